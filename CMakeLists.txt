@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(gpuward VERSION 0.1.0 LANGUAGES CXX)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  message(FATAL_ERROR "GCC 12 and older miscompile aggregate temporaries in coroutines. "
+                      "Build with clang 19: run scripts/build, or cmake --preset release.")
+endif()
+
+option(GPUWARD_TESTS "Build the tests" ON)
+set(GPUWARD_PEERS "" CACHE PATH
+    "Environment with nvml.h, nvidia-ml-py and gpustat. Enables the tests against real servers.")
+
+include(cmake/Targets.cmake)
+include(cmake/Dependencies.cmake)
+
+foreach(folder base model nvml snapshot config net api probe agent cli sim)
+  add_subdirectory(src/${folder})
+endforeach()
+
+add_custom_target(node DEPENDS gpuward gpuward-agent gpuward-probe gpuward-sim)
+
+if(GPUWARD_TESTS)
+  add_subdirectory(tests/e2e)
+endif()

@@ -1,0 +1,45 @@
+# How every library, program and unit test is built.
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Werror
+                    -ffunction-sections -fdata-sections -fstack-protector-strong)
+add_link_options(-fuse-ld=lld LINKER:--as-needed,--gc-sections,-z,relro,-z,now)
+include_directories(${PROJECT_SOURCE_DIR}/src)
+
+if(GPUWARD_TESTS)
+  enable_testing()
+endif()
+
+# gpuward_library(NAME SOURCES file... [USES target...])
+function(gpuward_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_link_libraries(${name} PUBLIC ${arg_USES})
+endfunction()
+
+# gpuward_program(NAME SOURCES file... USES target...). Programs find each other side by side.
+function(gpuward_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_USES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  install(TARGETS ${name} DESTINATION bin)
+endfunction()
+
+# gpuward_test(LIBRARY file...) builds LIBRARY_test from the unit tests beside the library's source.
+function(gpuward_test library)
+  if(NOT GPUWARD_TESTS)
+    return()
+  endif()
+  add_executable(${library}_test ${ARGN})
+  target_link_libraries(${library}_test PRIVATE ${library} GTest::gmock_main ${RAPIDCHECK})
+  # Optimising GoogleTest's templates would double the build time and test nothing more.
+  target_compile_options(${library}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
+  add_test(NAME unit.${library} COMMAND ${library}_test --gtest_brief=1)
+  set_tests_properties(unit.${library} PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1")
+endfunction()

@@ -1,0 +1,94 @@
+# shellcheck shell=bash
+# Installing and building, for the scripts one folder up. Sourcing it moves to the project's root.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+
+# Tools and results that outlive a checkout.
+cache=${GPUWARD_CACHE:-${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/gpuward}
+export CCACHE_BASEDIR=$PWD
+
+say() { printf '%s\n' "$*" >&2; }
+
+fail() {
+  say "$0: $1"
+  say "  $2"
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    fail "this needs root, and sudo is not installed" "run as root: $*"
+  fi
+}
+
+# Installs those of the Debian packages that are missing.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "This is not Debian, so nothing is installed. Its equivalents of these are needed: $*"
+    return
+  fi
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  say "Installing ${missing[*]}"
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# Puts the programs of Debian packages on PATH. Installing a server's package would also start it.
+unpack_packages() {
+  local package folder
+  for package; do
+    folder=$cache/debian/$package
+    if [[ ! -d $folder ]]; then
+      rm -rf "$folder.new"
+      mkdir -p "$folder.new"
+      (
+        cd "$folder.new"
+        apt-get download -qq "$package" 2>/dev/null ||
+          { as_root apt-get update -qq && apt-get download -qq "$package"; }
+        dpkg-deb -x ./*.deb .
+        rm ./*.deb
+      ) >&2
+      mv "$folder.new" "$folder"
+    fi
+    PATH=$folder/usr/bin:$folder/usr/sbin:$PATH
+  done
+}
+
+install_node_packages() {
+  install_packages clang-19 lld-19 cmake ninja-build ccache libboost1.81-dev libcli11-dev \
+    libflatbuffers-dev flatbuffers-compiler libfmt-dev libspdlog-dev libyaml-cpp-dev zlib1g-dev
+}
+
+install_test_packages() {
+  install_node_packages
+  install_packages libgmock-dev libgtest-dev librapidcheck-dev \
+    python3-pytest iproute2
+}
+
+# Sets `peers` to an environment with NVIDIA's header and clients, and the Python linter.
+install_peers() {
+  local packages=(cuda-nvml-dev=13.2 nvidia-ml-py gpustat ruff) tool
+  peers=$cache/conda-$(cksum <<<"${packages[*]}" | cut -d' ' -f1)
+  [[ ! -e $peers/.complete ]] || return 0
+  tool=$(command -v micromamba mamba conda | head -n 1) || true
+  [[ $tool ]] || fail "these come from conda-forge: ${packages[*]}" \
+    "put micromamba, mamba or conda on PATH"
+  say "Installing ${packages[*]}"
+  rm -rf "$peers"
+  "$tool" create -y -q -p "$peers" --override-channels -c conda-forge "${packages[@]}" >&2
+  touch "$peers/.complete"
+}
+
+# configure PRESET [CMAKE OPTION...]
+configure() { cmake --preset "$@" --log-level=WARNING >/dev/null; }

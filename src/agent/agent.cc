@@ -1,0 +1,182 @@
+#include "agent/agent.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/routes.h"
+#include "api/shapes.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/time.h"
+#include "base/unix_socket.h"
+#include "config/directories.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kShortestMaxAge = 5s;
+constexpr auto kHeartbeatSlack = 300ms;
+constexpr auto kTimeToWaitForDetails = 250ms;
+constexpr auto kIdleLife = 5s;
+constexpr auto kLongestOpening = 30s;
+
+Time Now() { return std::chrono::steady_clock::now(); }
+
+}  // namespace
+
+Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
+             std::unique_ptr<Publisher> publisher)
+    : loop_(loop),
+      setup_(std::move(setup)),
+      config_(std::move(config)),
+      started_(Now()),
+      publisher_(std::move(publisher)),
+      sampler_(loop, setup_.nvml_library, setup_.pin_file, [this] { Publish(); }),
+      processes_(setup_.proc_root, config_.sysroot, loop.Waker([this] { Publish(); })),
+      heartbeat_(loop, [this] { Publish(); }),
+      idle_(loop, [this] { LeaveIfIdle(); }),
+      leave_(loop, [this] { loop_.Stop(); }) {}
+
+Agent::~Agent() {
+  if (!servers_.empty()) unlink((setup_.runtime_dir + config::kSocketFile).c_str());
+  servers_.clear();
+  if (!node_) return;
+  auto last = std::make_shared<Node>(*node_);
+  last->max_age = {};
+  NarrowProcesses(*last, std::nullopt);
+  publisher_->Publish(std::move(last), false);
+  publisher_->Flush();
+}
+
+Result<> Agent::Prepare(Fd tcp) {
+  TRY(sampler_.Configure(config_));
+  Serve(TRY(ListenUnix(setup_.runtime_dir + config::kSocketFile)));
+  if (tcp) Serve(std::move(tcp));
+  return {};
+}
+
+void Agent::Start() {
+  Publish();
+  OnClient();
+}
+
+void Agent::Serve(Fd listener) {
+  net::HttpHandlers handlers{
+      .answer =
+          [this](const net::Request& request) {
+            return Answer(request, {config_, *node_, *metrics_, [this] { leave_.After(2ms); }});
+          },
+      .refuse = api::Problem,
+      .on_connect = [this] { OnClient(); }};
+  servers_.push_back(
+      std::make_unique<net::HttpServer>(loop_, std::move(listener), std::move(handlers)));
+}
+
+void Agent::Reload(Result<config::Config> loaded) {
+  reload_warnings_.clear();
+  const Result<> adopted = Adopt(std::move(loaded));
+  config_loaded_ = adopted.has_value();
+  if (adopted) {
+    LogInfo("reloaded the config");
+  } else {
+    reload_warnings_.push_back("keeping the old config: " + OneLine(adopted.error()));
+  }
+  Publish();
+}
+
+Result<> Agent::Adopt(Result<config::Config> loaded) {
+  config::Config next = TRY(std::move(loaded));
+  TRY(sampler_.Configure(next));
+  const auto keep = [&](std::string_view key, auto member) {
+    if (next.*member == config_.*member) return;
+    reload_warnings_.push_back(fmt::format("the change of {} takes a restart of the agent", key));
+    next.*member = config_.*member;
+  };
+  keep("listen", &config::Config::listen);
+  keep("runtime_dir", &config::Config::runtime_dir);
+  keep("state_dir", &config::Config::state_dir);
+  keep("sysroot", &config::Config::sysroot);
+  keep("proc_root", &config::Config::proc_root);
+  keep("nvml_library", &config::Config::nvml_library);
+  keep("simulate", &config::Config::simulate);
+  config_ = std::move(next);
+  return {};
+}
+
+void Agent::ReapChildren() {
+  int status = 0;
+  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) sampler_.OnChildExit(pid, status);
+}
+
+void Agent::Publish() {
+  auto node = std::make_shared<Node>(
+      Node{.name = config_.node_name,
+           .source = setup_.source,
+           .simulation = config_.simulate,
+           .time = std::chrono::system_clock::now(),
+           .boot_id = BootId(),
+           .taken_at = SinceBoot(),
+           .max_age = std::max<std::chrono::nanoseconds>(kShortestMaxAge, 3 * config_.interval),
+           .agent = {getpid(), std::string(Version()), setup_.url, config_.fingerprint,
+                     config_.warnings}});
+  node->agent.warnings.insert(node->agent.warnings.end(), reload_warnings_.begin(),
+                              reload_warnings_.end());
+  sampler_.Describe(*node);
+  for (const DriverStatus& driver : node->drivers) {
+    if (node->simulation.empty()) node->simulation = driver.simulation;
+  }
+  Expire(*node, node->taken_at, node->boot_id);
+  processes_.Fill(node->gpus, node->taken_at);
+  LogNewWarnings(node->agent.warnings);
+
+  const bool becomes_ready = !ready_ && FirstRoundIsComplete();
+  node->ready = ready_ = ready_ || becomes_ready;
+  node_ = std::move(node);
+  metrics_.emplace(node_, Vitals{sampler_.ProbeCount(), config_loaded_});
+  publisher_->Publish(node_, config_.policy.privacy == config::Privacy::kOwn);
+  heartbeat_.After(ready_ ? config_.interval + kHeartbeatSlack : kTimeToWaitForDetails);
+  if (becomes_ready) {
+    OnClient();
+    setup_.on_ready();
+  }
+}
+
+// The caller of an on-demand agent sees one snapshot, so that one should have the rates too.
+bool Agent::FirstRoundIsComplete() {
+  if (!sampler_.Settled()) return false;
+  if (!settled_at_) settled_at_ = Now();
+  const bool details_to_come =
+      processes_.AwaitsNames() || (setup_.source == Source::kOnDemand && sampler_.WarmingUp());
+  return !details_to_come || Now() - *settled_at_ >= kTimeToWaitForDetails;
+}
+
+void Agent::LogNewWarnings(const std::vector<std::string>& warnings) const {
+  for (const std::string& warning : warnings) {
+    if (!node_ || std::ranges::count(node_->agent.warnings, warning) == 0) {
+      Log(LogLevel::kWarning, warning);
+    }
+  }
+}
+
+void Agent::OnClient() {
+  if (setup_.source == Source::kOnDemand) idle_.After(kIdleLife);
+}
+
+// A driver that takes long to open would never be seen open if each agent left in the middle.
+void Agent::LeaveIfIdle() {
+  const bool opening =
+      node_->gpus.empty() && std::ranges::any_of(node_->drivers, [](const auto& driver) {
+        return driver.state == DriverState::kUnresponsive;
+      });
+  if (opening && Now() - started_ < kLongestOpening) {
+    OnClient();
+  } else {
+    loop_.Stop();
+  }
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,80 @@
+// The agent: each round it takes the sampler's GPUs, names their processes, and publishes one
+// immutable snapshot, from which every request is then answered.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/metrics/page.h"
+#include "agent/publisher.h"
+#include "agent/sampling/sampler.h"
+#include "agent/usage/process_table.h"
+#include "config/config.h"
+#include "net/http_server.h"
+
+namespace gpuward::agent {
+
+/// What is settled at the start, and no reload changes.
+struct Setup {
+  Source source = Source::kAgent;
+  std::string runtime_dir;
+  std::string pin_file;  ///< Empty for an agent that stores nothing.
+  std::string nvml_library;
+  std::string proc_root;
+  std::string url;
+  std::function<void()> on_ready;
+};
+
+class Agent {
+ public:
+  Agent(net::EventLoop& loop, Setup setup, config::Config config,
+        std::unique_ptr<Publisher> publisher);
+
+  /// Leaves a last snapshot that is already stale.
+  ~Agent();
+
+  /// Does all that can fail. Requests on the Unix socket, and on `tcp` if there is one, are served
+  /// once the loop runs.
+  Result<> Prepare(Fd tcp);
+
+  /// Publishes a first snapshot. Call it before running the loop.
+  void Start();
+
+  /// Keeps the config that it has if the new one is an error.
+  void Reload(Result<config::Config> loaded);
+
+  /// Reaps every child: as PID 1 the agent has to bury orphans too.
+  void ReapChildren();
+
+ private:
+  Result<> Adopt(Result<config::Config> loaded);
+  void Serve(Fd listener);
+  void Publish();
+  bool FirstRoundIsComplete();
+  void LogNewWarnings(const std::vector<std::string>& warnings) const;
+  void OnClient();
+  void LeaveIfIdle();
+
+  net::EventLoop& loop_;
+  Setup setup_;
+  config::Config config_;
+  std::vector<std::string> reload_warnings_;
+  bool config_loaded_ = true;
+  bool ready_ = false;
+  Time started_;
+  std::optional<Time> settled_at_;
+
+  std::unique_ptr<Publisher> publisher_;
+  Sampler sampler_;
+  ProcessTable processes_;
+  std::shared_ptr<const Node> node_;
+  std::optional<MetricsPage> metrics_;
+  net::Timer heartbeat_;
+  net::Timer idle_;
+  net::Timer leave_;
+  std::vector<std::unique_ptr<net::HttpServer>> servers_;
+};
+
+}  // namespace gpuward::agent

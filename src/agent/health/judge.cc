@@ -1,0 +1,66 @@
+#include "agent/health/judge.h"
+
+namespace gpuward::agent {
+
+Finding FindingFor(const snapshot::Fault& fault) {
+  const auto finding = [&](Health health, std::string action) {
+    return Finding{health, {std::string(Word(fault.kind)), fault.message, std::move(action)}};
+  };
+  switch (fault.kind) {
+    case snapshot::FaultKind::kLost:
+      return finding(Health::kLost,
+                     "reboot the node; if it happens again, check the card's seating and power");
+    case snapshot::FaultKind::kHung:
+      return finding(Health::kUnresponsive,
+                     "look for Xids in the kernel log; if it lasts, reset the GPU or reboot");
+    case snapshot::FaultKind::kCrashed:
+      return finding(
+          Health::kFailed,
+          "reset the GPU or update the driver; it is kept apart from the others meanwhile");
+    case snapshot::FaultKind::kDenied:
+      return finding(Health::kFailed, "give the agent access to the GPU's device file");
+    case snapshot::FaultKind::kError:
+      break;
+  }
+  return finding(Health::kFailed,
+                 "look in the kernel log; in a container, check that it still has its devices");
+}
+
+Finding FindingForVanished(const DriverStatus& driver) {
+  if (driver.state == DriverState::kOk) {
+    return {Health::kLost,
+            {"vanished", "the driver no longer lists it",
+             "look in the kernel log; if it was removed on purpose, restart the agent"}};
+  }
+  return {
+      Health::kLost,
+      {"driver_unavailable", "its driver is unusable: " + driver.message, "run `gpuward doctor`"}};
+}
+
+std::vector<Finding> FindingsIn(const Readings& readings) {
+  constexpr double kReboot = 2;
+  constexpr double kDrainPeerTraffic = 3;
+  std::vector<Finding> findings;
+  const Reading& recovery = readings[Metric::kRecoveryAction];
+  if (recovery == kReboot) {
+    findings.push_back(
+        {Health::kFailed,
+         {"reboot_required", "the driver asks for a reboot", "drain and reboot the node"}});
+  } else if (recovery == kDrainPeerTraffic) {
+    findings.push_back({Health::kWarning,
+                        {"drain_required", "the driver asks that peer traffic stop",
+                         "end the jobs that span GPUs"}});
+  } else if (readings.IsSet(Metric::kRecoveryAction)) {
+    findings.push_back(
+        {Health::kFailed,
+         {"reset_required", "the driver asks for a reset", "drain and reset the GPU"}});
+  }
+  if (readings.IsSet(Metric::kRowRemapFailed)) {
+    findings.push_back(
+        {Health::kFailed,
+         {"row_remap_failed", "a bad memory row could not be replaced", "have the GPU replaced"}});
+  }
+  return findings;
+}
+
+}  // namespace gpuward::agent

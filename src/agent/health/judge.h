@@ -1,0 +1,24 @@
+// What a fault or a reading says of a GPU's health.
+#pragma once
+
+#include <vector>
+
+#include "model/node.h"
+#include "snapshot/messages.h"
+
+namespace gpuward::agent {
+
+struct Finding {
+  Health health;
+  Reason reason;
+};
+
+Finding FindingFor(const snapshot::Fault& fault);
+
+/// For a known GPU that this driver no longer lists.
+Finding FindingForVanished(const DriverStatus& driver);
+
+/// Only what the driver itself states. None of it is remembered once the driver stops saying so.
+std::vector<Finding> FindingsIn(const Readings& readings);
+
+}  // namespace gpuward::agent

@@ -1,0 +1,34 @@
+// gpuward-agent, which `gpuward agent` becomes.
+
+#include <CLI/CLI.hpp>
+
+#include "agent/startup.h"
+#include "base/process.h"
+
+int main(int argc, char** argv) {
+  using namespace gpuward;
+  return RunProgram([&]() -> Result<ExitStatus> {
+    FillStandardDescriptors();
+    CLI::App app("Watches this node's GPUs and serves their readings. SIGHUP reloads the config.",
+                 "gpuward agent");
+    app.set_version_flag("--version", "gpuward " + std::string(Version()));
+    auto* background =
+        app.add_flag("--background")->description("Return once it is ready, and leave it running");
+    auto* stop = app.add_flag("--stop")->description("End the running agent")->excludes(background);
+    const auto* on_demand = app.add_flag("--on-demand")->group("")->excludes(background, stop);
+    config::Flags flags;
+    config::DeclareOptions(app, flags, true);
+    try {
+      app.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return static_cast<ExitStatus>(app.exit(request));
+    } catch (const CLI::ParseError& error) {
+      return Refuse(error.what(), "see `gpuward agent --help`");
+    }
+
+    if (*stop) return agent::RunStop(flags);
+    if (*on_demand) return agent::RunAgent(flags, agent::Mode::kOnDemand);
+    return agent::RunAgent(flags,
+                           *background ? agent::Mode::kBackground : agent::Mode::kForeground);
+  });
+}

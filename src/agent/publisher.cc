@@ -1,0 +1,80 @@
+#include "agent/publisher.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "snapshot/codec.h"
+#include "snapshot/generation.h"
+
+namespace gpuward::agent {
+namespace {
+
+/// Atomic for readers, but not durable: a snapshot is worthless after a crash.
+Result<> Replace(const std::string& path, std::string_view bytes, mode_t mode) {
+  const std::string draft = path + ".new";
+  unlink(draft.c_str());
+  const Fd file = TRY(Open(draft, O_WRONLY | O_CREAT | O_EXCL, mode));
+  if (!WriteAll(file.Get(), bytes)) return FailWithErrno("cannot write {}", path);
+  // Renaming over a file makes ext4 and btrfs write the new one to disk. Exchanging them does not.
+  if (syscall(SYS_renameat2, AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) ==
+      0) {
+    unlink(draft.c_str());
+  } else if (rename(draft.c_str(), path.c_str()) != 0) {
+    return FailWithErrno("cannot write {}", path);
+  }
+  return {};
+}
+
+}  // namespace
+
+class Publisher::Files {
+ public:
+  Files(std::string directory, std::shared_ptr<snapshot::Generation> generation)
+      : directory_(std::move(directory)), generation_(std::move(generation)) {}
+
+  void Write(Node node, bool owner_only) {
+    const Result<> full =
+        Replace(directory_ + snapshot::kFullFile, snapshot::Encode(node), owner_only ? 0600 : 0644);
+    NarrowProcesses(node, std::nullopt);
+    node.agent = {};
+    const Result<> open = Replace(directory_ + snapshot::kPublicFile, snapshot::Encode(node), 0644);
+    if (open) ++generation_->count;
+
+    const Result<>& outcome = full ? open : full;
+    if (!outcome && !failing_) Log(LogLevel::kError, OneLine(outcome.error()));
+    if (outcome && failing_) LogInfo("snapshots are being written again");
+    failing_ = !outcome;
+  }
+
+ private:
+  std::string directory_;
+  std::shared_ptr<snapshot::Generation> generation_;
+  bool failing_ = false;
+};
+
+Result<std::unique_ptr<Publisher>> Publisher::Open(const std::string& runtime_dir) {
+  TRY(MakeDirectories(runtime_dir + snapshot::kPublicDirectory, 0755));
+  const std::string path = runtime_dir + snapshot::kGenerationFile;
+  auto generation = snapshot::MapGeneration(path);
+  if (!generation) return FailWithCode(generation.error(), "cannot open " + path);
+  // If it cannot be replaced, a client must not take the last agent's for this one's.
+  unlink((runtime_dir + snapshot::kFullFile).c_str());
+
+  auto publisher = std::make_unique<Publisher>();
+  publisher->files_ = std::make_shared<Files>(runtime_dir, *std::move(generation));
+  return publisher;
+}
+
+void Publisher::Publish(std::shared_ptr<const Node> node, bool owner_only) {
+  worker_.Supersede(
+      [files = files_, node = std::move(node), owner_only] { files->Write(*node, owner_only); });
+}
+
+void Publisher::Flush() { worker_.Drain(std::chrono::seconds(1)); }
+
+}  // namespace gpuward::agent

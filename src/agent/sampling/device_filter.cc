@@ -1,0 +1,155 @@
+#include "agent/sampling/device_filter.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "model/node.h"
+
+namespace gpuward::agent {
+namespace {
+
+using config::Rule;
+
+bool Identified(const Gpu& gpu) { return !gpu.identity.uuid.empty(); }
+
+/// A positional selector's indices, each as a selector whose text is its pin's key.
+std::vector<Selector> EachIndex(const Selector& range) {
+  std::vector<Selector> indices;
+  for (int number = range.first; range.IsPositional() && number <= range.last; ++number) {
+    Selector& index = indices.emplace_back(range);
+    index.first = index.last = number;
+    index.text =
+        range.vendor ? fmt::format("{}:{}", Word(*range.vendor), number) : std::to_string(number);
+  }
+  return indices;
+}
+
+std::string TextOf(const std::vector<Rule>& rules) {
+  std::set<std::string> texts;
+  for (const Rule& rule : rules) {
+    if (!rule.selector.IsPositional()) texts.insert(Lower(rule.selector.text));
+    for (const Selector& index : EachIndex(rule.selector)) texts.insert(index.text);
+  }
+  return Join(texts, ",");
+}
+
+}  // namespace
+
+DeviceFilter::DeviceFilter(config::Filter filter, Pins pins)
+    : filter_(std::move(filter)), pins_(std::move(pins)) {
+  std::set<std::string> seen;
+  for (const auto* rules : {&filter_.include, &filter_.exclude}) {
+    for (const Rule& rule : *rules) {
+      for (const Selector& index : EachIndex(rule.selector)) {
+        if (seen.insert(index.text).second) indices_.push_back({index, rule.place});
+      }
+    }
+  }
+  // Reordering or reformatting the lists is no edit.
+  const std::string text =
+      fmt::format("include [{}] exclude [{}]", TextOf(filter_.include), TextOf(filter_.exclude));
+  if (indices_.empty()) {
+    pins_ = {};
+  } else if (pins_.filter != text) {
+    pins_ = {.filter = text, .by_index = {}, .known_uuids = {}};
+  }
+}
+
+void DeviceFilter::Resolve(std::span<const Gpu> present) {
+  const bool complete = std::ranges::all_of(present, Identified);
+  for (const Rule& index : indices_) {
+    const auto pin = pins_.by_index.find(index.selector.text);
+    if (pin != pins_.by_index.end() && !complete && FindGpu(present, pin->second.uuid) == nullptr)
+      continue;
+    for (const Gpu& gpu : present) {
+      if (!Identified(gpu) || MatchOfIndex(index.selector, gpu, present) == Match::kNo) continue;
+      pins_.by_index[index.selector.text] = {gpu.identity.uuid, gpu.identity.pci_address};
+    }
+  }
+  for (const Gpu& gpu : present) {
+    // One that may be a replacement must stay unknown until that can be decided.
+    const bool undecided = std::ranges::any_of(indices_, [&](const Rule& index) {
+      return MatchOfIndex(index.selector, gpu, present) == Match::kMaybe;
+    });
+    if (!indices_.empty() && Identified(gpu) && !undecided)
+      pins_.known_uuids.insert(gpu.identity.uuid);
+  }
+}
+
+bool DeviceFilter::Admits(const Gpu& gpu, std::span<const Gpu> present) const {
+  return (filter_.include.empty() || MatchOf(filter_.include, gpu, present) == Match::kYes) &&
+         MatchOf(filter_.exclude, gpu, present) == Match::kNo;
+}
+
+DeviceFilter::Match DeviceFilter::MatchOf(const std::vector<Rule>& rules, const Gpu& gpu,
+                                          std::span<const Gpu> present) const {
+  Match best = Match::kNo;
+  for (const Rule& rule : rules) best = std::max(best, MatchOf(rule.selector, gpu, present));
+  return best;
+}
+
+DeviceFilter::Match DeviceFilter::MatchOf(const Selector& selector, const Gpu& gpu,
+                                          std::span<const Gpu> present) const {
+  if (selector.IsPositional()) {
+    Match best = Match::kNo;
+    for (const Selector& index : EachIndex(selector)) {
+      best = std::max(best, MatchOfIndex(index, gpu, present));
+    }
+    return best;
+  }
+  using By = Selector::By;
+  if (Identified(gpu) || selector.by == By::kAll || selector.by == By::kVendor) {
+    return Matches(selector, gpu) ? Match::kYes : Match::kNo;
+  }
+  const bool names_one = selector.by == By::kUuid || selector.by == By::kPciAddress;
+  const bool found_elsewhere =
+      names_one && std::ranges::any_of(present, [&](const Gpu& g) { return Matches(selector, g); });
+  return found_elsewhere ? Match::kNo : Match::kMaybe;
+}
+
+DeviceFilter::Match DeviceFilter::MatchOfIndex(const Selector& index, const Gpu& gpu,
+                                               std::span<const Gpu> present) const {
+  const auto found = pins_.by_index.find(index.text);
+  if (found == pins_.by_index.end()) return Matches(index, gpu) ? Match::kYes : Match::kNo;
+  const Pin& pin = found->second;
+  if (gpu.identity.uuid == pin.uuid) return Match::kYes;
+  if (FindGpu(present, pin.uuid)) return Match::kNo;
+  // The pinned card is not to be seen. Nothing is read of a GPU that cannot even be identified, so
+  // the one at its index may stand in for it, and have its fault shown.
+  if (!Identified(gpu)) return Matches(index, gpu) ? Match::kYes : Match::kMaybe;
+  const bool newcomer_in_its_slot = !pin.pci_address.empty() &&
+                                    gpu.identity.pci_address == pin.pci_address &&
+                                    !pins_.known_uuids.contains(gpu.identity.uuid);
+  return newcomer_in_its_slot ? Match::kMaybe : Match::kNo;
+}
+
+std::vector<std::string> DeviceFilter::Warnings(std::span<const Gpu> present) const {
+  std::vector<std::string> warnings;
+  for (const auto* rules : {&filter_.include, &filter_.exclude}) {
+    for (const Rule& rule : *rules) {
+      if (std::ranges::all_of(present, [&](const Gpu& gpu) {
+            return MatchOf(rule.selector, gpu, present) == Match::kNo;
+          })) {
+        warnings.push_back(fmt::format("{}: devices.{}: {} matches no GPU", rule.place,
+                                       rules == &filter_.include ? "include" : "exclude",
+                                       Quoted(rule.selector.text)));
+      }
+    }
+  }
+  for (const Rule& index : indices_) {
+    const auto pin = pins_.by_index.find(index.selector.text);
+    const Gpu* gpu = pin == pins_.by_index.end() ? nullptr : FindGpu(present, pin->second.uuid);
+    if (!gpu || Matches(index.selector, *gpu)) continue;
+    warnings.push_back(fmt::format("{}: index {} stays pinned to {}, which is now {}", index.place,
+                                   index.selector.text, gpu->identity.uuid, Designation(*gpu)));
+  }
+  return warnings;
+}
+
+bool UsesIndices(const config::Filter& filter) {
+  const auto positional = [](const Rule& rule) { return rule.selector.IsPositional(); };
+  return std::ranges::any_of(filter.include, positional) ||
+         std::ranges::any_of(filter.exclude, positional);
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,62 @@
+// Decides which GPUs the agent may read, by physical identity, and fails closed.
+#pragma once
+
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "model/gpu.h"
+
+namespace gpuward::agent {
+
+/// The card that an index in the filter stood for when it was first resolved.
+struct Pin {
+  std::string uuid;
+  std::string pci_address;
+
+  bool operator==(const Pin&) const = default;
+};
+
+struct Pins {
+  std::string filter;                   ///< Pins made for any other filter are void.
+  std::map<std::string, Pin> by_index;  ///< By "2" or "nvidia:2".
+  std::set<std::string> known_uuids;    ///< These are not replacements, wherever they turn up.
+
+  bool operator==(const Pins&) const = default;
+};
+
+/// In the `present` lists, a GPU that has not been identified has an empty UUID.
+class DeviceFilter {
+ public:
+  DeviceFilter(config::Filter filter, Pins pins);
+
+  /// Pins the indices that can now be resolved, and moves the pin of a card that was replaced.
+  void Resolve(std::span<const Gpu> present);
+
+  bool Admits(const Gpu& gpu, std::span<const Gpu> present) const;
+
+  /// One for each rule that matches nothing, and for each index that has moved off its card.
+  std::vector<std::string> Warnings(std::span<const Gpu> present) const;
+
+  const Pins& CurrentPins() const { return pins_; }
+
+ private:
+  enum class Match { kNo, kMaybe, kYes };
+
+  Match MatchOf(const std::vector<config::Rule>& rules, const Gpu& gpu,
+                std::span<const Gpu> present) const;
+  Match MatchOf(const Selector& selector, const Gpu& gpu, std::span<const Gpu> present) const;
+  Match MatchOfIndex(const Selector& index, const Gpu& gpu, std::span<const Gpu> present) const;
+
+  config::Filter filter_;
+  std::vector<config::Rule> indices_;  // The positional rules, one index each.
+  Pins pins_;
+};
+
+/// Whether the filter has anything to pin.
+bool UsesIndices(const config::Filter& filter);
+
+}  // namespace gpuward::agent

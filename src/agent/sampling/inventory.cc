@@ -1,0 +1,160 @@
+#include "agent/sampling/inventory.h"
+
+#include <algorithm>
+
+#include "agent/health/judge.h"
+#include "base/log.h"
+#include "model/allocation.h"
+
+namespace gpuward::agent {
+namespace {
+
+using snapshot::FaultKind;
+using WallTime = std::chrono::system_clock::time_point;
+
+// Stands in for the UUID of a GPU that has never said what it is.
+constexpr std::string_view kUnidentified = "unidentified-";
+
+Sample WithoutReadings(const Gpu* before, Missing reason) {
+  Sample sample = before ? before->sample : Sample{.readings = Readings(reason)};
+  DropReadings(sample, reason);
+  sample.compute_mode = ComputeMode::kUnknown;
+  return sample;
+}
+
+void Conclude(Gpu& gpu, const std::vector<Finding>& findings, const Gpu* before, WallTime now) {
+  gpu.health = Health::kOk;
+  gpu.reasons.clear();
+  for (const Finding& finding : findings) {
+    gpu.health = std::max(gpu.health, finding.health);
+    Reason& reason = gpu.reasons.emplace_back(finding.reason);
+    reason.since = now;
+    const Reason* earlier = nullptr;
+    if (before) {
+      const auto found = std::ranges::find(before->reasons, reason.code, &Reason::code);
+      if (found != before->reasons.end()) earlier = &*found;
+    }
+    if (earlier) {
+      reason.since = earlier->since;
+    } else {
+      LogWarning("{} is {}: {}", Designation(gpu), Word(finding.health), reason.message);
+    }
+  }
+  if (before && !before->reasons.empty() && findings.empty()) {
+    LogInfo("{} is ok again", Designation(gpu));
+  }
+  Allocate(gpu);
+}
+
+/// Each pair's distance stands once, with the later GPU.
+void AddPaths(std::vector<Gpu>& gpus, const Supervisor& supervisor) {
+  for (Gpu& gpu : gpus) {
+    std::vector<PciePath>& paths = gpu.sample.wiring.paths;
+    paths.clear();
+    for (const Gpu* peer = gpus.data(); peer != &gpu; ++peer) {
+      const std::string& uuid = peer->identity.uuid;
+      paths.push_back({uuid, supervisor.DistanceBetween(gpu.identity.uuid, uuid)});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Gpu> PresentGpus(const Supervisor& supervisor) {
+  std::vector<Gpu> present;
+  present.reserve(supervisor.Slots().size());
+  for (int ordinal = 0; const Slot& slot : supervisor.Slots()) {
+    // NVIDIA's GPUs come first, so their index is their ordinal.
+    present.push_back({.vendor = supervisor.Driver().vendor,
+                       .index = ordinal,
+                       .ordinal = ordinal,
+                       .identity = slot.identity.value_or(Identity())});
+    ++ordinal;
+  }
+  return present;
+}
+
+bool Settled(const Supervisor& supervisor) {
+  return supervisor.Driver().state != DriverState::kStarting &&
+         std::ranges::all_of(supervisor.Slots(), &Slot::Concluded);
+}
+
+void Inventory::Update(const Supervisor& supervisor, const DeviceFilter& filter, WallTime now) {
+  const bool settled = Settled(supervisor);
+  std::vector<Gpu> present = PresentGpus(supervisor);
+  Recognise(present, supervisor.Slots());
+  if (settled) warnings_ = present.empty() ? std::vector<std::string>() : filter.Warnings(present);
+
+  std::vector<Gpu> next;
+  next.reserve(present.size());
+  for (const Gpu& gpu : present) {
+    const Slot& slot = supervisor.Slots()[*gpu.ordinal];
+    const bool denied = slot.fault && slot.fault->kind == FaultKind::kDenied && !slot.identity;
+    if (!denied && filter.Admits(gpu, present)) {
+      AddListed(gpu, slot, now, next);
+    } else if (settled && !slot.identity) {
+      warnings_.push_back(fmt::format("{} is left out, as it cannot be identified: {}",
+                                      Designation(gpu), slot.fault->message));
+    }
+  }
+
+  for (const Gpu& before : gpus_) {
+    const std::string& uuid = before.identity.uuid;
+    if (uuid.starts_with(kUnidentified) || FindGpu(next, uuid) || !filter.Admits(before, present)) {
+      continue;
+    }
+    Gpu& gpu = next.emplace_back(before);
+    if (!settled) continue;  // It may be one of those that are yet to answer.
+    gpu.index = gpu.ordinal = std::nullopt;
+    gpu.sample = WithoutReadings(&before, Missing::kError);
+    Conclude(gpu, {FindingForVanished(supervisor.Driver())}, &before, now);
+  }
+  std::ranges::sort(next, {}, [](const Gpu& gpu) {
+    return std::pair(gpu.index.value_or(INT32_MAX), std::string_view(gpu.identity.pci_address));
+  });
+  AddPaths(next, supervisor);
+  gpus_ = std::move(next);
+}
+
+void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<Gpu>& next) {
+  std::string& uuid = gpu.identity.uuid;
+  if (uuid.empty()) uuid = fmt::format("{}{}-{}", kUnidentified, Word(gpu.vendor), *gpu.ordinal);
+  const Gpu* before = FindGpu(gpus_, uuid);
+  if (slot.fault) {
+    const bool hung = slot.fault->kind == FaultKind::kHung;
+    gpu.sample = WithoutReadings(before, hung ? Missing::kStale : Missing::kError);
+    Conclude(gpu, {FindingFor(*slot.fault)}, before, now);
+  } else if (slot.sample) {
+    gpu.sample = *slot.sample;
+    // A probe that has taken over knows nothing of earlier Xids.
+    if (Reading& xid = gpu.sample.readings[Metric::kLastXid]) {
+      if (*xid != 0) last_xids_[uuid] = *xid;
+      xid = last_xids_[uuid];
+    }
+    Conclude(gpu, FindingsIn(gpu.sample.readings), before, now);
+  } else {
+    if (!before || !before->index) return;  // Nothing is known of it yet.
+    gpu.sample = before->sample;
+    gpu.health = before->health;
+    gpu.reasons = before->reasons;
+    gpu.allocation = before->allocation;
+  }
+  next.push_back(std::move(gpu));
+}
+
+// A GPU that fails before it can say what it is, is taken for the one that had its place before.
+void Inventory::Recognise(std::vector<Gpu>& present, const std::vector<Slot>& slots) {
+  if (!present.empty() &&
+      std::ranges::all_of(slots, [](const Slot& s) { return s.identity.has_value(); })) {
+    last_numbering_.resize(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) last_numbering_[i] = *slots[i].identity;
+  }
+  if (last_numbering_.size() != slots.size()) return;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (slots[i].fault && !slots[i].identity && !FindGpu(present, last_numbering_[i].uuid)) {
+      present[i].identity = last_numbering_[i];
+    }
+  }
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,46 @@
+// Probes as real child processes.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "agent/sampling/supervisor.h"
+#include "net/event_loop.h"
+
+namespace gpuward::agent {
+
+/// A probe's ID is its PID.
+class ProbeProcesses final : public ProbeHost {
+ public:
+  using OnReport = std::function<void(ProbeId, snapshot::Report)>;
+
+  ProbeProcesses(net::EventLoop& loop, std::vector<std::string> command, OnReport on_report)
+      : loop_(loop), command_(std::move(command)), on_report_(std::move(on_report)) {}
+
+  /// Stops every probe and waits for them, but not for one that the kernel holds.
+  ~ProbeProcesses() override;
+
+  Result<ProbeId> Start() override;
+  void Send(ProbeId probe, const snapshot::Request& request) override;
+  void Stop(ProbeId probe) override;
+
+  /// Forgets a child that has been reaped. Tells whether it was one of these probes.
+  bool Forget(pid_t pid);
+
+ private:
+  struct Child {
+    std::unique_ptr<net::Channel> channel;
+    std::unique_ptr<net::Timer> execution;
+    snapshot::FrameReader frames;
+  };
+
+  void Receive(ProbeId probe, std::string_view bytes);
+
+  net::EventLoop& loop_;
+  std::vector<std::string> command_;
+  OnReport on_report_;
+  std::map<ProbeId, Child> children_;
+};
+
+}  // namespace gpuward::agent

@@ -1,0 +1,436 @@
+#include "agent/sampling/supervisor.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+using snapshot::Fault;
+using snapshot::FaultKind;
+
+// Just over the 100 ms that GPM needs between two samples.
+constexpr auto kWarmUp = 110ms;
+// GPUs that were isolated together go back together, so that the shared probe is replaced once.
+constexpr auto kProbationSlack = 3s;
+constexpr auto kLongestUnnoticedPause = 1s;
+constexpr auto kLongLife = 30s;
+
+constexpr const char* kOpeningHangs = "opening the driver does not return";
+
+}  // namespace
+
+Supervisor::Supervisor(Vendor vendor, ProbeHost& host, Time now)
+    : host_(host), epoch_(now), wake_(now), driver_{.vendor = vendor} {}
+
+void Supervisor::Configure(std::chrono::nanoseconds interval, Collectors disabled, Time now) {
+  interval_ = interval;
+  disabled_ = disabled;
+  epoch_ = now;
+  if (disabled.Has(Collector::kTopology)) distances_.clear();
+  for (Probe& probe : probes_ | std::views::values) {
+    for (Job& job : probe.jobs | std::views::values) job.next_at = now;
+  }
+  for (Custody& custody : custody_) custody.answer_due = std::min(custody.answer_due, now);
+  // A fresh probe holds nothing of a GPU that is now left out, and finds any that was added.
+  if (SharedIsOpen()) shared_ = kNone;
+}
+
+void Supervisor::Watch(int ordinal, bool watched, Time now) {
+  Slot& slot = slots_[ordinal];
+  if (slot.watched == watched) return;
+  slot = {.identity = slot.identity, .sample = {}, .fault = {}, .watched = watched};
+  custody_[ordinal].answer_due = now;
+  if (!watched) custody_[ordinal] = {.answer_due = now};
+  changed_ = true;
+}
+
+void Supervisor::OnReport(ProbeId id, snapshot::Report report, Time now) {
+  Probe& probe = probes_.at(id);
+  if (probe.stopping || (report.driver && !OnDriver(id, *report.driver, report.count, now))) return;
+  for (snapshot::Answer& answer : report.answers) {
+    const auto job = probe.jobs.find(answer.ordinal);
+    if (!probe.stopping && job != probe.jobs.end() && job->second.heard_at) {
+      OnAnswer(id, std::move(answer), now);
+    }
+  }
+  if (probe.stopping) return;
+  for (const int ordinal : report.progressing) {
+    const auto job = probe.jobs.find(ordinal);
+    if (job == probe.jobs.end() || !job->second.heard_at) continue;
+    job->second.heard_at = now;
+    // A suspect's new probe gets as far as the call that hangs. That must not buy it more time.
+    Custody& custody = custody_[ordinal];
+    if (!custody.isolated || custody.sound_since) custody.answer_due = now;
+  }
+  for (const snapshot::Route& route : report.routes) {
+    if (route.path.distance == PcieDistance::kUnknown) continue;
+    distances_[std::minmax(route.uuid, route.path.peer_uuid)] = route.path.distance;
+    changed_ = true;
+  }
+}
+
+bool Supervisor::OnDriver(ProbeId id, const DriverStatus& status, int count, Time now) {
+  Probe& probe = probes_.at(id);
+  if (id == shared_) SetDriver(status);
+  if (status.state != DriverState::kOk) {
+    if (id == shared_) {
+      shared_retry_at_ = now + shared_retry_.Next();
+    } else if (probe.isolates && custody_[*probe.isolates].solo == id) {
+      custody_[*probe.isolates].retry_at = now + custody_[*probe.isolates].retry.Next();
+      if (SharedIsOpen()) shared_ = kNone;  // Its word on the driver is out of date.
+    }
+    Stop(id);
+    return false;
+  }
+  probe.open = true;
+  if (id == shared_) opening_patience_.Reset();
+  if (count != std::ssize(slots_)) Enumerate(count, shared_ == id ? id : kNone, now);
+  return !probe.stopping;
+}
+
+void Supervisor::OnAnswer(ProbeId id, snapshot::Answer answer, Time now) {
+  const int ordinal = answer.ordinal;
+  Slot& slot = slots_[ordinal];
+  Custody& custody = custody_[ordinal];
+  Job& job = probes_.at(id).jobs.at(ordinal);
+  job.heard_at.reset();
+  job.next_at = NextRound(now);
+  job.identified = !answer.fault;
+  if (!Wanted(ordinal) || (id != TargetOf(ordinal) && id != custody.reader)) return;
+
+  if (answer.fault) {
+    // Another probe would be denied just the same.
+    if (answer.fault->kind != FaultKind::kDenied) Isolate(ordinal);
+    SetFault(ordinal, *std::move(answer.fault));
+  } else if (answer.sample) {
+    OnSample(id, std::move(answer), now);
+  } else if (slot.identity && answer.identity && slot.identity->uuid != answer.identity->uuid) {
+    Enumerate(static_cast<int>(slots_.size()), kNone, now);  // The driver has reordered its GPUs.
+  } else {
+    job.next_at = now;
+    if (!slot.watched) slot.fault.reset();
+    changed_ = changed_ || slot.identity != answer.identity;
+    slot.identity = std::move(answer.identity);
+  }
+}
+
+void Supervisor::OnSample(ProbeId id, snapshot::Answer answer, Time now) {
+  Slot& slot = slots_[answer.ordinal];
+  Custody& custody = custody_[answer.ordinal];
+  Job& job = probes_.at(id).jobs.at(answer.ordinal);
+  job.hurried = answer.warming_up && !job.hurried;
+  if (job.hurried) job.next_at = now + kWarmUp;
+  const bool taking_over = custody.reader != kNone && custody.reader != id && slot.sample;
+  if (job.hurried && taking_over) return;
+
+  slot.sample = std::move(answer.sample);
+  slot.warming_up = job.hurried;
+  slot.fault.reset();
+  changed_ = true;
+  custody.reader = id;
+  custody.answer_due = job.next_at;
+  if (custody.isolated && !custody.sound_since) custody.sound_since = now;
+}
+
+void Supervisor::OnExit(ProbeId id, const std::string& how, Time now) {
+  const Probe probe = std::move(probes_.extract(id).mapped());
+  if (!probe.stopping) OnCrash(id, probe, how, now);
+  Disown(id);
+}
+
+void Supervisor::OnCrash(ProbeId id, const Probe& probe, const std::string& how, Time now) {
+  if (id == shared_) {
+    if (now - probe.started > kLongLife) shared_retry_.Reset();
+    shared_retry_at_ = now + shared_retry_.Next();
+    if (!probe.open)
+      FailDriver(DriverState::kError, "the probe " + how + " while opening the driver");
+    shared_ = kNone;
+  }
+  const bool solo = probe.isolates && custody_[*probe.isolates].solo == id;
+  if (solo) custody_[*probe.isolates].retry_at = now + custody_[*probe.isolates].retry.Next();
+  for (const auto& [ordinal, job] : probe.jobs) {
+    if (!job.heard_at || !Wanted(ordinal)) continue;
+    Isolate(ordinal);
+    if (solo) SetFault(ordinal, {FaultKind::kCrashed, "the probe " + how + " while reading it"});
+  }
+}
+
+Time Supervisor::Advance(Time now) {
+  ForgivePause(now);
+  wake_ = now + 1h;
+  IsolateStalled(now);
+  EndProbations(now);
+  StopUnneeded();
+  TendShared(now);
+  for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) TendSolo(ordinal, now);
+  Ask(now);
+  MarkUnresponsive(now);
+  return wake_;
+}
+
+// If the agent was itself stopped or starved, the silence says nothing about the GPUs.
+void Supervisor::ForgivePause(Time now) {
+  if (now - wake_ < kLongestUnnoticedPause) return;
+  for (Custody& custody : custody_) custody.answer_due = std::max(custody.answer_due, now);
+  for (Probe& probe : probes_ | std::views::values) {
+    if (!probe.open) probe.started = now;
+    for (Job& job : probe.jobs | std::views::values) {
+      if (job.heard_at) job.heard_at = now;
+    }
+  }
+}
+
+void Supervisor::IsolateStalled(Time now) {
+  for (const auto& [id, probe] : probes_) {
+    for (const auto& [ordinal, job] : probe.jobs) {
+      const Custody& custody = custody_[ordinal];
+      const bool responsible = id == custody.reader || (id == shared_ && !custody.isolated);
+      if (job.heard_at && responsible && id != custody.solo && Wanted(ordinal) &&
+          Reached(*job.heard_at + kStalledAfter, now)) {
+        Isolate(ordinal);
+      }
+    }
+  }
+}
+
+void Supervisor::EndProbations(Time now) {
+  if (!SharedIsOpen()) return;
+  const auto end_of = [](const Custody& c) { return *c.sound_since + c.probation.Peek(); };
+  if (std::ranges::none_of(
+          custody_, [&](const Custody& c) { return c.sound_since && Reached(end_of(c), now); })) {
+    return;
+  }
+  for (Custody& custody : custody_) {
+    if (!custody.sound_since || end_of(custody) > now + kProbationSlack) continue;
+    custody.probation.Next();
+    custody.retry.Reset();
+    custody.patience.Reset();
+    custody.isolated = false;
+    custody.solo = kNone;
+    custody.sound_since.reset();
+  }
+  shared_ = kNone;
+}
+
+void Supervisor::TendShared(Time now) {
+  if (SharedIsOpen()) {
+    if (!searching_ && !slots_.empty()) {
+      search_.Reset();
+    } else if (Reached(probes_.at(shared_).started + search_.Peek(), now)) {
+      search_.Next();
+      shared_ = kNone;
+      StopUnneeded();
+    }
+  } else if (shared_ != kNone) {
+    const Time started = probes_.at(shared_).started;
+    if (Reached(started + kUnresponsiveAfter, now)) {
+      FailDriver(DriverState::kUnresponsive, kOpeningHangs);
+    }
+    if (Reached(started + opening_patience_.Peek(), now)) {
+      opening_patience_.Next();  // It may be only slow, so wait longer next time.
+      Stop(shared_);
+    }
+  }
+
+  if (shared_ == kNone && Reached(shared_retry_at_, now) && MayStart(std::nullopt)) {
+    const Result<ProbeId> started = Start(std::nullopt, now);
+    shared_ = started.value_or(kNone);
+    shared_retry_at_ = started ? now : now + shared_retry_.Next();
+    Reached(started ? now + kUnresponsiveAfter : shared_retry_at_, now);
+    if (!started) FailDriver(DriverState::kError, started.error().message);
+  }
+
+  // With the driver gone, so is its numbering. A hung one may still come back as it was.
+  const bool gone =
+      driver_.state != DriverState::kOk && driver_.state != DriverState::kUnresponsive;
+  if (gone && !slots_.empty() &&
+      std::ranges::all_of(custody_, [](const Custody& c) { return c.reader == kNone; })) {
+    Enumerate(0, shared_, now);
+  }
+}
+
+void Supervisor::TendSolo(int ordinal, Time now) {
+  Custody& custody = custody_[ordinal];
+  if (!custody.isolated) return;
+  if (!Wanted(ordinal)) {
+    custody = {.answer_due = now};
+    StopUnneeded();
+    return;
+  }
+  if (custody.solo != kNone && slots_[ordinal].fault) {
+    // A call may never return though new ones would, and a library may never see a GPU come back.
+    const Probe& solo = probes_.at(custody.solo);
+    const auto job = solo.jobs.find(ordinal);
+    const Time busy_until = job != solo.jobs.end() && job->second.heard_at
+                                ? *job->second.heard_at + kStalledAfter
+                                : now;
+    if (Reached(std::max(solo.started + custody.patience.Peek(), busy_until), now)) {
+      custody.patience.Next();
+      Stop(custody.solo);
+    }
+  }
+  // While the shared probe cannot open the driver, more probes would only hang beside it.
+  if (custody.solo == kNone && SharedIsOpen() && Reached(custody.retry_at, now) &&
+      MayStart(ordinal)) {
+    custody.solo = Start(ordinal, now).value_or(kNone);
+    if (custody.solo == kNone) custody.retry_at = now + custody.retry.Next();
+    Reached(custody.solo == kNone ? custody.retry_at : now + custody.patience.Peek(), now);
+  }
+}
+
+void Supervisor::Ask(Time now) {
+  for (auto& [id, probe] : probes_) {
+    if (!probe.open || probe.stopping) continue;
+    snapshot::Request request{.disabled = disabled_};
+    for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
+      if (!Wanted(ordinal) || (id != TargetOf(ordinal) && id != custody_[ordinal].reader)) continue;
+      Job& job = probe.jobs[ordinal];
+      if (job.heard_at || !Reached(job.next_at, now)) continue;
+      job.heard_at = now;
+      Reached(now + kStalledAfter, now);
+      (job.identified && slots_[ordinal].watched ? request.read : request.identify)
+          .push_back(ordinal);
+    }
+    if (!request.identify.empty() || !request.read.empty()) host_.Send(id, request);
+  }
+}
+
+void Supervisor::MarkUnresponsive(Time now) {
+  int wanted = 0;
+  int hung = 0;
+  for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
+    if (!Wanted(ordinal)) continue;
+    // Another fault stands while the GPU waits for its next probe. It gives way once a call hangs.
+    std::optional<Time> since = custody_[ordinal].answer_due;
+    if (slots_[ordinal].fault) {
+      const auto probe = probes_.find(TargetOf(ordinal));
+      const bool asked = probe != probes_.end() && probe->second.jobs.contains(ordinal);
+      since = asked ? probe->second.jobs.at(ordinal).heard_at : std::nullopt;
+    }
+    if (since && Reached(*since + kUnresponsiveAfter, now)) {
+      SetFault(ordinal, {FaultKind::kHung, "a call to the driver does not return"});
+    }
+    ++wanted;
+    if (slots_[ordinal].fault && slots_[ordinal].fault->kind == FaultKind::kHung) ++hung;
+  }
+  if (hung > 0 && hung == wanted && shared_ != kNone && !SharedIsOpen()) {
+    FailDriver(DriverState::kUnresponsive, kOpeningHangs);
+  }
+}
+
+void Supervisor::StopUnneeded() {
+  for (const auto& [id, probe] : probes_) {
+    const bool needed = id == shared_ || std::ranges::any_of(custody_, [&](const Custody& c) {
+                          return c.reader == id || c.solo == id;
+                        });
+    if (!needed) Stop(id);
+  }
+}
+
+void Supervisor::Isolate(int ordinal) {
+  Custody& custody = custody_[ordinal];
+  if (shared_ != kNone && probes_.at(shared_).jobs.contains(ordinal)) shared_ = kNone;
+  custody.isolated = true;
+  custody.reader = kNone;
+  custody.sound_since.reset();
+}
+
+void Supervisor::SetFault(int ordinal, Fault fault) {
+  Slot& slot = slots_[ordinal];
+  changed_ = changed_ || slot.fault != fault;
+  slot.fault = std::move(fault);
+  slot.sample.reset();
+  slot.warming_up = false;
+  custody_[ordinal].sound_since.reset();
+}
+
+void Supervisor::SetDriver(DriverStatus status) {
+  if (status.simulation.empty()) status.simulation = driver_.simulation;
+  changed_ = changed_ || driver_ != status;
+  driver_ = std::move(status);
+}
+
+void Supervisor::FailDriver(DriverState state, std::string message) {
+  DriverStatus status = driver_;
+  status.state = state;
+  status.message = std::move(message);
+  SetDriver(std::move(status));
+}
+
+// Ordinals from before mean nothing now, so every probe that used them goes.
+void Supervisor::Enumerate(int count, ProbeId survivor, Time now) {
+  for (auto& [id, probe] : probes_) {
+    const bool untouched = id == survivor && probe.jobs.empty();
+    if (!untouched) Stop(id);
+  }
+  slots_.assign(count, {});
+  custody_.assign(count, {.answer_due = now});
+  changed_ = true;
+}
+
+Result<ProbeId> Supervisor::Start(std::optional<int> isolates, Time now) {
+  const ProbeId id = TRY(host_.Start());
+  probes_[id] = {.started = now, .isolates = isolates};
+  return id;
+}
+
+void Supervisor::Stop(ProbeId id) {
+  Probe& probe = probes_.at(id);
+  if (std::exchange(probe.stopping, true)) return;
+  probe.jobs.clear();
+  host_.Stop(id);
+  Disown(id);
+}
+
+void Supervisor::Disown(ProbeId id) {
+  if (shared_ == id) shared_ = kNone;
+  for (Custody& custody : custody_) {
+    if (custody.reader == id) custody.reader = kNone;
+    if (custody.solo == id) custody.solo = kNone;
+  }
+}
+
+bool Supervisor::Wanted(int ordinal) const {
+  return slots_[ordinal].watched || !slots_[ordinal].identity;
+}
+
+// A probe that the kernel will not let die is stuck where its successor would be.
+bool Supervisor::MayStart(std::optional<int> isolates) const {
+  const bool predecessor_lives = std::ranges::any_of(probes_, [&](const auto& entry) {
+    const Probe& probe = entry.second;
+    return probe.stopping && probe.isolates == isolates && (isolates || !probe.open);
+  });
+  return !predecessor_lives && probes_.size() < slots_.size() + kSpareProbes;
+}
+
+bool Supervisor::SharedIsOpen() const { return shared_ != kNone && probes_.at(shared_).open; }
+
+ProbeId Supervisor::TargetOf(int ordinal) const {
+  return custody_[ordinal].isolated ? custody_[ordinal].solo : shared_;
+}
+
+Time Supervisor::NextRound(Time now) const {
+  return epoch_ + ((now - epoch_) / interval_ + 1) * interval_;
+}
+
+bool Supervisor::Reached(Time time, Time now) {
+  if (time > now) wake_ = std::min(wake_, time);
+  return time <= now;
+}
+
+PcieDistance Supervisor::DistanceBetween(const std::string& uuid, const std::string& peer) const {
+  const auto found = distances_.find(std::minmax(uuid, peer));
+  return found == distances_.end() ? PcieDistance::kUnknown : found->second;
+}
+
+bool Supervisor::RoundInProgress() const {
+  return std::ranges::any_of(probes_ | std::views::values, [&](const Probe& probe) {
+    return std::ranges::any_of(probe.jobs, [&](const auto& entry) {
+      return entry.second.heard_at && !slots_[entry.first].fault;
+    });
+  });
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,181 @@
+// Keeps one vendor's GPUs reporting, whatever its driver does.
+//
+// One shared probe reads all sound GPUs. A GPU that stalls, fails, or was being read when its probe
+// crashed is isolated: it gets a probe of its own, which shows whether it was the culprit and is
+// restarted for as long as it is. After a probation it goes back. Whenever the shared probe's GPUs
+// change, a fresh one takes over, because the old one's library may hold a stuck lock or a stale
+// view. A GPU's old probe goes on reading it until the new one has.
+//
+// This class only decides. It does no I/O and reads no clock.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "snapshot/messages.h"
+
+namespace gpuward::agent {
+
+using Time = std::chrono::steady_clock::time_point;
+using ProbeId = int;
+
+/// No method may call back into the supervisor.
+class ProbeHost {
+ public:
+  virtual ~ProbeHost() = default;
+  virtual Result<ProbeId> Start() = 0;
+  virtual void Send(ProbeId probe, const snapshot::Request& request) = 0;
+  /// `OnExit` follows, unless the kernel holds the process.
+  virtual void Stop(ProbeId probe) = 0;
+};
+
+/// What is known of the GPU at one ordinal.
+struct Slot {
+  /// Whether there is anything to say of it yet.
+  bool Concluded() const { return fault || (identity && (sample || !watched)); }
+
+  std::optional<Identity> identity;
+  std::optional<Sample> sample;  ///< None while there is a fault.
+  bool warming_up = false;
+  std::optional<snapshot::Fault> fault;
+  bool watched = false;
+};
+
+/// A delay that doubles each time it is used.
+class Backoff {
+ public:
+  constexpr Backoff(std::chrono::nanoseconds first, std::chrono::nanoseconds longest)
+      : first_(first), longest_(longest), next_(first) {}
+
+  std::chrono::nanoseconds Peek() const { return next_; }
+  std::chrono::nanoseconds Next() { return std::exchange(next_, std::min(2 * next_, longest_)); }
+  void Reset() { next_ = first_; }
+
+ private:
+  std::chrono::nanoseconds first_;
+  std::chrono::nanoseconds longest_;
+  std::chrono::nanoseconds next_;
+};
+
+class Supervisor {
+ public:
+  static constexpr std::chrono::milliseconds kStalledAfter{2000};
+  static constexpr std::chrono::milliseconds kUnresponsiveAfter{3500};
+  /// There are never more probes, the unkillable included, than this plus one for each GPU.
+  static constexpr std::size_t kSpareProbes = 8;
+
+  Supervisor(Vendor vendor, ProbeHost& host, Time now);
+
+  // Events. Call `Advance` after any of them.
+  void Configure(std::chrono::nanoseconds interval, Collectors disabled, Time now);
+  void OnReport(ProbeId id, snapshot::Report report, Time now);
+  void OnExit(ProbeId id, const std::string& how, Time now);
+  /// A GPU is read only once it is watched. Until then it is only identified.
+  void Watch(int ordinal, bool watched, Time now);
+  /// While a GPU is missed, the driver is opened afresh now and then to look for it. Tells whether
+  /// this is a change.
+  bool SetSearching(bool searching) { return std::exchange(searching_, searching) != searching; }
+
+  /// Does all that is due, and gives the time by which it must be called again.
+  Time Advance(Time now);
+
+  const DriverStatus& Driver() const { return driver_; }
+  const std::vector<Slot>& Slots() const { return slots_; }
+  PcieDistance DistanceBetween(const std::string& uuid, const std::string& peer) const;
+  std::size_t ProbeCount() const { return probes_.size(); }
+
+  /// Whether an answer is expected at any moment.
+  bool RoundInProgress() const;
+  /// Whether the driver or a slot has changed since this was last called.
+  bool TakeChange() { return std::exchange(changed_, false); }
+
+ private:
+  static constexpr ProbeId kNone = -1;
+
+  /// One probe's dealings with one GPU.
+  struct Job {
+    bool identified = false;
+    bool hurried = false;  // The last request came early, to finish warming up.
+    Time next_at;
+    std::optional<Time> heard_at;  // Set while a request is open: its time, or that of progress.
+  };
+
+  struct Probe {
+    Time started;
+    std::optional<int> isolates;  // The ordinal that it was started for, unless it is a shared one.
+    bool open = false;
+    bool stopping = false;
+    std::map<int, Job> jobs = {};
+  };
+
+  /// Who reads one GPU, and how far it is trusted.
+  struct Custody {
+    ProbeId reader = kNone;  // The last to answer.
+    Time answer_due;
+    bool isolated = false;
+    ProbeId solo = kNone;
+    std::optional<Time> sound_since = {};
+    Time retry_at = {};
+    Backoff retry{std::chrono::milliseconds(500), std::chrono::seconds(15)};
+    Backoff patience{std::chrono::seconds(4), std::chrono::seconds(30)};
+    Backoff probation{std::chrono::seconds(10), std::chrono::minutes(10)};
+  };
+
+  bool OnDriver(ProbeId id, const DriverStatus& status, int count, Time now);
+  void OnAnswer(ProbeId id, snapshot::Answer answer, Time now);
+  void OnSample(ProbeId id, snapshot::Answer answer, Time now);
+  void OnCrash(ProbeId id, const Probe& probe, const std::string& how, Time now);
+
+  void ForgivePause(Time now);
+  void IsolateStalled(Time now);
+  void EndProbations(Time now);
+  void TendShared(Time now);
+  void TendSolo(int ordinal, Time now);
+  void Ask(Time now);
+  void MarkUnresponsive(Time now);
+  void StopUnneeded();
+
+  void Isolate(int ordinal);
+  void SetFault(int ordinal, snapshot::Fault fault);
+  void SetDriver(DriverStatus status);
+  void FailDriver(DriverState state, std::string message);
+  void Enumerate(int count, ProbeId survivor, Time now);
+  Result<ProbeId> Start(std::optional<int> isolates, Time now);
+  void Stop(ProbeId id);
+  void Disown(ProbeId id);
+
+  bool Wanted(int ordinal) const;
+  bool MayStart(std::optional<int> isolates) const;
+  bool SharedIsOpen() const;
+  ProbeId TargetOf(int ordinal) const;
+  Time NextRound(Time now) const;
+  /// Whether `time` has come. If not, `Advance` will ask to be called then.
+  bool Reached(Time time, Time now);
+
+  ProbeHost& host_;
+  Time epoch_;
+  Time wake_;
+  std::chrono::nanoseconds interval_ = std::chrono::seconds(1);
+  Collectors disabled_;
+
+  DriverStatus driver_;
+  std::vector<Slot> slots_;
+  std::vector<Custody> custody_;  // Parallel to the slots.
+  std::map<std::pair<std::string, std::string>, PcieDistance> distances_;
+  bool changed_ = false;
+
+  std::map<ProbeId, Probe> probes_;
+  ProbeId shared_ = kNone;
+  Time shared_retry_at_;
+  Backoff shared_retry_{std::chrono::milliseconds(250), std::chrono::seconds(8)};
+  Backoff opening_patience_{std::chrono::seconds(8), std::chrono::seconds(64)};
+  bool searching_ = false;
+  Backoff search_{std::chrono::seconds(2), std::chrono::seconds(30)};
+};
+
+}  // namespace gpuward::agent

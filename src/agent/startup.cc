@@ -1,0 +1,140 @@
+#include "agent/startup.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/agent.h"
+#include "agent/daemon.h"
+#include "agent/instance_lock.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/time.h"
+#include "base/unicode.h"
+#include "config/directories.h"
+#include "net/tcp.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+void MaskSignals(int how) {
+  sigset_t handled;
+  sigemptyset(&handled);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGCHLD}) sigaddset(&handled, number);
+  pthread_sigmask(how, &handled, nullptr);
+}
+
+/// Keeps the CLI from starting an on-demand agent while this one takes over. It is only a courtesy,
+/// so a starter that is stuck is not waited for.
+Fd HoldOffStarters(const std::string& runtime_dir) {
+  Result<Fd> lock;
+  PollFor(5s, [&] { return !(lock = config::TryStartLock(runtime_dir)) || *lock; });
+  return lock ? *std::move(lock) : Fd();
+}
+
+Result<net::TcpListener> Listen(const config::ListenAddress& address) {
+  Result<net::TcpListener> listener = net::ListenTcp(address.host, address.port);
+  if (!listener)
+    listener.error().cure = "choose another address with --listen, or none with --listen off";
+  return listener;
+}
+
+/// Lays out the simulated node, and points the agent at it in place of the real one.
+Result<> Simulate(const config::Config& config, Setup& setup) {
+  const auto chosen = Environment("GPUWARD_SIM_DIR");
+  const std::string directory =
+      AbsolutePath(chosen.value_or(setup.runtime_dir + config::kSimulationDirectory));
+  setenv("GPUWARD_SIM_DIR", directory.c_str(), 1);
+  std::vector<std::string> command{BesideThisProgram("gpuward-sim"), "start", config.simulate};
+  // On-demand agents come and go, and the faults that were injected should outlast them.
+  if (chosen || setup.source == Source::kOnDemand) command.emplace_back("--keep");
+  TRY(Capture(command));
+  setup.nvml_library = directory + "/lib/libnvidia-ml.so.1";
+  if (config.proc_root.empty()) setup.proc_root = directory + "/proc";
+  return {};
+}
+
+Result<Setup> Prepare(const config::Config& config, Mode mode) {
+  Setup setup;
+  setup.source = mode == Mode::kOnDemand ? Source::kOnDemand : Source::kAgent;
+  setup.runtime_dir = TRY(config::PrepareRuntimeDirectory(config));
+  setup.nvml_library = config.nvml_library;
+  setup.proc_root = config.proc_root.empty() ? "/proc" : config.proc_root;
+  if (mode != Mode::kOnDemand) {
+    // A simulation must never pin the real filter to cards that do not exist.
+    setup.pin_file = config::StateDirectory(config) +
+                     (config.simulate.empty() ? "/pins.json" : "/pins-simulated.json");
+  }
+  return setup;
+}
+
+}  // namespace
+
+Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode) {
+  config::Config config = TRY(config::Load(flags));
+  Starter starter;
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGCHLD, SIG_DFL);
+  if (mode == Mode::kBackground) {
+    if (const auto status = TRY(starter.Detach())) return *status;
+  }
+  // Until there are handlers. Without any, PID 1 would lose a signal, and SIGHUP would kill.
+  MaskSignals(SIG_BLOCK);
+
+  Setup setup = TRY(Prepare(config, mode));
+  Fd start_lock = mode == Mode::kOnDemand ? Fd() : HoldOffStarters(setup.runtime_dir);
+  const Fd lock = TRY(LockRuntimeDirectory(setup.runtime_dir, mode != Mode::kOnDemand));
+  net::TcpListener tcp;
+  if (config.listen && mode != Mode::kOnDemand) tcp = TRY(Listen(*config.listen));
+  setup.url = tcp.url;
+  if (!config.simulate.empty()) TRY(Simulate(config, setup));
+
+  const std::string log_file = setup.runtime_dir + "/agent.log";
+  Fd log;
+  if (mode != Mode::kForeground) {
+    log = TRY(Open(log_file, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOFOLLOW, 0640));
+  }
+  const std::string greeting =
+      fmt::format("agent {} runs with PID {} in {}{}{}", Version(), getpid(), setup.runtime_dir,
+                  tcp.url.empty() ? "" : ", serving " + tcp.url,
+                  config.simulate.empty() ? "" : ", simulating " + config.simulate);
+  setup.on_ready = [&] {
+    starter.Ready(Printable(fmt::format("gpuward {}; its log is {}", greeting, log_file)) + "\n");
+  };
+
+  net::EventLoop loop;
+  auto publisher = TRY(Publisher::Open(setup.runtime_dir));
+  Agent agent(loop, std::move(setup), std::move(config), std::move(publisher));
+  TRY(agent.Prepare(std::move(tcp.socket)));
+  // Nothing can fail from here on, so the terminal has seen every error.
+  if (log) dup2(log.Get(), STDERR_FILENO);
+  Log(LogLevel::kInfo, greeting);
+  agent.Start();
+  start_lock = {};
+
+  loop.OnSignal(SIGTERM, [&] { loop.Stop(); });
+  loop.OnSignal(SIGINT, [&] { loop.Stop(); });
+  loop.OnSignal(SIGHUP, [&] { agent.Reload(config::Load(flags)); });
+  loop.OnSignal(SIGCHLD, [&] { agent.ReapChildren(); });
+  MaskSignals(SIG_UNBLOCK);
+  loop.Run();
+  MaskSignals(SIG_BLOCK);
+  starter.Stopping();
+  LogInfo("stopping");
+  return ExitStatus::kDone;
+}
+
+Result<ExitStatus> RunStop(const config::Flags& flags) {
+  const std::string directory =
+      config::RuntimeDirectories(TRY(config::LoadToFindAgent(flags))).back();
+  const std::optional<pid_t> pid = TRY(StopAgent(directory));
+  fmt::print(stderr, "gpuward: {}\n",
+             pid ? fmt::format("stopped the agent with PID {}", *pid)
+                 : "no agent is running in " + Printable(directory));
+  return ExitStatus::kDone;
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,21 @@
+// From a command line to a running agent.
+#pragma once
+
+#include "base/error.h"
+#include "config/options.h"
+
+namespace gpuward::agent {
+
+enum class Mode {
+  kForeground,
+  kBackground,
+  kOnDemand,  ///< Started by the CLI, which holds the start lock: no TCP port, no stored state.
+};
+
+/// Returns when the agent is told to end.
+Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode);
+
+/// Succeeds also if no agent is running.
+Result<ExitStatus> RunStop(const config::Flags& flags);
+
+}  // namespace gpuward::agent

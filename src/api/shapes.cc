@@ -1,0 +1,157 @@
+#include "api/shapes.h"
+
+#include <algorithm>
+
+#include "base/time.h"
+#include "model/catalogue.h"
+#include "model/topology.h"
+
+namespace gpuward::api {
+namespace {
+
+constexpr std::string_view kNeverCache = "Cache-Control: no-store\r\n";
+
+void WriteReadings(JsonWriter& json, const Readings& readings, Scope smallest) {
+  json.Key("metrics").Object([&] {
+    for (const MetricInfo& metric : Catalogue()) {
+      const Reading& reading = readings[metric.id];
+      if (reading && metric.scope >= smallest) json.Field(metric.key, *reading);
+    }
+  });
+  json.Key("missing").Object([&] {
+    for (const MetricInfo& metric : Catalogue()) {
+      const Reading& reading = readings[metric.id];
+      if (!reading && metric.scope >= smallest) json.Field(metric.key, Word(reading.error()));
+    }
+  });
+}
+
+void WriteIdentity(JsonWriter& json, const Gpu& gpu) {
+  json.Field("index", gpu.index);
+  json.Field("uuid", gpu.identity.uuid);
+  json.Field("vendor", Word(gpu.vendor));
+  json.Key("name").TextOrNull(gpu.identity.name);
+  json.Key("pci_address").TextOrNull(gpu.identity.pci_address);
+}
+
+void WriteReason(JsonWriter& json, const Reason& reason) {
+  json.Field("code", reason.code);
+  json.Field("message", reason.message);
+  json.Field("since", FormatTime(reason.since));
+  json.Field("action", reason.action);
+}
+
+void WritePartition(JsonWriter& json, const Partition& partition, const Gpu& gpu) {
+  json.Field("uuid", partition.uuid);
+  json.Key("profile").TextOrNull(partition.profile);
+  json.Field("gpu_instance", partition.gpu_instance);
+  json.Field("compute_instance", partition.compute_instance);
+  json.Field("health", Word(gpu.health));
+  json.Field("allocation", Word(partition.allocation));
+  WriteReadings(json, partition.readings, Scope::kInstance);
+}
+
+void WriteProcess(JsonWriter& json, const Process& process) {
+  json.Field("pid", process.pid);
+  json.Key("name").TextOrNull(process.name);
+  json.Key("user").TextOrNull(process.user);
+  json.Field("uid", process.uid);
+  json.Key("contexts").Array(kAll<ContextKind>, [&](ContextKind kind) {
+    if (process.Has(kind)) json.Value(Word(kind));
+  });
+  json.Key("partition_uuid").TextOrNull(process.partition_uuid);
+  json.Field("memory_used_bytes", process.memory_used_bytes);
+  json.Field("utilization_ratio", process.utilization_ratio);
+}
+
+void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
+  const Sample& sample = gpu.sample;
+  WriteIdentity(json, gpu);
+  json.Key("pci_id").TextOrNull(gpu.identity.pci_id);
+  json.Field("minor", gpu.identity.minor);
+  json.Field("numa_node", sample.wiring.numa_node);
+  json.Key("attributes").Object([&] {
+    for (const Attribute& attribute : sample.attributes) json.Field(attribute.key, attribute.value);
+  });
+  json.Field("age_seconds", AgeOf(gpu, now));
+  json.Field("health", Word(gpu.health));
+  json.Key("reasons").Objects(gpu.reasons, [&](const Reason& r) { WriteReason(json, r); });
+  json.Key("compute_mode").TextOrNull(sample.compute_mode ? Word(*sample.compute_mode) : "");
+  json.Field("allocation", Word(gpu.allocation));
+  WriteReadings(json, sample.readings, Scope::kGpu);
+  json.Key("partitions").Objects(sample.partitions, [&](const Partition& p) {
+    WritePartition(json, p, gpu);
+  });
+  json.Key("processes").Objects(sample.processes, [&](const Process& p) { WriteProcess(json, p); });
+}
+
+void WritePeer(JsonWriter& json, const Gpu& gpu, const Gpu& peer) {
+  const Connection connection = ConnectionBetween(gpu, peer);
+  json.Field("index", peer.index);
+  json.Field("uuid", peer.identity.uuid);
+  json.Field("pcie", Word(connection.pcie));
+  json.Field("links", connection.links);
+  json.Field("through_switch", connection.switched);
+}
+
+}  // namespace
+
+void WriteHeading(JsonWriter& json, const Node& node) {
+  json.Field("node", node.name);
+  json.Field("source", Word(node.source));
+  json.Field("simulated", !node.simulation.empty());
+  json.Field("time", FormatTime(node.time));
+}
+
+std::string GpusJson(const Node& node, std::chrono::nanoseconds now) {
+  JsonWriter json;
+  json.Object([&] {
+    WriteHeading(json, node);
+    json.Field("processes_shown", Word(node.processes_shown));
+    json.Key("drivers").Objects(node.drivers, [&](const DriverStatus& driver) {
+      json.Field("vendor", Word(driver.vendor));
+      json.Field("state", Word(driver.state));
+      json.Field("version", driver.version);
+      json.Field("message", driver.message);
+    });
+    json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) { WriteGpu(json, gpu, now); });
+  });
+  return std::move(json).Finish();
+}
+
+std::string TopologyJson(const Node& node) {
+  JsonWriter json;
+  json.Object([&] {
+    WriteHeading(json, node);
+    json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) {
+      WriteIdentity(json, gpu);
+      json.Field("numa_node", gpu.sample.wiring.numa_node);
+      json.Key("cpus").TextOrNull(gpu.sample.wiring.cpus);
+      json.Key("peers").Array(node.gpus, [&](const Gpu& peer) {
+        if (&peer != &gpu) json.Object([&] { WritePeer(json, gpu, peer); });
+      });
+    });
+  });
+  return std::move(json).Finish();
+}
+
+net::Response JsonResponse(std::string document) {
+  return {200, "application/json", kNeverCache, std::make_shared<std::string>(std::move(document))};
+}
+
+net::Response Problem(int status, std::string_view code, std::string_view detail) {
+  std::string title(code);
+  std::ranges::replace(title, '_', ' ');
+  JsonWriter json;
+  json.Object([&] {
+    json.Field("type", "urn:gpuward:problem:" + std::string(code));
+    json.Field("title", title);
+    json.Field("status", status);
+    json.Field("code", code);
+    json.Field("detail", detail);
+  });
+  return {status, "application/problem+json", kNeverCache,
+          std::make_shared<std::string>(std::move(json).Finish())};
+}
+
+}  // namespace gpuward::api

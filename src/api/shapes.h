@@ -1,0 +1,26 @@
+// The JSON documents of /v1, which the CLI prints too. Fields may be added, never changed.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+#include "base/json_writer.h"
+#include "model/node.h"
+#include "net/http.h"
+
+namespace gpuward::api {
+
+/// Ages are as of `now`, a time since boot.
+std::string GpusJson(const Node& node, std::chrono::nanoseconds now);
+std::string TopologyJson(const Node& node);
+
+/// The fields that open every document about a node.
+void WriteHeading(JsonWriter& json, const Node& node);
+
+net::Response JsonResponse(std::string document);
+
+/// An RFC 9457 problem document.
+net::Response Problem(int status, std::string_view code, std::string_view detail);
+
+}  // namespace gpuward::api

@@ -1,0 +1,111 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+namespace gpuward {
+
+namespace fs = std::filesystem;
+
+Fd::~Fd() {
+  if (fd_ >= 0) close(fd_);
+}
+
+Result<Fd> Open(const std::string& path, int flags, mode_t mode) {
+  Fd fd(open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
+  if (!fd) return FailWithErrno("cannot open {}", path);
+  if ((flags & O_CREAT) != 0) fchmod(fd.Get(), mode);
+  return fd;
+}
+
+Result<std::string> ReadAll(int fd, std::size_t limit, const std::string& name) {
+  std::string content;
+  std::array<char, 16384> block;
+  for (;;) {
+    const ssize_t got = TEMP_FAILURE_RETRY(read(fd, block.data(), block.size()));
+    if (got < 0) return FailWithErrno("cannot read {}", name);
+    if (got == 0) return content;
+    content.append(block.data(), got);
+    if (content.size() > limit) {
+      return Refuse(fmt::format("{} is larger than the limit of {} bytes", name, limit));
+    }
+  }
+}
+
+Result<std::string> ReadFile(const std::string& path, std::size_t limit) {
+  // Opening a FIFO that has no writer must not wait for one.
+  const Fd fd = TRY(Open(path, O_RDONLY | O_NONBLOCK));
+  fcntl(fd.Get(), F_SETFL, 0);
+  return ReadAll(fd.Get(), limit, path);
+}
+
+Result<> WriteAll(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+    if (written < 0) return FailWithErrno("cannot write");
+    bytes.remove_prefix(written);
+  }
+  return {};
+}
+
+Result<> ReplaceFile(const std::string& path, std::string_view bytes, mode_t mode) {
+  const std::string draft = path + ".new";
+  const Fd fd = TRY(Open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, mode));
+  if (!WriteAll(fd.Get(), bytes) || fsync(fd.Get()) != 0 ||
+      rename(draft.c_str(), path.c_str()) != 0) {
+    Failure failure = FailWithErrno("cannot write {}", path);
+    unlink(draft.c_str());
+    return failure;
+  }
+  if (const auto directory = Open(DirectoryOf(path), O_RDONLY)) fsync(directory->Get());
+  return {};
+}
+
+Result<> MakeDirectories(const std::string& path, mode_t mode) {
+  fs::path partial;
+  for (const fs::path& part : fs::path(path)) {
+    partial /= part;
+    if (Exists(partial)) continue;
+    if (mkdir(partial.c_str(), mode) == 0) {
+      chmod(partial.c_str(), mode);
+    } else if (errno != EEXIST) {
+      return FailWithErrno("cannot create {}", path);
+    }
+  }
+  return {};
+}
+
+std::vector<std::string> ListDirectory(const std::string& path) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(path, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::string LinkTarget(const std::string& path) {
+  std::error_code error;
+  return fs::read_symlink(path, error);
+}
+
+std::string AbsolutePath(const std::string& path) {
+  std::error_code error;
+  const fs::path absolute = fs::absolute(path, error);
+  return error ? path : absolute.string();
+}
+
+std::string DirectoryOf(const std::string& path) {
+  return fs::path(AbsolutePath(path)).parent_path();
+}
+
+}  // namespace gpuward

@@ -1,0 +1,61 @@
+// Descriptors, whole files and directories.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+
+namespace gpuward {
+
+/// Owns a file descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(other.Release()) {}
+  Fd& operator=(Fd other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Fd();
+
+  explicit operator bool() const { return fd_ >= 0; }
+  int Get() const { return fd_; }
+  int Release() { return std::exchange(fd_, -1); }
+
+ private:
+  int fd_ = -1;
+};
+
+/// Always close-on-exec. With `O_CREAT` the file gets exactly `mode`, whatever the umask.
+Result<Fd> Open(const std::string& path, int flags, mode_t mode = 0600);
+
+/// Reads to the end. More than `limit` bytes is bad input.
+Result<std::string> ReadAll(int fd, std::size_t limit, const std::string& name);
+Result<std::string> ReadFile(const std::string& path, std::size_t limit);
+
+Result<> WriteAll(int fd, std::string_view bytes);
+
+/// After a crash or power cut the file is whole, either the old one or the new.
+Result<> ReplaceFile(const std::string& path, std::string_view bytes, mode_t mode);
+
+/// Makes the directory and its parents. Those that it makes get exactly `mode`.
+Result<> MakeDirectories(const std::string& path, mode_t mode);
+
+/// The names in a directory, sorted. None if it cannot be read.
+std::vector<std::string> ListDirectory(const std::string& path);
+
+bool Exists(const std::string& path);
+
+/// Empty if `path` is not a symbolic link.
+std::string LinkTarget(const std::string& path);
+
+std::string AbsolutePath(const std::string& path);
+std::string DirectoryOf(const std::string& path);
+
+}  // namespace gpuward

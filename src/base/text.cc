@@ -1,0 +1,97 @@
+#include "base/text.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+
+#include <fmt/core.h>
+
+namespace gpuward {
+namespace {
+
+constexpr std::size_t kLongestQuote = 80;
+
+template <typename Number>
+std::optional<Number> Parse(std::string_view text) {
+  text = Trim(text);
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc{} || end != text.end()) return std::nullopt;
+  return number;
+}
+
+std::size_t EditDistance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = row[i];
+      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string_view Trim(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(kSpaces);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kSpaces) - first + 1);
+}
+
+std::string Lower(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return result;
+}
+
+std::string Upper(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  return result;
+}
+
+std::vector<std::string_view> Split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (;;) {
+    const std::size_t end = text.find(separator);
+    pieces.push_back(text.substr(0, end));
+    if (end == std::string_view::npos) return pieces;
+    text.remove_prefix(end + 1);
+  }
+}
+
+std::optional<std::int64_t> ParseInteger(std::string_view text) {
+  return Parse<std::int64_t>(text);
+}
+
+std::optional<double> ParseNumber(std::string_view text) {
+  const std::optional<double> number = Parse<double>(text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates) {
+  const std::string wanted = Lower(word.substr(0, kLongestQuote));
+  std::string_view nearest;
+  std::size_t fewest = SIZE_MAX;
+  for (const std::string_view candidate : candidates) {
+    const std::size_t edits = EditDistance(wanted, Lower(candidate));
+    if (edits >= fewest) continue;
+    fewest = edits;
+    nearest = candidate;
+  }
+  return nearest;
+}
+
+std::string Quoted(std::string_view text) {
+  return fmt::format("\"{}{}\"", text.substr(0, kLongestQuote),
+                     text.size() > kLongestQuote ? "..." : "");
+}
+
+}  // namespace gpuward

@@ -1,0 +1,41 @@
+// Taking ASCII text apart and putting it together.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuward {
+
+std::string_view Trim(std::string_view text);
+std::string Lower(std::string_view text);
+std::string Upper(std::string_view text);
+
+/// Every piece between separators, empty ones included.
+std::vector<std::string_view> Split(std::string_view text, char separator);
+
+/// The whole text as a number, or nothing. Surrounding spaces are ignored.
+std::optional<std::int64_t> ParseInteger(std::string_view text);
+std::optional<double> ParseNumber(std::string_view text);
+
+/// The candidate fewest edits away from `word`, ignoring case. Empty if there are no candidates.
+std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);
+
+/// A user's text in quotes for a message, cut short if it is long.
+std::string Quoted(std::string_view text);
+
+template <typename Range>
+std::string Join(const Range& pieces, std::string_view separator) {
+  std::string joined;
+  std::string_view gap;
+  for (const auto& piece : pieces) {
+    joined.append(gap).append(piece);
+    gap = separator;
+  }
+  return joined;
+}
+
+}  // namespace gpuward

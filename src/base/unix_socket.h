@@ -1,0 +1,22 @@
+// Unix stream sockets at paths of any length. All descriptors are non-blocking.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+#include "base/file.h"
+
+namespace gpuward {
+
+/// Replaces whatever is at `path`. Anybody who can reach the directory may connect.
+Result<Fd> ListenUnix(const std::string& path);
+
+/// Never waits: fails with `EAGAIN` if the listener lives but has stopped accepting.
+Result<Fd> ConnectUnix(const std::string& path);
+
+std::optional<uid_t> PeerUser(int socket);
+
+}  // namespace gpuward

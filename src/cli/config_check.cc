@@ -1,0 +1,108 @@
+#include <algorithm>
+
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "base/unicode.h"
+#include "cli/commands.h"
+#include "cli/node_source.h"
+#include "cli/terminal.h"
+
+namespace gpuward::cli {
+namespace {
+
+using Lists = std::vector<std::pair<std::string_view, std::vector<std::string>>>;
+
+template <typename Range, typename Name>
+std::vector<std::string> Names(const Range& items, Name name) {
+  std::vector<std::string> names;
+  for (const auto& item : items) {
+    if (std::string text(name(item)); !text.empty()) names.push_back(std::move(text));
+  }
+  return names;
+}
+
+Lists ListsOf(const config::Config& config) {
+  const config::Policy& policy = config.policy;
+  const auto text = [](const config::Rule& rule) { return rule.selector.text; };
+  return {
+      {"devices_include", Names(policy.devices.include, text)},
+      {"devices_exclude", Names(policy.devices.exclude, text)},
+      {"kube_exclude", Names(policy.kube.exclude, text)},
+      {"collect_disable",
+       Names(kAll<Collector>, [&](Collector c) { return policy.disabled.Has(c) ? Word(c) : ""; })},
+      {"metrics_dialects", Names(policy.dialects, Word<config::Dialect>)},
+      {"dcgm_counters",
+       Names(config.dcgm_counters,
+             [](auto& c) { return fmt::format("{} ({})", c.name, Word(c.type)); })},
+  };
+}
+
+/// An on-demand agent has tried this very filter. A real one can only say what it shows now.
+std::vector<std::string> Warnings(const config::Config& config, const Node& node) {
+  if (node.agent.fingerprint == config.fingerprint) return node.agent.warnings;
+  std::vector<std::string> warnings = config.warnings;
+  for (const auto* rules : {&config.policy.devices.include, &config.policy.devices.exclude}) {
+    for (const config::Rule& rule : *rules) {
+      if (CheckEachMatches({&rule.selector, 1}, node.gpus)) continue;
+      warnings.push_back(
+          fmt::format("{}: {} matches no GPU, unless the running agent already leaves it out",
+                      rule.place, Quoted(rule.selector.text)));
+    }
+  }
+  return warnings;
+}
+
+std::string ListenOf(const config::Config& config) {
+  if (!config.listen) return "off";
+  const auto& [host, port] = *config.listen;
+  return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+}  // namespace
+
+Result<ExitStatus> CheckConfig(const Invocation& invocation) {
+  NodeSource source = TRY(NodeSource::Open(invocation.flags));
+  if (source.ConfigError()) return Failure(*source.ConfigError());
+  const config::Config& config = source.Settings();
+
+  std::vector<std::string> warnings = config.warnings;
+  const config::Filter& filter = config.policy.devices;
+  if (!filter.include.empty() || !filter.exclude.empty() || !config.simulate.empty()) {
+    const Result<Node> node = source.Read();
+    if (!node && node.error().status == ExitStatus::kBadInput) return Failure(node.error());
+    if (node && !node->drivers.empty() && node->drivers.front().state == DriverState::kOk) {
+      warnings = Warnings(config, *node);
+    } else {
+      warnings.emplace_back("the filter was not tried, as no GPU can be read here");
+    }
+  }
+  for (const std::string& warning : warnings) Warn("warning: " + warning);
+
+  std::string text = Printable(config.file.empty() ? "There is no config file; the defaults apply"
+                                                   : config.file + " is valid") +
+                     '\n';
+  JsonWriter json;
+  const auto setting = [&](std::string_view key, std::string_view value) {
+    json.Key(key).TextOrNull(value);
+    if (!value.empty()) text += fmt::format("  {:<18}{}\n", key, Printable(value));
+  };
+  json.Object([&] {
+    json.Key("file").TextOrNull(config.file);
+    json.Key("warnings").Array(warnings, [&](const std::string& warning) { json.Value(warning); });
+    json.Key("settings").Object([&] {
+      setting("node_name", config.node_name);
+      setting("listen", ListenOf(config));
+      setting("interval", fmt::format("{}s", Seconds(config.interval)));
+      setting("simulate", config.simulate);
+      setting("privacy", Word(config.policy.privacy));
+      for (const auto& [key, names] : ListsOf(config)) {
+        json.Key(key).Array(names, [&](const std::string& name) { json.Value(name); });
+        if (!names.empty()) text += fmt::format("  {:<18}{}\n", key, Printable(Join(names, ", ")));
+      }
+    });
+  });
+  return Print(invocation.json ? std::move(json).Finish() : text);
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include "base/json_writer.h"
+#include "cli/commands.h"
+#include "cli/node_source.h"
+#include "cli/setup_checks.h"
+#include "cli/terminal.h"
+
+namespace gpuward::cli {
+namespace {
+
+Check CheckConfigFile(const NodeSource& source) {
+  if (const auto& error = source.ConfigError()) {
+    return {Verdict::kFault, "bad_config", error->message,
+            error->cure.empty() ? "correct the file" : error->cure};
+  }
+  const std::string& file = source.Settings().file;
+  return {Verdict::kOk, "config",
+          file.empty() ? "no config file, so the defaults apply" : file + " is valid"};
+}
+
+std::string Text(const std::vector<Check>& checks) {
+  constexpr std::array kTints{Tint::kGreen, Tint::kYellow, Tint::kRed};
+  constexpr std::size_t kIndent = 7;
+  const Terminal terminal = Terminal::OfStdout();
+  std::string text;
+  for (const Check& check : checks) {
+    text += terminal.Wrap(fmt::format("{:<7}{}", Word(check.verdict), check.message),
+                          kTints[static_cast<std::size_t>(check.verdict)], kIndent);
+    if (!check.cure.empty())
+      text += terminal.Wrap("       cure: " + check.cure, Tint::kNone, kIndent);
+  }
+  return text;
+}
+
+std::string Json(const std::vector<Check>& checks, const std::string& node, bool simulated,
+                 bool sound) {
+  JsonWriter json;
+  json.Object([&] {
+    json.Field("node", node);
+    json.Field("simulated", simulated);
+    json.Field("ok", sound);
+    json.Key("checks").Objects(checks, [&](const Check& check) {
+      json.Field("verdict", Word(check.verdict));
+      json.Field("code", check.code);
+      json.Field("message", check.message);
+      json.Key("cure").TextOrNull(check.cure);
+    });
+  });
+  return std::move(json).Finish();
+}
+
+}  // namespace
+
+Result<ExitStatus> Doctor(const Invocation& invocation) {
+  NodeSource source = TRY(NodeSource::Open(invocation.flags));
+  const config::Config& config = source.Settings();
+  const Result<Node> node = source.Read();
+  const bool simulated = !(node ? node->simulation : config.simulate).empty();
+
+  std::vector<Check> checks{CheckConfigFile(source)};
+  if (node) {
+    std::ranges::move(CheckNode(*node, config), std::back_inserter(checks));
+  } else if (!source.ConfigError()) {
+    const Error& error = node.error();
+    checks.push_back(
+        {Verdict::kFault, "cannot_start", error.message,
+         error.cure.empty() ? "check the installation and --runtime-dir" : error.cure});
+  }
+  // This machine's own cards have nothing to do with a simulated node.
+  if (!simulated || config.sysroot != "/")
+    std::ranges::move(CheckMachine(config), std::back_inserter(checks));
+
+  const bool sound = std::ranges::count(checks, Verdict::kFault, &Check::verdict) == 0;
+  TRY(Print(invocation.json ? Json(checks, node ? node->name : config.node_name, simulated, sound)
+                            : Text(checks)));
+  return sound ? ExitStatus::kDone : ExitStatus::kFailed;
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,235 @@
+#include <algorithm>
+#include <utility>
+
+#include "api/shapes.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/gpu_table.h"
+#include "cli/selection.h"
+#include "cli/table.h"
+#include "cli/units.h"
+#include "model/dcgm.h"
+
+namespace gpuward::cli {
+namespace {
+
+constexpr std::size_t kReadableWidth = 100;
+constexpr std::string_view kNotRead = "Not read by this release.";
+constexpr std::string_view kPerCore =
+    "No vendor exposes the state of single cores or SMs, so there is no per-core figure. The "
+    "nearest "
+    "is sm_active_ratio, the share of SMs that are at work.";
+constexpr std::string_view kTopologyCollector =
+    "NUMA node, CPUs, PCIe paths and NVLink peers; see `gpuward topology`";
+
+bool AsksForCores(std::string_view topic) {
+  return topic == "core" || topic == "cores" || topic == "sms" || topic.starts_with("per_core") ||
+         topic.starts_with("per_sm") || topic.starts_with("core_util") ||
+         topic.starts_with("cuda_core");
+}
+
+std::string WhyMissing(const Gpu& gpu, const MetricInfo& metric, Missing reason) {
+  if (!IsUp(gpu) && !gpu.reasons.empty()) return gpu.reasons.back().message;
+  switch (reason) {
+    case Missing::kNotSupported:
+      return metric.needs.empty() ? "The driver does not offer it on this GPU."
+                                  : std::string(metric.needs);
+    case Missing::kNotPermitted:
+      return "The driver gives it only to root, and the agent does not run as root.";
+    case Missing::kDisabled:
+      return fmt::format("The config has {} under collect.disable.", Word(metric.collector));
+    case Missing::kSuspended:
+      return "The GPU is asleep, and reading it would wake it.";
+    case Missing::kStale:
+      return "The last value is too old, or it is a rate that waits for its second sample.";
+    case Missing::kError:
+      break;
+  }
+  return "The driver's call failed, or gave a value that cannot be true.";
+}
+
+std::string_view SourceOn(Vendor vendor, const MetricInfo& metric) {
+  return vendor == Vendor::kNvidia ? metric.nvidia : std::string_view();
+}
+
+Result<std::vector<const MetricInfo*>> MetricsAbout(const std::string& topic) {
+  if (const MetricInfo* metric = FindMetric(topic)) return std::vector{metric};
+  std::vector<const MetricInfo*> found;
+  std::vector<std::string_view> keys;
+  const auto collector = FromWord<Collector>(topic);
+  for (const MetricInfo& metric : Catalogue()) {
+    if (collector ? metric.collector == collector : metric.key.contains(topic))
+      found.push_back(&metric);
+    keys.push_back(metric.key);
+  }
+  if (!found.empty() || collector) return found;
+  return Refuse(
+      "there is no metric or collector " + Quoted(topic),
+      fmt::format("the nearest is {}; `gpuward explain` lists them all", Nearest(topic, keys)));
+}
+
+void WriteOnGpu(JsonWriter& json, const Gpu& gpu, const MetricInfo& metric) {
+  const Reading& reading = gpu.sample.readings[metric.id];
+  json.Field("index", gpu.index);
+  json.Field("uuid", gpu.identity.uuid);
+  if (reading) {
+    json.Field("value", *reading);
+  } else {
+    json.Field("missing", Word(reading.error()));
+    json.Field("why", WhyMissing(gpu, metric, reading.error()));
+  }
+}
+
+std::string Json(const Node& node, std::span<const MetricInfo* const> metrics,
+                 std::string_view note) {
+  JsonWriter json;
+  json.Object([&] {
+    api::WriteHeading(json, node);
+    json.Key("note").TextOrNull(note);
+    json.Key("collectors").Array(kWords<Collector>, [&](std::string_view name) {
+      json.Value(name);
+    });
+    json.Key("metrics").Objects(metrics, [&](const MetricInfo* metric) {
+      json.Field("key", metric->key);
+      json.Field("id", static_cast<int>(metric->id));
+      json.Key("unit").TextOrNull(UnitOf(*metric));
+      json.Field("kind", Word(metric->kind));
+      json.Field("collector", Word(metric->collector));
+      json.Field("pace", Word(metric->pace));
+      json.Field("meaning", metric->meaning);
+      json.Field("caveat", metric->caveat);
+      json.Key("sources").Object([&] {
+        for (const Vendor vendor : kAll<Vendor>)
+          json.Key(Word(vendor)).TextOrNull(SourceOn(vendor, *metric));
+      });
+      json.Field("prometheus", PrometheusName(*metric));
+      json.Key("dcgm").TextOrNull(metric->dcgm.name);
+      json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) { WriteOnGpu(json, gpu, *metric); });
+    });
+  });
+  return std::move(json).Finish();
+}
+
+std::string Detail(const Node& node, const MetricInfo& metric, const Terminal& terminal) {
+  constexpr std::size_t kIndent = 14;
+  const auto line = [&](std::string_view label, std::string_view text) {
+    return terminal.Wrap(fmt::format("  {:<12}{}", label, text), Tint::kNone, kIndent);
+  };
+  std::string text = "\n" + terminal.Wrap(metric.key, Tint::kBold) + line("Means", metric.meaning) +
+                     line("But", metric.caveat);
+  for (const Vendor vendor : kAll<Vendor>) {
+    const std::string_view source = SourceOn(vendor, metric);
+    text += line(Upper(Word(vendor)), source.empty() ? kNotRead : source);
+  }
+  text += line("Read",
+               fmt::format("{}, by the collector {}", Word(metric.pace), Word(metric.collector)));
+  text += line("Prometheus", fmt::format("{} ({})", PrometheusName(metric), Word(metric.kind)));
+  if (!metric.dcgm.name.empty()) text += line("DCGM", metric.dcgm.name);
+
+  std::string previous;
+  for (const Gpu& gpu : node.gpus) {
+    const Reading& reading = gpu.sample.readings[metric.id];
+    std::string here = Show(gpu.sample.readings, metric.id);
+    if (!reading) {
+      const std::string why = WhyMissing(gpu, metric, reading.error());
+      here = fmt::format("missing ({}): {}", Word(reading.error()),
+                         why == previous ? "likewise" : why);
+      previous = why;
+    }
+    text += line("GPU " + ShowIndex(gpu), here);
+  }
+  if (node.gpus.empty()) text += line("Here", "No GPU was found; run `gpuward doctor`.");
+  return text;
+}
+
+std::string Availability(const Node& node, const MetricInfo& metric) {
+  std::optional<Missing> reason;
+  std::size_t have = 0;
+  for (const Gpu& gpu : node.gpus) {
+    const Reading& reading = gpu.sample.readings[metric.id];
+    reading ? void(++have) : void(reason = reading.error());
+  }
+  if (have == 0) return std::string(reason ? Word(*reason) : "no GPU");
+  return reason ? fmt::format("{} of {} GPUs", have, node.gpus.size()) : "yes";
+}
+
+std::string Overview(const Node& node, const Terminal& terminal) {
+  Table table({{"COLLECTOR"}, {"METRIC"}, {"HERE"}, {"MEANING", false, 1, 24}});
+  for (const Collector collector : kAll<Collector>) {
+    std::string name(Word(collector));
+    for (const MetricInfo& metric : Catalogue()) {
+      if (metric.collector != collector) continue;
+      table.Add({{std::exchange(name, "")},
+                 {std::string(metric.key)},
+                 {Availability(node, metric)},
+                 {std::string(metric.meaning)}});
+    }
+    if (collector == Collector::kTopology)
+      table.Add({{name}, {}, {}, {std::string(kTopologyCollector)}});
+  }
+  return table.Render(terminal) + "\n" + terminal.Wrap(kPerCore, Tint::kNone, 0) +
+         terminal.Wrap("`gpuward explain METRIC` says how one is measured, and why it is missing.");
+}
+
+}  // namespace
+
+Result<ExitStatus> Explain(const Invocation& invocation, const std::string& topic) {
+  std::string key = Upper(topic).starts_with("DCGM_") ? Upper(topic) : Lower(topic);
+  std::ranges::replace_if(key, [](char c) { return c == '-' || c == ' '; }, '_');
+  std::string_view note;
+  if (AsksForCores(key)) {
+    note = kPerCore;
+    key = InfoOf(Metric::kSmActive).key;
+  } else if (const DcgmField* field = FindDcgmField(key); field && !field->metric) {
+    note = field->meaning;
+    key = Word(Collector::kTopology);  // Which has no metrics.
+  } else if (key == Word(Collector::kTopology)) {
+    note = kTopologyCollector;
+  }
+  const std::vector<const MetricInfo*> metrics = TRY(MetricsAbout(key));
+  const Node node = TRY(ReadSelected(invocation));
+  if (invocation.json) return Print(Json(node, metrics, topic.empty() ? kPerCore : note));
+
+  Terminal terminal = Terminal::OfStdout();
+  std::string text = Heading(node, terminal);
+  if (topic.empty()) return Print(text + Overview(node, terminal));
+  terminal.columns = std::min(terminal.columns, kReadableWidth);
+  if (!note.empty()) text += "\n" + terminal.Wrap(note, Tint::kNone, 0);
+  for (const MetricInfo* metric : metrics) text += Detail(node, *metric, terminal);
+  return Print(text);
+}
+
+Result<ExitStatus> ExplainInMarkdown() {
+  std::string text =
+      "# Metrics\n\n"
+      "`gpuward explain --markdown` makes this page from the catalogue. A key is what JSON has "
+      "under\n"
+      "`metrics`; [prometheus.md](prometheus.md) gives its name there. Each heading is a collector "
+      "that\n"
+      "`collect.disable` can switch off. Keys marked * are also given for each MIG instance.\n\n" +
+      Terminal{.columns = kReadableWidth}.Wrap(kPerCore, Tint::kNone, 0);
+  for (const Collector collector : kAll<Collector>) {
+    text += fmt::format("\n## {}\n\n", Word(collector));
+    if (collector == Collector::kTopology) {
+      text += fmt::format("{}.\n", kTopologyCollector);
+      continue;
+    }
+    text += "| Key | Kind, pace | Meaning | On NVIDIA | DCGM name |\n|---|---|---|---|---|\n";
+    for (const MetricInfo& m : Catalogue()) {
+      if (m.collector != collector) continue;
+      text += fmt::format("| `{}`{} | {}, {} | {} {} | {} {}| {} |\n", m.key,
+                          m.scope == Scope::kGpu ? "" : " *", Word(m.kind), Word(m.pace), m.meaning,
+                          m.caveat, m.nvidia, m.needs.empty() ? "" : std::string(m.needs) + " ",
+                          m.dcgm.name);
+    }
+  }
+  text += "\n## Only in the dcgm dialect\n\n| DCGM name | Meaning |\n|---|---|\n";
+  for (const DcgmField& field : DcgmFields()) {
+    if (!field.metric)
+      text += fmt::format("| {} | {}{} |\n", field.dcgm.name, field.meaning,
+                          field.text ? " A label." : "");
+  }
+  return Print(text);
+}
+
+}  // namespace gpuward::cli

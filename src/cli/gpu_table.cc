@@ -1,0 +1,197 @@
+#include "cli/gpu_table.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/unicode.h"
+#include "cli/table.h"
+#include "cli/units.h"
+
+namespace gpuward::cli {
+namespace {
+
+std::size_t Lines(std::string_view text) { return std::ranges::count(text, '\n'); }
+
+Tint TintOf(Health health) {
+  if (health == Health::kOk) return Tint::kGreen;
+  return health == Health::kWarning ? Tint::kYellow : Tint::kRed;
+}
+
+Cell TemperatureCell(const Readings& readings) {
+  const bool hot =
+      readings.IsSet(Metric::kThrottleThermal) || readings.IsSet(Metric::kThrottleHardwareThermal);
+  return {Show(readings, Metric::kTemperature), hot ? Tint::kRed : Tint::kNone};
+}
+
+std::vector<Cell> ReadingCells(const Readings& readings, std::span<const Metric> metrics,
+                               bool whole_gpu) {
+  std::vector<Cell> cells;
+  for (const Metric metric : metrics) {
+    cells.push_back(
+        {whole_gpu || InfoOf(metric).scope != Scope::kGpu ? Show(readings, metric) : ""});
+  }
+  if (!metrics.empty()) return cells;
+  cells = {{whole_gpu ? Show(readings, Metric::kUtilization) : ""},
+           {Show(readings, Metric::kSmActive)},
+           {ShowShare(readings, Metric::kMemoryUsed, Metric::kMemoryTotal)}};
+  if (!whole_gpu) return cells;
+  cells.push_back(TemperatureCell(readings));
+  cells.push_back({ShowShare(readings, Metric::kPower, Metric::kPowerLimit)});
+  cells.push_back({Show(readings, Metric::kCoreClock)});
+  cells.push_back({Show(readings, Metric::kFanSpeed)});
+  return cells;
+}
+
+std::string GpuTable(const Node& node, const Terminal& terminal, std::span<const Metric> metrics,
+                     bool with_partitions) {
+  std::vector<Column> columns{
+      {"GPU", true}, {"NAME", false, 2, 16}, {"HEALTH"}, {"STATE", false, 6}};
+  for (const Metric metric : metrics) columns.push_back({std::string(InfoOf(metric).key), true});
+  if (metrics.empty()) {
+    // For a MIG instance it is the only measure of load.
+    const int sm_expendable = with_partitions ? 5 : 7;
+    columns.insert(columns.end(), {{"UTIL", true},
+                                   {"SM", true, sm_expendable, 0, true},
+                                   {"MEMORY", true, 1},
+                                   {"TEMP", true, 3},
+                                   {"POWER", true, 4},
+                                   {"CLOCK", true, 8},
+                                   {"FAN", true, 9, 0, true}});
+  }
+  Table table(columns);
+  const auto add = [&](std::vector<Cell> row, const Readings& readings, bool whole_gpu) {
+    std::ranges::move(ReadingCells(readings, metrics, whole_gpu), std::back_inserter(row));
+    table.Add(std::move(row));
+  };
+  for (const Gpu& gpu : node.gpus) {
+    std::string_view name = gpu.identity.name;
+    if (name.starts_with("NVIDIA ")) name.remove_prefix(7);
+    add({{ShowIndex(gpu)},
+         {name.empty() ? "-" : std::string(name)},
+         {std::string(Word(gpu.health)), TintOf(gpu.health)},
+         {std::string(Word(gpu.allocation))}},
+        gpu.sample.readings, true);
+    for (const Partition& partition :
+         with_partitions ? gpu.sample.partitions : std::span<const Partition>()) {
+      add({{},
+           {fmt::format(" MIG {} {}", partition.gpu_instance, partition.profile)},
+           {},
+           {std::string(Word(partition.allocation))}},
+          partition.readings, false);
+    }
+  }
+  return table.Render(terminal);
+}
+
+std::string Notes(const Node& node, const Terminal& terminal) {
+  // GPUs that share a fault share its line.
+  std::vector<std::pair<std::string, std::vector<const Gpu*>>> faults;
+  for (const Gpu& gpu : node.gpus) {
+    for (const Reason& reason : gpu.reasons) {
+      auto fault = std::ranges::find(faults, reason.message, &decltype(faults)::value_type::first);
+      if (fault == faults.end()) fault = faults.insert(fault, {reason.message, {}});
+      fault->second.push_back(&gpu);
+    }
+  }
+  std::string text;
+  for (const auto& [message, gpus] : faults) {
+    std::vector<std::string> names;
+    for (const Gpu* gpu : gpus) names.push_back(Designation(*gpu));
+    text += terminal.Wrap(fmt::format("{}: {}", Join(names, ", "), message),
+                          TintOf(gpus.front()->health));
+  }
+  for (const DriverStatus& driver : node.drivers) {
+    if (driver.message.empty()) continue;
+    text += terminal.Wrap(fmt::format("{} driver: {}", Word(driver.vendor), driver.message),
+                          Tint::kYellow);
+  }
+  if (!text.empty() || node.gpus.empty())
+    text += terminal.Wrap("Run `gpuward doctor` for what to do.");
+  return text;
+}
+
+struct PlacedProcess {
+  const Gpu* gpu;
+  const Process* process;
+};
+
+std::string PlaceOf(const PlacedProcess& placed) {
+  const auto& partitions = placed.gpu->sample.partitions;
+  const auto on = std::ranges::find(partitions, placed.process->partition_uuid, &Partition::uuid);
+  return ShowIndex(*placed.gpu) +
+         (on == partitions.end() ? "" : fmt::format(" MIG {}", on->gpu_instance));
+}
+
+/// In at most `room` lines, keeping those that hold the most memory.
+std::string ProcessTable(const Node& node, const Terminal& terminal, std::size_t room) {
+  std::vector<PlacedProcess> all;
+  for (const Gpu& gpu : node.gpus) {
+    for (const Process& process : gpu.sample.processes) all.push_back({&gpu, &process});
+  }
+  if (all.empty()) return {};
+  constexpr std::size_t kFrame = 2;  // A blank line and the headings.
+  const std::size_t total = all.size();
+  if (total + kFrame > room) {
+    std::ranges::sort(all, std::greater(), [](auto& p) { return p.process->memory_used_bytes; });
+    all.resize(room > kFrame + 1 ? room - kFrame - 1 : 0);
+    std::ranges::sort(all, {}, [](auto& p) { return std::pair(p.gpu, p.process); });
+  }
+
+  Table table({{"GPU", true},
+               {"PID", true},
+               {"USER", false, 2, 8},
+               {"UTIL", true, 3},
+               {"MEMORY", true, 1},
+               {"PROCESS", false, 0, 10}});
+  for (const PlacedProcess& placed : all) {
+    const Process& process = *placed.process;
+    table.Add({{PlaceOf(placed)},
+               {std::to_string(process.pid)},
+               {process.user.empty() ? "-" : process.user},
+               {process.utilization_ratio.transform(ShowRatio).value_or("-")},
+               {process.memory_used_bytes.transform(ShowBytes).value_or("-")},
+               {process.name.empty() ? "-" : process.name}});
+  }
+  std::string text = all.empty() ? "" : "\n" + table.Render(terminal);
+  if (all.size() < total) {
+    text += terminal.Paint(
+                Shortened(fmt::format("{} more processes: gpuward list --all", total - all.size()),
+                          terminal.columns),
+                Tint::kDim) +
+            '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string ShowIndex(const Gpu& gpu) { return gpu.index ? std::to_string(*gpu.index) : "-"; }
+
+std::string Heading(const Node& node, const Terminal& terminal) {
+  std::string title = node.name;
+  for (const DriverStatus& driver : node.drivers) {
+    title += fmt::format("  {} driver {}", Word(driver.vendor),
+                         driver.state == DriverState::kOk ? driver.version : Word(driver.state));
+  }
+  if (node.source == Source::kOnDemand) title += "  (on demand)";
+  if (!node.simulation.empty()) title += "  SIMULATED: " + node.simulation;
+  return terminal.Wrap(title, node.simulation.empty() ? Tint::kNone : Tint::kYellow);
+}
+
+std::string Screen(const Node& node, const Terminal& terminal, std::span<const Metric> metrics) {
+  const std::string heading = Heading(node, terminal);
+  const std::string notes = Notes(node, terminal);
+  if (node.gpus.empty()) return heading + terminal.Wrap("No GPU found.") + notes;
+
+  const std::size_t room = terminal.rows - 1;  // The prompt takes a line.
+  const bool partitioned =
+      std::ranges::any_of(node.gpus, [](auto& gpu) { return !gpu.sample.partitions.empty(); });
+  std::string text = heading + GpuTable(node, terminal, metrics, partitioned) + notes;
+  if (Lines(text) >= room && partitioned) {
+    text = heading + GpuTable(node, terminal, metrics, false) + notes +
+           terminal.Wrap("MIG instances: gpuward list --all", Tint::kDim);
+  }
+  return text + ProcessTable(node, terminal, room - std::min(room, Lines(text)));
+}
+
+}  // namespace gpuward::cli

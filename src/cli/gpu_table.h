@@ -1,0 +1,23 @@
+// The one screen that bare `gpuward` shows.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "cli/terminal.h"
+#include "model/node.h"
+
+namespace gpuward::cli {
+
+/// The node's name and drivers, and a banner if it is simulated.
+std::string Heading(const Node& node, const Terminal& terminal);
+
+/// Where the terminal is too short, processes and then partitions give way to a count of them.
+/// `metrics`, if there are any, replace the usual columns of readings.
+std::string Screen(const Node& node, const Terminal& terminal,
+                   std::span<const Metric> metrics = {});
+
+/// "-" for a GPU that has vanished.
+std::string ShowIndex(const Gpu& gpu);
+
+}  // namespace gpuward::cli

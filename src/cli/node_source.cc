@@ -1,0 +1,140 @@
+#include "cli/node_source.h"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "api/client.h"
+#include "base/process.h"
+#include "base/time.h"
+#include "base/unix_socket.h"
+#include "config/directories.h"
+#include "snapshot/codec.h"
+
+namespace gpuward::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kLongestFirstRound = 15s;
+constexpr auto kLongestStart = 30s;
+constexpr auto kTimeToLeave = 3s;
+
+/// 0 if an agent is there, even one that is stopped. Otherwise the errno.
+int Knock(const std::string& directory) {
+  const Result<Fd> socket = ConnectUnix(directory + config::kSocketFile);
+  return socket || socket.error().system_code == EAGAIN ? 0 : socket.error().system_code;
+}
+
+std::optional<Node> Decoded(const Result<std::string>& bytes) {
+  auto node = snapshot::Decode(bytes.value_or(""));
+  return node ? std::optional(*std::move(node)) : std::nullopt;
+}
+
+std::optional<Node> Stored(const std::string& path) {
+  return Decoded(ReadFile(path, snapshot::kLargestSnapshot));
+}
+
+// The file needs nothing of the agent. But it may be private, or the disk too full to update it.
+std::optional<Node> Latest(const std::string& directory) {
+  std::optional<Node> stored = Stored(directory + snapshot::kFullFile);
+  if (stored && !IsStale(*stored, SinceBoot(), BootId())) return stored;
+  if (auto fetched = Decoded(api::FetchSnapshot(directory + config::kSocketFile))) return fetched;
+  return stored ? stored : Stored(directory + snapshot::kPublicFile);
+}
+
+Result<> SpawnAgent(config::Flags flags, const std::string& directory) {
+  flags["runtime_dir"] = directory;
+  std::vector<std::string> command = config::ToArguments(flags);
+  command.insert(command.begin(), {BesideThisProgram("gpuward-agent"), "--on-demand"});
+  const Fd errors(memfd_create("stderr", MFD_CLOEXEC));
+  const pid_t pid = TRY(Spawn({.arguments = command, .errors = errors.Get()}));
+
+  int status = 0;
+  bool ended = false;
+  PollFor(kLongestStart,
+          [&] { return Knock(directory) == 0 || (ended = waitpid(pid, &status, WNOHANG) != 0); });
+  if (!ended) return {};
+  return FailLike(status,
+                  ReadFile(fmt::format("/proc/self/fd/{}", errors.Get()), 65536).value_or(""));
+}
+
+}  // namespace
+
+Result<NodeSource> NodeSource::Open(const config::Flags& flags) {
+  NodeSource source;
+  source.flags_ = flags;
+  Result<config::Config> config = config::Load(flags);
+  if (!config) source.config_error_ = config.error();
+  source.config_ = config ? *std::move(config) : TRY(config::LoadToFindAgent(flags));
+  return source;
+}
+
+Result<Node> NodeSource::Read() {
+  while (waitpid(-1, nullptr, WNOHANG) > 0) {  // An on-demand agent that this process outlived.
+  }
+  Result<std::optional<Node>> found;
+  PollFor(kLongestStart, [&] {
+    for (const std::string& directory : config::RuntimeDirectories(config_)) {
+      if ((*found = Consult(directory))) return true;
+    }
+    found = StartOnDemand();
+    return !found || found->has_value();
+  });
+  std::optional<Node> node = TRY(std::move(found));
+  if (!node) return Fail("no agent could be started in time", "run `gpuward agent` to see why");
+  Expire(*node, SinceBoot(), BootId());
+  return *std::move(node);
+}
+
+std::optional<Node> NodeSource::Consult(const std::string& directory) {
+  if (const int error = Knock(directory); error != 0) {
+    // A container may be given the public directory alone. A refusal, though, means a dead agent.
+    std::optional<Node> node =
+        error == ECONNREFUSED ? std::nullopt : Stored(directory + snapshot::kPublicFile);
+    return node && Suits(*node) && !IsStale(*node, SinceBoot(), BootId()) ? node : std::nullopt;
+  }
+  std::optional<Node> node;
+  PollFor(kLongestFirstRound, [&] {
+    node = Latest(directory);
+    const bool left = !node || node->max_age == 0s;
+    if (left || !Suits(*node)) node.reset();
+    return !node || node->ready || IsStale(*node, SinceBoot(), BootId()) || Knock(directory) != 0;
+  });
+  return node;
+}
+
+bool NodeSource::Suits(const Node& node) const {
+  if (node.source == Source::kOnDemand) return node.agent.fingerprint == config_.fingerprint;
+  return config_.simulate.empty() || config_.simulate == node.simulation;
+}
+
+Result<std::optional<Node>> NodeSource::StartOnDemand() {
+  if (config_error_) return Failure(*config_error_);
+  const std::string directory = TRY(config::PrepareRuntimeDirectory(config_));
+  // Held until the answer is in hand, so that a caller with other settings cannot take it away.
+  const Fd lock = TRY(config::TryStartLock(directory));
+  if (!lock) return std::nullopt;
+  if (auto node = Consult(directory)) return node;
+
+  if (Knock(directory) == 0) {
+    const std::optional<Node> other = Latest(directory);
+    if (other && other->source == Source::kAgent && !Suits(*other)) {
+      return Fail(fmt::format("the agent with PID {} runs in {}, and is not simulating {}",
+                              other->agent.pid, directory, config_.simulate),
+                  "give the simulation a --runtime-dir of its own");
+    }
+    std::ignore = api::AskToYield(directory + config::kSocketFile);
+    if (!PollFor(kTimeToLeave, [&] { return Knock(directory) != 0; })) {
+      return Fail("the agent in " + directory + " neither answers for these settings nor leaves",
+                  "stop it with `gpuward agent --stop`");
+    }
+  }
+  // It serves every caller, so a slow `watch` must not slow it.
+  config::Flags flags = flags_;
+  if (config_.interval > 1s) flags["interval"] = "1s";
+  TRY(SpawnAgent(flags, directory));
+  return Consult(directory);
+}
+
+}  // namespace gpuward::cli

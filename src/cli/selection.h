@@ -1,0 +1,32 @@
+// `--gpu`.
+#pragma once
+
+#include "cli/commands.h"
+#include "cli/node_source.h"
+#include "model/selector.h"
+
+namespace gpuward::cli {
+
+/// Reads the node again and again, narrowed to the GPUs that the user named.
+class Selection {
+ public:
+  static Result<Selection> Open(const Invocation& invocation);
+
+  /// The first read fixes which GPUs are meant, so that a renumbering cannot change that.
+  Result<Node> Read();
+
+  const config::Config& Settings() const { return source_.Settings(); }
+
+ private:
+  Selection(NodeSource source, std::vector<Selector> selectors)
+      : source_(std::move(source)), selectors_(std::move(selectors)) {}
+
+  NodeSource source_;
+  std::vector<Selector> selectors_;
+  bool fixed_ = false;
+};
+
+/// One read of a `Selection`.
+Result<Node> ReadSelected(const Invocation& invocation);
+
+}  // namespace gpuward::cli

@@ -1,0 +1,219 @@
+#include "cli/setup_checks.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "net/tcp.h"
+
+namespace gpuward::cli {
+namespace {
+
+using enum Verdict;
+
+std::string Line(const std::string& path) {
+  return std::string(Trim(ReadFile(path, 4096).value_or("")));
+}
+
+Check CheckBinding(const std::string& address, const std::string& driver) {
+  const std::string card = "the NVIDIA GPU at " + address;
+  if (driver.empty()) {
+    return {kFault, "no_kernel_driver", card + " has no kernel driver",
+            "install NVIDIA's driver and run `modprobe nvidia`; with Secure Boot the module must "
+            "be signed"};
+  }
+  if (driver == "vfio-pci") {
+    return {kNote, "passed_through", card + " is set aside for a virtual machine",
+            "run gpuward inside that machine"};
+  }
+  return {kFault, "wrong_kernel_driver",
+          fmt::format("{} is driven by {}, which NVML cannot read", card, driver),
+          fmt::format("blacklist {}, install NVIDIA's driver and reboot", driver)};
+}
+
+std::string CureFor(DriverState state, const config::Config& config) {
+  switch (state) {
+    case DriverState::kAbsent:
+      return "install NVIDIA's driver, or name its library with --nvml-library; start a container "
+             "with "
+             "`--gpus all`; with no GPU, try `gpuward --simulate h100`";
+    case DriverState::kNotLoaded:
+      return "run `modprobe nvidia`; if that fails, rebuild the module for this kernel. The agent "
+             "finds it by itself";
+    case DriverState::kMismatch: {
+      const std::string loaded = Line(config.sysroot + "/sys/module/nvidia/version");
+      return fmt::format(
+          "the driver was upgraded while the old module{} is loaded: reboot, or end all that "
+          "use the GPUs and reload the module",
+          loaded.empty() ? "" : " " + loaded);
+    }
+    case DriverState::kNotPermitted:
+      return "give the agent's user access to /dev/nvidia*, usually through the group video";
+    case DriverState::kUnresponsive:
+    case DriverState::kStarting:
+      return "look for Xids in the kernel log; if it is only slow, run nvidia-persistenced; "
+             "otherwise reboot";
+    case DriverState::kOk:
+    case DriverState::kError:
+      break;
+  }
+  return "look in the kernel log; a container that has lost its devices must be restarted";
+}
+
+void CheckAgent(const Node& node, const config::Config& config, std::vector<Check>& checks) {
+  const AgentInfo& agent = node.agent;
+  if (IsStale(node, SinceBoot(), BootId())) {
+    checks.push_back({kFault, "agent_stale",
+                      fmt::format("the agent with PID {} has stopped reporting", agent.pid),
+                      "if it is suspended, send it SIGCONT; otherwise restart it"});
+  } else if (node.source == Source::kAgent) {
+    checks.push_back({kOk, "agent",
+                      agent.pid == 0
+                          ? "an agent outside this container shares its public snapshot"
+                          : fmt::format("an agent runs with PID {}{}", agent.pid,
+                                        agent.url.empty() ? "" : ", serving " + agent.url)});
+  } else {
+    checks.push_back({kNote, "no_agent",
+                      "no agent runs, so commands start one on demand and /metrics is not served",
+                      "start one with `gpuward agent --background`"});
+    const auto port = config.listen ? net::ListenTcp(config.listen->host, config.listen->port)
+                                    : net::TcpListener();
+    if (!port)
+      checks.push_back({kNote, "port_unavailable", "an agent " + port.error().message,
+                        "choose another address with --listen"});
+  }
+  if (!agent.version.empty() && agent.version != Version()) {
+    checks.push_back(
+        {kNote, "version_skew",
+         fmt::format("the agent is version {}, and this program {}", agent.version, Version()),
+         "restart the agent"});
+  }
+  for (const std::string& warning : agent.warnings) {
+    checks.push_back({kNote, "warning", warning,
+                      "if that is not meant, edit the config and send the agent SIGHUP"});
+  }
+}
+
+/// One check for all the GPUs that have the trait.
+template <typename Trait>
+void NoteWhere(const Node& node, std::vector<Check>& checks, Check check, Trait has) {
+  std::vector<std::string> names;
+  for (const Gpu& gpu : node.gpus) {
+    if (has(gpu.sample)) names.push_back(Designation(gpu));
+  }
+  if (names.empty()) return;
+  check.message = Join(names, ", ") + ": " + check.message;
+  checks.push_back(std::move(check));
+}
+
+void CheckGpus(const Node& node, std::vector<Check>& checks) {
+  if (const auto sound = std::ranges::count(node.gpus, Health::kOk, &Gpu::health); sound > 0) {
+    checks.push_back({kOk, "gpus", fmt::format("{} of {} GPUs are ok", sound, node.gpus.size())});
+  }
+  for (const Gpu& gpu : node.gpus) {
+    for (const Reason& reason : gpu.reasons) {
+      if (reason.code == "agent_stale") continue;
+      checks.push_back(
+          {gpu.health == Health::kWarning ? kNote : kFault, reason.code,
+           fmt::format("{} is {}: {}", Designation(gpu), Word(gpu.health), reason.message),
+           reason.action});
+    }
+  }
+  NoteWhere(node, checks,
+            {kNote, "not_permitted", "the driver withholds some readings", "run the agent as root"},
+            [](const Sample& s) {
+              return std::ranges::any_of(Catalogue(), [&](auto& m) {
+                return IsAbsent(s.readings[m.id], Missing::kNotPermitted);
+              });
+            });
+  NoteWhere(node, checks,
+            {kNote, "processes_hidden",
+             "processes cannot be named, as they are in another PID namespace or hidden",
+             "run the agent in the host's PID namespace, or mount the host's /proc and give it "
+             "with --proc-root"},
+            [](const Sample& s) {
+              return std::ranges::any_of(s.processes, [](auto& p) { return p.name.empty(); });
+            });
+  NoteWhere(
+      node, checks,
+      {kNote, "mig_without_instances", "MIG is on but there is no instance, so nothing can run",
+       "create instances, or turn MIG off"},
+      [](const Sample& s) {
+        return s.readings.IsSet(Metric::kPartitioningEnabled) && s.partitions.empty();
+      });
+  NoteWhere(node, checks,
+            {kNote, "compute_prohibited", "the compute mode forbids all work",
+             "if that is not meant, run `nvidia-smi -c DEFAULT`"},
+            [](const Sample& s) { return s.compute_mode == ComputeMode::kProhibited; });
+  if (node.source == Source::kOnDemand) {
+    NoteWhere(
+        node, checks,
+        {kNote, "persistence_off", "persistence mode is off, so each first use can take seconds",
+         "run an agent, or nvidia-persistenced"},
+        [](const Sample& s) { return s.readings[Metric::kPersistenceEnabled] == 0; });
+  }
+}
+
+}  // namespace
+
+std::vector<Check> CheckMachine(const config::Config& config) {
+  std::vector<Check> checks;
+  const std::string devices = config.sysroot + "/sys/bus/pci/devices/";
+  bool driven = false;
+  for (const std::string& address : ListDirectory(devices)) {
+    const std::string device = devices + address;
+    if (!Line(device + "/class").starts_with("0x03")) continue;
+    const std::string vendor = Line(device + "/vendor");
+    const std::string link = LinkTarget(device + "/driver");
+    const std::string driver = link.substr(link.rfind('/') + 1);
+    if (vendor == "0x1002" || vendor == "0x8086") {
+      checks.push_back({kNote, "vendor_not_read",
+                        fmt::format("the {} GPU at {} is not read by this release",
+                                    vendor == "0x1002" ? "AMD" : "Intel", address)});
+    } else if (vendor == "0x10de" && driver != "nvidia") {
+      checks.push_back(CheckBinding(address, driver));
+    }
+    driven = driven || driver == "nvidia";
+  }
+
+  const std::string control = config.sysroot + "/dev/nvidiactl";
+  if (driven && !Exists(control)) {
+    checks.push_back({kFault, "no_device_files",
+                      "the driver is loaded, but /dev/nvidiactl does not exist",
+                      "start the container with `--gpus all`; on a host, run `nvidia-modprobe`"});
+  } else if (driven && access(control.c_str(), R_OK | W_OK) != 0) {
+    checks.push_back({kNote, "device_files_denied",
+                      "you may not open /dev/nvidiactl, so an agent of yours could not",
+                      "join the group that owns it, or run the agent as root"});
+  }
+  return checks;
+}
+
+std::vector<Check> CheckNode(const Node& node, const config::Config& config) {
+  std::vector<Check> checks;
+  if (!node.simulation.empty())
+    checks.push_back({kNote, "simulated", "this node is SIMULATED: " + node.simulation});
+  CheckAgent(node, config, checks);
+  for (const DriverStatus& driver : node.drivers) {
+    const std::string name = fmt::format("{} driver", Word(driver.vendor));
+    if (driver.state != DriverState::kOk) {
+      checks.push_back({kFault, fmt::format("driver_{}", Word(driver.state)),
+                        fmt::format("{} is {}: {}", name, Word(driver.state), driver.message),
+                        CureFor(driver.state, config)});
+    } else if (node.gpus.empty()) {
+      checks.push_back(
+          {kFault, "no_gpu", name + " works, but there is no GPU to show",
+           "check devices.include and devices.exclude, and which devices the container was given"});
+    } else {
+      checks.push_back({kOk, "driver", name + " " + driver.version});
+    }
+  }
+  CheckGpus(node, checks);
+  return checks;
+}
+
+}  // namespace gpuward::cli

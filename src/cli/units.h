@@ -1,0 +1,20 @@
+// Readings as people read them.
+#pragma once
+
+#include <string>
+
+#include "model/catalogue.h"
+#include "model/reading.h"
+
+namespace gpuward::cli {
+
+/// "37%", "61.2 GiB", "1980 MHz"; "-" if it is missing.
+std::string Show(const Readings& readings, Metric metric);
+
+/// "61.2/79.6 GiB", "612/700 W"; the part alone if the whole is missing.
+std::string ShowShare(const Readings& readings, Metric part, Metric whole);
+
+std::string ShowBytes(double bytes);
+std::string ShowRatio(double ratio);
+
+}  // namespace gpuward::cli

@@ -1,0 +1,180 @@
+#include "config/config.h"
+
+#include <arpa/inet.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "base/text_file.h"
+#include "base/time.h"
+#include "config/config_file.h"
+#include "config/counters_file.h"
+
+namespace gpuward::config {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* kDefaultFile = "/etc/gpuward/config.yaml";
+constexpr auto kShortestInterval = 100ms;
+constexpr auto kLongestInterval = 1h;
+
+/// An option's value, and where it was given.
+struct Given {
+  /// A relative path in the file starts from the file's own directory.
+  std::string Path() const {
+    return text.starts_with('/') || directory.empty() ? AbsolutePath(text) : directory + "/" + text;
+  }
+
+  std::string text;
+  std::string origin;
+  std::string directory = {};
+};
+
+Result<std::optional<Given>> Find(const Option& option, const Flags& flags, const Yaml& file) {
+  if (const auto flag = flags.find(option.key); flag != flags.end()) {
+    if (flag->second.empty()) return Refuse(option.Flag() + ": the value is missing");
+    return Given{flag->second, option.Flag()};
+  }
+  if (const auto value = Environment(option.Variable())) return Given{*value, option.Variable()};
+  if (const Yaml* value = file.Find(option.key)) {
+    return Given{TRY(value->Text()), value->Place() + ": " + value->key, DirectoryOf(*value->file)};
+  }
+  return std::nullopt;
+}
+
+Result<std::optional<ListenAddress>> ParseListen(std::string_view written) {
+  const std::string text = Lower(Trim(written));
+  if (text == "off" || text == "false") return std::nullopt;
+  ListenAddress address;
+  const std::size_t colon = text.rfind(':');
+  const auto port = ParseInteger(text.substr(colon + 1));
+  if (colon != std::string::npos && text.substr(0, colon) != "localhost") {
+    address.host = text.substr(0, colon);
+  }
+  const bool bracketed = address.host.starts_with('[') && address.host.ends_with(']');
+  if (bracketed) address.host = address.host.substr(1, address.host.size() - 2);
+
+  in6_addr parsed{};
+  const bool numeric =
+      inet_pton(bracketed ? AF_INET6 : AF_INET, address.host.c_str(), &parsed) == 1;
+  if (!port || *port < 0 || *port > UINT16_MAX || (!numeric && colon != 0)) {
+    return Refuse(Quoted(written) + " is not an address and port",
+                  "write it like 127.0.0.1:9490, [::1]:9490, :9490 (every interface) or off");
+  }
+  address.port = static_cast<std::uint16_t>(*port);
+  return address;
+}
+
+Result<> Set(std::string_view key, const Given& given, Config& config) {
+  if (key == "runtime_dir") config.runtime_dir = given.Path();
+  if (key == "state_dir") config.state_dir = given.Path();
+  if (key == "sysroot") config.sysroot = given.Path();
+  if (key == "proc_root") config.proc_root = given.Path();
+  if (key == "dcgm_counters") config.dcgm_counters_file = given.Path();
+  if (key == "node_name") config.node_name = given.text;
+  if (key == "simulate") config.simulate = IsScenarioFile(given.text) ? given.Path() : given.text;
+  if (key == "listen") config.listen = TRY(ParseListen(given.text));
+  if (key == "nvml_library") {
+    config.nvml_library = given.text.contains('/') ? given.Path() : given.text;
+  }
+  if (key == "interval") {
+    config.interval = TRY(ParseDuration(given.text));
+    if (config.interval < kShortestInterval || config.interval > kLongestInterval) {
+      return Refuse(Quoted(given.text) + " is not between 100ms and 1h");
+    }
+  }
+  return {};
+}
+
+Result<Config> FromOptions(const Flags& flags, const Yaml& file) {
+  Config config;
+  config.node_name = Environment("NODE_NAME").value_or(HostName());
+  for (const Option& option : Options()) {
+    const std::optional<Given> given = TRY(Find(option, flags, file));
+    if (!given) continue;
+    if (const Result<> set = Set(option.key, *given, config); !set) {
+      return Refuse(given->origin + ": " + set.error().message, set.error().cure);
+    }
+  }
+  return config;
+}
+
+Result<> ResolveDialects(Config& config) {
+  const auto wanted = [&](Dialect dialect) {
+    return std::ranges::count(config.policy.dialects, dialect) > 0;
+  };
+  if (const std::string& path = config.dcgm_counters_file; !path.empty()) {
+    config.dcgm_counters = TRY(ParseCounters(TRY(ReadTextFile(path)), path, config.warnings));
+  } else if (wanted(Dialect::kDcgm)) {
+    config.dcgm_counters = DefaultDcgmCounters();
+  }
+  if (wanted(Dialect::kXpum)) {
+    config.warnings.emplace_back(
+        "metrics.dialects: xpum serves nothing, as Intel GPUs are not read");
+  }
+  return {};
+}
+
+/// The library that `LD_LIBRARY_PATH` leads to. Callers often differ in the rest of that variable.
+std::string LibraryOnPath(const std::string& name) {
+  const std::string path = Environment("LD_LIBRARY_PATH").value_or("");
+  for (const std::string_view directory : Split(path, ':')) {
+    std::string candidate = fmt::format("{}/{}", directory, name);
+    if (!directory.empty() && Exists(candidate)) return candidate;
+  }
+  return name;
+}
+
+/// Empty if there is none. One that cannot be looked at is not taken for none: it may hold a
+/// filter.
+Result<std::string> PathOfFile(const Flags& flags) {
+  if (const auto given = TRY(Find(Options().front(), flags, {}))) return given->Path();
+  return access(kDefaultFile, F_OK) == 0 || errno != ENOENT ? kDefaultFile : "";
+}
+
+std::string Fingerprint(const Config& config, const std::string& file_text) {
+  const std::string scenario =
+      IsScenarioFile(config.simulate) ? ReadTextFile(config.simulate).value_or("") : "";
+  const std::string all =
+      Join(std::array{std::string(Version()), file_text, config.sysroot, config.proc_root,
+                      LibraryOnPath(config.nvml_library), config.node_name, config.simulate,
+                      scenario, Environment("GPUWARD_SIM_DIR").value_or("")},
+           "\n");
+  return fmt::format("{:x}", std::hash<std::string>()(all));
+}
+
+}  // namespace
+
+Result<Config> Load(const Flags& flags) {
+  const std::string path = TRY(PathOfFile(flags));
+  const std::string text = path.empty() ? "" : TRY(ReadTextFile(path));
+  const Yaml file = path.empty() ? Yaml() : TRY(ParseYaml(text, path));
+  TRY(CheckTopLevel(file));
+
+  Config config = TRY(FromOptions(flags, file));
+  config.file = path;
+  config.policy = TRY(PolicyFor(file, config.node_name));
+  TRY(ResolveDialects(config));
+  if (const auto& rules = config.policy.kube.exclude; !rules.empty()) {
+    config.warnings.push_back(rules.front().place +
+                              ": kube.exclude has no effect, as no GPU is offered to Kubernetes");
+  }
+  config.fingerprint = Fingerprint(config, text);
+  return config;
+}
+
+Result<Config> LoadToFindAgent(const Flags& flags) {
+  if (Result<Config> config = Load(flags)) return config;
+  Result<Config> config = FromOptions(flags, ReadYamlFile(TRY(PathOfFile(flags))).value_or(Yaml()));
+  return config ? config : FromOptions(flags, {});
+}
+
+bool IsScenarioFile(std::string_view simulate) {
+  return simulate.contains('/') || simulate.contains('.');
+}
+
+}  // namespace gpuward::config

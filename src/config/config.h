@@ -1,0 +1,82 @@
+// Every setting, checked once and turned into plain values. A flag beats the environment, which
+// beats the file.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "config/options.h"
+#include "model/dcgm.h"
+#include "model/selector.h"
+
+namespace gpuward::config {
+
+struct Rule {
+  Selector selector;
+  std::string place = {};  ///< "file:line"
+};
+
+/// An empty `include` means every GPU. `exclude` wins over it.
+struct Filter {
+  std::vector<Rule> include = {};
+  std::vector<Rule> exclude = {};
+};
+
+enum class Dialect { kDcgm, kXpum };
+constexpr auto WordsOf(Dialect) { return Words("dcgm", "xpum"); }
+
+enum class Privacy { kAll, kOwn };
+constexpr auto WordsOf(Privacy) { return Words("all", "own"); }
+
+/// The settings that an entry under `nodes` can override.
+struct Policy {
+  Filter devices;
+  Filter kube;
+  Collectors disabled;
+  std::vector<Dialect> dialects;
+  Privacy privacy = Privacy::kAll;
+};
+
+struct ListenAddress {
+  std::string host = "127.0.0.1";  ///< Numeric. Empty for every interface.
+  std::uint16_t port = 9490;
+
+  bool operator==(const ListenAddress&) const = default;
+};
+
+/// Paths are absolute.
+struct Config {
+  std::string file;         ///< Empty if none was read.
+  std::string runtime_dir;  ///< This and the next are empty unless given: see directories.h.
+  std::string state_dir;
+  std::string sysroot = "/";
+  std::string proc_root;  ///< Empty unless given.
+  std::string nvml_library = "libnvidia-ml.so.1";
+  std::string node_name;
+  std::string simulate;
+  std::optional<ListenAddress> listen = ListenAddress();
+  std::chrono::nanoseconds interval = std::chrono::seconds(1);
+  std::string dcgm_counters_file;
+
+  Policy policy;                           ///< With this node's overrides applied.
+  std::vector<DcgmCounter> dcgm_counters;  ///< Empty unless the dialect is on.
+  std::vector<std::string> warnings;
+
+  /// Equal for two configs under which an agent would report the same GPUs in the same way.
+  std::string fingerprint;
+};
+
+Result<Config> Load(const Flags& flags);
+
+/// `Load`, or if that fails, as much as can be made out: enough to find an agent while its file is
+/// broken.
+Result<Config> LoadToFindAgent(const Flags& flags);
+
+/// Whether a `simulate` value is a file's path rather than a built-in scenario's name.
+bool IsScenarioFile(std::string_view simulate);
+
+}  // namespace gpuward::config

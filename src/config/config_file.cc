@@ -1,0 +1,131 @@
+#include "config/config_file.h"
+
+#include "base/text.h"
+
+namespace gpuward::config {
+namespace {
+
+constexpr std::size_t kMostRules = 1024;
+
+template <typename Enum>
+Result<std::vector<Enum>> ReadWords(const Yaml& list) {
+  std::vector<Enum> values;
+  for (const Yaml& item : list.Items()) {
+    const std::string text = TRY(item.Text());
+    Yaml word = item;
+    for (const std::string_view piece : Split(text, ',')) {
+      word.text = Trim(piece);
+      values.push_back(static_cast<Enum>(TRY(word.OneOf(kWords<Enum>))));
+    }
+  }
+  return values;
+}
+
+Result<std::vector<Rule>> ReadRules(const Yaml& list, bool whole_gpus_only) {
+  // Most likely a template's variable that was not set, and so no decision to filter nothing.
+  if (list.kind == Yaml::Kind::kEmpty) {
+    return list.Refuse("the list is missing", "write [] if it is meant to be empty");
+  }
+  std::vector<Rule> rules;
+  for (const Yaml& item : list.Items()) {
+    const auto selectors = ParseSelectors(TRY(item.Text()));
+    if (!selectors) return item.Refuse(selectors.error(), std::string(kSelectorForms));
+    for (const Selector& selector : *selectors) {
+      if (selector.by == Selector::By::kVisible) {
+        return item.Refuse("\"visible\" means a caller's own GPUs, and a file has no caller");
+      }
+      if (whole_gpus_only && selector.NamesPartition()) {
+        return item.Refuse(Quoted(selector.text) + " is a partition, but this filters whole GPUs",
+                           "name its GPU instead");
+      }
+      rules.push_back({selector, item.Place()});
+    }
+    if (rules.size() > kMostRules) return list.Refuse(fmt::format("over {} selectors", kMostRules));
+  }
+  return rules;
+}
+
+Result<> ApplyFilters(const Yaml& section, Policy& policy) {
+  if (const Yaml* devices = section.Find("devices")) {
+    TRY(devices->AllowOnly({"include", "exclude"}));
+    for (const Yaml& list : devices->children) {
+      Filter& filter = policy.devices;
+      (list.key == "include" ? filter.include : filter.exclude) = TRY(ReadRules(list, true));
+    }
+  }
+  if (const Yaml* kube = section.Find("kube")) {
+    TRY(kube->AllowOnly({"exclude"}));
+    for (const Yaml& list : kube->children) policy.kube.exclude = TRY(ReadRules(list, false));
+  }
+  return {};
+}
+
+Result<> Apply(const Yaml& section, Policy& policy) {
+  TRY(ApplyFilters(section, policy));
+  if (const Yaml* collect = section.Find("collect")) {
+    TRY(collect->AllowOnly({"disable"}));
+    for (const Yaml& list : collect->children) {
+      policy.disabled = {};
+      for (const Collector collector : TRY(ReadWords<Collector>(list))) {
+        policy.disabled.Add(collector);
+      }
+    }
+  }
+  if (const Yaml* metrics = section.Find("metrics")) {
+    TRY(metrics->AllowOnly({"dialects"}));
+    for (const Yaml& list : metrics->children) policy.dialects = TRY(ReadWords<Dialect>(list));
+  }
+  if (const Yaml* privacy = section.Find("privacy")) {
+    policy.privacy = static_cast<Privacy>(TRY(privacy->OneOf(kWords<Privacy>)));
+  }
+  return {};
+}
+
+Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
+  TRY(entry.AllowOnly({"name", "devices", "kube", "collect", "metrics", "privacy"}));
+  const Yaml* name = entry.Find("name");
+  if (!name) return entry.Refuse("this entry has no name", "give a node's name or a glob");
+  const std::string glob = TRY(name->Text());
+  // A host list such as gpu[01-16] is a valid glob that matches none of the nodes meant.
+  const std::size_t dash = glob.find('-', glob.find('['));
+  const bool host_list =
+      dash < glob.find(']') && dash >= 2 && dash + 3 <= glob.size() &&
+      (ParseInteger(glob.substr(dash - 2, 2)) || ParseInteger(glob.substr(dash + 1, 2)));
+  if (host_list || glob.find_first_of(", ") != std::string::npos) {
+    return name->Refuse(Quoted(glob) + " looks like a list of hosts, but must be a name or a glob",
+                        "write a glob such as gpu0[1-9], and more entries for the rest");
+  }
+  return GlobMatches(glob, node_name) ||
+         GlobMatches(glob, node_name.substr(0, node_name.find('.')));
+}
+
+}  // namespace
+
+Result<> CheckTopLevel(const Yaml& file) {
+  if (const Yaml* version = file.Find("version")) {
+    if (ParseNumber(TRY(version->Text())) != kFileVersion) {
+      return version->Refuse(fmt::format("this release reads version {}, not {}", kFileVersion,
+                                         Quoted(version->text)));
+    }
+  }
+  std::vector<std::string_view> keys{"version", "devices", "kube", "collect",
+                                     "metrics", "privacy", "nodes"};
+  for (const Option& option : Options()) {
+    if (option.key != "config") keys.push_back(option.key);
+  }
+  return file.AllowOnly(keys);
+}
+
+Result<Policy> PolicyFor(const Yaml& file, const std::string& node_name) {
+  Policy policy;
+  TRY(Apply(file, policy));
+  if (const Yaml* nodes = file.Find("nodes")) {
+    for (const Yaml& entry : nodes->Items()) {
+      Policy elsewhere;
+      TRY(Apply(entry, TRY(IsFor(entry, node_name)) ? policy : elsewhere));
+    }
+  }
+  return policy;
+}
+
+}  // namespace gpuward::config

@@ -1,0 +1,147 @@
+#include "config/config.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace gpuward::config {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+Result<Config> LoadText(std::string_view text, Flags flags = {}) {
+  const Fd file(memfd_create("config", 0));
+  EXPECT_TRUE(WriteAll(file.Get(), text));
+  flags["config"] = fmt::format("/proc/self/fd/{}", file.Get());
+  flags.try_emplace("node_name", "gpu-07.example.org");
+  return Load(flags);
+}
+
+/// From the line number on.
+std::string ErrorIn(std::string_view text) {
+  const Result<Config> config = LoadText(text);
+  if (config) return "accepted";
+  EXPECT_EQ(config.error().status, ExitStatus::kBadInput);
+  const std::string line = OneLine(config.error());
+  return line.substr(line.find(':') + 1);
+}
+
+std::vector<std::string> Texts(const std::vector<Rule>& rules) {
+  std::vector<std::string> texts;
+  texts.reserve(rules.size());
+  for (const Rule& rule : rules) texts.push_back(rule.selector.text);
+  return texts;
+}
+
+TEST(Config, AnEmptyFileGivesTheDefaults) {
+  const Config config = LoadText("# nothing\n").value();
+  EXPECT_EQ(config.listen, (ListenAddress{"127.0.0.1", 9490}));
+  EXPECT_EQ(config.interval, 1s);
+  EXPECT_TRUE(config.dcgm_counters.empty());
+}
+
+TEST(Config, AFlagBeatsTheEnvironmentWhichBeatsTheFile) {
+  EXPECT_EQ(LoadText("interval: 2s").value().interval, 2s);
+  setenv("GPUWARD_INTERVAL", "3s", 1);
+  EXPECT_EQ(LoadText("interval: 2s").value().interval, 3s);
+  EXPECT_EQ(LoadText("interval: 2s", {{"interval", "4s"}}).value().interval, 4s);
+  unsetenv("GPUWARD_INTERVAL");
+}
+
+TEST(Config, ARelativePathStartsFromTheFile) {
+  EXPECT_EQ(LoadText("state_dir: state").value().state_dir, "/proc/self/fd/state");
+}
+
+TEST(Config, ReadsListenAddresses) {
+  const auto listen = [](const char* text) {
+    return LoadText("", {{"listen", text}}).value().listen;
+  };
+  EXPECT_EQ(listen("off"), std::nullopt);
+  EXPECT_EQ(listen("9400"), (ListenAddress{"127.0.0.1", 9400}));
+  EXPECT_EQ(listen("localhost:1"), (ListenAddress{"127.0.0.1", 1}));
+  EXPECT_EQ(listen(":9400"), (ListenAddress{"", 9400}));
+  EXPECT_EQ(listen("[::1]:0"), (ListenAddress{"::1", 0}));
+  for (const char* text : {"127.0.0.1", "::1:80", "host:80", ":65536", ":", "[]:80"}) {
+    EXPECT_FALSE(LoadText("", {{"listen", text}})) << text;
+  }
+}
+
+TEST(Config, MatchingNodeEntriesReplaceTheListsThatTheyGive) {
+  const Policy policy = LoadText(R"(
+version: "1"
+devices: {include: [0-7], exclude: [0]}
+collect: {disable: [processes]}
+nodes:
+  - {name: "gpu-0*", devices: {exclude: [1]}, privacy: own}
+  - {name: "GPU-07", devices: {exclude: ["2", "0000:1a:00.0"]}}
+  - {name: "cpu-*", devices: {exclude: all}, collect: {disable: []}}
+)")
+                            .value()
+                            .policy;
+  EXPECT_THAT(Texts(policy.devices.include), ElementsAre("0-7"));
+  EXPECT_THAT(Texts(policy.devices.exclude), ElementsAre("2", "0000:1a:00.0"));
+  EXPECT_TRUE(policy.disabled.Has(Collector::kProcesses));
+  EXPECT_EQ(policy.privacy, Privacy::kOwn);
+}
+
+TEST(Config, AnUnknownKeyGetsItsLineAndTheNearestKey) {
+  EXPECT_THAT(
+      ErrorIn("version: 1\ndevices:\n  exlude: [0]\n"),
+      HasSubstr("3: unknown key \"exlude\" under devices; the nearest valid key is \"exclude\""));
+  EXPECT_THAT(
+      ErrorIn("collect:\n  disable:\n    - proceses\n"),
+      HasSubstr(
+          "3: disable: unknown value \"proceses\"; the nearest valid value is \"processes\""));
+}
+
+TEST(Config, AMalformedFilterIsNeverReadAsEverything) {
+  for (const char* list :
+       {"", "~", "\"\"", "[\"\"]", "[0, ~]", "[0 1]", "[[0]]", "{0: 1}", "[nvidia: 1]", "[-1]",
+        "[1.5]", "true", "[gpu0]", "[visible]", "[MIG-abcdef01]"}) {
+    for (const char* key : {"include", "exclude"}) {
+      EXPECT_THAT(ErrorIn(fmt::format("devices:\n  {}: {}\n", key, list)),
+                  testing::StartsWith("2: "))
+          << list;
+    }
+  }
+  EXPECT_THAT(ErrorIn("devices: [0]"), HasSubstr("1: devices: expected \"key: value\""));
+  EXPECT_THAT(ErrorIn("devices:\nexclude: [0]"), HasSubstr("2: unknown key \"exclude\""));
+}
+
+TEST(Config, EntriesForOtherNodesAreCheckedToo) {
+  EXPECT_THAT(ErrorIn("nodes:\n  - name: other\n    devices: {exclude: [x]}"),
+              HasSubstr("3: exclude: \"x\""));
+  EXPECT_THAT(ErrorIn("nodes:\n  - devices: {exclude: [0]}"),
+              HasSubstr("2: nodes: this entry has no name"));
+}
+
+TEST(Config, AHostListIsNotTakenForAGlob) {
+  EXPECT_THAT(ErrorIn("nodes: [{name: 'gpu[01-16]'}]"), HasSubstr("looks like a list of hosts"));
+  EXPECT_THAT(ErrorIn("nodes: [{name: 'gpu[1-16]'}]"), HasSubstr("looks like a list of hosts"));
+  EXPECT_THAT(ErrorIn("nodes: [{name: 'gpu1,gpu2'}]"), HasSubstr("looks like a list of hosts"));
+  EXPECT_EQ(ErrorIn("nodes: [{name: 'gpu-10[1-9]'}]"), "accepted");
+}
+
+TEST(Config, ALaterVersionIsRefusedBeforeItsKeysAre) {
+  EXPECT_THAT(ErrorIn("future: 1\nversion: 2"),
+              HasSubstr("2: version: this release reads version 1, not \"2\""));
+}
+
+TEST(Config, InputPastALimitIsRefused) {
+  EXPECT_THAT(ErrorIn("interval: 99ms"), HasSubstr("not between 100ms and 1h"));
+  EXPECT_THAT(ErrorIn("devices: {exclude: [" + Join(std::vector<std::string>(1025, "0"), ",") + "]}"),
+              HasSubstr("over 1024 selectors"));
+  EXPECT_THAT(Load({{"config", "/dev/zero"}}).error().message,
+              HasSubstr("larger than the limit of 262144 bytes"));
+}
+
+}  // namespace
+}  // namespace gpuward::config

@@ -1,0 +1,19 @@
+// dcgm-exporter's counters file: lines of `FIELD, type, help`.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "model/dcgm.h"
+
+namespace gpuward::config {
+
+/// Takes clean text. Reads all that dcgm-exporter does, and also tabs or semicolons between the
+/// columns, a header, indented comments and commas in the help. A DCGM field that gpuward does not
+/// serve is skipped with a warning, so that a site's file works unchanged.
+Result<std::vector<DcgmCounter>> ParseCounters(std::string_view text, const std::string& file,
+                                               std::vector<std::string>& warnings);
+
+}  // namespace gpuward::config

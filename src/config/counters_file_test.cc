@@ -1,0 +1,74 @@
+#include "config/counters_file.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+namespace gpuward::config {
+namespace {
+
+using testing::HasSubstr;
+
+/// The counters, then the warnings; or the error.
+std::string Read(std::string_view text) {
+  std::vector<std::string> warnings;
+  const auto counters = ParseCounters(text, "f", warnings);
+  if (!counters) return counters.error().message;
+  std::string read;
+  for (const DcgmCounter& c : *counters)
+    read += fmt::format("{}|{}|{}\n", c.name, Word(c.type), c.help);
+  for (const std::string& warning : warnings) read += warning;
+  return read;
+}
+
+TEST(CountersFile, ReadsALineHoweverItWasTyped) {
+  for (const char* text :
+       {"DCGM_FI_DEV_GPU_TEMP, gauge, Heat, in C.\n",
+        "# A comment with a \" in it\n  # indented\n\n,,\nDCGM_FI_DEV_GPU_TEMP ,\tgauge\t, Heat, "
+        "in C.  ",
+        "DCGM_FI_DEV_GPU_TEMP\tgauge\tHeat, in C.\n",
+        "DCGM_FI_DEV_GPU_TEMP\t, gauge,\tHeat, in C.\n",
+        "sep=;\nField;Type;Help\nDCGM_FI_DEV_GPU_TEMP;gauge;Heat, in C.;;\n",
+        "\"# comment\",,\n\"DCGM_FI_DEV_GPU_TEMP\", \"Gauge\",\"Heat, in C.\"\n",
+        "dcgm_fi_dev_gpu_temp,gauge,\"Heat,\n in C.\"\n",
+        "DCGM_FI_DEV_GPU_TEMP,gauge,Heat, in C.\nDCGM_FI_DEV_GPU_TEMP,gauge,Again\n"}) {
+    EXPECT_EQ(Read(text), "DCGM_FI_DEV_GPU_TEMP|gauge|Heat, in C.\n") << text;
+  }
+}
+
+TEST(CountersFile, ANewerNameIsServedAsItWasWritten) {
+  EXPECT_EQ(Read("DCGM_FI_DEV_BOARD_POWER_WATTS, gauge"), "DCGM_FI_DEV_BOARD_POWER_WATTS|gauge|\n");
+}
+
+TEST(CountersFile, AFieldThatIsNotServedIsSkippedWithAWarning) {
+  EXPECT_EQ(Read("DCGM_FI_DEV_FB_USED,gauge,\nDCGM_FI_DEV_GPU_TMP,gauge,"),
+            "DCGM_FI_DEV_FB_USED|gauge|\nf:2: DCGM_FI_DEV_GPU_TMP is not served; the nearest field "
+            "that is: DCGM_FI_DEV_GPU_TEMP");
+}
+
+TEST(CountersFile, AnythingAmbiguousGetsItsLineAndCause) {
+  const std::string first = "DCGM_FI_DEV_FB_USED,gauge,\n";
+  EXPECT_EQ(Read(first + "temperature,gauge,"), "f:2: \"temperature\" is not a DCGM field");
+  EXPECT_EQ(Read(first + "DCGM_FI_DEV_GPU_TEMP,guage,"), "f:2: unknown type \"guage\"");
+  EXPECT_EQ(Read(first + "DCGM_FI_DEV_GPU_TEMP"), "f:2: DCGM_FI_DEV_GPU_TEMP has no type");
+  EXPECT_EQ(Read(first + "DCGM_FI_DEV_FB_USED,counter,"),
+            "f:2: DCGM_FI_DEV_FB_USED has another type on line 1");
+  EXPECT_EQ(Read(first + "DCGM_FI_DRIVER_VERSION,gauge,"),
+            "f:2: DCGM_FI_DRIVER_VERSION is text, not a number");
+  EXPECT_EQ(Read("DCGM_FI_DEV_GPU_TEMP,gauge,\"open\n" + first), "f:1: a quote is never closed");
+  EXPECT_THAT(Read("# all commented out\n"), HasSubstr("no field in it"));
+}
+
+RC_GTEST_PROP(CountersFile, EndsOnAnyTextAndNamesTheFileInErrors, ()) {
+  const std::vector<std::string> pieces{
+      "DCGM_FI_DEV_FB_USED", "gauge", ",", ";", "\t", " ", "\"", "'", "#", "\n"};
+  std::string text;
+  for (const auto& piece :
+       *rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(pieces)))
+    text += piece;
+  const std::string read = Read(text);
+  RC_ASSERT(read.starts_with("f:") || read.starts_with("DCGM_FI_DEV_FB_USED|gauge|"));
+}
+
+}  // namespace
+}  // namespace gpuward::config

@@ -1,0 +1,80 @@
+#include "config/directories.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/process.h"
+
+namespace gpuward::config {
+namespace {
+
+constexpr const char* kSystemRuntime = "/run/gpuward";
+constexpr const char* kSystemState = "/var/lib/gpuward";
+
+bool IsRoot() { return geteuid() == 0; }
+
+/// Not through a link, and writable by nobody else: in /tmp anybody could have made it first.
+bool IsOurs(const std::string& directory) {
+  struct stat status{};
+  return lstat(directory.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+std::string OwnRuntime() {
+  if (IsRoot() && access(Exists(kSystemRuntime) ? kSystemRuntime : "/run", W_OK) == 0) {
+    return kSystemRuntime;
+  }
+  // After su, the variable still names the first user's directory.
+  const auto session = Environment("XDG_RUNTIME_DIR");
+  if (session && IsOurs(*session + "/.")) return *session + "/gpuward";
+  return fmt::format("{}/gpuward-{}", AbsolutePath(Environment("TMPDIR").value_or("/tmp")),
+                     geteuid());
+}
+
+}  // namespace
+
+std::vector<std::string> RuntimeDirectories(const Config& config) {
+  if (!config.runtime_dir.empty()) return {config.runtime_dir};
+  std::vector<std::string> directories{kSystemRuntime};
+  if (const std::string own = OwnRuntime(); own != kSystemRuntime && IsOurs(own)) {
+    directories.push_back(own);
+  }
+  return directories;
+}
+
+Result<std::string> PrepareRuntimeDirectory(const Config& config) {
+  const bool given = !config.runtime_dir.empty();
+  std::string directory = given ? config.runtime_dir : OwnRuntime();
+  const bool shared = given || directory == kSystemRuntime;
+  if (const Result<> made = MakeDirectories(directory, shared ? 0755 : 0700); !made) {
+    return Fail(made.error().message, "name a directory that you can write with --runtime-dir");
+  }
+  if (!shared && !IsOurs(directory)) {
+    return Fail(directory + " is not a directory that only you can write",
+                "remove it, or name another with --runtime-dir");
+  }
+  return directory;
+}
+
+Result<Fd> TryStartLock(const std::string& runtime_dir) {
+  Fd file = TRY(Open(runtime_dir + "/start.lock", O_RDWR | O_CREAT | O_NOFOLLOW, 0600));
+  return flock(file.Get(), LOCK_EX | LOCK_NB) == 0 ? std::move(file) : Fd();
+}
+
+std::string StateDirectory(const Config& config) {
+  if (!config.state_dir.empty()) return config.state_dir;
+  const auto home = Environment("HOME");
+  const auto state = Environment("XDG_STATE_HOME");
+  if (IsRoot() || (!home && !state)) return kSystemState;
+  // By node, because a cluster's nodes share their home directories.
+  std::string node = config.node_name;
+  std::ranges::replace(node, '/', '_');
+  return fmt::format("{}/gpuward/{}", state ? *state : *home + "/.local/state", node);
+}
+
+}  // namespace gpuward::config

@@ -1,0 +1,33 @@
+// Where the agent and its clients meet, and where the agent keeps its state.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "config/config.h"
+
+namespace gpuward::config {
+
+/// Under the runtime directory, beside the snapshots.
+inline constexpr const char* kSocketFile = "/agent.sock";
+inline constexpr const char* kAgentLockFile = "/agent.lock";
+inline constexpr const char* kSimulationDirectory = "/sim";
+
+/// Where a client looks for an agent, in order: the directory given, or else the system's and then
+/// this user's own.
+std::vector<std::string> RuntimeDirectories(const Config& config);
+
+/// The directory in which this user's agent runs, made if need be.
+Result<std::string> PrepareRuntimeDirectory(const Config& config);
+
+/// Keeps others from starting an agent there until the descriptor is closed. The descriptor is
+/// empty if somebody else holds the lock. Not the agent's own lock: this one only orders the
+/// starters.
+Result<Fd> TryStartLock(const std::string& runtime_dir);
+
+/// Not made until there is something to store.
+std::string StateDirectory(const Config& config);
+
+}  // namespace gpuward::config

@@ -1,0 +1,45 @@
+#include "config/options.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+
+namespace gpuward::config {
+namespace {
+
+constexpr auto kOptions = std::to_array<Option>({
+    {"config", "FILE", "Config file [/etc/gpuward/config.yaml, if it exists]"},
+    {"runtime_dir", "DIR", "The agent's socket and snapshots [/run/gpuward]"},
+    {"state_dir", "DIR", "What the agent keeps across reboots [/var/lib/gpuward]"},
+    {"sysroot", "DIR", "Where sys and dev are read [/]"},
+    {"proc_root", "DIR", "Where processes are looked up [/proc]"},
+    {"nvml_library", "FILE", "NVIDIA's library [libnvidia-ml.so.1]"},
+    {"node_name", "NAME", "This node's name [$NODE_NAME, else the host name]"},
+    {"simulate", "SCENARIO", "Simulate a node: a name from `gpuward sim list`, or a YAML file"},
+    {"listen", "ADDRESS", "Where /metrics and /v1 are served, or off [127.0.0.1:9490]", true},
+    {"interval", "DURATION", "Time between rounds of readings [1s]", true},
+    {"dcgm_counters", "FILE", "Serve the fields of this dcgm-exporter counters file", true},
+});
+
+std::string FlagFor(std::string_view key) {
+  std::string flag = "--" + std::string(key);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
+
+}  // namespace
+
+std::string Option::Flag() const { return FlagFor(key); }
+
+std::string Option::Variable() const { return "GPUWARD_" + Upper(key); }
+
+std::span<const Option> Options() { return kOptions; }
+
+std::vector<std::string> ToArguments(const Flags& flags) {
+  std::vector<std::string> arguments;
+  for (const auto& [key, value] : flags) arguments.push_back(FlagFor(key) + "=" + value);
+  return arguments;
+}
+
+}  // namespace gpuward::config

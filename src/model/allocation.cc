@@ -1,0 +1,40 @@
+#include "model/allocation.h"
+
+namespace gpuward {
+namespace {
+
+// Above what an idle GPU or MIG instance shows, and below the smallest CUDA context.
+constexpr double kIdleMemoryBytes = 100 << 20;
+
+}  // namespace
+
+Allocation StateOf(std::optional<ComputeMode> mode, Health health, bool in_use) {
+  if (health > Health::kWarning) return Allocation::kUnavailable;
+  switch (mode.value_or(ComputeMode::kDefault)) {
+    case ComputeMode::kDefault:
+      return in_use ? Allocation::kShared : Allocation::kUnallocated;
+    case ComputeMode::kExclusiveProcess:
+    case ComputeMode::kExclusiveThread:
+      return in_use ? Allocation::kExclusive : Allocation::kUnallocated;
+    case ComputeMode::kProhibited:
+    case ComputeMode::kUnknown:
+      break;
+  }
+  return Allocation::kUnavailable;
+}
+
+bool InUse(const Readings& readings) {
+  if (const Reading& processes = readings[Metric::kRunningProcesses]) return *processes > 0;
+  const Reading& memory = readings[Metric::kMemoryUsed];
+  return !memory || *memory > kIdleMemoryBytes || readings.IsSet(Metric::kUtilization);
+}
+
+void Allocate(Gpu& gpu) {
+  Sample& sample = gpu.sample;
+  gpu.allocation = StateOf(sample.compute_mode, gpu.health, InUse(sample.readings));
+  for (Partition& partition : sample.partitions) {
+    partition.allocation = StateOf(sample.compute_mode, gpu.health, InUse(partition.readings));
+  }
+}
+
+}  // namespace gpuward

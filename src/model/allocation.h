@@ -1,0 +1,21 @@
+// What a scheduler may do with a GPU.
+#pragma once
+
+#include <optional>
+
+#include "model/gpu.h"
+
+namespace gpuward {
+
+/// An unknown mode is unavailable: guessing could double-book the GPU. One that has no such setting
+/// can be shared.
+Allocation StateOf(std::optional<ComputeMode> mode, Health health, bool in_use);
+
+/// By its processes. Where they cannot be listed, by its memory and load; and where those are
+/// unknown too, it counts as in use.
+bool InUse(const Readings& readings);
+
+/// Sets the allocation state of the GPU and of its partitions.
+void Allocate(Gpu& gpu);
+
+}  // namespace gpuward

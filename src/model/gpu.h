@@ -1,0 +1,163 @@
+// A GPU as plain values. Snapshots store the numbers of these enums: append only.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/reading.h"
+#include "model/words.h"
+
+namespace gpuward {
+
+enum class Vendor : std::uint8_t { kNvidia, kAmd, kIntel };
+constexpr auto WordsOf(Vendor) { return Words("nvidia", "amd", "intel"); }
+
+enum class Health : std::uint8_t { kOk, kWarning, kFailed, kUnresponsive, kLost };
+constexpr auto WordsOf(Health) { return Words("ok", "warning", "failed", "unresponsive", "lost"); }
+
+enum class ComputeMode : std::uint8_t {
+  kDefault,
+  kExclusiveProcess,
+  kExclusiveThread,
+  kProhibited,
+  kUnknown,
+};
+constexpr auto WordsOf(ComputeMode) {
+  return Words("default", "exclusive_process", "exclusive_thread", "prohibited", "unknown");
+}
+
+enum class Allocation : std::uint8_t { kUnallocated, kShared, kExclusive, kUnavailable };
+constexpr auto WordsOf(Allocation) {
+  return Words("unallocated", "shared", "exclusive", "unavailable");
+}
+
+/// What a GPU is. It never changes, and it is all that is read of one that a filter leaves out.
+struct Identity {
+  std::string uuid;
+  std::string name = {};
+  std::string pci_address = {};  ///< As sysfs writes it: "0000:1a:00.0". Empty if unknown.
+  std::string pci_id = {};       ///< "10de:2330". Empty if unknown.
+  std::optional<int> minor = {};
+
+  bool operator==(const Identity&) const = default;
+};
+
+/// A fact that is text, such as a serial number or a firmware version.
+struct Attribute {
+  std::string key;
+  std::string value;
+
+  bool operator==(const Attribute&) const = default;
+};
+
+enum class ContextKind : std::uint8_t { kCompute, kGraphics, kMps };
+constexpr auto WordsOf(ContextKind) { return Words("compute", "graphics", "mps"); }
+
+struct Process {
+  static constexpr std::uint8_t Bit(ContextKind kind) {
+    return static_cast<std::uint8_t>(1 << static_cast<int>(kind));
+  }
+  bool Has(ContextKind kind) const { return (contexts & Bit(kind)) != 0; }
+
+  std::uint32_t pid = 0;
+  std::uint8_t contexts = 0;
+  std::string partition_uuid = {};
+  std::optional<double> memory_used_bytes = {};
+  std::optional<double> utilization_ratio = {};
+  std::string name = {};  ///< Empty, like `uid` and `user`, if the agent cannot see the process.
+  std::optional<std::uint32_t> uid = {};
+  std::string user = {};
+
+  bool operator==(const Process&) const = default;
+};
+
+struct Partition {
+  std::string uuid;
+  std::string profile = {};
+  int gpu_instance = 0;
+  int compute_instance = 0;
+  Readings readings = Readings();
+  Allocation allocation = Allocation::kUnavailable;
+
+  bool operator==(const Partition&) const = default;
+};
+
+/// How far apart two GPUs are on PCIe, nearest first after `kUnknown`.
+enum class PcieDistance : std::uint8_t {
+  kUnknown,
+  kBoard,
+  kSwitch,
+  kSwitches,
+  kHostBridge,
+  kNumaNode,
+  kSystem,
+};
+constexpr auto WordsOf(PcieDistance) {
+  return Words("unknown", "same_board", "one_switch", "several_switches", "host_bridge",
+               "numa_node", "across_numa_nodes");
+}
+
+struct PciePath {
+  std::string peer_uuid;
+  PcieDistance distance = PcieDistance::kUnknown;
+
+  bool operator==(const PciePath&) const = default;
+};
+
+/// One GPU-to-GPU link (NVLink) that is up.
+struct Link {
+  bool to_switch = false;
+  std::string remote_pci_address = {};
+
+  bool operator==(const Link&) const = default;
+};
+
+struct Wiring {
+  std::optional<int> numa_node = {};
+  std::string cpus = {};  ///< The nearest CPUs, as "0-47,96-143".
+  std::vector<Link> links = {};
+  std::vector<PciePath> paths = {};
+
+  bool operator==(const Wiring&) const = default;
+};
+
+/// All that one round learns of a GPU.
+struct Sample {
+  std::chrono::nanoseconds read_at{};            ///< Since boot. Zero if the GPU was never read.
+  std::optional<ComputeMode> compute_mode = {};  ///< None if the GPU has no such setting.
+  Readings readings = Readings();
+  std::vector<Partition> partitions = {};
+  std::vector<Process> processes = {};
+  std::vector<Attribute> attributes = {};
+  Wiring wiring = {};
+
+  bool operator==(const Sample&) const = default;
+};
+
+/// Why a GPU's health is not `ok`.
+struct Reason {
+  std::string code;
+  std::string message;
+  std::string action;
+  std::chrono::system_clock::time_point since = {};
+
+  bool operator==(const Reason&) const = default;
+};
+
+struct Gpu {
+  Vendor vendor = Vendor::kNvidia;
+  std::optional<int> index = {};    ///< Among all of the node's GPUs. None if it has vanished.
+  std::optional<int> ordinal = {};  ///< Among its vendor's, likewise.
+  Identity identity = {};
+  Sample sample = {};
+  Health health = Health::kOk;
+  std::vector<Reason> reasons = {};
+  Allocation allocation = Allocation::kUnavailable;
+
+  bool operator==(const Gpu&) const = default;
+};
+
+}  // namespace gpuward

@@ -1,0 +1,82 @@
+#include "model/node.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "model/allocation.h"
+#include "model/catalogue.h"
+
+namespace gpuward {
+
+void DropReadings(Sample& sample, Missing reason) {
+  sample.readings.Drop(reason);
+  for (Partition& partition : sample.partitions) partition.readings.Drop(reason);
+  sample.processes.clear();
+  if (sample.compute_mode) sample.compute_mode = ComputeMode::kUnknown;
+}
+
+bool IsStale(const Node& node, std::chrono::nanoseconds now, std::string_view boot_id) {
+  const bool rebooted = !boot_id.empty() && !node.boot_id.empty() && boot_id != node.boot_id;
+  return rebooted || now < node.taken_at || now - node.taken_at > node.max_age;
+}
+
+void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id) {
+  const bool agent_silent = IsStale(node, now, boot_id);
+  for (Gpu& gpu : node.gpus) {
+    if (!agent_silent && now - gpu.sample.read_at <= node.max_age) continue;
+    DropReadings(gpu.sample, Missing::kStale);
+    if (agent_silent) {
+      gpu.health = std::max(gpu.health, Health::kUnresponsive);
+      gpu.reasons.push_back({.code = "agent_stale",
+                             .message = "the agent has stopped reporting",
+                             .action = "see whether the agent is stopped or has ended",
+                             .since = node.time});
+    }
+    Allocate(gpu);
+  }
+}
+
+void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid) {
+  node.processes_shown = uid ? Visibility::kOwn : Visibility::kNone;
+  for (Gpu& gpu : node.gpus) {
+    std::erase_if(gpu.sample.processes,
+                  [&](const Process& process) { return !uid || process.uid != uid; });
+  }
+}
+
+bool IsUp(const Gpu& gpu) {
+  return std::ranges::any_of(Catalogue(),
+                             [&](const MetricInfo& metric) {
+                               return gpu.sample.readings[metric.id].has_value();
+                             }) ||
+         gpu.sample.compute_mode.value_or(ComputeMode::kUnknown) != ComputeMode::kUnknown;
+}
+
+std::optional<double> AgeOf(const Gpu& gpu, std::chrono::nanoseconds now) {
+  if (gpu.sample.read_at.count() == 0 || now < gpu.sample.read_at) return std::nullopt;
+  const auto age = std::chrono::round<std::chrono::milliseconds>(now - gpu.sample.read_at);
+  return static_cast<double>(age.count()) / 1000;
+}
+
+const Gpu* FindGpu(std::span<const Gpu> gpus, std::string_view uuid) {
+  const auto found =
+      std::ranges::find_if(gpus, [&](const Gpu& g) { return g.identity.uuid == uuid; });
+  return found == gpus.end() ? nullptr : &*found;
+}
+
+std::string Designation(const Gpu& gpu) {
+  return gpu.index ? fmt::format("GPU {}", *gpu.index) : gpu.identity.uuid;
+}
+
+std::string_view AttributeOf(const Gpu& gpu, std::string_view key) {
+  const auto found = std::ranges::find(gpu.sample.attributes, key, &Attribute::key);
+  return found == gpu.sample.attributes.end() ? std::string_view() : found->value;
+}
+
+std::string_view DriverVersionOf(const Node& node, Vendor vendor) {
+  const auto found = std::ranges::find(node.drivers, vendor, &DriverStatus::vendor);
+  return found == node.drivers.end() ? std::string_view() : found->version;
+}
+
+}  // namespace gpuward

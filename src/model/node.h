@@ -1,0 +1,106 @@
+// Everything known of a node at one moment: what a snapshot holds.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/gpu.h"
+
+namespace gpuward {
+
+enum class DriverState : std::uint8_t {
+  kOk,
+  kStarting,
+  kAbsent,     ///< The vendor's library is not installed.
+  kNotLoaded,  ///< The library is there, but its kernel module is not.
+  kMismatch,
+  kNotPermitted,
+  kUnresponsive,
+  kError,
+};
+constexpr auto WordsOf(DriverState) {
+  return Words("ok", "starting", "absent", "not_loaded", "mismatch", "not_permitted",
+               "unresponsive", "error");
+}
+
+struct DriverStatus {
+  Vendor vendor = Vendor::kNvidia;
+  DriverState state = DriverState::kStarting;
+  std::string version = {};
+  std::string message = {};
+  std::string library_version = {};
+  std::string simulation = {};  ///< The scenario, if the library is a stand-in.
+
+  bool operator==(const DriverStatus&) const = default;
+};
+
+enum class Source : std::uint8_t { kAgent, kOnDemand };
+constexpr auto WordsOf(Source) { return Words("agent", "on_demand"); }
+
+/// Whose processes the GPUs' lists hold.
+enum class Visibility : std::uint8_t { kAll, kOwn, kNone };
+constexpr auto WordsOf(Visibility) { return Words("all", "own", "none"); }
+
+/// What local callers learn of the agent itself.
+struct AgentInfo {
+  int pid = 0;
+  std::string version = {};
+  std::string url = {};
+  std::string fingerprint = {};  ///< Of the settings that decide what it reports.
+  std::vector<std::string> warnings = {};
+
+  bool operator==(const AgentInfo&) const = default;
+};
+
+struct Node {
+  std::string name;
+  Source source = Source::kAgent;
+  std::string simulation = {};  ///< The scenario's name. Empty on real hardware.
+  bool ready = false;           ///< Every GPU has answered once, or been given up on.
+  std::chrono::system_clock::time_point time = {};
+  std::string boot_id = {};
+  std::chrono::nanoseconds taken_at{};  ///< Since boot.
+  std::chrono::nanoseconds max_age{};   ///< Readings, and the snapshot, are stale once older.
+  std::vector<DriverStatus> drivers = {};
+  std::vector<Gpu> gpus = {};
+  Visibility processes_shown = Visibility::kAll;
+  AgentInfo agent = {};
+
+  bool operator==(const Node&) const = default;
+};
+
+/// Removes all that a GPU reported and that may since have changed.
+void DropReadings(Sample& sample, Missing reason);
+
+/// Whether the agent should have replaced this snapshot by `now`, a time since boot.
+bool IsStale(const Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
+
+/// Drops the readings that are too old at `now`. If the snapshot itself is, no GPU counts as ok.
+void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
+
+/// Keeps one user's processes, or with no `uid` none.
+void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid);
+
+/// Whether the GPU's readings are current.
+bool IsUp(const Gpu& gpu);
+
+/// Seconds from the GPU's last reading to `now`. None if it was never read.
+std::optional<double> AgeOf(const Gpu& gpu, std::chrono::nanoseconds now);
+
+/// Null if there is none.
+const Gpu* FindGpu(std::span<const Gpu> gpus, std::string_view uuid);
+
+/// "GPU 2", or the UUID of one that has vanished.
+std::string Designation(const Gpu& gpu);
+
+/// Empty if the GPU has no such attribute.
+std::string_view AttributeOf(const Gpu& gpu, std::string_view key);
+
+/// Empty if the vendor's driver is not known.
+std::string_view DriverVersionOf(const Node& node, Vendor vendor);
+
+}  // namespace gpuward

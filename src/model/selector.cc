@@ -1,0 +1,210 @@
+#include "model/selector.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include <fmt/core.h>
+
+namespace gpuward {
+namespace {
+
+using By = Selector::By;
+
+constexpr std::size_t kLongestSelector = 256;
+constexpr std::size_t kUuidLength = 40;
+constexpr std::size_t kShortestUuid = 12;
+
+std::string_view Trimmed(std::string_view text) {
+  while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
+  while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
+  return text;
+}
+
+std::string Folded(std::string_view text) {
+  std::string folded(text);
+  for (char& c : folded) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return folded;
+}
+
+std::optional<unsigned> Number(std::string_view digits, int base, std::size_t longest) {
+  unsigned number = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, base);
+  if (error != std::errc{} || end != digits.end() || digits.size() > longest) return std::nullopt;
+  return number;
+}
+
+bool ParseRange(std::string_view text, Selector& selector) {
+  const std::size_t dash = text.find('-');
+  const auto first = Number(Trimmed(text.substr(0, dash)), 10, 9);
+  const auto last =
+      dash == std::string_view::npos ? first : Number(Trimmed(text.substr(dash + 1)), 10, 9);
+  if (!first || !last) return false;
+  selector.by = By::kIndex;
+  selector.first = static_cast<int>(*first);
+  selector.last = static_cast<int>(*last);
+  return true;
+}
+
+bool ParseUuid(const std::string& text, Selector& selector) {
+  const bool prefixed = text.starts_with("gpu-") || text.starts_with("mig-");
+  const bool bare = text.size() == kUuidLength - 4 && Number(text.substr(0, 8), 16, 8);
+  const bool plain = std::ranges::all_of(
+      text, [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '/'; });
+  // "GPU-0" is somebody's idea of an index. As a UUID it would silently match nothing.
+  const bool index_like = prefixed && (text.size() == 4 || Number(text.substr(4), 10, 3));
+  if (!(prefixed || bare) || !plain || index_like) return false;
+  selector.by = By::kUuid;
+  selector.value = prefixed ? text : "gpu-" + text;
+  return true;
+}
+
+bool ParseWithColon(std::string_view text, Selector& selector) {
+  const std::size_t colon = text.find(':');
+  if (colon == std::string_view::npos) return false;
+  const std::string_view head = Trimmed(text.substr(0, colon));
+  const std::string_view tail = Trimmed(text.substr(colon + 1));
+
+  selector.vendor = FromWord<Vendor>(head);
+  if (selector.vendor) {
+    selector.by = By::kVendor;
+    return tail == "*" || ParseRange(tail, selector);
+  }
+  if (head == "name") {
+    selector.by = By::kName;
+    selector.value = tail;
+  } else if (head.size() == 4 && tail.size() == 4 && Number(head, 16, 4) && Number(tail, 16, 4)) {
+    selector.by = By::kPciId;
+    selector.value = fmt::format("{}:{}", head, tail);
+  } else {
+    selector.by = By::kPciAddress;
+    selector.value = CanonicalPciAddress(text).value_or("");
+  }
+  return !selector.value.empty();
+}
+
+std::expected<Selector, std::string> ParseSelector(std::string_view written) {
+  const auto refuse = [&](std::string_view cause) {
+    return std::unexpected(fmt::format("\"{}\" {}", written.substr(0, 80), cause));
+  };
+  if (written.empty()) return std::unexpected("a selector is empty");
+  if (written.size() > kLongestSelector) return refuse("is too long for a selector");
+
+  const std::string text = Folded(written);
+  Selector selector{.text = std::string(written)};
+  if (text == "visible") {
+    selector.by = By::kVisible;
+  } else if (text != "all" && !ParseRange(text, selector) && !ParseUuid(text, selector) &&
+             !ParseWithColon(text, selector)) {
+    return refuse("is not a GPU selector");
+  }
+  if (selector.first > selector.last) return refuse("runs backwards");
+  if (selector.last > kLargestIndex) {
+    return refuse(fmt::format("is past the largest index, {}", kLargestIndex));
+  }
+  return selector;
+}
+
+bool MatchesUuid(const Selector& selector, std::string_view uuid) {
+  if (selector.by != By::kUuid) return false;
+  const bool may_abbreviate = uuid.size() == kUuidLength && selector.value.size() >= kShortestUuid;
+  return Folded(may_abbreviate ? uuid.substr(0, selector.value.size()) : uuid) == selector.value;
+}
+
+}  // namespace
+
+std::expected<std::vector<Selector>, std::string> ParseSelectors(std::string_view text) {
+  std::vector<Selector> selectors;
+  for (;;) {
+    const std::size_t comma = text.find(',');
+    auto selector = ParseSelector(Trimmed(text.substr(0, comma)));
+    if (!selector) return std::unexpected(selector.error());
+    selectors.push_back(*std::move(selector));
+    if (comma == std::string_view::npos) return selectors;
+    text.remove_prefix(comma + 1);
+  }
+}
+
+bool Matches(const Selector& selector, const Gpu& gpu) {
+  if (selector.vendor && selector.vendor != gpu.vendor) return false;
+  switch (selector.by) {
+    case By::kAll:
+    case By::kVendor:
+      return true;
+    case By::kIndex: {
+      const std::optional<int> number = selector.vendor ? gpu.ordinal : gpu.index;
+      return number && *number >= selector.first && *number <= selector.last;
+    }
+    case By::kUuid:
+      return MatchesUuid(selector, gpu.identity.uuid);
+    case By::kPciAddress:
+      return selector.value == gpu.identity.pci_address;
+    case By::kPciId:
+      return selector.value == gpu.identity.pci_id;
+    case By::kName:
+      return GlobMatches(selector.value, gpu.identity.name);
+    case By::kVisible:
+      break;
+  }
+  return false;
+}
+
+std::expected<void, std::string> CheckEachMatches(std::span<const Selector> selectors,
+                                                  std::span<const Gpu> gpus) {
+  for (const Selector& selector : selectors) {
+    const bool found = std::ranges::any_of(gpus, [&](const Gpu& gpu) {
+      return Matches(selector, gpu) ||
+             std::ranges::any_of(gpu.sample.partitions, [&](const Partition& partition) {
+               return MatchesUuid(selector, partition.uuid);
+             });
+    });
+    if (!found && selector.by != By::kAll) {
+      return std::unexpected(fmt::format("no GPU matches \"{}\"", selector.text));
+    }
+  }
+  return {};
+}
+
+std::vector<Gpu> Narrow(std::vector<Gpu> gpus, std::span<const Selector> selectors) {
+  std::vector<Gpu> selected;
+  for (Gpu& gpu : gpus) {
+    if (std::ranges::none_of(selectors, [&](const Selector& s) { return Matches(s, gpu); })) {
+      const auto unnamed = [&](const std::string& uuid) {
+        return std::ranges::none_of(selectors,
+                                    [&](const Selector& s) { return MatchesUuid(s, uuid); });
+      };
+      std::erase_if(gpu.sample.partitions, [&](const Partition& p) { return unnamed(p.uuid); });
+      std::erase_if(gpu.sample.processes,
+                    [&](const Process& p) { return unnamed(p.partition_uuid); });
+      if (gpu.sample.partitions.empty()) continue;
+    }
+    selected.push_back(std::move(gpu));
+  }
+  return selected;
+}
+
+std::optional<std::string> CanonicalPciAddress(std::string_view text) {
+  const auto take_last = [&](char separator, std::size_t longest) {
+    const std::size_t at = text.rfind(separator);
+    const auto number = Number(text.substr(at + 1), 16, longest);
+    text = text.substr(0, at == std::string_view::npos ? 0 : at);
+    return number;
+  };
+  if (text.starts_with(':')) return std::nullopt;
+  const auto function = take_last('.', 1);
+  const auto device = take_last(':', 2);
+  const auto bus = take_last(':', 2);
+  const auto domain = text.empty() ? 0U : Number(text, 16, 8);
+  if (!function || !device || !bus || !domain || *function > 7 || *device > 0x1f) {
+    return std::nullopt;
+  }
+  return fmt::format("{:04x}:{:02x}:{:02x}.{}", *domain, *bus, *device, *function);
+}
+
+bool GlobMatches(const std::string& glob, const std::string& text) {
+  return fnmatch(glob.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
+}
+
+}  // namespace gpuward

@@ -1,0 +1,33 @@
+#include "model/topology.h"
+
+#include <algorithm>
+
+namespace gpuward {
+namespace {
+
+PcieDistance DistanceFrom(const Gpu& from, const Gpu& to) {
+  const auto& paths = from.sample.wiring.paths;
+  const auto found = std::ranges::find(paths, to.identity.uuid, &PciePath::peer_uuid);
+  return found == paths.end() ? PcieDistance::kUnknown : found->distance;
+}
+
+int DirectLinks(const Gpu& from, const Gpu& to) {
+  if (to.identity.pci_address.empty()) return 0;
+  return static_cast<int>(std::ranges::count(from.sample.wiring.links, to.identity.pci_address,
+                                             &Link::remote_pci_address));
+}
+
+int SwitchLinks(const Gpu& gpu) {
+  return static_cast<int>(std::ranges::count_if(gpu.sample.wiring.links, &Link::to_switch));
+}
+
+}  // namespace
+
+Connection ConnectionBetween(const Gpu& a, const Gpu& b) {
+  const int switched = a.vendor == b.vendor ? std::min(SwitchLinks(a), SwitchLinks(b)) : 0;
+  return {.pcie = std::max(DistanceFrom(a, b), DistanceFrom(b, a)),
+          .links = std::min(DirectLinks(a, b), DirectLinks(b, a)) + switched,
+          .switched = switched > 0};
+}
+
+}  // namespace gpuward

@@ -1,0 +1,28 @@
+#include "model/topology.h"
+
+#include <gtest/gtest.h>
+
+namespace gpuward {
+namespace {
+
+Gpu Wired(const std::string& name, Wiring wiring) {
+  return {.identity = {.uuid = name, .pci_address = name}, .sample = {.wiring = std::move(wiring)}};
+}
+
+TEST(ConnectionBetween, CountsOnlyTheLinksBetweenThatPair) {
+  const Gpu a = Wired("a", {.links = {{false, "b"}, {false, "b"}, {false, "c"}}});
+  const Gpu b =
+      Wired("b", {.links = {{false, "a"}, {false, "a"}}, .paths = {{"a", PcieDistance::kSwitch}}});
+  EXPECT_EQ(ConnectionBetween(a, b), (Connection{PcieDistance::kSwitch, 2, false}));
+  EXPECT_EQ(ConnectionBetween(b, a), ConnectionBetween(a, b));
+  EXPECT_EQ(ConnectionBetween(b, Wired("c", {})), Connection());
+}
+
+TEST(ConnectionBetween, ThroughSwitchesTheWeakerEndDecides) {
+  const Gpu a = Wired("a", {.links = std::vector<Link>(18, {true})});
+  const Gpu b = Wired("b", {.links = std::vector<Link>(16, {true})});
+  EXPECT_EQ(ConnectionBetween(a, b), (Connection{PcieDistance::kUnknown, 16, true}));
+}
+
+}  // namespace
+}  // namespace gpuward

@@ -1,0 +1,40 @@
+// The public spelling of an enum's values, as JSON, labels and config files have it.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+namespace gpuward {
+
+/// An enum opts in with a `WordsOf(Enum)` overload that lists its spellings in order.
+template <typename... Literals>
+constexpr auto Words(Literals... literals) {
+  return std::array<std::string_view, sizeof...(Literals)>{literals...};
+}
+
+template <typename Enum>
+inline constexpr auto kWords = WordsOf(Enum{});
+
+template <typename Enum>
+constexpr std::string_view Word(Enum value) {
+  return kWords<Enum>[static_cast<std::size_t>(value)];
+}
+
+template <typename Enum>
+constexpr std::optional<Enum> FromWord(std::string_view word) {
+  for (std::size_t i = 0; i < kWords<Enum>.size(); ++i) {
+    if (kWords<Enum>[i] == word) return static_cast<Enum>(i);
+  }
+  return std::nullopt;
+}
+
+/// Every value, in order.
+template <typename Enum>
+inline constexpr auto kAll = [] {
+  std::array<Enum, kWords<Enum>.size()> values{};
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<Enum>(i);
+  return values;
+}();
+
+}  // namespace gpuward

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gpuward::net {
+
+/// Tuned for speed: metrics text is so repetitive that more effort gains little.
+std::string Gzip(std::string_view bytes);
+
+}  // namespace gpuward::net

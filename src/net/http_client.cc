@@ -1,0 +1,34 @@
+#include "net/http_client.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/unix_socket.h"
+
+namespace gpuward::net {
+
+Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
+                            std::string_view target, std::chrono::milliseconds patience) {
+  constexpr std::size_t kLargestReply = std::size_t{32} << 20;
+  const Fd socket = TRY(ConnectUnix(path));
+  const timeval timeout{.tv_sec = patience.count() / 1000,
+                        .tv_usec = patience.count() % 1000 * 1000};
+  fcntl(socket.Get(), F_SETFL, 0);
+  setsockopt(socket.Get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+
+  // HTTP/1.0 keeps the reply simple: no chunks, and the body runs to the end of the stream.
+  const std::string request = fmt::format("{} {} HTTP/1.0\r\n\r\n", method, target);
+  if (send(socket.Get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
+    return FailWithErrno("cannot write to {}", path);
+  }
+  const std::string reply = TRY(ReadAll(socket.Get(), kLargestReply, path));
+  const std::size_t body = reply.find("\r\n\r\n");
+  const auto status =
+      reply.starts_with("HTTP/1.1 ") ? ParseInteger(reply.substr(9, 3)) : std::nullopt;
+  if (!status || body == std::string::npos) return Fail(path + " did not answer in HTTP");
+  return Reply{static_cast<int>(*status), reply.substr(body + 4)};
+}
+
+}  // namespace gpuward::net

@@ -1,0 +1,20 @@
+// One blocking HTTP exchange with a local server.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace gpuward::net {
+
+struct Reply {
+  int status = 0;
+  std::string body;
+};
+
+Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
+                            std::string_view target, std::chrono::milliseconds patience);
+
+}  // namespace gpuward::net

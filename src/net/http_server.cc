@@ -1,0 +1,319 @@
+#include "net/http_server.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <list>
+
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+
+#include "base/unix_socket.h"
+#include "net/tcp.h"
+
+namespace gpuward::net {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using namespace std::chrono_literals;
+using boost::system::error_code;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto kSweepPeriod = 500ms;
+constexpr auto kTimeToHangUp = 1s;
+constexpr auto kPauseAfterFailedAccept = 100ms;
+
+std::string_view View(boost::beast::string_view text) { return {text.data(), text.size()}; }
+
+std::string_view Date() {
+  static std::time_t formatted = 0;
+  static std::array<char, 32> text;
+  if (const std::time_t now = std::time(nullptr); now != formatted) {
+    std::tm parts{};
+    std::strftime(text.data(), text.size(), "%a, %d %b %Y %H:%M:%S GMT", gmtime_r(&now, &parts));
+    formatted = now;
+  }
+  return text.data();
+}
+
+int FamilyOf(int socket) {
+  int family = AF_UNSPEC;
+  socklen_t size = sizeof family;
+  getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &family, &size);
+  return family;
+}
+
+}  // namespace
+
+class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(asio::io_context& context, int family, int socket, const HttpHandlers& handlers)
+      : socket_(context, {family, 0}, socket), handlers_(handlers) {
+    peer_ = family == AF_UNIX ? Peer{.local = true, .uid = PeerUser(socket)}
+                              : Peer{PeerIsLoopback(socket), OwnEndIsLoopback(socket)};
+    Enter(Phase::kReceiving, kTimeToSendRequest);
+  }
+
+  void Read() {
+    socket_.async_read_some(asio::buffer(block_),
+                            [self = shared_from_this()](error_code error, std::size_t size) {
+                              self->OnRead(error, size);
+                            });
+  }
+
+  void Close() {
+    error_code ignored;
+    ignored = socket_.close(ignored);
+  }
+
+  void CloseIfLate(Clock::time_point now) {
+    if (now < deadline_) return;
+    if (phase_ == Phase::kReceiving && received_ > 0) {
+      const Response response =
+          handlers_.refuse(408, "request_timeout",
+                           fmt::format("a request may take {} s", kTimeToSendRequest.count()));
+      Prepare(response, false, true);
+      const std::string bytes = head_ + *body_;
+      send(socket_.native_handle(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
+    Close();
+  }
+
+  Clock::time_point QuietSince() const { return entered_; }
+
+ private:
+  enum class Phase { kIdle, kReceiving, kSending, kHangingUp };
+
+  void Enter(Phase phase, Clock::duration allowed) {
+    phase_ = phase;
+    entered_ = Clock::now();
+    deadline_ = entered_ + allowed;
+  }
+
+  void OnRead(error_code error, std::size_t size) {
+    if (error || !socket_.is_open()) return;
+    if (phase_ == Phase::kHangingUp) {
+      Read();
+      return;
+    }
+    unparsed_.append(block_.data(), size);
+    Parse();
+  }
+
+  void Parse() {
+    if (phase_ == Phase::kIdle) Enter(Phase::kReceiving, kTimeToSendRequest);
+    if (!parser_) {
+      parser_.emplace();
+      parser_->header_limit(kLargestHeader);
+      parser_->body_limit(kLargestBody);
+      consumed_ = 0;
+    }
+    error_code error;
+    while (!error && !unparsed_.empty() && !parser_->is_done()) {
+      const bool in_header = !parser_->is_header_done();
+      const std::size_t used = parser_->put(asio::buffer(unparsed_), error);
+      unparsed_.erase(0, used);
+      consumed_ += used;
+      if (in_header && consumed_ > kLargestHeader) error = http::error::header_limit;
+    }
+    received_ = consumed_ + unparsed_.size();
+
+    // Beast's limits leave out what it has not consumed yet, and the framing of chunks.
+    if (error == http::error::need_more || (!error && !parser_->is_done())) {
+      const bool in_header = !parser_->is_header_done();
+      if (received_ <= kLargestHeader + (in_header ? 0 : 2 * kLargestBody)) {
+        Read();
+        return;
+      }
+      error = in_header ? http::error::header_limit : http::error::body_limit;
+    }
+    error ? Refuse(error) : Answer(parser_->get());
+  }
+
+  void Answer(const http::request<http::string_body>& message) {
+    const std::size_t hosts = message.count(http::field::host);
+    if (hosts > 1 || (hosts == 0 && message.version() > 10)) {
+      Send(handlers_.refuse(400, "malformed_request", "exactly one Host header is needed"), false);
+      return;
+    }
+    const std::string_view target = View(message.target());
+    const std::size_t mark = std::min(target.find('?'), target.size());
+    const bool head = message.method() == http::verb::head;
+    const Request request{.method = head ? "GET" : View(message.method_string()),
+                          .path = target.substr(0, mark),
+                          .query = target.substr(std::min(mark + 1, target.size())),
+                          .host = View(message[http::field::host]),
+                          .accept = View(message[http::field::accept]),
+                          .accept_encoding = View(message[http::field::accept_encoding]),
+                          .peer = peer_};
+    Send(handlers_.answer(request), message.keep_alive(), !head);
+  }
+
+  void Refuse(error_code error) {
+    const auto limit = [](std::size_t bytes) {
+      return fmt::format("the limit is {} bytes", bytes);
+    };
+    if (error == http::error::header_limit) {
+      Send(handlers_.refuse(431, "header_too_large", limit(kLargestHeader)), false);
+    } else if (error == http::error::body_limit) {
+      Send(handlers_.refuse(413, "body_too_large", limit(kLargestBody)), false);
+    } else {
+      Send(handlers_.refuse(400, "malformed_request", error.message()), false);
+    }
+  }
+
+  void Prepare(const Response& response, bool keep_alive, bool with_body) {
+    head_ = fmt::format(
+        "HTTP/1.1 {} {}\r\nDate: {}\r\nContent-Type: {}\r\nContent-Length: {}\r\n"
+        "X-Content-Type-Options: nosniff\r\nConnection: {}\r\n{}\r\n",
+        response.status, View(http::obsolete_reason(http::int_to_status(response.status))), Date(),
+        response.content_type, response.body->size(), keep_alive ? "keep-alive" : "close",
+        response.headers);
+    body_ = response.body;
+    unsent_ = {asio::buffer(head_), asio::buffer(*body_, with_body ? body_->size() : 0)};
+    keep_alive_ = keep_alive;
+  }
+
+  void Send(const Response& response, bool keep_alive, bool with_body = true) {
+    Prepare(response, keep_alive, with_body);
+    parser_.reset();
+    Enter(Phase::kSending, kTimeToTakeResponse);
+    Write();
+  }
+
+  void Write() {
+    socket_.async_write_some(unsent_,
+                             [self = shared_from_this()](error_code error, std::size_t size) {
+                               if (!error && self->socket_.is_open()) self->OnWritten(size);
+                             });
+  }
+
+  void OnWritten(std::size_t size) {
+    const std::size_t from_head = std::min(size, unsent_[0].size());
+    unsent_[0] += from_head;
+    unsent_[1] += size - from_head;
+    if (asio::buffer_size(unsent_) > 0) {
+      Write();
+      return;
+    }
+    body_.reset();
+    if (keep_alive_) {
+      Enter(Phase::kIdle, kTimeBetweenRequests);
+      unparsed_.empty() ? Read() : Parse();
+      return;
+    }
+    // Closing with bytes unread would reset the connection, and the response could be lost.
+    shutdown(socket_.native_handle(), SHUT_WR);
+    Enter(Phase::kHangingUp, kTimeToHangUp);
+    Read();
+  }
+
+  asio::generic::stream_protocol::socket socket_;
+  const HttpHandlers& handlers_;
+  Peer peer_;
+  Phase phase_ = Phase::kReceiving;
+  Clock::time_point entered_;
+  Clock::time_point deadline_;
+
+  std::array<char, 2048> block_{};
+  std::string unparsed_;
+  std::optional<http::request_parser<http::string_body>> parser_;
+  std::size_t consumed_ = 0;
+  std::size_t received_ = 0;
+
+  std::string head_;
+  std::shared_ptr<const std::string> body_;
+  std::array<asio::const_buffer, 2> unsent_;
+  bool keep_alive_ = false;
+};
+
+/// A connection is owned by its pending read or write, and ends when it starts no further one.
+class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
+ public:
+  Listener(EventLoop& loop, Fd socket, HttpHandlers handlers)
+      : context_(loop.Context()),
+        family_(FamilyOf(socket.Get())),
+        socket_(context_, socket.Release()),
+        handlers_(std::move(handlers)),
+        sweep_(loop, [this] { Sweep(); }),
+        resume_(loop, [this] { AwaitClient(); }) {}
+
+  void AwaitClient() {
+    socket_.async_wait(asio::posix::descriptor_base::wait_read,
+                       [weak = weak_from_this()](error_code error) {
+                         if (const auto self = weak.lock(); self && !error) self->Accept();
+                       });
+  }
+
+  void CloseAll() {
+    for (const auto& weak : connections_) {
+      if (const auto connection = weak.lock()) connection->Close();
+    }
+  }
+
+ private:
+  void Accept() {
+    const int socket =
+        accept4(socket_.native_handle(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (socket < 0 && errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) {
+      CloseQuietest();  // Out of descriptors or memory.
+      resume_.After(kPauseAfterFailedAccept);
+      return;
+    }
+    if (socket >= 0) Serve(socket);
+    AwaitClient();
+  }
+
+  void Serve(int socket) {
+    if (connections_.empty()) sweep_.After(kSweepPeriod);
+    if (connections_.size() >= kMostConnections) ForgetEnded();
+    if (connections_.size() >= kMostConnections) CloseQuietest();
+    const auto connection = std::make_shared<Connection>(context_, family_, socket, handlers_);
+    connections_.push_back(connection);
+    connection->Read();
+    handlers_.on_connect();
+  }
+
+  void ForgetEnded() {
+    connections_.remove_if([](const auto& weak) { return weak.expired(); });
+  }
+
+  void CloseQuietest() {
+    ForgetEnded();
+    const auto quietest = std::ranges::min_element(
+        connections_, {}, [](const auto& weak) { return weak.lock()->QuietSince(); });
+    if (quietest == connections_.end()) return;
+    quietest->lock()->Close();
+    connections_.erase(quietest);
+  }
+
+  void Sweep() {
+    ForgetEnded();
+    const auto now = Clock::now();
+    for (const auto& weak : connections_) weak.lock()->CloseIfLate(now);
+    if (!connections_.empty()) sweep_.After(kSweepPeriod);
+  }
+
+  asio::io_context& context_;
+  int family_;
+  asio::posix::stream_descriptor socket_;
+  HttpHandlers handlers_;
+  Timer sweep_;
+  Timer resume_;
+  std::list<std::weak_ptr<Connection>> connections_;
+};
+
+HttpServer::HttpServer(EventLoop& loop, Fd listener, HttpHandlers handlers)
+    : listener_(std::make_shared<Listener>(loop, std::move(listener), std::move(handlers))) {
+  listener_->AwaitClient();
+}
+
+HttpServer::~HttpServer() { listener_->CloseAll(); }
+
+}  // namespace gpuward::net

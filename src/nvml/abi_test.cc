@@ -1,0 +1,300 @@
+// Holds our declaration of NVML against NVIDIA's nvml.h.
+
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <nvml.h>
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include <gtest/gtest.h>
+
+#include "nvml/functions.h"
+
+#pragma clang diagnostic ignored "-Wdeprecated-declarations"
+
+namespace gpuward::nvml {
+namespace {
+
+/// NVIDIA's type for one of ours.
+template <typename Ours>
+struct Theirs : std::type_identity<Ours> {};
+template <typename Ours>
+struct Theirs<Ours*> : std::type_identity<typename Theirs<Ours>::type*> {};
+template <typename... Ours>
+struct Theirs<Return(Ours...)> : std::type_identity<nvmlReturn_t(typename Theirs<Ours>::type...)> {
+};
+
+#define SAME_TYPE(ours, theirs)                        \
+  template <>                                          \
+  struct Theirs<ours> : std::type_identity<theirs> {}; \
+  static_assert(sizeof(ours) == sizeof(theirs) && alignof(ours) == alignof(theirs))
+
+SAME_TYPE(Device, nvmlDevice_t);
+SAME_TYPE(EventSet, nvmlEventSet_t);
+SAME_TYPE(GpmSample, nvmlGpmSample_t);
+SAME_TYPE(Return, nvmlReturn_t);
+SAME_TYPE(Brand, nvmlBrandType_t);
+SAME_TYPE(Clock, nvmlClockType_t);
+SAME_TYPE(ComputeMode, nvmlComputeMode_t);
+SAME_TYPE(EccCounter, nvmlEccCounterType_t);
+SAME_TYPE(EccError, nvmlMemoryErrorType_t);
+SAME_TYPE(Enabled, nvmlEnableState_t);
+SAME_TYPE(LinkPeer, nvmlIntNvLinkDeviceType_t);
+SAME_TYPE(PcieCounter, nvmlPcieUtilCounter_t);
+SAME_TYPE(PerformanceState, nvmlPstates_t);
+SAME_TYPE(Policy, nvmlPerfPolicyType_t);
+SAME_TYPE(Sensor, nvmlTemperatureSensors_t);
+SAME_TYPE(Threshold, nvmlTemperatureThresholds_t);
+SAME_TYPE(TopologyLevel, nvmlGpuTopologyLevel_t);
+SAME_TYPE(ValueType, nvmlValueType_t);
+SAME_TYPE(PciInfo, nvmlPciInfo_t);
+SAME_TYPE(Utilization, nvmlUtilization_t);
+SAME_TYPE(Memory, nvmlMemory_t);
+SAME_TYPE(MemoryV2, nvmlMemory_v2_t);
+SAME_TYPE(Temperature, nvmlTemperature_t);
+SAME_TYPE(ViolationTime, nvmlViolationTime_t);
+SAME_TYPE(ProcessInfoV1, nvmlProcessInfo_v1_t);
+SAME_TYPE(ProcessInfo, nvmlProcessInfo_v2_t);
+SAME_TYPE(ProcessSample, nvmlProcessUtilizationSample_t);
+SAME_TYPE(DeviceAttributes, nvmlDeviceAttributes_t);
+SAME_TYPE(Value, nvmlValue_t);
+SAME_TYPE(FieldValue, nvmlFieldValue_t);
+SAME_TYPE(GpmSupport, nvmlGpmSupport_t);
+SAME_TYPE(GpmMetric, nvmlGpmMetric_t);
+SAME_TYPE(GpmMetrics, nvmlGpmMetricsGet_t);
+SAME_TYPE(EventData, nvmlEventData_t);
+SAME_TYPE(LicensableFeature, nvmlGridLicensableFeature_t);
+SAME_TYPE(LicensableFeatures, nvmlGridLicensableFeatures_t);
+
+TEST(NvmlAbi, EveryFunctionHasTheSignatureInTheHeader){
+#define EXPECT_SIGNATURE(name, parameters) \
+  EXPECT_TRUE((std::is_same_v<Theirs<Return parameters>::type, decltype(nvml##name)>)) << #name;
+    GPUWARD_NVML_FUNCTIONS(EXPECT_SIGNATURE) GPUWARD_NVML_CLIENT_FUNCTIONS(EXPECT_SIGNATURE)}
+
+#define EXPECT_MEMBER(Ours, ours, theirs)                                  \
+  EXPECT_EQ(std::pair(offsetof(Ours, ours), sizeof(decltype(Ours::ours))), \
+            std::pair(offsetof(Theirs<Ours>::type, theirs),                \
+                      sizeof(decltype(Theirs<Ours>::type::theirs))))
+
+TEST(NvmlAbi, EveryMemberHasTheOffsetAndSizeInTheHeader) {
+  EXPECT_MEMBER(PciInfo, bus_id_legacy, busIdLegacy);
+  EXPECT_MEMBER(PciInfo, domain, domain);
+  EXPECT_MEMBER(PciInfo, bus, bus);
+  EXPECT_MEMBER(PciInfo, device, device);
+  EXPECT_MEMBER(PciInfo, pci_device_id, pciDeviceId);
+  EXPECT_MEMBER(PciInfo, pci_subsystem_id, pciSubSystemId);
+  EXPECT_MEMBER(PciInfo, bus_id, busId);
+  EXPECT_MEMBER(Utilization, gpu, gpu);
+  EXPECT_MEMBER(Utilization, memory, memory);
+  EXPECT_MEMBER(Memory, total, total);
+  EXPECT_MEMBER(Memory, free, free);
+  EXPECT_MEMBER(Memory, used, used);
+  EXPECT_MEMBER(MemoryV2, version, version);
+  EXPECT_MEMBER(MemoryV2, total, total);
+  EXPECT_MEMBER(MemoryV2, reserved, reserved);
+  EXPECT_MEMBER(MemoryV2, free, free);
+  EXPECT_MEMBER(MemoryV2, used, used);
+  EXPECT_MEMBER(Temperature, version, version);
+  EXPECT_MEMBER(Temperature, sensor, sensorType);
+  EXPECT_MEMBER(Temperature, temperature, temperature);
+  EXPECT_MEMBER(ViolationTime, reference_time, referenceTime);
+  EXPECT_MEMBER(ViolationTime, violation_time, violationTime);
+  EXPECT_MEMBER(ProcessInfoV1, pid, pid);
+  EXPECT_MEMBER(ProcessInfoV1, used_memory, usedGpuMemory);
+  EXPECT_MEMBER(ProcessInfo, pid, pid);
+  EXPECT_MEMBER(ProcessInfo, used_memory, usedGpuMemory);
+  EXPECT_MEMBER(ProcessInfo, gpu_instance, gpuInstanceId);
+  EXPECT_MEMBER(ProcessInfo, compute_instance, computeInstanceId);
+  EXPECT_MEMBER(ProcessSample, pid, pid);
+  EXPECT_MEMBER(ProcessSample, timestamp, timeStamp);
+  EXPECT_MEMBER(ProcessSample, sm, smUtil);
+  EXPECT_MEMBER(ProcessSample, memory, memUtil);
+  EXPECT_MEMBER(ProcessSample, encoder, encUtil);
+  EXPECT_MEMBER(ProcessSample, decoder, decUtil);
+  EXPECT_MEMBER(DeviceAttributes, multiprocessors, multiprocessorCount);
+  EXPECT_MEMBER(DeviceAttributes, gpu_instance_slices, gpuInstanceSliceCount);
+  EXPECT_MEMBER(DeviceAttributes, compute_instance_slices, computeInstanceSliceCount);
+  EXPECT_MEMBER(DeviceAttributes, memory_mebibytes, memorySizeMB);
+  EXPECT_MEMBER(Value, u64, ullVal);
+  EXPECT_MEMBER(Value, real, dVal);
+  EXPECT_MEMBER(Value, i64, sllVal);
+  EXPECT_MEMBER(Value, u32, uiVal);
+  EXPECT_MEMBER(Value, i32, siVal);
+  EXPECT_MEMBER(Value, u16, usVal);
+  EXPECT_MEMBER(FieldValue, field, fieldId);
+  EXPECT_MEMBER(FieldValue, scope, scopeId);
+  EXPECT_MEMBER(FieldValue, timestamp, timestamp);
+  EXPECT_MEMBER(FieldValue, latency, latencyUsec);
+  EXPECT_MEMBER(FieldValue, type, valueType);
+  EXPECT_MEMBER(FieldValue, status, nvmlReturn);
+  EXPECT_MEMBER(FieldValue, value, value);
+  EXPECT_MEMBER(GpmSupport, version, version);
+  EXPECT_MEMBER(GpmSupport, supported, isSupportedDevice);
+  EXPECT_MEMBER(GpmMetric, id, metricId);
+  EXPECT_MEMBER(GpmMetric, status, nvmlReturn);
+  EXPECT_MEMBER(GpmMetric, value, value);
+  EXPECT_MEMBER(GpmMetric, names, metricInfo);
+  EXPECT_MEMBER(GpmMetrics, version, version);
+  EXPECT_MEMBER(GpmMetrics, count, numMetrics);
+  EXPECT_MEMBER(GpmMetrics, earlier, sample1);
+  EXPECT_MEMBER(GpmMetrics, later, sample2);
+  EXPECT_MEMBER(GpmMetrics, metrics, metrics);
+  EXPECT_MEMBER(EventData, device, device);
+  EXPECT_MEMBER(EventData, type, eventType);
+  EXPECT_MEMBER(EventData, data, eventData);
+  EXPECT_MEMBER(EventData, gpu_instance, gpuInstanceId);
+  EXPECT_MEMBER(EventData, compute_instance, computeInstanceId);
+  EXPECT_MEMBER(LicensableFeature, code, featureCode);
+  EXPECT_MEMBER(LicensableFeature, licensed, featureState);
+  EXPECT_MEMBER(LicensableFeature, licence, licenseInfo);
+  EXPECT_MEMBER(LicensableFeature, product, productName);
+  EXPECT_MEMBER(LicensableFeature, enabled, featureEnabled);
+  EXPECT_MEMBER(LicensableFeature, expiry, licenseExpiry);
+  EXPECT_MEMBER(LicensableFeatures, supported, isGridLicenseSupported);
+  EXPECT_MEMBER(LicensableFeatures, count, licensableFeaturesCount);
+  EXPECT_MEMBER(LicensableFeatures, features, gridLicensableFeatures);
+}
+
+template <typename Constant>
+Uint64 Number(Constant constant) {
+  return static_cast<Uint64>(constant);
+}
+
+TEST(NvmlAbi, EveryConstantHasTheValueInTheHeader) {
+  struct Pair {
+    const char* name;
+    Uint64 ours;
+    Uint64 theirs;
+  };
+#define SAME(ours, theirs) \
+  Pair { #ours, Number(ours), Number(theirs) }
+  for (const Pair& pair : {
+           SAME(Return::kUninitialized, NVML_ERROR_UNINITIALIZED),
+           SAME(Return::kInvalidArgument, NVML_ERROR_INVALID_ARGUMENT),
+           SAME(Return::kNotSupported, NVML_ERROR_NOT_SUPPORTED),
+           SAME(Return::kNoPermission, NVML_ERROR_NO_PERMISSION),
+           SAME(Return::kNotFound, NVML_ERROR_NOT_FOUND),
+           SAME(Return::kInsufficientSize, NVML_ERROR_INSUFFICIENT_SIZE),
+           SAME(Return::kInsufficientPower, NVML_ERROR_INSUFFICIENT_POWER),
+           SAME(Return::kDriverNotLoaded, NVML_ERROR_DRIVER_NOT_LOADED),
+           SAME(Return::kTimeout, NVML_ERROR_TIMEOUT),
+           SAME(Return::kFunctionNotFound, NVML_ERROR_FUNCTION_NOT_FOUND),
+           SAME(Return::kGpuIsLost, NVML_ERROR_GPU_IS_LOST),
+           SAME(Return::kResetRequired, NVML_ERROR_RESET_REQUIRED),
+           SAME(Return::kOperatingSystem, NVML_ERROR_OPERATING_SYSTEM),
+           SAME(Return::kVersionMismatch, NVML_ERROR_LIB_RM_VERSION_MISMATCH),
+           SAME(Return::kNoData, NVML_ERROR_NO_DATA),
+           SAME(Return::kVgpuEccNotSupported, NVML_ERROR_VGPU_ECC_NOT_SUPPORTED),
+           SAME(Return::kArgumentVersionMismatch, NVML_ERROR_ARGUMENT_VERSION_MISMATCH),
+           SAME(Return::kDeprecated, NVML_ERROR_DEPRECATED),
+           SAME(Return::kNotReady, NVML_ERROR_NOT_READY),
+           SAME(Return::kGpuNotFound, NVML_ERROR_GPU_NOT_FOUND),
+           SAME(Return::kUnknown, NVML_ERROR_UNKNOWN),
+           SAME(Brand::kUnknown, NVML_BRAND_UNKNOWN),
+           SAME(Brand::kTesla, NVML_BRAND_TESLA),
+           SAME(Brand::kGeForce, NVML_BRAND_GEFORCE),
+           SAME(Brand::kNvidia, NVML_BRAND_NVIDIA),
+           SAME(Clock::kGraphics, NVML_CLOCK_GRAPHICS),
+           SAME(Clock::kSm, NVML_CLOCK_SM),
+           SAME(Clock::kMemory, NVML_CLOCK_MEM),
+           SAME(Clock::kVideo, NVML_CLOCK_VIDEO),
+           SAME(ComputeMode::kDefault, NVML_COMPUTEMODE_DEFAULT),
+           SAME(ComputeMode::kExclusiveThread, NVML_COMPUTEMODE_EXCLUSIVE_THREAD),
+           SAME(ComputeMode::kProhibited, NVML_COMPUTEMODE_PROHIBITED),
+           SAME(ComputeMode::kExclusiveProcess, NVML_COMPUTEMODE_EXCLUSIVE_PROCESS),
+           SAME(EccCounter::kVolatile, NVML_VOLATILE_ECC),
+           SAME(EccCounter::kAggregate, NVML_AGGREGATE_ECC),
+           SAME(EccError::kCorrected, NVML_MEMORY_ERROR_TYPE_CORRECTED),
+           SAME(EccError::kUncorrected, NVML_MEMORY_ERROR_TYPE_UNCORRECTED),
+           SAME(Enabled::kNo, NVML_FEATURE_DISABLED),
+           SAME(Enabled::kYes, NVML_FEATURE_ENABLED),
+           SAME(LinkPeer::kGpu, NVML_NVLINK_DEVICE_TYPE_GPU),
+           SAME(LinkPeer::kSwitch, NVML_NVLINK_DEVICE_TYPE_SWITCH),
+           SAME(PcieCounter::kTx, NVML_PCIE_UTIL_TX_BYTES),
+           SAME(PcieCounter::kRx, NVML_PCIE_UTIL_RX_BYTES),
+           SAME(PerformanceState::kFastest, NVML_PSTATE_0),
+           SAME(PerformanceState::kSlowest, NVML_PSTATE_15),
+           SAME(PerformanceState::kUnknown, NVML_PSTATE_UNKNOWN),
+           SAME(Policy::kPower, NVML_PERF_POLICY_POWER),
+           SAME(Policy::kThermal, NVML_PERF_POLICY_THERMAL),
+           SAME(Policy::kSyncBoost, NVML_PERF_POLICY_SYNC_BOOST),
+           SAME(Policy::kBoardLimit, NVML_PERF_POLICY_BOARD_LIMIT),
+           SAME(Policy::kLowUtilization, NVML_PERF_POLICY_LOW_UTILIZATION),
+           SAME(Policy::kReliability, NVML_PERF_POLICY_RELIABILITY),
+           SAME(Sensor::kGpu, NVML_TEMPERATURE_GPU),
+           SAME(Threshold::kShutdown, NVML_TEMPERATURE_THRESHOLD_SHUTDOWN),
+           SAME(Threshold::kSlowdown, NVML_TEMPERATURE_THRESHOLD_SLOWDOWN),
+           SAME(TopologyLevel::kInternal, NVML_TOPOLOGY_INTERNAL),
+           SAME(TopologyLevel::kSingle, NVML_TOPOLOGY_SINGLE),
+           SAME(TopologyLevel::kMultiple, NVML_TOPOLOGY_MULTIPLE),
+           SAME(TopologyLevel::kHostBridge, NVML_TOPOLOGY_HOSTBRIDGE),
+           SAME(TopologyLevel::kNode, NVML_TOPOLOGY_NODE),
+           SAME(TopologyLevel::kSystem, NVML_TOPOLOGY_SYSTEM),
+           SAME(ValueType::kDouble, NVML_VALUE_TYPE_DOUBLE),
+           SAME(ValueType::kUnsignedInt, NVML_VALUE_TYPE_UNSIGNED_INT),
+           SAME(ValueType::kUnsignedLong, NVML_VALUE_TYPE_UNSIGNED_LONG),
+           SAME(ValueType::kUnsignedLongLong, NVML_VALUE_TYPE_UNSIGNED_LONG_LONG),
+           SAME(ValueType::kSignedLongLong, NVML_VALUE_TYPE_SIGNED_LONG_LONG),
+           SAME(ValueType::kSignedInt, NVML_VALUE_TYPE_SIGNED_INT),
+           SAME(ValueType::kUnsignedShort, NVML_VALUE_TYPE_UNSIGNED_SHORT),
+           SAME(Field::kRetiredSingleBit, NVML_FI_DEV_RETIRED_SBE),
+           SAME(Field::kRetiredDoubleBit, NVML_FI_DEV_RETIRED_DBE),
+           SAME(Field::kRetiredPending, NVML_FI_DEV_RETIRED_PENDING),
+           SAME(Field::kLinkCrcFlitErrors, NVML_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL),
+           SAME(Field::kLinkCrcDataErrors, NVML_FI_DEV_NVLINK_CRC_DATA_ERROR_COUNT_TOTAL),
+           SAME(Field::kLinkReplayErrors, NVML_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL),
+           SAME(Field::kLinkRecoveryErrors, NVML_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_TOTAL),
+           SAME(Field::kMemoryTemperature, NVML_FI_DEV_MEMORY_TEMP),
+           SAME(Field::kLinkTxKibibytes, NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX),
+           SAME(Field::kLinkRxKibibytes, NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX),
+           SAME(Field::kRemappedCorrectable, NVML_FI_DEV_REMAPPED_COR),
+           SAME(Field::kRemappedUncorrectable, NVML_FI_DEV_REMAPPED_UNC),
+           SAME(Field::kRemappedPending, NVML_FI_DEV_REMAPPED_PENDING),
+           SAME(Field::kRemappedFailure, NVML_FI_DEV_REMAPPED_FAILURE),
+           SAME(Field::kInstantPower, NVML_FI_DEV_POWER_INSTANT),
+           SAME(Field::kRecoveryAction, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION),
+           SAME(GpmMetricId::kGraphics, NVML_GPM_METRIC_GRAPHICS_UTIL),
+           SAME(GpmMetricId::kSm, NVML_GPM_METRIC_SM_UTIL),
+           SAME(GpmMetricId::kSmOccupancy, NVML_GPM_METRIC_SM_OCCUPANCY),
+           SAME(GpmMetricId::kInteger, NVML_GPM_METRIC_INTEGER_UTIL),
+           SAME(GpmMetricId::kAnyTensor, NVML_GPM_METRIC_ANY_TENSOR_UTIL),
+           SAME(GpmMetricId::kDfmaTensor, NVML_GPM_METRIC_DFMA_TENSOR_UTIL),
+           SAME(GpmMetricId::kHmmaTensor, NVML_GPM_METRIC_HMMA_TENSOR_UTIL),
+           SAME(GpmMetricId::kImmaTensor, NVML_GPM_METRIC_IMMA_TENSOR_UTIL),
+           SAME(GpmMetricId::kDram, NVML_GPM_METRIC_DRAM_BW_UTIL),
+           SAME(GpmMetricId::kFp64, NVML_GPM_METRIC_FP64_UTIL),
+           SAME(GpmMetricId::kFp32, NVML_GPM_METRIC_FP32_UTIL),
+           SAME(GpmMetricId::kFp16, NVML_GPM_METRIC_FP16_UTIL),
+           SAME(GpmMetricId::kPcieTx, NVML_GPM_METRIC_PCIE_TX_PER_SEC),
+           SAME(GpmMetricId::kPcieRx, NVML_GPM_METRIC_PCIE_RX_PER_SEC),
+           SAME(GpmMetricId::kLinkRx, NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC),
+           SAME(GpmMetricId::kLinkTx, NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC),
+           SAME(kClocksIdle, nvmlClocksEventReasonGpuIdle),
+           SAME(kClocksSetting, nvmlClocksEventReasonApplicationsClocksSetting),
+           SAME(kClocksPowerCap, nvmlClocksEventReasonSwPowerCap),
+           SAME(kClocksHardwareSlowdown, nvmlClocksThrottleReasonHwSlowdown),
+           SAME(kClocksSyncBoost, nvmlClocksEventReasonSyncBoost),
+           SAME(kClocksThermal, nvmlClocksEventReasonSwThermalSlowdown),
+           SAME(kClocksHardwareThermal, nvmlClocksThrottleReasonHwThermalSlowdown),
+           SAME(kClocksPowerBrake, nvmlClocksThrottleReasonHwPowerBrakeSlowdown),
+           SAME(kClocksDisplay, nvmlClocksEventReasonDisplayClockSetting),
+           SAME(Return::kSuccess, NVML_SUCCESS),
+           SAME(kEventXid, nvmlEventTypeXidCriticalError),
+           SAME(kNotAvailable, NVML_VALUE_NOT_AVAILABLE),
+           SAME(kMaxLinks, NVML_NVLINK_MAX_LINKS),
+           SAME(kNumaNodeScope, NVML_AFFINITY_SCOPE_NODE),
+           SAME(kLongestText, NVML_DEVICE_UUID_V2_BUFFER_SIZE),
+           SAME(kLongestText, NVML_DEVICE_NAME_V2_BUFFER_SIZE),
+           SAME(kGpmVersion, NVML_GPM_METRICS_GET_VERSION),
+           SAME(kGpmVersion, NVML_GPM_SUPPORT_VERSION),
+           SAME(kMaxGpmMetrics, NVML_GPM_METRIC_MAX),
+           SAME(VersionWord<MemoryV2>(2), nvmlMemory_v2),
+           SAME(VersionWord<Temperature>(1), nvmlTemperature_v1),
+       }) {
+    EXPECT_EQ(pair.ours, pair.theirs) << pair.name;
+  }
+}
+
+}  // namespace
+}  // namespace gpuward::nvml

@@ -1,0 +1,77 @@
+// All that the probe knows about a vendor.
+//
+// Each `Device` lives and is called on a thread of its own, and `Driver` is called from all of
+// them. Any call may block for ever or crash: the agent deals with both, so drivers need not.
+#pragma once
+
+#include <atomic>
+#include <expected>
+#include <memory>
+
+#include "model/catalogue.h"
+#include "model/node.h"
+#include "snapshot/messages.h"
+
+namespace gpuward::probe {
+
+using snapshot::Fault;
+using snapshot::FaultKind;
+
+/// What is to be read this time. A driver makes no call for anything else.
+struct Round {
+  bool Enabled(Collector collector) const { return !disabled.Has(collector); }
+  bool Due(Collector collector, Pace pace) const { return Enabled(collector) && pace <= slowest; }
+  bool Due(Metric metric) const { return Due(InfoOf(metric).collector, InfoOf(metric).pace); }
+
+  /// Stores what `read` gives, calling it only if the metric is due.
+  template <typename Reader>
+  void Read(Readings& readings, Metric metric, Reader read) const {
+    if (Due(metric)) readings[metric] = read();
+  }
+
+  /// Readings as they are before anything is read: disabled, or else not supported.
+  Readings Blank() const;
+
+  Collectors disabled;
+  Pace slowest = Pace::kRare;  ///< Everything of this pace or a faster one is due.
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// The UUID is empty if the GPU has none.
+  virtual const Identity& Identify() const = 0;
+
+  /// Updates what is due in `sample`, which holds what the round before left there. A rate that
+  /// waits for its second sample is `stale`. After a fault the device is destroyed.
+  virtual std::expected<void, Fault> Read(const Round& round, Sample& sample) = 0;
+};
+
+class Driver {
+ public:
+  struct Census {
+    DriverStatus status;
+    int count = 0;
+
+    bool operator==(const Census&) const = default;
+  };
+
+  virtual ~Driver() = default;
+
+  /// Loads the driver on the first call. Nothing else is called until it has given `ok`.
+  virtual Census TakeCensus() = 0;
+
+  /// Reads the GPU's identity and nothing more.
+  virtual std::expected<std::unique_ptr<Device>, Fault> Open(int ordinal) = 0;
+
+  virtual PcieDistance DistanceBetween(int ordinal, int peer) = 0;
+};
+
+/// Drivers call this whenever a call into the vendor's code returns. It tells slow from hung.
+void NoteProgress();
+
+/// Has `NoteProgress` on this thread raise `counter`, until it is given null.
+void CountProgressIn(std::atomic<unsigned>* counter);
+
+}  // namespace gpuward::probe

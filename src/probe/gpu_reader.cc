@@ -1,0 +1,76 @@
+#include "probe/gpu_reader.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/time.h"
+
+namespace gpuward::probe {
+namespace {
+
+// Rounds come a little early or late. Without this, a value would often wait a whole round more.
+constexpr std::chrono::milliseconds kJitter{50};
+
+/// The PCI IDs and address in the shape of a UUID: stable for as long as the card keeps its slot.
+std::string UuidFromPci(const Identity& identity) {
+  const auto digits = [](std::string text) {
+    std::erase_if(text, [](char c) { return c == ':' || c == '.'; });
+    return text;
+  };
+  const std::string address = fmt::format("{:0>16}", digits(identity.pci_address));
+  return fmt::format("GPU-{:0>8}-0000-0000-{}-{}", digits(identity.pci_id), address.substr(0, 4),
+                     address.substr(4));
+}
+
+}  // namespace
+
+snapshot::Answer GpuReader::Identify() {
+  device_.reset();
+  disabled_.reset();
+  auto opened = driver_.Open(ordinal_);
+  if (!opened) return {.ordinal = ordinal_, .fault = opened.error()};
+  device_ = *std::move(opened);
+  Identity identity = device_->Identify();
+  if (identity.uuid.empty()) identity.uuid = UuidFromPci(identity);
+  return {.ordinal = ordinal_, .identity = identity};
+}
+
+snapshot::Answer GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now) {
+  if (!device_) return Identify();
+  Round round{.disabled = disabled};
+  if (disabled_ != disabled) {
+    disabled_ = disabled;
+    sample_ = {.readings = round.Blank()};
+    next_due_ = {};
+  }
+  round.slowest = SlowestDue(now);
+
+  if (const auto read = device_->Read(round, sample_); !read) {
+    device_.reset();
+    return {.ordinal = ordinal_, .fault = read.error()};
+  }
+  sample_.read_at = SinceBoot();
+  const auto waits = [](const Readings& readings) {
+    return std::ranges::any_of(Catalogue(), [&](const MetricInfo& metric) {
+      return IsAbsent(readings[metric.id], Missing::kStale);
+    });
+  };
+  return {.ordinal = ordinal_,
+          .sample = sample_,
+          .warming_up = waits(sample_.readings) ||
+                        std::ranges::any_of(sample_.partitions, waits, &Partition::readings)};
+}
+
+Pace GpuReader::SlowestDue(std::chrono::nanoseconds now) {
+  Pace slowest = Pace::kEveryRound;
+  for (const Pace pace : kAll<Pace>) {
+    auto& due = next_due_[static_cast<std::size_t>(pace)];
+    if (now + kJitter < due) break;
+    due = now + PeriodOf(pace);
+    slowest = pace;
+  }
+  return slowest;
+}
+
+}  // namespace gpuward::probe

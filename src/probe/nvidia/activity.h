@@ -1,0 +1,51 @@
+// Rates, which come from the difference between two samples.
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "probe/nvidia/library.h"
+
+namespace gpuward::probe::nvidia {
+
+bool SupportsGpm(const Library& nvml, Device device);
+
+/// GPU performance monitoring, for a whole GPU or for one of its GPU instances.
+class Gpm {
+ public:
+  Gpm(const Library& nvml, Device device, std::optional<unsigned> gpu_instance = {})
+      : nvml_(nvml), device_(device), gpu_instance_(gpu_instance) {}
+  Gpm(const Gpm&) = delete;
+  Gpm& operator=(const Gpm&) = delete;
+  ~Gpm();
+
+  /// Averages since the sample before: the activity metrics, and a whole GPU's PCIe and link rates.
+  const Readings& Read(std::chrono::nanoseconds now);
+
+ private:
+  Return Sample();
+  Return Compute();
+
+  const Library& nvml_;
+  Device device_;
+  std::optional<unsigned> gpu_instance_;
+  GpmSample earlier_ = nullptr;
+  GpmSample later_ = nullptr;
+  std::optional<std::chrono::nanoseconds> sampled_at_;
+  Readings readings_;
+};
+
+/// Copies the activity collector's metrics.
+void CopyActivity(const Readings& from, Readings& to);
+
+/// The rate at which a counter rises. Stale until there are two counts, and after it falls.
+class Rate {
+ public:
+  Reading Update(const Reading& count, std::chrono::nanoseconds now);
+
+ private:
+  std::optional<double> count_;
+  std::chrono::nanoseconds counted_at_{};
+};
+
+}  // namespace gpuward::probe::nvidia

@@ -1,0 +1,186 @@
+#include "probe/nvidia/device.h"
+
+#include <fmt/core.h>
+
+#include "base/time.h"
+#include "probe/nvidia/activity.h"
+#include "probe/nvidia/mig.h"
+#include "probe/nvidia/processes.h"
+#include "probe/nvidia/sensors.h"
+#include "probe/nvidia/wiring.h"
+#include "probe/nvidia/xid_watch.h"
+
+namespace gpuward::probe::nvidia {
+namespace {
+
+std::optional<gpuward::ComputeMode> ModeOf(const Outcome<ComputeMode>& mode) {
+  using enum gpuward::ComputeMode;
+  if (!mode) return mode.error() == Return::kNotSupported ? std::nullopt : std::optional(kUnknown);
+  switch (*mode) {
+    case ComputeMode::kDefault:
+      return kDefault;
+    case ComputeMode::kExclusiveThread:
+      return kExclusiveThread;
+    case ComputeMode::kProhibited:
+      return kProhibited;
+    case ComputeMode::kExclusiveProcess:
+      return kExclusiveProcess;
+  }
+  return kUnknown;
+}
+
+std::string BrandOf(const Outcome<Brand>& brand) {
+  constexpr auto kNames =
+      Words("", "Quadro", "Tesla", "NVS", "Grid", "GeForce", "Titan", "NVIDIA vApps", "NVIDIA vPC",
+            "NVIDIA vCS", "NVIDIA vWS", "NVIDIA Cloud Gaming", "Quadro RTX", "NVIDIA RTX", "NVIDIA",
+            "GeForce RTX", "Titan RTX");
+  const auto number = static_cast<std::size_t>(brand.value_or(Brand::kUnknown));
+  return std::string(number < kNames.size() ? kNames[number] : "");
+}
+
+class NvidiaDevice final : public probe::Device {
+ public:
+  NvidiaDevice(const Library& nvml, nvidia::Device device, Identity identity)
+      : nvml_(nvml), device_(device), identity_(std::move(identity)), mig_(nvml, device) {}
+
+  const Identity& Identify() const override { return identity_; }
+
+  std::expected<void, Fault> Read(const Round& round, Sample& sample) override {
+    Tally& tally = Tally::OfThisThread() = {};
+    const auto now = SinceBoot();
+    Readings& readings = sample.readings;
+
+    // No collector covers this call: it is what shows that the GPU answers at all.
+    sample.compute_mode = ModeOf(nvml_.DeviceGetComputeMode.Get(device_));
+    // GPM comes first, so that its samples are as far apart as the rounds are.
+    const Readings activity = ReadActivity(round, now);
+    ReadSensors(nvml_, device_, round, readings);
+    if (round.Enabled(Collector::kActivity)) CopyActivity(activity, readings);
+    ReadPcieRates(round, activity, readings);
+    ReadLinkRates(round, activity, readings);
+    ReadWiring(nvml_, device_, round, sample);
+    ReadXids(round, readings);
+    if (round.Due(Collector::kSettings, Pace::kRare)) sample.attributes = ReadAttributes();
+
+    mig_.Read(round, gpm_.has_value(), now, sample);
+    if (sample.partitions.empty()) {
+      sample.processes = processes_.Read(nvml_, device_, round, readings);
+      if (round.Enabled(Collector::kUtilization)) {
+        process_utilization_.Fill(nvml_, device_, now, sample.processes);
+      }
+    }
+
+    if (tally.needs_reset && round.Enabled(Collector::kFaults) &&
+        !readings.IsSet(Metric::kRecoveryAction)) {
+      readings[Metric::kRecoveryAction] = 1;
+    }
+    if (const std::optional<Fault> fault = tally.Verdict()) return std::unexpected(*fault);
+    return {};
+  }
+
+ private:
+  Readings ReadActivity(const Round& round, std::chrono::nanoseconds now) {
+    if (!round.Enabled(Collector::kActivity)) gpm_.reset();
+    if (!gpm_ && round.Due(Collector::kActivity, Pace::kRare) && SupportsGpm(nvml_, device_)) {
+      gpm_.emplace(nvml_, device_);
+    }
+    return gpm_ ? gpm_->Read(now) : Readings();
+  }
+
+  void ReadPcieRates(const Round& round, const Readings& activity, Readings& readings) const {
+    if (!round.Enabled(Collector::kPcie) || IsIntegrated(readings)) return;
+    for (const auto& [metric, counter] : {std::pair(Metric::kPcieTx, PcieCounter::kTx),
+                                          std::pair(Metric::kPcieRx, PcieCounter::kRx)}) {
+      if (!IsAbsent(activity[metric], Missing::kNotSupported)) {
+        readings[metric] = activity[metric];
+      } else if (round.Due(Collector::kPcie, Pace::kSlow)) {  // The call blocks for 20 ms.
+        readings[metric] = Scaled(nvml_.DeviceGetPcieThroughput.Get(device_, counter), kKibi);
+      }
+    }
+  }
+
+  void ReadLinkRates(const Round& round, const Readings& activity, Readings& readings) {
+    if (!round.Enabled(Collector::kLinks)) return;
+    if (!IsAbsent(activity[Metric::kLinkTx], Missing::kNotSupported)) {
+      readings[Metric::kLinkTx] = activity[Metric::kLinkTx];
+      readings[Metric::kLinkRx] = activity[Metric::kLinkRx];
+      return;
+    }
+    std::array<FieldValue, 2> counts{};
+    counts[0].field = Field::kLinkTxKibibytes;
+    counts[1].field = Field::kLinkRxKibibytes;
+    for (FieldValue& count : counts) count.scope = kAllLinks;
+    ReadFields(nvml_, device_, counts);
+    const auto now = SinceBoot();
+    readings[Metric::kLinkTx] = link_tx_.Update(ValueOf(counts[0], kKibi), now);
+    readings[Metric::kLinkRx] = link_rx_.Update(ValueOf(counts[1], kKibi), now);
+  }
+
+  void ReadXids(const Round& round, Readings& readings) {
+    const bool try_again = round.slowest == Pace::kRare && !readings[Metric::kLastXid];
+    if (!round.Enabled(Collector::kFaults) || try_again) xids_.reset();
+    round.Read(readings, Metric::kLastXid, [&] {
+      if (!xids_) xids_.emplace(nvml_, device_);
+      return xids_->Last();
+    });
+  }
+
+  std::vector<Attribute> ReadAttributes() const {
+    int major = 0;
+    const auto minor = nvml_.DeviceGetCudaComputeCapability.Get(device_, &major);
+    std::vector<Attribute> attributes{
+        {"brand", BrandOf(nvml_.DeviceGetBrand.Get(device_))},
+        {"compute_capability", minor ? fmt::format("{}.{}", major, *minor) : ""},
+        {"serial", nvml_.DeviceGetSerial.Text(device_).value_or("")},
+        {"vbios_version", nvml_.DeviceGetVbiosVersion.Text(device_).value_or("")},
+    };
+    std::erase_if(attributes, [](const Attribute& attribute) { return attribute.value.empty(); });
+    return attributes;
+  }
+
+  const Library& nvml_;
+  nvidia::Device device_;
+  Identity identity_;
+  MigInstances mig_;
+  std::optional<Gpm> gpm_;
+  std::optional<XidWatch> xids_;
+  ProcessLists processes_;
+  ProcessUtilization process_utilization_;
+  Rate link_tx_;
+  Rate link_rx_;
+};
+
+}  // namespace
+
+std::expected<std::unique_ptr<probe::Device>, Fault> OpenDevice(const Library& nvml, int ordinal) {
+  const Tally& tally = Tally::OfThisThread() = {};
+  const auto device = nvml.DeviceGetHandleByIndex_v2.Get(static_cast<unsigned>(ordinal));
+  if (!device) return std::unexpected(FaultFor(device.error()));
+
+  // A failure must not pass for "has none": the GPU would get a new identity, and slip a filter.
+  std::optional<Return> failure;
+  const auto noted = [&](auto outcome) {
+    if (!outcome && MissingFor(outcome.error()) != Missing::kNotSupported)
+      failure = outcome.error();
+    return outcome;
+  };
+  Identity identity{.uuid = noted(nvml.DeviceGetUUID.Text(*device)).value_or(""),
+                    .name = noted(nvml.DeviceGetName.Text(*device)).value_or("")};
+  if (const auto pci = noted(nvml.DeviceGetPciInfo_v3.Get(*device))) {
+    identity.pci_address = AddressOf(*pci);
+    identity.pci_id =
+        fmt::format("{:04x}:{:04x}", pci->pci_device_id & 0xFFFF, pci->pci_device_id >> 16);
+  }
+  if (const auto minor = nvml.DeviceGetMinorNumber.Get(*device)) {
+    identity.minor = static_cast<int>(*minor);
+  }
+
+  if (tally.lost) failure = Return::kGpuIsLost;
+  if (failure) return std::unexpected(FaultFor(*failure));
+  if (identity.uuid.empty() && identity.pci_address.empty()) {
+    return std::unexpected(Fault{FaultKind::kError, "the GPU has neither UUID nor PCI address"});
+  }
+  return std::make_unique<NvidiaDevice>(nvml, *device, std::move(identity));
+}
+
+}  // namespace gpuward::probe::nvidia

@@ -1,0 +1,14 @@
+// NVIDIA GPUs, through NVML.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "probe/driver.h"
+
+namespace gpuward::probe::nvidia {
+
+/// `library` is a path, or a name for the loader to search for.
+std::unique_ptr<Driver> MakeDriver(std::string library);
+
+}  // namespace gpuward::probe::nvidia

@@ -1,0 +1,123 @@
+// NVML, loaded at run time. Every function is optional: one that the installed driver lacks answers
+// `kFunctionNotFound`.
+#pragma once
+
+#include <expected>
+#include <string>
+#include <tuple>
+#include <type_traits>
+
+#include "model/reading.h"
+#include "nvml/functions.h"
+#include "probe/driver.h"
+
+namespace gpuward::probe::nvidia {
+
+using namespace nvml;
+using nvml::ComputeMode;
+using nvml::Device;
+
+template <typename T>
+using Outcome = std::expected<T, Return>;
+
+/// How this thread's calls about a GPU have gone. A thread only ever reads one GPU.
+struct Tally {
+  static Tally& OfThisThread();
+
+  void Count(Return status);
+
+  /// Lost, or failing more calls than it answers.
+  std::optional<Fault> Verdict() const;
+
+  int answered = 0;
+  int failed = 0;
+  Return last_failure = Return::kSuccess;
+  bool lost = false;
+  bool needs_reset = false;
+};
+
+template <typename Signature>
+struct Function;
+
+template <typename... Parameters>
+struct Function<Return(Parameters...)> {
+  Return operator()(Parameters... arguments) const {
+    constexpr bool kAboutGpu = (std::is_same_v<Parameters, Device> || ...);
+    if (!address) return Return::kFunctionNotFound;
+    if (kAboutGpu && Tally::OfThisThread().lost) return Return::kGpuIsLost;
+    const Return status = address(arguments...);
+    NoteProgress();
+    if (kAboutGpu) Tally::OfThisThread().Count(status);
+    return status;
+  }
+
+  /// For a function that gives its result through its last parameter.
+  template <typename... Inputs>
+  auto Get(Inputs... inputs) const {
+    std::remove_pointer_t<std::tuple_element_t<sizeof...(Inputs), std::tuple<Parameters...>>>
+        value{};
+    const Return status = (*this)(inputs..., &value);
+    return status == Return::kSuccess ? Outcome<decltype(value)>(value) : std::unexpected(status);
+  }
+
+  /// For a function that fills a buffer with text.
+  template <typename... Inputs>
+  Outcome<std::string> Text(Inputs... inputs) const {
+    std::array<char, kLongestText + 1> text{};
+    const Return status = (*this)(inputs..., text.data(), kLongestText);
+    return status == Return::kSuccess ? Outcome<std::string>(text.data()) : std::unexpected(status);
+  }
+
+  Return (*address)(Parameters...) = nullptr;
+};
+
+struct Library {
+  /// The library is never unloaded. The error is the loader's message.
+  static std::expected<Library, std::string> Load(const std::string& path);
+
+#define GPUWARD_DECLARE(name, parameters) Function<Return parameters> name;
+  GPUWARD_NVML_FUNCTIONS(GPUWARD_DECLARE)
+#undef GPUWARD_DECLARE
+
+  std::string simulation;  ///< The scenario, if the library is the simulator's.
+};
+
+/// "the GPU has fallen off the bus (NVML error 15)".
+std::string Describe(Return status);
+Fault FaultFor(Return status);
+
+Missing MissingFor(Return status);
+inline Reading Unread(Return status) { return Absent(MissingFor(status)); }
+
+/// NVML's unit as a fraction of ours. Dividing keeps 37% at exactly 0.37.
+struct Unit {
+  double times = 1;
+  double per = 1;
+};
+inline constexpr Unit kPercent{1, 100};
+inline constexpr Unit kMilli{1, 1e3};
+inline constexpr Unit kNano{1, 1e9};
+inline constexpr Unit kMega{1e6};
+inline constexpr Unit kKibi{1024};
+
+/// A value of all ones is NVML's "not available".
+template <std::unsigned_integral Number>
+Reading Scaled(const Outcome<Number>& number, Unit unit = {}) {
+  if (!number) return Unread(number.error());
+  if (*number == ~Number{0}) return Absent(Missing::kNotSupported);
+  return static_cast<double>(*number) * unit.times / unit.per;
+}
+
+template <typename Struct, typename Number>
+Reading Scaled(const Outcome<Struct>& whole, Number Struct::* member, Unit unit = {}) {
+  return whole ? Scaled(Outcome<Number>((*whole).*member), unit) : Unread(whole.error());
+}
+
+inline Reading Flag(const Outcome<Enabled>& state) {
+  return state ? Reading(*state == Enabled::kYes ? 1 : 0) : Unread(state.error());
+}
+
+/// As sysfs writes it. Empty if the driver does not know the address.
+std::string AddressOf(const PciInfo& pci);
+
+}  // namespace gpuward::probe::nvidia

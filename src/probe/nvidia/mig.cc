@@ -1,0 +1,94 @@
+#include "probe/nvidia/mig.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "probe/nvidia/sensors.h"
+
+namespace gpuward::probe::nvidia {
+namespace {
+
+constexpr unsigned kMostInstances = 64;
+
+std::string ProfileOf(const Library& nvml, Device handle) {
+  const std::string name = nvml.DeviceGetName.Text(handle).value_or("");
+  if (const std::size_t at = name.rfind("MIG "); at != std::string::npos)
+    return name.substr(at + 4);
+
+  // The first MIG drivers give an instance its GPU's name.
+  const auto size = nvml.DeviceGetAttributes_v2.Get(handle);
+  if (!size) return {};
+  const bool divided = size->compute_instance_slices != size->gpu_instance_slices;
+  return fmt::format("{}{}g.{}gb",
+                     divided ? fmt::format("{}c.", size->compute_instance_slices) : "",
+                     size->gpu_instance_slices, (size->memory_mebibytes + 1023) / 1024);
+}
+
+}  // namespace
+
+void MigInstances::Read(const Round& round, bool has_gpm, std::chrono::nanoseconds now,
+                        Sample& sample) {
+  round.Read(sample.readings, Metric::kPartitioningEnabled, [&] {
+    unsigned current = 0;
+    const auto pending = nvml_.DeviceGetMigMode.Get(device_, &current);
+    return Scaled(pending ? current : pending);
+  });
+  const auto instances = Enumerate(sample.readings.IsSet(Metric::kPartitioningEnabled));
+  sample.partitions.clear();
+  if (instances.empty()) return;
+
+  sample.processes.clear();
+  Reading& running = sample.readings[Metric::kRunningProcesses];
+  running = 0;
+  for (const auto& [handle, instance] : instances) {
+    Partition& partition = sample.partitions.emplace_back(instance->partition);
+    partition.readings = round.Blank();
+    ReadMemory(nvml_, handle, round, partition.readings);
+    if (has_gpm) {
+      const int id = partition.gpu_instance;
+      CopyActivity(activity_.try_emplace(id, nvml_, device_, id).first->second.Read(now),
+                   partition.readings);
+    }
+    for (Process& process : instance->processes.Read(nvml_, handle, round, partition.readings)) {
+      process.partition_uuid = partition.uuid;
+      sample.processes.push_back(std::move(process));
+    }
+    const Reading& own = partition.readings[Metric::kRunningProcesses];
+    if (running) running = own ? *running + *own : own;
+  }
+}
+
+std::vector<std::pair<Device, MigInstances::Instance*>> MigInstances::Enumerate(bool enabled) {
+  const unsigned slots = enabled ? nvml_.DeviceGetMaxMigDeviceCount.Get(device_).value_or(0) : 0;
+  std::map<std::string, Instance> gone = std::exchange(instances_, {});
+  std::vector<std::pair<Device, Instance*>> found;
+  for (unsigned slot = 0; slot < std::min(slots, kMostInstances); ++slot) {
+    const auto handle = nvml_.DeviceGetMigDeviceHandleByIndex.Get(device_, slot);
+    if (!handle) continue;  // The slots have holes.
+    const auto uuid = nvml_.DeviceGetUUID.Text(*handle);
+    if (!uuid) continue;
+    if (gone.contains(*uuid)) {
+      instances_.insert(gone.extract(*uuid));
+    } else if (const auto partition = Describe(*handle, *uuid)) {
+      instances_.emplace(*uuid, Instance{*partition});
+    } else {
+      continue;
+    }
+    found.emplace_back(*handle, &instances_.at(*uuid));
+  }
+  // The ID of a destroyed instance may already belong to a new one, whose counters start afresh.
+  for (const auto& [uuid, instance] : gone) activity_.erase(instance.partition.gpu_instance);
+  return found;
+}
+
+std::optional<Partition> MigInstances::Describe(Device handle, const std::string& uuid) const {
+  const auto gpu_instance = nvml_.DeviceGetGpuInstanceId.Get(handle);
+  const auto compute_instance = nvml_.DeviceGetComputeInstanceId.Get(handle);
+  if (!gpu_instance || !compute_instance) return std::nullopt;
+  return Partition{uuid, ProfileOf(nvml_, handle), static_cast<int>(*gpu_instance),
+                   static_cast<int>(*compute_instance)};
+}
+
+}  // namespace gpuward::probe::nvidia

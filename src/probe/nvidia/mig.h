@@ -1,0 +1,36 @@
+// A GPU's MIG instances, which can come and go at any time.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "probe/nvidia/activity.h"
+#include "probe/nvidia/processes.h"
+
+namespace gpuward::probe::nvidia {
+
+class MigInstances {
+ public:
+  MigInstances(const Library& nvml, Device device) : nvml_(nvml), device_(device) {}
+
+  /// Sets the sample's partitions. If there are any, it sets the processes too, through the
+  /// instances' own handles: asking the GPU's handle would need root.
+  void Read(const Round& round, bool has_gpm, std::chrono::nanoseconds now, Sample& sample);
+
+ private:
+  struct Instance {
+    Partition partition;
+    ProcessLists processes = {};
+  };
+
+  std::vector<std::pair<Device, Instance*>> Enumerate(bool enabled);
+  std::optional<Partition> Describe(Device handle, const std::string& uuid) const;
+
+  const Library& nvml_;
+  Device device_;
+  std::map<std::string, Instance> instances_;
+  std::map<int, Gpm> activity_;  // By GPU instance: its compute instances share the counters.
+};
+
+}  // namespace gpuward::probe::nvidia

@@ -1,0 +1,126 @@
+#include "probe/nvidia/processes.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace gpuward::probe::nvidia {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr unsigned kFirstGuess = 64;
+constexpr unsigned kMostEntries = 16384;
+constexpr int kMostAttempts = 4;
+
+// The driver samples at least once a second, so a longer silence means that all are idle.
+constexpr auto kLongestSamplePeriod = 1500ms;
+
+/// Calls `list(entries, &count)` with more room until all fit: the list can grow between calls.
+template <typename Entry, typename Lister>
+Outcome<std::vector<Entry>> ListGrowing(Lister list) {
+  unsigned room = kFirstGuess;
+  for (int attempt = 0; attempt < kMostAttempts && room <= kMostEntries; ++attempt) {
+    // Twice the room that is offered, because early R535 drivers write entries a third too large.
+    std::vector<Entry> entries(std::size_t{2} * room);
+    unsigned count = room;
+    const Return status = list(entries.data(), &count);
+    if (status == Return::kSuccess) {
+      entries.resize(std::min(count, room));
+      return entries;
+    }
+    if (status != Return::kInsufficientSize) return std::unexpected(status);
+    room = std::min(std::max(count, room), kMostEntries) + kFirstGuess;
+  }
+  return std::unexpected(Return::kInsufficientSize);
+}
+
+Outcome<std::vector<ProcessInfo>> List(const Library& nvml, Device device, ContextKind kind) {
+  const std::array versions{
+      std::tuple(nvml.DeviceGetComputeRunningProcesses, nvml.DeviceGetComputeRunningProcesses_v2,
+                 nvml.DeviceGetComputeRunningProcesses_v3),
+      std::tuple(nvml.DeviceGetGraphicsRunningProcesses, nvml.DeviceGetGraphicsRunningProcesses_v2,
+                 nvml.DeviceGetGraphicsRunningProcesses_v3),
+      std::tuple(nvml.DeviceGetMPSComputeRunningProcesses,
+                 nvml.DeviceGetMPSComputeRunningProcesses_v2,
+                 nvml.DeviceGetMPSComputeRunningProcesses_v3)};
+  const auto& [v1, v2, v3] = versions[static_cast<std::size_t>(kind)];
+
+  // Version 2 before 3: it tells as much, and its entries have always had the same size.
+  if (const auto& call = v2.address ? v2 : v3; call.address) {
+    return ListGrowing<ProcessInfo>(
+        [&](auto* out, auto* count) { return call(device, count, out); });
+  }
+  const auto old =
+      ListGrowing<ProcessInfoV1>([&](auto* out, auto* count) { return v1(device, count, out); });
+  if (!old) return std::unexpected(old.error());
+  std::vector<ProcessInfo> entries;
+  for (const ProcessInfoV1& entry : *old) {
+    entries.push_back({entry.pid, entry.used_memory, kNoInstance, kNoInstance});
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::vector<Process> ProcessLists::Read(const Library& nvml, Device device, const Round& round,
+                                        Readings& readings) {
+  if (!round.Enabled(Collector::kProcesses)) return {};
+  std::map<unsigned, Process> merged;
+  std::optional<Return> failure;
+  for (const ContextKind kind : kAll<ContextKind>) {
+    const bool compute = kind == ContextKind::kCompute;
+    auto& list = lists_[static_cast<std::size_t>(kind)];
+    if (compute || !list || round.Due(Collector::kProcesses, Pace::kSlow)) {
+      list = List(nvml, device, kind);
+    }
+    if (!*list) {
+      // A GPU that cannot do graphics or MPS has no such processes. Any other gap spoils the count.
+      if (compute || MissingFor(list->error()) == Missing::kError) failure = list->error();
+      continue;
+    }
+    for (const ProcessInfo& entry : **list) {
+      Process& process = merged[entry.pid];
+      process.pid = entry.pid;
+      process.contexts |= Process::Bit(kind);
+      // Each list gives all of the process's memory. The first is the freshest.
+      if (!process.memory_used_bytes && entry.used_memory != kNotAvailable) {
+        process.memory_used_bytes = static_cast<double>(entry.used_memory);
+      }
+    }
+  }
+  readings[Metric::kRunningProcesses] = failure ? Unread(*failure) : Reading(merged.size());
+
+  std::vector<Process> processes;
+  processes.reserve(merged.size());
+  for (auto& [pid, process] : merged) processes.push_back(std::move(process));
+  return processes;
+}
+
+void ProcessUtilization::Fill(const Library& nvml, Device device, std::chrono::nanoseconds now,
+                              std::vector<Process>& processes) {
+  if (processes.empty()) return;
+  // Timestamps are wall-clock microseconds. Asking from 0 would bring up the whole old buffer, and
+  // after the clock is set back, asking from the newest would bring up nothing.
+  const auto wall = std::chrono::system_clock::now().time_since_epoch();
+  const Uint64 since =
+      std::clamp<Uint64>(newest_sample_, (wall - kLongestSamplePeriod) / 1us, wall / 1us);
+  const auto samples = ListGrowing<ProcessSample>([&](auto* out, auto* count) {
+    return nvml.DeviceGetProcessUtilization(device, out, count, since);
+  });
+  if (!samples && samples.error() != Return::kNotFound) return;
+
+  if (samples || now - heard_at_ > kLongestSamplePeriod) shares_.clear();
+  if (samples) {
+    std::vector<ProcessSample> in_order = *samples;
+    std::ranges::sort(in_order, {}, &ProcessSample::timestamp);
+    for (const ProcessSample& sample : in_order) {
+      if (sample.sm <= 100) shares_[sample.pid] = sample.sm / 100.0;
+      newest_sample_ = sample.timestamp;
+    }
+    heard_at_ = now;
+  }
+  // A process that did nothing has no sample.
+  for (Process& process : processes) process.utilization_ratio = shares_[process.pid];
+}
+
+}  // namespace gpuward::probe::nvidia

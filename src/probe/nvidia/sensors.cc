@@ -1,0 +1,308 @@
+#include "probe/nvidia/sensors.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+namespace gpuward::probe::nvidia {
+namespace {
+
+using enum Metric;
+
+constexpr double kHottestBelievable = 200;
+constexpr unsigned kMostFans = 16;
+
+struct FieldMetric {
+  Metric metric;
+  Field field;
+  Unit unit = {};
+};
+
+constexpr auto kFieldMetrics = std::to_array<FieldMetric>({
+    {kMemoryTemperature, Field::kMemoryTemperature},
+    {kInstantPower, Field::kInstantPower, kMilli},
+    {kRetiredCorrectedPages, Field::kRetiredSingleBit},
+    {kRetiredUncorrectedPages, Field::kRetiredDoubleBit},
+    {kPageRetirementPending, Field::kRetiredPending},
+    {kRemappedCorrectedRows, Field::kRemappedCorrectable},
+    {kRemappedUncorrectedRows, Field::kRemappedUncorrectable},
+    {kRowRemapPending, Field::kRemappedPending},
+    {kRowRemapFailed, Field::kRemappedFailure},
+    {kLinkCrcFlitErrors, Field::kLinkCrcFlitErrors},
+    {kLinkCrcDataErrors, Field::kLinkCrcDataErrors},
+    {kLinkReplayErrors, Field::kLinkReplayErrors},
+    {kLinkRecoveryErrors, Field::kLinkRecoveryErrors},
+    {kRecoveryAction, Field::kRecoveryAction},
+});
+
+template <typename T>
+bool Unsupported(const Outcome<T>& outcome) {
+  return !outcome && MissingFor(outcome.error()) == Missing::kNotSupported;
+}
+
+class Sensors {
+ public:
+  Sensors(const Library& nvml, Device device, const Round& round, Readings& readings)
+      : nvml_(nvml), device_(device), round_(round), readings_(readings) {}
+
+  void ReadAll() {
+    ReadMemory(nvml_, device_, round_, readings_);
+    ReadUtilization();
+    ReadTemperatures();
+    ReadPower();
+    ReadClocks();
+    ReadThrottling();
+    ReadFieldMetrics();
+    ReadEcc();
+    ReadRemappedRowsDirectly();
+    if (!IsIntegrated(readings_)) ReadPcie();
+    Read(kFanSpeed, [&] { return FastestFan(); });
+    Read(kPersistenceEnabled, [&] { return Flag(nvml_.DeviceGetPersistenceMode.Get(device_)); });
+    Read(kVgpuLicensed, [&] { return Licensed(); });
+  }
+
+ private:
+  template <typename Reader>
+  void Read(Metric metric, Reader read) {
+    round_.Read(readings_, metric, read);
+  }
+
+  /// The usual case: one call that gives one number.
+  template <typename Call, typename... Inputs>
+  void Read(Metric metric, Unit unit, const Call& call, Inputs... inputs) {
+    Read(metric, [&] { return Scaled(call.Get(device_, inputs...), unit); });
+  }
+
+  void ReadUtilization() {
+    if (round_.Due(kUtilization)) {
+      const auto rates = nvml_.DeviceGetUtilizationRates.Get(device_);
+      readings_[kUtilization] = Scaled(rates, &Utilization::gpu, kPercent);
+      readings_[kMemoryBusy] = Scaled(rates, &Utilization::memory, kPercent);
+    }
+    const auto codec = [&](const auto& call) {
+      unsigned percent = 0;
+      const auto period = call.Get(device_, &percent);
+      return Scaled(period ? percent : period, kPercent);
+    };
+    Read(kEncoderUtilization, [&] { return codec(nvml_.DeviceGetEncoderUtilization); });
+    Read(kDecoderUtilization, [&] { return codec(nvml_.DeviceGetDecoderUtilization); });
+  }
+
+  void ReadTemperatures() {
+    Read(kTemperature, [&]() -> Reading {
+      Temperature core{VersionWord<Temperature>(1), Sensor::kGpu, 0};
+      const Return status = nvml_.DeviceGetTemperatureV(device_, &core);
+      if (status == Return::kSuccess) return core.temperature;
+      if (MissingFor(status) != Missing::kNotSupported) return Unread(status);
+      return Scaled(nvml_.DeviceGetTemperature.Get(device_, Sensor::kGpu));
+    });
+    Read(kSlowdownTemperature, {}, nvml_.DeviceGetTemperatureThreshold, Threshold::kSlowdown);
+    Read(kShutdownTemperature, {}, nvml_.DeviceGetTemperatureThreshold, Threshold::kShutdown);
+  }
+
+  void ReadPower() {
+    Read(kPower, kMilli, nvml_.DeviceGetPowerUsage);
+    Read(kPowerLimit, kMilli, nvml_.DeviceGetEnforcedPowerLimit);
+    Read(kConfiguredPowerLimit, kMilli, nvml_.DeviceGetPowerManagementLimit);
+    Read(kEnergy, kMilli, nvml_.DeviceGetTotalEnergyConsumption);
+  }
+
+  void ReadClocks() {
+    Read(kCoreClock, kMega, nvml_.DeviceGetClockInfo, Clock::kSm);
+    Read(kMemoryClock, kMega, nvml_.DeviceGetClockInfo, Clock::kMemory);
+    Read(kVideoClock, kMega, nvml_.DeviceGetClockInfo, Clock::kVideo);
+    Read(kMaxCoreClock, kMega, nvml_.DeviceGetMaxClockInfo, Clock::kSm);
+    Read(kMaxMemoryClock, kMega, nvml_.DeviceGetMaxClockInfo, Clock::kMemory);
+    Read(kPerformanceState, [&]() -> Reading {
+      const auto state = nvml_.DeviceGetPerformanceState.Get(device_);
+      if (!state) return Unread(state.error());
+      if (*state > PerformanceState::kSlowest) return Absent(Missing::kNotSupported);
+      return static_cast<unsigned>(*state);
+    });
+  }
+
+  void ReadThrottling() {
+    if (round_.Due(kThrottleIdle)) {
+      auto mask = nvml_.DeviceGetCurrentClocksEventReasons.Get(device_);
+      if (Unsupported(mask)) mask = nvml_.DeviceGetCurrentClocksThrottleReasons.Get(device_);
+      const auto set = [&](Metric metric, Uint64 bit) {
+        readings_[metric] = mask ? Reading((*mask & bit) != 0 ? 1 : 0) : Unread(mask.error());
+      };
+      set(kThrottleIdle, kClocksIdle);
+      set(kThrottleClockSetting, kClocksSetting);
+      set(kThrottlePowerCap, kClocksPowerCap);
+      set(kThrottleHardwareSlowdown, kClocksHardwareSlowdown);
+      set(kThrottleSyncBoost, kClocksSyncBoost);
+      set(kThrottleThermal, kClocksThermal);
+      set(kThrottleHardwareThermal, kClocksHardwareThermal);
+      set(kThrottlePowerBrake, kClocksPowerBrake);
+      set(kThrottleDisplayClock, kClocksDisplay);
+    }
+    const auto time = [&](Metric metric, Policy policy) {
+      Read(metric, [&] {
+        return Scaled(nvml_.DeviceGetViolationStatus.Get(device_, policy),
+                      &ViolationTime::violation_time, kNano);
+      });
+    };
+    time(kThrottledPower, Policy::kPower);
+    time(kThrottledThermal, Policy::kThermal);
+    time(kThrottledSyncBoost, Policy::kSyncBoost);
+    time(kThrottledBoardLimit, Policy::kBoardLimit);
+    time(kThrottledLowUtilization, Policy::kLowUtilization);
+    time(kThrottledReliability, Policy::kReliability);
+  }
+
+  void ReadFieldMetrics() {
+    std::vector<FieldValue> fields;
+    for (const FieldMetric& wanted : kFieldMetrics) {
+      if (round_.Due(wanted.metric)) fields.emplace_back().field = wanted.field;
+    }
+    ReadFields(nvml_, device_, fields);
+    for (auto field = fields.begin(); const FieldMetric& wanted : kFieldMetrics) {
+      Read(wanted.metric, [&] {
+        return wanted.metric == kMemoryTemperature ? MemoryTemperature(*field++)
+                                                   : ValueOf(*field++, wanted.unit);
+      });
+    }
+  }
+
+  static Reading MemoryTemperature(FieldValue field) {
+    // R545 writes an unsigned int and calls it a double. GPUs without the sensor may say 0.
+    if (field.type == ValueType::kDouble && field.value.real < 1)
+      field.type = ValueType::kUnsignedInt;
+    const Reading celsius = ValueOf(field);
+    if (celsius == 0) return Absent(Missing::kNotSupported);
+    return celsius.value_or(0) > kHottestBelievable ? Absent(Missing::kError) : celsius;
+  }
+
+  // Not through field values: those come with the wrong type, and hold garbage when ECC is off.
+  void ReadEcc() {
+    Read(kEccEnabled, [&] {
+      Enabled current = Enabled::kNo;
+      const auto pending = nvml_.DeviceGetEccMode.Get(device_, &current);
+      return Flag(pending ? current : pending);
+    });
+    const auto count = [&](Metric metric, EccError error, EccCounter counter) {
+      Read(metric, [&] {
+        const Reading& enabled = readings_[kEccEnabled];
+        if (enabled != 1) return enabled ? Absent(Missing::kNotSupported) : enabled;
+        return Scaled(nvml_.DeviceGetTotalEccErrors.Get(device_, error, counter));
+      });
+    };
+    count(kEccCorrectedVolatile, EccError::kCorrected, EccCounter::kVolatile);
+    count(kEccCorrectedAggregate, EccError::kCorrected, EccCounter::kAggregate);
+    count(kEccUncorrectedVolatile, EccError::kUncorrected, EccCounter::kVolatile);
+    count(kEccUncorrectedAggregate, EccError::kUncorrected, EccCounter::kAggregate);
+  }
+
+  void ReadRemappedRowsDirectly() {
+    if (!round_.Due(kRowRemapFailed) || readings_[kRowRemapFailed]) return;
+    unsigned corrected = 0;
+    unsigned uncorrected = 0;
+    unsigned pending = 0;
+    const auto failed =
+        nvml_.DeviceGetRemappedRows.Get(device_, &corrected, &uncorrected, &pending);
+    if (!failed) return;
+    readings_[kRemappedCorrectedRows] = corrected;
+    readings_[kRemappedUncorrectedRows] = uncorrected;
+    readings_[kRowRemapPending] = std::min(pending, 1U);
+    readings_[kRowRemapFailed] = std::min(*failed, 1U);
+  }
+
+  void ReadPcie() {
+    Read(kPcieGeneration, {}, nvml_.DeviceGetCurrPcieLinkGeneration);
+    Read(kPcieMaxGeneration, {}, nvml_.DeviceGetMaxPcieLinkGeneration);
+    Read(kPcieLanes, {}, nvml_.DeviceGetCurrPcieLinkWidth);
+    Read(kPcieMaxLanes, {}, nvml_.DeviceGetMaxPcieLinkWidth);
+    Read(kPcieReplays, {}, nvml_.DeviceGetPcieReplayCounter);
+  }
+
+  Reading FastestFan() {
+    const unsigned fans = std::min(nvml_.DeviceGetNumFans.Get(device_).value_or(0), kMostFans);
+    Reading fastest = Absent(Missing::kNotSupported);
+    for (unsigned fan = 0; fan < fans; ++fan) {
+      const Reading speed = Scaled(nvml_.DeviceGetFanSpeed_v2.Get(device_, fan), kPercent);
+      if (speed.value_or(-1) > fastest.value_or(-1)) fastest = speed;
+    }
+    return fastest ? fastest : Scaled(nvml_.DeviceGetFanSpeed.Get(device_), kPercent);
+  }
+
+  Reading Licensed() {
+    const auto licence = nvml_.DeviceGetGridLicensableFeatures_v4.Get(device_);
+    if (!licence) return Unread(licence.error());
+    if (licence->supported == 0) return Absent(Missing::kNotSupported);
+    return std::ranges::any_of(licence->features, [](const LicensableFeature& feature) {
+      return feature.enabled != 0 && feature.licensed != 0;
+    });
+  }
+
+  const Library& nvml_;
+  Device device_;
+  const Round& round_;
+  Readings& readings_;
+};
+
+}  // namespace
+
+void ReadSensors(const Library& nvml, Device device, const Round& round, Readings& readings) {
+  Sensors(nvml, device, round, readings).ReadAll();
+}
+
+void ReadMemory(const Library& nvml, Device device, const Round& round, Readings& readings) {
+  if (!round.Due(kMemoryUsed)) return;
+  MemoryV2 split{};
+  split.version = VersionWord<MemoryV2>(2);
+  const Return status = nvml.DeviceGetMemoryInfo_v2(device, &split);
+  Outcome<MemoryV2> memory =
+      status == Return::kSuccess ? Outcome<MemoryV2>(split) : std::unexpected(status);
+  if (Unsupported(memory)) {
+    const auto whole = nvml.DeviceGetMemoryInfo.Get(device);
+    memory = whole ? Outcome<MemoryV2>({0, whole->total, kNotAvailable, whole->free, whole->used})
+                   : std::unexpected(whole.error());
+  }
+  if (memory && memory->total == 0) memory = std::unexpected(Return::kNotSupported);
+  readings[kMemoryUsed] = Scaled(memory, &MemoryV2::used);
+  readings[kMemoryReserved] = Scaled(memory, &MemoryV2::reserved);
+  readings[kMemoryFree] = Scaled(memory, &MemoryV2::free);
+  readings[kMemoryTotal] = Scaled(memory, &MemoryV2::total);
+}
+
+bool IsIntegrated(const Readings& readings) {
+  return IsAbsent(readings[kMemoryTotal], Missing::kNotSupported);
+}
+
+void ReadFields(const Library& nvml, Device device, std::span<FieldValue> fields) {
+  if (fields.empty()) return;
+  for (FieldValue& field : fields) field.status = Return::kNotSupported;
+  const Return status =
+      nvml.DeviceGetFieldValues(device, static_cast<int>(fields.size()), fields.data());
+  if (status == Return::kSuccess) return;
+  for (FieldValue& field : fields) field.status = status;
+}
+
+Reading ValueOf(const FieldValue& field, Unit unit) {
+  if (field.status != Return::kSuccess) return Unread(field.status);
+  const auto checked = [&](auto number) {
+    const auto value = static_cast<double>(number);
+    return std::isfinite(value) && value >= 0 ? Reading(value * unit.times / unit.per)
+                                              : Absent(Missing::kNotSupported);
+  };
+  switch (field.type) {
+    case ValueType::kDouble:
+      return checked(field.value.real);
+    case ValueType::kUnsignedInt:
+      return Scaled(Outcome<unsigned>(field.value.u32), unit);
+    case ValueType::kUnsignedLong:
+    case ValueType::kUnsignedLongLong:
+      return Scaled(Outcome<Uint64>(field.value.u64), unit);
+    case ValueType::kSignedLongLong:
+      return checked(field.value.i64);
+    case ValueType::kSignedInt:
+      return checked(field.value.i32);
+    case ValueType::kUnsignedShort:
+      return checked(field.value.u16);
+  }
+  return Absent(Missing::kError);
+}
+
+}  // namespace gpuward::probe::nvidia

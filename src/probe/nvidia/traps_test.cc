@@ -1,0 +1,185 @@
+// Misbehaviour of real drivers that the simulator does not have. The end-to-end tests cover the
+// rest.
+
+#include <cmath>
+#include <cstring>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "probe/nvidia/activity.h"
+#include "probe/nvidia/processes.h"
+#include "probe/nvidia/sensors.h"
+#include "probe/nvidia/wiring.h"
+
+namespace gpuward::probe::nvidia {
+namespace {
+
+using namespace std::chrono_literals;
+
+class NvmlTrap : public testing::Test {
+ protected:
+  void SetUp() override { Tally::OfThisThread() = {}; }
+
+  Readings Sensors() {
+    Readings readings;
+    ReadSensors(nvml, nullptr, {}, readings);
+    return readings;
+  }
+  std::vector<Process> Processes() { return ProcessLists().Read(nvml, nullptr, {}, listed); }
+
+  Library nvml;
+  Readings listed;
+};
+
+TEST_F(NvmlTrap, ALibraryWithNoFunctionsSupportsNothing) { EXPECT_EQ(Sensors(), Readings()); }
+
+TEST_F(NvmlTrap, AllOnesIsNotANumber) {
+  nvml.DeviceGetPowerUsage.address = [](Device, unsigned* power) {
+    *power = ~0U;
+    return Return::kSuccess;
+  };
+  EXPECT_EQ(Sensors()[Metric::kPower], Absent(Missing::kNotSupported));
+}
+
+TEST_F(NvmlTrap, EachFieldHasItsOwnStatusAndType) {
+  nvml.DeviceGetFieldValues.address = [](Device, int count, FieldValue* fields) {
+    for (FieldValue& field : std::span(fields, count)) {
+      field.value.u64 = 0xDEADBEEF'00000007;  // A 32-bit value leaves the rest as it was.
+      field.type = ValueType::kUnsignedInt;
+      if (field.field == Field::kRemappedCorrectable) field.status = Return::kSuccess;
+      if (field.field == Field::kRetiredPending) field.status = Return::kNoPermission;
+    }
+    return Return::kSuccess;
+  };
+  const Readings readings = Sensors();
+  EXPECT_EQ(readings[Metric::kRemappedCorrectedRows], 7);
+  EXPECT_EQ(readings[Metric::kPageRetirementPending], Absent(Missing::kNotPermitted));
+  EXPECT_EQ(readings[Metric::kInstantPower], Absent(Missing::kNotSupported));
+}
+
+TEST_F(NvmlTrap, EccCountsAreNotBelievedWhileEccIsOff) {
+  nvml.DeviceGetEccMode.address = [](Device, Enabled* current, Enabled* pending) {
+    *current = Enabled::kNo;
+    *pending = Enabled::kYes;
+    return Return::kSuccess;
+  };
+  nvml.DeviceGetTotalEccErrors.address = [](Device, EccError, EccCounter, Uint64* count) {
+    *count = 140'737'488'355'328;
+    return Return::kSuccess;
+  };
+  EXPECT_EQ(Sensors()[Metric::kEccEnabled], 0);
+  EXPECT_EQ(Sensors()[Metric::kEccUncorrectedVolatile], Absent(Missing::kNotSupported));
+}
+
+TEST_F(NvmlTrap, NoCallFollowsTheOneThatFindsTheGpuLost) {
+  nvml.DeviceGetMemoryInfo_v2.address = [](Device, MemoryV2*) { return Return::kGpuIsLost; };
+  nvml.DeviceGetPowerUsage.address = [](Device, unsigned*) {
+    ADD_FAILURE();
+    return Return::kSuccess;
+  };
+  Sensors();
+  EXPECT_EQ(Tally::OfThisThread().Verdict().value().kind, FaultKind::kLost);
+}
+
+TEST_F(NvmlTrap, AProcessListThatGrowsBetweenCallsIsReadWhole) {
+  static unsigned running = 0;
+  nvml.DeviceGetComputeRunningProcesses_v2.address = [](Device, unsigned* count, ProcessInfo* out) {
+    running = std::min(running + 100, 300U);
+    if (std::exchange(*count, running) < running) return Return::kInsufficientSize;
+    for (unsigned i = 0; i < running; ++i)
+      out[i] = {i + 1, kNotAvailable, kNoInstance, kNoInstance};
+    return Return::kSuccess;
+  };
+  const std::vector<Process> processes = Processes();
+  EXPECT_EQ(processes.size(), 300);
+  EXPECT_EQ(processes.at(0).memory_used_bytes, std::nullopt);
+}
+
+TEST_F(NvmlTrap, AProcessListThatNeverFitsIsAnErrorAndNotEmpty) {
+  nvml.DeviceGetComputeRunningProcesses_v2.address = [](Device, unsigned* count, ProcessInfo*) {
+    *count = ~0U;
+    return Return::kInsufficientSize;
+  };
+  Processes();
+  EXPECT_EQ(listed[Metric::kRunningProcesses], Absent(Missing::kError));
+}
+
+TEST_F(NvmlTrap, OversizedProcessEntriesStayInsideTheBuffer) {
+  nvml.DeviceGetComputeRunningProcesses_v3.address = [](Device, unsigned* count, ProcessInfo* out) {
+    std::memset(out, 0, std::size_t{32} * *count);  // AddressSanitizer is the judge of this.
+    *count = 0;
+    return Return::kSuccess;
+  };
+  Processes();
+  EXPECT_EQ(listed[Metric::kRunningProcesses], 0);
+}
+
+TEST_F(NvmlTrap, ProcessUtilizationAsksOnlyForNewSamplesAndOutlastsAGap) {
+  static std::vector<Uint64> asked_since;
+  static const Uint64 sampled = (std::chrono::system_clock::now().time_since_epoch() - 1ms) / 1us;
+  nvml.DeviceGetProcessUtilization.address = [](Device, ProcessSample* out, unsigned* count,
+                                                Uint64 since) {
+    asked_since.push_back(since);
+    if (asked_since.size() > 1) return Return::kNotFound;
+    out[0] = {7, sampled, 40, 0, 0, 0};
+    out[1] = {7, sampled - 1, 90, 0, 0, 0};
+    *count = 2;
+    return Return::kSuccess;
+  };
+  ProcessUtilization utilization;
+  const auto shares_at = [&](std::chrono::milliseconds now) {
+    std::vector<Process> processes{{.pid = 7}, {.pid = 8}};
+    utilization.Fill(nvml, nullptr, now, processes);
+    return std::pair(processes[0].utilization_ratio.value(),
+                     processes[1].utilization_ratio.value());
+  };
+  EXPECT_EQ(shares_at(10s), std::pair(0.4, 0.0));
+  EXPECT_EQ(shares_at(10'100ms), std::pair(0.4, 0.0));
+  EXPECT_EQ(shares_at(12s), std::pair(0.0, 0.0));
+  EXPECT_GE(asked_since.at(1), sampled);
+}
+
+TEST_F(NvmlTrap, GpmWaitsForASecondSampleAndChecksEachMetric) {
+  static int samples = 0;
+  nvml.GpmSampleAlloc.address = [](GpmSample* sample) {
+    *sample = reinterpret_cast<GpmSample>(&samples);
+    return Return::kSuccess;
+  };
+  nvml.GpmSampleGet.address = [](Device, GpmSample) {
+    ++samples;
+    return Return::kSuccess;
+  };
+  nvml.GpmMetricsGet.address = [](GpmMetrics* query) {
+    for (GpmMetric& metric : std::span(query->metrics.data(), query->count)) {
+      metric.status = metric.id == GpmMetricId::kFp64 ? Return::kNotSupported : Return::kSuccess;
+      metric.value = metric.id == GpmMetricId::kDram ? std::nan("") : static_cast<int>(metric.id);
+    }
+    return Return::kSuccess;
+  };
+  Gpm gpm(nvml, nullptr);
+  EXPECT_EQ(gpm.Read(1000ms)[Metric::kSmActive], Absent(Missing::kStale));
+  EXPECT_EQ(gpm.Read(1100ms)[Metric::kSmActive], Absent(Missing::kStale));
+  const Readings readings = gpm.Read(1101ms);
+  EXPECT_EQ(samples, 2);
+  EXPECT_EQ(readings[Metric::kSmActive], 0.02);
+  EXPECT_EQ(readings[Metric::kLinkRx], 60 << 20);
+  EXPECT_EQ(readings[Metric::kLinkTx], 61 << 20);
+  EXPECT_EQ(readings[Metric::kDramActive], Absent(Missing::kError));
+  EXPECT_EQ(readings[Metric::kFp64Active], Absent(Missing::kNotSupported));
+}
+
+TEST(Rate, ACounterThatFallsGivesNoRate) {
+  Rate rate;
+  EXPECT_EQ(rate.Update(100, 1s), Absent(Missing::kStale));
+  EXPECT_EQ(rate.Update(300, 3s), 100);
+  EXPECT_EQ(rate.Update(10, 4s), Absent(Missing::kStale));
+  EXPECT_EQ(rate.Update(15, 5s), 5);
+}
+
+TEST(RangesOf, SpansTheWordsOfAMask) {
+  EXPECT_EQ(RangesOf(std::vector{0xC000'0000'0000'000DUL, 0x3UL}), "0,2-3,62-65");
+}
+
+}  // namespace
+}  // namespace gpuward::probe::nvidia

@@ -1,0 +1,221 @@
+#include "probe/server.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "base/file.h"
+#include "base/time.h"
+#include "probe/gpu_reader.h"
+
+namespace gpuward::probe {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// A round's answers go in one report, unless one GPU would keep the others waiting this long.
+constexpr auto kLongestBatch = 100ms;
+constexpr auto kProgressPeriod = 400ms;
+constexpr auto kCensusPeriod = 5s;
+
+class Server {
+ public:
+  Server(Driver& driver, int channel) : driver_(driver), channel_(channel) {}
+
+  void Run() {
+    std::thread census([this] { KeepCensus(); });
+    while (Converse()) {
+    }
+    alarm(1);
+    {
+      const std::scoped_lock lock(mutex_);
+      stopping_ = true;
+    }
+    census_wanted_.notify_one();
+    for (auto& [ordinal, lane] : lanes_) lane.wanted.notify_one();
+    for (auto& [ordinal, lane] : lanes_) lane.thread.join();
+    census.join();
+  }
+
+ private:
+  enum class Job { kNone, kIdentify, kRead };
+
+  /// One GPU's thread.
+  struct Lane {
+    std::thread thread;
+    std::condition_variable wanted;
+    Job job = Job::kNone;
+    std::atomic<unsigned> progress = 0;
+    unsigned progress_seen = 0;
+    std::string uuid;
+    bool answering = false;
+  };
+
+  bool Converse() {
+    std::array<pollfd, 2> watched{{{channel_, POLLIN, 0}, {wake_.Get(), POLLIN, 0}}};
+    int timeout = -1;
+    if (next_check_) {
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(*next_check_ - Clock::now());
+      timeout = static_cast<int>(std::max(left, 0ms).count());
+    }
+    poll(watched.data(), watched.size(), timeout);
+
+    eventfd_t wakes = 0;
+    if (watched[1].revents != 0) eventfd_read(wake_.Get(), &wakes);
+    if (const snapshot::Report report = TakeReport(wakes > 0); report != snapshot::Report()) {
+      if (!WriteAll(channel_, snapshot::Frame(report))) return false;
+    }
+    return watched[0].revents == 0 || Receive();
+  }
+
+  bool Receive() {
+    std::array<char, 4096> block;
+    const ssize_t size = TEMP_FAILURE_RETRY(read(channel_, block.data(), block.size()));
+    if (size <= 0) return false;
+    requests_.Feed({block.data(), static_cast<std::size_t>(size)});
+    while (const auto request = requests_.NextRequest()) {
+      const std::scoped_lock lock(mutex_);
+      disabled_ = request->disabled;
+      batching_ = true;
+      next_check_ = Clock::now() + kLongestBatch;
+      for (const int ordinal : request->identify) Assign(ordinal, Job::kIdentify);
+      for (const int ordinal : request->read) Assign(ordinal, Job::kRead);
+    }
+    return !requests_.Broken();
+  }
+
+  void Assign(int ordinal, Job job) {
+    Lane& lane = lanes_[ordinal];
+    if (lane.job != Job::kNone) return;
+    lane.job = job;
+    ++busy_;
+    if (!lane.thread.joinable()) {
+      lane.thread = std::thread([this, ordinal, &lane] { Work(ordinal, lane); });
+    }
+    lane.wanted.notify_one();
+  }
+
+  snapshot::Report TakeReport(bool woken) {
+    const std::scoped_lock lock(mutex_);
+    const bool check_due = next_check_ && Clock::now() >= *next_check_;
+    if (check_due) {
+      for (auto& [ordinal, lane] : lanes_) {
+        const bool moved = std::exchange(lane.progress_seen, lane.progress) != lane.progress;
+        if (moved && !batching_ && lane.job != Job::kNone) report_.progressing.push_back(ordinal);
+      }
+      batching_ = false;
+      next_check_ = Clock::now() + kProgressPeriod;
+    }
+    if (!woken && !check_due) return {};
+    if (busy_ == 0) next_check_.reset();
+    return std::exchange(report_, {});
+  }
+
+  void Work(int ordinal, Lane& lane) {
+    CountProgressIn(&lane.progress);
+    GpuReader reader(driver_, ordinal);
+    std::unique_lock lock(mutex_);
+    for (;;) {
+      lane.wanted.wait(lock, [&] { return stopping_ || lane.job != Job::kNone; });
+      if (stopping_) return;
+      const Job job = lane.job;
+      const Collectors disabled = disabled_;
+      lock.unlock();
+      snapshot::Answer answer =
+          job == Job::kIdentify ? reader.Identify() : reader.Read(disabled, SinceBoot());
+      lock.lock();
+
+      lane.job = Job::kNone;
+      if (answer.identity) lane.uuid = answer.identity->uuid;
+      lane.answering = answer.sample.has_value();
+      report_.answers.push_back(std::move(answer));
+      if (--busy_ > 0 && batching_) continue;
+      if (WantsSurvey()) census_wanted_.notify_one();
+      eventfd_write(wake_.Get(), 1);
+    }
+  }
+
+  /// The UUIDs of the GPUs whose last read succeeded. No other is ever asked for its distance.
+  std::map<int, std::string> Answering() const {
+    std::map<int, std::string> uuids;
+    for (const auto& [ordinal, lane] : lanes_) {
+      if (lane.answering) uuids[ordinal] = lane.uuid;
+    }
+    return uuids;
+  }
+
+  bool WantsSurvey() const {
+    return !disabled_.Has(Collector::kTopology) && std::ranges::any_of(lanes_, [&](auto& entry) {
+      return entry.second.answering && !surveyed_.contains(entry.first);
+    });
+  }
+
+  std::vector<snapshot::Route> Survey(const std::map<int, std::string>& uuids) {
+    std::vector<snapshot::Route> routes;
+    for (const auto& [ordinal, uuid] : uuids) {
+      for (const auto& [peer, peer_uuid] : uuids) {
+        if (peer >= ordinal) break;
+        routes.push_back({uuid, {peer_uuid, driver_.DistanceBetween(ordinal, peer)}});
+      }
+    }
+    return routes;
+  }
+
+  /// The thread for calls that belong to no one GPU.
+  void KeepCensus() {
+    std::optional<Driver::Census> known;
+    for (;;) {
+      const Driver::Census census = driver_.TakeCensus();
+      std::unique_lock lock(mutex_);
+      if (census != known) {
+        known = census;
+        report_.driver = census.status;
+        report_.count = census.count;
+        eventfd_write(wake_.Get(), 1);
+      }
+      if (census.status.state != DriverState::kOk) return;
+
+      const auto next = Clock::now() + kCensusPeriod;
+      while (census_wanted_.wait_until(lock, next, [&] { return stopping_ || WantsSurvey(); })) {
+        if (stopping_) return;
+        const std::map<int, std::string> uuids = surveyed_ = Answering();
+        lock.unlock();
+        std::vector<snapshot::Route> routes = Survey(uuids);
+        lock.lock();
+        report_.routes = std::move(routes);
+        eventfd_write(wake_.Get(), 1);
+      }
+    }
+  }
+
+  // The conversing thread's own.
+  Driver& driver_;
+  int channel_;
+  const Fd wake_{eventfd(0, EFD_CLOEXEC)};
+  snapshot::FrameReader requests_;
+  std::optional<Clock::time_point> next_check_;
+
+  std::mutex mutex_;  // Guards all below, and the lanes' members. Never held in a driver call.
+  std::condition_variable census_wanted_;
+  std::map<int, Lane> lanes_;
+  std::map<int, std::string> surveyed_;
+  snapshot::Report report_;
+  Collectors disabled_;
+  int busy_ = 0;
+  bool batching_ = false;
+  bool stopping_ = false;
+};
+
+}  // namespace
+
+void Serve(Driver& driver, int channel) { Server(driver, channel).Run(); }
+
+}  // namespace gpuward::probe

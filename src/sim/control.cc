@@ -1,0 +1,175 @@
+#include "sim/control.h"
+
+#include <numeric>
+#include <random>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "sim/values.h"
+
+namespace gpuward::sim {
+namespace {
+
+// Above the kernel's largest PID.
+constexpr std::uint32_t kFirstMadeUpPid = 5'000'001;
+
+Result<std::uint64_t> MemoryOfProfile(std::string_view profile) {
+  const auto parts = Split(profile, '.');
+  const std::string_view size = parts.back();
+  const auto gigabytes =
+      size.ends_with("gb") ? ParseInteger(size.substr(0, size.size() - 2)) : std::nullopt;
+  const bool sliced = parts.size() >= 2 && parts[parts.size() - 2].ends_with('g');
+  if (!gigabytes || *gigabytes < 1 || *gigabytes > 1024 || !sliced || parts.size() > 3) {
+    return Refuse(Quoted(profile) + " is not a MIG profile", "write it like 2g.20gb or 1c.2g.20gb");
+  }
+  return (*gigabytes * 1024 - 256) << 20;  // An instance has a little less than its name says.
+}
+
+}  // namespace
+
+Result<> SetValue(const State& state, Gpu& gpu, std::string_view key, std::string_view text) {
+  if (key == "name" || key == "uuid") {
+    key == "name" ? gpu.name.Set(text) : gpu.uuid.Set(text);
+    return {};
+  }
+  const Key which(TRY(Choose(key, kValueNames)));
+  const bool automatic = Trim(text) == "auto";
+  const Value value = automatic ? gpu.scenario_values[which.index] : TRY(ParseValue(text));
+  if (which.index == Key("load").index &&
+      (value.status != nvml::Return::kSuccess || std::max(value.idle, value.busy) > 1)) {
+    return Refuse("the load must be between 0 and 1");
+  }
+  gpu.Settle(state.Now());
+  gpu[which] = value;
+  if (which.index == Key("memory_used_bytes").index) gpu.memory_used_is_set = !automatic;
+  if (which.index == Key("energy_joules").index)
+    gpu.settled_integrals[Key("power_watts").index] = 0;
+  return {};
+}
+
+Result<> SetFault(Gpu& gpu, std::string_view fault, std::string_view call) {
+  const auto chosen = static_cast<Fault>(TRY(Choose(fault, kFaultNames)));
+  gpu.faulty_calls = TRY(ParseCalls(call));
+  gpu.fault = chosen;
+  return {};
+}
+
+Result<> SetLatency(State& state, std::string_view duration, std::string_view call) {
+  const auto latency = TRY(ParseDuration(duration));
+  const Calls calls = TRY(ParseCalls(call));
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    if (calls[i]) state.latency_ns[i] = latency.count();
+  }
+  return {};
+}
+
+Result<> SetDriver(State& state, std::string_view driver) {
+  const auto next = static_cast<DriverState>(TRY(Choose(driver, kDriverStateNames)));
+  if (state.driver == DriverState::kNotLoaded && next == DriverState::kOk) {
+    for (Gpu& gpu : std::span(state.gpus).first(state.gpu_count)) {
+      gpu.Settle(state.Now());
+      gpu.settled_integrals = {};
+      gpu["energy_joules"].idle = gpu["energy_joules"].busy = 0;
+    }
+  }
+  state.driver = next;
+  return {};
+}
+
+Result<> SetOrder(State& state, std::string_view order) {
+  std::vector<std::int64_t> wanted;
+  for (const std::string_view number : Split(order, ','))
+    wanted.push_back(ParseInteger(number).value_or(-1));
+  std::vector<std::int64_t> all(state.gpu_count);
+  std::iota(all.begin(), all.end(), 0);
+  if (!std::ranges::is_permutation(wanted, all)) {
+    return Refuse(
+        fmt::format("{} does not list each of the {} GPUs once", Quoted(order), all.size()));
+  }
+  for (std::size_t i = 0; i < wanted.size(); ++i)
+    state.order[i] = static_cast<std::uint8_t>(wanted[i]);
+  return {};
+}
+
+void RaiseXid(Gpu& gpu, std::uint32_t code) {
+  gpu.recent_xids[gpu.xids_raised % gpu.recent_xids.size()] = code;
+  ++gpu.xids_raised;
+}
+
+NewProcess Completed(State& state, NewProcess process) {
+  if (process.pid) return process;
+  process.pid = kFirstMadeUpPid + state.next_pid++;
+  if (process.name.empty()) process.name = "python";
+  return process;
+}
+
+Result<> AddProcess(Gpu& gpu, const NewProcess& wanted) {
+  auto* process = std::ranges::find_if(gpu.processes, [](const Process& p) { return p.pid == 0; });
+  if (process == gpu.processes.end())
+    return Refuse(fmt::format("over {} processes on a GPU", kMostProcesses));
+  if (wanted.mig_slot && (*wanted.mig_slot >= kMigSlots || !gpu.mig[*wanted.mig_slot].exists)) {
+    return Refuse(fmt::format("there is no MIG instance in slot {}", *wanted.mig_slot));
+  }
+  process->contexts = {};
+  for (const std::string_view context : Split(wanted.contexts, ',')) {
+    process->contexts[TRY(Choose(context, kContextNames))] = true;
+  }
+  process->memory = wanted.memory == "not_available"
+                        ? nvml::kNotAvailable
+                        : static_cast<std::uint64_t>(TRY(ParseQuantity(wanted.memory)));
+  process->period = Seconds(TRY(ParseDuration(wanted.period)));
+  process->mig_slot = wanted.mig_slot ? static_cast<int>(*wanted.mig_slot) : -1;
+  process->name.Set(wanted.name);
+  process->pid = *wanted.pid;
+  gpu.process_slots_used = std::max<std::uint32_t>(
+      gpu.process_slots_used, static_cast<std::uint32_t>(process - gpu.processes.begin() + 1));
+  return {};
+}
+
+void RemoveProcesses(Gpu& gpu, std::optional<std::uint32_t> pid) {
+  for (Process& process : gpu.processes) {
+    if (!pid || process.pid == *pid) process.pid = 0;
+  }
+}
+
+Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted) {
+  const std::uint64_t memory = TRY(MemoryOfProfile(wanted.profile));
+  const auto* first_free = std::ranges::find_if(gpu.mig, [](auto& mig) { return !mig.exists; });
+  const std::size_t slot = wanted.slot.value_or(first_free - gpu.mig.begin());
+  if (slot >= kMigSlots || gpu.mig[slot].exists) return Refuse("that MIG slot is not free");
+
+  MigInstance& instance = gpu.mig[slot];
+  instance.gpu_instance = wanted.gpu_instance.value_or(slot + 1);
+  instance.compute_instance =
+      static_cast<unsigned>(std::ranges::count_if(gpu.mig, [&](auto& other) {
+        return other.exists && other.gpu_instance == instance.gpu_instance;
+      }));
+  instance.memory = memory;
+  instance.profile.Set(wanted.profile);
+  instance.uuid.Set(
+      MadeUpUuid("MIG", fmt::format("{}/{}", gpu.uuid.View(), gpu.mig_instances_made++)));
+  instance.exists = true;
+  gpu["partitioning_enabled"] = {nvml::Return::kSuccess, 1, 1};
+  return &instance;
+}
+
+Result<> RemoveMigInstance(Gpu& gpu, unsigned slot) {
+  if (slot >= kMigSlots || !gpu.mig[slot].exists.exchange(false)) {
+    return Refuse(fmt::format("there is no MIG instance in slot {}", slot));
+  }
+  for (Process& process : gpu.processes) {
+    if (process.mig_slot == static_cast<int>(slot)) process.pid = 0;
+  }
+  return {};
+}
+
+std::string MadeUpUuid(std::string_view prefix, std::string_view seed) {
+  std::seed_seq sequence(seed.begin(), seed.end());
+  std::array<std::uint32_t, 4> words{};
+  sequence.generate(words.begin(), words.end());
+  return fmt::format("{}-{:08x}-{:04x}-{:04x}-{:04x}-{:04x}{:08x}", prefix, words[0],
+                     words[1] >> 16, words[1] & 0xFFFF, words[2] >> 16, words[2] & 0xFFFF,
+                     words[3]);
+}
+
+}  // namespace gpuward::sim

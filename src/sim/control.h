@@ -1,0 +1,50 @@
+// Changes to a simulated node. Scenarios and `gpuward sim` make theirs the same way.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "sim/state.h"
+
+namespace gpuward::sim {
+
+/// A value, `name` or `uuid`. The text `auto` gives a value back to the scenario.
+Result<> SetValue(const State& state, Gpu& gpu, std::string_view key, std::string_view text);
+
+Result<> SetFault(Gpu& gpu, std::string_view fault, std::string_view call);
+Result<> SetLatency(State& state, std::string_view duration, std::string_view call);
+Result<> SetDriver(State& state, std::string_view driver);
+Result<> SetOrder(State& state, std::string_view order);
+void RaiseXid(Gpu& gpu, std::uint32_t code);
+
+struct NewProcess {
+  std::optional<std::uint32_t> pid = {};
+  std::string name = {};  ///< Empty for a real process, which has its own.
+  std::string memory = "1GiB";
+  std::string contexts = "compute";  ///< With commas between.
+  std::optional<unsigned> mig_slot = {};
+  std::string period = "0";
+};
+
+/// One that has no PID gets a name, and a PID that no real process can have.
+NewProcess Completed(State& state, NewProcess process);
+Result<> AddProcess(Gpu& gpu, const NewProcess& wanted);
+/// All of them if no PID is given.
+void RemoveProcesses(Gpu& gpu, std::optional<std::uint32_t> pid);
+
+struct NewMigInstance {
+  std::string profile;  ///< "2g.20gb", or "1c.2g.20gb".
+  std::optional<unsigned> slot = {};
+  std::optional<unsigned> gpu_instance = {};
+};
+
+/// Turns MIG on, if it is not.
+Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted);
+Result<> RemoveMigInstance(Gpu& gpu, unsigned slot);
+
+/// The same for the same seed, on any machine.
+std::string MadeUpUuid(std::string_view prefix, std::string_view seed);
+
+}  // namespace gpuward::sim

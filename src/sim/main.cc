@@ -1,0 +1,243 @@
+// gpuward-sim, which `gpuward sim` becomes.
+
+#include <unistd.h>
+
+#include <span>
+
+#include <CLI/CLI.hpp>
+
+#include "base/file.h"
+#include "base/json_writer.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "sim/control.h"
+#include "sim/directory.h"
+#include "sim/scenario.h"
+
+namespace gpuward::sim {
+namespace {
+
+struct Arguments {
+  std::string word;
+  std::vector<std::string> words;
+  std::string gpus = "all";
+  std::string call = "all";
+  unsigned number = 0;
+  std::uint32_t uid = geteuid();
+  NewProcess process;
+  NewMigInstance instance;
+  bool keep = false;
+  bool json = false;
+};
+
+Result<std::string> Directory() {
+  const auto directory = Environment("GPUWARD_SIM_DIR");
+  if (!directory) return Refuse("GPUWARD_SIM_DIR is not set", "run this as `gpuward sim`");
+  return AbsolutePath(*directory);
+}
+
+Result<std::vector<Gpu*>> ChosenGpus(State& state, std::string_view list) {
+  std::vector<Gpu*> gpus;
+  for (const std::string_view item : Split(list, ',')) {
+    const std::size_t before = gpus.size();
+    const std::size_t dash = item.find('-');
+    const auto first = ParseInteger(item.substr(0, dash));
+    const auto last = ParseInteger(item.substr(dash + 1));
+    for (unsigned position = 0; position < state.gpu_count; ++position) {
+      const bool in_range =
+          first && last && position >= *first && position <= *last && *last < state.gpu_count;
+      if (item == "all" || in_range || item == state.gpus[position].uuid.View())
+        gpus.push_back(&state.gpus[position]);
+    }
+    if (gpus.size() == before && item != "all") {
+      return Refuse("no simulated GPU is " + Quoted(item), "`gpuward sim status` lists them");
+    }
+  }
+  return gpus;
+}
+
+void ListScenarios(bool as_json) {
+  JsonWriter json;
+  json.Objects(BuiltIns(), [&](const BuiltIn& scenario) {
+    json.Field("name", scenario.name);
+    json.Field("description", scenario.Description());
+    if (!as_json) fmt::print("{:<12}{}\n", scenario.name, scenario.Description());
+  });
+  if (as_json) fmt::print("{}", std::move(json).Finish());
+}
+
+/// Writes the total and the count of each function that was called, and gives the total.
+std::uint64_t WriteCalls(JsonWriter& json, std::span<const std::atomic<std::uint64_t>> counts) {
+  std::uint64_t total = 0;
+  json.Key("calls_by_function").Object([&] {
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      const std::uint64_t count = counts[i];
+      if (count > 0) json.Field(kCallNames[i], count);
+      total += count;
+    }
+  });
+  json.Field("calls", total);
+  return total;
+}
+
+void ShowStatus(const State& state, bool as_json) {
+  const std::string_view driver = kDriverStateNames[static_cast<std::size_t>(state.driver.load())];
+  std::string text;
+  JsonWriter json;
+  json.Object([&] {
+    json.Field("simulated", true);
+    json.Field("scenario", state.scenario.View());
+    json.Field("driver", driver);
+    text = fmt::format("simulating {}: driver {}, {} calls\n", Printable(state.scenario.View()),
+                       driver, WriteCalls(json, state.calls));
+    json.Key("gpus").Objects(std::span(state.gpus).first(state.gpu_count), [&](const Gpu& gpu) {
+      const std::string_view fault = kFaultNames[static_cast<std::size_t>(gpu.fault.load())];
+      json.Field("uuid", gpu.uuid.View());
+      json.Field("fault", fault);
+      text += fmt::format("{:>3}  {}  fault: {}, {} calls\n", &gpu - state.gpus.data(),
+                          Printable(gpu.uuid.View()), fault, WriteCalls(json, gpu.calls));
+    });
+  });
+  for (std::size_t i = 0; i < state.calls.size(); ++i) {
+    if (state.calls[i] > 0)
+      text += fmt::format("{:>9}  {}\n", state.calls[i].load(), kCallNames[i]);
+  }
+  fmt::print("{}", as_json ? std::move(json).Finish() : text);
+}
+
+Result<> Exec(const std::string& directory, const std::vector<std::string>& command) {
+  if (command.empty()) return Refuse("exec needs a command");
+  const auto path = Environment("LD_LIBRARY_PATH");
+  setenv("LD_LIBRARY_PATH", (directory + "/lib" + (path ? ":" + *path : "")).c_str(), 1);
+  return Execute(command);
+}
+
+Result<> ChangeGpu(std::string_view command, const Arguments& given, const std::string& directory,
+                   State& state, Gpu& gpu) {
+  if (command == "fault") return SetFault(gpu, given.word, given.call);
+  if (command == "clear") return SetFault(gpu, "none", "all");
+  if (command == "remove-mig") return RemoveMigInstance(gpu, given.number);
+  if (command == "xid") RaiseXid(gpu, given.number);
+  if (command == "remove-process") RemoveProcesses(gpu, given.process.pid);
+  if (command == "add-mig")
+    fmt::print("{}\n", TRY(AddMigInstance(gpu, given.instance))->uuid.View());
+  if (command == "add-process") {
+    // Its entry comes first, so that the agent never sees the process without its name.
+    const NewProcess process = Completed(state, given.process);
+    TRY(LayProcess(directory, *process.pid, process.name, given.uid));
+    TRY(AddProcess(gpu, process));
+    fmt::print("{}\n", *process.pid);
+  }
+  for (const std::string& setting : given.words) {
+    const std::size_t equals = setting.find('=');
+    if (equals == std::string::npos) return Refuse(Quoted(setting) + " is not KEY=VALUE");
+    TRY(SetValue(state, gpu, setting.substr(0, equals), setting.substr(equals + 1)));
+  }
+  return {};
+}
+
+Result<> Run(std::string_view command, const Arguments& given) {
+  if (command == "list") {
+    ListScenarios(given.json);
+    return {};
+  }
+  if (command == "show") {
+    fmt::print("{}", TRY(ScenarioText(given.word)));
+    return {};
+  }
+  const std::string directory = TRY(Directory());
+  if (command == "start") return Start(directory, given.word, given.keep);
+  State& state = *TRY(Attach(directory));
+  if (command == "exec") return Exec(directory, given.words);
+  if (command == "latency") return SetLatency(state, given.word, given.call);
+  if (command == "order") return SetOrder(state, given.word);
+  if (command == "driver") {
+    TRY(SetDriver(state, given.word));
+    return LayLibrary(directory, state);
+  }
+  if (command == "status") {
+    ShowStatus(state, given.json);
+    return {};
+  }
+  for (Gpu* gpu : TRY(ChosenGpus(state, given.gpus)))
+    TRY(ChangeGpu(command, given, directory, state, *gpu));
+  return {};
+}
+
+void Declare(CLI::App& app, Arguments& given) {
+  const auto on_gpus = [&](const std::string& name, const std::string& help) {
+    CLI::App* command = app.add_subcommand(name, help);
+    command->add_option("--gpu", given.gpus, "Positions in the scenario (2, 0-3) or UUIDs [all]");
+    return command;
+  };
+  const auto word = [&](CLI::App* command, const std::string& name, const std::string& help) {
+    command->add_option(name, given.word, help)->required();
+    return command;
+  };
+  app.add_flag("--json", given.json, "Print JSON");
+  app.fallthrough()->require_subcommand(1);
+  app.add_subcommand("list", "List the built-in scenarios");
+  word(app.add_subcommand("show", "Print a scenario, to start your own from"), "scenario", "");
+  word(app.add_subcommand("start", "Lay out a scenario without starting an agent"), "scenario",
+       "A name or a YAML file")
+      ->add_flag("--keep", given.keep, "Leave a simulation of the same scenario as it is");
+  app.add_subcommand("status", "Show the faults and the count of driver calls");
+  app.add_subcommand("exec", "Run a command with the stand-in as its NVML")
+      ->add_option("command", given.words, "After --");
+  on_gpus("set", "Change values")
+      ->add_option("settings", given.words,
+                   "KEY=VALUE, KEY=IDLE..BUSY, KEY=not_supported or KEY=auto")
+      ->required();
+  word(on_gpus("fault", "Inject a fault"), "fault", Join(kFaultNames, ", "))
+      ->add_option("--call", given.call, "Only in this NVML function");
+  on_gpus("clear", "Take faults away");
+  word(app.add_subcommand("driver", "Change the driver's state"), "state",
+       Join(kDriverStateNames, ", "));
+  word(app.add_subcommand("latency", "Make calls slow"), "duration", "")
+      ->add_option("--call", given.call, "Only this NVML function");
+  word(app.add_subcommand("order", "Renumber the GPUs from the next initialisation on"), "order",
+       "Such as 2,0,1");
+  on_gpus("xid", "Raise an Xid")->add_option("code", given.number)->required();
+
+  CLI::App* process = on_gpus("add-process", "Start a process, and print its PID");
+  process->add_option("--pid", given.process.pid, "A real process's PID [a made-up one]")
+      ->check(CLI::PositiveNumber);
+  process->add_option("--name", given.process.name, "[the real process's, or python]");
+  process->add_option("--uid", given.uid, "[yours]");
+  process->add_option("--memory", given.process.memory, "[1GiB]");
+  process->add_option("--contexts", given.process.contexts,
+                      "Of " + Join(kContextNames, ", ") + " [compute]");
+  process->add_option("--mig-slot", given.process.mig_slot, "The MIG instance that it runs on");
+  on_gpus("remove-process", "End processes")->add_option("--pid", given.process.pid, "[all]");
+
+  CLI::App* mig = on_gpus("add-mig", "Make a MIG instance, and print its UUID");
+  mig->add_option("profile", given.instance.profile, "Such as 2g.20gb")->required();
+  mig->add_option("--slot", given.instance.slot, "[the first free one]");
+  mig->add_option("--gpu-instance", given.instance.gpu_instance, "[a new one]");
+  on_gpus("remove-mig", "Destroy a MIG instance")->add_option("slot", given.number)->required();
+}
+
+}  // namespace
+}  // namespace gpuward::sim
+
+int main(int argc, char** argv) {
+  using namespace gpuward;
+  return RunProgram([&]() -> Result<ExitStatus> {
+    CLI::App app("Changes a simulated node while it runs.", "gpuward sim");
+    sim::Arguments given;
+    sim::Declare(app, given);
+    // CLI11 would take a command's own flags, even after "--", for this program's.
+    char** const end = std::find(argv, argv + argc, std::string_view("--"));
+    try {
+      app.parse(static_cast<int>(end - argv), argv);
+    } catch (const CLI::Success& request) {
+      return static_cast<ExitStatus>(app.exit(request));
+    } catch (const CLI::ParseError& error) {
+      return Refuse(error.what(), "see `gpuward sim --help`");
+    }
+    if (end != argv + argc) given.words.insert(given.words.end(), end + 1, argv + argc);
+    TRY(sim::Run(app.get_subcommands().front()->get_name(), given));
+    return ExitStatus::kDone;
+  });
+}

@@ -1,0 +1,121 @@
+// The stand-in's GPU performance monitoring. A GPU has it if its scenario gives `sm_active_ratio`.
+
+#include <optional>
+
+#include "sim/nvidia/entry.h"
+
+namespace gpuward::nvml {
+
+using namespace sim;
+
+namespace {
+
+struct Source {
+  GpmMetricId id;
+  Key key;
+  double per = 0.01;
+};
+
+constexpr auto kSources = std::to_array<Source>({
+    {GpmMetricId::kGraphics, "engine_active_ratio"},
+    {GpmMetricId::kSm, "sm_active_ratio"},
+    {GpmMetricId::kSmOccupancy, "sm_occupancy_ratio"},
+    {GpmMetricId::kInteger, "integer_active_ratio"},
+    {GpmMetricId::kAnyTensor, "tensor_active_ratio"},
+    {GpmMetricId::kDfmaTensor, "fp64_active_ratio"},
+    {GpmMetricId::kHmmaTensor, "tensor_active_ratio"},
+    {GpmMetricId::kImmaTensor, "integer_active_ratio"},
+    {GpmMetricId::kDram, "dram_active_ratio"},
+    {GpmMetricId::kFp64, "fp64_active_ratio"},
+    {GpmMetricId::kFp32, "fp32_active_ratio"},
+    {GpmMetricId::kFp16, "fp16_active_ratio"},
+    {GpmMetricId::kPcieTx, "pcie_tx_bytes_per_second", 0x1p20},
+    {GpmMetricId::kPcieRx, "pcie_rx_bytes_per_second", 0x1p20},
+    {GpmMetricId::kLinkTx, "link_tx_bytes_per_second", 0x1p20},
+    {GpmMetricId::kLinkRx, "link_rx_bytes_per_second", 0x1p20},
+});
+
+bool HasGpm(const Gpu& gpu) { return gpu["sm_active_ratio"].status != Return::kNotSupported; }
+
+}  // namespace
+
+struct GpmSampleObject {
+  Return Take(const Target& t, bool is_idle) {
+    if (!HasGpm(t.gpu)) return Return::kNotSupported;
+    gpu = &t.gpu;
+    seconds = t.now;
+    idle = is_idle;
+    for (std::size_t i = 0; i < kSources.size(); ++i)
+      integrals[i] = gpu->Accumulated(kSources[i].key, t.now);
+    return Return::kSuccess;
+  }
+
+  const Gpu* gpu = nullptr;
+  double seconds = 0;
+  bool idle = false;
+  std::array<double, kSources.size()> integrals{};
+};
+
+Return nvmlGpmQueryDeviceSupport(Device device, GpmSupport* support) {
+  return OnGpu(Call::kGpmQueryDeviceSupport, device, [&](const Target& t) {
+    support->supported = HasGpm(t.gpu) ? 1 : 0;
+    return support->version == kGpmVersion ? Return::kSuccess : Return::kArgumentVersionMismatch;
+  });
+}
+
+Return nvmlGpmSampleAlloc(GpmSample* sample) {
+  return OnDriver(Call::kGpmSampleAlloc, [&](State&) {
+    *sample = new GpmSampleObject;
+    return Return::kSuccess;
+  });
+}
+
+Return nvmlGpmSampleFree(GpmSample sample) {
+  delete sample;
+  return OnDriver(Call::kGpmSampleFree, [](State&) { return Return::kSuccess; });
+}
+
+Return nvmlGpmSampleGet(Device device, GpmSample sample) {
+  return OnGpu(Call::kGpmSampleGet, device,
+               [&](const Target& t) { return sample->Take(t, false); });
+}
+
+// An instance that has a process carries its GPU's load, and one that has none is idle.
+Return nvmlGpmMigSampleGet(Device device, unsigned gpu_instance, GpmSample sample) {
+  return OnGpu(Call::kGpmMigSampleGet, device, [&](const Target& t) {
+    const auto is_it = [&](const MigInstance& mig) {
+      return mig.exists && mig.gpu_instance == gpu_instance;
+    };
+    if (std::ranges::none_of(t.gpu.mig, is_it)) return Return::kNotFound;
+    return sample->Take(t, std::ranges::none_of(t.gpu.processes, [&](const Process& process) {
+                          return process.RunsAt(t.now) && process.mig_slot >= 0 &&
+                                 is_it(t.gpu.mig[process.mig_slot]);
+                        }));
+  });
+}
+
+Return nvmlGpmMetricsGet(GpmMetrics* query) {
+  return OnDriver(Call::kGpmMetricsGet, [&](State&) {
+    if (query->version != kGpmVersion) return Return::kArgumentVersionMismatch;
+    const GpmSampleObject* earlier = query->earlier;
+    const GpmSampleObject* later = query->later;
+    if (!earlier || !later || !later->gpu || earlier->gpu != later->gpu ||
+        query->count > kMaxGpmMetrics) {
+      return Return::kInvalidArgument;
+    }
+    const double span = later->seconds - earlier->seconds;
+    for (GpmMetric& metric : std::span(query->metrics.data(), query->count)) {
+      const auto* source = std::ranges::find(kSources, metric.id, &Source::id);
+      metric.status =
+          source == kSources.end() ? Return::kNotSupported : (*later->gpu)[source->key].status;
+      if (metric.status != Return::kSuccess) continue;
+      const auto i = source - kSources.begin();
+      const double mean =
+          later->idle ? 0 : std::max(later->integrals[i] - earlier->integrals[i], 0.0) / span;
+      metric.value = span < 0.1 ? std::numeric_limits<double>::quiet_NaN() : mean / source->per;
+    }
+    return Return::kSuccess;
+  });
+}
+
+}  // namespace gpuward::nvml

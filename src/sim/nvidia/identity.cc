@@ -1,0 +1,242 @@
+// The stand-in's answers on what a GPU is, where it sits, and how it is divided.
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "sim/nvidia/entry.h"
+
+namespace gpuward::nvml {
+
+using namespace sim;
+
+namespace {
+
+constexpr unsigned kCpusInNode = 48;
+
+template <typename T>
+Return Put(T* out, T value) {
+  *out = value;
+  return Return::kSuccess;
+}
+
+PciInfo PciOf(unsigned domain, unsigned bus, unsigned device, unsigned id) {
+  PciInfo pci{{}, domain, bus, device, id, 0, {}};
+  std::snprintf(pci.bus_id.data(), pci.bus_id.size(), "%08X:%02X:%02X.0", domain, bus, device);
+  std::snprintf(pci.bus_id_legacy.data(), pci.bus_id_legacy.size(), "%04X:%02X:%02X.0", domain, bus,
+                device);
+  return pci;
+}
+
+PciInfo PciOf(const Gpu& gpu) {
+  return PciOf(gpu.pci_domain, gpu.pci_bus, gpu.pci_device, gpu.pci_id);
+}
+
+Return CudaVersion(Call call, int* version) {
+  return OnDriver(
+      call, [&](State& state) { return Put(version, DriverBranch(state) < 580 ? 11000 : 13010); });
+}
+
+Return SetBits(std::span<unsigned long> mask, unsigned first, unsigned count) {
+  std::ranges::fill(mask, 0);
+  for (unsigned bit = first; bit < first + count && bit / 64 < mask.size(); ++bit) {
+    mask[bit / 64] |= 1UL << bit % 64;
+  }
+  return Return::kSuccess;
+}
+
+/// Links past the scenario's count do not exist. Those past the present count are down.
+Return OnLink(Call call, Device device, unsigned link,
+              const std::function<Return(const Target&)>& body) {
+  return OnGpu(call, device, [&](const Target& t) {
+    if (link >= kMaxLinks) return Return::kInvalidArgument;
+    const sim::Value& links = t.gpu["active_links"];
+    if (links.status != Return::kSuccess) return links.status;
+    const double fitted =
+        std::max(links.idle, t.gpu.scenario_values[Key("active_links").index].idle);
+    return t.MigIsOn() || link >= fitted ? Return::kNotSupported : body(t);
+  });
+}
+
+Return OnMig(Call call, Device device, const std::function<Return(const MigInstance&)>& body) {
+  return OnDevice(call, device, [&](const Target& t) {
+    return t.mig_slot < 0 ? Return::kNotSupported : body(t.gpu.mig[t.mig_slot]);
+  });
+}
+
+}  // namespace
+
+Return nvmlSystemGetDriverVersion(char* text, unsigned size) {
+  return OnDriver(Call::kSystemGetDriverVersion,
+                  [&](State& state) { return CopyText(state.driver_version.View(), text, size); });
+}
+
+Return nvmlSystemGetNVMLVersion(char* text, unsigned size) {
+  return OnDriver(Call::kSystemGetNVMLVersion, [&](State& state) {
+    return CopyText(
+        (DriverBranch(state) < 580 ? "11." : "13.") + std::string(state.driver_version.View()),
+        text, size);
+  });
+}
+
+Return nvmlSystemGetCudaDriverVersion(int* version) {
+  return CudaVersion(Call::kSystemGetCudaDriverVersion, version);
+}
+
+Return nvmlSystemGetCudaDriverVersion_v2(int* version) {
+  return CudaVersion(Call::kSystemGetCudaDriverVersion_v2, version);
+}
+
+Return nvmlDeviceGetName(Device device, char* text, unsigned size) {
+  return OnDevice(Call::kDeviceGetName, device, [&](const Target& t) {
+    std::string name(t.gpu.name.View());
+    if (t.mig_slot >= 0 && DriverBranch(t.state) >= 460)
+      name.append(" MIG ").append(t.gpu.mig[t.mig_slot].profile.View());
+    return CopyText(name, text, size);
+  });
+}
+
+Return nvmlDeviceGetUUID(Device device, char* text, unsigned size) {
+  return OnDevice(Call::kDeviceGetUUID, device, [&](const Target& t) {
+    const std::string_view uuid = (t.mig_slot < 0 ? t.gpu.uuid : t.gpu.mig[t.mig_slot].uuid).View();
+    return uuid.empty() ? Return::kNotSupported : CopyText(uuid, text, size);
+  });
+}
+
+Return nvmlDeviceGetSerial(Device device, char* text, unsigned size) {
+  return OnGpu(Call::kDeviceGetSerial, device, [&](const Target& t) {
+    return t.gpu.name.View().contains("GeForce") ? Return::kNotSupported
+                                                 : CopyText(t.gpu.serial.View(), text, size);
+  });
+}
+
+Return nvmlDeviceGetVbiosVersion(Device device, char* text, unsigned size) {
+  return OnGpu(Call::kDeviceGetVbiosVersion, device,
+               [&](const Target&) { return CopyText("00.00.00.00.01", text, size); });
+}
+
+Return nvmlDeviceGetBrand(Device device, Brand* brand) {
+  return OnGpu(Call::kDeviceGetBrand, device, [&](const Target& t) {
+    if (t.gpu.name.View().contains("GeForce")) return Put(brand, Brand::kGeForce);
+    return Put(brand, t.gpu.name.View().contains("Tesla") ? Brand::kTesla : Brand::kNvidia);
+  });
+}
+
+Return nvmlDeviceGetCudaComputeCapability(Device device, int* major, int* minor) {
+  return OnGpu(Call::kDeviceGetCudaComputeCapability, device, [&](const Target& t) {
+    *major = static_cast<int>(t.gpu.compute_capability / 10);
+    return Put(minor, static_cast<int>(t.gpu.compute_capability % 10));
+  });
+}
+
+Return nvmlDeviceGetMinorNumber(Device device, unsigned* minor) {
+  return OnGpu(Call::kDeviceGetMinorNumber, device,
+               [&](const Target& t) { return Put(minor, t.gpu.minor); });
+}
+
+Return nvmlDeviceGetIndex(Device device, unsigned* index) {
+  return OnGpu(Call::kDeviceGetIndex, device, [&](const Target& t) {
+    return Put(index,
+               static_cast<unsigned>(std::ranges::find(Listed(), &t.gpu) - Listed().begin()));
+  });
+}
+
+Return nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
+  return OnGpu(Call::kDeviceGetPciInfo_v3, device,
+               [&](const Target& t) { return Put(pci, PciOf(t.gpu)); });
+}
+
+Return nvmlDeviceGetCpuAffinity(Device device, unsigned words, unsigned long* mask) {
+  return OnGpu(Call::kDeviceGetCpuAffinity, device, [&](const Target& t) {
+    return SetBits({mask, words}, t.gpu.numa_node * kCpusInNode, kCpusInNode);
+  });
+}
+
+Return nvmlDeviceGetMemoryAffinity(Device device, unsigned words, unsigned long* mask, unsigned) {
+  return OnGpu(Call::kDeviceGetMemoryAffinity, device,
+               [&](const Target& t) { return SetBits({mask, words}, t.gpu.numa_node, 1); });
+}
+
+Return nvmlDeviceGetTopologyCommonAncestor(Device device, Device other, TopologyLevel* level) {
+  return OnGpu(Call::kDeviceGetTopologyCommonAncestor, device, [&](const Target& t) {
+    const Gpu* peer = GpuOf(t.state, other);
+    if (!peer) return Return::kInvalidArgument;
+    if (peer->numa_node != t.gpu.numa_node) return Put(level, TopologyLevel::kSystem);
+    return Put(level, peer->pcie_switch == t.gpu.pcie_switch ? TopologyLevel::kSingle
+                                                             : TopologyLevel::kNode);
+  });
+}
+
+Return nvmlDeviceGetNvLinkState(Device device, unsigned link, Enabled* up) {
+  return OnLink(Call::kDeviceGetNvLinkState, device, link, [&](const Target& t) {
+    return Put(up, link < t.gpu["active_links"].idle ? Enabled::kYes : Enabled::kNo);
+  });
+}
+
+Return nvmlDeviceGetNvLinkRemotePciInfo_v2(Device device, unsigned link, PciInfo* pci) {
+  return OnLink(Call::kDeviceGetNvLinkRemotePciInfo_v2, device, link, [&](const Target& t) {
+    return Put(pci, t.gpu.link_peer < 0 ? PciOf(0, 5 + link % 4, 0, 0x1af110de)
+                                        : PciOf(t.state.gpus[t.gpu.link_peer]));
+  });
+}
+
+Return nvmlDeviceGetNvLinkRemoteDeviceType(Device device, unsigned link, LinkPeer* peer) {
+  return OnLink(Call::kDeviceGetNvLinkRemoteDeviceType, device, link, [&](const Target& t) {
+    return Put(peer, t.gpu.link_peer < 0 ? LinkPeer::kSwitch : LinkPeer::kGpu);
+  });
+}
+
+Return nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
+  return OnGpu(Call::kDeviceGetMigMode, device, [&](const Target& t) {
+    t.Give("partitioning_enabled", pending);
+    return t.Give("partitioning_enabled", current);
+  });
+}
+
+Return nvmlDeviceGetMaxMigDeviceCount(Device device, unsigned* count) {
+  return OnGpu(Call::kDeviceGetMaxMigDeviceCount, device, [&](const Target& t) {
+    return Put<unsigned>(count,
+                         t.gpu["partitioning_enabled"].status == Return::kSuccess ? kMigSlots : 0);
+  });
+}
+
+Return nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned slot, Device* instance) {
+  return OnGpu(Call::kDeviceGetMigDeviceHandleByIndex, device, [&](const Target& t) {
+    if (slot >= kMigSlots) return Return::kInvalidArgument;
+    if (!t.MigIsOn() || !t.gpu.mig[slot].exists) return Return::kNotFound;
+    return Put(instance, HandleOf(t.state, t.gpu, static_cast<int>(slot)));
+  });
+}
+
+Return nvmlDeviceIsMigDeviceHandle(Device device, unsigned* is_mig) {
+  return OnDevice(Call::kDeviceIsMigDeviceHandle, device,
+                  [&](const Target& t) { return Put(is_mig, t.mig_slot < 0 ? 0U : 1U); });
+}
+
+Return nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Device instance, Device* device) {
+  return OnDevice(Call::kDeviceGetDeviceHandleFromMigDeviceHandle, instance, [&](const Target& t) {
+    return t.mig_slot < 0 ? Return::kInvalidArgument : Put(device, HandleOf(t.state, t.gpu));
+  });
+}
+
+Return nvmlDeviceGetGpuInstanceId(Device device, unsigned* id) {
+  return OnMig(Call::kDeviceGetGpuInstanceId, device,
+               [&](const MigInstance& mig) { return Put(id, mig.gpu_instance); });
+}
+
+Return nvmlDeviceGetComputeInstanceId(Device device, unsigned* id) {
+  return OnMig(Call::kDeviceGetComputeInstanceId, device,
+               [&](const MigInstance& mig) { return Put(id, mig.compute_instance); });
+}
+
+Return nvmlDeviceGetAttributes_v2(Device device, DeviceAttributes* attributes) {
+  return OnMig(Call::kDeviceGetAttributes_v2, device, [&](const MigInstance& mig) {
+    // "2g.20gb", or "1c.2g.20gb".
+    char* rest = nullptr;
+    const auto compute = static_cast<unsigned>(std::strtoul(mig.profile.bytes.data(), &rest, 10));
+    const auto slices =
+        *rest == 'c' ? static_cast<unsigned>(std::strtoul(rest + 2, nullptr, 10)) : compute;
+    return Put(attributes, {14 * compute, {}, slices, compute, mig.memory >> 20});
+  });
+}
+
+}  // namespace gpuward::nvml

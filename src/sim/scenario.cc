@@ -1,0 +1,222 @@
+#include "sim/scenario.h"
+
+#include <cmath>
+#include <cstdio>
+#include <numeric>
+
+#include "base/text.h"
+#include "base/text_file.h"
+#include "base/time.h"
+#include "base/yaml.h"
+#include "sim/control.h"
+#include "sim/values.h"
+
+namespace gpuward::sim {
+namespace {
+
+constexpr auto kBuiltIns = std::to_array<BuiltIn>({
+#include "scenarios.inc"
+});
+
+constexpr std::int64_t kLargestNumber = 1 << 20;
+
+/// Gives a failure the place in the file that caused it.
+template <typename T>
+Result<T> Placed(const Yaml& place, Result<T> result) {
+  return result ? std::move(result) : place.Refuse(result.error().message, result.error().cure);
+}
+
+Result<> ReadText(const Yaml& map, std::string_view key, std::string& text) {
+  if (const Yaml* value = map.Find(key)) text = TRY(value->Text());
+  return {};
+}
+
+template <typename Number>
+Result<> ReadNumber(const Yaml& map, std::string_view key, Number& number,
+                    std::int64_t most = kLargestNumber) {
+  if (const Yaml* value = map.Find(key))
+    number = static_cast<unsigned>(TRY(value->Integer(0, most)));
+  return {};
+}
+
+Result<> ReadPci(const Yaml& entry, Gpu& gpu) {
+  char rest = 0;
+  if (const Yaml* address = entry.Find("pci_address")) {
+    if (std::sscanf(address->text.c_str(), "%8x:%2x:%2x.0%c", &gpu.pci_domain, &gpu.pci_bus,
+                    &gpu.pci_device, &rest) != 3) {
+      return address->Refuse("write it like 0000:1a:00.0");
+    }
+  }
+  if (const Yaml* id = entry.Find("pci_id")) {
+    unsigned vendor = 0;
+    if (std::sscanf(id->text.c_str(), "%4x:%4x%c", &vendor, &gpu.pci_id, &rest) != 2) {
+      return id->Refuse("write it like 10de:2330");
+    }
+    gpu.pci_id = gpu.pci_id << 16 | vendor;
+  }
+  return {};
+}
+
+Result<> ReadHardware(const Yaml& entry, Gpu& gpu) {
+  if (const Yaml* name = entry.Find("name")) gpu.name.Set(TRY(name->Text()));
+  if (const Yaml* uuid = entry.Find("uuid"))
+    gpu.uuid.Set(TRY(uuid->Text()) == "none" ? "" : uuid->text);
+  TRY(ReadPci(entry, gpu));
+  TRY(ReadNumber(entry, "minor", gpu.minor));
+  TRY(ReadNumber(entry, "numa_node", gpu.numa_node, 15));
+  TRY(ReadNumber(entry, "pcie_switch", gpu.pcie_switch));
+  TRY(ReadNumber(entry, "fans", gpu.fans, 8));
+  if (const Yaml* peer = entry.Find("link_peer"))
+    gpu.link_peer = static_cast<int>(TRY(peer->Integer(0, kMostGpus - 1)));
+  if (const Yaml* capability = entry.Find("compute_capability")) {
+    const double number = TRY(Placed(*capability, ParseQuantity(capability->text)));
+    gpu.compute_capability = static_cast<unsigned>(std::lround(std::min(number, 99.0) * 10));
+  }
+  if (const Yaml* period = entry.Find("period")) {
+    gpu.period = Seconds(TRY(Placed(*period, ParseDuration(period->text))));
+    if (gpu.period == 0) return period->Refuse("must be more than 0");
+  }
+  return {};
+}
+
+Result<> ReadMigInstance(const Yaml& entry, Gpu& gpu) {
+  TRY(entry.AllowOnly({"profile", "slot", "gpu_instance"}));
+  NewMigInstance wanted;
+  TRY(ReadText(entry, "profile", wanted.profile));
+  TRY(ReadNumber(entry, "slot", wanted.slot));
+  TRY(ReadNumber(entry, "gpu_instance", wanted.gpu_instance));
+  TRY(Placed(entry, AddMigInstance(gpu, wanted)));
+  return {};
+}
+
+Result<> ReadProcess(const Yaml& entry, State& state, Gpu& gpu) {
+  TRY(entry.AllowOnly({"pid", "name", "memory", "contexts", "mig_slot", "period"}));
+  NewProcess wanted;
+  TRY(ReadNumber(entry, "pid", wanted.pid, INT32_MAX));
+  TRY(ReadText(entry, "name", wanted.name));
+  TRY(ReadText(entry, "memory", wanted.memory));
+  TRY(ReadText(entry, "period", wanted.period));
+  TRY(ReadNumber(entry, "mig_slot", wanted.mig_slot));
+  if (const Yaml* contexts = entry.Find("contexts")) {
+    std::vector<std::string> names;
+    for (const Yaml& context : contexts->Items()) names.push_back(TRY(context.Text()));
+    wanted.contexts = Join(names, ",");
+  }
+  return Placed(entry, AddProcess(gpu, Completed(state, wanted)));
+}
+
+std::span<const Yaml> ItemsOf(const Yaml& map, std::string_view key) {
+  const Yaml* list = map.Find(key);
+  return list ? list->Items() : std::span<const Yaml>();
+}
+
+Result<> ReadGpu(const Yaml& entry, State& state, Gpu& gpu) {
+  TRY(entry.AllowOnly({"count", "name", "uuid", "pci_address", "pci_id", "minor", "numa_node",
+                       "pcie_switch", "fans", "link_peer", "compute_capability", "period", "values",
+                       "mig", "processes", "fault", "faulty_call"}));
+  TRY(ReadHardware(entry, gpu));
+  if (const Yaml* values = entry.Find("values")) {
+    TRY(values->AllowOnly(kValueNames));
+    for (const Yaml& value : values->children) {
+      TRY(Placed(value, SetValue(state, gpu, value.key, TRY(value.Text()))));
+    }
+  }
+  for (const Yaml& instance : ItemsOf(entry, "mig")) TRY(ReadMigInstance(instance, gpu));
+  for (const Yaml& process : ItemsOf(entry, "processes")) TRY(ReadProcess(process, state, gpu));
+  if (const Yaml* fault = entry.Find("fault")) {
+    std::string call = "all";
+    TRY(ReadText(entry, "faulty_call", call));
+    TRY(Placed(*fault, SetFault(gpu, TRY(fault->Text()), call)));
+  }
+  return {};
+}
+
+/// What a GPU is if the scenario says nothing: a plain card that works.
+void GiveDefaults(Gpu& gpu, unsigned position, unsigned count) {
+  gpu.name.Set("NVIDIA Simulated GPU");
+  gpu.uuid.Set(MadeUpUuid("GPU", std::to_string(position)));
+  gpu.serial.Set(fmt::format("{:013}", position + 1));
+  gpu.pci_bus = 0x10 + position * 3;
+  gpu.pci_id = 0x233010de;
+  gpu.minor =
+      (position + 1) % std::max(count, 2U);  // So that code which takes a minor for an index fails.
+  gpu.pcie_switch = position;
+  gpu.compute_capability = 90;
+  gpu.period = 40;
+  gpu.phase = position;
+  const auto set = [&](Key key, double idle, double busy) {
+    gpu[key] = {nvml::Return::kSuccess, idle, busy};
+  };
+  for (const Key key :
+       std::to_array<Key>({"load", "compute_mode", "throttle_mask", "memory_used_bytes",
+                           "memory_reserved_bytes", "energy_joules"})) {
+    set(key, 0, 0);
+  }
+  set("utilization_ratio", 0, 1);
+  set("memory_busy_ratio", 0, 0.5);
+  set("memory_total_bytes", 0x1p34, 0x1p34);
+  set("temperature_celsius", 30, 70);
+  set("power_watts", 50, 300);
+}
+
+Result<> ReadGpus(const Yaml& file, State& state) {
+  std::vector<const Yaml*> entries;
+  for (const Yaml& entry : ItemsOf(file, "gpus")) {
+    unsigned count = 1;
+    TRY(ReadNumber(entry, "count", count, kMostGpus));
+    entries.insert(entries.end(), count, &entry);
+    if (entries.size() > kMostGpus) return entry.Refuse(fmt::format("over {} GPUs", kMostGpus));
+  }
+  state.gpu_count = static_cast<unsigned>(entries.size());
+  std::iota(state.order.begin(), state.order.end(), 0);
+  for (unsigned position = 0; position < state.gpu_count; ++position) {
+    Gpu& gpu = state.gpus[position];
+    GiveDefaults(gpu, position, state.gpu_count);
+    if (const Yaml* shared = file.Find("every_gpu")) TRY(ReadGpu(*shared, state, gpu));
+    TRY(ReadGpu(*entries[position], state, gpu));
+    gpu.scenario_values = gpu.values;
+    gpu.memory_used_is_set = false;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::span<const BuiltIn> BuiltIns() { return kBuiltIns; }
+
+Result<std::string> ScenarioText(const std::string& name) {
+  if (name.find_first_of("/.") != std::string::npos) return ReadTextFile(name);
+  std::vector<std::string_view> names;
+  for (const BuiltIn& scenario : BuiltIns()) {
+    if (scenario.name == name) return std::string(scenario.text);
+    names.push_back(scenario.name);
+  }
+  return Refuse("there is no built-in scenario " + Quoted(name),
+                "choose one of " + Join(names, ", ") + ", or give a YAML file's path");
+}
+
+Result<std::unique_ptr<State>> ParseScenario(std::string_view text, const std::string& name) {
+  const Yaml file = TRY(ParseYaml(text, name));
+  TRY(file.AllowOnly({"version", "driver_version", "driver", "latency", "every_gpu", "gpus"}));
+  if (const Yaml* version = file.Find("version")) TRY(version->Integer(1, 1));
+  if (!file.Find("gpus")) return file.Refuse("there is no \"gpus\" list");
+
+  auto state = std::make_unique<State>();
+  state->scenario.Set(name);
+  state->began = Seconds(SinceBoot());
+  std::string version = "590.48.01";
+  TRY(ReadText(file, "driver_version", version));
+  state->driver_version.Set(version);
+  if (const Yaml* driver = file.Find("driver"))
+    TRY(Placed(*driver, SetDriver(*state, driver->text)));
+  if (const Yaml* latency = file.Find("latency")) {
+    if (latency->kind == Yaml::Kind::kText)
+      TRY(Placed(*latency, SetLatency(*state, latency->text, "all")));
+    for (const Yaml& call : latency->children)
+      TRY(Placed(call, SetLatency(*state, call.text, call.key)));
+  }
+  TRY(ReadGpus(file, *state));
+  return state;
+}
+
+}  // namespace gpuward::sim

@@ -1,0 +1,54 @@
+#include "sim/scenario.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+namespace gpuward::sim {
+namespace {
+
+using testing::StartsWith;
+
+std::string ErrorIn(std::string_view text) {
+  const auto state = ParseScenario(text, "f");
+  return state ? "accepted" : state.error().message;
+}
+
+TEST(Scenario, InEveryBuiltInOneNoMinorIsItsGpusIndex) {
+  for (const BuiltIn& scenario : BuiltIns()) {
+    const auto state = ParseScenario(scenario.text, "f").value();
+    ASSERT_GT(state->gpu_count, 0);
+    for (unsigned i = 0; i < state->gpu_count; ++i) {
+      EXPECT_NE(state->gpus[i].minor, i) << scenario.name;
+    }
+  }
+}
+
+TEST(Scenario, AMistakeGetsItsLineAndCause) {
+  EXPECT_THAT(ErrorIn("gpus:\n  - values:\n      power_wats: 1"),
+              StartsWith("f:3: unknown key \"power_wats\""));
+  EXPECT_THAT(ErrorIn("gpus:\n  - values: {power_watts: lots}"),
+              StartsWith("f:2: power_watts: \"lots\" is not a quantity"));
+  EXPECT_THAT(ErrorIn("gpus:\n  - fault: hung"),
+              StartsWith("f:2: fault: \"hung\" is not known; the nearest is \"hang\""));
+  EXPECT_THAT(ErrorIn("gpus:\n  - processes: [{mig_slot: 0}]"),
+              StartsWith("f:2: processes: there is no MIG instance"));
+  EXPECT_THAT(ErrorIn("gpus: [{count: 64}, {}]"), StartsWith("f:1: gpus: over 64 GPUs"));
+}
+
+TEST(Gpu, EnergyIsTheIntegralOfPowerAcrossAChange) {
+  const auto state = ParseScenario("gpus: [{period: 7s, values: {load: 0.2..0.9}}]", "f").value();
+  Gpu& gpu = state->gpus[0];
+  const double start = state->Now();
+  const double before = gpu.Accumulated("power_watts", start);
+  double joules = 0;
+  for (int step = 0; step < 10'000; ++step)
+    joules += gpu.At("power_watts", start + (step + 0.5) / 1000) / 1000;
+  EXPECT_NEAR(gpu.Accumulated("power_watts", start + 10) - before, joules, 0.01);
+
+  gpu.Settle(start + 10);
+  gpu["power_watts"] = {nvml::Return::kSuccess, 100, 100};
+  EXPECT_NEAR(gpu.Accumulated("power_watts", start + 12) - before, joules + 200, 0.01);
+}
+
+}  // namespace
+}  // namespace gpuward::sim

@@ -1,0 +1,111 @@
+# Eight H100s on NVSwitch: a training job, a server, a job that comes and goes, two idle.
+version: 1
+driver_version: 590.48.01
+every_gpu:
+  name: NVIDIA H100 80GB HBM3
+  pci_id: 10de:2330
+  compute_capability: 9.0
+  values:
+    encoder_utilization_ratio: 0
+    decoder_utilization_ratio: 0
+    memory_total_bytes: 81559MiB
+    memory_reserved_bytes: 479MiB
+    temperature_celsius: 34..68
+    memory_temperature_celsius: 40..72
+    power_watts: 71..660
+    power_limit_watts: 700
+    energy_joules: 52000000
+    core_clock_hertz: 345MHz..1980MHz
+    max_core_clock_hertz: 1980MHz
+    memory_clock_hertz: 2619MHz
+    max_memory_clock_hertz: 2619MHz
+    video_clock_hertz: 765MHz..1545MHz
+    slowdown_temperature_celsius: 89
+    shutdown_temperature_celsius: 92
+    performance_state: 0
+    persistence_enabled: 1
+    throttled_power_seconds: 0
+    throttled_thermal_seconds: 0
+    ecc_enabled: 1
+    ecc_corrected_volatile_errors: 0
+    ecc_corrected_aggregate_errors: 0
+    ecc_uncorrected_volatile_errors: 0
+    ecc_uncorrected_aggregate_errors: 0
+    pcie_generation: 5
+    pcie_max_generation: 5
+    pcie_lanes: 16
+    pcie_max_lanes: 16
+    pcie_replays: 0
+    pcie_tx_bytes_per_second: 300KiB..900MiB
+    pcie_rx_bytes_per_second: 300KiB..4GiB
+    active_links: 18
+    link_tx_bytes_per_second: 0..160GiB
+    link_rx_bytes_per_second: 0..150GiB
+    link_crc_flit_errors: 0
+    link_crc_data_errors: 0
+    link_replay_errors: 0
+    link_recovery_errors: 0
+    remapped_corrected_rows: 0
+    remapped_uncorrected_rows: 0
+    row_remap_pending: 0
+    row_remap_failed: 0
+    recovery_action_code: 0
+    partitioning_enabled: 0
+    engine_active_ratio: 0..0.99
+    sm_active_ratio: 0..0.86
+    sm_occupancy_ratio: 0..0.31
+    tensor_active_ratio: 0..0.58
+    dram_active_ratio: 0..0.44
+    fp64_active_ratio: 0
+    fp32_active_ratio: 0..0.09
+    fp16_active_ratio: 0..0.04
+    integer_active_ratio: 0..0.07
+gpus:
+  - pci_address: 0000:19:00.0
+    minor: 2
+    numa_node: 0
+    pcie_switch: 0
+    values: {load: 0.8..1}
+    processes: [{name: python, memory: 62400MiB}]
+  - pci_address: 0000:3b:00.0
+    minor: 3
+    numa_node: 0
+    pcie_switch: 0
+    values: {load: 0.8..1}
+    processes: [{name: python, memory: 62528MiB}]
+  - pci_address: 0000:4c:00.0
+    minor: 0
+    numa_node: 0
+    pcie_switch: 1
+    values: {load: 0.8..1}
+    processes: [{name: python, memory: 62656MiB}]
+  - pci_address: 0000:5d:00.0
+    minor: 1
+    numa_node: 0
+    pcie_switch: 1
+    values: {load: 0.8..1}
+    processes: [{name: python, memory: 62784MiB}]
+  - pci_address: 0000:9b:00.0
+    minor: 6
+    numa_node: 1
+    pcie_switch: 2
+    values: {load: 0.1..0.7}
+    processes:
+      - {name: tritonserver, memory: 28GiB, contexts: mps}
+      - {name: embed, memory: 6GiB, contexts: mps}
+  - pci_address: 0000:bb:00.0
+    minor: 7
+    numa_node: 1
+    pcie_switch: 2
+    values: {load: 0.05..0.5}
+    processes:
+      - {name: jupyter, memory: 2GiB}
+      - {name: evaluate, memory: 18GiB, period: 30s}
+  - pci_address: 0000:cb:00.0
+    minor: 4
+    numa_node: 1
+    pcie_switch: 3
+  - pci_address: 0000:db:00.0
+    minor: 5
+    numa_node: 1
+    pcie_switch: 3

@@ -1,0 +1,68 @@
+#include "sim/state.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <ctime>
+#include <numbers>
+
+namespace gpuward::sim {
+namespace {
+
+double Angle(const Gpu& gpu, double seconds) {
+  return 2 * std::numbers::pi * seconds / gpu.period + gpu.phase;
+}
+
+}  // namespace
+
+bool Process::RunsAt(double seconds) const {
+  return pid != 0 && (period == 0 || std::fmod(seconds, period) < period / 2);
+}
+
+double Gpu::LoadAt(double seconds) const {
+  const Value& load = (*this)["load"];
+  return std::lerp(load.idle, load.busy, (1 + std::sin(Angle(*this, seconds))) / 2);
+}
+
+double Gpu::At(Key key, double seconds) const {
+  return std::lerp((*this)[key].idle, (*this)[key].busy, LoadAt(seconds));
+}
+
+double Gpu::Accumulated(Key key, double seconds) const {
+  const double span = seconds - settled_at;
+  const double wave = (std::cos(Angle(*this, settled_at)) - std::cos(Angle(*this, seconds))) *
+                      period / (2 * std::numbers::pi);
+  const Value& load = (*this)["load"];
+  const double work = load.idle * span + (load.busy - load.idle) * (span + wave) / 2;
+  const Value& value = (*this)[key];
+  return settled_integrals[key.index] + value.idle * span + (value.busy - value.idle) * work;
+}
+
+void Gpu::Settle(double seconds) {
+  for (std::size_t i = 0; i < values.size(); ++i)
+    settled_integrals[i] = Accumulated(Key(i), seconds);
+  settled_at = seconds;
+}
+
+double State::Now() const {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9 - began;
+}
+
+State* MapState(const std::string& path) {
+  const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  if (fd < 0) return nullptr;
+  void* mapped = lseek(fd, 0, SEEK_END) == sizeof(State)
+                     ? mmap(nullptr, sizeof(State), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                     : MAP_FAILED;
+  close(fd);
+  if (mapped == MAP_FAILED) return nullptr;
+  madvise(mapped, sizeof(State), MADV_RANDOM);
+  auto* state = static_cast<State*>(mapped);
+  return state->format_version == State::kFormatVersion ? state : nullptr;
+}
+
+}  // namespace gpuward::sim

@@ -1,0 +1,251 @@
+// A simulated node, as the file that every process of the simulation maps. Values are functions of
+// time, so nothing has to run to keep them moving.
+//
+// `gpuward sim` changes it while libraries read it. Faults, counters and each slot's "in use" mark
+// are atomic; a reader may see half of any other change, as it might on hardware.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "nvml/functions.h"
+
+namespace gpuward::sim {
+
+inline constexpr std::size_t kMostGpus = 64;
+inline constexpr std::size_t kMigSlots = 7;
+inline constexpr std::size_t kMostProcesses = 256;
+
+enum class Call : std::uint16_t {
+#define GPUWARD_NAME(name, parameters) k##name,
+  GPUWARD_NVML_FUNCTIONS(GPUWARD_NAME) GPUWARD_NVML_CLIENT_FUNCTIONS(GPUWARD_NAME)
+#undef GPUWARD_NAME
+};
+
+inline constexpr auto kCallNames = std::to_array<std::string_view>({
+#define GPUWARD_NAME(name, parameters) "nvml" #name,
+    GPUWARD_NVML_FUNCTIONS(GPUWARD_NAME) GPUWARD_NVML_CLIENT_FUNCTIONS(GPUWARD_NAME)
+#undef GPUWARD_NAME
+});
+
+using Calls = std::array<bool, kCallNames.size()>;
+
+/// Named, and in the units, as gpuward reports them.
+inline constexpr auto kValueNames = std::to_array<std::string_view>({
+    "load",
+    "compute_mode",
+    "throttle_mask",
+    "utilization_ratio",
+    "memory_busy_ratio",
+    "encoder_utilization_ratio",
+    "decoder_utilization_ratio",
+    "memory_used_bytes",
+    "memory_reserved_bytes",
+    "memory_total_bytes",
+    "temperature_celsius",
+    "memory_temperature_celsius",
+    "slowdown_temperature_celsius",
+    "shutdown_temperature_celsius",
+    "power_watts",
+    "power_limit_watts",
+    "energy_joules",
+    "core_clock_hertz",
+    "memory_clock_hertz",
+    "video_clock_hertz",
+    "max_core_clock_hertz",
+    "max_memory_clock_hertz",
+    "performance_state",
+    "throttled_power_seconds",
+    "throttled_thermal_seconds",
+    "fan_speed_ratio",
+    "ecc_enabled",
+    "ecc_corrected_volatile_errors",
+    "ecc_corrected_aggregate_errors",
+    "ecc_uncorrected_volatile_errors",
+    "ecc_uncorrected_aggregate_errors",
+    "retired_corrected_pages",
+    "retired_uncorrected_pages",
+    "page_retirement_pending",
+    "remapped_corrected_rows",
+    "remapped_uncorrected_rows",
+    "row_remap_pending",
+    "row_remap_failed",
+    "pcie_generation",
+    "pcie_max_generation",
+    "pcie_lanes",
+    "pcie_max_lanes",
+    "pcie_replays",
+    "pcie_tx_bytes_per_second",
+    "pcie_rx_bytes_per_second",
+    "active_links",
+    "link_tx_bytes_per_second",
+    "link_rx_bytes_per_second",
+    "link_crc_flit_errors",
+    "link_crc_data_errors",
+    "link_replay_errors",
+    "link_recovery_errors",
+    "engine_active_ratio",
+    "sm_active_ratio",
+    "sm_occupancy_ratio",
+    "tensor_active_ratio",
+    "dram_active_ratio",
+    "fp64_active_ratio",
+    "fp32_active_ratio",
+    "fp16_active_ratio",
+    "integer_active_ratio",
+    "partitioning_enabled",
+    "recovery_action_code",
+    "persistence_enabled",
+    "vgpu_licensed",
+});
+
+/// A value's position. A misspelt name does not compile.
+struct Key {
+  consteval Key(const char* name)  // NOLINT(google-explicit-constructor)
+      : index(std::ranges::find(kValueNames, name) - kValueNames.begin()) {
+    (void)kValueNames.at(index);
+  }
+  constexpr explicit Key(std::size_t position) : index(position) {}
+
+  std::size_t index;
+};
+
+/// It runs from `idle` to `busy` as the GPU's load does from 0 to 1. The load itself swings between
+/// its own two.
+struct Value {
+  nvml::Return status = nvml::Return::kNotSupported;
+  double idle = 0;
+  double busy = 0;
+};
+
+template <std::size_t Size>
+struct Text {
+  std::string_view View() const { return bytes.data(); }
+  void Set(std::string_view text) {
+    bytes = {};
+    text.copy(bytes.data(), Size);
+  }
+  std::array<char, Size + 1> bytes{};
+};
+
+enum class Fault : std::uint8_t {
+  kNone,
+  kHang,         ///< Calls return once the fault is cleared.
+  kHangForever,  ///< Calls that are caught never return.
+  kHangLocked,   ///< Like `kHang`, but every other call of that process waits too.
+  kCrash,
+  kLost,
+  kVanish,  ///< Lost, and not listed to a process that initialises NVML meanwhile.
+  kError,
+  kDenied,
+  kNeedsReset,
+};
+inline constexpr auto kFaultNames =
+    std::to_array<std::string_view>({"none", "hang", "hang-forever", "hang-locked", "crash", "lost",
+                                     "vanish", "error", "denied", "needs-reset"});
+
+enum class DriverState : std::uint8_t { kOk, kAbsent, kNotLoaded, kMismatch, kHang, kCrash };
+inline constexpr auto kDriverStateNames =
+    std::to_array<std::string_view>({"ok", "absent", "not-loaded", "mismatch", "hang", "crash"});
+
+enum class Context : std::uint8_t { kCompute, kGraphics, kMps };
+inline constexpr auto kContextNames =
+    std::to_array<std::string_view>({"compute", "graphics", "mps"});
+
+struct Process {
+  bool RunsAt(double seconds) const;
+
+  std::atomic<std::uint32_t> pid = 0;  ///< 0 marks a free slot.
+  std::array<bool, kContextNames.size()> contexts{};
+  int mig_slot = -1;
+  std::uint64_t memory = 0;
+  double period = 0;  ///< If not 0, it runs for the first half of each such period.
+  Text<255> name;
+};
+
+struct MigInstance {
+  std::atomic<bool> exists = false;
+  unsigned gpu_instance = 0;
+  unsigned compute_instance = 0;
+  std::uint64_t memory = 0;
+  Text<31> profile;
+  Text<79> uuid;
+};
+
+/// Times are in seconds since the simulation began.
+struct Gpu {
+  Value& operator[](Key key) { return values[key.index]; }
+  const Value& operator[](Key key) const { return values[key.index]; }
+
+  double LoadAt(double seconds) const;
+  double At(Key key, double seconds) const;
+  /// A value's integral since the simulation began, such as the energy for `power_watts`.
+  double Accumulated(Key key, double seconds) const;
+  /// Call it before changing any value, so that no integral jumps.
+  void Settle(double seconds);
+
+  Text<95> name;
+  Text<79> uuid;
+  Text<29> serial;
+  unsigned pci_domain = 0;
+  unsigned pci_bus = 0;
+  unsigned pci_device = 0;
+  unsigned pci_id = 0;
+  unsigned minor = 0;
+  unsigned numa_node = 0;
+  unsigned pcie_switch = 0;
+  unsigned compute_capability = 0;  ///< 90 for 9.0.
+  unsigned fans = 0;
+  int link_peer = -1;  ///< The GPU that its NVLinks go to; -1 for a switch.
+
+  double period = 0;
+  double phase = 0;
+  std::array<Value, kValueNames.size()> values;
+  std::array<Value, kValueNames.size()> scenario_values;
+  bool memory_used_is_set = false;  ///< If not, the processes' memory is added to it.
+  double settled_at = 0;
+  std::array<double, kValueNames.size()> settled_integrals{};
+
+  std::array<MigInstance, kMigSlots> mig;
+  unsigned mig_instances_made = 0;
+  std::atomic<std::uint32_t> process_slots_used = 0;
+
+  std::atomic<Fault> fault = Fault::kNone;
+  Calls faulty_calls{};
+  std::atomic<std::uint32_t> xids_raised = 0;
+  std::array<std::uint32_t, 16> recent_xids{};
+  std::array<std::atomic<std::uint64_t>, kCallNames.size()> calls{};
+  std::array<Process, kMostProcesses> processes;
+};
+
+struct State {
+  static constexpr std::uint32_t kFormatVersion = 1;
+
+  double Now() const;
+
+  std::uint32_t format_version = kFormatVersion;
+  Text<1023> scenario;
+  std::size_t scenario_hash = 0;
+  double began = 0;  ///< Seconds since boot.
+
+  Text<31> driver_version;
+  std::atomic<DriverState> driver = DriverState::kOk;
+  std::atomic<std::uint32_t> next_pid = 0;
+  std::array<std::atomic<std::uint64_t>, kCallNames.size()> calls{};
+  std::array<std::atomic<std::uint64_t>, kCallNames.size()> latency_ns{};
+
+  unsigned gpu_count = 0;
+  std::array<std::uint8_t, kMostGpus> order{};  ///< Which GPU NVML lists at each index.
+  std::array<Gpu, kMostGpus> gpus;
+};
+
+inline constexpr const char* kStateFile = "/state";
+
+/// Never unmapped. Null if there is no such file, or if another release made it.
+State* MapState(const std::string& path);
+
+}  // namespace gpuward::sim

@@ -1,0 +1,110 @@
+#include "snapshot/codec.h"
+
+#include <fstream>
+#include <iterator>
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "snapshot_generated.h"
+
+namespace gpuward::snapshot {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Has every field of format version 1 set, each to something else than its default.
+Node FullNode() {
+  const std::chrono::system_clock::time_point time(1'798'171'823s);
+  Readings readings;
+  readings[Metric::kUtilization] = 0.37;
+  readings[Metric::kMemoryUsed] = 0;
+  readings[Metric::kPower] = Absent(Missing::kNotPermitted);
+  readings[Metric::kVgpuLicensed] = 1;
+  const Sample sample{
+      .read_at = 99s,
+      .compute_mode = ComputeMode::kExclusiveProcess,
+      .readings = readings,
+      .partitions = {{"MIG-1", "2g.20gb", 3, 1, readings, Allocation::kShared}},
+      .processes = {{42, 3, "MIG-1", 1e9, 0.0, "python", 0, "root"}, {.pid = 43}},
+      .attributes = {{"serial", "1"}},
+      .wiring = {
+          0, "0-47", {{true, ""}, {false, "0000:1b:00.0"}}, {{"GPU-2", PcieDistance::kSystem}}}};
+  return {.name = "gpu01",
+          .source = Source::kOnDemand,
+          .simulation = "h100",
+          .ready = true,
+          .time = time,
+          .boot_id = "boot",
+          .taken_at = 100s,
+          .max_age = 5s,
+          .drivers = {{Vendor::kAmd, DriverState::kMismatch, "1", "message", "2", "h100"}},
+          .gpus = {{Vendor::kIntel,
+                    0,
+                    1,
+                    {"GPU-1", "name", "0000:1a:00.0", "10de:2330", 0},
+                    sample,
+                    Health::kWarning,
+                    {{"code", "message", "action", time}},
+                    Allocation::kExclusive},
+                   {.identity = {"GPU-2"}, .health = Health::kLost}},
+          .processes_shown = Visibility::kOwn,
+          .agent = {7, "0.1.0", "http://127.0.0.1:9490", "f", {"warning"}}};
+}
+
+TEST(Snapshot, KeepsEveryField) { EXPECT_EQ(Decode(Encode(FullNode())), FullNode()); }
+
+// The sample was written by the first release. Never write it anew.
+TEST(Snapshot, ReadsVersionOneAsItWasStored) {
+  std::ifstream file(GPUWARD_SAMPLES "/snapshot-v1.bin", std::ios::binary);
+  EXPECT_EQ(Decode(std::string(std::istreambuf_iterator<char>(file), {})), FullNode());
+}
+
+std::string Built(std::uint16_t version, std::size_t metrics, std::uint8_t health) {
+  flatbuffers::FlatBufferBuilder b;
+  const std::vector<double> values(metrics, 5);
+  const std::vector<std::uint8_t> missing(metrics, 0);
+  const auto readings = wire::CreateReadingsDirect(b, &values, &missing);
+  const auto sample = wire::CreateSample(b, 1, {}, readings);
+  const auto gpus = b.CreateVector(std::vector{wire::CreateGpu(b, 0, 0, 0, 0, sample, health)});
+  wire::SnapshotBuilder snapshot(b);
+  snapshot.add_format_version(version);
+  snapshot.add_gpus(gpus);
+  wire::FinishSnapshotBuffer(b, snapshot.Finish());
+  return {reinterpret_cast<const char*>(b.GetBufferPointer()), b.GetSize()};
+}
+
+TEST(Snapshot, ALaterReleasesMetricsAreIgnoredAndItsHealthIsNotOk) {
+  const Gpu gpu = Decode(Built(1, kMetricCount + 50, 200)).value().gpus.at(0);
+  EXPECT_EQ(gpu.sample.readings[Metric::kPower], 5);
+  EXPECT_EQ(gpu.health, Health::kFailed);
+}
+
+TEST(Snapshot, MetricsThatAnEarlierReleaseLackedAreMissing) {
+  const Readings readings = Decode(Built(1, 1, 0)).value().gpus.at(0).sample.readings;
+  EXPECT_EQ(readings[Metric::kUtilization], 5);
+  EXPECT_EQ(readings[Metric::kPower], Absent(Missing::kNotSupported));
+}
+
+TEST(Snapshot, AnotherFormatVersionIsRefusedByNumber) {
+  EXPECT_EQ(Decode(Built(2, 1, 0)).error(),
+            "the snapshot has format version 2, which this release cannot read");
+}
+
+TEST(Snapshot, ACutFileIsDamaged) {
+  const std::string whole = Encode(FullNode());
+  for (std::size_t size = 0; size + 4 < whole.size(); size += 7)
+    EXPECT_FALSE(Decode(whole.substr(0, size))) << size;
+}
+
+RC_GTEST_PROP(Snapshot, DamageGivesAnErrorOrANodeThatCanBeWrittenAgain, ()) {
+  std::string bytes = Encode(FullNode());
+  for (int round = 0; round < 20; ++round) {
+    bytes[*rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, bytes.size()))] =
+        *rc::gen::arbitrary<char>();
+    if (const auto node = Decode(bytes)) RC_ASSERT(Decode(Encode(*node)).has_value());
+  }
+}
+
+}  // namespace
+}  // namespace gpuward::snapshot

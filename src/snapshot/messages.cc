@@ -1,0 +1,96 @@
+#include "snapshot/messages.h"
+
+#include <cstring>
+
+#include "messages_generated.h"
+#include "snapshot/codec.h"
+#include "snapshot/parts.h"
+
+namespace gpuward::snapshot {
+namespace {
+
+using Size = std::uint32_t;
+
+template <typename Table>
+std::string Framed(Builder& builder, Offset<Table> root) {
+  builder.Finish(root);
+  const Size size = builder.GetSize();
+  return std::string(reinterpret_cast<const char*>(&size), sizeof size) + BytesOf(builder);
+}
+
+std::vector<int> Ordinals(const flatbuffers::Vector<int>* list) {
+  return list ? std::vector<int>(list->begin(), list->end()) : std::vector<int>();
+}
+
+Offset<wire::Answer> PackAnswer(Builder& b, const Answer& answer) {
+  return wire::CreateAnswer(b, answer.ordinal, answer.identity ? Pack(b, *answer.identity) : 0,
+                            answer.sample ? Pack(b, *answer.sample) : 0, answer.warming_up,
+                            answer.fault ? std::optional(Code(answer.fault->kind)) : std::nullopt,
+                            answer.fault ? Pack(b, answer.fault->message) : 0);
+}
+
+Answer UnpackAnswer(const wire::Answer& table) {
+  Answer answer{.ordinal = table.ordinal(), .warming_up = table.warming_up()};
+  if (table.identity()) answer.identity = Unpack(table.identity());
+  if (table.sample()) answer.sample = Unpack(table.sample());
+  if (const auto kind = table.fault()) {
+    answer.fault = Fault{FromCode(*kind, FaultKind::kError), Unpack(table.fault_message())};
+  }
+  return answer;
+}
+
+}  // namespace
+
+std::string Frame(const Request& request) {
+  Builder b;
+  return Framed(b, wire::CreateRequest(b, b.CreateVector(request.identify),
+                                       b.CreateVector(request.read), request.disabled.Bits()));
+}
+
+std::string Frame(const Report& report) {
+  Builder b(std::size_t{4096} * (report.answers.size() + 1));
+  const auto answers =
+      PackEach(b, report.answers, [&](const Answer& a) { return PackAnswer(b, a); });
+  const auto routes = PackEach(b, report.routes, [&](const Route& route) {
+    return wire::CreateRoute(b, Pack(b, route.uuid), Pack(b, route.path));
+  });
+  return Framed(b, wire::CreateReport(b, report.driver ? Pack(b, *report.driver) : 0, report.count,
+                                      answers, b.CreateVector(report.progressing), routes));
+}
+
+template <typename Table, typename Unpacker>
+auto FrameReader::Next(Unpacker unpack) {
+  std::optional<decltype(unpack(std::declval<const Table&>()))> message;
+  Size size = 0;
+  if (broken_ || pending_.size() < sizeof size) return message;
+  std::memcpy(&size, pending_.data(), sizeof size);
+  broken_ = size > kLargestSnapshot;
+  if (broken_ || pending_.size() < sizeof size + size) return message;
+
+  const Verified<Table> verified(std::string_view(pending_).substr(sizeof size, size), nullptr);
+  pending_.erase(0, sizeof size + size);
+  broken_ = verified.Get() == nullptr;
+  if (!broken_) message = unpack(*verified.Get());
+  return message;
+}
+
+std::optional<Request> FrameReader::NextRequest() {
+  return Next<wire::Request>([](const wire::Request& table) {
+    return Request{Ordinals(table.identify()), Ordinals(table.read()),
+                   Collectors(table.disabled_collectors())};
+  });
+}
+
+std::optional<Report> FrameReader::NextReport() {
+  return Next<wire::Report>([](const wire::Report& table) {
+    return Report{.driver = table.driver() ? std::optional(Unpack(table.driver())) : std::nullopt,
+                  .count = table.count(),
+                  .answers = UnpackEach(table.answers(), UnpackAnswer),
+                  .progressing = Ordinals(table.progressing()),
+                  .routes = UnpackEach(table.routes(), [](const wire::Route& route) {
+                    return Route{Unpack(route.uuid()), Unpack(route.path())};
+                  })};
+  });
+}
+
+}  // namespace gpuward::snapshot

@@ -1,0 +1,89 @@
+// What an agent and its probes say to each other. The agent asks; a probe only answers, apart from
+// news of its driver. GPUs go by their ordinal: their position in the driver's own list.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/catalogue.h"
+#include "model/node.h"
+
+namespace gpuward::snapshot {
+
+struct Request {
+  std::vector<int> identify = {};
+  std::vector<int> read = {};  ///< Only GPUs that this probe has identified.
+  Collectors disabled = {};
+
+  bool operator==(const Request&) const = default;
+};
+
+/// Why a GPU gives no readings. The last two are the agent's findings, not a probe's.
+enum class FaultKind : std::uint8_t { kLost, kDenied, kError, kHung, kCrashed };
+constexpr auto WordsOf(FaultKind) {
+  return Words("off_the_bus", "not_permitted", "driver_error", "no_answer", "probe_crash");
+}
+
+struct Fault {
+  FaultKind kind;
+  std::string message = {};
+
+  bool operator==(const Fault&) const = default;
+};
+
+/// One for each GPU asked about. After a fault, the GPU has to be identified again.
+struct Answer {
+  int ordinal = 0;
+  std::optional<Identity> identity = {};
+  std::optional<Sample> sample = {};
+  bool warming_up = false;  ///< A rate in the sample waits for a second one.
+  std::optional<Fault> fault = {};
+
+  bool operator==(const Answer&) const = default;
+};
+
+struct Route {
+  std::string uuid;
+  PciePath path;
+
+  bool operator==(const Route&) const = default;
+};
+
+struct Report {
+  /// In a probe's first report, and again when the state or the count changes.
+  std::optional<DriverStatus> driver = {};
+  int count = 0;
+  std::vector<Answer> answers = {};
+  std::vector<int> progressing = {};  ///< Not done yet, but their calls keep returning.
+  std::vector<Route> routes = {};
+
+  bool operator==(const Report&) const = default;
+};
+
+/// A whole frame, ready to write.
+std::string Frame(const Request& request);
+std::string Frame(const Report& report);
+
+/// Collects a stream's bytes and gives back its messages.
+class FrameReader {
+ public:
+  void Feed(std::string_view bytes) { pending_ += bytes; }
+
+  /// None until a whole message has come, or for good once the stream is `Broken`.
+  std::optional<Request> NextRequest();
+  std::optional<Report> NextReport();
+
+  bool Broken() const { return broken_; }
+
+ private:
+  template <typename Table, typename Unpacker>
+  auto Next(Unpacker unpack);
+
+  std::string pending_;
+  bool broken_ = false;
+};
+
+}  // namespace gpuward::snapshot

@@ -1,0 +1,141 @@
+#include "snapshot/parts.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+namespace gpuward::snapshot {
+namespace {
+
+Offset<wire::Readings> Pack(Builder& builder, const Readings& readings) {
+  std::array<double, kMetricCount> values{};
+  std::array<std::uint8_t, kMetricCount> missing{};
+  for (std::size_t id = 0; id < kMetricCount; ++id) {
+    const Reading& reading = readings[static_cast<Metric>(id)];
+    values[id] = reading.value_or(0);
+    missing[id] = reading ? 0 : Code(reading.error()) + 1;
+  }
+  return wire::CreateReadings(builder, builder.CreateVector(values.data(), values.size()),
+                              builder.CreateVector(missing.data(), missing.size()));
+}
+
+Readings Unpack(const wire::Readings* table) {
+  Readings readings;
+  if (!table || !table->values() || !table->missing()) return readings;
+  const auto known =
+      std::min<std::size_t>({kMetricCount, table->values()->size(), table->missing()->size()});
+  for (std::size_t id = 0; id < known; ++id) {
+    double value = 0;  // Copied, because the verifier does not check a vector's alignment.
+    std::memcpy(&value, table->values()->Data() + id * sizeof value, sizeof value);
+    const std::uint8_t code = table->missing()->Data()[id];
+    Reading& reading = readings[static_cast<Metric>(id)];
+    reading = code == 0 && std::isfinite(value)
+                  ? value
+                  : Absent(FromCode(static_cast<std::uint8_t>(code - 1), Missing::kError));
+  }
+  return readings;
+}
+
+}  // namespace
+
+Offset<flatbuffers::String> Pack(Builder& builder, const std::string& text) {
+  return text.empty() ? 0 : builder.CreateString(text);
+}
+
+std::string Unpack(const flatbuffers::String* text) { return text ? text->str() : ""; }
+
+Offset<wire::Identity> Pack(Builder& b, const Identity& identity) {
+  return wire::CreateIdentity(b, Pack(b, identity.uuid), Pack(b, identity.name),
+                              Pack(b, identity.pci_address), Pack(b, identity.pci_id),
+                              identity.minor);
+}
+
+Identity Unpack(const wire::Identity* identity) {
+  if (!identity) return {};
+  return {Unpack(identity->uuid()), Unpack(identity->name()), Unpack(identity->pci_address()),
+          Unpack(identity->pci_id()), identity->minor_number()};
+}
+
+Offset<wire::PciePath> Pack(Builder& b, const PciePath& path) {
+  return wire::CreatePciePath(b, Pack(b, path.peer_uuid), Code(path.distance));
+}
+
+PciePath Unpack(const wire::PciePath* path) {
+  if (!path) return {};
+  return {Unpack(path->peer_uuid()), FromCode(path->distance(), PcieDistance::kUnknown)};
+}
+
+Offset<wire::Sample> Pack(Builder& b, const Sample& sample) {
+  const auto partitions = PackEach(b, sample.partitions, [&](const Partition& p) {
+    return wire::CreatePartition(b, Pack(b, p.uuid), Pack(b, p.profile), p.gpu_instance,
+                                 p.compute_instance, Pack(b, p.readings), Code(p.allocation));
+  });
+  const auto processes = PackEach(b, sample.processes, [&](const Process& p) {
+    return wire::CreateProcess(b, p.pid, p.contexts, Pack(b, p.partition_uuid), p.memory_used_bytes,
+                               p.utilization_ratio, Pack(b, p.name), p.uid, Pack(b, p.user));
+  });
+  const auto attributes = PackEach(b, sample.attributes, [&](const Attribute& a) {
+    return wire::CreateAttribute(b, Pack(b, a.key), Pack(b, a.value));
+  });
+  const Wiring& wiring = sample.wiring;
+  const auto links = PackEach(b, wiring.links, [&](const Link& link) {
+    return wire::CreateLink(b, link.to_switch, Pack(b, link.remote_pci_address));
+  });
+  const auto paths = PackEach(b, wiring.paths, [&](const PciePath& p) { return Pack(b, p); });
+  return wire::CreateSample(b, sample.read_at.count(), Code(sample.compute_mode),
+                            Pack(b, sample.readings), partitions, processes, attributes,
+                            wiring.numa_node, Pack(b, wiring.cpus), links, paths);
+}
+
+Sample Unpack(const wire::Sample* table) {
+  if (!table) return {};
+  Sample sample{.read_at = std::chrono::nanoseconds(std::max<std::int64_t>(table->read_at_ns(), 0)),
+                .readings = Unpack(table->readings())};
+  if (const auto mode = table->compute_mode()) {
+    sample.compute_mode = FromCode(*mode, ComputeMode::kUnknown);
+  }
+  sample.partitions = UnpackEach(table->partitions(), [](const wire::Partition& p) {
+    return Partition{Unpack(p.uuid()),     Unpack(p.profile()),
+                     p.gpu_instance(),     p.compute_instance(),
+                     Unpack(p.readings()), FromCode(p.allocation(), Allocation::kUnavailable)};
+  });
+  sample.processes = UnpackEach(table->processes(), [](const wire::Process& p) {
+    return Process{p.pid(),
+                   p.contexts(),
+                   Unpack(p.partition_uuid()),
+                   p.memory_used_bytes(),
+                   p.utilization_ratio(),
+                   Unpack(p.name()),
+                   p.uid(),
+                   Unpack(p.user())};
+  });
+  sample.attributes = UnpackEach(table->attributes(), [](const wire::Attribute& a) {
+    return Attribute{Unpack(a.key()), Unpack(a.value())};
+  });
+  sample.wiring.numa_node = table->numa_node();
+  sample.wiring.cpus = Unpack(table->cpus());
+  sample.wiring.links = UnpackEach(table->links(), [](const wire::Link& link) {
+    return Link{link.to_switch(), Unpack(link.remote_pci_address())};
+  });
+  sample.wiring.paths =
+      UnpackEach(table->paths(), [](const wire::PciePath& path) { return Unpack(&path); });
+  return sample;
+}
+
+Offset<wire::Driver> Pack(Builder& b, const DriverStatus& driver) {
+  return wire::CreateDriver(b, Code(driver.vendor), Code(driver.state), Pack(b, driver.version),
+                            Pack(b, driver.message), Pack(b, driver.library_version),
+                            Pack(b, driver.simulation));
+}
+
+DriverStatus Unpack(const wire::Driver* driver) {
+  return {FromCode(driver->vendor(), Vendor::kNvidia),
+          FromCode(driver->state(), DriverState::kError),
+          Unpack(driver->version()),
+          Unpack(driver->message()),
+          Unpack(driver->library_version()),
+          Unpack(driver->simulation())};
+}
+
+}  // namespace gpuward::snapshot

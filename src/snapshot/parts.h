@@ -1,0 +1,87 @@
+// The tables that snapshots and probe messages share, to and from the model. Internal to this
+// folder. Unpacking takes a verified buffer and tolerates any field being absent.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/node.h"
+#include "snapshot_generated.h"
+
+namespace gpuward::snapshot {
+
+using Builder = flatbuffers::FlatBufferBuilder;
+template <typename Table>
+using Offset = flatbuffers::Offset<Table>;
+
+Offset<flatbuffers::String> Pack(Builder& builder, const std::string& text);
+Offset<wire::Identity> Pack(Builder& b, const Identity& identity);
+Offset<wire::Sample> Pack(Builder& b, const Sample& sample);
+Offset<wire::PciePath> Pack(Builder& b, const PciePath& path);
+Offset<wire::Driver> Pack(Builder& b, const DriverStatus& driver);
+
+std::string Unpack(const flatbuffers::String* text);
+Identity Unpack(const wire::Identity* identity);
+Sample Unpack(const wire::Sample* table);
+PciePath Unpack(const wire::PciePath* path);
+DriverStatus Unpack(const wire::Driver* driver);
+
+template <typename Item, typename PackItem>
+auto PackEach(Builder& builder, const std::vector<Item>& items, PackItem pack) {
+  std::vector<decltype(pack(items.front()))> packed;
+  packed.reserve(items.size());
+  for (const Item& item : items) packed.push_back(pack(item));
+  return builder.CreateVector(packed);
+}
+
+template <typename Table, typename UnpackItem>
+auto UnpackEach(const flatbuffers::Vector<Offset<Table>>* tables, UnpackItem unpack) {
+  std::vector<decltype(unpack(*tables->Get(0)))> items;
+  if (tables == nullptr) return items;
+  items.reserve(tables->size());
+  for (const Table* table : *tables) items.push_back(unpack(*table));
+  return items;
+}
+
+template <typename Enum>
+std::uint8_t Code(Enum value) {
+  return static_cast<std::uint8_t>(value);
+}
+
+template <typename Enum>
+std::optional<std::uint8_t> Code(std::optional<Enum> value) {
+  return value ? std::optional(Code(*value)) : std::nullopt;
+}
+
+/// `unknown` stands in for a value that a later release added.
+template <typename Enum>
+Enum FromCode(std::uint8_t code, Enum unknown) {
+  return code < kWords<Enum>.size() ? static_cast<Enum>(code) : unknown;
+}
+
+/// A copy that is aligned as FlatBuffers needs, and the table at its root if it is sound.
+template <typename Root>
+class Verified {
+ public:
+  Verified(std::string_view bytes, const char* identifier) : words_(bytes.size() / 8 + 1) {
+    bytes.copy(reinterpret_cast<char*>(words_.data()), bytes.size());
+    flatbuffers::Verifier verifier(reinterpret_cast<std::uint8_t*>(words_.data()), bytes.size());
+    if (bytes.size() >= kSmallest && verifier.VerifyBuffer<Root>(identifier)) {
+      root_ = flatbuffers::GetRoot<Root>(words_.data());
+    }
+  }
+  const Root* Get() const { return root_; }
+
+ private:
+  static constexpr std::size_t kSmallest = 12;
+  std::vector<std::uint64_t> words_;
+  const Root* root_ = nullptr;
+};
+
+inline std::string BytesOf(const Builder& builder) {
+  return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
+}
+
+}  // namespace gpuward::snapshot

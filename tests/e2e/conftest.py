@@ -1,0 +1,12 @@
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Node  # noqa: E402
+
+
+@pytest.fixture
+def node():
+    made = Node()
+    yield made
+    made.close()

@@ -1,0 +1,96 @@
+"""A real Prometheus, and its linter."""
+
+import json
+import socket
+import subprocess
+import urllib.parse
+import urllib.request
+
+import pytest
+from harness import CAPTURES, GIB, PATIENCE, needs_captures, until
+
+
+def scraped_by_prometheus(node):
+    """Starts Prometheus on the agent, and gives a function that runs a query."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    job = {"job_name": "gpuward", "static_configs": [{"targets": [f"127.0.0.1:{node.port}"]}]}
+    settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}
+    node.spawn(
+        [
+            "prometheus",
+            f"--config.file={node.write('prometheus.yml', json.dumps(settings))}",
+            f"--storage.tsdb.path={node.dir}/tsdb",
+            f"--web.listen-address={address}",
+        ]
+    )
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def query(expression):
+        url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': expression})}"
+        try:
+            with direct.open(url, timeout=PATIENCE) as response:
+                return json.load(response)["data"]["result"]
+        except OSError:
+            return []
+
+    until(lambda: query("count_over_time(gpuward_gpu_up[1m]) > 2"))
+    return query
+
+
+def lint(text):
+    return subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True)
+
+
+@pytest.mark.parametrize("scenario", ["h100", "h100-mig", "geforce", "old-driver"])
+def test_promtool_passes_the_native_families(node, scenario):
+    node.start(scenario)
+    node.await_rounds(2)
+    linted = lint(node.get("/metrics").body)
+    assert linted.returncode == 0, linted.stderr
+
+
+def test_promtool_can_fail():
+    assert lint(b"# HELP a A.\n# TYPE a counter\na 1\n").returncode != 0
+
+
+def test_prometheus_stores_both_dialects_whatever_the_names_hold(node):
+    node.config.write_text("metrics: {dialects: [dcgm]}")
+    node.start("a100-mig")
+    node.sim("set", "--gpu", "1", "power_watts=200", b'name=a"b\\c\nd\xff')
+    node.reload("metrics: {dialects: [dcgm]}")
+    node.gpu_when(1, lambda gpu: gpu["name"].startswith("a"))
+    query = scraped_by_prometheus(node)
+
+    def number(expression):
+        (result,) = query(expression)
+        return float(result["value"][1])
+
+    assert number("min_over_time(up[1m])") == 1
+    assert number('gpuward_memory_used_bytes{gpu="1"}') == 54 * GIB
+    assert number('DCGM_FI_DEV_POWER_USAGE{gpu="1",Hostname="gpu01"}') == 200
+    assert number("count(DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION)") == 4
+    assert number('delta(gpuward_energy_joules_total{gpu="1"}[1m])') > 0
+    assert query('gpuward_gpu_info{gpu="1"}')[0]["metric"]["name"] == 'a"b\\c\nd\ufffd'
+
+
+@needs_captures
+def test_every_query_of_the_exporters_dashboard_returns_data(node):
+    node.config.write_text("metrics: {dialects: [dcgm]}")
+    node.start("h100")
+    query = scraped_by_prometheus(node)
+    dashboard = json.loads((CAPTURES / "dcgm-exporter/dashboard.json").read_text())
+
+    variables = {}
+    for variable in dashboard["templating"]["list"]:
+        if variable["type"] == "query":
+            metric, label = variable["query"].removeprefix("label_values(")[:-1].split(", ")
+            variables[variable["name"]] = {result["metric"][label] for result in query(metric)}
+    assert {name: len(values) for name, values in variables.items()} == {"instance": 1, "gpu": 8}
+
+    expressions = [t["expr"] for panel in dashboard["panels"] for t in panel.get("targets", [])]
+    assert len(expressions) == 8
+    for expression in expressions:
+        for name, values in variables.items():
+            expression = expression.replace(f"${name}", "|".join(values))
+        assert len(query(expression)) == (1 if expression.startswith(("avg", "sum")) else 8)

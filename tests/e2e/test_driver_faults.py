@@ -1,0 +1,103 @@
+"""Faults of the driver as a whole, and GPUs that come and go."""
+
+import os
+import signal
+
+import pytest
+from harness import children_of, is_running, until, value_for
+
+
+def driver_when(node, state):
+    return until(lambda: (driver := node.api()["drivers"][0])["state"] == state and driver)
+
+
+def test_with_the_whole_driver_hung_the_agent_still_answers(node):
+    agent = node.start(node.scenario("gpus: [{count: 3}]"))
+    node.sim("driver", "hang")
+    gpus = node.gpus_when_health_is("unresponsive", "unresponsive", "unresponsive")
+    assert [gpu["metrics"] for gpu in gpus] == [{}, {}, {}]
+    driver_when(node, "unresponsive")
+    assert (node.get("/healthz").status, node.get("/readyz").status) == (200, 503)
+    assert node.run().stdout.count("unresponsive") == 4
+    assert len(children_of(agent.pid)) <= 2
+    node.sim("driver", "ok")
+    node.gpus_when_health_is("ok", "ok", "ok")
+
+
+@pytest.mark.parametrize(
+    ("simulated", "state", "message"),
+    [
+        ("absent", "absent", "libnvidia-ml.so.1"),
+        ("not-loaded", "not_loaded", "not loaded"),
+        ("mismatch", "mismatch", "different versions"),
+        ("hang", "unresponsive", "does not return"),
+        ("crash", "error", "signal 11"),
+    ],
+)
+def test_a_driver_that_cannot_be_opened_is_named_and_retried(node, simulated, state, message):
+    node.start(node.scenario(f"driver: {simulated}\ngpus: [{{}}]"))
+    assert message in driver_when(node, state)["message"]
+    assert node.gpus() == []
+    assert value_for(node.metrics(), "gpuward_driver_up") == 0
+    faults = [c for c in node.json("doctor", status=1)["checks"] if c["verdict"] == "fault"]
+    assert [(c["code"], bool(c["cure"])) for c in faults] == [(f"driver_{state}", True)]
+
+    node.sim("driver", "ok")
+    node.gpus_when_health_is("ok")
+    assert driver_when(node, "ok") == {
+        "vendor": "nvidia",
+        "state": "ok",
+        "version": "590.48.01",
+        "message": "",
+    }
+
+
+def test_gpus_are_lost_while_their_driver_is_unloaded(node):
+    node.start(node.scenario("gpus: [{count: 2}]"))
+    uuids = [gpu["uuid"] for gpu in node.gpus()]
+    node.sim("driver", "not-loaded")
+    gpus = node.gpus_when_health_is("lost", "lost")
+    assert [(gpu["uuid"], gpu["index"]) for gpu in gpus] == [(uuid, None) for uuid in uuids]
+    node.sim("order", "1,0")
+    node.sim("driver", "ok")
+    assert [gpu["uuid"] for gpu in node.gpus_when_health_is("ok", "ok")] == uuids[::-1]
+
+
+def test_a_vanished_gpu_is_listed_last_with_no_index_until_it_is_back(node):
+    node.start(node.scenario("gpus: [{count: 3}]"))
+    a, b, c = (gpu["uuid"] for gpu in node.gpus())
+    node.sim("fault", "vanish", "--gpu", "0")
+    gpus = node.gpus_when_health_is("ok", "ok", "lost")
+    assert [(gpu["uuid"], gpu["index"]) for gpu in gpus] == [(b, 0), (c, 1), (a, None)]
+    node.sim("clear")
+    assert [gpu["uuid"] for gpu in node.gpus_when_health_is("ok", "ok", "ok")] == [a, b, c]
+
+
+def test_a_gpu_that_the_agent_may_not_open_is_left_out_with_a_warning(node):
+    done = node.run("--simulate", node.scenario("gpus: [{fault: denied}, {name: Mine}]"))
+    assert "GPU 0 is left out, as it cannot be identified: permission denied" in done.stderr
+    assert "  1  Mine" in done.stdout
+
+
+def test_a_slow_driver_is_not_a_hung_one(node):
+    node.start(node.scenario("latency: 100ms\ngpus: [{}]"))
+    assert node.gpus()[0]["health"] == "ok"
+    assert node.calls()["nvmlInit_v2"] == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_probe_that_is_killed_or_frozen_is_replaced(node, number):
+    agent = node.start(node.scenario("gpus: [{count: 2}]"))
+    (probe,) = children_of(agent.pid)
+    os.kill(probe, number)
+    until(lambda: not is_running(probe))
+    node.await_rounds(3)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_probes_end_with_the_agent_even_if_stuck_or_frozen(node, number):
+    agent = node.start(node.scenario("gpus: [{}, {fault: hang-forever}]"))
+    probes = until(lambda: len(found := children_of(agent.pid)) >= 2 and found)
+    os.kill(probes[0], signal.SIGSTOP)
+    agent.send_signal(number)
+    until(lambda: not any(map(is_running, probes)))
