@@ -71,7 +71,7 @@ RC_GTEST_PROP(Yaml, EndsOnAnyTextAndNamesTheFileInErrors, ()) {
   const auto text =
       *rc::gen::container<std::string>(rc::gen::elementOf(std::string("a1:-[]{},&*!|>?#'\" \t\n")));
   const Result<Yaml> yaml = ParseYaml(text, "f");
-  RC_ASSERT(yaml.has_value() || yaml.error().message.starts_with("f:"));
+  if (!yaml) RC_ASSERT(yaml.error().message.starts_with("f:"));
 }
 
 }  // namespace

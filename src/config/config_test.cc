@@ -137,8 +137,9 @@ TEST(Config, ALaterVersionIsRefusedBeforeItsKeysAre) {
 
 TEST(Config, InputPastALimitIsRefused) {
   EXPECT_THAT(ErrorIn("interval: 99ms"), HasSubstr("not between 100ms and 1h"));
-  EXPECT_THAT(ErrorIn("devices: {exclude: [" + Join(std::vector<std::string>(1025, "0"), ",") + "]}"),
-              HasSubstr("over 1024 selectors"));
+  EXPECT_THAT(
+      ErrorIn("devices: {exclude: [" + Join(std::vector<std::string>(1025, "0"), ",") + "]}"),
+      HasSubstr("over 1024 selectors"));
   EXPECT_THAT(Load({{"config", "/dev/zero"}}).error().message,
               HasSubstr("larger than the limit of 262144 bytes"));
 }

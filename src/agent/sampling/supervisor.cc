@@ -183,10 +183,11 @@ void Supervisor::ForgivePause(Time now) {
 }
 
 void Supervisor::IsolateStalled(Time now) {
+  const ProbeId shared = shared_;  // The first to be isolated retires it.
   for (const auto& [id, probe] : probes_) {
     for (const auto& [ordinal, job] : probe.jobs) {
       const Custody& custody = custody_[ordinal];
-      const bool responsible = id == custody.reader || (id == shared_ && !custody.isolated);
+      const bool responsible = id == custody.reader || (id == shared && !custody.isolated);
       if (job.heard_at && responsible && id != custody.solo && Wanted(ordinal) &&
           Reached(*job.heard_at + kStalledAfter, now)) {
         Isolate(ordinal);
