@@ -76,9 +76,9 @@ install_test_packages() {
     python3-pytest iproute2
 }
 
-# Sets `peers` to an environment with NVIDIA's header and clients, and the Python linter.
+# Sets `peers` to an environment with NVIDIA's header and clients, and the Python linters.
 install_peers() {
-  local packages=(cuda-nvml-dev=13.2 nvidia-ml-py gpustat ruff) tool
+  local packages=(cuda-nvml-dev=13.2 nvidia-ml-py gpustat ruff mypy) tool
   peers=$cache/conda-$(cksum <<<"${packages[*]}" | cut -d' ' -f1)
   [[ ! -e $peers/.complete ]] || return 0
   tool=$(command -v micromamba mamba conda | head -n 1) || true
