@@ -22,7 +22,8 @@ constexpr auto kShortestMaxAge = 5s;
 constexpr auto kHeartbeatSlack = 300ms;
 constexpr auto kTimeToWaitForDetails = 250ms;
 constexpr auto kIdleLife = 5s;
-constexpr auto kLongestOpening = 30s;
+constexpr auto kTimeToWaitForOpening = 9s;
+constexpr auto kLongestOpening = 40s;
 
 Time Now() { return std::chrono::steady_clock::now(); }
 
@@ -35,7 +36,8 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
       config_(std::move(config)),
       started_(Now()),
       publisher_(std::move(publisher)),
-      sampler_(loop, setup_.nvml_library, setup_.pin_file, [this] { Publish(); }),
+      sampler_(loop, setup_.nvml_library, setup_.pin_file, setup_.source == Source::kAgent,
+               [this] { Publish(); }),
       processes_(setup_.proc_root, config_.sysroot, loop.Waker([this] { Publish(); })),
       heartbeat_(loop, [this] { Publish(); }),
       idle_(loop, [this] { LeaveIfIdle(); }),
@@ -79,17 +81,21 @@ void Agent::Serve(Fd listener) {
 void Agent::Reload(Result<config::Config> loaded) {
   reload_warnings_.clear();
   const Result<> adopted = Adopt(std::move(loaded));
-  config_loaded_ = adopted.has_value();
+  config_error_ = adopted ? "" : OneLine(adopted.error());
   if (adopted) {
     LogInfo("reloaded the config");
   } else {
-    reload_warnings_.push_back("keeping the old config: " + OneLine(adopted.error()));
+    reload_warnings_.push_back("keeping the old config: " + config_error_);
   }
   Publish();
 }
 
 Result<> Agent::Adopt(Result<config::Config> loaded) {
   config::Config next = TRY(std::move(loaded));
+  // Most likely a file that is being rewritten, and so no decision to drop every filter.
+  if (next.file_is_blank && !config_.file_is_blank) {
+    return Refuse(next.file + " is empty", "if that is meant, write \"version: 1\" in it");
+  }
   TRY(sampler_.Configure(next));
   const auto keep = [&](std::string_view key, auto member) {
     if (next.*member == config_.*member) return;
@@ -122,7 +128,7 @@ void Agent::Publish() {
            .taken_at = SinceBoot(),
            .max_age = std::max<std::chrono::nanoseconds>(kShortestMaxAge, 3 * config_.interval),
            .agent = {getpid(), std::string(Version()), setup_.url, config_.fingerprint,
-                     config_.warnings}});
+                     config_.warnings, config_.file, config_error_, config_.nvml_library}});
   node->agent.warnings.insert(node->agent.warnings.end(), reload_warnings_.begin(),
                               reload_warnings_.end());
   sampler_.Describe(*node);
@@ -136,7 +142,7 @@ void Agent::Publish() {
   const bool becomes_ready = !ready_ && FirstRoundIsComplete();
   node->ready = ready_ = ready_ || becomes_ready;
   node_ = std::move(node);
-  metrics_.emplace(node_, Vitals{sampler_.ProbeCount(), config_loaded_});
+  metrics_.emplace(node_, Vitals{sampler_.ProbeCount(), config_error_.empty()});
   publisher_->Publish(node_, config_.policy.privacy == config::Privacy::kOwn);
   heartbeat_.After(ready_ ? config_.interval + kHeartbeatSlack : kTimeToWaitForDetails);
   if (becomes_ready) {
@@ -145,9 +151,14 @@ void Agent::Publish() {
   }
 }
 
-// The caller of an on-demand agent sees one snapshot, so that one should have the rates too.
+// The caller of an on-demand agent sees one snapshot, so that one should have the rates too. And
+// without persistence mode it is this agent that starts up the GPUs, which takes seconds.
 bool Agent::FirstRoundIsComplete() {
   if (!sampler_.Settled()) return false;
+  const bool nothing_to_show = sampler_.MayBeOpening() && !sampler_.AnyIdentified();
+  if (setup_.source == Source::kOnDemand && nothing_to_show &&
+      Now() - started_ < kTimeToWaitForOpening)
+    return false;
   if (!settled_at_) settled_at_ = Now();
   const bool details_to_come =
       processes_.AwaitsNames() || (setup_.source == Source::kOnDemand && sampler_.WarmingUp());
@@ -168,11 +179,7 @@ void Agent::OnClient() {
 
 // A driver that takes long to open would never be seen open if each agent left in the middle.
 void Agent::LeaveIfIdle() {
-  const bool opening =
-      node_->gpus.empty() && std::ranges::any_of(node_->drivers, [](const auto& driver) {
-        return driver.state == DriverState::kUnresponsive;
-      });
-  if (opening && Now() - started_ < kLongestOpening) {
+  if (sampler_.MayBeOpening() && Now() - started_ < kLongestOpening) {
     OnClient();
   } else {
     loop_.Stop();

@@ -20,7 +20,7 @@ namespace gpuward::agent {
 struct Setup {
   Source source = Source::kAgent;
   std::string runtime_dir;
-  std::string pin_file;  ///< Empty for an agent that stores nothing.
+  std::string pin_file;
   std::string nvml_library;
   std::string proc_root;
   std::string url;
@@ -61,7 +61,7 @@ class Agent {
   Setup setup_;
   config::Config config_;
   std::vector<std::string> reload_warnings_;
-  bool config_loaded_ = true;
+  std::string config_error_;
   bool ready_ = false;
   Time started_;
   std::optional<Time> settled_at_;

@@ -48,7 +48,8 @@ Result<> Simulate(const config::Config& config, Setup& setup) {
   const std::string directory =
       AbsolutePath(chosen.value_or(setup.runtime_dir + config::kSimulationDirectory));
   setenv("GPUWARD_SIM_DIR", directory.c_str(), 1);
-  std::vector<std::string> command{BesideThisProgram("gpuward-sim"), "start", config.simulate};
+  std::vector<std::string> command{BesideThisProgram("gpuward-sim"), "start", "--force",
+                                   config.simulate};
   // On-demand agents come and go, and the faults that were injected should outlast them.
   if (chosen || setup.source == Source::kOnDemand) command.emplace_back("--keep");
   TRY(Capture(command));
@@ -63,10 +64,12 @@ Result<Setup> Prepare(const config::Config& config, Mode mode) {
   setup.runtime_dir = TRY(config::PrepareRuntimeDirectory(config));
   setup.nvml_library = config.nvml_library;
   setup.proc_root = config.proc_root.empty() ? "/proc" : config.proc_root;
-  if (mode != Mode::kOnDemand) {
-    // A simulation must never pin the real filter to cards that do not exist.
-    setup.pin_file = config::StateDirectory(config) +
-                     (config.simulate.empty() ? "/pins.json" : "/pins-simulated.json");
+  // A simulation must never pin the real filter to cards that do not exist.
+  const std::string pins = config.simulate.empty() ? "/pins.json" : "/pins-simulated.json";
+  setup.pin_file = config::StateDirectory(config) + pins;
+  // A user's command obeys the system's filter as the system's agent did.
+  if (mode == Mode::kOnDemand && config.state_dir.empty() && !Exists(setup.pin_file)) {
+    setup.pin_file = config::kSystemState + pins;
   }
   return setup;
 }

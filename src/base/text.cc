@@ -81,7 +81,10 @@ std::string_view Nearest(std::string_view word, std::span<const std::string_view
   std::string_view nearest;
   std::size_t fewest = SIZE_MAX;
   for (const std::string_view candidate : candidates) {
-    const std::size_t edits = EditDistance(wanted, Lower(candidate));
+    // A word may also be the start of a long name, as "temperature" is.
+    const std::string whole = Lower(candidate);
+    const std::size_t edits = std::min(EditDistance(wanted, whole),
+                                       EditDistance(wanted, whole.substr(0, wanted.size())) + 1);
     if (edits >= fewest) continue;
     fewest = edits;
     nearest = candidate;

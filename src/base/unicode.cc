@@ -12,8 +12,8 @@ namespace {
 
 std::size_t WidthOf(char32_t character) {
   if (character < 0x80) return 1;
-  static const auto utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  const auto before = uselocale(utf8);
+  static auto* const utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  auto* const before = uselocale(utf8);
   const int width = wcwidth(static_cast<wchar_t>(character));
   uselocale(before);
   return width < 0 ? 1 : width;

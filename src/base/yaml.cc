@@ -20,10 +20,25 @@ constexpr int kDeepest = 32;
 constexpr int kMostValues = 100'000;
 constexpr std::size_t kMostTextBytes = 16 * kLargestTextFile;
 
+/// Of the quoted scalar that `text` starts with. True of a block scalar, which has none.
+bool QuoteIsClosed(std::string_view text) {
+  const std::size_t open = text.find_first_of("\"'|>");
+  if (open == std::string_view::npos || text[open] == '|' || text[open] == '>') return true;
+  for (std::size_t i = open + 1; i < text.size(); ++i) {
+    if (text[open] == '"' ? text[i] == '\\' : text.substr(i).starts_with("''")) {
+      ++i;
+    } else if (text[i] == text[open]) {
+      return true;
+    }
+  }
+  return false;
+}
+
 /// Copies yaml-cpp's graph, in which an alias shares its anchor's node, into a bounded tree.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(const std::string& file) : file_(std::make_shared<std::string>(file)) {}
+  TreeBuilder(std::string_view text, const std::string& file)
+      : lines_(Split(text, '\n')), file_(std::make_shared<std::string>(file)) {}
 
   Result<Yaml> Build(const YAML::Node& node, const std::string& key, int line, int depth) {
     Yaml yaml;
@@ -40,6 +55,7 @@ class TreeBuilder {
     }
 
     if (node.IsScalar()) {
+      TRY(CheckOnOneLine(node, yaml));
       yaml.kind = Yaml::Kind::kText;
       yaml.text = Trim(node.Scalar());
     } else if (node.IsSequence()) {
@@ -56,11 +72,26 @@ class TreeBuilder {
   }
 
  private:
+  // YAML lets a value run on over the next lines. It only ever does by mistake, and swallows them.
+  Result<> CheckOnOneLine(const YAML::Node& scalar, const Yaml& yaml) const {
+    const std::string_view line = lines_.at(scalar.Mark().line);
+    const std::string_view rest =
+        line.substr(std::min<std::size_t>(scalar.Mark().column, line.size()));
+    const bool plain = scalar.Tag() != "!";
+    if (plain && !rest.contains(scalar.Scalar())) {
+      return yaml.Refuse("the value runs on into the next line",
+                         "check that line's indentation, or add a comma");
+    }
+    if (!plain && !QuoteIsClosed(rest)) return yaml.Refuse("a quote is not closed on its line");
+    return {};
+  }
+
   Result<> AddEntries(const YAML::Node& map, Yaml& yaml, int depth) {
     std::map<std::string, int> first_lines;
     for (const auto& entry : map) {
-      const std::string name(Trim(entry.first.Scalar()));
-      Yaml child = TRY(Build(entry.second, name, entry.first.Mark().line + 1, depth + 1));
+      const int line = entry.first.Mark().line + 1;
+      const std::string name = TRY(Build(entry.first, yaml.key, line, depth + 1)).text;
+      Yaml child = TRY(Build(entry.second, name, line, depth + 1));
       if (const auto [first, fresh] = first_lines.emplace(name, child.line); !fresh) {
         return child.Refuse(fmt::format("already given on line {}", first->second),
                             "merge the two, since one would be ignored");
@@ -70,6 +101,7 @@ class TreeBuilder {
     return {};
   }
 
+  std::vector<std::string_view> lines_;
   std::shared_ptr<const std::string> file_;
   int values_ = 0;
   std::size_t text_bytes_ = 0;
@@ -116,7 +148,7 @@ Result<Yaml> ParseWithoutTabs(const std::string& text, const std::string& file) 
       return Refuse(fmt::format("{}:{}: text after the end of the first document", file, *line),
                     "check the indentation, and remove any \"---\" between settings");
     }
-    return TreeBuilder(file).Build(YAML::Load(text), "", 1, 0);
+    return TreeBuilder(text, file).Build(YAML::Load(text), "", 1, 0);
   } catch (const YAML::DeepRecursion& error) {
     return Refuse(
         fmt::format("{}:{}: more than {} levels deep", file, error.mark.line + 1, kDeepest));

@@ -48,7 +48,8 @@ struct Yaml {
 };
 
 /// Accepts tabs in indentation where their width makes no difference. Refuses a repeated key, a
-/// second document, more than 32 levels, and more than 100,000 values once aliases are expanded.
+/// value that spans lines, a second document, more than 32 levels, and more than 100,000 values
+/// once aliases are expanded.
 Result<Yaml> ParseYaml(std::string_view text, const std::string& file);
 Result<Yaml> ReadYamlFile(const std::string& path);
 

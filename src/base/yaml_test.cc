@@ -26,10 +26,8 @@ std::string Read(std::string_view bytes) {
 
 TEST(Yaml, ReadsAFileHoweverItWasSaved) {
   for (const char* text :
-       {"a:\n  b: [1, 2]\n",
-        "\xEF\xBB\xBF"
-        "a:\r\n  b: [1, 2]\r\n",
-        "a:\r  b: [1, 2]", "a:\n\tb:\t[1,\t2]\t\n\t\n", "a:\n\tb:\n\t\t-\t1\n\t\t- 2\n",
+       {"a:\n  b: [1, 2]\n", "\uFEFFa:\r\n  b: [1, 2]\r\n", "a:\r  b: [1, 2]",
+        "a:\n\tb:\t[1,\t2]\t\n\t\n", "a:\n\tb:\n\t\t-\t1\n\t\t- 2\n",
         "  a :  \n    b : [ \"1\" , ' 2 ' ]  \n", "a:\n\u00A0\u00A0b:\u00A0[1, 2]\n",
         "---\na: {b: [1, 2]}\n...\n", "a: {b: [1, 2]}\n---\n"}) {
     EXPECT_EQ(Read(text), "(a=(b=(1)(2)))") << text;
@@ -53,6 +51,15 @@ TEST(Yaml, RefusesWhatWouldBeSilentlyDropped) {
   EXPECT_THAT(Read("a: 1\n---\nb: 2\n"), HasSubstr("f:2: text after the end"));
   EXPECT_THAT(Read("  a: 1\nb: 2\n"), HasSubstr("f:2: text after the end"));
   EXPECT_THAT(Read("a: [!0 1]\n"), HasSubstr("is a YAML tag"));
+}
+
+TEST(Yaml, RefusesAValueThatWouldSwallowTheLinesAfterIt) {
+  EXPECT_EQ(Read("a: 1\nb: \"x\nc: 2\n"), "f:2: b: a quote is not closed on its line");
+  EXPECT_EQ(Read("a: 'it''s\nc: 2\n"), "f:1: a: a quote is not closed on its line");
+  EXPECT_EQ(Read("a:\n  - 0\n   - 7\n"), "f:2: a: the value runs on into the next line");
+  EXPECT_EQ(Read("a: [0\n  -7]\n"), "f:1: a: the value runs on into the next line");
+  EXPECT_EQ(Read("é: &x 'it''s' # \"\nb:\n  \"\\\"\"\nc: *x\nd: |\n  e\n"),
+            "(é=it's)(b=\")(c=it's)(d=e)");
 }
 
 TEST(Yaml, GivesTheLineOfASyntaxError) {

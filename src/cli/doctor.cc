@@ -16,7 +16,7 @@ Check CheckConfigFile(const NodeSource& source) {
   }
   const std::string& file = source.Settings().file;
   return {Verdict::kOk, "config",
-          file.empty() ? "no config file, so the defaults apply" : file + " is valid"};
+          file.empty() ? "no config file was found or given" : file + " is valid"};
 }
 
 std::string Text(const std::vector<Check>& checks) {
@@ -53,6 +53,7 @@ std::string Json(const std::vector<Check>& checks, const std::string& node, bool
 }  // namespace
 
 Result<ExitStatus> Doctor(const Invocation& invocation) {
+  if (!invocation.gpus.empty()) return Refuse("doctor checks the whole node, and takes no --gpu");
   NodeSource source = TRY(NodeSource::Open(invocation.flags));
   const config::Config& config = source.Settings();
   const Result<Node> node = source.Read();
@@ -61,6 +62,10 @@ Result<ExitStatus> Doctor(const Invocation& invocation) {
   std::vector<Check> checks{CheckConfigFile(source)};
   if (node) {
     std::ranges::move(CheckNode(*node, config), std::back_inserter(checks));
+    for (const std::string& warning : source.Overruled(*node)) {
+      checks.push_back(
+          {Verdict::kNote, "overruled", warning, "restart the agent with that setting"});
+    }
   } else if (!source.ConfigError()) {
     const Error& error = node.error();
     checks.push_back(
@@ -68,7 +73,7 @@ Result<ExitStatus> Doctor(const Invocation& invocation) {
          error.cure.empty() ? "check the installation and --runtime-dir" : error.cure});
   }
   // This machine's own cards have nothing to do with a simulated node.
-  if (!simulated || config.sysroot != "/")
+  if (!simulated || config.sysroot != "/" || !config.proc_root.empty())
     std::ranges::move(CheckMachine(config), std::back_inserter(checks));
 
   const bool sound = std::ranges::count(checks, Verdict::kFault, &Check::verdict) == 0;

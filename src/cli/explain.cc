@@ -28,6 +28,25 @@ bool AsksForCores(std::string_view topic) {
          topic.starts_with("cuda_core");
 }
 
+/// For what is reported but is no row of the catalogue. Empty for anything else.
+std::string_view NoteOn(std::string_view topic) {
+  if (const DcgmField* field = FindDcgmField(topic); field && !field->metric) return field->meaning;
+  if (topic.starts_with("gpuward_gpu_"))
+    topic.remove_prefix(std::string_view("gpuward_gpu_").size());
+  if (topic == Word(Collector::kTopology)) return kTopologyCollector;
+  if (topic == "up") return "1 while the GPU has current readings.";
+  if (topic == "health") {
+    return "ok or warning while the GPU can work; otherwise failed, unresponsive or lost. `gpuward "
+           "doctor` gives the reasons.";
+  }
+  if (topic == "allocation" || topic == "state" || topic == "compute_mode") {
+    return "A GPU is unavailable if it is sick or its compute mode is prohibited or unknown. "
+           "Otherwise it is unallocated if no process is on it, and if one is, shared or exclusive "
+           "as its compute mode says.";
+  }
+  return {};
+}
+
 std::string WhyMissing(const Gpu& gpu, const MetricInfo& metric, Missing reason) {
   if (!IsUp(gpu) && !gpu.reasons.empty()) return gpu.reasons.back().message;
   switch (reason) {
@@ -62,7 +81,7 @@ Result<std::vector<const MetricInfo*>> MetricsAbout(const std::string& topic) {
       found.push_back(&metric);
     keys.push_back(metric.key);
   }
-  if (!found.empty() || collector) return found;
+  if (!found.empty()) return found;
   return Refuse(
       "there is no metric or collector " + Quoted(topic),
       fmt::format("the nearest is {}; `gpuward explain` lists them all", Nearest(topic, keys)));
@@ -176,17 +195,14 @@ std::string Overview(const Node& node, const Terminal& terminal) {
 Result<ExitStatus> Explain(const Invocation& invocation, const std::string& topic) {
   std::string key = Upper(topic).starts_with("DCGM_") ? Upper(topic) : Lower(topic);
   std::ranges::replace_if(key, [](char c) { return c == '-' || c == ' '; }, '_');
-  std::string_view note;
+  std::string_view note = NoteOn(key);
+  std::vector<const MetricInfo*> metrics;
   if (AsksForCores(key)) {
     note = kPerCore;
-    key = InfoOf(Metric::kSmActive).key;
-  } else if (const DcgmField* field = FindDcgmField(key); field && !field->metric) {
-    note = field->meaning;
-    key = Word(Collector::kTopology);  // Which has no metrics.
-  } else if (key == Word(Collector::kTopology)) {
-    note = kTopologyCollector;
+    metrics = {&InfoOf(Metric::kSmActive)};
+  } else if (note.empty()) {
+    metrics = TRY(MetricsAbout(key));
   }
-  const std::vector<const MetricInfo*> metrics = TRY(MetricsAbout(key));
   const Node node = TRY(ReadSelected(invocation));
   if (invocation.json) return Print(Json(node, metrics, topic.empty() ? kPerCore : note));
 

@@ -42,8 +42,14 @@ std::vector<Cell> ReadingCells(const Readings& readings, std::span<const Metric>
   return cells;
 }
 
-std::string GpuTable(const Node& node, const Terminal& terminal, std::span<const Metric> metrics,
-                     bool with_partitions) {
+std::string LeftOut(std::string_view what, const Terminal& terminal) {
+  return terminal.Paint(Shortened(fmt::format("{}: gpuward list --all", what), terminal.columns),
+                        Tint::kDim) +
+         '\n';
+}
+
+std::string GpuTable(std::span<const Gpu> gpus, const Terminal& terminal,
+                     std::span<const Metric> metrics, bool with_partitions) {
   std::vector<Column> columns{
       {"GPU", true}, {"NAME", false, 2, 16}, {"HEALTH"}, {"STATE", false, 6}};
   for (const Metric metric : metrics) columns.push_back({std::string(InfoOf(metric).key), true});
@@ -63,7 +69,7 @@ std::string GpuTable(const Node& node, const Terminal& terminal, std::span<const
     std::ranges::move(ReadingCells(readings, metrics, whole_gpu), std::back_inserter(row));
     table.Add(std::move(row));
   };
-  for (const Gpu& gpu : node.gpus) {
+  for (const Gpu& gpu : gpus) {
     std::string_view name = gpu.identity.name;
     if (name.starts_with("NVIDIA ")) name.remove_prefix(7);
     add({{ShowIndex(gpu)},
@@ -105,8 +111,7 @@ std::string Notes(const Node& node, const Terminal& terminal) {
     text += terminal.Wrap(fmt::format("{} driver: {}", Word(driver.vendor), driver.message),
                           Tint::kYellow);
   }
-  if (!text.empty() || node.gpus.empty())
-    text += terminal.Wrap("Run `gpuward doctor` for what to do.");
+  if (!text.empty()) text += terminal.Wrap("Run `gpuward doctor` for what to do.");
   return text;
 }
 
@@ -154,11 +159,7 @@ std::string ProcessTable(const Node& node, const Terminal& terminal, std::size_t
   }
   std::string text = all.empty() ? "" : "\n" + table.Render(terminal);
   if (all.size() < total) {
-    text += terminal.Paint(
-                Shortened(fmt::format("{} more processes: gpuward list --all", total - all.size()),
-                          terminal.columns),
-                Tint::kDim) +
-            '\n';
+    text += LeftOut(fmt::format("{} more processes", total - all.size()), terminal);
   }
   return text;
 }
@@ -181,17 +182,31 @@ std::string Heading(const Node& node, const Terminal& terminal) {
 std::string Screen(const Node& node, const Terminal& terminal, std::span<const Metric> metrics) {
   const std::string heading = Heading(node, terminal);
   const std::string notes = Notes(node, terminal);
-  if (node.gpus.empty()) return heading + terminal.Wrap("No GPU found.") + notes;
+  if (node.gpus.empty()) return heading + terminal.Wrap("No GPU to show.") + notes;
 
   const std::size_t room = terminal.rows - 1;  // The prompt takes a line.
   const bool partitioned =
       std::ranges::any_of(node.gpus, [](auto& gpu) { return !gpu.sample.partitions.empty(); });
-  std::string text = heading + GpuTable(node, terminal, metrics, partitioned) + notes;
+  std::string text = heading + GpuTable(node.gpus, terminal, metrics, partitioned) + notes;
   if (Lines(text) >= room && partitioned) {
-    text = heading + GpuTable(node, terminal, metrics, false) + notes +
-           terminal.Wrap("MIG instances: gpuward list --all", Tint::kDim);
+    text = heading + GpuTable(node.gpus, terminal, metrics, false) + notes +
+           LeftOut("MIG instances", terminal);
   }
-  return text + ProcessTable(node, terminal, room - std::min(room, Lines(text)));
+  const std::string processes = ProcessTable(node, terminal, room - std::min(room, Lines(text)));
+  if (Lines(text + processes) <= room) return text + processes;
+
+  // Not even the GPUs fit. The sick ones matter most.
+  constexpr std::size_t kFrame = 2;  // The headings, and the line on what is left out.
+  std::vector<Gpu> shown = node.gpus;
+  const std::size_t most = std::max(room, Lines(heading) + kFrame + 1) - Lines(heading) - kFrame;
+  while (shown.size() > most) {
+    const auto least_sick =
+        std::ranges::min_element(shown.rbegin(), shown.rend(), {}, &Gpu::health);
+    shown.erase(std::prev(least_sick.base()));
+  }
+  const std::size_t hidden = node.gpus.size() - shown.size();
+  return heading + GpuTable(shown, terminal, metrics, false) +
+         LeftOut(hidden > 0 ? fmt::format("{} more GPUs", hidden) : "More", terminal);
 }
 
 }  // namespace gpuward::cli

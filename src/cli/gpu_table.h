@@ -12,7 +12,7 @@ namespace gpuward::cli {
 /// The node's name and drivers, and a banner if it is simulated.
 std::string Heading(const Node& node, const Terminal& terminal);
 
-/// Where the terminal is too short, processes and then partitions give way to a count of them.
+/// Where the terminal is too short, processes, then partitions, then sound GPUs are left out.
 /// `metrics`, if there are any, replace the usual columns of readings.
 std::string Screen(const Node& node, const Terminal& terminal,
                    std::span<const Metric> metrics = {});

@@ -3,8 +3,10 @@
 #include <CLI/CLI.hpp>
 
 #include "base/process.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/siblings.h"
+#include "cli/terminal.h"
 
 namespace gpuward::cli {
 namespace {
@@ -48,10 +50,11 @@ class CommandLine {
     } catch (const CLI::Success& request) {
       return static_cast<ExitStatus>(app_.exit(request));
     } catch (const CLI::ParseError& error) {
-      return Refuse(error.what(), "see `gpuward --help`");
-    }
-    if (app_.got_subcommand("agent") || app_.got_subcommand("sim")) {
-      return Refuse("that command takes --gpu after its name, if at all");
+      const std::vector<std::string> unknown = app_.remaining();
+      if (!app_.get_subcommands().empty() || unknown.empty() || unknown.front().starts_with('-')) {
+        return Refuse(error.what(), "see `gpuward --help`");
+      }
+      return UnknownCommand(unknown.front());
     }
     if (app_.got_subcommand("watch")) return Watch(invocation_, watch_);
     if (app_.got_subcommand("topology")) return Topology(invocation_);
@@ -63,6 +66,16 @@ class CommandLine {
   }
 
  private:
+  Result<ExitStatus> UnknownCommand(const std::string& word) const {
+    if (word == "help") return Print(app_.help());
+    std::vector<std::string_view> names;
+    for (const CLI::App* command : app_.get_subcommands({}))
+      names.emplace_back(command->get_name());
+    return Refuse(
+        "there is no command " + Quoted(word),
+        fmt::format("the nearest is {}; all are {}", Nearest(word, names), Join(names, ", ")));
+  }
+
   void DeclareWatch(CLI::App& watch) {
     watch.add_option("--format", watch_.format, "[table]")
         ->check(CLI::IsMember({"table", "csv", "json"}));

@@ -76,7 +76,8 @@ Result<Node> NodeSource::Read() {
   Result<std::optional<Node>> found;
   PollFor(kLongestStart, [&] {
     for (const std::string& directory : config::RuntimeDirectories(config_)) {
-      if ((*found = Consult(directory))) return true;
+      found = Consult(directory);
+      if (found->has_value()) return true;
     }
     found = StartOnDemand();
     return !found || found->has_value();
@@ -107,6 +108,19 @@ std::optional<Node> NodeSource::Consult(const std::string& directory) {
 bool NodeSource::Suits(const Node& node) const {
   if (node.source == Source::kOnDemand) return node.agent.fingerprint == config_.fingerprint;
   return config_.simulate.empty() || config_.simulate == node.simulation;
+}
+
+std::vector<std::string> NodeSource::Overruled(const Node& node) const {
+  std::vector<std::string> warnings;
+  const auto compare = [&](std::string_view key, const std::string& ours, const std::string& its) {
+    if (node.agent.pid == 0 || !flags_.contains(key) || ours == its) return;
+    warnings.push_back(fmt::format("the running agent's {} is {}, so {} has no effect", key,
+                                   its.empty() ? "none" : its, ours));
+  };
+  if (!config_error_) compare("config", config_.file, node.agent.config_file);
+  compare("node_name", config_.node_name, node.name);
+  compare("nvml_library", config_.nvml_library, node.agent.nvml_library);
+  return warnings;
 }
 
 Result<std::optional<Node>> NodeSource::StartOnDemand() {

@@ -18,6 +18,9 @@ class NodeSource {
   /// The latest snapshot, less all that is too old by now. It also keeps an on-demand agent alive.
   Result<Node> Read();
 
+  /// A warning for each flag that the agent behind `node` was not started with.
+  std::vector<std::string> Overruled(const Node& node) const;
+
   const config::Config& Settings() const { return config_; }
   const std::optional<Error>& ConfigError() const { return config_error_; }
 

@@ -32,7 +32,10 @@ Result<std::vector<Selector>> Visible(const Node& node) {
   const char* cuda = std::getenv("CUDA_VISIBLE_DEVICES");
   const std::string variable = cuda ? "CUDA_VISIBLE_DEVICES" : "NVIDIA_VISIBLE_DEVICES";
   const std::string value = cuda ? cuda : Environment(variable).value_or("all");
-  if (value.empty() || value == "-1" || value == "none" || value == "void") return {};
+  if (value.empty() || value == "-1" || value == "none" || value == "void") {
+    Warn(fmt::format("{}={} hides every GPU", variable, Quoted(value)));
+    return {};
+  }
   const auto selectors = ParseSelectors(value);
   if (!selectors) return Refuse(variable + ": " + selectors.error());
   // A container's own agent numbers its GPUs from 0, while the variable has the host's numbers.
@@ -78,8 +81,13 @@ Result<Node> Selection::Read() {
   if (!std::exchange(fixed_, true)) {
     if (const auto& error = source_.ConfigError()) Warn("warning: " + error->message);
     for (const std::string& warning : node.agent.warnings) Warn("warning: " + warning);
+    for (const std::string& warning : source_.Overruled(node)) Warn("warning: " + warning);
     selectors_ = TRY(Resolved(selectors_, node));
+  } else if (node.agent.pid != agent_) {
+    Warn(node.source == Source::kAgent ? "a new agent has taken over"
+                                       : "the agent has ended; one was started on demand");
   }
+  agent_ = node.agent.pid;
   node.gpus = Narrow(std::move(node.gpus), selectors_);
   return node;
 }

@@ -24,6 +24,7 @@ class Selection {
   NodeSource source_;
   std::vector<Selector> selectors_;
   bool fixed_ = false;
+  int agent_ = 0;
 };
 
 /// One read of a `Selection`.

@@ -35,7 +35,7 @@ Check CheckBinding(const std::string& address, const std::string& driver) {
           fmt::format("blacklist {}, install NVIDIA's driver and reboot", driver)};
 }
 
-std::string CureFor(DriverState state, const config::Config& config) {
+std::string CureFor(DriverState state, const config::Config& config, const std::string& library) {
   switch (state) {
     case DriverState::kAbsent:
       return "install NVIDIA's driver, or name its library with --nvml-library; start a container "
@@ -61,7 +61,10 @@ std::string CureFor(DriverState state, const config::Config& config) {
     case DriverState::kError:
       break;
   }
-  return "look in the kernel log; a container that has lost its devices must be restarted";
+  return fmt::format(
+      "check that {} is NVIDIA's library, and look in the kernel log; a container that has lost "
+      "its devices must be restarted",
+      library);
 }
 
 void CheckAgent(const Node& node, const config::Config& config, std::vector<Check>& checks) {
@@ -74,7 +77,9 @@ void CheckAgent(const Node& node, const config::Config& config, std::vector<Chec
     checks.push_back({kOk, "agent",
                       agent.pid == 0
                           ? "an agent outside this container shares its public snapshot"
-                          : fmt::format("an agent runs with PID {}{}", agent.pid,
+                          : fmt::format("an agent runs with PID {}{}{}", agent.pid,
+                                        agent.config_file.empty() ? " and no config file"
+                                                                  : " and " + agent.config_file,
                                         agent.url.empty() ? "" : ", serving " + agent.url)});
   } else {
     checks.push_back({kNote, "no_agent",
@@ -92,7 +97,14 @@ void CheckAgent(const Node& node, const config::Config& config, std::vector<Chec
          fmt::format("the agent is version {}, and this program {}", agent.version, Version()),
          "restart the agent"});
   }
+  if (!agent.config_error.empty()) {
+    checks.push_back(
+        {kFault, "reload_failed",
+         "the agent could not reload, and would not start again: " + agent.config_error,
+         "correct the file and send the agent SIGHUP"});
+  }
   for (const std::string& warning : agent.warnings) {
+    if (!agent.config_error.empty() && warning.ends_with(agent.config_error)) continue;
     checks.push_back({kNote, "warning", warning,
                       "if that is not meant, edit the config and send the agent SIGHUP"});
   }
@@ -116,7 +128,8 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
   }
   for (const Gpu& gpu : node.gpus) {
     for (const Reason& reason : gpu.reasons) {
-      if (reason.code == "agent_stale") continue;
+      // These have one cause for all GPUs, which has a check of its own.
+      if (reason.code == "agent_stale" || reason.code == "driver_unavailable") continue;
       checks.push_back(
           {gpu.health == Health::kWarning ? kNote : kFault, reason.code,
            fmt::format("{} is {}: {}", Designation(gpu), Word(gpu.health), reason.message),
@@ -162,6 +175,13 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
 
 std::vector<Check> CheckMachine(const config::Config& config) {
   std::vector<Check> checks;
+  for (const auto& [flag, path] :
+       {std::pair("--sysroot", config.sysroot), {"--proc-root", config.proc_root}}) {
+    if (path.empty() || Exists(path)) continue;
+    checks.push_back({kFault, "no_such_directory",
+                      fmt::format("{} is {}, which does not exist", flag, path),
+                      "mount it, or correct the setting"});
+  }
   const std::string devices = config.sysroot + "/sys/bus/pci/devices/";
   bool driven = false;
   for (const std::string& address : ListDirectory(devices)) {
@@ -203,7 +223,7 @@ std::vector<Check> CheckNode(const Node& node, const config::Config& config) {
     if (driver.state != DriverState::kOk) {
       checks.push_back({kFault, fmt::format("driver_{}", Word(driver.state)),
                         fmt::format("{} is {}: {}", name, Word(driver.state), driver.message),
-                        CureFor(driver.state, config)});
+                        CureFor(driver.state, config, node.agent.nvml_library)});
     } else if (node.gpus.empty()) {
       checks.push_back(
           {kFault, "no_gpu", name + " works, but there is no GPU to show",

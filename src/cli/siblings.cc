@@ -40,7 +40,7 @@ Separated Separate(std::span<const std::string> arguments) {
 Result<std::string> SimulationDirectory(const config::Flags& flags) {
   const config::Config config = TRY(config::LoadToFindAgent(flags));
   for (const std::string& runtime_dir : config::RuntimeDirectories(config)) {
-    const std::string directory = runtime_dir + config::kSimulationDirectory;
+    std::string directory = runtime_dir + config::kSimulationDirectory;
     if (access(directory.c_str(), W_OK) == 0) return directory;
   }
   return TRY(config::PrepareRuntimeDirectory(config)) + config::kSimulationDirectory;
@@ -50,10 +50,21 @@ Result<std::string> SimulationDirectory(const config::Flags& flags) {
 
 Result<> BecomeSibling(std::span<const std::string> arguments) {
   auto [flags, rest] = Separate(arguments);
-  const auto command = std::ranges::find_if(rest, [](auto& word) { return word != "--json"; });
+  // CLI11 would take the next word for the value of a "--flag=$UNSET".
+  for (const config::Option& option : config::Options()) {
+    const auto given = flags.find(option.key);
+    if (given != flags.end() && given->second.empty())
+      return Refuse(option.Flag() + ": the value is missing");
+  }
+  auto command = rest.begin();
+  while (command != rest.end() && (*command == "--json" || command->starts_with("--gpu"))) {
+    command += *command == "--gpu" && command + 1 != rest.end() ? 2 : 1;
+  }
   if (command == rest.end() || (*command != "agent" && *command != "sim")) return {};
-  const std::string name = *command;
-  rest.erase(command);
+  // The options from before the command go after its own words.
+  const std::string name = std::move(*command);
+  std::rotate(rest.begin(), command, std::ranges::find(rest, "--"));
+  rest.erase(rest.begin());
   rest.insert(rest.begin(), BesideThisProgram("gpuward-" + name));
 
   if (name == "agent") {

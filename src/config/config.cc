@@ -157,6 +157,7 @@ Result<Config> Load(const Flags& flags) {
 
   Config config = TRY(FromOptions(flags, file));
   config.file = path;
+  config.file_is_blank = Trim(text).empty();
   config.policy = TRY(PolicyFor(file, config.node_name));
   TRY(ResolveDialects(config));
   if (const auto& rules = config.policy.kube.exclude; !rules.empty()) {

@@ -50,7 +50,8 @@ struct ListenAddress {
 
 /// Paths are absolute.
 struct Config {
-  std::string file;         ///< Empty if none was read.
+  std::string file;  ///< Empty if none was read.
+  bool file_is_blank = true;
   std::string runtime_dir;  ///< This and the next are empty unless given: see directories.h.
   std::string state_dir;
   std::string sysroot = "/";

@@ -108,6 +108,15 @@ Result<> CheckTopLevel(const Yaml& file) {
                                          Quoted(version->text)));
     }
   }
+  for (const auto& [key, section] : {std::pair("include", "devices"),
+                                     {"exclude", "devices"},
+                                     {"disable", "collect"},
+                                     {"dialects", "metrics"}}) {
+    if (const Yaml* stray = file.Find(key)) {
+      return stray->Refuse("this key does not belong at the top level",
+                           fmt::format("indent it under \"{}:\"", section));
+    }
+  }
   std::vector<std::string_view> keys{"version", "devices", "kube", "collect",
                                      "metrics", "privacy", "nodes"};
   for (const Option& option : Options()) {

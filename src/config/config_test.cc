@@ -113,7 +113,8 @@ TEST(Config, AMalformedFilterIsNeverReadAsEverything) {
     }
   }
   EXPECT_THAT(ErrorIn("devices: [0]"), HasSubstr("1: devices: expected \"key: value\""));
-  EXPECT_THAT(ErrorIn("devices:\nexclude: [0]"), HasSubstr("2: unknown key \"exclude\""));
+  EXPECT_THAT(ErrorIn("devices:\nexclude: [0]"),
+              HasSubstr("2: exclude: this key does not belong at the top level; indent it under"));
 }
 
 TEST(Config, EntriesForOtherNodesAreCheckedToo) {

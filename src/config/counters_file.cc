@@ -87,6 +87,11 @@ Result<DcgmCounter> ToCounter(const Record& record) {
         record.type.empty() ? name + " has no type" : "unknown type " + Quoted(record.type),
         "the types are " + Join(kWords<DcgmType>, ", "));
   }
+  if (const std::size_t second = record.help.find("DCGM_FI_"); second != std::string::npos) {
+    const auto joined = ParseRecord(std::string_view(record.help).substr(second));
+    if (FromWord<DcgmType>(joined->type))
+      return Refuse("two fields on one line", "start a new line at " + Quoted(joined->name));
+  }
   const DcgmField* field = FindDcgmField(name);
   if (field && field->text && *type != DcgmType::kLabel) {
     return Refuse(name + " is text, not a number", "give it the type label");
@@ -137,7 +142,9 @@ Result<std::vector<DcgmCounter>> ParseCounters(std::string_view text, const std:
   }
   if (std::ranges::all_of(counters, [](const auto& c) { return c.type == DcgmType::kLabel; })) {
     return Refuse(file + ": no field in it is a metric that gpuward serves",
-                  "`gpuward explain` gives each metric's DCGM name");
+                  seen.size() > counters.size()
+                      ? warnings.back()
+                      : "`gpuward explain` gives each metric's DCGM name");
   }
   return counters;
 }

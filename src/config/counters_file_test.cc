@@ -24,8 +24,7 @@ std::string Read(std::string_view text) {
 TEST(CountersFile, ReadsALineHoweverItWasTyped) {
   for (const char* text :
        {"DCGM_FI_DEV_GPU_TEMP, gauge, Heat, in C.\n",
-        "# A comment with a \" in it\n  # indented\n\n,,\nDCGM_FI_DEV_GPU_TEMP ,\tgauge\t, Heat, "
-        "in C.  ",
+        "# One \"\n  # indented\n\n,,\nDCGM_FI_DEV_GPU_TEMP ,\tgauge\t, Heat, in C.  ",
         "DCGM_FI_DEV_GPU_TEMP\tgauge\tHeat, in C.\n",
         "DCGM_FI_DEV_GPU_TEMP\t, gauge,\tHeat, in C.\n",
         "sep=;\nField;Type;Help\nDCGM_FI_DEV_GPU_TEMP;gauge;Heat, in C.;;\n",
@@ -56,6 +55,7 @@ TEST(CountersFile, AnythingAmbiguousGetsItsLineAndCause) {
   EXPECT_EQ(Read(first + "DCGM_FI_DRIVER_VERSION,gauge,"),
             "f:2: DCGM_FI_DRIVER_VERSION is text, not a number");
   EXPECT_EQ(Read("DCGM_FI_DEV_GPU_TEMP,gauge,\"open\n" + first), "f:1: a quote is never closed");
+  EXPECT_EQ(Read("DCGM_FI_DEV_GPU_TEMP,gauge,Heat. " + first), "f:1: two fields on one line");
   EXPECT_THAT(Read("# all commented out\n"), HasSubstr("no field in it"));
 }
 

@@ -14,7 +14,6 @@ namespace gpuward::config {
 namespace {
 
 constexpr const char* kSystemRuntime = "/run/gpuward";
-constexpr const char* kSystemState = "/var/lib/gpuward";
 
 bool IsRoot() { return geteuid() == 0; }
 

@@ -10,6 +10,8 @@
 
 namespace gpuward::config {
 
+inline constexpr const char* kSystemState = "/var/lib/gpuward";
+
 /// Under the runtime directory, beside the snapshots.
 inline constexpr const char* kSocketFile = "/agent.sock";
 inline constexpr const char* kAgentLockFile = "/agent.lock";

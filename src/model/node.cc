@@ -24,15 +24,22 @@ bool IsStale(const Node& node, std::chrono::nanoseconds now, std::string_view bo
 void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id) {
   const bool agent_silent = IsStale(node, now, boot_id);
   for (Gpu& gpu : node.gpus) {
-    if (!agent_silent && now - gpu.sample.read_at <= node.max_age) continue;
-    DropReadings(gpu.sample, Missing::kStale);
+    // A sample is dated from the start of its round, and has to last until the end of the next.
+    const auto expiry = gpu.sample.read_at + 2 * node.max_age;
     if (agent_silent) {
       gpu.health = std::max(gpu.health, Health::kUnresponsive);
-      gpu.reasons.push_back({.code = "agent_stale",
-                             .message = "the agent has stopped reporting",
-                             .action = "see whether the agent is stopped or has ended",
-                             .since = node.time});
+      gpu.reasons.push_back({"agent_stale", "the agent has stopped reporting",
+                             "see whether the agent is stopped or has ended", node.time});
+    } else if (now > expiry && IsUp(gpu)) {
+      gpu.health = std::max(gpu.health, Health::kWarning);
+      gpu.reasons.push_back({"slow_driver",
+                             "the driver answers too slowly for readings to be current",
+                             "look for other programs that poll it, or disable collectors",
+                             node.time + (expiry - node.taken_at)});
+    } else {
+      continue;
     }
+    DropReadings(gpu.sample, Missing::kStale);
     Allocate(gpu);
   }
 }

@@ -52,6 +52,9 @@ struct AgentInfo {
   std::string url = {};
   std::string fingerprint = {};  ///< Of the settings that decide what it reports.
   std::vector<std::string> warnings = {};
+  std::string config_file = {};
+  std::string config_error = {};  ///< Why the last reload failed, if it did.
+  std::string nvml_library = {};
 
   bool operator==(const AgentInfo&) const = default;
 };
@@ -64,7 +67,7 @@ struct Node {
   std::chrono::system_clock::time_point time = {};
   std::string boot_id = {};
   std::chrono::nanoseconds taken_at{};  ///< Since boot.
-  std::chrono::nanoseconds max_age{};   ///< Readings, and the snapshot, are stale once older.
+  std::chrono::nanoseconds max_age{};   ///< Of the snapshot. A GPU's sample may be twice as old.
   std::vector<DriverStatus> drivers = {};
   std::vector<Gpu> gpus = {};
   Visibility processes_shown = Visibility::kAll;

@@ -23,7 +23,7 @@ TEST(Expire, LeavesFreshReadingsAlone) {
 }
 
 TEST(Expire, DropsOldReadingsButKeepsWhyOthersAreMissing) {
-  Node node = NodeReadAt(94s);
+  Node node = NodeReadAt(89s);
   Expire(node, 100s, "boot");
   const Gpu& gpu = node.gpus[0];
   EXPECT_EQ(gpu.sample.readings[Metric::kPower], Absent(Missing::kStale));
@@ -31,6 +31,8 @@ TEST(Expire, DropsOldReadingsButKeepsWhyOthersAreMissing) {
   EXPECT_TRUE(gpu.sample.processes.empty());
   EXPECT_EQ(gpu.allocation, Allocation::kUnavailable);
   EXPECT_FALSE(IsUp(gpu));
+  EXPECT_EQ(gpu.health, Health::kWarning);
+  EXPECT_EQ(gpu.reasons.at(0).code, "slow_driver");
 }
 
 TEST(Expire, ADeadAgentsGpusAreNotOk) {

@@ -3,7 +3,7 @@
 namespace gpuward::probe {
 namespace {
 
-thread_local std::atomic<unsigned>* progress = nullptr;
+thread_local std::atomic<std::chrono::steady_clock::time_point>* progress = nullptr;
 
 }  // namespace
 
@@ -16,9 +16,9 @@ Readings Round::Blank() const {
 }
 
 void NoteProgress() {
-  if (progress) progress->fetch_add(1, std::memory_order_relaxed);
+  if (progress) progress->store(std::chrono::steady_clock::now(), std::memory_order_relaxed);
 }
 
-void CountProgressIn(std::atomic<unsigned>* counter) { progress = counter; }
+void NoteProgressIn(std::atomic<std::chrono::steady_clock::time_point>* time) { progress = time; }
 
 }  // namespace gpuward::probe

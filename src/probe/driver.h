@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <expected>
 #include <memory>
 
@@ -71,7 +72,7 @@ class Driver {
 /// Drivers call this whenever a call into the vendor's code returns. It tells slow from hung.
 void NoteProgress();
 
-/// Has `NoteProgress` on this thread raise `counter`, until it is given null.
-void CountProgressIn(std::atomic<unsigned>* counter);
+/// Has `NoteProgress` on this thread store the time there.
+void NoteProgressIn(std::atomic<std::chrono::steady_clock::time_point>* time);
 
 }  // namespace gpuward::probe

@@ -4,8 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "base/time.h"
-
 namespace gpuward::probe {
 namespace {
 
@@ -46,11 +44,13 @@ snapshot::Answer GpuReader::Read(Collectors disabled, std::chrono::nanoseconds n
   }
   round.slowest = SlowestDue(now);
 
-  if (const auto read = device_->Read(round, sample_); !read) {
+  const auto read = device_->Read(round, sample_);
+  const auto xid = static_cast<int>(std::min(sample_.readings[Metric::kLastXid].value_or(0), 1e9));
+  if (!read) {
     device_.reset();
-    return {.ordinal = ordinal_, .fault = read.error()};
+    return {.ordinal = ordinal_, .fault = read.error(), .last_xid = xid};
   }
-  sample_.read_at = SinceBoot();
+  sample_.read_at = now;  // From the start, since a slow round's first values are that old.
   const auto waits = [](const Readings& readings) {
     return std::ranges::any_of(Catalogue(), [&](const MetricInfo& metric) {
       return IsAbsent(readings[metric.id], Missing::kStale);
@@ -59,7 +59,8 @@ snapshot::Answer GpuReader::Read(Collectors disabled, std::chrono::nanoseconds n
   return {.ordinal = ordinal_,
           .sample = sample_,
           .warming_up = waits(sample_.readings) ||
-                        std::ranges::any_of(sample_.partitions, waits, &Partition::readings)};
+                        std::ranges::any_of(sample_.partitions, waits, &Partition::readings),
+          .last_xid = xid};
 }
 
 Pace GpuReader::SlowestDue(std::chrono::nanoseconds now) {

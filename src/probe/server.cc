@@ -53,17 +53,16 @@ class Server {
     std::thread thread;
     std::condition_variable wanted;
     Job job = Job::kNone;
-    std::atomic<unsigned> progress = 0;
-    unsigned progress_seen = 0;
+    std::atomic<Clock::time_point> progressed_at;
+    Clock::time_point progress_reported;
     std::string uuid;
-    bool answering = false;
   };
 
   bool Converse() {
     std::array<pollfd, 2> watched{{{channel_, POLLIN, 0}, {wake_.Get(), POLLIN, 0}}};
     int timeout = -1;
-    if (next_check_) {
-      const auto left = std::chrono::ceil<std::chrono::milliseconds>(*next_check_ - Clock::now());
+    if (const auto next = batch_ends_ ? batch_ends_ : progress_due_) {
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(*next - Clock::now());
       timeout = static_cast<int>(std::max(left, 0ms).count());
     }
     poll(watched.data(), watched.size(), timeout);
@@ -84,10 +83,12 @@ class Server {
     while (const auto request = requests_.NextRequest()) {
       const std::scoped_lock lock(mutex_);
       disabled_ = request->disabled;
-      batching_ = true;
-      next_check_ = Clock::now() + kLongestBatch;
+      if (!batch_ends_) batch_ends_ = Clock::now() + kLongestBatch;
+      if (!progress_due_) progress_due_ = Clock::now() + kProgressPeriod;
       for (const int ordinal : request->identify) Assign(ordinal, Job::kIdentify);
       for (const int ordinal : request->read) Assign(ordinal, Job::kRead);
+      for (const int ordinal : request->survey) to_survey_[ordinal] = lanes_.at(ordinal).uuid;
+      if (!to_survey_.empty()) census_wanted_.notify_one();
     }
     return !requests_.Broken();
   }
@@ -96,6 +97,8 @@ class Server {
     Lane& lane = lanes_[ordinal];
     if (lane.job != Job::kNone) return;
     lane.job = job;
+    // Calls that return at once, before one that hangs, are no sign of a slow driver.
+    lane.progress_reported = Clock::now() + kLongestBatch;
     ++busy_;
     if (!lane.thread.joinable()) {
       lane.thread = std::thread([this, ordinal, &lane] { Work(ordinal, lane); });
@@ -105,22 +108,24 @@ class Server {
 
   snapshot::Report TakeReport(bool woken) {
     const std::scoped_lock lock(mutex_);
-    const bool check_due = next_check_ && Clock::now() >= *next_check_;
-    if (check_due) {
+    const auto now = Clock::now();
+    const bool batch_over = batch_ends_ && now >= *batch_ends_;
+    const bool progress_due = progress_due_ && now >= *progress_due_;
+    if (progress_due) {
       for (auto& [ordinal, lane] : lanes_) {
-        const bool moved = std::exchange(lane.progress_seen, lane.progress) != lane.progress;
-        if (moved && !batching_ && lane.job != Job::kNone) report_.progressing.push_back(ordinal);
+        if (lane.job == Job::kNone || lane.progressed_at.load() <= lane.progress_reported) continue;
+        lane.progress_reported = now;
+        report_.progressing.push_back(ordinal);
       }
-      batching_ = false;
-      next_check_ = Clock::now() + kProgressPeriod;
+      progress_due_ = now + kProgressPeriod;
     }
-    if (!woken && !check_due) return {};
-    if (busy_ == 0) next_check_.reset();
-    return std::exchange(report_, {});
+    if (batch_over || busy_ == 0) batch_ends_.reset();
+    if (busy_ == 0) progress_due_.reset();
+    return woken || batch_ends_ == std::nullopt ? std::exchange(report_, {}) : snapshot::Report();
   }
 
   void Work(int ordinal, Lane& lane) {
-    CountProgressIn(&lane.progress);
+    NoteProgressIn(&lane.progressed_at);
     GpuReader reader(driver_, ordinal);
     std::unique_lock lock(mutex_);
     for (;;) {
@@ -135,27 +140,9 @@ class Server {
 
       lane.job = Job::kNone;
       if (answer.identity) lane.uuid = answer.identity->uuid;
-      lane.answering = answer.sample.has_value();
       report_.answers.push_back(std::move(answer));
-      if (--busy_ > 0 && batching_) continue;
-      if (WantsSurvey()) census_wanted_.notify_one();
-      eventfd_write(wake_.Get(), 1);
+      if (--busy_ == 0 || !batch_ends_) eventfd_write(wake_.Get(), 1);
     }
-  }
-
-  /// The UUIDs of the GPUs whose last read succeeded. No other is ever asked for its distance.
-  std::map<int, std::string> Answering() const {
-    std::map<int, std::string> uuids;
-    for (const auto& [ordinal, lane] : lanes_) {
-      if (lane.answering) uuids[ordinal] = lane.uuid;
-    }
-    return uuids;
-  }
-
-  bool WantsSurvey() const {
-    return !disabled_.Has(Collector::kTopology) && std::ranges::any_of(lanes_, [&](auto& entry) {
-      return entry.second.answering && !surveyed_.contains(entry.first);
-    });
   }
 
   std::vector<snapshot::Route> Survey(const std::map<int, std::string>& uuids) {
@@ -184,9 +171,10 @@ class Server {
       if (census.status.state != DriverState::kOk) return;
 
       const auto next = Clock::now() + kCensusPeriod;
-      while (census_wanted_.wait_until(lock, next, [&] { return stopping_ || WantsSurvey(); })) {
+      while (
+          census_wanted_.wait_until(lock, next, [&] { return stopping_ || !to_survey_.empty(); })) {
         if (stopping_) return;
-        const std::map<int, std::string> uuids = surveyed_ = Answering();
+        const std::map<int, std::string> uuids = std::exchange(to_survey_, {});
         lock.unlock();
         std::vector<snapshot::Route> routes = Survey(uuids);
         lock.lock();
@@ -201,16 +189,16 @@ class Server {
   int channel_;
   const Fd wake_{eventfd(0, EFD_CLOEXEC)};
   snapshot::FrameReader requests_;
-  std::optional<Clock::time_point> next_check_;
+  std::optional<Clock::time_point> progress_due_;
 
   std::mutex mutex_;  // Guards all below, and the lanes' members. Never held in a driver call.
   std::condition_variable census_wanted_;
   std::map<int, Lane> lanes_;
-  std::map<int, std::string> surveyed_;
+  std::map<int, std::string> to_survey_;  // UUIDs by ordinal.
   snapshot::Report report_;
   Collectors disabled_;
   int busy_ = 0;
-  bool batching_ = false;
+  std::optional<Clock::time_point> batch_ends_;  // Written by the conversing thread alone.
   bool stopping_ = false;
 };
 

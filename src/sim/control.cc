@@ -34,7 +34,13 @@ Result<> SetValue(const State& state, Gpu& gpu, std::string_view key, std::strin
   }
   const Key which(TRY(Choose(key, kValueNames)));
   const bool automatic = Trim(text) == "auto";
-  const Value value = automatic ? gpu.scenario_values[which.index] : TRY(ParseValue(text));
+  const Result<Value> parsed = automatic ? gpu.scenario_values[which.index] : ParseValue(text);
+  if (!parsed && which.index == Key("compute_mode").index) {
+    return Refuse(
+        Quoted(text) + " is not a compute mode",
+        "write default, exclusive_process, exclusive_thread, prohibited or NVML's number");
+  }
+  const Value value = TRY(parsed);
   if (which.index == Key("load").index &&
       (value.status != nvml::Return::kSuccess || std::max(value.idle, value.busy) > 1)) {
     return Refuse("the load must be between 0 and 1");
@@ -126,10 +132,16 @@ Result<> AddProcess(Gpu& gpu, const NewProcess& wanted) {
   return {};
 }
 
-void RemoveProcesses(Gpu& gpu, std::optional<std::uint32_t> pid) {
-  for (Process& process : gpu.processes) {
-    if (!pid || process.pid == *pid) process.pid = 0;
+Result<> RemoveProcesses(std::span<Gpu* const> gpus, std::optional<std::uint32_t> pid) {
+  bool found = !pid;
+  for (Gpu* gpu : gpus) {
+    for (Process& process : std::span(gpu->processes).first(gpu->process_slots_used)) {
+      if (pid && process.pid != *pid) continue;
+      process.pid = 0;
+      found = true;
+    }
   }
+  return found ? Result<>() : Refuse(fmt::format("no simulated process has PID {}", *pid));
 }
 
 Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted) {
@@ -139,7 +151,11 @@ Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted
   if (slot >= kMigSlots || gpu.mig[slot].exists) return Refuse("that MIG slot is not free");
 
   MigInstance& instance = gpu.mig[slot];
-  instance.gpu_instance = wanted.gpu_instance.value_or(slot + 1);
+  unsigned unused = 1;
+  for (const MigInstance& other : gpu.mig) {
+    if (other.exists) unused = std::max(unused, other.gpu_instance + 1);
+  }
+  instance.gpu_instance = wanted.gpu_instance.value_or(unused);
   instance.compute_instance =
       static_cast<unsigned>(std::ranges::count_if(gpu.mig, [&](auto& other) {
         return other.exists && other.gpu_instance == instance.gpu_instance;

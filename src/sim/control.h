@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -32,7 +33,7 @@ struct NewProcess {
 NewProcess Completed(State& state, NewProcess process);
 Result<> AddProcess(Gpu& gpu, const NewProcess& wanted);
 /// All of them if no PID is given.
-void RemoveProcesses(Gpu& gpu, std::optional<std::uint32_t> pid);
+Result<> RemoveProcesses(std::span<Gpu* const> gpus, std::optional<std::uint32_t> pid);
 
 struct NewMigInstance {
   std::string profile;  ///< "2g.20gb", or "1c.2g.20gb".

@@ -49,12 +49,17 @@ Result<> WriteState(const std::string& path, const State& state) {
 
 }  // namespace
 
-Result<> Start(const std::string& directory, const std::string& scenario, bool keep) {
+Result<> Start(const std::string& directory, const std::string& scenario, StartOptions options) {
+  const bool in_use = IsMapped(directory + kStateFile);
   const std::string text = TRY(ScenarioText(scenario));
   const std::size_t hash = std::hash<std::string>()(BootId() + scenario + text);
   if (const State* running = MapState(directory + kStateFile);
-      keep && running && running->scenario_hash == hash) {
+      options.keep && running && running->scenario_hash == hash) {
     return LayLibrary(directory, *running);
+  }
+  if (in_use && !options.force) {
+    return Fail("a program is using the simulation in " + directory,
+                "stop it first, with `gpuward agent --stop` if it is the agent");
   }
   const std::unique_ptr<State> state = TRY(ParseScenario(text, scenario));
   state->scenario_hash = hash;

@@ -8,8 +8,12 @@
 
 namespace gpuward::sim {
 
-/// With `keep`, a simulation of the same scenario that is already there goes on as it is.
-Result<> Start(const std::string& directory, const std::string& scenario, bool keep);
+struct StartOptions {
+  bool keep = false;  ///< A simulation of the same scenario that is already there goes on as it is.
+  bool force = false;  ///< One that is in use is replaced, though its users stay with the old one.
+};
+
+Result<> Start(const std::string& directory, const std::string& scenario, StartOptions options);
 
 Result<State*> Attach(const std::string& directory);
 

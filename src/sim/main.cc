@@ -27,7 +27,7 @@ struct Arguments {
   std::uint32_t uid = geteuid();
   NewProcess process;
   NewMigInstance instance;
-  bool keep = false;
+  StartOptions start;
   bool json = false;
 };
 
@@ -119,7 +119,6 @@ Result<> ChangeGpu(std::string_view command, const Arguments& given, const std::
   if (command == "clear") return SetFault(gpu, "none", "all");
   if (command == "remove-mig") return RemoveMigInstance(gpu, given.number);
   if (command == "xid") RaiseXid(gpu, given.number);
-  if (command == "remove-process") RemoveProcesses(gpu, given.process.pid);
   if (command == "add-mig")
     fmt::print("{}\n", TRY(AddMigInstance(gpu, given.instance))->uuid.View());
   if (command == "add-process") {
@@ -147,7 +146,7 @@ Result<> Run(std::string_view command, const Arguments& given) {
     return {};
   }
   const std::string directory = TRY(Directory());
-  if (command == "start") return Start(directory, given.word, given.keep);
+  if (command == "start") return Start(directory, given.word, given.start);
   State& state = *TRY(Attach(directory));
   if (command == "exec") return Exec(directory, given.words);
   if (command == "latency") return SetLatency(state, given.word, given.call);
@@ -160,8 +159,9 @@ Result<> Run(std::string_view command, const Arguments& given) {
     ShowStatus(state, given.json);
     return {};
   }
-  for (Gpu* gpu : TRY(ChosenGpus(state, given.gpus)))
-    TRY(ChangeGpu(command, given, directory, state, *gpu));
+  const std::vector<Gpu*> gpus = TRY(ChosenGpus(state, given.gpus));
+  if (command == "remove-process") return RemoveProcesses(gpus, given.process.pid);
+  for (Gpu* gpu : gpus) TRY(ChangeGpu(command, given, directory, state, *gpu));
   return {};
 }
 
@@ -179,9 +179,11 @@ void Declare(CLI::App& app, Arguments& given) {
   app.fallthrough()->require_subcommand(1);
   app.add_subcommand("list", "List the built-in scenarios");
   word(app.add_subcommand("show", "Print a scenario, to start your own from"), "scenario", "");
-  word(app.add_subcommand("start", "Lay out a scenario without starting an agent"), "scenario",
-       "A name or a YAML file")
-      ->add_flag("--keep", given.keep, "Leave a simulation of the same scenario as it is");
+  CLI::App* start =
+      word(app.add_subcommand("start", "Lay out a scenario without starting an agent"), "scenario",
+           "A name or a YAML file");
+  start->add_flag("--keep", given.start.keep, "Leave a simulation of the same scenario as it is");
+  start->add_flag("--force", given.start.force, "Replace a simulation that is in use");
   app.add_subcommand("status", "Show the faults and the count of driver calls");
   app.add_subcommand("exec", "Run a command with the stand-in as its NVML")
       ->add_option("command", given.words, "After --");

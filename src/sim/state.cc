@@ -1,6 +1,7 @@
 #include "sim/state.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -55,6 +56,7 @@ double State::Now() const {
 State* MapState(const std::string& path) {
   const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC);
   if (fd < 0) return nullptr;
+  flock(fd, LOCK_SH);  // The mapping keeps the lock.
   void* mapped = lseek(fd, 0, SEEK_END) == sizeof(State)
                      ? mmap(nullptr, sizeof(State), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
                      : MAP_FAILED;
@@ -63,6 +65,14 @@ State* MapState(const std::string& path) {
   madvise(mapped, sizeof(State), MADV_RANDOM);
   auto* state = static_cast<State*>(mapped);
   return state->format_version == State::kFormatVersion ? state : nullptr;
+}
+
+bool IsMapped(const std::string& path) {
+  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return false;
+  const bool mapped = flock(fd, LOCK_EX | LOCK_NB) != 0;
+  close(fd);
+  return mapped;
 }
 
 }  // namespace gpuward::sim

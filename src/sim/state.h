@@ -248,4 +248,7 @@ inline constexpr const char* kStateFile = "/state";
 /// Never unmapped. Null if there is no such file, or if another release made it.
 State* MapState(const std::string& path);
 
+/// Whether any process, this one included, has the file mapped.
+bool IsMapped(const std::string& path);
+
 }  // namespace gpuward::sim

@@ -14,9 +14,6 @@ constexpr std::size_t kUsualSize = std::size_t{32} * 1024;
 
 std::int64_t UnixNanoseconds(WallTime time) { return nanoseconds(time.time_since_epoch()).count(); }
 
-/// Never negative, so that no difference of two can overflow.
-nanoseconds Elapsed(std::int64_t count) { return nanoseconds(std::max<std::int64_t>(count, 0)); }
-
 Offset<wire::Gpu> PackGpu(Builder& b, const Gpu& gpu) {
   const auto reasons = PackEach(b, gpu.reasons, [&](const Reason& reason) {
     return wire::CreateReason(b, Pack(b, reason.code), Pack(b, reason.message),
@@ -44,14 +41,21 @@ Gpu UnpackGpu(const wire::Gpu& gpu) {
 
 Offset<wire::Agent> PackAgent(Builder& b, const AgentInfo& agent) {
   return wire::CreateAgent(b, agent.pid, Pack(b, agent.version), Pack(b, agent.url),
-                           Pack(b, agent.fingerprint), b.CreateVectorOfStrings(agent.warnings));
+                           Pack(b, agent.fingerprint), b.CreateVectorOfStrings(agent.warnings),
+                           Pack(b, agent.config_file), Pack(b, agent.config_error),
+                           Pack(b, agent.nvml_library));
 }
 
 AgentInfo UnpackAgent(const wire::Agent* agent) {
   if (!agent) return {};
-  return {agent->pid(), Unpack(agent->version()), Unpack(agent->url()),
+  return {agent->pid(),
+          Unpack(agent->version()),
+          Unpack(agent->url()),
           Unpack(agent->fingerprint()),
-          UnpackEach(agent->warnings(), [](const flatbuffers::String& s) { return s.str(); })};
+          UnpackEach(agent->warnings(), [](const flatbuffers::String& s) { return s.str(); }),
+          Unpack(agent->config_file()),
+          Unpack(agent->config_error()),
+          Unpack(agent->nvml_library())};
 }
 
 }  // namespace

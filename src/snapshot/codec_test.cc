@@ -49,7 +49,14 @@ Node FullNode() {
                     Allocation::kExclusive},
                    {.identity = {"GPU-2"}, .health = Health::kLost}},
           .processes_shown = Visibility::kOwn,
-          .agent = {7, "0.1.0", "http://127.0.0.1:9490", "f", {"warning"}}};
+          .agent = {7,
+                    "0.1.0",
+                    "http://127.0.0.1:9490",
+                    "f",
+                    {"warning"},
+                    "config.yaml",
+                    "error",
+                    "libnvidia-ml.so.1"}};
 }
 
 TEST(Snapshot, KeepsEveryField) { EXPECT_EQ(Decode(Encode(FullNode())), FullNode()); }

@@ -26,11 +26,12 @@ Offset<wire::Answer> PackAnswer(Builder& b, const Answer& answer) {
   return wire::CreateAnswer(b, answer.ordinal, answer.identity ? Pack(b, *answer.identity) : 0,
                             answer.sample ? Pack(b, *answer.sample) : 0, answer.warming_up,
                             answer.fault ? std::optional(Code(answer.fault->kind)) : std::nullopt,
-                            answer.fault ? Pack(b, answer.fault->message) : 0);
+                            answer.fault ? Pack(b, answer.fault->message) : 0, answer.last_xid);
 }
 
 Answer UnpackAnswer(const wire::Answer& table) {
-  Answer answer{.ordinal = table.ordinal(), .warming_up = table.warming_up()};
+  Answer answer{
+      .ordinal = table.ordinal(), .warming_up = table.warming_up(), .last_xid = table.last_xid()};
   if (table.identity()) answer.identity = Unpack(table.identity());
   if (table.sample()) answer.sample = Unpack(table.sample());
   if (const auto kind = table.fault()) {
@@ -43,8 +44,9 @@ Answer UnpackAnswer(const wire::Answer& table) {
 
 std::string Frame(const Request& request) {
   Builder b;
-  return Framed(b, wire::CreateRequest(b, b.CreateVector(request.identify),
-                                       b.CreateVector(request.read), request.disabled.Bits()));
+  return Framed(
+      b, wire::CreateRequest(b, b.CreateVector(request.identify), b.CreateVector(request.read),
+                             b.CreateVector(request.survey), request.disabled.Bits()));
 }
 
 std::string Frame(const Report& report) {
@@ -76,7 +78,7 @@ auto FrameReader::Next(Unpacker unpack) {
 
 std::optional<Request> FrameReader::NextRequest() {
   return Next<wire::Request>([](const wire::Request& table) {
-    return Request{Ordinals(table.identify()), Ordinals(table.read()),
+    return Request{Ordinals(table.identify()), Ordinals(table.read()), Ordinals(table.survey()),
                    Collectors(table.disabled_collectors())};
   });
 }

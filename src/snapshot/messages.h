@@ -15,7 +15,8 @@ namespace gpuward::snapshot {
 
 struct Request {
   std::vector<int> identify = {};
-  std::vector<int> read = {};  ///< Only GPUs that this probe has identified.
+  std::vector<int> read = {};    ///< Only GPUs that this probe has identified.
+  std::vector<int> survey = {};  ///< Asks for the `routes` between each two of these.
   Collectors disabled = {};
 
   bool operator==(const Request&) const = default;
@@ -41,6 +42,7 @@ struct Answer {
   std::optional<Sample> sample = {};
   bool warming_up = false;  ///< A rate in the sample waits for a second one.
   std::optional<Fault> fault = {};
+  int last_xid = 0;  ///< Apart from the sample, since the Xid that matters most comes with a fault.
 
   bool operator==(const Answer&) const = default;
 };

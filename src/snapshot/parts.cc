@@ -90,8 +90,7 @@ Offset<wire::Sample> Pack(Builder& b, const Sample& sample) {
 
 Sample Unpack(const wire::Sample* table) {
   if (!table) return {};
-  Sample sample{.read_at = std::chrono::nanoseconds(std::max<std::int64_t>(table->read_at_ns(), 0)),
-                .readings = Unpack(table->readings())};
+  Sample sample{.read_at = Elapsed(table->read_at_ns()), .readings = Unpack(table->readings())};
   if (const auto mode = table->compute_mode()) {
     sample.compute_mode = FromCode(*mode, ComputeMode::kUnknown);
   }

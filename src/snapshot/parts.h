@@ -2,6 +2,8 @@
 // folder. Unpacking takes a verified buffer and tolerates any field being absent.
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -43,6 +45,11 @@ auto UnpackEach(const flatbuffers::Vector<Offset<Table>>* tables, UnpackItem unp
   items.reserve(tables->size());
   for (const Table* table : *tables) items.push_back(unpack(*table));
   return items;
+}
+
+/// Held within about 90 years, so that sums of a few times from a damaged buffer cannot overflow.
+inline std::chrono::nanoseconds Elapsed(std::int64_t count) {
+  return std::chrono::nanoseconds(std::clamp<std::int64_t>(count, 0, INT64_MAX / 3));
 }
 
 template <typename Enum>

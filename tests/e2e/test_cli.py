@@ -52,6 +52,14 @@ def test_it_fits_the_terminal(node, rows, columns):
     assert on_terminal(node, "--simulate", scenario, "list", "--all", **size).count("python") == 72
 
 
+def test_a_terminal_too_short_for_the_gpus_keeps_the_sick_ones_and_counts_the_rest(node):
+    scenario = node.scenario("gpus: [{count: 7}, {fault: lost}]")
+    lines = on_terminal(node, "--simulate", scenario, rows=8, columns=120).splitlines()
+    assert len(lines) < 8
+    assert "lost" in lines[-2]
+    assert "4 more GPUs" in lines[-1]
+
+
 def test_a_terminal_gets_colour_unless_no_color_is_set(node):
     assert "\x1b[32mok" in on_terminal(node, "--simulate", "geforce")
     assert "\x1b" not in on_terminal(node, "--simulate", "geforce", env={"NO_COLOR": "1"})
@@ -62,12 +70,16 @@ def test_settings_go_before_or_after_the_command(node):
     assert node.json("--node-name", "before", "list", "--simulate", "geforce")["node"] == "before"
     node.run("--node-name", "early", "agent", "--background", "--simulate", "geforce")
     assert node.json()["node"] == "early"
+    node.run("--gpu", "0", "sim", "fault", "lost")
+    assert node.json("sim", "status")["gpus"][0]["fault"] == "lost"
 
 
 def test_bad_usage_exits_2_and_a_gpu_that_is_not_there_exits_1(node):
     node.env["GPUWARD_SIMULATE"] = "h100"
     for arguments in (
         ["lst"],
+        ["--runtime-dir=", "list"],
+        ["watch", "--csv", "--json"],
         ["--gpu", "x"],
         ["watch", "--format", "xml"],
         ["explain", "nope"],

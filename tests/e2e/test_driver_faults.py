@@ -2,6 +2,10 @@
 
 import os
 import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import pytest
 from harness import children_of, is_running, until, value_for
@@ -30,7 +34,7 @@ def test_with_the_whole_driver_hung_the_agent_still_answers(node):
         ("absent", "absent", "libnvidia-ml.so.1"),
         ("not-loaded", "not_loaded", "not loaded"),
         ("mismatch", "mismatch", "different versions"),
-        ("hang", "unresponsive", "does not return"),
+        ("hang", "unresponsive", "or hangs"),
         ("crash", "error", "signal 11"),
     ],
 )
@@ -81,8 +85,51 @@ def test_a_gpu_that_the_agent_may_not_open_is_left_out_with_a_warning(node):
 
 def test_a_slow_driver_is_not_a_hung_one(node):
     node.start(node.scenario("latency: 100ms\ngpus: [{}]"))
-    assert node.gpus()[0]["health"] == "ok"
+    node.await_rounds(1)
+    assert "unresponsive" not in node.log.read_text()
     assert node.calls()["nvmlInit_v2"] == 1
+
+
+def test_a_driver_too_slow_for_current_readings_is_a_warning(node):
+    node.start(node.scenario("gpus: [{}]"))
+    node.sim("latency", "600ms")
+    (gpu,) = node.gpus_when_health_is("warning")
+    assert (gpu["reasons"][0]["code"], gpu["metrics"]) == ("slow_driver", {})
+
+
+def test_a_sick_gpu_is_still_known_by_its_uuid_when_another_vanishes(node):
+    node.start(node.scenario("gpus: [{count: 4}]"))
+    a, b, c, d = (gpu["uuid"] for gpu in node.gpus())
+    node.sim("fault", "lost", "--gpu", "2")
+    node.sim("fault", "vanish", "--gpu", "0")
+    until(lambda: [gpu["uuid"] for gpu in node.gpus()] == [b, c, d, a])
+    node.gpus_when_health_is("ok", "lost", "ok", "lost")
+
+
+def test_a_crash_in_the_topology_survey_costs_only_the_topology(node):
+    gpu = "{count: 2, fault: crash, faulty_call: nvmlDeviceGetTopologyCommonAncestor}"
+    node.start(node.scenario(f"gpus: [{gpu}]"))
+    until(lambda: node.calls().get("nvmlDeviceGetTopologyCommonAncestor") == 2)
+    node.await_rounds(20)
+    assert node.calls()["nvmlDeviceGetTopologyCommonAncestor"] == 2
+
+
+def test_a_probe_that_cannot_be_reaped_gets_no_successor_and_does_not_hold_up_a_stop(node):
+    agent = node.start(node.scenario("driver: hang\ngpus: [{}]"))
+    (probe,) = children_of(agent.pid)
+    # A tracer that never lets its tracee finish exiting is as near as a test gets to state D.
+    seize, trace_exit = 0x4206, 0x40
+    hold = (
+        f"assert not ctypes.CDLL(None).ptrace({seize}, {probe}, 0, {trace_exit}); print(); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    tracer = node.spawn([sys.executable, "-uc", "import ctypes; " + hold], **pipes)
+    if not tracer.stdout.readline():
+        pytest.skip("ptrace is not allowed")
+    until(lambda: "tracing stop" in Path(f"/proc/{probe}/status").read_text())
+    time.sleep(3)
+    assert children_of(agent.pid) == [probe]
+    node.stop()
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])

@@ -45,10 +45,22 @@ def test_an_index_stays_on_its_card_across_a_restart_until_the_filter_is_edited(
     node.start(node.scenario(THREE))
     node.stop()
     node.sim("order", "2,1,0")
+    on_demand = node.json("--simulate", node.scenario(THREE))["gpus"]
+    assert [gpu["uuid"] for gpu in on_demand] == ["GPU-card-c", "GPU-card-b"]
     node.start(node.scenario(THREE))
     assert cards(node) == {"c": 0, "b": 1}
     node.reload("devices: {exclude: [0, 1]}")
     until(lambda: cards(node) == {"a": 2})
+
+
+def test_a_file_that_is_empty_on_reload_does_not_lift_the_filter(node):
+    node.config.write_text("devices: {exclude: [0]}")
+    node.start(node.scenario(THREE))
+    node.reload("")
+    node.await_rounds(2)
+    assert cards(node) == {"b": 1, "c": 2}
+    checks = node.json("doctor", status=1)["checks"]
+    assert [c["code"] for c in checks if c["verdict"] == "fault"] == ["reload_failed"]
 
 
 def test_an_index_does_not_move_when_its_card_vanishes(node):

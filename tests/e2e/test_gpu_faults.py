@@ -64,3 +64,23 @@ def test_after_a_crash_the_gpus_return_to_one_probe(node):
     assert len(children_of(agent.pid)) > 1
     expect_recovery(node)
     until(lambda: len(children_of(agent.pid)) == 1)
+
+
+def test_the_xid_that_comes_with_a_fault_is_kept(node):
+    node.start(node.scenario("gpus: [{}]"))
+    # The GPU is held in a call, so that it is lost and raises its Xid within one round.
+    node.sim("fault", "hang", "--call", "nvmlDeviceGetComputeMode")
+    until(lambda: node.gpus()[0]["age_seconds"] > 0.6)
+    node.sim("xid", "79")
+    node.sim("fault", "lost")
+    (gpu,) = node.gpus_when_health_is("lost")
+    assert "its last Xid was 79" in gpu["reasons"][0]["message"]
+    node.sim("clear")
+    node.gpu_when(0, lambda gpu: gpu["metrics"].get("last_xid_code") == 79)
+
+
+def test_a_gpu_that_starts_to_refuse_every_call_is_not_ok(node):
+    node.start(node.scenario("gpus: [{count: 3}]"))
+    node.sim("fault", "denied", "--gpu", "1")
+    expect_only_the_second_is_sick(node, "failed", "not_permitted")
+    expect_recovery(node)

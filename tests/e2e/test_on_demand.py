@@ -75,3 +75,17 @@ def test_an_injected_fault_outlasts_it(node):
         "lost",
         "ok",
     ]
+
+
+def test_it_waits_for_gpus_that_take_seconds_to_start_up(node):
+    scenario = node.scenario("latency: {nvmlDeviceGetHandleByIndex: 4s}\ngpus: [{count: 2}]")
+    assert [gpu["health"] for gpu in node.json("--simulate", scenario)["gpus"]] == ["ok", "ok"]
+
+
+def test_a_flag_that_the_running_agent_overrules_is_warned_about(node):
+    node.start("geforce")
+    other = node.write("other.yaml", "devices: {exclude: [0]}")
+    assert (
+        f"config is {node.config}, so {other} has no effect" in node.run("--config", other).stderr
+    )
+    assert "a program is using the simulation" in node.run("sim", "start", "h100", status=1).stderr

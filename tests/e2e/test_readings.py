@@ -100,10 +100,11 @@ def test_a_value_that_cannot_be_read_is_absent_with_its_reason(node):
         node,
         """gpus:
         - values: {power_watts: error, temperature_celsius: not_permitted,
-                   memory_temperature_celsius: 255}""",
+                   memory_temperature_celsius: 255, utilization_ratio: 50}""",
     )
     missing = gpu["missing"]
     assert missing["power_watts"] == missing["memory_temperature_celsius"] == "error"
+    assert missing["utilization_ratio"] == "error"
     assert missing["temperature_celsius"] == "not_permitted"
     assert missing["fan_speed_ratio"] == "not_supported"
     assert not gpu["metrics"].keys() & missing.keys()
@@ -128,6 +129,22 @@ def test_unified_memory_has_no_figures_of_its_own_but_its_processes_do(node):
     assert gpu["missing"]["memory_used_bytes"] == "not_supported"
     assert gpu["missing"]["pcie_generation"] == "not_supported"
     assert [p["memory_used_bytes"] for p in gpu["processes"]] == [42 * GIB]
+
+
+def test_a_gb10_whose_driver_reports_the_hosts_memory_is_not_believed(node):
+    gpu = only_gpu(node, "gpus: [{name: NVIDIA GB10, values: {pcie_lanes: 1}}]")
+    assert gpu["missing"]["memory_total_bytes"] == gpu["missing"]["pcie_lanes"] == "not_supported"
+
+
+def test_traffic_is_still_read_when_gpm_fails(node):
+    gpu = only_gpu(
+        node,
+        """gpus:
+        - {fault: error, faulty_call: nvmlGpmSampleGet,
+           values: {sm_active_ratio: 0.5, pcie_tx_bytes_per_second: 2MiB}}""",
+    )
+    assert gpu["missing"]["sm_active_ratio"] == "error"
+    assert gpu["metrics"]["pcie_tx_bytes_per_second"] == 2 * MIB
 
 
 def test_driver_545_mistypes_the_memory_temperature(node):

@@ -1,10 +1,17 @@
 #include "agent/health/judge.h"
 
+#include <fmt/core.h>
+
+#include "model/xid.h"
+
 namespace gpuward::agent {
 
-Finding FindingFor(const snapshot::Fault& fault) {
+Finding FindingFor(const snapshot::Fault& fault, int last_xid) {
+  std::string message = fault.message;
+  if (last_xid != 0)
+    message += fmt::format("; its last Xid was {} ({})", last_xid, MeaningOfXid(last_xid));
   const auto finding = [&](Health health, std::string action) {
-    return Finding{health, {std::string(Word(fault.kind)), fault.message, std::move(action)}};
+    return Finding{health, {std::string(Word(fault.kind)), message, std::move(action)}};
   };
   switch (fault.kind) {
     case snapshot::FaultKind::kLost:

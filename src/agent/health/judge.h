@@ -13,7 +13,8 @@ struct Finding {
   Reason reason;
 };
 
-Finding FindingFor(const snapshot::Fault& fault);
+/// `last_xid` is 0 if the GPU has raised none.
+Finding FindingFor(const snapshot::Fault& fault, int last_xid);
 
 /// For a known GPU that this driver no longer lists.
 Finding FindingForVanished(const DriverStatus& driver);

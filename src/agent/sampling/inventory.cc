@@ -120,17 +120,15 @@ void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<G
   std::string& uuid = gpu.identity.uuid;
   if (uuid.empty()) uuid = fmt::format("{}{}-{}", kUnidentified, Word(gpu.vendor), *gpu.ordinal);
   const Gpu* before = FindGpu(gpus_, uuid);
+  if (slot.last_xid != 0) last_xids_[uuid] = slot.last_xid;
   if (slot.fault) {
     const bool hung = slot.fault->kind == FaultKind::kHung;
     gpu.sample = WithoutReadings(before, hung ? Missing::kStale : Missing::kError);
-    Conclude(gpu, {FindingFor(*slot.fault)}, before, now);
+    Conclude(gpu, {FindingFor(*slot.fault, slot.last_xid)}, before, now);
   } else if (slot.sample) {
     gpu.sample = *slot.sample;
     // A probe that has taken over knows nothing of earlier Xids.
-    if (Reading& xid = gpu.sample.readings[Metric::kLastXid]) {
-      if (*xid != 0) last_xids_[uuid] = *xid;
-      xid = last_xids_[uuid];
-    }
+    if (Reading& xid = gpu.sample.readings[Metric::kLastXid]) xid = last_xids_[uuid];
     Conclude(gpu, FindingsIn(gpu.sample.readings), before, now);
   } else {
     if (!before || !before->index) return;  // Nothing is known of it yet.
@@ -142,17 +140,27 @@ void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<G
   next.push_back(std::move(gpu));
 }
 
-// A GPU that fails before it can say what it is, is taken for the one that had its place before.
+// GPUs that fail before they can say what they are, are taken for those that stood between the same
+// neighbours before, provided that there were just as many.
 void Inventory::Recognise(std::vector<Gpu>& present, const std::vector<Slot>& slots) {
-  if (!present.empty() &&
-      std::ranges::all_of(slots, [](const Slot& s) { return s.identity.has_value(); })) {
+  const auto identified = [](const Slot& slot) { return slot.identity.has_value(); };
+  if (!slots.empty() && std::ranges::all_of(slots, identified)) {
     last_numbering_.resize(slots.size());
     for (std::size_t i = 0; i < slots.size(); ++i) last_numbering_[i] = *slots[i].identity;
   }
-  if (last_numbering_.size() != slots.size()) return;
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    if (slots[i].fault && !slots[i].identity && !FindGpu(present, last_numbering_[i].uuid)) {
-      present[i].identity = last_numbering_[i];
+  const auto earlier_place = [&](const Slot& slot) {
+    return std::ranges::find(last_numbering_, slot.identity->uuid, &Identity::uuid) -
+           last_numbering_.begin();
+  };
+  for (auto run = slots.begin(); run != slots.end();) {
+    run = std::find_if_not(run, slots.end(), identified);
+    const auto end = std::find_if(run, slots.end(), identified);
+    auto place = run == slots.begin() ? 0 : earlier_place(run[-1]) + 1;
+    const auto end_place = end == slots.end() ? std::ssize(last_numbering_) : earlier_place(*end);
+    for (const bool as_many = end_place - place == end - run; run != end; ++run, ++place) {
+      if (as_many && run->fault && FindGpu(present, last_numbering_[place].uuid) == nullptr) {
+        present[run - slots.begin()].identity = last_numbering_[place];
+      }
     }
   }
 }

@@ -19,8 +19,9 @@ Time Now() { return std::chrono::steady_clock::now(); }
 }  // namespace
 
 Sampler::Sampler(net::EventLoop& loop, const std::string& nvml_library, std::string pin_file,
-                 net::Task on_news)
+                 bool store_pins, net::Task on_news)
     : pin_file_(std::move(pin_file)),
+      store_pins_(store_pins),
       on_news_(std::move(on_news)),
       probes_(
           loop,
@@ -36,7 +37,7 @@ Sampler::~Sampler() { disk_.Drain(2s); }
 
 Result<> Sampler::Configure(const config::Config& config) {
   const config::Filter& devices = config.policy.devices;
-  const bool first = !stored_pins_ && !pin_file_.empty() && UsesIndices(devices);
+  const bool first = !stored_pins_ && UsesIndices(devices);
   if (first) stored_pins_ = TRY(ReadPins(pin_file_));
   filter_ = DeviceFilter(devices, first ? *stored_pins_ : filter_.CurrentPins());
   supervisor_.Configure(config.interval, config.policy.disabled, Now());
@@ -66,7 +67,7 @@ void Sampler::ApplyFilter() {
     const bool watched = !gpu.identity.uuid.empty() && filter_.Admits(gpu, present);
     supervisor_.Watch(*gpu.ordinal, watched, Now());
   }
-  if (pin_file_.empty() || stored_pins_ == filter_.CurrentPins()) return;
+  if (!store_pins_ || stored_pins_ == filter_.CurrentPins()) return;
   stored_pins_ = filter_.CurrentPins();
   disk_.Supersede([path = pin_file_, pins = *stored_pins_] {
     if (const Result<> written = WritePins(path, pins); !written) {
@@ -101,6 +102,18 @@ void Sampler::Describe(Node& node) {
 
   const bool missing = std::ranges::any_of(node.gpus, [](const Gpu& gpu) { return !gpu.index; });
   if (supervisor_.SetSearching(missing)) wake_.After(0s);
+}
+
+bool Sampler::MayBeOpening() const {
+  return supervisor_.Driver().state == DriverState::kUnresponsive ||
+         std::ranges::any_of(supervisor_.Slots(), [](const Slot& slot) {
+           return !slot.identity && slot.fault && slot.fault->kind == snapshot::FaultKind::kHung;
+         });
+}
+
+bool Sampler::AnyIdentified() const {
+  return std::ranges::any_of(supervisor_.Slots(),
+                             [](const Slot& slot) { return slot.identity.has_value(); });
 }
 
 bool Sampler::WarmingUp() const {

@@ -13,10 +13,10 @@ namespace gpuward::agent {
 
 class Sampler {
  public:
-  /// Nothing is read until `Configure`. With an empty `pin_file`, pins last only as long as this
-  /// does. `on_news` is called when a round is complete or something else has changed.
+  /// Nothing is read until `Configure`. `pin_file` is obeyed in any case, and written only with
+  /// `store_pins`. `on_news` is called when a round is complete or something else has changed.
   Sampler(net::EventLoop& loop, const std::string& nvml_library, std::string pin_file,
-          net::Task on_news);
+          bool store_pins, net::Task on_news);
   ~Sampler();
 
   /// Changes nothing if it fails.
@@ -30,6 +30,9 @@ class Sampler {
 
   bool Settled() const { return agent::Settled(supervisor_); }
   bool WarmingUp() const;
+  /// Whether the driver, or a GPU that is yet to be identified, is taking long or hangs.
+  bool MayBeOpening() const;
+  bool AnyIdentified() const;
   std::size_t ProbeCount() const { return supervisor_.ProbeCount(); }
 
  private:
@@ -38,6 +41,7 @@ class Sampler {
   void Advance();
 
   std::string pin_file_;
+  bool store_pins_;
   net::Task on_news_;
   ProbeProcesses probes_;
   Supervisor supervisor_;

@@ -16,8 +16,12 @@ constexpr auto kWarmUp = 110ms;
 constexpr auto kProbationSlack = 3s;
 constexpr auto kLongestUnnoticedPause = 1s;
 constexpr auto kLongLife = 30s;
+// Attaching a GPU without persistence mode takes seconds, and they may be attached one by one.
+constexpr auto kLongestStall = 20s;
+// No one GPU can be blamed if the survey crashes or hangs, so it is given up instead.
+constexpr int kMostUnansweredSurveys = 2;
 
-constexpr const char* kOpeningHangs = "opening the driver does not return";
+constexpr const char* kOpeningHangs = "opening the driver takes long, or hangs";
 
 }  // namespace
 
@@ -29,6 +33,7 @@ void Supervisor::Configure(std::chrono::nanoseconds interval, Collectors disable
   disabled_ = disabled;
   epoch_ = now;
   if (disabled.Has(Collector::kTopology)) distances_.clear();
+  unanswered_surveys_ = 0;
   for (Probe& probe : probes_ | std::views::values) {
     for (Job& job : probe.jobs | std::views::values) job.next_at = now;
   }
@@ -40,7 +45,7 @@ void Supervisor::Configure(std::chrono::nanoseconds interval, Collectors disable
 void Supervisor::Watch(int ordinal, bool watched, Time now) {
   Slot& slot = slots_[ordinal];
   if (slot.watched == watched) return;
-  slot = {.identity = slot.identity, .sample = {}, .fault = {}, .watched = watched};
+  slot = {.identity = slot.identity, .sample = {}, .fault = {}, .last_xid = 0, .watched = watched};
   custody_[ordinal].answer_due = now;
   if (!watched) custody_[ordinal] = {.answer_due = now};
   changed_ = true;
@@ -65,6 +70,7 @@ void Supervisor::OnReport(ProbeId id, snapshot::Report report, Time now) {
     if (!custody.isolated || custody.sound_since) custody.answer_due = now;
   }
   for (const snapshot::Route& route : report.routes) {
+    unanswered_surveys_ = 0;
     if (route.path.distance == PcieDistance::kUnknown) continue;
     distances_[std::minmax(route.uuid, route.path.peer_uuid)] = route.path.distance;
     changed_ = true;
@@ -100,10 +106,9 @@ void Supervisor::OnAnswer(ProbeId id, snapshot::Answer answer, Time now) {
   job.identified = !answer.fault;
   if (!Wanted(ordinal) || (id != TargetOf(ordinal) && id != custody.reader)) return;
 
+  if (answer.last_xid != 0) slot.last_xid = answer.last_xid;
   if (answer.fault) {
-    // Another probe would be denied just the same.
-    if (answer.fault->kind != FaultKind::kDenied) Isolate(ordinal);
-    SetFault(ordinal, *std::move(answer.fault));
+    OnFault(id, ordinal, *std::move(answer.fault));
   } else if (answer.sample) {
     OnSample(id, std::move(answer), now);
   } else if (slot.identity && answer.identity && slot.identity->uuid != answer.identity->uuid) {
@@ -114,6 +119,17 @@ void Supervisor::OnAnswer(ProbeId id, snapshot::Answer answer, Time now) {
     changed_ = changed_ || slot.identity != answer.identity;
     slot.identity = std::move(answer.identity);
   }
+}
+
+void Supervisor::OnFault(ProbeId id, int ordinal, Fault fault) {
+  Custody& custody = custody_[ordinal];
+  // Another probe would be denied just the same.
+  if (fault.kind != FaultKind::kDenied) Isolate(ordinal);
+  const bool read_elsewhere =
+      custody.reader != id && custody.reader != kNone && slots_[ordinal].sample;
+  if (read_elsewhere) return;
+  custody.reader = id;
+  SetFault(ordinal, std::move(fault));
 }
 
 void Supervisor::OnSample(ProbeId id, snapshot::Answer answer, Time now) {
@@ -152,8 +168,12 @@ void Supervisor::OnCrash(ProbeId id, const Probe& probe, const std::string& how,
   if (solo) custody_[*probe.isolates].retry_at = now + custody_[*probe.isolates].retry.Next();
   for (const auto& [ordinal, job] : probe.jobs) {
     if (!job.heard_at || !Wanted(ordinal)) continue;
-    Isolate(ordinal);
-    if (solo) SetFault(ordinal, {FaultKind::kCrashed, "the probe " + how + " while reading it"});
+    if (solo) {
+      OnFault(id, ordinal, {FaultKind::kCrashed, "the probe " + how + " while reading it"});
+    } else {
+      Isolate(ordinal);
+      custody_[ordinal].saw_crash = true;
+    }
   }
 }
 
@@ -166,6 +186,7 @@ Time Supervisor::Advance(Time now) {
   TendShared(now);
   for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) TendSolo(ordinal, now);
   Ask(now);
+  AskForSurvey();
   MarkUnresponsive(now);
   return wake_;
 }
@@ -184,15 +205,21 @@ void Supervisor::ForgivePause(Time now) {
 
 void Supervisor::IsolateStalled(Time now) {
   const ProbeId shared = shared_;  // The first to be isolated retires it.
-  for (const auto& [id, probe] : probes_) {
-    for (const auto& [ordinal, job] : probe.jobs) {
-      const Custody& custody = custody_[ordinal];
-      const bool responsible = id == custody.reader || (id == shared && !custody.isolated);
-      if (job.heard_at && responsible && id != custody.solo && Wanted(ordinal) &&
-          Reached(*job.heard_at + kStalledAfter, now)) {
-        Isolate(ordinal);
-      }
+  for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
+    if (!Wanted(ordinal)) continue;
+    Custody& custody = custody_[ordinal];
+    const auto stalled = [&](ProbeId id, std::chrono::nanoseconds span) {
+      const std::optional<Time> since = OwesSince(id, ordinal);
+      return since && Reached(*since + span, now);
+    };
+    if (!custody.isolated && stalled(shared, kStalledAfter)) {
+      if (custody.reader == kNone) custody.reader = shared;  // Its answer may yet come.
+      Isolate(ordinal);
     }
+    if (custody.reader == custody.solo || !stalled(custody.reader, kStalledAfter)) continue;
+    Isolate(ordinal);
+    const bool replaceable = custody.solo != kNone && probes_.at(custody.solo).open;
+    if (replaceable && stalled(custody.reader, kLongestStall)) custody.reader = kNone;
   }
 }
 
@@ -262,19 +289,18 @@ void Supervisor::TendSolo(int ordinal, Time now) {
   }
   if (custody.solo != kNone && slots_[ordinal].fault) {
     // A call may never return though new ones would, and a library may never see a GPU come back.
-    const Probe& solo = probes_.at(custody.solo);
-    const auto job = solo.jobs.find(ordinal);
-    const Time busy_until = job != solo.jobs.end() && job->second.heard_at
-                                ? *job->second.heard_at + kStalledAfter
-                                : now;
-    if (Reached(std::max(solo.started + custody.patience.Peek(), busy_until), now)) {
+    const std::optional<Time> asked = OwesSince(custody.solo, ordinal);
+    const Time tried_until = probes_.at(custody.solo).started + custody.patience.Peek();
+    if (Reached(std::max(tried_until, asked ? *asked + kStalledAfter : now), now)) {
       custody.patience.Next();
-      Stop(custody.solo);
+      custody.solo = kNone;
+      StopUnneeded();
     }
   }
   // While the shared probe cannot open the driver, more probes would only hang beside it.
-  if (custody.solo == kNone && SharedIsOpen() && Reached(custody.retry_at, now) &&
-      MayStart(ordinal)) {
+  const bool may_open = SharedIsOpen() || custody.saw_crash;
+  if (custody.solo == kNone && may_open && Reached(custody.retry_at, now) && MayStart(ordinal)) {
+    custody.saw_crash = false;
     custody.solo = Start(ordinal, now).value_or(kNone);
     if (custody.solo == kNone) custody.retry_at = now + custody.retry.Next();
     Reached(custody.solo == kNone ? custody.retry_at : now + custody.patience.Peek(), now);
@@ -298,18 +324,38 @@ void Supervisor::Ask(Time now) {
   }
 }
 
+void Supervisor::AskForSurvey() {
+  if (!SharedIsOpen() || probes_.at(shared_).surveyed || disabled_.Has(Collector::kTopology) ||
+      unanswered_surveys_ >= kMostUnansweredSurveys) {
+    return;
+  }
+  snapshot::Request request{.disabled = disabled_};
+  bool any_unknown = false;
+  for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
+    const Slot& slot = slots_[ordinal];
+    if (!Wanted(ordinal) || custody_[ordinal].isolated || slot.fault) continue;
+    if (custody_[ordinal].reader != shared_ || !slot.sample) return;
+    for (const int peer : request.survey) {
+      any_unknown =
+          any_unknown || DistanceBetween(slot.identity->uuid, slots_[peer].identity->uuid) ==
+                             PcieDistance::kUnknown;
+    }
+    request.survey.push_back(ordinal);
+  }
+  probes_.at(shared_).surveyed = !request.survey.empty();
+  if (!any_unknown) return;
+  ++unanswered_surveys_;
+  host_.Send(shared_, request);
+}
+
 void Supervisor::MarkUnresponsive(Time now) {
   int wanted = 0;
   int hung = 0;
   for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
     if (!Wanted(ordinal)) continue;
     // Another fault stands while the GPU waits for its next probe. It gives way once a call hangs.
-    std::optional<Time> since = custody_[ordinal].answer_due;
-    if (slots_[ordinal].fault) {
-      const auto probe = probes_.find(TargetOf(ordinal));
-      const bool asked = probe != probes_.end() && probe->second.jobs.contains(ordinal);
-      since = asked ? probe->second.jobs.at(ordinal).heard_at : std::nullopt;
-    }
+    const std::optional<Time> since = slots_[ordinal].fault ? OwesSince(TargetOf(ordinal), ordinal)
+                                                            : custody_[ordinal].answer_due;
     if (since && Reached(*since + kUnresponsiveAfter, now)) {
       SetFault(ordinal, {FaultKind::kHung, "a call to the driver does not return"});
     }
@@ -334,7 +380,6 @@ void Supervisor::Isolate(int ordinal) {
   Custody& custody = custody_[ordinal];
   if (shared_ != kNone && probes_.at(shared_).jobs.contains(ordinal)) shared_ = kNone;
   custody.isolated = true;
-  custody.reader = kNone;
   custody.sound_since.reset();
 }
 
@@ -391,6 +436,13 @@ void Supervisor::Disown(ProbeId id) {
     if (custody.reader == id) custody.reader = kNone;
     if (custody.solo == id) custody.solo = kNone;
   }
+}
+
+std::optional<Time> Supervisor::OwesSince(ProbeId id, int ordinal) const {
+  if (id == kNone) return std::nullopt;
+  const auto& jobs = probes_.at(id).jobs;
+  const auto job = jobs.find(ordinal);
+  return job == jobs.end() ? std::nullopt : job->second.heard_at;
 }
 
 bool Supervisor::Wanted(int ordinal) const {

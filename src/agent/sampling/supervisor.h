@@ -4,7 +4,8 @@
 // crashed is isolated: it gets a probe of its own, which shows whether it was the culprit and is
 // restarted for as long as it is. After a probation it goes back. Whenever the shared probe's GPUs
 // change, a fresh one takes over, because the old one's library may hold a stuck lock or a stale
-// view. A GPU's old probe goes on reading it until the new one has.
+// view. A GPU's old probe is kept until a new one has proved itself: after a driver upgrade, or in
+// a container that has lost its devices, it may be the only one that still works.
 //
 // This class only decides. It does no I/O and reads no clock.
 #pragma once
@@ -43,6 +44,7 @@ struct Slot {
   std::optional<Sample> sample;  ///< None while there is a fault.
   bool warming_up = false;
   std::optional<snapshot::Fault> fault;
+  int last_xid = 0;  ///< From any of its probes.
   bool watched = false;
 };
 
@@ -110,14 +112,17 @@ class Supervisor {
     std::optional<int> isolates;  // The ordinal that it was started for, unless it is a shared one.
     bool open = false;
     bool stopping = false;
+    bool surveyed = false;
     std::map<int, Job> jobs = {};
   };
 
   /// Who reads one GPU, and how far it is trusted.
   struct Custody {
-    ProbeId reader = kNone;  // The last to answer.
+    ProbeId reader = kNone;  // The probe whose word counts, until the one meant for it answers.
     Time answer_due;
     bool isolated = false;
+    bool saw_crash =
+        false;  // Then the driver is not suspected of hanging, and its solo need not wait.
     ProbeId solo = kNone;
     std::optional<Time> sound_since = {};
     Time retry_at = {};
@@ -128,6 +133,7 @@ class Supervisor {
 
   bool OnDriver(ProbeId id, const DriverStatus& status, int count, Time now);
   void OnAnswer(ProbeId id, snapshot::Answer answer, Time now);
+  void OnFault(ProbeId id, int ordinal, snapshot::Fault fault);
   void OnSample(ProbeId id, snapshot::Answer answer, Time now);
   void OnCrash(ProbeId id, const Probe& probe, const std::string& how, Time now);
 
@@ -137,6 +143,7 @@ class Supervisor {
   void TendShared(Time now);
   void TendSolo(int ordinal, Time now);
   void Ask(Time now);
+  void AskForSurvey();
   void MarkUnresponsive(Time now);
   void StopUnneeded();
 
@@ -150,6 +157,8 @@ class Supervisor {
   void Disown(ProbeId id);
 
   bool Wanted(int ordinal) const;
+  /// When the probe was last heard of about the GPU, if it owes an answer.
+  std::optional<Time> OwesSince(ProbeId id, int ordinal) const;
   bool MayStart(std::optional<int> isolates) const;
   bool SharedIsOpen() const;
   ProbeId TargetOf(int ordinal) const;
@@ -167,13 +176,14 @@ class Supervisor {
   std::vector<Slot> slots_;
   std::vector<Custody> custody_;  // Parallel to the slots.
   std::map<std::pair<std::string, std::string>, PcieDistance> distances_;
+  int unanswered_surveys_ = 0;
   bool changed_ = false;
 
   std::map<ProbeId, Probe> probes_;
   ProbeId shared_ = kNone;
   Time shared_retry_at_;
   Backoff shared_retry_{std::chrono::milliseconds(250), std::chrono::seconds(8)};
-  Backoff opening_patience_{std::chrono::seconds(8), std::chrono::seconds(64)};
+  Backoff opening_patience_{std::chrono::seconds(16), std::chrono::seconds(64)};
   bool searching_ = false;
   Backoff search_{std::chrono::seconds(2), std::chrono::seconds(30)};
 };

@@ -45,6 +45,14 @@ class World final : public ProbeHost {
 
   DriverState Driver() const { return supervisor_.Driver().state; }
   std::size_t Alive() const { return probes_.size(); }
+  void Reload() {
+    supervisor_.Configure(1s, {}, now_);
+    Advance();
+  }
+  /// Every call that is made within the span returns at its end.
+  void Stall(std::chrono::milliseconds span) {
+    for (auto& [id, probe] : probes_) probe.busy_until = now_ + span;
+  }
   void Pause(std::chrono::milliseconds span) { now_ += span; }
 
   Result<ProbeId> Start() override {
@@ -62,6 +70,7 @@ class World final : public ProbeHost {
   std::vector<Behaviour> gpus;
   DriverState driver = DriverState::kOk;
   std::chrono::milliseconds opening_time = 20ms;
+  std::chrono::milliseconds attaching_time = 0ms;
   bool hangs_are_unkillable = false;
   int starts = 0;
   std::size_t most_alive = 0;
@@ -75,6 +84,7 @@ class World final : public ProbeHost {
     std::map<int, bool> asked = {};  // Whether to read, or else to identify.
     std::set<int> stuck = {};        // Calls that never return.
     bool locked = false;
+    Time busy_until = {};
   };
 
   void Advance() {
@@ -105,6 +115,7 @@ class World final : public ProbeHost {
     }
     if (driver_hangs || probe.locked || now_ < probe.opens_at) return false;
     if (!std::exchange(probe.open, true)) {
+      probe.busy_until = now_ + attaching_time;
       supervisor_.OnReport(
           id, {.driver = DriverStatus{.state = driver}, .count = static_cast<int>(gpus.size())},
           now_);
@@ -116,7 +127,9 @@ class World final : public ProbeHost {
   bool Answer(ProbeId id, Probe& probe) {
     snapshot::Report report;
     for (const auto& [ordinal, read] : probe.asked) {
-      const Behaviour behaviour = driver == DriverState::kOk ? gpus[ordinal] : Behaviour::kLost;
+      if (now_ < probe.busy_until) break;
+      const Behaviour behaviour =
+          driver == DriverState::kNotLoaded ? Behaviour::kLost : gpus[ordinal];
       if (behaviour == Behaviour::kCrashes) return Exit(id);
       if (behaviour == Behaviour::kHangs || behaviour == Behaviour::kHangsHoldingLock)
         probe.stuck.insert(ordinal);
@@ -166,7 +179,7 @@ TEST_P(OneSickGpu, IsNamedWithinFiveSecondsSparesTheOthersAndRecovers) {
   EXPECT_EQ(world.Health(), sickness.health);
   world.Run(3min);
   EXPECT_EQ(world.Health(), sickness.health);
-  EXPECT_LE(world.Alive(), 2) << "the innocent have gone back to one probe";
+  EXPECT_LE(world.Alive(), 3) << "the innocent have gone back to one probe";
   EXPECT_EQ(world.ever_faulty, std::set{1});
 
   world.gpus[1] = Behaviour::kWorks;
@@ -216,6 +229,42 @@ TEST(Supervisor, ADriverThatIsOnlySlowToOpenIsWaitedForInTheEnd) {
   EXPECT_EQ(world.Driver(), DriverState::kUnresponsive);
   world.Run(1min);
   EXPECT_EQ(world.Health(), "..");
+}
+
+TEST(Supervisor, SlowAttachingIsNotCutShort) {
+  World world(4);
+  world.attaching_time = 15s;
+  world.Run(15500ms);
+  EXPECT_EQ(world.Health(), "....");
+}
+
+TEST(Supervisor, ASlowNewProbeCostsTheGpusNothingWhileTheOldOneReads) {
+  World world(4);
+  world.Run(2500ms);
+  world.attaching_time = 6s;
+  world.Reload();
+  world.Run(5min);
+  EXPECT_EQ(world.Health(), "....");
+  EXPECT_TRUE(world.ever_faulty.empty());
+}
+
+TEST(Supervisor, AfterADriverUpgradeTheOnlyProbeThatWorksOutlivesAStall) {
+  World world(4);
+  world.Run(2500ms);
+  world.driver = DriverState::kMismatch;
+  world.Stall(1min);
+  world.Run(62s);
+  EXPECT_EQ(world.Health(), "....");
+  EXPECT_EQ(world.Driver(), DriverState::kMismatch);
+}
+
+TEST(Supervisor, ACrashIsNotBlamedOnOthersThoughTheDriverIsSlowToOpen) {
+  World world(4);
+  world.opening_time = 2s;
+  world.Run(4500ms);
+  world.gpus[3] = Behaviour::kCrashes;
+  world.Run(1min);
+  EXPECT_EQ(world.ever_faulty, std::set{3});
 }
 
 TEST(Supervisor, AnAbsentDriverIsRetriedButNotInATightLoop) {

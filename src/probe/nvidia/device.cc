@@ -38,6 +38,23 @@ std::string BrandOf(const Outcome<Brand>& brand) {
   return std::string(number < kNames.size() ? kNames[number] : "");
 }
 
+/// Whether GPM has the value, or will have in the next round.
+bool GpmGives(const Reading& reading) { return reading || IsAbsent(reading, Missing::kStale); }
+
+/// A GPU that is part of the processor has no memory of its own, and no PCIe link. Its driver makes
+/// up the link, and some versions pass off the host's memory as the GPU's.
+void DiscardIfIntegrated(const Identity& identity, const Round& round, Readings& readings) {
+  if (!identity.name.ends_with(" GB10") &&
+      !IsAbsent(readings[Metric::kMemoryTotal], Missing::kNotSupported))
+    return;
+  for (const MetricInfo& metric : Catalogue()) {
+    const bool made_up =
+        metric.collector == Collector::kMemory || metric.collector == Collector::kPcie;
+    if (made_up && round.Enabled(metric.collector))
+      readings[metric.id] = Absent(Missing::kNotSupported);
+  }
+}
+
 class NvidiaDevice final : public probe::Device {
  public:
   NvidiaDevice(const Library& nvml, nvidia::Device device, Identity identity)
@@ -57,6 +74,7 @@ class NvidiaDevice final : public probe::Device {
     ReadSensors(nvml_, device_, round, readings);
     if (round.Enabled(Collector::kActivity)) CopyActivity(activity, readings);
     ReadPcieRates(round, activity, readings);
+    DiscardIfIntegrated(identity_, round, readings);
     ReadLinkRates(round, activity, readings);
     ReadWiring(nvml_, device_, round, sample);
     ReadXids(round, readings);
@@ -70,10 +88,10 @@ class NvidiaDevice final : public probe::Device {
       }
     }
 
-    if (tally.needs_reset && round.Enabled(Collector::kFaults) &&
-        !readings.IsSet(Metric::kRecoveryAction)) {
-      readings[Metric::kRecoveryAction] = 1;
-    }
+    // This takes no call, so it counts even with the collector off.
+    Reading& recovery = readings[Metric::kRecoveryAction];
+    if (!round.Enabled(Collector::kFaults)) recovery = Absent(Missing::kDisabled);
+    if (tally.needs_reset && recovery.value_or(0) == 0) recovery = 1;
     if (const std::optional<Fault> fault = tally.Verdict()) return std::unexpected(*fault);
     return {};
   }
@@ -88,10 +106,10 @@ class NvidiaDevice final : public probe::Device {
   }
 
   void ReadPcieRates(const Round& round, const Readings& activity, Readings& readings) const {
-    if (!round.Enabled(Collector::kPcie) || IsIntegrated(readings)) return;
+    if (!round.Enabled(Collector::kPcie)) return;
     for (const auto& [metric, counter] : {std::pair(Metric::kPcieTx, PcieCounter::kTx),
                                           std::pair(Metric::kPcieRx, PcieCounter::kRx)}) {
-      if (!IsAbsent(activity[metric], Missing::kNotSupported)) {
+      if (GpmGives(activity[metric])) {
         readings[metric] = activity[metric];
       } else if (round.Due(Collector::kPcie, Pace::kSlow)) {  // The call blocks for 20 ms.
         readings[metric] = Scaled(nvml_.DeviceGetPcieThroughput.Get(device_, counter), kKibi);
@@ -101,7 +119,7 @@ class NvidiaDevice final : public probe::Device {
 
   void ReadLinkRates(const Round& round, const Readings& activity, Readings& readings) {
     if (!round.Enabled(Collector::kLinks)) return;
-    if (!IsAbsent(activity[Metric::kLinkTx], Missing::kNotSupported)) {
+    if (GpmGives(activity[Metric::kLinkTx])) {
       readings[Metric::kLinkTx] = activity[Metric::kLinkTx];
       readings[Metric::kLinkRx] = activity[Metric::kLinkRx];
       return;

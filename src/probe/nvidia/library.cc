@@ -58,7 +58,14 @@ void Tally::Count(Return status) {
       needs_reset = true;
       break;
     case Return::kGpuIsLost:
+    case Return::kGpuNotFound:
       lost = true;
+      break;
+    case Return::kInvalidArgument:
+    case Return::kNoPermission:
+    case Return::kNotReady:
+      ++refused;
+      if (failed == 0) last_failure = status;
       break;
     case Return::kUninitialized:
     case Return::kDriverNotLoaded:
@@ -76,7 +83,7 @@ void Tally::Count(Return status) {
 
 std::optional<Fault> Tally::Verdict() const {
   if (lost) return FaultFor(Return::kGpuIsLost);
-  if (failed > answered) return FaultFor(last_failure);
+  if (failed > answered || (answered == 0 && refused > 0)) return FaultFor(last_failure);
   return std::nullopt;
 }
 

@@ -26,11 +26,12 @@ struct Tally {
 
   void Count(Return status);
 
-  /// Lost, or failing more calls than it answers.
+  /// Lost, failing more calls than it answers, or answering none.
   std::optional<Fault> Verdict() const;
 
   int answered = 0;
   int failed = 0;
+  int refused = 0;  ///< For reasons that are harmless in single calls.
   Return last_failure = Return::kSuccess;
   bool lost = false;
   bool needs_reset = false;
@@ -93,8 +94,10 @@ inline Reading Unread(Return status) { return Absent(MissingFor(status)); }
 struct Unit {
   double times = 1;
   double per = 1;
+  double largest = 1e300;  ///< In our unit. Anything above cannot be true.
 };
-inline constexpr Unit kPercent{1, 100};
+inline constexpr Unit kPercent{1, 100, 1};
+inline constexpr Unit kOpenEndedPercent{1, 100};
 inline constexpr Unit kMilli{1, 1e3};
 inline constexpr Unit kNano{1, 1e9};
 inline constexpr Unit kMega{1e6};
@@ -105,7 +108,8 @@ template <std::unsigned_integral Number>
 Reading Scaled(const Outcome<Number>& number, Unit unit = {}) {
   if (!number) return Unread(number.error());
   if (*number == ~Number{0}) return Absent(Missing::kNotSupported);
-  return static_cast<double>(*number) * unit.times / unit.per;
+  const double value = static_cast<double>(*number) * unit.times / unit.per;
+  return value <= unit.largest ? value : Absent(Missing::kError);
 }
 
 template <typename Struct, typename Number>

@@ -55,7 +55,7 @@ class Sensors {
     ReadFieldMetrics();
     ReadEcc();
     ReadRemappedRowsDirectly();
-    if (!IsIntegrated(readings_)) ReadPcie();
+    ReadPcie();
     Read(kFanSpeed, [&] { return FastestFan(); });
     Read(kPersistenceEnabled, [&] { return Flag(nvml_.DeviceGetPersistenceMode.Get(device_)); });
     Read(kVgpuLicensed, [&] { return Licensed(); });
@@ -221,10 +221,10 @@ class Sensors {
     const unsigned fans = std::min(nvml_.DeviceGetNumFans.Get(device_).value_or(0), kMostFans);
     Reading fastest = Absent(Missing::kNotSupported);
     for (unsigned fan = 0; fan < fans; ++fan) {
-      const Reading speed = Scaled(nvml_.DeviceGetFanSpeed_v2.Get(device_, fan), kPercent);
+      const Reading speed = Scaled(nvml_.DeviceGetFanSpeed_v2.Get(device_, fan), kOpenEndedPercent);
       if (speed.value_or(-1) > fastest.value_or(-1)) fastest = speed;
     }
-    return fastest ? fastest : Scaled(nvml_.DeviceGetFanSpeed.Get(device_), kPercent);
+    return fastest ? fastest : Scaled(nvml_.DeviceGetFanSpeed.Get(device_), kOpenEndedPercent);
   }
 
   Reading Licensed() {
@@ -265,10 +265,6 @@ void ReadMemory(const Library& nvml, Device device, const Round& round, Readings
   readings[kMemoryReserved] = Scaled(memory, &MemoryV2::reserved);
   readings[kMemoryFree] = Scaled(memory, &MemoryV2::free);
   readings[kMemoryTotal] = Scaled(memory, &MemoryV2::total);
-}
-
-bool IsIntegrated(const Readings& readings) {
-  return IsAbsent(readings[kMemoryTotal], Missing::kNotSupported);
 }
 
 void ReadFields(const Library& nvml, Device device, std::span<FieldValue> fields) {

@@ -12,9 +12,6 @@ void ReadSensors(const Library& nvml, Device device, const Round& round, Reading
 /// Part of `ReadSensors`, and good for a MIG handle too.
 void ReadMemory(const Library& nvml, Device device, const Round& round, Readings& readings);
 
-/// A GPU with no memory of its own is part of a chip, and the PCIe link that it reports is made up.
-bool IsIntegrated(const Readings& readings);
-
 /// Reads the fields in one call, and gives each its own status even if the call as a whole fails.
 void ReadFields(const Library& nvml, Device device, std::span<FieldValue> fields);
 Reading ValueOf(const FieldValue& field, Unit unit = {});
