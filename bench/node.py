@@ -185,6 +185,22 @@ def list_json(bench: Bench) -> None:
     report("gpuward list --json", f"{median:.1f} ms", "<= 5 ms", median <= 5)
 
 
+def hang(bench: Bench) -> None:
+    """Each hang begins at another point of the round."""
+    delays = []
+    for tenths in (1, 3, 5, 7, 9):
+        with bench.agent():
+            time.sleep(1 + tenths / 10)
+            start = time.monotonic()
+            subprocess.run([bench.program, "sim", "fault", "hang", "--gpu=3"], check=True)
+            while b"unresponsive" not in (get(bench.port, "/v1/gpus") or b""):
+                if time.monotonic() > start + 30:
+                    raise TimeoutError("the hang was never noticed")
+                time.sleep(0.02)
+            delays.append(time.monotonic() - start)
+    report("Hang to unresponsive, worst", f"{max(delays):.1f} s", "<= 5 s", max(delays) <= 5)
+
+
 def main() -> None:
     parts: list[Callable[[Bench], None]] = [
         throughput,
@@ -193,6 +209,7 @@ def main() -> None:
         at_rest,
         start_up,
         list_json,
+        hang,
     ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder that holds gpuward")

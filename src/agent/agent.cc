@@ -67,13 +67,14 @@ void Agent::Start() {
 }
 
 void Agent::Serve(Fd listener) {
-  net::HttpHandlers handlers{
-      .answer =
-          [this](const net::Request& request) {
-            return Answer(request, {config_, *node_, *metrics_, [this] { leave_.After(2ms); }});
-          },
-      .refuse = api::Problem,
-      .on_connect = [this] { OnClient(); }};
+  net::HttpHandlers handlers{.answer =
+                                 [this](const net::Request& request) {
+                                   return Answer(request,
+                                                 {config_, *node_, phase_ != Phase::kWaiting,
+                                                  *metrics_, [this] { leave_.After(2ms); }});
+                                 },
+                             .refuse = api::Problem,
+                             .on_connect = [this] { OnClient(); }};
   servers_.push_back(
       std::make_unique<net::HttpServer>(loop_, std::move(listener), std::move(handlers)));
 }
@@ -94,7 +95,8 @@ Result<> Agent::Adopt(Result<config::Config> loaded) {
   config::Config next = TRY(std::move(loaded));
   // Most likely a file that is being rewritten, and so no decision to drop every filter.
   if (next.file_is_blank && !config_.file_is_blank) {
-    return Refuse(next.file + " is empty", "if that is meant, write \"version: 1\" in it");
+    return Refuse(config_.file + " is empty or gone",
+                  "if that is meant, let it say \"version: 1\"");
   }
   TRY(sampler_.Configure(next));
   const auto keep = [&](std::string_view key, auto member) {
@@ -139,30 +141,31 @@ void Agent::Publish() {
   processes_.Fill(node->gpus, node->taken_at);
   LogNewWarnings(node->agent.warnings);
 
-  const bool becomes_ready = !ready_ && FirstRoundIsComplete();
-  node->ready = ready_ = ready_ || becomes_ready;
+  const Phase before = phase_;
+  if (phase_ != Phase::kComplete) phase_ = std::max(phase_, PhaseNow());
+  node->ready = phase_ == Phase::kComplete;
   node_ = std::move(node);
   metrics_.emplace(node_, Vitals{sampler_.ProbeCount(), config_error_.empty()});
   publisher_->Publish(node_, config_.policy.privacy == config::Privacy::kOwn);
-  heartbeat_.After(ready_ ? config_.interval + kHeartbeatSlack : kTimeToWaitForDetails);
-  if (becomes_ready) {
+  heartbeat_.After(node_->ready ? config_.interval + kHeartbeatSlack : kTimeToWaitForDetails);
+  if (node_->ready && before != phase_) {
     OnClient();
     setup_.on_ready();
   }
 }
 
-// The caller of an on-demand agent sees one snapshot, so that one should have the rates too. And
-// without persistence mode it is this agent that starts up the GPUs, which takes seconds.
-bool Agent::FirstRoundIsComplete() {
-  if (!sampler_.Settled()) return false;
+Agent::Phase Agent::PhaseNow() {
+  if (!sampler_.Settled()) return Phase::kWaiting;
+  // Without persistence mode it is an on-demand agent that starts up the GPUs, which takes seconds.
   const bool nothing_to_show = sampler_.MayBeOpening() && !sampler_.AnyIdentified();
   if (setup_.source == Source::kOnDemand && nothing_to_show &&
-      Now() - started_ < kTimeToWaitForOpening)
-    return false;
+      Now() - started_ < kTimeToWaitForOpening) {
+    return Phase::kWaiting;
+  }
   if (!settled_at_) settled_at_ = Now();
-  const bool details_to_come =
-      processes_.AwaitsNames() || (setup_.source == Source::kOnDemand && sampler_.WarmingUp());
-  return !details_to_come || Now() - *settled_at_ >= kTimeToWaitForDetails;
+  if (Now() - *settled_at_ >= kTimeToWaitForDetails) return Phase::kComplete;
+  if (processes_.AwaitsNames()) return Phase::kWaiting;
+  return sampler_.WarmingUp() ? Phase::kServing : Phase::kComplete;
 }
 
 void Agent::LogNewWarnings(const std::vector<std::string>& warnings) const {

@@ -49,10 +49,16 @@ class Agent {
   void ReapChildren();
 
  private:
+  enum class Phase {
+    kWaiting,
+    kServing,   // Every GPU has answered once, or been given up on.
+    kComplete,  // The rates are in too. A command sees one snapshot only, so it waits for this.
+  };
+
   Result<> Adopt(Result<config::Config> loaded);
   void Serve(Fd listener);
   void Publish();
-  bool FirstRoundIsComplete();
+  Phase PhaseNow();
   void LogNewWarnings(const std::vector<std::string>& warnings) const;
   void OnClient();
   void LeaveIfIdle();
@@ -62,7 +68,7 @@ class Agent {
   config::Config config_;
   std::vector<std::string> reload_warnings_;
   std::string config_error_;
-  bool ready_ = false;
+  Phase phase_ = Phase::kWaiting;
   Time started_;
   std::optional<Time> settled_at_;
 

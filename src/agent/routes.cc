@@ -79,7 +79,7 @@ Response Topology(const Request& request, const RouteContext& context) {
 Response Alive(const Request&, const RouteContext&) { return Plain("ok\n"); }
 
 Response Ready(const Request&, const RouteContext& context) {
-  if (!context.node.ready) return Problem(503, "starting", "the first round is not complete");
+  if (!context.first_round_done) return Problem(503, "starting", "the first round is not complete");
   if (std::ranges::none_of(context.node.gpus, IsUp)) {
     return Problem(503, "no_readings", "no GPU is giving readings; /v1/gpus says why");
   }

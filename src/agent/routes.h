@@ -12,6 +12,7 @@ namespace gpuward::agent {
 struct RouteContext {
   const config::Config& config;
   const Node& node;
+  bool first_round_done;
   MetricsPage& metrics;
   std::function<void()> leave;  ///< Ends an on-demand agent, once the response is out.
 };

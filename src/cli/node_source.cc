@@ -91,9 +91,12 @@ Result<Node> NodeSource::Read() {
 std::optional<Node> NodeSource::Consult(const std::string& directory) {
   if (const int error = Knock(directory); error != 0) {
     // A container may be given the public directory alone. A refusal, though, means a dead agent.
-    std::optional<Node> node =
-        error == ECONNREFUSED ? std::nullopt : Stored(directory + snapshot::kPublicFile);
-    return node && Suits(*node) && !IsStale(*node, SinceBoot(), BootId()) ? node : std::nullopt;
+    const std::string file = directory + snapshot::kPublicFile;
+    std::optional<Node> node = error == ECONNREFUSED ? std::nullopt : Stored(file);
+    if (!node || !Suits(*node)) return std::nullopt;
+    // Where that is mounted read-only no agent could take over, so stale is all there is to say.
+    const bool mounted = access(file.c_str(), W_OK) != 0 && errno == EROFS;
+    return mounted || !IsStale(*node, SinceBoot(), BootId()) ? node : std::nullopt;
   }
   std::optional<Node> node;
   PollFor(kLongestFirstRound, [&] {

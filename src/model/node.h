@@ -63,7 +63,7 @@ struct Node {
   std::string name;
   Source source = Source::kAgent;
   std::string simulation = {};  ///< The scenario's name. Empty on real hardware.
-  bool ready = false;           ///< Every GPU has answered once, or been given up on.
+  bool ready = false;           ///< The agent has finished starting: rates are in, too.
   std::chrono::system_clock::time_point time = {};
   std::string boot_id = {};
   std::chrono::nanoseconds taken_at{};  ///< Since boot.

@@ -129,3 +129,23 @@ def test_with_its_runtime_directory_full_it_goes_on_serving(node):
         assert later["gpus"][0]["health"] == "ok"
     finally:
         subprocess.run(["umount", "--lazy", node.runtime], check=True)
+
+
+def test_a_container_with_the_public_directory_sees_a_dead_agents_data_as_stale(node):
+    agent = node.start("geforce")
+    mount = node.dir / "container/public"
+    mount.mkdir(parents=True)
+    subprocess.run(["mount", "--bind", "-o", "ro", node.runtime / "public", mount], check=True)
+    try:
+
+        def seen():
+            return node.json("--runtime-dir", mount.parent)["gpus"]
+
+        until(lambda: [gpu["health"] for gpu in seen()] == ["ok"])
+        agent.kill()
+        (gpu,) = until(lambda: (gpus := seen())[0]["health"] != "ok" and gpus)
+        assert (gpu["reasons"][0]["code"], gpu["metrics"]) == ("agent_stale", {})
+        node.start("geforce")
+        until(lambda: [gpu["health"] for gpu in seen()] == ["ok"])
+    finally:
+        subprocess.run(["umount", "--lazy", mount], check=True)
