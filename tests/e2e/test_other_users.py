@@ -96,7 +96,8 @@ print(connection.getresponse().read().decode())"""
 
 
 def test_as_pid_1_it_buries_orphans_and_obeys_sigterm(node):
-    wrapper = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    # In a chroot the root's propagation cannot be changed. unshare still makes /proc private.
+    wrapper = ["unshare", "--pid", "--kill-child", "--mount-proc", "--propagation=unchanged"]
     outer = node.start("geforce", wrapper=wrapper)
     assert "runs with PID 1 " in node.log.read_text()
     (agent,) = children_of(outer.pid)
