@@ -22,6 +22,7 @@ constexpr auto kShortestMaxAge = 5s;
 constexpr auto kHeartbeatSlack = 300ms;
 constexpr auto kTimeToWaitForDetails = 250ms;
 constexpr auto kIdleLife = 5s;
+constexpr auto kTimeToAttachOne = 3s;
 constexpr auto kTimeToWaitForOpening = 9s;
 constexpr auto kLongestOpening = 40s;
 
@@ -156,9 +157,11 @@ void Agent::Publish() {
 
 Agent::Phase Agent::PhaseNow() {
   if (!sampler_.Settled()) return Phase::kWaiting;
-  // Without persistence mode it is an on-demand agent that starts up the GPUs, which takes seconds.
-  const bool nothing_to_show = sampler_.MayBeOpening() && !sampler_.AnyIdentified();
-  if (setup_.source == Source::kOnDemand && nothing_to_show &&
+  // Without persistence mode it is an on-demand agent that starts up the GPUs, which takes seconds
+  // for each. Only once they have stopped turning up are the rest taken for hung.
+  const bool turning_up = sampler_.MayBeOpening() &&
+                          Now() - sampler_.LastIdentification().value_or(Now()) < kTimeToAttachOne;
+  if (setup_.source == Source::kOnDemand && turning_up &&
       Now() - started_ < kTimeToWaitForOpening) {
     return Phase::kWaiting;
   }

@@ -56,7 +56,10 @@ void Sampler::OnReport(ProbeId probe, snapshot::Report report) {
   const bool identifies = std::ranges::any_of(
       report.answers, [](const snapshot::Answer& answer) { return answer.identity.has_value(); });
   supervisor_.OnReport(probe, std::move(report), Now());
-  if (identifies) ApplyFilter();
+  if (identifies) {
+    last_identification_ = Now();
+    ApplyFilter();
+  }
   Advance();
 }
 
@@ -109,11 +112,6 @@ bool Sampler::MayBeOpening() const {
          std::ranges::any_of(supervisor_.Slots(), [](const Slot& slot) {
            return !slot.identity && slot.fault && slot.fault->kind == snapshot::FaultKind::kHung;
          });
-}
-
-bool Sampler::AnyIdentified() const {
-  return std::ranges::any_of(supervisor_.Slots(),
-                             [](const Slot& slot) { return slot.identity.has_value(); });
 }
 
 bool Sampler::WarmingUp() const {

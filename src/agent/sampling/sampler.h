@@ -32,7 +32,7 @@ class Sampler {
   bool WarmingUp() const;
   /// Whether the driver, or a GPU that is yet to be identified, is taking long or hangs.
   bool MayBeOpening() const;
-  bool AnyIdentified() const;
+  std::optional<Time> LastIdentification() const { return last_identification_; }
   std::size_t ProbeCount() const { return supervisor_.ProbeCount(); }
 
  private:
@@ -49,6 +49,7 @@ class Sampler {
   Inventory inventory_;
   std::optional<Pins> stored_pins_;
   DriverStatus logged_driver_;
+  std::optional<Time> last_identification_;
   bool news_waiting_ = false;
   net::Timer wake_;
   net::Timer late_news_;
