@@ -1,7 +1,6 @@
 #include "base/yaml.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <optional>
 #include <sstream>
@@ -233,12 +232,6 @@ Result<std::int64_t> Yaml::Integer(std::int64_t least, std::int64_t most) const 
     return Refuse(fmt::format("{} is not a whole number from {} to {}", Quoted(text), least, most));
   }
   return static_cast<std::int64_t>(*number);
-}
-
-Result<bool> Yaml::Boolean() const {
-  static constexpr std::array<std::string_view, 6> kWords{"false", "true", "no",
-                                                          "yes",   "off",  "on"};
-  return TRY(OneOf(kWords)) % 2 == 1;
 }
 
 Result<std::size_t> Yaml::OneOf(std::span<const std::string_view> words) const {

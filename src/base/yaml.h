@@ -37,7 +37,6 @@ struct Yaml {
 
   Result<std::string> Text() const;
   Result<std::int64_t> Integer(std::int64_t least, std::int64_t most) const;
-  Result<bool> Boolean() const;
 
   /// The position of this text among `words`, ignoring case.
   Result<std::size_t> OneOf(std::span<const std::string_view> words) const;
