@@ -68,14 +68,11 @@ void Agent::Start() {
 }
 
 void Agent::Serve(Fd listener) {
-  net::HttpHandlers handlers{.answer =
-                                 [this](const net::Request& request) {
-                                   return Answer(request,
-                                                 {config_, *node_, phase_ != Phase::kWaiting,
-                                                  *metrics_, [this] { leave_.After(2ms); }});
-                                 },
-                             .refuse = api::Problem,
-                             .on_connect = [this] { OnClient(); }};
+  const auto answer = [this](const net::Request& request) {
+    const auto leave = [this] { leave_.After(2ms); };
+    return Answer(request, {config_, *node_, phase_ != Phase::kWaiting, *metrics_, leave});
+  };
+  net::HttpHandlers handlers{answer, api::Problem, [this] { OnClient(); }};
   servers_.push_back(
       std::make_unique<net::HttpServer>(loop_, std::move(listener), std::move(handlers)));
 }

@@ -129,6 +129,7 @@ def test_unified_memory_has_no_figures_of_its_own_but_its_processes_do(node):
     assert gpu["missing"]["memory_used_bytes"] == "not_supported"
     assert gpu["missing"]["pcie_generation"] == "not_supported"
     assert [p["memory_used_bytes"] for p in gpu["processes"]] == [42 * GIB]
+    assert "nvmlDeviceGetPcieThroughput" not in node.calls()
 
 
 def test_a_gb10_whose_driver_reports_the_hosts_memory_is_not_believed(node):

@@ -43,15 +43,18 @@ bool GpmGives(const Reading& reading) { return reading || IsAbsent(reading, Miss
 
 /// A GPU that is part of the processor has no memory of its own, and no PCIe link. Its driver makes
 /// up the link, and some versions pass off the host's memory as the GPU's.
-void DiscardIfIntegrated(const Identity& identity, const Round& round, Readings& readings) {
-  if (!identity.name.ends_with(" GB10") &&
-      !IsAbsent(readings[Metric::kMemoryTotal], Missing::kNotSupported))
-    return;
+bool IsIntegrated(const Identity& identity, const Readings& readings) {
+  return identity.name.ends_with(" GB10") ||
+         IsAbsent(readings[Metric::kMemoryTotal], Missing::kNotSupported);
+}
+
+void DiscardMemoryAndPcie(const Round& round, Readings& readings) {
   for (const MetricInfo& metric : Catalogue()) {
     const bool made_up =
         metric.collector == Collector::kMemory || metric.collector == Collector::kPcie;
-    if (made_up && round.Enabled(metric.collector))
+    if (made_up && round.Enabled(metric.collector)) {
       readings[metric.id] = Absent(Missing::kNotSupported);
+    }
   }
 }
 
@@ -73,8 +76,11 @@ class NvidiaDevice final : public probe::Device {
     const Readings activity = ReadActivity(round, now);
     ReadSensors(nvml_, device_, round, readings);
     if (round.Enabled(Collector::kActivity)) CopyActivity(activity, readings);
-    ReadPcieRates(round, activity, readings);
-    DiscardIfIntegrated(identity_, round, readings);
+    if (IsIntegrated(identity_, readings)) {
+      DiscardMemoryAndPcie(round, readings);
+    } else {
+      ReadPcieRates(round, activity, readings);
+    }
     ReadLinkRates(round, activity, readings);
     ReadWiring(nvml_, device_, round, sample);
     ReadXids(round, readings);
