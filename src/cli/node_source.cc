@@ -114,9 +114,11 @@ bool NodeSource::Suits(const Node& node) const {
 }
 
 std::vector<std::string> NodeSource::Overruled(const Node& node) const {
+  // An on-demand agent is used only if it suits, and a public snapshot says nothing of its agent.
+  if (node.source == Source::kOnDemand || node.agent.pid == 0) return {};
   std::vector<std::string> warnings;
   const auto compare = [&](std::string_view key, const std::string& ours, const std::string& its) {
-    if (node.agent.pid == 0 || !flags_.contains(key) || ours == its) return;
+    if (!flags_.contains(key) || ours == its) return;
     warnings.push_back(fmt::format("the running agent's {} is {}, so {} has no effect", key,
                                    its.empty() ? "none" : its, ours));
   };

@@ -89,3 +89,8 @@ def test_a_flag_that_the_running_agent_overrules_is_warned_about(node):
         f"config is {node.config}, so {other} has no effect" in node.run("--config", other).stderr
     )
     assert "a program is using the simulation" in node.run("sim", "start", "h100", status=1).stderr
+
+
+def test_the_same_config_under_another_name_is_not_warned_about(node):
+    node.run("--simulate", "geforce")
+    assert node.run("--simulate", "geforce", "--config", node.write("copy.yaml", "")).stderr == ""
