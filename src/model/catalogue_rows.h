@@ -551,7 +551,7 @@ inline constexpr std::array<MetricInfo, kMetricCount> kRows{{
     {.id = Metric::kLastXid, .key = "last_xid_code", .collector = Collector::kFaults,
      .meaning = "The last Xid error since the agent started; 0 if none.",
      .caveat = "It stays after the fault has passed, and many Xids are bugs in an application. "
-               "NVML misses some, as during a hang; the kernel log has all.",
+               "NVML misses some, as during a hang; see the kernel log too.",
      .nvidia = "NVML events, collected each round.",
      .needs = "Under MIG, errors within one instance need root.",
      .dcgm = {"DCGM_FI_DEV_XID_ERRORS", "DCGM_FI_DEV_XID_ERROR"}},
