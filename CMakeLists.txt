@@ -8,12 +8,12 @@ endif()
 
 option(GPUWARD_TESTS "Build the tests" ON)
 set(GPUWARD_PEERS "" CACHE PATH
-    "Environment with nvml.h, nvidia-ml-py and gpustat. Enables the tests against real servers.")
+    "Environment with the vendors' headers and clients. Enables the tests against them.")
 
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
-foreach(folder base model nvml snapshot config net api probe agent cli sim)
+foreach(folder base model nvml uapi snapshot config net api probe agent cli sim)
   add_subdirectory(src/${folder})
 endforeach()
 

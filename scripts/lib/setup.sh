@@ -67,7 +67,8 @@ unpack_packages() {
 
 install_node_packages() {
   install_packages clang-19 lld-19 cmake ninja-build ccache libboost1.81-dev libcli11-dev \
-    libflatbuffers-dev flatbuffers-compiler libfmt-dev libspdlog-dev libyaml-cpp-dev zlib1g-dev
+    libflatbuffers-dev flatbuffers-compiler libfmt-dev libspdlog-dev libyaml-cpp-dev zlib1g-dev \
+    libze-dev pci.ids
 }
 
 install_test_packages() {
@@ -76,9 +77,11 @@ install_test_packages() {
     python3-pytest iproute2
 }
 
-# Sets `peers` to an environment with NVIDIA's header and clients, and the Python linters.
+# Sets `peers` to an environment with NVIDIA's header and clients, the kernel's headers, a recent
+# Level Zero loader and the Python linters.
 install_peers() {
-  local packages=(cuda-nvml-dev=13.2 nvidia-ml-py gpustat ruff mypy) tool
+  local packages=(cuda-nvml-dev=13.2 nvidia-ml-py gpustat kernel-headers_linux-64=6.12 level-zero
+    ruff mypy) tool
   peers=$cache/conda-$(cksum <<<"${packages[*]}" | cut -d' ' -f1)
   [[ ! -e $peers/.complete ]] || return 0
   tool=$(command -v micromamba mamba conda | head -n 1) || true

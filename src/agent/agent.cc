@@ -37,9 +37,10 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
       config_(std::move(config)),
       started_(Now()),
       publisher_(std::move(publisher)),
-      sampler_(loop, setup_.nvml_library, setup_.pin_file, setup_.source == Source::kAgent,
+      sampler_(loop, setup_.machine, setup_.pin_file, setup_.source == Source::kAgent,
                [this] { Publish(); }),
-      processes_(setup_.proc_root, config_.sysroot, loop.Waker([this] { Publish(); })),
+      processes_(setup_.machine.proc_root, setup_.machine.sysroot,
+                 loop.Waker([this] { Publish(); })),
       heartbeat_(loop, [this] { Publish(); }),
       idle_(loop, [this] { LeaveIfIdle(); }),
       leave_(loop, [this] { loop_.Stop(); }) {}
@@ -108,6 +109,7 @@ Result<> Agent::Adopt(Result<config::Config> loaded) {
   keep("sysroot", &config::Config::sysroot);
   keep("proc_root", &config::Config::proc_root);
   keep("nvml_library", &config::Config::nvml_library);
+  keep("level_zero_library", &config::Config::level_zero_library);
   keep("simulate", &config::Config::simulate);
   config_ = std::move(next);
   return {};
@@ -119,16 +121,16 @@ void Agent::ReapChildren() {
 }
 
 void Agent::Publish() {
-  auto node = std::make_shared<Node>(
-      Node{.name = config_.node_name,
-           .source = setup_.source,
-           .simulation = config_.simulate,
-           .time = std::chrono::system_clock::now(),
-           .boot_id = BootId(),
-           .taken_at = SinceBoot(),
-           .max_age = std::max<std::chrono::nanoseconds>(kShortestMaxAge, 3 * config_.interval),
-           .agent = {getpid(), std::string(Version()), setup_.url, config_.fingerprint,
-                     config_.warnings, config_.file, config_error_, config_.nvml_library}});
+  auto node = std::make_shared<Node>(Node{
+      .name = config_.node_name,
+      .source = setup_.source,
+      .simulation = config_.simulate,
+      .time = std::chrono::system_clock::now(),
+      .boot_id = BootId(),
+      .taken_at = SinceBoot(),
+      .max_age = std::max<std::chrono::nanoseconds>(kShortestMaxAge, 3 * config_.interval),
+      .agent = {getpid(), std::string(Version()), setup_.url, config_.fingerprint, config_.warnings,
+                config_.file, config_error_, config_.nvml_library, config_.sysroot}});
   node->agent.warnings.insert(node->agent.warnings.end(), reload_warnings_.begin(),
                               reload_warnings_.end());
   sampler_.Describe(*node);

@@ -21,8 +21,7 @@ struct Setup {
   Source source = Source::kAgent;
   std::string runtime_dir;
   std::string pin_file;
-  std::string nvml_library;
-  std::string proc_root;
+  Machine machine;
   std::string url;
   std::function<void()> on_ready;
 };

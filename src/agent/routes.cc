@@ -64,7 +64,8 @@ Response Document(const Request& request, const RouteContext& context, Render re
 }
 
 Response Metrics(const Request& request, const RouteContext& context) {
-  return context.metrics.Answer(request, context.config.dcgm_counters);
+  return context.metrics.Answer(request, context.config.dcgm_counters,
+                                context.config.policy.Serves(config::Dialect::kXpum));
 }
 
 Response Gpus(const Request& request, const RouteContext& context) {

@@ -53,8 +53,14 @@ Result<> Simulate(const config::Config& config, Setup& setup) {
   // On-demand agents come and go, and the faults that were injected should outlast them.
   if (chosen || setup.source == Source::kOnDemand) command.emplace_back("--keep");
   TRY(Capture(command));
-  setup.nvml_library = directory + "/lib/libnvidia-ml.so.1";
-  if (config.proc_root.empty()) setup.proc_root = directory + "/proc";
+  Machine& machine = setup.machine;
+  machine.nvml_library = directory + "/lib/libnvidia-ml.so.1";
+  machine.kernel_stand_in = directory + "/lib/libgpuward-kernel.so";
+  setenv("ZE_ENABLE_ALT_DRIVERS", (directory + "/lib/libze_gpuward.so").c_str(), 1);
+  if (config.proc_root.empty()) machine.proc_root = directory + "/proc";
+  // A tree that was named stays, unless the scenario has cards for one of its own.
+  if (config.sysroot == "/" || Exists(directory + "/root/sys"))
+    machine.sysroot = directory + "/root";
   return {};
 }
 
@@ -62,8 +68,8 @@ Result<Setup> Prepare(const config::Config& config, Mode mode) {
   Setup setup;
   setup.source = mode == Mode::kOnDemand ? Source::kOnDemand : Source::kAgent;
   setup.runtime_dir = TRY(config::PrepareRuntimeDirectory(config));
-  setup.nvml_library = config.nvml_library;
-  setup.proc_root = config.proc_root.empty() ? "/proc" : config.proc_root;
+  setup.machine = {config.nvml_library, config.level_zero_library, config.sysroot,
+                   config.proc_root.empty() ? "/proc" : config.proc_root};
   // A simulation must never pin the real filter to cards that do not exist.
   const std::string pins = config.simulate.empty() ? "/pins.json" : "/pins-simulated.json";
   setup.pin_file = config::StateDirectory(config) + pins;

@@ -11,17 +11,17 @@ namespace {
 
 constexpr std::string_view kNeverCache = "Cache-Control: no-store\r\n";
 
-void WriteReadings(JsonWriter& json, const Readings& readings, Scope smallest) {
+void WriteReadings(JsonWriter& json, const Readings& readings, Level level) {
   json.Key("metrics").Object([&] {
     for (const MetricInfo& metric : Catalogue()) {
       const Reading& reading = readings[metric.id];
-      if (reading && metric.scope >= smallest) json.Field(metric.key, *reading);
+      if (reading && metric.AppliesTo(level)) json.Field(metric.key, *reading);
     }
   });
   json.Key("missing").Object([&] {
     for (const MetricInfo& metric : Catalogue()) {
       const Reading& reading = readings[metric.id];
-      if (!reading && metric.scope >= smallest) json.Field(metric.key, Word(reading.error()));
+      if (!reading && metric.AppliesTo(level)) json.Field(metric.key, Word(reading.error()));
     }
   });
 }
@@ -48,7 +48,7 @@ void WritePartition(JsonWriter& json, const Partition& partition, const Gpu& gpu
   json.Field("compute_instance", partition.compute_instance);
   json.Field("health", Word(gpu.health));
   json.Field("allocation", Word(partition.allocation));
-  WriteReadings(json, partition.readings, Scope::kInstance);
+  WriteReadings(json, partition.readings, Level::kPartition);
 }
 
 void WriteProcess(JsonWriter& json, const Process& process) {
@@ -78,7 +78,18 @@ void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
   json.Key("reasons").Objects(gpu.reasons, [&](const Reason& r) { WriteReason(json, r); });
   json.Key("compute_mode").TextOrNull(sample.compute_mode ? Word(*sample.compute_mode) : "");
   json.Field("allocation", Word(gpu.allocation));
-  WriteReadings(json, sample.readings, Scope::kGpu);
+  json.Field("suspended", sample.suspended);
+  WriteReadings(json, sample.readings, Level::kGpu);
+  json.Key("engines").Objects(sample.engines, [&](const Engine& engine) {
+    json.Field("kind", Word(engine.kind));
+    json.Field("instance", engine.instance);
+    json.Field("tile", engine.tile);
+    json.Field(InfoOf(Metric::kUtilization).key, engine.utilization_ratio);
+  });
+  json.Key("tiles").Objects(sample.tiles, [&](const Tile& tile) {
+    json.Field("tile", &tile - sample.tiles.data());
+    WriteReadings(json, tile.readings, Level::kTile);
+  });
   json.Key("partitions").Objects(sample.partitions, [&](const Partition& p) {
     WritePartition(json, p, gpu);
   });

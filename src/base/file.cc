@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <memory>
 
 namespace gpuward {
 
@@ -80,13 +82,19 @@ Result<> MakeDirectories(const std::string& path, mode_t mode) {
   return {};
 }
 
+int ForEachEntry(const std::string& path, const std::function<void(std::string_view)>& visit) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()), closedir);
+  if (!directory) return errno;
+  while (const dirent* entry = readdir(directory.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") visit(name);
+  }
+  return 0;
+}
+
 std::vector<std::string> ListDirectory(const std::string& path) {
   std::vector<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator entry(path, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    names.push_back(entry->path().filename());
-  }
+  ForEachEntry(path, [&](std::string_view name) { names.emplace_back(name); });
   std::ranges::sort(names);
   return names;
 }
@@ -96,6 +104,12 @@ bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 std::string LinkTarget(const std::string& path) {
   std::error_code error;
   return fs::read_symlink(path, error);
+}
+
+std::string RealPath(const std::string& path) {
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error);
+  return error ? path : real.string();
 }
 
 std::string AbsolutePath(const std::string& path) {

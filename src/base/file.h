@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -47,6 +48,9 @@ Result<> ReplaceFile(const std::string& path, std::string_view bytes, mode_t mod
 /// Makes the directory and its parents. Those that it makes get exactly `mode`.
 Result<> MakeDirectories(const std::string& path, mode_t mode);
 
+/// Visits the names in a directory, in no order. Gives the errno if it cannot be read, or else 0.
+int ForEachEntry(const std::string& path, const std::function<void(std::string_view)>& visit);
+
 /// The names in a directory, sorted. None if it cannot be read.
 std::vector<std::string> ListDirectory(const std::string& path);
 
@@ -54,6 +58,9 @@ bool Exists(const std::string& path);
 
 /// Empty if `path` is not a symbolic link.
 std::string LinkTarget(const std::string& path);
+
+/// With every symbolic link followed. As it was, if it does not exist.
+std::string RealPath(const std::string& path);
 
 std::string AbsolutePath(const std::string& path);
 std::string DirectoryOf(const std::string& path);

@@ -14,10 +14,10 @@ namespace {
 constexpr std::size_t kLongestQuote = 80;
 
 template <typename Number>
-std::optional<Number> Parse(std::string_view text) {
+std::optional<Number> Parse(std::string_view text, auto... base) {
   text = Trim(text);
   Number number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base...);
   if (error != std::errc{} || end != text.end()) return std::nullopt;
   return number;
 }
@@ -69,6 +69,12 @@ std::vector<std::string_view> Split(std::string_view text, char separator) {
 
 std::optional<std::int64_t> ParseInteger(std::string_view text) {
   return Parse<std::int64_t>(text);
+}
+
+std::optional<std::uint64_t> ParseUnsigned(std::string_view text, int base) {
+  text = Trim(text);
+  if (base == 16 && text.starts_with("0x")) text.remove_prefix(2);
+  return Parse<std::uint64_t>(text, base);
 }
 
 std::optional<double> ParseNumber(std::string_view text) {

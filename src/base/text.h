@@ -19,6 +19,7 @@ std::vector<std::string_view> Split(std::string_view text, char separator);
 
 /// The whole text as a number, or nothing. Surrounding spaces are ignored.
 std::optional<std::int64_t> ParseInteger(std::string_view text);
+std::optional<std::uint64_t> ParseUnsigned(std::string_view text, int base = 10);
 std::optional<double> ParseNumber(std::string_view text);
 
 /// The candidate fewest edits away from `word`, ignoring case. Empty if there are no candidates.

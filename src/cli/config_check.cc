@@ -71,7 +71,7 @@ Result<ExitStatus> CheckConfig(const Invocation& invocation) {
   if (!filter.include.empty() || !filter.exclude.empty() || !config.simulate.empty()) {
     const Result<Node> node = source.Read();
     if (!node && node.error().status == ExitStatus::kBadInput) return Failure(node.error());
-    if (node && !node->drivers.empty() && node->drivers.front().state == DriverState::kOk) {
+    if (node && std::ranges::count(node->drivers, DriverState::kOk, &DriverStatus::state) > 0) {
       warnings = Warnings(config, *node);
     } else {
       warnings.emplace_back("the filter was not tried, as no GPU can be read here");

@@ -14,13 +14,12 @@ namespace gpuward::cli {
 namespace {
 
 constexpr std::size_t kReadableWidth = 100;
-constexpr std::string_view kNotRead = "Not read by this release.";
 constexpr std::string_view kPerCore =
     "No vendor exposes the state of single cores or SMs, so there is no per-core figure. The "
     "nearest "
     "is sm_active_ratio, the share of SMs that are at work.";
 constexpr std::string_view kTopologyCollector =
-    "NUMA node, CPUs, PCIe paths and NVLink peers; see `gpuward topology`";
+    "NUMA node, CPUs, PCIe paths and linked peers; see `gpuward topology`";
 
 bool AsksForCores(std::string_view topic) {
   return topic == "core" || topic == "cores" || topic == "sms" || topic.starts_with("per_core") ||
@@ -29,11 +28,13 @@ bool AsksForCores(std::string_view topic) {
 }
 
 /// For what is reported but is no row of the catalogue. Empty for anything else.
-std::string_view NoteOn(std::string_view topic) {
+std::string_view AboutTopic(std::string_view topic) {
   if (const DcgmField* field = FindDcgmField(topic); field && !field->metric) return field->meaning;
   if (topic.starts_with("gpuward_gpu_"))
     topic.remove_prefix(std::string_view("gpuward_gpu_").size());
   if (topic == Word(Collector::kTopology)) return kTopologyCollector;
+  if (topic == "suspended")
+    return "1 while the GPU is asleep. It is not woken to be read, and its health is ok.";
   if (topic == "up") return "1 while the GPU has current readings.";
   if (topic == "health") {
     return "ok or warning while the GPU can work; otherwise failed, unresponsive or lost. `gpuward "
@@ -47,12 +48,26 @@ std::string_view NoteOn(std::string_view topic) {
   return {};
 }
 
+/// The ways into this GPU: on Intel, its kernel driver and Level Zero.
+bool Reaches(Interface interface, const Gpu& gpu) {
+  const std::optional<Interface> own = DrmDriver(AttributeOf(gpu, "kernel_driver"));
+  return VendorOf(interface) == gpu.vendor &&
+         (!own || interface == own || interface == Interface::kSysman);
+}
+
 std::string WhyMissing(const Gpu& gpu, const MetricInfo& metric, Missing reason) {
   if (!IsUp(gpu) && !gpu.reasons.empty()) return gpu.reasons.back().message;
+  const std::string_view note = NoteOn(gpu, metric.id);
+  if (!note.empty() && reason != Missing::kStale) return std::string(note);
+  const bool offered = std::ranges::any_of(kAll<Interface>, [&](Interface interface) {
+    return Reaches(interface, gpu) && !metric.SourceIn(interface).empty();
+  });
   switch (reason) {
     case Missing::kNotSupported:
-      return metric.needs.empty() ? "The driver does not offer it on this GPU."
-                                  : std::string(metric.needs);
+      if (!offered) return "gpuward has no source for it on this GPU's driver.";
+      return metric.needs.empty() || gpu.vendor != Vendor::kNvidia
+                 ? "The driver does not offer it on this GPU."
+                 : std::string(metric.needs);
     case Missing::kNotPermitted:
       return "The driver gives it only to root, and the agent does not run as root.";
     case Missing::kDisabled:
@@ -67,8 +82,30 @@ std::string WhyMissing(const Gpu& gpu, const MetricInfo& metric, Missing reason)
   return "The driver's call failed, or gave a value that cannot be true.";
 }
 
-std::string_view SourceOn(Vendor vendor, const MetricInfo& metric) {
-  return vendor == Vendor::kNvidia ? metric.nvidia : std::string_view();
+/// Each different way in which the vendor's GPUs measure it, after the names of those that do so.
+std::vector<std::pair<std::string, std::string_view>> SourcesOn(Vendor vendor,
+                                                                const MetricInfo& metric) {
+  std::vector<std::pair<std::string, std::string_view>> sources;
+  for (const Interface interface : kAll<Interface>) {
+    const std::string_view source = metric.SourceIn(interface);
+    if (VendorOf(interface) != vendor || source.empty()) continue;
+    if (!sources.empty() && sources.back().second == source) {
+      sources.back().first += fmt::format(", {}", Word(interface));
+    } else {
+      sources.emplace_back(Word(interface), source);
+    }
+  }
+  return sources;
+}
+
+/// Empty if the vendor's GPUs have no source.
+std::string SourceOn(Vendor vendor, const MetricInfo& metric) {
+  std::vector<std::string> texts;
+  for (const auto& [names, source] : SourcesOn(vendor, metric)) {
+    texts.push_back(vendor == Vendor::kIntel ? fmt::format("{}: {}", names, source)
+                                             : std::string(source));
+  }
+  return Join(texts, " ");
 }
 
 Result<std::vector<const MetricInfo*>> MetricsAbout(const std::string& topic) {
@@ -93,6 +130,7 @@ void WriteOnGpu(JsonWriter& json, const Gpu& gpu, const MetricInfo& metric) {
   json.Field("uuid", gpu.identity.uuid);
   if (reading) {
     json.Field("value", *reading);
+    json.Key("source").TextOrNull(NoteOn(gpu, metric.id));
   } else {
     json.Field("missing", Word(reading.error()));
     json.Field("why", WhyMissing(gpu, metric, reading.error()));
@@ -123,6 +161,7 @@ std::string Json(const Node& node, std::span<const MetricInfo* const> metrics,
       });
       json.Field("prometheus", PrometheusName(*metric));
       json.Key("dcgm").TextOrNull(metric->dcgm.name);
+      json.Key("xpum").TextOrNull(metric->xpum.name);
       json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) { WriteOnGpu(json, gpu, *metric); });
     });
   });
@@ -137,13 +176,14 @@ std::string Detail(const Node& node, const MetricInfo& metric, const Terminal& t
   std::string text = "\n" + terminal.Wrap(metric.key, Tint::kBold) + line("Means", metric.meaning) +
                      line("But", metric.caveat);
   for (const Vendor vendor : kAll<Vendor>) {
-    const std::string_view source = SourceOn(vendor, metric);
-    text += line(Upper(Word(vendor)), source.empty() ? kNotRead : source);
+    const std::string source = SourceOn(vendor, metric);
+    text += line(Upper(Word(vendor)), source.empty() ? "No source." : source);
   }
   text += line("Read",
                fmt::format("{}, by the collector {}", Word(metric.pace), Word(metric.collector)));
   text += line("Prometheus", fmt::format("{} ({})", PrometheusName(metric), Word(metric.kind)));
   if (!metric.dcgm.name.empty()) text += line("DCGM", metric.dcgm.name);
+  if (!metric.xpum.name.empty()) text += line("XPU Manager", metric.xpum.name);
 
   std::string previous;
   for (const Gpu& gpu : node.gpus) {
@@ -154,6 +194,8 @@ std::string Detail(const Node& node, const MetricInfo& metric, const Terminal& t
       here = fmt::format("missing ({}): {}", Word(reading.error()),
                          why == previous ? "likewise" : why);
       previous = why;
+    } else if (const std::string_view note = NoteOn(gpu, metric.id); !note.empty()) {
+      here += fmt::format(". {}", note);
     }
     text += line("GPU " + ShowIndex(gpu), here);
   }
@@ -190,12 +232,27 @@ std::string Overview(const Node& node, const Terminal& terminal) {
          terminal.Wrap("`gpuward explain METRIC` says how one is measured, and why it is missing.");
 }
 
+std::string MarkdownRow(const MetricInfo& metric) {
+  std::vector<std::string> sources;
+  for (const Vendor vendor : kAll<Vendor>) {
+    for (const auto& [names, source] : SourcesOn(vendor, metric)) {
+      sources.emplace_back(Trim(fmt::format("**{}**: {} {}", names, source,
+                                            vendor == Vendor::kNvidia ? metric.needs : "")));
+    }
+  }
+  return fmt::format("| `{}`{}{} | {}, {} | {} {} | {} | {} |\n", metric.key,
+                     metric.AppliesTo(Level::kPartition) ? " P" : "", metric.per_tile ? " T" : "",
+                     Word(metric.kind), Word(metric.pace), metric.meaning, metric.caveat,
+                     Join(sources, "<br>"),
+                     Trim(fmt::format("{} {}", metric.dcgm.name, metric.xpum.name)));
+}
+
 }  // namespace
 
 Result<ExitStatus> Explain(const Invocation& invocation, const std::string& topic) {
   std::string key = Upper(topic).starts_with("DCGM_") ? Upper(topic) : Lower(topic);
   std::ranges::replace_if(key, [](char c) { return c == '-' || c == ' '; }, '_');
-  std::string_view note = NoteOn(key);
+  std::string_view note = AboutTopic(key);
   std::vector<const MetricInfo*> metrics;
   if (AsksForCores(key)) {
     note = kPerCore;
@@ -216,27 +273,27 @@ Result<ExitStatus> Explain(const Invocation& invocation, const std::string& topi
 }
 
 Result<ExitStatus> ExplainInMarkdown() {
-  std::string text =
-      "# Metrics\n\n"
-      "`gpuward explain --markdown` makes this page from the catalogue. A key is what JSON has "
-      "under\n"
-      "`metrics`; [prometheus.md](prometheus.md) gives its name there. Each heading is a collector "
-      "that\n"
-      "`collect.disable` can switch off. Keys marked * are also given for each MIG instance.\n\n" +
-      Terminal{.columns = kReadableWidth}.Wrap(kPerCore, Tint::kNone, 0);
+  const Terminal page{.columns = kReadableWidth};
+  std::string text = "# Metrics\n\n" +
+                     page.Wrap(
+                         "`gpuward explain --markdown` makes this page from the catalogue. A key "
+                         "is what JSON has under `metrics`; "
+                         "[prometheus.md](prometheus.md) gives its name there. Each heading is a "
+                         "collector that `collect.disable` can switch off. "
+                         "Keys marked P are also given for each partition, and those marked T for "
+                         "each tile. A source that is named here may still be missing on one GPU "
+                         "or kernel: `gpuward explain KEY` says why.",
+                         Tint::kNone, 0) +
+                     "\n" + page.Wrap(kPerCore, Tint::kNone, 0);
   for (const Collector collector : kAll<Collector>) {
     text += fmt::format("\n## {}\n\n", Word(collector));
     if (collector == Collector::kTopology) {
       text += fmt::format("{}.\n", kTopologyCollector);
       continue;
     }
-    text += "| Key | Kind, pace | Meaning | On NVIDIA | DCGM name |\n|---|---|---|---|---|\n";
-    for (const MetricInfo& m : Catalogue()) {
-      if (m.collector != collector) continue;
-      text += fmt::format("| `{}`{} | {}, {} | {} {} | {} {}| {} |\n", m.key,
-                          m.scope == Scope::kGpu ? "" : " *", Word(m.kind), Word(m.pace), m.meaning,
-                          m.caveat, m.nvidia, m.needs.empty() ? "" : std::string(m.needs) + " ",
-                          m.dcgm.name);
+    text += "| Key | Kind, pace | Meaning | Given by | In the dialects |\n|---|---|---|---|---|\n";
+    for (const MetricInfo& metric : Catalogue()) {
+      if (metric.collector == collector) text += MarkdownRow(metric);
     }
   }
   text += "\n## Only in the dcgm dialect\n\n| DCGM name | Meaning |\n|---|---|\n";

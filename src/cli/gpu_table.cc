@@ -17,28 +17,55 @@ Tint TintOf(Health health) {
   return health == Health::kWarning ? Tint::kYellow : Tint::kRed;
 }
 
+bool HasOnlyHotspot(const Readings& readings) {
+  return !readings[Metric::kTemperature] && readings[Metric::kHotspotTemperature];
+}
+
+/// Without the vendor, or the code name that pci.ids puts first, as in "DG2 [Arc A380]".
+std::string ShortName(const Gpu& gpu) {
+  std::string_view name = gpu.identity.name;
+  if (name.starts_with("NVIDIA ")) name.remove_prefix(7);
+  if (const std::size_t open = name.rfind('[');
+      name.ends_with(']') && open != std::string_view::npos) {
+    name = name.substr(open + 1, name.size() - open - 2);
+  }
+  return name.empty() ? "-" : std::string(name);
+}
+
+std::string ShortName(const Gpu& gpu, const Partition& partition) {
+  return fmt::format("{} {}", gpu.vendor == Vendor::kNvidia ? "MIG" : "XCP",
+                     partition.gpu_instance);
+}
+
+bool HasParts(const Gpu& gpu) {
+  return !gpu.sample.partitions.empty() || !gpu.sample.tiles.empty();
+}
+
 Cell TemperatureCell(const Readings& readings) {
   const bool hot =
       readings.IsSet(Metric::kThrottleThermal) || readings.IsSet(Metric::kThrottleHardwareThermal);
-  return {Show(readings, Metric::kTemperature), hot ? Tint::kRed : Tint::kNone};
+  return {HasOnlyHotspot(readings) ? Show(readings, Metric::kHotspotTemperature) + "*"
+                                   : Show(readings, Metric::kTemperature),
+          hot ? Tint::kRed : Tint::kNone};
 }
 
+/// A cell is blank if that part of a GPU has no such value of its own.
 std::vector<Cell> ReadingCells(const Readings& readings, std::span<const Metric> metrics,
-                               bool whole_gpu) {
+                               Level level) {
   std::vector<Cell> cells;
-  for (const Metric metric : metrics) {
-    cells.push_back(
-        {whole_gpu || InfoOf(metric).scope != Scope::kGpu ? Show(readings, metric) : ""});
-  }
+  const auto add = [&](Metric metric, Cell cell) {
+    cells.push_back(InfoOf(metric).AppliesTo(level) ? std::move(cell) : Cell());
+  };
+  for (const Metric metric : metrics) add(metric, {Show(readings, metric)});
   if (!metrics.empty()) return cells;
-  cells = {{whole_gpu ? Show(readings, Metric::kUtilization) : ""},
-           {Show(readings, Metric::kSmActive)},
-           {ShowShare(readings, Metric::kMemoryUsed, Metric::kMemoryTotal)}};
-  if (!whole_gpu) return cells;
-  cells.push_back(TemperatureCell(readings));
-  cells.push_back({ShowShare(readings, Metric::kPower, Metric::kPowerLimit)});
-  cells.push_back({Show(readings, Metric::kCoreClock)});
-  cells.push_back({Show(readings, Metric::kFanSpeed)});
+  const Metric fan = readings[Metric::kFanSpeed] ? Metric::kFanSpeed : Metric::kFanRpm;
+  add(Metric::kUtilization, {Show(readings, Metric::kUtilization)});
+  add(Metric::kSmActive, {Show(readings, Metric::kSmActive)});
+  add(Metric::kMemoryUsed, {ShowShare(readings, Metric::kMemoryUsed, Metric::kMemoryTotal)});
+  add(Metric::kTemperature, TemperatureCell(readings));
+  add(Metric::kPower, {ShowShare(readings, Metric::kPower, Metric::kPowerLimit)});
+  add(Metric::kCoreClock, {Show(readings, Metric::kCoreClock)});
+  add(fan, {Show(readings, fan)});
   return cells;
 }
 
@@ -65,28 +92,44 @@ std::string GpuTable(std::span<const Gpu> gpus, const Terminal& terminal,
                                    {"FAN", true, 9, 0, true}});
   }
   Table table(columns);
-  const auto add = [&](std::vector<Cell> row, const Readings& readings, bool whole_gpu) {
-    std::ranges::move(ReadingCells(readings, metrics, whole_gpu), std::back_inserter(row));
+  const auto add = [&](std::vector<Cell> row, const Readings& readings, Level level) {
+    std::ranges::move(ReadingCells(readings, metrics, level), std::back_inserter(row));
     table.Add(std::move(row));
   };
   for (const Gpu& gpu : gpus) {
-    std::string_view name = gpu.identity.name;
-    if (name.starts_with("NVIDIA ")) name.remove_prefix(7);
     add({{ShowIndex(gpu)},
-         {name.empty() ? "-" : std::string(name)},
+         {ShortName(gpu)},
          {std::string(Word(gpu.health)), TintOf(gpu.health)},
          {std::string(Word(gpu.allocation))}},
-        gpu.sample.readings, true);
-    for (const Partition& partition :
-         with_partitions ? gpu.sample.partitions : std::span<const Partition>()) {
+        gpu.sample.readings, Level::kGpu);
+    if (!with_partitions) continue;
+    for (const Partition& partition : gpu.sample.partitions) {
       add({{},
-           {fmt::format(" MIG {} {}", partition.gpu_instance, partition.profile)},
+           {fmt::format(" {} {}", ShortName(gpu, partition), partition.profile)},
            {},
            {std::string(Word(partition.allocation))}},
-          partition.readings, false);
+          partition.readings, Level::kPartition);
+    }
+    for (int number = 0; const Tile& tile : gpu.sample.tiles) {
+      add({{}, {fmt::format(" tile {}", number++)}, {}, {}}, tile.readings, Level::kTile);
     }
   }
   return table.Render(terminal);
+}
+
+std::string Footnotes(const Node& node, const Terminal& terminal, bool with_temperature) {
+  std::vector<std::string> asleep;
+  bool hotspot = false;
+  for (const Gpu& gpu : node.gpus) {
+    if (gpu.sample.suspended) asleep.push_back(Designation(gpu));
+    hotspot = hotspot || HasOnlyHotspot(gpu.sample.readings);
+  }
+  std::string text;
+  if (hotspot && with_temperature)
+    text += terminal.Wrap("* The hottest spot: there is no edge sensor.", Tint::kDim);
+  if (!asleep.empty())
+    text += terminal.Wrap(Join(asleep, ", ") + ": asleep, and not woken to be read", Tint::kDim);
+  return text;
 }
 
 std::string Notes(const Node& node, const Terminal& terminal) {
@@ -123,8 +166,7 @@ struct PlacedProcess {
 std::string PlaceOf(const PlacedProcess& placed) {
   const auto& partitions = placed.gpu->sample.partitions;
   const auto on = std::ranges::find(partitions, placed.process->partition_uuid, &Partition::uuid);
-  return ShowIndex(*placed.gpu) +
-         (on == partitions.end() ? "" : fmt::format(" MIG {}", on->gpu_instance));
+  return ShowIndex(*placed.gpu) + (on == partitions.end() ? "" : " " + ShortName(*placed.gpu, *on));
 }
 
 /// In at most `room` lines, keeping those that hold the most memory.
@@ -181,16 +223,19 @@ std::string Heading(const Node& node, const Terminal& terminal) {
 
 std::string Screen(const Node& node, const Terminal& terminal, std::span<const Metric> metrics) {
   const std::string heading = Heading(node, terminal);
-  const std::string notes = Notes(node, terminal);
+  const std::string notes = Footnotes(node, terminal, metrics.empty()) + Notes(node, terminal);
   if (node.gpus.empty()) return heading + terminal.Wrap("No GPU to show.") + notes;
 
   const std::size_t room = terminal.rows - 1;  // The prompt takes a line.
-  const bool partitioned =
-      std::ranges::any_of(node.gpus, [](auto& gpu) { return !gpu.sample.partitions.empty(); });
+  const bool partitioned = std::ranges::any_of(node.gpus, HasParts);
   std::string text = heading + GpuTable(node.gpus, terminal, metrics, partitioned) + notes;
   if (Lines(text) >= room && partitioned) {
-    text = heading + GpuTable(node.gpus, terminal, metrics, false) + notes +
-           LeftOut("MIG instances", terminal);
+    text =
+        heading + GpuTable(node.gpus, terminal, metrics, false) + notes +
+        LeftOut(std::ranges::all_of(node.gpus, [](auto& gpu) { return gpu.sample.tiles.empty(); })
+                    ? "Partitions"
+                    : "Tiles and partitions",
+                terminal);
   }
   const std::string processes = ProcessTable(node, terminal, room - std::min(room, Lines(text)));
   if (Lines(text + processes) <= room) return text + processes;

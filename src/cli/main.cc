@@ -23,7 +23,7 @@ class CommandLine {
     config::DeclareOptions(app_, invocation_.flags, false);
     app_.fallthrough()->require_subcommand(0, 1);
 
-    app_.add_subcommand("list", "Show the GPUs, their MIG instances and processes (the default)")
+    app_.add_subcommand("list", "Show the GPUs, their partitions and processes (the default)")
         ->add_flag("--all", all_, "Show every row, even if they do not fit the terminal");
     DeclareWatch(
         *app_.add_subcommand("watch", "Show them again and again, as a table, CSV or JSON lines"));

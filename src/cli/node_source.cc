@@ -125,6 +125,7 @@ std::vector<std::string> NodeSource::Overruled(const Node& node) const {
   if (!config_error_) compare("config", config_.file, node.agent.config_file);
   compare("node_name", config_.node_name, node.name);
   compare("nvml_library", config_.nvml_library, node.agent.nvml_library);
+  compare("sysroot", config_.sysroot, node.agent.sysroot);
   return warnings;
 }
 

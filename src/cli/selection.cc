@@ -21,7 +21,7 @@ Selector ByUuid(const std::string& uuid) {
 /// and skips those that a scheduler has fenced off.
 bool CudaOrdinalsAreIndices(const Node& node) {
   const bool alike = std::ranges::all_of(node.gpus, [&](const Gpu& gpu) {
-    return gpu.identity.name == node.gpus.front().identity.name;
+    return gpu.vendor != Vendor::kNvidia || gpu.identity.name == node.gpus.front().identity.name;
   });
   const bool fenced = Environment("SLURM_JOB_ID") || Environment("PBS_JOBID") ||
                       Environment("NVIDIA_VISIBLE_DEVICES").value_or("all") != "all";
@@ -29,6 +29,12 @@ bool CudaOrdinalsAreIndices(const Node& node) {
 }
 
 Result<std::vector<Selector>> Visible(const Node& node) {
+  for (const char* other : {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
+    const Vendor vendor = other[0] == 'Z' ? Vendor::kIntel : Vendor::kAmd;
+    if (std::getenv(other) == nullptr || std::ranges::count(node.gpus, vendor, &Gpu::vendor) == 0)
+      continue;
+    return Fail(fmt::format("cannot tell which GPUs {} means here", other), "name them with --gpu");
+  }
   const char* cuda = std::getenv("CUDA_VISIBLE_DEVICES");
   const std::string variable = cuda ? "CUDA_VISIBLE_DEVICES" : "NVIDIA_VISIBLE_DEVICES";
   const std::string value = cuda ? cuda : Environment(variable).value_or("all");
@@ -36,13 +42,16 @@ Result<std::vector<Selector>> Visible(const Node& node) {
     Warn(fmt::format("{}={} hides every GPU", variable, Quoted(value)));
     return {};
   }
-  const auto selectors = ParseSelectors(value);
+  auto selectors = ParseSelectors(value);
   if (!selectors) return Refuse(variable + ": " + selectors.error());
   // A container's own agent numbers its GPUs from 0, while the variable has the host's numbers.
   if (std::ranges::any_of(*selectors, &Selector::IsPositional) &&
       !(cuda && CudaOrdinalsAreIndices(node))) {
     return Fail(fmt::format("cannot tell which GPUs {}={} means here", variable, Quoted(value)),
                 "name them by UUID, in the variable or with --gpu");
+  }
+  for (Selector& selector : *selectors) {
+    if (selector.IsPositional()) selector.vendor = Vendor::kNvidia;
   }
   return *selectors;
 }

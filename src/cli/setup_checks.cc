@@ -1,11 +1,9 @@
 #include "cli/setup_checks.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/process.h"
+#include "base/sysfs.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "net/tcp.h"
@@ -15,28 +13,10 @@ namespace {
 
 using enum Verdict;
 
-std::string Line(const std::string& path) {
-  return std::string(Trim(ReadFile(path, 4096).value_or("")));
-}
-
-Check CheckBinding(const std::string& address, const std::string& driver) {
-  const std::string card = "the NVIDIA GPU at " + address;
-  if (driver.empty()) {
-    return {kFault, "no_kernel_driver", card + " has no kernel driver",
-            "install NVIDIA's driver and run `modprobe nvidia`; with Secure Boot the module must "
-            "be signed"};
-  }
-  if (driver == "vfio-pci") {
-    return {kNote, "passed_through", card + " is set aside for a virtual machine",
-            "run gpuward inside that machine"};
-  }
-  return {kFault, "wrong_kernel_driver",
-          fmt::format("{} is driven by {}, which NVML cannot read", card, driver),
-          fmt::format("blacklist {}, install NVIDIA's driver and reboot", driver)};
-}
-
-std::string CureFor(DriverState state, const config::Config& config, const std::string& library) {
-  switch (state) {
+std::string CureFor(const DriverStatus& driver, const config::Config& config,
+                    const std::string& library) {
+  if (driver.vendor != Vendor::kNvidia) return "look in the kernel log, and in the agent's";
+  switch (driver.state) {
     case DriverState::kAbsent:
       return "install NVIDIA's driver, or name its library with --nvml-library; start a container "
              "with "
@@ -45,7 +25,7 @@ std::string CureFor(DriverState state, const config::Config& config, const std::
       return "run `modprobe nvidia`; if that fails, rebuild the module for this kernel. The agent "
              "finds it by itself";
     case DriverState::kMismatch: {
-      const std::string loaded = Line(config.sysroot + "/sys/module/nvidia/version");
+      const std::string loaded = ReadAttribute(config.sysroot + "/sys/module/nvidia/version");
       return fmt::format(
           "the driver was upgraded while the old module{} is loaded: reboot, or end all that "
           "use the GPUs and reload the module",
@@ -137,7 +117,8 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
     }
   }
   NoteWhere(node, checks,
-            {kNote, "not_permitted", "the driver withholds some readings", "run the agent as root"},
+            {kNote, "not_permitted", "the driver withholds some readings",
+             "run the agent as root; `gpuward explain METRIC` names what each one needs"},
             [](const Sample& s) {
               return std::ranges::any_of(Catalogue(), [&](auto& m) {
                 return IsAbsent(s.readings[m.id], Missing::kNotPermitted);
@@ -156,8 +137,18 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
       {kNote, "mig_without_instances", "MIG is on but there is no instance, so nothing can run",
        "create instances, or turn MIG off"},
       [](const Sample& s) {
-        return s.readings.IsSet(Metric::kPartitioningEnabled) && s.partitions.empty();
+        return s.compute_mode && s.readings.IsSet(Metric::kPartitioningEnabled) &&
+               s.partitions.empty();
       });
+  NoteWhere(node, checks,
+            {kNote, "partitions_hidden", "it is partitioned, but KFD shows none of its partitions",
+             "a container needs /dev/kfd and each partition's render node"},
+            [](const Sample& s) {
+              return !s.compute_mode && s.readings.IsSet(Metric::kPartitioningEnabled) &&
+                     s.partitions.empty();
+            });
+  NoteWhere(node, checks, {kNote, "suspended", "asleep, and not woken to be read"},
+            [](const Sample& s) { return s.suspended; });
   NoteWhere(node, checks,
             {kNote, "compute_prohibited", "the compute mode forbids all work",
              "if that is not meant, run `nvidia-smi -c DEFAULT`"},
@@ -173,46 +164,6 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
 
 }  // namespace
 
-std::vector<Check> CheckMachine(const config::Config& config) {
-  std::vector<Check> checks;
-  for (const auto& [flag, path] :
-       {std::pair("--sysroot", config.sysroot), {"--proc-root", config.proc_root}}) {
-    if (path.empty() || Exists(path)) continue;
-    checks.push_back({kFault, "no_such_directory",
-                      fmt::format("{} is {}, which does not exist", flag, path),
-                      "mount it, or correct the setting"});
-  }
-  const std::string devices = config.sysroot + "/sys/bus/pci/devices/";
-  bool driven = false;
-  for (const std::string& address : ListDirectory(devices)) {
-    const std::string device = devices + address;
-    if (!Line(device + "/class").starts_with("0x03")) continue;
-    const std::string vendor = Line(device + "/vendor");
-    const std::string link = LinkTarget(device + "/driver");
-    const std::string driver = link.substr(link.rfind('/') + 1);
-    if (vendor == "0x1002" || vendor == "0x8086") {
-      checks.push_back({kNote, "vendor_not_read",
-                        fmt::format("the {} GPU at {} is not read by this release",
-                                    vendor == "0x1002" ? "AMD" : "Intel", address)});
-    } else if (vendor == "0x10de" && driver != "nvidia") {
-      checks.push_back(CheckBinding(address, driver));
-    }
-    driven = driven || driver == "nvidia";
-  }
-
-  const std::string control = config.sysroot + "/dev/nvidiactl";
-  if (driven && !Exists(control)) {
-    checks.push_back({kFault, "no_device_files",
-                      "the driver is loaded, but /dev/nvidiactl does not exist",
-                      "start the container with `--gpus all`; on a host, run `nvidia-modprobe`"});
-  } else if (driven && access(control.c_str(), R_OK | W_OK) != 0) {
-    checks.push_back({kNote, "device_files_denied",
-                      "you may not open /dev/nvidiactl, so an agent of yours could not",
-                      "join the group that owns it, or run the agent as root"});
-  }
-  return checks;
-}
-
 std::vector<Check> CheckNode(const Node& node, const config::Config& config) {
   std::vector<Check> checks;
   if (!node.simulation.empty())
@@ -223,8 +174,8 @@ std::vector<Check> CheckNode(const Node& node, const config::Config& config) {
     if (driver.state != DriverState::kOk) {
       checks.push_back({kFault, fmt::format("driver_{}", Word(driver.state)),
                         fmt::format("{} is {}: {}", name, Word(driver.state), driver.message),
-                        CureFor(driver.state, config, node.agent.nvml_library)});
-    } else if (node.gpus.empty()) {
+                        CureFor(driver, config, node.agent.nvml_library)});
+    } else if (node.gpus.empty() && &driver == &node.drivers.back()) {
       checks.push_back(
           {kFault, "no_gpu", name + " works, but there is no GPU to show",
            "check devices.include and devices.exclude, and which devices the container was given"});

@@ -27,7 +27,16 @@ constexpr std::array<Legend, kWords<PcieDistance>.size()> kPcieLegend{{
     {"SYS", "between NUMA nodes"},
 }};
 
-/// With `links`, a pair that has NVLinks shows their number in place of its PCIe path.
+/// By vendor.
+constexpr std::array<Legend, kWords<Vendor>.size()> kLinkLegend{{
+    {"NV", "NVLinks, direct or through NVSwitch"},
+    {"XG", "XGMI links"},
+    {"XL", "Xe Links"},
+}};
+
+const Legend& LinksOf(Vendor vendor) { return kLinkLegend[static_cast<std::size_t>(vendor)]; }
+
+/// With `links`, a pair that has GPU links shows their number in place of its PCIe path.
 std::string Matrix(const Node& node, const Terminal& terminal, bool links,
                    std::set<PcieDistance>& used) {
   std::vector<Column> columns{{links ? "LINKS" : "PCIE"}};
@@ -42,7 +51,9 @@ std::string Matrix(const Node& node, const Terminal& terminal, bool links,
       if (&peer == &gpu) {
         row.push_back({"X", Tint::kDim});
       } else if (links) {
-        row.push_back({connection.links > 0 ? fmt::format("NV{}", connection.links) : "-"});
+        row.push_back({connection.links > 0
+                           ? fmt::format("{}{}", LinksOf(gpu.vendor).code, connection.links)
+                           : "-"});
       } else {
         used.insert(connection.pcie);
         row.push_back({std::string(kPcieLegend[static_cast<std::size_t>(connection.pcie)].code)});
@@ -71,16 +82,19 @@ Result<ExitStatus> Topology(const Invocation& invocation) {
   terminal.columns = std::max(terminal.columns, kColumnWidth * (node.gpus.size() + 1));
   std::set<PcieDistance> used;
   text += Matrix(node, terminal, false, used);
-  const bool linked =
-      std::ranges::any_of(node.gpus, [](auto& gpu) { return !gpu.sample.wiring.links.empty(); });
-  if (linked) text += "\n" + Matrix(node, terminal, true, used);
+  std::set<Vendor> linked;
+  for (const Gpu& gpu : node.gpus) {
+    if (!gpu.sample.wiring.links.empty()) linked.insert(gpu.vendor);
+  }
+  if (!linked.empty()) text += "\n" + Matrix(node, terminal, true, used);
 
-  if (linked || !used.empty()) text += '\n';
+  if (!linked.empty() || !used.empty()) text += '\n';
   for (const PcieDistance distance : used) {
     const Legend& legend = kPcieLegend[static_cast<std::size_t>(distance)];
     text += fmt::format("{:<6}{}\n", legend.code, legend.meaning);
   }
-  if (linked) text += "NVn   n NVLinks, direct or through NVSwitch\n";
+  for (const Vendor vendor : linked)
+    text += fmt::format("{}n   n {}\n", LinksOf(vendor).code, LinksOf(vendor).meaning);
   return Print(text);
 }
 

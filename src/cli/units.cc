@@ -24,6 +24,7 @@ std::string Show(const Readings& readings, Metric metric) {
   if (unit == "watts") return fmt::format("{:.0f} W", value);
   if (unit == "joules") return fmt::format("{:.3f} kWh", value / 3.6e6);
   if (unit == "hertz") return fmt::format("{:.0f} MHz", value / 1e6);
+  if (unit == "rpm") return fmt::format("{:.0f} rpm", value);
   if (unit == "seconds") return fmt::format("{:.1f} s", value);
   std::string text;
   AppendNumber(text, value);

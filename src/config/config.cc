@@ -46,9 +46,14 @@ Result<std::optional<Given>> Find(const Option& option, const Flags& flags, cons
   return std::nullopt;
 }
 
-Result<std::optional<ListenAddress>> ParseListen(std::string_view written) {
+bool IsOff(std::string_view written) {
   const std::string text = Lower(Trim(written));
-  if (text == "off" || text == "false") return std::nullopt;
+  return text == "off" || text == "false";
+}
+
+Result<std::optional<ListenAddress>> ParseListen(std::string_view written) {
+  if (IsOff(written)) return std::nullopt;
+  const std::string text = Lower(Trim(written));
   ListenAddress address;
   const std::size_t colon = text.rfind(':');
   const auto port = ParseInteger(text.substr(colon + 1));
@@ -78,9 +83,9 @@ Result<> Set(std::string_view key, const Given& given, Config& config) {
   if (key == "node_name") config.node_name = given.text;
   if (key == "simulate") config.simulate = IsScenarioFile(given.text) ? given.Path() : given.text;
   if (key == "listen") config.listen = TRY(ParseListen(given.text));
-  if (key == "nvml_library") {
-    config.nvml_library = given.text.contains('/') ? given.Path() : given.text;
-  }
+  const std::string library = given.text.contains('/') ? given.Path() : given.text;
+  if (key == "nvml_library") config.nvml_library = library;
+  if (key == "level_zero_library") config.level_zero_library = IsOff(library) ? "" : library;
   if (key == "interval") {
     config.interval = TRY(ParseDuration(given.text));
     if (config.interval < kShortestInterval || config.interval > kLongestInterval) {
@@ -104,17 +109,10 @@ Result<Config> FromOptions(const Flags& flags, const Yaml& file) {
 }
 
 Result<> ResolveDialects(Config& config) {
-  const auto wanted = [&](Dialect dialect) {
-    return std::ranges::count(config.policy.dialects, dialect) > 0;
-  };
   if (const std::string& path = config.dcgm_counters_file; !path.empty()) {
     config.dcgm_counters = TRY(ParseCounters(TRY(ReadTextFile(path)), path, config.warnings));
-  } else if (wanted(Dialect::kDcgm)) {
+  } else if (config.policy.Serves(Dialect::kDcgm)) {
     config.dcgm_counters = DefaultDcgmCounters();
-  }
-  if (wanted(Dialect::kXpum)) {
-    config.warnings.emplace_back(
-        "metrics.dialects: xpum serves nothing, as Intel GPUs are not read");
   }
   return {};
 }
@@ -124,7 +122,7 @@ std::string LibraryOnPath(const std::string& name) {
   const std::string path = Environment("LD_LIBRARY_PATH").value_or("");
   for (const std::string_view directory : Split(path, ':')) {
     std::string candidate = fmt::format("{}/{}", directory, name);
-    if (!directory.empty() && Exists(candidate)) return candidate;
+    if (!directory.empty() && !name.empty() && Exists(candidate)) return candidate;
   }
   return name;
 }
@@ -141,8 +139,9 @@ std::string Fingerprint(const Config& config, const std::string& file_text) {
       IsScenarioFile(config.simulate) ? ReadTextFile(config.simulate).value_or("") : "";
   const std::string all =
       Join(std::array{std::string(Version()), file_text, config.sysroot, config.proc_root,
-                      LibraryOnPath(config.nvml_library), config.node_name, config.simulate,
-                      scenario, Environment("GPUWARD_SIM_DIR").value_or("")},
+                      LibraryOnPath(config.nvml_library), LibraryOnPath(config.level_zero_library),
+                      Environment("ZE_ENABLE_ALT_DRIVERS").value_or(""), config.node_name,
+                      config.simulate, scenario, Environment("GPUWARD_SIM_DIR").value_or("")},
            "\n");
   return fmt::format("{:x}", std::hash<std::string>()(all));
 }

@@ -2,6 +2,7 @@
 // beats the file.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -34,6 +35,8 @@ constexpr auto WordsOf(Privacy) { return Words("all", "own"); }
 
 /// The settings that an entry under `nodes` can override.
 struct Policy {
+  bool Serves(Dialect dialect) const { return std::ranges::count(dialects, dialect) > 0; }
+
   Filter devices;
   Filter kube;
   Collectors disabled;
@@ -57,6 +60,7 @@ struct Config {
   std::string sysroot = "/";
   std::string proc_root;  ///< Empty unless given.
   std::string nvml_library = "libnvidia-ml.so.1";
+  std::string level_zero_library = "libze_loader.so.1";  ///< Empty if it is off.
   std::string node_name;
   std::string simulate;
   std::optional<ListenAddress> listen = ListenAddress();

@@ -15,6 +15,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"sysroot", "DIR", "Where sys and dev are read [/]"},
     {"proc_root", "DIR", "Where processes are looked up [/proc]"},
     {"nvml_library", "FILE", "NVIDIA's library [libnvidia-ml.so.1]"},
+    {"level_zero_library", "FILE",
+     "The Level Zero loader for Intel GPUs, or off [libze_loader.so.1]"},
     {"node_name", "NAME", "This node's name [$NODE_NAME, else the host name]"},
     {"simulate", "SCENARIO", "Simulate a node: a name from `gpuward sim list`, or a YAML file"},
     {"listen", "ADDRESS", "Where /metrics and /v1 are served, or off [127.0.0.1:9490]", true},

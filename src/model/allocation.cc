@@ -26,6 +26,7 @@ Allocation StateOf(std::optional<ComputeMode> mode, Health health, bool in_use) 
 bool InUse(const Readings& readings) {
   if (const Reading& processes = readings[Metric::kRunningProcesses]) return *processes > 0;
   const Reading& memory = readings[Metric::kMemoryUsed];
+  if (IsAbsent(memory, Missing::kSuspended)) return false;
   return !memory || *memory > kIdleMemoryBytes || readings.IsSet(Metric::kUtilization);
 }
 

@@ -20,6 +20,7 @@ const MetricInfo* FindMetric(std::string_view name) {
   if (name.empty()) return nullptr;
   for (const MetricInfo& row : Catalogue()) {
     if (name == row.key || name == row.dcgm.name || name == row.dcgm.alias) return &row;
+    if (name == row.xpum.name) return &row;
     if (name.starts_with("gpuward_") && name == PrometheusName(row)) return &row;
   }
   return nullptr;
@@ -27,7 +28,7 @@ const MetricInfo* FindMetric(std::string_view name) {
 
 std::string_view UnitOf(const MetricInfo& metric) {
   for (const std::string_view unit : Words("bytes_per_second", "bytes", "ratio", "celsius", "watts",
-                                           "joules", "hertz", "seconds")) {
+                                           "joules", "hertz", "seconds", "rpm")) {
     if (metric.key.ends_with(unit)) return unit;
   }
   return {};

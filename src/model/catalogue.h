@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "model/gpu.h"
 #include "model/metric.h"
 #include "model/words.h"
 
@@ -70,6 +71,9 @@ enum class Scope {
   kPartition,
 };
 
+/// What a set of readings is of.
+enum class Level { kGpu, kPartition, kTile };
+
 /// A metric in dcgm-exporter's dialect. DCGM 4.6 renamed many fields and accepts both names.
 struct DcgmName {
   std::string_view name = {};
@@ -78,18 +82,58 @@ struct DcgmName {
   bool fractional = false;
 };
 
+/// A series in XPU Manager 1.x's dialect. Its families tell their members apart by label.
+struct XpumName {
+  std::string_view name = {};
+  std::string_view location = {};
+  std::string_view type = {};
+  double scale = 1;
+};
+
+/// A way into a GPU.
+enum class Interface { kNvml, kAmdgpu, kI915, kXe, kSysman };
+constexpr auto WordsOf(Interface) { return Words("NVML", "amdgpu", "i915", "xe", "Level Zero"); }
+
+constexpr Vendor VendorOf(Interface interface) {
+  if (interface == Interface::kNvml) return Vendor::kNvidia;
+  return interface == Interface::kAmdgpu ? Vendor::kAmd : Vendor::kIntel;
+}
+
+/// By the kernel's name for it. None for a driver that gpuward does not read through DRM.
+constexpr std::optional<Interface> DrmDriver(std::string_view name) {
+  const auto interface = FromWord<Interface>(name);
+  return interface == Interface::kNvml || interface == Interface::kSysman ? std::nullopt
+                                                                          : interface;
+}
+
 struct MetricInfo {
+  /// How it is measured there. Empty if it is not.
+  constexpr std::string_view SourceIn(Interface interface) const {
+    return std::array{nvidia, amdgpu, i915, xe, sysman}[static_cast<std::size_t>(interface)];
+  }
+
+  constexpr bool AppliesTo(Level level) const {
+    if (level == Level::kTile) return per_tile;
+    return level == Level::kGpu || scope != Scope::kGpu;
+  }
+
   Metric id;
   std::string_view key;
   Collector collector;
   Kind kind = Kind::kGauge;
   Pace pace = Pace::kEveryRound;
   Scope scope = Scope::kGpu;
+  bool per_tile = false;
   std::string_view meaning;
-  std::string_view caveat;      ///< What it does not mean.
-  std::string_view nvidia;      ///< How the NVIDIA driver measures it.
+  std::string_view caveat;  ///< What it does not mean.
+  std::string_view nvidia = {};
   std::string_view needs = {};  ///< Why an NVIDIA GPU may not have it.
+  std::string_view amdgpu = {};
+  std::string_view i915 = {};
+  std::string_view xe = {};
+  std::string_view sysman = {};
   DcgmName dcgm = {};
+  XpumName xpum = {};
 };
 
 std::span<const MetricInfo, kMetricCount> Catalogue();
@@ -98,7 +142,7 @@ inline const MetricInfo& InfoOf(Metric metric) {
   return Catalogue()[static_cast<std::size_t>(metric)];
 }
 
-/// By its key, its Prometheus name or its DCGM name. Null if there is none.
+/// By its key, its Prometheus name or a dialect's name. Null if there is none.
 const MetricInfo* FindMetric(std::string_view name);
 
 /// The unit that the key ends in; empty for counts, codes and 0/1 flags.

@@ -19,7 +19,9 @@ TEST(Catalogue, EveryNameLeadsBackToItsOwnRow) {
 
 TEST(Catalogue, EveryRowExplainsItself) {
   for (const MetricInfo& metric : Catalogue()) {
-    for (const std::string_view text : {metric.meaning, metric.caveat, metric.nvidia}) {
+    std::string sources;
+    for (const Interface interface : kAll<Interface>) sources += metric.SourceIn(interface);
+    for (const std::string_view text : {metric.meaning, metric.caveat, {sources}}) {
       EXPECT_TRUE(text.ends_with('.')) << metric.key;
     }
   }

@@ -85,6 +85,35 @@ struct Partition {
   bool operator==(const Partition&) const = default;
 };
 
+/// One of the dies of a GPU that has several, each with memory and engines of its own.
+struct Tile {
+  Readings readings = Readings();
+
+  bool operator==(const Tile&) const = default;
+};
+
+enum class EngineKind : std::uint8_t { kRender, kCopy, kVideo, kVideoEnhance, kCompute, kOther };
+constexpr auto WordsOf(EngineKind) {
+  return Words("render", "copy", "video", "video_enhance", "compute", "other");
+}
+
+struct Engine {
+  EngineKind kind = EngineKind::kOther;
+  std::optional<int> instance = {};  ///< None if it stands for all the engines of its kind.
+  std::optional<int> tile = {};      ///< None on a GPU that is one tile, or if it is not known.
+  double utilization_ratio = 0;
+
+  bool operator==(const Engine&) const = default;
+};
+
+/// Where these metrics come from on this GPU at present, or what it takes to get them.
+struct Note {
+  std::vector<Metric> metrics;
+  std::string text;
+
+  bool operator==(const Note&) const = default;
+};
+
 /// How far apart two GPUs are on PCIe, nearest first after `kUnknown`.
 enum class PcieDistance : std::uint8_t {
   kUnknown,
@@ -107,10 +136,16 @@ struct PciePath {
   bool operator==(const PciePath&) const = default;
 };
 
-/// One GPU-to-GPU link (NVLink) that is up.
+/// One GPU-to-GPU link (NVLink, XGMI or Xe Link) that is up.
 struct Link {
   bool to_switch = false;
   std::string remote_pci_address = {};
+  // Only an Xe Link has the rest.
+  int tile = 0;
+  int remote_tile = 0;
+  int lanes = 0;
+  std::optional<double> sent_bytes = {};
+  std::optional<double> tx_bytes_per_second = {};
 
   bool operator==(const Link&) const = default;
 };
@@ -133,6 +168,10 @@ struct Sample {
   std::vector<Process> processes = {};
   std::vector<Attribute> attributes = {};
   Wiring wiring = {};
+  std::vector<Tile> tiles = {};  ///< Empty for a GPU that is one tile.
+  std::vector<Engine> engines = {};
+  std::vector<Note> notes = {};
+  bool suspended = false;  ///< It is asleep, or is being left alone so that it can fall asleep.
 
   bool operator==(const Sample&) const = default;
 };

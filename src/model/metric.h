@@ -91,8 +91,37 @@ enum class Metric : std::uint16_t {
   kRecoveryAction,
   kPersistenceEnabled,
   kVgpuLicensed,
+  kRenderUtilization,
+  kComputeUtilization,
+  kCopyUtilization,
+  kMediaUtilization,
+  kHostMemoryUsed,
+  kHotspotTemperature,
+  kRequestedCoreClock,
+  kThrottleCurrentLimit,
+  kFanRpm,
+  kEccDeferred,
+  kMemoryHealth,
+  kCacheCorrected,
+  kCacheUncorrected,
+  kComputeCorrected,
+  kComputeUncorrected,
+  kNonComputeCorrected,
+  kNonComputeUncorrected,
+  kPcieSent,
+  kPcieReceived,
+  kDegradedLinks,
+  kFailedLinks,
+  kDisabledLinks,
+  kMemoryRead,
+  kMemoryWritten,
+  kVirtualFunctions,
+  kWedged,
+  kResets,
+  kProgrammingErrors,
+  kDriverErrors,
 };
 
-inline constexpr std::size_t kMetricCount = static_cast<std::size_t>(Metric::kVgpuLicensed) + 1;
+inline constexpr std::size_t kMetricCount = static_cast<std::size_t>(Metric::kDriverErrors) + 1;
 
 }  // namespace gpuward

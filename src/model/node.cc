@@ -12,7 +12,12 @@ namespace gpuward {
 void DropReadings(Sample& sample, Missing reason) {
   sample.readings.Drop(reason);
   for (Partition& partition : sample.partitions) partition.readings.Drop(reason);
+  for (Tile& tile : sample.tiles) tile.readings.Drop(reason);
+  for (Link& link : sample.wiring.links) link.sent_bytes = link.tx_bytes_per_second = std::nullopt;
   sample.processes.clear();
+  sample.engines.clear();
+  sample.notes.clear();
+  sample.suspended = false;
   if (sample.compute_mode) sample.compute_mode = ComputeMode::kUnknown;
 }
 
@@ -53,7 +58,8 @@ void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid) {
 }
 
 bool IsUp(const Gpu& gpu) {
-  return std::ranges::any_of(Catalogue(),
+  return gpu.sample.suspended ||
+         std::ranges::any_of(Catalogue(),
                              [&](const MetricInfo& metric) {
                                return gpu.sample.readings[metric.id].has_value();
                              }) ||
@@ -79,6 +85,13 @@ std::string Designation(const Gpu& gpu) {
 std::string_view AttributeOf(const Gpu& gpu, std::string_view key) {
   const auto found = std::ranges::find(gpu.sample.attributes, key, &Attribute::key);
   return found == gpu.sample.attributes.end() ? std::string_view() : found->value;
+}
+
+std::string_view NoteOn(const Gpu& gpu, Metric metric) {
+  for (const Note& note : gpu.sample.notes) {
+    if (std::ranges::count(note.metrics, metric) > 0) return note.text;
+  }
+  return {};
 }
 
 std::string_view DriverVersionOf(const Node& node, Vendor vendor) {

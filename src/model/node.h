@@ -55,6 +55,7 @@ struct AgentInfo {
   std::string config_file = {};
   std::string config_error = {};  ///< Why the last reload failed, if it did.
   std::string nvml_library = {};
+  std::string sysroot = {};
 
   bool operator==(const AgentInfo&) const = default;
 };
@@ -88,7 +89,7 @@ void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
 /// Keeps one user's processes, or with no `uid` none.
 void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid);
 
-/// Whether the GPU's readings are current.
+/// Whether the GPU's readings are current, or it is known to be asleep.
 bool IsUp(const Gpu& gpu);
 
 /// Seconds from the GPU's last reading to `now`. None if it was never read.
@@ -102,6 +103,9 @@ std::string Designation(const Gpu& gpu);
 
 /// Empty if the GPU has no such attribute.
 std::string_view AttributeOf(const Gpu& gpu, std::string_view key);
+
+/// Empty if the GPU has no note on the metric.
+std::string_view NoteOn(const Gpu& gpu, Metric metric);
 
 /// Empty if the vendor's driver is not known.
 std::string_view DriverVersionOf(const Node& node, Vendor vendor);

@@ -30,4 +30,17 @@ Connection ConnectionBetween(const Gpu& a, const Gpu& b) {
           .switched = switched > 0};
 }
 
+PcieDistance DistanceBetween(const BusPlace& a, const BusPlace& b) {
+  if (a.path.empty() || b.path.empty()) return PcieDistance::kUnknown;
+  const auto shared = std::ranges::mismatch(a.path, b.path).in1 - a.path.begin();
+  if (shared == 0) {
+    return a.numa_node == b.numa_node ? PcieDistance::kNumaNode : PcieDistance::kSystem;
+  }
+  if (shared == 1) return PcieDistance::kHostBridge;
+  // One port leads to one device, so these are its functions. A switch adds a port of its own.
+  const auto apart = std::max(std::ssize(a.path), std::ssize(b.path)) - shared;
+  if (apart <= 1) return PcieDistance::kBoard;
+  return apart == 2 ? PcieDistance::kSwitch : PcieDistance::kSwitches;
+}
+
 }  // namespace gpuward

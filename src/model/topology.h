@@ -15,4 +15,12 @@ struct Connection {
 
 Connection ConnectionBetween(const Gpu& a, const Gpu& b);
 
+/// Where a device sits on PCIe.
+struct BusPlace {
+  std::vector<std::string> path;  ///< From the host bridge, through each port, to the device.
+  std::optional<int> numa_node = {};
+};
+
+PcieDistance DistanceBetween(const BusPlace& a, const BusPlace& b);
+
 }  // namespace gpuward

@@ -24,5 +24,18 @@ TEST(ConnectionBetween, ThroughSwitchesTheWeakerEndDecides) {
   EXPECT_EQ(ConnectionBetween(a, b), (Connection{PcieDistance::kUnknown, 16, true}));
 }
 
+TEST(Topology, TheDistanceFollowsFromWhereTwoPathsPart) {
+  using enum PcieDistance;
+  const BusPlace gpu{{"host", "root", "up", "down", "gpu"}, 0};
+  EXPECT_EQ(DistanceBetween(gpu, {{"host", "root", "up", "down", "function"}, 0}), kBoard);
+  EXPECT_EQ(DistanceBetween(gpu, {{"host", "root", "up", "down2", "peer"}, 0}), kSwitch);
+  EXPECT_EQ(DistanceBetween(gpu, {{"host", "root", "up", "down2", "up2", "down3", "peer"}, 0}),
+            kSwitches);
+  EXPECT_EQ(DistanceBetween(gpu, {{"host", "root2", "peer"}, 0}), kHostBridge);
+  EXPECT_EQ(DistanceBetween(gpu, {{"host2", "root2", "peer"}, 0}), kNumaNode);
+  EXPECT_EQ(DistanceBetween(gpu, {{"host2", "root2", "peer"}, 1}), kSystem);
+  EXPECT_EQ(DistanceBetween(gpu, {}), kUnknown);
+}
+
 }  // namespace
 }  // namespace gpuward

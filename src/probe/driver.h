@@ -45,8 +45,12 @@ class Device {
   virtual const Identity& Identify() const = 0;
 
   /// Updates what is due in `sample`, which holds what the round before left there. A rate that
-  /// waits for its second sample is `stale`. After a fault the device is destroyed.
+  /// waits for its second sample is `stale`. `read_at` is the round's start, and is set back by a
+  /// device that keeps older values. After a fault the device is destroyed.
   virtual std::expected<void, Fault> Read(const Round& round, Sample& sample) = 0;
+
+  /// Whether the last round left a rate to come that is no reading, such as a process's load.
+  virtual bool AwaitsSecondSample() const { return false; }
 };
 
 class Driver {
@@ -66,8 +70,15 @@ class Driver {
   /// Reads the GPU's identity and nothing more.
   virtual std::expected<std::unique_ptr<Device>, Fault> Open(int ordinal) = 0;
 
-  virtual PcieDistance DistanceBetween(int ordinal, int peer) = 0;
+  /// Where the driver does not know, the agent works it out from sysfs.
+  virtual PcieDistance DistanceBetween(int /*ordinal*/, int /*peer*/) {
+    return PcieDistance::kUnknown;
+  }
 };
+
+/// For a GPU that has no UUID: its PCI IDs and address in the shape of one, stable for as long as
+/// the card keeps its slot.
+std::string UuidFromPci(const Identity& identity);
 
 /// Drivers call this whenever a call into the vendor's code returns. It tells slow from hung.
 void NoteProgress();

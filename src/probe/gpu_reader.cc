@@ -2,24 +2,11 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 namespace gpuward::probe {
 namespace {
 
 // Rounds come a little early or late. Without this, a value would often wait a whole round more.
 constexpr std::chrono::milliseconds kJitter{50};
-
-/// The PCI IDs and address in the shape of a UUID: stable for as long as the card keeps its slot.
-std::string UuidFromPci(const Identity& identity) {
-  const auto digits = [](std::string text) {
-    std::erase_if(text, [](char c) { return c == ':' || c == '.'; });
-    return text;
-  };
-  const std::string address = fmt::format("{:0>16}", digits(identity.pci_address));
-  return fmt::format("GPU-{:0>8}-0000-0000-{}-{}", digits(identity.pci_id), address.substr(0, 4),
-                     address.substr(4));
-}
 
 }  // namespace
 
@@ -44,13 +31,13 @@ snapshot::Answer GpuReader::Read(Collectors disabled, std::chrono::nanoseconds n
   }
   round.slowest = SlowestDue(now);
 
+  sample_.read_at = now;  // From the start, since a slow round's first values are that old.
   const auto read = device_->Read(round, sample_);
   const auto xid = static_cast<int>(std::min(sample_.readings[Metric::kLastXid].value_or(0), 1e9));
   if (!read) {
     device_.reset();
     return {.ordinal = ordinal_, .fault = read.error(), .last_xid = xid};
   }
-  sample_.read_at = now;  // From the start, since a slow round's first values are that old.
   const auto waits = [](const Readings& readings) {
     return std::ranges::any_of(Catalogue(), [&](const MetricInfo& metric) {
       return IsAbsent(readings[metric.id], Missing::kStale);
@@ -58,7 +45,7 @@ snapshot::Answer GpuReader::Read(Collectors disabled, std::chrono::nanoseconds n
   };
   return {.ordinal = ordinal_,
           .sample = sample_,
-          .warming_up = waits(sample_.readings) ||
+          .warming_up = device_->AwaitsSecondSample() || waits(sample_.readings) ||
                         std::ranges::any_of(sample_.partitions, waits, &Partition::readings),
           .last_xid = xid};
 }

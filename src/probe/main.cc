@@ -1,4 +1,6 @@
-// gpuward-probe: the only program that calls a GPU driver. The agent starts it.
+// gpuward-probe: the only program that calls a GPU driver. The agent starts it, as
+//   gpuward-probe VENDOR LIBRARY SYSROOT PROC_ROOT KERNEL_STAND_IN
+// of which the libraries may be empty.
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -7,15 +9,30 @@
 #include <csignal>
 
 #include "base/process.h"
+#include "probe/amd/driver.h"
+#include "probe/drm/kernel.h"
+#include "probe/intel/driver.h"
 #include "probe/nvidia/driver.h"
 #include "probe/server.h"
+
+namespace gpuward::probe {
+namespace {
+
+std::unique_ptr<Driver> MakeDriver(Vendor vendor, const std::string& library, drm::Roots roots) {
+  if (vendor == Vendor::kNvidia) return nvidia::MakeDriver(library);
+  if (vendor == Vendor::kAmd) return amd::MakeDriver(std::move(roots));
+  return intel::MakeDriver(std::move(roots), library);
+}
+
+}  // namespace
+}  // namespace gpuward::probe
 
 int main(int argc, char** argv) {
   using namespace gpuward;
   return RunProgram([&]() -> Result<ExitStatus> {
     struct stat channel{};
-    if (argc != 3 || argv[1] != Word(Vendor::kNvidia) || fstat(kChannelFd, &channel) != 0 ||
-        !S_ISSOCK(channel.st_mode)) {
+    const auto vendor = argc == 6 ? FromWord<Vendor>(argv[1]) : std::nullopt;
+    if (!vendor || fstat(kChannelFd, &channel) != 0 || !S_ISSOCK(channel.st_mode)) {
       return Refuse("gpuward-probe is not for running by hand", "run `gpuward agent`");
     }
     // The probe ends when its channel closes. This makes sure that a stopped one gets to see that.
@@ -25,7 +42,8 @@ int main(int argc, char** argv) {
     const rlimit no_core{};
     setrlimit(RLIMIT_CORE, &no_core);
 
-    probe::Serve(*probe::nvidia::MakeDriver(argv[2]), kChannelFd);
+    if (*argv[5] != '\0') TRY(probe::drm::UseStandIn(argv[5]));
+    probe::Serve(*probe::MakeDriver(*vendor, argv[2], {argv[3], argv[4]}), kChannelFd);
     return ExitStatus::kDone;
   });
 }

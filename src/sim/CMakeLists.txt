@@ -9,23 +9,40 @@ foreach(path IN LISTS scenarios)
 endforeach()
 file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/scenarios.inc CONTENT "${rows}" @ONLY)
 
-gpuward_library(sim SOURCES control.cc directory.cc scenario.cc state.cc values.cc USES base nvml)
+gpuward_library(sim_cards
+  SOURCES state.cc drm/amd.cc drm/card.cc drm/clients.cc drm/gpu_metrics.cc drm/intel.cc drm/tree.cc
+  USES nvml uapi fmt::fmt ${CMAKE_DL_LIBS})
+gpuward_library(sim SOURCES control.cc directory.cc scenario.cc tree_writer.cc values.cc
+                USES base sim_cards)
 target_include_directories(sim PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 gpuward_program(gpuward-sim SOURCES main.cc USES sim CLI11::CLI11)
 
 # The stand-in for NVML, twice: whole, and without the functions that driver 450 did not have.
 add_library(sim_nvml OBJECT nvidia/entry.cc nvidia/gpm.cc nvidia/identity.cc nvidia/processes.cc
-                            nvidia/sensors.cc state.cc)
+                            nvidia/sensors.cc)
 foreach(variant current r450)
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/nvidia/${variant}.map)
   add_library(nvml_${variant} SHARED $<TARGET_OBJECTS:sim_nvml>)
   target_link_options(nvml_${variant} PRIVATE LINKER:--version-script=${exports})
-  target_link_libraries(nvml_${variant} PRIVATE ${CMAKE_DL_LIBS})
+  target_link_libraries(nvml_${variant} PRIVATE sim_cards)
   set_target_properties(nvml_${variant} PROPERTIES
     OUTPUT_NAME nvidia-ml SUFFIX .so.1 LINK_DEPENDS ${exports}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpuward/sim/${variant})
   install(TARGETS nvml_${variant} DESTINATION lib/gpuward/sim/${variant})
   add_dependencies(gpuward-sim nvml_${variant})
+endforeach()
+
+# The stand-ins for the kernel, and for the driver that a real Level Zero loader loads.
+add_library(gpuward-kernel MODULE drm/kernel.cc)
+add_library(ze_gpuward MODULE level_zero/components.cc level_zero/empty_tables.cc
+                              level_zero/sysman.cc)
+target_include_directories(ze_gpuward SYSTEM PRIVATE ${LEVEL_ZERO_INCLUDE_DIR})
+foreach(stand_in gpuward-kernel ze_gpuward)
+  target_link_libraries(${stand_in} PRIVATE sim_cards)
+  set_target_properties(${stand_in} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpuward/sim)
+  install(TARGETS ${stand_in} DESTINATION lib/gpuward/sim)
+  add_dependencies(gpuward-sim ${stand_in})
 endforeach()
 
 gpuward_test(sim scenario_test.cc)

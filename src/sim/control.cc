@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "sim/drm/card.h"
 #include "sim/values.h"
 
 namespace gpuward::sim {
@@ -45,6 +46,11 @@ Result<> SetValue(const State& state, Gpu& gpu, std::string_view key, std::strin
       (value.status != nvml::Return::kSuccess || std::max(value.idle, value.busy) > 1)) {
     return Refuse("the load must be between 0 and 1");
   }
+  if (which.index == Key("partitions").index && value.status != nvml::Return::kNotSupported &&
+      (gpu.driver != KernelDriver::kAmdgpu ||
+       std::ranges::count(std::array{1.0, 2.0, 4.0, 8.0}, value.idle) == 0)) {
+    return Refuse("partitions is for amdgpu, and must be 1, 2, 4 or 8");
+  }
   gpu.Settle(state.Now());
   gpu[which] = value;
   if (which.index == Key("memory_used_bytes").index) gpu.memory_used_is_set = !automatic;
@@ -72,7 +78,7 @@ Result<> SetLatency(State& state, std::string_view duration, std::string_view ca
 Result<> SetDriver(State& state, std::string_view driver) {
   const auto next = static_cast<DriverState>(TRY(Choose(driver, kDriverStateNames)));
   if (state.driver == DriverState::kNotLoaded && next == DriverState::kOk) {
-    for (Gpu& gpu : std::span(state.gpus).first(state.gpu_count)) {
+    for (Gpu& gpu : state.Gpus()) {
       gpu.Settle(state.Now());
       gpu.settled_integrals = {};
       gpu["energy_joules"].idle = gpu["energy_joules"].busy = 0;
@@ -116,6 +122,14 @@ Result<> AddProcess(Gpu& gpu, const NewProcess& wanted) {
   if (wanted.mig_slot && (*wanted.mig_slot >= kMigSlots || !gpu.mig[*wanted.mig_slot].exists)) {
     return Refuse(fmt::format("there is no MIG instance in slot {}", *wanted.mig_slot));
   }
+  if (wanted.partition >= PartitionCount(gpu))
+    return Refuse(fmt::format("there is no partition {}", wanted.partition));
+  if (wanted.memory == "not_available" && gpu.driver != KernelDriver::kNvidia)
+    return Refuse("only NVML withholds a process's memory");
+  double share = 1;
+  for (const Process& other : gpu.ProcessSlots()) share -= other.pid == 0 ? 0 : other.share;
+  process->share = std::max(share, 0.0);
+  process->partition = wanted.partition;
   process->contexts = {};
   for (const std::string_view context : Split(wanted.contexts, ',')) {
     process->contexts[TRY(Choose(context, kContextNames))] = true;
@@ -145,6 +159,8 @@ Result<> RemoveProcesses(std::span<Gpu* const> gpus, std::optional<std::uint32_t
 }
 
 Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted) {
+  if (gpu.driver != KernelDriver::kNvidia)
+    return Refuse("only NVIDIA's GPUs have MIG", "for AMD's, set the value partitions");
   const std::uint64_t memory = TRY(MemoryOfProfile(wanted.profile));
   const auto* first_free = std::ranges::find_if(gpu.mig, [](auto& mig) { return !mig.exists; });
   const std::size_t slot = wanted.slot.value_or(first_free - gpu.mig.begin());

@@ -26,11 +26,13 @@ struct NewProcess {
   std::string memory = "1GiB";
   std::string contexts = "compute";  ///< With commas between.
   std::optional<unsigned> mig_slot = {};
+  unsigned partition = 0;
   std::string period = "0";
 };
 
 /// One that has no PID gets a name, and a PID that no real process can have.
 NewProcess Completed(State& state, NewProcess process);
+/// It does all the work that no other process does.
 Result<> AddProcess(Gpu& gpu, const NewProcess& wanted);
 /// All of them if no PID is given.
 Result<> RemoveProcesses(std::span<Gpu* const> gpus, std::optional<std::uint32_t> pid);

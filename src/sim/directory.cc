@@ -1,6 +1,5 @@
 #include "sim/directory.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -11,36 +10,33 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "sim/scenario.h"
+#include "sim/tree_writer.h"
 
 namespace gpuward::sim {
 namespace {
 
-Result<> Write(const std::string& path, std::string_view bytes) {
-  const Fd file = TRY(Open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0644));
-  return WriteAll(file.Get(), bytes);
-}
+// A real process's entry links to these of its files. Its descriptors are the simulation's.
+constexpr std::array kProcessFiles{"comm", "status"};
 
-Result<> Link(const std::string& target, const std::string& path) {
-  if (LinkTarget(path) == target) return {};
-  unlink(path.c_str());
-  if (symlink(target.c_str(), path.c_str()) != 0) return FailWithErrno("cannot create {}", path);
-  return {};
-}
-
-// Only what `LayProcess` makes, so that a directory named by mistake loses nothing else.
+// Only what the simulator makes, so that a directory named by mistake loses nothing else.
 void RemoveProcessEntry(const std::string& entry) {
-  if (LinkTarget(entry).empty()) {
-    unlink((entry + "/comm").c_str());
-    unlink((entry + "/status").c_str());
-  }
+  for (const char* file : kProcessFiles) unlink(fmt::format("{}/{}", entry, file).c_str());
   std::remove(entry.c_str());
+}
+
+Result<> LayStandIn(const std::string& directory, std::string_view built, std::string_view name) {
+  const std::string library =
+      BesideThisProgram(fmt::format("../lib/gpuward/sim/{}{}", built, name));
+  if (!Exists(library)) return FailWithErrno("cannot find the stand-in library {}", library);
+  TRY(MakeDirectories(directory + "/lib", 0755));
+  return LayLink(library, fmt::format("{}/lib/{}", directory, name));
 }
 
 // The slots of GPUs that do not exist stay a hole in the file.
 Result<> WriteState(const std::string& path, const State& state) {
   const std::string draft = path + ".new";
   const auto* begin = reinterpret_cast<const char*>(&state);
-  TRY(Write(draft, {begin, reinterpret_cast<const char*>(state.gpus.data() + state.gpu_count)}));
+  TRY(LayFile(draft, {begin, reinterpret_cast<const char*>(state.gpus.data() + state.gpu_count)}));
   if (truncate(draft.c_str(), sizeof state) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
     return FailWithErrno("cannot write {}", path);
   }
@@ -55,7 +51,7 @@ Result<> Start(const std::string& directory, const std::string& scenario, StartO
   const std::size_t hash = std::hash<std::string>()(BootId() + scenario + text);
   if (const State* running = MapState(directory + kStateFile);
       options.keep && running && running->scenario_hash == hash) {
-    return LayLibrary(directory, *running);
+    return LayLibraries(directory, *running);
   }
   if (in_use && !options.force) {
     return Fail("a program is using the simulation in " + directory,
@@ -65,7 +61,9 @@ Result<> Start(const std::string& directory, const std::string& scenario, StartO
   state->scenario_hash = hash;
 
   const std::vector<std::string> found = ListDirectory(directory);
-  if (std::ranges::count(found, "proc") + std::ranges::count(found, "lib") > 0 &&
+  if (std::ranges::count(found, "proc") + std::ranges::count(found, "lib") +
+              std::ranges::count(found, "root") >
+          0 &&
       !Exists(directory + kStateFile)) {
     return Refuse(directory + " holds something other than a simulation",
                   "name an empty directory");
@@ -75,12 +73,13 @@ Result<> Start(const std::string& directory, const std::string& scenario, StartO
   for (const std::string& pid : ListDirectory(directory + "/proc")) {
     if (ParseInteger(pid)) RemoveProcessEntry(fmt::format("{}/proc/{}", directory, pid));
   }
-  for (const Gpu& gpu : std::span(state->gpus).first(state->gpu_count)) {
-    for (const Process& process : std::span(gpu.processes).first(gpu.process_slots_used)) {
+  for (const Gpu& gpu : state->Gpus()) {
+    for (const Process& process : gpu.ProcessSlots()) {
       TRY(LayProcess(directory, process.pid, process.name.View(), geteuid()));
     }
   }
-  return LayLibrary(directory, *state);
+  TRY(LayTree(directory, *TRY(Attach(directory))));
+  return LayLibraries(directory, *state);
 }
 
 Result<State*> Attach(const std::string& directory) {
@@ -93,29 +92,32 @@ Result<State*> Attach(const std::string& directory) {
       "start one with `gpuward agent --simulate h100`, or name its directory in GPUWARD_SIM_DIR");
 }
 
-Result<> LayLibrary(const std::string& directory, const State& state) {
-  const std::string path = directory + "/lib/libnvidia-ml.so.1";
-  if (state.driver == DriverState::kAbsent) {
-    unlink(path.c_str());
+Result<> LayLibraries(const std::string& directory, const State& state) {
+  TRY(LayStandIn(directory, "", "libgpuward-kernel.so"));
+  TRY(LayStandIn(directory, "", "libze_gpuward.so"));
+  const bool others_only =
+      state.gpu_count > 0 &&
+      std::ranges::count(state.Gpus(), KernelDriver::kNvidia, &Gpu::driver) == 0;
+  if (state.driver == DriverState::kAbsent || others_only) {
+    unlink((directory + "/lib/libnvidia-ml.so.1").c_str());
     return {};
   }
   const bool old = ParseInteger(Split(state.driver_version.View(), '.').front()) < 460;
-  const std::string library = BesideThisProgram(
-      fmt::format("../lib/gpuward/sim/{}/libnvidia-ml.so.1", old ? "r450" : "current"));
-  if (!Exists(library)) return FailWithErrno("cannot find the stand-in library {}", library);
-  TRY(MakeDirectories(directory + "/lib", 0755));
-  return Link(library, path);
+  return LayStandIn(directory, old ? "r450/" : "current/", "libnvidia-ml.so.1");
 }
 
 Result<> LayProcess(const std::string& directory, std::uint32_t pid, std::string_view name,
                     std::uint32_t uid) {
   const std::string entry = fmt::format("{}/proc/{}", directory, pid);
-  TRY(MakeDirectories(directory + "/proc", 0755));
   RemoveProcessEntry(entry);
-  if (name.empty()) return Link(fmt::format("/proc/{}", pid), entry);
   TRY(MakeDirectories(entry, 0755));
-  TRY(Write(entry + "/comm", fmt::format("{}\n", name)));
-  return Write(entry + "/status", fmt::format("Pid:\t{0}\nUid:\t{1}\t{1}\t{1}\t{1}\n", pid, uid));
+  if (name.empty()) {
+    for (const char* file : kProcessFiles)
+      TRY(LayLink(fmt::format("/proc/{}/{}", pid, file), fmt::format("{}/{}", entry, file)));
+    return {};
+  }
+  TRY(LayFile(entry + "/comm", fmt::format("{}\n", name)));
+  return LayFile(entry + "/status", fmt::format("Pid:\t{0}\nUid:\t{1}\t{1}\t{1}\t{1}\n", pid, uid));
 }
 
 }  // namespace gpuward::sim

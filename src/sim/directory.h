@@ -1,4 +1,5 @@
-// A simulation's directory: `state`, the library under `lib/`, and a process tree under `proc/`.
+// A simulation's directory: `state`, the libraries under `lib/`, processes under `proc/`, and
+// for AMD and Intel GPUs `sys` and `dev` under `root/`.
 #pragma once
 
 #include <string>
@@ -17,10 +18,10 @@ Result<> Start(const std::string& directory, const std::string& scenario, StartO
 
 Result<State*> Attach(const std::string& directory);
 
-/// Installs the library that fits the driver's version, or removes it if the driver is absent.
-Result<> LayLibrary(const std::string& directory, const State& state);
+/// Of NVML, the one that fits the driver's version, or none if the driver is absent.
+Result<> LayLibraries(const std::string& directory, const State& state);
 
-/// Makes the process's entry under `proc/`. One with no name is a link to the real process.
+/// Makes the process's entry under `proc/`. One with no name links to the real process.
 Result<> LayProcess(const std::string& directory, std::uint32_t pid, std::string_view name,
                     std::uint32_t uid);
 

@@ -13,7 +13,9 @@
 #include "base/unicode.h"
 #include "sim/control.h"
 #include "sim/directory.h"
+#include "sim/drm/card.h"
 #include "sim/scenario.h"
+#include "sim/tree_writer.h"
 
 namespace gpuward::sim {
 namespace {
@@ -47,7 +49,7 @@ Result<std::vector<Gpu*>> ChosenGpus(State& state, std::string_view list) {
     for (unsigned position = 0; position < state.gpu_count; ++position) {
       const bool in_range =
           first && last && position >= *first && position <= *last && *last < state.gpu_count;
-      if (item == "all" || in_range || item == state.gpus[position].uuid.View())
+      if (item == "all" || in_range || (!item.empty() && item == state.gpus[position].uuid.View()))
         gpus.push_back(&state.gpus[position]);
     }
     if (gpus.size() == before && item != "all") {
@@ -81,7 +83,18 @@ std::uint64_t WriteCalls(JsonWriter& json, std::span<const std::atomic<std::uint
   return total;
 }
 
-void ShowStatus(const State& state, bool as_json) {
+/// Also gives it as text.
+std::string WriteSleep(JsonWriter& json, const std::string& directory, const State& state,
+                       const Gpu& gpu) {
+  const bool asleep = IsAsleep(state, gpu, directory, state.Now());
+  json.Field("calls", gpu.kernel_calls.load());
+  json.Field("asleep", asleep);
+  json.Field("wakes", gpu.wakes.load());
+  return fmt::format("{} calls, {}, woken {} times", gpu.kernel_calls.load(),
+                     asleep ? "asleep" : "awake", gpu.wakes.load());
+}
+
+void ShowStatus(const std::string& directory, const State& state, bool as_json) {
   const std::string_view driver = kDriverStateNames[static_cast<std::size_t>(state.driver.load())];
   std::string text;
   JsonWriter json;
@@ -91,12 +104,17 @@ void ShowStatus(const State& state, bool as_json) {
     json.Field("driver", driver);
     text = fmt::format("simulating {}: driver {}, {} calls\n", Printable(state.scenario.View()),
                        driver, WriteCalls(json, state.calls));
-    json.Key("gpus").Objects(std::span(state.gpus).first(state.gpu_count), [&](const Gpu& gpu) {
+    json.Key("gpus").Objects(state.Gpus(), [&](const Gpu& gpu) {
       const std::string_view fault = kFaultNames[static_cast<std::size_t>(gpu.fault.load())];
       json.Field("uuid", gpu.uuid.View());
       json.Field("fault", fault);
-      text += fmt::format("{:>3}  {}  fault: {}, {} calls\n", &gpu - state.gpus.data(),
-                          Printable(gpu.uuid.View()), fault, WriteCalls(json, gpu.calls));
+      const std::string_view its_driver = kKernelDriverNames[static_cast<std::size_t>(gpu.driver)];
+      json.Field("kernel_driver", its_driver);
+      text += fmt::format("{:>3}  {:<6}  {}  fault: {}, {}\n", PositionOf(state, gpu), its_driver,
+                          PciAddress(gpu), fault,
+                          gpu.driver == KernelDriver::kNvidia
+                              ? fmt::format("{} calls", WriteCalls(json, gpu.calls))
+                              : WriteSleep(json, directory, state, gpu));
     });
   });
   for (std::size_t i = 0; i < state.calls.size(); ++i) {
@@ -153,16 +171,20 @@ Result<> Run(std::string_view command, const Arguments& given) {
   if (command == "order") return SetOrder(state, given.word);
   if (command == "driver") {
     TRY(SetDriver(state, given.word));
-    return LayLibrary(directory, state);
+    return LayLibraries(directory, state);
   }
   if (command == "status") {
-    ShowStatus(state, given.json);
+    ShowStatus(directory, state, given.json);
     return {};
   }
   const std::vector<Gpu*> gpus = TRY(ChosenGpus(state, given.gpus));
-  if (command == "remove-process") return RemoveProcesses(gpus, given.process.pid);
-  for (Gpu* gpu : gpus) TRY(ChangeGpu(command, given, directory, state, *gpu));
-  return {};
+  const Result<> changed = [&]() -> Result<> {
+    if (command == "remove-process") return RemoveProcesses(gpus, given.process.pid);
+    for (Gpu* gpu : gpus) TRY(ChangeGpu(command, given, directory, state, *gpu));
+    return {};
+  }();
+  TRY(LayTree(directory, state));  // A change that fails may have been made in part.
+  return changed;
 }
 
 void Declare(CLI::App& app, Arguments& given) {
@@ -211,6 +233,8 @@ void Declare(CLI::App& app, Arguments& given) {
   process->add_option("--contexts", given.process.contexts,
                       "Of " + Join(kContextNames, ", ") + " [compute]");
   process->add_option("--mig-slot", given.process.mig_slot, "The MIG instance that it runs on");
+  process->add_option("--partition", given.process.partition,
+                      "The AMD partition that it runs on [0]");
   on_gpus("remove-process", "End processes")->add_option("--pid", given.process.pid, "[all]");
 
   CLI::App* mig = on_gpus("add-mig", "Make a MIG instance, and print its UUID");

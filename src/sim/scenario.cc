@@ -9,6 +9,7 @@
 #include "base/time.h"
 #include "base/yaml.h"
 #include "sim/control.h"
+#include "sim/drm/card.h"
 #include "sim/values.h"
 
 namespace gpuward::sim {
@@ -66,6 +67,10 @@ Result<> ReadHardware(const Yaml& entry, Gpu& gpu) {
   TRY(ReadNumber(entry, "numa_node", gpu.numa_node, 15));
   TRY(ReadNumber(entry, "pcie_switch", gpu.pcie_switch));
   TRY(ReadNumber(entry, "fans", gpu.fans, 8));
+  if (const Yaml* tiles = entry.Find("tiles")) {
+    if (gpu.driver != KernelDriver::kXe) return tiles->Refuse("is for kernel_driver: xe");
+    gpu.tiles = static_cast<unsigned>(TRY(tiles->Integer(1, kMostTiles)));
+  }
   if (const Yaml* peer = entry.Find("link_peer"))
     gpu.link_peer = static_cast<int>(TRY(peer->Integer(0, kMostGpus - 1)));
   if (const Yaml* capability = entry.Find("compute_capability")) {
@@ -90,13 +95,14 @@ Result<> ReadMigInstance(const Yaml& entry, Gpu& gpu) {
 }
 
 Result<> ReadProcess(const Yaml& entry, State& state, Gpu& gpu) {
-  TRY(entry.AllowOnly({"pid", "name", "memory", "contexts", "mig_slot", "period"}));
+  TRY(entry.AllowOnly({"pid", "name", "memory", "contexts", "mig_slot", "partition", "period"}));
   NewProcess wanted;
   TRY(ReadNumber(entry, "pid", wanted.pid, INT32_MAX));
   TRY(ReadText(entry, "name", wanted.name));
   TRY(ReadText(entry, "memory", wanted.memory));
   TRY(ReadText(entry, "period", wanted.period));
   TRY(ReadNumber(entry, "mig_slot", wanted.mig_slot));
+  TRY(ReadNumber(entry, "partition", wanted.partition));
   if (const Yaml* contexts = entry.Find("contexts")) {
     std::vector<std::string> names;
     for (const Yaml& context : contexts->Items()) names.push_back(TRY(context.Text()));
@@ -111,9 +117,10 @@ std::span<const Yaml> ItemsOf(const Yaml& map, std::string_view key) {
 }
 
 Result<> ReadGpu(const Yaml& entry, State& state, Gpu& gpu) {
-  TRY(entry.AllowOnly({"count", "name", "uuid", "pci_address", "pci_id", "minor", "numa_node",
-                       "pcie_switch", "fans", "link_peer", "compute_capability", "period", "values",
-                       "mig", "processes", "fault", "faulty_call"}));
+  TRY(entry.AllowOnly({"count", "kernel_driver", "tiles", "name", "uuid", "pci_address", "pci_id",
+                       "minor", "numa_node", "pcie_switch", "fans", "link_peer",
+                       "compute_capability", "period", "values", "mig", "processes", "fault",
+                       "faulty_call"}));
   TRY(ReadHardware(entry, gpu));
   if (const Yaml* values = entry.Find("values")) {
     TRY(values->AllowOnly(kValueNames));
@@ -159,6 +166,34 @@ void GiveDefaults(Gpu& gpu, unsigned position, unsigned count) {
   set("power_watts", 50, 300);
 }
 
+/// After `GiveDefaults`, for a GPU that is not NVIDIA's.
+void GiveDrmDefaults(Gpu& gpu, unsigned position) {
+  gpu.name.Set("Simulated GPU");
+  gpu.pci_id = (0xF000 + position) << 16 | (gpu.IsIntel() ? 0x8086 : 0x1002);
+  std::string digits(gpu.uuid.View().substr(4));
+  std::erase(digits, '-');
+  gpu.uuid.Set(gpu.IsIntel() ? "" : "GPU-" + digits.substr(0, 16));
+  gpu["memory_used_bytes"] = {nvml::Return::kSuccess, 0x1p24, 0x1p24};
+  gpu["core_clock_hertz"] = {nvml::Return::kSuccess, 3e8, 2e9};
+  if (!gpu.IsIntel()) return;
+  gpu["compute_utilization_ratio"] = {nvml::Return::kSuccess, 0, 1};
+  gpu["perf_pmu"] = {nvml::Return::kSuccess, 1, 1};
+}
+
+/// Two cards in one place would overwrite each other's files.
+Result<> CheckPlace(const Yaml& entry, const Gpu& gpu, std::span<const Gpu> earlier) {
+  for (const Gpu& other : earlier) {
+    if (gpu.driver == KernelDriver::kNvidia && other.driver == KernelDriver::kNvidia) continue;
+    const bool both_drm =
+        gpu.driver != KernelDriver::kNvidia && other.driver != KernelDriver::kNvidia;
+    if (PciAddress(gpu) == PciAddress(other))
+      return entry.Refuse("another GPU has the PCI address " + PciAddress(gpu));
+    if (both_drm && gpu.minor == other.minor)
+      return entry.Refuse(fmt::format("another GPU is card{}", gpu.minor));
+  }
+  return {};
+}
+
 Result<> ReadGpus(const Yaml& file, State& state) {
   std::vector<const Yaml*> entries;
   for (const Yaml& entry : ItemsOf(file, "gpus")) {
@@ -172,8 +207,19 @@ Result<> ReadGpus(const Yaml& file, State& state) {
   for (unsigned position = 0; position < state.gpu_count; ++position) {
     Gpu& gpu = state.gpus[position];
     GiveDefaults(gpu, position, state.gpu_count);
-    if (const Yaml* shared = file.Find("every_gpu")) TRY(ReadGpu(*shared, state, gpu));
+    const Yaml* shared = file.Find("every_gpu");
+    for (const Yaml* entry : {shared, entries[position]}) {
+      const Yaml* driver = entry ? entry->Find("kernel_driver") : nullptr;
+      if (driver)
+        gpu.driver = static_cast<KernelDriver>(
+            TRY(Placed(*driver, Choose(driver->text, kKernelDriverNames))));
+    }
+    if (gpu.driver != KernelDriver::kNvidia) GiveDrmDefaults(gpu, position);
+    if (shared) TRY(ReadGpu(*shared, state, gpu));
     TRY(ReadGpu(*entries[position], state, gpu));
+    TRY(CheckPlace(*entries[position], gpu, state.Gpus().first(position)));
+    for (Process& process : std::span(gpu.processes).first(gpu.process_slots_used))
+      process.share = 1.0 / gpu.process_slots_used;
     gpu.scenario_values = gpu.values;
     gpu.memory_used_is_set = false;
   }

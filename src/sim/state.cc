@@ -1,11 +1,13 @@
 #include "sim/state.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <ctime>
 #include <numbers>
 
@@ -65,6 +67,23 @@ State* MapState(const std::string& path) {
   madvise(mapped, sizeof(State), MADV_RANDOM);
   auto* state = static_cast<State*>(mapped);
   return state->format_version == State::kFormatVersion ? state : nullptr;
+}
+
+const std::string& OwnDirectory() {
+  static const std::string directory = [] {
+    const char* named = std::getenv("GPUWARD_SIM_DIR");
+    if (named && *named != '\0') return std::string(named);
+    Dl_info self{};
+    dladdr(reinterpret_cast<void*>(&MapState), &self);
+    const std::string library = self.dli_fname;
+    return library.substr(0, library.rfind('/')) + "/..";
+  }();
+  return directory;
+}
+
+State* OwnState() {
+  static State* const state = MapState(OwnDirectory() + kStateFile);
+  return state;
 }
 
 bool IsMapped(const std::string& path) {

@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,8 @@ namespace gpuward::sim {
 
 inline constexpr std::size_t kMostGpus = 64;
 inline constexpr std::size_t kMigSlots = 7;
+inline constexpr unsigned kMostPartitions = 8;
+inline constexpr unsigned kMostTiles = 2;
 inline constexpr std::size_t kMostProcesses = 256;
 
 enum class Call : std::uint16_t {
@@ -34,7 +37,7 @@ inline constexpr auto kCallNames = std::to_array<std::string_view>({
 
 using Calls = std::array<bool, kCallNames.size()>;
 
-/// Named, and in the units, as gpuward reports them.
+/// Named, and in the units, as gpuward reports them. docs/simulator.md explains the others.
 inline constexpr auto kValueNames = std::to_array<std::string_view>({
     "load",
     "compute_mode",
@@ -101,6 +104,32 @@ inline constexpr auto kValueNames = std::to_array<std::string_view>({
     "recovery_action_code",
     "persistence_enabled",
     "vgpu_licensed",
+    "render_utilization_ratio",
+    "compute_utilization_ratio",
+    "copy_utilization_ratio",
+    "media_utilization_ratio",
+    "host_memory_used_bytes",
+    "hotspot_temperature_celsius",
+    "fan_speed_rpm",
+    "ecc_deferred_errors",
+    "memory_health_code",
+    "cache_corrected_errors",
+    "cache_uncorrected_errors",
+    "compute_corrected_errors",
+    "compute_uncorrected_errors",
+    "non_compute_corrected_errors",
+    "non_compute_uncorrected_errors",
+    "resets",
+    "programming_errors",
+    "driver_errors",
+    "degraded_links",
+    "failed_links",
+    "virtual_functions",
+    "partitions",
+    "perf_pmu",
+    "client_list",
+    "level_zero",
+    "autosuspend_seconds",
 });
 
 /// A value's position. A misspelt name does not compile.
@@ -152,16 +181,23 @@ enum class DriverState : std::uint8_t { kOk, kAbsent, kNotLoaded, kMismatch, kHa
 inline constexpr auto kDriverStateNames =
     std::to_array<std::string_view>({"ok", "absent", "not-loaded", "mismatch", "hang", "crash"});
 
+enum class KernelDriver : std::uint8_t { kNvidia, kAmdgpu, kI915, kXe };
+inline constexpr auto kKernelDriverNames =
+    std::to_array<std::string_view>({"nvidia", "amdgpu", "i915", "xe"});
+
 enum class Context : std::uint8_t { kCompute, kGraphics, kMps };
 inline constexpr auto kContextNames =
     std::to_array<std::string_view>({"compute", "graphics", "mps"});
 
 struct Process {
   bool RunsAt(double seconds) const;
+  bool Has(Context context) const { return contexts[static_cast<std::size_t>(context)]; }
 
   std::atomic<std::uint32_t> pid = 0;  ///< 0 marks a free slot.
   std::array<bool, kContextNames.size()> contexts{};
   int mig_slot = -1;
+  unsigned partition = 0;
+  double share = 0;  ///< Of the work that a DRM GPU does.
   std::uint64_t memory = 0;
   double period = 0;  ///< If not 0, it runs for the first half of each such period.
   Text<255> name;
@@ -181,6 +217,12 @@ struct Gpu {
   Value& operator[](Key key) { return values[key.index]; }
   const Value& operator[](Key key) const { return values[key.index]; }
 
+  bool Has(Key key) const { return values[key.index].status != nvml::Return::kNotSupported; }
+  bool IsIntel() const { return driver == KernelDriver::kI915 || driver == KernelDriver::kXe; }
+  std::span<const Process> ProcessSlots() const {
+    return std::span(processes).first(process_slots_used);
+  }
+
   double LoadAt(double seconds) const;
   double At(Key key, double seconds) const;
   /// A value's integral since the simulation began, such as the energy for `power_watts`.
@@ -188,6 +230,7 @@ struct Gpu {
   /// Call it before changing any value, so that no integral jumps.
   void Settle(double seconds);
 
+  KernelDriver driver = KernelDriver::kNvidia;
   Text<95> name;
   Text<79> uuid;
   Text<29> serial;
@@ -200,7 +243,8 @@ struct Gpu {
   unsigned pcie_switch = 0;
   unsigned compute_capability = 0;  ///< 90 for 9.0.
   unsigned fans = 0;
-  int link_peer = -1;  ///< The GPU that its NVLinks go to; -1 for a switch.
+  unsigned tiles = 1;
+  int link_peer = -1;  ///< The GPU that its NVLinks or Xe Links go to; -1 for a switch.
 
   double period = 0;
   double phase = 0;
@@ -219,6 +263,9 @@ struct Gpu {
   std::atomic<std::uint32_t> xids_raised = 0;
   std::array<std::uint32_t, 16> recent_xids{};
   std::array<std::atomic<std::uint64_t>, kCallNames.size()> calls{};
+  std::atomic<std::uint64_t> kernel_calls = 0;
+  std::atomic<std::uint64_t> wakes = 0;
+  std::atomic<double> touched_at = 0;  ///< By the last call that keeps it awake.
   std::array<Process, kMostProcesses> processes;
 };
 
@@ -226,6 +273,8 @@ struct State {
   static constexpr std::uint32_t kFormatVersion = 1;
 
   double Now() const;
+  std::span<Gpu> Gpus() { return std::span(gpus).first(gpu_count); }
+  std::span<const Gpu> Gpus() const { return std::span(gpus).first(gpu_count); }
 
   std::uint32_t format_version = kFormatVersion;
   Text<1023> scenario;
@@ -235,6 +284,7 @@ struct State {
   Text<31> driver_version;
   std::atomic<DriverState> driver = DriverState::kOk;
   std::atomic<std::uint32_t> next_pid = 0;
+  std::atomic<std::uint32_t> changes = 0;  ///< Rises whenever the set of files may have changed.
   std::array<std::atomic<std::uint64_t>, kCallNames.size()> calls{};
   std::array<std::atomic<std::uint64_t>, kCallNames.size()> latency_ns{};
 
@@ -247,6 +297,11 @@ inline constexpr const char* kStateFile = "/state";
 
 /// Never unmapped. Null if there is no such file, or if another release made it.
 State* MapState(const std::string& path);
+
+/// For a stand-in library: the simulation in `GPUWARD_SIM_DIR`, or else in the directory from whose
+/// `lib/` the library was loaded. The state is null if there is none.
+const std::string& OwnDirectory();
+State* OwnState();
 
 /// Whether any process, this one included, has the file mapped.
 bool IsMapped(const std::string& path);

@@ -43,7 +43,7 @@ Offset<wire::Agent> PackAgent(Builder& b, const AgentInfo& agent) {
   return wire::CreateAgent(b, agent.pid, Pack(b, agent.version), Pack(b, agent.url),
                            Pack(b, agent.fingerprint), b.CreateVectorOfStrings(agent.warnings),
                            Pack(b, agent.config_file), Pack(b, agent.config_error),
-                           Pack(b, agent.nvml_library));
+                           Pack(b, agent.nvml_library), Pack(b, agent.sysroot));
 }
 
 AgentInfo UnpackAgent(const wire::Agent* agent) {
@@ -55,7 +55,8 @@ AgentInfo UnpackAgent(const wire::Agent* agent) {
           UnpackEach(agent->warnings(), [](const flatbuffers::String& s) { return s.str(); }),
           Unpack(agent->config_file()),
           Unpack(agent->config_error()),
-          Unpack(agent->nvml_library())};
+          Unpack(agent->nvml_library()),
+          Unpack(agent->sysroot())};
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Has every field of format version 1 set, each to something else than its default.
+/// Has every field of the stored sample set, each to something else than its default.
 Node FullNode() {
   const std::chrono::system_clock::time_point time(1'798'171'823s);
   Readings readings;
@@ -59,7 +59,18 @@ Node FullNode() {
                     "libnvidia-ml.so.1"}};
 }
 
-TEST(Snapshot, KeepsEveryField) { EXPECT_EQ(Decode(Encode(FullNode())), FullNode()); }
+TEST(Snapshot, KeepsEveryField) {
+  Node node = FullNode();
+  Sample& sample = node.gpus[0].sample;
+  sample.readings[Metric::kDriverErrors] = 2;
+  sample.tiles = {{sample.readings}, {}};
+  sample.engines = {{EngineKind::kVideo, 0, 1, 0.5}, {EngineKind::kCopy}};
+  sample.notes = {{{Metric::kUtilization, Metric::kWedged}, "text"}};
+  sample.suspended = true;
+  sample.wiring.links[1] = {false, "0000:1b:00.0", 1, 2, 4, 0.0, 5.0};
+  node.agent.sysroot = "/host";
+  EXPECT_EQ(Decode(Encode(node)), node);
+}
 
 // The sample was written by the first release. Never write it anew.
 TEST(Snapshot, ReadsVersionOneAsItWasStored) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 namespace gpuward::snapshot {
 namespace {
@@ -35,6 +36,15 @@ Readings Unpack(const wire::Readings* table) {
                   : Absent(FromCode(static_cast<std::uint8_t>(code - 1), Missing::kError));
   }
   return readings;
+}
+
+Note UnpackNote(const wire::Note& table) {
+  Note note{{}, snapshot::Unpack(table.text())};
+  if (!table.metrics()) return note;
+  for (const std::uint16_t id : *table.metrics()) {
+    if (id < kMetricCount) note.metrics.push_back(static_cast<Metric>(id));
+  }
+  return note;
 }
 
 }  // namespace
@@ -80,12 +90,25 @@ Offset<wire::Sample> Pack(Builder& b, const Sample& sample) {
   });
   const Wiring& wiring = sample.wiring;
   const auto links = PackEach(b, wiring.links, [&](const Link& link) {
-    return wire::CreateLink(b, link.to_switch, Pack(b, link.remote_pci_address));
+    return wire::CreateLink(b, link.to_switch, Pack(b, link.remote_pci_address), link.tile,
+                            link.remote_tile, link.lanes, link.sent_bytes,
+                            link.tx_bytes_per_second);
   });
   const auto paths = PackEach(b, wiring.paths, [&](const PciePath& p) { return Pack(b, p); });
+  const auto tiles = PackEach(b, sample.tiles, [&](const Tile& tile) {
+    return wire::CreateTile(b, Pack(b, tile.readings));
+  });
+  const auto engines = PackEach(b, sample.engines, [&](const Engine& e) {
+    return wire::CreateEngine(b, Code(e.kind), e.instance, e.tile, e.utilization_ratio);
+  });
+  const auto notes = PackEach(b, sample.notes, [&](const Note& note) {
+    const auto ids = PackEach(b, note.metrics, std::to_underlying<Metric>);
+    return wire::CreateNote(b, ids, Pack(b, note.text));
+  });
   return wire::CreateSample(b, sample.read_at.count(), Code(sample.compute_mode),
                             Pack(b, sample.readings), partitions, processes, attributes,
-                            wiring.numa_node, Pack(b, wiring.cpus), links, paths);
+                            wiring.numa_node, Pack(b, wiring.cpus), links, paths, tiles, engines,
+                            notes, sample.suspended);
 }
 
 Sample Unpack(const wire::Sample* table) {
@@ -115,10 +138,24 @@ Sample Unpack(const wire::Sample* table) {
   sample.wiring.numa_node = table->numa_node();
   sample.wiring.cpus = Unpack(table->cpus());
   sample.wiring.links = UnpackEach(table->links(), [](const wire::Link& link) {
-    return Link{link.to_switch(), Unpack(link.remote_pci_address())};
+    return Link{link.to_switch(),
+                Unpack(link.remote_pci_address()),
+                link.tile(),
+                link.remote_tile(),
+                link.lanes(),
+                link.sent_bytes(),
+                link.tx_bytes_per_second()};
   });
   sample.wiring.paths =
       UnpackEach(table->paths(), [](const wire::PciePath& path) { return Unpack(&path); });
+  sample.tiles = UnpackEach(table->tiles(),
+                            [](const wire::Tile& tile) { return Tile{Unpack(tile.readings())}; });
+  sample.engines = UnpackEach(table->engines(), [](const wire::Engine& e) {
+    return Engine{FromCode(e.kind(), EngineKind::kOther), e.instance(), e.tile(),
+                  e.utilization_ratio()};
+  });
+  sample.notes = UnpackEach(table->notes(), UnpackNote);
+  sample.suspended = table->suspended();
   return sample;
 }
 

@@ -3,6 +3,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Node  # noqa: E402
+from trees import Machine  # noqa: E402
 
 
 @pytest.fixture
@@ -10,3 +11,8 @@ def node():
     made = Node()
     yield made
     made.close()
+
+
+@pytest.fixture
+def machine(node):
+    return Machine(node)

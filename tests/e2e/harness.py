@@ -75,6 +75,8 @@ class Node:
         self.dir.chmod(0o755)
         self.program = BUILD / "bin" / "gpuward"
         self.runtime = self.dir / "run"
+        self.root = self.dir / "root"
+        self.root.mkdir()
         self.config = self.write("config.yaml", "")
         self.log = self.write("agent.log", "")
         self.agent = None
@@ -89,6 +91,7 @@ class Node:
             "GPUWARD_STATE_DIR": str(self.dir / "state"),
             # So that a machine's real GPUs are never read.
             "GPUWARD_NVML_LIBRARY": str(self.dir / "libnvidia-ml.so.1"),
+            "GPUWARD_SYSROOT": str(self.root),
             "GPUWARD_LISTEN": "127.0.0.1:0",
             "ASAN_OPTIONS": reports,
             "UBSAN_OPTIONS": reports,
@@ -129,6 +132,12 @@ class Node:
     def calls(self, gpu=None):
         status = self.json("sim", "status")
         return (status if gpu is None else status["gpus"][gpu])["calls_by_function"]
+
+    def simulated(self, position=0):
+        return self.json("sim", "status")["gpus"][position]
+
+    def explain(self, key, position=0):
+        return self.json("explain", key)["metrics"][0]["gpus"][position]
 
     def start(self, scenario, *arguments, interval="200ms", wrapper=(), wait=True, **options):
         """Starts an agent, and waits until its first round is complete."""

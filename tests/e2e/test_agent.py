@@ -97,9 +97,9 @@ def test_sighup_applies_a_good_config_and_keeps_it_over_a_bad_one(node):
     assert [labels["gpu"] for labels, _ in found["DCGM_FI_DEV_GPU_TEMP"]] == ["2", "3"]
     until(lambda: f"keeping the old config: {node.config}:2" in node.run().stderr)
 
-    node.reload("sysroot: /elsewhere")
+    node.reload("proc_root: /elsewhere")
     until(lambda: len(node.gpus()) == 8)
-    assert "the change of sysroot takes a restart" in node.log.read_text()
+    assert "the change of proc_root takes a restart" in node.log.read_text()
 
 
 def test_the_public_snapshot_has_no_processes_and_serves_a_container(node):

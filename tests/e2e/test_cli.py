@@ -33,7 +33,7 @@ def on_terminal(node, *arguments, rows=24, columns=80, env=None):
 def test_the_bare_command_shows_gpus_instances_and_processes(node):
     screen = node.run("--simulate", "a100-mig").stdout
     assert re.search(r"^  1  A100-SXM4-80GB +ok +shared +\d+% +54.0/80.0 GiB", screen, re.M)
-    assert re.search(r"MIG 2 3g.40gb +shared +31.0/39.8 GiB", screen)
+    assert re.search(r"MIG 2 3g.40gb +shared +- +31.0/39.8 GiB", screen)
     assert re.search(r"^0 MIG 2 +5000001 .* 31.0 GiB  python$", screen, re.M)
     assert "\x1b" not in screen
 

@@ -90,7 +90,8 @@ def test_every_value_arrives_in_its_base_unit(node):
         "throttle_power_cap_active",
         "throttle_hardware_thermal_active",
     }
-    assert gpu["missing"] == {}
+    catalogue = node.json("explain")["metrics"]
+    assert gpu["missing"].keys() == {m["key"] for m in catalogue if not m["sources"]["nvidia"]}
     identity = [gpu[key] for key in ("name", "uuid", "pci_address", "pci_id", "minor", "numa_node")]
     assert identity == ["Card", "GPU-abc", "0001:1a:00.0", "10de:20b2", 5, 1]
 

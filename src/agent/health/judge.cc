@@ -6,7 +6,7 @@
 
 namespace gpuward::agent {
 
-Finding FindingFor(const snapshot::Fault& fault, int last_xid) {
+Finding FindingFor(Vendor vendor, const snapshot::Fault& fault, int last_xid) {
   std::string message = fault.message;
   if (last_xid != 0)
     message += fmt::format("; its last Xid was {} ({})", last_xid, MeaningOfXid(last_xid));
@@ -19,7 +19,8 @@ Finding FindingFor(const snapshot::Fault& fault, int last_xid) {
                      "reboot the node; if it happens again, check the card's seating and power");
     case snapshot::FaultKind::kHung:
       return finding(Health::kUnresponsive,
-                     "look for Xids in the kernel log; if it lasts, reset the GPU or reboot");
+                     fmt::format("look {}in the kernel log; if it lasts, reset the GPU or reboot",
+                                 vendor == Vendor::kNvidia ? "for Xids " : ""));
     case snapshot::FaultKind::kCrashed:
       return finding(
           Health::kFailed,
@@ -47,6 +48,7 @@ Finding FindingForVanished(const DriverStatus& driver) {
 std::vector<Finding> FindingsIn(const Readings& readings) {
   constexpr double kReboot = 2;
   constexpr double kDrainPeerTraffic = 3;
+  constexpr double kDegradedMemory = 1;
   std::vector<Finding> findings;
   const Reading& recovery = readings[Metric::kRecoveryAction];
   if (recovery == kReboot) {
@@ -66,6 +68,25 @@ std::vector<Finding> FindingsIn(const Readings& readings) {
     findings.push_back(
         {Health::kFailed,
          {"row_remap_failed", "a bad memory row could not be replaced", "have the GPU replaced"}});
+  }
+  if (readings.IsSet(Metric::kWedged)) {
+    findings.push_back({Health::kFailed,
+                        {"wedged", "the driver has given up on it",
+                         "look in the kernel log; then rebind the driver, or reboot"}});
+  }
+  if (readings[Metric::kMemoryHealth] == kDegradedMemory) {
+    findings.push_back({Health::kWarning,
+                        {"memory_degraded", "its memory has had too many corrected errors",
+                         "reset the GPU when it is next idle"}});
+  } else if (readings.IsSet(Metric::kMemoryHealth)) {
+    findings.push_back({Health::kFailed,
+                        {"memory_failed", "its memory has had too many uncorrected errors",
+                         "have the GPU replaced"}});
+  }
+  if (readings.IsSet(Metric::kFailedLinks)) {
+    findings.push_back(
+        {Health::kWarning,
+         {"link_failed", "a link to another GPU has failed", "check the bridge or the baseboard"}});
   }
   return findings;
 }

@@ -14,7 +14,7 @@ struct Finding {
 };
 
 /// `last_xid` is 0 if the GPU has raised none.
-Finding FindingFor(const snapshot::Fault& fault, int last_xid);
+Finding FindingFor(Vendor vendor, const snapshot::Fault& fault, int last_xid);
 
 /// For a known GPU that this driver no longer lists.
 Finding FindingForVanished(const DriverStatus& driver);

@@ -53,6 +53,10 @@ class NativeWriter {
     for (const auto& [gpu, labels] : gpus_) out_.Sample(Described(gpu, labels), 1);
     Gauge("gpuward_gpu_up", "1 if the GPU's readings are current.");
     for (const auto& [gpu, labels] : gpus_) Flag(labels, IsUp(gpu));
+    Gauge("gpuward_gpu_suspended", "1 while the GPU is asleep, and so is not read.");
+    for (const auto& [gpu, labels] : gpus_) {
+      if (gpu.vendor != Vendor::kNvidia && IsUp(gpu)) Flag(labels, gpu.sample.suspended);
+    }
     Gauge("gpuward_gpu_health", "1 for the GPU's state of health, 0 for the others.");
     for (const auto& [gpu, labels] : gpus_) States(labels, gpu.health);
     Gauge("gpuward_gpu_allocation", "1 for the GPU's allocation state, 0 for the others.");
@@ -90,6 +94,29 @@ class NativeWriter {
       for (const auto& [gpu, partition, labels] : partitions_) {
         if (metric.scope == Scope::kInstance && SharesInstance(gpu, partition)) continue;
         Value(labels, partition.readings[metric.id]);
+      }
+    }
+  }
+
+  void WriteTilesAndEngines() {
+    for (const MetricInfo& metric : Catalogue()) {
+      if (!metric.per_tile) continue;
+      Family(PrometheusName(metric, "gpuward_tile_"), metric);
+      for (const auto& [gpu, labels] : gpus_) {
+        for (int number = 0; const Tile& tile : gpu.sample.tiles)
+          Value(labels.With("tile", TextOf(number++)), tile.readings[metric.id]);
+      }
+    }
+    Gauge(
+        PrometheusName(InfoOf(Metric::kUtilization), "gpuward_engine_"),
+        "Share of time in which an engine had work. With no number, the mean of all of its kind.");
+    for (const auto& [gpu, labels] : gpus_) {
+      for (const Engine& engine : gpu.sample.engines) {
+        if (engine.kind == EngineKind::kOther) continue;  // Two might have the same labels.
+        out_.Sample(labels.With("kind", Word(engine.kind))
+                        .Add("engine", TextOf(engine.instance))
+                        .Add("tile", TextOf(engine.tile)),
+                    engine.utilization_ratio);
       }
     }
   }
@@ -147,6 +174,7 @@ void WriteNative(Exposition& out, const Node& node, const Vitals& vitals,
   writer.WriteAgent(vitals);
   writer.WriteGpus(now);
   writer.WritePartitions();
+  writer.WriteTilesAndEngines();
 }
 
 bool SharesInstance(const Gpu& gpu, const Partition& partition) {

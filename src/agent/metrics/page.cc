@@ -1,6 +1,7 @@
 #include "agent/metrics/page.h"
 
 #include "agent/metrics/dcgm_dialect.h"
+#include "agent/metrics/xpum_dialect.h"
 #include "base/time.h"
 #include "net/gzip.h"
 
@@ -16,7 +17,8 @@ Format PreferredFormat(std::string_view accept) {
 
 }  // namespace
 
-net::Response MetricsPage::Answer(const net::Request& request, std::span<const DcgmCounter> dcgm) {
+net::Response MetricsPage::Answer(const net::Request& request, std::span<const DcgmCounter> dcgm,
+                                  bool xpum) {
   const Format format = PreferredFormat(request.accept);
   const bool gzip = net::WeightOf(request.accept_encoding, "gzip").value_or(0) > 0;
 
@@ -25,6 +27,7 @@ net::Response MetricsPage::Answer(const net::Request& request, std::span<const D
     Exposition out(format);
     WriteNative(out, *node_, vitals_, SinceBoot());
     WriteDcgm(out, *node_, dcgm);
+    if (xpum) WriteXpum(out, *node_);
     rendering.plain = std::make_shared<std::string>(std::move(out).Finish());
   }
   if (gzip && !rendering.gzipped) {

@@ -17,7 +17,8 @@ class MetricsPage {
   MetricsPage(std::shared_ptr<const Node> node, Vitals vitals)
       : node_(std::move(node)), vitals_(vitals) {}
 
-  net::Response Answer(const net::Request& request, std::span<const DcgmCounter> dcgm);
+  net::Response Answer(const net::Request& request, std::span<const DcgmCounter> dcgm,
+                       bool xpum = false);
 
  private:
   struct Rendering {

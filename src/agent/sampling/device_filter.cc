@@ -12,6 +12,15 @@ using config::Rule;
 
 bool Identified(const Gpu& gpu) { return !gpu.identity.uuid.empty(); }
 
+/// The vendor, if any, whose uncounted GPUs leave it open which one this index means.
+std::optional<Vendor> HoldsUp(const Selector& index, const Gpu& gpu, std::span<const Gpu> present) {
+  const auto uncounted = std::ranges::find_if(
+      present, [&](const Gpu& other) { return !other.index && other.vendor < gpu.vendor; });
+  const bool open =
+      uncounted != present.end() && !index.vendor && gpu.index && *gpu.index <= index.first;
+  return open ? std::optional(uncounted->vendor) : std::nullopt;
+}
+
 /// A positional selector's indices, each as a selector whose text is its pin's key.
 std::vector<Selector> EachIndex(const Selector& range) {
   std::vector<Selector> indices;
@@ -63,6 +72,7 @@ void DeviceFilter::Resolve(std::span<const Gpu> present) {
       continue;
     for (const Gpu& gpu : present) {
       if (!Identified(gpu) || MatchOfIndex(index.selector, gpu, present) == Match::kNo) continue;
+      if (pin == pins_.by_index.end() && HoldsUp(index.selector, gpu, present)) continue;
       pins_.by_index[index.selector.text] = {gpu.identity.uuid, gpu.identity.pci_address};
     }
   }
@@ -110,7 +120,10 @@ DeviceFilter::Match DeviceFilter::MatchOf(const Selector& selector, const Gpu& g
 DeviceFilter::Match DeviceFilter::MatchOfIndex(const Selector& index, const Gpu& gpu,
                                                std::span<const Gpu> present) const {
   const auto found = pins_.by_index.find(index.text);
-  if (found == pins_.by_index.end()) return Matches(index, gpu) ? Match::kYes : Match::kNo;
+  if (found == pins_.by_index.end()) {
+    if (HoldsUp(index, gpu, present)) return Match::kMaybe;
+    return Matches(index, gpu) ? Match::kYes : Match::kNo;
+  }
   const Pin& pin = found->second;
   if (gpu.identity.uuid == pin.uuid) return Match::kYes;
   if (FindGpu(present, pin.uuid)) return Match::kNo;
@@ -138,7 +151,19 @@ std::vector<std::string> DeviceFilter::Warnings(std::span<const Gpu> present) co
   }
   for (const Rule& index : indices_) {
     const auto pin = pins_.by_index.find(index.selector.text);
-    const Gpu* gpu = pin == pins_.by_index.end() ? nullptr : FindGpu(present, pin->second.uuid);
+    if (pin == pins_.by_index.end()) {
+      const auto withheld = std::ranges::find_if(present, [&](const Gpu& gpu) {
+        return HoldsUp(index.selector, gpu, present).has_value();
+      });
+      if (withheld == present.end()) continue;
+      warnings.push_back(
+          fmt::format("{}: index {} is not known until the {} driver has counted its GPUs, so "
+                      "those that it may mean are left out; write it like {}:0, or as a UUID",
+                      index.place, index.selector.text,
+                      Word(*HoldsUp(index.selector, *withheld, present)), Word(withheld->vendor)));
+      continue;
+    }
+    const Gpu* gpu = FindGpu(present, pin->second.uuid);
     if (!gpu || Matches(index.selector, *gpu)) continue;
     warnings.push_back(fmt::format("{}: index {} stays pinned to {}, which is now {}", index.place,
                                    index.selector.text, gpu->identity.uuid, Designation(*gpu)));

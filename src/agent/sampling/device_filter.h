@@ -28,7 +28,8 @@ struct Pins {
   bool operator==(const Pins&) const = default;
 };
 
-/// In the `present` lists, a GPU that has not been identified has an empty UUID.
+/// In the `present` lists, a GPU that has not been identified has an empty UUID. One that has no
+/// index either stands for all of a vendor whose driver has not said how many there are.
 class DeviceFilter {
  public:
   DeviceFilter(config::Filter filter, Pins pins);

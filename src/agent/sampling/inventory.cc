@@ -4,6 +4,7 @@
 
 #include "agent/health/judge.h"
 #include "base/log.h"
+#include "base/sysfs.h"
 #include "model/allocation.h"
 
 namespace gpuward::agent {
@@ -15,10 +16,10 @@ using WallTime = std::chrono::system_clock::time_point;
 // Stands in for the UUID of a GPU that has never said what it is.
 constexpr std::string_view kUnidentified = "unidentified-";
 
-Sample WithoutReadings(const Gpu* before, Missing reason) {
+Sample WithoutReadings(Vendor vendor, const Gpu* before, Missing reason) {
   Sample sample = before ? before->sample : Sample{.readings = Readings(reason)};
   DropReadings(sample, reason);
-  sample.compute_mode = ComputeMode::kUnknown;
+  if (vendor == Vendor::kNvidia) sample.compute_mode = ComputeMode::kUnknown;
   return sample;
 }
 
@@ -46,30 +47,22 @@ void Conclude(Gpu& gpu, const std::vector<Finding>& findings, const Gpu* before,
   Allocate(gpu);
 }
 
-/// Each pair's distance stands once, with the later GPU.
-void AddPaths(std::vector<Gpu>& gpus, const Supervisor& supervisor) {
-  for (Gpu& gpu : gpus) {
-    std::vector<PciePath>& paths = gpu.sample.wiring.paths;
-    paths.clear();
-    for (const Gpu* peer = gpus.data(); peer != &gpu; ++peer) {
-      const std::string& uuid = peer->identity.uuid;
-      paths.push_back({uuid, supervisor.DistanceBetween(gpu.identity.uuid, uuid)});
-    }
-  }
+/// With no library there are no such GPUs to count. Any other trouble may yet end.
+bool CountIsKnown(const Supervisor& supervisor) {
+  const DriverState state = supervisor.Driver().state;
+  return !supervisor.Slots().empty() || state == DriverState::kOk || state == DriverState::kAbsent;
 }
 
 }  // namespace
 
-std::vector<Gpu> PresentGpus(const Supervisor& supervisor) {
+std::vector<Gpu> PresentGpus(const Supervisors& supervisors) {
   std::vector<Gpu> present;
-  present.reserve(supervisor.Slots().size());
-  for (int ordinal = 0; const Slot& slot : supervisor.Slots()) {
-    // NVIDIA's GPUs come first, so their index is their ordinal.
-    present.push_back({.vendor = supervisor.Driver().vendor,
-                       .index = ordinal,
-                       .ordinal = ordinal,
-                       .identity = slot.identity.value_or(Identity())});
-    ++ordinal;
+  int index = 0;
+  for (const auto& [vendor, supervisor] : supervisors) {
+    if (!CountIsKnown(*supervisor)) present.push_back({.vendor = vendor});
+    for (int ordinal = 0; const Slot& slot : supervisor->Slots()) {
+      present.push_back({vendor, index++, ordinal++, slot.identity.value_or(Identity())});
+    }
   }
   return present;
 }
@@ -79,16 +72,23 @@ bool Settled(const Supervisor& supervisor) {
          std::ranges::all_of(supervisor.Slots(), &Slot::Concluded);
 }
 
-void Inventory::Update(const Supervisor& supervisor, const DeviceFilter& filter, WallTime now) {
-  const bool settled = Settled(supervisor);
-  std::vector<Gpu> present = PresentGpus(supervisor);
-  Recognise(present, supervisor.Slots());
-  if (settled) warnings_ = present.empty() ? std::vector<std::string>() : filter.Warnings(present);
+bool Settled(const Supervisors& supervisors) {
+  return std::ranges::all_of(supervisors, [](const auto& entry) { return Settled(*entry.second); });
+}
+
+void Inventory::Update(const Supervisors& supervisors, const DeviceFilter& filter, WallTime now) {
+  const bool settled = Settled(supervisors);
+  std::vector<Gpu> present = PresentGpus(supervisors);
+  for (const auto& [vendor, supervisor] : supervisors) Recognise(*supervisor, present);
+  const bool any =
+      std::ranges::any_of(present, [](const Gpu& gpu) { return gpu.index.has_value(); });
+  if (settled) warnings_ = any ? filter.Warnings(present) : std::vector<std::string>();
 
   std::vector<Gpu> next;
   next.reserve(present.size());
   for (const Gpu& gpu : present) {
-    const Slot& slot = supervisor.Slots()[*gpu.ordinal];
+    if (!gpu.ordinal) continue;
+    const Slot& slot = supervisors.at(gpu.vendor)->Slots()[*gpu.ordinal];
     const bool denied = slot.fault && slot.fault->kind == FaultKind::kDenied && !slot.identity;
     if (!denied && filter.Admits(gpu, present)) {
       AddListed(gpu, slot, now, next);
@@ -103,17 +103,42 @@ void Inventory::Update(const Supervisor& supervisor, const DeviceFilter& filter,
     if (uuid.starts_with(kUnidentified) || FindGpu(next, uuid) || !filter.Admits(before, present)) {
       continue;
     }
+    const Supervisor& supervisor = *supervisors.at(before.vendor);
     Gpu& gpu = next.emplace_back(before);
-    if (!settled) continue;  // It may be one of those that are yet to answer.
+    if (!Settled(supervisor)) continue;  // It may be one of those that are yet to answer.
     gpu.index = gpu.ordinal = std::nullopt;
-    gpu.sample = WithoutReadings(&before, Missing::kError);
+    gpu.sample = WithoutReadings(gpu.vendor, &before, Missing::kError);
     Conclude(gpu, {FindingForVanished(supervisor.Driver())}, &before, now);
   }
   std::ranges::sort(next, {}, [](const Gpu& gpu) {
     return std::pair(gpu.index.value_or(INT32_MAX), std::string_view(gpu.identity.pci_address));
   });
-  AddPaths(next, supervisor);
   gpus_ = std::move(next);
+}
+
+void Inventory::AddPaths(const Supervisors& supervisors) {
+  for (Gpu& gpu : gpus_) {
+    std::vector<PciePath>& paths = gpu.sample.wiring.paths;
+    paths.clear();
+    for (const Gpu* peer = gpus_.data(); peer != &gpu; ++peer) {
+      const std::string& uuid = peer->identity.uuid;
+      const bool nvml_knows = gpu.vendor == Vendor::kNvidia && peer->vendor == Vendor::kNvidia;
+      paths.push_back(
+          {uuid, nvml_knows ? supervisors.at(gpu.vendor)->DistanceBetween(gpu.identity.uuid, uuid)
+                            : DistanceBetween(PlaceOf(gpu), PlaceOf(*peer))});
+    }
+  }
+}
+
+const BusPlace& Inventory::PlaceOf(const Gpu& gpu) {
+  const std::string& address = gpu.identity.pci_address;
+  const auto [place, fresh] = places_.try_emplace(address);
+  if (fresh && !address.empty()) {
+    const std::string numa_node =
+        ReadAttribute(fmt::format("{}/sys/bus/pci/devices/{}/numa_node", sysroot_, address));
+    place->second = {PciPathOf(sysroot_, address), NumberAfter("", numa_node)};
+  }
+  return place->second;
 }
 
 void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<Gpu>& next) {
@@ -123,12 +148,13 @@ void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<G
   if (slot.last_xid != 0) last_xids_[uuid] = slot.last_xid;
   if (slot.fault) {
     const bool hung = slot.fault->kind == FaultKind::kHung;
-    gpu.sample = WithoutReadings(before, hung ? Missing::kStale : Missing::kError);
-    Conclude(gpu, {FindingFor(*slot.fault, slot.last_xid)}, before, now);
+    gpu.sample = WithoutReadings(gpu.vendor, before, hung ? Missing::kStale : Missing::kError);
+    Conclude(gpu, {FindingFor(gpu.vendor, *slot.fault, slot.last_xid)}, before, now);
   } else if (slot.sample) {
     gpu.sample = *slot.sample;
     // A probe that has taken over knows nothing of earlier Xids.
     if (Reading& xid = gpu.sample.readings[Metric::kLastXid]) xid = last_xids_[uuid];
+    if (gpu.vendor != Vendor::kNvidia) odometers_.Correct(uuid, gpu.sample);
     Conclude(gpu, FindingsIn(gpu.sample.readings), before, now);
   } else {
     if (!before || !before->index) return;  // Nothing is known of it yet.
@@ -142,24 +168,27 @@ void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<G
 
 // GPUs that fail before they can say what they are, are taken for those that stood between the same
 // neighbours before, provided that there were just as many.
-void Inventory::Recognise(std::vector<Gpu>& present, const std::vector<Slot>& slots) {
+void Inventory::Recognise(const Supervisor& supervisor, std::vector<Gpu>& present) {
+  const std::vector<Slot>& slots = supervisor.Slots();
+  const auto first = std::ranges::find(present, supervisor.Driver().vendor, &Gpu::vendor);
+  std::vector<Identity>& last_numbering = last_numberings_[supervisor.Driver().vendor];
   const auto identified = [](const Slot& slot) { return slot.identity.has_value(); };
   if (!slots.empty() && std::ranges::all_of(slots, identified)) {
-    last_numbering_.resize(slots.size());
-    for (std::size_t i = 0; i < slots.size(); ++i) last_numbering_[i] = *slots[i].identity;
+    last_numbering.resize(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) last_numbering[i] = *slots[i].identity;
   }
   const auto earlier_place = [&](const Slot& slot) {
-    return std::ranges::find(last_numbering_, slot.identity->uuid, &Identity::uuid) -
-           last_numbering_.begin();
+    return std::ranges::find(last_numbering, slot.identity->uuid, &Identity::uuid) -
+           last_numbering.begin();
   };
   for (auto run = slots.begin(); run != slots.end();) {
     run = std::find_if_not(run, slots.end(), identified);
     const auto end = std::find_if(run, slots.end(), identified);
     auto place = run == slots.begin() ? 0 : earlier_place(run[-1]) + 1;
-    const auto end_place = end == slots.end() ? std::ssize(last_numbering_) : earlier_place(*end);
+    const auto end_place = end == slots.end() ? std::ssize(last_numbering) : earlier_place(*end);
     for (const bool as_many = end_place - place == end - run; run != end; ++run, ++place) {
-      if (as_many && run->fault && FindGpu(present, last_numbering_[place].uuid) == nullptr) {
-        present[run - slots.begin()].identity = last_numbering_[place];
+      if (as_many && run->fault && FindGpu(present, last_numbering[place].uuid) == nullptr) {
+        first[run - slots.begin()].identity = last_numbering[place];
       }
     }
   }

@@ -1,5 +1,5 @@
-// The node's GPUs as they are shown: those that the driver lists and the filter admits, then those
-// that it used to list.
+// The node's GPUs as they are shown: those that the drivers list and the filter admits, then those
+// that they used to list.
 #pragma once
 
 #include <chrono>
@@ -8,34 +8,50 @@
 #include <vector>
 
 #include "agent/sampling/device_filter.h"
+#include "agent/sampling/odometers.h"
 #include "agent/sampling/supervisor.h"
+#include "model/topology.h"
 
 namespace gpuward::agent {
 
-/// The driver's GPUs with their identity alone, as the filter takes them.
-std::vector<Gpu> PresentGpus(const Supervisor& supervisor);
+/// In the vendors' order, which is that of the indices.
+using Supervisors = std::map<Vendor, const Supervisor*>;
+
+/// The drivers' GPUs with their identity alone, as the filter takes them.
+std::vector<Gpu> PresentGpus(const Supervisors& supervisors);
 
 /// Whether the driver and each of its GPUs has answered, or been given up on.
 bool Settled(const Supervisor& supervisor);
+bool Settled(const Supervisors& supervisors);
 
 class Inventory {
  public:
+  explicit Inventory(std::string sysroot) : sysroot_(std::move(sysroot)) {}
+
   /// Logs each change of health.
-  void Update(const Supervisor& supervisor, const DeviceFilter& filter,
+  void Update(const Supervisors& supervisors, const DeviceFilter& filter,
               std::chrono::system_clock::time_point now);
+
+  /// Gives each pair of GPUs its distance, which stands with the later one.
+  void AddPaths(const Supervisors& supervisors);
 
   const std::vector<Gpu>& Gpus() const { return gpus_; }
   const std::vector<std::string>& Warnings() const { return warnings_; }
 
  private:
-  void Recognise(std::vector<Gpu>& present, const std::vector<Slot>& slots);
+  void Recognise(const Supervisor& supervisor, std::vector<Gpu>& present);
   void AddListed(Gpu gpu, const Slot& slot, std::chrono::system_clock::time_point now,
                  std::vector<Gpu>& next);
+  const BusPlace& PlaceOf(const Gpu& gpu);
 
+  std::string sysroot_;
   std::vector<Gpu> gpus_;
   std::map<std::string, double> last_xids_;
+  Odometers odometers_;
+  std::map<std::string, BusPlace> places_;  // By PCI address.
   std::vector<std::string> warnings_;
-  std::vector<Identity> last_numbering_;  // From the last time that every GPU was identified.
+  // From the last time that all of the vendor's GPUs were identified.
+  std::map<Vendor, std::vector<Identity>> last_numberings_;
 };
 
 }  // namespace gpuward::agent

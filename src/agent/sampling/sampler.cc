@@ -13,25 +13,40 @@ using namespace std::chrono_literals;
 
 // How long news waits for the rest of its round, so that a round is published once.
 constexpr auto kLongestWaitForRound = 150ms;
+constexpr auto kLookPeriod = 2s;
 
 Time Now() { return std::chrono::steady_clock::now(); }
 
 }  // namespace
 
-Sampler::Sampler(net::EventLoop& loop, const std::string& nvml_library, std::string pin_file,
-                 bool store_pins, net::Task on_news)
-    : pin_file_(std::move(pin_file)),
+struct Sampler::Branch {
+  Branch(Sampler& sampler, Vendor vendor)
+      : probes(sampler.loop_, sampler.machine_.ProbeCommand(vendor),
+               [&sampler, vendor](ProbeId probe, snapshot::Report report) {
+                 sampler.OnReport(vendor, probe, std::move(report));
+               }),
+        supervisor(vendor, probes, Now()),
+        logged(supervisor.Driver()) {}
+
+  ProbeProcesses probes;
+  Supervisor supervisor;
+  DriverStatus logged;
+};
+
+Sampler::Sampler(net::EventLoop& loop, Machine machine, std::string pin_file, bool store_pins,
+                 net::Task on_news)
+    : loop_(loop),
+      machine_(std::move(machine)),
+      pin_file_(std::move(pin_file)),
       store_pins_(store_pins),
       on_news_(std::move(on_news)),
-      probes_(
-          loop,
-          {BesideThisProgram("gpuward-probe"), std::string(Word(Vendor::kNvidia)), nvml_library},
-          [this](ProbeId probe, snapshot::Report report) { OnReport(probe, std::move(report)); }),
-      supervisor_(Vendor::kNvidia, probes_, Now()),
+      inventory_(machine_.sysroot),
       wake_(loop, [this] { Advance(); }),
-      late_news_(loop, [this] {
-        if (std::exchange(news_waiting_, false)) on_news_();
-      }) {}
+      late_news_(loop,
+                 [this] {
+                   if (std::exchange(news_waiting_, false)) on_news_();
+                 }),
+      look_(loop, [this] { LookForVendors(); }) {}
 
 Sampler::~Sampler() { disk_.Drain(2s); }
 
@@ -40,35 +55,56 @@ Result<> Sampler::Configure(const config::Config& config) {
   const bool first = !stored_pins_ && UsesIndices(devices);
   if (first) stored_pins_ = TRY(ReadPins(pin_file_));
   filter_ = DeviceFilter(devices, first ? *stored_pins_ : filter_.CurrentPins());
-  supervisor_.Configure(config.interval, config.policy.disabled, Now());
+  interval_ = config.interval;
+  disabled_ = config.policy.disabled;
+  configured_at_ = Now();
+  for (const auto& [vendor, branch] : branches_)
+    branch->supervisor.Configure(interval_, disabled_, configured_at_);
+  AddVendor(Vendor::kNvidia);
+  LookForVendors();
   ApplyFilter();
   wake_.After(0s);
   return {};
 }
 
-void Sampler::OnChildExit(pid_t pid, int wait_status) {
-  if (!probes_.Forget(pid)) return;
-  supervisor_.OnExit(pid, DescribeExit(wait_status), Now());
-  Advance();
+void Sampler::AddVendor(Vendor vendor) {
+  std::unique_ptr<Branch>& branch = branches_[vendor];
+  if (branch) return;
+  branch = std::make_unique<Branch>(*this, vendor);
+  branch->supervisor.Configure(interval_, disabled_, configured_at_);
+  supervisors_[vendor] = &branch->supervisor;
+  wake_.After(0s);
 }
 
-void Sampler::OnReport(ProbeId probe, snapshot::Report report) {
+void Sampler::LookForVendors() {
+  for (const Vendor vendor : machine_.DrmVendors()) AddVendor(vendor);
+  if (branches_.size() < kAll<Vendor>.size()) look_.After(kLookPeriod);
+}
+
+void Sampler::OnChildExit(pid_t pid, int wait_status) {
+  for (const auto& [vendor, branch] : branches_) {
+    if (!branch->probes.Forget(pid)) continue;
+    branch->supervisor.OnExit(pid, DescribeExit(wait_status), Now());
+    Advance();
+  }
+}
+
+void Sampler::OnReport(Vendor vendor, ProbeId probe, snapshot::Report report) {
+  const bool counts = report.driver.has_value();  // Which moves later vendors' indices.
   const bool identifies = std::ranges::any_of(
       report.answers, [](const snapshot::Answer& answer) { return answer.identity.has_value(); });
-  supervisor_.OnReport(probe, std::move(report), Now());
-  if (identifies) {
-    last_identification_ = Now();
-    ApplyFilter();
-  }
+  branches_.at(vendor)->supervisor.OnReport(probe, std::move(report), Now());
+  if (identifies && vendor == Vendor::kNvidia) last_identification_ = Now();
+  if (identifies || counts) ApplyFilter();
   Advance();
 }
 
 void Sampler::ApplyFilter() {
-  const std::vector<Gpu> present = PresentGpus(supervisor_);
+  const std::vector<Gpu> present = PresentGpus(supervisors_);
   filter_.Resolve(present);
   for (const Gpu& gpu : present) {
     const bool watched = !gpu.identity.uuid.empty() && filter_.Admits(gpu, present);
-    supervisor_.Watch(*gpu.ordinal, watched, Now());
+    if (gpu.ordinal) branches_.at(gpu.vendor)->supervisor.Watch(*gpu.ordinal, watched, Now());
   }
   if (!store_pins_ || stored_pins_ == filter_.CurrentPins()) return;
   stored_pins_ = filter_.CurrentPins();
@@ -81,41 +117,71 @@ void Sampler::ApplyFilter() {
 }
 
 void Sampler::Advance() {
-  wake_.At(supervisor_.Advance(Now()));
-  if (const DriverStatus& driver = supervisor_.Driver(); driver != logged_driver_) {
-    logged_driver_ = driver;
+  Time wake = Time::max();
+  bool changed = false;
+  bool in_progress = false;
+  for (const auto& [vendor, branch] : branches_) {
+    Supervisor& supervisor = branch->supervisor;
+    wake = std::min(wake, supervisor.Advance(Now()));
+    changed = supervisor.TakeChange() || changed;
+    in_progress = in_progress || supervisor.RoundInProgress();
+    const DriverStatus& driver = supervisor.Driver();
+    if (std::exchange(branch->logged, driver) == driver || !IsWorthListing(driver)) continue;
     Log(driver.state == DriverState::kOk ? LogLevel::kInfo : LogLevel::kWarning,
-        fmt::format("{} driver: {}, {}", Word(driver.vendor), Word(driver.state),
+        fmt::format("{} driver: {}, {}", Word(vendor), Word(driver.state),
                     driver.message.empty() ? "version " + driver.version : driver.message));
   }
+  wake_.At(wake);
 
-  if (supervisor_.TakeChange() && !std::exchange(news_waiting_, true) &&
-      supervisor_.RoundInProgress()) {
+  if (changed && !std::exchange(news_waiting_, true) && in_progress)
     late_news_.After(kLongestWaitForRound);
-  }
-  if (!supervisor_.RoundInProgress() && std::exchange(news_waiting_, false)) on_news_();
+  if (!in_progress && std::exchange(news_waiting_, false)) on_news_();
+}
+
+// A node of other vendors' GPUs does not miss NVIDIA's library.
+bool Sampler::IsWorthListing(const DriverStatus& driver) const {
+  return driver.state != DriverState::kAbsent || branches_.size() == 1 ||
+         machine_.HasNvidiaModule() ||
+         std::ranges::count(inventory_.Gpus(), driver.vendor, &Gpu::vendor) > 0;
 }
 
 void Sampler::Describe(Node& node) {
-  inventory_.Update(supervisor_, filter_, node.time);
-  node.drivers = {supervisor_.Driver()};
+  inventory_.Update(supervisors_, filter_, node.time);
+  if (!disabled_.Has(Collector::kTopology)) inventory_.AddPaths(supervisors_);
   node.gpus = inventory_.Gpus();
   node.agent.warnings.insert(node.agent.warnings.end(), inventory_.Warnings().begin(),
                              inventory_.Warnings().end());
 
-  const bool missing = std::ranges::any_of(node.gpus, [](const Gpu& gpu) { return !gpu.index; });
-  if (supervisor_.SetSearching(missing)) wake_.After(0s);
+  for (const auto& [vendor, branch] : branches_) {
+    Supervisor& supervisor = branch->supervisor;
+    if (IsWorthListing(supervisor.Driver())) node.drivers.push_back(supervisor.Driver());
+    // The other vendors' probes see a card come back by themselves.
+    const bool missing =
+        vendor == Vendor::kNvidia && std::ranges::any_of(node.gpus, [](const Gpu& gpu) {
+          return gpu.vendor == Vendor::kNvidia && !gpu.index;
+        });
+    if (supervisor.SetSearching(missing)) wake_.After(0s);
+  }
 }
 
 bool Sampler::MayBeOpening() const {
-  return supervisor_.Driver().state == DriverState::kUnresponsive ||
-         std::ranges::any_of(supervisor_.Slots(), [](const Slot& slot) {
+  const Supervisor& nvidia = *supervisors_.at(Vendor::kNvidia);
+  return nvidia.Driver().state == DriverState::kUnresponsive ||
+         std::ranges::any_of(nvidia.Slots(), [](const Slot& slot) {
            return !slot.identity && slot.fault && slot.fault->kind == snapshot::FaultKind::kHung;
          });
 }
 
 bool Sampler::WarmingUp() const {
-  return std::ranges::any_of(supervisor_.Slots(), &Slot::warming_up);
+  return std::ranges::any_of(supervisors_, [](const auto& entry) {
+    return std::ranges::any_of(entry.second->Slots(), &Slot::warming_up);
+  });
+}
+
+std::size_t Sampler::ProbeCount() const {
+  std::size_t count = 0;
+  for (const auto& [vendor, supervisor] : supervisors_) count += supervisor->ProbeCount();
+  return count;
 }
 
 }  // namespace gpuward::agent

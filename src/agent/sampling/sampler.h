@@ -1,22 +1,27 @@
-// Puts the probes, their supervisor, the filter and the inventory on the event loop.
+// Puts each vendor's probes and supervisor, the filter and the inventory on the event loop.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "agent/sampling/inventory.h"
+#include "agent/sampling/machine.h"
 #include "agent/sampling/probe_processes.h"
 #include "base/worker.h"
 #include "config/config.h"
 
 namespace gpuward::agent {
 
+/// NVIDIA's probe always runs, since NVML alone can tell whether there are such GPUs. Another
+/// vendor's starts once sysfs shows a card of theirs.
 class Sampler {
  public:
   /// Nothing is read until `Configure`. `pin_file` is obeyed in any case, and written only with
   /// `store_pins`. `on_news` is called when a round is complete or something else has changed.
-  Sampler(net::EventLoop& loop, const std::string& nvml_library, std::string pin_file,
-          bool store_pins, net::Task on_news);
+  Sampler(net::EventLoop& loop, Machine machine, std::string pin_file, bool store_pins,
+          net::Task on_news);
   ~Sampler();
 
   /// Changes nothing if it fails.
@@ -28,31 +33,41 @@ class Sampler {
   /// Fills in the drivers, the GPUs and their warnings.
   void Describe(Node& node);
 
-  bool Settled() const { return agent::Settled(supervisor_); }
+  bool Settled() const { return agent::Settled(supervisors_); }
   bool WarmingUp() const;
-  /// Whether the driver, or a GPU that is yet to be identified, is taking long or hangs.
+  /// Whether NVML, or a GPU that it has yet to identify, is taking long or hangs.
   bool MayBeOpening() const;
   std::optional<Time> LastIdentification() const { return last_identification_; }
-  std::size_t ProbeCount() const { return supervisor_.ProbeCount(); }
+  std::size_t ProbeCount() const;
 
  private:
-  void OnReport(ProbeId probe, snapshot::Report report);
+  struct Branch;
+
+  void AddVendor(Vendor vendor);
+  void LookForVendors();
+  void OnReport(Vendor vendor, ProbeId probe, snapshot::Report report);
   void ApplyFilter();
   void Advance();
+  bool IsWorthListing(const DriverStatus& driver) const;
 
+  net::EventLoop& loop_;
+  Machine machine_;
   std::string pin_file_;
   bool store_pins_;
   net::Task on_news_;
-  ProbeProcesses probes_;
-  Supervisor supervisor_;
+  std::chrono::nanoseconds interval_{};
+  Collectors disabled_;
+  Time configured_at_;  // Every vendor's rounds count from here, so that they fall together.
+  std::map<Vendor, std::unique_ptr<Branch>> branches_;
+  Supervisors supervisors_;
   DeviceFilter filter_{{}, {}};
   Inventory inventory_;
   std::optional<Pins> stored_pins_;
-  DriverStatus logged_driver_;
   std::optional<Time> last_identification_;
   bool news_waiting_ = false;
   net::Timer wake_;
   net::Timer late_news_;
+  net::Timer look_;
   Worker disk_;
 };
 

@@ -30,7 +30,9 @@ bool HoldsNoGpu(const std::string& process) {
   bool readable = false;
   for (const std::string& fd : ListDirectory(process + "/fd")) {
     const std::string target = LinkTarget(fmt::format("{}/fd/{}", process, fd));
-    if (target.starts_with("/dev/nvidia")) return false;
+    if (target.starts_with("/dev/nvidia") || target.starts_with("/dev/dri/") ||
+        target == "/dev/kfd")
+      return false;
     readable = readable || !target.empty();
   }
   return readable;
@@ -51,11 +53,14 @@ struct ProcessTable::Users {
   std::map<std::uint32_t, std::string> names;  // Empty while the look-up runs.
 };
 
-// In a container, older drivers give the host's PIDs, which here may belong to other processes.
+// In a container, KFD and NVIDIA's older drivers give the host's PIDs, which here may belong to
+// other processes.
 ProcessTable::ProcessTable(std::string proc_root, const std::string& sysroot, net::Task on_names)
     : proc_root_(std::move(proc_root)),
-      pids_may_be_foreign_(proc_root_ == "/proc" && Exists(sysroot + "/dev/nvidiactl") &&
-                           LinkTarget("/proc/self/ns/pid") != kHostPidNamespace),
+      pids_may_be_foreign_(
+          proc_root_ == "/proc" &&
+          (Exists(sysroot + "/dev/nvidiactl") || Exists(sysroot + "/sys/class/kfd")) &&
+          LinkTarget("/proc/self/ns/pid") != kHostPidNamespace),
       on_names_(std::move(on_names)),
       users_(std::make_shared<Users>()) {}
 

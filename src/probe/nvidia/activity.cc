@@ -103,12 +103,4 @@ void CopyActivity(const Readings& from, Readings& to) {
   }
 }
 
-Reading Rate::Update(const Reading& count, std::chrono::nanoseconds now) {
-  const auto before = std::exchange(count_, count ? std::optional(*count) : std::nullopt);
-  const double seconds = Seconds(now - std::exchange(counted_at_, now));
-  if (!count) return count;
-  if (!before || *count < *before || seconds <= 0) return Absent(Missing::kStale);
-  return std::round((*count - *before) / seconds);
-}
-
 }  // namespace gpuward::probe::nvidia

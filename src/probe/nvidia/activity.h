@@ -38,14 +38,4 @@ class Gpm {
 /// Copies the activity collector's metrics.
 void CopyActivity(const Readings& from, Readings& to);
 
-/// The rate at which a counter rises. Stale until there are two counts, and after it falls.
-class Rate {
- public:
-  Reading Update(const Reading& count, std::chrono::nanoseconds now);
-
- private:
-  std::optional<double> count_;
-  std::chrono::nanoseconds counted_at_{};
-};
-
 }  // namespace gpuward::probe::nvidia

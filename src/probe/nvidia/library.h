@@ -10,6 +10,7 @@
 #include "model/reading.h"
 #include "nvml/functions.h"
 #include "probe/driver.h"
+#include "probe/measure.h"
 
 namespace gpuward::probe::nvidia {
 
@@ -90,26 +91,12 @@ Fault FaultFor(Return status);
 Missing MissingFor(Return status);
 inline Reading Unread(Return status) { return Absent(MissingFor(status)); }
 
-/// NVML's unit as a fraction of ours. Dividing keeps 37% at exactly 0.37.
-struct Unit {
-  double times = 1;
-  double per = 1;
-  double largest = 1e300;  ///< In our unit. Anything above cannot be true.
-};
-inline constexpr Unit kPercent{1, 100, 1};
-inline constexpr Unit kOpenEndedPercent{1, 100};
-inline constexpr Unit kMilli{1, 1e3};
-inline constexpr Unit kNano{1, 1e9};
-inline constexpr Unit kMega{1e6};
-inline constexpr Unit kKibi{1024};
-
 /// A value of all ones is NVML's "not available".
 template <std::unsigned_integral Number>
 Reading Scaled(const Outcome<Number>& number, Unit unit = {}) {
   if (!number) return Unread(number.error());
   if (*number == ~Number{0}) return Absent(Missing::kNotSupported);
-  const double value = static_cast<double>(*number) * unit.times / unit.per;
-  return value <= unit.largest ? value : Absent(Missing::kError);
+  return unit.Convert(static_cast<double>(*number));
 }
 
 template <typename Struct, typename Number>

@@ -1,17 +1,15 @@
 #include "sim/nvidia/entry.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
 
+#include "sim/faults.h"
+
 namespace gpuward::sim {
 namespace {
-
-using namespace std::chrono_literals;
 
 /// A handle is the address of one of these bytes: a row for each GPU, and itself in column 0.
 std::array<char, kMostGpus*(kMigSlots + 1)> handles;
@@ -22,31 +20,8 @@ std::array<Gpu*, kMostGpus> listed;
 std::atomic<std::size_t> listed_count = 0;
 std::atomic<int> lock_holders = 0;
 
-/// In `GPUWARD_SIM_DIR`, or else in the directory whose `lib/` this library was loaded from.
-State* TheState() {
-  static State* const state = [] {
-    const char* directory = std::getenv("GPUWARD_SIM_DIR");
-    if (directory && *directory != '\0') return MapState(std::string(directory) + kStateFile);
-    Dl_info self{};
-    dladdr(handles.data(), &self);
-    const std::string library = self.dli_fname;
-    return MapState(library.substr(0, library.rfind('/')) + "/.." + kStateFile);
-  }();
-  return state;
-}
-
-template <typename Condition>
-void HangWhile(Condition hanging) {
-  while (hanging()) std::this_thread::sleep_for(20ms);
-}
-
-void Crash() {
-  signal(SIGSEGV, SIG_DFL);
-  raise(SIGSEGV);
-}
-
 Return Enter(Call call) {
-  State* state = TheState();
+  State* state = OwnState();
   if (!state) return Return::kDriverNotLoaded;
   const auto position = static_cast<std::size_t>(call);
   ++state->calls[position];
@@ -92,15 +67,16 @@ Return Suffer(Gpu& gpu, Call call) {
 
 Return Initialise(Call call) {
   if (const Return status = Enter(call); status != Return::kSuccess) return status;
-  State& state = *TheState();
+  State& state = *OwnState();
   // Only new processes meet the upgraded library. Those that run still have the old one mapped.
   if (state.driver == DriverState::kMismatch) return Return::kVersionMismatch;
   const std::scoped_lock lock(initialising);
   if (initialisations == 0) {
     listed_count = 0;
     for (const std::uint8_t position : std::span(state.order).first(state.gpu_count)) {
-      if (state.gpus[position].fault != Fault::kVanish)
-        listed[listed_count++] = &state.gpus[position];
+      Gpu& gpu = state.gpus[position];
+      if (gpu.driver == KernelDriver::kNvidia && gpu.fault != Fault::kVanish)
+        listed[listed_count++] = &gpu;
     }
   }
   ++initialisations;
@@ -116,13 +92,13 @@ std::size_t PositionOf(nvml::Device device) {
 
 Return OnDriver(Call call, const std::function<Return(State&)>& body) {
   if (const Return status = Enter(call); status != Return::kSuccess) return status;
-  return initialisations > 0 ? body(*TheState()) : Return::kUninitialized;
+  return initialisations > 0 ? body(*OwnState()) : Return::kUninitialized;
 }
 
 Return OnDevice(Call call, nvml::Device device, const std::function<Return(const Target&)>& body) {
   if (const Return status = Enter(call); status != Return::kSuccess) return status;
   if (initialisations == 0) return Return::kUninitialized;
-  State& state = *TheState();
+  State& state = *OwnState();
   Gpu* gpu = GpuOf(state, device);
   if (!gpu) return Return::kInvalidArgument;
   if (const Return status = Suffer(*gpu, call); status != Return::kSuccess) return status;
@@ -242,7 +218,7 @@ const char* nvmlErrorString(Return status) {
 }
 
 const char* gpuwardSimulatedScenario() {
-  return TheState() ? TheState()->scenario.bytes.data() : "nothing";
+  return OwnState() ? OwnState()->scenario.bytes.data() : "nothing";
 }
 
 }  // namespace gpuward::nvml

@@ -42,7 +42,7 @@ def lint(text):
     return subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True)
 
 
-@pytest.mark.parametrize("scenario", ["h100", "h100-mig", "geforce", "old-driver"])
+@pytest.mark.parametrize("scenario", ["h100", "h100-mig", "geforce", "old-driver", "mixed", "max"])
 def test_promtool_passes_the_native_families(node, scenario):
     node.start(scenario)
     node.await_rounds(2)

@@ -1,0 +1,31 @@
+#include "agent/sampling/machine.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/sysfs.h"
+#include "model/catalogue.h"
+
+namespace gpuward::agent {
+
+std::vector<std::string> Machine::ProbeCommand(Vendor vendor) const {
+  const bool nvidia = vendor == Vendor::kNvidia;
+  return {BesideThisProgram("gpuward-probe"),
+          std::string(Word(vendor)),
+          nvidia ? nvml_library : level_zero_library,
+          sysroot,
+          proc_root,
+          nvidia ? "" : kernel_stand_in};
+}
+
+std::vector<Vendor> Machine::DrmVendors() const {
+  std::vector<Vendor> vendors;
+  for (const DrmCard& card : ListDrmCards(sysroot)) {
+    if (const auto driver = DrmDriver(DriverOf(card.path + "/device")))
+      vendors.push_back(VendorOf(*driver));
+  }
+  return vendors;
+}
+
+bool Machine::HasNvidiaModule() const { return Exists(sysroot + "/sys/module/nvidia"); }
+
+}  // namespace gpuward::agent

@@ -1,0 +1,151 @@
+#include "probe/amd/device.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "probe/amd/sensors.h"
+#include "probe/drm/kernel.h"
+
+namespace gpuward::probe::amd {
+namespace {
+
+using drm::SetAttribute;
+
+class AmdDevice final : public drm::CardDevice {
+ public:
+  AmdDevice(drm::Opening opening, Kfd& kfd)
+      : CardDevice(std::move(opening)), kfd_(kfd), sensors_(TheCard()) {}
+
+ private:
+  drm::PartitionNodes FindPartitions(const Round& round, Sample& sample) override {
+    std::vector<std::string> addresses;
+    for (const drm::Card& card : kfd_.driver.Cards()) addresses.push_back(card.pci_address);
+    const auto gpus = kfd_.topology.Current(addresses);
+    if (std::exchange(gpus_, gpus) != gpus || round.slowest >= Pace::kSlow) LayOut(round, sample);
+
+    drm::PartitionNodes nodes;
+    for (std::size_t i = 0; i < sample.partitions.size(); ++i)
+      nodes[own_.nodes[i].render_minor] = sample.partitions[i].uuid;
+    return nodes;
+  }
+
+  void LayOut(const Round& round, Sample& sample) {
+    const auto found = gpus_->find(TheCard().pci_address);
+    own_ = found == gpus_->end() ? KfdGpu() : found->second;
+    compute_mode_ = Lower(Text("current_compute_partition"));
+    const std::string memory_mode = Lower(Text("current_memory_partition"));
+    const std::string profile = memory_mode.empty() || compute_mode_.empty()
+                                    ? compute_mode_
+                                    : compute_mode_ + "_" + memory_mode;
+
+    std::vector<Partition> partitions;
+    for (const KfdNode& node : IsPartitioned() && round.Enabled(Collector::kPartitions)
+                                   ? own_.nodes
+                                   : std::vector<KfdNode>()) {
+      const std::string uuid =
+          fmt::format("{}-{}{}", Identify().uuid, compute_mode_.empty() ? "xcp" : compute_mode_,
+                      node.partition);
+      const auto known = std::ranges::find(sample.partitions, uuid, &Partition::uuid);
+      partitions.push_back({uuid, profile, node.partition, 0,
+                            known == sample.partitions.end() ? round.Blank() : known->readings});
+    }
+    sample.partitions = std::move(partitions);
+
+    SetAttribute(sample, "gfx_target", own_.nodes.empty() ? "" : own_.nodes.front().target);
+    SetAttribute(sample, "partition_mode", profile);
+    sample.wiring.links.clear();
+    for (const std::string& peer : own_.xgmi_peers) {
+      if (round.Enabled(Collector::kTopology))
+        sample.wiring.links.push_back({.remote_pci_address = peer});
+    }
+  }
+
+  void AddProcesses(drm::ClientUse& use, Sample& sample) override {
+    kfd_bytes_.assign(own_.nodes.size(), Absent(Missing::kNotSupported));
+    for (std::size_t i = 0; i < own_.nodes.size(); ++i) {
+      if (!own_.nodes[i].id) continue;
+      const std::string partition = i < sample.partitions.size() ? sample.partitions[i].uuid : "";
+      kfd_bytes_[i] = 0;
+      for (const auto& [pid, bytes] : kfd_.processes.On(*own_.nodes[i].id, sample.read_at)) {
+        Process& process = FindOrAdd(use.processes, pid, partition);
+        process.contexts |= Process::Bit(ContextKind::kCompute);
+        // fdinfo counts the same memory.
+        process.memory_used_bytes = std::max(process.memory_used_bytes.value_or(0), bytes);
+        *kfd_bytes_[i] += bytes;
+        use.stirred = true;  // Such a process keeps the GPU awake anyway.
+      }
+      // Nothing draws on an accelerator, and everybody may read KFD's list.
+      if (TheCard().accelerator) use.sight = drm::Sight::kAll;
+    }
+    std::ranges::sort(use.processes, {},
+                      [](const Process& p) { return std::tie(p.partition_uuid, p.pid); });
+  }
+
+  void ReadSensors(const Round& round, const drm::ClientUse&, Sample& sample) override {
+    Readings& readings = sample.readings;
+    const GpuMetrics table = sensors_.Read(round, sample.read_at, readings);
+    round.Read(readings, Metric::kActiveLinks, [&] {
+      return Either(table.readings[Metric::kActiveLinks],
+                    NonZero(static_cast<double>(own_.xgmi_peers.size())));
+    });
+    round.Read(readings, Metric::kPartitioningEnabled, [&]() -> Reading {
+      if (IsPartitioned()) return 1;
+      return compute_mode_.empty() ? Absent(Missing::kNotSupported) : 0;
+    });
+    for (std::size_t i = 0; i < sample.partitions.size(); ++i)
+      ReadPartition(round, table, i, sample.partitions[i].readings);
+    if (round.Due(Collector::kSettings, Pace::kRare)) {
+      SetAttribute(sample, "serial", Text("serial_number"));
+      SetAttribute(sample, "vbios_version", Text("vbios_version"));
+      SetAttribute(sample, "gpu_metrics_version",
+                   table.format == 0 ? "" : fmt::format("{}.{}", table.format, table.revision));
+    }
+  }
+
+  void ReadPartition(const Round& round, const GpuMetrics& table, std::size_t position,
+                     Readings& readings) const {
+    const KfdNode& node = own_.nodes[position];
+    round.Read(readings, Metric::kUtilization,
+               [&] { return table.UtilizationOf(node.partition, node.dies); });
+    if (!round.Enabled(Collector::kMemory)) return;
+    readings[Metric::kMemoryTotal] = NonZero(node.memory_bytes.value_or(0));
+    readings[Metric::kMemoryUsed] =
+        round.Enabled(Collector::kProcesses) ? kfd_bytes_[position] : Absent(Missing::kDisabled);
+  }
+
+  void LetGo() override { sensors_.ForgetCounts(); }
+
+  static Process& FindOrAdd(std::vector<Process>& processes, std::uint32_t pid,
+                            const std::string& partition) {
+    const auto found = std::ranges::find_if(
+        processes, [&](const Process& p) { return p.pid == pid && p.partition_uuid == partition; });
+    return found != processes.end()
+               ? *found
+               : processes.emplace_back(Process{.pid = pid, .partition_uuid = partition});
+  }
+
+  /// A container that was given one partition sees only that one's node.
+  bool IsPartitioned() const {
+    return own_.nodes.size() > 1 || (compute_mode_.ends_with("px") && compute_mode_ != "spx");
+  }
+
+  std::string Text(std::string_view file) const {
+    return drm::ReadText(fmt::format("{}/{}", TheCard().device, file)).value_or("");
+  }
+
+  Kfd& kfd_;
+  Sensors sensors_;
+  std::shared_ptr<const KfdGpus> gpus_;
+  KfdGpu own_;                      // If there are partitions, they are parallel to its nodes.
+  std::vector<Reading> kfd_bytes_;  // Likewise.
+  std::string compute_mode_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> MakeDevice(drm::Opening opening, Kfd& kfd) {
+  return std::make_unique<AmdDevice>(std::move(opening), kfd);
+}
+
+}  // namespace gpuward::probe::amd

@@ -1,0 +1,49 @@
+#include "probe/amd/driver.h"
+
+#include "base/text.h"
+#include "probe/amd/device.h"
+#include "probe/drm/kernel.h"
+
+namespace gpuward::probe::amd {
+namespace {
+
+/// 0 if the card has none.
+drm::Outcome<std::uint64_t> UniqueIdOf(const drm::Card& card) {
+  const drm::Outcome<std::string> text = drm::ReadText(card.device + "/unique_id");
+  if (!text && drm::MissingFor(text.error()) != Missing::kNotSupported)
+    return std::unexpected(text.error());
+  const std::uint64_t id = ParseUnsigned(text.value_or(""), 16).value_or(0);
+  return id == UINT64_MAX ? 0 : id;
+}
+
+class AmdDriver final : public drm::CardDriver {
+ public:
+  explicit AmdDriver(drm::Roots roots)
+      : CardDriver(Vendor::kAmd, std::move(roots)),
+        kfd_{KfdTopology(Sysroot()), KfdProcesses(Sysroot()), *this} {}
+
+ private:
+  std::expected<std::unique_ptr<Device>, Fault> OpenCard(drm::Opening opening) override {
+    // A failure must not pass for "has none": the GPU would get a new identity, and slip a filter.
+    const drm::Outcome<std::uint64_t> id = UniqueIdOf(opening.card);
+    if (!id) {
+      return std::unexpected(
+          Fault{FaultKind::kError,
+                FailWithCode(id.error(), "cannot read its unique_id").error().message});
+    }
+    // As ROCm writes it. Virtual functions would all have their card's.
+    if (*id != 0 && !Exists(opening.card.device + "/physfn"))
+      opening.identity.uuid = fmt::format("GPU-{:016x}", *id);
+    return MakeDevice(std::move(opening), kfd_);
+  }
+
+  Kfd kfd_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> MakeDriver(drm::Roots roots) {
+  return std::make_unique<AmdDriver>(std::move(roots));
+}
+
+}  // namespace gpuward::probe::amd

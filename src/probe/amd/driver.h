@@ -1,0 +1,12 @@
+// AMD's GPUs, from what amdgpu and KFD put in sysfs. No library of AMD's is needed.
+#pragma once
+
+#include <memory>
+
+#include "probe/drm/driver.h"
+
+namespace gpuward::probe::amd {
+
+std::unique_ptr<Driver> MakeDriver(drm::Roots roots);
+
+}  // namespace gpuward::probe::amd

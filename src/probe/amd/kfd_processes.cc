@@ -1,0 +1,72 @@
+#include "probe/amd/kfd_processes.h"
+
+#include <algorithm>
+
+#include "base/sysfs.h"
+#include "probe/drm/kernel.h"
+
+namespace gpuward::probe::amd {
+namespace {
+
+constexpr std::chrono::milliseconds kSameRound{50};
+constexpr std::size_t kTurnsPerRound = 64;
+
+}  // namespace
+
+std::vector<KfdProcesses::Use> KfdProcesses::On(std::uint64_t node_id,
+                                                std::chrono::nanoseconds now) {
+  const std::scoped_lock lock(mutex_);
+  if (now >= next_refresh_) {
+    next_refresh_ = now + kSameRound;
+    Refresh();
+  }
+  const auto found = by_node_.find(node_id);
+  return found == by_node_.end() ? std::vector<Use>() : found->second;
+}
+
+void KfdProcesses::Refresh() {
+  const std::vector<int> pids = NumberedEntries(directory_, "");
+  std::erase_if(by_pid_,
+                [&](const auto& entry) { return !std::ranges::binary_search(pids, entry.first); });
+  starting_.accounts.clear();
+  settled_.accounts.clear();
+  for (const int pid : pids) {
+    std::vector<Account>& accounts = by_pid_[pid];
+    if (accounts.empty()) {
+      for (const int node_id : NumberedEntries(fmt::format("{}/{}", directory_, pid), "vram_")) {
+        Read(accounts.emplace_back(Account{pid, node_id}));
+      }
+      continue;
+    }
+    const bool holds = std::ranges::any_of(accounts, [](const Account& a) { return a.bytes > 0; });
+    for (Account& account : accounts) {
+      account.bytes > 0 ? Read(account)
+                        : (holds ? settled_ : starting_).accounts.push_back(&account);
+    }
+  }
+  TakeTurns(starting_);
+  TakeTurns(settled_);
+
+  by_node_.clear();
+  for (const auto& [pid, accounts] : by_pid_) {
+    for (const Account& account : accounts) {
+      if (account.bytes > 0) by_node_[account.node_id].push_back({pid, account.bytes});
+    }
+  }
+}
+
+void KfdProcesses::Read(Account& account) const {
+  // The count can pass below zero, and then reads as nearly 2^64.
+  constexpr Unit kBytes{.largest = 0x1p50};
+  const std::string path = fmt::format("{}/{}/vram_{}", directory_, account.pid, account.node_id);
+  account.bytes = drm::ReadNumber(path, kBytes).value_or(0);
+}
+
+void KfdProcesses::TakeTurns(Queue& queue) const {
+  const std::size_t size = queue.accounts.size();
+  for (std::size_t turn = 0; turn < std::min(size, kTurnsPerRound); ++turn) {
+    Read(*queue.accounts[queue.next++ % size]);
+  }
+}
+
+}  // namespace gpuward::probe::amd

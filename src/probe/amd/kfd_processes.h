@@ -1,0 +1,56 @@
+// ROCm's processes, which work through /dev/kfd and show no engine time in fdinfo. /dev/kfd itself
+// is never opened: whoever does that is listed as a GPU process.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace gpuward::probe::amd {
+
+/// One for each probe, shared by its GPUs' threads.
+///
+/// A process has a file for every node that it may use, mostly holding 0: 4,096 files for 64
+/// processes on 64 partitions. Those in use are read each round, and the others take turns.
+class KfdProcesses {
+ public:
+  struct Use {
+    int pid;  ///< The host's.
+    double memory_bytes;
+  };
+
+  explicit KfdProcesses(const std::string& sysroot)
+      : directory_(sysroot + "/sys/class/kfd/kfd/proc") {}
+
+  /// The processes that hold memory on a node. `now` is the time since boot.
+  std::vector<Use> On(std::uint64_t node_id, std::chrono::nanoseconds now);
+
+ private:
+  struct Account {
+    int pid;
+    int node_id;
+    double bytes = 0;
+  };
+  /// Accounts that are read in turn.
+  struct Queue {
+    std::vector<Account*> accounts;
+    std::size_t next = 0;
+  };
+
+  void Refresh();
+  void Read(Account& account) const;
+  void TakeTurns(Queue& queue) const;
+
+  const std::string directory_;
+  std::mutex mutex_;
+  std::map<int, std::vector<Account>> by_pid_;
+  std::map<std::uint64_t, std::vector<Use>> by_node_;
+  Queue starting_;  // Of processes that hold nothing yet, and are the likeliest to.
+  Queue settled_;
+  std::chrono::nanoseconds next_refresh_{};
+};
+
+}  // namespace gpuward::probe::amd

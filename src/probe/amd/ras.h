@@ -1,0 +1,13 @@
+// amdgpu's error counts and bad pages.
+#pragma once
+
+#include <string>
+
+#include "probe/driver.h"
+
+namespace gpuward::probe::amd {
+
+/// Sets the metrics of the collector `ecc`, from the card's `ras` directory.
+void ReadRas(const std::string& directory, Readings& readings);
+
+}  // namespace gpuward::probe::amd

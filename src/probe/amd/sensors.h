@@ -1,0 +1,36 @@
+// An amdgpu card's sensors. Where sysfs and `gpu_metrics` both have one, sysfs counts: the kernel
+// has already put each chip's value into the same unit there.
+#pragma once
+
+#include <chrono>
+#include <map>
+
+#include "probe/amd/gpu_metrics.h"
+#include "probe/driver.h"
+#include "probe/drm/card.h"
+#include "probe/drm/hwmon.h"
+
+namespace gpuward::probe::amd {
+
+class Sensors {
+ public:
+  explicit Sensors(const drm::Card& card) : card_(card) {}
+
+  /// Gives the firmware's table, which holds the reason for each value if it could not be read.
+  GpuMetrics Read(const Round& round, std::chrono::nanoseconds now, Readings& readings);
+
+  void ForgetCounts() { rates_.clear(); }
+
+ private:
+  GpuMetrics ReadTable(const Round& round) const;
+  Reading Number(std::string_view file, Unit unit = {}) const;
+  void ReadMemory(const Round& round, Readings& readings) const;
+  void ReadFromTable(const Round& round, const GpuMetrics& table, std::chrono::nanoseconds now,
+                     Readings& readings);
+
+  const drm::Card& card_;
+  drm::Hwmon hwmon_;
+  std::map<Metric, Rate> rates_;
+};
+
+}  // namespace gpuward::probe::amd

@@ -1,0 +1,69 @@
+#include "probe/drm/client_list.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/sysfs.h"
+#include "base/text.h"
+#include "probe/drm/kernel.h"
+
+namespace gpuward::probe::drm {
+namespace {
+
+/// A row is the command, PID, minor, two flags, and more. The command may hold anything.
+std::optional<int> PidIn(std::string_view row) {
+  std::vector<std::string_view> words = Split(row, ' ');
+  std::erase(words, "");
+  const auto is_flag = [](std::string_view word) { return word == "y" || word == "n"; };
+  for (std::size_t end = words.size(); end >= 4; --end) {
+    if (is_flag(words[end - 1]) && is_flag(words[end - 2])) return NumberAfter("", words[end - 4]);
+  }
+  return std::nullopt;
+}
+
+/// The list has the reader's PIDs, which another namespace's /proc does not share.
+bool HasOurPids(const std::string& proc_root) {
+  return !Exists(proc_root + "/self") ||
+         LinkTarget(proc_root + "/self") == std::to_string(getpid());
+}
+
+}  // namespace
+
+std::optional<std::map<int, int>> ParseClientList(std::string_view text) {
+  const std::vector<std::string_view> rows = Split(Trim(text), '\n');
+  if (!rows.front().starts_with("command")) return std::nullopt;
+  std::map<int, int> files;
+  for (const std::string_view row : std::span(rows).subspan(1)) ++files[PidIn(row).value_or(0)];
+  return files;
+}
+
+ClientList::ClientList(std::string sysroot, std::string proc_root)
+    : sysroot_(std::move(sysroot)),
+      proc_root_(std::move(proc_root)),
+      same_pids_(HasOurPids(proc_root_)) {}
+
+std::optional<Sighting> ClientList::Read(std::span<const int> minors) {
+  if (!same_pids_) return std::nullopt;
+  std::map<int, int> files;
+  for (const int minor : minors) {
+    const auto listed = ParseClientList(
+        ReadText(fmt::format("{}/sys/kernel/debug/dri/{}/clients", sysroot_, minor)).value_or(""));
+    if (!listed) return std::nullopt;
+    for (const auto& [pid, count] : *listed) files[pid] += count;
+  }
+  files.erase(getpid());
+  std::erase_if(holders_, [&](const auto& entry) { return !files.contains(entry.first); });
+
+  Sighting sighting;
+  bool whole = true;
+  for (const auto& [pid, count] : files) {
+    Holder& holder = holders_[pid];
+    if (holder.files != count) holder = {count, Inspect(proc_root_, pid).descriptors};
+    whole = whole && !holder.descriptors.empty();
+    std::ranges::copy(holder.descriptors, std::back_inserter(sighting.descriptors));
+  }
+  return whole ? std::optional(std::move(sighting)) : std::nullopt;
+}
+
+}  // namespace gpuward::probe::drm

@@ -1,0 +1,168 @@
+#include "probe/drm/device.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/file.h"
+#include "probe/drm/kernel.h"
+#include "probe/drm/pci.h"
+
+namespace gpuward::probe::drm {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Reading amdgpu's sensors itself shows as a few percent.
+constexpr double kIdleUtilization = 0.05;
+// Short of the least age at which the agent takes a sample for stale.
+constexpr auto kLongestHeldSample = 8s;
+
+/// Whether the driver has failed every read, as during a reset that does not end.
+bool AllFailed(const Readings& readings) {
+  constexpr std::array kSensors{Collector::kMemory, Collector::kTemperature, Collector::kPower,
+                                Collector::kClocks};
+  bool failed = false;
+  for (const MetricInfo& metric : Catalogue()) {
+    if (metric.pace != Pace::kEveryRound || std::ranges::count(kSensors, metric.collector) == 0)
+      continue;
+    if (readings[metric.id]) return false;
+    failed = failed || IsAbsent(readings[metric.id], Missing::kError);
+  }
+  return failed;
+}
+
+}  // namespace
+
+CardDevice::CardDevice(Opening opening)
+    : card_(std::move(opening.card)),
+      identity_(std::move(opening.identity)),
+      sysroot_(opening.sysroot),
+      clients_(card_, opening.sysroot, opening.holders) {}
+
+std::expected<void, Fault> CardDevice::Read(const Round& round, Sample& sample) {
+  const Fault gone{FaultKind::kLost, "the kernel no longer lists the card"};
+  if (!card_.IsPresent(round.slowest >= Pace::kSlow)) return std::unexpected(gone);
+  const auto now = sample.read_at;
+  if (round.slowest == Pace::kRare) Describe(round, sample);
+  overdue_ = std::max(overdue_, round.slowest);
+
+  const bool asleep = card_.IsAsleep();
+  if (asleep) rest_.OnSleep();
+  bool resting = !asleep && rest_.Lasts(now);
+  ClientUse use = ReadProcesses(round, !asleep && !resting, sample);
+  if (resting && use.stirred) {
+    rest_.Interrupt();
+    resting = false;
+  }
+
+  awaits_second_sample_ = !asleep && !resting && use.engines == std::unexpected(Missing::kStale);
+
+  if (resting && now - *read_at_ < kLongestHeldSample) {
+    sample.read_at = *read_at_;
+    if (std::ranges::equal(use.processes, sample.processes, {}, &Process::pid, &Process::pid))
+      return {};
+  } else if (asleep || resting) {
+    ShowSuspended(round, sample);
+  } else {
+    ReadAwake(round, use, sample);
+    if (!card_.IsPresent(false)) return std::unexpected(gone);
+    if (AllFailed(sample.readings)) {
+      return std::unexpected(Fault{FaultKind::kError, "the driver fails every read of a sensor"});
+    }
+    const bool idle =
+        !use.stirred && sample.readings[Metric::kUtilization].value_or(0) < kIdleUtilization;
+    if (rest_.IsDue(idle, now) && rest_.Begin(card_.SleepDelay(), now)) LetGo();
+  }
+  CountProcesses(round, std::move(use), sample);
+  return {};
+}
+
+ClientUse CardDevice::ReadProcesses(const Round& round, bool may_wake, Sample& sample) {
+  const PartitionNodes partitions = FindPartitions(round, sample);
+  if (!round.Enabled(Collector::kProcesses)) return {};
+  ClientUse use =
+      clients_.Read(partitions, may_wake || card_.driver != Interface::kXe, sample.read_at);
+  AddProcesses(use, sample);
+  return use;
+}
+
+void CardDevice::CountProcesses(const Round& round, ClientUse use, Sample& sample) const {
+  sample.processes = std::move(use.processes);
+  if (!round.Enabled(Collector::kProcesses)) return;
+  Reading& count = sample.readings[Metric::kRunningProcesses];
+  const auto partly_seen = use.sight == Sight::kDenied || use.sight == Sight::kNamespaced;
+  if (use.sight == Sight::kUnfinished) {
+    count = Absent(Missing::kStale);
+  } else if (partly_seen && sample.processes.empty()) {
+    count = Absent(Missing::kNotPermitted);
+  } else {
+    std::set<std::uint32_t> pids;
+    for (const Process& process : sample.processes) pids.insert(process.pid);
+    count = static_cast<double>(pids.size());
+  }
+  SetNote(sample, {Metric::kRunningProcesses}, std::string(CureFor(use.sight)));
+  for (Partition& partition : sample.partitions) {
+    const auto its_own =
+        std::ranges::count(sample.processes, partition.uuid, &Process::partition_uuid);
+    partition.readings[Metric::kRunningProcesses] = count ? static_cast<double>(its_own) : count;
+  }
+}
+
+void CardDevice::Describe(const Round& round, Sample& sample) const {
+  const std::string parent = LinkTarget(card_.device + "/physfn");
+  SetAttribute(sample, "kernel_driver", std::string(Word(card_.driver)));
+  SetAttribute(sample, "render_node",
+               card_.render_minor ? fmt::format("renderD{}", *card_.render_minor) : "");
+  SetAttribute(sample, "physical_function", parent.substr(parent.rfind('/') + 1));
+  if (round.Enabled(Collector::kTopology)) ReadLocality(card_, sample.wiring);
+}
+
+void CardDevice::ReadAwake(Round round, const ClientUse& use, Sample& sample) {
+  round.slowest = std::exchange(overdue_, Pace::kEveryRound);
+  if (std::exchange(sample.suspended, false)) sample.readings = round.Blank();
+  read_at_ = sample.read_at;
+  ReadLink(card_, round, sample.readings);
+  round.Read(sample.readings, Metric::kVirtualFunctions,
+             [&] { return ReadNumber(card_.device + "/sriov_numvfs"); });
+  ReadSensors(round, use, sample);
+}
+
+void CardDevice::ShowSuspended(const Round& round, Sample& sample) {
+  overdue_ = Pace::kRare;
+  if (sample.suspended) return;
+  LetGo();
+  DropReadings(sample, Missing::kSuspended);
+  sample.suspended = true;
+  for (const MetricInfo& metric : Catalogue()) {
+    Reading& reading = sample.readings[metric.id];
+    // Until the GPU has been read, it may have all that its driver can give.
+    const bool may_have = read_at_ ? !IsAbsent(reading, Missing::kNotSupported)
+                                   : !metric.SourceIn(card_.driver).empty();
+    if (may_have && round.Enabled(metric.collector)) reading = Absent(Missing::kSuspended);
+  }
+}
+
+void SetAttribute(Sample& sample, std::string_view key, std::string value) {
+  std::vector<Attribute>& all = sample.attributes;
+  std::erase_if(all, [&](const Attribute& attribute) { return attribute.key == key; });
+  if (value.empty()) return;
+  const auto place = std::ranges::lower_bound(all, key, {}, &Attribute::key);
+  all.insert(place, {std::string(key), std::move(value)});
+}
+
+void SetNote(Sample& sample, std::vector<Metric> metrics, std::string text) {
+  std::erase_if(sample.notes, [&](const Note& note) { return note.metrics == metrics; });
+  if (!text.empty()) sample.notes.push_back({std::move(metrics), std::move(text)});
+}
+
+std::string_view CureFor(Sight sight) {
+  if (sight == Sight::kDenied)
+    return "Other users' processes are out of sight without CAP_SYS_PTRACE and "
+           "CAP_DAC_READ_SEARCH.";
+  if (sight != Sight::kNamespaced) return {};
+  return "Some processes are out of sight without the host's PID namespace, or its /proc as "
+         "--proc-root.";
+}
+
+}  // namespace gpuward::probe::drm

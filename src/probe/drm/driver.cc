@@ -1,0 +1,72 @@
+#include "probe/drm/driver.h"
+
+#include <sys/utsname.h>
+
+#include <set>
+
+#include "base/sysfs.h"
+#include "base/text.h"
+#include "probe/drm/kernel.h"
+#include "probe/drm/pci.h"
+#include "uapi/calls.h"
+
+namespace gpuward::probe::drm {
+namespace {
+
+/// A driver that comes with the kernel has no version but the kernel's.
+std::string VersionOf(const std::string& sysroot, Interface driver) {
+  std::string own = ReadAttribute(fmt::format("{}/sys/module/{}/version", sysroot, Word(driver)));
+  if (!own.empty()) return own;
+  utsname kernel{};
+  uname(&kernel);
+  return kernel.release;
+}
+
+}  // namespace
+
+CardDriver::CardDriver(Vendor vendor, Roots roots)
+    : vendor_(vendor), sysroot_(std::move(roots.sysroot)), holders_(std::move(roots.proc_root)) {}
+
+Driver::Census CardDriver::TakeCensus() {
+  std::vector<Card> cards = ListCards(sysroot_, vendor_);
+  std::set<std::string> versions;
+  for (const Card& card : cards) versions.insert(VersionOf(sysroot_, card.driver));
+  Census census{{.vendor = vendor_,
+                 .state = DriverState::kOk,
+                 .version = Join(versions, ", "),
+                 .simulation = ReadAttribute(sysroot_ + uapi::kSimulationFile)},
+                static_cast<int>(cards.size())};
+  const std::scoped_lock lock(mutex_);
+  cards_ = std::move(cards);
+  return census;
+}
+
+std::expected<std::unique_ptr<Device>, Fault> CardDriver::Open(int ordinal) {
+  const std::vector<Card> cards = Cards();
+  if (ordinal >= std::ssize(cards) || !cards[ordinal].IsPresent(true)) {
+    return std::unexpected(Fault{FaultKind::kLost, "the kernel no longer lists the card"});
+  }
+  const Card& card = cards[ordinal];
+  Identity identity{"", NameOf(card), card.pci_address, card.pci_id, card.number};
+  identity.uuid = UuidFromPci(identity);
+  return OpenCard({card, std::move(identity), sysroot_, holders_});
+}
+
+std::vector<Card> CardDriver::Cards() {
+  const std::scoped_lock lock(mutex_);
+  return cards_;
+}
+
+std::string CardDriver::NameOf(const Card& card) {
+  const std::string_view vendor = vendor_ == Vendor::kAmd ? "AMD" : "Intel";
+  std::unique_lock lock(mutex_);
+  const auto [listed, fresh] = names_.try_emplace(card.pci_id);
+  if (fresh) listed->second = LookUpName(sysroot_, card.pci_id);
+  if (!listed->second.empty()) return fmt::format("{} {}", vendor, listed->second);
+  lock.unlock();
+  // The card is newer than pci.ids. AMD's data-centre cards know their own names.
+  const std::string own = ReadText(card.device + "/product_name").value_or("");
+  return own.empty() ? fmt::format("{} GPU {}", vendor, card.pci_id) : own;
+}
+
+}  // namespace gpuward::probe::drm

@@ -1,0 +1,45 @@
+// What the AMD and Intel drivers share: their GPUs are the kernel's DRM cards.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "probe/drm/device.h"
+
+namespace gpuward::probe::drm {
+
+struct Roots {
+  std::string sysroot;
+  std::string proc_root;
+};
+
+class CardDriver : public Driver {
+ public:
+  Census TakeCensus() final;
+  std::expected<std::unique_ptr<Device>, Fault> Open(int ordinal) final;
+
+  /// As of the last census.
+  std::vector<Card> Cards();
+
+ protected:
+  CardDriver(Vendor vendor, Roots roots);
+
+  /// The UUID is one made from the PCI address. This must not wake the GPU.
+  virtual std::expected<std::unique_ptr<Device>, Fault> OpenCard(Opening opening) = 0;
+
+  const std::string& Sysroot() const { return sysroot_; }
+
+ private:
+  std::string NameOf(const Card& card);
+
+  const Vendor vendor_;
+  const std::string sysroot_;
+  Holders holders_;
+  std::mutex mutex_;
+  std::vector<Card> cards_;
+  std::map<std::string, std::string> names_;  // By PCI ID.
+};
+
+}  // namespace gpuward::probe::drm

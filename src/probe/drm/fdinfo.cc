@@ -1,0 +1,95 @@
+#include "probe/drm/fdinfo.h"
+
+#include <algorithm>
+
+#include "base/sysfs.h"
+#include "base/text.h"
+
+namespace gpuward::probe::drm {
+namespace {
+
+using Counts = std::map<std::string, std::uint64_t>;
+
+/// Bytes by region, in each of the ways that drivers put it, the most telling first.
+using Regions = std::array<std::map<std::string_view, double>, 3>;
+constexpr std::array<std::string_view, 3> kMemoryKeys{"resident-", "memory-", "total-"};
+
+std::optional<double> ParseBytes(std::uint64_t number, std::string_view unit) {
+  const auto count = static_cast<double>(number);
+  if (unit.empty()) return count;
+  if (unit == "KiB") return count * 0x1p10;
+  return unit == "MiB" ? std::optional(count * 0x1p20) : std::nullopt;
+}
+
+std::optional<double> MemoryIn(const Regions& regions) {
+  for (const bool own : {true, false}) {
+    for (const auto& way : regions) {
+      std::optional<double> sum;
+      for (const auto& [region, bytes] : way) {
+        if ((region.starts_with("vram") || region.starts_with("local")) == own)
+          sum = sum.value_or(0) + bytes;
+      }
+      if (sum) return sum;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool Client::HasWorked() const {
+  return std::ranges::any_of(engines, [](const auto& entry) { return entry.second.busy > 0; });
+}
+
+std::optional<Client> ParseFdinfo(std::string_view text) {
+  Client client;
+  std::optional<std::uint64_t> id;
+  Counts capacities;
+  Counts busy_cycles;
+  Counts all_cycles;
+  Regions regions;
+  for (const std::string_view line : Split(AttributeText(text), '\n')) {
+    const std::size_t colon = line.find(':');
+    if (!line.starts_with("drm-") || colon == std::string_view::npos) continue;
+    std::string_view key = line.substr(4, colon - 4);
+    const std::string_view value = Trim(line.substr(colon + 1));
+    if (key == "pdev") client.pci_address = Lower(value);
+
+    const std::size_t space = std::min(value.find_first_of(" \t"), value.size());
+    const std::optional<std::uint64_t> number = ParseUnsigned(value.substr(0, space));
+    const std::string_view unit = Trim(value.substr(space));
+    if (!number || *number == UINT64_MAX) continue;
+    const auto takes = [&](std::string_view prefix) {
+      const bool matches = key.starts_with(prefix);
+      if (matches) key.remove_prefix(prefix.size());
+      return matches;
+    };
+    if (key == "client-id") {
+      id = number;
+    } else if (takes("engine-capacity-")) {
+      capacities[std::string(key)] = *number;
+    } else if (takes("engine-")) {
+      // amdgpu gives two of its blocks the same name.
+      if (unit == "ns") client.engines[std::string(key)].busy += *number;
+    } else if (takes("cycles-")) {
+      busy_cycles[std::string(key)] = *number;
+    } else if (takes("total-cycles-")) {
+      all_cycles[std::string(key)] = *number;
+    } else if (const auto bytes = ParseBytes(*number, unit)) {
+      const auto* way = std::ranges::find_if(kMemoryKeys, takes);
+      if (way != kMemoryKeys.end()) regions[way - kMemoryKeys.begin()][key] = *bytes;
+    }
+  }
+  if (!id) return std::nullopt;
+
+  for (const auto& [name, busy] : busy_cycles) {
+    if (all_cycles.contains(name)) client.engines[name] = {busy, all_cycles[name]};
+  }
+  for (auto& [name, engine] : client.engines)
+    engine.capacity = std::max<std::uint64_t>(capacities[name], 1);
+  client.id = *id;
+  client.memory_bytes = MemoryIn(regions);
+  return client;
+}
+
+}  // namespace gpuward::probe::drm

@@ -1,0 +1,38 @@
+// Every call that can enter a DRM driver, and so can hang or wake a GPU. Any thread may use it.
+#pragma once
+
+#include <cstdint>
+#include <expected>
+#include <string>
+
+#include "base/file.h"
+#include "probe/measure.h"
+
+namespace gpuward::probe::drm {
+
+/// The error is an errno.
+template <typename T = void>
+using Outcome = std::expected<T, int>;
+
+/// Sends all these calls to a library that stands in for the kernel. Call it before any other.
+Result<> UseStandIn(const std::string& library);
+
+Outcome<std::string> ReadBytes(const std::string& path);
+
+/// Without the padding and the newline around it.
+Outcome<std::string> ReadText(const std::string& path);
+
+/// A file that holds one whole number. All ones, in 32 bits or 64, is "not supported".
+Reading ReadNumber(const std::string& path, Unit unit = {});
+
+Outcome<Fd> OpenNode(const std::string& path);
+Outcome<> Ioctl(const Fd& node, unsigned long request, void* argument);
+
+Outcome<Fd> OpenCounter(std::uint32_t pmu, std::uint64_t event, int cpu);
+Outcome<std::uint64_t> ReadCounter(const Fd& counter);
+
+/// amdgpu answers EPERM and EBUSY during a reset, so those are errors.
+Missing MissingFor(int error);
+inline Reading Unread(int error) { return Absent(MissingFor(error)); }
+
+}  // namespace gpuward::probe::drm

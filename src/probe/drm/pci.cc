@@ -1,0 +1,96 @@
+#include "probe/drm/pci.h"
+
+#include <algorithm>
+
+#include "base/sysfs.h"
+#include "base/text.h"
+#include "probe/drm/kernel.h"
+
+namespace gpuward::probe::drm {
+namespace {
+
+constexpr std::size_t kLargestPciIds = std::size_t{16} << 20;
+
+/// "16.0 GT/s PCIe" is 4.
+Reading Generation(const std::string& path) {
+  constexpr std::array kRates{2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0};
+  const Outcome<std::string> text = ReadText(path);
+  if (!text) return Unread(text.error());
+  const auto* rate = std::ranges::find(kRates, ParseNumber(Split(*text, ' ').front()));
+  if (rate == kRates.end()) return Absent(Missing::kNotSupported);
+  return static_cast<double>(rate - kRates.begin() + 1);
+}
+
+Reading Lanes(const std::string& path) {
+  const Reading lanes = NonZero(ReadNumber(path));
+  return lanes.value_or(0) > 32 ? Absent(Missing::kNotSupported) : lanes;
+}
+
+/// Most discrete cards have a PCIe switch of their own, behind which the GPU's link is a fiction.
+/// Empty if that is all there is to see.
+std::string PortToHost(const Card& card) {
+  const std::string downstream = DirectoryOf(card.device);
+  const std::string upstream = DirectoryOf(downstream);
+  const std::string vendor = "0x" + card.pci_id.substr(0, 4);
+  if (ReadAttribute(downstream + "/vendor") == vendor &&
+      ReadAttribute(upstream + "/vendor") == vendor && Exists(DirectoryOf(upstream) + "/vendor")) {
+    return upstream;
+  }
+  const bool fiction = card.driver != Interface::kAmdgpu &&
+                       Lanes(card.device + "/current_link_width") == 1 &&
+                       Generation(card.device + "/current_link_speed") == 1;
+  return fiction ? "" : card.device;
+}
+
+Reading Lesser(const Reading& card, const Reading& slot) {
+  return card && slot ? std::min(*card, *slot) : card;
+}
+
+}  // namespace
+
+void ReadLink(const Card& card, const Round& round, Readings& readings) {
+  if (!round.Due(Metric::kPcieGeneration)) return;
+  const std::string port = PortToHost(card);
+  if (port.empty()) return;
+  const std::string slot = DirectoryOf(port);
+  readings[Metric::kPcieGeneration] = Generation(port + "/current_link_speed");
+  readings[Metric::kPcieLanes] = Lanes(port + "/current_link_width");
+  round.Read(readings, Metric::kPcieMaxGeneration, [&] {
+    return Lesser(Generation(port + "/max_link_speed"), Generation(slot + "/max_link_speed"));
+  });
+  round.Read(readings, Metric::kPcieMaxLanes, [&] {
+    return Lesser(Lanes(port + "/max_link_width"), Lanes(slot + "/max_link_width"));
+  });
+}
+
+void ReadLocality(const Card& card, Wiring& wiring) {
+  wiring.numa_node = NumberAfter("", ReadAttribute(card.device + "/numa_node"));
+  wiring.cpus = ReadAttribute(card.device + "/local_cpulist");
+}
+
+std::string_view NameIn(std::string_view pci_ids, std::string_view pci_id) {
+  const std::string vendor = fmt::format("{} ", pci_id.substr(0, 4));
+  const std::string device = fmt::format("\t{} ", pci_id.substr(pci_id.find(':') + 1));
+  bool in_vendor = false;
+  while (!pci_ids.empty()) {
+    const std::string_view line = pci_ids.substr(0, pci_ids.find('\n'));
+    pci_ids.remove_prefix(std::min(line.size() + 1, pci_ids.size()));
+    if (in_vendor && line.starts_with(device)) return Trim(line.substr(device.size()));
+    if (!Trim(line).empty() && line[0] != '\t' && line[0] != '#')
+      in_vendor = line.starts_with(vendor);
+  }
+  return {};
+}
+
+std::string LookUpName(const std::string& sysroot, std::string_view pci_id) {
+  for (const std::string& root : {sysroot, std::string()}) {
+    for (const char* path :
+         {"/usr/share/misc/pci.ids", "/usr/share/hwdata/pci.ids", "/usr/share/pci.ids"}) {
+      std::string name(NameIn(ReadFile(root + path, kLargestPciIds).value_or(""), pci_id));
+      if (!name.empty()) return name;
+    }
+  }
+  return {};
+}
+
+}  // namespace gpuward::probe::drm

@@ -1,0 +1,124 @@
+#include "probe/intel/level_zero.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <thread>
+
+namespace gpuward::probe::intel {
+namespace {
+
+using namespace std::chrono_literals;
+
+// So that a first reading is usually whole, yet well short of a stall.
+constexpr auto kTimeToWaitForLoad = 1s;
+constexpr auto kLongestLoad = 10s;
+
+using Devices = std::vector<zes_device_handle_t>;
+
+/// Sysman's three have the same signatures as the core's, but Debian 12's headers lack them.
+Answer<Devices> Initialise(void* library, const std::string& prefix) {
+  Function<decltype(zeInit)> init;
+  Function<decltype(zeDriverGet)> drivers;
+  Function<decltype(zeDeviceGet)> devices;
+  const auto find = [&](auto& function, const char* name) {
+    function.address =
+        reinterpret_cast<decltype(function.address)>(dlsym(library, (prefix + name).c_str()));
+  };
+  find(init, "Init");
+  find(drivers, "DriverGet");
+  find(devices, "DeviceGet");
+
+  TRY(init(prefix == "ze" ? ZE_INIT_FLAG_GPU_ONLY : 0));
+  Devices all;
+  for (ze_driver_handle_t driver : TRY(drivers.List())) {
+    std::ranges::copy(devices.List(driver).value_or(Devices()), std::back_inserter(all));
+  }
+  return all;
+}
+
+void Index(LevelZero& zero, zes_device_handle_t device) {
+  const auto pci = zero.DevicePciGetProperties.Fill(
+      Typed<zes_pci_properties_t>(ZES_STRUCTURE_TYPE_PCI_PROPERTIES), device);
+  if (!pci) return;
+  const zes_pci_address_t& at = pci->address;
+  const std::string address =
+      fmt::format("{:04x}:{:02x}:{:02x}.{}", at.domain, at.bus, at.device, at.function);
+  zero.devices.try_emplace(address, device);
+  const auto ports = zero.DeviceEnumFabricPorts.List(device);
+  if (!ports || ports->empty()) return;
+  const auto port = zero.FabricPortGetProperties.Fill(
+      Typed<zes_fabric_port_properties_t>(ZES_STRUCTURE_TYPE_FABRIC_PORT_PROPERTIES),
+      ports->front());
+  if (port) zero.fabric[port->portId.fabricId] = address;
+}
+
+}  // namespace
+
+Missing MissingFor(ze_result_t result) {
+  switch (result) {
+    case ZE_RESULT_ERROR_UNSUPPORTED_FEATURE:
+    case ZE_RESULT_ERROR_UNSUPPORTED_VERSION:
+    case ZE_RESULT_ERROR_UNINITIALIZED:
+    case ZE_RESULT_ERROR_NOT_AVAILABLE:
+    case ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE:
+      return Missing::kNotSupported;
+    case ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS:
+      return Missing::kNotPermitted;
+    default:
+      return Missing::kError;
+  }
+}
+
+std::expected<LevelZero, std::string> LevelZero::Load(const std::string& name) {
+  void* library = dlopen(name.c_str(), RTLD_NOW);
+  if (!library)
+    return std::unexpected(
+        fmt::format("It needs Level Zero and Intel's compute runtime: {}.", dlerror()));
+  LevelZero zero;
+#define GPUWARD_FIND(name) \
+  zero.name.address = reinterpret_cast<decltype(zero.name.address)>(dlsym(library, "zes" #name));
+  GPUWARD_SYSMAN_FUNCTIONS(GPUWARD_FIND)
+#undef GPUWARD_FIND
+
+  zero.initialised_by = "zesInit";
+  Answer<Devices> devices = Initialise(library, "zes");
+  if (!devices) {
+    // The two ways must not be mixed, so this is set only now.
+    setenv("ZES_ENABLE_SYSMAN", "1", 1);
+    zero.initialised_by = "zeInit";
+    devices = Initialise(library, "ze");
+  }
+  if (!devices)
+    return std::unexpected(
+        "Level Zero's loader finds no driver: it needs Intel's compute runtime, and access to "
+        "/dev/dri.");
+  for (zes_device_handle_t device : *devices) Index(zero, device);
+  return zero;
+}
+
+std::expected<const LevelZero*, LevelZeroLoader::Lack> LevelZeroLoader::Get() {
+  if (name_.empty()) return std::unexpected(Lack{Missing::kDisabled, "level_zero_library is off."});
+  std::unique_lock lock(mutex_);
+  if (!loaded_.valid()) {
+    if (!may_wake_all_()) {
+      return std::unexpected(
+          Lack{Missing::kSuspended, "Loading Level Zero would wake an Intel GPU that is asleep."});
+    }
+    std::packaged_task load([name = name_] { return LevelZero::Load(name); });
+    loaded_ = load.get_future();
+    began_ = std::chrono::steady_clock::now();
+    std::thread(std::move(load)).detach();
+  }
+  const auto loaded = loaded_;
+  lock.unlock();
+  if (loaded.wait_until(began_ + kTimeToWaitForLoad) != std::future_status::ready) {
+    const bool overdue = std::chrono::steady_clock::now() > began_ + kLongestLoad;
+    return std::unexpected(
+        Lack{overdue ? Missing::kError : Missing::kStale, "Level Zero has not finished loading."});
+  }
+  if (!loaded.get()) return std::unexpected(Lack{Missing::kNotSupported, loaded.get().error()});
+  return &*loaded.get();
+}
+
+}  // namespace gpuward::probe::intel

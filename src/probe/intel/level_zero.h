@@ -1,0 +1,129 @@
+// The Level Zero loader, opened at run time. It is optional, and so is each of its functions.
+#pragma once
+
+#include <level_zero/zes_api.h>
+
+#include <chrono>
+#include <expected>
+#include <functional>
+#include <future>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "model/reading.h"
+#include "probe/driver.h"
+
+namespace gpuward::probe::intel {
+
+// clang-format off
+#define GPUWARD_SYSMAN_FUNCTIONS(X) \
+  X(DeviceGetProperties) X(DeviceGetState) X(DeviceGetEccState) \
+  X(DevicePciGetProperties) X(DevicePciGetStats) \
+  X(DeviceEnumMemoryModules) X(MemoryGetProperties) X(MemoryGetState) X(MemoryGetBandwidth) \
+  X(DeviceEnumRasErrorSets) X(RasGetProperties) X(RasGetState) \
+  X(DeviceEnumTemperatureSensors) X(TemperatureGetProperties) X(TemperatureGetState) \
+  X(DeviceEnumFabricPorts) X(FabricPortGetProperties) X(FabricPortGetState) \
+  X(FabricPortGetThroughput) \
+  X(DeviceEnumFirmwares) X(FirmwareGetProperties)
+// clang-format on
+
+template <typename T>
+using Answer = std::expected<T, Missing>;
+
+Missing MissingFor(ze_result_t result);
+
+template <typename Signature>
+struct Function;
+
+template <typename... Parameters>
+struct Function<ze_result_t(Parameters...)> {
+  Answer<void> operator()(Parameters... arguments) const {
+    const ze_result_t result =
+        address ? address(arguments...) : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    NoteProgress();
+    return result == ZE_RESULT_SUCCESS ? Answer<void>() : std::unexpected(MissingFor(result));
+  }
+
+  /// For a function that fills its last parameter. `blank` names the structure's type.
+  template <typename Out, typename... Inputs>
+  Answer<Out> Fill(Out blank, Inputs... inputs) const {
+    TRY((*this)(inputs..., &blank));
+    return blank;
+  }
+
+  /// For a function that gives a count, and then that many handles.
+  template <typename... Inputs>
+  auto List(Inputs... inputs) const {
+    using Handles = std::vector<std::remove_pointer_t<
+        std::tuple_element_t<sizeof...(Inputs) + 1, std::tuple<Parameters...>>>>;
+    constexpr std::uint32_t kMostHandles = 1024;
+    return [&]() -> Answer<Handles> {
+      std::uint32_t count = 0;
+      TRY((*this)(inputs..., &count, nullptr));
+      Handles handles(count = std::min(count, kMostHandles));
+      if (count > 0) TRY((*this)(inputs..., &count, handles.data()));
+      handles.resize(std::min<std::size_t>(count, handles.size()));
+      return handles;
+    }();
+  }
+
+  ze_result_t (*address)(Parameters...) = nullptr;
+};
+
+/// All ones is "not supported".
+template <typename Structure>
+Reading NumberIn(const Answer<Structure>& answer, std::uint64_t Structure::* member) {
+  if (!answer) return Absent(answer.error());
+  if ((*answer).*member == UINT64_MAX) return Absent(Missing::kNotSupported);
+  return static_cast<double>((*answer).*member);
+}
+
+/// An empty structure that says what it is.
+template <typename Structure>
+Structure Typed(zes_structure_type_t type) {
+  Structure structure{};
+  structure.stype = type;
+  return structure;
+}
+
+struct LevelZero {
+  /// Initialises Sysman with `zesInit`, or else the old way, through `zeInit`. That opens every
+  /// Intel GPU. The library is never unloaded. The error is a sentence.
+  static std::expected<LevelZero, std::string> Load(const std::string& name);
+
+#define GPUWARD_DECLARE(name) Function<decltype(zes##name)> name;
+  GPUWARD_SYSMAN_FUNCTIONS(GPUWARD_DECLARE)
+#undef GPUWARD_DECLARE
+
+  std::string initialised_by;
+  std::map<std::string, zes_device_handle_t> devices;  ///< By PCI address.
+  std::map<std::uint32_t, std::string> fabric;         ///< PCI addresses by Xe Link ID.
+};
+
+/// Loads it on a thread of its own, so that a load that hangs costs only Level Zero's readings. One
+/// for each probe, shared by its GPUs' threads.
+class LevelZeroLoader {
+ public:
+  struct Lack {
+    Missing reason;
+    std::string why;
+  };
+
+  /// An empty name leaves it off. Loading waits until `may_wake_all` says yes.
+  LevelZeroLoader(std::string name, std::function<bool()> may_wake_all)
+      : name_(std::move(name)), may_wake_all_(std::move(may_wake_all)) {}
+
+  std::expected<const LevelZero*, Lack> Get();
+
+ private:
+  const std::string name_;
+  const std::function<bool()> may_wake_all_;
+  std::mutex mutex_;
+  std::shared_future<std::expected<LevelZero, std::string>> loaded_;
+  std::chrono::steady_clock::time_point began_;
+};
+
+}  // namespace gpuward::probe::intel

@@ -1,0 +1,41 @@
+// How busy each engine is, from the driver's perf counters. They count all work, whoever's it is.
+#pragma once
+
+#include <expected>
+#include <vector>
+
+#include "probe/intel/gts.h"
+#include "probe/intel/node.h"
+
+namespace gpuward::probe::intel {
+
+/// On xe, the GPU cannot sleep while one exists.
+class Pmu {
+ public:
+  struct Lack {
+    Missing reason;
+    std::string why;  ///< A sentence.
+  };
+
+  static std::expected<Pmu, Lack> Open(const drm::Card& card, const std::string& sysroot,
+                                       const RenderNode& node, const Gts& gts);
+
+  /// Since the call before. The first is stale.
+  std::expected<std::vector<Engine>, Missing> Read();
+
+ private:
+  struct Counter {
+    Engine engine;
+    Fd busy;
+    Fd whole = {};  ///< None on i915, where `busy` counts nanoseconds.
+    std::optional<std::pair<std::uint64_t, std::uint64_t>> counts = {};
+  };
+  struct Source;
+
+  drm::Outcome<> AddI915(const Source& source);
+  drm::Outcome<> AddXe(const Source& source, const RenderNode& node, const Gts& gts);
+
+  std::vector<Counter> counters_;
+};
+
+}  // namespace gpuward::probe::intel

@@ -1,0 +1,33 @@
+// An Intel card's hwmon. Only discrete cards have one, and it has no power: only energy.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "probe/driver.h"
+#include "probe/drm/card.h"
+#include "probe/drm/hwmon.h"
+
+namespace gpuward::probe::intel {
+
+class Sensors {
+ public:
+  explicit Sensors(const drm::Card& card) : card_(card) {}
+
+  void Read(const Round& round, Sample& sample);
+  void ForgetCounts() { power_.Forget(); }
+
+ private:
+  void ReadEnergy(Sample& sample);
+  Reading PowerLimit() const;
+
+  const drm::Card& card_;
+  drm::Hwmon hwmon_;
+  std::optional<std::string> energy_label_;  // Chosen once, so that the count never jumps.
+  Rate power_{1000};
+  Reading last_energy_ = 0;
+  std::chrono::nanoseconds rose_at_{};
+};
+
+}  // namespace gpuward::probe::intel

@@ -1,0 +1,63 @@
+// What only Level Zero's Sysman knows of one GPU.
+#pragma once
+
+#include <vector>
+
+#include "probe/intel/level_zero.h"
+#include "probe/intel/xe_link.h"
+
+namespace gpuward::probe::intel {
+
+class Sysman {
+ public:
+  /// Finds the GPU's memory modules, error sets, sensors and ports.
+  Sysman(const LevelZero& zero, zes_device_handle_t device);
+
+  /// After the kernel's own readings, of which it fills in the temperatures and `wedged`.
+  void Read(Round round, Sample& sample);
+
+ private:
+  template <typename Handle, typename Properties>
+  struct Component {
+    std::optional<int> Tile() const {
+      return properties.onSubdevice != 0 ? std::optional<int>(properties.subdeviceId)
+                                         : std::nullopt;
+    }
+
+    Handle handle;
+    Properties properties;
+  };
+  template <typename Handle, typename Properties>
+  using Components = Answer<std::vector<Component<Handle, Properties>>>;
+
+  template <typename Handle, typename Properties, typename Enumerate>
+  Components<Handle, Properties> Find(const Enumerate& enumerate,
+                                      const Function<ze_result_t(Handle, Properties*)>& describe,
+                                      zes_structure_type_t type) const;
+
+  void ReadBandwidth(Sample& sample);
+  void ReadMemoryHealth(Sample& sample) const;
+  void ReadErrors(const Round& round, Sample& sample) const;
+  void ReadPcie(Readings& readings);
+  void ReadTemperature(Sample& sample, Metric metric, zes_temp_sensors_t type) const;
+  void ReadState(const Round& round, Readings& readings);
+  void ReadAttributes(Sample& sample) const;
+
+  const LevelZero& zero_;
+  zes_device_handle_t device_;
+  Answer<zes_pci_properties_t> pci_;
+  Components<zes_mem_handle_t, zes_mem_properties_t> modules_;
+  Components<zes_ras_handle_t, zes_ras_properties_t> error_sets_;
+  Components<zes_temp_handle_t, zes_temp_properties_t> sensors_;
+  XeLink xe_link_;
+  std::map<zes_mem_handle_t, Rate> traffic_;
+  Rate pcie_sent_;
+  Rate pcie_received_;
+  Reading wedged_ = Absent(Missing::kNotSupported);
+  bool first_ = true;
+};
+
+/// The metrics that an Intel GPU has only through Level Zero.
+const std::vector<Metric>& OnlyInSysman();
+
+}  // namespace gpuward::probe::intel

@@ -1,0 +1,109 @@
+#include "probe/intel/utilization.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "probe/drm/device.h"
+#include "probe/intel/tiles.h"
+
+namespace gpuward::probe::intel {
+namespace {
+
+using Engines = std::expected<std::vector<Engine>, Missing>;
+
+constexpr auto kKindMetrics = std::to_array<std::pair<EngineKind, Metric>>({
+    {EngineKind::kRender, Metric::kRenderUtilization},
+    {EngineKind::kCompute, Metric::kComputeUtilization},
+    {EngineKind::kCopy, Metric::kCopyUtilization},
+    {EngineKind::kVideo, Metric::kMediaUtilization},
+});
+
+std::vector<Metric> AllMetrics() {
+  std::vector<Metric> metrics{Metric::kUtilization};
+  for (const auto& [kind, metric] : kKindMetrics) metrics.push_back(metric);
+  return metrics;
+}
+
+EngineKind KindInFdinfo(std::string_view name) {
+  constexpr auto kI915 = Words("render", "copy", "video", "video-enhance", "compute");
+  constexpr auto kXe = Words("rcs", "bcs", "vcs", "vecs", "ccs");
+  const auto place = [&](const auto& names) {
+    return std::ranges::find(names, name) - names.begin();
+  };
+  return static_cast<EngineKind>(std::min(place(kI915), place(kXe)));
+}
+
+Engines FromClients(const drm::ClientUse& use) {
+  std::vector<Engine> engines;
+  for (const auto& [name, share] : TRY(use.engines))
+    engines.push_back({.kind = KindInFdinfo(name), .utilization_ratio = share});
+  std::ranges::sort(engines, {}, &Engine::kind);
+  return engines;
+}
+
+void Summarise(const Engines& engines, Sample& sample) {
+  sample.engines = engines.value_or(std::vector<Engine>());
+  if (!engines) {
+    for (const Metric metric : AllMetrics()) {
+      sample.readings[metric] = Absent(engines.error());
+      for (Tile& tile : sample.tiles) tile.readings[metric] = Absent(engines.error());
+    }
+    return;
+  }
+  std::map<std::optional<int>, double> busiest;
+  if (engines->empty()) busiest[std::nullopt] = 0;  // No process has ever named an engine.
+  for (const Engine& engine : *engines)
+    busiest[engine.tile] = std::max(busiest[engine.tile], engine.utilization_ratio);
+  std::vector<Part> parts;
+  parts.reserve(busiest.size());
+  for (const auto& [tile, share] : busiest) parts.push_back({tile, share});
+  Store(sample, Metric::kUtilization, Combination::kMean, parts);
+
+  for (const auto& [kind, metric] : kKindMetrics) {
+    parts.clear();
+    for (const Engine& engine : *engines) {
+      if (engine.kind == kind) parts.push_back({engine.tile, engine.utilization_ratio});
+    }
+    Store(sample, metric, Combination::kMean, parts);
+  }
+}
+
+std::string NoteOnClients(const drm::ClientUse& use, const Engines& engines) {
+  const std::string cure(drm::CureFor(use.sight));
+  if (engines || engines.error() == Missing::kStale) return "From the processes' fdinfo. " + cure;
+  if (engines.error() == Missing::kDisabled) return "fdinfo needs the collector processes.";
+  return cure.empty() ? "No process's fdinfo gives engine times." : cure;
+}
+
+}  // namespace
+
+void Utilization::Read(const Round& round, const RenderNode& node, const Gts& gts,
+                       const drm::ClientUse& use, Sample& sample) {
+  if (!round.Enabled(Collector::kUtilization)) {
+    LetGo();
+    return;
+  }
+  if (!pmu_ || (!*pmu_ && round.slowest >= Pace::kSlow))
+    pmu_ = Pmu::Open(card_, sysroot_, node, gts);
+  if (*pmu_) {
+    const Engines engines = (*pmu_)->Read();
+    if (engines == std::unexpected(Missing::kError)) LetGo();
+    Summarise(engines, sample);
+    drm::SetNote(sample, AllMetrics(), "From the perf PMU.");
+    return;
+  }
+
+  const Pmu::Lack& lack = pmu_->error();
+  Engines engines = FromClients(use);
+  std::string note = NoteOnClients(use, engines);
+  if (sample.readings.IsSet(Metric::kVirtualFunctions) && engines && use.processes.empty()) {
+    engines = std::unexpected(Missing::kNotSupported);
+    note = "fdinfo does not show the virtual functions' work.";
+  }
+  if (engines == std::unexpected(Missing::kNotSupported)) engines = std::unexpected(lack.reason);
+  Summarise(engines, sample);
+  drm::SetNote(sample, AllMetrics(), fmt::format("{} {}", Trim(note), lack.why));
+}
+
+}  // namespace gpuward::probe::intel

@@ -1,0 +1,33 @@
+// The Xe Link ports of one GPU.
+#pragma once
+
+#include <vector>
+
+#include "probe/intel/level_zero.h"
+#include "probe/measure.h"
+
+namespace gpuward::probe::intel {
+
+class XeLink {
+ public:
+  XeLink(const LevelZero& zero, zes_device_handle_t device);
+
+  /// Sets the metrics of the collector `links`, and the GPU's links.
+  void Read(const Round& round, Sample& sample);
+
+ private:
+  struct Port {
+    zes_fabric_port_handle_t handle;
+    int tile;
+    Answer<zes_fabric_port_state_t> state = std::unexpected(Missing::kStale);
+    Rate sent = Rate();
+    Rate received = Rate();
+  };
+
+  void CountPorts(Readings& readings) const;
+
+  const LevelZero& zero_;
+  std::vector<Port> ports_;
+};
+
+}  // namespace gpuward::probe::intel

@@ -1,0 +1,139 @@
+#include "sim/drm/card.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "sim/faults.h"
+
+namespace gpuward::sim {
+namespace {
+
+bool IsLocked(const std::string& path) {
+  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  struct flock lock{};
+  lock.l_type = F_WRLCK;
+  const bool locked = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  close(fd);
+  return locked;
+}
+
+}  // namespace
+
+int PositionOf(const State& state, const Gpu& gpu) {
+  return static_cast<int>(&gpu - state.gpus.data());
+}
+
+std::string PciAddress(const Gpu& gpu) {
+  return fmt::format("{:04x}:{:02x}:{:02x}.0", gpu.pci_domain, gpu.pci_bus, gpu.pci_device);
+}
+
+bool IsOnBus(const Gpu& gpu) { return gpu.fault != Fault::kLost && gpu.fault != Fault::kVanish; }
+
+int RenderMinor(const State& state, const Gpu& gpu) {
+  unsigned minor = 128;
+  for (const Gpu& earlier : state.Gpus().first(PositionOf(state, gpu)))
+    minor += earlier.Has("partitions") ? kMostPartitions : 1;
+  return static_cast<int>(minor);
+}
+
+std::string RenderNodePath(const State& state, const Gpu& gpu, const std::string& directory) {
+  return fmt::format("{}/root/dev/dri/renderD{}", directory, RenderMinor(state, gpu));
+}
+
+unsigned PartitionCount(const Gpu& gpu) {
+  return static_cast<unsigned>(std::clamp<double>(gpu["partitions"].idle, 1, kMostPartitions));
+}
+
+int ErrnoFor(const Gpu& gpu, Key key) {
+  switch (gpu[key].status) {
+    case nvml::Return::kSuccess:
+      return 0;
+    case nvml::Return::kNotSupported:
+      return EOPNOTSUPP;
+    case nvml::Return::kNoPermission:
+      return EACCES;
+    default:
+      return EBUSY;
+  }
+}
+
+double MemoryUsed(const Gpu& gpu, double seconds) {
+  double used = gpu.At("memory_used_bytes", seconds);
+  for (const Process& process : gpu.ProcessSlots()) {
+    if (!gpu.memory_used_is_set && process.RunsAt(seconds))
+      used += static_cast<double>(process.memory);
+  }
+  return std::min(used, gpu.At("memory_total_bytes", seconds));
+}
+
+double Energy(const Gpu& gpu, double seconds) {
+  return gpu["energy_joules"].idle + gpu.Accumulated("power_watts", seconds);
+}
+
+bool IsThrottled(const Gpu& gpu, Throttle reason, double seconds) {
+  return (std::llround(gpu.At("throttle_mask", seconds)) & static_cast<int>(reason)) != 0;
+}
+
+bool IsAsleep(const State& state, const Gpu& gpu, const std::string& directory, double seconds) {
+  return gpu.Has("autosuspend_seconds") && gpu.LoadAt(seconds) == 0 &&
+         seconds - gpu.touched_at > gpu["autosuspend_seconds"].idle &&
+         !IsLocked(RenderNodePath(state, gpu, directory));
+}
+
+int Enter(State& state, Gpu& gpu, bool wakes) {
+  ++gpu.kernel_calls;
+  if (wakes) {
+    if (IsAsleep(state, gpu, OwnDirectory(), state.Now())) ++gpu.wakes;
+    gpu.touched_at = state.Now();
+  }
+  switch (const Fault fault = gpu.fault) {
+    case Fault::kHang:
+    case Fault::kHangLocked:
+    case Fault::kHangForever:
+      HangWhile([&] { return fault == Fault::kHangForever || gpu.fault == fault; });
+      break;
+    case Fault::kCrash:
+      Crash();
+      break;
+    case Fault::kLost:
+    case Fault::kVanish:
+    case Fault::kError:
+      return ENODEV;
+    case Fault::kDenied:
+      return EACCES;
+    case Fault::kNone:
+    case Fault::kNeedsReset:
+      break;
+  }
+  return 0;
+}
+
+double IntelEngine::BusySeconds(const Gpu& gpu, double seconds) const {
+  return gpu.Accumulated(use, seconds) / (tile + 1);
+}
+
+std::vector<IntelEngine> EnginesOf(const Gpu& gpu) {
+  using enum uapi::EngineClass;
+  std::vector<IntelEngine> engines;
+  for (unsigned tile = 0; tile < gpu.tiles; ++tile) {
+    const auto add = [&](uapi::EngineClass kind, Key use, unsigned count, unsigned gt) {
+      for (unsigned i = 0; i < count && gpu.Has(use); ++i)
+        engines.push_back({kind, i, tile, gt, use});
+    };
+    add(kRender, "render_utilization_ratio", 1, tile);
+    add(kCopy, "copy_utilization_ratio", 1, tile);
+    add(kVideo, "media_utilization_ratio", 2, HasMediaGt(gpu) ? 1 : tile);
+    add(kCompute, "compute_utilization_ratio", 1, tile);
+  }
+  return engines;
+}
+
+bool HasMediaGt(const Gpu& gpu) {
+  return gpu.driver == KernelDriver::kXe && gpu.tiles == 1 && gpu.Has("video_clock_hertz");
+}
+
+}  // namespace gpuward::sim

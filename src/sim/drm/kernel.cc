@@ -1,0 +1,203 @@
+// The stand-in for the kernel: the probe's opens, ioctls and perf events.
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "sim/drm/card.h"
+#include "sim/drm/tree.h"
+#include "uapi/calls.h"
+
+namespace gpuward::sim {
+namespace {
+
+using namespace uapi;
+
+/// What a descriptor was last given out for.
+struct Opened {
+  Gpu* gpu = nullptr;
+  std::optional<IntelEngine> engine = {};
+  bool counts_all_ticks = false;
+};
+
+std::mutex mutex;
+std::map<int, Opened> descriptors;
+
+int Failing(int error) {
+  errno = error;
+  return -1;
+}
+
+int Remember(int fd, const Opened& opened) {
+  const std::scoped_lock lock(mutex);
+  if (fd >= 0) descriptors[fd] = opened;
+  return fd;
+}
+
+Opened Recall(int fd) {
+  const std::scoped_lock lock(mutex);
+  return descriptors[fd];
+}
+
+std::shared_ptr<const Tree> CurrentTree(State& state) {
+  static std::shared_ptr<const Tree> tree;
+  static std::uint32_t made_at = 0;
+  const std::scoped_lock lock(mutex);
+  if (const std::uint32_t changes = state.changes; !tree || changes != made_at) {
+    tree = std::make_shared<Tree>(TreeOf(state, OwnDirectory()));
+    made_at = changes;
+  }
+  return tree;
+}
+
+std::string_view WithinSimulation(std::string_view path) {
+  static const std::string real = std::filesystem::weakly_canonical(OwnDirectory());
+  for (const std::string_view directory :
+       {std::string_view(OwnDirectory()), std::string_view(real)}) {
+    if (path.starts_with(directory) && path.size() > directory.size())
+      return path.substr(directory.size() + 1);
+  }
+  return {};
+}
+
+int OpenFile(const char* path, int flags) {
+  State* state = OwnState();
+  if (!state) return open(path, flags);
+  const std::shared_ptr<const Tree> tree = CurrentTree(*state);
+  const auto found = tree->files.find(WithinSimulation(path));
+  if (found == tree->files.end()) return open(path, flags);
+
+  const File& file = found->second;
+  const int error =
+      file.effect == Effect::kNone ? 0 : Enter(*state, *file.gpu, file.effect == Effect::kWakes);
+  const Content content = error == 0 ? file.content(state->Now()) : std::unexpected(error);
+  if (!content) return Failing(content.error());
+  const int fd = memfd_create("simulated", MFD_CLOEXEC);
+  std::ignore = pwrite(fd, content->data(), content->size(), 0);
+  return Remember(fd, {file.gpu});
+}
+
+template <typename Head, typename Entry>
+std::string Listed(const std::vector<Entry>& entries) {
+  Head head;
+  head.count = static_cast<std::uint32_t>(entries.size());
+  return std::string(reinterpret_cast<const char*>(&head), sizeof head) +
+         std::string(reinterpret_cast<const char*>(entries.data()), entries.size() * sizeof(Entry));
+}
+
+/// The host's memory comes first. `describe` takes a region and how much of it is used.
+template <typename Region>
+std::vector<Region> Regions(const Gpu& gpu, double now, void (*describe)(Region&, std::uint64_t)) {
+  std::vector<Region> regions{
+      {.memory_class = MemoryClass::kSystem, .size = std::uint64_t{64} << 30}};
+  describe(regions.back(), 0);
+  // The permission that the PMU needs is the one without which all memory seems free.
+  const bool permitted = ErrnoFor(gpu, "memory_used_bytes") == 0 &&
+                         (gpu.driver == KernelDriver::kXe || ErrnoFor(gpu, "perf_pmu") != EACCES);
+  for (unsigned tile = 0; tile < gpu.tiles && gpu.Has("memory_total_bytes"); ++tile) {
+    regions.push_back(
+        {.memory_class = MemoryClass::kDevice,
+         .size = static_cast<std::uint64_t>(gpu.At("memory_total_bytes", now)) / gpu.tiles});
+    describe(regions.back(),
+             permitted ? static_cast<std::uint64_t>(MemoryUsed(gpu, now)) / gpu.tiles : 0);
+  }
+  return regions;
+}
+
+void Deliver(const std::string& answer, std::uint64_t address) {
+  answer.copy(reinterpret_cast<char*>(address),
+              answer.size());  // NOLINT(performance-no-int-to-ptr)
+}
+
+int AskI915(const Gpu& gpu, double now, const i915::Query& query) {
+  auto& item =
+      *reinterpret_cast<i915::QueryItem*>(query.items);  // NOLINT(performance-no-int-to-ptr)
+  const std::string answer = Listed<i915::ListHead>(Regions<i915::MemoryRegion>(
+      gpu, now, [](auto& region, std::uint64_t used) { region.unallocated = region.size - used; }));
+  const auto length = static_cast<std::int32_t>(answer.size());
+  const bool valid = item.id == i915::kMemoryRegions && (item.length == 0 || item.length >= length);
+  if (valid && item.length > 0) Deliver(answer, item.data);
+  item.length = valid ? length : -EINVAL;
+  return 0;
+}
+
+int AskXe(const Gpu& gpu, double now, xe::Query& query) {
+  std::vector<xe::Engine> engines;
+  for (const IntelEngine& engine : EnginesOf(gpu)) {
+    engines.push_back({engine.engine_class, static_cast<std::uint16_t>(engine.instance),
+                       static_cast<std::uint16_t>(engine.gt)});
+  }
+  const std::string answer =
+      query.id == xe::kEngines
+          ? Listed<xe::ListHead>(engines)
+          : Listed<xe::ListHead>(Regions<xe::MemoryRegion>(
+                gpu, now, [](auto& region, std::uint64_t used) { region.used = used; }));
+  if (query.id > xe::kMemoryRegions || (query.size != 0 && query.size != answer.size()))
+    return Failing(EINVAL);
+  if (query.size != 0) Deliver(answer, query.data);
+  query.size = static_cast<std::uint32_t>(answer.size());
+  return 0;
+}
+
+int Ioctl(int fd, unsigned long request, void* argument) {
+  Gpu* gpu = Recall(fd).gpu;
+  if (!gpu) return Failing(ENOTTY);
+  State& state = *OwnState();
+  const bool on_xe = gpu->driver == KernelDriver::kXe;
+  if (const int error = Enter(state, *gpu, on_xe); error != 0) return Failing(error);
+  const bool wedged = gpu->fault == Fault::kNeedsReset;
+  if (on_xe && wedged) return Failing(ECANCELED);
+  if (on_xe)
+    return request == xe::kQuery ? AskXe(*gpu, state.Now(), *static_cast<xe::Query*>(argument))
+                                 : Failing(EINVAL);
+  if (request == i915::kThrottle) return wedged ? Failing(EIO) : 0;
+  return request == i915::kQuery ? AskI915(*gpu, state.Now(), *static_cast<i915::Query*>(argument))
+                                 : Failing(EINVAL);
+}
+
+int OpenCounter(std::uint32_t pmu, std::uint64_t event, int /*cpu*/) {
+  State* state = OwnState();
+  if (!state || pmu - kFirstPmuType >= state->gpu_count) return Failing(ENOENT);
+  Gpu& gpu = state->gpus[pmu - kFirstPmuType];
+  const bool on_xe = gpu.driver == KernelDriver::kXe;
+  if (const int error = ErrnoFor(gpu, "perf_pmu"); error != 0) return Failing(error);
+  if (const int error = Enter(*state, gpu, on_xe); error != 0) return Failing(error);
+  for (const IntelEngine& engine : EnginesOf(gpu)) {
+    const auto kind = static_cast<std::uint64_t>(engine.engine_class);
+    const std::uint64_t busy =
+        on_xe ? std::uint64_t{engine.gt} << 60 | kind << 20 | engine.instance << 12 | 2
+              : kind << 12 | engine.instance << 4;
+    if (event != busy && !(on_xe && event == busy + 1)) continue;
+    const int fd = open(RenderNodePath(*state, gpu, OwnDirectory()).c_str(), O_RDONLY | O_CLOEXEC);
+    struct flock awake{};
+    awake.l_type = F_RDLCK;
+    if (on_xe) fcntl(fd, F_OFD_SETLK, &awake);
+    return Remember(fd, {&gpu, engine, event != busy});
+  }
+  return Failing(ENOENT);
+}
+
+ssize_t ReadCounter(int fd, std::uint64_t* count) {
+  const Opened counter = Recall(fd);
+  if (!counter.engine) return Failing(EBADF);
+  State& state = *OwnState();
+  Gpu& gpu = *counter.gpu;
+  const bool on_xe = gpu.driver == KernelDriver::kXe;
+  if (const int error = Enter(state, gpu, on_xe); error != 0) return Failing(error);
+  const double seconds =
+      counter.counts_all_ticks ? state.Now() : counter.engine->BusySeconds(gpu, state.Now());
+  *count = static_cast<std::uint64_t>(seconds * (on_xe ? kXeTicksPerSecond : 1e9));
+  return sizeof *count;
+}
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] const uapi::Calls gpuward_kernel_calls{
+    OpenFile, Ioctl, OpenCounter, ReadCounter};
+
+}  // namespace gpuward::sim

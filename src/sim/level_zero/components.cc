@@ -1,0 +1,153 @@
+// The stand-in's two ways of being initialised, and its handles.
+
+#include "sim/level_zero/components.h"
+
+#include <level_zero/ze_ddi.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+#include "sim/drm/card.h"
+
+namespace gpuward::sim {
+namespace {
+
+constexpr ze_api_version_t kFirstWithZesInit = static_cast<ze_api_version_t>(ZE_MAKE_VERSION(1, 5));
+
+/// A handle is the address of one of these.
+std::array<std::uint64_t, kMostGpus * kMostComponents> handle_space;
+std::uint64_t driver_handle;
+std::atomic<bool> sysman_initialised = false;
+
+std::vector<void*> Devices() {
+  std::vector<void*> devices;
+  for (const Gpu& gpu : OwnState() ? OwnState()->Gpus() : std::span<Gpu>()) {
+    if (gpu.IsIntel() && gpu.Has("level_zero") && IsOnBus(gpu))
+      devices.push_back(HandleOf(PositionOf(*OwnState(), gpu)));
+  }
+  return devices;
+}
+
+/// Like Intel's, it opens every GPU. `level_zero: 1.4` is a driver from before `zesInit`.
+ze_result_t Initialise(double least_version, bool sysman) {
+  ze_result_t result = ZE_RESULT_ERROR_UNINITIALIZED;
+  for (void* device : Devices()) {
+    Gpu& gpu =
+        OwnState()
+            ->gpus[(static_cast<std::uint64_t*>(device) - handle_space.data()) / kMostComponents];
+    if (gpu["level_zero"].idle >= least_version && Enter(*OwnState(), gpu, true) == 0)
+      result = ZE_RESULT_SUCCESS;
+  }
+  if (result == ZE_RESULT_SUCCESS && sysman) sysman_initialised = true;
+  return result;
+}
+
+ze_result_t InitCore(ze_init_flags_t) {
+  const char* wanted = std::getenv("ZES_ENABLE_SYSMAN");
+  return Initialise(0, wanted != nullptr && std::strcmp(wanted, "1") == 0);
+}
+
+ze_result_t InitSysman(ze_init_flags_t) { return Initialise(1.5, true); }
+
+ze_result_t GetDrivers(std::uint32_t* count, ze_driver_handle_t* drivers) {
+  return Give(std::array<void*, 1>{&driver_handle}, count, static_cast<void*>(drivers));
+}
+
+ze_result_t GetDevices(ze_driver_handle_t, std::uint32_t* count, ze_device_handle_t* devices) {
+  return Give(Devices(), count, static_cast<void*>(devices));
+}
+
+/// Debian 12's headers end before these slots, and so do its loader's tables.
+template <typename Function>
+void SetSlot(ze_api_version_t version, void* table, std::size_t slot, Function* function) {
+  if (version >= kFirstWithZesInit) static_cast<Function**>(table)[slot] = function;
+}
+
+}  // namespace
+
+ze_result_t Component::StatusOf(Key key) const {
+  const int error = ErrnoFor(gpu, key);
+  if (error == 0) return ZE_RESULT_SUCCESS;
+  if (error == EACCES) return ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS;
+  return error == EOPNOTSUPP ? ZE_RESULT_ERROR_UNSUPPORTED_FEATURE : ZE_RESULT_ERROR_UNKNOWN;
+}
+
+ze_result_t On(void* handle, const std::function<ze_result_t(const Component&)>& body) {
+  if (!sysman_initialised) return ZE_RESULT_ERROR_UNINITIALIZED;
+  const std::size_t place = (reinterpret_cast<std::uintptr_t>(handle) -
+                             reinterpret_cast<std::uintptr_t>(handle_space.data())) /
+                            sizeof(std::uint64_t);
+  if (place >= handle_space.size()) return ZE_RESULT_ERROR_INVALID_NULL_HANDLE;
+  State& state = *OwnState();
+  Gpu& gpu = state.gpus[place / kMostComponents];
+  if (Enter(state, gpu, true) != 0) return ZE_RESULT_ERROR_DEVICE_LOST;
+  return body({state, gpu, static_cast<unsigned>(place % kMostComponents), state.Now()});
+}
+
+void* HandleOf(int position, unsigned number) {
+  return &handle_space[position * kMostComponents + number];
+}
+
+ze_result_t Give(std::span<void* const> all, std::uint32_t* count, void* handles) {
+  const bool only_count = *count == 0 || handles == nullptr;
+  *count = static_cast<std::uint32_t>(only_count ? all.size()
+                                                 : std::min<std::size_t>(*count, all.size()));
+  if (!only_count) std::ranges::copy(all.first(*count), static_cast<void**>(handles));
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t Enumerate(void* device, std::uint32_t* count, void* handles,
+                      const std::function<unsigned(const Gpu&)>& how_many) {
+  return On(device, [&](const Component& c) {
+    std::vector<void*> all(std::min(how_many(c.gpu), kMostComponents));
+    for (unsigned number = 0; void*& handle : all)
+      handle = HandleOf(PositionOf(c.state, c.gpu), number++);
+    return Give(all, count, handles);
+  });
+}
+
+void AddDeviceGet(ze_api_version_t version, zes_device_dditable_t* table) {
+  SetSlot(version, table, 29, GetDevices);
+}
+
+}  // namespace gpuward::sim
+
+using namespace gpuward::sim;
+
+ze_result_t zeGetGlobalProcAddrTable(ze_api_version_t, ze_global_dditable_t* table) {
+  table->pfnInit = InitCore;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeGetDriverProcAddrTable(ze_api_version_t, ze_driver_dditable_t* table) {
+  table->pfnGet = GetDrivers;
+  // Recent loaders ask these of every driver, to sort them.
+  table->pfnGetProperties = [](auto, auto*) { return ZE_RESULT_SUCCESS; };
+  table->pfnGetExtensionProperties = [](auto, std::uint32_t* count, auto*) {
+    return Give({}, count, nullptr);
+  };
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t, ze_device_dditable_t* table) {
+  table->pfnGet = GetDevices;
+  table->pfnGetProperties = [](auto, auto* properties) {
+    properties->type = ZE_DEVICE_TYPE_GPU;
+    return ZE_RESULT_SUCCESS;
+  };
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zesGetDriverProcAddrTable(ze_api_version_t version, zes_driver_dditable_t* table) {
+  SetSlot(version, table, 2, GetDrivers);
+  return ZE_RESULT_SUCCESS;
+}
+
+// Under another name, so that it does not clash with the declaration in later headers.
+[[gnu::visibility("default")]] ze_result_t GetSysmanGlobals(
+    ze_api_version_t version, void* table) asm("zesGetGlobalProcAddrTable");
+ze_result_t GetSysmanGlobals(ze_api_version_t version, void* table) {
+  SetSlot(version, table, 0, InitSysman);
+  return ZE_RESULT_SUCCESS;
+}

@@ -1,0 +1,85 @@
+#include "sim/tree_writer.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <set>
+
+#include "base/file.h"
+#include "sim/drm/tree.h"
+
+namespace gpuward::sim {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Every path of the tree, and every directory above one.
+std::set<std::string> PathsOf(const Tree& tree) {
+  std::set<std::string> paths;
+  const auto add = [&](std::string path) {
+    while (paths.insert(path).second && path.contains('/')) path.resize(path.rfind('/'));
+  };
+  for (const auto& [path, file] : tree.files) add(path);
+  for (const auto& [path, target] : tree.links) add(path);
+  return paths;
+}
+
+/// Follows no link.
+void Prune(const std::string& directory, const std::string& path,
+           const std::set<std::string>& wanted) {
+  std::error_code ignored;
+  const std::string full = fmt::format("{}/{}", directory, path);
+  if (!wanted.contains(path)) {
+    fs::remove_all(full, ignored);
+  } else if (fs::is_directory(fs::symlink_status(full, ignored))) {
+    for (const std::string& name : ListDirectory(full))
+      Prune(directory, fmt::format("{}/{}", path, name), wanted);
+  }
+}
+
+}  // namespace
+
+Result<> LayTree(const std::string& directory, State& state) {
+  ++state.changes;
+  const Tree tree = TreeOf(state, directory);
+  const std::set<std::string> wanted = PathsOf(tree);
+  // As in the kernel, a card's entry in its class is the first to go and the last to come.
+  Prune(directory, "root/sys/class/drm", wanted);
+  Prune(directory, "root", wanted);
+  for (const std::string& pid : ListDirectory(directory + "/proc")) {
+    for (const char* part : {"fd", "fdinfo"})
+      Prune(directory, fmt::format("proc/{}/{}", pid, part), wanted);
+  }
+
+  const auto place = [&](const std::string& path) -> Result<std::string> {
+    const std::string full = fmt::format("{}/{}", directory, path);
+    if (!Exists(DirectoryOf(full))) TRY(MakeDirectories(DirectoryOf(full), 0755));
+    return full;
+  };
+  for (const bool last : {false, true}) {
+    for (const auto& [path, file] : tree.files) {
+      if (path.ends_with(kLastToChange) == last)
+        TRY(LayFile(TRY(place(path)), file.content(state.Now()).value_or("")));
+    }
+    for (const auto& [path, target] : tree.links) {
+      if (path.starts_with("root/sys/class/") == last) TRY(LayLink(target, TRY(place(path))));
+    }
+  }
+  return {};
+}
+
+Result<> LayFile(const std::string& path, std::string_view bytes) {
+  if (ReadFile(path, bytes.size()) == bytes) return {};
+  const Fd file = TRY(Open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0644));
+  return WriteAll(file.Get(), bytes);
+}
+
+Result<> LayLink(const std::string& target, const std::string& path) {
+  if (LinkTarget(path) == target) return {};
+  unlink(path.c_str());
+  if (symlink(target.c_str(), path.c_str()) != 0) return FailWithErrno("cannot create {}", path);
+  return {};
+}
+
+}  // namespace gpuward::sim

@@ -1,0 +1,100 @@
+// Our declaration of the few i915 and xe ioctls that are used. Debian 12 has no header for xe.
+// abi_test.cc checks it against the kernel's.
+#pragma once
+
+#include <linux/ioctl.h>
+
+#include <array>
+#include <cstdint>
+
+namespace gpuward::uapi {
+
+/// Both drivers number these alike.
+enum class EngineClass : std::uint16_t { kRender, kCopy, kVideo, kVideoEnhance, kCompute };
+enum class MemoryClass : std::uint16_t { kSystem, kDevice };
+
+namespace i915 {
+
+struct QueryItem {
+  std::uint64_t id = 0;
+  std::int32_t length = 0;  ///< 0 asks for it. An errno comes back negated.
+  std::uint32_t flags = 0;
+  std::uint64_t data = 0;
+};
+
+struct Query {
+  std::uint32_t item_count = 0;
+  std::uint32_t flags = 0;
+  std::uint64_t items = 0;
+};
+
+/// What stands before the entries of an answer.
+struct ListHead {
+  std::uint32_t count = 0;
+  std::array<std::uint32_t, 3> reserved{};
+};
+
+struct MemoryRegion {
+  MemoryClass memory_class{};
+  std::uint16_t instance = 0;
+  std::uint32_t reserved = 0;
+  std::uint64_t size = 0;
+  std::uint64_t unallocated = 0;
+  std::array<std::uint64_t, 8> rest{};
+};
+
+inline constexpr unsigned long kQuery = _IOWR('d', 0x79, Query);
+inline constexpr unsigned long kThrottle = _IO('d', 0x58);
+inline constexpr std::uint64_t kMemoryRegions = 4;
+
+/// The fields of a perf event.
+inline constexpr int kClassShift = 12;
+inline constexpr int kInstanceShift = 4;
+
+}  // namespace i915
+
+namespace xe {
+
+struct Query {
+  std::uint64_t extensions = 0;
+  std::uint32_t id = 0;
+  std::uint32_t size = 0;  ///< 0 asks for it.
+  std::uint64_t data = 0;
+  std::array<std::uint64_t, 2> reserved{};
+};
+
+struct ListHead {
+  std::uint32_t count = 0;
+  std::uint32_t pad = 0;
+};
+
+struct Engine {
+  EngineClass engine_class{};
+  std::uint16_t instance = 0;
+  std::uint16_t gt = 0;
+  std::uint16_t pad = 0;
+  std::array<std::uint64_t, 3> reserved{};
+};
+
+struct MemoryRegion {
+  MemoryClass memory_class{};
+  std::uint16_t instance = 0;
+  std::uint32_t smallest_page = 0;
+  std::uint64_t size = 0;
+  std::uint64_t used = 0;
+  std::array<std::uint64_t, 8> rest{};
+};
+
+inline constexpr unsigned long kQuery = _IOWR('d', 0x40, Query);
+inline constexpr std::uint32_t kEngines = 0;
+inline constexpr std::uint32_t kMemoryRegions = 1;
+
+/// A perf event's fields and IDs. They are in no header: see the kernel's xe_pmu.c.
+inline constexpr int kGtShift = 60;
+inline constexpr int kClassShift = 20;
+inline constexpr int kInstanceShift = 12;
+inline constexpr std::uint64_t kActiveTicks = 2;
+inline constexpr std::uint64_t kTotalTicks = 3;
+
+}  // namespace xe
+}  // namespace gpuward::uapi

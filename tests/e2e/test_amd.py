@@ -1,0 +1,157 @@
+"""AMD GPUs on amdgpu."""
+
+import pytest
+from harness import GIB, until, value_for
+from trees import fill
+
+
+def metrics_when(node, **expected):
+    return node.gpu_when(
+        0, lambda gpu: all(gpu["metrics"].get(k) == v for k, v in expected.items())
+    )
+
+
+def test_partitions_have_their_own_processes_memory_and_load(node):
+    node.start("mi300x-cpx")
+    node.sim("set", "--gpu", "0", "load=0.5")
+    gpu = metrics_when(node, utilization_ratio=0.5, power_watts=430, hotspot_temperature_celsius=58)
+    assert gpu["missing"]["temperature_celsius"] == "not_supported"
+    used, _, unused, *_ = partitions = gpu["partitions"]
+    assert [p["allocation"] == "shared" for p in partitions] == [n in (0, 1, 5) for n in range(8)]
+    assert (used["metrics"]["utilization_ratio"], unused["metrics"]["utilization_ratio"]) == (
+        0.5,
+        0,
+    )
+    assert (used["metrics"]["memory_used_bytes"], used["profile"]) == (21 * GIB, "cpx_nps1")
+    assert [(p["name"], p["partition_uuid"], p["memory_used_bytes"]) for p in gpu["processes"]] == [
+        ("vllm", partitions[0]["uuid"], 21 * GIB),
+        ("vllm", partitions[1]["uuid"], 21 * GIB),
+        ("python", partitions[5]["uuid"], 6 * GIB),
+    ]
+    found = node.metrics()
+    assert len(found["gpuward_partition_info"]) == 64
+    assert len(found["gpuward_power_watts"]) == 8
+    assert (
+        value_for(found, "gpuward_partition_utilization_ratio", partition_uuid=unused["uuid"]) == 0
+    )
+    assert node.gpus()[7]["allocation"] == "unallocated"
+
+    (selected,) = node.json("list", "--gpu", partitions[5]["uuid"])["gpus"]
+    assert [p["name"] for p in selected["processes"]] == ["python"]
+    assert node.run("list", "--all").stdout.count(" cpx_nps1 ") == 64
+
+
+def test_a_change_of_mode_is_followed_and_gives_new_uuids(node):
+    node.start(node.scenario("gpus: [{kernel_driver: amdgpu, values: {partitions: 8}}]"))
+    before = {p["uuid"] for p in node.gpus()[0]["partitions"]}
+    node.sim("set", "partitions=2")
+    gpu = node.gpu_when(
+        0, lambda gpu: [p["profile"] for p in gpu["partitions"]] == ["dpx_nps1"] * 2
+    )
+    assert not before & {p["uuid"] for p in gpu["partitions"]}
+    assert gpu["partitions"][1]["metrics"]["memory_total_bytes"] == 8 * GIB
+    node.sim("set", "partitions=1")
+    assert metrics_when(node, partitioning_enabled=0)["partitions"] == []
+
+
+def test_xgmi_energy_and_throttling_come_from_gpu_metrics(node):
+    node.start("mi300x-cpx")
+    node.sim("set", "--gpu", "0", "load=0.5", "throttle_mask=0x4", "pcie_replays=3")
+    traffic = pytest.approx(15 * GIB, rel=0.02)
+    gpu = metrics_when(
+        node, link_tx_bytes_per_second=traffic, throttle_power_cap_active=1, pcie_replays=3
+    )
+    assert (gpu["metrics"]["active_links"], gpu["metrics"]["throttle_thermal_active"]) == (7, 0)
+    assert gpu["metrics"]["energy_joules"] > 0
+    assert gpu["attributes"]["gpu_metrics_version"] == "1.7"
+    assert "XG1" in node.run("topology").stdout
+
+
+RAS = {
+    "features": "feature mask: 0x3fff",
+    "gpu_vram_bad_pages": "0x01 : 0x1000 : R\n0x02 : 0x1000 : P",
+}
+
+
+@pytest.mark.parametrize("name", ["{}_err_count", "aca_{}"])
+def test_ras_counts_are_read_under_either_name(node, machine, name):
+    blocks = {"umc": "ue: 1\nce: 20\nde: 3", "gfx": "ue: 0\nce: 4", "sdma": "ue: 0\nce: 5"}
+    blocks |= {"xgmi_wafl": "Query currently inaccessible", "hdp": "ue: 0\nce: 0"}
+    fill(
+        machine.add_card(0, "amdgpu") / "ras", RAS | {name.format(b): t for b, t in blocks.items()}
+    )
+    (gpu,) = node.json("list")["gpus"]
+    assert (
+        gpu["metrics"].items()
+        >= {
+            "ecc_enabled": 1,
+            "ecc_uncorrected_volatile_errors": 1,
+            "ecc_corrected_volatile_errors": 20,
+            "ecc_deferred_errors": 3,
+            "compute_corrected_errors": 9,
+            "retired_uncorrected_pages": 1,
+            "page_retirement_pending": 1,
+        }.items()
+    )
+    assert gpu["missing"]["non_compute_corrected_errors"] == "error"
+
+
+def test_what_cannot_be_true_is_missing(node, machine):
+    hwmon = {"name": "amdgpu", "temp1_label": "junction", "temp1_input": 511000, "power1_cap": 0}
+    hwmon |= {"power1_average": 4294967295, "fan1_input": 65535, "freq1_input": "", "pwm1/x": ""}
+    files = {"gpu_busy_percent": 255, "mem_busy_percent": "busy", "mem_info_vram_total": GIB}
+    files |= {"mem_info_vram_used": 2 * GIB, "gpu_metrics": b"\x78\x00\x01\x03" + b"\xff" * 116}
+    machine.add_card(0, "amdgpu", files | {f"hwmon/hwmon9/{n}": v for n, v in hwmon.items()})
+    (gpu,) = node.json("list")["gpus"]
+    assert gpu["metrics"] == {"memory_total_bytes": GIB, "running_processes": 0}
+    assert (
+        gpu["missing"]["hotspot_temperature_celsius"]
+        == gpu["missing"]["utilization_ratio"]
+        == "error"
+    )
+    assert gpu["missing"]["power_watts"] == gpu["missing"]["power_limit_watts"] == "not_supported"
+
+
+def test_a_read_that_fails_costs_only_its_own_value(node):
+    node.start("radeon")
+    node.sim("set", "power_watts=error")
+    gpu = node.gpu_when(0, lambda gpu: gpu["missing"].get("power_watts") == "error")
+    assert gpu["health"] == "ok"
+    assert "temperature_celsius" in gpu["metrics"]
+
+
+def test_a_rocm_process_is_listed_once_and_only_where_it_holds_memory(node, machine):
+    kfd = machine.root / "sys/class/kfd/kfd"
+    for card in (0, 1):
+        machine.add_card(card, "amdgpu")
+        properties = f"simd_count 8\nlocation_id {(card + 3) << 8}\ndrm_render_minor {128 + card}"
+        fill(kfd / f"topology/nodes/{card + 1}", {"properties": properties, "gpu_id": 50 + card})
+        fdinfo = f"drm-client-id: {card}\ndrm-memory-vram: {[12, 1 << 20][card]} KiB"
+        machine.open_client(700, 5 + card, fdinfo, f"renderD{128 + card}")
+    (machine.proc / "700/fd/3").symlink_to("/dev/kfd")
+    fill(kfd / "proc", {"700/vram_50": 0, "700/vram_51": GIB, "701/vram_50": 0})
+    node.start(None)
+    idle, used = node.gpus()
+    assert (idle["processes"], idle["allocation"]) == ([], "unallocated")
+    assert [(p["pid"], p["memory_used_bytes"], p["contexts"]) for p in used["processes"]] == [
+        (700, GIB, ["compute"])
+    ]
+    fill(kfd / "proc", {"701/vram_50": 4096})
+    until(lambda: [p["pid"] for p in node.gpus()[0]["processes"]] == [701])
+
+
+def test_a_card_that_pci_ids_lacks_goes_by_its_own_name_or_its_id(node, machine):
+    machine.add_card(
+        0, "amdgpu", {"product_name": "AMD Instinct \x1b[31mMI999"}, pci_id="1002:FFF0"
+    )
+    machine.add_card(1, "amdgpu", pci_id="1002:FFF1")
+    machine.add_card(2, "amdgpu", pci_id="1002:FFF2")
+    fill(
+        machine.root,
+        {
+            "usr/share/hwdata/pci.ids": "1001  X\n\tfff1  No\n1002  AMD\n# c\n\t\tfff1 1  No\n\tfff2  Yes\r"
+        },
+    )
+    names = [gpu["name"] for gpu in node.json("list")["gpus"]]
+    assert names == ["AMD Instinct \x1b[31mMI999", "AMD GPU 1002:fff1", "AMD Yes"]
+    assert "\x1b" not in node.run("list").stdout
