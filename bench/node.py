@@ -1,19 +1,13 @@
-"""Measures the figures of docs/performance.md on eight simulated H100s. Run it as scripts/bench."""
+"""The figures of a node of eight simulated H100s."""
 
-import argparse
-import contextlib
-import http.client
 import json
 import os
 import re
-import socket
 import statistics
 import subprocess
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+
+from rig import Bench, await_page, free_port, get, report, running, share_of_a_core, with_probes
 
 SERVER_CPU, CLIENT_CPU = (str(sorted(os.sched_getaffinity(0))[i]) for i in (0, -1))
 
@@ -28,67 +22,6 @@ http {{
   server {{ listen 127.0.0.1:{without}; root {dir}; sendfile off; output_buffers 1 256k; }}
 }}
 """
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def get(port: int, path: str, headers: dict[str, str] | None = None) -> bytes | None:
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as link:
-        try:
-            link.request("GET", path, headers=headers or {})
-            response = link.getresponse()
-            return response.read() if response.status == 200 else None
-        except OSError:
-            return None
-
-
-def await_page(port: int, path: str) -> None:
-    deadline = time.monotonic() + 30
-    while get(port, path) is None:
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"{path} was never served")
-        time.sleep(0.0005)
-
-
-@contextlib.contextmanager
-def running(command: list[str]) -> Iterator[int]:
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        try:
-            yield process.pid
-        finally:
-            process.terminate()
-
-
-@dataclass
-class Bench:
-    program: str
-    dir: Path
-    port: int
-
-    @contextlib.contextmanager
-    def agent(self, *arguments: str, cpu: str | None = None) -> Iterator[int]:
-        pinned = ["taskset", "-c", cpu] if cpu else []
-        listen = f"--listen=127.0.0.1:{self.port}"
-        with running([*pinned, self.program, "agent", listen, *arguments]) as pid:
-            await_page(self.port, "/readyz")
-            yield pid
-
-    def calls(self) -> dict[str, int]:
-        status = json.loads(subprocess.check_output([self.program, "sim", "status", "--json"]))
-        return dict(status["calls_by_function"])
-
-    def thirty_lists(self) -> None:
-        command = [self.program, "list"]
-        readers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(30)]
-        if any([reader.wait() for reader in readers]):
-            raise RuntimeError("gpuward list failed")
-
-
-def report(figure: str, measured: str, target: str, met: bool) -> None:
-    print(f"| {figure} | {measured} | {target} | {'met' if met else 'MISSED'} |", flush=True)
 
 
 def requests_a_second(port: int, headers: dict[str, str]) -> float:
@@ -144,21 +77,12 @@ def initialisations(bench: Bench) -> None:
 def at_rest(bench: Bench) -> None:
     """CPU is taken with no client. Memory is taken afterwards, once every page has been served."""
     with bench.agent() as agent:
-        probes = Path(f"/proc/{agent}/task/{agent}/children").read_text().split()
-        processes = [Path(f"/proc/{pid}") for pid in (agent, *probes)]
-
-        def cpu_seconds() -> float:
-            threads = [stat for path in processes for stat in path.glob("task/*/schedstat")]
-            return sum(int(stat.read_text().split()[0]) for stat in threads) / 1e9
-
         time.sleep(2)
-        cpu, start = cpu_seconds(), time.monotonic()
-        time.sleep(60)
-        percent = 100 * (cpu_seconds() - cpu) / (time.monotonic() - start)
+        percent = 100 * share_of_a_core(agent)
         for _ in range(1000):
             get(bench.port, "/metrics", {"Accept-Encoding": "gzip"})
             get(bench.port, "/v1/gpus")
-        rollups = "".join((path / "smaps_rollup").read_text() for path in processes)
+        rollups = "".join((path / "smaps_rollup").read_text() for path in with_probes(agent))
     pss = sum(map(int, re.findall(r"^Pss: +(\d+)", rollups, re.M))) / 1024
     report("Agent and probe, PSS", f"{pss:.1f} MiB", "<= 12 MiB", pss <= 12)
     report("Agent and probe, CPU at rest", f"{percent:.2f}%", "<= 0.3%", percent <= 0.3)
@@ -199,40 +123,3 @@ def hang(bench: Bench) -> None:
                 time.sleep(0.02)
             delays.append(time.monotonic() - start)
     report("Hang to unresponsive, worst", f"{max(delays):.1f} s", "<= 5 s", max(delays) <= 5)
-
-
-def main() -> None:
-    parts: list[Callable[[Bench], None]] = [
-        throughput,
-        driver_calls,
-        initialisations,
-        at_rest,
-        start_up,
-        list_json,
-        hang,
-    ]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder that holds gpuward")
-    parser.add_argument("--only", choices=[part.__name__ for part in parts])
-    arguments = parser.parse_args()
-
-    # In memory, as /run is.
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
-        os.chmod(directory, 0o755)
-        for name in [name for name in os.environ if name.startswith("GPUWARD_")]:
-            del os.environ[name]
-        os.environ.update(
-            GPUWARD_CONFIG="/dev/null",
-            GPUWARD_SIMULATE="h100",
-            GPUWARD_RUNTIME_DIR=f"{directory}/run",
-            GPUWARD_STATE_DIR=f"{directory}/state",
-        )
-        bench = Bench(str(arguments.programs.resolve() / "gpuward"), Path(directory), free_port())
-        print("| Figure | Measured | Target | |\n|---|---|---|---|")
-        for part in parts:
-            if arguments.only in (None, part.__name__):
-                part(bench)
-
-
-if __name__ == "__main__":
-    main()

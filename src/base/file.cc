@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <filesystem>
 #include <memory>
 
@@ -102,8 +103,9 @@ std::vector<std::string> ListDirectory(const std::string& path) {
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 std::string LinkTarget(const std::string& path) {
-  std::error_code error;
-  return fs::read_symlink(path, error);
+  std::array<char, PATH_MAX> target;
+  const ssize_t size = readlink(path.c_str(), target.data(), target.size());
+  return {target.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
 }
 
 std::string RealPath(const std::string& path) {

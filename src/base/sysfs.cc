@@ -52,7 +52,8 @@ std::vector<DrmCard> ListDrmCards(const std::string& sysroot) {
   const std::string directory = sysroot + "/sys/class/drm";
   std::vector<DrmCard> cards;
   for (const int number : NumberedEntries(directory, "card")) {
-    cards.push_back({number, fmt::format("{}/card{}", directory, number)});
+    std::string path = fmt::format("{}/card{}", directory, number);
+    if (!LinkTarget(path).contains("/amdgpu_xcp")) cards.push_back({number, std::move(path)});
   }
   return cards;
 }

@@ -32,6 +32,7 @@ struct DrmCard {
   std::string path;  ///< Its device is under "/device".
 };
 
+/// Without those that amdgpu makes for partitions, seven for each GPU.
 std::vector<DrmCard> ListDrmCards(const std::string& sysroot);
 
 /// The host bridge and the PCI addresses that lead to a device, its own last. Empty if not known.

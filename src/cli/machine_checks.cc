@@ -54,8 +54,7 @@ std::vector<Card> ListCards(const std::string& sysroot) {
     const std::string address(UeventValue(ReadAttribute(device + "/uevent"), "PCI_SLOT_NAME"));
     const Card card{device,
                     address.empty() ? fmt::format("/dev/dri/card{}", listed.number) : address};
-    const bool partition = RealPath(device).contains("/amdgpu_xcp");
-    if (!partition && places.insert(card.place).second) cards.push_back(card);
+    if (places.insert(card.place).second) cards.push_back(card);
   }
   return cards;
 }

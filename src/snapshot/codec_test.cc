@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Has every field of the stored sample set, each to something else than its default.
+/// Has every field of format version 1 set, each to something else than its default.
 Node FullNode() {
   const std::chrono::system_clock::time_point time(1'798'171'823s);
   Readings readings;
@@ -21,15 +21,21 @@ Node FullNode() {
   readings[Metric::kMemoryUsed] = 0;
   readings[Metric::kPower] = Absent(Missing::kNotPermitted);
   readings[Metric::kVgpuLicensed] = 1;
-  const Sample sample{
-      .read_at = 99s,
-      .compute_mode = ComputeMode::kExclusiveProcess,
-      .readings = readings,
-      .partitions = {{"MIG-1", "2g.20gb", 3, 1, readings, Allocation::kShared}},
-      .processes = {{42, 3, "MIG-1", 1e9, 0.0, "python", 0, "root"}, {.pid = 43}},
-      .attributes = {{"serial", "1"}},
-      .wiring = {
-          0, "0-47", {{true, ""}, {false, "0000:1b:00.0"}}, {{"GPU-2", PcieDistance::kSystem}}}};
+  readings[Metric::kDriverErrors] = 2;
+  const Sample sample{.read_at = 99s,
+                      .compute_mode = ComputeMode::kExclusiveProcess,
+                      .readings = readings,
+                      .partitions = {{"MIG-1", "2g.20gb", 3, 1, readings, Allocation::kShared}},
+                      .processes = {{42, 3, "MIG-1", 1e9, 0.0, "python", 0, "root"}, {.pid = 43}},
+                      .attributes = {{"serial", "1"}},
+                      .wiring = {0,
+                                 "0-47",
+                                 {{true, ""}, {false, "0000:1b:00.0", 1, 2, 4, 0.0, 5.0}},
+                                 {{"GPU-2", PcieDistance::kSystem}}},
+                      .tiles = {{readings}, {}},
+                      .engines = {{EngineKind::kVideo, 0, 1, 0.5}, {EngineKind::kCopy}},
+                      .notes = {{{Metric::kUtilization, Metric::kWedged}, "text"}},
+                      .suspended = true};
   return {.name = "gpu01",
           .source = Source::kOnDemand,
           .simulation = "h100",
@@ -56,21 +62,11 @@ Node FullNode() {
                     {"warning"},
                     "config.yaml",
                     "error",
-                    "libnvidia-ml.so.1"}};
+                    "libnvidia-ml.so.1",
+                    "/host"}};
 }
 
-TEST(Snapshot, KeepsEveryField) {
-  Node node = FullNode();
-  Sample& sample = node.gpus[0].sample;
-  sample.readings[Metric::kDriverErrors] = 2;
-  sample.tiles = {{sample.readings}, {}};
-  sample.engines = {{EngineKind::kVideo, 0, 1, 0.5}, {EngineKind::kCopy}};
-  sample.notes = {{{Metric::kUtilization, Metric::kWedged}, "text"}};
-  sample.suspended = true;
-  sample.wiring.links[1] = {false, "0000:1b:00.0", 1, 2, 4, 0.0, 5.0};
-  node.agent.sysroot = "/host";
-  EXPECT_EQ(Decode(Encode(node)), node);
-}
+TEST(Snapshot, KeepsEveryField) { EXPECT_EQ(Decode(Encode(FullNode())), FullNode()); }
 
 // The sample was written by the first release. Never write it anew.
 TEST(Snapshot, ReadsVersionOneAsItWasStored) {

@@ -12,28 +12,30 @@ namespace {
 Offset<wire::Readings> Pack(Builder& builder, const Readings& readings) {
   std::array<double, kMetricCount> values{};
   std::array<std::uint8_t, kMetricCount> missing{};
+  std::size_t count = 0;
   for (std::size_t id = 0; id < kMetricCount; ++id) {
     const Reading& reading = readings[static_cast<Metric>(id)];
-    values[id] = reading.value_or(0);
+    if (reading) values[count++] = *reading;
     missing[id] = reading ? 0 : Code(reading.error()) + 1;
   }
-  return wire::CreateReadings(builder, builder.CreateVector(values.data(), values.size()),
+  return wire::CreateReadings(builder, builder.CreateVector(values.data(), count),
                               builder.CreateVector(missing.data(), missing.size()));
 }
 
 Readings Unpack(const wire::Readings* table) {
   Readings readings;
   if (!table || !table->values() || !table->missing()) return readings;
-  const auto known =
-      std::min<std::size_t>({kMetricCount, table->values()->size(), table->missing()->size()});
-  for (std::size_t id = 0; id < known; ++id) {
-    double value = 0;  // Copied, because the verifier does not check a vector's alignment.
-    std::memcpy(&value, table->values()->Data() + id * sizeof value, sizeof value);
+  const auto known = std::min<std::size_t>(kMetricCount, table->missing()->size());
+  for (std::size_t id = 0, next = 0; id < known; ++id) {
     const std::uint8_t code = table->missing()->Data()[id];
-    Reading& reading = readings[static_cast<Metric>(id)];
-    reading = code == 0 && std::isfinite(value)
-                  ? value
-                  : Absent(FromCode(static_cast<std::uint8_t>(code - 1), Missing::kError));
+    double value = NAN;  // Copied, because the verifier does not check a vector's alignment.
+    if (code == 0 && next < table->values()->size()) {
+      std::memcpy(&value, table->values()->Data() + next++ * sizeof value, sizeof value);
+    }
+    readings[static_cast<Metric>(id)] =
+        std::isfinite(value)
+            ? value
+            : Absent(FromCode(static_cast<std::uint8_t>(code - 1), Missing::kError));
   }
   return readings;
 }

@@ -10,6 +10,7 @@ namespace gpuward::uapi {
 /// Each gives -1 and sets errno if it fails.
 struct Calls {
   int (*open)(const char* path, int flags);
+  ssize_t (*pread)(int fd, void* buffer, size_t size, off_t offset);
   int (*ioctl)(int fd, unsigned long request, void* argument);
   int (*open_counter)(std::uint32_t pmu, std::uint64_t event, int cpu);
   ssize_t (*read_counter)(int fd, std::uint64_t* count);

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 // How long news waits for the rest of its round, so that a round is published once.
 constexpr auto kLongestWaitForRound = 150ms;
-constexpr auto kLookPeriod = 2s;
+constexpr auto kLookPeriod = 3s;
 
 Time Now() { return std::chrono::steady_clock::now(); }
 

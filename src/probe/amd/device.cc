@@ -1,7 +1,6 @@
 #include "probe/amd/device.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/text.h"
 #include "probe/amd/sensors.h"
@@ -19,11 +18,7 @@ class AmdDevice final : public drm::CardDevice {
 
  private:
   drm::PartitionNodes FindPartitions(const Round& round, Sample& sample) override {
-    std::vector<std::string> addresses;
-    for (const drm::Card& card : kfd_.driver.Cards()) addresses.push_back(card.pci_address);
-    const auto gpus = kfd_.topology.Current(addresses);
-    if (std::exchange(gpus_, gpus) != gpus || round.slowest >= Pace::kSlow) LayOut(round, sample);
-
+    if (round.slowest >= Pace::kSlow) LayOut(round, sample);
     drm::PartitionNodes nodes;
     for (std::size_t i = 0; i < sample.partitions.size(); ++i)
       nodes[own_.nodes[i].render_minor] = sample.partitions[i].uuid;
@@ -31,8 +26,11 @@ class AmdDevice final : public drm::CardDevice {
   }
 
   void LayOut(const Round& round, Sample& sample) {
-    const auto found = gpus_->find(TheCard().pci_address);
-    own_ = found == gpus_->end() ? KfdGpu() : found->second;
+    std::vector<std::string> addresses;
+    for (const drm::Card& card : kfd_.driver.Cards()) addresses.push_back(card.pci_address);
+    const auto gpus = kfd_.topology.Current(addresses);
+    const auto found = gpus->find(TheCard().pci_address);
+    own_ = found == gpus->end() ? KfdGpu() : found->second;
     compute_mode_ = Lower(Text("current_compute_partition"));
     const std::string memory_mode = Lower(Text("current_memory_partition"));
     const std::string profile = memory_mode.empty() || compute_mode_.empty()
@@ -136,7 +134,6 @@ class AmdDevice final : public drm::CardDevice {
 
   Kfd& kfd_;
   Sensors sensors_;
-  std::shared_ptr<const KfdGpus> gpus_;
   KfdGpu own_;                      // If there are partitions, they are parallel to its nodes.
   std::vector<Reading> kfd_bytes_;  // Likewise.
   std::string compute_mode_;

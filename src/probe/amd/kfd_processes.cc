@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/sysfs.h"
+#include "base/text.h"
 #include "probe/drm/kernel.h"
 
 namespace gpuward::probe::amd {
 namespace {
 
 constexpr std::chrono::milliseconds kSameRound{50};
-constexpr std::size_t kTurnsPerRound = 64;
 
 }  // namespace
 
@@ -57,14 +57,16 @@ void KfdProcesses::Refresh() {
 
 void KfdProcesses::Read(Account& account) const {
   // The count can pass below zero, and then reads as nearly 2^64.
-  constexpr Unit kBytes{.largest = 0x1p50};
+  constexpr std::uint64_t kMostBytes = 1ULL << 50;
   const std::string path = fmt::format("{}/{}/vram_{}", directory_, account.pid, account.node_id);
-  account.bytes = drm::ReadNumber(path, kBytes).value_or(0);
+  const auto text = account.bytes > 0 ? drm::Poll(path) : drm::ReadText(path);
+  const std::uint64_t bytes = ParseUnsigned(AttributeText(text.value_or(""))).value_or(0);
+  account.bytes = bytes < kMostBytes ? static_cast<double>(bytes) : 0;
 }
 
 void KfdProcesses::TakeTurns(Queue& queue) const {
   const std::size_t size = queue.accounts.size();
-  for (std::size_t turn = 0; turn < std::min(size, kTurnsPerRound); ++turn) {
+  for (std::size_t turn = 0; turn < std::min(size, queue.turns_per_round); ++turn) {
     Read(*queue.accounts[queue.next++ % size]);
   }
 }

@@ -36,6 +36,7 @@ class KfdProcesses {
   };
   /// Accounts that are read in turn.
   struct Queue {
+    std::size_t turns_per_round;
     std::vector<Account*> accounts;
     std::size_t next = 0;
   };
@@ -48,8 +49,8 @@ class KfdProcesses {
   std::mutex mutex_;
   std::map<int, std::vector<Account>> by_pid_;
   std::map<std::uint64_t, std::vector<Use>> by_node_;
-  Queue starting_;  // Of processes that hold nothing yet, and are the likeliest to.
-  Queue settled_;
+  Queue starting_{64, {}};  // Of processes that hold nothing yet, and are the likeliest to.
+  Queue settled_{12, {}};
   std::chrono::nanoseconds next_refresh_{};
 };
 

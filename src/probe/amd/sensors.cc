@@ -29,10 +29,12 @@ Reading ClockLevel(const std::string& path, bool marked) {
   return NonZero(Combine(Combination::kMax, levels));
 }
 
+bool IsOfMi300(const GpuMetrics& table) { return table.format == 1 && table.revision >= 4; }
+
 /// The counter's unit is documented for MI300. MI200's is the same; a Radeon's is not.
 bool CountsEnergy(const drm::Card& card, const GpuMetrics& table) {
   constexpr auto kMi200 = Words("1002:7408", "1002:740c", "1002:740f", "1002:7410");
-  return table.revision >= 4 || std::ranges::count(kMi200, card.pci_id) > 0;
+  return IsOfMi300(table) || std::ranges::count(kMi200, card.pci_id) > 0;
 }
 
 }  // namespace
@@ -41,7 +43,10 @@ GpuMetrics Sensors::Read(const Round& round, std::chrono::nanoseconds now, Readi
   if (round.slowest == Pace::kRare) hwmon_ = drm::Hwmon(card_.device, "amdgpu");
   GpuMetrics table = ReadTable(round);
   const auto read = [&](Metric metric, auto from_sysfs) {
-    round.Read(readings, metric, [&] { return Either(from_sysfs(), table.readings[metric]); });
+    round.Read(readings, metric, [&] {
+      const Reading& tabled = table.readings[metric];
+      return tabled && IsOfMi300(table) ? tabled : Either(from_sysfs(), tabled);
+    });
   };
   const auto channel = [&](std::string_view type, std::string_view label, bool first = false) {
     const std::string labelled = hwmon_.Channel(type, label);
@@ -83,7 +88,7 @@ GpuMetrics Sensors::Read(const Round& round, std::chrono::nanoseconds now, Readi
 GpuMetrics Sensors::ReadTable(const Round& round) const {
   if (std::ranges::none_of(kCollectorsOfTable, [&](Collector c) { return round.Enabled(c); }))
     return {};
-  const drm::Outcome<std::string> bytes = drm::ReadBytes(card_.device + "/gpu_metrics");
+  const drm::Outcome<std::string> bytes = drm::Poll(card_.device + "/gpu_metrics");
   if (bytes) return ParseGpuMetrics(*bytes).value_or(GpuMetrics());
   const Reading unread = drm::Unread(bytes.error());
   return {.readings = Readings(unread.error()),
@@ -97,7 +102,8 @@ Reading Sensors::Number(std::string_view file, Unit unit) const {
 
 void Sensors::ReadMemory(const Round& round, Readings& readings) const {
   if (!round.Enabled(Collector::kMemory)) return;
-  const Reading total = readings[Metric::kMemoryTotal] = NonZero(Number("mem_info_vram_total"));
+  Reading& total = readings[Metric::kMemoryTotal];
+  if (!total || round.slowest >= Pace::kSlow) total = NonZero(Number("mem_info_vram_total"));
   const Reading used = readings[Metric::kMemoryUsed] =
       Number("mem_info_vram_used", {.largest = total.value_or(0x1p50)});
   readings[Metric::kMemoryFree] = Difference(total, used);

@@ -1,5 +1,6 @@
 // An amdgpu card's sensors. Where sysfs and `gpu_metrics` both have one, sysfs counts: the kernel
-// has already put each chip's value into the same unit there.
+// has already put each chip's value into the same unit there. From MI300 on the table's units are
+// documented, and it counts, since one read of it spares the firmware a query for each file.
 #pragma once
 
 #include <chrono>

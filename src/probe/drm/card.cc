@@ -39,7 +39,7 @@ bool Card::IsPresent(bool thorough) const {
 }
 
 bool Card::IsAsleep() const {
-  const std::string status = ReadText(device + "/power/runtime_status").value_or("");
+  const std::string status(AttributeText(Poll(device + "/power/runtime_status").value_or("")));
   return status == "suspended" || status == "suspending" || status == "resuming";
 }
 

@@ -22,12 +22,6 @@ std::optional<int> PidIn(std::string_view row) {
   return std::nullopt;
 }
 
-/// The list has the reader's PIDs, which another namespace's /proc does not share.
-bool HasOurPids(const std::string& proc_root) {
-  return !Exists(proc_root + "/self") ||
-         LinkTarget(proc_root + "/self") == std::to_string(getpid());
-}
-
 }  // namespace
 
 std::optional<std::map<int, int>> ParseClientList(std::string_view text) {

@@ -36,7 +36,7 @@ class ClientList {
 
   std::string sysroot_;
   std::string proc_root_;
-  bool same_pids_;
+  bool same_pids_;  // The list has the reader's PIDs.
   std::map<int, Holder> holders_;
 };
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "probe/drm/kernel.h"
 
@@ -13,7 +14,7 @@ using namespace std::chrono_literals;
 
 constexpr int kFirstRenderMinor = 128;
 constexpr auto kListPeriodPerPartition = 450ms;
-constexpr auto kTimeToTrustCopy = 10s;
+constexpr auto kTimeToTrustUnlisted = 10s;
 
 std::uint8_t ContextsOf(const Client& client) {
   std::uint8_t contexts = 0;
@@ -102,14 +103,15 @@ Sighting Clients::Find(const PartitionNodes& partitions, Duration now) {
     listed_ = list_.Read(minors);
     next_list_ = now + kListPeriodPerPartition * std::ssize(minors);
   }
-  Sighting sighting = listed_ ? *listed_ : holders_.Search(now);
-  std::erase_if(sighting.descriptors, [&, self = getpid()](const Descriptor& descriptor) {
+  const auto is_ours = [&, self = getpid()](const Descriptor& descriptor) {
     // Where sysfs does not name the render node, only fdinfo can tell whose a descriptor is.
     const bool render = card_.render_minor ? descriptor.minor == card_.render_minor
                                            : descriptor.minor >= kFirstRenderMinor;
-    return descriptor.pid == self ||
-           !(render || descriptor.minor == card_.number || partitions.contains(descriptor.minor));
-  });
+    return descriptor.pid != self &&
+           (render || descriptor.minor == card_.number || partitions.contains(descriptor.minor));
+  };
+  Sighting sighting = listed_ ? *listed_ : holders_.Search(now);
+  std::erase_if(sighting.descriptors, std::not_fn(is_ours));
   std::ranges::sort(sighting.descriptors, {},
                     [](const Descriptor& d) { return std::tuple(d.of_broker, d.pid, d.fd); });
   return sighting;
@@ -121,13 +123,16 @@ std::optional<Clients::Known> Clients::Account(const Descriptor& descriptor, Pas
   pass.stirred = pass.stirred || found == known_.end();
   // A data loader's dozens of workers each inherit their parent's descriptor.
   const bool copy = before.client && pass.clients.contains(*before.client);
-  if (copy && pass.now - before.read_at < kTimeToTrustCopy) return before;
+  // ROCm opens every GPU that it can see. KFD tells which ones a process really uses.
+  const bool rocm = card_.driver == Interface::kAmdgpu && descriptor.beside_kfd;
+  if ((copy || (rocm && !before.listed)) && pass.now - before.read_at < kTimeToTrustUnlisted)
+    return before;
 
   const std::string& proc_root = holders_.ProcRoot();
   std::optional<Client> client;
   if (pass.figures) {
     const auto text =
-        ReadBytes(fmt::format("{}/{}/fdinfo/{}", proc_root, descriptor.pid, descriptor.fd));
+        Poll(fmt::format("{}/{}/fdinfo/{}", proc_root, descriptor.pid, descriptor.fd));
     if (!text) return std::nullopt;
     client = ParseFdinfo(*text);
   }
@@ -144,8 +149,6 @@ std::optional<Clients::Known> Clients::Account(const Descriptor& descriptor, Pas
   pass.timed = pass.timed || !client->engines.empty();
   for (const auto& [name, time] : client->engines) at_rest_.try_emplace(name, 0);
 
-  // ROCm opens every GPU that it can see. KFD tells which ones a process really uses.
-  const bool rocm = card_.driver == Interface::kAmdgpu && descriptor.beside_kfd;
   known.listed = client->HasWorked() || (!rocm && client->memory_bytes != 0);
   if (known.listed) Measure(*client, pass.ProcessOf(descriptor), pass);
   return known;

@@ -16,17 +16,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Budgets are in links read, each of which takes about 2.5 microseconds.
+// Costs and budgets are in links read, each of which takes 3 to 6 microseconds.
 constexpr int kCostOfDirectory = 4;
-constexpr double kFirstLookSlice = 100'000;
-constexpr double kPromptPerSecond = 3000;
-constexpr double kTurnsPerSecond = 400;
+constexpr int kCostOfGlance = 2;
+constexpr double kFirstLookSlice = 50'000;
+constexpr double kPromptPerSecond = 2000;
+constexpr double kTurnsPerSecond = 120;
 constexpr double kLongestSaving = 30;  // Seconds of budget.
 
 constexpr auto kSameRound = 50ms;
-constexpr auto kShortestListingPeriod = 2s;
+constexpr auto kListingPeriod = 2s;
+// Listing takes a microsecond or two for each process.
 constexpr auto kListingPeriodPerProcess = 500us;
+constexpr auto kFullListingPeriod = 60s;
 constexpr auto kShortestLap = 5s;
+constexpr int kLapsPerThoroughLook = 8;
 constexpr auto kFirstPause = 2s;
 constexpr auto kLongestPause = 64s;
 
@@ -41,10 +45,28 @@ std::optional<int> MinorOf(int directory, const char* link, std::string_view tar
   return render ? render : NumberAfter("card", name);
 }
 
+Stamp StampOf(int directory, const char* path) {
+  struct stat status{};
+  if (fstatat(directory, path, &status, AT_EMPTY_PATH) != 0) return {};
+  return {status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+}
+
 bool IsBroker(const std::string& process) {
   const std::string name = ReadAttribute(process + "/comm");
   return name == "systemd" || name == "systemd-logind" || name.starts_with("elogind") ||
          name == "seatd";
+}
+
+/// The last PID that the kernel has given out. 0 if it is not known.
+int NewestPid(const std::string& proc_root) {
+  const std::string load = ReadAttribute(proc_root + "/loadavg");
+  return NumberAfter("", load.substr(load.rfind(' ') + 1)).value_or(0);
+}
+
+/// A thread has a directory too, though it is not listed.
+bool IsProcess(const std::string& proc_root, int pid) {
+  return ReadAttribute(fmt::format("{}/{}/status", proc_root, pid))
+      .contains(fmt::format("\nTgid:\t{}\n", pid));
 }
 
 }  // namespace
@@ -53,11 +75,11 @@ Inspection Inspect(const std::string& proc_root, int pid) {
   const std::string process = fmt::format("{}/{}", proc_root, pid);
   const std::string links = process + "/fd";
   const Fd directory(open(links.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  Inspection found{.descriptors = {}, .cost = kCostOfDirectory};
+  Inspection found{.descriptors = {}, .stamp = StampOf(directory.Get(), "")};
   bool kfd = false;
   const int error = ForEachEntry(links, [&](std::string_view name) {
     if (found.denied) return;
-    ++found.cost;
+    ++found.links;
     const std::string link(name);
     std::array<char, 512> buffer;
     const ssize_t size = readlinkat(directory.Get(), link.c_str(), buffer.data(), buffer.size());
@@ -78,6 +100,11 @@ Inspection Inspect(const std::string& proc_root, int pid) {
   return found;
 }
 
+bool HasOurPids(const std::string& proc_root) {
+  return !Exists(proc_root + "/self") ||
+         LinkTarget(proc_root + "/self") == std::to_string(getpid());
+}
+
 bool IsOpen(const std::string& proc_root, const Descriptor& descriptor) {
   const std::string link = fmt::format("{}/{}/fd/{}", proc_root, descriptor.pid, descriptor.fd);
   return MinorOf(AT_FDCWD, link.c_str(), LinkTarget(link)) == descriptor.minor;
@@ -87,7 +114,8 @@ bool IsOpen(const std::string& proc_root, const Descriptor& descriptor) {
 Holders::Holders(std::string proc_root)
     : proc_root_(std::move(proc_root)),
       namespaced_(Exists(proc_root_ + "/self") &&
-                  ReadAttribute(proc_root_ + "/2/comm") != "kthreadd") {}
+                  ReadAttribute(proc_root_ + "/2/comm") != "kthreadd"),
+      has_our_pids_(HasOurPids(proc_root_)) {}
 
 Sighting Holders::Search(Duration now) {
   const std::scoped_lock lock(mutex_);
@@ -103,6 +131,7 @@ Sighting Holders::Search(Duration now) {
     if (!first_look_) TakeTurns(now);
   }
   Sighting sighting{.descriptors = {}, .sight = SightNow()};
+  sighting.descriptors.reserve(2 * holders_.size());
   for (const auto& [pid, descriptors] : holders_) {
     sighting.descriptors.insert(sighting.descriptors.end(), descriptors.begin(), descriptors.end());
   }
@@ -116,24 +145,45 @@ void Holders::Recheck(int pid, Duration now) {
 }
 
 void Holders::List(Duration now) {
-  const bool first = pids_.empty() && first_look_;
-  std::vector<int> pids = NumberedEntries(proc_root_, "");
-  std::vector<int> newcomers;
-  std::ranges::set_difference(pids, pids_, std::back_inserter(newcomers));
-  pids_ = std::move(pids);
-  for (const int pid : newcomers) {
-    unseen_.push_back(pid);
-    if (!first) watched_[pid] = {now + kFirstPause, kFirstPause};
+  const int newest = has_our_pids_ ? NewestPid(proc_root_) : 0;
+  next_listing_ = now + kListingPeriod - kSameRound;
+  if (ListOnlyNewest(newest, now)) return;
+
+  const std::vector<int> pids = NumberedEntries(proc_root_, "");
+  for (const int pid : pids) {
+    if (!processes_.contains(pid)) Welcome(pid, now);
   }
-  const auto ended = [&](int pid) { return !std::ranges::binary_search(pids_, pid); };
+  const auto ended = [&](int pid) { return !std::ranges::binary_search(pids, pid); };
   std::erase_if(unseen_, ended);
-  std::erase_if(denied_, ended);
+  std::erase_if(processes_, [&](const auto& entry) { return ended(entry.first); });
   std::erase_if(watched_, [&](const auto& entry) { return ended(entry.first); });
   std::erase_if(holders_, [&](const auto& entry) { return ended(entry.first); });
+  denied_ = static_cast<int>(
+      std::ranges::count_if(processes_, [](const auto& entry) { return entry.second.denied; }));
+  newest_ = newest;
   next_listing_ =
-      now +
-      std::max<Duration>(kShortestListingPeriod, kListingPeriodPerProcess * std::ssize(pids_)) -
-      kSameRound;
+      std::max<Duration>(next_listing_, now + kListingPeriodPerProcess * std::ssize(pids));
+  next_full_listing_ = now + kFullListingPeriod;
+}
+
+// PIDs are given out in order, so trying the few since the last time can be the cheaper way.
+bool Holders::ListOnlyNewest(int newest, Duration now) {
+  constexpr int kListedForOneTried = 20;
+  if (newest_ == 0 || newest < newest_ || now >= next_full_listing_ ||
+      newest - newest_ > std::ssize(processes_) / kListedForOneTried) {
+    return false;
+  }
+  while (newest_ < newest) {
+    if (IsProcess(proc_root_, ++newest_)) Welcome(newest_, now);
+  }
+  return true;
+}
+
+void Holders::Welcome(int pid, Duration now) {
+  processes_.try_emplace(pid);
+  unseen_.push_back(pid);
+  // Those that were there from the start are of unknown age.
+  if (next_full_listing_ != Duration()) watched_[pid] = {now + kFirstPause, kFirstPause};
 }
 
 void Holders::LookAtNewcomers(Duration now) {
@@ -163,11 +213,25 @@ void Holders::TakeTurns(Duration now) {
     if (last_turn_ == 0) {
       if (now + kSameRound < next_lap_) return;
       next_lap_ = now + kShortestLap;
+      ++laps_;
     }
-    const auto next = std::ranges::upper_bound(pids_, last_turn_);
-    last_turn_ = next == pids_.end() ? 0 : *next;
-    if (last_turn_ != 0) turn_budget_ -= Look(last_turn_);
+    const auto next = processes_.upper_bound(last_turn_);
+    last_turn_ = next == processes_.end() ? 0 : next->first;
+    if (last_turn_ == 0) continue;
+    const bool thorough = (last_turn_ + laps_) % kLapsPerThoroughLook == 0;
+    if (!thorough && SeemsUnchanged(last_turn_, next->second)) {
+      turn_budget_ -= kCostOfGlance;
+      cost_ += kCostOfGlance;
+    } else {
+      turn_budget_ -= Look(last_turn_);
+    }
   }
+}
+
+bool Holders::SeemsUnchanged(int pid, const Seen& seen) const {
+  return seen.denied ||
+         (seen.stamp.size > 0 &&
+          StampOf(AT_FDCWD, fmt::format("{}/{}/fd", proc_root_, pid).c_str()) == seen.stamp);
 }
 
 int Holders::Look(int pid) {
@@ -178,19 +242,18 @@ int Holders::Look(int pid) {
     holders_[pid] = std::move(found.descriptors);
     watched_.try_emplace(pid, Watch{*searched_at_ + kFirstPause, kFirstPause});
   }
-  const auto place = std::ranges::lower_bound(denied_, pid);
-  const bool was_denied = place != denied_.end() && *place == pid;
-  if (found.denied && !was_denied) denied_.insert(place, pid);
-  if (!found.denied && was_denied) denied_.erase(place);
-  cost_ += found.cost;
-  return found.cost;
+  Seen& seen = processes_[pid];
+  denied_ += static_cast<int>(found.denied) - static_cast<int>(seen.denied);
+  seen = {found.stamp, found.denied};
+  cost_ += kCostOfDirectory + found.links;
+  return kCostOfDirectory + found.links;
 }
 
 Sight Holders::SightNow() const {
   if (first_look_) return Sight::kUnfinished;
   if (namespaced_) return Sight::kNamespaced;
-  if (pids_.empty()) return Sight::kNothing;
-  return denied_.empty() ? Sight::kAll : Sight::kDenied;
+  if (processes_.empty()) return Sight::kNothing;
+  return denied_ == 0 ? Sight::kAll : Sight::kDenied;
 }
 
 }  // namespace gpuward::probe::drm

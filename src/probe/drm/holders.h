@@ -37,13 +37,25 @@ struct Sighting {
   Sight sight = Sight::kAll;
 };
 
+/// Of a directory of descriptors. From Linux 6.2 on its size is their number, and before that 0.
+struct Stamp {
+  std::int64_t size = 0;
+  std::int64_t changed_at = 0;
+
+  bool operator==(const Stamp&) const = default;
+};
+
 struct Inspection {
   std::vector<Descriptor> descriptors;
   bool denied = false;
-  int cost = 0;  ///< In links read, or what takes as long.
+  Stamp stamp;
+  int links = 0;  ///< That were read.
 };
 
 Inspection Inspect(const std::string& proc_root, int pid);
+
+/// Whether this /proc numbers processes as the caller's own PID namespace does.
+bool HasOurPids(const std::string& proc_root);
 
 /// Whether the descriptor still leads to that device.
 bool IsOpen(const std::string& proc_root, const Descriptor& descriptor);
@@ -52,7 +64,8 @@ bool IsOpen(const std::string& proc_root, const Descriptor& descriptor);
 ///
 /// After a first look at every process, it looks at new ones every few seconds. They may open a GPU
 /// at any time, but mostly do so early, so they are looked at again after pauses that double for a
-/// minute or two. All others take turns, within a small budget for each second.
+/// minute or two. All others take turns, within a small budget for each second, and are mostly
+/// passed over if they have as many descriptors as before.
 class Holders {
  public:
   explicit Holders(std::string proc_root);
@@ -65,7 +78,7 @@ class Holders {
   /// For a process one of whose descriptors has closed.
   void Recheck(int pid, std::chrono::nanoseconds now);
 
-  /// All that the searches have cost, as `Inspection` counts it.
+  /// All that the searches have cost, in links read or what takes as long.
   std::int64_t Cost() const { return cost_; }
 
  private:
@@ -76,28 +89,40 @@ class Holders {
     Duration pause;
   };
 
+  struct Seen {
+    Stamp stamp;
+    bool denied = false;
+  };
+
   void List(Duration now);
+  bool ListOnlyNewest(int newest, Duration now);
+  void Welcome(int pid, Duration now);
   void LookAtNewcomers(Duration now);
   void TakeTurns(Duration now);
+  bool SeemsUnchanged(int pid, const Seen& seen) const;
   int Look(int pid);
   Sight SightNow() const;
 
   const std::string proc_root_;
   const bool namespaced_;
+  const bool has_our_pids_;
 
   std::mutex mutex_;
-  std::vector<int> pids_;  // Sorted.
+  std::map<int, Seen> processes_;
   std::deque<int> unseen_;
   std::map<int, Watch> watched_;
   std::map<int, std::vector<Descriptor>> holders_;
-  std::vector<int> denied_;  // Sorted.
+  int denied_ = 0;
   bool first_look_ = true;
+  int newest_ = 0;
   int last_turn_ = 0;
+  int laps_ = 0;
   double prompt_budget_ = 0;
   double turn_budget_ = 0;
   std::int64_t cost_ = 0;
   std::optional<Duration> searched_at_;
   Duration next_listing_{};
+  Duration next_full_listing_{};
   Duration next_lap_{};
 };
 

@@ -58,13 +58,13 @@ TEST_F(HoldersTest, TheFirstSearchSeesEveryProcess) {
 }
 
 TEST_F(HoldersTest, InACrowdAnOldProcessIsFoundInItsTurnAndWithinTheBudget) {
-  Crowd(1000);
+  Crowd(500);
   holders.Search(now);
   const std::int64_t first_look = holders.Cost();
-  Give(1000, 9, "/dev/dri/renderD128");
+  Give(500, 9, "/dev/dri/renderD128");
   const int seconds = SecondsToFind(60);
   EXPECT_GT(seconds, 5);
-  EXPECT_LE(holders.Cost() - first_look, 410 * seconds);
+  EXPECT_LE(holders.Cost() - first_look, 130 * seconds);
 }
 
 TEST_F(HoldersTest, InACrowdAYoungProcessThatOpensItsGpuLateIsFoundSoon) {
@@ -74,6 +74,22 @@ TEST_F(HoldersTest, InACrowdAYoungProcessThatOpensItsGpuLateIsFoundSoon) {
   ASSERT_EQ(SecondsToFind(7), -1);
   Give(9000, 9, "/dev/dri/renderD128");
   EXPECT_NE(SecondsToFind(10), -1);
+}
+
+TEST_F(HoldersTest, InACrowdOnlyTheNewestPidsAreTriedAndThreadsArePassedOver) {
+  Crowd(200);
+  const auto write = [&](const std::string& file, std::string_view text) {
+    ASSERT_TRUE(ReplaceFile(root + file, text, 0644));
+  };
+  write("/loadavg", "0.1 0.1 0.1 1/200 900\n");
+  holders.Search(now);
+  for (const int pid : {800, 902, 903}) Give(pid, 9, "/dev/dri/renderD128");
+  for (const char* status : {"/902/status", "/903/status"})
+    write(status, "Name:\tx\nTgid:\t902\nPid:\t0\n");
+  write("/loadavg", "0.1 0.1 0.1 1/202 904\n");
+  EXPECT_THAT(holders.Search(now + 2s).descriptors, ElementsAre(Descriptor{902, 9, 128}));
+  fs::remove_all(root + "/903");
+  EXPECT_EQ(holders.Search(now + 60s).descriptors.size(), 2);
 }
 
 TEST_F(HoldersTest, AProcessThatEndsIsForgotten) {

@@ -4,11 +4,17 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
 #include "base/sysfs.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "probe/driver.h"
 #include "uapi/calls.h"
 
@@ -16,6 +22,8 @@ namespace gpuward::probe::drm {
 namespace {
 
 constexpr std::size_t kLargestFile = std::size_t{1} << 20;
+constexpr std::size_t kMostOpenFiles = 512;  // Half of the usual limit.
+constexpr std::chrono::seconds kTimeToKeepOpen{60};
 
 int OpenPerfEvent(std::uint32_t pmu, std::uint64_t event, int cpu) {
   perf_event_attr wanted{};
@@ -27,6 +35,7 @@ int OpenPerfEvent(std::uint32_t pmu, std::uint64_t event, int cpu) {
 
 uapi::Calls calls{
     .open = [](const char* path, int flags) { return open(path, flags); },
+    .pread = pread,
     .ioctl = [](int fd, unsigned long request, void* data) { return ioctl(fd, request, data); },
     .open_counter = OpenPerfEvent,
     .read_counter = [](int fd, std::uint64_t* count) { return read(fd, count, sizeof *count); },
@@ -45,6 +54,48 @@ Outcome<Fd> OpenPath(const std::string& path, int flags) {
   return Fd(TRY(Make([&] { return calls.open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY); })));
 }
 
+/// The kernel makes such a file's text anew for each read from its start, and gives a page at most.
+Outcome<std::string> ReadFromStart(const Fd& file) {
+  std::string bytes;
+  std::array<char, 4096> page;
+  for (std::size_t size = page.size(); size == page.size();) {
+    size = TRY(
+        Make([&] { return calls.pread(file.Get(), page.data(), page.size(), std::ssize(bytes)); }));
+    bytes.append(page.data(), size);
+    if (bytes.size() > kLargestFile) return std::unexpected(EFBIG);
+  }
+  return bytes;
+}
+
+class OpenFiles {
+ public:
+  /// Null if it is not open, or has since been replaced.
+  std::shared_ptr<const Fd> Find(const std::string& path) {
+    std::unique_lock lock(mutex_);
+    if (const auto now = SinceBoot(); now >= emptied_at_ + kTimeToKeepOpen) {
+      files_.clear();
+      emptied_at_ = now;
+    }
+    const auto found = files_.find(path);
+    if (found == files_.end()) return nullptr;
+    std::shared_ptr<const Fd> file = found->second;
+    lock.unlock();
+    struct stat status{};
+    return fstat(file->Get(), &status) == 0 && status.st_nlink > 0 ? file : nullptr;
+  }
+
+  void Keep(const std::string& path, std::shared_ptr<const Fd> file) {
+    const std::scoped_lock lock(mutex_);
+    files_.erase(path);
+    if (file && files_.size() < kMostOpenFiles) files_.emplace(path, std::move(file));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<std::string, std::shared_ptr<const Fd>> files_;
+  std::chrono::nanoseconds emptied_at_{};
+};
+
 }  // namespace
 
 Result<> UseStandIn(const std::string& library) {
@@ -55,26 +106,33 @@ Result<> UseStandIn(const std::string& library) {
   return {};
 }
 
-Outcome<std::string> ReadBytes(const std::string& path) {
-  const Fd file = TRY(OpenPath(path, O_RDONLY));
-  Result<std::string> bytes = ReadAll(file.Get(), kLargestFile, path);
-  if (bytes) return *std::move(bytes);
-  return std::unexpected(bytes.error().system_code == 0 ? EFBIG : bytes.error().system_code);
+Outcome<std::string> Poll(const std::string& path) {
+  static OpenFiles open_files;
+  if (const std::shared_ptr<const Fd> kept = open_files.Find(path)) {
+    // If this fails, the file may be of a device or a process that has gone and come back.
+    if (Outcome<std::string> bytes = ReadFromStart(*kept)) return bytes;
+    open_files.Keep(path, nullptr);
+  }
+  const auto file = std::make_shared<const Fd>(TRY(OpenPath(path, O_RDONLY)));
+  std::string bytes = TRY(ReadFromStart(*file));
+  open_files.Keep(path, file);
+  return bytes;
 }
 
 Outcome<std::string> ReadText(const std::string& path) {
-  return std::string(AttributeText(TRY(ReadBytes(path))));
+  return std::string(AttributeText(TRY(ReadFromStart(TRY(OpenPath(path, O_RDONLY))))));
 }
 
 Reading ReadNumber(const std::string& path, Unit unit) {
-  const Outcome<std::string> text = ReadText(path);
-  if (!text) return Unread(text.error());
-  if (const auto number = ParseUnsigned(*text)) {
+  const Outcome<std::string> bytes = Poll(path);
+  if (!bytes) return Unread(bytes.error());
+  const std::string_view text = AttributeText(*bytes);
+  if (const auto number = ParseUnsigned(text)) {
     // A counter passes through 2^32 - 1 too, at the cost of one reading.
     if (*number == UINT32_MAX || *number == UINT64_MAX) return Absent(Missing::kNotSupported);
     return unit.Convert(static_cast<double>(*number));
   }
-  const auto negative = ParseInteger(*text);
+  const auto negative = ParseInteger(text);
   if (!negative) return Absent(Missing::kError);
   return *negative == -1 ? Absent(Missing::kNotSupported)
                          : unit.Convert(static_cast<double>(*negative));

@@ -17,12 +17,14 @@ using Outcome = std::expected<T, int>;
 /// Sends all these calls to a library that stands in for the kernel. Call it before any other.
 Result<> UseStandIn(const std::string& library);
 
-Outcome<std::string> ReadBytes(const std::string& path);
+/// For a file that is read round after round. It is kept open for a while, because finding and
+/// opening it costs several times as much as reading it.
+Outcome<std::string> Poll(const std::string& path);
 
 /// Without the padding and the newline around it.
 Outcome<std::string> ReadText(const std::string& path);
 
-/// A file that holds one whole number. All ones, in 32 bits or 64, is "not supported".
+/// Polls a file that holds one whole number. All ones, in 32 bits or 64, is "not supported".
 Reading ReadNumber(const std::string& path, Unit unit = {});
 
 Outcome<Fd> OpenNode(const std::string& path);

@@ -1,7 +1,6 @@
-// The stand-in for the kernel: the probe's opens, ioctls and perf events.
+// The stand-in for the kernel: the probe's reads, ioctls and perf events.
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -23,6 +22,7 @@ struct Opened {
   Gpu* gpu = nullptr;
   std::optional<IntelEngine> engine = {};
   bool counts_all_ticks = false;
+  std::string path = {};  // In the tree, if it is one of its files.
 };
 
 std::mutex mutex;
@@ -65,21 +65,39 @@ std::string_view WithinSimulation(std::string_view path) {
   return {};
 }
 
-int OpenFile(const char* path, int flags) {
-  State* state = OwnState();
-  if (!state) return open(path, flags);
-  const std::shared_ptr<const Tree> tree = CurrentTree(*state);
-  const auto found = tree->files.find(WithinSimulation(path));
-  if (found == tree->files.end()) return open(path, flags);
+/// Gives an errno, or 0 to go on.
+int Touch(const File& file) {
+  return file.effect == Effect::kNone
+             ? 0
+             : Enter(*OwnState(), *file.gpu, file.effect == Effect::kWakes);
+}
 
-  const File& file = found->second;
-  const int error =
-      file.effect == Effect::kNone ? 0 : Enter(*state, *file.gpu, file.effect == Effect::kWakes);
-  const Content content = error == 0 ? file.content(state->Now()) : std::unexpected(error);
+int OpenFile(const char* path, int flags) {
+  Opened opened;
+  if (State* state = OwnState()) {
+    const std::shared_ptr<const Tree> tree = CurrentTree(*state);
+    if (const auto found = tree->files.find(WithinSimulation(path)); found != tree->files.end()) {
+      opened = {.gpu = found->second.gpu, .path = found->first};
+      // Opening a device enters its driver. Any other file does so only when it is read.
+      if (const int error = opened.path.starts_with("root/dev/") ? Touch(found->second) : 0;
+          error != 0)
+        return Failing(error);
+    }
+  }
+  return Remember(open(path, flags), opened);
+}
+
+ssize_t ReadFile(int fd, void* buffer, size_t size, off_t offset) {
+  const std::string path = Recall(fd).path;
+  if (path.empty()) return pread(fd, buffer, size, offset);
+  const std::shared_ptr<const Tree> tree = CurrentTree(*OwnState());
+  const auto found = tree->files.find(path);
+  if (found == tree->files.end()) return Failing(ENODEV);
+  if (const int error = Touch(found->second); error != 0) return Failing(error);
+  const Content content = found->second.content(OwnState()->Now());
   if (!content) return Failing(content.error());
-  const int fd = memfd_create("simulated", MFD_CLOEXEC);
-  std::ignore = pwrite(fd, content->data(), content->size(), 0);
-  return Remember(fd, {file.gpu});
+  return static_cast<ssize_t>(content->copy(static_cast<char*>(buffer), size,
+                                            std::min<std::size_t>(offset, content->size())));
 }
 
 template <typename Head, typename Entry>
@@ -198,6 +216,6 @@ ssize_t ReadCounter(int fd, std::uint64_t* count) {
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const uapi::Calls gpuward_kernel_calls{
-    OpenFile, Ioctl, OpenCounter, ReadCounter};
+    OpenFile, ReadFile, Ioctl, OpenCounter, ReadCounter};
 
 }  // namespace gpuward::sim

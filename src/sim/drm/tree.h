@@ -1,7 +1,7 @@
 // The files in which the kernel shows a simulated node's AMD and Intel GPUs.
 //
 // `gpuward sim` writes them to disk, as they are at that moment. The stand-in for the kernel makes
-// each file anew whenever a probe opens it. So counters are exact at the time of the read, reads
+// each file anew whenever a probe reads it. So counters are exact at the time of the read, reads
 // can hang, fail and wake a GPU, and no process has to run to keep anything moving.
 #pragma once
 

@@ -1,0 +1,50 @@
+"""Measures the figures of docs/performance.md. Run it as scripts/bench."""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from drm import crowd, partitions
+from node import at_rest, driver_calls, hang, initialisations, list_json, start_up, throughput
+from rig import Bench, free_port
+
+
+def main() -> None:
+    parts: list[Callable[[Bench], None]] = [
+        throughput,
+        driver_calls,
+        initialisations,
+        at_rest,
+        start_up,
+        list_json,
+        hang,
+        partitions,
+        crowd,
+    ]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path, help="the folder that holds gpuward")
+    parser.add_argument("--only", choices=[part.__name__ for part in parts])
+    arguments = parser.parse_args()
+
+    # In memory, as /run is.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
+        os.chmod(directory, 0o755)
+        for name in [name for name in os.environ if name.startswith("GPUWARD_")]:
+            del os.environ[name]
+        os.environ.update(
+            GPUWARD_CONFIG="/dev/null",
+            GPUWARD_SIMULATE="h100",
+            GPUWARD_RUNTIME_DIR=f"{directory}/run",
+            GPUWARD_STATE_DIR=f"{directory}/state",
+        )
+        bench = Bench(str(arguments.programs.resolve() / "gpuward"), Path(directory), free_port())
+        print("| Figure | Measured | Target | |\n|---|---|---|---|")
+        for part in parts:
+            if arguments.only in (None, part.__name__):
+                part(bench)
+
+
+if __name__ == "__main__":
+    main()
