@@ -29,6 +29,8 @@ std::string ShortName(const Gpu& gpu) {
       name.ends_with(']') && open != std::string_view::npos) {
     name = name.substr(open + 1, name.size() - open - 2);
   }
+  if (constexpr std::string_view kIntels = "Data Center GPU "; name.starts_with(kIntels))
+    name.remove_prefix(kIntels.size());
   return name.empty() ? "-" : std::string(name);
 }
 
@@ -213,7 +215,7 @@ std::string ShowIndex(const Gpu& gpu) { return gpu.index ? std::to_string(*gpu.i
 std::string Heading(const Node& node, const Terminal& terminal) {
   std::string title = node.name;
   for (const DriverStatus& driver : node.drivers) {
-    title += fmt::format("  {} driver {}", Word(driver.vendor),
+    title += fmt::format("  {}{} {}", Word(driver.vendor), node.drivers.size() > 1 ? "" : " driver",
                          driver.state == DriverState::kOk ? driver.version : Word(driver.state));
   }
   if (node.source == Source::kOnDemand) title += "  (on demand)";

@@ -26,6 +26,13 @@ std::vector<Vendor> Machine::DrmVendors() const {
   return vendors;
 }
 
-bool Machine::HasNvidiaModule() const { return Exists(sysroot + "/sys/module/nvidia"); }
+std::vector<int> Machine::CardNumbers() const {
+  return NumberedEntries(sysroot + "/sys/class/drm", "card");
+}
+
+bool Machine::ShowsSignsOfNvidia() const {
+  return Exists(sysroot + "/sys/module/nvidia") ||
+         (nvml_library.contains('/') && Exists(nvml_library));
+}
 
 }  // namespace gpuward::agent

@@ -14,7 +14,11 @@ struct Machine {
   /// The vendors that have a DRM card which a probe could read. It enters no driver.
   std::vector<Vendor> DrmVendors() const;
 
-  bool HasNvidiaModule() const;
+  /// Changes whenever a card comes or goes, and costs far less than `DrmVendors`.
+  std::vector<int> CardNumbers() const;
+
+  /// Whether its kernel module is loaded, or a library that was named by its path is there.
+  bool ShowsSignsOfNvidia() const;
 
   std::string nvml_library;
   std::string level_zero_library;  ///< Empty if it is off.

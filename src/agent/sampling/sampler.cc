@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 // How long news waits for the rest of its round, so that a round is published once.
 constexpr auto kLongestWaitForRound = 150ms;
-constexpr auto kLookPeriod = 3s;
+constexpr auto kLookPeriod = 2s;
 
 Time Now() { return std::chrono::steady_clock::now(); }
 
@@ -61,6 +61,7 @@ Result<> Sampler::Configure(const config::Config& config) {
   for (const auto& [vendor, branch] : branches_)
     branch->supervisor.Configure(interval_, disabled_, configured_at_);
   AddVendor(Vendor::kNvidia);
+  cards_.clear();
   LookForVendors();
   ApplyFilter();
   wake_.After(0s);
@@ -77,8 +78,17 @@ void Sampler::AddVendor(Vendor vendor) {
 }
 
 void Sampler::LookForVendors() {
-  for (const Vendor vendor : machine_.DrmVendors()) AddVendor(vendor);
-  if (branches_.size() < kAll<Vendor>.size()) look_.After(kLookPeriod);
+  std::vector<int> cards = machine_.CardNumbers();
+  // Twice after each change, in case a card was not yet whole.
+  if (cards != cards_) looks_left_ = 2;
+  cards_ = std::move(cards);
+  if (looks_left_ > 0) {
+    --looks_left_;
+    for (const Vendor vendor : machine_.DrmVendors()) AddVendor(vendor);
+  }
+  const bool expected = branches_.size() == 1 || machine_.ShowsSignsOfNvidia();
+  if (branches_.at(Vendor::kNvidia)->supervisor.SetExpected(expected)) wake_.After(0s);
+  look_.After(kLookPeriod);
 }
 
 void Sampler::OnChildExit(pid_t pid, int wait_status) {
@@ -141,7 +151,7 @@ void Sampler::Advance() {
 // A node of other vendors' GPUs does not miss NVIDIA's library.
 bool Sampler::IsWorthListing(const DriverStatus& driver) const {
   return driver.state != DriverState::kAbsent || branches_.size() == 1 ||
-         machine_.HasNvidiaModule() ||
+         machine_.ShowsSignsOfNvidia() ||
          std::ranges::count(inventory_.Gpus(), driver.vendor, &Gpu::vendor) > 0;
 }
 

@@ -60,6 +60,8 @@ class Sampler {
   Time configured_at_;  // Every vendor's rounds count from here, so that they fall together.
   std::map<Vendor, std::unique_ptr<Branch>> branches_;
   Supervisors supervisors_;
+  std::vector<int> cards_;
+  int looks_left_ = 0;
   DeviceFilter filter_{{}, {}};
   Inventory inventory_;
   std::optional<Pins> stored_pins_;

@@ -16,6 +16,7 @@ constexpr auto kWarmUp = 110ms;
 constexpr auto kProbationSlack = 3s;
 constexpr auto kLongestUnnoticedPause = 1s;
 constexpr auto kLongLife = 30s;
+constexpr auto kPauseForUnexpected = 52s;
 // Attaching a GPU without persistence mode takes seconds, and they may be attached one by one.
 constexpr auto kLongestStall = 20s;
 // No one GPU can be blamed if the survey crashes or hangs, so it is given up instead.
@@ -262,7 +263,9 @@ void Supervisor::TendShared(Time now) {
     }
   }
 
-  if (shared_ == kNone && Reached(shared_retry_at_, now) && MayStart(std::nullopt)) {
+  const bool unhurried = !expected_ && driver_.state == DriverState::kAbsent;
+  if (shared_ == kNone && Reached(shared_retry_at_ + (unhurried ? kPauseForUnexpected : 0s), now) &&
+      MayStart(std::nullopt)) {
     const Result<ProbeId> started = Start(std::nullopt, now);
     shared_ = started.value_or(kNone);
     shared_retry_at_ = started ? now : now + shared_retry_.Next();

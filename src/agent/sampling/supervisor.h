@@ -83,6 +83,10 @@ class Supervisor {
   /// this is a change.
   bool SetSearching(bool searching) { return std::exchange(searching_, searching) != searching; }
 
+  /// An absent driver that nothing points to is looked for only once a minute. Tells whether this
+  /// is a change.
+  bool SetExpected(bool expected) { return std::exchange(expected_, expected) != expected; }
+
   /// Does all that is due, and gives the time by which it must be called again.
   Time Advance(Time now);
 
@@ -184,6 +188,7 @@ class Supervisor {
   Time shared_retry_at_;
   Backoff shared_retry_{std::chrono::milliseconds(250), std::chrono::seconds(8)};
   Backoff opening_patience_{std::chrono::seconds(16), std::chrono::seconds(64)};
+  bool expected_ = true;
   bool searching_ = false;
   Backoff search_{std::chrono::seconds(2), std::chrono::seconds(30)};
 };

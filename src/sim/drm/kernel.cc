@@ -22,7 +22,9 @@ struct Opened {
   Gpu* gpu = nullptr;
   std::optional<IntelEngine> engine = {};
   bool counts_all_ticks = false;
-  std::string path = {};  // In the tree, if it is one of its files.
+  // If it is one of a tree's files:
+  std::shared_ptr<const Tree> tree = {};
+  const decltype(Tree::files)::value_type* file = nullptr;
 };
 
 std::mutex mutex;
@@ -77,9 +79,9 @@ int OpenFile(const char* path, int flags) {
   if (State* state = OwnState()) {
     const std::shared_ptr<const Tree> tree = CurrentTree(*state);
     if (const auto found = tree->files.find(WithinSimulation(path)); found != tree->files.end()) {
-      opened = {.gpu = found->second.gpu, .path = found->first};
+      opened = {.gpu = found->second.gpu, .tree = tree, .file = &*found};
       // Opening a device enters its driver. Any other file does so only when it is read.
-      if (const int error = opened.path.starts_with("root/dev/") ? Touch(found->second) : 0;
+      if (const int error = found->first.starts_with("root/dev/") ? Touch(found->second) : 0;
           error != 0)
         return Failing(error);
     }
@@ -88,13 +90,13 @@ int OpenFile(const char* path, int flags) {
 }
 
 ssize_t ReadFile(int fd, void* buffer, size_t size, off_t offset) {
-  const std::string path = Recall(fd).path;
-  if (path.empty()) return pread(fd, buffer, size, offset);
+  const Opened opened = Recall(fd);
+  if (!opened.file) return pread(fd, buffer, size, offset);
   const std::shared_ptr<const Tree> tree = CurrentTree(*OwnState());
-  const auto found = tree->files.find(path);
-  if (found == tree->files.end()) return Failing(ENODEV);
-  if (const int error = Touch(found->second); error != 0) return Failing(error);
-  const Content content = found->second.content(OwnState()->Now());
+  if (tree != opened.tree && !tree->files.contains(opened.file->first)) return Failing(ENODEV);
+  const File& file = tree == opened.tree ? opened.file->second : tree->files.at(opened.file->first);
+  if (const int error = Touch(file); error != 0) return Failing(error);
+  const Content content = file.content(OwnState()->Now());
   if (!content) return Failing(content.error());
   return static_cast<ssize_t>(content->copy(static_cast<char*>(buffer), size,
                                             std::min<std::size_t>(offset, content->size())));

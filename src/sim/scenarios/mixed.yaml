@@ -46,7 +46,7 @@ gpus:
     processes:
       - {name: vllm, memory: 88GiB, partition: 0}
   - kernel_driver: amdgpu
-    name: Navi 32 [Radeon RX 7700 XT / 7800 XT]
+    name: Navi 32 [Radeon RX 7800 XT]
     pci_id: 1002:747e
     numa_node: 1
     values:

@@ -2,7 +2,7 @@
 version: 1
 gpus:
   - kernel_driver: amdgpu
-    name: Navi 32 [Radeon RX 7700 XT / 7800 XT]
+    name: Navi 32 [Radeon RX 7800 XT]
     pci_id: 1002:747e
     values:
       load: 0.1..0.8
