@@ -21,6 +21,11 @@ std::string_view UeventValue(std::string_view uevent, std::string_view key);
 /// The kernel driver that is bound to a device. Empty if none is.
 std::string DriverOf(const std::string& device);
 
+/// Whether a PCI `class` file's text is a display controller's or, like MI300's, an accelerator's.
+inline bool IsGpuClass(std::string_view text) {
+  return text.starts_with("0x03") || text.starts_with("0x12");
+}
+
 /// N, if `name` is `prefix` and then the number N, as in "card1".
 std::optional<int> NumberAfter(std::string_view prefix, std::string_view name);
 

@@ -43,7 +43,7 @@ std::vector<Card> ListCards(const std::string& sysroot) {
   const std::string devices = sysroot + "/sys/bus/pci/devices/";
   for (const std::string& address : ListDirectory(devices)) {
     const std::string kind = ReadAttribute(devices + address + "/class");
-    if (!kind.starts_with("0x03") && !kind.starts_with("0x12")) continue;
+    if (!IsGpuClass(kind)) continue;
     Card card{devices + address, address};
     if (kind.starts_with("0x12") && card.vendor != "0x1002") continue;
     places.insert(address);

@@ -58,6 +58,7 @@ class Driver {
   struct Census {
     DriverStatus status;
     int count = 0;
+    std::string roster = {};  ///< Changes if one GPU takes the place of another.
 
     bool operator==(const Census&) const = default;
   };

@@ -55,7 +55,7 @@ struct Route {
 };
 
 struct Report {
-  /// In a probe's first report, and again when the state or the count changes.
+  /// In a probe's first report, and again when the state or the list of GPUs changes.
   std::optional<DriverStatus> driver = {};
   int count = 0;
   std::vector<Answer> answers = {};

@@ -155,3 +155,21 @@ def test_a_card_that_pci_ids_lacks_goes_by_its_own_name_or_its_id(node, machine)
     names = [gpu["name"] for gpu in node.json("list")["gpus"]]
     assert names == ["AMD Instinct \x1b[31mMI999", "AMD GPU 1002:fff1", "AMD Yes"]
     assert "\x1b" not in node.run("list").stdout
+
+
+def test_bad_pages_are_counted_past_the_first_read(node):
+    node.start("mi300x-cpx")
+    node.sim("set", "--gpu", "0", "retired_uncorrected_pages=400", "page_retirement_pending=1")
+    metrics_when(node, retired_uncorrected_pages=400, page_retirement_pending=1)
+
+
+def test_in_a_crowd_memory_that_nobody_is_known_to_hold_leads_to_its_process(node, machine):
+    """Its turn would come after 500 rounds."""
+    device = machine.add_card(0, "amdgpu", {"mem_info_vram_used": GIB})
+    kfd = machine.root / "sys/class/kfd/kfd"
+    fill(kfd / "topology/nodes/1", {"properties": "simd_count 8\nlocation_id 768", "gpu_id": 6000})
+    fill(kfd / "proc/700", {f"vram_{node_id}": int(node_id == 0) for node_id in range(6001)})
+    node.start(None, interval="1s")
+    fill(kfd / "proc/700", {"vram_6000": GIB})
+    fill(device, {"mem_info_vram_used": 2 * GIB})
+    metrics_when(node, running_processes=1)

@@ -74,7 +74,7 @@ def test_its_verdicts_on_memory_and_links_are_the_gpus_health(node):
 
 def test_it_is_not_loaded_while_that_would_wake_a_gpu(node):
     scenario = node.scenario("""
-every_gpu: {kernel_driver: xe, values: {level_zero: 1.5, resets: 0}}
+every_gpu: {kernel_driver: i915, values: {level_zero: 1.5, resets: 0}}
 gpus: [{}, {values: {autosuspend_seconds: 0}}]
 """)
     node.start(scenario)
@@ -82,3 +82,9 @@ gpus: [{}, {values: {autosuspend_seconds: 0}}]
     assert node.simulated(1)["wakes"] == 0
     node.sim("set", "load=1")
     until(lambda: all("resets" in gpu["metrics"] for gpu in node.gpus()))
+
+
+def test_the_old_way_is_not_tried_beside_an_xe_card_that_may_sleep(node):
+    values = "{level_zero: 1.4, resets: 0, load: 1, autosuspend_seconds: 1}"
+    node.start(node.scenario(f"gpus: [{{kernel_driver: xe, values: {values}}}]"))
+    until(lambda: "zesInit" in node.explain("resets")["why"])

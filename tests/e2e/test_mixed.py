@@ -1,7 +1,10 @@
 """Nodes with several vendors' GPUs: numbering, filters, faults, and cards that come and go."""
 
+import shutil
+
 import pytest
 from harness import children_of, until
+from trees import fill
 
 SIX_OK = ("ok",) * 6
 
@@ -63,7 +66,7 @@ def test_a_vendor_that_has_no_card_has_no_probe_and_is_not_missed(node):
 @pytest.mark.parametrize(
     ("gpus", "fault", "health"),
     [("0-1", "hang", "unresponsive"), ("2-3", "hang", "unresponsive"), ("4-5", "hang", "unresponsive"),
-     ("3", "crash", "failed"), ("4", "error", "failed")],
+     ("3", "crash", "failed"), ("3", "error", "failed")],
 )  # fmt: skip
 def test_a_fault_of_one_vendors_leaves_the_others_reporting(node, gpus, fault, health):
     node.start("mixed")
@@ -146,3 +149,24 @@ def test_a_simulations_tree_is_labelled_however_it_is_read(node):
     node.sim("start", "radeon")
     listed = node.json("list", "--sysroot", node.runtime / "sim/root")
     assert (listed["simulated"], listed["gpus"][0]["metrics"]["power_limit_watts"]) == (True, 236)
+
+
+def test_an_index_is_not_pinned_while_an_earlier_vendors_card_awaits_its_driver(node, machine):
+    node.config.write_text("devices: {exclude: [0]}")
+    machine.add_card(0, "i915")
+    unbound = machine.root / "sys/bus/pci/devices/0000:04:00.0"
+    fill(unbound, {"vendor": "0x1002", "class": "0x030000"})
+    node.start(None)
+    assert "until the amd driver has counted" in node.run("list").stderr
+    shutil.rmtree(unbound)
+    machine.add_card(1, "amdgpu")
+    until(lambda: places(node.gpus()) == [(1, "intel", "03")])
+
+
+def test_a_card_that_comes_as_an_excluded_one_goes_is_noticed(node, machine):
+    node.config.write_text("devices: {exclude: ['0000:03:00.0']}")
+    machine.add_card(0, "amdgpu")
+    node.start(None)
+    machine.remove_card(0)
+    machine.add_card(1, "amdgpu")
+    until(lambda: places(node.gpus()) == [(0, "amd", "04")])

@@ -297,3 +297,10 @@ def test_topology_has_pcie_paths_links_and_numa(node):
     assert {(peer["links"], peer["through_switch"]) for peer in first["peers"]} == {(18, True)}
     node.sim("set", "active_links=17", "--gpu", "1")
     until(lambda: node.api("/v1/topology")["gpus"][0]["peers"][0]["links"] == 17)
+
+
+def test_a_gpu_that_shows_no_nvlink_has_no_link_traffic_though_gpm_says_zero(node):
+    values = "sm_active_ratio: 0.5, link_tx_bytes_per_second: 0, link_rx_bytes_per_second: 0"
+    gpu = only_gpu(node, f"gpus: [{{values: {{{values}}}}}]")
+    assert gpu["metrics"]["sm_active_ratio"] == 0.5
+    assert gpu["missing"]["link_tx_bytes_per_second"] == "not_supported"

@@ -96,3 +96,30 @@ def test_a_card_that_drives_a_display_is_not_left_alone(node, machine):
     node.start(None)
     node.gpu_when(0, lambda gpu: gpu["suspended"])
     assert not node.gpus()[1]["suspended"]
+
+
+def test_sleep_does_not_cure_a_gpu(node):
+    node.start(laptop(node, "i915", 1, 0.5))
+    node.sim("set", "memory_health_code=2")
+    node.gpus_when_health_is("failed")
+    node.sim("set", "load=0")
+    assert node.gpu_when(0, lambda gpu: gpu["suspended"])["health"] == "failed"
+
+
+def test_a_high_clock_keeps_a_gpu_whose_work_is_unseen_from_being_left_alone(node, machine):
+    node.config.write_text("collect: {disable: [processes]}")
+    for number, megahertz in enumerate([300, 2400]):
+        files = {"power/control": "auto", "power/runtime_status": "active"}
+        gt = f"drm/card{number}/gt/gt0"
+        files |= {f"{gt}/rps_act_freq_mhz": megahertz, f"{gt}/rps_RP0_freq_mhz": 2400}
+        machine.add_card(number, "i915", files | {"power/autosuspend_delay_ms": 50000})
+    node.start(None)
+    node.gpu_when(0, lambda gpu: gpu["suspended"])
+    assert not node.gpus()[1]["suspended"]
+
+
+def test_a_sleeping_xe_gpus_processes_are_listed_without_their_fdinfo(node, machine):
+    machine.add_card(0, "xe", {"power/runtime_status": "suspended"})
+    machine.open_client(50, 9, "", "card0", "systemd-logind")
+    machine.open_client(200, 9, "", "card0", "gnome-shell")
+    assert [process["pid"] for process in node.json("list")["gpus"][0]["processes"]] == [200]

@@ -5,6 +5,19 @@
 #include "model/xid.h"
 
 namespace gpuward::agent {
+namespace {
+
+bool AllSensorsFail(const Readings& readings) {
+  int failed = 0;
+  for (const Metric sensor : {Metric::kTemperature, Metric::kHotspotTemperature, Metric::kPower,
+                              Metric::kEnergy, Metric::kCoreClock}) {
+    if (readings[sensor]) return false;
+    failed += static_cast<int>(IsAbsent(readings[sensor], Missing::kError));
+  }
+  return failed > 1;
+}
+
+}  // namespace
 
 Finding FindingFor(Vendor vendor, const snapshot::Fault& fault, int last_xid) {
   std::string message = fault.message;
@@ -45,7 +58,7 @@ Finding FindingForVanished(const DriverStatus& driver) {
       {"driver_unavailable", "its driver is unusable: " + driver.message, "run `gpuward doctor`"}};
 }
 
-std::vector<Finding> FindingsIn(const Readings& readings) {
+std::vector<Finding> FindingsIn(Vendor vendor, const Readings& readings) {
   constexpr double kReboot = 2;
   constexpr double kDrainPeerTraffic = 3;
   constexpr double kDegradedMemory = 1;
@@ -68,6 +81,14 @@ std::vector<Finding> FindingsIn(const Readings& readings) {
     findings.push_back(
         {Health::kFailed,
          {"row_remap_failed", "a bad memory row could not be replaced", "have the GPU replaced"}});
+  }
+  // NVML's probe makes a fault of this. amdgpu does it for some seconds in every reset.
+  if (vendor != Vendor::kNvidia && AllSensorsFail(readings)) {
+    findings.push_back(
+        {Health::kWarning,
+         {"sensors_failing", "the driver fails every read of a sensor, as it does during a reset",
+          "look in the kernel log; if it lasts, reboot"},
+         std::chrono::seconds(10)});
   }
   if (readings.IsSet(Metric::kWedged)) {
     findings.push_back({Health::kFailed,

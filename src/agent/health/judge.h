@@ -11,6 +11,8 @@ namespace gpuward::agent {
 struct Finding {
   Health health;
   Reason reason;
+  std::optional<std::chrono::seconds> fails_after =
+      {};  ///< If it lasts so long, the GPU has failed.
 };
 
 /// `last_xid` is 0 if the GPU has raised none.
@@ -20,6 +22,6 @@ Finding FindingFor(Vendor vendor, const snapshot::Fault& fault, int last_xid);
 Finding FindingForVanished(const DriverStatus& driver);
 
 /// Only what the driver itself states. None of it is remembered once the driver stops saying so.
-std::vector<Finding> FindingsIn(const Readings& readings);
+std::vector<Finding> FindingsIn(Vendor vendor, const Readings& readings);
 
 }  // namespace gpuward::agent

@@ -42,6 +42,7 @@ class DeviceFilter {
   /// One for each rule that matches nothing, and for each index that has moved off its card.
   std::vector<std::string> Warnings(std::span<const Gpu> present) const;
 
+  bool HasUnpinnedIndex() const { return pins_.by_index.size() < indices_.size(); }
   const Pins& CurrentPins() const { return pins_; }
 
  private:

@@ -37,6 +37,8 @@ void Conclude(Gpu& gpu, const std::vector<Finding>& findings, const Gpu* before,
     }
     if (earlier) {
       reason.since = earlier->since;
+      if (finding.fails_after && now - reason.since >= *finding.fails_after)
+        gpu.health = std::max(gpu.health, Health::kFailed);
     } else {
       LogWarning("{} is {}: {}", Designation(gpu), Word(finding.health), reason.message);
     }
@@ -55,14 +57,17 @@ bool CountIsKnown(const Supervisor& supervisor) {
 
 }  // namespace
 
-std::vector<Gpu> PresentGpus(const Supervisors& supervisors) {
+std::vector<Gpu> PresentGpus(const Supervisors& supervisors, const std::set<Vendor>& awaited) {
   std::vector<Gpu> present;
   int index = 0;
-  for (const auto& [vendor, supervisor] : supervisors) {
-    if (!CountIsKnown(*supervisor)) present.push_back({.vendor = vendor});
-    for (int ordinal = 0; const Slot& slot : supervisor->Slots()) {
+  for (const Vendor vendor : kAll<Vendor>) {
+    const Supervisor* supervisor = supervisors.contains(vendor) ? supervisors.at(vendor) : nullptr;
+    for (int ordinal = 0;
+         const Slot& slot : supervisor ? supervisor->Slots() : std::span<const Slot>()) {
       present.push_back({vendor, index++, ordinal++, slot.identity.value_or(Identity())});
     }
+    if (awaited.contains(vendor) || (supervisor && !CountIsKnown(*supervisor)))
+      present.push_back({.vendor = vendor});
   }
   return present;
 }
@@ -76,9 +81,9 @@ bool Settled(const Supervisors& supervisors) {
   return std::ranges::all_of(supervisors, [](const auto& entry) { return Settled(*entry.second); });
 }
 
-void Inventory::Update(const Supervisors& supervisors, const DeviceFilter& filter, WallTime now) {
+void Inventory::Update(const Supervisors& supervisors, std::vector<Gpu> present,
+                       const DeviceFilter& filter, WallTime now) {
   const bool settled = Settled(supervisors);
-  std::vector<Gpu> present = PresentGpus(supervisors);
   for (const auto& [vendor, supervisor] : supervisors) Recognise(*supervisor, present);
   const bool any =
       std::ranges::any_of(present, [](const Gpu& gpu) { return gpu.index.has_value(); });
@@ -155,7 +160,7 @@ void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<G
     // A probe that has taken over knows nothing of earlier Xids.
     if (Reading& xid = gpu.sample.readings[Metric::kLastXid]) xid = last_xids_[uuid];
     if (gpu.vendor != Vendor::kNvidia) odometers_.Correct(uuid, gpu.sample);
-    Conclude(gpu, FindingsIn(gpu.sample.readings), before, now);
+    Conclude(gpu, FindingsIn(gpu.vendor, gpu.sample.readings), before, now);
   } else {
     if (!before || !before->index) return;  // Nothing is known of it yet.
     gpu.sample = before->sample;

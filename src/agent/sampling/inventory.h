@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,9 @@ namespace gpuward::agent {
 /// In the vendors' order, which is that of the indices.
 using Supervisors = std::map<Vendor, const Supervisor*>;
 
-/// The drivers' GPUs with their identity alone, as the filter takes them.
-std::vector<Gpu> PresentGpus(const Supervisors& supervisors);
+/// The drivers' GPUs with their identity alone, as the filter takes them. The `awaited` vendors may
+/// have more than their driver has listed.
+std::vector<Gpu> PresentGpus(const Supervisors& supervisors, const std::set<Vendor>& awaited);
 
 /// Whether the driver and each of its GPUs has answered, or been given up on.
 bool Settled(const Supervisor& supervisor);
@@ -29,7 +31,7 @@ class Inventory {
   explicit Inventory(std::string sysroot) : sysroot_(std::move(sysroot)) {}
 
   /// Logs each change of health.
-  void Update(const Supervisors& supervisors, const DeviceFilter& filter,
+  void Update(const Supervisors& supervisors, std::vector<Gpu> present, const DeviceFilter& filter,
               std::chrono::system_clock::time_point now);
 
   /// Gives each pair of GPUs its distance, which stands with the later one.

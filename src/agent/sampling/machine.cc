@@ -1,5 +1,7 @@
 #include "agent/sampling/machine.h"
 
+#include <algorithm>
+
 #include "base/file.h"
 #include "base/process.h"
 #include "base/sysfs.h"
@@ -28,6 +30,18 @@ std::vector<Vendor> Machine::DrmVendors() const {
 
 std::vector<int> Machine::CardNumbers() const {
   return NumberedEntries(sysroot + "/sys/class/drm", "card");
+}
+
+std::size_t Machine::CountAmdDevices() const {
+  const std::string devices = sysroot + "/sys/bus/pci/devices/";
+  return std::ranges::count_if(ListDirectory(devices), [&](const std::string& address) {
+    const std::string device = devices + address;
+    if (ReadAttribute(device + "/vendor") != "0x1002" ||
+        !IsGpuClass(ReadAttribute(device + "/class")))
+      return false;
+    const std::string driver = DriverOf(device);
+    return driver.empty() || DrmDriver(driver);
+  });
 }
 
 bool Machine::ShowsSignsOfNvidia() const {

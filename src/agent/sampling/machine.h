@@ -20,6 +20,9 @@ struct Machine {
   /// Whether its kernel module is loaded, or a library that was named by its path is there.
   bool ShowsSignsOfNvidia() const;
 
+  /// AMD's GPUs on PCI that amdgpu drives, or may yet.
+  std::size_t CountAmdDevices() const;
+
   std::string nvml_library;
   std::string level_zero_library;  ///< Empty if it is off.
   std::string sysroot;

@@ -88,6 +88,10 @@ void Sampler::LookForVendors() {
   }
   const bool expected = branches_.size() == 1 || machine_.ShowsSignsOfNvidia();
   if (branches_.at(Vendor::kNvidia)->supervisor.SetExpected(expected)) wake_.After(0s);
+  if (!awaited_.empty()) {
+    ApplyFilter();
+    wake_.After(0s);
+  }
   look_.After(kLookPeriod);
 }
 
@@ -109,8 +113,23 @@ void Sampler::OnReport(Vendor vendor, ProbeId probe, snapshot::Report report) {
   Advance();
 }
 
+// At boot one vendor's driver loads before another's. An index must not be pinned in between.
+std::set<Vendor> Sampler::AwaitedVendors() const {
+  const auto listed = [&](Vendor vendor) {
+    return supervisors_.contains(vendor) ? supervisors_.at(vendor)->Slots().size() : 0;
+  };
+  std::set<Vendor> awaited;
+  if (!filter_.HasUnpinnedIndex() || branches_.size() == 1) return awaited;
+  const bool absent = supervisors_.at(Vendor::kNvidia)->Driver().state == DriverState::kAbsent;
+  if (absent && machine_.ShowsSignsOfNvidia()) awaited.insert(Vendor::kNvidia);
+  if (listed(Vendor::kIntel) > 0 && machine_.CountAmdDevices() > listed(Vendor::kAmd))
+    awaited.insert(Vendor::kAmd);
+  return awaited;
+}
+
 void Sampler::ApplyFilter() {
-  const std::vector<Gpu> present = PresentGpus(supervisors_);
+  awaited_ = AwaitedVendors();
+  const std::vector<Gpu> present = PresentGpus(supervisors_, awaited_);
   filter_.Resolve(present);
   for (const Gpu& gpu : present) {
     const bool watched = !gpu.identity.uuid.empty() && filter_.Admits(gpu, present);
@@ -156,7 +175,7 @@ bool Sampler::IsWorthListing(const DriverStatus& driver) const {
 }
 
 void Sampler::Describe(Node& node) {
-  inventory_.Update(supervisors_, filter_, node.time);
+  inventory_.Update(supervisors_, PresentGpus(supervisors_, awaited_), filter_, node.time);
   if (!disabled_.Has(Collector::kTopology)) inventory_.AddPaths(supervisors_);
   node.gpus = inventory_.Gpus();
   node.agent.warnings.insert(node.agent.warnings.end(), inventory_.Warnings().begin(),

@@ -46,6 +46,7 @@ class Sampler {
   void AddVendor(Vendor vendor);
   void LookForVendors();
   void OnReport(Vendor vendor, ProbeId probe, snapshot::Report report);
+  std::set<Vendor> AwaitedVendors() const;
   void ApplyFilter();
   void Advance();
   bool IsWorthListing(const DriverStatus& driver) const;
@@ -62,6 +63,7 @@ class Sampler {
   Supervisors supervisors_;
   std::vector<int> cards_;
   int looks_left_ = 0;
+  std::set<Vendor> awaited_;
   DeviceFilter filter_{{}, {}};
   Inventory inventory_;
   std::optional<Pins> stored_pins_;

@@ -91,9 +91,10 @@ bool Supervisor::OnDriver(ProbeId id, const DriverStatus& status, int count, Tim
     Stop(id);
     return false;
   }
-  probe.open = true;
+  // A probe speaks of a sound driver again only if its list of GPUs has changed.
+  const bool again = std::exchange(probe.open, true);
   if (id == shared_) opening_patience_.Reset();
-  if (count != std::ssize(slots_)) Enumerate(count, shared_ == id ? id : kNone, now);
+  if (again || count != std::ssize(slots_)) Enumerate(count, shared_ == id ? id : kNone, now);
   return !probe.stopping;
 }
 

@@ -1,6 +1,7 @@
 #include "probe/amd/device.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "probe/amd/sensors.h"
@@ -10,6 +11,9 @@ namespace gpuward::probe::amd {
 namespace {
 
 using drm::SetAttribute;
+
+constexpr double kNoticeableBytes = 16 << 20;
+constexpr std::chrono::seconds kTimeBetweenSweeps{5};
 
 class AmdDevice final : public drm::CardDevice {
  public:
@@ -83,6 +87,7 @@ class AmdDevice final : public drm::CardDevice {
   void ReadSensors(const Round& round, const drm::ClientUse&, Sample& sample) override {
     Readings& readings = sample.readings;
     const GpuMetrics table = sensors_.Read(round, sample.read_at, readings);
+    SweepIfUnexplained(sample);
     round.Read(readings, Metric::kActiveLinks, [&] {
       return Either(table.readings[Metric::kActiveLinks],
                     NonZero(static_cast<double>(own_.xgmi_peers.size())));
@@ -98,6 +103,20 @@ class AmdDevice final : public drm::CardDevice {
       SetAttribute(sample, "vbios_version", Text("vbios_version"));
       SetAttribute(sample, "gpu_metrics_version",
                    table.format == 0 ? "" : fmt::format("{}.{}", table.format, table.revision));
+    }
+  }
+
+  /// Memory that no known process has taken is a sign of one whose turn has not come.
+  void SweepIfUnexplained(const Sample& sample) {
+    const Reading rest =
+        Difference(sample.readings[Metric::kMemoryUsed], Combine(Combination::kSum, kfd_bytes_));
+    if (!rest) return;
+    unexplained_ = std::min(unexplained_, *rest);
+    if (*rest < unexplained_ + kNoticeableBytes || sample.read_at < next_sweep_) return;
+    unexplained_ = *rest;
+    next_sweep_ = sample.read_at + kTimeBetweenSweeps;
+    for (const KfdNode& node : own_.nodes) {
+      if (node.id) kfd_.processes.Sweep(*node.id);
     }
   }
 
@@ -137,6 +156,8 @@ class AmdDevice final : public drm::CardDevice {
   KfdGpu own_;                      // If there are partitions, they are parallel to its nodes.
   std::vector<Reading> kfd_bytes_;  // Likewise.
   std::string compute_mode_;
+  double unexplained_ = HUGE_VAL;
+  std::chrono::nanoseconds next_sweep_{};
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "probe/amd/kfd_processes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/sysfs.h"
 #include "base/text.h"
@@ -22,6 +23,15 @@ std::vector<KfdProcesses::Use> KfdProcesses::On(std::uint64_t node_id,
   }
   const auto found = by_node_.find(node_id);
   return found == by_node_.end() ? std::vector<Use>() : found->second;
+}
+
+void KfdProcesses::Sweep(std::uint64_t node_id) {
+  const std::scoped_lock lock(mutex_);
+  for (auto& [pid, accounts] : by_pid_) {
+    for (Account& account : accounts) {
+      if (std::cmp_equal(account.node_id, node_id) && account.bytes == 0) Read(account);
+    }
+  }
 }
 
 void KfdProcesses::Refresh() {

@@ -28,6 +28,9 @@ class KfdProcesses {
   /// The processes that hold memory on a node. `now` is the time since boot.
   std::vector<Use> On(std::uint64_t node_id, std::chrono::nanoseconds now);
 
+  /// Reads at once what every process holds on the node.
+  void Sweep(std::uint64_t node_id);
+
  private:
   struct Account {
     int pid;

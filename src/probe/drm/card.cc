@@ -43,9 +43,11 @@ bool Card::IsAsleep() const {
   return status == "suspended" || status == "suspending" || status == "resuming";
 }
 
+bool Card::MaySleep() const { return ReadAttribute(device + "/power/control") == "auto"; }
+
 std::optional<std::chrono::milliseconds> Card::SleepDelay() const {
-  if (ReadAttribute(device + "/power/control") != "auto" ||
-      ReadText(device + "/power/runtime_status") != "active" || DrivesDisplay(*this)) {
+  if (!MaySleep() || ReadText(device + "/power/runtime_status") != "active" ||
+      DrivesDisplay(*this)) {
     return std::nullopt;
   }
   const auto delay = ParseInteger(ReadAttribute(device + "/power/autosuspend_delay_ms"));

@@ -16,6 +16,7 @@ struct Card {
   bool IsPresent(bool thorough) const;
 
   bool IsAsleep() const;
+  bool MaySleep() const;
 
   /// An Intel processor's own GPU is always device 2 of bus 0.
   bool IsIntegrated() const { return pci_address.contains(":00:02."); }

@@ -1,7 +1,5 @@
 #include "probe/drm/clients.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <functional>
 
@@ -103,11 +101,11 @@ Sighting Clients::Find(const PartitionNodes& partitions, Duration now) {
     listed_ = list_.Read(minors);
     next_list_ = now + kListPeriodPerPartition * std::ssize(minors);
   }
-  const auto is_ours = [&, self = getpid()](const Descriptor& descriptor) {
+  const auto is_ours = [&](const Descriptor& descriptor) {
     // Where sysfs does not name the render node, only fdinfo can tell whose a descriptor is.
     const bool render = card_.render_minor ? descriptor.minor == card_.render_minor
                                            : descriptor.minor >= kFirstRenderMinor;
-    return descriptor.pid != self &&
+    return descriptor.pid != holders_.OwnPid() &&
            (render || descriptor.minor == card_.number || partitions.contains(descriptor.minor));
   };
   Sighting sighting = listed_ ? *listed_ : holders_.Search(now);
@@ -119,7 +117,8 @@ Sighting Clients::Find(const PartitionNodes& partitions, Duration now) {
 
 std::optional<Clients::Known> Clients::Account(const Descriptor& descriptor, Pass& pass) {
   const auto found = known_.find({descriptor.pid, descriptor.fd});
-  const Known before = found == known_.end() ? Known() : found->second;
+  const Known before =
+      found == known_.end() ? Known{.listed = !descriptor.of_broker} : found->second;
   pass.stirred = pass.stirred || found == known_.end();
   // A data loader's dozens of workers each inherit their parent's descriptor.
   const bool copy = before.client && pass.clients.contains(*before.client);

@@ -1,6 +1,7 @@
 #include "probe/drm/device.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -18,18 +19,17 @@ constexpr double kIdleUtilization = 0.05;
 // Short of the least age at which the agent takes a sample for stale.
 constexpr auto kLongestHeldSample = 8s;
 
-/// Whether the driver has failed every read, as during a reset that does not end.
-bool AllFailed(const Readings& readings) {
-  constexpr std::array kSensors{Collector::kMemory, Collector::kTemperature, Collector::kPower,
-                                Collector::kClocks};
-  bool failed = false;
-  for (const MetricInfo& metric : Catalogue()) {
-    if (metric.pace != Pace::kEveryRound || std::ranges::count(kSensors, metric.collector) == 0)
-      continue;
-    if (readings[metric.id]) return false;
-    failed = failed || IsAbsent(readings[metric.id], Missing::kError);
-  }
-  return failed;
+/// Sleep cures none of these.
+constexpr std::array kVerdicts{Metric::kWedged, Metric::kMemoryHealth, Metric::kFailedLinks};
+
+/// Where work can go unseen, a high clock gives it away.
+bool IsIdle(const Card& card, const ClientUse& use, const Readings& readings) {
+  const Reading& utilization = readings[Metric::kUtilization];
+  if (use.stirred || utilization.value_or(0) >= kIdleUtilization || readings.IsSet(Metric::kWedged))
+    return false;
+  if (utilization && (card.driver == Interface::kAmdgpu || use.sight == Sight::kAll)) return true;
+  return readings[Metric::kCoreClock].value_or(0) <=
+         readings[Metric::kMaxCoreClock].value_or(HUGE_VAL) / 2;
 }
 
 }  // namespace
@@ -67,12 +67,12 @@ std::expected<void, Fault> CardDevice::Read(const Round& round, Sample& sample) 
   } else {
     ReadAwake(round, use, sample);
     if (!card_.IsPresent(false)) return std::unexpected(gone);
-    if (AllFailed(sample.readings)) {
-      return std::unexpected(Fault{FaultKind::kError, "the driver fails every read of a sensor"});
-    }
-    const bool idle =
-        !use.stirred && sample.readings[Metric::kUtilization].value_or(0) < kIdleUtilization;
-    if (rest_.IsDue(idle, now) && rest_.Begin(card_.SleepDelay(), now)) LetGo();
+    // It may have fallen asleep just now, and recent kernels then refuse the reads.
+    if (IsAbsent(sample.readings[Metric::kCoreClock], Missing::kError) && card_.IsAsleep())
+      ShowSuspended(round, sample);
+    if (rest_.IsDue(IsIdle(card_, use, sample.readings), now) &&
+        rest_.Begin(card_.SleepDelay(), now))
+      LetGo();
   }
   CountProcesses(round, std::move(use), sample);
   return {};
@@ -132,6 +132,7 @@ void CardDevice::ShowSuspended(const Round& round, Sample& sample) {
   overdue_ = Pace::kRare;
   if (sample.suspended) return;
   LetGo();
+  const Readings last = sample.readings;
   DropReadings(sample, Missing::kSuspended);
   sample.suspended = true;
   for (const MetricInfo& metric : Catalogue()) {
@@ -140,6 +141,9 @@ void CardDevice::ShowSuspended(const Round& round, Sample& sample) {
     const bool may_have = read_at_ ? !IsAbsent(reading, Missing::kNotSupported)
                                    : !metric.SourceIn(card_.driver).empty();
     if (may_have && round.Enabled(metric.collector)) reading = Absent(Missing::kSuspended);
+  }
+  for (const Metric verdict : kVerdicts) {
+    if (last.IsSet(verdict)) sample.readings[verdict] = last[verdict];
   }
 }
 

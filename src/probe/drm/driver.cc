@@ -36,6 +36,7 @@ Driver::Census CardDriver::TakeCensus() {
                  .version = Join(versions, ", "),
                  .simulation = ReadAttribute(sysroot_ + uapi::kSimulationFile)},
                 static_cast<int>(cards.size())};
+  for (const Card& card : cards) census.roster += card.pci_address + card.pci_id;
   const std::scoped_lock lock(mutex_);
   cards_ = std::move(cards);
   return census;

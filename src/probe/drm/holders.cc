@@ -57,6 +57,10 @@ bool IsBroker(const std::string& process) {
          name == "seatd";
 }
 
+int PidIn(const std::string& proc_root) {
+  return NumberAfter("", LinkTarget(proc_root + "/self")).value_or(getpid());
+}
+
 /// The last PID that the kernel has given out. 0 if it is not known.
 int NewestPid(const std::string& proc_root) {
   const std::string load = ReadAttribute(proc_root + "/loadavg");
@@ -100,10 +104,7 @@ Inspection Inspect(const std::string& proc_root, int pid) {
   return found;
 }
 
-bool HasOurPids(const std::string& proc_root) {
-  return !Exists(proc_root + "/self") ||
-         LinkTarget(proc_root + "/self") == std::to_string(getpid());
-}
+bool HasOurPids(const std::string& proc_root) { return PidIn(proc_root) == getpid(); }
 
 bool IsOpen(const std::string& proc_root, const Descriptor& descriptor) {
   const std::string link = fmt::format("{}/{}/fd/{}", proc_root, descriptor.pid, descriptor.fd);
@@ -115,7 +116,7 @@ Holders::Holders(std::string proc_root)
     : proc_root_(std::move(proc_root)),
       namespaced_(Exists(proc_root_ + "/self") &&
                   ReadAttribute(proc_root_ + "/2/comm") != "kthreadd"),
-      has_our_pids_(HasOurPids(proc_root_)) {}
+      own_pid_(PidIn(proc_root_)) {}
 
 Sighting Holders::Search(Duration now) {
   const std::scoped_lock lock(mutex_);
@@ -145,7 +146,7 @@ void Holders::Recheck(int pid, Duration now) {
 }
 
 void Holders::List(Duration now) {
-  const int newest = has_our_pids_ ? NewestPid(proc_root_) : 0;
+  const int newest = own_pid_ == getpid() ? NewestPid(proc_root_) : 0;
   next_listing_ = now + kListingPeriod - kSameRound;
   if (ListOnlyNewest(newest, now)) return;
 

@@ -72,6 +72,9 @@ class Holders {
 
   const std::string& ProcRoot() const { return proc_root_; }
 
+  /// The caller's, as that /proc numbers it.
+  int OwnPid() const { return own_pid_; }
+
   /// Does the work that is due, and gives all that is known. `now` is the time since boot.
   Sighting Search(std::chrono::nanoseconds now);
 
@@ -105,7 +108,7 @@ class Holders {
 
   const std::string proc_root_;
   const bool namespaced_;
-  const bool has_our_pids_;
+  const int own_pid_;
 
   std::mutex mutex_;
   std::map<int, Seen> processes_;

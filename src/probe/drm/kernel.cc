@@ -22,6 +22,9 @@ namespace gpuward::probe::drm {
 namespace {
 
 constexpr std::size_t kLargestFile = std::size_t{1} << 20;
+constexpr std::size_t kPage = 4096;
+// Some files give only whole lines, and so a little less than a page at a time.
+constexpr std::size_t kLeastOfLongFile = kPage / 2;
 constexpr std::size_t kMostOpenFiles = 512;  // Half of the usual limit.
 constexpr std::chrono::seconds kTimeToKeepOpen{60};
 
@@ -54,11 +57,12 @@ Outcome<Fd> OpenPath(const std::string& path, int flags) {
   return Fd(TRY(Make([&] { return calls.open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY); })));
 }
 
-/// The kernel makes such a file's text anew for each read from its start, and gives a page at most.
-Outcome<std::string> ReadFromStart(const Fd& file) {
+/// The kernel makes such a file's text anew for each read from its start. A read that gives less
+/// than `least` has reached the end.
+Outcome<std::string> ReadFromStart(const Fd& file, std::size_t least = kPage) {
   std::string bytes;
-  std::array<char, 4096> page;
-  for (std::size_t size = page.size(); size == page.size();) {
+  std::array<char, kPage> page;
+  for (std::size_t size = page.size(); size >= least;) {
     size = TRY(
         Make([&] { return calls.pread(file.Get(), page.data(), page.size(), std::ssize(bytes)); }));
     bytes.append(page.data(), size);
@@ -120,7 +124,8 @@ Outcome<std::string> Poll(const std::string& path) {
 }
 
 Outcome<std::string> ReadText(const std::string& path) {
-  return std::string(AttributeText(TRY(ReadFromStart(TRY(OpenPath(path, O_RDONLY))))));
+  return std::string(
+      AttributeText(TRY(ReadFromStart(TRY(OpenPath(path, O_RDONLY)), kLeastOfLongFile))));
 }
 
 Reading ReadNumber(const std::string& path, Unit unit) {

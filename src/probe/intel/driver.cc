@@ -1,7 +1,5 @@
 #include "probe/intel/driver.h"
 
-#include <algorithm>
-
 #include "probe/intel/sensors.h"
 #include "probe/intel/sysman.h"
 #include "probe/intel/tiles.h"
@@ -103,8 +101,7 @@ class IntelDriver final : public drm::CardDriver {
  public:
   IntelDriver(drm::Roots roots, std::string level_zero_library)
       : CardDriver(Vendor::kIntel, std::move(roots)),
-        loader_(std::move(level_zero_library),
-                [this] { return std::ranges::none_of(Cards(), &drm::Card::IsAsleep); }) {}
+        loader_(std::move(level_zero_library), *this) {}
 
  private:
   std::expected<std::unique_ptr<Device>, Fault> OpenCard(drm::Opening opening) override {

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <thread>
 
@@ -70,7 +71,7 @@ Missing MissingFor(ze_result_t result) {
   }
 }
 
-std::expected<LevelZero, std::string> LevelZero::Load(const std::string& name) {
+std::expected<LevelZero, std::string> LevelZero::Load(const std::string& name, bool may_use_core) {
   void* library = dlopen(name.c_str(), RTLD_NOW);
   if (!library)
     return std::unexpected(
@@ -83,6 +84,9 @@ std::expected<LevelZero, std::string> LevelZero::Load(const std::string& name) {
 
   zero.initialised_by = "zesInit";
   Answer<Devices> devices = Initialise(library, "zes");
+  if (!devices && !may_use_core)
+    return std::unexpected(
+        "On xe it needs a Level Zero loader and a compute runtime that have zesInit.");
   if (!devices) {
     // The two ways must not be mixed, so this is set only now.
     setenv("ZES_ENABLE_SYSMAN", "1", 1);
@@ -101,11 +105,17 @@ std::expected<const LevelZero*, LevelZeroLoader::Lack> LevelZeroLoader::Get() {
   if (name_.empty()) return std::unexpected(Lack{Missing::kDisabled, "level_zero_library is off."});
   std::unique_lock lock(mutex_);
   if (!loaded_.valid()) {
-    if (!may_wake_all_()) {
+    const std::vector<drm::Card> cards = driver_.Cards();
+    if (std::ranges::any_of(cards, &drm::Card::IsAsleep)) {
       return std::unexpected(
           Lack{Missing::kSuspended, "Loading Level Zero would wake an Intel GPU that is asleep."});
     }
-    std::packaged_task load([name = name_] { return LevelZero::Load(name); });
+    // The core sets up address spaces for work, and on xe those can keep a GPU awake for good.
+    const bool may_use_core = std::ranges::none_of(cards, [](const drm::Card& card) {
+      return card.driver == Interface::kXe && card.MaySleep();
+    });
+    std::packaged_task load(
+        [name = name_, may_use_core] { return LevelZero::Load(name, may_use_core); });
     loaded_ = load.get_future();
     began_ = std::chrono::steady_clock::now();
     std::thread(std::move(load)).detach();

@@ -5,7 +5,6 @@
 
 #include <chrono>
 #include <expected>
-#include <functional>
 #include <future>
 #include <map>
 #include <mutex>
@@ -14,7 +13,7 @@
 
 #include "base/error.h"
 #include "model/reading.h"
-#include "probe/driver.h"
+#include "probe/drm/driver.h"
 
 namespace gpuward::probe::intel {
 
@@ -90,9 +89,9 @@ Structure Typed(zes_structure_type_t type) {
 }
 
 struct LevelZero {
-  /// Initialises Sysman with `zesInit`, or else the old way, through `zeInit`. That opens every
-  /// Intel GPU. The library is never unloaded. The error is a sentence.
-  static std::expected<LevelZero, std::string> Load(const std::string& name);
+  /// Initialises Sysman with `zesInit`, or else through the core's `zeInit` if it may. That opens
+  /// every Intel GPU. The library is never unloaded. The error is a sentence.
+  static std::expected<LevelZero, std::string> Load(const std::string& name, bool may_use_core);
 
 #define GPUWARD_DECLARE(name) Function<decltype(zes##name)> name;
   GPUWARD_SYSMAN_FUNCTIONS(GPUWARD_DECLARE)
@@ -112,15 +111,15 @@ class LevelZeroLoader {
     std::string why;
   };
 
-  /// An empty name leaves it off. Loading waits until `may_wake_all` says yes.
-  LevelZeroLoader(std::string name, std::function<bool()> may_wake_all)
-      : name_(std::move(name)), may_wake_all_(std::move(may_wake_all)) {}
+  /// An empty name leaves it off. Loading waits until all of the driver's cards are awake.
+  LevelZeroLoader(std::string name, drm::CardDriver& driver)
+      : name_(std::move(name)), driver_(driver) {}
 
   std::expected<const LevelZero*, Lack> Get();
 
  private:
   const std::string name_;
-  const std::function<bool()> may_wake_all_;
+  drm::CardDriver& driver_;
   std::mutex mutex_;
   std::shared_future<std::expected<LevelZero, std::string>> loaded_;
   std::chrono::steady_clock::time_point began_;

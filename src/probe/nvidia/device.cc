@@ -81,8 +81,8 @@ class NvidiaDevice final : public probe::Device {
     } else {
       ReadPcieRates(round, activity, readings);
     }
-    ReadLinkRates(round, activity, readings);
     ReadWiring(nvml_, device_, round, sample);
+    ReadLinkRates(round, activity, readings);
     ReadXids(round, readings);
     if (round.Due(Collector::kSettings, Pace::kRare)) sample.attributes = ReadAttributes();
 
@@ -125,6 +125,10 @@ class NvidiaDevice final : public probe::Device {
 
   void ReadLinkRates(const Round& round, const Readings& activity, Readings& readings) {
     if (!round.Enabled(Collector::kLinks)) return;
+    if (IsAbsent(readings[Metric::kActiveLinks], Missing::kNotSupported)) {  // GPM would say 0.
+      readings[Metric::kLinkTx] = readings[Metric::kLinkRx] = Absent(Missing::kNotSupported);
+      return;
+    }
     if (GpmGives(activity[Metric::kLinkTx])) {
       readings[Metric::kLinkTx] = activity[Metric::kLinkTx];
       readings[Metric::kLinkRx] = activity[Metric::kLinkRx];

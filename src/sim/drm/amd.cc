@@ -143,10 +143,10 @@ void AddAmd(const Card& card) {
   device.Fixed("serial_number", gpu.serial.View());
   device.Number("gpu_busy_percent", "utilization_ratio", 100);
   device.Number("mem_busy_percent", "memory_busy_ratio", 100);
-  device.Number("mem_info_vram_total", "memory_total_bytes", 1, Effect::kEntersDriver);
-  device.Number("mem_info_vram_used", "memory_used_bytes", Effect::kEntersDriver,
+  device.Number("mem_info_vram_total", "memory_total_bytes", 1, Effect::kNone);
+  device.Number("mem_info_vram_used", "memory_used_bytes", Effect::kNone,
                 [&gpu](double now) { return MemoryUsed(gpu, now); });
-  device.Number("mem_info_gtt_used", "host_memory_used_bytes", 1, Effect::kEntersDriver);
+  device.Number("mem_info_gtt_used", "host_memory_used_bytes", 1, Effect::kNone);
   device.Number("pcie_replay_count", "pcie_replays");
   device.Moving("gpu_metrics", Effect::kWakes, [&gpu](double now) { return GpuMetrics(gpu, now); });
   const auto levels = [&](std::string_view name, Key highest) {

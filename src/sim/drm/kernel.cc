@@ -98,8 +98,10 @@ ssize_t ReadFile(int fd, void* buffer, size_t size, off_t offset) {
   if (const int error = Touch(file); error != 0) return Failing(error);
   const Content content = file.content(OwnState()->Now());
   if (!content) return Failing(content.error());
-  return static_cast<ssize_t>(content->copy(static_cast<char*>(buffer), size,
-                                            std::min<std::size_t>(offset, content->size())));
+  std::string_view rest =
+      std::string_view(*content).substr(std::min<std::size_t>(offset, content->size()));
+  if (rest.size() > size) rest = rest.substr(0, rest.rfind('\n', size - 1) + 1);  // Whole lines.
+  return static_cast<ssize_t>(rest.copy(static_cast<char*>(buffer), size));
 }
 
 template <typename Head, typename Entry>
