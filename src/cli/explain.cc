@@ -14,6 +14,7 @@ namespace gpuward::cli {
 namespace {
 
 constexpr std::size_t kReadableWidth = 100;
+constexpr double kNotableAge = 2;  // As of an idle GPU that is being left to fall asleep.
 constexpr std::string_view kPerCore =
     "No vendor exposes the state of single cores or SMs, so there is no per-core figure. The "
     "nearest "
@@ -196,6 +197,9 @@ std::string Detail(const Node& node, const MetricInfo& metric, const Terminal& t
       previous = why;
     } else if (const std::string_view note = NoteOn(gpu, metric.id); !note.empty()) {
       here += fmt::format(". {}", note);
+    }
+    if (const double age = AgeOf(gpu, node.taken_at).value_or(0); reading && age >= kNotableAge) {
+      here += fmt::format(" (last read {:.0f} s ago)", age);
     }
     text += line("GPU " + ShowIndex(gpu), here);
   }

@@ -18,7 +18,8 @@ Tint TintOf(Health health) {
 }
 
 bool HasOnlyHotspot(const Readings& readings) {
-  return !readings[Metric::kTemperature] && readings[Metric::kHotspotTemperature];
+  return IsAbsent(readings[Metric::kTemperature], Missing::kNotSupported) &&
+         readings[Metric::kHotspotTemperature];
 }
 
 /// Without the vendor, or the code name that pci.ids puts first, as in "DG2 [Arc A380]".

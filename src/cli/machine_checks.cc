@@ -23,6 +23,13 @@ struct Maker {
 constexpr auto kMakers = std::to_array<Maker>(
     {{"0x10de", "NVIDIA GPU"}, {"0x1002", "AMD GPU"}, {"0x8086", "Intel GPU"}});
 
+std::string VendorIdOf(const std::string& device) {
+  const std::string id = ReadAttribute(device + "/vendor");
+  return id.empty()
+             ? "0x" + Lower(UeventValue(ReadAttribute(device + "/uevent"), "PCI_ID").substr(0, 4))
+             : id;
+}
+
 struct Card {
   std::string Name() const {
     const auto* maker = std::ranges::find(kMakers, vendor, &Maker::id);
@@ -32,7 +39,7 @@ struct Card {
 
   std::string device;
   std::string place;
-  std::string vendor = ReadAttribute(device + "/vendor");
+  std::string vendor = VendorIdOf(device);
   std::string driver = DriverOf(device);
 };
 
@@ -129,6 +136,12 @@ std::vector<Check> CheckMachine(const config::Config& config) {
     checks.push_back({kFault, "no_such_directory",
                       fmt::format("{} is {}, which does not exist", flag, path),
                       "mount it, or correct the setting"});
+  }
+  if (const std::string& library = config.level_zero_library;
+      library.contains('/') && !Exists(library)) {
+    checks.push_back({kFault, "no_such_library",
+                      fmt::format("--level-zero-library is {}, which does not exist", library),
+                      "correct the setting"});
   }
   bool nvidia = false;
   for (const Card& card : ListCards(config.sysroot)) {

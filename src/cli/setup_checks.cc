@@ -18,9 +18,9 @@ std::string CureFor(const DriverStatus& driver, const config::Config& config,
   if (driver.vendor != Vendor::kNvidia) return "look in the kernel log, and in the agent's";
   switch (driver.state) {
     case DriverState::kAbsent:
-      return "install NVIDIA's driver, or name its library with --nvml-library; start a container "
-             "with "
-             "`--gpus all`; with no GPU, try `gpuward --simulate h100`";
+      return "for NVIDIA's GPUs, install their driver or name its library with --nvml-library, and "
+             "start a container with `--gpus all`; AMD's and Intel's need /sys; with no GPU, try "
+             "`gpuward --simulate mixed`";
     case DriverState::kNotLoaded:
       return "run `modprobe nvidia`; if that fails, rebuild the module for this kernel. The agent "
              "finds it by itself";
@@ -107,6 +107,11 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
     checks.push_back({kOk, "gpus", fmt::format("{} of {} GPUs are ok", sound, node.gpus.size())});
   }
   for (const Gpu& gpu : node.gpus) {
+    // That metric's note says what is wrong with the render node, through which alone it is read.
+    if (const std::string_view obstacle = NoteOn(gpu, Metric::kWedged); !obstacle.empty()) {
+      checks.push_back({kNote, "no_render_node",
+                        fmt::format("{} shows no memory: {}", Designation(gpu), obstacle)});
+    }
     for (const Reason& reason : gpu.reasons) {
       // These have one cause for all GPUs, which has a check of its own.
       if (reason.code == "agent_stale" || reason.code == "driver_unavailable") continue;
@@ -116,14 +121,15 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
            reason.action});
     }
   }
-  NoteWhere(node, checks,
-            {kNote, "not_permitted", "the driver withholds some readings",
-             "run the agent as root; `gpuward explain METRIC` names what each one needs"},
-            [](const Sample& s) {
-              return std::ranges::any_of(Catalogue(), [&](auto& m) {
-                return IsAbsent(s.readings[m.id], Missing::kNotPermitted);
-              });
-            });
+  NoteWhere(
+      node, checks,
+      {kNote, "not_permitted", "the driver withholds some readings",
+       "`gpuward explain METRIC` names what each one needs; most often it is an agent run as root"},
+      [](const Sample& s) {
+        return std::ranges::any_of(Catalogue(), [&](auto& m) {
+          return IsAbsent(s.readings[m.id], Missing::kNotPermitted);
+        });
+      });
   NoteWhere(node, checks,
             {kNote, "processes_hidden",
              "processes cannot be named, as they are in another PID namespace or hidden",

@@ -28,7 +28,7 @@ inline constexpr std::string_view kNeedsPageRetirement =
 inline constexpr std::string_view kBusiestEngine =
     "The busiest engine in the perf PMU, averaged over the tiles. Without the PMU, the busiest "
     "kind "
-    "of engine in the processes' fdinfo.";
+    "of engine in the processes' fdinfo, which lacks those that are out of sight or not yet found.";
 inline constexpr std::string_view kMeanOfEngines =
     "Their mean in the perf PMU, else in the processes' fdinfo.";
 inline constexpr std::string_view kPciLink =

@@ -19,7 +19,11 @@ struct Selector {
 
   /// Whether it names GPUs by a number, which a reordering could move to another card.
   bool IsPositional() const { return by == By::kIndex; }
-  bool NamesPartition() const { return by == By::kUuid && value.starts_with("mig-"); }
+  /// AMD's end like "-cpx3" or "-xcp3", and no GPU's UUID has an x.
+  bool NamesPartition() const {
+    return by == By::kUuid &&
+           (value.starts_with("mig-") || value.contains("px") || value.contains("-xcp"));
+  }
 
   By by = By::kAll;
   std::string text = {};              ///< As written.

@@ -99,6 +99,7 @@ def test_ras_counts_are_read_under_either_name(node, machine, name):
 def test_what_cannot_be_true_is_missing(node, machine):
     hwmon = {"name": "amdgpu", "temp1_label": "junction", "temp1_input": 511000, "power1_cap": 0}
     hwmon |= {"power1_average": 4294967295, "fan1_input": 65535, "freq1_input": "", "pwm1/x": ""}
+    hwmon |= {"power1_input": 65535000000, "freq2_label": "mclk", "freq2_input": 65535000000}
     files = {"gpu_busy_percent": 255, "mem_busy_percent": "busy", "mem_info_vram_total": GIB}
     files |= {"mem_info_vram_used": 2 * GIB, "gpu_metrics": b"\x78\x00\x01\x03" + b"\xff" * 116}
     machine.add_card(0, "amdgpu", files | {f"hwmon/hwmon9/{n}": v for n, v in hwmon.items()})
@@ -109,7 +110,7 @@ def test_what_cannot_be_true_is_missing(node, machine):
         == gpu["missing"]["utilization_ratio"]
         == "error"
     )
-    assert gpu["missing"]["power_watts"] == gpu["missing"]["power_limit_watts"] == "not_supported"
+    assert gpu["missing"]["power_limit_watts"] == "not_supported"
 
 
 def test_a_read_that_fails_costs_only_its_own_value(node):
@@ -173,3 +174,15 @@ def test_in_a_crowd_memory_that_nobody_is_known_to_hold_leads_to_its_process(nod
     fill(kfd / "proc/700", {"vram_6000": GIB})
     fill(device, {"mem_info_vram_used": 2 * GIB})
     metrics_when(node, running_processes=1)
+
+
+def test_sensors_that_come_after_their_card_are_found(node, machine):
+    device = machine.add_card(0, "amdgpu")
+    node.start(None)
+    fill(device / "hwmon/hwmon42", {"name": "amdgpu", "temp1_input": 41000})
+    metrics_when(node, temperature_celsius=41)
+
+
+def test_a_filter_refuses_a_partition(node):
+    node.config.write_text("devices: {exclude: [GPU-3a6ca63057f37c73-dpx1]}")
+    assert "whole GPUs" in node.run("config", "check", status=2).stderr

@@ -102,7 +102,6 @@ CARDS = {
 
 def install(node, machine, name):
     (card,) = unpack("sysfs.tar.gz", f"sysfs/{name}", node.dir).glob("card*")
-    shutil.rmtree(machine.proc / "1")
     return shutil.copytree(card, machine.classes / card.name)
 
 

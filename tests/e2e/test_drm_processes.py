@@ -27,6 +27,7 @@ def test_a_client_counts_once_however_many_descriptors_and_processes_share_it(no
     machine.open_client(50, 9, fdinfo(9, 20), "card0", "systemd-logind")
     machine.open_client(200, 9, fdinfo(9, 20), "card0", "gnome-shell")
     machine.open_client(300, 9, fdinfo(10, 0))
+    machine.open_client(400, 9, fdinfo(11), name="gpuward-probe")
     first, second = node.json("list")["gpus"]
     assert memory_by_pid(first) == {100: 15, 200: 20}
     assert memory_by_pid(second) == {101: 30}
@@ -103,3 +104,10 @@ def test_the_simulators_processes_come_and_go(node, client_list):
     until(lambda: memory_by_pid(node.gpus()[0]) == {pid: 3})
     node.sim("remove-process")
     until(lambda: not node.gpus()[0]["processes"])
+
+
+def test_an_fdinfo_that_cannot_be_read_is_not_an_idle_gpu(node):
+    node.start("arc-i915")
+    node.sim("fault", "denied")
+    gpu = node.gpu_when(0, lambda gpu: gpu["missing"].get("utilization_ratio") == "not_permitted")
+    assert (len(gpu["processes"]), gpu["allocation"]) == (2, "shared")

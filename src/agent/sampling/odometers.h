@@ -17,7 +17,10 @@ class Odometers {
 
  private:
   struct Odometer {
+    double Advance(double count);
+
     double last = 0;
+    double fell_from = 0;  // If `last` was a fall that was taken for a reset.
     double offset = 0;
   };
 

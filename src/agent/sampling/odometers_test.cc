@@ -29,6 +29,11 @@ TEST(Odometers, ASmallStepBackDoesNotDoubleTheCount) {
   EXPECT_THAT(Shown(Metric::kMemoryRead, {1000, 990, 995}), ElementsAre(1000, 1000, 1005));
 }
 
+TEST(Odometers, OneBadReadDoesNotDoubleTheCount) {
+  EXPECT_THAT(Shown(Metric::kEnergy, {1000, 1, 1, 1020, 1030}),
+              ElementsAre(1000, 1001, 1001, 1020, 1030));
+}
+
 TEST(Odometers, ErrorCountsCanBeCleared) {
   EXPECT_THAT(Shown(Metric::kEccCorrectedVolatile, {9, 0}), ElementsAre(9, 0));
 }

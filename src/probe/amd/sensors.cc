@@ -40,7 +40,8 @@ bool CountsEnergy(const drm::Card& card, const GpuMetrics& table) {
 }  // namespace
 
 GpuMetrics Sensors::Read(const Round& round, std::chrono::nanoseconds now, Readings& readings) {
-  if (round.slowest == Pace::kRare) hwmon_ = drm::Hwmon(card_.device, "amdgpu");
+  if (round.slowest == Pace::kRare || !hwmon_.IsThere())
+    hwmon_ = drm::Hwmon(card_.device, "amdgpu");
   GpuMetrics table = ReadTable(round);
   const auto read = [&](Metric metric, auto from_sysfs) {
     round.Read(readings, metric, [&] {
@@ -65,13 +66,16 @@ GpuMetrics Sensors::Read(const Round& round, std::chrono::nanoseconds now, Readi
   read(Metric::kSlowdownTemperature, [&] { return NonZero(hwmon_.Temperature(edge, "crit")); });
   read(Metric::kShutdownTemperature,
        [&] { return NonZero(hwmon_.Temperature(edge, "emergency")); });
-  read(Metric::kInstantPower, [&] { return hwmon_.Read("power1", "input", kMicro); });
+  read(Metric::kInstantPower, [&] { return hwmon_.Read("power1", "input", drm::kMicrowatts); });
   read(Metric::kPower, [&] {
-    return Either(hwmon_.Read("power1", "average", kMicro), readings[Metric::kInstantPower]);
+    return Either(hwmon_.Read("power1", "average", drm::kMicrowatts),
+                  readings[Metric::kInstantPower]);
   });
   read(Metric::kPowerLimit, [&] { return hwmon_.PowerLimit("power1", "cap"); });
-  read(Metric::kCoreClock, [&] { return hwmon_.Read(channel("freq", "sclk", true), "input"); });
-  read(Metric::kMemoryClock, [&] { return hwmon_.Read(channel("freq", "mclk"), "input"); });
+  read(Metric::kCoreClock,
+       [&] { return hwmon_.Read(channel("freq", "sclk", true), "input", drm::kHertz); });
+  read(Metric::kMemoryClock,
+       [&] { return hwmon_.Read(channel("freq", "mclk"), "input", drm::kHertz); });
   read(Metric::kMaxCoreClock, [&] { return ClockLevel(card_.device + "/pp_dpm_sclk", false); });
   read(Metric::kMaxMemoryClock, [&] { return ClockLevel(card_.device + "/pp_dpm_mclk", false); });
   read(Metric::kFanSpeed, [&] { return hwmon_.Read("pwm1", "", {1, 255, 1}); });

@@ -59,7 +59,8 @@ struct Clients::Pass {
   std::map<std::pair<int, std::string>, Process> processes = {};
   std::map<const Process*, EngineUse> use_by_process = {};
   std::map<std::uint64_t, Earlier> clients = {};
-  bool timed = false;  // Some client has engine times.
+  std::optional<Missing> unread = {};  // Why some fdinfo could not be read.
+  bool timed = false;                  // Some client has engine times.
   bool stirred = false;
 };
 
@@ -105,8 +106,7 @@ Sighting Clients::Find(const PartitionNodes& partitions, Duration now) {
     // Where sysfs does not name the render node, only fdinfo can tell whose a descriptor is.
     const bool render = card_.render_minor ? descriptor.minor == card_.render_minor
                                            : descriptor.minor >= kFirstRenderMinor;
-    return descriptor.pid != holders_.OwnPid() &&
-           (render || descriptor.minor == card_.number || partitions.contains(descriptor.minor));
+    return render || descriptor.minor == card_.number || partitions.contains(descriptor.minor);
   };
   Sighting sighting = listed_ ? *listed_ : holders_.Search(now);
   std::erase_if(sighting.descriptors, std::not_fn(is_ours));
@@ -132,8 +132,9 @@ std::optional<Clients::Known> Clients::Account(const Descriptor& descriptor, Pas
   if (pass.figures) {
     const auto text =
         Poll(fmt::format("{}/{}/fdinfo/{}", proc_root, descriptor.pid, descriptor.fd));
-    if (!text) return std::nullopt;
-    client = ParseFdinfo(*text);
+    if (!text && (text.error() == ENOENT || text.error() == ESRCH)) return std::nullopt;
+    if (!text) pass.unread = text.error() == EACCES ? Missing::kNotPermitted : Missing::kError;
+    client = ParseFdinfo(text.value_or(""));
   }
   if (!client) {  // Kernels before 5.19 say nothing, and the process is listed all the same.
     if (!IsOpen(proc_root, descriptor)) return std::nullopt;
@@ -174,16 +175,17 @@ void Clients::Measure(const Client& client, Process& process, Pass& pass) const 
 
 std::expected<EngineUse, Missing> Clients::Conclude(const Pass& pass, Sight sight) {
   if (sight == Sight::kUnfinished || !pass.figures) return std::unexpected(Missing::kStale);
+  if (pass.unread) return std::unexpected(*pass.unread);
   const bool worked = std::ranges::any_of(pass.clients, [](const auto& entry) {
     return Client{.engines = entry.second.engines}.HasWorked();
   });
   if (worked && pass.use_by_process.empty()) return std::unexpected(Missing::kStale);
   if (!pass.timed && !pass.processes.empty()) return std::unexpected(Missing::kNotSupported);
   // With no client in sight, the GPU is idle only if there can be none out of sight.
-  if (!pass.timed && sight != Sight::kAll && (at_rest_.empty() || sight != Sight::kNothing)) {
-    return std::unexpected(sight == Sight::kNothing ? Missing::kNotSupported
-                                                    : Missing::kNotPermitted);
-  }
+  if (!pass.timed && (sight == Sight::kDenied || sight == Sight::kNamespaced))
+    return std::unexpected(Missing::kNotPermitted);
+  if (at_rest_.empty() && (sight == Sight::kNothing || !card_.render_minor))
+    return std::unexpected(Missing::kNotSupported);
   EngineUse sum = at_rest_;
   for (const auto& [process, use] : pass.use_by_process) {
     for (const auto& [name, share] : use) sum[name] += share;

@@ -21,7 +21,7 @@ constexpr int kCostOfDirectory = 4;
 constexpr int kCostOfGlance = 2;
 constexpr double kFirstLookSlice = 50'000;
 constexpr double kPromptPerSecond = 2000;
-constexpr double kTurnsPerSecond = 120;
+constexpr double kTurnsPerSecond = 200;
 constexpr double kLongestSaving = 30;  // Seconds of budget.
 
 constexpr auto kSameRound = 50ms;
@@ -51,14 +51,9 @@ Stamp StampOf(int directory, const char* path) {
   return {status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
 }
 
-bool IsBroker(const std::string& process) {
-  const std::string name = ReadAttribute(process + "/comm");
+bool IsBroker(std::string_view name) {
   return name == "systemd" || name == "systemd-logind" || name.starts_with("elogind") ||
          name == "seatd";
-}
-
-int PidIn(const std::string& proc_root) {
-  return NumberAfter("", LinkTarget(proc_root + "/self")).value_or(getpid());
 }
 
 /// The last PID that the kernel has given out. 0 if it is not known.
@@ -81,22 +76,25 @@ Inspection Inspect(const std::string& proc_root, int pid) {
   const Fd directory(open(links.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   Inspection found{.descriptors = {}, .stamp = StampOf(directory.Get(), "")};
   bool kfd = false;
-  const int error = ForEachEntry(links, [&](std::string_view name) {
+  const int error = ForEachEntry(links, [&](std::string_view entry) {
     if (found.denied) return;
     ++found.links;
-    const std::string link(name);
+    const std::string link(entry);
     std::array<char, 512> buffer;
     const ssize_t size = readlinkat(directory.Get(), link.c_str(), buffer.data(), buffer.size());
     found.denied = size < 0 && errno == EACCES;
     const std::string_view target(buffer.data(), std::max<ssize_t>(size, 0));
     kfd = kfd || target.ends_with("/dev/kfd");
     if (const auto minor = MinorOf(directory.Get(), link.c_str(), target)) {
-      found.descriptors.push_back({pid, NumberAfter("", name).value_or(0), *minor});
+      found.descriptors.push_back({pid, NumberAfter("", entry).value_or(0), *minor});
     }
   });
-  // A process that ends meanwhile is refused in the same way.
-  found.denied = (found.denied || error == EACCES) && Exists(process);
-  const bool broker = !found.descriptors.empty() && IsBroker(process);
+  // A process that ends meanwhile is refused in the same way. Init is often guarded even from root,
+  // and does no work on a GPU.
+  found.denied = (found.denied || error == EACCES) && pid != 1 && Exists(process);
+  const std::string name = found.descriptors.empty() ? "" : ReadAttribute(process + "/comm");
+  if (name == "gpuward-probe") found.descriptors.clear();
+  const bool broker = IsBroker(name);
   for (Descriptor& descriptor : found.descriptors) {
     descriptor.of_broker = broker;
     descriptor.beside_kfd = kfd;
@@ -104,7 +102,9 @@ Inspection Inspect(const std::string& proc_root, int pid) {
   return found;
 }
 
-bool HasOurPids(const std::string& proc_root) { return PidIn(proc_root) == getpid(); }
+bool HasOurPids(const std::string& proc_root) {
+  return NumberAfter("", LinkTarget(proc_root + "/self")).value_or(getpid()) == getpid();
+}
 
 bool IsOpen(const std::string& proc_root, const Descriptor& descriptor) {
   const std::string link = fmt::format("{}/{}/fd/{}", proc_root, descriptor.pid, descriptor.fd);
@@ -116,7 +116,7 @@ Holders::Holders(std::string proc_root)
     : proc_root_(std::move(proc_root)),
       namespaced_(Exists(proc_root_ + "/self") &&
                   ReadAttribute(proc_root_ + "/2/comm") != "kthreadd"),
-      own_pid_(PidIn(proc_root_)) {}
+      has_our_pids_(HasOurPids(proc_root_)) {}
 
 Sighting Holders::Search(Duration now) {
   const std::scoped_lock lock(mutex_);
@@ -146,7 +146,7 @@ void Holders::Recheck(int pid, Duration now) {
 }
 
 void Holders::List(Duration now) {
-  const int newest = own_pid_ == getpid() ? NewestPid(proc_root_) : 0;
+  const int newest = has_our_pids_ ? NewestPid(proc_root_) : 0;
   next_listing_ = now + kListingPeriod - kSameRound;
   if (ListOnlyNewest(newest, now)) return;
 

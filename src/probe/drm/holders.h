@@ -52,6 +52,7 @@ struct Inspection {
   int links = 0;  ///< That were read.
 };
 
+/// A probe, of any agent, is taken to have none.
 Inspection Inspect(const std::string& proc_root, int pid);
 
 /// Whether this /proc numbers processes as the caller's own PID namespace does.
@@ -71,9 +72,6 @@ class Holders {
   explicit Holders(std::string proc_root);
 
   const std::string& ProcRoot() const { return proc_root_; }
-
-  /// The caller's, as that /proc numbers it.
-  int OwnPid() const { return own_pid_; }
 
   /// Does the work that is due, and gives all that is known. `now` is the time since boot.
   Sighting Search(std::chrono::nanoseconds now);
@@ -108,7 +106,7 @@ class Holders {
 
   const std::string proc_root_;
   const bool namespaced_;
-  const int own_pid_;
+  const bool has_our_pids_;
 
   std::mutex mutex_;
   std::map<int, Seen> processes_;

@@ -64,7 +64,7 @@ TEST_F(HoldersTest, InACrowdAnOldProcessIsFoundInItsTurnAndWithinTheBudget) {
   Give(500, 9, "/dev/dri/renderD128");
   const int seconds = SecondsToFind(60);
   EXPECT_GT(seconds, 5);
-  EXPECT_LE(holders.Cost() - first_look, 130 * seconds);
+  EXPECT_LE(holders.Cost() - first_look, 210 * seconds);
 }
 
 TEST_F(HoldersTest, InACrowdAYoungProcessThatOpensItsGpuLateIsFoundSoon) {

@@ -20,6 +20,8 @@ Hwmon::Hwmon(const std::string& device, std::string_view name) {
   }
 }
 
+bool Hwmon::IsThere() const { return Exists(directory_); }
+
 std::string Hwmon::Channel(std::string_view type, std::string_view label) const {
   if (label.empty()) {
     const std::string first = fmt::format("{}1", type);

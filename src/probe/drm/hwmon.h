@@ -10,6 +10,10 @@
 
 namespace gpuward::probe::drm {
 
+/// amdgpu scales the firmware's "all ones" like any value, which these limits catch.
+inline constexpr Unit kMicrowatts{1, 1e6, 10'000};
+inline constexpr Unit kHertz{1, 1, 1e10};
+
 class Hwmon {
  public:
   /// Has no sensors.
@@ -17,6 +21,9 @@ class Hwmon {
 
   /// The device's hwmon that has this name. i915 adds others for its tiles.
   Hwmon(const std::string& device, std::string_view name);
+
+  /// Its number changes when the driver is bound anew, and it can come after the card does.
+  bool IsThere() const;
 
   /// Such as "temp2", for "temp" and "junction". Empty if there is none. The empty label means the
   /// first channel, provided that it has no label.
@@ -27,7 +34,7 @@ class Hwmon {
     return Read(channel, attribute, Celsius(1000));
   }
   Reading PowerLimit(std::string_view channel, std::string_view attribute) const {
-    return NonZero(Read(channel, attribute, kMicro));
+    return NonZero(Read(channel, attribute, kMicrowatts));
   }
 
   Reading FastestFan() const;

@@ -10,12 +10,14 @@ namespace {
 
 // i915 labels nothing. xe measures the whole card, the package alone, or both.
 constexpr auto kWidestFirst = Words("", "card", "pkg");
+constexpr Unit kWatts{.largest = 2000};  // More is a jump of the counter.
 constexpr std::chrono::seconds kLongestEnergyStep{2};
 
 }  // namespace
 
 void Sensors::Read(const Round& round, Sample& sample) {
-  if (round.slowest == Pace::kRare) hwmon_ = drm::Hwmon(card_.device, Word(card_.driver));
+  if (round.slowest == Pace::kRare || !hwmon_.IsThere())
+    hwmon_ = drm::Hwmon(card_.device, Word(card_.driver));
   Readings& readings = sample.readings;
   std::string core = hwmon_.Channel("temp", "pkg");
   if (core.empty()) core = hwmon_.Channel("temp", "");
@@ -54,7 +56,8 @@ void Sensors::ReadEnergy(Sample& sample) {
     return;
   }
   rose_at_ = now;
-  sample.readings[Metric::kPower] = power_.Update(energy, now);
+  const Reading watts = power_.Update(energy, now);
+  sample.readings[Metric::kPower] = watts ? kWatts.Convert(*watts) : watts;
 }
 
 // `crit` is no stand-in: it is twice the limit.

@@ -73,6 +73,8 @@ std::string NoteOnClients(const drm::ClientUse& use, const Engines& engines) {
   const std::string cure(drm::CureFor(use.sight));
   if (engines || engines.error() == Missing::kStale) return "From the processes' fdinfo. " + cure;
   if (engines.error() == Missing::kDisabled) return "fdinfo needs the collector processes.";
+  if (engines.error() != Missing::kNotSupported && cure.empty())
+    return "A process's fdinfo cannot be read.";
   return cure.empty() ? "No process's fdinfo gives engine times." : cure;
 }
 
