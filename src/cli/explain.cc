@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/gpu_table.h"
+#include "cli/metric_reference.h"
 #include "cli/selection.h"
 #include "cli/table.h"
 #include "cli/units.h"
@@ -13,15 +14,7 @@
 namespace gpuward::cli {
 namespace {
 
-constexpr std::size_t kReadableWidth = 100;
 constexpr double kNotableAge = 2;  // As of an idle GPU that is being left to fall asleep.
-constexpr std::string_view kPerCore =
-    "No vendor exposes the state of single cores or SMs, so there is no per-core figure. The "
-    "nearest "
-    "is sm_active_ratio, the share of SMs that are at work.";
-constexpr std::string_view kTopologyCollector =
-    "NUMA node, CPUs, PCIe paths and linked peers; see `gpuward topology`";
-
 bool AsksForCores(std::string_view topic) {
   return topic == "core" || topic == "cores" || topic == "sms" || topic.starts_with("per_core") ||
          topic.starts_with("per_sm") || topic.starts_with("core_util") ||
@@ -81,32 +74,6 @@ std::string WhyMissing(const Gpu& gpu, const MetricInfo& metric, Missing reason)
       break;
   }
   return "The driver's call failed, or gave a value that cannot be true.";
-}
-
-/// Each different way in which the vendor's GPUs measure it, after the names of those that do so.
-std::vector<std::pair<std::string, std::string_view>> SourcesOn(Vendor vendor,
-                                                                const MetricInfo& metric) {
-  std::vector<std::pair<std::string, std::string_view>> sources;
-  for (const Interface interface : kAll<Interface>) {
-    const std::string_view source = metric.SourceIn(interface);
-    if (VendorOf(interface) != vendor || source.empty()) continue;
-    if (!sources.empty() && sources.back().second == source) {
-      sources.back().first += fmt::format(", {}", Word(interface));
-    } else {
-      sources.emplace_back(Word(interface), source);
-    }
-  }
-  return sources;
-}
-
-/// Empty if the vendor's GPUs have no source.
-std::string SourceOn(Vendor vendor, const MetricInfo& metric) {
-  std::vector<std::string> texts;
-  for (const auto& [names, source] : SourcesOn(vendor, metric)) {
-    texts.push_back(vendor == Vendor::kIntel ? fmt::format("{}: {}", names, source)
-                                             : std::string(source));
-  }
-  return Join(texts, " ");
 }
 
 Result<std::vector<const MetricInfo*>> MetricsAbout(const std::string& topic) {
@@ -236,21 +203,6 @@ std::string Overview(const Node& node, const Terminal& terminal) {
          terminal.Wrap("`gpuward explain METRIC` says how one is measured, and why it is missing.");
 }
 
-std::string MarkdownRow(const MetricInfo& metric) {
-  std::vector<std::string> sources;
-  for (const Vendor vendor : kAll<Vendor>) {
-    for (const auto& [names, source] : SourcesOn(vendor, metric)) {
-      sources.emplace_back(Trim(fmt::format("**{}**: {} {}", names, source,
-                                            vendor == Vendor::kNvidia ? metric.needs : "")));
-    }
-  }
-  return fmt::format("| `{}`{}{} | {}, {} | {} {} | {} | {} |\n", metric.key,
-                     metric.AppliesTo(Level::kPartition) ? " P" : "", metric.per_tile ? " T" : "",
-                     Word(metric.kind), Word(metric.pace), metric.meaning, metric.caveat,
-                     Join(sources, "<br>"),
-                     Trim(fmt::format("{} {}", metric.dcgm.name, metric.xpum.name)));
-}
-
 }  // namespace
 
 Result<ExitStatus> Explain(const Invocation& invocation, const std::string& topic) {
@@ -273,39 +225,6 @@ Result<ExitStatus> Explain(const Invocation& invocation, const std::string& topi
   terminal.columns = std::min(terminal.columns, kReadableWidth);
   if (!note.empty()) text += "\n" + terminal.Wrap(note, Tint::kNone, 0);
   for (const MetricInfo* metric : metrics) text += Detail(node, *metric, terminal);
-  return Print(text);
-}
-
-Result<ExitStatus> ExplainInMarkdown() {
-  const Terminal page{.columns = kReadableWidth};
-  std::string text = "# Metrics\n\n" +
-                     page.Wrap(
-                         "`gpuward explain --markdown` makes this page from the catalogue. A key "
-                         "is what JSON has under `metrics`; "
-                         "[prometheus.md](prometheus.md) gives its name there. Each heading is a "
-                         "collector that `collect.disable` can switch off. "
-                         "Keys marked P are also given for each partition, and those marked T for "
-                         "each tile. A source that is named here may still be missing on one GPU "
-                         "or kernel: `gpuward explain KEY` says why.",
-                         Tint::kNone, 0) +
-                     "\n" + page.Wrap(kPerCore, Tint::kNone, 0);
-  for (const Collector collector : kAll<Collector>) {
-    text += fmt::format("\n## {}\n\n", Word(collector));
-    if (collector == Collector::kTopology) {
-      text += fmt::format("{}.\n", kTopologyCollector);
-      continue;
-    }
-    text += "| Key | Kind, pace | Meaning | Given by | In the dialects |\n|---|---|---|---|---|\n";
-    for (const MetricInfo& metric : Catalogue()) {
-      if (metric.collector == collector) text += MarkdownRow(metric);
-    }
-  }
-  text += "\n## Only in the dcgm dialect\n\n| DCGM name | Meaning |\n|---|---|\n";
-  for (const DcgmField& field : DcgmFields()) {
-    if (!field.metric)
-      text += fmt::format("| {} | {}{} |\n", field.dcgm.name, field.meaning,
-                          field.text ? " A label." : "");
-  }
   return Print(text);
 }
 

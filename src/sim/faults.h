@@ -5,6 +5,8 @@
 #include <csignal>
 #include <thread>
 
+#include "sim/state.h"
+
 namespace gpuward::sim {
 
 template <typename Condition>
@@ -15,6 +17,14 @@ void HangWhile(Condition hanging) {
 inline void Crash() {
   signal(SIGSEGV, SIG_DFL);
   raise(SIGSEGV);
+}
+
+/// Hangs or crashes if that is the GPU's fault.
+inline void HangOrCrash(const Gpu& gpu, Fault fault) {
+  if (fault == Fault::kCrash) Crash();
+  if (fault == Fault::kHang || fault == Fault::kHangLocked || fault == Fault::kHangForever) {
+    HangWhile([&] { return fault == Fault::kHangForever || gpu.fault == fault; });
+  }
 }
 
 }  // namespace gpuward::sim

@@ -53,7 +53,7 @@ Result<> LayTree(const std::string& directory, State& state) {
   }
 
   const auto place = [&](const std::string& path) -> Result<std::string> {
-    const std::string full = fmt::format("{}/{}", directory, path);
+    std::string full = fmt::format("{}/{}", directory, path);
     if (!Exists(DirectoryOf(full))) TRY(MakeDirectories(DirectoryOf(full), 0755));
     return full;
   };

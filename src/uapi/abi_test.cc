@@ -4,6 +4,7 @@
 #include <xe_drm.h>
 
 #include <cstddef>
+#include <utility>
 
 #include <gtest/gtest.h>
 
@@ -14,7 +15,7 @@ namespace {
 
 #define EXPECT_FIELD(ours, our_field, theirs, their_field)             \
   EXPECT_EQ(offsetof(ours, our_field), offsetof(theirs, their_field)); \
-  EXPECT_EQ(sizeof(ours{}.our_field), sizeof(theirs{}.their_field))
+  EXPECT_EQ(sizeof(std::declval<ours>().our_field), sizeof(std::declval<theirs>().their_field))
 
 TEST(Abi, I915IsDeclaredAsTheKernelHasIt) {
   EXPECT_EQ(i915::kQuery, DRM_IOCTL_I915_QUERY);

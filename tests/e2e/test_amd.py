@@ -147,12 +147,8 @@ def test_a_card_that_pci_ids_lacks_goes_by_its_own_name_or_its_id(node, machine)
     )
     machine.add_card(1, "amdgpu", pci_id="1002:FFF1")
     machine.add_card(2, "amdgpu", pci_id="1002:FFF2")
-    fill(
-        machine.root,
-        {
-            "usr/share/hwdata/pci.ids": "1001  X\n\tfff1  No\n1002  AMD\n# c\n\t\tfff1 1  No\n\tfff2  Yes\r"
-        },
-    )
+    ids = "1001  X\n\tfff1  No\n1002  AMD\n# c\n\t\tfff1 1  No\n\tfff2  Yes\r"
+    fill(machine.root, {"usr/share/hwdata/pci.ids": ids})
     names = [gpu["name"] for gpu in node.json("list")["gpus"]]
     assert names == ["AMD Instinct \x1b[31mMI999", "AMD GPU 1002:fff1", "AMD Yes"]
     assert "\x1b" not in node.run("list").stdout

@@ -65,9 +65,14 @@ def test_a_vendor_that_has_no_card_has_no_probe_and_is_not_missed(node):
 
 @pytest.mark.parametrize(
     ("gpus", "fault", "health"),
-    [("0-1", "hang", "unresponsive"), ("2-3", "hang", "unresponsive"), ("4-5", "hang", "unresponsive"),
-     ("3", "crash", "failed"), ("3", "error", "failed")],
-)  # fmt: skip
+    [
+        ("0-1", "hang", "unresponsive"),
+        ("2-3", "hang", "unresponsive"),
+        ("4-5", "hang", "unresponsive"),
+        ("3", "crash", "failed"),
+        ("3", "error", "failed"),
+    ],
+)
 def test_a_fault_of_one_vendors_leaves_the_others_reporting(node, gpus, fault, health):
     node.start("mixed")
     node.sim("fault", fault, "--gpu", gpus)
@@ -115,7 +120,10 @@ def test_an_excluded_card_is_not_read_and_the_others_keep_their_indices(node):
     assert max(before) <= 1
 
 
-LATE = "{driver: not-loaded, gpus: [{}, {kernel_driver: amdgpu}, {kernel_driver: amdgpu}, {kernel_driver: xe}]}"
+LATE = """
+driver: not-loaded
+gpus: [{}, {kernel_driver: amdgpu, count: 2}, {kernel_driver: xe}]
+"""
 
 
 def test_an_index_withholds_what_it_may_mean_until_a_late_driver_has_counted(node):

@@ -127,17 +127,11 @@ std::optional<Clients::Known> Clients::Account(const Descriptor& descriptor, Pas
   if ((copy || (rocm && !before.listed)) && pass.now - before.read_at < kTimeToTrustUnlisted)
     return before;
 
-  const std::string& proc_root = holders_.ProcRoot();
-  std::optional<Client> client;
-  if (pass.figures) {
-    const auto text =
-        Poll(fmt::format("{}/{}/fdinfo/{}", proc_root, descriptor.pid, descriptor.fd));
-    if (!text && (text.error() == ENOENT || text.error() == ESRCH)) return std::nullopt;
-    if (!text) pass.unread = text.error() == EACCES ? Missing::kNotPermitted : Missing::kError;
-    client = ParseFdinfo(text.value_or(""));
-  }
+  const std::optional<std::string> fdinfo = ReadFdinfo(descriptor, pass);
+  if (!fdinfo) return std::nullopt;
+  const std::optional<Client> client = ParseFdinfo(*fdinfo);
   if (!client) {  // Kernels before 5.19 say nothing, and the process is listed all the same.
-    if (!IsOpen(proc_root, descriptor)) return std::nullopt;
+    if (!IsOpen(holders_.ProcRoot(), descriptor)) return std::nullopt;
     if (before.listed) pass.ProcessOf(descriptor);
     return before;
   }
@@ -152,6 +146,16 @@ std::optional<Clients::Known> Clients::Account(const Descriptor& descriptor, Pas
   known.listed = client->HasWorked() || (!rocm && client->memory_bytes != 0);
   if (known.listed) Measure(*client, pass.ProcessOf(descriptor), pass);
   return known;
+}
+
+std::optional<std::string> Clients::ReadFdinfo(const Descriptor& descriptor, Pass& pass) const {
+  if (!pass.figures) return "";
+  const auto text =
+      Poll(fmt::format("{}/{}/fdinfo/{}", holders_.ProcRoot(), descriptor.pid, descriptor.fd));
+  if (text) return *text;
+  if (text.error() == ENOENT || text.error() == ESRCH) return std::nullopt;
+  pass.unread = text.error() == EACCES ? Missing::kNotPermitted : Missing::kError;
+  return "";
 }
 
 void Clients::Measure(const Client& client, Process& process, Pass& pass) const {

@@ -56,6 +56,8 @@ class Clients {
   Sighting Find(const PartitionNodes& partitions, Duration now);
   /// None if the descriptor has closed.
   std::optional<Known> Account(const Descriptor& descriptor, Pass& pass);
+  /// Likewise. Empty if it may not or cannot be read.
+  std::optional<std::string> ReadFdinfo(const Descriptor& descriptor, Pass& pass) const;
   void Measure(const Client& client, Process& process, Pass& pass) const;
   std::expected<EngineUse, Missing> Conclude(const Pass& pass, Sight sight);
 

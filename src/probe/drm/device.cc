@@ -87,7 +87,7 @@ ClientUse CardDevice::ReadProcesses(const Round& round, bool may_wake, Sample& s
   return use;
 }
 
-void CardDevice::CountProcesses(const Round& round, ClientUse use, Sample& sample) const {
+void CardDevice::CountProcesses(const Round& round, ClientUse use, Sample& sample) {
   sample.processes = std::move(use.processes);
   if (!round.Enabled(Collector::kProcesses)) return;
   Reading& count = sample.readings[Metric::kRunningProcesses];

@@ -46,7 +46,7 @@ class CardDevice : public Device {
 
  private:
   ClientUse ReadProcesses(const Round& round, bool may_wake, Sample& sample);
-  void CountProcesses(const Round& round, ClientUse use, Sample& sample) const;
+  static void CountProcesses(const Round& round, ClientUse use, Sample& sample);
   void Describe(const Round& round, Sample& sample) const;
   void ReadAwake(Round round, const ClientUse& use, Sample& sample);
   void ShowSuspended(const Round& round, Sample& sample);

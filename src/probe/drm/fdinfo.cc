@@ -35,30 +35,9 @@ std::optional<double> MemoryIn(const Regions& regions) {
   return std::nullopt;
 }
 
-}  // namespace
-
-bool Client::HasWorked() const {
-  return std::ranges::any_of(engines, [](const auto& entry) { return entry.second.busy > 0; });
-}
-
-std::optional<Client> ParseFdinfo(std::string_view text) {
-  Client client;
-  std::optional<std::uint64_t> id;
-  Counts capacities;
-  Counts busy_cycles;
-  Counts all_cycles;
-  Regions regions;
-  for (const std::string_view line : Split(AttributeText(text), '\n')) {
-    const std::size_t colon = line.find(':');
-    if (!line.starts_with("drm-") || colon == std::string_view::npos) continue;
-    std::string_view key = line.substr(4, colon - 4);
-    const std::string_view value = Trim(line.substr(colon + 1));
-    if (key == "pdev") client.pci_address = Lower(value);
-
-    const std::size_t space = std::min(value.find_first_of(" \t"), value.size());
-    const std::optional<std::uint64_t> number = ParseUnsigned(value.substr(0, space));
-    const std::string_view unit = Trim(value.substr(space));
-    if (!number || *number == UINT64_MAX) continue;
+/// The numbers of an fdinfo, sorted by what they are.
+struct Entries {
+  void Add(std::string_view key, std::uint64_t number, std::string_view unit) {
     const auto takes = [&](std::string_view prefix) {
       const bool matches = key.starts_with(prefix);
       if (matches) key.remove_prefix(prefix.size());
@@ -67,28 +46,58 @@ std::optional<Client> ParseFdinfo(std::string_view text) {
     if (key == "client-id") {
       id = number;
     } else if (takes("engine-capacity-")) {
-      capacities[std::string(key)] = *number;
+      capacities[std::string(key)] = number;
     } else if (takes("engine-")) {
       // amdgpu gives two of its blocks the same name.
-      if (unit == "ns") client.engines[std::string(key)].busy += *number;
+      if (unit == "ns") nanoseconds[std::string(key)] += number;
     } else if (takes("cycles-")) {
-      busy_cycles[std::string(key)] = *number;
+      busy_cycles[std::string(key)] = number;
     } else if (takes("total-cycles-")) {
-      all_cycles[std::string(key)] = *number;
-    } else if (const auto bytes = ParseBytes(*number, unit)) {
+      all_cycles[std::string(key)] = number;
+    } else if (const auto bytes = ParseBytes(number, unit)) {
       const auto* way = std::ranges::find_if(kMemoryKeys, takes);
       if (way != kMemoryKeys.end()) regions[way - kMemoryKeys.begin()][key] = *bytes;
     }
   }
-  if (!id) return std::nullopt;
 
-  for (const auto& [name, busy] : busy_cycles) {
-    if (all_cycles.contains(name)) client.engines[name] = {busy, all_cycles[name]};
+  std::optional<std::uint64_t> id;
+  Counts capacities;
+  Counts nanoseconds;
+  Counts busy_cycles;
+  Counts all_cycles;
+  Regions regions;
+};
+
+}  // namespace
+
+bool Client::HasWorked() const {
+  return std::ranges::any_of(engines, [](const auto& entry) { return entry.second.busy > 0; });
+}
+
+std::optional<Client> ParseFdinfo(std::string_view text) {
+  Client client;
+  Entries entries;
+  for (const std::string_view line : Split(AttributeText(text), '\n')) {
+    const std::size_t colon = line.find(':');
+    if (!line.starts_with("drm-") || colon == std::string_view::npos) continue;
+    const std::string_view key = line.substr(4, colon - 4);
+    const std::string_view value = Trim(line.substr(colon + 1));
+    if (key == "pdev") client.pci_address = Lower(value);
+
+    const std::size_t space = std::min(value.find_first_of(" \t"), value.size());
+    const std::optional<std::uint64_t> number = ParseUnsigned(value.substr(0, space));
+    if (number && *number != UINT64_MAX) entries.Add(key, *number, Trim(value.substr(space)));
+  }
+  if (!entries.id) return std::nullopt;
+
+  for (const auto& [name, busy] : entries.nanoseconds) client.engines[name] = {busy};
+  for (const auto& [name, busy] : entries.busy_cycles) {
+    if (entries.all_cycles.contains(name)) client.engines[name] = {busy, entries.all_cycles[name]};
   }
   for (auto& [name, engine] : client.engines)
-    engine.capacity = std::max<std::uint64_t>(capacities[name], 1);
-  client.id = *id;
-  client.memory_bytes = MemoryIn(regions);
+    engine.capacity = std::max<std::uint64_t>(entries.capacities[name], 1);
+  client.id = *entries.id;
+  client.memory_bytes = MemoryIn(entries.regions);
   return client;
 }
 

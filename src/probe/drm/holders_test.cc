@@ -35,7 +35,8 @@ class HoldersTest : public testing::Test {
   /// Plays rounds of a second until a holder is found, and gives their number.
   int SecondsToFind(int most) {
     for (int second = 1; second <= most; ++second) {
-      if (!holders.Search(now += 1s).descriptors.empty()) return second;
+      now += 1s;
+      if (!holders.Search(now).descriptors.empty()) return second;
     }
     return -1;
   }

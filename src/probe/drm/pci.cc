@@ -30,7 +30,7 @@ Reading Lanes(const std::string& path) {
 /// Empty if that is all there is to see.
 std::string PortToHost(const Card& card) {
   const std::string downstream = DirectoryOf(card.device);
-  const std::string upstream = DirectoryOf(downstream);
+  std::string upstream = DirectoryOf(downstream);
   const std::string vendor = "0x" + card.pci_id.substr(0, 4);
   if (ReadAttribute(downstream + "/vendor") == vendor &&
       ReadAttribute(upstream + "/vendor") == vendor && Exists(DirectoryOf(upstream) + "/vendor")) {

@@ -93,6 +93,7 @@ struct LevelZero {
   /// every Intel GPU. The library is never unloaded. The error is a sentence.
   static std::expected<LevelZero, std::string> Load(const std::string& name, bool may_use_core);
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a member's name.
 #define GPUWARD_DECLARE(name) Function<decltype(zes##name)> name;
   GPUWARD_SYSMAN_FUNCTIONS(GPUWARD_DECLARE)
 #undef GPUWARD_DECLARE

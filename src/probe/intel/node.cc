@@ -1,6 +1,7 @@
 #include "probe/intel/node.h"
 
-#include <cstring>
+#include <algorithm>
+#include <utility>
 
 namespace gpuward::probe::intel {
 namespace {
@@ -14,7 +15,7 @@ template <typename Head, typename Entry>
 std::vector<Entry> EntriesIn(std::string_view answer) {
   Head head;
   if (answer.size() < sizeof head) return {};
-  std::memcpy(&head, answer.data(), sizeof head);
+  answer.copy(reinterpret_cast<char*>(&head), sizeof head);
   answer.remove_prefix(sizeof head);
   std::vector<Entry> entries(std::min<std::size_t>(head.count, answer.size() / sizeof(Entry)));
   answer.copy(reinterpret_cast<char*>(entries.data()), entries.size() * sizeof(Entry));

@@ -90,26 +90,10 @@ int Enter(State& state, Gpu& gpu, bool wakes) {
     if (IsAsleep(state, gpu, OwnDirectory(), state.Now())) ++gpu.wakes;
     gpu.touched_at = state.Now();
   }
-  switch (const Fault fault = gpu.fault) {
-    case Fault::kHang:
-    case Fault::kHangLocked:
-    case Fault::kHangForever:
-      HangWhile([&] { return fault == Fault::kHangForever || gpu.fault == fault; });
-      break;
-    case Fault::kCrash:
-      Crash();
-      break;
-    case Fault::kLost:
-    case Fault::kVanish:
-    case Fault::kError:
-      return ENODEV;
-    case Fault::kDenied:
-      return EACCES;
-    case Fault::kNone:
-    case Fault::kNeedsReset:
-      break;
-  }
-  return 0;
+  const Fault fault = gpu.fault;
+  HangOrCrash(gpu, fault);
+  if (fault == Fault::kDenied) return EACCES;
+  return fault == Fault::kError || !IsOnBus(gpu) ? ENODEV : 0;
 }
 
 double IntelEngine::BusySeconds(const Gpu& gpu, double seconds) const {

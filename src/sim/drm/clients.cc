@@ -72,8 +72,8 @@ void AddClients(const Card& card, const Folder& proc) {
     const Folder folder = proc / std::to_string(process.pid);
     if (!gpu.IsIntel() && process.Has(Context::kCompute)) (folder / "fd").Link("3", "/dev/kfd");
     const auto slot = &process - gpu.processes.data();
-    const std::uint64_t client = std::uint64_t{process.pid} * kMostGpus * kMostPartitions +
-                                 position * kMostPartitions + process.partition;
+    const std::uint64_t client =
+        (process.pid * kMostGpus + position) * kMostPartitions + process.partition;
     // Each client has two descriptors, as after a dup.
     for (const auto copy : {0, 1}) {
       const std::string fd = std::to_string(4 + 2 * (position * kMostProcesses + slot) + copy);

@@ -131,14 +131,18 @@ std::vector<Region> Regions(const Gpu& gpu, double now, void (*describe)(Region&
   return regions;
 }
 
+/// The ioctls pass addresses as numbers.
+template <typename Object>
+Object* At(std::uint64_t address) {
+  return reinterpret_cast<Object*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
 void Deliver(const std::string& answer, std::uint64_t address) {
-  answer.copy(reinterpret_cast<char*>(address),
-              answer.size());  // NOLINT(performance-no-int-to-ptr)
+  answer.copy(At<char>(address), answer.size());
 }
 
 int AskI915(const Gpu& gpu, double now, const i915::Query& query) {
-  auto& item =
-      *reinterpret_cast<i915::QueryItem*>(query.items);  // NOLINT(performance-no-int-to-ptr)
+  i915::QueryItem& item = *At<i915::QueryItem>(query.items);
   const std::string answer = Listed<i915::ListHead>(Regions<i915::MemoryRegion>(
       gpu, now, [](auto& region, std::uint64_t used) { region.unallocated = region.size - used; }));
   const auto length = static_cast<std::int32_t>(answer.size());
@@ -194,7 +198,7 @@ int OpenCounter(std::uint32_t pmu, std::uint64_t event, int /*cpu*/) {
     const std::uint64_t busy =
         on_xe ? std::uint64_t{engine.gt} << 60 | kind << 20 | engine.instance << 12 | 2
               : kind << 12 | engine.instance << 4;
-    if (event != busy && !(on_xe && event == busy + 1)) continue;
+    if (event != busy && (!on_xe || event != busy + 1)) continue;
     const int fd = open(RenderNodePath(*state, gpu, OwnDirectory()).c_str(), O_RDONLY | O_CLOEXEC);
     struct flock awake{};
     awake.l_type = F_RDLCK;

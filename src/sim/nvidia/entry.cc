@@ -42,15 +42,13 @@ Return Suffer(Gpu& gpu, Call call) {
       break;
     case Fault::kHang:
     case Fault::kHangForever:
-      HangWhile([&] { return fault == Fault::kHangForever || gpu.fault == fault; });
+    case Fault::kCrash:
+      HangOrCrash(gpu, fault);
       break;
     case Fault::kHangLocked:
       ++lock_holders;
-      HangWhile([&] { return gpu.fault == fault; });
+      HangOrCrash(gpu, fault);
       --lock_holders;
-      break;
-    case Fault::kCrash:
-      Crash();
       break;
     case Fault::kLost:
     case Fault::kVanish:
