@@ -199,7 +199,7 @@ void Holders::LookAtNewcomers(Duration now) {
     const auto entry = next++;
     auto& [pid, watch] = *entry;
     if (now + kSameRound < watch.due) continue;
-    prompt_budget_ -= Look(pid);
+    prompt_budget_ -= holders_.contains(pid) ? LookIfChanged(pid) : Look(pid);
     if (watch.pause >= kLongestPause && !holders_.contains(pid)) {
       watched_.erase(entry);
     } else {
@@ -220,19 +220,17 @@ void Holders::TakeTurns(Duration now) {
     last_turn_ = next == processes_.end() ? 0 : next->first;
     if (last_turn_ == 0) continue;
     const bool thorough = (last_turn_ + laps_) % kLapsPerThoroughLook == 0;
-    if (!thorough && SeemsUnchanged(last_turn_, next->second)) {
-      turn_budget_ -= kCostOfGlance;
-      cost_ += kCostOfGlance;
-    } else {
-      turn_budget_ -= Look(last_turn_);
-    }
+    turn_budget_ -= thorough ? Look(last_turn_) : LookIfChanged(last_turn_);
   }
 }
 
-bool Holders::SeemsUnchanged(int pid, const Seen& seen) const {
-  return seen.denied ||
-         (seen.stamp.size > 0 &&
-          StampOf(AT_FDCWD, fmt::format("{}/{}/fd", proc_root_, pid).c_str()) == seen.stamp);
+int Holders::LookIfChanged(int pid) {
+  const Seen& seen = processes_[pid];
+  const std::string links = fmt::format("{}/{}/fd", proc_root_, pid);
+  if (!seen.denied && (seen.stamp.size == 0 || StampOf(AT_FDCWD, links.c_str()) != seen.stamp))
+    return Look(pid);
+  cost_ += kCostOfGlance;
+  return kCostOfGlance;
 }
 
 int Holders::Look(int pid) {

@@ -100,7 +100,8 @@ class Holders {
   void Welcome(int pid, Duration now);
   void LookAtNewcomers(Duration now);
   void TakeTurns(Duration now);
-  bool SeemsUnchanged(int pid, const Seen& seen) const;
+  // Each gives its cost.
+  int LookIfChanged(int pid);
   int Look(int pid);
   Sight SightNow() const;
 
