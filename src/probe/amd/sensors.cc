@@ -121,7 +121,8 @@ void Sensors::ReadFromTable(const Round& round, const GpuMetrics& table,
     return !energy || CountsEnergy(card_, table) ? energy : Absent(Missing::kNotSupported);
   });
   round.Read(readings, Metric::kPcieReplays, [&] {
-    return Either(table.readings[Metric::kPcieReplays], Number("pcie_replay_count"));
+    const Reading& tabled = table.readings[Metric::kPcieReplays];
+    return tabled ? tabled : Either(tabled, Number("pcie_replay_count"));
   });
   round.Read(readings, Metric::kLinkTx,
              [&] { return rates_[Metric::kLinkTx].Update(table.link_written_bytes, now); });

@@ -61,6 +61,7 @@ struct Clients::Pass {
   std::map<std::uint64_t, Earlier> clients = {};
   std::optional<Missing> unread = {};  // Why some fdinfo could not be read.
   bool timed = false;                  // Some client has engine times.
+  bool worked = false;                 // Some client has ever used an engine.
   bool stirred = false;
 };
 
@@ -143,7 +144,9 @@ std::optional<Clients::Known> Clients::Account(const Descriptor& descriptor, Pas
   pass.timed = pass.timed || !client->engines.empty();
   for (const auto& [name, time] : client->engines) at_rest_.try_emplace(name, 0);
 
-  known.listed = client->HasWorked() || (!rocm && client->memory_bytes != 0);
+  const bool worked = client->HasWorked();
+  pass.worked = pass.worked || worked;
+  known.listed = worked || (!rocm && client->memory_bytes != 0);
   if (known.listed) Measure(*client, pass.ProcessOf(descriptor), pass);
   return known;
 }
@@ -180,10 +183,7 @@ void Clients::Measure(const Client& client, Process& process, Pass& pass) const 
 std::expected<EngineUse, Missing> Clients::Conclude(const Pass& pass, Sight sight) {
   if (sight == Sight::kUnfinished || !pass.figures) return std::unexpected(Missing::kStale);
   if (pass.unread) return std::unexpected(*pass.unread);
-  const bool worked = std::ranges::any_of(pass.clients, [](const auto& entry) {
-    return Client{.engines = entry.second.engines}.HasWorked();
-  });
-  if (worked && pass.use_by_process.empty()) return std::unexpected(Missing::kStale);
+  if (pass.worked && pass.use_by_process.empty()) return std::unexpected(Missing::kStale);
   if (!pass.timed && !pass.processes.empty()) return std::unexpected(Missing::kNotSupported);
   // With no client in sight, the GPU is idle only if there can be none out of sight.
   if (!pass.timed && (sight == Sight::kDenied || sight == Sight::kNamespaced))
