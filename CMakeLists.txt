@@ -13,7 +13,7 @@ set(GPUWARD_PEERS "" CACHE PATH
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
-foreach(folder base model nvml uapi snapshot config net api probe agent cli sim)
+foreach(folder base model nvml uapi snapshot config net store api probe agent cli sim)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from drm import crowd, partitions
 from node import at_rest, driver_calls, hang, initialisations, list_json, start_up, throughput
 from rig import Bench, free_port
+from usage import accuracy, busy, flat, month, spikes, xids
 
 
 def main() -> None:
@@ -22,6 +23,12 @@ def main() -> None:
         hang,
         partitions,
         crowd,
+        busy,
+        accuracy,
+        spikes,
+        xids,
+        month,
+        flat,
     ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder that holds gpuward")

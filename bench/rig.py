@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import re
 import socket
 import subprocess
 import time
@@ -75,6 +76,18 @@ def report(figure: str, measured: str, target: str, met: bool) -> None:
 def with_probes(agent: int) -> list[Path]:
     probes = Path(f"/proc/{agent}/task/{agent}/children").read_text().split()
     return [Path(f"/proc/{pid}") for pid in (agent, *probes)]
+
+
+def pss_mebibytes(agent: int) -> float:
+    rollups = "".join((path / "smaps_rollup").read_text() for path in with_probes(agent))
+    return sum(map(int, re.findall(r"^Pss: +(\d+)", rollups, re.M))) / 1024
+
+
+def median_milliseconds(bench: Bench, arguments: str, runs: int) -> float:
+    results = bench.dir / "hyperfine.json"
+    timing = ["hyperfine", "-N", "--warmup=20", f"--runs={runs}", f"--export-json={results}"]
+    subprocess.run([*timing, f"'{bench.program}' {arguments}"], check=True, capture_output=True)
+    return 1000 * float(json.loads(results.read_text())["results"][0]["median"])
 
 
 def cpu_seconds(agent: int) -> float:

@@ -68,13 +68,13 @@ unpack_packages() {
 install_node_packages() {
   install_packages clang-19 lld-19 cmake ninja-build ccache libboost1.81-dev libcli11-dev \
     libflatbuffers-dev flatbuffers-compiler libfmt-dev libspdlog-dev libyaml-cpp-dev zlib1g-dev \
-    libze-dev pci.ids
+    libsqlite3-dev libze-dev pci.ids
 }
 
 install_test_packages() {
   install_node_packages
   install_packages libgmock-dev libgtest-dev librapidcheck-dev \
-    python3-pytest iproute2
+    python3-pytest iproute2 libfaketime
 }
 
 # Sets `peers` to an environment with NVIDIA's header and clients, the kernel's headers, a recent

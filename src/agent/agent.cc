@@ -5,10 +5,11 @@
 
 #include <algorithm>
 
-#include "agent/routes.h"
+#include "agent/routes/routes.h"
 #include "api/shapes.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/procfs.h"
 #include "base/time.h"
 #include "base/unix_socket.h"
 #include "config/directories.h"
@@ -19,6 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kShortestMaxAge = 5s;
+constexpr auto kShortestPause = 20ms;
 constexpr auto kHeartbeatSlack = 300ms;
 constexpr auto kTimeToWaitForDetails = 250ms;
 constexpr auto kIdleLife = 5s;
@@ -37,10 +39,15 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
       config_(std::move(config)),
       started_(Now()),
       publisher_(std::move(publisher)),
-      sampler_(loop, setup_.machine, setup_.pin_file, setup_.source == Source::kAgent,
-               [this] { Publish(); }),
+      sampler_(
+          loop, setup_.machine, setup_.pin_file, setup_.source == Source::kAgent,
+          [this] { Publish(); },
+          [this](Xid xid, ProbeId probe) { recorder_.OnXid(std::move(xid), probe); }),
+      attention_(loop, sampler_),
       processes_(setup_.machine.proc_root, setup_.machine.sysroot,
                  loop.Waker([this] { Publish(); })),
+      recorder_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
+                [this] { PublishSoon(); }),
       heartbeat_(loop, [this] { Publish(); }),
       idle_(loop, [this] { LeaveIfIdle(); }),
       leave_(loop, [this] { loop_.Stop(); }) {}
@@ -58,6 +65,8 @@ Agent::~Agent() {
 
 Result<> Agent::Prepare(Fd tcp) {
   TRY(sampler_.Configure(config_));
+  sampler_.Expect(recorder_.TheMonitor().Inventory());
+  recorder_.Configure(config_.policy);
   Serve(TRY(ListenUnix(setup_.runtime_dir + config::kSocketFile)));
   if (tcp) Serve(std::move(tcp));
   return {};
@@ -71,7 +80,8 @@ void Agent::Start() {
 void Agent::Serve(Fd listener) {
   const auto answer = [this](const net::Request& request) {
     const auto leave = [this] { leave_.After(2ms); };
-    return Answer(request, {config_, *node_, phase_ != Phase::kWaiting, *metrics_, leave});
+    return Answer(request, {config_, *node_, phase_ != Phase::kWaiting, *metrics_, sampler_,
+                            attention_, processes_, recorder_, leave});
   };
   net::HttpHandlers handlers{answer, api::Problem, [this] { OnClient(); }};
   servers_.push_back(
@@ -112,25 +122,37 @@ Result<> Agent::Adopt(Result<config::Config> loaded) {
   keep("level_zero_library", &config::Config::level_zero_library);
   keep("simulate", &config::Config::simulate);
   config_ = std::move(next);
+  recorder_.Configure(config_.policy);
   return {};
 }
 
 void Agent::ReapChildren() {
   int status = 0;
-  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) sampler_.OnChildExit(pid, status);
+  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    sampler_.OnChildExit(pid, status);
+    recorder_.TheFeed().OnChildExit(pid, status);
+  }
+}
+
+// A storm of Xids is published no more than fifty times a second.
+void Agent::PublishSoon() {
+  if (std::exchange(publishing_soon_, true)) return;
+  heartbeat_.After(node_ ? node_->taken_at + kShortestPause - SinceBoot() : 0s);
 }
 
 void Agent::Publish() {
-  auto node = std::make_shared<Node>(Node{
-      .name = config_.node_name,
-      .source = setup_.source,
-      .simulation = config_.simulate,
-      .time = std::chrono::system_clock::now(),
-      .boot_id = BootId(),
-      .taken_at = SinceBoot(),
-      .max_age = std::max<std::chrono::nanoseconds>(kShortestMaxAge, 3 * config_.interval),
-      .agent = {getpid(), std::string(Version()), setup_.url, config_.fingerprint, config_.warnings,
-                config_.file, config_error_, config_.nvml_library, config_.sysroot}});
+  static const std::string pid_namespace = OwnPidNamespace();
+  auto node = std::make_shared<Node>(
+      Node{.name = config_.node_name,
+           .source = setup_.source,
+           .simulation = config_.simulate,
+           .time = std::chrono::system_clock::now(),
+           .boot_id = BootId(),
+           .taken_at = SinceBoot(),
+           .max_age = std::max<std::chrono::nanoseconds>(kShortestMaxAge, 3 * config_.interval),
+           .agent = {getpid(), std::string(Version()), setup_.url, config_.fingerprint,
+                     config_.warnings, config_.file, config_error_, config_.nvml_library,
+                     config_.sysroot, pid_namespace}});
   node->agent.warnings.insert(node->agent.warnings.end(), reload_warnings_.begin(),
                               reload_warnings_.end());
   sampler_.Describe(*node);
@@ -139,15 +161,18 @@ void Agent::Publish() {
   }
   Expire(*node, node->taken_at, node->boot_id);
   processes_.Fill(node->gpus, node->taken_at);
-  LogNewWarnings(node->agent.warnings);
 
   const Phase before = phase_;
   if (phase_ != Phase::kComplete) phase_ = std::max(phase_, PhaseNow());
   node->ready = phase_ == Phase::kComplete;
+  recorder_.Take(node);
+  LogNewWarnings(node->agent.warnings);
   node_ = std::move(node);
   metrics_.emplace(node_, Vitals{sampler_.ProbeCount(), config_error_.empty()});
   publisher_->Publish(node_, config_.policy.privacy == config::Privacy::kOwn);
+  publishing_soon_ = false;
   heartbeat_.After(node_->ready ? config_.interval + kHeartbeatSlack : kTimeToWaitForDetails);
+  attention_.OnPublished(*node_, recorder_.TheJobs().HeldGpus());
   if (node_->ready && before != phase_) {
     OnClient();
     setup_.on_ready();

@@ -1,4 +1,5 @@
-// The agent: each round it takes the sampler's GPUs, names their processes, and publishes one
+// The agent: each round it takes the sampler's GPUs, names their processes, has them
+// recorded, and publishes one
 // immutable snapshot, from which every request is then answered.
 #pragma once
 
@@ -9,6 +10,8 @@
 
 #include "agent/metrics/page.h"
 #include "agent/publisher.h"
+#include "agent/recorder.h"
+#include "agent/sampling/attention.h"
 #include "agent/sampling/sampler.h"
 #include "agent/usage/process_table.h"
 #include "config/config.h"
@@ -21,6 +24,7 @@ struct Setup {
   Source source = Source::kAgent;
   std::string runtime_dir;
   std::string pin_file;
+  std::string database;  ///< Empty if nothing is to be stored.
   Machine machine;
   std::string url;
   std::function<void()> on_ready;
@@ -57,6 +61,7 @@ class Agent {
   Result<> Adopt(Result<config::Config> loaded);
   void Serve(Fd listener);
   void Publish();
+  void PublishSoon();
   Phase PhaseNow();
   void LogNewWarnings(const std::vector<std::string>& warnings) const;
   void OnClient();
@@ -73,10 +78,13 @@ class Agent {
 
   std::unique_ptr<Publisher> publisher_;
   Sampler sampler_;
+  Attention attention_;
   ProcessTable processes_;
+  Recorder recorder_;
   std::shared_ptr<const Node> node_;
   std::optional<MetricsPage> metrics_;
   net::Timer heartbeat_;
+  bool publishing_soon_ = false;
   net::Timer idle_;
   net::Timer leave_;
   std::vector<std::unique_ptr<net::HttpServer>> servers_;

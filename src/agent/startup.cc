@@ -58,10 +58,19 @@ Result<> Simulate(const config::Config& config, Setup& setup) {
   machine.kernel_stand_in = directory + "/lib/libgpuward-kernel.so";
   setenv("ZE_ENABLE_ALT_DRIVERS", (directory + "/lib/libze_gpuward.so").c_str(), 1);
   if (config.proc_root.empty()) machine.proc_root = directory + "/proc";
+  if (config.sysroot == "/" || !Exists(machine.kernel_log))
+    machine.kernel_log = directory + "/kmsg";
   // A tree that was named stays, unless the scenario has cards for one of its own.
   if (config.sysroot == "/" || Exists(directory + "/root/sys"))
     machine.sysroot = directory + "/root";
   return {};
+}
+
+/// A simulation's GPUs must never be missed on the real node, nor in another built-in scenario.
+std::string DatabaseName(const std::string& simulate) {
+  if (simulate.empty()) return "/gpuward.db";
+  return config::IsScenarioFile(simulate) ? "/simulated.db"
+                                          : fmt::format("/simulated-{}.db", simulate);
 }
 
 Result<Setup> Prepare(const config::Config& config, Mode mode) {
@@ -69,7 +78,10 @@ Result<Setup> Prepare(const config::Config& config, Mode mode) {
   setup.source = mode == Mode::kOnDemand ? Source::kOnDemand : Source::kAgent;
   setup.runtime_dir = TRY(config::PrepareRuntimeDirectory(config));
   setup.machine = {config.nvml_library, config.level_zero_library, config.sysroot,
-                   config.proc_root.empty() ? "/proc" : config.proc_root};
+                   config.proc_root.empty() ? "/proc" : config.proc_root,
+                   (config.sysroot == "/" ? "" : config.sysroot) + "/dev/kmsg"};
+  if (mode != Mode::kOnDemand)
+    setup.database = config::StateDirectory(config) + DatabaseName(config.simulate);
   // A simulation must never pin the real filter to cards that do not exist.
   const std::string pins = config.simulate.empty() ? "/pins.json" : "/pins-simulated.json";
   setup.pin_file = config::StateDirectory(config) + pins;

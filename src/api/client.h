@@ -1,15 +1,37 @@
-// What gpuward's own programs ask of an agent over its Unix socket. These routes are not public.
+// What gpuward's own programs ask of an agent over its Unix socket. The /internal routes are not
+// public.
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/error.h"
 
 namespace gpuward::api {
 
+inline constexpr std::string_view kStatsRoute = "/v1/stats";
+inline constexpr std::string_view kJobsRoute = "/v1/jobs";
+inline constexpr std::string_view kEventsRoute = "/v1/events";
 inline constexpr std::string_view kSnapshotRoute = "/internal/snapshot";
 inline constexpr std::string_view kYieldRoute = "/internal/yield";
+inline constexpr std::string_view kAttendRoute = "/internal/attend";
+inline constexpr std::string_view kStartJobRoute = "/internal/start-job";
+inline constexpr std::string_view kStopJobRoute = "/internal/stop-job";
+inline constexpr std::string_view kClearRoute = "/internal/clear";
+inline constexpr std::string_view kAcceptRoute = "/internal/accept";
+
+/// A client that accepts this gets encoded records in place of JSON.
+inline constexpr std::string_view kRecordsType = "application/vnd.gpuward.records";
+
+using Parameters = std::vector<std::pair<std::string_view, std::string>>;
+
+/// Gives the encoded answer. A refusal is an error in the agent's words, with the code `ESRCH` if
+/// what was named does not exist.
+Result<std::string> Ask(const std::string& socket, std::string_view method, std::string_view route,
+                        const Parameters& parameters, std::chrono::milliseconds patience);
 
 /// The encoded snapshot, with the processes that the caller may see.
 Result<std::string> FetchSnapshot(const std::string& socket);

@@ -26,19 +26,22 @@ void WriteReadings(JsonWriter& json, const Readings& readings, Level level) {
   });
 }
 
-void WriteIdentity(JsonWriter& json, const Gpu& gpu) {
-  json.Field("index", gpu.index);
-  json.Field("uuid", gpu.identity.uuid);
-  json.Field("vendor", Word(gpu.vendor));
-  json.Key("name").TextOrNull(gpu.identity.name);
-  json.Key("pci_address").TextOrNull(gpu.identity.pci_address);
-}
-
 void WriteReason(JsonWriter& json, const Reason& reason) {
   json.Field("code", reason.code);
+  json.Field("severity", Word(reason.severity));
   json.Field("message", reason.message);
   json.Field("since", FormatTime(reason.since));
   json.Field("action", reason.action);
+}
+
+void WriteOwner(JsonWriter& json, const Owner& owner) {
+  json.Field("kind", Word(owner.kind));
+  json.Field("id", owner.id);
+  if (owner.kind != OwnerKind::kPod) return;
+  json.Key("namespace").TextOrNull(owner.pod_namespace);
+  json.Key("name").TextOrNull(owner.pod_name);
+  json.Key("container").TextOrNull(owner.container_name);
+  json.Key("container_id").TextOrNull(owner.container_id);
 }
 
 void WritePartition(JsonWriter& json, const Partition& partition, const Gpu& gpu) {
@@ -51,19 +54,6 @@ void WritePartition(JsonWriter& json, const Partition& partition, const Gpu& gpu
   WriteReadings(json, partition.readings, Level::kPartition);
 }
 
-void WriteProcess(JsonWriter& json, const Process& process) {
-  json.Field("pid", process.pid);
-  json.Key("name").TextOrNull(process.name);
-  json.Key("user").TextOrNull(process.user);
-  json.Field("uid", process.uid);
-  json.Key("contexts").Array(kAll<ContextKind>, [&](ContextKind kind) {
-    if (process.Has(kind)) json.Value(Word(kind));
-  });
-  json.Key("partition_uuid").TextOrNull(process.partition_uuid);
-  json.Field("memory_used_bytes", process.memory_used_bytes);
-  json.Field("utilization_ratio", process.utilization_ratio);
-}
-
 void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
   const Sample& sample = gpu.sample;
   WriteIdentity(json, gpu);
@@ -74,10 +64,13 @@ void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
     for (const Attribute& attribute : sample.attributes) json.Field(attribute.key, attribute.value);
   });
   json.Field("age_seconds", AgeOf(gpu, now));
-  json.Field("health", Word(gpu.health));
-  json.Key("reasons").Objects(gpu.reasons, [&](const Reason& r) { WriteReason(json, r); });
+  WriteHealth(json, gpu);
   json.Key("compute_mode").TextOrNull(sample.compute_mode ? Word(*sample.compute_mode) : "");
   json.Field("allocation", Word(gpu.allocation));
+  json.Key("claims").Objects(gpu.claims, [&](const Claim& claim) {
+    json.Key("owner").Object([&] { WriteOwner(json, claim.owner); });
+    json.Key("partition_uuid").TextOrNull(claim.partition_uuid);
+  });
   json.Field("suspended", sample.suspended);
   WriteReadings(json, sample.readings, Level::kGpu);
   json.Key("engines").Objects(sample.engines, [&](const Engine& engine) {
@@ -112,6 +105,34 @@ void WriteHeading(JsonWriter& json, const Node& node) {
   json.Field("source", Word(node.source));
   json.Field("simulated", !node.simulation.empty());
   json.Field("time", FormatTime(node.time));
+}
+
+void WriteIdentity(JsonWriter& json, const Gpu& gpu) {
+  json.Field("index", gpu.index);
+  json.Field("uuid", gpu.identity.uuid);
+  json.Field("vendor", Word(gpu.vendor));
+  json.Key("name").TextOrNull(gpu.identity.name);
+  json.Key("pci_address").TextOrNull(gpu.identity.pci_address);
+}
+
+void WriteHealth(JsonWriter& json, const Gpu& gpu) {
+  json.Field("health", Word(gpu.health));
+  json.Key("reasons").Objects(gpu.reasons, [&](const Reason& r) { WriteReason(json, r); });
+  json.Key("notices").Objects(gpu.notices, [&](const Reason& r) { WriteReason(json, r); });
+}
+
+void WriteProcess(JsonWriter& json, const Process& process) {
+  json.Field("pid", process.pid);
+  json.Key("name").TextOrNull(process.name);
+  json.Key("user").TextOrNull(process.user);
+  json.Field("uid", process.uid);
+  json.Key("contexts").Array(kAll<ContextKind>, [&](ContextKind kind) {
+    if (process.Has(kind)) json.Value(Word(kind));
+  });
+  json.Key("partition_uuid").TextOrNull(process.partition_uuid);
+  json.Field("memory_used_bytes", process.memory_used_bytes);
+  json.Field("utilization_ratio", process.utilization_ratio);
+  json.Key("owners").Objects(process.owners, [&](const Owner& o) { WriteOwner(json, o); });
 }
 
 std::string GpusJson(const Node& node, std::chrono::nanoseconds now) {

@@ -18,6 +18,11 @@ std::string TopologyJson(const Node& node);
 /// The fields that open every document about a node.
 void WriteHeading(JsonWriter& json, const Node& node);
 
+// Fields that several documents share.
+void WriteIdentity(JsonWriter& json, const Gpu& gpu);
+void WriteHealth(JsonWriter& json, const Gpu& gpu);
+void WriteProcess(JsonWriter& json, const Process& process);
+
 net::Response JsonResponse(std::string document);
 
 /// An RFC 9457 problem document.

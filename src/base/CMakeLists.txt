@@ -1,9 +1,9 @@
 gpuward_library(base
-  SOURCES error.cc file.cc json_writer.cc log.cc process.cc sysfs.cc text.cc text_file.cc
-          time.cc unicode.cc unix_socket.cc worker.cc yaml.cc
+  SOURCES error.cc file.cc json_writer.cc log.cc moment.cc process.cc procfs.cc quantity.cc
+          sysfs.cc text.cc text_file.cc time.cc unicode.cc unix_socket.cc users.cc worker.cc yaml.cc
   USES fmt::fmt Threads::Threads)
 target_link_libraries(base PRIVATE spdlog::spdlog ${YAML_CPP})
 set_source_files_properties(process.cc PROPERTIES
                             COMPILE_DEFINITIONS GPUWARD_VERSION="${PROJECT_VERSION}")
 
-gpuward_test(base json_writer_test.cc time_test.cc unicode_test.cc yaml_test.cc)
+gpuward_test(base json_writer_test.cc moment_test.cc procfs_test.cc time_test.cc unicode_test.cc yaml_test.cc)

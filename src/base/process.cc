@@ -31,7 +31,8 @@ std::vector<char*> Argv(const std::vector<std::string>& arguments) {
 [[noreturn]] void BecomeChild(const Launch& launch, int null, char* const* argv) {
   setsid();
   // Copies first: a descriptor may sit on the number that another is about to take.
-  std::array<int, 4> wanted{null, launch.output < 0 ? null : launch.output, launch.errors,
+  std::array<int, 4> wanted{launch.input < 0 ? null : launch.input,
+                            launch.output < 0 ? null : launch.output, launch.errors,
                             launch.channel};
   for (int& fd : wanted) fd = fcntl(fd, F_DUPFD, kChannelFd + 1);
   close(kChannelFd);
@@ -44,11 +45,6 @@ std::vector<char*> Argv(const std::vector<std::string>& arguments) {
   sigprocmask(SIG_SETMASK, &none, nullptr);
   execv(argv[0], argv);
   _exit(127);
-}
-
-Result<std::string> Rewound(const Fd& file) {
-  lseek(file.Get(), 0, SEEK_SET);
-  return ReadAll(file.Get(), kLargestOutput, "a program's output");
 }
 
 }  // namespace
@@ -88,6 +84,11 @@ Result<pid_t> Spawn(const Launch& launch) {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (pid < 0) return FailWithCode(code, "cannot start " + launch.arguments[0]);
   return pid;
+}
+
+Result<std::string> Rewound(const Fd& file) {
+  lseek(file.Get(), 0, SEEK_SET);
+  return ReadAll(file.Get(), kLargestOutput, "a program's output");
 }
 
 Result<std::string> Capture(const std::vector<std::string>& arguments) {

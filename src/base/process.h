@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/file.h"
 
 namespace gpuward {
 
@@ -23,6 +24,7 @@ std::string BesideThisProgram(std::string_view name);
 
 struct Launch {
   std::vector<std::string> arguments;  ///< The first is the program's path.
+  int input = -1;                      ///< Its stdin; /dev/null if negative.
   int output = -1;                     ///< Its stdout; /dev/null if negative.
   int errors = 2;                      ///< Its stderr.
   int channel = -1;                    ///< Its descriptor `kChannelFd`, if not negative.
@@ -33,6 +35,9 @@ inline constexpr int kChannelFd = 3;
 /// Starts a child in a session of its own, so that the terminal's signals pass it by. It inherits
 /// the environment, but no signal dispositions and no descriptors besides those named.
 Result<pid_t> Spawn(const Launch& launch);
+
+/// What a child has written to a file in memory, up to 1 MiB.
+Result<std::string> Rewound(const Fd& file);
 
 /// Runs a program to its end and gives its stdout. Its stderr is the error if it fails.
 Result<std::string> Capture(const std::vector<std::string>& arguments);

@@ -17,13 +17,14 @@ struct Unit {
   std::string_view names;
 };
 
-constexpr std::array<Unit, 6> kUnits{{
+constexpr std::array<Unit, 7> kUnits{{
     {1e-6, "us microsecond microseconds"},
     {1e-3, "ms msec millisecond milliseconds"},
     {1, "s sec secs second seconds"},
     {60, "m min mins minute minutes"},
     {3600, "h hr hrs hour hours"},
     {86400, "d day days"},
+    {604800, "w week weeks"},
 }};
 
 constexpr double kLongestSeconds = 100 * 365 * 86400.0;
@@ -86,7 +87,7 @@ bool PollFor(std::chrono::nanoseconds patience, const std::function<bool()>& don
   return true;
 }
 
-std::string FormatTime(std::chrono::system_clock::time_point time) {
+std::string FormatTime(WallTime time) {
   using std::chrono::floor;
   const auto day = floor<std::chrono::days>(time);
   const std::chrono::year_month_day date(day);

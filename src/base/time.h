@@ -1,4 +1,4 @@
-// Clocks, and times and durations as people write them.
+// Clocks, and durations as people write them.
 #pragma once
 
 #include <chrono>
@@ -10,6 +10,8 @@
 
 namespace gpuward {
 
+using WallTime = std::chrono::system_clock::time_point;
+
 /// Time since boot, suspends included. Comparable between processes that share a `BootId`.
 std::chrono::nanoseconds SinceBoot();
 
@@ -20,7 +22,7 @@ const std::string& BootId();
 Result<std::chrono::nanoseconds> ParseDuration(std::string_view text);
 
 /// RFC 3339 in UTC, to the millisecond.
-std::string FormatTime(std::chrono::system_clock::time_point time);
+std::string FormatTime(WallTime time);
 
 /// Asks every few milliseconds until `done` says yes, and tells whether it did in time.
 bool PollFor(std::chrono::nanoseconds patience, const std::function<bool()>& done);

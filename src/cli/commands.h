@@ -24,6 +24,36 @@ struct WatchOptions {
   std::vector<std::string> metrics;
 };
 
+/// As typed. Empty where left out.
+struct Period {
+  std::string since;
+  std::string until;
+};
+
+struct JobOptions {
+  std::string id;
+  std::string name;
+  std::optional<int> run;
+  int limit = 50;
+};
+
+struct RunOptions {
+  std::vector<std::string> command;
+  std::string output;
+};
+
+struct BatchOptions {
+  std::vector<std::string> arguments;  ///< TORQUE's.
+  std::string scheduler;
+  std::string timeout = "15s";
+  std::string gres_conf;
+  std::string pbs_home;
+  std::string report_dir;
+  bool no_report = false;
+  bool kill = false;
+  std::string drain_on = "critical";
+};
+
 Result<ExitStatus> List(const Invocation& invocation, bool all);
 Result<ExitStatus> Watch(const Invocation& invocation, const WatchOptions& options);
 Result<ExitStatus> Topology(const Invocation& invocation);
@@ -31,5 +61,23 @@ Result<ExitStatus> Explain(const Invocation& invocation, const std::string& topi
 Result<ExitStatus> ExplainInMarkdown();
 Result<ExitStatus> Doctor(const Invocation& invocation);
 Result<ExitStatus> CheckConfig(const Invocation& invocation);
+Result<ExitStatus> Stats(const Invocation& invocation, const Period& period);
+Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options);
+
+Result<ExitStatus> StartJob(const Invocation& invocation, const JobOptions& options);
+Result<ExitStatus> StopJob(const Invocation& invocation, const JobOptions& options);
+Result<ExitStatus> ShowJob(const Invocation& invocation, const JobOptions& options);
+Result<ExitStatus> ListJobs(const Invocation& invocation, const JobOptions& options,
+                            const Period& period);
+
+Result<ExitStatus> ShowHealth(const Invocation& invocation);
+Result<ExitStatus> ClearHealth(const Invocation& invocation);
+Result<ExitStatus> AcceptHealth(const Invocation& invocation);
+Result<ExitStatus> Events(const Invocation& invocation, const Period& period, bool follow);
+
+/// `hook` is "prolog", "epilog" or "healthcheck".
+Result<ExitStatus> RunHook(const Invocation& invocation, const std::string& hook,
+                           const BatchOptions& options);
+Result<ExitStatus> PrintGres(const Invocation& invocation);
 
 }  // namespace gpuward::cli

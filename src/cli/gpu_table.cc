@@ -10,12 +10,14 @@
 namespace gpuward::cli {
 namespace {
 
-std::size_t Lines(std::string_view text) { return std::ranges::count(text, '\n'); }
-
-Tint TintOf(Health health) {
-  if (health == Health::kOk) return Tint::kGreen;
-  return health == Health::kWarning ? Tint::kYellow : Tint::kRed;
+std::string ShowOwner(const Owner& owner) {
+  constexpr std::size_t kShortId = 12;
+  if (!owner.pod_name.empty()) return fmt::format("pod {}/{}", owner.pod_namespace, owner.pod_name);
+  return fmt::format("{} {}", Word(owner.kind),
+                     owner.IsJob() ? owner.id : owner.id.substr(0, kShortId));
 }
+
+std::size_t Lines(std::string_view text) { return std::ranges::count(text, '\n'); }
 
 bool HasOnlyHotspot(const Readings& readings) {
   return IsAbsent(readings[Metric::kTemperature], Missing::kNotSupported) &&
@@ -192,6 +194,7 @@ std::string ProcessTable(const Node& node, const Terminal& terminal, std::size_t
                {"USER", false, 2, 8},
                {"UTIL", true, 3},
                {"MEMORY", true, 1},
+               {"OWNER", false, 4, 12, true},
                {"PROCESS", false, 0, 10}});
   for (const PlacedProcess& placed : all) {
     const Process& process = *placed.process;
@@ -200,6 +203,7 @@ std::string ProcessTable(const Node& node, const Terminal& terminal, std::size_t
                {process.user.empty() ? "-" : process.user},
                {process.utilization_ratio.transform(ShowRatio).value_or("-")},
                {process.memory_used_bytes.transform(ShowBytes).value_or("-")},
+               {process.owners.empty() ? "-" : ShowOwner(process.owners.front())},
                {process.name.empty() ? "-" : process.name}});
   }
   std::string text = all.empty() ? "" : "\n" + table.Render(terminal);
@@ -210,6 +214,11 @@ std::string ProcessTable(const Node& node, const Terminal& terminal, std::size_t
 }
 
 }  // namespace
+
+Tint TintOf(Health health) {
+  if (health == Health::kOk) return Tint::kGreen;
+  return health == Health::kWarning ? Tint::kYellow : Tint::kRed;
+}
 
 std::string ShowIndex(const Gpu& gpu) { return gpu.index ? std::to_string(*gpu.index) : "-"; }
 

@@ -17,6 +17,8 @@ std::string Heading(const Node& node, const Terminal& terminal);
 std::string Screen(const Node& node, const Terminal& terminal,
                    std::span<const Metric> metrics = {});
 
+Tint TintOf(Health health);
+
 /// "-" for a GPU that has vanished.
 std::string ShowIndex(const Gpu& gpu);
 

@@ -4,7 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/client.h"
+#include <algorithm>
+
 #include "base/process.h"
 #include "base/time.h"
 #include "base/unix_socket.h"
@@ -19,6 +20,7 @@ using namespace std::chrono_literals;
 constexpr auto kLongestFirstRound = 15s;
 constexpr auto kLongestStart = 30s;
 constexpr auto kTimeToLeave = 3s;
+constexpr auto kTimeToAnswer = 10s;
 
 /// 0 if an agent is there, even one that is stopped. Otherwise the errno.
 int Knock(const std::string& directory) {
@@ -43,26 +45,11 @@ std::optional<Node> Latest(const std::string& directory) {
   return stored ? stored : Stored(directory + snapshot::kPublicFile);
 }
 
-Result<> SpawnAgent(config::Flags flags, const std::string& directory) {
-  flags["runtime_dir"] = directory;
-  std::vector<std::string> command = config::ToArguments(flags);
-  command.insert(command.begin(), {BesideThisProgram("gpuward-agent"), "--on-demand"});
-  const Fd errors(memfd_create("stderr", MFD_CLOEXEC));
-  const pid_t pid = TRY(Spawn({.arguments = command, .errors = errors.Get()}));
-
-  int status = 0;
-  bool ended = false;
-  PollFor(kLongestStart,
-          [&] { return Knock(directory) == 0 || (ended = waitpid(pid, &status, WNOHANG) != 0); });
-  if (!ended) return {};
-  return FailLike(status,
-                  ReadFile(fmt::format("/proc/self/fd/{}", errors.Get()), 65536).value_or(""));
-}
-
 }  // namespace
 
-Result<NodeSource> NodeSource::Open(const config::Flags& flags) {
+Result<NodeSource> NodeSource::Open(const config::Flags& flags, Need need) {
   NodeSource source;
+  source.need_ = need;
   source.flags_ = flags;
   Result<config::Config> config = config::Load(flags);
   if (!config) source.config_error_ = config.error();
@@ -71,15 +58,17 @@ Result<NodeSource> NodeSource::Open(const config::Flags& flags) {
 }
 
 Result<Node> NodeSource::Read() {
-  while (waitpid(-1, nullptr, WNOHANG) > 0) {  // An on-demand agent that this process outlived.
-  }
+  // On-demand agents that this process has outlived.
+  std::erase_if(spawned_, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
   Result<std::optional<Node>> found;
   PollFor(kLongestStart, [&] {
     for (const std::string& directory : config::RuntimeDirectories(config_)) {
       found = Consult(directory);
       if (found->has_value()) return true;
     }
-    found = StartOnDemand();
+    found = need_ == Need::kAnyAgent ? StartOnDemand()
+                                     : Fail("no agent is running, and this needs one",
+                                            "start one with `gpuward agent --background`");
     return !found || found->has_value();
   });
   std::optional<Node> node = TRY(std::move(found));
@@ -88,7 +77,48 @@ Result<Node> NodeSource::Read() {
   return *std::move(node);
 }
 
+std::string NodeSource::Directory() const {
+  if (!directory_.empty()) return directory_;
+  const std::vector<std::string> all = config::RuntimeDirectories(config_);
+  const auto found = std::ranges::find(all, 0, Knock);
+  return found == all.end() ? all.back() : *found;
+}
+
+Result<snapshot::Records> NodeSource::Ask(std::string_view route,
+                                          const api::Parameters& parameters) const {
+  return Call("GET", route, parameters);
+}
+
+Result<snapshot::Records> NodeSource::Tell(std::string_view route,
+                                           const api::Parameters& parameters) const {
+  return Call("POST", route, parameters);
+}
+
+Result<snapshot::Records> NodeSource::Call(std::string_view method, std::string_view route,
+                                           const api::Parameters& parameters) const {
+  const std::string socket = Directory() + config::kSocketFile;
+  auto records = snapshot::DecodeRecord<snapshot::Records>(
+      TRY(api::Ask(socket, method, route, parameters, kTimeToAnswer)));
+  if (!records) return Fail("the agent's answer is damaged");
+  return *std::move(records);
+}
+
+Result<Node> NodeSource::ReadAfresh() {
+  const auto asked_at = SinceBoot();
+  const bool told = Tell(api::kAttendRoute, {{"round", "now"}}).has_value();
+  Result<Node> node;
+  // The agent has waited for the round already. Its file may be a moment behind.
+  PollFor(told ? 200ms : 1100ms, [&] {
+    node = Read();
+    return !node || std::ranges::all_of(node->gpus, [&](const Gpu& gpu) {
+      return !IsUp(gpu) || gpu.sample.read_at >= asked_at;
+    });
+  });
+  return node;
+}
+
 std::optional<Node> NodeSource::Consult(const std::string& directory) {
+  directory_ = directory;
   if (const int error = Knock(directory); error != 0) {
     // A container may be given the public directory alone. A refusal, though, means a dead agent.
     const std::string file = directory + snapshot::kPublicFile;
@@ -109,7 +139,8 @@ std::optional<Node> NodeSource::Consult(const std::string& directory) {
 }
 
 bool NodeSource::Suits(const Node& node) const {
-  if (node.source == Source::kOnDemand) return node.agent.fingerprint == config_.fingerprint;
+  if (node.source == Source::kOnDemand)
+    return need_ == Need::kAnyAgent && node.agent.fingerprint == config_.fingerprint;
   return config_.simulate.empty() || config_.simulate == node.simulation;
 }
 
@@ -155,6 +186,24 @@ Result<std::optional<Node>> NodeSource::StartOnDemand() {
   if (config_.interval > 1s) flags["interval"] = "1s";
   TRY(SpawnAgent(flags, directory));
   return Consult(directory);
+}
+
+Result<> NodeSource::SpawnAgent(config::Flags flags, const std::string& directory) {
+  flags["runtime_dir"] = directory;
+  std::vector<std::string> command = config::ToArguments(flags);
+  command.insert(command.begin(), {BesideThisProgram("gpuward-agent"), "--on-demand"});
+  const Fd errors(memfd_create("stderr", MFD_CLOEXEC));
+  const pid_t pid = TRY(Spawn({.arguments = command, .errors = errors.Get()}));
+
+  int status = 0;
+  bool ended = false;
+  PollFor(kLongestStart,
+          [&] { return Knock(directory) == 0 || (ended = waitpid(pid, &status, WNOHANG) != 0); });
+  if (!ended) {
+    spawned_.push_back(pid);
+    return {};
+  }
+  return FailLike(status, Rewound(errors).value_or(""));
 }
 
 }  // namespace gpuward::cli

@@ -78,11 +78,11 @@ Result<std::vector<Selector>> Resolved(const std::vector<Selector>& selectors, c
 
 }  // namespace
 
-Result<Selection> Selection::Open(const Invocation& invocation) {
+Result<Selection> Selection::Open(const Invocation& invocation, Need need) {
   const auto selectors =
       ParseSelectors(invocation.gpus.empty() ? "all" : Join(invocation.gpus, ","));
   if (!selectors) return Refuse("--gpu: " + selectors.error(), std::string(kSelectorForms));
-  return Selection(TRY(NodeSource::Open(invocation.flags)), *selectors);
+  return Selection(TRY(NodeSource::Open(invocation.flags, need)), *selectors);
 }
 
 Result<Node> Selection::Read() {
@@ -99,6 +99,13 @@ Result<Node> Selection::Read() {
   agent_ = node.agent.pid;
   node.gpus = Narrow(std::move(node.gpus), selectors_);
   return node;
+}
+
+api::Parameters Selection::WithGpus(api::Parameters more) const {
+  if (selectors_.empty()) more.emplace_back("gpu", "");  // None is not all, and the agent says so.
+  if (std::ranges::count(selectors_, By::kAll, &Selector::by) > 0) return more;
+  for (const Selector& selector : selectors_) more.emplace_back("gpu", selector.text);
+  return more;
 }
 
 Result<Node> ReadSelected(const Invocation& invocation) {

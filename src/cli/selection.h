@@ -10,12 +10,18 @@ namespace gpuward::cli {
 /// Reads the node again and again, narrowed to the GPUs that the user named.
 class Selection {
  public:
-  static Result<Selection> Open(const Invocation& invocation);
+  static Result<Selection> Open(const Invocation& invocation, Need need = Need::kAnyAgent);
 
   /// The first read fixes which GPUs are meant, so that a renumbering cannot change that.
   Result<Node> Read();
 
   const config::Config& Settings() const { return source_.Settings(); }
+  NodeSource& Agent() { return source_; }
+
+  /// After the first read.
+  const std::vector<Selector>& Selectors() const { return selectors_; }
+  /// Likewise: `more`, and what tells the agent which GPUs are meant.
+  api::Parameters WithGpus(api::Parameters more = {}) const;
 
  private:
   Selection(NodeSource source, std::vector<Selector> selectors)

@@ -22,10 +22,11 @@ std::size_t Extent(const std::string& variable, std::size_t measured) {
 
 }  // namespace
 
-Terminal Terminal::OfStdout() {
+Terminal Terminal::OfStdout() { return Of(STDOUT_FILENO); }
+
+Terminal Terminal::Of(int fd) {
   winsize size{};
-  const bool interactive =
-      ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && Environment("TERM") != "dumb";
+  const bool interactive = ioctl(fd, TIOCGWINSZ, &size) == 0 && Environment("TERM") != "dumb";
   return {.columns = Extent("COLUMNS", size.ws_col),
           .rows = interactive ? Extent("LINES", size.ws_row) : SIZE_MAX,
           .interactive = interactive,

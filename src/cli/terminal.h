@@ -14,6 +14,7 @@ enum class Tint { kNone, kBold, kDim, kGreen, kYellow, kRed };
 
 struct Terminal {
   /// `COLUMNS` and `LINES` override its size, and `NO_COLOR` or `TERM=dumb` turn colour off.
+  static Terminal Of(int fd);
   static Terminal OfStdout();
 
   /// `text` must be printable already.

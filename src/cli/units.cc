@@ -1,5 +1,7 @@
 #include "cli/units.h"
 
+#include <cmath>
+
 #include <fmt/core.h>
 
 #include "base/json_writer.h"
@@ -14,8 +16,10 @@ constexpr double kGibi = kMebi * kKibi;
 }  // namespace
 
 std::string Show(const Readings& readings, Metric metric) {
-  if (!readings[metric]) return "-";
-  const double value = *readings[metric];
+  return readings[metric] ? Show(*readings[metric], metric) : "-";
+}
+
+std::string Show(double value, Metric metric) {
   const std::string_view unit = UnitOf(InfoOf(metric));
   if (unit == "ratio") return ShowRatio(value);
   if (unit == "bytes") return ShowBytes(value);
@@ -45,5 +49,19 @@ std::string ShowBytes(double bytes) {
 }
 
 std::string ShowRatio(double ratio) { return fmt::format("{:.0f}%", ratio * 100); }
+
+std::string ShowEnergy(double joules) {
+  if (joules < 3600) return fmt::format("{:.0f} J", joules);
+  return joules < 3.6e6 ? fmt::format("{:.2f} Wh", joules / 3600)
+                        : fmt::format("{:.2f} kWh", joules / 3.6e6);
+}
+
+std::string ShowDuration(double seconds) {
+  if (seconds < 59.95) return fmt::format("{:.1f} s", seconds);
+  const auto whole = std::llround(seconds);
+  if (whole < 3600) return fmt::format("{}m {:02}s", whole / 60, whole % 60);
+  if (whole < 86400) return fmt::format("{}h {:02}m", whole / 3600, whole / 60 % 60);
+  return fmt::format("{}d {:02}h", whole / 86400, whole / 3600 % 24);
+}
 
 }  // namespace gpuward::cli

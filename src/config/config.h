@@ -33,6 +33,25 @@ constexpr auto WordsOf(Dialect) { return Words("dcgm", "xpum"); }
 enum class Privacy { kAll, kOwn };
 constexpr auto WordsOf(Privacy) { return Words("all", "own"); }
 
+/// A limit on a metric that the operator has written.
+struct Threshold {
+  Metric metric;
+  bool above;  ///< Whether it is a value above the limit that is a finding, or one below.
+  double limit;
+  std::string written = {};  ///< The limit, as in the file.
+  std::chrono::nanoseconds lasting{};
+  Health severity = Health::kWarning;
+  std::vector<Rule> gpus = {};  ///< Empty for all.
+  std::string action = {};
+};
+
+struct HealthPolicy {
+  std::vector<Threshold> thresholds;
+  std::chrono::nanoseconds clear_after = std::chrono::minutes(10);  ///< Of a passing fault.
+  std::vector<int> harmless_xids;
+  std::vector<std::string> on_change;  ///< A program's path and its arguments.
+};
+
 /// The settings that an entry under `nodes` can override.
 struct Policy {
   bool Serves(Dialect dialect) const { return std::ranges::count(dialects, dialect) > 0; }
@@ -42,6 +61,8 @@ struct Policy {
   Collectors disabled;
   std::vector<Dialect> dialects;
   Privacy privacy = Privacy::kAll;
+  HealthPolicy health;
+  std::int64_t history_bytes = std::int64_t{512} << 20;
 };
 
 struct ListenAddress {

@@ -1,6 +1,7 @@
 #include "config/config_file.h"
 
 #include "base/text.h"
+#include "config/health_section.h"
 
 namespace gpuward::config {
 namespace {
@@ -19,30 +20,6 @@ Result<std::vector<Enum>> ReadWords(const Yaml& list) {
     }
   }
   return values;
-}
-
-Result<std::vector<Rule>> ReadRules(const Yaml& list, bool whole_gpus_only) {
-  // Most likely a template's variable that was not set, and so no decision to filter nothing.
-  if (list.kind == Yaml::Kind::kEmpty) {
-    return list.Refuse("the list is missing", "write [] if it is meant to be empty");
-  }
-  std::vector<Rule> rules;
-  for (const Yaml& item : list.Items()) {
-    const auto selectors = ParseSelectors(TRY(item.Text()));
-    if (!selectors) return item.Refuse(selectors.error(), std::string(kSelectorForms));
-    for (const Selector& selector : *selectors) {
-      if (selector.by == Selector::By::kVisible) {
-        return item.Refuse("\"visible\" means a caller's own GPUs, and a file has no caller");
-      }
-      if (whole_gpus_only && selector.NamesPartition()) {
-        return item.Refuse(Quoted(selector.text) + " is a partition, but this filters whole GPUs",
-                           "name its GPU instead");
-      }
-      rules.push_back({selector, item.Place()});
-    }
-    if (rules.size() > kMostRules) return list.Refuse(fmt::format("over {} selectors", kMostRules));
-  }
-  return rules;
 }
 
 Result<> ApplyFilters(const Yaml& section, Policy& policy) {
@@ -75,6 +52,8 @@ Result<> Apply(const Yaml& section, Policy& policy) {
     TRY(metrics->AllowOnly({"dialects"}));
     for (const Yaml& list : metrics->children) policy.dialects = TRY(ReadWords<Dialect>(list));
   }
+  if (const Yaml* health = section.Find("health")) TRY(ApplyHealth(*health, policy.health));
+  if (const Yaml* history = section.Find("history")) TRY(ApplyHistory(*history, policy));
   if (const Yaml* privacy = section.Find("privacy")) {
     policy.privacy = static_cast<Privacy>(TRY(privacy->OneOf(kWords<Privacy>)));
   }
@@ -82,7 +61,8 @@ Result<> Apply(const Yaml& section, Policy& policy) {
 }
 
 Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
-  TRY(entry.AllowOnly({"name", "devices", "kube", "collect", "metrics", "privacy"}));
+  TRY(entry.AllowOnly(
+      {"name", "devices", "kube", "collect", "metrics", "privacy", "health", "history"}));
   const Yaml* name = entry.Find("name");
   if (!name) return entry.Refuse("this entry has no name", "give a node's name or a glob");
   const std::string glob = TRY(name->Text());
@@ -101,6 +81,30 @@ Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
 
 }  // namespace
 
+Result<std::vector<Rule>> ReadRules(const Yaml& list, bool whole_gpus_only) {
+  // Most likely a template's variable that was not set, and so no decision to filter nothing.
+  if (list.kind == Yaml::Kind::kEmpty) {
+    return list.Refuse("the list is missing", "write [] if it is meant to be empty");
+  }
+  std::vector<Rule> rules;
+  for (const Yaml& item : list.Items()) {
+    const auto selectors = ParseSelectors(TRY(item.Text()));
+    if (!selectors) return item.Refuse(selectors.error(), std::string(kSelectorForms));
+    for (const Selector& selector : *selectors) {
+      if (selector.by == Selector::By::kVisible) {
+        return item.Refuse("\"visible\" means a caller's own GPUs, and a file has no caller");
+      }
+      if (whole_gpus_only && selector.NamesPartition()) {
+        return item.Refuse(Quoted(selector.text) + " is a partition, but this filters whole GPUs",
+                           "name its GPU instead");
+      }
+      rules.push_back({selector, item.Place()});
+    }
+    if (rules.size() > kMostRules) return list.Refuse(fmt::format("over {} selectors", kMostRules));
+  }
+  return rules;
+}
+
 Result<> CheckTopLevel(const Yaml& file) {
   if (const Yaml* version = file.Find("version")) {
     if (ParseNumber(TRY(version->Text())) != kFileVersion) {
@@ -111,14 +115,15 @@ Result<> CheckTopLevel(const Yaml& file) {
   for (const auto& [key, section] : {std::pair("include", "devices"),
                                      {"exclude", "devices"},
                                      {"disable", "collect"},
-                                     {"dialects", "metrics"}}) {
+                                     {"dialects", "metrics"},
+                                     {"thresholds", "health"}}) {
     if (const Yaml* stray = file.Find(key)) {
       return stray->Refuse("this key does not belong at the top level",
                            fmt::format("indent it under \"{}:\"", section));
     }
   }
-  std::vector<std::string_view> keys{"version", "devices", "kube", "collect",
-                                     "metrics", "privacy", "nodes"};
+  std::vector<std::string_view> keys{"version", "devices", "kube",    "collect", "metrics",
+                                     "privacy", "health",  "history", "nodes"};
   for (const Option& option : Options()) {
     if (option.key != "config") keys.push_back(option.key);
   }

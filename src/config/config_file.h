@@ -10,6 +10,9 @@ namespace gpuward::config {
 
 inline constexpr int kFileVersion = 1;
 
+/// A list of selectors.
+Result<std::vector<Rule>> ReadRules(const Yaml& list, bool whole_gpus_only);
+
 /// Refuses a version or a top-level key that this release does not know.
 Result<> CheckTopLevel(const Yaml& file);
 

@@ -145,5 +145,29 @@ TEST(Config, InputPastALimitIsRefused) {
               HasSubstr("larger than the limit of 262144 bytes"));
 }
 
+TEST(Config, AThresholdsLimitIsInItsMetricsUnit) {
+  const auto limit = [](const std::string& metric, const std::string& text) {
+    return fmt::format("health:\n  thresholds: [{{metric: {}, above: {}}}]", metric, text);
+  };
+  const auto value = [&](const std::string& metric, const std::string& text) {
+    return LoadText(limit(metric, text)).value().policy.health.thresholds.at(0).limit;
+  };
+  EXPECT_EQ(value("memory_used_bytes", "2 GiB"), 0x1p31);
+  EXPECT_EQ(value("utilization_ratio", "90%"), 0.9);
+  EXPECT_EQ(value("temperature_celsius", "85 °C"), 85);
+  EXPECT_THAT(ErrorIn(limit("utilization_ratio", "90")), HasSubstr("runs from 0 to 1"));
+  EXPECT_THAT(ErrorIn(limit("power_watts", "85C")), HasSubstr("not in the unit of power_watts"));
+  EXPECT_THAT(ErrorIn(limit("temprature_celsius", "85")),
+              HasSubstr("the nearest is temperature_celsius"));
+}
+
+TEST(Config, WhatHealthAndHistoryCannotMeanIsRefused) {
+  EXPECT_THAT(ErrorIn("health: {thresholds: [{metric: power_watts}]}"),
+              HasSubstr("either above or below"));
+  EXPECT_THAT(ErrorIn("health: {on_change: /bin/notify --all}"), HasSubstr("no shell"));
+  EXPECT_THAT(ErrorIn("health: {on_change: [notify]}"), HasSubstr("whole path"));
+  EXPECT_THAT(ErrorIn("history: {max_size: 100}"), HasSubstr("at least 4MiB"));
+}
+
 }  // namespace
 }  // namespace gpuward::config

@@ -35,6 +35,13 @@ std::string OwnRuntime() {
                      geteuid());
 }
 
+// An agent that is started in a batch job sees only that job's GPUs, and ends with it.
+std::string WithinJob(const std::string& directory) {
+  std::string job = Environment("SLURM_JOB_ID").value_or(Environment("PBS_JOBID").value_or(""));
+  std::ranges::replace(job, '/', '_');
+  return job.empty() ? directory : fmt::format("{}/job-{}", directory, job);
+}
+
 }  // namespace
 
 std::vector<std::string> RuntimeDirectories(const Config& config) {
@@ -42,6 +49,7 @@ std::vector<std::string> RuntimeDirectories(const Config& config) {
   std::vector<std::string> directories{kSystemRuntime};
   if (const std::string own = OwnRuntime(); own != kSystemRuntime && IsOurs(own)) {
     directories.push_back(own);
+    if (const std::string job = WithinJob(own); job != own) directories.push_back(job);
   }
   return directories;
 }
@@ -57,12 +65,18 @@ Result<std::string> PrepareRuntimeDirectory(const Config& config) {
     return Fail(directory + " is not a directory that only you can write",
                 "remove it, or name another with --runtime-dir");
   }
+  if (!shared) TRY(MakeDirectories(directory = WithinJob(directory), 0700));
   return directory;
 }
 
 Result<Fd> TryStartLock(const std::string& runtime_dir) {
   Fd file = TRY(Open(runtime_dir + "/start.lock", O_RDWR | O_CREAT | O_NOFOLLOW, 0600));
   return flock(file.Get(), LOCK_EX | LOCK_NB) == 0 ? std::move(file) : Fd();
+}
+
+std::string EndedJobFile(const std::string& runtime_dir, std::string_view kind, std::string id) {
+  std::ranges::replace(id, '/', '_');
+  return fmt::format("{}{}/{}-{}", runtime_dir, kEndedJobsDirectory, kind, id);
 }
 
 std::string StateDirectory(const Config& config) {

@@ -16,9 +16,10 @@ inline constexpr const char* kSystemState = "/var/lib/gpuward";
 inline constexpr const char* kSocketFile = "/agent.sock";
 inline constexpr const char* kAgentLockFile = "/agent.lock";
 inline constexpr const char* kSimulationDirectory = "/sim";
+inline constexpr const char* kEndedJobsDirectory = "/ended";
 
 /// Where a client looks for an agent, in order: the directory given, or else the system's and then
-/// this user's own.
+/// this user's own, and in a batch job that job's.
 std::vector<std::string> RuntimeDirectories(const Config& config);
 
 /// The directory in which this user's agent runs, made if need be.
@@ -28,6 +29,10 @@ Result<std::string> PrepareRuntimeDirectory(const Config& config);
 /// empty if somebody else holds the lock. Not the agent's own lock: this one only orders the
 /// starters.
 Result<Fd> TryStartLock(const std::string& runtime_dir);
+
+/// Where a hook that finds no agent leaves the time, in nanoseconds since boot, at which a job
+/// ended.
+std::string EndedJobFile(const std::string& runtime_dir, std::string_view kind, std::string id);
 
 /// Not made until there is something to store.
 std::string StateDirectory(const Config& config);

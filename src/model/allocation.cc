@@ -1,5 +1,7 @@
 #include "model/allocation.h"
 
+#include <algorithm>
+
 namespace gpuward {
 namespace {
 
@@ -32,9 +34,13 @@ bool InUse(const Readings& readings) {
 
 void Allocate(Gpu& gpu) {
   Sample& sample = gpu.sample;
-  gpu.allocation = StateOf(sample.compute_mode, gpu.health, InUse(sample.readings));
+  gpu.allocation =
+      StateOf(sample.compute_mode, gpu.health, !gpu.claims.empty() || InUse(sample.readings));
   for (Partition& partition : sample.partitions) {
-    partition.allocation = StateOf(sample.compute_mode, gpu.health, InUse(partition.readings));
+    const bool claimed =
+        std::ranges::any_of(gpu.claims, [&](const Claim& c) { return Covers(c, partition.uuid); });
+    partition.allocation =
+        StateOf(sample.compute_mode, gpu.health, claimed || InUse(partition.readings));
   }
 }
 

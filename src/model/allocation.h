@@ -15,7 +15,12 @@ Allocation StateOf(std::optional<ComputeMode> mode, Health health, bool in_use);
 /// unknown too, it counts as in use.
 bool InUse(const Readings& readings);
 
-/// Sets the allocation state of the GPU and of its partitions.
+/// A claim on a whole GPU covers its partitions.
+inline bool Covers(const Claim& claim, const std::string& partition_uuid) {
+  return claim.partition_uuid.empty() || claim.partition_uuid == partition_uuid;
+}
+
+/// Sets the allocation state of the GPU and of its partitions. What is claimed counts as in use.
 void Allocate(Gpu& gpu);
 
 }  // namespace gpuward

@@ -35,6 +35,10 @@ inline constexpr std::string_view kPciLink =
     "sysfs, at the card's upstream port if it has a PCIe switch of its own.";
 inline constexpr std::string_view kPciMaxLink = "sysfs: the lesser of the card's and its slot's.";
 
+inline constexpr std::string_view kFromMemoryUsed =
+    "memory_used_bytes, read every 100 ms while the GPU has a process or a job.";
+inline constexpr std::string_view kFromUtilization = "utilization_ratio, summed over time.";
+
 // clang-format off
 inline constexpr std::array<MetricInfo, kMetricCount> kRows{{
     {.id = Metric::kUtilization, .key = "utilization_ratio", .collector = Collector::kUtilization,
@@ -665,9 +669,9 @@ inline constexpr std::array<MetricInfo, kMetricCount> kRows{{
      .amdgpu = "current_compute_partition is other than SPX.",
      .dcgm = {"DCGM_FI_DEV_MIG_MODE"}},
     {.id = Metric::kLastXid, .key = "last_xid_code", .collector = Collector::kFaults,
-     .meaning = "The last Xid error since the agent started; 0 if none.",
+     .meaning = "The last Xid error since the node booted; 0 if none.",
      .caveat = "It stays after the fault has passed, and many Xids are bugs in an application. "
-               "NVML misses some, as during a hang; see the kernel log too.",
+               "For what is wrong now, see the GPU's health.",
      .nvidia = "NVML events, collected each round.",
      .needs = "Under MIG, errors within one instance need root.",
      .dcgm = {"DCGM_FI_DEV_XID_ERRORS", "DCGM_FI_DEV_XID_ERROR"}},
@@ -872,6 +876,20 @@ inline constexpr std::array<MetricInfo, kMetricCount> kRows{{
      .caveat = "The driver may have recovered from them.",
      .sysman = "zesRasGetState: driver errors.",
      .xpum = {"xpum_driver_errors_total"}},
+    {.id = Metric::kMemoryPeak, .key = "memory_used_peak_bytes", .collector = Collector::kMemory,
+     .scope = Scope::kInstance,
+     .meaning = "The most memory in use during the last 60 s.",
+     .caveat = "A spike shorter than 100 ms can be missed, and so can one on a GPU that had no "
+               "process and no job at the round before.",
+     .nvidia = kFromMemoryUsed, .needs = kNeedsOwnMemory, .amdgpu = kFromMemoryUsed,
+     .i915 = kFromMemoryUsed, .xe = kFromMemoryUsed},
+    {.id = Metric::kBusyTime, .key = "busy_seconds", .collector = Collector::kUtilization,
+     .kind = Kind::kCounter, .scope = Scope::kInstance,
+     .meaning = "Time in which at least one kernel was running, since the agent started.",
+     .caveat = "Its rate is the mean utilization. Time without readings adds nothing.",
+     .nvidia = "utilization_ratio, read every 100 ms while the GPU is in use, summed over time. "
+               "For a MIG instance, engine_active_ratio.",
+     .amdgpu = kFromUtilization, .i915 = kFromUtilization, .xe = kFromUtilization},
 }};
 // clang-format on
 

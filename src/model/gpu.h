@@ -12,6 +12,8 @@
 
 namespace gpuward {
 
+using WallTime = std::chrono::system_clock::time_point;
+
 enum class Vendor : std::uint8_t { kNvidia, kAmd, kIntel };
 constexpr auto WordsOf(Vendor) { return Words("nvidia", "amd", "intel"); }
 
@@ -56,6 +58,32 @@ struct Attribute {
 enum class ContextKind : std::uint8_t { kCompute, kGraphics, kMps };
 constexpr auto WordsOf(ContextKind) { return Words("compute", "graphics", "mps"); }
 
+enum class OwnerKind : std::uint8_t { kSlurm, kTorque, kPod, kContainer, kOther };
+constexpr auto WordsOf(OwnerKind) { return Words("slurm", "torque", "pod", "container", "other"); }
+
+/// What a process runs on behalf of.
+struct Owner {
+  bool IsJob() const { return kind == OwnerKind::kSlurm || kind == OwnerKind::kTorque; }
+
+  OwnerKind kind;
+  std::string id;  ///< The job's ID, the pod's UID or the container's ID.
+  // A pod's, where they are known.
+  std::string pod_namespace = {};
+  std::string pod_name = {};
+  std::string container_name = {};
+  std::string container_id = {};
+
+  bool operator==(const Owner&) const = default;
+};
+
+/// A scheduler has given the GPU, or one of its partitions, to this owner.
+struct Claim {
+  Owner owner;
+  std::string partition_uuid = {};
+
+  bool operator==(const Claim&) const = default;
+};
+
 struct Process {
   static constexpr std::uint8_t Bit(ContextKind kind) {
     return static_cast<std::uint8_t>(1 << static_cast<int>(kind));
@@ -70,8 +98,20 @@ struct Process {
   std::string name = {};  ///< Empty, like `uid` and `user`, if the agent cannot see the process.
   std::optional<std::uint32_t> uid = {};
   std::string user = {};
+  std::chrono::nanoseconds started_at{};  ///< Since boot. It tells two holders of a PID apart.
+  std::vector<Owner> owners = {};         ///< A scheduler's job first, then a pod or a container.
 
   bool operator==(const Process&) const = default;
+};
+
+/// The memory of a GPU or a partition at a moment between two rounds, when it had just changed.
+struct Glimpse {
+  std::chrono::nanoseconds at{};  ///< Since boot.
+  std::string partition_uuid = {};
+  std::optional<double> memory_used_bytes = {};
+  std::vector<Process> processes = {};  ///< Those that can be listed so often, with their memory.
+
+  bool operator==(const Glimpse&) const = default;
 };
 
 struct Partition {
@@ -81,6 +121,7 @@ struct Partition {
   int compute_instance = 0;
   Readings readings = Readings();
   Allocation allocation = Allocation::kUnavailable;
+  std::optional<int> render_minor = {};  ///< AMD's have a device file each.
 
   bool operator==(const Partition&) const = default;
 };
@@ -172,18 +213,29 @@ struct Sample {
   std::vector<Engine> engines = {};
   std::vector<Note> notes = {};
   bool suspended = false;  ///< It is asleep, or is being left alone so that it can fall asleep.
+  // From the looks that were taken since the round before.
+  std::vector<Glimpse> glimpses = {};
+  std::optional<double> mean_utilization = {};
 
   bool operator==(const Sample&) const = default;
 };
 
-/// Why a GPU's health is not `ok`.
+/// Something that is wrong with a GPU, or was a moment ago.
 struct Reason {
   std::string code;
   std::string message;
   std::string action;
-  std::chrono::system_clock::time_point since = {};
+  WallTime since = {};
+  Health severity = Health::kWarning;
 
   bool operator==(const Reason&) const = default;
+};
+
+struct XidCount {
+  int code;
+  std::uint64_t count;
+
+  bool operator==(const XidCount&) const = default;
 };
 
 struct Gpu {
@@ -193,8 +245,11 @@ struct Gpu {
   Identity identity = {};
   Sample sample = {};
   Health health = Health::kOk;
-  std::vector<Reason> reasons = {};
+  std::vector<Reason> reasons = {};  ///< Why the health is not `ok`.
   Allocation allocation = Allocation::kUnavailable;
+  std::vector<Reason> notices = {};  ///< Applications' recent faults, which leave the health alone.
+  std::vector<XidCount> xids = {};   ///< Since boot.
+  std::vector<Claim> claims = {};
 
   bool operator==(const Gpu&) const = default;
 };

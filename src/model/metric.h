@@ -120,8 +120,10 @@ enum class Metric : std::uint16_t {
   kResets,
   kProgrammingErrors,
   kDriverErrors,
+  kMemoryPeak,
+  kBusyTime,
 };
 
-inline constexpr std::size_t kMetricCount = static_cast<std::size_t>(Metric::kDriverErrors) + 1;
+inline constexpr std::size_t kMetricCount = static_cast<std::size_t>(Metric::kBusyTime) + 1;
 
 }  // namespace gpuward

@@ -18,6 +18,8 @@ void DropReadings(Sample& sample, Missing reason) {
   sample.engines.clear();
   sample.notes.clear();
   sample.suspended = false;
+  sample.glimpses.clear();
+  sample.mean_utilization.reset();
   if (sample.compute_mode) sample.compute_mode = ComputeMode::kUnknown;
 }
 
@@ -32,15 +34,13 @@ void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id) 
     // A sample is dated from the start of its round, and has to last until the end of the next.
     const auto expiry = gpu.sample.read_at + 2 * node.max_age;
     if (agent_silent) {
-      gpu.health = std::max(gpu.health, Health::kUnresponsive);
-      gpu.reasons.push_back({"agent_stale", "the agent has stopped reporting",
-                             "see whether the agent is stopped or has ended", node.time});
+      AddReason(
+          gpu, {"agent_stale", "the agent has stopped reporting",
+                "see whether the agent is stopped or has ended", node.time, Health::kUnresponsive});
     } else if (now > expiry && IsUp(gpu)) {
-      gpu.health = std::max(gpu.health, Health::kWarning);
-      gpu.reasons.push_back({"slow_driver",
-                             "the driver answers too slowly for readings to be current",
-                             "look for other programs that poll it, or disable collectors",
-                             node.time + (expiry - node.taken_at)});
+      AddReason(gpu, {"slow_driver", "the driver answers too slowly for readings to be current",
+                      "look for other programs that poll it, or disable collectors",
+                      WallTimeOf(node, expiry)});
     } else {
       continue;
     }
@@ -49,11 +49,17 @@ void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id) 
   }
 }
 
+void AddReason(Gpu& gpu, Reason reason) {
+  gpu.health = std::max(gpu.health, reason.severity);
+  (reason.severity == Health::kOk ? gpu.notices : gpu.reasons).push_back(std::move(reason));
+}
+
 void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid) {
   node.processes_shown = uid ? Visibility::kOwn : Visibility::kNone;
+  const auto hidden = [&](const Process& process) { return !uid || process.uid != uid; };
   for (Gpu& gpu : node.gpus) {
-    std::erase_if(gpu.sample.processes,
-                  [&](const Process& process) { return !uid || process.uid != uid; });
+    std::erase_if(gpu.sample.processes, hidden);
+    for (Glimpse& glimpse : gpu.sample.glimpses) std::erase_if(glimpse.processes, hidden);
   }
 }
 
@@ -76,6 +82,17 @@ const Gpu* FindGpu(std::span<const Gpu> gpus, std::string_view uuid) {
   const auto found =
       std::ranges::find_if(gpus, [&](const Gpu& g) { return g.identity.uuid == uuid; });
   return found == gpus.end() ? nullptr : &*found;
+}
+
+bool HasProcess(const Gpu& gpu, const Process& process) {
+  return std::ranges::any_of(gpu.sample.processes, [&](const Process& listed) {
+    return listed.pid == process.pid && listed.started_at == process.started_at;
+  });
+}
+
+bool SharesInstance(const Gpu& gpu, const Partition& partition) {
+  return &*std::ranges::find(gpu.sample.partitions, partition.gpu_instance,
+                             &Partition::gpu_instance) != &partition;
 }
 
 std::string Designation(const Gpu& gpu) {

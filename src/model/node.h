@@ -56,6 +56,9 @@ struct AgentInfo {
   std::string config_error = {};  ///< Why the last reload failed, if it did.
   std::string nvml_library = {};
   std::string sysroot = {};
+  std::string pid_namespace = {};
+  std::string store_error = {};       ///< Why nothing is being stored, if that is so.
+  std::string kernel_log_error = {};  ///< Why it gives no Xids, likewise.
 
   bool operator==(const AgentInfo&) const = default;
 };
@@ -65,7 +68,7 @@ struct Node {
   Source source = Source::kAgent;
   std::string simulation = {};  ///< The scenario's name. Empty on real hardware.
   bool ready = false;           ///< The agent has finished starting: rates are in, too.
-  std::chrono::system_clock::time_point time = {};
+  WallTime time = {};
   std::string boot_id = {};
   std::chrono::nanoseconds taken_at{};  ///< Since boot.
   std::chrono::nanoseconds max_age{};   ///< Of the snapshot. A GPU's sample may be twice as old.
@@ -86,6 +89,14 @@ bool IsStale(const Node& node, std::chrono::nanoseconds now, std::string_view bo
 /// Drops the readings that are too old at `now`. If the snapshot itself is, no GPU counts as ok.
 void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
 
+/// Adds the reason, and makes the health at least as bad.
+void AddReason(Gpu& gpu, Reason reason);
+
+/// The wall-clock time of a time since boot, by the clocks as they stood at this snapshot.
+inline WallTime WallTimeOf(const Node& node, std::chrono::nanoseconds since_boot) {
+  return node.time - (node.taken_at - since_boot);
+}
+
 /// Keeps one user's processes, or with no `uid` none.
 void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid);
 
@@ -97,6 +108,13 @@ std::optional<double> AgeOf(const Gpu& gpu, std::chrono::nanoseconds now);
 
 /// Null if there is none.
 const Gpu* FindGpu(std::span<const Gpu> gpus, std::string_view uuid);
+
+/// That very process, and no later one with its PID.
+bool HasProcess(const Gpu& gpu, const Process& process);
+
+/// Whether an earlier partition of the GPU has the same GPU instance, and so the same memory and
+/// engines.
+bool SharesInstance(const Gpu& gpu, const Partition& partition);
 
 /// "GPU 2", or the UUID of one that has vanished.
 std::string Designation(const Gpu& gpu);

@@ -107,12 +107,6 @@ std::expected<Selector, std::string> ParseSelector(std::string_view written) {
   return selector;
 }
 
-bool MatchesUuid(const Selector& selector, std::string_view uuid) {
-  if (selector.by != By::kUuid) return false;
-  const bool may_abbreviate = uuid.size() == kUuidLength && selector.value.size() >= kShortestUuid;
-  return Folded(may_abbreviate ? uuid.substr(0, selector.value.size()) : uuid) == selector.value;
-}
-
 }  // namespace
 
 std::expected<std::vector<Selector>, std::string> ParseSelectors(std::string_view text) {
@@ -125,6 +119,12 @@ std::expected<std::vector<Selector>, std::string> ParseSelectors(std::string_vie
     if (comma == std::string_view::npos) return selectors;
     text.remove_prefix(comma + 1);
   }
+}
+
+bool MatchesUuid(const Selector& selector, std::string_view uuid) {
+  if (selector.by != By::kUuid) return false;
+  const bool may_abbreviate = uuid.size() == kUuidLength && selector.value.size() >= kShortestUuid;
+  return Folded(may_abbreviate ? uuid.substr(0, selector.value.size()) : uuid) == selector.value;
 }
 
 bool Matches(const Selector& selector, const Gpu& gpu) {

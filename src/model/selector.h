@@ -45,6 +45,7 @@ std::expected<std::vector<Selector>, std::string> ParseSelectors(std::string_vie
 /// `visible` matches nothing here: only the caller can resolve it. A UUID may be cut short after
 /// its first eight digits.
 bool Matches(const Selector& selector, const Gpu& gpu);
+bool MatchesUuid(const Selector& selector, std::string_view uuid);
 
 /// The error names the first selector that matches no GPU and no partition.
 std::expected<void, std::string> CheckEachMatches(std::span<const Selector> selectors,

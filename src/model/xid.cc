@@ -6,50 +6,86 @@
 namespace gpuward {
 namespace {
 
-struct Xid {
+constexpr std::string_view kReset = "let its jobs end, then reset the GPU or reboot";
+constexpr std::string_view kWatch = "nothing now; ask the vendor if it keeps happening";
+
+constexpr XidInfo Application(std::string_view meaning) {
+  return {meaning, Cause::kApplication, Health::kOk,
+          "debug the application; suspect the GPU only if several applications raise it"};
+}
+constexpr XidInfo Passing(std::string_view meaning, std::string_view action = kWatch) {
+  return {meaning, Cause::kHardware, Health::kWarning, action};
+}
+constexpr XidInfo Fatal(std::string_view meaning, std::string_view action = kReset) {
+  return {meaning, Cause::kHardware, Health::kFailed, action};
+}
+
+struct Row {
   int code;
-  std::string_view meaning;
+  XidInfo info;
 };
 
-constexpr auto kXids = std::to_array<Xid>({
-    {0, "No Error"},  // Spelled as dcgm-exporter does, since queries filter on it.
-    {8, "a channel timed out"},
-    {13, "exception in the graphics engine"},
-    {31, "invalid memory access"},
-    {32, "corrupt command stream"},
-    {43, "a channel was stopped"},
-    {45, "clean-up after a kill or another error"},
-    {48, "double-bit ECC error"},
-    {54, "auxiliary power is not connected"},
-    {62, "a microcontroller halted"},
-    {63, "a row remap or page retirement was recorded"},
-    {64, "a row remap or page retirement failed"},
-    {68, "exception in the video decoder"},
-    {69, "class error in the graphics engine"},
-    {74, "NVLink error"},
-    {79, "the GPU fell off the bus"},
-    {92, "high rate of single-bit ECC errors"},
-    {94, "contained memory error"},
-    {95, "uncontained memory error"},
-    {109, "a context switch timed out"},
-    {110, "security fault"},
-    {119, "the GSP firmware timed out"},
-    {120, "error in the GSP firmware"},
-    {121, "error on the chip-to-chip link"},
-    {136, "link training failed"},
-    {140, "unrecovered ECC error"},
-    {143, "the GPU failed to initialise"},
-    {154, "the recovery action changed"},
-    {156, "a resource was retired"},
-    {158, "fatal timeout"},
+constexpr auto kXids = std::to_array<Row>({
+    {0, Passing("No Error")},  // Spelled as dcgm-exporter does, since queries filter on it.
+    {8, Application("a channel timed out")},
+    {11, Application("invalid command stream")},
+    {13, Application("exception in the graphics engine")},
+    {25, Application("illegal command stream")},
+    {31, Application("invalid memory access")},
+    {32, Application("corrupt command stream")},
+    {43, Application("a channel was stopped")},
+    {45,
+     {"clean-up after a kill or another error", Cause::kApplication, Health::kOk,
+      "nothing, unless another Xid came with it"}},
+    {48, Fatal("double-bit ECC error")},
+    {54, Fatal("auxiliary power is not connected", "check the card's power cables")},
+    {62, Fatal("a microcontroller halted")},
+    {63, Passing("a row remap or page retirement was recorded", "reset the GPU when it is idle")},
+    {64, Fatal("a row remap or page retirement failed", "reset the GPU, and tell the vendor")},
+    {68, Application("exception in the video decoder")},
+    {69, Application("class error in the graphics engine")},
+    {74, Fatal("NVLink error", "reset the GPU; if it comes back, inspect the link")},
+    {79,
+     Fatal("the GPU fell off the bus", "reboot the node, and check the card's seating and power")},
+    {92, Passing("high rate of single-bit ECC errors")},
+    {94, Passing("contained memory error", "restart the application that it struck")},
+    {95, Fatal("uncontained memory error")},
+    {109,
+     {"a context switch timed out", Cause::kApplication, Health::kOk,
+      "restart the application; if the next one hangs too, reset the GPU"}},
+    {110, Fatal("security fault")},
+    {119, Fatal("the GSP firmware timed out")},
+    {120, Fatal("error in the GSP firmware")},
+    {121, Passing("error on the chip-to-chip link")},
+    {136, Fatal("link training failed")},
+    {140, Fatal("unrecovered ECC error")},
+    {143, Fatal("the GPU failed to initialise")},
+    {156, Fatal("a resource was retired")},
+    {158, Fatal("fatal timeout")},
 });
+
+// "... from 0x0 (None) to 0x1 (GPU Reset Required)". Without the text, the driver's recovery action
+// is read soon enough.
+XidInfo RecoveryAction(std::string_view text) {
+  if (text.contains(" to 0x2 ")) return Fatal("the driver asks for a reboot", "reboot the node");
+  if (text.contains(" to 0x1 ") || text.contains(" to 0x4 "))
+    return Fatal("the driver asks for a reset");
+  if (text.contains(" to 0x0 "))
+    return {"the driver no longer asks for a recovery", Cause::kHardware, Health::kOk, "nothing"};
+  return Passing("the recovery action changed", "follow the GPU's other findings");
+}
 
 }  // namespace
 
-std::string_view MeaningOfXid(int code) {
-  if (code >= 144 && code <= 150) return "NVLink 5 error";
-  const auto* found = std::ranges::find(kXids, code, &Xid::code);
-  return found == kXids.end() ? "unknown error" : found->meaning;
+XidInfo InfoOfXid(int code, std::string_view text) {
+  if (code == 154) return RecoveryAction(text);
+  if (code >= 144 && code <= 150) {
+    return text.contains(" Fatal ") ? Fatal("NVLink 5 error") : Passing("NVLink 5 error");
+  }
+  const auto* found = std::ranges::find(kXids, code, &Row::code);
+  if (found != kXids.end()) return found->info;
+  return {"unknown error", Cause::kUnknown, Health::kWarning,
+          "look the code up in NVIDIA's Xid catalogue"};
 }
 
 }  // namespace gpuward

@@ -1,7 +1,10 @@
 #include "net/http.h"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
+
+#include <fmt/core.h>
 
 #include "base/text.h"
 
@@ -54,6 +57,16 @@ std::optional<std::vector<std::pair<std::string, std::string>>> ParseQuery(std::
     parameters.emplace_back(*std::move(name), *std::move(value));
   }
   return parameters;
+}
+
+std::string Parameter(std::string_view name, std::string_view value) {
+  std::string text = std::string(name) + '=';
+  for (const char letter : value) {
+    const auto byte = static_cast<unsigned char>(letter);
+    text += std::isalnum(byte) != 0 || letter == '-' ? std::string(1, letter)
+                                                     : fmt::format("%{:02X}", byte);
+  }
+  return text;
 }
 
 std::string HostOf(std::string_view header) {

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,14 +27,31 @@ struct Request {
   std::string_view host = {};
   std::string_view accept = {};
   std::string_view accept_encoding = {};
+  std::string_view last_event_id = {};
   Peer peer = {};
 };
+
+class Exchange;
 
 struct Response {
   int status = 200;
   std::string_view content_type = {};  ///< This and the next must be constants.
   std::string_view headers = {};       ///< Further header lines, each ending in CRLF.
-  std::shared_ptr<const std::string> body;
+  std::shared_ptr<const std::string> body = {};
+  /// If it is set, nothing is sent now. It is given the exchange, to answer when it can.
+  std::function<void(std::shared_ptr<Exchange>)> later = {};
+};
+
+/// A request that waits for its answer. For use on the event loop.
+class Exchange {
+ public:
+  virtual ~Exchange() = default;
+
+  /// One that has no body opens a stream, which lasts until the client leaves or this is dropped.
+  virtual void Reply(const Response& response) = 0;
+
+  /// Adds to the stream. False once the client has left, or has fallen too far behind.
+  virtual bool Stream(std::string_view bytes) = 0;
 };
 
 /// The weight that an `Accept` or `Accept-Encoding` header gives to exactly `token`, if it lists
@@ -42,6 +60,9 @@ std::optional<double> WeightOf(std::string_view header, std::string_view token);
 
 /// Decoded names and values. None if an escape is malformed.
 std::optional<std::vector<std::pair<std::string, std::string>>> ParseQuery(std::string_view query);
+
+/// "name=value", escaped for a query.
+std::string Parameter(std::string_view name, std::string_view value);
 
 /// A `Host` header's name or address in lower case, without brackets, port or final dot.
 std::string HostOf(std::string_view header);

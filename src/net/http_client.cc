@@ -10,7 +10,8 @@
 namespace gpuward::net {
 
 Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
-                            std::string_view target, std::chrono::milliseconds patience) {
+                            std::string_view target, std::string_view accept,
+                            std::chrono::milliseconds patience) {
   constexpr std::size_t kLargestReply = std::size_t{32} << 20;
   const Fd socket = TRY(ConnectUnix(path));
   const timeval timeout{.tv_sec = patience.count() / 1000,
@@ -19,7 +20,8 @@ Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
   setsockopt(socket.Get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
 
   // HTTP/1.0 keeps the reply simple: no chunks, and the body runs to the end of the stream.
-  const std::string request = fmt::format("{} {} HTTP/1.0\r\n\r\n", method, target);
+  const std::string request =
+      fmt::format("{} {} HTTP/1.0\r\nAccept: {}\r\n\r\n", method, target, accept);
   if (send(socket.Get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
     return FailWithErrno("cannot write to {}", path);
   }

@@ -15,6 +15,7 @@ struct Reply {
 };
 
 Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
-                            std::string_view target, std::chrono::milliseconds patience);
+                            std::string_view target, std::string_view accept,
+                            std::chrono::milliseconds patience);
 
 }  // namespace gpuward::net

@@ -6,6 +6,7 @@
 #include <array>
 #include <ctime>
 #include <list>
+#include <utility>
 
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
@@ -88,7 +89,32 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   Clock::time_point QuietSince() const { return entered_; }
 
  private:
-  enum class Phase { kIdle, kReceiving, kSending, kHangingUp };
+  enum class Phase { kIdle, kReceiving, kSending, kStreaming, kHangingUp };
+
+  class Deferred final : public Exchange {
+   public:
+    Deferred(std::shared_ptr<Connection> connection, bool keep_alive, bool with_body)
+        : connection_(std::move(connection)), keep_alive_(keep_alive), with_body_(with_body) {}
+    ~Deferred() override {
+      if (connection_->phase_ == Phase::kStreaming) connection_->Close();
+    }
+
+    void Reply(const Response& response) override {
+      if (!connection_->socket_.is_open()) return;
+      if (response.body || !with_body_) {
+        connection_->Send(response, keep_alive_, with_body_);
+      } else {
+        connection_->OpenStream(response);
+      }
+    }
+
+    bool Stream(std::string_view bytes) override { return connection_->Stream(bytes); }
+
+   private:
+    std::shared_ptr<Connection> connection_;
+    bool keep_alive_;
+    bool with_body_;
+  };
 
   void Enter(Phase phase, Clock::duration allowed) {
     phase_ = phase;
@@ -97,8 +123,9 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void OnRead(error_code error, std::size_t size) {
+    if (error && phase_ == Phase::kStreaming) Close();
     if (error || !socket_.is_open()) return;
-    if (phase_ == Phase::kHangingUp) {
+    if (phase_ == Phase::kHangingUp || phase_ == Phase::kStreaming) {
       Read();
       return;
     }
@@ -151,8 +178,15 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
                           .host = View(message[http::field::host]),
                           .accept = View(message[http::field::accept]),
                           .accept_encoding = View(message[http::field::accept_encoding]),
+                          .last_event_id = View(message["Last-Event-ID"]),
                           .peer = peer_};
-    Send(handlers_.answer(request), message.keep_alive(), !head);
+    const Response response = handlers_.answer(request);
+    if (response.later) {
+      Enter(Phase::kSending, kTimeToTakeResponse);
+      response.later(std::make_shared<Deferred>(shared_from_this(), message.keep_alive(), !head));
+    } else {
+      Send(response, message.keep_alive(), !head);
+    }
   }
 
   void Refuse(error_code error) {
@@ -170,13 +204,15 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
 
   void Prepare(const Response& response, bool keep_alive, bool with_body) {
     head_ = fmt::format(
-        "HTTP/1.1 {} {}\r\nDate: {}\r\nContent-Type: {}\r\nContent-Length: {}\r\n"
+        "HTTP/1.1 {} {}\r\nDate: {}\r\nContent-Type: {}\r\n{}"
         "X-Content-Type-Options: nosniff\r\nConnection: {}\r\n{}\r\n",
         response.status, View(http::obsolete_reason(http::int_to_status(response.status))), Date(),
-        response.content_type, response.body->size(), keep_alive ? "keep-alive" : "close",
-        response.headers);
+        response.content_type,
+        response.body ? fmt::format("Content-Length: {}\r\n", response.body->size()) : "",
+        keep_alive ? "keep-alive" : "close", response.headers);
     body_ = response.body;
-    unsent_ = {asio::buffer(head_), asio::buffer(*body_, with_body ? body_->size() : 0)};
+    unsent_ = {asio::buffer(head_),
+               with_body && body_ ? asio::buffer(*body_) : asio::const_buffer()};
     keep_alive_ = keep_alive;
   }
 
@@ -184,6 +220,30 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
     Prepare(response, keep_alive, with_body);
     parser_.reset();
     Enter(Phase::kSending, kTimeToTakeResponse);
+    Write();
+  }
+
+  void OpenStream(const Response& response) {
+    Prepare(response, false, false);
+    Enter(Phase::kStreaming, std::chrono::years(1));
+    Read();  // Only to learn that the client has left.
+    Write();
+  }
+
+  bool Stream(std::string_view bytes) {
+    if (phase_ != Phase::kStreaming) return false;
+    if (backlog_.size() + bytes.size() > kLargestBacklog) Close();
+    if (!socket_.is_open()) return false;
+    entered_ = Clock::now();
+    backlog_ += bytes;
+    if (asio::buffer_size(unsent_) == 0) WriteBacklog();
+    return true;
+  }
+
+  void WriteBacklog() {
+    if (backlog_.empty()) return;
+    head_ = std::exchange(backlog_, {});
+    unsent_[0] = asio::buffer(head_);
     Write();
   }
 
@@ -203,6 +263,10 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
       return;
     }
     body_.reset();
+    if (phase_ == Phase::kStreaming) {
+      WriteBacklog();
+      return;
+    }
     if (keep_alive_) {
       Enter(Phase::kIdle, kTimeBetweenRequests);
       unparsed_.empty() ? Read() : Parse();
@@ -228,12 +292,13 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   std::size_t received_ = 0;
 
   std::string head_;
+  std::string backlog_;
   std::shared_ptr<const std::string> body_;
   std::array<asio::const_buffer, 2> unsent_;
   bool keep_alive_ = false;
 };
 
-/// A connection is owned by its pending read or write, and ends when it starts no further one.
+/// A connection is owned by its pending read, write or exchange, and ends with the last of them.
 class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
  public:
   Listener(EventLoop& loop, Fd socket, HttpHandlers handlers)

@@ -18,6 +18,8 @@ inline constexpr std::size_t kMostConnections = 400;
 inline constexpr std::chrono::seconds kTimeToSendRequest{5};
 inline constexpr std::chrono::seconds kTimeToTakeResponse{15};
 inline constexpr std::chrono::seconds kTimeBetweenRequests{120};
+/// How far the reader of a stream may fall behind.
+inline constexpr std::size_t kLargestBacklog = std::size_t{1} << 20;
 
 struct HttpHandlers {
   std::function<Response(const Request&)> answer;

@@ -1,5 +1,5 @@
 gpuward_library(probe
-  SOURCES driver.cc gpu_reader.cc measure.cc server.cc
+  SOURCES driver.cc glances.cc gpu_reader.cc measure.cc server.cc
           amd/device.cc amd/driver.cc amd/gpu_metrics.cc amd/kfd_processes.cc amd/kfd_topology.cc
           amd/ras.cc amd/sensors.cc
           drm/card.cc drm/client_list.cc drm/clients.cc drm/device.cc drm/driver.cc drm/fdinfo.cc

@@ -11,6 +11,7 @@
 
 #include "model/catalogue.h"
 #include "model/node.h"
+#include "probe/glances.h"
 #include "snapshot/messages.h"
 
 namespace gpuward::probe {
@@ -51,6 +52,15 @@ class Device {
 
   /// Whether the last round left a rate to come that is no reading, such as a process's load.
   virtual bool AwaitsSecondSample() const { return false; }
+
+  /// Called ten times a second while the GPU is in use, so it makes only the cheapest calls.
+  /// `sample` is the last round's. A fault is left for the next round to find.
+  virtual void Glance(const Round& /*round*/, const Sample& /*sample*/, Glances& /*glances*/) {}
+
+  /// Whether `TakeXids` may ever give any.
+  virtual bool WatchesXids() const { return false; }
+  /// Those raised since the last call, without their GPU and time. Never waits.
+  virtual std::vector<Xid> TakeXids() { return {}; }
 };
 
 class Driver {

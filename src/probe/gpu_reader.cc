@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "model/allocation.h"
+
 namespace gpuward::probe {
 namespace {
 
 // Rounds come a little early or late. Without this, a value would often wait a whole round more.
 constexpr std::chrono::milliseconds kJitter{50};
+constexpr std::chrono::milliseconds kGlancePeriod{100};
+constexpr std::chrono::milliseconds kXidPeriod{500};
 
 }  // namespace
 
@@ -18,26 +22,30 @@ snapshot::Answer GpuReader::Identify() {
   device_ = *std::move(opened);
   Identity identity = device_->Identify();
   if (identity.uuid.empty()) identity.uuid = UuidFromPci(identity);
+  uuid_ = identity.uuid;
   return {.ordinal = ordinal_, .identity = identity};
 }
 
-snapshot::Answer GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now) {
+snapshot::Answer GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now, bool attended) {
   if (!device_) return Identify();
   Round round{.disabled = disabled};
   if (disabled_ != disabled) {
     disabled_ = disabled;
     sample_ = {.readings = round.Blank()};
     next_due_ = {};
+    glances_ = {};
   }
   round.slowest = SlowestDue(now);
 
   sample_.read_at = now;  // From the start, since a slow round's first values are that old.
   const auto read = device_->Read(round, sample_);
-  const auto xid = static_cast<int>(std::min(sample_.readings[Metric::kLastXid].value_or(0), 1e9));
+  CollectXids(now);  // The Xid that matters most comes with a fault.
   if (!read) {
     device_.reset();
-    return {.ordinal = ordinal_, .fault = read.error(), .last_xid = xid};
+    return {.ordinal = ordinal_, .fault = read.error()};
   }
+  glances_.Conclude(sample_);
+  in_use_ = !sample_.suspended && sample_.read_at == now && (attended || InUse(sample_.readings));
   const auto waits = [](const Readings& readings) {
     return std::ranges::any_of(Catalogue(), [&](const MetricInfo& metric) {
       return IsAbsent(readings[metric.id], Missing::kStale);
@@ -46,8 +54,29 @@ snapshot::Answer GpuReader::Read(Collectors disabled, std::chrono::nanoseconds n
   return {.ordinal = ordinal_,
           .sample = sample_,
           .warming_up = device_->AwaitsSecondSample() || waits(sample_.readings) ||
-                        std::ranges::any_of(sample_.partitions, waits, &Partition::readings),
-          .last_xid = xid};
+                        std::ranges::any_of(sample_.partitions, waits, &Partition::readings)};
+}
+
+std::optional<std::chrono::milliseconds> GpuReader::Pause() const {
+  if (!device_ || !disabled_) return std::nullopt;
+  if (in_use_) return kGlancePeriod;
+  return device_->WatchesXids() ? std::optional(kXidPeriod) : std::nullopt;
+}
+
+void GpuReader::Attend(std::chrono::nanoseconds now) {
+  if (now + kJitter >= xids_due_ || !in_use_) CollectXids(now);
+  if (!in_use_) return;
+  glances_.Begin(now);
+  device_->Glance({.disabled = *disabled_, .slowest = Pace::kEveryRound}, sample_, glances_);
+}
+
+void GpuReader::CollectXids(std::chrono::nanoseconds now) {
+  xids_due_ = now + kXidPeriod;
+  for (Xid& xid : device_->TakeXids()) {
+    xid.gpu = uuid_;
+    xid.at = now;
+    xids_.push_back(std::move(xid));
+  }
 }
 
 Pace GpuReader::SlowestDue(std::chrono::nanoseconds now) {

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <memory>
+#include <utility>
 
 #include "probe/driver.h"
 
@@ -14,17 +15,30 @@ class GpuReader {
 
   snapshot::Answer Identify();
 
-  /// `now` is the time since boot.
-  snapshot::Answer Read(Collectors disabled, std::chrono::nanoseconds now);
+  /// `now` is the time since boot. An `attended` GPU is glanced at even if it has no process.
+  snapshot::Answer Read(Collectors disabled, std::chrono::nanoseconds now, bool attended = false);
+
+  /// How often `Attend` is to be called until the next round. None if it need not be.
+  std::optional<std::chrono::milliseconds> Pause() const;
+  void Attend(std::chrono::nanoseconds now);
+
+  /// Those that any call has found since the last time.
+  std::vector<Xid> TakeXids() { return std::exchange(xids_, {}); }
 
  private:
+  void CollectXids(std::chrono::nanoseconds now);
   Pace SlowestDue(std::chrono::nanoseconds now);
 
   Driver& driver_;
   int ordinal_;
   std::unique_ptr<Device> device_;
   std::optional<Collectors> disabled_;  // None until the device has been read.
+  std::string uuid_;
   Sample sample_;
+  bool in_use_ = false;
+  Glances glances_;
+  std::vector<Xid> xids_;
+  std::chrono::nanoseconds xids_due_{};
   std::array<std::chrono::nanoseconds, kWords<Pace>.size()> next_due_{};
 };
 

@@ -25,6 +25,7 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kLongestBatch = 100ms;
 constexpr auto kProgressPeriod = 400ms;
 constexpr auto kCensusPeriod = 5s;
+constexpr auto kRoundsFirst = 3ms;
 
 class Server {
  public:
@@ -53,6 +54,7 @@ class Server {
     std::thread thread;
     std::condition_variable wanted;
     Job job = Job::kNone;
+    bool attended = false;
     std::atomic<Clock::time_point> progressed_at;
     Clock::time_point progress_reported;
     std::string uuid;
@@ -86,7 +88,11 @@ class Server {
       if (!batch_ends_) batch_ends_ = Clock::now() + kLongestBatch;
       if (!progress_due_) progress_due_ = Clock::now() + kProgressPeriod;
       for (const int ordinal : request->identify) Assign(ordinal, Job::kIdentify);
-      for (const int ordinal : request->read) Assign(ordinal, Job::kRead);
+      for (const int ordinal : request->read) {
+        Assign(ordinal, Job::kRead);
+        lanes_.at(ordinal).attended = std::ranges::count(request->attended, ordinal) > 0;
+      }
+      requested_at_ = Clock::now();
       for (const int ordinal : request->survey) to_survey_[ordinal] = lanes_.at(ordinal).uuid;
       if (!to_survey_.empty()) census_wanted_.notify_one();
     }
@@ -129,20 +135,47 @@ class Server {
     GpuReader reader(driver_, ordinal);
     std::unique_lock lock(mutex_);
     for (;;) {
-      lane.wanted.wait(lock, [&] { return stopping_ || lane.job != Job::kNone; });
+      if (!AwaitJob(lane, reader.Pause(), lock)) {
+        lock.unlock();
+        reader.Attend(SinceBoot());
+        lock.lock();
+        PassOnXids(reader);
+        continue;
+      }
       if (stopping_) return;
       const Job job = lane.job;
       const Collectors disabled = disabled_;
+      const bool attended = lane.attended;
       lock.unlock();
       snapshot::Answer answer =
-          job == Job::kIdentify ? reader.Identify() : reader.Read(disabled, SinceBoot());
+          job == Job::kIdentify ? reader.Identify() : reader.Read(disabled, SinceBoot(), attended);
       lock.lock();
 
       lane.job = Job::kNone;
       if (answer.identity) lane.uuid = answer.identity->uuid;
       report_.answers.push_back(std::move(answer));
+      PassOnXids(reader);
       if (--busy_ == 0 || !batch_ends_) eventfd_write(wake_.Get(), 1);
     }
+  }
+
+  /// False if the pause ends first. All lanes' pauses end together, which spares the processor
+  /// wake-ups, and a little after the time for a round, so that no glance comes just before one.
+  bool AwaitJob(Lane& lane, std::optional<std::chrono::milliseconds> pause,
+                std::unique_lock<std::mutex>& lock) {
+    const auto wanted = [&] { return stopping_ || lane.job != Job::kNone; };
+    if (!pause) {
+      lane.wanted.wait(lock, wanted);
+      return true;
+    }
+    const auto beats = (Clock::now() - requested_at_) / *pause + 1;
+    return lane.wanted.wait_until(lock, requested_at_ + beats * *pause + kRoundsFirst, wanted);
+  }
+
+  void PassOnXids(GpuReader& reader) {
+    const std::vector<Xid> xids = reader.TakeXids();
+    report_.xids.insert(report_.xids.end(), xids.begin(), xids.end());
+    if (!xids.empty()) eventfd_write(wake_.Get(), 1);
   }
 
   std::vector<snapshot::Route> Survey(const std::map<int, std::string>& uuids) {
@@ -198,6 +231,7 @@ class Server {
   snapshot::Report report_;
   Collectors disabled_;
   int busy_ = 0;
+  Clock::time_point requested_at_;
   std::optional<Clock::time_point> batch_ends_;  // Written by the conversing thread alone.
   bool stopping_ = false;
 };

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <random>
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "sim/drm/card.h"
@@ -78,11 +79,7 @@ Result<> SetLatency(State& state, std::string_view duration, std::string_view ca
 Result<> SetDriver(State& state, std::string_view driver) {
   const auto next = static_cast<DriverState>(TRY(Choose(driver, kDriverStateNames)));
   if (state.driver == DriverState::kNotLoaded && next == DriverState::kOk) {
-    for (Gpu& gpu : state.Gpus()) {
-      gpu.Settle(state.Now());
-      gpu.settled_integrals = {};
-      gpu["energy_joules"].idle = gpu["energy_joules"].busy = 0;
-    }
+    for (Gpu& gpu : state.Gpus()) ResetGpu(state, gpu);
   }
   state.driver = next;
   return {};
@@ -103,9 +100,22 @@ Result<> SetOrder(State& state, std::string_view order) {
   return {};
 }
 
-void RaiseXid(Gpu& gpu, std::uint32_t code) {
-  gpu.recent_xids[gpu.xids_raised % gpu.recent_xids.size()] = code;
-  ++gpu.xids_raised;
+Result<> ResizeProcess(Gpu& gpu, std::uint32_t pid, std::string_view memory) {
+  auto* process =
+      std::ranges::find_if(gpu.processes, [&](const Process& p) { return p.pid == pid; });
+  if (process == gpu.processes.end()) return Refuse(fmt::format("PID {} is not on that GPU", pid));
+  process->memory = static_cast<std::uint64_t>(TRY(ParseQuantity(memory)).value);
+  return {};
+}
+
+void ResetGpu(const State& state, Gpu& gpu) {
+  gpu.Settle(state.Now());
+  gpu.settled_integrals = {};
+  for (const Key key :
+       {Key("energy_joules"), Key("recovery_action_code"), Key("row_remap_pending"),
+        Key("ecc_corrected_volatile_errors"), Key("ecc_uncorrected_volatile_errors")}) {
+    gpu[key].idle = gpu[key].busy = 0;
+  }
 }
 
 NewProcess Completed(State& state, NewProcess process) {
@@ -136,7 +146,7 @@ Result<> AddProcess(Gpu& gpu, const NewProcess& wanted) {
   }
   process->memory = wanted.memory == "not_available"
                         ? nvml::kNotAvailable
-                        : static_cast<std::uint64_t>(TRY(ParseQuantity(wanted.memory)));
+                        : static_cast<std::uint64_t>(TRY(ParseQuantity(wanted.memory)).value);
   process->period = Seconds(TRY(ParseDuration(wanted.period)));
   process->mig_slot = wanted.mig_slot ? static_cast<int>(*wanted.mig_slot) : -1;
   process->name.Set(wanted.name);

@@ -18,7 +18,8 @@ Result<> SetFault(Gpu& gpu, std::string_view fault, std::string_view call);
 Result<> SetLatency(State& state, std::string_view duration, std::string_view call);
 Result<> SetDriver(State& state, std::string_view driver);
 Result<> SetOrder(State& state, std::string_view order);
-void RaiseXid(Gpu& gpu, std::uint32_t code);
+/// Its volatile counts start again, as after a reset or a reload of the driver.
+void ResetGpu(const State& state, Gpu& gpu);
 
 struct NewProcess {
   std::optional<std::uint32_t> pid = {};
@@ -34,6 +35,7 @@ struct NewProcess {
 NewProcess Completed(State& state, NewProcess process);
 /// It does all the work that no other process does.
 Result<> AddProcess(Gpu& gpu, const NewProcess& wanted);
+Result<> ResizeProcess(Gpu& gpu, std::uint32_t pid, std::string_view memory);
 /// All of them if no PID is given.
 Result<> RemoveProcesses(std::span<Gpu* const> gpus, std::optional<std::uint32_t> pid);
 

@@ -11,12 +11,13 @@
 #include "base/time.h"
 #include "sim/scenario.h"
 #include "sim/tree_writer.h"
+#include "sim/xid.h"
 
 namespace gpuward::sim {
 namespace {
 
 // A real process's entry links to these of its files. Its descriptors are the simulation's.
-constexpr std::array kProcessFiles{"comm", "status"};
+constexpr std::array kProcessFiles{"comm", "status", "stat", "cgroup"};
 
 // Only what the simulator makes, so that a directory named by mistake loses nothing else.
 void RemoveProcessEntry(const std::string& entry) {
@@ -70,6 +71,7 @@ Result<> Start(const std::string& directory, const std::string& scenario, StartO
   }
   TRY(MakeDirectories(directory, 0755));
   TRY(WriteState(directory + kStateFile, *state));
+  TRY(LayFile(directory + kKernelLogFile, ""));
   for (const std::string& pid : ListDirectory(directory + "/proc")) {
     if (ParseInteger(pid)) RemoveProcessEntry(fmt::format("{}/proc/{}", directory, pid));
   }
@@ -107,13 +109,16 @@ Result<> LayLibraries(const std::string& directory, const State& state) {
 }
 
 Result<> LayProcess(const std::string& directory, std::uint32_t pid, std::string_view name,
-                    std::uint32_t uid) {
+                    std::uint32_t uid, std::string_view cgroup) {
   const std::string entry = fmt::format("{}/proc/{}", directory, pid);
   RemoveProcessEntry(entry);
   TRY(MakeDirectories(entry, 0755));
+  if (!cgroup.empty()) TRY(LayFile(entry + "/cgroup", fmt::format("0::{}\n", cgroup)));
   if (name.empty()) {
-    for (const char* file : kProcessFiles)
-      TRY(LayLink(fmt::format("/proc/{}/{}", pid, file), fmt::format("{}/{}", entry, file)));
+    for (const char* file : kProcessFiles) {
+      const std::string path = fmt::format("{}/{}", entry, file);
+      if (!Exists(path)) TRY(LayLink(fmt::format("/proc/{}/{}", pid, file), path));
+    }
     return {};
   }
   TRY(LayFile(entry + "/comm", fmt::format("{}\n", name)));

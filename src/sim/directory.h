@@ -1,5 +1,5 @@
-// A simulation's directory: `state`, the libraries under `lib/`, processes under `proc/`, and
-// for AMD and Intel GPUs `sys` and `dev` under `root/`.
+// A simulation's directory: `state`, the libraries under `lib/`, processes under `proc/`, the
+// kernel's log, and for AMD and Intel GPUs `sys` and `dev` under `root/`.
 #pragma once
 
 #include <string>
@@ -22,7 +22,8 @@ Result<State*> Attach(const std::string& directory);
 Result<> LayLibraries(const std::string& directory, const State& state);
 
 /// Makes the process's entry under `proc/`. One with no name links to the real process.
+/// `cgroup`, if there is one, replaces its own.
 Result<> LayProcess(const std::string& directory, std::uint32_t pid, std::string_view name,
-                    std::uint32_t uid);
+                    std::uint32_t uid, std::string_view cgroup = {});
 
 }  // namespace gpuward::sim

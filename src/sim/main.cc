@@ -16,6 +16,7 @@
 #include "sim/drm/card.h"
 #include "sim/scenario.h"
 #include "sim/tree_writer.h"
+#include "sim/xid.h"
 
 namespace gpuward::sim {
 namespace {
@@ -27,7 +28,9 @@ struct Arguments {
   std::string call = "all";
   unsigned number = 0;
   std::uint32_t uid = geteuid();
+  std::string cgroup;
   NewProcess process;
+  NewXid xid;
   NewMigInstance instance;
   StartOptions start;
   bool json = false;
@@ -96,18 +99,22 @@ std::string WriteSleep(JsonWriter& json, const std::string& directory, const Sta
 
 void ShowStatus(const std::string& directory, const State& state, bool as_json) {
   const std::string_view driver = kDriverStateNames[static_cast<std::size_t>(state.driver.load())];
+  const double now = state.Now();
   std::string text;
   JsonWriter json;
   json.Object([&] {
     json.Field("simulated", true);
     json.Field("scenario", state.scenario.View());
     json.Field("driver", driver);
+    json.Field("seconds", now);
     text = fmt::format("simulating {}: driver {}, {} calls\n", Printable(state.scenario.View()),
                        driver, WriteCalls(json, state.calls));
     json.Key("gpus").Objects(state.Gpus(), [&](const Gpu& gpu) {
       const std::string_view fault = kFaultNames[static_cast<std::size_t>(gpu.fault.load())];
       json.Field("uuid", gpu.uuid.View());
       json.Field("fault", fault);
+      json.Field("energy_joules", gpu.Accumulated("power_watts", now));
+      json.Field("busy_seconds", gpu.Accumulated("utilization_ratio", now));
       const std::string_view its_driver = kKernelDriverNames[static_cast<std::size_t>(gpu.driver)];
       json.Field("kernel_driver", its_driver);
       text += fmt::format("{:>3}  {:<6}  {}  fault: {}, {}\n", PositionOf(state, gpu), its_driver,
@@ -136,13 +143,15 @@ Result<> ChangeGpu(std::string_view command, const Arguments& given, const std::
   if (command == "fault") return SetFault(gpu, given.word, given.call);
   if (command == "clear") return SetFault(gpu, "none", "all");
   if (command == "remove-mig") return RemoveMigInstance(gpu, given.number);
-  if (command == "xid") RaiseXid(gpu, given.number);
+  if (command == "xid") return RaiseXid(directory, gpu, given.xid);
+  if (command == "resize-process") return ResizeProcess(gpu, *given.process.pid, given.word);
+  if (command == "reset") ResetGpu(state, gpu);
   if (command == "add-mig")
     fmt::print("{}\n", TRY(AddMigInstance(gpu, given.instance))->uuid.View());
   if (command == "add-process") {
     // Its entry comes first, so that the agent never sees the process without its name.
     const NewProcess process = Completed(state, given.process);
-    TRY(LayProcess(directory, *process.pid, process.name, given.uid));
+    TRY(LayProcess(directory, *process.pid, process.name, given.uid, given.cgroup));
     TRY(AddProcess(gpu, process));
     fmt::print("{}\n", *process.pid);
   }
@@ -222,19 +231,31 @@ void Declare(CLI::App& app, Arguments& given) {
       ->add_option("--call", given.call, "Only this NVML function");
   word(app.add_subcommand("order", "Renumber the GPUs from the next initialisation on"), "order",
        "Such as 2,0,1");
-  on_gpus("xid", "Raise an Xid")->add_option("code", given.number)->required();
+  on_gpus("reset", "Reset a GPU, so that its volatile counts start again");
+
+  CLI::App* xid = on_gpus("xid", "Raise an Xid");
+  xid->add_option("code", given.xid.code)->required();
+  xid->add_option("--only", given.xid.only, "Only in NVML's events, or only in the kernel's log")
+      ->check(CLI::IsMember({"events", "log"}));
+  xid->add_option("--pid", given.xid.pid, "The process that the log blames");
+  xid->add_option("--gpu-instance", given.xid.gpu_instance, "The MIG instance that it strikes");
+  xid->add_option("--text", given.xid.text, "The rest of the log's line");
 
   CLI::App* process = on_gpus("add-process", "Start a process, and print its PID");
   process->add_option("--pid", given.process.pid, "A real process's PID [a made-up one]")
       ->check(CLI::PositiveNumber);
   process->add_option("--name", given.process.name, "[the real process's, or python]");
   process->add_option("--uid", given.uid, "[yours]");
+  process->add_option("--cgroup", given.cgroup, "Its cgroup's path [the real process's, or none]");
   process->add_option("--memory", given.process.memory, "[1GiB]");
   process->add_option("--contexts", given.process.contexts,
                       "Of " + Join(kContextNames, ", ") + " [compute]");
   process->add_option("--mig-slot", given.process.mig_slot, "The MIG instance that it runs on");
   process->add_option("--partition", given.process.partition,
                       "The AMD partition that it runs on [0]");
+  word(on_gpus("resize-process", "Change a process's memory"), "memory", "Such as 40GiB")
+      ->add_option("--pid", given.process.pid)
+      ->required();
   on_gpus("remove-process", "End processes")->add_option("--pid", given.process.pid, "[all]");
 
   CLI::App* mig = on_gpus("add-mig", "Make a MIG instance, and print its UUID");

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <numeric>
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/time.h"
@@ -74,7 +75,7 @@ Result<> ReadHardware(const Yaml& entry, Gpu& gpu) {
   if (const Yaml* peer = entry.Find("link_peer"))
     gpu.link_peer = static_cast<int>(TRY(peer->Integer(0, kMostGpus - 1)));
   if (const Yaml* capability = entry.Find("compute_capability")) {
-    const double number = TRY(Placed(*capability, ParseQuantity(capability->text)));
+    const double number = TRY(Placed(*capability, ParseQuantity(capability->text))).value;
     gpu.compute_capability = static_cast<unsigned>(std::lround(std::min(number, 99.0) * 10));
   }
   if (const Yaml* period = entry.Find("period")) {

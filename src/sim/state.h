@@ -212,6 +212,11 @@ struct MigInstance {
   Text<79> uuid;
 };
 
+struct RaisedXid {
+  std::uint32_t code = 0;
+  unsigned gpu_instance = nvml::kNoInstance;
+};
+
 /// Times are in seconds since the simulation began.
 struct Gpu {
   Value& operator[](Key key) { return values[key.index]; }
@@ -261,7 +266,7 @@ struct Gpu {
   std::atomic<Fault> fault = Fault::kNone;
   Calls faulty_calls{};
   std::atomic<std::uint32_t> xids_raised = 0;
-  std::array<std::uint32_t, 16> recent_xids{};
+  std::array<RaisedXid, 64> recent_xids{};
   std::array<std::atomic<std::uint64_t>, kCallNames.size()> calls{};
   std::atomic<std::uint64_t> kernel_calls = 0;
   std::atomic<std::uint64_t> wakes = 0;

@@ -1,7 +1,6 @@
 #include "sim/values.h"
 
-#include <charconv>
-
+#include "base/quantity.h"
 #include "base/text.h"
 
 namespace gpuward::sim {
@@ -12,30 +11,6 @@ Result<std::size_t> Choose(std::string_view word, std::span<const std::string_vi
   return Refuse(
       fmt::format("{} is not known; the nearest is \"{}\"", Quoted(word), Nearest(word, words)),
       "all are " + Join(words, ", "));
-}
-
-Result<double> ParseQuantity(std::string_view text) {
-  constexpr double kLargest = 1e18;
-  struct Suffix {
-    std::string_view text;
-    double times;
-    double per = 1;
-  };
-  constexpr auto kSuffixes = std::to_array<Suffix>(
-      {{"%", 1, 100}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"mhz", 1e6}, {"", 1}});
-
-  const std::string lower = Lower(Trim(text));
-  if (std::uint32_t bits = 0; lower.starts_with("0x") && lower.size() > 2) {
-    const auto parsed = std::from_chars(lower.data() + 2, lower.data() + lower.size(), bits, 16);
-    if (parsed.ec == std::errc{} && *parsed.ptr == '\0') return bits;
-  }
-  const Suffix& suffix =
-      *std::ranges::find_if(kSuffixes, [&](auto& s) { return lower.ends_with(s.text); });
-  const auto number = ParseNumber(lower.substr(0, lower.size() - suffix.text.size()));
-  if (!number || *number < 0 || *number * suffix.times > kLargest) {
-    return Refuse(Quoted(text) + " is not a quantity", "write it like 0.5, 50%, 40GiB or 1980MHz");
-  }
-  return *number * suffix.times / suffix.per;
 }
 
 Result<Value> ParseValue(std::string_view text) {
@@ -57,9 +32,9 @@ Result<Value> ParseValue(std::string_view text) {
   if (named != kNamed.end()) return named->value;
 
   const std::size_t dots = text.find("..");
-  const double idle = TRY(ParseQuantity(text.substr(0, dots)));
+  const double idle = TRY(ParseQuantity(text.substr(0, dots))).value;
   const double busy =
-      dots == std::string_view::npos ? idle : TRY(ParseQuantity(text.substr(dots + 2)));
+      dots == std::string_view::npos ? idle : TRY(ParseQuantity(text.substr(dots + 2))).value;
   return Value{Return::kSuccess, idle, busy};
 }
 

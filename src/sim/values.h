@@ -12,9 +12,6 @@ namespace gpuward::sim {
 /// The position of `word`. The error names the nearest one.
 Result<std::size_t> Choose(std::string_view word, std::span<const std::string_view> words);
 
-/// "0.5", "50%", "40 GiB", "1980MHz", "0x44". Never negative.
-Result<double> ParseQuantity(std::string_view text);
-
 /// A quantity, "IDLE..BUSY", a compute mode's name, or `not_supported`, `not_permitted` or `error`.
 Result<Value> ParseValue(std::string_view text);
 

@@ -1,11 +1,13 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
-set(schemas ${CMAKE_CURRENT_SOURCE_DIR}/snapshot.fbs ${CMAKE_CURRENT_SOURCE_DIR}/messages.fbs)
-set(headers ${generated}/snapshot_generated.h ${generated}/messages_generated.h)
+foreach(schema snapshot messages records)
+  list(APPEND schemas ${CMAKE_CURRENT_SOURCE_DIR}/${schema}.fbs)
+  list(APPEND headers ${generated}/${schema}_generated.h)
+endforeach()
 add_custom_command(OUTPUT ${headers} DEPENDS ${schemas}
                    COMMAND ${FLATC} --cpp --scoped-enums -o ${generated} ${schemas})
 
 gpuward_library(snapshot
-  SOURCES codec.cc generation.cc messages.cc parts.cc ${headers}
+  SOURCES codec.cc generation.cc messages.cc parts.cc records.cc ${headers}
   USES model)
 target_include_directories(snapshot SYSTEM PRIVATE ${generated})
 

@@ -7,20 +7,16 @@
 namespace gpuward::snapshot {
 namespace {
 
-using std::chrono::nanoseconds;
-using WallTime = std::chrono::system_clock::time_point;
-
 constexpr std::size_t kUsualSize = std::size_t{32} * 1024;
 
-std::int64_t UnixNanoseconds(WallTime time) { return nanoseconds(time.time_since_epoch()).count(); }
-
 Offset<wire::Gpu> PackGpu(Builder& b, const Gpu& gpu) {
-  const auto reasons = PackEach(b, gpu.reasons, [&](const Reason& reason) {
-    return wire::CreateReason(b, Pack(b, reason.code), Pack(b, reason.message),
-                              Pack(b, reason.action), UnixNanoseconds(reason.since));
+  const auto claims = PackEach(b, gpu.claims, [&](const Claim& claim) {
+    return wire::CreateClaim(b, Pack(b, claim.owner), Pack(b, claim.partition_uuid));
   });
   return wire::CreateGpu(b, Code(gpu.vendor), gpu.index, gpu.ordinal, Pack(b, gpu.identity),
-                         Pack(b, gpu.sample), Code(gpu.health), reasons, Code(gpu.allocation));
+                         Pack(b, gpu.sample), Code(gpu.health), PackAll(b, gpu.reasons),
+                         Code(gpu.allocation), PackAll(b, gpu.notices), PackAll(b, gpu.xids),
+                         claims);
 }
 
 Gpu UnpackGpu(const wire::Gpu& gpu) {
@@ -30,20 +26,21 @@ Gpu UnpackGpu(const wire::Gpu& gpu) {
           .identity = Unpack(gpu.identity()),
           .sample = Unpack(gpu.sample()),
           .health = FromCode(gpu.health(), Health::kFailed),
-          .reasons = UnpackEach(gpu.reasons(),
-                                [](const wire::Reason& r) {
-                                  return Reason{Unpack(r.code()), Unpack(r.message()),
-                                                Unpack(r.action()),
-                                                WallTime(Elapsed(r.since_unix_ns()))};
-                                }),
-          .allocation = FromCode(gpu.allocation(), Allocation::kUnavailable)};
+          .reasons = UnpackAll(gpu.reasons()),
+          .allocation = FromCode(gpu.allocation(), Allocation::kUnavailable),
+          .notices = UnpackAll(gpu.notices()),
+          .xids = UnpackAll(gpu.xids()),
+          .claims = UnpackEach(gpu.claims(), [](const wire::Claim& claim) {
+            return Claim{Unpack(claim.owner()), Unpack(claim.partition_uuid())};
+          })};
 }
 
 Offset<wire::Agent> PackAgent(Builder& b, const AgentInfo& agent) {
-  return wire::CreateAgent(b, agent.pid, Pack(b, agent.version), Pack(b, agent.url),
-                           Pack(b, agent.fingerprint), b.CreateVectorOfStrings(agent.warnings),
-                           Pack(b, agent.config_file), Pack(b, agent.config_error),
-                           Pack(b, agent.nvml_library), Pack(b, agent.sysroot));
+  return wire::CreateAgent(
+      b, agent.pid, Pack(b, agent.version), Pack(b, agent.url), Pack(b, agent.fingerprint),
+      b.CreateVectorOfStrings(agent.warnings), Pack(b, agent.config_file),
+      Pack(b, agent.config_error), Pack(b, agent.nvml_library), Pack(b, agent.sysroot),
+      Pack(b, agent.pid_namespace), Pack(b, agent.store_error), Pack(b, agent.kernel_log_error));
 }
 
 AgentInfo UnpackAgent(const wire::Agent* agent) {
@@ -56,14 +53,17 @@ AgentInfo UnpackAgent(const wire::Agent* agent) {
           Unpack(agent->config_file()),
           Unpack(agent->config_error()),
           Unpack(agent->nvml_library()),
-          Unpack(agent->sysroot())};
+          Unpack(agent->sysroot()),
+          Unpack(agent->pid_namespace()),
+          Unpack(agent->store_error()),
+          Unpack(agent->kernel_log_error())};
 }
 
 }  // namespace
 
 std::string Encode(const Node& node) {
   Builder b(kUsualSize);
-  const auto drivers = PackEach(b, node.drivers, [&](const DriverStatus& d) { return Pack(b, d); });
+  const auto drivers = PackAll(b, node.drivers);
   const auto gpus = PackEach(b, node.gpus, [&](const Gpu& gpu) { return PackGpu(b, gpu); });
   wire::FinishSnapshotBuffer(
       b, wire::CreateSnapshot(b, kFormatVersion, Pack(b, node.name), Code(node.source),
@@ -82,19 +82,18 @@ std::expected<Node, std::string> Decode(std::string_view bytes) {
                            std::to_string(root->format_version()) +
                            ", which this release cannot read");
   }
-  return Node{
-      .name = Unpack(root->node()),
-      .source = FromCode(root->source(), Source::kAgent),
-      .simulation = Unpack(root->simulation()),
-      .ready = root->ready(),
-      .time = WallTime(Elapsed(root->time_unix_ns())),
-      .boot_id = Unpack(root->boot_id()),
-      .taken_at = Elapsed(root->taken_at_ns()),
-      .max_age = Elapsed(root->max_age_ns()),
-      .drivers = UnpackEach(root->drivers(), [](const wire::Driver& d) { return Unpack(&d); }),
-      .gpus = UnpackEach(root->gpus(), UnpackGpu),
-      .processes_shown = FromCode(root->processes_shown(), Visibility::kNone),
-      .agent = UnpackAgent(root->agent())};
+  return Node{.name = Unpack(root->node()),
+              .source = FromCode(root->source(), Source::kAgent),
+              .simulation = Unpack(root->simulation()),
+              .ready = root->ready(),
+              .time = FromUnix(root->time_unix_ns()),
+              .boot_id = Unpack(root->boot_id()),
+              .taken_at = Elapsed(root->taken_at_ns()),
+              .max_age = Elapsed(root->max_age_ns()),
+              .drivers = UnpackAll(root->drivers()),
+              .gpus = UnpackEach(root->gpus(), UnpackGpu),
+              .processes_shown = FromCode(root->processes_shown(), Visibility::kNone),
+              .agent = UnpackAgent(root->agent())};
 }
 
 }  // namespace gpuward::snapshot

@@ -26,12 +26,11 @@ Offset<wire::Answer> PackAnswer(Builder& b, const Answer& answer) {
   return wire::CreateAnswer(b, answer.ordinal, answer.identity ? Pack(b, *answer.identity) : 0,
                             answer.sample ? Pack(b, *answer.sample) : 0, answer.warming_up,
                             answer.fault ? std::optional(Code(answer.fault->kind)) : std::nullopt,
-                            answer.fault ? Pack(b, answer.fault->message) : 0, answer.last_xid);
+                            answer.fault ? Pack(b, answer.fault->message) : 0);
 }
 
 Answer UnpackAnswer(const wire::Answer& table) {
-  Answer answer{
-      .ordinal = table.ordinal(), .warming_up = table.warming_up(), .last_xid = table.last_xid()};
+  Answer answer{.ordinal = table.ordinal(), .warming_up = table.warming_up()};
   if (table.identity()) answer.identity = Unpack(table.identity());
   if (table.sample()) answer.sample = Unpack(table.sample());
   if (const auto kind = table.fault()) {
@@ -44,9 +43,9 @@ Answer UnpackAnswer(const wire::Answer& table) {
 
 std::string Frame(const Request& request) {
   Builder b;
-  return Framed(
-      b, wire::CreateRequest(b, b.CreateVector(request.identify), b.CreateVector(request.read),
-                             b.CreateVector(request.survey), request.disabled.Bits()));
+  return Framed(b, wire::CreateRequest(b, b.CreateVector(request.identify),
+                                       b.CreateVector(request.read), b.CreateVector(request.survey),
+                                       request.disabled.Bits(), b.CreateVector(request.attended)));
 }
 
 std::string Frame(const Report& report) {
@@ -56,8 +55,11 @@ std::string Frame(const Report& report) {
   const auto routes = PackEach(b, report.routes, [&](const Route& route) {
     return wire::CreateRoute(b, Pack(b, route.uuid), Pack(b, route.path));
   });
+  const auto xids = PackEach(b, report.xids, [&](const Xid& xid) {
+    return wire::CreateXid(b, xid.code, xid.at.count(), Pack(b, xid.gpu), xid.gpu_instance);
+  });
   return Framed(b, wire::CreateReport(b, report.driver ? Pack(b, *report.driver) : 0, report.count,
-                                      answers, b.CreateVector(report.progressing), routes));
+                                      answers, b.CreateVector(report.progressing), routes, xids));
 }
 
 template <typename Table, typename Unpacker>
@@ -79,7 +81,7 @@ auto FrameReader::Next(Unpacker unpack) {
 std::optional<Request> FrameReader::NextRequest() {
   return Next<wire::Request>([](const wire::Request& table) {
     return Request{Ordinals(table.identify()), Ordinals(table.read()), Ordinals(table.survey()),
-                   Collectors(table.disabled_collectors())};
+                   Collectors(table.disabled_collectors()), Ordinals(table.attended())};
   });
 }
 
@@ -89,8 +91,13 @@ std::optional<Report> FrameReader::NextReport() {
                   .count = table.count(),
                   .answers = UnpackEach(table.answers(), UnpackAnswer),
                   .progressing = Ordinals(table.progressing()),
-                  .routes = UnpackEach(table.routes(), [](const wire::Route& route) {
-                    return Route{Unpack(route.uuid()), Unpack(route.path())};
+                  .routes = UnpackEach(table.routes(),
+                                       [](const wire::Route& route) {
+                                         return Route{Unpack(route.uuid()), Unpack(route.path())};
+                                       }),
+                  .xids = UnpackEach(table.xids(), [](const wire::Xid& xid) {
+                    return Xid{xid.code(), Elapsed(xid.at_ns()), Unpack(xid.uuid()),
+                               xid.gpu_instance()};
                   })};
   });
 }

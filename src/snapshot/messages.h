@@ -1,5 +1,5 @@
 // What an agent and its probes say to each other. The agent asks; a probe only answers, apart from
-// news of its driver. GPUs go by their ordinal: their position in the driver's own list.
+// news of its driver and Xids. GPUs go by their ordinal: their position in the driver's own list.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,7 @@
 
 #include "model/catalogue.h"
 #include "model/node.h"
+#include "model/xid.h"
 
 namespace gpuward::snapshot {
 
@@ -18,6 +19,8 @@ struct Request {
   std::vector<int> read = {};    ///< Only GPUs that this probe has identified.
   std::vector<int> survey = {};  ///< Asks for the `routes` between each two of these.
   Collectors disabled = {};
+  /// Of those to read, the ones to glance at until their next round even if they have no process.
+  std::vector<int> attended = {};
 
   bool operator==(const Request&) const = default;
 };
@@ -42,7 +45,6 @@ struct Answer {
   std::optional<Sample> sample = {};
   bool warming_up = false;  ///< A rate in the sample waits for a second one.
   std::optional<Fault> fault = {};
-  int last_xid = 0;  ///< Apart from the sample, since the Xid that matters most comes with a fault.
 
   bool operator==(const Answer&) const = default;
 };
@@ -61,6 +63,7 @@ struct Report {
   std::vector<Answer> answers = {};
   std::vector<int> progressing = {};  ///< Not done yet, but their calls keep returning.
   std::vector<Route> routes = {};
+  std::vector<Xid> xids = {};
 
   bool operator==(const Report&) const = default;
 };

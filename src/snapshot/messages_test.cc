@@ -8,12 +8,11 @@ namespace {
 TEST(FrameReader, GivesWholeMessagesHoweverTheStreamIsCut) {
   const Report first{.driver = DriverStatus{.state = DriverState::kOk, .version = "590"},
                      .count = 8};
-  const Report second{
-      .answers = {{.ordinal = 0, .identity = Identity{"GPU-1"}},
-                  {.ordinal = 1, .sample = Sample(), .warming_up = true},
-                  {.ordinal = 2, .fault = Fault{FaultKind::kLost, "gone"}, .last_xid = 79}},
-      .progressing = {3},
-      .routes = {{"GPU-1", {"GPU-2", PcieDistance::kSwitch}}}};
+  const Report second{.answers = {{.ordinal = 0, .identity = Identity{"GPU-1"}},
+                                  {.ordinal = 1, .sample = Sample(), .warming_up = true},
+                                  {.ordinal = 2, .fault = Fault{FaultKind::kLost, "gone"}}},
+                      .progressing = {3},
+                      .routes = {{"GPU-1", {"GPU-2", PcieDistance::kSwitch}}}};
   FrameReader reader;
   std::vector<Report> reports;
   for (const char byte : Frame(first) + Frame(second)) {

@@ -78,14 +78,69 @@ PciePath Unpack(const wire::PciePath* path) {
   return {Unpack(path->peer_uuid()), FromCode(path->distance(), PcieDistance::kUnknown)};
 }
 
+Offset<wire::Owner> Pack(Builder& b, const Owner& owner) {
+  return wire::CreateOwner(b, Code(owner.kind), Pack(b, owner.id), Pack(b, owner.pod_namespace),
+                           Pack(b, owner.pod_name), Pack(b, owner.container_name),
+                           Pack(b, owner.container_id));
+}
+
+Owner Unpack(const wire::Owner* owner) {
+  if (!owner) return {OwnerKind::kOther, ""};
+  return {FromCode(owner->kind(), OwnerKind::kOther),
+          Unpack(owner->id()),
+          Unpack(owner->pod_namespace()),
+          Unpack(owner->pod_name()),
+          Unpack(owner->container_name()),
+          Unpack(owner->container_id())};
+}
+
+Offset<wire::Process> Pack(Builder& b, const Process& process) {
+  return wire::CreateProcess(b, process.pid, process.contexts, Pack(b, process.partition_uuid),
+                             process.memory_used_bytes, process.utilization_ratio,
+                             Pack(b, process.name), process.uid, Pack(b, process.user),
+                             process.started_at.count(), PackAll(b, process.owners));
+}
+
+Process Unpack(const wire::Process* process) {
+  return {process->pid(),
+          process->contexts(),
+          Unpack(process->partition_uuid()),
+          process->memory_used_bytes(),
+          process->utilization_ratio(),
+          Unpack(process->name()),
+          process->uid(),
+          Unpack(process->user()),
+          Elapsed(process->started_at_ns()),
+          UnpackAll(process->owners())};
+}
+
+Offset<wire::Reason> Pack(Builder& b, const Reason& reason) {
+  return wire::CreateReason(b, Pack(b, reason.code), Pack(b, reason.message),
+                            Pack(b, reason.action), UnixNanoseconds(reason.since),
+                            Code(reason.severity));
+}
+
+Reason Unpack(const wire::Reason* reason) {
+  if (!reason) return {};
+  return {Unpack(reason->code()), Unpack(reason->message()), Unpack(reason->action()),
+          FromUnix(reason->since_unix_ns()), FromCode(reason->severity(), Health::kFailed)};
+}
+
+Offset<wire::XidCount> Pack(Builder& b, const XidCount& xid) {
+  return wire::CreateXidCount(b, xid.code, xid.count);
+}
+
+XidCount Unpack(const wire::XidCount* xid) { return {xid->code(), xid->count()}; }
+
 Offset<wire::Sample> Pack(Builder& b, const Sample& sample) {
   const auto partitions = PackEach(b, sample.partitions, [&](const Partition& p) {
     return wire::CreatePartition(b, Pack(b, p.uuid), Pack(b, p.profile), p.gpu_instance,
-                                 p.compute_instance, Pack(b, p.readings), Code(p.allocation));
+                                 p.compute_instance, Pack(b, p.readings), Code(p.allocation),
+                                 p.render_minor);
   });
-  const auto processes = PackEach(b, sample.processes, [&](const Process& p) {
-    return wire::CreateProcess(b, p.pid, p.contexts, Pack(b, p.partition_uuid), p.memory_used_bytes,
-                               p.utilization_ratio, Pack(b, p.name), p.uid, Pack(b, p.user));
+  const auto glimpses = PackEach(b, sample.glimpses, [&](const Glimpse& g) {
+    return wire::CreateGlimpse(b, g.at.count(), Pack(b, g.partition_uuid), g.memory_used_bytes,
+                               PackAll(b, g.processes));
   });
   const auto attributes = PackEach(b, sample.attributes, [&](const Attribute& a) {
     return wire::CreateAttribute(b, Pack(b, a.key), Pack(b, a.value));
@@ -108,9 +163,9 @@ Offset<wire::Sample> Pack(Builder& b, const Sample& sample) {
     return wire::CreateNote(b, ids, Pack(b, note.text));
   });
   return wire::CreateSample(b, sample.read_at.count(), Code(sample.compute_mode),
-                            Pack(b, sample.readings), partitions, processes, attributes,
-                            wiring.numa_node, Pack(b, wiring.cpus), links, paths, tiles, engines,
-                            notes, sample.suspended);
+                            Pack(b, sample.readings), partitions, PackAll(b, sample.processes),
+                            attributes, wiring.numa_node, Pack(b, wiring.cpus), links, paths, tiles,
+                            engines, notes, sample.suspended, glimpses, sample.mean_utilization);
 }
 
 Sample Unpack(const wire::Sample* table) {
@@ -122,18 +177,15 @@ Sample Unpack(const wire::Sample* table) {
   sample.partitions = UnpackEach(table->partitions(), [](const wire::Partition& p) {
     return Partition{Unpack(p.uuid()),     Unpack(p.profile()),
                      p.gpu_instance(),     p.compute_instance(),
-                     Unpack(p.readings()), FromCode(p.allocation(), Allocation::kUnavailable)};
+                     Unpack(p.readings()), FromCode(p.allocation(), Allocation::kUnavailable),
+                     p.render_minor()};
   });
-  sample.processes = UnpackEach(table->processes(), [](const wire::Process& p) {
-    return Process{p.pid(),
-                   p.contexts(),
-                   Unpack(p.partition_uuid()),
-                   p.memory_used_bytes(),
-                   p.utilization_ratio(),
-                   Unpack(p.name()),
-                   p.uid(),
-                   Unpack(p.user())};
+  sample.processes = UnpackAll(table->processes());
+  sample.glimpses = UnpackEach(table->glimpses(), [](const wire::Glimpse& g) {
+    return Glimpse{Elapsed(g.at_ns()), Unpack(g.partition_uuid()), g.memory_used_bytes(),
+                   UnpackAll(g.processes())};
   });
+  sample.mean_utilization = table->mean_utilization();
   sample.attributes = UnpackEach(table->attributes(), [](const wire::Attribute& a) {
     return Attribute{Unpack(a.key()), Unpack(a.value())};
   });

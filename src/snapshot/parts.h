@@ -23,12 +23,20 @@ Offset<wire::Identity> Pack(Builder& b, const Identity& identity);
 Offset<wire::Sample> Pack(Builder& b, const Sample& sample);
 Offset<wire::PciePath> Pack(Builder& b, const PciePath& path);
 Offset<wire::Driver> Pack(Builder& b, const DriverStatus& driver);
+Offset<wire::Owner> Pack(Builder& b, const Owner& owner);
+Offset<wire::Process> Pack(Builder& b, const Process& process);
+Offset<wire::Reason> Pack(Builder& b, const Reason& reason);
+Offset<wire::XidCount> Pack(Builder& b, const XidCount& xid);
 
 std::string Unpack(const flatbuffers::String* text);
 Identity Unpack(const wire::Identity* identity);
 Sample Unpack(const wire::Sample* table);
 PciePath Unpack(const wire::PciePath* path);
 DriverStatus Unpack(const wire::Driver* driver);
+Owner Unpack(const wire::Owner* owner);
+Process Unpack(const wire::Process* process);
+Reason Unpack(const wire::Reason* reason);
+XidCount Unpack(const wire::XidCount* xid);
 
 template <typename Item, typename PackItem>
 auto PackEach(Builder& builder, const std::vector<Item>& items, PackItem pack) {
@@ -47,10 +55,28 @@ auto UnpackEach(const flatbuffers::Vector<Offset<Table>>* tables, UnpackItem unp
   return items;
 }
 
+/// For the items that have a `Pack` or an `Unpack` above. An empty list takes no room.
+template <typename Item>
+auto PackAll(Builder& builder, const std::vector<Item>& items) {
+  const auto pack = [&](const Item& item) { return Pack(builder, item); };
+  return items.empty() ? 0 : PackEach(builder, items, pack);
+}
+
+template <typename Table>
+auto UnpackAll(const flatbuffers::Vector<Offset<Table>>* tables) {
+  return UnpackEach(tables, [](const Table& table) { return Unpack(&table); });
+}
+
 /// Held within about 90 years, so that sums of a few times from a damaged buffer cannot overflow.
 inline std::chrono::nanoseconds Elapsed(std::int64_t count) {
   return std::chrono::nanoseconds(std::clamp<std::int64_t>(count, 0, INT64_MAX / 3));
 }
+
+inline std::int64_t UnixNanoseconds(WallTime time) {
+  return std::chrono::nanoseconds(time.time_since_epoch()).count();
+}
+
+inline WallTime FromUnix(std::int64_t nanoseconds) { return WallTime(Elapsed(nanoseconds)); }
 
 template <typename Enum>
 std::uint8_t Code(Enum value) {

@@ -21,6 +21,15 @@ CAPTURES = Path(os.environ.get("E2E_CAPTURES") or ROOT.parent / "shared" / "data
 
 needs_captures = pytest.mark.skipif(not CAPTURES.is_dir(), reason="no captures from real GPUs")
 
+
+def can_unshare():
+    probe = subprocess.run(["unshare", "--net", "--pid", "--fork", "true"], capture_output=True)
+    return probe.returncode == 0
+
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0 or not can_unshare(), reason="needs root")
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+
 MIB = 1 << 20
 GIB = 1 << 30
 
@@ -103,6 +112,11 @@ class Node:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
+    def let_anybody_run(self):
+        for folder in ("bin", "lib"):
+            shutil.copytree(BUILD / folder, self.dir / folder)
+        self.program = self.dir / "bin/gpuward"
+
     def scenario(self, text):
         return self.write("scenario.yaml", text)
 
@@ -159,6 +173,41 @@ class Node:
     def stop(self):
         self.agent.terminate()
         assert self.agent.wait(PATIENCE) == 0
+
+    def start_lasting(self, text, **options):
+        """On a simulation that goes on as it is when the agent is started again."""
+        self.env["GPUWARD_SIM_DIR"] = str(self.dir / "sim")
+        self.restart = lambda: self.start_ready(self.scenario(text), **options)
+        return self.restart()
+
+    def start_ready(self, scenario, **options):
+        agent = self.start(scenario, **options)
+        self.json()  # A command waits for the rates, too.
+        return agent
+
+    def kill(self):
+        self.agent.kill()
+        self.agent.wait(PATIENCE)
+
+    def reboot(self):
+        """For an agent that has been stopped."""
+        self.write("sim/proc/sys/kernel/random/boot_id", os.urandom(16).hex())
+        self.write("sim/kmsg", "")
+
+    def await_glances(self, gpu=0):
+        """Waits until the GPU's memory has been read from start to end."""
+
+        def reads():
+            return self.calls(gpu).get("nvmlDeviceGetMemoryInfo_v2", 0)
+
+        before = reads()
+        until(lambda: reads() > before + 5)
+
+    def events(self, *arguments):
+        return self.json("events", *arguments)["events"]
+
+    def codes(self, position=0):
+        return [reason["code"] for reason in self.gpus()[position]["reasons"]]
 
     def reload(self, config):
         reloads = re.compile("reloaded the config|keeping the old config")

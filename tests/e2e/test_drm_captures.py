@@ -114,6 +114,10 @@ def test_a_captured_card_reads_as_its_files_say(node, machine, name):
     assert (gpu["index"], gpu["pci_address"], gpu["pci_id"]) == (0, address, pci_id)
     assert part_of_name in gpu["name"]
     assert (gpu["health"], gpu["compute_mode"], gpu["tiles"]) == ("ok", None, [])
+    assert gpu["metrics"].pop("memory_used_peak_bytes", None) == metrics.get("memory_used_bytes")
+    assert (gpu["metrics"].pop("busy_seconds", None) is None) == (
+        "utilization_ratio" not in metrics
+    )
     assert gpu["metrics"] == pytest.approx(metrics | {"running_processes": 0}, rel=1e-12)
     assert (gpu["uuid"] == "GPU-946d7e1ef9b172dd") == (name == "rx6900xt")
 

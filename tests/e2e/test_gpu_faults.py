@@ -71,10 +71,9 @@ def test_the_xid_that_comes_with_a_fault_is_kept(node):
     # The GPU is held in a call, so that it is lost and raises its Xid within one round.
     node.sim("fault", "hang", "--call", "nvmlDeviceGetComputeMode")
     until(lambda: node.gpus()[0]["age_seconds"] > 0.6)
-    node.sim("xid", "79")
+    node.sim("xid", "79", "--only", "events")
     node.sim("fault", "lost")
-    (gpu,) = node.gpus_when_health_is("lost")
-    assert "its last Xid was 79" in gpu["reasons"][0]["message"]
+    until(lambda: node.codes() == ["off_the_bus", "xid_79"])
     node.sim("clear")
     node.gpu_when(0, lambda gpu: gpu["metrics"].get("last_xid_code") == 79)
 

@@ -139,7 +139,7 @@ def test_an_index_withholds_what_it_may_mean_until_a_late_driver_has_counted(nod
     # Now that it is pinned, the driver's absence moves it nowhere.
     node.stop()
     node.start(node.scenario(LATE))
-    assert places(node.gpus()) == [(1, "amd", "16"), (2, "intel", "19")]
+    assert places(node.gpus()) == [(1, "amd", "16"), (2, "intel", "19"), (None, "nvidia", "10")]
 
 
 def test_other_cards_are_passed_over_and_doctor_says_why(node, machine):

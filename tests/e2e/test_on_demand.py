@@ -19,12 +19,12 @@ def test_thirty_callers_with_no_agent_initialise_nvml_once(node):
 
 
 def test_scrapes_and_lists_cause_no_driver_call(node):
-    node.start("h100", interval="1h")
+    node.start(node.scenario("gpus: [{count: 8, values: {sm_active_ratio: 0}}]"), interval="1h")
     until(lambda: "sm_active_ratio" in node.gpus()[7]["metrics"])
 
     def calls():
-        # The probe counts the GPUs every few seconds, whether or not anybody asks.
-        return node.calls() | {"nvmlDeviceGetCount_v2": None}
+        # The probe counts the GPUs and looks for Xids, whether or not anybody asks.
+        return node.calls() | {"nvmlDeviceGetCount_v2": None, "nvmlEventSetWait_v2": None}
 
     before = until(lambda: (first := calls()) == calls() and first)
     assert {node.get("/metrics").status for _ in range(1000)} == {200}

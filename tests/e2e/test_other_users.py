@@ -2,29 +2,18 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 
 import pytest
-from harness import BUILD, PATIENCE, children_of, until
+from harness import NOBODY, PATIENCE, children_of, needs_root, until
 
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
-
-
-def can_unshare():
-    probe = subprocess.run(["unshare", "--net", "--pid", "--fork", "true"], capture_output=True)
-    return probe.returncode == 0
-
-
-pytestmark = pytest.mark.skipif(os.geteuid() != 0 or not can_unshare(), reason="needs root")
+pytestmark = needs_root
 
 
 @pytest.fixture(autouse=True)
 def _programs_that_anybody_can_run(node):
-    for folder in ("bin", "lib"):
-        shutil.copytree(BUILD / folder, node.dir / folder)
-    node.program = node.dir / "bin/gpuward"
+    node.let_anybody_run()
 
 
 def names(seen):

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "model/xid.h"
-
 namespace gpuward::agent {
 namespace {
 
@@ -19,12 +17,9 @@ bool AllSensorsFail(const Readings& readings) {
 
 }  // namespace
 
-Finding FindingFor(Vendor vendor, const snapshot::Fault& fault, int last_xid) {
-  std::string message = fault.message;
-  if (last_xid != 0)
-    message += fmt::format("; its last Xid was {} ({})", last_xid, MeaningOfXid(last_xid));
+Finding FindingFor(Vendor vendor, const snapshot::Fault& fault) {
   const auto finding = [&](Health health, std::string action) {
-    return Finding{health, {std::string(Word(fault.kind)), message, std::move(action)}};
+    return Finding{health, {std::string(Word(fault.kind)), fault.message, std::move(action)}};
   };
   switch (fault.kind) {
     case snapshot::FaultKind::kLost:
@@ -51,7 +46,7 @@ Finding FindingForVanished(const DriverStatus& driver) {
   if (driver.state == DriverState::kOk) {
     return {Health::kLost,
             {"vanished", "the driver no longer lists it",
-             "look in the kernel log; if it was removed on purpose, restart the agent"}};
+             "look in the kernel log; if it was removed on purpose, run `gpuward health accept`"}};
   }
   return {
       Health::kLost,
@@ -81,6 +76,11 @@ std::vector<Finding> FindingsIn(Vendor vendor, const Readings& readings) {
     findings.push_back(
         {Health::kFailed,
          {"row_remap_failed", "a bad memory row could not be replaced", "have the GPU replaced"}});
+  }
+  if (readings.IsSet(Metric::kRowRemapPending) || readings.IsSet(Metric::kPageRetirementPending)) {
+    findings.push_back({Health::kWarning,
+                        {"memory_repair_pending", "bad memory waits to be taken out of use",
+                         "reset the GPU when it is next idle"}});
   }
   // NVML's probe makes a fault of this. amdgpu does it for some seconds in every reset.
   if (vendor != Vendor::kNvidia && AllSensorsFail(readings)) {

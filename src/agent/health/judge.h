@@ -11,12 +11,11 @@ namespace gpuward::agent {
 struct Finding {
   Health health;
   Reason reason;
-  std::optional<std::chrono::seconds> fails_after =
-      {};  ///< If it lasts so long, the GPU has failed.
+  /// If it lasts so long, the GPU has failed.
+  std::optional<std::chrono::seconds> fails_after = {};
 };
 
-/// `last_xid` is 0 if the GPU has raised none.
-Finding FindingFor(Vendor vendor, const snapshot::Fault& fault, int last_xid);
+Finding FindingFor(Vendor vendor, const snapshot::Fault& fault);
 
 /// For a known GPU that this driver no longer lists.
 Finding FindingForVanished(const DriverStatus& driver);

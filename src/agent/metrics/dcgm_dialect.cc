@@ -1,10 +1,12 @@
 #include "agent/metrics/dcgm_dialect.h"
 
+#include <algorithm>
 #include <map>
+#include <set>
 
 #include <fmt/core.h>
 
-#include "agent/metrics/native.h"
+#include "agent/metrics/owners.h"
 #include "base/json_writer.h"
 #include "model/xid.h"
 
@@ -55,10 +57,30 @@ Labels LabelsOf(const DcgmEntity& entity, std::span<const DcgmCounter> counters)
   return labels;
 }
 
+/// Those that were given it, and those whose processes are on it.
+std::set<std::string> JobsOn(const DcgmEntity& entity) {
+  std::set<std::string> jobs;
+  const auto add = [&](const Owner& owner, const std::string& partition_uuid) {
+    const auto& partitions = entity.gpu.sample.partitions;
+    const auto its = std::ranges::find(partitions, partition_uuid, &Partition::uuid);
+    const bool here = !entity.partition || its == partitions.end() ||
+                      its->gpu_instance == entity.partition->gpu_instance;
+    if (here && owner.IsJob() && jobs.size() < kMostOwners) jobs.insert(owner.id);
+  };
+  for (const Claim& claim : entity.gpu.claims) add(claim.owner, claim.partition_uuid);
+  for (const Process& process : entity.gpu.sample.processes) {
+    for (const Owner& owner : process.owners) add(owner, process.partition_uuid);
+  }
+  return jobs;
+}
+
 std::vector<Series> SeriesOf(const Node& node, std::span<const DcgmCounter> counters) {
   std::vector<Series> all;
   const auto add = [&](const DcgmEntity& entity) {
-    all.push_back({entity, LabelsOf(entity, counters)});
+    const Labels labels = LabelsOf(entity, counters);
+    const std::set<std::string> jobs = JobsOn(entity);
+    if (jobs.empty()) all.push_back({entity, labels});
+    for (const std::string& job : jobs) all.push_back({entity, labels.With("hpc_job", job)});
   };
   for (const Gpu& gpu : node.gpus) {
     if (gpu.vendor != Vendor::kNvidia || !gpu.ordinal || !IsUp(gpu)) continue;
@@ -91,7 +113,7 @@ void WriteDcgm(Exposition& out, const Node& node, std::span<const DcgmCounter> c
       if (value.empty()) continue;
       if (field.metric == &InfoOf(Metric::kLastXid)) {
         const auto code = static_cast<int>(std::min(*entity[Metric::kLastXid], 1e9));
-        out.Sample(labels.With("err_code", value).Add("err_msg", MeaningOfXid(code)), value);
+        out.Sample(labels.With("err_code", value).Add("err_msg", InfoOfXid(code).meaning), value);
       } else {
         out.Sample(labels, value);
       }

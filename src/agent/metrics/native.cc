@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "model/catalogue.h"
+#include "model/xid.h"
 
 namespace gpuward::agent {
 namespace {
@@ -33,6 +34,8 @@ class NativeWriter {
     Gauge("gpuward_config_loaded",
           "0 if the last reload failed, and the config before it is in use.");
     Flag({}, vitals.config_loaded);
+    Gauge("gpuward_store_up", "0 while history, jobs and events cannot be stored.");
+    Flag({}, node_.agent.store_error.empty());
     Gauge("gpuward_probes", "Probe processes, including any that the kernel will not let die.");
     out_.Sample({}, static_cast<double>(vitals.probes));
 
@@ -74,6 +77,22 @@ class NativeWriter {
     for (const MetricInfo& metric : Catalogue()) {
       Family(PrometheusName(metric), metric);
       for (const auto& [gpu, labels] : gpus_) Value(labels, gpu.sample.readings[metric.id]);
+    }
+  }
+
+  void WriteFaults() {
+    Gauge("gpuward_gpu_finding", "1 for each reason why the GPU's health is not ok.");
+    for (const auto& [gpu, labels] : gpus_) {
+      for (const Reason& reason : gpu.reasons)
+        out_.Sample(labels.With("code", reason.code).Add("severity", Word(reason.severity)), 1);
+    }
+    out_.Family("gpuward_xid_errors_total", Type::kCounter, "Xid errors since the node booted.");
+    for (const auto& [gpu, labels] : gpus_) {
+      for (const XidCount& xid : gpu.xids) {
+        out_.Sample(
+            labels.With("xid", TextOf(xid.code)).Add("cause", Word(InfoOfXid(xid.code).cause)),
+            static_cast<double>(xid.count));
+      }
     }
   }
 
@@ -173,13 +192,9 @@ void WriteNative(Exposition& out, const Node& node, const Vitals& vitals,
   NativeWriter writer(out, node);
   writer.WriteAgent(vitals);
   writer.WriteGpus(now);
+  writer.WriteFaults();
   writer.WritePartitions();
   writer.WriteTilesAndEngines();
-}
-
-bool SharesInstance(const Gpu& gpu, const Partition& partition) {
-  return &*std::ranges::find(gpu.sample.partitions, partition.gpu_instance,
-                             &Partition::gpu_instance) != &partition;
 }
 
 }  // namespace gpuward::agent

@@ -15,8 +15,4 @@ struct Vitals {
 void WriteNative(Exposition& out, const Node& node, const Vitals& vitals,
                  std::chrono::nanoseconds now);
 
-/// Whether an earlier partition of the GPU has the same GPU instance, and so the same memory and
-/// engines.
-bool SharesInstance(const Gpu& gpu, const Partition& partition);
-
 }  // namespace gpuward::agent

@@ -1,6 +1,7 @@
 #include "agent/metrics/page.h"
 
 #include "agent/metrics/dcgm_dialect.h"
+#include "agent/metrics/owners.h"
 #include "agent/metrics/xpum_dialect.h"
 #include "base/time.h"
 #include "net/gzip.h"
@@ -26,6 +27,7 @@ net::Response MetricsPage::Answer(const net::Request& request, std::span<const D
   if (!rendering.plain) {
     Exposition out(format);
     WriteNative(out, *node_, vitals_, SinceBoot());
+    WriteOwners(out, *node_);
     WriteDcgm(out, *node_, dcgm);
     if (xpum) WriteXpum(out, *node_);
     rendering.plain = std::make_shared<std::string>(std::move(out).Finish());

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "agent/health/judge.h"
-#include "base/log.h"
 #include "base/sysfs.h"
 #include "model/allocation.h"
 
@@ -11,10 +12,6 @@ namespace gpuward::agent {
 namespace {
 
 using snapshot::FaultKind;
-using WallTime = std::chrono::system_clock::time_point;
-
-// Stands in for the UUID of a GPU that has never said what it is.
-constexpr std::string_view kUnidentified = "unidentified-";
 
 Sample WithoutReadings(Vendor vendor, const Gpu* before, Missing reason) {
   Sample sample = before ? before->sample : Sample{.readings = Readings(reason)};
@@ -27,24 +24,14 @@ void Conclude(Gpu& gpu, const std::vector<Finding>& findings, const Gpu* before,
   gpu.health = Health::kOk;
   gpu.reasons.clear();
   for (const Finding& finding : findings) {
-    gpu.health = std::max(gpu.health, finding.health);
-    Reason& reason = gpu.reasons.emplace_back(finding.reason);
+    Reason reason = finding.reason;
     reason.since = now;
-    const Reason* earlier = nullptr;
-    if (before) {
-      const auto found = std::ranges::find(before->reasons, reason.code, &Reason::code);
-      if (found != before->reasons.end()) earlier = &*found;
+    for (const Reason& earlier : before ? before->reasons : std::span<const Reason>()) {
+      if (earlier.code == reason.code) reason.since = earlier.since;
     }
-    if (earlier) {
-      reason.since = earlier->since;
-      if (finding.fails_after && now - reason.since >= *finding.fails_after)
-        gpu.health = std::max(gpu.health, Health::kFailed);
-    } else {
-      LogWarning("{} is {}: {}", Designation(gpu), Word(finding.health), reason.message);
-    }
-  }
-  if (before && !before->reasons.empty() && findings.empty()) {
-    LogInfo("{} is ok again", Designation(gpu));
+    const bool overdue = finding.fails_after && now - reason.since >= *finding.fails_after;
+    reason.severity = overdue ? Health::kFailed : finding.health;
+    AddReason(gpu, std::move(reason));
   }
   Allocate(gpu);
 }
@@ -103,22 +90,37 @@ void Inventory::Update(const Supervisors& supervisors, std::vector<Gpu> present,
     }
   }
 
-  for (const Gpu& before : gpus_) {
+  const auto add_vanished = [&](const Gpu& before) {
     const std::string& uuid = before.identity.uuid;
-    if (uuid.starts_with(kUnidentified) || FindGpu(next, uuid) || !filter.Admits(before, present)) {
-      continue;
-    }
-    const Supervisor& supervisor = *supervisors.at(before.vendor);
-    Gpu& gpu = next.emplace_back(before);
-    if (!Settled(supervisor)) continue;  // It may be one of those that are yet to answer.
-    gpu.index = gpu.ordinal = std::nullopt;
-    gpu.sample = WithoutReadings(gpu.vendor, &before, Missing::kError);
-    Conclude(gpu, {FindingForVanished(supervisor.Driver())}, &before, now);
-  }
+    if (!uuid.starts_with(kUnidentified) && !FindGpu(next, uuid) && filter.Admits(before, present))
+      AddVanished(before, supervisors, now, next);
+  };
+  std::ranges::for_each(gpus_, add_vanished);
+  if (settled) std::ranges::for_each(expected_, add_vanished);
   std::ranges::sort(next, {}, [](const Gpu& gpu) {
     return std::pair(gpu.index.value_or(INT32_MAX), std::string_view(gpu.identity.pci_address));
   });
   gpus_ = std::move(next);
+}
+
+void Inventory::AddVanished(const Gpu& before, const Supervisors& supervisors, WallTime now,
+                            std::vector<Gpu>& next) const {
+  // A vendor whose last card has gone has no probe.
+  const Supervisor* supervisor =
+      supervisors.contains(before.vendor) ? supervisors.at(before.vendor) : nullptr;
+  Gpu& gpu = next.emplace_back(before);
+  if (supervisor && !Settled(*supervisor))
+    return;  // It may be one of those that are yet to answer.
+  gpu.index = gpu.ordinal = std::nullopt;
+  gpu.sample = WithoutReadings(gpu.vendor, FindGpu(gpus_, gpu.identity.uuid), Missing::kError);
+  const DriverStatus sound{gpu.vendor, DriverState::kOk};
+  Conclude(gpu, {FindingForVanished(supervisor ? supervisor->Driver() : sound)}, &before, now);
+}
+
+void Inventory::Forget(const std::string& uuid) {
+  const auto meant = [&](const Gpu& gpu) { return gpu.identity.uuid == uuid; };
+  std::erase_if(gpus_, meant);
+  std::erase_if(expected_, meant);
 }
 
 void Inventory::AddPaths(const Supervisors& supervisors) {
@@ -150,15 +152,12 @@ void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<G
   std::string& uuid = gpu.identity.uuid;
   if (uuid.empty()) uuid = fmt::format("{}{}-{}", kUnidentified, Word(gpu.vendor), *gpu.ordinal);
   const Gpu* before = FindGpu(gpus_, uuid);
-  if (slot.last_xid != 0) last_xids_[uuid] = slot.last_xid;
   if (slot.fault) {
     const bool hung = slot.fault->kind == FaultKind::kHung;
     gpu.sample = WithoutReadings(gpu.vendor, before, hung ? Missing::kStale : Missing::kError);
-    Conclude(gpu, {FindingFor(gpu.vendor, *slot.fault, slot.last_xid)}, before, now);
+    Conclude(gpu, {FindingFor(gpu.vendor, *slot.fault)}, before, now);
   } else if (slot.sample) {
     gpu.sample = *slot.sample;
-    // A probe that has taken over knows nothing of earlier Xids.
-    if (Reading& xid = gpu.sample.readings[Metric::kLastXid]) xid = last_xids_[uuid];
     if (gpu.vendor != Vendor::kNvidia) odometers_.Correct(uuid, gpu.sample);
     Conclude(gpu, FindingsIn(gpu.vendor, gpu.sample.readings), before, now);
   } else {

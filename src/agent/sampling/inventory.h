@@ -26,11 +26,19 @@ std::vector<Gpu> PresentGpus(const Supervisors& supervisors, const std::set<Vend
 bool Settled(const Supervisor& supervisor);
 bool Settled(const Supervisors& supervisors);
 
+/// Stands in for the UUID of a GPU that has never said what it is.
+inline constexpr std::string_view kUnidentified = "unidentified-";
+
 class Inventory {
  public:
   explicit Inventory(std::string sysroot) : sysroot_(std::move(sysroot)) {}
 
-  /// Logs each change of health.
+  /// GPUs that the node had before this agent started. Those that do not turn up count as lost.
+  void Expect(std::vector<Gpu> gpus) { expected_ = std::move(gpus); }
+
+  /// No longer lists a GPU that has vanished.
+  void Forget(const std::string& uuid);
+
   void Update(const Supervisors& supervisors, std::vector<Gpu> present, const DeviceFilter& filter,
               std::chrono::system_clock::time_point now);
 
@@ -44,11 +52,13 @@ class Inventory {
   void Recognise(const Supervisor& supervisor, std::vector<Gpu>& present);
   void AddListed(Gpu gpu, const Slot& slot, std::chrono::system_clock::time_point now,
                  std::vector<Gpu>& next);
+  void AddVanished(const Gpu& before, const Supervisors& supervisors, WallTime now,
+                   std::vector<Gpu>& next) const;
   const BusPlace& PlaceOf(const Gpu& gpu);
 
   std::string sysroot_;
   std::vector<Gpu> gpus_;
-  std::map<std::string, double> last_xids_;
+  std::vector<Gpu> expected_;
   Odometers odometers_;
   std::map<std::string, BusPlace> places_;  // By PCI address.
   std::vector<std::string> warnings_;

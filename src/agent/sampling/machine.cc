@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/sysfs.h"
+#include "base/time.h"
 #include "model/catalogue.h"
 
 namespace gpuward::agent {
@@ -47,6 +48,11 @@ std::size_t Machine::CountAmdDevices() const {
 bool Machine::ShowsSignsOfNvidia() const {
   return Exists(sysroot + "/sys/module/nvidia") ||
          (nvml_library.contains('/') && Exists(nvml_library));
+}
+
+std::string Machine::BootId() const {
+  const std::string id = ReadAttribute(proc_root + "/sys/kernel/random/boot_id");
+  return id.empty() ? gpuward::BootId() : id;
 }
 
 }  // namespace gpuward::agent

@@ -23,10 +23,14 @@ struct Machine {
   /// AMD's GPUs on PCI that amdgpu drives, or may yet.
   std::size_t CountAmdDevices() const;
 
+  /// Changes with each boot.
+  std::string BootId() const;
+
   std::string nvml_library;
   std::string level_zero_library;  ///< Empty if it is off.
   std::string sysroot;
   std::string proc_root;
+  std::string kernel_log;
   std::string kernel_stand_in = {};  ///< The simulator's library, if this is one of its machines.
 };
 

@@ -34,12 +34,13 @@ struct Sampler::Branch {
 };
 
 Sampler::Sampler(net::EventLoop& loop, Machine machine, std::string pin_file, bool store_pins,
-                 net::Task on_news)
+                 net::Task on_news, OnXid on_xid)
     : loop_(loop),
       machine_(std::move(machine)),
       pin_file_(std::move(pin_file)),
       store_pins_(store_pins),
       on_news_(std::move(on_news)),
+      on_xid_(std::move(on_xid)),
       inventory_(machine_.sysroot),
       wake_(loop, [this] { Advance(); }),
       late_news_(loop,
@@ -107,6 +108,7 @@ void Sampler::OnReport(Vendor vendor, ProbeId probe, snapshot::Report report) {
   const bool counts = report.driver.has_value();  // Which moves later vendors' indices.
   const bool identifies = std::ranges::any_of(
       report.answers, [](const snapshot::Answer& answer) { return answer.identity.has_value(); });
+  for (Xid& xid : report.xids) on_xid_(std::move(xid), probe);
   branches_.at(vendor)->supervisor.OnReport(probe, std::move(report), Now());
   if (identifies && vendor == Vendor::kNvidia) last_identification_ = Now();
   if (identifies || counts) ApplyFilter();
@@ -191,6 +193,15 @@ void Sampler::Describe(Node& node) {
         });
     if (supervisor.SetSearching(missing)) wake_.After(0s);
   }
+}
+
+void Sampler::Attend(const std::set<std::string>& uuids) {
+  for (const auto& [vendor, branch] : branches_) branch->supervisor.Attend(uuids);
+}
+
+void Sampler::Hurry() {
+  for (const auto& [vendor, branch] : branches_) branch->supervisor.Hurry();
+  wake_.After(0s);
 }
 
 bool Sampler::MayBeOpening() const {

@@ -18,10 +18,12 @@ namespace gpuward::agent {
 /// vendor's starts once sysfs shows a card of theirs.
 class Sampler {
  public:
+  using OnXid = std::function<void(Xid, ProbeId)>;
+
   /// Nothing is read until `Configure`. `pin_file` is obeyed in any case, and written only with
   /// `store_pins`. `on_news` is called when a round is complete or something else has changed.
   Sampler(net::EventLoop& loop, Machine machine, std::string pin_file, bool store_pins,
-          net::Task on_news);
+          net::Task on_news, OnXid on_xid);
   ~Sampler();
 
   /// Changes nothing if it fails.
@@ -32,6 +34,14 @@ class Sampler {
 
   /// Fills in the drivers, the GPUs and their warnings.
   void Describe(Node& node);
+
+  void Expect(std::vector<Gpu> gpus) { inventory_.Expect(std::move(gpus)); }
+  void Forget(const std::string& uuid) { inventory_.Forget(uuid); }
+
+  /// These GPUs are glanced at between rounds even while they have no process.
+  void Attend(const std::set<std::string>& uuids);
+  /// Brings the next round forward.
+  void Hurry();
 
   bool Settled() const { return agent::Settled(supervisors_); }
   bool WarmingUp() const;
@@ -56,6 +66,7 @@ class Sampler {
   std::string pin_file_;
   bool store_pins_;
   net::Task on_news_;
+  OnXid on_xid_;
   std::chrono::nanoseconds interval_{};
   Collectors disabled_;
   Time configured_at_;  // Every vendor's rounds count from here, so that they fall together.

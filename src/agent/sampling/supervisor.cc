@@ -46,10 +46,19 @@ void Supervisor::Configure(std::chrono::nanoseconds interval, Collectors disable
 void Supervisor::Watch(int ordinal, bool watched, Time now) {
   Slot& slot = slots_[ordinal];
   if (slot.watched == watched) return;
-  slot = {.identity = slot.identity, .sample = {}, .fault = {}, .last_xid = 0, .watched = watched};
+  slot = {.identity = slot.identity, .sample = {}, .fault = {}, .watched = watched};
   custody_[ordinal].answer_due = now;
   if (!watched) custody_[ordinal] = {.answer_due = now};
   changed_ = true;
+}
+
+void Supervisor::Hurry() {
+  for (Probe& probe : probes_ | std::views::values) {
+    for (Job& job : probe.jobs | std::views::values) {
+      job.again = job.heard_at.has_value();
+      if (job.identified) job.next_at = std::min(job.next_at, job.answered_at + kWarmUp);
+    }
+  }
 }
 
 void Supervisor::OnReport(ProbeId id, snapshot::Report report, Time now) {
@@ -104,11 +113,12 @@ void Supervisor::OnAnswer(ProbeId id, snapshot::Answer answer, Time now) {
   Custody& custody = custody_[ordinal];
   Job& job = probes_.at(id).jobs.at(ordinal);
   job.heard_at.reset();
-  job.next_at = NextRound(now);
+  job.answered_at = now;
+  job.next_at =
+      std::exchange(job.again, false) ? std::min(NextRound(now), now + kWarmUp) : NextRound(now);
   job.identified = !answer.fault;
   if (!Wanted(ordinal) || (id != TargetOf(ordinal) && id != custody.reader)) return;
 
-  if (answer.last_xid != 0) slot.last_xid = answer.last_xid;
   if (answer.fault) {
     OnFault(id, ordinal, *std::move(answer.fault));
   } else if (answer.sample) {
@@ -323,6 +333,9 @@ void Supervisor::Ask(Time now) {
       Reached(now + kStalledAfter, now);
       (job.identified && slots_[ordinal].watched ? request.read : request.identify)
           .push_back(ordinal);
+      if (job.identified && slots_[ordinal].identity &&
+          attended_.contains(slots_[ordinal].identity->uuid))
+        request.attended.push_back(ordinal);
     }
     if (!request.identify.empty() || !request.read.empty()) host_.Send(id, request);
   }

@@ -13,6 +13,7 @@
 #include <chrono>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -44,7 +45,6 @@ struct Slot {
   std::optional<Sample> sample;  ///< None while there is a fault.
   bool warming_up = false;
   std::optional<snapshot::Fault> fault;
-  int last_xid = 0;  ///< From any of its probes.
   bool watched = false;
 };
 
@@ -87,6 +87,12 @@ class Supervisor {
   /// is a change.
   bool SetExpected(bool expected) { return std::exchange(expected_, expected) != expected; }
 
+  /// These GPUs, by UUID, are glanced at between rounds even while they have no process.
+  void Attend(std::set<std::string> uuids) { attended_ = std::move(uuids); }
+
+  /// Has every GPU read once more, as soon as its last reading is old enough for rates.
+  void Hurry();
+
   /// Does all that is due, and gives the time by which it must be called again.
   Time Advance(Time now);
 
@@ -107,7 +113,9 @@ class Supervisor {
   struct Job {
     bool identified = false;
     bool hurried = false;  // The last request came early, to finish warming up.
+    bool again = false;    // The next one is to come early.
     Time next_at;
+    Time answered_at;
     std::optional<Time> heard_at;  // Set while a request is open: its time, or that of progress.
   };
 
@@ -175,6 +183,7 @@ class Supervisor {
   Time wake_;
   std::chrono::nanoseconds interval_ = std::chrono::seconds(1);
   Collectors disabled_;
+  std::set<std::string> attended_;
 
   DriverStatus driver_;
   std::vector<Slot> slots_;

@@ -1,20 +1,21 @@
 #include "agent/usage/process_table.h"
 
-#include <pwd.h>
-
 #include <algorithm>
 #include <mutex>
 #include <utility>
 
+#include "agent/usage/cgroup.h"
+#include "agent/usage/pod_names.h"
 #include "base/file.h"
+#include "base/procfs.h"
 #include "base/text.h"
+#include "base/users.h"
 
 namespace gpuward::agent {
 namespace {
 
 constexpr std::chrono::seconds kTimeToTrustEntry{5};
 constexpr std::size_t kLargestStatus = std::size_t{1} << 20;
-constexpr std::string_view kHostPidNamespace = "pid:[4026531836]";
 
 std::optional<std::uint32_t> RealUid(std::string_view status) {
   constexpr std::string_view kLabel = "\nUid:";
@@ -38,14 +39,6 @@ bool HoldsNoGpu(const std::string& process) {
   return readable;
 }
 
-std::string LookUpUser(std::uint32_t uid) {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::vector<char> strings(16384);
-  getpwuid_r(uid, &entry, strings.data(), strings.size(), &found);
-  return found ? found->pw_name : std::to_string(uid);
-}
-
 }  // namespace
 
 struct ProcessTable::Users {
@@ -57,40 +50,64 @@ struct ProcessTable::Users {
 // other processes.
 ProcessTable::ProcessTable(std::string proc_root, const std::string& sysroot, net::Task on_names)
     : proc_root_(std::move(proc_root)),
+      logs_(sysroot + "/var/log"),
       pids_may_be_foreign_(
           proc_root_ == "/proc" &&
           (Exists(sysroot + "/dev/nvidiactl") || Exists(sysroot + "/sys/class/kfd")) &&
-          LinkTarget("/proc/self/ns/pid") != kHostPidNamespace),
+          OwnPidNamespace() != kHostPidNamespace),
       on_names_(std::move(on_names)),
       users_(std::make_shared<Users>()) {}
 
 void ProcessTable::Fill(std::vector<Gpu>& gpus, std::chrono::nanoseconds now) {
-  std::map<std::uint32_t, Entry> earlier = std::exchange(entries_, {});
+  Entries earlier = std::exchange(entries_, {});
   awaits_names_ = false;
   for (Gpu& gpu : gpus) {
-    for (Process& process : gpu.sample.processes) {
-      const auto known = earlier.find(process.pid);
-      if (known != earlier.end() && now - known->second.read_at < kTimeToTrustEntry) {
-        entries_.insert(earlier.extract(known));
-      } else if (!entries_.contains(process.pid)) {
-        entries_.emplace(process.pid, Read(process.pid, now));
-      }
-      const Entry& entry = entries_.at(process.pid);
-      process.name = entry.name;
-      process.uid = entry.uid;
-      if (entry.uid) process.user = UserOf(*entry.uid);
+    for (Process& process : gpu.sample.processes) Fill(process, earlier, gpu.sample.read_at, now);
+    for (Glimpse& glimpse : gpu.sample.glimpses) {
+      for (Process& process : glimpse.processes) Fill(process, earlier, glimpse.at, now);
     }
   }
 }
 
+void ProcessTable::Fill(Process& process, Entries& earlier, std::chrono::nanoseconds listed_at,
+                        std::chrono::nanoseconds now) {
+  if (!entries_.contains(process.pid))
+    entries_.emplace(process.pid, Refresh(process.pid, earlier.extract(process.pid), now));
+  const Entry& entry = entries_.at(process.pid);
+  // One that started after the driver gave the PID is not the one that was meant.
+  if (entry.started_at > listed_at && entry.started_at <= now) return;
+  process.name = entry.name;
+  process.uid = entry.uid;
+  process.started_at = entry.started_at;
+  process.owners = entry.owners;
+  if (entry.uid) process.user = UserOf(*entry.uid);
+}
+
 // Not the command line: reading that waits for the process's memory lock, which a stuck one holds.
-ProcessTable::Entry ProcessTable::Read(std::uint32_t pid, std::chrono::nanoseconds now) const {
+ProcessTable::Entry ProcessTable::Refresh(std::uint32_t pid, Entries::node_type known,
+                                          std::chrono::nanoseconds now) const {
   const std::string directory = fmt::format("{}/{}", proc_root_, pid);
-  if (pids_may_be_foreign_ && HoldsNoGpu(directory)) return {now};
-  std::string name = ReadFile(directory + "/comm", 4096).value_or("");
-  if (name.ends_with('\n')) name.pop_back();
-  return {now, std::move(name),
-          RealUid(ReadFile(directory + "/status", kLargestStatus).value_or(""))};
+  const auto start = [&] { return ReadProcessStat(directory).value_or(ProcessStat()).started_at; };
+  Entry entry{now, start()};
+  const bool same = known && known.mapped().started_at == entry.started_at;
+  if (same && now - known.mapped().read_at < kTimeToTrustEntry) return std::move(known.mapped());
+  if (pids_may_be_foreign_ && HoldsNoGpu(directory)) return entry;
+
+  entry.name = ReadFile(directory + "/comm", 4096).value_or("");
+  if (entry.name.ends_with('\n')) entry.name.pop_back();
+  // A driver may go on listing a process for a moment after it has ended.
+  if (entry.name.empty() && known && entry.started_at.count() == 0)
+    return std::move(known.mapped());
+  entry.uid = RealUid(ReadFile(directory + "/status", kLargestStatus).value_or(""));
+  entry.owners = OwnersInCgroups(ReadFile(directory + "/cgroup", kLargestStatus).value_or(""));
+  for (Owner& owner : entry.owners) {
+    if (owner.kind != OwnerKind::kPod) continue;
+    for (const Owner& before : same ? known.mapped().owners : std::span<const Owner>()) {
+      if (before.id == owner.id && before.container_id == owner.container_id) owner = before;
+    }
+    if (owner.pod_name.empty()) NamePod(logs_, owner);
+  }
+  return start() == entry.started_at ? entry : Entry{now};
 }
 
 std::string ProcessTable::UserOf(std::uint32_t uid) {
@@ -98,7 +115,7 @@ std::string ProcessTable::UserOf(std::uint32_t uid) {
   const auto [user, fresh] = users_->names.try_emplace(uid);
   if (fresh) {
     lookups_.Post([users = users_, uid, on_names = on_names_] {
-      std::string name = LookUpUser(uid);
+      std::string name = UserName(uid);
       const std::scoped_lock storing(users->mutex);
       users->names[uid] = std::move(name);
       on_names();

@@ -1,4 +1,4 @@
-// Gives the drivers' bare PIDs their names and users.
+// Gives the drivers' bare PIDs their names, users and owners.
 #pragma once
 
 #include <chrono>
@@ -21,24 +21,33 @@ class ProcessTable {
 
   void Fill(std::vector<Gpu>& gpus, std::chrono::nanoseconds now);
 
+  /// Empty while it is being looked up.
+  std::string UserOf(std::uint32_t uid);
+
   /// Whether the last `Fill` left a user name to come.
   bool AwaitsNames() const { return awaits_names_; }
 
  private:
   struct Entry {
     std::chrono::nanoseconds read_at;
+    std::chrono::nanoseconds started_at{};
     std::string name = {};
     std::optional<std::uint32_t> uid = {};
+    std::vector<Owner> owners = {};
   };
+  using Entries = std::map<std::uint32_t, Entry>;
   struct Users;
 
-  Entry Read(std::uint32_t pid, std::chrono::nanoseconds now) const;
-  std::string UserOf(std::uint32_t uid);
+  /// `listed_at` is when the driver gave the PID.
+  void Fill(Process& process, Entries& earlier, std::chrono::nanoseconds listed_at,
+            std::chrono::nanoseconds now);
+  Entry Refresh(std::uint32_t pid, Entries::node_type known, std::chrono::nanoseconds now) const;
 
   std::string proc_root_;
+  std::string logs_;
   bool pids_may_be_foreign_;
   net::Task on_names_;
-  std::map<std::uint32_t, Entry> entries_;
+  Entries entries_;
   std::shared_ptr<Users> users_;
   bool awaits_names_ = false;
   Worker lookups_;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "base/time.h"
 #include "probe/amd/sensors.h"
 #include "probe/drm/kernel.h"
 
@@ -19,6 +20,30 @@ class AmdDevice final : public drm::CardDevice {
  public:
   AmdDevice(drm::Opening opening, Kfd& kfd)
       : CardDevice(std::move(opening)), kfd_(kfd), sensors_(TheCard()) {}
+
+  void Glance(const Round& round, const Sample& sample, Glances& glances) override {
+    if (!sample.readings[Metric::kMemoryUsed]) return;
+    const auto on_node = [&](std::size_t position) {
+      std::vector<Process> processes;
+      if (position >= own_.nodes.size() || !own_.nodes[position].id ||
+          !round.Enabled(Collector::kProcesses))
+        return processes;
+      for (const auto& [pid, bytes] : kfd_.processes.On(*own_.nodes[position].id, SinceBoot()))
+        processes.push_back({.pid = static_cast<std::uint32_t>(pid), .memory_used_bytes = bytes});
+      return processes;
+    };
+    const Reading used = sensors_.MemoryUsed(sample.readings[Metric::kMemoryTotal]);
+    if (!glances.NoteMemory("", used,
+                            [&] { return IsPartitioned() ? std::vector<Process>() : on_node(0); }))
+      return;
+    // A partition's memory is the sum over its processes.
+    for (std::size_t i = 0; i < sample.partitions.size(); ++i) {
+      std::vector<Process> processes = on_node(i);
+      double bytes = 0;
+      for (const Process& process : processes) bytes += *process.memory_used_bytes;
+      glances.NoteMemory(sample.partitions[i].uuid, bytes, [&] { return std::move(processes); });
+    }
+  }
 
  private:
   drm::PartitionNodes FindPartitions(const Round& round, Sample& sample) override {
@@ -50,7 +75,8 @@ class AmdDevice final : public drm::CardDevice {
                       node.partition);
       const auto known = std::ranges::find(sample.partitions, uuid, &Partition::uuid);
       partitions.push_back({uuid, profile, node.partition, 0,
-                            known == sample.partitions.end() ? round.Blank() : known->readings});
+                            known == sample.partitions.end() ? round.Blank() : known->readings,
+                            Allocation::kUnavailable, node.render_minor});
     }
     sample.partitions = std::move(partitions);
 

@@ -104,12 +104,15 @@ Reading Sensors::Number(std::string_view file, Unit unit) const {
   return drm::ReadNumber(fmt::format("{}/{}", card_.device, file), unit);
 }
 
+Reading Sensors::MemoryUsed(const Reading& total) const {
+  return Number("mem_info_vram_used", {.largest = total.value_or(0x1p50)});
+}
+
 void Sensors::ReadMemory(const Round& round, Readings& readings) const {
   if (!round.Enabled(Collector::kMemory)) return;
   Reading& total = readings[Metric::kMemoryTotal];
   if (!total || round.slowest >= Pace::kSlow) total = NonZero(Number("mem_info_vram_total"));
-  const Reading used = readings[Metric::kMemoryUsed] =
-      Number("mem_info_vram_used", {.largest = total.value_or(0x1p50)});
+  const Reading used = readings[Metric::kMemoryUsed] = MemoryUsed(total);
   readings[Metric::kMemoryFree] = Difference(total, used);
   readings[Metric::kHostMemoryUsed] = Number("mem_info_gtt_used");
 }

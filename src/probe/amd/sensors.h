@@ -20,6 +20,8 @@ class Sensors {
   /// Gives the firmware's table, which holds the reason for each value if it could not be read.
   GpuMetrics Read(const Round& round, std::chrono::nanoseconds now, Readings& readings);
 
+  Reading MemoryUsed(const Reading& total) const;
+
   void ForgetCounts() { rates_.clear(); }
 
  private:

@@ -41,6 +41,7 @@ class CardDevice : public Device {
   /// Closes whatever keeps the GPU awake, and forgets the counts that rates start from.
   virtual void LetGo() = 0;
 
+  bool IsResting() const { return rest_.HasBegun(); }
   const Card& TheCard() const { return card_; }
   const std::string& Sysroot() const { return sysroot_; }
 

@@ -21,6 +21,8 @@ class Rest {
   /// so, and the next try is put off.
   bool Lasts(Duration now);
 
+  bool HasBegun() const { return until_.has_value(); }
+
   /// Work has come.
   void Interrupt();
 

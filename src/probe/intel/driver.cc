@@ -47,6 +47,15 @@ class IntelDevice final : public drm::CardDevice {
         sensors_(TheCard()),
         utilization_(TheCard(), Sysroot()) {}
 
+  void Glance(const Round&, const Sample& sample, Glances& glances) override {
+    if (!sample.readings[Metric::kMemoryUsed] || IsResting() || TheCard().IsAsleep()) return;
+    const auto regions = RenderNode(TheCard(), Sysroot()).Memory();
+    if (!regions) return;
+    double used = 0;
+    for (const RenderNode::Region& region : *regions) used += region.used;
+    glances.NoteMemory("", used, [] { return std::vector<Process>(); });
+  }
+
  private:
   void ReadSensors(const Round& round, const drm::ClientUse& use, Sample& sample) override {
     if (round.slowest == Pace::kRare) {

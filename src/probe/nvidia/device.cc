@@ -83,7 +83,7 @@ class NvidiaDevice final : public probe::Device {
     }
     ReadWiring(nvml_, device_, round, sample);
     ReadLinkRates(round, activity, readings);
-    ReadXids(round, readings);
+    WatchXids(round, readings);
     if (round.Due(Collector::kSettings, Pace::kRare)) sample.attributes = ReadAttributes();
 
     mig_.Read(round, gpm_.has_value(), now, sample);
@@ -101,6 +101,24 @@ class NvidiaDevice final : public probe::Device {
     if (const std::optional<Fault> fault = tally.Verdict()) return std::unexpected(*fault);
     return {};
   }
+
+  void Glance(const Round& round, const Sample& sample, Glances& glances) override {
+    Tally::OfThisThread() = {};
+    if (sample.readings[Metric::kUtilization]) {
+      glances.NoteUtilization(
+          Scaled(nvml_.DeviceGetUtilizationRates.Get(device_), &Utilization::gpu, kPercent));
+    }
+    if (!round.Enabled(Collector::kMemory)) return;
+    const Reading& last = sample.readings[Metric::kMemoryUsed];
+    glances.NoteMemory("", last ? MemoryUsed(nvml_, device_, round) : last, [&] {
+      return sample.partitions.empty() ? processes_.Recount(nvml_, device_, round)
+                                       : std::vector<Process>();
+    });
+    mig_.Glance(round, glances);
+  }
+
+  bool WatchesXids() const override { return xids_ && xids_->State(); }
+  std::vector<Xid> TakeXids() override { return xids_ ? xids_->Take() : std::vector<Xid>(); }
 
  private:
   Readings ReadActivity(const Round& round, std::chrono::nanoseconds now) {
@@ -144,12 +162,12 @@ class NvidiaDevice final : public probe::Device {
     readings[Metric::kLinkRx] = link_rx_.Update(ValueOf(counts[1], kKibi), now);
   }
 
-  void ReadXids(const Round& round, Readings& readings) {
+  void WatchXids(const Round& round, Readings& readings) {
     const bool try_again = round.slowest == Pace::kRare && !readings[Metric::kLastXid];
     if (!round.Enabled(Collector::kFaults) || try_again) xids_.reset();
     round.Read(readings, Metric::kLastXid, [&] {
       if (!xids_) xids_.emplace(nvml_, device_);
-      return xids_->Last();
+      return xids_->State();
     });
   }
 

@@ -42,7 +42,8 @@ void MigInstances::Read(const Round& round, bool has_gpm, std::chrono::nanosecon
   sample.processes.clear();
   Reading& running = sample.readings[Metric::kRunningProcesses];
   running = 0;
-  for (const auto& [handle, instance] : instances) {
+  for (Instance* instance : instances) {
+    const Device handle = instance->handle;
     Partition& partition = sample.partitions.emplace_back(instance->partition);
     partition.readings = round.Blank();
     ReadMemory(nvml_, handle, round, partition.readings);
@@ -60,10 +61,17 @@ void MigInstances::Read(const Round& round, bool has_gpm, std::chrono::nanosecon
   }
 }
 
-std::vector<std::pair<Device, MigInstances::Instance*>> MigInstances::Enumerate(bool enabled) {
+void MigInstances::Glance(const Round& round, Glances& glances) {
+  for (auto& [uuid, instance] : instances_) {
+    glances.NoteMemory(uuid, MemoryUsed(nvml_, instance.handle, round),
+                       [&] { return instance.processes.Recount(nvml_, instance.handle, round); });
+  }
+}
+
+std::vector<MigInstances::Instance*> MigInstances::Enumerate(bool enabled) {
   const unsigned slots = enabled ? nvml_.DeviceGetMaxMigDeviceCount.Get(device_).value_or(0) : 0;
   std::map<std::string, Instance> gone = std::exchange(instances_, {});
-  std::vector<std::pair<Device, Instance*>> found;
+  std::vector<Instance*> found;
   for (unsigned slot = 0; slot < std::min(slots, kMostInstances); ++slot) {
     const auto handle = nvml_.DeviceGetMigDeviceHandleByIndex.Get(device_, slot);
     if (!handle) continue;  // The slots have holes.
@@ -76,7 +84,7 @@ std::vector<std::pair<Device, MigInstances::Instance*>> MigInstances::Enumerate(
     } else {
       continue;
     }
-    found.emplace_back(*handle, &instances_.at(*uuid));
+    found.emplace_back(&instances_.at(*uuid))->handle = *handle;
   }
   // The ID of a destroyed instance may already belong to a new one, whose counters start afresh.
   for (const auto& [uuid, instance] : gone) activity_.erase(instance.partition.gpu_instance);

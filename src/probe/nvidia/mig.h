@@ -18,13 +18,16 @@ class MigInstances {
   /// instances' own handles: asking the GPU's handle would need root.
   void Read(const Round& round, bool has_gpm, std::chrono::nanoseconds now, Sample& sample);
 
+  void Glance(const Round& round, Glances& glances);
+
  private:
   struct Instance {
     Partition partition;
+    Device handle = {};
     ProcessLists processes = {};
   };
 
-  std::vector<std::pair<Device, Instance*>> Enumerate(bool enabled);
+  std::vector<Instance*> Enumerate(bool enabled);
   std::optional<Partition> Describe(Device handle, const std::string& uuid) const;
 
   const Library& nvml_;

@@ -18,6 +18,12 @@ class ProcessLists {
   std::vector<Process> Read(const Library& nvml, Device device, const Round& round,
                             Readings& readings);
 
+  /// The same between two rounds.
+  std::vector<Process> Recount(const Library& nvml, Device device, const Round& round) {
+    Readings unwanted;
+    return Read(nvml, device, round, unwanted);
+  }
+
  private:
   std::array<std::optional<Outcome<std::vector<ProcessInfo>>>, kWords<ContextKind>.size()> lists_;
 };

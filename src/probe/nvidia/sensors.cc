@@ -267,6 +267,12 @@ void ReadMemory(const Library& nvml, Device device, const Round& round, Readings
   readings[kMemoryTotal] = Scaled(memory, &MemoryV2::total);
 }
 
+Reading MemoryUsed(const Library& nvml, Device device, const Round& round) {
+  Readings readings;
+  ReadMemory(nvml, device, round, readings);
+  return readings[kMemoryUsed];
+}
+
 void ReadFields(const Library& nvml, Device device, std::span<FieldValue> fields) {
   if (fields.empty()) return;
   for (FieldValue& field : fields) field.status = Return::kNotSupported;

@@ -6,23 +6,24 @@ XidWatch::XidWatch(const Library& nvml, Device device) : nvml_(nvml) {
   Return status = nvml.EventSetCreate(&events_);
   // Xids alone: one event type that the GPU lacks would have the whole mask rejected.
   if (status == Return::kSuccess) status = nvml.DeviceRegisterEvents(device, kEventXid, events_);
-  if (status != Return::kSuccess) last_ = Unread(status);
+  if (status != Return::kSuccess) state_ = Unread(status);
 }
 
 XidWatch::~XidWatch() {
   if (events_) nvml_.EventSetFree(events_);
 }
 
-Reading XidWatch::Last() {
-  constexpr int kMostEventsInRound = 64;
-  for (int taken = 0; last_ && taken < kMostEventsInRound; ++taken) {
+std::vector<Xid> XidWatch::Take() {
+  constexpr int kMostEventsAtOnce = 64;
+  std::vector<Xid> xids;
+  for (int taken = 0; state_ && taken < kMostEventsAtOnce; ++taken) {
     EventData event{};
-    const Return status = nvml_.EventSetWait_v2(events_, &event, 0);
-    if (status == Return::kTimeout) break;
-    if (status != Return::kSuccess) return Unread(status);
-    if (event.type == kEventXid) last_ = static_cast<double>(event.data);
+    if (nvml_.EventSetWait_v2(events_, &event, 0) != Return::kSuccess) break;
+    if (event.type != kEventXid) continue;
+    Xid& xid = xids.emplace_back(static_cast<int>(event.data));
+    if (event.gpu_instance != kNoInstance) xid.gpu_instance = static_cast<int>(event.gpu_instance);
   }
-  return last_;
+  return xids;
 }
 
 }  // namespace gpuward::probe::nvidia

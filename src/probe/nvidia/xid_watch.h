@@ -13,13 +13,16 @@ class XidWatch {
   XidWatch& operator=(const XidWatch&) = delete;
   ~XidWatch();
 
-  /// The last Xid since the watch began, or 0. Never waits.
-  Reading Last();
+  /// 0 if the watch works, or else why it does not. The agent knows which Xid was the last.
+  const Reading& State() const { return state_; }
+
+  /// Never waits.
+  std::vector<Xid> Take();
 
  private:
   const Library& nvml_;
   EventSet events_ = nullptr;
-  Reading last_ = 0;
+  Reading state_ = 0;
 };
 
 }  // namespace gpuward::probe::nvidia

@@ -136,8 +136,8 @@ Return nvmlEventSetWait_v2(EventSet events, EventData* event, unsigned milliseco
     for (unsigned left = milliseconds;; left -= std::min(left, kStep)) {
       for (auto& [gpu, seen] : events->subscriptions) {
         if (seen == gpu->xids_raised) continue;
-        *event = {HandleOf(state, *gpu), kEventXid,
-                  gpu->recent_xids[seen++ % gpu->recent_xids.size()], kNoInstance, kNoInstance};
+        const RaisedXid& xid = gpu->recent_xids[seen++ % gpu->recent_xids.size()];
+        *event = {HandleOf(state, *gpu), kEventXid, xid.code, xid.gpu_instance, kNoInstance};
         return Return::kSuccess;
       }
       if (left == 0) return Return::kTimeout;

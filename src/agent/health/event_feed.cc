@@ -1,0 +1,92 @@
+#include "agent/health/event_feed.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "api/health_shapes.h"
+#include "base/log.h"
+#include "base/process.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kLongestSilence = 15s;
+constexpr auto kLongestCommand = 30s;
+constexpr std::size_t kMostWaiting = 256;
+
+void LogEvent(const Event& event) {
+  const std::string gpu = event.index ? fmt::format("GPU {}", *event.index) : event.uuid;
+  const Reason& reason = event.reason;
+  if (event.kind == EventKind::kCleared) {
+    LogInfo("{} is {}: {} is over{}", gpu, Word(event.health), reason.code,
+            event.detail.empty() ? "" : ", as " + event.detail);
+  } else {
+    Log(reason.severity == Health::kOk ? LogLevel::kInfo : LogLevel::kWarning,
+        fmt::format("{} is {}: {}", gpu, Word(event.health), reason.message));
+  }
+}
+
+Result<pid_t> SpawnWithInput(const std::vector<std::string>& command, std::string_view text) {
+  // A file, so that a command that never reads it cannot make the agent wait.
+  const Fd input(memfd_create("event", MFD_CLOEXEC));
+  TRY(WriteAll(input.Get(), text));
+  lseek(input.Get(), 0, SEEK_SET);
+  return Spawn({.arguments = command, .input = input.Get()});
+}
+
+}  // namespace
+
+EventFeed::EventFeed(net::EventLoop& loop)
+    : sign_of_life_(loop, [this] { Tell(nullptr); }), overdue_(loop, [this] {
+        if (running_ > 0) kill(-running_, SIGKILL);
+      }) {}
+
+bool EventFeed::HasRoom() {
+  if (subscribers_.size() >= kMostSubscribers) Tell(nullptr);
+  return subscribers_.size() < kMostSubscribers;
+}
+
+void EventFeed::Subscribe(Subscriber subscriber) {
+  if (subscribers_.empty()) sign_of_life_.After(kLongestSilence);
+  subscribers_.push_back(std::move(subscriber));
+}
+
+void EventFeed::Announce(const Node& node, const Event& event) {
+  LogEvent(event);
+  Tell(&event);
+  if (command_.empty()) return;
+  if (waiting_.size() == kMostWaiting) {
+    LogWarning("health.on_change is {} events behind, and the oldest is skipped", kMostWaiting);
+    waiting_.pop_front();
+  }
+  waiting_.push_back(api::EventJson(node, event));
+  RunNext();
+}
+
+void EventFeed::OnChildExit(pid_t pid, int wait_status) {
+  if (pid != running_) return;
+  if (wait_status != 0) LogWarning("health.on_change {}", DescribeExit(wait_status));
+  running_ = 0;
+  RunNext();
+}
+
+void EventFeed::Tell(const Event* event) {
+  std::erase_if(subscribers_, [&](const Subscriber& subscriber) { return !subscriber(event); });
+  if (!event && !subscribers_.empty()) sign_of_life_.After(kLongestSilence);
+}
+
+void EventFeed::RunNext() {
+  for (; running_ == 0 && !waiting_.empty(); waiting_.pop_front()) {
+    if (command_.empty()) continue;
+    const Result<pid_t> started = SpawnWithInput(command_, waiting_.front());
+    if (!started) LogWarning("health.on_change: {}", OneLine(started.error()));
+    running_ = started.value_or(0);
+    overdue_.After(kLongestCommand);
+  }
+}
+
+}  // namespace gpuward::agent

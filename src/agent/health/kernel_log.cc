@@ -1,0 +1,116 @@
+#include "agent/health/kernel_log.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "model/selector.h"
+
+namespace gpuward::agent {
+namespace {
+
+constexpr std::size_t kLargestRecord = 8192;
+constexpr std::size_t kLongestText = 256;
+constexpr int kMostReadsAtOnce = 200'000;  // More than the largest buffers hold.
+constexpr int kFallenOffTheBus = 79;
+
+bool Skip(std::string_view& text, std::string_view prefix) {
+  const bool found = text.starts_with(prefix);
+  if (found) text.remove_prefix(prefix.size());
+  return found;
+}
+
+std::string_view TakeUntil(std::string_view& text, std::string_view end) {
+  const std::string_view taken = text.substr(0, text.find(end));
+  text.remove_prefix(std::min(text.size(), taken.size() + end.size()));
+  return taken;
+}
+
+/// "0000:3b:00", from an address with or without its function. Empty if it is none.
+std::string SlotOf(std::string_view address) {
+  const std::string whole = std::string(address.substr(0, address.find('.'))) + ".0";
+  const std::string canonical = CanonicalPciAddress(whole).value_or("");
+  return canonical.substr(0, canonical.find('.'));
+}
+
+// "PCI:0000:01:00 GPU-I:05): 94, pid=7194, name=python, Contained: ..."
+std::optional<Xid> ParseXid(std::string_view text) {
+  Skip(text, "PCI:");
+  std::string_view place = TakeUntil(text, "): ");
+  Xid xid{.gpu = SlotOf(TakeUntil(place, " "))};
+  if (Skip(place, "GPU-I:")) {
+    if (const auto instance = ParseUnsigned(TakeUntil(place, " "))) xid.gpu_instance = *instance;
+  }
+  const auto code = ParseInteger(TakeUntil(text, ","));
+  if (!code || xid.gpu.empty()) return std::nullopt;
+  xid.code = static_cast<int>(std::clamp<std::int64_t>(*code, 0, INT32_MAX));
+  if (Skip(text, " pid=")) {
+    if (const auto pid = ParseUnsigned(TakeUntil(text, ",")); pid > 0U) xid.pid = *pid;
+  }
+  if (Skip(text, " name=")) xid.process = TakeUntil(text, ",").substr(0, kLongestText);
+  if (xid.process == "<unknown>") xid.process.clear();
+  xid.text = Trim(text).substr(0, kLongestText);
+  return xid;
+}
+
+// "GPU 0000:18:00.0: GPU has fallen off the bus.", or "The NVIDIA GPU 0000:18:00.0" and more lines.
+std::optional<Xid> ParseFall(std::string_view text) {
+  if (!text.contains("fallen off the bus")) return std::nullopt;
+  TakeUntil(text, "GPU ");
+  Skip(text, "at ");
+  Xid xid{.code = kFallenOffTheBus, .gpu = SlotOf(text)};
+  return xid.gpu.empty() ? std::nullopt : std::optional(xid);
+}
+
+}  // namespace
+
+std::optional<LoggedXid> ParseKernelRecord(std::string_view record) {
+  const std::string_view header = TakeUntil(record, ";");
+  // At the very start only: further on, a process's name could say anything.
+  if (!Skip(record, "NVRM: ")) return std::nullopt;
+  const auto fields = Split(header, ',');
+  const auto sequence = fields.size() > 2 ? ParseUnsigned(fields[1]) : std::nullopt;
+  const bool coded = Skip(record, "Xid (");
+  std::optional<Xid> xid = coded ? ParseXid(record) : ParseFall(record);
+  if (!xid || !sequence) return std::nullopt;
+  xid->at = std::chrono::microseconds(
+      std::min<std::uint64_t>(ParseUnsigned(fields[2]).value_or(0), 1ULL << 52));
+  return LoggedXid{*std::move(xid), *sequence, !coded};
+}
+
+Result<KernelLog> KernelLog::Open(const std::string& path) {
+  return KernelLog(TRY(gpuward::Open(path, O_RDONLY | O_NONBLOCK)));
+}
+
+std::vector<LoggedXid> KernelLog::Read() {
+  std::vector<LoggedXid> found;
+  std::array<char, kLargestRecord> block;
+  for (int reads = 0; reads < kMostReadsAtOnce; ++reads) {
+    const ssize_t size = read(file_.Get(), block.data(), block.size());
+    if (size < 0 && errno == EPIPE) continue;  // Some records were overwritten.
+    if (size <= 0) break;
+    unfinished_.append(block.data(), size);
+    std::string_view lines = unfinished_;
+    while (lines.contains('\n')) {
+      const std::string_view line = TakeUntil(lines, "\n");
+      if (auto logged = ParseKernelRecord(line)) found.push_back(*std::move(logged));
+      if (!caught_up_ && line.substr(line.find(';') + 1).starts_with("NVRM: loading NVIDIA"))
+        found.clear();
+    }
+    unfinished_ = std::string(lines.substr(0, kLargestRecord));
+  }
+
+  // The kernel's clock drifts from ours, so its times are used only where there is nothing better.
+  const auto now = SinceBoot();
+  const auto suspended = now - std::chrono::steady_clock::now().time_since_epoch();
+  for (LoggedXid& logged : found)
+    logged.xid.at = caught_up_ ? now : std::min(logged.xid.at + suspended, now);
+  caught_up_ = true;
+  return found;
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,84 @@
+#include "agent/health/kernel_log.h"
+
+#include <sys/mman.h>
+
+#include <gtest/gtest.h>
+
+#include "agent/health/xid_merger.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::optional<Xid> Parsed(const std::string& message) {
+  const auto logged = ParseKernelRecord("4,17,2000000,-;" + message);
+  return logged ? std::optional(logged->xid) : std::nullopt;
+}
+
+TEST(KernelLog, ReadsEachDriversShapeOfLine) {
+  EXPECT_EQ(Parsed("NVRM: Xid (0000:03:00): 14, Channel 1"),
+            (Xid{14, 2s, "0000:03:00", {}, {}, "", "Channel 1"}));
+  EXPECT_EQ(Parsed("NVRM: Xid (PCI:0000:9B:00): 119, pid=20, name=a b, Timeout, again"),
+            (Xid{119, 2s, "0000:9b:00", {}, 20, "a b", "Timeout, again"}));
+  EXPECT_EQ(Parsed("NVRM: Xid (PCI:0018:01:00): 79, pid='<unknown>', name=<unknown>, Gone"),
+            (Xid{79, 2s, "0018:01:00", {}, {}, "", "Gone"}));
+  EXPECT_EQ(Parsed("NVRM: Xid (PCI:0000:01:00 GPU-I:05): 94, pid=7, Contained"),
+            (Xid{94, 2s, "0000:01:00", 5, 7, "", "Contained"}));
+}
+
+TEST(KernelLog, AFallFromTheBusNeedsNoXidLine) {
+  for (
+      const char* line :
+      {"NVRM: GPU 0000:18:00.0: GPU has fallen off the bus.",
+       R"(NVRM: The NVIDIA GPU 0000:18:00.0\x0aNVRM: (PCI ID: 10de:2330) has\x0aNVRM: fallen off the bus)"})
+    EXPECT_EQ(Parsed(line), (Xid{79, 2s, "0000:18:00"})) << line;
+}
+
+TEST(KernelLog, OtherLinesAreNoXids) {
+  for (const char* line :
+       {"", "NVRM: Xid (", "NVRM: Xid (PCI:zz): 48, x", "NVRM: Xid (PCI:0000:01:00): x",
+        "NVRM: GPU at PCI:0000:9b:00: GPU-1", "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 12028, x",
+        "audit: comm=NVRM: Xid (PCI:0000:01:00): 79, x"})
+    EXPECT_EQ(Parsed(line), std::nullopt) << line;
+}
+
+TEST(KernelLog, TheTextSaysWhetherSomeCodesAreFatal) {
+  EXPECT_EQ(InfoOfXid(149, "NETIR_LINK_EVT Fatal XC0 i0 Link 08").severity, Health::kFailed);
+  EXPECT_EQ(InfoOfXid(145, "RLW_REMAP Nonfatal XC0 i0 Link 02").severity, Health::kWarning);
+  EXPECT_EQ(InfoOfXid(154, "changed from 0x0 (None) to 0x4 (Drain and Reset)").severity,
+            Health::kFailed);
+  EXPECT_EQ(InfoOfXid(154, "changed from 0x1 (GPU Reset Required) to 0x0 (None)").severity,
+            Health::kOk);
+}
+
+TEST(KernelLog, WhatCameBeforeTheDriversLastLoadIsOver) {
+  const Fd file(memfd_create("kmsg", 0));
+  EXPECT_TRUE(WriteAll(file.Get(),
+                       "4,1,1,-;NVRM: Xid (PCI:0000:01:00): 48, x\n"
+                       "4,2,2,-;NVRM: loading NVIDIA UNIX x86_64 Kernel Module\n SUBSYSTEM=pci\n"
+                       "4,3,3,-;NVRM: Xid (PCI:0000:01:00): 31, x\n4,4,4,-;NVRM: Xid (PCI:00"));
+  KernelLog log = KernelLog::Open(fmt::format("/proc/self/fd/{}", file.Get())).value();
+  const auto only_code = [&] {
+    const std::vector<LoggedXid> found = log.Read();
+    return found.size() == 1 ? found.front().xid.code : -1;
+  };
+  EXPECT_EQ(only_code(), 31);
+  EXPECT_TRUE(WriteAll(file.Get(), "00:01:00): 13, x\n"));
+  EXPECT_EQ(only_code(), 13);
+}
+
+TEST(XidMerger, EachSourceConfirmsEachXidOnce) {
+  XidMerger merger;
+  EXPECT_TRUE(merger.IsNew("a", 13, XidMerger::kKernelLog, 1s));
+  EXPECT_TRUE(merger.IsNew("a", 13, XidMerger::kKernelLog, 1s));
+  EXPECT_FALSE(merger.IsNew("a", 13, 100, 2s));
+  EXPECT_FALSE(merger.IsNew("a", 13, 100, 2s));
+  EXPECT_FALSE(merger.IsNew("a", 13, 101, 2s));
+  EXPECT_TRUE(merger.IsNew("a", 13, 100, 2s));
+  EXPECT_TRUE(merger.IsNew("b", 13, 102, 2s));
+  EXPECT_TRUE(merger.IsNew("a", 13, 102, 60s));
+}
+
+}  // namespace
+}  // namespace gpuward::agent

@@ -1,0 +1,222 @@
+#include "agent/health/monitor.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "agent/sampling/inventory.h"
+#include "model/allocation.h"
+
+namespace gpuward::agent {
+namespace {
+
+constexpr int kLargestXid = 999;  // Each code gets a series of its own.
+constexpr std::size_t kMostReports = 100'000;
+constexpr std::string_view kXidPrefix = "xid_";
+
+bool IsFrom(const Xid& xid, const Gpu& gpu) {
+  return gpu.vendor == Vendor::kNvidia &&
+         (xid.gpu == gpu.identity.uuid || (gpu.identity.pci_address.starts_with(xid.gpu + ".")));
+}
+
+void Count(std::vector<XidCount>& counts, int code) {
+  auto place = std::ranges::lower_bound(counts, code, {}, &XidCount::code);
+  if (place == counts.end() || place->code != code) place = counts.insert(place, {code, 0});
+  ++place->count;
+}
+
+Cause CauseOf(const Reason& reason) {
+  if (reason.severity == Health::kOk || reason.code == kLeftoverCode) return Cause::kApplication;
+  for (const std::string_view other :
+       {"threshold_", "driver_", "not_permitted", "slow_driver", "probe_crash", "no_answer"}) {
+    if (reason.code.starts_with(other)) return Cause::kUnknown;
+  }
+  return Cause::kHardware;
+}
+
+Event EventOn(const Gpu& gpu, EventKind kind, Reason reason, WallTime time) {
+  reason.since = time;
+  const Cause cause = CauseOf(reason);
+  if (kind == EventKind::kCleared) reason.action.clear();
+  return {.kind = kind,
+          .reason = std::move(reason),
+          .cause = cause,
+          .index = gpu.index,
+          .uuid = gpu.identity.uuid};
+}
+
+void Attribute(Event& event, const Xid& xid, const Gpu& gpu) {
+  event.xid = xid.code;
+  event.detail = xid.text;
+  for (const Partition& partition : gpu.sample.partitions) {
+    if (partition.gpu_instance == xid.gpu_instance && !SharesInstance(gpu, partition))
+      event.partition_uuid = partition.uuid;
+  }
+  if (!xid.pid) return;
+  const auto listed = std::ranges::find(gpu.sample.processes, *xid.pid, &Process::pid);
+  event.process = listed == gpu.sample.processes.end()
+                      ? Process{.pid = *xid.pid, .name = xid.process}
+                      : *listed;
+}
+
+}  // namespace
+
+Monitor::Monitor(HealthRecord stored, const std::string& boot_id) : record_(std::move(stored)) {
+  if (std::exchange(record_.boot_id, boot_id) == boot_id) return;
+  record_.kernel_sequence.reset();
+  for (GpuRecord& gpu : record_.gpus) {
+    gpu.boot = {};
+    how_cleared_[gpu.identity.uuid] = "the node has rebooted";
+  }
+  changed_ = true;
+}
+
+void Monitor::OnXid(Xid xid, int source) {
+  if (xid.code > 0 && xid.code <= kLargestXid && reported_.size() < kMostReports)
+    reported_.emplace_back(std::move(xid), source);
+}
+
+void Monitor::Clear(const std::string& uuid, const std::string& how) {
+  for (GpuRecord& gpu : record_.gpus) {
+    if (gpu.identity.uuid == uuid) gpu.boot.marks.clear();
+  }
+  how_cleared_[uuid] = how;
+  changed_ = true;
+}
+
+void Monitor::Forget(const std::string& uuid, const std::string& how) {
+  Clear(uuid, how);
+  forgotten_.push_back(uuid);
+}
+
+bool Monitor::TakeSequence(std::uint64_t sequence) {
+  if (record_.kernel_sequence >= sequence) return false;
+  record_.kernel_sequence = sequence;
+  return true;
+}
+
+std::vector<Event> Monitor::Judge(Node& node) {
+  std::vector<Event> events;
+  for (Gpu& gpu : node.gpus) {
+    const std::size_t first_event = events.size();
+    GpuRecord& record = RecordOf(gpu);
+    GpuRecord::ThisBoot& boot = record.boot;
+    NoticeReset(gpu, record);
+    std::erase_if(boot.marks, [&](const Mark& mark) {
+      return mark.passes_at && *mark.passes_at <= node.taken_at;
+    });
+    TakeXids(node, gpu, record, events);
+    const auto counts = boot.counts;
+    for (Reason& reason : symptoms_[gpu.identity.uuid].Examine(gpu, policy_, node.taken_at, boot))
+      AddReason(gpu, std::move(reason));
+    changed_ = changed_ || counts != boot.counts;
+    for (const Mark& mark : boot.marks) AddReason(gpu, mark.reason);
+
+    gpu.xids = boot.xids;
+    Reading& last_xid = gpu.sample.readings[Metric::kLastXid];
+    if (boot.last_xid != 0 && IsUp(gpu) && !IsAbsent(last_xid, Missing::kDisabled))
+      last_xid = boot.last_xid;
+    Allocate(gpu);
+    Announce(node, gpu, record, events);
+    for (Event& event : std::span(events).subspan(first_event)) event.health = gpu.health;
+  }
+  if (node.ready) reported_.clear();  // The rest are from GPUs that the filter leaves out.
+
+  std::erase_if(record_.gpus, [&](GpuRecord& record) {
+    const std::string& uuid = record.identity.uuid;
+    const bool gone =
+        uuid.starts_with(kUnidentified) ? node.ready : std::ranges::count(forgotten_, uuid) > 0;
+    if (!gone || FindGpu(node.gpus, uuid)) return false;
+    Gpu gpu{.identity = record.identity};
+    Announce(node, gpu, record, events);
+    symptoms_.erase(uuid);
+    return true;
+  });
+  forgotten_.clear();
+  changed_ = changed_ || !events.empty();
+  return events;
+}
+
+std::vector<Gpu> Monitor::Inventory() const {
+  std::vector<Gpu> gpus;
+  gpus.reserve(record_.gpus.size());
+  for (const GpuRecord& gpu : record_.gpus)
+    gpus.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
+  return gpus;
+}
+
+GpuRecord& Monitor::RecordOf(const Gpu& gpu) {
+  const auto known = std::ranges::find_if(record_.gpus, [&](const GpuRecord& record) {
+    return record.identity.uuid == gpu.identity.uuid;
+  });
+  GpuRecord& record = known == record_.gpus.end() ? record_.gpus.emplace_back(gpu.vendor) : *known;
+  if (record.identity != gpu.identity) {
+    record.identity = gpu.identity;
+    changed_ = true;
+  }
+  return record;
+}
+
+// NVML's count of energy starts again in a reset and when the driver is loaded, and at no other
+// time.
+void Monitor::NoticeReset(const Gpu& gpu, GpuRecord& record) {
+  const double energy = gpu.sample.readings[Metric::kEnergy].value_or(0);
+  if (gpu.vendor != Vendor::kNvidia || energy == 0) return;
+  if (energy >= std::exchange(record.boot.energy_joules, energy) / 2) return;
+  Clear(gpu.identity.uuid, "the GPU has been reset");
+}
+
+void Monitor::TakeXids(const Node& node, const Gpu& gpu, GpuRecord& record,
+                       std::vector<Event>& events) {
+  std::erase_if(reported_, [&](const auto& report) {
+    const auto& [xid, source] = report;
+    if (!IsFrom(xid, gpu)) return false;
+    changed_ = true;
+    if (!merger_.IsNew(gpu.identity.uuid, xid.code, source, xid.at)) return true;
+    Count(record.boot.xids, xid.code);
+    record.boot.last_xid = xid.code;
+
+    const XidInfo info = InfoOfXid(xid.code, xid.text);
+    const bool harmless = std::ranges::count(policy_.harmless_xids, xid.code) > 0;
+    Mark mark{{fmt::format("{}{}", kXidPrefix, xid.code),
+               fmt::format("Xid {}: {}", xid.code, info.meaning), std::string(info.action),
+               WallTimeOf(node, xid.at), harmless ? Health::kOk : info.severity}};
+    if (mark.reason.severity != Health::kFailed) mark.passes_at = xid.at + policy_.clear_after;
+    if (merger_.RecentCount(gpu.identity.uuid, xid.code, xid.at) <= kMostXidEventsInMinute) {
+      Event& event =
+          events.emplace_back(EventOn(gpu, EventKind::kXid, mark.reason, mark.reason.since));
+      event.cause = info.cause;
+      Attribute(event, xid, gpu);
+    }
+    if (!mark.passes_at || *mark.passes_at > node.taken_at)
+      PutMark(record.boot.marks, std::move(mark));
+    return true;
+  });
+}
+
+void Monitor::Announce(const Node& node, Gpu& gpu, GpuRecord& record, std::vector<Event>& events) {
+  std::vector<Reason> before = std::exchange(record.announced, {});
+  for (std::vector<Reason>* list : {&gpu.reasons, &gpu.notices}) {
+    for (Reason& reason : *list) {
+      const auto known = std::ranges::find(before, reason.code, &Reason::code);
+      const bool news = known == before.end() || known->severity != reason.severity;
+      if (reason.since == WallTime()) reason.since = node.time;
+      if (known != before.end()) {
+        reason.since = known->since;
+        before.erase(known);
+      }
+      // An Xid has had an event of its own.
+      if (news && !reason.code.starts_with(kXidPrefix))
+        events.push_back(EventOn(gpu, EventKind::kRaised, reason, node.time));
+      record.announced.push_back(reason);
+    }
+  }
+  const auto how = how_cleared_.extract(gpu.identity.uuid);
+  for (const Reason& reason : before) {
+    if (reason.severity == Health::kOk) continue;
+    events.emplace_back(EventOn(gpu, EventKind::kCleared, reason, node.time)).detail =
+        how ? how.mapped() : "";
+  }
+}
+
+}  // namespace gpuward::agent

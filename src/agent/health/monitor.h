@@ -1,0 +1,59 @@
+// Gives health its memory. A passing fault stays for a while, a fatal one until a reset, a reboot
+// or an operator's word, and each change is an event. It does no I/O and reads no clock.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "agent/health/symptoms.h"
+#include "agent/health/xid_merger.h"
+#include "model/node.h"
+#include "model/xid.h"
+
+namespace gpuward::agent {
+
+class Monitor {
+ public:
+  /// Of one code on one GPU. Further ones are only counted.
+  static constexpr std::size_t kMostXidEventsInMinute = 10;
+
+  Monitor(HealthRecord stored, const std::string& boot_id);
+
+  void Configure(config::HealthPolicy policy) { policy_ = std::move(policy); }
+
+  // These take effect in the next `Judge`. `how` is said in the events.
+  void OnXid(Xid xid, int source);
+  void Clear(const std::string& uuid, const std::string& how);
+  void Forget(const std::string& uuid, const std::string& how);
+
+  /// Whether the kernel's record with this number is yet to be taken. It then counts as taken.
+  bool TakeSequence(std::uint64_t sequence);
+
+  /// Adds to what the drivers say of each GPU, and gives the events, which have no IDs yet.
+  std::vector<Event> Judge(Node& node);
+
+  /// The GPUs that the node should have.
+  std::vector<Gpu> Inventory() const;
+
+  const HealthRecord& Record() const { return record_; }
+  /// Whether the record has to be stored again, since this was last called.
+  bool TakeChange() { return std::exchange(changed_, false); }
+
+ private:
+  GpuRecord& RecordOf(const Gpu& gpu);
+  void NoticeReset(const Gpu& gpu, GpuRecord& record);
+  void TakeXids(const Node& node, const Gpu& gpu, GpuRecord& record, std::vector<Event>& events);
+  void Announce(const Node& node, Gpu& gpu, GpuRecord& record, std::vector<Event>& events);
+
+  HealthRecord record_;
+  config::HealthPolicy policy_;
+  std::map<std::string, Symptoms> symptoms_;
+  std::vector<std::pair<Xid, int>> reported_;  // With their sources.
+  XidMerger merger_;
+  std::map<std::string, std::string> how_cleared_;  // By UUID.
+  std::vector<std::string> forgotten_;
+  bool changed_ = false;
+};
+
+}  // namespace gpuward::agent

@@ -1,0 +1,38 @@
+// What only a run of readings shows: error counts that rise, brakes, and the operator's thresholds.
+// It does no I/O and reads no clock.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "config/config.h"
+#include "model/event.h"
+
+namespace gpuward::agent {
+
+/// Adds the mark, or renews the one with its code. That keeps its start, and never gets milder.
+void PutMark(std::vector<Mark>& marks, Mark mark);
+
+/// For one GPU.
+class Symptoms {
+ public:
+  /// Leaves marks in `boot`, and gives the reasons that need none. `now` is the time since boot.
+  std::vector<Reason> Examine(const Gpu& gpu, const config::HealthPolicy& policy,
+                              std::chrono::nanoseconds now, GpuRecord::ThisBoot& boot);
+
+ private:
+  struct Window {
+    std::chrono::nanoseconds start;
+    double count;
+  };
+
+  void WatchRates(const Readings& readings, std::chrono::nanoseconds now,
+                  std::chrono::nanoseconds passes_at, std::vector<Mark>& marks);
+  std::vector<Reason> CheckThresholds(const Gpu& gpu, std::span<const config::Threshold> thresholds,
+                                      std::chrono::nanoseconds now);
+
+  std::map<Metric, Window> windows_;
+  std::map<std::tuple<Metric, bool, double>, std::chrono::nanoseconds> beyond_since_;
+};
+
+}  // namespace gpuward::agent

@@ -1,0 +1,87 @@
+#include "agent/metrics/owners.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace gpuward::agent {
+namespace {
+
+struct Use {
+  std::optional<Owner> owner;  // None for processes that have no owner.
+  std::string partition_uuid;
+  std::optional<double> claimed = 0;
+  std::optional<double> processes = 0;
+  std::optional<double> memory = {};
+  std::optional<double> utilization = {};
+};
+
+void Add(std::optional<double>& sum, std::optional<double> amount) {
+  if (amount) sum = sum.value_or(0) + *amount;
+}
+
+std::vector<Use> UsesOf(const Gpu& gpu) {
+  std::vector<Use> uses;
+  const auto use_of = [&](std::optional<Owner> owner, std::string partition) -> Use& {
+    const auto find = [&] {
+      return std::ranges::find_if(
+          uses, [&](const Use& u) { return u.owner == owner && u.partition_uuid == partition; });
+    };
+    if (owner) owner->container_id.clear();  // It changes whenever the container restarts.
+    if (find() == uses.end() && uses.size() >= kMostOwners) {
+      owner = {OwnerKind::kOther, ""};
+      partition.clear();
+    }
+    return find() == uses.end() ? uses.emplace_back(owner, partition) : *find();
+  };
+  for (const Claim& claim : gpu.claims) use_of(claim.owner, claim.partition_uuid).claimed = 1;
+  for (const Process& process : gpu.sample.processes) {
+    Use& use = use_of(process.owners.empty() ? std::nullopt : std::optional(process.owners.front()),
+                      process.partition_uuid);
+    Add(use.processes, 1);
+    Add(use.memory, process.memory_used_bytes);
+    Add(use.utilization, process.utilization_ratio);
+  }
+  for (Use& use : uses) {
+    if (use.processes != 0) continue;
+    // One that has no process uses nothing, provided that processes can be seen at all.
+    use.processes = use.memory = use.utilization =
+        gpu.sample.readings[Metric::kRunningProcesses] ? std::optional(0.0) : std::nullopt;
+  }
+  return uses;
+}
+
+Labels LabelsOf(const Gpu& gpu, const Use& use) {
+  Labels labels;
+  labels.Add("gpu", gpu.index ? std::to_string(*gpu.index) : "").Add("uuid", gpu.identity.uuid);
+  if (!use.partition_uuid.empty()) labels.Add("partition_uuid", use.partition_uuid);
+  labels.Add("owner_kind", use.owner ? Word(use.owner->kind) : "none");
+  labels.Add("owner_id", use.owner ? use.owner->id : "");
+  if (use.owner && use.owner->kind == OwnerKind::kPod) {
+    labels.Add("namespace", use.owner->pod_namespace).Add("pod", use.owner->pod_name);
+    labels.Add("container", use.owner->container_name);
+  }
+  return labels;
+}
+
+}  // namespace
+
+void WriteOwners(Exposition& out, const Node& node) {
+  std::vector<std::pair<Labels, Use>> all;
+  for (const Gpu& gpu : node.gpus) {
+    for (const Use& use : UsesOf(gpu)) all.emplace_back(LabelsOf(gpu, use), use);
+  }
+  const auto family = [&](std::string_view key, std::optional<double> Use::* amount,
+                          std::string_view help) {
+    out.Family("gpuward_owner_" + std::string(key), Exposition::Type::kGauge, help);
+    for (const auto& [labels, use] : all) {
+      if (use.*amount) out.Sample(labels, *(use.*amount));
+    }
+  };
+  family("claimed", &Use::claimed, "1 if a scheduler has given the owner this GPU or partition.");
+  family("processes", &Use::processes, "The owner's processes on it.");
+  family("memory_used_bytes", &Use::memory, "Memory that the owner's processes hold on it.");
+  family("utilization_ratio", &Use::utilization,
+         "The sum of the utilization of the owner's processes on it.");
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,151 @@
+#include "agent/recorder.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/sysfs.h"
+#include "base/text.h"
+#include "config/directories.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+// As much as a killed agent can lose.
+constexpr auto kJobsPeriod = 5s;
+constexpr auto kHistoryPeriod = 20s;
+constexpr auto kKernelLogPeriod = 250ms;
+
+std::optional<std::chrono::nanoseconds> EndLeftByHook(const std::string& runtime_dir,
+                                                      const Job& job) {
+  const auto time =
+      ParseInteger(ReadAttribute(config::EndedJobFile(runtime_dir, Word(job.kind), job.id)));
+  return time.transform([](std::int64_t count) { return std::chrono::nanoseconds(count); });
+}
+
+}  // namespace
+
+Recorder::Recorder(net::EventLoop& loop, const Machine& machine, const std::string& database,
+                   const std::string& runtime_dir, net::Task publish_soon)
+    : publish_soon_(std::move(publish_soon)),
+      stores_(!database.empty()),
+      archive_(loop, database, publish_soon_),
+      stored_(archive_.Load()),
+      monitor_(std::move(stored_.health), machine.BootId()),
+      jobs_(std::move(stored_.running), machine.BootId(),
+            [&](const Job& job) { return EndLeftByHook(runtime_dir, job); }),
+      feed_(loop),
+      kernel_log_path_(machine.kernel_log),
+      kernel_log_due_(loop, [this] { ReadKernelLog(); }) {
+  if (!stores_) return;
+  const std::string ended = runtime_dir + config::kEndedJobsDirectory;
+  AfterNextTake([this, ended, files = ListDirectory(ended)] {
+    if (!archive_.Trouble().empty()) return;
+    for (const std::string& file : files) unlink(fmt::format("{}/{}", ended, file).c_str());
+  });
+}
+
+Recorder::~Recorder() {
+  if (!stores_ || !node_) return;
+  Changes last = Collect(true);
+  last.health = monitor_.Record();
+  Store(std::move(last), [] {});
+}
+
+void Recorder::Configure(const config::Policy& policy) {
+  monitor_.Configure(policy.health);
+  if (stores_) feed_.SetCommand(policy.health.on_change);
+  most_bytes_ = policy.history_bytes;
+  wants_xids_ = !policy.disabled.Has(Collector::kFaults);
+  if (!wants_xids_) kernel_log_.reset();
+}
+
+void Recorder::OnXid(Xid xid, int probe) {
+  ReadKernelLog();  // The log's line comes first, and says more.
+  monitor_.OnXid(std::move(xid), probe);
+  publish_soon_();
+}
+
+void Recorder::Take(const std::shared_ptr<Node>& node) {
+  node_ = node;
+  if (wants_xids_ && !kernel_log_ &&
+      std::ranges::count(node->gpus, Vendor::kNvidia, &Gpu::vendor) > 0)
+    OpenKernelLog();
+  if (kernel_log_ && !*kernel_log_) node->agent.kernel_log_error = kernel_log_->error().message;
+  node->agent.store_error = archive_.Trouble();
+  if (!archive_.Trouble().empty())
+    node->agent.warnings.push_back("nothing is being stored: " + archive_.Trouble());
+
+  jobs_.Annotate(*node);
+  std::vector<Event> events = monitor_.Judge(*node);
+  for (Event& event : events) event.id = NextId(node->time);
+  const std::vector<DeviceSlice> slices = slicer_.Take(*node);
+  const std::int64_t era = history_.Era();
+  history_.Take(*node, slices);
+  jobs_.Take(*node, slices, events);
+
+  const bool news = monitor_.TakeChange() || !after_take_.empty();
+  // An era that has ended is found only among what is stored.
+  const bool history_due =
+      era != history_.Era() || (node->taken_at >= history_due_ && !archive_.IsBusy());
+  const bool jobs_due = node->taken_at >= jobs_due_ && !archive_.IsBusy() &&
+                        (!jobs_.Running().empty() || !archive_.Trouble().empty());
+  if (!news && !history_due && !jobs_due) return;
+  Changes changes = Collect(history_due);
+  changes.events = events;
+  changes.durable = news;
+  if (news) changes.health = monitor_.Record();
+  Store(std::move(changes), [this, events, waiters = std::exchange(after_take_, {})] {
+    for (const Event& event : events) feed_.Announce(*node_, event);
+    for (const net::Task& waiter : waiters) waiter();
+  });
+}
+
+void Recorder::AfterNextTake(net::Task done) {
+  after_take_.push_back(std::move(done));
+  if (node_) publish_soon_();
+}
+
+std::int64_t Recorder::NextId(WallTime now) {
+  return stored_.last_id =
+             std::max<std::int64_t>(stored_.last_id + 1, now.time_since_epoch() / 1ms);
+}
+
+void Recorder::OpenKernelLog() {
+  kernel_log_ = KernelLog::Open(kernel_log_path_);
+  // What cannot be cleared for good must not be dug up again by every command.
+  if (*kernel_log_ && !stores_) (*kernel_log_)->Read();
+  ReadKernelLog();
+}
+
+void Recorder::ReadKernelLog() {
+  if (!kernel_log_ || !*kernel_log_) return;
+  for (LoggedXid& logged : (*kernel_log_)->Read()) {
+    if (!monitor_.TakeSequence(logged.sequence)) continue;
+    monitor_.OnXid(std::move(logged.xid),
+                   logged.restated ? XidMerger::kKernelRestatement : XidMerger::kKernelLog);
+    publish_soon_();
+  }
+  kernel_log_due_.After(kKernelLogPeriod);
+}
+
+Changes Recorder::Collect(bool with_history) {
+  Changes changes{.jobs = jobs_.TakeEnded()};
+  changes.jobs.insert(changes.jobs.end(), jobs_.Running().begin(), jobs_.Running().end());
+  jobs_due_ = node_->taken_at + kJobsPeriod;
+  if (with_history) {
+    changes.summaries = history_.TakeChanged();
+    history_due_ = node_->taken_at + kHistoryPeriod;
+  }
+  return changes;
+}
+
+void Recorder::Store(Changes changes, net::Task done) {
+  archive_.Post([changes = std::move(changes), most_bytes = most_bytes_, now = node_->time](
+                    Ledger& ledger) mutable { ledger.Save(std::move(changes), most_bytes, now); },
+                std::move(done));
+}
+
+}  // namespace gpuward::agent

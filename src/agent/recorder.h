@@ -1,0 +1,76 @@
+// Passes each round through health, history and the jobs, and has what changes stored.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "agent/archive/archive.h"
+#include "agent/health/event_feed.h"
+#include "agent/health/kernel_log.h"
+#include "agent/health/monitor.h"
+#include "agent/sampling/machine.h"
+#include "agent/usage/history.h"
+#include "agent/usage/job_book.h"
+
+namespace gpuward::agent {
+
+class Recorder {
+ public:
+  /// With no `database` it keeps all in memory, and runs no command. `publish_soon` is called when
+  /// a new snapshot is due.
+  Recorder(net::EventLoop& loop, const Machine& machine, const std::string& database,
+           const std::string& runtime_dir, net::Task publish_soon);
+  ~Recorder();
+
+  void Configure(const config::Policy& policy);
+  void OnXid(Xid xid, int probe);
+
+  /// Completes a snapshot that is about to be published, and takes it into account.
+  void Take(const std::shared_ptr<Node>& node);
+
+  /// Brings on a snapshot, and calls `done` once all that has changed by then is stored.
+  void AfterNextTake(net::Task done);
+
+  /// For an event or a job. It rises with each call, and with the time in milliseconds, so that it
+  /// does across restarts even where nothing is stored.
+  std::int64_t NextId(WallTime now);
+
+  /// The last that was taken.
+  const std::shared_ptr<const Node>& LastNode() const { return node_; }
+
+  Archive& TheArchive() { return archive_; }
+  Monitor& TheMonitor() { return monitor_; }
+  EventFeed& TheFeed() { return feed_; }
+  JobBook& TheJobs() { return jobs_; }
+  const History& TheHistory() const { return history_; }
+
+ private:
+  void OpenKernelLog();
+  void ReadKernelLog();
+  Changes Collect(bool with_history);
+  void Store(Changes changes, net::Task done);
+
+  net::Task publish_soon_;
+  bool stores_;
+  Archive archive_;
+  Ledger::Stored stored_;  // Emptied into the members below.
+  Monitor monitor_;
+  JobBook jobs_;
+  EventFeed feed_;
+  Slicer slicer_;
+  History history_;
+  std::shared_ptr<const Node> node_;
+
+  std::int64_t most_bytes_ = 0;
+  std::vector<net::Task> after_take_;
+  std::chrono::nanoseconds jobs_due_{};
+  std::chrono::nanoseconds history_due_{};
+
+  std::string kernel_log_path_;
+  std::optional<Result<KernelLog>> kernel_log_;  // None while it is not wanted.
+  bool wants_xids_ = false;
+  net::Timer kernel_log_due_;
+};
+
+}  // namespace gpuward::agent

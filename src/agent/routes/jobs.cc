@@ -1,0 +1,143 @@
+#include <algorithm>
+
+#include "agent/routes/handlers.h"
+#include "api/shapes.h"
+#include "api/usage_shapes.h"
+#include "base/text.h"
+
+namespace gpuward::agent::routes {
+namespace {
+
+using net::Exchange;
+
+constexpr std::int64_t kMostJobsInAnswer = 1000;
+
+Outcome<std::string> JobText(const Call& call, std::string_view name) {
+  std::string text = call.Text(name).value_or("");
+  if (text.size() > kLongestJobText) {
+    return Refusal(400, "bad_parameter",
+                   fmt::format("a job's {} may have {} bytes", name, kLongestJobText));
+  }
+  return text;
+}
+
+Outcome<std::optional<JobKind>> KindOf(const Call& call) {
+  const std::optional<std::string> word = call.Text("kind");
+  const auto kind = word ? FromWord<JobKind>(*word) : std::nullopt;
+  if (word && !kind) return Refusal(400, "bad_parameter", Quoted(*word) + " is no kind of job");
+  return kind;
+}
+
+Outcome<std::vector<std::string>> DevicesOf(const Call& call) {
+  const std::vector<Selector> selectors = TRY(call.Selectors());
+  std::vector<std::string> devices;
+  for (const Gpu& gpu : Narrow(call.context.node.gpus, selectors)) {
+    if (std::ranges::any_of(selectors, [&](const Selector& s) { return Matches(s, gpu); })) {
+      devices.push_back(gpu.identity.uuid);
+    } else {
+      for (const Partition& partition : gpu.sample.partitions) devices.push_back(partition.uuid);
+    }
+  }
+  if (devices.empty()) return Refusal(404, "unknown_gpu", "there is no GPU to account for");
+  return devices;
+}
+
+/// Makes the change at a fresh round, and answers once it is stored.
+net::Response AtFreshRound(
+    const Call& call,
+    std::function<std::expected<Job, JobRefusal>(Recorder&, const Caller&)> change) {
+  return {.later = [&attention = call.context.attention, &recorder = call.context.recorder,
+                    viewer = call.viewer,
+                    change = std::move(change)](const std::shared_ptr<Exchange>& exchange) {
+    attention.AwaitRound([&recorder, viewer, change, exchange] {
+      const auto job = change(recorder, {*viewer.uid, viewer.privileged});
+      if (!job) {
+        exchange->Reply(api::Problem(job.error().status, job.error().code, job.error().detail));
+        return;
+      }
+      recorder.AfterNextTake([&recorder, viewer, job, exchange] {
+        ReplyFromArchive(recorder.TheArchive(), exchange,
+                         [viewer, job, node = recorder.LastNode()](Ledger& ledger) {
+                           snapshot::Records records{.jobs = {*job}, .warning = ledger.Trouble()};
+                           ledger.CountRuns(records.jobs.front());
+                           viewer.Redact(records.jobs.front().summary);
+                           return viewer.Present(
+                               records, [&] { return api::JobJson(*node, records.jobs.front()); });
+                         });
+      });
+    });
+  }};
+}
+
+}  // namespace
+
+Outcome<> Jobs(const Call& call) {
+  const Viewer& viewer = call.viewer;
+  if (!viewer.sees_all && !viewer.uid) {
+    return Refusal(403, "not_permitted",
+                   "jobs name their users, so this caller cannot be shown any");
+  }
+  TRY(call.NeedRealAgent("jobs need"));
+  const JobFilter filter{.id = call.Text("id"),
+                         .run = TRY(call.Integer("run", 1, INT32_MAX)),
+                         .uid = viewer.sees_all ? std::nullopt : viewer.uid,
+                         .from = TRY(call.Span(std::nullopt)).first,
+                         .uuids = TRY(call.NamedGpus()),
+                         .limit = static_cast<std::size_t>(
+                             TRY(call.Integer("limit", 1, kMostJobsInAnswer)).value_or(100))};
+  Recorder& recorder = call.context.recorder;
+  const std::vector running(recorder.TheJobs().Running().begin(),
+                            recorder.TheJobs().Running().end());
+  return call.FromArchive([filter, running, viewer, node = recorder.LastNode()](Ledger& ledger) {
+    snapshot::Records records{.jobs = ledger.Jobs(filter, running)};
+    for (Job& job : records.jobs) viewer.Redact(job.summary);
+    return viewer.Present(records, [&] { return api::JobsJson(*node, records.jobs); });
+  });
+}
+
+Outcome<> StartJob(const Call& call) {
+  TRY(call.NeedRealAgent("jobs need"));
+  if (!call.context.node.ready) return Refusal(503, "starting", "the agent is still starting");
+  Job job{.kind = TRY(KindOf(call)).value_or(JobKind::kManual),
+          .id = TRY(JobText(call, "id")),
+          .name = TRY(JobText(call, "name")),
+          .uid = *call.viewer.uid,
+          .devices = TRY(DevicesOf(call))};
+  if (call.viewer.privileged) {  // A hook speaks for the job's user.
+    job.uid = static_cast<std::uint32_t>(TRY(call.Integer("uid", 0, UINT32_MAX)).value_or(job.uid));
+    job.user = TRY(JobText(call, "user"));
+    job.alias = TRY(JobText(call, "alias"));
+  }
+  ProcessTable& processes = call.context.processes;
+  if (job.user.empty()) processes.UserOf(job.uid);  // The look-up has until the round is in.
+  return AtFreshRound(
+      call, [wanted = std::move(job), &processes](Recorder& recorder, const Caller& caller) {
+        Job next = wanted;
+        const Node& node = *recorder.LastNode();
+        next.serial = recorder.NextId(node.time);
+        if (next.id.empty()) next.id = fmt::format("job-{:x}", next.serial);
+        if (next.user.empty()) next.user = processes.UserOf(next.uid);
+        return recorder.TheJobs().Start(std::move(next), caller, node);
+      });
+}
+
+Outcome<> StopJob(const Call& call) {
+  TRY(call.NeedRealAgent("jobs need"));
+  const std::optional<JobKind> kind = TRY(KindOf(call));
+  const std::string id = TRY(JobText(call, "id"));
+  return AtFreshRound(call, [kind, id](Recorder& recorder, const Caller& caller) {
+    return recorder.TheJobs().Stop(kind, id, caller, *recorder.LastNode());
+  });
+}
+
+Outcome<> Attend(const Call& call) {
+  Attention& attention = call.context.attention;
+  const net::Response done = call.viewer.Present({}, [] { return "{}\n"; });
+  attention.Renew();
+  if (!call.Text("round")) return done;
+  return net::Response{.later = [&attention, done](const std::shared_ptr<Exchange>& exchange) {
+    attention.AwaitRound([exchange, done] { exchange->Reply(done); });
+  }};
+}
+
+}  // namespace gpuward::agent::routes

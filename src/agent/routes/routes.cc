@@ -1,0 +1,134 @@
+#include "agent/routes/routes.h"
+
+#include <algorithm>
+
+#include "agent/routes/handlers.h"
+#include "api/client.h"
+#include "api/shapes.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "net/tcp.h"
+#include "snapshot/codec.h"
+
+namespace gpuward::agent {
+namespace {
+
+using api::Problem;
+using net::Request;
+using net::Response;
+
+Response Plain(std::string body, std::string_view type = "text/plain; charset=utf-8") {
+  return {.content_type = type, .body = std::make_shared<std::string>(std::move(body))};
+}
+
+// A web page can point a name of its own at 127.0.0.1, but cannot hide that name from us.
+bool HostIsForeign(const Request& request, const config::Config& config) {
+  if (!request.peer.to_loopback || request.host.empty()) return false;
+  const std::string host = net::HostOf(request.host);
+  return !net::IsLoopback(host) && host != "localhost" && host != "0.0.0.0" &&
+         host != Lower(config.node_name) && host != Lower(HostName());
+}
+
+Outcome<> Metrics(const Call& call) {
+  const config::Config& config = call.context.config;
+  return call.context.metrics.Answer(call.request, config.dcgm_counters,
+                                     config.policy.Serves(config::Dialect::kXpum));
+}
+
+Outcome<> Gpus(const Call& call) {
+  return api::JsonResponse(api::GpusJson(TRY(call.SelectedNode()), SinceBoot()));
+}
+
+Outcome<> Topology(const Call& call) {
+  return api::JsonResponse(api::TopologyJson(TRY(call.SelectedNode())));
+}
+
+Outcome<> Alive(const Call&) { return Plain("ok\n"); }
+
+Outcome<> Ready(const Call& call) {
+  if (!call.context.first_round_done)
+    return Refusal(503, "starting", "the first round is not complete");
+  if (std::ranges::none_of(call.context.node.gpus, IsUp)) {
+    return Refusal(503, "no_readings", "no GPU is giving readings; /v1/gpus says why");
+  }
+  return Plain("ok\n");
+}
+
+Outcome<> Snapshot(const Call& call) {
+  return Plain(snapshot::Encode(TRY(call.SelectedNode())), "application/octet-stream");
+}
+
+Outcome<> Yield(const Call& call) {
+  if (!call.viewer.privileged) return Refusal(403, "not_permitted", "it is another user's agent");
+  if (call.context.node.source != Source::kOnDemand) {
+    return Refusal(409, "not_on_demand", "only an on-demand agent yields");
+  }
+  call.context.leave();
+  return Plain("ok\n");
+}
+
+Outcome<> Index(const Call& call);
+
+struct Route {
+  bool IsInternal() const { return path.starts_with("/internal/"); }
+
+  std::string_view path;
+  Outcome<> (*answer)(const Call&);
+  std::string_view parameters = {};
+  std::string_view method = "GET";
+};
+
+constexpr auto kRoutes = std::to_array<Route>({
+    {"/metrics", Metrics},
+    {"/v1/gpus", Gpus, "gpu"},
+    {"/v1/topology", Topology, "gpu"},
+    {"/v1/health", routes::NodeHealth, "gpu"},
+    {api::kEventsRoute, routes::Events, "gpu since until after limit"},
+    {"/v1/events/stream", routes::EventStream, "gpu since after"},
+    {api::kStatsRoute, routes::Stats, "gpu since until"},
+    {"/v1/history", routes::SeriesOverTime, "gpu since until resolution metric"},
+    {api::kJobsRoute, routes::Jobs, "gpu id run since limit"},
+    {"/healthz", Alive},
+    {"/readyz", Ready},
+    {"/", Index},
+    {api::kSnapshotRoute, Snapshot},
+    {api::kYieldRoute, Yield, "", "POST"},
+    {api::kAttendRoute, routes::Attend, "round", "POST"},
+    {api::kStartJobRoute, routes::StartJob, "gpu kind id name alias uid user", "POST"},
+    {api::kStopJobRoute, routes::StopJob, "kind id", "POST"},
+    {api::kClearRoute, routes::Clear, "gpu", "POST"},
+    {api::kAcceptRoute, routes::Accept, "gpu", "POST"},
+});
+
+Outcome<> Index(const Call& call) {
+  std::string text = fmt::format("gpuward {}{}\n\n", Version(),
+                                 call.context.node.simulation.empty() ? "" : " (simulated)");
+  for (const Route& route : kRoutes) {
+    if (!route.IsInternal() && route.path != "/") text.append(route.path) += '\n';
+  }
+  return Plain(std::move(text));
+}
+
+}  // namespace
+
+Response Answer(const Request& request, const RouteContext& context) {
+  if (HostIsForeign(request, context.config)) {
+    return Problem(403, "foreign_host",
+                   "on loopback, Host must be localhost, a loopback address or this node's name");
+  }
+  const auto* route = std::ranges::find(kRoutes, request.path, &Route::path);
+  if (route == kRoutes.end() || (route->IsInternal() && !request.peer.uid)) {
+    return Problem(404, "unknown_route", "there is nothing at " + Quoted(request.path) + "; see /");
+  }
+  if (request.method == route->method) {
+    const Outcome<Call> call = Call::Parse(request, context, route->parameters);
+    Outcome<> outcome = call ? route->answer(*call) : std::unexpected(call.error());
+    return std::move(outcome ? *outcome : outcome.error());
+  }
+  Response refusal = Problem(405, "method_not_allowed", fmt::format("use {}", route->method));
+  refusal.headers = route->method == "GET" ? "Allow: GET, HEAD\r\n" : "Allow: POST\r\n";
+  return refusal;
+}
+
+}  // namespace gpuward::agent

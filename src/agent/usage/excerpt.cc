@@ -1,0 +1,129 @@
+#include "agent/usage/excerpt.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/time.h"
+#include "model/meter.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+WallTime Ceiling(WallTime time, Resolution resolution) {
+  return Floor(time + LengthOf(resolution) - 1ns, resolution);
+}
+
+void Cover(SummaryRange range, const std::function<WallTime(Resolution)>& oldest,
+           std::vector<SummaryRange>& ranges) {
+  const Resolution resolution = range.resolution;
+  const auto take = [&](WallTime from, WallTime to) {
+    ranges.push_back({resolution, Floor(from, resolution), Ceiling(to, resolution), range.era,
+                      range.of_that_era});
+  };
+  if (range.from >= range.to) return;
+  if (resolution <= Resolution::kMinute) {
+    take(range.from, range.to);
+    return;
+  }
+  const WallTime inner_from = std::min(Ceiling(range.from, resolution), range.to);
+  const WallTime inner_to = std::max(Floor(range.to, resolution), inner_from);
+  if (inner_from < inner_to) take(inner_from, inner_to);
+
+  const auto finer = static_cast<Resolution>(static_cast<int>(resolution) - 1);
+  for (const auto& [from, to] : {std::pair(range.from, inner_from), {inner_to, range.to}}) {
+    if (from < to && from < Floor(oldest(finer), resolution)) {
+      take(from, to);
+    } else {
+      Cover({finer, from, to, range.era, range.of_that_era}, oldest, ranges);
+    }
+  }
+}
+
+}  // namespace
+
+Excerpt::Excerpt(const Node& node, std::span<const Selector> selectors, WallTime from, WallTime to,
+                 std::optional<Resolution> step)
+    : span_{from, to}, step_(step) {
+  WallTime last_round;
+  for (const Gpu& gpu : Narrow(node.gpus, selectors)) {
+    if (std::ranges::any_of(selectors, [&](const Selector& s) { return Matches(s, gpu); }))
+      OpenAccount(span_, AccountFor(gpu));
+    for (const Partition& partition : gpu.sample.partitions)
+      OpenAccount(span_, AccountFor(gpu, &partition));
+    if (IsUp(gpu)) last_round = std::max(last_round, WallTimeOf(node, gpu.sample.read_at));
+  }
+  // The time since the last round is no gap: its readings are yet to come.
+  if (last_round > from && to < node.time + node.max_age) span_.end = std::min(to, last_round);
+}
+
+void Excerpt::AddRecent(const History& history) {
+  era_ = history.Era();
+  seam_ = history.Seam();
+  const WallTime from = std::max(span_.start, seam_);
+  for (const auto& [device, track] : history.Recent()) {
+    for (const Slice& slice : track.slices) {
+      if (slice.end <= from || slice.start >= span_.end || from >= span_.end) continue;
+      Usage usage;
+      usage.Add(slice.Part(from, span_.end));
+      Add(device, usage);
+    }
+  }
+}
+
+std::vector<SummaryRange> Excerpt::Ranges(const std::function<WallTime(Resolution)>& oldest) const {
+  const Resolution coarsest = std::max(step_.value_or(Resolution::kDay), Resolution::kMinute);
+  std::vector<SummaryRange> ranges;
+  Cover({coarsest, span_.start, span_.end, era_, false}, oldest, ranges);
+  Cover({coarsest, span_.start, std::min(span_.end, seam_), era_, true}, oldest, ranges);
+  return ranges;
+}
+
+void Excerpt::Add(const DeviceKey& device, const Usage& usage) {
+  Account* account =
+      usage.last > span_.start && usage.first < span_.end ? AccountOf(device) : nullptr;
+  if (!account) return;
+  account->usage.Add(usage);
+  if (step_)
+    points_[device][step_ == Resolution::kFull ? usage.first : Floor(usage.first, *step_)].Add(
+        usage);
+}
+
+Summary Excerpt::AsSummary() const {
+  Summary summary = span_;
+  for (const Account& account : summary.accounts) {
+    if (account.usage.seconds == 0) continue;
+    summary.start = std::min(summary.start, account.usage.first);
+    summary.end = std::max(summary.end, account.usage.last);
+  }
+  summary.seconds = Seconds(summary.end - summary.start);
+  return summary;
+}
+
+std::vector<Series> Excerpt::AsSeries() const {
+  std::vector<Series> all;
+  for (const Account& account : span_.accounts) {
+    Series& series = all.emplace_back(account);
+    const auto points = points_.find({account.gpu_uuid, account.partition_uuid});
+    if (points == points_.end()) continue;
+    for (const auto& [start, point] : points->second) series.points.push_back(point);
+  }
+  return all;
+}
+
+Account* Excerpt::AccountOf(const DeviceKey& device) {
+  const Account* gpu = nullptr;
+  for (Account& account : span_.accounts) {
+    if (account.gpu_uuid != device.gpu) continue;
+    if (account.partition_uuid == device.partition) return &account;
+    if (account.partition_uuid.empty()) gpu = &account;
+  }
+  if (!gpu) return nullptr;
+  Account former{device.gpu, device.partition, gpu->index,
+                 gpu->name};  // A partition that is no more.
+  former.Note(Division::kSize);
+  return &OpenAccount(span_, std::move(former));
+}
+
+}  // namespace gpuward::agent

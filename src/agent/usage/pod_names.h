@@ -1,0 +1,13 @@
+// A cgroup gives only a pod's UID. The names of kubelet's log files give the rest.
+#pragma once
+
+#include <string>
+
+#include "model/gpu.h"
+
+namespace gpuward::agent {
+
+/// `logs` is the host's /var/log. What cannot be found stays empty.
+void NamePod(const std::string& logs, Owner& pod);
+
+}  // namespace gpuward::agent

@@ -1,0 +1,78 @@
+#include "api/health_shapes.h"
+
+#include <algorithm>
+
+#include "api/shapes.h"
+#include "base/time.h"
+
+namespace gpuward::api {
+
+Verdict VerdictOn(const Node& node) {
+  if (node.gpus.empty() || !node.ready || IsStale(node, SinceBoot(), BootId()))
+    return Verdict::kUnknown;
+  const Health worst = std::ranges::max(node.gpus, {}, &Gpu::health).health;
+  if (worst > Health::kWarning) return Verdict::kCritical;
+  const bool driver_ails = std::ranges::any_of(
+      node.drivers, [](const DriverStatus& driver) { return driver.state != DriverState::kOk; });
+  return worst == Health::kWarning || driver_ails || !node.agent.store_error.empty()
+             ? Verdict::kWarning
+             : Verdict::kOk;
+}
+
+std::string HealthJson(const Node& node) {
+  JsonWriter json;
+  json.Object([&] {
+    WriteHeading(json, node);
+    json.Field("status", Word(VerdictOn(node)));
+    json.Key("store_error").TextOrNull(node.agent.store_error);
+    json.Key("kernel_log_error").TextOrNull(node.agent.kernel_log_error);
+    json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) {
+      WriteIdentity(json, gpu);
+      WriteHealth(json, gpu);
+      json.Key("xids").Object([&] {
+        for (const XidCount& xid : gpu.xids) json.Field(std::to_string(xid.code), xid.count);
+      });
+    });
+  });
+  return std::move(json).Finish();
+}
+
+void WriteEvent(JsonWriter& json, const Event& event) {
+  json.Field("id", event.id);
+  json.Field("time", FormatTime(event.reason.since));
+  json.Field("kind", Word(event.kind));
+  json.Field("code", event.reason.code);
+  json.Field("severity", Word(event.reason.severity));
+  json.Field("cause", Word(event.cause));
+  json.Field("index", event.index);
+  json.Field("uuid", event.uuid);
+  json.Key("partition_uuid").TextOrNull(event.partition_uuid);
+  json.Field("health", Word(event.health));
+  json.Field("message", event.reason.message);
+  json.Key("action").TextOrNull(event.reason.action);
+  json.Field("xid", event.xid);
+  json.Key("process");
+  event.process ? json.Object([&] { WriteProcess(json, *event.process); }) : json.Null();
+  json.Key("detail").TextOrNull(event.detail);
+}
+
+std::string EventsJson(const Node& node, std::span<const Event> events) {
+  JsonWriter json;
+  json.Object([&] {
+    WriteHeading(json, node);
+    json.Key("events").Objects(events, [&](const Event& event) { WriteEvent(json, event); });
+  });
+  return std::move(json).Finish();
+}
+
+std::string EventJson(const Node& node, const Event& event) {
+  JsonWriter json;
+  json.Object([&] {
+    json.Field("node", node.name);
+    json.Field("simulated", !node.simulation.empty());
+    WriteEvent(json, event);
+  });
+  return std::move(json).Finish();
+}
+
+}  // namespace gpuward::api

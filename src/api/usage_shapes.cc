@@ -1,0 +1,182 @@
+#include "api/usage_shapes.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "api/health_shapes.h"
+#include "api/shapes.h"
+#include "base/time.h"
+#include "model/catalogue.h"
+#include "model/meter.h"
+
+namespace gpuward::api {
+namespace {
+
+/// Sums and means end in digits that say nothing.
+double Rounded(double value) {
+  return std::abs(value) < 1e6 ? std::round(value * 1e6) / 1e6 : std::round(value);
+}
+
+bool AppliesTo(const Account& account, Metric metric) {
+  return account.partition_uuid.empty() || InfoOf(metric).AppliesTo(Level::kPartition);
+}
+
+void WriteStatistics(JsonWriter& json, const Usage& usage, std::span<const Metric> metrics,
+                     bool with_time) {
+  json.Key("metrics").Object([&] {
+    for (const Metric metric : metrics) {
+      const Statistic& statistic = usage[metric];
+      if (statistic.seconds == 0) continue;
+      json.Key(InfoOf(metric).key).Object([&] {
+        json.Field("min", Rounded(statistic.min));
+        json.Field("mean", Rounded(statistic.mean));
+        json.Field("max", Rounded(statistic.max));
+        if (with_time) json.Field("max_at", FormatTime(statistic.max_at));
+      });
+    }
+  });
+}
+
+void WriteAccount(JsonWriter& json, const Summary& summary, const Account& account, bool held) {
+  const Usage& usage = account.usage;
+  json.Field("scope", account.by_process ? "process" : "device");
+  json.Field("coverage_ratio", Coverage(summary, account));
+  if (held) json.Field("gpu_hours", account.size * summary.seconds / 3600);
+  json.Field("energy_joules", usage.totals[Total::kEnergy].transform(Rounded));
+  json.Key("energy_divided_by").Array(kAll<Division>, [&](Division division) {
+    if (account.Has(division)) json.Value(Word(division));
+  });
+  json.Field("shared_seconds", Rounded(account.shared_seconds));
+  json.Field("idle_ratio", usage.IdleRatio().transform(Rounded));
+  json.Key("throttled_seconds").Object([&] {
+    for (const Total total : {Total::kThrottled, Total::kPowerThrottled, Total::kThermalThrottled})
+      json.Field(Word(total), usage.totals[total].transform(Rounded));
+  });
+  WriteStatistics(json, usage, kSummarised, true);
+  json.Key("missing").Object([&] {
+    for (const Metric metric : kSummarised) {
+      if (usage[metric].seconds == 0 && AppliesTo(account, metric))
+        json.Field(InfoOf(metric).key, Word(usage[metric].missing));
+    }
+  });
+}
+
+/// For a GPU of which only partitions were held: their sums, and no readings of its own.
+Account StandIn(const Summary& summary, const Account& first) {
+  Account gpu{.gpu_uuid = first.gpu_uuid, .size = 0};
+  gpu.Note(Division::kSize);
+  gpu.usage.metrics.fill({.missing = Missing::kNotSupported});
+  if (const auto energy = EnergyOf(summary, first.gpu_uuid))
+    gpu.usage.totals.Add(Total::kEnergy, *energy);
+  for (const Account& part : summary.accounts) {
+    if (part.gpu_uuid != first.gpu_uuid) continue;
+    gpu.size += part.size;
+    gpu.by_process = gpu.by_process || part.by_process;
+    gpu.usage.seconds = std::max(gpu.usage.seconds, part.usage.seconds);
+  }
+  return gpu;
+}
+
+/// "gpus", each with its "partitions". `fields` is given an item, and whether it stands for a GPU.
+template <typename Item, typename AccountOf, typename Fields>
+void WriteNested(JsonWriter& json, std::span<const Item> items, AccountOf account_of,
+                 Fields fields) {
+  json.Key("gpus").Array(items, [&](const Item& item) {
+    const Account& gpu = account_of(item);
+    if (&item != items.data() && account_of((&item)[-1]).gpu_uuid == gpu.gpu_uuid) return;
+    json.Object([&] {
+      json.Field("index", gpu.index);
+      json.Field("uuid", gpu.gpu_uuid);
+      json.Key("name").TextOrNull(gpu.name);
+      fields(item, true);
+      json.Key("partitions").Array(items, [&](const Item& other) {
+        const Account& part = account_of(other);
+        if (part.gpu_uuid != gpu.gpu_uuid || part.partition_uuid.empty()) return;
+        json.Object([&] {
+          json.Field("uuid", part.partition_uuid);
+          json.Key("profile").TextOrNull(part.profile);
+          fields(other, false);
+        });
+      });
+    });
+  });
+}
+
+void WriteJob(JsonWriter& json, const Job& job) {
+  json.Field("id", job.id);
+  json.Field("kind", Word(job.kind));
+  json.Field("run", job.run);
+  json.Key("name").TextOrNull(job.name);
+  json.Key("user").TextOrNull(job.user);
+  json.Field("uid", job.uid);
+  json.Field("state", Word(job.state));
+  WriteSummary(json, job.summary, true);
+  json.Key("gaps").Objects(job.summary.gaps, [&](const Gap& gap) {
+    json.Field("start", FormatTime(gap.start));
+    json.Field("end", FormatTime(gap.end));
+  });
+  json.Key("leftovers").Objects(job.leftovers, [&](const Process& p) { WriteProcess(json, p); });
+}
+
+template <typename Body>
+std::string Document(const Node& node, Body body) {
+  JsonWriter json;
+  json.Object([&] {
+    WriteHeading(json, node);
+    body(json);
+  });
+  return std::move(json).Finish();
+}
+
+}  // namespace
+
+void WriteSummary(JsonWriter& json, const Summary& summary, bool held) {
+  json.Field("start", FormatTime(summary.start));
+  json.Field("end", FormatTime(summary.end));
+  json.Field("seconds", Rounded(summary.seconds));
+  if (held) json.Field("gpu_hours", GpuHours(summary));
+  json.Field("energy_joules", EnergyOf(summary).transform(Rounded));
+  WriteNested(json, std::span(summary.accounts), std::identity(),
+              [&](const Account& account, bool as_gpu) {
+                const bool stands_in = as_gpu && !account.partition_uuid.empty();
+                WriteAccount(json, summary, stands_in ? StandIn(summary, account) : account, held);
+              });
+  json.Field("fault_count", summary.fault_count);
+  json.Key("faults").Objects(summary.faults, [&](const Event& event) { WriteEvent(json, event); });
+}
+
+std::string StatsJson(const Node& node, const Summary& summary) {
+  return Document(node, [&](JsonWriter& json) { WriteSummary(json, summary, false); });
+}
+
+std::string JobJson(const Node& node, const Job& job) {
+  return Document(node, [&](JsonWriter& json) { WriteJob(json, job); });
+}
+
+std::string JobsJson(const Node& node, std::span<const Job> jobs) {
+  return Document(node, [&](JsonWriter& json) {
+    json.Key("jobs").Objects(jobs, [&](const Job& job) { WriteJob(json, job); });
+  });
+}
+
+std::string HistoryJson(const Node& node, const Summary& span, Resolution resolution,
+                        std::span<const Series> all, std::span<const Metric> metrics) {
+  return Document(node, [&](JsonWriter& json) {
+    json.Field("start", FormatTime(span.start));
+    json.Field("end", FormatTime(span.end));
+    json.Field("resolution", Word(resolution));
+    WriteNested(json, all, std::mem_fn(&Series::account), [&](const Series& series, bool as_gpu) {
+      const bool stands_in = as_gpu && !series.account.partition_uuid.empty();
+      json.Key("points").Objects(
+          stands_in ? std::span<const Usage>() : series.points, [&](const Usage& point) {
+            json.Field("start", FormatTime(point.first));
+            json.Field("end", FormatTime(point.last));
+            json.Field("seconds", Rounded(point.seconds));
+            json.Field("energy_joules", point.totals[Total::kEnergy].transform(Rounded));
+            WriteStatistics(json, point, metrics, false);
+          });
+    });
+  });
+}
+
+}  // namespace gpuward::api

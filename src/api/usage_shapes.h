@@ -1,0 +1,23 @@
+// The JSON documents about use over time. Fields may be added, never changed.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/json_writer.h"
+#include "model/job.h"
+#include "model/node.h"
+
+namespace gpuward::api {
+
+/// The fields of a summary. With `held`, its devices were somebody's all along, and have GPU-hours.
+void WriteSummary(JsonWriter& json, const Summary& summary, bool held);
+
+std::string StatsJson(const Node& node, const Summary& summary);
+std::string JobJson(const Node& node, const Job& job);
+std::string JobsJson(const Node& node, std::span<const Job> jobs);
+
+std::string HistoryJson(const Node& node, const Summary& span, Resolution resolution,
+                        std::span<const Series> all, std::span<const Metric> metrics);
+
+}  // namespace gpuward::api

@@ -1,0 +1,127 @@
+#include "cli/batch/devices.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace gpuward::cli {
+namespace {
+
+/// The driver lists them as "gpu0/gi1/ci0/access 13", by the GPU's minor. After three of its own,
+/// each GPU has fifteen GPU instances of eight compute instances each.
+std::string CapabilityFile(std::string_view minors, int gpu, int instance,
+                           std::optional<int> compute) {
+  const std::string key = fmt::format("gpu{}/gi{}/{}access ", gpu, instance,
+                                      compute ? fmt::format("ci{}/", *compute) : "");
+  std::int64_t minor = 3 + 135 * gpu + 9 * instance + (compute ? 1 + *compute : 0);
+  for (const std::string_view line : Split(minors, '\n')) {
+    if (line.starts_with(key)) minor = ParseInteger(line.substr(key.size())).value_or(minor);
+  }
+  return fmt::format("/dev/nvidia-caps/nvidia-cap{}", minor);
+}
+
+std::vector<std::string> FilesOf(const Gpu& gpu, const Partition* partition,
+                                 std::string_view minors) {
+  const std::optional<int> minor = gpu.identity.minor;
+  if (gpu.vendor != Vendor::kNvidia) {
+    const std::string node = partition && partition->render_minor
+                                 ? fmt::format("renderD{}", *partition->render_minor)
+                                 : std::string(AttributeOf(gpu, "render_node"));
+    return node.empty() ? std::vector<std::string>() : std::vector{"/dev/dri/" + node};
+  }
+  if (!minor) return {};
+  std::vector<std::string> files{fmt::format("/dev/nvidia{}", *minor)};
+  if (partition) {
+    files.push_back(CapabilityFile(minors, *minor, partition->gpu_instance, std::nullopt));
+    files.push_back(
+        CapabilityFile(minors, *minor, partition->gpu_instance, partition->compute_instance));
+  }
+  return files;
+}
+
+/// The device that has the most of the files. A line may add others, such as /dev/nvidiactl.
+std::string UuidOf(std::vector<std::string> files, std::span<const Device> devices) {
+  for (std::string& file : files) file = RealPath(file);
+  const auto has = [&](const std::string& file) { return std::ranges::count(files, file) > 0; };
+  const auto common = [&](const Device& device) {
+    return std::ranges::count_if(device.files, has);
+  };
+  const auto best = std::ranges::max_element(devices, {}, common);
+  if (best != devices.end() && common(*best) > 0) {
+    if (best->files.size() == 1 || common(*best) > 1) return best->Uuid();
+    // A MIG instance that is no more must not pass for its GPU.
+    const bool capabilities =
+        std::ranges::any_of(files, [](auto& file) { return file.contains("nvidia-cap"); });
+    return capabilities ? "" : best->gpu->identity.uuid;
+  }
+  for (const Device& device : devices) {
+    const Identity& gpu = device.gpu->identity;
+    if (device.gpu->vendor != Vendor::kNvidia && gpu.minor &&
+        has(fmt::format("/dev/dri/card{}", *gpu.minor)))
+      return gpu.uuid;
+  }
+  return {};
+}
+
+Vendor VendorDetectedBy(std::string_view method) {
+  if (method == "rsmi") return Vendor::kAmd;
+  return method == "oneapi" ? Vendor::kIntel : Vendor::kNvidia;
+}
+
+/// Slurm sorts what it detects by file, and then, where it has links, by the driver's own order.
+std::vector<std::string> DetectedNumbering(const GresFile& gres, std::vector<Device> devices) {
+  std::vector<std::string> listed;
+  listed.reserve(gres.gpus.size());
+  for (const auto& files : gres.gpus) listed.push_back(UuidOf(files, devices));
+  std::erase_if(devices, [&](const Device& device) {
+    return listed.empty() ? device.gpu->vendor != VendorDetectedBy(gres.auto_detect)
+                          : std::ranges::count(listed, device.Uuid()) == 0;
+  });
+  // A GPU that gpuward does not show still has a number, and would shift the later ones.
+  int next = 0;
+  const auto gap = std::ranges::find_if(devices, [&](const Device& device) {
+    if (device.gpu->ordinal == next) ++next;
+    return device.gpu->ordinal != next - 1;
+  });
+  if (listed.empty() ? gap != devices.end() : devices.size() != listed.size()) return {};
+
+  std::ranges::sort(devices, {}, [&](const Device& device) {
+    const Partition* partition = device.partition;
+    return std::tuple(gres.auto_detect == "nvidia" ? device.gpu->identity.minor : device.gpu->index,
+                      partition ? partition->gpu_instance : 0,
+                      partition ? partition->compute_instance : 0);
+  });
+  std::vector<std::string> uuids;
+  uuids.reserve(devices.size());
+  for (const Device& device : devices) uuids.push_back(device.Uuid());
+  return uuids;
+}
+
+}  // namespace
+
+std::vector<Device> DevicesOf(const Node& node, const std::string& proc_root) {
+  const std::string minors =
+      ReadFile(proc_root + "/driver/nvidia-caps/mig-minors", std::size_t{1} << 20).value_or("");
+  std::vector<Device> devices;
+  for (const Gpu& gpu : node.gpus) {
+    if (gpu.sample.partitions.empty())
+      devices.push_back({&gpu, nullptr, FilesOf(gpu, nullptr, minors)});
+    for (const Partition& partition : gpu.sample.partitions)
+      devices.push_back({&gpu, &partition, FilesOf(gpu, &partition, minors)});
+  }
+  return devices;
+}
+
+std::vector<std::string> SlurmNumbering(const GresFile& gres, const Node& node,
+                                        const std::string& proc_root) {
+  std::vector<Device> devices = DevicesOf(node, proc_root);
+  std::erase_if(devices, [](const Device& device) { return !device.gpu->index; });
+  if (!gres.auto_detect.empty()) return DetectedNumbering(gres, std::move(devices));
+  std::vector<std::string> uuids;
+  uuids.reserve(gres.gpus.size());
+  for (const auto& files : gres.gpus) uuids.push_back(UuidOf(files, devices));
+  return uuids;
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,77 @@
+#include "cli/batch/drain.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "cli/terminal.h"
+
+namespace gpuward::cli {
+namespace {
+
+constexpr std::string_view kOurs = "gpuward: ";
+constexpr std::size_t kLongestReason = 200;
+
+/// A hook has no PATH.
+Result<std::string> Slurm(const std::string& program, std::vector<std::string> arguments) {
+  const std::string path =
+      Environment("PATH").value_or("") + ":/usr/bin:/usr/local/bin:/opt/slurm/bin";
+  for (const std::string_view directory : Split(path, ':')) {
+    const std::string file = fmt::format("{}/{}", directory, program);
+    if (!directory.starts_with('/') || access(file.c_str(), X_OK) != 0) continue;
+    arguments.insert(arguments.begin(), file);
+    Result<std::string> output = Capture(arguments);
+    if (!output) return Fail(program + " failed: " + OneLine(output.error()));
+    return output;
+  }
+  return Fail("cannot find " + program, "set PATH in the hook's script");
+}
+
+}  // namespace
+
+std::string DrainReason(const Node& node, Health least) {
+  std::vector<std::string> causes;
+  for (const Gpu& gpu : node.gpus) {
+    if (gpu.health < least || gpu.reasons.empty()) continue;
+    causes.push_back(fmt::format("{} {}: {}", Designation(gpu), Word(gpu.health),
+                                 std::ranges::max(gpu.reasons, {}, &Reason::severity).message));
+  }
+  if (causes.empty()) return {};
+  std::string reason =
+      Shortened(Printable(std::string(kOurs) + Join(causes, "; ")), kLongestReason);
+  std::erase(reason, '"');  // scontrol would strip one at the end.
+  return reason;
+}
+
+DrainStep NextStep(std::string_view state, std::string_view its_reason,
+                   std::string_view our_reason) {
+  const bool drained = state.contains("drain");
+  const bool out_of_service =
+      drained || state.contains("down") || state.contains("fail") || state.contains("inval");
+  if (out_of_service && !(drained && its_reason.starts_with(kOurs))) return DrainStep::kNothing;
+  if (our_reason.empty()) return drained ? DrainStep::kResume : DrainStep::kNothing;
+  return drained && its_reason == our_reason ? DrainStep::kNothing : DrainStep::kDrain;
+}
+
+Result<> TellSlurm(const std::string& node, const std::string& reason) {
+  const std::string lines =
+      TRY(Slurm("sinfo", {"--all", "--noheader", "--Node", "--nodes=" + node, "--format=%T|%E"}));
+  const std::string_view line = Split(lines, '\n').front();
+  const std::size_t bar = line.find('|');
+  if (bar == std::string_view::npos)
+    return Fail("Slurm has no node " + Quoted(node) + " in any partition");
+  const DrainStep step = NextStep(line.substr(0, bar), Trim(line.substr(bar + 1)), reason);
+  if (step == DrainStep::kNothing) return {};
+  std::vector<std::string> change{"update", "NodeName=" + node,
+                                  step == DrainStep::kDrain ? "State=DRAIN" : "State=RESUME"};
+  if (step == DrainStep::kDrain) change.push_back("Reason=" + reason);
+  TRY(Slurm("scontrol", change));
+  Warn(step == DrainStep::kDrain ? fmt::format("drained {}: {}", node, reason.substr(kOurs.size()))
+                                 : "resumed " + node);
+  return {};
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,24 @@
+// Taking a node out of Slurm's service, and putting it back.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "model/node.h"
+
+namespace gpuward::cli {
+
+/// Why the node should take no jobs, given the mildest health that counts. Empty if it should.
+std::string DrainReason(const Node& node, Health least);
+
+enum class DrainStep { kNothing, kDrain, kResume };
+
+/// From sinfo's state and reason. A node that somebody else took out of service is left to them.
+DrainStep NextStep(std::string_view state, std::string_view its_reason,
+                   std::string_view our_reason);
+
+/// Drains the node with the reason, or with none ends a drain of ours.
+Result<> TellSlurm(const std::string& node, const std::string& reason);
+
+}  // namespace gpuward::cli

@@ -1,0 +1,186 @@
+#include "cli/batch/slurm_files.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/text_file.h"
+
+namespace gpuward::cli {
+namespace {
+
+constexpr std::size_t kMostNames = 100'000;
+constexpr int kMostFiles = 256;
+constexpr std::size_t kLargestFile = std::size_t{16} << 20;
+
+using Settings = std::map<std::string, std::string>;
+
+Result<std::vector<std::string>> ExpandRanges(std::string_view ranges) {
+  std::vector<std::string> numbers;
+  for (const std::string_view range : Split(ranges, ',')) {
+    const std::string_view low = Trim(range.substr(0, range.find('-')));
+    const auto first = ParseUnsigned(low);
+    const auto last = ParseUnsigned(range.substr(range.find('-') + 1));
+    if (!first || !last || *last < *first || *last - *first >= kMostNames - numbers.size())
+      return Refuse(Quoted(range) + " is not a range");
+    for (std::uint64_t step = 0; step <= *last - *first; ++step)
+      numbers.push_back(fmt::format("{:0{}}", *first + step, low.size()));
+  }
+  return numbers;
+}
+
+/// Keys are in lower case. Slurm allows spaces around the = and quotes around a value.
+Result<Settings> ParseLine(std::string_view line) {
+  Settings settings;
+  while (!(line = Trim(line)).empty()) {
+    const std::size_t equals = line.find('=');
+    const std::string_view key = Trim(line.substr(0, equals));
+    if (equals == std::string_view::npos || key.find_first_of(" \t") != std::string_view::npos)
+      return Refuse(Quoted(key) + " is not KEY=VALUE");
+    line = Trim(line.substr(equals + 1));
+    const bool quoted = line.starts_with('"');
+    line.remove_prefix(quoted ? 1 : 0);
+    const std::string_view value = line.substr(0, line.find_first_of(quoted ? "\"" : " \t"));
+    line.remove_prefix(std::min(value.size() + 1, line.size()));
+    settings[Lower(key)] = value;
+  }
+  return settings;
+}
+
+/// Visits each line that is not blank, with comments removed and continuations joined.
+Result<> ForEachLine(const std::string& path,
+                     const std::function<Result<>(std::string_view)>& visit, int& files) {
+  if (++files > kMostFiles) return Refuse(fmt::format("over {} files are included", kMostFiles));
+  const std::string text = CleanText(TRY(ReadFile(path, kLargestFile)));
+  const auto take = [&](std::string_view line) {
+    if (Lower(line.substr(0, line.find_first_of(" \t"))) != "include")
+      return line.empty() ? Result<>() : visit(line);
+    const std::string other(Trim(line.substr(7)));
+    return ForEachLine(other.starts_with('/') ? other : DirectoryOf(path) + "/" + other, visit,
+                       files);
+  };
+  std::string whole;
+  for (int number = 0; const std::string_view line : Split(text, '\n')) {
+    ++number;
+    whole += line.substr(0, line.find('#'));
+    whole.erase(whole.find_last_not_of(" \t") + 1);
+    if (whole.ends_with('\\')) {
+      whole.pop_back();
+    } else if (const Result<> taken = take(Trim(std::exchange(whole, {}))); !taken) {
+      return Refuse(fmt::format("{}:{}: {}", path, number, taken.error().message));
+    }
+  }
+  return {};
+}
+
+Result<bool> Names(const std::string& list, const std::string& node) {
+  return std::ranges::count(TRY(ExpandHostList(list)), node) > 0;
+}
+
+/// "gpu:a100:2,gpu:l4:1,mps:100". Empty if it cannot be found.
+std::string GresOfNode(const std::string& slurm_conf, const std::string& node) {
+  std::string usual;
+  std::string found;
+  int files = 0;
+  std::ignore = ForEachLine(
+      slurm_conf,
+      [&](std::string_view line) -> Result<> {
+        if (!Lower(line).starts_with("nodename")) return {};
+        Settings settings = TRY(ParseLine(line));
+        const std::string gres = settings.contains("gres") ? settings["gres"] : usual;
+        if (Lower(settings["nodename"]) == "default") usual = gres;
+        if (TRY(Names(settings["nodename"], node))) found = gres;
+        return {};
+      },
+      files);
+  return found;
+}
+
+struct TypedGpu {
+  std::string type;
+  std::vector<std::string> files;
+};
+
+std::vector<std::vector<std::string>> InSlurmsOrder(std::vector<TypedGpu> gpus,
+                                                    const std::string& gres) {
+  std::vector<std::vector<std::string>> ordered;
+  const std::string lower = Lower(gres);
+  for (const std::string_view entry : Split(lower, ',')) {
+    auto parts = Split(entry, ':');  // gpu[:TYPE][:no_consume][:COUNT]
+    std::erase(parts, "no_consume");
+    if (parts.empty() || parts.front() != "gpu") continue;
+    const auto count = ParseUnsigned(parts.back());
+    const std::string_view type = parts.size() > (count ? 2 : 1) ? parts[1] : "";
+    for (std::uint64_t left = count.value_or(1); TypedGpu & gpu : gpus) {
+      if (left == 0 || gpu.files.empty() || (!type.empty() && gpu.type != type)) continue;
+      ordered.push_back(std::exchange(gpu.files, {}));
+      --left;
+    }
+  }
+  if (ordered.empty()) std::ranges::transform(gpus, std::back_inserter(ordered), &TypedGpu::files);
+  return ordered;
+}
+
+}  // namespace
+
+Result<GresFile> ReadGresFile(const std::string& path, const std::string& slurm_conf,
+                              const std::string& node) {
+  std::vector<TypedGpu> gpus;
+  std::string detection;
+  std::optional<std::string> own_detection;
+  int included = 0;
+  TRY(ForEachLine(
+      path,
+      [&](std::string_view line) -> Result<> {
+        Settings settings = TRY(ParseLine(line));
+        const bool named = settings.contains("nodename");
+        if (named && !TRY(Names(settings["nodename"], node))) return {};
+        if (settings.contains("autodetect"))
+          (named ? own_detection.emplace() : detection) = Lower(settings["autodetect"]);
+        if (Lower(settings["name"]) != "gpu") return {};
+        const std::string type = Lower(settings["type"]);
+        if (settings.contains("multiplefiles"))
+          gpus.push_back({type, TRY(ExpandHostList(settings["multiplefiles"]))});
+        const std::vector<std::string> files =
+            TRY(ExpandHostList(settings["file"] + settings["files"]));
+        for (const std::string& file : files) gpus.push_back({type, {file}});
+        return gpus.size() > kMostNames ? Refuse(fmt::format("over {} GPUs", kMostNames))
+                                        : Result<>();
+      },
+      included));
+  detection = own_detection.value_or(detection);
+  return GresFile{InSlurmsOrder(std::move(gpus), GresOfNode(slurm_conf, node)),
+                  detection == "off" ? "" : detection};
+}
+
+Result<std::vector<std::string>> ExpandHostList(std::string_view list) {
+  std::vector<std::string> all;
+  std::vector<std::string> names{""};
+  while (!list.empty()) {
+    const std::string_view plain = list.substr(0, list.find_first_of("[,"));
+    list.remove_prefix(plain.size());
+    for (std::string& name : names) name += plain;
+    if (list.starts_with('[')) {
+      const std::size_t end = list.find(']');
+      if (end == std::string_view::npos) return Refuse("a [ has no ]");
+      const std::vector<std::string> numbers = TRY(ExpandRanges(list.substr(1, end - 1)));
+      if (all.size() + names.size() * numbers.size() > kMostNames)
+        return Refuse(fmt::format("a list has over {} names", kMostNames));
+      list.remove_prefix(end + 1);
+      for (const std::string& start : std::exchange(names, {})) {
+        for (const std::string& number : numbers) names.push_back(start + number);
+      }
+    }
+    if (!list.empty() && !list.starts_with(',')) continue;
+    list.remove_prefix(list.empty() ? 0 : 1);
+    std::ranges::copy_if(std::exchange(names, {""}), std::back_inserter(all),
+                         [](const std::string& name) { return !name.empty(); });
+  }
+  return all;
+}
+
+}  // namespace gpuward::cli

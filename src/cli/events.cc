@@ -1,0 +1,64 @@
+#include <thread>
+#include <utility>
+
+#include "api/health_shapes.h"
+#include "base/time.h"
+#include "cli/commands.h"
+#include "cli/period.h"
+#include "cli/report.h"
+#include "cli/selection.h"
+
+namespace gpuward::cli {
+namespace {
+
+constexpr std::chrono::milliseconds kPause{250};
+constexpr std::size_t kMostInAnswer = 1000;
+
+/// Asking again and again, unlike a stream, carries on by itself when the agent is replaced.
+Result<ExitStatus> Follow(const Invocation& invocation, Selection& selection, Node node,
+                          std::vector<Event> events) {
+  const Terminal terminal = Terminal::OfStdout();
+  std::int64_t last = 0;
+  const std::string since = FormatTime(node.time);
+  for (bool lost = false;; std::this_thread::sleep_for(kPause)) {
+    for (const Event& event : std::exchange(events, {})) {
+      TRY(Print(invocation.json ? api::EventJson(node, event) : ShowEvent(event, terminal)));
+      last = event.id;
+    }
+    api::Parameters parameters{{"after", std::to_string(last)}};
+    if (last == 0) parameters.emplace_back("since", since);
+    const auto records = selection.Agent().Ask(api::kEventsRoute, selection.WithGpus(parameters));
+    if (records) {
+      events = records->events;
+    } else if (node.source == Source::kOnDemand) {
+      node = TRY(selection.Read());
+    } else if (!lost) {
+      Warn("waiting for the agent: " + records.error().message);
+    }
+    lost = !records;
+  }
+}
+
+}  // namespace
+
+Result<ExitStatus> Events(const Invocation& invocation, const Period& period, bool follow) {
+  api::Parameters parameters = TRY(ParametersOf(period));
+  if (follow && period.since.empty()) parameters.emplace_back("limit", "10");
+  Selection selection = TRY(Selection::Open(invocation));
+  const Node node = TRY(selection.Read());
+  if (node.source == Source::kOnDemand)
+    Warn("warning: no agent is running, so earlier events are not known");
+  std::vector<Event> events =
+      TRY(selection.Agent().Ask(api::kEventsRoute, selection.WithGpus(parameters))).events;
+  if (events.size() == kMostInAnswer)
+    Warn(fmt::format("these are the last {}; --until gives earlier ones", kMostInAnswer));
+  if (follow) return Follow(invocation, selection, node, std::move(events));
+  if (invocation.json) return Print(api::EventsJson(node, events));
+
+  const Terminal terminal = Terminal::OfStdout();
+  std::string text = Title(node, "events", terminal);
+  for (const Event& event : events) text += ShowEvent(event, terminal);
+  return Print(events.empty() ? text + "None.\n" : text);
+}
+
+}  // namespace gpuward::cli

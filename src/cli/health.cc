@@ -1,0 +1,87 @@
+#include <algorithm>
+
+#include "api/health_shapes.h"
+#include "base/moment.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/gpu_table.h"
+#include "cli/report.h"
+#include "cli/selection.h"
+
+namespace gpuward::cli {
+namespace {
+
+/// The first line, which is all that Nagios shows.
+std::string Headline(const Node& node, api::Verdict verdict) {
+  std::vector<std::string> parts;
+  for (const Health health : kAll<Health>) {
+    if (const auto count = std::ranges::count(node.gpus, health, &Gpu::health); count > 0)
+      parts.insert(parts.begin(), fmt::format("{} {}", count, Word(health)));
+  }
+  return fmt::format("{}: {} GPU{} on {}{}{}{}", Upper(Word(verdict)), node.gpus.size(),
+                     node.gpus.size() == 1 ? "" : "s", node.name, parts.empty() ? "" : ": ",
+                     Join(parts, ", "), node.simulation.empty() ? "" : " (simulated)");
+}
+
+std::string Findings(const Gpu& gpu, const Terminal& terminal) {
+  std::string text;
+  for (const std::vector<Reason>* list : {&gpu.reasons, &gpu.notices}) {
+    for (const Reason& reason : *list) {
+      const bool notice = reason.severity == Health::kOk;
+      text += terminal.Wrap(fmt::format("{}  {}  {}, since {} [{}]", Designation(gpu),
+                                        notice ? "notice" : Word(reason.severity), reason.message,
+                                        FormatLocalTime(reason.since), reason.code),
+                            notice ? Tint::kNone : TintOf(reason.severity));
+      text += terminal.Wrap("  " + reason.action, Tint::kDim);
+    }
+  }
+  return text;
+}
+
+std::string HealthText(const Node& node) {
+  const Terminal terminal = Terminal::OfStdout();
+  std::string text = terminal.Wrap(Headline(node, api::VerdictOn(node)), Tint::kBold);
+  for (const Gpu& gpu : node.gpus) text += Findings(gpu, terminal);
+  for (const DriverStatus& driver : node.drivers) {
+    if (driver.state != DriverState::kOk)
+      text += terminal.Wrap(fmt::format("The {} driver is {}: {}", Word(driver.vendor),
+                                        Word(driver.state), driver.message),
+                            Tint::kYellow);
+  }
+  if (!node.agent.store_error.empty())
+    text += terminal.Wrap("Nothing is being stored: " + node.agent.store_error, Tint::kYellow);
+  if (node.source == Source::kOnDemand) {
+    text += terminal.Wrap("No agent is running, so earlier Xids and missing GPUs are not known.",
+                          Tint::kDim);
+  } else if (!node.agent.kernel_log_error.empty()) {
+    text += terminal.Wrap(
+        "Xids come from NVML alone, which misses some: " + node.agent.kernel_log_error, Tint::kDim);
+  }
+  return text;
+}
+
+/// Prints the health as the decision leaves it.
+Result<ExitStatus> Decide(const Invocation& invocation, std::string_view route) {
+  Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
+  TRY(selection.Read());
+  const snapshot::Records records = TRY(selection.Agent().Tell(route, selection.WithGpus()));
+  const Node node = TRY(selection.Agent().ReadAfresh());
+  return Acknowledge(invocation.json ? api::HealthJson(node) : HealthText(node), records);
+}
+
+}  // namespace
+
+Result<ExitStatus> ShowHealth(const Invocation& invocation) {
+  const Node node = TRY(ReadSelected(invocation));
+  TRY(Print(invocation.json ? api::HealthJson(node) : HealthText(node)));
+  return static_cast<ExitStatus>(api::VerdictOn(node));
+}
+
+Result<ExitStatus> ClearHealth(const Invocation& invocation) {
+  return Decide(invocation, api::kClearRoute);
+}
+Result<ExitStatus> AcceptHealth(const Invocation& invocation) {
+  return Decide(invocation, api::kAcceptRoute);
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,178 @@
+#include "cli/report.h"
+
+#include <algorithm>
+
+#include "base/moment.h"
+#include "base/text.h"
+#include "cli/gpu_table.h"
+#include "cli/table.h"
+#include "cli/units.h"
+#include "model/meter.h"
+
+namespace gpuward::cli {
+namespace {
+
+using enum Metric;
+
+constexpr double kNoticeableGap = 0.98;
+
+std::string Mean(const Usage& usage, Metric metric) {
+  return usage[metric].seconds > 0 ? Show(usage[metric].mean, metric) : "-";
+}
+
+std::string Peak(const Usage& usage, Metric metric) {
+  return usage[metric].seconds > 0 ? Show(usage[metric].max, metric) : "-";
+}
+
+std::string NameOf(const Account& account) {
+  const std::string gpu = account.index ? fmt::format("GPU {}", *account.index) : account.gpu_uuid;
+  return account.partition_uuid.empty()
+             ? gpu
+             : fmt::format("{} on {}",
+                           account.profile.empty() ? account.partition_uuid : account.profile, gpu);
+}
+
+std::vector<Cell> RowOf(const Summary& summary, const Account& account) {
+  const Usage& usage = account.usage;
+  std::string name = account.name.starts_with("NVIDIA ") ? account.name.substr(7) : account.name;
+  if (!account.partition_uuid.empty())
+    name = " " + (account.profile.empty() ? account.partition_uuid : account.profile);
+  const double coverage = Coverage(summary, account);
+  return {{IsWithinAnother(summary, account)
+               ? ""
+               : account.index.transform([](int i) { return std::to_string(i); }).value_or("-")},
+          {name},
+          {Mean(usage, kUtilization)},
+          {Mean(usage, kSmActive)},
+          {usage.IdleRatio().transform(ShowRatio).value_or("-")},
+          {Peak(usage, kMemoryUsed)},
+          {Mean(usage, kPower)},
+          {usage.totals[Total::kEnergy].transform(ShowEnergy).value_or("-")},
+          {Peak(usage, usage[kTemperature].seconds > 0 ? kTemperature : kHotspotTemperature)},
+          {usage.totals[Total::kThrottled].transform(ShowDuration).value_or("-")},
+          {coverage < kNoticeableGap ? ShowRatio(coverage) : "", Tint::kYellow}};
+}
+
+std::string SharingNote(const Account& account) {
+  std::vector<std::string_view> ways;
+  if (account.Has(Division::kUtilization)) ways.emplace_back("by the processes' utilization");
+  if (account.Has(Division::kMemory)) ways.emplace_back("by the processes' memory");
+  if (account.Has(Division::kEqual)) ways.emplace_back("in equal parts");
+  return fmt::format("{} was shared for {}. Its energy in that time is divided {}{}.",
+                     NameOf(account), ShowDuration(account.shared_seconds),
+                     Join(ways, ", or else "),
+                     account.by_process ? ", and memory and utilization leave the others out" : "");
+}
+
+std::vector<std::string> NotesOn(const Summary& summary) {
+  std::vector<std::string> notes;
+  for (const Account& account : summary.accounts) {
+    if (account.shared_seconds > 0) notes.push_back(SharingNote(account));
+    const Totals& totals = account.usage.totals;
+    if (totals[Total::kThrottled] > 0 && !IsWithinAnother(summary, account)) {
+      notes.push_back(fmt::format("{} was throttled for {} by power and for {} by heat.",
+                                  NameOf(account),
+                                  ShowDuration(totals[Total::kPowerThrottled].value_or(0)),
+                                  ShowDuration(totals[Total::kThermalThrottled].value_or(0))));
+    }
+  }
+  const auto any = [&](auto condition) { return std::ranges::any_of(summary.accounts, condition); };
+  if (any([](const Account& a) { return a.Has(Division::kSize); }))
+    notes.emplace_back(
+        "A partition has no meter: its energy is its GPU's, divided by the partitions' sizes.");
+  for (const Gap& gap : summary.gaps) {
+    notes.push_back(fmt::format("There is a gap from {} to {}, as no agent was running.",
+                                FormatLocalTime(gap.start), FormatLocalTime(gap.end)));
+  }
+  if (any([&](const Account& a) { return Coverage(summary, a) < kNoticeableGap; }))
+    notes.emplace_back("The figures are of the time that has readings; COVERED is its share.");
+  return notes;
+}
+
+}  // namespace
+
+std::string Title(const Node& node, std::string_view what, const Terminal& terminal) {
+  return terminal.Wrap(
+      fmt::format("{}  {}{}", node.name, what, node.simulation.empty() ? "" : "  SIMULATED"),
+      Tint::kBold);
+}
+
+std::string ShowSpan(const Summary& summary) {
+  const std::string start = FormatLocalTime(summary.start);
+  const std::string end = FormatLocalTime(summary.end);
+  const std::size_t date = start.find(' ') + 1;
+  return fmt::format("{} to {} ({})", start,
+                     end.starts_with(start.substr(0, date)) ? end.substr(date) : end,
+                     ShowDuration(summary.seconds));
+}
+
+std::string ShowSummary(const Summary& summary, bool held, const Terminal& terminal) {
+  Table table({{"GPU", true},
+               {"NAME", false, 3, 10},
+               {"UTIL", true},
+               {"SM", true, 5, 0, true},
+               {"IDLE", true, 2},
+               {"PEAK MEMORY", true},
+               {"POWER", true, 4},
+               {"ENERGY", true},
+               {"MAX TEMP", true, 6, 0, true},
+               {"THROTTLED", true, 1, 0, true},
+               {"COVERED", true, 0, 0, true}});
+  for (const Account& account : summary.accounts) table.Add(RowOf(summary, account));
+  std::string text = summary.accounts.empty() ? "" : table.Render(terminal);
+
+  std::vector<std::string> totals;
+  if (held && !summary.accounts.empty())
+    totals.push_back(fmt::format("{:.4f} GPU-hours", GpuHours(summary)));
+  if (const auto energy = EnergyOf(summary)) totals.push_back(ShowEnergy(*energy));
+  if (!totals.empty()) {
+    totals.push_back(summary.fault_count == 0 ? "no faults"
+                                              : fmt::format("{} fault{}", summary.fault_count,
+                                                            summary.fault_count == 1 ? "" : "s"));
+    text += terminal.Wrap("In all: " + Join(totals, ", "));
+  }
+  for (const std::string& note : NotesOn(summary)) text += terminal.Wrap(note, Tint::kDim);
+  for (const Event& fault : summary.faults) text += ShowEvent(fault, terminal);
+  return text;
+}
+
+std::string JobReport(const Node& node, const Job& job, const Terminal& terminal) {
+  std::string what =
+      fmt::format("{}job {}", job.AsOwner() ? fmt::format("{} ", Word(job.kind)) : "", job.id);
+  if (job.run > 1) what += fmt::format(", run {}", job.run);
+  if (!job.name.empty()) what += fmt::format(" ({})", job.name);
+  what += fmt::format(" of {}, {}", job.user.empty() ? std::to_string(job.uid) : job.user,
+                      Word(job.state));
+  std::string text = Title(node, what, terminal) + terminal.Wrap(ShowSpan(job.summary)) +
+                     ShowSummary(job.summary, true, terminal);
+  for (const Process& process : job.leftovers) {
+    text += terminal.Wrap(
+        fmt::format("Leftover: PID {} ({}) was still on its GPU when the job had ended.",
+                    process.pid, process.name),
+        Tint::kYellow);
+  }
+  return text;
+}
+
+std::string ShowEvent(const Event& event, const Terminal& terminal) {
+  const bool cleared = event.kind == EventKind::kCleared;
+  const Health severity = event.reason.severity;
+  std::string_view what = severity == Health::kOk ? "notice" : Word(severity);
+  if (cleared) what = "cleared";
+  std::string line = fmt::format("{}  {}  {}  {}", FormatLocalTime(event.reason.since),
+                                 event.index ? fmt::format("GPU {}", *event.index) : event.uuid,
+                                 what, event.reason.message);
+  if (event.process)
+    line += fmt::format(" (PID {}{})", event.process->pid,
+                        event.process->name.empty() ? "" : ", " + event.process->name);
+  if (cleared && !event.detail.empty()) line += "; " + event.detail;
+  return terminal.Wrap(line, cleared || severity == Health::kOk ? Tint::kNone : TintOf(severity));
+}
+
+Result<ExitStatus> Acknowledge(const std::string& text, const snapshot::Records& records) {
+  TRY(Print(text));
+  if (records.warning.empty()) return ExitStatus::kDone;
+  return Fail("it is done, but will not outlast the agent: " + records.warning);
+}
+
+}  // namespace gpuward::cli

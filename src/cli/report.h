@@ -1,0 +1,29 @@
+// Summaries, jobs and events as people read them.
+#pragma once
+
+#include <string>
+
+#include "cli/terminal.h"
+#include "model/job.h"
+#include "model/node.h"
+#include "snapshot/records.h"
+
+namespace gpuward::cli {
+
+/// A bold line that says what is reported on, and whether it is simulated.
+std::string Title(const Node& node, std::string_view what, const Terminal& terminal);
+
+/// "2026-12-25 14:20:00 to 14:30:00 (10m 00s)".
+std::string ShowSpan(const Summary& summary);
+
+/// The table, with all that qualifies it. With `held` it gives the GPU-hours.
+std::string ShowSummary(const Summary& summary, bool held, const Terminal& terminal);
+
+std::string JobReport(const Node& node, const Job& job, const Terminal& terminal);
+
+std::string ShowEvent(const Event& event, const Terminal& terminal);
+
+/// Prints the outcome of a change. One that could not be stored is shown, but is no success.
+Result<ExitStatus> Acknowledge(const std::string& text, const snapshot::Records& records);
+
+}  // namespace gpuward::cli

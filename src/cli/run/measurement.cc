@@ -1,0 +1,148 @@
+#include "cli/run/measurement.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+
+#include "base/procfs.h"
+#include "base/time.h"
+#include "snapshot/codec.h"
+
+namespace gpuward::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kPause = 50ms;  // Half of the shortest round.
+constexpr auto kRenewal = 1s;
+constexpr std::size_t kMostEvents = 10'000;
+
+/// Changes with each snapshot, and costs far less than reading one.
+std::pair<ino_t, std::int64_t> StampOf(const std::string& directory) {
+  struct stat status{};
+  stat((directory + snapshot::kPublicFile).c_str(), &status);
+  return {status.st_ino, status.st_mtim.tv_nsec};
+}
+
+}  // namespace
+
+Result<Measurement> Measurement::Begin(Selection selection) {
+  TRY(selection.Read());
+  Measurement measurement(std::move(selection));
+  Result<Node> first = TRY(measurement.selection_.Agent().ReadAfresh());
+  measurement.began_at_ = SinceBoot();
+  measurement.began_ = std::chrono::system_clock::now();
+  measurement.Take(std::move(first));
+  return measurement;
+}
+
+void Measurement::Follow(const std::stop_token& stop) {
+  NodeSource& agent = selection_.Agent();
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any sleep;
+  auto stamp = StampOf("");
+  for (auto renewed_at = SinceBoot(); !stop.stop_requested();
+       sleep.wait_for(lock, stop, kPause, [] { return false; })) {
+    tree_.Poll();
+    const bool renew = SinceBoot() - renewed_at > kRenewal;
+    const auto latest = StampOf(agent.Directory());
+    if (std::exchange(stamp, latest) != latest || renew) Take(agent.Read());
+    if (!renew) continue;
+    std::ignore = agent.Tell(api::kAttendRoute, {});
+    TakeEvents();
+    renewed_at = SinceBoot();
+  }
+}
+
+Measurement::Outcome Measurement::Finish(std::chrono::nanoseconds ended_at) {
+  ended_at_ = ended_at;
+  Take(selection_.Agent().Read());
+  Take(selection_.Agent().ReadAfresh());
+  TakeEvents();
+
+  const std::string obstacle = used_.empty() ? Obstacle() : "";
+  Outcome outcome{node_, obstacle.empty() ? own_ : whole_, ""};
+  Summary& summary = outcome.summary;
+  summary.start = began_;
+  summary.end = WallTimeOf(node_, ended_at);
+  summary.seconds = Seconds(ended_at - began_at_);
+  if (obstacle.empty()) {
+    std::erase_if(summary.accounts, [&](const Account& account) {
+      return !used_.contains(account.partition_uuid.empty() ? account.gpu_uuid
+                                                            : account.partition_uuid);
+    });
+  } else {
+    outcome.note = "These figures are of the whole GPU, whoever used it, because " + obstacle + ".";
+  }
+  if (summary.accounts.empty())
+    outcome.note = node_.gpus.empty() ? "There is no GPU here."
+                                      : "No process of the command was seen on a GPU.";
+  const Stake stake{
+      [&](const Process& p) { return !obstacle.empty() || culprits_.contains(p.pid) ? 1 : 0; }};
+  for (const Event& event : events_) ChargeFault(summary, event, stake);
+  return outcome;
+}
+
+void Measurement::Take(Result<Node> read) {
+  if (!read) return;
+  node_ = *std::move(read);
+  const WallTime from = WallTimeOf(node_, began_at_);
+  const WallTime to = ended_at_ ? WallTimeOf(node_, *ended_at_) : WallTime::max();
+  const Stake stake = OwnStake();
+  for (DeviceSlice& device : slicer_.Take(node_)) {
+    const bool wanted = std::ranges::any_of(selection_.Selectors(), [&](const Selector& selector) {
+      return Matches(selector, device.gpu) ||
+             (device.partition && MatchesUuid(selector, device.partition->uuid));
+    });
+    if (!wanted || device.slice.end <= from || device.slice.start >= to) continue;
+    device.slice = device.slice.Part(from, to);
+    OpenAccount(whole_, device).usage.Add(device.slice);
+    if (!device.partition && !device.gpu.sample.partitions.empty()) continue;
+
+    Charge(own_, device, stake);
+    saw_unlisted_ = saw_unlisted_ || !device.LastReadings()[Metric::kRunningProcesses];
+    for (const DeviceSlice::Moment& moment : device.moments) {
+      for (const Process& process : moment.processes) {
+        if (stake.in(process) > 0) used_.insert(device.Uuid());
+        saw_stranger_ = saw_stranger_ || process.name.empty();
+      }
+    }
+  }
+}
+
+void Measurement::TakeEvents() {
+  api::Parameters parameters{{"after", std::to_string(last_event_)}};
+  if (last_event_ == 0) parameters.emplace_back("since", FormatTime(began_));
+  const auto records = selection_.Agent().Ask(api::kEventsRoute, parameters);
+  for (const Event& event : records ? records->events : std::span<const Event>()) {
+    last_event_ = event.id;
+    if (events_.size() == kMostEvents) continue;
+    events_.push_back(event);
+    if (event.process && OwnStake().in(*event.process) > 0) culprits_.insert(event.process->pid);
+  }
+}
+
+Stake Measurement::OwnStake() {
+  const bool same_pids = node_.agent.pid_namespace == OwnPidNamespace();
+  return {
+      .in = [this, same_pids](
+                const Process& process) { return same_pids && tree_.Contains(process) ? 1 : 0; },
+      .always_by_process = true};
+}
+
+std::string Measurement::Obstacle() const {
+  if (node_.processes_shown == Visibility::kNone)
+    return "only the agent's public snapshot can be read here, which has no processes";
+  if (node_.agent.pid_namespace != OwnPidNamespace())
+    return "this container's PIDs are not the agent's";
+  if (saw_unlisted_) return "the GPU's processes cannot be listed";
+  if (saw_stranger_ || OwnPidNamespace() != kHostPidNamespace) {
+    return "none of the command's PIDs was seen on a GPU, and a container may be hiding them";
+  }
+  return {};
+}
+
+}  // namespace gpuward::cli

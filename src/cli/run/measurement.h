@@ -1,0 +1,61 @@
+// Follows the agent's snapshots while a command runs, and adds up what the command uses.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <stop_token>
+#include <string>
+
+#include "cli/run/process_tree.h"
+#include "cli/selection.h"
+#include "model/meter.h"
+
+namespace gpuward::cli {
+
+class Measurement {
+ public:
+  struct Outcome {
+    Node node;
+    Summary summary;
+    std::string note;  ///< Why it is not of the command's own processes, or has no GPU.
+  };
+
+  /// Call it just before the command starts.
+  static Result<Measurement> Begin(Selection selection);
+
+  /// Until it is told to stop. It outlasts the agent, and what it misses is a gap.
+  void Follow(const std::stop_token& stop);
+
+  /// `ended_at` is since boot.
+  Outcome Finish(std::chrono::nanoseconds ended_at);
+
+ private:
+  explicit Measurement(Selection selection) : selection_(std::move(selection)) {}
+
+  void Take(Result<Node> read);
+  void TakeEvents();
+  Stake OwnStake();
+  /// Empty if the command's processes would have been recognised.
+  std::string Obstacle() const;
+
+  Selection selection_;
+  ProcessTree tree_;
+  Slicer slicer_;
+  Node node_;
+  std::chrono::nanoseconds began_at_{};
+  std::optional<std::chrono::nanoseconds> ended_at_;
+
+  // Which of the two is true is known only at the end.
+  Summary own_;
+  Summary whole_;
+  std::set<std::string> used_;  // The devices on which a process of the command was seen.
+  bool saw_stranger_ = false;   // One that the agent could not find under /proc.
+  bool saw_unlisted_ = false;
+
+  WallTime began_;
+  std::int64_t last_event_ = 0;
+  std::vector<Event> events_;
+  std::set<std::uint32_t> culprits_;  // The command's processes that events name.
+};
+
+}  // namespace gpuward::cli

@@ -1,0 +1,80 @@
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "api/shapes.h"
+#include "api/usage_shapes.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "base/unicode.h"
+#include "cli/commands.h"
+#include "cli/report.h"
+#include "cli/run/child.h"
+#include "cli/run/measurement.h"
+#include "cli/units.h"
+
+namespace gpuward::cli {
+namespace {
+
+std::string RunJson(const RunOptions& options, const Measurement::Outcome& outcome,
+                    int wait_status) {
+  JsonWriter json;
+  json.Object([&] {
+    api::WriteHeading(json, outcome.node);
+    json.Key("command").Array(options.command, [&](const std::string& word) { json.Value(word); });
+    json.Field("exit_status",
+               WIFEXITED(wait_status) ? std::optional(WEXITSTATUS(wait_status)) : std::nullopt);
+    json.Field("signal",
+               WIFSIGNALED(wait_status) ? std::optional(WTERMSIG(wait_status)) : std::nullopt);
+    json.Key("note").TextOrNull(outcome.note);
+    api::WriteSummary(json, outcome.summary, true);
+  });
+  return std::move(json).Finish();
+}
+
+std::string RunText(const RunOptions& options, const Measurement::Outcome& outcome, int wait_status,
+                    const Terminal& terminal) {
+  constexpr std::size_t kLongestCommand = 60;
+  const std::string what = fmt::format(
+      "{} {} after {}", Shortened(Printable(Join(options.command, " ")), kLongestCommand),
+      DescribeExit(wait_status), ShowDuration(outcome.summary.seconds));
+  return Title(outcome.node, what, terminal) + ShowSummary(outcome.summary, true, terminal) +
+         (outcome.note.empty() ? "" : terminal.Wrap(outcome.note, Tint::kYellow));
+}
+
+}  // namespace
+
+Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options) {
+  if (options.command.empty())
+    return Refuse("there is no command to run", "write it like `gpuward run -- python train.py`");
+  Selection selection = TRY(Selection::Open(invocation));
+  // Opened first, so that no run of hours ends in an error that was there to be seen.
+  const Fd file(options.output.empty()
+                    ? -1
+                    : open(options.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!options.output.empty() && !file) return FailWithErrno("cannot write {}", options.output);
+
+  Measurement measurement = TRY(Measurement::Begin(std::move(selection)));
+  Child child = TRY(Child::Start(options.command));
+  std::jthread follower([&](const std::stop_token& stop) { measurement.Follow(stop); });
+  const int wait_status = child.Wait();
+  const auto ended_at = SinceBoot();
+  follower = {};
+  const Measurement::Outcome outcome = measurement.Finish(ended_at);
+
+  const int out = file ? file.Get() : STDERR_FILENO;
+  const std::string report = invocation.json ? RunJson(options, outcome, wait_status)
+                                             : RunText(options, outcome, wait_status,
+                                                       file ? Terminal() : Terminal::Of(out));
+  signal(SIGPIPE, SIG_IGN);
+  if (const Result<> written = WriteAll(out, report); !written && file) {
+    Warn(fmt::format("{}: {}", options.output, written.error().message));
+    std::ignore = WriteAll(STDERR_FILENO, report);
+  }
+  return EndLike(wait_status);
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,116 @@
+#include "config/health_section.h"
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "config/config_file.h"
+
+namespace gpuward::config {
+namespace {
+
+constexpr std::size_t kMostThresholds = 64;
+constexpr int kLargestXid = 999;
+constexpr double kSmallestHistory = 4 << 20;
+
+template <typename T>
+Result<T> Placed(const Yaml& value, Result<T> (*parse)(std::string_view)) {
+  Result<T> parsed = parse(TRY(value.Text()));
+  if (!parsed) return value.Refuse(parsed.error().message, parsed.error().cure);
+  return parsed;
+}
+
+Result<Metric> ReadMetric(const Yaml& value) {
+  // Not by a dialect's name: the limit would be meant in that dialect's unit.
+  std::vector<std::string_view> keys;
+  for (const MetricInfo& metric : Catalogue()) {
+    if (metric.key == Lower(TRY(value.Text()))) return metric.id;
+    keys.push_back(metric.key);
+  }
+  return value.Refuse("there is no metric " + Quoted(value.text),
+                      fmt::format("the nearest is {}; `gpuward explain` lists them all",
+                                  Nearest(value.text, keys)));
+}
+
+Result<double> ReadLimit(const Yaml& value, const MetricInfo& metric) {
+  const Quantity limit = TRY(Placed(value, ParseQuantity));
+  const std::string_view unit = UnitOf(metric);
+  if (!limit.unit.empty() && !unit.starts_with(limit.unit)) {
+    return value.Refuse(fmt::format("{} is not in the unit of {}", Quoted(value.text), metric.key));
+  }
+  if (unit == "ratio" && limit.unit.empty() && limit.value > 1) {
+    return value.Refuse(fmt::format("{} runs from 0 to 1", metric.key), "write it like 0.9 or 90%");
+  }
+  return limit.value;
+}
+
+Result<Threshold> ReadThreshold(const Yaml& entry) {
+  TRY(entry.AllowOnly({"metric", "above", "below", "for", "severity", "gpus", "action"}));
+  const Yaml* metric = entry.Find("metric");
+  const Yaml* above = entry.Find("above");
+  const Yaml* below = entry.Find("below");
+  if (!metric || !above == !below) {
+    return entry.Refuse("a threshold needs a metric, and either above or below",
+                        "write it like {metric: temperature_celsius, above: 85, for: 1m}");
+  }
+  const Metric id = TRY(ReadMetric(*metric));
+  const Yaml& limit = above ? *above : *below;
+  Threshold threshold{id, above != nullptr, TRY(ReadLimit(limit, InfoOf(id))), limit.text};
+  if (const Yaml* lasting = entry.Find("for"))
+    threshold.lasting = TRY(Placed(*lasting, ParseDuration));
+  if (const Yaml* severity = entry.Find("severity")) {
+    const bool mild = TRY(severity->OneOf(Words("warning", "failed", "critical"))) == 0;
+    threshold.severity = mild ? Health::kWarning : Health::kFailed;
+  }
+  if (const Yaml* gpus = entry.Find("gpus")) threshold.gpus = TRY(ReadRules(*gpus, true));
+  if (const Yaml* action = entry.Find("action")) threshold.action = TRY(action->Text());
+  return threshold;
+}
+
+Result<std::vector<std::string>> ReadCommand(const Yaml& list) {
+  constexpr const char* kExample = "write it like [/usr/local/bin/notify, --channel, gpus]";
+  std::vector<std::string> command;
+  for (const Yaml& word : list.Items()) command.push_back(TRY(word.Text()));
+  if (list.kind == Yaml::Kind::kText && list.text.contains(' ')) {
+    return list.Refuse("no shell runs this, so its words must be a list", kExample);
+  }
+  if (!command.empty() && !command.front().starts_with('/')) {
+    return list.Refuse("the program must be given by its whole path", kExample);
+  }
+  return command;
+}
+
+}  // namespace
+
+Result<> ApplyHealth(const Yaml& section, HealthPolicy& policy) {
+  TRY(section.AllowOnly({"thresholds", "clear_after", "harmless_xids", "on_change"}));
+  if (const Yaml* list = section.Find("thresholds")) {
+    if (list->Items().size() > kMostThresholds)
+      return list->Refuse(fmt::format("over {} thresholds", kMostThresholds));
+    policy.thresholds.clear();
+    for (const Yaml& entry : list->Items()) policy.thresholds.push_back(TRY(ReadThreshold(entry)));
+  }
+  if (const Yaml* time = section.Find("clear_after"))
+    policy.clear_after = TRY(Placed(*time, ParseDuration));
+  if (const Yaml* list = section.Find("harmless_xids")) {
+    policy.harmless_xids.clear();
+    for (const Yaml& code : list->Items())
+      policy.harmless_xids.push_back(static_cast<int>(TRY(code.Integer(1, kLargestXid))));
+  }
+  if (const Yaml* command = section.Find("on_change"))
+    policy.on_change = TRY(ReadCommand(*command));
+  return {};
+}
+
+Result<> ApplyHistory(const Yaml& section, Policy& policy) {
+  TRY(section.AllowOnly({"max_size"}));
+  for (const Yaml& value : section.children) {
+    const Quantity size = TRY(Placed(value, ParseQuantity));
+    if ((!size.unit.empty() && size.unit != "bytes") || size.value < kSmallestHistory) {
+      return value.Refuse("must be a size of at least 4MiB", "write it like 256MiB");
+    }
+    policy.history_bytes = static_cast<std::int64_t>(size.value);
+  }
+  return {};
+}
+
+}  // namespace gpuward::config

@@ -1,0 +1,147 @@
+#include "model/meter.h"
+
+#include <random>
+
+#include <gtest/gtest.h>
+
+#include "model/job.h"
+
+namespace gpuward {
+namespace {
+
+using namespace std::chrono_literals;
+using enum Metric;
+
+/// One GPU at 100 W, read once a second.
+class MeterTest : public testing::Test {
+ protected:
+  MeterTest() {
+    node.max_age = 5s;
+    node.gpus.push_back({.index = 0, .identity = {"GPU-1"}});
+    Now()[kPower] = 100;
+    Now()[kMemoryUsed] = 50;
+    Round();
+  }
+
+  Sample& TheSample() { return node.gpus[0].sample; }
+  Readings& Now() { return TheSample().readings; }
+
+  std::vector<DeviceSlice> Round(std::chrono::seconds after = 1s) {
+    node.time += after;
+    TheSample().read_at = node.taken_at += after;
+    Now()[kRunningProcesses] = static_cast<double>(TheSample().processes.size() + unlisted);
+    return slicer.Take(node);
+  }
+
+  static Process Running(std::uint32_t pid, std::optional<double> memory,
+                         std::optional<double> load = {}) {
+    return {.pid = pid, .memory_used_bytes = memory, .utilization_ratio = load};
+  }
+
+  static Account Charged(const DeviceSlice& slice, std::uint32_t pid,
+                         bool always_by_process = false) {
+    Summary summary;
+    Charge(summary, slice,
+           {[=](const Process& p) { return p.pid == pid ? 1 : 0; }, 1, always_by_process});
+    return summary.accounts.at(0);
+  }
+
+  Node node;
+  Slicer slicer;
+  std::size_t unlisted = 0;
+};
+
+TEST_F(MeterTest, EnergyComesFromTheCounterUnlessThatHasStartedAgain) {
+  const auto energy_at = [&](double count) {
+    Now()[kEnergy] = count;
+    return Round().at(0).slice.totals[Total::kEnergy];
+  };
+  EXPECT_EQ(energy_at(5000), 100);
+  EXPECT_EQ(energy_at(5130), 130);
+  EXPECT_EQ(energy_at(20), 100);
+}
+
+TEST_F(MeterTest, TimeWithoutReadingsGetsNoSlice) {
+  EXPECT_TRUE(slicer.Take(node).empty());
+  EXPECT_TRUE(Round(6s).empty());
+  const Sample sound = TheSample();
+  DropReadings(TheSample(), Missing::kStale);
+  EXPECT_TRUE(slicer.Take(node).empty());
+  TheSample() = sound;
+  EXPECT_TRUE(Round().empty());
+  EXPECT_EQ(Round().size(), 1);
+}
+
+TEST_F(MeterTest, AMeanIsWeightedByTimeAndLeavesOutWhatIsMissing) {
+  Usage usage;
+  for (const auto& [load, length] :
+       {std::pair<Reading, int>(1, 3), {Absent(Missing::kError), 4}, {0, 1}}) {
+    Now()[kUtilization] = load;
+    usage.Add(Round(std::chrono::seconds(length)).at(0).slice);
+  }
+  EXPECT_EQ(usage[kUtilization].mean, 0.75);
+  EXPECT_EQ(usage.IdleRatio(), 0.25);
+  EXPECT_EQ(usage.seconds, 8);
+  EXPECT_EQ(usage[kSmActive].missing, Missing::kNotSupported);
+}
+
+TEST_F(MeterTest, ThePartsOfASharedGpusEnergyAddUp) {
+  std::mt19937 chance(1);
+  const auto maybe = [&](double scale) {
+    return chance() % 3 == 0 ? std::nullopt
+                             : std::optional(scale * static_cast<double>(chance() % 4));
+  };
+  for (int round = 0; round < 300; ++round) {
+    TheSample().processes.clear();
+    for (std::uint32_t pid = 1; pid <= 3; ++pid) {
+      if (pid == 1 || chance() % 2 == 0)
+        TheSample().processes.push_back(Running(pid, maybe(10), maybe(0.1)));
+    }
+    const DeviceSlice slice = Round().at(0);
+    double sum = 0;
+    for (std::uint32_t pid = 1; pid <= 3; ++pid)
+      sum += Charged(slice, pid).usage.totals[Total::kEnergy].value();
+    ASSERT_NEAR(sum, 100, 1e-9) << round;
+  }
+}
+
+TEST_F(MeterTest, WithoutUtilizationEnergyGoesByMemory) {
+  TheSample().processes = {Running(1, 10), Running(2, 30)};
+  const Account account = Charged(Round().at(0), 1);
+  EXPECT_EQ(account.usage.totals[Total::kEnergy], 25);
+  EXPECT_TRUE(account.Has(Division::kMemory));
+  EXPECT_EQ(account.usage[kUtilization].seconds, 0);
+}
+
+TEST_F(MeterTest, ProcessesThatTheCallerMayNotSeeStillTakeTheirPart) {
+  unlisted = 1;
+  Now()[kUtilization] = 0.8;
+  TheSample().processes = {Running(1, 10, 0.2)};
+  EXPECT_EQ(Charged(Round().at(0), 1).usage.totals[Total::kEnergy], 25);
+}
+
+TEST_F(MeterTest, AnothersSpikeIsNotInThePeak) {
+  TheSample().processes = {Running(1, 10), Running(2, 40)};
+  TheSample().glimpses = {{node.taken_at + 200ms, "", 100, {Running(1, 10), Running(2, 90)}},
+                          {node.taken_at + 500ms, "", 55, {Running(1, 15), Running(2, 40)}}};
+  const DeviceSlice slice = Round().at(0);
+  EXPECT_EQ(slice.slice.memory_peak, 100);
+  EXPECT_EQ(Charged(slice, 1).usage[kMemoryUsed].max, 15);
+  EXPECT_EQ(Charged(slice, 1).usage[kMemoryUsed].max_at, node.time - 500ms);
+}
+
+TEST_F(MeterTest, WhereGlimpsesListNoProcessesALoneUserGetsTheRise) {
+  TheSample().processes = {Running(1, 45)};
+  TheSample().glimpses = {{node.taken_at + 200ms, "", 80}};
+  EXPECT_EQ(Charged(Round().at(0), 1, true).usage[kMemoryUsed].max, 75);
+}
+
+TEST(JobId, EverySpellingOfASchedulersIsReserved) {
+  for (const char* id : {"42", "42_7", "42+0", "42.batch", "42[1].head", "Slurm:42", "torque/1"})
+    EXPECT_TRUE(LooksLikeSchedulersId(id)) << id;
+  for (const char* id : {"train", "3d-render", "2026-run", "slurmy", ""})
+    EXPECT_FALSE(LooksLikeSchedulersId(id)) << id;
+}
+
+}  // namespace
+}  // namespace gpuward

@@ -1,0 +1,59 @@
+#include "probe/glances.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/time.h"
+
+namespace gpuward::probe {
+namespace {
+
+double BytesIn(const Glimpse& glimpse) {
+  double held = 0;
+  for (const Process& process : glimpse.processes) held += process.memory_used_bytes.value_or(0);
+  return glimpse.memory_used_bytes.value_or(held);
+}
+
+}  // namespace
+
+void Glances::NoteUtilization(const Reading& ratio) {
+  if (ratio) busy_seconds_ += *ratio * Seconds(now_ - std::exchange(busy_until_, now_));
+}
+
+bool Glances::NoteMemory(const std::string& partition_uuid, const Reading& used,
+                         const std::function<std::vector<Process>()>& list) {
+  double& last = last_bytes_[partition_uuid];
+  if (used ? *used == last : used.error() != Missing::kNotSupported) return false;
+  Glimpse glimpse{now_, partition_uuid, used ? std::optional(*used) : std::nullopt, list()};
+  if (std::exchange(last, BytesIn(glimpse)) == BytesIn(glimpse)) return false;
+  for (Process& process : glimpse.processes) process.partition_uuid = partition_uuid;
+  glimpses_.push_back(std::move(glimpse));
+
+  if (std::cmp_greater(std::ranges::count(glimpses_, partition_uuid, &Glimpse::partition_uuid),
+                       kMostGlimpses)) {
+    glimpses_.erase(std::ranges::min_element(glimpses_, {}, [&](const Glimpse& each) {
+      return each.partition_uuid == partition_uuid ? BytesIn(each) : HUGE_VAL;
+    }));
+  }
+  return true;
+}
+
+void Glances::Conclude(Sample& sample) {
+  sample.glimpses = std::exchange(glimpses_, {});
+  sample.mean_utilization.reset();
+  if (const Reading& last = sample.readings[Metric::kUtilization];
+      last && busy_until_ > round_at_) {
+    Begin(sample.read_at);
+    NoteUtilization(last);
+    sample.mean_utilization = std::round(busy_seconds_ / Seconds(now_ - round_at_) * 1e6) / 1e6;
+  }
+  round_at_ = busy_until_ = sample.read_at;
+  busy_seconds_ = 0;
+
+  last_bytes_ = {{"", sample.readings[Metric::kMemoryUsed].value_or(0)}};
+  for (const Partition& partition : sample.partitions)
+    last_bytes_[partition.uuid] = partition.readings[Metric::kMemoryUsed].value_or(0);
+}
+
+}  // namespace gpuward::probe

@@ -1,0 +1,222 @@
+#include "snapshot/records.h"
+
+#include <utility>
+
+#include "records_generated.h"
+#include "snapshot/parts.h"
+
+namespace gpuward::snapshot {
+namespace {
+
+Offset<wire::Usage> PackRecord(Builder& b, const Usage& usage) {
+  std::vector<Offset<wire::Statistic>> metrics;
+  for (const Metric metric : kSummarised) {
+    const Statistic& s = usage[metric];
+    if (s.seconds == 0 && s.missing == Missing::kNotSupported) continue;
+    metrics.push_back(wire::CreateStatistic(b, std::to_underlying(metric), s.seconds, s.min, s.mean,
+                                            s.max, UnixNanoseconds(s.max_at),
+                                            s.seconds == 0 ? Code(s.missing) : 0));
+  }
+  const Totals& totals = usage.totals;
+  return wire::CreateUsage(b, usage.seconds, UnixNanoseconds(usage.first),
+                           UnixNanoseconds(usage.last), b.CreateVector(metrics),
+                           totals[Total::kEnergy], totals[Total::kIdle], totals[Total::kThrottled],
+                           totals[Total::kPowerThrottled], totals[Total::kThermalThrottled]);
+}
+
+Usage UnpackRecord(const wire::Usage& table) {
+  Usage usage{table.seconds(), FromUnix(table.first_unix_ns()), FromUnix(table.last_unix_ns())};
+  usage.metrics.fill({.missing = Missing::kNotSupported});
+  for (unsigned i = 0; table.metrics() && i < table.metrics()->size(); ++i) {
+    const wire::Statistic& s = *table.metrics()->Get(i);
+    const std::size_t place = PlaceOf(static_cast<Metric>(s.metric()));
+    if (place == kSummarised.size()) continue;
+    usage.metrics[place] = {s.seconds(),
+                            s.min(),
+                            s.mean(),
+                            s.max(),
+                            FromUnix(s.max_at_unix_ns()),
+                            FromCode(s.missing(), Missing::kError)};
+  }
+  for (const auto& [total, amount] :
+       {std::pair(Total::kEnergy, table.energy_joules()),
+        {Total::kIdle, table.idle_seconds()},
+        {Total::kThrottled, table.throttled_seconds()},
+        {Total::kPowerThrottled, table.power_throttled_seconds()},
+        {Total::kThermalThrottled, table.thermal_throttled_seconds()}}) {
+    if (amount) usage.totals.Add(total, *amount);
+  }
+  return usage;
+}
+
+Offset<wire::Event> PackRecord(Builder& b, const Event& event) {
+  return wire::CreateEvent(b, event.id, Code(event.kind), Pack(b, event.reason), Code(event.cause),
+                           event.index, Pack(b, event.uuid), Pack(b, event.partition_uuid),
+                           Code(event.health), event.xid,
+                           event.process ? Pack(b, *event.process) : 0, Pack(b, event.detail));
+}
+
+Event UnpackRecord(const wire::Event& table) {
+  return {table.id(),
+          FromCode(table.kind(), EventKind::kRaised),
+          Unpack(table.reason()),
+          FromCode(table.cause(), Cause::kUnknown),
+          table.index(),
+          Unpack(table.uuid()),
+          Unpack(table.partition_uuid()),
+          FromCode(table.health(), Health::kFailed),
+          table.xid(),
+          table.process() ? std::optional(Unpack(table.process())) : std::nullopt,
+          Unpack(table.detail())};
+}
+
+Offset<wire::Summary> PackRecord(Builder& b, const Summary& summary) {
+  const auto accounts = PackEach(b, summary.accounts, [&](const Account& a) {
+    return wire::CreateAccount(b, Pack(b, a.gpu_uuid), Pack(b, a.partition_uuid), a.index,
+                               Pack(b, a.name), Pack(b, a.profile), a.size, PackRecord(b, a.usage),
+                               a.by_process, a.shared_seconds, a.divisions);
+  });
+  const auto faults = PackEach(b, summary.faults, [&](const Event& e) { return PackRecord(b, e); });
+  const auto gaps = PackEach(b, summary.gaps, [&](const Gap& gap) {
+    return wire::CreateGap(b, UnixNanoseconds(gap.start), UnixNanoseconds(gap.end));
+  });
+  return wire::CreateSummary(b, UnixNanoseconds(summary.start), UnixNanoseconds(summary.end),
+                             summary.seconds, accounts, faults, summary.fault_count, gaps);
+}
+
+Summary UnpackSummary(const wire::Summary* table) {
+  if (!table) return {};
+  const auto account = [](const wire::Account& a) {
+    return Account{Unpack(a.gpu_uuid()),
+                   Unpack(a.partition_uuid()),
+                   a.index(),
+                   Unpack(a.name()),
+                   Unpack(a.profile()),
+                   a.size(),
+                   a.usage() ? UnpackRecord(*a.usage()) : Usage(),
+                   a.by_process(),
+                   a.shared_seconds(),
+                   a.divisions()};
+  };
+  const auto gap = [](const wire::Gap& g) {
+    return Gap{FromUnix(g.start_unix_ns()), FromUnix(g.end_unix_ns())};
+  };
+  return {FromUnix(table->start_unix_ns()),
+          FromUnix(table->end_unix_ns()),
+          table->seconds(),
+          UnpackEach(table->accounts(), account),
+          UnpackEach(table->faults(), [](const wire::Event& e) { return UnpackRecord(e); }),
+          table->fault_count(),
+          UnpackEach(table->gaps(), gap)};
+}
+
+Offset<wire::Job> PackRecord(Builder& b, const Job& job) {
+  return wire::CreateJob(b, job.serial, Code(job.kind), Pack(b, job.id), job.run, Pack(b, job.name),
+                         Pack(b, job.alias), job.uid, Pack(b, job.user), Code(job.state),
+                         PackAll(b, job.devices), Pack(b, job.boot_id), job.started_at.count(),
+                         PackRecord(b, job.summary), PackAll(b, job.leftovers));
+}
+
+Job UnpackRecord(const wire::Job& table) {
+  return {table.serial(),
+          FromCode(table.kind(), JobKind::kManual),
+          Unpack(table.id()),
+          table.run(),
+          Unpack(table.name()),
+          Unpack(table.alias()),
+          table.uid(),
+          Unpack(table.user()),
+          FromCode(table.state(), JobState::kStopped),
+          UnpackAll(table.devices()),
+          Unpack(table.boot_id()),
+          Elapsed(table.started_at_ns()),
+          UnpackSummary(table.summary()),
+          UnpackAll(table.leftovers())};
+}
+
+Offset<wire::GpuRecord> PackGpuRecord(Builder& b, const GpuRecord& gpu) {
+  const auto marks = PackEach(b, gpu.boot.marks, [&](const Mark& mark) {
+    return wire::CreateMark(b, Pack(b, mark.reason),
+                            mark.passes_at.transform([](auto time) { return time.count(); }));
+  });
+  std::vector<Offset<wire::Count>> counts;
+  counts.reserve(gpu.boot.counts.size());
+  for (const auto& [metric, count] : gpu.boot.counts)
+    counts.push_back(wire::CreateCount(b, std::to_underlying(metric), count));
+  return wire::CreateGpuRecord(
+      b, Code(gpu.vendor), Pack(b, gpu.identity), PackAll(b, gpu.announced), marks,
+      b.CreateVector(counts), PackAll(b, gpu.boot.xids), gpu.boot.last_xid, gpu.boot.energy_joules);
+}
+
+GpuRecord UnpackGpuRecord(const wire::GpuRecord& table) {
+  const auto marks = UnpackEach(table.marks(), [](const wire::Mark& mark) {
+    return Mark{Unpack(mark.reason()), mark.passes_at_ns().transform(Elapsed)};
+  });
+  const auto counts = UnpackEach(table.counts(), [](const wire::Count& count) {
+    return std::pair(static_cast<Metric>(count.metric()), count.count());
+  });
+  return {FromCode(table.vendor(), Vendor::kNvidia),
+          Unpack(table.identity()),
+          UnpackAll(table.announced()),
+          {marks,
+           {counts.begin(), counts.end()},
+           UnpackAll(table.xids()),
+           table.last_xid(),
+           table.energy_joules()}};
+}
+
+Offset<wire::HealthRecord> PackRecord(Builder& b, const HealthRecord& record) {
+  const auto gpus =
+      PackEach(b, record.gpus, [&](const GpuRecord& g) { return PackGpuRecord(b, g); });
+  return wire::CreateHealthRecord(b, Pack(b, record.boot_id), record.kernel_sequence, gpus);
+}
+
+HealthRecord UnpackRecord(const wire::HealthRecord& table) {
+  return {Unpack(table.boot_id()), table.kernel_sequence(),
+          UnpackEach(table.gpus(), UnpackGpuRecord)};
+}
+
+Offset<wire::Records> PackRecord(Builder& b, const Records& records) {
+  const auto pack = [&](const auto& record) { return PackRecord(b, record); };
+  return wire::CreateRecords(b, pack(records.summary), PackEach(b, records.jobs, pack),
+                             PackEach(b, records.events, pack), Pack(b, records.warning));
+}
+
+Records UnpackRecord(const wire::Records& table) {
+  const auto unpack = [](const auto& record) { return UnpackRecord(record); };
+  return {UnpackSummary(table.summary()), UnpackEach(table.jobs(), unpack),
+          UnpackEach(table.events(), unpack), Unpack(table.warning())};
+}
+
+template <typename Record>
+std::string Encoded(const Record& record) {
+  Builder builder;
+  builder.Finish(PackRecord(builder, record));
+  return BytesOf(builder);
+}
+
+template <typename Table>
+Table TableAt(Offset<Table>);
+
+}  // namespace
+
+std::string Encode(const Usage& usage) { return Encoded(usage); }
+std::string Encode(const Event& event) { return Encoded(event); }
+std::string Encode(const Job& job) { return Encoded(job); }
+std::string Encode(const HealthRecord& record) { return Encoded(record); }
+std::string Encode(const Records& records) { return Encoded(records); }
+
+template <typename Record>
+std::optional<Record> DecodeRecord(std::string_view bytes) {
+  using Table = decltype(TableAt(PackRecord(std::declval<Builder&>(), Record())));
+  const Verified<Table> verified(bytes, nullptr);
+  return verified.Get() ? std::optional(UnpackRecord(*verified.Get())) : std::nullopt;
+}
+
+template std::optional<Usage> DecodeRecord(std::string_view);
+template std::optional<Event> DecodeRecord(std::string_view);
+template std::optional<Job> DecodeRecord(std::string_view);
+template std::optional<HealthRecord> DecodeRecord(std::string_view);
+template std::optional<Records> DecodeRecord(std::string_view);
+
+}  // namespace gpuward::snapshot

@@ -1,0 +1,31 @@
+// Summaries, jobs, events and remembered health, to and from bytes. records.fbs is the format.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/job.h"
+
+namespace gpuward::snapshot {
+
+/// An agent's answer to one of gpuward's commands.
+struct Records {
+  Summary summary = {};
+  std::vector<Job> jobs = {};
+  std::vector<Event> events = {};
+  std::string warning = {};  ///< Why a change was made but could not be stored.
+};
+
+std::string Encode(const Usage& usage);
+std::string Encode(const Event& event);
+std::string Encode(const Job& job);
+std::string Encode(const HealthRecord& record);
+std::string Encode(const Records& records);
+
+/// For any of those. Safe on any bytes, and none if they are damaged.
+template <typename Record>
+std::optional<Record> DecodeRecord(std::string_view bytes);
+
+}  // namespace gpuward::snapshot

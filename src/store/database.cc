@@ -1,0 +1,156 @@
+#include "store/database.h"
+
+#include <fcntl.h>
+#include <sqlite3.h>
+
+#include "base/file.h"
+
+namespace gpuward::store {
+namespace {
+
+constexpr int kPatienceMilliseconds = 2000;
+
+// In order: auto_vacuum counts only if it is set before the first page is written.
+constexpr const char* kSettings =
+    "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 128;"
+    "PRAGMA journal_size_limit = 524288";
+
+struct Binder {
+  int operator()(std::int64_t number) const { return sqlite3_bind_int64(statement, place, number); }
+  int operator()(std::string_view text) const {
+    // A null pointer would be taken for NULL.
+    return sqlite3_bind_text64(statement, place, text.empty() ? "" : text.data(), text.size(),
+                               SQLITE_STATIC, SQLITE_UTF8);
+  }
+  int operator()(Blob blob) const {
+    return sqlite3_bind_blob64(statement, place, blob.bytes.data(), blob.bytes.size(),
+                               SQLITE_STATIC);
+  }
+
+  sqlite3_stmt* statement;
+  int place;
+};
+
+}  // namespace
+
+std::int64_t Row::Integer(int column) const { return sqlite3_column_int64(statement_, column); }
+
+std::string_view Row::Bytes(int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+Result<std::unique_ptr<Database>> Database::Open(const std::string& path, Schema schema) {
+  // SQLite would let everybody read it, and gives its other files the same mode.
+  if (!Exists(path)) TRY(gpuward::Open(path, O_WRONLY | O_CREAT, 0600));
+  std::unique_ptr<Database> database(new Database(path, schema));
+  sqlite3*& handle = database->handle_;
+  if (sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE, nullptr) != SQLITE_OK)
+    return database->LastError();
+  sqlite3_busy_timeout(handle, kPatienceMilliseconds);
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  // With its other files left in place, it can be opened again on a disk that is full.
+  int keep = 1;
+  sqlite3_file_control(handle, "main", SQLITE_FCNTL_PERSIST_WAL, &keep);
+  TRY(database->Script("PRAGMA cache_size = -256"));
+
+  const std::int64_t version = TRY(database->Integer("PRAGMA user_version"));
+  const bool blank = TRY(database->Integer("SELECT count(*) FROM sqlite_master")) == 0;
+  if (!blank && TRY(database->Integer("PRAGMA application_id")) != schema.application_id) {
+    return Fail(path + " is another program's database", "move it away");
+  }
+  if (version < 0 || version > std::ssize(schema.migrations)) {
+    return Fail(
+        fmt::format("{} has format version {}, which is from a later release", path, version),
+        "run that release, or move the file away");
+  }
+  database->version_ = version;
+  return database;
+}
+
+Database::~Database() {
+  for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
+  if (writable_ && !damaged_)
+    sqlite3_db_config(handle_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+  sqlite3_close(handle_);
+}
+
+Result<> Database::MakeWritable() {
+  if (writable_) return {};
+  std::string verdict;
+  TRY(Run("PRAGMA quick_check(1)", {}, [&](const Row& row) { verdict = row.Bytes(0); }));
+  if (verdict != "ok") return Damage(verdict.substr(verdict.rfind('\n') + 1));
+  TRY(Script(kSettings));
+  for (; version_ < schema_.migrations.size(); ++version_) {
+    TRY(Transact(true, [&] {
+      return Script(fmt::format("{}; PRAGMA user_version = {}; PRAGMA application_id = {}",
+                                schema_.migrations[version_], version_ + 1,
+                                schema_.application_id));
+    }));
+  }
+  writable_ = true;
+  return {};
+}
+
+Result<> Database::Run(std::string_view sql, std::initializer_list<Value> values,
+                       const std::function<void(const Row&)>& each) {
+  if (damaged_) return Damage("as found before");
+  sqlite3_stmt*& statement = statements_[sql];
+  if (!statement && sqlite3_prepare_v2(handle_, sql.data(), static_cast<int>(sql.size()),
+                                       &statement, nullptr) != SQLITE_OK) {
+    return LastError();
+  }
+  for (int place = 0; const Value& value : values) std::visit(Binder{statement, ++place}, value);
+  int status = SQLITE_ROW;
+  while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
+    if (each) each(Row(statement));
+  }
+  Result<> outcome = status == SQLITE_DONE ? Result<>() : LastError();
+  sqlite3_reset(statement);
+  return outcome;
+}
+
+Result<std::int64_t> Database::Integer(std::string_view sql, std::initializer_list<Value> values) {
+  std::int64_t number = 0;
+  TRY(Run(sql, values, [&](const Row& row) { number = row.Integer(0); }));
+  return number;
+}
+
+Result<> Database::Transact(bool durable, const std::function<Result<>()>& body) {
+  TRY(Script(durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL"));
+  TRY(Run("BEGIN IMMEDIATE"));
+  Result<> outcome = body();
+  if (outcome) outcome = Run("COMMIT");
+  if (!outcome) sqlite3_exec(handle_, "ROLLBACK", nullptr, nullptr, nullptr);
+  return outcome;
+}
+
+Result<std::int64_t> Database::BytesInUse() {
+  const std::int64_t pages =
+      TRY(Integer("PRAGMA page_count")) - TRY(Integer("PRAGMA freelist_count"));
+  return pages * TRY(Integer("PRAGMA page_size"));
+}
+
+Result<> Database::Script(const std::string& sql) {
+  if (damaged_) return Damage("as found before");
+  if (sqlite3_exec(handle_, sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK)
+    return LastError();
+  return {};
+}
+
+Failure Database::LastError() {
+  const int code = sqlite3_errcode(handle_);
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) return Damage(sqlite3_errmsg(handle_));
+  if (code == SQLITE_FULL || (code == SQLITE_IOERR && sqlite3_system_errno(handle_) == ENOSPC)) {
+    return Fail(fmt::format("cannot write {}: the disk is full", path_), "free some room");
+  }
+  return Fail(fmt::format("cannot use {}: {}", path_, sqlite3_errmsg(handle_)));
+}
+
+Failure Database::Damage(std::string_view what) {
+  damaged_ = true;
+  return Fail(fmt::format("{} is damaged ({})", path_, what),
+              "stop the agent, move the file and its -wal and -shm away, and start it again");
+}
+
+}  // namespace gpuward::store

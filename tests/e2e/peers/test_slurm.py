@@ -1,0 +1,211 @@
+"""The hooks under a real Slurm, with the scripts that deploy/slurm ships."""
+
+import contextlib
+import shlex
+import subprocess
+
+import pytest
+from harness import PATIENCE, ROOT, children_of, needs_root, until
+from pytest import approx
+
+pytestmark = needs_root
+
+# No GPU has the same number twice: by index the minors are 1 2 3 0, and in gres.conf 2 3 0 1.
+MINORS = [1, 2, 3, 0]
+GRES_ORDER = [2, 3, 0, 1]
+NODE = "gpus:\n" + "".join(
+    f"  - {{minor: {minor}, values: {{power_watts: {100 * (index + 1)}, utilization_ratio: 0.{index + 1}}}}}\n"
+    for index, minor in enumerate(MINORS)
+)
+
+# The device files have no driver, so one that Slurm lets the job open says "No such device".
+JOB = """#!/bin/bash
+allowed=$(for f in /dev/nvidia[0-9] /dev/nvidia-caps/*; do cat "$f" 2>&1 | grep -q 'No such device' && echo "$f"; done)
+echo $$ "$SLURM_JOB_GPUS" $allowed > "$SLURM_JOB_ID.new" && mv "$SLURM_JOB_ID.new" "$SLURM_JOB_ID.began"
+until [[ -e $SLURM_JOB_ID.end ]]; do sleep 0.1; done
+"""
+
+
+class Cluster:
+    def __init__(self, node, gres):
+        self.node = node
+        self.log = node.write("hooks.log", "")
+        self.work = node.dir / "work"
+        self.work.mkdir()
+        self.work.chmod(0o777)
+        variables = "".join(
+            f"export {k}={shlex.quote(v)}\n" for k, v in node.env.items() if k != "PATH"
+        )
+        settings = "HealthCheckInterval=1\nGresTypes=gpu\n"
+        for key, hook in [
+            ("Prolog", "prolog"),
+            ("Epilog", "epilog"),
+            ("HealthCheckProgram", "healthcheck"),
+        ]:
+            shipped = (ROOT / "deploy/slurm" / hook).read_text()
+            command = f"{variables}exec 2>>{self.log}\n{node.program}"
+            script = node.write(hook, shipped.replace("/usr/local/bin/gpuward", command))
+            script.chmod(0o755)
+            settings += f"{key}={script}\n"
+        files = [
+            "--conf",
+            node.write("slurm.conf", settings),
+            "--gres",
+            node.write("gres.conf", gres),
+        ]
+        waiter = ["sh", "-c", "echo $SLURM_UP_CGROUP; cat"]
+        rig = [ROOT / "tests/e2e/rigs/slurm-up.sh", "run", *files, "--", *waiter]
+        self.rig = node.spawn(rig, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        mode = self.rig.stdout.readline().strip()
+        assert mode in ("v1", "off"), "Slurm did not start"
+        self.has_cgroups = mode == "v1"
+        (unshare,) = children_of(self.rig.pid)
+        self.enter = ["nsenter", "--all", f"--target={children_of(unshare)[0]}"]
+        self.run(node.program, "agent", "--background", "--interval", "200ms", "--listen", "off")
+
+    def run(self, *command):
+        done = subprocess.run(
+            [*self.enter, *command],
+            env=self.node.env,
+            stdout=subprocess.PIPE,
+            text=True,
+            timeout=PATIENCE,
+            check=True,
+        )
+        return done.stdout.strip()
+
+    def submit(self, gres):
+        script = self.node.write("job.sh", JOB)
+        user = [
+            "setpriv",
+            "--reuid=65534",
+            "--regid=65534",
+            "--clear-groups",
+            "env",
+            "-C",
+            self.work,
+        ]
+        return self.run(*user, "sbatch", "--parsable", f"--gres={gres}", script)
+
+    def began(self, job):
+        """Its PID, Slurm's number for its GPU, and the device files that it may open."""
+        until((self.work / f"{job}.began").exists)
+        pid, number, *files = (self.work / f"{job}.began").read_text().split()
+        return pid, int(number), files
+
+    def finish(self, job):
+        (self.work / f"{job}.end").touch()
+        report = self.work / f"gpuward-{job}-gpu01.txt"
+        until(lambda: report.exists() and report.read_text())
+        return report
+
+    def state(self):
+        return tuple(self.run("sinfo", "-h", "-n", "node1", "-o", "%T|%E").split("|"))
+
+    def check_health(self):
+        self.run("env", "-i", "SLURMD_NODENAME=node1", self.node.dir / "healthcheck")
+
+    def close(self):
+        self.run(self.node.program, "agent", "--stop")
+        self.rig.communicate(timeout=PATIENCE)
+        print(self.log.read_text())
+
+
+@pytest.fixture
+def start(node):
+    with contextlib.ExitStack() as stack:
+
+        def start(scenario, gres=None):
+            node.env["GPUWARD_SIMULATE"] = str(node.scenario(scenario))
+            if gres is None:
+                gres = node.run("batch", "gres").stdout
+                node.run("agent", "--stop")
+            return stack.enter_context(contextlib.closing(Cluster(node, gres)))
+
+        yield start
+
+
+def test_two_jobs_at_once_each_get_their_own_gpus_figures(node, start):
+    cluster = start(NODE, "".join(f"Name=gpu File=/dev/nvidia{minor}\n" for minor in GRES_ORDER))
+    jobs = {}
+    for job in [cluster.submit("gpu:1") for _ in range(2)]:
+        pid, number, files = cluster.began(job)
+        minor = GRES_ORDER[number]
+        index = MINORS.index(minor)
+        assert len({number, minor, index}) == 3
+        if cluster.has_cgroups:
+            assert files == [f"/dev/nvidia{minor}"]
+        node.sim("add-process", "--gpu", str(index), "--pid", pid, "--memory", f"{10 + index}GiB")
+        jobs[job] = index, pid
+
+    for job, (index, _) in jobs.items():
+        gpu = until(lambda i=index: (gpu := node.json()["gpus"][i])["processes"] and gpu)
+        assert [claim["owner"] for claim in gpu["claims"]] == [{"kind": "slurm", "id": job}]
+        if cluster.has_cgroups:
+            assert gpu["processes"][0]["owners"] == [{"kind": "slurm", "id": job}]
+    for job, (index, pid) in jobs.items():
+        node.sim("remove-process", "--pid", pid)
+        report = cluster.finish(job)
+        assert report.stat().st_uid == 65534
+        (row,) = [line.split() for line in report.read_text().splitlines() if line.startswith("  ")]
+        assert row[0] == str(index)
+        assert f"{index + 1}0% 0% {10 + index}.0 GiB {100 * (index + 1)} W" in " ".join(row)
+        shown = node.json("job", "show", job)
+        assert (shown["user"], shown["state"]) == ("nobody", "stopped")
+        assert shown["energy_joules"] == approx(100 * (index + 1) * shown["seconds"], rel=0.1)
+    until(lambda: cluster.state() == ("idle", "none"))
+
+
+def test_slurm_numbers_its_gpus_type_by_type(node, start):
+    cluster = start(
+        NODE,
+        "".join(
+            f"Name=gpu Type={kind} File=/dev/nvidia{minor}\n" for minor, kind in enumerate("abac")
+        ),
+    )
+    job = cluster.submit("gpu:b:1")
+    assert cluster.began(job)[1] == 2, "it is the second line, but comes after both of type a"
+    assert [gpu["index"] for gpu in node.json("job", "show", job)["gpus"]] == [MINORS.index(1)]
+
+
+def test_a_fatal_xid_drains_clearing_resumes_and_an_administrators_drain_stays(node, start):
+    cluster = start(NODE)
+    node.sim("xid", "31", "--gpu", "1")
+    until(node.events)
+    cluster.check_health()
+    assert cluster.state() == ("idle", "none")
+
+    node.sim("xid", "48", "--gpu", "1")
+    until(
+        lambda: (
+            cluster.state() == ("drained", "gpuward: GPU 1 failed: Xid 48: double-bit ECC error")
+        )
+    )
+    node.run("health", "clear")
+    until(lambda: cluster.state() == ("idle", "none"))
+
+    cluster.run("scontrol", "update", "NodeName=node1", "State=DRAIN", "Reason=new fans")
+    cluster.check_health()
+    node.sim("xid", "48", "--gpu", "1")
+    until(lambda: node.json()["gpus"][1]["health"] == "failed")
+    cluster.check_health()
+    node.run("health", "clear")
+    cluster.check_health()
+    assert cluster.state() == ("drained", "new fans")
+
+
+def test_slurm_takes_the_printed_gres_conf_with_mig(node, start):
+    mig = "mig: [{profile: 3g.40gb, gpu_instance: 2}, {profile: 1g.10gb, gpu_instance: 9}]"
+    cluster = start(f"gpus: [{{minor: 1, {mig}}}, {{minor: 0, name: NVIDIA L4}}]")
+    small, whole = cluster.submit("gpu:1g.10gb:1"), cluster.submit("gpu:l4:1")
+    files = [cluster.began(job)[2] for job in (small, whole)]
+    if cluster.has_cgroups:
+        unlisted = {"/dev/nvidia2", "/dev/nvidia3"}  # Those stay open to every job.
+        caps = {f"/dev/nvidia-caps/nvidia-cap{minor}" for minor in (219, 220)}
+        assert [set(each) - unlisted for each in files] == [
+            {"/dev/nvidia1"} | caps,
+            {"/dev/nvidia0"},
+        ]
+    (instance,) = node.json("job", "show", small)["gpus"][0]["partitions"]
+    assert instance["profile"] == "1g.10gb"
+    assert [gpu["index"] for gpu in node.json("job", "show", whole)["gpus"]] == [1]

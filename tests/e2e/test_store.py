@@ -1,0 +1,183 @@
+"""What is acknowledged is kept, and a database in trouble costs nothing else."""
+
+import contextlib
+import json
+import random
+import shutil
+import sqlite3
+import subprocess
+import threading
+
+import pytest
+from harness import ROOT, needs_root, until, value_for
+
+NODE = "gpus: [{count: 2, processes: [{}]}]"
+
+
+def database(node):
+    return node.dir / "state/simulated.db"
+
+
+def attempt(node, *arguments):
+    """The command's JSON, or None if it did not succeed."""
+    done = subprocess.run([node.program, *arguments, "--json"], env=node.env, capture_output=True)
+    return json.loads(done.stdout) if done.returncode == 0 else None
+
+
+def test_after_kill_9_at_random_moments_nothing_acknowledged_is_missing(node):
+    chance = random.Random(4)
+    started, stopped, seen, raised = set(), {}, {}, 0
+    node.start_lasting(NODE)
+    for life in range(12):
+        killer = threading.Timer(chance.uniform(0.05, 1.2), node.agent.kill)
+        killer.start()
+        for turn in range(1000):
+            name = f"job-{life}-{turn}"
+            raised += 1
+            node.sim("xid", str(200 + raised), "--gpu", "0")
+            if attempt(node, "job", "start", name):
+                started.add(name)
+            with contextlib.suppress(OSError, ValueError):
+                seen |= {event["id"]: event for event in node.api("/v1/events")["events"]}
+            if turn % 2 and (job := attempt(node, "job", "stop", name)):
+                stopped[name] = job
+            if node.agent.poll() is not None:
+                break
+        killer.join()
+        node.restart()
+
+    jobs = {job["id"]: job for job in node.json("job", "list", "--limit", "1000")["jobs"]}
+    assert started and stopped and seen
+    assert started <= jobs.keys()
+    for name, job in stopped.items():
+        assert jobs[name].items() <= job.items()
+    events = {event["id"]: event for event in node.events()}
+    assert seen.items() <= events.items()
+    # The kernel's log has the rest, and none is taken from it twice.
+    until(lambda: len(node.events()) >= raised)
+    assert sorted(event["xid"] for event in node.events()) == list(range(201, 201 + raised))
+    node.stop()
+    with contextlib.closing(sqlite3.connect(database(node))) as link:
+        assert link.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def garbage(path):
+    path.write_bytes(b"this is no database\n" * 500)
+
+
+def torn(path):
+    content = bytearray(path.read_bytes())
+    content[4096 * 2 : 4096 * 6] = random.Random(1).randbytes(4096 * 4)
+    path.write_bytes(content)
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:10000])
+
+
+def altered(statement):
+    def alter(path):
+        with contextlib.closing(sqlite3.connect(path)) as link:
+            link.executescript(statement)
+
+    return alter
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (garbage, "is damaged"),
+        (torn, "is damaged"),
+        (cut_short, "is damaged"),
+        (altered("UPDATE health SET record = x'ffffffff'"), "is damaged"),
+        (altered("PRAGMA user_version = 99"), "from a later release"),
+        (altered("PRAGMA application_id = 1"), "another program's"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_reported_and_left_as_it_is(node, spoil, cause):
+    node.start_lasting(NODE)
+    node.stop()
+    spoil(database(node))
+    before = database(node).read_bytes()
+
+    node.restart()
+    until(lambda: value_for(node.metrics(), "gpuward_store_up") == 0)
+    until(lambda: cause in node.run().stderr)
+    assert cause in node.run("health", status=1).stdout
+    assert "will not outlast the agent" in node.run("job", "start", "a", status=1).stderr
+    node.sim("xid", "48", "--gpu", "1")
+    node.gpus_when_health_is("ok", "failed")
+    node.await_rounds(2)
+    assert [event["xid"] for event in node.events()] == [48]
+    assert node.json("job", "show", "a")["energy_joules"] > 0
+    assert node.json("stats")["energy_joules"] > 0
+    node.stop()
+    assert database(node).read_bytes() == before
+
+
+@needs_root
+@pytest.mark.parametrize("from_the_start", [False, True])
+def test_on_a_full_disk_it_goes_on_and_catches_up(node, from_the_start):
+    state = node.dir / "state"
+    state.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", state], check=True)
+    try:
+
+        def fill():
+            with contextlib.suppress(OSError), (state / "filler").open("wb", buffering=0) as file:
+                while file.write(bytes(4096)):
+                    pass
+
+        if from_the_start:
+            fill()
+        node.start_lasting(NODE)
+        fill()
+        assert "will not outlast" in node.run("job", "start", "a", status=1).stderr
+        until(lambda: "the disk is full" in node.run().stderr)
+        node.sim("xid", "48", "--gpu", "0")
+        node.gpus_when_health_is("failed", "ok")
+        node.await_rounds(2)
+
+        (state / "filler").unlink()
+        until(lambda: value_for(node.metrics(), "gpuward_store_up") == 1)
+        node.kill()
+        node.write("sim/kmsg", "")
+        node.restart()
+        assert node.json("job", "show", "a")["state"] == "running"
+        assert [event["xid"] for event in node.events()] == [48]
+        assert node.codes() == ["xid_48"]
+    finally:
+        subprocess.run(["umount", "--lazy", state], check=True)
+
+
+def test_two_agents_do_not_share_a_database(node):
+    node.start_lasting(NODE)
+    node.run("job", "start", "a")
+    node.env["GPUWARD_RUNTIME_DIR"] = str(node.dir / "second")
+    node.restart()
+    assert "another agent uses" in node.run().stderr
+
+
+def test_only_the_agents_user_can_read_it(node):
+    node.start_lasting(NODE)
+    node.run("job", "start", "a")
+    assert {path.stat().st_mode & 0o777 for path in (node.dir / "state").iterdir()} == {0o600}
+
+
+def test_a_database_of_version_1_opens_whole(node):
+    database(node).parent.mkdir()
+    shutil.copy(ROOT / "tests/samples/database-v1.db", database(node))
+    expected = json.loads((ROOT / "tests/samples/database-v1.json").read_text())
+    node.start_lasting(NODE)
+
+    def holds(now, then):
+        if isinstance(then, dict):
+            return all(holds(now[key], value) for key, value in then.items())
+        if isinstance(then, list):
+            return len(now) == len(then) and all(map(holds, now, then))
+        return now == then
+
+    period = ["--since", expected["stats"]["start"], "--until", expected["stats"]["end"]]
+    assert holds(node.json("job", "list")["jobs"], expected["jobs"])
+    assert holds(node.events(*period), expected["events"])
+    assert holds(node.json("stats", *period), expected["stats"])
