@@ -28,9 +28,9 @@ def busy_agent(bench: Bench) -> Iterator[int]:
         sim(bench, "set", "load=0.2..1")
         sim(bench, "add-process", "--gpu=6-7")
         ask(bench, "list")
-        job = ask(bench, "job", "start")["id"]
+        ask(bench, "job", "start", "all")
         yield agent
-        ask(bench, "job", "stop", job)
+        ask(bench, "job", "stop", "all")
 
 
 def busy(bench: Bench) -> None:
@@ -41,7 +41,7 @@ def busy(bench: Bench) -> None:
 
 
 def flat(bench: Bench) -> None:
-    """The slices fill up for 16 minutes. Every 10 s it is scraped, and asked for all its history."""
+    """The slices fill up for 16 minutes. Every 10 s it is scraped, and asked for history."""
     readings = []
     with busy_agent(bench) as agent:
         for _ in range(30):
@@ -59,11 +59,13 @@ def accuracy(bench: Bench) -> None:
     """The load swings between 0.2 and 1 every 40 s, in another phase on each GPU."""
     with busy_agent(bench):
         time.sleep(1.5)
-        ask(bench, "job", "start", "measured")
+        ask(bench, "job", "stop", "all")
+        ask(bench, "job", "start", "all")
         before = ask(bench, "sim", "status")
         time.sleep(30.5)
-        job = ask(bench, "job", "stop", "measured")
+        job = ask(bench, "job", "stop", "all")
         after = ask(bench, "sim", "status")
+        ask(bench, "job", "start", "all")
     seconds = after["seconds"] - before["seconds"]
     energy, utilization = [], []
     for ours, first, last in zip(job["gpus"], before["gpus"], after["gpus"], strict=True):
@@ -117,7 +119,7 @@ def xids(bench: Bench) -> None:
 
 
 def stretched(record: bytes, start: int, seconds: int) -> bytes:
-    """A stored summary, moved to another time. Its first three fields are its length and its ends."""
+    """A stored summary, moved to another time. Its first fields are its length and its ends."""
     copy = bytearray(record)
     (table,) = struct.unpack_from("<I", copy)
     (back,) = struct.unpack_from("<i", copy, table)

@@ -42,7 +42,10 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
       sampler_(
           loop, setup_.machine, setup_.pin_file, setup_.source == Source::kAgent,
           [this] { Publish(); },
-          [this](Xid xid, ProbeId probe) { recorder_.OnXid(std::move(xid), probe); }),
+          [this](const snapshot::Report& report, ProbeId probe) {
+            for (const int pid : report.newcomers) processes_.Meet(pid, SinceBoot());
+            for (const Xid& xid : report.xids) recorder_.OnXid(xid, probe);
+          }),
       attention_(loop, sampler_),
       processes_(setup_.machine.proc_root, setup_.machine.sysroot,
                  loop.Waker([this] { Publish(); })),

@@ -1,5 +1,7 @@
 // gpuward-agent, which `gpuward agent` becomes.
 
+#include <malloc.h>
+
 #include <CLI/CLI.hpp>
 
 #include "agent/startup.h"
@@ -8,6 +10,8 @@
 int main(int argc, char** argv) {
   using namespace gpuward;
   return RunProgram([&]() -> Result<ExitStatus> {
+    // Left to itself glibc raises this with each large answer, and then keeps the memory.
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
     FillStandardDescriptors();
     CLI::App app("Watches this node's GPUs and serves their readings. SIGHUP reloads the config.",
                  "gpuward agent");

@@ -34,7 +34,7 @@ Recorder::Recorder(net::EventLoop& loop, const Machine& machine, const std::stri
       archive_(loop, database, publish_soon_),
       stored_(archive_.Load()),
       monitor_(std::move(stored_.health), machine.BootId()),
-      jobs_(std::move(stored_.running), machine.BootId(),
+      jobs_(std::move(stored_.jobs), machine.BootId(),
             [&](const Job& job) { return EndLeftByHook(runtime_dir, job); }),
       feed_(loop),
       kernel_log_path_(machine.kernel_log),
@@ -58,6 +58,7 @@ void Recorder::Configure(const config::Policy& policy) {
   monitor_.Configure(policy.health);
   if (stores_) feed_.SetCommand(policy.health.on_change);
   most_bytes_ = policy.history_bytes;
+  if (std::exchange(privacy_, policy.privacy) != policy.privacy) feed_.EndSubscriptions();
   wants_xids_ = !policy.disabled.Has(Collector::kFaults);
   if (!wants_xids_) kernel_log_.reset();
 }

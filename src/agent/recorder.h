@@ -63,6 +63,7 @@ class Recorder {
   std::shared_ptr<const Node> node_;
 
   std::int64_t most_bytes_ = 0;
+  config::Privacy privacy_ = config::Privacy::kAll;  // Under which the streams were opened.
   std::vector<net::Task> after_take_;
   std::chrono::nanoseconds jobs_due_{};
   std::chrono::nanoseconds history_due_{};

@@ -29,7 +29,9 @@ Result<std::string> Ask(const std::string& socket, std::string_view method, std:
     target += std::exchange(mark, '&') + net::Parameter(name, value);
   Result<net::Reply> reply = net::AskUnixSocket(socket, method, target, kRecordsType, patience);
   if (!reply && reply.error().system_code == EAGAIN) {
-    return Fail("the agent does not answer", "see whether it is stopped, or its disk hangs");
+    return Fail(method == "GET" ? "the agent does not answer"
+                                : "the agent does not answer, and may yet do what it was asked",
+                "see whether it is stopped, or its disk hangs");
   }
   if (!reply) return Failure(reply.error());
   if (reply->status != 200) return FromProblem(*reply);

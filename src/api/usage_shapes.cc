@@ -95,6 +95,7 @@ void WriteNested(JsonWriter& json, std::span<const Item> items, AccountOf accoun
         json.Object([&] {
           json.Field("uuid", part.partition_uuid);
           json.Key("profile").TextOrNull(part.profile);
+          json.Field("gpu_instance", part.gpu_instance);
           fields(other, false);
         });
       });

@@ -47,7 +47,11 @@ std::optional<double> SumOfParts(std::string_view text) {
   double seconds = 0;
   do {
     const auto count = ParseNumber(take(text.find_first_not_of(kNumeric)));
-    const auto unit = SecondsIn(take(text.find_first_of(kNumeric)));
+    std::string_view name = take(text.find_first_of(kNumeric));
+    for (const std::string_view joint : {" and", ","}) {
+      if (!text.empty() && name.ends_with(joint)) name.remove_suffix(joint.size());
+    }
+    const auto unit = SecondsIn(name);
     if (!count || !unit) return std::nullopt;
     seconds += *count * *unit;
   } while (!text.empty());

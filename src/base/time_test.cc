@@ -12,6 +12,7 @@ TEST(ParseDuration, ReadsWhatPeopleType) {
   EXPECT_EQ(ParseDuration(" 1.5 S "), 1500ms);
   EXPECT_EQ(ParseDuration("1h30m"), 90min);
   EXPECT_EQ(ParseDuration("2 hours 1 min"), 121min);
+  EXPECT_EQ(ParseDuration("1 day, 2 hours and 1 min"), 26h + 1min);
   EXPECT_EQ(ParseDuration("137us"), 137us);
   EXPECT_EQ(ParseDuration("2"), 2s);
 }

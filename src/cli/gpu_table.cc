@@ -24,24 +24,6 @@ bool HasOnlyHotspot(const Readings& readings) {
          readings[Metric::kHotspotTemperature];
 }
 
-/// Without the vendor, or the code name that pci.ids puts first, as in "DG2 [Arc A380]".
-std::string ShortName(const Gpu& gpu) {
-  std::string_view name = gpu.identity.name;
-  if (name.starts_with("NVIDIA ")) name.remove_prefix(7);
-  if (const std::size_t open = name.rfind('[');
-      name.ends_with(']') && open != std::string_view::npos) {
-    name = name.substr(open + 1, name.size() - open - 2);
-  }
-  if (constexpr std::string_view kIntels = "Data Center GPU "; name.starts_with(kIntels))
-    name.remove_prefix(kIntels.size());
-  return name.empty() ? "-" : std::string(name);
-}
-
-std::string ShortName(const Gpu& gpu, const Partition& partition) {
-  return fmt::format("{} {}", gpu.vendor == Vendor::kNvidia ? "MIG" : "XCP",
-                     partition.gpu_instance);
-}
-
 bool HasParts(const Gpu& gpu) {
   return !gpu.sample.partitions.empty() || !gpu.sample.tiles.empty();
 }
@@ -103,14 +85,15 @@ std::string GpuTable(std::span<const Gpu> gpus, const Terminal& terminal,
   };
   for (const Gpu& gpu : gpus) {
     add({{ShowIndex(gpu)},
-         {ShortName(gpu)},
+         {ShortName(gpu.identity.name)},
          {std::string(Word(gpu.health)), TintOf(gpu.health)},
          {std::string(Word(gpu.allocation))}},
         gpu.sample.readings, Level::kGpu);
     if (!with_partitions) continue;
     for (const Partition& partition : gpu.sample.partitions) {
       add({{},
-           {fmt::format(" {} {}", ShortName(gpu, partition), partition.profile)},
+           {fmt::format(" {} {}", ShortName(partition.uuid, partition.gpu_instance),
+                        partition.profile)},
            {},
            {std::string(Word(partition.allocation))}},
           partition.readings, Level::kPartition);
@@ -171,7 +154,8 @@ struct PlacedProcess {
 std::string PlaceOf(const PlacedProcess& placed) {
   const auto& partitions = placed.gpu->sample.partitions;
   const auto on = std::ranges::find(partitions, placed.process->partition_uuid, &Partition::uuid);
-  return ShowIndex(*placed.gpu) + (on == partitions.end() ? "" : " " + ShortName(*placed.gpu, *on));
+  return ShowIndex(*placed.gpu) +
+         (on == partitions.end() ? "" : " " + ShortName(on->uuid, on->gpu_instance));
 }
 
 /// In at most `room` lines, keeping those that hold the most memory.
@@ -218,6 +202,21 @@ std::string ProcessTable(const Node& node, const Terminal& terminal, std::size_t
 Tint TintOf(Health health) {
   if (health == Health::kOk) return Tint::kGreen;
   return health == Health::kWarning ? Tint::kYellow : Tint::kRed;
+}
+
+std::string ShortName(std::string_view name) {
+  if (name.starts_with("NVIDIA ")) name.remove_prefix(7);
+  if (const std::size_t open = name.rfind('[');
+      name.ends_with(']') && open != std::string_view::npos) {
+    name = name.substr(open + 1, name.size() - open - 2);
+  }
+  if (constexpr std::string_view kIntels = "Data Center GPU "; name.starts_with(kIntels))
+    name.remove_prefix(kIntels.size());
+  return name.empty() ? "-" : std::string(name);
+}
+
+std::string ShortName(std::string_view partition_uuid, int gpu_instance) {
+  return fmt::format("{} {}", partition_uuid.starts_with("MIG-") ? "MIG" : "XCP", gpu_instance);
 }
 
 std::string ShowIndex(const Gpu& gpu) { return gpu.index ? std::to_string(*gpu.index) : "-"; }

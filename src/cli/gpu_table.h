@@ -19,6 +19,12 @@ std::string Screen(const Node& node, const Terminal& terminal,
 
 Tint TintOf(Health health);
 
+/// A GPU's name without the vendor, or the code name that pci.ids puts first, as in "DG2 [Arc
+/// A380]".
+std::string ShortName(std::string_view name);
+/// As in "MIG 3".
+std::string ShortName(std::string_view partition_uuid, int gpu_instance);
+
 /// "-" for a GPU that has vanished.
 std::string ShowIndex(const Gpu& gpu);
 

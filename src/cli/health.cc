@@ -63,7 +63,10 @@ std::string HealthText(const Node& node) {
 /// Prints the health as the decision leaves it.
 Result<ExitStatus> Decide(const Invocation& invocation, std::string_view route) {
   Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
-  TRY(selection.Read());
+  const Node before = TRY(selection.Read());
+  if (route == api::kAcceptRoute &&
+      std::ranges::all_of(before.gpus, [](const Gpu& gpu) { return gpu.index.has_value(); }))
+    Warn("there is nothing to accept: no GPU is missing");
   const snapshot::Records records = TRY(selection.Agent().Tell(route, selection.WithGpus()));
   const Node node = TRY(selection.Agent().ReadAfresh());
   return Acknowledge(invocation.json ? api::HealthJson(node) : HealthText(node), records);

@@ -25,8 +25,8 @@ std::vector<Cell> RowOf(const Job& job) {
   std::vector<std::string> gpus;
   Usage all;
   for (const Account& account : job.summary.accounts) {
-    all.Add(account.usage);
     if (IsWithinAnother(job.summary, account)) continue;
+    all.Add(account.usage);
     gpus.push_back((account.index ? std::to_string(*account.index) : "-") +
                    (account.profile.empty() ? "" : ":" + account.profile));
   }
@@ -74,9 +74,9 @@ Result<ExitStatus> ShowJob(const Invocation& invocation, const JobOptions& optio
   const std::vector<Job> runs =
       TRY(selection.Agent().Ask(api::kJobsRoute, selection.WithGpus(parameters))).jobs;
   if (runs.empty()) {
-    return Fail(
-        fmt::format("there is no {}job {}", options.run ? "such run of " : "", Quoted(options.id)),
-        "`gpuward job list` shows them");
+    return Fail(fmt::format("there is no {}job {}{}", options.run ? "such run of " : "",
+                            Quoted(options.id), invocation.gpus.empty() ? "" : " on those GPUs"),
+                "`gpuward job list` shows them");
   }
   // Users choose their IDs, and another may have chosen the same since.
   const auto own = std::ranges::find_if(

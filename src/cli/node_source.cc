@@ -20,7 +20,6 @@ using namespace std::chrono_literals;
 constexpr auto kLongestFirstRound = 15s;
 constexpr auto kLongestStart = 30s;
 constexpr auto kTimeToLeave = 3s;
-constexpr auto kTimeToAnswer = 10s;
 
 /// 0 if an agent is there, even one that is stopped. Otherwise the errno.
 int Knock(const std::string& directory) {
@@ -98,7 +97,7 @@ Result<snapshot::Records> NodeSource::Call(std::string_view method, std::string_
                                            const api::Parameters& parameters) const {
   const std::string socket = Directory() + config::kSocketFile;
   auto records = snapshot::DecodeRecord<snapshot::Records>(
-      TRY(api::Ask(socket, method, route, parameters, kTimeToAnswer)));
+      TRY(api::Ask(socket, method, route, parameters, patience_)));
   if (!records) return Fail("the agent's answer is damaged");
   return *std::move(records);
 }

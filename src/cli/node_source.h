@@ -30,6 +30,9 @@ class NodeSource {
   /// Likewise, for a change.
   Result<snapshot::Records> Tell(std::string_view route, const api::Parameters& parameters) const;
 
+  /// How long those two wait for the answer.
+  void SetPatience(std::chrono::seconds patience) { patience_ = patience; }
+
   /// Has the agent read the GPUs now, and gives that snapshot, or after a second the latest.
   Result<Node> ReadAfresh();
 
@@ -49,6 +52,7 @@ class NodeSource {
                                  const api::Parameters& parameters) const;
 
   Need need_ = Need::kAnyAgent;
+  std::chrono::seconds patience_{10};
   std::string directory_;
   std::vector<pid_t> spawned_;
   config::Flags flags_;

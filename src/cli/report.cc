@@ -24,20 +24,28 @@ std::string Peak(const Usage& usage, Metric metric) {
   return usage[metric].seconds > 0 ? Show(usage[metric].max, metric) : "-";
 }
 
+std::string ShowCoverage(const Summary& summary, const Account& account) {
+  const double ratio = Coverage(summary, account);
+  if (ratio >= kNoticeableGap) return "";
+  return account.usage.seconds > 0 && ratio < 0.01 ? "<1%" : ShowRatio(ratio);
+}
+
+/// Of one that is gone, history has only the UUID.
+std::string PartitionName(const Account& account) {
+  if (!account.gpu_instance) return account.partition_uuid;
+  return ShortName(account.partition_uuid, *account.gpu_instance) + " " + account.profile;
+}
+
 std::string NameOf(const Account& account) {
   const std::string gpu = account.index ? fmt::format("GPU {}", *account.index) : account.gpu_uuid;
-  return account.partition_uuid.empty()
-             ? gpu
-             : fmt::format("{} on {}",
-                           account.profile.empty() ? account.partition_uuid : account.profile, gpu);
+  return account.partition_uuid.empty() ? gpu : PartitionName(account) + " on " + gpu;
 }
 
 std::vector<Cell> RowOf(const Summary& summary, const Account& account) {
   const Usage& usage = account.usage;
-  std::string name = account.name.starts_with("NVIDIA ") ? account.name.substr(7) : account.name;
-  if (!account.partition_uuid.empty())
-    name = " " + (account.profile.empty() ? account.partition_uuid : account.profile);
-  const double coverage = Coverage(summary, account);
+  const std::string name =
+      account.partition_uuid.empty() ? ShortName(account.name) : " " + PartitionName(account);
+
   return {{IsWithinAnother(summary, account)
                ? ""
                : account.index.transform([](int i) { return std::to_string(i); }).value_or("-")},
@@ -50,7 +58,7 @@ std::vector<Cell> RowOf(const Summary& summary, const Account& account) {
           {usage.totals[Total::kEnergy].transform(ShowEnergy).value_or("-")},
           {Peak(usage, usage[kTemperature].seconds > 0 ? kTemperature : kHotspotTemperature)},
           {usage.totals[Total::kThrottled].transform(ShowDuration).value_or("-")},
-          {coverage < kNoticeableGap ? ShowRatio(coverage) : "", Tint::kYellow}};
+          {ShowCoverage(summary, account), Tint::kYellow}};
 }
 
 std::string SharingNote(const Account& account) {
@@ -132,7 +140,11 @@ std::string ShowSummary(const Summary& summary, bool held, const Terminal& termi
     text += terminal.Wrap("In all: " + Join(totals, ", "));
   }
   for (const std::string& note : NotesOn(summary)) text += terminal.Wrap(note, Tint::kDim);
-  for (const Event& fault : summary.faults) text += ShowEvent(fault, terminal);
+  for (Event fault : summary.faults) {
+    const auto account = std::ranges::find(summary.accounts, fault.uuid, &Account::gpu_uuid);
+    if (account != summary.accounts.end()) fault.index = account->index;
+    text += ShowEvent(fault, terminal);
+  }
   return text;
 }
 

@@ -28,7 +28,24 @@ bool CudaOrdinalsAreIndices(const Node& node) {
   return !fenced && (alike || Environment("CUDA_DEVICE_ORDER") == "PCI_BUS_ID");
 }
 
+/// Empty unless this is a batch job whose prolog has claimed its GPUs.
+std::vector<Selector> ClaimedByOwnJob(const Node& node) {
+  const auto slurm = Environment("SLURM_JOB_ID");
+  const Owner job{slurm ? OwnerKind::kSlurm : OwnerKind::kTorque,
+                  slurm.value_or(Environment("PBS_JOBID").value_or(""))};
+  std::vector<Selector> claimed;
+  for (const Gpu& gpu : node.gpus) {
+    for (const Claim& claim : gpu.claims) {
+      if (claim.owner == job)
+        claimed.push_back(
+            ByUuid(claim.partition_uuid.empty() ? gpu.identity.uuid : claim.partition_uuid));
+    }
+  }
+  return claimed;
+}
+
 Result<std::vector<Selector>> Visible(const Node& node) {
+  if (std::vector<Selector> claimed = ClaimedByOwnJob(node); !claimed.empty()) return claimed;
   for (const char* other : {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
     const Vendor vendor = other[0] == 'Z' ? Vendor::kIntel : Vendor::kAmd;
     if (std::getenv(other) == nullptr || std::ranges::count(node.gpus, vendor, &Gpu::vendor) == 0)

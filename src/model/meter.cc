@@ -30,6 +30,13 @@ Presences PresencesIn(const DeviceSlice& device, const Stake& stake) {
       presence.memory = std::max(presence.memory, process.memory_used_bytes);
     }
   }
+  // No round has the last work of one that has left. Its earlier work stands in, if it did any.
+  for (auto& [pid, presence] : all) {
+    if (presence.utilization == 0 &&
+        std::ranges::count(device.moments.back().processes, pid, &Process::pid) == 0) {
+      presence.utilization.reset();
+    }
+  }
   return all;
 }
 
@@ -37,7 +44,8 @@ struct Sums {
   double theirs = 0;  // Counting a process that may be theirs in full.
   double staked = 0;
   double all = 0;
-  bool known = false;
+  bool theirs_known = true;
+  bool all_known = true;
 };
 
 Sums SumOf(const Presences& presences, std::optional<double> Presence::* amount) {
@@ -47,7 +55,9 @@ Sums SumOf(const Presences& presences, std::optional<double> Presence::* amount)
     sums.theirs += presence.stake > 0 ? value : 0;
     sums.staked += presence.stake * value;
     sums.all += value;
-    sums.known = sums.known || (presence.*amount).has_value();
+    if (presence.*amount) continue;
+    sums.all_known = false;
+    sums.theirs_known = sums.theirs_known && presence.stake == 0;
   }
   return sums;
 }
@@ -60,7 +70,7 @@ std::pair<double, Division> ShareOfEnergy(const Presences& presences, double unl
         std::tuple(&Presence::memory, kMemoryUsed, Division::kMemory)}) {
     const Sums sums = SumOf(presences, amount);
     const double whole = std::max(sums.all, unlisted > 0 ? slice[metric].value_or(0) : 0);
-    if (sums.known && whole > 0) return {sums.staked / whole, division};
+    if (sums.all_known && whole > 0) return {sums.staked / whole, division};
   }
   double staked = 0;
   for (const auto& [pid, presence] : presences) staked += presence.stake;
@@ -95,12 +105,11 @@ void CountOwnMemory(const DeviceSlice& device, const Presences& presences, bool 
 
 void CountOwnWork(const Presences& presences, Slice& slice) {
   const Sums sums = SumOf(presences, &Presence::utilization);
-  const bool absent = std::ranges::none_of(presences, [](auto& p) { return p.second.stake > 0; });
   slice.totals.Scale(Total::kIdle, NAN);
   for (const Metric metric : {kUtilization, kSmActive, kTensorActive, kMemoryBusy}) {
     slice.Set(metric, Absent(Missing::kNotSupported));
   }
-  if (!sums.known && !absent) return;
+  if (!sums.theirs_known && sums.theirs == 0) return;
   slice.Set(kUtilization, std::min(sums.theirs, 1.0));
   slice.totals.Add(Total::kIdle, sums.theirs < kIdleBelow ? slice.Seconds() : 0);
 }
@@ -112,6 +121,7 @@ Account AccountFor(const Gpu& gpu, const Partition* partition) {
   if (partition) {
     account.partition_uuid = partition->uuid;
     account.profile = partition->profile;
+    account.gpu_instance = partition->gpu_instance;
     account.size = SizeOf(gpu, *partition);
     account.Note(Division::kSize);
   }

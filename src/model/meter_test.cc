@@ -61,6 +61,18 @@ TEST_F(MeterTest, EnergyComesFromTheCounterUnlessThatHasStartedAgain) {
   EXPECT_EQ(energy_at(20), 100);
 }
 
+TEST_F(MeterTest, AProcessThatLeftBeforeItsWorkWasReadIsNotTakenForIdle) {
+  TheSample().processes = {Running(1, 30, 0.5), Running(2, 10, 0)};
+  Round();
+  TheSample().processes.pop_back();
+  const std::vector<DeviceSlice> slices = Round();
+  const Account left = Charged(slices.at(0), 2);
+  EXPECT_EQ(left.usage[kUtilization].seconds, 0);
+  EXPECT_EQ(left.usage.totals[Total::kEnergy], 25);
+  EXPECT_TRUE(left.Has(Division::kMemory));
+  EXPECT_EQ(Charged(slices.at(0), 1).usage.totals[Total::kEnergy], 75);
+}
+
 TEST_F(MeterTest, TimeWithoutReadingsGetsNoSlice) {
   EXPECT_TRUE(slicer.Take(node).empty());
   EXPECT_TRUE(Round(6s).empty());

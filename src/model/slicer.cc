@@ -13,6 +13,12 @@ double SlicesOf(const Partition& partition) {
   return std::max(std::strtod(partition.profile.c_str(), nullptr), 1.0);
 }
 
+double SlicesInUse(const Gpu& gpu) {
+  double all = 0;
+  for (const Partition& partition : gpu.sample.partitions) all += SlicesOf(partition);
+  return all;
+}
+
 void AddThrottling(const Readings& readings, Slice& slice) {
   const auto add = [&](Total total, std::initializer_list<Metric> flags) {
     if (std::ranges::none_of(flags, [&](Metric flag) { return readings[flag].has_value(); }))
@@ -53,11 +59,12 @@ void Fill(DeviceSlice& device, const Node& node) {
 }
 
 void AddMoments(DeviceSlice& device, const std::vector<Process>& before, const Node& node) {
-  const auto add = [&](WallTime at, std::vector<Process> processes) {
-    std::erase_if(processes, [&](const Process& process) {
-      return device.partition && process.partition_uuid != device.partition->uuid;
-    });
-    device.moments.push_back({at, std::move(processes)});
+  const auto add = [&](WallTime at, const std::vector<Process>& processes) {
+    std::ranges::copy_if(processes, std::back_inserter(device.moments.emplace_back(at).processes),
+                         [&](const Process& process) {
+                           return !device.partition ||
+                                  process.partition_uuid == device.partition->uuid;
+                         });
   };
   add(device.slice.start, before);
   for (const Glimpse& glimpse : device.gpu.sample.glimpses) {
@@ -75,9 +82,7 @@ Reading UtilizationIn(const Readings& readings) {
 }
 
 double SizeOf(const Gpu& gpu, const Partition& partition) {
-  double all = 0;
-  for (const Partition& each : gpu.sample.partitions) all += SlicesOf(each);
-  return SlicesOf(partition) / all;
+  return SlicesOf(partition) / std::max<double>(SlicesInUse(gpu), partition.gpu_slices);
 }
 
 std::vector<DeviceSlice> Slicer::Take(const Node& node) {
@@ -98,14 +103,15 @@ std::vector<DeviceSlice> Slicer::Take(const Node& node) {
       span.start = WallTimeOf(node, earlier.read_at);
       span.end = WallTimeOf(node, sample.read_at);
       const auto energy = EnergySince(earlier.energy, sample.readings, span.Seconds());
-      const auto add = [&](const Partition* partition, double size) {
+      const auto add = [&](const Partition* partition, double share) {
         DeviceSlice& device = slices.emplace_back(gpu, partition, span);
-        if (energy) device.slice.totals.Add(Total::kEnergy, *energy * size);
+        if (energy) device.slice.totals.Add(Total::kEnergy, *energy * share);
         Fill(device, node);
         AddMoments(device, earlier.processes, node);
       };
       add(nullptr, 1);
-      for (const Partition& partition : sample.partitions) add(&partition, SizeOf(gpu, partition));
+      for (const Partition& partition : sample.partitions)
+        add(&partition, SlicesOf(partition) / SlicesInUse(gpu));
     }
     earlier_.insert_or_assign(gpu.identity.uuid,
                               Earlier{sample.read_at, sample.readings[kEnergy], sample.processes});

@@ -16,7 +16,7 @@ inline constexpr double kIdleBelow = 0.01;
 /// Under MIG the same share of time comes from GPM, by another name.
 Reading UtilizationIn(const Readings& readings);
 
-/// A partition's share of its GPU's compute, and so of its energy.
+/// A partition's share of its GPU's compute. Energy is divided among only those that exist.
 double SizeOf(const Gpu& gpu, const Partition& partition);
 
 /// A slice with what it is of. It refers to the node that it was cut from.
@@ -33,7 +33,7 @@ struct DeviceSlice {
   /// The processes that were on it at a moment, with the memory that each then held.
   struct Moment {
     WallTime at;
-    std::vector<Process> processes;
+    std::vector<Process> processes = {};
   };
   /// From the round before, through the glimpses, to this round.
   std::vector<Moment> moments;

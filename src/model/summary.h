@@ -29,6 +29,7 @@ struct Account {
   bool by_process = false;    ///< Memory and utilization are of some of its processes only.
   double shared_seconds = 0;  ///< In which others used it too.
   unsigned divisions = 0;
+  std::optional<int> gpu_instance = {};
 };
 
 /// Time of which nothing is known, because no agent ran.

@@ -95,9 +95,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
    public:
     Deferred(std::shared_ptr<Connection> connection, bool keep_alive, bool with_body)
         : connection_(std::move(connection)), keep_alive_(keep_alive), with_body_(with_body) {}
-    ~Deferred() override {
-      if (connection_->phase_ == Phase::kStreaming) connection_->Close();
-    }
+    ~Deferred() override { connection_->EndStream(); }
 
     void Reply(const Response& response) override {
       if (!connection_->socket_.is_open()) return;
@@ -240,7 +238,15 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
     return true;
   }
 
+  void EndStream() {
+    if (phase_ != Phase::kStreaming) return;
+    stream_ends_ = true;
+    deadline_ = Clock::now() + kTimeToTakeResponse;
+    if (asio::buffer_size(unsent_) == 0) Close();
+  }
+
   void WriteBacklog() {
+    if (backlog_.empty() && stream_ends_) Close();
     if (backlog_.empty()) return;
     head_ = std::exchange(backlog_, {});
     unsent_[0] = asio::buffer(head_);
@@ -293,6 +299,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
 
   std::string head_;
   std::string backlog_;
+  bool stream_ends_ = false;
   std::shared_ptr<const std::string> body_;
   std::array<asio::const_buffer, 2> unsent_;
   bool keep_alive_ = false;

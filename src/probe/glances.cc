@@ -27,7 +27,10 @@ bool Glances::NoteMemory(const std::string& partition_uuid, const Reading& used,
   if (used ? *used == last : used.error() != Missing::kNotSupported) return false;
   Glimpse glimpse{now_, partition_uuid, used ? std::optional(*used) : std::nullopt, list()};
   if (std::exchange(last, BytesIn(glimpse)) == BytesIn(glimpse)) return false;
-  for (Process& process : glimpse.processes) process.partition_uuid = partition_uuid;
+  for (Process& process : glimpse.processes) {
+    process.partition_uuid = partition_uuid;
+    if (known_pids_.insert(process.pid).second) newcomers_.push_back(static_cast<int>(process.pid));
+  }
   glimpses_.push_back(std::move(glimpse));
 
   if (std::cmp_greater(std::ranges::count(glimpses_, partition_uuid, &Glimpse::partition_uuid),
@@ -51,6 +54,8 @@ void Glances::Conclude(Sample& sample) {
   round_at_ = busy_until_ = sample.read_at;
   busy_seconds_ = 0;
 
+  known_pids_.clear();
+  for (const Process& process : sample.processes) known_pids_.insert(process.pid);
   last_bytes_ = {{"", sample.readings[Metric::kMemoryUsed].value_or(0)}};
   for (const Partition& partition : sample.partitions)
     last_bytes_[partition.uuid] = partition.readings[Metric::kMemoryUsed].value_or(0);

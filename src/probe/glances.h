@@ -4,7 +4,9 @@
 #include <chrono>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/gpu.h"
@@ -26,6 +28,9 @@ class Glances {
   bool NoteMemory(const std::string& partition_uuid, const Reading& used,
                   const std::function<std::vector<Process>()>& list);
 
+  /// The PIDs that were first listed since this was last called.
+  std::vector<int> TakeNewcomers() { return std::exchange(newcomers_, {}); }
+
   /// Puts the findings into a sample that has just been read, and starts afresh from it.
   void Conclude(Sample& sample);
 
@@ -33,6 +38,8 @@ class Glances {
   std::chrono::nanoseconds now_{};
   std::map<std::string, double> last_bytes_;  // By partition.
   std::vector<Glimpse> glimpses_;
+  std::set<std::uint32_t> known_pids_;
+  std::vector<int> newcomers_;
   std::chrono::nanoseconds round_at_{};
   std::chrono::nanoseconds busy_until_{};  // The time that `busy_seconds_` has reached.
   double busy_seconds_ = 0;

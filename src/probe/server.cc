@@ -139,7 +139,7 @@ class Server {
         lock.unlock();
         reader.Attend(SinceBoot());
         lock.lock();
-        PassOnXids(reader);
+        PassOnNews(reader);
         continue;
       }
       if (stopping_) return;
@@ -154,7 +154,7 @@ class Server {
       lane.job = Job::kNone;
       if (answer.identity) lane.uuid = answer.identity->uuid;
       report_.answers.push_back(std::move(answer));
-      PassOnXids(reader);
+      PassOnNews(reader);
       if (--busy_ == 0 || !batch_ends_) eventfd_write(wake_.Get(), 1);
     }
   }
@@ -172,10 +172,12 @@ class Server {
     return lane.wanted.wait_until(lock, requested_at_ + beats * *pause + kRoundsFirst, wanted);
   }
 
-  void PassOnXids(GpuReader& reader) {
+  void PassOnNews(GpuReader& reader) {
     const std::vector<Xid> xids = reader.TakeXids();
     report_.xids.insert(report_.xids.end(), xids.begin(), xids.end());
-    if (!xids.empty()) eventfd_write(wake_.Get(), 1);
+    const std::vector<int> pids = reader.TakeNewcomers();
+    report_.newcomers.insert(report_.newcomers.end(), pids.begin(), pids.end());
+    if (!xids.empty() || !pids.empty()) eventfd_write(wake_.Get(), 1);
   }
 
   std::vector<snapshot::Route> Survey(const std::map<int, std::string>& uuids) {

@@ -18,7 +18,7 @@ std::string Framed(Builder& builder, Offset<Table> root) {
   return std::string(reinterpret_cast<const char*>(&size), sizeof size) + BytesOf(builder);
 }
 
-std::vector<int> Ordinals(const flatbuffers::Vector<int>* list) {
+std::vector<int> Numbers(const flatbuffers::Vector<int>* list) {
   return list ? std::vector<int>(list->begin(), list->end()) : std::vector<int>();
 }
 
@@ -59,7 +59,8 @@ std::string Frame(const Report& report) {
     return wire::CreateXid(b, xid.code, xid.at.count(), Pack(b, xid.gpu), xid.gpu_instance);
   });
   return Framed(b, wire::CreateReport(b, report.driver ? Pack(b, *report.driver) : 0, report.count,
-                                      answers, b.CreateVector(report.progressing), routes, xids));
+                                      answers, b.CreateVector(report.progressing), routes, xids,
+                                      b.CreateVector(report.newcomers)));
 }
 
 template <typename Table, typename Unpacker>
@@ -80,8 +81,8 @@ auto FrameReader::Next(Unpacker unpack) {
 
 std::optional<Request> FrameReader::NextRequest() {
   return Next<wire::Request>([](const wire::Request& table) {
-    return Request{Ordinals(table.identify()), Ordinals(table.read()), Ordinals(table.survey()),
-                   Collectors(table.disabled_collectors()), Ordinals(table.attended())};
+    return Request{Numbers(table.identify()), Numbers(table.read()), Numbers(table.survey()),
+                   Collectors(table.disabled_collectors()), Numbers(table.attended())};
   });
 }
 
@@ -90,15 +91,17 @@ std::optional<Report> FrameReader::NextReport() {
     return Report{.driver = table.driver() ? std::optional(Unpack(table.driver())) : std::nullopt,
                   .count = table.count(),
                   .answers = UnpackEach(table.answers(), UnpackAnswer),
-                  .progressing = Ordinals(table.progressing()),
+                  .progressing = Numbers(table.progressing()),
                   .routes = UnpackEach(table.routes(),
                                        [](const wire::Route& route) {
                                          return Route{Unpack(route.uuid()), Unpack(route.path())};
                                        }),
-                  .xids = UnpackEach(table.xids(), [](const wire::Xid& xid) {
-                    return Xid{xid.code(), Elapsed(xid.at_ns()), Unpack(xid.uuid()),
-                               xid.gpu_instance()};
-                  })};
+                  .xids = UnpackEach(table.xids(),
+                                     [](const wire::Xid& xid) {
+                                       return Xid{xid.code(), Elapsed(xid.at_ns()),
+                                                  Unpack(xid.uuid()), xid.gpu_instance()};
+                                     }),
+                  .newcomers = Numbers(table.newcomers())};
   });
 }
 

@@ -1,5 +1,6 @@
 // What an agent and its probes say to each other. The agent asks; a probe only answers, apart from
-// news of its driver and Xids. GPUs go by their ordinal: their position in the driver's own list.
+// news of its driver, Xids and new processes. GPUs go by their ordinal: their position in the
+// driver's own list.
 #pragma once
 
 #include <cstdint>
@@ -64,6 +65,9 @@ struct Report {
   std::vector<int> progressing = {};  ///< Not done yet, but their calls keep returning.
   std::vector<Route> routes = {};
   std::vector<Xid> xids = {};
+  /// PIDs that a glance has just found. They may be gone by the next round, and their owners with
+  /// them.
+  std::vector<int> newcomers = {};
 
   bool operator==(const Report&) const = default;
 };

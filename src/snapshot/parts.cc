@@ -136,7 +136,7 @@ Offset<wire::Sample> Pack(Builder& b, const Sample& sample) {
   const auto partitions = PackEach(b, sample.partitions, [&](const Partition& p) {
     return wire::CreatePartition(b, Pack(b, p.uuid), Pack(b, p.profile), p.gpu_instance,
                                  p.compute_instance, Pack(b, p.readings), Code(p.allocation),
-                                 p.render_minor);
+                                 p.render_minor, p.gpu_slices);
   });
   const auto glimpses = PackEach(b, sample.glimpses, [&](const Glimpse& g) {
     return wire::CreateGlimpse(b, g.at.count(), Pack(b, g.partition_uuid), g.memory_used_bytes,
@@ -178,7 +178,7 @@ Sample Unpack(const wire::Sample* table) {
     return Partition{Unpack(p.uuid()),     Unpack(p.profile()),
                      p.gpu_instance(),     p.compute_instance(),
                      Unpack(p.readings()), FromCode(p.allocation(), Allocation::kUnavailable),
-                     p.render_minor()};
+                     p.render_minor(),     p.gpu_slices()};
   });
   sample.processes = UnpackAll(table->processes());
   sample.glimpses = UnpackEach(table->glimpses(), [](const wire::Glimpse& g) {

@@ -74,7 +74,7 @@ Offset<wire::Summary> PackRecord(Builder& b, const Summary& summary) {
   const auto accounts = PackEach(b, summary.accounts, [&](const Account& a) {
     return wire::CreateAccount(b, Pack(b, a.gpu_uuid), Pack(b, a.partition_uuid), a.index,
                                Pack(b, a.name), Pack(b, a.profile), a.size, PackRecord(b, a.usage),
-                               a.by_process, a.shared_seconds, a.divisions);
+                               a.by_process, a.shared_seconds, a.divisions, a.gpu_instance);
   });
   const auto faults = PackEach(b, summary.faults, [&](const Event& e) { return PackRecord(b, e); });
   const auto gaps = PackEach(b, summary.gaps, [&](const Gap& gap) {
@@ -96,7 +96,8 @@ Summary UnpackSummary(const wire::Summary* table) {
                    a.usage() ? UnpackRecord(*a.usage()) : Usage(),
                    a.by_process(),
                    a.shared_seconds(),
-                   a.divisions()};
+                   a.divisions(),
+                   a.gpu_instance()};
   };
   const auto gap = [](const wire::Gap& g) {
     return Gap{FromUnix(g.start_unix_ns()), FromUnix(g.end_unix_ns())};

@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+import shutil
 import signal
 
 import pytest
@@ -10,7 +11,10 @@ from harness import GIB, needs_root, until, value_for
 
 NODE = """
 every_gpu: {values: {power_watts: 100}}
-gpus: [{minor: 2}, {minor: 0}, {minor: 1, mig: [{profile: 3g.40gb, gpu_instance: 2}, {profile: 1g.10gb, gpu_instance: 9}]}]
+gpus:
+  - {minor: 2}
+  - {minor: 0}
+  - {minor: 1, mig: [{profile: 3g.40gb, gpu_instance: 2}, {profile: 1g.10gb, gpu_instance: 9}]}
 """
 USER = pwd.getpwuid(os.geteuid())
 
@@ -46,6 +50,9 @@ def test_the_hooks_claim_the_gpu_that_slurms_number_means(node, slurm):
     assert slurm("prolog") == ""
     assert claims(node) == [[], ["42"], []]
     assert node.gpus()[1]["allocation"] == "shared"
+    in_job = {"SLURM_JOB_ID": "42", "CUDA_VISIBLE_DEVICES": "0"}
+    until(lambda: node.json()["gpus"][1]["claims"])
+    assert [gpu["index"] for gpu in node.json("--gpu", "visible", env=in_job)["gpus"]] == [1]
     assert value_for(node.metrics(), "gpuward_owner_claimed", gpu="1", owner_id="42") == 1
     assert slurm("epilog") == ""
     assert claims(node) == [[], [], []]
@@ -127,6 +134,58 @@ def test_two_jobs_on_one_gpu_each_get_their_own(node, slurm):
     assert peaks == [GIB, 5 * GIB]
 
 
+def test_a_process_that_lives_between_two_rounds_is_only_its_own_jobs(node, slurm):
+    node.stop()
+    node.start_lasting(NODE, interval="1h")
+    for job in "12":
+        node.sim("add-process", "--gpu", "1", "--cgroup", f"/slurm/uid_0/job_{job}")
+        slurm("prolog", SLURM_JOB_ID=job)
+    pid = node.sim(
+        "add-process", "--gpu", "1", "--memory", "9GiB", "--cgroup", "/slurm/uid_0/job_1"
+    )
+    node.await_glances(1)
+    node.sim("remove-process", "--pid", pid)
+    shutil.rmtree(node.dir / "sim/proc" / pid)
+    jobs = [node.json("job", "stop", job) for job in "12"]
+    assert [job["gpus"][0]["metrics"]["memory_used_bytes"]["max"] for job in jobs] == [
+        10 * GIB,
+        GIB,
+    ]
+
+
+@pytest.mark.parametrize("cgroups", [["/docker/" + "e" * 64], ["/", "/slurm/uid_0/job_42"]])
+def test_a_process_that_is_known_not_to_be_the_jobs_is_never_killed(node, slurm, cgroups):
+    slurm("prolog")
+    bystander = node.spawn(["sleep", "900"])
+    node.sim("add-process", "--gpu", "1", "--pid", str(bystander.pid), "--cgroup", cgroups[0])
+    for cgroup in cgroups[1:]:
+        pid = node.sim("add-process", "--gpu", "1", "--cgroup", cgroup)
+        node.gpu_when(1, lambda gpu: len(gpu["processes"]) == 2)
+        node.sim("remove-process", "--pid", pid)
+    assert slurm("epilog", "--kill") == ""
+    assert bystander.poll() is None
+
+
+def test_an_epilog_while_the_agent_starts_keeps_the_gap_and_the_faults(node, slurm):
+    slurm("prolog")
+    node.stop()
+    node.sim("xid", "31", "--gpu", "1")
+    node.restart()
+    assert node.json("job", "show", "42")["fault_count"] == 1
+    node.stop()
+    node.sim("driver", "hang")
+    node.start(node.scenario(NODE), wait=False)
+    slurm("epilog", "--timeout", "80s")
+    assert len(node.json("job", "show", "42")["gaps"]) == 2
+
+
+def test_with_a_damaged_database_no_node_is_resumed(node, slurm):
+    node.stop()
+    node.write("state/simulated.db", "damaged" * 1000)
+    node.restart()
+    assert "faults may have been forgotten" in slurm("healthcheck")
+
+
 @pytest.mark.parametrize("kill", [False, True])
 def test_a_leftover_is_caught_and_killed_only_if_asked(node, slurm, kill):
     slurm("prolog")
@@ -147,6 +206,9 @@ def test_a_leftover_is_caught_and_killed_only_if_asked(node, slurm, kill):
     assert (leftover.poll(), bystander.poll()) == (-signal.SIGKILL if kill else None, None)
     if not kill:
         until(lambda: node.codes(1) == ["leftover_process"])
+        node.stop()
+        node.restart()
+        assert node.codes(1) == ["leftover_process"]
     node.sim("remove-process", "--pid", str(leftover.pid))
     node.gpus_when_health_is("ok", "ok", "ok")
 
@@ -213,3 +275,5 @@ def test_torque_reads_the_jobs_file_under_aux(node):
             "ERROR gpuward: GPU 0 failed: Xid 79"
         )
     )
+    node.kill()
+    assert node.run("batch", "healthcheck").stdout.startswith("ERROR gpuward: GPU 0 failed")

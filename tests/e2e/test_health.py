@@ -11,9 +11,9 @@ from harness import NOBODY, PATIENCE, needs_root, until, value_for
 TWO = """
 every_gpu:
   values:
-    {load: 1, throttle_mask: 0, ecc_enabled: 1, ecc_corrected_volatile_errors: 0, energy_joules: 9000000,
+    {load: 1, throttle_mask: 0, ecc_enabled: 1, ecc_corrected_volatile_errors: 0,
      ecc_uncorrected_volatile_errors: 0, pcie_replays: 0, pcie_lanes: 16, pcie_max_lanes: 16,
-     link_recovery_errors: 0, row_remap_pending: 0, temperature_celsius: 50}
+     link_recovery_errors: 0, row_remap_pending: 0, temperature_celsius: 50, energy_joules: 9000000}
 gpus: [{processes: [{pid: 7, name: trainer}]}, {}]
 """
 
@@ -133,6 +133,27 @@ def test_an_xid_from_while_no_agent_ran_is_found_in_the_log(node):
     assert node.codes(1) == ["xid_119"]
 
 
+def test_an_xid_from_before_a_reset_is_only_history(node):
+    node.start_lasting(TWO)
+    node.stop()
+    node.sim("xid", "95", "--gpu", "0")
+    reset(node)
+    node.sim("set", "--gpu", "0", "power_watts=100", "energy_joules=0")
+    node.restart()
+    assert (story(node), node.codes()) == ([("xid", "xid_95")], [])
+
+
+def test_a_threshold_that_has_lasted_need_not_last_again_after_a_restart(node):
+    threshold = "health: {{thresholds: [{{metric: temperature_celsius, above: 9, for: {}}}]}}"
+    node.config.write_text(threshold.format("0s"))
+    node.start_lasting(TWO)
+    node.stop()
+    node.config.write_text(threshold.format("1h"))
+    node.reboot()  # So that only what was announced is left.
+    node.restart()
+    assert [kind for kind, _ in story(node)] == ["raised", "raised"]
+
+
 def test_the_operator_can_call_an_xid_harmless(node):
     node.config.write_text("health: {harmless_xids: [119]}")
     node.start_lasting(TWO)
@@ -191,7 +212,7 @@ def test_readings_that_warn_and_pass(node):
 
 
 def test_amds_and_intels_error_counters(node):
-    values = "load: 1, ecc_enabled: 1, ecc_corrected_volatile_errors: 0, ecc_uncorrected_volatile_errors: 0"
+    values = "load: 1, ecc_enabled: 1, ecc_uncorrected_volatile_errors: 0"
     node.start_lasting(f"gpus: [{{kernel_driver: amdgpu, values: {{{values}}}}}]")
     node.sim("set", "ecc_uncorrected_volatile_errors=1")
     until(lambda: node.codes() == ["ecc_uncorrected"])
@@ -274,6 +295,8 @@ def test_the_stream_gives_new_events_and_resumes_after_an_id(node):
     with stream(**{"Last-Event-ID": str(first["id"])}) as events:
         clear(node)
         assert [first["xid"], next(events)["xid"], next(events)["kind"]] == [31, 48, "cleared"]
+        node.reload("privacy: own")
+        assert list(events) == [], "it was opened under other rules"
 
 
 def test_follow_carries_on_across_a_restart(node):

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 from harness import GIB, children_of, until, value_for
-from pytest import approx
 
 STEADY = "gpus: [{values: {power_watts: 200, utilization_ratio: 0.5}, processes: [{memory: 2GiB}]}]"
 
@@ -41,7 +40,7 @@ def test_stats_gives_the_simulators_own_totals(node):
     summary = node.json("stats", "--since", since)
     (gpu,) = summary["gpus"]
     assert (gpu["scope"], gpu["coverage_ratio"], gpu["idle_ratio"]) == ("device", 1, 0)
-    assert gpu["energy_joules"] == approx(200 * summary["seconds"], rel=0.05)
+    assert gpu["energy_joules"] == pytest.approx(200 * summary["seconds"], rel=0.05)
     assert gpu["metrics"]["utilization_ratio"]["mean"] == 0.5
     assert gpu["metrics"]["memory_used_bytes"]["max"] == 2 * GIB
     assert gpu["missing"]["sm_active_ratio"] == "not_supported"
@@ -54,7 +53,7 @@ def test_partitions_share_their_gpus_energy(node, scenario):
     node.await_rounds(3)
     gpu = node.json("stats", "--gpu", "0")["gpus"][0]
     parts = gpu["partitions"]
-    assert sum(p["energy_joules"] for p in parts) == approx(gpu["energy_joules"])
+    assert sum(p["energy_joules"] for p in parts) == pytest.approx(gpu["energy_joules"])
     assert all(p["energy_divided_by"] == ["size"] for p in parts)
     assert all("utilization_ratio" in p["metrics"] for p in parts)
     (only,) = node.json("stats", "--gpu", parts[1]["uuid"])["gpus"][0]["partitions"]
@@ -115,7 +114,7 @@ def test_a_hang_and_a_restart_leave_gaps(node):
     holes = [moment(b["start"]) - moment(a["end"]) for a, b in itertools.pairwise(series)]
     assert sum(hole > 1 for hole in holes) == 1
     before = node.json("stats")
-    assert before["gpus"][0]["energy_joules"] == approx(
+    assert before["gpus"][0]["energy_joules"] == pytest.approx(
         sum(200 * p["seconds"] for p in series), rel=0.3
     )
 
@@ -126,7 +125,7 @@ def test_a_hang_and_a_restart_leave_gaps(node):
     for resolution in ("minute", "hour", "day"):
         summed = points(node, f"?since=2d&resolution={resolution}")
         energy, seconds = (sum(p[key] for p in summed) for key in ("energy_joules", "seconds"))
-        assert energy == approx(200 * seconds, rel=0.05)
+        assert energy == pytest.approx(200 * seconds, rel=0.05)
         assert seconds >= sum(p["seconds"] for p in series) - 0.001
 
 
@@ -152,8 +151,8 @@ def test_a_step_of_the_clock_corrupts_no_total(node, step):
 
     job = node.json("job", "stop", "a")
     assert job["seconds"] < 3000
-    assert job["gpus"][0]["coverage_ratio"] == approx(1, abs=0.1)
-    assert job["energy_joules"] == approx(200 * job["seconds"], rel=0.1)
+    assert job["gpus"][0]["coverage_ratio"] == pytest.approx(1, abs=0.1)
+    assert job["energy_joules"] == pytest.approx(200 * job["seconds"], rel=0.1)
     whole = node.api("/v1/stats?since=2000-01-01&until=2100-01-01")
     assert (
         job["energy_joules"]
@@ -165,7 +164,7 @@ def test_a_step_of_the_clock_corrupts_no_total(node, step):
 def test_times_are_read_as_people_type_them(node):
     node.start_ready(node.scenario(STEADY))
     for text, seconds in [("90s", 90), ("1h30m", 5400), ("2 hours", 7200), ("1 day ago", 86400)]:
-        assert node.json("stats", "--since", text)["seconds"] == approx(seconds, abs=60)
+        assert node.json("stats", "--since", text)["seconds"] == pytest.approx(seconds, abs=60)
     period = ["--since", "2026-01-02", "--until", "2026-01-02 12:30"]
     summary = node.json("stats", *period, env={"TZ": "XXX-2"})
     assert (summary["start"], summary["end"]) == (

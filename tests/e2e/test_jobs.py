@@ -1,11 +1,12 @@
 """Jobs that people start and stop, and the owners of processes."""
 
+import pytest
 from harness import GIB, NOBODY, needs_root, until, value_for
-from pytest import approx
 
 TWO = """
 gpus:
-  - {values: {power_watts: 200, utilization_ratio: 0.6, throttle_mask: 0x4}, processes: [{memory: 2GiB}]}
+  - {values: {power_watts: 200, utilization_ratio: 0.6, throttle_mask: 0x4},
+     processes: [{memory: 2GiB}]}
   - {values: {power_watts: 50, utilization_ratio: 0}}
 """
 ID = "ab" * 32
@@ -22,14 +23,14 @@ def test_a_job_reports_each_of_its_gpus(node):
     busy, idle = job["gpus"]
     seconds = job["seconds"]
     assert (job["state"], job["run"], job["name"], job["gaps"]) == ("stopped", 1, "First try", [])
-    assert job["gpu_hours"] == approx(2 * seconds / 3600, rel=1e-4)
-    assert (busy["energy_joules"], idle["energy_joules"]) == approx(
+    assert job["gpu_hours"] == pytest.approx(2 * seconds / 3600, rel=1e-4)
+    assert (busy["energy_joules"], idle["energy_joules"]) == pytest.approx(
         (200 * seconds, 50 * seconds), rel=0.1
     )
     assert (busy["idle_ratio"], idle["idle_ratio"]) == (0, 1)
     assert busy["metrics"]["utilization_ratio"]["mean"] == 0.6
     assert busy["metrics"]["memory_used_bytes"]["max"] == 2 * GIB
-    assert busy["throttled_seconds"]["power"] == approx(seconds, rel=0.1)
+    assert busy["throttled_seconds"]["power"] == pytest.approx(seconds, rel=0.1)
     assert busy["throttled_seconds"]["thermal"] == idle["throttled_seconds"]["any"] == 0
     assert job["faults"][0]["code"] == "xid_31"
     assert node.api("/v1/jobs?id=train")["jobs"][0].items() <= job.items()
@@ -64,9 +65,20 @@ def test_a_job_on_a_mig_instance_gets_that_instances_figures(node):
     assert (instance["uuid"], instance["profile"]) == (uuid, "3g.40gb")
     assert instance["metrics"]["memory_used_bytes"]["max"] == 11 * GIB
     assert instance["metrics"]["utilization_ratio"]["mean"] > 0
-    assert job["energy_joules"] == approx(150 * job["seconds"], rel=0.1)
-    assert job["gpu_hours"] == approx(3 / 7 * job["seconds"] / 3600, rel=1e-4)
+    assert job["energy_joules"] == pytest.approx(150 * job["seconds"], rel=0.1)
+    assert job["gpu_hours"] == pytest.approx(3 / 7 * job["seconds"] / 3600, rel=1e-4)
     assert "divided by the partitions' sizes" in node.run("job", "show", "a").stdout
+
+
+def test_a_lone_mig_instance_has_all_the_energy_but_only_its_own_hours(node):
+    node.start_ready(
+        node.scenario("gpus: [{mig: [{profile: 1g.10gb}], values: {power_watts: 70}}]")
+    )
+    node.run("job", "start", "a", "--gpu", node.gpus()[0]["partitions"][0]["uuid"])
+    node.await_rounds(5)
+    job = node.json("job", "stop", "a")
+    assert job["energy_joules"] == pytest.approx(70 * job["seconds"], rel=0.1)
+    assert job["gpu_hours"] == pytest.approx(job["seconds"] / 3600 / 7, rel=1e-4)
 
 
 def test_a_job_outlasts_the_agent_and_its_gap_is_stated(node):
@@ -148,7 +160,7 @@ def test_on_a_shared_gpu_the_parts_add_up_and_the_report_says_how(node):
     for name, watts, memory in [("roots", 200 / 3, 2), ("theirs", 400 / 3, 6)]:
         (gpu,) = node.json("job", "stop", name)["gpus"]
         assert (gpu["scope"], gpu["energy_divided_by"]) == ("process", ["utilization"])
-        assert gpu["metrics"]["power_watts"]["mean"] == approx(watts)
+        assert gpu["metrics"]["power_watts"]["mean"] == pytest.approx(watts)
         assert gpu["metrics"]["memory_used_bytes"]["max"] == memory * GIB
     assert "divided by the processes' utilization" in node.run("job", "show", "roots").stdout
 

@@ -6,10 +6,10 @@ import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from harness import GIB, NOBODY, PATIENCE, needs_root, until
-from pytest import approx
+from harness import GIB, NOBODY, PATIENCE, children_of, needs_root, until
 
 NODE = """
 every_gpu: {values: {power_watts: 300, utilization_ratio: 0.8, memory_total_bytes: 80GiB}}
@@ -63,6 +63,35 @@ def test_its_own_failures_are_125_and_the_shells_are_kept(node):
     node.run("run", node.config, status=126)
 
 
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "log"])
+def test_a_report_to_the_commands_own_output_follows_what_is_there(node, name):
+    log = node.write("log", "earlier\n")
+    with log.open("a") as out:
+        command = [node.program, "run", "-o", name, "echo", "hello"]
+        assert node.spawn(command, stdout=out, cwd=node.dir).wait(PATIENCE) == 0
+    assert log.read_text().startswith("earlier\nhello\ngpu01  echo hello exited")
+
+
+def test_an_old_report_goes_only_once_the_command_has_started(node):
+    report = node.write("report", "old\n" * 1000)
+    node.run("run", "-o", report, "no-such-program", status=127)
+    assert report.read_text() == "old\n" * 1000
+    node.run("run", "-o", report, "true")
+    assert "old" not in report.read_text()
+
+
+def test_it_says_when_the_agent_or_its_gpu_fell_silent(node):
+    node.start_ready(None)
+    run = Run(node)
+    node.sim("add-process", "--gpu", "0", "--pid", run.pid)
+    await_process(node, run.pid)
+    node.await_rounds(5)
+    node.sim("fault", "hang", "--gpu", "0")
+    assert run.report()["note"].startswith("GPU 0 was not reporting")
+    node.agent.send_signal(signal.SIGSTOP)
+    assert Run(node).report()["note"].startswith("The agent was not reporting")
+
+
 def test_with_no_gpu_it_still_runs_the_command(node):
     done = node.run("run", "echo", "hello", env={"GPUWARD_SIMULATE": ""})
     assert (done.stdout, "There is no GPU here" in done.stderr) == ("hello\n", True)
@@ -74,6 +103,15 @@ def test_a_signal_that_kills_the_command_kills_it_too_after_the_report(node):
     until(lambda: run.process.poll() is not None)
     assert run.report()["signal"] == signal.SIGTERM
     assert run.process.returncode == -signal.SIGTERM
+
+
+def test_only_one_of_its_processes_answers_to_its_name(node):
+    run = Run(node)
+
+    def names():
+        return [Path(f"/proc/{pid}/cmdline").read_bytes() for pid in children_of(run.process.pid)]
+
+    until(lambda: b"witness" in [name.strip(b"\0") for name in names()])
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
@@ -129,7 +167,7 @@ def test_alone_on_a_gpu_it_gets_all_of_its_energy(node):
     await_process(node, run.pid)
     report = run.report()
     (gpu,) = report["gpus"]
-    assert gpu["energy_joules"] == approx(300 * report["seconds"], rel=0.1)
+    assert gpu["energy_joules"] == pytest.approx(300 * report["seconds"], rel=0.1)
     assert (gpu["metrics"]["utilization_ratio"]["mean"], gpu["energy_divided_by"]) == (0.8, [])
 
 

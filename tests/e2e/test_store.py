@@ -47,7 +47,7 @@ def test_after_kill_9_at_random_moments_nothing_acknowledged_is_missing(node):
         node.restart()
 
     jobs = {job["id"]: job for job in node.json("job", "list", "--limit", "1000")["jobs"]}
-    assert started and stopped and seen
+    assert all([started, stopped, seen])
     assert started <= jobs.keys()
     for name, job in stopped.items():
         assert jobs[name].items() <= job.items()

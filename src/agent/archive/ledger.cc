@@ -77,11 +77,15 @@ Result<> Ledger::Read(Stored& stored) {
     sound = health.has_value();
     stored.health = health.value_or(HealthRecord());
   }));
-  TRY(database_->Run("SELECT record FROM jobs WHERE running", {}, [&](const Row& row) {
-    auto job = DecodeRecord<Job>(row.Bytes(0));
-    sound = sound && job;
-    if (job) stored.running.push_back(*std::move(job));
-  }));
+  TRY(database_->Run(
+      "SELECT record FROM jobs WHERE serial IN (SELECT serial FROM jobs WHERE running UNION "
+      "SELECT * FROM (SELECT serial FROM jobs WHERE kind != 0 ORDER BY serial DESC LIMIT 200))",
+      {}, [&](const Row& row) {
+        auto job = DecodeRecord<Job>(row.Bytes(0));
+        sound = sound && job;
+        if (job && (job->state == JobState::kRunning || !job->leftovers.empty()))
+          stored.jobs.push_back(*std::move(job));
+      }));
   stored.last_id = std::max(TRY(database_->Integer("SELECT max(id) FROM events")),
                             TRY(database_->Integer("SELECT max(serial) FROM jobs")));
   return sound ? Result<>() : database_->Damage("a record cannot be read");

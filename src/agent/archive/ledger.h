@@ -48,7 +48,7 @@ class Ledger {
  public:
   struct Stored {
     HealthRecord health;
-    std::vector<Job> running;
+    std::vector<Job> jobs;     ///< Those that were running, and recent ones that left processes.
     std::int64_t last_id = 0;  ///< Of any event or job.
   };
 

@@ -27,6 +27,7 @@ class EventFeed {
   /// False if there are too many.
   bool HasRoom();
   void Subscribe(Subscriber subscriber);
+  void EndSubscriptions() { subscribers_.clear(); }
 
   void Announce(const Node& node, const Event& event);
 

@@ -104,6 +104,11 @@ std::vector<Finding> FindingsIn(Vendor vendor, const Readings& readings) {
                         {"memory_failed", "its memory has had too many uncorrected errors",
                          "have the GPU replaced"}});
   }
+  if (readings.IsSet(Metric::kDegradedLinks)) {
+    findings.push_back({Health::kWarning,
+                        {"link_degraded", "a link to another GPU is slower than it should be",
+                         "check the bridge or the baseboard"}});
+  }
   if (readings.IsSet(Metric::kFailedLinks)) {
     findings.push_back(
         {Health::kWarning,

@@ -11,6 +11,7 @@ namespace gpuward::agent {
 namespace {
 
 constexpr int kLargestXid = 999;  // Each code gets a series of its own.
+constexpr double kLeastWatts = 5;
 constexpr std::size_t kMostReports = 100'000;
 constexpr std::string_view kXidPrefix = "xid_";
 
@@ -96,19 +97,19 @@ bool Monitor::TakeSequence(std::uint64_t sequence) {
 }
 
 std::vector<Event> Monitor::Judge(Node& node) {
+  if (!first_judged_at_) first_judged_at_ = node.taken_at;
   std::vector<Event> events;
   for (Gpu& gpu : node.gpus) {
     const std::size_t first_event = events.size();
     GpuRecord& record = RecordOf(gpu);
     GpuRecord::ThisBoot& boot = record.boot;
-    NoticeReset(gpu, record);
+    const auto reset_by = std::min(NoticeReset(gpu, record), *first_judged_at_);
     std::erase_if(boot.marks, [&](const Mark& mark) {
       return mark.passes_at && *mark.passes_at <= node.taken_at;
     });
-    TakeXids(node, gpu, record, events);
+    TakeXids(node, gpu, reset_by, record, events);
     const auto counts = boot.counts;
-    for (Reason& reason : symptoms_[gpu.identity.uuid].Examine(gpu, policy_, node.taken_at, boot))
-      AddReason(gpu, std::move(reason));
+    symptoms_[gpu.identity.uuid].Examine(gpu, policy_, node.taken_at, record);
     changed_ = changed_ || counts != boot.counts;
     for (const Mark& mark : boot.marks) AddReason(gpu, mark.reason);
 
@@ -159,15 +160,23 @@ GpuRecord& Monitor::RecordOf(const Gpu& gpu) {
 
 // NVML's count of energy starts again in a reset and when the driver is loaded, and at no other
 // time.
-void Monitor::NoticeReset(const Gpu& gpu, GpuRecord& record) {
+std::chrono::nanoseconds Monitor::NoticeReset(const Gpu& gpu, GpuRecord& record) {
   const double energy = gpu.sample.readings[Metric::kEnergy].value_or(0);
-  if (gpu.vendor != Vendor::kNvidia || energy == 0) return;
-  if (energy >= std::exchange(record.boot.energy_joules, energy) / 2) return;
-  Clear(gpu.identity.uuid, "the GPU has been reset");
+  if (gpu.vendor != Vendor::kNvidia || energy == 0) return {};
+  const bool restarted = energy < std::exchange(record.boot.energy_joules, energy) / 2;
+  if (restarted) Clear(gpu.identity.uuid, "the GPU has been reset");
+  // The count says how long ago that was. Unless a reset is known, only the least power is safe to
+  // assume.
+  const double watts =
+      std::max(restarted ? gpu.sample.readings[Metric::kPower].value_or(0) : 0, kLeastWatts);
+  const std::chrono::duration<double> began =
+      gpu.sample.read_at - std::chrono::duration<double>(energy / watts);
+  return began.count() > 0 ? duration_cast<std::chrono::nanoseconds>(began)
+                           : std::chrono::nanoseconds();
 }
 
-void Monitor::TakeXids(const Node& node, const Gpu& gpu, GpuRecord& record,
-                       std::vector<Event>& events) {
+void Monitor::TakeXids(const Node& node, const Gpu& gpu, std::chrono::nanoseconds reset_by,
+                       GpuRecord& record, std::vector<Event>& events) {
   std::erase_if(reported_, [&](const auto& report) {
     const auto& [xid, source] = report;
     if (!IsFrom(xid, gpu)) return false;
@@ -188,8 +197,8 @@ void Monitor::TakeXids(const Node& node, const Gpu& gpu, GpuRecord& record,
       event.cause = info.cause;
       Attribute(event, xid, gpu);
     }
-    if (!mark.passes_at || *mark.passes_at > node.taken_at)
-      PutMark(record.boot.marks, std::move(mark));
+    const bool over = xid.at < reset_by || (mark.passes_at && *mark.passes_at <= node.taken_at);
+    if (!over) PutMark(record.boot.marks, std::move(mark));
     return true;
   });
 }

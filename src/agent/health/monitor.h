@@ -42,8 +42,10 @@ class Monitor {
 
  private:
   GpuRecord& RecordOf(const Gpu& gpu);
-  void NoticeReset(const Gpu& gpu, GpuRecord& record);
-  void TakeXids(const Node& node, const Gpu& gpu, GpuRecord& record, std::vector<Event>& events);
+  /// Gives a time since boot by which the GPU had had its last reset, or 0.
+  std::chrono::nanoseconds NoticeReset(const Gpu& gpu, GpuRecord& record);
+  void TakeXids(const Node& node, const Gpu& gpu, std::chrono::nanoseconds reset_by,
+                GpuRecord& record, std::vector<Event>& events);
   void Announce(const Node& node, Gpu& gpu, GpuRecord& record, std::vector<Event>& events);
 
   HealthRecord record_;
@@ -53,6 +55,7 @@ class Monitor {
   XidMerger merger_;
   std::map<std::string, std::string> how_cleared_;  // By UUID.
   std::vector<std::string> forgotten_;
+  std::optional<std::chrono::nanoseconds> first_judged_at_;
   bool changed_ = false;
 };
 

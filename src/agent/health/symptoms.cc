@@ -10,8 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 using enum Metric;
 
-// A brake that goes on and off is one finding, not one for each time.
-constexpr std::chrono::nanoseconds kBrakeHold = 5s;
+// What goes on and off is one finding, not one for each time.
+constexpr std::chrono::nanoseconds kHold = 5s;
 
 constexpr std::string_view kCheckLink = "check the bridge or the baseboard";
 constexpr std::string_view kPlanReplacement = "watch it; if this goes on, have the GPU replaced";
@@ -127,18 +127,15 @@ void PutMark(std::vector<Mark>& marks, Mark mark) {
   }
 }
 
-std::vector<Reason> Symptoms::Examine(const Gpu& gpu, const config::HealthPolicy& policy,
-                                      std::chrono::nanoseconds now, GpuRecord::ThisBoot& boot) {
+void Symptoms::Examine(const Gpu& gpu, const config::HealthPolicy& policy,
+                       std::chrono::nanoseconds now, GpuRecord& record) {
   const Readings& readings = gpu.sample.readings;
-  WatchUncorrected(readings, boot);
-  WatchRates(readings, now, now + policy.clear_after, boot.marks);
-  WatchBrakes(readings, now + std::min(kBrakeHold, policy.clear_after), boot.marks);
-  std::vector<Reason> reasons = CheckThresholds(gpu, policy.thresholds, now);
-  if (readings.IsSet(kDegradedLinks)) {
-    reasons.push_back({"link_degraded", "a link to another GPU is slower than it should be",
-                       std::string(kCheckLink)});
-  }
-  return reasons;
+  const auto held_until = now + std::min(kHold, policy.clear_after);
+  WatchUncorrected(readings, record.boot);
+  WatchRates(readings, now, now + policy.clear_after, record.boot.marks);
+  WatchBrakes(readings, held_until, record.boot.marks);
+  WatchThresholds(gpu, policy.thresholds, now, held_until, record);
+  first_look_ = false;
 }
 
 void Symptoms::WatchRates(const Readings& readings, std::chrono::nanoseconds now,
@@ -154,36 +151,38 @@ void Symptoms::WatchRates(const Readings& readings, std::chrono::nanoseconds now
   }
 }
 
-std::vector<Reason> Symptoms::CheckThresholds(const Gpu& gpu,
-                                              std::span<const config::Threshold> thresholds,
-                                              std::chrono::nanoseconds now) {
-  std::vector<Mark> worst;
+void Symptoms::WatchThresholds(const Gpu& gpu, std::span<const config::Threshold> thresholds,
+                               std::chrono::nanoseconds now, std::chrono::nanoseconds passes_at,
+                               GpuRecord& record) {
   const auto before = std::exchange(beyond_since_, {});
   for (const config::Threshold& threshold : thresholds) {
-    const Reading& value = gpu.sample.readings[threshold.metric];
     const bool applies = threshold.gpus.empty() ||
                          std::ranges::any_of(threshold.gpus, [&](const config::Rule& rule) {
                            return Matches(rule.selector, gpu);
                          });
+    const Reading& value = gpu.sample.readings[threshold.metric];
+    const std::tuple key(threshold.metric, threshold.above, threshold.limit);
+    const std::string_view metric = InfoOf(threshold.metric).key;
+    if (applies && !value && before.contains(key)) beyond_since_[key] = before.at(key);
     if (!applies || !value ||
         !(threshold.above ? *value > threshold.limit : *value < threshold.limit))
       continue;
-    const std::tuple key(threshold.metric, threshold.above, threshold.limit);
-    const auto since = beyond_since_[key] = before.contains(key) ? before.at(key) : now;
-    if (now - since < threshold.lasting) continue;
-    const std::string_view metric = InfoOf(threshold.metric).key;
-    PutMark(worst, {{fmt::format("threshold_{}", metric),
-                     fmt::format("{} is {} {}", metric, threshold.above ? "above" : "below",
-                                 threshold.written),
-                     threshold.action.empty() ? "see why the config sets this threshold"
-                                              : threshold.action,
-                     {},
-                     threshold.severity}});
+
+    Reason reason{
+        fmt::format("threshold_{}", metric),
+        fmt::format("{} is {} {}", metric, threshold.above ? "above" : "below", threshold.written),
+        threshold.action.empty() ? "see why the config sets this threshold" : threshold.action,
+        {},
+        threshold.severity};
+    // One that stood when the last agent ended has lasted long enough already.
+    const bool stood = first_look_ && std::ranges::any_of(record.announced, [&](const Reason& r) {
+                         return r.code == reason.code && r.severity >= reason.severity;
+                       });
+    const auto start = stood ? now - threshold.lasting : now;
+    const auto since = beyond_since_[key] = before.contains(key) ? before.at(key) : start;
+    if (now - since >= threshold.lasting)
+      PutMark(record.boot.marks, {std::move(reason), passes_at});
   }
-  std::vector<Reason> reasons;
-  reasons.reserve(worst.size());
-  for (Mark& mark : worst) reasons.push_back(std::move(mark.reason));
-  return reasons;
 }
 
 }  // namespace gpuward::agent

@@ -16,9 +16,9 @@ void PutMark(std::vector<Mark>& marks, Mark mark);
 /// For one GPU.
 class Symptoms {
  public:
-  /// Leaves marks in `boot`, and gives the reasons that need none. `now` is the time since boot.
-  std::vector<Reason> Examine(const Gpu& gpu, const config::HealthPolicy& policy,
-                              std::chrono::nanoseconds now, GpuRecord::ThisBoot& boot);
+  /// Leaves marks in the record. `now` is the time since boot.
+  void Examine(const Gpu& gpu, const config::HealthPolicy& policy, std::chrono::nanoseconds now,
+               GpuRecord& record);
 
  private:
   struct Window {
@@ -28,11 +28,13 @@ class Symptoms {
 
   void WatchRates(const Readings& readings, std::chrono::nanoseconds now,
                   std::chrono::nanoseconds passes_at, std::vector<Mark>& marks);
-  std::vector<Reason> CheckThresholds(const Gpu& gpu, std::span<const config::Threshold> thresholds,
-                                      std::chrono::nanoseconds now);
+  void WatchThresholds(const Gpu& gpu, std::span<const config::Threshold> thresholds,
+                       std::chrono::nanoseconds now, std::chrono::nanoseconds passes_at,
+                       GpuRecord& record);
 
   std::map<Metric, Window> windows_;
   std::map<std::tuple<Metric, bool, double>, std::chrono::nanoseconds> beyond_since_;
+  bool first_look_ = true;
 };
 
 }  // namespace gpuward::agent

@@ -87,7 +87,8 @@ Outcome<> EventStream(const Call& call) {
               {.content_type = "text/event-stream", .headers = "Cache-Control: no-store\r\n"});
           const EventFeed::Subscriber streamer = Streamer(exchange, filter, viewer, recorder);
           for (const Event& event : *past) streamer(&event);
-          recorder.TheFeed().Subscribe(streamer);
+          // If there may be more, the stream ends, and its reader comes back for them.
+          if (!filter.after || past->size() < filter.limit) recorder.TheFeed().Subscribe(streamer);
         });
   }};
 }

@@ -34,13 +34,13 @@ struct Sampler::Branch {
 };
 
 Sampler::Sampler(net::EventLoop& loop, Machine machine, std::string pin_file, bool store_pins,
-                 net::Task on_news, OnXid on_xid)
+                 net::Task on_news, OnTidings on_tidings)
     : loop_(loop),
       machine_(std::move(machine)),
       pin_file_(std::move(pin_file)),
       store_pins_(store_pins),
       on_news_(std::move(on_news)),
-      on_xid_(std::move(on_xid)),
+      on_tidings_(std::move(on_tidings)),
       inventory_(machine_.sysroot),
       wake_(loop, [this] { Advance(); }),
       late_news_(loop,
@@ -108,7 +108,7 @@ void Sampler::OnReport(Vendor vendor, ProbeId probe, snapshot::Report report) {
   const bool counts = report.driver.has_value();  // Which moves later vendors' indices.
   const bool identifies = std::ranges::any_of(
       report.answers, [](const snapshot::Answer& answer) { return answer.identity.has_value(); });
-  for (Xid& xid : report.xids) on_xid_(std::move(xid), probe);
+  on_tidings_(report, probe);
   branches_.at(vendor)->supervisor.OnReport(probe, std::move(report), Now());
   if (identifies && vendor == Vendor::kNvidia) last_identification_ = Now();
   if (identifies || counts) ApplyFilter();

@@ -18,12 +18,13 @@ namespace gpuward::agent {
 /// vendor's starts once sysfs shows a card of theirs.
 class Sampler {
  public:
-  using OnXid = std::function<void(Xid, ProbeId)>;
+  /// Given each report first, for what it says besides the answers.
+  using OnTidings = std::function<void(const snapshot::Report&, ProbeId)>;
 
   /// Nothing is read until `Configure`. `pin_file` is obeyed in any case, and written only with
   /// `store_pins`. `on_news` is called when a round is complete or something else has changed.
   Sampler(net::EventLoop& loop, Machine machine, std::string pin_file, bool store_pins,
-          net::Task on_news, OnXid on_xid);
+          net::Task on_news, OnTidings on_tidings);
   ~Sampler();
 
   /// Changes nothing if it fails.
@@ -66,7 +67,7 @@ class Sampler {
   std::string pin_file_;
   bool store_pins_;
   net::Task on_news_;
-  OnXid on_xid_;
+  OnTidings on_tidings_;
   std::chrono::nanoseconds interval_{};
   Collectors disabled_;
   Time configured_at_;  // Every vendor's rounds count from here, so that they fall together.

@@ -64,10 +64,14 @@ void SkipTo(Job& job, std::chrono::nanoseconds since_boot) {
 
 }  // namespace
 
-JobBook::JobBook(std::vector<Job> running, std::string boot_id,
+JobBook::JobBook(std::vector<Job> stored, std::string boot_id,
                  const std::function<std::optional<std::chrono::nanoseconds>(const Job&)>& ended_at)
     : boot_id_(std::move(boot_id)) {
-  for (Job& job : running) {
+  for (Job& job : stored) {
+    for (const Process& process :
+         job.boot_id == boot_id_ ? job.leftovers : std::span<const Process>())
+      leftovers_.push_back({job.id, process, {}});
+    if (job.state != JobState::kRunning) continue;
     const auto end = job.boot_id == boot_id_ && job.AsOwner() ? ended_at(job) : std::nullopt;
     if (end > job.started_at) SkipTo(job, *end);
     if (end > job.started_at || job.boot_id != boot_id_) job.state = JobState::kInterrupted;
@@ -126,6 +130,7 @@ std::expected<Job, JobRefusal> JobBook::Stop(std::optional<JobKind> kind, const 
                    fmt::format("job {} is {}", Quoted(id),
                                job->AsOwner() ? "the scheduler's to stop" : "another user's"));
   }
+  if (resuming_) SkipTo(*job, node.taken_at);
   if (kind && job->AsOwner()) job->leftovers = LeftoversOf(*job, node);
   for (const Process& process : job->leftovers) leftovers_.push_back({id, process, node.taken_at});
   return End(job, JobState::kStopped);
@@ -137,6 +142,7 @@ void JobBook::Annotate(Node& node) {
     if (!owner) continue;
     const auto rename = [&](Process& process) {
       if (JobOf(process) && process.owners.front().id == job.alias) process.owners.front() = *owner;
+      if (JobOf(process) && *JobOf(process) == owner) with_cgroup_.insert(job.serial);
     };
     for (Gpu& gpu : node.gpus) {
       if (job.Holds(gpu, nullptr)) gpu.claims.push_back({*owner});
@@ -153,6 +159,7 @@ void JobBook::Annotate(Node& node) {
 
 void JobBook::Take(const Node& node, std::span<const DeviceSlice> slices,
                    std::span<const Event> events) {
+  for (Job& job : running_) ChargeFaults(job, node, events);
   if (resuming_ && !node.ready) return;
   const bool resuming = std::exchange(resuming_, false);
   for (Job& job : running_) {
@@ -168,14 +175,20 @@ void JobBook::Take(const Node& node, std::span<const DeviceSlice> slices,
       within.slice = device.slice.Part(start, device.slice.end);
       Charge(job.summary, within, StakeOf(job, Rivals(job, device.gpu, device.partition)));
     }
-    for (const Event& event : events) {
-      const Gpu* gpu = FindGpu(node.gpus, event.uuid);
-      if (!gpu || event.reason.code == kLeftoverCode) continue;
-      const Partition* partition = PartitionOf(*gpu, event.process && event.partition_uuid.empty()
-                                                         ? event.process->partition_uuid
-                                                         : event.partition_uuid);
-      ChargeFault(job.summary, event, StakeOf(job, Rivals(job, *gpu, partition)));
-    }
+  }
+}
+
+void JobBook::ChargeFaults(Job& job, const Node& node, std::span<const Event> events) const {
+  for (const Event& event : events) {
+    const Gpu* gpu = FindGpu(node.gpus, event.uuid);
+    // The kernel's log can bring up Xids from before the job.
+    if (!gpu || event.reason.code == kLeftoverCode ||
+        event.reason.since < WallTimeOf(node, job.started_at))
+      continue;
+    const bool by_process = event.process && event.partition_uuid.empty();
+    const Partition* partition =
+        PartitionOf(*gpu, by_process ? event.process->partition_uuid : event.partition_uuid);
+    ChargeFault(job.summary, event, StakeOf(job, Rivals(job, *gpu, partition)));
   }
 }
 
@@ -198,8 +211,8 @@ std::vector<const Job*> JobBook::Rivals(const Job& job, const Gpu& gpu,
   return rivals;
 }
 
-// Where no cgroup says whose a process is, it must be the user's, newer than the job, and on a
-// device that the user has no other job on.
+// Where the job has no cgroup that we know of, a process must have no other owner, and be the
+// user's, newer than the job, and on a device that the user has no other job on.
 std::vector<Process> JobBook::LeftoversOf(const Job& job, const Node& node) const {
   std::vector<Process> found;
   for (const Gpu& gpu : node.gpus) {
@@ -207,7 +220,8 @@ std::vector<Process> JobBook::LeftoversOf(const Job& job, const Node& node) cons
       const Partition* partition = PartitionOf(gpu, process.partition_uuid);
       const bool its_own = JobOf(process)
                                ? *JobOf(process) == job.AsOwner()
-                               : job.Holds(gpu, partition) && process.uid == job.uid &&
+                               : process.owners.empty() && !with_cgroup_.contains(job.serial) &&
+                                     job.Holds(gpu, partition) && process.uid == job.uid &&
                                      process.started_at >= job.started_at &&
                                      StakeIn(process, job, Rivals(job, gpu, partition)) == 1;
       if (its_own && found.size() < kMostLeftovers &&
@@ -232,12 +246,13 @@ void JobBook::WarnOfLeftovers(Node& node) {
                  fmt::format("job {} has ended, but has left a process on it", leftover.job_id),
                  "find it with `gpuward list`, and end it"});
     }
-    return !there;
+    return !there && node.ready;
   });
 }
 
 Job JobBook::End(std::vector<Job>::iterator job, JobState state) {
   job->state = state;
+  with_cgroup_.erase(job->serial);
   ended_.push_back(std::move(*job));
   running_.erase(job);
   return ended_.back();

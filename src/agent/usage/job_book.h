@@ -32,9 +32,10 @@ class JobBook {
   static constexpr std::size_t kMostJobs = 1024;
   static constexpr std::size_t kMostJobsOfUser = 32;
 
-  /// `ended_at` tells of a scheduler's job whether its hook said, while no agent ran, that it had
-  /// ended, and when since boot.
-  JobBook(std::vector<Job> running, std::string boot_id,
+  /// Of the `stored` jobs, those that have ended are only watched for their leftovers. `ended_at`
+  /// tells of a scheduler's job whether its hook said, while no agent ran, that it had ended, and
+  /// when since boot.
+  JobBook(std::vector<Job> stored, std::string boot_id,
           const std::function<std::optional<std::chrono::nanoseconds>(const Job&)>& ended_at);
 
   /// It begins with `node`. Of `job`, all up to its devices must be filled in but its run and
@@ -68,12 +69,14 @@ class JobBook {
   std::vector<const Job*> Rivals(const Job& job, const Gpu& gpu, const Partition* partition) const;
   std::vector<Process> LeftoversOf(const Job& job, const Node& node) const;
   void WarnOfLeftovers(Node& node);
+  void ChargeFaults(Job& job, const Node& node, std::span<const Event> events) const;
   Job End(std::vector<Job>::iterator job, JobState state);
 
   std::string boot_id_;
   std::vector<Job> running_;
   std::vector<Job> ended_;
   std::vector<Leftover> leftovers_;
+  std::set<std::int64_t> with_cgroup_;  // The running jobs in whose cgroup a process has been seen.
   bool resuming_ = true;
 };
 

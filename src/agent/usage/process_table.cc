@@ -15,6 +15,7 @@ namespace gpuward::agent {
 namespace {
 
 constexpr std::chrono::seconds kTimeToTrustEntry{5};
+constexpr std::size_t kMostMet = 1024;
 constexpr std::size_t kLargestStatus = std::size_t{1} << 20;
 
 std::optional<std::uint32_t> RealUid(std::string_view status) {
@@ -69,10 +70,19 @@ void ProcessTable::Fill(std::vector<Gpu>& gpus, std::chrono::nanoseconds now) {
   }
 }
 
+void ProcessTable::Meet(std::uint32_t pid, std::chrono::nanoseconds now) {
+  if (met_.size() == kMostMet)
+    met_.erase(
+        std::ranges::min_element(met_, {}, [](const auto& entry) { return entry.second.read_at; }));
+  met_.insert_or_assign(pid, Refresh(pid, {}, now));
+}
+
 void ProcessTable::Fill(Process& process, Entries& earlier, std::chrono::nanoseconds listed_at,
                         std::chrono::nanoseconds now) {
-  if (!entries_.contains(process.pid))
-    entries_.emplace(process.pid, Refresh(process.pid, earlier.extract(process.pid), now));
+  if (!entries_.contains(process.pid)) {
+    Entries& known = met_.contains(process.pid) ? met_ : earlier;
+    entries_.emplace(process.pid, Refresh(process.pid, known.extract(process.pid), now));
+  }
   const Entry& entry = entries_.at(process.pid);
   // One that started after the driver gave the PID is not the one that was meant.
   if (entry.started_at > listed_at && entry.started_at <= now) return;
@@ -95,7 +105,7 @@ ProcessTable::Entry ProcessTable::Refresh(std::uint32_t pid, Entries::node_type 
 
   entry.name = ReadFile(directory + "/comm", 4096).value_or("");
   if (entry.name.ends_with('\n')) entry.name.pop_back();
-  // A driver may go on listing a process for a moment after it has ended.
+  // It has ended since the driver listed it.
   if (entry.name.empty() && known && entry.started_at.count() == 0)
     return std::move(known.mapped());
   entry.uid = RealUid(ReadFile(directory + "/status", kLargestStatus).value_or(""));

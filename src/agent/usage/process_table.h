@@ -21,6 +21,9 @@ class ProcessTable {
 
   void Fill(std::vector<Gpu>& gpus, std::chrono::nanoseconds now);
 
+  /// Looks up a process now, in case it has ended by the time of the `Fill` that lists it.
+  void Meet(std::uint32_t pid, std::chrono::nanoseconds now);
+
   /// Empty while it is being looked up.
   std::string UserOf(std::uint32_t uid);
 
@@ -48,6 +51,7 @@ class ProcessTable {
   bool pids_may_be_foreign_;
   net::Task on_names_;
   Entries entries_;
+  Entries met_;
   std::shared_ptr<Users> users_;
   bool awaits_names_ = false;
   Worker lookups_;

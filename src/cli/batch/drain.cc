@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/unicode.h"
@@ -49,9 +50,8 @@ std::string DrainReason(const Node& node, Health least) {
 DrainStep NextStep(std::string_view state, std::string_view its_reason,
                    std::string_view our_reason) {
   const bool drained = state.contains("drain");
-  const bool out_of_service =
-      drained || state.contains("down") || state.contains("fail") || state.contains("inval");
-  if (out_of_service && !(drained && its_reason.starts_with(kOurs))) return DrainStep::kNothing;
+  const bool down = state.contains("down") || state.contains("fail") || state.contains("inval");
+  if (down || (drained && !its_reason.starts_with(kOurs))) return DrainStep::kNothing;
   if (our_reason.empty()) return drained ? DrainStep::kResume : DrainStep::kNothing;
   return drained && its_reason == our_reason ? DrainStep::kNothing : DrainStep::kDrain;
 }
@@ -65,13 +65,21 @@ Result<> TellSlurm(const std::string& node, const std::string& reason) {
     return Fail("Slurm has no node " + Quoted(node) + " in any partition");
   const DrainStep step = NextStep(line.substr(0, bar), Trim(line.substr(bar + 1)), reason);
   if (step == DrainStep::kNothing) return {};
+  // RESUME would also bring back a node that Slurm has set down meanwhile.
   std::vector<std::string> change{"update", "NodeName=" + node,
-                                  step == DrainStep::kDrain ? "State=DRAIN" : "State=RESUME"};
+                                  step == DrainStep::kDrain ? "State=DRAIN" : "State=UNDRAIN"};
   if (step == DrainStep::kDrain) change.push_back("Reason=" + reason);
   TRY(Slurm("scontrol", change));
   Warn(step == DrainStep::kDrain ? fmt::format("drained {}: {}", node, reason.substr(kOurs.size()))
                                  : "resumed " + node);
   return {};
+}
+
+Result<> TellTorque(const std::string& memory, const std::optional<std::string>& reason) {
+  const std::string last = ReadFile(memory, 4096).value_or("");
+  const std::string now = reason.value_or(last);
+  if (!now.empty()) TRY(WriteAll(STDOUT_FILENO, fmt::format("ERROR {}\n", now)));
+  return now == last ? Result<>() : ReplaceFile(memory, now, 0644);
 }
 
 }  // namespace gpuward::cli

@@ -1,6 +1,7 @@
-// Taking a node out of Slurm's service, and putting it back.
+// Taking a node out of a scheduler's service, and putting it back.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,5 +21,9 @@ DrainStep NextStep(std::string_view state, std::string_view its_reason,
 
 /// Drains the node with the reason, or with none ends a drain of ours.
 Result<> TellSlurm(const std::string& node, const std::string& reason);
+
+/// TORQUE keeps a node down only for as long as its check prints an error. So where no `reason` is
+/// known, the last one is printed again, from `memory`, a file.
+Result<> TellTorque(const std::string& memory, const std::optional<std::string>& reason);
 
 }  // namespace gpuward::cli

@@ -55,16 +55,16 @@ class Hook {
   }
 
   Result<> HealthCheck() {
-    const Node node = TRY(ReadCurrent());
-    const std::string reason = DrainReason(node, LeastToDrain());
+    const Result<Node> node = ReadCurrent();
+    const Result<std::string> reason = node ? Verdict(*node) : Failure(node.error());
     const bool torque = options_.scheduler.empty() ? !Environment("SLURMD_NODENAME") &&
                                                          Exists(PbsHome(options_) + "/mom_priv")
                                                    : options_.scheduler == "torque";
-    // With $down_on_error, TORQUE keeps the node down for as long as its script says this.
     if (torque)
-      return reason.empty() ? Result<>() : WriteAll(STDOUT_FILENO, "ERROR " + reason + '\n');
-    if (node.gpus.empty()) return Fail("no GPU is known, so the node is left as it is");
-    return TellSlurm(SlurmNodeName(node), reason);
+      TRY(TellTorque(agent_.Directory() + "/torque-verdict",
+                     reason ? std::optional(*reason) : std::nullopt));
+    const std::string known = TRY(reason);
+    return torque ? Result<>() : TellSlurm(SlurmNodeName(*node), known);
   }
 
  private:
@@ -74,6 +74,17 @@ class Hook {
     if (!node.ready || IsStale(node, SinceBoot(), BootId()))
       return Fail("the agent is not reporting");
     return node;
+  }
+
+  /// Empty if the node is sound. An error if that cannot be told, and so nothing is to change.
+  Result<std::string> Verdict(const Node& node) const {
+    std::string reason = DrainReason(node, LeastToDrain());
+    if (node.gpus.empty()) return Fail("no GPU is known, so the node is left as it is");
+    if (reason.empty() && !node.agent.store_error.empty()) {
+      return Fail("the node is left as it is, since faults may have been forgotten: " +
+                  node.agent.store_error);
+    }
+    return reason;
   }
 
   Health LeastToDrain() const {

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/process.h"
@@ -28,7 +29,11 @@ sigset_t Awaited() {
 // or a scheduler. This bystander in the same group tells whether it got the signal too. The command
 // must not get it twice: to many programs a second SIGINT means "quit without saving".
 [[noreturn]] void BeWitness(int socket) {
-  prctl(PR_SET_NAME, "run-witness");
+  // Under gpuward's name, pkill would hit it too, and so pass for a signal to the group.
+  prctl(PR_SET_NAME, "witness");
+  const std::size_t size = ReadFile("/proc/self/cmdline", std::size_t{8} << 20).value_or("").size();
+  std::fill_n(program_invocation_name, size, '\0');
+  std::string_view("witness").copy(program_invocation_name, std::max<std::size_t>(size, 1) - 1);
   dup2(socket, 0);
   CloseDescriptorsFrom(1);
   for (char number = 0; read(0, &number, 1) == 1;) {

@@ -17,6 +17,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kPause = 50ms;  // Half of the shortest round.
 constexpr auto kRenewal = 1s;
+constexpr auto kTimeToAnswer = 3s;  // A stopped agent must not hold up the command's caller.
 constexpr std::size_t kMostEvents = 10'000;
 
 /// Changes with each snapshot, and costs far less than reading one.
@@ -29,9 +30,12 @@ std::pair<ino_t, std::int64_t> StampOf(const std::string& directory) {
 }  // namespace
 
 Result<Measurement> Measurement::Begin(Selection selection) {
-  TRY(selection.Read());
+  selection.Agent().SetPatience(kTimeToAnswer);
+  Node node = TRY(selection.Read());
   Measurement measurement(std::move(selection));
-  Result<Node> first = TRY(measurement.selection_.Agent().ReadAfresh());
+  measurement.node_ = std::move(node);
+  Result<Node> first = measurement.node_;
+  if (!measurement.AgentIsSilent()) first = TRY(measurement.selection_.Agent().ReadAfresh());
   measurement.began_at_ = SinceBoot();
   measurement.began_ = std::chrono::system_clock::now();
   measurement.Take(std::move(first));
@@ -51,8 +55,7 @@ void Measurement::Follow(const std::stop_token& stop) {
     const auto latest = StampOf(agent.Directory());
     if (std::exchange(stamp, latest) != latest || renew) Take(agent.Read());
     if (!renew) continue;
-    std::ignore = agent.Tell(api::kAttendRoute, {});
-    TakeEvents();
+    if (!AgentIsSilent() && agent.Tell(api::kAttendRoute, {})) TakeEvents();
     renewed_at = SinceBoot();
   }
 }
@@ -60,8 +63,8 @@ void Measurement::Follow(const std::stop_token& stop) {
 Measurement::Outcome Measurement::Finish(std::chrono::nanoseconds ended_at) {
   ended_at_ = ended_at;
   Take(selection_.Agent().Read());
-  Take(selection_.Agent().ReadAfresh());
-  TakeEvents();
+  if (!AgentIsSilent()) Take(selection_.Agent().ReadAfresh());
+  if (!AgentIsSilent()) TakeEvents();
 
   const std::string obstacle = used_.empty() ? Obstacle() : "";
   Outcome outcome{node_, obstacle.empty() ? own_ : whole_, ""};
@@ -78,8 +81,17 @@ Measurement::Outcome Measurement::Finish(std::chrono::nanoseconds ended_at) {
     outcome.note = "These figures are of the whole GPU, whoever used it, because " + obstacle + ".";
   }
   if (summary.accounts.empty())
-    outcome.note = node_.gpus.empty() ? "There is no GPU here."
-                                      : "No process of the command was seen on a GPU.";
+    outcome.note =
+        node_.gpus.empty() ? "There is no GPU here."
+        : selection_.Selectors().size() == 1 && selection_.Selectors()[0].by == Selector::By::kAll
+            ? "No process of the command was seen on a GPU."
+            : "No process of the command was seen on the GPUs that --gpu names.";
+  if (const std::string silent = SilentAtEnd(summary); !silent.empty()) {
+    const std::string note =
+        silent + " was not reporting when the command ended, so figures and faults may be missing.";
+    outcome.note =
+        summary.accounts.empty() || outcome.note.empty() ? note : outcome.note + " " + note;
+  }
   const Stake stake{
       [&](const Process& p) { return !obstacle.empty() || culprits_.contains(p.pid) ? 1 : 0; }};
   for (const Event& event : events_) ChargeFault(summary, event, stake);
@@ -123,6 +135,19 @@ void Measurement::TakeEvents() {
     events_.push_back(event);
     if (event.process && OwnStake().in(*event.process) > 0) culprits_.insert(event.process->pid);
   }
+}
+
+bool Measurement::AgentIsSilent() const { return IsStale(node_, SinceBoot(), BootId()); }
+
+std::string Measurement::SilentAtEnd(const Summary& summary) const {
+  if (AgentIsSilent()) return "The agent";
+  for (const Gpu& gpu : node_.gpus) {
+    if (gpu.sample.read_at < ended_at_ &&
+        std::ranges::count(summary.accounts, gpu.identity.uuid, &Account::gpu_uuid) > 0) {
+      return Designation(gpu);
+    }
+  }
+  return {};
 }
 
 Stake Measurement::OwnStake() {

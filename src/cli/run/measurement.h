@@ -17,7 +17,7 @@ class Measurement {
   struct Outcome {
     Node node;
     Summary summary;
-    std::string note;  ///< Why it is not of the command's own processes, or has no GPU.
+    std::string note;  ///< Why it is not of the command's own processes, or lacks something.
   };
 
   /// Call it just before the command starts.
@@ -34,6 +34,9 @@ class Measurement {
 
   void Take(Result<Node> read);
   void TakeEvents();
+  bool AgentIsSilent() const;
+  /// Who gave no reading after the command had ended. Empty if all did.
+  std::string SilentAtEnd(const Summary& summary) const;
   Stake OwnStake();
   /// Empty if the command's processes would have been recognised.
   std::string Obstacle() const;

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +19,22 @@
 
 namespace gpuward::cli {
 namespace {
+
+/// The standard stream that `path` means, or -1. Opened anew, it would overwrite the command's
+/// output.
+int StreamNamed(const std::string& path) {
+  if (path.empty()) return STDERR_FILENO;
+  if (path == "-") return STDOUT_FILENO;
+  struct stat named{};
+  struct stat opened{};
+  if (stat(path.c_str(), &named) != 0) return -1;
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (fstat(stream, &opened) == 0 && opened.st_dev == named.st_dev &&
+        opened.st_ino == named.st_ino)
+      return stream;
+  }
+  return -1;
+}
 
 std::string RunJson(const RunOptions& options, const Measurement::Outcome& outcome,
                     int wait_status) {
@@ -52,20 +69,21 @@ Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options) 
     return Refuse("there is no command to run", "write it like `gpuward run -- python train.py`");
   Selection selection = TRY(Selection::Open(invocation));
   // Opened first, so that no run of hours ends in an error that was there to be seen.
-  const Fd file(options.output.empty()
-                    ? -1
-                    : open(options.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!options.output.empty() && !file) return FailWithErrno("cannot write {}", options.output);
+  const int stream = StreamNamed(options.output);
+  const Fd file(stream >= 0 ? -1
+                            : open(options.output.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  if (stream < 0 && !file) return FailWithErrno("cannot write {}", options.output);
 
   Measurement measurement = TRY(Measurement::Begin(std::move(selection)));
   Child child = TRY(Child::Start(options.command));
+  if (file) std::ignore = ftruncate(file.Get(), 0);
   std::jthread follower([&](const std::stop_token& stop) { measurement.Follow(stop); });
   const int wait_status = child.Wait();
   const auto ended_at = SinceBoot();
   follower = {};
   const Measurement::Outcome outcome = measurement.Finish(ended_at);
 
-  const int out = file ? file.Get() : STDERR_FILENO;
+  const int out = file ? file.Get() : stream;
   const std::string report = invocation.json ? RunJson(options, outcome, wait_status)
                                              : RunText(options, outcome, wait_status,
                                                        file ? Terminal() : Terminal::Of(out));

@@ -84,7 +84,9 @@ std::vector<MigInstances::Instance*> MigInstances::Enumerate(bool enabled) {
     } else {
       continue;
     }
-    found.emplace_back(&instances_.at(*uuid))->handle = *handle;
+    Instance& instance = *found.emplace_back(&instances_.at(*uuid));
+    instance.handle = *handle;
+    instance.partition.gpu_slices = static_cast<int>(slots);  // The smallest instance has one.
   }
   // The ID of a destroyed instance may already belong to a new one, whose counters start afresh.
   for (const auto& [uuid, instance] : gone) activity_.erase(instance.partition.gpu_instance);

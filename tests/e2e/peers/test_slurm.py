@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 from harness import PATIENCE, ROOT, children_of, needs_root, until
-from pytest import approx
 
 pytestmark = needs_root
 
@@ -14,14 +13,15 @@ pytestmark = needs_root
 MINORS = [1, 2, 3, 0]
 GRES_ORDER = [2, 3, 0, 1]
 NODE = "gpus:\n" + "".join(
-    f"  - {{minor: {minor}, values: {{power_watts: {100 * (index + 1)}, utilization_ratio: 0.{index + 1}}}}}\n"
-    for index, minor in enumerate(MINORS)
+    f"  - {{minor: {minor}, values: {{power_watts: {n}00, utilization_ratio: 0.{n}}}}}\n"
+    for n, minor in enumerate(MINORS, 1)
 )
 
 # The device files have no driver, so one that Slurm lets the job open says "No such device".
 JOB = """#!/bin/bash
-allowed=$(for f in /dev/nvidia[0-9] /dev/nvidia-caps/*; do cat "$f" 2>&1 | grep -q 'No such device' && echo "$f"; done)
-echo $$ "$SLURM_JOB_GPUS" $allowed > "$SLURM_JOB_ID.new" && mv "$SLURM_JOB_ID.new" "$SLURM_JOB_ID.began"
+allowed=$(cat /dev/nvidia[0-9] /dev/nvidia-caps/* 2>&1 | grep 'No such device' | cut -d: -f2)
+echo $$ "$SLURM_JOB_GPUS" $allowed > "$SLURM_JOB_ID.new"
+mv "$SLURM_JOB_ID.new" "$SLURM_JOB_ID.began"
 until [[ -e $SLURM_JOB_ID.end ]]; do sleep 0.1; done
 """
 
@@ -152,7 +152,9 @@ def test_two_jobs_at_once_each_get_their_own_gpus_figures(node, start):
         assert f"{index + 1}0% 0% {10 + index}.0 GiB {100 * (index + 1)} W" in " ".join(row)
         shown = node.json("job", "show", job)
         assert (shown["user"], shown["state"]) == ("nobody", "stopped")
-        assert shown["energy_joules"] == approx(100 * (index + 1) * shown["seconds"], rel=0.1)
+        assert shown["energy_joules"] == pytest.approx(
+            100 * (index + 1) * shown["seconds"], rel=0.1
+        )
     until(lambda: cluster.state() == ("idle", "none"))
 
 
