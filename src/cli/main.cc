@@ -86,7 +86,8 @@ class CommandLine {
       if (own) {
         const CLI::Option* option = command->get_option_no_throw(*word);
         if (!option) option = app_.get_option_no_throw(*word);
-        if (option && option->get_items_expected_min() > 0 && word + 1 != words.end()) ++word;
+        if (option != nullptr && option->get_items_expected_min() > 0 && word + 1 != words.end())
+          ++word;
         continue;
       }
       const auto named =

@@ -48,7 +48,7 @@ Result<Threshold> ReadThreshold(const Yaml& entry) {
   const Yaml* metric = entry.Find("metric");
   const Yaml* above = entry.Find("above");
   const Yaml* below = entry.Find("below");
-  if (!metric || !above == !below) {
+  if (!metric || (above == nullptr) == (below == nullptr)) {
     return entry.Refuse("a threshold needs a metric, and either above or below",
                         "write it like {metric: temperature_celsius, above: 85, for: 1m}");
   }

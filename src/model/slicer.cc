@@ -44,7 +44,7 @@ void Fill(DeviceSlice& device, const Node& node) {
   const Readings& readings = device.LastReadings();
   Slice& slice = device.slice;
   for (const Metric metric : kSummarised) slice.Set(metric, readings[metric]);
-  const bool glanced = !device.partition && sample.mean_utilization;
+  const bool glanced = device.partition == nullptr && sample.mean_utilization;
   slice.Set(kUtilization, glanced ? *sample.mean_utilization : UtilizationIn(readings));
   if (const Reading utilization = slice[kUtilization]) {
     slice.totals.Add(Total::kIdle, *utilization < kIdleBelow ? slice.Seconds() : 0);

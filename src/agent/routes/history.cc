@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "agent/routes/handlers.h"
@@ -22,6 +24,7 @@ Outcome<std::vector<Metric>> ChosenMetrics(const Call& call) {
     const MetricInfo* metric = FindMetric(Trim(name));
     if (!metric || PlaceOf(metric->id) == kSummarised.size()) {
       std::vector<std::string_view> keys;
+      keys.reserve(kSummarised.size());
       for (const Metric kept : kSummarised) keys.push_back(InfoOf(kept).key);
       return Refusal(
           400, "unknown_metric",
@@ -92,7 +95,12 @@ Outcome<> SeriesOverTime(const Call& call) {
   const Node& node = call.context.node;
   const Resolution resolution =
       TRY(ChosenResolution(call, from, to, Excerpt(node, selectors, from, to, {}).DeviceCount()));
-  const auto excerpt = std::make_shared<Excerpt>(node, selectors, from, to, resolution);
+  // It can be megabytes in small pieces, which the allocator would otherwise keep.
+  const std::shared_ptr<Excerpt> excerpt(new Excerpt(node, selectors, from, to, resolution),
+                                         [](const Excerpt* used) {
+                                           delete used;
+                                           malloc_trim(0);
+                                         });
   excerpt->AddRecent(call.context.recorder.TheHistory());
   return call.FromArchive(
       [excerpt, resolution, metrics, heading = call.context.recorder.LastNode()](Ledger& ledger) {

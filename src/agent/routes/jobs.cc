@@ -132,7 +132,7 @@ Outcome<> StopJob(const Call& call) {
 
 Outcome<> Attend(const Call& call) {
   Attention& attention = call.context.attention;
-  const net::Response done = call.viewer.Present({}, [] { return "{}\n"; });
+  net::Response done = call.viewer.Present({}, [] { return "{}\n"; });
   attention.Renew();
   if (!call.Text("round")) return done;
   return net::Response{.later = [&attention, done](const std::shared_ptr<Exchange>& exchange) {

@@ -27,7 +27,7 @@ void Attention::AwaitRound(net::Task then) {
   sampler_.Hurry();
 }
 
-void Attention::OnPublished(const Node& node, std::set<std::string> held) {
+void Attention::OnPublished(const Node& node, const std::set<std::string>& held) {
   all_.clear();
   auto oldest = node.taken_at;
   for (const Gpu& gpu : node.gpus) {

@@ -21,7 +21,7 @@ class Attention {
   void AwaitRound(net::Task then);
 
   /// For each snapshot. `held` are the GPUs that have a job.
-  void OnPublished(const Node& node, std::set<std::string> held);
+  void OnPublished(const Node& node, const std::set<std::string>& held);
 
  private:
   struct Waiter {

@@ -110,14 +110,13 @@ bool Supervisor::OnDriver(ProbeId id, const DriverStatus& status, int count, Tim
 void Supervisor::OnAnswer(ProbeId id, snapshot::Answer answer, Time now) {
   const int ordinal = answer.ordinal;
   Slot& slot = slots_[ordinal];
-  Custody& custody = custody_[ordinal];
   Job& job = probes_.at(id).jobs.at(ordinal);
   job.heard_at.reset();
   job.answered_at = now;
   job.next_at =
       std::exchange(job.again, false) ? std::min(NextRound(now), now + kWarmUp) : NextRound(now);
   job.identified = !answer.fault;
-  if (!Wanted(ordinal) || (id != TargetOf(ordinal) && id != custody.reader)) return;
+  if (!IsAskedAbout(id, ordinal)) return;
 
   if (answer.fault) {
     OnFault(id, ordinal, *std::move(answer.fault));
@@ -326,16 +325,14 @@ void Supervisor::Ask(Time now) {
     if (!probe.open || probe.stopping) continue;
     snapshot::Request request{.disabled = disabled_};
     for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
-      if (!Wanted(ordinal) || (id != TargetOf(ordinal) && id != custody_[ordinal].reader)) continue;
+      if (!IsAskedAbout(id, ordinal)) continue;
       Job& job = probe.jobs[ordinal];
       if (job.heard_at || !Reached(job.next_at, now)) continue;
       job.heard_at = now;
       Reached(now + kStalledAfter, now);
       (job.identified && slots_[ordinal].watched ? request.read : request.identify)
           .push_back(ordinal);
-      if (job.identified && slots_[ordinal].identity &&
-          attended_.contains(slots_[ordinal].identity->uuid))
-        request.attended.push_back(ordinal);
+      if (job.identified && IsAttended(ordinal)) request.attended.push_back(ordinal);
     }
     if (!request.identify.empty() || !request.read.empty()) host_.Send(id, request);
   }
@@ -460,6 +457,14 @@ std::optional<Time> Supervisor::OwesSince(ProbeId id, int ordinal) const {
   const auto& jobs = probes_.at(id).jobs;
   const auto job = jobs.find(ordinal);
   return job == jobs.end() ? std::nullopt : job->second.heard_at;
+}
+
+bool Supervisor::IsAskedAbout(ProbeId id, int ordinal) const {
+  return Wanted(ordinal) && (id == TargetOf(ordinal) || id == custody_[ordinal].reader);
+}
+
+bool Supervisor::IsAttended(int ordinal) const {
+  return slots_[ordinal].identity && attended_.contains(slots_[ordinal].identity->uuid);
 }
 
 bool Supervisor::Wanted(int ordinal) const {

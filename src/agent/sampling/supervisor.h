@@ -169,6 +169,8 @@ class Supervisor {
   void Disown(ProbeId id);
 
   bool Wanted(int ordinal) const;
+  bool IsAskedAbout(ProbeId id, int ordinal) const;
+  bool IsAttended(int ordinal) const;
   /// When the probe was last heard of about the GPU, if it owes an answer.
   std::optional<Time> OwesSince(ProbeId id, int ordinal) const;
   bool MayStart(std::optional<int> isolates) const;

@@ -46,8 +46,8 @@ TEST(Cgroups, Kubernetes) {
   for (const char* text :
        {"0::/kubepods/pod{P}/{C}", "4:memory:/kubepods/besteffort/pod{P}/{C}",
         "0::/../../kubepods/burstable/pod{P}/{C}",
-        "0::/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{P_}.slice/"
-        "cri-containerd-{C}.scope",
+        ("0::/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{P_}.slice/"
+         "cri-containerd-{C}.scope"),
         "0::/kubepods.slice/kubepods-pod{P_}.slice/crio-{C}.scope/container",
         "0::/system.slice/containerd.service/kubepods-burstable-pod{P_}.slice:cri-containerd:{C}",
         "0::/docker/{C}/kubepods/pod{P}/{C}"})

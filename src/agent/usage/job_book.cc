@@ -28,9 +28,17 @@ const Partition* PartitionOf(const Gpu& gpu, const std::string& uuid) {
   return found == gpu.sample.partitions.end() ? nullptr : &*found;
 }
 
+void AddClaims(const Job& job, const Owner& owner, Gpu& gpu) {
+  if (job.Holds(gpu, nullptr)) gpu.claims.push_back({owner});
+  for (const Partition& partition : gpu.sample.partitions) {
+    if (std::ranges::count(job.devices, partition.uuid) > 0)
+      gpu.claims.push_back({owner, partition.uuid});
+  }
+}
+
 /// By its cgroup, or else by its user. Schedulers' jobs, and those of root, share what is left.
 double StakeIn(const Process& process, const Job& job, std::span<const Job* const> rivals) {
-  if (const Owner* owner = JobOf(process); owner && job.AsOwner())
+  if (const Owner* owner = JobOf(process); owner != nullptr && job.AsOwner())
     return *owner == job.AsOwner() ? 1 : 0;
   const auto part_among = [&](auto could_own) {
     const auto count = std::ranges::count_if(rivals, could_own);
@@ -145,11 +153,7 @@ void JobBook::Annotate(Node& node) {
       if (JobOf(process) && *JobOf(process) == owner) with_cgroup_.insert(job.serial);
     };
     for (Gpu& gpu : node.gpus) {
-      if (job.Holds(gpu, nullptr)) gpu.claims.push_back({*owner});
-      for (const Partition& partition : gpu.sample.partitions) {
-        if (std::ranges::count(job.devices, partition.uuid) > 0)
-          gpu.claims.push_back({*owner, partition.uuid});
-      }
+      AddClaims(job, *owner, gpu);
       std::ranges::for_each(gpu.sample.processes, rename);
       for (Glimpse& glimpse : gpu.sample.glimpses) std::ranges::for_each(glimpse.processes, rename);
     }
@@ -182,7 +186,7 @@ void JobBook::ChargeFaults(Job& job, const Node& node, std::span<const Event> ev
   for (const Event& event : events) {
     const Gpu* gpu = FindGpu(node.gpus, event.uuid);
     // The kernel's log can bring up Xids from before the job.
-    if (!gpu || event.reason.code == kLeftoverCode ||
+    if (gpu == nullptr || event.reason.code == kLeftoverCode ||
         event.reason.since < WallTimeOf(node, job.started_at))
       continue;
     const bool by_process = event.process && event.partition_uuid.empty();

@@ -130,7 +130,8 @@ class Hook {
     Result<Node> node = ReadCurrent();
     const auto await_end = [&](std::vector<Process>& processes) {
       PollFor(kTimeToExit, [&] {
-        if (processes.empty() || !node || !(node = agent_.ReadAfresh())) return true;
+        if (!processes.empty() && node) node = agent_.ReadAfresh();
+        if (processes.empty() || !node) return true;
         std::erase_if(processes, [&](const Process& process) {
           return std::ranges::none_of(node->gpus,
                                       [&](const Gpu& gpu) { return HasProcess(gpu, process); });

@@ -19,7 +19,7 @@ std::string ShortName(std::string_view host) { return Lower(host.substr(0, host.
 
 /// In a hook it has Slurm's own numbers, or in recent versions UUIDs. Only it is set for a shard.
 std::string SlurmGpus() {
-  const std::string visible = Variable("CUDA_VISIBLE_DEVICES");
+  std::string visible = Variable("CUDA_VISIBLE_DEVICES");
   if (visible.starts_with("GPU-") || visible.starts_with("MIG-")) return visible;
   return Environment("SLURM_JOB_GPUS").value_or(visible == "NoDevFiles" ? "" : visible);
 }

@@ -80,12 +80,13 @@ Measurement::Outcome Measurement::Finish(std::chrono::nanoseconds ended_at) {
   } else {
     outcome.note = "These figures are of the whole GPU, whoever used it, because " + obstacle + ".";
   }
-  if (summary.accounts.empty())
-    outcome.note =
-        node_.gpus.empty() ? "There is no GPU here."
-        : selection_.Selectors().size() == 1 && selection_.Selectors()[0].by == Selector::By::kAll
-            ? "No process of the command was seen on a GPU."
-            : "No process of the command was seen on the GPUs that --gpu names.";
+  if (summary.accounts.empty()) {
+    const bool all =
+        std::ranges::count(selection_.Selectors(), Selector::By::kAll, &Selector::by) > 0;
+    outcome.note = node_.gpus.empty() ? "There is no GPU here."
+                                      : fmt::format("No process of the command was seen on {}.",
+                                                    all ? "a GPU" : "the GPUs that --gpu names");
+  }
   if (const std::string silent = SilentAtEnd(summary); !silent.empty()) {
     const std::string note =
         silent + " was not reporting when the command ended, so figures and faults may be missing.";
