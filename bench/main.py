@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from drm import crowd, partitions
+from fleet import ten_thousand_nodes, thousand_nodes
 from node import at_rest, driver_calls, hang, initialisations, list_json, start_up, throughput
 from rig import Bench, free_port
 from usage import accuracy, busy, flat, month, spikes, xids
@@ -29,6 +30,8 @@ def main() -> None:
         xids,
         month,
         flat,
+        thousand_nodes,
+        ten_thousand_nodes,
     ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder that holds gpuward")

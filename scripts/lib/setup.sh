@@ -68,20 +68,30 @@ unpack_packages() {
 install_node_packages() {
   install_packages clang-19 lld-19 cmake ninja-build ccache libboost1.81-dev libcli11-dev \
     libflatbuffers-dev flatbuffers-compiler libfmt-dev libspdlog-dev libyaml-cpp-dev zlib1g-dev \
-    libsqlite3-dev libze-dev pci.ids
+    libsqlite3-dev libssl-dev libpq-dev libze-dev pci.ids
 }
 
 install_test_packages() {
   install_node_packages
   install_packages libgmock-dev libgtest-dev librapidcheck-dev \
-    python3-pytest iproute2 libfaketime
+    python3-pytest python3-flatbuffers iproute2 libfaketime openssl
+}
+
+# Without the cluster that its package would make and start.
+install_postgresql() {
+  ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || return 0
+  local setting=/etc/postgresql-common/createcluster.d/gpuward.conf
+  as_root mkdir -p "${setting%/*}"
+  as_root tee "$setting" <<<'create_main_cluster = false' >/dev/null
+  install_packages postgresql
+  as_root rm "$setting"
 }
 
 # Sets `peers` to an environment with NVIDIA's header and clients, the kernel's headers, a recent
-# Level Zero loader and the Python linters.
+# Level Zero loader, an OpenAPI validator and the Python linters.
 install_peers() {
   local packages=(cuda-nvml-dev=13.2 nvidia-ml-py gpustat kernel-headers_linux-64=6.12 level-zero
-    ruff mypy) tool
+    openapi-spec-validator ruff mypy) tool
   peers=$cache/conda-$(cksum <<<"${packages[*]}" | cut -d' ' -f1)
   [[ ! -e $peers/.complete ]] || return 0
   tool=$(command -v micromamba mamba conda | head -n 1) || true

@@ -1,17 +1,20 @@
 gpuward_library(agent
   SOURCES agent.cc daemon.cc instance_lock.cc publisher.cc recorder.cc startup.cc
           archive/archive.cc archive/ledger.cc archive/schema.cc
+          control/controller.cc control/hands.cc control/journal.cc control/keeper.cc
           health/event_feed.cc health/judge.cc health/kernel_log.cc health/monitor.cc
           health/symptoms.cc health/xid_merger.cc
           metrics/dcgm_dialect.cc metrics/exposition.cc metrics/native.cc metrics/owners.cc
           metrics/page.cc metrics/xpum_dialect.cc
-          routes/call.cc routes/health.cc routes/history.cc routes/jobs.cc routes/routes.cc
+          routes/call.cc routes/control.cc routes/health.cc routes/history.cc routes/jobs.cc
+          routes/routes.cc
           sampling/attention.cc sampling/device_filter.cc sampling/inventory.cc sampling/machine.cc
           sampling/odometers.cc sampling/pin_file.cc sampling/probe_processes.cc sampling/sampler.cc
           sampling/supervisor.cc
+          uplink/envoy.cc uplink/uplink.cc
           usage/cgroup.cc usage/excerpt.cc usage/history.cc usage/job_book.cc usage/pod_names.cc
           usage/process_table.cc
-  USES snapshot config store api)
+  USES snapshot config store api tls)
 gpuward_program(gpuward-agent SOURCES main.cc USES agent CLI11::CLI11)
 
 gpuward_test(agent archive/ledger_test.cc health/kernel_log_test.cc usage/cgroup_test.cc

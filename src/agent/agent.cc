@@ -51,6 +51,22 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
                  loop.Waker([this] { Publish(); })),
       recorder_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
                 [this] { PublishSoon(); }),
+      controller_(loop, setup_.machine, setup_.journal, sampler_, attention_, recorder_,
+                  [this](const Receipt& receipt) {
+                    keeper_.OnReceipt(receipt);
+                    envoy_.OnReceipt();
+                  }),
+      keeper_(setup_.runtime_dir + "/lent-modes",
+              [this](const Command& command, Controller::Done done) {
+                controller_.Submit(command, SinceBoot() + command.timeout, std::move(done));
+              }),
+      envoy_(loop, controller_, attention_,
+             {setup_.enrolment, setup_.reachable_at,
+              [this](const net::Request& request) { return Respond(request); },
+              [this](std::vector<Gpu> gpus) {
+                sampler_.Expect(std::move(gpus));
+                Publish();
+              }}),
       heartbeat_(loop, [this] { Publish(); }),
       idle_(loop, [this] { LeaveIfIdle(); }),
       leave_(loop, [this] { loop_.Stop(); }) {}
@@ -69,7 +85,7 @@ Agent::~Agent() {
 Result<> Agent::Prepare(Fd tcp) {
   TRY(sampler_.Configure(config_));
   sampler_.Expect(recorder_.TheMonitor().Inventory());
-  recorder_.Configure(config_.policy);
+  Configure();
   Serve(TRY(ListenUnix(setup_.runtime_dir + config::kSocketFile)));
   if (tcp) Serve(std::move(tcp));
   return {};
@@ -80,13 +96,17 @@ void Agent::Start() {
   OnClient();
 }
 
+net::Response Agent::Respond(const net::Request& request) {
+  return Answer(request, {config_, *node_, phase_ != Phase::kWaiting, *metrics_, sampler_,
+                          attention_, processes_, recorder_, controller_,
+                          [this] { leave_.After(2ms); }, [this] { envoy_.Load(); }});
+}
+
 void Agent::Serve(Fd listener) {
-  const auto answer = [this](const net::Request& request) {
-    const auto leave = [this] { leave_.After(2ms); };
-    return Answer(request, {config_, *node_, phase_ != Phase::kWaiting, *metrics_, sampler_,
-                            attention_, processes_, recorder_, leave});
-  };
-  net::HttpHandlers handlers{answer, api::Problem, [this] { OnClient(); }};
+  net::HttpHandlers handlers{
+      .answer = [this](const net::Request& request) { return Respond(request); },
+      .refuse = [](auto... problem) { return api::Problem(problem...); },
+      .on_connect = [this] { OnClient(); }};
   servers_.push_back(
       std::make_unique<net::HttpServer>(loop_, std::move(listener), std::move(handlers)));
 }
@@ -125,8 +145,14 @@ Result<> Agent::Adopt(Result<config::Config> loaded) {
   keep("level_zero_library", &config::Config::level_zero_library);
   keep("simulate", &config::Config::simulate);
   config_ = std::move(next);
-  recorder_.Configure(config_.policy);
+  Configure();
   return {};
+}
+
+void Agent::Configure() {
+  recorder_.Configure(config_.policy);
+  if (setup_.source == Source::kAgent) keeper_.Configure(config_.policy.control.settings);
+  envoy_.Load();
 }
 
 void Agent::ReapChildren() {
@@ -168,6 +194,9 @@ void Agent::Publish() {
   const Phase before = phase_;
   if (phase_ != Phase::kComplete) phase_ = std::max(phase_, PhaseNow());
   node->ready = phase_ == Phase::kComplete;
+  if (std::string trouble = envoy_.Trouble(); !trouble.empty())
+    node->agent.warnings.push_back(std::move(trouble));
+  keeper_.Annotate(*node);
   recorder_.Take(node);
   LogNewWarnings(node->agent.warnings);
   node_ = std::move(node);
@@ -175,7 +204,9 @@ void Agent::Publish() {
   publisher_->Publish(node_, config_.policy.privacy == config::Privacy::kOwn);
   publishing_soon_ = false;
   heartbeat_.After(node_->ready ? config_.interval + kHeartbeatSlack : kTimeToWaitForDetails);
+  envoy_.OnPublished(node_);
   attention_.OnPublished(*node_, recorder_.TheJobs().HeldGpus());
+  if (setup_.source == Source::kAgent) keeper_.Act(*node_);
   if (node_->ready && before != phase_) {
     OnClient();
     setup_.on_ready();

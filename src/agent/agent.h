@@ -1,6 +1,5 @@
-// The agent: each round it takes the sampler's GPUs, names their processes, has them
-// recorded, and publishes one
-// immutable snapshot, from which every request is then answered.
+// The agent: each round it takes the sampler's GPUs, names their processes, has them recorded, and
+// publishes one immutable snapshot, from which every request is then answered.
 #pragma once
 
 #include <memory>
@@ -8,11 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "agent/control/keeper.h"
 #include "agent/metrics/page.h"
 #include "agent/publisher.h"
 #include "agent/recorder.h"
 #include "agent/sampling/attention.h"
 #include "agent/sampling/sampler.h"
+#include "agent/uplink/envoy.h"
 #include "agent/usage/process_table.h"
 #include "config/config.h"
 #include "net/http_server.h"
@@ -24,9 +25,12 @@ struct Setup {
   Source source = Source::kAgent;
   std::string runtime_dir;
   std::string pin_file;
-  std::string database;  ///< Empty if nothing is to be stored.
+  std::string database;  ///< This and the next two are empty if nothing is to be stored.
+  std::string journal;
+  std::string enrolment;
   Machine machine;
   std::string url;
+  std::string reachable_at;  ///< As in `Brief::listen`.
   std::function<void()> on_ready;
 };
 
@@ -59,7 +63,9 @@ class Agent {
   };
 
   Result<> Adopt(Result<config::Config> loaded);
+  void Configure();
   void Serve(Fd listener);
+  net::Response Respond(const net::Request& request);
   void Publish();
   void PublishSoon();
   Phase PhaseNow();
@@ -81,6 +87,9 @@ class Agent {
   Attention attention_;
   ProcessTable processes_;
   Recorder recorder_;
+  Controller controller_;
+  Keeper keeper_;
+  Envoy envoy_;
   std::shared_ptr<const Node> node_;
   std::optional<MetricsPage> metrics_;
   net::Timer heartbeat_;

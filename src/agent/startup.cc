@@ -55,6 +55,7 @@ Result<> Simulate(const config::Config& config, Setup& setup) {
   TRY(Capture(command));
   Machine& machine = setup.machine;
   machine.nvml_library = directory + "/lib/libnvidia-ml.so.1";
+  machine.nvidia_smi = directory + "/lib/nvidia-smi";
   machine.kernel_stand_in = directory + "/lib/libgpuward-kernel.so";
   setenv("ZE_ENABLE_ALT_DRIVERS", (directory + "/lib/libze_gpuward.so").c_str(), 1);
   if (config.proc_root.empty()) machine.proc_root = directory + "/proc";
@@ -80,8 +81,12 @@ Result<Setup> Prepare(const config::Config& config, Mode mode) {
   setup.machine = {config.nvml_library, config.level_zero_library, config.sysroot,
                    config.proc_root.empty() ? "/proc" : config.proc_root,
                    (config.sysroot == "/" ? "" : config.sysroot) + "/dev/kmsg"};
-  if (mode != Mode::kOnDemand)
-    setup.database = config::StateDirectory(config) + DatabaseName(config.simulate);
+  if (mode != Mode::kOnDemand) {
+    const std::string state = config::StateDirectory(config);
+    setup.database = state + DatabaseName(config.simulate);
+    setup.journal = state + (config.simulate.empty() ? "/audit.db" : "/audit-simulated.db");
+    setup.enrolment = state + config::kEnrolmentFile;
+  }
   // A simulation must never pin the real filter to cards that do not exist.
   const std::string pins = config.simulate.empty() ? "/pins.json" : "/pins-simulated.json";
   setup.pin_file = config::StateDirectory(config) + pins;
@@ -111,6 +116,12 @@ Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode) {
   net::TcpListener tcp;
   if (config.listen && mode != Mode::kOnDemand) tcp = TRY(Listen(*config.listen));
   setup.url = tcp.url;
+  if (tcp.socket && !net::IsLoopback(config.listen->host)) {
+    const std::string& host = config.listen->host;
+    setup.reachable_at = host.empty() || host == "0.0.0.0" || host == "::"
+                             ? tcp.url.substr(tcp.url.rfind(':'))
+                             : tcp.url.substr(tcp.url.find("//") + 2);
+  }
   if (!config.simulate.empty()) TRY(Simulate(config, setup));
 
   const std::string log_file = setup.runtime_dir + "/agent.log";

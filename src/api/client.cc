@@ -3,30 +3,38 @@
 #include "base/text.h"
 #include "base/yaml.h"
 #include "net/http.h"
-#include "net/http_client.h"
 
 namespace gpuward::api {
 namespace {
 
 constexpr std::chrono::seconds kPatience{2};
 
-Failure FromProblem(const net::Reply& reply) {
-  const Yaml problem = ParseYaml(reply.body, "the agent's answer").value_or(Yaml());
-  const Yaml* detail = problem.Find("detail");
-  if (!detail) return Fail(fmt::format("the agent refused: {}", Trim(reply.body)));
-  const bool bad_input = reply.status == 400 || reply.status == 431;
-  Failure failure = (bad_input ? Refuse : Fail)(detail->text, {});
-  if (reply.status == 404) failure.error().system_code = ESRCH;
-  return failure;
+}  // namespace
+
+std::string QueryOf(const Parameters& parameters) {
+  std::string query;
+  for (const auto& [name, value] : parameters)
+    query += (query.empty() ? "" : "&") + net::Parameter(name, value);
+  return query;
 }
 
-}  // namespace
+std::pair<Error, std::string> FromProblem(const net::Reply& reply) {
+  const Yaml problem = ParseYaml(reply.body, "the answer").value_or(Yaml());
+  const Yaml* detail = problem.Find("detail");
+  const Yaml* code = problem.Find("code");
+  if (detail == nullptr || code == nullptr)
+    return {{fmt::format("the request was refused with status {}: {:.200}", reply.status,
+                         Trim(reply.body))},
+            "refused"};
+  const bool bad_input = reply.status == 400 || reply.status == 431;
+  return {{detail->text, "", bad_input ? ExitStatus::kBadInput : ExitStatus::kFailed,
+           reply.status == 404 ? ESRCH : 0},
+          code->text};
+}
 
 Result<std::string> Ask(const std::string& socket, std::string_view method, std::string_view route,
                         const Parameters& parameters, std::chrono::milliseconds patience) {
-  std::string target(route);
-  for (char mark = '?'; const auto& [name, value] : parameters)
-    target += std::exchange(mark, '&') + net::Parameter(name, value);
+  const std::string target = fmt::format("{}?{}", route, QueryOf(parameters));
   Result<net::Reply> reply = net::AskUnixSocket(socket, method, target, kRecordsType, patience);
   if (!reply && reply.error().system_code == EAGAIN) {
     return Fail(method == "GET" ? "the agent does not answer"
@@ -34,7 +42,7 @@ Result<std::string> Ask(const std::string& socket, std::string_view method, std:
                 "see whether it is stopped, or its disk hangs");
   }
   if (!reply) return Failure(reply.error());
-  if (reply->status != 200) return FromProblem(*reply);
+  if (reply->status != 200) return Failure(FromProblem(*reply).first);
   return std::move(reply->body);
 }
 

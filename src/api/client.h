@@ -9,24 +9,32 @@
 #include <vector>
 
 #include "base/error.h"
+#include "net/http_client.h"
 
 namespace gpuward::api {
 
 inline constexpr std::string_view kStatsRoute = "/v1/stats";
 inline constexpr std::string_view kJobsRoute = "/v1/jobs";
 inline constexpr std::string_view kEventsRoute = "/v1/events";
+inline constexpr std::string_view kCommandsRoute = "/v1/commands";
+inline constexpr std::string_view kAuditRoute = "/v1/audit";
 inline constexpr std::string_view kSnapshotRoute = "/internal/snapshot";
 inline constexpr std::string_view kYieldRoute = "/internal/yield";
 inline constexpr std::string_view kAttendRoute = "/internal/attend";
 inline constexpr std::string_view kStartJobRoute = "/internal/start-job";
 inline constexpr std::string_view kStopJobRoute = "/internal/stop-job";
-inline constexpr std::string_view kClearRoute = "/internal/clear";
-inline constexpr std::string_view kAcceptRoute = "/internal/accept";
+inline constexpr std::string_view kEnrolledRoute = "/internal/enrolled";
 
 /// A client that accepts this gets encoded records in place of JSON.
 inline constexpr std::string_view kRecordsType = "application/vnd.gpuward.records";
 
 using Parameters = std::vector<std::pair<std::string_view, std::string>>;
+
+/// "a=1&b=2".
+std::string QueryOf(const Parameters& parameters);
+
+/// What a problem document says, with its `code` apart.
+std::pair<Error, std::string> FromProblem(const net::Reply& reply);
 
 /// Gives the encoded answer. A refusal is an error in the agent's words, with the code `ESRCH` if
 /// what was named does not exist.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/client.h"
 #include "base/time.h"
 #include "model/catalogue.h"
 #include "model/topology.h"
@@ -171,7 +172,16 @@ net::Response JsonResponse(std::string document) {
   return {200, "application/json", kNeverCache, std::make_shared<std::string>(std::move(document))};
 }
 
+net::Response EncodedResponse(std::string bytes) {
+  return {200, kRecordsType, kNeverCache, std::make_shared<std::string>(std::move(bytes))};
+}
+
 net::Response Problem(int status, std::string_view code, std::string_view detail) {
+  return Problem(status, code, detail, [](JsonWriter&) {});
+}
+
+net::Response Problem(int status, std::string_view code, std::string_view detail,
+                      const std::function<void(JsonWriter&)>& more) {
   std::string title(code);
   std::ranges::replace(title, '_', ' ');
   JsonWriter json;
@@ -181,6 +191,7 @@ net::Response Problem(int status, std::string_view code, std::string_view detail
     json.Field("status", status);
     json.Field("code", code);
     json.Field("detail", detail);
+    more(json);
   });
   return {status, "application/problem+json", kNeverCache,
           std::make_shared<std::string>(std::move(json).Finish())};

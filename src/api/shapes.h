@@ -25,7 +25,12 @@ void WriteProcess(JsonWriter& json, const Process& process);
 
 net::Response JsonResponse(std::string document);
 
-/// An RFC 9457 problem document.
+/// For gpuward's own programs, which accept `kRecordsType`.
+net::Response EncodedResponse(std::string bytes);
+
+/// An RFC 9457 problem document. `more` adds fields.
 net::Response Problem(int status, std::string_view code, std::string_view detail);
+net::Response Problem(int status, std::string_view code, std::string_view detail,
+                      const std::function<void(JsonWriter&)>& more);
 
 }  // namespace gpuward::api

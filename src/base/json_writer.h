@@ -51,6 +51,9 @@ class JsonWriter {
     value ? Value(*value) : Null();
   }
 
+  /// A document that this class has written.
+  void Verbatim(std::string_view document) { Separate() += document; }
+
   /// Empty text stands for an unknown value.
   void TextOrNull(std::string_view text) { text.empty() ? Null() : Value(text); }
 

@@ -68,6 +68,15 @@ std::string BesideThisProgram(std::string_view name) {
   return fmt::format("{}/{}", directory, name);
 }
 
+std::string FindProgram(std::string_view name, std::string_view more) {
+  const std::string path = fmt::format("{}:{}", Environment("PATH").value_or(""), more);
+  for (const std::string_view directory : Split(path, ':')) {
+    std::string file = fmt::format("{}/{}", directory, name);
+    if (directory.starts_with('/') && access(file.c_str(), X_OK) == 0) return file;
+  }
+  return {};
+}
+
 Result<pid_t> Spawn(const Launch& launch) {
   const std::vector<char*> argv = Argv(launch.arguments);
   if (access(argv[0], X_OK) != 0) return FailWithErrno("cannot run {}", argv[0]);

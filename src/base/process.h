@@ -22,6 +22,9 @@ std::optional<std::string> Environment(const std::string& name);
 /// A path relative to the directory that holds the running program.
 std::string BesideThisProgram(std::string_view name);
 
+/// The program in PATH, or else in `more`, which is written like it. Empty if there is none.
+std::string FindProgram(std::string_view name, std::string_view more);
+
 struct Launch {
   std::vector<std::string> arguments;  ///< The first is the program's path.
   int input = -1;                      ///< Its stdin; /dev/null if negative.

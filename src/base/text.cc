@@ -103,4 +103,20 @@ std::string Quoted(std::string_view text) {
                      text.size() > kLongestQuote ? "..." : "");
 }
 
+std::string Hex(std::string_view bytes) {
+  std::string digits;
+  for (const char byte : bytes) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  return digits;
+}
+
+std::optional<std::string> FromHex(std::string_view digits) {
+  std::string bytes;
+  for (; digits.size() >= 2; digits.remove_prefix(2)) {
+    const auto byte = ParseUnsigned(digits.substr(0, 2), 16);
+    if (!byte) return std::nullopt;
+    bytes += static_cast<char>(*byte);
+  }
+  return digits.empty() ? std::optional(bytes) : std::nullopt;
+}
+
 }  // namespace gpuward

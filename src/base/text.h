@@ -22,6 +22,10 @@ std::optional<std::int64_t> ParseInteger(std::string_view text);
 std::optional<std::uint64_t> ParseUnsigned(std::string_view text, int base = 10);
 std::optional<double> ParseNumber(std::string_view text);
 
+/// Two lower-case digits for each byte, and back.
+std::string Hex(std::string_view bytes);
+std::optional<std::string> FromHex(std::string_view digits);
+
 /// The candidate fewest edits away from `word`, ignoring case. Empty if there are no candidates.
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);
 

@@ -47,4 +47,15 @@ std::optional<uid_t> PeerUser(int socket) {
   return peer.uid;
 }
 
+std::vector<gid_t> PeerGroups(int socket) {
+  socklen_t size = 0;
+  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  std::vector<gid_t> groups(size / sizeof(gid_t));
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) groups.clear();
+  ucred peer{};
+  size = sizeof peer;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0) groups.push_back(peer.gid);
+  return groups;
+}
+
 }  // namespace gpuward

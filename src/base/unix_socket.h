@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -18,5 +19,7 @@ Result<Fd> ListenUnix(const std::string& path);
 Result<Fd> ConnectUnix(const std::string& path);
 
 std::optional<uid_t> PeerUser(int socket);
+/// As they were when it connected. Before Linux 4.13, only its primary one.
+std::vector<gid_t> PeerGroups(int socket);
 
 }  // namespace gpuward

@@ -18,6 +18,8 @@ struct User {
 std::optional<User> FindUser(uid_t uid);
 std::optional<User> FindUser(const std::string& name);
 
+std::optional<gid_t> FindGroup(const std::string& name_or_number);
+
 /// The number, if the user has no name.
 std::string UserName(uid_t uid);
 

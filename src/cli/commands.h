@@ -2,19 +2,22 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
 #include "config/options.h"
+#include "model/control.h"
 
 namespace gpuward::cli {
 
 /// The options that any command takes.
 struct Invocation {
   config::Flags flags;
-  std::vector<std::string> gpus;  ///< Each `--gpu`.
+  std::vector<std::string> gpus;   ///< Each `--gpu`.
+  std::vector<std::string> nodes;  ///< Each `--node`.
   bool json = false;
 };
 
@@ -52,7 +55,19 @@ struct BatchOptions {
   bool no_report = false;
   bool kill = false;
   std::string drain_on = "critical";
+  std::string compute_mode;
+  bool job_chooses_mode = false;
 };
+
+struct ControlOptions {
+  std::vector<Order> orders;
+  bool force = false;
+  bool dry_run = false;
+  std::string timeout;
+};
+
+/// As a request's parameters, by their names.
+using Given = std::map<std::string_view, std::string>;
 
 Result<ExitStatus> List(const Invocation& invocation, bool all);
 Result<ExitStatus> Watch(const Invocation& invocation, const WatchOptions& options);
@@ -71,9 +86,14 @@ Result<ExitStatus> ListJobs(const Invocation& invocation, const JobOptions& opti
                             const Period& period);
 
 Result<ExitStatus> ShowHealth(const Invocation& invocation);
-Result<ExitStatus> ClearHealth(const Invocation& invocation);
-Result<ExitStatus> AcceptHealth(const Invocation& invocation);
+/// `health clear` and `health accept`.
+Result<ExitStatus> DecideOnHealth(const Invocation& invocation, const ControlOptions& options);
 Result<ExitStatus> Events(const Invocation& invocation, const Period& period, bool follow);
+
+Result<ExitStatus> Control(const Invocation& invocation, const ControlOptions& options);
+Result<ExitStatus> Audit(const Invocation& invocation, const Period& period, const Given& given);
+/// Becomes the command, with the fronts for other tools on its path.
+Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command);
 
 /// `hook` is "prolog", "epilog" or "healthcheck".
 Result<ExitStatus> RunHook(const Invocation& invocation, const std::string& hook,

@@ -1,7 +1,3 @@
-#include <poll.h>
-#include <unistd.h>
-
-#include <algorithm>
 #include <utility>
 
 #include "api/health_shapes.h"
@@ -17,29 +13,15 @@ namespace {
 constexpr std::chrono::milliseconds kPause{250};
 constexpr std::size_t kMostInAnswer = 1000;
 
-/// With the number that the GPU has now, which is what a command that is typed next will mean.
-std::string Line(const Node& node, Event event, const Terminal& terminal) {
-  const auto gpu =
-      std::ranges::find_if(node.gpus, [&](const Gpu& g) { return g.identity.uuid == event.uuid; });
-  event.index = gpu == node.gpus.end() ? std::nullopt : gpu->index;
-  return ShowEvent(event, terminal);
-}
-
-/// Waits a moment. False if nobody reads stdout any more, as after `| head`.
-bool PauseWhileRead() {
-  pollfd out{.fd = STDOUT_FILENO, .events = 0, .revents = 0};
-  return poll(&out, 1, kPause.count()) <= 0;
-}
-
 /// Asking again and again, unlike a stream, carries on by itself when the agent is replaced.
 Result<ExitStatus> Follow(const Invocation& invocation, Selection& selection, Node node,
                           std::vector<Event> events) {
   const Terminal terminal = Terminal::OfStdout();
   std::int64_t last = 0;
   const std::string since = FormatTime(node.time);
-  for (bool lost = false, read = true; read; read = PauseWhileRead()) {
+  for (bool lost = false, read = true; read; read = PauseWhileRead(kPause)) {
     for (const Event& event : std::exchange(events, {})) {
-      TRY(Print(invocation.json ? api::EventJson(node, event) : Line(node, event, terminal)));
+      TRY(Print(invocation.json ? api::EventJson(node, event) : ShowEvent(node, event, terminal)));
       last = event.id;
     }
     api::Parameters parameters{{"after", std::to_string(last)}};
@@ -76,7 +58,7 @@ Result<ExitStatus> Events(const Invocation& invocation, const Period& period, bo
 
   const Terminal terminal = Terminal::OfStdout();
   std::string text = Title(node, "events", terminal);
-  for (const Event& event : events) text += Line(node, event, terminal);
+  for (const Event& event : events) text += ShowEvent(node, event, terminal);
   return Print(events.empty() ? text + "None.\n" : text);
 }
 

@@ -1,9 +1,11 @@
+#include "cli/health.h"
+
 #include <algorithm>
 
 #include "api/health_shapes.h"
 #include "base/moment.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/control.h"
 #include "cli/gpu_table.h"
 #include "cli/report.h"
 #include "cli/selection.h"
@@ -38,6 +40,8 @@ std::string Findings(const Gpu& gpu, const Terminal& terminal) {
   return text;
 }
 
+}  // namespace
+
 std::string HealthText(const Node& node) {
   const Terminal terminal = Terminal::OfStdout();
   std::string text = terminal.Wrap(Headline(node, api::VerdictOn(node)), Tint::kBold);
@@ -60,31 +64,20 @@ std::string HealthText(const Node& node) {
   return text;
 }
 
-/// Prints the health as the decision leaves it.
-Result<ExitStatus> Decide(const Invocation& invocation, std::string_view route) {
-  Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
-  const Node before = TRY(selection.Read());
-  if (route == api::kAcceptRoute &&
-      std::ranges::all_of(before.gpus, [](const Gpu& gpu) { return gpu.index.has_value(); }))
-    Warn("there is nothing to accept: no GPU is missing");
-  const snapshot::Records records = TRY(selection.Agent().Tell(route, selection.WithGpus()));
-  const Node node = TRY(selection.Agent().ReadAfresh());
-  return Acknowledge(invocation.json ? api::HealthJson(node) : HealthText(node), records);
-}
-
-}  // namespace
-
 Result<ExitStatus> ShowHealth(const Invocation& invocation) {
   const Node node = TRY(ReadSelected(invocation));
   TRY(Print(invocation.json ? api::HealthJson(node) : HealthText(node)));
   return static_cast<ExitStatus>(api::VerdictOn(node));
 }
 
-Result<ExitStatus> ClearHealth(const Invocation& invocation) {
-  return Decide(invocation, api::kClearRoute);
-}
-Result<ExitStatus> AcceptHealth(const Invocation& invocation) {
-  return Decide(invocation, api::kAcceptRoute);
+Result<ExitStatus> DecideOnHealth(const Invocation& invocation, const ControlOptions& options) {
+  NodeSource agent = TRY(NodeSource::Open(invocation.flags, Need::kRealAgent));
+  const Receipt receipt = TRY(RunHere(agent, TRY(CommandFor(invocation, options))));
+  TRY(StatusOf(receipt));
+  if (receipt.fate == Fate::kUnchanged) Warn("there is nothing to accept: no GPU is missing");
+  const Node node = TRY(agent.ReadAfresh());
+  return Acknowledge(invocation.json ? api::HealthJson(node) : HealthText(node),
+                     {.warning = node.agent.store_error});
 }
 
 }  // namespace gpuward::cli

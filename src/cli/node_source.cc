@@ -32,6 +32,12 @@ std::optional<Node> Decoded(const Result<std::string>& bytes) {
   return node ? std::optional(*std::move(node)) : std::nullopt;
 }
 
+Result<snapshot::Records> RecordsIn(const Result<std::string>& answer) {
+  auto records = snapshot::DecodeRecord<snapshot::Records>(TRY(answer));
+  if (!records) return Fail("the agent's answer is damaged");
+  return *std::move(records);
+}
+
 std::optional<Node> Stored(const std::string& path) {
   return Decoded(ReadFile(path, snapshot::kLargestSnapshot));
 }
@@ -85,21 +91,19 @@ std::string NodeSource::Directory() const {
 
 Result<snapshot::Records> NodeSource::Ask(std::string_view route,
                                           const api::Parameters& parameters) const {
-  return Call("GET", route, parameters);
+  return RecordsIn(Call("GET", route, parameters, patience_));
 }
 
 Result<snapshot::Records> NodeSource::Tell(std::string_view route,
                                            const api::Parameters& parameters) const {
-  return Call("POST", route, parameters);
+  return RecordsIn(Call("POST", route, parameters, patience_));
 }
 
-Result<snapshot::Records> NodeSource::Call(std::string_view method, std::string_view route,
-                                           const api::Parameters& parameters) const {
-  const std::string socket = Directory() + config::kSocketFile;
-  auto records = snapshot::DecodeRecord<snapshot::Records>(
-      TRY(api::Ask(socket, method, route, parameters, patience_)));
-  if (!records) return Fail("the agent's answer is damaged");
-  return *std::move(records);
+Result<std::string> NodeSource::Call(std::string_view method, std::string_view route,
+                                     const api::Parameters& parameters,
+                                     std::chrono::nanoseconds patience) const {
+  return api::Ask(Directory() + config::kSocketFile, method, route, parameters,
+                  std::chrono::ceil<std::chrono::milliseconds>(patience));
 }
 
 Result<Node> NodeSource::ReadAfresh() {

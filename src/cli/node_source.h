@@ -30,7 +30,12 @@ class NodeSource {
   /// Likewise, for a change.
   Result<snapshot::Records> Tell(std::string_view route, const api::Parameters& parameters) const;
 
-  /// How long those two wait for the answer.
+  /// For an answer of another kind.
+  Result<std::string> Call(std::string_view method, std::string_view route,
+                           const api::Parameters& parameters,
+                           std::chrono::nanoseconds patience) const;
+
+  /// How long `Ask` and `Tell` wait for the answer.
   void SetPatience(std::chrono::seconds patience) { patience_ = patience; }
 
   /// Has the agent read the GPUs now, and gives that snapshot, or after a second the latest.
@@ -48,8 +53,6 @@ class NodeSource {
   bool Suits(const Node& node) const;
   Result<std::optional<Node>> StartOnDemand();
   Result<> SpawnAgent(config::Flags flags, const std::string& directory);
-  Result<snapshot::Records> Call(std::string_view method, std::string_view route,
-                                 const api::Parameters& parameters) const;
 
   Need need_ = Need::kAnyAgent;
   std::chrono::seconds patience_{10};

@@ -181,6 +181,12 @@ std::string ShowEvent(const Event& event, const Terminal& terminal) {
   return terminal.Wrap(line, cleared || severity == Health::kOk ? Tint::kNone : TintOf(severity));
 }
 
+std::string ShowEvent(const Node& node, Event event, const Terminal& terminal) {
+  const Gpu* gpu = FindGpu(node.gpus, event.uuid);
+  event.index = gpu ? gpu->index : std::nullopt;
+  return ShowEvent(event, terminal);
+}
+
 Result<ExitStatus> Acknowledge(const std::string& text, const snapshot::Records& records) {
   TRY(Print(text));
   if (records.warning.empty()) return ExitStatus::kDone;

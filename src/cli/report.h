@@ -22,6 +22,8 @@ std::string ShowSummary(const Summary& summary, bool held, const Terminal& termi
 std::string JobReport(const Node& node, const Job& job, const Terminal& terminal);
 
 std::string ShowEvent(const Event& event, const Terminal& terminal);
+/// With the number that the GPU has now, which is what a command that is typed next will mean.
+std::string ShowEvent(const Node& node, Event event, const Terminal& terminal);
 
 /// Prints the outcome of a change. One that could not be stored is shown, but is no success.
 Result<ExitStatus> Acknowledge(const std::string& text, const snapshot::Records& records);

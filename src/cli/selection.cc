@@ -73,7 +73,9 @@ Result<std::vector<Selector>> Visible(const Node& node) {
   return *selectors;
 }
 
-Result<std::vector<Selector>> Resolved(const std::vector<Selector>& selectors, const Node& node) {
+}  // namespace
+
+Result<std::vector<Selector>> Resolve(const std::vector<Selector>& selectors, const Node& node) {
   std::vector<Selector> resolved;
   for (const Selector& selector : selectors) {
     const auto meant = selector.by == By::kVisible ? TRY(Visible(node)) : std::vector{selector};
@@ -93,8 +95,6 @@ Result<std::vector<Selector>> Resolved(const std::vector<Selector>& selectors, c
   return fixed;
 }
 
-}  // namespace
-
 Result<Selection> Selection::Open(const Invocation& invocation, Need need) {
   const auto selectors =
       ParseSelectors(invocation.gpus.empty() ? "all" : Join(invocation.gpus, ","));
@@ -108,7 +108,7 @@ Result<Node> Selection::Read() {
     if (const auto& error = source_.ConfigError()) Warn("warning: " + error->message);
     for (const std::string& warning : node.agent.warnings) Warn("warning: " + warning);
     for (const std::string& warning : source_.Overruled(node)) Warn("warning: " + warning);
-    selectors_ = TRY(Resolved(selectors_, node));
+    selectors_ = TRY(Resolve(selectors_, node));
   } else if (node.agent.pid != agent_) {
     Warn(node.source == Source::kAgent ? "a new agent has taken over"
                                        : "the agent has ended; one was started on demand");

@@ -33,6 +33,9 @@ class Selection {
   int agent_ = 0;
 };
 
+/// With `visible` worked out, and each index as its UUID. Each has to match.
+Result<std::vector<Selector>> Resolve(const std::vector<Selector>& selectors, const Node& node);
+
 /// One read of a `Selection`.
 Result<Node> ReadSelected(const Invocation& invocation);
 

@@ -60,14 +60,15 @@ Result<> BecomeSibling(std::span<const std::string> arguments) {
   while (command != rest.end() && (*command == "--json" || command->starts_with("--gpu"))) {
     command += *command == "--gpu" && command + 1 != rest.end() ? 2 : 1;
   }
-  if (command == rest.end() || (*command != "agent" && *command != "sim")) return {};
+  if (command == rest.end() || (*command != "agent" && *command != "server" && *command != "sim"))
+    return {};
   // The options from before the command go after its own words.
   const std::string name = std::move(*command);
   std::rotate(rest.begin(), command, std::ranges::find(rest, "--"));
   rest.erase(rest.begin());
   rest.insert(rest.begin(), BesideThisProgram("gpuward-" + name));
 
-  if (name == "agent") {
+  if (name != "sim") {
     std::ranges::move(config::ToArguments(flags), std::back_inserter(rest));
   } else if (!Environment("GPUWARD_SIM_DIR")) {
     setenv("GPUWARD_SIM_DIR", TRY(SimulationDirectory(flags)).c_str(), 1);

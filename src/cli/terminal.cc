@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -67,6 +68,11 @@ std::string Terminal::Wrap(std::string_view text, Tint tint, std::size_t indent)
 Result<ExitStatus> Print(std::string_view text) {
   TRY(WriteAll(STDOUT_FILENO, text));
   return ExitStatus::kDone;
+}
+
+bool PauseWhileRead(std::chrono::milliseconds pause) {
+  pollfd out{.fd = STDOUT_FILENO, .events = 0, .revents = 0};
+  return poll(&out, 1, static_cast<int>(pause.count())) <= 0;
 }
 
 void Warn(std::string_view message) { fmt::print(stderr, "gpuward: {}\n", Printable(message)); }

@@ -1,6 +1,7 @@
 // What stdout is, and writing to it.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -30,6 +31,9 @@ struct Terminal {
 };
 
 Result<ExitStatus> Print(std::string_view text);
+
+/// Waits. False if nobody reads stdout any more, as after `| head`.
+bool PauseWhileRead(std::chrono::milliseconds pause);
 
 /// A line on stderr, made printable.
 void Warn(std::string_view message);

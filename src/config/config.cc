@@ -51,35 +51,15 @@ bool IsOff(std::string_view written) {
   return text == "off" || text == "false";
 }
 
-Result<std::optional<ListenAddress>> ParseListen(std::string_view written) {
-  if (IsOff(written)) return std::nullopt;
-  const std::string text = Lower(Trim(written));
-  ListenAddress address;
-  const std::size_t colon = text.rfind(':');
-  const auto port = ParseInteger(text.substr(colon + 1));
-  if (colon != std::string::npos && text.substr(0, colon) != "localhost") {
-    address.host = text.substr(0, colon);
-  }
-  const bool bracketed = address.host.starts_with('[') && address.host.ends_with(']');
-  if (bracketed) address.host = address.host.substr(1, address.host.size() - 2);
-
-  in6_addr parsed{};
-  const bool numeric =
-      inet_pton(bracketed ? AF_INET6 : AF_INET, address.host.c_str(), &parsed) == 1;
-  if (!port || *port < 0 || *port > UINT16_MAX || (!numeric && colon != 0)) {
-    return Refuse(Quoted(written) + " is not an address and port",
-                  "write it like 127.0.0.1:9490, [::1]:9490, :9490 (every interface) or off");
-  }
-  address.port = static_cast<std::uint16_t>(*port);
-  return address;
-}
-
 Result<> Set(std::string_view key, const Given& given, Config& config) {
   if (key == "runtime_dir") config.runtime_dir = given.Path();
   if (key == "state_dir") config.state_dir = given.Path();
   if (key == "sysroot") config.sysroot = given.Path();
   if (key == "proc_root") config.proc_root = given.Path();
   if (key == "dcgm_counters") config.dcgm_counters_file = given.Path();
+  if (key == "token_file") config.token_file = given.text == "-" ? "/dev/stdin" : given.Path();
+  if (key == "ca_file") config.ca_file = given.Path();
+  if (key == "server") config.server = given.text;
   if (key == "node_name") config.node_name = given.text;
   if (key == "simulate") config.simulate = IsScenarioFile(given.text) ? given.Path() : given.text;
   if (key == "listen") config.listen = TRY(ParseListen(given.text));
@@ -171,6 +151,29 @@ Result<Config> LoadToFindAgent(const Flags& flags) {
   if (Result<Config> config = Load(flags)) return config;
   Result<Config> config = FromOptions(flags, ReadYamlFile(TRY(PathOfFile(flags))).value_or(Yaml()));
   return config ? config : FromOptions(flags, {});
+}
+
+Result<std::optional<ListenAddress>> ParseListen(std::string_view written) {
+  if (IsOff(written)) return std::nullopt;
+  const std::string text = Lower(Trim(written));
+  ListenAddress address;
+  const std::size_t colon = text.rfind(':');
+  const auto port = ParseInteger(text.substr(colon + 1));
+  if (colon != std::string::npos && text.substr(0, colon) != "localhost") {
+    address.host = text.substr(0, colon);
+  }
+  const bool bracketed = address.host.starts_with('[') && address.host.ends_with(']');
+  if (bracketed) address.host = address.host.substr(1, address.host.size() - 2);
+
+  in6_addr parsed{};
+  const bool numeric =
+      inet_pton(bracketed ? AF_INET6 : AF_INET, address.host.c_str(), &parsed) == 1;
+  if (!port || *port < 0 || *port > UINT16_MAX || (!numeric && colon != 0)) {
+    return Refuse(Quoted(written) + " is not an address and port",
+                  "write it like 127.0.0.1:9490, [::1]:9490, :9490 (every interface) or off");
+  }
+  address.port = static_cast<std::uint16_t>(*port);
+  return address;
 }
 
 bool IsScenarioFile(std::string_view simulate) {

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "config/options.h"
+#include "model/control.h"
 #include "model/dcgm.h"
 #include "model/selector.h"
 
@@ -52,6 +53,17 @@ struct HealthPolicy {
   std::vector<std::string> on_change;  ///< A program's path and its arguments.
 };
 
+/// How some GPUs should be set.
+struct Desire {
+  std::vector<Rule> gpus;
+  std::vector<Order> orders;
+};
+
+struct ControlPolicy {
+  std::string group;             ///< Whose members may change GPUs. Empty for none.
+  std::vector<Desire> settings;  ///< A later one wins.
+};
+
 /// The settings that an entry under `nodes` can override.
 struct Policy {
   bool Serves(Dialect dialect) const { return std::ranges::count(dialects, dialect) > 0; }
@@ -62,6 +74,7 @@ struct Policy {
   std::vector<Dialect> dialects;
   Privacy privacy = Privacy::kAll;
   HealthPolicy health;
+  ControlPolicy control;
   std::int64_t history_bytes = std::int64_t{512} << 20;
 };
 
@@ -87,6 +100,9 @@ struct Config {
   std::optional<ListenAddress> listen = ListenAddress();
   std::chrono::nanoseconds interval = std::chrono::seconds(1);
   std::string dcgm_counters_file;
+  std::string server;  ///< This and the next two are empty unless given: see fleet_access.h.
+  std::string token_file;
+  std::string ca_file;
 
   Policy policy;                           ///< With this node's overrides applied.
   std::vector<DcgmCounter> dcgm_counters;  ///< Empty unless the dialect is on.
@@ -101,6 +117,9 @@ Result<Config> Load(const Flags& flags);
 /// `Load`, or if that fails, as much as can be made out: enough to find an agent while its file is
 /// broken.
 Result<Config> LoadToFindAgent(const Flags& flags);
+
+/// None for "off". A host that is left out means loopback.
+Result<std::optional<ListenAddress>> ParseListen(std::string_view written);
 
 /// Whether a `simulate` value is a file's path rather than a built-in scenario's name.
 bool IsScenarioFile(std::string_view simulate);

@@ -1,6 +1,7 @@
 #include "config/config_file.h"
 
 #include "base/text.h"
+#include "config/control_section.h"
 #include "config/health_section.h"
 
 namespace gpuward::config {
@@ -53,6 +54,7 @@ Result<> Apply(const Yaml& section, Policy& policy) {
     for (const Yaml& list : metrics->children) policy.dialects = TRY(ReadWords<Dialect>(list));
   }
   if (const Yaml* health = section.Find("health")) TRY(ApplyHealth(*health, policy.health));
+  if (const Yaml* control = section.Find("control")) TRY(ApplyControl(*control, policy.control));
   if (const Yaml* history = section.Find("history")) TRY(ApplyHistory(*history, policy));
   if (const Yaml* privacy = section.Find("privacy")) {
     policy.privacy = static_cast<Privacy>(TRY(privacy->OneOf(kWords<Privacy>)));
@@ -61,8 +63,8 @@ Result<> Apply(const Yaml& section, Policy& policy) {
 }
 
 Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
-  TRY(entry.AllowOnly(
-      {"name", "devices", "kube", "collect", "metrics", "privacy", "health", "history"}));
+  TRY(entry.AllowOnly({"name", "devices", "kube", "collect", "metrics", "privacy", "health",
+                       "history", "control"}));
   const Yaml* name = entry.Find("name");
   if (!name) return entry.Refuse("this entry has no name", "give a node's name or a glob");
   const std::string glob = TRY(name->Text());
@@ -116,14 +118,15 @@ Result<> CheckTopLevel(const Yaml& file) {
                                      {"exclude", "devices"},
                                      {"disable", "collect"},
                                      {"dialects", "metrics"},
-                                     {"thresholds", "health"}}) {
+                                     {"thresholds", "health"},
+                                     {"settings", "control"}}) {
     if (const Yaml* stray = file.Find(key)) {
       return stray->Refuse("this key does not belong at the top level",
                            fmt::format("indent it under \"{}:\"", section));
     }
   }
   std::vector<std::string_view> keys{"version", "devices", "kube",    "collect", "metrics",
-                                     "privacy", "health",  "history", "nodes"};
+                                     "privacy", "health",  "history", "control", "nodes"};
   for (const Option& option : Options()) {
     if (option.key != "config") keys.push_back(option.key);
   }

@@ -18,6 +18,12 @@ inline constexpr const char* kAgentLockFile = "/agent.lock";
 inline constexpr const char* kSimulationDirectory = "/sim";
 inline constexpr const char* kEndedJobsDirectory = "/ended";
 
+/// Under the state directory.
+inline constexpr const char* kEnrolmentFile = "/enrolment";
+inline constexpr const char* kServerDirectory = "/server";
+inline constexpr const char* kAdminTokenFile = "/server/admin.token";
+inline constexpr const char* kServerUrlFile = "/server/url";
+
 /// Where a client looks for an agent, in order: the directory given, or else the system's and then
 /// this user's own, and in a batch job that job's.
 std::vector<std::string> RuntimeDirectories(const Config& config);

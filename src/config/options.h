@@ -28,18 +28,22 @@ using Flags = std::map<std::string, std::string, std::less<>>;
 /// Arguments that give another gpuward program the same flags.
 std::vector<std::string> ToArguments(const Flags& flags);
 
-/// Declares the options to a CLI11 `App`, which then fills `flags`.
+/// Declares it to a CLI11 `App`, which then fills `flags`.
+template <typename App>
+auto* DeclareOption(App& app, Flags& flags, const Option& option) {
+  return app
+      .template add_option_function<std::string>(
+          option.Flag(),
+          [&flags, &option](const std::string& value) { flags[std::string(option.key)] = value; },
+          std::string(option.help))
+      ->type_name(std::string(option.value_name))
+      ->take_last();
+}
+
 template <typename App>
 void DeclareOptions(App& app, Flags& flags, bool for_agent) {
-  for (const Option& option : Options()) {
-    app.template add_option_function<std::string>(
-           option.Flag(),
-           [&flags, &option](const std::string& value) { flags[std::string(option.key)] = value; },
-           std::string(option.help))
-        ->type_name(std::string(option.value_name))
-        ->take_last()
-        ->group(option.agent_only && !for_agent ? "" : "Settings");
-  }
+  for (const Option& option : Options())
+    DeclareOption(app, flags, option)->group(option.agent_only && !for_agent ? "" : "Settings");
 }
 
 }  // namespace gpuward::config

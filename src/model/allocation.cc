@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/node.h"
+
 namespace gpuward {
 namespace {
 
@@ -34,13 +36,12 @@ bool InUse(const Readings& readings) {
 
 void Allocate(Gpu& gpu) {
   Sample& sample = gpu.sample;
-  gpu.allocation =
-      StateOf(sample.compute_mode, gpu.health, !gpu.claims.empty() || InUse(sample.readings));
+  const auto mode = IsDetached(gpu) ? ComputeMode::kUnknown : sample.compute_mode;
+  gpu.allocation = StateOf(mode, gpu.health, !gpu.claims.empty() || InUse(sample.readings));
   for (Partition& partition : sample.partitions) {
     const bool claimed =
         std::ranges::any_of(gpu.claims, [&](const Claim& c) { return Covers(c, partition.uuid); });
-    partition.allocation =
-        StateOf(sample.compute_mode, gpu.health, claimed || InUse(partition.readings));
+    partition.allocation = StateOf(mode, gpu.health, claimed || InUse(partition.readings));
   }
 }
 

@@ -36,6 +36,9 @@ constexpr auto WordsOf(Allocation) {
   return Words("unallocated", "shared", "exclusive", "unavailable");
 }
 
+/// Starts what stands in for the UUID of a GPU that has never said what it is.
+inline constexpr std::string_view kUnidentified = "unidentified-";
+
 /// What a GPU is. It never changes, and it is all that is read of one that a filter leaves out.
 struct Identity {
   std::string uuid;

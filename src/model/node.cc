@@ -54,6 +54,16 @@ void AddReason(Gpu& gpu, Reason reason) {
   (reason.severity == Health::kOk ? gpu.notices : gpu.reasons).push_back(std::move(reason));
 }
 
+void MoveToClock(Node& node, std::chrono::nanoseconds now) {
+  for (Gpu& gpu : node.gpus) {
+    std::chrono::nanoseconds& read_at = gpu.sample.read_at;
+    if (read_at.count() != 0)
+      read_at = std::max(now - (node.taken_at - read_at), std::chrono::nanoseconds(1));
+  }
+  node.taken_at = now;
+  node.boot_id.clear();
+}
+
 void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid) {
   node.processes_shown = uid ? Visibility::kOwn : Visibility::kNone;
   const auto hidden = [&](const Process& process) { return !uid || process.uid != uid; };
@@ -70,6 +80,10 @@ bool IsUp(const Gpu& gpu) {
                                return gpu.sample.readings[metric.id].has_value();
                              }) ||
          gpu.sample.compute_mode.value_or(ComputeMode::kUnknown) != ComputeMode::kUnknown;
+}
+
+bool IsDetached(const Gpu& gpu) {
+  return std::ranges::count(gpu.reasons, "detached", &Reason::code) > 0;
 }
 
 std::optional<double> AgeOf(const Gpu& gpu, std::chrono::nanoseconds now) {

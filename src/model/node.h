@@ -97,11 +97,17 @@ inline WallTime WallTimeOf(const Node& node, std::chrono::nanoseconds since_boot
   return node.time - (node.taken_at - since_boot);
 }
 
+/// Moves its times since boot to another machine's clock, on which it was taken at `now`.
+void MoveToClock(Node& node, std::chrono::nanoseconds now);
+
 /// Keeps one user's processes, or with no `uid` none.
 void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid);
 
 /// Whether the GPU's readings are current, or it is known to be asleep.
 bool IsUp(const Gpu& gpu);
+
+/// Whether the agent has let go of its driver.
+bool IsDetached(const Gpu& gpu);
 
 /// Seconds from the GPU's last reading to `now`. None if it was never read.
 std::optional<double> AgeOf(const Gpu& gpu, std::chrono::nanoseconds now);

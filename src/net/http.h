@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -16,7 +17,10 @@ namespace gpuward::net {
 struct Peer {
   bool local = false;             ///< On a Unix socket, or from a loopback address.
   bool to_loopback = false;       ///< It connected to a loopback address.
-  std::optional<uid_t> uid = {};  ///< Known on a Unix socket only.
+  std::optional<uid_t> uid = {};  ///< Known on a Unix socket only, like the groups.
+  std::vector<gid_t> groups = {};
+  std::string address = {};  ///< Known over TLS only.
+  bool is_server = false;    ///< The fleet's, which asks over the agent's own link to it.
 };
 
 /// The views last until the handler returns. A HEAD request comes as GET.
@@ -28,6 +32,8 @@ struct Request {
   std::string_view accept = {};
   std::string_view accept_encoding = {};
   std::string_view last_event_id = {};
+  std::string_view authorization = {};
+  std::string_view body = {};
   Peer peer = {};
 };
 
@@ -40,6 +46,7 @@ struct Response {
   std::shared_ptr<const std::string> body = {};
   /// If it is set, nothing is sent now. It is given the exchange, to answer when it can.
   std::function<void(std::shared_ptr<Exchange>)> later = {};
+  std::chrono::nanoseconds extra_time{};  ///< That this may take beyond the usual.
 };
 
 /// A request that waits for its answer. For use on the event loop.

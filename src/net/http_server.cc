@@ -8,7 +8,6 @@
 #include <list>
 #include <utility>
 
-#include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/beast/http/parser.hpp>
@@ -54,24 +53,16 @@ int FamilyOf(int socket) {
 
 class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(asio::io_context& context, int family, int socket, const HttpHandlers& handlers)
-      : socket_(context, {family, 0}, socket), handlers_(handlers) {
-    peer_ = family == AF_UNIX ? Peer{.local = true, .uid = PeerUser(socket)}
-                              : Peer{PeerIsLoopback(socket), OwnEndIsLoopback(socket)};
+  Connection(std::unique_ptr<net::Stream> stream, Peer peer, const HttpHandlers& handlers)
+      : stream_(std::move(stream)), handlers_(handlers), peer_(std::move(peer)) {
     Enter(Phase::kReceiving, kTimeToSendRequest);
   }
 
   void Read() {
-    socket_.async_read_some(asio::buffer(block_),
-                            [self = shared_from_this()](error_code error, std::size_t size) {
-                              self->OnRead(error, size);
-                            });
+    stream_->Read(block_, [self = shared_from_this()](std::size_t size) { self->OnRead(size); });
   }
 
-  void Close() {
-    error_code ignored;
-    ignored = socket_.close(ignored);
-  }
+  void Close() { stream_->Close(); }
 
   void CloseIfLate(Clock::time_point now) {
     if (now < deadline_) return;
@@ -80,8 +71,8 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
           handlers_.refuse(408, "request_timeout",
                            fmt::format("a request may take {} s", kTimeToSendRequest.count()));
       Prepare(response, false, true);
-      const std::string bytes = head_ + *body_;
-      send(socket_.native_handle(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+      head_ += *body_;
+      stream_->Write(head_, {}, [self = shared_from_this()](std::size_t) {});
     }
     Close();
   }
@@ -98,7 +89,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
     ~Deferred() override { connection_->EndStream(); }
 
     void Reply(const Response& response) override {
-      if (!connection_->socket_.is_open()) return;
+      if (!connection_->stream_->IsOpen()) return;
       if (response.body || !with_body_) {
         connection_->Send(response, keep_alive_, with_body_);
       } else {
@@ -120,9 +111,9 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
     deadline_ = entered_ + allowed;
   }
 
-  void OnRead(error_code error, std::size_t size) {
-    if (error && phase_ == Phase::kStreaming) Close();
-    if (error || !socket_.is_open()) return;
+  void OnRead(std::size_t size) {
+    if (size == 0 && phase_ == Phase::kStreaming) Close();
+    if (size == 0 || !stream_->IsOpen()) return;
     if (phase_ == Phase::kHangingUp || phase_ == Phase::kStreaming) {
       Read();
       return;
@@ -177,10 +168,13 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
                           .accept = View(message[http::field::accept]),
                           .accept_encoding = View(message[http::field::accept_encoding]),
                           .last_event_id = View(message["Last-Event-ID"]),
+                          .authorization = View(message[http::field::authorization]),
+                          .body = message.body(),
                           .peer = peer_};
     const Response response = handlers_.answer(request);
     if (response.later) {
-      Enter(Phase::kSending, kTimeToTakeResponse);
+      Enter(Phase::kSending, kTimeToTakeResponse + response.extra_time);
+      entered_ += response.extra_time;  // It is not quiet by its own choice.
       response.later(std::make_shared<Deferred>(shared_from_this(), message.keep_alive(), !head));
     } else {
       Send(response, message.keep_alive(), !head);
@@ -209,8 +203,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
         response.body ? fmt::format("Content-Length: {}\r\n", response.body->size()) : "",
         keep_alive ? "keep-alive" : "close", response.headers);
     body_ = response.body;
-    unsent_ = {asio::buffer(head_),
-               with_body && body_ ? asio::buffer(*body_) : asio::const_buffer()};
+    unsent_ = {head_, with_body && body_ ? *body_ : std::string_view()};
     keep_alive_ = keep_alive;
   }
 
@@ -231,10 +224,10 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   bool Stream(std::string_view bytes) {
     if (phase_ != Phase::kStreaming) return false;
     if (backlog_.size() + bytes.size() > kLargestBacklog) Close();
-    if (!socket_.is_open()) return false;
+    if (!stream_->IsOpen()) return false;
     entered_ = Clock::now();
     backlog_ += bytes;
-    if (asio::buffer_size(unsent_) == 0) WriteBacklog();
+    if (AllSent()) WriteBacklog();
     return true;
   }
 
@@ -242,29 +235,30 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
     if (phase_ != Phase::kStreaming) return;
     stream_ends_ = true;
     deadline_ = Clock::now() + kTimeToTakeResponse;
-    if (asio::buffer_size(unsent_) == 0) Close();
+    if (AllSent()) Close();
   }
 
   void WriteBacklog() {
     if (backlog_.empty() && stream_ends_) Close();
     if (backlog_.empty()) return;
     head_ = std::exchange(backlog_, {});
-    unsent_[0] = asio::buffer(head_);
+    unsent_[0] = head_;
     Write();
   }
 
   void Write() {
-    socket_.async_write_some(unsent_,
-                             [self = shared_from_this()](error_code error, std::size_t size) {
-                               if (!error && self->socket_.is_open()) self->OnWritten(size);
-                             });
+    stream_->Write(unsent_[0], unsent_[1], [self = shared_from_this()](std::size_t size) {
+      if (size > 0 && self->stream_->IsOpen()) self->OnWritten(size);
+    });
   }
+
+  bool AllSent() const { return unsent_[0].empty() && unsent_[1].empty(); }
 
   void OnWritten(std::size_t size) {
     const std::size_t from_head = std::min(size, unsent_[0].size());
-    unsent_[0] += from_head;
-    unsent_[1] += size - from_head;
-    if (asio::buffer_size(unsent_) > 0) {
+    unsent_[0].remove_prefix(from_head);
+    unsent_[1].remove_prefix(size - from_head);
+    if (!AllSent()) {
       Write();
       return;
     }
@@ -279,12 +273,12 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
       return;
     }
     // Closing with bytes unread would reset the connection, and the response could be lost.
-    shutdown(socket_.native_handle(), SHUT_WR);
+    stream_->FinishWriting();
     Enter(Phase::kHangingUp, kTimeToHangUp);
     Read();
   }
 
-  asio::generic::stream_protocol::socket socket_;
+  std::unique_ptr<net::Stream> stream_;
   const HttpHandlers& handlers_;
   Peer peer_;
   Phase phase_ = Phase::kReceiving;
@@ -301,7 +295,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   std::string backlog_;
   bool stream_ends_ = false;
   std::shared_ptr<const std::string> body_;
-  std::array<asio::const_buffer, 2> unsent_;
+  std::array<std::string_view, 2> unsent_;
   bool keep_alive_ = false;
 };
 
@@ -309,18 +303,32 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
 class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
  public:
   Listener(EventLoop& loop, Fd socket, HttpHandlers handlers)
-      : context_(loop.Context()),
+      : loop_(loop),
         family_(FamilyOf(socket.Get())),
-        socket_(context_, socket.Release()),
+        socket_(loop.Context()),
         handlers_(std::move(handlers)),
         sweep_(loop, [this] { Sweep(); }),
-        resume_(loop, [this] { AwaitClient(); }) {}
+        resume_(loop, [this] { AwaitClient(); }) {
+    if (socket) socket_.assign(socket.Release());
+  }
 
   void AwaitClient() {
+    if (!socket_.is_open()) return;
     socket_.async_wait(asio::posix::descriptor_base::wait_read,
                        [weak = weak_from_this()](error_code error) {
                          if (const auto self = weak.lock(); self && !error) self->Accept();
                        });
+  }
+
+  void Serve(std::unique_ptr<Stream> stream, Peer peer) {
+    if (connections_.empty()) sweep_.After(kSweepPeriod);
+    if (connections_.size() >= kMostConnections) ForgetEnded();
+    if (connections_.size() >= kMostConnections) CloseQuietest();
+    const auto connection =
+        std::make_shared<Connection>(std::move(stream), std::move(peer), handlers_);
+    connections_.push_back(connection);
+    connection->Read();
+    handlers_.on_connect();
   }
 
   void CloseAll() {
@@ -338,18 +346,13 @@ class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
       resume_.After(kPauseAfterFailedAccept);
       return;
     }
-    if (socket >= 0) Serve(socket);
+    if (socket >= 0) {
+      Serve(PlainStream(loop_, family_, Fd(socket)),
+            family_ == AF_UNIX
+                ? Peer{.local = true, .uid = PeerUser(socket), .groups = PeerGroups(socket)}
+                : Peer{PeerIsLoopback(socket), OwnEndIsLoopback(socket)});
+    }
     AwaitClient();
-  }
-
-  void Serve(int socket) {
-    if (connections_.empty()) sweep_.After(kSweepPeriod);
-    if (connections_.size() >= kMostConnections) ForgetEnded();
-    if (connections_.size() >= kMostConnections) CloseQuietest();
-    const auto connection = std::make_shared<Connection>(context_, family_, socket, handlers_);
-    connections_.push_back(connection);
-    connection->Read();
-    handlers_.on_connect();
   }
 
   void ForgetEnded() {
@@ -372,7 +375,7 @@ class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
     if (!connections_.empty()) sweep_.After(kSweepPeriod);
   }
 
-  asio::io_context& context_;
+  EventLoop& loop_;
   int family_;
   asio::posix::stream_descriptor socket_;
   HttpHandlers handlers_;
@@ -387,5 +390,9 @@ HttpServer::HttpServer(EventLoop& loop, Fd listener, HttpHandlers handlers)
 }
 
 HttpServer::~HttpServer() { listener_->CloseAll(); }
+
+void HttpServer::Serve(std::unique_ptr<Stream> stream, Peer peer) {
+  listener_->Serve(std::move(stream), std::move(peer));
+}
 
 }  // namespace gpuward::net

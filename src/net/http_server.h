@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "net/event_loop.h"
 #include "net/http.h"
+#include "net/stream.h"
 
 namespace gpuward::net {
 
@@ -30,11 +31,13 @@ struct HttpHandlers {
 
 class HttpServer {
  public:
-  /// Takes a listening TCP or Unix socket.
+  /// Takes a listening TCP or Unix socket, or none if all connections come through `Serve`.
   HttpServer(EventLoop& loop, Fd listener, HttpHandlers handlers);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();
+
+  void Serve(std::unique_ptr<Stream> stream, Peer peer);
 
  private:
   class Listener;

@@ -1,11 +1,19 @@
 #include "net/tcp.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 
+#include <array>
+#include <memory>
 #include <optional>
+
+#include "base/text.h"
+#include "net/http.h"
 
 namespace gpuward::net {
 namespace {
@@ -47,6 +55,18 @@ void SetOption(const Fd& socket, int level, int name, int value) {
   setsockopt(socket.Get(), level, name, &value, sizeof value);
 }
 
+std::string TextOf(const Address& address) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  const in6_addr* v6 = &address.v6.sin6_addr;
+  if (address.any.sa_family == AF_INET) {
+    inet_ntop(AF_INET, &address.v4.sin_addr, text.data(), text.size());
+  } else if (address.any.sa_family == AF_INET6) {
+    const bool mapped = IN6_IS_ADDR_V4MAPPED(v6);
+    inet_ntop(mapped ? AF_INET : AF_INET6, &v6->s6_addr[mapped ? 12 : 0], text.data(), text.size());
+  }
+  return text.data();
+}
+
 std::string Authority(const std::string& host, int port) {
   return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
@@ -75,6 +95,88 @@ Result<TcpListener> ListenTcp(const std::string& host, std::uint16_t port) {
   const int bound = ntohs(EndOf(fd.Get(), getsockname).v4.sin_port);
   const bool everywhere = host == "::" || host == "0.0.0.0";
   return TcpListener{std::move(fd), "http://" + Authority(everywhere ? "127.0.0.1" : host, bound)};
+}
+
+std::string Endpoint::Text() const { return Authority(host, port); }
+
+Result<std::vector<Endpoint>> ParseServers(std::string_view text) {
+  std::vector<Endpoint> servers;
+  for (const std::string_view item : Split(text, ',')) {
+    std::string rest = Lower(Trim(item));
+    if (rest.starts_with("https://")) rest.erase(0, 8);
+    if (rest.ends_with('/')) rest.pop_back();
+    const std::size_t colon = rest.rfind(':');
+    const bool has_port = colon != std::string::npos && !rest.ends_with(']');
+    const auto port = has_port ? ParseInteger(rest.substr(colon + 1)) : kServerPort;
+    const std::string host = HostOf(rest);
+    // Not quoted, since it could hold a password.
+    if (rest.contains('@'))
+      return Refuse("a server's address takes no user or password", "use --token-file");
+    if (port < 1 || port > UINT16_MAX || host.empty() ||
+        rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_:[]") != std::string::npos) {
+      return Refuse(Quoted(item) + " is not a server's address",
+                    "write it like https://fleet.example.org:9491");
+    }
+    servers.push_back({host, static_cast<std::uint16_t>(*port)});
+  }
+  return servers;
+}
+
+Result<Fd> ConnectTcp(const Endpoint& server, std::chrono::steady_clock::time_point deadline) {
+  addrinfo wanted{};
+  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (const int status =
+          getaddrinfo(server.host.c_str(), std::to_string(server.port).c_str(), &wanted, &found);
+      status != 0)
+    return Fail(fmt::format("cannot find {}: {}", server.host, gai_strerror(status)));
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, freeaddrinfo);
+
+  int error = 0;
+  for (const addrinfo* address = found; address; address = address->ai_next) {
+    Fd fd(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    SetOption(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    error = fd && connect(fd.Get(), address->ai_addr, address->ai_addrlen) == 0 ? 0 : errno;
+    if (error == EINPROGRESS) {
+      // One that never answers must leave time for the next.
+      const auto left = deadline - std::chrono::steady_clock::now();
+      socklen_t size = sizeof error;
+      error = ETIMEDOUT;
+      if (AwaitSocket(fd.Get(), POLLOUT, address->ai_next ? deadline - left / 2 : deadline))
+        getsockopt(fd.Get(), SOL_SOCKET, SO_ERROR, &error, &size);
+    }
+    if (error == 0) return fd;
+  }
+  return FailWithCode(error, "cannot reach " + server.Text());
+}
+
+bool AwaitSocket(int socket, short events, std::chrono::steady_clock::time_point deadline) {
+  pollfd watched{socket, events, 0};
+  const auto left = [&] {
+    const auto rest =
+        std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+    return static_cast<int>(std::max<std::int64_t>(rest.count(), 0));
+  };
+  return TEMP_FAILURE_RETRY(poll(&watched, 1, left())) > 0;
+}
+
+bool IsNumericAddress(const std::string& text) { return Parse(text, 0).has_value(); }
+
+std::string PeerAddress(int socket) { return TextOf(EndOf(socket, getpeername)); }
+
+std::vector<std::string> OwnAddresses() {
+  std::vector<std::string> addresses;
+  ifaddrs* all = nullptr;
+  if (getifaddrs(&all) != 0) return addresses;
+  for (const ifaddrs* one = all; one; one = one->ifa_next) {
+    const int family = one->ifa_addr ? one->ifa_addr->sa_family : AF_UNSPEC;
+    if (family == AF_INET)
+      addresses.push_back(TextOf({.v4 = *reinterpret_cast<sockaddr_in*>(one->ifa_addr)}));
+    if (family == AF_INET6)
+      addresses.push_back(TextOf({.v6 = *reinterpret_cast<sockaddr_in6*>(one->ifa_addr)}));
+  }
+  freeifaddrs(all);
+  return addresses;
 }
 
 bool IsLoopback(const std::string& address) {

@@ -33,6 +33,8 @@ struct Theirs<Return(Ours...)> : std::type_identity<nvmlReturn_t(typename Theirs
 SAME_TYPE(Device, nvmlDevice_t);
 SAME_TYPE(EventSet, nvmlEventSet_t);
 SAME_TYPE(GpmSample, nvmlGpmSample_t);
+SAME_TYPE(GpuInstance, nvmlGpuInstance_t);
+SAME_TYPE(ComputeInstance, nvmlComputeInstance_t);
 SAME_TYPE(Return, nvmlReturn_t);
 SAME_TYPE(Brand, nvmlBrandType_t);
 SAME_TYPE(Clock, nvmlClockType_t);
@@ -58,6 +60,9 @@ SAME_TYPE(ProcessInfoV1, nvmlProcessInfo_v1_t);
 SAME_TYPE(ProcessInfo, nvmlProcessInfo_v2_t);
 SAME_TYPE(ProcessSample, nvmlProcessUtilizationSample_t);
 SAME_TYPE(DeviceAttributes, nvmlDeviceAttributes_t);
+SAME_TYPE(GpuInstanceProfile, nvmlGpuInstanceProfileInfo_v2_t);
+SAME_TYPE(GpuInstanceInfo, nvmlGpuInstanceInfo_t);
+SAME_TYPE(ComputeInstanceProfile, nvmlComputeInstanceProfileInfo_t);
 SAME_TYPE(Value, nvmlValue_t);
 SAME_TYPE(FieldValue, nvmlFieldValue_t);
 SAME_TYPE(GpmSupport, nvmlGpmSupport_t);
@@ -116,6 +121,17 @@ TEST(NvmlAbi, EveryMemberHasTheOffsetAndSizeInTheHeader) {
   EXPECT_MEMBER(DeviceAttributes, gpu_instance_slices, gpuInstanceSliceCount);
   EXPECT_MEMBER(DeviceAttributes, compute_instance_slices, computeInstanceSliceCount);
   EXPECT_MEMBER(DeviceAttributes, memory_mebibytes, memorySizeMB);
+  EXPECT_MEMBER(GpuInstanceProfile, version, version);
+  EXPECT_MEMBER(GpuInstanceProfile, id, id);
+  EXPECT_MEMBER(GpuInstanceProfile, slices, sliceCount);
+  EXPECT_MEMBER(GpuInstanceProfile, most, instanceCount);
+  EXPECT_MEMBER(GpuInstanceProfile, multiprocessors, multiprocessorCount);
+  EXPECT_MEMBER(GpuInstanceProfile, memory_mebibytes, memorySizeMB);
+  EXPECT_MEMBER(GpuInstanceProfile, name, name);
+  EXPECT_MEMBER(GpuInstanceInfo, id, id);
+  EXPECT_MEMBER(GpuInstanceInfo, profile, profileId);
+  EXPECT_MEMBER(ComputeInstanceProfile, id, id);
+  EXPECT_MEMBER(ComputeInstanceProfile, slices, sliceCount);
   EXPECT_MEMBER(Value, u64, ullVal);
   EXPECT_MEMBER(Value, real, dVal);
   EXPECT_MEMBER(Value, i64, sllVal);
@@ -184,6 +200,10 @@ TEST(NvmlAbi, EveryConstantHasTheValueInTheHeader) {
            SAME(Return::kResetRequired, NVML_ERROR_RESET_REQUIRED),
            SAME(Return::kOperatingSystem, NVML_ERROR_OPERATING_SYSTEM),
            SAME(Return::kVersionMismatch, NVML_ERROR_LIB_RM_VERSION_MISMATCH),
+           SAME(Return::kInUse, NVML_ERROR_IN_USE),
+           SAME(Return::kInsufficientResources, NVML_ERROR_INSUFFICIENT_RESOURCES),
+           SAME(kSharedEngines, NVML_COMPUTE_INSTANCE_ENGINE_PROFILE_SHARED),
+           SAME(VersionWord<GpuInstanceProfile>(2), nvmlGpuInstanceProfileInfo_v2),
            SAME(Return::kNoData, NVML_ERROR_NO_DATA),
            SAME(Return::kVgpuEccNotSupported, NVML_ERROR_VGPU_ECC_NOT_SUPPORTED),
            SAME(Return::kArgumentVersionMismatch, NVML_ERROR_ARGUMENT_VERSION_MISMATCH),

@@ -11,9 +11,13 @@ using Uint64 = unsigned long long;
 struct DeviceObject;
 struct EventSetObject;
 struct GpmSampleObject;
+struct GpuInstanceObject;
+struct ComputeInstanceObject;
 using Device = DeviceObject*;
 using EventSet = EventSetObject*;
 using GpmSample = GpmSampleObject*;
+using GpuInstance = GpuInstanceObject*;
+using ComputeInstance = ComputeInstanceObject*;
 
 enum class Return : unsigned {
   kSuccess = 0,
@@ -31,8 +35,10 @@ enum class Return : unsigned {
   kResetRequired = 16,
   kOperatingSystem = 17,
   kVersionMismatch = 18,
+  kInUse = 19,
   kNoData = 21,
   kVgpuEccNotSupported = 22,
+  kInsufficientResources = 23,
   kArgumentVersionMismatch = 25,
   kDeprecated = 26,
   kNotReady = 27,
@@ -136,6 +142,7 @@ inline constexpr unsigned kNoInstance = ~0U;
 inline constexpr unsigned kAllLinks = ~0U;
 inline constexpr unsigned kMaxLinks = 18;
 inline constexpr unsigned kNumaNodeScope = 0;
+inline constexpr unsigned kSharedEngines = 0;
 inline constexpr unsigned kLongestText = 96;
 inline constexpr unsigned kGpmVersion = 1;
 inline constexpr unsigned kMaxGpmMetrics = 333;
@@ -260,6 +267,31 @@ struct EventData {
   Uint64 data;
   unsigned gpu_instance;
   unsigned compute_instance;
+};
+
+struct GpuInstanceProfile {
+  unsigned version;
+  unsigned id;
+  unsigned peer_to_peer;
+  unsigned slices;
+  unsigned most;
+  unsigned multiprocessors;
+  std::array<unsigned, 5> engines;
+  Uint64 memory_mebibytes;
+  std::array<char, kLongestText> name;
+};
+
+struct GpuInstanceInfo {
+  Device device;
+  unsigned id;
+  unsigned profile;
+  std::array<unsigned, 2> placement;
+};
+
+struct ComputeInstanceProfile {
+  unsigned id;
+  unsigned slices;
+  std::array<unsigned, 7> counts;
 };
 
 struct LicensableFeature {

@@ -1,11 +1,12 @@
 gpuward_library(probe
-  SOURCES driver.cc glances.cc gpu_reader.cc measure.cc server.cc
+  SOURCES controls.cc driver.cc glances.cc gpu_reader.cc measure.cc server.cc
           amd/device.cc amd/driver.cc amd/gpu_metrics.cc amd/kfd_processes.cc amd/kfd_topology.cc
-          amd/ras.cc amd/sensors.cc
+          amd/controls.cc amd/ras.cc amd/sensors.cc
           drm/card.cc drm/client_list.cc drm/clients.cc drm/device.cc drm/driver.cc drm/fdinfo.cc
-          drm/holders.cc drm/hwmon.cc drm/kernel.cc drm/pci.cc drm/rest.cc
+          drm/controls.cc drm/holders.cc drm/hwmon.cc drm/kernel.cc drm/pci.cc drm/rest.cc
           intel/driver.cc intel/gts.cc intel/level_zero.cc intel/node.cc intel/pmu.cc
           intel/sensors.cc intel/sysman.cc intel/tiles.cc intel/utilization.cc intel/xe_link.cc
+          intel/controls.cc nvidia/controls.cc nvidia/mig_controls.cc
           nvidia/activity.cc nvidia/device.cc nvidia/driver.cc nvidia/library.cc nvidia/mig.cc
           nvidia/processes.cc nvidia/sensors.cc nvidia/wiring.cc nvidia/xid_watch.cc
   USES base snapshot nvml uapi ${CMAKE_DL_LIBS})

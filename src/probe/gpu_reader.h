@@ -18,6 +18,8 @@ class GpuReader {
   /// `now` is the time since boot. An `attended` GPU is glanced at even if it has no process.
   snapshot::Answer Read(Collectors disabled, std::chrono::nanoseconds now, bool attended = false);
 
+  void ReadEverythingNext() { next_due_ = {}; }
+
   /// How often `Attend` is to be called until the next round. None if it need not be.
   std::optional<std::chrono::milliseconds> Pause() const;
   void Attend(std::chrono::nanoseconds now);

@@ -1,6 +1,7 @@
 // gpuward-probe: the only program that calls a GPU driver. The agent starts it, as
-//   gpuward-probe VENDOR LIBRARY SYSROOT PROC_ROOT KERNEL_STAND_IN
-// of which the libraries may be empty.
+//   gpuward-probe VENDOR LIBRARY SYSROOT PROC_ROOT KERNEL_STAND_IN [NVIDIA_SMI]
+// of which the libraries and the tool may be empty. With the tool it makes changes, and reads
+// nothing else.
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -9,9 +10,12 @@
 #include <csignal>
 
 #include "base/process.h"
+#include "probe/amd/controls.h"
 #include "probe/amd/driver.h"
 #include "probe/drm/kernel.h"
+#include "probe/intel/controls.h"
 #include "probe/intel/driver.h"
+#include "probe/nvidia/controls.h"
 #include "probe/nvidia/driver.h"
 #include "probe/server.h"
 
@@ -24,6 +28,12 @@ std::unique_ptr<Driver> MakeDriver(Vendor vendor, const std::string& library, dr
   return intel::MakeDriver(std::move(roots), library);
 }
 
+std::unique_ptr<Controls> MakeControls(Vendor vendor, const std::string& library,
+                                       const std::string& sysroot, const std::string& tool) {
+  if (vendor == Vendor::kNvidia) return nvidia::MakeControls(library, tool);
+  return vendor == Vendor::kAmd ? amd::MakeControls(sysroot) : intel::MakeControls(sysroot);
+}
+
 }  // namespace
 }  // namespace gpuward::probe
 
@@ -31,7 +41,7 @@ int main(int argc, char** argv) {
   using namespace gpuward;
   return RunProgram([&]() -> Result<ExitStatus> {
     struct stat channel{};
-    const auto vendor = argc == 6 ? FromWord<Vendor>(argv[1]) : std::nullopt;
+    const auto vendor = argc == 6 || argc == 7 ? FromWord<Vendor>(argv[1]) : std::nullopt;
     if (!vendor || fstat(kChannelFd, &channel) != 0 || !S_ISSOCK(channel.st_mode)) {
       return Refuse("gpuward-probe is not for running by hand", "run `gpuward agent`");
     }
@@ -43,7 +53,11 @@ int main(int argc, char** argv) {
     setrlimit(RLIMIT_CORE, &no_core);
 
     if (*argv[5] != '\0') TRY(probe::drm::UseStandIn(argv[5]));
-    probe::Serve(*probe::MakeDriver(*vendor, argv[2], {argv[3], argv[4]}), kChannelFd);
+    if (argc == 7) {
+      probe::Obey(*probe::MakeControls(*vendor, argv[2], argv[3], argv[6]), kChannelFd);
+    } else {
+      probe::Serve(*probe::MakeDriver(*vendor, argv[2], {argv[3], argv[4]}), kChannelFd);
+    }
     return ExitStatus::kDone;
   });
 }

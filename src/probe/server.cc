@@ -55,6 +55,7 @@ class Server {
     std::condition_variable wanted;
     Job job = Job::kNone;
     bool attended = false;
+    bool thorough = false;
     std::atomic<Clock::time_point> progressed_at;
     Clock::time_point progress_reported;
     std::string uuid;
@@ -92,6 +93,7 @@ class Server {
         Assign(ordinal, Job::kRead);
         lanes_.at(ordinal).attended = std::ranges::count(request->attended, ordinal) > 0;
       }
+      for (const int ordinal : request->thorough) lanes_.at(ordinal).thorough = true;
       requested_at_ = Clock::now();
       for (const int ordinal : request->survey) to_survey_[ordinal] = lanes_.at(ordinal).uuid;
       if (!to_survey_.empty()) census_wanted_.notify_one();
@@ -146,6 +148,7 @@ class Server {
       const Job job = lane.job;
       const Collectors disabled = disabled_;
       const bool attended = lane.attended;
+      if (std::exchange(lane.thorough, false)) reader.ReadEverythingNext();
       lock.unlock();
       snapshot::Answer answer =
           job == Job::kIdentify ? reader.Identify() : reader.Read(disabled, SinceBoot(), attended);

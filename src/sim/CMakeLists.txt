@@ -10,7 +10,8 @@ endforeach()
 file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/scenarios.inc CONTENT "${rows}" @ONLY)
 
 gpuward_library(sim_cards
-  SOURCES state.cc drm/amd.cc drm/card.cc drm/clients.cc drm/gpu_metrics.cc drm/intel.cc drm/tree.cc
+  SOURCES state.cc drm/amd.cc drm/card.cc drm/clients.cc drm/controls.cc drm/gpu_metrics.cc
+          drm/intel.cc drm/tree.cc
   USES nvml uapi fmt::fmt ${CMAKE_DL_LIBS})
 gpuward_library(sim SOURCES control.cc directory.cc scenario.cc tree_writer.cc values.cc xid.cc
                 USES base sim_cards)
@@ -18,8 +19,8 @@ target_include_directories(sim PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 gpuward_program(gpuward-sim SOURCES main.cc USES sim CLI11::CLI11)
 
 # The stand-in for NVML, twice: whole, and without the functions that driver 450 did not have.
-add_library(sim_nvml OBJECT nvidia/entry.cc nvidia/gpm.cc nvidia/identity.cc nvidia/processes.cc
-                            nvidia/sensors.cc)
+add_library(sim_nvml OBJECT nvidia/controls.cc nvidia/entry.cc nvidia/gpm.cc nvidia/identity.cc
+                            nvidia/processes.cc nvidia/sensors.cc)
 foreach(variant current r450)
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/nvidia/${variant}.map)
   add_library(nvml_${variant} SHARED $<TARGET_OBJECTS:sim_nvml>)

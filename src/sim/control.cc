@@ -1,7 +1,6 @@
 #include "sim/control.h"
 
 #include <numeric>
-#include <random>
 
 #include "base/quantity.h"
 #include "base/text.h"
@@ -79,7 +78,7 @@ Result<> SetLatency(State& state, std::string_view duration, std::string_view ca
 Result<> SetDriver(State& state, std::string_view driver) {
   const auto next = static_cast<DriverState>(TRY(Choose(driver, kDriverStateNames)));
   if (state.driver == DriverState::kNotLoaded && next == DriverState::kOk) {
-    for (Gpu& gpu : state.Gpus()) ResetGpu(state, gpu);
+    for (Gpu& gpu : state.Gpus()) gpu.Reset(state.Now());
   }
   state.driver = next;
   return {};
@@ -108,14 +107,18 @@ Result<> ResizeProcess(Gpu& gpu, std::uint32_t pid, std::string_view memory) {
   return {};
 }
 
-void ResetGpu(const State& state, Gpu& gpu) {
-  gpu.Settle(state.Now());
-  gpu.settled_integrals = {};
-  for (const Key key :
-       {Key("energy_joules"), Key("recovery_action_code"), Key("row_remap_pending"),
-        Key("ecc_corrected_volatile_errors"), Key("ecc_uncorrected_volatile_errors")}) {
-    gpu[key].idle = gpu[key].busy = 0;
+Result<> ResetAsNvidiaSmi(const std::string& directory, State& state, std::string_view id) {
+  for (Gpu& gpu : state.Gpus()) {
+    if (id != gpu.uuid.View() && id != PciAddress(gpu)) continue;
+    const bool busy =
+        std::ranges::any_of(gpu.ProcessSlots(), [](const Process& p) { return p.pid != 0; });
+    if (busy || OthersHoldNvml(directory)) return Fail("the GPU is in use by another client");
+    if (!IsOnBus(gpu)) break;
+    gpu.Reset(state.Now());
+    gpu.fault = Fault::kNone;
+    return {};
   }
+  return Fail("no such GPU was found");
 }
 
 NewProcess Completed(State& state, NewProcess process) {
@@ -172,7 +175,7 @@ Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted
   if (gpu.driver != KernelDriver::kNvidia)
     return Refuse("only NVIDIA's GPUs have MIG", "for AMD's, set the value partitions");
   const std::uint64_t memory = TRY(MemoryOfProfile(wanted.profile));
-  const auto* first_free = std::ranges::find_if(gpu.mig, [](auto& mig) { return !mig.exists; });
+  const auto* first_free = std::ranges::find_if(gpu.mig, [](auto& mig) { return !mig.IsTaken(); });
   const std::size_t slot = wanted.slot.value_or(first_free - gpu.mig.begin());
   if (slot >= kMigSlots || gpu.mig[slot].exists) return Refuse("that MIG slot is not free");
 
@@ -188,8 +191,7 @@ Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted
       }));
   instance.memory = memory;
   instance.profile.Set(wanted.profile);
-  instance.uuid.Set(
-      MadeUpUuid("MIG", fmt::format("{}/{}", gpu.uuid.View(), gpu.mig_instances_made++)));
+  instance.uuid.Set(gpu.NextMigUuid());
   instance.exists = true;
   gpu["partitioning_enabled"] = {nvml::Return::kSuccess, 1, 1};
   return &instance;
@@ -203,15 +205,6 @@ Result<> RemoveMigInstance(Gpu& gpu, unsigned slot) {
     if (process.mig_slot == static_cast<int>(slot)) process.pid = 0;
   }
   return {};
-}
-
-std::string MadeUpUuid(std::string_view prefix, std::string_view seed) {
-  std::seed_seq sequence(seed.begin(), seed.end());
-  std::array<std::uint32_t, 4> words{};
-  sequence.generate(words.begin(), words.end());
-  return fmt::format("{}-{:08x}-{:04x}-{:04x}-{:04x}-{:04x}{:08x}", prefix, words[0],
-                     words[1] >> 16, words[1] & 0xFFFF, words[2] >> 16, words[2] & 0xFFFF,
-                     words[3]);
 }
 
 }  // namespace gpuward::sim

@@ -18,8 +18,9 @@ Result<> SetFault(Gpu& gpu, std::string_view fault, std::string_view call);
 Result<> SetLatency(State& state, std::string_view duration, std::string_view call);
 Result<> SetDriver(State& state, std::string_view driver);
 Result<> SetOrder(State& state, std::string_view order);
-/// Its volatile counts start again, as after a reset or a reload of the driver.
-void ResetGpu(const State& state, Gpu& gpu);
+
+/// What `nvidia-smi --gpu-reset --id=…` does.
+Result<> ResetAsNvidiaSmi(const std::string& directory, State& state, std::string_view id);
 
 struct NewProcess {
   std::optional<std::uint32_t> pid = {};
@@ -48,8 +49,5 @@ struct NewMigInstance {
 /// Turns MIG on, if it is not.
 Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted);
 Result<> RemoveMigInstance(Gpu& gpu, unsigned slot);
-
-/// The same for the same seed, on any machine.
-std::string MadeUpUuid(std::string_view prefix, std::string_view seed);
 
 }  // namespace gpuward::sim

@@ -97,6 +97,7 @@ Result<State*> Attach(const std::string& directory) {
 Result<> LayLibraries(const std::string& directory, const State& state) {
   TRY(LayStandIn(directory, "", "libgpuward-kernel.so"));
   TRY(LayStandIn(directory, "", "libze_gpuward.so"));
+  TRY(LayLink(BesideThisProgram("gpuward-sim"), directory + "/lib/nvidia-smi"));
   const bool others_only =
       state.gpu_count > 0 &&
       std::ranges::count(state.Gpus(), KernelDriver::kNvidia, &Gpu::driver) == 0;

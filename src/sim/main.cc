@@ -1,4 +1,4 @@
-// gpuward-sim, which `gpuward sim` becomes.
+// gpuward-sim, which `gpuward sim` becomes. Under nvidia-smi's name it resets a GPU.
 
 #include <unistd.h>
 
@@ -107,6 +107,7 @@ void ShowStatus(const std::string& directory, const State& state, bool as_json) 
     json.Field("scenario", state.scenario.View());
     json.Field("driver", driver);
     json.Field("seconds", now);
+    json.Field("nvml_held", OthersHoldNvml(directory));
     text = fmt::format("simulating {}: driver {}, {} calls\n", Printable(state.scenario.View()),
                        driver, WriteCalls(json, state.calls));
     json.Key("gpus").Objects(state.Gpus(), [&](const Gpu& gpu) {
@@ -145,7 +146,7 @@ Result<> ChangeGpu(std::string_view command, const Arguments& given, const std::
   if (command == "remove-mig") return RemoveMigInstance(gpu, given.number);
   if (command == "xid") return RaiseXid(directory, gpu, given.xid);
   if (command == "resize-process") return ResizeProcess(gpu, *given.process.pid, given.word);
-  if (command == "reset") ResetGpu(state, gpu);
+  if (command == "reset") gpu.Reset(state.Now());
   if (command == "add-mig")
     fmt::print("{}\n", TRY(AddMigInstance(gpu, given.instance))->uuid.View());
   if (command == "add-process") {
@@ -271,6 +272,13 @@ void Declare(CLI::App& app, Arguments& given) {
 int main(int argc, char** argv) {
   using namespace gpuward;
   return RunProgram([&]() -> Result<ExitStatus> {
+    if (argc == 3 && std::string_view(argv[0]).ends_with("/nvidia-smi") &&
+        std::string_view(argv[1]) == "--gpu-reset") {
+      const std::string directory = TRY(sim::Directory());
+      TRY(sim::ResetAsNvidiaSmi(directory, *TRY(sim::Attach(directory)),
+                                Split(argv[2], '=').back()));
+      return ExitStatus::kDone;
+    }
     CLI::App app("Changes a simulated node while it runs.", "gpuward sim");
     sim::Arguments given;
     sim::Declare(app, given);

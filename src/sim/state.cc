@@ -10,6 +10,9 @@
 #include <cstdlib>
 #include <ctime>
 #include <numbers>
+#include <random>
+
+#include <fmt/core.h>
 
 namespace gpuward::sim {
 namespace {
@@ -30,7 +33,9 @@ double Gpu::LoadAt(double seconds) const {
 }
 
 double Gpu::At(Key key, double seconds) const {
-  return std::lerp((*this)[key].idle, (*this)[key].busy, LoadAt(seconds));
+  const double value = std::lerp((*this)[key].idle, (*this)[key].busy, LoadAt(seconds));
+  if (key.index != Key("core_clock_hertz").index || locked_megahertz[1] == 0) return value;
+  return std::min(std::max(value, locked_megahertz[0] * 1e6), locked_megahertz[1] * 1e6);
 }
 
 double Gpu::Accumulated(Key key, double seconds) const {
@@ -47,6 +52,26 @@ void Gpu::Settle(double seconds) {
   for (std::size_t i = 0; i < values.size(); ++i)
     settled_integrals[i] = Accumulated(Key(i), seconds);
   settled_at = seconds;
+}
+
+void Gpu::Reset(double seconds) {
+  Settle(seconds);
+  settled_integrals = {};
+  const auto hold = [&](Key key, double value) { (*this)[key].idle = (*this)[key].busy = value; };
+  for (const Key key : {Key("energy_joules"), Key("recovery_action_code"), Key("row_remap_pending"),
+                        Key("compute_mode"), Key("ecc_corrected_volatile_errors"),
+                        Key("ecc_uncorrected_volatile_errors")}) {
+    hold(key, 0);
+  }
+  hold("power_limit_watts", UsualWatts());
+  if (pending_ecc >= 0) hold("ecc_enabled", pending_ecc);
+  if (pending_mig >= 0) hold("partitioning_enabled", pending_mig);
+  pending_ecc = pending_mig = -1;
+  locked_megahertz = {};
+}
+
+std::string Gpu::NextMigUuid() {
+  return MadeUpUuid("MIG", fmt::format("{}/{}", uuid.View(), mig_instances_made++));
 }
 
 double State::Now() const {
@@ -84,6 +109,31 @@ const std::string& OwnDirectory() {
 State* OwnState() {
   static State* const state = MapState(OwnDirectory() + kStateFile);
   return state;
+}
+
+int HoldNvml(const std::string& directory) {
+  const int fd = open((directory + kStateFile).c_str(), O_RDONLY | O_CLOEXEC);
+  struct flock lock{};
+  lock.l_type = F_RDLCK;
+  fcntl(fd, F_SETLK, &lock);
+  return fd;
+}
+
+bool OthersHoldNvml(const std::string& directory) {
+  // Never closed, since that would drop this process's own lock.
+  static const int fd = open((directory + kStateFile).c_str(), O_RDONLY | O_CLOEXEC);
+  struct flock lock{};
+  lock.l_type = F_WRLCK;
+  return fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+std::string MadeUpUuid(std::string_view prefix, std::string_view seed) {
+  std::seed_seq sequence(seed.begin(), seed.end());
+  std::array<std::uint32_t, 4> words{};
+  sequence.generate(words.begin(), words.end());
+  return fmt::format("{}-{:08x}-{:04x}-{:04x}-{:04x}-{:04x}{:08x}", prefix, words[0],
+                     words[1] >> 16, words[1] & 0xFFFF, words[2] >> 16, words[2] & 0xFFFF,
+                     words[3]);
 }
 
 bool IsMapped(const std::string& path) {

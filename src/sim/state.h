@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -204,7 +205,10 @@ struct Process {
 };
 
 struct MigInstance {
+  bool IsTaken() const { return exists || hollow; }
+
   std::atomic<bool> exists = false;
+  bool hollow = false;  ///< A GPU instance with no compute instance.
   unsigned gpu_instance = 0;
   unsigned compute_instance = 0;
   std::uint64_t memory = 0;
@@ -234,6 +238,14 @@ struct Gpu {
   double Accumulated(Key key, double seconds) const;
   /// Call it before changing any value, so that no integral jumps.
   void Settle(double seconds);
+  /// As after a reset or a reload of the driver: volatile counts and settings start again, and
+  /// pending modes take effect.
+  void Reset(double seconds);
+
+  /// The scenario's power limit is the default, and the most that can be set.
+  double UsualWatts() const { return scenario_values[Key("power_limit_watts").index].idle; }
+  double LeastWatts() const { return std::round(UsualWatts() / 4); }
+  std::string NextMigUuid();
 
   KernelDriver driver = KernelDriver::kNvidia;
   Text<95> name;
@@ -258,6 +270,11 @@ struct Gpu {
   bool memory_used_is_set = false;  ///< If not, the processes' memory is added to it.
   double settled_at = 0;
   std::array<double, kValueNames.size()> settled_integrals{};
+
+  std::array<double, 2> locked_megahertz{};  ///< Zeros if the clock is free.
+  bool manual = false;                       ///< amdgpu's performance level.
+  int pending_ecc = -1;                      ///< -1 if no change waits.
+  int pending_mig = -1;
 
   std::array<MigInstance, kMigSlots> mig;
   unsigned mig_instances_made = 0;
@@ -307,6 +324,13 @@ State* MapState(const std::string& path);
 /// `lib/` the library was loaded. The state is null if there is none.
 const std::string& OwnDirectory();
 State* OwnState();
+
+/// Marks this process as one that has initialised NVML, until it closes the descriptor.
+int HoldNvml(const std::string& directory);
+bool OthersHoldNvml(const std::string& directory);
+
+/// The same for the same seed, on any machine.
+std::string MadeUpUuid(std::string_view prefix, std::string_view seed);
 
 /// Whether any process, this one included, has the file mapped.
 bool IsMapped(const std::string& path);

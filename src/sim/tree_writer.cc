@@ -25,6 +25,10 @@ std::set<std::string> PathsOf(const Tree& tree) {
   return paths;
 }
 
+std::string CopyOf(const File& file, const State& state) {
+  return file.effect == Effect::kResets ? "" : file.content(state.Now()).value_or("");
+}
+
 /// Follows no link.
 void Prune(const std::string& directory, const std::string& path,
            const std::set<std::string>& wanted) {
@@ -60,7 +64,7 @@ Result<> LayTree(const std::string& directory, State& state) {
   for (const bool last : {false, true}) {
     for (const auto& [path, file] : tree.files) {
       if (path.ends_with(kLastToChange) == last)
-        TRY(LayFile(TRY(place(path)), file.content(state.Now()).value_or("")));
+        TRY(LayFile(TRY(place(path)), CopyOf(file, state)));
     }
     for (const auto& [path, target] : tree.links) {
       if (path.starts_with("root/sys/class/") == last) TRY(LayLink(target, TRY(place(path))));

@@ -7,11 +7,11 @@ add_custom_command(OUTPUT ${headers} DEPENDS ${schemas}
                    COMMAND ${FLATC} --cpp --scoped-enums -o ${generated} ${schemas})
 
 gpuward_library(snapshot
-  SOURCES codec.cc generation.cc messages.cc parts.cc records.cc ${headers}
+  SOURCES codec.cc fleet_messages.cc generation.cc messages.cc parts.cc records.cc ${headers}
   USES model)
 target_include_directories(snapshot SYSTEM PRIVATE ${generated})
 
-gpuward_test(snapshot codec_test.cc messages_test.cc)
+gpuward_test(snapshot codec_test.cc fleet_messages_test.cc messages_test.cc)
 if(GPUWARD_TESTS)
   target_include_directories(snapshot_test SYSTEM PRIVATE ${generated})
   target_compile_definitions(snapshot_test PRIVATE

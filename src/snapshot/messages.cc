@@ -43,9 +43,10 @@ Answer UnpackAnswer(const wire::Answer& table) {
 
 std::string Frame(const Request& request) {
   Builder b;
-  return Framed(b, wire::CreateRequest(b, b.CreateVector(request.identify),
-                                       b.CreateVector(request.read), b.CreateVector(request.survey),
-                                       request.disabled.Bits(), b.CreateVector(request.attended)));
+  return Framed(
+      b, wire::CreateRequest(b, b.CreateVector(request.identify), b.CreateVector(request.read),
+                             b.CreateVector(request.survey), request.disabled.Bits(),
+                             b.CreateVector(request.attended), b.CreateVector(request.thorough)));
 }
 
 std::string Frame(const Report& report) {
@@ -81,8 +82,9 @@ auto FrameReader::Next(Unpacker unpack) {
 
 std::optional<Request> FrameReader::NextRequest() {
   return Next<wire::Request>([](const wire::Request& table) {
-    return Request{Numbers(table.identify()), Numbers(table.read()), Numbers(table.survey()),
-                   Collectors(table.disabled_collectors()), Numbers(table.attended())};
+    return Request{Numbers(table.identify()), Numbers(table.read()),
+                   Numbers(table.survey()),   Collectors(table.disabled_collectors()),
+                   Numbers(table.attended()), Numbers(table.thorough())};
   });
 }
 

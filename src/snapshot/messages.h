@@ -22,14 +22,16 @@ struct Request {
   Collectors disabled = {};
   /// Of those to read, the ones to glance at until their next round even if they have no process.
   std::vector<int> attended = {};
+  std::vector<int> thorough = {};  ///< Likewise, those of which the slow values are due too.
 
   bool operator==(const Request&) const = default;
 };
 
-/// Why a GPU gives no readings. The last two are the agent's findings, not a probe's.
-enum class FaultKind : std::uint8_t { kLost, kDenied, kError, kHung, kCrashed };
+/// Why a GPU gives no readings. The last three are the agent's findings, not a probe's.
+enum class FaultKind : std::uint8_t { kLost, kDenied, kError, kHung, kCrashed, kDetached };
 constexpr auto WordsOf(FaultKind) {
-  return Words("off_the_bus", "not_permitted", "driver_error", "no_answer", "probe_crash");
+  return Words("off_the_bus", "not_permitted", "driver_error", "no_answer", "probe_crash",
+               "detached");
 }
 
 struct Fault {

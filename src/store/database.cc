@@ -31,14 +31,24 @@ struct Binder {
   int place;
 };
 
+class SteppedRow final : public Row {
+ public:
+  explicit SteppedRow(sqlite3_stmt* statement) : statement_(statement) {}
+
+  std::int64_t Integer(int column) const override {
+    return sqlite3_column_int64(statement_, column);
+  }
+
+  std::string_view Bytes(int column) const override {
+    const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+    return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
+  }
+
+ private:
+  sqlite3_stmt* statement_;
+};
+
 }  // namespace
-
-std::int64_t Row::Integer(int column) const { return sqlite3_column_int64(statement_, column); }
-
-std::string_view Row::Bytes(int column) const {
-  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
-  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
-}
 
 Result<std::unique_ptr<Database>> Database::Open(const std::string& path, Schema schema) {
   // SQLite would let everybody read it, and gives its other files the same mode.
@@ -92,8 +102,8 @@ Result<> Database::MakeWritable() {
   return {};
 }
 
-Result<> Database::Run(std::string_view sql, std::initializer_list<Value> values,
-                       const std::function<void(const Row&)>& each) {
+Result<> Database::Execute(std::string_view sql, std::initializer_list<Value> values,
+                           const std::function<void(const Row&)>& each) {
   if (damaged_) return Damage("as found before");
   sqlite3_stmt*& statement = statements_[sql];
   if (!statement && sqlite3_prepare_v2(handle_, sql.data(), static_cast<int>(sql.size()),
@@ -103,17 +113,11 @@ Result<> Database::Run(std::string_view sql, std::initializer_list<Value> values
   for (int place = 0; const Value& value : values) std::visit(Binder{statement, ++place}, value);
   int status = SQLITE_ROW;
   while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
-    if (each) each(Row(statement));
+    if (each) each(SteppedRow(statement));
   }
   Result<> outcome = status == SQLITE_DONE ? Result<>() : LastError();
   sqlite3_reset(statement);
   return outcome;
-}
-
-Result<std::int64_t> Database::Integer(std::string_view sql, std::initializer_list<Value> values) {
-  std::int64_t number = 0;
-  TRY(Run(sql, values, [&](const Row& row) { number = row.Integer(0); }));
-  return number;
 }
 
 Result<> Database::Transact(bool durable, const std::function<Result<>()>& body) {
@@ -150,7 +154,7 @@ Failure Database::LastError() {
 Failure Database::Damage(std::string_view what) {
   damaged_ = true;
   return Fail(fmt::format("{} is damaged ({})", path_, what),
-              "stop the agent, move the file and its -wal and -shm away, and start it again");
+              "stop gpuward, move the file and its -wal and -shm away, and start it again");
 }
 
 }  // namespace gpuward::store

@@ -1,7 +1,10 @@
+import contextlib
+
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "fleet")
 
+from fleet import Fleet  # noqa: E402
 from harness import Node  # noqa: E402
 from trees import Machine  # noqa: E402
 
@@ -16,3 +19,17 @@ def node():
 @pytest.fixture
 def machine(node):
     return Machine(node)
+
+
+@pytest.fixture
+def fleets():
+    """Makes fleets, and ends them afterwards."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(
+            contextlib.closing(Fleet(*arguments, **options))
+        )
+
+
+@pytest.fixture
+def fleet(fleets):
+    return fleets()

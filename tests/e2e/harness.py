@@ -91,6 +91,7 @@ class Node:
         self.agent = None
         self.port = None
         self.processes = []
+        self.wrapper = []
         reports = f"log_path={self.dir}/sanitizer"
         self.env = {
             "PATH": os.environ["PATH"],
@@ -127,7 +128,7 @@ class Node:
 
     def run(self, *arguments, status=0, env=None, **options):
         done = subprocess.run(
-            [self.program, *arguments],
+            [*self.wrapper, self.program, *arguments],
             env=self.env | (env or {}),
             capture_output=True,
             encoding="utf-8",

@@ -277,3 +277,29 @@ def test_torque_reads_the_jobs_file_under_aux(node):
     )
     node.kill()
     assert node.run("batch", "healthcheck").stdout.startswith("ERROR gpuward: GPU 0 failed")
+
+
+def modes(node):
+    return [gpu["compute_mode"] for gpu in node.gpus()[:2]]
+
+
+def test_a_jobs_compute_mode_is_given_back_once_its_last_process_has_gone(node, slurm):
+    slurm("prolog", "--compute-mode=exclusive_process")
+    until(lambda: modes(node) == ["default", "exclusive_process"])
+    pid = node.sim("add-process", "--gpu=1", "--uid=4321")
+    node.stop()
+    node.restart()
+    slurm("epilog", "--no-report")
+    node.await_rounds(3, 1)
+    assert modes(node) == ["default", "exclusive_process"]
+    node.sim("remove-process", "--pid", pid)
+    until(lambda: modes(node) == ["default", "default"])
+    assert node.json("audit")["commands"][-1]["who"] == "job:42"
+
+
+def test_a_job_chooses_its_mode_only_if_allowed_and_never_takes_anothers_gpu(node, slurm):
+    wish = {"SLURM_JOB_COMMENT": "urgent gpu_mode=exclusive_process"}
+    slurm("prolog", **wish)
+    assert "job 42 holds it" in slurm("prolog", "--job-chooses-mode", SLURM_JOB_ID="43", **wish)
+    slurm("prolog", "--job-chooses-mode", SLURM_JOB_ID="44", SLURM_JOB_GPUS="1", **wish)
+    until(lambda: modes(node) == ["exclusive_process", "default"])

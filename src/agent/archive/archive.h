@@ -1,14 +1,12 @@
 // The ledger on a thread of its own, so that no disk can hold up the event loop.
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <memory>
 #include <string>
 
 #include "agent/archive/ledger.h"
-#include "base/worker.h"
-#include "net/event_loop.h"
+#include "net/errands.h"
 
 namespace gpuward::agent {
 
@@ -27,7 +25,7 @@ class Archive {
   void Post(std::function<void(Ledger&)> work, net::Task done);
 
   /// Whether so much is waiting that only writes should be added.
-  bool IsBusy() const { return done_.size() >= kMostWaiting; }
+  bool IsBusy() const { return errands_.Waiting() >= kMostWaiting; }
 
   /// Why nothing is being stored. Empty if all is well.
   const std::string& Trouble() const { return trouble_; }
@@ -35,12 +33,10 @@ class Archive {
  private:
   static constexpr std::size_t kMostWaiting = 64;
 
-  net::EventLoop& loop_;
   net::Task on_change_;
   std::shared_ptr<Ledger> ledger_;
   std::string trouble_;
-  std::deque<net::Task> done_;  // What they hold belongs to the loop, so they never leave it.
-  Worker worker_;
+  net::Errands errands_;
 };
 
 }  // namespace gpuward::agent

@@ -35,6 +35,8 @@ Finding FindingFor(Vendor vendor, const snapshot::Fault& fault) {
           "reset the GPU or update the driver; it is kept apart from the others meanwhile");
     case snapshot::FaultKind::kDenied:
       return finding(Health::kFailed, "give the agent access to the GPU's device file");
+    case snapshot::FaultKind::kDetached:
+      return finding(Health::kWarning, "unless a change is under way, run `gpuward attach`");
     case snapshot::FaultKind::kError:
       break;
   }

@@ -9,8 +9,8 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr net::Request kText{"GET", "/metrics"};
-constexpr net::Request kOpenMetrics{
+const net::Request kText{"GET", "/metrics"};
+const net::Request kOpenMetrics{
     .method = "GET", .path = "/metrics", .accept = "application/openmetrics-text"};
 
 Gpu Working() {

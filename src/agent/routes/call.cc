@@ -6,14 +6,8 @@
 
 #include "api/client.h"
 #include "api/shapes.h"
-#include "base/moment.h"
-#include "base/text.h"
 
 namespace gpuward::agent {
-
-std::unexpected<net::Response> Refusal(int status, std::string_view code, std::string_view detail) {
-  return std::unexpected(api::Problem(status, code, detail));
-}
 
 void Viewer::Redact(Event& event) const {
   if (Sees(event.process ? event.process->uid : std::nullopt)) return;
@@ -27,9 +21,8 @@ void Viewer::Redact(Summary& summary) const {
 
 net::Response Viewer::Present(const snapshot::Records& records,
                               const std::function<std::string()>& json) const {
-  if (!takes_records) return api::JsonResponse(json());
-  return {.content_type = api::kRecordsType,
-          .body = std::make_shared<std::string>(snapshot::Encode(records))};
+  return takes_records ? api::EncodedResponse(snapshot::Encode(records))
+                       : api::JsonResponse(json());
 }
 
 Outcome<Call> Call::Parse(const net::Request& request, const RouteContext& context,
@@ -37,65 +30,11 @@ Outcome<Call> Call::Parse(const net::Request& request, const RouteContext& conte
   const net::Peer& peer = request.peer;
   const bool privileged = peer.uid == 0U || peer.uid == geteuid();
   const bool open = peer.local && context.config.policy.privacy == config::Privacy::kAll;
-  Call call{
-      request,
-      context,
-      {peer.uid, privileged, privileged || open, peer.uid && request.accept == api::kRecordsType}};
-  if (allowed.empty()) return call;
-
-  auto parameters = net::ParseQuery(request.query);
-  if (!parameters) return Refusal(400, "malformed_query", "the query has a bad % escape");
-  const auto names = Split(allowed, ' ');
-  for (const auto& [name, value] : *parameters) {
-    if (std::ranges::count(names, name) == 0) {
-      return Refusal(400, "unknown_parameter",
-                     fmt::format("{}: only {} {} known", Quoted(name), Join(names, ", "),
-                                 names.size() == 1 ? "is" : "are"));
-    }
-  }
-  call.parameters = *std::move(parameters);
-  return call;
-}
-
-std::optional<std::string> Call::Text(std::string_view name) const {
-  std::vector<std::string_view> values;
-  for (const auto& [given, value] : parameters) {
-    if (given == name) values.emplace_back(value);
-  }
-  return values.empty() ? std::nullopt : std::optional(Join(values, ","));
-}
-
-Outcome<std::optional<std::int64_t>> Call::Integer(std::string_view name, std::int64_t least,
-                                                   std::int64_t most) const {
-  const std::optional<std::string> text = Text(name);
-  const auto number = text ? ParseInteger(*text) : std::nullopt;
-  if (text && (!number || *number < least || *number > most)) {
-    return Refusal(
-        400, "bad_parameter",
-        fmt::format("{}: {} is not a number from {} to {}", name, Quoted(*text), least, most));
-  }
-  return number;
-}
-
-Outcome<std::pair<WallTime, WallTime>> Call::Span(std::optional<std::chrono::seconds> usual) const {
-  const WallTime now = std::chrono::system_clock::now();
-  const auto time = [&](std::string_view name, WallTime otherwise) -> Outcome<WallTime> {
-    const std::optional<std::string> text = Text(name);
-    const Result<WallTime> parsed = text ? ParseMoment(*text, now) : otherwise;
-    if (!parsed)
-      return Refusal(400, "bad_time", fmt::format("{}: {}", name, OneLine(parsed.error())));
-    return *parsed;
-  };
-  // Without a usual span there is no end either, which finds what a clock that was ahead has left.
-  const WallTime until = TRY(time("until", usual ? now : WallTime::max()));
-  const WallTime since =
-      TRY(time("since", usual ? std::max(until - *usual, WallTime()) : WallTime()));
-  if (since >= until) {
-    return Refusal(400, "bad_time",
-                   fmt::format("the start, {}, is not before the end, {}", FormatTime(since),
-                               FormatTime(until)));
-  }
-  return std::pair(since, until);
+  const bool encoded = (peer.uid || peer.is_server) && request.accept == api::kRecordsType;
+  return Call{TRY(Arguments::Parse(request, allowed)),
+              request,
+              context,
+              {peer.uid, privileged, privileged || open, encoded}};
 }
 
 Outcome<std::vector<Selector>> Call::Selectors() const {

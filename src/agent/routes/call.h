@@ -7,10 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "agent/control/controller.h"
 #include "agent/metrics/page.h"
 #include "agent/recorder.h"
 #include "agent/sampling/attention.h"
 #include "agent/usage/process_table.h"
+#include "api/arguments.h"
 #include "config/config.h"
 #include "net/http.h"
 #include "snapshot/records.h"
@@ -27,14 +29,13 @@ struct RouteContext {
   Attention& attention;
   ProcessTable& processes;
   Recorder& recorder;
+  Controller& controller;
   std::function<void()> leave;  ///< Ends an on-demand agent, once the response is out.
+  std::function<void()> enrol;  ///< Has the agent look at its enrolment now.
 };
 
-/// The error is the response that refuses the request.
-template <typename T = net::Response>
-using Outcome = std::expected<T, net::Response>;
-
-std::unexpected<net::Response> Refusal(int status, std::string_view code, std::string_view detail);
+using api::Outcome;
+using api::Refusal;
 
 /// Who is asking. It can be kept, and used on any thread.
 struct Viewer {
@@ -53,20 +54,10 @@ struct Viewer {
   bool takes_records;
 };
 
-class Call {
+class Call : public api::Arguments {
  public:
-  /// `allowed` has the names of the parameters, with spaces between. If it is empty, any are
-  /// ignored.
   static Outcome<Call> Parse(const net::Request& request, const RouteContext& context,
                              std::string_view allowed);
-
-  /// Those given more than once are joined with commas.
-  std::optional<std::string> Text(std::string_view name) const;
-  Outcome<std::optional<std::int64_t>> Integer(std::string_view name, std::int64_t least,
-                                               std::int64_t most) const;
-
-  /// `since` and `until`. Where they are left out, `usual` ago and the present.
-  Outcome<std::pair<WallTime, WallTime>> Span(std::optional<std::chrono::seconds> usual) const;
 
   /// `gpu`, each of which names a GPU or a partition. Where it is left out, all.
   Outcome<std::vector<Selector>> Selectors() const;
@@ -84,7 +75,6 @@ class Call {
   const net::Request& request;
   const RouteContext& context;
   Viewer viewer;
-  std::vector<std::pair<std::string, std::string>> parameters = {};
 };
 
 /// Answers an exchange with what `work` gives on the archive's thread.

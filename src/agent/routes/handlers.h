@@ -19,7 +19,10 @@ Outcome<> Attend(const Call& call);
 Outcome<> NodeHealth(const Call& call);
 Outcome<> Events(const Call& call);
 Outcome<> EventStream(const Call& call);
-Outcome<> Clear(const Call& call);
-Outcome<> Accept(const Call& call);
+
+// control.cc
+Outcome<> RunCommand(const Call& call);
+Outcome<> Audit(const Call& call);
+Outcome<> Enrolled(const Call& call);
 
 }  // namespace gpuward::agent::routes

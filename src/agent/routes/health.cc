@@ -31,23 +31,6 @@ EventFeed::Subscriber Streamer(const std::shared_ptr<Exchange>& exchange, const 
   };
 }
 
-/// Applies `change` to each GPU that was named, and answers with the health once that is stored.
-Outcome<> Decide(const Call& call,
-                 const std::function<void(const Gpu&, const std::string&)>& change) {
-  TRY(call.NeedRealAgent("health is remembered only by"));
-  if (!call.viewer.privileged)
-    return Refusal(403, "not_permitted", "only root and the agent's user may decide on health");
-  const Node node = TRY(call.SelectedNode());
-  for (const Gpu& gpu : node.gpus) change(gpu, fmt::format("UID {}", *call.viewer.uid));
-  return net::Response{.later = [&recorder = call.context.recorder,
-                                 viewer = call.viewer](const std::shared_ptr<Exchange>& exchange) {
-    recorder.AfterNextTake([&recorder, viewer, exchange] {
-      exchange->Reply(viewer.Present({.warning = recorder.TheArchive().Trouble()},
-                                     [&] { return api::HealthJson(*recorder.LastNode()); }));
-    });
-  }};
-}
-
 }  // namespace
 
 Outcome<> NodeHealth(const Call& call) {
@@ -91,21 +74,6 @@ Outcome<> EventStream(const Call& call) {
           if (!filter.after || past->size() < filter.limit) recorder.TheFeed().Subscribe(streamer);
         });
   }};
-}
-
-Outcome<> Clear(const Call& call) {
-  return Decide(call, [&](const Gpu& gpu, const std::string& who) {
-    call.context.recorder.TheMonitor().Clear(gpu.identity.uuid, who + " has cleared it");
-  });
-}
-
-Outcome<> Accept(const Call& call) {
-  return Decide(call, [&](const Gpu& gpu, const std::string& who) {
-    if (gpu.index) return;
-    call.context.sampler.Forget(gpu.identity.uuid);
-    call.context.recorder.TheMonitor().Forget(gpu.identity.uuid,
-                                              who + " has accepted that it is gone");
-  });
 }
 
 }  // namespace gpuward::agent::routes

@@ -89,6 +89,8 @@ constexpr auto kRoutes = std::to_array<Route>({
     {api::kStatsRoute, routes::Stats, "gpu since until"},
     {"/v1/history", routes::SeriesOverTime, "gpu since until resolution metric"},
     {api::kJobsRoute, routes::Jobs, "gpu id run since limit"},
+    {api::kAuditRoute, routes::Audit, api::kAuditParameters},
+    {api::kCommandsRoute, routes::RunCommand, api::kCommandParameters, "POST"},
     {"/healthz", Alive},
     {"/readyz", Ready},
     {"/", Index},
@@ -97,15 +99,15 @@ constexpr auto kRoutes = std::to_array<Route>({
     {api::kAttendRoute, routes::Attend, "round", "POST"},
     {api::kStartJobRoute, routes::StartJob, "gpu kind id name alias uid user", "POST"},
     {api::kStopJobRoute, routes::StopJob, "kind id", "POST"},
-    {api::kClearRoute, routes::Clear, "gpu", "POST"},
-    {api::kAcceptRoute, routes::Accept, "gpu", "POST"},
+    {api::kEnrolledRoute, routes::Enrolled, "", "POST"},
 });
 
 Outcome<> Index(const Call& call) {
   std::string text = fmt::format("gpuward {}{}\n\n", Version(),
                                  call.context.node.simulation.empty() ? "" : " (simulated)");
   for (const Route& route : kRoutes) {
-    if (!route.IsInternal() && route.path != "/") text.append(route.path) += '\n';
+    if (!route.IsInternal() && route.path != "/" && route.method == "GET")
+      text.append(route.path) += '\n';
   }
   return Plain(std::move(text));
 }
@@ -118,7 +120,8 @@ Response Answer(const Request& request, const RouteContext& context) {
                    "on loopback, Host must be localhost, a loopback address or this node's name");
   }
   const auto* route = std::ranges::find(kRoutes, request.path, &Route::path);
-  if (route == kRoutes.end() || (route->IsInternal() && !request.peer.uid)) {
+  if (route == kRoutes.end() ||
+      (route->IsInternal() && !request.peer.uid && !request.peer.is_server)) {
     return Problem(404, "unknown_route", "there is nothing at " + Quoted(request.path) + "; see /");
   }
   if (request.method == route->method) {

@@ -117,10 +117,19 @@ void Inventory::AddVanished(const Gpu& before, const Supervisors& supervisors, W
   Conclude(gpu, {FindingForVanished(supervisor ? supervisor->Driver() : sound)}, &before, now);
 }
 
+void Inventory::Expect(std::vector<Gpu> gpus) {
+  for (Gpu& gpu : gpus) {
+    const std::string& uuid = gpu.identity.uuid;
+    if (!FindGpu(expected_, uuid) && !forgotten_.contains(uuid))
+      expected_.push_back(std::move(gpu));
+  }
+}
+
 void Inventory::Forget(const std::string& uuid) {
   const auto meant = [&](const Gpu& gpu) { return gpu.identity.uuid == uuid; };
   std::erase_if(gpus_, meant);
   std::erase_if(expected_, meant);
+  forgotten_.insert(uuid);
 }
 
 void Inventory::AddPaths(const Supervisors& supervisors) {
@@ -153,8 +162,9 @@ void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<G
   if (uuid.empty()) uuid = fmt::format("{}{}-{}", kUnidentified, Word(gpu.vendor), *gpu.ordinal);
   const Gpu* before = FindGpu(gpus_, uuid);
   if (slot.fault) {
-    const bool hung = slot.fault->kind == FaultKind::kHung;
-    gpu.sample = WithoutReadings(gpu.vendor, before, hung ? Missing::kStale : Missing::kError);
+    const bool detached = slot.fault->kind == FaultKind::kDetached;
+    const bool silent = detached || slot.fault->kind == FaultKind::kHung;
+    gpu.sample = WithoutReadings(gpu.vendor, before, silent ? Missing::kStale : Missing::kError);
     Conclude(gpu, {FindingFor(gpu.vendor, *slot.fault)}, before, now);
   } else if (slot.sample) {
     gpu.sample = *slot.sample;

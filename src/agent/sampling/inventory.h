@@ -26,15 +26,12 @@ std::vector<Gpu> PresentGpus(const Supervisors& supervisors, const std::set<Vend
 bool Settled(const Supervisor& supervisor);
 bool Settled(const Supervisors& supervisors);
 
-/// Stands in for the UUID of a GPU that has never said what it is.
-inline constexpr std::string_view kUnidentified = "unidentified-";
-
 class Inventory {
  public:
   explicit Inventory(std::string sysroot) : sysroot_(std::move(sysroot)) {}
 
   /// GPUs that the node had before this agent started. Those that do not turn up count as lost.
-  void Expect(std::vector<Gpu> gpus) { expected_ = std::move(gpus); }
+  void Expect(std::vector<Gpu> gpus);
 
   /// No longer lists a GPU that has vanished.
   void Forget(const std::string& uuid);
@@ -59,6 +56,7 @@ class Inventory {
   std::string sysroot_;
   std::vector<Gpu> gpus_;
   std::vector<Gpu> expected_;
+  std::set<std::string> forgotten_;
   Odometers odometers_;
   std::map<std::string, BusPlace> places_;  // By PCI address.
   std::vector<std::string> warnings_;

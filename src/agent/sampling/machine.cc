@@ -20,6 +20,12 @@ std::vector<std::string> Machine::ProbeCommand(Vendor vendor) const {
           nvidia ? "" : kernel_stand_in};
 }
 
+std::vector<std::string> Machine::ControlCommand(Vendor vendor) const {
+  std::vector<std::string> command = ProbeCommand(vendor);
+  command.push_back(nvidia_smi.empty() ? FindProgram("nvidia-smi", "/usr/bin") : nvidia_smi);
+  return command;
+}
+
 std::vector<Vendor> Machine::DrmVendors() const {
   std::vector<Vendor> vendors;
   for (const DrmCard& card : ListDrmCards(sysroot)) {

@@ -10,6 +10,8 @@ namespace gpuward::agent {
 
 struct Machine {
   std::vector<std::string> ProbeCommand(Vendor vendor) const;
+  /// Of a probe that makes changes.
+  std::vector<std::string> ControlCommand(Vendor vendor) const;
 
   /// The vendors that have a DRM card which a probe could read. It enters no driver.
   std::vector<Vendor> DrmVendors() const;
@@ -32,6 +34,7 @@ struct Machine {
   std::string proc_root;
   std::string kernel_log;
   std::string kernel_stand_in = {};  ///< The simulator's library, if this is one of its machines.
+  std::string nvidia_smi = {};       ///< Likewise. If it is empty, the real one is looked for.
 };
 
 }  // namespace gpuward::agent

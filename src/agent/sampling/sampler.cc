@@ -74,6 +74,7 @@ void Sampler::AddVendor(Vendor vendor) {
   if (branch) return;
   branch = std::make_unique<Branch>(*this, vendor);
   branch->supervisor.Configure(interval_, disabled_, configured_at_);
+  branch->supervisor.SetDetached(detached_.contains(vendor), Now());
   supervisors_[vendor] = &branch->supervisor;
   wake_.After(0s);
 }
@@ -202,6 +203,24 @@ void Sampler::Attend(const std::set<std::string>& uuids) {
 void Sampler::Hurry() {
   for (const auto& [vendor, branch] : branches_) branch->supervisor.Hurry();
   wake_.After(0s);
+}
+
+void Sampler::ReadEverything() {
+  for (const auto& [vendor, branch] : branches_) branch->supervisor.ReadEverythingNext();
+  Hurry();
+}
+
+void Sampler::Detach(const std::set<Vendor>& vendors) {
+  detached_ = vendors;
+  for (const auto& [vendor, branch] : branches_)
+    branch->supervisor.SetDetached(vendors.contains(vendor), Now());
+  Advance();
+}
+
+bool Sampler::HasLetGo() const {
+  return std::ranges::all_of(supervisors_, [&](const auto& entry) {
+    return !detached_.contains(entry.first) || entry.second->ProbeCount() == 0;
+  });
 }
 
 bool Sampler::MayBeOpening() const {

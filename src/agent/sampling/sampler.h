@@ -44,6 +44,14 @@ class Sampler {
   /// Brings the next round forward.
   void Hurry();
 
+  /// Likewise, and has it read the slow values too.
+  void ReadEverything();
+
+  /// Ends these vendors' probes, and starts all the others' that have been ended.
+  void Detach(const std::set<Vendor>& vendors);
+  /// Whether those probes are gone.
+  bool HasLetGo() const;
+
   bool Settled() const { return agent::Settled(supervisors_); }
   bool WarmingUp() const;
   /// Whether NVML, or a GPU that it has yet to identify, is taking long or hangs.
@@ -76,6 +84,7 @@ class Sampler {
   std::vector<int> cards_;
   int looks_left_ = 0;
   std::set<Vendor> awaited_;
+  std::set<Vendor> detached_;
   DeviceFilter filter_{{}, {}};
   Inventory inventory_;
   std::optional<Pins> stored_pins_;

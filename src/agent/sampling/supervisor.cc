@@ -61,6 +61,25 @@ void Supervisor::Hurry() {
   }
 }
 
+void Supervisor::ReadEverythingNext() {
+  for (Probe& probe : probes_ | std::views::values) {
+    for (Job& job : probe.jobs | std::views::values) job.thorough = true;
+  }
+}
+
+void Supervisor::SetDetached(bool detached, Time now) {
+  if (std::exchange(detached_, detached) == detached) return;
+  for (const ProbeId id : probes_ | std::views::keys) Stop(id);
+  shared_retry_at_ = now;
+  shared_retry_.Reset();
+  for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
+    custody_[ordinal] = {.answer_due = now + kLongestStall};
+    slots_[ordinal].fault.reset();
+    if (detached && Wanted(ordinal))
+      SetFault(ordinal, {FaultKind::kDetached, "the agent has let go of its driver"});
+  }
+}
+
 void Supervisor::OnReport(ProbeId id, snapshot::Report report, Time now) {
   Probe& probe = probes_.at(id);
   if (probe.stopping || (report.driver && !OnDriver(id, *report.driver, report.count, now))) return;
@@ -191,6 +210,7 @@ void Supervisor::OnCrash(ProbeId id, const Probe& probe, const std::string& how,
 Time Supervisor::Advance(Time now) {
   ForgivePause(now);
   wake_ = now + 1h;
+  if (detached_) return wake_;
   IsolateStalled(now);
   EndProbations(now);
   StopUnneeded();
@@ -333,6 +353,7 @@ void Supervisor::Ask(Time now) {
       (job.identified && slots_[ordinal].watched ? request.read : request.identify)
           .push_back(ordinal);
       if (job.identified && IsAttended(ordinal)) request.attended.push_back(ordinal);
+      if (std::exchange(job.thorough, false)) request.thorough.push_back(ordinal);
     }
     if (!request.identify.empty() || !request.read.empty()) host_.Send(id, request);
   }

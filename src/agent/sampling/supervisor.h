@@ -93,6 +93,12 @@ class Supervisor {
   /// Has every GPU read once more, as soon as its last reading is old enough for rates.
   void Hurry();
 
+  /// Has each GPU's next reading take the slow values too.
+  void ReadEverythingNext();
+
+  /// While it is, there is no probe, and the GPUs stay listed without readings.
+  void SetDetached(bool detached, Time now);
+
   /// Does all that is due, and gives the time by which it must be called again.
   Time Advance(Time now);
 
@@ -114,6 +120,7 @@ class Supervisor {
     bool identified = false;
     bool hurried = false;  // The last request came early, to finish warming up.
     bool again = false;    // The next one is to come early.
+    bool thorough = false;
     Time next_at;
     Time answered_at;
     std::optional<Time> heard_at;  // Set while a request is open: its time, or that of progress.
@@ -199,6 +206,7 @@ class Supervisor {
   Time shared_retry_at_;
   Backoff shared_retry_{std::chrono::milliseconds(250), std::chrono::seconds(8)};
   Backoff opening_patience_{std::chrono::seconds(16), std::chrono::seconds(64)};
+  bool detached_ = false;
   bool expected_ = true;
   bool searching_ = false;
   Backoff search_{std::chrono::seconds(2), std::chrono::seconds(30)};

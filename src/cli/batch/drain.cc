@@ -18,17 +18,12 @@ constexpr std::size_t kLongestReason = 200;
 
 /// A hook has no PATH.
 Result<std::string> Slurm(const std::string& program, std::vector<std::string> arguments) {
-  const std::string path =
-      Environment("PATH").value_or("") + ":/usr/bin:/usr/local/bin:/opt/slurm/bin";
-  for (const std::string_view directory : Split(path, ':')) {
-    const std::string file = fmt::format("{}/{}", directory, program);
-    if (!directory.starts_with('/') || access(file.c_str(), X_OK) != 0) continue;
-    arguments.insert(arguments.begin(), file);
-    Result<std::string> output = Capture(arguments);
-    if (!output) return Fail(program + " failed: " + OneLine(output.error()));
-    return output;
-  }
-  return Fail("cannot find " + program, "set PATH in the hook's script");
+  const std::string file = FindProgram(program, "/usr/bin:/usr/local/bin:/opt/slurm/bin");
+  if (file.empty()) return Fail("cannot find " + program, "set PATH in the hook's script");
+  arguments.insert(arguments.begin(), file);
+  Result<std::string> output = Capture(arguments);
+  if (!output) return Fail(program + " failed: " + OneLine(output.error()));
+  return output;
 }
 
 }  // namespace

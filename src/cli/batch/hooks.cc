@@ -12,10 +12,13 @@
 #include "api/usage_shapes.h"
 #include "base/process.h"
 #include "base/procfs.h"
+#include "base/random.h"
+#include "base/text.h"
 #include "base/time.h"
 #include "cli/batch/drain.h"
 #include "cli/batch/ticket.h"
 #include "cli/batch/user_file.h"
+#include "cli/control.h"
 #include "cli/node_source.h"
 #include "cli/report.h"
 #include "config/directories.h"
@@ -110,6 +113,22 @@ class Hook {
         {"uid", std::to_string(ticket.user.uid)},         {"user", ticket.user.name}};
     for (const std::string& uuid : devices) parameters.emplace_back("gpu", uuid);
     TRY(agent_.Tell(api::kStartJobRoute, parameters));
+    return SetMode(ticket, node, devices);
+  }
+
+  /// The agent sets it back once the job's claims and processes have gone.
+  Result<> SetMode(const Ticket& ticket, const Node& node, std::vector<std::string> devices) {
+    const std::string mode = ModeFor(ticket, options_);
+    std::erase_if(devices, [&](const std::string& uuid) {
+      const Gpu* gpu = FindGpu(node.gpus, uuid);
+      return gpu == nullptr || !gpu->sample.compute_mode;
+    });
+    if (mode.empty() || devices.empty()) return {};
+    TRY(StatusOf(TRY(RunHere(agent_, {.id = RandomHex(8),
+                                      .gpus = Join(devices, ","),
+                                      .orders = {{Action::kComputeMode, mode}},
+                                      .timeout = TRY(ParseDuration(options_.timeout)),
+                                      .job = ticket.id}))));
     return {};
   }
 

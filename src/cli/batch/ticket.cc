@@ -134,6 +134,24 @@ Result<std::vector<int>> TorqueIndices(std::string_view text, std::string_view h
   return indices;
 }
 
+std::string ModeFor(const Ticket& ticket, const BatchOptions& options) {
+  constexpr std::size_t kResources = 4;
+  if (!options.job_chooses_mode) return options.compute_mode;
+  const bool slurm = ticket.kind == JobKind::kSlurm;
+  std::string request = slurm ? Variable("SLURM_JOB_COMMENT") : "";
+  if (options.arguments.size() > kResources) request = options.arguments[kResources];
+  std::ranges::replace_if(request, [](char c) { return c == ',' || c == '+' || c == ' '; }, ':');
+  const std::string prefix = slurm ? "gpu_mode=" : "";
+  for (const std::string_view word : Split(request, ':')) {
+    for (const char* name : {"exclusive_process", "exclusive_thread", "exclusive"}) {
+      if (word == prefix + name) return std::string(Word(ComputeMode::kExclusiveProcess));
+    }
+    if (word == prefix + "default" || word == prefix + "shared")
+      return std::string(Word(ComputeMode::kDefault));
+  }
+  return options.compute_mode;
+}
+
 std::string PbsHome(const BatchOptions& options) {
   return options.pbs_home.empty() ? Environment("PBS_HOME").value_or("/var/spool/torque")
                                   : options.pbs_home;

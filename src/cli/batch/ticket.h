@@ -34,6 +34,9 @@ Result<std::vector<std::string>> DevicesOfJob(const Ticket& ticket, const BatchO
 /// The indices that the text of TORQUE's GPU file gives to a host.
 Result<std::vector<int>> TorqueIndices(std::string_view text, std::string_view host);
 
+/// The compute mode that the job is to have. Empty to leave it as it is.
+std::string ModeFor(const Ticket& ticket, const BatchOptions& options);
+
 std::string PbsHome(const BatchOptions& options);
 
 /// Slurm's name for this node.

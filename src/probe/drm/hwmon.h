@@ -39,6 +39,10 @@ class Hwmon {
 
   Reading FastestFan() const;
 
+  std::string PathOf(std::string_view channel, std::string_view attribute) const {
+    return directory_ + "/" + std::string(channel) + "_" + std::string(attribute);
+  }
+
  private:
   std::string directory_;
   std::set<std::string> files_;

@@ -39,6 +39,7 @@ int OpenPerfEvent(std::uint32_t pmu, std::uint64_t event, int cpu) {
 uapi::Calls calls{
     .open = [](const char* path, int flags) { return open(path, flags); },
     .pread = pread,
+    .write = write,
     .ioctl = [](int fd, unsigned long request, void* data) { return ioctl(fd, request, data); },
     .open_counter = OpenPerfEvent,
     .read_counter = [](int fd, std::uint64_t* count) { return read(fd, count, sizeof *count); },
@@ -126,6 +127,13 @@ Outcome<std::string> Poll(const std::string& path) {
 Outcome<std::string> ReadText(const std::string& path) {
   return std::string(
       AttributeText(TRY(ReadFromStart(TRY(OpenPath(path, O_RDONLY)), kLeastOfLongFile))));
+}
+
+Outcome<> WriteText(const std::string& path, std::string_view text) {
+  const Fd file = TRY(OpenPath(path, O_WRONLY | O_TRUNC));
+  const std::string line = std::string(text) + '\n';
+  TRY(Make([&] { return calls.write(file.Get(), line.data(), line.size()); }));
+  return {};
 }
 
 Reading ReadNumber(const std::string& path, Unit unit) {

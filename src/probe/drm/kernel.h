@@ -24,6 +24,9 @@ Outcome<std::string> Poll(const std::string& path);
 /// Without the padding and the newline around it.
 Outcome<std::string> ReadText(const std::string& path);
 
+/// As one line, in one write.
+Outcome<> WriteText(const std::string& path, std::string_view text);
+
 /// Polls a file that holds one whole number. All ones, in 32 bits or 64, is "not supported".
 Reading ReadNumber(const std::string& path, Unit unit = {});
 

@@ -41,6 +41,20 @@ Gts::Gts(const drm::Card& card) {
   if (!gts_.empty() && gts_.back().tile > 0) tile_count_ = gts_.back().tile + 1;
 }
 
+std::vector<Gts::Limits> Gts::CoreLimits() const {
+  std::vector<Limits> all;
+  for (const Gt& gt : gts_) {
+    const std::size_t at = gt.requested.rfind("cur_freq");
+    const auto beside = [&](const char* word) {
+      return std::string(gt.requested).replace(at, 3, word);
+    };
+    if (!gt.media)
+      all.push_back({beside("min"), beside("max"),
+                     beside(gt.requested.ends_with("_mhz") ? "RPn" : "rpn"), gt.highest});
+  }
+  return all;
+}
+
 void Gts::FindOnI915(const drm::Card& card) {
   const bool integrated =
       card.IsIntegrated();  // Then it is one tile, and a second GT is for video.

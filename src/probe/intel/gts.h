@@ -20,6 +20,16 @@ class Gts {
   int TileCount() const { return tile_count_; }
   std::optional<int> TileOf(int gt) const;
 
+  /// The files, in megahertz, of the range that a GT may run in and of the widest that can be.
+  struct Limits {
+    std::string low;
+    std::string high;
+    std::string least;
+    std::string most;
+  };
+  /// Without the GTs that are for video.
+  std::vector<Limits> CoreLimits() const;
+
   /// Clocks and throttle reasons.
   void Read(const Round& round, Sample& sample) const;
 

@@ -32,6 +32,12 @@ std::string_view MeaningOf(Return status) {
       return "the operating system blocks access to the GPU";
     case Return::kVersionMismatch:
       return "the library and the kernel driver are of different versions";
+    case Return::kInvalidArgument:
+      return "the driver rejects the value";
+    case Return::kInUse:
+      return "it is in use";
+    case Return::kInsufficientResources:
+      return "there is no room for it";
     default:
       return "the driver reports a failure";
   }
@@ -110,6 +116,15 @@ Fault FaultFor(Return status) {
   if (status == Return::kGpuIsLost || status == Return::kGpuNotFound) kind = FaultKind::kLost;
   if (status == Return::kNoPermission) kind = FaultKind::kDenied;
   return {kind, Describe(status)};
+}
+
+Checked<> Must(Return status) {
+  if (status == Return::kSuccess) return {};
+  if (status == Return::kNoPermission)
+    return Deny(Denial::kNotPermitted, Describe(status), "run the agent as root");
+  if (status != Return::kInvalidArgument && MissingFor(status) == Missing::kNotSupported)
+    return Deny(Denial::kNotSupported, "");
+  return Deny(Denial::kFailed, Describe(status));
 }
 
 Missing MissingFor(Return status) {

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <type_traits>
 
+#include "model/control.h"
 #include "model/reading.h"
 #include "nvml/functions.h"
 #include "probe/driver.h"
@@ -87,6 +88,14 @@ struct Library {
 /// "the GPU has fallen off the bus (NVML error 15)".
 std::string Describe(Return status);
 Fault FaultFor(Return status);
+
+/// What it means for a change.
+Checked<> Must(Return status);
+template <typename T>
+Checked<T> Must(const Outcome<T>& outcome) {
+  if (!outcome) return std::unexpected(Must(outcome.error()).error());
+  return *outcome;
+}
 
 Missing MissingFor(Return status);
 inline Reading Unread(Return status) { return Absent(MissingFor(status)); }

@@ -12,7 +12,7 @@
 namespace gpuward::sim {
 namespace {
 
-void AddHwmon(const Gpu& gpu, const Folder& hwmon) {
+void AddHwmon(Gpu& gpu, const Folder& hwmon) {
   hwmon.Fixed("name", "amdgpu");
   const auto sensor = [&](std::string_view channel, std::string_view label, Key key, double times) {
     if (gpu.Has(key)) hwmon.Fixed(fmt::format("{}_label", channel), label);
@@ -27,7 +27,7 @@ void AddHwmon(const Gpu& gpu, const Folder& hwmon) {
   hwmon.Number("temp1_emergency", "shutdown_temperature_celsius", 1000, Effect::kEntersDriver);
   hwmon.Fixed("power1_label", "PPT");
   hwmon.Number(gpu.Has("partitions") ? "power1_input" : "power1_average", "power_watts", 1e6);
-  hwmon.Number("power1_cap", "power_limit_watts", 1e6);
+  AddPowerLimit(gpu, hwmon, "power1_cap");
   hwmon.Number("fan1_input", "fan_speed_rpm");
   hwmon.Number("pwm1", "fan_speed_ratio", 255);
 }
@@ -156,7 +156,8 @@ void AddAmd(const Card& card) {
   };
   levels("pp_dpm_sclk", "max_core_clock_hertz");
   levels("pp_dpm_mclk", "max_memory_clock_hertz");
-  AddHwmon(gpu, device / fmt::format("hwmon/hwmon{}", PositionOf(card.state, gpu) + 2));
+  AddOverdrive(card);
+  AddHwmon(card.gpu, device / fmt::format("hwmon/hwmon{}", PositionOf(card.state, gpu) + 2));
   AddRas(gpu, device / "ras");
   AddPartitions(card);
 }

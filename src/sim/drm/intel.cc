@@ -45,7 +45,7 @@ void AddI915(const Card& card, const Folder& hwmon) {
   const Gpu& gpu = card.gpu;
   hwmon.Fixed("name", "i915");
   AddEnergy(gpu, hwmon, "energy1_input");
-  hwmon.Number("power1_max", "power_limit_watts", 1e6);
+  AddPowerLimit(card.gpu, hwmon, "power1_max");
   hwmon.Fixed("power1_rated_max", "0", Effect::kWakes);
   hwmon.Number("temp1_input", "temperature_celsius", 1000);
   for (unsigned tile = 0; tile < gpu.tiles; ++tile) {
@@ -53,6 +53,7 @@ void AddI915(const Card& card, const Folder& hwmon) {
     gt.Number("rps_act_freq_mhz", "core_clock_hertz", kPerMegahertz, Effect::kEntersDriver);
     gt.Number("rps_cur_freq_mhz", "core_clock_hertz", kPerMegahertz, Effect::kEntersDriver);
     gt.Number("rps_RP0_freq_mhz", "max_core_clock_hertz", kPerMegahertz, Effect::kEntersDriver);
+    AddClockLimits(card.gpu, gt, {"rps_min_freq_mhz", "rps_max_freq_mhz", "rps_RPn_freq_mhz"});
     AddThrottling(gpu, gt, "throttle_reason_status", "throttle_reason_");
   }
   if (!gpu.Has("perf_pmu")) return;
@@ -79,6 +80,7 @@ void AddXeGt(const Card& card, unsigned tile, unsigned number, bool media) {
   (gt / "freq0").Number("act_freq", clock, kPerMegahertz);
   (gt / "freq0").Number("cur_freq", clock, kPerMegahertz);
   (gt / "freq0").Number("rp0_freq", media ? clock : Key("max_core_clock_hertz"), kPerMegahertz);
+  if (!media) AddClockLimits(card.gpu, gt / "freq0", {"min_freq", "max_freq", "rpn_freq"});
   AddThrottling(card.gpu, gt / "freq0/throttle", "status", "reason_");
 }
 
@@ -88,7 +90,7 @@ void AddXe(const Card& card, const Folder& hwmon) {
   hwmon.Fixed("energy1_label", "card");
   AddEnergy(gpu, hwmon, "energy1_input");
   hwmon.Fixed("power1_label", "card");
-  hwmon.Number("power1_cap", "power_limit_watts", 1e6);
+  AddPowerLimit(card.gpu, hwmon, "power1_cap");
   hwmon.Number("power1_crit", "power_limit_watts", 2e6);
   if (gpu.tiles == 1) {  // A Max has these only through Level Zero.
     hwmon.Fixed("temp2_label", "pkg");

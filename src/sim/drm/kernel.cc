@@ -104,6 +104,15 @@ ssize_t ReadFile(int fd, void* buffer, size_t size, off_t offset) {
   return static_cast<ssize_t>(rest.copy(static_cast<char*>(buffer), size));
 }
 
+ssize_t WriteFile(int fd, const void* bytes, size_t size) {
+  const Opened opened = Recall(fd);
+  if (!opened.file) return write(fd, bytes, size);
+  const File& file = opened.file->second;
+  int error = file.write ? Touch(file) : EACCES;
+  if (error == 0) error = file.write(std::string(static_cast<const char*>(bytes), size));
+  return error == 0 ? static_cast<ssize_t>(size) : Failing(error);
+}
+
 template <typename Head, typename Entry>
 std::string Listed(const std::vector<Entry>& entries) {
   Head head;
@@ -224,6 +233,6 @@ ssize_t ReadCounter(int fd, std::uint64_t* count) {
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const uapi::Calls gpuward_kernel_calls{
-    OpenFile, ReadFile, Ioctl, OpenCounter, ReadCounter};
+    OpenFile, ReadFile, WriteFile, Ioctl, OpenCounter, ReadCounter};
 
 }  // namespace gpuward::sim

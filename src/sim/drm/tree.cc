@@ -124,6 +124,7 @@ Tree TreeOf(State& state, const std::string& directory) {
         state, gpu, root, device,
         AddDrmNodes(root, device, static_cast<int>(gpu.minor), RenderMinor(state, gpu))};
     gpu.IsIntel() ? AddIntel(card) : AddAmd(card);
+    AddReset(card);
     AddClients(card, Folder(tree, "proc", &gpu));
   }
   const Folder root(tree, "root");
@@ -156,6 +157,11 @@ void Folder::Number(std::string_view name, Key key, Effect effect,
     if (const int error = ErrnoFor(*gpu, key); error != 0) return std::unexpected(error);
     return fmt::format("{:.0f}\n", number(now));
   });
+}
+
+void Folder::Writable(std::string_view name, std::function<int(const std::string&)> write) const {
+  if (!tree_.files.contains(PathOf(name))) Fixed(name, "");
+  tree_.files.at(PathOf(name)).write = std::move(write);
 }
 
 void Folder::Link(std::string_view name, const Folder& target) const {

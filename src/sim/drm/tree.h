@@ -19,12 +19,13 @@ namespace gpuward::sim {
 using Content = std::expected<std::string, int>;
 
 /// What reading a file does to its GPU.
-enum class Effect { kNone, kEntersDriver, kWakes };
+enum class Effect { kNone, kEntersDriver, kWakes, kResets };
 
 struct File {
   std::function<Content(double seconds)> content;
   Gpu* gpu = nullptr;
   Effect effect = Effect::kNone;
+  std::function<int(const std::string&)> write = {};  ///< Gives an errno, or 0.
 };
 
 /// Paths are relative to the simulation's directory: "root/sys/…" and "proc/…".
@@ -56,6 +57,9 @@ class Folder {
               Effect effect = Effect::kWakes) const;
   void Number(std::string_view name, Key key, Effect effect,
               std::function<double(double)> number) const;
+
+  /// For a file that has been added, or else for an empty one.
+  void Writable(std::string_view name, std::function<int(const std::string&)> write) const;
 
   void Link(std::string_view name, const Folder& target) const;
   void Link(std::string_view name, std::string target) const;

@@ -19,6 +19,7 @@ std::atomic<int> initialisations = 0;
 std::array<Gpu*, kMostGpus> listed;
 std::atomic<std::size_t> listed_count = 0;
 std::atomic<int> lock_holders = 0;
+int handle = -1;
 
 Return Enter(Call call) {
   State* state = OwnState();
@@ -70,6 +71,7 @@ Return Initialise(Call call) {
   if (state.driver == DriverState::kMismatch) return Return::kVersionMismatch;
   const std::scoped_lock lock(initialising);
   if (initialisations == 0) {
+    handle = HoldNvml(OwnDirectory());
     listed_count = 0;
     for (const std::uint8_t position : std::span(state.order).first(state.gpu_count)) {
       Gpu& gpu = state.gpus[position];
@@ -163,7 +165,7 @@ Return nvmlInitWithFlags(unsigned) { return Initialise(Call::kInitWithFlags); }
 
 Return nvmlShutdown() {
   return OnDriver(Call::kShutdown, [](State&) {
-    --initialisations;
+    if (--initialisations == 0) close(handle);
     return Return::kSuccess;
   });
 }

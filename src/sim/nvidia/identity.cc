@@ -188,6 +188,7 @@ Return nvmlDeviceGetNvLinkRemoteDeviceType(Device device, unsigned link, LinkPee
 Return nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
   return OnGpu(Call::kDeviceGetMigMode, device, [&](const Target& t) {
     t.Give("partitioning_enabled", pending);
+    if (t.gpu.pending_mig >= 0) *pending = t.gpu.pending_mig;
     return t.Give("partitioning_enabled", current);
   });
 }

@@ -276,6 +276,7 @@ Return nvmlDeviceGetFanSpeed(Device device, unsigned* percent) {
 Return nvmlDeviceGetEccMode(Device device, Enabled* current, Enabled* pending) {
   return OnGpu(Call::kDeviceGetEccMode, device, [&](const Target& t) {
     t.Give("ecc_enabled", pending);
+    if (t.gpu.pending_ecc >= 0) *pending = static_cast<Enabled>(t.gpu.pending_ecc);
     return t.Give("ecc_enabled", current);
   });
 }

@@ -1,0 +1,117 @@
+// Many nodes in one process: swarm SERVERS COUNT, with a reusable join token in GPUWARD_TOKEN. Each
+// joins with a key of its own and has the agent's own uplink. Its eight GPUs are made up, and it
+// answers every command at once.
+
+#include <sys/resource.h>
+
+#include <cmath>
+#include <csignal>
+#include <deque>
+
+#include "agent/uplink/uplink.h"
+#include "api/fleet_client.h"
+#include "api/fleet_shapes.h"
+#include "base/process.h"
+#include "base/random.h"
+#include "base/text.h"
+
+namespace gpuward {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kGpus = 8;
+
+class Drone {
+ public:
+  Drone(net::EventLoop& loop, net::Errands& dialler, int number)
+      : number_(number),
+        uplink_(loop, dialler,
+                {[this] { return Report(); }, [this](const auto& message) { Obey(message); }}) {}
+
+  agent::Uplink& TheUplink() { return uplink_; }
+
+ private:
+  std::string UuidOf(int index) const {
+    return fmt::format("GPU-{:08x}-0000-4000-8000-{:012x}", number_, index);
+  }
+
+  Brief Report() const {
+    Brief brief{.drivers = {{Vendor::kNvidia, DriverState::kOk, "590.48.01"}},
+                .simulated = true,
+                .version = std::string(Version()),
+                .listen = ":9490"};
+    for (int index = 0; index < kGpus; ++index) {
+      const double load = Seconds(RandomPart(1s));
+      brief.gpus.push_back(
+          {Vendor::kNvidia,
+           index,
+           index,
+           {UuidOf(index), "NVIDIA H100 80GB HBM3", fmt::format("0000:{:02x}:00.0", 16 + index),
+            "10de:2330", index},
+           Health::kOk,
+           "",
+           Allocation::kShared,
+           ComputeMode::kDefault,
+           {load, load / 2, load * 8e10, 8e10, 30 + 40 * load, 700 * load, 700, NAN, 1, 0, 0}});
+    }
+    return brief;
+  }
+
+  void Obey(const snapshot::FromServer& message) {
+    if (!message.dispatch) return;
+    const Command& command = message.dispatch->command;
+    const Order& order = command.orders.at(0);
+    uplink_.Send({.taken = command.id});
+    uplink_.Send({.receipts = {{"",
+                                command,
+                                Fate::kDone,
+                                {},
+                                {{0, UuidOf(0), order.action, "700W", order.value, order.value,
+                                  Fate::kDone}},
+                                true}}});
+  }
+
+  int number_;
+  agent::Uplink uplink_;
+};
+
+Result<ExitStatus> Run(const std::string& servers, std::int64_t count) {
+  signal(SIGPIPE, SIG_IGN);
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+
+  net::EventLoop loop;
+  std::array<net::Errands, 4> diallers{net::Errands(loop), net::Errands(loop), net::Errands(loop),
+                                       net::Errands(loop)};
+  std::deque<Drone> drones;
+  api::FleetClient client =
+      TRY(api::FleetClient::Open(servers, Environment("GPUWARD_TOKEN").value_or(""), ""));
+  for (int number = 0; number < count; ++number) {
+    const net::KeyPair keys = TRY(net::NewKeyPair());
+    Enrolment enrolment = TRY(client.Ask("POST", api::kJoinRoute,
+                                         {{"node", fmt::format("n{:05}", number)},
+                                          {"public_key", Hex(keys.public_der)}}))
+                              .enrolment.value();
+    enrolment.servers = servers;
+    enrolment.key = keys.private_pem;
+    TRY(drones.emplace_back(loop, diallers[number % diallers.size()], number)
+            .TheUplink()
+            .Enrol(enrolment));
+  }
+  loop.Run();
+  return ExitStatus::kDone;
+}
+
+}  // namespace
+}  // namespace gpuward
+
+int main(int argc, char** argv) {
+  using namespace gpuward;
+  return RunProgram([&]() -> Result<ExitStatus> {
+    const auto count = argc == 3 ? ParseInteger(argv[2]) : std::nullopt;
+    return count ? Run(argv[1], *count) : Refuse("usage: swarm SERVERS COUNT");
+  });
+}

@@ -1,0 +1,90 @@
+// Carries out commands, one at a time: each is checked as a whole, journalled, applied, read back
+// and recorded. Refusals are recorded too.
+#pragma once
+
+#include <deque>
+#include <set>
+
+#include "agent/control/hands.h"
+#include "agent/control/journal.h"
+#include "agent/recorder.h"
+#include "agent/sampling/attention.h"
+#include "base/allowance.h"
+#include "net/errands.h"
+
+namespace gpuward::agent {
+
+class Controller {
+ public:
+  using Done = std::function<void(const Receipt&)>;
+  static constexpr std::size_t kMostWaiting = 64;
+
+  /// `on_receipt` is told of each that has just been made, before its caller is.
+  Controller(net::EventLoop& loop, Machine machine, std::string journal, Sampler& sampler,
+             Attention& attention, Recorder& recorder, Done on_receipt);
+  ~Controller();
+
+  /// For a command whose sender may give it. Nothing of it is begun after `deadline`, a time since
+  /// boot. One whose ID has been seen gets the earlier receipt.
+  void Submit(Command command, std::chrono::nanoseconds deadline, Done done);
+
+  /// For a caller on the Unix socket, who has to be root, the agent's user, or in `group`.
+  net::Flow SubmitFor(net::Peer peer, std::string group, Command command, Done done);
+
+  /// Records it as refused, unless its ID has been seen.
+  net::Flow Refuse(Command command, Objection why, Done done);
+
+  bool IsWorkingOn(const std::string& id) const { return open_ids_.contains(id); }
+
+  /// Since boot. Readings from before it may be out of date.
+  std::chrono::nanoseconds ChangedAt() const { return changed_at_; }
+
+  /// For `co_await`: what `work` gives on the journal's thread.
+  template <typename Work>
+  auto InJournal(Work work) {
+    return filing_.Run([journal = journal_, work = std::move(work)] { return work(*journal); });
+  }
+  bool JournalIsBusy() const { return filing_.Waiting() >= kMostWaiting; }
+
+ private:
+  struct Request {
+    Command command;
+    std::chrono::nanoseconds deadline;
+    Done done;
+  };
+
+  void TakeNext();
+  net::Flow Consider(Request request);
+  net::Flow Carry(Request request, Plan plan, std::shared_ptr<Hands> hands);
+  Checked<Plan> DraftFor(const Command& command) const;
+  void DoWithoutProbe(Move& move, const Command& command, bool released);
+  void CheckOnReset(Plan& plan) const;
+  void Finish(const Request& request, const Receipt& receipt, bool fresh);
+
+  Receipt Blank(Command command) const;
+  const Node& TheNode() const { return *recorder_.LastNode(); }
+  /// Until `done` says so, or the deadline. Tells which.
+  net::Later<bool> Await(std::function<bool()> done, std::chrono::nanoseconds deadline);
+
+  Machine machine_;
+  Sampler& sampler_;
+  Attention& attention_;
+  Recorder& recorder_;
+  Done on_receipt_;
+
+  std::deque<Request> waiting_;
+  std::set<std::string> open_ids_;
+  bool working_ = false;
+  std::set<Vendor> detached_;  // By an operator, until they say otherwise.
+  std::chrono::nanoseconds changed_at_{};
+  Allowance strangers_{60, 1};
+
+  std::shared_ptr<Journal> journal_;
+  net::Errands filing_;
+  net::Errands probing_;
+  net::Errands naming_;
+  net::Task look_again_;
+  net::Timer look_;
+};
+
+}  // namespace gpuward::agent

@@ -1,0 +1,75 @@
+#include "agent/control/hands.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/process.h"
+#include "base/time.h"
+#include "net/tcp.h"
+
+namespace gpuward::agent {
+namespace {
+
+constexpr std::size_t kLargestResult = std::size_t{64} << 10;
+
+// The agent reaps it, as it does every child.
+Result<Fd> StartProbe(std::vector<std::string> command) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return FailWithErrno("cannot start a probe");
+  Fd ours(ends[0]);
+  const Fd theirs(ends[1]);
+  TRY(Spawn({.arguments = std::move(command), .channel = theirs.Get()}));
+  return ours;
+}
+
+}  // namespace
+
+Plan Hands::Survey(Plan plan) {
+  for (Move& move : plan) {
+    const auto result = Take(move, false);
+    move.knob = result ? result->knob : Knob{result.error()};
+  }
+  return plan;
+}
+
+Plan Hands::Apply(Plan plan) {
+  for (Move& move : plan) {
+    if (move.change.fate != Fate::kPlanned) continue;
+    const auto result = Take(move, true);
+    if (result) {
+      ReadBack(move, result->failure, result->knob);
+    } else {
+      const bool begun =
+          result.error().code == Denial::kTimedOut || result.error().code == Denial::kInterrupted;
+      move.change.fate = begun ? Fate::kUnknown : Fate::kFailed;
+      move.change.message = result.error().message;
+    }
+  }
+  channels_.clear();
+  return plan;
+}
+
+Checked<snapshot::StepResult> Hands::Take(const Move& move, bool apply) {
+  if (SinceBoot() > deadline_)
+    return Deny(Denial::kExpired, "it was not tried, as the time was up");
+  Fd& channel = channels_[move.gpu.vendor];
+  if (!channel) {
+    Result<Fd> started = StartProbe(machine_.ControlCommand(move.gpu.vendor));
+    if (!started) return Deny(Denial::kFailed, started.error().message);
+    channel = *std::move(started);
+  }
+  std::ignore = WriteAll(channel.Get(),
+                         snapshot::ToBytes(snapshot::Step{move.gpu.identity, move.order, apply}));
+  const bool in_time = net::AwaitSocket(
+      channel.Get(), POLLIN, std::chrono::steady_clock::now() + (deadline_ - SinceBoot()));
+  std::string packet(kLargestResult, '\0');
+  packet.resize(
+      std::max<ssize_t>(recv(channel.Get(), packet.data(), packet.size(), MSG_DONTWAIT), 0));
+  if (auto result = snapshot::FromBytes<snapshot::StepResult>(packet)) return *std::move(result);
+  channel = {};
+  return in_time ? Deny(Denial::kInterrupted, "the driver crashed its probe")
+                 : Deny(Denial::kTimedOut, "the driver did not answer in time");
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,108 @@
+#include "agent/control/journal.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::int32_t kApplicationId = 0x47505541;  // "GPUA"
+constexpr std::int64_t kPruneEvery = 256;
+
+// The time is in milliseconds since 1970, and the record is a Receipt.
+constexpr std::array<std::string_view, 1> kMigrations{R"(
+  CREATE TABLE commands (
+    serial INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time INTEGER NOT NULL,
+    open INTEGER NOT NULL, sent INTEGER NOT NULL, stranger INTEGER NOT NULL, record BLOB NOT NULL);
+  CREATE INDEX commands_unsent ON commands (serial) WHERE NOT sent
+)"};
+
+}  // namespace
+
+Result<> Journal::Open() {
+  if (database_) return {};
+  TRY(MakeDirectories(DirectoryOf(path_), 0755));
+  auto database = TRY(store::Database::Open(path_, {kApplicationId, kMigrations}));
+  TRY(database->MakeWritable());
+  TRY(database->Run("UPDATE commands SET open = 0 WHERE NOT sent AND open"));
+  database_ = std::move(database);
+  return {};
+}
+
+Result<std::optional<Receipt>> Journal::Enter(const Receipt& receipt, bool open) {
+  TRY(Open());
+  const std::string& id = receipt.command.id;
+  const std::vector<Receipt> earlier =
+      TRY(Select("SELECT record FROM commands WHERE id = ?", {id}));
+  if (!earlier.empty()) return earlier.front();
+
+  const bool stranger = receipt.objection.code == Denial::kNotPermitted;
+  TRY(database_->Transact(!stranger, [&]() -> Result<> {
+    const std::int64_t serial = TRY(
+        database_->Integer("INSERT INTO commands VALUES (NULL, ?, ?, ?, 0, ?, ?) RETURNING serial",
+                           {id, receipt.command.time.time_since_epoch() / 1ms, open ? 1 : 0,
+                            stranger ? 1 : 0, store::Blob{snapshot::ToBytes(receipt)}}));
+    if (serial % kPruneEvery != 0) return {};
+    for (const auto& [kind, most] :
+         {std::pair(1, kMostStrangers), {0, kMostEntries - kMostStrangers}}) {
+      TRY(database_->Run(
+          "DELETE FROM commands WHERE stranger = ?1 AND serial <= (SELECT serial FROM commands "
+          "WHERE stranger = ?1 ORDER BY serial DESC LIMIT 1 OFFSET ?2)",
+          {kind, most}));
+    }
+    return {};
+  }));
+  return std::nullopt;
+}
+
+Result<> Journal::Close(const Receipt& receipt) {
+  TRY(Open());
+  return database_->Transact(true, [&] {
+    return database_->Run("UPDATE commands SET open = 0, record = ? WHERE id = ?",
+                          {store::Blob{snapshot::ToBytes(receipt)}, receipt.command.id});
+  });
+}
+
+Result<std::vector<Receipt>> Journal::List(const api::AuditFilter& filter) {
+  std::vector<Receipt> found =
+      TRY(Select("SELECT record FROM commands WHERE time BETWEEN ?1 AND ?2 AND ?3 IN ('', id) "
+                 "ORDER BY serial DESC LIMIT ?4",
+                 {filter.from.time_since_epoch() / 1ms, filter.to.time_since_epoch() / 1ms,
+                  filter.id, filter.limit}));
+  std::ranges::reverse(found);
+  return found;
+}
+
+Result<std::vector<Receipt>> Journal::Unsent(std::int64_t limit) {
+  return Select("SELECT record FROM commands WHERE NOT sent AND NOT open ORDER BY serial LIMIT ?",
+                {limit});
+}
+
+Result<> Journal::MarkSent(const std::vector<std::string>& ids) {
+  if (!database_) return {};
+  return database_->Transact(false, [&]() -> Result<> {
+    for (const std::string& id : ids)
+      TRY(database_->Run("UPDATE commands SET sent = 1 WHERE id = ? AND NOT open", {id}));
+    return {};
+  });
+}
+
+Result<std::vector<Receipt>> Journal::Select(std::string_view sql,
+                                             std::initializer_list<store::Value> values) {
+  std::vector<Receipt> receipts;
+  if (!database_ && !Exists(path_)) return receipts;
+  TRY(Open());
+  bool sound = true;
+  TRY(database_->Run(sql, values, [&](const store::Row& row) {
+    auto receipt = snapshot::FromBytes<Receipt>(row.Bytes(0));
+    sound = sound && receipt;
+    if (receipt) receipts.push_back(*std::move(receipt));
+  }));
+  if (!sound) return database_->Damage("a record cannot be read");
+  return receipts;
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,224 @@
+#include "agent/control/keeper.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "base/time.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+using enum Action;
+
+constexpr std::string_view kLoansHeading = "gpuward lent modes 1";
+constexpr std::string_view kOnLoanReturn = "job:";
+constexpr auto kRoundInFlight = 100ms;
+constexpr auto kPauseIfInUse = 5s;
+constexpr auto kPauseAfterTrouble = 30s;
+
+/// What the GPU's readings show of the setting. Empty if they do not.
+std::string Shown(const Gpu& gpu, const Order& order) {
+  const Readings& readings = gpu.sample.readings;
+  const auto on_or_off = [&](Metric metric) {
+    return std::string(readings[metric] ? SwitchValue(readings.IsSet(metric)) : "");
+  };
+  const Reading& configured = readings[Metric::kConfiguredPowerLimit];
+  const Reading& watts = configured ? configured : readings[Metric::kPowerLimit];
+  switch (order.action) {
+    case kPersistence:
+      return on_or_off(Metric::kPersistenceEnabled);
+    case kEcc:
+      return on_or_off(Metric::kEccEnabled);
+    case kMig:
+      return on_or_off(Metric::kPartitioningEnabled);
+    case kComputeMode:
+      return std::string(gpu.sample.compute_mode.transform(Word<ComputeMode>).value_or(""));
+    case kPowerLimit:
+      return watts && order.value != kUsual ? WattsValue(*watts) : "";
+    default:
+      return {};
+  }
+}
+
+bool MayPass(Denial code) {
+  using enum Denial;
+  return code == kInUse || code == kGpuUnavailable || code == kNotRecorded || code == kBusy ||
+         code == kExpired;
+}
+
+}  // namespace
+
+Keeper::Keeper(std::string loans_file, Submit submit)
+    : loans_file_(std::move(loans_file)), submit_(std::move(submit)) {
+  const std::string text = ReadFile(loans_file_, std::size_t{1} << 20).value_or("");
+  if (!text.starts_with(kLoansHeading)) return;
+  for (const std::string_view line : Split(text, '\n')) {
+    if (const auto words = Split(line, '\t'); words.size() == 4)
+      loans_[std::string(words[0])] = {std::string(words[1]), std::string(words[2]),
+                                       std::string(words[3])};
+  }
+}
+
+Keeper::~Keeper() { disk_.Drain(1s); }
+
+void Keeper::Annotate(Node& node) {
+  if (desires_.empty() && standings_.empty()) return;
+  for (Gpu& gpu : node.gpus) {
+    if (IsDetached(gpu)) continue;
+    Standing& standing = standings_[gpu.identity.uuid];
+    Update(gpu, standing);
+    const std::vector<std::string> differences = Differences(gpu, standing);
+    if (differences.empty()) continue;
+    AddReason(gpu, {"settings_drift", Join(differences, "; "),
+                    "use `gpuward set`, or change control.settings in the config", node.time});
+  }
+}
+
+void Keeper::Update(const Gpu& gpu, Standing& standing) const {
+  std::map<Action, Order> wanted;
+  for (const config::Desire& desire : desires_) {
+    if (std::ranges::none_of(desire.gpus,
+                             [&](const config::Rule& rule) { return Matches(rule.selector, gpu); }))
+      continue;
+    for (const Order& order : desire.orders) wanted[order.action] = order;
+  }
+  const double energy = gpu.sample.readings[Metric::kEnergy].value_or(standing.energy);
+  const bool was_down = std::exchange(standing.was_down, !IsUp(gpu));
+  const bool restarted = energy < std::exchange(standing.energy, energy) || was_down;
+  std::erase_if(standing.settings, [&](const auto& entry) {
+    return restarted || !wanted.contains(entry.first) ||
+           wanted.at(entry.first) != entry.second.order;
+  });
+  for (const auto& [action, order] : wanted) standing.settings.try_emplace(action, order);
+}
+
+std::vector<std::string> Keeper::Differences(const Gpu& gpu, const Standing& standing) const {
+  std::vector<std::string> differences;
+  for (const auto& [action, setting] : standing.settings) {
+    const std::string shown = Shown(gpu, setting.order);
+    const bool on_loan = action == kComputeMode && loans_.contains(gpu.identity.uuid);
+    const bool drifted = !setting.due && !shown.empty();
+    if (!IsUp(gpu) || on_loan || shown == setting.order.value || (setting.why.empty() && !drifted))
+      continue;
+    differences.push_back(fmt::format("{} should be {}{}{}{}{}", Word(action), setting.order.value,
+                                      shown.empty() ? "" : " but is ", shown,
+                                      setting.why.empty() ? "" : ": ", setting.why));
+  }
+  return differences;
+}
+
+void Keeper::Act(const Node& node) {
+  if (!node.ready || (desires_.empty() && loans_.empty())) return;
+  for (const Gpu& gpu : node.gpus) {
+    Standing& standing = standings_[gpu.identity.uuid];
+    const auto may_act = [&] {
+      return IsUp(gpu) && !standing.busy && gpu.sample.read_at > standing.current_from &&
+             node.taken_at > standing.retry_at;
+    };
+    if (may_act() && loans_.contains(gpu.identity.uuid)) TakeBack(gpu);
+    if (may_act()) ApplyDue(gpu, standing);
+  }
+}
+
+// A setting stays due until a reading shows it, so that none is taken for drift on its way there.
+void Keeper::ApplyDue(const Gpu& gpu, Standing& standing) {
+  for (auto& [action, setting] : standing.settings) {
+    if (!setting.due || (action == kComputeMode && loans_.contains(gpu.identity.uuid))) continue;
+    if (setting.applied || Shown(gpu, setting.order) == setting.order.value) {
+      setting.due = false;
+      if (!setting.applied) setting.why.clear();
+    } else if (IsDisruptive(action) && !Occupant(gpu, "").empty()) {
+      setting.why = "it waits until the GPU is free";
+    } else {
+      Send(gpu, {.who = "config", .orders = {setting.order}},
+           [&standing, order = setting.order](const Receipt& receipt, bool settled) {
+             const auto found = standing.settings.find(order.action);
+             if (found == standing.settings.end() || found->second.order != order) return;
+             found->second.applied = settled;
+             found->second.why = receipt.fate == Fate::kPending ? "it waits for a reset"
+                                                                : receipt.objection.message;
+           });
+      return;
+    }
+  }
+}
+
+void Keeper::TakeBack(const Gpu& gpu) {
+  const std::string uuid = gpu.identity.uuid;
+  const Loan loan = loans_.at(uuid);
+  if (std::ranges::any_of(gpu.claims,
+                          [&](const Claim& claim) { return claim.owner.id == loan.job; }))
+    return;
+  if (loan.returned || Shown(gpu, {kComputeMode}) != loan.lent) {
+    loans_.erase(uuid);
+    StoreLoans();
+    return;
+  }
+  // The next job may hold it already, and must not inherit the mode.
+  const std::string next = gpu.claims.empty() ? "" : gpu.claims.front().owner.id;
+  if (!Occupant(gpu, next).empty()) return;
+  Send(gpu,
+       {.who = std::string(kOnLoanReturn) + loan.job,
+        .orders = {{kComputeMode, loan.before}},
+        .job = next},
+       [this, uuid, job = loan.job](const Receipt&, bool settled) {
+         if (loans_.contains(uuid) && loans_.at(uuid).job == job)
+           loans_.at(uuid).returned = settled;
+       });
+}
+
+void Keeper::Send(const Gpu& gpu, Command command, std::function<void(const Receipt&, bool)> then) {
+  Standing& standing = standings_.at(gpu.identity.uuid);
+  standing.busy = true;
+  command.id = RandomHex(8);
+  command.time = std::chrono::system_clock::now();
+  command.gpus = gpu.identity.uuid;
+  command.timeout = 2min;
+  submit_(std::move(command), [&standing, then = std::move(then)](const Receipt& receipt) {
+    const Denial code = receipt.objection.code;
+    standing.busy = false;
+    if (MayPass(code))
+      standing.retry_at =
+          SinceBoot() + (code == Denial::kInUse ? kPauseIfInUse : kPauseAfterTrouble);
+    then(receipt, !MayPass(code));
+  });
+}
+
+void Keeper::OnReceipt(const Receipt& receipt) {
+  const Command& command = receipt.command;
+  const bool borrows =
+      !command.job.empty() && !command.who.starts_with(kOnLoanReturn) && !command.dry_run;
+  for (const Change& change : receipt.changes) {
+    const bool done = change.fate == Fate::kDone;
+    if (change.action == kAttach && done) {
+      for (Standing& standing : standings_ | std::views::values) standing.settings.clear();
+    }
+    const bool takes_over = change.fate == Fate::kUnchanged && loans_.contains(change.uuid);
+    if (borrows && change.action == kComputeMode && (done || takes_over)) {
+      Loan& loan = loans_[change.uuid];
+      loan = {loan.before.empty() ? change.before : loan.before, change.after, command.job};
+      StoreLoans();
+    }
+    if (!done || change.uuid.empty()) continue;
+    Standing& standing = standings_[change.uuid];
+    standing.current_from = SinceBoot() + kRoundInFlight;
+    if (change.action == kReset) standing.settings.clear();
+  }
+}
+
+void Keeper::StoreLoans() {
+  std::string text = std::string(kLoansHeading) + '\n';
+  for (const auto& [uuid, loan] : loans_)
+    text += fmt::format("{}\t{}\t{}\t{}\n", uuid, loan.before, loan.lent, loan.job);
+  disk_.Supersede([path = loans_file_, text] {
+    if (const Result<> written = ReplaceFile(path, text, 0644); !written)
+      Log(LogLevel::kWarning, OneLine(written.error()));
+  });
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,77 @@
+// Holds GPUs to the config's settings, and gives back the compute mode that a batch job has
+// borrowed.
+//
+// A setting is applied at the start, when the config changes it, and after a reset or a reload of
+// the driver. In between, a difference is only reported: somebody has made it on purpose.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/worker.h"
+#include "config/config.h"
+#include "model/plan.h"
+
+namespace gpuward::agent {
+
+class Keeper {
+ public:
+  /// Loans are kept in `loans_file`, which should go at a reboot as the modes do. The receipt of
+  /// what is submitted has to come to `OnReceipt`, and to the callback after that.
+  using Submit = std::function<void(Command, std::function<void(const Receipt&)>)>;
+  Keeper(std::string loans_file, Submit submit);
+  ~Keeper();
+
+  void Configure(std::vector<config::Desire> desires) { desires_ = std::move(desires); }
+
+  /// Adds a warning to each GPU that is not as it should be.
+  void Annotate(Node& node);
+
+  /// Submits what is due and can be done now. The node has its claims.
+  void Act(const Node& node);
+
+  /// Of any command.
+  void OnReceipt(const Receipt& receipt);
+
+ private:
+  struct Setting {
+    Order order;
+    bool due = true;
+    bool applied = false;
+    std::string why = {};  // It could not be applied.
+  };
+
+  struct Standing {
+    std::map<Action, Setting> settings;
+    bool was_down = false;
+    double energy = 0;
+    bool busy = false;                        // One command at a time.
+    std::chrono::nanoseconds current_from{};  // Earlier readings do not show the last change.
+    std::chrono::nanoseconds retry_at{};
+  };
+
+  struct Loan {
+    std::string before;
+    std::string lent;
+    std::string job;
+    bool returned = false;
+  };
+
+  void Update(const Gpu& gpu, Standing& standing) const;
+  std::vector<std::string> Differences(const Gpu& gpu, const Standing& standing) const;
+  void ApplyDue(const Gpu& gpu, Standing& standing);
+  void TakeBack(const Gpu& gpu);
+  /// `then` is also told whether that settles it, or it is to be tried again.
+  void Send(const Gpu& gpu, Command command, std::function<void(const Receipt&, bool)> then);
+  void StoreLoans();
+
+  std::string loans_file_;
+  Submit submit_;
+  std::vector<config::Desire> desires_;
+  std::map<std::string, Standing> standings_;  // By UUID, like the loans.
+  std::map<std::string, Loan> loans_;
+  Worker disk_;
+};
+
+}  // namespace gpuward::agent

@@ -1,0 +1,181 @@
+#include "agent/uplink/envoy.h"
+
+#include <algorithm>
+
+#include "api/enrolment.h"
+#include "base/log.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Far below what the server takes for a flood.
+constexpr auto kReceiptsPause = 250ms;
+constexpr std::int64_t kReceiptsAtOnce = 16;
+constexpr auto kReceiptsRetry = 10s;
+
+/// Takes a route's deferred answer.
+class Catcher final : public net::Exchange {
+ public:
+  explicit Catcher(std::function<void(net::Response)> take) : take_(std::move(take)) {}
+  void Reply(const net::Response& response) override { take_(response); }
+  bool Stream(std::string_view) override { return false; }
+
+ private:
+  std::function<void(net::Response)> take_;
+};
+
+}  // namespace
+
+Envoy::Envoy(net::EventLoop& loop, Controller& controller, Attention& attention, Setup setup)
+    : controller_(controller),
+      attention_(attention),
+      setup_(std::move(setup)),
+      errands_(loop),
+      uplink_(loop, errands_,
+              {[this] { return Report(); }, [this](const auto& message) { OnMessage(message); }}),
+      receipts_(loop, [this] { SendReceipts(); }) {}
+
+void Envoy::Load() {
+  if (setup_.enrolment_file.empty() || !Exists(setup_.enrolment_file)) return;
+  const Result<Enrolment> loaded = api::ReadEnrolment(setup_.enrolment_file);
+  if (loaded && loaded->key == enrolment_.key) return;
+  const Result<> enrolled = loaded ? uplink_.Enrol(*loaded) : Failure(loaded.error());
+  load_error_ = enrolled ? "" : OneLine(enrolled.error());
+  if (enrolled) enrolment_ = *loaded;
+}
+
+std::string Envoy::Trouble() const {
+  const std::string& why = load_error_.empty() ? uplink_.Trouble() : load_error_;
+  return why.empty() ? "" : "this node is not connected to its fleet: " + why;
+}
+
+void Envoy::OnPublished(std::shared_ptr<const Node> node) {
+  node_ = std::move(node);
+  if (HasNews()) uplink_.ReportSoon();
+}
+
+bool Envoy::HasNews() const {
+  if (!uplink_.IsConnected() || !node_->ready) return false;
+  Brief now = BriefOf(*node_);
+  now.listen = setup_.listen;
+  return !SameButForReadings(now, reported_) || changed_at_ != controller_.ChangedAt();
+}
+
+std::optional<Brief> Envoy::Report() {
+  if (!node_->ready) return std::nullopt;
+  reported_ = BriefOf(*node_);
+  reported_.listen = setup_.listen;
+  if (ShowsLastChange()) changed_at_ = controller_.ChangedAt();
+  // The agent lists every GPU that it expects, unless it has been told not to.
+  for (const std::string& uuid : known_to_server_) {
+    if (!FindGpu(node_->gpus, uuid)) reported_.dismissed.push_back(uuid);
+  }
+  known_to_server_.clear();
+  for (const Gpu& gpu : node_->gpus) known_to_server_.insert(gpu.identity.uuid);
+  return reported_;
+}
+
+bool Envoy::ShowsLastChange() const {
+  return std::ranges::none_of(node_->gpus, [&](const Gpu& gpu) {
+    return IsUp(gpu) && gpu.sample.read_at < controller_.ChangedAt();
+  });
+}
+
+void Envoy::OnMessage(const snapshot::FromServer& message) {
+  if (message.welcome) {
+    LogInfo("connected to the fleet as {}", enrolment_.node);
+    std::vector<Gpu> expected;
+    known_to_server_.clear();
+    reported_ = {};
+    for (const GpuBrief& gpu : message.welcome->expected) {
+      expected.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
+      known_to_server_.insert(gpu.identity.uuid);
+    }
+    setup_.expect(std::move(expected));
+    SendReceiptsSoon();
+  }
+  if (message.dispatch) Obey(*message.dispatch);
+  if (message.query) Answer(*message.query);
+  if (!message.stored.empty()) MarkSent(message.stored);
+  if (!message.certificate.empty()) Renew(message.certificate);
+  for (const Command& command : message.inquiries)
+    Settle(command, {Denial::kExpired, "it never reached the node"});
+}
+
+void Envoy::Obey(const snapshot::Dispatch& dispatch) {
+  if (SinceBoot() > dispatch.take_by) {
+    Settle(dispatch.command, {Denial::kExpired, "it reached the node too late, and was not run"});
+  } else if (!controller_.IsWorkingOn(dispatch.command.id)) {
+    uplink_.Send({.taken = dispatch.command.id});
+    controller_.Submit(dispatch.command, dispatch.start_by,
+                       [this](const Receipt& receipt) { uplink_.Send({.receipts = {receipt}}); });
+  }
+}
+
+void Envoy::Settle(const Command& command, Objection why) {
+  if (controller_.IsWorkingOn(command.id)) return;
+  controller_.Refuse(command, std::move(why),
+                     [this](const Receipt& receipt) { uplink_.Send({.receipts = {receipt}}); });
+}
+
+net::Flow Envoy::Answer(snapshot::Query query) {
+  const snapshot::Query asked = std::move(query);
+  if (!ShowsLastChange())
+    co_await net::Until([&](net::Task go) { attention_.AwaitRound(std::move(go)); });
+  if (HasNews())
+    uplink_.Report();  // So that no later listing of the fleet is older than this answer.
+  net::Response response = setup_.answer({.method = "GET",
+                                          .path = asked.route,
+                                          .query = asked.parameters,
+                                          .accept = api::kRecordsType,
+                                          .peer = {.is_server = true}});
+  if (response.later) {
+    response = co_await net::Later<net::Response>(
+        [later = response.later](auto take) { later(std::make_shared<Catcher>(std::move(take))); });
+  }
+  const bool fits = response.body && response.body->size() < snapshot::kLargestLinkMessage - 1024;
+  uplink_.Send({.result = snapshot::QueryResult{asked.ticket, fits ? response.status : 500,
+                                                fits ? *response.body : ""}});
+}
+
+void Envoy::Renew(const std::string& certificate) {
+  Enrolment renewed = enrolment_;
+  renewed.certificate = certificate;
+  if (const Result<> used = uplink_.Renew(renewed); !used) {
+    LogWarning("the new certificate is of no use: {}", used.error().message);
+    return;
+  }
+  enrolment_ = renewed;
+  errands_.Post(
+      [renewed, path = setup_.enrolment_file] {
+        // The node may have joined anew meanwhile.
+        if (api::ReadEnrolment(path).value_or(renewed).key != renewed.key) return;
+        const Result<> written = api::WriteEnrolment(path, renewed);
+        Log(written ? LogLevel::kInfo : LogLevel::kWarning,
+            written ? "renewed the certificate" : OneLine(written.error()));
+      },
+      [] {});
+}
+
+void Envoy::SendReceiptsSoon() {
+  if (uplink_.IsConnected() && !std::exchange(receipts_due_, true)) receipts_.After(kReceiptsPause);
+}
+
+net::Flow Envoy::SendReceipts() {
+  receipts_due_ = false;
+  auto unsent = co_await controller_.InJournal(
+      [](Journal& journal) { return journal.Unsent(kReceiptsAtOnce); });
+  if (!unsent || unsent->empty() || !uplink_.IsConnected()) co_return;
+  if (!receipts_due_) receipts_.After(kReceiptsRetry);
+  for (Receipt& receipt : *unsent) uplink_.Send({.receipts = {std::move(receipt)}});
+}
+
+net::Flow Envoy::MarkSent(std::vector<std::string> ids) {
+  const Result<> marked = co_await controller_.InJournal(
+      [ids = std::move(ids)](Journal& journal) { return journal.MarkSent(ids); });
+  if (marked) SendReceiptsSoon();
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,62 @@
+// The node's side of what is said over the uplink: its reports, the server's commands and queries,
+// and the receipts that the server does not have yet.
+#pragma once
+
+#include <set>
+
+#include "agent/control/controller.h"
+#include "agent/uplink/uplink.h"
+
+namespace gpuward::agent {
+
+class Envoy {
+ public:
+  struct Setup {
+    std::string enrolment_file;
+    std::string listen;
+    std::function<net::Response(const net::Request&)> answer;
+    /// Has the agent count these among the GPUs that it should have, and publish.
+    std::function<void(std::vector<Gpu>)> expect;
+  };
+
+  Envoy(net::EventLoop& loop, Controller& controller, Attention& attention, Setup setup);
+
+  /// Reads the enrolment, if there is one and it is new.
+  void Load();
+
+  void OnPublished(std::shared_ptr<const Node> node);
+  void OnReceipt() { SendReceiptsSoon(); }
+
+  /// For `AgentInfo`. Empty unless the node is enrolled and cannot connect.
+  std::string Trouble() const;
+
+ private:
+  std::optional<Brief> Report();
+  bool HasNews() const;
+  bool ShowsLastChange() const;
+  void OnMessage(const snapshot::FromServer& message);
+  void Obey(const snapshot::Dispatch& dispatch);
+  void Settle(const Command& command, Objection why);
+  net::Flow Answer(snapshot::Query query);
+  void Renew(const std::string& certificate);
+  void SendReceiptsSoon();
+  net::Flow SendReceipts();
+  net::Flow MarkSent(std::vector<std::string> ids);
+
+  Controller& controller_;
+  Attention& attention_;
+  Setup setup_;
+  Enrolment enrolment_;
+  std::string load_error_;
+  std::shared_ptr<const Node> node_;
+  Brief reported_;
+  std::set<std::string> known_to_server_;
+  std::chrono::nanoseconds changed_at_{};  // Of the last change that a report has shown.
+  bool receipts_due_ = false;
+
+  net::Errands errands_;
+  Uplink uplink_;
+  net::Timer receipts_;
+};
+
+}  // namespace gpuward::agent

@@ -1,0 +1,129 @@
+#include "agent/uplink/uplink.h"
+
+#include <algorithm>
+
+#include "base/random.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+constexpr auto kTimeToConnect = 10s;
+constexpr auto kShortestPause = 250ms;
+constexpr nanoseconds kLongestBackoff = 15s;
+// A connection that ends sooner counts as a failure, so that two nodes of one name slow down.
+constexpr auto kSteadyAfter = 10s;
+
+}  // namespace
+
+Uplink::Uplink(net::EventLoop& loop, net::Errands& dialler, Handlers handlers)
+    : loop_(loop),
+      dialler_(dialler),
+      handlers_(std::move(handlers)),
+      interval_(10s),
+      spread_(1s),
+      dial_(loop, [this] { Dial(); }),
+      report_(loop, [this] { Report(); }),
+      silence_(loop, [this] {
+        if (link_) Drop("the server has fallen silent");
+      }) {}
+
+Uplink::~Uplink() { Send({.leaving = true}); }
+
+Result<> Uplink::Renew(const Enrolment& enrolment) {
+  context_ = TRY(net::TlsContext::For(
+      net::TlsContext::Client{.authorities = enrolment.authority,
+                              .own = net::Credentials{enrolment.certificate, enrolment.key},
+                              .protocol = std::string(snapshot::kLinkProtocol)}));
+  return {};
+}
+
+Result<> Uplink::Enrol(const Enrolment& enrolment) {
+  servers_ = TRY(net::ParseServers(enrolment.servers));
+  TRY(Renew(enrolment));
+  next_server_ = RandomPart(1s).count();
+  ++enrolments_;
+  link_.reset();
+  welcomed_ = false;
+  trouble_.clear();
+  failures_ = 0;
+  dial_.After(0s);
+  return {};
+}
+
+net::Flow Uplink::Dial() {
+  const int enrolment = enrolments_;
+  std::ranges::rotate(servers_, servers_.begin() + static_cast<int>(std::exchange(next_server_, 1) %
+                                                                    servers_.size()));
+  Result<net::TlsSocket> socket = co_await dialler_.Run([context = *context_, servers = servers_] {
+    Result<net::TlsSocket> dialled = Fail("");
+    for (auto server = servers.begin(); !dialled && server != servers.end(); ++server)
+      dialled =
+          net::TlsSocket::Dial(context, *server, std::chrono::steady_clock::now() + kTimeToConnect);
+    return dialled;
+  });
+  if (enrolment != enrolments_) co_return;
+  if (!socket || socket->Protocol() != snapshot::kLinkProtocol) {
+    Drop(socket ? "the server does not speak this release's protocol" : socket.error().message);
+    co_return;
+  }
+  link_ = std::make_unique<net::Link>(
+      net::TlsStream(loop_, *std::move(socket)), snapshot::kLargestLinkMessage,
+      [this](std::string_view bytes) { Receive(bytes); },
+      [this](const std::string& why) { Drop(why); });
+  silence_.After(kTimeToConnect);
+}
+
+void Uplink::Receive(std::string_view bytes) {
+  const auto message = snapshot::FromBytes<snapshot::FromServer>(bytes);
+  if (!message || !message->farewell.empty()) {
+    Drop(message ? "the server says: " + message->farewell : "the server's message is damaged");
+    return;
+  }
+  if (message->welcome) {
+    interval_ = std::clamp<nanoseconds>(message->welcome->interval, kShortestPause, 10min);
+    spread_ = std::clamp<nanoseconds>(message->welcome->spread, 1s, 10min);
+    welcomed_ = true;
+    welcomed_at_ = SinceBoot();
+    trouble_.clear();
+  }
+  silence_.After(snapshot::LongestSilence(interval_));
+  handlers_.on_message(*message);
+  if (!message->welcome) return;
+  Report();
+  // Nodes that came together must not go on reporting together.
+  report_.After(kShortestPause + RandomPart(interval_ - kShortestPause));
+}
+
+void Uplink::Send(snapshot::FromNode message) {
+  if (!welcomed_) return;
+  message.clock = SinceBoot();
+  link_->Send(snapshot::ToBytes(message));
+}
+
+void Uplink::ReportSoon() {
+  if (welcomed_) report_.After(reported_at_ + kShortestPause - SinceBoot());
+}
+
+void Uplink::Report() {
+  if (!welcomed_) return;
+  reported_at_ = SinceBoot();
+  report_.After(interval_);
+  Send({.report = handlers_.report()});
+}
+
+// The first try falls anywhere in the time that the server has asked for. Later ones keep to the
+// second half of theirs, so that no long outage has the fleet knocking faster than that.
+void Uplink::Drop(const std::string& why) {
+  if (welcomed_ && SinceBoot() - welcomed_at_ > kSteadyAfter) failures_ = 0;
+  link_.reset();
+  welcomed_ = false;
+  trouble_ = why;
+  const nanoseconds window = std::max(
+      spread_, std::min<nanoseconds>(kLongestBackoff, 500ms * (1 << std::min(failures_, 8))));
+  dial_.After(failures_++ == 0 ? RandomPart(window) : window / 2 + RandomPart(window / 2));
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,69 @@
+// Keeps a node connected to its fleet's server, and reporting.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "net/errands.h"
+#include "net/link.h"
+#include "net/tls/socket.h"
+#include "snapshot/fleet_messages.h"
+
+namespace gpuward::agent {
+
+class Uplink {
+ public:
+  struct Handlers {
+    /// None while there is nothing to say yet.
+    std::function<std::optional<Brief>()> report;
+    /// Each message, after this class has taken its own part.
+    std::function<void(const snapshot::FromServer&)> on_message;
+  };
+
+  /// Connections are made on `dialler`.
+  Uplink(net::EventLoop& loop, net::Errands& dialler, Handlers handlers);
+  ~Uplink();
+
+  /// Drops any connection, and makes a new one now.
+  Result<> Enrol(const Enrolment& enrolment);
+  /// For the next connection.
+  Result<> Renew(const Enrolment& enrolment);
+
+  /// Does nothing while there is no connection.
+  void Send(snapshot::FromNode message);
+
+  /// For news. It keeps reports a quarter of a second apart.
+  void ReportSoon();
+  void Report();
+
+  bool IsConnected() const { return welcomed_; }
+  /// Why it is not, once an attempt has failed.
+  const std::string& Trouble() const { return trouble_; }
+
+ private:
+  net::Flow Dial();
+  void Receive(std::string_view bytes);
+  void Drop(const std::string& why);
+
+  net::EventLoop& loop_;
+  net::Errands& dialler_;
+  Handlers handlers_;
+  std::optional<net::TlsContext> context_;
+  std::vector<net::Endpoint> servers_;
+  std::size_t next_server_ = 0;
+  int enrolments_ = 0;
+
+  std::unique_ptr<net::Link> link_;
+  bool welcomed_ = false;
+  std::string trouble_;
+  int failures_ = 0;
+  std::chrono::nanoseconds interval_;
+  std::chrono::nanoseconds spread_;
+  std::chrono::nanoseconds welcomed_at_{};
+  std::chrono::nanoseconds reported_at_{};
+  net::Timer dial_;
+  net::Timer report_;
+  net::Timer silence_;
+};
+
+}  // namespace gpuward::agent

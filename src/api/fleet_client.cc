@@ -1,0 +1,71 @@
+#include "api/fleet_client.h"
+
+#include "api/commands.h"
+#include "api/fleet_shapes.h"
+
+namespace gpuward::api {
+namespace {
+
+constexpr std::chrono::seconds kPatience{20};
+
+}  // namespace
+
+Result<FleetClient> FleetClient::Open(const std::string& servers, const std::string& token,
+                                      const std::string& authorities) {
+  const std::optional<std::string> pin = PinIn(token);
+  if (!pin)
+    return Refuse("that is not a gpuward token", "one is a single word that starts with gpuward_");
+  const Result<net::TlsContext> context =
+      net::TlsContext::For(net::TlsContext::Client{.authorities = authorities,
+                                                   .pin = authorities.empty() ? *pin : "",
+                                                   .by_host_name = !authorities.empty()});
+  if (!context) return Refuse("--ca-file: " + context.error().message);
+  return FleetClient(
+      {*context, TRY(net::ParseServers(servers))},
+      fmt::format("Authorization: Bearer {}\r\nAccept: {}\r\n", token, kRecordsType));
+}
+
+FleetResult<std::string> FleetClient::Call(std::string_view method, std::string_view route,
+                                           const Parameters& parameters,
+                                           std::chrono::nanoseconds extra_time) {
+  const std::string query = QueryOf(parameters);
+  const bool in_body = method == "POST";
+  Result<net::Reply> reply =
+      https_.Ask(method, fmt::format("{}?{}", route, in_body ? "" : query), headers_,
+                 in_body ? std::string_view(query) : "", kPatience + extra_time);
+  if (!reply) {
+    const bool sent = reply.error().system_code == ECONNABORTED;
+    return std::unexpected(FleetError{
+        reply.error(), std::string(sent ? FleetError::kAnswerLost : FleetError::kUnreachable)});
+  }
+  if (reply->status == 200) return std::move(reply->body);
+  auto [error, code] = FromProblem(*reply);
+  return std::unexpected(FleetError{std::move(error), std::move(code)});
+}
+
+Result<snapshot::Answers> FleetClient::Ask(std::string_view method, std::string_view route,
+                                           const Parameters& parameters) {
+  FleetResult<std::string> bytes = Call(method, route, parameters);
+  if (!bytes) return Failure(bytes.error().error);
+  return DecodeAnswers(*std::move(bytes));
+}
+
+FleetResult<Receipt> FleetClient::Run(const std::string& node, const Command& command) {
+  const FleetResult<std::string> bytes =
+      Call("POST", RouteOf(node, "commands"), ParametersOf(command), LongestTime(command));
+  if (!bytes && bytes.error().code != FleetError::kAnswerLost)
+    return std::unexpected(bytes.error());
+  const Result<snapshot::Answers> answers =
+      DecodeAnswers(bytes ? Result<std::string>(*bytes) : Failure(bytes.error().error));
+  if (answers && answers->receipts.size() == 1) return answers->receipts.front();
+  return Receipt{node,
+                 command,
+                 Fate::kUnknown,
+                 {Denial::kInterrupted, answers ? "the answer is empty" : answers.error().message}};
+}
+
+std::string RouteOf(std::string_view node, std::string_view what) {
+  return fmt::format("{}/{}{}{}", kNodesRoute, node, what.empty() ? "" : "/", what);
+}
+
+}  // namespace gpuward::api

@@ -1,0 +1,97 @@
+#include "api/fleet_shapes.h"
+
+#include "api/shapes.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "model/catalogue.h"
+
+namespace gpuward::api {
+namespace {
+
+void WriteGpu(JsonWriter& json, const GpuBrief& gpu) {
+  WriteIdentity(json, gpu.AsGpu());
+  json.Field("health", Word(gpu.health));
+  json.Key("reason").TextOrNull(gpu.reason);
+  json.Field("compute_mode", gpu.compute_mode.transform(Word<ComputeMode>));
+  json.Field("allocation", Word(gpu.allocation));
+  json.Key("metrics").Object([&] {
+    for (const Metric metric : kBriefed) {
+      if (const auto value = gpu[metric]) json.Field(InfoOf(metric).key, *value);
+    }
+  });
+}
+
+void WriteNode(JsonWriter& json, const NodeView& node) {
+  json.Field("node", node.name);
+  json.Field("simulated", node.brief.simulated);
+  json.Field("state", Word(node.state));
+  json.Key("reason").TextOrNull(node.reason);
+  json.Field("since", node.since.transform(FormatTime));
+  json.Field("drained", node.drained);
+  json.Key("address").TextOrNull(node.address);
+  json.Field("reported_at", node.reported_at.transform(FormatTime));
+  json.Key("version").TextOrNull(node.brief.version);
+  json.Field("health", node.health.transform(Word<Health>));
+  json.Key("trouble").TextOrNull(node.trouble);
+  json.Key("model").TextOrNull(node.model);
+  json.Field("expected_gpus", node.gpus);
+  json.Field("declared_gpus", node.declared.transform([](const Declaration& d) { return d.gpus; }));
+  json.Field("missing_gpus", node.missing);
+  json.Field("free_gpus", node.free);
+  json.Field("utilization_ratio", node.utilization);
+  json.Field("power_watts", node.power_watts);
+}
+
+}  // namespace
+
+std::string NodeJson(const NodeView& node) {
+  JsonWriter json;
+  json.Object([&] { WriteNode(json, node); });
+  return std::move(json).Finish();
+}
+
+std::string NodesJson(std::span<const NodeView> nodes, bool with_gpus) {
+  JsonWriter json;
+  json.Object([&] {
+    json.Key("nodes").Objects(nodes, [&](const NodeView& node) {
+      WriteNode(json, node);
+      if (with_gpus)
+        json.Key("gpus").Objects(node.brief.gpus,
+                                 [&](const GpuBrief& gpu) { WriteGpu(json, gpu); });
+    });
+  });
+  return std::move(json).Finish();
+}
+
+std::string TokensJson(std::span<const Token> tokens, std::string_view secret) {
+  JsonWriter json;
+  json.Object([&] {
+    json.Key("tokens").Objects(tokens, [&](const Token& token) {
+      json.Field("name", token.name);
+      json.Field("role", Word(token.role));
+      json.Field("created", FormatTime(token.created));
+      json.Field("creator", token.creator);
+      json.Field("expires", token.expires.transform(FormatTime));
+      json.Key("hosts").TextOrNull(token.hosts);
+      json.Field("reusable", token.reusable);
+      if (!secret.empty()) json.Field("token", secret);
+    });
+  });
+  return std::move(json).Finish();
+}
+
+std::string TokenText(std::string_view secret, std::string_view pin) {
+  return fmt::format("gpuward_{}_{}", secret, pin);
+}
+
+std::optional<std::string> PinIn(std::string_view token) {
+  const auto parts = Split(token, '_');
+  const auto is_hex = [](std::string_view text) {
+    return !text.empty() && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+  };
+  if (parts.size() != 3 || parts[0] != "gpuward" || !is_hex(parts[1]) || !is_hex(parts[2]))
+    return std::nullopt;
+  return std::string(parts[2]);
+}
+
+}  // namespace gpuward::api

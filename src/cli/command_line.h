@@ -1,0 +1,25 @@
+// The commands' names and options, and which code each runs.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cli/commands.h"
+
+namespace gpuward::cli {
+
+/// A command that needs the fleet's server.
+struct FleetCall {
+  std::string command;  ///< Such as "list" or "nodes drain".
+  const Invocation& invocation;
+  const Period& period;
+  const ControlOptions& control;  ///< Of a command that changes GPUs.
+  const Given& given;
+  bool follow;
+};
+
+Result<ExitStatus> RunCommandLine(std::vector<std::string> words,
+                                  std::function<Result<ExitStatus>(const FleetCall&)> on_fleet);
+
+}  // namespace gpuward::cli

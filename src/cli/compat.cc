@@ -1,0 +1,28 @@
+#include <cstdlib>
+
+#include "base/process.h"
+#include "cli/commands.h"
+
+namespace gpuward::cli {
+
+Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command) {
+  if (command.empty())
+    return Refuse("there is no command to run", "write it like `gpuward compat -- pbsnodes -x`");
+  const std::string fronts = RealPath(BesideThisProgram("../lib/gpuward/compat"));
+  setenv("PATH", (fronts + ":" + Environment("PATH").value_or("/usr/bin:/bin")).c_str(), 1);
+  for (const config::Option& option : config::Options()) {
+    const auto flag = invocation.flags.find(option.key);
+    if (flag == invocation.flags.end()) continue;
+    // The command may be a script that changes its directory.
+    const bool path =
+        (option.value_name == "FILE" || option.value_name == "DIR") && Exists(flag->second);
+    setenv(option.Variable().c_str(), (path ? AbsolutePath(flag->second) : flag->second).c_str(),
+           1);
+  }
+  Failure failure = Execute(command);
+  failure.error().status =
+      static_cast<ExitStatus>(failure.error().system_code == ENOENT ? 127 : 126);
+  return failure;
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,32 @@
+#include "config/fleet_access.h"
+
+#include "base/process.h"
+#include "base/text.h"
+#include "base/text_file.h"
+#include "config/directories.h"
+
+namespace gpuward::config {
+
+Result<FleetAccess> FindFleet(const Config& config) {
+  const std::string state = StateDirectory(config);
+  FleetAccess access{config.server, Environment("GPUWARD_TOKEN").value_or(""), ""};
+  if (access.servers.empty())
+    access.servers = Trim(ReadTextFile(state + kServerUrlFile).value_or(""));
+  if (access.servers.empty())
+    return Refuse("no fleet server is named",
+                  "name one with --server, or start one with `gpuward server`");
+  if (!config.ca_file.empty()) access.authorities = TRY(ReadTextFile(config.ca_file));
+
+  if (!config.token_file.empty()) {
+    access.token = TRY(ReadTextFile(config.token_file));
+  } else if (access.token.empty() && Exists(state + kAdminTokenFile)) {
+    access.token = TRY(ReadTextFile(state + kAdminTokenFile));
+  } else if (access.token.empty()) {
+    return Refuse("there is no token for the server",
+                  "give one with --token-file or in GPUWARD_TOKEN");
+  }
+  access.token = std::string(Trim(access.token));
+  return access;
+}
+
+}  // namespace gpuward::config

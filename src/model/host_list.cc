@@ -1,0 +1,124 @@
+#include "model/host_list.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include <fmt/core.h>
+
+#include "model/selector.h"
+
+namespace gpuward {
+namespace {
+
+constexpr std::size_t kLongestName = 253;
+constexpr std::size_t kMostDigits = 9;
+constexpr std::size_t kMostGlobs = 64;
+
+using Expansion = std::expected<std::vector<std::string>, std::string>;
+
+std::unexpected<std::string> TooMany() {
+  return std::unexpected(fmt::format("it names over {} nodes", HostList::kMostNames));
+}
+
+/// At the commas and spaces that are not in brackets. Those spaces that are, go.
+std::vector<std::string> Items(std::string_view text) {
+  std::vector<std::string> items(1);
+  bool inside = false;
+  for (const unsigned char c : text) {
+    inside = c == '[' || (inside && c != ']');
+    const bool space = std::isspace(c) != 0;
+    if (!inside && (space || c == ',')) {
+      items.emplace_back();
+    } else if (!space) {
+      items.back() += static_cast<char>(std::tolower(c));
+    }
+  }
+  std::erase(items, "");
+  return items;
+}
+
+/// Of "01-16,20". Each is as wide as the first of its range.
+Expansion Numbers(std::string_view ranges) {
+  const auto number = [](std::string_view digits) {
+    int value = -1;
+    if (digits.size() <= kMostDigits && digits.find_first_not_of("0123456789") == std::string::npos)
+      std::from_chars(digits.begin(), digits.end(), value);
+    return value;
+  };
+  std::vector<std::string> numbers;
+  for (std::size_t start = 0; start <= ranges.size();) {
+    const std::string_view range = ranges.substr(start, ranges.find(',', start) - start);
+    start += range.size() + 1;
+    const std::string_view first = range.substr(0, range.find('-'));
+    const int low = number(first);
+    const int high = number(range.substr(range.find('-') + 1));
+    if (low < 0 || high < low)
+      return std::unexpected(fmt::format("\"{:.40}\" is no number or rising range", range));
+    if (numbers.size() + high - low >= HostList::kMostNames) return TooMany();
+    for (int n = low; n <= high; ++n) numbers.push_back(fmt::format("{:0{}}", n, first.size()));
+  }
+  return numbers;
+}
+
+Expansion Expand(std::string_view item) {
+  std::vector<std::string> names(1);
+  while (!item.empty()) {
+    const std::size_t end = item.starts_with('[') ? item.find(']') : item.find('[');
+    Expansion parts = std::vector{std::string(item.substr(0, end))};
+    if (item.starts_with('[')) {
+      if (end == std::string_view::npos) return std::unexpected("a [ is not closed");
+      parts = Numbers(item.substr(1, end - 1));
+      item.remove_prefix(1);
+    }
+    item.remove_prefix(std::min(end, item.size()));
+    if (!parts) return parts;
+    if (names.size() * parts->size() > HostList::kMostNames) return TooMany();
+    if (names[0].size() + (*parts)[0].size() > kLongestName)
+      return std::unexpected(fmt::format("a name may have {} characters", kLongestName));
+    std::vector<std::string> longer;
+    for (const std::string& name : names) {
+      for (const std::string& part : *parts) longer.push_back(name + part);
+    }
+    names = std::move(longer);
+  }
+  return names;
+}
+
+}  // namespace
+
+bool IsNodeName(std::string_view name) {
+  return !name.empty() && name.size() <= kLongestName && name != "all" &&
+         std::isalnum(static_cast<unsigned char>(name[0])) != 0 &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") == std::string::npos;
+}
+
+std::expected<HostList, std::string> HostList::Parse(std::string_view text) {
+  HostList list;
+  std::size_t count = 0;
+  for (const std::string& item : Items(text)) {
+    const Expansion names = Expand(item == "all" ? "*" : std::string_view(item));
+    if (!names) return std::unexpected(names.error());
+    count += names->size();
+    if (count > kMostNames) return TooMany();
+    for (const std::string& name : *names) {
+      std::string plain = name;
+      std::ranges::replace_if(plain, [](char c) { return c == '*' || c == '?'; }, 'x');
+      if (!IsNodeName(plain))
+        return std::unexpected(fmt::format("\"{:.60}\" is not a node's name", name));
+      if (list.known_.insert(name).second)
+        (plain == name ? list.names_ : list.globs_).push_back(name);
+    }
+  }
+  if (count == 0) return std::unexpected("it names no node");
+  if (list.globs_.size() > kMostGlobs)
+    return std::unexpected(fmt::format("it has over {} globs", kMostGlobs));
+  return list;
+}
+
+bool HostList::Has(const std::string& name) const {
+  return known_.contains(name) ||
+         std::ranges::any_of(globs_, [&](const std::string& g) { return GlobMatches(g, name); });
+}
+
+}  // namespace gpuward

@@ -1,0 +1,43 @@
+// What a command comes to on a node's GPUs, and whether it may go ahead. Nothing here touches one.
+#pragma once
+
+#include <vector>
+
+#include "model/control.h"
+#include "model/node.h"
+
+namespace gpuward {
+
+struct Target {
+  Gpu gpu;
+  std::string partition =
+      {};  ///< A UUID. The GPU then has that one's readings, processes and claims.
+};
+
+/// One order on one GPU.
+struct Move {
+  Gpu gpu;  ///< Blank if the order is for the whole node.
+  Order order;
+  Knob knob = {};
+  Change change = {};
+};
+using Plan = std::vector<Move>;
+
+/// The GPUs that the command names. None for one that is about the whole node, or gives no action
+/// and names nothing.
+Checked<std::vector<Target>> TargetsOf(const Command& command, const std::vector<Gpu>& gpus);
+
+/// `orders` have been checked. Its knobs are yet to be read.
+Checked<Plan> Draft(const std::vector<Target>& targets, const std::vector<Order>& orders);
+
+/// Once the knobs are read: checks the whole, and says of each move what it would change.
+Checked<Plan> Vet(Plan plan, const Command& command, const Node& node);
+
+/// Who is on the GPU, other than this job. Empty if nobody is. It names no user and no program,
+/// since it can go to other hosts. `processes` overrules the GPU's last reading.
+std::string Occupant(const Gpu& gpu, std::string_view job, std::optional<int> processes = {});
+
+/// Judges a move by what the driver said to it, and by what it shows afterwards.
+void ReadBack(Move& move, const Objection& failure, const Knob& after);
+
+}  // namespace gpuward

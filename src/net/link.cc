@@ -1,0 +1,93 @@
+#include "net/link.h"
+
+#include <endian.h>
+
+#include <array>
+#include <cstring>
+
+namespace gpuward::net {
+
+using Size = std::uint32_t;
+
+struct Link::State : std::enable_shared_from_this<State> {
+  void Read() {
+    stream->Read(block, [self = shared_from_this()](std::size_t size) { self->Deliver(size); });
+  }
+
+  void Deliver(std::size_t count) {
+    if (count == 0) {
+      End(why_closed.empty() ? stream->WhyEnded() : why_closed);
+      return;
+    }
+    received.append(block.data(), count);
+    for (Size size = 0; !ended && received.size() >= sizeof size;) {
+      std::memcpy(&size, received.data(), sizeof size);
+      size = le32toh(size);
+      if (size > largest)
+        End(fmt::format("a message had {} bytes, and the limit is {}", size, largest));
+      if (ended || received.size() < sizeof size + size) break;
+      on_message(std::string_view(received).substr(sizeof size, size));
+      received = received.substr(sizeof size + size);
+    }
+    if (received.empty()) received.shrink_to_fit();
+    if (!ended) Read();
+  }
+
+  void Write(std::size_t from) {
+    if (from == sending.size()) {
+      sending = std::exchange(waiting, {});
+      sending.shrink_to_fit();
+      from = 0;
+    }
+    if (sending.empty()) return;
+    stream->Write(std::string_view(sending).substr(from), {},
+                  [self = shared_from_this(), from](std::size_t size) {
+                    if (size > 0) self->Write(from + size);  // The read finds any failure too.
+                  });
+  }
+
+  void End(const std::string& why) {
+    stream->Close();
+    if (!std::exchange(ended, true)) on_end(why);
+  }
+
+  std::unique_ptr<Stream> stream;
+  std::size_t largest = 0;
+  std::function<void(std::string_view)> on_message;
+  std::function<void(const std::string&)> on_end;
+  bool ended = false;
+  std::string why_closed;
+  std::array<char, 4096> block{};
+  std::string received;
+  std::string sending;
+  std::string waiting;
+};
+
+Link::Link(std::unique_ptr<Stream> stream, std::size_t largest,
+           std::function<void(std::string_view)> on_message,
+           std::function<void(const std::string&)> on_end)
+    : state_(std::make_shared<State>()) {
+  state_->stream = std::move(stream);
+  state_->largest = largest;
+  state_->on_message = std::move(on_message);
+  state_->on_end = std::move(on_end);
+  state_->Read();
+}
+
+Link::~Link() {
+  state_->ended = true;
+  state_->stream->Close();
+}
+
+void Link::Send(std::string_view message) {
+  if (state_->waiting.size() > 4 * state_->largest) {
+    state_->why_closed = "the other end has stopped reading";
+    state_->stream->Close();
+    return;
+  }
+  const Size size = htole32(static_cast<Size>(message.size()));
+  state_->waiting.append(reinterpret_cast<const char*>(&size), sizeof size).append(message);
+  if (state_->sending.empty()) state_->Write(0);
+}
+
+}  // namespace gpuward::net

@@ -1,0 +1,29 @@
+// Whole messages over a stream, each with its size in front in four bytes, lowest first.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "net/stream.h"
+
+namespace gpuward::net {
+
+/// Its callbacks may destroy it, and none comes after that.
+class Link {
+ public:
+  /// It ends at a message of over `largest` bytes, or when four times as many wait to be sent.
+  Link(std::unique_ptr<Stream> stream, std::size_t largest,
+       std::function<void(std::string_view)> on_message,
+       std::function<void(const std::string& why)> on_end);
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  ~Link();
+
+  void Send(std::string_view message);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace gpuward::net

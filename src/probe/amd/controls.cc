@@ -1,0 +1,96 @@
+#include "probe/amd/controls.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "probe/drm/controls.h"
+#include "probe/drm/hwmon.h"
+
+namespace gpuward::probe::amd {
+namespace {
+
+using drm::Card;
+
+constexpr const char* kOverdrive = "/pp_od_clk_voltage";
+
+/// The frequencies under each heading of the overdrive table. In the range, only the core's.
+std::map<std::string, std::vector<double>> Frequencies(std::string table) {
+  std::ranges::replace(table, '\0', ' ');  // Some kernels pad each section with these.
+  std::map<std::string, std::vector<double>> found;
+  std::string heading;
+  for (const std::string_view raw : Split(table, '\n')) {
+    const std::string line = Lower(Trim(raw));
+    if (line.ends_with(':')) heading = line;
+    if (heading == "od_range:" && !line.starts_with("sclk:")) continue;
+    for (const std::string_view word : Split(line, ' ')) {
+      if (word.ends_with("mhz"))
+        found[heading].push_back(ParseNumber(word.substr(0, word.size() - 3)).value_or(0));
+    }
+  }
+  return found;
+}
+
+class AmdControls final : public drm::CardControls {
+ public:
+  explicit AmdControls(std::string sysroot) : CardControls(Vendor::kAmd, std::move(sysroot)) {}
+
+ private:
+  PowerFiles PowerFilesOf(const Card& card) override {
+    const std::string cap = drm::Hwmon(card.device, "amdgpu").PathOf("power1", "cap");
+    return {cap, cap + "_default", cap + "_min", cap + "_max"};
+  }
+
+  // Older cards have a voltage for each of eight levels, and RDNA 4 only an offset.
+  Checked<Knob> ReadClocks(const Card& card) override {
+    auto found = Frequencies(TRY(drm::Get(card.device + kOverdrive)));
+    const std::vector<double>& ends = found["od_sclk:"];
+    const std::vector<double>& range = found["od_range:"];
+    if (ends.size() != 2)
+      return Deny(Denial::kNotSupported, "its overdrive table has no lowest and highest clock");
+    Knob knob{.value = ClocksValue(ends[0], ends[1]), .usual = std::string(kUsual)};
+    if (range.size() == 2) std::tie(knob.least, knob.most) = std::pair(range[0], range[1]);
+    return knob;
+  }
+
+  Checked<> SetClocks(const Card& card, const Order& order, double low, double high) override {
+    const std::string table = card.device + kOverdrive;
+    const std::string level = card.device + "/power_dpm_force_performance_level";
+    const std::string before = TRY(drm::Get(level));
+    TRY(drm::Put(level, "manual"));
+    const bool usual = order.value == kUsual;
+    std::vector<std::string> lines{"r", "c"};
+    if (!usual) lines = {fmt::format("s 0 {:.0f}", low), fmt::format("s 1 {:.0f}", high), "c"};
+    for (const std::string& line : lines) {
+      Checked<> put = drm::Put(table, line);
+      if (put) continue;
+      std::ignore = drm::Put(level, before);
+      return put;
+    }
+    return usual ? drm::Put(level, "auto") : Checked<>();
+  }
+
+  Checked<> CanReset(const Card& card) override {
+    if (Exists(RecoveryFile(card))) return {};
+    return Deny(Denial::kNotSupported, "amdgpu resets through debugfs, which the agent cannot see");
+  }
+
+  /// Reading the file is what resets the card.
+  Checked<> Reset(const Card& card) override {
+    const std::string result = TRY(drm::Get(RecoveryFile(card)));
+    if (ParseInteger(result).value_or(0) == 0) return {};
+    return Deny(Denial::kFailed, "the driver's recovery ended with " + Quoted(result));
+  }
+
+  std::string RecoveryFile(const Card& card) const {
+    return fmt::format("{}/sys/kernel/debug/dri/{}/amdgpu_gpu_recover", Sysroot(), card.number);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Controls> MakeControls(std::string sysroot) {
+  return std::make_unique<AmdControls>(std::move(sysroot));
+}
+
+}  // namespace gpuward::probe::amd

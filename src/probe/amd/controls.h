@@ -1,0 +1,13 @@
+// Changes to AMD's GPUs.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "probe/controls.h"
+
+namespace gpuward::probe::amd {
+
+std::unique_ptr<Controls> MakeControls(std::string sysroot);
+
+}  // namespace gpuward::probe::amd

@@ -1,0 +1,22 @@
+// What can be changed on a vendor's GPUs. A probe that is started for one command has this in place
+// of a `Driver`, so that a change which hangs or crashes costs no readings.
+#pragma once
+
+#include "snapshot/fleet_messages.h"
+
+namespace gpuward::probe {
+
+/// Both find the GPU anew by its identity, since a change can renumber it.
+class Controls {
+ public:
+  virtual ~Controls() = default;
+
+  /// Changes nothing.
+  virtual Knob Read(const Identity& gpu, const Order& order) = 0;
+  virtual Checked<> Apply(const Identity& gpu, const Order& order) = 0;
+};
+
+/// Answers each `Step` that comes over a packet socket, until that closes.
+void Obey(Controls& controls, int channel);
+
+}  // namespace gpuward::probe

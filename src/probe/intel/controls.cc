@@ -1,0 +1,79 @@
+#include "probe/intel/controls.h"
+
+#include "probe/drm/controls.h"
+#include "probe/drm/hwmon.h"
+#include "probe/intel/gts.h"
+
+namespace gpuward::probe::intel {
+namespace {
+
+using drm::Card;
+
+class IntelControls final : public drm::CardControls {
+ public:
+  explicit IntelControls(std::string sysroot) : CardControls(Vendor::kIntel, std::move(sysroot)) {}
+
+ private:
+  // The one that is read as power_limit_watts. The driver tells no range, and clamps silently.
+  PowerFiles PowerFilesOf(const Card& card) override {
+    const drm::Hwmon hwmon(card.device, Word(card.driver));
+    for (const std::string_view label : {"", "card", "pkg"}) {
+      const std::string channel = hwmon.Channel("power", label);
+      for (const std::string_view attribute : {"max", "cap"}) {
+        if (hwmon.PowerLimit(channel, attribute))
+          return {hwmon.PathOf(channel, attribute), hwmon.PathOf(channel, "rated_max")};
+      }
+    }
+    return {};
+  }
+
+  Checked<Knob> ReadClocks(const Card& card) override {
+    const std::vector<Gts::Limits> all = Gts(card).CoreLimits();
+    if (all.empty()) return Deny(Denial::kNotSupported, "");
+    Knob knob{.least = TRY(drm::GetNumber(all[0].least)), .most = TRY(drm::GetNumber(all[0].most))};
+    knob.usual = ClocksValue(knob.least, knob.most);
+    for (const Gts::Limits& gt : all) {
+      const std::string value =
+          ClocksValue(TRY(drm::GetNumber(gt.low)), TRY(drm::GetNumber(gt.high)));
+      if (knob.value != value) knob.value += (knob.value.empty() ? "" : ",") + value;
+    }
+    return knob;
+  }
+
+  // i915 refuses a minimum above the maximum, even for a moment.
+  Checked<> SetClocks(const Card& card, const Order&, double low, double high) override {
+    for (const Gts::Limits& gt : Gts(card).CoreLimits()) {
+      std::array writes{std::pair(gt.low, low), std::pair(gt.high, high)};
+      if (low > TRY(drm::GetNumber(gt.high))) std::swap(writes[0], writes[1]);
+      for (const auto& [path, megahertz] : writes)
+        TRY(drm::Put(path, fmt::format("{:.0f}", megahertz)));
+    }
+    return {};
+  }
+
+  Checked<> CanReset(const Card& card) override {
+    if (card.IsIntegrated()) return Deny(Denial::kNotSupported, "it is part of the processor");
+    if (!Exists(card.device + "/reset"))
+      return Deny(Denial::kNotSupported, "the kernel has no way to reset it");
+    return {};
+  }
+
+  // Neither driver survives a reset under it.
+  Checked<> Reset(const Card& card) override {
+    const std::string device = RealPath(card.device);
+    const std::string driver =
+        fmt::format("{}/sys/bus/pci/drivers/{}", Sysroot(), Word(card.driver));
+    TRY(drm::Put(driver + "/unbind", card.pci_address));
+    Checked<> reset = drm::Put(device + "/reset", "1");
+    TRY(drm::Put(driver + "/bind", card.pci_address));
+    return reset;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Controls> MakeControls(std::string sysroot) {
+  return std::make_unique<IntelControls>(std::move(sysroot));
+}
+
+}  // namespace gpuward::probe::intel

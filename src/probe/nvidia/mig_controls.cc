@@ -1,0 +1,143 @@
+#include "probe/nvidia/mig_controls.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace gpuward::probe::nvidia {
+namespace {
+
+// Neither kinds of profile nor IDs can be listed, so each up to these is tried.
+constexpr unsigned kMostProfiles = 32;
+constexpr unsigned kMostGpuInstances = 64;
+constexpr unsigned kMostComputeInstances = 8;
+
+/// By ID.
+Checked<std::map<unsigned, MigProfile>> Profiles(const Library& nvml, Device device) {
+  if (!IsMigOn(nvml, device)) {
+    unsigned current = 0;
+    TRY(Must(nvml.DeviceGetMigMode.Get(device, &current)));
+    return Deny(Denial::kNotSupported, "MIG is off", "turn it on with `gpuward set --mig on`");
+  }
+  std::map<unsigned, MigProfile> profiles;
+  for (unsigned kind = 0; kind < kMostProfiles; ++kind) {
+    GpuInstanceProfile info{};
+    info.version = VersionWord<GpuInstanceProfile>(2);
+    const Return status = nvml.DeviceGetGpuInstanceProfileInfoV(device, kind, &info);
+    if (status == Return::kNotSupported || status == Return::kInvalidArgument) continue;
+    TRY(Must(status));
+    info.name.back() = '\0';
+    std::string_view name = info.name.data();
+    if (name.starts_with("MIG ")) name.remove_prefix(4);
+    profiles[info.id] = {Lower(name),
+                         static_cast<int>(info.slices),
+                         static_cast<double>(info.memory_mebibytes << 20),
+                         static_cast<int>(info.multiprocessors),
+                         static_cast<int>(info.most),
+                         static_cast<int>(TRY(Must(
+                             nvml.DeviceGetGpuInstanceRemainingCapacity.Get(device, info.id))))};
+  }
+  return profiles;
+}
+
+std::vector<GpuInstance> GpuInstances(const Library& nvml, Device device) {
+  std::vector<GpuInstance> all;
+  for (unsigned id = 0; id < kMostGpuInstances; ++id) {
+    if (const auto instance = nvml.DeviceGetGpuInstanceById.Get(device, id))
+      all.push_back(*instance);
+  }
+  return all;
+}
+
+std::vector<ComputeInstance> ComputeInstances(const Library& nvml, GpuInstance instance) {
+  std::vector<ComputeInstance> all;
+  for (unsigned id = 0; id < kMostComputeInstances; ++id) {
+    if (const auto found = nvml.GpuInstanceGetComputeInstanceById.Get(instance, id))
+      all.push_back(*found);
+  }
+  return all;
+}
+
+Checked<> Destroy(const Library& nvml, GpuInstance instance) {
+  for (ComputeInstance part : ComputeInstances(nvml, instance))
+    TRY(Must(nvml.ComputeInstanceDestroy(part)));
+  return Must(nvml.GpuInstanceDestroy(instance));
+}
+
+Checked<> Fill(const Library& nvml, GpuInstance instance, int slices) {
+  for (unsigned kind = 0; kind < kMostProfiles; ++kind) {
+    const auto info =
+        nvml.GpuInstanceGetComputeInstanceProfileInfo.Get(instance, kind, kSharedEngines);
+    if (!info || static_cast<int>(info->slices) != slices) continue;
+    TRY(Must(nvml.GpuInstanceCreateComputeInstance.Get(instance, info->id)));
+    return {};
+  }
+  return Deny(Denial::kFailed, "the driver has no compute instance of that size");
+}
+
+}  // namespace
+
+bool IsMigOn(const Library& nvml, Device device) {
+  unsigned current = 0;
+  return nvml.DeviceGetMigMode.Get(device, &current) && current != 0;
+}
+
+Checked<Knob> ReadInstances(const Library& nvml, Device device) {
+  std::map<unsigned, MigProfile> profiles = TRY(Profiles(nvml, device));
+  Knob knob;
+  for (const MigProfile& profile : profiles | std::views::values) knob.profiles.push_back(profile);
+  std::ranges::sort(knob.profiles, {},
+                    [](const MigProfile& p) { return std::tie(p.slices, p.name); });
+
+  std::vector<std::string> names;
+  for (GpuInstance instance : GpuInstances(nvml, device)) {
+    names.push_back(profiles[TRY(Must(nvml.GpuInstanceGetInfo.Get(instance))).profile].name);
+    if (const std::size_t parts = ComputeInstances(nvml, instance).size(); parts != 1)
+      names.back() += fmt::format(" in {} parts", parts);
+  }
+  std::ranges::sort(names, std::greater());
+  knob.value = names.empty() ? "none" : Join(names, ",");
+  return knob;
+}
+
+Checked<> CreateInstances(const Library& nvml, Device device, std::string_view profiles) {
+  std::vector<std::pair<unsigned, MigProfile>> wanted;
+  for (const auto& entry : TRY(Profiles(nvml, device)))
+    wanted.insert(wanted.end(), std::ranges::count(Split(profiles, ','), entry.second.name), entry);
+  // The large ones have the fewest places where they fit.
+  std::ranges::sort(wanted, std::greater(), [](const auto& entry) {
+    return std::pair(entry.second.slices, entry.second.memory_bytes);
+  });
+  std::vector<GpuInstance> made;
+  const auto make = [&](unsigned id, const MigProfile& profile) -> Checked<> {
+    made.push_back(TRY(Must(nvml.DeviceCreateGpuInstance.Get(device, id))));
+    return Fill(nvml, made.back(), profile.slices);
+  };
+  for (const auto& [id, profile] : wanted) {
+    const Checked<> outcome = make(id, profile);
+    if (outcome) continue;
+    for (GpuInstance instance : made) std::ignore = Destroy(nvml, instance);
+    return Deny(Denial::kFailed,
+                fmt::format("cannot make a {}: {}", profile.name, outcome.error().message));
+  }
+  return {};
+}
+
+Checked<> DeleteInstances(const Library& nvml, Device device, std::string_view uuid) {
+  if (uuid.empty()) {
+    for (GpuInstance instance : GpuInstances(nvml, device)) TRY(Destroy(nvml, instance));
+    return {};
+  }
+  Device handle = TRY(Must(nvml.DeviceGetHandleByUUID.Get(std::string(uuid).c_str())));
+  GpuInstance instance = TRY(Must(nvml.DeviceGetGpuInstanceById.Get(
+      device, TRY(Must(nvml.DeviceGetGpuInstanceId.Get(handle))))));
+  const unsigned part = TRY(Must(nvml.DeviceGetComputeInstanceId.Get(handle)));
+  TRY(Must(nvml.ComputeInstanceDestroy(
+      TRY(Must(nvml.GpuInstanceGetComputeInstanceById.Get(instance, part))))));
+  return ComputeInstances(nvml, instance).empty() ? Destroy(nvml, instance) : Checked<>();
+}
+
+}  // namespace gpuward::probe::nvidia

@@ -1,0 +1,78 @@
+// The links of the nodes that are connected to this replica. Nothing that comes over one is taken
+// to be about any node but the one that its certificate names, and whatever is wrong with it costs
+// that link and no more.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "net/tls/socket.h"
+#include "server/mirror.h"
+
+namespace gpuward::server {
+
+/// A node that has not said within this that it has a command will not run it.
+inline constexpr std::chrono::seconds kTimeToTake{5};
+/// For its answer to travel, once a command's own time is up.
+inline constexpr std::chrono::seconds kTimeToReturn{1};
+inline constexpr std::chrono::seconds kTimeToAnswerQuery{8};
+
+struct HubSettings {
+  std::chrono::nanoseconds interval;  ///< Between a node's reports.
+  std::chrono::seconds certificate_life;
+};
+
+class Hub {
+ public:
+  static constexpr std::size_t kMostGpus = 256;
+
+  Hub(net::EventLoop& loop, Roster& roster, Mirror& mirror, Vault& vault, net::Authority authority,
+      HubSettings settings);
+  ~Hub();
+
+  /// For a connection that has chosen the link's protocol.
+  net::Flow Admit(net::TlsSocket socket);
+
+  /// Drops the node's link if the roster no longer allows it.
+  void Review(const std::string& name);
+
+  bool Holds(const std::string& name) const { return sessions_.contains(name); }
+
+  /// For a command that is journalled and was given `age` ago. `done` gets the node's receipt once
+  /// that is stored, or else one that says why there is none.
+  void Dispatch(const std::string& name, const Command& command, std::chrono::nanoseconds age,
+                std::function<void(Receipt)> done);
+
+  void Ask(const std::string& name, snapshot::Query query,
+           std::function<void(snapshot::QueryResult)> done);
+
+ private:
+  struct Session;
+
+  void Receive(Session& session, std::string_view bytes);
+  Result<> Take(Session& session, snapshot::FromNode message);
+  Result<> TakeReport(Session& session, Brief report);
+  net::Flow Store(std::string name, std::vector<Receipt> receipts);
+  net::Flow Renew(Session& session);
+  void Close(const std::string& name, std::string why, bool tell);
+  void Sweep();
+  net::Flow Inquire();
+
+  net::EventLoop& loop_;
+  Roster& roster_;
+  Mirror& mirror_;
+  Vault& vault_;
+  net::Authority authority_;
+  HubSettings settings_;
+  std::map<std::string, std::unique_ptr<Session>> sessions_;
+  std::int64_t last_ticket_ = 0;
+  net::Errands signing_;
+  net::Timer sweep_;
+  net::Timer inquire_;
+};
+
+/// Refused, since it was never sent.
+Receipt Unreachable(const std::string& name, const Command& command, std::string_view why);
+snapshot::QueryResult Unanswered(Denial code, const std::string& name);
+
+}  // namespace gpuward::server

@@ -1,0 +1,63 @@
+#include "server/post_office.h"
+
+#include "base/random.h"
+
+namespace gpuward::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kLookAnyway = 500ms;
+
+}  // namespace
+
+PostOffice::PostOffice(net::EventLoop& loop, std::unique_ptr<store::Postgres> connection,
+                       Vault& vault, const std::string& replica, OnLetter on_letter)
+    : vault_(vault),
+      carrier_([&loop, sql = std::move(connection), replica,
+                on_letter = std::move(on_letter)](const std::stop_token& stop) {
+        for (; !stop.stop_requested(); sql->AwaitNotice("gpuward_" + replica, kLookAnyway)) {
+          const auto asked_at = SinceBoot();
+          std::vector<net::Task> deliveries;
+          const auto take = [&](const store::Row& row) {
+            const auto sent_at = asked_at - row.Integer(1) * 1ms;
+            if (const auto letter = snapshot::FromBytes<snapshot::Letter>(row.Bytes(0)))
+              deliveries.push_back(loop.Waker(
+                  [on_letter, letter, sent_at] { on_letter(*letter, SinceBoot() - sent_at); }));
+          };
+          // Only one that is known to be gone from the table may be acted on.
+          const Result<> taken = sql->Transact(false, [&] {
+            return sql->Run(
+                "DELETE FROM letters WHERE recipient = ?1 RETURNING record, "
+                "(extract(epoch FROM clock_timestamp()) * 1000)::bigint - time",
+                {replica}, take);
+          });
+          for (const net::Task& deliver : taken ? deliveries : std::span<net::Task>()) deliver();
+        }
+      }) {}
+
+std::string PostOffice::Send(const std::string& recipient, const snapshot::Letter& letter) {
+  std::string id = RandomHex(12);
+  vault_.Fetch(
+      [id, recipient, bytes = snapshot::ToBytes(letter)](Records& records) {
+        return records.Sql().Transact(false, [&] {
+          return records.Sql().Run(
+              "WITH sent AS (INSERT INTO letters VALUES (?1, ?2, (extract(epoch FROM "
+              "clock_timestamp()) * 1000)::bigint, ?3)) "
+              "SELECT pg_notify('gpuward_' || ?2, '')",
+              {id, recipient, store::Blob{bytes}});
+        });
+      },
+      [](const Result<>&) {});
+  return id;
+}
+
+void PostOffice::Withdraw(const std::string& id, std::function<void(bool)> done) {
+  vault_.Fetch(
+      [id](Records& records) {
+        return records.Sql().Integer("DELETE FROM letters WHERE id = ?1 RETURNING 1", {id}) == 1;
+      },
+      std::move(done));
+}
+
+}  // namespace gpuward::server

@@ -1,0 +1,83 @@
+// One request whose caller is known, and the way in which a route answers it.
+#pragma once
+
+#include "api/shapes.h"
+#include "server/gate.h"
+#include "server/relay.h"
+
+namespace gpuward::server {
+
+using api::Outcome;
+using api::Refusal;
+
+/// They last as long as the server.
+struct Services {
+  Roster& roster;
+  Mirror& mirror;
+  Relay& relay;
+  Vault& vault;
+  Gate& gate;
+  net::Errands&
+      rendering;  ///< For answers about the whole fleet, which take too long for the loop.
+  const net::Authority& authority;
+  std::chrono::seconds certificate_life;
+};
+
+struct Call : std::enable_shared_from_this<Call> {
+  explicit Call(const Services& all) : services(all) {}
+
+  /// The node that the path names.
+  Outcome<std::shared_ptr<const Member>> TheNode() const;
+  /// The parameter `node`. None where it is left out.
+  Outcome<std::optional<HostList>> Hosts() const;
+
+  NodeView View(const Member& member, bool with_gpus = false) const;
+
+  /// The audit log's record of a change to the server's own state.
+  Receipt Deed(std::string node, Action action, std::string value = {}) const;
+
+  const Services& services;
+  std::shared_ptr<net::Exchange> exchange;
+  api::Arguments arguments;
+  std::string name;  ///< What stands for {node} or {name} in the path, in lower case.
+  std::string address;
+  bool encoded = false;  ///< It takes gpuward's own encoding in place of JSON.
+  std::string hash;
+  Token token;
+};
+
+/// What a route returns. It is a coroutine, and its `co_return` is the response.
+struct Answering {
+  struct promise_type : net::Detached<Answering> {
+    explicit promise_type(const Call& of, const auto&...) : call(of.shared_from_this()) {}
+    void return_value(const Outcome<>& outcome) const {
+      call->exchange->Reply(outcome ? *outcome : outcome.error());
+    }
+
+    std::shared_ptr<const Call> call;
+  };
+};
+
+inline net::Response ResponseFor(net::Response refusal) { return refusal; }
+/// The caller's mistake, or else the database's failure.
+net::Response ResponseFor(const Error& error);
+
+/// `TRY` for a route: `co_await OrRefuse(x)` gives x's value, or answers with its error.
+template <typename T, typename E>
+struct OrRefuse {
+  explicit OrRefuse(std::expected<T, E> tried) : outcome(std::move(tried)) {}
+
+  bool await_ready() const { return outcome.has_value(); }
+  void await_suspend(std::coroutine_handle<Answering::promise_type> route) {
+    route.promise().return_value(ResponseFor(std::move(outcome).error()));
+    route.destroy();
+  }
+  T await_resume() { return *std::move(outcome); }
+
+  std::expected<T, E> outcome;
+};
+
+/// Why a node cannot be asked anything, if that is so.
+Checked<> CheckConnected(const NodeView& node);
+
+}  // namespace gpuward::server

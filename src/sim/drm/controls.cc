@@ -1,0 +1,105 @@
+// The files through which a card is changed.
+
+#include <cstdio>
+
+#include <fmt/core.h>
+
+#include "sim/drm/layout.h"
+
+namespace gpuward::sim {
+namespace {
+
+constexpr double kLeastMegahertz = 300;
+
+double MostMegahertz(const Gpu& gpu) { return gpu["max_core_clock_hertz"].idle / 1e6; }
+
+std::array<double, 2> RangeOf(const Gpu& gpu) {
+  return gpu.locked_megahertz[1] > 0 ? gpu.locked_megahertz
+                                     : std::array{kLeastMegahertz, MostMegahertz(gpu)};
+}
+
+int SetEnd(Gpu& gpu, std::size_t end, double megahertz, bool keeps_order) {
+  std::array<double, 2> range = RangeOf(gpu);
+  range.at(end) = megahertz;
+  if (megahertz < kLeastMegahertz || megahertz > MostMegahertz(gpu) ||
+      (keeps_order && range[0] > range[1]))
+    return EINVAL;
+  gpu.locked_megahertz = range;
+  return 0;
+}
+
+}  // namespace
+
+void AddPowerLimit(Gpu& gpu, const Folder& hwmon, std::string_view name) {
+  if (!gpu.Has("power_limit_watts")) return;
+  hwmon.Number(name, "power_limit_watts", 1e6);
+  hwmon.Writable(name, [&gpu](const std::string& text) {
+    const double watts = std::strtod(text.c_str(), nullptr) / 1e6;
+    const double held = std::clamp(watts, gpu.LeastWatts(), gpu.UsualWatts());
+    if (held != watts && !gpu.IsIntel()) return EINVAL;
+    gpu["power_limit_watts"].idle = gpu["power_limit_watts"].busy = held;
+    return 0;
+  });
+  if (gpu.IsIntel()) return;
+  for (const auto& [suffix, watts] : {std::pair("min", gpu.LeastWatts()),
+                                      {"max", gpu.UsualWatts()},
+                                      {"default", gpu.UsualWatts()}})
+    hwmon.Fixed(fmt::format("{}_{}", name, suffix), fmt::format("{:.0f}", watts * 1e6));
+}
+
+void AddClockLimits(Gpu& gpu, const Folder& gt, const std::array<std::string_view, 3>& names) {
+  if (!gpu.Has("max_core_clock_hertz")) return;
+  gt.Fixed(names[2], fmt::format("{:.0f}", kLeastMegahertz));
+  for (const std::size_t end : {0, 1}) {
+    gt.Number(names[end], "max_core_clock_hertz", Effect::kWakes,
+              [&gpu, end](double) { return RangeOf(gpu)[end]; });
+    gt.Writable(names[end], [&gpu, end](const std::string& text) {
+      return SetEnd(gpu, end, std::round(std::strtod(text.c_str(), nullptr) / 50) * 50, true);
+    });
+  }
+}
+
+void AddOverdrive(const Card& card) {
+  Gpu& gpu = card.gpu;
+  if (!gpu.Has("max_core_clock_hertz")) return;
+  card.device.Moving("power_dpm_force_performance_level", Effect::kWakes,
+                     [&gpu](double) { return gpu.manual ? "manual\n" : "auto\n"; });
+  card.device.Writable("power_dpm_force_performance_level", [&gpu](const std::string& text) {
+    gpu.manual = text.starts_with("manual");
+    return 0;
+  });
+  card.device.Moving("pp_od_clk_voltage", Effect::kWakes, [&gpu](double) {
+    return fmt::format(
+        "OD_SCLK:\n0: {:.0f}Mhz\n1: {:.0f}Mhz\nOD_RANGE:\nSCLK: {:7.0f}Mhz {:10.0f}Mhz\n",
+        RangeOf(gpu)[0], RangeOf(gpu)[1], kLeastMegahertz, MostMegahertz(gpu));
+  });
+  card.device.Writable("pp_od_clk_voltage", [&gpu](const std::string& text) {
+    if (!gpu.manual) return EINVAL;
+    if (text.starts_with("s 0 ") || text.starts_with("s 1 "))
+      return SetEnd(gpu, text[2] - '0', std::strtod(&text[4], nullptr), false);
+    if (text == "r\n") gpu.locked_megahertz = {};
+    return text == "r\n" || text == "c\n" ? 0 : EINVAL;
+  });
+}
+
+void AddReset(const Card& card) {
+  const auto reset = [&gpu = card.gpu, &state = card.state] { gpu.Reset(state.Now()); };
+  if (!card.gpu.IsIntel()) {
+    (card.root / fmt::format("sys/kernel/debug/dri/{}", card.gpu.minor))
+        .Moving("amdgpu_gpu_recover", Effect::kResets, [reset](double) {
+          reset();
+          return "0\n";
+        });
+    return;
+  }
+  card.device.Writable("reset", [reset](const std::string&) {
+    reset();
+    return 0;
+  });
+  const Folder driver = card.root / "sys/bus/pci/drivers" /
+                        kKernelDriverNames[static_cast<std::size_t>(card.gpu.driver)];
+  for (const std::string_view name : {"bind", "unbind"})
+    driver.Writable(name, [](const std::string&) { return 0; });
+}
+
+}  // namespace gpuward::sim

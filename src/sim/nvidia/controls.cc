@@ -1,0 +1,310 @@
+// The stand-in's settings, and its making and destroying of MIG instances.
+
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+#include "sim/nvidia/entry.h"
+
+namespace gpuward::nvml {
+
+using namespace sim;
+
+namespace {
+
+struct Profile {
+  unsigned id;
+  unsigned slices;
+  unsigned eighths;  // Of the memory.
+};
+
+// By NVML's number for the kind of profile, as on an A100 or an H100.
+constexpr auto kProfiles =
+    std::to_array<Profile>({{19, 1, 1}, {14, 2, 2}, {9, 3, 4}, {5, 4, 4}, {0, 7, 8}});
+
+Return Set(Call call, Device device, Key key, const std::function<Return(const Target&)>& body) {
+  return OnGpu(call, device, [&](const Target& t) {
+    if (t.gpu[key].status != Return::kSuccess) return t.gpu[key].status;
+    t.gpu.Settle(t.now);
+    return body(t);
+  });
+}
+
+Return Hold(Gpu& gpu, Key key, double value) {
+  gpu[key].idle = gpu[key].busy = value;
+  return Return::kSuccess;
+}
+
+bool IsBusy(const Target& t, int mig_slot = -1) {
+  return std::ranges::any_of(t.gpu.ProcessSlots(), [&](const Process& process) {
+    return process.RunsAt(t.now) && (mig_slot < 0 || process.mig_slot == mig_slot);
+  });
+}
+
+const Profile* ProfileOf(const MigInstance& instance) {
+  const std::string_view name = instance.profile.View();
+  const auto slices = static_cast<unsigned>(name[name.find("g.") - 1] - '0');
+  const auto* found = std::ranges::find(kProfiles, slices, &Profile::slices);
+  return found == kProfiles.end() ? kProfiles.begin() : found;
+}
+
+unsigned Gigabytes(const Gpu& gpu, const Profile& profile) {
+  return static_cast<unsigned>(std::lround(gpu["memory_total_bytes"].idle / 0x1p30 / 8)) *
+         profile.eighths;
+}
+
+std::string NameOf(const Gpu& gpu, const Profile& profile) {
+  return fmt::format("{}g.{}gb", profile.slices, Gigabytes(gpu, profile));
+}
+
+/// The first slot of the GPU instance, or -1.
+int SlotOf(const Gpu& gpu, unsigned id) {
+  const auto* found = std::ranges::find_if(
+      gpu.mig, [&](const MigInstance& m) { return m.IsTaken() && m.gpu_instance == id; });
+  return found == gpu.mig.end() ? -1 : static_cast<int>(found - gpu.mig.begin());
+}
+
+unsigned RoomFor(const Gpu& gpu, const Profile& profile) {
+  int slices = kMigSlots;
+  int eighths = 8;
+  for (int slot = 0; const MigInstance& instance : gpu.mig) {
+    if (SlotOf(gpu, instance.gpu_instance) != slot++) continue;
+    slices -= static_cast<int>(ProfileOf(instance)->slices);
+    eighths -= static_cast<int>(ProfileOf(instance)->eighths);
+  }
+  return std::min(std::max(slices, 0) / profile.slices, std::max(eighths, 0) / profile.eighths);
+}
+
+Return OnProfile(Call call, Device device, unsigned id,
+                 const std::function<Return(const Target&, const Profile&)>& body) {
+  return OnGpu(call, device, [&](const Target& t) {
+    const auto* profile = std::ranges::find(kProfiles, id, &Profile::id);
+    return t.MigIsOn() && profile != kProfiles.end() ? body(t, *profile) : Return::kNotSupported;
+  });
+}
+
+/// An instance's handle is that of its slot, which for a GPU instance may have no MIG device.
+template <typename Handle>
+Return Hand(const Target& t, int slot, Handle* out) {
+  if (slot < 0) return Return::kNotFound;
+  *out = reinterpret_cast<Handle>(HandleOf(t.state, t.gpu, slot));
+  return Return::kSuccess;
+}
+
+Return OnSlot(Call call, void* handle,
+              const std::function<Return(const Target&, MigInstance&)>& body) {
+  Gpu* gpu = OwnState() ? GpuOf(*OwnState(), static_cast<Device>(handle)) : nullptr;
+  if (!gpu) return Return::kInvalidArgument;
+  Device whole = HandleOf(*OwnState(), *gpu);
+  const auto slot =
+      static_cast<int>(static_cast<char*>(handle) - reinterpret_cast<char*>(whole)) - 1;
+  return OnGpu(call, whole, [&](const Target& t) {
+    if (slot < 0 || !gpu->mig[slot].IsTaken()) return Return::kInvalidArgument;
+    return body({t.state, t.gpu, slot, t.now}, gpu->mig[slot]);
+  });
+}
+
+}  // namespace
+
+Return nvmlDeviceSetComputeMode(Device device, ComputeMode mode) {
+  return Set(Call::kDeviceSetComputeMode, device, "compute_mode", [&](const Target& t) {
+    if (mode == ComputeMode::kExclusiveThread || t.MigIsOn()) return Return::kNotSupported;
+    return Hold(t.gpu, "compute_mode", static_cast<unsigned>(mode));
+  });
+}
+
+Return nvmlDeviceSetPersistenceMode(Device device, Enabled mode) {
+  return Set(Call::kDeviceSetPersistenceMode, device, "persistence_enabled", [&](const Target& t) {
+    return Hold(t.gpu, "persistence_enabled", static_cast<unsigned>(mode));
+  });
+}
+
+Return nvmlDeviceGetPowerManagementLimitConstraints(Device device, unsigned* least,
+                                                    unsigned* most) {
+  return Set(Call::kDeviceGetPowerManagementLimitConstraints, device, "power_limit_watts",
+             [&](const Target& t) {
+               Target::Store(Return::kSuccess, t.gpu.LeastWatts() * 1000, least);
+               return Target::Store(Return::kSuccess, t.gpu.UsualWatts() * 1000, most);
+             });
+}
+
+Return nvmlDeviceGetPowerManagementDefaultLimit(Device device, unsigned* limit) {
+  return Set(Call::kDeviceGetPowerManagementDefaultLimit, device, "power_limit_watts",
+             [&](const Target& t) {
+               return Target::Store(Return::kSuccess, t.gpu.UsualWatts() * 1000, limit);
+             });
+}
+
+Return nvmlDeviceSetPowerManagementLimit(Device device, unsigned limit) {
+  return Set(Call::kDeviceSetPowerManagementLimit, device, "power_limit_watts",
+             [&](const Target& t) {
+               const double watts = limit / 1000.0;
+               if (watts < t.gpu.LeastWatts() || watts > t.gpu.UsualWatts())
+                 return Return::kInvalidArgument;
+               return Hold(t.gpu, "power_limit_watts", watts);
+             });
+}
+
+Return nvmlDeviceSetGpuLockedClocks(Device device, unsigned low, unsigned high) {
+  return Set(Call::kDeviceSetGpuLockedClocks, device, "core_clock_hertz", [&](const Target& t) {
+    if (low > high) return Return::kInvalidArgument;
+    t.gpu.locked_megahertz = {static_cast<double>(low), static_cast<double>(high)};
+    return Return::kSuccess;
+  });
+}
+
+Return nvmlDeviceResetGpuLockedClocks(Device device) {
+  return Set(Call::kDeviceResetGpuLockedClocks, device, "core_clock_hertz", [&](const Target& t) {
+    t.gpu.locked_megahertz = {};
+    return Return::kSuccess;
+  });
+}
+
+Return nvmlDeviceSetEccMode(Device device, Enabled mode) {
+  return Set(Call::kDeviceSetEccMode, device, "ecc_enabled", [&](const Target& t) {
+    t.gpu.pending_ecc = static_cast<int>(mode);
+    return Return::kSuccess;
+  });
+}
+
+Return nvmlDeviceClearEccErrorCounts(Device device, EccCounter counter) {
+  return Set(Call::kDeviceClearEccErrorCounts, device, "ecc_enabled", [&](const Target& t) {
+    if (t.gpu["ecc_enabled"].idle == 0) return Return::kNotSupported;
+    const bool lasting = counter == EccCounter::kAggregate;
+    Hold(t.gpu,
+         lasting ? Key("ecc_corrected_aggregate_errors") : Key("ecc_corrected_volatile_errors"), 0);
+    return Hold(
+        t.gpu,
+        lasting ? Key("ecc_uncorrected_aggregate_errors") : Key("ecc_uncorrected_volatile_errors"),
+        0);
+  });
+}
+
+Return nvmlDeviceSetMigMode(Device device, unsigned mode, Return* activation) {
+  return Set(Call::kDeviceSetMigMode, device, "partitioning_enabled", [&](const Target& t) {
+    if (mode == 0 && std::ranges::any_of(t.gpu.mig, &MigInstance::IsTaken)) return Return::kInUse;
+    const bool blocked = IsBusy(t) || OthersHoldNvml(OwnDirectory());
+    *activation = blocked ? Return::kInUse : Return::kSuccess;
+    t.gpu.pending_mig = blocked ? static_cast<int>(mode) : -1;
+    return blocked ? Return::kSuccess : Hold(t.gpu, "partitioning_enabled", mode);
+  });
+}
+
+Return nvmlDeviceGetGpuInstanceProfileInfoV(Device device, unsigned kind,
+                                            GpuInstanceProfile* info) {
+  if (info->version != VersionWord<GpuInstanceProfile>(2)) return Return::kInvalidArgument;
+  const unsigned id = kind < kProfiles.size() ? kProfiles[kind].id : ~0U;
+  return OnProfile(Call::kDeviceGetGpuInstanceProfileInfoV, device, id,
+                   [&](const Target& t, const Profile& profile) {
+                     *info = {info->version,
+                              id,
+                              0,
+                              profile.slices,
+                              std::min<unsigned>(kMigSlots / profile.slices, 8 / profile.eighths),
+                              14 * profile.slices,
+                              {},
+                              Gigabytes(t.gpu, profile) * 1024ULL - 256,
+                              {}};
+                     return CopyText("MIG " + NameOf(t.gpu, profile), info->name.data(),
+                                     kLongestText);
+                   });
+}
+
+Return nvmlDeviceGetGpuInstanceRemainingCapacity(Device device, unsigned id, unsigned* count) {
+  return OnProfile(Call::kDeviceGetGpuInstanceRemainingCapacity, device, id,
+                   [&](const Target& t, const Profile& profile) {
+                     return Target::Store(Return::kSuccess, RoomFor(t.gpu, profile), count);
+                   });
+}
+
+Return nvmlDeviceCreateGpuInstance(Device device, unsigned id, GpuInstance* made) {
+  return OnProfile(Call::kDeviceCreateGpuInstance, device, id,
+                   [&](const Target& t, const Profile& profile) {
+                     auto* instance = std::ranges::find_if_not(t.gpu.mig, &MigInstance::IsTaken);
+                     if (RoomFor(t.gpu, profile) == 0 || instance == t.gpu.mig.end())
+                       return Return::kInsufficientResources;
+                     for (instance->gpu_instance = 1; SlotOf(t.gpu, instance->gpu_instance) >= 0;)
+                       ++instance->gpu_instance;
+                     instance->memory = (Gigabytes(t.gpu, profile) * 1024ULL - 256) << 20;
+                     instance->profile.Set(NameOf(t.gpu, profile));
+                     instance->hollow = true;
+                     return Hand(t, static_cast<int>(instance - t.gpu.mig.begin()), made);
+                   });
+}
+
+Return nvmlDeviceGetGpuInstanceById(Device device, unsigned id, GpuInstance* found) {
+  return OnGpu(Call::kDeviceGetGpuInstanceById, device,
+               [&](const Target& t) { return Hand(t, SlotOf(t.gpu, id), found); });
+}
+
+Return nvmlGpuInstanceGetInfo(GpuInstance handle, GpuInstanceInfo* info) {
+  return OnSlot(Call::kGpuInstanceGetInfo, handle, [&](const Target& t, MigInstance& instance) {
+    *info = {HandleOf(t.state, t.gpu), instance.gpu_instance, ProfileOf(instance)->id, {}};
+    return Return::kSuccess;
+  });
+}
+
+Return nvmlGpuInstanceDestroy(GpuInstance handle) {
+  return OnSlot(Call::kGpuInstanceDestroy, handle, [&](const Target& t, MigInstance& instance) {
+    const auto within = [&](const MigInstance& other) {
+      return other.gpu_instance == instance.gpu_instance;
+    };
+    if (std::ranges::any_of(t.gpu.mig, [&](auto& other) { return other.exists && within(other); }))
+      return Return::kInUse;
+    for (MigInstance& other : t.gpu.mig) other.hollow = other.hollow && !within(other);
+    return Return::kSuccess;
+  });
+}
+
+Return nvmlGpuInstanceGetComputeInstanceProfileInfo(GpuInstance handle, unsigned kind, unsigned,
+                                                    ComputeInstanceProfile* info) {
+  return OnSlot(
+      Call::kGpuInstanceGetComputeInstanceProfileInfo, handle,
+      [&](const Target&, MigInstance& instance) {
+        if (kind >= kProfiles.size() || kProfiles[kind].slices > ProfileOf(instance)->slices)
+          return Return::kNotSupported;
+        *info = {kind, kProfiles[kind].slices, {}};
+        return Return::kSuccess;
+      });
+}
+
+// Only one that fills its GPU instance.
+Return nvmlGpuInstanceCreateComputeInstance(GpuInstance handle, unsigned id,
+                                            ComputeInstance* made) {
+  return OnSlot(Call::kGpuInstanceCreateComputeInstance, handle,
+                [&](const Target& t, MigInstance& instance) {
+                  if (id >= kProfiles.size() || &kProfiles[id] != ProfileOf(instance))
+                    return Return::kNotSupported;
+                  if (instance.exists) return Return::kInsufficientResources;
+                  instance.compute_instance = 0;
+                  instance.uuid.Set(t.gpu.NextMigUuid());
+                  instance.exists = true;
+                  instance.hollow = false;
+                  return Hand(t, t.mig_slot, made);
+                });
+}
+
+Return nvmlGpuInstanceGetComputeInstanceById(GpuInstance handle, unsigned id,
+                                             ComputeInstance* found) {
+  return OnSlot(Call::kGpuInstanceGetComputeInstanceById, handle,
+                [&](const Target& t, MigInstance& instance) {
+                  const auto* part = std::ranges::find_if(t.gpu.mig, [&](const MigInstance& other) {
+                    return other.exists && other.gpu_instance == instance.gpu_instance &&
+                           other.compute_instance == id;
+                  });
+                  return Hand(
+                      t, part == t.gpu.mig.end() ? -1 : static_cast<int>(part - t.gpu.mig.begin()),
+                      found);
+                });
+}
+
+Return nvmlComputeInstanceDestroy(ComputeInstance handle) {
+  return OnSlot(Call::kComputeInstanceDestroy, handle, [&](const Target& t, MigInstance& instance) {
+    if (IsBusy(t, t.mig_slot)) return Return::kInUse;
+    instance.hollow = true;
+    instance.exists = false;
+    return Return::kSuccess;
+  });
+}
+
+}  // namespace gpuward::nvml

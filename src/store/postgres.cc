@@ -1,0 +1,195 @@
+#include "store/postgres.h"
+
+#include <libpq-fe.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <thread>
+#include <vector>
+
+#include "base/text.h"
+
+namespace gpuward::store {
+namespace {
+
+using namespace std::chrono_literals;
+using Answer = std::unique_ptr<PGresult, decltype(&PQclear)>;
+using Options = std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>;
+
+constexpr int kBinary = 1;
+// So that requests fail at once while the database is away, and do not each wait for it.
+constexpr auto kPauseAfterFailure = 1s;
+
+// A replica that freezes in a transaction must not hold up the others.
+constexpr const char* kSettings =
+    "SET statement_timeout = '15s'; SET idle_in_transaction_session_timeout = '10s';"
+    "SET client_min_messages = error";
+
+class BinaryRow final : public Row {
+ public:
+  BinaryRow(const PGresult* answer, int row) : answer_(answer), row_(row) {}
+
+  std::int64_t Integer(int column) const override {
+    const std::string_view bytes = Bytes(column);
+    std::uint64_t number =
+        !bytes.empty() && static_cast<signed char>(bytes[0]) < 0 ? UINT64_MAX : 0;
+    for (const char byte : bytes) number = number << 8 | static_cast<unsigned char>(byte);
+    return static_cast<std::int64_t>(number);
+  }
+
+  std::string_view Bytes(int column) const override {
+    return {PQgetvalue(answer_, row_, column),
+            static_cast<std::size_t>(PQgetlength(answer_, row_, column))};
+  }
+
+ private:
+  const PGresult* answer_;
+  int row_;
+};
+
+bool Succeeded(const Answer& answer) {
+  const ExecStatusType status = PQresultStatus(answer.get());
+  return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK;
+}
+
+}  // namespace
+
+Postgres::Postgres(std::string url) : url_(std::move(url)), handle_(nullptr, PQfinish) {}
+
+bool Postgres::HasPassword(const std::string& url) {
+  const Options options(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree);
+  for (const PQconninfoOption* option = options.get();
+       option != nullptr && option->keyword != nullptr; ++option) {
+    if (option->val != nullptr && std::string_view(option->keyword).ends_with("password"))
+      return true;
+  }
+  return false;
+}
+
+Result<std::unique_ptr<Postgres>> Postgres::Open(const std::string& url, Schema schema) {
+  // libpq's own message would quote it.
+  if (!Options(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree))
+    return Refuse("the database's URL is malformed",
+                  "write it like postgresql://gpuward@db.example.org/gpuward");
+  std::unique_ptr<Postgres> database(new Postgres(url));
+  TRY(database->Transact(true, [&] { return database->Migrate(schema); }));
+  return database;
+}
+
+Result<> Postgres::Migrate(Schema schema) {
+  TRY(
+      Script(fmt::format("SELECT pg_advisory_xact_lock({});"
+                         "CREATE TABLE IF NOT EXISTS gpuward_format (version BIGINT NOT NULL)",
+                         schema.application_id)));
+  const std::int64_t version = TRY(Integer("SELECT max(version) FROM gpuward_format"));
+  if (version > std::ssize(schema.migrations))
+    return Fail(
+        fmt::format("the database has format version {}, which is from a later release", version),
+        "run that release");
+  for (std::size_t next = version; next < schema.migrations.size(); ++next)
+    TRY(Script(fmt::format("{}; INSERT INTO gpuward_format VALUES ({})", schema.migrations[next],
+                           next + 1)));
+  return {};
+}
+
+Result<> Postgres::Connect() {
+  if (in_transaction_) return {};
+  // A server that has gone away says so only when the socket is read.
+  for (int look = 0; look < 2 && PQstatus(handle_.get()) == CONNECTION_OK; ++look) {
+    if (pollfd news{PQsocket(handle_.get()), POLLIN, 0}; poll(&news, 1, 0) <= 0) return {};
+    PQconsumeInput(handle_.get());
+  }
+  if (PQstatus(handle_.get()) == CONNECTION_OK) return {};
+  if (std::chrono::steady_clock::now() < retry_at_) return LastError();
+
+  // The URL comes last, and so overrules the rest.
+  constexpr std::array<const char*, 6> kKeys{"connect_timeout", "tcp_user_timeout",
+                                             "keepalives_idle", "fallback_application_name",
+                                             "dbname",          nullptr};
+  const std::array<const char*, 6> values{"5", "10000", "10", "gpuward", url_.c_str(), nullptr};
+  handle_.reset(PQconnectdbParams(kKeys.data(), values.data(), 1));
+  prepared_.clear();
+  listening_ = false;
+  retry_at_ = std::chrono::steady_clock::now() +
+              (PQstatus(handle_.get()) == CONNECTION_OK ? 0s : kPauseAfterFailure);
+  return PQstatus(handle_.get()) == CONNECTION_OK ? Script(kSettings) : LastError();
+}
+
+Result<> Postgres::Execute(std::string_view sql, std::initializer_list<Value> values,
+                           const std::function<void(const Row&)>& each) {
+  TRY(Connect());
+  if (!prepared_.contains(sql)) {
+    std::string text(sql);
+    std::ranges::replace(text, '?', '$');
+    std::string name = fmt::format("s{}", prepared_.size());
+    if (!Succeeded({PQprepare(handle_.get(), name.c_str(), text.c_str(), 0, nullptr), PQclear}))
+      return LastError();
+    prepared_[sql] = std::move(name);
+  }
+  std::vector<std::string> texts;
+  texts.reserve(values.size());
+  std::vector<const char*> pointers;
+  std::vector<int> sizes;
+  std::vector<int> formats;
+  for (const Value& value : values) {
+    const auto* blob = std::get_if<Blob>(&value);
+    const auto* number = std::get_if<std::int64_t>(&value);
+    if (!blob)
+      texts.push_back(number ? std::to_string(*number)
+                             : std::string(std::get<std::string_view>(value)));
+    pointers.push_back(blob ? blob->bytes.data() : texts.back().c_str());
+    sizes.push_back(blob ? static_cast<int>(blob->bytes.size()) : 0);
+    formats.push_back(blob ? kBinary : 0);
+  }
+  const Answer answer(
+      PQexecPrepared(handle_.get(), prepared_.at(sql).c_str(), static_cast<int>(values.size()),
+                     pointers.data(), sizes.data(), formats.data(), kBinary),
+      PQclear);
+  if (!Succeeded(answer)) return LastError();
+  for (int row = 0; each && row < PQntuples(answer.get()); ++row)
+    each(BinaryRow(answer.get(), row));
+  return {};
+}
+
+Result<> Postgres::Transact(bool durable, const std::function<Result<>()>& body) {
+  TRY(Connect());
+  TRY(Script(durable ? "BEGIN" : "BEGIN; SET LOCAL synchronous_commit = off"));
+  in_transaction_ = true;
+  Result<> outcome = body();
+  in_transaction_ = false;
+  if (outcome) return Script("COMMIT");
+  std::ignore = Script("ROLLBACK");
+  return outcome;
+}
+
+void Postgres::AwaitNotice(const std::string& channel, std::chrono::milliseconds patience) {
+  const auto take_notices = [&] {
+    bool any = false;
+    for (PGnotify* notice = nullptr; (notice = PQnotifies(handle_.get())) != nullptr; any = true)
+      PQfreemem(notice);
+    return any;
+  };
+  if (!Connect()) {
+    std::this_thread::sleep_for(patience);
+  } else if (!listening_) {
+    listening_ = Script(fmt::format("LISTEN \"{}\"", channel)).has_value();
+    if (!listening_) std::this_thread::sleep_for(patience);
+  } else if (!take_notices()) {
+    pollfd news{PQsocket(handle_.get()), POLLIN, 0};
+    poll(&news, 1, static_cast<int>(patience.count()));
+    PQconsumeInput(handle_.get());
+    take_notices();
+  }
+}
+
+Result<> Postgres::Script(const std::string& sql) {
+  return Succeeded({PQexec(handle_.get(), sql.c_str()), PQclear}) ? Result<>() : LastError();
+}
+
+Failure Postgres::LastError() const {
+  return Fail(fmt::format("cannot use the database: {}",
+                          Split(PQerrorMessage(handle_.get()), '\n').front()));
+}
+
+}  // namespace gpuward::store

@@ -1,0 +1,129 @@
+"""A node that has joined, and then says what no agent would."""
+
+import contextlib
+import socket
+import ssl
+import struct
+import subprocess
+
+import flatbuffers
+import pytest
+from harness import PATIENCE, until
+
+
+def encoded(table):
+    """A table is {field: value}. Its bytes are from the FlatBuffers project's own builder."""
+    builder = flatbuffers.Builder(0)
+
+    def add(value):
+        if isinstance(value, str):
+            return builder.CreateString(value)
+        if isinstance(value, list):
+            items = [add(item) for item in value]
+            builder.StartVector(4, len(items), 4)
+            for item in reversed(items):
+                builder.PrependUOffsetTRelative(item)
+            return builder.EndVector()
+        children = {n: add(v) for n, v in value.items() if not isinstance(v, int)}
+        builder.StartObject(max(value, default=0) + 1)
+        for field, child in value.items():
+            if field in children:
+                builder.PrependUOffsetTRelativeSlot(field, children[field], 0)
+            else:
+                builder.PrependInt32Slot(field, child, None)
+        return builder.EndObject()
+
+    builder.Finish(add(table))
+    return framed(bytes(builder.Output()))
+
+
+def framed(message):
+    return struct.pack("<I", len(message)) + message
+
+
+def report(*uuids):
+    return encoded({1: {0: [{1: index, 3: {0: uuid}} for index, uuid in enumerate(uuids)]}})
+
+
+@pytest.fixture
+def rogue(fleet):
+    """Gives a function that connects as the node "rogue", beside a sound one."""
+    server = fleet.add_server()
+    sound = fleet.add_node("sound")
+    key = server.dir / "key.pem"
+    subprocess.run(["openssl", "genpkey", "-algorithm=ed25519", "-out", key], check=True)
+    public = subprocess.check_output(["openssl", "pkey", "-in", key, "-pubout", "-outform=der"])
+    joined = server.request(
+        "POST", "/v1/join", server.token("join"), node="rogue", public_key=public.hex()
+    )
+    certificate = server.write("certificate.pem", joined.json["certificate"])
+
+    def connect(with_certificate=True):
+        context = ssl.create_default_context(cadata=joined.json["authority"])
+        context.set_alpn_protocols(["gpuward/1"])
+        if with_certificate:
+            context.load_cert_chain(certificate, key)
+        plain = socket.create_connection(("127.0.0.1", server.port), PATIENCE)
+        return context.wrap_socket(plain, server_hostname="fleet.gpuward.internal")
+
+    yield server, connect
+    server.run("set", "--node=sound", "--gpu=0", "--power-limit=300")
+    assert sound.log.read_text().count("connected to the fleet") == 1
+
+
+def await_end(link):
+    with contextlib.suppress(ConnectionError, ssl.SSLError):
+        while link.recv(65536):
+            pass
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        pytest.param(framed(b"\xff" * 100), "malformed", id="malformed"),
+        pytest.param(framed(b""), "malformed", id="empty"),
+        pytest.param(struct.pack("<I", 1 << 30), "the limit is", id="oversized"),
+        pytest.param(report("a") * 20_000, "too fast", id="flood"),
+        pytest.param(report(*map(str, range(257))), "over 256 GPUs", id="many"),
+        pytest.param(report("x" * 300), "over 256 bytes", id="long"),
+        pytest.param(report("a", "a"), "told apart", id="twins"),
+    ],
+)
+def test_a_bad_report_costs_only_that_nodes_connection(rogue, bad, reason):
+    server, connect = rogue
+    with connect() as link:
+        link.sendall(report("a"))
+        server.await_state("rogue", "up")
+        with contextlib.suppress(OSError):
+            link.sendall(bad)
+        await_end(link)
+    node = server.await_state("rogue", "down")
+    assert (reason in node["reason"], node["expected_gpus"]) == (True, 1)
+
+
+def test_a_gpu_that_is_left_out_of_a_report_is_lost_and_stays_expected(rogue):
+    server, connect = rogue
+    with connect() as link:
+        for uuids, missing in [("abc", 0), ("cb", 1), ("", 3), ("bca", 0)]:
+            link.sendall(report(*uuids))
+            until(lambda m=missing: server.nodes()["rogue"]["missing_gpus"] == m)
+            assert until(lambda: server.nodes()["rogue"]["expected_gpus"]) == 3
+
+
+def test_a_node_speaks_only_for_itself(rogue):
+    server, connect = rogue
+    before = server.audit("sound")
+    forged = {0: "sound", 1: {0: before[0]["id"] + "x", 2: "token:admin", 3: "10.0.0.1"}}
+    with connect() as link:
+        link.sendall(encoded({3: [forged]}))
+        (entry,) = until(lambda: [e for e in server.audit("rogue") if e["id"].endswith("x")])
+    assert (entry["node"], entry["who"], entry["from"]) == ("rogue", "node:token:admin", None)
+    assert server.audit("sound") == before
+
+
+def test_without_a_certificate_there_is_no_link(rogue):
+    server, connect = rogue
+    with connect(with_certificate=False) as link:
+        link.sendall(report("a"))
+        await_end(link)
+    assert server.nodes()["rogue"]["state"] == "unknown"
