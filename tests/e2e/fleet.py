@@ -171,9 +171,9 @@ class Fleet:
         token = token or self.servers[0].token("join")
         return node.run("join", "--server", listed, "--token-file=-", input=token, status=status)
 
-    def add_node(self, name, scenario=NODE, servers=None, token=None):
+    def add_node(self, name, scenario=NODE, servers=None, token=None, listen="off"):
         node = self.new_node(name)
-        node.env["GPUWARD_LISTEN"] = "off"
+        node.env["GPUWARD_LISTEN"] = listen
         node.start_lasting(scenario, wait=False, wrapper=node.wrapper)
         self.join(node, token, servers)
         (servers or self.servers)[0].await_state(name, "up")

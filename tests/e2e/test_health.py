@@ -336,7 +336,7 @@ def test_another_user_may_look_but_not_decide(node):
     node.sim("xid", "48", "--gpu", "0", "--pid", "7")
     node.gpus_when_health_is("failed", "ok")
     for decision in ("clear", "accept"):
-        assert "only root" in node.run("health", decision, status=3, **NOBODY).stderr
+        assert "may not change" in node.run("health", decision, status=3, **NOBODY).stderr
     assert "trainer" in node.run("events", **NOBODY).stdout
     node.reload("privacy: own")
     seen = (

@@ -3,37 +3,39 @@
 import json
 import socket
 import subprocess
-import urllib.parse
-import urllib.request
 
 import pytest
 from harness import CAPTURES, GIB, PATIENCE, needs_captures, until
 
 
-def scraped_by_prometheus(node):
-    """Starts Prometheus on the agent, and gives a function that runs a query."""
+def start_prometheus(node, jobs):
+    """In the node's network. Gives a function that runs a query."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    job = {"job_name": "gpuward", "static_configs": [{"targets": [f"127.0.0.1:{node.port}"]}]}
-    settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}
+    settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": jobs}
     node.spawn(
         [
+            *node.wrapper,
             "prometheus",
             f"--config.file={node.write('prometheus.yml', json.dumps(settings))}",
             f"--storage.tsdb.path={node.dir}/tsdb",
             f"--web.listen-address={address}",
         ]
     )
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def query(expression):
-        url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': expression})}"
-        try:
-            with direct.open(url, timeout=PATIENCE) as response:
-                return json.load(response)["data"]["result"]
-        except OSError:
-            return []
+        command = ["promtool", "query", "instant", "--format=json", f"http://{address}", expression]
+        done = subprocess.run(
+            [*node.wrapper, *command], env=node.env, capture_output=True, timeout=PATIENCE
+        )
+        return json.loads(done.stdout) if done.returncode == 0 else []
 
+    return query
+
+
+def scraped_by_prometheus(node):
+    job = {"job_name": "gpuward", "static_configs": [{"targets": [f"127.0.0.1:{node.port}"]}]}
+    query = start_prometheus(node, [job])
     until(lambda: query("count_over_time(gpuward_gpu_up[1m]) > 2"))
     return query
 
