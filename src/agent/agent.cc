@@ -196,7 +196,7 @@ void Agent::Publish() {
   node->ready = phase_ == Phase::kComplete;
   if (std::string trouble = envoy_.Trouble(); !trouble.empty())
     node->agent.warnings.push_back(std::move(trouble));
-  keeper_.Annotate(*node);
+  keeper_.Annotate(*node, sampler_.SettingsFilter());
   recorder_.Take(node);
   LogNewWarnings(node->agent.warnings);
   node_ = std::move(node);
@@ -206,7 +206,7 @@ void Agent::Publish() {
   heartbeat_.After(node_->ready ? config_.interval + kHeartbeatSlack : kTimeToWaitForDetails);
   envoy_.OnPublished(node_);
   attention_.OnPublished(*node_, recorder_.TheJobs().HeldGpus());
-  if (setup_.source == Source::kAgent) keeper_.Act(*node_);
+  if (setup_.source == Source::kAgent) keeper_.Act(*node_, controller_.IsWorking());
   if (node_->ready && before != phase_) {
     OnClient();
     setup_.on_ready();

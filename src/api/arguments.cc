@@ -29,7 +29,7 @@ std::unexpected<net::Response> Refusal(int status, std::string_view code, std::s
 
 Outcome<Arguments> Arguments::Parse(const net::Request& request, std::string_view allowed) {
   Arguments arguments;
-  if (allowed.empty()) return arguments;
+  if (allowed.empty() && request.method == "GET") return arguments;
   const std::string_view body = Trim(request.body);
   const bool json = body.starts_with('{');
   auto pairs = net::ParseQuery(json || body.empty() ? std::string(request.query)
@@ -42,6 +42,8 @@ Outcome<Arguments> Arguments::Parse(const net::Request& request, std::string_vie
   }
   const auto names = Split(allowed, ' ');
   for (const auto& [name, value] : *pairs) {
+    if (allowed.empty())
+      return Refusal(400, "unknown_parameter", Quoted(name) + ": this takes no parameter");
     if (std::ranges::count(names, name) == 0) {
       return Refusal(400, "unknown_parameter",
                      fmt::format("{}: only {} {} known", Quoted(name), Join(names, ", "),

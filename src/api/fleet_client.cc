@@ -53,15 +53,19 @@ Result<snapshot::Answers> FleetClient::Ask(std::string_view method, std::string_
 FleetResult<Receipt> FleetClient::Run(const std::string& node, const Command& command) {
   const FleetResult<std::string> bytes =
       Call("POST", RouteOf(node, "commands"), ParametersOf(command), LongestTime(command));
-  if (!bytes && bytes.error().code != FleetError::kAnswerLost)
+  // A second try that is turned away before the journal says nothing of the first.
+  if (!bytes && bytes.error().code != FleetError::kAnswerLost && !https_.AskedTwice())
     return std::unexpected(bytes.error());
   const Result<snapshot::Answers> answers =
       DecodeAnswers(bytes ? Result<std::string>(*bytes) : Failure(bytes.error().error));
-  if (answers && answers->receipts.size() == 1) return answers->receipts.front();
+  const bool answered = answers && answers->receipts.size() == 1;
+  if (answered &&
+      (!https_.AskedTwice() || answers->receipts[0].objection.code != Denial::kNotRecorded))
+    return answers->receipts[0];
   return Receipt{node,
                  command,
                  Fate::kUnknown,
-                 {Denial::kInterrupted, answers ? "the answer is empty" : answers.error().message}};
+                 {Denial::kInterrupted, answers ? "the answer was lost" : answers.error().message}};
 }
 
 std::string RouteOf(std::string_view node, std::string_view what) {

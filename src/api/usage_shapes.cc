@@ -38,7 +38,7 @@ void WriteStatistics(JsonWriter& json, const Usage& usage, std::span<const Metri
 }
 
 void WriteAccount(JsonWriter& json, const Summary& summary, const Account& account, bool held) {
-  const Usage& usage = account.usage;
+  const Usage usage = ReportedUsage(account);
   json.Field("scope", account.by_process ? "process" : "device");
   json.Field("coverage_ratio", Coverage(summary, account));
   if (held) json.Field("gpu_hours", account.size * summary.seconds / 3600);

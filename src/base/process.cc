@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -30,6 +31,7 @@ std::vector<char*> Argv(const std::vector<std::string>& arguments) {
 
 [[noreturn]] void BecomeChild(const Launch& launch, int null, char* const* argv) {
   setsid();
+  if (launch.ends_with_us) prctl(PR_SET_PDEATHSIG, SIGKILL);
   // Copies first: a descriptor may sit on the number that another is about to take.
   std::array<int, 4> wanted{launch.input < 0 ? null : launch.input,
                             launch.output < 0 ? null : launch.output, launch.errors,

@@ -31,6 +31,7 @@ struct Launch {
   int output = -1;                     ///< Its stdout; /dev/null if negative.
   int errors = 2;                      ///< Its stderr.
   int channel = -1;                    ///< Its descriptor `kChannelFd`, if not negative.
+  bool ends_with_us = false;           ///< It is killed when the thread that started it ends.
 };
 
 inline constexpr int kChannelFd = 3;

@@ -42,7 +42,7 @@ std::string NameOf(const Account& account) {
 }
 
 std::vector<Cell> RowOf(const Summary& summary, const Account& account) {
-  const Usage& usage = account.usage;
+  const Usage usage = ReportedUsage(account);
   const std::string name =
       account.partition_uuid.empty() ? ShortName(account.name) : " " + PartitionName(account);
 

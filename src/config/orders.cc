@@ -119,6 +119,12 @@ Checked<std::vector<Order>> CheckOrders(const std::vector<Order>& written) {
     return Deny(Denial::kNotSupported, "NVIDIA's drivers have dropped the mode exclusive_thread",
                 "use exclusive_process");
   }
+  const auto is_mode = [](const Order& o) {
+    return o.action == Action::kComputeMode && o.value != kUsual;
+  };
+  if (std::ranges::any_of(orders, is_mode) &&
+      std::ranges::count(orders, Order{Action::kMig, std::string(SwitchValue(true))}) > 0)
+    return Deny(Denial::kNotSupported, "a GPU with MIG on has no compute mode");
   std::ranges::sort(orders, {}, &Order::action);
   return orders;
 }

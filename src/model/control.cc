@@ -1,6 +1,7 @@
 #include "model/control.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include <fmt/core.h>
 
@@ -37,6 +38,14 @@ void Receipt::Conclude() {
     fate = fate == Fate::kUnchanged ? Fate::kFailed : Fate::kPartial;
     blame(Denial::kFailed, *failed);
   }
+}
+
+Receipt AnswerToRepeat(const Receipt& earlier, const Command& command) {
+  const auto gist = [](const Command& c) { return std::tie(c.gpus, c.orders, c.force, c.dry_run); };
+  if (gist(earlier.command) == gist(command)) return earlier;
+  Receipt receipt{.node = earlier.node, .command = command, .simulated = earlier.simulated};
+  receipt.Refuse({Denial::kIdTaken, "another command has had this id", "give each its own"});
+  return receipt;
 }
 
 std::string WattsValue(double watts) { return fmt::format("{:.0f}W", watts); }

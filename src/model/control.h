@@ -109,12 +109,13 @@ enum class Denial : std::uint8_t {
   kExpired,
   kFailed,
   kInterrupted,
+  kIdTaken,
 };
 constexpr auto WordsOf(Denial) {
   return Words("", "not_permitted", "unknown_node", "node_down", "node_state_unknown",
                "gpus_not_reported", "unknown_gpu", "no_action", "out_of_range", "not_supported",
                "gpu_in_use", "node_unreachable", "timed_out", "gpu_unavailable", "not_recorded",
-               "busy", "expired", "failed", "interrupted");
+               "busy", "expired", "failed", "interrupted", "id_taken");
 }
 
 struct Objection {
@@ -192,6 +193,10 @@ struct Receipt {
   bool operator==(const Receipt&) const = default;
 };
 
+/// For a command whose ID has been seen: the earlier receipt, or a refusal if it is another
+/// command.
+Receipt AnswerToRepeat(const Receipt& earlier, const Command& command);
+
 /// What a driver says of one thing that can be changed.
 struct Knob {
   Objection obstacle = {};
@@ -202,6 +207,8 @@ struct Knob {
   double most = 0;  ///< 0 if no range is known.
   std::vector<MigProfile> profiles = {};
   std::optional<int> processes = {};  ///< On the GPU at this moment, if that is cheap to tell.
+  std::vector<std::string> companions =
+      {};  ///< The PCI addresses of others that it is done to too.
 };
 
 // Values in the one spelling in which they are compared.

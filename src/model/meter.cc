@@ -10,6 +10,8 @@ namespace {
 
 using enum Metric;
 
+constexpr std::array kWork{kUtilization, kSmActive, kTensorActive, kMemoryBusy};
+
 /// A process that was on the device at any moment of a slice.
 struct Presence {
   double stake = 0;
@@ -106,7 +108,7 @@ void CountOwnMemory(const DeviceSlice& device, const Presences& presences, bool 
 void CountOwnWork(const Presences& presences, Slice& slice) {
   const Sums sums = SumOf(presences, &Presence::utilization);
   slice.totals.Scale(Total::kIdle, NAN);
-  for (const Metric metric : {kUtilization, kSmActive, kTensorActive, kMemoryBusy}) {
+  for (const Metric metric : kWork) {
     slice.Set(metric, Absent(Missing::kNotSupported));
   }
   if (!sums.theirs_known && sums.theirs == 0) return;
@@ -176,6 +178,16 @@ void Charge(Summary& summary, const DeviceSlice& device, const Stake& stake) {
     CountOwnMemory(device, presences, !others, slice);
   }
   account.usage.Add(slice);
+}
+
+Usage ReportedUsage(const Account& account) {
+  Usage usage = account.usage;
+  for (const Metric metric : kWork) {
+    const double unknown = std::min(usage.seconds - usage[metric].seconds, account.shared_seconds);
+    if (usage[metric].seconds > 0 && unknown > usage.seconds / 10)
+      usage.metrics[PlaceOf(metric)] = {.missing = Missing::kNotSupported};
+  }
+  return usage;
 }
 
 void ChargeFault(Summary& summary, const Event& event, const Stake& stake) {

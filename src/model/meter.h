@@ -29,6 +29,10 @@ Account& OpenAccount(Summary& summary, const DeviceSlice& device);
 /// failing that of the memory. So the parts of all parties add up to the whole.
 void Charge(Summary& summary, const DeviceSlice& device, const Stake& stake);
 
+/// The account's use as it is reported. A figure that cannot be had apart from others' is left out
+/// once a tenth of the time lacks it: the rest is mostly the idle time before and after the work.
+Usage ReportedUsage(const Account& account);
+
 /// Adds the event if it is a fault that struck them: the hardware's on one of their devices, or an
 /// application's that is not known to be another's.
 void ChargeFault(Summary& summary, const Event& event, const Stake& stake);

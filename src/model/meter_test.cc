@@ -51,6 +51,21 @@ class MeterTest : public testing::Test {
   std::size_t unlisted = 0;
 };
 
+TEST_F(MeterTest, TheIdleMomentsAloneOnASharedGpuDoNotPassForTheWholeRun) {
+  Summary summary;
+  const auto spend = [&](int seconds, double activity) {
+    Now()[kSmActive] = activity;
+    for (int i = 0; i < seconds; ++i)
+      Charge(summary, Round().at(0), {[](const Process& p) { return p.pid == 1 ? 1 : 0; }, 1});
+    return ReportedUsage(summary.accounts.at(0))[kSmActive];
+  };
+  spend(5, 0);
+  TheSample().processes = {Running(1, 10, 0.4), Running(2, 10, 0.4)};
+  EXPECT_EQ(spend(5, 0.8).seconds, 0);
+  TheSample().processes.pop_back();
+  EXPECT_NEAR(spend(200, 0.5).mean, 0.5, 0.02);
+}
+
 TEST_F(MeterTest, EnergyComesFromTheCounterUnlessThatHasStartedAgain) {
   const auto energy_at = [&](double count) {
     Now()[kEnergy] = count;

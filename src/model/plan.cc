@@ -52,7 +52,13 @@ Checked<> CheckProfiles(const Move& move) {
   return Deny(Denial::kOutOfRange, fmt::format("{}: its profiles are {}", What(move), names));
 }
 
-Checked<> CheckRange(const Move& move, const Command&, const Node&) {
+struct Whole {
+  const Plan& plan;
+  const Command& command;
+  const Node& node;
+};
+
+Checked<> CheckRange(const Move& move, const Whole&) {
   const Knob& knob = move.knob;
   const Order& order = move.order;
   if (knob.obstacle) return {};
@@ -64,7 +70,7 @@ Checked<> CheckRange(const Move& move, const Command&, const Node&) {
                           knob.least, knob.most, order.action == kClocks ? "MHz" : "W"));
 }
 
-Checked<> CheckSupport(const Move& move, const Command&, const Node& node) {
+Checked<> CheckSupport(const Move& move, const Whole& whole) {
   Objection why = move.knob.obstacle;
   const bool scale = move.order.action == kPowerLimit || move.order.action == kClocks;
   if (!why && scale && move.order.value == kUsual && move.knob.usual.empty())
@@ -75,18 +81,36 @@ Checked<> CheckSupport(const Move& move, const Command&, const Node& node) {
   return Deny(why.code,
               fmt::format("{} ({}) is not supported by the {} driver {}{}{}", What(move),
                           move.gpu.identity.name, Word(move.gpu.vendor),
-                          DriverVersionOf(node, move.gpu.vendor), why.message.empty() ? "" : ": ",
-                          why.message),
+                          DriverVersionOf(whole.node, move.gpu.vendor),
+                          why.message.empty() ? "" : ": ", why.message),
               why.cure);
 }
 
-Checked<> CheckUse(const Move& move, const Command& command, const Node&) {
-  if (command.force || !IsDisruptive(move.order.action) || move.change.fate != Fate::kPlanned)
-    return {};
+Checked<> CheckCompanions(const Move& move, const Whole& whole) {
+  std::string unnamed;
+  for (const std::string& address : move.knob.companions) {
+    const auto is_it = [&](const Move& m) { return m.gpu.identity.pci_address == address; };
+    if (std::ranges::none_of(whole.plan, is_it)) unnamed += (unnamed.empty() ? "" : ",") + address;
+  }
+  if (unnamed.empty()) return {};
+  return Deny(Denial::kNotSupported,
+              fmt::format("{} would also reset {}, which XGMI joins it to", What(move), unnamed),
+              "name them too");
+}
+
+bool NeedsItFree(const Move& move, const Command& command) {
+  return !command.force && IsDisruptive(move.order.action) && move.change.fate == Fate::kPlanned;
+}
+
+bool IsForPartition(const Move& move) {
+  return move.order.action == kMigDelete && !move.order.value.empty();
+}
+
+Checked<> CheckUse(const Move& move, const Whole& whole) {
+  if (!NeedsItFree(move, whole.command)) return {};
   // The knob counts the whole GPU's processes.
-  const bool whole = move.order.action != kMigDelete || move.order.value.empty();
-  const std::string who =
-      Occupant(move.gpu, command.job, whole ? move.knob.processes : std::nullopt);
+  const std::string who = Occupant(move.gpu, whole.command.job,
+                                   IsForPartition(move) ? std::nullopt : move.knob.processes);
   if (who.empty()) return {};
   return Deny(Denial::kInUse, fmt::format("cannot apply {}: {}", What(move), who),
               "wait for that to end, or pass --force");
@@ -111,6 +135,8 @@ void Foresee(Move& move) {
     change.fate = Fate::kUnchanged;
     change.after = change.before;
     change.message.clear();
+  } else if (action == kEcc && change.wanted == knob.pending) {
+    ReadBack(move, {}, knob);
   }
 }
 
@@ -177,13 +203,25 @@ Checked<Plan> Vet(Plan plan, const Command& command, const Node& node) {
     std::erase_if(plan, has_none);
 
   std::ranges::for_each(plan, Foresee);
-  for (const auto check : {CheckRange, CheckSupport, CheckUse}) {
+  for (const auto check : {CheckRange, CheckSupport, CheckCompanions, CheckUse}) {
     for (const Move& move : plan) {
-      if (Checked<> checked = check(move, command, node); !checked)
+      if (Checked<> checked = check(move, {plan, command, node}); !checked)
         return std::unexpected(checked.error());
     }
   }
   return plan;
+}
+
+void Recheck(Move& move, const Command& command, const Node& node) {
+  const Gpu* now = FindGpu(node.gpus, move.change.uuid);
+  if (now == nullptr || !NeedsItFree(move, command)) return;
+  move.gpu.claims = now->claims;
+  if (IsForPartition(move))
+    std::erase_if(move.gpu.claims, [&](const Claim& c) { return !Covers(c, move.order.value); });
+  if (const std::string who = Occupant(move.gpu, command.job, 0); !who.empty()) {
+    move.change.fate = Fate::kFailed;
+    move.change.message = fmt::format("it was not tried, as {} by now", who);
+  }
 }
 
 std::string Occupant(const Gpu& gpu, std::string_view job, std::optional<int> processes) {

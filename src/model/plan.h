@@ -33,6 +33,9 @@ Checked<Plan> Draft(const std::vector<Target>& targets, const std::vector<Order>
 /// Once the knobs are read: checks the whole, and says of each move what it would change.
 Checked<Plan> Vet(Plan plan, const Command& command, const Node& node);
 
+/// Fails a move whose GPU a job has taken since it was vetted.
+void Recheck(Move& move, const Command& command, const Node& node);
+
 /// Who is on the GPU, other than this job. Empty if nobody is. It names no user and no program,
 /// since it can go to other hosts. `processes` overrules the GPU's last reading.
 std::string Occupant(const Gpu& gpu, std::string_view job, std::optional<int> processes = {});

@@ -132,6 +132,7 @@ TEST(NvmlAbi, EveryMemberHasTheOffsetAndSizeInTheHeader) {
   EXPECT_MEMBER(GpuInstanceInfo, profile, profileId);
   EXPECT_MEMBER(ComputeInstanceProfile, id, id);
   EXPECT_MEMBER(ComputeInstanceProfile, slices, sliceCount);
+  EXPECT_MEMBER(ComputeInstanceProfile, multiprocessors, multiprocessorCount);
   EXPECT_MEMBER(Value, u64, ullVal);
   EXPECT_MEMBER(Value, real, dVal);
   EXPECT_MEMBER(Value, i64, sllVal);

@@ -291,7 +291,9 @@ struct GpuInstanceInfo {
 struct ComputeInstanceProfile {
   unsigned id;
   unsigned slices;
-  std::array<unsigned, 7> counts;
+  unsigned most;
+  unsigned multiprocessors;
+  std::array<unsigned, 5> shared_engines;
 };
 
 struct LicensableFeature {

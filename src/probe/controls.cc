@@ -10,9 +10,18 @@
 
 namespace gpuward::probe {
 
+Uninterrupted::Uninterrupted() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before_);
+}
+
+Uninterrupted::~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
 void Obey(Controls& controls, int channel) {
   // Once the agent has given up, a call that hangs must not get to act later.
   std::thread([channel] {
+    const Uninterrupted so_that_the_main_thread_decides;
     pollfd end{channel, POLLRDHUP, 0};
     TEMP_FAILURE_RETRY(poll(&end, 1, -1));
     alarm(1);

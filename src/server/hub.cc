@@ -25,6 +25,7 @@ constexpr std::size_t kLargestReceipts = std::size_t{256} << 10;
 constexpr std::size_t kMostReceiptsInMessage = 16;
 constexpr std::size_t kMostInquiriesAtOnce = 16;
 constexpr double kBytesThatCountAsMessage = 16384;
+constexpr std::size_t kMostReceiptsBeingStored = 32;
 
 Result<> CheckReport(const Brief& report) {
   if (report.gpus.size() > Hub::kMostGpus || report.dismissed.size() > Hub::kMostGpus ||
@@ -83,6 +84,7 @@ struct Hub::Session {
   Allowance allowance{400, 100};
   std::size_t owed = 0;  // Messages that have been asked for, and so are no flood.
   bool renewing = false;
+  Allowance unasked_receipts{256, 80};
   std::map<std::string, Waiter> commands = {};
   std::map<std::int64_t, Asker> queries = {};
 };
@@ -180,7 +182,13 @@ Result<> Hub::Take(Session& session, snapshot::FromNode message) {
     if (auto asker = session.queries.extract(message.result->ticket))
       asker.mapped().done(*std::move(message.result));
   } else if (!message.receipts.empty()) {
-    Store(session.name, std::move(message.receipts));
+    // No node may keep the database busy. What is passed over here, a sound one sends again.
+    std::erase_if(message.receipts, [&](const Receipt& receipt) {
+      return !session.commands.contains(receipt.command.id) &&
+             (being_stored_[session.name] >= kMostReceiptsBeingStored ||
+              !session.unasked_receipts.Take(now));
+    });
+    if (!message.receipts.empty()) Store(session.name, std::move(message.receipts));
   } else if (message.taken.empty()) {
     session.Send({});
   }
@@ -209,9 +217,12 @@ Result<> Hub::TakeReport(Session& session, Brief report) {
 
 net::Flow Hub::Store(std::string name, std::vector<Receipt> receipts) {
   const std::string node = std::move(name);
+  const std::size_t count = receipts.size();
+  being_stored_[node] += count;
   const auto stored = co_await vault_.Run([node, receipts = std::move(receipts)](Records& records) {
     return records.Accept(node, receipts);
   });
+  being_stored_[node] -= count;
   // If not, the node sends them again, and the outcome stays unknown until then.
   if (!stored || !Holds(node)) co_return;
   FromServer thanks;
@@ -249,6 +260,13 @@ void Hub::Dispatch(const std::string& name, const Command& command, nanoseconds 
   const nanoseconds now = SinceBoot();
   const nanoseconds to_take = std::min<nanoseconds>(kTimeToTake, command.timeout) - age;
   const nanoseconds to_start = command.timeout - age;
+  if (to_take <= 0s) {
+    done({name,
+          command,
+          Fate::kExpired,
+          {Denial::kExpired, "its time was up before it could be sent"}});
+    return;
+  }
   Session::Waiter& waiter = session.commands[command.id] = {command, std::move(done), nullptr,
                                                             now + to_start + kTimeToReturn};
   waiter.late = std::make_unique<net::Timer>(loop_, [&session, id = command.id] {
@@ -258,7 +276,7 @@ void Hub::Dispatch(const std::string& name, const Command& command, nanoseconds 
             ? Unknown(session.name, late.command, Denial::kTimedOut,
                       "has the command, but has not answered in time")
             : Unknown(session.name, late.command, Denial::kUnreachable,
-                      "has not said that it has the command, and will not start it from now on"));
+                      "has not said that it has the command; if it has not, it will not run it"));
   });
   waiter.late->After(to_take + 100ms);
   session.owed += 2;

@@ -65,6 +65,7 @@ class Hub {
   net::Authority authority_;
   HubSettings settings_;
   std::map<std::string, std::unique_ptr<Session>> sessions_;
+  std::map<std::string, std::size_t> being_stored_;  // Receipts, of each node.
   std::int64_t last_ticket_ = 0;
   net::Errands signing_;
   net::Timer sweep_;

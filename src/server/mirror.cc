@@ -85,7 +85,7 @@ net::Flow Mirror::Flush() {
   if (outcome && shared_) outcome = co_await CatchUp(vault_);
   NoteOutcome(outcome);
   flushing_ = false;
-  urgent_ = urgent_ || changed->size() == kMostInFlush;
+  urgent_ = (urgent_ || changed->size() == kMostInFlush) && !changed_.empty();
   if (!outcome) {
     urgent_ = true;
     flush_.After(kBeatPeriod);

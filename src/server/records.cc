@@ -13,8 +13,11 @@ using store::Row;
 
 constexpr std::int32_t kApplicationId = 0x47505546;  // "GPUF"
 constexpr std::int64_t kPage = 2000;
+constexpr int kPruneEvery = 64;
+constexpr std::size_t kLargestOwnReceipt = std::size_t{16} << 10;
 
-// Times are in milliseconds since 1970. The blobs are those of snapshot/fleet_messages.h.
+// Times are in milliseconds since 1970. The blobs are those of snapshot/fleet_messages.h. A
+// command's `open` is 1 while its node is asked about it, and 2 once that has been given up.
 constexpr std::array<std::string_view, 1> kMigrations{R"(
   CREATE TABLE fleet (
     id INTEGER PRIMARY KEY, revision BIGINT NOT NULL, started INTEGER NOT NULL,
@@ -37,6 +40,19 @@ constexpr std::array<std::string_view, 1> kMigrations{R"(
 )"};
 
 std::int64_t Milliseconds(WallTime time) { return time.time_since_epoch() / 1ms; }
+
+Receipt Abridged(const Receipt& receipt) {
+  if (ToBytes(receipt).size() <= kLargestOwnReceipt) return receipt;
+  const Command& command = receipt.command;
+  return {receipt.node,
+          {command.id, command.time, fmt::format("{:.256}", command.who)},
+          receipt.fate,
+          {receipt.objection.code, "it is too large for the server; see the node's own audit log"}};
+}
+
+bool Covers(const HostList& nodes, const std::string& node) {
+  return nodes.Has(node) || nodes.Has(std::string(ShortHostName(node)));
+}
 
 Failure Damaged() {
   return Fail("a record in the database is damaged, or is from a later release");
@@ -178,25 +194,28 @@ Result<> Records::ForgetReplica(const std::string& replica) {
 }
 
 Result<bool> Records::Insert(const std::string& node, const Receipt& receipt, bool open,
-                             bool minor) {
+                             Rank rank) {
+  const auto minor = static_cast<std::int64_t>(rank);
   const bool added =
       TRY(sql_->Integer(
           "INSERT INTO commands VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING RETURNING 1",
-          {node, receipt.command.id, Milliseconds(receipt.command.time), open ? 1 : 0,
-           minor ? 1 : 0, Blob{ToBytes(receipt)}})) == 1;
-  if (added && minor) {
-    TRY(sql_->Run(
-        "DELETE FROM commands WHERE node = ?1 AND minor = 1 AND time <= (SELECT time FROM commands "
-        "WHERE node = ?1 AND minor = 1 ORDER BY time DESC LIMIT 1 OFFSET ?2)",
-        {node, kMostMinorReceipts}));
+          {node, receipt.command.id, Milliseconds(receipt.command.time), open ? 1 : 0, minor,
+           Blob{ToBytes(receipt)}})) == 1;
+  if (added && rank != Rank::kKept && inserts_[{node, rank}]++ % kPruneEvery == 0) {
+    TRY(
+        sql_->Run("DELETE FROM commands WHERE node = ?1 AND minor = ?2 AND time <= (SELECT time "
+                  "FROM commands "
+                  "WHERE node = ?1 AND minor = ?2 ORDER BY time DESC LIMIT 1 OFFSET ?3)",
+                  {node, minor, kMostMinorReceipts}));
   }
   return added;
 }
 
 Result<std::optional<Receipt>> Records::Enter(const Receipt& receipt, bool open, bool known) {
   const std::string node = known ? receipt.node : "";
-  const bool minor = !known || receipt.objection.code == Denial::kNotPermitted;
-  if (TRY(Insert(node, receipt, open, minor))) return std::nullopt;
+  const bool stranger = !known || receipt.objection.code == Denial::kNotPermitted;
+  if (TRY(Insert(node, receipt, open, stranger ? Rank::kStrangers : Rank::kKept)))
+    return std::nullopt;
   const auto earlier = TRY(Select<Receipt>(
       "SELECT record FROM commands WHERE node = ?1 AND id = ?2", {node, receipt.command.id}));
   return earlier.empty() ? receipt : earlier.front();
@@ -219,14 +238,15 @@ Result<std::vector<Receipt>> Records::Accept(const std::string& node,
     if (!asked.empty()) {
       command = asked.front().command;
       return sql_->Run(
-          "UPDATE commands SET open = 0, record = ?1 WHERE node = ?2 AND id = ?3 AND open = 1",
+          "UPDATE commands SET open = 0, record = ?1 WHERE node = ?2 AND id = ?3 AND open != 0",
           {Blob{ToBytes(receipt)}, node, command.id});
     }
+    if (command.Has(Action::kMigProfiles)) return {};
     // It cannot pass its own doings off as a token's, nor put them in the future.
     if (command.who.starts_with("token:")) command.who.insert(0, "node:");
     command.from.clear();
     command.time = std::min(command.time, std::chrono::system_clock::now());
-    TRY(Insert(node, receipt, false, true));
+    TRY(Insert(node, Abridged(receipt), false, Rank::kNodesOwn));
     return {};
   };
   TRY(sql_->Transact(true, [&]() -> Result<> {
@@ -237,7 +257,7 @@ Result<std::vector<Receipt>> Records::Accept(const std::string& node,
 }
 
 Result<> Records::GiveUpOn(const std::string& node) {
-  return sql_->Run("UPDATE commands SET open = 0 WHERE open = 1 AND node = ?1", {node});
+  return sql_->Run("UPDATE commands SET open = 2 WHERE open = 1 AND node = ?1", {node});
 }
 
 Result<std::vector<Receipt>> Records::OpenSince(WallTime before) {
@@ -267,7 +287,7 @@ Result<std::vector<Receipt>> Records::Audit(const api::AuditFilter& filter,
           {from, time, node, id, filter.id, kPage}, [&](const Row& row) {
             ++rows;
             last = {row.Integer(0), std::string(row.Bytes(1)), std::string(row.Bytes(2))};
-            if (std::ssize(found) == filter.limit || (nodes && !nodes->Has(std::get<1>(last))))
+            if (std::ssize(found) == filter.limit || (nodes && !Covers(*nodes, std::get<1>(last))))
               return;
             if (auto receipt = FromBytes<Receipt>(row.Bytes(3)))
               found.push_back(*std::move(receipt));

@@ -4,6 +4,7 @@
 // replica that asks for all after the last revision that it has seen misses nothing.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,7 +31,8 @@ struct NodeRow {
 
 class Records {
  public:
-  /// For each node. Others, which an operator has had a hand in, are kept for good.
+  /// For each node: of its own doings, and as many again of strangers' requests. Others, which an
+  /// operator has had a hand in, are kept for good.
   static constexpr std::int64_t kMostMinorReceipts = 10'000;
 
   explicit Records(std::unique_ptr<store::Connection> connection) : sql_(std::move(connection)) {}
@@ -71,7 +73,8 @@ class Records {
   /// The node's word. Gives them as they are stored, in which what the server knows of who asked
   /// for what stands.
   Result<std::vector<Receipt>> Accept(const std::string& node, std::vector<Receipt> receipts);
-  /// For a node that starts afresh, and so cannot say what became of them.
+  /// For a node that may have started afresh. It is no longer asked about its open ones, since it
+  /// would say that it never had them, but its word is still taken.
   Result<> GiveUpOn(const std::string& node);
   Result<std::vector<Receipt>> OpenSince(WallTime before);
   /// Oldest first.
@@ -79,13 +82,17 @@ class Records {
                                      const std::optional<HostList>& nodes);
 
  private:
+  /// As the column `minor` has them.
+  enum class Rank : std::uint8_t { kKept, kNodesOwn, kStrangers };
+
   template <typename Record>
   Result<std::vector<Record>> Select(std::string_view sql,
                                      std::initializer_list<store::Value> values);
   Result<> Revise(bool durable, const std::function<Result<>()>& body);
-  Result<bool> Insert(const std::string& node, const Receipt& receipt, bool open, bool minor);
+  Result<bool> Insert(const std::string& node, const Receipt& receipt, bool open, Rank rank);
 
   std::unique_ptr<store::Connection> sql_;
+  std::map<std::pair<std::string, Rank>, int> inserts_;
   std::int64_t revision_ = 0;  // Of the transaction that is open.
 };
 

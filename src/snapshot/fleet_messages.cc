@@ -32,9 +32,9 @@ template <>
 constexpr std::tuple kFields<Receipt>{&Receipt::node,      &Receipt::command, &Receipt::fate,
                                       &Receipt::objection, &Receipt::changes, &Receipt::simulated};
 template <>
-constexpr std::tuple kFields<Knob>{&Knob::obstacle, &Knob::value,    &Knob::pending,
-                                   &Knob::usual,    &Knob::least,    &Knob::most,
-                                   &Knob::profiles, &Knob::processes};
+constexpr std::tuple kFields<Knob>{&Knob::obstacle, &Knob::value,     &Knob::pending,
+                                   &Knob::usual,    &Knob::least,     &Knob::most,
+                                   &Knob::profiles, &Knob::processes, &Knob::companions};
 template <>
 constexpr std::tuple kFields<Step>{&Step::gpu, &Step::order, &Step::apply};
 template <>
@@ -82,8 +82,8 @@ constexpr std::tuple kFields<FromServer>{
     &FromServer::welcome,   &FromServer::dispatch,    &FromServer::query,   &FromServer::stored,
     &FromServer::inquiries, &FromServer::certificate, &FromServer::farewell};
 template <>
-constexpr std::tuple kFields<Terms>{&Terms::key, &Terms::revoked_at, &Terms::drain,
-                                    &Terms::declared, &Terms::removed};
+constexpr std::tuple kFields<Terms>{&Terms::key,      &Terms::revoked_at, &Terms::drain,
+                                    &Terms::declared, &Terms::removed,    &Terms::not_before};
 template <>
 constexpr std::tuple kFields<Presence>{
     &Presence::session, &Presence::replica, &Presence::connected,   &Presence::why_down,

@@ -86,6 +86,7 @@ struct Terms {
   std::optional<std::string> drain = {};
   std::optional<Declaration> declared = {};
   bool removed = false;
+  WallTime not_before = {};  ///< Its last revocation. No older token ever joins it again.
 };
 
 /// What the replica that a node was last connected to says of it.

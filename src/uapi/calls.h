@@ -11,6 +11,7 @@ namespace gpuward::uapi {
 struct Calls {
   int (*open)(const char* path, int flags);
   ssize_t (*pread)(int fd, void* buffer, size_t size, off_t offset);
+  ssize_t (*read)(int fd, void* buffer, size_t size);
   ssize_t (*write)(int fd, const void* bytes, size_t size);
   int (*ioctl)(int fd, unsigned long request, void* argument);
   int (*open_counter)(std::uint32_t pmu, std::uint64_t event, int cpu);

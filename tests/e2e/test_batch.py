@@ -297,6 +297,13 @@ def test_a_jobs_compute_mode_is_given_back_once_its_last_process_has_gone(node, 
     assert node.json("audit")["commands"][-1]["who"] == "job:42"
 
 
+def test_a_job_cannot_open_a_gpu_that_an_operator_has_closed(node, slurm):
+    node.run("set", "--gpu=1", "--compute-mode=prohibited")
+    until(lambda: modes(node) == ["default", "prohibited"])
+    slurm("prolog", "--job-chooses-mode", SLURM_JOB_COMMENT="gpu_mode=shared")
+    assert len(node.json("audit")["commands"]) == 1
+
+
 def test_a_job_chooses_its_mode_only_if_allowed_and_never_takes_anothers_gpu(node, slurm):
     wish = {"SLURM_JOB_COMMENT": "urgent gpu_mode=exclusive_process"}
     slurm("prolog", **wish)

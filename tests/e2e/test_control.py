@@ -88,6 +88,7 @@ def test_each_kind_of_ecc_count_is_cleared_alone(agent):
         (["--gpu=0", "--power-limit=300MHz"], 2, "out_of_range", "300W"),
         (["--gpu=all", "--power-limit=401", "--ecc=off"], 2, "out_of_range", "100 to 400 W"),
         (["--gpu=0", "--compute-mode=exclusive_thread"], 1, "not_supported", "exclusive_process"),
+        (["--gpu=0", "--compute-mode=prohibited", "--mig=on"], 1, "not_supported", "with MIG on"),
         (["--gpu=all", "--ecc=off", "--persistence=off"], 1, "not_supported", "driver 590.48.01"),
         (["--gpu=all", "--power-limit=300", "--ecc=off"], 1, "gpu_in_use", "--force"),
     ],
@@ -136,6 +137,8 @@ def test_each_gpus_outcome_is_reported_and_readings_go_on(agent, fault, outcome,
 
 def test_ecc_is_pending_until_a_reset_which_also_ends_a_fatal_fault(agent):
     assert outcomes(agent.json("set", "--gpu=1", "--ecc=off")) == [(1, "on", "on", "pending")]
+    assert agent.json("set", "--gpu=1", "--ecc=off")["outcome"] == "pending"
+    assert writes(agent) == {"nvmlDeviceSetEccMode": 1}
     agent.sim("xid", "48", "--gpu=1")
     until(lambda: each(agent, "health")[1] == "failed")
     assert outcomes(agent.json("reset", "--gpu=1")) == [(1, "failed", "ok", "done")]
@@ -200,6 +203,23 @@ def test_amd_and_intel_get_what_their_drivers_offer(node):
     assert "not supported by the amd driver 6.16.0" in refused
     assert node.json("reset", "--gpu=3,4", "--force")["outcome"] == "done"
     assert each(node, "power_limit_watts") == [350, 350, 188, 236, 190, 188]
+
+
+def test_cards_that_xgmi_joins_are_reset_only_together(node):
+    node.start_ready("mi300x-cpx", interval="1h")
+    node.run("set", "--gpu=0", "--power-limit=600")
+    refused = node.run("reset", "--gpu=7", status=1).stderr
+    assert all(address in refused for address in each(node, "pci_address")[:7])
+    assert each(node, "power_limit_watts")[0] == 600
+    assert node.json("reset", "--gpu=all", "--force")["outcome"] == "done"
+    assert each(node, "power_limit_watts")[0] == 750
+
+
+def test_detach_waits_for_a_probe_that_was_given_up_on(agent):
+    agent.sim("fault", "hang-forever", "--gpu=0", "--call=nvmlDeviceSetPowerManagementLimit")
+    agent.run("set", "--gpu=0", "--power-limit=300", "--timeout=2s", status=1)
+    agent.run("detach")
+    assert not agent.json("sim", "status")["nvml_held"]
 
 
 @needs_captures
@@ -295,6 +315,33 @@ def test_desired_settings_wait_for_a_gpu_in_use_and_return_after_a_reset_or_a_re
     node.sim("driver", "ok")
     node.run("attach")
     until(lambda: each(node, "power_limit_watts") == wanted)
+
+
+def test_an_index_in_the_settings_stays_with_its_card(node):
+    node.config.write_text("control: {settings: [{gpus: 0, power_limit: 300W}]}")
+    node.start_lasting(NODE)
+    until(lambda: each(node, "power_limit_watts") == [300, 400, 400])
+    node.stop()
+    node.sim("order", "1,2,0")
+    node.sim("reset", "--gpu=0")
+    node.restart()
+    until(lambda: each(node, "power_limit_watts") == [400, 400, 300])
+
+
+def test_a_setting_that_the_driver_failed_is_tried_again(node):
+    node.start_lasting(NODE)
+    node.sim("fault", "error", "--gpu=0", "--call=nvmlDeviceSetPowerManagementLimit")
+    node.reload("control: {settings: [{gpus: 0, power_limit: 300W}]}")
+    until(lambda: [entry["outcome"] for entry in audit(node)][:1] == ["failed"])
+    node.sim("clear")
+    until(lambda: each(node, "power_limit_watts")[0] == 300)
+
+
+def test_a_compute_mode_is_applied_once_mig_is_off(node):
+    node.start_lasting(NODE)
+    node.run("set", "--gpu=0", "--mig=on")
+    node.reload("control: {settings: [{gpus: 0, mig: off, compute_mode: exclusive_process}]}")
+    until(lambda: each(node, "compute_mode")[0] == "exclusive_process")
 
 
 def test_drift_is_reported_and_left_alone(node):

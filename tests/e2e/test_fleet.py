@@ -118,6 +118,18 @@ def test_a_link_that_is_cut_in_mid_command_leaves_it_unknown_until_the_node_repo
     assert node.calls()[SETTER] == 1
 
 
+def test_a_node_that_has_joined_anew_still_says_what_became_of_a_command(three):
+    fleet, server, (node, *_) = three
+    node.sim("fault", "hang", "--gpu=0", "--call", SETTER)
+    caller = begin(server, "set", "--node=gpu01", "--gpu=0", "--power-limit=300", "--timeout=60s")
+    until(lambda: SETTER in node.calls())
+    server.run("nodes", "revoke", "gpu01")
+    error = error_of(caller)
+    node.sim("clear")
+    fleet.join(node)
+    assert await_outcome(server, "gpu01", error) == "done"
+
+
 def test_a_command_that_is_held_up_or_lost_on_its_way_expires(three):
     fleet, server, (held, lost, _) = three
     change = ["set", "--gpu=0", "--power-limit=300", "--timeout=2s"]

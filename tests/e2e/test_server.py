@@ -147,8 +147,19 @@ def test_a_revoked_node_is_dropped_and_takes_a_newer_token(fleet, server):
     assert "revoked" in fleet.join(node, token, status=1).stderr
     fleet.join(node)
     server.await_state("gpu01", "up")
+    assert server.request("DELETE", "/v1/nodes/gpu01", dry_run="true").status == 400
     server.run("nodes", "remove", "gpu01")
     assert server.nodes() == {}
+    assert "revoked" in fleet.join(node, token, status=1).stderr
+
+
+def test_a_short_name_means_the_node_that_has_the_long_one(fleet, server):
+    fleet.add_node("gpu01.example.org")
+    assert "is connected" in fleet.join(fleet.new_node("gpu01"), status=1).stderr
+    server.run("set", "--node=gpu01", "--gpu=0", "--power-limit=300")
+    server.run("mig", "profiles", "--node=gpu01", status=1)
+    logged = server.request("GET", "/v1/audit", node="gpu[01-02]").json["commands"]
+    assert [entry["orders"][0]["action"] for entry in logged] == ["join", "join", "power_limit"]
 
 
 def test_a_node_outlives_its_first_certificate(fleet):
@@ -235,8 +246,10 @@ def test_a_command_that_is_sent_twice_runs_once(fleet, server):
     node = fleet.add_node("gpu01")
     path = "/v1/nodes/gpu01/commands"
     first = server.request("POST", path, body='{"id": "x", "gpu": [0, 1], "power_limit": 300}')
-    second = server.request("POST", path, body="id=x&gpu=0&power_limit=200")
+    second = server.request("POST", path, body="id=x&gpu=0,1&power_limit=300")
     assert (first.status, first.json) == (200, second.json)
+    other = server.request("POST", path, body="id=x&gpu=0&power_limit=200")
+    assert (other.status, other.json["code"]) == (409, "id_taken")
     await_each(node, "power_limit_watts", [300, 300, 400])
     refused = server.request("POST", path, gpu=2, ecc="off")
     assert (refused.status, refused.json["command"]["code"]) == (409, "gpu_in_use")

@@ -46,7 +46,7 @@ void TakeChanges(Receipt& receipt, const Plan& plan) {
 
 Controller::Controller(net::EventLoop& loop, Machine machine, std::string journal, Sampler& sampler,
                        Attention& attention, Recorder& recorder, Done on_receipt)
-    : machine_(std::move(machine)),
+    : hands_(std::make_shared<Hands>(std::move(machine))),
       sampler_(sampler),
       attention_(attention),
       recorder_(recorder),
@@ -135,9 +135,10 @@ net::Flow Controller::Consider(Request request) {
     co_await net::Until([&](net::Task go) { attention_.AwaitRound(std::move(go)); });
 
   Checked<Plan> plan = DraftFor(command);
-  auto hands = std::make_shared<Hands>(machine_, request.deadline);
   if (plan && NeedsProbe(plan->front().order.action))
-    plan = co_await probing_.Run([hands, draft = *plan] { return hands->Survey(draft); });
+    plan = co_await probing_.Run([hands = hands_, draft = *plan, deadline = request.deadline] {
+      return hands->Survey(draft, deadline);
+    });
   if (plan) plan = Vet(*std::move(plan), command, TheNode());
   if (plan && SinceBoot() > request.deadline)
     plan = Deny(Denial::kExpired, "its time was up before it could start");
@@ -158,9 +159,9 @@ net::Flow Controller::Consider(Request request) {
   const auto earlier = co_await InJournal(
       [receipt, acts](Journal& journal) { return journal.Enter(receipt, acts); });
   if (earlier && *earlier) {
-    Finish(request, **earlier, false);
+    Finish(request, AnswerToRepeat(**earlier, command), false);
   } else if (acts && (earlier || !TouchesDrivers(command))) {
-    Carry(std::move(request), *std::move(plan), std::move(hands));
+    Carry(std::move(request), *std::move(plan));
   } else {
     if (acts)
       receipt.Refuse({Denial::kNotRecorded, "it cannot be journalled: " + earlier.error().message,
@@ -169,7 +170,7 @@ net::Flow Controller::Consider(Request request) {
   }
 }
 
-net::Flow Controller::Carry(Request request, Plan plan, std::shared_ptr<Hands> hands) {
+net::Flow Controller::Carry(Request request, Plan plan) {
   const Command& command = request.command;
   std::set<Vendor> vendors = InTheWay(plan);
   const bool comes_back =
@@ -178,12 +179,18 @@ net::Flow Controller::Carry(Request request, Plan plan, std::shared_ptr<Hands> h
   if (!vendors.empty()) {
     vendors.insert(detached_.begin(), detached_.end());
     sampler_.Detach(vendors);
-    released = co_await Await([this] { return sampler_.HasLetGo(); }, SinceBoot() + kTimeToLetGo);
+    released = co_await Await([this] { return sampler_.HasLetGo() && hands_->HasLetGo(); },
+                              SinceBoot() + kTimeToLetGo);
   }
 
-  if (NeedsProbe(plan.front().order.action)) {
-    plan = co_await probing_.Run([hands = std::move(hands), plan] { return hands->Apply(plan); });
+  for (Move& move : plan) {
+    Recheck(move, command, TheNode());
+    if (!NeedsProbe(move.order.action) || move.change.fate != Fate::kPlanned) continue;
+    move = co_await probing_.Run([hands = hands_, move, deadline = request.deadline] {
+      return hands->Apply(move, deadline);
+    });
   }
+  hands_->LetGo();
   for (Move& move : plan) DoWithoutProbe(move, command, released);
   sampler_.Detach(detached_);
   changed_at_ = SinceBoot();
@@ -250,6 +257,7 @@ void Controller::CheckOnReset(Plan& plan) const {
 }
 
 void Controller::Finish(const Request& request, const Receipt& receipt, bool fresh) {
+  hands_->LetGo();
   open_ids_.erase(request.command.id);
   if (fresh) {
     LogInfo("{} asked for {}: {}{}{}", receipt.command.who, Summarise(receipt.command.orders),

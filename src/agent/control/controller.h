@@ -34,6 +34,7 @@ class Controller {
   /// Records it as refused, unless its ID has been seen.
   net::Flow Refuse(Command command, Objection why, Done done);
 
+  bool IsWorking() const { return working_; }
   bool IsWorkingOn(const std::string& id) const { return open_ids_.contains(id); }
 
   /// Since boot. Readings from before it may be out of date.
@@ -55,7 +56,7 @@ class Controller {
 
   void TakeNext();
   net::Flow Consider(Request request);
-  net::Flow Carry(Request request, Plan plan, std::shared_ptr<Hands> hands);
+  net::Flow Carry(Request request, Plan plan);
   Checked<Plan> DraftFor(const Command& command) const;
   void DoWithoutProbe(Move& move, const Command& command, bool released);
   void CheckOnReset(Plan& plan) const;
@@ -66,7 +67,7 @@ class Controller {
   /// Until `done` says so, or the deadline. Tells which.
   net::Later<bool> Await(std::function<bool()> done, std::chrono::nanoseconds deadline);
 
-  Machine machine_;
+  std::shared_ptr<Hands> hands_;
   Sampler& sampler_;
   Attention& attention_;
   Recorder& recorder_;

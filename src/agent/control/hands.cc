@@ -25,34 +25,50 @@ Result<Fd> StartProbe(std::vector<std::string> command) {
 
 }  // namespace
 
-Plan Hands::Survey(Plan plan) {
+Plan Hands::Survey(Plan plan, std::chrono::nanoseconds deadline) {
   for (Move& move : plan) {
-    const auto result = Take(move, false);
+    const auto result = Take(move, false, deadline);
     move.knob = result ? result->knob : Knob{result.error()};
   }
   return plan;
 }
 
-Plan Hands::Apply(Plan plan) {
-  for (Move& move : plan) {
-    if (move.change.fate != Fate::kPlanned) continue;
-    const auto result = Take(move, true);
-    if (result) {
-      ReadBack(move, result->failure, result->knob);
-    } else {
-      const bool begun =
-          result.error().code == Denial::kTimedOut || result.error().code == Denial::kInterrupted;
-      move.change.fate = begun ? Fate::kUnknown : Fate::kFailed;
-      move.change.message = result.error().message;
-    }
+Move Hands::Apply(Move move, std::chrono::nanoseconds deadline) {
+  const auto result = Take(move, true, deadline);
+  if (result) {
+    ReadBack(move, result->failure, result->knob);
+  } else {
+    const bool begun =
+        result.error().code == Denial::kTimedOut || result.error().code == Denial::kInterrupted;
+    move.change.fate = begun ? Fate::kUnknown : Fate::kFailed;
+    move.change.message = result.error().message;
   }
-  channels_.clear();
-  return plan;
+  return move;
 }
 
-Checked<snapshot::StepResult> Hands::Take(const Move& move, bool apply) {
-  if (SinceBoot() > deadline_)
-    return Deny(Denial::kExpired, "it was not tried, as the time was up");
+void Hands::LetGo() {
+  for (auto& [vendor, channel] : channels_) Dismiss(channel);
+  HasLetGo();
+}
+
+bool Hands::HasLetGo() {
+  std::erase_if(dismissed_, [](const Fd& channel) {
+    pollfd end{channel.Get(), 0, 0};
+    return poll(&end, 1, 0) == 1;
+  });
+  return dismissed_.empty();
+}
+
+// Our end stays open, and hangs up once the probe is gone.
+void Hands::Dismiss(Fd& channel) {
+  if (!channel) return;
+  shutdown(channel.Get(), SHUT_WR);
+  dismissed_.push_back(std::exchange(channel, {}));
+}
+
+Checked<snapshot::StepResult> Hands::Take(const Move& move, bool apply,
+                                          std::chrono::nanoseconds deadline) {
+  if (SinceBoot() > deadline) return Deny(Denial::kExpired, "it was not tried, as the time was up");
   Fd& channel = channels_[move.gpu.vendor];
   if (!channel) {
     Result<Fd> started = StartProbe(machine_.ControlCommand(move.gpu.vendor));
@@ -62,12 +78,12 @@ Checked<snapshot::StepResult> Hands::Take(const Move& move, bool apply) {
   std::ignore = WriteAll(channel.Get(),
                          snapshot::ToBytes(snapshot::Step{move.gpu.identity, move.order, apply}));
   const bool in_time = net::AwaitSocket(
-      channel.Get(), POLLIN, std::chrono::steady_clock::now() + (deadline_ - SinceBoot()));
+      channel.Get(), POLLIN, std::chrono::steady_clock::now() + (deadline - SinceBoot()));
   std::string packet(kLargestResult, '\0');
   packet.resize(
       std::max<ssize_t>(recv(channel.Get(), packet.data(), packet.size(), MSG_DONTWAIT), 0));
   if (auto result = snapshot::FromBytes<snapshot::StepResult>(packet)) return *std::move(result);
-  channel = {};
+  Dismiss(channel);
   return in_time ? Deny(Denial::kInterrupted, "the driver crashed its probe")
                  : Deny(Denial::kTimedOut, "the driver did not answer in time");
 }

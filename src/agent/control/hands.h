@@ -1,5 +1,5 @@
-// One command's dealings with the drivers, through probes that are started for it and end with it.
-// Every call blocks, though never past the deadline.
+// Commands' dealings with the drivers, through probes that are started for one and end with it.
+// For use by one thread at a time.
 #pragma once
 
 #include <map>
@@ -13,22 +13,29 @@ namespace gpuward::agent {
 
 class Hands {
  public:
-  /// `deadline` is since boot. Nothing is begun after it.
-  Hands(Machine machine, std::chrono::nanoseconds deadline)
-      : machine_(std::move(machine)), deadline_(deadline) {}
+  explicit Hands(Machine machine) : machine_(std::move(machine)) {}
+
+  // These two block, though never past the deadline, which is since boot. Nothing is begun after
+  // it.
 
   /// Reads each move's knob.
-  Plan Survey(Plan plan);
+  Plan Survey(Plan plan, std::chrono::nanoseconds deadline);
+  /// Makes a move, and reads it back.
+  Move Apply(Move move, std::chrono::nanoseconds deadline);
 
-  /// Makes the moves that are planned, reads each back, and lets go of the drivers.
-  Plan Apply(Plan plan);
+  /// Tells the probes to end.
+  void LetGo();
+  /// Whether all have ended that were told to. One that is stuck in a driver still holds it.
+  bool HasLetGo();
 
  private:
-  Checked<snapshot::StepResult> Take(const Move& move, bool apply);
+  Checked<snapshot::StepResult> Take(const Move& move, bool apply,
+                                     std::chrono::nanoseconds deadline);
+  void Dismiss(Fd& channel);
 
   Machine machine_;
-  std::chrono::nanoseconds deadline_;
   std::map<Vendor, Fd> channels_;
+  std::vector<Fd> dismissed_;
 };
 
 }  // namespace gpuward::agent

@@ -19,6 +19,8 @@ constexpr std::string_view kLoansHeading = "gpuward lent modes 1";
 constexpr std::string_view kOnLoanReturn = "job:";
 constexpr auto kRoundInFlight = 100ms;
 constexpr auto kPauseIfInUse = 5s;
+constexpr auto kPauseAfterFailure = 2s;  // It doubles with each.
+constexpr int kMostTries = 5;
 constexpr auto kPauseAfterTrouble = 30s;
 
 /// What the GPU's readings show of the setting. Empty if they do not.
@@ -66,12 +68,12 @@ Keeper::Keeper(std::string loans_file, Submit submit)
 
 Keeper::~Keeper() { disk_.Drain(1s); }
 
-void Keeper::Annotate(Node& node) {
+void Keeper::Annotate(Node& node, const DeviceFilter& pins) {
   if (desires_.empty() && standings_.empty()) return;
   for (Gpu& gpu : node.gpus) {
     if (IsDetached(gpu)) continue;
     Standing& standing = standings_[gpu.identity.uuid];
-    Update(gpu, standing);
+    Update(gpu, pins, standing);
     const std::vector<std::string> differences = Differences(gpu, standing);
     if (differences.empty()) continue;
     AddReason(gpu, {"settings_drift", Join(differences, "; "),
@@ -79,17 +81,19 @@ void Keeper::Annotate(Node& node) {
   }
 }
 
-void Keeper::Update(const Gpu& gpu, Standing& standing) const {
+void Keeper::Update(const Gpu& gpu, const DeviceFilter& pins, Standing& standing) const {
   std::map<Action, Order> wanted;
   for (const config::Desire& desire : desires_) {
-    if (std::ranges::none_of(desire.gpus,
-                             [&](const config::Rule& rule) { return Matches(rule.selector, gpu); }))
+    if (std::ranges::none_of(
+            desire.gpus, [&](const config::Rule& rule) { return pins.Names(rule.selector, gpu); }))
       continue;
     for (const Order& order : desire.orders) wanted[order.action] = order;
   }
   const double energy = gpu.sample.readings[Metric::kEnergy].value_or(standing.energy);
-  const bool was_down = std::exchange(standing.was_down, !IsUp(gpu));
-  const bool restarted = energy < std::exchange(standing.energy, energy) || was_down;
+  // Without an energy counter to go by, any break in the readings may have been a reset.
+  const bool gone = !gpu.index || gpu.health == Health::kLost || (!IsUp(gpu) && energy == 0);
+  const bool was_gone = std::exchange(standing.was_gone, gone);
+  const bool restarted = energy < std::exchange(standing.energy, energy) || was_gone;
   std::erase_if(standing.settings, [&](const auto& entry) {
     return restarted || !wanted.contains(entry.first) ||
            wanted.at(entry.first) != entry.second.order;
@@ -112,7 +116,7 @@ std::vector<std::string> Keeper::Differences(const Gpu& gpu, const Standing& sta
   return differences;
 }
 
-void Keeper::Act(const Node& node) {
+void Keeper::Act(const Node& node, bool others_wait) {
   if (!node.ready || (desires_.empty() && loans_.empty())) return;
   for (const Gpu& gpu : node.gpus) {
     Standing& standing = standings_[gpu.identity.uuid];
@@ -120,7 +124,7 @@ void Keeper::Act(const Node& node) {
       return IsUp(gpu) && !standing.busy && gpu.sample.read_at > standing.current_from &&
              node.taken_at > standing.retry_at;
     };
-    if (may_act() && loans_.contains(gpu.identity.uuid)) TakeBack(gpu);
+    if (!others_wait && may_act() && loans_.contains(gpu.identity.uuid)) TakeBack(gpu);
     if (may_act()) ApplyDue(gpu, standing);
   }
 }
@@ -154,6 +158,7 @@ void Keeper::TakeBack(const Gpu& gpu) {
   if (std::ranges::any_of(gpu.claims,
                           [&](const Claim& claim) { return claim.owner.id == loan.job; }))
     return;
+  if (!gpu.sample.compute_mode) return;
   if (loan.returned || Shown(gpu, {kComputeMode}) != loan.lent) {
     loans_.erase(uuid);
     StoreLoans();
@@ -182,10 +187,15 @@ void Keeper::Send(const Gpu& gpu, Command command, std::function<void(const Rece
   submit_(std::move(command), [&standing, then = std::move(then)](const Receipt& receipt) {
     const Denial code = receipt.objection.code;
     standing.busy = false;
+    const bool failed =
+        code == Denial::kFailed || code == Denial::kTimedOut || code == Denial::kInterrupted;
+    standing.failures = failed ? (standing.failures + 1) % kMostTries : 0;
+    if (standing.failures > 0)
+      standing.retry_at = SinceBoot() + kPauseAfterFailure * (1 << (standing.failures - 1));
     if (MayPass(code))
       standing.retry_at =
           SinceBoot() + (code == Denial::kInUse ? kPauseIfInUse : kPauseAfterTrouble);
-    then(receipt, !MayPass(code));
+    then(receipt, !MayPass(code) && standing.failures == 0);
   });
 }
 
@@ -199,15 +209,19 @@ void Keeper::OnReceipt(const Receipt& receipt) {
       for (Standing& standing : standings_ | std::views::values) standing.settings.clear();
     }
     const bool takes_over = change.fate == Fate::kUnchanged && loans_.contains(change.uuid);
-    if (borrows && change.action == kComputeMode && (done || takes_over)) {
+    if (borrows && change.action == kComputeMode &&
+        (done || takes_over || change.fate == Fate::kUnknown)) {
       Loan& loan = loans_[change.uuid];
-      loan = {loan.before.empty() ? change.before : loan.before, change.after, command.job};
+      loan = {loan.before.empty() ? change.before : loan.before, change.wanted, command.job};
       StoreLoans();
     }
     if (!done || change.uuid.empty()) continue;
     Standing& standing = standings_[change.uuid];
     standing.current_from = SinceBoot() + kRoundInFlight;
-    if (change.action == kReset) standing.settings.clear();
+    // A change of MIG mode resets some GPUs, and decides whether there is a compute mode.
+    std::erase_if(standing.settings, [&](const auto& setting) {
+      return change.action == kReset || (change.action == kMig && setting.first != kMig);
+    });
   }
 }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/sampling/device_filter.h"
 #include "base/worker.h"
 #include "config/config.h"
 #include "model/plan.h"
@@ -25,11 +26,12 @@ class Keeper {
 
   void Configure(std::vector<config::Desire> desires) { desires_ = std::move(desires); }
 
-  /// Adds a warning to each GPU that is not as it should be.
-  void Annotate(Node& node);
+  /// Adds a warning to each GPU that is not as it should be. `pins` has the settings' indices.
+  void Annotate(Node& node, const DeviceFilter& pins);
 
-  /// Submits what is due and can be done now. The node has its claims.
-  void Act(const Node& node);
+  /// Submits what is due and can be done now. The node has its claims. No mode is given back while
+  /// `others_wait`, since one of those commands may be the next job's loan.
+  void Act(const Node& node, bool others_wait);
 
   /// Of any command.
   void OnReceipt(const Receipt& receipt);
@@ -44,11 +46,12 @@ class Keeper {
 
   struct Standing {
     std::map<Action, Setting> settings;
-    bool was_down = false;
+    bool was_gone = false;
     double energy = 0;
     bool busy = false;                        // One command at a time.
     std::chrono::nanoseconds current_from{};  // Earlier readings do not show the last change.
     std::chrono::nanoseconds retry_at{};
+    int failures = 0;  // In a row.
   };
 
   struct Loan {
@@ -58,7 +61,7 @@ class Keeper {
     bool returned = false;
   };
 
-  void Update(const Gpu& gpu, Standing& standing) const;
+  void Update(const Gpu& gpu, const DeviceFilter& pins, Standing& standing) const;
   std::vector<std::string> Differences(const Gpu& gpu, const Standing& standing) const;
   void ApplyDue(const Gpu& gpu, Standing& standing);
   void TakeBack(const Gpu& gpu);

@@ -91,6 +91,14 @@ bool DeviceFilter::Admits(const Gpu& gpu, std::span<const Gpu> present) const {
          MatchOf(filter_.exclude, gpu, present) == Match::kNo;
 }
 
+bool DeviceFilter::Names(const Selector& selector, const Gpu& gpu) const {
+  if (!selector.IsPositional()) return Matches(selector, gpu);
+  return std::ranges::any_of(EachIndex(selector), [&](const Selector& index) {
+    const auto pin = pins_.by_index.find(index.text);
+    return pin != pins_.by_index.end() && pin->second.uuid == gpu.identity.uuid;
+  });
+}
+
 DeviceFilter::Match DeviceFilter::MatchOf(const std::vector<Rule>& rules, const Gpu& gpu,
                                           std::span<const Gpu> present) const {
   Match best = Match::kNo;

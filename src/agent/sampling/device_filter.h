@@ -39,6 +39,9 @@ class DeviceFilter {
 
   bool Admits(const Gpu& gpu, std::span<const Gpu> present) const;
 
+  /// For one of its own selectors. An index names only the card that it is pinned to.
+  bool Names(const Selector& selector, const Gpu& gpu) const;
+
   /// One for each rule that matches nothing, and for each index that has moved off its card.
   std::vector<std::string> Warnings(std::span<const Gpu> present) const;
 

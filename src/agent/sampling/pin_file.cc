@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/json_writer.h"
+#include "base/log.h"
 #include "base/yaml.h"
 
 namespace gpuward::agent {
@@ -38,7 +39,7 @@ Result<Pins> ReadPins(const std::string& path) {
   if (!Exists(path)) return Pins();
   Result<Pins> pins = Parse(path);
   if (pins) return pins;
-  return Fail("cannot tell which cards the filter's indices stand for: " + pins.error().message,
+  return Fail("cannot tell which cards the config's indices stand for: " + pins.error().message,
               "check the indices against the cards, then remove the file to have them pinned anew");
 }
 
@@ -63,6 +64,29 @@ Result<> WritePins(const std::string& path, const Pins& pins) {
   });
   TRY(MakeDirectories(DirectoryOf(path), 0755));
   return ReplaceFile(path, std::move(json).Finish(), 0644);
+}
+
+Result<> StoredFilter::Prepare(const config::Filter& rules) {
+  just_read_.reset();
+  if (!stored_ && UsesIndices(rules)) just_read_ = TRY(ReadPins(path_));
+  return {};
+}
+
+void StoredFilter::Set(const config::Filter& rules) {
+  if (just_read_) stored_ = just_read_;
+  filter_ = DeviceFilter(rules, just_read_.value_or(filter_.CurrentPins()));
+}
+
+void StoredFilter::Resolve(std::span<const Gpu> present) {
+  filter_.Resolve(present);
+  if (!store_ || stored_ == filter_.CurrentPins()) return;
+  stored_ = filter_.CurrentPins();
+  disk_.Supersede([path = path_, pins = *stored_] {
+    if (const Result<> written = WritePins(path, pins); !written) {
+      LogWarning("the config's indices are pinned only until the agent ends: {}",
+                 OneLine(written.error()));
+    }
+  });
 }
 
 }  // namespace gpuward::agent

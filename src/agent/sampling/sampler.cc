@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "agent/sampling/pin_file.h"
 #include "base/log.h"
 #include "base/process.h"
 
@@ -33,12 +32,14 @@ struct Sampler::Branch {
   DriverStatus logged;
 };
 
-Sampler::Sampler(net::EventLoop& loop, Machine machine, std::string pin_file, bool store_pins,
-                 net::Task on_news, OnTidings on_tidings)
+Sampler::Sampler(net::EventLoop& loop, Machine machine, const std::string& pin_file,
+                 bool store_pins, net::Task on_news, OnTidings on_tidings)
     : loop_(loop),
       machine_(std::move(machine)),
-      pin_file_(std::move(pin_file)),
-      store_pins_(store_pins),
+      filter_(pin_file, store_pins),
+      settings_filter_(
+          DirectoryOf(pin_file) + "/settings-" + pin_file.substr(pin_file.rfind('/') + 1),
+          store_pins),
       on_news_(std::move(on_news)),
       on_tidings_(std::move(on_tidings)),
       inventory_(machine_.sysroot),
@@ -49,13 +50,18 @@ Sampler::Sampler(net::EventLoop& loop, Machine machine, std::string pin_file, bo
                  }),
       look_(loop, [this] { LookForVendors(); }) {}
 
-Sampler::~Sampler() { disk_.Drain(2s); }
+Sampler::~Sampler() = default;
 
 Result<> Sampler::Configure(const config::Config& config) {
-  const config::Filter& devices = config.policy.devices;
-  const bool first = !stored_pins_ && UsesIndices(devices);
-  if (first) stored_pins_ = TRY(ReadPins(pin_file_));
-  filter_ = DeviceFilter(devices, first ? *stored_pins_ : filter_.CurrentPins());
+  config::Filter indices;
+  for (const config::Desire& desire : config.policy.control.settings) {
+    std::ranges::copy_if(desire.gpus, std::back_inserter(indices.include),
+                         [](const config::Rule& rule) { return rule.selector.IsPositional(); });
+  }
+  TRY(filter_.Prepare(config.policy.devices));
+  TRY(settings_filter_.Prepare(indices));
+  filter_.Set(config.policy.devices);
+  settings_filter_.Set(indices);
   interval_ = config.interval;
   disabled_ = config.policy.disabled;
   configured_at_ = Now();
@@ -122,7 +128,8 @@ std::set<Vendor> Sampler::AwaitedVendors() const {
     return supervisors_.contains(vendor) ? supervisors_.at(vendor)->Slots().size() : 0;
   };
   std::set<Vendor> awaited;
-  if (!filter_.HasUnpinnedIndex() || branches_.size() == 1) return awaited;
+  const bool unpinned = filter_.Current().HasUnpinnedIndex() || SettingsFilter().HasUnpinnedIndex();
+  if (!unpinned || branches_.size() == 1) return awaited;
   const bool absent = supervisors_.at(Vendor::kNvidia)->Driver().state == DriverState::kAbsent;
   if (absent && machine_.ShowsSignsOfNvidia()) awaited.insert(Vendor::kNvidia);
   if (listed(Vendor::kIntel) > 0 && machine_.CountAmdDevices() > listed(Vendor::kAmd))
@@ -134,18 +141,11 @@ void Sampler::ApplyFilter() {
   awaited_ = AwaitedVendors();
   const std::vector<Gpu> present = PresentGpus(supervisors_, awaited_);
   filter_.Resolve(present);
+  settings_filter_.Resolve(present);
   for (const Gpu& gpu : present) {
-    const bool watched = !gpu.identity.uuid.empty() && filter_.Admits(gpu, present);
+    const bool watched = !gpu.identity.uuid.empty() && filter_.Current().Admits(gpu, present);
     if (gpu.ordinal) branches_.at(gpu.vendor)->supervisor.Watch(*gpu.ordinal, watched, Now());
   }
-  if (!store_pins_ || stored_pins_ == filter_.CurrentPins()) return;
-  stored_pins_ = filter_.CurrentPins();
-  disk_.Supersede([path = pin_file_, pins = *stored_pins_] {
-    if (const Result<> written = WritePins(path, pins); !written) {
-      LogWarning("the filter's indices are pinned only until the agent ends: {}",
-                 OneLine(written.error()));
-    }
-  });
 }
 
 void Sampler::Advance() {
@@ -178,7 +178,8 @@ bool Sampler::IsWorthListing(const DriverStatus& driver) const {
 }
 
 void Sampler::Describe(Node& node) {
-  inventory_.Update(supervisors_, PresentGpus(supervisors_, awaited_), filter_, node.time);
+  inventory_.Update(supervisors_, PresentGpus(supervisors_, awaited_), filter_.Current(),
+                    node.time);
   if (!disabled_.Has(Collector::kTopology)) inventory_.AddPaths(supervisors_);
   node.gpus = inventory_.Gpus();
   node.agent.warnings.insert(node.agent.warnings.end(), inventory_.Warnings().begin(),

@@ -8,8 +8,8 @@
 
 #include "agent/sampling/inventory.h"
 #include "agent/sampling/machine.h"
+#include "agent/sampling/pin_file.h"
 #include "agent/sampling/probe_processes.h"
-#include "base/worker.h"
 #include "config/config.h"
 
 namespace gpuward::agent {
@@ -22,8 +22,9 @@ class Sampler {
   using OnTidings = std::function<void(const snapshot::Report&, ProbeId)>;
 
   /// Nothing is read until `Configure`. `pin_file` is obeyed in any case, and written only with
-  /// `store_pins`. `on_news` is called when a round is complete or something else has changed.
-  Sampler(net::EventLoop& loop, Machine machine, std::string pin_file, bool store_pins,
+  /// `store_pins`; the pins of control.settings are beside it. `on_news` is called when a round is
+  /// complete or something else has changed.
+  Sampler(net::EventLoop& loop, Machine machine, const std::string& pin_file, bool store_pins,
           net::Task on_news, OnTidings on_tidings);
   ~Sampler();
 
@@ -35,6 +36,9 @@ class Sampler {
 
   /// Fills in the drivers, the GPUs and their warnings.
   void Describe(Node& node);
+
+  /// Says which cards the indices in control.settings stand for.
+  const DeviceFilter& SettingsFilter() const { return settings_filter_.Current(); }
 
   void Expect(std::vector<Gpu> gpus) { inventory_.Expect(std::move(gpus)); }
   void Forget(const std::string& uuid) { inventory_.Forget(uuid); }
@@ -72,8 +76,8 @@ class Sampler {
 
   net::EventLoop& loop_;
   Machine machine_;
-  std::string pin_file_;
-  bool store_pins_;
+  StoredFilter filter_;
+  StoredFilter settings_filter_;  // Only for its pins.
   net::Task on_news_;
   OnTidings on_tidings_;
   std::chrono::nanoseconds interval_{};
@@ -85,15 +89,12 @@ class Sampler {
   int looks_left_ = 0;
   std::set<Vendor> awaited_;
   std::set<Vendor> detached_;
-  DeviceFilter filter_{{}, {}};
   Inventory inventory_;
-  std::optional<Pins> stored_pins_;
   std::optional<Time> last_identification_;
   bool news_waiting_ = false;
   net::Timer wake_;
   net::Timer late_news_;
   net::Timer look_;
-  Worker disk_;
 };
 
 }  // namespace gpuward::agent

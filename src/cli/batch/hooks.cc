@@ -121,7 +121,9 @@ class Hook {
     const std::string mode = ModeFor(ticket, options_);
     std::erase_if(devices, [&](const std::string& uuid) {
       const Gpu* gpu = FindGpu(node.gpus, uuid);
-      return gpu == nullptr || !gpu->sample.compute_mode;
+      if (gpu == nullptr || !gpu->sample.compute_mode) return true;
+      // A job's wish alone opens no GPU that an operator has closed.
+      return gpu->sample.compute_mode == ComputeMode::kProhibited && options_.compute_mode.empty();
     });
     if (mode.empty() || devices.empty()) return {};
     TRY(StatusOf(TRY(RunHere(agent_, {.id = RandomHex(8),

@@ -27,9 +27,11 @@ Result<Reply> HttpsClient::Ask(std::string_view method, std::string_view target,
     if (!reply) socket_.reset();
     return reply;
   };
+  asked_twice_ = false;
   TRY(Connect());
   Result<Reply> reply = exchange();
-  if (!reply && reply.error().system_code != ETIMEDOUT && Connect()) reply = exchange();
+  asked_twice_ = !reply && reply.error().system_code != ETIMEDOUT && Connect();
+  if (asked_twice_) reply = exchange();
   if (reply) return reply;
   return Failure(Error{.message = fmt::format("no answer came from {}: {}", servers_.front().Text(),
                                               reply.error().message),

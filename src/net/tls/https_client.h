@@ -23,6 +23,9 @@ class HttpsClient {
   Result<Reply> Ask(std::string_view method, std::string_view target, std::string_view headers,
                     std::string_view body, std::chrono::nanoseconds patience);
 
+  /// Whether the last request was sent again, after a first try that may have arrived.
+  bool AskedTwice() const { return asked_twice_; }
+
  private:
   Result<> Connect();
   Result<Reply> Exchange(std::string_view request, Deadline deadline);
@@ -30,6 +33,7 @@ class HttpsClient {
   TlsContext context_;
   std::vector<Endpoint> servers_;  // The one that last answered is first.
   std::optional<TlsSocket> socket_;
+  bool asked_twice_ = false;
 };
 
 }  // namespace gpuward::net

@@ -70,14 +70,34 @@ class AmdControls final : public drm::CardControls {
     return usual ? drm::Put(level, "auto") : Checked<>();
   }
 
-  Checked<> CanReset(const Card& card) override {
-    if (Exists(RecoveryFile(card))) return {};
-    return Deny(Denial::kNotSupported, "amdgpu resets through debugfs, which the agent cannot see");
+  /// Empty for a card that XGMI joins to no other.
+  static std::string HiveOf(const Card& card) {
+    return drm::Get(card.device + "/xgmi_hive_info/xgmi_hive_id").value_or("");
   }
 
-  /// Reading the file is what resets the card.
+  // The driver resets a whole hive at once.
+  Checked<Knob> ReadReset(const Card& card) override {
+    if (!Exists(RecoveryFile(card)))
+      return Deny(Denial::kNotSupported,
+                  "amdgpu resets through debugfs, which the agent cannot see");
+    Knob knob;
+    const std::string hive = HiveOf(card);
+    for (const Card& other : drm::ListCards(Sysroot(), Vendor::kAmd)) {
+      if (!hive.empty() && other.pci_address != card.pci_address && HiveOf(other) == hive)
+        knob.companions.push_back(other.pci_address);
+    }
+    return knob;
+  }
+
   Checked<> Reset(const Card& card) override {
-    const std::string result = TRY(drm::Get(RecoveryFile(card)));
+    const std::string hive = HiveOf(card);
+    if (hive.empty()) return Recover(card);
+    if (!hives_.contains(hive)) hives_[hive] = Recover(card);
+    return hives_.at(hive);
+  }
+
+  Checked<> Recover(const Card& card) const {
+    const std::string result = TRY(drm::Trigger(RecoveryFile(card)));
     if (ParseInteger(result).value_or(0) == 0) return {};
     return Deny(Denial::kFailed, "the driver's recovery ended with " + Quoted(result));
   }
@@ -85,6 +105,8 @@ class AmdControls final : public drm::CardControls {
   std::string RecoveryFile(const Card& card) const {
     return fmt::format("{}/sys/kernel/debug/dri/{}/amdgpu_gpu_recover", Sysroot(), card.number);
   }
+
+  std::map<std::string, Checked<>> hives_;  // Those that this command has reset.
 };
 
 }  // namespace

@@ -25,10 +25,7 @@ Knob CardControls::Read(const Identity& gpu, const Order& order) {
 Checked<Knob> CardControls::ReadKnob(const Identity& gpu, const Order& order) {
   const Card card = TRY(Find(gpu));
   if (order.action == Action::kClocks) return ReadClocks(card);
-  if (order.action == Action::kReset) {
-    TRY(CanReset(card));
-    return Knob();
-  }
+  if (order.action == Action::kReset) return ReadReset(card);
   if (order.action != Action::kPowerLimit) return Deny(Denial::kNotSupported, "");
   const PowerFiles files = PowerFilesOf(card);
   const auto watts = [](const std::string& path) {
@@ -63,6 +60,12 @@ Checked<Card> CardControls::Find(const Identity& gpu) const {
 
 Checked<std::string> Get(const std::string& path) {
   const Outcome<std::string> text = ReadText(path);
+  if (!text) return Failed(text.error(), path);
+  return *text;
+}
+
+Checked<std::string> Trigger(const std::string& path) {
+  const Outcome<std::string> text = ReadOnce(path);
   if (!text) return Failed(text.error(), path);
   return *text;
 }

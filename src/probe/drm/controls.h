@@ -30,7 +30,7 @@ class CardControls : public Controls {
   virtual Checked<Knob> ReadClocks(const Card& card) = 0;
   /// With the range that the order stands for.
   virtual Checked<> SetClocks(const Card& card, const Order& order, double low, double high) = 0;
-  virtual Checked<> CanReset(const Card& card) = 0;
+  virtual Checked<Knob> ReadReset(const Card& card) = 0;
   virtual Checked<> Reset(const Card& card) = 0;
 
   const std::string& Sysroot() const { return sysroot_; }
@@ -44,6 +44,8 @@ class CardControls : public Controls {
 };
 
 Checked<std::string> Get(const std::string& path);
+/// For a file that acts when it is read.
+Checked<std::string> Trigger(const std::string& path);
 Checked<double> GetNumber(const std::string& path);
 Checked<> Put(const std::string& path, std::string_view text);
 

@@ -39,6 +39,7 @@ int OpenPerfEvent(std::uint32_t pmu, std::uint64_t event, int cpu) {
 uapi::Calls calls{
     .open = [](const char* path, int flags) { return open(path, flags); },
     .pread = pread,
+    .read = read,
     .write = write,
     .ioctl = [](int fd, unsigned long request, void* data) { return ioctl(fd, request, data); },
     .open_counter = OpenPerfEvent,
@@ -127,6 +128,13 @@ Outcome<std::string> Poll(const std::string& path) {
 Outcome<std::string> ReadText(const std::string& path) {
   return std::string(
       AttributeText(TRY(ReadFromStart(TRY(OpenPath(path, O_RDONLY)), kLeastOfLongFile))));
+}
+
+Outcome<std::string> ReadOnce(const std::string& path) {
+  const Fd file = TRY(OpenPath(path, O_RDONLY));
+  std::string text(kPage, '\0');
+  text.resize(TRY(Make([&] { return calls.read(file.Get(), text.data(), text.size()); })));
+  return std::string(AttributeText(text));
 }
 
 Outcome<> WriteText(const std::string& path, std::string_view text) {

@@ -24,6 +24,9 @@ Outcome<std::string> Poll(const std::string& path);
 /// Without the padding and the newline around it.
 Outcome<std::string> ReadText(const std::string& path);
 
+/// For a file that acts when it is read. Those of debugfs cannot be read at an offset.
+Outcome<std::string> ReadOnce(const std::string& path);
+
 /// As one line, in one write.
 Outcome<> WriteText(const std::string& path, std::string_view text);
 

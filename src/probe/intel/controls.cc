@@ -51,11 +51,11 @@ class IntelControls final : public drm::CardControls {
     return {};
   }
 
-  Checked<> CanReset(const Card& card) override {
+  Checked<Knob> ReadReset(const Card& card) override {
     if (card.IsIntegrated()) return Deny(Denial::kNotSupported, "it is part of the processor");
     if (!Exists(card.device + "/reset"))
       return Deny(Denial::kNotSupported, "the kernel has no way to reset it");
-    return {};
+    return Knob();
   }
 
   // Neither driver survives a reset under it.
@@ -63,6 +63,7 @@ class IntelControls final : public drm::CardControls {
     const std::string device = RealPath(card.device);
     const std::string driver =
         fmt::format("{}/sys/bus/pci/drivers/{}", Sysroot(), Word(card.driver));
+    const Uninterrupted until_bound;
     TRY(drm::Put(driver + "/unbind", card.pci_address));
     Checked<> reset = drm::Put(device + "/reset", "1");
     TRY(drm::Put(driver + "/bind", card.pci_address));

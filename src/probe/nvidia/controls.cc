@@ -183,7 +183,8 @@ class NvidiaControls final : public Controls {
     const std::string& name = gpu.uuid == UuidFromPci(gpu) ? gpu.pci_address : gpu.uuid;
     const Result<pid_t> pid = Spawn({.arguments = {tool_, "--gpu-reset", "--id=" + name},
                                      .output = said.Get(),
-                                     .errors = said.Get()});
+                                     .errors = said.Get(),
+                                     .ends_with_us = true});
     if (!pid) return Deny(Denial::kFailed, pid.error().message);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(*pid, &status, 0));

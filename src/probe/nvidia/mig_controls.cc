@@ -67,15 +67,19 @@ Checked<> Destroy(const Library& nvml, GpuInstance instance) {
   return Must(nvml.GpuInstanceDestroy(instance));
 }
 
+// Several profiles can have all of its slices, and not all of those have all of its
+// multiprocessors.
 Checked<> Fill(const Library& nvml, GpuInstance instance, int slices) {
+  std::optional<ComputeInstanceProfile> best;
   for (unsigned kind = 0; kind < kMostProfiles; ++kind) {
     const auto info =
         nvml.GpuInstanceGetComputeInstanceProfileInfo.Get(instance, kind, kSharedEngines);
     if (!info || static_cast<int>(info->slices) != slices) continue;
-    TRY(Must(nvml.GpuInstanceCreateComputeInstance.Get(instance, info->id)));
-    return {};
+    if (!best || info->multiprocessors > best->multiprocessors) best = *info;
   }
-  return Deny(Denial::kFailed, "the driver has no compute instance of that size");
+  if (!best) return Deny(Denial::kFailed, "the driver has no compute instance of that size");
+  TRY(Must(nvml.GpuInstanceCreateComputeInstance.Get(instance, best->id)));
+  return {};
 }
 
 }  // namespace

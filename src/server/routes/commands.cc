@@ -45,7 +45,6 @@ Checked<> Screen(const Call& call, const Member* member, const Command& command)
 }  // namespace
 
 Answering RunCommand(const Call& call) {
-  const auto given_at = SinceBoot();
   Vault& vault = call.services.vault;
   Command command = co_await OrRefuse(api::ReadCommand(call.arguments));
   command.who = "token:" + call.token.name;
@@ -73,16 +72,17 @@ Answering RunCommand(const Call& call) {
           });
           return stored ? earlier : Failure(stored.error());
         });
-    if (entered && *entered) co_return api::Present(call.encoded, **entered);
+    if (entered && *entered)
+      co_return api::Present(call.encoded, AnswerToRepeat(**entered, command));
     if (!entered && screened)
       receipt.Refuse({Denial::kNotRecorded, "it cannot be journalled: " + entered.error().message,
                       "try again"});
   }
   if (receipt.fate == Fate::kRefused) co_return api::Present(call.encoded, receipt);
 
-  receipt = co_await call.services.relay.Dispatch(*member, command, SinceBoot() - given_at);
+  receipt = co_await call.services.relay.Dispatch(*member, command, SinceBoot() - call.given_at);
   const Denial code = receipt.objection.code;
-  if (code == Denial::kUnreachable || code == Denial::kTimedOut)
+  if (code == Denial::kUnreachable || code == Denial::kTimedOut || code == Denial::kExpired)
     std::ignore =
         co_await vault.Run([receipt](Records& records) { return records.Settle(receipt); });
   co_return api::Present(call.encoded, receipt);

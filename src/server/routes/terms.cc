@@ -104,12 +104,13 @@ Answering Resume(const Call& call) {
 Answering Revoke(const Call& call) {
   return ChangeOne(call, Action::kRevoke, "", [](Terms& terms) {
     terms.key.clear();
-    terms.revoked_at = std::chrono::system_clock::now();
+    terms.revoked_at = terms.not_before = std::chrono::system_clock::now();
   });
 }
 
 Answering Remove(const Call& call) {
-  return ChangeOne(call, Action::kRemove, "", [](Terms& terms) { terms = {.removed = true}; });
+  return ChangeOne(call, Action::kRemove, "",
+                   [](Terms& terms) { terms = {.removed = true, .not_before = terms.not_before}; });
 }
 
 }  // namespace gpuward::server::routes

@@ -50,7 +50,7 @@ Outcome<Token> ReadToken(const Call& call) {
   return token;
 }
 
-/// The node's own name, or its short form if that is how the token or a declaration has it.
+/// The node's own name, or its short or long form if that is how the token or the fleet has it.
 Outcome<std::string> NameToJoinAs(const Call& call) {
   std::string name = Lower(call.arguments.Text("node").value_or(""));
   if (!IsNodeName(name))
@@ -64,7 +64,10 @@ Outcome<std::string> NameToJoinAs(const Call& call) {
   const auto covered = [&](const std::string& as) {
     return call.token.hosts.empty() || (hosts && hosts->Has(as));
   };
-  if (covered(name) && (known(name) || !known(brief) || !covered(brief))) return name;
+  // Under a name of its own it would get the commands that are meant for the longer one.
+  if (const auto member = call.services.roster.Find(name); member && covered(name))
+    return member->name;
+  if (covered(name) && (!known(brief) || !covered(brief))) return name;
   if (covered(brief)) return brief;
   return Refusal(403, "host_not_listed", fmt::format("the token is not for {}", name));
 }
@@ -78,7 +81,7 @@ Outcome<void> CheckJoin(const Token& token, const NodeRow& row, const Liveness& 
     return Refusal(
         409, "node_connected",
         fmt::format("{} is connected, so no token can take its name; revoke it first", row.name));
-  if (row.terms.revoked_at > token.created)
+  if (row.terms.not_before > token.created)
     return Refusal(
         403, "node_revoked",
         fmt::format("{} has been revoked, and takes a token that was made since", row.name));
@@ -170,8 +173,10 @@ Answering Join(const Call& call) {
           if (!allowed) return {};
           if (!token.reusable) TRY(records.RemoveToken(token.name));
           TRY(records.GiveUpOn(name));
-          return records.PutTerms(
-              name, {.key = key, .drain = row.terms.drain, .declared = row.terms.declared});
+          return records.PutTerms(name, {.key = key,
+                                         .drain = row.terms.drain,
+                                         .declared = row.terms.declared,
+                                         .not_before = row.terms.not_before});
         }));
         return allowed;
       });

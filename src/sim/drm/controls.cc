@@ -85,11 +85,18 @@ void AddOverdrive(const Card& card) {
 void AddReset(const Card& card) {
   const auto reset = [&gpu = card.gpu, &state = card.state] { gpu.Reset(state.Now()); };
   if (!card.gpu.IsIntel()) {
+    const bool joined = card.gpu.Has("active_links");
+    if (joined) (card.device / "xgmi_hive_info").Fixed("xgmi_hive_id", "7162543");
     (card.root / fmt::format("sys/kernel/debug/dri/{}", card.gpu.minor))
-        .Moving("amdgpu_gpu_recover", Effect::kResets, [reset](double) {
-          reset();
-          return "0\n";
-        });
+        .Moving("amdgpu_gpu_recover", Effect::kResets,
+                [reset, joined, &state = card.state](double) {
+                  reset();
+                  for (Gpu& other : std::span(state.gpus).first(joined ? state.gpu_count : 0)) {
+                    if (other.driver == KernelDriver::kAmdgpu && other.Has("active_links"))
+                      other.Reset(state.Now());
+                  }
+                  return "0\n";
+                });
     return;
   }
   card.device.Writable("reset", [reset](const std::string&) {

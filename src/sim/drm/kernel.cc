@@ -104,6 +104,14 @@ ssize_t ReadFile(int fd, void* buffer, size_t size, off_t offset) {
   return static_cast<ssize_t>(rest.copy(static_cast<char*>(buffer), size));
 }
 
+ssize_t ReadFileAt(int fd, void* buffer, size_t size, off_t offset) {
+  const Opened opened = Recall(fd);
+  if (opened.file && opened.file->second.effect == Effect::kResets) return Failing(ESPIPE);
+  return ReadFile(fd, buffer, size, offset);
+}
+
+ssize_t ReadFileOnce(int fd, void* buffer, size_t size) { return ReadFile(fd, buffer, size, 0); }
+
 ssize_t WriteFile(int fd, const void* bytes, size_t size) {
   const Opened opened = Recall(fd);
   if (!opened.file) return write(fd, bytes, size);
@@ -233,6 +241,6 @@ ssize_t ReadCounter(int fd, std::uint64_t* count) {
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const uapi::Calls gpuward_kernel_calls{
-    OpenFile, ReadFile, WriteFile, Ioctl, OpenCounter, ReadCounter};
+    OpenFile, ReadFileAt, ReadFileOnce, WriteFile, Ioctl, OpenCounter, ReadCounter};
 
 }  // namespace gpuward::sim

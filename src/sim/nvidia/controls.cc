@@ -263,7 +263,7 @@ Return nvmlGpuInstanceGetComputeInstanceProfileInfo(GpuInstance handle, unsigned
       [&](const Target&, MigInstance& instance) {
         if (kind >= kProfiles.size() || kProfiles[kind].slices > ProfileOf(instance)->slices)
           return Return::kNotSupported;
-        *info = {kind, kProfiles[kind].slices, {}};
+        *info = {kind, kProfiles[kind].slices, 1, 14 * kProfiles[kind].slices, {}};
         return Return::kSuccess;
       });
 }
