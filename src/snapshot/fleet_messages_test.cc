@@ -1,5 +1,6 @@
 #include "snapshot/fleet_messages.h"
 
+#include <fstream>
 #include <random>
 
 #include <gtest/gtest.h>
@@ -48,6 +49,19 @@ template <>
 constexpr std::tuple tables::kFields<Older>{&Older::node};
 
 namespace {
+
+// Each secret in the sample is overwritten with one letter.
+TEST(FleetMessages, AnEnrolmentOfVersion1IsReadWhole) {
+  std::ifstream file(GPUWARD_SAMPLES "/enrolment-v1.bin", std::ios::binary);
+  const auto read = FromBytes<Enrolment>(std::string(std::istreambuf_iterator<char>(file), {}));
+  const Enrolment stored = read.value_or(Enrolment{.version = 0});
+  EXPECT_EQ(stored.version, 1);
+  EXPECT_EQ(stored.node, "gpu01");
+  EXPECT_EQ(stored.servers, "127.0.0.1:43343");
+  EXPECT_EQ(stored.key, std::string(241, 'a'));
+  EXPECT_EQ(stored.certificate, std::string(656, 'b'));
+  EXPECT_EQ(stored.authority, std::string(579, 'c'));
+}
 
 TEST(FleetMessages, AReceiptComesBackAsItWas) {
   EXPECT_EQ(FromBytes<Receipt>(ToBytes(Full())), Full());

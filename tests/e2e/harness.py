@@ -53,6 +53,15 @@ def is_running(pid):
         return False
 
 
+def holds(now, then):
+    """Whether today's document has all that an earlier release's had."""
+    if isinstance(then, dict):
+        return all(holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
 def children_of(pid):
     children = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
@@ -135,7 +144,7 @@ class Node:
             timeout=PATIENCE,
             **options,
         )
-        assert done.returncode == status, done.stderr + done.stdout
+        assert status in (None, done.returncode), done.stderr + done.stdout
         return done
 
     def json(self, *arguments, **options):

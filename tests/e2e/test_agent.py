@@ -82,7 +82,7 @@ def test_a_probe_inherits_the_environment_but_no_descriptor(node):
     (probe,) = children_of(agent.pid)
     assert b"MARK=1" in Path(f"/proc/{probe}/environ").read_bytes().split(b"\0")
     held = sorted(os.readlink(fd).split(":")[0] for fd in Path(f"/proc/{probe}/fd").iterdir())
-    held.remove(str(node.dir / "sim/state"))  # The simulated driver's own.
+    held = [path for path in held if not path.endswith("/state")]  # The simulated driver's own.
     assert held == ["/dev/null", "/dev/null", str(node.log), "anon_inode", "socket"]
     assert "libnvidia-ml" not in Path(f"/proc/{agent.pid}/maps").read_text()
 

@@ -2,12 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 from fleet import each
-from harness import NOBODY, PATIENCE, children_of, needs_captures, needs_root, until
+from harness import NOBODY, PATIENCE, ROOT, children_of, holds, needs_captures, needs_root, until
 from trees import fill, unpack
 
 NODE = """
@@ -281,6 +282,13 @@ def test_what_cannot_be_journalled_is_not_done(node):
     assert (writes(node), journal.read_text()) == ({}, "not a database" * 100)
 
 
+def test_a_journal_of_version_1_opens_whole(node):
+    (node.dir / "state").mkdir()
+    shutil.copy(ROOT / "tests/samples/audit-v1.db", node.dir / "state/audit-simulated.db")
+    node.start_lasting(NODE)
+    assert holds(audit(node), json.loads((ROOT / "tests/samples/audit-v1.json").read_text()))
+
+
 def test_what_a_user_typed_stays_text_in_the_log(agent):
     agent.run("set", "--gpu=\x1b[2J", "--ecc=\x1b]0;x\x07", status=1)
     assert "\x1b" not in agent.run("audit").stdout + agent.log.read_text()
@@ -306,6 +314,7 @@ def test_desired_settings_wait_for_a_gpu_in_use_and_return_after_a_reset_or_a_re
     assert each(node, "compute_mode") == 3 * ["exclusive_process"]
 
     for reset in (["reset", "--gpu=1"], ["sim", "reset", "--gpu=0"]):
+        node.await_rounds(3)
         before = len(audit(node))
         node.run(*reset)
         until(lambda before=before: [e["who"] for e in audit(node)[before:]].count("config") == 2)

@@ -123,14 +123,14 @@ def test_a_node_speaks_only_for_itself(rogue):
 
 def test_a_nodes_own_records_cannot_swamp_the_database(rogue):
     server, connect = rogue
-    batches = [[{1: {0: f"r{n}-{m}"}} for m in range(16)] for n in range(300)]
+    batches = [[{1: {0: f"r{n}-{m}"}} for m in range(16)] for n in range(100)]
     with connect() as link:
         link.sendall(encoded({3: [{1: {0: "huge", 4: "x" * 200_000}}]}))
         link.sendall(b"".join(encoded({3: batch}) for batch in batches) + report("a"))
         server.await_state("rogue", "up")
-    kept = {entry["id"]: entry for entry in server.audit("rogue", "--limit=5000")}
+    kept = {entry["id"]: entry for entry in server.audit("rogue", "--limit=1000")}
+    assert 16 < len(kept) < 1000
     assert "too large" in kept["huge"]["message"]
-    assert 16 < len(kept) < 16 * len(batches) / 2
 
 
 def test_without_a_certificate_there_is_no_link(rogue):

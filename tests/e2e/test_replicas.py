@@ -92,5 +92,6 @@ def test_while_the_database_is_away_nothing_is_changed_and_no_node_is_dropped(pa
     assert "database" in first.run(*change, status=1).stderr
     fleet.database.control("start")
     until(lambda: "answers again" in first.log.read_text())
+    until(lambda: first.run("nodes", status=None).returncode == 0)
     first.run(*change)
     assert node.log.read_text().count("connected to the fleet") == 1

@@ -3,11 +3,12 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 
 import pytest
 from fleet import NODE, Server, await_each, each
-from harness import series, until, value_for
+from harness import ROOT, holds, series, until, value_for
 
 ROLES = ["viewer", "operator", "admin"]
 LEAST_ROLES = {
@@ -98,6 +99,20 @@ def test_a_lost_admin_token_can_be_replaced_while_it_runs(server):
     assert "another server uses" in server.run("server", status=1).stderr
     server.run("server", "--new-admin-token")
     assert [server.request("GET", "/v1/nodes", t).status for t in (old, None)] == [401, 200]
+
+
+def test_a_database_of_version_1_opens_whole(fleet):
+    server = fleet.keep(Server())
+    (server.dir / "state/server").mkdir(parents=True)
+    shutil.copy(ROOT / "tests/samples/fleet-v1.db", server.dir / "state/server/fleet.db")
+    then = json.loads((ROOT / "tests/samples/fleet-v1.json").read_text())
+    server.run("server", "--new-admin-token")
+    server.launch()
+    assert holds(server.request("GET", "/v1/nodes", gpus="true").json["nodes"], then["nodes"])
+    assert holds(server.request("GET", "/v1/tokens").json["tokens"][:1], then["tokens"])
+    times = {entry["time"] for entry in then["audit"]}
+    logged = server.request("GET", "/v1/audit").json["commands"]
+    assert holds([entry for entry in logged if entry["time"] in times], then["audit"])
 
 
 def test_a_token_is_never_sent_to_a_server_with_another_authority(fleets, fleet, server):

@@ -9,7 +9,7 @@ import subprocess
 import threading
 
 import pytest
-from harness import ROOT, needs_root, until, value_for
+from harness import ROOT, holds, needs_root, until, value_for
 
 NODE = "gpus: [{count: 2, processes: [{}]}]"
 
@@ -169,13 +169,6 @@ def test_a_database_of_version_1_opens_whole(node):
     shutil.copy(ROOT / "tests/samples/database-v1.db", database(node))
     expected = json.loads((ROOT / "tests/samples/database-v1.json").read_text())
     node.start_lasting(NODE)
-
-    def holds(now, then):
-        if isinstance(then, dict):
-            return all(holds(now[key], value) for key, value in then.items())
-        if isinstance(then, list):
-            return len(now) == len(then) and all(map(holds, now, then))
-        return now == then
 
     period = ["--since", expected["stats"]["start"], "--until", expected["stats"]["end"]]
     assert holds(node.json("job", "list")["jobs"], expected["jobs"])

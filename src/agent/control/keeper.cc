@@ -98,7 +98,10 @@ void Keeper::Update(const Gpu& gpu, const DeviceFilter& pins, Standing& standing
     return restarted || !wanted.contains(entry.first) ||
            wanted.at(entry.first) != entry.second.order;
   });
-  for (const auto& [action, order] : wanted) standing.settings.try_emplace(action, order);
+  for (const auto& [action, order] : wanted)
+    standing.settings.try_emplace(action, order, restarted && !IsDisruptive(action));
+  // The reset may have come in the middle of this round.
+  if (restarted) standing.current_from = std::max(standing.current_from, gpu.sample.read_at);
 }
 
 std::vector<std::string> Keeper::Differences(const Gpu& gpu, const Standing& standing) const {
@@ -133,7 +136,7 @@ void Keeper::Act(const Node& node, bool others_wait) {
 void Keeper::ApplyDue(const Gpu& gpu, Standing& standing) {
   for (auto& [action, setting] : standing.settings) {
     if (!setting.due || (action == kComputeMode && loans_.contains(gpu.identity.uuid))) continue;
-    if (setting.applied || Shown(gpu, setting.order) == setting.order.value) {
+    if (setting.applied || (!setting.doubted && Shown(gpu, setting.order) == setting.order.value)) {
       setting.due = false;
       if (!setting.applied) setting.why.clear();
     } else if (IsDisruptive(action) && !Occupant(gpu, "").empty()) {

@@ -39,6 +39,7 @@ class Keeper {
  private:
   struct Setting {
     Order order;
+    bool doubted = false;  // What is read seldom may still be from before a reset.
     bool due = true;
     bool applied = false;
     std::string why = {};  // It could not be applied.

@@ -340,20 +340,21 @@ void Supervisor::TendSolo(int ordinal, Time now) {
   }
 }
 
+void Supervisor::AddIfDue(Job& job, int ordinal, Time now, snapshot::Request& request) {
+  if (job.heard_at || !Reached(job.next_at, now)) return;
+  job.heard_at = now;
+  Reached(now + kStalledAfter, now);
+  (job.identified && slots_[ordinal].watched ? request.read : request.identify).push_back(ordinal);
+  if (job.identified && IsAttended(ordinal)) request.attended.push_back(ordinal);
+  if (std::exchange(job.thorough, false)) request.thorough.push_back(ordinal);
+}
+
 void Supervisor::Ask(Time now) {
   for (auto& [id, probe] : probes_) {
     if (!probe.open || probe.stopping) continue;
     snapshot::Request request{.disabled = disabled_};
     for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
-      if (!IsAskedAbout(id, ordinal)) continue;
-      Job& job = probe.jobs[ordinal];
-      if (job.heard_at || !Reached(job.next_at, now)) continue;
-      job.heard_at = now;
-      Reached(now + kStalledAfter, now);
-      (job.identified && slots_[ordinal].watched ? request.read : request.identify)
-          .push_back(ordinal);
-      if (job.identified && IsAttended(ordinal)) request.attended.push_back(ordinal);
-      if (std::exchange(job.thorough, false)) request.thorough.push_back(ordinal);
+      if (IsAskedAbout(id, ordinal)) AddIfDue(probe.jobs[ordinal], ordinal, now, request);
     }
     if (!request.identify.empty() || !request.read.empty()) host_.Send(id, request);
   }

@@ -161,6 +161,7 @@ class Supervisor {
   void EndProbations(Time now);
   void TendShared(Time now);
   void TendSolo(int ordinal, Time now);
+  void AddIfDue(Job& job, int ordinal, Time now, snapshot::Request& request);
   void Ask(Time now);
   void AskForSurvey();
   void MarkUnresponsive(Time now);

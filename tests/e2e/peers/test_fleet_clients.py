@@ -14,7 +14,7 @@ def test_prometheus_scrapes_the_totals_and_finds_the_agents(fleets):
     fleet.add_node("closed")
     fleet.add_node("open", listen=":9490")
     access = {
-        "authorization": {"credentials": server.token("viewer")},
+        "authorization": {"type": "Bearer", "credentials": server.token("viewer")},
         "tls_config": {"ca_file": str(server.files / "ca.pem")},
     }
     address = f"localhost:{server.port}"
