@@ -151,7 +151,7 @@ Result<> Agent::Adopt(Result<config::Config> loaded) {
 
 void Agent::Configure() {
   recorder_.Configure(config_.policy);
-  if (setup_.source == Source::kAgent) keeper_.Configure(config_.policy.control.settings);
+  keeper_.Configure(config_.policy.control.settings);
   envoy_.Load();
 }
 

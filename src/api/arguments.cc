@@ -37,7 +37,9 @@ Outcome<Arguments> Arguments::Parse(const net::Request& request, std::string_vie
   if (!pairs) return Refusal(400, "malformed_query", "the query has a bad % escape");
   if (json) {
     const Result<Pairs> more = FromJson(body);
-    if (!more) return Refusal(400, "malformed_body", more.error().message);
+    if (!more)
+      return Refusal(400, "malformed_body",
+                     "the body is not a JSON object of texts, numbers and lists of them");
     pairs->insert(pairs->end(), more->begin(), more->end());
   }
   const auto names = Split(allowed, ' ');

@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "api/fleet_shapes.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "cli/siblings.h"
@@ -14,6 +15,11 @@ namespace gpuward::cli {
 namespace {
 
 using OnFleet = std::function<Result<ExitStatus>(const FleetCall&)>;
+
+bool HoldsToken(std::string_view word) {
+  const std::size_t start = word.find("gpuward_");
+  return start != std::string_view::npos && api::PinIn(Trim(word.substr(start)));
+}
 
 class CommandLine {
  public:
@@ -124,6 +130,10 @@ class CommandLine {
   }
 
   Result<ExitStatus> Dispatch(std::vector<std::string> words) {
+    if (std::ranges::any_of(words, HoldsToken)) {
+      return Refuse("an argument holds a token, which `ps` shows to everybody",
+                    "put it in a file and name that with --token-file, or in GPUWARD_TOKEN");
+    }
     TRY(BecomeSibling(words));
     try {
       std::ranges::reverse(words);
@@ -131,29 +141,64 @@ class CommandLine {
     } catch (const CLI::Success& request) {
       return static_cast<ExitStatus>(app_.exit(request));
     } catch (const CLI::ParseError& error) {
-      const std::vector<std::string> unknown = app_.remaining();
-      if (!app_.get_subcommands().empty()) {
-        return Refuse(error.what(), fmt::format("see `gpuward {} --help`",
-                                                app_.get_subcommands().front()->get_name()));
-      }
-      if (unknown.empty() || unknown.front().starts_with('-'))
-        return Refuse(error.what(), "see `gpuward --help`");
-      return UnknownCommand(unknown.front());
+      return Misuse(error);
     }
+    auto [command, path] = Chosen();
+    if (path.empty()) command = app_.get_subcommand(path.emplace_back("list"));
+    const bool local = invocation_.nodes.empty() && actions_.at(command);
+    // Whoever gives these means the fleet, and must not change this node instead.
+    if (local && for_fleet_.contains(command) &&
+        (invocation_.flags.contains("server") || invocation_.flags.contains("token_file")))
+      return Refuse("--server and --token-file are for the fleet", "name its nodes with --node");
+    if (local) return actions_.at(command)();
+    if (!for_fleet_.contains(command))
+      return Refuse(fmt::format("`gpuward {}` does not take --node", Join(path, " ")));
+    return on_fleet_({Join(path, " "), invocation_, period_, control_, given_, follow_});
+  }
+
+  /// The command that has been parsed, and the names that lead to it.
+  std::pair<const CLI::App*, std::vector<std::string>> Chosen() const {
     const CLI::App* command = &app_;
     std::vector<std::string> path;
     while (!command->get_subcommands().empty()) {
       command = command->get_subcommands().front();
       path.push_back(command->get_name());
     }
-    if (path.empty()) command = app_.get_subcommand(path.emplace_back("list"));
-    if (invocation_.nodes.empty() && actions_.at(command)) return actions_.at(command)();
-    if (!for_fleet_.contains(command))
-      return Refuse(fmt::format("`gpuward {}` does not take --node", Join(path, " ")));
-    return on_fleet_({Join(path, " "), invocation_, period_, control_, given_, follow_});
+    return {command, path};
+  }
+
+  Result<ExitStatus> Misuse(const CLI::ParseError& error) const {
+    const auto [command, path] = Chosen();
+    const std::vector<std::string> unknown = app_.remaining(true);
+    const std::string first = unknown.empty() ? "" : unknown.front();
+    if (path.empty()) {
+      if (first.empty() || first.starts_with('-'))
+        return Refuse(error.what(), "see `gpuward --help`");
+      return UnknownCommand(first);
+    }
+    const std::string name = "gpuward " + Join(path, " ");
+    std::vector<std::string> known;
+    if (command->get_require_subcommand_min() > 0) {
+      for (const CLI::App* sub : command->get_subcommands({})) known.push_back(sub->get_name());
+      return Refuse(fmt::format("`{}` takes one of {}", name, Join(known, ", ")));
+    }
+    if (!first.starts_with("--")) return Refuse(error.what(), fmt::format("see `{} --help`", name));
+    for (const CLI::App* owner : {command, &app_}) {
+      for (const CLI::Option* option : owner->get_options()) known.push_back(option->get_name());
+    }
+    const std::string flag = first.substr(0, first.find('='));
+    return Refuse(
+        fmt::format("there is no option {}", Quoted(flag)),
+        fmt::format("the nearest is {}; see `{} --help`",
+                    Nearest(flag, std::vector<std::string_view>(known.begin(), known.end())),
+                    name));
   }
 
   CLI::App* ForFleet(CLI::App* command) {
+    command->footer(
+        actions_.at(command)
+            ? "Also --gpu SELECTORS, --json, and --node HOSTS for nodes of a fleet."
+            : "Also --server HOSTS, --token-file FILE (- is stdin), --ca-file FILE and --json.");
     for_fleet_.insert(command);
     return command;
   }

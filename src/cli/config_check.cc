@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "base/unicode.h"
+#include "base/users.h"
 #include "cli/commands.h"
 #include "cli/node_source.h"
 #include "cli/terminal.h"
@@ -25,10 +26,14 @@ std::vector<std::string> Names(const Range& items, Name name) {
 Lists ListsOf(const config::Config& config) {
   const config::Policy& policy = config.policy;
   const auto text = [](const config::Rule& rule) { return rule.selector.text; };
+  const auto wish = [&](const config::Desire& desire) {
+    return fmt::format("{} on {}", Summarise(desire.orders), Join(Names(desire.gpus, text), ","));
+  };
   return {
       {"devices_include", Names(policy.devices.include, text)},
       {"devices_exclude", Names(policy.devices.exclude, text)},
       {"kube_exclude", Names(policy.kube.exclude, text)},
+      {"control_settings", Names(policy.control.settings, wish)},
       {"collect_disable",
        Names(kAll<Collector>, [&](Collector c) { return policy.disabled.Has(c) ? Word(c) : ""; })},
       {"metrics_dialects", Names(policy.dialects, Word<config::Dialect>)},
@@ -42,7 +47,9 @@ Lists ListsOf(const config::Config& config) {
 std::vector<std::string> Warnings(const config::Config& config, const Node& node) {
   if (node.agent.fingerprint == config.fingerprint) return node.agent.warnings;
   std::vector<std::string> warnings = config.warnings;
-  for (const auto* rules : {&config.policy.devices.include, &config.policy.devices.exclude}) {
+  std::vector lists{&config.policy.devices.include, &config.policy.devices.exclude};
+  for (const config::Desire& desire : config.policy.control.settings) lists.push_back(&desire.gpus);
+  for (const auto* rules : lists) {
     for (const config::Rule& rule : *rules) {
       if (CheckEachMatches({&rule.selector, 1}, node.gpus)) continue;
       warnings.push_back(
@@ -68,15 +75,19 @@ Result<ExitStatus> CheckConfig(const Invocation& invocation) {
 
   std::vector<std::string> warnings = config.warnings;
   const config::Filter& filter = config.policy.devices;
-  if (!filter.include.empty() || !filter.exclude.empty() || !config.simulate.empty()) {
+  const config::ControlPolicy& control = config.policy.control;
+  if (!filter.include.empty() || !filter.exclude.empty() || !config.simulate.empty() ||
+      !control.settings.empty()) {
     const Result<Node> node = source.Read();
     if (!node && node.error().status == ExitStatus::kBadInput) return Failure(node.error());
     if (node && std::ranges::count(node->drivers, DriverState::kOk, &DriverStatus::state) > 0) {
       warnings = Warnings(config, *node);
     } else {
-      warnings.emplace_back("the filter was not tried, as no GPU can be read here");
+      warnings.emplace_back("the selectors were not tried, as no GPU can be read here");
     }
   }
+  if (!control.group.empty() && !FindGroup(control.group))
+    warnings.push_back("control.group: there is no group " + Quoted(control.group));
   for (const std::string& warning : warnings) Warn("warning: " + warning);
 
   std::string text = Printable(config.file.empty() ? "There is no config file; the defaults apply"
@@ -96,6 +107,7 @@ Result<ExitStatus> CheckConfig(const Invocation& invocation) {
       setting("interval", fmt::format("{}s", Seconds(config.interval)));
       setting("simulate", config.simulate);
       setting("privacy", Word(config.policy.privacy));
+      setting("control_group", control.group);
       for (const auto& [key, names] : ListsOf(config)) {
         json.Key(key).Array(names, [&](const std::string& name) { json.Value(name); });
         if (!names.empty()) text += fmt::format("  {:<18}{}\n", key, Printable(Join(names, ", ")));

@@ -56,11 +56,11 @@ std::string ShowProfiles(std::span<const Receipt> receipts, bool with_node,
 
 /// "700W -> 300W".
 std::string Transition(const Change& change) {
-  const std::string& to =
-      change.fate == Fate::kDone && !change.after.empty() ? change.after : change.wanted;
-  return change.before.empty() && to.empty()
-             ? ""
-             : fmt::format(" {} -> {}", OrDash(change.before), OrDash(to));
+  if (change.before.empty() && change.wanted.empty() && change.after.empty()) return "";
+  if (change.fate != Fate::kDone && change.fate != Fate::kUnchanged)
+    return fmt::format(" was {}, wanted {}", OrDash(change.before), OrDash(change.wanted));
+  return fmt::format(" {} -> {}", OrDash(change.before),
+                     OrDash(change.after.empty() ? change.wanted : change.after));
 }
 
 }  // namespace
@@ -73,8 +73,9 @@ Result<Command> CommandFor(const Invocation& invocation, const ControlOptions& o
                   .dry_run = options.dry_run};
   // An unset variable must not come to mean every GPU.
   if (std::ranges::count(invocation.gpus, "") > 0) return Refuse("--gpu: the value is missing");
-  if (!options.timeout.empty())
-    command.timeout = std::max(TRY(ParseDuration(options.timeout)), std::chrono::nanoseconds(1));
+  if (options.timeout.empty()) return command;
+  command.timeout = TRY(ParseDuration(options.timeout));
+  if (command.timeout.count() == 0) return Refuse("--timeout: it takes 1s to 10m");
   return command;
 }
 
@@ -99,10 +100,13 @@ Result<Receipt> RunHere(NodeSource& agent, Command command) {
 Result<ExitStatus> StatusOf(const Receipt& receipt) {
   const Objection& why = receipt.objection;
   if (!why) return ExitStatus::kDone;
-  if (receipt.fate == Fate::kUnknown)
+  if (receipt.fate == Fate::kUnknown) {
     return Fail(
         "the outcome is unknown: " + why.message,
-        fmt::format("`gpuward audit --id {}` shows what is learnt of it", receipt.command.id));
+        receipt.changes.empty()
+            ? fmt::format("`gpuward audit --id {}` shows what is learnt of it", receipt.command.id)
+            : "`gpuward list --json` shows how the GPU is now");
+  }
   return (why.code == Denial::kNoAction || why.code == Denial::kOutOfRange ? Refuse : Fail)(
       why.message, why.cure);
 }
@@ -137,7 +141,9 @@ std::string ShowChanges(std::span<const Receipt> receipts, bool with_node,
       const std::string note =
           fmt::format("{}{}{}: {}", own && with_node ? receipt.node + ", " : "",
                       own ? Designation(change) + ", " : "", Word(change.action), change.message);
-      if (!change.message.empty() && std::ranges::count(notes, note) == 0) notes.push_back(note);
+      const bool in_error = own && receipt.changes.size() == 1;
+      if (!change.message.empty() && !in_error && std::ranges::count(notes, note) == 0)
+        notes.push_back(note);
     }
   }
   std::string text = banner + table.Render(terminal);

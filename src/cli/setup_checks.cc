@@ -6,6 +6,7 @@
 #include "base/sysfs.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "model/fleet.h"
 #include "net/tcp.h"
 
 namespace gpuward::cli {
@@ -85,6 +86,13 @@ void CheckAgent(const Node& node, const config::Config& config, std::vector<Chec
   }
   for (const std::string& warning : agent.warnings) {
     if (!agent.config_error.empty() && warning.ends_with(agent.config_error)) continue;
+    if (warning.starts_with(kNotConnected)) {
+      checks.push_back(
+          {kFault, "not_connected", warning,
+           "see that the server runs and can be reached; if it has shut this node out, "
+           "run `gpuward join` again"});
+      continue;
+    }
     checks.push_back({kNote, "warning", warning,
                       "if that is not meant, edit the config and send the agent SIGHUP"});
   }
@@ -157,7 +165,7 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
             [](const Sample& s) { return s.suspended; });
   NoteWhere(node, checks,
             {kNote, "compute_prohibited", "the compute mode forbids all work",
-             "if that is not meant, run `nvidia-smi -c DEFAULT`"},
+             "if that is not meant, use `gpuward set --compute-mode default`"},
             [](const Sample& s) { return s.compute_mode == ComputeMode::kProhibited; });
   if (node.source == Source::kOnDemand) {
     NoteWhere(

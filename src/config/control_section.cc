@@ -29,6 +29,8 @@ Result<Desire> ReadDesire(const Yaml& entry) {
     return entry.Refuse("an entry needs its gpus, and at least one setting",
                         "write it like {gpus: all, power_limit: 300W}");
   }
+  if (const auto together = CheckOrders(desire.orders); !together)
+    return entry.Refuse(together.error().message);
   return desire;
 }
 

@@ -104,8 +104,9 @@ Checked<Order> CheckOrder(const Order& written) {
 
 Checked<std::vector<Order>> CheckOrders(const std::vector<Order>& written) {
   if (written.empty()) {
-    return Deny(Denial::kNoAction, "no action is given",
-                "say what to change, such as the compute mode or the power limit");
+    return Deny(
+        Denial::kNoAction, "no action is given",
+        "give a setting such as --power-limit, or for ECC counts --volatile or --aggregate");
   }
   std::vector<Order> orders;
   for (const Order& order : written) {

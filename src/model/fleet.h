@@ -94,7 +94,8 @@ struct NodeView {
   std::optional<double> utilization = {};
   std::optional<double> power_watts = {};
 
-  Brief brief = {};  ///< It has GPUs only if they were asked for.
+  int other_models = 0;  ///< GPUs that are not of `model`.
+  Brief brief = {};      ///< It has GPUs only if they were asked for.
 };
 
 /// Each may do all that the one before may. `kJoin` stands apart, and may only enrol a node.
@@ -120,5 +121,8 @@ struct Enrolment {
   std::string certificate = {};
   std::string key = {};
 };
+
+/// How an agent's warning begins while its link is down.
+inline constexpr std::string_view kNotConnected = "this node is not connected to its fleet: ";
 
 }  // namespace gpuward

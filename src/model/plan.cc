@@ -76,14 +76,13 @@ Checked<> CheckSupport(const Move& move, const Whole& whole) {
   if (!why && scale && move.order.value == kUsual && move.knob.usual.empty())
     why = {Denial::kNotSupported, "it does not say what the default is"};
   if (!why) return {};
-  if (why.code != Denial::kNotSupported)
+  // What has a cure lies in the GPU's state, and is no lack of the driver's.
+  if (why.code != Denial::kNotSupported || !why.cure.empty())
     return Deny(why.code, fmt::format("{}: {}", What(move), why.message), why.cure);
-  return Deny(why.code,
-              fmt::format("{} ({}) is not supported by the {} driver {}{}{}", What(move),
-                          move.gpu.identity.name, Word(move.gpu.vendor),
-                          DriverVersionOf(whole.node, move.gpu.vendor),
-                          why.message.empty() ? "" : ": ", why.message),
-              why.cure);
+  return Deny(why.code, fmt::format("{} ({}) is not supported by the {} driver {}{}{}", What(move),
+                                    move.gpu.identity.name, Word(move.gpu.vendor),
+                                    DriverVersionOf(whole.node, move.gpu.vendor),
+                                    why.message.empty() ? "" : ": ", why.message));
 }
 
 Checked<> CheckCompanions(const Move& move, const Whole& whole) {
@@ -157,6 +156,11 @@ Checked<std::vector<Target>> TargetsOf(const Command& command, const std::vector
   if (!selectors) return Deny(Denial::kUnknownGpu, selectors.error(), std::string(kSelectorForms));
   if (const auto matched = CheckEachMatches(*selectors, gpus); !matched)
     return Deny(Denial::kUnknownGpu, matched.error());
+  for (Selector end : *selectors) {
+    end.first = end.last;
+    if (end.IsPositional() && !CheckEachMatches({&end, 1}, gpus))
+      return Deny(Denial::kUnknownGpu, fmt::format("{} goes past the last GPU", end.text));
+  }
   std::vector<Target> targets;
   for (Gpu& gpu : Narrow(gpus, *selectors)) {
     if (IsNamedWhole(gpu, *selectors)) {

@@ -46,6 +46,7 @@ void Count(NodeView& view, const std::vector<GpuBrief>& gpus) {
                            [](const GpuBrief& g) -> const std::string& { return g.identity.name; });
     if (alike > most) view.model = gpu.identity.name;
     most = std::max(most, alike);
+    view.other_models = static_cast<int>(std::ssize(gpus) - most);
   }
 }
 
@@ -88,6 +89,8 @@ NodeView ViewOf(const Member& member, const Liveness& liveness, WallTime now, bo
                                            .version = brief.version,
                                            .listen = brief.listen}};
   Place(view, member, liveness, now);
+  if (!view.IsConnected() && !member.terms.drain.value_or("").empty())
+    view.trouble = "drained: " + member.terms.drain.value_or("");
   Count(view, brief.gpus);
   if (view.IsConnected()) {
     Assess(view, brief.gpus);

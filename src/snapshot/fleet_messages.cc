@@ -52,11 +52,11 @@ constexpr std::tuple kFields<Declaration>{&Declaration::node, &Declaration::gpus
                                           &Declaration::processors, &Declaration::properties};
 template <>
 constexpr std::tuple kFields<NodeView>{
-    &NodeView::name,    &NodeView::state,    &NodeView::reason,      &NodeView::since,
-    &NodeView::drained, &NodeView::declared, &NodeView::address,     &NodeView::reported_at,
-    &NodeView::gpus,    &NodeView::missing,  &NodeView::free,        &NodeView::model,
-    &NodeView::health,  &NodeView::trouble,  &NodeView::utilization, &NodeView::power_watts,
-    &NodeView::brief};
+    &NodeView::name,    &NodeView::state,       &NodeView::reason,      &NodeView::since,
+    &NodeView::drained, &NodeView::declared,    &NodeView::address,     &NodeView::reported_at,
+    &NodeView::gpus,    &NodeView::missing,     &NodeView::free,        &NodeView::model,
+    &NodeView::health,  &NodeView::trouble,     &NodeView::utilization, &NodeView::power_watts,
+    &NodeView::brief,   &NodeView::other_models};
 template <>
 constexpr std::tuple kFields<Token>{&Token::name,    &Token::role,    &Token::created,
                                     &Token::expires, &Token::creator, &Token::hosts,

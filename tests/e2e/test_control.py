@@ -82,6 +82,7 @@ def test_each_kind_of_ecc_count_is_cleared_alone(agent):
     ("flags", "status", "code", "words"),
     [
         (["--gpu=9", "--power-limit=1"], 1, "unknown_gpu", "9"),
+        (["--gpu=1-3", "--power-limit=300"], 1, "unknown_gpu", "past the last"),
         (["--power-limit=300"], 1, "unknown_gpu", "no GPU is named"),
         (["--gpu=0"], 2, "no_action", "no action"),
         (["--gpu=0", "--compute-mode=3"], 2, "out_of_range", "exclusive_process"),
@@ -144,6 +145,7 @@ def test_ecc_is_pending_until_a_reset_which_also_ends_a_fatal_fault(agent):
     until(lambda: each(agent, "health")[1] == "failed")
     assert outcomes(agent.json("reset", "--gpu=1")) == [(1, "failed", "ok", "done")]
     assert each(agent, "ecc_enabled") == [1, 0, 1]
+    assert "ECC is off" in agent.run("clear-ecc", "--gpu=1", "--volatile", status=1).stderr
     assert each(agent, "health") == ["ok"] * 3
 
 
@@ -181,6 +183,7 @@ def test_mig_instances_are_made_whole_or_not_at_all_and_deleted_one_by_one(agent
     (listed,) = agent.json("mig", "profiles")["changes"]
     assert [profile["free"] for profile in listed["profiles"]] == [3, 1, 0, 0, 0]
 
+    assert "mig delete" in agent.run("set", "--gpu=0", "--mig=off", "--dry-run", status=1).stderr
     agent.sim("add-process", "--gpu=0", "--mig-slot=0")
     made = instances()
     assert agent.json("mig", "delete", "--gpu=0", status=1)["code"] == "gpu_in_use"
@@ -353,6 +356,27 @@ def test_a_compute_mode_is_applied_once_mig_is_off(node):
     until(lambda: each(node, "compute_mode")[0] == "exclusive_process")
 
 
+def test_settings_for_no_gpu_and_an_unknown_group_are_warned_of(node):
+    node.config.write_text("control: {group: no-such-group, settings: [{gpus: 12, ecc: on}]}")
+    checked = node.json("config", "check", "--simulate=h100")
+    assert checked["settings"]["control_settings"] == ["ecc=on on 12"]
+    no_gpu, no_group = checked["warnings"]
+    assert ('"12" matches no GPU' in no_gpu, "no-such-group" in no_group) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["set", "--gpu=0", "--powerlimit", "300"], "the nearest is --power-limit"),
+        (["set", "--gpu=0", "--power-limit=300", "--server=127.0.0.1:1"], "--node"),
+        (["mig", "list"], "one of create, delete, profiles"),
+        (["token", "create", "ada"], "gpuward token create --help"),
+    ],
+)
+def test_a_slip_on_the_command_line_is_named(node, words, said):
+    assert said in node.run(*words, status=2).stderr
+
+
 def test_drift_is_reported_and_left_alone(node):
     node.config.write_text("control: {settings: [{gpus: 0, power_limit: 300W, ecc: off}]}")
     node.start_lasting(NODE)
@@ -375,6 +399,7 @@ def test_drift_is_reported_and_left_alone(node):
         ("{gpus: all, power_limit: lots}", "config.yaml:1: power_limit"),
         ("{gpus: all, compute_mode: exclusive_thread}", "exclusive_process"),
         ("{gpus: all, powerlimit: 300}", "power_limit"),
+        ("{gpus: all, mig: on, compute_mode: prohibited}", "with MIG on"),
         ("{power_limit: 300}", "needs its gpus"),
     ],
 )

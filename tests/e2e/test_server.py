@@ -18,6 +18,7 @@ LEAST_ROLES = {
     "GET /v1/targets": "viewer",
     "GET /v1/summary": "viewer",
     "GET /v1/nodes": "viewer",
+    "GET /v1/nodes/{node}": "viewer",
     "GET /v1/nodes/{node}/gpus": "viewer",
     "GET /v1/nodes/{node}/health": "viewer",
     "GET /v1/nodes/{node}/events": "viewer",
@@ -94,6 +95,13 @@ def test_a_password_in_an_argument_is_refused_and_not_repeated(node, url):
     assert "hunter2" not in node.run("server", "--database", url, status=2).stderr
 
 
+def test_a_token_in_an_argument_is_refused_and_not_repeated(server):
+    token = server.token("viewer", "--expires=never")
+    for flags in (["--token-file", token], [f"--token={token}"]):
+        assert token[8:24] not in server.run("nodes", *flags, status=2).stderr
+    server.run("token", "create", "--role=viewer", "--expires=30", status=2)
+
+
 def test_a_lost_admin_token_can_be_replaced_while_it_runs(server):
     old = server.admin_token()
     assert "another server uses" in server.run("server", status=1).stderr
@@ -158,7 +166,11 @@ def test_a_revoked_node_is_dropped_and_takes_a_newer_token(fleet, server):
     node = fleet.add_node("gpu01", token=token)
     server.run("nodes", "revoke", "gpu01")
     until(lambda: "run `gpuward join` again" in node.run("list").stderr)
+    assert "not_connected" in node.run("doctor", "--json", status=1).stdout
+    server.run("nodes", "drain", "gpu01", "--reason=fan")
+    assert "drained: fan" in server.run("nodes", "--state=drained").stdout
     assert server.nodes()["gpu01"]["state"] == "down"
+    server.run("nodes", "resume", "gpu01")
     assert "revoked" in fleet.join(node, token, status=1).stderr
     fleet.join(node)
     server.await_state("gpu01", "up")

@@ -60,7 +60,7 @@ def test_their_refusals_are_in_torques_words(fleet, torque):
         f"qgpumode -H v2 {gpu} -m 0": "qgpumode: Unknown request MSG="
         "Not allowed for virtual gpus \n",
         "qgpureset -H gpu01 -g 0 -p": " qgpureset: Unknown request MSG="
-        "GPU ID does not exist on node \n",
+        "GPU ID does not exist on node (give its PCI address or UUID)\n",
         f"qgpureset -H gpu01 {gpu}": "-p or -v is required\n",
         f"qgpureset -H gpu01 {gpu} -p -v": "usage:  qgpureset -H host -g gpuid -p -v\n"
         "       -p and -v are mutually exclusive\n",

@@ -69,7 +69,8 @@ Keeper::Keeper(std::string loans_file, Submit submit)
 Keeper::~Keeper() { disk_.Drain(1s); }
 
 void Keeper::Annotate(Node& node, const DeviceFilter& pins) {
-  if (desires_.empty() && standings_.empty()) return;
+  if (node.ready && !node.gpus.empty()) WarnOfUnmatched(node, pins);
+  if (node.source != Source::kAgent || (desires_.empty() && standings_.empty())) return;
   for (Gpu& gpu : node.gpus) {
     if (IsDetached(gpu)) continue;
     Standing& standing = standings_[gpu.identity.uuid];
@@ -78,6 +79,18 @@ void Keeper::Annotate(Node& node, const DeviceFilter& pins) {
     if (differences.empty()) continue;
     AddReason(gpu, {"settings_drift", Join(differences, "; "),
                     "use `gpuward set`, or change control.settings in the config", node.time});
+  }
+}
+
+void Keeper::WarnOfUnmatched(Node& node, const DeviceFilter& pins) const {
+  for (const config::Desire& desire : desires_) {
+    for (const config::Rule& rule : desire.gpus) {
+      if (std::ranges::any_of(node.gpus,
+                              [&](const Gpu& gpu) { return pins.Names(rule.selector, gpu); }))
+        continue;
+      node.agent.warnings.push_back(fmt::format("{}: control.settings: {} matches no GPU",
+                                                rule.place, Quoted(rule.selector.text)));
+    }
   }
 }
 

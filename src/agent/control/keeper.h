@@ -62,6 +62,7 @@ class Keeper {
     bool returned = false;
   };
 
+  void WarnOfUnmatched(Node& node, const DeviceFilter& pins) const;
   void Update(const Gpu& gpu, const DeviceFilter& pins, Standing& standing) const;
   std::vector<std::string> Differences(const Gpu& gpu, const Standing& standing) const;
   void ApplyDue(const Gpu& gpu, Standing& standing);

@@ -48,7 +48,7 @@ void Envoy::Load() {
 
 std::string Envoy::Trouble() const {
   const std::string& why = load_error_.empty() ? uplink_.Trouble() : load_error_;
-  return why.empty() ? "" : "this node is not connected to its fleet: " + why;
+  return why.empty() ? "" : std::string(kNotConnected) + why;
 }
 
 void Envoy::OnPublished(std::shared_ptr<const Node> node) {

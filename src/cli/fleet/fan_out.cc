@@ -92,8 +92,10 @@ Result<ExitStatus> Report(const std::vector<Part>& parts, bool json, const std::
     });
   });
   TRY(Print(json ? std::move(writer).Finish() : text));
-  for (const Part* part : failed)
-    Warn(fmt::format("{}: {}", part->node, OneLine(part->error->error)));
+  for (const Part* part : failed) {
+    const std::string why = OneLine(part->error->error);
+    Warn(why.starts_with(part->node + ' ') ? why : fmt::format("{}: {}", part->node, why));
+  }
   if (failed.empty()) return ExitStatus::kDone;
   const bool all_typed = documents.empty() && std::ranges::all_of(failed, [](const Part* p) {
                            return p->error->error.status == ExitStatus::kBadInput;

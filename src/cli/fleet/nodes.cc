@@ -36,7 +36,8 @@ std::vector<Cell> RowOf(const NodeView& node) {
                         : std::to_string(node.gpus),
        node.missing > 0 ? Tint::kRed : Tint::kNone},
       {node.IsConnected() ? std::to_string(node.free) : "-"},
-      {ShortName(node.model)},
+      {ShortName(node.model) +
+       (node.other_models > 0 ? fmt::format(", {} others", node.other_models) : "")},
       {node.utilization.transform(ShowRatio).value_or("-")},
       {node.power_watts ? Show(*node.power_watts, Metric::kPower) : "-"},
       {Join(notes, "; ")}};

@@ -161,7 +161,7 @@ Result<ExitStatus> Control(FleetClient& client, const FleetCall& call) {
         const Receipt& receipt = receipts[i] = TRY(own.Run(names[i], command));
         Part part{receipt.node, {}, api::ReceiptJson(receipt)};
         if (Result<ExitStatus> status = StatusOf(receipt); !status) {
-          if (receipt.fate == Fate::kUnknown)
+          if (receipt.fate == Fate::kUnknown && receipt.changes.empty())
             status.error().cure =
                 fmt::format("`gpuward audit --node {} --id {}` shows it once the node has reported",
                             receipt.node, command.id);

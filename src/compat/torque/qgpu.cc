@@ -105,7 +105,10 @@ int Send(std::string_view prefix, const Flags& flags, Order order) {
                 {token ? Denial::kNotPermitted : Denial::kFailed, receipt.error().error.message}};
   }
   if (receipt->objection) {
-    fmt::print(stderr, "{}: {} \n", prefix, Printable(InTorquesWords(*receipt)));
+    const bool misnamed =
+        receipt->objection.code == Denial::kUnknownGpu && !uuid && !CanonicalPciAddress(id);
+    fmt::print(stderr, "{}: {} {}\n", prefix, Printable(InTorquesWords(*receipt)),
+               misnamed ? "(give its PCI address or UUID)" : "");
     return kFailed;
   }
   // The node answers this only from readings since the change, which pbsnodes then shows too.

@@ -131,9 +131,15 @@ class NvidiaControls final : public Controls {
       case kMig: {
         unsigned current = 0;
         const unsigned pending = TRY(Must(nvml.DeviceGetMigMode.Get(device, &current)));
+        if (order.value == SwitchValue(false) && current != 0 &&
+            ReadInstances(nvml, device).value_or(Knob{.value = "none"}).value != "none")
+          return Deny(Denial::kNotSupported, "it has MIG instances",
+                      "`gpuward mig delete` removes them");
         return Switch(current != 0, pending != 0);
       }
       case kClearEcc: {
+        if (Enabled now{}; nvml.DeviceGetEccMode.Get(device, &now) && now == Enabled::kNo)
+          return Deny(Denial::kNotSupported, "ECC is off", "there are counts only while it is on");
         const auto count = [&](EccError kind) {
           return Must(nvml.DeviceGetTotalEccErrors.Get(device, kind, CounterOf(order)));
         };
@@ -173,7 +179,8 @@ class NvidiaControls final : public Controls {
   Checked<Knob> ReadMode(Device device) const {
     constexpr auto kNames = Words("default", "exclusive_thread", "prohibited", "exclusive_process");
     const auto mode = static_cast<std::size_t>(TRY(Must(nvml_->DeviceGetComputeMode.Get(device))));
-    if (IsMigOn(*nvml_, device)) return Deny(Denial::kNotSupported, "MIG is on");
+    if (IsMigOn(*nvml_, device))
+      return Deny(Denial::kNotSupported, "MIG is on", "turn that off first");
     return Knob{.value = std::string(mode < kNames.size() ? kNames[mode] : "unknown")};
   }
 

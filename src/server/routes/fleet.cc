@@ -50,8 +50,11 @@ struct NodeFilter {
     const auto has_model = [&](const GpuBrief& gpu) {
       return GlobMatches("*" + model + "*", gpu.identity.name);
     };
+    const auto is_in = [&](NodeState state) {
+      return state == node.state || (state == NodeState::kDrained && node.drained);
+    };
     return (!hosts || hosts->Has(node.name) || hosts->Has(std::string(ShortHostName(node.name)))) &&
-           (states.empty() || std::ranges::count(states, node.state) > 0) &&
+           (states.empty() || std::ranges::any_of(states, is_in)) &&
            (healths.empty() || (node.health && std::ranges::count(healths, *node.health) > 0)) &&
            (model.empty() || std::ranges::any_of(member.presence.brief.gpus, has_model)) &&
            node.free >= free;
@@ -200,6 +203,13 @@ net::Response TargetsOf(const Visit& visit) {
 }
 
 }  // namespace
+
+Answering OneNode(const Call& call) {
+  const auto member = co_await OrRefuse(call.TheNode());
+  const snapshot::Answers answers{.nodes = {call.View(*member, true)}};
+  co_return api::Present(call.encoded, answers,
+                         [&] { return api::NodesJson(answers.nodes, true); });
+}
 
 Answering Nodes(const Call& call) {
   NodeFilter filter{.hosts = co_await OrRefuse(call.Hosts()),

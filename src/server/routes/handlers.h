@@ -7,6 +7,7 @@ namespace gpuward::server::routes {
 
 // fleet.cc
 Answering Nodes(const Call& call);
+Answering OneNode(const Call& call);
 Answering Summary(const Call& call);
 Answering Metrics(const Call& call);
 Answering Targets(const Call& call);

@@ -49,6 +49,8 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"POST", "/v1/declarations", kOperator, routes::Declare, "node gpus processors properties",
      "Nodes", "States how many GPUs nodes should have"},
     {"POST", "/v1/nodes/{node}/revoke", kAdmin, routes::Revoke, "", "Nodes", "Shuts the node out"},
+    {"GET", "/v1/nodes/{node}", kViewer, routes::OneNode, "", "Nodes",
+     "The node and its GPUs, as it last reported"},
     {"DELETE", "/v1/nodes/{node}", kAdmin, routes::Remove, "", "Nodes",
      "Shuts the node out, and forgets it"},
     {"GET", "/v1/tokens", kAdmin, routes::ListTokens, "", "Tokens",

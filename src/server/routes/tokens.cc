@@ -36,9 +36,9 @@ Outcome<Token> ReadToken(const Call& call) {
     return Bad(fmt::format(
         "a token's name has up to {} letters, digits, dots, dashes and underscores", kLongestName));
   if (*role == Role::kJoin) token.expires = token.created + kUsualJoinLife;
-  if (const std::optional<std::string> text = given.Text("expires")) {
+  if (const auto text = given.Text("expires"); text && (text != "never" || *role == Role::kJoin)) {
     const auto life = ParseDuration(*text).value_or(0s);
-    if (life < 1s)
+    if (life < 1s || ParseNumber(*text))
       return Bad(fmt::format("expires: {} is not a duration such as 12h or 30d", Quoted(*text)));
     token.expires = token.created + life;
   }
