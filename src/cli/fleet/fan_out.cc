@@ -79,7 +79,7 @@ Result<ExitStatus> Report(const std::vector<Part>& parts, bool json, const std::
   std::vector<std::string_view> documents;
   std::vector<const Part*> failed;
   for (const Part& part : parts)
-    part.error ? failed.push_back(&part) : void(documents.push_back(Trim(part.json)));
+    part.error ? failed.push_back(&part) : documents.push_back(Trim(part.json));
   JsonWriter writer;
   writer.Object([&] {
     writer.Key("nodes").Array(documents,
