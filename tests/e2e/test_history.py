@@ -139,7 +139,9 @@ def test_a_step_of_the_clock_corrupts_no_total(node, step):
         "FAKETIME_NO_CACHE": "1",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
         "FAKETIME_FORCE_MONOTONIC_FIX": "0",
-        "ASAN_OPTIONS": node.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
+        # ASan's allocator would read the clock, and libfaketime allocates when it is first read.
+        "ASAN_OPTIONS": node.env["ASAN_OPTIONS"]
+        + ":verify_asan_link_order=0:allocator_release_to_os_interval_ms=-1",
     }
     node.start_ready(node.scenario(STEADY), env=clock)
     node.run("job", "start", "a")
