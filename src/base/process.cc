@@ -15,6 +15,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/uninterrupted.h"
 
 namespace gpuward {
 namespace {
@@ -85,15 +86,10 @@ Result<pid_t> Spawn(const Launch& launch) {
   const Fd null = TRY(Open("/dev/null", O_RDWR));
 
   // Until the child has reset them, it would run this process's signal handlers.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const Uninterrupted until_forked;
   const pid_t pid = fork();
   if (pid == 0) BecomeChild(launch, null.Get(), argv.data());
-  const int code = errno;
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (pid < 0) return FailWithCode(code, "cannot start " + launch.arguments[0]);
+  if (pid < 0) return FailWithErrno("cannot start {}", launch.arguments[0]);
   return pid;
 }
 

@@ -1,4 +1,4 @@
-// Random values from the kernel, fit for secrets.
+// Random values.
 #pragma once
 
 #include <chrono>
@@ -6,10 +6,10 @@
 
 namespace gpuward {
 
-/// Two digits for each byte.
+/// Two digits for each byte. From the kernel, and so fit for secrets.
 std::string RandomHex(std::size_t bytes);
 
-/// From 0 up to `most`.
+/// From 0 up to `most`. Only for jitter.
 std::chrono::nanoseconds RandomPart(std::chrono::nanoseconds most);
 
 }  // namespace gpuward

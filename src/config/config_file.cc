@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "config/control_section.h"
 #include "config/health_section.h"
+#include "model/host_list.h"
 
 namespace gpuward::config {
 namespace {
@@ -77,8 +78,7 @@ Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
     return name->Refuse(Quoted(glob) + " looks like a list of hosts, but must be a name or a glob",
                         "write a glob such as gpu0[1-9], and more entries for the rest");
   }
-  return GlobMatches(glob, node_name) ||
-         GlobMatches(glob, node_name.substr(0, node_name.find('.')));
+  return GlobMatches(glob, node_name) || GlobMatches(glob, std::string(ShortHostName(node_name)));
 }
 
 }  // namespace

@@ -29,6 +29,10 @@ class HostList {
   const std::vector<std::string>& Globs() const { return globs_; }
 
   bool Has(const std::string& name) const;
+  /// Whether it has the node's name, or the short form of that.
+  bool Covers(const std::string& node) const {
+    return Has(node) || Has(std::string(ShortHostName(node)));
+  }
 
  private:
   std::vector<std::string> names_;

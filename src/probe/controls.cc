@@ -7,16 +7,9 @@
 #include <thread>
 
 #include "base/file.h"
+#include "base/uninterrupted.h"
 
 namespace gpuward::probe {
-
-Uninterrupted::Uninterrupted() {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before_);
-}
-
-Uninterrupted::~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 void Obey(Controls& controls, int channel) {
   // Once the agent has given up, a call that hangs must not get to act later.

@@ -2,8 +2,6 @@
 // of a `Driver`, so that a change which hangs or crashes costs no readings.
 #pragma once
 
-#include <csignal>
-
 #include "snapshot/fleet_messages.h"
 
 namespace gpuward::probe {
@@ -16,19 +14,6 @@ class Controls {
   /// Changes nothing.
   virtual Knob Read(const Identity& gpu, const Order& order) = 0;
   virtual Checked<> Apply(const Identity& gpu, const Order& order) = 0;
-};
-
-/// Holds back this thread's signals, and with them the probe's end, for steps that must not be left
-/// half done.
-class Uninterrupted {
- public:
-  Uninterrupted();
-  Uninterrupted(const Uninterrupted&) = delete;
-  Uninterrupted& operator=(const Uninterrupted&) = delete;
-  ~Uninterrupted();
-
- private:
-  sigset_t before_{};
 };
 
 /// Answers each `Step` that comes over a packet socket, until that closes.

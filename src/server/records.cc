@@ -50,10 +50,6 @@ Receipt Abridged(const Receipt& receipt) {
           {receipt.objection.code, "it is too large for the server; see the node's own audit log"}};
 }
 
-bool Covers(const HostList& nodes, const std::string& node) {
-  return nodes.Has(node) || nodes.Has(std::string(ShortHostName(node)));
-}
-
 Failure Damaged() {
   return Fail("a record in the database is damaged, or is from a later release");
 }
@@ -287,7 +283,7 @@ Result<std::vector<Receipt>> Records::Audit(const api::AuditFilter& filter,
           {from, time, node, id, filter.id, kPage}, [&](const Row& row) {
             ++rows;
             last = {row.Integer(0), std::string(row.Bytes(1)), std::string(row.Bytes(2))};
-            if (std::ssize(found) == filter.limit || (nodes && !Covers(*nodes, std::get<1>(last))))
+            if (std::ssize(found) == filter.limit || (nodes && !nodes->Covers(std::get<1>(last))))
               return;
             if (auto receipt = FromBytes<Receipt>(row.Bytes(3)))
               found.push_back(*std::move(receipt));

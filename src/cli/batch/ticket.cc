@@ -8,6 +8,7 @@
 #include "base/text_file.h"
 #include "cli/batch/devices.h"
 #include "cli/terminal.h"
+#include "model/host_list.h"
 #include "model/selector.h"
 
 namespace gpuward::cli {
@@ -15,7 +16,7 @@ namespace {
 
 std::string Variable(const std::string& name) { return Environment(name).value_or(""); }
 
-std::string ShortName(std::string_view host) { return Lower(host.substr(0, host.find('.'))); }
+std::string ShortName(std::string_view host) { return Lower(ShortHostName(host)); }
 
 /// In a hook it has Slurm's own numbers, or in recent versions UUIDs. Only it is set for a shard.
 std::string SlurmGpus() {
@@ -158,7 +159,7 @@ std::string PbsHome(const BatchOptions& options) {
 }
 
 std::string SlurmNodeName(const Node& node) {
-  return Environment("SLURMD_NODENAME").value_or(node.name.substr(0, node.name.find('.')));
+  return Environment("SLURMD_NODENAME").value_or(std::string(ShortHostName(node.name)));
 }
 
 }  // namespace gpuward::cli

@@ -1,5 +1,6 @@
 #include "probe/intel/controls.h"
 
+#include "base/uninterrupted.h"
 #include "probe/drm/controls.h"
 #include "probe/drm/hwmon.h"
 #include "probe/intel/gts.h"

@@ -43,22 +43,23 @@ Checked<std::map<unsigned, MigProfile>> Profiles(const Library& nvml, Device dev
   return profiles;
 }
 
-std::vector<GpuInstance> GpuInstances(const Library& nvml, Device device) {
-  std::vector<GpuInstance> all;
-  for (unsigned id = 0; id < kMostGpuInstances; ++id) {
-    if (const auto instance = nvml.DeviceGetGpuInstanceById.Get(device, id))
-      all.push_back(*instance);
+/// What `by_id` finds in `parent`, of the IDs below `most`.
+template <typename Instance>
+std::vector<Instance> Found(const auto& by_id, auto parent, unsigned most) {
+  std::vector<Instance> all;
+  for (unsigned id = 0; id < most; ++id) {
+    if (const auto instance = by_id.Get(parent, id)) all.push_back(*instance);
   }
   return all;
 }
 
+std::vector<GpuInstance> GpuInstances(const Library& nvml, Device device) {
+  return Found<GpuInstance>(nvml.DeviceGetGpuInstanceById, device, kMostGpuInstances);
+}
+
 std::vector<ComputeInstance> ComputeInstances(const Library& nvml, GpuInstance instance) {
-  std::vector<ComputeInstance> all;
-  for (unsigned id = 0; id < kMostComputeInstances; ++id) {
-    if (const auto found = nvml.GpuInstanceGetComputeInstanceById.Get(instance, id))
-      all.push_back(*found);
-  }
-  return all;
+  return Found<ComputeInstance>(nvml.GpuInstanceGetComputeInstanceById, instance,
+                                kMostComputeInstances);
 }
 
 Checked<> Destroy(const Library& nvml, GpuInstance instance) {

@@ -53,7 +53,7 @@ struct NodeFilter {
     const auto is_in = [&](NodeState state) {
       return state == node.state || (state == NodeState::kDrained && node.drained);
     };
-    return (!hosts || hosts->Has(node.name) || hosts->Has(std::string(ShortHostName(node.name)))) &&
+    return (!hosts || hosts->Covers(node.name)) &&
            (states.empty() || std::ranges::any_of(states, is_in)) &&
            (healths.empty() || (node.health && std::ranges::count(healths, *node.health) > 0)) &&
            (model.empty() || std::ranges::any_of(member.presence.brief.gpus, has_model)) &&
