@@ -13,7 +13,7 @@ set(GPUWARD_PEERS "" CACHE PATH
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
-foreach(folder base model nvml uapi snapshot config net store api probe agent server cli compat sim)
+foreach(folder base model nvml uapi snapshot config net store api probe agent server kube cli compat sim)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -6,6 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
 # Tools and results that outlive a checkout.
 cache=${GPUWARD_CACHE:-${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/gpuward}
+kubernetes=$cache/kubernetes-$(cksum <tests/e2e/rigs/kube-up.sh | cut -d' ' -f1)
 export CCACHE_BASEDIR=$PWD
 
 say() { printf '%s\n' "$*" >&2; }
@@ -68,13 +69,13 @@ unpack_packages() {
 install_node_packages() {
   install_packages clang-19 lld-19 cmake ninja-build ccache libboost1.81-dev libcli11-dev \
     libflatbuffers-dev flatbuffers-compiler libfmt-dev libspdlog-dev libyaml-cpp-dev zlib1g-dev \
-    libsqlite3-dev libssl-dev libpq-dev libze-dev pci.ids
+    libsqlite3-dev libssl-dev libpq-dev libze-dev libnghttp2-dev libprotozero-dev pci.ids
 }
 
 install_test_packages() {
   install_node_packages
   install_packages libgmock-dev libgtest-dev librapidcheck-dev \
-    python3-pytest python3-flatbuffers iproute2 libfaketime openssl
+    python3-pytest python3-flatbuffers python3-grpcio iproute2 libfaketime openssl
 }
 
 # Without the cluster that its package would make and start.
@@ -88,10 +89,10 @@ install_postgresql() {
 }
 
 # Sets `peers` to an environment with NVIDIA's header and clients, the kernel's headers, a recent
-# Level Zero loader, an OpenAPI validator and the Python linters.
+# Level Zero loader, an OpenAPI validator, Helm, Kustomize and the Python linters.
 install_peers() {
   local packages=(cuda-nvml-dev=13.2 nvidia-ml-py gpustat kernel-headers_linux-64=6.12 level-zero
-    openapi-spec-validator ruff mypy) tool
+    openapi-spec-validator kubernetes-helm kustomize ruff mypy) tool
   peers=$cache/conda-$(cksum <<<"${packages[*]}" | cut -d' ' -f1)
   [[ ! -e $peers/.complete ]] || return 0
   tool=$(command -v micromamba mamba conda | head -n 1) || true
@@ -102,6 +103,8 @@ install_peers() {
   "$tool" create -y -q -p "$peers" --override-channels -c conda-forge "${packages[@]}" >&2
   touch "$peers/.complete"
 }
+
+install_kubernetes() { tests/e2e/rigs/kube-up.sh install "$kubernetes" >&2; }
 
 # configure PRESET [CMAKE OPTION...]
 configure() { cmake --preset "$@" --log-level=WARNING >/dev/null; }

@@ -8,15 +8,15 @@ gpuward_library(agent
           metrics/page.cc metrics/xpum_dialect.cc
           routes/call.cc routes/control.cc routes/health.cc routes/history.cc routes/jobs.cc
           routes/routes.cc
-          sampling/attention.cc sampling/device_filter.cc sampling/inventory.cc sampling/machine.cc
-          sampling/odometers.cc sampling/pin_file.cc sampling/probe_processes.cc sampling/sampler.cc
+          sampling/attention.cc sampling/inventory.cc sampling/machine.cc
+          sampling/odometers.cc sampling/probe_processes.cc sampling/sampler.cc
           sampling/supervisor.cc
           uplink/envoy.cc uplink/uplink.cc
-          usage/cgroup.cc usage/excerpt.cc usage/history.cc usage/job_book.cc usage/pod_names.cc
-          usage/process_table.cc
+          usage/cgroup.cc usage/excerpt.cc usage/history.cc usage/job_book.cc usage/pod_claims.cc
+          usage/pod_names.cc usage/process_table.cc
   USES snapshot config store api tls)
 gpuward_program(gpuward-agent SOURCES main.cc USES agent CLI11::CLI11)
 
 gpuward_test(agent archive/ledger_test.cc health/kernel_log_test.cc usage/cgroup_test.cc
-             metrics/page_test.cc sampling/device_filter_test.cc sampling/odometers_test.cc
+             metrics/page_test.cc sampling/odometers_test.cc
              sampling/supervisor_test.cc)

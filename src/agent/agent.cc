@@ -48,7 +48,8 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
           }),
       attention_(loop, sampler_),
       processes_(setup_.machine.proc_root, setup_.machine.sysroot,
-                 loop.Waker([this] { Publish(); })),
+                 Under(config_.sysroot, "/var/log"), loop.Waker([this] { Publish(); })),
+      pod_claims_(setup_.runtime_dir + config::kPodClaimsFile),
       recorder_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
                 [this] { PublishSoon(); }),
       controller_(loop, setup_.machine, setup_.journal, sampler_, attention_, recorder_,
@@ -124,12 +125,7 @@ void Agent::Reload(Result<config::Config> loaded) {
 }
 
 Result<> Agent::Adopt(Result<config::Config> loaded) {
-  config::Config next = TRY(std::move(loaded));
-  // Most likely a file that is being rewritten, and so no decision to drop every filter.
-  if (next.file_is_blank && !config_.file_is_blank) {
-    return Refuse(config_.file + " is empty or gone",
-                  "if that is meant, let it say \"version: 1\"");
-  }
+  config::Config next = TRY(config::Reloaded(config_, std::move(loaded)));
   TRY(sampler_.Configure(next));
   const auto keep = [&](std::string_view key, auto member) {
     if (next.*member == config_.*member) return;
@@ -190,6 +186,7 @@ void Agent::Publish() {
   }
   Expire(*node, node->taken_at, node->boot_id);
   processes_.Fill(node->gpus, node->taken_at);
+  pod_claims_.Annotate(*node);
 
   const Phase before = phase_;
   if (phase_ != Phase::kComplete) phase_ = std::max(phase_, PhaseNow());

@@ -14,6 +14,7 @@
 #include "agent/sampling/attention.h"
 #include "agent/sampling/sampler.h"
 #include "agent/uplink/envoy.h"
+#include "agent/usage/pod_claims.h"
 #include "agent/usage/process_table.h"
 #include "config/config.h"
 #include "net/http_server.h"
@@ -86,6 +87,7 @@ class Agent {
   Sampler sampler_;
   Attention attention_;
   ProcessTable processes_;
+  PodClaimsFile pod_claims_;
   Recorder recorder_;
   Controller controller_;
   Keeper keeper_;

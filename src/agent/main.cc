@@ -19,6 +19,8 @@ int main(int argc, char** argv) {
     auto* background =
         app.add_flag("--background")->description("Return once it is ready, and leave it running");
     auto* stop = app.add_flag("--stop")->description("End the running agent")->excludes(background);
+    const auto* follow =
+        app.add_flag("--follow-config")->description("Reload the config file whenever it changes");
     const auto* on_demand = app.add_flag("--on-demand")->group("")->excludes(background, stop);
     config::Flags flags;
     config::DeclareOptions(app, flags, true);
@@ -31,8 +33,8 @@ int main(int argc, char** argv) {
     }
 
     if (*stop) return agent::RunStop(flags);
-    if (*on_demand) return agent::RunAgent(flags, agent::Mode::kOnDemand);
-    return agent::RunAgent(flags,
-                           *background ? agent::Mode::kBackground : agent::Mode::kForeground);
+    if (*on_demand) return agent::RunAgent(flags, agent::Mode::kOnDemand, false);
+    return agent::RunAgent(flags, *background ? agent::Mode::kBackground : agent::Mode::kForeground,
+                           follow->count() > 0);
   });
 }

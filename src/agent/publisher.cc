@@ -42,6 +42,7 @@ class Publisher::Files {
         Replace(directory_ + snapshot::kFullFile, snapshot::Encode(node), owner_only ? 0600 : 0644);
     NarrowProcesses(node, std::nullopt);
     node.agent = {};
+    for (Gpu& gpu : node.gpus) gpu.claims.clear();
     const Result<> open = Replace(directory_ + snapshot::kPublicFile, snapshot::Encode(node), 0644);
     if (open) ++generation_->count;
 

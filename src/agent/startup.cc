@@ -13,6 +13,7 @@
 #include "base/time.h"
 #include "base/unicode.h"
 #include "config/directories.h"
+#include "config/file_watch.h"
 #include "net/tcp.h"
 
 namespace gpuward::agent {
@@ -55,6 +56,7 @@ Result<> Simulate(const config::Config& config, Setup& setup) {
   TRY(Capture(command));
   Machine& machine = setup.machine;
   machine.nvml_library = directory + "/lib/libnvidia-ml.so.1";
+  machine.device_root = directory + "/nodes";
   machine.nvidia_smi = directory + "/lib/nvidia-smi";
   machine.kernel_stand_in = directory + "/lib/libgpuward-kernel.so";
   setenv("ZE_ENABLE_ALT_DRIVERS", (directory + "/lib/libze_gpuward.so").c_str(), 1);
@@ -99,7 +101,8 @@ Result<Setup> Prepare(const config::Config& config, Mode mode) {
 
 }  // namespace
 
-Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode) {
+Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode, bool follow_config) {
+  config::FileWatch watch(config::FileToLoad(flags));
   config::Config config = TRY(config::Load(flags));
   Starter starter;
   signal(SIGPIPE, SIG_IGN);
@@ -151,6 +154,11 @@ Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode) {
   loop.OnSignal(SIGINT, [&] { loop.Stop(); });
   loop.OnSignal(SIGHUP, [&] { agent.Reload(config::Load(flags)); });
   loop.OnSignal(SIGCHLD, [&] { agent.ReapChildren(); });
+  net::Timer look(loop, [&] {
+    if (watch.HasNews()) agent.Reload(config::Load(flags));
+    look.After(1s);
+  });
+  if (follow_config) look.After(1s);
   MaskSignals(SIG_UNBLOCK);
   loop.Run();
   MaskSignals(SIG_BLOCK);

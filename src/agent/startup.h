@@ -12,8 +12,8 @@ enum class Mode {
   kOnDemand,  ///< Started by the CLI, which holds the start lock: no TCP port, no stored state.
 };
 
-/// Returns when the agent is told to end.
-Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode);
+/// Returns when the agent is told to end. With `follow_config`, a change of the file is as SIGHUP.
+Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode, bool follow_config);
 
 /// Succeeds also if no agent is running.
 Result<ExitStatus> RunStop(const config::Flags& flags);

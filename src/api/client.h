@@ -19,6 +19,7 @@ inline constexpr std::string_view kEventsRoute = "/v1/events";
 inline constexpr std::string_view kCommandsRoute = "/v1/commands";
 inline constexpr std::string_view kAuditRoute = "/v1/audit";
 inline constexpr std::string_view kSnapshotRoute = "/internal/snapshot";
+inline constexpr std::string_view kRollRoute = "/internal/roll";
 inline constexpr std::string_view kYieldRoute = "/internal/yield";
 inline constexpr std::string_view kAttendRoute = "/internal/attend";
 inline constexpr std::string_view kStartJobRoute = "/internal/start-job";

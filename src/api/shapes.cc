@@ -168,6 +168,11 @@ std::string TopologyJson(const Node& node) {
   return std::move(json).Finish();
 }
 
+net::Response TextResponse(std::string text) {
+  return {.content_type = "text/plain; charset=utf-8",
+          .body = std::make_shared<std::string>(std::move(text))};
+}
+
 net::Response JsonResponse(std::string document) {
   return {200, "application/json", kNeverCache, std::make_shared<std::string>(std::move(document))};
 }

@@ -24,6 +24,7 @@ void WriteHealth(JsonWriter& json, const Gpu& gpu);
 void WriteProcess(JsonWriter& json, const Process& process);
 
 net::Response JsonResponse(std::string document);
+net::Response TextResponse(std::string text);
 
 /// For gpuward's own programs, which accept `kRecordsType`.
 net::Response EncodedResponse(std::string bytes);

@@ -1,6 +1,7 @@
 gpuward_library(base
-  SOURCES error.cc file.cc json_writer.cc log.cc moment.cc process.cc procfs.cc quantity.cc random.cc
-          sysfs.cc text.cc text_file.cc time.cc unicode.cc unix_socket.cc users.cc worker.cc yaml.cc
+  SOURCES error.cc file.cc json_writer.cc log.cc moment.cc nvidia_files.cc process.cc procfs.cc
+          quantity.cc random.cc sysfs.cc text.cc text_file.cc time.cc unicode.cc unix_socket.cc
+          users.cc worker.cc yaml.cc
   USES fmt::fmt Threads::Threads)
 target_link_libraries(base PRIVATE spdlog::spdlog ${YAML_CPP})
 set_source_files_properties(process.cc PROPERTIES

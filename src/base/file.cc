@@ -102,6 +102,13 @@ std::vector<std::string> ListDirectory(const std::string& path) {
 
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
+FileStamp StampOf(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return {};
+  return {status.st_ino, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec,
+          status.st_size};
+}
+
 std::string LinkTarget(const std::string& path) {
   std::array<char, PATH_MAX> target;
   const ssize_t size = readlink(path.c_str(), target.data(), target.size());
@@ -112,6 +119,34 @@ std::string RealPath(const std::string& path) {
   std::error_code error;
   const fs::path real = fs::canonical(path, error);
   return error ? path : real.string();
+}
+
+std::string RealPathUnder(const std::string& root, std::string_view path) {
+  constexpr int kMostLinks = 40;
+  std::string real;
+  std::string rest(path);
+  for (int links = 0; !rest.empty();) {
+    const std::string name = rest.substr(0, rest.find('/'));
+    rest.erase(0, name.size() + 1);
+    if (name == ".." && !real.empty()) real.resize(real.rfind('/'));
+    if (name.empty() || name == "." || name == "..") continue;
+    std::string next = fmt::format("{}/{}", real, name);
+    const std::string target = LinkTarget(Under(root, next));
+    if (target.empty()) {
+      real = std::move(next);
+      continue;
+    }
+    if (++links > kMostLinks) return {};
+    if (target.starts_with('/')) real.clear();
+    rest.insert(0, target + "/");
+  }
+  if (real.empty()) real = "/";
+  return Exists(Under(root, real)) ? real : "";
+}
+
+std::string Under(std::string_view root, std::string_view path) {
+  while (root.ends_with('/')) root.remove_suffix(1);
+  return fmt::format("{}{}", root, path);
 }
 
 std::string AbsolutePath(const std::string& path) {

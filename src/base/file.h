@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -56,11 +57,29 @@ std::vector<std::string> ListDirectory(const std::string& path);
 
 bool Exists(const std::string& path);
 
+/// Changes when a file is written or replaced, and costs far less than reading it.
+struct FileStamp {
+  explicit operator bool() const { return inode != 0; }
+  bool operator==(const FileStamp&) const = default;
+
+  ino_t inode = 0;           ///< 0 if there is no such file.
+  std::int64_t written = 0;  ///< In nanoseconds since 1970.
+  off_t size = 0;
+};
+FileStamp StampOf(const std::string& path);
+
 /// Empty if `path` is not a symbolic link.
 std::string LinkTarget(const std::string& path);
 
 /// With every symbolic link followed. As it was, if it does not exist.
 std::string RealPath(const std::string& path);
+
+/// `RealPath` as a program whose root is `root` would find it, and would write it. Empty if there
+/// is no such file.
+std::string RealPathUnder(const std::string& root, std::string_view path);
+
+/// Where `path` is, if `root` is taken for "/".
+std::string Under(std::string_view root, std::string_view path);
 
 std::string AbsolutePath(const std::string& path);
 std::string DirectoryOf(const std::string& path);

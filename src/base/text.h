@@ -26,6 +26,9 @@ std::optional<double> ParseNumber(std::string_view text);
 std::string Hex(std::string_view bytes);
 std::optional<std::string> FromHex(std::string_view digits);
 
+/// Spaces and line ends make no difference.
+std::optional<std::string> FromBase64(std::string_view text);
+
 /// The candidate fewest edits away from `word`, ignoring case. Empty if there are no candidates.
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);
 

@@ -1,6 +1,7 @@
 #include "base/yaml.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <sstream>
@@ -211,6 +212,12 @@ const Yaml* Yaml::Find(std::string_view name) const {
   return found == children.end() ? nullptr : &*found;
 }
 
+Result<const Yaml*> Yaml::Member(std::string_view name) const {
+  const Yaml* member = Find(name);
+  if (!member) return Refuse(fmt::format("\"{}\" is missing", name));
+  return member;
+}
+
 std::span<const Yaml> Yaml::Items() const {
   if (kind == Kind::kList || kind == Kind::kEmpty) return children;
   return {this, 1};
@@ -234,12 +241,30 @@ Result<std::int64_t> Yaml::Integer(std::int64_t least, std::int64_t most) const 
   return static_cast<std::int64_t>(*number);
 }
 
+Result<bool> Yaml::Boolean() const {
+  constexpr std::array<std::string_view, 6> kWords{"true", "false", "yes", "no", "on", "off"};
+  return TRY(OneOf(kWords)) % 2 == 0;
+}
+
 Result<std::size_t> Yaml::OneOf(std::span<const std::string_view> words) const {
   const auto found = std::ranges::find(words, Lower(TRY(Text())));
   if (found != words.end()) return found - words.begin();
   return Refuse("unknown value " + Quoted(text),
                 fmt::format("the nearest valid value is \"{}\"; all are {}", Nearest(text, words),
                             Join(words, ", ")));
+}
+
+Result<std::vector<std::size_t>> Yaml::SomeOf(std::span<const std::string_view> words) const {
+  std::vector<std::size_t> positions;
+  for (const Yaml& item : Items()) {
+    const std::string written = TRY(item.Text());
+    Yaml word = item;
+    for (const std::string_view piece : Split(written, ',')) {
+      word.text = Trim(piece);
+      positions.push_back(TRY(word.OneOf(words)));
+    }
+  }
+  return positions;
 }
 
 std::string Yaml::Place() const { return fmt::format("{}:{}", *file, line); }

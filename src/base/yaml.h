@@ -32,14 +32,22 @@ struct Yaml {
   /// A map's value, or null.
   const Yaml* Find(std::string_view name) const;
 
+  /// Likewise, but it has to be there.
+  Result<const Yaml*> Member(std::string_view name) const;
+
   /// A list's items. A lone value is a list of one, and nothing a list of none.
   std::span<const Yaml> Items() const;
 
   Result<std::string> Text() const;
   Result<std::int64_t> Integer(std::int64_t least, std::int64_t most) const;
 
+  Result<bool> Boolean() const;
+
   /// The position of this text among `words`, ignoring case.
   Result<std::size_t> OneOf(std::span<const std::string_view> words) const;
+
+  /// Likewise for each item of a list, in which commas separate too.
+  Result<std::vector<std::size_t>> SomeOf(std::span<const std::string_view> words) const;
 
   /// "file:line".
   std::string Place() const;

@@ -67,6 +67,7 @@ class CommandLine {
         "Run the command that follows with TORQUE's qgpumode, qgpureset and pbsnodes",
         [this] { return Compat(invocation_, run_.command); });
     app_.add_subcommand("agent", "Run the agent");
+    app_.add_subcommand("kube", "Offer this node's GPUs to Kubernetes");
     app_.add_subcommand("server", "Run a fleet's server");
     app_.add_subcommand("sim", "Change a simulated node while it runs");
   }

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/node_source.h"
 #include "cli/terminal.h"
+#include "config/nvidia_plugin_file.h"
 
 namespace gpuward::cli {
 namespace {
@@ -29,10 +30,21 @@ Lists ListsOf(const config::Config& config) {
   const auto wish = [&](const config::Desire& desire) {
     return fmt::format("{} on {}", Summarise(desire.orders), Join(Names(desire.gpus, text), ","));
   };
+  const auto offering = [&](const config::Offering& entry) {
+    std::vector<std::string> gpus = Names(entry.gpus, text);
+    for (const auto& [rule, position] : entry.instances)
+      gpus.push_back(fmt::format("{}:{}", rule.selector.text, position));
+    if (gpus.empty())
+      gpus.push_back(entry.first ? fmt::format("the first {}", *entry.first) : "all");
+    const std::string& name = entry.name.empty() ? entry.from : entry.name;
+    return fmt::format("{}{}x{} on {}", name, name.empty() ? "" : " ", entry.replicas,
+                       Join(gpus, ","));
+  };
   return {
       {"devices_include", Names(policy.devices.include, text)},
       {"devices_exclude", Names(policy.devices.exclude, text)},
       {"kube_exclude", Names(policy.kube.exclude, text)},
+      {"kube_resources", Names(policy.kube.resources, offering)},
       {"control_settings", Names(policy.control.settings, wish)},
       {"collect_disable",
        Names(kAll<Collector>, [&](Collector c) { return policy.disabled.Has(c) ? Word(c) : ""; })},
@@ -45,10 +57,18 @@ Lists ListsOf(const config::Config& config) {
 
 /// An on-demand agent has tried this very filter. A real one can only say what it shows now.
 std::vector<std::string> Warnings(const config::Config& config, const Node& node) {
-  if (node.agent.fingerprint == config.fingerprint) return node.agent.warnings;
+  const config::Policy& policy = config.policy;
   std::vector<std::string> warnings = config.warnings;
-  std::vector lists{&config.policy.devices.include, &config.policy.devices.exclude};
-  for (const config::Desire& desire : config.policy.control.settings) lists.push_back(&desire.gpus);
+  std::vector lists{&policy.kube.exclude};
+  for (const config::Offering& offering : policy.kube.resources) lists.push_back(&offering.gpus);
+  if (node.agent.fingerprint == config.fingerprint) {
+    std::ranges::copy_if(
+        node.agent.warnings, std::back_inserter(warnings),
+        [&](const std::string& w) { return std::ranges::count(config.warnings, w) == 0; });
+  } else {
+    lists.insert(lists.end(), {&policy.devices.include, &policy.devices.exclude});
+    for (const config::Desire& desire : policy.control.settings) lists.push_back(&desire.gpus);
+  }
   for (const auto* rules : lists) {
     for (const config::Rule& rule : *rules) {
       if (CheckEachMatches({&rule.selector, 1}, node.gpus)) continue;
@@ -71,13 +91,15 @@ std::string ListenOf(const config::Config& config) {
 Result<ExitStatus> CheckConfig(const Invocation& invocation) {
   NodeSource source = TRY(NodeSource::Open(invocation.flags));
   if (source.ConfigError()) return Failure(*source.ConfigError());
-  const config::Config& config = source.Settings();
+  config::Config config = source.Settings();
+  TRY(config::AddNvidiaPlugin(config));
 
   std::vector<std::string> warnings = config.warnings;
   const config::Filter& filter = config.policy.devices;
   const config::ControlPolicy& control = config.policy.control;
   if (!filter.include.empty() || !filter.exclude.empty() || !config.simulate.empty() ||
-      !control.settings.empty()) {
+      !control.settings.empty() || !config.policy.kube.exclude.empty() ||
+      !config.policy.kube.resources.empty()) {
     const Result<Node> node = source.Read();
     if (!node && node.error().status == ExitStatus::kBadInput) return Failure(node.error());
     if (node && std::ranges::count(node->drivers, DriverState::kOk, &DriverStatus::state) > 0) {

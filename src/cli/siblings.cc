@@ -11,6 +11,8 @@
 namespace gpuward::cli {
 namespace {
 
+constexpr auto kSiblings = Words("agent", "kube", "server", "sim");
+
 struct Separated {
   config::Flags flags;
   std::vector<std::string> rest;
@@ -60,8 +62,7 @@ Result<> BecomeSibling(std::span<const std::string> arguments) {
   while (command != rest.end() && (*command == "--json" || command->starts_with("--gpu"))) {
     command += *command == "--gpu" && command + 1 != rest.end() ? 2 : 1;
   }
-  if (command == rest.end() || (*command != "agent" && *command != "server" && *command != "sim"))
-    return {};
+  if (command == rest.end() || std::ranges::count(kSiblings, *command) == 0) return {};
   // The options from before the command go after its own words.
   const std::string name = std::move(*command);
   std::rotate(rest.begin(), command, std::ranges::find(rest, "--"));

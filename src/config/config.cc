@@ -139,12 +139,22 @@ Result<Config> Load(const Flags& flags) {
   config.file_is_blank = Trim(text).empty();
   config.policy = TRY(PolicyFor(file, config.node_name));
   TRY(ResolveDialects(config));
-  if (const auto& rules = config.policy.kube.exclude; !rules.empty()) {
-    config.warnings.push_back(rules.front().place +
-                              ": kube.exclude has no effect, as no GPU is offered to Kubernetes");
-  }
   config.fingerprint = Fingerprint(config, text);
   return config;
+}
+
+std::string FileToLoad(const Flags& flags) {
+  const std::string path = PathOfFile(flags).value_or("");
+  return path.empty() ? kDefaultFile : path;
+}
+
+Result<Config> Reloaded(const Config& current, Result<Config> loaded) {
+  // Most likely a file that is being rewritten, and so no decision to drop every filter.
+  if (loaded && loaded->file_is_blank && !current.file_is_blank) {
+    return Refuse(current.file + " is empty or gone",
+                  "if that is meant, let it say \"version: 1\"");
+  }
+  return loaded;
 }
 
 Result<Config> LoadToFindAgent(const Flags& flags) {

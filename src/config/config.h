@@ -10,17 +10,12 @@
 #include <vector>
 
 #include "base/error.h"
+#include "config/kube.h"
 #include "config/options.h"
 #include "model/control.h"
 #include "model/dcgm.h"
-#include "model/selector.h"
 
 namespace gpuward::config {
-
-struct Rule {
-  Selector selector;
-  std::string place = {};  ///< "file:line"
-};
 
 /// An empty `include` means every GPU. `exclude` wins over it.
 struct Filter {
@@ -69,7 +64,7 @@ struct Policy {
   bool Serves(Dialect dialect) const { return std::ranges::count(dialects, dialect) > 0; }
 
   Filter devices;
-  Filter kube;
+  KubePolicy kube;
   Collectors disabled;
   std::vector<Dialect> dialects;
   Privacy privacy = Privacy::kAll;
@@ -113,6 +108,12 @@ struct Config {
 };
 
 Result<Config> Load(const Flags& flags);
+
+/// The file that `Load` reads, or would if it were there.
+std::string FileToLoad(const Flags& flags);
+
+/// `loaded`, if it may take the place of `current` in a running program.
+Result<Config> Reloaded(const Config& current, Result<Config> loaded);
 
 /// `Load`, or if that fails, as much as can be made out: enough to find an agent while its file is
 /// broken.

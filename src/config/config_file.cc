@@ -3,26 +3,13 @@
 #include "base/text.h"
 #include "config/control_section.h"
 #include "config/health_section.h"
+#include "config/kube_section.h"
 #include "model/host_list.h"
 
 namespace gpuward::config {
 namespace {
 
 constexpr std::size_t kMostRules = 1024;
-
-template <typename Enum>
-Result<std::vector<Enum>> ReadWords(const Yaml& list) {
-  std::vector<Enum> values;
-  for (const Yaml& item : list.Items()) {
-    const std::string text = TRY(item.Text());
-    Yaml word = item;
-    for (const std::string_view piece : Split(text, ',')) {
-      word.text = Trim(piece);
-      values.push_back(static_cast<Enum>(TRY(word.OneOf(kWords<Enum>))));
-    }
-  }
-  return values;
-}
 
 Result<> ApplyFilters(const Yaml& section, Policy& policy) {
   if (const Yaml* devices = section.Find("devices")) {
@@ -31,10 +18,6 @@ Result<> ApplyFilters(const Yaml& section, Policy& policy) {
       Filter& filter = policy.devices;
       (list.key == "include" ? filter.include : filter.exclude) = TRY(ReadRules(list, true));
     }
-  }
-  if (const Yaml* kube = section.Find("kube")) {
-    TRY(kube->AllowOnly({"exclude"}));
-    for (const Yaml& list : kube->children) policy.kube.exclude = TRY(ReadRules(list, false));
   }
   return {};
 }
@@ -54,11 +37,12 @@ Result<> Apply(const Yaml& section, Policy& policy) {
     TRY(metrics->AllowOnly({"dialects"}));
     for (const Yaml& list : metrics->children) policy.dialects = TRY(ReadWords<Dialect>(list));
   }
+  if (const Yaml* kube = section.Find("kube")) TRY(ApplyKube(*kube, policy.kube));
   if (const Yaml* health = section.Find("health")) TRY(ApplyHealth(*health, policy.health));
   if (const Yaml* control = section.Find("control")) TRY(ApplyControl(*control, policy.control));
   if (const Yaml* history = section.Find("history")) TRY(ApplyHistory(*history, policy));
   if (const Yaml* privacy = section.Find("privacy")) {
-    policy.privacy = static_cast<Privacy>(TRY(privacy->OneOf(kWords<Privacy>)));
+    policy.privacy = TRY(ReadWord<Privacy>(*privacy));
   }
   return {};
 }
@@ -119,7 +103,9 @@ Result<> CheckTopLevel(const Yaml& file) {
                                      {"disable", "collect"},
                                      {"dialects", "metrics"},
                                      {"thresholds", "health"},
-                                     {"settings", "control"}}) {
+                                     {"settings", "control"},
+                                     {"resources", "kube"},
+                                     {"monitoring", "kube"}}) {
     if (const Yaml* stray = file.Find(key)) {
       return stray->Refuse("this key does not belong at the top level",
                            fmt::format("indent it under \"{}:\"", section));

@@ -10,6 +10,19 @@ namespace gpuward::config {
 
 inline constexpr int kFileVersion = 1;
 
+template <typename Enum>
+Result<Enum> ReadWord(const Yaml& value) {
+  return static_cast<Enum>(TRY(value.OneOf(kWords<Enum>)));
+}
+
+template <typename Enum>
+Result<std::vector<Enum>> ReadWords(const Yaml& list) {
+  std::vector<Enum> values;
+  for (const std::size_t word : TRY(list.SomeOf(kWords<Enum>)))
+    values.push_back(static_cast<Enum>(word));
+  return values;
+}
+
 /// A list of selectors.
 Result<std::vector<Rule>> ReadRules(const Yaml& list, bool whole_gpus_only);
 

@@ -17,6 +17,9 @@ inline constexpr const char* kSocketFile = "/agent.sock";
 inline constexpr const char* kAgentLockFile = "/agent.lock";
 inline constexpr const char* kSimulationDirectory = "/sim";
 inline constexpr const char* kEndedJobsDirectory = "/ended";
+inline constexpr const char* kPodClaimsFile = "/pod-claims";
+inline constexpr const char* kKubeSocketFile = "/kube.sock";
+inline constexpr const char* kKubeLockFile = "/kube.lock";
 
 /// Under the state directory.
 inline constexpr const char* kEnrolmentFile = "/enrolment";

@@ -230,6 +230,8 @@ void Recheck(Move& move, const Command& command, const Node& node) {
 
 std::string Occupant(const Gpu& gpu, std::string_view job, std::optional<int> processes) {
   for (const Claim& claim : gpu.claims) {
+    if (claim.owner.kind == OwnerKind::kPod)
+      return fmt::format("pod {}/{} holds it", claim.owner.pod_namespace, claim.owner.pod_name);
     if (claim.owner.id != job)
       return fmt::format("{} job {} holds it", Word(claim.owner.kind), claim.owner.id);
   }

@@ -1,5 +1,6 @@
 gpuward_library(net
-  SOURCES event_loop.cc gzip.cc http.cc http_client.cc http_server.cc link.cc stream.cc tcp.cc
+  SOURCES event_loop.cc gzip.cc http.cc http_client.cc http_server.cc link.cc readiness.cc
+          stream.cc tcp.cc
   USES base)
 target_link_libraries(net PRIVATE Boost::headers ZLIB::ZLIB)
 

@@ -9,13 +9,12 @@
 #include "base/text.h"
 
 namespace gpuward::net {
-namespace {
 
-std::optional<std::string> Decode(std::string_view text) {
+std::optional<std::string> PercentDecoded(std::string_view text, char plus) {
   std::string decoded;
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] != '%') {
-      decoded += text[i] == '+' ? ' ' : text[i];
+      decoded += text[i] == '+' ? plus : text[i];
       continue;
     }
     const std::string_view digits = text.substr(i + 1, 2);
@@ -27,8 +26,6 @@ std::optional<std::string> Decode(std::string_view text) {
   }
   return decoded;
 }
-
-}  // namespace
 
 std::optional<double> WeightOf(std::string_view header, std::string_view token) {
   std::optional<double> best;
@@ -51,8 +48,9 @@ std::optional<std::vector<std::pair<std::string, std::string>>> ParseQuery(std::
   for (const std::string_view item : Split(query, '&')) {
     if (item.empty()) continue;
     const std::size_t equals = item.find('=');
-    auto name = Decode(item.substr(0, equals));
-    auto value = Decode(equals == std::string_view::npos ? "" : item.substr(equals + 1));
+    auto name = PercentDecoded(item.substr(0, equals), ' ');
+    auto value =
+        PercentDecoded(equals == std::string_view::npos ? "" : item.substr(equals + 1), ' ');
     if (!name || !value) return std::nullopt;
     parameters.emplace_back(*std::move(name), *std::move(value));
   }

@@ -65,6 +65,9 @@ class Exchange {
 /// it.
 std::optional<double> WeightOf(std::string_view header, std::string_view token);
 
+/// None if an escape is malformed. In a query, `plus` is a space.
+std::optional<std::string> PercentDecoded(std::string_view text, char plus = '+');
+
 /// Decoded names and values. None if an escape is malformed.
 std::optional<std::vector<std::pair<std::string, std::string>>> ParseQuery(std::string_view query);
 

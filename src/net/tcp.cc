@@ -99,7 +99,7 @@ Result<TcpListener> ListenTcp(const std::string& host, std::uint16_t port) {
 
 std::string Endpoint::Text() const { return Authority(host, port); }
 
-Result<std::vector<Endpoint>> ParseServers(std::string_view text) {
+Result<std::vector<Endpoint>> ParseServers(std::string_view text, std::uint16_t usual_port) {
   std::vector<Endpoint> servers;
   for (const std::string_view item : Split(text, ',')) {
     std::string rest = Lower(Trim(item));
@@ -107,7 +107,7 @@ Result<std::vector<Endpoint>> ParseServers(std::string_view text) {
     if (rest.ends_with('/')) rest.pop_back();
     const std::size_t colon = rest.rfind(':');
     const bool has_port = colon != std::string::npos && !rest.ends_with(']');
-    const auto port = has_port ? ParseInteger(rest.substr(colon + 1)) : kServerPort;
+    const auto port = has_port ? ParseInteger(rest.substr(colon + 1)) : usual_port;
     const std::string host = HostOf(rest);
     // Not quoted, since it could hold a password.
     if (rest.contains('@'))

@@ -29,7 +29,8 @@ struct Endpoint {
 inline constexpr std::uint16_t kServerPort = 9491;
 
 /// "https://name:port", with commas between. The scheme and the port may be left out.
-Result<std::vector<Endpoint>> ParseServers(std::string_view text);
+Result<std::vector<Endpoint>> ParseServers(std::string_view text,
+                                           std::uint16_t usual_port = kServerPort);
 
 /// Tries each of the host's addresses. Looking them up can take past the deadline.
 Result<Fd> ConnectTcp(const Endpoint& server, std::chrono::steady_clock::time_point deadline);

@@ -10,6 +10,7 @@
   X(Shutdown, ())                                                                 \
   X(SystemGetDriverVersion, (char*, unsigned))                                    \
   X(SystemGetNVMLVersion, (char*, unsigned))                                      \
+  X(SystemGetCudaDriverVersion, (int*))                                           \
   X(DeviceGetCount_v2, (unsigned*))                                               \
   X(DeviceGetHandleByIndex_v2, (unsigned, Device*))                               \
   X(DeviceGetHandleByUUID, (const char*, Device*))                                \
@@ -114,7 +115,6 @@
 #define GPUWARD_NVML_CLIENT_FUNCTIONS(X)               \
   X(Init, ())                                          \
   X(InitWithFlags, (unsigned))                         \
-  X(SystemGetCudaDriverVersion, (int*))                \
   X(SystemGetCudaDriverVersion_v2, (int*))             \
   X(SystemGetProcessName, (unsigned, char*, unsigned)) \
   X(DeviceGetIndex, (Device, unsigned*))               \

@@ -9,6 +9,7 @@
 
 #include <csignal>
 
+#include "base/nvidia_files.h"
 #include "base/process.h"
 #include "probe/amd/controls.h"
 #include "probe/amd/driver.h"
@@ -21,6 +22,13 @@
 
 namespace gpuward::probe {
 namespace {
+
+/// In a container that has the host's files, the loader knows nothing of the host's driver.
+std::string LibraryFor(Vendor vendor, const std::string& library, const std::string& sysroot) {
+  if (vendor != Vendor::kNvidia || library != "libnvidia-ml.so.1") return library;
+  const auto install = sysroot == "/" ? std::nullopt : FindNvidiaInstall(sysroot, "");
+  return install ? Under(sysroot, install->nvml) : library;
+}
 
 std::unique_ptr<Driver> MakeDriver(Vendor vendor, const std::string& library, drm::Roots roots) {
   if (vendor == Vendor::kNvidia) return nvidia::MakeDriver(library);
@@ -53,10 +61,11 @@ int main(int argc, char** argv) {
     setrlimit(RLIMIT_CORE, &no_core);
 
     if (*argv[5] != '\0') TRY(probe::drm::UseStandIn(argv[5]));
+    const std::string library = probe::LibraryFor(*vendor, argv[2], argv[3]);
     if (argc == 7) {
-      probe::Obey(*probe::MakeControls(*vendor, argv[2], argv[3], argv[6]), kChannelFd);
+      probe::Obey(*probe::MakeControls(*vendor, library, argv[3], argv[6]), kChannelFd);
     } else {
-      probe::Serve(*probe::MakeDriver(*vendor, argv[2], {argv[3], argv[4]}), kChannelFd);
+      probe::Serve(*probe::MakeDriver(*vendor, library, {argv[3], argv[4]}), kChannelFd);
     }
     return ExitStatus::kDone;
   });

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/file.h"
+#include "sim/device_files.h"
 #include "sim/drm/tree.h"
 
 namespace gpuward::sim {
@@ -47,6 +48,7 @@ void Prune(const std::string& directory, const std::string& path,
 Result<> LayTree(const std::string& directory, State& state) {
   ++state.changes;
   const Tree tree = TreeOf(state, directory);
+  TRY(LayDeviceFiles(directory, state, tree));
   const std::set<std::string> wanted = PathsOf(tree);
   // As in the kernel, a card's entry in its class is the first to go and the last to come.
   Prune(directory, "root/sys/class/drm", wanted);

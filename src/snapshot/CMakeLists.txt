@@ -7,7 +7,7 @@ add_custom_command(OUTPUT ${headers} DEPENDS ${schemas}
                    COMMAND ${FLATC} --cpp --scoped-enums -o ${generated} ${schemas})
 
 gpuward_library(snapshot
-  SOURCES codec.cc fleet_messages.cc generation.cc messages.cc parts.cc records.cc ${headers}
+  SOURCES codec.cc fleet_messages.cc generation.cc kube_messages.cc messages.cc parts.cc records.cc ${headers}
   USES model)
 target_include_directories(snapshot SYSTEM PRIVATE ${generated})
 

@@ -7,9 +7,6 @@ namespace tables {
 
 // These are stored, and pass between releases. Only ever append to one.
 template <>
-constexpr std::tuple kFields<Identity>{&Identity::uuid, &Identity::name, &Identity::pci_address,
-                                       &Identity::pci_id, &Identity::minor};
-template <>
 constexpr std::tuple kFields<DriverStatus>{&DriverStatus::vendor, &DriverStatus::state,
                                            &DriverStatus::version};
 template <>

@@ -19,6 +19,10 @@ namespace gpuward::snapshot::tables {
 template <typename Struct>
 inline constexpr std::nullptr_t kFields{};
 
+template <>
+inline constexpr std::tuple kFields<Identity>{
+    &Identity::uuid, &Identity::name, &Identity::pci_address, &Identity::pci_id, &Identity::minor};
+
 template <typename T>
 concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::same_as<T, WallTime> ||
                  std::same_as<T, std::chrono::nanoseconds>;

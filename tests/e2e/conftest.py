@@ -2,10 +2,11 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "fleet")
+pytest.register_assert_rewrite("harness", "fleet", "kubelet")
 
 from fleet import Fleet  # noqa: E402
 from harness import Node  # noqa: E402
+from kubelet import Kubelet  # noqa: E402
 from trees import Machine  # noqa: E402
 
 
@@ -19,6 +20,12 @@ def node():
 @pytest.fixture
 def machine(node):
     return Machine(node)
+
+
+@pytest.fixture
+def kubelet(node):
+    with contextlib.closing(Kubelet(node)) as made:
+        yield made
 
 
 @pytest.fixture

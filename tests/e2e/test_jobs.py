@@ -205,7 +205,8 @@ def test_processes_get_their_owners_and_owners_their_series(node):
     jobs = [
         (labels["gpu"], labels.get("hpc_job")) for labels, _ in found["DCGM_FI_DEV_POWER_USAGE"]
     ]
-    assert jobs == [("0", "42"), ("0", "7.head"), ("1", None)]
+    assert jobs == [("0", "42"), ("0", None), ("0", "7.head"), ("1", None)]
+    assert value_for(found, "DCGM_FI_DEV_POWER_USAGE", gpu="0", namespace="ml", pod="train-0")
     page = node.get("/metrics").body
     assert b"nobody" not in page
     assert b"5000001" not in page

@@ -68,7 +68,7 @@ Keeper::Keeper(std::string loans_file, Submit submit)
 
 Keeper::~Keeper() { disk_.Drain(1s); }
 
-void Keeper::Annotate(Node& node, const DeviceFilter& pins) {
+void Keeper::Annotate(Node& node, const config::DeviceFilter& pins) {
   if (node.ready && !node.gpus.empty()) WarnOfUnmatched(node, pins);
   if (node.source != Source::kAgent || (desires_.empty() && standings_.empty())) return;
   for (Gpu& gpu : node.gpus) {
@@ -82,7 +82,7 @@ void Keeper::Annotate(Node& node, const DeviceFilter& pins) {
   }
 }
 
-void Keeper::WarnOfUnmatched(Node& node, const DeviceFilter& pins) const {
+void Keeper::WarnOfUnmatched(Node& node, const config::DeviceFilter& pins) const {
   for (const config::Desire& desire : desires_) {
     for (const config::Rule& rule : desire.gpus) {
       if (std::ranges::any_of(node.gpus,
@@ -94,7 +94,7 @@ void Keeper::WarnOfUnmatched(Node& node, const DeviceFilter& pins) const {
   }
 }
 
-void Keeper::Update(const Gpu& gpu, const DeviceFilter& pins, Standing& standing) const {
+void Keeper::Update(const Gpu& gpu, const config::DeviceFilter& pins, Standing& standing) const {
   std::map<Action, Order> wanted;
   for (const config::Desire& desire : desires_) {
     if (std::ranges::none_of(

@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "agent/sampling/device_filter.h"
 #include "base/worker.h"
 #include "config/config.h"
+#include "config/device_filter.h"
 #include "model/plan.h"
 
 namespace gpuward::agent {
@@ -27,7 +27,7 @@ class Keeper {
   void Configure(std::vector<config::Desire> desires) { desires_ = std::move(desires); }
 
   /// Adds a warning to each GPU that is not as it should be. `pins` has the settings' indices.
-  void Annotate(Node& node, const DeviceFilter& pins);
+  void Annotate(Node& node, const config::DeviceFilter& pins);
 
   /// Submits what is due and can be done now. The node has its claims. No mode is given back while
   /// `others_wait`, since one of those commands may be the next job's loan.
@@ -62,8 +62,8 @@ class Keeper {
     bool returned = false;
   };
 
-  void WarnOfUnmatched(Node& node, const DeviceFilter& pins) const;
-  void Update(const Gpu& gpu, const DeviceFilter& pins, Standing& standing) const;
+  void WarnOfUnmatched(Node& node, const config::DeviceFilter& pins) const;
+  void Update(const Gpu& gpu, const config::DeviceFilter& pins, Standing& standing) const;
   std::vector<std::string> Differences(const Gpu& gpu, const Standing& standing) const;
   void ApplyDue(const Gpu& gpu, Standing& standing);
   void TakeBack(const Gpu& gpu);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include <fmt/core.h>
 
@@ -57,30 +56,19 @@ Labels LabelsOf(const DcgmEntity& entity, std::span<const DcgmCounter> counters)
   return labels;
 }
 
-/// Those that were given it, and those whose processes are on it.
-std::set<std::string> JobsOn(const DcgmEntity& entity) {
-  std::set<std::string> jobs;
-  const auto add = [&](const Owner& owner, const std::string& partition_uuid) {
-    const auto& partitions = entity.gpu.sample.partitions;
-    const auto its = std::ranges::find(partitions, partition_uuid, &Partition::uuid);
-    const bool here = !entity.partition || its == partitions.end() ||
-                      its->gpu_instance == entity.partition->gpu_instance;
-    if (here && owner.IsJob() && jobs.size() < kMostOwners) jobs.insert(owner.id);
-  };
-  for (const Claim& claim : entity.gpu.claims) add(claim.owner, claim.partition_uuid);
-  for (const Process& process : entity.gpu.sample.processes) {
-    for (const Owner& owner : process.owners) add(owner, process.partition_uuid);
-  }
-  return jobs;
+Labels Owned(Labels labels, const Owner& owner) {
+  if (owner.IsJob()) return labels.Add("hpc_job", owner.id);
+  labels.Add("container", owner.container_name).Add("namespace", owner.pod_namespace);
+  return labels.Add("pod", owner.pod_name);
 }
 
 std::vector<Series> SeriesOf(const Node& node, std::span<const DcgmCounter> counters) {
   std::vector<Series> all;
   const auto add = [&](const DcgmEntity& entity) {
     const Labels labels = LabelsOf(entity, counters);
-    const std::set<std::string> jobs = JobsOn(entity);
-    if (jobs.empty()) all.push_back({entity, labels});
-    for (const std::string& job : jobs) all.push_back({entity, labels.With("hpc_job", job)});
+    const std::vector<Owner> owners = JobsAndPodsOn(entity.gpu, entity.partition);
+    if (owners.empty()) all.push_back({entity, labels});
+    for (const Owner& owner : owners) all.push_back({entity, Owned(labels, owner)});
   };
   for (const Gpu& gpu : node.gpus) {
     if (gpu.vendor != Vendor::kNvidia || !gpu.ordinal || !IsUp(gpu)) continue;

@@ -19,15 +19,30 @@ void Add(std::optional<double>& sum, std::optional<double> amount) {
   if (amount) sum = sum.value_or(0) + *amount;
 }
 
+std::size_t MostOwnersOf(const Gpu& gpu) {
+  return kMostOwners + std::ranges::count(gpu.claims, OwnerKind::kPod,
+                                          [](const Claim& claim) { return claim.owner.kind; });
+}
+
+/// A pod's UID may be known on one side only, and its container's ID changes with each restart.
+bool IsSame(const Owner& a, const Owner& b) {
+  const auto names = [](const Owner& o) {
+    return std::tie(o.pod_namespace, o.pod_name, o.container_name);
+  };
+  return a.kind == b.kind && names(a) == names(b) && (!a.pod_name.empty() || a.id == b.id);
+}
+
 std::vector<Use> UsesOf(const Gpu& gpu) {
+  const std::size_t most = MostOwnersOf(gpu);
   std::vector<Use> uses;
   const auto use_of = [&](std::optional<Owner> owner, std::string partition) -> Use& {
     const auto find = [&] {
-      return std::ranges::find_if(
-          uses, [&](const Use& u) { return u.owner == owner && u.partition_uuid == partition; });
+      return std::ranges::find_if(uses, [&](const Use& u) {
+        return u.partition_uuid == partition &&
+               (u.owner && owner ? IsSame(*u.owner, *owner) : u.owner == owner);
+      });
     };
-    if (owner) owner->container_id.clear();  // It changes whenever the container restarts.
-    if (find() == uses.end() && uses.size() >= kMostOwners) {
+    if (find() == uses.end() && uses.size() >= most) {
       owner = {OwnerKind::kOther, ""};
       partition.clear();
     }
@@ -64,6 +79,28 @@ Labels LabelsOf(const Gpu& gpu, const Use& use) {
 }
 
 }  // namespace
+
+std::vector<Owner> JobsAndPodsOn(const Gpu& gpu, const Partition* partition) {
+  std::vector<Owner> owners;
+  const std::size_t most = MostOwnersOf(gpu);
+  const auto add = [&](const Owner& owner, const std::string& partition_uuid) {
+    const auto& partitions = gpu.sample.partitions;
+    const auto its = std::ranges::find(partitions, partition_uuid, &Partition::uuid);
+    const bool here =
+        !partition || its == partitions.end() || its->gpu_instance == partition->gpu_instance;
+    const auto same = [&](const Owner& o) {
+      return o.IsJob() ? o.id == owner.id : IsSame(o, owner);
+    };
+    if (here && (owner.IsJob() || !owner.pod_name.empty()) && owners.size() < most &&
+        std::ranges::none_of(owners, same))
+      owners.push_back(owner);
+  };
+  for (const Claim& claim : gpu.claims) add(claim.owner, claim.partition_uuid);
+  for (const Process& process : gpu.sample.processes) {
+    for (const Owner& owner : process.owners) add(owner, process.partition_uuid);
+  }
+  return owners;
+}
 
 void WriteOwners(Exposition& out, const Node& node) {
   std::vector<std::pair<Labels, Use>> all;

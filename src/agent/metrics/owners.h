@@ -6,8 +6,13 @@
 
 namespace gpuward::agent {
 
-/// Of one GPU, in any dialect. Those past it are added up as one of the kind `other`.
+/// Of one GPU, in any dialect, besides the pods that kubelet has given it to. Those past it are
+/// added up as one of the kind `other`.
 inline constexpr std::size_t kMostOwners = 32;
+
+/// Those that were given the GPU, and those that have a process on it. With a `partition`, only
+/// those on its GPU instance. Each pod's container counts once, and only if it has a name.
+std::vector<Owner> JobsAndPodsOn(const Gpu& gpu, const Partition* partition = nullptr);
 
 /// Each process counts once, for its first owner, so that no sum counts it twice. No label names a
 /// process or a user.

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/metrics/owners.h"
 #include "model/catalogue.h"
 #include "model/topology.h"
 
@@ -50,6 +51,7 @@ class XpumWriter {
           .Add("node", node.name);
       if (!node.simulation.empty()) labels.Add("simulated", "true");
       gpus_.push_back({gpu, labels});
+      AddPods(gpu, labels);
     }
   }
 
@@ -86,7 +88,7 @@ class XpumWriter {
   void WriteEngines() {
     out_.Family("xpum_per_engine_ratio", Type::kGauge,
                 "Share of time in which an engine had work.");
-    for (const auto& [gpu, labels] : gpus_) {
+    for (const auto& [gpu, labels] : by_pod_) {
       for (const Engine& engine : gpu.sample.engines) {
         for (const std::string_view type :
              engine.instance ? TypesOf(engine.kind) : std::vector<std::string_view>()) {
@@ -173,6 +175,17 @@ class XpumWriter {
     int peer_tile;
   };
 
+  void AddPods(const Gpu& gpu, const Labels& labels) {
+    std::vector<Owner> pods = JobsAndPodsOn(gpu);
+    std::erase_if(pods, [](const Owner& owner) { return owner.IsJob(); });
+    if (pods.empty()) by_pod_.push_back({gpu, labels});
+    for (const Owner& pod : pods) {
+      by_pod_.push_back({gpu, labels.With("kube_pod", pod.pod_name)
+                                  .Add("kube_namespace", pod.pod_namespace)
+                                  .Add("kube_container", pod.container_name)});
+    }
+  }
+
   void WriteReadings(const XpumName& name, std::string_view roll_up,
                      const std::function<Reading(const Readings&)>& read) {
     const auto write = [&](Labels labels, const Reading& reading, std::string_view source) {
@@ -181,7 +194,7 @@ class XpumWriter {
       if (reading) out_.Sample(labels.Add("src", source), *reading);
       return reading.has_value();
     };
-    for (const auto& [gpu, labels] : gpus_) {
+    for (const auto& [gpu, labels] : by_pod_) {
       bool by_tile = false;
       for (int number = 0; const Tile& tile : gpu.sample.tiles) {
         by_tile = write(labels.With("sub_dev", std::to_string(number++)), read(tile.readings),
@@ -235,6 +248,7 @@ class XpumWriter {
 
   Exposition& out_;
   std::vector<LabelledGpu> gpus_;
+  std::vector<LabelledGpu> by_pod_;  // Each GPU once for each of its pods, or else once.
 };
 
 }  // namespace

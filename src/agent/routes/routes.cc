@@ -18,10 +18,6 @@ using api::Problem;
 using net::Request;
 using net::Response;
 
-Response Plain(std::string body, std::string_view type = "text/plain; charset=utf-8") {
-  return {.content_type = type, .body = std::make_shared<std::string>(std::move(body))};
-}
-
 // A web page can point a name of its own at 127.0.0.1, but cannot hide that name from us.
 bool HostIsForeign(const Request& request, const config::Config& config) {
   if (!request.peer.to_loopback || request.host.empty()) return false;
@@ -44,7 +40,7 @@ Outcome<> Topology(const Call& call) {
   return api::JsonResponse(api::TopologyJson(TRY(call.SelectedNode())));
 }
 
-Outcome<> Alive(const Call&) { return Plain("ok\n"); }
+Outcome<> Alive(const Call&) { return api::TextResponse("ok\n"); }
 
 Outcome<> Ready(const Call& call) {
   if (!call.context.first_round_done)
@@ -52,11 +48,16 @@ Outcome<> Ready(const Call& call) {
   if (std::ranges::none_of(call.context.node.gpus, IsUp)) {
     return Refusal(503, "no_readings", "no GPU is giving readings; /v1/gpus says why");
   }
-  return Plain("ok\n");
+  return api::TextResponse("ok\n");
 }
 
 Outcome<> Snapshot(const Call& call) {
-  return Plain(snapshot::Encode(TRY(call.SelectedNode())), "application/octet-stream");
+  return api::EncodedResponse(snapshot::Encode(TRY(call.SelectedNode())));
+}
+
+Outcome<> Roll(const Call& call) {
+  if (!call.viewer.privileged) return Refusal(403, "not_permitted", "it is another user's agent");
+  return api::EncodedResponse(snapshot::Encode(call.context.sampler.CallRoll()));
 }
 
 Outcome<> Yield(const Call& call) {
@@ -65,7 +66,7 @@ Outcome<> Yield(const Call& call) {
     return Refusal(409, "not_on_demand", "only an on-demand agent yields");
   }
   call.context.leave();
-  return Plain("ok\n");
+  return api::TextResponse("ok\n");
 }
 
 Outcome<> Index(const Call& call);
@@ -95,6 +96,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"/readyz", Ready},
     {"/", Index},
     {api::kSnapshotRoute, Snapshot},
+    {api::kRollRoute, Roll},
     {api::kYieldRoute, Yield, "", "POST"},
     {api::kAttendRoute, routes::Attend, "round", "POST"},
     {api::kStartJobRoute, routes::StartJob, "gpu kind id name alias uid user", "POST"},
@@ -109,7 +111,7 @@ Outcome<> Index(const Call& call) {
     if (!route.IsInternal() && route.path != "/" && route.method == "GET")
       text.append(route.path) += '\n';
   }
-  return Plain(std::move(text));
+  return api::TextResponse(std::move(text));
 }
 
 }  // namespace

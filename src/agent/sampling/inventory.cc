@@ -69,7 +69,7 @@ bool Settled(const Supervisors& supervisors) {
 }
 
 void Inventory::Update(const Supervisors& supervisors, std::vector<Gpu> present,
-                       const DeviceFilter& filter, WallTime now) {
+                       const config::DeviceFilter& filter, WallTime now) {
   const bool settled = Settled(supervisors);
   for (const auto& [vendor, supervisor] : supervisors) Recognise(*supervisor, present);
   const bool any =

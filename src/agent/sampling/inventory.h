@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "agent/sampling/device_filter.h"
 #include "agent/sampling/odometers.h"
 #include "agent/sampling/supervisor.h"
+#include "config/device_filter.h"
 #include "model/topology.h"
 
 namespace gpuward::agent {
@@ -36,8 +36,8 @@ class Inventory {
   /// No longer lists a GPU that has vanished.
   void Forget(const std::string& uuid);
 
-  void Update(const Supervisors& supervisors, std::vector<Gpu> present, const DeviceFilter& filter,
-              std::chrono::system_clock::time_point now);
+  void Update(const Supervisors& supervisors, std::vector<Gpu> present,
+              const config::DeviceFilter& filter, std::chrono::system_clock::time_point now);
 
   /// Gives each pair of GPUs its distance, which stands with the later one.
   void AddPaths(const Supervisors& supervisors);

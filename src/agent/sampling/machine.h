@@ -35,6 +35,8 @@ struct Machine {
   std::string kernel_log;
   std::string kernel_stand_in = {};  ///< The simulator's library, if this is one of its machines.
   std::string nvidia_smi = {};       ///< Likewise. If it is empty, the real one is looked for.
+  std::string device_root =
+      {};  ///< Likewise, the folder with the `dev` from which pods get their files.
 };
 
 }  // namespace gpuward::agent

@@ -128,8 +128,7 @@ std::set<Vendor> Sampler::AwaitedVendors() const {
     return supervisors_.contains(vendor) ? supervisors_.at(vendor)->Slots().size() : 0;
   };
   std::set<Vendor> awaited;
-  const bool unpinned = filter_.Current().HasUnpinnedIndex() || SettingsFilter().HasUnpinnedIndex();
-  if (!unpinned || branches_.size() == 1) return awaited;
+  if (branches_.size() == 1) return awaited;
   const bool absent = supervisors_.at(Vendor::kNvidia)->Driver().state == DriverState::kAbsent;
   if (absent && machine_.ShowsSignsOfNvidia()) awaited.insert(Vendor::kNvidia);
   if (listed(Vendor::kIntel) > 0 && machine_.CountAmdDevices() > listed(Vendor::kAmd))
@@ -138,7 +137,8 @@ std::set<Vendor> Sampler::AwaitedVendors() const {
 }
 
 void Sampler::ApplyFilter() {
-  awaited_ = AwaitedVendors();
+  const bool unpinned = filter_.Current().HasUnpinnedIndex() || SettingsFilter().HasUnpinnedIndex();
+  awaited_ = unpinned ? AwaitedVendors() : std::set<Vendor>();
   const std::vector<Gpu> present = PresentGpus(supervisors_, awaited_);
   filter_.Resolve(present);
   settings_filter_.Resolve(present);
@@ -195,6 +195,10 @@ void Sampler::Describe(Node& node) {
         });
     if (supervisor.SetSearching(missing)) wake_.After(0s);
   }
+}
+
+snapshot::Roll Sampler::CallRoll() const {
+  return {PresentGpus(supervisors_, AwaitedVendors()), machine_.sysroot, machine_.device_root};
 }
 
 void Sampler::Attend(const std::set<std::string>& uuids) {

@@ -8,9 +8,10 @@
 
 #include "agent/sampling/inventory.h"
 #include "agent/sampling/machine.h"
-#include "agent/sampling/pin_file.h"
 #include "agent/sampling/probe_processes.h"
 #include "config/config.h"
+#include "config/pin_file.h"
+#include "snapshot/kube_messages.h"
 
 namespace gpuward::agent {
 
@@ -37,8 +38,10 @@ class Sampler {
   /// Fills in the drivers, the GPUs and their warnings.
   void Describe(Node& node);
 
+  snapshot::Roll CallRoll() const;
+
   /// Says which cards the indices in control.settings stand for.
-  const DeviceFilter& SettingsFilter() const { return settings_filter_.Current(); }
+  const config::DeviceFilter& SettingsFilter() const { return settings_filter_.Current(); }
 
   void Expect(std::vector<Gpu> gpus) { inventory_.Expect(std::move(gpus)); }
   void Forget(const std::string& uuid) { inventory_.Forget(uuid); }
@@ -76,8 +79,8 @@ class Sampler {
 
   net::EventLoop& loop_;
   Machine machine_;
-  StoredFilter filter_;
-  StoredFilter settings_filter_;  // Only for its pins.
+  config::StoredFilter filter_;
+  config::StoredFilter settings_filter_;  // Only for its pins.
   net::Task on_news_;
   OnTidings on_tidings_;
   std::chrono::nanoseconds interval_{};

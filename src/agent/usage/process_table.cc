@@ -49,9 +49,10 @@ struct ProcessTable::Users {
 
 // In a container, KFD and NVIDIA's older drivers give the host's PIDs, which here may belong to
 // other processes.
-ProcessTable::ProcessTable(std::string proc_root, const std::string& sysroot, net::Task on_names)
+ProcessTable::ProcessTable(std::string proc_root, const std::string& sysroot, std::string logs,
+                           net::Task on_names)
     : proc_root_(std::move(proc_root)),
-      logs_(sysroot + "/var/log"),
+      logs_(std::move(logs)),
       pids_may_be_foreign_(
           proc_root_ == "/proc" &&
           (Exists(sysroot + "/dev/nvidiactl") || Exists(sysroot + "/sys/class/kfd")) &&
@@ -111,9 +112,12 @@ ProcessTable::Entry ProcessTable::Refresh(std::uint32_t pid, Entries::node_type 
   entry.uid = RealUid(ReadFile(directory + "/status", kLargestStatus).value_or(""));
   entry.owners = OwnersInCgroups(ReadFile(directory + "/cgroup", kLargestStatus).value_or(""));
   for (Owner& owner : entry.owners) {
-    if (owner.kind != OwnerKind::kPod) continue;
+    if (owner.IsJob()) continue;
+    const std::string container = owner.kind == OwnerKind::kPod ? owner.container_id : owner.id;
     for (const Owner& before : same ? known.mapped().owners : std::span<const Owner>()) {
-      if (before.id == owner.id && before.container_id == owner.container_id) owner = before;
+      if (before.kind == OwnerKind::kPod && before.container_id == container &&
+          (!container.empty() || before.id == owner.id))
+        owner = before;
     }
     if (owner.pod_name.empty()) NamePod(logs_, owner);
   }

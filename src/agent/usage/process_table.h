@@ -17,7 +17,8 @@ class ProcessTable {
  public:
   /// User names come from a thread of their own, as a directory service can take any time. That
   /// thread calls `on_names` when it has found one.
-  ProcessTable(std::string proc_root, const std::string& sysroot, net::Task on_names);
+  ProcessTable(std::string proc_root, const std::string& sysroot, std::string logs,
+               net::Task on_names);
 
   void Fill(std::vector<Gpu>& gpus, std::chrono::nanoseconds now);
 

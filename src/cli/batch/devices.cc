@@ -3,26 +3,13 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "base/text.h"
+#include "base/nvidia_files.h"
 
 namespace gpuward::cli {
 namespace {
 
-/// The driver lists them as "gpu0/gi1/ci0/access 13", by the GPU's minor. After three of its own,
-/// each GPU has fifteen GPU instances of eight compute instances each.
-std::string CapabilityFile(std::string_view minors, int gpu, int instance,
-                           std::optional<int> compute) {
-  const std::string key = fmt::format("gpu{}/gi{}/{}access ", gpu, instance,
-                                      compute ? fmt::format("ci{}/", *compute) : "");
-  std::int64_t minor = 3 + 135 * gpu + 9 * instance + (compute ? 1 + *compute : 0);
-  for (const std::string_view line : Split(minors, '\n')) {
-    if (line.starts_with(key)) minor = ParseInteger(line.substr(key.size())).value_or(minor);
-  }
-  return fmt::format("/dev/nvidia-caps/nvidia-cap{}", minor);
-}
-
 std::vector<std::string> FilesOf(const Gpu& gpu, const Partition* partition,
-                                 std::string_view minors) {
+                                 const MigCapabilities& capabilities) {
   const std::optional<int> minor = gpu.identity.minor;
   if (gpu.vendor != Vendor::kNvidia) {
     const std::string node = partition && partition->render_minor
@@ -33,9 +20,9 @@ std::vector<std::string> FilesOf(const Gpu& gpu, const Partition* partition,
   if (!minor) return {};
   std::vector<std::string> files{fmt::format("/dev/nvidia{}", *minor)};
   if (partition) {
-    files.push_back(CapabilityFile(minors, *minor, partition->gpu_instance, std::nullopt));
-    files.push_back(
-        CapabilityFile(minors, *minor, partition->gpu_instance, partition->compute_instance));
+    std::ranges::move(
+        capabilities.FilesOf(*minor, partition->gpu_instance, partition->compute_instance),
+        std::back_inserter(files));
   }
   return files;
 }
@@ -101,14 +88,13 @@ std::vector<std::string> DetectedNumbering(const GresFile& gres, std::vector<Dev
 }  // namespace
 
 std::vector<Device> DevicesOf(const Node& node, const std::string& proc_root) {
-  const std::string minors =
-      ReadFile(proc_root + "/driver/nvidia-caps/mig-minors", std::size_t{1} << 20).value_or("");
+  const MigCapabilities capabilities(proc_root);
   std::vector<Device> devices;
   for (const Gpu& gpu : node.gpus) {
     if (gpu.sample.partitions.empty())
-      devices.push_back({&gpu, nullptr, FilesOf(gpu, nullptr, minors)});
+      devices.push_back({&gpu, nullptr, FilesOf(gpu, nullptr, capabilities)});
     for (const Partition& partition : gpu.sample.partitions)
-      devices.push_back({&gpu, &partition, FilesOf(gpu, &partition, minors)});
+      devices.push_back({&gpu, &partition, FilesOf(gpu, &partition, capabilities)});
   }
   return devices;
 }

@@ -1,11 +1,10 @@
 #include "cli/run/measurement.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
 
+#include "base/file.h"
 #include "base/procfs.h"
 #include "base/time.h"
 #include "snapshot/codec.h"
@@ -19,13 +18,6 @@ constexpr auto kPause = 50ms;  // Half of the shortest round.
 constexpr auto kRenewal = 1s;
 constexpr auto kTimeToAnswer = 3s;  // A stopped agent must not hold up the command's caller.
 constexpr std::size_t kMostEvents = 10'000;
-
-/// Changes with each snapshot, and costs far less than reading one.
-std::pair<ino_t, std::int64_t> StampOf(const std::string& directory) {
-  struct stat status{};
-  stat((directory + snapshot::kPublicFile).c_str(), &status);
-  return {status.st_ino, status.st_mtim.tv_nsec};
-}
 
 }  // namespace
 
@@ -47,12 +39,12 @@ void Measurement::Follow(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any sleep;
-  auto stamp = StampOf("");
+  FileStamp stamp;
   for (auto renewed_at = SinceBoot(); !stop.stop_requested();
        sleep.wait_for(lock, stop, kPause, [] { return false; })) {
     tree_.Poll();
     const bool renew = SinceBoot() - renewed_at > kRenewal;
-    const auto latest = StampOf(agent.Directory());
+    const FileStamp latest = StampOf(agent.Directory() + snapshot::kPublicFile);
     if (std::exchange(stamp, latest) != latest || renew) Take(agent.Read());
     if (!renew) continue;
     if (!AgentIsSilent() && agent.Tell(api::kAttendRoute, {})) TakeEvents();

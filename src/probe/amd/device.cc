@@ -125,6 +125,7 @@ class AmdDevice final : public drm::CardDevice {
     for (std::size_t i = 0; i < sample.partitions.size(); ++i)
       ReadPartition(round, table, i, sample.partitions[i].readings);
     if (round.Due(Collector::kSettings, Pace::kRare)) {
+      SetAttribute(sample, "product_name", Text("product_name"));
       SetAttribute(sample, "serial", Text("serial_number"));
       SetAttribute(sample, "vbios_version", Text("vbios_version"));
       SetAttribute(sample, "gpu_metrics_version",

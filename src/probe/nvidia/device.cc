@@ -174,9 +174,11 @@ class NvidiaDevice final : public probe::Device {
   std::vector<Attribute> ReadAttributes() const {
     int major = 0;
     const auto minor = nvml_.DeviceGetCudaComputeCapability.Get(device_, &major);
+    const auto cuda = nvml_.SystemGetCudaDriverVersion.Get();
     std::vector<Attribute> attributes{
         {"brand", BrandOf(nvml_.DeviceGetBrand.Get(device_))},
         {"compute_capability", minor ? fmt::format("{}.{}", major, *minor) : ""},
+        {"cuda_version", cuda ? fmt::format("{}.{}", *cuda / 1000, *cuda % 1000 / 10) : ""},
         {"serial", nvml_.DeviceGetSerial.Text(device_).value_or("")},
         {"vbios_version", nvml_.DeviceGetVbiosVersion.Text(device_).value_or("")},
     };

@@ -1,14 +1,12 @@
-#include "agent/sampling/device_filter.h"
+#include "config/device_filter.h"
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "model/node.h"
 
-namespace gpuward::agent {
+namespace gpuward::config {
 namespace {
-
-using config::Rule;
 
 bool Identified(const Gpu& gpu) { return !gpu.identity.uuid.empty(); }
 
@@ -44,7 +42,7 @@ std::string TextOf(const std::vector<Rule>& rules) {
 
 }  // namespace
 
-DeviceFilter::DeviceFilter(config::Filter filter, Pins pins)
+DeviceFilter::DeviceFilter(Filter filter, Pins pins)
     : filter_(std::move(filter)), pins_(std::move(pins)) {
   std::set<std::string> seen;
   for (const auto* rules : {&filter_.include, &filter_.exclude}) {
@@ -157,6 +155,12 @@ std::vector<std::string> DeviceFilter::Warnings(std::span<const Gpu> present) co
       }
     }
   }
+  std::ranges::move(PinWarnings(present), std::back_inserter(warnings));
+  return warnings;
+}
+
+std::vector<std::string> DeviceFilter::PinWarnings(std::span<const Gpu> present) const {
+  std::vector<std::string> warnings;
   for (const Rule& index : indices_) {
     const auto pin = pins_.by_index.find(index.selector.text);
     if (pin == pins_.by_index.end()) {
@@ -179,10 +183,10 @@ std::vector<std::string> DeviceFilter::Warnings(std::span<const Gpu> present) co
   return warnings;
 }
 
-bool UsesIndices(const config::Filter& filter) {
+bool UsesIndices(const Filter& filter) {
   const auto positional = [](const Rule& rule) { return rule.selector.IsPositional(); };
   return std::ranges::any_of(filter.include, positional) ||
          std::ranges::any_of(filter.exclude, positional);
 }
 
-}  // namespace gpuward::agent
+}  // namespace gpuward::config

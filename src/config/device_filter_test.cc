@@ -1,17 +1,17 @@
-#include "agent/sampling/device_filter.h"
+#include "config/device_filter.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "base/text.h"
 
-namespace gpuward::agent {
+namespace gpuward::config {
 namespace {
 
 using testing::ElementsAre;
 
-std::vector<config::Rule> Rules(std::string_view text) {
-  std::vector<config::Rule> rules;
+std::vector<Rule> Rules(std::string_view text) {
+  std::vector<Rule> rules;
   if (text.empty()) return rules;
   const std::vector<Selector> selectors = ParseSelectors(text).value();
   rules.reserve(selectors.size());
@@ -105,4 +105,4 @@ TEST(DeviceFilter, AnIncludeThatMatchesNothingAdmitsNothingAndIsWarnedAbout) {
 }
 
 }  // namespace
-}  // namespace gpuward::agent
+}  // namespace gpuward::config

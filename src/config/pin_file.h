@@ -4,11 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "agent/sampling/device_filter.h"
 #include "base/error.h"
 #include "base/worker.h"
+#include "config/device_filter.h"
 
-namespace gpuward::agent {
+namespace gpuward::config {
 
 /// No pins if there is no file. A damaged one is an error: resolving the indices anew could move
 /// them to other cards.
@@ -17,7 +17,7 @@ Result<Pins> ReadPins(const std::string& path);
 /// With no pins, removes the file.
 Result<> WritePins(const std::string& path, const Pins& pins);
 
-/// A filter whose pins outlast the agent.
+/// A filter whose pins outlast the program.
 class StoredFilter {
  public:
   /// The file is obeyed in any case, and written only with `store`.
@@ -25,8 +25,8 @@ class StoredFilter {
   ~StoredFilter() { disk_.Drain(std::chrono::seconds(2)); }
 
   /// Reads the file if these rules are the first to need it. It has to succeed before `Set`.
-  Result<> Prepare(const config::Filter& rules);
-  void Set(const config::Filter& rules);
+  Result<> Prepare(const Filter& rules);
+  void Set(const Filter& rules);
 
   void Resolve(std::span<const Gpu> present);
   const DeviceFilter& Current() const { return filter_; }
@@ -40,4 +40,4 @@ class StoredFilter {
   Worker disk_;
 };
 
-}  // namespace gpuward::agent
+}  // namespace gpuward::config

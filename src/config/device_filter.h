@@ -1,4 +1,4 @@
-// Decides which GPUs the agent may read, by physical identity, and fails closed.
+// Decides which GPUs a filter lets through, by physical identity, and fails closed.
 #pragma once
 
 #include <map>
@@ -10,7 +10,7 @@
 #include "config/config.h"
 #include "model/gpu.h"
 
-namespace gpuward::agent {
+namespace gpuward::config {
 
 /// The card that an index in the filter stood for when it was first resolved.
 struct Pin {
@@ -32,7 +32,7 @@ struct Pins {
 /// index either stands for all of a vendor whose driver has not said how many there are.
 class DeviceFilter {
  public:
-  DeviceFilter(config::Filter filter, Pins pins);
+  DeviceFilter(Filter filter, Pins pins);
 
   /// Pins the indices that can now be resolved, and moves the pin of a card that was replaced.
   void Resolve(std::span<const Gpu> present);
@@ -41,9 +41,15 @@ class DeviceFilter {
 
   /// For one of its own selectors. An index names only the card that it is pinned to.
   bool Names(const Selector& selector, const Gpu& gpu) const;
+  /// Likewise, but also where that cannot be ruled out yet.
+  bool MayName(const Selector& selector, const Gpu& gpu, std::span<const Gpu> present) const {
+    return MatchOf(selector, gpu, present) != Match::kNo;
+  }
 
-  /// One for each rule that matches nothing, and for each index that has moved off its card.
+  /// One for each rule that matches nothing, and then the `PinWarnings`.
   std::vector<std::string> Warnings(std::span<const Gpu> present) const;
+  /// One for each index that has moved off its card, or is not known yet.
+  std::vector<std::string> PinWarnings(std::span<const Gpu> present) const;
 
   bool HasUnpinnedIndex() const { return pins_.by_index.size() < indices_.size(); }
   const Pins& CurrentPins() const { return pins_; }
@@ -51,17 +57,16 @@ class DeviceFilter {
  private:
   enum class Match { kNo, kMaybe, kYes };
 
-  Match MatchOf(const std::vector<config::Rule>& rules, const Gpu& gpu,
-                std::span<const Gpu> present) const;
+  Match MatchOf(const std::vector<Rule>& rules, const Gpu& gpu, std::span<const Gpu> present) const;
   Match MatchOf(const Selector& selector, const Gpu& gpu, std::span<const Gpu> present) const;
   Match MatchOfIndex(const Selector& index, const Gpu& gpu, std::span<const Gpu> present) const;
 
-  config::Filter filter_;
-  std::vector<config::Rule> indices_;  // The positional rules, one index each.
+  Filter filter_;
+  std::vector<Rule> indices_;  // The positional rules, one index each.
   Pins pins_;
 };
 
 /// Whether the filter has anything to pin.
-bool UsesIndices(const config::Filter& filter);
+bool UsesIndices(const Filter& filter);
 
-}  // namespace gpuward::agent
+}  // namespace gpuward::config

@@ -1,4 +1,4 @@
-#include "agent/sampling/pin_file.h"
+#include "config/pin_file.h"
 
 #include <unistd.h>
 
@@ -7,27 +7,21 @@
 #include "base/log.h"
 #include "base/yaml.h"
 
-namespace gpuward::agent {
+namespace gpuward::config {
 namespace {
 
 constexpr int kFormatVersion = 1;
 
-Result<const Yaml*> Member(const Yaml& map, std::string_view key) {
-  const Yaml* member = map.Find(key);
-  if (!member) return map.Refuse(fmt::format("\"{}\" is missing", key));
-  return member;
-}
-
 Result<Pins> Parse(const std::string& path) {
   const Yaml file = TRY(ReadYamlFile(path));
-  TRY(TRY(Member(file, "version"))->Integer(kFormatVersion, kFormatVersion));
+  TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
   Pins pins;
-  pins.filter = TRY(Member(file, "filter"))->text;
-  for (const Yaml& pin : TRY(Member(file, "pins"))->children) {
-    pins.by_index[pin.key] = {TRY(TRY(Member(pin, "uuid"))->Text()),
-                              TRY(Member(pin, "pci_address"))->text};
+  pins.filter = TRY(file.Member("filter"))->text;
+  for (const Yaml& pin : TRY(file.Member("pins"))->children) {
+    pins.by_index[pin.key] = {TRY(TRY(pin.Member("uuid"))->Text()),
+                              TRY(pin.Member("pci_address"))->text};
   }
-  for (const Yaml& uuid : TRY(Member(file, "known_uuids"))->Items()) {
+  for (const Yaml& uuid : TRY(file.Member("known_uuids"))->Items()) {
     pins.known_uuids.insert(uuid.text);
   }
   return pins;
@@ -66,13 +60,13 @@ Result<> WritePins(const std::string& path, const Pins& pins) {
   return ReplaceFile(path, std::move(json).Finish(), 0644);
 }
 
-Result<> StoredFilter::Prepare(const config::Filter& rules) {
+Result<> StoredFilter::Prepare(const Filter& rules) {
   just_read_.reset();
   if (!stored_ && UsesIndices(rules)) just_read_ = TRY(ReadPins(path_));
   return {};
 }
 
-void StoredFilter::Set(const config::Filter& rules) {
+void StoredFilter::Set(const Filter& rules) {
   if (just_read_) stored_ = just_read_;
   filter_ = DeviceFilter(rules, just_read_.value_or(filter_.CurrentPins()));
 }
@@ -83,10 +77,10 @@ void StoredFilter::Resolve(std::span<const Gpu> present) {
   stored_ = filter_.CurrentPins();
   disk_.Supersede([path = path_, pins = *stored_] {
     if (const Result<> written = WritePins(path, pins); !written) {
-      LogWarning("the config's indices are pinned only until the agent ends: {}",
+      LogWarning("the config's indices are pinned only until this program ends: {}",
                  OneLine(written.error()));
     }
   });
 }
 
-}  // namespace gpuward::agent
+}  // namespace gpuward::config

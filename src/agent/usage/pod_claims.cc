@@ -1,0 +1,24 @@
+#include "agent/usage/pod_claims.h"
+
+#include <algorithm>
+
+#include "snapshot/codec.h"
+
+namespace gpuward::agent {
+
+void PodClaimsFile::Annotate(Node& node) {
+  if (const FileStamp stamp = StampOf(path_); std::exchange(stamp_, stamp) != stamp) {
+    last_ = snapshot::DecodePodClaims(ReadFile(path_, snapshot::kLargestSnapshot).value_or(""))
+                .value_or(snapshot::PodClaims());
+  }
+  if (last_.boot_id != node.boot_id ||
+      node.taken_at - last_.written_at > snapshot::PodClaims::kLife)
+    return;
+  for (const auto& [uuid, claim] : last_.claims) {
+    const auto gpu =
+        std::ranges::find_if(node.gpus, [&](const Gpu& g) { return g.identity.uuid == uuid; });
+    if (gpu != node.gpus.end()) gpu->claims.push_back(claim);
+  }
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,124 @@
+#include "config/kube_section.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "config/config_file.h"
+
+namespace gpuward::config {
+namespace {
+
+bool IsName(std::string_view text, std::size_t longest, std::string_view inside) {
+  const auto alphanumeric = [](unsigned char c) { return std::isalnum(c) != 0; };
+  return !text.empty() && text.size() <= longest && alphanumeric(text.front()) &&
+         alphanumeric(text.back()) &&
+         std::ranges::all_of(text, [&](char c) { return alphanumeric(c) || inside.contains(c); });
+}
+
+Result<Offering> ReadOffering(const Yaml& entry) {
+  TRY(entry.AllowOnly({"gpus", "profile", "name", "replicas", "one_per_container"}));
+  Offering offering{entry.Place()};
+  for (const Yaml& value : entry.children) {
+    if (value.key == "gpus") offering.gpus = TRY(ReadRules(value, false));
+    if (value.key == "profile") offering.profile = TRY(value.Text());
+    if (value.key == "name") offering.name = TRY(CheckResourceName(value, TRY(value.Text())));
+    if (value.key == "replicas")
+      offering.replicas = static_cast<int>(TRY(value.Integer(1, kMostReplicas)));
+    if (value.key == "one_per_container") offering.one_per_container = TRY(value.Boolean());
+  }
+  if (offering.gpus.empty() || (!entry.Find("name") && !entry.Find("replicas"))) {
+    return entry.Refuse("an entry needs its gpus, and a name or replicas",
+                        "write it like {gpus: 0, name: nvidia.com/gpu.shared, replicas: 10}");
+  }
+  return offering;
+}
+
+Result<std::vector<Offering>> ReadOfferings(const Yaml& list) {
+  if (list.Items().size() > kMostOfferings)
+    return list.Refuse(fmt::format("over {} entries", kMostOfferings));
+  std::vector<Offering> offerings;
+  for (const Yaml& entry : list.Items()) offerings.push_back(TRY(ReadOffering(entry)));
+  return offerings;
+}
+
+Result<std::vector<Monitoring>> ReadMonitoring(const Yaml& value) {
+  std::vector<Monitoring> chosen;
+  if (const Result<bool> all = value.Boolean()) {
+    if (*all) chosen.assign(kMonitoring.begin(), kMonitoring.end());
+    return chosen;
+  }
+  std::array<std::string_view, kMonitoring.size()> names;
+  std::ranges::transform(kMonitoring, names.begin(), &Monitoring::resource);
+  for (const std::size_t position : TRY(value.SomeOf(names)))
+    chosen.push_back(kMonitoring[position]);
+  return chosen;
+}
+
+Result<std::string> ReadPath(const Yaml& value) {
+  const std::string text = TRY(value.Text());
+  return text.starts_with('/') ? text : DirectoryOf(*value.file) + "/" + text;
+}
+
+Result<std::chrono::nanoseconds> ReadDuration(const Yaml& value) {
+  const auto duration = ParseDuration(TRY(value.Text()));
+  return duration ? duration : value.Refuse(duration.error().message, duration.error().cure);
+}
+
+Result<> Apply(const Yaml& value, KubePolicy& policy) {
+  const std::string& key = value.key;
+  if (key == "exclude") policy.exclude = TRY(ReadRules(value, false));
+  if (key == "offer") policy.offer = TRY(value.Boolean());
+  if (key == "resources") policy.resources = TRY(ReadOfferings(value));
+  if (key == "mig_strategy") policy.mig_strategy = TRY(ReadWord<MigStrategy>(value));
+  if (key == "amd_naming") policy.amd_naming = TRY(ReadWord<AmdNaming>(value));
+  if (key == "placement") policy.placement = TRY(ReadWord<Placement>(value));
+  if (key == "monitoring") policy.monitoring = TRY(ReadMonitoring(value));
+  if (key == "telemetry") policy.telemetry = TRY(value.Boolean());
+  if (key == "labels") policy.labels = TRY(value.Boolean());
+  if (key == "agent_grace") policy.agent_grace = TRY(ReadDuration(value));
+  if (key == "device_list") policy.device_list = TRY(ReadWords<DeviceList>(value));
+  if (key == "driver_root") policy.driver_root = TRY(ReadHostPath(value));
+  if (key == "dev_root") policy.dev_root = TRY(ReadHostPath(value));
+  if (key == "kubelet_dir") policy.kubelet_dir = TRY(ReadPath(value));
+  if (key == "cdi_dir") policy.cdi_dir = TRY(ReadPath(value));
+  if (key == "nvidia_config") policy.nvidia_config = TRY(ReadPath(value));
+  return {};
+}
+
+}  // namespace
+
+Result<> ApplyKube(const Yaml& section, KubePolicy& policy) {
+  TRY(section.AllowOnly({"exclude", "offer", "resources", "mig_strategy", "amd_naming", "placement",
+                         "monitoring", "telemetry", "labels", "agent_grace", "device_list",
+                         "driver_root", "dev_root", "kubelet_dir", "cdi_dir", "nvidia_config"}));
+  for (const Yaml& value : section.children) TRY(Apply(value, policy));
+  return {};
+}
+
+Result<std::string> CheckResourceName(const Yaml& value, std::string name) {
+  const auto parts = Split(name, '/');
+  const auto is_label = [](std::string_view part) {
+    return IsName(part, 63, "-") && part == Lower(part);
+  };
+  // A quota puts "requests." before it, and the whole has to be a name too.
+  if (parts.size() != 2 || parts[0].size() > 244 || !IsName(parts[1], 63, "-_.") ||
+      !std::ranges::all_of(Split(parts[0], '.'), is_label)) {
+    return value.Refuse(Quoted(name) + " is not a resource's name",
+                        "write a domain in lower case, a slash, and up to 63 letters, digits, "
+                        "dashes, dots and underscores, like example.com/small-gpu");
+  }
+  if (name.contains("kubernetes.io/") || name.starts_with("requests."))
+    return value.Refuse(Quoted(name) + " is reserved by Kubernetes");
+  if (name == kTelemetry || std::ranges::count(kMonitoring, name, &Monitoring::resource) > 0)
+    return value.Refuse(Quoted(name) + " is a monitoring resource, which uses up no GPU");
+  return name;
+}
+
+Result<std::string> ReadHostPath(const Yaml& value) {
+  std::string path = TRY(value.Text());
+  if (!path.starts_with('/')) return value.Refuse(Quoted(path) + " is not an absolute path");
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
+}  // namespace gpuward::config

@@ -1,0 +1,230 @@
+#include "config/nvidia_plugin_file.h"
+
+#include "base/text.h"
+#include "config/config_file.h"
+#include "config/kube_section.h"
+
+namespace gpuward::config {
+namespace {
+
+struct Section {
+  std::string_view path;
+  std::string_view keys;
+};
+
+constexpr std::string_view kSharingKeys = "renameByDefault failRequestsGreaterThanOne resources";
+constexpr auto kSections = std::to_array<Section>({
+    {"", "version flags resources sharing imex"},
+    {"flags",
+     "migStrategy failOnInitError mpsRoot nvidiaDriverRoot nvidiaDevRoot gdsEnabled mofedEnabled "
+     "gdrcopyEnabled useNodeFeatureAPI deviceDiscoveryStrategy plugin gfd"},
+    {"flags.plugin",
+     "passDeviceSpecs deviceListStrategy deviceIDStrategy sharedDevicesAllocationPolicy "
+     "cdiAnnotationPrefix nvidiaCTKPath containerDriverRoot"},
+    {"flags.gfd", "oneshot noTimestamp sleepInterval outputFile machineTypeFile"},
+    {"sharing", "timeSlicing mps"},
+    {"sharing.timeSlicing", kSharingKeys},
+    {"sharing.timeSlicing.resources", "name rename devices replicas"},
+    {"sharing.mps", kSharingKeys},
+    {"resources", "gpus mig"},
+    {"resources.gpus", "pattern name"},
+    {"resources.mig", "pattern name"},
+    {"imex", "channelIDs required"},
+});
+
+bool Fits(const Yaml& value, const Section& section) {
+  // There are two "resources", and the top level's is no list.
+  if (value.key == "resources" && value.kind == Yaml::Kind::kList && section.path.empty())
+    return false;
+  return std::ranges::count(Split(section.keys, ' '), value.key) > 0;
+}
+
+const Section* HomeOf(const Yaml& value) {
+  const auto* home =
+      std::ranges::find_if(kSections, [&](const Section& s) { return Fits(value, s); });
+  return home == kSections.end() ? nullptr : home;
+}
+
+Failure RefuseMisplaced(const Yaml& value, const Section& home) {
+  return value.Refuse(
+      "this key is misplaced, and NVIDIA's plugin would ignore it",
+      home.path.empty() ? "move it to the top level" : fmt::format("move it under {}", home.path));
+}
+
+/// NVIDIA's plugin drops a key that it does not expect there, and says nothing.
+Result<> CheckKeys(const Yaml& map, const std::string& path) {
+  const auto* section = std::ranges::find(kSections, path, &Section::path);
+  if (section == kSections.end()) return {};
+  for (const Yaml& value : map.kind == Yaml::Kind::kMap ? map.children : std::span<const Yaml>()) {
+    if (Fits(value, *section)) continue;
+    if (const Section* home = HomeOf(value)) return RefuseMisplaced(value, *home);
+  }
+  TRY(map.AllowOnly(Split(section->keys, ' ')));
+  for (const Yaml& value : map.children) {
+    const std::string inner = path.empty() ? value.key : fmt::format("{}.{}", path, value.key);
+    const bool is_list = inner.ends_with(".resources") || path == "resources";
+    for (const Yaml& item : is_list ? value.Items() : std::span(&value, 1))
+      TRY(CheckKeys(item, inner));
+  }
+  return {};
+}
+
+/// Null where the value is null or "", as in the config that the plugin prints at its start.
+const Yaml* At(const Yaml& file, std::string_view path) {
+  const Yaml* value = &file;
+  for (const std::string_view key : Split(path, '.')) value = value ? value->Find(key) : nullptr;
+  return value && (!value->text.empty() || !value->children.empty()) ? value : nullptr;
+}
+
+std::span<const Yaml> ItemsAt(const Yaml& file, std::string_view path) {
+  const Yaml* list = At(file, path);
+  return list ? list->Items() : std::span<const Yaml>();
+}
+
+Result<bool> IsSet(const Yaml& file, std::string_view path) {
+  const Yaml* value = At(file, path);
+  return value ? value->Boolean() : false;
+}
+
+Result<std::string> ReadName(const Yaml& value) {
+  const std::string name = TRY(value.Text());
+  return CheckResourceName(value, name.contains('/') ? name : "nvidia.com/" + name);
+}
+
+Result<> ReadFlags(const Yaml& file, KubePolicy& policy) {
+  const Yaml* strategy = At(file, "flags.migStrategy");
+  const MigStrategy mig = strategy ? TRY(ReadWord<MigStrategy>(*strategy)) : MigStrategy::kNone;
+  policy.mig_strategy = policy.mig_strategy.value_or(mig);
+  for (const auto& [path, root] : {std::pair("flags.nvidiaDriverRoot", &policy.driver_root),
+                                   {"flags.nvidiaDevRoot", &policy.nvidia_dev_root}}) {
+    const Yaml* value = At(file, path);
+    if (value && root->empty()) *root = TRY(ReadHostPath(*value));
+  }
+  for (const auto& [path, variable] : {std::pair("flags.gdsEnabled", "NVIDIA_GDS"),
+                                       {"flags.mofedEnabled", "NVIDIA_MOFED"},
+                                       {"flags.gdrcopyEnabled", "NVIDIA_GDRCOPY"}}) {
+    if (TRY(IsSet(file, path))) policy.features.emplace_back(variable);
+  }
+  return {};
+}
+
+Result<> ReadPluginFlags(const Yaml& plugin, KubePolicy& policy) {
+  if (const Yaml* value = At(plugin, "deviceListStrategy")) {
+    const std::vector<DeviceList> lists = TRY(ReadWords<DeviceList>(*value));
+    if (policy.device_list.empty()) policy.device_list = lists;
+  }
+  if (const Yaml* value = At(plugin, "deviceIDStrategy"))
+    policy.lists_indices = TRY(value->OneOf(Words("uuid", "index"))) == 1;
+  if (const Yaml* value = At(plugin, "sharedDevicesAllocationPolicy")) {
+    const bool packed = TRY(value->OneOf(Words("distributed", "packed"))) == 1;
+    policy.placement = policy.placement.value_or(packed ? Placement::kPack : Placement::kSpread);
+  }
+  if (const Yaml* value = At(plugin, "cdiAnnotationPrefix"))
+    policy.cdi_annotation_prefix = TRY(value->Text());
+  return {};
+}
+
+Result<> ReadDevice(const Yaml& item, Offering& offering) {
+  const std::string text = TRY(item.Text());
+  const auto parts = Split(text, ':');
+  const auto position = parts.size() == 2 ? ParseUnsigned(parts[1]) : std::nullopt;
+  const bool by_index = ParseUnsigned(parts[0]) && (parts.size() == 1 || position < 64U);
+  const auto selectors = ParseSelectors(by_index ? fmt::format("nvidia:{}", Trim(parts[0])) : text);
+  if (!selectors || selectors->size() != 1 || (parts.size() > 1 && !position) ||
+      (!by_index && selectors->front().by != Selector::By::kUuid))
+    return item.Refuse(Quoted(text) + " is not an index (0, 0:1) or a UUID");
+  const Rule rule{selectors->front(), item.Place()};
+  if (position) {
+    offering.instances.emplace_back(rule, static_cast<int>(*position));
+  } else {
+    offering.gpus.push_back(rule);
+  }
+  return {};
+}
+
+Result<> ReadDevices(const Yaml& devices, Offering& offering) {
+  if (devices.kind == Yaml::Kind::kList && !devices.children.empty()) {
+    if (devices.children.size() > kLargestIndex) return devices.Refuse("the list is too long");
+    for (const Yaml& item : devices.children) TRY(ReadDevice(item, offering));
+  } else if (const auto count = devices.Integer(1, kLargestIndex)) {
+    offering.first = *count;
+  } else if (Lower(devices.text) != "all") {
+    return devices.Refuse("expected all, a count above 0, or a list of indices or UUIDs",
+                          "for one GPU, write a list like [0]");
+  }
+  return {};
+}
+
+Result<> ReadTimeSlicing(const Yaml& section, KubePolicy& policy) {
+  const auto entries = ItemsAt(section, "resources");
+  if (entries.empty() || entries.size() > kMostOfferings)
+    return section.Refuse(fmt::format("it needs from 1 to {} resources", kMostOfferings));
+  for (const Yaml& entry : entries) {
+    Offering offering{.place = entry.Place(), .from = TRY(ReadName(*TRY(entry.Member("name"))))};
+    offering.replicas =
+        static_cast<int>(TRY(TRY(entry.Member("replicas"))->Integer(2, kMostReplicas)));
+    offering.one_per_container = TRY(IsSet(section, "failRequestsGreaterThanOne"));
+    if (const Yaml* devices = entry.Find("devices")) TRY(ReadDevices(*devices, offering));
+    if (const Yaml* rename = At(entry, "rename")) {
+      offering.name = TRY(ReadName(*rename));
+    } else if (TRY(IsSet(section, "renameByDefault"))) {
+      offering.name = TRY(CheckResourceName(entry, offering.from + ".shared"));
+    }
+    policy.resources.push_back(std::move(offering));
+  }
+  return {};
+}
+
+/// In NVIDIA's patterns only * is special.
+std::string GlobOf(std::string_view pattern) {
+  std::string glob;
+  for (const char c : pattern) {
+    if (c == '?' || c == '[' || c == '\\') glob += '\\';
+    glob += c;
+  }
+  return glob;
+}
+
+Result<> ReadNamings(const Yaml& file, KubePolicy& policy) {
+  for (const bool of_instances : {false, true}) {
+    for (const Yaml& entry : ItemsAt(file, of_instances ? "resources.mig" : "resources.gpus")) {
+      policy.namings.push_back({of_instances, GlobOf(TRY(TRY(entry.Member("pattern"))->Text())),
+                                TRY(ReadName(*TRY(entry.Member("name"))))});
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> ApplyNvidiaPlugin(const Yaml& file, KubePolicy& policy,
+                           std::vector<std::string>& warnings) {
+  if (const Yaml* manifest = file.Find("apiVersion")) {
+    return manifest->Refuse("this is a Kubernetes manifest, and not the file inside it",
+                            "mount the ConfigMap, and name the file of one of its keys");
+  }
+  TRY(CheckKeys(file, ""));
+  if (const Yaml* version = At(file, "version")) TRY(version->OneOf(Words("v1")));
+  if (const Yaml* mps = At(file, "sharing.mps")) {
+    return mps->Refuse("gpuward does not run MPS",
+                       "share by timeSlicing, or leave these GPUs to NVIDIA's plugin");
+  }
+  if (const Yaml* channels = At(file, "imex.channelIDs"))
+    warnings.push_back(channels->Place() + ": pods are given no IMEX channels");
+  TRY(ReadFlags(file, policy));
+  if (const Yaml* plugin = At(file, "flags.plugin")) TRY(ReadPluginFlags(*plugin, policy));
+  if (const Yaml* slicing = At(file, "sharing.timeSlicing")) TRY(ReadTimeSlicing(*slicing, policy));
+  return ReadNamings(file, policy);
+}
+
+Result<> AddNvidiaPlugin(Config& config) {
+  const std::string path = config.policy.kube.nvidia_config;
+  if (path.empty()) return {};
+  const Yaml file = TRY(ReadYamlFile(path));
+  // Most likely it is being rewritten.
+  if (file.kind == Yaml::Kind::kEmpty)
+    return Refuse(path + " is empty", "if that is meant, let it say \"version: v1\"");
+  return ApplyNvidiaPlugin(file, config.policy.kube, config.warnings);
+}
+
+}  // namespace gpuward::config

@@ -1,0 +1,77 @@
+#include "kube/agent_feed.h"
+
+#include <algorithm>
+
+#include "api/client.h"
+#include "base/time.h"
+#include "config/directories.h"
+#include "snapshot/codec.h"
+
+namespace gpuward::kube {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kTimeBetweenRolls = 10s;
+constexpr auto kTimeToAnswer = 1s;
+
+/// Whether each GPU has the same index in both. One that has failed before it could say what it is
+/// has no identity in a roll, though the agent may have recognised it; it gets the snapshot's.
+bool Reconcile(snapshot::Roll& roll, const Node& node) {
+  for (const Gpu& gpu : node.gpus) {
+    if (!gpu.index) continue;
+    const auto called = std::ranges::find(roll.present, gpu.index, &Gpu::index);
+    if (called == roll.present.end() || called->vendor != gpu.vendor) return false;
+    if (gpu.identity.uuid.starts_with(kUnidentified)) continue;
+    if (called->identity.uuid.empty()) called->identity = gpu.identity;
+    if (called->identity.uuid != gpu.identity.uuid) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool AgentFeed::Refresh(std::chrono::nanoseconds now) {
+  const FileStamp stamp = StampOf(directory_ + snapshot::kFullFile);
+  if (std::exchange(stamp_, stamp) == stamp) {
+    if (trouble_.empty() && now > good_until_) trouble_ = "the agent has stopped reporting";
+    return false;
+  }
+  Result<Node> node = Read();
+  if (!node || (node_ && node_->agent.pid != node->agent.pid) || now > good_until_) {
+    steadier_.NoteGap();
+    roll_due_ = {};
+  }
+  const Result<> sound = node ? CallRoll(*node, now) : Failure(node.error());
+  trouble_ = sound ? "" : OneLine(sound.error());
+  if (!sound) return false;
+  good_until_ = node->taken_at + node->max_age;
+  steadier_.Steady(node_.emplace(*std::move(node)));
+  return true;
+}
+
+Result<Node> AgentFeed::Read() const {
+  const Failure none = Fail("no agent runs in " + directory_, "start one with `gpuward agent`");
+  const auto bytes = ReadFile(directory_ + snapshot::kFullFile, snapshot::kLargestSnapshot);
+  if (!bytes) return bytes.error().system_code == ENOENT ? none : Failure(bytes.error());
+  auto node = snapshot::Decode(*bytes);
+  if (!node) return Fail(node.error());
+  if (node->source != Source::kAgent || IsStale(*node, SinceBoot(), BootId())) return none;
+  if (!node->ready) return Fail("the agent is starting");
+  return *std::move(node);
+}
+
+Result<> AgentFeed::CallRoll(const Node& node, std::chrono::nanoseconds now) {
+  const auto identified = [](const Gpu& gpu) { return !gpu.identity.uuid.empty(); };
+  if (now < roll_due_ && std::ranges::all_of(roll_.present, identified) && Reconcile(roll_, node))
+    return {};
+  auto roll = snapshot::DecodeRoll(
+      TRY(api::Ask(directory_ + config::kSocketFile, "GET", api::kRollRoute, {}, kTimeToAnswer)));
+  if (!roll) return Fail("the agent's answer is damaged");
+  if (!Reconcile(*roll, node)) return Fail("the agent's GPUs are changing");
+  roll_ = *std::move(roll);
+  roll_due_ = now + kTimeBetweenRolls;
+  return {};
+}
+
+}  // namespace gpuward::kube

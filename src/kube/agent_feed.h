@@ -1,0 +1,46 @@
+// The agent's snapshots. It blocks.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "base/file.h"
+#include "kube/steadier.h"
+#include "snapshot/kube_messages.h"
+
+namespace gpuward::kube {
+
+class AgentFeed {
+ public:
+  AgentFeed(std::string runtime_dir, std::chrono::nanoseconds now)
+      : directory_(std::move(runtime_dir)), good_until_(now) {}
+
+  /// Whether there is a newer snapshot.
+  bool Refresh(std::chrono::nanoseconds now);
+
+  /// The last that was complete, however old, and steadied. Null before the first.
+  const Node* Latest() const { return node_ ? &*node_ : nullptr; }
+  /// It agrees with that.
+  const snapshot::Roll& TheRoll() const { return roll_; }
+
+  /// For how long a newer one has been overdue. Below zero while it is not.
+  std::chrono::nanoseconds Overdue(std::chrono::nanoseconds now) const { return now - good_until_; }
+  /// Why that is.
+  const std::string& Trouble() const { return trouble_; }
+
+ private:
+  Result<Node> Read() const;
+  Result<> CallRoll(const Node& node, std::chrono::nanoseconds now);
+
+  std::string directory_;
+  std::optional<FileStamp> stamp_;
+  Steadier steadier_;
+  std::optional<Node> node_;
+  snapshot::Roll roll_;
+  std::chrono::nanoseconds roll_due_{};
+  std::chrono::nanoseconds good_until_;
+  std::string trouble_;
+};
+
+}  // namespace gpuward::kube

@@ -1,0 +1,125 @@
+#include "kube/apiserver/access.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "base/text_file.h"
+#include "base/yaml.h"
+
+namespace gpuward::kube {
+namespace {
+
+constexpr std::string_view kServiceAccount = "/var/run/secrets/kubernetes.io/serviceaccount";
+constexpr const char* kSystemAuthorities = "/etc/ssl/certs/ca-certificates.crt";
+constexpr std::size_t kLargestPem = std::size_t{4} << 20;
+
+std::string TextAt(const Yaml& map, std::string_view key) {
+  const Yaml* value = map.Find(key);
+  return value ? value->text : "";
+}
+
+/// The first file that has it counts.
+Result<const Yaml*> Named(const std::vector<Yaml>& files, const std::string& kind,
+                          const Yaml& name) {
+  static const Yaml none;
+  for (const Yaml& file : files) {
+    const Yaml* list = file.Find(kind + "s");
+    for (const Yaml& entry : list ? list->Items() : none.Items()) {
+      if (TextAt(entry, "name") == name.text) return entry.Member(kind);
+    }
+  }
+  return name.Refuse(fmt::format("there is no {} {}", kind, Quoted(name.text)));
+}
+
+Result<std::string> FileNamedBy(const Yaml& value) {
+  return ReadFile(
+      value.text.starts_with('/') ? value.text : DirectoryOf(*value.file) + "/" + value.text,
+      kLargestPem);
+}
+
+/// From KEY-data, or else the file that KEY names. Empty if there is neither.
+Result<std::string> PemAt(const Yaml& map, const std::string& key) {
+  if (const std::string data = TextAt(map, key + "-data"); !data.empty()) {
+    auto bytes = FromBase64(data);
+    if (!bytes) return map.Find(key + "-data")->Refuse("it is not base64");
+    return *std::move(bytes);
+  }
+  return TextAt(map, key).empty() ? "" : FileNamedBy(*map.Find(key));
+}
+
+Result<> RefuseAnyOf(const Yaml& map, std::initializer_list<std::string_view> keys,
+                     std::string_view cure) {
+  for (const std::string_view key : keys) {
+    const Yaml* value = map.Find(key);
+    if (value && (!value->children.empty() || (!value->text.empty() && value->text != "false")))
+      return value->Refuse("gpuward does not support this", std::string(cure));
+  }
+  return {};
+}
+
+Result<Access> ReadCluster(const Yaml& cluster) {
+  TRY(RefuseAnyOf(
+      cluster, {"insecure-skip-tls-verify", "proxy-url", "tls-server-name"},
+      "give an address that the server's certificate names, and its certificate-authority"));
+  const Yaml& server = *TRY(cluster.Member("server"));
+  std::string_view url = server.text;
+  while (url.ends_with('/')) url.remove_suffix(1);
+  const std::size_t path = std::min(url.find('/', 8), url.size());
+  const auto servers = net::ParseServers(url.substr(0, path), 443);
+  if (!url.starts_with("https://") || !servers || url.contains(' '))
+    return server.Refuse("expected an address like https://192.0.2.1:6443");
+  Access access{servers->front(), std::string(url.substr(path)),
+                TRY(PemAt(cluster, "certificate-authority"))};
+  if (access.authorities.empty())
+    access.authorities = TRY(ReadFile(kSystemAuthorities, kLargestPem));
+  return access;
+}
+
+Result<> ReadUser(const Yaml& user, Access& access) {
+  TRY(RefuseAnyOf(user, {"exec", "auth-provider", "username"},
+                  "give a token, a tokenFile or a client certificate"));
+  access.certificate = TRY(PemAt(user, "client-certificate"));
+  access.key = TRY(PemAt(user, "client-key"));
+  access.token = TextAt(user, "tokenFile").empty() ? TextAt(user, "token")
+                                                   : TRY(FileNamedBy(*user.Find("tokenFile")));
+  return {};
+}
+
+Result<Access> FromKubeconfig(const std::string& list) {
+  std::vector<Yaml> files;
+  const auto paths = Split(list, ':');
+  for (const std::string_view path : paths) {
+    if (paths.size() == 1 || Exists(std::string(path)))
+      files.push_back(TRY(ReadYamlFile(std::string(path))));
+  }
+  for (const Yaml& file : files) {
+    if (TextAt(file, "current-context").empty()) continue;
+    const Yaml& context = *TRY(Named(files, "context", *file.Find("current-context")));
+    Access access =
+        TRY(ReadCluster(*TRY(Named(files, "cluster", *TRY(context.Member("cluster"))))));
+    TRY(ReadUser(*TRY(Named(files, "user", *TRY(context.Member("user")))), access));
+    return access;
+  }
+  return Refuse(list + " has no current-context", "set one with `kubectl config use-context`");
+}
+
+Result<Access> FromPod(const std::string& host) {
+  const auto port = ParseInteger(Environment("KUBERNETES_SERVICE_PORT").value_or("")).value_or(443);
+  return Access{
+      .server = {host, static_cast<std::uint16_t>(port)},
+      .authorities = TRY(ReadFile(fmt::format("{}/ca.crt", kServiceAccount), kLargestPem)),
+      .token = TRY(ReadFile(fmt::format("{}/token", kServiceAccount), kLargestPem))};
+}
+
+}  // namespace
+
+Result<std::optional<Access>> FindAccess(const std::string& kubeconfig) {
+  const auto host = Environment("KUBERNETES_SERVICE_HOST");
+  if (kubeconfig.empty() && !host) return std::nullopt;
+  Access access = TRY(kubeconfig.empty() ? FromPod(*host) : FromKubeconfig(kubeconfig));
+  access.token = std::string(Trim(CleanText(access.token)));
+  if (access.token.contains('\n')) return Refuse("the API server's token has more than one line");
+  return access;
+}
+
+}  // namespace gpuward::kube

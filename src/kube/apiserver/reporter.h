@@ -1,0 +1,52 @@
+// Keeps the node's labels and its condition as they should be, and posts its events. It blocks, and
+// is for one thread at a time.
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "kube/apiserver/client.h"
+#include "kube/plan.h"
+
+namespace gpuward::kube {
+
+class Reporter {
+ public:
+  static constexpr std::size_t kMostWaitingEvents = 100;
+
+  Reporter(std::string kubeconfig, std::string_view node_name)
+      : kubeconfig_(std::move(kubeconfig)), node_name_(Lower(node_name)) {}
+
+  /// Call it often: it writes only what is due, and backs off after a failure. Gives what went
+  /// wrong at the last try, or nothing.
+  std::string Sync(const NodeReport& report, std::vector<NodeEvent> events);
+
+ private:
+  bool IsDue(const NodeReport& report) const;
+  Result<> Write(const NodeReport& report);
+  Result<> LookAtNode(ApiClient& api);
+  Result<> WriteLabels(ApiClient& api, const Labels& labels);
+  Result<> WriteCondition(ApiClient& api, const Condition& condition);
+  Result<> PostEvents(ApiClient& api);
+  std::string NodePath() const;
+
+  std::string kubeconfig_;
+  std::string node_name_;
+  std::deque<NodeEvent> events_;
+  std::optional<NodeReport> written_;
+  std::string uid_;
+  // As the node's condition has them. Empty if it has none.
+  std::string status_;
+  std::string since_;
+
+  std::chrono::nanoseconds rewrite_at_{};  // Since boot, like the next.
+  std::chrono::nanoseconds retry_at_{};
+  std::chrono::seconds pause_{};
+  std::string trouble_;
+};
+
+}  // namespace gpuward::kube

@@ -1,0 +1,99 @@
+#include "kube/cdi/specs.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/json_writer.h"
+
+namespace gpuward::kube::cdi {
+namespace {
+
+constexpr std::string_view kVersion = "0.6.0";  // The first with annotations.
+constexpr std::string_view kMark = "gpuward.io/written-by";
+constexpr std::size_t kLargestSpec = std::size_t{1} << 20;
+
+void WriteEdits(JsonWriter& json, const std::vector<HostFile>& devices,
+                const std::vector<HostFile>& mounts,
+                const std::vector<std::string>& environment = {}) {
+  const auto value = [&](std::string_view text) { json.Value(text); };
+  json.Key("containerEdits").Object([&] {
+    json.Key("env").Array(environment, value);
+    json.Key("deviceNodes").Objects(devices, [&](const HostFile& file) {
+      json.Field("path", file.path);
+      json.Field("hostPath", file.host_path);
+      json.Field("permissions", std::string_view("rw"));
+    });
+    json.Key("mounts").Objects(mounts, [&](const HostFile& file) {
+      json.Field("containerPath", file.path);
+      json.Field("hostPath", file.host_path);
+      // Not nodev for a link: what gets mounted is the device that it leads to.
+      json.Key("options").Array(Words("ro", "nosuid", "bind"), value);
+    });
+  });
+}
+
+std::string SpecOf(std::span<const Unit> units, const Kits& kits, const Host& host) {
+  JsonWriter json;
+  json.Object([&] {
+    json.Field("cdiVersion", kVersion);
+    json.Field("kind", NameOf(units.front(), kits.at(units.front().Uuid())).kind);
+    json.Key("annotations").Object([&] { json.Field(kMark, std::string_view("gpuward")); });
+    json.Key("devices").Objects(units, [&](const Unit& unit) {
+      const Kit& kit = kits.at(unit.Uuid());
+      json.Field("name", NameOf(unit, kit).device);
+      WriteEdits(json, kit.devices, kit.links);
+    });
+    // Triton, and so torch.compile, asks the loader's cache for libcuda, and no mount is in that.
+    if (units.front().gpu->vendor == Vendor::kNvidia && host.Nvidia())
+      WriteEdits(json, {}, host.NvidiaMounts(),
+                 {fmt::format("TRITON_LIBCUDA_PATH={}", kNvidiaLibraryDirectory)});
+  });
+  return std::move(json).Finish();
+}
+
+}  // namespace
+
+Name NameOf(const Unit& unit, const Kit& kit) {
+  if (unit.gpu->vendor == Vendor::kIntel)
+    return {"intel.cdi.k8s.io/gpu", kit.id, fmt::format("intel.cdi.k8s.io-gpu-{}.yaml", kit.id)};
+  std::string uuid = unit.Uuid();
+  std::ranges::replace(uuid, '/', '_');  // Before driver 470, an instance's has them.
+  if (unit.gpu->vendor == Vendor::kAmd) return {"gpuward.io/amd", uuid, "gpuward.io-amd.json"};
+  return {"k8s.device-plugin.nvidia.com/gpu", uuid, "k8s.device-plugin.nvidia.com-gpu.json"};
+}
+
+Specs SpecsOf(std::span<const Unit> units, const Kits& kits, const Host& host) {
+  std::map<std::string, std::vector<Unit>> by_file;
+  for (const Unit& unit : units) by_file[NameOf(unit, kits.at(unit.Uuid())).file].push_back(unit);
+  Specs specs;
+  for (const auto& [file, its] : by_file) specs[file] = SpecOf(its, kits, host);
+  return specs;
+}
+
+Result<> Directory::Keep(const Specs& specs) {
+  for (const auto& [name, text] : specs) {
+    const std::string path = fmt::format("{}/{}", path_, name);
+    const bool unchanged = kept_ && kept_->contains(name) && kept_->at(name) == text;
+    if (unchanged && stamps_[name] == StampOf(path)) continue;
+    TRY(MakeDirectories(path_, 0755));
+    TRY(ReplaceFile(path, text, 0644));
+    stamps_[name] = StampOf(path);
+  }
+  if (kept_ == specs) return {};
+  TRY(RemoveAllBut(specs));
+  kept_ = specs;
+  return {};
+}
+
+Result<> Directory::RemoveAllBut(const Specs& specs) const {
+  for (const std::string& name : ListDirectory(path_)) {
+    const std::string path = fmt::format("{}/{}", path_, name);
+    if (specs.contains(name) || !ReadFile(path, kLargestSpec).value_or("").contains(kMark))
+      continue;
+    if (unlink(path.c_str()) != 0) return FailWithErrno("cannot remove {}", path);
+  }
+  return {};
+}
+
+}  // namespace gpuward::kube::cdi

@@ -1,0 +1,24 @@
+// Tells the agent which pods hold which GPUs.
+#pragma once
+
+#include <string>
+
+#include "base/error.h"
+#include "kube/offer/tenure.h"
+#include "snapshot/kube_messages.h"
+
+namespace gpuward::kube {
+
+class ClaimsFile {
+ public:
+  explicit ClaimsFile(std::string path) : path_(std::move(path)) {}
+
+  /// `as_of` is when kubelet last gave them, since boot. They lapse if that stops moving.
+  Result<> Keep(const Holdings& holdings, std::chrono::nanoseconds as_of);
+
+ private:
+  std::string path_;
+  std::optional<snapshot::PodClaims> written_;
+};
+
+}  // namespace gpuward::kube

@@ -1,0 +1,61 @@
+// The event loop of `gpuward kube`. It only answers, from the latest plan. Planning, asking kubelet
+// and writing to the API server each have a thread, so that none of them waits for another.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kube/apiserver/reporter.h"
+#include "kube/planner.h"
+#include "kube/plugin/endpoint.h"
+#include "net/http_server.h"
+
+namespace gpuward::kube {
+
+class Daemon {
+ public:
+  /// With no `reporter`, the cluster gets no labels, condition or events.
+  Daemon(net::EventLoop& loop, std::unique_ptr<Settings> settings, const std::string& runtime_dir,
+         std::shared_ptr<Reporter> reporter);
+
+  /// Serves the status and the probes there.
+  void Serve(Fd listener);
+
+ private:
+  struct Served {
+    std::shared_ptr<Endpoint> endpoint;
+    std::optional<std::chrono::nanoseconds> ends_at = {};  // Once it is no longer offered.
+  };
+
+  void Tick();
+  void ListPods();
+  void MakePlan();
+  void Adopt(std::shared_ptr<const Plan> plan);
+  void Maintain();
+  void Report();
+  net::Response Respond(const net::Request& request) const;
+
+  net::EventLoop& loop_;
+  std::string node_name_;
+  std::string kubelet_dir_;
+  std::string pod_logs_;
+  std::shared_ptr<Planner> planner_;
+  std::shared_ptr<Reporter> reporter_;
+  net::Errands planning_;
+  net::Errands listing_;
+  net::Errands registering_;
+  net::Errands reporting_;
+
+  std::shared_ptr<const PodListing> pods_;  // Null until kubelet has been asked.
+  std::chrono::nanoseconds pods_due_{};
+  std::shared_ptr<const Plan> plan_;
+  std::map<std::string, Served> served_;
+  std::vector<NodeEvent> events_;
+  std::string api_trouble_;
+  net::Timer tick_;
+  std::vector<std::unique_ptr<net::HttpServer>> servers_;
+};
+
+}  // namespace gpuward::kube

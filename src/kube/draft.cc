@@ -1,0 +1,120 @@
+#include "kube/draft.h"
+
+#include <algorithm>
+
+#include "kube/host/grants.h"
+#include "kube/offer/preference.h"
+#include "kube/plugin/wire.h"
+
+namespace gpuward::kube {
+namespace {
+
+constexpr int kTelemetryDevices = 512;  // More containers than a node runs.
+constexpr const char* kPublicDirectoryInPods = "/run/gpuward/public";
+
+std::vector<std::string> HoldersOf(const Unit& unit, const Holdings& holdings) {
+  std::set<std::string> holders;
+  for (const Holding& holding : holdings.all) {
+    const Owner& pod = holding.pod;
+    if (holding.unit.Overlaps(unit))
+      holders.insert(fmt::format("{}/{}/{}", pod.pod_namespace, pod.pod_name, pod.container_name));
+  }
+  return {holders.begin(), holders.end()};
+}
+
+Lot LotOf(const Allotment& allotment, const Draft& draft) {
+  const Unit& unit = allotment.unit;
+  const Kit& kit = draft.kits.at(unit.Uuid());
+  Lot lot{.id = kit.id,
+          .slotted = unit.gpu->vendor == Vendor::kIntel,
+          .replicas = allotment.replicas,
+          .one_per_container = allotment.one_per_container,
+          .trouble = TroubleOf(*unit.gpu),
+          .numa_node = unit.gpu->sample.wiring.numa_node,
+          .gpu = static_cast<std::size_t>(unit.gpu - draft.node.gpus.data()),
+          .grant = std::make_shared<Grant>(
+              GrantOf(unit, kit, draft.host, draft.policy, draft.in_cdi.contains(unit.Uuid())))};
+  if (lot.trouble.empty() && !kit.missing.empty()) {
+    lot.trouble = "without its device file " + kit.missing;
+    draft.plan.warnings.push_back(
+        fmt::format("{} is unhealthy, as the host has no {}", unit.Name(), kit.missing));
+  }
+  return lot;
+}
+
+/// Why it cannot be one of the resource's. Empty if it can.
+std::string Misfit(const Lot& lot, const Resource& resource) {
+  // A card that comes takes the number of one that has gone.
+  if (std::ranges::count(resource.lots, lot.id, &Lot::id) > 0)
+    return "another GPU has its ID by now";
+  if (wire::LargestListOf(resource) + wire::LargestListOf({{lot}}) > wire::kLargestForKubelet)
+    return "kubelet takes no longer list of devices; give fewer replicas";
+  return {};
+}
+
+bool Watches(const config::Monitoring& monitoring, const Gpu& gpu) {
+  return gpu.health != Health::kLost && !HasVirtualFunctions(gpu) &&
+         monitoring.vendor.value_or(gpu.vendor) == gpu.vendor &&
+         (monitoring.kernel_driver.empty() ||
+          monitoring.kernel_driver == AttributeOf(gpu, "kernel_driver"));
+}
+
+}  // namespace
+
+void Draft::AddGpus(std::span<const Allotment> allotments, Tenure& tenure,
+                    std::chrono::nanoseconds now) {
+  plan.offer.affinity = AffinitiesOf(node.gpus);
+  plan.offer.placement = policy.placement.value_or(config::Placement::kSpread);
+  for (const Allotment& allotment : allotments) {
+    const Unit& unit = allotment.unit;
+    Standing& standing =
+        plan.standings.emplace_back(Standing{.name = unit.Name(),
+                                             .uuid = unit.Uuid(),
+                                             .why_not = allotment.why_not,
+                                             .holders = HoldersOf(unit, holdings)});
+    if (!allotment.IsMade()) continue;
+    Resource& resource = plan.offer.resources[allotment.resource];
+    Lot lot = LotOf(allotment, *this);
+    standing.why_not = Misfit(lot, resource);
+    if (standing.why_not.empty()) standing.why_not = tenure.Admit(allotment, lot, holdings, now);
+    if (!standing.why_not.empty()) {
+      if (standing.why_not != Tenure::kAwaitsKubelet)
+        plan.warnings.push_back(fmt::format("{} is withheld from {}: {}", unit.Name(),
+                                            allotment.resource, standing.why_not));
+      continue;
+    }
+    standing.resource = allotment.resource;
+    standing.id = lot.id;
+    standing.replicas = lot.replicas;
+    standing.trouble = lot.trouble;
+    resource.lots.push_back(std::move(lot));
+  }
+}
+
+void Draft::AddMonitoring(const Rules& rules, const std::map<Vendor, std::string>& rivals) {
+  for (const config::Monitoring& monitoring : policy.monitoring) {
+    if (monitoring.vendor && rivals.contains(*monitoring.vendor)) continue;
+    auto grant = std::make_shared<Grant>();
+    for (const Gpu& gpu : node.gpus) {
+      for (const Unit& unit : Watches(monitoring, gpu) ? UnitsOf(gpu) : std::vector<Unit>()) {
+        const auto kit = kits.find(unit.Uuid());
+        if (kit != kits.end() && rules.ExclusionOf(unit).empty())
+          grant->Add(
+              MonitorsGrantOf(unit, kit->second, host, policy, in_cdi.contains(unit.Uuid())));
+      }
+    }
+    if (!grant->devices.empty())
+      plan.offer.resources[std::string(monitoring.resource)] = {
+          {{.id = "all", .grant = std::move(grant)}}, false};
+  }
+}
+
+void Draft::AddTelemetry(const std::string& public_directory) {
+  if (!policy.telemetry || node.gpus.empty()) return;
+  const Grant grant{.mounts = {{kPublicDirectoryInPods, public_directory}}};
+  plan.offer.resources[std::string(config::kTelemetry)] = {
+      {{.id = "telemetry", .replicas = kTelemetryDevices, .grant = std::make_shared<Grant>(grant)}},
+      false};
+}
+
+}  // namespace gpuward::kube

@@ -1,0 +1,32 @@
+// Makes an offer of allotments, with the kits and the host as they have been found.
+#pragma once
+
+#include <set>
+#include <span>
+#include <string>
+
+#include "kube/host/host.h"
+#include "kube/offer/tenure.h"
+#include "kube/plan.h"
+
+namespace gpuward::kube {
+
+/// It fills in `plan`, and must not outlive anything that it refers to.
+struct Draft {
+  /// The GPUs' own resources. It lets `tenure` decide what has to wait.
+  void AddGpus(std::span<const Allotment> allotments, Tenure& tenure, std::chrono::nanoseconds now);
+
+  /// Those of `rivals` keep their names for monitoring.
+  void AddMonitoring(const Rules& rules, const std::map<Vendor, std::string>& rivals);
+  void AddTelemetry(const std::string& public_directory);
+
+  const Node& node;
+  const config::KubePolicy& policy;
+  const Host& host;
+  const Kits& kits;
+  const Holdings& holdings;
+  const std::set<std::string>& in_cdi;  ///< UUIDs.
+  Plan& plan;
+};
+
+}  // namespace gpuward::kube

@@ -1,0 +1,18 @@
+// What each vendor's plugin gives a container for one of its devices.
+#pragma once
+
+#include "config/kube.h"
+#include "kube/host/host.h"
+#include "kube/host/kit.h"
+
+namespace gpuward::kube {
+
+/// `in_cdi` tells whether a spec for it has been written.
+Grant GrantOf(const Unit& unit, const Kit& kit, const Host& host, const config::KubePolicy& policy,
+              bool in_cdi);
+
+/// Its device files, for a container that only watches it.
+Grant MonitorsGrantOf(const Unit& unit, const Kit& kit, const Host& host,
+                      const config::KubePolicy& policy, bool in_cdi);
+
+}  // namespace gpuward::kube

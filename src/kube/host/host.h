@@ -1,0 +1,61 @@
+// The host's files, which a pod sees under another root than the container runtime does.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/nvidia_files.h"
+#include "config/config.h"
+#include "kube/offer/offer.h"
+#include "snapshot/kube_messages.h"
+
+namespace gpuward::kube {
+
+/// As they were when it was made.
+class Host {
+ public:
+  Host(const config::Config& config, const snapshot::Roll& roll);
+
+  /// Where this program finds what the host calls `path`.
+  std::string Seen(std::string_view path) const;
+  /// Where this program finds a path that starts with /sys.
+  std::string Kernel(std::string_view path) const;
+
+  /// For a path that starts with /dev. None if there is no such file.
+  std::optional<HostFile> Device(const std::string& path) const;
+  /// The links in /dev/dri/by-path that are named for the address, and lead to one of `devices`.
+  std::vector<HostFile> LinksTo(const std::string& pci_address,
+                                const std::vector<HostFile>& devices) const;
+
+  const std::optional<NvidiaInstall>& Nvidia() const { return nvidia_; }
+  const MigCapabilities& Capabilities() const { return capabilities_; }
+
+  /// Whether NVIDIA's container runtime is installed, which adds the driver's files by itself.
+  bool HasNvidiaRuntime() const { return has_nvidia_runtime_; }
+
+  /// The files of NVIDIA's driver that a container needs, where any image finds them with no hook.
+  const std::vector<HostFile>& NvidiaMounts() const { return nvidia_mounts_; }
+
+ private:
+  struct Root {
+    std::string on_host;
+    std::string seen;
+  };
+
+  std::vector<HostFile> FindNvidiaMounts() const;
+  std::vector<HostFile> NvidiaLibraries(std::string_view version) const;
+
+  std::string sysroot_;
+  std::string kernel_root_;
+  std::optional<NvidiaInstall> nvidia_;
+  std::vector<HostFile> nvidia_mounts_;
+  std::vector<Root> device_roots_;
+  MigCapabilities capabilities_;
+  bool has_nvidia_runtime_;
+};
+
+/// Where every container finds NVIDIA's libraries.
+inline constexpr const char* kNvidiaLibraryDirectory = "/usr/lib64";
+
+}  // namespace gpuward::kube

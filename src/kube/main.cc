@@ -1,0 +1,56 @@
+// gpuward-kube, which `gpuward kube` becomes.
+
+#include <malloc.h>
+
+#include <CLI/CLI.hpp>
+
+#include "base/process.h"
+#include "kube/startup.h"
+
+int main(int argc, char** argv) {
+  using namespace gpuward;
+  const int status = RunProgram([&]() -> Result<ExitStatus> {
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
+    FillStandardDescriptors();
+    CLI::App app(
+        "Offers the agent's GPUs to kubelet, and tells the agent which pods hold them. It follows "
+        "changes of its config files.",
+        "gpuward kube");
+    app.set_version_flag("--version", "gpuward " + std::string(Version()));
+    auto* show = app.add_flag("--status")
+                     ->description("Show what the running one offers, and why not the rest");
+    const auto* json = app.add_flag("--json")->description("The same as JSON")->needs(show);
+    kube::Arguments arguments;
+    const auto add = [&](const std::string& flag, std::string& value, const std::string& variable,
+                         const std::string& type, const std::string& help) {
+      app.add_option(flag, value, help)->type_name(type)->envname(variable)->take_last();
+    };
+    add("--kubeconfig", arguments.kubeconfig, "KUBECONFIG", "FILE",
+        "For labels, the condition and events [a pod's own account]");
+    add("--kubelet-dir", arguments.kubelet_dir, "GPUWARD_KUBELET_DIR", "DIR",
+        "Holds device-plugins and pod-resources [/var/lib/kubelet]");
+    add("--cdi-dir", arguments.cdi_dir, "GPUWARD_CDI_DIR", "DIR",
+        "Where CDI specs are written [/var/run/cdi]");
+    add("--nvidia-config", arguments.nvidia_config, "GPUWARD_NVIDIA_CONFIG", "FILE",
+        "The config file of NVIDIA's device plugin");
+    add("--probes", arguments.probes, "GPUWARD_PROBES", "ADDRESS",
+        "Where /healthz and /readyz are served [off]");
+    // The rest are the agent's. They are taken, so that both can have the same command line.
+    constexpr auto kOwn =
+        Words("config", "runtime_dir", "state_dir", "sysroot", "proc_root", "node_name");
+    for (const config::Option& option : config::Options())
+      config::DeclareOption(app, arguments.flags, option)
+          ->group(std::ranges::count(kOwn, option.key) > 0 ? "Settings" : "");
+    try {
+      app.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return static_cast<ExitStatus>(app.exit(request));
+    } catch (const CLI::ParseError& error) {
+      return Refuse(error.what(), "see `gpuward kube --help`");
+    }
+    return *show ? kube::ShowStatus(arguments.flags, json->count() > 0) : kube::RunKube(arguments);
+  });
+  // A thread may be in the middle of a request, and must not find its libraries torn down.
+  std::fflush(nullptr);
+  std::quick_exit(status);
+}

@@ -1,0 +1,212 @@
+#include "kube/offer/allotment.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+
+namespace gpuward::kube {
+namespace {
+
+using config::MigStrategy;
+using config::Offering;
+using config::Rule;
+
+constexpr const char* kNvidiaGpu = "nvidia.com/gpu";
+constexpr const char* kAmdGpu = "amd.com/gpu";
+
+bool IsMig(const Unit& unit) { return unit.partition && unit.gpu->vendor == Vendor::kNvidia; }
+
+bool IsDivided(const Gpu& gpu, const config::KubePolicy& policy) {
+  if (gpu.vendor != Vendor::kNvidia) return !gpu.sample.partitions.empty();
+  return MigStrategyOf(policy) != MigStrategy::kNone &&
+         (!gpu.sample.partitions.empty() ||
+          gpu.sample.readings.IsSet(Metric::kPartitioningEnabled));
+}
+
+/// Empty if it has none.
+std::string UsualName(const Unit& unit, const config::KubePolicy& policy) {
+  const Gpu& gpu = *unit.gpu;
+  if (gpu.vendor == Vendor::kIntel) {
+    const std::string_view driver = AttributeOf(gpu, "kernel_driver");
+    return driver.empty() ? "" : fmt::format("gpu.intel.com/{}", driver);
+  }
+  if (gpu.vendor == Vendor::kAmd) {
+    const std::string_view mode = AttributeOf(gpu, "partition_mode");
+    const bool by_mode = policy.amd_naming == config::AmdNaming::kMixed && !mode.empty();
+    return by_mode ? fmt::format("amd.com/{}", mode) : kAmdGpu;
+  }
+  for (const auto& [of_instances, glob, name] : policy.namings) {
+    if (of_instances == IsMig(unit) &&
+        GlobMatches(glob, of_instances ? unit.partition->profile : gpu.identity.name))
+      return name;
+  }
+  if (!IsMig(unit) || MigStrategyOf(policy) == MigStrategy::kSingle) return kNvidiaGpu;
+  std::string profile = unit.partition->profile;
+  std::ranges::replace(profile, '+', '.');
+  // "1c.3g.40gb" shares its memory with its siblings, so it must not pass for a usual instance.
+  return profile.empty() || profile.contains("c.") ? "" : "nvidia.com/mig-" + profile;
+}
+
+enum class Match { kNo, kMaybe, kYes };
+
+Match MatchOf(const Rule& rule, const Unit& unit, const Rules& rules) {
+  const Selector& selector = rule.selector;
+  if (selector.NamesPartition())
+    return unit.partition && MatchesUuid(selector, unit.Uuid()) ? Match::kYes : Match::kNo;
+  if (rules.named.Names(selector, *unit.gpu)) return Match::kYes;
+  return rules.named.MayName(selector, *unit.gpu, rules.present) ? Match::kMaybe : Match::kNo;
+}
+
+Match MatchOf(const Offering& offering, const Allotment& allotment, const Rules& rules) {
+  const Unit& unit = allotment.unit;
+  if (!offering.from.empty() && offering.from != allotment.resource) return Match::kNo;
+  if (!offering.profile.empty() &&
+      !(unit.partition && GlobMatches(offering.profile, unit.partition->profile)))
+    return Match::kNo;
+  Match best = offering.gpus.empty() && offering.instances.empty() ? Match::kYes : Match::kNo;
+  for (const Rule& rule : offering.gpus) best = std::max(best, MatchOf(rule, unit, rules));
+  for (const auto& [rule, position] : offering.instances) {
+    if (unit.partition && unit.partition - unit.gpu->sample.partitions.data() == position)
+      best = std::max(best, MatchOf(rule, unit, rules));
+  }
+  return best;
+}
+
+/// `taken` counts the devices that each entry has had.
+void ApplyOfferings(Allotment& allotment, const Rules& rules,
+                    std::map<const Offering*, int>& taken) {
+  for (const Offering& offering : rules.policy.resources) {
+    const Match match = MatchOf(offering, allotment, rules);
+    if (match == Match::kNo || (offering.first && taken[&offering] >= offering.first)) continue;
+    ++taken[&offering];
+    if (match == Match::kMaybe)
+      allotment.why_not = offering.place + " may mean it, by an index that is not known yet";
+    allotment.renamed = !offering.name.empty() && offering.name != allotment.resource;
+    if (allotment.renamed) allotment.resource = offering.name;
+    allotment.replicas = offering.replicas;
+    allotment.one_per_container = offering.one_per_container;
+    return;
+  }
+}
+
+std::string Obstacle(const Unit& unit, const Rules& rules) {
+  const Gpu& gpu = *unit.gpu;
+  if (const std::string place = rules.ExclusionOf(unit); !place.empty())
+    return "excluded by " + place;
+  if (gpu.identity.uuid.starts_with(kUnidentified)) return "it has never said what it is";
+  if (HasVirtualFunctions(gpu)) return "its virtual functions are offered in its place";
+  if (!unit.partition && IsDivided(gpu, rules.policy)) return "MIG is on, and it has no instance";
+  return {};
+}
+
+/// As the vendors' plugins do, it withholds a resource in which a pod could not know what it gets.
+template <typename KindOf>
+void RequireAlike(std::vector<Allotment>& allotments, std::string_view resource, KindOf kind_of,
+                  std::string_view cure, std::vector<std::string>& warnings) {
+  const auto belongs = [&](const Allotment& a) {
+    return a.IsMade() && !a.renamed && a.resource == resource;
+  };
+  std::set<std::string> kinds;
+  for (const Allotment& allotment : allotments) {
+    if (belongs(allotment)) kinds.insert(kind_of(allotment.unit));
+  }
+  kinds.erase("");
+  if (kinds.size() < 2) return;
+  const std::string why =
+      fmt::format("{} would be a mix of {}; set {}", resource, Join(kinds, " and "), cure);
+  warnings.push_back(fmt::format("{} is not offered: {}", resource, why));
+  for (Allotment& allotment : allotments) {
+    if (belongs(allotment)) allotment.why_not = why;
+  }
+}
+
+void WarnOfUnmatched(const Node& node, const std::vector<Rule>& list,
+                     const config::DeviceFilter& pins, std::span<const Gpu> present,
+                     std::vector<std::string>& warnings) {
+  for (const Rule& rule : list) {
+    const Selector& selector = rule.selector;
+    // One file serves nodes of every vendor.
+    const bool absent_vendor =
+        selector.vendor && std::ranges::count(node.gpus, *selector.vendor, &Gpu::vendor) == 0;
+    const auto meant = [&](const Gpu& gpu) { return pins.MayName(selector, gpu, present); };
+    if (!absent_vendor && std::ranges::none_of(present, meant) &&
+        !CheckEachMatches({&selector, 1}, node.gpus))
+      warnings.push_back(fmt::format("{}: {} matches no GPU", rule.place, Quoted(selector.text)));
+  }
+  std::ranges::move(pins.PinWarnings(present), std::back_inserter(warnings));
+}
+
+}  // namespace
+
+std::string Rules::ExclusionOf(const Unit& unit) const {
+  for (const auto& [selector, place] : policy.exclude) {
+    const auto named_part = [&](const Partition& partition) {
+      return unit.Overlaps({unit.gpu, &partition}) && MatchesUuid(selector, partition.uuid);
+    };
+    if (excluded.MayName(selector, *unit.gpu, present) ||
+        std::ranges::any_of(unit.gpu->sample.partitions, named_part))
+      return place;
+  }
+  return {};
+}
+
+config::Filter ExcludedBy(const config::KubePolicy& policy) { return {.exclude = policy.exclude}; }
+
+config::Filter NamedBy(const config::KubePolicy& policy) {
+  config::Filter filter;
+  for (const Offering& offering : policy.resources) {
+    std::ranges::copy_if(offering.gpus, std::back_inserter(filter.include),
+                         [](const Rule& rule) { return rule.selector.IsPositional(); });
+    for (const auto& [rule, position] : offering.instances) filter.include.push_back(rule);
+  }
+  return filter;
+}
+
+std::vector<Allotment> Allot(const Node& node, const Rules& rules,
+                             std::vector<std::string>& warnings) {
+  const config::KubePolicy& policy = rules.policy;
+  std::vector<Allotment> allotments;
+  std::map<const Offering*, int> taken;
+  for (const Gpu& gpu : node.gpus) {
+    const bool by_parts = IsDivided(gpu, policy) && !gpu.sample.partitions.empty();
+    for (const Unit& unit : UnitsOf(gpu)) {
+      if ((unit.partition != nullptr) != by_parts) continue;
+      Allotment& allotment = allotments.emplace_back(Allotment{unit, UsualName(unit, policy)});
+      allotment.why_not = Obstacle(unit, rules);
+      if (allotment.IsMade()) ApplyOfferings(allotment, rules, taken);
+      if (allotment.IsMade() && allotment.resource.empty())
+        allotment.why_not = "it has no usual name; give it one under kube.resources";
+    }
+  }
+
+  const auto mig_kind = [](const Unit& unit) -> std::string {
+    if (unit.partition) return unit.partition->profile;
+    return unit.gpu->vendor == Vendor::kNvidia && IsUp(*unit.gpu) ? "whole GPUs" : "";
+  };
+  const auto amd_kind = [](const Unit& unit) {
+    return std::string(AttributeOf(*unit.gpu, "partition_mode"));
+  };
+  if (MigStrategyOf(policy) == MigStrategy::kSingle)
+    RequireAlike(allotments, kNvidiaGpu, mig_kind, "kube.mig_strategy to mixed", warnings);
+  RequireAlike(allotments, kAmdGpu, amd_kind, "kube.amd_naming to mixed", warnings);
+
+  if (node.gpus.empty()) return allotments;
+  WarnOfUnmatched(node, policy.exclude, rules.excluded, rules.present, warnings);
+  std::vector<Rule> named;
+  for (const Offering& offering : policy.resources)
+    named.insert(named.end(), offering.gpus.begin(), offering.gpus.end());
+  WarnOfUnmatched(node, named, rules.named, rules.present, warnings);
+  return allotments;
+}
+
+MigStrategy MigStrategyOf(const config::KubePolicy& policy) {
+  return policy.mig_strategy.value_or(MigStrategy::kMixed);
+}
+
+bool HasVirtualFunctions(const Gpu& gpu) {
+  return gpu.sample.readings.IsSet(Metric::kVirtualFunctions);
+}
+
+}  // namespace gpuward::kube

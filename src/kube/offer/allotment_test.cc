@@ -1,0 +1,106 @@
+#include "kube/offer/allotment.h"
+
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "config/kube_section.h"
+#include "kube/offer/labels.h"
+
+namespace gpuward::kube {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Allotting {
+ public:
+  /// Each GPU by its instances' profiles.
+  Allotting(const std::vector<std::vector<std::string>>& gpus, std::string_view section) {
+    for (int index = 0; const auto& profiles : gpus) {
+      Gpu& gpu = node.gpus.emplace_back(
+          Gpu{Vendor::kNvidia, index, index, {fmt::format("GPU-{}", index)}});
+      for (const std::string& profile : profiles)
+        gpu.sample.partitions.push_back(
+            {fmt::format("MIG-{}-{}", index, gpu.sample.partitions.size()), profile});
+      ++index;
+    }
+    EXPECT_TRUE(config::ApplyKube(*ParseYaml(section, "config"), policy));
+  }
+
+  std::vector<Allotment> All() {
+    config::DeviceFilter excluded(ExcludedBy(policy), {});
+    config::DeviceFilter named(NamedBy(policy), {});
+    excluded.Resolve(node.gpus);
+    named.Resolve(node.gpus);
+    std::vector<std::string> warnings;
+    return Allot(node, {policy, excluded, named, node.gpus}, warnings);
+  }
+
+  std::vector<std::string> Outcomes() {
+    std::vector<std::string> outcomes;
+    for (const Allotment& a : All()) outcomes.push_back(a.IsMade() ? a.resource : a.why_not);
+    return outcomes;
+  }
+
+  Node node;
+  config::KubePolicy policy;
+};
+
+TEST(Allotment, AnInstanceThatSharesItsMemoryNeedsANameOfItsOwn) {
+  const std::vector<std::vector<std::string>> gpus{{"1g.10gb+me", "1c.3g.40gb"}};
+  EXPECT_THAT(Allotting(gpus, "").Outcomes(),
+              ElementsAre("nvidia.com/mig-1g.10gb.me", HasSubstr("no usual name")));
+  EXPECT_THAT(
+      Allotting(gpus, "resources: [{gpus: all, profile: '*c.*', name: a.org/b}]").Outcomes(),
+      ElementsAre("nvidia.com/mig-1g.10gb.me", "a.org/b"));
+}
+
+TEST(Allotment, TheFirstEntryThatAGpuMeetsCounts) {
+  Allotting two({{}, {}}, "resources: [{gpus: 1, name: a.org/one}, {gpus: all, name: a.org/rest}]");
+  EXPECT_THAT(two.Outcomes(), ElementsAre("a.org/rest", "a.org/one"));
+}
+
+TEST(Allotment, AGpuIsNotOfferedWholeWithAnExcludedInstanceInIt) {
+  Allotting one({{"1g.10gb", "1g.10gb"}}, "mig_strategy: none");
+  one.policy.exclude = {{{.by = Selector::By::kUuid, .value = "mig-0-1"}, "there"}};
+  EXPECT_THAT(one.Outcomes(), ElementsAre("excluded by there"));
+  one.policy.mig_strategy = config::MigStrategy::kMixed;
+  EXPECT_THAT(one.Outcomes(), ElementsAre("nvidia.com/mig-1g.10gb", "excluded by there"));
+}
+
+RC_GTEST_PROP(Allotment, NothingIsOfferedTwiceAndNothingThatIsExcluded, ()) {
+  const auto profiles = rc::gen::container<std::vector<std::string>>(
+      rc::gen::element<std::string>("1g.10gb", "3g.40gb"));
+  const auto gpus =
+      *rc::gen::container<std::vector<std::vector<std::string>>>(4, rc::gen::scale(0.03, profiles));
+  const auto index = rc::gen::inRange(0, 4);
+  const int excluded = *index;
+  Allotting node(gpus, fmt::format("{{exclude: [{}], mig_strategy: {}, resources: [{{gpus: {}, "
+                                   "replicas: 2}}, {{gpus: [{}, {}], name: a.org/b}}]}}",
+                                   excluded, *rc::gen::elementOf(kWords<config::MigStrategy>),
+                                   *index, *index, *index));
+  const std::vector<Allotment> all = node.All();
+  for (const Allotment& a : all) {
+    RC_ASSERT(a.unit.gpu->index != excluded || !a.IsMade());
+    RC_ASSERT(std::ranges::count_if(
+                  all, [&](const Allotment& b) { return a.unit.Overlaps(b.unit); }) == 1);
+  }
+}
+
+RC_GTEST_PROP(Labels, WhateverADriverCallsThingsKubernetesAcceptsThem, (const std::string& text)) {
+  Allotting mixed({{text}, {}, {}, {}}, "resources: [{gpus: all, name: a.org/b}]");
+  mixed.node.gpus[2].vendor = Vendor::kAmd;
+  mixed.node.gpus[3].vendor = Vendor::kIntel;
+  for (Gpu& gpu : mixed.node.gpus) {
+    gpu.identity.name = gpu.identity.pci_id = text + text;
+    mixed.node.drivers.push_back({gpu.vendor, DriverState::kOk, text});
+  }
+  const auto valid = testing::MatchesRegex("[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?");
+  for (const auto& [name, value] : LabelsOf(mixed.node, mixed.All(), {}, mixed.policy)) {
+    RC_ASSERT(testing::Value(name.substr(name.find('/') + 1), valid));
+    RC_ASSERT(testing::Value(value, valid));
+  }
+}
+
+}  // namespace
+}  // namespace gpuward::kube

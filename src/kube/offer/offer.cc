@@ -1,0 +1,49 @@
+#include "kube/offer/offer.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace gpuward::kube {
+namespace {
+
+template <typename Item>
+void AddNew(std::vector<Item>& items, const std::vector<Item>& more) {
+  for (const Item& item : more) {
+    if (std::ranges::find(items, item) == items.end()) items.push_back(item);
+  }
+}
+
+}  // namespace
+
+void Grant::Add(const Grant& other) {
+  AddNew(devices, other.devices);
+  AddNew(mounts, other.mounts);
+  AddNew(cdi_devices, other.cdi_devices);
+  annotations.insert(other.annotations.begin(), other.annotations.end());
+  for (const auto& [name, value] : other.environment) {
+    std::string& list = environment[name];
+    if (std::ranges::count(Split(list, ','), value) == 0) list += (list.empty() ? "" : ",") + value;
+  }
+}
+
+std::string Lot::IdOf(int replica) const {
+  if (slotted) return fmt::format("{}-{}", id, replica);
+  return replicas == 1 ? id : fmt::format("{}::{}", id, replica);
+}
+
+bool Lot::Has(std::string_view device_id) const {
+  if (!device_id.starts_with(id)) return false;
+  const auto replica =
+      device_id == id ? 0 : ParseInteger(device_id.substr(device_id.find_last_of("-:") + 1));
+  return replica >= 0 && replica < replicas && IdOf(static_cast<int>(*replica)) == device_id;
+}
+
+const Lot* Resource::Find(std::string_view device_id) const {
+  const auto lot = std::ranges::find_if(lots, [&](const Lot& l) { return l.Has(device_id); });
+  return lot == lots.end() ? nullptr : &*lot;
+}
+
+}  // namespace gpuward::kube

@@ -1,0 +1,64 @@
+#include "kube/offer/tidings.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace gpuward::kube {
+namespace {
+
+std::string NameOf(const Gpu& gpu) {
+  return gpu.index ? fmt::format("GPU {} ({})", *gpu.index, gpu.identity.uuid)
+                   : "GPU " + gpu.identity.uuid;
+}
+
+/// By codes and not by messages, which hold numbers that move.
+std::string StateOf(const Gpu& gpu) {
+  std::string state = TroubleOf(gpu).empty() ? "" : "unfit";
+  for (const Reason& reason : gpu.reasons) state += " " + reason.code;
+  return state;
+}
+
+NodeEvent EventOf(const Gpu& gpu, bool was_unfit) {
+  const auto worst = std::ranges::max_element(gpu.reasons, {}, &Reason::severity);
+  const std::string action = worst == gpu.reasons.end() ? "" : "; " + worst->action;
+  if (const std::string trouble = TroubleOf(gpu); !trouble.empty())
+    return {true, "GPUUnhealthy", fmt::format("{} is {}{}", NameOf(gpu), trouble, action)};
+  if (gpu.reasons.empty()) return {false, "GPURecovered", NameOf(gpu) + " is healthy again"};
+  return {!was_unfit, was_unfit ? "GPURecovered" : "GPUWarning",
+          fmt::format("{} can be used, with a warning: {}{}", NameOf(gpu), worst->message, action)};
+}
+
+}  // namespace
+
+Condition ConditionOf(std::span<const Gpu* const> gpus) {
+  std::vector<std::string> troubles;
+  for (const Gpu* gpu : gpus) {
+    if (const std::string trouble = TroubleOf(*gpu); !trouble.empty())
+      troubles.push_back(fmt::format("{} is {}", NameOf(*gpu), trouble));
+  }
+  if (troubles.empty()) return {"False", "GPUsHealthy", "no GPU is unhealthy"};
+  return {"True", "GPUUnhealthy", Join(troubles, ". ")};
+}
+
+void Herald::Hear(std::span<const Gpu* const> gpus, std::vector<NodeEvent>& events) {
+  std::map<std::string, std::string> before = std::exchange(states_, {});
+  for (const Gpu* gpu : gpus) {
+    const std::string& was = before[gpu->identity.uuid];
+    const std::string& is = states_[gpu->identity.uuid] = StateOf(*gpu);
+    if (is != was) events.push_back(EventOf(*gpu, was.starts_with("unfit")));
+  }
+}
+
+void Herald::Hear(const std::vector<std::string>& warnings, std::vector<NodeEvent>& events) {
+  for (const std::string& warning : warnings) {
+    if (std::ranges::count(warnings_, warning) == 0)
+      events.push_back({true, "GPUPluginWarning", warning});
+  }
+  warnings_ = warnings;
+}
+
+}  // namespace gpuward::kube

@@ -1,0 +1,45 @@
+// What the cluster is told of the GPUs' health.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kube/offer/unit.h"
+
+namespace gpuward::kube {
+
+inline constexpr std::string_view kConditionType = "GPUUnhealthy";
+
+struct Condition {
+  std::string status;  ///< "True", "False" or "Unknown".
+  std::string reason;
+  std::string message;
+
+  bool operator==(const Condition&) const = default;
+};
+
+struct NodeEvent {
+  bool is_warning;
+  std::string reason;
+  std::string message;
+  WallTime time = std::chrono::system_clock::now();
+};
+
+Condition ConditionOf(std::span<const Gpu* const> gpus);
+
+/// Turns states into changes.
+class Herald {
+ public:
+  /// A GPU that is seen for the first time is taken to have been sound.
+  void Hear(std::span<const Gpu* const> gpus, std::vector<NodeEvent>& events);
+  void Hear(const std::vector<std::string>& warnings, std::vector<NodeEvent>& events);
+
+ private:
+  std::map<std::string, std::string> states_;  // By UUID. Empty for a sound one.
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace gpuward::kube

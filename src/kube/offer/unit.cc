@@ -1,0 +1,34 @@
+#include "kube/offer/unit.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace gpuward::kube {
+
+std::string Unit::Name() const {
+  if (!partition) return Designation(*gpu);
+  return fmt::format("{} ({} {})", Designation(*gpu), partition->profile, partition->gpu_instance);
+}
+
+std::vector<Unit> UnitsOf(const Gpu& gpu) {
+  std::vector<Unit> units;
+  units.reserve(gpu.sample.partitions.size() + 1);
+  for (const Partition& partition : gpu.sample.partitions) units.push_back({&gpu, &partition});
+  units.push_back({&gpu});
+  return units;
+}
+
+std::string TroubleOf(const Gpu& gpu) {
+  if (gpu.allocation != Allocation::kUnavailable) return {};
+  if (gpu.health > Health::kWarning) {
+    const auto worst = std::ranges::max_element(gpu.reasons, {}, &Reason::severity);
+    if (worst == gpu.reasons.end()) return std::string(Word(gpu.health));
+    return fmt::format("{}: {}", Word(gpu.health), worst->message);
+  }
+  if (IsDetached(gpu)) return "detached";
+  return fmt::format("in the compute mode {}",
+                     Word(gpu.sample.compute_mode.value_or(ComputeMode::kUnknown)));
+}
+
+}  // namespace gpuward::kube

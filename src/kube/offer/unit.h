@@ -1,0 +1,35 @@
+// What can be handed out: a GPU, or one of its partitions.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/node.h"
+
+namespace gpuward::kube {
+
+/// It refers to its node.
+struct Unit {
+  const std::string& Uuid() const { return partition ? partition->uuid : gpu->identity.uuid; }
+
+  /// Whether to hand out one is to hand out some of the other.
+  bool Overlaps(const Unit& other) const {
+    return gpu == other.gpu && (!partition || !other.partition || partition == other.partition);
+  }
+
+  /// "GPU 2", "GPU 2 (3g.40gb 1)".
+  std::string Name() const;
+
+  bool operator==(const Unit&) const = default;
+
+  const Gpu* gpu;
+  const Partition* partition = nullptr;  ///< Null for a whole GPU.
+};
+
+/// Its partitions, and then the whole.
+std::vector<Unit> UnitsOf(const Gpu& gpu);
+
+/// Why no pod should be given the GPU now. Empty if it is fit.
+std::string TroubleOf(const Gpu& gpu);
+
+}  // namespace gpuward::kube

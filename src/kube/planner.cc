@@ -1,0 +1,232 @@
+#include "kube/planner.h"
+
+#include <algorithm>
+
+#include "base/time.h"
+#include "config/directories.h"
+#include "kube/draft.h"
+#include "snapshot/codec.h"
+
+namespace gpuward::kube {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kLongestPause = 1500ms;  // Longer than the agent's usual, so as not to double it.
+constexpr auto kTimeBetweenSurveys = 10s;
+constexpr auto kTimeForKubelet = 30s;
+
+/// Changes whenever a kit may have.
+std::string LayoutOf(const Node& node) {
+  std::string layout;
+  for (const Gpu& gpu : node.gpus) {
+    layout += fmt::format("{} {} {} {} ", gpu.identity.minor.value_or(-1), Word(gpu.health),
+                          AttributeOf(gpu, "render_node"), DriverVersionOf(node, gpu.vendor));
+    for (const Unit& unit : UnitsOf(gpu)) layout += unit.Uuid();
+  }
+  return layout;
+}
+
+}  // namespace
+
+Planner::Planner(std::unique_ptr<Settings> settings, std::string runtime_dir)
+    : settings_(std::move(settings)),
+      runtime_dir_(std::move(runtime_dir)),
+      started_at_(SinceBoot()),
+      feed_(runtime_dir_, started_at_),
+      cdi_(settings_->Current().policy.kube.cdi_dir),
+      claims_(runtime_dir_ + config::kPodClaimsFile) {}
+
+std::shared_ptr<const Plan> Planner::Step(const PodListing& listing) {
+  now_ = SinceBoot();
+  if (settings_->Refresh()) survey_due_ = plan_due_ = {};
+  if (!feed_.Refresh(now_) && held_ == listing.held && now_ < plan_due_) return nullptr;
+  held_ = listing.held;
+  plan_due_ = now_ + kLongestPause;
+
+  const auto plan = std::make_shared<Plan>(Plan{.warnings = settings_->Warnings()});
+  if (const Node* node = feed_.Latest(); !node) {
+    plan->waiting_for = feed_.Trouble();
+  } else if (const Result<> decided = Decide(*node, listing, *plan); !decided) {
+    plan->waiting_for = OneLine(decided.error());
+    plan->warnings.push_back("nothing is offered: " + plan->waiting_for);
+  }
+  if (!listing.trouble.empty() &&
+      now_ - std::max(listing.answered_at, started_at_) > kTimeForKubelet)
+    plan->warnings.push_back("kubelet does not say which pods hold GPUs: " + listing.trouble);
+  if (feed_.Overdue(now_) > settings_->Current().policy.kube.agent_grace) NoteSilence(*plan);
+  herald_.Hear(plan->warnings, plan->events);
+  return plan;
+}
+
+Result<> Planner::Decide(const Node& node, const PodListing& listing, Plan& plan) {
+  const config::KubePolicy& policy = settings_->Current().policy.kube;
+  const Rules rules = TRY(settings_->RulesFor(node, feed_.TheRoll().present));
+  TRY(ReadTenure(node));
+  Survey(node);
+  const Holdings holdings = HoldingsIn(listing, node);
+  if (const Result<> kept = claims_.Keep(holdings, listing.answered_at); !kept)
+    plan.warnings.push_back("the agent cannot be told of pods: " + OneLine(kept.error()));
+
+  std::vector<std::string> about_offer;
+  std::vector<Allotment> allotments =
+      Allot(node, rules, policy.offer ? plan.warnings : about_offer);
+  Restrict(allotments, plan);
+  const std::set<std::string> in_cdi = KeepSpecs(node, rules, holdings, plan);
+  Draft draft{node, policy, *host_, kits_, holdings, in_cdi, plan};
+  tenure_.Forget(node);
+  draft.AddGpus(allotments, tenure_, now_);
+  draft.AddMonitoring(rules, rivals_);
+  draft.AddTelemetry(runtime_dir_ + snapshot::kPublicDirectory);
+  StoreTenure(plan);
+  WarnOfHost(plan);
+
+  plan.report.labels = policy.labels ? LabelsOf(node, allotments, kits_, policy) : Labels();
+  Report(node, rules, plan);
+  return {};
+}
+
+void Planner::Survey(const Node& node) {
+  const bool incomplete =
+      std::ranges::any_of(kits_, [](const auto& entry) { return !entry.second.missing.empty(); });
+  const std::string layout = LayoutOf(node);
+  if (now_ < survey_due_ && layout == layout_ && !incomplete && rivals_.empty()) return;
+  LookForRivals();
+  if (now_ < survey_due_ && layout == layout_ && !incomplete) return;
+  layout_ = layout;
+  survey_due_ = now_ + kTimeBetweenSurveys;
+  kits_ = KitsOf(node, host_.emplace(settings_->Current(), feed_.TheRoll()), kits_);
+}
+
+void Planner::LookForRivals() {
+  const std::string& kubelet_dir = settings_->Current().policy.kube.kubelet_dir;
+  std::map<Vendor, std::string> found = VendorsPlugins(kubelet_dir);
+  if (!KubeletHasSettled(kubelet_dir)) found.merge(rivals_);
+  rivals_ = std::move(found);
+}
+
+// gpuward does not take a resource from a plugin that has it. Nor does it give one up to a plugin
+// that comes later, since kubelet would count its leaving against that plugin's devices.
+void Planner::Restrict(std::vector<Allotment>& allotments, Plan& plan) {
+  const std::set<Vendor> served_before = std::exchange(served_, {});
+  std::set<Vendor> contested;
+  for (Allotment& allotment : allotments) {
+    const Vendor vendor = allotment.unit.gpu->vendor;
+    if (!settings_->Current().policy.kube.offer) allotment.why_not = "kube.offer is false";
+    if (!allotment.IsMade()) continue;
+    if (rivals_.contains(vendor)) contested.insert(vendor);
+    if (rivals_.contains(vendor) && !served_before.contains(vendor)) {
+      allotment.why_not = "it is left to the plugin at " + rivals_[vendor];
+    } else if (!kits_.contains(allotment.unit.Uuid())) {
+      allotment.why_not = "its device files are not known";
+    } else {
+      served_.insert(vendor);
+    }
+  }
+  for (const Vendor vendor : contested) {
+    plan.warnings.push_back(fmt::format(
+        "another plugin, at {0}, {1} the {2} GPUs; remove it, or add \"{2}:*\" to kube.exclude",
+        rivals_[vendor], served_.contains(vendor) ? "also offers" : "keeps", Word(vendor)));
+  }
+}
+
+Holdings Planner::HoldingsIn(const PodListing& listing, const Node& node) const {
+  Holdings holdings{.complete_at = listing.complete_at};
+  for (const auto& [pod, resource, id] : listing.held) {
+    if (const auto unit = UnitWithId(node, kits_, id))
+      holdings.all.push_back({pod, resource, id, *unit});
+  }
+  return holdings;
+}
+
+// A device stays in its spec for as long as a pod holds it, or that pod's containers could not
+// restart.
+std::set<std::string> Planner::KeepSpecs(const Node& node, const Rules& rules,
+                                         const Holdings& holdings, Plan& plan) {
+  std::vector<Unit> units;
+  std::set<std::string> uuids;
+  std::set<std::string> names;
+  for (const Gpu& gpu : node.gpus) {
+    const bool served = served_.contains(gpu.vendor);
+    for (const Unit& unit : UnitsOf(gpu)) {
+      const auto kit = kits_.find(unit.Uuid());
+      const bool held = std::ranges::count(holdings.all, unit, &Holding::unit) > 0 &&
+                        tenure_.WasOffered(unit) && (served || !rivals_.contains(gpu.vendor));
+      if (kit == kits_.end() || kit->second.devices.empty() ||
+          (!held && (!served || !rules.ExclusionOf(unit).empty())) ||
+          !names.insert(cdi::NameOf(unit, kit->second).Qualified()).second)
+        continue;
+      units.push_back(unit);
+      uuids.insert(unit.Uuid());
+    }
+  }
+  const Result<> kept = cdi_.Keep(cdi::SpecsOf(units, kits_, *host_));
+  if (kept) return uuids;
+  plan.warnings.push_back("pods get their device files, but nothing through CDI: " +
+                          OneLine(kept.error()));
+  return {};
+}
+
+Result<> Planner::ReadTenure(const Node& node) {
+  const std::string path = StateFile(settings_->Current(), node, "terms");
+  if (path == tenure_path_) return {};
+  Result<Tenure> tenure = Tenure::Read(path);
+  if (!tenure) {
+    return Fail("cannot tell on what terms pods hold the GPUs: " + tenure.error().message,
+                "remove the file, once no pod is left from before the last change of the config");
+  }
+  tenure_ = *std::move(tenure);
+  tenure_path_ = path;
+  stored_tenure_ = tenure_.Json();
+  return {};
+}
+
+void Planner::StoreTenure(Plan& plan) {
+  std::string json = tenure_.Json();
+  if (json == stored_tenure_) return;
+  Result<> stored = MakeDirectories(DirectoryOf(tenure_path_), 0755);
+  if (stored) stored = ReplaceFile(tenure_path_, json, 0644);
+  if (stored) {
+    stored_tenure_ = std::move(json);
+  } else {
+    plan.warnings.push_back("the GPUs' terms are kept only until this program ends: " +
+                            OneLine(stored.error()));
+  }
+}
+
+void Planner::Report(const Node& node, const Rules& rules, Plan& plan) {
+  std::vector<const Gpu*> gpus;
+  for (const Gpu& gpu : node.gpus) {
+    const auto included = [&](const Unit& unit) { return rules.ExclusionOf(unit).empty(); };
+    if (std::ranges::any_of(UnitsOf(gpu), included)) gpus.push_back(&gpu);
+  }
+  plan.report.condition = ConditionOf(gpus);
+  plan.report.has_gpus = !gpus.empty();
+  herald_.Hear(gpus, plan.events);
+}
+
+void Planner::WarnOfHost(Plan& plan) const {
+  if (!served_.contains(Vendor::kNvidia) || host_->HasNvidiaRuntime()) return;
+  // An agent with device files of its own has its own library too.
+  if (!host_->Nvidia() && feed_.TheRoll().device_root.empty())
+    plan.warnings.emplace_back(
+        "pods get none of NVIDIA's libraries, as they were not found; set kube.driver_root");
+  if (!host_->Device("/dev/nvidia-uvm"))
+    plan.warnings.emplace_back(
+        "CUDA will not start in pods, as the host has no /dev/nvidia-uvm; run `nvidia-modprobe -u "
+        "-c 0` there at boot");
+}
+
+void Planner::NoteSilence(Plan& plan) const {
+  const std::string why = "not known to be sound: " + feed_.Trouble();
+  plan.warnings.push_back("the GPUs are " + why);
+  plan.report.condition = {"Unknown", "AgentSilent", "the GPUs are " + why};
+  for (auto& [name, resource] : plan.offer.resources) {
+    for (Lot& lot : resource.of_gpus ? resource.lots : std::span<Lot>()) lot.trouble = why;
+  }
+  for (Standing& standing : plan.standings) {
+    if (!standing.resource.empty()) standing.trouble = why;
+  }
+}
+
+}  // namespace gpuward::kube

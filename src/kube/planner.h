@@ -1,0 +1,63 @@
+// Looks at the config, the agent and the host, and decides what to offer. It does all the work that
+// can block, so that none of it delays an answer to kubelet. For one thread at a time.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "kube/agent_feed.h"
+#include "kube/cdi/specs.h"
+#include "kube/claims_file.h"
+#include "kube/plan.h"
+#include "kube/plugin/kubelet.h"
+#include "kube/settings.h"
+
+namespace gpuward::kube {
+
+class Planner {
+ public:
+  Planner(std::unique_ptr<Settings> settings, std::string runtime_dir);
+
+  /// Null if the last plan stands. By the time it is given, its CDI specs and terms are on disk.
+  std::shared_ptr<const Plan> Step(const PodListing& listing);
+
+ private:
+  Result<> Decide(const Node& node, const PodListing& listing, Plan& plan);
+  void Survey(const Node& node);
+  void LookForRivals();
+  void Restrict(std::vector<Allotment>& allotments, Plan& plan);
+  Holdings HoldingsIn(const PodListing& listing, const Node& node) const;
+  std::set<std::string> KeepSpecs(const Node& node, const Rules& rules, const Holdings& holdings,
+                                  Plan& plan);
+  Result<> ReadTenure(const Node& node);
+  void StoreTenure(Plan& plan);
+  void Report(const Node& node, const Rules& rules, Plan& plan);
+  void WarnOfHost(Plan& plan) const;
+  void NoteSilence(Plan& plan) const;
+
+  std::unique_ptr<Settings> settings_;
+  std::string runtime_dir_;
+  // Times are since boot.
+  std::chrono::nanoseconds started_at_;
+  std::chrono::nanoseconds now_{};
+  std::chrono::nanoseconds plan_due_{};
+  std::chrono::nanoseconds survey_due_{};
+
+  AgentFeed feed_;
+  std::vector<wire::HeldDevice> held_;
+  std::string layout_;  // Of the GPUs for which the next two were made.
+  std::optional<Host> host_;
+  Kits kits_;
+  std::map<Vendor, std::string> rivals_;
+  std::set<Vendor> served_;
+  std::string tenure_path_;
+  Tenure tenure_;
+  std::string stored_tenure_;
+  cdi::Directory cdi_;
+  ClaimsFile claims_;
+  Herald herald_;
+};
+
+}  // namespace gpuward::kube

@@ -1,0 +1,53 @@
+// One resource's socket, kept bound and registered however kubelet comes and goes.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/file.h"
+#include "kube/grpc/server.h"
+#include "kube/offer/offer.h"
+#include "net/errands.h"
+
+namespace gpuward::kube {
+
+class Endpoint : public std::enable_shared_from_this<Endpoint> {
+ public:
+  /// Kubelet calls back before it answers a registration, so that is one of the `errands`.
+  Endpoint(net::EventLoop& loop, net::Errands& errands, const std::string& kubelet_dir,
+           std::string name);
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  ~Endpoint();
+
+  /// If the resource is not in it, kubelet is told that it has no devices.
+  void Update(std::shared_ptr<const Offer> offer);
+
+  /// Call it several times a second, once there is an offer.
+  void Maintain();
+
+  bool IsRegistered() const { return server_ && server_->IsWatched(); }
+  /// Why the last try failed. Empty if it did not.
+  const std::string& Trouble() const { return trouble_; }
+
+ private:
+  Result<> Bind();
+  void Register(FileStamp kubelet);
+  void Note(const Result<>& outcome);
+
+  net::EventLoop& loop_;
+  net::Errands& errands_;
+  std::string directory_;
+  std::string name_;
+  std::string socket_name_;
+  std::shared_ptr<const Offer> offer_;
+  std::optional<grpc::Server> server_;
+  FileStamp bound_;
+  FileStamp tried_with_;  // Kubelet's socket.
+  bool registering_ = false;
+  std::chrono::nanoseconds next_try_{};
+  std::string trouble_;
+};
+
+}  // namespace gpuward::kube

@@ -1,0 +1,20 @@
+// The answers to kubelet's calls, other than ListAndWatch.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "kube/offer/offer.h"
+
+namespace gpuward::kube {
+
+inline constexpr std::string_view kListAndWatch = "/v1beta1.DevicePlugin/ListAndWatch";
+
+/// An empty one, if the offer has none of that name.
+const Resource& ResourceIn(const Offer& offer, std::string_view name);
+
+Result<std::string> AnswerKubelet(const Offer& offer, std::string_view name,
+                                  std::string_view method, std::string_view request);
+
+}  // namespace gpuward::kube

@@ -1,0 +1,88 @@
+#include "kube/settings.h"
+
+#include "base/log.h"
+#include "config/directories.h"
+#include "config/nvidia_plugin_file.h"
+
+namespace gpuward::kube {
+
+std::string StateFile(const config::Config& config, const Node& node, std::string_view name) {
+  return fmt::format("{}/kube-{}{}.json", config::StateDirectory(config), name,
+                     node.simulation.empty() ? "" : "-simulated");
+}
+
+Result<std::unique_ptr<Settings>> Settings::Load(const Arguments& arguments) {
+  auto settings = std::make_unique<Settings>();
+  settings->arguments_ = arguments;
+  settings->config_ = TRY(settings->Read());
+  return settings;
+}
+
+Result<config::Config> Settings::Read() {
+  watches_.clear();
+  watches_.emplace_back(config::FileToLoad(arguments_.flags));
+  config::Config config = TRY(config::Load(arguments_.flags));
+  config::KubePolicy& policy = config.policy.kube;
+  if (!arguments_.kubelet_dir.empty()) policy.kubelet_dir = AbsolutePath(arguments_.kubelet_dir);
+  if (!arguments_.cdi_dir.empty()) policy.cdi_dir = AbsolutePath(arguments_.cdi_dir);
+  if (!arguments_.nvidia_config.empty())
+    policy.nvidia_config = AbsolutePath(arguments_.nvidia_config);
+  watches_.emplace_back(policy.nvidia_config);
+  TRY(config::AddNvidiaPlugin(config));
+  return config;
+}
+
+bool Settings::Refresh() {
+  if (std::ranges::none_of(watches_, [](config::FileWatch& watch) { return watch.HasNews(); }))
+    return false;
+  reload_warnings_.clear();
+  Result<config::Config> next = config::Reloaded(config_, Read());
+  if (!next) {
+    reload_warnings_.push_back("keeping the old config: " + OneLine(next.error()));
+    return true;
+  }
+  const auto keep = [&](std::string_view key, std::string& value, const std::string& before) {
+    if (std::exchange(value, before) != before)
+      reload_warnings_.push_back(
+          fmt::format("the change of {} takes a restart of gpuward kube", key));
+  };
+  keep("runtime_dir", next->runtime_dir, config_.runtime_dir);
+  keep("state_dir", next->state_dir, config_.state_dir);
+  keep("sysroot", next->sysroot, config_.sysroot);
+  keep("node_name", next->node_name, config_.node_name);
+  keep("kube.kubelet_dir", next->policy.kube.kubelet_dir, config_.policy.kube.kubelet_dir);
+  keep("kube.cdi_dir", next->policy.kube.cdi_dir, config_.policy.kube.cdi_dir);
+  config_ = *std::move(next);
+  has_new_rules_ = true;
+  LogInfo("reloaded the config");
+  return true;
+}
+
+std::vector<std::string> Settings::Warnings() const {
+  std::vector<std::string> warnings = config_.warnings;
+  warnings.insert(warnings.end(), reload_warnings_.begin(), reload_warnings_.end());
+  return warnings;
+}
+
+Result<Rules> Settings::RulesFor(const Node& node, std::span<const Gpu> present) {
+  const config::KubePolicy& policy = config_.policy.kube;
+  if (const std::string path = StateFile(config_, node, "pins");
+      std::exchange(pins_path_, path) != path) {
+    // Apart, so that an edit of one list does not pin the other's indices anew.
+    excluded_.emplace(path, true);
+    named_.emplace(StateFile(config_, node, "resource-pins"), true);
+    has_new_rules_ = true;
+  }
+  if (has_new_rules_) {
+    TRY(excluded_->Prepare(ExcludedBy(policy)));
+    TRY(named_->Prepare(NamedBy(policy)));
+    excluded_->Set(ExcludedBy(policy));
+    named_->Set(NamedBy(policy));
+    has_new_rules_ = false;
+  }
+  excluded_->Resolve(present);
+  named_->Resolve(present);
+  return Rules{policy, excluded_->Current(), named_->Current(), present};
+}
+
+}  // namespace gpuward::kube

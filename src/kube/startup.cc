@@ -1,0 +1,87 @@
+#include "kube/startup.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/log.h"
+#include "base/process.h"
+#include "base/unix_socket.h"
+#include "config/directories.h"
+#include "kube/daemon.h"
+#include "kube/status.h"
+
+namespace gpuward::kube {
+namespace {
+
+// Of two, the one that left last would take the other's devices with it.
+Result<Fd> LockOut(const std::string& runtime_dir) {
+  Fd file = TRY(Open(runtime_dir + config::kKubeLockFile, O_RDWR | O_CREAT | O_NOFOLLOW, 0600));
+  if (flock(file.Get(), LOCK_EX | LOCK_NB) == 0) return file;
+  return Fail("another `gpuward kube` is running in " + runtime_dir, "stop it first");
+}
+
+Result<std::shared_ptr<Reporter>> ReporterFor(const Arguments& arguments,
+                                              const config::Config& config) {
+  if (const std::optional<Access> access = TRY(FindAccess(arguments.kubeconfig))) {
+    TRY(ApiClient::For(*access));
+    return std::make_shared<Reporter>(arguments.kubeconfig, config.node_name);
+  }
+  LogWarning(
+      "the node gets no labels, condition or events: this is no pod, and KUBECONFIG is not set");
+  return nullptr;
+}
+
+Result<Fd> ListenForProbes(const std::string& written) {
+  const auto address = config::ParseListen(written.empty() ? "off" : written);
+  if (!address) return Refuse("--probes: " + address.error().message, address.error().cure);
+  if (!*address) return Fd();
+  return TRY(net::ListenTcp((*address)->host, (*address)->port)).socket;
+}
+
+}  // namespace
+
+Result<ExitStatus> RunKube(const Arguments& arguments) {
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGHUP, SIG_IGN);  // The files are followed without it.
+  std::unique_ptr<Settings> settings = TRY(Settings::Load(arguments));
+  const config::Config& config = settings->Current();
+  Fd probes = TRY(ListenForProbes(arguments.probes));
+  std::shared_ptr<Reporter> reporter = TRY(ReporterFor(arguments, config));
+  const std::string runtime_dir = TRY(config::PrepareRuntimeDirectory(config));
+  const Fd lock = TRY(LockOut(runtime_dir));
+  const std::string socket = runtime_dir + config::kKubeSocketFile;
+  Fd status = TRY(ListenUnix(socket));
+  LogInfo("kube {} runs with PID {} on {}, between the agent in {} and kubelet in {}", Version(),
+          getpid(), config.node_name, runtime_dir, config.policy.kube.kubelet_dir);
+
+  net::EventLoop loop;
+  Daemon daemon(loop, std::move(settings), runtime_dir, std::move(reporter));
+  daemon.Serve(std::move(status));
+  if (probes) daemon.Serve(std::move(probes));
+  loop.OnSignal(SIGTERM, [&] { loop.Stop(); });
+  loop.OnSignal(SIGINT, [&] { loop.Stop(); });
+  loop.Run();
+  unlink(socket.c_str());
+  LogInfo("stopping");
+  return ExitStatus::kDone;
+}
+
+Result<ExitStatus> ShowStatus(const config::Flags& flags, bool json) {
+  const auto directories = config::RuntimeDirectories(TRY(config::LoadToFindAgent(flags)));
+  for (const std::string& directory : directories) {
+    const auto reply =
+        net::AskUnixSocket(directory + config::kKubeSocketFile, "GET", kStatusRoute,
+                           json ? "application/json" : "text/plain", std::chrono::seconds(5));
+    const int code = reply ? 0 : reply.error().system_code;
+    if (code == ENOENT || code == ECONNREFUSED) continue;
+    TRY(WriteAll(STDOUT_FILENO, TRY(reply).body));
+    return ExitStatus::kDone;
+  }
+  return Fail("`gpuward kube` is not running in " + directories.front(),
+              "start it, or name its --runtime-dir");
+}
+
+}  // namespace gpuward::kube

@@ -1,0 +1,109 @@
+#include "kube/status.h"
+
+#include "api/shapes.h"
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "base/unicode.h"
+
+namespace gpuward::kube {
+namespace {
+
+int CountDevices(const Resource& resource, bool healthy_only) {
+  int count = 0;
+  for (const Lot& lot : resource.lots)
+    count += healthy_only && !lot.trouble.empty() ? 0 : lot.replicas;
+  return count;
+}
+
+std::vector<std::string> WarningsOf(const Status& status) {
+  std::vector<std::string> warnings = status.plan.warnings;
+  if (!status.api_trouble.empty()) warnings.push_back(status.api_trouble);
+  return warnings;
+}
+
+std::string LineOf(const Standing& standing) {
+  std::string line = fmt::format("  {}: {}", standing.name,
+                                 standing.resource.empty() ? standing.why_not : standing.id);
+  if (standing.replicas > 1) line += fmt::format(", {} replicas", standing.replicas);
+  if (!standing.trouble.empty()) line += ", " + standing.trouble;
+  if (!standing.holders.empty()) line += "; held by " + Join(standing.holders, ", ");
+  return line;
+}
+
+std::string TextOf(const Status& status) {
+  const Plan& plan = status.plan;
+  std::vector<std::string> lines;
+  const auto add_devices = [&](std::string_view resource) {
+    for (const Standing& standing : plan.standings) {
+      if (standing.resource == resource) lines.push_back(LineOf(standing));
+    }
+  };
+  if (!plan.waiting_for.empty()) lines.push_back("Nothing is offered yet: " + plan.waiting_for);
+  for (const auto& [name, resource] : plan.offer.resources) {
+    lines.push_back(fmt::format("{}: {} of {} healthy", name, CountDevices(resource, true),
+                                CountDevices(resource, false)));
+    if (const auto why = status.unregistered.find(name); why != status.unregistered.end())
+      lines.back() += ", NOT REGISTERED: " + why->second;
+    add_devices(name);
+  }
+  if (std::ranges::count(plan.standings, "", &Standing::resource) > 0)
+    lines.emplace_back("Not offered:");
+  add_devices("");
+  if (lines.empty()) lines.emplace_back("The agent shows no GPU; `gpuward doctor` says why.");
+  for (const std::string& warning : WarningsOf(status)) lines.push_back("Warning: " + warning);
+
+  std::string text;
+  for (const std::string& line : lines) text += Printable(line) + '\n';
+  return text;
+}
+
+std::string JsonOf(const Status& status) {
+  const Plan& plan = status.plan;
+  JsonWriter json;
+  const auto text = [&](const std::string& item) { json.Value(item); };
+  json.Object([&] {
+    json.Field("node", status.node_name);
+    json.Key("waiting_for").TextOrNull(plan.waiting_for);
+    json.Key("resources").Objects(plan.offer.resources, [&](const auto& entry) {
+      json.Field("name", entry.first);
+      json.Field("devices", CountDevices(entry.second, false));
+      json.Field("healthy", CountDevices(entry.second, true));
+      json.Field("registered", !status.unregistered.contains(entry.first));
+    });
+    json.Key("devices").Objects(plan.standings, [&](const Standing& standing) {
+      json.Field("name", standing.name);
+      json.Field("uuid", standing.uuid);
+      json.Key("resource").TextOrNull(standing.resource);
+      json.Key("id").TextOrNull(standing.id);
+      json.Field("replicas", standing.replicas);
+      json.Key("unhealthy").TextOrNull(standing.trouble);
+      json.Key("not_offered").TextOrNull(standing.why_not);
+      json.Key("holders").Array(standing.holders, text);
+    });
+    json.Key("labels").Object([&] {
+      for (const auto& [name, value] : plan.report.labels.value_or(Labels()))
+        json.Field(name, value);
+    });
+    json.Key("warnings").Array(WarningsOf(status), text);
+  });
+  return std::move(json).Finish();
+}
+
+}  // namespace
+
+net::Response AnswerStatus(const net::Request& request, const Status& status) {
+  if (request.path == "/healthz") return api::TextResponse("ok\n");
+  if (request.path == "/readyz") {
+    if (!status.plan.waiting_for.empty())
+      return api::Problem(503, "waiting", status.plan.waiting_for);
+    if (status.unregistered.empty()) return api::TextResponse("ok\n");
+    const auto& [name, why] = *status.unregistered.begin();
+    return api::Problem(503, "not_registered", fmt::format("{}: {}", name, why));
+  }
+  if (request.path != kStatusRoute || !request.peer.uid)
+    return api::Problem(404, "unknown_route", "there is nothing at " + Quoted(request.path));
+  return request.accept == "application/json" ? api::JsonResponse(JsonOf(status))
+                                              : api::TextResponse(TextOf(status));
+}
+
+}  // namespace gpuward::kube

@@ -1,0 +1,47 @@
+#include "kube/steadier.h"
+
+#include <gtest/gtest.h>
+
+namespace gpuward::kube {
+namespace {
+
+using namespace std::chrono_literals;
+
+Health Shown(Steadier& steadier, std::chrono::seconds time, Health health,
+             const std::string& code = "") {
+  Node node{.name = "n", .taken_at = time, .gpus = {{.index = 0, .identity = {"GPU-0"}}}};
+  if (health != Health::kOk)
+    AddReason(node.gpus[0], {.code = code, .message = "", .action = "", .severity = health});
+  steadier.Steady(node);
+  return node.gpus.at(0).health;
+}
+
+TEST(Steadier, ASlowOpeningIsHiddenOnlyAfterAGapAndOnlyForAWhile) {
+  Steadier steadier;
+  Shown(steadier, 1s, Health::kOk);
+  steadier.NoteGap();
+  EXPECT_EQ(Shown(steadier, 60s, Health::kUnresponsive), Health::kOk);
+  EXPECT_EQ(Shown(steadier, 74s, Health::kUnresponsive), Health::kOk);
+  EXPECT_EQ(Shown(steadier, 75s, Health::kUnresponsive), Health::kUnresponsive);
+  EXPECT_EQ(Shown(steadier, 76s, Health::kOk), Health::kOk);
+  EXPECT_EQ(Shown(steadier, 77s, Health::kUnresponsive), Health::kUnresponsive);
+}
+
+TEST(Steadier, AGapNeitherHidesAFailureNorMendsOne) {
+  Steadier steadier;
+  Shown(steadier, 1s, Health::kOk);
+  steadier.NoteGap();
+  EXPECT_EQ(Shown(steadier, 2s, Health::kFailed), Health::kFailed);
+  steadier.NoteGap();
+  EXPECT_EQ(Shown(steadier, 3s, Health::kUnresponsive), Health::kFailed);
+}
+
+TEST(Steadier, ADetachmentShowsOnceItLasts) {
+  Steadier steadier;
+  Shown(steadier, 1s, Health::kOk);
+  EXPECT_EQ(Shown(steadier, 2s, Health::kWarning, "detached"), Health::kOk);
+  EXPECT_EQ(Shown(steadier, 17s, Health::kWarning, "detached"), Health::kWarning);
+}
+
+}  // namespace
+}  // namespace gpuward::kube

@@ -1,0 +1,41 @@
+#include "snapshot/kube_messages.h"
+
+#include "snapshot/tables.h"
+
+namespace gpuward::snapshot {
+namespace tables {
+
+// The two programs may be of different releases. Only ever append to one of these.
+template <>
+constexpr std::tuple kFields<Gpu>{&Gpu::vendor, &Gpu::index, &Gpu::ordinal, &Gpu::identity};
+template <>
+constexpr std::tuple kFields<Roll>{&Roll::present, &Roll::sysroot, &Roll::device_root};
+template <>
+constexpr std::tuple kFields<Owner>{&Owner::kind, &Owner::id, &Owner::pod_namespace,
+                                    &Owner::pod_name, &Owner::container_name};
+template <>
+constexpr std::tuple kFields<Claim>{&Claim::owner, &Claim::partition_uuid};
+template <>
+constexpr std::tuple kFields<PodClaim>{&PodClaim::gpu_uuid, &PodClaim::claim};
+template <>
+constexpr std::tuple kFields<PodClaims>{&PodClaims::format_version, &PodClaims::boot_id,
+                                        &PodClaims::written_at, &PodClaims::claims};
+
+}  // namespace tables
+
+std::string Encode(const Roll& roll) { return tables::Writer().Finish(roll); }
+std::string Encode(const PodClaims& claims) { return tables::Writer().Finish(claims); }
+
+std::optional<Roll> DecodeRoll(std::string_view bytes) {
+  Roll roll;
+  return tables::Reader(bytes).Root(roll) ? std::optional(std::move(roll)) : std::nullopt;
+}
+
+std::optional<PodClaims> DecodePodClaims(std::string_view bytes) {
+  PodClaims claims;
+  const bool sound =
+      tables::Reader(bytes).Root(claims) && claims.format_version == PodClaims::kFormatVersion;
+  return sound ? std::optional(std::move(claims)) : std::nullopt;
+}
+
+}  // namespace gpuward::snapshot
