@@ -12,6 +12,8 @@ from node import at_rest, driver_calls, hang, initialisations, list_json, start_
 from rig import Bench, free_port
 from usage import accuracy, busy, flat, month, spikes, xids
 
+from kube import kubernetes
+
 
 def main() -> None:
     parts: list[Callable[[Bench], None]] = [
@@ -32,6 +34,7 @@ def main() -> None:
         flat,
         thousand_nodes,
         ten_thousand_nodes,
+        kubernetes,
     ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder that holds gpuward")

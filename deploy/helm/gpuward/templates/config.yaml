@@ -1,0 +1,18 @@
+{{- $config := deepCopy .Values.config }}
+{{- $kube := $config.kube | default dict }}
+{{- if .Values.simulate }}
+{{- $_ := set $kube "dev_root" "/run/gpuward/sim/nodes" }}
+{{- end }}
+{{- if .Values.nvidiaConfig }}
+{{- $_ := set $kube "nvidia_config" "nvidia.yaml" }}
+{{- end }}
+{{- $config = ternary (omit $config "kube") (set (deepCopy $config) "kube" $kube) (empty $kube) }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: "{{ .Release.Name }}", namespace: "{{ .Release.Namespace }}"}
+data:
+  # As JSON, since Helm's YAML folds a long value over several lines, which gpuward refuses.
+  config.yaml: {{ toPrettyJson $config | quote }}
+  {{- with .Values.nvidiaConfig }}
+  nvidia.yaml: {{ quote . }}
+  {{- end }}

@@ -1,0 +1,77 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: gpuward, namespace: gpuward}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: gpuward, app.kubernetes.io/instance: gpuward}
+  updateStrategy:
+    # No surge: two on one node would take each other's place with kubelet.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: gpuward, app.kubernetes.io/instance: gpuward}
+      annotations: {kubectl.kubernetes.io/default-container: agent}
+    spec:
+      serviceAccountName: gpuward
+      priorityClassName: system-node-critical
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations: [{operator: Exists}]
+      hostPID: true # To tell whose process is on a GPU.
+      containers:
+        - name: agent
+          image: localhost/gpuward:0.1.0
+          imagePullPolicy: IfNotPresent
+          args: [agent, --follow-config, "--listen=:9490"]
+          env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: GPUWARD_SYSROOT, value: /host}
+          ports: [{name: metrics, containerPort: 9490}]
+          livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5, failureThreshold: 6}
+          # Not /readyz: a node with no GPU, or only sick ones, must not hold up a rollout.
+          readinessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5, periodSeconds: 5}
+          resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
+          securityContext: {privileged: true, readOnlyRootFilesystem: true} # To open every GPU.
+          terminationMessagePath: /termination-log # Or it would be made in the host's /dev.
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: config, mountPath: /etc/gpuward, readOnly: true}
+            - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+            - {name: dev, mountPath: /dev}
+            - {name: runtime, mountPath: /run/gpuward}
+            - {name: state, mountPath: /var/lib/gpuward}
+        - name: kube
+          image: localhost/gpuward:0.1.0
+          imagePullPolicy: IfNotPresent
+          args: [kube, "--probes=:9492"]
+          env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: GPUWARD_SYSROOT, value: /host}
+          ports: [{name: probes, containerPort: 9492}]
+          livenessProbe: {httpGet: {path: /healthz, port: probes}, timeoutSeconds: 5, failureThreshold: 6}
+          readinessProbe: {httpGet: {path: /readyz, port: probes}, timeoutSeconds: 5, periodSeconds: 5}
+          resources: {requests: {cpu: 10m, memory: 16Mi}, limits: {memory: 96Mi}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+            seccompProfile: {type: RuntimeDefault}
+            seLinuxOptions: {type: spc_t} # For kubelet's sockets.
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: config, mountPath: /etc/gpuward, readOnly: true}
+            - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+            - {name: runtime, mountPath: /run/gpuward}
+            - {name: state, mountPath: /var/lib/gpuward}
+            - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
+            - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
+            - {name: cdi, mountPath: /var/run/cdi}
+      volumes:
+        - {name: config, configMap: {name: gpuward}}
+        - {name: host, hostPath: {path: /}}
+        - {name: dev, hostPath: {path: /dev}}
+        # Other pods mount parts of it, so it has the same path here as on the host.
+        - {name: runtime, hostPath: {path: /run/gpuward, type: DirectoryOrCreate}}
+        - {name: state, hostPath: {path: /var/lib/gpuward, type: DirectoryOrCreate}}
+        - {name: device-plugins, hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}}
+        - {name: pod-resources, hostPath: {path: /var/lib/kubelet/pod-resources, type: Directory}}
+        - {name: cdi, hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}}

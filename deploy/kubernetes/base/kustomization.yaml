@@ -1,0 +1,9 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [namespace.yaml, rbac.yaml, policies.yaml, daemonset.yaml, service.yaml]
+configMapGenerator:
+  - name: gpuward
+    namespace: gpuward
+    files: [config.yaml]
+    # The pods follow the file, so a change need not replace them.
+    options: {disableNameSuffixHash: true}

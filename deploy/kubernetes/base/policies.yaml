@@ -1,0 +1,71 @@
+# A monitoring resource opens every GPU of a node, and no quota on GPUs counts it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: gpuward-monitoring}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  variables:
+    - name: restricted
+      expression: >-
+        ['gpuward.io/monitoring', 'gpu.intel.com/monitoring',
+        'gpu.intel.com/i915_monitoring', 'gpu.intel.com/xe_monitoring']
+    - name: containers
+      expression: object.spec.containers + object.spec.?initContainers.orValue([])
+  validations:
+    - expression: >-
+        variables.containers.all(c, variables.restricted.all(name,
+        !(name in c.?resources.?limits.orValue({}))))
+      reason: Forbidden
+      message: GPU monitoring resources are for namespaces labelled gpuward.io/monitoring=allowed
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: gpuward-monitoring}
+spec:
+  policyName: gpuward-monitoring
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+        - {key: gpuward.io/monitoring, operator: NotIn, values: [allowed]}
+---
+# RBAC cannot say "its own node", or "only these labels".
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: gpuward-own-node}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status]}
+  matchConditions:
+    - name: is-gpuward
+      expression: request.userInfo.username == 'system:serviceaccount:gpuward:gpuward'
+  variables:
+    - name: ours
+      expression: >-
+        '^(nvidia[.]com|(beta[.])?amd[.]com|gpu[.]intel[.]com|intel[.]feature[.]node[.]kubernetes[.]io|gpuward[.]io)/'
+    - {name: after, expression: "object.metadata.?labels.orValue({})"}
+    - {name: before, expression: "oldObject.metadata.?labels.orValue({})"}
+  validations:
+    - expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+        == [object.metadata.name]
+      message: gpuward may change only the node that its pod runs on
+    - expression: >-
+        object.spec == oldObject.spec &&
+        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        variables.after.all(k, k.matches(variables.ours) ||
+        k in variables.before && variables.before[k] == variables.after[k]) &&
+        variables.before.all(k, k.matches(variables.ours) || k in variables.after)
+      message: besides a node's status, gpuward may change only the labels of GPUs
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: gpuward-own-node}
+spec:
+  policyName: gpuward-own-node
+  validationActions: [Deny]

@@ -1,0 +1,29 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: gpuward, namespace: gpuward}
+---
+# Labels and the condition. An admission policy narrows this to the pod's own node.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: gpuward}
+rules:
+  - {apiGroups: [""], resources: [nodes, nodes/status], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: gpuward}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gpuward}
+subjects: [{kind: ServiceAccount, name: gpuward, namespace: gpuward}]
+---
+# Kubernetes keeps a node's events in this namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: gpuward, namespace: default}
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: gpuward, namespace: default}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gpuward}
+subjects: [{kind: ServiceAccount, name: gpuward, namespace: gpuward}]

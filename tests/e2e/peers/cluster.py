@@ -1,0 +1,167 @@
+"""A real one-node Kubernetes, in namespaces of its own."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import BUILD, PATIENCE, PEERS, ROOT, children_of, series, until
+
+NODE = "test-node"
+STATE = Path("/var/lib/gpuward")
+
+# No driver has these files, so one that a container may open says "No such device".
+OPENED = "cat $(find /dev -type c | grep -E 'nvidia|dri|kfd') 2>&1 | grep 'No such device'"
+
+
+class Cluster:
+    def __init__(self):
+        self.dir = Path(tempfile.mkdtemp(prefix="gpuward-test-"))
+        self.made_mount_point = not STATE.exists()
+        STATE.mkdir(exist_ok=True)
+        rig = [ROOT / "tests/e2e/rigs/kube-up.sh", "run", PEERS / "kubernetes", "--"]
+        self.rig = subprocess.Popen(
+            [*rig, "sh", "-c", 'echo "$PATH"; echo "$KUBECONFIG"; cat'],
+            env={"PATH": os.environ["PATH"], "KUBE_LOGS": self.dir},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        path, kubeconfig = (self.rig.stdout.readline().strip() for _ in range(2))
+        assert kubeconfig, "Kubernetes did not start"
+        self.env = {
+            "PATH": f"{path}:{PEERS}/bin",
+            "HOME": self.dir,
+            "KUBECONFIG": kubeconfig,
+            "KUBE_LOGS": self.dir,
+            "CONTAINERD_NAMESPACE": "k8s.io",
+        }
+        (unshare,) = children_of(self.rig.pid)
+        self.enter = ["nsenter", "--all", f"--target={children_of(unshare)[0]}"]
+        self.run("mount", "-t", "tmpfs", "tmpfs", STATE)
+        image = self.dir / "image.tar"
+        subprocess.run([ROOT / "scripts/image", "--built", BUILD, "--output", image], check=True)
+        self.run("ctr", "images", "import", image)
+
+    def attempt(self, *command, **options):
+        return subprocess.run(
+            [*self.enter, *command],
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=2 * PATIENCE,
+            **options,
+        )
+
+    def run(self, *command, **options):
+        done = self.attempt(*command, **options)
+        assert done.returncode == 0, done.stderr + done.stdout
+        return done.stdout
+
+    def kubectl(self, *arguments, **options):
+        return self.run("kubectl", *arguments, **options)
+
+    def get(self, *what):
+        return json.loads(self.kubectl("get", *what, "-o", "json"))
+
+    def node(self):
+        return self.get("node", NODE)
+
+    def allocatable(self):
+        counts = self.node()["status"]["allocatable"].items()
+        return {name: int(count) for name, count in counts if "/" in name and count != "0"}
+
+    def await_allocatable(self, wanted):
+        with contextlib.suppress(AssertionError):
+            until(lambda: self.allocatable() == wanted)
+        assert self.allocatable() == wanted
+
+    def condition(self):
+        conditions = self.node()["status"]["conditions"]
+        return next((c for c in conditions if c["type"] == "GPUUnhealthy"), {})
+
+    def events(self, reason):
+        events = self.get("events", f"--field-selector=reason={reason}")["items"]
+        return [event["message"] for event in events]
+
+    def roll_out(self):
+        self.kubectl("-n", "gpuward", "rollout", "status", "daemonset", f"--timeout={PATIENCE}s")
+
+    def plugin_pod(self):
+        (pod,) = self.get("pods", "-n", "gpuward")["items"]
+        return pod
+
+    def gpuward(self, *arguments):
+        return self.kubectl("-n", "gpuward", "exec", "ds/gpuward", "--", "gpuward", *arguments)
+
+    def gpus(self):
+        return json.loads(self.gpuward("list", "--json"))["gpus"]
+
+    def configure(self, text):
+        patch = json.dumps({"data": {"config.yaml": text}})
+        self.kubectl("-n", "gpuward", "patch", "configmap/gpuward", "--patch", patch)
+        self.hurry()
+
+    def hurry(self):
+        """Kubelet looks at a pod's ConfigMap once a minute, and whenever the pod is changed."""
+        self.kubectl(
+            "-n", "gpuward", "annotate", "pods", "--all", "--overwrite", f"n={os.urandom(4).hex()}"
+        )
+
+    def metrics(self):
+        proxy = "/api/v1/namespaces/gpuward/services/gpuward:metrics/proxy/metrics"
+        return series(self.kubectl("get", "--raw", proxy))
+
+    def manifest(self, name, limits, **container):
+        container = {
+            "name": "main",
+            "image": "localhost/busybox:1",
+            "command": ["sleep", "1000000"],
+            "resources": {"limits": limits},
+        } | container
+        spec = {"terminationGracePeriodSeconds": 1, "containers": [container]}
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+
+    def start(self, *manifests, namespace="default"):
+        pods = json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
+        self.kubectl("-n", namespace, "create", "-f", "-", input=pods)
+        wait = ["wait", "--for=condition=Ready", f"--timeout={PATIENCE}s"]
+        self.kubectl("-n", namespace, *wait, "-f", "-", input=pods)
+
+    def shell(self, pod, script, namespace="default"):
+        return self.kubectl("-n", namespace, "exec", pod, "--", "sh", "-c", script).strip()
+
+    def opened_by(self, pod, namespace="default"):
+        lines = self.shell(pod, OPENED, namespace).splitlines()
+        return {line.split("'")[-2] for line in lines if "by-path" not in line}
+
+    def pid_of(self, container_status):
+        tasks = [line.split() for line in self.run("ctr", "tasks", "list").splitlines()]
+        return next(pid for task, pid, _ in tasks if container_status["containerID"].endswith(task))
+
+    def list_updates(self):
+        """How many lists of devices kubelet has had."""
+        return (self.dir / "kubelet.log").read_text().count("Processed device updates")
+
+    def explain(self):
+        for what in (
+            ["get", "pods", "--all-namespaces"],
+            [
+                "get",
+                "events",
+                "--all-namespaces",
+                "--field-selector=reason!=MissingClusterDNS,type=Warning",
+            ],
+            ["-n", "gpuward", "logs", "ds/gpuward", "--all-containers", "--tail=40"],
+        ):
+            print(self.attempt("kubectl", *what).stdout)
+
+    def close(self):
+        self.rig.terminate()
+        self.rig.wait(PATIENCE)
+        shutil.rmtree(self.dir, ignore_errors=True)
+        if self.made_mount_point:
+            STATE.rmdir()

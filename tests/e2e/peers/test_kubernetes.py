@@ -1,0 +1,337 @@
+"""The shipped image and manifests on a real kubelet, API server, scheduler and containerd.
+
+The tests share one cluster, and each goes on from where the one before has left it.
+"""
+
+import contextlib
+import json
+import shlex
+
+import pytest
+from harness import BUILD, GIB, ROOT, needs_root, until, value_for
+from peers.cluster import NODE, Cluster
+
+pytestmark = needs_root
+
+DEPLOY = ROOT / "deploy/kubernetes"
+GPU, AMD, I915, XE = "nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/i915", "gpu.intel.com/xe"
+SHARED = "nvidia.com/gpu.shared"
+TELEMETRY = {"gpuward.io/telemetry": 512}
+MONITORING = "gpuward.io/monitoring"
+CONTROL = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"}
+
+CONFIG = """
+metrics: {dialects: [dcgm, xpum]}
+kube:
+  dev_root: /run/gpuward/sim/nodes
+  exclude: ["name:*Radeon*"]
+  monitoring: [gpuward.io/monitoring]
+  resources:
+    - {gpus: 1, name: nvidia.com/gpu.shared, replicas: 10}
+    - {gpus: "name:*A770*", replicas: 2}
+"""
+OFFERED = {GPU: 1, SHARED: 10, AMD: 2, I915: 2, XE: 1, MONITORING: 1} | TELEMETRY
+
+
+@pytest.fixture(scope="module")
+def started():
+    with contextlib.closing(Cluster()) as made:
+        yield made
+
+
+@pytest.fixture
+def cluster(started, request):
+    if request.session.testsfailed:
+        pytest.skip("an earlier step has failed")
+    yield started
+    if request.session.testsfailed:
+        started.explain()
+
+
+def drm_files(gpu):
+    return {f"/dev/dri/card{gpu['minor']}", "/dev/dri/" + gpu["attributes"]["render_node"]}
+
+
+def restarts(cluster):
+    pods = cluster.get("pods", "--all-namespaces")["items"]
+    assert {pod["status"]["phase"] for pod in pods} == {"Running"}
+    return {
+        f"{pod['metadata']['name']}/{status['name']}": status["restartCount"]
+        for pod in pods
+        for status in pod["status"]["containerStatuses"]
+    }
+
+
+def test_it_rolls_out_on_a_mixed_node_and_labels_it(cluster):
+    cluster.kubectl("apply", "-k", DEPLOY / "overlays/simulated")
+    cluster.roll_out()
+    cluster.await_allocatable({GPU: 2, AMD: 3, I915: 1, XE: 1} | TELEMETRY)
+    labels = json.loads(cluster.gpuward("kube", "--status", "--json"))["labels"]
+    assert labels["nvidia.com/gpu.product"] == "NVIDIA-H100-PCIe"
+    until(lambda: labels.items() <= cluster.node()["metadata"]["labels"].items())
+    assert cluster.condition()["status"] == "False"
+    assert cluster.events("GPUPluginWarning") == []
+
+
+def test_a_new_config_needs_no_restart_and_an_excluded_gpu_is_not_offered(cluster):
+    radeon = "amd.com/gpu.product-name.Radeon_RX_7800_XT"
+    assert radeon in cluster.node()["metadata"]["labels"]
+    cluster.configure(CONFIG)
+    cluster.await_allocatable(OFFERED)
+    until(lambda: radeon not in cluster.node()["metadata"]["labels"])
+    assert set(restarts(cluster).values()) == {0}
+    assert cluster.gpus()[3]["metrics"]["power_watts"] > 0
+
+
+def test_pods_of_each_vendor_can_open_their_own_device_files_and_no_others(cluster):
+    wanted = {"whole": {GPU: 1}, "amd": {AMD: 2}, "max": {XE: 1}}
+    wanted |= {name: {SHARED: 1, I915: 1} for name in ("a", "b")}
+    cluster.start(*(cluster.manifest(name, limits) for name, limits in wanted.items()))
+    gpus = cluster.gpus()
+    nvidia = [CONTROL | {f"/dev/nvidia{gpu['minor']}"} for gpu in gpus[:2]]
+    partition = {"/dev/kfd", "/dev/dri/card1131", "/dev/dri/renderD131"}
+    assert cluster.opened_by("whole") == nvidia[0]
+    assert cluster.opened_by("a") == nvidia[1] | drm_files(gpus[4])
+    assert cluster.opened_by("amd") == drm_files(gpus[2]) | partition
+    assert cluster.opened_by("max") == drm_files(gpus[5])
+    assert cluster.shell("whole", "echo $NVIDIA_VISIBLE_DEVICES") == gpus[0]["uuid"]
+    assert cluster.shell("max", "ls /dev/dri/by-path").count(gpus[5]["pci_address"]) == 2
+
+    number = cluster.shell("a", f"stat -c '0x%t 0x%T' /dev/nvidia{gpus[1]['minor']}").split()
+    forged = f"mknod /dev/x c {int(number[0], 16)} {int(number[1], 16)}; cat /dev/x 2>&1; true"
+    assert "not permitted" in cluster.shell("whole", forged)
+    assert "No such device" in cluster.shell("b", forged)
+
+
+def test_a_monitoring_pod_sees_all_gpus_while_others_hold_them_but_only_where_allowed(cluster):
+    watcher = cluster.manifest("watcher", {MONITORING: 1, "gpuward.io/telemetry": 1})
+    refused = cluster.attempt("kubectl", "create", "-f", "-", input=json.dumps(watcher))
+    assert "namespaces labelled gpuward.io/monitoring=allowed" in refused.stderr
+    cluster.kubectl("create", "namespace", "ops")
+    cluster.kubectl("label", "namespace", "ops", "gpuward.io/monitoring=allowed")
+    until(lambda: cluster.get("serviceaccounts", "-n", "ops")["items"])
+    cluster.start(watcher, namespace="ops")
+    held = set().union(*(cluster.opened_by(pod) for pod in ("whole", "amd", "max", "a")))
+    assert cluster.opened_by("watcher", "ops") == held
+    assert not held & drm_files(cluster.gpus()[3])
+    listed = cluster.shell("watcher", "ls /run/gpuward /run/gpuward/public | grep -v new", "ops")
+    assert listed.split() == [
+        "/run/gpuward:",
+        "public",
+        "/run/gpuward/public:",
+        "generation",
+        "snapshot",
+    ]
+    assert "Read-only" in cluster.shell("watcher", "touch /run/gpuward/public/x 2>&1; true", "ops")
+
+
+def assert_own_series(cluster):
+    gpus = cluster.gpus()
+    memory = "gpuward_owner_memory_used_bytes"
+    found = cluster.metrics()
+    for pod, size in [("a", 1), ("b", 2)]:
+        names = {"namespace": "default", "pod": pod, "container": "main"}
+        assert value_for(found, memory, uuid=gpus[1]["uuid"], **names) == size * GIB
+        assert value_for(found, "gpuward_owner_claimed", uuid=gpus[1]["uuid"], **names) == 1
+        assert value_for(found, "DCGM_FI_DEV_POWER_USAGE", UUID=gpus[1]["uuid"], **names)
+        kube = {f"kube_{key}": value for key, value in names.items()}
+        assert value_for(found, "xpum_power_watts", uuid=gpus[4]["uuid"], **kube)
+    parts = [labels for labels, _ in found["gpuward_owner_claimed"] if labels.get("pod") == "amd"]
+    assert {labels["partition_uuid"] for labels in parts} == {
+        p["uuid"] for p in gpus[2]["partitions"]
+    }
+
+
+def test_two_pods_on_one_gpu_each_have_their_own_series(cluster):
+    for pod, size in [("a", "1GiB"), ("b", "2GiB")]:
+        pid = cluster.pid_of(cluster.get("pod", pod)["status"]["containerStatuses"][0])
+        cluster.gpuward("sim", "add-process", "--gpu", "1", "--pid", pid, "--memory", size)
+    until(lambda: len(cluster.gpus()[1]["processes"]) == 3)
+    assert_own_series(cluster)
+    owner = cluster.gpus()[1]["claims"][0]["owner"]
+    assert owner["id"] == cluster.get("pod", owner["name"])["metadata"]["uid"]
+
+
+def fail_and_recover(cluster):
+    recoveries = len(cluster.events("GPURecovered"))
+    cluster.gpuward("sim", "fault", "error", "--gpu", "1-2")
+    cluster.await_allocatable({name: n for name, n in OFFERED.items() if name not in (SHARED, AMD)})
+    until(lambda: cluster.condition()["message"].count(" is failed") == 2)
+    assert cluster.condition()["status"] == "True"
+    assert until(lambda: cluster.events("GPUUnhealthy"))[0].startswith(("GPU 1 (", "GPU 2 ("))
+    cluster.gpuward("sim", "clear")
+    cluster.await_allocatable(OFFERED)
+    until(lambda: cluster.condition()["status"] == "False")
+    until(lambda: len(cluster.events("GPURecovered")) == recoveries + 2)
+
+
+def test_a_fault_lowers_allocatable_and_its_recovery_restores_it(cluster):
+    fail_and_recover(cluster)
+    assert "GPUUnhealthy" in cluster.kubectl("describe", "node", NODE).split("Events:")[1]
+
+
+def test_all_of_it_survives_restarts_of_kubelet_and_of_the_agent(cluster):
+    before = restarts(cluster)
+    files = cluster.opened_by("a")
+    updates = cluster.list_updates()
+    cluster.run("kubelet-ctl", "restart")
+    until(lambda: cluster.list_updates() >= updates + len(OFFERED))
+    cluster.await_allocatable(OFFERED)
+
+    agent = f"{cluster.plugin_pod()['metadata']['name']}/agent"
+    updates = cluster.list_updates()
+    cluster.run(
+        "kill", "-KILL", cluster.pid_of(cluster.plugin_pod()["status"]["containerStatuses"][0])
+    )
+    until(lambda: restarts(cluster)[agent] == 1)
+    cluster.roll_out()
+    assert_own_series(cluster)
+    assert cluster.list_updates() == updates
+
+    fail_and_recover(cluster)
+    cluster.start(cluster.manifest("c", {SHARED: 1}))
+    assert cluster.opened_by("a") == files > cluster.opened_by("c")
+    assert restarts(cluster) == before | {agent: 1, "c/main": 0}
+
+
+def test_a_gpu_on_new_terms_waits_for_its_pod_which_is_not_disturbed(cluster):
+    cluster.configure(CONFIG.replace("gpus: 1,", "gpus: 0-1,"))
+    without = {name: count for name, count in OFFERED.items() if name != GPU}
+    cluster.await_allocatable(without)
+    until(lambda: "default/whole still holds it" in str(cluster.events("GPUPluginWarning")))
+
+    # Neither a restart of kubelet, nor one of the plugin, nor one of its own container ends it.
+    files = cluster.opened_by("whole")
+    cluster.run("kubelet-ctl", "restart")
+    cluster.kubectl("-n", "gpuward", "rollout", "restart", "daemonset")
+    cluster.roll_out()
+    cluster.run(
+        "kill",
+        "-KILL",
+        cluster.pid_of(cluster.get("pod", "whole")["status"]["containerStatuses"][0]),
+    )
+    until(lambda: cluster.get("pod", "whole")["status"]["containerStatuses"][0]["restartCount"])
+    cluster.kubectl("wait", "--for=condition=Ready", "pod/whole")
+    assert cluster.opened_by("whole") == files
+    cluster.await_allocatable(without)
+
+    cluster.kubectl("delete", "pod", "whole")
+    cluster.await_allocatable(without | {SHARED: 20})
+
+
+def test_its_account_can_change_only_gpu_labels_and_only_on_its_own_node(cluster):
+    other = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "other"}}
+    cluster.kubectl("create", "-f", "-", input=json.dumps(other))
+    bound = [
+        "--bound-object-kind=Pod",
+        f"--bound-object-name={cluster.plugin_pod()['metadata']['name']}",
+    ]
+    token = cluster.kubectl("-n", "gpuward", "create", "token", "gpuward", *bound).strip()
+
+    def patch(node, body):
+        command = ["openssl", "s_client", "-quiet", "-connect", "127.0.0.1:443"]
+        text = json.dumps(body)
+        request = (
+            f"PATCH /api/v1/nodes/{node} HTTP/1.0\r\nAuthorization: Bearer {token}\r\n"
+            "Content-Type: application/merge-patch+json\r\n"
+            f"Content-Length: {len(text)}\r\n\r\n{text}"
+        )
+        return cluster.attempt(*command, input=request).stdout
+
+    label = {"metadata": {"labels": {"gpuward.io/x": "1"}}}
+    assert "200 OK" in patch(NODE, label)
+    assert "only the node that its pod runs on" in patch("other", label)
+    for body in [
+        {"spec": {"unschedulable": True}},
+        {"metadata": {"annotations": {"a": "b"}}},
+        {"metadata": {"labels": {"trusted": "yes"}}},
+        {"metadata": {"labels": {"kubernetes.io/os": None}}},
+    ]:
+        assert "only the labels of GPUs" in patch(NODE, body)
+    assert "Forbidden" in cluster.attempt("kubectl", "--token", token, "get", "pods", "-A").stderr
+    cluster.kubectl("delete", "node", "other")
+
+
+def test_kube_prometheus_may_find_the_targets(cluster):
+    applied = cluster.attempt("kubectl", "apply", "-k", DEPLOY / "service-monitor")
+    assert 'no matches for kind "ServiceMonitor"' in applied.stderr
+    account = "--as=system:serviceaccount:monitoring:prometheus-k8s"
+    for kind in ("endpointslices", "services", "pods"):
+        assert cluster.kubectl("auth", "can-i", "watch", kind, "-n", "gpuward", account) == "yes\n"
+    (endpoints,) = cluster.get("endpointslices", "-n", "gpuward")["items"]
+    assert [port["name"] for port in endpoints["ports"]] == ["metrics"]
+
+
+def test_monitoring_only_beside_another_plugin_which_here_is_a_host_service(cluster):
+    cluster.kubectl("delete", "pods", "--all")
+    cluster.kubectl("delete", "pods", "--all", "-n", "ops")
+    cluster.configure("metrics: {dialects: [dcgm]}\nkube: {offer: false, labels: false}")
+    cluster.await_allocatable(TELEMETRY)
+    until(lambda: not any("nvidia" in name for name in cluster.node()["metadata"]["labels"]))
+
+    (cluster.dir / "host.yaml").write_text(
+        "kube: {telemetry: false, exclude: ['amd:*', 'intel:*']}"
+    )
+    settings = [
+        f"--config={cluster.dir}/host.yaml",
+        "--runtime-dir=/run/host",
+        "--state-dir=/run/host",
+    ]
+    program = shlex.join([str(BUILD / "bin/gpuward"), *settings])
+    cluster.run("sh", "-c", f"{program} agent --background --simulate mixed --listen off")
+    cluster.run("sh", "-c", f"{program} kube >/dev/null 2>&1 &")
+    cluster.await_allocatable({GPU: 2} | TELEMETRY)
+    until(lambda: "nvidia.com/gpu.count" in cluster.node()["metadata"]["labels"])
+    cluster.start(cluster.manifest("theirs", {GPU: 1}))
+    until(lambda: "theirs" in str(cluster.metrics()["DCGM_FI_DEV_POWER_USAGE"]))
+    cluster.kubectl("delete", "pod", "theirs")
+    cluster.run("pkill", "-f", "runtime-dir=/run/host")
+
+
+def test_with_helm_the_pod_finds_the_hosts_driver_and_workloads_get_it(cluster):
+    cluster.kubectl("-n", "gpuward", "delete", "daemonset", "gpuward", "--cascade=foreground")
+    cluster.kubectl(
+        "delete",
+        "-k",
+        DEPLOY,
+        "--ignore-not-found",
+        "--wait=false",
+        "--selector=!pod-security.kubernetes.io/enforce",
+    )
+    # The host has a driver as the GPU Operator installs it, and no NVIDIA runtime.
+    simulation = "/run/gpuward/driver-sim"
+    library = "/run/nvidia/driver/usr/lib64/libnvidia-ml.so"
+    script = f"""
+        rm -r /var/lib/gpuward/*
+        GPUWARD_SIM_DIR={simulation} {BUILD}/bin/gpuward-sim start a100-mig
+        install -D {BUILD}/lib/gpuward/sim/current/libnvidia-ml.so.1 {library}.570.86.15
+        ln -s libnvidia-ml.so.570.86.15 {library}.1
+        cp -a {simulation}/nodes/dev/. /dev
+    """
+    cluster.run("sh", "-ec", script)
+    theirs = cluster.dir / "nvidia.yaml"
+    theirs.write_text(
+        "version: v1\nsharing:\n  timeSlicing:\n    resources: [{name: gpu, replicas: 3}]\n"
+    )
+    chart = [
+        ROOT / "deploy/helm/gpuward",
+        "--namespace=gpuward",
+        f"--set-file=nvidiaConfig={theirs}",
+    ]
+    cluster.run("helm", "install", "gpuward", *chart)
+    cluster.kubectl("-n", "gpuward", "set", "env", "ds/gpuward", f"GPUWARD_SIM_DIR={simulation}")
+    cluster.roll_out()
+    cluster.await_allocatable({GPU: 6} | TELEMETRY)
+
+    # Its own image has no NVML, so a gpuward in a workload's pod can only find the one from CDI.
+    pod = cluster.manifest(
+        "user",
+        {GPU: 1},
+        image="localhost/gpuward:0.1.0",
+        command=["gpuward", "agent"],
+        env=[{"name": "GPUWARD_SIM_DIR", "value": simulation}],
+        volumeMounts=[{"name": "sim", "mountPath": simulation}],
+    )
+    pod["spec"]["volumes"] = [{"name": "sim", "hostPath": {"path": simulation}}]
+    cluster.start(pod)
+    assert "A100" in cluster.kubectl("exec", "user", "--", "gpuward", "list")

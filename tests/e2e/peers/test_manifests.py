@@ -1,0 +1,75 @@
+"""What Helm and Kustomize make of deploy/."""
+
+import subprocess
+
+import pytest
+import yaml
+from harness import PEERS, ROOT
+
+CHART = ROOT / "deploy/helm/gpuward"
+
+
+def render(program, *arguments):
+    text = subprocess.check_output([PEERS / "bin" / program, *arguments], text=True)
+    objects = [found for found in yaml.safe_load_all(text) if found]
+    return {(found["kind"], found["metadata"]["name"]): found for found in objects}
+
+
+def helm(*values):
+    settings = [f"--set={value}" for value in values]
+    return render("helm", "template", "gpuward", CHART, "--namespace=gpuward", *settings)
+
+
+def parsed(objects):
+    """With the config file as values, and what only one of the tools makes left out."""
+    objects.pop(("Namespace", "gpuward"), None)
+    data = objects["ConfigMap", "gpuward"]["data"]
+    data["config.yaml"] = yaml.safe_load(data["config.yaml"])
+    return objects
+
+
+@pytest.mark.parametrize(
+    ("folders", "values"),
+    [
+        (["."], []),
+        (["overlays/simulated"], ["simulate=mixed"]),
+        (["overlays/monitoring-only"], ["config.kube.offer=false"]),
+        (["overlays/beside-nvidia"], ["config.kube.exclude={nvidia:*}"]),
+        ([".", "service-monitor"], ["serviceMonitor.enabled=true"]),
+    ],
+)
+def test_the_chart_and_the_kustomizations_agree_and_their_config_is_valid(node, folders, values):
+    kustomized = {}
+    for folder in folders:
+        kustomized |= render("kustomize", "build", ROOT / "deploy/kubernetes" / folder)
+    charted = helm(*values)
+    for objects in (kustomized, charted):
+        node.config.write_text(objects["ConfigMap", "gpuward"]["data"]["config.yaml"])
+        assert node.json("config", "check")["settings"]["metrics_dialects"] == ["dcgm", "xpum"]
+    assert parsed(charted) == parsed(kustomized)
+
+
+def test_the_image_is_this_versions(node):
+    version = node.run("--version").stdout.split()[1]
+    pod = helm()["DaemonSet", "gpuward"]["spec"]["template"]["spec"]
+    assert {container["image"] for container in pod["containers"]} == {
+        f"localhost/gpuward:{version}"
+    }
+
+
+def test_the_service_monitor_is_optional_and_its_release_can_be_set():
+    assert ("ServiceMonitor", "gpuward") not in helm()
+    objects = helm("serviceMonitor.enabled=true", "serviceMonitor.release=ours")
+    monitor, service = objects["ServiceMonitor", "gpuward"], objects["Service", "gpuward"]
+    assert monitor["metadata"]["labels"] == {"release": "ours"}
+    assert monitor["spec"]["selector"]["matchLabels"] == service["metadata"]["labels"]
+    (endpoint,) = monitor["spec"]["endpoints"]
+    assert (endpoint["port"], endpoint["honorLabels"]) == (
+        service["spec"]["ports"][0]["name"],
+        True,
+    )
+
+
+def test_a_mistyped_value_is_refused():
+    with pytest.raises(subprocess.CalledProcessError):
+        helm("servicemonitor.enabled=true")
