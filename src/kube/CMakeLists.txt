@@ -7,7 +7,7 @@ gpuward_library(kube
           host/grants.cc host/host.cc host/kit.cc
           offer/allotment.cc offer/labels.cc offer/offer.cc offer/preference.cc offer/tenure.cc
           offer/tidings.cc offer/unit.cc
-          plugin/endpoint.cc plugin/kubelet.cc plugin/service.cc plugin/wire.cc
+          plugin/endpoint.cc plugin/kubelet.cc plugin/rivals.cc plugin/service.cc plugin/wire.cc
   USES config api tls)
 target_link_libraries(kube PRIVATE ${NGHTTP2})
 target_include_directories(kube SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

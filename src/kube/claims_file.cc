@@ -13,7 +13,7 @@ Result<> ClaimsFile::Keep(const Holdings& holdings, std::chrono::nanoseconds as_
   for (const Holding& holding : holdings.all) {
     const Unit& unit = holding.unit;
     snapshot::PodClaim claim{unit.gpu->identity.uuid,
-                             {holding.pod, unit.partition ? unit.Uuid() : ""}};
+                             {holding.pod, unit.partition ? unit.Uuid() : holding.former}};
     if (std::ranges::count(set.claims, claim) == 0) set.claims.push_back(std::move(claim));
   }
   if (written_ && written_->claims == set.claims &&

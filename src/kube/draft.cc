@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kube/cdi/specs.h"
 #include "kube/host/grants.h"
 #include "kube/offer/preference.h"
 #include "kube/plugin/wire.h"
@@ -33,7 +34,8 @@ Lot LotOf(const Allotment& allotment, const Draft& draft) {
           .numa_node = unit.gpu->sample.wiring.numa_node,
           .gpu = static_cast<std::size_t>(unit.gpu - draft.node.gpus.data()),
           .grant = std::make_shared<Grant>(
-              GrantOf(unit, kit, draft.host, draft.policy, draft.in_cdi.contains(unit.Uuid())))};
+              GrantOf(unit, kit, draft.host, draft.policy,
+                      draft.in_cdi.contains(cdi::NameOf(unit, kit).Qualified())))};
   if (lot.trouble.empty() && !kit.missing.empty()) {
     lot.trouble = "without its device file " + kit.missing;
     draft.plan.warnings.push_back(
@@ -91,7 +93,7 @@ void Draft::AddGpus(std::span<const Allotment> allotments, Tenure& tenure,
   }
 }
 
-void Draft::AddMonitoring(const Rules& rules, const std::map<Vendor, std::string>& rivals) {
+void Draft::AddMonitoring(const Rules& rules, const Rivals& rivals) {
   for (const config::Monitoring& monitoring : policy.monitoring) {
     if (monitoring.vendor && rivals.contains(*monitoring.vendor)) continue;
     auto grant = std::make_shared<Grant>();
@@ -99,8 +101,8 @@ void Draft::AddMonitoring(const Rules& rules, const std::map<Vendor, std::string
       for (const Unit& unit : Watches(monitoring, gpu) ? UnitsOf(gpu) : std::vector<Unit>()) {
         const auto kit = kits.find(unit.Uuid());
         if (kit != kits.end() && rules.ExclusionOf(unit).empty())
-          grant->Add(
-              MonitorsGrantOf(unit, kit->second, host, policy, in_cdi.contains(unit.Uuid())));
+          grant->Add(MonitorsGrantOf(unit, kit->second, host, policy,
+                                     in_cdi.contains(cdi::DriversName().Qualified())));
       }
     }
     if (!grant->devices.empty())

@@ -8,6 +8,7 @@
 #include "kube/host/host.h"
 #include "kube/offer/tenure.h"
 #include "kube/plan.h"
+#include "kube/plugin/rivals.h"
 
 namespace gpuward::kube {
 
@@ -17,7 +18,7 @@ struct Draft {
   void AddGpus(std::span<const Allotment> allotments, Tenure& tenure, std::chrono::nanoseconds now);
 
   /// Those of `rivals` keep their names for monitoring.
-  void AddMonitoring(const Rules& rules, const std::map<Vendor, std::string>& rivals);
+  void AddMonitoring(const Rules& rules, const Rivals& rivals);
   void AddTelemetry(const std::string& public_directory);
 
   const Node& node;
@@ -25,7 +26,7 @@ struct Draft {
   const Host& host;
   const Kits& kits;
   const Holdings& holdings;
-  const std::set<std::string>& in_cdi;  ///< UUIDs.
+  const std::set<std::string>& in_cdi;  ///< The qualified names that can be resolved.
   Plan& plan;
 };
 

@@ -64,6 +64,7 @@ Result<> Planner::Decide(const Node& node, const PodListing& listing, Plan& plan
   const Rules rules = TRY(settings_->RulesFor(node, feed_.TheRoll().present));
   TRY(ReadTenure(node));
   Survey(node);
+  rivals_ = rival_watch_.Look(policy.kubelet_dir, now_);
   const Holdings holdings = HoldingsIn(listing, node);
   if (const Result<> kept = claims_.Keep(holdings, listing.answered_at); !kept)
     plan.warnings.push_back("the agent cannot be told of pods: " + OneLine(kept.error()));
@@ -74,7 +75,7 @@ Result<> Planner::Decide(const Node& node, const PodListing& listing, Plan& plan
   Restrict(allotments, plan);
   const std::set<std::string> in_cdi = KeepSpecs(node, rules, holdings, plan);
   Draft draft{node, policy, *host_, kits_, holdings, in_cdi, plan};
-  tenure_.Forget(node);
+  tenure_.Forget(node, holdings);
   draft.AddGpus(allotments, tenure_, now_);
   draft.AddMonitoring(rules, rivals_);
   draft.AddTelemetry(runtime_dir_ + snapshot::kPublicDirectory);
@@ -90,23 +91,15 @@ void Planner::Survey(const Node& node) {
   const bool incomplete =
       std::ranges::any_of(kits_, [](const auto& entry) { return !entry.second.missing.empty(); });
   const std::string layout = LayoutOf(node);
-  if (now_ < survey_due_ && layout == layout_ && !incomplete && rivals_.empty()) return;
-  LookForRivals();
   if (now_ < survey_due_ && layout == layout_ && !incomplete) return;
   layout_ = layout;
   survey_due_ = now_ + kTimeBetweenSurveys;
   kits_ = KitsOf(node, host_.emplace(settings_->Current(), feed_.TheRoll()), kits_);
 }
 
-void Planner::LookForRivals() {
-  const std::string& kubelet_dir = settings_->Current().policy.kube.kubelet_dir;
-  std::map<Vendor, std::string> found = VendorsPlugins(kubelet_dir);
-  if (!KubeletHasSettled(kubelet_dir)) found.merge(rivals_);
-  rivals_ = std::move(found);
-}
-
 // gpuward does not take a resource from a plugin that has it. Nor does it give one up to a plugin
-// that comes later, since kubelet would count its leaving against that plugin's devices.
+// that comes later, since kubelet would count its leaving against that plugin's devices. It
+// withdraws only other names, under which a GPU could be handed out a second time.
 void Planner::Restrict(std::vector<Allotment>& allotments, Plan& plan) {
   const std::set<Vendor> served_before = std::exchange(served_, {});
   std::set<Vendor> contested;
@@ -115,8 +108,10 @@ void Planner::Restrict(std::vector<Allotment>& allotments, Plan& plan) {
     if (!settings_->Current().policy.kube.offer) allotment.why_not = "kube.offer is false";
     if (!allotment.IsMade()) continue;
     if (rivals_.contains(vendor)) contested.insert(vendor);
-    if (rivals_.contains(vendor) && !served_before.contains(vendor)) {
+    if (rivals_.contains(vendor) && (allotment.renamed || !served_before.contains(vendor))) {
       allotment.why_not = "it is left to the plugin at " + rivals_[vendor];
+    } else if (tenure_.HidesPartitions(*allotment.unit.gpu)) {
+      allotment.why_not = "its partitions are not known while it is down";
     } else if (!kits_.contains(allotment.unit.Uuid())) {
       allotment.why_not = "its device files are not known";
     } else {
@@ -131,10 +126,11 @@ void Planner::Restrict(std::vector<Allotment>& allotments, Plan& plan) {
 }
 
 Holdings Planner::HoldingsIn(const PodListing& listing, const Node& node) const {
-  Holdings holdings{.complete_at = listing.complete_at};
+  Holdings holdings{.complete_at = listing.complete_at, .unknown = listing.withheld};
   for (const auto& [pod, resource, id] : listing.held) {
-    if (const auto unit = UnitWithId(node, kits_, id))
-      holdings.all.push_back({pod, resource, id, *unit});
+    const std::optional<Unit> unit = UnitWithId(node, kits_, id);
+    Holding holding{pod, resource, id, unit.value_or(Unit{})};
+    if (unit || tenure_.Recall(node, holding)) holdings.all.push_back(std::move(holding));
   }
   return holdings;
 }
@@ -143,25 +139,34 @@ Holdings Planner::HoldingsIn(const PodListing& listing, const Node& node) const 
 // restart.
 std::set<std::string> Planner::KeepSpecs(const Node& node, const Rules& rules,
                                          const Holdings& holdings, Plan& plan) {
+  const auto belongs = [&](const Unit& unit) {
+    if (std::ranges::count(holdings.all, unit, &Holding::unit) > 0 && tenure_.WasOffered(unit))
+      return true;
+    return served_.contains(unit.gpu->vendor) && rules.ExclusionOf(unit).empty() &&
+           !tenure_.HidesPartitions(*unit.gpu);
+  };
   std::vector<Unit> units;
-  std::set<std::string> uuids;
   std::set<std::string> names;
   for (const Gpu& gpu : node.gpus) {
-    const bool served = served_.contains(gpu.vendor);
     for (const Unit& unit : UnitsOf(gpu)) {
       const auto kit = kits_.find(unit.Uuid());
-      const bool held = std::ranges::count(holdings.all, unit, &Holding::unit) > 0 &&
-                        tenure_.WasOffered(unit) && (served || !rivals_.contains(gpu.vendor));
-      if (kit == kits_.end() || kit->second.devices.empty() ||
-          (!held && (!served || !rules.ExclusionOf(unit).empty())) ||
-          !names.insert(cdi::NameOf(unit, kit->second).Qualified()).second)
-        continue;
-      units.push_back(unit);
-      uuids.insert(unit.Uuid());
+      if (kit != kits_.end() && !kit->second.devices.empty() && belongs(unit) &&
+          names.insert(cdi::NameOf(unit, kit->second).Qualified()).second)
+        units.push_back(unit);
     }
   }
-  const Result<> kept = cdi_.Keep(cdi::SpecsOf(units, kits_, *host_));
-  if (kept) return uuids;
+  std::set<Vendor> sole = served_;
+  std::erase_if(sole, [&](Vendor vendor) { return rivals_.contains(vendor); });
+  cdi::Specs specs = cdi::SpecsOf(units, kits_, *host_, sole);
+  const bool monitored = !rules.policy.monitoring.empty() ||
+                         std::ranges::count(held_, config::kMonitoring.front().resource,
+                                            &wire::HeldDevice::resource) > 0;
+  if (monitored && host_->Nvidia()) {
+    cdi::AddDriversSpec(specs, *host_);
+    names.insert(cdi::DriversName().Qualified());
+  }
+  const Result<> kept = cdi_.Keep(specs);
+  if (kept) return names;
   plan.warnings.push_back("pods get their device files, but nothing through CDI: " +
                           OneLine(kept.error()));
   return {};

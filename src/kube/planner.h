@@ -12,6 +12,7 @@
 #include "kube/claims_file.h"
 #include "kube/plan.h"
 #include "kube/plugin/kubelet.h"
+#include "kube/plugin/rivals.h"
 #include "kube/settings.h"
 
 namespace gpuward::kube {
@@ -26,7 +27,6 @@ class Planner {
  private:
   Result<> Decide(const Node& node, const PodListing& listing, Plan& plan);
   void Survey(const Node& node);
-  void LookForRivals();
   void Restrict(std::vector<Allotment>& allotments, Plan& plan);
   Holdings HoldingsIn(const PodListing& listing, const Node& node) const;
   std::set<std::string> KeepSpecs(const Node& node, const Rules& rules, const Holdings& holdings,
@@ -50,7 +50,8 @@ class Planner {
   std::string layout_;  // Of the GPUs for which the next two were made.
   std::optional<Host> host_;
   Kits kits_;
-  std::map<Vendor, std::string> rivals_;
+  RivalWatch rival_watch_;
+  Rivals rivals_;
   std::set<Vendor> served_;
   std::string tenure_path_;
   Tenure tenure_;

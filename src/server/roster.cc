@@ -129,7 +129,11 @@ std::vector<std::string> Roster::Apply(std::vector<NodeRow> rows) {
     const bool newer =
         row.presence && (!member || row.presence->session >= member->presence.session);
     Presence presence;
-    if (newer || member) presence = newer ? *std::move(row.presence) : member->presence;
+    if (newer) {
+      presence = *std::move(row.presence);
+    } else if (member) {
+      presence = member->presence;
+    }
     member =
         std::make_shared<Member>(row.name, row.revision, std::move(row.terms), std::move(presence));
     news.push_back(std::move(row.name));

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -98,7 +99,7 @@ class Kubelet:
         node.env |= {"GPUWARD_KUBELET_DIR": str(self.dir), "GPUWARD_CDI_DIR": str(self.cdi)}
         self.start()
 
-    def start(self, settled=True):
+    def start(self, age=3600):
         for socket in (self.dir / "device-plugins").glob("*.sock"):
             socket.unlink()
         self.server = grpc.server(ThreadPoolExecutor(4))
@@ -114,8 +115,7 @@ class Kubelet:
         self.server.add_insecure_port(f"unix://{draft}")
         self.server.add_insecure_port(f"unix://{self.dir}/pod-resources/kubelet.sock")
         self.server.start()
-        if settled:
-            os.utime(draft, (1e9, 1e9 + self.registrations.total()))
+        os.utime(draft, (0, time.time() - age))
         draft.rename(self.dir / "device-plugins/kubelet.sock")
 
     def stop(self):

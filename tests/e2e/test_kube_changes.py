@@ -11,6 +11,8 @@ from harness import BUILD, GIB, ROOT, until, value_for
 GPU = "nvidia.com/gpu"
 TWO = "gpus: [{count: 2}]"
 SHARE = "kube: {resources: [{gpus: 0, name: nvidia.com/gpu.shared, replicas: 2}]}"
+MIG = "gpus: [{mig: [{profile: 1g.10gb}, {profile: 1g.10gb}]}]"
+SMALL = "nvidia.com/mig-1g.10gb"
 UID = "0b7c9d1e-2f3a-4b5c-8d6e-7f8091a2b3c4"
 CONTAINER = "ab" * 32
 
@@ -150,14 +152,16 @@ def test_after_a_change_a_gpu_is_withheld_until_its_old_holder_has_ended(node, k
     await_warning(kubelet, "pod ml/train still holds it as nvidia.com/gpu")
     kubelet.await_gpus({GPU: [second]})
 
-    # A kubelet that has just started knows no pods yet.
-    kubelet.stop()
-    held, kubelet.pods = kubelet.pods, {}
-    kubelet.start(settled=False)
-    kubelet.await_gpus({GPU: [second]})
-    node.await_rounds(12)
-    assert kubelet.gpus() == {GPU: [second]}
-    assert node.gpus()[0]["claims"]
+    # A kubelet that has just started knows few of its pods, and one with no API server none.
+    held = kubelet.pods
+    for age, known in [(0, {"other": ("example.com/nic", ["eth1"])}), (60, {})]:
+        kubelet.stop()
+        kubelet.pods = known
+        kubelet.start(age)
+        kubelet.await_gpus({GPU: [second]})
+        node.await_rounds(12)
+        assert kubelet.gpus() == {GPU: [second]}
+        assert node.gpus()[0]["claims"]
 
     kubelet.stop()
     kubelet.pods = held
@@ -165,7 +169,7 @@ def test_after_a_change_a_gpu_is_withheld_until_its_old_holder_has_ended(node, k
     kubelet.await_gpus({GPU: [second]})
     kubelet.pods = {}
     kubelet.await_gpus({GPU: [second], f"{GPU}.shared": [f"{first}::0", f"{first}::1"]})
-    assert kubelet.registrations[f"{GPU}.shared"] == 3
+    assert kubelet.registrations[f"{GPU}.shared"] == 4
 
 
 def test_terms_outlast_a_restart_where_the_ids_cannot_tell_them_apart(node, kubelet):
@@ -229,7 +233,71 @@ def test_a_vendors_running_plugin_keeps_its_gpus(node, kubelet):
         assert kubelet.gpus() == {"gpu.intel.com/xe": ["card0-0"]}
         assert not any("nvidia" in name for name in [*kubelet.specs(), *kubelet.status()["labels"]])
         await_warning(kubelet, "another plugin, at nvidia-gpu.sock")
+    node.await_rounds(15)  # It may only be restarting.
+    assert GPU not in kubelet.offered()
     kubelet.await_gpus({"gpu.intel.com/xe": ["card0-0"], GPU: uuids[:1]})
+
+
+def test_a_vendors_plugin_that_comes_later_keeps_its_spec_and_no_gpu_has_two_names(node, kubelet):
+    _, second = start(node, kubelet, config=SHARE)
+    hold(node, kubelet, "train", GPU, second)
+    with contextlib.closing(socket.socket(socket.AF_UNIX)) as theirs:
+        theirs.bind(str(kubelet.dir / "device-plugins/nvidia-gpu.sock"))
+        theirs.listen(1000)
+        kubelet.await_gpus({GPU: [second]})
+        node.config.write_text("kube: {exclude: ['nvidia:*']}")
+        kubelet.await_gpus({})
+        spec = node.write("cdi/k8s.device-plugin.nvidia.com-gpu.json", "theirs")
+        node.await_rounds(10)
+        kubelet.pods = {}
+        node.gpu_when(1, lambda gpu: not gpu["claims"])
+        assert spec.read_text() == "theirs"
+
+
+def test_the_holder_of_a_destroyed_instance_keeps_new_ones_and_the_whole_gpu_waiting(node, kubelet):
+    start(node, kubelet, MIG)
+    gone, beside = kubelet.gpus()[SMALL]
+    hold(node, kubelet, "idle", SMALL, gone)
+    node.sim("remove-mig", "0")
+    node.sim("add-mig", "2g.20gb")
+    await_warning(kubelet, "is withheld from nvidia.com/mig-2g.20gb: pod ml/idle")
+    kubelet.await_gpus({SMALL: [beside]})
+    assert [claim["partition_uuid"] for claim in node.gpus()[0]["claims"]] == [gone]
+    kubelet.pods = {}
+    until(lambda: "nvidia.com/mig-2g.20gb" in kubelet.gpus())
+
+
+def test_a_partitioned_gpu_that_is_down_at_the_start_is_not_taken_for_a_whole_one(node, kubelet):
+    start(node, kubelet, MIG)
+    devices = kubelet.gpus()
+    hold(node, kubelet, "train", SMALL, devices[SMALL][0])
+    kubelet.end()
+    node.stop()
+    node.sim("driver", "not-loaded")
+    node.restart()
+    assert kubelet.run().why_not() == ["its partitions are not known while it is down"]
+    assert (kubelet.specs(), kubelet.status()["labels"]) == ({}, {})
+    node.sim("driver", "ok")
+    kubelet.await_gpus(devices)
+
+
+def test_nvidias_count_of_devices_means_the_same_ones_when_one_is_lost(node, kubelet):
+    entry = "{name: gpu, rename: shared, devices: 1, replicas: 2}"
+    node.write("nvidia.yaml", f"sharing: {{timeSlicing: {{resources: [{entry}]}}}}")
+    _, second = start(node, kubelet, config="kube: {nvidia_config: nvidia.yaml}")
+    node.sim("fault", "vanish", "--gpu", "0")
+    node.gpu_when(1, lambda gpu: gpu["index"] is None)
+    node.await_rounds(5)
+    until(lambda: health(kubelet, "nvidia.com/shared") == [False, False])
+    assert kubelet.plugins[GPU].lists == [{second: True}]
+
+
+def test_nothing_new_is_offered_while_kubelet_will_not_say_who_holds_what(node, kubelet):
+    kubelet.pods = None
+    uuids = start(node, kubelet)
+    assert kubelet.why_not() == ["kubelet has yet to say who holds it"] * 2
+    kubelet.pods = {}
+    kubelet.await_gpus({GPU: uuids})
 
 
 def test_every_pod_has_its_own_series_in_every_family(node, kubelet):

@@ -227,6 +227,13 @@ def test_an_intel_gpu_with_virtual_functions_is_not_offered(node, kubelet):
     assert kubelet.why_not() == ["its virtual functions are offered in its place"]
 
 
+def test_a_partitioned_gpu_is_not_offered_whole_when_its_partitions_are_not_read(node, kubelet):
+    scenario = "gpus: [{kernel_driver: amdgpu, values: {partitions: 2}}]"
+    start(node, kubelet, scenario, "collect: {disable: [partitions]}")
+    assert kubelet.gpus() == {}
+    assert "collector is disabled" in kubelet.why_not()[0]
+
+
 @pytest.mark.parametrize("root", ["", "/run/nvidia/driver"])
 def test_the_cdi_spec_has_the_hosts_driver_under_every_name(node, kubelet, root):
     # As Debian lays it out, with links that are absolute.
@@ -246,6 +253,13 @@ def test_the_cdi_spec_has_the_hosts_driver_under_every_name(node, kubelet, root)
         for library in ("libcuda.so", "libnvidia-ml.so")
         for ending in ("1", "570.86.15")
     } | {"/usr/bin/nvidia-smi": f"{root}/usr/bin/nvidia-smi"}
+
+    # A monitoring pod's containers can restart whatever becomes of any one GPU.
+    node.config.write_text("kube: {monitoring: true}")
+    until(lambda: "gpuward.io/monitoring" in kubelet.offered())
+    assert kubelet.allocate("gpuward.io/monitoring", "all")["cdi"] == ["gpuward.io/nvidia=driver"]
+    (driver,) = kubelet.specs()["gpuward.io-nvidia.json"]["devices"]
+    assert driver["containerEdits"] == edits
 
 
 def test_the_driver_is_left_to_nvidias_runtime_where_that_is_installed(node, kubelet):

@@ -86,8 +86,8 @@ std::vector<Owner> JobsAndPodsOn(const Gpu& gpu, const Partition* partition) {
   const auto add = [&](const Owner& owner, const std::string& partition_uuid) {
     const auto& partitions = gpu.sample.partitions;
     const auto its = std::ranges::find(partitions, partition_uuid, &Partition::uuid);
-    const bool here =
-        !partition || its == partitions.end() || its->gpu_instance == partition->gpu_instance;
+    const bool here = partition == nullptr || partition_uuid.empty() ||
+                      (its != partitions.end() && its->gpu_instance == partition->gpu_instance);
     const auto same = [&](const Owner& o) {
       return o.IsJob() ? o.id == owner.id : IsSame(o, owner);
     };

@@ -40,6 +40,16 @@ bool HoldsNoGpu(const std::string& process) {
   return readable;
 }
 
+/// Spares looking for its names again.
+void RecallPod(const std::vector<Owner>& earlier, Owner& owner) {
+  for (const Owner& pod : earlier) {
+    const bool same = owner.kind == OwnerKind::kPod
+                          ? pod.id == owner.id && pod.container_id == owner.container_id
+                          : pod.container_id == owner.id;
+    if (pod.kind == OwnerKind::kPod && same) owner = pod;
+  }
+}
+
 }  // namespace
 
 struct ProcessTable::Users {
@@ -112,14 +122,8 @@ ProcessTable::Entry ProcessTable::Refresh(std::uint32_t pid, Entries::node_type 
   entry.uid = RealUid(ReadFile(directory + "/status", kLargestStatus).value_or(""));
   entry.owners = OwnersInCgroups(ReadFile(directory + "/cgroup", kLargestStatus).value_or(""));
   for (Owner& owner : entry.owners) {
-    if (owner.IsJob()) continue;
-    const std::string container = owner.kind == OwnerKind::kPod ? owner.container_id : owner.id;
-    for (const Owner& before : same ? known.mapped().owners : std::span<const Owner>()) {
-      if (before.kind == OwnerKind::kPod && before.container_id == container &&
-          (!container.empty() || before.id == owner.id))
-        owner = before;
-    }
-    if (owner.pod_name.empty()) NamePod(logs_, owner);
+    if (same) RecallPod(known.mapped().owners, owner);
+    if (!owner.IsJob() && owner.pod_name.empty()) NamePod(logs_, owner);
   }
   return start() == entry.started_at ? entry : Entry{now};
 }

@@ -33,23 +33,36 @@ void WriteEdits(JsonWriter& json, const std::vector<HostFile>& devices,
   });
 }
 
-std::string SpecOf(std::span<const Unit> units, const Kits& kits, const Host& host) {
+void WriteDriver(JsonWriter& json, const Host& host) {
+  // Triton, and so torch.compile, asks the loader's cache for libcuda, and no mount is in that.
+  WriteEdits(json, {}, host.NvidiaMounts(),
+             {fmt::format("TRITON_LIBCUDA_PATH={}", kNvidiaLibraryDirectory)});
+}
+
+std::string Document(const std::string& kind, const std::function<void(JsonWriter&)>& write_rest) {
   JsonWriter json;
   json.Object([&] {
     json.Field("cdiVersion", kVersion);
-    json.Field("kind", NameOf(units.front(), kits.at(units.front().Uuid())).kind);
-    json.Key("annotations").Object([&] { json.Field(kMark, std::string_view("gpuward")); });
+    json.Field("kind", kind);
+    json.Key("annotations").Object([&] { json.Field(kMark, "gpuward"); });
+    write_rest(json);
+  });
+  return std::move(json).Finish();
+}
+
+std::string SpecOf(std::span<const Unit> units, const Kits& kits, const Host& host) {
+  return Document(NameOf(units.front(), kits.at(units.front().Uuid())).kind, [&](JsonWriter& json) {
     json.Key("devices").Objects(units, [&](const Unit& unit) {
       const Kit& kit = kits.at(unit.Uuid());
       json.Field("name", NameOf(unit, kit).device);
       WriteEdits(json, kit.devices, kit.links);
     });
-    // Triton, and so torch.compile, asks the loader's cache for libcuda, and no mount is in that.
-    if (units.front().gpu->vendor == Vendor::kNvidia && host.Nvidia())
-      WriteEdits(json, {}, host.NvidiaMounts(),
-                 {fmt::format("TRITON_LIBCUDA_PATH={}", kNvidiaLibraryDirectory)});
+    if (units.front().gpu->vendor == Vendor::kNvidia && host.Nvidia()) WriteDriver(json, host);
   });
-  return std::move(json).Finish();
+}
+
+bool IsOurs(const std::string& path) {
+  return ReadFile(path, kLargestSpec).value_or("").contains(kMark);
 }
 
 }  // namespace
@@ -63,21 +76,35 @@ Name NameOf(const Unit& unit, const Kit& kit) {
   return {"k8s.device-plugin.nvidia.com/gpu", uuid, "k8s.device-plugin.nvidia.com-gpu.json"};
 }
 
-Specs SpecsOf(std::span<const Unit> units, const Kits& kits, const Host& host) {
+Name DriversName() { return {"gpuward.io/nvidia", "driver", "gpuward.io-nvidia.json"}; }
+
+void AddDriversSpec(Specs& specs, const Host& host) {
+  const Name name = DriversName();
+  specs[name.file] = {Document(name.kind, [&](JsonWriter& json) {
+    json.Key("devices").Objects(std::span(&name, 1), [&](const Name&) {
+      json.Field("name", name.device);
+      WriteDriver(json, host);
+    });
+  })};
+}
+
+Specs SpecsOf(std::span<const Unit> units, const Kits& kits, const Host& host,
+              const std::set<Vendor>& sole) {
   std::map<std::string, std::vector<Unit>> by_file;
   for (const Unit& unit : units) by_file[NameOf(unit, kits.at(unit.Uuid())).file].push_back(unit);
   Specs specs;
-  for (const auto& [file, its] : by_file) specs[file] = SpecOf(its, kits, host);
+  for (const auto& [file, its] : by_file)
+    specs[file] = {SpecOf(its, kits, host), !sole.contains(its.front().gpu->vendor)};
   return specs;
 }
 
 Result<> Directory::Keep(const Specs& specs) {
-  for (const auto& [name, text] : specs) {
+  for (const auto& [name, spec] : specs) {
     const std::string path = fmt::format("{}/{}", path_, name);
-    const bool unchanged = kept_ && kept_->contains(name) && kept_->at(name) == text;
+    const bool unchanged = kept_ && kept_->contains(name) && kept_->at(name) == spec;
     if (unchanged && stamps_[name] == StampOf(path)) continue;
     TRY(MakeDirectories(path_, 0755));
-    TRY(ReplaceFile(path, text, 0644));
+    if (!spec.yields || !Exists(path) || IsOurs(path)) TRY(ReplaceFile(path, spec.text, 0644));
     stamps_[name] = StampOf(path);
   }
   if (kept_ == specs) return {};
@@ -89,8 +116,7 @@ Result<> Directory::Keep(const Specs& specs) {
 Result<> Directory::RemoveAllBut(const Specs& specs) const {
   for (const std::string& name : ListDirectory(path_)) {
     const std::string path = fmt::format("{}/{}", path_, name);
-    if (specs.contains(name) || !ReadFile(path, kLargestSpec).value_or("").contains(kMark))
-      continue;
+    if (specs.contains(name) || !IsOurs(path)) continue;
     if (unlink(path.c_str()) != 0) return FailWithErrno("cannot remove {}", path);
   }
   return {};

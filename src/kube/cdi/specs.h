@@ -6,6 +6,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 
@@ -26,11 +27,24 @@ struct Name {
 
 Name NameOf(const Unit& unit, const Kit& kit);
 
-/// Each file's text, by its name.
-using Specs = std::map<std::string, std::string>;
+/// NVIDIA's driver with no GPU. A monitoring pod gets it, since it outlasts any one of the devices.
+Name DriversName();
 
-/// Each unit has to have a kit.
-Specs SpecsOf(std::span<const Unit> units, const Kits& kits, const Host& host);
+struct Spec {
+  std::string text;
+  bool yields = false;  ///< To another program's file of the same name.
+
+  bool operator==(const Spec&) const = default;
+};
+
+/// By their files' names.
+using Specs = std::map<std::string, Spec>;
+
+/// Each unit has to have a kit. The specs of any vendor but the `sole` ones yield.
+Specs SpecsOf(std::span<const Unit> units, const Kits& kits, const Host& host,
+              const std::set<Vendor>& sole);
+
+void AddDriversSpec(Specs& specs, const Host& host);
 
 class Directory {
  public:

@@ -19,12 +19,12 @@ std::vector<DeviceList> ListsFor(const Host& host, const config::KubePolicy& pol
   return {DeviceList::kEnvvar, DeviceList::kCdiCri};
 }
 
-void ListForNvidia(Grant& grant, const Unit& unit, const Kit& kit, const Host& host,
-                   const config::KubePolicy& policy, bool in_cdi) {
+void ListForNvidia(Grant& grant, const Unit& unit, const Host& host,
+                   const config::KubePolicy& policy, const cdi::Name& name, bool in_cdi) {
   const std::vector<DeviceList> lists = ListsFor(host, policy);
   const auto wanted = [&](DeviceList list) { return std::ranges::count(lists, list) > 0; };
   // An instance has no index that is sure to mean the same to the runtime.
-  const bool by_index = policy.lists_indices && !unit.partition && unit.gpu->ordinal;
+  const bool by_index = policy.lists_indices && unit.partition == nullptr && unit.gpu->ordinal;
   const std::string id = by_index ? std::to_string(*unit.gpu->ordinal) : unit.Uuid();
 
   grant.environment[kVisible] =
@@ -33,7 +33,6 @@ void ListForNvidia(Grant& grant, const Unit& unit, const Kit& kit, const Host& h
     grant.environment[kVisible] = kListDirectory;
     grant.mounts.push_back({fmt::format("{}/{}", kListDirectory, id), "/dev/null"});
   }
-  const cdi::Name name = cdi::NameOf(unit, kit);
   if (in_cdi && wanted(DeviceList::kCdiCri)) grant.cdi_devices.push_back(name.Qualified());
   if (in_cdi && wanted(DeviceList::kCdiAnnotations))
     grant.annotations[fmt::format("{}gpuward_{}", policy.cdi_annotation_prefix, name.device)] =
@@ -48,7 +47,7 @@ Grant GrantOf(const Unit& unit, const Kit& kit, const Host& host, const config::
   if (unit.gpu->vendor == Vendor::kIntel && in_cdi)
     grant.cdi_devices.push_back(cdi::NameOf(unit, kit).Qualified());
   if (unit.gpu->vendor != Vendor::kNvidia) return grant;
-  ListForNvidia(grant, unit, kit, host, policy, in_cdi);
+  ListForNvidia(grant, unit, host, policy, cdi::NameOf(unit, kit), in_cdi);
   for (const std::string& feature : policy.features) grant.environment[feature] = "enabled";
   return grant;
 }
@@ -57,7 +56,8 @@ Grant MonitorsGrantOf(const Unit& unit, const Kit& kit, const Host& host,
                       const config::KubePolicy& policy, bool in_cdi) {
   Grant grant{kit.devices};
   grant.Add({kit.for_monitors});
-  if (unit.gpu->vendor == Vendor::kNvidia) ListForNvidia(grant, unit, kit, host, policy, in_cdi);
+  if (unit.gpu->vendor == Vendor::kNvidia)
+    ListForNvidia(grant, unit, host, policy, cdi::DriversName(), in_cdi);
   return grant;
 }
 

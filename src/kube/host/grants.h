@@ -11,7 +11,8 @@ namespace gpuward::kube {
 Grant GrantOf(const Unit& unit, const Kit& kit, const Host& host, const config::KubePolicy& policy,
               bool in_cdi);
 
-/// Its device files, for a container that only watches it.
+/// Its device files, for a container that only watches it. Here the spec is that of NVIDIA's
+/// driver.
 Grant MonitorsGrantOf(const Unit& unit, const Kit& kit, const Host& host,
                       const config::KubePolicy& policy, bool in_cdi);
 

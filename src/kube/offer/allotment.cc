@@ -16,13 +16,16 @@ using config::Rule;
 constexpr const char* kNvidiaGpu = "nvidia.com/gpu";
 constexpr const char* kAmdGpu = "amd.com/gpu";
 
-bool IsMig(const Unit& unit) { return unit.partition && unit.gpu->vendor == Vendor::kNvidia; }
+bool IsMig(const Unit& unit) {
+  return unit.partition != nullptr && unit.gpu->vendor == Vendor::kNvidia;
+}
 
 bool IsDivided(const Gpu& gpu, const config::KubePolicy& policy) {
-  if (gpu.vendor != Vendor::kNvidia) return !gpu.sample.partitions.empty();
-  return MigStrategyOf(policy) != MigStrategy::kNone &&
-         (!gpu.sample.partitions.empty() ||
-          gpu.sample.readings.IsSet(Metric::kPartitioningEnabled));
+  if (gpu.vendor == Vendor::kNvidia && MigStrategyOf(policy) == MigStrategy::kNone) return false;
+  const std::string_view mode = AttributeOf(gpu, "partition_mode");
+  return !gpu.sample.partitions.empty() ||
+         gpu.sample.readings.IsSet(Metric::kPartitioningEnabled) ||
+         (mode.contains("px") && !mode.starts_with("spx"));
 }
 
 /// Empty if it has none.
@@ -75,8 +78,8 @@ Match MatchOf(const Offering& offering, const Allotment& allotment, const Rules&
 }
 
 /// `taken` counts the devices that each entry has had.
-void ApplyOfferings(Allotment& allotment, const Rules& rules,
-                    std::map<const Offering*, int>& taken) {
+void ApplyFirstOffering(Allotment& allotment, const Rules& rules,
+                        std::map<const Offering*, int>& taken) {
   for (const Offering& offering : rules.policy.resources) {
     const Match match = MatchOf(offering, allotment, rules);
     if (match == Match::kNo || (offering.first && taken[&offering] >= offering.first)) continue;
@@ -91,13 +94,28 @@ void ApplyOfferings(Allotment& allotment, const Rules& rules,
   }
 }
 
+void ApplyOfferings(std::vector<Allotment>& allotments, const Rules& rules) {
+  // "The first two" go by slot, so that they stay the same when a GPU vanishes and is listed last.
+  std::multimap<std::string_view, Allotment*> by_slot;
+  for (Allotment& allotment : allotments) {
+    if (allotment.IsMade()) by_slot.emplace(allotment.unit.gpu->identity.pci_address, &allotment);
+  }
+  std::map<const Offering*, int> taken;
+  for (const auto& [slot, allotment] : by_slot) {
+    ApplyFirstOffering(*allotment, rules, taken);
+    if (allotment->IsMade() && allotment->resource.empty())
+      allotment->why_not = "it has no usual name; give it one under kube.resources";
+  }
+}
+
 std::string Obstacle(const Unit& unit, const Rules& rules) {
   const Gpu& gpu = *unit.gpu;
   if (const std::string place = rules.ExclusionOf(unit); !place.empty())
     return "excluded by " + place;
   if (gpu.identity.uuid.starts_with(kUnidentified)) return "it has never said what it is";
   if (HasVirtualFunctions(gpu)) return "its virtual functions are offered in its place";
-  if (!unit.partition && IsDivided(gpu, rules.policy)) return "MIG is on, and it has no instance";
+  if (!unit.partition && IsDivided(gpu, rules.policy))
+    return "it is set to be partitioned, but has no partition, or that collector is disabled";
   return {};
 }
 
@@ -141,11 +159,18 @@ void WarnOfUnmatched(const Node& node, const std::vector<Rule>& list,
 }  // namespace
 
 std::string Rules::ExclusionOf(const Unit& unit) const {
+  const bool parts_unknown =
+      IsAbsent(unit.gpu->sample.readings[Metric::kPartitioningEnabled], Missing::kDisabled);
   for (const auto& [selector, place] : policy.exclude) {
+    if (parts_unknown && selector.NamesPartition()) return place;
     const auto named_part = [&](const Partition& partition) {
       return unit.Overlaps({unit.gpu, &partition}) && MatchesUuid(selector, partition.uuid);
     };
+    const auto named_card = [&](const Gpu& card) {
+      return IsFunctionOf(*unit.gpu, card) && excluded.MayName(selector, card, present);
+    };
     if (excluded.MayName(selector, *unit.gpu, present) ||
+        std::ranges::any_of(present, named_card) ||
         std::ranges::any_of(unit.gpu->sample.partitions, named_part))
       return place;
   }
@@ -168,22 +193,19 @@ std::vector<Allotment> Allot(const Node& node, const Rules& rules,
                              std::vector<std::string>& warnings) {
   const config::KubePolicy& policy = rules.policy;
   std::vector<Allotment> allotments;
-  std::map<const Offering*, int> taken;
   for (const Gpu& gpu : node.gpus) {
     const bool by_parts = IsDivided(gpu, policy) && !gpu.sample.partitions.empty();
     for (const Unit& unit : UnitsOf(gpu)) {
-      if ((unit.partition != nullptr) != by_parts) continue;
-      Allotment& allotment = allotments.emplace_back(Allotment{unit, UsualName(unit, policy)});
-      allotment.why_not = Obstacle(unit, rules);
-      if (allotment.IsMade()) ApplyOfferings(allotment, rules, taken);
-      if (allotment.IsMade() && allotment.resource.empty())
-        allotment.why_not = "it has no usual name; give it one under kube.resources";
+      if ((unit.partition != nullptr) == by_parts)
+        allotments.push_back(
+            {.unit = unit, .resource = UsualName(unit, policy), .why_not = Obstacle(unit, rules)});
     }
   }
+  ApplyOfferings(allotments, rules);
 
   const auto mig_kind = [](const Unit& unit) -> std::string {
     if (unit.partition) return unit.partition->profile;
-    return unit.gpu->vendor == Vendor::kNvidia && IsUp(*unit.gpu) ? "whole GPUs" : "";
+    return unit.gpu->vendor == Vendor::kNvidia && TroubleOf(*unit.gpu).empty() ? "whole GPUs" : "";
   };
   const auto amd_kind = [](const Unit& unit) {
     return std::string(AttributeOf(*unit.gpu, "partition_mode"));

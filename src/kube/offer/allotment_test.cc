@@ -68,6 +68,17 @@ TEST(Allotment, AGpuIsNotOfferedWholeWithAnExcludedInstanceInIt) {
   EXPECT_THAT(one.Outcomes(), ElementsAre("nvidia.com/mig-1g.10gb", "excluded by there"));
 }
 
+TEST(Allotment, AVirtualFunctionIsAPartOfItsCard) {
+  Allotting three({{}, {}, {}}, "exclude: [0]");
+  std::vector<Gpu>& gpus = three.node.gpus;
+  gpus[0].identity.pci_address = "0000:03:00.0";
+  gpus[1].sample.attributes = {{"physical_function", "0000:03:00.0"}};
+  EXPECT_THAT(three.Outcomes(),
+              ElementsAre(HasSubstr("excluded"), HasSubstr("excluded"), "nvidia.com/gpu"));
+  EXPECT_TRUE(Unit{gpus.data()}.Overlaps({&gpus[1]}));
+  EXPECT_FALSE(Unit{&gpus[2]}.Overlaps({&gpus[1]}));
+}
+
 RC_GTEST_PROP(Allotment, NothingIsOfferedTwiceAndNothingThatIsExcluded, ()) {
   const auto profiles = rc::gen::container<std::vector<std::string>>(
       rc::gen::element<std::string>("1g.10gb", "3g.40gb"));

@@ -23,7 +23,8 @@ Result<Tenure> Tenure::Read(const std::string& path) {
   for (const Yaml& entry : TRY(file.Member("terms"))->children) {
     tenure.terms_[entry.key] = {
         TRY(TRY(entry.Member("gpu"))->Text()), TRY(TRY(entry.Member("resource"))->Text()),
-        static_cast<int>(TRY(TRY(entry.Member("replicas"))->Integer(1, INT32_MAX)))};
+        static_cast<int>(TRY(TRY(entry.Member("replicas"))->Integer(1, INT32_MAX))),
+        TRY(TRY(entry.Member("id"))->Text())};
   }
   return tenure;
 }
@@ -38,6 +39,7 @@ std::string Tenure::Json() const {
           json.Field("gpu", terms.gpu_uuid);
           json.Field("resource", terms.resource);
           json.Field("replicas", terms.replicas);
+          json.Field("id", terms.id);
         });
       }
     });
@@ -49,23 +51,29 @@ std::string Tenure::Admit(const Allotment& allotment, const Lot& lot, const Hold
                           std::chrono::nanoseconds now) {
   const Unit& unit = allotment.unit;
   const std::string& uuid = unit.Uuid();
-  const Terms wanted{unit.gpu->identity.uuid, allotment.resource, allotment.replicas};
+  const Terms wanted{unit.gpu->identity.uuid, allotment.resource, allotment.replicas, lot.id};
   const auto outdated = [&](const std::pair<const std::string, Terms>& entry) {
     const auto& [other, terms] = entry;
-    if (other == uuid) return terms != wanted;
+    if (other == uuid)
+      return terms.resource != wanted.resource || terms.replicas != wanted.replicas;
     return terms.gpu_uuid == wanted.gpu_uuid && (!unit.partition || other == terms.gpu_uuid);
   };
   const bool changes = std::ranges::any_of(terms_, outdated);
+  const bool is_new = changes || !terms_.contains(uuid);
   if (changes) waiting_since_.try_emplace(uuid, now);
 
   for (const Holding& holding : holdings.all) {
-    const bool fits = !changes && holding.resource == wanted.resource && lot.Has(holding.device_id);
+    // A partition's old device files can open a new one, but not those that stood beside it.
+    const bool fits = holding.former.empty() ? !changes && holding.resource == wanted.resource &&
+                                                   lot.Has(holding.device_id)
+                                             : !is_new;
     if (!fits && holding.unit.Overlaps(unit)) {
       return fmt::format("pod {}/{} still holds it as {}, on other terms",
                          holding.pod.pod_namespace, holding.pod.pod_name, holding.resource);
     }
   }
-  if (changes && holdings.complete_at < waiting_since_[uuid] + kTimeToSettle)
+  if ((is_new && holdings.unknown) ||
+      (changes && holdings.complete_at < waiting_since_[uuid] + kTimeToSettle))
     return std::string(kAwaitsKubelet);
   waiting_since_.erase(uuid);
   std::erase_if(terms_, outdated);
@@ -73,11 +81,35 @@ std::string Tenure::Admit(const Allotment& allotment, const Lot& lot, const Hold
   return {};
 }
 
-void Tenure::Forget(const Node& node) {
+bool Tenure::HidesPartitions(const Gpu& gpu) const {
+  const std::string& uuid = gpu.identity.uuid;
+  return gpu.sample.partitions.empty() && !TroubleOf(gpu).empty() &&
+         std::ranges::any_of(terms_, [&](const auto& entry) {
+           return entry.second.gpu_uuid == uuid && entry.first != uuid;
+         });
+}
+
+bool Tenure::Recall(const Node& node, Holding& holding) const {
+  for (const auto& [uuid, terms] : terms_) {
+    const Gpu* gpu = FindGpu(node.gpus, terms.gpu_uuid);
+    if (!gpu || uuid == terms.gpu_uuid || terms.resource != holding.resource ||
+        !Lot{.id = terms.id, .replicas = terms.replicas}.Has(holding.device_id))
+      continue;
+    holding.unit = {gpu};
+    holding.former = uuid;
+    return true;
+  }
+  return false;
+}
+
+void Tenure::Forget(const Node& node, const Holdings& holdings) {
+  if (holdings.complete_at.count() == 0) return;
   std::erase_if(terms_, [&](const std::pair<const std::string, Terms>& entry) {
     const auto& [uuid, terms] = entry;
     const Gpu* gpu = FindGpu(node.gpus, terms.gpu_uuid);
-    return gpu && IsUp(*gpu) && std::ranges::count(UnitsOf(*gpu), uuid, &Unit::Uuid) == 0;
+    return gpu != nullptr && TroubleOf(*gpu).empty() &&
+           std::ranges::count(UnitsOf(*gpu), uuid, &Unit::Uuid) == 0 &&
+           std::ranges::count(holdings.all, uuid, &Holding::former) == 0;
   });
 }
 

@@ -18,20 +18,23 @@ struct Holding {
   std::string resource;
   std::string device_id;
   Unit unit;
+  /// The UUID of what it was given, if that is a partition which is no more. `unit` is then its
+  /// GPU.
+  std::string former = {};
 };
 
 struct Holdings {
   std::vector<Holding> all = {};
   /// Since boot. None that kubelet had given by then is missing.
   std::chrono::nanoseconds complete_at{};
+  bool unknown = false;  ///< Kubelet could say who holds what, and has not yet.
 };
 
 /// The IDs alone cannot tell: "card0-0" is a whole GPU, and also the first of its ten replicas. So
 /// the terms on which each was last offered are stored.
 class Tenure {
  public:
-  static constexpr std::string_view kAwaitsKubelet =
-      "its terms have changed, and kubelet has yet to say who holds it";
+  static constexpr std::string_view kAwaitsKubelet = "kubelet has yet to say who holds it";
 
   /// None if there is no file.
   static Result<Tenure> Read(const std::string& path);
@@ -43,16 +46,21 @@ class Tenure {
 
   bool WasOffered(const Unit& unit) const { return terms_.contains(unit.Uuid()); }
 
-  /// Of the partitions that are no more.
-  void Forget(const Node& node);
+  /// Whether it was offered in partitions, of which it now shows none because it is down.
+  bool HidesPartitions(const Gpu& gpu) const;
+
+  /// Fills in `unit` and `former` for a device that is no more, and tells whether it could.
+  bool Recall(const Node& node, Holding& holding) const;
+
+  /// Of the partitions that are no more, once nobody holds them.
+  void Forget(const Node& node, const Holdings& holdings);
 
  private:
   struct Terms {
     std::string gpu_uuid;
     std::string resource;
     int replicas;
-
-    bool operator==(const Terms&) const = default;
+    std::string id;  // Its lot's.
   };
 
   std::map<std::string, Terms> terms_;  // By UUID, like the next.

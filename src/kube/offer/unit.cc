@@ -6,6 +6,16 @@
 
 namespace gpuward::kube {
 
+bool Unit::Overlaps(const Unit& other) const {
+  if (gpu != other.gpu) return IsFunctionOf(*gpu, *other.gpu) || IsFunctionOf(*other.gpu, *gpu);
+  return partition == nullptr || other.partition == nullptr || partition == other.partition;
+}
+
+bool IsFunctionOf(const Gpu& function, const Gpu& card) {
+  const std::string_view address = AttributeOf(function, "physical_function");
+  return !address.empty() && address == card.identity.pci_address;
+}
+
 std::string Unit::Name() const {
   if (!partition) return Designation(*gpu);
   return fmt::format("{} ({} {})", Designation(*gpu), partition->profile, partition->gpu_instance);

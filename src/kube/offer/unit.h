@@ -13,9 +13,7 @@ struct Unit {
   const std::string& Uuid() const { return partition ? partition->uuid : gpu->identity.uuid; }
 
   /// Whether to hand out one is to hand out some of the other.
-  bool Overlaps(const Unit& other) const {
-    return gpu == other.gpu && (!partition || !other.partition || partition == other.partition);
-  }
+  bool Overlaps(const Unit& other) const;
 
   /// "GPU 2", "GPU 2 (3g.40gb 1)".
   std::string Name() const;
@@ -28,6 +26,9 @@ struct Unit {
 
 /// Its partitions, and then the whole.
 std::vector<Unit> UnitsOf(const Gpu& gpu);
+
+/// Whether `function` is one of the virtual functions of `card`.
+bool IsFunctionOf(const Gpu& function, const Gpu& card);
 
 /// Why no pod should be given the GPU now. Empty if it is fit.
 std::string TroubleOf(const Gpu& gpu);

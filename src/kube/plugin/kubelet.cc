@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/time.h"
-#include "base/unix_socket.h"
 #include "kube/grpc/client.h"
 
 namespace gpuward::kube {
@@ -13,21 +12,18 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTimeToAnswer = 5s;
+// A kubelet that has just started lists only the pods that it has heard of again, and while the API
+// server is away that is none.
 constexpr auto kTimeToSettle = 10s;
+constexpr auto kTimeToHearOfPods = 5min;
 
-constexpr auto kSocketPrefixes = std::to_array<std::pair<std::string_view, Vendor>>({
-    {"nvidia-gpu", Vendor::kNvidia},
-    {"nvidia-mig-", Vendor::kNvidia},
-    {"nvidia-vgpu-", Vendor::kNvidia},
-    {"nvidiaGPU", Vendor::kNvidia},
-    {"amd.com_", Vendor::kAmd},
-    {"gpu.intel.com-", Vendor::kIntel},
-});
-
-Result<std::vector<wire::HeldDevice>> Ask(const std::string& kubelet_dir) {
-  const std::string socket = kubelet_dir + "/pod-resources/kubelet.sock";
+Result<wire::PodResources> Ask(const std::string& socket) {
   return wire::ReadListPodResourcesResponse(
       TRY(grpc::Ask(socket, "/v1.PodResourcesLister/List", "", kTimeToAnswer)));
+}
+
+FileStamp SocketOf(const std::string& kubelet_dir) {
+  return StampOf(kubelet_dir + "/device-plugins/kubelet.sock");
 }
 
 /// A pod that was made again under its name has two folders for a while. The newer counts.
@@ -51,39 +47,38 @@ void AddUids(const std::string& pod_logs, std::vector<wire::HeldDevice>& held) {
 
 PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs, PodListing last) {
   const auto begun = SinceBoot();
-  const bool settled = KubeletHasSettled(kubelet_dir);
-  auto held = Ask(kubelet_dir);
-  last.trouble = held ? "" : OneLine(held.error());
-  if (!held) return last;
-  AddUids(pod_logs, *held);
-  if (settled && KubeletHasSettled(kubelet_dir)) return {*std::move(held), begun, begun};
+  const auto age = KubeletAge(kubelet_dir);
+  const FileStamp kubelet = SocketOf(kubelet_dir);
+  auto answer = Ask(kubelet_dir + "/pod-resources/kubelet.sock");
+  if (!answer) {
+    last.trouble = OneLine(answer.error());
+    last.withheld = last.answered_at.count() == 0 && answer.error().system_code != ENOENT;
+    return last;
+  }
+  PodListing listing{.held = std::move(answer->held),
+                     .answered_at = begun,
+                     .complete_at = begun,
+                     .knows_pods = answer->has_pods ? kubelet : last.knows_pods};
+  AddUids(pod_logs, listing.held);
+  const bool forgetful = listing.knows_pods != kubelet && !last.held.empty();
+  if (age > (forgetful ? kTimeToHearOfPods : kTimeToSettle) && SocketOf(kubelet_dir) == kubelet)
+    return listing;
 
+  listing.complete_at = last.complete_at;
   for (wire::HeldDevice& before : last.held) {
     const auto same = [&](const wire::HeldDevice& now) {
       return now.id == before.id && now.resource == before.resource;
     };
-    if (std::ranges::none_of(*held, same)) held->push_back(std::move(before));
+    if (std::ranges::none_of(listing.held, same)) listing.held.push_back(std::move(before));
   }
-  return {*std::move(held), begun, last.complete_at};
+  return listing;
 }
 
-bool KubeletHasSettled(const std::string& kubelet_dir) {
-  const FileStamp socket = StampOf(kubelet_dir + "/device-plugins/kubelet.sock");
-  const auto age = std::chrono::system_clock::now().time_since_epoch() -
-                   std::chrono::nanoseconds(socket.written);
-  return socket && std::chrono::abs(age) > kTimeToSettle;  // The clock may have been set back.
-}
-
-std::map<Vendor, std::string> VendorsPlugins(const std::string& kubelet_dir) {
-  std::map<Vendor, std::string> plugins;
-  const std::string directory = kubelet_dir + "/device-plugins/";
-  for (const std::string& name : ListDirectory(directory)) {
-    for (const auto& [prefix, vendor] : kSocketPrefixes) {
-      if (name.starts_with(prefix) && !plugins.contains(vendor) && ConnectUnix(directory + name))
-        plugins[vendor] = name;
-    }
-  }
-  return plugins;
+std::chrono::nanoseconds KubeletAge(const std::string& kubelet_dir) {
+  const FileStamp socket = SocketOf(kubelet_dir);
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  // The clock may have been set back.
+  return socket ? std::chrono::abs(now - std::chrono::nanoseconds(socket.written)) : 0s;
 }
 
 }  // namespace gpuward::kube

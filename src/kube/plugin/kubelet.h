@@ -1,12 +1,11 @@
-// What can be learnt from kubelet's directory: who holds which device, and which other plugins run.
-// It all blocks.
+// Who holds which device, as kubelet has it. It blocks.
 #pragma once
 
 #include <chrono>
-#include <map>
 #include <string>
 #include <vector>
 
+#include "base/file.h"
 #include "kube/plugin/wire.h"
 
 namespace gpuward::kube {
@@ -17,16 +16,15 @@ struct PodListing {
   std::chrono::nanoseconds answered_at{};
   std::chrono::nanoseconds complete_at{};  ///< As in `Holdings`.
   std::string trouble = {};
+  bool withheld = false;      ///< Kubelet has the socket for this, and has never answered on it.
+  FileStamp knows_pods = {};  ///< The socket of the last kubelet that has listed any pod.
 };
 
 /// Nothing is dropped from `last` while kubelet does not answer, or may not know all its pods yet.
 /// `pod_logs` is the folder whose entries' names give the pods' UIDs.
 PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs, PodListing last);
 
-/// Whether it has been up for so long that it knows its pods, and other plugins are back.
-bool KubeletHasSettled(const std::string& kubelet_dir);
-
-/// The vendors whose own plugins are listening, each with its socket's name.
-std::map<Vendor, std::string> VendorsPlugins(const std::string& kubelet_dir);
+/// Since it last started. Zero while it has no socket.
+std::chrono::nanoseconds KubeletAge(const std::string& kubelet_dir);
 
 }  // namespace gpuward::kube

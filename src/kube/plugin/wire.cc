@@ -168,11 +168,12 @@ std::string AllocateResponse(std::span<const Grant> containers) {
   });
 }
 
-Result<std::vector<HeldDevice>> ReadListPodResourcesResponse(std::string_view message) {
+Result<PodResources> ReadListPodResourcesResponse(std::string_view message) {
   return Guarded([&] {
-    std::vector<HeldDevice> held;
-    for (const std::string_view pod : Fields(message, 1)) AddHeld(pod, held);
-    return held;
+    const std::vector<std::string_view> pods = Fields(message, 1);
+    PodResources resources{.has_pods = !pods.empty()};
+    for (const std::string_view pod : pods) AddHeld(pod, resources.held);
+    return resources;
   });
 }
 

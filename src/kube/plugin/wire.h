@@ -39,6 +39,11 @@ struct HeldDevice {
   bool operator==(const HeldDevice&) const = default;
 };
 
-Result<std::vector<HeldDevice>> ReadListPodResourcesResponse(std::string_view message);
+struct PodResources {
+  bool has_pods = false;
+  std::vector<HeldDevice> held = {};
+};
+
+Result<PodResources> ReadListPodResourcesResponse(std::string_view message);
 
 }  // namespace gpuward::kube::wire
