@@ -53,6 +53,8 @@ class Agent {
   /// Keeps the config that it has if the new one is an error.
   void Reload(Result<config::Config> loaded);
 
+  const config::Config& Settings() const { return config_; }
+
   /// Reaps every child: as PID 1 the agent has to bury orphans too.
   void ReapChildren();
 

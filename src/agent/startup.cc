@@ -14,6 +14,7 @@
 #include "base/unicode.h"
 #include "config/directories.h"
 #include "config/file_watch.h"
+#include "config/last_good.h"
 #include "net/tcp.h"
 
 namespace gpuward::agent {
@@ -103,7 +104,10 @@ Result<Setup> Prepare(const config::Config& config, Mode mode) {
 
 Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode, bool follow_config) {
   config::FileWatch watch(config::FileToLoad(flags));
-  config::Config config = TRY(config::Load(flags));
+  const Result<config::Config> loaded = config::Load(flags);
+  const auto kept =
+      loaded || !follow_config ? loaded : config::Load(flags, config::CopiesFor(flags, "agent"));
+  config::Config config = TRY(kept ? kept : loaded);
   Starter starter;
   signal(SIGPIPE, SIG_IGN);
   signal(SIGCHLD, SIG_DFL);
@@ -148,17 +152,25 @@ Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode, bool follow_c
   if (log) dup2(log.Get(), STDERR_FILENO);
   Log(LogLevel::kInfo, greeting);
   agent.Start();
+  if (!loaded) agent.Reload(loaded);
   start_lock = {};
 
   loop.OnSignal(SIGTERM, [&] { loop.Stop(); });
   loop.OnSignal(SIGINT, [&] { loop.Stop(); });
-  loop.OnSignal(SIGHUP, [&] { agent.Reload(config::Load(flags)); });
+  const auto reload = [&] {
+    agent.Reload(config::Load(flags));
+    if (follow_config) config::KeepCopies(agent.Settings(), "agent");
+  };
+  loop.OnSignal(SIGHUP, reload);
   loop.OnSignal(SIGCHLD, [&] { agent.ReapChildren(); });
   net::Timer look(loop, [&] {
-    if (watch.HasNews()) agent.Reload(config::Load(flags));
+    if (watch.HasNews()) reload();
     look.After(1s);
   });
-  if (follow_config) look.After(1s);
+  if (follow_config) {
+    config::KeepCopies(agent.Settings(), "agent");
+    look.After(1s);
+  }
   MaskSignals(SIG_UNBLOCK);
   loop.Run();
   MaskSignals(SIG_BLOCK);

@@ -118,7 +118,7 @@ Result<ExitStatus> CheckConfig(const Invocation& invocation) {
   JsonWriter json;
   const auto setting = [&](std::string_view key, std::string_view value) {
     json.Key(key).TextOrNull(value);
-    if (!value.empty()) text += fmt::format("  {:<18}{}\n", key, Printable(value));
+    if (!value.empty()) text += fmt::format("  {:<17} {}\n", key, Printable(value));
   };
   json.Object([&] {
     json.Key("file").TextOrNull(config.file);
@@ -130,9 +130,12 @@ Result<ExitStatus> CheckConfig(const Invocation& invocation) {
       setting("simulate", config.simulate);
       setting("privacy", Word(config.policy.privacy));
       setting("control_group", control.group);
+      const config::KubePolicy& kube = config.policy.kube;
+      setting("kube_nvidia_config", kube.nvidia_config);
+      setting("kube_mig_strategy", kube.mig_strategy ? Word(*kube.mig_strategy) : "");
       for (const auto& [key, names] : ListsOf(config)) {
         json.Key(key).Array(names, [&](const std::string& name) { json.Value(name); });
-        if (!names.empty()) text += fmt::format("  {:<18}{}\n", key, Printable(Join(names, ", ")));
+        if (!names.empty()) text += fmt::format("  {:<17} {}\n", key, Printable(Join(names, ", ")));
       }
     });
   });

@@ -1,6 +1,6 @@
 gpuward_library(config
   SOURCES config.cc config_file.cc control_section.cc counters_file.cc device_filter.cc
-          directories.cc fleet_access.cc health_section.cc kube_section.cc
+          directories.cc fleet_access.cc health_section.cc kube_section.cc last_good.cc
           nvidia_plugin_file.cc options.cc orders.cc pin_file.cc
   USES base model)
 

@@ -88,9 +88,10 @@ Result<Config> FromOptions(const Flags& flags, const Yaml& file) {
   return config;
 }
 
-Result<> ResolveDialects(Config& config) {
+Result<> ResolveDialects(Config& config, const ReadText& read) {
   if (const std::string& path = config.dcgm_counters_file; !path.empty()) {
-    config.dcgm_counters = TRY(ParseCounters(TRY(ReadTextFile(path)), path, config.warnings));
+    const std::string& text = config.texts[path] = TRY(read(path));
+    config.dcgm_counters = TRY(ParseCounters(text, path, config.warnings));
   } else if (config.policy.Serves(Dialect::kDcgm)) {
     config.dcgm_counters = DefaultDcgmCounters();
   }
@@ -128,17 +129,18 @@ std::string Fingerprint(const Config& config, const std::string& file_text) {
 
 }  // namespace
 
-Result<Config> Load(const Flags& flags) {
+Result<Config> Load(const Flags& flags, const ReadText& read) {
   const std::string path = TRY(PathOfFile(flags));
-  const std::string text = path.empty() ? "" : TRY(ReadTextFile(path));
+  const std::string text = path.empty() ? "" : TRY(read(path));
   const Yaml file = path.empty() ? Yaml() : TRY(ParseYaml(text, path));
   TRY(CheckTopLevel(file));
 
   Config config = TRY(FromOptions(flags, file));
   config.file = path;
+  if (!path.empty()) config.texts[path] = text;
   config.file_is_blank = Trim(text).empty();
   config.policy = TRY(PolicyFor(file, config.node_name));
-  TRY(ResolveDialects(config));
+  TRY(ResolveDialects(config, read));
   config.fingerprint = Fingerprint(config, text);
   return config;
 }

@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
+#include "base/text_file.h"
 #include "config/kube.h"
 #include "config/options.h"
 #include "model/control.h"
@@ -102,12 +105,15 @@ struct Config {
   Policy policy;                           ///< With this node's overrides applied.
   std::vector<DcgmCounter> dcgm_counters;  ///< Empty unless the dialect is on.
   std::vector<std::string> warnings;
+  std::map<std::string, std::string> texts;  ///< Of each file that was read, by its path.
 
   /// Equal for two configs under which an agent would report the same GPUs in the same way.
   std::string fingerprint;
 };
 
-Result<Config> Load(const Flags& flags);
+using ReadText = std::function<Result<std::string>(const std::string& path)>;
+
+Result<Config> Load(const Flags& flags, const ReadText& read = ReadTextFile);
 
 /// The file that `Load` reads, or would if it were there.
 std::string FileToLoad(const Flags& flags);

@@ -217,10 +217,11 @@ Result<> ApplyNvidiaPlugin(const Yaml& file, KubePolicy& policy,
   return ReadNamings(file, policy);
 }
 
-Result<> AddNvidiaPlugin(Config& config) {
+Result<> AddNvidiaPlugin(Config& config, const ReadText& read) {
   const std::string path = config.policy.kube.nvidia_config;
   if (path.empty()) return {};
-  const Yaml file = TRY(ReadYamlFile(path));
+  const std::string& text = config.texts[path] = TRY(read(path));
+  const Yaml file = TRY(ParseYaml(text, path));
   // Most likely it is being rewritten.
   if (file.kind == Yaml::Kind::kEmpty)
     return Refuse(path + " is empty", "if that is meant, let it say \"version: v1\"");

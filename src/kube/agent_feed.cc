@@ -45,6 +45,7 @@ bool AgentFeed::Refresh(std::chrono::nanoseconds now) {
   const Result<> sound = node ? CallRoll(*node, now) : Failure(node.error());
   trouble_ = sound ? "" : OneLine(sound.error());
   if (!sound) return false;
+  heard_at_ = node->taken_at;
   good_until_ = node->taken_at + node->max_age;
   steadier_.Steady(node_.emplace(*std::move(node)));
   return true;

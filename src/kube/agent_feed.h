@@ -14,7 +14,7 @@ namespace gpuward::kube {
 class AgentFeed {
  public:
   AgentFeed(std::string runtime_dir, std::chrono::nanoseconds now)
-      : directory_(std::move(runtime_dir)), good_until_(now) {}
+      : directory_(std::move(runtime_dir)), heard_at_(now), good_until_(now) {}
 
   /// Whether there is a newer snapshot.
   bool Refresh(std::chrono::nanoseconds now);
@@ -24,8 +24,10 @@ class AgentFeed {
   /// It agrees with that.
   const snapshot::Roll& TheRoll() const { return roll_; }
 
-  /// For how long a newer one has been overdue. Below zero while it is not.
-  std::chrono::nanoseconds Overdue(std::chrono::nanoseconds now) const { return now - good_until_; }
+  /// The age of the latest, once a newer one is overdue. Until then, zero.
+  std::chrono::nanoseconds SilentFor(std::chrono::nanoseconds now) const {
+    return trouble_.empty() ? std::chrono::nanoseconds() : now - heard_at_;
+  }
   /// Why that is.
   const std::string& Trouble() const { return trouble_; }
 
@@ -39,6 +41,7 @@ class AgentFeed {
   std::optional<Node> node_;
   snapshot::Roll roll_;
   std::chrono::nanoseconds roll_due_{};
+  std::chrono::nanoseconds heard_at_;
   std::chrono::nanoseconds good_until_;
   std::string trouble_;
 };

@@ -26,6 +26,7 @@ std::vector<std::string> HoldersOf(const Unit& unit, const Holdings& holdings) {
 Lot LotOf(const Allotment& allotment, const Draft& draft) {
   const Unit& unit = allotment.unit;
   const Kit& kit = draft.kits.at(unit.Uuid());
+  const bool in_cdi = draft.in_cdi.contains(cdi::NameOf(unit, kit).Qualified());
   Lot lot{.id = kit.id,
           .slotted = unit.gpu->vendor == Vendor::kIntel,
           .replicas = allotment.replicas,
@@ -33,14 +34,15 @@ Lot LotOf(const Allotment& allotment, const Draft& draft) {
           .trouble = TroubleOf(*unit.gpu),
           .numa_node = unit.gpu->sample.wiring.numa_node,
           .gpu = static_cast<std::size_t>(unit.gpu - draft.node.gpus.data()),
-          .grant = std::make_shared<Grant>(
-              GrantOf(unit, kit, draft.host, draft.policy,
-                      draft.in_cdi.contains(cdi::NameOf(unit, kit).Qualified())))};
+          .grant = std::make_shared<Grant>(GrantOf(unit, kit, draft.host, draft.policy, in_cdi))};
   if (lot.trouble.empty() && !kit.missing.empty()) {
     lot.trouble = "without its device file " + kit.missing;
     draft.plan.warnings.push_back(
         fmt::format("{} is unhealthy, as the host has no {}", unit.Name(), kit.missing));
   }
+  if (lot.trouble.empty() && !in_cdi && unit.gpu->vendor == Vendor::kNvidia &&
+      NvidiaNeedsCdi(draft.host, draft.policy))
+    lot.trouble = "without the CDI spec that gives pods its driver";
   return lot;
 }
 
@@ -81,7 +83,7 @@ void Draft::AddGpus(std::span<const Allotment> allotments, Tenure& tenure,
     if (standing.why_not.empty()) standing.why_not = tenure.Admit(allotment, lot, holdings, now);
     if (!standing.why_not.empty()) {
       if (standing.why_not != Tenure::kAwaitsKubelet)
-        plan.warnings.push_back(fmt::format("{} is withheld from {}: {}", unit.Name(),
+        plan.warnings.push_back(fmt::format("{} is withheld from {}: {}", Unit{unit.gpu}.Name(),
                                             allotment.resource, standing.why_not));
       continue;
     }

@@ -33,7 +33,8 @@ struct NodeReport {
 };
 
 struct Plan {
-  std::string waiting_for = {};  ///< Empty once there is an offer, be it of nothing.
+  std::string waiting_for = {};    ///< Empty once there is an offer, be it of nothing.
+  std::string agent_trouble = {};  ///< Why the offer is from an old snapshot, if it is.
   Offer offer = {};
   std::vector<Standing> standings = {};
   NodeReport report = {};

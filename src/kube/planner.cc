@@ -54,7 +54,11 @@ std::shared_ptr<const Plan> Planner::Step(const PodListing& listing) {
   if (!listing.trouble.empty() &&
       now_ - std::max(listing.answered_at, started_at_) > kTimeForKubelet)
     plan->warnings.push_back("kubelet does not say which pods hold GPUs: " + listing.trouble);
-  if (feed_.Overdue(now_) > settings_->Current().policy.kube.agent_grace) NoteSilence(*plan);
+  plan->agent_trouble = feed_.Trouble();
+  if (feed_.SilentFor(now_) > settings_->Current().policy.kube.agent_grace) NoteSilence(*plan);
+  std::set<std::string> said;
+  std::erase_if(plan->warnings,
+                [&](const std::string& warning) { return !said.insert(warning).second; });
   herald_.Hear(plan->warnings, plan->events);
   return plan;
 }
@@ -80,7 +84,13 @@ Result<> Planner::Decide(const Node& node, const PodListing& listing, Plan& plan
   draft.AddMonitoring(rules, rivals_);
   draft.AddTelemetry(runtime_dir_ + snapshot::kPublicDirectory);
   StoreTenure(plan);
-  WarnOfHost(plan);
+  WarnOfHost(node, plan);
+  for (const Holding& holding : holdings.all) {
+    if (!holding.former.empty() && TroubleOf(*holding.unit.gpu).empty())
+      plan.warnings.push_back(fmt::format("pod {}/{} holds {}, which is no more",
+                                          holding.pod.pod_namespace, holding.pod.pod_name,
+                                          holding.former));
+  }
 
   plan.report.labels = policy.labels ? LabelsOf(node, allotments, kits_, policy) : Labels();
   Report(node, rules, plan);
@@ -167,8 +177,7 @@ std::set<std::string> Planner::KeepSpecs(const Node& node, const Rules& rules,
   }
   const Result<> kept = cdi_.Keep(specs);
   if (kept) return names;
-  plan.warnings.push_back("pods get their device files, but nothing through CDI: " +
-                          OneLine(kept.error()));
+  plan.warnings.push_back("the CDI specs cannot be written: " + OneLine(kept.error()));
   return {};
 }
 
@@ -210,8 +219,17 @@ void Planner::Report(const Node& node, const Rules& rules, Plan& plan) {
   herald_.Hear(gpus, plan.events);
 }
 
-void Planner::WarnOfHost(Plan& plan) const {
-  if (!served_.contains(Vendor::kNvidia) || host_->HasNvidiaRuntime()) return;
+void Planner::WarnOfHost(const Node& node, Plan& plan) const {
+  if (!served_.contains(Vendor::kNvidia)) return;
+  const std::string_view running = DriverVersionOf(node, Vendor::kNvidia);
+  const std::string_view installed = host_->NvidiaVersion();
+  if (!running.empty() && installed.contains('.') && installed != running) {
+    plan.warnings.push_back(
+        fmt::format("CUDA will not start in new pods, as NVIDIA's libraries are {} and the running "
+                    "driver is {}; reload the driver or reboot",
+                    installed, running));
+  }
+  if (host_->HasNvidiaRuntime()) return;
   // An agent with device files of its own has its own library too.
   if (!host_->Nvidia() && feed_.TheRoll().device_root.empty())
     plan.warnings.emplace_back(

@@ -34,7 +34,7 @@ class Planner {
   Result<> ReadTenure(const Node& node);
   void StoreTenure(Plan& plan);
   void Report(const Node& node, const Rules& rules, Plan& plan);
-  void WarnOfHost(Plan& plan) const;
+  void WarnOfHost(const Node& node, Plan& plan) const;
   void NoteSilence(Plan& plan) const;
 
   std::unique_ptr<Settings> settings_;

@@ -2,9 +2,16 @@
 
 #include "base/log.h"
 #include "config/directories.h"
+#include "config/last_good.h"
 #include "config/nvidia_plugin_file.h"
 
 namespace gpuward::kube {
+namespace {
+
+constexpr std::string_view kProgram = "kube";
+constexpr const char* kKeeping = "keeping the old config: ";
+
+}  // namespace
 
 std::string StateFile(const config::Config& config, const Node& node, std::string_view name) {
   return fmt::format("{}/kube-{}{}.json", config::StateDirectory(config), name,
@@ -14,21 +21,35 @@ std::string StateFile(const config::Config& config, const Node& node, std::strin
 Result<std::unique_ptr<Settings>> Settings::Load(const Arguments& arguments) {
   auto settings = std::make_unique<Settings>();
   settings->arguments_ = arguments;
-  settings->config_ = TRY(settings->Read());
+  Result<config::Config> config = settings->Read();
+  if (!config) {
+    Result<config::Config> kept = settings->ReadWith(config::CopiesFor(arguments.flags, kProgram));
+    if (!kept) return Failure(config.error());
+    settings->reload_warnings_.push_back(kKeeping + OneLine(config.error()));
+    config = std::move(kept);
+  }
+  settings->config_ = *std::move(config);
+  config::KeepCopies(settings->config_, kProgram);
   return settings;
 }
 
 Result<config::Config> Settings::Read() {
   watches_.clear();
-  watches_.emplace_back(config::FileToLoad(arguments_.flags));
-  config::Config config = TRY(config::Load(arguments_.flags));
+  watches_.emplace_back(config::FileToLoad(arguments_.flags));  // It may not be there yet.
+  return ReadWith([this](const std::string& path) {
+    watches_.emplace_back(path);
+    return ReadTextFile(path);
+  });
+}
+
+Result<config::Config> Settings::ReadWith(const config::ReadText& read) const {
+  config::Config config = TRY(config::Load(arguments_.flags, read));
   config::KubePolicy& policy = config.policy.kube;
   if (!arguments_.kubelet_dir.empty()) policy.kubelet_dir = AbsolutePath(arguments_.kubelet_dir);
   if (!arguments_.cdi_dir.empty()) policy.cdi_dir = AbsolutePath(arguments_.cdi_dir);
   if (!arguments_.nvidia_config.empty())
     policy.nvidia_config = AbsolutePath(arguments_.nvidia_config);
-  watches_.emplace_back(policy.nvidia_config);
-  TRY(config::AddNvidiaPlugin(config));
+  TRY(config::AddNvidiaPlugin(config, read));
   return config;
 }
 
@@ -38,7 +59,7 @@ bool Settings::Refresh() {
   reload_warnings_.clear();
   Result<config::Config> next = config::Reloaded(config_, Read());
   if (!next) {
-    reload_warnings_.push_back("keeping the old config: " + OneLine(next.error()));
+    reload_warnings_.push_back(kKeeping + OneLine(next.error()));
     return true;
   }
   const auto keep = [&](std::string_view key, std::string& value, const std::string& before) {
@@ -53,6 +74,7 @@ bool Settings::Refresh() {
   keep("kube.kubelet_dir", next->policy.kube.kubelet_dir, config_.policy.kube.kubelet_dir);
   keep("kube.cdi_dir", next->policy.kube.cdi_dir, config_.policy.kube.cdi_dir);
   config_ = *std::move(next);
+  config::KeepCopies(config_, kProgram);
   has_new_rules_ = true;
   LogInfo("reloaded the config");
   return true;

@@ -41,6 +41,7 @@ class Settings {
  private:
   /// Starts to watch each file before it reads it.
   Result<config::Config> Read();
+  Result<config::Config> ReadWith(const config::ReadText& read) const;
 
   Arguments arguments_;
   config::Config config_;

@@ -17,6 +17,8 @@ int CountDevices(const Resource& resource, bool healthy_only) {
 
 std::vector<std::string> WarningsOf(const Status& status) {
   std::vector<std::string> warnings = status.plan.warnings;
+  if (status.plan.waiting_for.empty() && !status.plan.agent_trouble.empty())
+    warnings.push_back("this is what the agent last said: " + status.plan.agent_trouble);
   if (!status.api_trouble.empty()) warnings.push_back(status.api_trouble);
   return warnings;
 }
@@ -49,7 +51,8 @@ std::string TextOf(const Status& status) {
   if (std::ranges::count(plan.standings, "", &Standing::resource) > 0)
     lines.emplace_back("Not offered:");
   add_devices("");
-  if (lines.empty()) lines.emplace_back("The agent shows no GPU; `gpuward doctor` says why.");
+  if (lines.empty())
+    lines.emplace_back("The agent shows no GPU. If the node has one, `gpuward doctor` says why.");
   for (const std::string& warning : WarningsOf(status)) lines.push_back("Warning: " + warning);
 
   std::string text;

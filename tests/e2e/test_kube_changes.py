@@ -149,7 +149,7 @@ def test_after_a_change_a_gpu_is_withheld_until_its_old_holder_has_ended(node, k
     first, second = start(node, kubelet)
     hold(node, kubelet, "train", GPU, first)
     node.config.write_text(SHARE)
-    await_warning(kubelet, "pod ml/train still holds it as nvidia.com/gpu")
+    await_warning(kubelet, f"pod ml/train still holds {first} as nvidia.com/gpu")
     kubelet.await_gpus({GPU: [second]})
 
     # A kubelet that has just started knows few of its pods, and one with no API server none.
@@ -192,7 +192,7 @@ def test_stored_terms_of_version_1_are_obeyed_and_damaged_ones_withhold_all(node
     until(lambda: "cannot tell on what terms" in node.run("kube", "--status", status=None).stdout)
     assert kubelet.offered() == {}
     shutil.copy(ROOT / "tests/samples/kube-terms-v1.json", terms)
-    await_warning(kubelet, "still holds it")
+    await_warning(kubelet, "from when replicas was 2")
     node.config.write_text("kube: {resources: [{gpus: 0, replicas: 2}]}")
     kubelet.await_gpus({GPU: [f"{uuid}::0", f"{uuid}::1"]})
 
@@ -261,6 +261,7 @@ def test_the_holder_of_a_destroyed_instance_keeps_new_ones_and_the_whole_gpu_wai
     node.sim("remove-mig", "0")
     node.sim("add-mig", "2g.20gb")
     await_warning(kubelet, "is withheld from nvidia.com/mig-2g.20gb: pod ml/idle")
+    await_warning(kubelet, f"holds {gone}, which is no more")
     kubelet.await_gpus({SMALL: [beside]})
     assert [claim["partition_uuid"] for claim in node.gpus()[0]["claims"]] == [gone]
     kubelet.pods = {}
@@ -349,6 +350,24 @@ def test_a_pods_gpu_is_not_changed_under_it(node, kubelet):
     assert "pod ml/train holds it" in node.run("reset", "--gpu", "0", status=1).stderr
     kubelet.pods = {}
     node.gpu_when(0, lambda gpu: gpu["allocation"] == "unallocated")
+
+
+def test_both_programs_start_again_on_the_last_good_config(node, kubelet):
+    theirs = node.write("nvidia.yaml", "resources: {gpus: [{pattern: '*', name: mine}]}")
+    node.config.write_text("devices: {exclude: [0]}\nkube: {nvidia_config: nvidia.yaml}")
+    node.start(node.scenario(TWO), "--follow-config")
+    (gpu,) = node.gpus()
+    kubelet.run().end()
+    node.stop()
+    node.config.write_text("devices: {exclud: [0]}")
+    theirs.unlink()
+    node.run("agent", status=2)
+    node.start(node.scenario(TWO), "--follow-config")
+    assert value_for(node.metrics(), "gpuward_config_loaded") == 0
+    assert kubelet.run().gpus() == {"nvidia.com/mine": [gpu["uuid"]]}
+    await_warning(kubelet, 'unknown key "exclud"')
+    node.config.write_text("version: 1")
+    until(lambda: len(kubelet.gpus().get(GPU, [])) == 2)
 
 
 def test_the_agent_follows_its_config_if_asked(node):

@@ -130,8 +130,8 @@ def test_mixed_offers_each_instance_by_profile_with_its_capabilities(node, kubel
 def test_single_needs_one_kind_of_device_among_those_that_are_not_excluded(node, kubelet):
     gpus = start(node, kubelet, MIG, "kube: {mig_strategy: single}")
     large, small = uuids(gpus[0]["partitions"])
-    assert kubelet.gpus() == {}
-    assert "a mix of 1g.10gb and 3g.40gb and whole GPUs" in kubelet.status()["warnings"][0]
+    assert kubelet.gpus() == {GPU: [small]}
+    assert "it is 3g.40gb where nvidia.com/gpu is 1g.10gb" in kubelet.status()["warnings"][0]
     node.config.write_text(f"kube: {{mig_strategy: single, exclude: [1, {small}]}}")
     kubelet.await_gpus({GPU: [large]})
     assert kubelet.status()["labels"]["nvidia.com/gpu.product"].endswith("-MIG-3g.40gb")
@@ -144,7 +144,8 @@ every_gpu: {kernel_driver: amdgpu}
 gpus: [{values: {partitions: 8}}, {values: {partitions: 1}}]
 """
     gpus = start(node, kubelet, scenario)
-    assert all("set kube.amd_naming to mixed" in why for why in kubelet.why_not())
+    assert len(kubelet.gpus()["amd.com/gpu"]) == 8
+    assert "set kube.amd_naming to mixed" in kubelet.why_not()[-1]
     node.config.write_text("kube: {amd_naming: mixed}")
     kubelet.await_gpus(
         {
@@ -181,8 +182,9 @@ def test_an_index_stays_with_its_card_when_the_cards_are_renumbered(node, kubele
     assert "index 0 stays pinned" in kubelet.status()["warnings"][0]
 
 
-def test_an_index_that_a_late_driver_may_move_withholds_what_it_may_mean(node, kubelet):
-    scenario = "driver: not-loaded\ngpus: [{}, {kernel_driver: i915, minor: 0}]"
+@pytest.mark.parametrize("state", ["not-loaded", "absent"])
+def test_an_index_that_a_late_driver_may_move_withholds_what_it_may_mean(node, kubelet, state):
+    scenario = f"driver: {state}\n" + "gpus: [{}, {kernel_driver: i915, minor: 0}]"
     start(node, kubelet, scenario, "kube: {exclude: [0]}")
     assert kubelet.gpus() == {}
     node.sim("driver", "ok")
@@ -260,6 +262,18 @@ def test_the_cdi_spec_has_the_hosts_driver_under_every_name(node, kubelet, root)
     assert kubelet.allocate("gpuward.io/monitoring", "all")["cdi"] == ["gpuward.io/nvidia=driver"]
     (driver,) = kubelet.specs()["gpuward.io-nvidia.json"]["devices"]
     assert driver["containerEdits"] == edits
+
+
+def test_gpus_are_unhealthy_while_pods_could_not_get_their_driver(node, kubelet):
+    library = node.write("root/usr/lib64/libnvidia-ml.so.999.1", "")
+    library.with_name("libnvidia-ml.so.1").symlink_to(library.name)
+    kubelet.cdi.write_text("not a directory")
+    start(node, kubelet, THREE)
+    assert not any(kubelet.offered()[GPU].values())
+    kubelet.cdi.unlink()
+    until(lambda: all(kubelet.offered()[GPU].values()))
+    (warning,) = kubelet.status()["warnings"]
+    assert "libraries are 999.1 and the running driver is" in warning
 
 
 def test_the_driver_is_left_to_nvidias_runtime_where_that_is_installed(node, kubelet):

@@ -33,10 +33,12 @@ priorityClassName: system-node-critical
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: [{operator: Exists}]
 affinity: {}
+podAnnotations: {}
 resources:
   agent: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
   kube: {requests: {cpu: 10m, memory: 16Mi}, limits: {memory: 96Mi}}
 
+# Where kubelet and the container runtime have them, if not in the usual places.
 hostPaths:
   devicePlugins: /var/lib/kubelet/device-plugins
   podResources: /var/lib/kubelet/pod-resources

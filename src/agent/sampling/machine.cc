@@ -39,15 +39,15 @@ std::vector<int> Machine::CardNumbers() const {
   return NumberedEntries(sysroot + "/sys/class/drm", "card");
 }
 
-std::size_t Machine::CountAmdDevices() const {
+std::size_t Machine::CountDevices(Vendor vendor) const {
+  const std::string_view id = vendor == Vendor::kAmd ? "0x1002" : "0x10de";
   const std::string devices = sysroot + "/sys/bus/pci/devices/";
   return std::ranges::count_if(ListDirectory(devices), [&](const std::string& address) {
     const std::string device = devices + address;
-    if (ReadAttribute(device + "/vendor") != "0x1002" ||
-        !IsGpuClass(ReadAttribute(device + "/class")))
+    if (ReadAttribute(device + "/vendor") != id || !IsGpuClass(ReadAttribute(device + "/class")))
       return false;
     const std::string driver = DriverOf(device);
-    return driver.empty() || DrmDriver(driver);
+    return driver.empty() || driver == "nvidia" || DrmDriver(driver);
   });
 }
 

@@ -22,8 +22,8 @@ struct Machine {
   /// Whether its kernel module is loaded, or a library that was named by its path is there.
   bool ShowsSignsOfNvidia() const;
 
-  /// AMD's GPUs on PCI that amdgpu drives, or may yet.
-  std::size_t CountAmdDevices() const;
+  /// NVIDIA's or AMD's GPUs on PCI that the vendor's driver has, or may yet.
+  std::size_t CountDevices(Vendor vendor) const;
 
   /// Changes with each boot.
   std::string BootId() const;

@@ -130,8 +130,9 @@ std::set<Vendor> Sampler::AwaitedVendors() const {
   std::set<Vendor> awaited;
   if (branches_.size() == 1) return awaited;
   const bool absent = supervisors_.at(Vendor::kNvidia)->Driver().state == DriverState::kAbsent;
-  if (absent && machine_.ShowsSignsOfNvidia()) awaited.insert(Vendor::kNvidia);
-  if (listed(Vendor::kIntel) > 0 && machine_.CountAmdDevices() > listed(Vendor::kAmd))
+  if (absent && (machine_.ShowsSignsOfNvidia() || machine_.CountDevices(Vendor::kNvidia) > 0))
+    awaited.insert(Vendor::kNvidia);
+  if (listed(Vendor::kIntel) > 0 && machine_.CountDevices(Vendor::kAmd) > listed(Vendor::kAmd))
     awaited.insert(Vendor::kAmd);
   return awaited;
 }

@@ -41,6 +41,13 @@ void ListForNvidia(Grant& grant, const Unit& unit, const Host& host,
 
 }  // namespace
 
+bool NvidiaNeedsCdi(const Host& host, const config::KubePolicy& policy) {
+  const std::vector<DeviceList> lists = ListsFor(host, policy);
+  return host.Nvidia() && std::ranges::any_of(lists, [](DeviceList list) {
+           return list == DeviceList::kCdiCri || list == DeviceList::kCdiAnnotations;
+         });
+}
+
 Grant GrantOf(const Unit& unit, const Kit& kit, const Host& host, const config::KubePolicy& policy,
               bool in_cdi) {
   Grant grant{kit.devices, kit.links};

@@ -24,8 +24,6 @@ constexpr std::array kDescriptions{"/glvnd/egl_vendor.d/10_nvidia.json",
                                    "/vulkan/implicit_layer.d/nvidia_layers.json",
                                    "/OpenCL/vendors/nvidia.icd", "/nvidia/nvoptix.bin"};
 
-std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 }  // namespace
 
 Host::Host(const config::Config& config, const snapshot::Roll& roll)
@@ -77,11 +75,15 @@ std::vector<HostFile> Host::LinksTo(const std::string& pci_address,
   return links;
 }
 
+std::string_view Host::NvidiaVersion() const {
+  constexpr std::string_view kBefore = ".so.";
+  const std::size_t at = nvidia_ ? nvidia_->nvml.rfind(kBefore) : std::string::npos;
+  return at == std::string::npos ? "" : std::string_view(nvidia_->nvml).substr(at + kBefore.size());
+}
+
 std::vector<HostFile> Host::FindNvidiaMounts() const {
   if (!nvidia_) return {};
-  const std::string_view nvml = NameOf(nvidia_->nvml);
-  std::vector<HostFile> mounts =
-      NvidiaLibraries(nvml.substr(std::min(nvml.find(".so."), nvml.size())));
+  std::vector<HostFile> mounts = NvidiaLibraries(fmt::format(".so.{}", NvidiaVersion()));
   const auto add = [&](const std::string& path, const std::vector<std::string>& places) {
     for (const std::string& place : places) {
       const std::string real = RealPathUnder(Seen(nvidia_->root), place);
@@ -99,7 +101,7 @@ std::vector<HostFile> Host::FindNvidiaMounts() const {
 }
 
 // A library is mounted under its links' names too, which spares running ldconfig in the container.
-std::vector<HostFile> Host::NvidiaLibraries(std::string_view version) const {
+std::vector<HostFile> Host::NvidiaLibraries(std::string_view ending) const {
   std::vector<HostFile> libraries;
   std::set<std::string> names;
   const std::size_t root_size = Under(nvidia_->root, "").size();
@@ -108,8 +110,7 @@ std::vector<HostFile> Host::NvidiaLibraries(std::string_view version) const {
       if (!name.contains("nv") && !name.contains("cuda")) continue;
       const std::string real = RealPathUnder(
           Seen(nvidia_->root), fmt::format("{}/{}", directory.substr(root_size), name));
-      if (real.empty() || version.empty() || !real.ends_with(version) || !names.insert(name).second)
-        continue;
+      if (!real.ends_with(ending) || !names.insert(name).second) continue;
       for (const char* place : kLibraryDirectories)
         libraries.push_back({fmt::format("{}/{}", place, name), Under(nvidia_->root, real)});
     }

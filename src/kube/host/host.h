@@ -29,6 +29,8 @@ class Host {
                                 const std::vector<HostFile>& devices) const;
 
   const std::optional<NvidiaInstall>& Nvidia() const { return nvidia_; }
+  /// By its libraries' names. Empty if there are none.
+  std::string_view NvidiaVersion() const;
   const MigCapabilities& Capabilities() const { return capabilities_; }
 
   /// Whether NVIDIA's container runtime is installed, which adds the driver's files by itself.
@@ -44,7 +46,7 @@ class Host {
   };
 
   std::vector<HostFile> FindNvidiaMounts() const;
-  std::vector<HostFile> NvidiaLibraries(std::string_view version) const;
+  std::vector<HostFile> NvidiaLibraries(std::string_view ending) const;
 
   std::string sysroot_;
   std::string kernel_root_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/text.h"
 
@@ -119,24 +118,28 @@ std::string Obstacle(const Unit& unit, const Rules& rules) {
   return {};
 }
 
-/// As the vendors' plugins do, it withholds a resource in which a pod could not know what it gets.
+/// A pod has to know what it gets, so only the commonest kind is offered. The vendors' plugins
+/// would offer none, and one GPU's repartitioning would cost all the others.
 template <typename KindOf>
 void RequireAlike(std::vector<Allotment>& allotments, std::string_view resource, KindOf kind_of,
                   std::string_view cure, std::vector<std::string>& warnings) {
-  const auto belongs = [&](const Allotment& a) {
-    return a.IsMade() && !a.renamed && a.resource == resource;
+  const auto kind_in = [&](const Allotment& a) {
+    return a.IsMade() && !a.renamed && a.resource == resource ? kind_of(a.unit) : "";
   };
-  std::set<std::string> kinds;
-  for (const Allotment& allotment : allotments) {
-    if (belongs(allotment)) kinds.insert(kind_of(allotment.unit));
-  }
-  kinds.erase("");
-  if (kinds.size() < 2) return;
-  const std::string why =
-      fmt::format("{} would be a mix of {}; set {}", resource, Join(kinds, " and "), cure);
-  warnings.push_back(fmt::format("{} is not offered: {}", resource, why));
+  std::map<std::string, int> counts;
+  for (const Allotment& allotment : allotments) ++counts[kind_in(allotment)];
+  counts.erase("");
+  if (counts.size() < 2) return;
+  const std::string usual =
+      std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })->first;
   for (Allotment& allotment : allotments) {
-    if (belongs(allotment)) allotment.why_not = why;
+    const std::string kind = kind_in(allotment);
+    if (kind.empty() || kind == usual) continue;
+    allotment.why_not =
+        fmt::format("it is {} where {} is {}; name it under kube.resources, or set {}", kind,
+                    resource, usual, cure);
+    warnings.push_back(
+        fmt::format("{} is not offered: {}", Unit{allotment.unit.gpu}.Name(), allotment.why_not));
   }
 }
 
@@ -205,7 +208,7 @@ std::vector<Allotment> Allot(const Node& node, const Rules& rules,
 
   const auto mig_kind = [](const Unit& unit) -> std::string {
     if (unit.partition) return unit.partition->profile;
-    return unit.gpu->vendor == Vendor::kNvidia && TroubleOf(*unit.gpu).empty() ? "whole GPUs" : "";
+    return unit.gpu->vendor == Vendor::kNvidia && TroubleOf(*unit.gpu).empty() ? "whole" : "";
   };
   const auto amd_kind = [](const Unit& unit) {
     return std::string(AttributeOf(*unit.gpu, "partition_mode"));

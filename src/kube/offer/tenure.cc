@@ -68,8 +68,13 @@ std::string Tenure::Admit(const Allotment& allotment, const Lot& lot, const Hold
                                                    lot.Has(holding.device_id)
                                              : !is_new;
     if (!fits && holding.unit.Overlaps(unit)) {
-      return fmt::format("pod {}/{} still holds it as {}, on other terms",
-                         holding.pod.pod_namespace, holding.pod.pod_name, holding.resource);
+      const auto before = terms_.find(holding.unit.Uuid());
+      const int replicas = before == terms_.end() ? 1 : before->second.replicas;
+      const bool by_replicas = before != terms_.end() && replicas != wanted.replicas &&
+                               holding.resource == wanted.resource;
+      return fmt::format("pod {}/{} still holds {} as {}{}", holding.pod.pod_namespace,
+                         holding.pod.pod_name, holding.device_id, holding.resource,
+                         by_replicas ? fmt::format(", from when replicas was {}", replicas) : "");
     }
   }
   if ((is_new && holdings.unknown) ||

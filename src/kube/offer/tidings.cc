@@ -11,8 +11,7 @@ namespace gpuward::kube {
 namespace {
 
 std::string NameOf(const Gpu& gpu) {
-  return gpu.index ? fmt::format("GPU {} ({})", *gpu.index, gpu.identity.uuid)
-                   : "GPU " + gpu.identity.uuid;
+  return fmt::format("{} ({})", Unit{&gpu}.Name(), gpu.identity.uuid);
 }
 
 /// By codes and not by messages, which hold numbers that move.

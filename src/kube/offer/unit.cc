@@ -17,8 +17,11 @@ bool IsFunctionOf(const Gpu& function, const Gpu& card) {
 }
 
 std::string Unit::Name() const {
-  if (!partition) return Designation(*gpu);
-  return fmt::format("{} ({} {})", Designation(*gpu), partition->profile, partition->gpu_instance);
+  std::string name = gpu->index
+                         ? Designation(*gpu)
+                         : fmt::format("{} at {}", gpu->identity.name, gpu->identity.pci_address);
+  if (partition) name += fmt::format(" ({} {})", partition->profile, partition->gpu_instance);
+  return name;
 }
 
 std::vector<Unit> UnitsOf(const Gpu& gpu) {

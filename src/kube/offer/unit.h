@@ -15,7 +15,7 @@ struct Unit {
   /// Whether to hand out one is to hand out some of the other.
   bool Overlaps(const Unit& other) const;
 
-  /// "GPU 2", "GPU 2 (3g.40gb 1)".
+  /// "GPU 2", "GPU 2 (3g.40gb 1)". One that has vanished goes by its model and its address.
   std::string Name() const;
 
   bool operator==(const Unit&) const = default;

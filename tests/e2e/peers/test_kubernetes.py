@@ -198,7 +198,7 @@ def test_a_gpu_on_new_terms_waits_for_its_pod_which_is_not_disturbed(cluster):
     cluster.configure(CONFIG.replace("gpus: 1,", "gpus: 0-1,"))
     without = {name: count for name, count in OFFERED.items() if name != GPU}
     cluster.await_allocatable(without)
-    until(lambda: "default/whole still holds it" in str(cluster.events("GPUPluginWarning")))
+    until(lambda: "default/whole still holds" in str(cluster.events("GPUPluginWarning")))
 
     # Neither a restart of kubelet, nor one of the plugin, nor one of its own container ends it.
     files = cluster.opened_by("whole")

@@ -70,6 +70,13 @@ def test_the_service_monitor_is_optional_and_its_release_can_be_set():
     )
 
 
-def test_a_mistyped_value_is_refused():
+@pytest.mark.parametrize("value", ["servicemonitor.enabled=true", "config.kube.exclud=1"])
+def test_a_mistyped_value_is_refused(value):
     with pytest.raises(subprocess.CalledProcessError):
-        helm("servicemonitor.enabled=true")
+        helm(value)
+
+
+def test_the_chart_takes_every_key_that_gpuward_does(node):
+    node.config.write_text("kube: {x: 1}")
+    keys = node.run("config", "check", status=2).stderr.split("all are ")[1].strip().split(", ")
+    assert helm(*(f"config.kube.{key}=x" for key in keys))

@@ -10,7 +10,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: gpuward, app.kubernetes.io/instance: "{{ .Release.Name }}"}
-      annotations: {kubectl.kubernetes.io/default-container: agent}
+      annotations: {{ merge (dict "kubectl.kubernetes.io/default-container" "agent") .Values.podAnnotations | toJson }}
     spec:
       serviceAccountName: "{{ .Release.Name }}"
       priorityClassName: {{ quote .Values.priorityClassName }}
