@@ -21,19 +21,29 @@ CONFIG = "kube: {dev_root: /run/gpuward/sim/nodes, resources: [{gpus: 4-7, repli
 
 
 def kubernetes(bench: Bench) -> None:
+    size = in_cluster(bench, __file__).stat().st_size / 1e6
+    report("The image, compressed", f"{size:.1f} MB", "at most 20 MB", size <= 20)
+
+
+def in_cluster(bench: Bench, script: str) -> Path:
+    """Runs a script in a new cluster that has the image, which it gives."""
     build = Path(bench.program).parents[1]
     image = build / "gpuward-image.tar"
     subprocess.run(["scripts/image", "--built", build, "--output", image], check=True)
-    size = image.stat().st_size / 1e6
-    report("The image, compressed", f"{size:.1f} MB", "at most 20 MB", size <= 20)
     rig = ["tests/e2e/rigs/kube-up.sh", "run", os.environ["BENCH_KUBERNETES"], "--"]
+    prepare = f'mount -t tmpfs tmpfs {STATE}; ctr images import "$0" >/dev/null; exec "$@"'
     with contextlib.ExitStack() as stack:
         if not STATE.exists():
             STATE.mkdir()
             stack.callback(STATE.rmdir)
-        subprocess.run(
-            [*rig, sys.executable, "-B", __file__, bench.program, str(image)], check=True
-        )
+        command = [str(image), sys.executable, "-B", script, bench.program]
+        subprocess.run([*rig, "sh", "-ec", prepare, *command], check=True)
+    return image
+
+
+def peak_of(pid: int) -> float:
+    """Its largest RSS, in MiB."""
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def run(*command: str) -> str:
@@ -115,9 +125,7 @@ def restarts() -> None:
     report("Registered again after kubelet, worst", f"{worst:.2f} s", "at most 1 s", worst <= 1)
 
 
-def in_cluster(program: str, image: str) -> None:
-    run("mount", "-t", "tmpfs", "tmpfs", str(STATE))
-    run("ctr", "images", "import", image)
+def measure(program: str) -> None:
     run("kubectl", "apply", "-k", "deploy/kubernetes/overlays/simulated")
     kubectl = functools.partial(run, "kubectl", "-n", "gpuward")
     kubectl("patch", "configmap/gpuward", f"--patch=data: {{config.yaml: '{CONFIG}'}}")
@@ -132,9 +140,9 @@ def in_cluster(program: str, image: str) -> None:
         calls(channel, re.findall(rb"GPU-[-0-9a-f]{36}(?:::\d)?", devices))
         faults(channel, program)
     restarts()
-    peak = int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{plugin}/status").read_text())[0]) / 1024
+    peak = peak_of(plugin)
     report("gpuward-kube, peak RSS", f"{peak:.1f} MiB", "at most 16 MiB", peak <= 16)
 
 
 if __name__ == "__main__":
-    in_cluster(*sys.argv[1:])
+    measure(sys.argv[1])

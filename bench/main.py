@@ -11,6 +11,7 @@ from fleet import ten_thousand_nodes, thousand_nodes
 from node import at_rest, driver_calls, hang, initialisations, list_json, start_up, throughput
 from rig import Bench, free_port
 from usage import accuracy, busy, flat, month, spikes, xids
+from vgpus import vgpus
 
 from kube import kubernetes
 
@@ -35,6 +36,7 @@ def main() -> None:
         thousand_nodes,
         ten_thousand_nodes,
         kubernetes,
+        vgpus,
     ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder that holds gpuward")

@@ -13,10 +13,11 @@ gpuward_library(agent
           sampling/supervisor.cc
           uplink/envoy.cc uplink/uplink.cc
           usage/cgroup.cc usage/excerpt.cc usage/history.cc usage/job_book.cc usage/pod_claims.cc
-          usage/pod_names.cc usage/process_table.cc
+          usage/pod_names.cc usage/process_table.cc usage/share_watch.cc
   USES snapshot config store api tls)
 gpuward_program(gpuward-agent SOURCES main.cc USES agent CLI11::CLI11)
 
 gpuward_test(agent archive/ledger_test.cc health/kernel_log_test.cc usage/cgroup_test.cc
+             usage/share_watch_test.cc
              metrics/page_test.cc sampling/odometers_test.cc
              sampling/supervisor_test.cc)

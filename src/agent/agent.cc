@@ -187,6 +187,7 @@ void Agent::Publish() {
   Expire(*node, node->taken_at, node->boot_id);
   processes_.Fill(node->gpus, node->taken_at);
   pod_claims_.Annotate(*node);
+  shares_.Annotate(*node);
 
   const Phase before = phase_;
   if (phase_ != Phase::kComplete) phase_ = std::max(phase_, PhaseNow());

@@ -16,6 +16,7 @@
 #include "agent/uplink/envoy.h"
 #include "agent/usage/pod_claims.h"
 #include "agent/usage/process_table.h"
+#include "agent/usage/share_watch.h"
 #include "config/config.h"
 #include "net/http_server.h"
 
@@ -90,6 +91,7 @@ class Agent {
   Attention attention_;
   ProcessTable processes_;
   PodClaimsFile pod_claims_;
+  ShareWatch shares_;
   Recorder recorder_;
   Controller controller_;
   Keeper keeper_;

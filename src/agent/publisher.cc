@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "model/event.h"
 #include "snapshot/codec.h"
 #include "snapshot/generation.h"
 
@@ -42,7 +43,11 @@ class Publisher::Files {
         Replace(directory_ + snapshot::kFullFile, snapshot::Encode(node), owner_only ? 0600 : 0644);
     NarrowProcesses(node, std::nullopt);
     node.agent = {};
-    for (Gpu& gpu : node.gpus) gpu.claims.clear();
+    for (Gpu& gpu : node.gpus) {
+      gpu.claims.clear();
+      std::erase_if(gpu.notices,
+                    [](const Reason& r) { return r.code.starts_with(kOverShareCode); });
+    }
     const Result<> open = Replace(directory_ + snapshot::kPublicFile, snapshot::Encode(node), 0644);
     if (open) ++generation_->count;
 

@@ -71,6 +71,8 @@ void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
   json.Key("claims").Objects(gpu.claims, [&](const Claim& claim) {
     json.Key("owner").Object([&] { WriteOwner(json, claim.owner); });
     json.Key("partition_uuid").TextOrNull(claim.partition_uuid);
+    json.Field("memory_share_bytes", claim.memory_bytes);
+    json.Field("utilization_share_ratio", claim.utilization_ratio);
   });
   json.Field("suspended", sample.suspended);
   WriteReadings(json, sample.readings, Level::kGpu);

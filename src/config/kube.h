@@ -66,6 +66,24 @@ struct Naming {
   std::string name;
 };
 
+/// Shares of NVIDIA's GPUs, as Volcano schedules them.
+struct VolcanoPolicy {
+  bool enabled = false;
+  bool enforced = true;  ///< By HAMi-core, which is in `hook_path`.
+  std::string hook_path = "/usr/local/vgpu";
+  bool handshake = true;
+
+  // Volcano's ConfigMaps give the rest.
+  std::string count_name = "volcano.sh/vgpu-number";
+  std::string memory_name = "volcano.sh/vgpu-memory";
+  std::string cores_name = "volcano.sh/vgpu-cores";
+  int split_count = 10;
+  double memory_scaling = 1;
+  double core_scaling = 1;
+  int memory_factor = 1;  ///< The MiB in one unit.
+  bool limits_cores = true;
+};
+
 struct KubePolicy {
   std::vector<Rule> exclude;
   bool offer = true;
@@ -78,6 +96,8 @@ struct KubePolicy {
   std::string kubelet_dir = "/var/lib/kubelet";
   std::string cdi_dir = "/var/run/cdi";
   std::string nvidia_config;
+  VolcanoPolicy volcano;
+  bool dra = false;
   std::string dev_root;  ///< The roots are as the host writes them.
 
   // NVIDIA's file gives these where ours does not.

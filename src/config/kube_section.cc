@@ -64,6 +64,17 @@ Result<std::chrono::nanoseconds> ReadDuration(const Yaml& value) {
   return duration ? duration : value.Refuse(duration.error().message, duration.error().cure);
 }
 
+Result<> ApplyVolcano(const Yaml& section, VolcanoPolicy& policy) {
+  TRY(section.AllowOnly({"enforcement", "hook_path", "handshake"}));
+  for (const Yaml& value : section.children) {
+    if (value.key == "enforcement")
+      policy.enforced = TRY(value.OneOf(Words("hami-core", "none"))) == 0;
+    if (value.key == "hook_path") policy.hook_path = TRY(ReadHostPath(value));
+    if (value.key == "handshake") policy.handshake = TRY(value.Boolean());
+  }
+  return {};
+}
+
 Result<> Apply(const Yaml& value, KubePolicy& policy) {
   const std::string& key = value.key;
   if (key == "exclude") policy.exclude = TRY(ReadRules(value, false));
@@ -81,6 +92,7 @@ Result<> Apply(const Yaml& value, KubePolicy& policy) {
   if (key == "dev_root") policy.dev_root = TRY(ReadHostPath(value));
   if (key == "kubelet_dir") policy.kubelet_dir = TRY(ReadPath(value));
   if (key == "cdi_dir") policy.cdi_dir = TRY(ReadPath(value));
+  if (key == "volcano") TRY(ApplyVolcano(value, policy.volcano));
   if (key == "nvidia_config") policy.nvidia_config = TRY(ReadPath(value));
   return {};
 }
@@ -90,7 +102,8 @@ Result<> Apply(const Yaml& value, KubePolicy& policy) {
 Result<> ApplyKube(const Yaml& section, KubePolicy& policy) {
   TRY(section.AllowOnly({"exclude", "offer", "resources", "mig_strategy", "amd_naming", "placement",
                          "monitoring", "telemetry", "labels", "agent_grace", "device_list",
-                         "driver_root", "dev_root", "kubelet_dir", "cdi_dir", "nvidia_config"}));
+                         "driver_root", "dev_root", "kubelet_dir", "cdi_dir", "nvidia_config",
+                         "volcano"}));
   for (const Yaml& value : section.children) TRY(Apply(value, policy));
   return {};
 }

@@ -3,6 +3,7 @@
 #include "api/shapes.h"
 #include "base/log.h"
 #include "base/time.h"
+#include "config/directories.h"
 #include "kube/status.h"
 
 namespace gpuward::kube {
@@ -16,20 +17,36 @@ constexpr auto kTimeToSendLastList = 1s;
 
 }  // namespace
 
-Daemon::Daemon(net::EventLoop& loop, std::unique_ptr<Settings> settings,
-               const std::string& runtime_dir, std::shared_ptr<Reporter> reporter)
+Daemon::Daemon(net::EventLoop& loop, const Arguments& arguments, std::unique_ptr<Settings> settings,
+               const std::string& runtime_dir, bool has_api)
     : loop_(loop),
-      node_name_(settings->Current().node_name),
+      node_name_(Lower(settings->Current().node_name)),
       kubelet_dir_(settings->Current().policy.kube.kubelet_dir),
       pod_logs_(Under(settings->Current().sysroot, "/var/log/pods")),
-      planner_(std::make_shared<Planner>(std::move(settings), runtime_dir)),
-      reporter_(std::move(reporter)),
       planning_(loop),
       listing_(loop),
       registering_(loop),
       reporting_(loop),
       plan_(std::make_shared<Plan>(Plan{"it is starting"})),
       tick_(loop, [this] { Tick(); }) {
+  const std::string& kubeconfig = arguments.kubeconfig;
+  if (has_api) reporter_ = std::make_shared<Reporter>(kubeconfig, node_name_);
+  std::shared_ptr<volcano::Cluster> cluster;
+  if (arguments.volcano) {
+    cluster = std::make_shared<volcano::Cluster>(kubeconfig, node_name_,
+                                                 arguments.volcano_device_config.empty(),
+                                                 arguments.volcano_node_config.empty());
+    volcano_.emplace(loop, volcano::Matcher::Setup{kubeconfig, node_name_, kubelet_dir_, pod_logs_,
+                                                   runtime_dir + "/vgpu-matches.json", cluster,
+                                                   Outbox::Start(kubeconfig)});
+  }
+  std::shared_ptr<dra::Book> book;
+  if (arguments.dra) {
+    book = std::make_shared<dra::Book>(
+        config::StateDirectory(settings->Current()) + "/kube-claims.json", BootId());
+    dra_.emplace(loop, kubeconfig, node_name_, kubelet_dir_, book);
+  }
+  planner_ = std::make_shared<Planner>(std::move(settings), runtime_dir, cluster, book);
   tick_.After(0s);
 }
 
@@ -55,7 +72,11 @@ void Daemon::ListPods() {
       [directory = kubelet_dir_, logs = pod_logs_, last = pods_] {
         return kube::ListPods(directory, logs, last ? *last : PodListing());
       },
-      [this](PodListing listing) {
+      [this, begun = SinceBoot()](PodListing listing) {
+        // With memory counted in devices, the list can be megabytes.
+        if (listing.trouble.empty())
+          pods_due_ = std::max(pods_due_, begun + std::min<std::chrono::nanoseconds>(
+                                                      50 * (SinceBoot() - begun), 10s));
         if (!std::exchange(pods_, std::make_shared<PodListing>(std::move(listing)))) MakePlan();
       });
 }
@@ -80,7 +101,9 @@ void Daemon::Adopt(std::shared_ptr<const Plan> plan) {
     Served& served = served_[name];
     served.ends_at.reset();
     if (!served.endpoint)
-      served.endpoint = std::make_shared<Endpoint>(loop_, registering_, kubelet_dir_, name);
+      served.endpoint = std::make_shared<Endpoint>(
+          loop_, registering_, kubelet_dir_, name,
+          [this](auto... call) { return volcano_->Answer(std::move(call)...); });
   }
   for (auto& [name, served] : served_) {
     served.endpoint->Update({plan_, &plan_->offer});
@@ -90,6 +113,8 @@ void Daemon::Adopt(std::shared_ptr<const Plan> plan) {
   }
   Maintain();
   Report();
+  if (volcano_) volcano_->Adopt(*plan_);
+  if (dra_ && plan_->waiting_for.empty()) dra_->Adopt({plan_, &plan_->offer});
 }
 
 void Daemon::Maintain() {
@@ -111,7 +136,13 @@ void Daemon::Report() {
 }
 
 net::Response Daemon::Respond(const net::Request& request) const {
-  Status status{.node_name = node_name_, .plan = *plan_, .api_trouble = api_trouble_};
+  Status status{
+      .node_name = node_name_,
+      .plan = *plan_,
+      .troubles = {api_trouble_, volcano_ ? volcano_->Trouble() : "", dra_ ? dra_->Trouble() : ""}};
+  std::erase(status.troubles, "");
+  if (dra_ && !dra_->WhyUnregistered().empty())
+    status.unregistered[std::string(kDraResource)] = dra_->WhyUnregistered();
   for (const auto& [name, served] : served_) {
     const std::string& trouble = served.endpoint->Trouble();
     if (!served.ends_at && !served.endpoint->IsRegistered())

@@ -8,17 +8,19 @@
 #include <vector>
 
 #include "kube/apiserver/reporter.h"
+#include "kube/dra/driver.h"
 #include "kube/planner.h"
 #include "kube/plugin/endpoint.h"
+#include "kube/volcano/desk.h"
 #include "net/http_server.h"
 
 namespace gpuward::kube {
 
 class Daemon {
  public:
-  /// With no `reporter`, the cluster gets no labels, condition or events.
-  Daemon(net::EventLoop& loop, std::unique_ptr<Settings> settings, const std::string& runtime_dir,
-         std::shared_ptr<Reporter> reporter);
+  /// Without `has_api`, the cluster gets no labels, condition or events.
+  Daemon(net::EventLoop& loop, const Arguments& arguments, std::unique_ptr<Settings> settings,
+         const std::string& runtime_dir, bool has_api);
 
   /// Serves the status and the probes there.
   void Serve(Fd listener);
@@ -43,6 +45,8 @@ class Daemon {
   std::string pod_logs_;
   std::shared_ptr<Planner> planner_;
   std::shared_ptr<Reporter> reporter_;
+  std::optional<volcano::Desk> volcano_;
+  std::optional<dra::Driver> dra_;
   net::Errands planning_;
   net::Errands listing_;
   net::Errands registering_;

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "kube/cdi/specs.h"
+#include "kube/dra/description.h"
 #include "kube/host/grants.h"
 #include "kube/offer/preference.h"
 #include "kube/plugin/wire.h"
+#include "kube/volcano/offering.h"
 
 namespace gpuward::kube {
 namespace {
@@ -17,7 +19,7 @@ std::vector<std::string> HoldersOf(const Unit& unit, const Holdings& holdings) {
   std::set<std::string> holders;
   for (const Holding& holding : holdings.all) {
     const Owner& pod = holding.pod;
-    if (holding.unit.Overlaps(unit))
+    if (!holding.presumed && holding.unit.Overlaps(unit))
       holders.insert(fmt::format("{}/{}/{}", pod.pod_namespace, pod.pod_name, pod.container_name));
   }
   return {holders.begin(), holders.end()};
@@ -26,12 +28,15 @@ std::vector<std::string> HoldersOf(const Unit& unit, const Holdings& holdings) {
 Lot LotOf(const Allotment& allotment, const Draft& draft) {
   const Unit& unit = allotment.unit;
   const Kit& kit = draft.kits.at(unit.Uuid());
-  const bool in_cdi = draft.in_cdi.contains(cdi::NameOf(unit, kit).Qualified());
-  Lot lot{.id = kit.id,
-          .slotted = unit.gpu->vendor == Vendor::kIntel,
+  const bool by_dra = allotment.resource == kDraResource;
+  const bool in_cdi = draft.in_cdi.contains(by_dra ? cdi::DraNamesOf(unit).front()
+                                                   : cdi::NameOf(unit, kit).Qualified());
+  Lot lot{.id = by_dra ? unit.DraName() : kit.id,
+          .style = unit.gpu->vendor == Vendor::kIntel && !by_dra ? Lot::Style::kSlotted
+                                                                 : Lot::Style::kUsual,
           .replicas = allotment.replicas,
           .one_per_container = allotment.one_per_container,
-          .trouble = TroubleOf(*unit.gpu),
+          .trouble = draft.silence.empty() ? TroubleOf(*unit.gpu) : draft.silence,
           .numa_node = unit.gpu->sample.wiring.numa_node,
           .gpu = static_cast<std::size_t>(unit.gpu - draft.node.gpus.data()),
           .grant = std::make_shared<Grant>(GrantOf(unit, kit, draft.host, draft.policy, in_cdi))};
@@ -40,9 +45,10 @@ Lot LotOf(const Allotment& allotment, const Draft& draft) {
     draft.plan.warnings.push_back(
         fmt::format("{} is unhealthy, as the host has no {}", unit.Name(), kit.missing));
   }
-  if (lot.trouble.empty() && !in_cdi && unit.gpu->vendor == Vendor::kNvidia &&
-      NvidiaNeedsCdi(draft.host, draft.policy))
-    lot.trouble = "without the CDI spec that gives pods its driver";
+  const bool needs_cdi =
+      by_dra || (unit.gpu->vendor == Vendor::kNvidia && NvidiaNeedsCdi(draft.host, draft.policy));
+  if (lot.trouble.empty() && !in_cdi && needs_cdi)
+    lot.trouble = "without the CDI spec that pods need";
   return lot;
 }
 
@@ -56,6 +62,45 @@ std::string Misfit(const Lot& lot, const Resource& resource) {
   return {};
 }
 
+void AddVgpus(std::span<const Listed> gpus, Plan& plan) {
+  const Result<std::string> registered = volcano::AddResources(gpus, plan.offer);
+  plan.vgpu_register = registered.value_or("");
+  if (!registered) plan.warnings.push_back("no vGPU is offered: " + OneLine(registered.error()));
+  for (Standing& standing : plan.standings) {
+    if (standing.resource != kVolcanoResource) continue;
+    standing.resource = registered ? plan.offer.volcano.count_name : "";
+    standing.replicas = plan.offer.volcano.split_count;
+    if (!registered)
+      standing = {.name = standing.name,
+                  .uuid = standing.uuid,
+                  .why_not = registered.error().message,
+                  .holders = standing.holders};
+  }
+}
+
+/// One that a claim holds stays, so that it can be prepared again.
+void AddDraDevices(std::span<const Listed> listed, const Draft& draft) {
+  std::map<std::string, DraDevice>& devices = draft.plan.offer.dra;
+  const auto add = [&](const Unit& unit) -> DraDevice& {
+    DraDevice& device =
+        devices.try_emplace(unit.DraName(), DraDevice{.why_not = "no longer offered"})
+            .first->second;
+    if (const auto names = cdi::DraNamesOf(unit); draft.in_cdi.contains(names.front()))
+      device.cdi_devices = names;
+    return device;
+  };
+  for (const auto& [unit, lot] : listed) {
+    DraDevice& device = add(unit);
+    device.why_not = lot.trouble;
+    if (lot.trouble.empty())
+      device.description = dra::Describe(draft.node, unit, draft.kits.at(unit.Uuid()));
+  }
+  for (const Holding& holding : draft.holdings.all) {
+    if (!holding.claim.empty() && holding.former.empty())
+      add(holding.unit).claims.insert(holding.claim);
+  }
+}
+
 bool Watches(const config::Monitoring& monitoring, const Gpu& gpu) {
   return gpu.health != Health::kLost && !HasVirtualFunctions(gpu) &&
          monitoring.vendor.value_or(gpu.vendor) == gpu.vendor &&
@@ -67,6 +112,7 @@ bool Watches(const config::Monitoring& monitoring, const Gpu& gpu) {
 
 void Draft::AddGpus(std::span<const Allotment> allotments, Tenure& tenure,
                     std::chrono::nanoseconds now) {
+  std::map<std::string, std::vector<Listed>, std::less<>> by_route;
   plan.offer.affinity = AffinitiesOf(node.gpus);
   plan.offer.placement = policy.placement.value_or(config::Placement::kSpread);
   for (const Allotment& allotment : allotments) {
@@ -77,7 +123,11 @@ void Draft::AddGpus(std::span<const Allotment> allotments, Tenure& tenure,
                                              .why_not = allotment.why_not,
                                              .holders = HoldersOf(unit, holdings)});
     if (!allotment.IsMade()) continue;
-    Resource& resource = plan.offer.resources[allotment.resource];
+    const bool by_plugin =
+        allotment.resource != kVolcanoResource && allotment.resource != kDraResource;
+    Resource elsewhere;
+    Resource& resource = by_plugin ? plan.offer.resources[allotment.resource] : elsewhere;
+    std::vector<Listed>& listed = by_route[allotment.resource];
     Lot lot = LotOf(allotment, *this);
     standing.why_not = Misfit(lot, resource);
     if (standing.why_not.empty()) standing.why_not = tenure.Admit(allotment, lot, holdings, now);
@@ -91,8 +141,13 @@ void Draft::AddGpus(std::span<const Allotment> allotments, Tenure& tenure,
     standing.id = lot.id;
     standing.replicas = lot.replicas;
     standing.trouble = lot.trouble;
-    resource.lots.push_back(std::move(lot));
+    resource.lots.push_back(lot);
+    listed.push_back({unit, std::move(lot)});
   }
+  plan.offer.volcano = policy.volcano;
+  if (const auto vgpus = by_route.find(kVolcanoResource); vgpus != by_route.end())
+    AddVgpus(vgpus->second, plan);
+  AddDraDevices(by_route[std::string(kDraResource)], *this);
 }
 
 void Draft::AddMonitoring(const Rules& rules, const Rivals& rivals) {

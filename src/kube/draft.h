@@ -14,7 +14,8 @@ namespace gpuward::kube {
 
 /// It fills in `plan`, and must not outlive anything that it refers to.
 struct Draft {
-  /// The GPUs' own resources. It lets `tenure` decide what has to wait.
+  /// The GPUs' own resources, or Volcano's, or DRA's devices. It lets `tenure` decide what has to
+  /// wait.
   void AddGpus(std::span<const Allotment> allotments, Tenure& tenure, std::chrono::nanoseconds now);
 
   /// Those of `rivals` keep their names for monitoring.
@@ -27,6 +28,7 @@ struct Draft {
   const Kits& kits;
   const Holdings& holdings;
   const std::set<std::string>& in_cdi;  ///< The qualified names that can be resolved.
+  std::string silence;                  ///< Why no GPU is known to be sound. Empty if they are.
   Plan& plan;
 };
 

@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   using namespace gpuward;
   const int status = RunProgram([&]() -> Result<ExitStatus> {
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
+    mallopt(M_ARENA_MAX, 2);
     FillStandardDescriptors();
     CLI::App app(
         "Offers the agent's GPUs to kubelet, and tells the agent which pods hold them. It follows "
@@ -23,7 +24,7 @@ int main(int argc, char** argv) {
     kube::Arguments arguments;
     const auto add = [&](const std::string& flag, std::string& value, const std::string& variable,
                          const std::string& type, const std::string& help) {
-      app.add_option(flag, value, help)->type_name(type)->envname(variable)->take_last();
+      return app.add_option(flag, value, help)->type_name(type)->envname(variable)->take_last();
     };
     add("--kubeconfig", arguments.kubeconfig, "KUBECONFIG", "FILE",
         "For labels, the condition and events [a pod's own account]");
@@ -35,6 +36,17 @@ int main(int argc, char** argv) {
         "The config file of NVIDIA's device plugin");
     add("--probes", arguments.probes, "GPUWARD_PROBES", "ADDRESS",
         "Where /healthz and /readyz are served [off]");
+    auto* volcano = app.add_flag("--volcano", arguments.volcano,
+                                 "Offer NVIDIA's GPUs in shares, to Volcano's scheduler")
+                        ->envname("GPUWARD_VOLCANO");
+    add("--volcano-node-config", arguments.volcano_node_config, "GPUWARD_VOLCANO_NODE_CONFIG",
+        "FILE", "Its config.json [from the ConfigMap volcano-vgpu-node-config]")
+        ->needs(volcano);
+    add("--volcano-device-config", arguments.volcano_device_config, "GPUWARD_VOLCANO_DEVICE_CONFIG",
+        "FILE", "Its device-config.yaml [from the ConfigMap volcano-vgpu-device-config]")
+        ->needs(volcano);
+    app.add_flag("--dra", arguments.dra, "Offer GPUs through Dynamic Resource Allocation")
+        ->envname("GPUWARD_DRA");
     // The rest are the agent's. They are taken, so that both can have the same command line.
     constexpr auto kOwn =
         Words("config", "runtime_dir", "state_dir", "sysroot", "proc_root", "node_name");

@@ -38,6 +38,7 @@ struct Plan {
   Offer offer = {};
   std::vector<Standing> standings = {};
   NodeReport report = {};
+  std::optional<std::string> vgpu_register = {};  ///< None if the annotation is not ours to write.
   std::vector<std::string> warnings = {};
   std::vector<NodeEvent> events = {};  ///< Since the plan before.
 };

@@ -27,11 +27,33 @@ std::string LayoutOf(const Node& node) {
   return layout;
 }
 
+/// Those that it offers, and those that claims still hold.
+std::vector<Unit> UnitsOfDra(std::span<const Allotment> allotments, const Holdings& holdings,
+                             const Kits& kits) {
+  std::vector<Unit> units;
+  const auto add = [&](const Unit& unit) {
+    const auto kit = kits.find(unit.Uuid());
+    if (kit != kits.end() && !kit->second.devices.empty() && std::ranges::count(units, unit) == 0)
+      units.push_back(unit);
+  };
+  for (const Allotment& allotment : allotments) {
+    if (allotment.IsMade() && allotment.resource == kDraResource) add(allotment.unit);
+  }
+  for (const Holding& holding : holdings.all) {
+    if (!holding.claim.empty() && holding.former.empty()) add(holding.unit);
+  }
+  return units;
+}
+
 }  // namespace
 
-Planner::Planner(std::unique_ptr<Settings> settings, std::string runtime_dir)
+Planner::Planner(std::unique_ptr<Settings> settings, std::string runtime_dir,
+                 std::shared_ptr<const volcano::Cluster> volcano,
+                 std::shared_ptr<const dra::Book> book)
     : settings_(std::move(settings)),
       runtime_dir_(std::move(runtime_dir)),
+      volcano_(std::move(volcano)),
+      book_(std::move(book)),
       started_at_(SinceBoot()),
       feed_(runtime_dir_, started_at_),
       cdi_(settings_->Current().policy.kube.cdi_dir),
@@ -39,7 +61,8 @@ Planner::Planner(std::unique_ptr<Settings> settings, std::string runtime_dir)
 
 std::shared_ptr<const Plan> Planner::Step(const PodListing& listing) {
   now_ = SinceBoot();
-  if (settings_->Refresh()) survey_due_ = plan_due_ = {};
+  if (settings_->Refresh(volcano_ ? volcano_->Files() : volcano::ConfigFiles()))
+    survey_due_ = plan_due_ = {};
   if (!feed_.Refresh(now_) && held_ == listing.held && now_ < plan_due_) return nullptr;
   held_ = listing.held;
   plan_due_ = now_ + kLongestPause;
@@ -47,6 +70,8 @@ std::shared_ptr<const Plan> Planner::Step(const PodListing& listing) {
   const auto plan = std::make_shared<Plan>(Plan{.warnings = settings_->Warnings()});
   if (const Node* node = feed_.Latest(); !node) {
     plan->waiting_for = feed_.Trouble();
+  } else if (!settings_->Lack().empty()) {
+    plan->waiting_for = settings_->Lack();
   } else if (const Result<> decided = Decide(*node, listing, *plan); !decided) {
     plan->waiting_for = OneLine(decided.error());
     plan->warnings.push_back("nothing is offered: " + plan->waiting_for);
@@ -55,7 +80,10 @@ std::shared_ptr<const Plan> Planner::Step(const PodListing& listing) {
       now_ - std::max(listing.answered_at, started_at_) > kTimeForKubelet)
     plan->warnings.push_back("kubelet does not say which pods hold GPUs: " + listing.trouble);
   plan->agent_trouble = feed_.Trouble();
-  if (feed_.SilentFor(now_) > settings_->Current().policy.kube.agent_grace) NoteSilence(*plan);
+  if (const std::string why = Silence(); !why.empty()) {
+    plan->warnings.push_back("the GPUs are " + why);
+    plan->report.condition = {"Unknown", "AgentSilent", "the GPUs are " + why};
+  }
   std::set<std::string> said;
   std::erase_if(plan->warnings,
                 [&](const std::string& warning) { return !said.insert(warning).second; });
@@ -69,7 +97,10 @@ Result<> Planner::Decide(const Node& node, const PodListing& listing, Plan& plan
   TRY(ReadTenure(node));
   Survey(node);
   rivals_ = rival_watch_.Look(policy.kubelet_dir, now_);
-  const Holdings holdings = HoldingsIn(listing, node);
+  Witnesses witnesses{listing};
+  if (volcano_) witnesses.volcano = volcano_->Pods().Look();
+  if (book_) witnesses.dra = book_->All();
+  const Holdings holdings = HoldingsOf(witnesses, node, kits_, tenure_, policy.volcano);
   if (const Result<> kept = claims_.Keep(holdings, listing.answered_at); !kept)
     plan.warnings.push_back("the agent cannot be told of pods: " + OneLine(kept.error()));
 
@@ -77,10 +108,14 @@ Result<> Planner::Decide(const Node& node, const PodListing& listing, Plan& plan
   std::vector<Allotment> allotments =
       Allot(node, rules, policy.offer ? plan.warnings : about_offer);
   Restrict(allotments, plan);
-  const std::set<std::string> in_cdi = KeepSpecs(node, rules, holdings, plan);
-  Draft draft{node, policy, *host_, kits_, holdings, in_cdi, plan};
+  const std::set<std::string> in_cdi = KeepSpecs(node, rules, holdings, allotments, plan);
+  Draft draft{node, policy, *host_, kits_, holdings, in_cdi, Silence(), plan};
   tenure_.Forget(node, holdings);
   draft.AddGpus(allotments, tenure_, now_);
+  // With none left to offer, the scheduler has to forget those that it was told of.
+  if (volcano_ && !plan.vgpu_register && !rivals_.contains(Vendor::kNvidia) &&
+      std::ranges::count(node.gpus, Vendor::kNvidia, &Gpu::vendor) > 0)
+    plan.vgpu_register = "";
   draft.AddMonitoring(rules, rivals_);
   draft.AddTelemetry(runtime_dir_ + snapshot::kPublicDirectory);
   StoreTenure(plan);
@@ -135,23 +170,14 @@ void Planner::Restrict(std::vector<Allotment>& allotments, Plan& plan) {
   }
 }
 
-Holdings Planner::HoldingsIn(const PodListing& listing, const Node& node) const {
-  Holdings holdings{.complete_at = listing.complete_at, .unknown = listing.withheld};
-  for (const auto& [pod, resource, id] : listing.held) {
-    const std::optional<Unit> unit = UnitWithId(node, kits_, id);
-    Holding holding{pod, resource, id, unit.value_or(Unit{})};
-    if (unit || tenure_.Recall(node, holding)) holdings.all.push_back(std::move(holding));
-  }
-  return holdings;
-}
-
 // A device stays in its spec for as long as a pod holds it, or that pod's containers could not
 // restart.
 std::set<std::string> Planner::KeepSpecs(const Node& node, const Rules& rules,
-                                         const Holdings& holdings, Plan& plan) {
+                                         const Holdings& holdings,
+                                         std::span<const Allotment> allotments, Plan& plan) {
   const auto belongs = [&](const Unit& unit) {
-    if (std::ranges::count(holdings.all, unit, &Holding::unit) > 0 && tenure_.WasOffered(unit))
-      return true;
+    const auto holds = [&](const Holding& h) { return h.unit == unit && !h.presumed; };
+    if (std::ranges::any_of(holdings.all, holds) && tenure_.WasOffered(unit)) return true;
     return served_.contains(unit.gpu->vendor) && rules.ExclusionOf(unit).empty() &&
            !tenure_.HidesPartitions(*unit.gpu);
   };
@@ -175,6 +201,9 @@ std::set<std::string> Planner::KeepSpecs(const Node& node, const Rules& rules,
     cdi::AddDriversSpec(specs, *host_);
     names.insert(cdi::DriversName().Qualified());
   }
+  const std::vector<Unit> by_dra = UnitsOfDra(allotments, holdings, kits_);
+  cdi::AddDraSpec(specs, by_dra, kits_, *host_);
+  for (const Unit& unit : by_dra) names.insert(cdi::DraNamesOf(unit).front());
   const Result<> kept = cdi_.Keep(specs);
   if (kept) return names;
   plan.warnings.push_back("the CDI specs cannot be written: " + OneLine(kept.error()));
@@ -240,16 +269,9 @@ void Planner::WarnOfHost(const Node& node, Plan& plan) const {
         "-c 0` there at boot");
 }
 
-void Planner::NoteSilence(Plan& plan) const {
-  const std::string why = "not known to be sound: " + feed_.Trouble();
-  plan.warnings.push_back("the GPUs are " + why);
-  plan.report.condition = {"Unknown", "AgentSilent", "the GPUs are " + why};
-  for (auto& [name, resource] : plan.offer.resources) {
-    for (Lot& lot : resource.of_gpus ? resource.lots : std::span<Lot>()) lot.trouble = why;
-  }
-  for (Standing& standing : plan.standings) {
-    if (!standing.resource.empty()) standing.trouble = why;
-  }
+std::string Planner::Silence() const {
+  const bool too_long = feed_.SilentFor(now_) > settings_->Current().policy.kube.agent_grace;
+  return too_long ? "not known to be sound: " + feed_.Trouble() : "";
 }
 
 }  // namespace gpuward::kube

@@ -10,6 +10,7 @@
 #include "kube/agent_feed.h"
 #include "kube/cdi/specs.h"
 #include "kube/claims_file.h"
+#include "kube/holdings.h"
 #include "kube/plan.h"
 #include "kube/plugin/kubelet.h"
 #include "kube/plugin/rivals.h"
@@ -19,7 +20,9 @@ namespace gpuward::kube {
 
 class Planner {
  public:
-  Planner(std::unique_ptr<Settings> settings, std::string runtime_dir);
+  /// Each of the last two is null unless its mode is on.
+  Planner(std::unique_ptr<Settings> settings, std::string runtime_dir,
+          std::shared_ptr<const volcano::Cluster> volcano, std::shared_ptr<const dra::Book> book);
 
   /// Null if the last plan stands. By the time it is given, its CDI specs and terms are on disk.
   std::shared_ptr<const Plan> Step(const PodListing& listing);
@@ -28,17 +31,18 @@ class Planner {
   Result<> Decide(const Node& node, const PodListing& listing, Plan& plan);
   void Survey(const Node& node);
   void Restrict(std::vector<Allotment>& allotments, Plan& plan);
-  Holdings HoldingsIn(const PodListing& listing, const Node& node) const;
   std::set<std::string> KeepSpecs(const Node& node, const Rules& rules, const Holdings& holdings,
-                                  Plan& plan);
+                                  std::span<const Allotment> allotments, Plan& plan);
   Result<> ReadTenure(const Node& node);
   void StoreTenure(Plan& plan);
   void Report(const Node& node, const Rules& rules, Plan& plan);
   void WarnOfHost(const Node& node, Plan& plan) const;
-  void NoteSilence(Plan& plan) const;
+  std::string Silence() const;
 
   std::unique_ptr<Settings> settings_;
   std::string runtime_dir_;
+  std::shared_ptr<const volcano::Cluster> volcano_;
+  std::shared_ptr<const dra::Book> book_;
   // Times are since boot.
   std::chrono::nanoseconds started_at_;
   std::chrono::nanoseconds now_{};

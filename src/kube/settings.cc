@@ -4,6 +4,7 @@
 #include "config/directories.h"
 #include "config/last_good.h"
 #include "config/nvidia_plugin_file.h"
+#include "config/volcano_files.h"
 
 namespace gpuward::kube {
 namespace {
@@ -50,18 +51,68 @@ Result<config::Config> Settings::ReadWith(const config::ReadText& read) const {
   if (!arguments_.nvidia_config.empty())
     policy.nvidia_config = AbsolutePath(arguments_.nvidia_config);
   TRY(config::AddNvidiaPlugin(config, read));
+  policy.dra = arguments_.dra;
+  policy.volcano.enabled = arguments_.volcano;
+  if (arguments_.volcano) TRY(AddVolcano(config, read));
   return config;
 }
 
-bool Settings::Refresh() {
-  if (std::ranges::none_of(watches_, [](config::FileWatch& watch) { return watch.HasNews(); }))
+Result<> Settings::AddVolcano(config::Config& config, const config::ReadText& read) const {
+  const auto parse =
+      [&](const std::string& given,
+          const std::optional<volcano::ConfigFile>& map) -> Result<std::optional<Yaml>> {
+    if (given.empty() && !map) return std::nullopt;
+    if (given.empty()) return TRY(ParseYaml(CleanText(map->text), map->name));
+    const std::string path = AbsolutePath(given);
+    return TRY(ParseYaml(config.texts[path] = TRY(read(path)), path));
+  };
+  const volcano::ConfigFiles maps = config_maps_.value_or(volcano::ConfigFiles());
+  if (const auto file = TRY(parse(arguments_.volcano_device_config, maps.devices)))
+    TRY(config::ApplyVolcanoDevices(*file, config.policy.kube.volcano));
+  if (const auto file = TRY(parse(arguments_.volcano_node_config, maps.nodes)))
+    TRY(config::ApplyVolcanoNodes(*file, config.node_name, config.policy.kube));
+  return {};
+}
+
+// Uninstalling Volcano's own plugin deletes its ConfigMaps, and that must not lift a filter.
+bool Settings::Take(volcano::ConfigFiles maps) {
+  const volcano::ConfigFiles before = config_maps_.value_or(volcano::ConfigFiles());
+  vanished_.clear();
+  for (const auto member : {&volcano::ConfigFiles::devices, &volcano::ConfigFiles::nodes}) {
+    if (maps.*member || !(before.*member)) continue;
+    maps.*member = before.*member;
+    vanished_.push_back(fmt::format("{} is gone, and holds only until gpuward kube restarts",
+                                    (before.*member)->name));
+  }
+  config_maps_ = std::move(maps);
+  return config_maps_ != before;
+}
+
+bool Settings::Refresh(const Result<volcano::ConfigFiles>& config_maps) {
+  if (!config_maps) {
+    lack_ = OneLine(config_maps.error());
+    return false;
+  }
+  const bool first = !config_maps_;
+  const bool changed = Take(*config_maps);
+  if (first && !changed) lack_.clear();
+  if (!changed &&
+      std::ranges::none_of(watches_, [](config::FileWatch& watch) { return watch.HasNews(); }))
     return false;
   reload_warnings_.clear();
   Result<config::Config> next = config::Reloaded(config_, Read());
-  if (!next) {
+  if (!next && (first || !lack_.empty())) {
+    // The files may be bad too, and then their last good copies serve.
+    Result<config::Config> kept = ReadWith(config::CopiesFor(arguments_.flags, kProgram));
+    lack_ = kept ? "" : OneLine(next.error());
+    reload_warnings_.push_back((kept ? kKeeping : "nothing is offered: ") + OneLine(next.error()));
+    if (!kept) return true;
+    next = std::move(kept);
+  } else if (!next) {
     reload_warnings_.push_back(kKeeping + OneLine(next.error()));
     return true;
   }
+  lack_.clear();
   const auto keep = [&](std::string_view key, std::string& value, const std::string& before) {
     if (std::exchange(value, before) != before)
       reload_warnings_.push_back(
@@ -83,6 +134,7 @@ bool Settings::Refresh() {
 std::vector<std::string> Settings::Warnings() const {
   std::vector<std::string> warnings = config_.warnings;
   warnings.insert(warnings.end(), reload_warnings_.begin(), reload_warnings_.end());
+  warnings.insert(warnings.end(), vanished_.begin(), vanished_.end());
   return warnings;
 }
 

@@ -9,6 +9,7 @@
 #include "config/file_watch.h"
 #include "config/pin_file.h"
 #include "kube/offer/allotment.h"
+#include "kube/volcano/cluster.h"
 
 namespace gpuward::kube {
 
@@ -20,6 +21,10 @@ struct Arguments {
   std::string nvidia_config;
   std::string kubeconfig;
   std::string probes;
+  bool volcano = false;
+  std::string volcano_node_config;
+  std::string volcano_device_config;
+  bool dra = false;
 };
 
 /// "kube-NAME.json" in the state directory. A simulation has its own.
@@ -29,8 +34,12 @@ class Settings {
  public:
   static Result<std::unique_ptr<Settings>> Load(const Arguments& arguments);
 
-  /// Whether a file has changed. If the new config is an error, the old one stays.
-  bool Refresh();
+  /// Whether a file has changed, or one of Volcano's ConfigMaps. If the new config is an error, the
+  /// old one stays.
+  bool Refresh(const Result<volcano::ConfigFiles>& config_maps);
+
+  /// Why nothing may be offered yet: those ConfigMaps could hold a filter. Empty once they are in.
+  const std::string& Lack() const { return lack_; }
 
   const config::Config& Current() const { return config_; }
   std::vector<std::string> Warnings() const;
@@ -42,9 +51,15 @@ class Settings {
   /// Starts to watch each file before it reads it.
   Result<config::Config> Read();
   Result<config::Config> ReadWith(const config::ReadText& read) const;
+  Result<> AddVolcano(config::Config& config, const config::ReadText& read) const;
+  /// Whether they differ from the last.
+  bool Take(volcano::ConfigFiles maps);
 
   Arguments arguments_;
   config::Config config_;
+  std::optional<volcano::ConfigFiles> config_maps_;
+  std::vector<std::string> vanished_;  // Warnings.
+  std::string lack_;
   std::vector<config::FileWatch> watches_;
   std::vector<std::string> reload_warnings_;
   bool has_new_rules_ = true;

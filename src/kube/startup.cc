@@ -23,15 +23,13 @@ Result<Fd> LockOut(const std::string& runtime_dir) {
   return Fail("another `gpuward kube` is running in " + runtime_dir, "stop it first");
 }
 
-Result<std::shared_ptr<Reporter>> ReporterFor(const Arguments& arguments,
-                                              const config::Config& config) {
-  if (const std::optional<Access> access = TRY(FindAccess(arguments.kubeconfig))) {
-    TRY(ApiClient::For(*access));
-    return std::make_shared<Reporter>(arguments.kubeconfig, config.node_name);
-  }
-  LogWarning(
-      "the node gets no labels, condition or events: this is no pod, and KUBECONFIG is not set");
-  return nullptr;
+Result<bool> HasApi(const Arguments& arguments) {
+  if (TRY(ApiClient(arguments.kubeconfig).Prepare())) return true;
+  constexpr std::string_view kWhy = "this is no pod, and KUBECONFIG is not set";
+  if (arguments.volcano || arguments.dra)
+    return Refuse(fmt::format("--volcano and --dra need the API server, but {}", kWhy));
+  LogWarning("the node gets no labels, condition or events: {}", kWhy);
+  return false;
 }
 
 Result<Fd> ListenForProbes(const std::string& written) {
@@ -51,7 +49,7 @@ Result<ExitStatus> RunKube(const Arguments& arguments) {
   if (arguments.flags.contains("simulate"))
     LogWarning("--simulate has no effect here: it is the agent that simulates");
   Fd probes = TRY(ListenForProbes(arguments.probes));
-  std::shared_ptr<Reporter> reporter = TRY(ReporterFor(arguments, config));
+  const bool has_api = TRY(HasApi(arguments));
   const std::string runtime_dir = TRY(config::PrepareRuntimeDirectory(config));
   const Fd lock = TRY(LockOut(runtime_dir));
   const std::string socket = runtime_dir + config::kKubeSocketFile;
@@ -60,7 +58,7 @@ Result<ExitStatus> RunKube(const Arguments& arguments) {
           getpid(), config.node_name, runtime_dir, config.policy.kube.kubelet_dir);
 
   net::EventLoop loop;
-  Daemon daemon(loop, std::move(settings), runtime_dir, std::move(reporter));
+  Daemon daemon(loop, arguments, std::move(settings), runtime_dir, has_api);
   daemon.Serve(std::move(status));
   if (probes) daemon.Serve(std::move(probes));
   loop.OnSignal(SIGTERM, [&] { loop.Stop(); });

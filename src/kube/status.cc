@@ -19,7 +19,7 @@ std::vector<std::string> WarningsOf(const Status& status) {
   std::vector<std::string> warnings = status.plan.warnings;
   if (status.plan.waiting_for.empty() && !status.plan.agent_trouble.empty())
     warnings.push_back("this is what the agent last said: " + status.plan.agent_trouble);
-  if (!status.api_trouble.empty()) warnings.push_back(status.api_trouble);
+  warnings.insert(warnings.end(), status.troubles.begin(), status.troubles.end());
   return warnings;
 }
 
@@ -47,6 +47,13 @@ std::string TextOf(const Status& status) {
     if (const auto why = status.unregistered.find(name); why != status.unregistered.end())
       lines.back() += ", NOT REGISTERED: " + why->second;
     add_devices(name);
+  }
+  if (std::ranges::count(plan.standings, kDraResource, &Standing::resource) > 0) {
+    const auto why = status.unregistered.find(kDraResource);
+    lines.push_back(
+        fmt::format("Through DRA, as {}:{}", kDraDriver,
+                    why == status.unregistered.end() ? "" : " NOT REGISTERED: " + why->second));
+    add_devices(kDraResource);
   }
   if (std::ranges::count(plan.standings, "", &Standing::resource) > 0)
     lines.emplace_back("Not offered:");

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "kube/plan.h"
 #include "net/http.h"
@@ -13,7 +14,7 @@ struct Status {
   std::string node_name;
   const Plan& plan;
   std::map<std::string, std::string, std::less<>> unregistered = {};  ///< By resource, the reason.
-  std::string api_trouble = {};
+  std::vector<std::string> troubles = {};                             ///< With the API server.
 };
 
 inline constexpr std::string_view kStatusRoute = "/status";

@@ -17,6 +17,9 @@ constexpr auto WordsOf(Cause) { return Words("unknown", "hardware", "application
 /// The one finding that comes from a job, and not from the GPU.
 inline constexpr std::string_view kLeftoverCode = "leftover_process";
 
+/// Starts the code of a notice that a container uses more than its share. Its names follow.
+inline constexpr std::string_view kOverShareCode = "over_share:";
+
 enum class EventKind : std::uint8_t { kRaised, kCleared, kXid };
 constexpr auto WordsOf(EventKind) { return Words("raised", "cleared", "xid"); }
 

@@ -68,6 +68,13 @@ constexpr auto WordsOf(OwnerKind) { return Words("slurm", "torque", "pod", "cont
 struct Owner {
   bool IsJob() const { return kind == OwnerKind::kSlurm || kind == OwnerKind::kTorque; }
 
+  /// A pod's UID may be known on one side only, and its container's ID changes with each restart.
+  bool IsSameAs(const Owner& other) const {
+    return kind == other.kind && pod_name == other.pod_name &&
+           pod_namespace == other.pod_namespace && container_name == other.container_name &&
+           (!pod_name.empty() || id == other.id);
+  }
+
   OwnerKind kind;
   std::string id;  ///< The job's ID, the pod's UID or the container's ID.
   // A pod's, where they are known.
@@ -83,6 +90,9 @@ struct Owner {
 struct Claim {
   Owner owner;
   std::string partition_uuid = {};
+  // Its share, where it was given only so much.
+  std::optional<double> memory_bytes = {};
+  std::optional<double> utilization_ratio = {};
 
   bool operator==(const Claim&) const = default;
 };

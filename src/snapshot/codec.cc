@@ -11,7 +11,8 @@ constexpr std::size_t kUsualSize = std::size_t{32} * 1024;
 
 Offset<wire::Gpu> PackGpu(Builder& b, const Gpu& gpu) {
   const auto claims = PackEach(b, gpu.claims, [&](const Claim& claim) {
-    return wire::CreateClaim(b, Pack(b, claim.owner), Pack(b, claim.partition_uuid));
+    return wire::CreateClaim(b, Pack(b, claim.owner), Pack(b, claim.partition_uuid),
+                             claim.memory_bytes, claim.utilization_ratio);
   });
   return wire::CreateGpu(b, Code(gpu.vendor), gpu.index, gpu.ordinal, Pack(b, gpu.identity),
                          Pack(b, gpu.sample), Code(gpu.health), PackAll(b, gpu.reasons),
@@ -31,7 +32,8 @@ Gpu UnpackGpu(const wire::Gpu& gpu) {
           .notices = UnpackAll(gpu.notices()),
           .xids = UnpackAll(gpu.xids()),
           .claims = UnpackEach(gpu.claims(), [](const wire::Claim& claim) {
-            return Claim{Unpack(claim.owner()), Unpack(claim.partition_uuid())};
+            return Claim{Unpack(claim.owner()), Unpack(claim.partition_uuid()),
+                         claim.memory_bytes(), claim.utilization_ratio()};
           })};
 }
 

@@ -14,7 +14,8 @@ template <>
 constexpr std::tuple kFields<Owner>{&Owner::kind, &Owner::id, &Owner::pod_namespace,
                                     &Owner::pod_name, &Owner::container_name};
 template <>
-constexpr std::tuple kFields<Claim>{&Claim::owner, &Claim::partition_uuid};
+constexpr std::tuple kFields<Claim>{&Claim::owner, &Claim::partition_uuid, &Claim::memory_bytes,
+                                    &Claim::utilization_ratio};
 template <>
 constexpr std::tuple kFields<PodClaim>{&PodClaim::gpu_uuid, &PodClaim::claim};
 template <>

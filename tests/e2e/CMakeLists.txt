@@ -15,4 +15,8 @@ foreach(suite IN LISTS suites peer_suites)
     TIMEOUT 900
     SKIP_REGULAR_EXPRESSION "^s+ +\\[100%\\]"
     ENVIRONMENT "E2E_BUILD=${PROJECT_BINARY_DIR};E2E_PEERS=${GPUWARD_PEERS}")
+  # Clusters share a mount point on the host, and one takes both cores.
+  if(name MATCHES "^e2e.(kubernetes|volcano|dra|dra_shares)$")
+    set_tests_properties(${name} PROPERTIES RESOURCE_LOCK cluster COST 100)
+  endif()
 endforeach()

@@ -4,6 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "fleet", "kubelet")
 
+from apiserver import ApiServer  # noqa: E402
 from fleet import Fleet  # noqa: E402
 from harness import Node  # noqa: E402
 from kubelet import Kubelet  # noqa: E402
@@ -25,6 +26,12 @@ def machine(node):
 @pytest.fixture
 def kubelet(node):
     with contextlib.closing(Kubelet(node)) as made:
+        yield made
+
+
+@pytest.fixture
+def api(node):
+    with contextlib.closing(ApiServer(node)) as made:
         yield made
 
 

@@ -61,7 +61,8 @@ class Plugin:
         self.channel = grpc.insecure_channel(
             f"unix://{path}", [("grpc.default_authority", authority or "localhost")]
         )
-        self.prefers = unpack(self.call("GetDevicePluginOptions"))[2] == [1]
+        options = unpack(self.call("GetDevicePluginOptions"))
+        self.checks, self.prefers = options[1] == [1], options[2] == [1]
         self.lists = []
         self.numa = {}
         self.ended = False
@@ -91,10 +92,11 @@ class Kubelet:
         self.plugins = {}
         self.registrations = collections.Counter()
         self.pods = {}
+        self.has_get = True
         self.authority = None
         self.server = None
         self.process = None
-        for folder in ("device-plugins", "pod-resources"):
+        for folder in ("device-plugins", "pod-resources", "plugins_registry"):
             (self.dir / folder).mkdir(parents=True)
         node.env |= {"GPUWARD_KUBELET_DIR": str(self.dir), "GPUWARD_CDI_DIR": str(self.cdi)}
         self.start()
@@ -103,11 +105,11 @@ class Kubelet:
         for socket in (self.dir / "device-plugins").glob("*.sock"):
             socket.unlink()
         self.server = grpc.server(ThreadPoolExecutor(4))
-        for service, method, answer in [
-            ("v1beta1.Registration", "Register", self.register),
-            ("v1.PodResourcesLister", "List", self.list_pods),
+        for service, methods in [
+            ("v1beta1.Registration", {"Register": self.register}),
+            ("v1.PodResourcesLister", {"List": self.list_pods, "Get": self.get_pod}),
         ]:
-            handlers = {method: grpc.unary_unary_rpc_method_handler(answer)}
+            handlers = {n: grpc.unary_unary_rpc_method_handler(m) for n, m in methods.items()}
             self.server.add_generic_rpc_handlers(
                 [grpc.method_handlers_generic_handler(service, handlers)]
             )
@@ -134,17 +136,36 @@ class Kubelet:
         self.registrations[name] += 1
         return b""
 
-    def list_pods(self, *_):
-        def pod(name, resource, ids):
-            devices = pack((1, resource), *((2, device) for device in ids))
-            return pack((1, name), (2, "ml"), (3, pack((1, "main"), (2, devices))))
+    def describe(self, name, held):
+        """A pod holds (resource, IDs) in its container "main", or has one such for each name."""
 
-        return pack(*((1, pod(name, *held)) for name, held in self.pods.copy().items()))
+        def container(its_name, resource, ids):
+            return pack((1, its_name), (2, pack((1, resource), *((2, device) for device in ids))))
+
+        containers = held.copy() if isinstance(held, dict) else {"main": held}
+        return pack((1, name), (2, "ml"), *((3, container(n, *c)) for n, c in containers.items()))
+
+    def list_pods(self, *_):
+        return pack(*((1, self.describe(*pod)) for pod in self.pods.copy().items()))
+
+    def get_pod(self, request, context):
+        name, namespace = texts(request)
+        if not self.has_get:
+            context.abort(grpc.StatusCode.UNKNOWN, "PodResources API Get method disabled")
+        if name not in self.pods:
+            context.abort(grpc.StatusCode.UNKNOWN, f"pod {name} in namespace {namespace} not found")
+        return pack((1, self.describe(name, self.pods[name])))
+
+    def spawn(self, *arguments):
+        with self.log.open("a") as log:
+            self.process = self.node.spawn([self.node.program, "kube", *arguments], stderr=log)
+
+    def await_wait(self, reason):
+        until(lambda: reason in self.node.run("kube", "--status", status=None).stdout)
 
     def run(self, *arguments):
         """Starts the plugin, and waits until it has registered all that it offers."""
-        with self.log.open("a") as log:
-            self.process = self.node.spawn([self.node.program, "kube", *arguments], stderr=log)
+        self.spawn(*arguments)
         until(self.ready)
         return self
 
@@ -182,7 +203,7 @@ class Kubelet:
     def allocate(self, resource, *ids):
         request = pack((1, pack(*((1, device) for device in ids))))
         fields = unpack(unpack(self.plugins[resource].call("Allocate", request))[1][0])
-        assert all(texts(mount)[2] == 1 for mount in fields[2])
+        assert all(texts(m)[2] == (not texts(m)[0].startswith("/tmp/vgpu")) for m in fields[2])
         assert all(texts(device)[2] == "rw" for device in fields[3])
         return {
             "env": dict(map(texts, fields[1])),
@@ -198,6 +219,14 @@ class Kubelet:
             return self.allocate(resource, *ids)
         except grpc.RpcError as error:
             return error.details()
+
+    def pre_start(self, resource, *ids):
+        """Why the container may not start, or None."""
+        try:
+            self.plugins[resource].call("PreStartContainer", pack(*((1, d) for d in ids)))
+        except grpc.RpcError as error:
+            return error.details()
+        return None
 
     def prefer(self, resource, count, available, required=()):
         wish = pack(*((1, d) for d in available), *((2, d) for d in required), (3, count))

@@ -1,94 +1,11 @@
 """`gpuward kube` as a host service, with a kubeconfig, against an API server that misbehaves."""
 
 import base64
-import http.server
-import json
-import ssl
-import subprocess
-import threading
 
 import pytest
 from harness import until
 
 SINCE = "2026-01-02T03:04:05Z"
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def answer(self):
-        server = self.server
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status = next((s for part, s in server.refusals.items() if part in self.path), 200)
-        server.requests.append((self.path, body, status))
-        server.caller = (self.headers["Authorization"], self.connection.getpeercert())
-        node = {"metadata": {"uid": "u"}, "status": {"conditions": server.conditions}}
-        text = json.dumps(node if status == 200 else {"message": "not today"}).encode()
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(text)))
-        self.end_headers()
-        self.wfile.write(text)
-
-    do_PATCH = do_POST = answer
-
-
-class ApiServer(http.server.ThreadingHTTPServer):
-    def __init__(self, node):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.node = node
-        self.requests = []
-        self.refusals = {}
-        self.conditions = []
-        self.caller = None
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(*self.certify("server"))
-        context.load_verify_locations(self.certify("client")[0])
-        context.verify_mode = ssl.CERT_OPTIONAL
-        self.socket = context.wrap_socket(self.socket, server_side=True)
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def certify(self, name):
-        files = [self.node.dir / f"{name}.{kind}" for kind in ("crt", "key")]
-        request = [
-            "req",
-            "-x509",
-            "-newkey",
-            "ed25519",
-            "-nodes",
-            "-addext",
-            "subjectAltName=IP:127.0.0.1",
-        ]
-        options = ["-subj", f"/CN={name}", "-out", files[0], "-keyout", files[1]]
-        subprocess.run(["openssl", *request, *options], check=True, capture_output=True)
-        return files
-
-    def kubeconfig(self, user, authority="server.crt", prefix=""):
-        url = f"https://127.0.0.1:{self.server_port}{prefix}"
-        text = f"""
-current-context: here
-contexts: [{{name: here, context: {{cluster: b, user: me}}}}]
-clusters:
-  - {{name: a, cluster: {{server: "https://127.0.0.1:1"}}}}
-  - {{name: b, cluster: {{server: "{url}", certificate-authority: {authority}}}}}
-users:
-  - name: me
-    user: {user}
-"""
-        self.node.env["KUBECONFIG"] = str(self.node.write("kubeconfig", text))
-
-    def accepted(self, part):
-        return [body for path, body, status in self.requests if part in path and status == 200]
-
-    def conditions_written(self):
-        return [body["status"]["conditions"][0] for body in self.accepted("/status") if body]
-
-
-@pytest.fixture
-def api(node):
-    server = ApiServer(node)
-    yield server
-    server.shutdown()
-    server.server_close()
 
 
 def test_a_rotated_token_is_used_and_a_restart_is_no_transition(node, kubelet, api):

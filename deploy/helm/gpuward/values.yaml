@@ -14,6 +14,10 @@ config:
 # The text of a config file of NVIDIA's device plugin: --set-file nvidiaConfig=FILE
 nvidiaConfig: ""
 
+# Shares of NVIDIA's GPUs for Volcano's scheduler, and GPUs for claims: docs/kubernetes-sharing.md
+volcano: false
+dra: false
+
 # A built-in scenario, such as mixed, in place of each node's real GPUs.
 simulate: ""
 
@@ -42,4 +46,5 @@ resources:
 hostPaths:
   devicePlugins: /var/lib/kubelet/device-plugins
   podResources: /var/lib/kubelet/pod-resources
+  pluginsRegistry: /var/lib/kubelet/plugins_registry
   cdi: /var/run/cdi

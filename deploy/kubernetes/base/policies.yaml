@@ -48,6 +48,9 @@ spec:
         '^(nvidia[.]com|(beta[.])?amd[.]com|gpu[.]intel[.]com|intel[.]feature[.]node[.]kubernetes[.]io|gpuward[.]io)/'
     - {name: after, expression: "object.metadata.?labels.orValue({})"}
     - {name: before, expression: "oldObject.metadata.?labels.orValue({})"}
+    - {name: volcanos, expression: "'^(volcano[.]sh/node-vgpu-(register|handshake)|hamivgpu)$'"}
+    - {name: notes, expression: "object.metadata.?annotations.orValue({})"}
+    - {name: oldNotes, expression: "oldObject.metadata.?annotations.orValue({})"}
   validations:
     - expression: >-
         request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
@@ -55,13 +58,15 @@ spec:
       message: gpuward may change only the node that its pod runs on
     - expression: >-
         object.spec == oldObject.spec &&
-        object.metadata.?annotations == oldObject.metadata.?annotations &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         variables.after.all(k, k.matches(variables.ours) ||
         k in variables.before && variables.before[k] == variables.after[k]) &&
-        variables.before.all(k, k.matches(variables.ours) || k in variables.after)
-      message: besides a node's status, gpuward may change only the labels of GPUs
+        variables.before.all(k, k.matches(variables.ours) || k in variables.after) &&
+        variables.notes.all(k, k.matches(variables.volcanos) ||
+        k in variables.oldNotes && variables.oldNotes[k] == variables.notes[k]) &&
+        variables.oldNotes.all(k, k.matches(variables.volcanos) || k in variables.notes)
+      message: besides a node's status, gpuward may change only the labels of GPUs and Volcano's list of them
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -13,6 +13,8 @@ struct Use {
   std::optional<double> processes = 0;
   std::optional<double> memory = {};
   std::optional<double> utilization = {};
+  std::optional<double> memory_share = {};
+  std::optional<double> utilization_share = {};
 };
 
 void Add(std::optional<double>& sum, std::optional<double> amount) {
@@ -24,14 +26,6 @@ std::size_t MostOwnersOf(const Gpu& gpu) {
                                           [](const Claim& claim) { return claim.owner.kind; });
 }
 
-/// A pod's UID may be known on one side only, and its container's ID changes with each restart.
-bool IsSame(const Owner& a, const Owner& b) {
-  const auto names = [](const Owner& o) {
-    return std::tie(o.pod_namespace, o.pod_name, o.container_name);
-  };
-  return a.kind == b.kind && names(a) == names(b) && (!a.pod_name.empty() || a.id == b.id);
-}
-
 std::vector<Use> UsesOf(const Gpu& gpu) {
   const std::size_t most = MostOwnersOf(gpu);
   std::vector<Use> uses;
@@ -39,7 +33,7 @@ std::vector<Use> UsesOf(const Gpu& gpu) {
     const auto find = [&] {
       return std::ranges::find_if(uses, [&](const Use& u) {
         return u.partition_uuid == partition &&
-               (u.owner && owner ? IsSame(*u.owner, *owner) : u.owner == owner);
+               (u.owner && owner ? u.owner->IsSameAs(*owner) : u.owner == owner);
       });
     };
     if (find() == uses.end() && uses.size() >= most) {
@@ -48,7 +42,12 @@ std::vector<Use> UsesOf(const Gpu& gpu) {
     }
     return find() == uses.end() ? uses.emplace_back(owner, partition) : *find();
   };
-  for (const Claim& claim : gpu.claims) use_of(claim.owner, claim.partition_uuid).claimed = 1;
+  for (const Claim& claim : gpu.claims) {
+    Use& use = use_of(claim.owner, claim.partition_uuid);
+    use.claimed = 1;
+    use.memory_share = claim.memory_bytes;
+    use.utilization_share = claim.utilization_ratio;
+  }
   for (const Process& process : gpu.sample.processes) {
     Use& use = use_of(process.owners.empty() ? std::nullopt : std::optional(process.owners.front()),
                       process.partition_uuid);
@@ -89,7 +88,7 @@ std::vector<Owner> JobsAndPodsOn(const Gpu& gpu, const Partition* partition) {
     const bool here = partition == nullptr || partition_uuid.empty() ||
                       (its != partitions.end() && its->gpu_instance == partition->gpu_instance);
     const auto same = [&](const Owner& o) {
-      return o.IsJob() ? o.id == owner.id : IsSame(o, owner);
+      return o.IsJob() ? o.id == owner.id : o.IsSameAs(owner);
     };
     if (here && (owner.IsJob() || !owner.pod_name.empty()) && owners.size() < most &&
         std::ranges::none_of(owners, same))
@@ -119,6 +118,10 @@ void WriteOwners(Exposition& out, const Node& node) {
   family("memory_used_bytes", &Use::memory, "Memory that the owner's processes hold on it.");
   family("utilization_ratio", &Use::utilization,
          "The sum of the utilization of the owner's processes on it.");
+  family("memory_share_bytes", &Use::memory_share,
+         "The memory that it was given, where that is a share.");
+  family("utilization_share_ratio", &Use::utilization_share,
+         "The utilization that it was given, likewise.");
 }
 
 }  // namespace gpuward::agent

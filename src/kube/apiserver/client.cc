@@ -1,44 +1,97 @@
 #include "kube/apiserver/client.h"
 
+#include <algorithm>
+#include <random>
+
 #include "base/process.h"
 #include "base/text.h"
-#include "base/yaml.h"
+#include "net/http.h"
 
 namespace gpuward::kube {
 namespace {
 
-constexpr std::chrono::seconds kTimeToAnswer{15};
-constexpr int kConflict = 409;
+using namespace std::chrono_literals;
+
+constexpr auto kTimeToAnswer = 15s;
+constexpr auto kShortestPause = 200ms;
+
+int CodeOf(int status) {
+  if (status == 404) return ENOENT;
+  if (status == 409) return EEXIST;
+  return status == 400 || status == 410 || status == 422 ? EINVAL : 0;
+}
+
+Failure RefusalIn(const net::Reply& reply) {
+  const Yaml status = ParseJson(reply.body).value_or(Yaml());
+  const std::string& message = At(status, {"message"}).text;
+  return Failure(
+      Error{.message = fmt::format("{:.500} (status {})",
+                                   message.empty() ? Trim(reply.body) : message, reply.status),
+            .system_code = CodeOf(reply.status)});
+}
 
 }  // namespace
 
-Result<ApiClient> ApiClient::For(const Access& access) {
-  net::TlsContext::Client client{.authorities = access.authorities, .by_host_name = true};
-  if (!access.certificate.empty()) client.own = {access.certificate, access.key};
-  Result<net::TlsContext> context = net::TlsContext::For(client);
-  if (!context) return Refuse("the certificates for the API server: " + context.error().message);
-  return ApiClient(*std::move(context), access);
+Result<bool> ApiClient::Prepare() {
+  const std::optional<Access> access = TRY(FindAccess(kubeconfig_));
+  if (!access) return false;
+  const auto link = [](const Access& a) {
+    return std::tie(a.server.host, a.server.port, a.authorities, a.certificate, a.key);
+  };
+  if (!access_ || link(*access) != link(*access_)) {
+    net::TlsContext::Client client{.authorities = access->authorities, .by_host_name = true};
+    if (!access->certificate.empty()) client.own = {access->certificate, access->key};
+    Result<net::TlsContext> context = net::TlsContext::For(client);
+    if (!context) return Refuse("the certificates for the API server: " + context.error().message);
+    https_.emplace(*std::move(context), std::vector{access->server});
+  }
+  access_ = access;
+  return true;
 }
 
-ApiClient::ApiClient(net::TlsContext context, const Access& access)
-    : https_(std::move(context), {access.server}),
-      prefix_(access.prefix),
-      headers_(fmt::format("Accept: application/json\r\nUser-Agent: gpuward/{}\r\n", Version())) {
-  if (!access.token.empty()) headers_ += fmt::format("Authorization: Bearer {}\r\n", access.token);
+Result<std::string> ApiClient::Headers() {
+  const Result<bool> ready = Prepare();
+  // A file that is missing must not pass for an object that is.
+  if (ready != true)
+    return Fail(ready ? "there is no way to the API server" : OneLine(ready.error()));
+  std::string headers = fmt::format("Accept: {}\r\nUser-Agent: gpuward/{}\r\n", kJson, Version());
+  if (!access_->token.empty())
+    headers += fmt::format("Authorization: Bearer {}\r\n", access_->token);
+  return headers;
 }
 
-Result<std::string> ApiClient::Ask(std::string_view method, std::string_view path,
-                                   std::string_view content_type, std::string_view body) {
-  net::Reply reply = TRY(https_.Ask(method, fmt::format("{}{}", prefix_, path),
-                                    fmt::format("{}Content-Type: {}\r\n", headers_, content_type),
-                                    body, kTimeToAnswer));
-  if (reply.status / 100 == 2) return std::move(reply.body);
-  const Yaml status = ParseYaml(reply.body, "the answer").value_or(Yaml());
-  const Yaml* message = status.Find("message");
-  return Failure(
-      Error{.message = fmt::format("{:.500} (status {})",
-                                   message ? message->text : Trim(reply.body), reply.status),
-            .system_code = reply.status == kConflict ? EEXIST : 0});
+Result<Yaml> ApiClient::Ask(std::string_view method, std::string_view path,
+                            std::string_view content_type, std::string_view body) {
+  const std::string headers = fmt::format("{}Content-Type: {}\r\n", TRY(Headers()), content_type);
+  const net::Reply reply = TRY(https_->Ask(method, fmt::format("{}{}", access_->prefix, path),
+                                           headers, body, kTimeToAnswer));
+  return reply.status / 100 == 2 ? ParseJson(reply.body) : RefusalIn(reply);
+}
+
+Result<> ApiClient::Follow(std::string_view path, std::chrono::seconds patience,
+                           const std::function<void(std::string_view)>& on_line) {
+  std::string rest;
+  const auto on_body = [&](std::string_view bytes) {
+    for (std::size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos;
+         bytes.remove_prefix(end + 1))
+      on_line(std::exchange(rest, {}).append(bytes.substr(0, end)));
+    rest += bytes;
+  };
+  const std::string headers = TRY(Headers());
+  const net::Reply reply =
+      TRY(https_->Follow(fmt::format("{}{}", access_->prefix, path), headers, patience, on_body));
+  return reply.status == 200 ? Result<>() : RefusalIn(reply);
+}
+
+Result<Yaml> ApiClient::ReadNode(std::string_view name) {
+  return Ask("PATCH", NodePath(name) + "/status", kStrategicPatch, "{}");
+}
+
+std::string Escaped(std::string_view name) { return net::Parameter("", name).substr(1); }
+
+std::chrono::milliseconds Backoff::Next() {
+  pause_ = std::clamp<std::chrono::milliseconds>(2 * pause_, kShortestPause, longest_);
+  return pause_ - pause_ * (std::random_device()() % 64) / 256;
 }
 
 }  // namespace gpuward::kube

@@ -5,8 +5,6 @@
 #include "base/json_writer.h"
 #include "base/log.h"
 #include "base/time.h"
-#include "base/yaml.h"
-#include "net/http.h"
 
 namespace gpuward::kube {
 namespace {
@@ -14,9 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTimeBetweenRewrites = 5min;  // The node's object may have been made anew.
-constexpr auto kLongestPause = 60s;
 constexpr std::size_t kLongestMessage = 1000;
-constexpr std::string_view kMerge = "application/strategic-merge-patch+json";
 
 std::string Now() { return FormatTime(std::chrono::system_clock::now()); }
 
@@ -55,8 +51,8 @@ std::string Reporter::Sync(const NodeReport& report, std::vector<NodeEvent> even
   if (!IsDue(report)) return trouble_;
 
   const Result<> written = Write(report);
-  pause_ = written ? 0s : std::clamp<std::chrono::seconds>(2 * pause_, 1s, kLongestPause);
-  retry_at_ = SinceBoot() + pause_;
+  if (written) backoff_.Reset();
+  retry_at_ = SinceBoot() + (written ? 0s : backoff_.Next());
   const std::string trouble =
       written ? "" : "cannot update the node in Kubernetes: " + OneLine(written.error());
   if (trouble != trouble_)
@@ -73,11 +69,8 @@ bool Reporter::IsDue(const NodeReport& report) const {
 }
 
 Result<> Reporter::Write(const NodeReport& report) {
-  const std::optional<Access> access = TRY(FindAccess(kubeconfig_));
-  if (!access) return Fail("there is no way to the API server");
-  ApiClient api = TRY(ApiClient::For(*access));
   if (SinceBoot() >= rewrite_at_) {
-    TRY(LookAtNode(api));
+    TRY(LookAtNode());
     written_.reset();
   }
   // A node that has never had a GPU is left alone.
@@ -85,37 +78,34 @@ Result<> Reporter::Write(const NodeReport& report) {
   std::vector<Result<>> outcomes;
   if (ours && report.condition &&
       (!written_ || written_->condition != report.condition || status_.empty()))
-    outcomes.push_back(WriteCondition(api, *report.condition));
+    outcomes.push_back(WriteCondition(*report.condition));
   if (ours && report.labels && (!written_ || written_->labels != report.labels))
-    outcomes.push_back(WriteLabels(api, *report.labels));
+    outcomes.push_back(WriteLabels(*report.labels));
   if (std::ranges::all_of(outcomes, &Result<>::has_value)) {
     if (!written_) rewrite_at_ = SinceBoot() + kTimeBetweenRewrites;
     written_ = report;
   } else {
     rewrite_at_ = {};
   }
-  outcomes.push_back(PostEvents(api));
+  outcomes.push_back(PostEvents());
   for (Result<>& outcome : outcomes) TRY(std::move(outcome));
   return {};
 }
 
-// An empty patch reads the node without a right to read all others.
-Result<> Reporter::LookAtNode(ApiClient& api) {
-  const Yaml node =
-      TRY(ParseYaml(TRY(api.Ask("PATCH", NodePath() + "/status", kMerge, "{}")), "the node"));
-  uid_ = TRY(TRY(node.Member("metadata"))->Member("uid"))->text;
+Result<> Reporter::LookAtNode() {
+  const Yaml node = TRY(api_.ReadNode(node_name_));
+  uid_ = At(node, {"metadata", "uid"}).text;
   status_ = since_ = "";
-  const Yaml* conditions = TRY(node.Member("status"))->Find("conditions");
-  for (const Yaml& condition : conditions ? conditions->Items() : std::span<const Yaml>()) {
-    if (TRY(condition.Member("type"))->text != kConditionType) continue;
-    status_ = TRY(condition.Member("status"))->text;
-    if (const Yaml* since = condition.Find("lastTransitionTime")) since_ = since->text;
+  for (const Yaml& condition : At(node, {"status", "conditions"}).Items()) {
+    if (At(condition, {"type"}).text != kConditionType) continue;
+    status_ = At(condition, {"status"}).text;
+    since_ = At(condition, {"lastTransitionTime"}).text;
   }
   return {};
 }
 
 // The server removes those that an earlier one of these gave, and this does not.
-Result<> Reporter::WriteLabels(ApiClient& api, const Labels& labels) {
+Result<> Reporter::WriteLabels(const Labels& labels) {
   JsonWriter json;
   json.Object([&] {
     json.Field("apiVersion", "v1");
@@ -128,12 +118,12 @@ Result<> Reporter::WriteLabels(ApiClient& api, const Labels& labels) {
       });
     });
   });
-  TRY(api.Ask("PATCH", NodePath() + "?fieldManager=gpuward&force=true",
-              "application/apply-patch+yaml", std::move(json).Finish()));
+  TRY(api_.Ask("PATCH", NodePath(node_name_) + "?fieldManager=gpuward&force=true",
+               "application/apply-patch+yaml", std::move(json).Finish()));
   return {};
 }
 
-Result<> Reporter::WriteCondition(ApiClient& api, const Condition& condition) {
+Result<> Reporter::WriteCondition(const Condition& condition) {
   const std::string since = condition.status == status_ && !since_.empty() ? since_ : Now();
   JsonWriter json;
   json.Object([&] {
@@ -148,23 +138,20 @@ Result<> Reporter::WriteCondition(ApiClient& api, const Condition& condition) {
       });
     });
   });
-  TRY(api.Ask("PATCH", NodePath() + "/status", kMerge, std::move(json).Finish()));
+  TRY(api_.Ask("PATCH", NodePath(node_name_) + "/status", kStrategicPatch,
+               std::move(json).Finish()));
   status_ = condition.status;
   since_ = since;
   return {};
 }
 
-Result<> Reporter::PostEvents(ApiClient& api) {
+Result<> Reporter::PostEvents() {
   for (; !events_.empty(); events_.pop_front()) {
-    const auto posted = api.Ask("POST", "/api/v1/namespaces/default/events", "application/json",
-                                EventJson(events_.front(), node_name_));
+    const auto posted = api_.Ask("POST", "/api/v1/namespaces/default/events", kJson,
+                                 EventJson(events_.front(), node_name_));
     if (!posted && posted.error().system_code != EEXIST) return Failure(posted.error());
   }
   return {};
-}
-
-std::string Reporter::NodePath() const {
-  return "/api/v1/nodes/" + net::Parameter("", node_name_).substr(1);
 }
 
 }  // namespace gpuward::kube

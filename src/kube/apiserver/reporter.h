@@ -19,7 +19,7 @@ class Reporter {
   static constexpr std::size_t kMostWaitingEvents = 100;
 
   Reporter(std::string kubeconfig, std::string_view node_name)
-      : kubeconfig_(std::move(kubeconfig)), node_name_(Lower(node_name)) {}
+      : api_(std::move(kubeconfig)), node_name_(Lower(node_name)) {}
 
   /// Call it often: it writes only what is due, and backs off after a failure. Gives what went
   /// wrong at the last try, or nothing.
@@ -28,13 +28,12 @@ class Reporter {
  private:
   bool IsDue(const NodeReport& report) const;
   Result<> Write(const NodeReport& report);
-  Result<> LookAtNode(ApiClient& api);
-  Result<> WriteLabels(ApiClient& api, const Labels& labels);
-  Result<> WriteCondition(ApiClient& api, const Condition& condition);
-  Result<> PostEvents(ApiClient& api);
-  std::string NodePath() const;
+  Result<> LookAtNode();
+  Result<> WriteLabels(const Labels& labels);
+  Result<> WriteCondition(const Condition& condition);
+  Result<> PostEvents();
 
-  std::string kubeconfig_;
+  ApiClient api_;
   std::string node_name_;
   std::deque<NodeEvent> events_;
   std::optional<NodeReport> written_;
@@ -45,7 +44,7 @@ class Reporter {
 
   std::chrono::nanoseconds rewrite_at_{};  // Since boot, like the next.
   std::chrono::nanoseconds retry_at_{};
-  std::chrono::seconds pause_{};
+  Backoff backoff_{std::chrono::seconds(60)};
   std::string trouble_;
 };
 

@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::string_view kVersion = "0.6.0";  // The first with annotations.
 constexpr std::string_view kMark = "gpuward.io/written-by";
+constexpr const char* kDraKind = "gpuward.io/dra";
+constexpr std::string_view kDriverForDra = "nvidia-driver";
 constexpr std::size_t kLargestSpec = std::size_t{1} << 20;
 
 void WriteEdits(JsonWriter& json, const std::vector<HostFile>& devices,
@@ -33,10 +35,10 @@ void WriteEdits(JsonWriter& json, const std::vector<HostFile>& devices,
   });
 }
 
-void WriteDriver(JsonWriter& json, const Host& host) {
+void WriteDriver(JsonWriter& json, const Host& host, std::vector<std::string> environment = {}) {
   // Triton, and so torch.compile, asks the loader's cache for libcuda, and no mount is in that.
-  WriteEdits(json, {}, host.NvidiaMounts(),
-             {fmt::format("TRITON_LIBCUDA_PATH={}", kNvidiaLibraryDirectory)});
+  environment.push_back(fmt::format("TRITON_LIBCUDA_PATH={}", kNvidiaLibraryDirectory));
+  WriteEdits(json, {}, host.NvidiaMounts(), environment);
 }
 
 std::string Document(const std::string& kind, const std::function<void(JsonWriter&)>& write_rest) {
@@ -84,6 +86,32 @@ void AddDriversSpec(Specs& specs, const Host& host) {
     json.Key("devices").Objects(std::span(&name, 1), [&](const Name&) {
       json.Field("name", name.device);
       WriteDriver(json, host);
+    });
+  })};
+}
+
+std::vector<std::string> DraNamesOf(const Unit& unit) {
+  std::vector names{fmt::format("{}={}", kDraKind, unit.DraName())};
+  if (unit.gpu->vendor == Vendor::kNvidia)
+    names.push_back(fmt::format("{}={}", kDraKind, kDriverForDra));
+  return names;
+}
+
+void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, const Host& host) {
+  if (units.empty()) return;
+  specs["gpuward.io-dra.json"] = {Document(kDraKind, [&](JsonWriter& json) {
+    json.Key("devices").Array(units, [&](const Unit& unit) {
+      const Kit& kit = kits.at(unit.Uuid());
+      json.Object([&] {
+        json.Field("name", unit.DraName());
+        WriteEdits(json, kit.devices, kit.links);
+      });
+      if (&unit != &units.back()) return;
+      json.Object([&] {
+        json.Field("name", kDriverForDra);
+        // CUDA's images say "all", which NVIDIA's runtime would obey.
+        WriteDriver(json, host, {"NVIDIA_VISIBLE_DEVICES=void"});
+      });
     });
   })};
 }

@@ -46,6 +46,10 @@ Specs SpecsOf(std::span<const Unit> units, const Kits& kits, const Host& host,
 
 void AddDriversSpec(Specs& specs, const Host& host);
 
+/// What a claim on the unit is given. The names hold across reboots, as cards' numbers need not.
+std::vector<std::string> DraNamesOf(const Unit& unit);
+void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, const Host& host);
+
 class Directory {
  public:
   explicit Directory(std::string path) : path_(std::move(path)) {}

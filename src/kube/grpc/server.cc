@@ -1,9 +1,12 @@
 #include "kube/grpc/server.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
+#include "base/unix_socket.h"
 #include "kube/grpc/session.h"
 
 namespace gpuward::kube::grpc {
@@ -13,7 +16,7 @@ constexpr std::size_t kMostConnections = 16;  // Kubelet makes one.
 
 }  // namespace
 
-struct Server::Connection {
+struct Server::Connection : std::enable_shared_from_this<Connection> {
   Connection(Server& server, Fd accepted)
       : socket(server.loop_, std::move(accepted), [this, &server] { server.Serve(*this); }),
         session(Session::Role::kServer, socket.Descriptor()) {}
@@ -21,56 +24,76 @@ struct Server::Connection {
   net::Readiness socket;
   Session session;
   std::vector<CallId> watchers;
+  bool dispatching = false;
 };
 
-Server::Server(net::EventLoop& loop, Fd listener, Service service)
-    : loop_(loop),
-      service_(std::move(service)),
-      listener_(loop, std::move(listener), [this] { Accept(); }) {}
+Server::Server(net::EventLoop& loop, std::string path, Service service)
+    : loop_(loop), path_(std::move(path)), service_(std::move(service)) {}
 
-Server::~Server() = default;
+Server::~Server() {
+  if (bound_ && StampOf(path_) == bound_) unlink(path_.c_str());
+}
+
+Result<bool> Server::Bind() {
+  if (bound_ && StampOf(path_) == bound_) return false;
+  connections_.clear();
+  bound_ = {};
+  listener_.emplace(loop_, TRY(ListenUnix(path_)), [this] { Accept(); });
+  chmod(path_.c_str(), 0600);
+  bound_ = StampOf(path_);
+  return true;
+}
 
 void Server::Announce(std::string message) {
   if (message == announced_) return;
   announced_ = std::move(message);
   for (auto next = connections_.begin(); next != connections_.end();) {
-    Connection& connection = *next++;
+    Connection& connection = **next++;
     for (const CallId watcher : connection.watchers) connection.session.Send(watcher, announced_);
     Serve(connection);
   }
 }
 
 bool Server::IsWatched() const {
-  return std::ranges::any_of(connections_, [](const Connection& c) { return !c.watchers.empty(); });
+  return std::ranges::any_of(connections_, [](const auto& c) { return !c->watchers.empty(); });
 }
 
 void Server::Accept() {
-  Fd accepted(accept4(listener_.Descriptor(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  Fd accepted(accept4(listener_->Descriptor(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (accepted && connections_.size() < kMostConnections)
-    Serve(connections_.emplace_back(*this, std::move(accepted)));
+    Serve(*connections_.emplace_back(std::make_shared<Connection>(*this, std::move(accepted))));
 }
 
 void Server::Serve(Connection& connection) {
   Session& session = connection.session;
-  for (std::vector<Request> requests; session.Transfer();) {
-    requests = session.TakeRequests();
-    if (requests.empty()) {
-      std::erase_if(connection.watchers, [&](CallId call) { return !session.IsOpen(call); });
-      if (session.HasUnsent()) connection.socket.AwaitRoom();
-      return;
-    }
-    for (const auto& [call, method, message] : requests) {
-      if (method == service_.watched_method) {
-        connection.watchers.push_back(call);
-        session.Send(call, announced_);
-        continue;
-      }
-      const Result<std::string> answer = service_.answer(method, message);
-      if (answer) session.Send(call, *answer);
-      session.Finish(call, answer ? Result<>() : Failure(answer.error()));
-    }
+  for (; session.Transfer(); Dispatch(connection)) {
+    if (session.HasRequests()) continue;
+    std::erase_if(connection.watchers, [&](CallId call) { return !session.IsOpen(call); });
+    if (session.HasUnsent()) connection.socket.AwaitRoom();
+    return;
   }
-  connections_.remove_if([&](const Connection& other) { return &other == &connection; });
+  connections_.remove_if([&](const auto& other) { return other.get() == &connection; });
+}
+
+void Server::Dispatch(Connection& connection) {
+  connection.dispatching = true;
+  for (const auto& [call, method, message] : connection.session.TakeRequests()) {
+    if (!method.empty() && method == service_.watched_method) {
+      connection.watchers.push_back(call);
+      connection.session.Send(call, announced_);
+      continue;
+    }
+    service_.answer(
+        method, message,
+        [this, call, weak = connection.weak_from_this()](const Result<std::string>& answer) {
+          const auto caller = weak.lock();
+          if (!caller) return;
+          if (answer) caller->session.Send(call, *answer);
+          caller->session.Finish(call, answer ? Result<>() : Failure(answer.error()));
+          if (!caller->dispatching) Serve(*caller);
+        });
+  }
+  connection.dispatching = false;
 }
 
 }  // namespace gpuward::kube::grpc

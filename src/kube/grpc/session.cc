@@ -107,8 +107,11 @@ struct Session::Callbacks {
       return Fail(fmt::format("the call ended with {}", nghttp2_http2_strerror(error)));
     if (status != "0") {
       const std::string& message = call.headers["grpc-message"];
-      return Fail(fmt::format("{} (gRPC status {})", net::PercentDecoded(message).value_or(message),
-                              status));
+      constexpr std::string_view kResourceExhausted = "8";
+      return Failure(
+          Error{.message = fmt::format("{} (gRPC status {})",
+                                       net::PercentDecoded(message).value_or(message), status),
+                .system_code = status == kResourceExhausted ? EBUSY : 0});
     }
     auto message = Unframed(std::move(call.received));
     if (!message) return Fail("the answer is not one uncompressed message");

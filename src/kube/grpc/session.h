@@ -41,6 +41,7 @@ class Session {
 
   // A server's.
 
+  bool HasRequests() const { return !requests_.empty(); }
   std::vector<Request> TakeRequests() { return std::exchange(requests_, {}); }
   /// It takes the place of a message that has not begun to go, so a slow reader gets the latest.
   void Send(CallId call, std::string_view message);

@@ -95,6 +95,9 @@ Kits KitsOf(const Node& node, const Host& host, const Kits& before) {
     for (const Unit& unit : UnitsOf(gpu)) {
       const auto earlier = before.find(unit.Uuid());
       std::optional<Kit> kit = KitOf(unit, host);
+      if (const auto path = PciPathOf(host.Kernel(""), gpu.identity.pci_address);
+          kit && !path.empty())
+        kit->pcie_root = path.front();
       // Its files go before the agent has found it lost.
       if (earlier != before.end() && (!kit || gpu.health == Health::kLost)) kit = earlier->second;
       if (kit) kits.emplace(unit.Uuid(), *std::move(kit));

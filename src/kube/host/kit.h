@@ -20,6 +20,7 @@ struct Kit {
   std::vector<HostFile> for_monitors = {};
   std::string missing = {};    ///< A file that it needs, and the host lacks.
   std::string pci_class = {};  ///< "0300"
+  std::string pcie_root = {};  ///< "pci0000:00"
 };
 
 /// By UUID. A unit of which too little is known has none.

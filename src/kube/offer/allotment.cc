@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "kube/offer/offer.h"
 
 namespace gpuward::kube {
 namespace {
@@ -91,6 +92,13 @@ void ApplyFirstOffering(Allotment& allotment, const Rules& rules,
     allotment.one_per_container = offering.one_per_container;
     return;
   }
+  const Unit& unit = allotment.unit;
+  const bool is_vgpu = rules.policy.volcano.enabled && unit.gpu->vendor == Vendor::kNvidia &&
+                       unit.gpu->sample.partitions.empty();
+  if (!is_vgpu && !rules.policy.dra) return;
+  allotment.resource = is_vgpu ? kVolcanoResource : kDraResource;
+  allotment.renamed = true;
+  if (is_vgpu) allotment.memory_factor = rules.policy.volcano.memory_factor;
 }
 
 void ApplyOfferings(std::vector<Allotment>& allotments, const Rules& rules) {

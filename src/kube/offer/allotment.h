@@ -32,8 +32,9 @@ struct Allotment {
   Unit unit;
   std::string resource = {};
   int replicas = 1;
+  int memory_factor = 1;  ///< Of Volcano's shares.
   bool one_per_container = false;
-  bool renamed = false;  ///< By the entry that gave its replicas.
+  bool renamed = false;  ///< By the entry that gave its replicas, or as Volcano or DRA has it.
   std::string why_not = {};
 };
 

@@ -16,6 +16,13 @@ void AddNew(std::vector<Item>& items, const std::vector<Item>& more) {
   }
 }
 
+std::string ShortId(std::size_t number) {
+  constexpr std::string_view kDigits =
+      "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+  const char last = kDigits[number % kDigits.size()];
+  return number < kDigits.size() ? std::string(1, last) : ShortId(number / kDigits.size()) + last;
+}
+
 }  // namespace
 
 void Grant::Add(const Grant& other) {
@@ -30,7 +37,8 @@ void Grant::Add(const Grant& other) {
 }
 
 std::string Lot::IdOf(int replica) const {
-  if (slotted) return fmt::format("{}-{}", id, replica);
+  if (style == Style::kShort) return ShortId(replica);
+  if (style == Style::kSlotted) return fmt::format("{}-{}", id, replica);
   return replicas == 1 ? id : fmt::format("{}::{}", id, replica);
 }
 

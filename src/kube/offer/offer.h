@@ -4,18 +4,21 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <vector>
 
 #include "config/kube.h"
+#include "kube/offer/unit.h"
 
 namespace gpuward::kube {
 
 struct HostFile {
   std::string path;  ///< In the container.
   std::string host_path;
+  bool writable = false;  ///< Of a mount.
 
   bool operator==(const HostFile&) const = default;
 };
@@ -26,7 +29,7 @@ struct Grant {
   void Add(const Grant& other);
 
   std::vector<HostFile> devices = {};
-  std::vector<HostFile> mounts = {};  ///< Read-only.
+  std::vector<HostFile> mounts = {};
   std::map<std::string, std::string> environment = {};
   std::map<std::string, std::string> annotations = {};
   std::vector<std::string> cdi_devices = {};
@@ -34,6 +37,12 @@ struct Grant {
 
 /// A GPU or a partition in a resource, with all of its replicas.
 struct Lot {
+  enum class Style {
+    kUsual,    ///< "ID", or with replicas "ID::0".
+    kSlotted,  ///< "ID-0", even where there is one replica.
+    kShort,    ///< Only a number, in as few characters as will do.
+  };
+
   /// As its vendor's plugin writes it.
   std::string IdOf(int replica) const;
   bool Has(std::string_view device_id) const;
@@ -42,8 +51,8 @@ struct Lot {
     return std::tuple(std::string_view(id), replicas, trouble.empty(), numa_node);
   }
 
-  std::string id;        ///< Without a replica's number.
-  bool slotted = false;  ///< Intel's have that number even where there is one replica.
+  std::string id;  ///< Without a replica's number.
+  Style style = Style::kUsual;
   int replicas = 1;
   bool one_per_container = false;
   std::string trouble = {};  ///< Empty if it is healthy.
@@ -52,18 +61,40 @@ struct Lot {
   std::shared_ptr<const Grant> grant = {};
 };
 
+/// A lot that may be handed out, with what it stands for.
+struct Listed {
+  Unit unit;
+  Lot lot;
+};
+
 struct Resource {
   /// Null if there is no such device.
   const Lot* Find(std::string_view device_id) const;
 
   std::vector<Lot> lots = {};
-  bool of_gpus = true;  ///< If not, any of its devices is as good as another.
+  bool of_gpus = true;    ///< If not, any of its devices is as good as another.
+  bool of_vgpus = false;  ///< Kubelet only counts these. Volcano has chosen the GPUs.
+};
+
+inline constexpr std::string_view kDraDriver = "gpuward.io";
+// What stands for a resource's name, where a GPU is handed out in one of these ways.
+inline constexpr std::string_view kDraResource = "DRA";
+inline constexpr std::string_view kVolcanoResource = "Volcano vGPUs";
+
+/// A GPU or a partition that a claim can have.
+struct DraDevice {
+  std::string description = {};  ///< Its JSON in a ResourceSlice. Empty if it is in none.
+  std::string why_not = {};      ///< Why that is.
+  std::vector<std::string> cdi_devices = {};
+  std::set<std::string> claims = {};  ///< Those that have it already, as "namespace/name".
 };
 
 struct Offer {
   std::map<std::string, Resource, std::less<>> resources = {};
   std::vector<std::vector<int>> affinity = {};  ///< How well each two GPUs reach each other.
   config::Placement placement = config::Placement::kSpread;
+  config::VolcanoPolicy volcano = {};
+  std::map<std::string, DraDevice> dra = {};  ///< By name.
 };
 
 }  // namespace gpuward::kube

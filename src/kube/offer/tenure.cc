@@ -25,6 +25,8 @@ Result<Tenure> Tenure::Read(const std::string& path) {
         TRY(TRY(entry.Member("gpu"))->Text()), TRY(TRY(entry.Member("resource"))->Text()),
         static_cast<int>(TRY(TRY(entry.Member("replicas"))->Integer(1, INT32_MAX))),
         TRY(TRY(entry.Member("id"))->Text())};
+    if (const Yaml* factor = entry.Find("memory_factor"))
+      tenure.terms_[entry.key].memory_factor = static_cast<int>(TRY(factor->Integer(1, INT32_MAX)));
   }
   return tenure;
 }
@@ -40,6 +42,7 @@ std::string Tenure::Json() const {
           json.Field("resource", terms.resource);
           json.Field("replicas", terms.replicas);
           json.Field("id", terms.id);
+          if (terms.resource == kVolcanoResource) json.Field("memory_factor", terms.memory_factor);
         });
       }
     });
@@ -51,11 +54,13 @@ std::string Tenure::Admit(const Allotment& allotment, const Lot& lot, const Hold
                           std::chrono::nanoseconds now) {
   const Unit& unit = allotment.unit;
   const std::string& uuid = unit.Uuid();
-  const Terms wanted{unit.gpu->identity.uuid, allotment.resource, allotment.replicas, lot.id};
+  const Terms wanted{unit.gpu->identity.uuid, allotment.resource, allotment.replicas, lot.id,
+                     allotment.memory_factor};
   const auto outdated = [&](const std::pair<const std::string, Terms>& entry) {
     const auto& [other, terms] = entry;
     if (other == uuid)
-      return terms.resource != wanted.resource || terms.replicas != wanted.replicas;
+      return terms.resource != wanted.resource || terms.replicas != wanted.replicas ||
+             terms.memory_factor != wanted.memory_factor;
     return terms.gpu_uuid == wanted.gpu_uuid && (!unit.partition || other == terms.gpu_uuid);
   };
   const bool changes = std::ranges::any_of(terms_, outdated);
@@ -64,17 +69,20 @@ std::string Tenure::Admit(const Allotment& allotment, const Lot& lot, const Hold
 
   for (const Holding& holding : holdings.all) {
     // A partition's old device files can open a new one, but not those that stood beside it.
-    const bool fits = holding.former.empty() ? !changes && holding.resource == wanted.resource &&
-                                                   lot.Has(holding.device_id)
-                                             : !is_new;
+    const bool same = !changes && holding.resource == wanted.resource;
+    const bool certain = holding.former.empty() && !holding.presumed;
+    const bool fits =
+        certain ? same && lot.Has(holding.device_id) : !is_new || (same && holding.presumed);
     if (!fits && holding.unit.Overlaps(unit)) {
       const auto before = terms_.find(holding.unit.Uuid());
-      const int replicas = before == terms_.end() ? 1 : before->second.replicas;
-      const bool by_replicas = before != terms_.end() && replicas != wanted.replicas &&
-                               holding.resource == wanted.resource;
+      const bool by_terms = before != terms_.end() && holding.resource == wanted.resource;
+      std::string when;
+      if (by_terms && before->second.replicas != wanted.replicas)
+        when = fmt::format(", from when replicas was {}", before->second.replicas);
+      if (by_terms && before->second.memory_factor != wanted.memory_factor)
+        when = fmt::format(", from when gpuMemoryFactor was {}", before->second.memory_factor);
       return fmt::format("pod {}/{} still holds {} as {}{}", holding.pod.pod_namespace,
-                         holding.pod.pod_name, holding.device_id, holding.resource,
-                         by_replicas ? fmt::format(", from when replicas was {}", replicas) : "");
+                         holding.pod.pod_name, holding.device_id, holding.resource, when);
     }
   }
   if ((is_new && holdings.unknown) ||
@@ -84,6 +92,12 @@ std::string Tenure::Admit(const Allotment& allotment, const Lot& lot, const Hold
   std::erase_if(terms_, outdated);
   terms_[uuid] = wanted;
   return {};
+}
+
+std::optional<int> Tenure::MemoryFactorOf(const Gpu& gpu) const {
+  const auto terms = terms_.find(gpu.identity.uuid);
+  if (terms == terms_.end() || terms->second.resource != kVolcanoResource) return std::nullopt;
+  return terms->second.memory_factor;
 }
 
 bool Tenure::HidesPartitions(const Gpu& gpu) const {

@@ -21,6 +21,12 @@ struct Holding {
   /// The UUID of what it was given, if that is a partition which is no more. `unit` is then its
   /// GPU.
   std::string former = {};
+  /// It may have the unit, or has it for a container that is yet to start.
+  bool presumed = false;
+  std::string claim = {};  ///< As in `DraDevice`.
+  // As in `Claim`.
+  std::optional<double> memory_bytes = {};
+  std::optional<double> utilization_ratio = {};
 };
 
 struct Holdings {
@@ -46,6 +52,10 @@ class Tenure {
 
   bool WasOffered(const Unit& unit) const { return terms_.contains(unit.Uuid()); }
 
+  /// The MiB in each unit of the shares that Volcano has given of it. None if it was never told of
+  /// the GPU.
+  std::optional<int> MemoryFactorOf(const Gpu& gpu) const;
+
   /// Whether it was offered in partitions, of which it now shows none because it is down.
   bool HidesPartitions(const Gpu& gpu) const;
 
@@ -61,6 +71,7 @@ class Tenure {
     std::string resource;
     int replicas;
     std::string id;  // Its lot's.
+    int memory_factor = 1;
   };
 
   std::map<std::string, Terms> terms_;  // By UUID, like the next.

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "model/event.h"
 
 namespace gpuward::kube {
 namespace {
@@ -49,6 +50,14 @@ void Herald::Hear(std::span<const Gpu* const> gpus, std::vector<NodeEvent>& even
     const std::string& was = before[gpu->identity.uuid];
     const std::string& is = states_[gpu->identity.uuid] = StateOf(*gpu);
     if (is != was) events.push_back(EventOf(*gpu, was.starts_with("unfit")));
+    for (const Reason& notice : gpu->notices) {
+      if (!notice.code.starts_with(kOverShareCode)) continue;
+      const std::string key = gpu->identity.uuid + notice.code;
+      states_.try_emplace(key);
+      if (!before.contains(key))
+        events.push_back(
+            {true, "GPUShareExceeded", fmt::format("on {}, {}", NameOf(*gpu), notice.message)});
+    }
   }
 }
 

@@ -38,7 +38,8 @@ class Herald {
   void Hear(const std::vector<std::string>& warnings, std::vector<NodeEvent>& events);
 
  private:
-  std::map<std::string, std::string> states_;  // By UUID. Empty for a sound one.
+  std::map<std::string, std::string>
+      states_;  // By UUID, and empty for a sound one. Also by that and a notice's code.
   std::vector<std::string> warnings_;
 };
 

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
+
 namespace gpuward::kube {
 
 bool Unit::Overlaps(const Unit& other) const {
@@ -21,6 +23,12 @@ std::string Unit::Name() const {
                          ? Designation(*gpu)
                          : fmt::format("{} at {}", gpu->identity.name, gpu->identity.pci_address);
   if (partition) name += fmt::format(" ({} {})", partition->profile, partition->gpu_instance);
+  return name;
+}
+
+std::string Unit::DraName() const {
+  std::string name = Lower(Uuid().substr(0, 63));
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
   return name;
 }
 

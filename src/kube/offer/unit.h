@@ -18,6 +18,9 @@ struct Unit {
   /// "GPU 2", "GPU 2 (3g.40gb 1)". One that has vanished goes by its model and its address.
   std::string Name() const;
 
+  /// Its UUID as a DNS label.
+  std::string DraName() const;
+
   bool operator==(const Unit&) const = default;
 
   const Gpu* gpu;

@@ -1,13 +1,9 @@
 #include "kube/plugin/endpoint.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/log.h"
 #include "base/time.h"
-#include "base/unix_socket.h"
 #include "kube/grpc/client.h"
 #include "kube/plugin/service.h"
 #include "kube/plugin/wire.h"
@@ -29,58 +25,44 @@ std::string SocketNameOf(std::string_view resource) {
 }  // namespace
 
 Endpoint::Endpoint(net::EventLoop& loop, net::Errands& errands, const std::string& kubelet_dir,
-                   std::string name)
-    : loop_(loop),
-      errands_(errands),
+                   std::string name, Delegate delegate)
+    : errands_(errands),
       directory_(kubelet_dir + "/device-plugins/"),
       name_(std::move(name)),
-      socket_name_(SocketNameOf(name_)) {}
-
-Endpoint::~Endpoint() {
-  const std::string path = directory_ + socket_name_;
-  if (bound_ && StampOf(path) == bound_) unlink(path.c_str());
-}
+      socket_name_(SocketNameOf(name_)),
+      delegate_(std::move(delegate)),
+      server_(loop, directory_ + socket_name_,
+              {std::bind_front(&Endpoint::Answer, this), kListAndWatch}) {}
 
 void Endpoint::Update(std::shared_ptr<const Offer> offer) {
   const Resource& resource = ResourceIn(*offer, name_);
   const bool same = offer_ && std::ranges::equal(resource.lots, ResourceIn(*offer_, name_).lots, {},
                                                  &Lot::Listing, &Lot::Listing);
   offer_ = std::move(offer);
-  if (server_ && !same) server_->Announce(wire::ListAndWatchResponse(resource));
+  if (!same) server_.Announce(wire::ListAndWatchResponse(resource));
 }
 
 void Endpoint::Maintain() {
   // A kubelet that starts removes every socket, and then makes its own.
-  if (!bound_ || StampOf(directory_ + socket_name_) != bound_) {
-    if (const Result<> bound = Bind(); !bound) {
-      Note(bound);
-      return;
-    }
+  const Result<bool> bound = server_.Bind();
+  if (!bound) {
+    Note(Fail(bound.error().message,
+              "run it as root, where kubelet's directory is; --kubelet-dir names another"));
+    return;
   }
+  if (*bound) next_try_ = {};
   const FileStamp kubelet = StampOf(directory_ + "kubelet.sock");
   if (!registering_ && (kubelet != tried_with_ || (!IsRegistered() && SinceBoot() >= next_try_)))
     Register(kubelet);
 }
 
-Result<> Endpoint::Bind() {
-  server_.reset();
-  bound_ = tried_with_ = {};
-  next_try_ = {};
-  const std::string path = directory_ + socket_name_;
-  Result<Fd> listener = ListenUnix(path);
-  if (!listener)
-    return Fail(listener.error().message,
-                "run it as root on a node, or name kubelet's directory with --kubelet-dir");
-  chmod(path.c_str(), 0600);
-  bound_ = StampOf(path);
-  const auto answer = [this](std::string_view method, std::string_view request) {
-    Result<std::string> response = AnswerKubelet(*offer_, name_, method, request);
-    if (!response) LogWarning("{}: refused kubelet: {}", name_, OneLine(response.error()));
-    return response;
+void Endpoint::Answer(std::string_view method, std::string_view request, const grpc::Reply& reply) {
+  const auto logged = [name = name_, reply](const Result<std::string>& response) {
+    if (!response) LogWarning("{}: refused kubelet: {}", name, OneLine(response.error()));
+    reply(response);
   };
-  server_.emplace(loop_, *std::move(listener), grpc::Service{answer, kListAndWatch});
-  server_->Announce(wire::ListAndWatchResponse(ResourceIn(*offer_, name_)));
-  return {};
+  if (!ResourceIn(*offer_, name_).of_vgpus || !delegate_(offer_, method, request, logged))
+    logged(AnswerKubelet(*offer_, name_, method, request));
 }
 
 void Endpoint::Register(FileStamp kubelet) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "base/file.h"
@@ -14,12 +13,14 @@ namespace gpuward::kube {
 
 class Endpoint : public std::enable_shared_from_this<Endpoint> {
  public:
+  /// Answers for a resource of vGPUs, where that takes more than the offer. It tells whether it
+  /// will.
+  using Delegate = std::function<bool(std::shared_ptr<const Offer>, std::string_view method,
+                                      std::string_view request, grpc::Reply)>;
+
   /// Kubelet calls back before it answers a registration, so that is one of the `errands`.
   Endpoint(net::EventLoop& loop, net::Errands& errands, const std::string& kubelet_dir,
-           std::string name);
-  Endpoint(const Endpoint&) = delete;
-  Endpoint& operator=(const Endpoint&) = delete;
-  ~Endpoint();
+           std::string name, Delegate delegate);
 
   /// If the resource is not in it, kubelet is told that it has no devices.
   void Update(std::shared_ptr<const Offer> offer);
@@ -27,23 +28,22 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
   /// Call it several times a second, once there is an offer.
   void Maintain();
 
-  bool IsRegistered() const { return server_ && server_->IsWatched(); }
+  bool IsRegistered() const { return server_.IsWatched(); }
   /// Why the last try failed. Empty if it did not.
   const std::string& Trouble() const { return trouble_; }
 
  private:
-  Result<> Bind();
+  void Answer(std::string_view method, std::string_view request, const grpc::Reply& reply);
   void Register(FileStamp kubelet);
   void Note(const Result<>& outcome);
 
-  net::EventLoop& loop_;
   net::Errands& errands_;
   std::string directory_;
   std::string name_;
   std::string socket_name_;
   std::shared_ptr<const Offer> offer_;
-  std::optional<grpc::Server> server_;
-  FileStamp bound_;
+  Delegate delegate_;
+  grpc::Server server_;
   FileStamp tried_with_;  // Kubelet's socket.
   bool registering_ = false;
   std::chrono::nanoseconds next_try_{};

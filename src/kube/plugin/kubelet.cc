@@ -1,6 +1,7 @@
 #include "kube/plugin/kubelet.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/file.h"
 #include "base/time.h"
@@ -12,14 +13,23 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTimeToAnswer = 5s;
+constexpr auto kTimeForOneCall =
+    3ms;  // Kubelet takes a hundred a second, from all its clients together.
 // A kubelet that has just started lists only the pods that it has heard of again, and while the API
 // server is away that is none.
 constexpr auto kTimeToSettle = 10s;
 constexpr auto kTimeToHearOfPods = 5min;
 
-Result<wire::PodResources> Ask(const std::string& socket) {
-  return wire::ReadListPodResourcesResponse(
-      TRY(grpc::Ask(socket, "/v1.PodResourcesLister/List", "", kTimeToAnswer)));
+Result<wire::PodResources> Ask(const std::string& kubelet_dir, std::string_view method,
+                               std::string_view request) {
+  const auto deadline = SinceBoot() + kTimeToAnswer;
+  for (;; std::this_thread::sleep_for(kTimeForOneCall)) {
+    const auto answer =
+        grpc::Ask(kubelet_dir + "/pod-resources/kubelet.sock",
+                  fmt::format("/v1.PodResourcesLister/{}", method), request, kTimeToAnswer);
+    if (answer || answer.error().system_code != EBUSY || SinceBoot() > deadline)
+      return wire::ReadPodResourcesResponse(TRY(answer));
+  }
 }
 
 FileStamp SocketOf(const std::string& kubelet_dir) {
@@ -49,7 +59,7 @@ PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs,
   const auto begun = SinceBoot();
   const auto age = KubeletAge(kubelet_dir);
   const FileStamp kubelet = SocketOf(kubelet_dir);
-  auto answer = Ask(kubelet_dir + "/pod-resources/kubelet.sock");
+  auto answer = ListAllPods(kubelet_dir);
   if (!answer) {
     last.trouble = OneLine(answer.error());
     last.withheld = last.answered_at.count() == 0 && answer.error().system_code != ENOENT;
@@ -58,7 +68,7 @@ PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs,
   PodListing listing{.held = std::move(answer->held),
                      .answered_at = begun,
                      .complete_at = begun,
-                     .knows_pods = answer->has_pods ? kubelet : last.knows_pods};
+                     .knows_pods = answer->pods.empty() ? last.knows_pods : kubelet};
   AddUids(pod_logs, listing.held);
   const bool forgetful = listing.knows_pods != kubelet && !last.held.empty();
   if (age > (forgetful ? kTimeToHearOfPods : kTimeToSettle) && SocketOf(kubelet_dir) == kubelet)
@@ -72,6 +82,25 @@ PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs,
     if (std::ranges::none_of(listing.held, same)) listing.held.push_back(std::move(before));
   }
   return listing;
+}
+
+Result<wire::PodResources> ListAllPods(const std::string& kubelet_dir) {
+  return Ask(kubelet_dir, "List", "");
+}
+
+Result<wire::PodResources> LookUpPod(const std::string& kubelet_dir, const Owner& pod) {
+  Result<wire::PodResources> answer = Ask(kubelet_dir, "Get", wire::GetPodResourcesRequest(pod));
+  if (answer || answer.error().system_code != 0) return answer;
+  if (answer.error().message.contains(pod.pod_name + " in namespace")) return {};  // "… not found"
+
+  // Before 1.34, Get is off.
+  wire::PodResources all = TRY(ListAllPods(kubelet_dir));
+  const auto other = [&](const Owner& o) {
+    return o.pod_name != pod.pod_name || o.pod_namespace != pod.pod_namespace;
+  };
+  std::erase_if(all.pods, other);
+  std::erase_if(all.held, [&](const wire::HeldDevice& device) { return other(device.pod); });
+  return all;
 }
 
 std::chrono::nanoseconds KubeletAge(const std::string& kubelet_dir) {

@@ -24,6 +24,10 @@ struct PodListing {
 /// `pod_logs` is the folder whose entries' names give the pods' UIDs.
 PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs, PodListing last);
 
+Result<wire::PodResources> ListAllPods(const std::string& kubelet_dir);
+/// It is empty if kubelet has not begun to admit the pod.
+Result<wire::PodResources> LookUpPod(const std::string& kubelet_dir, const Owner& pod);
+
 /// Since it last started. Zero while it has no socket.
 std::chrono::nanoseconds KubeletAge(const std::string& kubelet_dir);
 

@@ -9,6 +9,8 @@ namespace {
 Result<Grant> GrantFor(const Resource& resource, std::string_view name,
                        const std::vector<std::string>& ids) {
   Grant grant;
+  // Units of memory and of cores are only counted.
+  if (!resource.lots.empty() && resource.lots.front().style == Lot::Style::kShort) return grant;
   for (const std::string& id : ids) {
     const Lot* lot = resource.Find(id);
     if (!lot)
@@ -35,7 +37,7 @@ const Resource& ResourceIn(const Offer& offer, std::string_view name) {
 Result<std::string> AnswerKubelet(const Offer& offer, std::string_view name,
                                   std::string_view method, std::string_view request) {
   const Resource& resource = ResourceIn(offer, name);
-  if (method == "/v1beta1.DevicePlugin/Allocate") {
+  if (method == kAllocate) {
     std::vector<Grant> grants;
     for (const auto& ids : TRY(wire::ReadAllocateRequest(request)))
       grants.push_back(TRY(GrantFor(resource, name, ids)));
@@ -49,7 +51,7 @@ Result<std::string> AnswerKubelet(const Offer& offer, std::string_view name,
   }
   if (method == "/v1beta1.DevicePlugin/GetDevicePluginOptions")
     return wire::DevicePluginOptions(resource);
-  if (method == "/v1beta1.DevicePlugin/PreStartContainer") return "";
+  if (method == kPreStartContainer) return "";
   return FailWithCode(ENOSYS, Quoted(method));
 }
 

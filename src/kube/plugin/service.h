@@ -9,6 +9,8 @@
 
 namespace gpuward::kube {
 
+inline constexpr std::string_view kAllocate = "/v1beta1.DevicePlugin/Allocate";
+inline constexpr std::string_view kPreStartContainer = "/v1beta1.DevicePlugin/PreStartContainer";
 inline constexpr std::string_view kListAndWatch = "/v1beta1.DevicePlugin/ListAndWatch";
 
 /// An empty one, if the offer has none of that name.

@@ -1,61 +1,20 @@
 #include "kube/plugin/wire.h"
 
-#include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
+#include <algorithm>
+
+#include <boost/iterator/counting_iterator.hpp>
+
+#include "kube/grpc/protobuf.h"
 
 namespace gpuward::kube::wire {
 namespace {
 
+using namespace grpc;
 using protozero::pbf_reader;
 using protozero::pbf_wire_type;
-using protozero::pbf_writer;
 
-/// The values of a field that is text or a message. They are views of `message`.
-std::vector<std::string_view> Fields(std::string_view message, protozero::pbf_tag_type number) {
-  std::vector<std::string_view> values;
-  for (pbf_reader reader(message.data(), message.size());
-       reader.next(number, pbf_wire_type::length_delimited);) {
-    const protozero::data_view value = reader.get_view();
-    values.emplace_back(value.data(), value.size());
-  }
-  return values;
-}
-
-std::vector<std::string> Texts(std::string_view message, protozero::pbf_tag_type number) {
-  const std::vector<std::string_view> values = Fields(message, number);
-  return {values.begin(), values.end()};
-}
-
-std::string Text(std::string_view message, protozero::pbf_tag_type number) {
-  const std::vector<std::string_view> values = Fields(message, number);
-  return values.empty() ? "" : std::string(values.back());
-}
-
-template <typename Read>
-Result<std::invoke_result_t<Read>> Guarded(Read read) {
-  try {
-    return read();
-  } catch (const protozero::exception& error) {
-    return Refuse(fmt::format("the message is damaged: {}", error.what()));
-  }
-}
-
-/// Unlike protozero's nested writers, this keeps a message that is empty.
-template <typename Write>
-std::string Message(Write write) {
-  std::string bytes;
-  pbf_writer writer(bytes);
-  write(writer);
-  return bytes;
-}
-
-/// A map's entry, a mount and a device all start with two texts.
-std::string Pair(const std::string& first, const std::string& second) {
-  return Message([&](pbf_writer& pair) {
-    pair.add_string(1, first);
-    pair.add_string(2, second);
-  });
-}
+// Of one resource in one container. Only memory, counted in devices, comes in greater numbers.
+constexpr std::size_t kMostHeld = 256;
 
 std::string Device(const Lot& lot, int replica, bool healthy) {
   std::string bytes = Pair(lot.IdOf(replica), healthy ? "Healthy" : "Unhealthy");
@@ -69,13 +28,13 @@ std::string Device(const Lot& lot, int replica, bool healthy) {
 
 void WriteGrant(pbf_writer& response, const Grant& grant) {
   for (const auto& [name, value] : grant.environment) response.add_message(1, Pair(name, value));
-  for (const auto& [path, host_path] : grant.mounts) {
+  for (const auto& [path, host_path, writable] : grant.mounts) {
     std::string mount = Pair(path, host_path);
-    pbf_writer(mount).add_bool(3, true);  // Read-only.
+    pbf_writer(mount).add_bool(3, !writable);
     response.add_message(2, mount);
   }
-  for (const auto& [path, host_path] : grant.devices) {
-    std::string device = Pair(path, host_path);
+  for (const HostFile& file : grant.devices) {
+    std::string device = Pair(file.path, file.host_path);
     pbf_writer(device).add_string(3, "rw");
     response.add_message(3, device);
   }
@@ -84,13 +43,32 @@ void WriteGrant(pbf_writer& response, const Grant& grant) {
     response.add_message(5, Message([&](pbf_writer& device) { device.add_string(1, name); }));
 }
 
-void AddHeld(std::string_view pod, std::vector<HeldDevice>& held) {
+void AddClaimed(std::string_view container, const Owner& owner, std::vector<HeldDevice>& held) {
+  for (const std::string_view claim : Fields(container, 5)) {
+    for (const std::string_view device : Fields(claim, 4)) {
+      if (Text(device, 2) == kDraDriver)
+        held.push_back({owner, std::string(kDraResource), Text(device, 4),
+                        Text(claim, 3) + "/" + Text(claim, 2)});
+    }
+  }
+}
+
+void AddPod(std::string_view pod, PodResources& resources) {
+  const Owner names{OwnerKind::kPod, "", Text(pod, 2), Text(pod, 1)};
+  resources.pods.push_back(names);
   for (const std::string_view container : Fields(pod, 3)) {
-    const Owner owner{OwnerKind::kPod, "", Text(pod, 2), Text(pod, 1), Text(container, 1)};
+    Owner owner = names;
+    owner.container_name = Text(container, 1);
+    std::map<std::string, std::size_t> counts;
     for (const std::string_view devices : Fields(container, 2)) {
       const std::string resource = Text(devices, 1);
-      for (std::string& id : Texts(devices, 2)) held.push_back({owner, resource, std::move(id)});
+      if (resource.ends_with("/vgpu-memory") || resource.ends_with("/vgpu-cores")) continue;
+      for (std::string& id : Texts(devices, 2)) {
+        if (++counts[resource] <= kMostHeld)
+          resources.held.push_back({owner, resource, std::move(id)});
+      }
     }
+    AddClaimed(container, owner, resources.held);
   }
 }
 
@@ -107,8 +85,11 @@ std::string RegisterRequest(std::string_view socket_name, std::string_view name,
 }
 
 std::string DevicePluginOptions(const Resource& resource) {
-  // Whether GetPreferredAllocation is worth calling.
-  return Message([&](pbf_writer& options) { options.add_bool(2, resource.of_gpus); });
+  // Whether PreStartContainer and GetPreferredAllocation are to be called.
+  return Message([&](pbf_writer& options) {
+    if (resource.of_vgpus) options.add_bool(1, true);
+    options.add_bool(2, resource.of_gpus);
+  });
 }
 
 std::string ListAndWatchResponse(const Resource& resource) {
@@ -123,8 +104,18 @@ std::string ListAndWatchResponse(const Resource& resource) {
 std::size_t LargestListOf(const Resource& resource) {
   constexpr std::size_t kTagAndLength = 2;
   std::size_t size = 0;
-  for (const Lot& lot : resource.lots)
-    size += lot.replicas * (kTagAndLength + Device(lot, lot.replicas - 1, false).size());
+  for (const Lot& lot : resource.lots) {
+    // IDs grow with their number, so they come in a few runs of one length.
+    for (int end = lot.replicas; end > 0;) {
+      const std::size_t length = lot.IdOf(end - 1).size();
+      const int start = *std::partition_point(
+          boost::counting_iterator<int>(0), boost::counting_iterator<int>(end),
+          [&](int replica) { return lot.IdOf(replica).size() < length; });
+      size += (end - start) *
+              (kTagAndLength + Device(lot, start, lot.style == Lot::Style::kShort).size());
+      end = start;
+    }
+  }
   return size;
 }
 
@@ -168,11 +159,18 @@ std::string AllocateResponse(std::span<const Grant> containers) {
   });
 }
 
-Result<PodResources> ReadListPodResourcesResponse(std::string_view message) {
+Result<std::vector<std::string>> ReadPreStartContainerRequest(std::string_view message) {
+  return Guarded([&] { return Texts(message, 1); });
+}
+
+std::string GetPodResourcesRequest(const Owner& pod) {
+  return Pair(pod.pod_name, pod.pod_namespace);
+}
+
+Result<PodResources> ReadPodResourcesResponse(std::string_view message) {
   return Guarded([&] {
-    const std::vector<std::string_view> pods = Fields(message, 1);
-    PodResources resources{.has_pods = !pods.empty()};
-    for (const std::string_view pod : pods) AddHeld(pod, resources.held);
+    PodResources resources;
+    for (const std::string_view pod : Fields(message, 1)) AddPod(pod, resources);
     return resources;
   });
 }

@@ -19,7 +19,8 @@ std::string RegisterRequest(std::string_view socket_name, std::string_view name,
                             const Resource& resource);
 std::string DevicePluginOptions(const Resource& resource);
 std::string ListAndWatchResponse(const Resource& resource);
-/// No `ListAndWatchResponse` of the resource is larger, whatever its health.
+/// No `ListAndWatchResponse` of the resource is larger, whatever its health. Short IDs are never
+/// unhealthy.
 std::size_t LargestListOf(const Resource& resource);
 
 /// Each container's device IDs.
@@ -35,15 +36,20 @@ struct HeldDevice {
   Owner pod;  ///< By its names.
   std::string resource;
   std::string id;
+  std::string claim = {};  ///< "namespace/name", if it came through DRA.
 
   bool operator==(const HeldDevice&) const = default;
 };
 
 struct PodResources {
-  bool has_pods = false;
+  std::vector<Owner> pods = {};
   std::vector<HeldDevice> held = {};
 };
 
-Result<PodResources> ReadListPodResourcesResponse(std::string_view message);
+Result<std::vector<std::string>> ReadPreStartContainerRequest(std::string_view message);
+
+std::string GetPodResourcesRequest(const Owner& pod);
+/// Of List, or of Get.
+Result<PodResources> ReadPodResourcesResponse(std::string_view message);
 
 }  // namespace gpuward::kube::wire

@@ -38,6 +38,16 @@ Result<Reply> HttpsClient::Ask(std::string_view method, std::string_view target,
                        .system_code = ECONNABORTED});
 }
 
+Result<Reply> HttpsClient::Follow(std::string_view target, std::string_view headers,
+                                  std::chrono::nanoseconds patience, const OnBody& on_body) {
+  TRY(Connect());
+  Result<Reply> reply = Exchange(fmt::format("GET {} HTTP/1.1\r\nHost: {}\r\n{}\r\n", target,
+                                             servers_.front().Text(), headers),
+                                 Clock::now() + patience, on_body);
+  socket_.reset();
+  return reply;
+}
+
 Result<> HttpsClient::Connect() {
   std::optional<Error> first;
   for (std::size_t tried = 0; !socket_ && tried < servers_.size(); ++tried) {
@@ -53,7 +63,8 @@ Result<> HttpsClient::Connect() {
   return socket_ ? Result<>() : Failure(*first);
 }
 
-Result<Reply> HttpsClient::Exchange(std::string_view request, Deadline deadline) {
+Result<Reply> HttpsClient::Exchange(std::string_view request, Deadline deadline,
+                                    const OnBody& on_body) {
   while (!request.empty())
     request.remove_prefix(TRY(socket_->Block(deadline, [&] { return socket_->Write(request); })));
 
@@ -68,6 +79,8 @@ Result<Reply> HttpsClient::Exchange(std::string_view request, Deadline deadline)
     boost::system::error_code error;
     unparsed.erase(0, parser.put(boost::asio::buffer(unparsed), error));
     if (error && error != http::error::need_more) return Fail("it is not HTTP: " + error.message());
+    if (on_body && parser.is_header_done() && parser.get().result() == http::status::ok)
+      on_body(std::exchange(parser.get().body(), {}));
   }
   if (!parser.keep_alive()) socket_.reset();
   return Reply{static_cast<int>(parser.get().result_int()), std::move(parser.get().body())};

@@ -23,12 +23,18 @@ class HttpsClient {
   Result<Reply> Ask(std::string_view method, std::string_view target, std::string_view headers,
                     std::string_view body, std::chrono::nanoseconds patience);
 
+  using OnBody = std::function<void(std::string_view)>;
+
+  /// A GET whose body, if the status is 200, goes to `on_body` as it comes. It is not sent again.
+  Result<Reply> Follow(std::string_view target, std::string_view headers,
+                       std::chrono::nanoseconds patience, const OnBody& on_body);
+
   /// Whether the last request was sent again, after a first try that may have arrived.
   bool AskedTwice() const { return asked_twice_; }
 
  private:
   Result<> Connect();
-  Result<Reply> Exchange(std::string_view request, Deadline deadline);
+  Result<Reply> Exchange(std::string_view request, Deadline deadline, const OnBody& on_body = {});
 
   TlsContext context_;
   std::vector<Endpoint> servers_;  // The one that last answered is first.

@@ -1,24 +1,17 @@
-"""The shipped image and manifests on a real kubelet, API server, scheduler and containerd.
+"""The shipped image and manifests on a real kubelet, API server, scheduler and containerd."""
 
-The tests share one cluster, and each goes on from where the one before has left it.
-"""
-
-import contextlib
 import json
 import shlex
 
-import pytest
 from harness import BUILD, GIB, ROOT, needs_root, until, value_for
-from peers.cluster import NODE, Cluster
+from peers.cluster import DEPLOY, NODE, drm_files, nvidia_files
 
 pytestmark = needs_root
 
-DEPLOY = ROOT / "deploy/kubernetes"
 GPU, AMD, I915, XE = "nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/i915", "gpu.intel.com/xe"
 SHARED = "nvidia.com/gpu.shared"
 TELEMETRY = {"gpuward.io/telemetry": 512}
 MONITORING = "gpuward.io/monitoring"
-CONTROL = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"}
 
 CONFIG = """
 metrics: {dialects: [dcgm, xpum]}
@@ -31,25 +24,6 @@ kube:
     - {gpus: "name:*A770*", replicas: 2}
 """
 OFFERED = {GPU: 1, SHARED: 10, AMD: 2, I915: 2, XE: 1, MONITORING: 1} | TELEMETRY
-
-
-@pytest.fixture(scope="module")
-def started():
-    with contextlib.closing(Cluster()) as made:
-        yield made
-
-
-@pytest.fixture
-def cluster(started, request):
-    if request.session.testsfailed:
-        pytest.skip("an earlier step has failed")
-    yield started
-    if request.session.testsfailed:
-        started.explain()
-
-
-def drm_files(gpu):
-    return {f"/dev/dri/card{gpu['minor']}", "/dev/dri/" + gpu["attributes"]["render_node"]}
 
 
 def restarts(cluster):
@@ -88,7 +62,7 @@ def test_pods_of_each_vendor_can_open_their_own_device_files_and_no_others(clust
     wanted |= {name: {SHARED: 1, I915: 1} for name in ("a", "b")}
     cluster.start(*(cluster.manifest(name, limits) for name, limits in wanted.items()))
     gpus = cluster.gpus()
-    nvidia = [CONTROL | {f"/dev/nvidia{gpu['minor']}"} for gpu in gpus[:2]]
+    nvidia = [nvidia_files(gpu) for gpu in gpus[:2]]
     partition = {"/dev/kfd", "/dev/dri/card1131", "/dev/dri/renderD131"}
     assert cluster.opened_by("whole") == nvidia[0]
     assert cluster.opened_by("a") == nvidia[1] | drm_files(gpus[4])
@@ -143,9 +117,8 @@ def assert_own_series(cluster):
 
 
 def test_two_pods_on_one_gpu_each_have_their_own_series(cluster):
-    for pod, size in [("a", "1GiB"), ("b", "2GiB")]:
-        pid = cluster.pid_of(cluster.get("pod", pod)["status"]["containerStatuses"][0])
-        cluster.gpuward("sim", "add-process", "--gpu", "1", "--pid", pid, "--memory", size)
+    cluster.use("a", 1, "1GiB")
+    cluster.use("b", 1, "2GiB")
     until(lambda: len(cluster.gpus()[1]["processes"]) == 3)
     assert_own_series(cluster)
     owner = cluster.gpus()[1]["claims"][0]["owner"]
@@ -205,13 +178,7 @@ def test_a_gpu_on_new_terms_waits_for_its_pod_which_is_not_disturbed(cluster):
     cluster.run("kubelet-ctl", "restart")
     cluster.kubectl("-n", "gpuward", "rollout", "restart", "daemonset")
     cluster.roll_out()
-    cluster.run(
-        "kill",
-        "-KILL",
-        cluster.pid_of(cluster.get("pod", "whole")["status"]["containerStatuses"][0]),
-    )
-    until(lambda: cluster.get("pod", "whole")["status"]["containerStatuses"][0]["restartCount"])
-    cluster.kubectl("wait", "--for=condition=Ready", "pod/whole")
+    cluster.crash("whole")
     assert cluster.opened_by("whole") == files
     cluster.await_allocatable(without)
 
@@ -222,21 +189,9 @@ def test_a_gpu_on_new_terms_waits_for_its_pod_which_is_not_disturbed(cluster):
 def test_its_account_can_change_only_gpu_labels_and_only_on_its_own_node(cluster):
     other = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "other"}}
     cluster.kubectl("create", "-f", "-", input=json.dumps(other))
-    bound = [
-        "--bound-object-kind=Pod",
-        f"--bound-object-name={cluster.plugin_pod()['metadata']['name']}",
-    ]
-    token = cluster.kubectl("-n", "gpuward", "create", "token", "gpuward", *bound).strip()
 
     def patch(node, body):
-        command = ["openssl", "s_client", "-quiet", "-connect", "127.0.0.1:443"]
-        text = json.dumps(body)
-        request = (
-            f"PATCH /api/v1/nodes/{node} HTTP/1.0\r\nAuthorization: Bearer {token}\r\n"
-            "Content-Type: application/merge-patch+json\r\n"
-            f"Content-Length: {len(text)}\r\n\r\n{text}"
-        )
-        return cluster.attempt(*command, input=request).stdout
+        return cluster.as_gpuward("PATCH", f"/api/v1/nodes/{node}", body)
 
     label = {"metadata": {"labels": {"gpuward.io/x": "1"}}}
     assert "200 OK" in patch(NODE, label)
@@ -248,7 +203,7 @@ def test_its_account_can_change_only_gpu_labels_and_only_on_its_own_node(cluster
         {"metadata": {"labels": {"kubernetes.io/os": None}}},
     ]:
         assert "only the labels of GPUs" in patch(NODE, body)
-    assert "Forbidden" in cluster.attempt("kubectl", "--token", token, "get", "pods", "-A").stderr
+    assert "403 Forbidden" in cluster.as_gpuward("GET", "/api/v1/pods", {})
     cluster.kubectl("delete", "node", "other")
 
 

@@ -35,6 +35,8 @@ def parsed(objects):
         (["overlays/simulated"], ["simulate=mixed"]),
         (["overlays/monitoring-only"], ["config.kube.offer=false"]),
         (["overlays/beside-nvidia"], ["config.kube.exclude={nvidia:*}"]),
+        (["overlays/volcano"], ["volcano=true"]),
+        (["overlays/dra"], ["dra=true"]),
         ([".", "service-monitor"], ["serviceMonitor.enabled=true"]),
     ],
 )

@@ -1,3 +1,4 @@
+{{- $hook := and .Values.volcano (dig "kube" "volcano" "hook_path" "/usr/local/vgpu" .Values.config) }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: "{{ .Release.Name }}", namespace: "{{ .Release.Namespace }}"}
@@ -52,7 +53,7 @@ spec:
         - name: kube
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args: [kube, "--probes=:9492"]
+          args: [kube, "--probes=:9492"{{ if .Values.volcano }}, --volcano{{ end }}{{ if .Values.dra }}, --dra{{ end }}]
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: GPUWARD_SYSROOT, value: /host}
@@ -75,6 +76,12 @@ spec:
             - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
             - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
             - {name: cdi, mountPath: /var/run/cdi}
+            {{- if .Values.volcano }}
+            - {name: hook, mountPath: {{ quote $hook }}}
+            {{- end }}
+            {{- if .Values.dra }}
+            - {name: registry, mountPath: /var/lib/kubelet/plugins_registry}
+            {{- end }}
       volumes:
         - {name: config, configMap: {name: "{{ .Release.Name }}"}}
         - {name: host, hostPath: {path: /}}
@@ -85,3 +92,9 @@ spec:
         - {name: device-plugins, hostPath: {path: {{ quote .Values.hostPaths.devicePlugins }}, type: Directory}}
         - {name: pod-resources, hostPath: {path: {{ quote .Values.hostPaths.podResources }}, type: Directory}}
         - {name: cdi, hostPath: {path: {{ quote .Values.hostPaths.cdi }}, type: DirectoryOrCreate}}
+        {{- if .Values.volcano }}
+        - {name: hook, hostPath: {path: {{ quote $hook }}, type: DirectoryOrCreate}}
+        {{- end }}
+        {{- if .Values.dra }}
+        - {name: registry, hostPath: {path: {{ quote .Values.hostPaths.pluginsRegistry }}, type: Directory}}
+        {{- end }}

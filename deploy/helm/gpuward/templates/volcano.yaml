@@ -1,0 +1,56 @@
+{{- if .Values.volcano }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: "{{ .Release.Name }}-volcano"}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [volcano-vgpu-device-config, volcano-vgpu-node-config]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: "{{ .Release.Name }}-volcano"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "{{ .Release.Name }}-volcano"}
+subjects: [{kind: ServiceAccount, name: "{{ .Release.Name }}", namespace: "{{ .Release.Namespace }}"}]
+{{- if .Values.admissionPolicies }}
+---
+# RBAC cannot say "its own node's pods", or "only these annotations".
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: "{{ .Release.Name }}-own-pods"}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+  matchConditions:
+    - name: is-gpuward
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ .Release.Name }}'
+  variables:
+    - {name: ours, expression: "'^volcano[.]sh/(bind-phase|devices-to-allocate|vgpu-time)$'"}
+    - {name: after, expression: "object.metadata.?annotations.orValue({})"}
+    - {name: before, expression: "oldObject.metadata.?annotations.orValue({})"}
+  validations:
+    - expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+        == [object.spec.?nodeName.orValue('')]
+      message: gpuward may change only the pods of the node that its own runs on
+    - expression: >-
+        object.spec == oldObject.spec &&
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        variables.after.all(k, k.matches(variables.ours) ||
+        k in variables.before && variables.before[k] == variables.after[k]) &&
+        variables.before.all(k, k in variables.after)
+      message: of a pod, gpuward may change only how far its vGPUs are allocated
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: "{{ .Release.Name }}-own-pods"}
+spec:
+  policyName: "{{ .Release.Name }}-own-pods"
+  validationActions: [Deny]
+{{- end }}
+{{- end }}

@@ -1,0 +1,8 @@
+# GPUs go to claims, through Dynamic Resource Allocation. The manual is docs/kubernetes-sharing.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [../../base]
+components: [../../components/dra]
+images: [{name: localhost/gpuward, newName: localhost/gpuward}]
+configMapGenerator:
+  - {name: gpuward, namespace: gpuward, behavior: replace, files: [config.yaml]}

@@ -1,0 +1,105 @@
+#include "config/volcano_files.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/kube_section.h"
+
+namespace gpuward::config {
+namespace {
+
+/// Go reads JSON's keys in any case.
+Result<Yaml> WithLowerKeys(Yaml map, std::initializer_list<std::string_view> keys) {
+  for (Yaml& value : map.children) {
+    value.key = Lower(value.key);
+    if (map.kind == Yaml::Kind::kMap && map.Find(value.key) != &value)
+      return value.Refuse("it is given twice");
+  }
+  TRY(map.AllowOnly(keys));
+  return map;
+}
+
+/// As in the plugin, 0 means that it is not given.
+template <typename Number>
+Result<> ReadAmount(const Yaml& value, Number most, Number& amount) {
+  if (value.kind == Yaml::Kind::kEmpty) return {};
+  const auto number = ParseNumber(TRY(value.Text()));
+  if (std::integral<Number>) TRY(value.Integer(0, static_cast<std::int64_t>(most)));
+  if (!(number >= 0 && number <= most))
+    return value.Refuse(fmt::format("{} is not a number from 0 to {}", Quoted(value.text), most));
+  if (*number > 0) amount = static_cast<Number>(*number);
+  return {};
+}
+
+constexpr double kMostScaling = 100;
+constexpr int kLargestFactor = 1 << 20;
+
+Result<> ReadFilter(const Yaml& written, std::vector<Rule>& exclude) {
+  const Yaml filter = TRY(WithLowerKeys(written, {"uuid", "index"}));
+  for (const Yaml& list : filter.children) {
+    for (const Yaml& item : list.Items()) {
+      const bool by_index = list.key == "index";
+      const auto selectors =
+          ParseSelectors(by_index ? fmt::format("nvidia:{}", TRY(item.Integer(0, kLargestIndex)))
+                                  : TRY(item.Text()));
+      if (!selectors || (!by_index && std::ranges::count(*selectors, Selector::By::kUuid,
+                                                         &Selector::by) != std::ssize(*selectors)))
+        return item.Refuse(Quoted(item.text) + " is not a GPU's UUID");
+      for (const Selector& selector : *selectors) exclude.push_back({selector, item.Place()});
+    }
+  }
+  return {};
+}
+
+Result<> ApplyEntry(const Yaml& entry, bool for_this_node, KubePolicy& policy) {
+  VolcanoPolicy& volcano = policy.volcano;
+  for (const Yaml& value : entry.children) {
+    if (value.key == "devicesplitcount") TRY(ReadAmount(value, kMostReplicas, volcano.split_count));
+    if (value.key == "devicememoryscaling")
+      TRY(ReadAmount(value, kMostScaling, volcano.memory_scaling));
+    if (value.key == "devicecorescaling")
+      TRY(ReadAmount(value, kMostScaling, volcano.core_scaling));
+    if (value.key == "filterdevices") TRY(ReadFilter(value, policy.exclude));
+    if (value.key == "operatingmode" && !value.text.empty() &&
+        TRY(value.OneOf(Words("hami-core", "mig"))) == 1 && for_this_node) {
+      return value.Refuse("gpuward does not support the mode \"mig\"",
+                          "use hami-core, or make the instances with `gpuward mig`");
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> ApplyVolcanoDevices(const Yaml& file, VolcanoPolicy& policy) {
+  const Yaml& nvidia = *TRY(file.Member("nvidia"));
+  for (const Yaml& value : nvidia.children) {
+    const std::string& key = value.key;
+    for (const auto& [name, member] : {std::pair("resourceCountName", &policy.count_name),
+                                       {"resourceMemoryName", &policy.memory_name},
+                                       {"resourceCoreName", &policy.cores_name}}) {
+      if (key == name && !value.text.empty()) *member = TRY(CheckResourceName(value, value.text));
+    }
+    if (key == "deviceSplitCount") TRY(ReadAmount(value, kMostReplicas, policy.split_count));
+    if (key == "deviceMemoryScaling") TRY(ReadAmount(value, kMostScaling, policy.memory_scaling));
+    if (key == "deviceCoreScaling") TRY(ReadAmount(value, kMostScaling, policy.core_scaling));
+    if (key == "gpuMemoryFactor") TRY(ReadAmount(value, kLargestFactor, policy.memory_factor));
+    if (key == "disableCoreLimit") policy.limits_cores = !TRY(value.Boolean());
+  }
+  return {};
+}
+
+Result<> ApplyVolcanoNodes(const Yaml& file, const std::string& node_name, KubePolicy& policy) {
+  const Yaml top = TRY(WithLowerKeys(file, {"nodeconfig"}));
+  for (const Yaml& written : TRY(top.Member("nodeconfig"))->Items()) {
+    const Yaml entry = TRY(
+        WithLowerKeys(written, {"name", "operatingmode", "devicesplitcount", "devicememoryscaling",
+                                "devicecorescaling", "migstrategy", "filterdevices"}));
+    const bool for_this_node = Lower(TRY(TRY(entry.Member("name"))->Text())) == Lower(node_name);
+    KubePolicy elsewhere;
+    TRY(ApplyEntry(entry, for_this_node, for_this_node ? policy : elsewhere));
+  }
+  return {};
+}
+
+}  // namespace gpuward::config

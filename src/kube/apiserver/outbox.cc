@@ -1,0 +1,73 @@
+#include "kube/apiserver/outbox.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/log.h"
+
+namespace gpuward::kube {
+namespace {
+
+// Past this, it is no race: the object was made anew, and the patch names the old one's UID.
+constexpr int kMostConflicts = 5;
+constexpr std::chrono::seconds kLongestPause{10};
+
+}  // namespace
+
+std::shared_ptr<Outbox> Outbox::Start(const std::string& kubeconfig) {
+  auto outbox = std::make_shared<Outbox>();
+  std::thread([outbox, kubeconfig] { outbox->Run(ApiClient(kubeconfig)); }).detach();
+  return outbox;
+}
+
+void Outbox::Post(std::string path, std::string topic, std::string patch) {
+  const std::scoped_lock lock(mutex_);
+  Letter letter{std::move(path), std::move(topic), std::move(patch)};
+  if (const auto earlier = Find(letter); earlier != letters_.end()) {
+    *earlier = std::move(letter);
+  } else {
+    letters_.push_back(std::move(letter));
+  }
+  posted_.notify_one();
+}
+
+std::string Outbox::Trouble() const {
+  const std::scoped_lock lock(mutex_);
+  return trouble_;
+}
+
+std::deque<Outbox::Letter>::iterator Outbox::Find(const Letter& like) {
+  return std::ranges::find_if(
+      letters_, [&](const Letter& l) { return l.path == like.path && l.topic == like.topic; });
+}
+
+void Outbox::Run(ApiClient api) {
+  Backoff backoff(kLongestPause);
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    posted_.wait(lock, [&] { return !letters_.empty(); });
+    Letter letter = std::move(letters_.front());
+    letters_.pop_front();
+    lock.unlock();
+
+    const Result<Yaml> answer = api.Ask("PATCH", letter.path, kMergePatch, letter.patch);
+    const int code = answer ? 0 : answer.error().system_code;
+    const std::string trouble = answer || code == ENOENT
+                                    ? ""
+                                    : fmt::format("cannot write {} to Kubernetes: {}", letter.topic,
+                                                  OneLine(answer.error()));
+    lock.lock();
+    if (std::exchange(trouble_, trouble) != trouble && !trouble.empty())
+      Log(LogLevel::kWarning, trouble);
+    if (trouble.empty() || code == EINVAL ||
+        (code == EEXIST && ++letter.conflicts > kMostConflicts)) {
+      backoff.Reset();
+      continue;
+    }
+    if (Find(letter) == letters_.end()) letters_.push_back(std::move(letter));
+    lock.unlock();
+    std::this_thread::sleep_for(backoff.Next());
+  }
+}
+
+}  // namespace gpuward::kube

@@ -1,0 +1,63 @@
+#include "kube/dra/driver.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/grpc/protobuf.h"
+
+namespace gpuward::kube::dra {
+
+Driver::Driver(net::EventLoop& loop, const std::string& kubeconfig, const std::string& node_name,
+               const std::string& kubelet_dir, std::shared_ptr<Book> book)
+    : preparer_(std::make_shared<Preparer>(kubeconfig, node_name, std::move(book))),
+      publisher_(std::make_shared<Publisher>(kubeconfig, node_name)),
+      preparing_(loop),
+      publishing_(loop),
+      server_(loop, fmt::format("{}/plugins_registry/{}-reg.sock", kubelet_dir, kDraDriver),
+              {std::bind_front(&Driver::Answer, this)}) {}
+
+void Driver::Adopt(std::shared_ptr<const Offer> offer) {
+  offer_ = std::move(offer);
+  const Result<bool> bound = server_.Bind();
+  if (bound == true) why_unregistered_ = "kubelet has yet to call";
+  if (!bound) {
+    const std::string why = OneLine(bound.error());
+    if (std::exchange(why_unregistered_, why) != why)
+      LogWarning("the DRA driver is not registered: {}", why);
+  }
+  if (publishing_.Waiting() > 0) return;
+  publishing_.Fetch([publisher = publisher_, latest = offer_] { return publisher->Sync(*latest); },
+                    [this](const std::string& trouble) {
+                      if (std::exchange(trouble_, trouble) != trouble && !trouble.empty())
+                        Log(LogLevel::kWarning, trouble);
+                    });
+}
+
+void Driver::Answer(std::string_view method, std::string_view request, grpc::Reply reply) {
+  if (method.starts_with("/pluginregistration.")) {
+    reply(AnswerWatcher(method, request));
+    return;
+  }
+  preparing_.Fetch(
+      [preparer = preparer_, offer = offer_, method = std::string(method),
+       request = std::string(request)] { return preparer->Answer(*offer, method, request); },
+      std::move(reply));
+}
+
+// With no endpoint named, kubelet goes on with this socket, by whatever path it has found it.
+Result<std::string> Driver::AnswerWatcher(std::string_view method, std::string_view request) {
+  if (method == "/pluginregistration.Registration/GetInfo") {
+    return grpc::Message([&](grpc::pbf_writer& info) {
+      info.add_string(1, "DRAPlugin");
+      info.add_string(2, std::string(kDraDriver));
+      info.add_string(4, "v1.DRAPlugin");
+    });
+  }
+  if (method != "/pluginregistration.Registration/NotifyRegistrationStatus")
+    return FailWithCode(ENOSYS, Quoted(method));
+  why_unregistered_ = TRY(grpc::Guarded([&] { return grpc::Text(request, 2); }));
+  why_unregistered_.empty() ? LogInfo("registered the DRA driver with kubelet")
+                            : LogWarning("kubelet refuses the DRA driver: {}", why_unregistered_);
+  return "";
+}
+
+}  // namespace gpuward::kube::dra

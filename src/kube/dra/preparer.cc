@@ -1,0 +1,99 @@
+#include "kube/dra/preparer.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/dra/description.h"
+#include "kube/grpc/protobuf.h"
+
+namespace gpuward::kube::dra {
+namespace {
+
+using namespace grpc;
+
+constexpr std::string_view kPrepare =
+    "/k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin/NodePrepareResources";
+constexpr std::string_view kUnprepare =
+    "/k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin/NodeUnprepareResources";
+
+}  // namespace
+
+Result<std::string> Preparer::Answer(const Offer& offer, std::string_view method,
+                                     std::string_view request) {
+  if (method != kPrepare && method != kUnprepare) return FailWithCode(ENOSYS, Quoted(method));
+  const bool prepares = method == kPrepare;
+  const auto claims = TRY(Guarded([&] {
+    std::vector<Named> named;
+    for (const std::string_view claim : Fields(request, 1))
+      named.push_back({Text(claim, 1), Text(claim, 2), Text(claim, 3)});
+    return named;
+  }));
+  return Message([&](pbf_writer& response) {
+    for (const Named& claim : claims) {
+      Result<std::string> answer = "";
+      if (prepares) {
+        answer = Prepare(offer, claim);
+      } else if (const Result<> removed = book_->Put(claim.uid, std::nullopt); !removed) {
+        answer = Failure(removed.error());
+      }
+      if (!answer) {
+        const std::string why = OneLine(answer.error());
+        LogWarning("claim {}/{}: {}", claim.place, claim.name, why);
+        answer = Message([&](pbf_writer& failed) { failed.add_string(prepares ? 2 : 1, why); });
+      }
+      response.add_message(1, Pair(claim.uid, *answer));
+    }
+  });
+}
+
+Result<std::string> Preparer::Prepare(const Offer& offer, const Named& claim) {
+  const Book::Claims known = book_->All();
+  const bool again = known.contains(claim.uid);
+  const Prepared prepared = again ? known.at(claim.uid) : TRY(Fetch(claim));
+  std::string answer;
+  for (const Allocated& allocated : prepared.devices) {
+    const auto found = offer.dra.find(allocated.device);
+    if (found == offer.dra.end())
+      return Fail(fmt::format("this node offers no device {}", Quoted(allocated.device)),
+                  "see `gpuward kube --status` there");
+    const DraDevice& device = found->second;
+    const bool has_it = again || device.claims.contains(prepared.name);
+    if (device.cdi_devices.empty() || (!has_it && !device.why_not.empty()))
+      return Fail(fmt::format("{} is {}", allocated.device, device.why_not));
+    pbf_writer(answer).add_message(1, Message([&](pbf_writer& given) {
+                                     given.add_string(1, allocated.request);
+                                     given.add_string(2, pool_);
+                                     given.add_string(3, allocated.device);
+                                     for (const std::string& name : device.cdi_devices)
+                                       given.add_string(4, name);
+                                     if (!allocated.share_id.empty())
+                                       given.add_string(5, allocated.share_id);
+                                   }));
+  }
+  if (!again) TRY(book_->Put(claim.uid, prepared));
+  return answer;
+}
+
+Result<Prepared> Preparer::Fetch(const Named& claim) {
+  const Yaml object =
+      TRY(api_.Ask("GET", fmt::format("/apis/resource.k8s.io/v1/namespaces/{}/resourceclaims/{}",
+                                      Escaped(claim.place), Escaped(claim.name))));
+  if (At(object, {"metadata", "uid"}).text != claim.uid)
+    return Fail("another claim has its name by now");
+  Prepared prepared{fmt::format("{}/{}", claim.place, claim.name)};
+  for (const Yaml& result : At(object, {"status", "allocation", "devices", "results"}).Items()) {
+    const auto text = [&](std::string_view key) { return At(result, {key}).text; };
+    if (text("driver") != kDraDriver) continue;
+    if (text("pool") != pool_)
+      return Fail(fmt::format("its device is on the node {}", Quoted(text("pool"))));
+    // A container names "request", also where one of its alternatives, "request/other", was chosen.
+    const std::string request = text("request");
+    prepared.devices.push_back({request.substr(0, request.find('/')), text("device"),
+                                text("shareID"),
+                                ReadQuantity(At(result, {"consumedCapacity", "memory"}).text),
+                                text("adminAccess") == "true"});
+  }
+  if (prepared.devices.empty()) return Fail("it has been given no device of gpuward's");
+  return prepared;
+}
+
+}  // namespace gpuward::kube::dra

@@ -1,0 +1,40 @@
+// Kubelet's calls of dra/v1. It blocks, and is for one thread at a time.
+//
+// Every device's CDI entry is there before any claim is, and is kept like all the others. So
+// preparing writes none, and nothing depends on kubelet asking again.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "kube/apiserver/client.h"
+#include "kube/dra/book.h"
+#include "kube/offer/offer.h"
+
+namespace gpuward::kube::dra {
+
+class Preparer {
+ public:
+  Preparer(const std::string& kubeconfig, std::string pool, std::shared_ptr<Book> book)
+      : api_(kubeconfig), pool_(std::move(pool)), book_(std::move(book)) {}
+
+  /// A claim that fails has its error in the answer, and costs the others nothing.
+  Result<std::string> Answer(const Offer& offer, std::string_view method, std::string_view request);
+
+ private:
+  struct Named {
+    std::string place;
+    std::string uid;
+    std::string name;
+  };
+
+  Result<std::string> Prepare(const Offer& offer, const Named& claim);
+  Result<Prepared> Fetch(const Named& claim);
+
+  ApiClient api_;
+  std::string pool_;
+  std::shared_ptr<Book> book_;
+};
+
+}  // namespace gpuward::kube::dra

@@ -1,0 +1,60 @@
+#include "kube/volcano/annotations.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace gpuward::kube::volcano {
+namespace {
+
+std::string Field(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return c == ',' || c == ':'; }, ' ');
+  return text;
+}
+
+std::optional<Share> DecodeShare(std::string_view text) {
+  const auto fields = Split(text, ',');
+  if (fields.size() != 4 || fields[0].empty()) return std::nullopt;
+  const auto memory = ParseInteger(fields[2]);
+  const auto cores = ParseInteger(fields[3]);
+  if (memory < 0 || memory > INT32_MAX || cores < 0 || cores > INT32_MAX) return std::nullopt;
+  return Share{std::string(fields[0]), std::string(fields[1]), *memory, *cores};
+}
+
+}  // namespace
+
+std::string EncodeRegister(std::span<const Registration> gpus) {
+  std::string text;
+  for (const auto& [uuid, split_count, memory_units, model] : gpus)
+    text += fmt::format("{},{},{},NVIDIA-{},true,hami-core:", Field(uuid), split_count,
+                        memory_units, Field(model));
+  return text;
+}
+
+std::optional<Shares> DecodeShares(std::string_view text) {
+  Shares shares;
+  for (const std::string_view container : Split(text, ';')) {
+    std::vector<Share>& its = shares.emplace_back();
+    for (const std::string_view device : Split(container, ':')) {
+      if (device.empty()) continue;
+      std::optional<Share> share = DecodeShare(device);
+      if (!share) return std::nullopt;
+      its.push_back(*std::move(share));
+    }
+  }
+  return shares;
+}
+
+std::string EncodeShares(const Shares& shares) {
+  std::vector<std::string> containers;
+  for (const std::vector<Share>& its : shares) {
+    std::string& text = containers.emplace_back();
+    for (const auto& [uuid, type, memory_units, cores] : its)
+      text += fmt::format("{},{},{},{}:", uuid, type, memory_units, cores);
+  }
+  return Join(containers, ";");
+}
+
+}  // namespace gpuward::kube::volcano

@@ -1,0 +1,62 @@
+#include "kube/volcano/desk.h"
+
+#include "base/json_writer.h"
+#include "base/time.h"
+#include "kube/plugin/service.h"
+
+namespace gpuward::kube::volcano {
+namespace {
+
+// The scheduler hides a node that has not answered it for twice as long.
+constexpr std::chrono::seconds kTimeBetweenReports{30};
+
+}  // namespace
+
+Desk::Desk(net::EventLoop& loop, Matcher::Setup setup)
+    : node_name_(setup.node_name),
+      cluster_(setup.cluster),
+      outbox_(setup.outbox),
+      matcher_(std::make_shared<Matcher>(std::move(setup))),
+      allocating_(loop),
+      checking_(loop) {}
+
+bool Desk::Answer(std::shared_ptr<const Offer> offer, std::string_view method,
+                  std::string_view request, grpc::Reply reply) {
+  if (method != kAllocate && method != kPreStartContainer) return false;
+  const bool allocates = method == kAllocate;
+  (allocates ? allocating_ : checking_)
+      .Fetch(
+          [matcher = matcher_, offer = std::move(offer), request = std::string(request),
+           allocates] {
+            return allocates ? matcher->Allocate(*offer, request)
+                             : matcher->PreStart(*offer, request);
+          },
+          std::move(reply));
+  return true;
+}
+
+void Desk::Adopt(const Plan& plan) {
+  const std::optional<std::string>& gpus = plan.vgpu_register;
+  if (!gpus || (std::exchange(registered_, gpus) == gpus && SinceBoot() < due_)) return;
+  due_ = SinceBoot() + kTimeBetweenReports;
+  JsonWriter json;
+  json.Object([&] {
+    json.Key("metadata").Object([&] {
+      json.Key("annotations").Object([&] {
+        json.Key(kRegister).TextOrNull(*gpus);
+        if (plan.offer.volcano.handshake)
+          json.Field(kHandshake, "Reported " + FormatTime(std::chrono::system_clock::now()));
+      });
+    });
+  });
+  outbox_->Post(NodePath(node_name_), "the node's vGPUs", std::move(json).Finish());
+  checking_.Post([matcher = matcher_, policy = plan.offer.volcano] { matcher->Sweep(policy); },
+                 [] {});
+}
+
+std::string Desk::Trouble() const {
+  const std::string watching = cluster_->Pods().Look().trouble;
+  return watching.empty() ? outbox_->Trouble() : "cannot follow this node's pods: " + watching;
+}
+
+}  // namespace gpuward::kube::volcano

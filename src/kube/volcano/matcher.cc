@@ -1,0 +1,239 @@
+#include "kube/volcano/matcher.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "kube/plugin/kubelet.h"
+#include "kube/volcano/hook.h"
+
+namespace gpuward::kube::volcano {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kTimeForWatch = 300ms;  // Kubelet's own watch may be a little ahead of ours.
+constexpr int kMostLists = 4;
+constexpr std::string_view kNever = "18446744073709551615";
+
+std::string NameOf(const Owner& pod) {
+  return fmt::format("pod {}/{}", pod.pod_namespace, pod.pod_name);
+}
+
+Result<Grant> GrantFor(const Offer& offer, const Pod& pod, const Demand& demand) {
+  const std::vector<Lot>& lots = offer.resources.at(offer.volcano.count_name).lots;
+  const auto lot_of = [&](const Share& share) {
+    return std::ranges::find(lots, share.uuid, &Lot::id);
+  };
+  std::vector<Share> shares = TRY(demand.shares);
+  std::ranges::sort(shares, {}, lot_of);  // Limits go by CUDA's order, and not by the annotation's.
+  Grant grant;
+  for (const Share& share : shares) {
+    const auto lot = lot_of(share);
+    if (lot == lots.end())
+      return Fail(
+          fmt::format("the scheduler has given it {}, which is not offered", Quoted(share.uuid)));
+    if (!lot->trouble.empty())
+      return Fail(fmt::format("{} is unhealthy ({})", share.uuid, lot->trouble));
+    grant.Add(*lot->grant);
+  }
+  grant.Add(TRY(LimitsFor(pod, *demand.container, shares, offer.volcano)));
+  return grant;
+}
+
+/// Less those of the first `served` containers. Each leaves its place, empty.
+Shares Remaining(Shares shares, std::ptrdiff_t served) {
+  for (std::vector<Share>& list : shares) {
+    if (!list.empty() && served-- > 0) list.clear();
+  }
+  return shares;
+}
+
+/// Kubelet does not list an init container, but passes its IDs on to one that it does.
+bool Confirms(const wire::PodResources& pod, const Match& match, const std::string& resource) {
+  std::set<std::string> its;
+  for (const wire::HeldDevice& device : pod.held) {
+    if (device.resource != resource) continue;
+    if (match.is_init && match.ids.contains(device.id)) return true;
+    if (device.pod.container_name == match.container.container_name) its.insert(device.id);
+  }
+  return its == match.ids;
+}
+
+}  // namespace
+
+Result<std::string> Matcher::Allocate(const Offer& offer, std::string_view request) {
+  std::vector<Grant> grants;
+  for (const auto& ids : TRY(wire::ReadAllocateRequest(request)))
+    grants.push_back(TRY(Serve(offer, ids)));
+  return wire::AllocateResponse(grants);
+}
+
+Result<Grant> Matcher::Serve(const Offer& offer, const std::vector<std::string>& ids) {
+  const auto [pod, demands, next] = TRY(Find(offer.volcano, ids.size()));
+  const auto match = [&](const Demand& demand, std::set<std::string> its_ids) {
+    Owner container = pod->owner;
+    container.container_name = demand.container->name;
+    return ledger_.Add({std::move(container), demand.container->kind != Container::Kind::kApp,
+                        std::move(its_ids)});
+  };
+  Result<Grant> grant = GrantFor(offer, *pod, demands[next]);
+  const Result<> noted =
+      grant ? match(demands[next], {ids.begin(), ids.end()}) : Failure(grant.error());
+  if (!noted) {
+    for (const Demand& demand : std::span(demands).subspan(next)) std::ignore = match(demand, {});
+    Annotate(pod->owner, "failed", std::nullopt);
+    return Fail(fmt::format("container {} of {}: {}", demands[next].container->name,
+                            NameOf(pod->owner), noted.error().message),
+                noted.error().cure);
+  }
+  const bool last = next + 1 == demands.size();
+  const auto served = std::ranges::count(std::span(demands).first(next + 1), Container::Kind::kApp,
+                                         [](const Demand& d) { return d.container->kind; });
+  Annotate(pod->owner, last ? "success" : "",
+           Remaining(*pod->shares, last ? std::ssize(*pod->shares) : served));
+  return grant;
+}
+
+Result<Matcher::Candidate> Matcher::Find(const config::VolcanoPolicy& policy, std::size_t count) {
+  const Mirror<Pod>& mirror = setup_.cluster->Pods();
+  for (const auto deadline = SinceBoot() + kTimeForWatch; SinceBoot() < deadline;) {
+    const Mirror<Pod>::View view = mirror.Look();
+    const std::vector<Candidate> candidates = CandidatesAmong(view.entries, policy, count);
+    if (const Candidate* meant = BeingAdmitted(candidates)) return *meant;
+    mirror.AwaitChange(view.version, kTimeForWatch);
+  }
+
+  Backoff backoff(2s);
+  Result<Pods> pods = ListPending();
+  for (int lists = 1; !pods && lists < kMostLists; ++lists) {
+    std::this_thread::sleep_for(backoff.Next());
+    pods = ListPending();
+  }
+  if (!pods) return Fail("cannot list this node's pods: " + OneLine(pods.error()));
+  const std::vector<Candidate> candidates = CandidatesAmong(*std::move(pods), policy, count);
+  if (candidates.empty()) {
+    return Fail(
+        fmt::format("no pending pod on this node has been given {} vGPUs by Volcano", count),
+        "a pod that asks for them needs schedulerName: volcano");
+  }
+  const Candidate* meant = BeingAdmitted(candidates);
+  return meant ? *meant : candidates.front();  // A wrong guess never starts.
+}
+
+// In the order in which kubelet most likely takes them: as they came, and in one batch by age.
+std::vector<Matcher::Candidate> Matcher::CandidatesAmong(Pods pods,
+                                                         const config::VolcanoPolicy& policy,
+                                                         std::size_t count) const {
+  std::ranges::sort(pods, {}, [](const auto& entry) {
+    return std::tie(entry.arrival, entry.item->created, entry.item->owner.pod_name);
+  });
+  std::vector<Candidate> candidates;
+  for (const auto& [arrival, pod] : pods) {
+    if (!pod->pending || pod->bind_phase != "allocating" || pod->assigned_node != setup_.node_name)
+      continue;
+    std::vector<Demand> demands = pod->Demands(policy);
+    const auto next = std::ranges::find_if(
+        demands, [&](const Demand& d) { return !ledger_.Has(pod->owner.id, d.container->name); });
+    if (next == demands.end() || next->count != count) continue;
+    const std::size_t position = next - demands.begin();
+    candidates.push_back({pod, std::move(demands), position});
+  }
+  return candidates;
+}
+
+const Matcher::Candidate* Matcher::BeingAdmitted(const std::vector<Candidate>& candidates) const {
+  const Candidate* last_known = nullptr;
+  for (const Candidate& candidate : candidates) {
+    const auto answer = LookUpPod(setup_.kubelet_dir, candidate.pod->owner);
+    const bool known = answer && !answer->pods.empty();
+    if (!answer || (!known && last_known != nullptr)) break;
+    if (known) last_known = &candidate;
+  }
+  return last_known;
+}
+
+Result<Matcher::Pods> Matcher::ListPending() {
+  const Yaml list =
+      TRY(api_.Ask("GET", setup_.cluster->PathOfPods() + Escaped(",status.phase=Pending")));
+  Pods pods;
+  for (const Yaml& object : At(list, {"items"}).Items()) {
+    if (auto pod = Pod::From(object)) pods.push_back({0, std::make_shared<Pod>(*std::move(pod))});
+  }
+  return pods;
+}
+
+// An empty `phase` leaves it at "allocating".
+void Matcher::Annotate(const Owner& pod, std::string_view phase,
+                       const std::optional<Shares>& left) const {
+  JsonWriter json;
+  json.Object([&] {
+    json.Key("metadata").Object([&] {
+      json.Field("uid", pod.id);
+      json.Key("annotations").Object([&] {
+        if (left) json.Field(kToAllocate, EncodeShares(*left));
+        if (phase.empty()) return;
+        json.Field(kBindPhase, phase);
+        json.Field(kAssignedTime, kNever);
+      });
+    });
+  });
+  setup_.outbox->Post(fmt::format("/api/v1/namespaces/{}/pods/{}", Escaped(pod.pod_namespace),
+                                  Escaped(pod.pod_name)),
+                      "a pod's bind phase", std::move(json).Finish());
+  if (phase.empty()) return;
+  setup_.outbox->Post(NodePath(setup_.node_name), "the release of the node's lock",
+                      fmt::format(R"({{"metadata":{{"annotations":{{"{}":null}}}}}})", kNodeLock));
+}
+
+Result<std::string> Matcher::PreStart(const Offer& offer, std::string_view request) {
+  const std::vector<std::string> listed = TRY(wire::ReadPreStartContainerRequest(request));
+  const std::set<std::string> ids(listed.begin(), listed.end());
+  const std::vector<Match> matches = ledger_.With(ids);
+  if (matches.empty()) TRY(CheckUnrecorded(offer.volcano, ids));
+  for (const Match& match : matches) {
+    const auto pod = LookUpPod(setup_.kubelet_dir, match.container);
+    if (!pod) return Fail("cannot check whose share it has: " + OneLine(pod.error()));
+    if (!Confirms(*pod, match, offer.volcano.count_name)) {
+      Annotate(match.container, "failed", std::nullopt);
+      return Fail(fmt::format("it was given the share of {} by mistake", NameOf(match.container)),
+                  "delete this pod");
+    }
+  }
+  return "";
+}
+
+// The answer that kubelet has kept is Volcano's own plugin's, or is from before a reboot.
+Result<> Matcher::CheckUnrecorded(const config::VolcanoPolicy& policy,
+                                  const std::set<std::string>& ids) const {
+  const Mirror<Pod>& mirror = setup_.cluster->Pods();
+  mirror.AwaitChange(0, 5s);
+  const Mirror<Pod>::View view = mirror.Look();
+  for (const wire::HeldDevice& device : TRY(ListAllPods(setup_.kubelet_dir)).held) {
+    const auto served = [&](const Mirror<Pod>::Entry& entry) {
+      const Pod& pod = *entry.item;
+      return pod.owner.pod_name == device.pod.pod_name &&
+             pod.owner.pod_namespace == device.pod.pod_namespace && pod.bind_phase == "success";
+    };
+    if (device.resource == policy.count_name && ids.contains(device.id) &&
+        std::ranges::any_of(view.entries, served))
+      return {};
+  }
+  return Fail("nothing shows that it has its own share", "delete this pod");
+}
+
+void Matcher::Sweep(const config::VolcanoPolicy& policy) {
+  const Mirror<Pod>::View view = setup_.cluster->Pods().Look();
+  if (view.version == 0 || !view.trouble.empty()) return;
+  std::set<std::string> uids;
+  for (const auto& [arrival, pod] : view.entries) uids.insert(pod->owner.id);
+  // A pod that was deleted by force runs on for a while, and keeps its logs for as long.
+  for (const std::string& folder : ListDirectory(setup_.pod_logs))
+    uids.insert(folder.substr(folder.rfind('_') + 1));
+  ledger_.KeepOnly(uids);
+  SweepDirectories(policy, uids);
+}
+
+}  // namespace gpuward::kube::volcano

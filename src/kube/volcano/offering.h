@@ -1,0 +1,17 @@
+// Volcano's three resources, and what its scheduler is told of the GPUs.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/error.h"
+#include "kube/offer/offer.h"
+#include "kube/offer/unit.h"
+
+namespace gpuward::kube::volcano {
+
+/// Adds the resources to `offer`, by its `volcano`, and gives the node's annotation. It fails, and
+/// adds nothing, if kubelet or HAMi-core could not go along.
+Result<std::string> AddResources(std::span<const Listed> gpus, Offer& offer);
+
+}  // namespace gpuward::kube::volcano

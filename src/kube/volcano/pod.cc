@@ -1,0 +1,99 @@
+#include "kube/volcano/pod.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "kube/apiserver/json.h"
+
+namespace gpuward::kube::volcano {
+namespace {
+
+using Kind = Container::Kind;
+
+Container ContainerIn(const Yaml& spec, Kind kind) {
+  Container container{At(spec, {"name"}).text, kind};
+  if (kind == Kind::kInit && At(spec, {"restartPolicy"}).text == "Always")
+    container.kind = Kind::kSidecar;
+  for (const Yaml& limit : At(spec, {"resources", "limits"}).children) {
+    // Only a count is taken for its number. Memory may be written "3k".
+    if (limit.key.contains('/') && limit.text != "0")
+      container.limits[limit.key] = ParseInteger(limit.text).value_or(INT32_MAX);
+  }
+  container.uncontrolled = std::ranges::any_of(At(spec, {"env"}).Items(), [](const Yaml& variable) {
+    return At(variable, {"name"}).text == "CUDA_DISABLE_CONTROL";
+  });
+  return container;
+}
+
+/// The scheduler writes no list, or an empty one, for a container that has no GPU. It gives one GPU
+/// to a container that asks only for memory.
+Result<std::map<const Container*, std::vector<Share>>> SharesByContainer(
+    const Pod& pod, const config::VolcanoPolicy& policy) {
+  if (!pod.shares) return Fail(fmt::format("its {} is malformed", kAssigned));
+  Shares lists = *pod.shares;
+  std::erase(lists, std::vector<Share>());
+  for (const bool by_memory : {false, true}) {
+    std::map<const Container*, std::vector<Share>> given;
+    for (const Container& container : pod.containers) {
+      const bool asks = container.limits.contains(policy.count_name) ||
+                        (by_memory && container.limits.contains(policy.memory_name));
+      if (asks && container.kind == Kind::kApp) given.try_emplace(&container);
+    }
+    if (given.size() != lists.size() || lists.empty()) continue;
+    for (std::size_t i = 0; auto& [container, shares] : given) shares = lists[i++];
+    return given;
+  }
+  return Fail(
+      fmt::format("its {} does not have one list for each container with vGPUs", kAssigned));
+}
+
+Result<std::vector<Share>> SharesOf(const Pod& pod, const Container& container,
+                                    const config::VolcanoPolicy& policy) {
+  const auto given = TRY(SharesByContainer(pod, policy));
+  if (container.kind == Kind::kSidecar)
+    return Fail("the scheduler gives a sidecar no share", "make it one of the pod's containers");
+  // The scheduler passes over init containers. One borrows from a container that has yet to start.
+  if (container.kind == Kind::kInit) return given.begin()->second;
+  const std::vector<Share>& shares = given.at(&container);
+  if (std::ssize(shares) != container.limits.at(policy.count_name))
+    return Fail(fmt::format("the scheduler has given it {} GPUs, which is not what it asks for",
+                            shares.size()));
+  return shares;
+}
+
+}  // namespace
+
+std::optional<Pod> Pod::From(const Yaml& object) {
+  const Yaml& metadata = At(object, {"metadata"});
+  const auto annotation = [&](std::string_view key) {
+    return At(metadata, {"annotations", key}).text;
+  };
+  const std::string& phase = At(object, {"status", "phase"}).text;
+  if (annotation(kAssigned).empty() || phase == "Succeeded" || phase == "Failed")
+    return std::nullopt;
+  Pod pod{.owner = {OwnerKind::kPod, At(metadata, {"uid"}).text, At(metadata, {"namespace"}).text,
+                    At(metadata, {"name"}).text},
+          .created = At(metadata, {"creationTimestamp"}).text,
+          .pending = phase == "Pending",
+          .assigned_node = annotation(kAssignedNode),
+          .bind_phase = annotation(kBindPhase),
+          .shares = DecodeShares(annotation(kAssigned))};
+  for (const Yaml& spec : At(object, {"spec", "initContainers"}).Items())
+    pod.containers.push_back(ContainerIn(spec, Kind::kInit));
+  for (const Yaml& spec : At(object, {"spec", "containers"}).Items())
+    pod.containers.push_back(ContainerIn(spec, Kind::kApp));
+  return pod;
+}
+
+std::vector<Demand> Pod::Demands(const config::VolcanoPolicy& policy) const {
+  std::vector<Demand> demands;
+  for (const Container& container : containers) {
+    if (const auto count = container.limits.find(policy.count_name);
+        count != container.limits.end())
+      demands.push_back({&container, static_cast<std::size_t>(count->second),
+                         SharesOf(*this, container, policy)});
+  }
+  return demands;
+}
+
+}  // namespace gpuward::kube::volcano

@@ -1,0 +1,47 @@
+// A pod that Volcano has given shares of GPUs.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/yaml.h"
+#include "config/kube.h"
+#include "kube/volcano/annotations.h"
+
+namespace gpuward::kube::volcano {
+
+struct Container {
+  enum class Kind { kInit, kSidecar, kApp };
+
+  std::string name;
+  Kind kind = Kind::kApp;
+  std::map<std::string, std::int64_t> limits = {};  ///< Of extended resources.
+  bool uncontrolled = false;                        ///< It has CUDA_DISABLE_CONTROL.
+};
+
+/// A container that asks for vGPUs, and what it gets.
+struct Demand {
+  const Container* container;
+  std::size_t count;
+  Result<std::vector<Share>> shares;
+};
+
+struct Pod {
+  /// None if it is not Volcano's, or has ended.
+  static std::optional<Pod> From(const Yaml& object);
+
+  /// In the order in which kubelet allocates.
+  std::vector<Demand> Demands(const config::VolcanoPolicy& policy) const;
+
+  Owner owner;
+  std::string created = {};
+  bool pending = false;
+  std::string assigned_node = {};
+  std::string bind_phase = {};
+  std::optional<Shares> shares = {};
+  std::vector<Container> containers = {};  ///< The init containers first.
+};
+
+}  // namespace gpuward::kube::volcano

@@ -1,0 +1,23 @@
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("peers.cluster")
+
+from peers.cluster import Cluster  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def started(request):
+    with contextlib.closing(Cluster(getattr(request.module, "GATES", ""))) as made:
+        yield made
+
+
+@pytest.fixture
+def cluster(started, request):
+    """A file's tests share one, and each goes on from where the one before has left it."""
+    if request.session.testsfailed:
+        pytest.skip("an earlier step has failed")
+    yield started
+    if request.session.testsfailed:
+        started.explain()
