@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import time
+from collections import Counter
 from typing import Any
 
 from rig import Bench, report, share_of_a_core
@@ -13,7 +14,7 @@ from rig import Bench, report, share_of_a_core
 from kube import await_true, in_cluster, peak_of, run
 
 NODE = "test-node"
-NUMBER = "volcano.sh/vgpu-number"
+NUMBER, CORES = "volcano.sh/vgpu-number", "volcano.sh/vgpu-cores"
 PENDING, ROUNDS, ELSEWHERE = 100, 3, 1000
 SETTINGS = """
 config: {kube: {volcano: {enforcement: none, hook_path: /run/vgpu}}}
@@ -27,10 +28,16 @@ def vgpus(bench: Bench) -> None:
     in_cluster(bench, __file__)
 
 
-def pod(name: str, node: str, uuid: str) -> dict[str, Any]:
+def pod(name: str, node: str, uuid: str, **spec: object) -> dict[str, Any]:
     notes = {"vgpu-node": node, "vgpu-ids-new": f"{uuid},NVIDIA,300,5:", "bind-phase": "allocating"}
-    limits = {NUMBER: 1, "volcano.sh/vgpu-memory": 300, "volcano.sh/vgpu-cores": 5}
-    main = {"name": "main", "image": "localhost/pause:1", "resources": {"limits": limits}}
+    limits = {NUMBER: 1, "volcano.sh/vgpu-memory": 300, CORES: 5}
+    main: dict[str, object] = {
+        "name": "main",
+        "image": "localhost/pause:1",
+        "resources": {"limits": limits},
+    }
+    if "volumes" in spec:
+        main["volumeMounts"] = [{"name": "late", "mountPath": "/late"}]
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -39,7 +46,12 @@ def pod(name: str, node: str, uuid: str) -> dict[str, Any]:
             "labels": {"node": node},
             "annotations": {f"volcano.sh/{key}": value for key, value in notes.items()},
         },
-        "spec": {"nodeName": node, "terminationGracePeriodSeconds": 1, "containers": [main]},
+        "spec": {
+            "nodeName": node,
+            "terminationGracePeriodSeconds": 1,
+            "containers": [main],
+            **spec,
+        },
     }
 
 
@@ -57,27 +69,39 @@ def registered() -> list[str]:
     return re.findall(r"GPU-[^,]+", str(node["metadata"]["annotations"]))
 
 
-def start_together(uuids: list[str]) -> None:
+def admit_together(uuids: list[str], **spec: object) -> None:
     """Kubelet is held until all of them are pending."""
+    run("kubectl", "delete", "pods", f"-lnode={NODE}")
     kubelet = int(run("pidof", "kubelet"))
     os.kill(kubelet, signal.SIGSTOP)
-    create([pod(f"p{i}", NODE, uuids[i % len(uuids)]) for i in range(PENDING)])
+    create([pod(f"p{i}", NODE, uuids[i % len(uuids)], **spec) for i in range(PENDING)])
     os.kill(kubelet, signal.SIGCONT)
-    time.sleep(20)
-    run("kubectl", "wait", "--for=condition=Ready", "pods", f"-lnode={NODE}", "--timeout=300s")
+    for _ in range(30):
+        time.sleep(10)
+        if run("kubectl", "get", "pods", f"-lnode={NODE}", "-o=json").count('"success"') == PENDING:
+            return
+    raise TimeoutError("not all of them were given their shares")
 
 
-def report_allocations() -> None:
+def allocations(resource: str) -> Counter[str]:
+    """Kubelet's histogram: its "sum", its "count", and each bucket under its bound."""
     text = run("kubectl", "get", "--raw", f"/api/v1/nodes/{NODE}/proxy/metrics")
-    family = rf'kubelet_device_plugin_alloc_duration_seconds_(\w+)\{{resource_name="{NUMBER}"'
+    family = rf'kubelet_device_plugin_alloc_duration_seconds_(\w+)\{{resource_name="{resource}"'
     rows = re.findall(family + r'(?:,le="(.*)")?\} (\S+)', text)
-    totals = {kind: float(value) for kind, _, value in rows}
-    within = [(1000 * float(le), float(n) / totals["count"]) for _, le, n in rows if le]
+    return Counter({le or kind: int(1e6 * float(value)) for kind, le, value in rows})
+
+
+def report_allocations(title: str, counts: Counter[str], target: float | None) -> None:
+    total, time_taken = counts.pop("count"), counts.pop("sum")
+    within = sorted((1000 * float(bound), count / total) for bound, count in counts.items())
     p99 = next(bound for bound, share in within if share >= 0.99)
     spread = ", ".join(f"{share:.1%} in {bound:.0f} ms" for bound, share in within if bound <= p99)
-    mean = 1000 * totals["sum"] / totals["count"]
-    report(f"Allocate, {PENDING} pods pending, p99", spread, "at most 20 ms", p99 <= 20)
-    report("The same, mean", f"{mean:.1f} ms", "", True)
+    report(
+        title,
+        f"mean {1000 * time_taken / total:.1f} ms; {spread}",
+        f"p99 at most {target} ms" if target else "",
+        not target or p99 <= target,
+    )
 
 
 def measure() -> None:
@@ -92,9 +116,13 @@ def measure() -> None:
 
     plugin = int(run("pidof", "gpuward-kube"))
     for _ in range(ROUNDS):
-        run("kubectl", "delete", "pods", f"-lnode={NODE}")
-        start_together(uuids)
-    report_allocations()
+        admit_together(uuids, volumes=[{"name": "late", "configMap": {"name": "absent"}}])
+    report_allocations(f"Allocate, {PENDING} pods pending", allocations(NUMBER), 20)
+    before = {resource: allocations(resource) for resource in (NUMBER, CORES)}
+    admit_together(uuids)
+    run("kubectl", "wait", "--for=condition=Ready", "pods", f"-lnode={NODE}", "--timeout=300s")
+    report_allocations("The same while they start", allocations(NUMBER) - before[NUMBER], 20)
+    report_allocations("One that does nothing, then", allocations(CORES) - before[CORES], None)
     busy = share_of_a_core(plugin, 30)
     report("gpuward-kube with those running, CPU", f"{busy:.2%} of a core", "", True)
     report(

@@ -18,7 +18,7 @@ std::optional<Unit> UnitNamed(const Node& node, std::string_view dra_name) {
 
 void AddShares(const volcano::Pod& pod, const Node& node, const Tenure& tenure,
                const config::VolcanoPolicy& policy, Holdings& holdings) {
-  for (const auto& [container, count, shares] : pod.Demands(policy)) {
+  for (const auto& [container, shares] : pod.Demands(policy)) {
     if (!shares || container->kind != volcano::Container::Kind::kApp) continue;
     for (const volcano::Share& share : *shares) {
       const Gpu* gpu = FindGpu(node.gpus, share.uuid);

@@ -8,19 +8,25 @@
 
 namespace gpuward::kube::grpc {
 
-Result<std::string> Ask(const std::string& path, std::string_view method, std::string_view message,
-                        std::chrono::seconds patience) {
+Result<std::vector<Result<std::string>>> AskAll(const std::string& path, std::string_view method,
+                                                std::span<const std::string> messages,
+                                                std::chrono::seconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   const Fd socket = TRY(ConnectUnix(path));
   Session session(Session::Role::kClient, socket.Get());
-  session.Ask(method, message);
+  for (const std::string& message : messages) session.Ask(method, message);
   for (;;) {
     const bool alive = session.Transfer();
-    if (auto answer = session.TakeAnswer()) return *std::move(answer);
+    if (auto answers = session.TakeAnswers()) return *std::move(answers);
     if (!alive) return FailWithCode(ECONNRESET, "no answer came from " + path);
     if (!net::AwaitSocket(socket.Get(), session.HasUnsent() ? POLLIN | POLLOUT : POLLIN, deadline))
       return FailWithCode(ETIMEDOUT, "no answer came from " + path);
   }
+}
+
+Result<std::string> Ask(const std::string& path, std::string_view method,
+                        const std::string& message, std::chrono::seconds patience) {
+  return std::move(TRY(AskAll(path, method, {&message, 1}, patience)).front());
 }
 
 }  // namespace gpuward::kube::grpc

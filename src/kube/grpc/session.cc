@@ -3,6 +3,7 @@
 #include <nghttp2/nghttp2.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 
 #include "net/http.h"
@@ -22,12 +23,17 @@ std::string Framed(std::string_view message) {
   return framed.append(message);
 }
 
-/// None unless the bytes are just one message, and it is not compressed.
-std::optional<std::string> Unframed(std::string bytes) {
-  if (bytes.size() < kPrefixSize || bytes.front() != '\0') return std::nullopt;
+/// As far as the start of a message tells.
+std::size_t FramedSize(std::string_view bytes) {
+  if (bytes.size() < kPrefixSize) return kPrefixSize;
   std::size_t size = 0;
   for (const unsigned char byte : bytes.substr(1, kPrefixSize - 1)) size = size << 8 | byte;
-  if (size != bytes.size() - kPrefixSize) return std::nullopt;
+  return kPrefixSize + size;
+}
+
+/// None unless the bytes are just one message, and it is not compressed.
+std::optional<std::string> Unframed(std::string bytes) {
+  if (bytes.size() != FramedSize(bytes) || bytes.front() != '\0') return std::nullopt;
   return std::move(bytes.erase(0, kPrefixSize));
 }
 
@@ -76,7 +82,10 @@ struct Session::Callbacks {
                     std::size_t size, void* self) {
     std::string& received = Of(self).calls_[id].received;
     received.append(reinterpret_cast<const char*>(data), size);
-    return received.size() > kPrefixSize + kLargestMessage ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
+    const std::size_t whole = std::max(received.size(), FramedSize(received));
+    if (whole > kPrefixSize + kLargestMessage) return NGHTTP2_ERR_CALLBACK_FAILURE;
+    received.reserve(whole);
+    return 0;
   }
 
   static int OnFrame(nghttp2_session*, const nghttp2_frame* frame, void* self) {
@@ -97,7 +106,8 @@ struct Session::Callbacks {
   static int OnClose(nghttp2_session*, CallId id, std::uint32_t error, void* self) {
     Session& session = Of(self);
     auto call = session.calls_.extract(id);
-    if (call && session.role_ == Role::kClient) session.answer_ = AnswerIn(call.mapped(), error);
+    if (call && session.role_ == Role::kClient)
+      session.answers_[id] = AnswerIn(call.mapped(), error);
     return 0;
   }
 
@@ -122,7 +132,7 @@ struct Session::Callbacks {
                         std::uint32_t* flags, nghttp2_data_source*, void* self) {
     Call& call = Of(self).calls_[id];
     if (call.sent == call.sending.size()) {
-      call.sending = std::exchange(call.next, {});
+      std::string(std::exchange(call.next, {})).swap(call.sending);  // Assigning keeps its room.
       call.sent = 0;
     }
     const std::size_t size = call.sending.copy(reinterpret_cast<char*>(buffer), room, call.sent);
@@ -234,6 +244,13 @@ void Session::Ask(std::string_view method, std::string_view message) {
                                              &Callbacks::kProvider, nullptr)];
   call.next = Framed(message);
   call.outcome.emplace();
+}
+
+std::optional<std::vector<Result<std::string>>> Session::TakeAnswers() {
+  if (!calls_.empty()) return std::nullopt;
+  std::vector<Result<std::string>> answers;
+  for (auto& [id, answer] : std::exchange(answers_, {})) answers.push_back(std::move(answer));
+  return answers;
 }
 
 }  // namespace gpuward::kube::grpc

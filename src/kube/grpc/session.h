@@ -49,11 +49,11 @@ class Session {
   void Finish(CallId call, const Result<>& outcome);
   bool IsOpen(CallId call) const { return calls_.contains(call); }
 
-  // A client's, which makes one call.
+  // A client's.
 
   void Ask(std::string_view method, std::string_view message);
-  /// None until the call has ended.
-  std::optional<Result<std::string>> TakeAnswer() { return std::exchange(answer_, std::nullopt); }
+  /// In the order of the calls. None until all have ended.
+  std::optional<std::vector<Result<std::string>>> TakeAnswers();
 
  private:
   struct Call {
@@ -75,7 +75,7 @@ class Session {
   int socket_;
   std::map<CallId, Call> calls_;
   std::vector<Request> requests_;
-  std::optional<Result<std::string>> answer_;
+  std::map<CallId, Result<std::string>> answers_;
   std::string unsent_;
   nghttp2_session* http_ = nullptr;
 };

@@ -13,23 +13,37 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTimeToAnswer = 5s;
-constexpr auto kTimeForOneCall =
-    3ms;  // Kubelet takes a hundred a second, from all its clients together.
+// Kubelet takes a hundred a second, from all its clients together.
+constexpr auto kTimeForOneCall = 3ms;
 // A kubelet that has just started lists only the pods that it has heard of again, and while the API
 // server is away that is none.
 constexpr auto kTimeToSettle = 10s;
 constexpr auto kTimeToHearOfPods = 5min;
 
-Result<wire::PodResources> Ask(const std::string& kubelet_dir, std::string_view method,
-                               std::string_view request) {
+using Answers = std::vector<Result<std::string>>;
+
+Result<Answers> Ask(const std::string& kubelet_dir, std::string_view method,
+                    std::span<const std::string> requests) {
+  const std::string socket = kubelet_dir + "/pod-resources/kubelet.sock";
+  const std::string path = fmt::format("/v1.PodResourcesLister/{}", method);
   const auto deadline = SinceBoot() + kTimeToAnswer;
-  for (;; std::this_thread::sleep_for(kTimeForOneCall)) {
-    const auto answer =
-        grpc::Ask(kubelet_dir + "/pod-resources/kubelet.sock",
-                  fmt::format("/v1.PodResourcesLister/{}", method), request, kTimeToAnswer);
-    if (answer || answer.error().system_code != EBUSY || SinceBoot() > deadline)
-      return wire::ReadPodResourcesResponse(TRY(answer));
+  Answers answers = TRY(grpc::AskAll(socket, path, requests, kTimeToAnswer));
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    while (!answers[i] && answers[i].error().system_code == EBUSY && SinceBoot() < deadline) {
+      std::this_thread::sleep_for(kTimeForOneCall);
+      answers[i] = grpc::Ask(socket, path, requests[i], kTimeToAnswer);
+    }
   }
+  return answers;
+}
+
+wire::PodResources Only(const Owner& pod, wire::PodResources all) {
+  const auto other = [&](const Owner& o) {
+    return o.pod_name != pod.pod_name || o.pod_namespace != pod.pod_namespace;
+  };
+  std::erase_if(all.pods, other);
+  std::erase_if(all.held, [&](const wire::HeldDevice& device) { return other(device.pod); });
+  return all;
 }
 
 FileStamp SocketOf(const std::string& kubelet_dir) {
@@ -85,22 +99,28 @@ PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs,
 }
 
 Result<wire::PodResources> ListAllPods(const std::string& kubelet_dir) {
-  return Ask(kubelet_dir, "List", "");
+  Answers answers = TRY(Ask(kubelet_dir, "List", std::array{std::string()}));
+  return wire::ReadPodResourcesResponse(TRY(std::move(answers.front())));
 }
 
-Result<wire::PodResources> LookUpPod(const std::string& kubelet_dir, const Owner& pod) {
-  Result<wire::PodResources> answer = Ask(kubelet_dir, "Get", wire::GetPodResourcesRequest(pod));
-  if (answer || answer.error().system_code != 0) return answer;
-  if (answer.error().message.contains(pod.pod_name + " in namespace")) return {};  // "… not found"
-
-  // Before 1.34, Get is off.
-  wire::PodResources all = TRY(ListAllPods(kubelet_dir));
-  const auto other = [&](const Owner& o) {
-    return o.pod_name != pod.pod_name || o.pod_namespace != pod.pod_namespace;
-  };
-  std::erase_if(all.pods, other);
-  std::erase_if(all.held, [&](const wire::HeldDevice& device) { return other(device.pod); });
-  return all;
+Result<std::vector<wire::PodResources>> LookUpPods(const std::string& kubelet_dir,
+                                                   std::span<const Owner> pods) {
+  std::vector<std::string> requests;
+  for (const Owner& pod : pods) requests.push_back(wire::GetPodResourcesRequest(pod));
+  std::vector<wire::PodResources> found;
+  std::optional<wire::PodResources> all;
+  for (const Result<std::string>& answer : TRY(Ask(kubelet_dir, "Get", requests))) {
+    const Owner& pod = pods[found.size()];
+    if (answer || answer.error().system_code != 0) {
+      found.push_back(TRY(wire::ReadPodResourcesResponse(TRY(answer))));
+    } else if (answer.error().message.contains(pod.pod_name + " in namespace")) {  // "… not found"
+      found.emplace_back();
+    } else {
+      if (!all) all = TRY(ListAllPods(kubelet_dir));  // Before 1.34, Get is off.
+      found.push_back(Only(pod, *all));
+    }
+  }
+  return found;
 }
 
 std::chrono::nanoseconds KubeletAge(const std::string& kubelet_dir) {

@@ -25,8 +25,9 @@ struct PodListing {
 PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs, PodListing last);
 
 Result<wire::PodResources> ListAllPods(const std::string& kubelet_dir);
-/// It is empty if kubelet has not begun to admit the pod.
-Result<wire::PodResources> LookUpPod(const std::string& kubelet_dir, const Owner& pod);
+/// One for each, which is empty if kubelet has not begun to admit the pod.
+Result<std::vector<wire::PodResources>> LookUpPods(const std::string& kubelet_dir,
+                                                   std::span<const Owner> pods);
 
 /// Since it last started. Zero while it has no socket.
 std::chrono::nanoseconds KubeletAge(const std::string& kubelet_dir);

@@ -72,7 +72,8 @@ Result<std::string> Matcher::Allocate(const Offer& offer, std::string_view reque
 }
 
 Result<Grant> Matcher::Serve(const Offer& offer, const std::vector<std::string>& ids) {
-  const auto [pod, demands, next] = TRY(Find(offer.volcano, ids.size()));
+  const auto [pod, next] = TRY(Find(offer.volcano, ids.size()));
+  const std::vector<Demand> demands = pod->Demands(offer.volcano);
   const auto match = [&](const Demand& demand, std::set<std::string> its_ids) {
     Owner container = pod->owner;
     container.container_name = demand.container->name;
@@ -134,23 +135,29 @@ std::vector<Matcher::Candidate> Matcher::CandidatesAmong(Pods pods,
   for (const auto& [arrival, pod] : pods) {
     if (!pod->pending || pod->bind_phase != "allocating" || pod->assigned_node != setup_.node_name)
       continue;
-    std::vector<Demand> demands = pod->Demands(policy);
+    const std::vector<const Container*> askers = pod->Askers(policy);
     const auto next = std::ranges::find_if(
-        demands, [&](const Demand& d) { return !ledger_.Has(pod->owner.id, d.container->name); });
-    if (next == demands.end() || next->count != count) continue;
-    const std::size_t position = next - demands.begin();
-    candidates.push_back({pod, std::move(demands), position});
+        askers, [&](const Container* c) { return !ledger_.Has(pod->owner.id, c->name); });
+    if (next != askers.end() && std::cmp_equal((*next)->limits.at(policy.count_name), count))
+      candidates.push_back({pod, static_cast<std::size_t>(next - askers.begin())});
   }
   return candidates;
 }
 
 const Matcher::Candidate* Matcher::BeingAdmitted(const std::vector<Candidate>& candidates) const {
   const Candidate* last_known = nullptr;
-  for (const Candidate& candidate : candidates) {
-    const auto answer = LookUpPod(setup_.kubelet_dir, candidate.pod->owner);
-    const bool known = answer && !answer->pods.empty();
-    if (!answer || (!known && last_known != nullptr)) break;
-    if (known) last_known = &candidate;
+  // Nearly always the first is known and the second is not, so they are asked for in twos.
+  for (std::span rest(candidates); !rest.empty();) {
+    std::vector<Owner> pods;
+    for (const Candidate& candidate : rest.first(std::min<std::size_t>(2, rest.size())))
+      pods.push_back(candidate.pod->owner);
+    const auto answers = LookUpPods(setup_.kubelet_dir, pods);
+    if (!answers) break;
+    for (const wire::PodResources& answer : *answers) {
+      if (answer.pods.empty() && last_known != nullptr) return last_known;
+      if (!answer.pods.empty()) last_known = &rest.front();
+      rest = rest.subspan(1);
+    }
   }
   return last_known;
 }
@@ -194,9 +201,9 @@ Result<std::string> Matcher::PreStart(const Offer& offer, std::string_view reque
   const std::vector<Match> matches = ledger_.With(ids);
   if (matches.empty()) TRY(CheckUnrecorded(offer.volcano, ids));
   for (const Match& match : matches) {
-    const auto pod = LookUpPod(setup_.kubelet_dir, match.container);
+    const auto pod = LookUpPods(setup_.kubelet_dir, {&match.container, 1});
     if (!pod) return Fail("cannot check whose share it has: " + OneLine(pod.error()));
-    if (!Confirms(*pod, match, offer.volcano.count_name)) {
+    if (!Confirms(pod->front(), match, offer.volcano.count_name)) {
       Annotate(match.container, "failed", std::nullopt);
       return Fail(fmt::format("it was given the share of {} by mistake", NameOf(match.container)),
                   "delete this pod");

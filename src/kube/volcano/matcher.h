@@ -42,8 +42,7 @@ class Matcher {
 
   struct Candidate {
     std::shared_ptr<const Pod> pod;
-    std::vector<Demand> demands;
-    std::size_t next;  // The first that has no match yet.
+    std::size_t next;  // The first of its askers that has no match yet.
   };
 
   Result<Grant> Serve(const Offer& offer, const std::vector<std::string>& ids);

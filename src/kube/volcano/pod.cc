@@ -85,14 +85,18 @@ std::optional<Pod> Pod::From(const Yaml& object) {
   return pod;
 }
 
+std::vector<const Container*> Pod::Askers(const config::VolcanoPolicy& policy) const {
+  std::vector<const Container*> askers;
+  for (const Container& container : containers) {
+    if (container.limits.contains(policy.count_name)) askers.push_back(&container);
+  }
+  return askers;
+}
+
 std::vector<Demand> Pod::Demands(const config::VolcanoPolicy& policy) const {
   std::vector<Demand> demands;
-  for (const Container& container : containers) {
-    if (const auto count = container.limits.find(policy.count_name);
-        count != container.limits.end())
-      demands.push_back({&container, static_cast<std::size_t>(count->second),
-                         SharesOf(*this, container, policy)});
-  }
+  for (const Container* container : Askers(policy))
+    demands.push_back({container, SharesOf(*this, *container, policy)});
   return demands;
 }
 

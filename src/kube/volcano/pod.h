@@ -24,7 +24,6 @@ struct Container {
 /// A container that asks for vGPUs, and what it gets.
 struct Demand {
   const Container* container;
-  std::size_t count;
   Result<std::vector<Share>> shares;
 };
 
@@ -32,7 +31,9 @@ struct Pod {
   /// None if it is not Volcano's, or has ended.
   static std::optional<Pod> From(const Yaml& object);
 
-  /// In the order in which kubelet allocates.
+  /// The containers that ask for vGPUs, in the order in which kubelet allocates.
+  std::vector<const Container*> Askers(const config::VolcanoPolicy& policy) const;
+  /// One for each of those.
   std::vector<Demand> Demands(const config::VolcanoPolicy& policy) const;
 
   Owner owner;
