@@ -100,7 +100,7 @@ def test_gpus_and_partitions_of_every_vendor_are_described_and_not_offered_besid
 
 def test_each_gpu_goes_one_way_only(scene, node, kubelet, api):
     node.config.write_text(
-        "kube: {resources: [{gpus: 0, replicas: 1}], exclude: ['intel:*'], volcano: {enforcement: none}}"
+        "kube: {resources: [{gpus: 0, replicas: 1}], exclude: [4-5], volcano: {enforcement: none}}"
     )
     names = scene.start("mixed", "--volcano")
     uuids = [gpu["uuid"] for gpu in node.gpus()]

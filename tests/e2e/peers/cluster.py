@@ -84,13 +84,14 @@ class Cluster:
 
     def install(self, *components, scenario="mixed"):
         """The simulated overlay, with some of the components."""
-        env = f"{{op: replace, path: /spec/template/spec/containers/0/env/2/value, value: {scenario}}}"
+        path = "/spec/template/spec/containers/0/env/2/value"
+        patch = json.dumps([{"op": "replace", "path": path, "value": scenario}])
         kustomization = {
             "resources": [os.path.relpath(DEPLOY / "overlays/simulated", self.dir)],
             "components": [
                 os.path.relpath(DEPLOY / "components" / c, self.dir) for c in components
             ],
-            "patches": [{"target": {"kind": "DaemonSet"}, "patch": f"- {env}"}],
+            "patches": [{"target": {"kind": "DaemonSet"}, "patch": patch}],
         }
         (self.dir / "kustomization.yaml").write_text(json.dumps(kustomization))
         self.kubectl("apply", "-k", self.dir)
