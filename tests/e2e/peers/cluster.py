@@ -160,7 +160,12 @@ class Cluster:
 
     def metrics(self):
         proxy = "/api/v1/namespaces/gpuward/services/gpuward:metrics/proxy/metrics"
-        return series(self.kubectl("get", "--raw", proxy))
+
+        def page():
+            """The service has no endpoint until kubelet has seen that the pod is ready."""
+            return self.attempt("kubectl", "get", "--raw", proxy).stdout
+
+        return series(until(page))
 
     def manifest(self, name, limits, **container):
         container = {
