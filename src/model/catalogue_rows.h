@@ -20,6 +20,8 @@ inline constexpr std::string_view kNeedsOwnMemory =
 inline constexpr std::string_view kNeedsPcie =
     "A GPU with unified memory is not behind PCIe, so the link that its driver reports is left "
     "out.";
+inline constexpr std::string_view kNeedsPowerLimit =
+    "Laptop and unified-memory GPUs often have no adjustable limit.";
 inline constexpr std::string_view kNeedsNvLink = "Needs NVLink, and MIG off.";
 inline constexpr std::string_view kNeedsRowRemapping = "Needs Ampere or later, with ECC.";
 inline constexpr std::string_view kNeedsPageRetirement =
@@ -182,7 +184,7 @@ inline constexpr std::array<MetricInfo, kMetricCount> kRows{{
      .meaning = "The power limit in force.",
      .caveat = "A management controller can hold it below configured_power_limit_watts.",
      .nvidia = "nvmlDeviceGetEnforcedPowerLimit.",
-     .needs = "Laptop and unified-memory GPUs often have no adjustable limit.",
+     .needs = kNeedsPowerLimit,
      .amdgpu = "hwmon's power1_cap.",
      .i915 = "hwmon's power1_max, on a discrete card.",
      .xe = "hwmon's max, else its cap: the card's, else the package's.",
@@ -192,7 +194,7 @@ inline constexpr std::array<MetricInfo, kMetricCount> kRows{{
      .meaning = "The power limit that was asked for.",
      .caveat = "The limit in force is power_limit_watts.",
      .nvidia = "nvmlDeviceGetPowerManagementLimit.",
-     .needs = "Laptop and unified-memory GPUs often have no adjustable limit.",
+     .needs = kNeedsPowerLimit,
      .dcgm = {"DCGM_FI_DEV_POWER_MGMT_LIMIT", "DCGM_FI_DEV_BOARD_POWER_LIMIT_REQUESTED_WATTS", 1, kFraction}},
     {.id = Metric::kEnergy, .key = "energy_joules", .collector = Collector::kPower,
      .kind = Kind::kCounter,
@@ -890,6 +892,36 @@ inline constexpr std::array<MetricInfo, kMetricCount> kRows{{
      .nvidia = "utilization_ratio, read every 100 ms while the GPU is in use, summed over time. "
                "For a MIG instance, engine_active_ratio.",
      .amdgpu = kFromUtilization, .i915 = kFromUtilization, .xe = kFromUtilization},
+    {.id = Metric::kBar1Used, .key = "bar1_used_bytes", .collector = Collector::kMemory,
+     .pace = Pace::kSlow, .scope = Scope::kInstance,
+     .meaning = "How much of the GPU's memory is mapped for the CPU and other devices to reach.",
+     .caveat = "It is a window onto the memory, and takes none of it.",
+     .nvidia = "nvmlDeviceGetBAR1MemoryInfo.", .needs = kNeedsOwnMemory},
+    {.id = Metric::kBar1Total, .key = "bar1_total_bytes", .collector = Collector::kMemory,
+     .pace = Pace::kSlow, .scope = Scope::kInstance,
+     .meaning = "The size of the window through which the CPU and other devices reach the memory.",
+     .caveat = "It can be larger than the memory itself.",
+     .nvidia = "nvmlDeviceGetBAR1MemoryInfo.", .needs = kNeedsOwnMemory},
+    {.id = Metric::kDefaultPowerLimit, .key = "default_power_limit_watts",
+     .collector = Collector::kPower, .pace = Pace::kRare,
+     .meaning = "The power limit that the GPU starts with.",
+     .caveat = "The limit in force is power_limit_watts.",
+     .nvidia = "nvmlDeviceGetPowerManagementDefaultLimit.", .needs = kNeedsPowerLimit},
+    {.id = Metric::kMinPowerLimit, .key = "min_power_limit_watts",
+     .collector = Collector::kPower, .pace = Pace::kRare,
+     .meaning = "The lowest power limit that can be set.",
+     .caveat = "An idle GPU draws less.",
+     .nvidia = "nvmlDeviceGetPowerManagementLimitConstraints.", .needs = kNeedsPowerLimit},
+    {.id = Metric::kMaxPowerLimit, .key = "max_power_limit_watts",
+     .collector = Collector::kPower, .pace = Pace::kRare,
+     .meaning = "The highest power limit that can be set.",
+     .caveat = "The limit in force is power_limit_watts.",
+     .nvidia = "nvmlDeviceGetPowerManagementLimitConstraints.", .needs = kNeedsPowerLimit},
+    {.id = Metric::kDisplayActive, .key = "display_active", .collector = Collector::kSettings,
+     .pace = Pace::kRare,
+     .meaning = "1 if the GPU has set memory aside for a display.",
+     .caveat = "No monitor need be plugged in.",
+     .nvidia = "nvmlDeviceGetDisplayActive."},
 }};
 // clang-format on
 

@@ -136,6 +136,7 @@ struct Partition {
   Allocation allocation = Allocation::kUnavailable;
   std::optional<int> render_minor = {};  ///< AMD's have a device file each.
   int gpu_slices = 0;  ///< That a MIG instance's GPU has, whether or not instances take them all.
+  std::vector<Attribute> attributes = {};
 
   bool operator==(const Partition&) const = default;
 };

@@ -122,8 +122,14 @@ enum class Metric : std::uint16_t {
   kDriverErrors,
   kMemoryPeak,
   kBusyTime,
+  kBar1Used,
+  kBar1Total,
+  kDefaultPowerLimit,
+  kMinPowerLimit,
+  kMaxPowerLimit,
+  kDisplayActive,
 };
 
-inline constexpr std::size_t kMetricCount = static_cast<std::size_t>(Metric::kBusyTime) + 1;
+inline constexpr std::size_t kMetricCount = static_cast<std::size_t>(Metric::kDisplayActive) + 1;
 
 }  // namespace gpuward

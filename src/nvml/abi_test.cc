@@ -54,6 +54,8 @@ SAME_TYPE(PciInfo, nvmlPciInfo_t);
 SAME_TYPE(Utilization, nvmlUtilization_t);
 SAME_TYPE(Memory, nvmlMemory_t);
 SAME_TYPE(MemoryV2, nvmlMemory_v2_t);
+SAME_TYPE(Bar1Memory, nvmlBAR1Memory_t);
+SAME_TYPE(DriverModel, nvmlDriverModel_t);
 SAME_TYPE(Temperature, nvmlTemperature_t);
 SAME_TYPE(ViolationTime, nvmlViolationTime_t);
 SAME_TYPE(ProcessInfoV1, nvmlProcessInfo_v1_t);
@@ -75,7 +77,8 @@ SAME_TYPE(LicensableFeatures, nvmlGridLicensableFeatures_t);
 TEST(NvmlAbi, EveryFunctionHasTheSignatureInTheHeader){
 #define EXPECT_SIGNATURE(name, parameters) \
   EXPECT_TRUE((std::is_same_v<Theirs<Return parameters>::type, decltype(nvml##name)>)) << #name;
-    GPUWARD_NVML_FUNCTIONS(EXPECT_SIGNATURE) GPUWARD_NVML_CLIENT_FUNCTIONS(EXPECT_SIGNATURE)}
+    GPUWARD_NVML_FUNCTIONS(EXPECT_SIGNATURE) GPUWARD_NVML_CLIENT_FUNCTIONS(EXPECT_SIGNATURE)
+        GPUWARD_NVML_FRONT_FUNCTIONS(EXPECT_SIGNATURE)}
 
 #define EXPECT_MEMBER(Ours, ours, theirs)                                  \
   EXPECT_EQ(std::pair(offsetof(Ours, ours), sizeof(decltype(Ours::ours))), \
@@ -92,6 +95,9 @@ TEST(NvmlAbi, EveryMemberHasTheOffsetAndSizeInTheHeader) {
   EXPECT_MEMBER(PciInfo, bus_id, busId);
   EXPECT_MEMBER(Utilization, gpu, gpu);
   EXPECT_MEMBER(Utilization, memory, memory);
+  EXPECT_MEMBER(Bar1Memory, total, bar1Total);
+  EXPECT_MEMBER(Bar1Memory, free, bar1Free);
+  EXPECT_MEMBER(Bar1Memory, used, bar1Used);
   EXPECT_MEMBER(Memory, total, total);
   EXPECT_MEMBER(Memory, free, free);
   EXPECT_MEMBER(Memory, used, used);
@@ -118,6 +124,12 @@ TEST(NvmlAbi, EveryMemberHasTheOffsetAndSizeInTheHeader) {
   EXPECT_MEMBER(ProcessSample, encoder, encUtil);
   EXPECT_MEMBER(ProcessSample, decoder, decUtil);
   EXPECT_MEMBER(DeviceAttributes, multiprocessors, multiprocessorCount);
+  using Attributes = nvmlDeviceAttributes_t;
+  EXPECT_EQ((std::array{
+                offsetof(Attributes, sharedCopyEngineCount),
+                offsetof(Attributes, sharedDecoderCount), offsetof(Attributes, sharedEncoderCount),
+                offsetof(Attributes, sharedJpegCount), offsetof(Attributes, sharedOfaCount)}),
+            (std::array<std::size_t, 5>{4, 8, 12, 16, 20}));
   EXPECT_MEMBER(DeviceAttributes, gpu_instance_slices, gpuInstanceSliceCount);
   EXPECT_MEMBER(DeviceAttributes, compute_instance_slices, computeInstanceSliceCount);
   EXPECT_MEMBER(DeviceAttributes, memory_mebibytes, memorySizeMB);

@@ -32,6 +32,8 @@
   X(DeviceGetDecoderUtilization, (Device, unsigned*, unsigned*))                  \
   X(DeviceGetMemoryInfo, (Device, Memory*))                                       \
   X(DeviceGetMemoryInfo_v2, (Device, MemoryV2*))                                  \
+  X(DeviceGetBAR1MemoryInfo, (Device, Bar1Memory*))                               \
+  X(DeviceGetDisplayActive, (Device, Enabled*))                                   \
   X(DeviceGetTemperature, (Device, Sensor, unsigned*))                            \
   X(DeviceGetTemperatureV, (Device, Temperature*))                                \
   X(DeviceGetTemperatureThreshold, (Device, Threshold, unsigned*))                \
@@ -121,7 +123,18 @@
   X(DeviceIsMigDeviceHandle, (Device, unsigned*))      \
   X(DeviceGetDeviceHandleFromMigDeviceHandle, (Device, Device*))
 
+/// Those that only the front has.
+#define GPUWARD_NVML_FRONT_FUNCTIONS(X)                         \
+  X(DeviceGetCount, (unsigned*))                                \
+  X(DeviceGetHandleByIndex, (unsigned, Device*))                \
+  X(DeviceGetDisplayMode, (Device, Enabled*))                   \
+  X(DeviceGetDriverModel, (Device, DriverModel*, DriverModel*)) \
+  X(DeviceGetDriverModel_v2, (Device, DriverModel*, DriverModel*))
+
 namespace gpuward::nvml {
+
+/// Exported by the front alone, so that a probe never takes it for a driver.
+inline constexpr const char* kFrontSymbol = "gpuwardFront";
 
 /// Exported by the simulator's library alone, as `const char* ()`: the name of its scenario.
 inline constexpr const char* kScenarioSymbol = "gpuwardSimulatedScenario";

@@ -54,6 +54,7 @@ enum class ComputeMode : unsigned {
   kProhibited = 2,
   kExclusiveProcess = 3,
 };
+enum class DriverModel : unsigned {};
 enum class EccCounter : unsigned { kVolatile = 0, kAggregate = 1 };
 enum class EccError : unsigned { kCorrected = 0, kUncorrected = 1 };
 enum class Enabled : unsigned { kNo = 0, kYes = 1 };
@@ -182,6 +183,12 @@ struct MemoryV2 {
   Uint64 used;
 };
 
+struct Bar1Memory {
+  Uint64 total;
+  Uint64 free;
+  Uint64 used;
+};
+
 struct Temperature {
   unsigned version;
   Sensor sensor;
@@ -214,9 +221,14 @@ struct ProcessSample {
   unsigned decoder;
 };
 
+/// gpuward's names for a MIG instance's attributes.
+inline constexpr const char* kMultiprocessorsKey = "multiprocessors";
+inline constexpr std::array kSharedEngineKeys{"copy_engines", "decoders", "encoders",
+                                              "jpeg_engines", "optical_flow_engines"};
+
 struct DeviceAttributes {
   unsigned multiprocessors;
-  std::array<unsigned, 5> shared_engines;
+  std::array<unsigned, 5> shared_engines;  ///< In the order of `kSharedEngineKeys`.
   unsigned gpu_instance_slices;
   unsigned compute_instance_slices;
   Uint64 memory_mebibytes;

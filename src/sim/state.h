@@ -131,6 +131,9 @@ inline constexpr auto kValueNames = std::to_array<std::string_view>({
     "client_list",
     "level_zero",
     "autosuspend_seconds",
+    "bar1_used_bytes",
+    "bar1_total_bytes",
+    "display_active",
 });
 
 /// A value's position. A misspelt name does not compile.

@@ -5,10 +5,12 @@ foreach(schema snapshot messages records)
 endforeach()
 add_custom_command(OUTPUT ${headers} DEPENDS ${schemas}
                    COMMAND ${FLATC} --cpp --scoped-enums -o ${generated} ${schemas})
+add_custom_target(schemas DEPENDS ${headers})
 
 gpuward_library(snapshot
-  SOURCES codec.cc fleet_messages.cc generation.cc kube_messages.cc messages.cc parts.cc records.cc ${headers}
+  SOURCES codec.cc fleet_messages.cc generation.cc kube_messages.cc messages.cc parts.cc records.cc
   USES model)
+add_dependencies(snapshot schemas)
 target_include_directories(snapshot SYSTEM PRIVATE ${generated})
 
 gpuward_test(snapshot codec_test.cc fleet_messages_test.cc messages_test.cc)

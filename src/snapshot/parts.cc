@@ -69,6 +69,14 @@ Identity Unpack(const wire::Identity* identity) {
           Unpack(identity->pci_id()), identity->minor_number()};
 }
 
+Offset<wire::Attribute> Pack(Builder& b, const Attribute& attribute) {
+  return wire::CreateAttribute(b, Pack(b, attribute.key), Pack(b, attribute.value));
+}
+
+Attribute Unpack(const wire::Attribute* attribute) {
+  return {Unpack(attribute->key()), Unpack(attribute->value())};
+}
+
 Offset<wire::PciePath> Pack(Builder& b, const PciePath& path) {
   return wire::CreatePciePath(b, Pack(b, path.peer_uuid), Code(path.distance));
 }
@@ -136,15 +144,13 @@ Offset<wire::Sample> Pack(Builder& b, const Sample& sample) {
   const auto partitions = PackEach(b, sample.partitions, [&](const Partition& p) {
     return wire::CreatePartition(b, Pack(b, p.uuid), Pack(b, p.profile), p.gpu_instance,
                                  p.compute_instance, Pack(b, p.readings), Code(p.allocation),
-                                 p.render_minor, p.gpu_slices);
+                                 p.render_minor, p.gpu_slices, PackAll(b, p.attributes));
   });
   const auto glimpses = PackEach(b, sample.glimpses, [&](const Glimpse& g) {
     return wire::CreateGlimpse(b, g.at.count(), Pack(b, g.partition_uuid), g.memory_used_bytes,
                                PackAll(b, g.processes));
   });
-  const auto attributes = PackEach(b, sample.attributes, [&](const Attribute& a) {
-    return wire::CreateAttribute(b, Pack(b, a.key), Pack(b, a.value));
-  });
+  const auto attributes = PackAll(b, sample.attributes);
   const Wiring& wiring = sample.wiring;
   const auto links = PackEach(b, wiring.links, [&](const Link& link) {
     return wire::CreateLink(b, link.to_switch, Pack(b, link.remote_pci_address), link.tile,
@@ -175,10 +181,11 @@ Sample Unpack(const wire::Sample* table) {
     sample.compute_mode = FromCode(*mode, ComputeMode::kUnknown);
   }
   sample.partitions = UnpackEach(table->partitions(), [](const wire::Partition& p) {
-    return Partition{Unpack(p.uuid()),     Unpack(p.profile()),
-                     p.gpu_instance(),     p.compute_instance(),
-                     Unpack(p.readings()), FromCode(p.allocation(), Allocation::kUnavailable),
-                     p.render_minor(),     p.gpu_slices()};
+    return Partition{Unpack(p.uuid()),         Unpack(p.profile()),
+                     p.gpu_instance(),         p.compute_instance(),
+                     Unpack(p.readings()),     FromCode(p.allocation(), Allocation::kUnavailable),
+                     p.render_minor(),         p.gpu_slices(),
+                     UnpackAll(p.attributes())};
   });
   sample.processes = UnpackAll(table->processes());
   sample.glimpses = UnpackEach(table->glimpses(), [](const wire::Glimpse& g) {
@@ -186,9 +193,7 @@ Sample Unpack(const wire::Sample* table) {
                    UnpackAll(g.processes())};
   });
   sample.mean_utilization = table->mean_utilization();
-  sample.attributes = UnpackEach(table->attributes(), [](const wire::Attribute& a) {
-    return Attribute{Unpack(a.key()), Unpack(a.value())};
-  });
+  sample.attributes = UnpackAll(table->attributes());
   sample.wiring.numa_node = table->numa_node();
   sample.wiring.cpus = Unpack(table->cpus());
   sample.wiring.links = UnpackEach(table->links(), [](const wire::Link& link) {

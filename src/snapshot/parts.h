@@ -20,6 +20,7 @@ using Offset = flatbuffers::Offset<Table>;
 
 Offset<flatbuffers::String> Pack(Builder& builder, const std::string& text);
 Offset<wire::Identity> Pack(Builder& b, const Identity& identity);
+Offset<wire::Attribute> Pack(Builder& b, const Attribute& attribute);
 Offset<wire::Sample> Pack(Builder& b, const Sample& sample);
 Offset<wire::PciePath> Pack(Builder& b, const PciePath& path);
 Offset<wire::Driver> Pack(Builder& b, const DriverStatus& driver);
@@ -30,6 +31,7 @@ Offset<wire::XidCount> Pack(Builder& b, const XidCount& xid);
 
 std::string Unpack(const flatbuffers::String* text);
 Identity Unpack(const wire::Identity* identity);
+Attribute Unpack(const wire::Attribute* attribute);
 Sample Unpack(const wire::Sample* table);
 PciePath Unpack(const wire::PciePath* path);
 DriverStatus Unpack(const wire::Driver* driver);

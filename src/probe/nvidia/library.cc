@@ -96,6 +96,9 @@ std::optional<Fault> Tally::Verdict() const {
 std::expected<Library, std::string> Library::Load(const std::string& path) {
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle) return std::unexpected(dlerror());
+  if (dlsym(handle, kFrontSymbol))
+    return std::unexpected(path +
+                           " is gpuward's own front: start the agent outside `gpuward compat`");
   Library library;
 #define GPUWARD_RESOLVE(name, parameters) Resolve(handle, "nvml" #name, library.name.address);
   GPUWARD_NVML_FUNCTIONS(GPUWARD_RESOLVE)

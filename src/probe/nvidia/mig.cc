@@ -12,18 +12,25 @@ namespace {
 
 constexpr unsigned kMostInstances = 64;
 
-std::string ProfileOf(const Library& nvml, Device handle) {
+std::string ProfileOf(const Library& nvml, Device handle, const Outcome<DeviceAttributes>& size) {
   const std::string name = nvml.DeviceGetName.Text(handle).value_or("");
   if (const std::size_t at = name.rfind("MIG "); at != std::string::npos)
     return name.substr(at + 4);
 
   // The first MIG drivers give an instance its GPU's name.
-  const auto size = nvml.DeviceGetAttributes_v2.Get(handle);
   if (!size) return {};
   const bool divided = size->compute_instance_slices != size->gpu_instance_slices;
   return fmt::format("{}{}g.{}gb",
                      divided ? fmt::format("{}c.", size->compute_instance_slices) : "",
                      size->gpu_instance_slices, (size->memory_mebibytes + 1023) / 1024);
+}
+
+std::vector<Attribute> EnginesOf(const Outcome<DeviceAttributes>& size) {
+  if (!size) return {};
+  std::vector<Attribute> engines{{kMultiprocessorsKey, std::to_string(size->multiprocessors)}};
+  for (std::size_t i = 0; i < kSharedEngineKeys.size(); ++i)
+    engines.push_back({kSharedEngineKeys[i], std::to_string(size->shared_engines[i])});
+  return engines;
 }
 
 }  // namespace
@@ -47,6 +54,13 @@ void MigInstances::Read(const Round& round, bool has_gpm, std::chrono::nanosecon
     Partition& partition = sample.partitions.emplace_back(instance->partition);
     partition.readings = round.Blank();
     ReadMemory(nvml_, handle, round, partition.readings);
+    if (round.Enabled(Collector::kMemory)) {
+      Readings& kept = instance->partition.readings;
+      if (round.Due(Metric::kBar1Total) || IsAbsent(kept[Metric::kBar1Total], Missing::kStale))
+        ReadBar1(nvml_, handle, kept);
+      for (const Metric slow : {Metric::kBar1Used, Metric::kBar1Total})
+        partition.readings[slow] = kept[slow];
+    }
     if (has_gpm) {
       const int id = partition.gpu_instance;
       CopyActivity(activity_.try_emplace(id, nvml_, device_, id).first->second.Read(now),
@@ -97,8 +111,13 @@ std::optional<Partition> MigInstances::Describe(Device handle, const std::string
   const auto gpu_instance = nvml_.DeviceGetGpuInstanceId.Get(handle);
   const auto compute_instance = nvml_.DeviceGetComputeInstanceId.Get(handle);
   if (!gpu_instance || !compute_instance) return std::nullopt;
-  return Partition{uuid, ProfileOf(nvml_, handle), static_cast<int>(*gpu_instance),
-                   static_cast<int>(*compute_instance)};
+  const auto size = nvml_.DeviceGetAttributes_v2.Get(handle);
+  return Partition{.uuid = uuid,
+                   .profile = ProfileOf(nvml_, handle, size),
+                   .gpu_instance = static_cast<int>(*gpu_instance),
+                   .compute_instance = static_cast<int>(*compute_instance),
+                   .readings = Readings(Missing::kStale),
+                   .attributes = EnginesOf(size)};
 }
 
 }  // namespace gpuward::probe::nvidia

@@ -47,6 +47,7 @@ class Sensors {
 
   void ReadAll() {
     ReadMemory(nvml_, device_, round_, readings_);
+    if (round_.Due(kBar1Total)) ReadBar1(nvml_, device_, readings_);
     ReadUtilization();
     ReadTemperatures();
     ReadPower();
@@ -58,6 +59,7 @@ class Sensors {
     ReadPcie();
     Read(kFanSpeed, [&] { return FastestFan(); });
     Read(kPersistenceEnabled, [&] { return Flag(nvml_.DeviceGetPersistenceMode.Get(device_)); });
+    Read(kDisplayActive, [&] { return Flag(nvml_.DeviceGetDisplayActive.Get(device_)); });
     Read(kVgpuLicensed, [&] { return Licensed(); });
   }
 
@@ -105,6 +107,12 @@ class Sensors {
     Read(kPowerLimit, kMilli, nvml_.DeviceGetEnforcedPowerLimit);
     Read(kConfiguredPowerLimit, kMilli, nvml_.DeviceGetPowerManagementLimit);
     Read(kEnergy, kMilli, nvml_.DeviceGetTotalEnergyConsumption);
+    Read(kDefaultPowerLimit, kMilli, nvml_.DeviceGetPowerManagementDefaultLimit);
+    if (!round_.Due(kMaxPowerLimit)) return;
+    unsigned least = 0;
+    const auto most = nvml_.DeviceGetPowerManagementLimitConstraints.Get(device_, &least);
+    readings_[kMinPowerLimit] = Scaled(most ? least : most, kMilli);
+    readings_[kMaxPowerLimit] = Scaled(most, kMilli);
   }
 
   void ReadClocks() {
@@ -265,6 +273,12 @@ void ReadMemory(const Library& nvml, Device device, const Round& round, Readings
   readings[kMemoryReserved] = Scaled(memory, &MemoryV2::reserved);
   readings[kMemoryFree] = Scaled(memory, &MemoryV2::free);
   readings[kMemoryTotal] = Scaled(memory, &MemoryV2::total);
+}
+
+void ReadBar1(const Library& nvml, Device device, Readings& readings) {
+  const auto window = nvml.DeviceGetBAR1MemoryInfo.Get(device);
+  readings[kBar1Used] = Scaled(window, &Bar1Memory::used);
+  readings[kBar1Total] = Scaled(window, &Bar1Memory::total);
 }
 
 Reading MemoryUsed(const Library& nvml, Device device, const Round& round) {

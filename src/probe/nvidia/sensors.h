@@ -11,6 +11,7 @@ void ReadSensors(const Library& nvml, Device device, const Round& round, Reading
 
 /// Part of `ReadSensors`, and good for a MIG handle too.
 void ReadMemory(const Library& nvml, Device device, const Round& round, Readings& readings);
+void ReadBar1(const Library& nvml, Device device, Readings& readings);
 Reading MemoryUsed(const Library& nvml, Device device, const Round& round);
 
 /// Reads the fields in one call, and gives each its own status even if the call as a whole fails.

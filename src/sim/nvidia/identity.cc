@@ -236,7 +236,9 @@ Return nvmlDeviceGetAttributes_v2(Device device, DeviceAttributes* attributes) {
     const auto compute = static_cast<unsigned>(std::strtoul(mig.profile.bytes.data(), &rest, 10));
     const auto slices =
         *rest == 'c' ? static_cast<unsigned>(std::strtoul(rest + 2, nullptr, 10)) : compute;
-    return Put(attributes, {14 * compute, {}, slices, compute, mig.memory >> 20});
+    return Put(
+        attributes,
+        {14 * compute, {slices, slices, 0, slices, slices}, slices, compute, mig.memory >> 20});
   });
 }
 

@@ -121,6 +121,24 @@ Return nvmlDeviceGetComputeMode(Device device, ComputeMode* mode) {
   return Give(Call::kDeviceGetComputeMode, device, "compute_mode", mode);
 }
 
+Return nvmlDeviceGetDisplayActive(Device device, Enabled* active) {
+  return Give(Call::kDeviceGetDisplayActive, device, "display_active", active);
+}
+
+Return nvmlDeviceGetBAR1MemoryInfo(Device device, Bar1Memory* window) {
+  return OnDevice(Call::kDeviceGetBAR1MemoryInfo, device, [&](const Target& t) {
+    // An instance has the share of the window that it has of the memory.
+    const double parts = t.mig_slot < 0 ? 1
+                                        : t.gpu["memory_total_bytes"].idle /
+                                              static_cast<double>(t.gpu.mig[t.mig_slot].memory);
+    *window = {};
+    t.Give("bar1_used_bytes", &window->used, parts);
+    const Return status = t.Give("bar1_total_bytes", &window->total, parts);
+    window->free = window->total - std::min(window->used, window->total);
+    return status;
+  });
+}
+
 Return nvmlDeviceGetPersistenceMode(Device device, Enabled* mode) {
   return Give(Call::kDeviceGetPersistenceMode, device, "persistence_enabled", mode);
 }

@@ -40,6 +40,7 @@ gpus:
       pcie_tx_bytes_per_second: 1MiB..200MiB
       pcie_rx_bytes_per_second: 1MiB..900MiB
       persistence_enabled: 0
+      display_active: 1
       recovery_action_code: 0
     processes:
       - {name: Xorg, memory: 360MiB, contexts: graphics}

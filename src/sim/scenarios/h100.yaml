@@ -24,6 +24,9 @@ every_gpu:
     shutdown_temperature_celsius: 92
     performance_state: 0
     persistence_enabled: 1
+    display_active: 0
+    bar1_used_bytes: 1MiB
+    bar1_total_bytes: 128GiB
     throttled_power_seconds: 0
     throttled_thermal_seconds: 0
     ecc_enabled: 1
