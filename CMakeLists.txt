@@ -13,11 +13,12 @@ set(GPUWARD_PEERS "" CACHE PATH
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
-foreach(folder base model nvml uapi snapshot config net store api probe agent server kube cli compat sim)
+foreach(folder base model nvml uapi snapshot library config net store api probe agent server kube cli compat sim)
   add_subdirectory(src/${folder})
 endforeach()
 
 add_custom_target(node DEPENDS gpuward gpuward-agent gpuward-probe gpuward-sim)
+add_custom_target(clients DEPENDS libgpuward nvidia-smi nvml_front gpuward-dcgmi)
 add_custom_target(fleet DEPENDS gpuward-server gpuward-fleet gpuward-torque)
 
 add_subdirectory(bench)

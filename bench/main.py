@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from clients import clients
 from drm import crowd, partitions
 from fleet import ten_thousand_nodes, thousand_nodes
 from node import at_rest, driver_calls, hang, initialisations, list_json, start_up, throughput
@@ -37,6 +38,7 @@ def main() -> None:
         ten_thousand_nodes,
         kubernetes,
         vgpus,
+        clients,
     ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder that holds gpuward")

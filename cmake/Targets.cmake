@@ -31,6 +31,24 @@ function(gpuward_program name)
   install(TARGETS ${name} DESTINATION bin)
 endfunction()
 
+# The sanitizers need the C++ runtime, and a loader.
+string(COMPARE EQUAL "${CMAKE_BUILD_TYPE}" Release GPUWARD_LEAN)
+
+# gpuward_plain_library(NAME EXPORTS map SOURCES file... [USES target...]): a shared library for
+# other people's processes, which does not link if it needs more than libc.
+function(gpuward_plain_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXPORTS" "SOURCES;USES")
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${arg_EXPORTS})
+  add_library(${name} SHARED ${arg_SOURCES})
+  target_compile_options(${name} PRIVATE -fno-exceptions)
+  target_link_libraries(${name} PRIVATE ${arg_USES})
+  target_link_options(${name} PRIVATE LINKER:--version-script=${exports})
+  if(GPUWARD_LEAN)
+    target_link_options(${name} PRIVATE -nostdlib++ LINKER:-z,defs)
+  endif()
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
+endfunction()
+
 # gpuward_test(LIBRARY file...) builds LIBRARY_test from the unit tests beside the library's source.
 function(gpuward_test library)
   if(NOT GPUWARD_TESTS)

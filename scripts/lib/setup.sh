@@ -72,10 +72,13 @@ install_node_packages() {
     libsqlite3-dev libssl-dev libpq-dev libze-dev libnghttp2-dev libprotozero-dev pci.ids
 }
 
+install_wheel_packages() { install_packages python3-pip python3-setuptools python3-wheel binutils; }
+
 install_test_packages() {
   install_node_packages
   install_packages libgmock-dev libgtest-dev librapidcheck-dev \
-    python3-pytest python3-flatbuffers python3-grpcio iproute2 libfaketime openssl
+    python3-pytest python3-flatbuffers python3-grpcio iproute2 libfaketime openssl pkgconf strace
+  install_wheel_packages
 }
 
 # Without the cluster that its package would make and start.

@@ -57,6 +57,9 @@ std::vector<std::string> ListDirectory(const std::string& path);
 
 bool Exists(const std::string& path);
 
+/// Not through a link, and writable by nobody else: in /tmp anybody could have made it first.
+bool IsOwnDirectory(const std::string& path);
+
 /// Changes when a file is written or replaced, and costs far less than reading it.
 struct FileStamp {
   explicit operator bool() const { return inode != 0; }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/file.h"
+#include "base/mig_minors.h"
 #include "base/text.h"
 
 namespace gpuward {
@@ -52,12 +53,11 @@ std::vector<std::string> MigCapabilities::FilesOf(int gpu, int instance, int com
   return {FileOf(gpu, instance, std::nullopt), FileOf(gpu, instance, compute)};
 }
 
-// The driver lists them as "gpu0/gi1/ci0/access 13". After three of its own, each GPU has fifteen
-// GPU instances of eight compute instances each.
+// The driver lists them as "gpu0/gi1/ci0/access 13".
 std::string MigCapabilities::FileOf(int gpu, int instance, std::optional<int> compute) const {
   const std::string key = fmt::format("gpu{}/gi{}/{}access ", gpu, instance,
                                       compute ? fmt::format("ci{}/", *compute) : "");
-  std::int64_t minor = 3 + 135 * gpu + 9 * instance + (compute ? 1 + *compute : 0);
+  std::int64_t minor = UsualMigMinor(gpu, instance, compute.value_or(-1));
   if (const std::size_t line = minors_.find(key); line != std::string::npos) {
     const std::string_view rest = std::string_view(minors_).substr(line + key.size());
     minor = ParseInteger(rest.substr(0, rest.find('\n'))).value_or(minor);

@@ -64,8 +64,9 @@ class CommandLine {
         ->add_option_function<std::string>(
             "file", [this](const std::string& file) { invocation_.flags["config"] = file; });
     Add(app_, "compat",
-        "Run the command that follows with TORQUE's qgpumode, qgpureset and pbsnodes",
-        [this] { return Compat(invocation_, run_.command); });
+        "Run the command that follows with fronts for nvidia-smi, NVML, dcgmi and TORQUE",
+        [this] { return Compat(invocation_, run_.command, !no_nvml_); })
+        ->add_flag("--no-nvml", no_nvml_, "Leave the real NVML in place, as NCCL needs");
     app_.add_subcommand("agent", "Run the agent");
     app_.add_subcommand("kube", "Offer this node's GPUs to Kubernetes");
     app_.add_subcommand("server", "Run a fleet's server");
@@ -461,6 +462,7 @@ class CommandLine {
   RunOptions run_;
   BatchOptions batch_;
   bool follow_ = false;
+  bool no_nvml_ = false;
   WatchOptions watch_;
   std::string topic_;
   bool all_ = false;

@@ -93,7 +93,8 @@ Result<ExitStatus> Events(const Invocation& invocation, const Period& period, bo
 Result<ExitStatus> Control(const Invocation& invocation, const ControlOptions& options);
 Result<ExitStatus> Audit(const Invocation& invocation, const Period& period, const Given& given);
 /// Becomes the command, with the fronts for other tools on its path.
-Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command);
+Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command,
+                          bool with_nvml);
 
 /// `hook` is "prolog", "epilog" or "healthcheck".
 Result<ExitStatus> RunHook(const Invocation& invocation, const std::string& hook,

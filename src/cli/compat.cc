@@ -2,14 +2,24 @@
 
 #include "base/process.h"
 #include "cli/commands.h"
+#include "config/config.h"
 
 namespace gpuward::cli {
 
-Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command) {
+Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command,
+                          bool with_nvml) {
   if (command.empty())
-    return Refuse("there is no command to run", "write it like `gpuward compat -- pbsnodes -x`");
+    return Refuse("there is no command to run", "write it like `gpuward compat -- nvidia-smi`");
   const std::string fronts = RealPath(BesideThisProgram("../lib/gpuward/compat"));
   setenv("PATH", (fronts + ":" + Environment("PATH").value_or("/usr/bin:/bin")).c_str(), 1);
+  if (with_nvml) {
+    const auto others = Environment("LD_LIBRARY_PATH");
+    setenv("LD_LIBRARY_PATH", (others ? fronts + ":" + *others : fronts).c_str(), 1);
+  }
+  // libgpuward reads no config file.
+  if (const auto config = config::LoadToFindAgent(invocation.flags);
+      config && !config->runtime_dir.empty())
+    setenv("GPUWARD_RUNTIME_DIR", config->runtime_dir.c_str(), 1);
   for (const config::Option& option : config::Options()) {
     const auto flag = invocation.flags.find(option.key);
     if (flag == invocation.flags.end()) continue;

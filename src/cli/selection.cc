@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "cli/terminal.h"
+#include "library/visibility.h"
 
 namespace gpuward::cli {
 namespace {
@@ -15,17 +16,6 @@ using By = Selector::By;
 
 Selector ByUuid(const std::string& uuid) {
   return {.by = By::kUuid, .text = uuid, .value = Lower(uuid)};
-}
-
-/// Whether CUDA counts these GPUs as NVML does. It puts the fastest first unless told otherwise,
-/// and skips those that a scheduler has fenced off.
-bool CudaOrdinalsAreIndices(const Node& node) {
-  const bool alike = std::ranges::all_of(node.gpus, [&](const Gpu& gpu) {
-    return gpu.vendor != Vendor::kNvidia || gpu.identity.name == node.gpus.front().identity.name;
-  });
-  const bool fenced = Environment("SLURM_JOB_ID") || Environment("PBS_JOBID") ||
-                      Environment("NVIDIA_VISIBLE_DEVICES").value_or("all") != "all";
-  return !fenced && (alike || Environment("CUDA_DEVICE_ORDER") == "PCI_BUS_ID");
 }
 
 /// Empty unless this is a batch job whose prolog has claimed its GPUs.
@@ -44,33 +34,48 @@ std::vector<Selector> ClaimedByOwnJob(const Node& node) {
   return claimed;
 }
 
+std::vector<library::Seat> SeatsOf(const Node& node) {
+  std::vector<library::Seat> seats;
+  for (const Gpu& gpu : node.gpus) {
+    library::Seat seat{.vendor = gpu.vendor,
+                       .uuid = gpu.identity.uuid,
+                       .name = gpu.identity.name,
+                       .nth = gpu.ordinal.value_or(-1),
+                       .minor = gpu.vendor == Vendor::kNvidia
+                                    ? gpu.identity.minor.value_or(-1)
+                                    : library::RenderMinorOf(AttributeOf(gpu, "render_node")),
+                       .tiles = static_cast<int>(gpu.sample.tiles.size())};
+    seats.emplace_back(seat).partitions = static_cast<int>(gpu.sample.partitions.size());
+    for (const Partition& partition : gpu.sample.partitions) {
+      library::Seat& part = seats.emplace_back(seat);
+      part.uuid = partition.uuid;
+      part.minor = partition.render_minor.value_or(seat.minor);
+      part.gpu_instance = partition.gpu_instance;
+      part.compute_instance = partition.compute_instance;
+    }
+  }
+  return seats;
+}
+
 Result<std::vector<Selector>> Visible(const Node& node) {
   if (std::vector<Selector> claimed = ClaimedByOwnJob(node); !claimed.empty()) return claimed;
-  for (const char* other : {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
-    const Vendor vendor = other[0] == 'Z' ? Vendor::kIntel : Vendor::kAmd;
-    if (std::getenv(other) == nullptr || std::ranges::count(node.gpus, vendor, &Gpu::vendor) == 0)
-      continue;
-    return Fail(fmt::format("cannot tell which GPUs {} means here", other), "name them with --gpu");
-  }
-  const char* cuda = std::getenv("CUDA_VISIBLE_DEVICES");
-  const std::string variable = cuda ? "CUDA_VISIBLE_DEVICES" : "NVIDIA_VISIBLE_DEVICES";
-  const std::string value = cuda ? cuda : Environment(variable).value_or("all");
-  if (value.empty() || value == "-1" || value == "none" || value == "void") {
-    Warn(fmt::format("{}={} hides every GPU", variable, Quoted(value)));
-    return {};
-  }
-  auto selectors = ParseSelectors(value);
-  if (!selectors) return Refuse(variable + ": " + selectors.error());
-  // A container's own agent numbers its GPUs from 0, while the variable has the host's numbers.
-  if (std::ranges::any_of(*selectors, &Selector::IsPositional) &&
-      !(cuda && CudaOrdinalsAreIndices(node))) {
-    return Fail(fmt::format("cannot tell which GPUs {}={} means here", variable, Quoted(value)),
+  std::vector<library::Seat> seats = SeatsOf(node);
+  const char* unclear =
+      library::Survey(seats, library::Surroundings::OfThisProcess(std::getenv("GPUWARD_SYSROOT")));
+  if (*unclear != '\0') {
+    return Fail(fmt::format("cannot tell which GPUs {}={} means here", unclear,
+                            Quoted(Environment(unclear).value_or(""))),
                 "name them by UUID, in the variable or with --gpu");
   }
-  for (Selector& selector : *selectors) {
-    if (selector.IsPositional()) selector.vendor = Vendor::kNvidia;
+  const auto is_visible = [](const library::Seat& s) { return s.visibility == GPUWARD_VISIBLE; };
+  std::vector<Selector> visible;
+  for (auto seat = seats.begin(); seat != seats.end(); ++seat) {
+    if (!std::all_of(seat, seat + 1 + seat->partitions, is_visible)) continue;
+    visible.push_back(ByUuid(std::string(seat->uuid)));
+    seat += seat->partitions;
   }
-  return *selectors;
+  if (visible.empty()) Warn("no GPU is visible to this process");
+  return visible;
 }
 
 }  // namespace

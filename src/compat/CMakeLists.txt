@@ -8,3 +8,23 @@ foreach(name pbsnodes qgpumode qgpureset)
   file(CREATE_LINK ../../../bin/gpuward-torque ${fronts}/${name} SYMBOLIC)
   install(FILES ${fronts}/${name} DESTINATION lib/gpuward/compat)
 endforeach()
+
+gpuward_library(roll SOURCES roll.cc USES library)
+target_compile_options(roll PRIVATE -fno-exceptions)
+
+# One static file, which starts faster than any loader and runs in any container.
+add_executable(nvidia-smi smi/fields.cc smi/main.cc smi/options.cc smi/table.cc smi/text.cc
+                          ../base/unicode.cc)
+target_link_libraries(nvidia-smi PRIVATE roll fmt::fmt-header-only)
+if(GPUWARD_LEAN)
+  target_link_options(nvidia-smi PRIVATE -static-pie)
+endif()
+set_target_properties(nvidia-smi PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${fronts})
+
+gpuward_plain_library(nvml_front EXPORTS nvml/exports.map USES roll
+  SOURCES nvml/front.cc nvml/identity.cc nvml/processes.cc nvml/refusals.cc nvml/sensors.cc)
+set_target_properties(nvml_front PROPERTIES
+  OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${fronts})
+install(TARGETS nvidia-smi nvml_front DESTINATION lib/gpuward/compat)
+
+add_subdirectory(dcgmi)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,20 +16,13 @@ constexpr const char* kSystemRuntime = "/run/gpuward";
 
 bool IsRoot() { return geteuid() == 0; }
 
-/// Not through a link, and writable by nobody else: in /tmp anybody could have made it first.
-bool IsOurs(const std::string& directory) {
-  struct stat status{};
-  return lstat(directory.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
-}
-
 std::string OwnRuntime() {
   if (IsRoot() && access(Exists(kSystemRuntime) ? kSystemRuntime : "/run", W_OK) == 0) {
     return kSystemRuntime;
   }
   // After su, the variable still names the first user's directory.
   const auto session = Environment("XDG_RUNTIME_DIR");
-  if (session && IsOurs(*session + "/.")) return *session + "/gpuward";
+  if (session && IsOwnDirectory(*session + "/.")) return *session + "/gpuward";
   return fmt::format("{}/gpuward-{}", AbsolutePath(Environment("TMPDIR").value_or("/tmp")),
                      geteuid());
 }
@@ -47,7 +39,7 @@ std::string WithinJob(const std::string& directory) {
 std::vector<std::string> RuntimeDirectories(const Config& config) {
   if (!config.runtime_dir.empty()) return {config.runtime_dir};
   std::vector<std::string> directories{kSystemRuntime};
-  if (const std::string own = OwnRuntime(); own != kSystemRuntime && IsOurs(own)) {
+  if (const std::string own = OwnRuntime(); own != kSystemRuntime && IsOwnDirectory(own)) {
     directories.push_back(own);
     if (const std::string job = WithinJob(own); job != own) directories.push_back(job);
   }
@@ -61,7 +53,7 @@ Result<std::string> PrepareRuntimeDirectory(const Config& config) {
   if (const Result<> made = MakeDirectories(directory, shared ? 0755 : 0700); !made) {
     return Fail(made.error().message, "name a directory that you can write with --runtime-dir");
   }
-  if (!shared && !IsOurs(directory)) {
+  if (!shared && !IsOwnDirectory(directory)) {
     return Fail(directory + " is not a directory that only you can write",
                 "remove it, or name another with --runtime-dir");
   }

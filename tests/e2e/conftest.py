@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "fleet", "kubelet")
+pytest.register_assert_rewrite("harness", "fleet", "kubelet", "snapshots")
 
 from apiserver import ApiServer  # noqa: E402
 from fleet import Fleet  # noqa: E402

@@ -18,7 +18,11 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("E2E_BUILD") or ROOT / "build")
 PEERS = Path(os.environ.get("E2E_PEERS") or "/nonexistent")
 CAPTURES = Path(os.environ.get("E2E_CAPTURES") or ROOT.parent / "shared" / "data")
+FRONTS = BUILD / "lib/gpuward/compat"
 
+needs_plain_build = pytest.mark.skipif(
+    "sanitize" in BUILD.name, reason="other programs cannot load a library built with ASan"
+)
 needs_captures = pytest.mark.skipif(not CAPTURES.is_dir(), reason="no captures from real GPUs")
 
 

@@ -1,10 +1,10 @@
-"""NVIDIA's Python bindings and gpustat read the simulator, and agree with gpuward."""
+"""NVIDIA's Python bindings and gpustat agree with gpuward, on the simulator and the front."""
 
 import json
 from pathlib import Path
 
 import pytest
-from harness import MIB, PEERS
+from harness import MIB, PEERS, until
 
 
 def hold_still(node, scenario):
@@ -19,13 +19,33 @@ def hold_still(node, scenario):
     return node.json("--simulate", scenario)["gpus"]
 
 
+def on_the_simulator(node, scenario, *command):
+    return hold_still(node, scenario), node.sim("exec", "--", *command)
+
+
+def through_the_front(node, scenario, *command):
+    hold_still(node, scenario)
+    node.run("agent", "--stop")
+    node.start_ready(scenario)
+    until(lambda: node.gpus()[-1]["processes"])
+    done = node.run("compat", "--", *command)
+    assert done.stderr == ""
+    return node.gpus(), done.stdout
+
+
+WAYS = pytest.mark.parametrize("way", [on_the_simulator, through_the_front])
+
+
+@WAYS
 @pytest.mark.parametrize("scenario", ["h100", "a100-mig", "geforce", "old-driver"])
-def test_nvidia_ml_py_agrees(node, scenario):
-    ours = hold_still(node, scenario)
+def test_nvidia_ml_py_agrees(node, way, scenario):
     script = Path(__file__).with_name("read_with_pynvml.py")
-    theirs = json.loads(node.sim("exec", "--", PEERS / "bin/python", script))
+    ours, said = way(node, scenario, PEERS / "bin/python", script)
+    theirs = json.loads(said)
     for gpu, read in zip(ours, theirs, strict=True):
         metrics = read.pop("metrics")
+        if way is through_the_front:
+            assert metrics.pop("sm_active_ratio") is None  # It has no GPM.
         assert sum(value is not None for value in metrics.values()) >= 9
         assert {key: gpu["metrics"].get(key) for key in metrics} == pytest.approx(metrics)
         assert read.pop("partitions") == [
@@ -35,10 +55,11 @@ def test_nvidia_ml_py_agrees(node, scenario):
         assert read.items() <= gpu.items()
 
 
+@WAYS
 @pytest.mark.parametrize("scenario", ["h100", "geforce"])
-def test_gpustat_agrees(node, scenario):
-    ours = hold_still(node, scenario)
-    theirs = json.loads(node.sim("exec", "--", PEERS / "bin/gpustat", "--json"))["gpus"]
+def test_gpustat_agrees(node, way, scenario):
+    ours, said = way(node, scenario, PEERS / "bin/gpustat", "--json")
+    theirs = json.loads(said)["gpus"]
     for gpu, read in zip(ours, theirs, strict=True):
         metrics = gpu["metrics"]
         assert {
@@ -59,3 +80,34 @@ def test_gpustat_agrees(node, scenario):
         process["user"],
         process["memory_used_bytes"] // MIB,
     )
+
+
+def test_through_the_front_gpustat_shows_every_vendors_gpus(node):
+    ours, said = through_the_front(node, "mixed", PEERS / "bin/gpustat", "--json")
+    theirs = json.loads(said)["gpus"]
+    assert {gpu["vendor"] for gpu in ours} == {"nvidia", "amd", "intel"}
+    for gpu, read in zip(ours, theirs, strict=True):
+        metrics = gpu["metrics"]
+        used = metrics.get("memory_used_bytes")
+        assert (read["index"], read["uuid"], read["name"]) == (
+            gpu["index"],
+            gpu["uuid"],
+            gpu["name"],
+        )
+        assert read["memory.used"] == (used and used // MIB)
+        assert read["temperature.gpu"] == pytest.approx(metrics.get("temperature_celsius"), abs=0.5)
+    assert [p["pid"] for p in theirs[-1]["processes"]] == [p["pid"] for p in ours[-1]["processes"]]
+
+
+def test_the_front_changes_nothing_and_answers_empty_when_switched_off(node):
+    def says(statement, status=0, **env):
+        script = f"from pynvml import *; nvmlInit(); print({statement})"
+        done = node.run("compat", "--", PEERS / "bin/python", "-c", script, status=status, env=env)
+        return done.stdout + done.stderr
+
+    assert "DriverNotLoaded" in says("", 1)
+    assert says("nvmlDeviceGetCount()", GPUWARD_CLIENT_DISABLE="1") == "0\n"
+    node.start_ready("h100-mig")
+    assert "NoPermission" in says("nvmlDeviceSetComputeMode(nvmlDeviceGetHandleByIndex(0), 2)", 1)
+    second = "nvmlDeviceGetCount(), nvmlDeviceGetName(nvmlDeviceGetHandleByIndex(1))"
+    assert says(second, GPUWARD_COMPAT_FLAT="1") == "4 NVIDIA H100 80GB HBM3 MIG 2g.20gb\n"

@@ -1,0 +1,120 @@
+#include "compat/dcgmi/entities.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "model/selector.h"
+
+namespace gpuward::compat::dcgmi {
+namespace {
+
+/// DCGM sets aside as many instance IDs for each GPU as it has slices.
+int InstanceIdsPerGpu(const Node& node) {
+  int slices = 0;
+  for (const Gpu& gpu : node.gpus) {
+    for (const Partition& partition : gpu.sample.partitions)
+      slices = std::max(slices, partition.gpu_slices);
+  }
+  return slices > 0 ? slices : 7;
+}
+
+std::vector<Entity> EntitiesOf(const Node& node) {
+  const int stride = InstanceIdsPerGpu(node);
+  std::vector<Entity> all;
+  for (const Gpu& gpu : node.gpus) {
+    all.push_back({gpu.identity.uuid, gpu.index, &gpu});
+    if (gpu.vendor != Vendor::kNvidia || !gpu.index) continue;
+    int id = *gpu.index * stride;
+    for (const Partition& partition : gpu.sample.partitions) {
+      if (!SharesInstance(gpu, partition)) all.push_back({partition.uuid, id++, &gpu, &partition});
+    }
+  }
+  return all;
+}
+
+/// The commas within braces belong to one item.
+std::vector<std::string> ItemsOf(std::string_view list) {
+  std::vector<std::string> items;
+  bool open = false;
+  for (const std::string_view piece : Split(list, ',')) {
+    (open ? items.back().append(",") : items.emplace_back()).append(Trim(piece));
+    open = items.back().contains('{') && !items.back().contains('}');
+  }
+  return items;
+}
+
+/// `pattern` is "*", "2" or "{0,2-3}".
+bool Covers(std::string_view pattern, std::optional<int> number) {
+  if (pattern == "*") return true;
+  if (pattern.starts_with('{') && pattern.ends_with('}'))
+    pattern = pattern.substr(1, pattern.size() - 2);
+  return number && std::ranges::any_of(Split(pattern, ','), [&](std::string_view range) {
+           const std::size_t dash = range.find('-');
+           const auto first = ParseInteger(range.substr(0, dash));
+           const auto last = ParseInteger(range.substr(dash + 1));
+           return first && last && *first <= *number && *number <= *last;
+         });
+}
+
+bool HasUuid(std::string_view item, std::string_view uuid) {
+  const auto selectors = ParseSelectors(item);
+  return selectors && selectors->size() == 1 && selectors->front().by == Selector::By::kUuid &&
+         MatchesUuid(selectors->front(), uuid);
+}
+
+bool Names(std::string_view item, const Entity& entity) {
+  if (const std::size_t slash = item.find('/'); slash != std::string_view::npos) {
+    const std::string_view gpu = item.substr(0, slash);
+    return entity.instance != nullptr &&
+           Covers(item.substr(slash + 1), entity.instance->gpu_instance) &&
+           (Covers(gpu, entity.gpu->index) || HasUuid(gpu, entity.gpu->identity.uuid));
+  }
+  if (HasUuid(item, entity.uuid)) return true;
+  const std::size_t colon = item.find(':');
+  const std::string kind = colon == std::string_view::npos ? "gpu" : Lower(item.substr(0, colon));
+  const bool of_kind =
+      entity.instance ? kind == "instance" || kind == "i" : kind == "gpu" || kind == "g";
+  return of_kind && Covers(item.substr(colon + 1), entity.id);
+}
+
+}  // namespace
+
+std::string Entity::Name() const {
+  return id ? fmt::format("{} {}", instance ? "GPU_I" : "GPU", *id) : uuid;
+}
+
+std::vector<std::string> AllGpus(const Node& node) {
+  std::vector<std::string> uuids;
+  uuids.reserve(node.gpus.size());
+  for (const Gpu& gpu : node.gpus) uuids.push_back(gpu.identity.uuid);
+  return uuids;
+}
+
+std::vector<Entity> Resolve(const Node& node, std::span<const std::string> uuids) {
+  std::vector<Entity> found = EntitiesOf(node);
+  std::erase_if(found, [&](const Entity& e) { return std::ranges::count(uuids, e.uuid) == 0; });
+  for (const std::string& uuid : uuids) {
+    if (std::ranges::count(found, uuid, &Entity::uuid) == 0) found.push_back({uuid});
+  }
+  return found;
+}
+
+Result<std::vector<std::string>> ParseEntities(const Node& node, std::string_view list) {
+  const std::vector<Entity> all = EntitiesOf(node);
+  std::vector<std::string> uuids;
+  for (const std::string& item : ItemsOf(list)) {
+    bool matched = item == "*" || item == "*/*";
+    for (const Entity& entity : all) {
+      if (!Names(item, entity)) continue;
+      matched = true;
+      if (std::ranges::count(uuids, entity.uuid) == 0) uuids.push_back(entity.uuid);
+    }
+    if (!matched) {
+      return Refuse(Quoted(item) + " is no GPU or MIG instance of this node",
+                    "write 0, gpu:0, {0-3}, i:7, 0/* or a UUID; `gpuward list` shows them");
+    }
+  }
+  return uuids;
+}
+
+}  // namespace gpuward::compat::dcgmi

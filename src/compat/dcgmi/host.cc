@@ -1,0 +1,146 @@
+#include "compat/dcgmi/host.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "compat/dcgmi/output.h"
+#include "config/directories.h"
+#include "library/off_switch.h"
+#include "snapshot/codec.h"
+#include "snapshot/records.h"
+
+namespace gpuward::compat::dcgmi {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kLongestFirstRound = 15s;
+constexpr auto kPatience = 30s;
+
+bool IsSilent(const Node& node) { return IsStale(node, SinceBoot(), BootId()); }
+
+Failure NoSuchGroup(std::string_view attempt) {
+  return FailAsDcgm(DcgmStatus::kNotConfigured,
+                    fmt::format("{}. Return: The Group is not found.", attempt));
+}
+
+}  // namespace
+
+Result<Host> Host::Open() {
+  Host host;
+  if (library::IsDisabledByEnvironment()) {
+    Warn("GPUWARD_CLIENT_DISABLE is set, so nothing is read or recorded");
+  } else {
+    host.directories_ = config::RuntimeDirectories(TRY(config::LoadToFindAgent({})));
+  }
+  return host;
+}
+
+std::optional<Node> Host::Look() {
+  std::optional<Node> silent;
+  for (const std::string& directory : directories_) {
+    for (const char* file : {snapshot::kFullFile, snapshot::kPublicFile}) {
+      auto node =
+          snapshot::Decode(ReadFile(directory + file, snapshot::kLargestSnapshot).value_or(""));
+      const bool stopped = !node || node->max_age == 0s;
+      if (stopped) continue;
+      const bool current = !IsSilent(*node);
+      if (current || !silent) found_in_ = directory;
+      if (current) return *std::move(node);
+      if (!silent) silent = *std::move(node);
+    }
+  }
+  return silent;
+}
+
+Result<Node> Host::Read() {
+  if (IsOff()) return Node();
+  const bool first = !std::exchange(has_read_, true);
+  std::optional<Node> node;
+  const bool settled = PollFor(first ? kLongestFirstRound : 0s, [&] {
+    node = Look();
+    return !node || node->ready || IsSilent(*node);
+  });
+  if (!node) {
+    return Fail(
+        "no agent is running: there is no current snapshot in " + Join(directories_, " or "),
+        "start one with `gpuward agent --background`");
+  }
+  if (!settled)
+    return Fail("the agent is still starting", "`gpuward doctor` says what holds it up");
+  if (first && IsSilent(*node)) Warn("the agent has stopped reporting, so there are no readings");
+  if (first && !node->simulation.empty()) Warn("these GPUs are simulated");
+  Expire(*node, SinceBoot(), BootId());
+  return *std::move(node);
+}
+
+Result<std::vector<std::string>> Host::Entities(const Node& node, std::string_view list) const {
+  if (IsOff()) return {};
+  return ParseEntities(node, list);
+}
+
+Result<Groups> Host::AllGroups(const Node& node) const {
+  if (IsOff()) return Groups();
+  Groups groups = TRY(ReadGroups(directories_.front()));
+  groups.by_id[kAllGpus].members = AllGpus(node);
+  return groups;
+}
+
+Result<Group> Host::FindGroup(const Node& node, int id, std::string_view attempt) const {
+  Groups groups = TRY(AllGroups(node));
+  if (!IsOff() && !groups.by_id.contains(id)) return NoSuchGroup(attempt);
+  return std::move(groups.by_id[id]);
+}
+
+Result<> Host::Change(const std::function<Result<>(Groups&)>& change) const {
+  if (!IsOff()) return ChangeGroups(directories_.front(), change);
+  Groups none;
+  return change(none);
+}
+
+Result<> Host::ChangeGroup(int id, std::string_view attempt,
+                           const std::function<Result<>(Groups&, Group&)>& change) const {
+  return Change([&](Groups& groups) -> Result<> {
+    if (!IsOff() && !groups.by_id.contains(id)) return NoSuchGroup(attempt);
+    return change(groups, groups.by_id[id]);
+  });
+}
+
+Result<std::vector<Job>> Host::Ask(std::string_view method, std::string_view route,
+                                   const api::Parameters& parameters) const {
+  if (IsOff()) return std::vector<Job>(1);
+  const std::string socket = found_in_ + config::kSocketFile;
+  if (!Exists(socket)) {
+    return Fail("stats needs the agent's socket, and there is none at " + socket,
+                "run it on the node, and not in a container that has only the public directory");
+  }
+  auto records = snapshot::DecodeRecord<snapshot::Records>(
+      TRY(api::Ask(socket, method, route, parameters, kPatience)));
+  if (!records) return Fail("the agent's answer is damaged");
+  if (!records->warning.empty()) Warn("it could not be stored: " + records->warning);
+  return std::move(records->jobs);
+}
+
+Result<int> GroupId(const Arguments& arguments, std::string_view flag) {
+  const std::string text = arguments.Text(flag);
+  if (text == "g" || text == "all_gpus") return kAllGpus;
+  return arguments.Integer(flag, 0, kAllGpus);
+}
+
+Result<std::vector<std::string>> Chosen(const Host& host, const Node& node,
+                                        const Arguments& arguments, std::string_view group_flag) {
+  if (arguments.Has("entity-id")) {
+    TRY(arguments.OneOf({"entity-id", group_flag}));
+    return host.Entities(node, arguments.Text("entity-id"));
+  }
+  const int id = TRY(GroupId(arguments, group_flag));
+  if (id == kAllGpus) return AllGpus(node);
+  const std::string attempt = fmt::format("Unable to retrieve information about group {}", id);
+  return TRY(host.FindGroup(node, id, attempt)).members;
+}
+
+}  // namespace gpuward::compat::dcgmi

@@ -1,0 +1,173 @@
+#include "compat/dcgmi/job_report.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <ctime>
+
+#include "compat/dcgmi/findings.h"
+#include "compat/dcgmi/output.h"
+#include "model/meter.h"
+
+namespace gpuward::compat::dcgmi {
+namespace {
+
+using Accounts = std::span<const Account>;
+using Number = std::optional<double>;
+
+constexpr std::size_t kNameWidth = 34;
+constexpr std::size_t kValueWidth = 39;
+
+std::string Line(std::string_view name, std::string_view value) {
+  return Row(name, kNameWidth, value, kValueWidth);
+}
+
+std::string Divider(std::string_view title, char edge = '+') {
+  return fmt::format("{0}{1:-<36}+{2:-<41}{0}\n", edge, fmt::format("-----  {}  ", title), "");
+}
+
+std::string Whole(Number number) { return number ? fmt::format("{:.0f}", *number) : kAbsent; }
+std::string Real(Number number) { return number ? fmt::format("{:g}", *number) : kAbsent; }
+
+// DCGM's six digits are too many for three figures to fit the column.
+std::string Watts(Number number) { return number ? fmt::format("{:.5g}", *number) : kAbsent; }
+
+std::string Clock(WallTime time) {
+  if (time == WallTime()) return kAbsent;
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm local{};
+  localtime_r(&seconds, &local);
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%a %b %e %H:%M:%S %Y", &local)};
+}
+
+std::string Spread(const Statistic& statistic, double scale, std::string (*show)(Number)) {
+  const auto part = [&](double value) {
+    return show(statistic.seconds > 0 ? Number(value * scale) : std::nullopt);
+  };
+  return fmt::format("Avg: {}, Max: {}, Min: {}", part(statistic.mean), part(statistic.max),
+                     part(statistic.min));
+}
+
+/// The GPUs' peaks need not coincide, so their sum has only a mean.
+std::string TotalPower(Accounts accounts) {
+  Number watts;
+  for (const Account& account : accounts) {
+    const Statistic& power = account.usage[Metric::kPower];
+    if (power.seconds > 0) watts = watts.value_or(0) + power.mean;
+  }
+  return fmt::format("Avg: {0}, Max: {1}, Min: {1}", Watts(watts), kAbsent);
+}
+
+std::string Execution(const Summary& summary) {
+  const bool ran = summary.start != WallTime();
+  return Divider("Execution Stats", '|') + Line("Start Time", Clock(summary.start)) +
+         Line("End Time", Clock(summary.end)) +
+         Line("Total Execution Time (sec)",
+              ran ? Real(std::floor(summary.seconds * 100) / 100) : kAbsent) +
+         Line("No. of Processes", kAbsent);
+}
+
+std::string Performance(Accounts accounts, const Usage& usage, bool verbose) {
+  const Statistic& memory = usage[Metric::kMemoryUsed];
+  std::string text =
+      Divider("Performance Stats") +
+      Line("Energy Consumed (Joules)", Whole(usage.totals[Total::kEnergy])) +
+      Line("Power Usage (Watts)",
+           verbose ? Spread(usage[Metric::kPower], 1, Watts) : TotalPower(accounts)) +
+      Line("Max GPU Memory Used (bytes)", memory.seconds > 0 ? Whole(memory.max) : kAbsent);
+  if (!verbose)
+    return text + Line("Clocks and PCIe Performance", "Available per GPU in verbose mode");
+  const std::string unknown = Spread({}, 1, Whole);
+  return text + Line("SM Clock (MHz)", Spread(usage[Metric::kCoreClock], 1e-6, Whole)) +
+         Line("Memory Clock (MHz)", unknown) +
+         Line("SM Utilization (%)", Spread(usage[Metric::kUtilization], 100, Whole)) +
+         Line("Memory Utilization (%)", Spread(usage[Metric::kMemoryBusy], 100, Whole)) +
+         Line("PCIe Rx Bandwidth (megabytes)", unknown) +
+         Line("PCIe Tx Bandwidth (megabytes)", unknown);
+}
+
+bool Struck(const Event& fault, Accounts accounts) {
+  return std::ranges::any_of(accounts, [&](const Account& account) {
+    return account.gpu_uuid == fault.uuid &&
+           (account.partition_uuid.empty() || fault.partition_uuid.empty() ||
+            account.partition_uuid == fault.partition_uuid);
+  });
+}
+
+std::string Events(const Node& node, const Summary& summary, Accounts accounts) {
+  const bool has_xids = std::ranges::any_of(accounts, [&](const Account& account) {
+    const Gpu* gpu = FindGpu(node.gpus, account.gpu_uuid);
+    return gpu && gpu->vendor == Vendor::kNvidia;
+  });
+  const bool all_listed = std::ssize(summary.faults) == summary.fault_count;
+  const auto xids = std::ranges::count_if(
+      summary.faults, [&](const Event& fault) { return fault.xid && Struck(fault, accounts); });
+  return Divider("Event Stats") + Line("Single Bit ECC Errors", kAbsent) +
+         Line("Double Bit ECC Errors", kAbsent) + Line("PCIe Replay Warnings", kAbsent) +
+         Line("Critical XID Errors", has_xids && all_listed ? std::to_string(xids) : kAbsent);
+}
+
+std::string Slowdown(Accounts accounts) {
+  const auto share = [&](Total total) {
+    double throttled = 0;
+    double known = 0;
+    for (const Account& account : accounts) {
+      if (!account.usage.totals[total]) continue;
+      throttled += *account.usage.totals[total];
+      known += account.usage.seconds;
+    }
+    return known > 0 ? Real(std::round(throttled / known * 1e4) / 100) : kAbsent;
+  };
+  std::string text = Divider("Slowdown Stats") +
+                     Line("Due to - Power (%)", share(Total::kPowerThrottled)) +
+                     Line("       - Thermal (%)", share(Total::kThermalThrottled));
+  for (const char* cause : {"Reliability", "Board Limit", "Low Utilization", "Sync Boost"})
+    text += Line(fmt::format("       - {} (%)", cause), kAbsent);
+  return text;
+}
+
+/// The GPUs' health now, as in DCGM, or the worst that struck them in the job.
+std::string Verdict(const Node& node, const Summary& summary, Accounts accounts) {
+  Health worst = Health::kOk;
+  bool known = !accounts.empty();
+  for (const Account& account : accounts) {
+    const Gpu* gpu = FindGpu(node.gpus, account.gpu_uuid);
+    known = known && gpu != nullptr;
+    if (gpu) worst = std::max(worst, gpu->health);
+  }
+  for (const Event& fault : summary.faults) {
+    if (Struck(fault, accounts)) worst = std::max(worst, fault.reason.severity);
+  }
+  return Divider("Overall Health") +
+         Line("Overall Health", known || worst != Health::kOk ? HealthWord(worst) : kAbsent);
+}
+
+std::string Table(const Node& node, const Summary& summary, std::string_view title,
+                  Accounts accounts, bool verbose) {
+  Usage usage;
+  for (const Account& account : accounts) usage.Add(ReportedUsage(account));
+  return fmt::format("+{:-<78}+\n| {} |\n", "", Padded(title, 76)) +
+         Rule('=', kNameWidth, kValueWidth) + Execution(summary) +
+         Performance(accounts, usage, verbose) + Events(node, summary, accounts) +
+         Slowdown(accounts) + Verdict(node, summary, accounts) +
+         Rule('-', kNameWidth, kValueWidth) + '\n';
+}
+
+}  // namespace
+
+std::string JobReport(const Node& node, const Summary& summary, bool verbose) {
+  std::vector<Account> accounts = summary.accounts;
+  std::erase_if(accounts,
+                [&](const Account& account) { return IsWithinAnother(summary, account); });
+  if (!verbose) return Table(node, summary, "Summary", accounts, false);
+  std::string text;
+  for (const Account& account : accounts) {
+    std::string title = "GPU ID: " + (account.index ? std::to_string(*account.index) : kAbsent);
+    if (!account.partition_uuid.empty()) title += fmt::format(" ({})", account.partition_uuid);
+    text += Table(node, summary, title, {&account, 1}, true);
+  }
+  return text;
+}
+
+}  // namespace gpuward::compat::dcgmi

@@ -1,0 +1,14 @@
+// A job's summary as `dcgmi stats -j` lays it out.
+#pragma once
+
+#include <string>
+
+#include "model/node.h"
+#include "model/summary.h"
+
+namespace gpuward::compat::dcgmi {
+
+/// One table for the job, or with `verbose` one for each of its GPUs and MIG instances.
+std::string JobReport(const Node& node, const Summary& summary, bool verbose);
+
+}  // namespace gpuward::compat::dcgmi

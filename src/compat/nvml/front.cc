@@ -1,0 +1,139 @@
+#include "compat/nvml/front.h"
+
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+
+namespace gpuward::compat {
+namespace {
+
+// The client lasts as long as the process, because another thread may be in a call at shutdown.
+constinit std::atomic<gpuward_client*> client = nullptr;
+constinit std::atomic<int> users = 0;
+constinit std::atomic<bool> flat = false;
+
+Return Initialise() {
+  if (!client.load()) {
+    flat = IsFlatWanted();
+    gpuward_client* none = nullptr;
+    gpuward_client* opened = gpuward_open(nullptr, GPUWARD_WITH_PROCESSES);
+    if (!client.compare_exchange_strong(none, opened)) gpuward_close(opened);
+  }
+  ++users;
+  const Return standing = Call().Standing();
+  if (standing != Return::kSuccess) --users;
+  return standing;
+}
+
+}  // namespace
+
+gpuward_client* Call::TheClient() { return users > 0 ? client.load() : nullptr; }
+
+bool Call::IsFlat() { return flat; }
+
+Return Call::Standing() const {
+  switch (snapshot->status) {
+    case GPUWARD_OK:
+    case GPUWARD_STALE:  // Each value says so for itself.
+    case GPUWARD_DISABLED:
+      return Return::kSuccess;
+    case GPUWARD_STARTING:
+      return snapshot.Gpus().empty() ? Return::kDriverNotLoaded : Return::kSuccess;
+    default:
+      return ReturnFor(snapshot->status);
+  }
+}
+
+const gpuward_device* Call::Find(nvml::Device handle) const {
+  for (const Entry& entry : roll.Entries()) {
+    if (HandleOf(*entry.device) == handle) return entry.device;
+  }
+  for (const Entry& entry : roll.Entries()) {
+    for (const gpuward_device* instance : PartitionsOf(entry.device)) {
+      if (instance->reachable != 0 && HandleOf(*instance) == handle) return instance;
+    }
+  }
+  return nullptr;
+}
+
+nvml::Device HandleOf(const gpuward_device& device) {
+  std::uint64_t digest = 0xcbf29ce484222325;  // FNV-1a.
+  for (const char c : std::string_view(device.uuid))
+    digest = (digest ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  // It is never followed, but bindings may expect it to look like an address.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<nvml::Device>(digest >> 21 << 4 | 8);
+}
+
+Return ReturnFor(gpuward_status status) {
+  switch (status) {
+    case GPUWARD_OK:
+      return Return::kSuccess;
+    case GPUWARD_NO_AGENT:
+      return Return::kDriverNotLoaded;
+    case GPUWARD_TOO_NEW:
+      return Return::kVersionMismatch;
+    case GPUWARD_NOT_PERMITTED:
+      return Return::kNoPermission;
+    case GPUWARD_NOT_SUPPORTED:
+    case GPUWARD_DISABLED:
+    case GPUWARD_SUSPENDED:
+      return Return::kNotSupported;
+    default:
+      return Return::kUnknown;
+  }
+}
+
+Return CopyText(const char* text, char* buffer, unsigned size) {
+  if (!buffer) return Return::kInvalidArgument;
+  if (*text == '\0') return Return::kNotSupported;
+  if (std::strlen(text) >= size) return Return::kInsufficientSize;
+  std::memcpy(buffer, text, std::strlen(text) + 1);
+  return Return::kSuccess;
+}
+
+}  // namespace gpuward::compat
+
+namespace gpuward::nvml {
+
+void gpuwardFront() {}
+
+Return nvmlInit() { return compat::Initialise(); }
+Return nvmlInit_v2() { return compat::Initialise(); }
+Return nvmlInitWithFlags(unsigned) { return compat::Initialise(); }
+
+Return nvmlShutdown() {
+  int count = compat::users;
+  while (count > 0 && !compat::users.compare_exchange_weak(count, count - 1)) {
+  }
+  return count > 0 ? Return::kSuccess : Return::kUninitialized;
+}
+
+const char* nvmlErrorString(Return status) {
+  switch (status) {
+    case Return::kSuccess:
+      return "Success";
+    case Return::kUninitialized:
+      return "Uninitialized";
+    case Return::kInvalidArgument:
+      return "Invalid Argument";
+    case Return::kNotSupported:
+      return "Not Supported";
+    case Return::kNoPermission:
+      return "Insufficient Permissions";
+    case Return::kNotFound:
+      return "Not Found";
+    case Return::kInsufficientSize:
+      return "Insufficient Size";
+    case Return::kDriverNotLoaded:
+      return "gpuward's agent is not running";
+    case Return::kGpuIsLost:
+      return "GPU is lost";
+    case Return::kVersionMismatch:
+      return "gpuward's agent is too new for this front";
+    default:
+      return "Unknown Error";
+  }
+}
+
+}  // namespace gpuward::nvml

@@ -1,0 +1,90 @@
+// The processes on a device. A caller that may not see them gets an empty list, because clients
+// such as nvgpu do not survive an error.
+
+#include <ctime>
+#include <utility>
+
+#include "compat/nvml/front.h"
+
+namespace gpuward::nvml {
+
+using namespace compat;
+
+namespace {
+
+/// Fills `items` with what `describe` makes of each process that is `wanted`, if they have room.
+template <typename Item, typename Wanted, typename Describe>
+Return Fill(Device device, unsigned* count, Item* items, Wanted wanted, Describe describe) {
+  if (!count || (*count > 0 && !items)) return Return::kInvalidArgument;
+  return OnDevice(device, [&](const gpuward_device& d, const Call& call) {
+    const unsigned room = std::exchange(*count, 0);
+    for (const gpuward_process* process : ProcessesOn(&d)) {
+      if (process->device->reachable == 0 || !wanted(*process)) continue;
+      if (*count < room) items[*count] = describe(*process, call);
+      ++*count;
+    }
+    return *count <= room ? Return::kSuccess : Return::kInsufficientSize;
+  });
+}
+
+template <typename Info>
+Return GiveProcesses(Device device, unsigned context, unsigned* count, Info* infos) {
+  const auto wanted = [&](const gpuward_process& p) { return (p.contexts & context) != 0; };
+  return Fill(device, count, infos, wanted, [](const gpuward_process& p, const Call& call) {
+    Info info{};
+    info.pid = p.pid;
+    info.used_memory = kNotAvailable;
+    if (p.memory_used_bytes >= 0) Store({GPUWARD_OK, p.memory_used_bytes, 0}, &info.used_memory);
+    if constexpr (std::is_same_v<Info, ProcessInfo>) {
+      const bool on_instance = IsNvidia(*p.device) && !call.roll.IsFlat();
+      info.gpu_instance = on_instance ? p.device->gpu_instance : kNoInstance;
+      info.compute_instance = on_instance ? p.device->compute_instance : kNoInstance;
+    }
+    return info;
+  });
+}
+
+}  // namespace
+
+#define GPUWARD_PROCESS_LIST(name, Info, context)                                              \
+  Return nvmlDeviceGet##name(Device device, unsigned* count, std::add_pointer_t<Info> infos) { \
+    return GiveProcesses(device, context, count, infos);                                       \
+  }
+GPUWARD_PROCESS_LIST(ComputeRunningProcesses, ProcessInfoV1, GPUWARD_COMPUTE)
+GPUWARD_PROCESS_LIST(ComputeRunningProcesses_v2, ProcessInfo, GPUWARD_COMPUTE)
+GPUWARD_PROCESS_LIST(ComputeRunningProcesses_v3, ProcessInfo, GPUWARD_COMPUTE)
+GPUWARD_PROCESS_LIST(GraphicsRunningProcesses, ProcessInfoV1, GPUWARD_GRAPHICS)
+GPUWARD_PROCESS_LIST(GraphicsRunningProcesses_v2, ProcessInfo, GPUWARD_GRAPHICS)
+GPUWARD_PROCESS_LIST(GraphicsRunningProcesses_v3, ProcessInfo, GPUWARD_GRAPHICS)
+GPUWARD_PROCESS_LIST(MPSComputeRunningProcesses, ProcessInfoV1, GPUWARD_MPS)
+GPUWARD_PROCESS_LIST(MPSComputeRunningProcesses_v2, ProcessInfo, GPUWARD_MPS)
+GPUWARD_PROCESS_LIST(MPSComputeRunningProcesses_v3, ProcessInfo, GPUWARD_MPS)
+
+Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, unsigned* count,
+                                       Uint64) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  if (count && !samples) *count = 0;
+  const Return status = Fill(
+      device, count, samples, [](const gpuward_process& p) { return p.utilization_ratio >= 0; },
+      [&](const gpuward_process& p, const Call&) {
+        ProcessSample sample{
+            p.pid, static_cast<Uint64>(now.tv_sec * 1'000'000 + now.tv_nsec / 1000), 0, 0, 0, 0};
+        Store({GPUWARD_OK, p.utilization_ratio, 0}, &sample.sm, 100);
+        return sample;
+      });
+  return status == Return::kSuccess && *count == 0 ? Return::kNotFound : status;
+}
+
+Return nvmlSystemGetProcessName(unsigned pid, char* text, unsigned size) {
+  return OnNode([&](const Call& call) {
+    for (const Entry& entry : call.roll.Entries()) {
+      for (const gpuward_process* process : ProcessesOn(entry.device)) {
+        if (process->pid == pid) return CopyText(process->name, text, size);
+      }
+    }
+    return Return::kNotFound;
+  });
+}
+
+}  // namespace gpuward::nvml

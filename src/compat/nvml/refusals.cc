@@ -1,0 +1,25 @@
+// What the front answers for every function that no other file defines: those that change a GPU,
+// and those about what the agent does not publish.
+
+#include "compat/nvml/front.h"
+
+namespace gpuward::nvml {
+namespace {
+
+constexpr Return RefusalOf(std::string_view name) {
+  const bool changes =
+      name.starts_with("DeviceSet") || name.contains("Reset") || name.contains("Clear");
+  return changes ? Return::kNoPermission : Return::kNotSupported;
+}
+
+}  // namespace
+
+#define GPUWARD_REFUSE(name, parameters)          \
+  [[gnu::weak]] Return nvml##name parameters {    \
+    constexpr Return kRefusal = RefusalOf(#name); \
+    return kRefusal;                              \
+  }
+GPUWARD_NVML_FUNCTIONS(GPUWARD_REFUSE)
+GPUWARD_NVML_FRONT_FUNCTIONS(GPUWARD_REFUSE)
+
+}  // namespace gpuward::nvml

@@ -1,0 +1,120 @@
+#include "compat/roll.h"
+
+#include <cstdio>
+#include <utility>
+
+#include "library/off_switch.h"
+
+namespace gpuward::compat {
+namespace {
+
+using enum Metric;
+
+std::optional<nvml::PciInfo> ParseAddress(const char* address) {
+  nvml::PciInfo pci{};
+  const bool has_domain = std::ranges::count(std::string_view(address), ':') == 2;
+  const bool parsed =
+      has_domain ? std::sscanf(address, "%x:%x:%x.", &pci.domain, &pci.bus, &pci.device) == 3
+                 : std::sscanf(address, "%x:%x.", &pci.bus, &pci.device) == 2;
+  const char function = parsed ? std::string_view(address).back() : '\0';
+  if (function < '0' || function > '7') return std::nullopt;
+  std::snprintf(pci.bus_id.data(), pci.bus_id.size(), "%08X:%02X:%02X.%c", pci.domain, pci.bus,
+                pci.device, function);
+  std::snprintf(pci.bus_id_legacy.data(), pci.bus_id_legacy.size(), "%04X:%02X:%02X.%c", pci.domain,
+                pci.bus, pci.device, function);
+  return pci;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(*-member-init): only `size_` entries are ever read.
+Roll::Roll(const Snapshot& snapshot, bool flat, Vendors vendors) : flat_(flat) {
+  const auto is_nvidia = [](const gpuward_device* gpu) { return IsNvidia(*gpu); };
+  const bool nvidia_only = vendors == Vendors::kNvidiaIfAny &&
+                           std::ranges::any_of(snapshot.Gpus(), [&](const auto* gpu) {
+                             return is_nvidia(gpu) && gpu->reachable != 0;
+                           });
+  const auto counts = [&](const gpuward_device* device) {
+    return device->index >= 0 && (!nvidia_only || is_nvidia(device));
+  };
+  // A container's GPUs count from 0. On the host, one that the agent leaves out keeps its number.
+  const bool renumber = flat || std::ranges::any_of(snapshot.Gpus(), [&](const auto* gpu) {
+                          return counts(gpu) && gpu->reachable == 0;
+                        });
+  for (const gpuward_device* device : flat ? snapshot.Visible() : snapshot.Gpus()) {
+    if (!counts(device) || device->reachable == 0 || size_ == entries_.size()) continue;
+    entries_[size_] = {device, renumber ? static_cast<int>(size_) : device->index};
+    ++size_;
+  }
+}
+
+const char* Roll::Version(const char* key) const {
+  return size_ == 0 ? "" : gpuward_text(entries_[0].device, key);
+}
+
+bool IsFlatWanted() { return library::IsSwitchedOn("GPUWARD_COMPAT_FLAT"); }
+
+bool IsNvidia(const gpuward_device& device) { return device.vendor == std::string_view("nvidia"); }
+
+gpuward_reading ValueOf(const gpuward_device& device, Metric metric) {
+  const auto read = [](const gpuward_device* of, Metric wanted) {
+    return gpuward_read(of, std::to_underlying(wanted));
+  };
+  const gpuward_reading own = read(&device, metric);
+  if (!device.parent || own.status != GPUWARD_NOT_SUPPORTED) return own;
+  switch (metric) {
+    case kUtilization:
+      return read(&device, kEngineActive);
+    case kMemoryBusy:
+      return read(&device, kDramActive);
+    case kEncoderUtilization:
+    case kDecoderUtilization:
+    case kMemoryUsed:
+    case kMemoryReserved:
+    case kMemoryFree:
+    case kMemoryTotal:
+    case kBar1Used:
+    case kBar1Total:
+    case kPartitioningEnabled:
+    case kRunningProcesses:
+      return own;
+    default:
+      return read(device.parent, metric);
+  }
+}
+
+std::array<char, nvml::kLongestText> NameOf(const gpuward_device& device) {
+  std::array<char, nvml::kLongestText> name{};
+  const char* joint = IsNvidia(device) ? " MIG " : " ";
+  std::snprintf(name.data(), name.size(), "%s%s%s", device.name, device.parent ? joint : "",
+                device.profile);
+  return name;
+}
+
+std::optional<nvml::PciInfo> PciOf(const gpuward_device& device) {
+  std::optional<nvml::PciInfo> pci = ParseAddress(device.pci_address);
+  unsigned vendor = 0;
+  unsigned model = 0;
+  if (pci && std::sscanf(device.pci_id, "%x:%x", &vendor, &model) == 2)
+    pci->pci_device_id = model << 16 | vendor;
+  return pci;
+}
+
+bool HasPciAddress(const gpuward_device& device, const char* address) {
+  const auto ours = ParseAddress(device.pci_address);
+  const auto theirs = ParseAddress(address);
+  return ours && theirs && ours->bus_id == theirs->bus_id;
+}
+
+gpuward_reading ClockEventsOf(const gpuward_device& device) {
+  // The catalogue has them in the order of NVML's bits.
+  constexpr int kFirst = std::to_underlying(kThrottleIdle);
+  static_assert(nvml::kClocksDisplay == 1U << (std::to_underlying(kThrottleDisplayClock) - kFirst));
+  gpuward_reading mask = ValueOf(device, kThrottlePowerCap);
+  mask.value = 0;
+  for (int bit = 0; 1U << bit <= nvml::kClocksDisplay; ++bit)
+    mask.value += ValueOf(device, static_cast<Metric>(kFirst + bit)).value == 1 ? 1 << bit : 0;
+  return mask;
+}
+
+}  // namespace gpuward::compat

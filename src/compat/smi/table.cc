@@ -1,0 +1,248 @@
+#include "compat/smi/table.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "base/unicode.h"
+#include "compat/smi/text.h"
+#include "library/entries.h"
+
+namespace gpuward::compat::smi {
+namespace {
+
+using enum Metric;
+using library::LeadingNumber;
+
+constexpr std::string_view kRule =
+    "+-----------------------------------------------------------------------------------------+\n";
+constexpr std::string_view kGpuRule =
+    "+-----------------------------------------+------------------------+----------------------+\n";
+constexpr std::string_view kMigRule =
+    "+------------------+----------------------------------+-----------+-----------------------+\n";
+
+std::string Cell(const Text& text, std::string_view unit = "") {
+  return text ? fmt::format("{}{}", *text, unit) : "N/A";
+}
+
+std::vector<std::string_view> Characters(std::string_view text) {
+  std::vector<std::string_view> characters;
+  while (!text.empty()) {
+    const char* start = text.begin();
+    TakeCharacter(text);
+    characters.emplace_back(start, text.begin());
+  }
+  return characters;
+}
+
+std::string Head(const std::string& text, std::size_t width) {
+  const auto characters = Characters(text);
+  if (characters.size() <= width) return text;
+  return std::string(text.data(), characters[width - 3].begin()) + "...";
+}
+
+std::string Tail(const std::string& text, std::size_t width) {
+  const auto characters = Characters(text);
+  if (characters.size() <= width) return text;
+  return "..." + std::string(characters[characters.size() - width + 3].begin());
+}
+
+/// From R610 on they have other names.
+bool SpeaksOfKmd(const Roll& roll) {
+  return !roll.IsFlat() && LeadingNumber(roll.Version("driver_version")) >= 610;
+}
+
+std::string Heading(const Roll& roll, bool mig_line) {
+  const std::string driver = Head(Cell(Words(roll.Version("driver_version"))), 14);
+  // nvgpu wants a number here, even of a node with no CUDA.
+  const bool numeric = roll.IsFlat() || roll.Entries().empty();
+  const std::string cuda = Words(roll.Version("cuda_version")).value_or(numeric ? "0.0" : "N/A");
+  return fmt::format(
+      "{}       \n{}| NVIDIA-SMI {:<23}{}{:<9}|\n{}"
+      "| GPU  Name                 Persistence-M | Bus-Id          Disp.A | Volatile Uncorr. ECC "
+      "|\n"
+      "| Fan  Temp   Perf          Pwr:Usage/Cap |           Memory-Usage | GPU-Util  Compute M. "
+      "|\n"
+      "{}"
+      "|=========================================+========================+======================|"
+      "\n",
+      Now("%a %b %e %T %Y"), kRule, driver,
+      SpeaksOfKmd(roll) ? fmt::format("KMD Version: {:<14}CUDA UMD Version: ", driver)
+                        : fmt::format("Driver Version: {:<15}CUDA Version: ", driver),
+      cuda, kGpuRule, mig_line ? fmt::format("|{:41}|{:24}|{:>21} |\n", "", "", "MIG M.") : "");
+}
+
+std::string Watts(const gpuward_device& gpu, Metric metric) {
+  const double watts = ValueOf(gpu, metric).value;
+  return std::isnan(watts) ? "N/A " : fmt::format("{:.0f}W", std::floor(watts));
+}
+
+std::string Ecc(const gpuward_device& gpu) {
+  const double enabled = ValueOf(gpu, kEccEnabled).value;
+  if (enabled == 0) return "Off";
+  if (enabled == 1 && ValueOf(gpu, kPartitioningEnabled).value == 1) return "On";
+  return Cell(Number(gpu, kEccUncorrectedVolatile));
+}
+
+std::string_view ComputeMode(std::string_view mode) {
+  if (mode == "default") return "Default";
+  if (mode == "exclusive_process") return "E. Process";
+  if (mode == "exclusive_thread") return "E. Thread";
+  return mode == "prohibited" ? "Prohibited" : "N/A";
+}
+
+std::string GpuRows(const Entry& entry, bool mig_line) {
+  const gpuward_device& gpu = *entry.device;
+  const std::string memory =
+      ValueOf(gpu, kMemoryTotal).status == GPUWARD_NOT_SUPPORTED
+          ? " Not Supported"
+          : fmt::format("{:>11} /{:>10}", Cell(Mebibytes(gpu, kMemoryUsed), "MiB"),
+                        Cell(Mebibytes(gpu, kMemoryTotal), "MiB"));
+  std::string rows = fmt::format(
+      "|{:>4}  {:<27}    {:<3} |{:>19} {:>3} |{:>21} |\n"
+      "|{:>4}{:>6}{:>6}{:>16} /{:>6} |{:<24}|{:>8}{:>13} |\n",
+      entry.index, Head(Printable(NameOf(gpu).data()), 27),
+      Cell(Choice(gpu, kPersistenceEnabled, "On", "Off")), Cell(BusId(gpu)),
+      Cell(Choice(gpu, kDisplayActive, "On", "Off")), Ecc(gpu),
+      Cell(Number(gpu, kFanSpeed, kPercent), "%"), Cell(Number(gpu, kTemperature), "C"),
+      Cell(PerformanceState(gpu)), Watts(gpu, kPower), Watts(gpu, kPowerLimit), memory,
+      Cell(Number(gpu, kUtilization, kPercent), "%"), ComputeMode(gpu.compute_mode));
+  if (mig_line) {
+    rows += fmt::format("|{:41}|{:24}|{:>21} |\n", "", "",
+                        Cell(Choice(gpu, kPartitioningEnabled, "Enabled", "Disabled")));
+  }
+  return rows.append(kGpuRule);
+}
+
+std::vector<const gpuward_device*> InstancesOf(const gpuward_device& gpu) {
+  std::vector<const gpuward_device*> instances;
+  for (const gpuward_device* instance : PartitionsOf(&gpu)) {
+    if (HasInstances(gpu) && instance->reachable != 0) instances.push_back(instance);
+  }
+  return instances;
+}
+
+std::string InstanceRows(int gpu, int position, const gpuward_device& instance) {
+  const auto count = [&](const char* key) { return Cell(Words(gpuward_text(&instance, key))); };
+  const auto usage = [&](Metric used, Metric total) {
+    return fmt::format("{:>19} / {:>8}    ", Cell(Mebibytes(instance, used), "MiB"),
+                       Cell(Mebibytes(instance, total), "MiB"));
+  };
+  const auto& [copy, decoders, encoders, jpeg, optical_flow] = nvml::kSharedEngineKeys;
+  // The agent counts errors for the whole GPU, which says something of an instance only at 0.
+  const bool faultless = ValueOf(instance, kEccUncorrectedVolatile).value == 0;
+  return fmt::format(
+      "|{:>3}{:>5}{:>4}{:>4}  |{}|{:>3}{:>7} |{:>3}{:>4}{:>5}{:>5}{:>5} |\n"
+      "|{:18}|{}|{:11}|{:23}|\n{}",
+      gpu, instance.gpu_instance, instance.compute_instance, position,
+      usage(kMemoryUsed, kMemoryTotal), count(nvml::kMultiprocessorsKey), faultless ? "0" : "N/A",
+      count(copy), count(encoders), count(decoders), count(optical_flow), count(jpeg), "",
+      usage(kBar1Used, kBar1Total), "", "", kMigRule);
+}
+
+std::string Instances(std::span<const Entry> shown) {
+  std::string rows;
+  for (const Entry& entry : shown) {
+    for (int position = 0; const gpuward_device* instance : InstancesOf(*entry.device))
+      rows += InstanceRows(entry.index, position++, *instance);
+  }
+  if (rows.empty()) return rows;
+  return fmt::format(
+      "\n{}|{:<89}|\n{}"
+      "| GPU  GI  CI  MIG |              Shared Memory-Usage |        Vol|        Shared         "
+      "|\n"
+      "|      ID  ID  Dev |                Shared BAR1-Usage | SM     Unc| CE ENC  DEC  OFA  JPG "
+      "|\n"
+      "|                  |                                  |        ECC|                       "
+      "|\n"
+      "|==================+==================================+===========+=======================|"
+      "\n{}",
+      kRule, " MIG devices:", kMigRule, rows);
+}
+
+std::string TypeOf(const gpuward_process& process) {
+  std::string type;
+  for (const auto& [bit, letter] :
+       {std::pair(GPUWARD_MPS, 'M'), {GPUWARD_COMPUTE, 'C'}, {GPUWARD_GRAPHICS, 'G'}}) {
+    if ((process.contexts & bit) != 0) type += fmt::format("{}{}", type.empty() ? "" : "+", letter);
+  }
+  return type;
+}
+
+std::string ProcessRow(const Entry& entry, const gpuward_process& process) {
+  const gpuward_device& on = *process.device;
+  const std::string instance =
+      &on != entry.device && IsNvidia(on)
+          ? fmt::format("{:>5}{:>5} ", on.gpu_instance, on.compute_instance)
+          : "   N/A  N/A";
+  return fmt::format("|{:>5}{}{:>16}{:>7}   {:<32}{:>14} |\n", entry.index, instance, process.pid,
+                     TypeOf(process), Tail(CommandOf(process), 32),
+                     Cell(Mebibytes(process.memory_used_bytes), "MiB"));
+}
+
+std::string Processes(std::span<const Entry> shown, bool known) {
+  std::string rows;
+  for (const Entry& entry : shown) {
+    const auto listed = ProcessesOn(entry.device);
+    std::vector processes(listed.begin(), listed.end());
+    std::ranges::sort(processes, {},
+                      [](const gpuward_process* p) { return std::pair(p->device, p->pid); });
+    for (const gpuward_process* process : processes) {
+      if (process->device->reachable != 0) rows += ProcessRow(entry, *process);
+    }
+  }
+  const char* none =
+      known || shown.empty() ? "No running processes found" : "Processes are not shown here";
+  return fmt::format(
+      "\n{0}|{1:<89}|\n"
+      "|  GPU   GI   CI              PID   Type   Process name                        GPU Memory "
+      "|\n"
+      "|        ID   ID                                                               Usage      "
+      "|\n"
+      "|{2:=<89}|\n{3}{0}",
+      kRule, " Processes:", "", rows.empty() ? fmt::format("|  {:<87}|\n", none) : rows);
+}
+
+}  // namespace
+
+std::string Table(const Snapshot& snapshot, const Roll& roll, std::span<const Entry> shown) {
+  // nvgpu takes a GPU for three lines before CUDA 11, and for four since.
+  const bool mig_line = !roll.IsFlat() || LeadingNumber(roll.Version("cuda_version")) >= 11;
+  std::string table = Heading(roll, mig_line);
+  for (const Entry& entry : shown) table += GpuRows(entry, mig_line);
+  if (shown.empty()) table += kGpuRule;
+  return table + Instances(shown) + Processes(shown, snapshot->has_processes != 0);
+}
+
+std::string GpuList(std::span<const Entry> shown) {
+  std::string list;
+  for (const auto& [gpu, index] : shown) {
+    list += fmt::format("GPU {}: {} (UUID: {})\n", index, Printable(NameOf(*gpu).data()),
+                        Printable(gpu->uuid));
+    for (int position = 0; const gpuward_device* instance : InstancesOf(*gpu)) {
+      list += fmt::format("  MIG {:<12}Device {:>2}: (UUID: {})\n", Printable(instance->profile),
+                          position++, Printable(instance->uuid));
+    }
+  }
+  return list;
+}
+
+std::string Versions(const Roll& roll) {
+  const std::string driver = Cell(Words(roll.Version("driver_version")));
+  const std::string cuda = Cell(Words(roll.Version("cuda_version")));
+  const std::string first =
+      fmt::format("NVIDIA-SMI version  : {}\nNVML version        : {}\n", driver,
+                  driver.substr(0, driver.find('.', driver.find('.') + 1)));
+  if (!SpeaksOfKmd(roll))
+    return fmt::format("{}DRIVER version      : {}\nCUDA Version        : {}\n", first, driver,
+                       cuda);
+  return fmt::format(
+      "{}DRIVER version      : Deprecated, see \"KMD version\" instead\n"
+      "CUDA version        : Deprecated, see \"CUDA UMD version\" instead\n"
+      "KMD version         : {}\nCUDA UMD version    : {}\n",
+      first, driver, cuda);
+}
+
+}  // namespace gpuward::compat::smi

@@ -1,0 +1,79 @@
+#include "compat/smi/text.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cmath>
+#include <ctime>
+
+#include <fmt/core.h>
+
+#include "base/unicode.h"
+
+namespace gpuward::compat::smi {
+namespace {
+
+/// Up to the first NUL.
+std::string ProcessFile(unsigned pid, const char* name) {
+  std::array<char, PATH_MAX> text{};
+  const int file = open(fmt::format("/proc/{}/{}", pid, name).c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return {};
+  const ssize_t size = read(file, text.data(), text.size() - 1);
+  close(file);
+  return size > 0 ? text.data() : "";
+}
+
+}  // namespace
+
+Text Number(const gpuward_device& device, Metric metric, double scale, int decimals) {
+  const gpuward_reading reading = ValueOf(device, metric);
+  if (reading.status != GPUWARD_OK) return std::nullopt;
+  return fmt::format("{:.{}f}", reading.value * scale, decimals);
+}
+
+Text Mebibytes(double bytes) {
+  return std::isnan(bytes) ? Text() : fmt::format("{:.0f}", std::ceil(bytes / (1 << 20)));
+}
+
+Text Mebibytes(const gpuward_device& device, Metric metric) {
+  return Mebibytes(ValueOf(device, metric).value);
+}
+
+Text Choice(const gpuward_device& device, Metric flag, const char* yes, const char* no) {
+  const gpuward_reading reading = ValueOf(device, flag);
+  if (reading.status != GPUWARD_OK) return std::nullopt;
+  return reading.value != 0 ? yes : no;
+}
+
+Text PerformanceState(const gpuward_device& device) {
+  const Text number = Number(device, Metric::kPerformanceState);
+  return number ? "P" + *number : number;
+}
+
+Text BusId(const gpuward_device& device) {
+  const auto pci = PciOf(device);
+  return pci ? pci->bus_id.data() : Text();
+}
+
+Text Words(const char* text) { return *text == '\0' ? Text() : Printable(text); }
+
+std::string CommandOf(const gpuward_process& process) {
+  // Reading the command line of a process that is stuck in a sick driver can block.
+  const bool healthy = process.device->health == std::string_view("ok");
+  std::string command;
+  if (healthy && ProcessFile(process.pid, "comm") == fmt::format("{}\n", process.name))
+    command = ProcessFile(process.pid, "cmdline");
+  return Words(command.empty() ? process.name : command.c_str()).value_or("[Not Found]");
+}
+
+std::string Now(const char* format, bool milliseconds) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  std::tm local{};
+  std::array<char, 64> text{};
+  std::strftime(text.data(), text.size(), format, localtime_r(&now.tv_sec, &local));
+  return milliseconds ? fmt::format("{}.{:03}", text.data(), now.tv_nsec / 1'000'000) : text.data();
+}
+
+}  // namespace gpuward::compat::smi

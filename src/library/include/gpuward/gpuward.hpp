@@ -1,0 +1,64 @@
+// gpuward.h with ownership and ranges, for C++11 and later. What that header promises holds here.
+#ifndef GPUWARD_GPUWARD_HPP
+#define GPUWARD_GPUWARD_HPP
+
+#include <memory>
+
+#include "gpuward.h"
+
+namespace gpuward {
+
+/// One of a snapshot's lists.
+template <typename Item>
+class List {
+ public:
+  List(const Item* const* items, size_t size) : items_(items), size_(size) {}
+
+  const Item* const* begin() const { return items_; }
+  const Item* const* end() const { return items_ + size_; }
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  const Item* operator[](size_t position) const { return items_[position]; }
+
+ private:
+  const Item* const* items_;
+  size_t size_;
+};
+
+inline List<gpuward_device> PartitionsOf(const gpuward_device* device) {
+  return {device->partitions, device->partition_count};
+}
+
+inline List<gpuward_process> ProcessesOn(const gpuward_device* device) {
+  return {device->processes, device->process_count};
+}
+
+/// Its devices last as long as it does, so keep it in a variable.
+class Snapshot {
+ public:
+  explicit Snapshot(gpuward_client* client) : snapshot_(gpuward_acquire(client), gpuward_release) {}
+
+  const gpuward_snapshot* operator->() const { return snapshot_.get(); }
+  List<gpuward_device> Gpus() const& { return {snapshot_->gpus, snapshot_->gpu_count}; }
+  List<gpuward_device> Visible() const& { return {snapshot_->visible, snapshot_->visible_count}; }
+  void Gpus() const&& = delete;
+  void Visible() const&& = delete;
+
+ private:
+  std::unique_ptr<const gpuward_snapshot, void (*)(const gpuward_snapshot*)> snapshot_;
+};
+
+class Client {
+ public:
+  explicit Client(const char* runtime_dir = nullptr, unsigned flags = 0)
+      : client_(gpuward_open(runtime_dir, flags), gpuward_close) {}
+
+  Snapshot Acquire() const { return Snapshot(client_.get()); }
+
+ private:
+  std::unique_ptr<gpuward_client, void (*)(gpuward_client*)> client_;
+};
+
+}  // namespace gpuward
+
+#endif

@@ -1,0 +1,24 @@
+// The first half of a survey: what a container runtime or a scheduler has let this process have.
+#pragma once
+
+#include "library/visibility.h"
+
+namespace gpuward::library {
+
+/// Sets `reachable` by the device files. False if there is none at all, as for a monitor or a
+/// simulation: then they say nothing, and leave every seat reachable.
+bool ReachByFiles(std::span<Seat> seats, const char* sysroot);
+
+/// Narrows `reachable` to NVIDIA_VISIBLE_DEVICES. Tells whether it took anything away.
+bool ReachByVariable(std::span<Seat> seats, std::string_view list, bool files_speak);
+
+/// The one reachable seat of the vendor that a UUID, or the start of one, stands for. Else null.
+Seat* FindByUuid(std::span<Seat> seats, Vendor vendor, std::string_view entry);
+
+inline std::span<Seat> PartitionsOf(Seat& gpu) {
+  return {&gpu + 1, static_cast<std::size_t>(gpu.partitions)};
+}
+
+inline bool IsGpu(const Seat& seat) { return seat.gpu_instance < 0; }
+
+}  // namespace gpuward::library

@@ -1,0 +1,207 @@
+"""The Python package, installed from its wheel."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+from harness import BUILD, GIB, MIB, PATIENCE, ROOT, needs_plain_build, until
+
+pytestmark = needs_plain_build
+
+STEADY = """
+version: 1
+driver_version: 590.48.01
+every_gpu:
+  values: {memory_total_bytes: 80GiB, utilization_ratio: 0.37, power_watts: 200}
+gpus:
+  - {values: {energy_joules: 1000}, processes: [{name: python, memory: 8GiB}]}
+  - {}
+"""
+# What TorchServe's Java side takes for a metric.
+METRIC = re.compile(
+    r"(\w+)\.(\w+):([0-9.]+)\|#Level:Host(?:,device_id:(\d+))?\|#hostname:(.*),(\d+)"
+)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    build = [ROOT / "scripts/wheel", "--built", BUILD, "--output", folder]
+    wheel = subprocess.check_output(build, encoding="utf-8").strip()
+    assert re.search(r"/gpuward-[\d.]+-py3-none-manylinux_2_17_\w+\.whl$", wheel)
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--target", folder]
+    subprocess.run([*install, wheel], check=True)
+    assert (folder / "gpuward/py.typed").exists()
+    return folder
+
+
+@pytest.fixture
+def python(node, site):
+    def run(*arguments, stdin="", **env):
+        done = subprocess.run(
+            [sys.executable, *arguments],
+            env=node.env | {"PYTHONPATH": str(site)} | env,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=PATIENCE,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def evaluate(node, python):
+    """Runs statements, and gives the value of an expression."""
+
+    def run(expression, statements="", **env):
+        head = f"""import dataclasses, gpuward, json, os, subprocess, time
+def sim(*words): subprocess.run([{str(node.program)!r}, "sim", *words], check=True, capture_output=True)
+"""
+        tail = f"\nprint(json.dumps({expression}, default=dataclasses.asdict))"
+        return json.loads(python("-c", head + statements + tail, **env))
+
+    return run
+
+
+def served(python, stdin="", **env):
+    metrics, _, workers = python("-m", "gpuward.torchserve", stdin=stdin, **env).partition("\n\n")
+    found = {}
+    for line in metrics.splitlines():
+        name, unit, value, device, host, moment = METRIC.fullmatch(line).groups()
+        assert host == socket.gethostname()
+        assert int(moment) <= time.time()
+        found.setdefault(device, {})[f"{name}.{unit}"] = float(value)
+    return found, workers
+
+
+def test_it_agrees_with_list(node, evaluate):
+    node.env["GPUWARD_SIM_DIR"] = str(node.dir / "sim")
+    node.start_ready("mixed", interval="1h")
+
+    def agree():
+        for ours, listed in zip(
+            evaluate("gpuward.gpus(visible_only=False)"), node.gpus(), strict=True
+        ):
+            for key in ("index", "uuid", "name", "vendor", "health", "pci_address"):
+                assert ours[key] == listed[key]
+            yield (ours["metrics"], ours["missing"]) == (listed["metrics"], listed["missing"])
+
+    until(lambda: all(agree()))
+
+
+def test_it_says_why_it_is_empty_and_follows_the_environment(node, evaluate):
+    both = "[len(gpuward.gpus()), gpuward.gpus().status]"
+    assert evaluate(both) == [0, "no_agent"]
+    node.start_ready("h100")
+    assert evaluate(both) == [8, "ok"]
+    assert evaluate(both, "gpuward.gpus(); os.environ['CUDA_VISIBLE_DEVICES'] = '5'") == [1, "ok"]
+    assert evaluate(both, "gpuward.set_disabled()") == [0, "disabled"]
+    assert evaluate(both, "gpuward.set_disabled(False)", GPUWARD_CLIENT_DISABLE="1") == [
+        0,
+        "disabled",
+    ]
+    in_job = {"SLURM_JOB_ID": "1", "CUDA_VISIBLE_DEVICES": "0"}
+    doubts = "[gpuward.gpus().ambiguity, {(g.ambiguous, g.ordinal) for g in gpuward.gpus()}.pop()]"
+    assert evaluate(doubts, **in_job) == ["CUDA_VISIBLE_DEVICES", [True, None]]
+    node.kill()
+    until(lambda: evaluate(both) == [8, "stale"])
+    assert evaluate("[(g := gpuward.gpus()[0]).power_watts, g.missing['power_watts']]") == [
+        None,
+        "stale",
+    ]
+
+
+def test_the_example_in_the_docs_runs(node, python):
+    node.start_ready(node.scenario(STEADY))
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.S)[1]
+    said = python("-c", example, CUDA_VISIBLE_DEVICES="0").splitlines()
+    assert said[0].endswith(f" 0.37 {8 * GIB}")
+    assert said[1].startswith(f"{8 * GIB} ")
+
+
+def test_a_block_gets_its_own_peak_and_energy(node, evaluate):
+    node.start_ready(node.scenario(STEADY), interval="1s")
+    block = """
+def hold(size):
+    sim("set", "--gpu", "0", f"memory_used_bytes={size}GiB")
+    while gpuward.gpus()[0].memory_used_bytes != size << 30: time.sleep(0.02)
+hold(70)
+hold(9)
+with gpuward.measure() as used:
+    hold(30)
+    hold(10)
+"""
+    used = evaluate("used", block)
+    assert (used["status"], used["peak_memory_bytes"]) == ("ok", 30 * GIB)
+    assert [gpu["peak_memory_bytes"] for gpu in used["gpus"]] == [30 * GIB, 0]
+    # The second has no counter, so its power is summed.
+    assert used["gpus"][1]["energy_joules"] == pytest.approx(200 * used["seconds"])
+    assert used["energy_joules"] == pytest.approx(400 * used["seconds"], rel=0.25)
+
+
+def test_instances_count_their_gpus_energy_once_and_an_error_passes_through(node, evaluate):
+    node.start_ready("h100-mig")
+    block = """
+try:
+    with gpuward.measure() as used:
+        raise KeyError
+except KeyError:
+    pass
+else:
+    used = None
+"""
+    used = evaluate("used", block)
+    assert len(used["gpus"]) == 4
+    assert used["peak_memory_bytes"] == 11 * GIB
+    assert used["energy_joules"] == used["gpus"][0]["energy_joules"] > 0
+
+
+def test_with_no_readings_a_block_runs_and_nothing_is_zero(evaluate):
+    used = evaluate("used", "with gpuward.measure() as used: pass")
+    assert (used["status"], used["peak_memory_bytes"], used["energy_joules"]) == (
+        "no_agent",
+        None,
+        None,
+    )
+
+
+def test_torchserve_gets_its_instance_as_device_zero(node, python):
+    node.start_ready("h100-mig")
+    part = node.gpus()[0]["partitions"][0]
+    found, workers = served(python, f"{os.getpid()},4999999\n", CUDA_VISIBLE_DEVICES=part["uuid"])
+    assert found.keys() == {None, "0"}
+    assert found["0"].pop("GPUUtilization.Percent") > 0
+    assert found["0"] == {
+        "GPUMemoryUsed.Megabytes": 11 * 1024,
+        "GPUMemoryUtilization.Percent": round(
+            100 * 11 * GIB / part["metrics"]["memory_total_bytes"], 1
+        ),
+    }
+    assert {name.partition(".")[0] for name in found[None]} == {
+        *("CPUUtilization", "DiskAvailable", "DiskUsage", "DiskUtilization"),
+        *("MemoryAvailable", "MemoryUsed", "MemoryUtilization"),
+    }
+    total = found[None]["MemoryUsed.Megabytes"] + found[None]["MemoryAvailable.Megabytes"]
+    assert total * MIB == pytest.approx(
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), rel=0.1
+    )
+    assert re.fullmatch(rf"{os.getpid()}:\d{{7,}}\n", workers)
+
+
+def test_torchserve_loses_only_the_value_that_failed(node, python):
+    assert served(python)[0].keys() == {None}
+    node.start_ready(node.scenario(STEADY))
+    node.sim("set", "--gpu", "0", "utilization_ratio=error")
+    until(lambda: "GPUUtilization.Percent" not in served(python)[0]["0"])
+    found, _ = served(python)
+    assert found["0"] == {"GPUMemoryUsed.Megabytes": 8192, "GPUMemoryUtilization.Percent": 10}
+    assert found["1"]["GPUUtilization.Percent"] == 37
+    assert served(python, GPUWARD_CLIENT_DISABLE="1")[0].keys() == {None}
