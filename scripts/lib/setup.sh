@@ -77,7 +77,7 @@ install_wheel_packages() { install_packages python3-pip python3-setuptools pytho
 install_test_packages() {
   install_node_packages
   install_packages libgmock-dev libgtest-dev librapidcheck-dev \
-    python3-pytest python3-flatbuffers python3-grpcio iproute2 libfaketime openssl pkgconf strace
+    python3-pytest python3-flatbuffers python3-grpcio iproute2 openssl pkgconf strace
   install_wheel_packages
 }
 

@@ -1,10 +1,9 @@
 """History, and the peaks and counters that let a slow scrape miss nothing."""
 
 import datetime
-import glob
 import itertools
-import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -129,25 +128,36 @@ def test_a_hang_and_a_restart_leave_gaps(node):
         assert seconds >= sum(p["seconds"] for p in series) - 0.001
 
 
-@pytest.mark.parametrize("step", ["-3600", "+3600", "+400d"])
+# libfaketime would also move absolute timers on the monotonic clock.
+STEPPED_CLOCK = """
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+int clock_gettime(clockid_t clock, struct timespec* now) {
+  char step[32] = "";
+  int status = syscall(SYS_clock_gettime, clock, now);
+  if (clock == CLOCK_REALTIME && readlink(getenv("STEP"), step, 31) > 0) now->tv_sec += atol(step);
+  return status;
+}
+"""
+
+
+@pytest.mark.parametrize("step", [-3600, 3600, 400 * 86400])
 def test_a_step_of_the_clock_corrupts_no_total(node, step):
-    offset = node.write("offset", "+0")
-    (library,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
+    library = node.dir / "clock.so"
+    compiler = ["clang-19", "-shared", "-fPIC", "-xc", "-", "-o", library]
+    subprocess.run(compiler, input=STEPPED_CLOCK, text=True, check=True)
     clock = {
-        "LD_PRELOAD": library,
-        "FAKETIME_TIMESTAMP_FILE": str(offset),
-        "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
-        # ASan's allocator would read the clock, and libfaketime allocates when it is first read.
-        "ASAN_OPTIONS": node.env["ASAN_OPTIONS"]
-        + ":verify_asan_link_order=0:allocator_release_to_os_interval_ms=-1",
+        "LD_PRELOAD": str(library),
+        "STEP": str(node.dir / "step"),
+        "ASAN_OPTIONS": node.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
     }
     node.start_ready(node.scenario(STEADY), env=clock)
     node.run("job", "start", "a")
     node.await_rounds(5)
     before = moment(node.api()["time"])
-    os.replace(node.write("next", step), offset)
+    (node.dir / "step").symlink_to(str(step))
     until(lambda: abs(moment(node.api()["time"]) - before) > 3000)
     node.await_rounds(5)
 
