@@ -71,8 +71,9 @@ class Gpu:
 
     @property
     def temperature_celsius(self) -> float | None:
-        """Of the whole GPU."""
-        return (self.parent or self).metrics.get("temperature_celsius")
+        """Of the whole GPU. One with no edge sensor gives its hottest spot."""
+        metrics = (self.parent or self).metrics
+        return metrics.get("temperature_celsius", metrics.get("hotspot_temperature_celsius"))
 
     @property
     def power_watts(self) -> float | None:

@@ -14,7 +14,6 @@ from ._devices import Gpu, Status, status_of
 from ._library import items, text
 
 _POLL_SECONDS = 0.04
-# A round is dated from its start. An agent that is still silent after these is stale.
 _LONGEST_WAIT_SECONDS = 5.0
 
 
@@ -155,7 +154,10 @@ class _Meter:
                 thread.join()
 
     def await_last_round(self) -> None:
-        while self._look() and _now() < self._end + _LONGEST_WAIT_SECONDS:
+        while self._look():
+            if _now() > self._end + _LONGEST_WAIT_SECONDS:
+                self._status = "stale"
+                return
             time.sleep(_POLL_SECONDS)
 
     def report(self, result: Measurement) -> None:

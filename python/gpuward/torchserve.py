@@ -83,10 +83,15 @@ def _served_gpus() -> Iterator[tuple[int, Gpu]]:
         _warn(f"there are no GPU readings: {found.status}")
     if found.ambiguity:
         _warn(f"cannot tell which GPUs {found.ambiguity} means here: name them by UUID")
-    for position, gpu in enumerate(found):
-        # A server computes with one vendor's, and a display adapter comes last.
-        if gpu.vendor == found[0].vendor and not gpu.ambiguous:
-            yield position if gpu.ordinal is None else gpu.ordinal, gpu
+    # A server computes with one vendor's, and a display adapter comes last.
+    served = [gpu for gpu in found if gpu.vendor == found[0].vendor]
+    whole_node = {gpu.uuid for gpu in served} >= {
+        gpu.uuid for gpu in gpus(visible_only=False) if served and gpu.vendor == served[0].vendor
+    }
+    for position, gpu in enumerate(served):
+        guess = gpu.index if whole_node and gpu.index is not None else position
+        if not gpu.ambiguous:
+            yield guess if gpu.ordinal is None else gpu.ordinal, gpu
 
 
 def _report(gauges: list[_Gauge], dimensions: str) -> None:

@@ -44,7 +44,9 @@ std::vector<library::Seat> SeatsOf(const Node& node) {
                        .minor = gpu.vendor == Vendor::kNvidia
                                     ? gpu.identity.minor.value_or(-1)
                                     : library::RenderMinorOf(AttributeOf(gpu, "render_node")),
-                       .tiles = static_cast<int>(gpu.sample.tiles.size())};
+                       .tiles = static_cast<int>(gpu.sample.tiles.size()),
+                       .hollow = gpu.vendor == Vendor::kNvidia && gpu.sample.partitions.empty() &&
+                                 gpu.sample.readings.IsSet(Metric::kPartitioningEnabled)};
     seats.emplace_back(seat).partitions = static_cast<int>(gpu.sample.partitions.size());
     for (const Partition& partition : gpu.sample.partitions) {
       library::Seat& part = seats.emplace_back(seat);

@@ -28,24 +28,27 @@ std::optional<nvml::PciInfo> ParseAddress(const char* address) {
 }  // namespace
 
 // NOLINTNEXTLINE(*-member-init): only `size_` entries are ever read.
-Roll::Roll(const Snapshot& snapshot, bool flat, Vendors vendors) : flat_(flat) {
-  const auto is_nvidia = [](const gpuward_device* gpu) { return IsNvidia(*gpu); };
-  const bool nvidia_only = vendors == Vendors::kNvidiaIfAny &&
-                           std::ranges::any_of(snapshot.Gpus(), [&](const auto* gpu) {
-                             return is_nvidia(gpu) && gpu->reachable != 0;
-                           });
-  const auto counts = [&](const gpuward_device* device) {
-    return device->index >= 0 && (!nvidia_only || is_nvidia(device));
-  };
+Roll::Roll(const Snapshot& snapshot, bool flat, Vendors vendors)
+    : flat_(flat),
+      nvidia_only_(vendors == Vendors::kNvidiaIfAny &&
+                   std::ranges::any_of(snapshot.Gpus(), [](const auto* gpu) {
+                     return IsNvidia(*gpu) && gpu->reachable != 0;
+                   })) {
   // A container's GPUs count from 0. On the host, one that the agent leaves out keeps its number.
-  const bool renumber = flat || std::ranges::any_of(snapshot.Gpus(), [&](const auto* gpu) {
-                          return counts(gpu) && gpu->reachable == 0;
-                        });
+  const bool renumber =
+      flat || std::ranges::any_of(snapshot.Gpus(), [&](const auto* gpu) {
+        return gpu->index >= 0 && gpu->reachable == 0 && (!nvidia_only_ || IsNvidia(*gpu));
+      });
   for (const gpuward_device* device : flat ? snapshot.Visible() : snapshot.Gpus()) {
-    if (!counts(device) || device->reachable == 0 || size_ == entries_.size()) continue;
+    if (device->index < 0 || !Admits(*device) || size_ == entries_.size()) continue;
     entries_[size_] = {device, renumber ? static_cast<int>(size_) : device->index};
     ++size_;
   }
+}
+
+bool Roll::Admits(const gpuward_device& device) const {
+  return device.reachable != 0 && (!nvidia_only_ || IsNvidia(device)) &&
+         (!flat_ || device.visibility != GPUWARD_HIDDEN);
 }
 
 const char* Roll::Version(const char* key) const {
@@ -56,12 +59,18 @@ bool IsFlatWanted() { return library::IsSwitchedOn("GPUWARD_COMPAT_FLAT"); }
 
 bool IsNvidia(const gpuward_device& device) { return device.vendor == std::string_view("nvidia"); }
 
+bool HasUnknownProcesses(const gpuward_device& device) {
+  const gpuward_status status = ValueOf(device, kRunningProcesses).status;
+  return device.process_count == 0 && (status == GPUWARD_STALE || status == GPUWARD_ERROR);
+}
+
 gpuward_reading ValueOf(const gpuward_device& device, Metric metric) {
   const auto read = [](const gpuward_device* of, Metric wanted) {
     return gpuward_read(of, std::to_underlying(wanted));
   };
   const gpuward_reading own = read(&device, metric);
-  if (!device.parent || own.status != GPUWARD_NOT_SUPPORTED) return own;
+  if (own.status != GPUWARD_NOT_SUPPORTED) return own;
+  if (!device.parent) return metric == kTemperature ? read(&device, kHotspotTemperature) : own;
   switch (metric) {
     case kUtilization:
       return read(&device, kEngineActive);
@@ -79,15 +88,15 @@ gpuward_reading ValueOf(const gpuward_device& device, Metric metric) {
     case kRunningProcesses:
       return own;
     default:
-      return read(device.parent, metric);
+      return ValueOf(*device.parent, metric);
   }
 }
 
 std::array<char, nvml::kLongestText> NameOf(const gpuward_device& device) {
   std::array<char, nvml::kLongestText> name{};
   const char* joint = IsNvidia(device) ? " MIG " : " ";
-  std::snprintf(name.data(), name.size(), "%s%s%s", device.name, device.parent ? joint : "",
-                device.profile);
+  std::snprintf(name.data(), name.size(), "%s%s%s", *device.name == '\0' ? "Unknown" : device.name,
+                device.parent ? joint : "", device.profile);
   return name;
 }
 

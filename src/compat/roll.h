@@ -27,6 +27,8 @@ class Roll {
   Roll(const Snapshot& snapshot, bool flat, Vendors vendors);
 
   std::span<const Entry> Entries() const { return {entries_.data(), size_}; }
+  /// Whether it would be listed, had it not vanished.
+  bool Admits(const gpuward_device& device) const;
   bool IsFlat() const { return flat_; }
 
   /// Of the driver, or of CUDA: NVIDIA's if there is one. Empty if it is not known.
@@ -36,6 +38,7 @@ class Roll {
   std::array<Entry, 1024> entries_;
   std::size_t size_ = 0;
   bool flat_;
+  bool nvidia_only_;
 };
 
 /// GPUWARD_COMPAT_FLAT.
@@ -48,7 +51,15 @@ inline bool HasInstances(const gpuward_device& gpu) {
   return IsNvidia(gpu) && gpu.partition_count > 0;
 }
 
-/// A partition has its GPU's temperature, power and clocks, but only its own load and memory.
+inline bool IsLost(const gpuward_device& device) {
+  return device.health == std::string_view("lost");
+}
+
+/// Whether its list of processes is empty only because it has stopped answering.
+bool HasUnknownProcesses(const gpuward_device& device);
+
+/// A GPU with no edge sensor gives its hottest spot as its temperature. A partition has its GPU's
+/// temperature, power and clocks, but only its own load and memory.
 gpuward_reading ValueOf(const gpuward_device& device, Metric metric);
 
 /// "NVIDIA H100 80GB HBM3 MIG 1g.10gb" for an instance.

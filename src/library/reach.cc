@@ -57,6 +57,28 @@ void ReachDrm(Seat& gpu, Files& files) {
   }
 }
 
+bool LacksMinor(const Seat& seat) { return seat.vendor == Vendor::kNvidia && seat.minor < 0; }
+
+/// It looks only if the agent's list has a gap or a doubt: some hosts have files for absent GPUs.
+bool HasNoStrangers(std::span<const Seat> seats, Files& files) {
+  int known = 0;
+  int places = 0;
+  for (const Seat& seat : seats) {
+    if (seat.vendor != Vendor::kNvidia || !IsGpu(seat)) continue;
+    known += seat.minor >= 0 && seat.nth >= 0 ? 1 : 0;
+    places = std::max(places, seat.nth + 1);
+  }
+  if (known == places && std::ranges::none_of(seats, LacksMinor)) return true;
+  constexpr int kMostMinors = 64;
+  for (int minor = 0; minor < kMostMinors; ++minor) {
+    const auto owns = [&](const Seat& s) {
+      return s.vendor == Vendor::kNvidia && s.minor == minor;
+    };
+    if (std::ranges::none_of(seats, owns) && files.Has("nvidia", minor)) return false;
+  }
+  return true;
+}
+
 /// "1", "1:0" for its first MIG instance, or a UUID.
 Seat* FindForContainer(std::span<Seat> seats, std::string_view entry) {
   const int index = LeadingNumber(entry);
@@ -72,7 +94,7 @@ Seat* FindForContainer(std::span<Seat> seats, std::string_view entry) {
 
 }  // namespace
 
-bool ReachByFiles(std::span<Seat> seats, const char* sysroot) {
+Reach ReachByFiles(std::span<Seat> seats, const char* sysroot) {
   Files files(sysroot);
   bool nvidia = false;
   for (Seat& seat : seats) {
@@ -80,9 +102,15 @@ bool ReachByFiles(std::span<Seat> seats, const char* sysroot) {
     if (IsGpu(seat)) (seat.vendor == Vendor::kNvidia ? ReachNvidia : ReachDrm)(seat, files);
   }
   if (files.Seen() == 0 && nvidia) files.Has("nvidiactl");
-  if (files.Seen() > 0) return true;
-  for (Seat& seat : seats) seat.reachable = true;
-  return false;
+  const bool no_strangers = nvidia && HasNoStrangers(seats, files);
+  if (files.Seen() == 0) {
+    for (Seat& seat : seats) seat.reachable = true;
+    return {false, false};
+  }
+  // A GPU that has never said its minor is somebody else's, if every file here is accounted for.
+  const bool wsl = std::ranges::any_of(seats, LacksMinor) && files.Has("dxg");
+  for (Seat& seat : seats) seat.reachable &= !(LacksMinor(seat) && no_strangers && !wsl);
+  return {true, no_strangers};
 }
 
 bool ReachByVariable(std::span<Seat> seats, std::string_view list, bool files_speak) {

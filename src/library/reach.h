@@ -5,9 +5,15 @@
 
 namespace gpuward::library {
 
-/// Sets `reachable` by the device files. False if there is none at all, as for a monitor or a
-/// simulation: then they say nothing, and leave every seat reachable.
-bool ReachByFiles(std::span<Seat> seats, const char* sysroot);
+struct Reach {
+  /// False if there is no file at all, as for a monitor or a simulation. Every seat is then
+  /// reachable.
+  bool files_speak;
+  bool no_strangers;  ///< It is sure that no NVIDIA GPU is here but those known by their minors.
+};
+
+/// Sets `reachable` by the device files.
+Reach ReachByFiles(std::span<Seat> seats, const char* sysroot);
 
 /// Narrows `reachable` to NVIDIA_VISIBLE_DEVICES. Tells whether it took anything away.
 bool ReachByVariable(std::span<Seat> seats, std::string_view list, bool files_speak);

@@ -135,6 +135,8 @@ class Indexer {
     seat.partitions = static_cast<int>(partitions.size());
     gpu.partitions = PointersTo<gpuward_device>(partitions, gpu.partition_count);
     SetReadings(gpu, sample.readings());
+    seat.hollow = seat.vendor == Vendor::kNvidia && partitions.empty() &&
+                  Read(gpu, std::to_underlying(Metric::kPartitioningEnabled)).value == 1;
     if (!current) return;
 
     const auto processes = view_.arena.Make<gpuward_process>(

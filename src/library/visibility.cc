@@ -30,20 +30,18 @@ class Lineup {
                                [&](const Seat& s) { return !Counts(s) || s.name == first->name; });
   }
 
-  /// `sure` is whether the runtime's order is known to be ours.
-  void Number(bool sure) {
+  /// `sure` is whether the runtime's order is known to be ours. With `complete` it counts no GPU
+  /// that the agent leaves out.
+  void Number(bool sure, bool complete = false) {
     int listed = 0;
     int places = 0;
-    bool fenced = false;
     for (const Seat& seat : seats_) {
       if (seat.vendor != vendor_ || !IsGpu(seat)) continue;
       listed += seat.nth >= 0 ? 1 : 0;
       places = std::max(places, seat.nth + 1);
-      fenced |= !seat.reachable;
       sure &= seat.nth >= 0 || !seat.reachable;  // Those who started earlier still count it.
     }
-    // The runtime counts GPUs that the agent leaves out too, but those are not handed to anybody.
-    unlisted_ = fenced ? 0 : places - listed;
+    unlisted_ = complete ? 0 : places - listed;
     size_ = unlisted_;
     for (const Seat& seat : seats_) size_ += Counts(seat) ? Width(seat) : 0;
     sure_ = size_ == 1 || (sure && unlisted_ == 0);
@@ -76,7 +74,7 @@ class Lineup {
 
   /// Level Zero's mask leaves devices out, but does not reorder them.
   void Renumber() {
-    if (sure_ && !by_tile_) Number(true);
+    if (sure_ && !by_tile_) Number(true, true);
     for (Seat& seat : seats_) {
       if (by_tile_ && Counts(seat) && size_ > 1) seat.ordinal = -1;
     }
@@ -168,7 +166,7 @@ bool SettleInstances(std::span<Seat> seats, bool listed) {
   for (Seat& gpu : seats) {
     if (gpu.vendor != Vendor::kNvidia || !shown(gpu)) continue;
     units += gpu.partitions == 0 ? 1 : 0;
-    divided |= gpu.partitions > 0;
+    divided |= gpu.partitions > 0 || gpu.hollow;
     const bool several = std::ranges::count_if(PartitionsOf(gpu), shown) > 1;
     for (Seat& instance : PartitionsOf(gpu)) {
       if (!shown(instance) || instance.ordinal >= 0) continue;
@@ -212,7 +210,7 @@ int RenderMinorOf(std::string_view render_node) {
 }
 
 const char* Survey(std::span<Seat> seats, const Surroundings& here) {
-  const bool files_speak = ReachByFiles(seats, here.sysroot);
+  const auto [files_speak, no_strangers] = ReachByFiles(seats, here.sysroot);
   // Where the files are all there, as in a privileged container, CUDA goes by them.
   const bool overruled = files_speak && here[kCudaVisible] != nullptr;
   const bool by_variable = here[kNvidiaVisible] != nullptr && !overruled &&
@@ -232,7 +230,8 @@ const char* Survey(std::span<Seat> seats, const Surroundings& here) {
   Lineup nvidia(seats, Vendor::kNvidia);
   const bool no_nvidia = nvidia.IsEmpty();
   if (!(by_variable && files_speak))
-    nvidia.Number(!unseen_fence && (Is(here[kCudaOrder], "PCI_BUS_ID") || nvidia.AllAlike()));
+    nvidia.Number(!unseen_fence && (Is(here[kCudaOrder], "PCI_BUS_ID") || nvidia.AllAlike()),
+                  no_strangers);
   narrow(nvidia, kCudaVisible);
   blame(kCudaVisible, SettleInstances(seats, here[kCudaVisible] != nullptr));
 
@@ -245,7 +244,7 @@ const char* Survey(std::span<Seat> seats, const Surroundings& here) {
   blame(kZeMask, SurveyIntel(seats, here));
 
   for (Seat& gpu : seats) {
-    if (gpu.partitions == 0) continue;
+    if (gpu.partitions == 0 && !gpu.hollow) continue;
     gpu.visibility = GPUWARD_HIDDEN;
     gpu.ordinal = -1;
     for (const Seat& partition : PartitionsOf(gpu)) {

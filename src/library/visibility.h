@@ -52,6 +52,7 @@ struct Seat {
   int partitions = 0;
   int gpu_instance = -1;  ///< -1 for a GPU.
   int compute_instance = -1;
+  bool hollow = false;  ///< In MIG mode with no instance, so that nothing can run on it.
 
   // What `Survey` finds, as gpuward.h has it.
   bool reachable = true;

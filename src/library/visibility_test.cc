@@ -138,6 +138,31 @@ TEST(Visibility, NumbersAreAmbiguousBesideAGpuThatIsLeftOutOrLost) {
   EXPECT_EQ(lost.Cuda("0"), "GPU-b? GPU-a?");
 }
 
+TEST(Visibility, AGpuThatIsLeftOutCountsOnlyWhereItsFileIs) {
+  Machine m;
+  m.Add(Vendor::kNvidia, "GPU-b", 1).nth = 1;
+  m.Add(Vendor::kNvidia, "GPU-c", 2).nth = 2;
+  EXPECT_EQ(m.Holding({"nvidia1"}).Cuda("0"), "GPU-b=0");
+  EXPECT_EQ(m.Holding({"nvidia0"}).Cuda("0"), "GPU-b?");
+}
+
+TEST(Visibility, AGpuWithNoKnownMinorIsHereOnlyIfSomeFileCouldBeIts) {
+  Machine m;
+  m.Add(Vendor::kNvidia, "unidentified", -1, "");
+  m.Add(Vendor::kNvidia, "GPU-b", 1);
+  EXPECT_EQ(m.Holding({"nvidia1"}).Cuda("0"), "GPU-b=0");
+  EXPECT_EQ(m.Holding({"nvidia5"}).Sees({}), "unidentified GPU-b");
+}
+
+TEST(Visibility, AGpuInMigModeWithNoInstanceIsOfNoUse) {
+  Machine m;
+  m.Add(Vendor::kNvidia, "GPU-a", 0).hollow = true;
+  m.Add(Vendor::kNvidia, "GPU-b", 1);
+  EXPECT_EQ(m.Sees({}), "GPU-b");
+  EXPECT_EQ(m.Cuda("0"), "");
+  EXPECT_EQ(m.Cuda("1"), "GPU-b=0");
+}
+
 TEST(Visibility, AContainerCountsItsOwnFilesFromZero) {
   Machine m;
   m.WithFourNvidia().Holding({"nvidiactl", "nvidia0", "nvidia2"});

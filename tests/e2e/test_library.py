@@ -13,7 +13,8 @@ pytestmark = needs_plain_build
 LAYOUTS = {
     "gpuward_reading": "status:0 value:8 age_seconds:16",
     "gpuward_glimpse": "at:0 memory_used_bytes:8",
-    "gpuward_process": "pid:0 contexts:4 name:8 device:16 memory_used_bytes:24 utilization_ratio:32",
+    "gpuward_process": "pid:0 contexts:4 name:8 device:16 memory_used_bytes:24 "
+    "utilization_ratio:32",
     "gpuward_snapshot": "status:0 has_processes:4 node:8 simulation:16 ambiguity:24 gpus:32 "
     "gpu_count:40 visible:48 visible_count:56",
     "gpuward_device": "uuid:0 profile:8 vendor:16 name:24 pci_address:32 pci_id:40 health:48 "

@@ -20,7 +20,7 @@ every_gpu:
   values: {memory_total_bytes: 80GiB, utilization_ratio: 0.37, power_watts: 200}
 gpus:
   - {values: {energy_joules: 1000}, processes: [{name: python, memory: 8GiB}]}
-  - {}
+  - {values: {energy_joules: not_supported}}
 """
 # What TorchServe's Java side takes for a metric.
 METRIC = re.compile(
@@ -63,7 +63,8 @@ def evaluate(node, python):
 
     def run(expression, statements="", **env):
         head = f"""import dataclasses, gpuward, json, os, subprocess, time
-def sim(*words): subprocess.run([{str(node.program)!r}, "sim", *words], check=True, capture_output=True)
+def sim(*words):
+    subprocess.run([{str(node.program)!r}, "sim", *words], check=True, capture_output=True)
 """
         tail = f"\nprint(json.dumps({expression}, default=dataclasses.asdict))"
         return json.loads(python("-c", head + statements + tail, **env))
@@ -194,6 +195,12 @@ def test_torchserve_gets_its_instance_as_device_zero(node, python):
         os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), rel=0.1
     )
     assert re.fullmatch(rf"{os.getpid()}:\d{{7,}}\n", workers)
+
+
+def test_torchserve_keeps_a_gpus_number_beside_one_that_is_left_out(node, python):
+    node.config.write_text("devices: {exclude: [0]}")
+    node.start_ready(node.scenario(STEADY))
+    assert served(python)[0].keys() == {None, "1"}
 
 
 def test_torchserve_loses_only_the_value_that_failed(node, python):

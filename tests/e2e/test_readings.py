@@ -68,6 +68,9 @@ VALUES = {
     "recovery_action_code": 0,
     "persistence_enabled": 1,
     "vgpu_licensed": 1,
+    "bar1_used_bytes": 3 * MIB,
+    "bar1_total_bytes": 32 * GIB,
+    "display_active": 1,
 }
 
 
@@ -90,6 +93,8 @@ def test_every_value_arrives_in_its_base_unit(node):
         "throttle_power_cap_active",
         "throttle_hardware_thermal_active",
     }
+    limits = [metrics[f"{key}_power_limit_watts"] for key in ("min", "default", "max")]
+    assert 0 < limits[0] < limits[1] == limits[2] == metrics["power_limit_watts"]
     catalogue = node.json("explain")["metrics"]
     assert gpu["missing"].keys() == {m["key"] for m in catalogue if not m["sources"]["nvidia"]}
     identity = [gpu[key] for key in ("name", "uuid", "pci_address", "pci_id", "minor", "numa_node")]

@@ -147,9 +147,18 @@ def test_a_hung_gpu_has_no_values_and_a_lost_one_is_an_error(node):
     node.start_ready(node.scenario(STEADY))
     node.sim("fault", "hang", "--gpu", "1")
     until(lambda: rows(node, "power.draw") == [["100.50"], ["[N/A]"], ["100.50"]])
+    assert "The processes of GPU 1 are not known" in smi(node, "-i", "1").stdout
+    assert "not known" in smi(node, "--query-compute-apps=pid", BARE, status=255).stderr
     node.sim("fault", "lost", "--gpu", "2")
     until(lambda: " is lost" in smi(node, "-L", status=None).stderr)
-    assert smi(node, "-L", status=15)
+    assert [smi(node, "-L", "-i", n, status=None).returncode for n in "02"] == [0, 15]
+
+
+def test_an_amd_gpu_gives_its_hot_spot_and_is_missed_when_it_vanishes(node):
+    node.start_ready("mi300x-cpx")
+    assert all(row[0].isdecimal() for row in rows(node, "temperature.gpu"))
+    node.sim("fault", "vanish", "--gpu", "0")
+    until(lambda: smi(node, "-L", status=None).returncode == 15)
 
 
 def test_readers_need_neither_the_driver_nor_an_answer_from_the_agent(node):

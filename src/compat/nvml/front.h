@@ -63,7 +63,7 @@ template <typename Body>
 Return OnDevice(nvml::Device handle, Body body) {
   return OnNode([&](const Call& call) {
     const gpuward_device* device = call.Find(handle);
-    if (!device) return handle ? Return::kGpuIsLost : Return::kInvalidArgument;
+    if (!device || IsLost(*device)) return handle ? Return::kGpuIsLost : Return::kInvalidArgument;
     if constexpr (std::is_invocable_v<Body, const gpuward_device&>) {
       return body(*device);
     } else {

@@ -17,6 +17,7 @@ template <typename Item, typename Wanted, typename Describe>
 Return Fill(Device device, unsigned* count, Item* items, Wanted wanted, Describe describe) {
   if (!count || (*count > 0 && !items)) return Return::kInvalidArgument;
   return OnDevice(device, [&](const gpuward_device& d, const Call& call) {
+    if (HasUnknownProcesses(d)) return Return::kUnknown;
     const unsigned room = std::exchange(*count, 0);
     for (const gpuward_process* process : ProcessesOn(&d)) {
       if (process->device->reachable == 0 || !wanted(*process)) continue;

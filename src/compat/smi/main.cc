@@ -72,7 +72,7 @@ class Front {
   /// A loop outlasts the agent's restart.
   Exit Run() {
     Exit status = Once();
-    while (options_.loop && status != kNotFound && status != kOther) {
+    while (options_.loop && status != kNotFound && std::ferror(stdout) == 0) {
       std::this_thread::sleep_for(*options_.loop);
       status = Once();
     }
@@ -95,7 +95,7 @@ class Front {
     });
     if (snapshot->status != GPUWARD_DISABLED && (shown.empty() || !all_found)) {
       Print("No devices were found\n");
-      return std::max(kNotFound, ReportLost(snapshot));
+      return std::max(kNotFound, ReportTrouble(snapshot, roll, {}));
     }
     if (flat_ && *snapshot->ambiguity != '\0') {
       Complain(kDone,
@@ -104,7 +104,7 @@ class Front {
                            snapshot->ambiguity));
     }
     const Exit printed = Print(Answer(snapshot, roll, shown));
-    return printed == kDone && options_.ids.empty() ? ReportLost(snapshot) : printed;
+    return printed == kDone ? ReportTrouble(snapshot, roll, shown) : printed;
   }
 
   std::string Answer(const Snapshot& snapshot, const Roll& roll, std::span<const Entry> shown) {
@@ -115,13 +115,25 @@ class Front {
            query_.Rows(roll, shown);
   }
 
-  Exit ReportLost(const Snapshot& snapshot) const {
+  Exit ReportTrouble(const Snapshot& snapshot, const Roll& roll,
+                     std::span<const Entry> shown) const {
     Exit status = kDone;
+    const auto lost = [&](const gpuward_device& gpu) {
+      status =
+          Complain(kGpuLost, fmt::format("{} is lost\n  `gpuward health` says more", gpu.uuid));
+    };
+    for (const auto& [gpu, index] : shown) {
+      if (IsLost(*gpu)) {
+        lost(*gpu);
+      } else if (options_.mode == Mode::kQueryApps && HasUnknownProcesses(*gpu)) {
+        status = Complain(
+            kOther,
+            fmt::format("the processes of GPU {} are not known\n  `gpuward health` says why",
+                        index));
+      }
+    }
     for (const gpuward_device* gpu : snapshot.Gpus()) {
-      const bool ours = flat_ ? gpu->visibility != GPUWARD_HIDDEN : gpu->reachable != 0;
-      if (ours && IsNvidia(*gpu) && gpu->health == std::string_view("lost"))
-        status =
-            Complain(kGpuLost, fmt::format("{} is lost\n  `gpuward health` says more", gpu->uuid));
+      if (options_.ids.empty() && gpu->index < 0 && roll.Admits(*gpu)) lost(*gpu);
     }
     return status;
   }

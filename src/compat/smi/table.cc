@@ -192,6 +192,9 @@ std::string Processes(std::span<const Entry> shown, bool known) {
     for (const gpuward_process* process : processes) {
       if (process->device->reachable != 0) rows += ProcessRow(entry, *process);
     }
+    if (HasUnknownProcesses(*entry.device))
+      rows += fmt::format("|  {:<87}|\n",
+                          fmt::format("The processes of GPU {} are not known", entry.index));
   }
   const char* none =
       known || shown.empty() ? "No running processes found" : "Processes are not shown here";

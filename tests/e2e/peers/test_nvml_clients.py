@@ -95,8 +95,17 @@ def test_through_the_front_gpustat_shows_every_vendors_gpus(node):
             gpu["name"],
         )
         assert read["memory.used"] == (used and used // MIB)
-        assert read["temperature.gpu"] == pytest.approx(metrics.get("temperature_celsius"), abs=0.5)
+        assert read["temperature.gpu"] == pytest.approx(
+            metrics.get("temperature_celsius") or metrics["hotspot_temperature_celsius"], abs=0.5
+        )
     assert [p["pid"] for p in theirs[-1]["processes"]] == [p["pid"] for p in ours[-1]["processes"]]
+
+
+def test_gpustat_outlives_a_lost_gpu(node):
+    node.start_ready("h100")
+    node.sim("fault", "lost", "--gpu", "2")
+    node.gpu_when(2, lambda gpu: gpu["health"] == "lost")
+    until(lambda: "is lost" in node.run("compat", "--", PEERS / "bin/gpustat").stdout)
 
 
 def test_the_front_changes_nothing_and_answers_empty_when_switched_off(node):
