@@ -33,6 +33,16 @@ serviceMonitor:
   interval: 15s
   prometheus: {serviceAccount: prometheus-k8s, namespace: monitoring}
 
+# The files in monitoring/: docs/alerts.md
+prometheusRule:
+  enabled: false # It is labelled with serviceMonitor.release too.
+  disabled: [] # Names of alerts to leave out.
+grafanaDashboard:
+  enabled: false
+  namespace: "" # The release's.
+  labels: {grafana_dashboard: "1"} # What Grafana's sidecar looks for.
+  annotations: {}
+
 priorityClassName: system-node-critical
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: [{operator: Exists}]

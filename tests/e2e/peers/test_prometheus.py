@@ -8,11 +8,15 @@ import pytest
 from harness import CAPTURES, GIB, PATIENCE, needs_captures, until
 
 
-def start_prometheus(node, jobs):
+def start_prometheus(node, jobs, rule_files=()):
     """In the node's network. Gives a function that runs a query."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": jobs}
+    settings = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "scrape_configs": jobs,
+        "rule_files": [str(path) for path in rule_files],
+    }
     node.spawn(
         [
             *node.wrapper,
