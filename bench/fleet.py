@@ -120,23 +120,32 @@ def come_back(server: Server, count: int, since: float) -> None:
     report(f"{count:,} nodes, all back after kill -9", measured, "<= 120 s", took <= 120)
 
 
-def fleet_of(bench: Bench, count: int) -> None:
-    # On a disk, since each command waits for it twice.
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as state, contextlib.ExitStack() as stack:
-        server = Server(bench, Path(state))
-        with server.started() as pid:
-            made = server.ask("POST", "/v1/tokens?role=join&hosts=n*&reusable")[1]
-            swarm = str(Path(bench.program).parents[1] / "bench/swarm")
-            command = [swarm, f"127.0.0.1:{server.port}", str(count)]
-            environment = os.environ | {"GPUWARD_TOKEN": made["tokens"][0]["token"]}
-            nodes = stack.enter_context(subprocess.Popen(command, env=environment))
-            stack.callback(nodes.kill)
+@contextlib.contextmanager
+def swarming(bench: Bench, server: Server, count: int) -> Iterator[None]:
+    made = server.ask("POST", "/v1/tokens?role=join&hosts=n*&reusable")[1]
+    swarm = str(Path(bench.program).parents[1] / "bench/swarm")
+    environment = os.environ | {"GPUWARD_TOKEN": made["tokens"][0]["token"]}
+    with subprocess.Popen(
+        [swarm, f"127.0.0.1:{server.port}", str(count)], env=environment
+    ) as nodes:
+        try:
             deadline = time.monotonic() + 600
             while server.up() < count:
                 if nodes.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError("the nodes did not all connect")
                 time.sleep(1)
             time.sleep(10)
+            yield
+        finally:
+            nodes.kill()
+
+
+def fleet_of(bench: Bench, count: int) -> None:
+    # On a disk, since each command waits for it twice.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as state, contextlib.ExitStack() as stack:
+        server = Server(bench, Path(state))
+        with server.started() as pid:
+            stack.enter_context(swarming(bench, server, count))
             steady(bench, server, pid, count)
             real_agent(bench, server, count)
             os.kill(pid, signal.SIGKILL)

@@ -10,6 +10,7 @@ from clients import clients
 from drm import crowd, partitions
 from fleet import ten_thousand_nodes, thousand_nodes
 from node import at_rest, driver_calls, hang, initialisations, list_json, start_up, throughput
+from page import page
 from rig import Bench, free_port
 from usage import accuracy, busy, flat, month, spikes, xids
 from vgpus import vgpus
@@ -39,6 +40,7 @@ def main() -> None:
         kubernetes,
         vgpus,
         clients,
+        page,
     ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder that holds gpuward")

@@ -11,6 +11,7 @@ find_path(LEVEL_ZERO_INCLUDE_DIR level_zero/zes_api.h REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_library(NGHTTP2 nghttp2 REQUIRED)
 find_program(FLATC flatc REQUIRED)
+find_program(NODE node REQUIRED)
 # The archive, where there is one: it saves each run of the CLI a shared library to load.
 find_library(YAML_CPP NAMES libyaml-cpp.a yaml-cpp REQUIRED)
 

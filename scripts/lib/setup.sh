@@ -66,10 +66,20 @@ unpack_packages() {
   done
 }
 
+# What bundles and lints the web page, as its lock file has it.
+install_web_packages() {
+  command -v npm >/dev/null || install_packages nodejs npm
+  ! cmp -s web/package-lock.json web/node_modules/.installed || return 0
+  say "Installing the web page's packages"
+  (cd web && npm ci --loglevel=error >&2)
+  cp web/package-lock.json web/node_modules/.installed
+}
+
 install_node_packages() {
   install_packages clang-19 lld-19 cmake ninja-build ccache libboost1.81-dev libcli11-dev \
     libflatbuffers-dev flatbuffers-compiler libfmt-dev libspdlog-dev libyaml-cpp-dev zlib1g-dev \
     libsqlite3-dev libssl-dev libpq-dev libze-dev libnghttp2-dev libprotozero-dev pci.ids
+  install_web_packages
 }
 
 install_wheel_packages() { install_packages python3-pip python3-setuptools python3-wheel binutils; }
@@ -106,6 +116,8 @@ install_peers() {
   "$tool" create -y -q -p "$peers" --override-channels -c conda-forge "${packages[@]}" >&2
   touch "$peers/.complete"
 }
+
+install_browser() { install_packages chromium chromium-driver python3-selenium fonts-dejavu-core; }
 
 install_kubernetes() { tests/e2e/rigs/kube-up.sh install "$kubernetes" >&2; }
 

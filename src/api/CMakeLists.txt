@@ -1,7 +1,19 @@
+set(web ${PROJECT_SOURCE_DIR}/web)
+if(NOT EXISTS ${web}/node_modules/esbuild)
+  message(FATAL_ERROR "The web page's packages are missing. Run scripts/build, or npm ci in web/.")
+endif()
+file(GLOB_RECURSE web_sources CONFIGURE_DEPENDS ${web}/src/*)
+set(pages agent_page.inc report_page.inc server_page.inc)
+add_custom_command(OUTPUT ${pages} DEPENDS ${web_sources} ${web}/bundle.js ${web}/package-lock.json
+                   COMMAND ${NODE} ${web}/bundle.js ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_target(pages DEPENDS ${pages})
+
 gpuward_library(api
-  SOURCES arguments.cc client.cc commands.cc enrolment.cc fleet_shapes.cc health_shapes.cc shapes.cc
-          usage_shapes.cc
+  SOURCES arguments.cc client.cc commands.cc enrolment.cc fleet_shapes.cc health_shapes.cc page.cc
+          shapes.cc usage_shapes.cc
   USES model net snapshot)
+add_dependencies(api pages)
+set_source_files_properties(page.cc PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 gpuward_library(fleet_client SOURCES fleet_client.cc USES api tls)
 
 gpuward_test(api shapes_test.cc)

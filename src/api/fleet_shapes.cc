@@ -1,5 +1,7 @@
 #include "api/fleet_shapes.h"
 
+#include <cmath>
+
 #include "api/shapes.h"
 #include "base/text.h"
 #include "base/time.h"
@@ -61,6 +63,32 @@ std::string NodesJson(std::span<const NodeView> nodes, bool with_gpus) {
     });
   });
   return std::move(json).Finish();
+}
+
+void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuBrief> gpus) {
+  const auto column = [&](std::string_view key, auto write) {
+    json.Key(key).Array(
+        gpus, [&](const GpuBrief& gpu) { node.IsConnected() ? write(gpu) : json.Null(); });
+  };
+  const auto ratio = [&](std::optional<double> part, std::optional<double> whole) {
+    part&& whole ? json.Value(std::round(*part / *whole * 100) / 100) : json.Null();
+  };
+  json.Object([&] {
+    json.Field("node", node.name);
+    json.Field("state", Word(node.state));
+    json.Field("simulated", node.brief.simulated);
+    json.Key("model").TextOrNull(node.model);
+    json.Key("reason").TextOrNull(node.reason);
+    json.Field("missing_gpus", node.missing);
+    json.Key("index").Array(gpus, [&](const GpuBrief& gpu) { json.Value(gpu.index); });
+    column("health", [&](const GpuBrief& gpu) { json.Value(Word(gpu.health)); });
+    column("trouble", [&](const GpuBrief& gpu) { json.TextOrNull(gpu.reason); });
+    column("allocation", [&](const GpuBrief& gpu) { json.Value(Word(gpu.allocation)); });
+    column("utilization_ratio", [&](const GpuBrief& gpu) { ratio(gpu[Metric::kUtilization], 1); });
+    column("memory_used_ratio", [&](const GpuBrief& gpu) {
+      ratio(gpu[Metric::kMemoryUsed], gpu[Metric::kMemoryTotal]);
+    });
+  });
 }
 
 std::string TokensJson(std::span<const Token> tokens, std::string_view secret) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "base/json_writer.h"
 #include "model/fleet.h"
 
 namespace gpuward::api {
@@ -23,5 +24,9 @@ std::string TokensJson(std::span<const Token> tokens, std::string_view secret = 
 std::string TokenText(std::string_view secret, std::string_view pin);
 /// None if it is not a token.
 std::optional<std::string> PinIn(std::string_view token);
+
+/// Small enough for every GPU of a large fleet. Of a node that is not connected, it only counts
+/// them.
+void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuBrief> gpus);
 
 }  // namespace gpuward::api

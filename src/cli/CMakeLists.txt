@@ -5,7 +5,7 @@ gpuward_library(cli
           topology.cc units.cc watch.cc
           batch/devices.cc batch/drain.cc batch/gres.cc batch/slurm_files.cc batch/hooks.cc
           batch/ticket.cc batch/user_file.cc
-          run/child.cc run/measurement.cc run/process_tree.cc run/run.cc
+          run/child.cc run/measurement.cc run/process_tree.cc run/run.cc run/trace.cc
   USES snapshot config api library)
 target_link_libraries(cli PRIVATE CLI11::CLI11)
 gpuward_program(gpuward SOURCES main.cc USES cli)
@@ -15,4 +15,4 @@ gpuward_library(cli_fleet
   USES cli fleet_client)
 gpuward_program(gpuward-fleet SOURCES fleet/main.cc USES cli_fleet)
 
-gpuward_test(cli batch/slurm_test.cc table_test.cc)
+gpuward_test(cli batch/slurm_test.cc run/trace_test.cc table_test.cc)

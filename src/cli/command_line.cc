@@ -256,9 +256,12 @@ class CommandLine {
         *Add(app_, "stats", "Sum up a stretch of history: peak memory, utilization, energy",
              [this] { return Stats(invocation_, period_); }),
         "10m");
-    Add(app_, "run", "Run the command that follows, then report what it used of the GPUs",
-        [this] { return cli::Run(invocation_, run_); })
-        ->add_option("-o,--output", run_.output, "Write the report there, and not to stderr")
+    CLI::App* run =
+        Add(app_, "run", "Run the command that follows, then report what it used of the GPUs",
+            [this] { return cli::Run(invocation_, run_); });
+    run->add_option("-o,--output", run_.output, "Write the report there, and not to stderr")
+        ->type_name("FILE");
+    run->add_option("--html", run_.html, "Also write it there as a web page, with plots")
         ->type_name("FILE");
 
     CLI::App& job =
@@ -274,6 +277,7 @@ class CommandLine {
                          [this] { return ShowJob(invocation_, job_); });
     show->add_option("id", job_.id)->required();
     show->add_option("--run", job_.run, "Which of its runs [the last]");
+    show->add_flag("--html", job_.html, "Print it as one web page, with plots");
     CLI::App* list = Add(job, "list", "List them, newest first",
                          [this] { return ListJobs(invocation_, job_, period_); });
     DeclareSince(*list, "any");

@@ -38,11 +38,13 @@ struct JobOptions {
   std::string name;
   std::optional<int> run;
   int limit = 50;
+  bool html = false;
 };
 
 struct RunOptions {
   std::vector<std::string> command;
   std::string output;
+  std::string html;
 };
 
 struct BatchOptions {

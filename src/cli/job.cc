@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "api/page.h"
 #include "api/usage_shapes.h"
 #include "base/moment.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "base/unicode.h"
 #include "cli/commands.h"
 #include "cli/period.h"
@@ -19,6 +21,26 @@ namespace {
 
 std::string Shown(const Invocation& invocation, const Node& node, const Job& job) {
   return invocation.json ? api::JobJson(node, job) : JobReport(node, job, Terminal::OfStdout());
+}
+
+/// With the history of those of its devices that the node still has.
+Result<std::string> AsHtml(const NodeSource& agent, const Node& node, const Job& job) {
+  constexpr std::chrono::seconds kPatience{30};
+  const Summary& summary = job.summary;
+  api::Parameters parameters;
+  for (const Account& account : summary.accounts) {
+    const Gpu* gpu = FindGpu(node.gpus, account.gpu_uuid);
+    if (!gpu) continue;
+    const bool part =
+        std::ranges::count(gpu->sample.partitions, account.partition_uuid, &Partition::uuid) > 0;
+    parameters.emplace_back("gpu", part ? account.partition_uuid : account.gpu_uuid);
+  }
+  if (parameters.empty()) return api::HtmlReport(api::JobJson(node, job), "");
+  parameters.emplace_back("since", FormatTime(summary.start));
+  parameters.emplace_back(
+      "until", FormatTime(std::max(summary.end, summary.start + std::chrono::seconds(1))));
+  return api::HtmlReport(api::JobJson(node, job),
+                         TRY(agent.Call("GET", "/v1/history", parameters, kPatience)));
 }
 
 std::vector<Cell> RowOf(const Job& job) {
@@ -67,6 +89,9 @@ Result<ExitStatus> StopJob(const Invocation& invocation, const JobOptions& optio
 }
 
 Result<ExitStatus> ShowJob(const Invocation& invocation, const JobOptions& options) {
+  if (options.html && invocation.json) return Refuse("--html and --json exclude each other");
+  if (options.html && isatty(STDOUT_FILENO) != 0)
+    return Refuse("a web page is of no use on a terminal", "add `> report.html`");
   Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
   const Node node = TRY(selection.Read());
   api::Parameters parameters{{"id", options.id}};
@@ -81,7 +106,9 @@ Result<ExitStatus> ShowJob(const Invocation& invocation, const JobOptions& optio
   // Users choose their IDs, and another may have chosen the same since.
   const auto own = std::ranges::find_if(
       runs, [](const Job& job) { return job.uid == geteuid() || job.AsOwner(); });
-  return Print(Shown(invocation, node, own == runs.end() ? runs.front() : *own));
+  const Job& job = own == runs.end() ? runs.front() : *own;
+  return Print(options.html ? TRY(AsHtml(selection.Agent(), node, job))
+                            : Shown(invocation, node, job));
 }
 
 Result<ExitStatus> ListJobs(const Invocation& invocation, const JobOptions& options,

@@ -5,7 +5,11 @@
 
 #include <new>
 
+#include "net/http.h"
+
 namespace gpuward::net {
+
+bool TakesGzip(std::string_view accept_encoding) { return WeightOf(accept_encoding, "gzip") > 0; }
 
 std::string Gzip(std::string_view bytes) {
   constexpr int kLevel = 2;

@@ -197,7 +197,8 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   void Prepare(const Response& response, bool keep_alive, bool with_body) {
     head_ = fmt::format(
         "HTTP/1.1 {} {}\r\nDate: {}\r\nContent-Type: {}\r\n{}"
-        "X-Content-Type-Options: nosniff\r\nConnection: {}\r\n{}\r\n",
+        "X-Content-Type-Options: nosniff\r\nCross-Origin-Resource-Policy: "
+        "same-origin\r\nConnection: {}\r\n{}\r\n",
         response.status, View(http::obsolete_reason(http::int_to_status(response.status))), Date(),
         response.content_type,
         response.body ? fmt::format("Content-Length: {}\r\n", response.body->size()) : "",

@@ -21,7 +21,7 @@ Format PreferredFormat(std::string_view accept) {
 net::Response MetricsPage::Answer(const net::Request& request, std::span<const DcgmCounter> dcgm,
                                   bool xpum) {
   const Format format = PreferredFormat(request.accept);
-  const bool gzip = net::WeightOf(request.accept_encoding, "gzip").value_or(0) > 0;
+  const bool gzip = net::TakesGzip(request.accept_encoding);
 
   Rendering& rendering = by_format_[static_cast<std::size_t>(format)];
   if (!rendering.plain) {

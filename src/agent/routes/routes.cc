@@ -4,10 +4,12 @@
 
 #include "agent/routes/handlers.h"
 #include "api/client.h"
+#include "api/page.h"
 #include "api/shapes.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "net/gzip.h"
 #include "net/tcp.h"
 #include "snapshot/codec.h"
 
@@ -39,6 +41,12 @@ Outcome<> Gpus(const Call& call) {
 Outcome<> Topology(const Call& call) {
   return api::JsonResponse(api::TopologyJson(TRY(call.SelectedNode())));
 }
+
+Outcome<> Page(const Call& call) {
+  return api::AgentPage(net::TakesGzip(call.request.accept_encoding));
+}
+
+Outcome<> Meanings(const Call&) { return api::JsonResponse(api::CatalogueJson()); }
 
 Outcome<> Alive(const Call&) { return api::TextResponse("ok\n"); }
 
@@ -83,6 +91,7 @@ struct Route {
 constexpr auto kRoutes = std::to_array<Route>({
     {"/metrics", Metrics},
     {"/v1/gpus", Gpus, "gpu"},
+    {"/v1/metrics", Meanings},
     {"/v1/topology", Topology, "gpu"},
     {"/v1/health", routes::NodeHealth, "gpu"},
     {api::kEventsRoute, routes::Events, "gpu since until after limit"},
@@ -94,7 +103,8 @@ constexpr auto kRoutes = std::to_array<Route>({
     {api::kCommandsRoute, routes::RunCommand, api::kCommandParameters, "POST"},
     {"/healthz", Alive},
     {"/readyz", Ready},
-    {"/", Index},
+    {"/", Page},
+    {"/v1", Index},
     {api::kSnapshotRoute, Snapshot},
     {api::kRollRoute, Roll},
     {api::kYieldRoute, Yield, "", "POST"},
@@ -108,7 +118,7 @@ Outcome<> Index(const Call& call) {
   std::string text = fmt::format("gpuward {}{}\n\n", Version(),
                                  call.context.node.simulation.empty() ? "" : " (simulated)");
   for (const Route& route : kRoutes) {
-    if (!route.IsInternal() && route.path != "/" && route.method == "GET")
+    if (!route.IsInternal() && route.answer != Index && route.method == "GET")
       text.append(route.path) += '\n';
   }
   return api::TextResponse(std::move(text));
@@ -124,7 +134,8 @@ Response Answer(const Request& request, const RouteContext& context) {
   const auto* route = std::ranges::find(kRoutes, request.path, &Route::path);
   if (route == kRoutes.end() ||
       (route->IsInternal() && !request.peer.uid && !request.peer.is_server)) {
-    return Problem(404, "unknown_route", "there is nothing at " + Quoted(request.path) + "; see /");
+    return Problem(404, "unknown_route",
+                   "there is nothing at " + Quoted(request.path) + "; see /v1");
   }
   if (request.method == route->method) {
     const Outcome<Call> call = Call::Parse(request, context, route->parameters);

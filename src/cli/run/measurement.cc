@@ -88,6 +88,7 @@ Measurement::Outcome Measurement::Finish(std::chrono::nanoseconds ended_at) {
   const Stake stake{
       [&](const Process& p) { return !obstacle.empty() || culprits_.contains(p.pid) ? 1 : 0; }};
   for (const Event& event : events_) ChargeFault(summary, event, stake);
+  outcome.series = trace_.SeriesOf(summary);
   return outcome;
 }
 
@@ -105,6 +106,7 @@ void Measurement::Take(Result<Node> read) {
     if (!wanted || device.slice.end <= from || device.slice.start >= to) continue;
     device.slice = device.slice.Part(from, to);
     OpenAccount(whole_, device).usage.Add(device.slice);
+    trace_.Add(device.Uuid(), device.slice);
     if (!device.partition && !device.gpu.sample.partitions.empty()) continue;
 
     Charge(own_, device, stake);

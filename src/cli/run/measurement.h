@@ -7,6 +7,7 @@
 #include <string>
 
 #include "cli/run/process_tree.h"
+#include "cli/run/trace.h"
 #include "cli/selection.h"
 #include "model/meter.h"
 
@@ -18,6 +19,7 @@ class Measurement {
     Node node;
     Summary summary;
     std::string note;  ///< Why it is not of the command's own processes, or lacks something.
+    std::vector<Series> series = {};  ///< Of the summary's devices, whoever used them.
   };
 
   /// Call it just before the command starts.
@@ -44,6 +46,7 @@ class Measurement {
   Selection selection_;
   ProcessTree tree_;
   Slicer slicer_;
+  Trace trace_;
   Node node_;
   std::chrono::nanoseconds began_at_{};
   std::optional<std::chrono::nanoseconds> ended_at_;

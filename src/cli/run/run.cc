@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "api/page.h"
 #include "api/shapes.h"
 #include "api/usage_shapes.h"
 #include "base/process.h"
@@ -62,6 +63,23 @@ std::string RunText(const RunOptions& options, const Measurement::Outcome& outco
          (outcome.note.empty() ? "" : terminal.Wrap(outcome.note, Tint::kYellow));
 }
 
+/// It is not emptied yet, in case the command cannot be started.
+Result<Fd> OpenReport(const std::string& path) {
+  Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  if (!file) return FailWithErrno("cannot write {}", path);
+  return file;
+}
+
+void WriteHtml(const Fd& file, const RunOptions& options, const Measurement::Outcome& outcome,
+               int wait_status) {
+  const std::string history = api::HistoryJson(outcome.node, outcome.summary, Resolution::kFull,
+                                               outcome.series, kSummarised);
+  std::ignore = ftruncate(file.Get(), 0);
+  const Result<> written =
+      WriteAll(file.Get(), api::HtmlReport(RunJson(options, outcome, wait_status), history));
+  if (!written) Warn(fmt::format("{}: {}", options.html, written.error().message));
+}
+
 }  // namespace
 
 Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options) {
@@ -70,9 +88,11 @@ Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options) 
   Selection selection = TRY(Selection::Open(invocation));
   // Opened first, so that no run of hours ends in an error that was there to be seen.
   const int stream = StreamNamed(options.output);
-  const Fd file(stream >= 0 ? -1
-                            : open(options.output.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-  if (stream < 0 && !file) return FailWithErrno("cannot write {}", options.output);
+  const Fd file = stream >= 0 ? Fd() : TRY(OpenReport(options.output));
+  if (options.html == "-") return Refuse("--html needs a file", "the command has stdout to itself");
+  const Fd html = options.html.empty() ? Fd() : TRY(OpenReport(options.html));
+  if (html && file && StampOf(options.html) == StampOf(options.output))
+    return Refuse("--html and --output name the same file");
 
   Measurement measurement = TRY(Measurement::Begin(std::move(selection)));
   Child child = TRY(Child::Start(options.command));
@@ -92,6 +112,7 @@ Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options) 
     Warn(fmt::format("{}: {}", options.output, written.error().message));
     std::ignore = WriteAll(STDERR_FILENO, report);
   }
+  if (html) WriteHtml(html, options, outcome, wait_status);
   return EndLike(wait_status);
 }
 

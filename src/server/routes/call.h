@@ -42,6 +42,7 @@ struct Call : std::enable_shared_from_this<Call> {
   std::string name;  ///< What stands for {node} or {name} in the path, in lower case.
   std::string address;
   bool encoded = false;  ///< It takes gpuward's own encoding in place of JSON.
+  bool gzip = false;
   std::chrono::nanoseconds given_at = SinceBoot();
   std::string hash;
   Token token;

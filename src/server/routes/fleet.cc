@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "model/catalogue.h"
 #include "model/selector.h"
+#include "net/gzip.h"
 #include "server/routes/handlers.h"
 
 namespace gpuward::server::routes {
@@ -230,6 +231,23 @@ Answering Nodes(const Call& call) {
         return api::Present(encoded, answers,
                             [&] { return api::NodesJson(answers.nodes, with_gpus); });
       });
+}
+
+Answering Map(const Call& call) {
+  co_return co_await Render(call, false, [gzip = call.gzip](const Visit& visit) {
+    JsonWriter json;
+    json.Object([&] {
+      json.Key("nodes").Array(std::array{visit}, [&](const Visit& all) {
+        all([&](const Member& member, const NodeView& node) {
+          api::WriteMapNode(json, node, member.presence.brief.gpus);
+        });
+      });
+    });
+    std::string text = std::move(json).Finish();
+    net::Response response = api::JsonResponse(gzip ? net::Gzip(text) : std::move(text));
+    if (gzip) response.headers = "Cache-Control: no-store\r\nContent-Encoding: gzip\r\n";
+    return response;
+  });
 }
 
 Answering Summary(const Call& call) { co_return co_await Render(call, false, SummaryOf); }

@@ -9,12 +9,14 @@ namespace gpuward::server::routes {
 Answering Nodes(const Call& call);
 Answering OneNode(const Call& call);
 Answering Summary(const Call& call);
+Answering Map(const Call& call);
 Answering Metrics(const Call& call);
 Answering Targets(const Call& call);
 
 // node.cc
 Answering Gpus(const Call& call);
 Answering NodeHealth(const Call& call);
+Answering Topology(const Call& call);
 Answering Events(const Call& call);
 
 // commands.cc

@@ -68,6 +68,8 @@ Answering Gpus(const Call& call) {
 
 Answering NodeHealth(const Call& call) { return WithSnapshot(call, api::HealthJson); }
 
+Answering Topology(const Call& call) { return WithSnapshot(call, api::TopologyJson); }
+
 Answering Events(const Call& call) {
   const auto member = co_await OrRefuse(ConnectedNode(call));
   api::Parameters parameters;

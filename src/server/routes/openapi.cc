@@ -67,6 +67,11 @@ constexpr auto kSchemas = std::to_array<Item>({
     {"Summary",
      "nodes:object simulated_nodes:integer expected_gpus:integer missing_gpus:integer "
      "free_gpus:integer unseen_gpus:integer health:object allocation:object metrics:object"},
+    {"Map", "nodes:MapNode[]"},
+    {"MapNode",
+     "node:string state:string simulated:boolean model:string? reason:string? missing_gpus:integer "
+     "index:integer?[] health:string?[] trouble:string?[] allocation:string?[] "
+     "utilization_ratio:number?[] memory_used_ratio:number?[]"},
     {"Nodes", "nodes:Node[]"},
     {"Node",
      "node:string simulated:boolean state:string reason:string? since:string? drained:boolean "

@@ -1,7 +1,9 @@
 #include "server/routes/table.h"
 
+#include "api/page.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "net/gzip.h"
 #include "server/routes/handlers.h"
 
 namespace gpuward::server {
@@ -17,12 +19,18 @@ Answering Alive(const Call&) {
                           .body = std::make_shared<std::string>("ok\n")};
 }
 
+Answering Page(const Call& call) { co_return api::ServerPage(call.gzip); }
+
+Answering Meanings(const Call&) { co_return api::JsonResponse(api::CatalogueJson()); }
+
 Answering Description(const Call&) {
   static const net::Response description = api::JsonResponse(OpenApiJson());
   co_return description;
 }
 
 constexpr auto kRoutes = std::to_array<Route>({
+    {"GET", "/", {}, Page, "", "text/html", "The web page"},
+    {"GET", "/v1/metrics", {}, Meanings, "", "Object", "What each metric means"},
     {"GET", "/healthz", {}, Alive, "", "text/plain", "Says that the server lives"},
     {"GET", "/openapi.json", {}, Description, "", "Object", "This description"},
     {"GET", "/metrics", kViewer, routes::Metrics, "", "text/plain",
@@ -30,12 +38,15 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/v1/targets", kViewer, routes::Targets, "", "Target[]",
      "The agents, for Prometheus's HTTP service discovery"},
     {"GET", "/v1/summary", kViewer, routes::Summary, "", "Summary", "The fleet's totals"},
+    {"GET", "/v1/map", kViewer, routes::Map, "", "Map", "Every GPU's health and use, in brief"},
     {"GET", "/v1/nodes", kViewer, routes::Nodes, "node state health model free gpus", "Nodes",
      "The nodes, as they last reported"},
     {"GET", "/v1/nodes/{node}/gpus", kViewer, routes::Gpus, "gpu", "NodeDocument",
      "The node's /v1/gpus, without processes"},
     {"GET", "/v1/nodes/{node}/health", kViewer, routes::NodeHealth, "gpu", "NodeDocument",
      "The node's /v1/health"},
+    {"GET", "/v1/nodes/{node}/topology", kViewer, routes::Topology, "gpu", "NodeDocument",
+     "The node's /v1/topology"},
     {"GET", "/v1/nodes/{node}/events", kViewer, routes::Events, "gpu since until after limit",
      "NodeDocument", "The node's /v1/events"},
     {"POST", "/v1/nodes/{node}/commands", kOperator, routes::RunCommand, api::kCommandParameters,
@@ -128,6 +139,7 @@ net::Response Begin(const Route& route, std::string_view name, const net::Reques
   call->name = Lower(name.substr(0, 256));
   call->address = request.peer.address;
   call->encoded = request.accept == api::kRecordsType;
+  call->gzip = net::TakesGzip(request.accept_encoding);
   if (route.role) {
     constexpr std::string_view kScheme = "bearer ";
     if (!Lower(request.authorization).starts_with(kScheme))

@@ -2,8 +2,9 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("peers.cluster")
+pytest.register_assert_rewrite("peers.browser", "peers.cluster")
 
+from peers.browser import Browser  # noqa: E402
 from peers.cluster import Cluster  # noqa: E402
 
 
@@ -21,3 +22,16 @@ def cluster(started, request):
     yield started
     if request.session.testsfailed:
         started.explain()
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with contextlib.closing(Browser()) as made:
+        yield made
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    assert chromium.complaints() == []
+    chromium.driver.get("about:blank")

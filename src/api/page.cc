@@ -1,0 +1,65 @@
+#include "api/page.h"
+
+#include "base/json_writer.h"
+#include "model/catalogue.h"
+#include "net/gzip.h"
+
+namespace gpuward::api {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Page {
+  std::string_view html;
+  std::string_view headers;
+  std::string_view gzip_headers;
+};
+
+constexpr Page kAgent{
+#include "agent_page.inc"
+};
+constexpr Page kServer{
+#include "server_page.inc"
+};
+constexpr Page kReport{
+#include "report_page.inc"
+};
+
+/// Nothing is kept, so that a page costs no memory between visits.
+net::Response Served(const Page& page, bool gzip) {
+  return {200, "text/html; charset=utf-8", gzip ? page.gzip_headers : page.headers,
+          std::make_shared<std::string>(gzip ? net::Gzip(page.html) : std::string(page.html))};
+}
+
+}  // namespace
+
+net::Response AgentPage(bool gzip) { return Served(kAgent, gzip); }
+net::Response ServerPage(bool gzip) { return Served(kServer, gzip); }
+
+std::string HtmlReport(std::string_view summary, std::string_view history) {
+  JsonWriter json;
+  json.Object([&] {
+    json.Key("summary").Verbatim(summary);
+    json.Key("history").Verbatim(history.empty() ? "null" : history);
+    json.Key("catalogue").Verbatim(CatalogueJson());
+  });
+  std::string html = std::string(kReport.html) + R"(<script type="application/json" id="report">)";
+  // It can stand only within a string, where the escape means the same and cannot end the element.
+  for (const char c : std::move(json).Finish()) c == '<' ? html += "\\u003c" : html += c;
+  return html + "</script>\n";
+}
+
+std::string CatalogueJson() {
+  JsonWriter json;
+  json.Object([&] {
+    json.Key("metrics").Objects(Catalogue(), [&](const MetricInfo& metric) {
+      json.Field("key", metric.key);
+      json.Key("unit").TextOrNull(UnitOf(metric));
+      json.Field("meaning", metric.meaning);
+      json.Field("caveat", metric.caveat);
+    });
+  });
+  return std::move(json).Finish();
+}
+
+}  // namespace gpuward::api

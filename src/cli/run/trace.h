@@ -1,0 +1,29 @@
+// A command's devices over time, in a bounded number of points however long it runs.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/summary.h"
+
+namespace gpuward::cli {
+
+class Trace {
+ public:
+  /// Each device's slices come in order.
+  void Add(const std::string& uuid, const Slice& slice);
+
+  /// For the summary's devices.
+  std::vector<Series> SeriesOf(const Summary& summary) const;
+
+ private:
+  struct Track {
+    std::vector<Usage> points;
+    WallTime::duration step{};  ///< How long a point may grow.
+  };
+
+  std::map<std::string, Track> tracks_;
+};
+
+}  // namespace gpuward::cli

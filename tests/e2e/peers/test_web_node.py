@@ -1,0 +1,213 @@
+"""The agent's page and the reports, in Chromium."""
+
+import gzip
+import http.server
+import re
+import threading
+
+import pytest
+from harness import until
+from peers.browser import MARKUP
+from selenium.webdriver import Keys
+
+STEADY = """
+every_gpu:
+  name: Test card
+  values:
+    memory_total_bytes: 80GiB
+    utilization_ratio: 0.37
+    power_watts: 200
+    power_limit_watts: 400
+    temperature_celsius: 55
+gpus:
+  - {processes: [{name: "<img src=x>", memory: 8GiB}]}
+  - {values: {power_watts: not_permitted}}
+"""
+MEMORY = "[data-chart=memory_used_bytes]"
+BLUE = "42,116,214"
+
+
+@pytest.fixture
+def page(node, browser):
+    def visit(scenario=STEADY, path=""):
+        node.start_lasting(scenario) if "\n" in scenario else node.start_ready(scenario)
+        browser.open(f"http://127.0.0.1:{node.port}/{path}")
+        return browser
+
+    return visit
+
+
+def spike(node, size="70GiB"):
+    for each in (size, "8GiB"):
+        node.sim("set", "--gpu", "0", f"memory_used_bytes={each}")
+        node.await_rounds(3)
+
+
+def test_cards_show_values_and_say_why_one_is_missing(node, page):
+    browser = page()
+    first = browser.sees("GPU 0", ".card")
+    assert all(text in first for text in ("Test card", "37%", "8 GiB / 80 GiB", "200 W / 400 W"))
+    assert "Power\nnot permitted" in browser.sees("GPU 1", ".card")
+    assert len(browser.texts(".bar.absent")) == 1
+    assert browser.texts("h1") == ["gpu01simulated"]
+    assert browser.sees("<img src=x>", "tr").split("\t")[-1] == "8 GiB"
+    browser.assert_markup_was_text()
+
+    browser.hover(".card [data-metric=utilization_ratio]")
+    browser.sees(node.json("explain", "utilization_ratio")["metrics"][0]["meaning"], "#meaning")
+    node.sim("set", "utilization_ratio=0.81")
+    browser.sees("81%", ".card")
+
+
+def test_every_vendor_fits_a_phone_and_the_dark(page):
+    browser = page("mixed")
+    browser.sees("tile 1", ".card")
+    browser.sees("Hot spot", ".card")
+    until(lambda: browser.texts("figure"))
+    browser.resize(360, 740)
+    until(lambda: browser.evaluate("document.documentElement.scrollWidth") <= 360)
+    browser.click("Light or dark")
+    background = browser.evaluate("getComputedStyle(document.body).backgroundColor")
+    assert max(map(int, re.findall(r"\d+", background))) < 50
+    browser.click("Light or dark")
+    browser.click("Topology")
+    browser.sees("GPU 5", "th")
+
+
+def test_history_has_its_peak_and_zooms(node, page):
+    browser = page()
+    spike(node)
+    browser.sees("peak 70 GiB · GPU 0", MEMORY)
+    assert browser.colours(f"{MEMORY} canvas")[BLUE] > 10
+    browser.click("GPU 1")
+    browser.sees("peak 0 B · GPU 1", MEMORY)
+    browser.click("GPU 1")
+
+    browser.drag_across(f"{MEMORY} .u-over")  # Before the agent started.
+    browser.sees("No readings in this span")
+    assert browser.texts("[aria-pressed=true]") == []
+    browser.click("24 h")
+    browser.sees("by the minute")
+    browser.sees("peak 70 GiB", MEMORY)
+
+
+def test_the_keyboard_keeps_its_place_while_values_change(node, page):
+    browser = page()
+    browser.sees("GPU 0", ".card")
+
+    def tab_to(selector):
+        until(lambda: browser.press(Keys.TAB) or browser.texts(f"{selector}:focus"))
+
+    tab_to("[data-metric=power_watts]")
+    browser.sees("power_watts", "#meaning")
+    browser.press(Keys.ESCAPE)
+    assert browser.texts("#meaning") == []
+    tab_to("summary")
+    browser.press(Keys.ENTER)
+    node.sim("set", "temperature_celsius=61")
+    browser.sees("61 °C", "details[open]")
+    assert browser.texts("summary:focus")
+
+
+def test_a_gpu_fails_and_then_the_agent_ends_while_the_page_is_open(node, page):
+    browser = page()
+    browser.sees("37%", ".card")
+    node.sim("fault", "lost", "--gpu", "1")
+    failed = browser.sees("lost", ".card.bad")
+    assert "37%" not in failed
+    assert node.gpus()[1]["reasons"][0]["action"][1:] in failed
+    browser.click("Events")
+    browser.sees("GPU 1\tlost", "tr")
+
+    node.env["GPUWARD_LISTEN"] = f"127.0.0.1:{node.port}"
+    node.stop()
+    browser.sees("The agent does not answer", "[role=alert]")
+    assert browser.texts("main.stale")
+    node.restart()
+    until(lambda: not browser.texts("main.stale, [role=alert]"))
+
+
+def test_a_job_full_of_markup_is_text_on_the_page_and_in_its_report(node, page):
+    browser = page(path="#/jobs")
+    browser.sees("No jobs yet")
+    node.run("job", "start", f"a/{MARKUP}", "--name", MARKUP, "--gpu", "0")
+    spike(node)
+    job = node.json("job", "stop", f"a/{MARKUP}")
+    browser.sees(f"{MARKUP}\troot\tstopped" if job["uid"] == 0 else MARKUP, "tr")
+    browser.find("td a").click()
+
+    def shows_the_job():
+        browser.sees(f"Job a/{MARKUP}", "h2")
+        browser.sees("70 GiB", ".tile")
+        browser.sees("peak 70 GiB", MEMORY)
+        assert browser.colours(f"{MEMORY} canvas")[BLUE] > 100
+        assert "simulated" in browser.texts("h1")[0]
+        browser.assert_markup_was_text()
+        assert browser.complaints() == []
+
+    shows_the_job()
+    report = node.write("job.html", node.run("job", "show", job["id"], "--html").stdout)
+    node.stop()
+    browser.open(report.as_uri())
+    shows_the_job()
+
+
+def test_run_writes_a_report_with_no_agent_of_its_own(node, browser):
+    report = node.dir / "run.html"
+    node.env["GPUWARD_SIMULATE"] = str(node.scenario(STEADY))
+    work = f"{node.program} sim add-process --gpu 1 --pid $$ --memory 5GiB && sleep 3; exit 3"
+    done = node.run("run", "--html", report, "--", "sh", "-c", work, MARKUP, status=3)
+    assert "5.0 GiB" in done.stderr
+    browser.open(report.as_uri())
+    browser.sees(MARKUP, "h2")
+    browser.sees("Exited with status 3")
+    browser.sees("peak 5 GiB · GPU 1", MEMORY)
+    browser.hover("th [data-metric=memory_used_bytes]")
+    browser.sees("memory_used_bytes", "#meaning")
+    browser.assert_markup_was_text()
+    assert browser.evaluate("performance.getEntriesByType('resource')") == []
+    assert "cannot write" in node.run("run", "--html", node.dir / "no/x", "true", status=125).stderr
+
+
+def test_a_node_with_no_gpu_says_what_to_do(node, browser):
+    node.start(None)
+    browser.open(f"http://127.0.0.1:{node.port}/")
+    browser.sees("gpuward doctor", ".empty")
+
+
+def test_the_page_is_small_and_its_policy_stops_other_scripts(node, page):
+    browser = page()
+    response = node.get("/", Accept_Encoding="gzip")
+    assert len(response.body) <= 150_000
+    assert gzip.decompress(response.body) == node.get("/").body
+    assert "unsafe" not in response.headers["Content-Security-Policy"]
+    browser.sees("GPU 0")
+    attempt = "(() => { try { document.body.innerHTML = '<p>'; } catch (e) { return e.name; } })()"
+    assert browser.evaluate(attempt) == "TypeError"
+    assert browser.complaints()
+
+
+def test_no_other_site_can_read_the_agent(node, page):
+    browser = page()
+
+    class Site(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(f'<html><iframe src="http://127.0.0.1:{node.port}/">'.encode())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Site) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        browser.open(f"http://other.test:{site.server_port}/")
+        fetch = "fetch(arguments[0], {mode: arguments[1]}).then(() => 'got', () => 'refused')"
+        assert browser.evaluate(fetch, "/", "cors") == "got"
+        for mode in ("cors", "no-cors"):
+            assert (
+                browser.evaluate(fetch, f"http://127.0.0.1:{node.port}/v1/gpus", mode) == "refused"
+            )
+        browser.driver.switch_to.frame(0)
+        assert browser.texts("header") == []
+        site.shutdown()
+    # A name of its own that it has pointed at the loopback address.
+    browser.open(f"http://other.test:{node.port}/v1/gpus")
+    assert "Test card" not in browser.sees("foreign_host")

@@ -1,0 +1,110 @@
+// The charts of some GPUs, with a legend that chooses among them and buttons that zoom.
+
+import { type Child, button, h, update } from "../dom";
+import { gpuName, moment } from "../format";
+import { empty } from "../parts";
+import type { History } from "../shapes";
+import { Chart, swatch } from "./chart";
+import { type Span, plot } from "./series";
+
+export const CHARTED = {
+  utilization_ratio: "Utilization",
+  memory_used_bytes: "Memory used",
+  power_watts: "Power",
+  temperature_celsius: "Temperature",
+  hotspot_temperature_celsius: "Hot spot",
+  sm_active_ratio: "SM activity",
+  tensor_active_ratio: "Tensor activity",
+};
+
+const SHORTEST_SECONDS = 2;
+
+export class Board {
+  readonly element: HTMLElement;
+  private readonly charts: Chart[];
+  private readonly legend = h("div", {
+    class: "controls",
+    role: "group",
+    "aria-label": "GPUs shown",
+  });
+  private readonly caption = h("p", "quiet span");
+  private readonly nothing = h("div");
+  private chosen: string | undefined;
+  private shown: { history: History; span: Span } | undefined;
+
+  /** `onZoom` gets null for going back to the usual span. */
+  constructor(onZoom: (span: Span | null) => void, signal: AbortSignal, ...controls: Child[]) {
+    const zoom = (span: Span | null) =>
+      onZoom(span && { from: span.from, to: Math.max(span.to, span.from + SHORTEST_SECONDS) });
+    const move = (label: string, name: string, start: number, end: number) => {
+      const onClick = () => {
+        if (!this.shown) return;
+        const { from, to } = this.shown.span;
+        zoom({ from: from + start * (to - from), to: from + end * (to - from) });
+      };
+      return button(label, onClick, { "aria-label": name, title: name });
+    };
+    const moves = [
+      move("←", "Earlier", -0.5, 0.5),
+      move("+", "Zoom in", 0.25, 0.75),
+      move("−", "Zoom out", -0.5, 1.5),
+      move("→", "Later", 0.5, 1.5),
+    ];
+    this.charts = Object.entries(CHARTED).map(
+      ([key, title]) => new Chart(key, title, zoom, signal),
+    );
+    this.legend.addEventListener("click", ({ target }) => this.choose(target));
+    this.element = h(
+      "div",
+      {},
+      h("div", "toolbar", h("div", "controls", controls), h("div", "controls", moves), this.legend),
+      this.nothing,
+      h(
+        "div",
+        "charts",
+        this.charts.map(({ element }) => element),
+      ),
+      this.caption,
+    );
+  }
+
+  show(history: History, span: Span): void {
+    this.shown = { history, span };
+    for (const chart of this.charts) {
+      const { times, lines } = plot(history, chart.key, span);
+      chart.show({ times, lines: lines.filter(({ gpu }) => gpu === (this.chosen ?? gpu)) }, span);
+    }
+    const chips = history.gpus.map((gpu, nth) =>
+      h(
+        "button",
+        { "data-gpu": gpu.uuid, "aria-pressed": String(gpu.uuid === this.chosen) },
+        swatch(nth),
+        gpuName(gpu),
+      ),
+    );
+    update(this.legend, chips.length > 1 && chips);
+    update(
+      this.nothing,
+      this.charts.every(({ element }) => element.hidden) && empty("No readings in this span"),
+    );
+    const grain = history.resolution === "full" ? "" : `, by the ${history.resolution}`;
+    update(
+      this.caption,
+      `${moment(span.from * 1000)} to ${moment(span.to * 1000)}${grain}. Triangles mark peaks. Drag to zoom, and double-click to go back.`,
+    );
+  }
+
+  fail(message: string): void {
+    this.shown = undefined;
+    for (const chart of this.charts) chart.show({ times: [], lines: [] }, { from: 0, to: 1 });
+    update(this.nothing, empty("There is no history to show", message));
+    update(this.caption);
+  }
+
+  private choose(target: EventTarget | null): void {
+    const gpu = target instanceof Element ? target.closest("button")?.dataset.gpu : undefined;
+    if (!gpu || !this.shown) return;
+    this.chosen = gpu === this.chosen ? undefined : gpu;
+    this.show(this.shown.history, this.shown.span);
+  }
+}

@@ -1,0 +1,58 @@
+// What the heat map's colours stand for.
+
+import { toneOf } from "../parts";
+import type { MapNode } from "../shapes";
+import { isIdle } from "./lists";
+
+export interface Shading {
+  /** A colour of the style sheet's, and what it says. */
+  legend: [string, string][];
+  shade: (node: MapNode, nth: number) => string;
+}
+
+const STEPS = 5;
+const BROKEN: [string, string] = ["bad-fill", "broken"];
+const ABSENT: [string, string] = ["absent", "no reading"];
+
+function byRatio(key: "utilization_ratio" | "memory_used_ratio"): Shading {
+  const steps = Array.from({ length: STEPS }, (_, step) => `heat${step}`);
+  return {
+    legend: [
+      ...steps.map((name, step): [string, string] => [name, `${step * 20}–${step * 20 + 20}%`]),
+      BROKEN,
+      ABSENT,
+    ],
+    shade: (node, nth) => {
+      const ratio = node[key][nth] ?? null;
+      if (toneOf(node.health[nth] ?? null) === "bad") return BROKEN[0];
+      return (
+        (ratio === null ? undefined : steps[Math.min(Math.floor(ratio * STEPS), STEPS - 1)]) ??
+        ABSENT[0]
+      );
+    },
+  };
+}
+
+export const SHADINGS = {
+  Utilization: byRatio("utilization_ratio"),
+  Memory: byRatio("memory_used_ratio"),
+  Health: {
+    legend: [["ok-fill", "ok"], ["warning-fill", "warning"], BROKEN, ABSENT],
+    shade: (node, nth) => (node.health[nth] ? `${toneOf(node.health[nth])}-fill` : ABSENT[0]),
+  },
+  Allocation: {
+    legend: [
+      ["heat0", "free"],
+      ["heat3", "allocated"],
+      ["warning-fill", "allocated but idle"],
+      ["bad-fill", "unavailable"],
+      ABSENT,
+    ],
+    shade: (node, nth) => {
+      const allocation = node.allocation[nth];
+      if (!allocation) return ABSENT[0];
+      if (allocation === "unavailable") return "bad-fill";
+      return allocation === "unallocated" ? "heat0" : isIdle(node, nth) ? "warning-fill" : "heat3";
+    },
+  },
+} satisfies Record<string, Shading>;

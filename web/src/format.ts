@@ -1,0 +1,74 @@
+// Values as people read them.
+
+import type { Identity, Owner, PartIdentity } from "./shapes";
+
+export const ABSENT = "–";
+
+export const count = (value: number): string => value.toLocaleString("en");
+
+export const plural = (amount: number, noun: string): string =>
+  `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+
+export const words = (key: string): string => key.replaceAll("_", " ");
+
+export const percent = (ratio: number): string => `${Math.round(ratio * 100)}%`;
+
+export function bytes(value: number): string {
+  const power = Math.min(Math.max(Math.floor(Math.log2(value) / 10), 0), 4);
+  const scaled = value / 1024 ** power;
+  const unit = ["B", "KiB", "MiB", "GiB", "TiB"][power] ?? "";
+  return `${Number(scaled.toFixed(power < 3 ? 0 : 1))} ${unit}`;
+}
+
+export function energy(joules: number): string {
+  const wattHours = joules / 3600;
+  if (wattHours < 1) return `${Math.round(joules)} J`;
+  return wattHours < 1000 ? `${wattHours.toFixed(1)} Wh` : `${(wattHours / 1000).toFixed(2)} kWh`;
+}
+
+export function duration(seconds: number): string {
+  if (seconds < 10) return `${Number(seconds.toFixed(1))} s`;
+  const whole = Math.round(seconds);
+  const [hours, minutes] = [Math.floor(whole / 3600), Math.floor(whole / 60) % 60];
+  if (hours >= 48) return `${Math.floor(hours / 24)} d ${hours % 24} h`;
+  if (hours > 0) return `${hours} h ${minutes} min`;
+  return minutes > 0 ? `${minutes} min ${whole % 60} s` : `${whole} s`;
+}
+
+/** In the browser's zone, with the date unless that is today's. */
+export function moment(time: string | number, dated = false): string {
+  const date = new Date(time);
+  const today = !dated && date.toDateString() === new Date().toDateString();
+  const day = today ? undefined : "medium";
+  return date.toLocaleString(undefined, { dateStyle: day, timeStyle: "medium", hourCycle: "h23" });
+}
+
+const UNITS: [string, (value: number) => string][] = [
+  ["_bytes_per_second", (value) => `${bytes(value)}/s`],
+  ["_bytes", bytes],
+  ["_ratio", percent],
+  ["_celsius", (value) => `${Math.round(value)} °C`],
+  ["_watts", (value) => `${Math.round(value)} W`],
+  ["_joules", energy],
+  ["_hertz", (value) => `${Math.round(value / 1e6)} MHz`],
+  ["_seconds", duration],
+  ["_rpm", (value) => `${Math.round(value)} rpm`],
+];
+
+/** By the unit that the metric's key ends in. */
+export function quantity(key: string, value: number | null | undefined): string {
+  if (value === null || value === undefined) return ABSENT;
+  return (UNITS.find(([suffix]) => key.endsWith(suffix))?.[1] ?? count)(value);
+}
+
+export function gpuName(gpu: Pick<Identity, "index" | "uuid">): string {
+  return gpu.index === null ? gpu.uuid.slice(0, 12) : `GPU ${gpu.index}`;
+}
+
+export const partName = (part: PartIdentity): string =>
+  `${part.profile ?? "part"} #${part.gpu_instance ?? "?"}`;
+
+export function ownerName({ kind, id, namespace, name }: Owner): string {
+  if (kind === "pod") return name ? `pod ${namespace ?? ""}/${name}` : `pod ${id.slice(0, 8)}`;
+  return kind === "container" ? `container ${id.slice(0, 12)}` : `${kind} job ${id}`;
+}

@@ -1,0 +1,156 @@
+// A card for each GPU.
+
+import { type Child, h } from "../dom";
+import { duration, gpuName, moment, ownerName, partName, quantity, words } from "../format";
+import { sentence } from "../frame";
+import { term } from "../meanings";
+import { badge, bar, command, empty, toneOf } from "../parts";
+import type { Gpu, Gpus, Readings, Reason } from "../shapes";
+
+const NOTABLE_AGE_SECONDS = 5;
+// The PCI database has "AMD Navi 32 [Radeon RX 7800 XT]".
+const CHIP = /^(\S+) .*\[(.+)\]$/;
+
+/** The first of these that it has, or else the first. */
+const best = ({ metrics }: Readings, first: string, ...others: string[]): string =>
+  [first, ...others].find((key) => key in metrics) ?? first;
+
+function value({ metrics, missing }: Readings, key: string, limit?: string): Child {
+  if (metrics[key] === undefined)
+    return h("span", "missing", words(missing[key] ?? "not_supported"));
+  const most = limit && metrics[limit];
+  return [
+    h("b", {}, quantity(key, metrics[key])),
+    most ? h("span", "quiet", ` / ${quantity(key, most)}`) : null,
+  ];
+}
+
+function ratio({ metrics }: Readings, key: string, limit?: string): number | null {
+  const [part, whole] = [metrics[key], limit ? metrics[limit] : 1];
+  return part === undefined || !whole ? null : part / whole;
+}
+
+function gauge(of: Readings, label: string, key: string, limit?: string): HTMLElement {
+  return h(
+    "div",
+    { class: "gauge", "data-gauge": key },
+    term(key, label),
+    h("span", "value", value(of, key, limit)),
+    bar(ratio(of, key, limit)),
+  );
+}
+
+function facts(gpu: Gpu): HTMLElement {
+  const temperature = best(gpu, "temperature_celsius", "hotspot_temperature_celsius");
+  const fact = (label: string, key: string) =>
+    h("div", {}, term(key, label), h("div", {}, value(gpu, key)));
+  return h(
+    "div",
+    "facts",
+    fact(temperature.startsWith("hotspot") ? "Hot spot" : "Temperature", temperature),
+    fact("Clock", "core_clock_hertz"),
+    "sm_active_ratio" in gpu.metrics && fact("SM activity", "sm_active_ratio"),
+    "fan_speed_ratio" in gpu.metrics && fact("Fan", "fan_speed_ratio"),
+  );
+}
+
+function part(label: string, readings: Readings): Child {
+  const use = best(readings, "utilization_ratio", "engine_active_ratio");
+  const memory = ["memory_used_bytes", "memory_total_bytes"] as const;
+  return [
+    h("span", {}, label),
+    h("span", {}, term(use, quantity(use, readings.metrics[use])), bar(ratio(readings, use))),
+    h("span", {}, term(memory[0], value(readings, ...memory)), bar(ratio(readings, ...memory))),
+  ];
+}
+
+function finding({ severity, message, action, since }: Reason): HTMLElement {
+  const tone = severity === "ok" ? "quiet" : toneOf(severity);
+  return h(
+    "div",
+    `finding ${tone}`,
+    h("b", {}, sentence(message)),
+    h("div", "quiet", `Since ${moment(since)}`),
+    action && h("div", {}, sentence(action)),
+  );
+}
+
+function everything(gpu: Gpu): HTMLElement {
+  const keys = [
+    ...Object.keys(gpu.metrics),
+    ...Object.keys(gpu.missing).filter((key) => gpu.missing[key] !== "not_supported"),
+  ];
+  const rows = keys
+    .sort()
+    .map((key) => [h("dt", {}, term(key, key)), h("dd", {}, value(gpu, key))]);
+  return h(
+    "details",
+    {},
+    h("summary", {}, "All readings"),
+    h("p", "quiet", `${gpu.uuid} · ${gpu.pci_address ?? "no PCI address"}`),
+    h("dl", {}, rows),
+  );
+}
+
+function card(gpu: Gpu): HTMLElement {
+  const owners = new Set(
+    [...gpu.claims.map(({ owner }) => owner), ...gpu.processes.flatMap(({ owners }) => owners)].map(
+      ownerName,
+    ),
+  );
+  const age = gpu.age_seconds ?? 0;
+  const parts = [
+    ...gpu.partitions.map((each) => part(partName(each), each)),
+    ...gpu.tiles.map((each) => part(`tile ${each.tile}`, each)),
+  ];
+  return h(
+    "article",
+    { class: `panel card ${toneOf(gpu.health)}`, "data-uuid": gpu.uuid },
+    h(
+      "h3",
+      {},
+      gpuName(gpu),
+      badge(gpu.health, toneOf(gpu.health)),
+      gpu.suspended && badge("asleep", "quiet"),
+      age > NOTABLE_AGE_SECONDS && badge(`read ${duration(age)} ago`, "quiet"),
+      h("span", "quiet state", gpu.allocation),
+    ),
+    h(
+      "p",
+      { class: "model", title: gpu.name },
+      gpu.name?.replace(CHIP, "$1 $2") ?? "Unknown model",
+    ),
+    h("div", {}, [...gpu.reasons, ...gpu.notices].map(finding)),
+    gauge(gpu, "Utilization", "utilization_ratio"),
+    gauge(gpu, "Memory", "memory_used_bytes", "memory_total_bytes"),
+    gauge(gpu, "Power", "power_watts", "power_limit_watts"),
+    facts(gpu),
+    h("div", "parts", parts),
+    h("p", "quiet owners", [...owners].join(", ")),
+    everything(gpu),
+  );
+}
+
+export function cards({ gpus, drivers }: Gpus): Child {
+  const ailing = drivers.filter(
+    ({ state }) => state !== "ok" && (state !== "absent" || gpus.length === 0),
+  );
+  return [
+    h(
+      "div",
+      {},
+      ailing.map(({ vendor, state, message }) =>
+        h("p", "finding warning", h("b", {}, `The ${vendor} driver: ${words(state)}. `), message),
+      ),
+    ),
+    gpus.length > 0
+      ? h("div", "cards", gpus.map(card))
+      : empty(
+          "No GPU was found",
+          command("gpuward doctor"),
+          " says why. To look around without one, start the agent with ",
+          command("--simulate mixed"),
+          ".",
+        ),
+  ];
+}

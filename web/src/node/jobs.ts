@@ -1,0 +1,77 @@
+// The node's jobs, and one of them.
+
+import { seconds } from "../charts/series";
+import { type Child, h, update } from "../dom";
+import { duration, moment, quantity } from "../format";
+import { type Frame, href } from "../frame";
+import type { Ask } from "../http";
+import { badge, command, empty, section, table } from "../parts";
+import type { Job } from "../shapes";
+import {
+  WHOLE_DEVICES,
+  devicesOf,
+  figures,
+  jobFacts,
+  jobTitle,
+  meanUtilization,
+  peakMemory,
+} from "../summary";
+import { HistoryView } from "./history";
+
+export function jobs(all: Job[]): Child {
+  if (all.length === 0) {
+    return empty(
+      "No jobs yet",
+      "Slurm's and TORQUE's appear once the hooks are in place. ",
+      command("gpuward job start"),
+      " starts one by hand.",
+    );
+  }
+  return table(
+    "Jobs",
+    [
+      {
+        title: "Job",
+        cell: (job) => h("a", { href: href("jobs", job.id, String(job.run)) }, job.id),
+      },
+      { title: "Name", kind: "prose", cell: ({ name }) => name },
+      { title: "User", cell: ({ user, uid }) => user ?? uid },
+      { title: "State", cell: ({ state }) => badge(state, state === "running" ? "ok" : "quiet") },
+      { title: "Start", cell: ({ start }) => moment(start) },
+      { title: "Time", kind: "number", cell: (job) => duration(job.seconds) },
+      { title: "GPUs", cell: ({ gpus }) => gpus.map(({ index }) => index ?? "–").join(", ") },
+      { title: "Utilization", kind: "number", cell: meanUtilization },
+      { title: "Peak memory", kind: "number", cell: peakMemory },
+      { title: "Energy", kind: "number", cell: (job) => quantity("_joules", job.energy_joules) },
+    ],
+    all,
+  );
+}
+
+export function showJob(frame: Frame, ask: Ask, id: string, run: string): void {
+  const [top, plots] = [h("div"), h("div")];
+  frame.main.append(top, plots);
+  frame.follow(top, {
+    everyMs: 5000,
+    ask: () => ask<{ jobs: Job[] }>("jobs", { id, run }),
+    show: ({ jobs: [job] }) => {
+      if (!job) {
+        update(top, empty("There is no such job", "It may have grown too old to be kept."));
+        return;
+      }
+      update(top, section(jobTitle(job), h("p", "quiet", jobFacts(job)), figures(job)));
+      if (plots.hasChildNodes()) return;
+      const gpu = devicesOf(job)
+        .map(({ uuid }) => uuid)
+        .join();
+      const span = { from: seconds(job.start), to: seconds(job.end) };
+      plots.append(
+        section(
+          "Over time",
+          new HistoryView(ask, frame.signal, { span, gpu }).element,
+          h("p", "quiet", WHOLE_DEVICES),
+        ),
+      );
+    },
+  });
+}

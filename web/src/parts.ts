@@ -1,0 +1,61 @@
+// Small pieces that every view is made of.
+
+import { type Child, h } from "./dom";
+import { ABSENT, percent } from "./format";
+
+export type Tone = "ok" | "warning" | "bad" | "quiet" | "simulated";
+
+export function toneOf(health: string | null): Tone {
+  if (health === null) return "quiet";
+  return health === "ok" || health === "warning" ? health : "bad";
+}
+
+export const badge = (text: string, tone: Tone): HTMLElement => h("span", `badge ${tone}`, text);
+
+export const empty = (title: string, ...advice: Child[]): HTMLElement =>
+  h("div", "empty", h("strong", {}, title), advice.length > 0 && h("p", {}, advice));
+
+export const command = (text: string): HTMLElement => h("code", {}, text);
+
+export const section = (title: Child, ...content: Child[]): HTMLElement =>
+  h("section", {}, h("h2", {}, title), content);
+
+export function tile(label: Child, value: string, note?: string, tone?: Tone): HTMLElement {
+  return h(
+    "div",
+    `tile ${tone ?? ""}`,
+    h("span", "quiet", label),
+    h("strong", {}, value),
+    note && h("span", "quiet", note),
+  );
+}
+
+/** With no ratio it is hatched, which an empty bar is not. */
+export function bar(ratio: number | null | undefined): HTMLElement {
+  if (ratio === null || ratio === undefined) return h("span", "bar absent");
+  const fill = h("span");
+  fill.style.width = percent(Math.min(ratio, 1));
+  return h("span", "bar", fill);
+}
+
+export interface Column<Row> {
+  title: Child;
+  cell: (row: Row) => Child;
+  /** "number" stands right, and "prose" wraps. */
+  kind?: "number" | "prose";
+}
+
+export function table<Row>(label: string, columns: Column<Row>[], rows: Row[]): HTMLElement {
+  const head = columns.map(({ title, kind }) => h("th", { class: kind, scope: "col" }, title));
+  const line = (row: Row) =>
+    h(
+      "tr",
+      {},
+      columns.map(({ cell, kind }) => h("td", { class: kind }, cell(row) ?? ABSENT)),
+    );
+  return h(
+    "div",
+    { class: "table", tabindex: 0, role: "region", "aria-label": label },
+    h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, rows.map(line))),
+  );
+}

@@ -1,0 +1,52 @@
+// A job's or a command's report, which has its data at the end of its own file.
+
+import { Board } from "./charts/board";
+import { type Span, seconds } from "./charts/series";
+import { button, h } from "./dom";
+import { Frame } from "./frame";
+import { learnMeanings } from "./meanings";
+import { section } from "./parts";
+import type { Catalogue, Heading, History, Job, Run } from "./shapes";
+import { WHOLE_DEVICES, figures, jobFacts, jobTitle } from "./summary";
+
+interface Report {
+  summary: Heading & (Job | Run);
+  history: History | null;
+  catalogue: Catalogue;
+}
+
+function heading(summary: Job | Run): [string, string] {
+  if ("id" in summary) return [jobTitle(summary), jobFacts(summary)];
+  const { command, exit_status, signal, note } = summary;
+  const end =
+    signal === null ? `Exited with status ${exit_status ?? "?"}.` : `Ended by signal ${signal}.`;
+  return [command.join(" "), `${end} ${note ?? ""}`];
+}
+
+const { summary, history, catalogue } = JSON.parse(
+  document.getElementById("report")?.textContent ?? "",
+) as Report;
+const [title, facts] = heading(summary);
+const frame = new Frame("report");
+learnMeanings(catalogue);
+frame.name(summary.node, summary.simulated);
+document.title = `${title} · ${document.title}`;
+frame.main.append(section(title, h("p", "quiet", facts), figures(summary)));
+
+const whole = {
+  from: seconds(summary.start),
+  to: Math.max(seconds(summary.end), seconds(summary.start) + 0.1),
+};
+const zoom = (span: Span | null) => {
+  const within = span && { from: Math.max(span.from, whole.from), to: Math.min(span.to, whole.to) };
+  if (history) board.show(history, within && within.from < within.to ? within : whole);
+  else board.fail("Its GPUs are no longer on the node.");
+};
+const board = new Board(
+  zoom,
+  frame.signal,
+  button("Whole time", () => zoom(null)),
+);
+if (summary.gpus.length > 0)
+  frame.main.append(section("Over time", board.element, h("p", "quiet", WHOLE_DEVICES)));
+zoom(null);

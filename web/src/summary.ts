@@ -1,0 +1,107 @@
+// What a job or a command used.
+
+import { type Child, h } from "./dom";
+import { duration, gpuName, moment, partName, percent, plural, quantity, words } from "./format";
+import { term } from "./meanings";
+import { events } from "./node/tables";
+import { type Column, empty, section, table, tile } from "./parts";
+import type { Account, Job, Summary } from "./shapes";
+
+type Row = Account & { label: string; uuid: string; model: string | null };
+
+/** Its partitions stand for a GPU of which it had only those, or which has no figures itself. */
+export function devicesOf({ gpus }: Summary): Row[] {
+  return gpus.flatMap((gpu) => {
+    const parts = gpu.partitions.map((part) => ({
+      ...part,
+      label: `${gpuName(gpu)} ${partName(part)}`,
+      model: gpu.name,
+    }));
+    const own = parts.length === 0 || Object.keys(gpu.metrics).length > 0;
+    return own ? [{ ...gpu, label: gpuName(gpu), model: gpu.name }, ...parts] : parts;
+  });
+}
+
+export function peakMemory(summary: Summary): string {
+  const peaks = devicesOf(summary).flatMap(({ metrics }) => metrics.memory_used_bytes?.max ?? []);
+  return quantity("_bytes", peaks.length > 0 ? Math.max(...peaks) : null);
+}
+
+export function meanUtilization(summary: Summary): string {
+  const means = devicesOf(summary).flatMap(({ metrics }) => metrics.utilization_ratio?.mean ?? []);
+  return quantity("_ratio", means.length > 0 ? means.reduce((a, b) => a + b) / means.length : null);
+}
+
+export const jobTitle = ({ id, run }: Job): string => `Job ${id}${run > 1 ? `, run ${run}` : ""}`;
+
+export const jobFacts = (job: Job): string =>
+  [job.name, job.kind, job.user ?? `UID ${job.uid}`, job.state].filter(Boolean).join(" · ");
+
+function statistic(title: string, key: string, which: "mean" | "max"): Column<Row> {
+  return {
+    title: term(key, title),
+    kind: "number",
+    cell: ({ metrics }) => quantity(key, metrics[key]?.[which]),
+  };
+}
+
+function caveats(rows: Row[]): string[] {
+  const divisions = new Set(rows.flatMap((row) => row.energy_divided_by));
+  return [
+    rows.some(({ scope }) => scope === "process") &&
+      "Memory and utilization count only its own processes.",
+    divisions.size > 0 &&
+      `Energy is an estimate: a GPU's was divided by ${[...divisions].map(words).join(" and ")}.`,
+    ...rows.map(
+      ({ label, coverage_ratio: covered }) =>
+        covered < 0.95 && `${label} has readings for only ${percent(covered)} of the time.`,
+    ),
+  ].filter((text) => text !== false);
+}
+
+export function figures(summary: Summary): Child {
+  const rows = devicesOf(summary);
+  const columns: Column<Row>[] = [
+    { title: "Device", cell: ({ label, model }) => [h("b", {}, label), h("div", "quiet", model)] },
+    statistic("Utilization", "utilization_ratio", "mean"),
+    statistic("SM activity", "sm_active_ratio", "mean"),
+    { title: "Idle", kind: "number", cell: (row) => quantity("_ratio", row.idle_ratio) },
+    statistic("Peak memory", "memory_used_bytes", "max"),
+    statistic("Mean power", "power_watts", "mean"),
+    statistic("Hottest", "temperature_celsius", "max"),
+    {
+      title: "Throttled",
+      kind: "number",
+      cell: (row) => quantity("_seconds", row.throttled_seconds.any),
+    },
+    {
+      title: term("energy_joules", "Energy"),
+      kind: "number",
+      cell: (row) => quantity("_joules", row.energy_joules),
+    },
+  ];
+  return [
+    h(
+      "div",
+      "tiles",
+      tile("Time", duration(summary.seconds), moment(summary.start, true)),
+      tile(term("utilization_ratio", "Mean utilization"), meanUtilization(summary)),
+      tile(term("memory_used_bytes", "Peak memory"), peakMemory(summary), "on one device"),
+      tile(term("energy_joules", "Energy"), quantity("_joules", summary.energy_joules)),
+      tile("GPU-hours", summary.gpu_hours.toPrecision(summary.gpu_hours < 100 ? 2 : 6)),
+      tile(
+        "Faults",
+        String(summary.fault_count),
+        undefined,
+        summary.fault_count > 0 ? "bad" : undefined,
+      ),
+    ),
+    rows.length > 0 ? table("Devices", columns, rows) : empty("It used no GPU"),
+    h("p", "quiet", caveats(rows).join(" ")),
+    summary.fault_count > 0 &&
+      section(plural(summary.fault_count, "fault"), events(summary.faults)),
+  ];
+}
+
+export const WHOLE_DEVICES =
+  "The plots are of whole devices, whoever used them. By the minute or coarser, their two ends can include time outside the job.";
