@@ -199,3 +199,13 @@ def test_slices_come_back_and_a_conflict_is_tried_again(scene, node, api):
     assert len(scene.devices()) == 8
     api.lagging = False
     until(lambda: set(scene.devices()) == set(names[:7]))
+
+
+def test_a_device_is_prepared_for_one_claim_at_a_time(scene):
+    (name,) = scene.start("geforce")
+    scene.claim("a", name)
+    scene.claim("b", name)
+    (first,) = scene.prepare("a")
+    assert "still prepared for the claim ml/a" in scene.prepare("b")[0]
+    scene.unprepare("a")
+    assert scene.prepare("b") == [first]

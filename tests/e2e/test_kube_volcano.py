@@ -302,9 +302,28 @@ def test_a_pod_that_kubelet_has_turned_away_takes_no_later_pods_place(scene, kub
     assert share(scene.admit("next"))[0] == uuids[1:2]
 
 
+def test_a_pod_that_volcano_did_not_schedule_takes_nobodys_share(scene):
+    uuids = scene.start()
+    scene.bind("meant", container("main", uuids[:1], 100))
+    assert "schedulerName: volcano" in scene.admit("stray")
+    assert share(scene.admit("meant"))[0] == uuids[:1]
+
+
+def test_one_mix_up_spreads_to_no_other_pod(scene, kubelet, api):
+    uuids = scene.start()
+    scene.bind("a", container("main", uuids[:1], 100))
+    kubelet.pods["a"] = {}
+    assert share(scene.admit("b"))[0] == uuids[:1]
+    scene.bind("b", container("main", uuids[1:2], 200))
+    api.lagging = True
+    scene.bind("c", container("main", uuids[2:], 300))
+    assert share(scene.admit("c"))[0] == uuids[2:]
+
+
 def test_a_container_that_was_given_anothers_share_never_starts(scene, kubelet):
     uuids = scene.start()
     scene.bind("meant", container("main", uuids[:1], 100))
+    kubelet.pods["meant"] = {}  # It has been turned away, and is still pending.
     assert share(scene.admit("intruder"))[0] == uuids[:1]
     assert "the share of pod ml/meant by mistake" in scene.may_not_start("intruder")
     kubelet.end()
@@ -407,6 +426,23 @@ def test_a_bind_phase_that_is_refused_is_written_later(scene, api, status):
     until(lambda: sum("/pods/a" in path for path, _, _ in api.requests) >= 2)
     api.refusals = {}
     until(lambda: scene.notes("a")[PHASE] == "success")
+
+
+def test_a_bind_phase_that_a_restart_has_lost_is_written_again(scene, kubelet, api):
+    uuids = scene.start()
+    api.refusals = {"/pods/a": 503}
+    scene.bind("a", container("main", uuids[:1], 100))
+    scene.admit("a")
+    kubelet.end()
+    api.refusals = {}
+    kubelet.run("--volcano")
+    until(lambda: scene.notes("a")[PHASE] == "success")
+
+
+def test_an_init_container_cannot_borrow_more_gpus_than_there_are(scene):
+    uuids = scene.start()
+    scene.bind("a", container("main", uuids[:1], 100), init=[container("first", uuids[:2])])
+    assert "more GPUs than the 1" in scene.admit("a", "first", count=2)
 
 
 def test_it_needs_the_api_server(node):

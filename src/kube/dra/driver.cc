@@ -16,7 +16,7 @@ Driver::Driver(net::EventLoop& loop, const std::string& kubeconfig, const std::s
               {std::bind_front(&Driver::Answer, this)}) {}
 
 void Driver::Adopt(std::shared_ptr<const Offer> offer) {
-  offer_ = std::move(offer);
+  preparer_->Adopt(offer);
   const Result<bool> bound = server_.Bind();
   if (bound == true) why_unregistered_ = "kubelet has yet to call";
   if (!bound) {
@@ -25,11 +25,12 @@ void Driver::Adopt(std::shared_ptr<const Offer> offer) {
       LogWarning("the DRA driver is not registered: {}", why);
   }
   if (publishing_.Waiting() > 0) return;
-  publishing_.Fetch([publisher = publisher_, latest = offer_] { return publisher->Sync(*latest); },
-                    [this](const std::string& trouble) {
-                      if (std::exchange(trouble_, trouble) != trouble && !trouble.empty())
-                        Log(LogLevel::kWarning, trouble);
-                    });
+  publishing_.Fetch(
+      [publisher = publisher_, latest = std::move(offer)] { return publisher->Sync(*latest); },
+      [this](const std::string& trouble) {
+        if (std::exchange(trouble_, trouble) != trouble && !trouble.empty())
+          Log(LogLevel::kWarning, trouble);
+      });
 }
 
 void Driver::Answer(std::string_view method, std::string_view request, grpc::Reply reply) {
@@ -37,10 +38,9 @@ void Driver::Answer(std::string_view method, std::string_view request, grpc::Rep
     reply(AnswerWatcher(method, request));
     return;
   }
-  preparing_.Fetch(
-      [preparer = preparer_, offer = offer_, method = std::string(method),
-       request = std::string(request)] { return preparer->Answer(*offer, method, request); },
-      std::move(reply));
+  preparing_.Fetch([preparer = preparer_, method = std::string(method),
+                    request = std::string(request)] { return preparer->Answer(method, request); },
+                   std::move(reply));
 }
 
 // With no endpoint named, kubelet goes on with this socket, by whatever path it has found it.

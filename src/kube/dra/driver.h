@@ -29,7 +29,6 @@ class Driver {
 
   std::shared_ptr<Preparer> preparer_;
   std::shared_ptr<Publisher> publisher_;
-  std::shared_ptr<const Offer> offer_;
   net::Errands preparing_;
   net::Errands publishing_;
   grpc::Server server_;

@@ -1,5 +1,7 @@
 #include "kube/dra/preparer.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/dra/description.h"
@@ -15,10 +17,22 @@ constexpr std::string_view kPrepare =
 constexpr std::string_view kUnprepare =
     "/k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin/NodeUnprepareResources";
 
+/// The scheduler gives a device out anew while a pod that was deleted by force may still run on it.
+Result<> CheckFree(const Allocated& wanted, const Book::Claims& known) {
+  const auto clashes = [&](const Allocated& held) {
+    return held.device == wanted.device && !held.admin && !wanted.admin &&
+           (held.share_id.empty() || wanted.share_id.empty());
+  };
+  for (const auto& [uid, other] : known) {
+    if (std::ranges::any_of(other.devices, clashes))
+      return Fail(fmt::format("{} is still prepared for the claim {}", wanted.device, other.name));
+  }
+  return {};
+}
+
 }  // namespace
 
-Result<std::string> Preparer::Answer(const Offer& offer, std::string_view method,
-                                     std::string_view request) {
+Result<std::string> Preparer::Answer(std::string_view method, std::string_view request) {
   if (method != kPrepare && method != kUnprepare) return FailWithCode(ENOSYS, Quoted(method));
   const bool prepares = method == kPrepare;
   const auto claims = TRY(Guarded([&] {
@@ -31,7 +45,7 @@ Result<std::string> Preparer::Answer(const Offer& offer, std::string_view method
     for (const Named& claim : claims) {
       Result<std::string> answer = "";
       if (prepares) {
-        answer = Prepare(offer, claim);
+        answer = Prepare(claim);
       } else if (const Result<> removed = book_->Put(claim.uid, std::nullopt); !removed) {
         answer = Failure(removed.error());
       }
@@ -45,20 +59,22 @@ Result<std::string> Preparer::Answer(const Offer& offer, std::string_view method
   });
 }
 
-Result<std::string> Preparer::Prepare(const Offer& offer, const Named& claim) {
+Result<std::string> Preparer::Prepare(const Named& claim) {
   const Book::Claims known = book_->All();
   const bool again = known.contains(claim.uid);
   const Prepared prepared = again ? known.at(claim.uid) : TRY(Fetch(claim));
+  const std::shared_ptr<const Offer> offer = offer_;  // It may have changed during the request.
   std::string answer;
   for (const Allocated& allocated : prepared.devices) {
-    const auto found = offer.dra.find(allocated.device);
-    if (found == offer.dra.end())
+    const auto found = offer->dra.find(allocated.device);
+    if (found == offer->dra.end())
       return Fail(fmt::format("this node offers no device {}", Quoted(allocated.device)),
                   "see `gpuward kube --status` there");
     const DraDevice& device = found->second;
     const bool has_it = again || device.claims.contains(prepared.name);
     if (device.cdi_devices.empty() || (!has_it && !device.why_not.empty()))
       return Fail(fmt::format("{} is {}", allocated.device, device.why_not));
+    if (!again) TRY(CheckFree(allocated, known));
     pbf_writer(answer).add_message(1, Message([&](pbf_writer& given) {
                                      given.add_string(1, allocated.request);
                                      given.add_string(2, pool_);

@@ -4,6 +4,7 @@
 // preparing writes none, and nothing depends on kubelet asking again.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -19,8 +20,11 @@ class Preparer {
   Preparer(const std::string& kubeconfig, std::string pool, std::shared_ptr<Book> book)
       : api_(kubeconfig), pool_(std::move(pool)), book_(std::move(book)) {}
 
+  /// From any thread, and before the first call.
+  void Adopt(std::shared_ptr<const Offer> offer) { offer_ = std::move(offer); }
+
   /// A claim that fails has its error in the answer, and costs the others nothing.
-  Result<std::string> Answer(const Offer& offer, std::string_view method, std::string_view request);
+  Result<std::string> Answer(std::string_view method, std::string_view request);
 
  private:
   struct Named {
@@ -29,12 +33,13 @@ class Preparer {
     std::string name;
   };
 
-  Result<std::string> Prepare(const Offer& offer, const Named& claim);
+  Result<std::string> Prepare(const Named& claim);
   Result<Prepared> Fetch(const Named& claim);
 
   ApiClient api_;
   std::string pool_;
   std::shared_ptr<Book> book_;
+  std::atomic<std::shared_ptr<const Offer>> offer_;
 };
 
 }  // namespace gpuward::kube::dra

@@ -35,6 +35,7 @@ Endpoint::Endpoint(net::EventLoop& loop, net::Errands& errands, const std::strin
               {std::bind_front(&Endpoint::Answer, this), kListAndWatch}) {}
 
 void Endpoint::Update(std::shared_ptr<const Offer> offer) {
+  was_of_vgpus_ |= ResourceIn(*offer, name_).of_vgpus;
   const Resource& resource = ResourceIn(*offer, name_);
   const bool same = offer_ && std::ranges::equal(resource.lots, ResourceIn(*offer_, name_).lots, {},
                                                  &Lot::Listing, &Lot::Listing);
@@ -61,7 +62,11 @@ void Endpoint::Answer(std::string_view method, std::string_view request, const g
     if (!response) LogWarning("{}: refused kubelet: {}", name, OneLine(response.error()));
     reply(response);
   };
-  if (!ResourceIn(*offer_, name_).of_vgpus || !delegate_(offer_, method, request, logged))
+  // Containers are still checked while the resource is being withdrawn.
+  const bool withdrawn = was_of_vgpus_ && !offer_->resources.contains(name_);
+  const bool delegated =
+      ResourceIn(*offer_, name_).of_vgpus || (withdrawn && method == kPreStartContainer);
+  if (!delegated || !delegate_(offer_, method, request, logged))
     logged(AnswerKubelet(*offer_, name_, method, request));
 }
 

@@ -67,6 +67,13 @@ bool Ledger::Has(const std::string& uid, const std::string& container) const {
   });
 }
 
+bool Ledger::WasServed(const std::string& uid, const std::string& container) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(matches_, [&](const Match& m) {
+    return m.container.id == uid && m.container.container_name == container && !m.ids.empty();
+  });
+}
+
 std::vector<Match> Ledger::With(const std::set<std::string>& ids) const {
   const std::scoped_lock lock(mutex_);
   std::vector<Match> found;

@@ -27,6 +27,8 @@ class Ledger {
   Result<> Add(Match match);
 
   bool Has(const std::string& uid, const std::string& container) const;
+  /// It has a match, and not a refusal.
+  bool WasServed(const std::string& uid, const std::string& container) const;
   std::vector<Match> With(const std::set<std::string>& ids) const;
 
   /// Forgets pods that are not among these, at the second call in a row that lacks them.

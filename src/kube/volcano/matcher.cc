@@ -28,6 +28,9 @@ Result<Grant> GrantFor(const Offer& offer, const Pod& pod, const Demand& demand)
     return std::ranges::find(lots, share.uuid, &Lot::id);
   };
   std::vector<Share> shares = TRY(demand.shares);
+  if (std::cmp_greater(demand.container->limits.at(offer.volcano.count_name), shares.size()))
+    return Fail(
+        fmt::format("it asks for more GPUs than the {} that it can be given", shares.size()));
   std::ranges::sort(shares, {}, lot_of);  // Limits go by CUDA's order, and not by the annotation's.
   Grant grant;
   for (const Share& share : shares) {
@@ -103,7 +106,7 @@ Result<Matcher::Candidate> Matcher::Find(const config::VolcanoPolicy& policy, st
   for (const auto deadline = SinceBoot() + kTimeForWatch; SinceBoot() < deadline;) {
     const Mirror<Pod>::View view = mirror.Look();
     const std::vector<Candidate> candidates = CandidatesAmong(view.entries, policy, count);
-    if (const Candidate* meant = BeingAdmitted(candidates)) return *meant;
+    if (const Candidate* meant = BeingAdmitted(candidates, policy).value_or(nullptr)) return *meant;
     mirror.AwaitChange(view.version, kTimeForWatch);
   }
 
@@ -115,13 +118,12 @@ Result<Matcher::Candidate> Matcher::Find(const config::VolcanoPolicy& policy, st
   }
   if (!pods) return Fail("cannot list this node's pods: " + OneLine(pods.error()));
   const std::vector<Candidate> candidates = CandidatesAmong(*std::move(pods), policy, count);
-  if (candidates.empty()) {
-    return Fail(
-        fmt::format("no pending pod on this node has been given {} vGPUs by Volcano", count),
-        "a pod that asks for them needs schedulerName: volcano");
-  }
-  const Candidate* meant = BeingAdmitted(candidates);
-  return meant ? *meant : candidates.front();  // A wrong guess never starts.
+  // If kubelet cannot be asked, it guesses. A wrong guess never starts.
+  const Candidate* meant = BeingAdmitted(candidates, policy).value_or(candidates.data());
+  if (meant) return *meant;
+  return Fail(
+      fmt::format("no pod that is being admitted has been given {} vGPUs by Volcano", count),
+      "a pod that asks for them needs schedulerName: volcano");
 }
 
 // In the order in which kubelet most likely takes them: as they came, and in one batch by age.
@@ -144,18 +146,22 @@ std::vector<Matcher::Candidate> Matcher::CandidatesAmong(Pods pods,
   return candidates;
 }
 
-const Matcher::Candidate* Matcher::BeingAdmitted(const std::vector<Candidate>& candidates) const {
+Result<const Matcher::Candidate*> Matcher::BeingAdmitted(
+    const std::vector<Candidate>& candidates, const config::VolcanoPolicy& policy) const {
   const Candidate* last_known = nullptr;
   // Nearly always the first is known and the second is not, so they are asked for in twos.
   for (std::span rest(candidates); !rest.empty();) {
     std::vector<Owner> pods;
     for (const Candidate& candidate : rest.first(std::min<std::size_t>(2, rest.size())))
       pods.push_back(candidate.pod->owner);
-    const auto answers = LookUpPods(setup_.kubelet_dir, pods);
-    if (!answers) break;
-    for (const wire::PodResources& answer : *answers) {
+    for (const wire::PodResources& answer : TRY(LookUpPods(setup_.kubelet_dir, pods))) {
       if (answer.pods.empty() && last_known != nullptr) return last_known;
-      if (!answer.pods.empty()) last_known = &rest.front();
+      // One that has been answered with another's share must not take the next pod's turn too.
+      const std::string& container = rest.front().pod->Askers(policy)[rest.front().next]->name;
+      const bool answered = std::ranges::any_of(answer.held, [&](const wire::HeldDevice& device) {
+        return device.resource == policy.count_name && device.pod.container_name == container;
+      });
+      if (!answer.pods.empty() && !answered) last_known = &rest.front();
       rest = rest.subspan(1);
     }
   }
@@ -222,7 +228,8 @@ Result<> Matcher::CheckUnrecorded(const config::VolcanoPolicy& policy,
     const auto served = [&](const Mirror<Pod>::Entry& entry) {
       const Pod& pod = *entry.item;
       return pod.owner.pod_name == device.pod.pod_name &&
-             pod.owner.pod_namespace == device.pod.pod_namespace && pod.bind_phase == "success";
+             pod.owner.pod_namespace == device.pod.pod_namespace && pod.bind_phase == "success" &&
+             !ledger_.Has(pod.owner.id, device.pod.container_name);
     };
     if (device.resource == policy.count_name && ids.contains(device.id) &&
         std::ranges::any_of(view.entries, served))
@@ -232,10 +239,21 @@ Result<> Matcher::CheckUnrecorded(const config::VolcanoPolicy& policy,
 }
 
 void Matcher::Sweep(const config::VolcanoPolicy& policy) {
+  setup_.cluster->Pods().AwaitChange(0, 1s);
   const Mirror<Pod>::View view = setup_.cluster->Pods().Look();
   if (view.version == 0 || !view.trouble.empty()) return;
   std::set<std::string> uids;
-  for (const auto& [arrival, pod] : view.entries) uids.insert(pod->owner.id);
+  for (const auto& [arrival, pod] : view.entries) {
+    uids.insert(pod->owner.id);
+    // Its patch was still in the outbox when this program last ended.
+    const auto served = [&, &uid = pod->owner.id](const Container* c) {
+      return ledger_.WasServed(uid, c->name);
+    };
+    const std::vector<const Container*> askers = pod->Askers(policy);
+    if (pod->bind_phase == "allocating" && pod->shares && !askers.empty() &&
+        std::ranges::all_of(askers, served))
+      Annotate(pod->owner, "success", Remaining(*pod->shares, std::ssize(*pod->shares)));
+  }
   // A pod that was deleted by force runs on for a while, and keeps its logs for as long.
   for (const std::string& folder : ListDirectory(setup_.pod_logs))
     uids.insert(folder.substr(folder.rfind('_') + 1));

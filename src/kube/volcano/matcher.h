@@ -34,7 +34,7 @@ class Matcher {
   Result<std::string> Allocate(const Offer& offer, std::string_view request);
   Result<std::string> PreStart(const Offer& offer, std::string_view request);
 
-  /// Removes what is left of pods that have ended.
+  /// Removes what is left of pods that have ended, and repeats patches that were lost.
   void Sweep(const config::VolcanoPolicy& policy);
 
  private:
@@ -49,7 +49,9 @@ class Matcher {
   Result<Candidate> Find(const config::VolcanoPolicy& policy, std::size_t count);
   std::vector<Candidate> CandidatesAmong(Pods pods, const config::VolcanoPolicy& policy,
                                          std::size_t count) const;
-  const Candidate* BeingAdmitted(const std::vector<Candidate>& candidates) const;
+  /// Null if kubelet is admitting none of them.
+  Result<const Candidate*> BeingAdmitted(const std::vector<Candidate>& candidates,
+                                         const config::VolcanoPolicy& policy) const;
   Result<Pods> ListPending();
   void Annotate(const Owner& pod, std::string_view phase, const std::optional<Shares>& left) const;
   Result<> CheckUnrecorded(const config::VolcanoPolicy& policy,
