@@ -86,14 +86,8 @@ std::string ListenOf(const config::Config& config) {
   return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
 
-}  // namespace
-
-Result<ExitStatus> CheckConfig(const Invocation& invocation) {
-  NodeSource source = TRY(NodeSource::Open(invocation.flags));
-  if (source.ConfigError()) return Failure(*source.ConfigError());
-  config::Config config = source.Settings();
-  TRY(config::AddNvidiaPlugin(config));
-
+/// Reads the GPUs only if the config names some.
+Result<std::vector<std::string>> TryOnGpus(const config::Config& config, NodeSource& source) {
   std::vector<std::string> warnings = config.warnings;
   const config::Filter& filter = config.policy.devices;
   const config::ControlPolicy& control = config.policy.control;
@@ -110,6 +104,18 @@ Result<ExitStatus> CheckConfig(const Invocation& invocation) {
   }
   if (!control.group.empty() && !FindGroup(control.group))
     warnings.push_back("control.group: there is no group " + Quoted(control.group));
+  return warnings;
+}
+
+}  // namespace
+
+Result<ExitStatus> CheckConfig(const Invocation& invocation) {
+  NodeSource source = TRY(NodeSource::Open(invocation.flags));
+  if (source.ConfigError()) return Failure(*source.ConfigError());
+  config::Config config = source.Settings();
+  TRY(config::AddNvidiaPlugin(config));
+
+  const std::vector<std::string> warnings = TRY(TryOnGpus(config, source));
   for (const std::string& warning : warnings) Warn("warning: " + warning);
 
   std::string text = Printable(config.file.empty() ? "There is no config file; the defaults apply"
@@ -129,7 +135,7 @@ Result<ExitStatus> CheckConfig(const Invocation& invocation) {
       setting("interval", fmt::format("{}s", Seconds(config.interval)));
       setting("simulate", config.simulate);
       setting("privacy", Word(config.policy.privacy));
-      setting("control_group", control.group);
+      setting("control_group", config.policy.control.group);
       const config::KubePolicy& kube = config.policy.kube;
       setting("kube_nvidia_config", kube.nvidia_config);
       setting("kube_mig_strategy", kube.mig_strategy ? Word(*kube.mig_strategy) : "");

@@ -8,7 +8,7 @@ namespace gpuward::library {
 
 /// What stands before the separator, which is removed from `text` along with it.
 inline std::string_view TakeUntil(std::string_view& text, char separator) {
-  const std::string_view head(text.data(), std::min(text.find(separator), text.size()));
+  const std::string_view head(text.begin(), std::ranges::find(text, separator));
   text.remove_prefix(std::min(head.size() + 1, text.size()));
   return head;
 }

@@ -215,7 +215,7 @@ std::expected<Query, std::string> Query::For(const Options& options) {
   query.of_processes_ = options.mode == Mode::kQueryApps;
   query.units_ = options.units;
   for (const std::string& name : options.fields) {
-    if (query.fields_.emplace_back(Find(FieldsOf(query.of_processes_), name))) continue;
+    if (query.fields_.emplace_back(Find(FieldsOf(query.of_processes_), name)) != nullptr) continue;
     return std::unexpected(fmt::format(
         "Field \"{}\" is not a valid field to query.\n"
         "  --help-query-{} lists this front's, and `gpuward list --json` gives all that is known",
