@@ -23,17 +23,14 @@ std::string Shown(const Invocation& invocation, const Node& node, const Job& job
   return invocation.json ? api::JobJson(node, job) : JobReport(node, job, Terminal::OfStdout());
 }
 
-/// With the history of those of its devices that the node still has.
+/// With the history of those of its GPUs that the node still has. The page picks out its
+/// partitions.
 Result<std::string> AsHtml(const NodeSource& agent, const Node& node, const Job& job) {
   constexpr std::chrono::seconds kPatience{30};
   const Summary& summary = job.summary;
   api::Parameters parameters;
   for (const Account& account : summary.accounts) {
-    const Gpu* gpu = FindGpu(node.gpus, account.gpu_uuid);
-    if (!gpu) continue;
-    const bool part =
-        std::ranges::count(gpu->sample.partitions, account.partition_uuid, &Partition::uuid) > 0;
-    parameters.emplace_back("gpu", part ? account.partition_uuid : account.gpu_uuid);
+    if (FindGpu(node.gpus, account.gpu_uuid)) parameters.emplace_back("gpu", account.gpu_uuid);
   }
   if (parameters.empty()) return api::HtmlReport(api::JobJson(node, job), "");
   parameters.emplace_back("since", FormatTime(summary.start));

@@ -72,3 +72,7 @@ export function ownerName({ kind, id, namespace, name }: Owner): string {
   if (kind === "pod") return name ? `pod ${namespace ?? ""}/${name}` : `pod ${id.slice(0, 8)}`;
   return kind === "container" ? `container ${id.slice(0, 12)}` : `${kind} job ${id}`;
 }
+
+/** It leaves a first word alone that may be a name, such as gpu01. */
+export const sentence = (text: string): string =>
+  `${text.replace(/^[a-z](?=[a-z]*[ ;,:])/, (first) => first.toUpperCase())}.`;

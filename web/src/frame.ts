@@ -1,7 +1,7 @@
 // What stands around a view, and the choice of view by the address's fragment.
 
 import { type Child, h, update } from "./dom";
-import { moment } from "./format";
+import { moment, sentence } from "./format";
 import { type Polling, type Problem, poll } from "./http";
 import { offerMeanings } from "./meanings";
 import { badge, empty } from "./parts";
@@ -98,6 +98,3 @@ export class Frame {
     this.main.classList.toggle("stale", text !== null);
   }
 }
-
-export const sentence = (text: string): string =>
-  `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;

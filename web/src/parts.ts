@@ -1,7 +1,7 @@
 // Small pieces that every view is made of.
 
 import { type Child, h } from "./dom";
-import { ABSENT, percent } from "./format";
+import { ABSENT, percent, sentence } from "./format";
 
 export type Tone = "ok" | "warning" | "bad" | "quiet" | "simulated";
 
@@ -16,6 +16,12 @@ export const empty = (title: string, ...advice: Child[]): HTMLElement =>
   h("div", "empty", h("strong", {}, title), advice.length > 0 && h("p", {}, advice));
 
 export const command = (text: string): HTMLElement => h("code", {}, text);
+
+/** What stands in backticks is a command. */
+export const advice = (text: string): Child =>
+  sentence(text)
+    .split("`")
+    .map((piece, nth) => (nth % 2 === 1 ? command(piece) : piece));
 
 export const section = (title: Child, ...content: Child[]): HTMLElement =>
   h("section", {}, h("h2", {}, title), content);

@@ -1,13 +1,13 @@
 // A job's or a command's report, which has its data at the end of its own file.
 
 import { Board } from "./charts/board";
-import { type Span, seconds } from "./charts/series";
+import { type Span, spanOf, within } from "./charts/series";
 import { button, h } from "./dom";
 import { Frame } from "./frame";
 import { learnMeanings } from "./meanings";
 import { section } from "./parts";
 import type { Catalogue, Heading, History, Job, Run } from "./shapes";
-import { WHOLE_DEVICES, figures, jobFacts, jobTitle } from "./summary";
+import { WHOLE_DEVICES, figures, jobFacts, jobTitle, narrowed } from "./summary";
 
 interface Report {
   summary: Heading & (Job | Run);
@@ -33,13 +33,9 @@ frame.name(summary.node, summary.simulated);
 document.title = `${title} · ${document.title}`;
 frame.main.append(section(title, h("p", "quiet", facts), figures(summary)));
 
-const whole = {
-  from: seconds(summary.start),
-  to: Math.max(seconds(summary.end), seconds(summary.start) + 0.1),
-};
+const whole = spanOf(summary);
 const zoom = (span: Span | null) => {
-  const within = span && { from: Math.max(span.from, whole.from), to: Math.min(span.to, whole.to) };
-  if (history) board.show(history, within && within.from < within.to ? within : whole);
+  if (history) board.show(narrowed(history, summary), within(span ?? whole, whole));
   else board.fail("Its GPUs are no longer on the node.");
 };
 const board = new Board(

@@ -1,10 +1,11 @@
 // The server's page.
 
 import { button, h } from "./dom";
+import { sentence } from "./format";
 import { showAudit } from "./fleet/audit";
 import { showFleet } from "./fleet/overview";
 import { signInForm } from "./fleet/sign_in";
-import { Frame, sentence } from "./frame";
+import { Frame } from "./frame";
 import { type Ask, type Parameters, Problem, asker } from "./http";
 import { fetchMeanings } from "./meanings";
 import { showNode } from "./node/view";

@@ -5,12 +5,12 @@ import { duration, gpuName, moment, partName, percent, plural, quantity, words }
 import { term } from "./meanings";
 import { events } from "./node/tables";
 import { type Column, empty, section, table, tile } from "./parts";
-import type { Account, Job, Summary } from "./shapes";
+import type { Account, History, Job, Summary } from "./shapes";
 
 type Row = Account & { label: string; uuid: string; model: string | null };
 
 /** Its partitions stand for a GPU of which it had only those, or which has no figures itself. */
-export function devicesOf({ gpus }: Summary): Row[] {
+function devicesOf({ gpus }: Summary): Row[] {
   return gpus.flatMap((gpu) => {
     const parts = gpu.partitions.map((part) => ({
       ...part,
@@ -22,13 +22,31 @@ export function devicesOf({ gpus }: Summary): Row[] {
   });
 }
 
+/** Of a GPU's history, it keeps what the summary's devices are. */
+export function narrowed(history: History, summary: Summary): History {
+  const own = new Set(devicesOf(summary).map(({ uuid }) => uuid));
+  const gpus = history.gpus.filter(({ uuid }) => summary.gpus.some((gpu) => gpu.uuid === uuid));
+  return {
+    ...history,
+    gpus: gpus.map((gpu) => ({
+      ...gpu,
+      points: own.has(gpu.uuid) ? gpu.points : [],
+      partitions: gpu.partitions.filter(({ uuid }) => own.has(uuid)),
+    })),
+  };
+}
+
 export function peakMemory(summary: Summary): string {
   const peaks = devicesOf(summary).flatMap(({ metrics }) => metrics.memory_used_bytes?.max ?? []);
   return quantity("_bytes", peaks.length > 0 ? Math.max(...peaks) : null);
 }
 
 export function meanUtilization(summary: Summary): string {
-  const means = devicesOf(summary).flatMap(({ metrics }) => metrics.utilization_ratio?.mean ?? []);
+  // A GPU's figure already has its partitions' in it.
+  const counted = summary.gpus.flatMap<Account>((gpu) =>
+    gpu.metrics.utilization_ratio ? [gpu] : gpu.partitions,
+  );
+  const means = counted.flatMap(({ metrics }) => metrics.utilization_ratio?.mean ?? []);
   return quantity("_ratio", means.length > 0 ? means.reduce((a, b) => a + b) / means.length : null);
 }
 
@@ -37,11 +55,11 @@ export const jobTitle = ({ id, run }: Job): string => `Job ${id}${run > 1 ? `, r
 export const jobFacts = (job: Job): string =>
   [job.name, job.kind, job.user ?? `UID ${job.uid}`, job.state].filter(Boolean).join(" · ");
 
-function statistic(title: string, key: string, which: "mean" | "max"): Column<Row> {
+function statistic(title: string, key: string, which: "mean" | "max", other = key): Column<Row> {
   return {
     title: term(key, title),
     kind: "number",
-    cell: ({ metrics }) => quantity(key, metrics[key]?.[which]),
+    cell: ({ metrics }) => quantity(key, (metrics[key] ?? metrics[other])?.[which]),
   };
 }
 
@@ -68,7 +86,7 @@ export function figures(summary: Summary): Child {
     { title: "Idle", kind: "number", cell: (row) => quantity("_ratio", row.idle_ratio) },
     statistic("Peak memory", "memory_used_bytes", "max"),
     statistic("Mean power", "power_watts", "mean"),
-    statistic("Hottest", "temperature_celsius", "max"),
+    statistic("Hottest", "temperature_celsius", "max", "hotspot_temperature_celsius"),
     {
       title: "Throttled",
       kind: "number",
@@ -88,7 +106,7 @@ export function figures(summary: Summary): Child {
       tile(term("utilization_ratio", "Mean utilization"), meanUtilization(summary)),
       tile(term("memory_used_bytes", "Peak memory"), peakMemory(summary), "on one device"),
       tile(term("energy_joules", "Energy"), quantity("_joules", summary.energy_joules)),
-      tile("GPU-hours", summary.gpu_hours.toPrecision(summary.gpu_hours < 100 ? 2 : 6)),
+      tile("GPU-hours", summary.gpu_hours.toFixed(summary.gpu_hours < 1 ? 3 : 1)),
       tile(
         "Faults",
         String(summary.fault_count),

@@ -152,6 +152,29 @@ def test_a_job_full_of_markup_is_text_on_the_page_and_in_its_report(node, page):
     shows_the_job()
 
 
+def test_a_job_on_instances_has_its_own_figures_and_its_plots_grow(node, page):
+    browser = page("h100-mig", "#/jobs")
+    first = node.gpus()[0]["partitions"][0]["uuid"]
+    node.sim("set", "load=0.5")
+    node.await_rounds(3)
+    node.run("job", "start", "whole")
+    node.run("job", "start", "part", "--gpu", first)
+    node.await_rounds(3)
+    mean = node.json("job", "stop", "whole")["gpus"][0]["metrics"]["utilization_ratio"]["mean"]
+    browser.sees(f"\t{round(100 * mean)}%\t", "tr:has([href*=whole])")
+    browser.click("part")
+    browser.sees("peak 11 GiB", MEMORY)
+    span = browser.texts(".span")
+    until(lambda: browser.texts(".span") != span)
+
+    node.run("job", "stop", "part")
+    node.sim("remove-process")
+    node.sim("remove-mig", "0")
+    node.gpu_when(0, lambda gpu: len(gpu["partitions"]) == 3)
+    browser.open(node.write("r.html", node.run("job", "show", "part", "--html").stdout).as_uri())
+    browser.sees("peak 11 GiB", MEMORY)
+
+
 def test_run_writes_a_report_with_no_agent_of_its_own(node, browser):
     report = node.dir / "run.html"
     node.env["GPUWARD_SIMULATE"] = str(node.scenario(STEADY))

@@ -46,8 +46,8 @@ export class Board {
     };
     const moves = [
       move("←", "Earlier", -0.5, 0.5),
-      move("+", "Zoom in", 0.25, 0.75),
-      move("−", "Zoom out", -0.5, 1.5),
+      move("+", "Zoom in", 0.5, 1),
+      move("−", "Zoom out", -1, 1),
       move("→", "Later", 0.5, 1.5),
     ];
     this.charts = Object.entries(CHARTED).map(
@@ -70,6 +70,7 @@ export class Board {
 
   show(history: History, span: Span): void {
     this.shown = { history, span };
+    if (!history.gpus.some(({ uuid }) => uuid === this.chosen)) this.chosen = undefined;
     for (const chart of this.charts) {
       const { times, lines } = plot(history, chart.key, span);
       chart.show({ times, lines: lines.filter(({ gpu }) => gpu === (this.chosen ?? gpu)) }, span);
@@ -90,7 +91,7 @@ export class Board {
     const grain = history.resolution === "full" ? "" : `, by the ${history.resolution}`;
     update(
       this.caption,
-      `${moment(span.from * 1000)} to ${moment(span.to * 1000)}${grain}. Triangles mark peaks. Drag to zoom, and double-click to go back.`,
+      `${moment(span.from * 1000, true)} to ${moment(span.to * 1000, true)}${grain}. Triangles mark peaks. Drag to zoom, and double-click to go back.`,
     );
   }
 

@@ -2,7 +2,7 @@
 
 import uPlot from "uplot";
 import { h, update } from "../dom";
-import { moment, quantity } from "../format";
+import { duration, moment, quantity } from "../format";
 import { term } from "../meanings";
 import { colour, onThemeChange } from "../theme";
 import type { Line, Plot, Span } from "./series";
@@ -18,6 +18,12 @@ export function swatch(position: number): HTMLElement {
   const dot = h("span", "swatch");
   dot.style.background = `var(--${hueOf(position)})`;
   return dot;
+}
+
+function when({ from, to }: Span): string {
+  return to - from < 5
+    ? moment(to * 1000)
+    : `in the ${duration(to - from)} from ${moment(from * 1000)}`;
 }
 
 function timeLabels(_: uPlot, times: number[], _axis: number, _space: number, step: number) {
@@ -74,7 +80,7 @@ export class Chart {
     [this.data, this.span] = [data, span];
     this.element.hidden = data.lines.length === 0;
     const top = this.highest();
-    const where = top?.peak && ` · ${top.label} · ${moment(top.peak.at * 1000)}`;
+    const where = top?.peak && ` · ${top.label} · ${when(top.peak)}`;
     update(
       this.caption,
       top?.peak && ["peak ", h("b", {}, quantity(this.key, top.peak.value)), where],
@@ -152,7 +158,7 @@ export class Chart {
     this.data.lines.forEach((line, nth) => {
       if (!line.peak) return;
       const [x, y] = [
-        graph.valToPos(line.peak.at, "x", true),
+        graph.valToPos((line.peak.from + line.peak.to) / 2, "x", true),
         graph.valToPos(line.peak.value, "y", true),
       ];
       const size = (line === top ? 5.5 : 3) * devicePixelRatio;

@@ -16,7 +16,8 @@ export interface Line {
   /** Which of the palette's colours. */
   hue: number;
   values: (number | null)[];
-  peak: { at: number; value: number } | null;
+  /** It fell somewhere in its span. */
+  peak: (Span & { value: number }) | null;
 }
 
 export interface Plot {
@@ -26,7 +27,20 @@ export interface Plot {
 
 export const seconds = (time: string): number => Date.parse(time) / 1000;
 
-export function pointsOf(history: History): Point[][] {
+/** Never of no length. */
+export const spanOf = ({ start, end }: { start: string; end: string }): Span => ({
+  from: seconds(start),
+  to: Math.max(seconds(end), seconds(start) + 0.1),
+});
+
+/** Moved inside the bounds, and shortened only if it is longer than they are. */
+export function within(span: Span, bounds: Span): Span {
+  const length = Math.min(span.to - span.from, bounds.to - bounds.from);
+  const to = Math.min(Math.max(span.to, bounds.from + length), bounds.to);
+  return { from: to - length, to };
+}
+
+function pointsOf(history: History): Point[][] {
   return history.gpus.flatMap((gpu) => [gpu.points, ...gpu.partitions.map((part) => part.points)]);
 }
 
@@ -51,7 +65,7 @@ function trace(points: Point[], key: string, span: Span, times: number[], step: 
       Math.min(seconds(point.end), span.to),
     ];
     if (!statistic || end <= start) continue;
-    if (!peak || statistic.max > peak.value) peak = { at: (start + end) / 2, value: statistic.max };
+    if (!peak || statistic.max > peak.value) peak = { from: start, to: end, value: statistic.max };
     for (let i = Math.floor((start - origin) / step); origin + i * step < end; i++) {
       const cell = cells[i];
       if (!cell) continue;

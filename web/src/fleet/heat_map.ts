@@ -57,6 +57,13 @@ function layOut(nodes: MapNode[], width: number): Layout {
   return layout;
 }
 
+/** A name that is too long loses its domain, and then its start: nodes differ at the end. */
+function fitted(pen: CanvasRenderingContext2D, name: string, width: number): string {
+  let text = pen.measureText(name).width > width ? (name.split(".")[0] ?? name) : name;
+  while (text.length > 2 && pen.measureText(text).width > width) text = `…${text.slice(2)}`;
+  return text;
+}
+
 function describe(node: MapNode, nth: number): string {
   const health = node.health[nth];
   if (!health) return `${node.node}: ${node.state}. ${node.reason ?? ""}`;
@@ -123,7 +130,7 @@ export class HeatMap {
     pen.font = "12px system-ui";
     for (const { node, x, y } of blocks) {
       if (cell >= LABELLED_FROM)
-        pen.fillText(node.node, x, y - 5, Math.max(across * cell, LABEL_HEIGHT * 5));
+        pen.fillText(fitted(pen, node.node, Math.max(across * cell, LABEL_HEIGHT * 5)), x, y - 5);
       for (let nth = 0; nth < node.index.length; nth++) {
         corners
           .get(this.shading.shade(node, nth))

@@ -8,8 +8,10 @@ import type { MapNode } from "../shapes";
 
 const MOST_ROWS = 50;
 const IDLE_RATIO = 0.05;
+const LONGEST_PAUSE_MS = 8000;
 
-export const nodeLink = (name: string): HTMLElement => h("a", { href: href("nodes", name) }, name);
+export const nodeLink = (name: string): HTMLElement =>
+  h("a", { href: href("nodes", name), class: "node", title: name }, name);
 
 export const isConnected = ({ state }: MapNode): boolean => state === "up" || state === "drained";
 
@@ -33,7 +35,9 @@ function firstRows<Row>(label: string, columns: Column<Row>[], rows: Row[]): Chi
 }
 
 export function totals(nodes: MapNode[]): Child {
-  let [gpus, sick, unseen, allocated, free, idle, busy, measured] = [0, 0, 0, 0, 0, 0, 0, 0];
+  let [gpus, sick, unseen, allocated, free, idle, blind, busy, measured] = [
+    0, 0, 0, 0, 0, 0, 0, 0, 0,
+  ];
   for (const node of nodes) {
     node.health.forEach((health, nth) => {
       const use = node.utilization_ratio[nth] ?? null;
@@ -43,6 +47,7 @@ export function totals(nodes: MapNode[]): Child {
       if (isAllocated(node.allocation[nth])) allocated++;
       if (node.state === "up" && node.allocation[nth] === "unallocated") free++;
       if (isIdle(node, nth)) idle++;
+      if (isAllocated(node.allocation[nth]) && use === null) blind++;
       if (use !== null) [busy, measured] = [busy + use, measured + 1];
     });
   }
@@ -56,7 +61,12 @@ export function totals(nodes: MapNode[]): Child {
       `of ${plural(measured, "GPU")}`,
     ),
     tile("Allocated", count(allocated), `${count(free)} free`),
-    tile("Allocated but idle", count(idle), undefined, toned(idle, "warning")),
+    tile(
+      "Allocated but idle",
+      count(idle),
+      blind > 0 ? `${count(blind)} more report no utilization` : undefined,
+      toned(idle, "warning"),
+    ),
     tile("Broken GPUs", count(sick), undefined, toned(sick, "bad")),
     tile("Nodes not reporting", count(away), `with ${plural(unseen, "GPU")}`, toned(away, "bad")),
   ];
@@ -90,9 +100,12 @@ export function broken(nodes: MapNode[]): Child {
 /** The server knows only each node's last report, so the page counts the time itself. */
 export class IdleWatch {
   private since = new Map<string, number>();
+  private notedAt = 0;
 
   note(nodes: MapNode[]): void {
-    const [before, now] = [this.since, Date.now()];
+    const now = Date.now();
+    const before = now - this.notedAt < LONGEST_PAUSE_MS ? this.since : new Map<string, number>();
+    this.notedAt = now;
     this.since = new Map();
     for (const { key } of idleGpus(nodes)) this.since.set(key, before.get(key) ?? now);
   }
@@ -103,7 +116,7 @@ export class IdleWatch {
       ...row,
       seconds: (now - (this.since.get(row.key) ?? now)) / 1000,
     }));
-    if (rows.length === 0) return empty("No allocated GPU is idle");
+    if (rows.length === 0) return empty("No allocated GPU is known to be idle");
     return firstRows(
       "Allocated but idle",
       [

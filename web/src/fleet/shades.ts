@@ -45,13 +45,17 @@ export const SHADINGS = {
       ["heat0", "free"],
       ["heat3", "allocated"],
       ["warning-fill", "allocated but idle"],
-      ["bad-fill", "unavailable"],
+      ["bad-fill", "unavailable or drained"],
       ABSENT,
     ],
     shade: (node, nth) => {
       const allocation = node.allocation[nth];
       if (!allocation) return ABSENT[0];
-      if (allocation === "unavailable") return "bad-fill";
+      if (
+        allocation === "unavailable" ||
+        (allocation === "unallocated" && node.state === "drained")
+      )
+        return "bad-fill";
       return allocation === "unallocated" ? "heat0" : isIdle(node, nth) ? "warning-fill" : "heat3";
     },
   },

@@ -1,7 +1,7 @@
 // Asking for a token.
 
 import { h, update } from "../dom";
-import { sentence } from "../frame";
+import { sentence } from "../format";
 import { Problem, asker } from "../http";
 import { command } from "../parts";
 

@@ -1,10 +1,18 @@
 // A card for each GPU.
 
 import { type Child, h } from "../dom";
-import { duration, gpuName, moment, ownerName, partName, quantity, words } from "../format";
-import { sentence } from "../frame";
+import {
+  duration,
+  gpuName,
+  moment,
+  ownerName,
+  partName,
+  quantity,
+  words,
+  sentence,
+} from "../format";
 import { term } from "../meanings";
-import { badge, bar, command, empty, toneOf } from "../parts";
+import { advice, badge, bar, command, empty, toneOf } from "../parts";
 import type { Gpu, Gpus, Readings, Reason } from "../shapes";
 
 const NOTABLE_AGE_SECONDS = 5;
@@ -71,7 +79,7 @@ function finding({ severity, message, action, since }: Reason): HTMLElement {
     `finding ${tone}`,
     h("b", {}, sentence(message)),
     h("div", "quiet", `Since ${moment(since)}`),
-    action && h("div", {}, sentence(action)),
+    action && h("div", {}, advice(action)),
   );
 }
 
@@ -121,7 +129,7 @@ function card(gpu: Gpu): HTMLElement {
       gpu.name?.replace(CHIP, "$1 $2") ?? "Unknown model",
     ),
     h("div", {}, [...gpu.reasons, ...gpu.notices].map(finding)),
-    gauge(gpu, "Utilization", "utilization_ratio"),
+    gauge(gpu, "Utilization", best(gpu, "utilization_ratio", "engine_active_ratio")),
     gauge(gpu, "Memory", "memory_used_bytes", "memory_total_bytes"),
     gauge(gpu, "Power", "power_watts", "power_limit_watts"),
     facts(gpu),

@@ -1,11 +1,12 @@
 // The agent's history: a stretch that ends now and moves on, or one that the reader has zoomed to.
 
 import { Board, CHARTED } from "../charts/board";
-import { type Span, seconds } from "../charts/series";
+import { type Span, seconds, spanOf, within } from "../charts/series";
 import { button } from "../dom";
-import { sentence } from "../frame";
+import { sentence } from "../format";
 import { type Ask, type Parameters, poll } from "../http";
-import type { History, Point } from "../shapes";
+import type { History, Job, Point } from "../shapes";
+import { narrowed } from "../summary";
 
 const RANGES = {
   "5 min": 300,
@@ -45,24 +46,24 @@ export class HistoryView {
   private readonly ranges: [HTMLElement, number][];
   private asking = new AbortController();
   private length = RANGES["5 min"];
+  private zoomed = false;
   /** On the agent's clock, which need not be the browser's. */
   private now = Infinity;
 
-  /** With a `fixed` span it is of that, and of those GPUs, as for a job. */
+  /** With a `job` it is of its time and its devices. */
   constructor(
     private readonly ask: Ask,
     signal: AbortSignal,
-    private readonly fixed?: { span: Span; gpu: string },
+    private job?: Job,
   ) {
-    const choose = (length: number) => () => {
-      this.length = length;
-      this.zoom(null);
-    };
-    const offered = fixed ? { "Whole job": 0 } : RANGES;
-    this.ranges = Object.entries(offered).map(([label, length]) => [
-      button(label, choose(length)),
-      length,
-    ]);
+    const offered = job ? { "Whole job": this.length } : RANGES;
+    this.ranges = Object.entries(offered).map(([label, length]) => {
+      const choose = () => {
+        this.length = length;
+        this.zoom(null);
+      };
+      return [button(label, choose), length];
+    });
     this.board = new Board(
       (span) => this.zoom(span),
       signal,
@@ -73,23 +74,30 @@ export class HistoryView {
     this.zoom(null);
   }
 
+  /** One that runs grows. */
+  setJob(job: Job): void {
+    const grown = job.end !== this.job?.end;
+    this.job = job;
+    if (grown && !this.zoomed) this.zoom(null);
+  }
+
   private zoom(wanted: Span | null): void {
     this.asking.abort();
     this.asking = new AbortController();
+    this.zoomed = wanted !== null;
     for (const [element, length] of this.ranges)
-      element.ariaPressed = String(!wanted && (length === 0 || length === this.length));
-    const span = wanted ?? this.fixed?.span;
-    if (!span) {
-      this.follow(this.length);
-      return;
+      element.ariaPressed = String(!wanted && length === this.length);
+    const bounds = this.job ? spanOf(this.job) : { from: this.now - RANGES["30 d"], to: this.now };
+    const span = wanted ? within(wanted, bounds) : bounds;
+    if (!this.job && (!wanted || span.to >= this.now)) {
+      this.follow(wanted ? Math.ceil(span.to - span.from) : this.length);
+    } else {
+      this.keep(
+        COARSE_MS,
+        () => this.fetch({ since: iso(span.from), until: iso(span.to) }),
+        () => span,
+      );
     }
-    const ahead = Math.max(span.to - this.now, 0);
-    const past = { from: Math.max(span.from - ahead, 0), to: span.to - ahead };
-    this.keep(
-      COARSE_MS,
-      () => this.fetch({ since: iso(past.from), until: iso(past.to) }),
-      () => past,
-    );
   }
 
   /** At full resolution it asks only for what is new. */
@@ -109,13 +117,12 @@ export class HistoryView {
     this.keep(LIVE_MS, next, () => ({ from: this.now - length, to: this.now }));
   }
 
-  private fetch(parameters: Parameters): Promise<History> {
-    const metric = Object.keys(CHARTED).join();
-    return this.ask("history", {
+  private async fetch(parameters: Parameters): Promise<History> {
+    const history = await this.ask<History>("history", {
       ...parameters,
-      metric,
-      ...(this.fixed && { gpu: this.fixed.gpu }),
+      metric: Object.keys(CHARTED).join(),
     });
+    return this.job ? narrowed(history, this.job) : history;
   }
 
   private keep(everyMs: number, ask: () => Promise<History>, span: () => Span): void {

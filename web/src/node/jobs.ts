@@ -1,6 +1,5 @@
 // The node's jobs, and one of them.
 
-import { seconds } from "../charts/series";
 import { type Child, h, update } from "../dom";
 import { duration, moment, quantity } from "../format";
 import { type Frame, href } from "../frame";
@@ -9,7 +8,6 @@ import { badge, command, empty, section, table } from "../parts";
 import type { Job } from "../shapes";
 import {
   WHOLE_DEVICES,
-  devicesOf,
   figures,
   jobFacts,
   jobTitle,
@@ -50,6 +48,7 @@ export function jobs(all: Job[]): Child {
 
 export function showJob(frame: Frame, ask: Ask, id: string, run: string): void {
   const [top, plots] = [h("div"), h("div")];
+  let history: HistoryView | undefined;
   frame.main.append(top, plots);
   frame.follow(top, {
     everyMs: 5000,
@@ -60,18 +59,12 @@ export function showJob(frame: Frame, ask: Ask, id: string, run: string): void {
         return;
       }
       update(top, section(jobTitle(job), h("p", "quiet", jobFacts(job)), figures(job)));
-      if (plots.hasChildNodes()) return;
-      const gpu = devicesOf(job)
-        .map(({ uuid }) => uuid)
-        .join();
-      const span = { from: seconds(job.start), to: seconds(job.end) };
-      plots.append(
-        section(
-          "Over time",
-          new HistoryView(ask, frame.signal, { span, gpu }).element,
-          h("p", "quiet", WHOLE_DEVICES),
-        ),
-      );
+      if (history) {
+        history.setJob(job);
+        return;
+      }
+      history = new HistoryView(ask, frame.signal, job);
+      plots.append(section("Over time", history.element, h("p", "quiet", WHOLE_DEVICES)));
     },
   });
 }

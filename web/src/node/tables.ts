@@ -1,9 +1,8 @@
 // A node's processes, events and topology.
 
 import { type Child, h } from "../dom";
-import { gpuName, moment, ownerName, partName, plural, quantity, words } from "../format";
-import { sentence } from "../frame";
-import { badge, empty, table, toneOf } from "../parts";
+import { gpuName, moment, ownerName, partName, plural, quantity, words, sentence } from "../format";
+import { advice, badge, empty, table, toneOf } from "../parts";
 import type { GpuEvent, Gpus, Peer, Topology } from "../shapes";
 
 const MOST_PROCESSES = 200;
@@ -81,7 +80,7 @@ export function events(all: GpuEvent[]): Child {
       {
         title: "What to do",
         kind: "prose",
-        cell: ({ kind, action }) => (action && kind !== "cleared" ? sentence(action) : ""),
+        cell: ({ kind, action }) => (action && kind !== "cleared" ? advice(action) : ""),
       },
     ],
     all.toReversed(),
