@@ -17,7 +17,7 @@ foreach(folder base model nvml uapi snapshot library config net store api probe 
   add_subdirectory(src/${folder})
 endforeach()
 
-add_custom_target(node DEPENDS gpuward gpuward-agent gpuward-probe gpuward-sim)
+add_custom_target(node DEPENDS gpuward gpuward-agent gpuward-probe gpuward-sim gpuward-top)
 add_custom_target(clients DEPENDS libgpuward nvidia-smi nvml_front gpuward-dcgmi)
 add_custom_target(fleet DEPENDS gpuward-server gpuward-fleet gpuward-torque)
 

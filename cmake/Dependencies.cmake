@@ -10,6 +10,8 @@ find_package(ZLIB REQUIRED)
 find_path(LEVEL_ZERO_INCLUDE_DIR level_zero/zes_api.h REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_library(NGHTTP2 nghttp2 REQUIRED)
+find_library(NCURSESW ncursesw REQUIRED)
+find_library(TINFO NAMES tinfow tinfo REQUIRED)
 find_program(FLATC flatc REQUIRED)
 find_program(NODE node REQUIRED)
 # The archive, where there is one: it saves each run of the CLI a shared library to load.

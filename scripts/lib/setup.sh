@@ -78,7 +78,8 @@ install_web_packages() {
 install_node_packages() {
   install_packages clang-19 lld-19 cmake ninja-build ccache libboost1.81-dev libcli11-dev \
     libflatbuffers-dev flatbuffers-compiler libfmt-dev libspdlog-dev libyaml-cpp-dev zlib1g-dev \
-    libsqlite3-dev libssl-dev libpq-dev libze-dev libnghttp2-dev libprotozero-dev pci.ids
+    libsqlite3-dev libssl-dev libpq-dev libze-dev libnghttp2-dev libprotozero-dev libncurses-dev \
+    pci.ids
   install_web_packages
 }
 
@@ -87,7 +88,7 @@ install_wheel_packages() { install_packages python3-pip python3-setuptools pytho
 install_test_packages() {
   install_node_packages
   install_packages libgmock-dev libgtest-dev librapidcheck-dev \
-    python3-pytest python3-flatbuffers python3-grpcio iproute2 openssl pkgconf strace
+    python3-pytest python3-flatbuffers python3-grpcio iproute2 openssl pkgconf strace tmux
   install_wheel_packages
 }
 

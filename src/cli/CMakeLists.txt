@@ -15,4 +15,6 @@ gpuward_library(cli_fleet
   USES cli fleet_client)
 gpuward_program(gpuward-fleet SOURCES fleet/main.cc USES cli_fleet)
 
+add_subdirectory(top)
+
 gpuward_test(cli batch/slurm_test.cc run/trace_test.cc table_test.cc)

@@ -42,6 +42,8 @@ class CommandLine {
         ->add_flag("--all", all_, "Show every row, even if they do not fit the terminal");
     DeclareWatch(*Add(app_, "watch", "Show them again and again, as a table, CSV or JSON lines",
                       [this] { return Watch(invocation_, watch_); }));
+    ForFleet(Add(app_, "top", "Show them live, with graphs, on the whole screen", nullptr))
+        ->footer("Also --gpu SELECTORS, and --node HOSTS or --server HOSTS for a fleet.");
     DeclareUse();
     DeclareHealth();
     DeclareControl();

@@ -9,7 +9,7 @@
 
 namespace gpuward::cli {
 
-/// A command that needs the fleet's server.
+/// A command that needs the fleet's server, or `top`, which may.
 struct FleetCall {
   std::string command;  ///< Such as "list" or "nodes drain".
   const Invocation& invocation;

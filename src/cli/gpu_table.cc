@@ -10,19 +10,7 @@
 namespace gpuward::cli {
 namespace {
 
-std::string ShowOwner(const Owner& owner) {
-  constexpr std::size_t kShortId = 12;
-  if (!owner.pod_name.empty()) return fmt::format("pod {}/{}", owner.pod_namespace, owner.pod_name);
-  return fmt::format("{} {}", Word(owner.kind),
-                     owner.IsJob() ? owner.id : owner.id.substr(0, kShortId));
-}
-
 std::size_t Lines(std::string_view text) { return std::ranges::count(text, '\n'); }
-
-bool HasOnlyHotspot(const Readings& readings) {
-  return IsAbsent(readings[Metric::kTemperature], Missing::kNotSupported) &&
-         readings[Metric::kHotspotTemperature];
-}
 
 bool HasParts(const Gpu& gpu) {
   return !gpu.sample.partitions.empty() || !gpu.sample.tiles.empty();
@@ -198,6 +186,18 @@ std::string ProcessTable(const Node& node, const Terminal& terminal, std::size_t
 }
 
 }  // namespace
+
+std::string ShowOwner(const Owner& owner) {
+  constexpr std::size_t kShortId = 12;
+  if (!owner.pod_name.empty()) return fmt::format("pod {}/{}", owner.pod_namespace, owner.pod_name);
+  return fmt::format("{} {}", Word(owner.kind),
+                     owner.IsJob() ? owner.id : owner.id.substr(0, kShortId));
+}
+
+bool HasOnlyHotspot(const Readings& readings) {
+  return IsAbsent(readings[Metric::kTemperature], Missing::kNotSupported) &&
+         readings[Metric::kHotspotTemperature];
+}
 
 Tint TintOf(Health health) {
   if (health == Health::kOk) return Tint::kGreen;

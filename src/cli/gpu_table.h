@@ -19,6 +19,12 @@ std::string Screen(const Node& node, const Terminal& terminal,
 
 Tint TintOf(Health health);
 
+/// "slurm 42", "pod ml/train-0".
+std::string ShowOwner(const Owner& owner);
+
+/// Whether the hottest spot has to stand in for an edge sensor.
+bool HasOnlyHotspot(const Readings& readings);
+
 /// A GPU's name without the vendor, or the code name that pci.ids puts first, as in "DG2 [Arc
 /// A380]".
 std::string ShortName(std::string_view name);

@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <cmath>
+
+#include "cli/gpu_table.h"
+#include "cli/top/charts.h"
+#include "cli/top/panes.h"
+#include "cli/units.h"
+
+namespace gpuward::cli::top {
+namespace {
+
+enum Place : std::size_t {
+  kIndex,
+  kName,
+  kHealth,
+  kState,
+  kParts,
+  kUtilization,
+  kMemory,
+  kTemperature,
+  kPower,
+  kClock,
+  kHistory
+};
+
+constexpr int kMostParts = 8;
+
+std::string_view HealthOf(const Gpu& gpu, bool stale) { return stale ? "stale" : Word(gpu.health); }
+
+double ShareOf(const Readings& readings, Graphed graphed) {
+  return ReadingOf(readings, graphed).value_or(NAN) / ScaleOf(readings, graphed);
+}
+
+std::string ShowMemory(const Readings& readings) {
+  constexpr double kGibi = 1 << 30;
+  const Reading& used = readings[Metric::kMemoryUsed];
+  const Reading& total = readings[Metric::kMemoryTotal];
+  if (!used || !total) return Show(readings, Metric::kMemoryUsed);
+  return fmt::format("{:.{}f}/{:.0f} GiB", *used / kGibi, *used < 99.9 * kGibi ? 1 : 0,
+                     *total / kGibi);
+}
+
+/// A bar with its value after it. In place of a missing one stands the reason.
+void DrawGauge(Canvas& canvas, Area area, const Readings& readings, Graphed graphed,
+               const std::string& text, int text_width) {
+  const Area bar{area.x, area.y, area.width - text_width - 1};
+  if (!ReadingOf(readings, graphed)) {
+    canvas.WriteRight(area, ShowOrWhyNot(readings, graphed), kFaint);
+    return;
+  }
+  const double share = ShareOf(readings, graphed);
+  DrawBar(canvas, bar, share, graphed == Graphed::kUtilization ? HeatOf(share) : ColourOf(graphed));
+  canvas.WriteRight(area, text);
+}
+
+Columns ColumnsFor(const GpuTable& table, int width) {
+  int name = 4;
+  int health = 6;
+  int parts = 0;
+  for (const DeviceRow& row : table.rows) {
+    name = std::max(name, WidthOf(row.Name()) + (row.IsGpu() ? 0 : 2));
+    health = std::max(health, WidthOf(HealthOf(*row.gpu, table.stale)));
+    if (table.folded && !row.gpu->sample.partitions.empty()) parts = kMostParts;
+  }
+  return {{{"GPU", 3, 3, 0, true},
+           {"NAME", std::min(name, width < 100 ? 11 : 17), std::min(name, 32)},
+           {"HEALTH", health},
+           {"STATE", 11, 11, 6},
+           {"PARTS", parts, parts, 2},
+           {"UTILIZATION", 11, 26},
+           {"MEMORY", 17, 34, 1},
+           {"TEMP", 4, 4, 3, true},
+           {"POWER", 9, 11, 4, true},
+           {"CLOCK", table.live ? 8 : 0, 8, 7, true},
+           {"HISTORY", table.live ? 12 : 0, 60, 5}},
+          width};
+}
+
+void DrawIdentity(Canvas& canvas, const Columns& columns, int y, const GpuTable& table,
+                  const DeviceRow& row) {
+  const bool chosen = row.Id() == table.cursor;
+  Style style{.bold = chosen};
+  if (chosen && table.focused) {
+    style = kChosen;
+    canvas.Fill({0, y, columns.At(kName, y).Right()}, ' ', style);
+    canvas.Put(0, y, '>', style);
+  }
+  Area name = columns.At(kName, y);
+  if (row.IsGpu()) {
+    columns.Write(canvas, kIndex, y, ShowIndex(*row.gpu), style);
+    const Health health = row.gpu->health;
+    columns.Write(canvas, kHealth, y, HealthOf(*row.gpu, table.stale),
+                  table.stale ? kFaint : Style{ColourOf(health), health != Health::kOk});
+  } else {
+    canvas.Put(name.x, y, canvas.Either(U'└', '`'), style.reverse ? style : kFaint);
+    name = {name.x + 2, y, name.width - 2};
+  }
+  canvas.Write(name, row.Name(), style);
+  if (row.tile < 0 && !table.stale)
+    columns.Write(canvas, kState, y,
+                  Word(row.partition ? row.partition->allocation : row.gpu->allocation));
+}
+
+void DrawParts(Canvas& canvas, Area area, const Gpu& gpu) {
+  const std::vector<Partition>& partitions = gpu.sample.partitions;
+  for (int i = 0; i < std::min(area.width, static_cast<int>(partitions.size())); ++i) {
+    const double share = ShareOf(partitions[i].readings, Graphed::kMemory);
+    if (std::isnan(share)) {
+      canvas.Put(area.x + i, area.y, '?', kFaint);
+    } else {
+      canvas.Put(area.x + i, area.y, LevelOf(canvas, share), {ColourOf(Graphed::kMemory)});
+    }
+  }
+}
+
+void DrawSensors(Canvas& canvas, const Columns& columns, int y, const DeviceRow& row) {
+  const Readings& values = row.Values();
+  // A part's cell is blank if it has no such value of its own.
+  const auto write = [&](Place place, const std::string& text, Style style) {
+    if (row.IsGpu() || text != "-")
+      columns.Write(canvas, place, y, text, text == "-" ? kFaint : style);
+  };
+  const Reading temperature = ReadingOf(values, Graphed::kTemperature);
+  const bool hot =
+      values.IsSet(Metric::kThrottleThermal) || values.IsSet(Metric::kThrottleHardwareThermal);
+  write(kTemperature,
+        temperature ? Show(*temperature, Metric::kTemperature) + (HasOnlyHotspot(values) ? "*" : "")
+                    : "-",
+        hot ? Style{Colour::kRed, true} : Style{});
+  std::string power = ShowShare(values, Metric::kPower, Metric::kPowerLimit);
+  if (WidthOf(power) > columns.At(kPower, y).width) power = Show(values, Metric::kPower);
+  write(kPower, power,
+        {values.IsSet(Metric::kThrottlePowerCap) ? Colour::kYellow : Colour::kPlain});
+  write(kClock, Show(values, Metric::kCoreClock), {});
+}
+
+}  // namespace
+
+void DrawGpuTable(Canvas& canvas, Area area, const GpuTable& table, const Scene& scene,
+                  const View& view) {
+  if (area.height < 1) return;
+  const Columns columns = ColumnsFor(table, area.width);
+  columns.WriteHeadings(canvas, area.TakeTop(1).y);
+  for (const DeviceRow& row : table.rows) {
+    if (area.height == 0) return;
+    const int y = area.TakeTop(1).y;
+    const Readings& values = row.Values();
+    DrawIdentity(canvas, columns, y, table, row);
+    DrawParts(canvas, columns.At(kParts, y), *row.gpu);
+    DrawGauge(canvas, columns.At(kUtilization, y), values, Graphed::kUtilization,
+              ShowOrWhyNot(values, Graphed::kUtilization), 4);
+    DrawGauge(canvas, columns.At(kMemory, y), values, Graphed::kMemory, ShowMemory(values), 12);
+    DrawSensors(canvas, columns, y, row);
+    DrawHistory(canvas, columns.At(kHistory, y), scene, view, row, view.graphed);
+  }
+}
+
+void DrawGpuGrid(Canvas& canvas, Area area, const GpuTable& table, int across) {
+  const int width = area.width / across;
+  for (int i = 0; const DeviceRow& row : table.rows) {
+    const Area cell{area.x + i % across * width, area.y + i / across, width - 1};
+    if (i++ / across >= area.height) return;
+    const bool chosen = row.Id() == table.cursor;
+    const Style style = chosen && table.focused ? kChosen : Style{.bold = chosen};
+    canvas.Fill({cell.x, cell.y, 4}, ' ', style);
+    if (style.reverse) canvas.Put(cell.x, cell.y, '>', style);
+    canvas.WriteRight({cell.x + 1, cell.y, 3}, ShowIndex(*row.gpu), style);
+    const Area rest{cell.x + 5, cell.y, cell.width - 5};
+    if (row.gpu->health != Health::kOk && !table.stale) {
+      canvas.Write(rest, Word(row.gpu->health), {ColourOf(row.gpu->health), true, true});
+    } else {
+      DrawGauge(canvas, rest, row.Values(), Graphed::kUtilization,
+                ShowOrWhyNot(row.Values(), Graphed::kUtilization), 3);
+    }
+  }
+}
+
+}  // namespace gpuward::cli::top

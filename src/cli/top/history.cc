@@ -1,0 +1,99 @@
+#include "cli/top/history.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cli/gpu_table.h"
+#include "model/slicer.h"
+
+namespace gpuward::cli::top {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Less than any interval, and more than the two clocks of a snapshot disagree by.
+constexpr auto kSameRound = 50ms;
+
+}  // namespace
+
+Metric MetricOf(Graphed graphed) {
+  constexpr std::array kMetrics{Metric::kUtilization, Metric::kMemoryUsed, Metric::kPower,
+                                Metric::kTemperature};
+  return kMetrics[static_cast<std::size_t>(graphed)];
+}
+
+Reading ReadingOf(const Readings& readings, Graphed graphed) {
+  if (graphed == Graphed::kUtilization) return UtilizationIn(readings);
+  const bool hotspot = graphed == Graphed::kTemperature && HasOnlyHotspot(readings);
+  return readings[hotspot ? Metric::kHotspotTemperature : MetricOf(graphed)];
+}
+
+void History::Record(const Node& node) {
+  lifetime_ = node.max_age;
+  for (auto& [uuid, points] : tracks_) {
+    while (!points.empty() && points.front().end < node.time - kSpans.back()) points.pop_front();
+    // The clock has been set back.
+    while (!points.empty() && points.back().end > node.time + lifetime_) points.pop_back();
+  }
+  std::erase_if(tracks_, [](const auto& track) { return track.second.empty(); });
+  for (const Gpu& gpu : node.gpus) {
+    const WallTime time = IsUp(gpu) ? WallTimeOf(node, gpu.sample.read_at) : node.time;
+    Append(gpu.identity.uuid, gpu.sample.readings, time);
+    for (const Partition& partition : gpu.sample.partitions)
+      Append(partition.uuid, partition.readings, time);
+  }
+}
+
+void History::Append(const std::string& uuid, const Readings& readings, WallTime time) {
+  std::deque<Point>& points = tracks_[uuid];
+  if (!points.empty() && time < points.back().end + kSameRound) return;
+  const bool follows = !points.empty() && time - points.back().end <= lifetime_;
+  Point point{follows ? points.back().end : time - kSameRound, time, {}};
+  for (const Graphed graphed : kAll<Graphed>)
+    point.values[static_cast<std::size_t>(graphed)] =
+        static_cast<float>(ReadingOf(readings, graphed).value_or(NAN));
+  points.push_back(point);
+}
+
+void History::Prepend(const Tracks& earlier) {
+  for (const auto& [uuid, its] : earlier) {
+    std::deque<Point>& points = tracks_[uuid];
+    for (auto point = its.rbegin(); point != its.rend(); ++point) {
+      if (!points.empty() && point->start >= points.front().start) continue;
+      const WallTime end = points.empty() ? point->end : std::min(point->end, points.front().start);
+      points.push_front({point->start, end, point->values});
+    }
+  }
+}
+
+std::vector<double> History::Resample(std::string_view uuid, Graphed graphed, WallTime now,
+                                      std::chrono::nanoseconds span, int steps) const {
+  std::vector<double> means(steps, NAN);
+  const auto track = tracks_.find(uuid);
+  if (track == tracks_.end() || steps == 0) return means;
+  const std::chrono::nanoseconds step = span / steps;
+  const WallTime from((now.time_since_epoch() / step + 1 - steps) * step);
+  const std::deque<Point>& points = track->second;
+
+  std::vector<double> weights(steps);
+  for (auto point = std::ranges::upper_bound(points, from, {}, &Point::end); point != points.end();
+       ++point) {
+    const double value = point->values[static_cast<std::size_t>(graphed)];
+    if (std::isnan(value)) continue;
+    // The latest reading holds until the next is overdue.
+    const bool holds = point + 1 == points.end() && now - point->end <= lifetime_;
+    const WallTime end =
+        holds ? std::max(point->end, now + std::chrono::nanoseconds(1)) : point->end;
+    for (auto i = std::max<std::int64_t>((point->start - from) / step, 0); i < steps; ++i) {
+      const auto overlap =
+          std::min(end, from + (i + 1) * step) - std::max(point->start, from + i * step);
+      if (overlap <= 0ns) break;
+      const auto weight = static_cast<double>(overlap.count());
+      weights[i] += weight;
+      means[i] = std::isnan(means[i]) ? value : means[i] + (value - means[i]) * weight / weights[i];
+    }
+  }
+  return means;
+}
+
+}  // namespace gpuward::cli::top
