@@ -63,7 +63,9 @@ int GraphSteps(const Canvas& canvas, Area area) {
 void DrawGraph(Canvas& canvas, Area area, std::span<const double> shares, Colour colour) {
   for (int line = 0; line < area.height; ++line) {
     for (int x = 0; x < area.width; ++x) {
-      const double height = area.height == 1 ? shares[x] : (line + 0.7) / area.height;
+      const double share =
+          InBraille(canvas, area) ? std::fmax(shares[2L * x], shares[2L * x + 1]) : shares[x];
+      const double height = area.height == 1 ? share : std::min(share, (line + 0.8) / area.height);
       canvas.Put(area.x + x, area.y + area.height - 1 - line,
                  GraphCell(canvas, area, shares, x, line),
                  {colour == Colour::kPlain ? HeatOf(height) : colour});

@@ -45,7 +45,7 @@ std::string Farewell() {
 /// Linux's console and real VT100s have no such glyphs, whatever the locale.
 bool CanShowUnicode(const std::string& terminal) {
   return std::string_view(nl_langinfo(CODESET)) == "UTF-8" && terminal != "linux" &&
-         !(terminal.starts_with("vt") && !terminal.starts_with("vte"));
+         (!terminal.starts_with("vt") || terminal.starts_with("vte"));
 }
 
 bool StartColours() {

@@ -56,9 +56,9 @@ Result<Fleet> ReadFleet(api::FleetClient& client, const Query& query) {
     for (NodeView& node : fleet.nodes) NarrowReport(node, query.selectors);
   }
   fleet.read_at = SinceBoot();
-  fleet.max_age = kGrace + (fleet.nodes.size() < 64 ? kShortestPause
-                                                    : std::clamp((ThreadTime() - before) * kThrift,
-                                                                 kShortestPause, kLongestPause));
+  // For a few nodes the cost is that of a handshake, which does not come again.
+  const nanoseconds cost = fleet.nodes.size() < 64 ? 0s : ThreadTime() - before;
+  fleet.max_age = kGrace + std::clamp(cost * kThrift, kShortestPause, kLongestPause);
   return fleet;
 }
 

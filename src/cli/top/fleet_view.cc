@@ -167,7 +167,7 @@ void DrawFleet(Canvas& canvas, Area area, const Scene& scene, const View& view) 
   const int for_report = area.height >= 18 ? std::min(area.height / 2, 11) : 0;
   const Window window(rows.size(), view.nodes.place, area.height - for_report - 2);
   canvas.Rule(area.TakeTop(1), "Nodes",
-              window.Describe() + " " + DescribeListing(view.nodes, kWords<NodeOrder>));
+              window.Describe() + ", " + DescribeListing(view.nodes, kWords<NodeOrder>));
   if (rows.empty()) {
     canvas.Write(area, scene.fleet->nodes.empty() ? " None." : " None matches.", kFaint);
     return;

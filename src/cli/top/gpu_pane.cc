@@ -95,7 +95,7 @@ void DrawIdentity(Canvas& canvas, const Columns& columns, int y, const GpuTable&
     canvas.Put(name.x, y, canvas.Either(U'└', '`'), style.reverse ? style : kFaint);
     name = {name.x + 2, y, name.width - 2};
   }
-  canvas.Write(name, row.Name(), style);
+  canvas.Write(name, row.Name(name.width), style);
   if (row.tile < 0 && !table.stale)
     columns.Write(canvas, kState, y,
                   Word(row.partition ? row.partition->allocation : row.gpu->allocation));

@@ -37,8 +37,8 @@ void DrawCard(Canvas& canvas, Area card, const Scene& scene, const View& view,
   title.width = canvas.WriteRight(title, ShowOrWhyNot(device.Values(), view.graphed),
                                   known ? kStrong : kFaint) -
                 1 - title.x;
-  std::string name = fmt::format("{} {}", ShowIndex(*device.gpu), device.Name());
-  if (WidthOf(name) > title.width && title.width < 12) name = Designation(*device.gpu);
+  std::string name = fmt::format("{} {}", ShowIndex(*device.gpu), device.Name(title.width - 2));
+  if (WidthOf(name) > title.width) name = Designation(*device.gpu);
   canvas.Write(title, name, chosen ? kAccent : Style{});
   canvas.Fill({card.x, card.y, 1, card.height}, canvas.Either(U'│', '|'), kFaint);
   DrawHistory(canvas, {card.x + 1, card.y, card.width - 1, card.height}, scene, view, device,
@@ -94,7 +94,7 @@ void DrawGraphs(Canvas& canvas, Area area, const Scene& scene, const View& view,
   for (int i = 0; std::cmp_less(i, window.end - window.first); ++i) {
     const DeviceRow& gpu = gpus[window.first + i];
     const Area card{area.x + 1 + i % grid.width * width, area.y + i / grid.width * height,
-                    width - 2, height};
+                    width - 2, grid.height > 1 && height >= 7 ? height - 1 : height};
     DrawCard(canvas, card, scene, view, gpu, gpu.gpu == chosen);
   }
 }

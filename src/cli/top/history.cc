@@ -28,6 +28,10 @@ Reading ReadingOf(const Readings& readings, Graphed graphed) {
   return readings[hotspot ? Metric::kHotspotTemperature : MetricOf(graphed)];
 }
 
+std::string TileId(const Gpu& gpu, int tile) {
+  return gpu.identity.uuid + "/" + std::to_string(tile);
+}
+
 void History::Record(const Node& node) {
   lifetime_ = node.max_age;
   for (auto& [uuid, points] : tracks_) {
@@ -41,6 +45,8 @@ void History::Record(const Node& node) {
     Append(gpu.identity.uuid, gpu.sample.readings, time);
     for (const Partition& partition : gpu.sample.partitions)
       Append(partition.uuid, partition.readings, time);
+    for (int number = 0; const Tile& tile : gpu.sample.tiles)
+      Append(TileId(gpu, number++), tile.readings, time);
   }
 }
 
@@ -55,14 +61,15 @@ void History::Append(const std::string& uuid, const Readings& readings, WallTime
   points.push_back(point);
 }
 
-void History::Prepend(const Tracks& earlier) {
-  for (const auto& [uuid, its] : earlier) {
+void History::Merge(const Tracks& agents) {
+  for (const auto& [uuid, its] : agents) {
+    if (its.empty()) continue;
     std::deque<Point>& points = tracks_[uuid];
-    for (auto point = its.rbegin(); point != its.rend(); ++point) {
-      if (!points.empty() && point->start >= points.front().start) continue;
-      const WallTime end = points.empty() ? point->end : std::min(point->end, points.front().start);
-      points.push_front({point->start, end, point->values});
-    }
+    const auto first = std::ranges::upper_bound(points, its.front().start, {}, &Point::end);
+    const auto after =
+        std::ranges::upper_bound(first, points.end(), its.back().end, {}, &Point::end);
+    if (after != points.end()) after->start = std::max(after->start, its.back().end);
+    points.insert(points.erase(first, after), its.begin(), its.end());
   }
 }
 

@@ -30,6 +30,9 @@ struct Point {
   std::array<float, kWords<Graphed>.size()> values;  ///< NaN where there is none.
 };
 
+/// What stands for the UUID that a tile does not have.
+std::string TileId(const Gpu& gpu, int tile);
+
 /// Oldest first, by the UUID of a GPU or a partition.
 using Tracks = std::map<std::string, std::deque<Point>, std::less<>>;
 
@@ -38,8 +41,8 @@ class History {
   /// The same snapshot may come again. What is older than the longest span is forgotten.
   void Record(const Node& node);
 
-  /// Takes what came before all that is known of each device.
-  void Prepend(const Tracks& earlier);
+  /// For the time that they span, these take the place of what has been recorded here.
+  void Merge(const Tracks& agents);
 
   /// The mean in each of `steps` equal parts of the span that ends at `now`. NaN where nothing is
   /// known. Steps keep their boundaries as time passes, so that a graph scrolls without flickering.

@@ -55,7 +55,7 @@ TEST(History, GoesOnAfterTheClockIsSetBack) {
   EXPECT_THAT(Watts(history, 1s, 2), ElementsAre(20, 20));
 }
 
-TEST(History, TheAgentsComesBeforeOurOwnHoweverOftenItIsTaken) {
+TEST(History, TheAgentsReplacesOurOwnForTheTimeThatItSpans) {
   const Tracks tracks = *ParseHistory(R"({"gpus": [{"uuid": "a", "points": [
     {"start": "2026-12-25T10:00:00.000Z", "end": "2026-12-25T10:00:00.250Z",
      "metrics": {"power_watts": {"mean": 40}, "hotspot_temperature_celsius": {"mean": 70.5}}},
@@ -69,10 +69,10 @@ TEST(History, TheAgentsComesBeforeOurOwnHoweverOftenItIsTaken) {
   EXPECT_EQ(tracks.at("a")[0].values[static_cast<int>(Graphed::kTemperature)], 70.5);
   History history;
   Record(history, 2s, 20);
-  Record(history, 3s, 30);
-  history.Prepend(tracks);
-  history.Prepend(tracks);
-  EXPECT_THAT(Watts(history, 2s, 3), ElementsAre(70, 20, 30));
+  Record(history, 4s, 30);
+  history.Merge(tracks);
+  history.Merge(tracks);
+  EXPECT_THAT(Watts(history, 3s, 4), ElementsAre(70, IsNan(), 5, 30));
 }
 
 TEST(History, ADocumentOfAnotherShapeGivesNothing) {

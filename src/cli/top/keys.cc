@@ -115,7 +115,7 @@ Effect OpenProcess(Overlay overlay, const Scene& scene, View& view) {
 
 void Open(const Scene& scene, View& view) {
   if (view.page == Page::kFleet) {
-    if (!Chosen(NodeRows(scene.fleet->nodes, view.nodes), view.nodes)) return;
+    if (!Follow(NodeRows(scene.fleet->nodes, view.nodes), view.nodes)) return;
     view.open_node = view.nodes.cursor;
     view.page = Page::kNode;
     view.gpus = {.order = view.gpus.order, .reversed = view.gpus.reversed};

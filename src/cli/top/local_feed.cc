@@ -65,6 +65,8 @@ class LocalFeed : public Feed {
         reading_ = false;
         directory_ = directory;
         if (node) {
+          // As after Ctrl-Z. The agent knows what has been missed.
+          if (node->taken_at - scene_.node->taken_at > node->max_age) recalled_ = {};
           scene_.Take(*std::move(node));
         } else {
           scene_.trouble = OneLine(node.error());
@@ -81,7 +83,7 @@ class LocalFeed : public Feed {
         historian_,
         [this, span, uuids, socket = directory_ + config::kSocketFile]() -> Inbox::Delivery {
           return [this, tracks = FetchHistory(socket, uuids, span)] {
-            if (tracks) scene_.history.Prepend(*tracks);
+            if (tracks) scene_.history.Merge(*tracks);
             scene_.history_trouble = tracks ? "" : "without the agent's history";
           };
         });

@@ -85,7 +85,7 @@ void DrawGpus(Canvas& canvas, Area& area, const Scene& scene, const View& view,
   }
   const bool with_parts = !std::ranges::all_of(all, &DeviceRow::IsGpu);
   canvas.Rule(rule, with_parts ? "Devices" : "GPUs",
-              window.Describe() + " " + DescribeListing(view.gpus, kWords<GpuOrder>));
+              window.Describe() + ", " + DescribeListing(view.gpus, kWords<GpuOrder>));
 }
 
 }  // namespace

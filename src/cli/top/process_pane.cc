@@ -55,7 +55,7 @@ void DrawProcesses(Canvas& canvas, Area area, const Scene& scene, const View& vi
   const Window window(rows.size(), view.processes.place, area.height - 1);
   canvas.Rule(rule,
               scene.node->processes_shown == Visibility::kOwn ? "Your processes" : "Processes",
-              (scene.NodeIsStale() ? "" : window.Describe() + " ") +
+              (scene.NodeIsStale() ? "" : window.Describe() + ", ") +
                   DescribeListing(view.processes, kWords<ProcessOrder>));
   if (rows.empty()) canvas.Write(area, fmt::format(" {}", WhyNone(scene, view)), kFaint);
   if (rows.empty() || area.height < 2) return;

@@ -110,13 +110,18 @@ const Readings& DeviceRow::Values() const {
 
 std::string DeviceRow::Id() const {
   if (partition) return partition->uuid;
-  return tile < 0 ? gpu->identity.uuid : fmt::format("{}/{}", gpu->identity.uuid, tile);
+  return tile < 0 ? gpu->identity.uuid : TileId(*gpu, tile);
 }
 
-std::string DeviceRow::Name() const {
+std::string DeviceRow::Name(int width) const {
   if (partition)
     return ShortName(partition->uuid, partition->gpu_instance) + " " + partition->profile;
-  return tile < 0 ? ShortName(gpu->identity.name) : fmt::format("tile {}", tile);
+  if (tile >= 0) return fmt::format("tile {}", tile);
+  std::string name = ShortName(gpu->identity.name);
+  for (const std::string_view brand : {"Instinct ", "Radeon ", "GeForce ", "Tesla "}) {
+    if (name.starts_with(brand) && WidthOf(name) > width) name.erase(0, brand.size());
+  }
+  return name;
 }
 
 std::string ProcessRow::Id() const {

@@ -11,12 +11,12 @@ namespace gpuward::cli::top {
 
 /// A GPU, or one of its partitions or tiles.
 struct DeviceRow {
-  bool IsGpu() const { return !partition && tile < 0; }
+  bool IsGpu() const { return partition == nullptr && tile < 0; }
   const Readings& Values() const;
   /// The UUID, where there is one.
   std::string Id() const;
-  /// "H100 PCIe", "MIG 3 2g.20gb", "tile 1".
-  std::string Name() const;
+  /// "H100 PCIe", "MIG 3 2g.20gb", "tile 1". A GPU's loses its brand to fit the width.
+  std::string Name(int width = INT32_MAX) const;
 
   const Gpu* gpu;
   const Partition* partition = nullptr;
