@@ -49,7 +49,7 @@ std::string TotalsOf(std::span<const NodeRow> rows) {
                      unwell, watts.transform(ShowPower).value_or(""));
 }
 
-/// A cell for each GPU: as high as it is busy, or a mark if it is not sound.
+/// A cell for each GPU: as high as it is busy, or a mark if it is not sound. Only marks are red.
 void DrawStrip(Canvas& canvas, Area area, const NodeView& node) {
   const auto count = static_cast<int>(node.brief.gpus.size());
   for (int i = 0; i < std::min(count, area.width); ++i) {
@@ -59,7 +59,7 @@ void DrawStrip(Canvas& canvas, Area area, const NodeView& node) {
       canvas.Put(area.x + i, area.y, gpu.health == Health::kWarning ? '!' : 'X',
                  {ColourOf(gpu.health), true, true});
     } else if (busy) {
-      canvas.Put(area.x + i, area.y, LevelOf(canvas, *busy), {HeatOf(*busy)});
+      canvas.Put(area.x + i, area.y, LevelOf(canvas, *busy), {Colour::kCyan});
     } else {
       canvas.Put(area.x + i, area.y, '?', kFaint);
     }

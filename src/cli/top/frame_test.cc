@@ -105,6 +105,13 @@ TEST_F(Top, ReadingsExpireWhileNoAnswerComes) {
                              Not(HasSubstr("%")), Not(HasSubstr(" ok "))));
 }
 
+TEST_F(Top, AGraphKeepsItsScaleOnceItsGpuIsSilent) {
+  Give(NodeOf(1));
+  scene.MoveTo(1h + 10s);
+  Type({kEnter});
+  EXPECT_THAT(Frame(), AllOf(ContainsRegex("Memory +stale"), HasSubstr("80.0 GiB|")));
+}
+
 TEST_F(Top, AMissingValueSortsLastInBothDirections) {
   Node node = NodeOf(3);
   node.gpus[1].sample.readings[Metric::kUtilization] = Absent(Missing::kError);

@@ -47,15 +47,6 @@ void DrawCard(Canvas& canvas, Area card, const Scene& scene, const View& view,
 
 }  // namespace
 
-double ScaleOf(const Readings& readings, Graphed graphed) {
-  if (graphed == Graphed::kUtilization) return 1;
-  if (graphed == Graphed::kTemperature) return 100;
-  const double most =
-      readings[graphed == Graphed::kMemory ? Metric::kMemoryTotal : Metric::kPowerLimit].value_or(
-          0);
-  return most > 0 ? most : NAN;
-}
-
 Colour ColourOf(Graphed graphed) {
   constexpr std::array kColours{Colour::kPlain, Colour::kBlue, Colour::kMagenta, Colour::kPlain};
   return kColours[static_cast<std::size_t>(graphed)];
@@ -67,7 +58,7 @@ double DrawHistory(Canvas& canvas, Area area, const Scene& scene, const View& vi
   std::vector<double> values =
       scene.history.Resample(device.Id(), graphed, WallTimeOf(*scene.node, scene.now),
                              kSpans[view.span], GraphSteps(canvas, area));
-  double scale = ScaleOf(device.Values(), graphed);
+  double scale = scene.history.Scale(device.Id(), graphed);
   if (std::isnan(scale)) {
     for (const double value : values) scale = std::fmax(scale, value);
     if (scale <= 0) scale = 1;

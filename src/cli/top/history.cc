@@ -28,6 +28,15 @@ Reading ReadingOf(const Readings& readings, Graphed graphed) {
   return readings[hotspot ? Metric::kHotspotTemperature : MetricOf(graphed)];
 }
 
+double ScaleOf(const Readings& readings, Graphed graphed) {
+  if (graphed == Graphed::kUtilization) return 1;
+  if (graphed == Graphed::kTemperature) return 100;
+  const double most =
+      readings[graphed == Graphed::kMemory ? Metric::kMemoryTotal : Metric::kPowerLimit].value_or(
+          0);
+  return most > 0 ? most : NAN;
+}
+
 std::string TileId(const Gpu& gpu, int tile) {
   return gpu.identity.uuid + "/" + std::to_string(tile);
 }
@@ -40,6 +49,7 @@ void History::Record(const Node& node) {
     while (!points.empty() && points.back().end > node.time + lifetime_) points.pop_back();
   }
   std::erase_if(tracks_, [](const auto& track) { return track.second.empty(); });
+  std::erase_if(scales_, [&](const auto& scale) { return !tracks_.contains(scale.first.first); });
   for (const Gpu& gpu : node.gpus) {
     const WallTime time = IsUp(gpu) ? WallTimeOf(node, gpu.sample.read_at) : node.time;
     Append(gpu.identity.uuid, gpu.sample.readings, time);
@@ -55,10 +65,18 @@ void History::Append(const std::string& uuid, const Readings& readings, WallTime
   if (!points.empty() && time < points.back().end + kSameRound) return;
   const bool follows = !points.empty() && time - points.back().end <= lifetime_;
   Point point{follows ? points.back().end : time - kSameRound, time, {}};
-  for (const Graphed graphed : kAll<Graphed>)
+  for (const Graphed graphed : kAll<Graphed>) {
     point.values[static_cast<std::size_t>(graphed)] =
         static_cast<float>(ReadingOf(readings, graphed).value_or(NAN));
+    if (const double scale = ScaleOf(readings, graphed); !std::isnan(scale))
+      scales_[{uuid, graphed}] = scale;
+  }
   points.push_back(point);
+}
+
+double History::Scale(const std::string& uuid, Graphed graphed) const {
+  const auto found = scales_.find({uuid, graphed});
+  return found == scales_.end() ? NAN : found->second;
 }
 
 void History::Merge(const Tracks& agents) {

@@ -24,6 +24,9 @@ Metric MetricOf(Graphed graphed);
 /// With what stands in for it on a GPU that does not have it.
 Reading ReadingOf(const Readings& readings, Graphed graphed);
 
+/// The value at the top of a device's graph. NaN if it has none of its own.
+double ScaleOf(const Readings& readings, Graphed graphed);
+
 struct Point {
   WallTime start;
   WallTime end;
@@ -49,10 +52,14 @@ class History {
   std::vector<double> Resample(std::string_view uuid, Graphed graphed, WallTime now,
                                std::chrono::nanoseconds span, int steps) const;
 
+  /// The last that was known, so that a graph keeps its scale when its device stops answering.
+  double Scale(const std::string& uuid, Graphed graphed) const;
+
  private:
   void Append(const std::string& uuid, const Readings& readings, WallTime time);
 
   Tracks tracks_;
+  std::map<std::pair<std::string, Graphed>, double> scales_;
   std::chrono::nanoseconds lifetime_{};  ///< Of a reading. A longer wait for the next is a gap.
 };
 

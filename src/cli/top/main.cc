@@ -1,5 +1,6 @@
 // gpuward-top, which gpuward becomes for `gpuward top`.
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -16,8 +17,12 @@
 namespace gpuward::cli::top {
 namespace {
 
-// A little over a feed's pause, so that as a rule its answer is what brings the next frame.
-constexpr std::chrono::milliseconds kLongestWait{1200};
+/// A little over a feed's pause, so that as a rule its answer is what brings the next frame. Frames
+/// of a large fleet cost more, and are fewer.
+std::chrono::milliseconds LongestWait(const Scene& scene, const View& view) {
+  const std::size_t nodes = view.page == Page::kFleet ? scene.fleet->nodes.size() : 0;
+  return std::chrono::milliseconds(std::clamp<std::size_t>(nodes / 2, 1200, 5000));
+}
 
 std::string SignalSubject(const Scene& scene, const View& view) {
   const Signal& signal = kSignals[view.signal];
@@ -39,7 +44,7 @@ void Interact(Display& display, Feed& feed, Inbox& inbox, Scene& scene, View& vi
     display.Show(DrawFrame(scene, view));
     if (std::exchange(asking, false)) Display::DropKeys();
 
-    if (!display.Wait(inbox.Descriptor(), kLongestWait)) return;
+    if (!display.Wait(inbox.Descriptor(), LongestWait(scene, view))) return;
     // Keys act on the scene that was on the screen when they were pressed.
     for (std::optional<Key> key; !asking && (key = display.NextKey());) {
       const Effect effect = Press(*key, scene, view);

@@ -39,8 +39,6 @@ void DrawGpuTable(Canvas& canvas, Area area, const GpuTable& table, const Scene&
 void DrawGpuGrid(Canvas& canvas, Area area, const GpuTable& table, int across);
 
 // graph_pane.cc
-/// The value at the top of a device's graph. NaN if it has none of its own.
-double ScaleOf(const Readings& readings, Graphed graphed);
 Colour ColourOf(Graphed graphed);
 /// Gives the value at its top.
 double DrawHistory(Canvas& canvas, Area area, const Scene& scene, const View& view,
