@@ -92,6 +92,16 @@ Seat* FindForContainer(std::span<Seat> seats, std::string_view entry) {
   return nullptr;
 }
 
+bool KeepNamed(std::span<Seat> seats) {
+  bool narrowed = false;
+  for (Seat& seat : seats) {
+    if (seat.vendor != Vendor::kNvidia) continue;
+    seat.reachable = seat.named || std::ranges::any_of(PartitionsOf(seat), &Seat::named);
+    narrowed |= !seat.reachable;
+  }
+  return narrowed;
+}
+
 }  // namespace
 
 Reach ReachByFiles(std::span<Seat> seats, const char* sysroot) {
@@ -109,7 +119,7 @@ Reach ReachByFiles(std::span<Seat> seats, const char* sysroot) {
   }
   // A GPU that has never said its minor is somebody else's, if every file here is accounted for.
   const bool wsl = std::ranges::any_of(seats, LacksMinor) && files.Has("dxg");
-  for (Seat& seat : seats) seat.reachable &= !(LacksMinor(seat) && no_strangers && !wsl);
+  for (Seat& seat : seats) seat.reachable &= !LacksMinor(seat) || !no_strangers || wsl;
   return {true, no_strangers};
 }
 
@@ -139,13 +149,7 @@ bool ReachByVariable(std::span<Seat> seats, std::string_view list, bool files_sp
   // A container's own agent sees just these, and numbers them from 0, unlike the host.
   if (files_speak && numbers == units) return false;
 
-  bool narrowed = false;
-  for (Seat& seat : seats) {
-    if (seat.vendor != Vendor::kNvidia) continue;
-    seat.reachable = seat.named || std::ranges::any_of(PartitionsOf(seat), &Seat::named);
-    narrowed |= !seat.reachable;
-  }
-  return narrowed;
+  return KeepNamed(seats);
 }
 
 Seat* FindByUuid(std::span<Seat> seats, Vendor vendor, std::string_view entry) {

@@ -296,7 +296,7 @@ gpuward_reading Read(const gpuward_device& device, int metric) {
     return gpuward_reading{why, NAN, Seconds(now) - device.read_at};
   };
   const auto id = static_cast<std::size_t>(metric);
-  if (!whole.readings || id >= std::min(kMetricCount, SizeOf(whole.readings->missing())))
+  if (whole.readings == nullptr || id >= std::min(kMetricCount, SizeOf(whole.readings->missing())))
     return absent(GPUWARD_NOT_SUPPORTED);
   if (const std::size_t code = whole.readings->missing()->Data()[id]; code != 0)
     return absent(kByReason[std::min(code, kByReason.size()) - 1]);

@@ -126,7 +126,7 @@ class Lineup {
   Tally Read(std::string_view whole) {
     Tally tally;
     for (std::string_view list = whole; !list.empty();) {
-      const std::string_view earlier(whole.data(), list.data());
+      const std::string_view earlier(whole.begin(), list.begin());
       const std::string_view entry = TakeEntry(list);
       const int number = LeadingNumber(entry);
       Seat* seat = number >= 0 ? ByNumber(number) : FindByUuid(seats_, vendor_, entry);
@@ -156,30 +156,48 @@ class Lineup {
   bool sure_ = false;
 };
 
+bool IsShown(const Seat& seat) { return seat.visibility != GPUWARD_HIDDEN; }
+
 /// CUDA takes one instance of a GPU that it is given whole, and does not say which. Tells whether
 /// that leaves a doubt.
+bool PassOnOrdinal(Seat& gpu, bool listed) {
+  const bool several = std::ranges::count_if(PartitionsOf(gpu), IsShown) > 1;
+  bool ambiguous = false;
+  for (Seat& instance : PartitionsOf(gpu)) {
+    if (!IsShown(instance) || instance.ordinal >= 0) continue;
+    if (!several) instance.ordinal = gpu.ordinal;
+    if (several && listed) instance.visibility = GPUWARD_AMBIGUOUS;
+    ambiguous |= several && listed;
+  }
+  return ambiguous;
+}
+
+/// `listed` is whether CUDA's variable is set. Without it, MIG leaves no order that is sure.
 bool SettleInstances(std::span<Seat> seats, bool listed) {
-  const auto shown = [](const Seat& seat) { return seat.visibility != GPUWARD_HIDDEN; };
   bool ambiguous = false;
   bool divided = false;
   int units = 0;
-  for (Seat& gpu : seats) {
-    if (gpu.vendor != Vendor::kNvidia || !shown(gpu)) continue;
-    units += gpu.partitions == 0 ? 1 : 0;
-    divided |= gpu.partitions > 0 || gpu.hollow;
-    const bool several = std::ranges::count_if(PartitionsOf(gpu), shown) > 1;
-    for (Seat& instance : PartitionsOf(gpu)) {
-      if (!shown(instance) || instance.ordinal >= 0) continue;
-      if (!several) instance.ordinal = gpu.ordinal;
-      if (several && listed) instance.visibility = GPUWARD_AMBIGUOUS;
-      ambiguous |= several && listed;
-    }
+  for (Seat& seat : seats) {
+    if (seat.vendor != Vendor::kNvidia || !IsShown(seat)) continue;
+    units += seat.partitions == 0 ? 1 : 0;
+    divided |= seat.partitions > 0 || seat.hollow;
+    ambiguous |= PassOnOrdinal(seat, listed);
   }
   for (Seat& seat : seats) {
-    const bool unsure = seat.partitions > 0 || (divided && !listed && units > 1);
-    if (seat.vendor == Vendor::kNvidia && unsure) seat.ordinal = -1;
+    if (seat.vendor == Vendor::kNvidia && divided && !listed && units > 1) seat.ordinal = -1;
   }
   return ambiguous;
+}
+
+/// A GPU that is divided is only as visible as its partitions are.
+void SumUpPartitions(Seat& gpu) {
+  if (gpu.partitions == 0 && !gpu.hollow) return;
+  gpu.visibility = GPUWARD_HIDDEN;
+  gpu.ordinal = -1;
+  for (const Seat& partition : PartitionsOf(gpu)) {
+    if (gpu.visibility != GPUWARD_VISIBLE && IsShown(partition))
+      gpu.visibility = partition.visibility;
+  }
 }
 
 bool SurveyIntel(std::span<Seat> seats, const Surroundings& here) {
@@ -243,15 +261,7 @@ const char* Survey(std::span<Seat> seats, const Surroundings& here) {
 
   blame(kZeMask, SurveyIntel(seats, here));
 
-  for (Seat& gpu : seats) {
-    if (gpu.partitions == 0 && !gpu.hollow) continue;
-    gpu.visibility = GPUWARD_HIDDEN;
-    gpu.ordinal = -1;
-    for (const Seat& partition : PartitionsOf(gpu)) {
-      if (gpu.visibility != GPUWARD_VISIBLE && partition.visibility != GPUWARD_HIDDEN)
-        gpu.visibility = partition.visibility;
-    }
-  }
+  std::ranges::for_each(seats, SumUpPartitions);
   return ambiguity;
 }
 

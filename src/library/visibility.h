@@ -68,6 +68,6 @@ struct Seat {
 int RenderMinorOf(std::string_view render_node);
 
 /// Gives the variable that has made some seats ambiguous, or "".
-const char* Survey(std::span<Seat> seats, const Surroundings& surroundings);
+const char* Survey(std::span<Seat> seats, const Surroundings& here);
 
 }  // namespace gpuward::library

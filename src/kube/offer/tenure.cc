@@ -50,6 +50,18 @@ std::string Tenure::Json() const {
   return std::move(json).Finish();
 }
 
+std::string Tenure::Describe(const Holding& holding, const Terms& wanted) const {
+  const auto before = terms_.find(holding.unit.Uuid());
+  const bool by_terms = before != terms_.end() && holding.resource == wanted.resource;
+  std::string when;
+  if (by_terms && before->second.replicas != wanted.replicas)
+    when = fmt::format(", from when replicas was {}", before->second.replicas);
+  if (by_terms && before->second.memory_factor != wanted.memory_factor)
+    when = fmt::format(", from when gpuMemoryFactor was {}", before->second.memory_factor);
+  return fmt::format("pod {}/{} still holds {} as {}{}", holding.pod.pod_namespace,
+                     holding.pod.pod_name, holding.device_id, holding.resource, when);
+}
+
 std::string Tenure::Admit(const Allotment& allotment, const Lot& lot, const Holdings& holdings,
                           std::chrono::nanoseconds now) {
   const Unit& unit = allotment.unit;
@@ -73,17 +85,7 @@ std::string Tenure::Admit(const Allotment& allotment, const Lot& lot, const Hold
     const bool certain = holding.former.empty() && !holding.presumed;
     const bool fits =
         certain ? same && lot.Has(holding.device_id) : !is_new || (same && holding.presumed);
-    if (!fits && holding.unit.Overlaps(unit)) {
-      const auto before = terms_.find(holding.unit.Uuid());
-      const bool by_terms = before != terms_.end() && holding.resource == wanted.resource;
-      std::string when;
-      if (by_terms && before->second.replicas != wanted.replicas)
-        when = fmt::format(", from when replicas was {}", before->second.replicas);
-      if (by_terms && before->second.memory_factor != wanted.memory_factor)
-        when = fmt::format(", from when gpuMemoryFactor was {}", before->second.memory_factor);
-      return fmt::format("pod {}/{} still holds {} as {}{}", holding.pod.pod_namespace,
-                         holding.pod.pod_name, holding.device_id, holding.resource, when);
-    }
+    if (!fits && holding.unit.Overlaps(unit)) return Describe(holding, wanted);
   }
   if ((is_new && holdings.unknown) ||
       (changes && holdings.complete_at < waiting_since_[uuid] + kTimeToSettle))
@@ -111,7 +113,7 @@ bool Tenure::HidesPartitions(const Gpu& gpu) const {
 bool Tenure::Recall(const Node& node, Holding& holding) const {
   for (const auto& [uuid, terms] : terms_) {
     const Gpu* gpu = FindGpu(node.gpus, terms.gpu_uuid);
-    if (!gpu || uuid == terms.gpu_uuid || terms.resource != holding.resource ||
+    if (gpu == nullptr || uuid == terms.gpu_uuid || terms.resource != holding.resource ||
         !Lot{.id = terms.id, .replicas = terms.replicas}.Has(holding.device_id))
       continue;
     holding.unit = {gpu};

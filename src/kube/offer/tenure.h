@@ -74,6 +74,9 @@ class Tenure {
     int memory_factor = 1;
   };
 
+  /// Why the holding stands in the way of these terms.
+  std::string Describe(const Holding& holding, const Terms& wanted) const;
+
   std::map<std::string, Terms> terms_;  // By UUID, like the next.
   std::map<std::string, std::chrono::nanoseconds> waiting_since_;
 };
