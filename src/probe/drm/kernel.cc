@@ -36,6 +36,7 @@ int OpenPerfEvent(std::uint32_t pmu, std::uint64_t event, int cpu) {
   return static_cast<int>(syscall(SYS_perf_event_open, &wanted, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC));
 }
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): constinit rules that out.
 constinit uapi::Calls calls{
     .open = [](const char* path, int flags) { return open(path, flags); },
     .pread = pread,
