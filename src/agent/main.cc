@@ -19,6 +19,9 @@ int main(int argc, char** argv) {
     auto* background =
         app.add_flag("--background")->description("Return once it is ready, and leave it running");
     auto* stop = app.add_flag("--stop")->description("End the running agent")->excludes(background);
+    const auto* status = app.add_flag("--status")
+                             ->description("Print the running agent's PID, or exit 1")
+                             ->excludes(background, stop);
     const auto* follow =
         app.add_flag("--follow-config")->description("Reload the config file whenever it changes");
     const auto* on_demand = app.add_flag("--on-demand")->group("")->excludes(background, stop);
@@ -33,6 +36,7 @@ int main(int argc, char** argv) {
     }
 
     if (*stop) return agent::RunStop(flags);
+    if (*status) return agent::RunStatus(flags);
     if (*on_demand) return agent::RunAgent(flags, agent::Mode::kOnDemand, false);
     return agent::RunAgent(flags, *background ? agent::Mode::kBackground : agent::Mode::kForeground,
                            follow->count() > 0);

@@ -8,14 +8,18 @@
 #include "agent/agent.h"
 #include "agent/daemon.h"
 #include "agent/instance_lock.h"
+#include "api/client.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "base/time.h"
 #include "base/unicode.h"
+#include "base/unix_socket.h"
 #include "config/directories.h"
 #include "config/file_watch.h"
 #include "config/last_good.h"
 #include "net/tcp.h"
+#include "snapshot/codec.h"
 
 namespace gpuward::agent {
 namespace {
@@ -187,6 +191,20 @@ Result<ExitStatus> RunStop(const config::Flags& flags) {
              pid ? fmt::format("stopped the agent with PID {}", *pid)
                  : "no agent is running in " + Printable(directory));
   return ExitStatus::kDone;
+}
+
+Result<ExitStatus> RunStatus(const config::Flags& flags) {
+  const std::vector<std::string> directories =
+      config::RuntimeDirectories(TRY(config::LoadToFindAgent(flags)));
+  for (const std::string& directory : directories) {
+    const std::string socket = directory + config::kSocketFile;
+    if (!ConnectUnix(socket)) continue;
+    const auto node = snapshot::Decode(TRY(api::FetchSnapshot(socket)));
+    if (!node || node->source != Source::kAgent) continue;
+    fmt::print("{}\n", node->agent.pid);
+    return ExitStatus::kDone;
+  }
+  return Fail("no agent is running in " + Join(directories, " or "));
 }
 
 }  // namespace gpuward::agent

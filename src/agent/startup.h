@@ -18,4 +18,7 @@ Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode, bool follow_c
 /// Succeeds also if no agent is running.
 Result<ExitStatus> RunStop(const config::Flags& flags);
 
+/// Prints the running agent's PID. One that a command started on demand does not count.
+Result<ExitStatus> RunStatus(const config::Flags& flags);
+
 }  // namespace gpuward::agent

@@ -65,6 +65,14 @@ def test_a_failure_to_start_reaches_the_terminal_with_its_status(node):
     assert f"cannot listen on {address}: Address already in use" in refusal
 
 
+def test_status_gives_the_pid_of_a_real_agent_only(node):
+    assert "no agent is running" in node.run("agent", "--status", status=1).stderr
+    node.run("list", "--simulate", "geforce")
+    assert node.run("agent", "--status", status=1).stdout == ""
+    agent = node.start("geforce")
+    assert node.run("agent", "--status").stdout == f"{agent.pid}\n"
+
+
 def test_systemd_is_told_when_it_is_ready_and_when_it_stops(node):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(str(node.dir / "notify"))
