@@ -1,5 +1,6 @@
 gpuward_library(cli
-  SOURCES command_line.cc compat.cc config_check.cc control.cc doctor.cc events.cc explain.cc
+  SOURCES capture.cc command_line.cc compat.cc config_check.cc control.cc doctor.cc events.cc
+          explain.cc
           gpu_table.cc health.cc job.cc list.cc machine_checks.cc metric_reference.cc node_source.cc
           period.cc report.cc selection.cc setup_checks.cc siblings.cc stats.cc table.cc terminal.cc
           topology.cc units.cc watch.cc

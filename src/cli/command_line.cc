@@ -59,7 +59,10 @@ class CommandLine {
         "A key or part of one, a collector, a Prometheus or DCGM name, or \"cores\"");
     explain->add_flag("--markdown", markdown_, "Print the reference page");
     Add(app_, "doctor", "Find faults in the set-up, and give their cures",
-        [this] { return Doctor(invocation_); });
+        [this] { return Doctor(invocation_, capture_); })
+        ->add_option("--capture", capture_,
+                     "Also write the node there, with serials and names masked, for --simulate")
+        ->type_name("FILE");
     Add(*app_.add_subcommand("config", "Work with the config file")->require_subcommand(1), "check",
         "Check it, and show what it means for this node",
         [this] { return CheckConfig(invocation_); })
@@ -471,6 +474,7 @@ class CommandLine {
   bool no_nvml_ = false;
   WatchOptions watch_;
   std::string topic_;
+  std::optional<std::string> capture_;
   bool all_ = false;
   bool markdown_ = false;
 };

@@ -76,7 +76,8 @@ Result<ExitStatus> Watch(const Invocation& invocation, const WatchOptions& optio
 Result<ExitStatus> Topology(const Invocation& invocation);
 Result<ExitStatus> Explain(const Invocation& invocation, const std::string& topic);
 Result<ExitStatus> ExplainInMarkdown();
-Result<ExitStatus> Doctor(const Invocation& invocation);
+/// With a path, it also writes the node there as a scenario.
+Result<ExitStatus> Doctor(const Invocation& invocation, const std::optional<std::string>& capture);
 Result<ExitStatus> CheckConfig(const Invocation& invocation);
 Result<ExitStatus> Stats(const Invocation& invocation, const Period& period);
 Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options);

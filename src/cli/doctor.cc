@@ -1,6 +1,11 @@
+#include <fcntl.h>
+
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/json_writer.h"
+#include "base/unicode.h"
+#include "cli/capture.h"
 #include "cli/commands.h"
 #include "cli/node_source.h"
 #include "cli/setup_checks.h"
@@ -50,9 +55,17 @@ std::string Json(const std::vector<Check>& checks, const std::string& node, bool
   return std::move(json).Finish();
 }
 
+Result<> Capture(const Result<Node>& node, const std::string& path) {
+  if (!node) return Fail("nothing was captured: " + node.error().message, node.error().cure);
+  const Fd file = TRY(Open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666));
+  TRY(WriteAll(file.Get(), ScenarioOf(*node)));
+  fmt::print(stderr, "gpuward: captured the node in {}\n", Printable(path));
+  return {};
+}
+
 }  // namespace
 
-Result<ExitStatus> Doctor(const Invocation& invocation) {
+Result<ExitStatus> Doctor(const Invocation& invocation, const std::optional<std::string>& capture) {
   if (!invocation.gpus.empty()) return Refuse("doctor checks the whole node, and takes no --gpu");
   NodeSource source = TRY(NodeSource::Open(invocation.flags));
   const config::Config& config = source.Settings();
@@ -79,6 +92,7 @@ Result<ExitStatus> Doctor(const Invocation& invocation) {
   const bool sound = std::ranges::count(checks, Verdict::kFault, &Check::verdict) == 0;
   TRY(Print(invocation.json ? Json(checks, node ? node->name : config.node_name, simulated, sound)
                             : Text(checks)));
+  if (capture) TRY(Capture(node, *capture));
   return sound ? ExitStatus::kDone : ExitStatus::kFailed;
 }
 

@@ -11,6 +11,7 @@
 #include "base/yaml.h"
 #include "sim/control.h"
 #include "sim/drm/card.h"
+#include "sim/readings.h"
 #include "sim/values.h"
 
 namespace gpuward::sim {
@@ -120,9 +121,10 @@ std::span<const Yaml> ItemsOf(const Yaml& map, std::string_view key) {
 Result<> ReadGpu(const Yaml& entry, State& state, Gpu& gpu) {
   TRY(entry.AllowOnly({"count", "kernel_driver", "tiles", "name", "uuid", "pci_address", "pci_id",
                        "minor", "numa_node", "pcie_switch", "fans", "link_peer",
-                       "compute_capability", "period", "values", "mig", "processes", "fault",
+                       "compute_capability", "period", "readings", "values", "mig", "processes", "fault",
                        "faulty_call"}));
   TRY(ReadHardware(entry, gpu));
+  if (const Yaml* readings = entry.Find("readings")) TRY(ReplayReadings(*readings, state, gpu));
   if (const Yaml* values = entry.Find("values")) {
     TRY(values->AllowOnly(kValueNames));
     for (const Yaml& value : values->children) {
@@ -222,7 +224,7 @@ Result<> ReadGpus(const Yaml& file, State& state) {
     for (Process& process : std::span(gpu.processes).first(gpu.process_slots_used))
       process.share = 1.0 / gpu.process_slots_used;
     gpu.scenario_values = gpu.values;
-    gpu.memory_used_is_set = false;
+    gpu.memory_used_is_set = entries[position]->Find("readings") != nullptr;
   }
   return {};
 }

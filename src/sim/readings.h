@@ -1,0 +1,14 @@
+// A scenario's `readings`: all that gpuward showed of a GPU, as `gpuward doctor --capture` writes it.
+#pragma once
+
+#include "base/error.h"
+#include "base/yaml.h"
+#include "sim/state.h"
+
+namespace gpuward::sim {
+
+/// Leaves the GPU with these sensors and no others. Metrics that follow from others, or that the
+/// simulator does not have, are passed over.
+Result<> ReplayReadings(const Yaml& readings, const State& state, Gpu& gpu);
+
+}  // namespace gpuward::sim
