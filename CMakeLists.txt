@@ -22,6 +22,7 @@ add_custom_target(clients DEPENDS libgpuward nvidia-smi nvml_front gpuward-dcgmi
 add_custom_target(fleet DEPENDS gpuward-server gpuward-fleet gpuward-torque)
 
 add_subdirectory(bench)
+add_subdirectory(deploy)
 
 if(GPUWARD_TESTS)
   add_subdirectory(tests/e2e)

@@ -85,6 +85,11 @@ install_node_packages() {
 
 install_wheel_packages() { install_packages python3-pip python3-setuptools python3-wheel binutils; }
 
+install_packaging_tools() {
+  install_wheel_packages
+  install_packages rpm
+}
+
 install_test_packages() {
   install_node_packages
   install_packages libgmock-dev libgtest-dev librapidcheck-dev \
@@ -102,25 +107,40 @@ install_postgresql() {
   as_root rm "$setting"
 }
 
+# Sets `environment` to one that holds these packages of conda-forge.
+conda_environment() {
+  local tool
+  environment=$cache/conda-$(cksum <<<"$*" | cut -d' ' -f1)
+  [[ ! -e $environment/.complete ]] || return 0
+  tool=$(command -v micromamba mamba conda | head -n 1) || true
+  [[ $tool ]] || fail "these come from conda-forge: $*" "put micromamba on PATH"
+  say "Installing $*"
+  rm -rf "$environment"
+  "$tool" create -y -q -p "$environment" --override-channels -c conda-forge "$@" >&2
+  touch "$environment/.complete"
+}
+
 # Sets `peers` to an environment with NVIDIA's header and clients, the kernel's headers, a recent
 # Level Zero loader, an OpenAPI validator, Helm, Kustomize and the Python linters.
 install_peers() {
-  local packages=(cuda-nvml-dev=13.2 nvidia-ml-py gpustat kernel-headers_linux-64=6.12 level-zero
-    openapi-spec-validator kubernetes-helm kustomize ruff mypy) tool
-  peers=$cache/conda-$(cksum <<<"${packages[*]}" | cut -d' ' -f1)
-  [[ ! -e $peers/.complete ]] || return 0
-  tool=$(command -v micromamba mamba conda | head -n 1) || true
-  [[ $tool ]] || fail "these come from conda-forge: ${packages[*]}" \
-    "put micromamba, mamba or conda on PATH"
-  say "Installing ${packages[*]}"
-  rm -rf "$peers"
-  "$tool" create -y -q -p "$peers" --override-channels -c conda-forge "${packages[@]}" >&2
-  touch "$peers/.complete"
+  conda_environment cuda-nvml-dev=13.2 nvidia-ml-py gpustat kernel-headers_linux-64=6.12 level-zero \
+    openapi-spec-validator kubernetes-helm kustomize ruff mypy
+  # shellcheck disable=SC2034 # It is for the caller.
+  peers=$environment
 }
 
 install_browser() { install_packages chromium chromium-driver python3-selenium fonts-dejavu-core; }
 
 install_kubernetes() { tests/e2e/rigs/kube-up.sh install "$kubernetes" >&2; }
+
+# The same files give the same bytes.
+pack() { tar --sort=name --mtime="@${SOURCE_DATE_EPOCH:-0}" --owner=0 --group=0 --numeric-owner -c "$@"; }
+
+# read_elf OPTION PATH reads every program and library there.
+read_elf() { find "$2" -type f \( -perm -u+x -o -name '*.so*' \) -exec readelf "$1" {} + 2>/dev/null || true; }
+
+# The oldest glibc that has every symbol that the files under $1 take.
+newest_glibc() { read_elf --version-info "$1" | grep -oP 'Name: GLIBC_\K2\.[0-9]+' | sort -V | tail -n 1; }
 
 # configure PRESET [CMAKE OPTION...]
 configure() { cmake --preset "$@" --log-level=WARNING >/dev/null; }

@@ -16,7 +16,7 @@ target_compile_options(roll PRIVATE -fno-exceptions)
 add_executable(nvidia-smi smi/fields.cc smi/main.cc smi/options.cc smi/table.cc smi/text.cc
                           ../base/unicode.cc)
 target_link_libraries(nvidia-smi PRIVATE roll fmt::fmt-header-only)
-if(GPUWARD_LEAN)
+if(GPUWARD_LEAN AND NOT GPUWARD_PORTABLE)
   target_link_options(nvidia-smi PRIVATE -static-pie)
 endif()
 set_target_properties(nvidia-smi PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${fronts})

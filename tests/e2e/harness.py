@@ -21,7 +21,7 @@ CAPTURES = Path(os.environ.get("E2E_CAPTURES") or ROOT.parent / "shared" / "data
 FRONTS = BUILD / "lib/gpuward/compat"
 
 needs_plain_build = pytest.mark.skipif(
-    "sanitize" in BUILD.name, reason="other programs cannot load a library built with ASan"
+    "sanitize" in BUILD.name, reason="other programs cannot load a library built with a sanitizer"
 )
 needs_captures = pytest.mark.skipif(not CAPTURES.is_dir(), reason="no captures from real GPUs")
 
@@ -118,6 +118,7 @@ class Node:
             "GPUWARD_LISTEN": "127.0.0.1:0",
             "ASAN_OPTIONS": reports,
             "UBSAN_OPTIONS": reports,
+            "TSAN_OPTIONS": reports,
         }
 
     def write(self, name, content):
@@ -285,4 +286,4 @@ class Node:
         print(self.log.read_text(errors="replace"))
         reports = "".join(path.read_text() for path in self.dir.glob("sanitizer.*"))
         shutil.rmtree(self.dir, ignore_errors=True)
-        assert not re.search("ERROR: |runtime error", reports), reports
+        assert not re.search("ERROR: |runtime error|ThreadSanitizer", reports), reports
