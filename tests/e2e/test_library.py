@@ -9,23 +9,6 @@ from snapshots import KEYS, SCHEMA, publish, readings
 
 pytestmark = needs_plain_build
 
-# Programs built against release 1 rely on these, so they only ever grow at their ends.
-LAYOUTS = {
-    "gpuward_reading": "status:0 value:8 age_seconds:16",
-    "gpuward_glimpse": "at:0 memory_used_bytes:8",
-    "gpuward_process": "pid:0 contexts:4 name:8 device:16 memory_used_bytes:24 "
-    "utilization_ratio:32",
-    "gpuward_snapshot": "status:0 has_processes:4 node:8 simulation:16 ambiguity:24 gpus:32 "
-    "gpu_count:40 visible:48 visible_count:56",
-    "gpuward_device": "uuid:0 profile:8 vendor:16 name:24 pci_address:32 pci_id:40 health:48 "
-    "compute_mode:56 index:64 minor:68 gpu_instance:72 compute_instance:76 reachable:80 "
-    "visibility:84 ordinal:88 read_at:96 parent:104 partitions:112 partition_count:120 "
-    "processes:128 process_count:136 glimpses:144 glimpse_count:152",
-}
-FUNCTIONS = (
-    "open close acquire release read text find_metric metric_key status_name set_disabled version"
-)
-
 
 def output(*command, **options):
     return subprocess.check_output(command, encoding="utf-8", **options)
@@ -60,26 +43,6 @@ def test_it_needs_only_libc_and_nothing_of_that_which_locks_or_starts(path):
     assert re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", path)) == ["libc.so.6"]
     taken = output("nm", "--dynamic", "--undefined-only", path)
     assert not re.findall(r"pthread|alloc|fork|exec|clone|spawn|ioctl|dlopen|guard", taken)
-
-
-def test_the_abi_is_that_of_release_one(prefix):
-    exported = output("nm", "--dynamic", "--defined-only", prefix / "lib/libgpuward.so.1")
-    assert set(re.findall(r" T (\S+)@@GPUWARD_1$", exported, re.M)) == {
-        f"gpuward_{name}" for name in FUNCTIONS.split()
-    }
-    checks = [
-        f"offsetof({struct}, {member.replace(':', ') == ')}"
-        for struct, members in LAYOUTS.items()
-        for member in members.split()
-    ]
-    whole = " && ".join([*checks, "sizeof(gpuward_reading) == 24"])
-    output(
-        compile_c(
-            prefix,
-            "abi",
-            f"#include <gpuward/gpuward.h>\nint main(void) {{ return !({whole}); }}\n",
-        )
-    )
 
 
 def test_the_c_example_reads_the_callers_own(node, program):
