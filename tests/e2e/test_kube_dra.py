@@ -4,7 +4,7 @@ import json
 
 import grpc
 import pytest
-from harness import PATIENCE, until
+from harness import PATIENCE, ROOT, until
 from kubelet import pack, texts, unpack
 
 SERVICE = "/k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin"
@@ -168,18 +168,17 @@ def test_a_gpu_goes_to_the_device_plugin_only_once_its_claim_is_unprepared(scene
 def test_claims_of_format_1_count_only_for_their_boot_and_for_devices_that_exist(
     scene, node, kubelet, this_boot
 ):
-    (name,) = scene.start("geforce")
-    with open("/proc/sys/kernel/random/boot_id") as file:
-        boot = file.read().strip() if this_boot else "an earlier one"
-    device = {"request": "gpu", "share_id": "", "memory_bytes": None, "admin": False}
-    claims = {
-        f"uid-{claim}": {"name": f"ml/{claim}", "devices": [device | {"device": its}]}
-        for claim, its in [("a", name), ("b", "gpu-replaced")]
-    }
-    scene.book().write_text(json.dumps({"version": 1, "boot_id": boot, "claims": claims}))
+    (name,) = scene.start(node.scenario("gpus: [{uuid: GPU-11111111-2222-3333-4444-555555555555}]"))
+    stored = json.loads((ROOT / "tests/samples/kube-claims-v1.json").read_text())
+    if this_boot:
+        with open("/proc/sys/kernel/random/boot_id") as file:
+            stored["boot_id"] = file.read().strip()
+    (device,) = stored["claims"]["uid-train"]["devices"]
+    stored["claims"]["uid-b"] = {"name": "ml/b", "devices": [device | {"device": "gpu-replaced"}]}
+    scene.book().write_text(json.dumps(stored))
     scene.restart()
-    a, b = scene.prepare("a", "b")
-    assert (f"gpuward.io/dra={name}" if this_boot else "not found") in a
+    train, b = scene.prepare("train", "b")
+    assert (f"gpuward.io/dra={name}" if this_boot else "not found") in train
     assert ("offers no device" if this_boot else "not found") in b
 
 

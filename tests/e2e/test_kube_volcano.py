@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pytest
 from apiserver import merged
-from harness import MIB, until, value_for
+from harness import MIB, ROOT, until, value_for
 from volcano import (
     CORES,
     HANDSHAKE,
@@ -336,16 +336,16 @@ def test_a_container_that_was_given_anothers_share_never_starts(scene, kubelet):
 
 
 def test_matches_of_format_1_and_of_volcanos_own_plugin_let_containers_restart(scene, kubelet, api):
-    match = {"uid": "uid-a", "namespace": "ml", "pod": "a", "container": "main", "init": False}
-    stored = {"version": 1, "matches": [match | {"ids": ["x-1"]}]}
-    scene.node.write("run/vgpu-matches.json", json.dumps(stored))
-    scene.bind("a", container("main", ["GPU-a"], 100))
+    stored = (ROOT / "tests/samples/vgpu-matches-v1.json").read_text()
+    scene.node.write("run/vgpu-matches.json", stored)
+    ids = json.loads(stored)["matches"][0]["ids"]
+    scene.bind("train", container("main", ["GPU-a"], 100))
     scene.bind("theirs", container("main", ["GPU-a"], 100))
     served = {"metadata": {"annotations": {PHASE: "success"}}}
     api.put("pods", merged(api.objects["pods", "theirs"], served))
-    kubelet.pods = {"a": {"main": (NUMBER, ["x-1"])}, "theirs": {"main": (NUMBER, ["x-2"])}}
+    kubelet.pods = {"train": {"main": (NUMBER, ids)}, "theirs": {"main": (NUMBER, ["x-2"])}}
     scene.start()
-    assert not scene.may_not_start("a")
+    assert not scene.may_not_start("train")
     assert not scene.may_not_start("theirs")
 
 
