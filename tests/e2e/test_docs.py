@@ -136,6 +136,9 @@ COMMANDS = {
         "gpuward events --follow": GoesOn('"xid":31'),
         "curl": GoesOn('^data: .*"xid":31'),
     },
+    "docs/install.md": dict.fromkeys(
+        ("tar", "gpuward-0.1.0", "apt", "dnf"), NotRun("install/test_install.py tries the packages")
+    ),
     "docs/kubernetes.md": {
         "scripts/image": BUILDS,
         "skopeo": ENGINE,
@@ -155,6 +158,8 @@ COMMANDS = {
         "gpuward sim clear": Ends(r"\A\Z"),
         "gpuward sim set": Ends(r"\A\Z"),
         "gpuward sim exec": GPUSTAT,
+        "gpuward doctor": Ends("captured the node"),
+        "gpuward --simulate": Ends("H100"),
         "gpuward agent --stop": Ends("stopped"),
     },
     "docs/top.md": {"gpuward top": GoesOn("H100")},
@@ -245,6 +250,11 @@ def for_health(terminal, fleet):
     until(terminal.node.events)
 
 
+def for_simulator(terminal, _):
+    """By then the page has stopped its agent."""
+    terminal.instead["gpuward doctor"] = "gpuward doctor --simulate h100"
+
+
 def for_torque(terminal, fleet):
     scenario = NODE.replace("gpus: [{}", "gpus: [{pci_address: '0000:1a:00.0'}")
     with_fleet(terminal, fleet, terminal.node.scenario(scenario))
@@ -277,7 +287,7 @@ SCENES = {
     "docs/from-xpu-manager.md": for_xpu_manager,
     "docs/health.md": for_health,
     "docs/kubernetes.md": with_no_agent,
-    "docs/simulator.md": lambda *_: None,
+    "docs/simulator.md": for_simulator,
     "docs/top.md": with_fleet,
     "docs/web.md": for_web,
 }
