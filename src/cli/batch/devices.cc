@@ -51,18 +51,37 @@ std::string UuidOf(std::vector<std::string> files, std::span<const Device> devic
   return {};
 }
 
-Vendor VendorDetectedBy(std::string_view method) {
+Vendor VendorDetectedBy(std::string_view method, std::span<const Device> devices) {
+  // It tries the vendors in the order of our indices, and stops at the first that has a GPU.
+  if (method == "full" && !devices.empty()) return devices.front().gpu->vendor;
   if (method == "rsmi") return Vendor::kAmd;
   return method == "oneapi" ? Vendor::kIntel : Vendor::kNvidia;
 }
 
-/// Slurm sorts what it detects by file, and then, where it has links, by the driver's own order.
+/// Slurm sorts what it detects by file, and then what has links by the driver's own order. With
+/// `nvidia` nothing has, and since 23.02.7 no MIG instance, so those come last.
+std::vector<std::string> InDetectedOrder(std::vector<Device> devices, std::string_view method) {
+  std::ranges::sort(devices, {}, [&](const Device& device) {
+    const Gpu& gpu = *device.gpu;
+    const Partition* partition = device.partition;
+    const bool unlinked = gpu.vendor == Vendor::kNvidia && (partition || method == "nvidia");
+    return std::tuple(unlinked, unlinked ? gpu.identity.minor : gpu.index,
+                      partition ? partition->gpu_instance : 0,
+                      partition ? partition->compute_instance : 0);
+  });
+  std::vector<std::string> uuids;
+  uuids.reserve(devices.size());
+  for (const Device& device : devices) uuids.push_back(device.Uuid());
+  return uuids;
+}
+
 std::vector<std::string> DetectedNumbering(const GresFile& gres, std::vector<Device> devices) {
   std::vector<std::string> listed;
   listed.reserve(gres.gpus.size());
   for (const auto& files : gres.gpus) listed.push_back(UuidOf(files, devices));
+  const Vendor vendor = VendorDetectedBy(gres.auto_detect, devices);
   std::erase_if(devices, [&](const Device& device) {
-    return listed.empty() ? device.gpu->vendor != VendorDetectedBy(gres.auto_detect)
+    return listed.empty() ? device.gpu->vendor != vendor
                           : std::ranges::count(listed, device.Uuid()) == 0;
   });
   // A GPU that gpuward does not show still has a number, and would shift the later ones.
@@ -73,15 +92,13 @@ std::vector<std::string> DetectedNumbering(const GresFile& gres, std::vector<Dev
   });
   if (listed.empty() ? gap != devices.end() : devices.size() != listed.size()) return {};
 
-  std::ranges::sort(devices, {}, [&](const Device& device) {
-    const Partition* partition = device.partition;
-    return std::tuple(gres.auto_detect == "nvidia" ? device.gpu->identity.minor : device.gpu->index,
-                      partition ? partition->gpu_instance : 0,
-                      partition ? partition->compute_instance : 0);
-  });
-  std::vector<std::string> uuids;
-  uuids.reserve(devices.size());
-  for (const Device& device : devices) uuids.push_back(device.Uuid());
+  std::vector<std::string> uuids = InDetectedOrder(devices, gres.auto_detect);
+  if (gres.auto_detect != "full") return uuids;
+  // That is `nvml` if Slurm was built with it and else `nvidia`, and a hook cannot tell which.
+  const std::vector<std::string> by_file = InDetectedOrder(std::move(devices), "nvidia");
+  for (std::size_t number = 0; number < uuids.size(); ++number) {
+    if (uuids[number] != by_file[number]) uuids[number].clear();
+  }
   return uuids;
 }
 

@@ -45,7 +45,9 @@ std::string DrainReason(const Node& node, Health least) {
 DrainStep NextStep(std::string_view state, std::string_view its_reason,
                    std::string_view our_reason) {
   const bool drained = state.contains("drain");
-  const bool down = state.contains("down") || state.contains("fail") || state.contains("inval");
+  // An idle node that is to reboot shows only that, whether or not it is drained or down.
+  const bool down = state.contains("down") || state.contains("fail") || state.contains("inval") ||
+                    state.starts_with("reboot");
   if (down || (drained && !its_reason.starts_with(kOurs))) return DrainStep::kNothing;
   if (our_reason.empty()) return drained ? DrainStep::kResume : DrainStep::kNothing;
   return drained && its_reason == our_reason ? DrainStep::kNothing : DrainStep::kDrain;

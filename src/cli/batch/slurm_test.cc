@@ -65,14 +65,20 @@ TEST(HostList, ExpandsEveryRangeWithinItsLimit) {
     EXPECT_FALSE(ExpandHostList(list)) << list;
 }
 
-TEST(SlurmNumbering, WithDetectionItFollowsTheDriverOrTheFiles) {
+/// NVIDIA GPUs whose UUIDs are their indices.
+Node WithMinors(std::initializer_list<int> minors) {
   Node node;
-  for (const int minor : {2, 0, 1}) {
+  for (const int minor : minors) {
     const int index = static_cast<int>(node.gpus.size());
     node.gpus.push_back({.index = index,
                          .ordinal = index,
                          .identity = {.uuid = std::to_string(index), .minor = minor}});
   }
+  return node;
+}
+
+TEST(SlurmNumbering, WithDetectionItFollowsTheDriverOrTheFiles) {
+  Node node = WithMinors({2, 0, 1});
   EXPECT_THAT(SlurmNumbering({{}, "nvml"}, node, ""), ElementsAre("0", "1", "2"));
   EXPECT_THAT(SlurmNumbering({{}, "nvidia"}, node, ""), ElementsAre("1", "2", "0"));
   EXPECT_THAT(SlurmNumbering({{{"/dev/nvidia1"}, {"/dev/nvidia2"}}, "nvml"}, node, ""),
@@ -82,6 +88,22 @@ TEST(SlurmNumbering, WithDetectionItFollowsTheDriverOrTheFiles) {
       << "a GPU that is not shown must shift none";
   EXPECT_THAT(SlurmNumbering({{{"/dev/nvidia0"}, {"/dev/nvidia1"}}, ""}, node, ""),
               ElementsAre("", "2"));
+}
+
+TEST(SlurmNumbering, DetectedMigInstancesComeAfterTheWholeGpusByFile) {
+  Node node = WithMinors({3, 2, 1, 0});
+  node.gpus[0].sample.partitions = {{.uuid = "0b", .gpu_instance = 2},
+                                    {.uuid = "0a", .gpu_instance = 1}};
+  node.gpus[2].sample.partitions = {{.uuid = "2a", .gpu_instance = 1}};
+  EXPECT_THAT(SlurmNumbering({{}, "nvml"}, node, ""), ElementsAre("1", "3", "2a", "0a", "0b"));
+}
+
+TEST(SlurmNumbering, FullDetectionTakesTheFirstVendorAndGuessesNoMethod) {
+  Node node = WithMinors({0, 2, 1});
+  EXPECT_THAT(SlurmNumbering({{}, "full"}, node, ""), ElementsAre("0", "", ""));
+  for (Gpu& gpu : node.gpus) gpu.vendor = Vendor::kAmd;
+  node.gpus.back().vendor = Vendor::kIntel;
+  EXPECT_THAT(SlurmNumbering({{}, "full"}, node, ""), ElementsAre("0", "1"));
 }
 
 TEST(Drain, OnlyOurOwnIsEverChanged) {
@@ -94,6 +116,7 @@ TEST(Drain, OnlyOurOwnIsEverChanged) {
     EXPECT_EQ(NextStep("drained", "see gpuward: a", ours), DrainStep::kNothing);
     EXPECT_EQ(NextStep("down*", "Not responding", ours), DrainStep::kNothing);
     EXPECT_EQ(NextStep("down", "gpuward: a", ours), DrainStep::kNothing);
+    EXPECT_EQ(NextStep("reboot^", "Reboot ASAP : reboot issued", ours), DrainStep::kNothing);
   }
 }
 
