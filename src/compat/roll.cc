@@ -1,6 +1,7 @@
 #include "compat/roll.h"
 
 #include <cstdio>
+#include <cstring>
 #include <utility>
 
 #include "library/off_switch.h"
@@ -16,8 +17,10 @@ std::optional<nvml::PciInfo> ParseAddress(const char* address) {
   const bool parsed =
       has_domain ? std::sscanf(address, "%x:%x:%x.", &pci.domain, &pci.bus, &pci.device) == 3
                  : std::sscanf(address, "%x:%x.", &pci.bus, &pci.device) == 2;
-  const char function = parsed ? std::string_view(address).back() : '\0';
-  if (function < '0' || function > '7') return std::nullopt;
+  const char* dot = std::strchr(address, '.');
+  if (!parsed || (dot ? dot[1] < '0' || dot[1] > '7' || dot[2] != '\0' : !has_domain))
+    return std::nullopt;
+  const char function = dot ? dot[1] : '0';
   std::snprintf(pci.bus_id.data(), pci.bus_id.size(), "%08X:%02X:%02X.%c", pci.domain, pci.bus,
                 pci.device, function);
   std::snprintf(pci.bus_id_legacy.data(), pci.bus_id_legacy.size(), "%04X:%02X:%02X.%c", pci.domain,

@@ -67,7 +67,8 @@ std::array<char, nvml::kLongestText> NameOf(const gpuward_device& device);
 
 std::optional<nvml::PciInfo> PciOf(const gpuward_device& device);
 
-/// With any number of digits in the domain or no domain, in either case.
+/// With any number of digits in the domain, in either case. The domain or the function may be left
+/// out.
 bool HasPciAddress(const gpuward_device& device, const char* address);
 
 /// NVML's mask of the reasons that hold the clocks down.

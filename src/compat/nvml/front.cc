@@ -106,7 +106,7 @@ Return nvmlShutdown() {
   int count = compat::users;
   while (count > 0 && !compat::users.compare_exchange_weak(count, count - 1)) {
   }
-  return count > 0 ? Return::kSuccess : Return::kUninitialized;
+  return Return::kSuccess;  // As nvml.h promises, also when called once too often.
 }
 
 const char* nvmlErrorString(Return status) {

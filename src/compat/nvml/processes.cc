@@ -78,10 +78,15 @@ Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, un
 }
 
 Return nvmlSystemGetProcessName(unsigned pid, char* text, unsigned size) {
+  if (!text || size == 0) return Return::kInvalidArgument;
   return OnNode([&](const Call& call) {
     for (const Entry& entry : call.roll.Entries()) {
       for (const gpuward_process* process : ProcessesOn(entry.device)) {
-        if (process->pid == pid) return CopyText(process->name, text, size);
+        if (process->pid != pid) continue;
+        if (*process->name == '\0') return Return::kNotFound;
+        // Unlike NVML's other texts, this one is cut to fit.
+        text[std::string_view(process->name).copy(text, size - 1)] = '\0';
+        return Return::kSuccess;
       }
     }
     return Return::kNotFound;

@@ -1,5 +1,7 @@
 // Readings, in NVML's units.
 
+#include <ctime>
+
 #include "compat/nvml/front.h"
 
 namespace gpuward::nvml {
@@ -234,12 +236,18 @@ Return nvmlDeviceGetPcieThroughput(Device device, PcieCounter counter, unsigned*
 
 Return nvmlDeviceGetFieldValues(Device device, int count, FieldValue* fields) {
   if (!fields || count < 0) return Return::kInvalidArgument;
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
   return OnDevice(device, [&](const gpuward_device& d) {
     for (FieldValue& field : std::span(fields, count)) {
       field = {field.field, field.scope, 0, 0, ValueType::kUnsignedInt, Return::kNotSupported, {}};
       const auto* known = std::ranges::find(kFields, field.field, &FieldMetric::field);
-      if (known != kFields.end())
-        field.status = Store(ValueOf(d, known->metric), &field.value.u32, known->scale);
+      if (known == kFields.end()) continue;
+      const gpuward_reading reading = ValueOf(d, known->metric);
+      field.status = Store(reading, &field.value.u32, known->scale);
+      if (field.status != Return::kSuccess) continue;
+      field.timestamp = now.tv_sec * 1'000'000 + now.tv_nsec / 1000 -
+                        static_cast<long long>(reading.age_seconds * 1e6);
     }
     return Return::kSuccess;
   });
