@@ -97,6 +97,11 @@ enum class Field : unsigned {
   kLinkCrcDataErrors = 45,
   kLinkReplayErrors = 52,
   kLinkRecoveryErrors = 59,
+  kPowerTime = 74,
+  kSyncBoostTime = 76,
+  kBoardLimitTime = 77,
+  kLowUtilizationTime = 78,
+  kReliabilityTime = 79,
   kMemoryTemperature = 82,
   kLinkTxKibibytes = 138,
   kLinkRxKibibytes = 139,
@@ -106,6 +111,7 @@ enum class Field : unsigned {
   kRemappedFailure = 145,
   kInstantPower = 186,
   kRecoveryAction = 230,
+  kThermalTime = 269,
 };
 
 enum class GpmMetricId : unsigned {

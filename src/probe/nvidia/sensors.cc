@@ -146,18 +146,25 @@ class Sensors {
       set(kThrottlePowerBrake, kClocksPowerBrake);
       set(kThrottleDisplayClock, kClocksDisplay);
     }
-    const auto time = [&](Metric metric, Policy policy) {
+    // nvml.h says that CUDA 14 removes the function, and which field stands for each policy.
+    const auto time = [&](Metric metric, Policy policy, Field successor) {
       Read(metric, [&] {
-        return Scaled(nvml_.DeviceGetViolationStatus.Get(device_, policy),
-                      &ViolationTime::violation_time, kNano);
+        const auto held = nvml_.DeviceGetViolationStatus.Get(device_, policy);
+        if (held ||
+            (held.error() != Return::kFunctionNotFound && held.error() != Return::kDeprecated))
+          return Scaled(held, &ViolationTime::violation_time, kNano);
+        FieldValue field{};
+        field.field = successor;
+        ReadFields(nvml_, device_, std::span(&field, 1));
+        return ValueOf(field, kNano);
       });
     };
-    time(kThrottledPower, Policy::kPower);
-    time(kThrottledThermal, Policy::kThermal);
-    time(kThrottledSyncBoost, Policy::kSyncBoost);
-    time(kThrottledBoardLimit, Policy::kBoardLimit);
-    time(kThrottledLowUtilization, Policy::kLowUtilization);
-    time(kThrottledReliability, Policy::kReliability);
+    time(kThrottledPower, Policy::kPower, Field::kPowerTime);
+    time(kThrottledThermal, Policy::kThermal, Field::kThermalTime);
+    time(kThrottledSyncBoost, Policy::kSyncBoost, Field::kSyncBoostTime);
+    time(kThrottledBoardLimit, Policy::kBoardLimit, Field::kBoardLimitTime);
+    time(kThrottledLowUtilization, Policy::kLowUtilization, Field::kLowUtilizationTime);
+    time(kThrottledReliability, Policy::kReliability, Field::kReliabilityTime);
   }
 
   void ReadFieldMetrics() {

@@ -58,6 +58,30 @@ TEST_F(NvmlTrap, EachFieldHasItsOwnStatusAndType) {
   EXPECT_EQ(readings[Metric::kInstantPower], Absent(Missing::kNotSupported));
 }
 
+TEST_F(NvmlTrap, ThrottledTimeOutlastsTheFunctionThatGaveIt) {
+  nvml.DeviceGetFieldValues.address = [](Device, int count, FieldValue* fields) {
+    for (FieldValue& field : std::span(fields, count)) {
+      field.status = Return::kSuccess;
+      field.type = ValueType::kUnsignedLongLong;
+      field.value.u64 = std::to_underlying(field.field) * 1'000'000'000ULL;
+    }
+    return Return::kSuccess;
+  };
+  const Readings readings = Sensors();
+  EXPECT_EQ(readings[Metric::kThrottledPower], 74);
+  EXPECT_EQ(readings[Metric::kThrottledThermal], 269);
+  EXPECT_EQ(readings[Metric::kThrottledSyncBoost], 76);
+  EXPECT_EQ(readings[Metric::kThrottledBoardLimit], 77);
+  EXPECT_EQ(readings[Metric::kThrottledLowUtilization], 78);
+  EXPECT_EQ(readings[Metric::kThrottledReliability], 79);
+
+  nvml.DeviceGetViolationStatus.address = [](Device, Policy policy, ViolationTime*) {
+    return policy == Policy::kPower ? Return::kDeprecated : Return::kNotSupported;
+  };
+  EXPECT_EQ(Sensors()[Metric::kThrottledPower], 74);
+  EXPECT_EQ(Sensors()[Metric::kThrottledThermal], Absent(Missing::kNotSupported));
+}
+
 TEST_F(NvmlTrap, EccCountsAreNotBelievedWhileEccIsOff) {
   nvml.DeviceGetEccMode.address = [](Device, Enabled* current, Enabled* pending) {
     *current = Enabled::kNo;
