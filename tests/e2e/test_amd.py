@@ -141,6 +141,22 @@ def test_a_rocm_process_is_listed_once_and_only_where_it_holds_memory(node, mach
     until(lambda: [p["pid"] for p in node.gpus()[0]["processes"]] == [701])
 
 
+def test_kfd_alone_shows_a_gpu_to_be_unused_only_if_it_cannot_draw(node, machine):
+    radeon_890m, mi210, mi300x = ("38000", 110500), ("38000", 90010), ("120000", 90402)
+    for card, (pci_class, target) in enumerate([radeon_890m, mi210, mi300x]):
+        device = machine.add_card(card, "amdgpu")
+        fill(device, {"uevent": (device / "uevent").read_text().replace("30000", pci_class)})
+        properties = f"simd_count 8\nlocation_id {(card + 3) << 8}\ngfx_target_version {target}"
+        fill(
+            machine.root / f"sys/class/kfd/kfd/topology/nodes/{card + 1}",
+            {"properties": properties, "gpu_id": 50 + card},
+        )
+    (machine.proc / "self").symlink_to("1")  # A container's, with the host's processes unseen.
+    gpus = node.json("list")["gpus"]
+    assert [gpu["metrics"].get("running_processes") for gpu in gpus] == [None, 0, 0]
+    assert gpus[0]["missing"]["running_processes"] == "not_permitted"
+
+
 def test_a_card_that_pci_ids_lacks_goes_by_its_own_name_or_its_id(node, machine):
     machine.add_card(
         0, "amdgpu", {"product_name": "AMD Instinct \x1b[31mMI999"}, pci_id="1002:FFF0"

@@ -16,6 +16,11 @@ using drm::SetAttribute;
 constexpr double kNoticeableBytes = 16 << 20;
 constexpr std::chrono::seconds kTimeBetweenSweeps{5};
 
+/// MI100 and MI200 have no graphics engine, yet the same PCI class as many laptops' GPUs.
+bool Draws(const drm::Card& card, const KfdNode& node) {
+  return !card.accelerator && node.target != "gfx908" && node.target != "gfx90a";
+}
+
 class AmdDevice final : public drm::CardDevice {
  public:
   AmdDevice(drm::Opening opening, Kfd& kfd)
@@ -103,8 +108,8 @@ class AmdDevice final : public drm::CardDevice {
         *kfd_bytes_[i] += bytes;
         use.stirred = true;  // Such a process keeps the GPU awake anyway.
       }
-      // Nothing draws on an accelerator, and everybody may read KFD's list.
-      if (TheCard().accelerator) use.sight = drm::Sight::kAll;
+      // Where nothing draws, KFD's list is whole, and everybody may read that.
+      if (!Draws(TheCard(), own_.nodes[i])) use.sight = drm::Sight::kAll;
     }
     std::ranges::sort(use.processes, {},
                       [](const Process& p) { return std::tie(p.partition_uuid, p.pid); });

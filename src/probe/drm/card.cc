@@ -65,7 +65,7 @@ std::vector<Card> ListCards(const std::string& sysroot, Vendor vendor) {
     const std::string address = AddressIn(uevent);
     if (address.empty() || std::ranges::count(cards, address, &Card::pci_address) > 0) continue;
 
-    constexpr std::uint64_t kVga = 0x0300;
+    constexpr std::uint64_t kAccelerators = 0x12;
     const std::vector<int> render = NumberedEntries(device + "/drm", "renderD");
     cards.push_back({
         .number = listed.number,
@@ -76,7 +76,7 @@ std::vector<Card> ListCards(const std::string& sysroot, Vendor vendor) {
         .pci_address = address,
         .pci_id = Lower(UeventValue(uevent, "PCI_ID")),
         .accelerator =
-            ParseUnsigned(UeventValue(uevent, "PCI_CLASS"), 16).value_or(kVga << 8) >> 8 != kVga,
+            ParseUnsigned(UeventValue(uevent, "PCI_CLASS"), 16).value_or(0) >> 16 == kAccelerators,
     });
   }
   // A domain can have more than four digits.
