@@ -35,6 +35,22 @@ TEST(MetricsPage, IsRenderedOnceAndThenServedAsTheSameBytes) {
   EXPECT_EQ(page.Answer(kText, {}).body, first.body);
 }
 
+TEST(MetricsPage, TheContentTypeIsOneThatWasAskedFor) {
+  const auto type_for = [](const char* accept) {
+    const net::Request request{.method = "GET", .path = "/metrics", .accept = accept};
+    return PageOf(Working()).Answer(request, {}).content_type;
+  };
+  const std::string open = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+  EXPECT_EQ(type_for("application/openmetrics-text;version=1.0.0,text/plain;q=0.5"), open);
+  EXPECT_EQ(type_for("application/openmetrics-text; version=0.0.1,text/plain;q=0.5"), open);
+  EXPECT_EQ(type_for("application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.5,"
+                     "text/plain;version=1.0.0;escaping=allow-utf-8;q=0.3"),
+            open + "; escaping=underscores");
+  EXPECT_EQ(type_for("application/openmetrics-text;version=2.0.0,text/plain;version=0.0.4;q=0.5,"
+                     "application/openmetrics-text;version=1.0.0;q=0.1"),
+            "text/plain; version=0.0.4; charset=utf-8");
+}
+
 TEST(MetricsPage, AMissingValueHasNoSeriesAndNoFamily) {
   EXPECT_THAT(Body(Working(), kText), Not(HasSubstr("temperature")));
 }
