@@ -44,15 +44,15 @@ Interface DriverOf(const Gpu& gpu) {
 }
 
 std::string_view FaultOf(const Gpu& gpu) {
-  constexpr auto kFaults = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"no_answer", "hang"},
-       {"off_the_bus", "lost"},
-       {"vanished", "lost"},
-       {"probe_crash", "crash"},
-       {"driver_error", "error"},
-       {"sensors_failing", "error"},
-       {"not_permitted", "denied"},
-       {"wedged", "needs-reset"}});
+  constexpr auto kFaults =
+      std::to_array<std::pair<std::string_view, std::string_view>>({{"no_answer", "hang"},
+                                                                    {"off_the_bus", "lost"},
+                                                                    {"vanished", "lost"},
+                                                                    {"probe_crash", "crash"},
+                                                                    {"driver_error", "error"},
+                                                                    {"sensors_failing", "error"},
+                                                                    {"not_permitted", "denied"},
+                                                                    {"wedged", "needs-reset"}});
   for (const auto& [code, fault] : kFaults) {
     if (std::ranges::count(gpu.reasons, code, &Reason::code) > 0) return fault;
   }
@@ -104,16 +104,16 @@ void AddReadings(Lines& lines, const Gpu& gpu) {
   constexpr double kLargestInScenario = 1e18;
   bool through_level_zero = false;
   lines.Add("    readings:");
-  lines.Add("      compute_mode: {}", gpu.sample.compute_mode.value_or(ComputeMode::kUnknown) ==
-                                              ComputeMode::kUnknown
-                                          ? "not_supported"
-                                          : Word(*gpu.sample.compute_mode));
+  lines.Add("      compute_mode: {}",
+            gpu.sample.compute_mode.value_or(ComputeMode::kUnknown) == ComputeMode::kUnknown
+                ? "not_supported"
+                : Word(*gpu.sample.compute_mode));
   for (const MetricInfo& metric : Catalogue()) {
     const Reading& reading = gpu.sample.readings[metric.id];
     if (IsAbsent(reading, Missing::kNotSupported)) continue;
-    const bool replays = reading ? *reading >= 0 && *reading <= kLargestInScenario
-                                 : reading.error() == Missing::kNotPermitted ||
-                                       reading.error() == Missing::kError;
+    const bool replays =
+        reading ? *reading >= 0 && *reading <= kLargestInScenario
+                : reading.error() == Missing::kNotPermitted || reading.error() == Missing::kError;
     lines.Add("      {}{}: {}", replays ? "" : "# ", metric.key,
               reading ? Number(*reading) : std::string(Word(reading.error())));
     through_level_zero |= gpu.vendor == Vendor::kIntel && reading && !metric.sysman.empty() &&
@@ -139,7 +139,8 @@ void AddProcesses(Lines& lines, const Gpu& gpu) {
   if (!processes.empty()) lines.Add("    processes:");
   for (const Process& process : processes.first(std::min(processes.size(), kMostInScenario))) {
     std::vector<std::string> contexts;
-    for (const ContextKind kind : {ContextKind::kCompute, ContextKind::kGraphics, ContextKind::kMps})
+    for (const ContextKind kind :
+         {ContextKind::kCompute, ContextKind::kGraphics, ContextKind::kMps})
       if (process.Has(kind)) contexts.emplace_back(Word(kind));
     std::string fields = fmt::format(
         "name: masked, memory: {}",

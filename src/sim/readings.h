@@ -1,4 +1,5 @@
-// A scenario's `readings`: all that gpuward showed of a GPU, as `gpuward doctor --capture` writes it.
+// A scenario's `readings`: all that gpuward showed of a GPU, as `gpuward doctor --capture` writes
+// it.
 #pragma once
 
 #include "base/error.h"

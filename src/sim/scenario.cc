@@ -119,9 +119,25 @@ std::span<const Yaml> ItemsOf(const Yaml& map, std::string_view key) {
 }
 
 Result<> ReadGpu(const Yaml& entry, State& state, Gpu& gpu) {
-  TRY(entry.AllowOnly({"count", "kernel_driver", "tiles", "name", "uuid", "pci_address", "pci_id",
-                       "minor", "numa_node", "pcie_switch", "fans", "link_peer",
-                       "compute_capability", "period", "readings", "values", "mig", "processes", "fault",
+  TRY(entry.AllowOnly({"count",
+                       "kernel_driver",
+                       "tiles",
+                       "name",
+                       "uuid",
+                       "pci_address",
+                       "pci_id",
+                       "minor",
+                       "numa_node",
+                       "pcie_switch",
+                       "fans",
+                       "link_peer",
+                       "compute_capability",
+                       "period",
+                       "readings",
+                       "values",
+                       "mig",
+                       "processes",
+                       "fault",
                        "faulty_call"}));
   TRY(ReadHardware(entry, gpu));
   if (const Yaml* readings = entry.Find("readings")) TRY(ReplayReadings(*readings, state, gpu));

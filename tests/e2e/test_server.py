@@ -12,15 +12,19 @@ from harness import ROOT, holds, series, until, value_for
 
 ROLES = ["viewer", "operator", "admin"]
 LEAST_ROLES = {
+    "GET /": None,
+    "GET /v1/metrics": None,
     "GET /healthz": None,
     "GET /openapi.json": None,
     "GET /metrics": "viewer",
     "GET /v1/targets": "viewer",
     "GET /v1/summary": "viewer",
+    "GET /v1/map": "viewer",
     "GET /v1/nodes": "viewer",
     "GET /v1/nodes/{node}": "viewer",
     "GET /v1/nodes/{node}/gpus": "viewer",
     "GET /v1/nodes/{node}/health": "viewer",
+    "GET /v1/nodes/{node}/topology": "viewer",
     "GET /v1/nodes/{node}/events": "viewer",
     "POST /v1/nodes/{node}/commands": "operator",
     "GET /v1/audit": "operator",

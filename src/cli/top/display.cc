@@ -122,8 +122,10 @@ Result<std::unique_ptr<Display>> Display::Open() {
   };
   // The packages bring their own curses, which knows no distribution's folders.
   setenv("TERMINFO_DIRS",
-         (Environment("TERMINFO_DIRS").value_or("") + ":/etc/terminfo:/lib/terminfo:/usr/share/terminfo")
-             .c_str(), 1);
+         (Environment("TERMINFO_DIRS").value_or("") +
+          ":/etc/terminfo:/lib/terminfo:/usr/share/terminfo")
+             .c_str(),
+         1);
   // Curses would catch these itself, and turn them into an exit status of 1.
   struct sigaction interrupt = {};
   struct sigaction terminate = {};
