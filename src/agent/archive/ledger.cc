@@ -21,6 +21,7 @@ using store::Row;
 
 // Of each kind, while they cannot be written.
 constexpr std::size_t kMostWaiting = 1000;
+constexpr std::int64_t kJobsInPage = 256;
 
 template <typename Map>
 void DropOldest(Map& waiting) {
@@ -186,16 +187,26 @@ std::vector<Job> Ledger::Jobs(const JobFilter& filter, std::vector<Job> running)
   // The most recent word on each job comes first.
   for (Job& job : running) add(std::move(job));
   for (const Job& job : jobs_ | std::views::values) add(job);
-  Query(filter.id ? "SELECT serial, record FROM jobs WHERE id = ?1 AND last >= ?2 AND ?3 IN (-1, "
-                    "uid) ORDER BY serial DESC"
-                  : "SELECT serial, record FROM jobs WHERE last >= ?2 AND ?3 IN (-1, uid) ORDER BY "
-                    "serial DESC",
-        {filter.id.value_or(""), UnixSeconds(filter.from),
-         filter.uid ? std::int64_t{*filter.uid} : -1},
-        [&](const Row& row) {
-          if (found.size() == filter.limit && row.Integer(0) < found.rbegin()->first) return;
-          if (auto job = DecodeRecord<Job>(row.Bytes(1))) add(*std::move(job));
-        });
+  // A page at a time, since the newest few of all that are stored usually do.
+  std::int64_t before = INT64_MAX;
+  const auto enough = [&] {
+    return found.size() == filter.limit && before <= found.rbegin()->first;
+  };
+  for (std::int64_t rows = kJobsInPage; rows == kJobsInPage && !enough();) {
+    rows = 0;
+    Query(filter.id ? "SELECT serial, record FROM jobs WHERE id = ?1 AND last >= ?2 AND "
+                      "?3 IN (-1, uid) AND serial < ?4 ORDER BY serial DESC LIMIT ?5"
+                    : "SELECT serial, record FROM jobs WHERE last >= ?2 AND "
+                      "?3 IN (-1, uid) AND serial < ?4 ORDER BY serial DESC LIMIT ?5",
+          {filter.id.value_or(""), UnixSeconds(filter.from),
+           filter.uid ? std::int64_t{*filter.uid} : -1, before, kJobsInPage},
+          [&](const Row& row) {
+            ++rows;
+            before = row.Integer(0);
+            if (enough()) return;
+            if (auto job = DecodeRecord<Job>(row.Bytes(1))) add(*std::move(job));
+          });
+  }
   const auto jobs = found | std::views::values;
   return {jobs.begin(), jobs.end()};
 }

@@ -1,6 +1,7 @@
 #include "agent/usage/job_book.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.h"
 #include "base/time.h"
@@ -36,28 +37,38 @@ void AddClaims(const Job& job, const Owner& owner, Gpu& gpu) {
   }
 }
 
-/// By its cgroup, or else by its user. Schedulers' jobs, and those of root, share what is left.
-double StakeIn(const Process& process, const Job& job, std::span<const Job* const> rivals) {
-  if (const Owner* owner = JobOf(process); owner != nullptr && job.AsOwner())
-    return *owner == job.AsOwner() ? 1 : 0;
-  const auto part_among = [&](auto could_own) {
-    const auto count = std::ranges::count_if(rivals, could_own);
-    return count == 0 ? std::nullopt
-                      : std::optional(could_own(&job) ? 1.0 / static_cast<double>(count) : 0);
-  };
-  if (const auto part = part_among([&](const Job* j) { return j->uid == process.uid; }))
-    return *part;
-  return part_among([&](const Job* j) {
-           return j->kind != JobKind::kManual || j->uid == 0 || !process.uid;
-         })
-      .value_or(0);
-}
+/// The jobs that share a device, counted once so that a round's cost is linear in their number.
+class Census {
+ public:
+  explicit Census(std::span<const Job* const> rivals) : all_(static_cast<double>(rivals.size())) {
+    for (const Job* job : rivals) {
+      ++of_user_[job->uid];
+      if (TakesRest(*job)) ++taking_rest_;
+    }
+  }
 
-Stake StakeOf(const Job& job, std::vector<const Job*> rivals) {
-  const double by_default = 1.0 / static_cast<double>(rivals.size());
-  return {[&job, rivals = std::move(rivals)](const Process& p) { return StakeIn(p, job, rivals); },
-          by_default};
-}
+  /// By its cgroup, or else by its user. Schedulers' jobs, and those of root, share what is left.
+  double StakeIn(const Process& process, const Job& job) const {
+    if (const Owner* owner = JobOf(process); owner != nullptr && job.AsOwner())
+      return *owner == job.AsOwner() ? 1 : 0;
+    if (!process.uid) return 1 / all_;
+    if (const auto own = of_user_.find(*process.uid); own != of_user_.end())
+      return job.uid == own->first ? 1 / own->second : 0;
+    return TakesRest(job) ? 1 / taking_rest_ : 0;
+  }
+
+  /// It refers to the census and to `job`, which is one of those counted.
+  Stake StakeOf(const Job& job) const {
+    return {[this, &job](const Process& process) { return StakeIn(process, job); }, 1 / all_};
+  }
+
+ private:
+  static bool TakesRest(const Job& job) { return job.kind != JobKind::kManual || job.uid == 0; }
+
+  double all_;
+  double taking_rest_ = 0;
+  std::map<std::uint32_t, double> of_user_;
+};
 
 /// Moves the job's end, and states that nothing is known of the time between.
 void SkipTo(Job& job, std::chrono::nanoseconds since_boot) {
@@ -170,14 +181,21 @@ void JobBook::Take(const Node& node, std::span<const DeviceSlice> slices,
     if (resuming) SkipTo(job, node.taken_at);
     job.summary.end = node.time;
     job.summary.seconds = Seconds(node.taken_at - job.started_at);
-    for (const DeviceSlice& device : resuming ? std::span<const DeviceSlice>() : slices) {
+  }
+  if (resuming) return;
+  for (const DeviceSlice& device : slices) {
+    std::optional<Census> manual;
+    std::optional<Census> scheduled;
+    for (Job& job : running_) {
       if (!job.Holds(device.gpu, device.partition)) continue;
       // The first slice reaches back before the job, if only by the time that a round takes.
       const WallTime start = WallTimeOf(node, job.started_at);
       if (device.slice.end <= start) continue;
       DeviceSlice within = device;
       within.slice = device.slice.Part(start, device.slice.end);
-      Charge(job.summary, within, StakeOf(job, Rivals(job, device.gpu, device.partition)));
+      std::optional<Census>& census = job.kind == JobKind::kManual ? manual : scheduled;
+      if (!census) census.emplace(Rivals(job, device.gpu, device.partition));
+      Charge(job.summary, within, census->StakeOf(job));
     }
   }
 }
@@ -192,7 +210,7 @@ void JobBook::ChargeFaults(Job& job, const Node& node, std::span<const Event> ev
     const bool by_process = event.process && event.partition_uuid.empty();
     const Partition* partition =
         PartitionOf(*gpu, by_process ? event.process->partition_uuid : event.partition_uuid);
-    ChargeFault(job.summary, event, StakeOf(job, Rivals(job, *gpu, partition)));
+    ChargeFault(job.summary, event, Census(Rivals(job, *gpu, partition)).StakeOf(job));
   }
 }
 
@@ -227,7 +245,7 @@ std::vector<Process> JobBook::LeftoversOf(const Job& job, const Node& node) cons
                                : process.owners.empty() && !with_cgroup_.contains(job.serial) &&
                                      job.Holds(gpu, partition) && process.uid == job.uid &&
                                      process.started_at >= job.started_at &&
-                                     StakeIn(process, job, Rivals(job, gpu, partition)) == 1;
+                                     Census(Rivals(job, gpu, partition)).StakeIn(process, job) == 1;
       if (its_own && found.size() < kMostLeftovers &&
           std::ranges::count(found, process.pid, &Process::pid) == 0)
         found.push_back(process);
