@@ -47,9 +47,10 @@ Result<Quantity> ParseQuantity(std::string_view text) {
   const Suffix& suffix =
       *std::ranges::find_if(kSuffixes, [&](const Suffix& s) { return lower.ends_with(s.text); });
   const auto number = ParseNumber(lower.substr(0, lower.size() - suffix.text.size()));
-  if (!number || *number < 0 || *number * suffix.times > kLargest) {
+  if (!number || *number < 0)
     return Refuse(Quoted(text) + " is not a quantity", "write it like 0.5, 50%, 40GiB or 1980MHz");
-  }
+  if (*number * suffix.times > kLargest)
+    return Refuse(fmt::format("{} is more than {}", Quoted(text), kLargest));
   return Quantity{*number * suffix.times / suffix.per, suffix.unit};
 }
 

@@ -27,7 +27,7 @@ constexpr std::array<Unit, 7> kUnits{{
     {604800, "w week weeks"},
 }};
 
-constexpr double kLongestSeconds = 100 * 365 * 86400.0;
+constexpr int kMostYears = 100;
 
 std::optional<double> SecondsIn(std::string_view name) {
   for (const Unit& unit : kUnits) {
@@ -74,9 +74,10 @@ const std::string& BootId() {
 Result<std::chrono::nanoseconds> ParseDuration(std::string_view text) {
   std::optional<double> seconds = ParseNumber(text);
   if (!seconds) seconds = SumOfParts(Lower(Trim(text)));
-  if (!seconds || *seconds < 0 || *seconds > kLongestSeconds) {
+  if (!seconds || *seconds < 0)
     return Refuse(Quoted(text) + " is not a duration", "write it like 500ms, 2s or 1m30s");
-  }
+  if (*seconds > kMostYears * 365 * 86400.0)
+    return Refuse(fmt::format("{} is longer than {} years", Quoted(text), kMostYears));
   return std::chrono::nanoseconds(std::llround(*seconds * 1e9));
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <optional>
 #include <sstream>
 
 #include <yaml-cpp/depthguard.h>
@@ -47,9 +46,10 @@ class TreeBuilder {
     yaml.line = line;
     if (depth > kDeepest) return yaml.Refuse(fmt::format("more than {} levels deep", kDeepest));
     text_bytes_ += key.size() + node.Scalar().size();
-    if (++values_ > kMostValues || text_bytes_ > kMostTextBytes) {
-      return yaml.Refuse("too many values once aliases are expanded");
-    }
+    if (++values_ > kMostValues)
+      return yaml.Refuse(fmt::format("over {} values once aliases are expanded", kMostValues));
+    if (text_bytes_ > kMostTextBytes)
+      return yaml.Refuse(fmt::format("over {} bytes once aliases are expanded", kMostTextBytes));
     if (node.Tag().starts_with('!') && node.Tag() != "!") {
       return yaml.Refuse(Quoted(node.Tag()) + " is a YAML tag", "remove the \"!\", or quote it");
     }
@@ -107,7 +107,7 @@ class TreeBuilder {
   std::size_t text_bytes_ = 0;
 };
 
-/// Notes where a document starts, and nothing else.
+/// Notes where a document starts and how many texts it has, without building it.
 struct DocumentStart final : YAML::EventHandler {
   void OnDocumentStart(const YAML::Mark& mark) override { line = mark.line + 1; }
   void OnDocumentEnd() override {}
@@ -115,7 +115,7 @@ struct DocumentStart final : YAML::EventHandler {
   void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
   void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t,
                 const std::string&) override {
-    has_text = true;
+    ++texts;
   }
   void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
                        YAML::EmitterStyle::value) override {}
@@ -126,28 +126,32 @@ struct DocumentStart final : YAML::EventHandler {
 
   int line = 0;
   bool empty = false;
-  bool has_text = false;
+  int texts = 0;
 };
 
-/// The line of anything after the first document, which `YAML::Load` would silently drop. A closing
+/// Refuses anything after the first document, which `YAML::Load` would silently drop. A closing
 /// `---` is harmless. `YAML::LoadAll` is no help: it never returns from a stray comma.
-std::optional<int> LineOfSurplus(const std::string& text) {
+/// Too many values are found here in a fraction of the time that loading them takes.
+Result<> Survey(const std::string& text, const std::string& file) {
   std::istringstream stream(text);
   YAML::Parser parser(stream);
   for (int count = 0;; ++count) {
     DocumentStart document;
-    if (!parser.HandleNextDocument(document)) return std::nullopt;
-    const bool closing_mark = count == 1 && document.empty && !document.has_text;
-    if (count > 0 && !closing_mark) return document.line;
+    if (!parser.HandleNextDocument(document)) return {};
+    const bool closing_mark = count == 1 && document.empty && document.texts == 0;
+    if (count > 0 && !closing_mark) {
+      return Refuse(
+          fmt::format("{}:{}: text after the end of the first document", file, document.line),
+          "check the indentation, and remove any \"---\" between settings");
+    }
+    if (document.texts > kMostValues)
+      return Refuse(fmt::format("{}:{}: over {} values", file, document.line, kMostValues));
   }
 }
 
 Result<Yaml> ParseWithoutTabs(const std::string& text, const std::string& file) {
   try {
-    if (const auto line = LineOfSurplus(text)) {
-      return Refuse(fmt::format("{}:{}: text after the end of the first document", file, *line),
-                    "check the indentation, and remove any \"---\" between settings");
-    }
+    TRY(Survey(text, file));
     return TreeBuilder(text, file).Build(YAML::Load(text), "", 1, 0);
   } catch (const YAML::DeepRecursion& error) {
     return Refuse(
@@ -276,10 +280,13 @@ Failure Yaml::Refuse(std::string_view cause, std::string cure) const {
 }
 
 Result<Yaml> ParseYaml(std::string_view text, const std::string& file) {
-  Result<Yaml> reading = ParseWithoutTabs(ExpandTabs(text, 8), file);
+  const std::string usual = ExpandTabs(text, 8);
+  Result<Yaml> reading = ParseWithoutTabs(usual, file);
   if (!text.contains('\t')) return reading;
   for (const std::size_t width : {4, 2}) {
-    Result<Yaml> other = ParseWithoutTabs(ExpandTabs(text, width), file);
+    const std::string expanded = ExpandTabs(text, width);
+    if (expanded == usual) continue;
+    Result<Yaml> other = ParseWithoutTabs(expanded, file);
     if (!other) continue;
     if (!reading) {
       reading = std::move(other);

@@ -71,7 +71,7 @@ TEST(Yaml, RefusesDepthAndAliasesPastTheLimits) {
   EXPECT_THAT(Read("a: &x [*x]"), HasSubstr("more than 32 levels"));
   std::string bomb = "a0: &a0 [x, x]\n";
   for (int i = 1; i < 25; ++i) bomb += fmt::format("a{0}: &a{0} [*a{1}, *a{1}]\n", i, i - 1);
-  EXPECT_THAT(Read(bomb), HasSubstr("too many values"));
+  EXPECT_THAT(Read(bomb), HasSubstr("over 100000 values"));
 }
 
 RC_GTEST_PROP(Yaml, EndsOnAnyTextAndNamesTheFileInErrors, ()) {

@@ -21,6 +21,7 @@ using namespace std::chrono_literals;
 constexpr const char* kDefaultFile = "/etc/gpuward/config.yaml";
 constexpr auto kShortestInterval = 100ms;
 constexpr auto kLongestInterval = 1h;
+constexpr std::size_t kLongestNodeName = 253;  // As in DNS.
 
 /// An option's value, and where it was given.
 struct Given {
@@ -84,6 +85,11 @@ Result<Config> FromOptions(const Flags& flags, const Yaml& file) {
     if (const Result<> set = Set(option.key, *given, config); !set) {
       return Refuse(given->origin + ": " + set.error().message, set.error().cure);
     }
+  }
+  if (config.node_name.size() > kLongestNodeName) {
+    return Refuse(fmt::format("the node's name {} has over {} bytes", Quoted(config.node_name),
+                              kLongestNodeName),
+                  "choose another with --node-name");
   }
   return config;
 }

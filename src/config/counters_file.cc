@@ -9,6 +9,7 @@ namespace gpuward::config {
 namespace {
 
 constexpr std::size_t kMostRecords = 2000;
+constexpr std::size_t kMostHints = 50;  // Each takes a search, and every command reads the file.
 constexpr std::string_view kSeparators = ",;\t";
 constexpr std::string_view kFiller = ",;\t \"";
 
@@ -135,6 +136,8 @@ Result<std::vector<DcgmCounter>> ParseCounters(std::string_view text, const std:
     if (!fresh) continue;
     if (counter->field) {
       counters.push_back(*std::move(counter));
+    } else if (seen.size() - counters.size() > kMostHints) {
+      warnings.push_back(placed(counter->name + " is not served"));
     } else {
       warnings.push_back(placed(fmt::format("{} is not served; the nearest field that is: {}",
                                             counter->name, NearestField(counter->name))));

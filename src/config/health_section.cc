@@ -9,6 +9,7 @@ namespace gpuward::config {
 namespace {
 
 constexpr std::size_t kMostThresholds = 64;
+constexpr std::size_t kLongestText = 1024;
 constexpr int kLargestXid = 999;
 constexpr double kSmallestHistory = 4 << 20;
 
@@ -45,6 +46,11 @@ Result<double> ReadLimit(const Yaml& value, const MetricInfo& metric) {
 
 Result<Threshold> ReadThreshold(const Yaml& entry) {
   TRY(entry.AllowOnly({"metric", "above", "below", "for", "severity", "gpus", "action"}));
+  // Its words are repeated for each GPU in every snapshot, and in every event.
+  for (const Yaml& value : entry.children) {
+    if (value.key != "gpus" && value.text.size() > kLongestText)
+      return value.Refuse(fmt::format("over {} bytes", kLongestText));
+  }
   const Yaml* metric = entry.Find("metric");
   const Yaml* above = entry.Find("above");
   const Yaml* below = entry.Find("below");

@@ -143,14 +143,18 @@ Result<> ReadDevice(const Yaml& item, Offering& offering) {
 }
 
 Result<> ReadDevices(const Yaml& devices, Offering& offering) {
+  constexpr int kMostDevices = kLargestIndex + 1;
   if (devices.kind == Yaml::Kind::kList && !devices.children.empty()) {
-    if (devices.children.size() > kLargestIndex) return devices.Refuse("the list is too long");
+    if (devices.children.size() > kMostDevices)
+      return devices.Refuse(fmt::format("over {} devices", kMostDevices));
     for (const Yaml& item : devices.children) TRY(ReadDevice(item, offering));
-  } else if (const auto count = devices.Integer(1, kLargestIndex)) {
+  } else if (const auto count = devices.Integer(1, kMostDevices)) {
     offering.first = *count;
   } else if (Lower(devices.text) != "all") {
-    return devices.Refuse("expected all, a count above 0, or a list of indices or UUIDs",
-                          "for one GPU, write a list like [0]");
+    return devices.Refuse(
+        fmt::format("expected all, a count from 1 to {}, or a list of indices or UUIDs",
+                    kMostDevices),
+        "for one GPU, write a list like [0]");
   }
   return {};
 }

@@ -43,7 +43,8 @@ Checked<Order> CheckWatts(const Order& order, std::string_view text) {
   const Quantity power = ParseQuantity(text).value_or(Quantity{});
   const double watts = std::round(power.value);
   if (watts < 1 || watts > kMostWatts || (!power.unit.empty() && power.unit != "watts"))
-    return Bad(order, "a power that a GPU could have", "write it like 300W, or default");
+    return Bad(order, fmt::format("a power from 1 to {} W", kMostWatts),
+               "write it like 300W, or default");
   return Order{order.action, WattsValue(watts), watts, watts};
 }
 
@@ -61,7 +62,8 @@ Checked<Order> CheckClocks(const Order& order, std::string text) {
   const double low = megahertz.front();
   const double high = megahertz.back();
   if (ends.size() > 2 || low < 1 || low > high || high > kMostMegahertz)
-    return Bad(order, "a clock or a rising range", "write it like 1410MHz, 900-1410MHz or default");
+    return Bad(order, fmt::format("a clock or a rising range from 1 to {} MHz", kMostMegahertz),
+               "write it like 1410MHz, 900-1410MHz or default");
   return Order{order.action, ClocksValue(low, high), low, high};
 }
 
@@ -71,7 +73,10 @@ Checked<Order> CheckProfiles(const Order& order, std::string text) {
   std::erase(names, "");
   if (names.empty() || names.size() > kMostInstances ||
       std::ranges::max(names, {}, &std::string_view::size).size() > kLongestProfile) {
-    return Bad(order, "one to eight profiles", "`gpuward mig profiles` lists them");
+    return Bad(
+        order,
+        fmt::format("1 to {} profiles of up to {} bytes each", kMostInstances, kLongestProfile),
+        "`gpuward mig profiles` lists them");
   }
   return Order{order.action, Join(names, ",")};
 }

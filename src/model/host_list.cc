@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -54,7 +55,8 @@ Expansion Numbers(std::string_view ranges) {
     const int low = number(first);
     const int high = number(range.substr(range.find('-') + 1));
     if (low < 0 || high < low)
-      return std::unexpected(fmt::format("\"{:.40}\" is no number or rising range", range));
+      return std::unexpected(fmt::format(
+          "\"{:.40}\" is no number or rising range of up to {} digits", range, kMostDigits));
     if (numbers.size() + high - low >= HostList::kMostNames) return TooMany();
     for (int n = low; n <= high; ++n) numbers.push_back(fmt::format("{:0{}}", n, first.size()));
   }
@@ -63,6 +65,8 @@ Expansion Numbers(std::string_view ranges) {
 
 Expansion Expand(std::string_view item) {
   std::vector<std::string> names(1);
+  std::string shared;  // What follows in every name. Adding it piece by piece would take seconds.
+  std::size_t longest = 0;
   while (!item.empty()) {
     const std::size_t end = item.starts_with('[') ? item.find(']') : item.find('[');
     Expansion parts = std::vector{std::string(item.substr(0, end))};
@@ -74,14 +78,20 @@ Expansion Expand(std::string_view item) {
     item.remove_prefix(std::min(end, item.size()));
     if (!parts) return parts;
     if (names.size() * parts->size() > HostList::kMostNames) return TooMany();
-    if (names[0].size() + (*parts)[0].size() > kLongestName)
+    longest += std::ranges::max(*parts, {}, &std::string::size).size();
+    if (longest > kLongestName)
       return std::unexpected(fmt::format("a name may have {} characters", kLongestName));
-    std::vector<std::string> longer;
-    for (const std::string& name : names) {
-      for (const std::string& part : *parts) longer.push_back(name + part);
+    if (parts->size() == 1) {
+      shared += parts->front();
+      continue;
     }
-    names = std::move(longer);
+    for (std::string& start : std::exchange(names, {})) {
+      start += shared;
+      for (const std::string& part : *parts) names.push_back(start + part);
+    }
+    shared.clear();
   }
+  for (std::string& name : names) name += shared;
   return names;
 }
 
@@ -108,11 +118,11 @@ std::expected<HostList, std::string> HostList::Parse(std::string_view text) {
         return std::unexpected(fmt::format("\"{:.60}\" is not a node's name", name));
       if (list.known_.insert(name).second)
         (plain == name ? list.names_ : list.globs_).push_back(name);
+      if (list.globs_.size() > kMostGlobs)
+        return std::unexpected(fmt::format("it has over {} globs", kMostGlobs));
     }
   }
   if (count == 0) return std::unexpected("it names no node");
-  if (list.globs_.size() > kMostGlobs)
-    return std::unexpected(fmt::format("it has over {} globs", kMostGlobs));
   return list;
 }
 

@@ -90,7 +90,8 @@ std::expected<Selector, std::string> ParseSelector(std::string_view written) {
     return std::unexpected(fmt::format("\"{}\" {}", written.substr(0, 80), cause));
   };
   if (written.empty()) return std::unexpected("a selector is empty");
-  if (written.size() > kLongestSelector) return refuse("is too long for a selector");
+  if (written.size() > kLongestSelector)
+    return refuse(fmt::format("is too long: a selector may have {} bytes", kLongestSelector));
 
   const std::string text = Folded(written);
   Selector selector{.text = std::string(written)};

@@ -182,13 +182,14 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void Refuse(error_code error) {
-    const auto limit = [](std::size_t bytes) {
-      return fmt::format("the limit is {} bytes", bytes);
+    const auto limit = [](std::string_view part, std::size_t bytes) {
+      return fmt::format("a request's {} may have {} bytes", part, bytes);
     };
     if (error == http::error::header_limit) {
-      Send(handlers_.refuse(431, "header_too_large", limit(kLargestHeader)), false);
+      Send(handlers_.refuse(431, "header_too_large", limit("line and headers", kLargestHeader)),
+           false);
     } else if (error == http::error::body_limit) {
-      Send(handlers_.refuse(413, "body_too_large", limit(kLargestBody)), false);
+      Send(handlers_.refuse(413, "body_too_large", limit("body", kLargestBody)), false);
     } else {
       Send(handlers_.refuse(400, "malformed_request", error.message()), false);
     }

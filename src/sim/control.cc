@@ -177,7 +177,8 @@ Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted
   const std::uint64_t memory = TRY(MemoryOfProfile(wanted.profile));
   const auto* first_free = std::ranges::find_if(gpu.mig, [](auto& mig) { return !mig.IsTaken(); });
   const std::size_t slot = wanted.slot.value_or(first_free - gpu.mig.begin());
-  if (slot >= kMigSlots || gpu.mig[slot].exists) return Refuse("that MIG slot is not free");
+  if (slot >= kMigSlots) return Refuse(fmt::format("a GPU has {} MIG slots", kMigSlots));
+  if (gpu.mig[slot].exists) return Refuse("that MIG slot is not free");
 
   MigInstance& instance = gpu.mig[slot];
   unsigned unused = 1;

@@ -65,8 +65,10 @@ void Controller::Submit(Command command, std::chrono::nanoseconds deadline, Done
     receipt.objection = {Denial::kBusy, "a command with this id is under way"};
     done(receipt);
   } else if (waiting_.size() == kMostWaiting) {
-    Refuse(std::move(command), {Denial::kBusy, "too many commands are waiting", "try again"},
-           std::move(done));
+    Refuse(
+        std::move(command),
+        {Denial::kBusy, fmt::format("{} commands are waiting already", kMostWaiting), "try again"},
+        std::move(done));
   } else {
     open_ids_.insert(command.id);
     waiting_.push_back({std::move(command), deadline, std::move(done)});

@@ -52,10 +52,8 @@ Outcome<> EventStream(const Call& call) {
   EventFilter filter = TRY(FilterOf(call));
   if (const auto last = ParseInteger(call.request.last_event_id)) filter.after = last;
   Recorder& recorder = call.context.recorder;
-  if (!recorder.TheFeed().HasRoom() || recorder.TheArchive().IsBusy()) {
-    return Refusal(503, "busy",
-                   fmt::format("there may be {} streams at once", EventFeed::kMostSubscribers));
-  }
+  if (recorder.TheArchive().IsBusy())
+    return Refusal(503, "busy", "too many requests wait for the disk; try again");
   const bool with_past = filter.after || call.Text("since");
   return net::Response{.later = [&recorder, filter, with_past,
                                  viewer = call.viewer](const std::shared_ptr<Exchange>& exchange) {
@@ -66,6 +64,13 @@ Outcome<> EventStream(const Call& call) {
           if (with_past) *past = ledger.Events(filter);
         },
         [&recorder, past, filter, viewer, exchange] {
+          // Only now, since others may have been ahead of it in that line.
+          if (!recorder.TheFeed().HasRoom()) {
+            exchange->Reply(api::Problem(
+                503, "busy",
+                fmt::format("there may be {} streams at once", EventFeed::kMostSubscribers)));
+            return;
+          }
           exchange->Reply(
               {.content_type = "text/event-stream", .headers = "Cache-Control: no-store\r\n"});
           const EventFeed::Subscriber streamer = Streamer(exchange, filter, viewer, recorder);

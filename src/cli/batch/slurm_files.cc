@@ -14,10 +14,14 @@ namespace gpuward::cli {
 namespace {
 
 constexpr std::size_t kMostNames = 100'000;
+constexpr std::size_t kLongestName = 255;
 constexpr int kMostFiles = 256;
 constexpr std::size_t kLargestFile = std::size_t{16} << 20;
 
 using Settings = std::map<std::string, std::string>;
+
+Failure TooMany() { return Refuse(fmt::format("a list has over {} names", kMostNames)); }
+Failure TooLong() { return Refuse(fmt::format("a name has over {} bytes", kLongestName)); }
 
 Result<std::vector<std::string>> ExpandRanges(std::string_view ranges) {
   std::vector<std::string> numbers;
@@ -25,12 +29,41 @@ Result<std::vector<std::string>> ExpandRanges(std::string_view ranges) {
     const std::string_view low = Trim(range.substr(0, range.find('-')));
     const auto first = ParseUnsigned(low);
     const auto last = ParseUnsigned(range.substr(range.find('-') + 1));
-    if (!first || !last || *last < *first || *last - *first >= kMostNames - numbers.size())
-      return Refuse(Quoted(range) + " is not a range");
+    if (!first || !last || *last < *first) return Refuse(Quoted(range) + " is not a range");
+    if (*last - *first >= kMostNames - numbers.size()) return TooMany();
+    if (low.size() > kLongestName) return TooLong();
     for (std::uint64_t step = 0; step <= *last - *first; ++step)
       numbers.push_back(fmt::format("{:0{}}", *first + step, low.size()));
   }
   return numbers;
+}
+
+/// Removes the first entry from the list, and gives its names if there is `room` for them.
+Result<std::vector<std::string>> TakeEntry(std::string_view& list, std::size_t room) {
+  std::vector<std::string> names{""};
+  std::string shared;  // What follows in every name. Adding it piece by piece would take seconds.
+  for (std::size_t longest = 0; !list.empty() && !list.starts_with(',');) {
+    const bool ranges = list.starts_with('[');
+    const std::string_view piece = list.substr(0, list.find_first_of(ranges ? "]" : "[,"));
+    if (ranges && piece.size() == list.size()) return Refuse("a [ has no ]");
+    list.remove_prefix(piece.size() + (ranges ? 1 : 0));
+    std::vector parts{std::string(piece)};
+    if (ranges) parts = TRY(ExpandRanges(piece.substr(1)));
+    if (names.size() * parts.size() > room) return TooMany();
+    longest += std::ranges::max(parts, {}, &std::string::size).size();
+    if (longest > kLongestName) return TooLong();
+    if (parts.size() == 1) {
+      shared += parts.front();
+      continue;
+    }
+    for (std::string& start : std::exchange(names, {})) {
+      start += shared;
+      for (const std::string& part : parts) names.push_back(start + part);
+    }
+    shared.clear();
+  }
+  for (std::string& name : names) name += shared;
+  return names;
 }
 
 /// Keys are in lower case. Slurm allows spaces around the = and quotes around a value.
@@ -133,6 +166,7 @@ Result<GresFile> ReadGresFile(const std::string& path, const std::string& slurm_
   std::string detection;
   std::optional<std::string> own_detection;
   int included = 0;
+  std::size_t named_files = 0;
   TRY(ForEachLine(
       path,
       [&](std::string_view line) -> Result<> {
@@ -143,12 +177,16 @@ Result<GresFile> ReadGresFile(const std::string& path, const std::string& slurm_
           (named ? own_detection.emplace() : detection) = Lower(settings["autodetect"]);
         if (Lower(settings["name"]) != "gpu") return {};
         const std::string type = Lower(settings["type"]);
-        if (settings.contains("multiplefiles"))
+        if (type.size() > kLongestName) return TooLong();
+        if (settings.contains("multiplefiles")) {
           gpus.push_back({type, TRY(ExpandHostList(settings["multiplefiles"]))});
+          named_files += gpus.back().files.size();
+        }
         const std::vector<std::string> files =
             TRY(ExpandHostList(settings["file"] + settings["files"]));
         for (const std::string& file : files) gpus.push_back({type, {file}});
-        return gpus.size() > kMostNames ? Refuse(fmt::format("over {} GPUs", kMostNames))
+        named_files += files.size();
+        return named_files > kMostNames ? Refuse(fmt::format("over {} device files", kMostNames))
                                         : Result<>();
       },
       included));
@@ -159,26 +197,12 @@ Result<GresFile> ReadGresFile(const std::string& path, const std::string& slurm_
 
 Result<std::vector<std::string>> ExpandHostList(std::string_view list) {
   std::vector<std::string> all;
-  std::vector<std::string> names{""};
   while (!list.empty()) {
-    const std::string_view plain = list.substr(0, list.find_first_of("[,"));
-    list.remove_prefix(plain.size());
-    for (std::string& name : names) name += plain;
-    if (list.starts_with('[')) {
-      const std::size_t end = list.find(']');
-      if (end == std::string_view::npos) return Refuse("a [ has no ]");
-      const std::vector<std::string> numbers = TRY(ExpandRanges(list.substr(1, end - 1)));
-      if (all.size() + names.size() * numbers.size() > kMostNames)
-        return Refuse(fmt::format("a list has over {} names", kMostNames));
-      list.remove_prefix(end + 1);
-      for (const std::string& start : std::exchange(names, {})) {
-        for (const std::string& number : numbers) names.push_back(start + number);
-      }
+    if (list.starts_with(',')) {
+      list.remove_prefix(1);
+    } else {
+      std::ranges::move(TRY(TakeEntry(list, kMostNames - all.size())), std::back_inserter(all));
     }
-    if (!list.empty() && !list.starts_with(',')) continue;
-    list.remove_prefix(list.empty() ? 0 : 1);
-    std::ranges::copy_if(std::exchange(names, {""}), std::back_inserter(all),
-                         [](const std::string& name) { return !name.empty(); });
   }
   return all;
 }

@@ -12,7 +12,9 @@ namespace gpuward::cli::fleet {
 namespace {
 
 constexpr std::size_t kLargestFile = std::size_t{16} << 20;
+// The server's own limits. It is told in several requests, so they are checked before the first.
 constexpr std::int64_t kMostGpus = 256;
+constexpr std::size_t kLongestProperties = 1024;
 
 /// With no spaces left around an equals sign.
 std::vector<std::string> WordsIn(std::string line) {
@@ -56,6 +58,8 @@ Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& 
       return Refuse(Quoted(word) + " is not known", "write gpus=");
     }
   }
+  if (gpus && Join(declaration.properties, ",").size() > kLongestProperties)
+    return Refuse(fmt::format("a node's properties may have {} bytes", kLongestProperties));
   for (const std::string& name : hosts->Names()) {
     if (!seen.insert(name).second) return Refuse(name + " is listed twice");
     if (seen.size() > HostList::kMostNames)
