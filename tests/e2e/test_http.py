@@ -7,6 +7,7 @@ import socket
 
 import pytest
 from harness import MIB, PATIENCE, series, until, value_for
+from limits import limit
 
 
 @pytest.fixture
@@ -123,13 +124,16 @@ def test_oversized_and_malformed_requests_are_refused(node, connect):
     def of_size(size):
         return start + b"X: " + b"x" * (size - len(start) - 7) + b"\r\n\r\n"
 
-    assert read_all(connect(of_size(8192))).endswith(b"ok\n")
+    header, body = limit("A request's line and headers"), limit("A request's body")
+    assert read_all(connect(of_size(header))).endswith(b"ok\n")
+    largest = start + b"Content-Length: %d\r\n\r\n" % body + b"x" * body
+    assert read_all(connect(largest)).endswith(b"ok\n")
     chunked = start + b"Transfer-Encoding: chunked\r\n\r\n"
     for request, code in [
-        (of_size(8193), "header_too_large"),
+        (of_size(header + 1), "header_too_large"),
         (start + b"X: y\r\n" * 2000, "header_too_large"),
         (b"GET /" + b"x" * MIB, "header_too_large"),
-        (start + b"Content-Length: 16385\r\n\r\n", "body_too_large"),
+        (start + b"Content-Length: %d\r\n\r\n" % (body + 1), "body_too_large"),
         (chunked + b"5000\r\n", "body_too_large"),
         (chunked + b"1;" + b"x" * 100_000, "body_too_large"),
         (start + b"Content-Length: -1\r\n\r\n", "malformed_request"),

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import GIB, NOBODY, needs_root, until, value_for
+from limits import limit
 
 TWO = """
 gpus:
@@ -214,12 +215,13 @@ def test_processes_get_their_owners_and_owners_their_series(node):
 
 def test_the_owners_series_are_bounded(node):
     node.start(node.scenario("gpus: [{}]"))
-    for number in range(40):
+    most = limit("Owners in a GPU's metrics")
+    for number in range(most + 2):
         node.sim("add-process", "--cgroup", f"/slurm/uid_0/job_{number}/step_0")
-    node.gpu_when(0, lambda gpu: len(gpu["processes"]) == 40)
+    node.gpu_when(0, lambda gpu: len(gpu["processes"]) == most + 2)
     found = node.metrics()
-    assert len(found["gpuward_owner_processes"]) == 33
-    assert value_for(found, "gpuward_owner_processes", owner_kind="other") == 8
+    assert len(found["gpuward_owner_processes"]) == most + 1
+    assert value_for(found, "gpuward_owner_processes", owner_kind="other") == 2
 
 
 def test_a_pid_that_is_used_again_does_not_keep_its_owner(node):

@@ -5,10 +5,15 @@ import socket
 import ssl
 import struct
 import subprocess
+import time
 
 import flatbuffers
 import pytest
 from harness import PATIENCE, until
+from limits import figures, limit
+
+GPUS, TEXT = limit("A node's GPUs"), limit("A text in its report")
+MESSAGE = limit("A message on its link")
 
 
 def encoded(table):
@@ -82,10 +87,10 @@ def await_end(link):
     [
         pytest.param(framed(b"\xff" * 100), "malformed", id="malformed"),
         pytest.param(framed(b""), "malformed", id="empty"),
-        pytest.param(struct.pack("<I", 1 << 30), "the limit is", id="oversized"),
+        pytest.param(struct.pack("<I", MESSAGE + 1), "the limit is", id="oversized"),
         pytest.param(report("a") * 20_000, "too fast", id="flood"),
-        pytest.param(report(*map(str, range(257))), "over 256 GPUs", id="many"),
-        pytest.param(report("x" * 300), "over 256 bytes", id="long"),
+        pytest.param(report(*map(str, range(GPUS + 1))), f"over {GPUS} GPUs", id="many"),
+        pytest.param(report("x" * (TEXT + 1)), f"over {TEXT} bytes", id="long"),
         pytest.param(report("a", "a"), "told apart", id="twins"),
     ],
 )
@@ -99,6 +104,38 @@ def test_a_bad_report_costs_only_that_nodes_connection(rogue, bad, reason):
         await_end(link)
     node = server.await_state("rogue", "down")
     assert (reason in node["reason"], node["expected_gpus"]) == (True, 1)
+
+
+def test_a_link_may_go_up_to_each_limit(rogue):
+    server, connect = rogue
+
+    def gpus_after(messages, expected):
+        """How many the node has, once it has those expected or has lost its link."""
+
+        def settled():
+            (node,) = server.request("GET", "/v1/nodes/rogue").json["nodes"]
+            return (node["expected_gpus"] == expected or "it sent" in str(node["reason"])) and node
+
+        with connect() as link:
+            with contextlib.suppress(OSError):
+                link.sendall(messages)
+            return until(settled)["expected_gpus"]
+
+    at_once, each_second = figures("Messages on its link")
+    # A message's few bytes count too.
+    assert gpus_after(report("0") * (at_once - 5) + report("0", "1"), 2) == 2
+    largest = report("x" * TEXT, *map(str, range(GPUS - 2)))[4:].ljust(MESSAGE, b"\0")
+    assert gpus_after(framed(largest), GPUS - 1) == GPUS - 1
+
+    began = time.monotonic()
+    cut = gpus_after(report("0") * (at_once + 20) + report("last"), GPUS) < GPUS
+    assert cut or (time.monotonic() - began) * each_second > 20
+
+    with connect() as link:
+        link.sendall(report("last") + report("one more than it has had"))
+        await_end(link)
+    until(lambda: f"had over {GPUS} GPUs" in str(server.nodes()["rogue"]["reason"]))
+    assert server.nodes()["rogue"]["expected_gpus"] == GPUS
 
 
 def test_a_gpu_that_is_left_out_of_a_report_is_lost_and_stays_expected(rogue):

@@ -5,22 +5,28 @@ import os
 import pty
 import shutil
 import subprocess
+import time
 
 import pytest
 from fleet import NODE, Server, await_each, each
 from harness import ROOT, holds, series, until, value_for
+from limits import figures
 
 ROLES = ["viewer", "operator", "admin"]
 LEAST_ROLES = {
+    "GET /": None,
     "GET /healthz": None,
+    "GET /v1/metrics": None,
     "GET /openapi.json": None,
     "GET /metrics": "viewer",
     "GET /v1/targets": "viewer",
     "GET /v1/summary": "viewer",
+    "GET /v1/map": "viewer",
     "GET /v1/nodes": "viewer",
     "GET /v1/nodes/{node}": "viewer",
     "GET /v1/nodes/{node}/gpus": "viewer",
     "GET /v1/nodes/{node}/health": "viewer",
+    "GET /v1/nodes/{node}/topology": "viewer",
     "GET /v1/nodes/{node}/events": "viewer",
     "POST /v1/nodes/{node}/commands": "operator",
     "GET /v1/audit": "operator",
@@ -66,9 +72,11 @@ def test_every_role_on_every_route(fleets, database):
 
 def test_wrong_tokens_are_held_back_without_locking_out_those_who_were_in(server):
     stranger = server.token("viewer")
-    statuses = [server.request("GET", "/v1/nodes", f"wrong{n}").status for n in range(40)]
-    assert statuses[:10] == [401] * 10
-    assert statuses.count(429) > 20
+    at_once, each_minute = figures("Wrong tokens")
+    began = time.monotonic()
+    statuses = [server.request("GET", "/v1/nodes", f"wrong{n}").status for n in range(2 * at_once)]
+    assert statuses[:at_once] == [401] * at_once
+    assert statuses.count(429) >= at_once - each_minute * (time.monotonic() - began) / 60
     assert server.request("GET", "/v1/nodes").status == 200
     until(lambda: server.request("GET", "/v1/nodes", stranger).status == 200)
 

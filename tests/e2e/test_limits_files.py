@@ -1,0 +1,316 @@
+"""The limits of files and settings, at their values and just past them."""
+
+import contextlib
+import json
+import math
+import os
+import re
+
+import pytest
+from harness import ROOT, Node
+from limits import PAGE, SANITIZED, check_edge, figures, heavy, limit, listed, padded, rows_of
+from snapshots import publish, readings
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with contextlib.closing(Node()) as made:
+        yield made
+
+
+def refusal(node, *arguments, **options):
+    done = node.run(*arguments, status=None, **options)
+    assert done.returncode in (0, 2), done.stderr
+    return done.returncode and done.stderr
+
+
+def check(node, text, *flags):
+    return refusal(node, "config", "check", "--config", node.write("c.yaml", text), *flags)
+
+
+def elsewhere(section):
+    """It is checked as well, and no agent is started to try its selectors."""
+    return f"nodes: [{{name: other, {section}}}]"
+
+
+def threshold(more):
+    return f"health: {{thresholds: [{{metric: power_watts, {more}}}]}}"
+
+
+def setting(more):
+    return elsewhere(f"control: {{settings: [{{gpus: 0, {more}}}]}}")
+
+
+def resource(more, count=1):
+    return elsewhere(f"kube: {{resources: {listed(f'{{gpus: 0, {more}}}', count)}}}")
+
+
+def of_values(count):
+    """The list of nodes takes three, and each entry seven beside its codes."""
+
+    def entry(values):
+        return f"{{name: other, health: {{harmless_xids: {listed('1', values - 7)}}}}}"
+
+    copies = (count - 3) // 1000 - 1
+    return f"nodes: [&a {entry(1000)}{', *a' * copies}, {entry((count - 3) % 1000)}]"
+
+
+CONFIGS = [
+    ("A text file", lambda n: padded("version: 1", n)),
+    pytest.param("Keys and values", of_values, marks=heavy),
+    ("Selectors in a list", lambda n: elsewhere(f"devices: {{exclude: {listed('0', n)}}}")),
+    ("A selector", lambda n: elsewhere(f"devices: {{exclude: ['{'name:'.ljust(n, 'x')}']}}")),
+    ("A GPU's index", lambda n: elsewhere(f"devices: {{exclude: [0-{n}]}}")),
+    ("A duration", lambda n: f"health: {{clear_after: {365 * n}d}}"),
+    (
+        "`health.thresholds`",
+        lambda n: threshold("}, {metric: power_watts, ".join(["above: 1"] * n)),
+    ),
+    ("A threshold's text", lambda n: threshold(f"above: 1, action: {'x' * n}")),
+    ("An Xid's code", lambda n: f"health: {{harmless_xids: [{n}]}}"),
+    ("`control.settings`", lambda n: setting("}, {gpus: 0, ".join(["ecc: on"] * n))),
+    ("Resource entries", lambda n: resource("replicas: 2", n)),
+    ("Replicas of a GPU", lambda n: resource(f"replicas: {n}")),
+    ("A resource's name", lambda n: resource(f"name: example.com/{'x' * n}")),
+]
+
+
+@pytest.mark.parametrize(("name", "config"), CONFIGS)
+def test_the_config(shared, name, config):
+    check_edge(limit(name), lambda n: check(shared, config(n)))
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "config", "said"),
+    [
+        ("`interval`", 0.001, lambda n: f"interval: {n}s", "between 100ms and 1h"),
+        ("A power limit", 1, lambda n: setting(f"power_limit: {n}W"), "from 1 to 10000 W"),
+        ("A clock", 1, lambda n: setting(f"clocks: {n}MHz"), "from 1 to 10000 MHz"),
+    ],
+)
+def test_its_ranges(shared, name, step, config, said):
+    least, most = figures(name)
+    assert not any(check(shared, config(n)) for n in (least, most))
+    assert all(said in check(shared, config(n)) for n in (least - step, most + step))
+
+
+def test_a_nodes_name(shared):
+    check_edge(limit("A node's name"), lambda n: check(shared, "", "--node-name", "x" * n))
+
+
+def test_its_amounts(shared):
+    least = limit("`history.max_size`")
+    assert not check(shared, f"history: {{max_size: {least}}}")
+    assert "at least 4MiB" in check(shared, f"history: {{max_size: {least - 1}}}")
+    most = limit("A quantity")
+    assert not check(shared, threshold(f"above: {most}"))
+    assert "than 1e+18" in check(shared, threshold(f"above: {math.nextafter(most, math.inf)}"))
+
+
+@heavy
+def test_too_many_values_need_no_aliases(shared):
+    most = limit("Keys and values")
+    assert f"over {most} values" in check(shared, listed("1", most + 1))
+
+
+def test_nesting(shared):
+    def attempt(levels):
+        said = check(shared, f"privacy: {'[' * (levels - 1)}own{']' * (levels - 1)}")
+        return "expected one value" not in said and said  # No setting is that deep.
+
+    check_edge(limit("Nested lists and maps"), attempt)
+
+
+@heavy
+def test_the_text_that_aliases_come_to(shared):
+    def attempt(size):
+        copies, rest = divmod(size, 1 << 16)
+        words = f"/p, &a {'x' * (1 << 16)}{', *a' * (copies - 1)}, y{'y' * rest}"
+        return check(shared, f"health: {{on_change: [{words}]}}")
+
+    most = limit("Their text")
+    assert not attempt(most - 1024)  # The keys take some.
+    assert f"over {most} bytes" in attempt(most)
+
+
+@heavy
+def test_a_counters_file(shared):
+    def attempt(count):
+        lines = [f"DCGM_FI_{n}, gauge\n" for n in ("DEV_GPU_UTIL", *range(count - 1))]
+        return check(shared, "", "--dcgm-counters", shared.write("counters.csv", "".join(lines)))
+
+    check_edge(limit("Fields in a counters file"), attempt)
+
+
+@pytest.mark.parametrize(
+    ("name", "entries"),
+    [
+        ("Resource entries", lambda n: [{}] * n),
+        ("Replicas of a GPU", lambda n: [{"replicas": n}]),
+        ("NVIDIA's `devices`", lambda n: [{"devices": list(range(n))}]),
+        ("NVIDIA's `devices`", lambda n: [{"devices": n}]),
+    ],
+)
+def test_nvidias_file(shared, name, entries):
+    def attempt(n):
+        resources = [{"name": "nvidia.com/gpu", "replicas": 2} | more for more in entries(n)]
+        shared.write(
+            "nvidia.yaml", json.dumps({"sharing": {"timeSlicing": {"resources": resources}}})
+        )
+        return check(shared, "kube: {nvidia_config: nvidia.yaml}")
+
+    check_edge(limit(name), attempt)
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [
+        ("Replicas of a GPU", "deviceSplitCount"),
+        ("Volcano's scaling", "deviceMemoryScaling"),
+        ("Volcano's scaling", "deviceCoreScaling"),
+        ("Volcano's memory factor", "gpuMemoryFactor"),
+    ],
+)
+def test_volcanos_file(shared, name, key):
+    def attempt(n):
+        flags = ["--volcano-device-config", shared.write("v.yaml", f"nvidia: {{{key}: {n}}}")]
+        flags += ["--volcano-node-config", shared.write("next.json", "{}")]
+        said = refusal(shared, "kube", "--volcano", *flags)
+        return "next.json" not in said and said  # It is read next, and ends the program.
+
+    check_edge(limit(name), attempt)
+
+
+@pytest.mark.parametrize(
+    ("name", "gpu"),
+    [
+        ("Simulated GPUs", lambda n: f"count: {n}"),
+        ("Simulated processes", lambda n: f"processes: {listed('{}', n)}"),
+        ("Simulated MIG instances", lambda n: f"mig: {listed('{profile: 1g.10gb}', n)}"),
+    ],
+)
+def test_a_scenario(node, name, gpu):
+    check_edge(
+        limit(name), lambda n: refusal(node, "sim", "start", node.scenario(f"gpus: [{{{gpu(n)}}}]"))
+    )
+
+
+def test_slurms_files(node):
+    node.start_ready(node.scenario("gpus: [{minor: 0}]"))
+    node.write("slurm/empty.conf", "")
+    job = {"ID": "42", "UID": os.geteuid(), "GID": os.getegid(), "USER": "ada", "GPUS": "0"}
+    env = {f"SLURM_JOB_{key}": str(value) for key, value in job.items()}
+    env |= {"SLURM_CONF": str(node.dir / "slurm/slurm.conf"), "PATH": str(node.dir / "none")}
+    ours = "Name=gpu File=/dev/nvidia0\n"
+
+    def prolog(text):
+        node.write("slurm/gres.conf", text)
+        return node.run("batch", "prolog", env=env).stderr
+
+    cases = [
+        ("Its files", lambda n: ours + "include empty.conf\n" * (n - 1)),
+        ("A name or type there", lambda n: f"{ours}NodeName={'x' * (n - 2)}[9-10] Name=gpu"),
+        ("A name or type there", lambda n: f"{ours}NodeName=[{'0' * n}] Name=gpu"),
+        ("A name or type there", lambda n: f"Type={'x' * n} {ours}"),
+    ]
+    if not SANITIZED:
+        cases += [
+            ("A file of Slurm's", lambda n: padded(ours, n)),
+            ("Names in one of its lists", lambda n: f"{ours}NodeName=x[1-{n}] Name=gpu"),
+            ("Names in one of its lists", lambda n: f"{ours}NodeName=x[2-{n}],y Name=gpu"),
+            ("Device files in `gres.conf`", lambda n: f"{ours}Name=gpu MultipleFiles=/x[2-{n}]"),
+        ]
+    for name, text in cases:
+        check_edge(limit(name), lambda n, text=text: prolog(text(n)))
+    assert len(node.json("job", "list")["jobs"]) == len(cases)
+
+
+def test_dcgmi(node):
+    node.env["TMPDIR"] = str(node.dir)
+    node.start_ready(node.scenario("gpus: [{}]"))
+
+    def dcgmi(*arguments):
+        done = node.run("compat", "--", "dcgmi", *arguments, status=None)
+        return done.returncode and done.stdout + done.stderr
+
+    check_edge(limit("dcgmi's job ID"), lambda n: dcgmi("stats", "-s", "x" * n))
+    check_edge(limit("A group's name"), lambda n: dcgmi("group", "-c", "x" * n))
+    if SANITIZED:
+        return
+    others = limit("dcgmi's groups") - 1
+    groups = [{"id": n, "name": "g", "members": [], "watches": []} for n in range(others)]
+    (file,) = node.dir.rglob("groups.json")
+    file.write_text(json.dumps({"version": 1, "next_id": others, "groups": groups}))
+    assert not dcgmi("group", "-c", "last")
+    assert "Max limit reached" in dcgmi("group", "-c", "more")
+
+
+@heavy
+def test_a_snapshot(node):
+    def shown():
+        return node.run("compat", "--", "nvidia-smi", "-L", status=None).stdout.count("UUID: ")
+
+    def write(count):
+        sample = {
+            "partitions": [{"uuid": f"MIG-{n}", "readings": readings({})} for n in range(count - 1)]
+        }
+        publish(node, [{"index": 0, "ordinal": 0, "identity": {"uuid": "GPU-a"}, "sample": sample}])
+
+    most = limit("Devices in a snapshot")
+    for count, expected in [(most, most), (most + 1, 0), (1, 1)]:
+        write(count)
+        assert shown() == expected
+    for size, expected in [(limit("A snapshot"), 1), (limit("A snapshot") + 1, 0)]:
+        for name in ("snapshot", "public/snapshot"):
+            os.truncate(node.runtime / name, size)
+        assert shown() == expected
+
+
+CONSTANTS = {
+    "Time to send a request": "net/http_server.h kTimeToSendRequest",
+    "Time to take a response": "net/http_server.h kTimeToTakeResponse",
+    "Time between requests": "net/http_server.h kTimeBetweenRequests",
+    "Time for a handshake": "net/tls/acceptor.h kTimeToShakeHands",
+    "A stream's unread events": "net/http_server.h kLargestBacklog",
+    "Requests waiting for the disk": "agent/archive/archive.h kMostWaiting",
+    "An agent's answer to a command": "net/http_client.cc kLargestReply",
+    "A server's answer": "net/tls/https_client.cc kLargestReply",
+    "Records that cannot be stored": "agent/archive/ledger.cc kMostWaiting",
+    "Gaps in a job": "agent/usage/job_book.cc kMostGaps",
+    "Events in `run`": "cli/run/measurement.cc kMostEvents",
+    "Generations of processes under `run`": "cli/run/process_tree.cc kDeepest",
+    "Points in its report": "cli/run/trace.cc kMostPoints",
+    "Memory peaks between two rounds": "probe/glances.h kMostGlimpses",
+    "NVML's list of a GPU's processes": "probe/nvidia/processes.cc kMostEntries",
+    "A GPU's MIG instances": "probe/nvidia/mig.cc kMostInstances",
+    "A GPU's fans": "probe/nvidia/sensors.cc kMostFans",
+    "A GPU's tiles": "probe/intel/gts.cc kMostTiles",
+    "`top`'s filter": "cli/top/keys.cc kLongestFilter",
+    "A reason given to Slurm": "cli/batch/drain.cc kLongestReason",
+    "Nodes that a command asks at once": "cli/fleet/fan_out.cc kMostAtOnce",
+    "A node's own audit entries on the server": "server/records.h kMostMinorReceipts",
+    "One of those entries": "server/records.cc kLargestOwnReceipt",
+    "A list of devices for kubelet": "kube/plugin/wire.h kLargestForKubelet",
+    "A container's devices of one resource": "kube/plugin/wire.cc kMostHeld",
+    "A certificate or token for the API server": "kube/apiserver/access.cc kLargestPem",
+    "Connections to a plugin's socket": "kube/grpc/server.cc kMostConnections",
+    "Calls on one of them": "kube/grpc/session.cc kMostCalls",
+    "Devices in a DRA slice": "kube/dra/publisher.cc kMostDevices",
+    "Events waiting for the API server": "kube/apiserver/reporter.h kMostWaitingEvents",
+    "Nesting in the API server's JSON": "kube/apiserver/json.cc kDeepest",
+    "A label's value": "kube/offer/labels.cc kLongestValue",
+    "A DRA attribute": "kube/dra/description.cc kLongestValue",
+    "An event's or a condition's message": "kube/apiserver/reporter.cc kLongestMessage",
+}
+
+
+def test_each_row_of_the_page_has_a_test_or_is_the_value_in_the_source():
+    tested, untested = map(rows_of, PAGE.split("## Not tested at the edge"))
+    tests = "".join(path.read_text() for path in (ROOT / "tests/e2e").glob("test_*.py"))
+    assert [name for name in tested if f'"{name}"' not in tests] == []
+    assert untested.keys() == CONSTANTS.keys()
+    for name, place in CONSTANTS.items():
+        file, constant = place.split()
+        pattern = rf"constexpr .* {constant}\D+([\d']+)\}}?(?: << (\d+))?;"
+        number, shift = re.search(pattern, (ROOT / "src" / file).read_text()).groups("0")
+        assert int(number.replace("'", "")) << int(shift) == limit(name), name
