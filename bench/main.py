@@ -12,6 +12,7 @@ from fleet import ten_thousand_nodes, thousand_nodes
 from node import at_rest, driver_calls, hang, initialisations, list_json, start_up, throughput
 from page import page
 from rig import Bench, free_port
+from scale import scale
 from top import top
 from usage import accuracy, busy, flat, month, spikes, xids
 from vgpus import vgpus
@@ -43,6 +44,7 @@ def main() -> None:
         clients,
         page,
         top,
+        scale,
     ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder that holds gpuward")
