@@ -67,10 +67,12 @@ bool IsHeader(const Record& record) {
   return name.starts_with("sep=") || (record.type.contains("type") && !name.starts_with("dcgm_fi"));
 }
 
-std::string_view NearestField(std::string_view name) {
+/// The warning for the `nth` such field of a file.
+std::string NotServed(const std::string& name, std::size_t nth) {
+  if (nth > kMostHints) return name + " is not served";
   std::vector<std::string_view> names;
   for (const DcgmField& field : DcgmFields()) names.push_back(field.dcgm.name);
-  return Nearest(name, names);
+  return fmt::format("{} is not served; the nearest field that is: {}", name, Nearest(name, names));
 }
 
 /// The error has no place yet. `field` is null if the name is DCGM's but not served.
@@ -136,11 +138,8 @@ Result<std::vector<DcgmCounter>> ParseCounters(std::string_view text, const std:
     if (!fresh) continue;
     if (counter->field) {
       counters.push_back(*std::move(counter));
-    } else if (seen.size() - counters.size() > kMostHints) {
-      warnings.push_back(placed(counter->name + " is not served"));
     } else {
-      warnings.push_back(placed(fmt::format("{} is not served; the nearest field that is: {}",
-                                            counter->name, NearestField(counter->name))));
+      warnings.push_back(placed(NotServed(counter->name, seen.size() - counters.size())));
     }
   }
   if (std::ranges::all_of(counters, [](const auto& c) { return c.type == DcgmType::kLabel; })) {
