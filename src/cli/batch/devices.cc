@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/nvidia_files.h"
+#include "base/text.h"
 
 namespace gpuward::cli {
 namespace {
@@ -58,6 +59,41 @@ Vendor VendorDetectedBy(std::string_view method, std::span<const Device> devices
   return method == "oneapi" ? Vendor::kIntel : Vendor::kNvidia;
 }
 
+/// What a configured type must be a part of: "nvidia_a100-sxm4-40gb", "nvidia_a100_1g.5gb".
+std::string DetectedTypeOf(const Device& device) {
+  std::string type = Lower(device.gpu->identity.name);
+  if (device.partition && device.gpu->vendor == Vendor::kNvidia)
+    type = type.substr(0, type.find('-')) + "_" + device.partition->profile;
+  std::ranges::replace(type, ' ', '_');
+  return type;
+}
+
+/// Slurm ignores what it detects beyond the node's `Gres=`, such as a GPU for the display. Of each
+/// type it takes the first by file. Empty if the types do not tell which those are.
+std::vector<Device> Configured(std::vector<Device> devices, std::vector<GpuCount> counts) {
+  std::uint64_t total = 0;
+  for (const GpuCount& entry : counts)
+    total += std::min<std::uint64_t>(entry.count, devices.size());
+  if (total == 0 || total >= devices.size()) return devices;
+  std::ranges::sort(counts, std::greater(), [](const GpuCount& c) { return c.type.size(); });
+  std::ranges::sort(devices, {}, [](const Device& device) {
+    const std::string file = device.files.empty() ? "" : device.files.front();
+    const Partition* partition = device.partition;
+    return std::tuple(file.size(), file, partition ? partition->gpu_instance : 0,
+                      partition ? partition->compute_instance : 0);
+  });
+  std::vector<Device> taken;
+  for (Device& device : devices) {
+    const std::string type = DetectedTypeOf(device);
+    const auto entry = std::ranges::find_if(
+        counts, [&](const GpuCount& c) { return c.count > 0 && type.contains(c.type); });
+    if (entry == counts.end()) continue;
+    --entry->count;
+    taken.push_back(std::move(device));
+  }
+  return taken.size() == total ? taken : std::vector<Device>();
+}
+
 /// Slurm sorts what it detects by file, and then what has links by the driver's own order. With
 /// `nvidia` nothing has, and since 23.02.7 no MIG instance, so those come last.
 std::vector<std::string> InDetectedOrder(std::vector<Device> devices, std::string_view method) {
@@ -91,6 +127,7 @@ std::vector<std::string> DetectedNumbering(const GresFile& gres, std::vector<Dev
     return device.gpu->ordinal != next - 1;
   });
   if (listed.empty() ? gap != devices.end() : devices.size() != listed.size()) return {};
+  if (listed.empty()) devices = Configured(std::move(devices), gres.counts);
 
   std::vector<std::string> uuids = InDetectedOrder(devices, gres.auto_detect);
   if (gres.auto_detect != "full") return uuids;

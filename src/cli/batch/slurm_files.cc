@@ -84,17 +84,33 @@ Result<Settings> ParseLine(std::string_view line) {
   return settings;
 }
 
+/// What `Include` goes by, in a file and in all that it includes.
+struct Includes {
+  std::string PathOf(std::string_view name) const {
+    std::string path = name.starts_with('/') ? "" : directory + "/";
+    for (std::size_t at = 0; (at = name.find("%c")) != std::string_view::npos;) {
+      path.append(name.substr(0, at)).append(cluster);
+      name.remove_prefix(at + 2);
+    }
+    return path.append(name);
+  }
+
+  std::string directory;
+  std::string cluster = {};
+  int files = 0;
+};
+
 /// Visits each line that is not blank, with comments removed and continuations joined.
 Result<> ForEachLine(const std::string& path,
-                     const std::function<Result<>(std::string_view)>& visit, int& files) {
-  if (++files > kMostFiles) return Refuse(fmt::format("over {} files are included", kMostFiles));
+                     const std::function<Result<>(std::string_view)>& visit, Includes& includes) {
+  if (++includes.files > kMostFiles)
+    return Refuse(fmt::format("over {} files are included", kMostFiles));
   const std::string text = CleanText(TRY(ReadFile(path, kLargestFile)));
   const auto take = [&](std::string_view line) {
     if (Lower(line.substr(0, line.find_first_of(" \t"))) != "include")
       return line.empty() ? Result<>() : visit(line);
-    const std::string other(Trim(line.substr(7)));
-    return ForEachLine(other.starts_with('/') ? other : DirectoryOf(path) + "/" + other, visit,
-                       files);
+    if (line.contains('*')) return Result<>();  // Slurm passes over a pattern.
+    return ForEachLine(includes.PathOf(Trim(line.substr(7))), visit, includes);
   };
   std::string whole;
   for (int number = 0; const std::string_view line : Split(text, '\n')) {
@@ -118,10 +134,12 @@ Result<bool> Names(const std::string& list, const std::string& node) {
 std::string GresOfNode(const std::string& slurm_conf, const std::string& node) {
   std::string usual;
   std::string found;
-  int files = 0;
+  Includes includes{DirectoryOf(slurm_conf)};
   std::ignore = ForEachLine(
       slurm_conf,
       [&](std::string_view line) -> Result<> {
+        if (Lower(line).starts_with("clustername"))
+          includes.cluster = Lower(TRY(ParseLine(line))["clustername"].substr(0, kLongestName));
         if (!Lower(line).starts_with("nodename")) return {};
         Settings settings = TRY(ParseLine(line));
         const std::string gres = settings.contains("gres") ? settings["gres"] : usual;
@@ -129,7 +147,7 @@ std::string GresOfNode(const std::string& slurm_conf, const std::string& node) {
         if (TRY(Names(settings["nodename"], node))) found = gres;
         return {};
       },
-      files);
+      includes);
   return found;
 }
 
@@ -138,9 +156,8 @@ struct TypedGpu {
   std::vector<std::string> files;
 };
 
-std::vector<std::vector<std::string>> InSlurmsOrder(std::vector<TypedGpu> gpus,
-                                                    const std::string& gres) {
-  std::vector<std::vector<std::string>> ordered;
+std::vector<GpuCount> CountsIn(const std::string& gres) {
+  std::vector<GpuCount> counts;
   const std::string lower = Lower(gres);
   for (const std::string_view entry : Split(lower, ',')) {
     auto parts = Split(entry, ':');  // gpu[:TYPE][:no_consume][:COUNT]
@@ -148,7 +165,16 @@ std::vector<std::vector<std::string>> InSlurmsOrder(std::vector<TypedGpu> gpus,
     if (parts.empty() || parts.front() != "gpu") continue;
     const auto count = ParseUnsigned(parts.back());
     const std::string_view type = parts.size() > (count ? 2 : 1) ? parts[1] : "";
-    for (std::uint64_t left = count.value_or(1); TypedGpu & gpu : gpus) {
+    counts.push_back({std::string(type), count.value_or(1)});
+  }
+  return counts;
+}
+
+std::vector<std::vector<std::string>> InSlurmsOrder(std::vector<TypedGpu> gpus,
+                                                    const std::vector<GpuCount>& counts) {
+  std::vector<std::vector<std::string>> ordered;
+  for (const auto& [type, count] : counts) {
+    for (std::uint64_t left = count; TypedGpu & gpu : gpus) {
       if (left == 0 || gpu.files.empty() || (!type.empty() && gpu.type != type)) continue;
       ordered.push_back(std::exchange(gpu.files, {}));
       --left;
@@ -165,7 +191,7 @@ Result<GresFile> ReadGresFile(const std::string& path, const std::string& slurm_
   std::vector<TypedGpu> gpus;
   std::string detection;
   std::optional<std::string> own_detection;
-  int included = 0;
+  Includes included{DirectoryOf(path)};
   std::size_t named_files = 0;
   TRY(ForEachLine(
       path,
@@ -191,8 +217,9 @@ Result<GresFile> ReadGresFile(const std::string& path, const std::string& slurm_
       },
       included));
   detection = own_detection.value_or(detection);
-  return GresFile{InSlurmsOrder(std::move(gpus), GresOfNode(slurm_conf, node)),
-                  detection == "off" ? "" : detection};
+  const std::vector<GpuCount> counts = CountsIn(GresOfNode(slurm_conf, node));
+  return GresFile{InSlurmsOrder(std::move(gpus), counts), detection == "off" ? "" : detection,
+                  counts};
 }
 
 Result<std::vector<std::string>> ExpandHostList(std::string_view list) {

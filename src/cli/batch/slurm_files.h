@@ -1,6 +1,7 @@
 // Slurm's gres.conf and slurm.conf, as far as they decide which GPU a number means.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,10 +10,17 @@
 
 namespace gpuward::cli {
 
+/// One `gpu` entry of a node's `Gres=`.
+struct GpuCount {
+  std::string type;  ///< In lower case. Empty for any.
+  std::uint64_t count = 0;
+};
+
 struct GresFile {
   /// Each GPU's device files, in the order of Slurm's numbers unless it detects them.
   std::vector<std::vector<std::string>> gpus;
-  std::string auto_detect;  ///< In lower case. Empty if it is off.
+  std::string auto_detect;            ///< In lower case. Empty if it is off.
+  std::vector<GpuCount> counts = {};  ///< Empty where slurm.conf does not have the node.
 };
 
 /// From the lines that apply to `node`, and those of included files. Slurm takes the types in the

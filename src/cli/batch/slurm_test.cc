@@ -1,5 +1,7 @@
 #include <sys/mman.h>
 
+#include <filesystem>
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -58,6 +60,22 @@ TEST(GresFile, TypesComeInTheOrderOfTheNodesGres) {
   EXPECT_EQ(Read(gres), " 0 1 2 3");
 }
 
+TEST(GresFile, IncludesAreFoundAsSlurmFindsThem) {
+  std::string directory = testing::TempDir() + "slurm-XXXXXX";
+  ASSERT_TRUE(mkdtemp(directory.data()) && MakeDirectories(directory + "/parts", 0700));
+  for (const auto& [name, text] : std::to_array<std::pair<const char*, const char*>>({
+           {"slurm.conf", "ClusterName=North\nInclude parts/*.conf\nInclude parts/%c.conf"},
+           {"parts/north.conf", "Include nodes.conf"},
+           {"nodes.conf", "NodeName=gpu07 Gres=gpu:b:1,gpu:a:1"},
+           {"gres.conf", "Name=gpu Type=a File=/dev/a\nName=gpu Type=b File=/dev/b"},
+       }))
+    ASSERT_TRUE(ReplaceFile(directory + "/" + name, text, 0600));
+  const auto file = ReadGresFile(directory + "/gres.conf", directory + "/slurm.conf", "gpu07");
+  std::filesystem::remove_all(directory);
+  EXPECT_THAT(file.value().gpus, ElementsAre(ElementsAre("/dev/b"), ElementsAre("/dev/a")));
+  EXPECT_THAT(file->counts, ElementsAre(testing::FieldsAre("b", 1), testing::FieldsAre("a", 1)));
+}
+
 TEST(HostList, ExpandsEveryRangeWithinItsLimit) {
   EXPECT_THAT(ExpandHostList("r[1-2]n[09-10],x").value(),
               ElementsAre("r1n09", "r1n10", "r2n09", "r2n10", "x"));
@@ -104,6 +122,20 @@ TEST(SlurmNumbering, FullDetectionTakesTheFirstVendorAndGuessesNoMethod) {
   for (Gpu& gpu : node.gpus) gpu.vendor = Vendor::kAmd;
   node.gpus.back().vendor = Vendor::kIntel;
   EXPECT_THAT(SlurmNumbering({{}, "full"}, node, ""), ElementsAre("0", "1"));
+}
+
+TEST(SlurmNumbering, WhatIsDetectedBeyondTheNodesGresHasNoNumber) {
+  Node node = WithMinors({0, 10, 2, 1});
+  for (Gpu& gpu : node.gpus) gpu.identity.name = "NVIDIA A100-SXM4-80GB";
+  node.gpus[0].identity.name = "NVIDIA DGX Display";
+  const auto numbering = [&](std::vector<GpuCount> counts) {
+    return SlurmNumbering({{}, "nvml", std::move(counts)}, node, "");
+  };
+  EXPECT_THAT(numbering({{"a100", 3}}), ElementsAre("1", "2", "3"));
+  EXPECT_THAT(numbering({{"nvidia_a100", 2}}), ElementsAre("2", "3"));
+  EXPECT_THAT(numbering({{"", 2}}), ElementsAre("0", "3"));
+  EXPECT_THAT(numbering({{"", 4}}), ElementsAre("0", "1", "2", "3"));
+  EXPECT_THAT(numbering({{"h100", 3}}), ElementsAre());
 }
 
 TEST(Drain, OnlyOurOwnIsEverChanged) {
