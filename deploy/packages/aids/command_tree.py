@@ -54,7 +54,7 @@ def parameter(head: str, text: str) -> Parameter:
 
 def read(program: str, words: tuple[str, ...] = (), summary: str = "") -> Command:
     text = subprocess.check_output([program, *words, "--help"], encoding="utf-8")
-    top, *sections = text.strip().split("\n\n")
+    top, *sections = re.split(r"\n\n+", text.strip())
     description, _, usage = top.partition("Usage: ")
     command = Command(["gpuward", *words], summary or description.strip(), usage, "", [], [], [])
     for section in sections:

@@ -90,6 +90,13 @@ std::optional<Key> KeyOf(Field field) {
       return Key("power_watts");
     case Field::kRecoveryAction:
       return Key("recovery_action_code");
+    case Field::kPowerTime:
+    case Field::kThermalTime:
+    case Field::kSyncBoostTime:
+    case Field::kBoardLimitTime:
+    case Field::kLowUtilizationTime:
+    case Field::kReliabilityTime:
+      break;  // It still has the function that these succeed.
   }
   return std::nullopt;
 }
