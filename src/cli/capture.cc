@@ -43,6 +43,13 @@ Interface DriverOf(const Gpu& gpu) {
       .value_or(kUsual[static_cast<std::size_t>(gpu.vendor)]);
 }
 
+/// The probe puts it in front again.
+std::string_view NameWithoutVendor(const Gpu& gpu) {
+  const std::string_view name = gpu.identity.name;
+  const bool added = name.starts_with("AMD ") || name.starts_with("Intel ");
+  return added ? name.substr(name.find(' ') + 1) : name;
+}
+
 std::string_view FaultOf(const Gpu& gpu) {
   constexpr auto kFaults =
       std::to_array<std::pair<std::string_view, std::string_view>>({{"no_answer", "hang"},
@@ -75,7 +82,7 @@ void AddHardware(Lines& lines, const Gpu& gpu) {
   const Identity& identity = gpu.identity;
   const Interface driver = DriverOf(gpu);
   lines.Add("  - kernel_driver: {}", driver == Interface::kNvml ? "nvidia" : Word(driver));
-  lines.Add("    name: {}", InQuotes(identity.name));
+  lines.Add("    name: {}", InQuotes(NameWithoutVendor(gpu)));
   if (identity.pci_address.ends_with(".0"))
     lines.Add("    pci_address: {}", InQuotes(identity.pci_address));
   if (!identity.pci_id.empty()) lines.Add("    pci_id: {}", InQuotes(identity.pci_id));
