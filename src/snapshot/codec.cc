@@ -51,7 +51,7 @@ AgentInfo UnpackAgent(const wire::Agent* agent) {
           Unpack(agent->version()),
           Unpack(agent->url()),
           Unpack(agent->fingerprint()),
-          UnpackEach(agent->warnings(), [](const flatbuffers::String& s) { return s.str(); }),
+          UnpackAll(agent->warnings()),
           Unpack(agent->config_file()),
           Unpack(agent->config_error()),
           Unpack(agent->nvml_library()),
@@ -59,6 +59,21 @@ AgentInfo UnpackAgent(const wire::Agent* agent) {
           Unpack(agent->pid_namespace()),
           Unpack(agent->store_error()),
           Unpack(agent->kernel_log_error())};
+}
+
+Node UnpackNode(const wire::Snapshot& root) {
+  return Node{.name = Unpack(root.node()),
+              .source = FromCode(root.source(), Source::kAgent),
+              .simulation = Unpack(root.simulation()),
+              .ready = root.ready(),
+              .time = FromUnix(root.time_unix_ns()),
+              .boot_id = Unpack(root.boot_id()),
+              .taken_at = Elapsed(root.taken_at_ns()),
+              .max_age = Elapsed(root.max_age_ns()),
+              .drivers = UnpackAll(root.drivers()),
+              .gpus = UnpackEach(root.gpus(), UnpackGpu),
+              .processes_shown = FromCode(root.processes_shown(), Visibility::kNone),
+              .agent = UnpackAgent(root.agent())};
 }
 
 }  // namespace
@@ -76,26 +91,17 @@ std::string Encode(const Node& node) {
 }
 
 std::expected<Node, std::string> Decode(std::string_view bytes) {
-  const Verified<wire::Snapshot> verified(bytes, wire::SnapshotIdentifier());
-  const wire::Snapshot* root = verified.Get();
-  if (!root) return std::unexpected("the snapshot is damaged");
-  if (root->format_version() != kFormatVersion) {
-    return std::unexpected("the snapshot has format version " +
-                           std::to_string(root->format_version()) +
+  std::uint16_t version = 0;
+  auto node = UnpackRoot<wire::Snapshot>(bytes, wire::SnapshotIdentifier(), [&](const auto& root) {
+    version = root.format_version();
+    return UnpackNode(root);
+  });
+  if (!node) return std::unexpected("the snapshot is damaged");
+  if (version != kFormatVersion) {
+    return std::unexpected("the snapshot has format version " + std::to_string(version) +
                            ", which this release cannot read");
   }
-  return Node{.name = Unpack(root->node()),
-              .source = FromCode(root->source(), Source::kAgent),
-              .simulation = Unpack(root->simulation()),
-              .ready = root->ready(),
-              .time = FromUnix(root->time_unix_ns()),
-              .boot_id = Unpack(root->boot_id()),
-              .taken_at = Elapsed(root->taken_at_ns()),
-              .max_age = Elapsed(root->max_age_ns()),
-              .drivers = UnpackAll(root->drivers()),
-              .gpus = UnpackEach(root->gpus(), UnpackGpu),
-              .processes_shown = FromCode(root->processes_shown(), Visibility::kNone),
-              .agent = UnpackAgent(root->agent())};
+  return *std::move(node);
 }
 
 }  // namespace gpuward::snapshot

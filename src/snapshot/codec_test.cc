@@ -68,6 +68,32 @@ Node FullNode() {
 
 TEST(Snapshot, KeepsEveryField) { EXPECT_EQ(Decode(Encode(FullNode())), FullNode()); }
 
+/// Its GPUs are all one table, with one name.
+std::string WithSharedGpus(std::size_t count, std::size_t name_size) {
+  flatbuffers::FlatBufferBuilder b;
+  const auto identity = wire::CreateIdentity(b, 0, b.CreateString(std::string(name_size, 'x')));
+  wire::GpuBuilder gpu(b);
+  gpu.add_identity(identity);
+  const auto gpus = b.CreateVector(std::vector(count, gpu.Finish()));
+  wire::SnapshotBuilder root(b);
+  root.add_format_version(kFormatVersion);
+  root.add_gpus(gpus);
+  wire::FinishSnapshotBuffer(b, root.Finish());
+  return {reinterpret_cast<const char*>(b.GetBufferPointer()), b.GetSize()};
+}
+
+TEST(Snapshot, RefusesFewBytesThatStandForMany) {
+  EXPECT_TRUE(Decode(WithSharedGpus(8, 100'000)));
+  EXPECT_FALSE(Decode(WithSharedGpus(500, 100'000)));
+  EXPECT_FALSE(Decode(WithSharedGpus(20'000, 1)));
+}
+
+TEST(Snapshot, ReadsALargeNodeOfTheSmallestParts) {
+  Node node{.name = "gpu01", .gpus = std::vector<Gpu>(2048)};
+  node.gpus[0].sample.processes.resize(100'000);
+  EXPECT_EQ(Decode(Encode(node)), node);
+}
+
 // The sample was written by the first release. Never write it anew.
 TEST(Snapshot, ReadsVersionOneAsItWasStored) {
   std::ifstream file(GPUWARD_SAMPLES "/snapshot-v1.bin", std::ios::binary);

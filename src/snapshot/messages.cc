@@ -73,10 +73,10 @@ auto FrameReader::Next(Unpacker unpack) {
   broken_ = size > kLargestSnapshot;
   if (broken_ || pending_.size() < sizeof size + size) return message;
 
-  const Verified<Table> verified(std::string_view(pending_).substr(sizeof size, size), nullptr);
+  message =
+      UnpackRoot<Table>(std::string_view(pending_).substr(sizeof size, size), nullptr, unpack);
   pending_.erase(0, sizeof size + size);
-  broken_ = verified.Get() == nullptr;
-  if (!broken_) message = unpack(*verified.Get());
+  broken_ = !message;
   return message;
 }
 

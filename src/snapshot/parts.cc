@@ -42,7 +42,7 @@ Readings Unpack(const wire::Readings* table) {
 
 Note UnpackNote(const wire::Note& table) {
   Note note{{}, snapshot::Unpack(table.text())};
-  if (!table.metrics()) return note;
+  if (!table.metrics() || !Budget::Spend(table.metrics()->size() * sizeof(Metric))) return note;
   for (const std::uint16_t id : *table.metrics()) {
     if (id < kMetricCount) note.metrics.push_back(static_cast<Metric>(id));
   }
@@ -55,7 +55,9 @@ Offset<flatbuffers::String> Pack(Builder& builder, const std::string& text) {
   return text.empty() ? 0 : builder.CreateString(text);
 }
 
-std::string Unpack(const flatbuffers::String* text) { return text ? text->str() : ""; }
+std::string Unpack(const flatbuffers::String* text) {
+  return text && Budget::Spend(text->size()) ? text->str() : "";
+}
 
 Offset<wire::Identity> Pack(Builder& b, const Identity& identity) {
   return wire::CreateIdentity(b, Pack(b, identity.uuid), Pack(b, identity.name),

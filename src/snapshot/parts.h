@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "model/node.h"
@@ -40,6 +42,24 @@ Process Unpack(const wire::Process* process);
 Reason Unpack(const wire::Reason* reason);
 XidCount Unpack(const wire::XidCount* xid);
 
+/// Many offsets can point at the same bytes, so a small buffer that is sound can stand for
+/// gigabytes. Unpacking asks here before it allocates, and leaves out what it is refused.
+class Budget {
+ public:
+  /// Starts this thread's count anew.
+  static void For(std::size_t buffer_size) {
+    left = 32 * static_cast<std::int64_t>(buffer_size) + (4 << 20);
+  }
+  static bool Spend(std::size_t bytes) {
+    left -= static_cast<std::int64_t>(bytes);
+    return Holds();
+  }
+  static bool Holds() { return left >= 0; }
+
+ private:
+  static inline thread_local std::int64_t left = 0;
+};
+
 template <typename Item, typename PackItem>
 auto PackEach(Builder& builder, const std::vector<Item>& items, PackItem pack) {
   std::vector<decltype(pack(items.front()))> packed;
@@ -51,7 +71,7 @@ auto PackEach(Builder& builder, const std::vector<Item>& items, PackItem pack) {
 template <typename Table, typename UnpackItem>
 auto UnpackEach(const flatbuffers::Vector<Offset<Table>>* tables, UnpackItem unpack) {
   std::vector<decltype(unpack(*tables->Get(0)))> items;
-  if (tables == nullptr) return items;
+  if (tables == nullptr || !Budget::Spend(tables->size() * sizeof items[0])) return items;
   items.reserve(tables->size());
   for (const Table* table : *tables) items.push_back(unpack(*table));
   return items;
@@ -96,24 +116,20 @@ Enum FromCode(std::uint8_t code, Enum unknown) {
   return code < kWords<Enum>.size() ? static_cast<Enum>(code) : unknown;
 }
 
-/// A copy that is aligned as FlatBuffers needs, and the table at its root if it is sound.
-template <typename Root>
-class Verified {
- public:
-  Verified(std::string_view bytes, const char* identifier) : words_(bytes.size() / 8 + 1) {
-    bytes.copy(reinterpret_cast<char*>(words_.data()), bytes.size());
-    flatbuffers::Verifier verifier(reinterpret_cast<std::uint8_t*>(words_.data()), bytes.size());
-    if (bytes.size() >= kSmallest && verifier.VerifyBuffer<Root>(identifier)) {
-      root_ = flatbuffers::GetRoot<Root>(words_.data());
-    }
-  }
-  const Root* Get() const { return root_; }
-
- private:
-  static constexpr std::size_t kSmallest = 12;
-  std::vector<std::uint64_t> words_;
-  const Root* root_ = nullptr;
-};
+/// What `unpack` makes of the table at the root. None if the bytes are damaged.
+template <typename Root, typename Unpacker>
+auto UnpackRoot(std::string_view bytes, const char* identifier, Unpacker unpack)
+    -> std::optional<std::invoke_result_t<Unpacker, const Root&>> {
+  constexpr std::size_t kSmallest = 12;
+  std::vector<std::uint64_t> words(bytes.size() / 8 + 1);  // Aligned as FlatBuffers needs.
+  bytes.copy(reinterpret_cast<char*>(words.data()), bytes.size());
+  flatbuffers::Verifier verifier(reinterpret_cast<std::uint8_t*>(words.data()), bytes.size());
+  if (bytes.size() < kSmallest || !verifier.VerifyBuffer<Root>(identifier)) return std::nullopt;
+  Budget::For(bytes.size());
+  auto value = unpack(*flatbuffers::GetRoot<Root>(words.data()));
+  if (!Budget::Holds()) return std::nullopt;
+  return value;
+}
 
 inline std::string BytesOf(const Builder& builder) {
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};

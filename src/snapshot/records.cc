@@ -210,8 +210,7 @@ std::string Encode(const Records& records) { return Encoded(records); }
 template <typename Record>
 std::optional<Record> DecodeRecord(std::string_view bytes) {
   using Table = decltype(TableAt(PackRecord(std::declval<Builder&>(), Record())));
-  const Verified<Table> verified(bytes, nullptr);
-  return verified.Get() ? std::optional(UnpackRecord(*verified.Get())) : std::nullopt;
+  return UnpackRoot<Table>(bytes, nullptr, [](const Table& table) { return UnpackRecord(table); });
 }
 
 template std::optional<Usage> DecodeRecord(std::string_view);
