@@ -112,10 +112,16 @@ Result<std::vector<Endpoint>> ParseServers(std::string_view text, std::uint16_t 
     // Not quoted, since it could hold a password.
     if (rest.contains('@'))
       return Refuse("a server's address takes no user or password", "use --token-file");
-    if (port < 1 || port > UINT16_MAX || host.empty() ||
+    // Without brackets, 2001:db8::1 would pass for the host 2001 and the port 1.
+    std::string_view written = std::string_view(rest).substr(0, has_port ? colon : rest.size());
+    if (written.ends_with('.')) written.remove_suffix(1);
+    const bool whole = host.contains(':')
+                           ? written == "[" + host + "]" && IsNumericAddress(host)
+                           : written == host && host.find_first_of("[]") == std::string::npos;
+    if (port < 1 || port > UINT16_MAX || host.empty() || host.ends_with('.') || !whole ||
         rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_:[]") != std::string::npos) {
       return Refuse(Quoted(item) + " is not a server's address",
-                    "write it like https://fleet.example.org:9491");
+                    "write it like https://fleet.example.org:9491 or https://[2001:db8::1]:9491");
     }
     servers.push_back({host, static_cast<std::uint16_t>(*port)});
   }

@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "base/unicode.h"
 #include "base/yaml.h"
 
 namespace gpuward::kube {
@@ -66,7 +67,7 @@ Result<Access> ReadCluster(const Yaml& cluster) {
   while (url.ends_with('/')) url.remove_suffix(1);
   const std::size_t path = std::min(url.find('/', 8), url.size());
   const auto servers = net::ParseServers(url.substr(0, path), 443);
-  if (!url.starts_with("https://") || !servers || url.contains(' '))
+  if (!url.starts_with("https://") || !servers || url.contains(' ') || Printable(url) != url)
     return server.Refuse("expected an address like https://192.0.2.1:6443");
   Access access{servers->front(), std::string(url.substr(path)),
                 TRY(PemAt(cluster, "certificate-authority"))};
