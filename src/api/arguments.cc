@@ -12,8 +12,32 @@ namespace {
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
+/// The number in the `\uXXXX` that starts the text, or 0.
+std::uint64_t EscapedUnit(std::string_view text) {
+  if (!text.starts_with("\\u") || text.size() < 6) return 0;
+  return ParseUnsigned(text.substr(2, 4), 16).value_or(0);
+}
+
+/// JSON may spell a character beyond U+FFFF as two escapes, which YAML does not take.
+std::string WithSurrogatesJoined(std::string_view json) {
+  std::string joined;
+  while (!json.empty()) {
+    const std::uint64_t high = EscapedUnit(json);
+    const std::uint64_t low = high >> 10 == 0x36 ? EscapedUnit(json.substr(6)) : 0;
+    if (low >> 10 == 0x37) {
+      joined += fmt::format("\\U{:08x}", 0x10000 + ((high & 0x3FF) << 10 | (low & 0x3FF)));
+      json.remove_prefix(12);
+    } else {
+      const std::string_view piece = json.substr(0, json.starts_with('\\') ? 2 : 1);
+      joined += piece;
+      json.remove_prefix(piece.size());
+    }
+  }
+  return joined;
+}
+
 Result<Pairs> FromJson(std::string_view body) {
-  const Yaml object = TRY(ParseYaml(body, "the body"));
+  const Yaml object = TRY(ParseYaml(WithSurrogatesJoined(body), "the body"));
   Pairs pairs;
   for (const Yaml& member : object.children) {
     for (const Yaml& item : member.Items()) pairs.emplace_back(member.key, TRY(item.Text()));
