@@ -174,10 +174,13 @@ Session::Session(Role role, int socket) : role_(role), socket_(socket) {
   nghttp2_session_callbacks_del(callbacks);
   if (status != 0) throw std::bad_alloc();
 
+  // The last is a client's: a pushed stream would count as the answer to a call never made.
   const auto settings =
       std::to_array<nghttp2_settings_entry>({{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMostCalls},
-                                             {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kWindow}});
-  nghttp2_submit_settings(http_, NGHTTP2_FLAG_NONE, settings.data(), settings.size());
+                                             {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kWindow},
+                                             {NGHTTP2_SETTINGS_ENABLE_PUSH, 0}});
+  nghttp2_submit_settings(http_, NGHTTP2_FLAG_NONE, settings.data(),
+                          settings.size() - (role == Role::kServer ? 1 : 0));
   nghttp2_session_set_local_window_size(http_, NGHTTP2_FLAG_NONE, 0, kWindow);
 }
 
