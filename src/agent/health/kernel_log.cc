@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/sysfs.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "model/selector.h"
@@ -42,14 +43,12 @@ std::optional<Xid> ParseXid(std::string_view text) {
   Skip(text, "PCI:");
   std::string_view place = TakeUntil(text, "): ");
   Xid xid{.gpu = SlotOf(TakeUntil(place, " "))};
-  if (Skip(place, "GPU-I:")) {
-    if (const auto instance = ParseUnsigned(TakeUntil(place, " "))) xid.gpu_instance = *instance;
-  }
+  if (Skip(place, "GPU-I:")) xid.gpu_instance = NumberAfter("", TakeUntil(place, " "));
   const auto code = ParseInteger(TakeUntil(text, ","));
   if (!code || xid.gpu.empty()) return std::nullopt;
   xid.code = static_cast<int>(std::clamp<std::int64_t>(*code, 0, INT32_MAX));
   if (Skip(text, " pid=")) {
-    if (const auto pid = ParseUnsigned(TakeUntil(text, ",")); pid > 0U) xid.pid = *pid;
+    if (const auto pid = NumberAfter("", Trim(TakeUntil(text, ","))); pid > 0) xid.pid = *pid;
   }
   if (Skip(text, " name=")) xid.process = TakeUntil(text, ",").substr(0, kLongestText);
   if (xid.process == "<unknown>") xid.process.clear();

@@ -75,7 +75,9 @@ std::optional<double> ReadQuantity(std::string_view text) {
   const std::size_t end = text.find_last_of(kDigits) + 1;
   const std::string_view suffix = text.substr(end);
   const std::optional<double> number = ParseNumber(text.substr(0, end));
-  if (!number || suffix.empty()) return number;
+  constexpr double kLargest = 0x1p63;  // Kubernetes caps a quantity there.
+  if (!number || *number < 0 || *number > kLargest) return std::nullopt;
+  if (suffix.empty()) return number;
   const bool binary = suffix.substr(1) == "i";
   const std::size_t power = std::string_view(binary ? "KMGTPE" : "kMGTPE").find(suffix.front());
   if (power == std::string_view::npos || (!binary && suffix.size() > 1)) return std::nullopt;
