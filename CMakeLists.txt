@@ -25,4 +25,5 @@ add_subdirectory(bench)
 
 if(GPUWARD_TESTS)
   add_subdirectory(tests/e2e)
+  add_subdirectory(tests/fuzz)
 endif()

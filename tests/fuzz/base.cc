@@ -1,0 +1,196 @@
+// The targets of src/base and src/model.
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/json_writer.h"
+#include "base/moment.h"
+#include "base/nvidia_files.h"
+#include "base/procfs.h"
+#include "base/quantity.h"
+#include "base/sysfs.h"
+#include "base/text.h"
+#include "base/text_file.h"
+#include "base/time.h"
+#include "base/unicode.h"
+#include "base/yaml.h"
+#include "kube/apiserver/json.h"
+#include "model/host_list.h"
+#include "model/selector.h"
+#include "target.h"
+
+namespace gpuward::fuzz {
+namespace {
+
+using namespace std::literals;
+
+bool Text(std::string_view input) {
+  const std::string clean = CleanText(input);
+  REQUIRE(IsUtf8(clean) && !clean.contains('\r'));
+
+  const std::string shown = Printable(input);
+  REQUIRE(IsUtf8(shown) && Printable(shown) == shown && !shown.contains('\x1b'));
+  const std::size_t width = input.size() / 2;
+  REQUIRE(DisplayWidth(Shortened(shown, width)) <= width);
+
+  JsonWriter json;
+  json.Value(input);
+  const Result<Yaml> read = kube::ParseJson(std::move(json).Finish());
+  REQUIRE(read && (read->text == input) == IsUtf8(input));
+  return IsUtf8(input);
+}
+
+bool Numbers(std::string_view input) {
+  REQUIRE(FromHex(Hex(input)) == input);
+  if (const auto bytes = FromHex(input)) REQUIRE(bytes->size() * 2 == input.size());
+  if (const auto bytes = FromBase64(input)) REQUIRE(bytes->size() * 4 <= input.size() * 3);
+  if (const auto whole = ParseInteger(input))
+    REQUIRE(ParseNumber(input) == static_cast<double>(*whole));
+
+  const auto number = ParseNumber(input);
+  if (!number) return false;
+  std::string written;
+  AppendNumber(written, *number);
+  REQUIRE(ParseNumber(written) == number);
+  return true;
+}
+
+bool Duration(std::string_view input) {
+  const auto duration = ParseDuration(input);
+  if (!Accepted(duration)) return false;
+  REQUIRE(*duration >= 0s && *duration <= std::chrono::years(100));
+  const auto again = ParseDuration(fmt::format("{}s", Seconds(*duration)));
+  // A duration's units take no exponent.
+  REQUIRE(*duration < 1ms || (again && std::chrono::abs(*again - *duration) < 1us));
+  return true;
+}
+
+bool Amount(std::string_view input) {
+  const Result<Quantity> quantity = ParseQuantity(input);
+  if (!Accepted(quantity)) return false;
+  REQUIRE(quantity->value >= 0 && quantity->value <= 0x1p64);
+  const Result<Quantity> louder = ParseQuantity(" " + Upper(input));
+  REQUIRE(louder && louder->value == quantity->value && louder->unit == quantity->unit);
+  return true;
+}
+
+bool Moment(std::string_view input) {
+  constexpr WallTime kNow(1'798'209'000s);
+  constexpr WallTime kLast = std::chrono::sys_days(2200y / 1 / 1);
+  const Result<WallTime> time = ParseMoment(input, kNow);
+  if (!Accepted(time)) return false;
+  // A zone can take it past either end.
+  REQUIRE(*time > WallTime(-24h) && *time < kLast + 24h);
+  if (*time >= WallTime() && *time < kLast)
+    REQUIRE(ParseMoment(FormatTime(*time), {}) == floor<std::chrono::milliseconds>(*time));
+  return true;
+}
+
+void CheckTree(const Yaml& value, int depth, std::ptrdiff_t lines) {
+  REQUIRE(depth <= 32 && value.line >= 1 && value.line <= lines && value.text == Trim(value.text));
+  for (const Yaml& child : value.children) {
+    REQUIRE(value.kind == Yaml::Kind::kList || value.Find(child.key) == &child);
+    CheckTree(child, depth + 1, lines);
+  }
+}
+
+// Not made clean first: a request's body is not.
+bool YamlDocument(std::string_view input) {
+  const Result<Yaml> document = ParseYaml(input, "file");
+  if (!AcceptedFile(document, "file:")) return false;
+  CheckTree(*document, 0, std::ranges::count(input, '\n') + 2);
+  return true;
+}
+
+bool KernelFiles(std::string_view input) {
+  const std::string_view text = AttributeText(input);
+  REQUIRE(!text.contains('\0') && text == Trim(text));
+  REQUIRE(!UeventValue(text, "DRIVER").contains('\n'));
+  REQUIRE(NumberAfter("card", text).value_or(0) >= 0);
+
+  Put("proc/driver/nvidia-caps/mig-minors", input);
+  for (const std::string& file : MigCapabilities(Scratch() + "/proc").FilesOf(0, 1, 0)) {
+    constexpr std::string_view kStart = "/dev/nvidia-caps/nvidia-cap";
+    REQUIRE(file.starts_with(kStart) && ParseInteger(file.substr(kStart.size())));
+  }
+  return !text.empty();
+}
+
+// The input is also the process's name, which its owner chooses.
+bool ProcessStatFile(std::string_view input) {
+  Put("proc/1/stat",
+      fmt::format("1 ({}) S 7 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 0 0 0\n", input.substr(0, 64)));
+  const auto named = ReadProcessStat(Scratch() + "/proc/1");
+  REQUIRE(named && named->parent == 7 && named->started_at == 0s);
+
+  Put("proc/1/stat", input);
+  return ReadProcessStat(Scratch() + "/proc/1").has_value();
+}
+
+bool Selectors(std::string_view input) {
+  if (const auto address = CanonicalPciAddress(input))
+    REQUIRE(CanonicalPciAddress(*address) == address);
+
+  const auto selectors = ParseSelectors(input);
+  if (!Accepted(selectors)) return false;
+  for (const Selector& selector : *selectors) {
+    REQUIRE(0 <= selector.first && selector.first <= selector.last);
+    REQUIRE(selector.last <= kLargestIndex);
+    REQUIRE(ParseSelectors(selector.text) == std::vector{selector});
+  }
+  const std::vector<Gpu> chosen = Narrow(SampleNode().gpus, *selectors);
+  REQUIRE(!CheckEachMatches(*selectors, SampleNode().gpus) || !chosen.empty());
+  REQUIRE(Narrow(chosen, *selectors).size() == chosen.size());
+  return true;
+}
+
+bool Hosts(std::string_view input) {
+  const auto list = HostList::Parse(input);
+  if (!Accepted(list)) return false;
+  const std::vector<std::string>& names = list->Names();
+  REQUIRE(names.size() <= HostList::kMostNames && names.size() + list->Globs().size() > 0);
+  if (names.empty()) return true;
+  const std::vector first(names.begin(), names.begin() + std::min(std::ssize(names), 20Z));
+  REQUIRE(std::ranges::all_of(first, IsNodeName) && list->Covers(names.back()));
+  const auto again = HostList::Parse(Join(first, ","));
+  REQUIRE(again && again->Names() == first);
+  return true;
+}
+
+}  // namespace
+
+Targets BaseTargets() {
+  return {
+      {"text",
+       Text,
+       {"\uFEFFa\r\n\u00A0b\x1b[0m\u202E\u4E2D\U0001F600\"\\"},
+       {"\xFF\xFE=\xD8\x00\xDE\n\x00"s, "\xED\xA0\x80", "\xC0\x80"}},
+      {"numbers", Numbers, {" 12 ", "-0.5e3", "9223372036854775807"}, {"inf", "1e999", "YWI="}},
+      {"duration", Duration, {"1.5", "1h30m", "2 hours and 250ms"}, {"-1", "9999w", "1h30"}},
+      {"quantity", Amount, {"50%", "40 GiB", "1980MHz", "85°C", "0x44"}, {"-1W", "1e19"}},
+      {"moment",
+       Moment,
+       {"2026-12-25T14:30:00.5+01:00", "yesterday 14:30", "@1798209000", "now-2 hours ago"},
+       {"2026-02-30", "24:00"}},
+      {"yaml",
+       YamlDocument,
+       {"a: &x [1, {b: 'c'}]\nd: *x\ne:\n\t- \"f\\n\"\n\t- |\n\t  g\n---\n"},
+       {"a: 1\na: 2", "a: &x [*x]", "a: !b c", "a: b\n  c", "a\n---\nb", ","}},
+      {"kernel_files",
+       KernelFiles,
+       {"DRIVER=xe\nPCI_ID=8086:56A0\n", "card1\n", "gpu0/gi1/access 12\ngpu0/gi1/ci0/access 13\n"},
+       {" \n\0a"s}},
+      {"process_stat",
+       ProcessStatFile,
+       {"9 (a) b) R 1 9 9 0 -1 4 0 0 0 0 0 0 0 0 20 0 1 0 4711 0 0\n"},
+       {") R 1 2"}},
+      {"selectors",
+       Selectors,
+       {"0-3, nvidia:1,intel:*,all,visible", "GPU-01111111,MIG-aaaaaaaa", "0000:10:00.0",
+        "10de:2330,name:Mod*[0-9]"},
+       {"", "3-1", "1024", "GPU-0"}},
+      {"host_list", Hosts, {"gpu[01-03,7],rack[1-2]-n[1-2] login*", "all"}, {"a[2-1]", "a[", "-a"}},
+  };
+}
+
+}  // namespace gpuward::fuzz

@@ -1,0 +1,237 @@
+// The targets of src/probe and src/agent: what the kernel writes.
+
+#include <algorithm>
+#include <cmath>
+
+#include "agent/health/kernel_log.h"
+#include "agent/usage/cgroup.h"
+#include "base/text.h"
+#include "model/selector.h"
+#include "probe/amd/controls.h"
+#include "probe/amd/gpu_metrics.h"
+#include "probe/amd/kfd_topology.h"
+#include "probe/amd/sensors.h"
+#include "probe/drm/client_list.h"
+#include "probe/drm/fdinfo.h"
+#include "probe/drm/pci.h"
+#include "target.h"
+
+namespace gpuward::fuzz {
+namespace {
+
+using namespace std::literals;
+using namespace probe;
+
+void CheckPlausible(const Readings& readings) {
+  for (const MetricInfo& metric : Catalogue()) {
+    if (!readings[metric.id]) continue;
+    const double value = *readings[metric.id];
+    REQUIRE(std::isfinite(value));
+    REQUIRE(metric.key.ends_with("_celsius") ? value >= -100 && value <= 200 : value >= 0);
+    REQUIRE(!metric.key.ends_with("_ratio") || value <= 1);
+  }
+}
+
+bool MetricsTable(std::string_view input) {
+  const auto table = amd::ParseGpuMetrics(input);
+  if (!table) return false;
+  CheckPlausible(table->readings);
+  CheckPlausible(table->throttle_counts);
+  for (const int dies : {1, 2, 64}) {
+    for (const int partition : {0, 7})
+      REQUIRE(table->UtilizationOf(partition, dies).value_or(0) <= 1);
+  }
+  return true;
+}
+
+std::vector<std::string> MetricsTableSeeds() {
+  std::vector<std::string> seeds;
+  for (const auto& [format, revision] : {std::pair(1, 3), {1, 5}, {1, 8}, {2, 2}, {3, 0}}) {
+    std::string& table = seeds.emplace_back("\x90\x01");
+    table.append({static_cast<char>(format), static_cast<char>(revision)});
+    while (table.size() < 0x190) table += "\x32\0\0\0"sv;
+  }
+  // 1.9 with two attributes: the hotspot, and two busy dies.
+  seeds.push_back(
+      "\x22\0\1\x09\2\0\0\0\1\0\x20\0\0\0\0\0\x32\0\2\xa0\x40\0\0\0\0\0\1\0\0\0\2\0\0\0"s);
+  return seeds;
+}
+
+struct CardFile {
+  std::string_view name;
+  std::string_view usual;
+};
+
+constexpr auto kCardFiles = std::to_array<CardFile>({
+    {"gpu_busy_percent", "37\n"},
+    {"mem_info_vram_total", "17179869184\n"},
+    {"mem_info_vram_used", "1048576\n"},
+    {"pp_dpm_sclk", "0: 500Mhz\n1: 2400Mhz *\n"},
+    {"pp_dpm_mclk", "0: 96Mhz *\n"},
+    {"pp_od_clk_voltage", "OD_SCLK:\n0: 500Mhz\n1: 2400Mhz\nOD_RANGE:\nSCLK: 500Mhz 3000Mhz\n"},
+    {"ras/features", "feature mask: 0x1\n"},
+    {"ras/umc_err_count", "ue: 0\nce: 2\nde: 1\n"},
+    {"ras/gpu_vram_bad_pages", "0x1 : 0x1000 : R\n0x2 : 0x1000 : P\n"},
+    {"hwmon/hwmon1/temp1_label", "edge\n"},
+    {"hwmon/hwmon1/temp1_input", "45000\n"},
+    {"hwmon/hwmon1/power1_average", "30000000\n"},
+    {"hwmon/hwmon1/pwm1", "80\n"},
+    {"current_link_speed", "16.0 GT/s PCIe\n"},
+    {"current_link_width", "16\n"},
+    {"uevent", "DRIVER=amdgpu\nPCI_CLASS=30000\nPCI_ID=1002:744C\nPCI_SLOT_NAME=0000:03:00.0\n"},
+});
+
+// The files' texts, with a form feed after each.
+bool AmdCard(std::string_view input) {
+  std::vector<std::string_view> texts = Split(input, '\f');
+  texts.resize(kCardFiles.size());
+  for (std::size_t i = 0; i < texts.size(); ++i)
+    Put(fmt::format("amd/sys/class/drm/card0/device/{}", kCardFiles[i].name), texts[i]);
+
+  const std::string sysroot = Scratch() + "/amd";
+  const std::vector<drm::Card> cards = drm::ListCards(sysroot, Vendor::kAmd);
+  if (cards.empty()) return false;
+  const drm::Card& card = cards.front();
+  REQUIRE(CanonicalPciAddress(card.pci_address) == card.pci_address);
+
+  Readings readings;
+  amd::Sensors(card).Read({}, 1s, readings);
+  drm::ReadLink(card, {}, readings);
+  CheckPlausible(readings);
+  const Knob clocks =
+      amd::MakeControls(sysroot)->Read({"", "", card.pci_address, card.pci_id}, {Action::kClocks});
+  REQUIRE(clocks.obstacle || clocks.value.ends_with("MHz"));
+  return readings[Metric::kUtilization] && readings[Metric::kEccDeferred] && !clocks.obstacle;
+}
+
+std::string AmdCardSeed() {
+  std::string seed;
+  for (const CardFile& file : kCardFiles) seed.append(file.usual).append("\f");
+  return seed;
+}
+
+// Each node's properties, with a form feed between.
+bool KfdNodes(std::string_view input) {
+  std::vector<amd::KfdNode> nodes;
+  for (const std::string_view text : Split(input, '\f')) {
+    if (auto node = amd::NodeFrom(static_cast<int>(nodes.size()), amd::ParseProperties(text)))
+      nodes.push_back(*std::move(node));
+  }
+  const std::array<std::string, 2> cards{"0000:03:00.0", "0000:03:00.1"};
+  std::size_t placed = 0;
+  for (const auto& [address, gpu] : amd::GroupByCard(nodes, cards)) {
+    REQUIRE(std::ranges::count(cards, address) == 1);
+    for (int before = -1; const amd::KfdNode& node : gpu.nodes) {
+      REQUIRE(node.dies >= 1 && node.render_minor >= 0);
+      REQUIRE(std::exchange(before, node.partition) < node.partition);
+    }
+    placed += gpu.nodes.size();
+  }
+  REQUIRE(placed <= nodes.size());
+  return placed > 0;
+}
+
+bool Fdinfo(std::string_view input) {
+  const auto client = drm::ParseFdinfo(input);
+  REQUIRE(drm::ParseFdinfo(fmt::format("pos:\t0\n{}", Trim(input))) == client);
+  if (!client) return false;
+  REQUIRE(client->memory_bytes.value_or(0) >= 0 && std::isfinite(client->memory_bytes.value_or(0)));
+  for (const auto& [name, engine] : client->engines) REQUIRE(engine.capacity >= 1);
+  return true;
+}
+
+/// What a process can call itself, on one line.
+std::string AsProcessName(std::string_view input) {
+  std::string name(input.substr(0, 15));
+  std::ranges::replace(name, '\n', ' ');
+  return name;
+}
+
+bool DebugfsClients(std::string_view input) {
+  const auto named = drm::ParseClientList(
+      fmt::format("command tgid dev master a uid magic\n{} 42 128 n y 0 0", AsProcessName(input)));
+  REQUIRE(named == std::map<int, int>{{42, 1}});
+
+  const auto files = drm::ParseClientList(input);
+  if (!files) return false;
+  for (const auto& [pid, count] : *files) REQUIRE(pid >= 0 && count >= 1);
+  return true;
+}
+
+bool PciIds(std::string_view input) {
+  const std::string_view name = drm::NameIn(input, "8086:56a5");
+  REQUIRE(input.contains(name) && !name.contains('\n'));
+  REQUIRE(name.empty() || (input.contains("8086 ") && input.contains("\t56a5 ")));
+  return !name.empty();
+}
+
+bool KernelRecord(std::string_view input) {
+  const auto named = agent::ParseKernelRecord(fmt::format(
+      "4,1,2,-;NVRM: Xid (PCI:0000:01:00): 13, pid=7, name={}, Graphics", AsProcessName(input)));
+  REQUIRE(named && named->xid.code == 13 && named->xid.pid == 7U && named->xid.gpu == "0000:01:00");
+
+  const auto logged = agent::ParseKernelRecord(input);
+  if (!logged) return false;
+  const Xid& xid = logged->xid;
+  REQUIRE(CanonicalPciAddress(xid.gpu + ".0") == xid.gpu + ".0");
+  REQUIRE(xid.code >= 0 && xid.at >= 0s && xid.text.size() <= 256 && xid.process.size() <= 256);
+  REQUIRE(xid.pid != 0U && xid.gpu_instance.value_or(0) >= 0);
+  REQUIRE(!InfoOfXid(xid.code, xid.text).meaning.empty());
+  return true;
+}
+
+bool Cgroups(std::string_view input) {
+  // A user names the cgroups below their own manager, and must not pass for a job by that.
+  const std::string_view line = input.substr(0, input.find('\n'));
+  REQUIRE(std::ranges::none_of(
+      agent::OwnersInCgroups(fmt::format("0::/user.slice/user@1000.service/{}", line)),
+      &Owner::IsJob));
+
+  const std::vector<Owner> owners = agent::OwnersInCgroups(input);
+  REQUIRE(owners.size() < 2 || (owners.size() == 2 && owners[0].IsJob() && !owners[1].IsJob()));
+  for (const Owner& owner : owners) REQUIRE(!owner.id.empty() && !owner.id.contains('/'));
+  return !owners.empty();
+}
+
+}  // namespace
+
+Targets ProbeTargets() {
+  const std::string container(64, 'a');
+  return {
+      {"gpu_metrics", MetricsTable, MetricsTableSeeds(), {"\4\0\x09\0"s, "\1"}},
+      {"amd_sysfs", AmdCard, {AmdCardSeed()}, {""}},
+      {"kfd",
+       KfdNodes,
+       {"simd_count 152\nlocation_id 768\ndomain 0\nnum_xcc 1\ngfx_target_version 90402\n\f"
+        "simd_count 152\nlocation_id 770\ndrm_render_minor 130\n"},
+       {"simd_count 0\nlocation_id 768\n"}},
+      {"fdinfo",
+       Fdinfo,
+       {"drm-client-id:\t7\ndrm-pdev:\t0000:03:00.0\ndrm-engine-gfx:\t12 ns\n"
+        "drm-engine-capacity-gfx:\t2\ndrm-memory-vram:\t4 KiB\ndrm-resident-gtt:\t1 MiB\n"
+        "drm-cycles-rcs:\t1\ndrm-total-cycles-rcs:\t9\n"},
+       {"pos:\t0\n"}},
+      {"debugfs_clients",
+       DebugfsClients,
+       {"command tgid dev master a uid magic\n a y n 42 128 n n 0 0\nb 0 1 y y 0 0\n"},
+       {"a 1 1 y n"}},
+      {"pci_ids",
+       PciIds,
+       {"# a\n1002  A\n\t56a5  B\n8086  C\n\n\t\t56a5 1  D\n\t56a5  E\n"},
+       {"1002  A\n\t56a5  B\n"}},
+      {"kernel_log",
+       KernelRecord,
+       {"4,9,1000,-;NVRM: Xid (PCI:0000:01:00 GPU-I:05): 94, pid=71, name=python, Contained: SM",
+        "4,9,1000,-;NVRM: Xid (PCI:0000:01:00 GPU-I:4294967295): 13, pid=4294967296, a",
+        "4,9,1000,-;NVRM: GPU 0000:18:00.0: GPU has fallen off the bus."},
+       {"4,9,1000,-;a: NVRM: Xid (PCI:0000:01:00): 79, a"}},
+      {"cgroups",
+       Cgroups,
+       {"3:devices:/slurm/uid_0/job_42/step_0\n0::/docker-" + container + ".scope\n",
+        "0::/slurmstepd.scope/s5K1KKYAYG5D00", "1:cpu:/torque/42.server",
+        "0::/kubepods.slice/kubepods-pod11111111_2222_3333_4444_555555555555.slice/" + container},
+       {"0::/user@1000.service/slurm/job_1"}},
+  };
+}
+
+}  // namespace gpuward::fuzz
