@@ -26,4 +26,5 @@ add_subdirectory(deploy)
 
 if(GPUWARD_TESTS)
   add_subdirectory(tests/e2e)
+  add_subdirectory(tests/fuzz)
 endif()
