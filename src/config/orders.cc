@@ -68,7 +68,7 @@ Checked<Order> CheckClocks(const Order& order, std::string text) {
 }
 
 Checked<Order> CheckProfiles(const Order& order, std::string text) {
-  std::ranges::replace(text, ' ', ',');
+  std::ranges::replace_if(text, [](unsigned char c) { return c <= ' '; }, ',');
   std::vector<std::string_view> names = Split(text, ',');
   std::erase(names, "");
   if (names.empty() || names.size() > kMostInstances ||

@@ -46,13 +46,15 @@ Result<> ReadPci(const Yaml& entry, Gpu& gpu) {
   char rest = 0;
   if (const Yaml* address = entry.Find("pci_address")) {
     if (std::sscanf(address->text.c_str(), "%8x:%2x:%2x.0%c", &gpu.pci_domain, &gpu.pci_bus,
-                    &gpu.pci_device, &rest) != 3) {
+                    &gpu.pci_device, &rest) != 3 ||
+        address->text.contains('-')) {
       return address->Refuse("write it like 0000:1a:00.0");
     }
   }
   if (const Yaml* id = entry.Find("pci_id")) {
     unsigned vendor = 0;
-    if (std::sscanf(id->text.c_str(), "%4x:%4x%c", &vendor, &gpu.pci_id, &rest) != 2) {
+    if (std::sscanf(id->text.c_str(), "%4x:%4x%c", &vendor, &gpu.pci_id, &rest) != 2 ||
+        id->text.contains('-')) {
       return id->Refuse("write it like 10de:2330");
     }
     gpu.pci_id = gpu.pci_id << 16 | vendor;

@@ -164,7 +164,8 @@ Targets CliTargets() {
        GresFiles,
        {"AutoDetect=off # a\nNodeName=gpu[01-02] Name=gpu Type=a \\\n File=n[0-1]\nInclude more\n\f"
         "NodeName=DEFAULT Gres=gpu:b:1,gpu:a:no_consume:2\nNodeName=gpu01\n\f"
-        "Name = gpu Type=\"b\" MultipleFiles=n2,c[1-2]\n"},
+        "Name = gpu Type=\"b\" MultipleFiles=n2,c[1-2]\n",
+        "Name=gpu File=n0 \\"},
        {"Include gres.conf\n", "Name gpu\n"}},
       {"torque_gpu_file", TorqueGpuFile, {"GPU01-gpu0\na-gpu-b-gpu1\n\n"}, {"gpu01-gpu1024"}},
       {"torque_nodes",

@@ -230,14 +230,17 @@ Targets ConfigTargets() {
       {"listen", Listen, {"off", "9490", ":0", "localhost:1", "[::1]:9490"}, {"::1:80", "a:1"}},
       {"orders",
        Orders,
-       {"300 W", "0.9-1.4GHz", "Exclusive-Process", "on", "volatile", "1g.10gb, 2g.20gb"},
+       {"300 W", "0.9-1.4GHz", "Exclusive-Process", "on", "volatile", "1g.10gb, 2g.20gb", "a\t,"},
        {"", ","}},
       {"pins",
        PinFile,
        {R"({"version":1,"filter":"include [] exclude [0]","known_uuids":["GPU-a"],)"
         R"("pins":{"0":{"uuid":"GPU-a","pci_address":"0000:16:00.0"}}})"},
        {"", R"({"version":2})"}},
-      {"scenario", Scenario, {kScenario, "gpus: []\ndriver: absent"}, {"gpus: [{count: 65}]"}},
+      {"scenario",
+       Scenario,
+       {kScenario, "gpus: []\ndriver: absent"},
+       {"gpus: [{count: 65}]", "gpus: [{pci_address: '0:-1:0.0'}]"}},
   };
 }
 

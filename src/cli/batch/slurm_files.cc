@@ -105,7 +105,7 @@ Result<> ForEachLine(const std::string& path,
                      const std::function<Result<>(std::string_view)>& visit, Includes& includes) {
   if (++includes.files > kMostFiles)
     return Refuse(fmt::format("over {} files are included", kMostFiles));
-  const std::string text = CleanText(TRY(ReadFile(path, kLargestFile)));
+  const std::string text = CleanText(TRY(ReadFile(path, kLargestFile))) + '\n';
   const auto take = [&](std::string_view line) {
     if (Lower(line.substr(0, line.find_first_of(" \t"))) != "include")
       return line.empty() ? Result<>() : visit(line);
