@@ -98,6 +98,9 @@ void Agent::Start() {
 }
 
 net::Response Agent::Respond(const net::Request& request) {
+  // After the agent was stopped or starved, or the node slept, a request can overtake the
+  // heartbeat.
+  if (SinceBoot() - node_->taken_at > config_.interval + kHeartbeatSlack) Publish();
   return Answer(request, {config_, *node_, phase_ != Phase::kWaiting, *metrics_, sampler_,
                           attention_, processes_, recorder_, controller_,
                           [this] { leave_.After(2ms); }, [this] { envoy_.Load(); }});

@@ -1,5 +1,7 @@
 """Faults of the driver as a whole, and GPUs that come and go."""
 
+import contextlib
+import http.client
 import os
 import signal
 import subprocess
@@ -148,3 +150,59 @@ def test_probes_end_with_the_agent_even_if_stuck_or_frozen(node, number):
     os.kill(probes[0], signal.SIGSTOP)
     agent.send_signal(number)
     until(lambda: not any(map(is_running, probes)))
+
+
+def listings_until(node, done):
+    """Every listing on the way must have each GPU once, and no index twice."""
+    uuids = {gpu["uuid"] for gpu in node.json("sim", "status")["gpus"]}
+
+    def look():
+        gpus = node.gpus()
+        indices = [gpu["index"] for gpu in gpus if gpu["index"] is not None]
+        assert sorted(gpu["uuid"] for gpu in gpus) == sorted(uuids)
+        assert len(set(indices)) == len(indices)
+        return done([(gpu["index"], gpu["health"]) for gpu in gpus]) and gpus
+
+    return until(look)
+
+
+def test_no_gpu_is_listed_twice_when_one_hangs_and_its_neighbour_vanishes(node):
+    node.start(node.scenario("gpus: [{count: 4}]"))
+    a, b, _, _ = (gpu["uuid"] for gpu in node.gpus())
+    node.agent.send_signal(signal.SIGSTOP)  # So that it meets both at once.
+    node.sim("fault", "hang", "--gpu", "0")
+    node.sim("fault", "vanish", "--gpu", "1")
+    node.agent.send_signal(signal.SIGCONT)
+    in_doubt = [(1, "ok"), (2, "ok"), (None, "unresponsive"), (None, "unresponsive")]
+    gpus = listings_until(node, in_doubt.__eq__)
+    assert "it has vanished, or is one that cannot say" in gpus[2]["reasons"][0]["message"]
+
+    node.run("health", "accept", "--gpu", b)
+    assert node.gpus_when_health_is("unresponsive", "ok", "ok")[0]["uuid"] == a
+    node.sim("clear", "--gpu", "0")
+    assert node.gpus_when_health_is("ok", "ok", "ok")[0]["uuid"] == a
+
+
+@pytest.mark.parametrize(
+    ("sick", "listing"),
+    [("1", [(0, "ok"), (1, "lost"), (2, "ok")]), ("0-1", [(2, "ok"), *[(None, "lost")] * 2])],
+)
+def test_gpus_that_are_sick_when_the_agent_starts_again_are_listed_once(node, sick, listing):
+    node.start_lasting("gpus: [{count: 3}]")
+    node.stop()
+    node.sim("fault", "lost", "--gpu", sick)
+    node.restart()
+    listings_until(node, listing.__eq__)
+
+
+def test_a_request_that_waits_for_a_frozen_agent_gets_no_stale_readings(node):
+    agent = node.start(node.scenario("gpus: [{}]"))
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", node.port)) as scraper:
+        scraper.request("GET", "/metrics")
+        assert b"gpuward_power_watts{" in scraper.getresponse().read()
+        agent.send_signal(signal.SIGSTOP)
+        time.sleep(10.5)  # Readings last for 10 s.
+        node.sim("fault", "hang")
+        scraper.request("GET", "/metrics")
+        agent.send_signal(signal.SIGCONT)
+        assert b"gpuward_power_watts{" not in scraper.getresponse().read()

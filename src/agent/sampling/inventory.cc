@@ -42,6 +42,68 @@ bool CountIsKnown(const Supervisor& supervisor) {
   return !supervisor.Slots().empty() || state == DriverState::kOk || state == DriverState::kAbsent;
 }
 
+/// One vendor's GPUs that have failed before they could say what they are, beside the known ones
+/// that nothing accounts for. They are most likely the same cards, and must not be listed twice.
+struct Riddle {
+  std::vector<Gpu*> nameless;
+  std::vector<const Gpu*> missed;
+};
+
+std::vector<const Gpu*> Missed(Vendor vendor, std::span<const Gpu> listed,
+                               std::span<const Gpu> expected, std::span<const Gpu> present) {
+  std::vector<const Gpu*> missed;
+  const auto add = [&](const Gpu& gpu) {
+    const std::string& uuid = gpu.identity.uuid;
+    if (gpu.vendor == vendor && !uuid.starts_with(kUnidentified) && !FindGpu(present, uuid))
+      missed.push_back(&gpu);
+  };
+  std::ranges::for_each(listed, add);
+  for (const Gpu& gpu : expected) {
+    if (!FindGpu(listed, gpu.identity.uuid)) add(gpu);
+  }
+  return missed;
+}
+
+bool IsDenied(const Slot& slot) {
+  return slot.fault && slot.fault->kind == FaultKind::kDenied && !slot.identity;
+}
+
+/// Names the nameless GPU if only one can be meant, which leaves no riddle.
+Riddle Solve(const Supervisor& supervisor, std::vector<const Gpu*> missed,
+             std::vector<Gpu>& present, const config::DeviceFilter& filter) {
+  std::erase_if(missed, [&](const Gpu* gpu) { return !filter.Admits(*gpu, present); });
+  Riddle riddle{{}, std::move(missed)};
+  int unidentified = 0;
+  for (Gpu& gpu : present) {
+    if (gpu.vendor != supervisor.Driver().vendor || !gpu.ordinal || !gpu.identity.uuid.empty())
+      continue;
+    ++unidentified;
+    const Slot& slot = supervisor.Slots()[*gpu.ordinal];
+    const bool shown = slot.fault && !IsDenied(slot) && filter.Admits(gpu, present);
+    if (shown && riddle.nameless.size() < riddle.missed.size()) riddle.nameless.push_back(&gpu);
+  }
+  if (unidentified != 1 || riddle.nameless.size() != 1 || riddle.missed.size() != 1) return riddle;
+  riddle.nameless.front()->identity = riddle.missed.front()->identity;
+  return {};
+}
+
+/// For a missed GPU that may be the nameless one.
+Finding FindingInDoubt(const Gpu& nameless, const Supervisor& supervisor) {
+  Finding finding = FindingFor(nameless.vendor, *supervisor.Slots()[*nameless.ordinal].fault);
+  finding.reason.message =
+      fmt::format("it has vanished, or is one that cannot say what it is, such as {}: {}",
+                  Designation(nameless), finding.reason.message);
+  return finding;
+}
+
+/// A GPU keeps its last index while it is awaited, but not once that is known to be another's.
+void YieldIndex(Gpu& awaited, std::span<const Gpu> present) {
+  const auto holder = std::ranges::find(present, awaited.index, &Gpu::index);
+  if (holder != present.end() &&
+      (holder->vendor != awaited.vendor || !holder->identity.uuid.empty()))
+    awaited.index = awaited.ordinal = std::nullopt;
+}
+
 }  // namespace
 
 std::vector<Gpu> PresentGpus(const Supervisors& supervisors, const std::set<Vendor>& awaited) {
@@ -71,7 +133,12 @@ bool Settled(const Supervisors& supervisors) {
 void Inventory::Update(const Supervisors& supervisors, std::vector<Gpu> present,
                        const config::DeviceFilter& filter, WallTime now) {
   const bool settled = Settled(supervisors);
-  for (const auto& [vendor, supervisor] : supervisors) Recognise(*supervisor, present);
+  std::map<Vendor, Riddle> riddles;
+  for (const auto& [vendor, supervisor] : supervisors) {
+    Recognise(*supervisor, present);
+    riddles[vendor] =
+        Solve(*supervisor, Missed(vendor, gpus_, expected_, present), present, filter);
+  }
   const bool any =
       std::ranges::any_of(present, [](const Gpu& gpu) { return gpu.index.has_value(); });
   if (settled) warnings_ = any ? filter.Warnings(present) : std::vector<std::string>();
@@ -79,10 +146,9 @@ void Inventory::Update(const Supervisors& supervisors, std::vector<Gpu> present,
   std::vector<Gpu> next;
   next.reserve(present.size());
   for (const Gpu& gpu : present) {
-    if (!gpu.ordinal) continue;
+    if (!gpu.ordinal || std::ranges::count(riddles[gpu.vendor].nameless, &gpu) > 0) continue;
     const Slot& slot = supervisors.at(gpu.vendor)->Slots()[*gpu.ordinal];
-    const bool denied = slot.fault && slot.fault->kind == FaultKind::kDenied && !slot.identity;
-    if (!denied && filter.Admits(gpu, present)) {
+    if (!IsDenied(slot) && filter.Admits(gpu, present)) {
       AddListed(gpu, slot, now, next);
     } else if (settled && !slot.identity) {
       warnings_.push_back(fmt::format("{} is left out, as it cannot be identified: {}",
@@ -92,8 +158,15 @@ void Inventory::Update(const Supervisors& supervisors, std::vector<Gpu> present,
 
   const auto add_vanished = [&](const Gpu& before) {
     const std::string& uuid = before.identity.uuid;
-    if (!uuid.starts_with(kUnidentified) && !FindGpu(next, uuid) && filter.Admits(before, present))
-      AddVanished(before, supervisors, now, next);
+    if (uuid.starts_with(kUnidentified) || FindGpu(next, uuid) || !filter.Admits(before, present))
+      return;
+    AddVanished(before, supervisors, now, next);
+    YieldIndex(next.back(), present);
+    const std::vector<Gpu*>& nameless = riddles[before.vendor].nameless;
+    if (nameless.empty()) return;
+    const Supervisor& supervisor = *supervisors.at(before.vendor);
+    if (Settled(supervisor))
+      Conclude(next.back(), {FindingInDoubt(*nameless.front(), supervisor)}, &before, now);
   };
   std::ranges::for_each(gpus_, add_vanished);
   if (settled) std::ranges::for_each(expected_, add_vanished);
@@ -129,6 +202,8 @@ void Inventory::Forget(const std::string& uuid) {
   const auto meant = [&](const Gpu& gpu) { return gpu.identity.uuid == uuid; };
   std::erase_if(gpus_, meant);
   std::erase_if(expected_, meant);
+  for (auto& [vendor, numbering] : last_numberings_)
+    std::erase_if(numbering, [&](const Identity& identity) { return identity.uuid == uuid; });
   forgotten_.insert(uuid);
 }
 

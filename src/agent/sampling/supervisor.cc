@@ -24,6 +24,18 @@ constexpr int kMostUnansweredSurveys = 2;
 
 constexpr const char* kOpeningHangs = "opening the driver takes long, or hangs";
 
+/// Whether a probe that has these jobs, and finds this GPU at the ordinal, numbers the GPUs
+/// otherwise than the probes before it.
+bool Contradicts(const Identity& found, int ordinal, const std::vector<Slot>& slots,
+                 const auto& jobs) {
+  if (slots[ordinal].identity) return slots[ordinal].identity->uuid != found.uuid;
+  const auto elsewhere = std::ranges::find(slots, std::optional(found), &Slot::identity);
+  if (elsewhere == slots.end()) return false;
+  // If the driver itself lists a GPU twice, starting again would never end.
+  const auto job = jobs.find(static_cast<int>(elsewhere - slots.begin()));
+  return job == jobs.end() || !job->second.identified;
+}
+
 }  // namespace
 
 Supervisor::Supervisor(Vendor vendor, ProbeHost& host, Time now)
@@ -135,14 +147,16 @@ void Supervisor::OnAnswer(ProbeId id, snapshot::Answer answer, Time now) {
   job.next_at =
       std::exchange(job.again, false) ? std::min(NextRound(now), now + kWarmUp) : NextRound(now);
   job.identified = !answer.fault;
+  if (answer.identity && Contradicts(*answer.identity, ordinal, slots_, probes_.at(id).jobs)) {
+    Enumerate(static_cast<int>(slots_.size()), kNone, now);  // The driver has reordered its GPUs.
+    return;
+  }
   if (!IsAskedAbout(id, ordinal)) return;
 
   if (answer.fault) {
     OnFault(id, ordinal, *std::move(answer.fault));
   } else if (answer.sample) {
     OnSample(id, std::move(answer), now);
-  } else if (slot.identity && answer.identity && slot.identity->uuid != answer.identity->uuid) {
-    Enumerate(static_cast<int>(slots_.size()), kNone, now);  // The driver has reordered its GPUs.
   } else {
     job.next_at = now;
     if (!slot.watched) slot.fault.reset();

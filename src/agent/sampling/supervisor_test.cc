@@ -43,6 +43,12 @@ class World final : public ProbeHost {
     return letters;
   }
 
+  std::string Names() const {
+    std::string names;
+    for (const Slot& slot : supervisor_.Slots()) names += slot.identity ? slot.identity->uuid : "?";
+    return names;
+  }
+
   DriverState Driver() const { return supervisor_.Driver().state; }
   std::size_t Alive() const { return probes_.size(); }
   void Reload() {
@@ -56,7 +62,7 @@ class World final : public ProbeHost {
   void Pause(std::chrono::milliseconds span) { now_ += span; }
 
   Result<ProbeId> Start() override {
-    probes_[++starts] = {.opens_at = now_ + opening_time};
+    probes_[++starts] = {.opens_at = now_ + opening_time, .rotation = rotation};
     return starts;
   }
   void Send(ProbeId id, const snapshot::Request& request) override {
@@ -72,6 +78,7 @@ class World final : public ProbeHost {
   std::chrono::milliseconds opening_time = 20ms;
   std::chrono::milliseconds attaching_time = 0ms;
   bool hangs_are_unkillable = false;
+  std::size_t rotation = 0;  ///< Of the GPUs' names, as probes find them from now on.
   int starts = 0;
   std::size_t most_alive = 0;
   std::set<int> ever_faulty;
@@ -79,6 +86,7 @@ class World final : public ProbeHost {
  private:
   struct Probe {
     Time opens_at;
+    std::size_t rotation = 0;
     bool open = false;
     bool stopped = false;
     std::map<int, bool> asked = {};  // Whether to read, or else to identify.
@@ -141,7 +149,7 @@ class World final : public ProbeHost {
       } else if (read) {
         answer.sample = Sample{.read_at = now_.time_since_epoch()};
       } else {
-        answer.identity = Identity{std::to_string(ordinal)};
+        answer.identity = Identity{std::to_string((ordinal + probe.rotation) % gpus.size())};
       }
     }
     for (const snapshot::Answer& answer : report.answers) probe.asked.erase(answer.ordinal);
@@ -285,6 +293,17 @@ TEST(Supervisor, APauseOfTheAgentIsNotBlamedOnTheGpus) {
   world.Run(1s);
   EXPECT_TRUE(world.ever_faulty.empty());
   EXPECT_EQ(world.starts, 1);
+}
+
+TEST(Supervisor, AProbeThatNumbersTheGpusOtherwiseCannotListOneTwice) {
+  World world(3);
+  world.gpus[0] = Behaviour::kCrashes;
+  world.Run(2s);
+  EXPECT_EQ(world.Names(), "?12");
+  world.rotation = 1;
+  world.gpus[0] = Behaviour::kWorks;
+  world.Run(4s);
+  EXPECT_EQ(world.Names(), "120");
 }
 
 TEST(Supervisor, AfterAnyRunOfFaultsAllIsWellAgainAndProbesStayedBounded) {
