@@ -48,6 +48,22 @@ class SteppedRow final : public Row {
   sqlite3_stmt* statement_;
 };
 
+/// Opens the file and reads its schema. Gives SQLite's extended status.
+int Connect(const std::string& path, const char* locking, sqlite3*& handle) {
+  if (sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE, nullptr) != SQLITE_OK)
+    return sqlite3_extended_errcode(handle);
+  sqlite3_busy_timeout(handle, kPatienceMilliseconds);
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  // With its other files left in place, it can be opened again on a disk that is full.
+  int keep = 1;
+  sqlite3_file_control(handle, "main", SQLITE_FCNTL_PERSIST_WAL, &keep);
+  for (const char* sql : {locking, "PRAGMA cache_size = -256", "SELECT 1 FROM sqlite_master"}) {
+    if (sqlite3_exec(handle, sql, nullptr, nullptr, nullptr) != SQLITE_OK)
+      return sqlite3_extended_errcode(handle);
+  }
+  return SQLITE_OK;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Database>> Database::Open(const std::string& path, Schema schema) {
@@ -55,14 +71,13 @@ Result<std::unique_ptr<Database>> Database::Open(const std::string& path, Schema
   if (!Exists(path)) TRY(gpuward::Open(path, O_WRONLY | O_CREAT, 0600));
   std::unique_ptr<Database> database(new Database(path, schema));
   sqlite3*& handle = database->handle_;
-  if (sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE, nullptr) != SQLITE_OK)
-    return database->LastError();
-  sqlite3_busy_timeout(handle, kPatienceMilliseconds);
-  sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-  // With its other files left in place, it can be opened again on a disk that is full.
-  int keep = 1;
-  sqlite3_file_control(handle, "main", SQLITE_FCNTL_PERSIST_WAL, &keep);
-  TRY(database->Script("PRAGMA cache_size = -256"));
+  int status = Connect(path, "PRAGMA locking_mode = NORMAL", handle);
+  if (status == SQLITE_IOERR_SHMSIZE || status == SQLITE_IOERR_SHMOPEN) {
+    // The -shm file is made anew at each start, and there is no room. Alone, SQLite needs none.
+    sqlite3_close(handle);
+    status = Connect(path, "PRAGMA locking_mode = EXCLUSIVE", handle);
+  }
+  if (status != SQLITE_OK) return database->LastError();
 
   const std::int64_t version = TRY(database->Integer("PRAGMA user_version"));
   const bool blank = TRY(database->Integer("SELECT count(*) FROM sqlite_master")) == 0;

@@ -9,7 +9,7 @@ import subprocess
 import threading
 
 import pytest
-from harness import ROOT, holds, needs_root, until, value_for
+from harness import PATIENCE, ROOT, holds, needs_root, until, value_for
 
 NODE = "gpus: [{count: 2, processes: [{}]}]"
 
@@ -115,39 +115,72 @@ def test_a_file_that_cannot_be_used_is_reported_and_left_as_it_is(node, spoil, c
     assert database(node).read_bytes() == before
 
 
-@needs_root
-@pytest.mark.parametrize("from_the_start", [False, True])
-def test_on_a_full_disk_it_goes_on_and_catches_up(node, from_the_start):
+@pytest.fixture
+def filler(node):
+    """A file on a small disk that holds the state."""
     state = node.dir / "state"
     state.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", state], check=True)
-    try:
+    yield state / "filler"
+    subprocess.run(["umount", "--lazy", state], check=True)
 
-        def fill():
-            with contextlib.suppress(OSError), (state / "filler").open("wb", buffering=0) as file:
-                while file.write(bytes(4096)):
-                    pass
 
-        if from_the_start:
-            fill()
-        node.start_lasting(NODE)
-        fill()
-        assert "will not outlast" in node.run("job", "start", "a", status=1).stderr
-        until(lambda: "the disk is full" in node.run().stderr)
-        node.sim("xid", "48", "--gpu", "0")
-        node.gpus_when_health_is("failed", "ok")
-        node.await_rounds(2)
+def fill(filler):
+    with contextlib.suppress(OSError), filler.open("ab", buffering=0) as file:
+        while file.write(bytes(4096)):
+            pass
 
-        (state / "filler").unlink()
-        until(lambda: value_for(node.metrics(), "gpuward_store_up") == 1)
-        node.kill()
-        node.write("sim/kmsg", "")
-        node.restart()
-        assert node.json("job", "show", "a")["state"] == "running"
-        assert [event["xid"] for event in node.events()] == [48]
-        assert node.codes() == ["xid_48"]
-    finally:
-        subprocess.run(["umount", "--lazy", state], check=True)
+
+@needs_root
+@pytest.mark.parametrize("from_the_start", [False, True])
+def test_on_a_full_disk_it_goes_on_and_catches_up(node, filler, from_the_start):
+    if from_the_start:
+        fill(filler)
+    node.start_lasting(NODE)
+    fill(filler)
+    assert "will not outlast" in node.run("job", "start", "a", status=1).stderr
+    until(lambda: "the disk is full" in node.run().stderr)
+    node.sim("xid", "48", "--gpu", "0")
+    node.gpus_when_health_is("failed", "ok")
+    node.await_rounds(2)
+
+    filler.unlink()
+    until(lambda: value_for(node.metrics(), "gpuward_store_up") == 1)
+    node.kill()
+    node.write("sim/kmsg", "")
+    node.restart()
+    assert node.json("job", "show", "a")["state"] == "running"
+    assert [event["xid"] for event in node.events()] == [48]
+    assert node.codes() == ["xid_48"]
+
+
+@needs_root
+def test_an_agent_that_starts_again_on_a_full_disk_has_its_records(node, filler):
+    node.start_lasting(NODE)
+    node.run("job", "start", "a")
+    node.kill()
+    # SQLite empties this file as it starts, and another writer may take the room.
+    filler.with_name("simulated.db-shm").unlink()
+    fill(filler)
+    node.restart()
+    assert node.json("job", "show", "a")["state"] == "running"
+    filler.unlink()
+    node.run("job", "stop", "a")
+
+
+@needs_root
+def test_the_outcome_of_a_change_that_met_a_full_disk_is_recorded_later(node, filler):
+    setter = "nvmlDeviceSetPowerManagementLimit"
+    node.start_lasting("gpus: [{values: {power_limit_watts: 400}}]")
+    node.sim("fault", "hang", "--call", setter)
+    change = node.spawn([node.program, "set", "--gpu=0", "--power-limit=300", "--timeout=5m"])
+    until(lambda: setter in node.calls(0))
+    fill(filler)
+    node.sim("clear")
+    assert change.wait(PATIENCE) == 0
+    assert "is not recorded" in node.log.read_text()
+    filler.unlink()
+    assert [entry["outcome"] for entry in node.json("audit")["commands"]] == ["done"]
 
 
 def test_two_agents_do_not_share_a_database(node):

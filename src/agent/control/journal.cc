@@ -60,6 +60,12 @@ Result<std::optional<Receipt>> Journal::Enter(const Receipt& receipt, bool open)
 
 Result<> Journal::Close(const Receipt& receipt) {
   TRY(Open());
+  Result<> written = WriteOutcome(receipt);
+  if (!written && !database_->IsDamaged()) unwritten_.push_back(receipt);
+  return written;
+}
+
+Result<> Journal::WriteOutcome(const Receipt& receipt) {
   return database_->Transact(true, [&] {
     return database_->Run("UPDATE commands SET open = 0, record = ? WHERE id = ?",
                           {store::Blob{snapshot::ToBytes(receipt)}, receipt.command.id});
@@ -95,6 +101,7 @@ Result<std::vector<Receipt>> Journal::Select(std::string_view sql,
   std::vector<Receipt> receipts;
   if (!database_ && !Exists(path_)) return receipts;
   TRY(Open());
+  std::erase_if(unwritten_, [&](const Receipt& late) { return WriteOutcome(late).has_value(); });
   bool sound = true;
   TRY(database_->Run(sql, values, [&](const store::Row& row) {
     auto receipt = snapshot::FromBytes<Receipt>(row.Bytes(0));

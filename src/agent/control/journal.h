@@ -23,6 +23,7 @@ class Journal {
   /// If its ID is there already, nothing is written, and the earlier receipt is given. An entry
   /// that is left `open` when the agent ends keeps what it says now.
   Result<std::optional<Receipt>> Enter(const Receipt& receipt, bool open);
+  /// What cannot be written, as on a full disk, is tried again at each later use.
   Result<> Close(const Receipt& receipt);
 
   /// Oldest first.
@@ -34,11 +35,13 @@ class Journal {
 
  private:
   Result<> Open();
+  Result<> WriteOutcome(const Receipt& receipt);
   Result<std::vector<Receipt>> Select(std::string_view sql,
                                       std::initializer_list<store::Value> values);
 
   std::string path_;
   std::unique_ptr<store::Database> database_;
+  std::vector<Receipt> unwritten_;  // Few, since no entry can be begun meanwhile either.
 };
 
 }  // namespace gpuward::agent
