@@ -3,10 +3,10 @@
 import datetime
 import itertools
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
+from clock import Clock
 from harness import GIB, children_of, until, value_for
 
 STEADY = "gpus: [{values: {power_watts: 200, utilization_ratio: 0.5}, processes: [{memory: 2GiB}]}]"
@@ -128,36 +128,14 @@ def test_a_hang_and_a_restart_leave_gaps(node):
         assert seconds >= sum(p["seconds"] for p in series) - 0.001
 
 
-# libfaketime would also move absolute timers on the monotonic clock.
-STEPPED_CLOCK = """
-#include <stdlib.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
-int clock_gettime(clockid_t clock, struct timespec* now) {
-  char step[32] = "";
-  int status = syscall(SYS_clock_gettime, clock, now);
-  if (clock == CLOCK_REALTIME && readlink(getenv("STEP"), step, 31) > 0) now->tv_sec += atol(step);
-  return status;
-}
-"""
-
-
 @pytest.mark.parametrize("step", [-3600, 3600, 400 * 86400])
 def test_a_step_of_the_clock_corrupts_no_total(node, step):
-    library = node.dir / "clock.so"
-    compiler = ["clang-19", "-shared", "-fPIC", "-xc", "-", "-o", library]
-    subprocess.run(compiler, input=STEPPED_CLOCK, text=True, check=True)
-    clock = {
-        "LD_PRELOAD": str(library),
-        "STEP": str(node.dir / "step"),
-        "ASAN_OPTIONS": node.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
-    }
-    node.start_ready(node.scenario(STEADY), env=clock)
+    clock = Clock(node)
+    node.start_ready(node.scenario(STEADY), env=clock.env)
     node.run("job", "start", "a")
     node.await_rounds(5)
     before = moment(node.api()["time"])
-    (node.dir / "step").symlink_to(str(step))
+    clock.set_ahead(step)
     until(lambda: abs(moment(node.api()["time"]) - before) > 3000)
     node.await_rounds(5)
 
