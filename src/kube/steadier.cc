@@ -36,9 +36,9 @@ bool Steadier::Holds(Shown& shown, const Node& node) {
       (driver->state == DriverState::kStarting || driver->state == DriverState::kUnresponsive);
   const bool unopened = std::ranges::any_of(
       node.gpus, [](const Gpu& g) { return g.identity.uuid.starts_with(kUnidentified); });
-  const bool unlisted = !gpu || !gpu->index;
-  const bool opening =
-      (gpu && gpu->health == Health::kUnresponsive) || (unlisted && (driver_is_slow || unopened));
+  const bool unlisted = gpu == nullptr || !gpu->index;
+  const bool opening = (gpu != nullptr && gpu->health == Health::kUnresponsive) ||
+                       (unlisted && (driver_is_slow || unopened));
   if ((gpu && IsDetached(*gpu)) || (opening && !shown.since_gap)) {
     shown.held_since = shown.held_since.value_or(node.taken_at);
     return node.taken_at - *shown.held_since < kLongestHold;

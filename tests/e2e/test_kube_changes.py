@@ -5,6 +5,7 @@ import json
 import shutil
 import signal
 import socket
+import time
 
 from harness import BUILD, GIB, ROOT, until, value_for
 
@@ -104,6 +105,13 @@ def test_a_restart_of_the_agent_does_not_show_even_if_the_driver_opens_slowly(no
     node.restart()
     assert node.api()["drivers"][0]["state"] == "unresponsive"
     node.sim("driver", "ok")
+    node.gpus_when_health_is("ok", "ok")
+    node.kill()
+    node.sim("fault", "hang")  # Now it is each GPU that is slow to say what it is.
+    node.restart()
+    node.gpus_when_health_is("unresponsive", "unresponsive")
+    time.sleep(1)  # For the plugin to see that.
+    node.sim("clear")
     node.gpus_when_health_is("ok", "ok")
     node.sim("fault", "lost", "--gpu", "1")
     until(lambda: False in health(kubelet))
