@@ -206,3 +206,21 @@ def test_a_request_that_waits_for_a_frozen_agent_gets_no_stale_readings(node):
         scraper.request("GET", "/metrics")
         agent.send_signal(signal.SIGCONT)
         assert b"gpuward_power_watts{" not in scraper.getresponse().read()
+
+
+def test_desired_settings_come_back_after_a_reset_that_a_hang_has_hidden(node):
+    def limit_is_wanted(gpu):
+        return gpu["metrics"].get("power_limit_watts") == 300
+
+    node.config.write_text("control: {settings: [{gpus: all, power_limit: 300W}]}")
+    node.start(node.scenario("gpus: [{values: {power_limit_watts: 400, power_watts: 10}}]"))
+    node.gpu_when(0, limit_is_wanted)
+    node.await_rounds(5)
+    node.sim("fault", "hang")
+    node.gpus_when_health_is("unresponsive")
+    node.sim("reset")
+    node.sim("set", "energy_joules=5000")  # More than before.
+    node.sim("clear")
+    node.gpu_when(0, lambda gpu: limit_is_wanted(gpu) and gpu["metrics"]["energy_joules"] > 5000)
+    node.await_rounds(3)
+    node.gpu_when(0, limit_is_wanted)

@@ -22,6 +22,7 @@ constexpr auto kPauseIfInUse = 5s;
 constexpr auto kPauseAfterFailure = 2s;  // It doubles with each.
 constexpr int kMostTries = 5;
 constexpr auto kPauseAfterTrouble = 30s;
+constexpr double kMostWatts = 2000;  // Of any GPU.
 
 /// What the GPU's readings show of the setting. Empty if they do not.
 std::string Shown(const Gpu& gpu, const Order& order) {
@@ -103,8 +104,11 @@ void Keeper::Update(const Gpu& gpu, const config::DeviceFilter& pins, Standing& 
     for (const Order& order : desire.orders) wanted[order.action] = order;
   }
   const double energy = gpu.sample.readings[Metric::kEnergy].value_or(standing.energy);
-  // Without an energy counter to go by, any break in the readings may have been a reset.
-  const bool gone = !gpu.index || gpu.health == Health::kLost || (!IsUp(gpu) && energy == 0);
+  // A break in the readings may hide a reset, unless the energy count is too high to be reached
+  // again in that time.
+  const bool hidden =
+      !IsUp(gpu) && energy <= kMostWatts * Seconds(SinceBoot() - gpu.sample.read_at);
+  const bool gone = !gpu.index || gpu.health == Health::kLost || hidden;
   const bool was_gone = std::exchange(standing.was_gone, gone);
   const bool restarted = energy < std::exchange(standing.energy, energy) || was_gone;
   std::erase_if(standing.settings, [&](const auto& entry) {
