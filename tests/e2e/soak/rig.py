@@ -44,7 +44,8 @@ class Rig:
 
     def start(self):
         options = {"wrapper": self.node.wrapper, "env": self.clock.env, "wait": False}
-        self.node.start(self.scenario, interval=f"{INTERVAL}s", **options)
+        # In the caller's process group, the kernel would wake it from a freeze if the shell ended.
+        self.node.start(self.scenario, interval=f"{INTERVAL}s", start_new_session=True, **options)
         self.was_ready = False
 
     def is_ready(self):
