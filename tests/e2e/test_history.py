@@ -194,3 +194,16 @@ def test_the_resolution_follows_the_span(node):
 def test_without_an_agent_it_says_that_there_is_no_history(node):
     assert "there is no history" in node.run("stats", "--simulate", "geforce").stderr
     assert not (node.dir / "state").exists()
+
+
+def test_the_last_events_are_the_newest_though_the_clock_was_once_ahead(node):
+    clock = Clock(node)
+    clock.set_ahead(3600)
+    node.start_ready(node.scenario("gpus: [{count: 64}]"), env=clock.env)
+    for code in ["13", "31"]:
+        node.sim("xid", code, "--only=log")
+    until(lambda: len(node.events()) >= 128)
+    clock.set_ahead(0)
+    node.sim("xid", "43", "--gpu=0")
+    until(lambda: 43 in [event["xid"] for event in node.events()])
+    assert [event["xid"] for event in node.api("/v1/events?limit=1")["events"]] == [43]

@@ -167,7 +167,7 @@ std::vector<Event> Ledger::Events(const EventFilter& filter) {
   Query(filter.after ? "SELECT record FROM events WHERE id > ? AND +time BETWEEN ? AND ? "
                        "AND (?4 = '' OR instr(?4, gpu)) ORDER BY id LIMIT ?"
                      : "SELECT record FROM events WHERE id > ? AND time BETWEEN ? AND ? "
-                       "AND (?4 = '' OR instr(?4, gpu)) ORDER BY time DESC, id DESC LIMIT ?",
+                       "AND (?4 = '' OR instr(?4, gpu)) ORDER BY id DESC LIMIT ?",
         {filter.after.value_or(0), UnixSeconds(filter.from), UnixSeconds(filter.to),
          Join(filter.uuids, ","), limit},
         [&](const Row& row) { add(DecodeRecord<Event>(row.Bytes(0))); });
