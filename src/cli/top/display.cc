@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cwchar>
 
+#include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/unicode.h"
@@ -46,6 +47,28 @@ std::string Farewell() {
 bool CanShowUnicode(const std::string& terminal) {
   return std::string_view(nl_langinfo(CODESET)) == "UTF-8" && terminal != "linux" &&
          (!terminal.starts_with("vt") || terminal.starts_with("vte"));
+}
+
+/// The curses that the packages bring knows neither the distributions' folders nor their layout, so
+/// it is handed the terminal's entry itself.
+bool StartCurses(const std::string& terminal, FILE* input) {
+  constexpr std::size_t kLargestEntry = 32768;
+  if (newterm(nullptr, stdout, input)) return true;
+  const std::string folders =
+      fmt::format("{}:{}/.terminfo:{}:/etc/terminfo:/lib/terminfo:/usr/share/terminfo",
+                  Environment("TERMINFO").value_or(""), Environment("HOME").value_or(""),
+                  Environment("TERMINFO_DIRS").value_or(""));
+  for (const std::string_view folder : Split(folders, ':')) {
+    const auto entry =
+        ReadFile(fmt::format("{}/{}/{}", folder, terminal[0], terminal), kLargestEntry);
+    if (!entry) continue;
+    std::string digits = "hex:";
+    for (const char byte : *entry)
+      digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    setenv("TERMINFO", digits.c_str(), 1);
+    return newterm(nullptr, stdout, input) != nullptr;
+  }
+  return false;
 }
 
 bool StartColours() {
@@ -120,18 +143,12 @@ Result<std::unique_ptr<Display>> Display::Open() {
     return Refuse(fmt::format("the terminal type {} {}", Quoted(terminal), why),
                   "set TERM to one such as xterm-256color, or use `gpuward watch`");
   };
-  // The packages bring their own curses, which knows no distribution's folders.
-  setenv("TERMINFO_DIRS",
-         (Environment("TERMINFO_DIRS").value_or("") +
-          ":/etc/terminfo:/lib/terminfo:/usr/share/terminfo")
-             .c_str(),
-         1);
   // Curses would catch these itself, and turn them into an exit status of 1.
   struct sigaction interrupt = {};
   struct sigaction terminate = {};
   sigaction(SIGINT, nullptr, &interrupt);
   sigaction(SIGTERM, nullptr, &terminate);
-  if (terminal.empty() || !newterm(nullptr, stdout, input)) return unfit("is not known");
+  if (terminal.empty() || !StartCurses(terminal, input)) return unfit("is not known");
   sigaction(SIGINT, &interrupt, nullptr);
   sigaction(SIGTERM, &terminate, nullptr);
   signal(SIGTSTP, SIG_DFL);

@@ -16,7 +16,7 @@ PRELUDE = r"""
 get() { (exec 3<>/dev/tcp/127.0.0.1/9490; printf 'GET %s HTTP/1.0\r\n\r\n' "$1" >&3; cat <&3); }
 not() { if "$@"; then return 1; fi; }
 has() { grep -- "$1" >/dev/null; }
-soon() { for _ in {1..300}; do "$@" && return; sleep 0.2; done; return 1; }
+soon() { for _ in {1..60}; do "$@" && return; sleep 1; done; return 1; }
 serves_metrics() { [[ $(get /metrics | grep -c '^gpuward_power_watts{') == 6 ]]; }
 """
 
@@ -69,7 +69,7 @@ def test_the_deb_serves_metrics_with_no_init_system_and_an_upgrade_keeps_all(
 
         dpkg --purge gpuward
         not get /metrics
-        [[ -s /var/lib/gpuward/gpuward.db && ! -e /usr/lib/gpuward && ! -e /etc/gpuward ]]
+        [[ -s /var/lib/gpuward/simulated-mixed.db && ! -e /usr/lib/gpuward && ! -e /etc/gpuward ]]
     """
     debian(suite, script, shared=releases)
 
@@ -135,7 +135,7 @@ def test_the_rpm_serves_metrics_and_provides_only_itself(debian):
         soon serves_metrics
         rpm --erase gpuward
         not get /metrics
-        [[ -s /var/lib/gpuward/gpuward.db && ! -e /usr/lib/gpuward ]]
+        [[ -s /var/lib/gpuward/simulated-mixed.db && ! -e /usr/lib/gpuward ]]
     """
     debian("bullseye", script, "rpm")
 
