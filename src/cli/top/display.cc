@@ -62,10 +62,7 @@ bool StartCurses(const std::string& terminal, FILE* input) {
     const auto entry =
         ReadFile(fmt::format("{}/{}/{}", folder, terminal[0], terminal), kLargestEntry);
     if (!entry) continue;
-    std::string digits = "hex:";
-    for (const char byte : *entry)
-      digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-    setenv("TERMINFO", digits.c_str(), 1);
+    setenv("TERMINFO", ("hex:" + Hex(*entry)).c_str(), 1);
     return newterm(nullptr, stdout, input) != nullptr;
   }
   return false;
