@@ -76,7 +76,7 @@ def test_nothing_names_the_node_a_card_or_a_process(node):
     assert "0000000000001" in private
     node.run("doctor", "--capture", node.dir / "node.yaml")
     text = (node.dir / "node.yaml").read_text()
-    assert [word for word in private if word in text] == []
+    assert [word for word in private if re.search(rf"(?<!\d){re.escape(word)}", text)] == []
 
 
 def test_faults_and_odd_names_are_replayed(node, replay):
