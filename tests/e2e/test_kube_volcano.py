@@ -296,9 +296,12 @@ def test_pods_of_one_second_get_their_own_in_whatever_order_kubelet_takes_them(
 
 def test_a_pod_that_kubelet_has_turned_away_takes_no_later_pods_place(scene, kubelet):
     uuids = scene.start()
-    scene.bind("refused", container("main", uuids[:1], 100))
-    kubelet.pods["refused"] = {}
+    scene.bind("first", container("main", uuids[:1], 100))
+    kubelet.pods["first"] = {}
     scene.bind("next", container("main", uuids[1:2], 200))
+    # So that it knows of both. With its watch behind kubelet's, there would be a mix-up.
+    kubelet.end()
+    kubelet.run("--volcano")
     assert share(scene.admit("next"))[0] == uuids[1:2]
 
 

@@ -201,7 +201,7 @@ class Labeller {
   template <typename Value>
   void Set(const std::string& name, const Value& value) {
     const std::string_view own = std::string_view(name).substr(name.find('/') + 1);
-    std::string text = Clean(fmt::to_string(value));
+    std::string text = Clean(fmt::format("{}", value));
     if (!text.empty() && Clean(own) == own) labels_[name] = std::move(text);
   }
 
