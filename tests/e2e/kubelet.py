@@ -122,7 +122,7 @@ class Kubelet:
 
     def stop(self):
         self.server.stop(None).wait()
-        for plugin in self.plugins.values():
+        for plugin in list(self.plugins.values()):
             plugin.channel.close()
         self.plugins = {}
 
