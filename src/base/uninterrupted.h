@@ -2,15 +2,18 @@
 #pragma once
 
 #include <csignal>
+#include <thread>
+#include <utility>
 
 namespace gpuward {
 
-/// Holds back all of this thread's signals for as long as it lasts.
+/// Holds back all of this thread's signals, but those of its own faults, for as long as it lasts.
 class Uninterrupted {
  public:
   Uninterrupted() {
     sigset_t all;
     sigfillset(&all);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
     pthread_sigmask(SIG_SETMASK, &all, &before_);
   }
   Uninterrupted(const Uninterrupted&) = delete;
@@ -20,5 +23,13 @@ class Uninterrupted {
  private:
   sigset_t before_{};
 };
+
+/// For a program with an event loop. A handler that ran on another thread than the loop's could
+/// write to the loop's pipe while that is being closed.
+template <typename Thread = std::thread, typename Body>
+Thread ThreadWithoutSignals(Body body) {
+  const Uninterrupted inherited;
+  return Thread(std::move(body));
+}
 
 }  // namespace gpuward

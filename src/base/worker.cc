@@ -3,8 +3,9 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
-#include <thread>
 #include <utility>
+
+#include "base/uninterrupted.h"
 
 namespace gpuward {
 
@@ -50,7 +51,7 @@ void Worker::Post(std::function<void()> task) {
   }
   queue_->posted.notify_one();
   if (!std::exchange(queue_->started, true)) {
-    std::thread([queue = queue_] { queue->Run(); }).detach();
+    ThreadWithoutSignals([queue = queue_] { queue->Run(); }).detach();
   }
 }
 

@@ -1,6 +1,7 @@
 #include "server/post_office.h"
 
 #include "base/random.h"
+#include "base/uninterrupted.h"
 
 namespace gpuward::server {
 namespace {
@@ -14,27 +15,29 @@ constexpr auto kLookAnyway = 500ms;
 PostOffice::PostOffice(net::EventLoop& loop, std::unique_ptr<store::Postgres> connection,
                        Vault& vault, const std::string& replica, OnLetter on_letter)
     : vault_(vault),
-      carrier_([&loop, sql = std::move(connection), replica,
-                on_letter = std::move(on_letter)](const std::stop_token& stop) {
-        for (; !stop.stop_requested(); sql->AwaitNotice("gpuward_" + replica, kLookAnyway)) {
-          const auto asked_at = SinceBoot();
-          std::vector<net::Task> deliveries;
-          const auto take = [&](const store::Row& row) {
-            const auto sent_at = asked_at - row.Integer(1) * 1ms;
-            if (const auto letter = snapshot::FromBytes<snapshot::Letter>(row.Bytes(0)))
-              deliveries.push_back(loop.Waker(
-                  [on_letter, letter, sent_at] { on_letter(*letter, SinceBoot() - sent_at); }));
-          };
-          // Only one that is known to be gone from the table may be acted on.
-          const Result<> taken = sql->Transact(false, [&] {
-            return sql->Run(
-                "DELETE FROM letters WHERE recipient = ?1 RETURNING record, "
-                "(extract(epoch FROM clock_timestamp()) * 1000)::bigint - time",
-                {replica}, take);
-          });
-          for (const net::Task& deliver : taken ? deliveries : std::span<net::Task>()) deliver();
-        }
-      }) {}
+      carrier_(ThreadWithoutSignals<std::jthread>(
+          [&loop, sql = std::move(connection), replica,
+           on_letter = std::move(on_letter)](const std::stop_token& stop) {
+            for (; !stop.stop_requested(); sql->AwaitNotice("gpuward_" + replica, kLookAnyway)) {
+              const auto asked_at = SinceBoot();
+              std::vector<net::Task> deliveries;
+              const auto take = [&](const store::Row& row) {
+                const auto sent_at = asked_at - row.Integer(1) * 1ms;
+                if (const auto letter = snapshot::FromBytes<snapshot::Letter>(row.Bytes(0)))
+                  deliveries.push_back(loop.Waker(
+                      [on_letter, letter, sent_at] { on_letter(*letter, SinceBoot() - sent_at); }));
+              };
+              // Only one that is known to be gone from the table may be acted on.
+              const Result<> taken = sql->Transact(false, [&] {
+                return sql->Run(
+                    "DELETE FROM letters WHERE recipient = ?1 RETURNING record, "
+                    "(extract(epoch FROM clock_timestamp()) * 1000)::bigint - time",
+                    {replica}, take);
+              });
+              for (const net::Task& deliver : taken ? deliveries : std::span<net::Task>())
+                deliver();
+            }
+          })) {}
 
 std::string PostOffice::Send(const std::string& recipient, const snapshot::Letter& letter) {
   std::string id = RandomHex(12);

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/log.h"
+#include "base/uninterrupted.h"
 
 namespace gpuward::kube {
 namespace {
@@ -16,7 +17,7 @@ constexpr std::chrono::seconds kLongestPause{10};
 
 std::shared_ptr<Outbox> Outbox::Start(const std::string& kubeconfig) {
   auto outbox = std::make_shared<Outbox>();
-  std::thread([outbox, kubeconfig] { outbox->Run(ApiClient(kubeconfig)); }).detach();
+  ThreadWithoutSignals([outbox, kubeconfig] { outbox->Run(ApiClient(kubeconfig)); }).detach();
   return outbox;
 }
 

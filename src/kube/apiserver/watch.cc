@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "base/uninterrupted.h"
+
 namespace gpuward::kube {
 namespace {
 
@@ -64,7 +66,8 @@ class Watch {
 }  // namespace
 
 void StartWatch(const std::string& kubeconfig, std::string path, std::shared_ptr<Watcher> watcher) {
-  std::thread([watch = std::make_shared<Watch>(kubeconfig, std::move(path), std::move(watcher))] {
+  ThreadWithoutSignals([watch = std::make_shared<Watch>(kubeconfig, std::move(path),
+                                                        std::move(watcher))] {
     watch->Run();
   }).detach();
 }

@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/uninterrupted.h"
+
 namespace gpuward::net {
 namespace {
 
@@ -24,7 +26,7 @@ TlsAcceptor::TlsAcceptor(EventLoop& loop, Fd listener, TlsContext context,
       on_socket_(std::move(on_socket)),
       deliver_(loop.Waker([this] { Deliver(); })),
       context_(std::move(context)),
-      thread_([this] { Run(); }) {}
+      thread_(ThreadWithoutSignals<std::jthread>([this] { Run(); })) {}
 
 TlsAcceptor::~TlsAcceptor() { eventfd_write(stop_.Get(), 1); }
 
