@@ -193,8 +193,10 @@ def test_slices_come_back_and_a_conflict_is_tried_again(scene, node, api):
 
     api.lagging = True
     api.put("resourceslices", api.all("resourceslices")[0])
+    before = len(api.requests)
     node.sim("fault", "lost", "--gpu", "7")
-    until(lambda: sum("resourceslices/" in path for path, _, _ in api.requests) >= 2)
+    # It makes the slice anew if its watch has not yet shown it, and else replaces it.
+    until(lambda: sum("resourceslices" in path for path, _, _ in api.requests[before:]) >= 2)
     assert len(scene.devices()) == 8
     api.lagging = False
     until(lambda: set(scene.devices()) == set(names[:7]))
