@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <tuple>
 
@@ -22,12 +23,14 @@ std::array<struct sigaction, NSIG> earlier;
 std::array<char, 1 << 17> spare_stack;  // For when the stack is what has run out.
 
 void Rescue(int number) {
+  const int interrupted_errno = errno;
   if (is_armed.exchange(false)) {
     tcsetattr(STDOUT_FILENO, TCSANOW, &saved_modes);
     std::ignore = write(STDOUT_FILENO, saved_farewell.data(), farewell_size);
   }
   sigaction(number, &earlier[number], nullptr);
   raise(number);
+  errno = interrupted_errno;
 }
 
 }  // namespace
