@@ -220,7 +220,8 @@ def test_nothing_is_signalled_from_another_pid_namespace(node, top):
 
 def test_the_terminal_is_restored_by_ctrl_z_and_by_every_signal(node, top):
     node.start(node.scenario(TWO))
-    node.env["ASAN_OPTIONS"] += ":handle_segv=0"
+    for options in ("ASAN_OPTIONS", "TSAN_OPTIONS"):
+        node.env[options] += ":handle_segv=0"
     screen = top()
     for number in (signal.SIGTERM, signal.SIGQUIT, signal.SIGSEGV, signal.SIGABRT):
         screen.shows("0 A100")
