@@ -40,11 +40,14 @@ void AddClaims(const Job& job, const Owner& owner, Gpu& gpu) {
 /// The jobs that share a device, counted once so that a round's cost is linear in their number.
 class Census {
  public:
-  explicit Census(std::span<const Job* const> rivals) : all_(static_cast<double>(rivals.size())) {
-    for (const Job* job : rivals) {
-      ++of_user_[job->uid];
-      if (TakesRest(*job)) ++taking_rest_;
-    }
+  explicit Census(std::span<const Job* const> rivals) {
+    for (const Job* job : rivals) Add(*job);
+  }
+
+  void Add(const Job& job) {
+    ++all_;
+    ++of_user_[job.uid];
+    if (TakesRest(job)) ++taking_rest_;
   }
 
   /// By its cgroup, or else by its user. Schedulers' jobs, and those of root, share what is left.
@@ -65,7 +68,7 @@ class Census {
  private:
   static bool TakesRest(const Job& job) { return job.kind != JobKind::kManual || job.uid == 0; }
 
-  double all_;
+  double all_ = 0;
   double taking_rest_ = 0;
   std::map<std::uint32_t, double> of_user_;
 };
@@ -174,7 +177,7 @@ void JobBook::Annotate(Node& node) {
 
 void JobBook::Take(const Node& node, std::span<const DeviceSlice> slices,
                    std::span<const Event> events) {
-  for (Job& job : running_) ChargeFaults(job, node, events);
+  for (const Event& event : events) ChargeWithFault(node, event);
   if (resuming_ && !node.ready) return;
   const bool resuming = std::exchange(resuming_, false);
   for (Job& job : running_) {
@@ -200,17 +203,22 @@ void JobBook::Take(const Node& node, std::span<const DeviceSlice> slices,
   }
 }
 
-void JobBook::ChargeFaults(Job& job, const Node& node, std::span<const Event> events) const {
-  for (const Event& event : events) {
-    const Gpu* gpu = FindGpu(node.gpus, event.uuid);
+void JobBook::ChargeWithFault(const Node& node, const Event& event) {
+  const Gpu* gpu = FindGpu(node.gpus, event.uuid);
+  if (gpu == nullptr || event.reason.code == kLeftoverCode) return;
+  const bool by_process = event.process && event.partition_uuid.empty();
+  const Partition* partition =
+      PartitionOf(*gpu, by_process ? event.process->partition_uuid : event.partition_uuid);
+  std::optional<Census> manual;
+  std::optional<Census> scheduled;
+  for (Job& job : running_) {
     // The kernel's log can bring up Xids from before the job.
-    if (gpu == nullptr || event.reason.code == kLeftoverCode ||
-        event.reason.since < WallTimeOf(node, job.started_at))
-      continue;
-    const bool by_process = event.process && event.partition_uuid.empty();
-    const Partition* partition =
-        PartitionOf(*gpu, by_process ? event.process->partition_uuid : event.partition_uuid);
-    ChargeFault(job.summary, event, Census(Rivals(job, *gpu, partition)).StakeOf(job));
+    if (event.reason.since < WallTimeOf(node, job.started_at)) continue;
+    std::optional<Census>& holders = job.kind == JobKind::kManual ? manual : scheduled;
+    if (!holders) holders.emplace(Rivals(job, *gpu, partition));
+    Census census = *holders;
+    if (!job.Holds(*gpu, partition)) census.Add(job);
+    ChargeFault(job.summary, event, census.StakeOf(job));
   }
 }
 
@@ -228,7 +236,7 @@ std::vector<const Job*> JobBook::Rivals(const Job& job, const Gpu& gpu,
   std::vector<const Job*> rivals;
   for (const Job& other : running_) {
     const bool alike = (other.kind == JobKind::kManual) == (job.kind == JobKind::kManual);
-    if (&other == &job || (alike && other.Holds(gpu, partition))) rivals.push_back(&other);
+    if (alike && other.Holds(gpu, partition)) rivals.push_back(&other);
   }
   return rivals;
 }

@@ -65,11 +65,11 @@ class JobBook {
     std::chrono::nanoseconds since;
   };
 
-  /// The jobs that hold the device and share it with `job`, that one included.
+  /// The jobs that hold the device and are of `job`'s sort: manual, or a scheduler's.
   std::vector<const Job*> Rivals(const Job& job, const Gpu& gpu, const Partition* partition) const;
   std::vector<Process> LeftoversOf(const Job& job, const Node& node) const;
   void WarnOfLeftovers(Node& node);
-  void ChargeFaults(Job& job, const Node& node, std::span<const Event> events) const;
+  void ChargeWithFault(const Node& node, const Event& event);
   Job End(std::vector<Job>::iterator job, JobState state);
 
   std::string boot_id_;
