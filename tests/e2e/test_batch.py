@@ -94,6 +94,7 @@ def test_gres_gives_amds_partitions_and_the_cores_of_each_socket(node):
         "amd"
     ] * 3 + ["intel"] * 2
     assert len({line.split()[2] for line in lines}) == 7
+    assert "Type=amd_navi_32_radeon_rx_7800_xt" in {line.split()[1] for line in lines}
 
     for cpu in range(256):
         folder = f"root/sys/devices/system/cpu/cpu{cpu}/topology"

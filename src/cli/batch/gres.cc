@@ -17,15 +17,18 @@ namespace {
 
 /// Part of the name that Slurm's own detection gives, as it must be where both are used.
 std::string TypeOf(const Device& device) {
-  std::string type =
+  std::string name =
       Lower(device.partition ? device.partition->profile : device.gpu->identity.name);
-  if (type.starts_with("nvidia ")) type.erase(0, 7);
-  std::ranges::replace_if(
-      type,
-      [](char c) {
-        return std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '.' && c != '-';
-      },
-      '_');
+  if (name.starts_with("nvidia ")) name.erase(0, 7);
+  std::string type;
+  for (const char c : name) {
+    if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '-') {
+      type += c;
+    } else if (!type.empty() && !type.ends_with('_')) {
+      type += '_';
+    }
+  }
+  if (type.ends_with('_')) type.pop_back();
   if (type.empty()) return std::string(Word(device.gpu->vendor));
   return type;
 }
