@@ -45,6 +45,12 @@ Return GiveProcesses(Device device, unsigned context, unsigned* count, Info* inf
   });
 }
 
+double SecondsOn(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
+}
+
 }  // namespace
 
 #define GPUWARD_PROCESS_LIST(name, Info, context)                                              \
@@ -62,15 +68,20 @@ GPUWARD_PROCESS_LIST(MPSComputeRunningProcesses_v2, ProcessInfo, GPUWARD_MPS)
 GPUWARD_PROCESS_LIST(MPSComputeRunningProcesses_v3, ProcessInfo, GPUWARD_MPS)
 
 Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, unsigned* count,
-                                       Uint64) {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
+                                       Uint64 last_seen) {
+  const double boot = SecondsOn(CLOCK_REALTIME) - SecondsOn(CLOCK_BOOTTIME);
+  // Microseconds, but whole hundredths of a second: the two clocks are not read at one instant.
+  const auto stamp = [&](const gpuward_process& p) {
+    Uint64 hundredths = 0;
+    if (p.device->read_at > 0) Store({GPUWARD_OK, boot + p.device->read_at, 0}, &hundredths, 100);
+    return hundredths * 10'000;
+  };
   if (count && !samples) *count = 0;
   const Return status = Fill(
-      device, count, samples, [](const gpuward_process& p) { return p.utilization_ratio >= 0; },
+      device, count, samples,
+      [&](const gpuward_process& p) { return p.utilization_ratio >= 0 && stamp(p) > last_seen; },
       [&](const gpuward_process& p, const Call&) {
-        ProcessSample sample{
-            p.pid, static_cast<Uint64>(now.tv_sec * 1'000'000 + now.tv_nsec / 1000), 0, 0, 0, 0};
+        ProcessSample sample{p.pid, stamp(p), 0, 0, 0, 0};
         Store({GPUWARD_OK, p.utilization_ratio, 0}, &sample.sm, 100);
         return sample;
       });

@@ -101,6 +101,26 @@ def test_through_the_front_gpustat_shows_every_vendors_gpus(node):
     assert [p["pid"] for p in theirs[-1]["processes"]] == [p["pid"] for p in ours[-1]["processes"]]
 
 
+SAMPLES = """
+import contextlib, time
+from pynvml import *
+nvmlInit()
+gpu, seen, given = nvmlDeviceGetHandleByIndex(7), 0, 0
+for _ in range(200):
+    with contextlib.suppress(NVMLError_NotFound):
+        (sample,) = nvmlDeviceGetProcessUtilization(gpu, seen)
+        assert time.time() - 60 < sample.timeStamp / 1e6 < time.time() + 0.01
+        seen, given = sample.timeStamp, given + 1
+    time.sleep(0.01)
+print(given)
+"""
+
+
+def test_the_front_gives_each_sample_of_a_process_once(node):
+    _, given = through_the_front(node, "h100", PEERS / "bin/python", "-c", SAMPLES)
+    assert 0 < int(given) < 100
+
+
 def test_gpustat_outlives_a_lost_gpu(node):
     node.start_ready("h100")
     node.sim("fault", "lost", "--gpu", "2")
