@@ -125,7 +125,7 @@ def test_the_public_snapshot_has_no_processes_and_serves_a_container(node):
 
 
 def test_a_frozen_agents_readings_go_stale_and_it_blames_no_gpu_afterwards(node):
-    agent = node.start("geforce")
+    agent = node.start_ready("geforce")
     agent.send_signal(signal.SIGSTOP)
     gpu = until(lambda: (gpu := node.json()["gpus"][0])["health"] != "ok" and gpu)
     assert (gpu["metrics"], gpu["missing"]["power_watts"]) == ({}, "stale")
