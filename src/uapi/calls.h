@@ -1,13 +1,15 @@
 // The system calls that can enter a DRM driver. The simulator's library exports a table of its own.
 #pragma once
 
+#include <linux/magic.h>
+#include <sys/statfs.h>
 #include <sys/types.h>
 
 #include <cstdint>
 
 namespace gpuward::uapi {
 
-/// Each gives -1 and sets errno if it fails.
+/// Each but the last gives -1 and sets errno if it fails.
 struct Calls {
   int (*open)(const char* path, int flags);
   ssize_t (*pread)(int fd, void* buffer, size_t size, off_t offset);
@@ -16,7 +18,16 @@ struct Calls {
   int (*ioctl)(int fd, unsigned long request, void* argument);
   int (*open_counter)(std::uint32_t pmu, std::uint64_t event, int cpu);
   ssize_t (*read_counter)(int fd, std::uint64_t* count);
+  /// Whether each read makes the file anew, and fails once it is gone. An ordinary file that is
+  /// replaced or removed goes on giving its old text.
+  bool (*is_live)(int fd);
 };
+
+inline bool IsOfSysfsOrProc(int fd) {
+  struct statfs system{};
+  return fstatfs(fd, &system) == 0 &&
+         (system.f_type == SYSFS_MAGIC || system.f_type == PROC_SUPER_MAGIC);
+}
 
 inline constexpr const char* kCallsSymbol = "gpuward_kernel_calls";
 

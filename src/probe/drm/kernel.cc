@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,6 +44,7 @@ constinit uapi::Calls calls{
     .ioctl = [](int fd, unsigned long request, void* data) { return ioctl(fd, request, data); },
     .open_counter = OpenPerfEvent,
     .read_counter = [](int fd, std::uint64_t* count) { return read(fd, count, sizeof *count); },
+    .is_live = uapi::IsOfSysfsOrProc,
 };
 
 template <typename Call>
@@ -76,19 +76,15 @@ Outcome<std::string> ReadFromStart(const Fd& file, std::size_t least = kPage) {
 
 class OpenFiles {
  public:
-  /// Null if it is not open, or has since been replaced.
+  /// Null if it is not open.
   std::shared_ptr<const Fd> Find(const std::string& path) {
-    std::unique_lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (const auto now = SinceBoot(); now >= emptied_at_ + kTimeToKeepOpen) {
       files_.clear();
       emptied_at_ = now;
     }
     const auto found = files_.find(path);
-    if (found == files_.end()) return nullptr;
-    std::shared_ptr<const Fd> file = found->second;
-    lock.unlock();
-    struct stat status{};
-    return fstat(file->Get(), &status) == 0 && status.st_nlink > 0 ? file : nullptr;
+    return found == files_.end() ? nullptr : found->second;
   }
 
   void Keep(const std::string& path, std::shared_ptr<const Fd> file) {
@@ -122,7 +118,7 @@ Outcome<std::string> Poll(const std::string& path) {
   }
   const auto file = std::make_shared<const Fd>(TRY(OpenPath(path, O_RDONLY)));
   std::string bytes = TRY(ReadFromStart(*file));
-  open_files.Keep(path, file);
+  if (calls.is_live(file->Get())) open_files.Keep(path, file);
   return bytes;
 }
 

@@ -17,8 +17,8 @@ using Outcome = std::expected<T, int>;
 /// Sends all these calls to a library that stands in for the kernel. Call it before any other.
 Result<> UseStandIn(const std::string& library);
 
-/// For a file that is read round after round. It is kept open for a while, because finding and
-/// opening it costs several times as much as reading it.
+/// For a file that is read round after round. One of sysfs or /proc is kept open for a while,
+/// because finding and opening it costs several times as much as reading it.
 Outcome<std::string> Poll(const std::string& path);
 
 /// Without the padding and the newline around it.

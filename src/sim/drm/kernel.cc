@@ -238,9 +238,11 @@ ssize_t ReadCounter(int fd, std::uint64_t* count) {
   return sizeof *count;
 }
 
+bool IsLive(int fd) { return Recall(fd).file != nullptr || IsOfSysfsOrProc(fd); }
+
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const uapi::Calls gpuward_kernel_calls{
-    OpenFile, ReadFileAt, ReadFileOnce, WriteFile, Ioctl, OpenCounter, ReadCounter};
+    OpenFile, ReadFileAt, ReadFileOnce, WriteFile, Ioctl, OpenCounter, ReadCounter, IsLive};
 
 }  // namespace gpuward::sim
