@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rig import Bench, cpu_seconds, free_port, median_milliseconds, report, running
+from rig import Bench, cpu_seconds, free_port, median_milliseconds, p99, report, running
 
 
 class Server:
@@ -56,10 +56,6 @@ class Server:
         if status != 200 and answer["code"] != "node_state_unknown":
             raise RuntimeError(answer["detail"])
         return took if status == 200 else None
-
-
-def p99(values: list[float]) -> float:
-    return sorted(values)[len(values) * 99 // 100]
 
 
 def any_node(count: int) -> str:

@@ -73,6 +73,10 @@ def report(figure: str, measured: str, target: str, met: bool) -> None:
     print(f"| {figure} | {measured} | {target} | {'met' if met else 'MISSED'} |", flush=True)
 
 
+def p99(values: list[float]) -> float:
+    return sorted(values)[len(values) * 99 // 100]
+
+
 def with_probes(agent: int) -> list[Path]:
     probes = Path(f"/proc/{agent}/task/{agent}/children").read_text().split()
     return [Path(f"/proc/{pid}") for pid in (agent, *probes)]

@@ -1,21 +1,23 @@
 """The figures of Volcano mode, as a real kubelet measures them."""
 
+import itertools
 import json
 import os
 import re
 import signal
+import statistics
 import subprocess
 import time
-from collections import Counter
+from pathlib import Path
 from typing import Any
 
-from rig import Bench, report, share_of_a_core
+from rig import Bench, p99, report, share_of_a_core
 
 from kube import await_true, in_cluster, peak_of, run
 
 NODE = "test-node"
 NUMBER, CORES = "volcano.sh/vgpu-number", "volcano.sh/vgpu-cores"
-PENDING, ROUNDS, ELSEWHERE = 100, 3, 1000
+PENDING, ROUNDS, ELSEWHERE = 100, 5, 1000
 SETTINGS = """
 config: {kube: {volcano: {enforcement: none, hook_path: /run/vgpu}}}
 simulate: h100
@@ -83,28 +85,33 @@ def admit_together(uuids: list[str], **spec: object) -> None:
     raise TimeoutError("not all of them were given their shares")
 
 
-def allocations(resource: str) -> Counter[str]:
-    """Kubelet's histogram: its "sum", its "count", and each bucket under its bound."""
-    text = run("kubectl", "get", "--raw", f"/api/v1/nodes/{NODE}/proxy/metrics")
-    family = rf'kubelet_device_plugin_alloc_duration_seconds_(\w+)\{{resource_name="{resource}"'
-    rows = re.findall(family + r'(?:,le="(.*)")?\} (\S+)', text)
-    return Counter({le or kind: int(1e6 * float(value)) for kind, le, value in rows})
+def allocations(resource: str, log: str) -> list[float]:
+    """Milliseconds from kubelet's line before a call to its line about the pod's next resource.
+
+    It takes the three resources in random order, so two calls in three are timed. Its histogram has
+    them all, but no step between 10 and 25 ms.
+    """
+    steps = r'^I\d+ (\d+):(\d+):(\S+) .*"(Making allocation request|Looking for needed)'
+    lines = re.findall(steps + r'.* resourceName="(.*?)" pod="(.*?)"', log, re.M)
+    marks = [(3600 * int(h) + 60 * int(m) + float(s), *rest) for h, m, s, *rest in lines]
+    return [
+        1000 * ((end - start) % 86400)
+        for (start, step, name, pod), (end, _, _, next_pod) in itertools.pairwise(marks)
+        if step.startswith("Making") and name == resource and pod == next_pod
+    ]
 
 
-def report_allocations(title: str, counts: Counter[str], target: float | None) -> None:
-    total, time_taken = counts.pop("count"), counts.pop("sum")
-    within = sorted((1000 * float(bound), count / total) for bound, count in counts.items())
-    p99 = next(bound for bound, share in within if share >= 0.99)
-    spread = ", ".join(f"{share:.1%} in {bound:.0f} ms" for bound, share in within if bound <= p99)
+def report_allocations(title: str, times: list[float], target: float | None) -> None:
     report(
         title,
-        f"mean {1000 * time_taken / total:.1f} ms; {spread}",
+        f"{len(times)} calls: median {statistics.median(times):.1f} ms, p99 {p99(times):.1f} ms",
         f"p99 at most {target} ms" if target else "",
-        not target or p99 <= target,
+        not target or p99(times) <= target,
     )
 
 
 def measure() -> None:
+    run("env", "KUBE_VMODULE=manager=4", "kubelet-ctl", "restart")
     name = "volcano-vgpu-device-config"
     run("kubectl", "-n", "kube-system", "create", "configmap", name, f"--from-literal={DEVICES}")
     chart = ["gpuward", "deploy/helm/gpuward", "-n", "gpuward", "--create-namespace", "-f", "-"]
@@ -117,12 +124,13 @@ def measure() -> None:
     plugin = int(run("pidof", "gpuward-kube"))
     for _ in range(ROUNDS):
         admit_together(uuids, volumes=[{"name": "late", "configMap": {"name": "absent"}}])
-    report_allocations(f"Allocate, {PENDING} pods pending", allocations(NUMBER), 20)
-    before = {resource: allocations(resource) for resource in (NUMBER, CORES)}
-    admit_together(uuids)
-    run("kubectl", "wait", "--for=condition=Ready", "pods", f"-lnode={NODE}", "--timeout=300s")
-    report_allocations("The same while they start", allocations(NUMBER) - before[NUMBER], 20)
-    report_allocations("One that does nothing, then", allocations(CORES) - before[CORES], None)
+    with Path(os.environ["KUBE_LOGS"], "kubelet.log").open() as log:
+        report_allocations(f"Allocate, {PENDING} pods pending", allocations(NUMBER, log.read()), 20)
+        admit_together(uuids)
+        run("kubectl", "wait", "--for=condition=Ready", "pods", f"-lnode={NODE}", "--timeout=300s")
+        starting = log.read()
+    report_allocations("The same while they start", allocations(NUMBER, starting), 20)
+    report_allocations("One that does nothing, then", allocations(CORES, starting), None)
     busy = share_of_a_core(plugin, 30)
     report("gpuward-kube with those running, CPU", f"{busy:.2%} of a core", "", True)
     report(
