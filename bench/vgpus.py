@@ -88,8 +88,8 @@ def admit_together(uuids: list[str], **spec: object) -> None:
 def allocations(resource: str, log: str) -> list[float]:
     """Milliseconds from kubelet's line before a call to its line about the pod's next resource.
 
-    It takes the three resources in random order, so two calls in three are timed. Its histogram has
-    them all, but no step between 10 and 25 ms.
+    It takes the three resources in varying order, and the last is not timed. Its histogram has
+    every call, but no step between 10 and 25 ms.
     """
     steps = r'^I\d+ (\d+):(\d+):(\S+) .*"(Making allocation request|Looking for needed)'
     lines = re.findall(steps + r'.* resourceName="(.*?)" pod="(.*?)"', log, re.M)
