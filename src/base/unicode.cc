@@ -75,6 +75,16 @@ std::string Printable(std::string_view text) {
   return shown;
 }
 
+std::string_view CutToBytes(std::string_view text, std::size_t bytes) {
+  std::string valid;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::size_t kept = text.size() - rest.size();
+    AppendCharacter(valid, TakeCharacter(rest));
+    if (valid.size() > bytes) return text.substr(0, kept);
+  }
+  return text;
+}
+
 std::size_t DisplayWidth(std::string_view text) {
   std::size_t width = 0;
   while (!text.empty()) width += WidthOf(TakeCharacter(text));

@@ -19,6 +19,9 @@ bool IsControl(char32_t character);
 /// Valid UTF-8 with every control spelled out (`\n`, `\x1b`, `\u202e`).
 std::string Printable(std::string_view text);
 
+/// The first whole characters that fit in `bytes`, even once bad ones have been replaced.
+std::string_view CutToBytes(std::string_view text, std::size_t bytes);
+
 /// How many terminal columns printable text takes.
 std::size_t DisplayWidth(std::string_view text);
 

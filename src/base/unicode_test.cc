@@ -28,6 +28,12 @@ TEST(Shortened, CountsColumnsAndNeverSplitsACharacter) {
   EXPECT_EQ(Shortened("a训练", 3), "a~");
 }
 
+TEST(CutToBytes, NeverSplitsACharacterAndLeavesRoomForReplacements) {
+  EXPECT_EQ(CutToBytes("a训练", 7), "a训练");
+  EXPECT_EQ(CutToBytes("a训练", 6), "a训");
+  EXPECT_EQ(CutToBytes("a\xff\xff", 6), "a\xff");
+}
+
 RC_GTEST_PROP(Printable, IsValidAndFreeOfControlsForAnyBytes, (const std::string& bytes)) {
   const std::string shown = Printable(bytes);
   std::string rebuilt;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "base/unicode.h"
 #include "model/slicer.h"
 
 namespace gpuward {
@@ -17,7 +18,7 @@ GpuBrief BriefOf(const Gpu& gpu) {
                  gpu.health, "",        gpu.allocation, gpu.sample.compute_mode};
   if (!gpu.reasons.empty())
     brief.reason =
-        std::ranges::max(gpu.reasons, {}, &Reason::severity).message.substr(0, kLongestReason);
+        CutToBytes(std::ranges::max(gpu.reasons, {}, &Reason::severity).message, kLongestReason);
   for (const Metric metric : kBriefed) {
     const Reading reading =
         metric == Metric::kUtilization ? UtilizationIn(readings) : readings[metric];

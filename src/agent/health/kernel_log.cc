@@ -9,6 +9,7 @@
 #include "base/sysfs.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "base/unicode.h"
 #include "model/selector.h"
 
 namespace gpuward::agent {
@@ -50,9 +51,9 @@ std::optional<Xid> ParseXid(std::string_view text) {
   if (Skip(text, " pid=")) {
     if (const auto pid = NumberAfter("", Trim(TakeUntil(text, ","))); pid > 0) xid.pid = *pid;
   }
-  if (Skip(text, " name=")) xid.process = TakeUntil(text, ",").substr(0, kLongestText);
+  if (Skip(text, " name=")) xid.process = CutToBytes(TakeUntil(text, ","), kLongestText);
   if (xid.process == "<unknown>") xid.process.clear();
-  xid.text = Trim(text).substr(0, kLongestText);
+  xid.text = CutToBytes(Trim(text), kLongestText);
   return xid;
 }
 

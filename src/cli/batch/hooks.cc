@@ -15,6 +15,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "base/unicode.h"
 #include "cli/batch/drain.h"
 #include "cli/batch/ticket.h"
 #include "cli/batch/user_file.h"
@@ -107,10 +108,12 @@ class Hook {
     const std::vector<std::string> devices =
         TRY(DevicesOfJob(ticket, options_, node, proc_root.empty() ? "/proc" : proc_root));
     if (devices.empty()) return {};
-    api::Parameters parameters{
-        {"kind", std::string(Word(ticket.kind))},         {"id", ticket.id},
-        {"name", ticket.name.substr(0, kLongestJobText)}, {"alias", ticket.alias},
-        {"uid", std::to_string(ticket.user.uid)},         {"user", ticket.user.name}};
+    api::Parameters parameters{{"kind", std::string(Word(ticket.kind))},
+                               {"id", ticket.id},
+                               {"name", std::string(CutToBytes(ticket.name, kLongestJobText))},
+                               {"alias", ticket.alias},
+                               {"uid", std::to_string(ticket.user.uid)},
+                               {"user", ticket.user.name}};
     for (const std::string& uuid : devices) parameters.emplace_back("gpu", uuid);
     TRY(agent_.Tell(api::kStartJobRoute, parameters));
     return SetMode(ticket, node, devices);

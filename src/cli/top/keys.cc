@@ -80,7 +80,8 @@ void EditFilter(Key key, View& view) {
     while (!filter.empty() && (filter.back() & 0xC0) == 0x80) filter.pop_back();
     if (!filter.empty()) filter.pop_back();
   }
-  if (key < kUp && !IsControl(key) && filter.size() < kLongestFilter) AppendCharacter(filter, key);
+  if (key < kUp && !IsControl(key)) AppendCharacter(filter, key);
+  filter.resize(CutToBytes(filter, kLongestFilter).size());
 }
 
 Effect Confirm(Key key, View& view) {

@@ -5,6 +5,7 @@
 #include "base/json_writer.h"
 #include "base/log.h"
 #include "base/time.h"
+#include "base/unicode.h"
 
 namespace gpuward::kube {
 namespace {
@@ -35,7 +36,7 @@ std::string EventJson(const NodeEvent& event, const std::string& node_name) {
     });
     json.Field("type", event.is_warning ? "Warning" : "Normal");
     json.Field("reason", event.reason);
-    json.Field("message", event.message.substr(0, kLongestMessage));
+    json.Field("message", CutToBytes(event.message, kLongestMessage));
     json.Field("firstTimestamp", FormatTime(event.time));
     json.Field("lastTimestamp", FormatTime(event.time));
     json.Field("count", 1);
@@ -132,7 +133,7 @@ Result<> Reporter::WriteCondition(const Condition& condition) {
         json.Field("type", kConditionType);
         json.Field("status", condition.status);
         json.Field("reason", condition.reason);
-        json.Field("message", condition.message.substr(0, kLongestMessage));
+        json.Field("message", CutToBytes(condition.message, kLongestMessage));
         json.Field("lastHeartbeatTime", Now());
         json.Field("lastTransitionTime", since);
       });

@@ -7,6 +7,7 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "base/unicode.h"
 
 namespace gpuward::kube::dra {
 namespace {
@@ -19,7 +20,7 @@ void WriteAttributes(JsonWriter& json, const Node& node, const Unit& unit, const
   const auto add = [&](std::string_view name, std::string_view value,
                        std::string_view type = "string") {
     if (!value.empty())
-      json.Key(name).Object([&] { json.Field(type, value.substr(0, kLongestValue)); });
+      json.Key(name).Object([&] { json.Field(type, CutToBytes(value, kLongestValue)); });
   };
   const auto add_number = [&](std::string_view name, std::optional<int> value) {
     if (value) json.Key(name).Object([&] { json.Field("int", *value); });
