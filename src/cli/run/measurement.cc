@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
+#include <ranges>
 
 #include "base/file.h"
 #include "base/procfs.h"
@@ -121,14 +122,16 @@ void Measurement::Take(Result<Node> read) {
 }
 
 void Measurement::TakeEvents() {
-  api::Parameters parameters{{"after", std::to_string(last_event_)}};
-  if (last_event_ == 0) parameters.emplace_back("since", FormatTime(began_));
-  const auto records = selection_.Agent().Ask(api::kEventsRoute, parameters);
-  for (const Event& event : records ? records->events : std::span<const Event>()) {
-    last_event_ = event.id;
-    if (events_.size() == kMostEvents) continue;
-    events_.push_back(event);
-    if (event.process && OwnStake().in(*event.process) > 0) culprits_.insert(event.process->pid);
+  while (events_.size() < kMostEvents) {  // An answer holds only a page of them.
+    api::Parameters parameters{{"after", std::to_string(last_event_)}};
+    if (last_event_ == 0) parameters.emplace_back("since", FormatTime(began_));
+    const auto records = selection_.Agent().Ask(api::kEventsRoute, parameters);
+    if (!records || records->events.empty()) return;
+    for (const Event& event : records->events | std::views::take(kMostEvents - events_.size())) {
+      last_event_ = event.id;
+      events_.push_back(event);
+      if (event.process && OwnStake().in(*event.process) > 0) culprits_.insert(event.process->pid);
+    }
   }
 }
 
