@@ -56,7 +56,7 @@ function(gpuward_test library)
     return()
   endif()
   add_executable(${library}_test ${ARGN})
-  target_link_libraries(${library}_test PRIVATE ${library} GTest::gmock_main ${RAPIDCHECK})
+  target_link_libraries(${library}_test PRIVATE ${library} stated GTest::gmock_main ${RAPIDCHECK})
   # Optimising GoogleTest's templates would double the build time and test nothing more.
   target_compile_options(${library}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
   add_test(NAME unit.${library} COMMAND ${library}_test --gtest_brief=1)

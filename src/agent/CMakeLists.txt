@@ -17,7 +17,7 @@ gpuward_library(agent
   USES snapshot config store api tls)
 gpuward_program(gpuward-agent SOURCES main.cc USES agent CLI11::CLI11)
 
-gpuward_test(agent archive/ledger_test.cc health/kernel_log_test.cc usage/cgroup_test.cc
-             usage/share_watch_test.cc
+gpuward_test(agent archive/archive_test.cc archive/ledger_test.cc health/kernel_log_test.cc
+             usage/cgroup_test.cc usage/job_book_test.cc usage/share_watch_test.cc
              metrics/page_test.cc sampling/odometers_test.cc
              sampling/supervisor_test.cc)

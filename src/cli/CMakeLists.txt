@@ -18,4 +18,5 @@ gpuward_program(gpuward-fleet SOURCES fleet/main.cc USES cli_fleet)
 
 add_subdirectory(top)
 
-gpuward_test(cli batch/slurm_test.cc run/trace_test.cc table_test.cc)
+gpuward_test(cli batch/slurm_test.cc run/process_tree_test.cc run/trace_test.cc table_test.cc)
+gpuward_test(cli_fleet fleet/fan_out_test.cc)

@@ -18,4 +18,5 @@ target_include_directories(kube SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 gpuward_program(gpuward-kube SOURCES main.cc USES kube CLI11::CLI11)
 
 gpuward_test(kube offer/allotment_test.cc offer/preference_test.cc steadier_test.cc
-  dra/description_test.cc plugin/wire_test.cc volcano/annotations_test.cc volcano/pod_test.cc)
+  apiserver/json_test.cc dra/description_test.cc plugin/wire_test.cc
+  volcano/annotations_test.cc volcano/pod_test.cc)

@@ -11,4 +11,4 @@ gpuward_library(tls
   USES net)
 target_link_libraries(tls PRIVATE Boost::headers OpenSSL::SSL)
 
-gpuward_test(net http_test.cc)
+gpuward_test(net http_client_test.cc http_server_test.cc http_test.cc)

@@ -4,3 +4,5 @@ gpuward_library(server
           routes/table.cc routes/terms.cc routes/tokens.cc
   USES config store postgres api tls)
 gpuward_program(gpuward-server SOURCES main.cc USES server CLI11::CLI11)
+
+gpuward_test(server records_test.cc)

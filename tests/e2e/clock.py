@@ -1,4 +1,4 @@
-"""A wall clock that can be stepped, for the programs that are given its environment alone."""
+"""Clocks that a test moves, for the programs that are given its environment alone."""
 
 import subprocess
 
@@ -12,6 +12,8 @@ int clock_gettime(clockid_t clock, struct timespec* now) {
   char step[32] = "";
   int status = syscall(SYS_clock_gettime, clock, now);
   if (clock == CLOCK_REALTIME && readlink(getenv("STEP"), step, 31) > 0) now->tv_sec += atol(step);
+  if (clock == CLOCK_MONOTONIC && readlink(getenv("HOLD"), step, 31) > 0)
+    *now = (struct timespec){atol(step) / 1000, atol(step) % 1000 * 1000000};
   return status;
 }
 """
@@ -22,14 +24,24 @@ class Clock:
         library = node.dir / "clock.so"
         compiler = ["clang-19", "-shared", "-fPIC", "-xc", "-", "-o", library]
         subprocess.run(compiler, input=SOURCE, text=True, check=True)
-        self.link = node.dir / "step"
+        self.step, self.held = node.dir / "step", node.dir / "held"
         self.env = {
             "LD_PRELOAD": str(library),
-            "STEP": str(self.link),
+            "STEP": str(self.step),
+            "HOLD": str(self.held),
             "ASAN_OPTIONS": node.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
         }
 
     def set_ahead(self, seconds):
-        draft = self.link.with_suffix(".new")
-        draft.symlink_to(str(seconds))
-        draft.replace(self.link)
+        """The wall clock, which goes on from there."""
+        point(self.step, seconds)
+
+    def hold_at(self, seconds):
+        """The monotonic clock, which stands still there."""
+        point(self.held, round(seconds * 1000))
+
+
+def point(link, number):
+    draft = link.with_suffix(".new")
+    draft.symlink_to(str(number))
+    draft.replace(link)

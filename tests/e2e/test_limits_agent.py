@@ -6,15 +6,15 @@ import itertools
 import json
 import os
 import select
+import signal
 import socket
 import sqlite3
+import subprocess
 import time
 import urllib.parse
 
-import grpc
 import pytest
 from harness import NOBODY, PATIENCE, needs_root, until
-from kubelet import pack
 from limits import check_edge, figures, heavy, limit, listed
 
 ONE = "gpus: [{pci_address: '0000:1a:00.0', values: {power_limit_watts: 400}}]"
@@ -175,9 +175,9 @@ class KernelLog:
         self.path = node.dir / "sim/kmsg"
         self.numbers = itertools.count(1)
 
-    def add(self, codes, text="text"):
+    def add(self, codes, text="text", bus="1a"):
         now = time.clock_gettime_ns(time.CLOCK_BOOTTIME) // 1000
-        line = "4,{},{},-;NVRM: Xid (PCI:0000:1a:00): {}, {}\n"
+        line = "4,{},{},-;NVRM: Xid (PCI:0000:" + bus + ":00): {}, {}\n"
         with self.path.open("a") as log:
             log.write("".join(line.format(next(self.numbers), now, code, text) for code in codes))
 
@@ -214,6 +214,34 @@ def test_events_wait_for_a_slow_command(node):
     node.events()  # The agent has got past that event.
     skipped = node.log.read_text().count(f"{most} events behind")
     assert skipped == 1 or time.monotonic() > began + 25
+
+
+@heavy
+@pytest.mark.parametrize("extra", [0, 1])
+def test_run_counts_events_even_if_all_come_at_its_end(node, extra):
+    node.config.write_text("collect: {disable: [processes]}")  # So that all GPUs count.
+    node.start_lasting("gpus: [{pci_address: '0000:1a:00.0'}, {pci_address: '0000:1b:00.0'}]")
+    log, most = KernelLog(node), limit("Events in `run`")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    run = node.spawn([node.program, "run", "--json", "sh", "-c", "echo; cat"], **pipes)
+    run.stdout.readline()
+    run.send_signal(signal.SIGSTOP)
+    each = limit("Events of one Xid")
+    xids = [(bus, code) for bus in ("1a", "1b") for code in range(200, 1000) for _ in range(each)]
+    for first in range(0, most + extra, 200):
+        batch = xids[first : min(first + 200, most + extra)]
+        log.add([code for _, code in batch], bus=batch[0][0])
+        told = first + len(batch)
+        until(lambda told=told: node.log.read_text().count("Xid ") >= told)
+    run.send_signal(signal.SIGCONT)
+    report = json.loads(run.communicate(timeout=PATIENCE)[1].splitlines()[-1])
+    assert report["fault_count"] == most
+
+
+def test_a_gpus_tiles(node, machine):
+    most = limit("A GPU's tiles")
+    machine.add_card(0, "xe", {f"tile{n}/gt{n}/freq0/act_freq": 900 for n in range(most + 1)})
+    assert len(node.json("list")["gpus"][0]["tiles"]) == most
 
 
 def test_a_jobs_leftovers(node):
@@ -291,20 +319,3 @@ def test_refusals_of_strangers_are_recorded_at_a_rate(node):
         assert refusal(node, COMMAND, 403, uid=NOBODY["user"], gpu=0, power_limit=300)
     earned = each_second * (time.monotonic() - began)
     assert at_once <= len(node.json("audit")["commands"]) <= at_once + earned
-
-
-@heavy
-def test_a_grpc_message(node, kubelet):
-    node.start_ready(node.scenario(ONE))
-    kubelet.run()
-
-    def call(size):
-        message = pack((15, bytes(size - 5)))  # A field that no version has.
-        assert len(message) == size
-        return kubelet.plugins["nvidia.com/gpu"].call("Allocate", message)
-
-    most = limit("A gRPC message")
-    assert call(most) == b""
-    with pytest.raises(grpc.RpcError):
-        call(most + 1)
-    assert kubelet.process.poll() is None

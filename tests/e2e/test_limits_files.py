@@ -4,7 +4,6 @@ import contextlib
 import json
 import math
 import os
-import re
 
 import pytest
 from harness import ROOT, Node
@@ -266,51 +265,7 @@ def test_a_snapshot(node):
         assert shown() == expected
 
 
-CONSTANTS = {
-    "Time to send a request": "net/http_server.h kTimeToSendRequest",
-    "Time to take a response": "net/http_server.h kTimeToTakeResponse",
-    "Time between requests": "net/http_server.h kTimeBetweenRequests",
-    "Time for a handshake": "net/tls/acceptor.h kTimeToShakeHands",
-    "A stream's unread events": "net/http_server.h kLargestBacklog",
-    "Requests waiting for the disk": "agent/archive/archive.h kMostWaiting",
-    "An agent's answer to a command": "net/http_client.cc kLargestReply",
-    "A server's answer": "net/tls/https_client.cc kLargestReply",
-    "Records that cannot be stored": "agent/archive/ledger.cc kMostWaiting",
-    "Gaps in a job": "agent/usage/job_book.cc kMostGaps",
-    "Events in `run`": "cli/run/measurement.cc kMostEvents",
-    "Generations of processes under `run`": "cli/run/process_tree.cc kDeepest",
-    "Points in its report": "cli/run/trace.cc kMostPoints",
-    "Memory peaks between two rounds": "probe/glances.h kMostGlimpses",
-    "NVML's list of a GPU's processes": "probe/nvidia/processes.cc kMostEntries",
-    "A GPU's MIG instances": "probe/nvidia/mig.cc kMostInstances",
-    "A GPU's fans": "probe/nvidia/sensors.cc kMostFans",
-    "A GPU's tiles": "probe/intel/gts.cc kMostTiles",
-    "`top`'s filter": "cli/top/keys.cc kLongestFilter",
-    "A reason given to Slurm": "cli/batch/drain.cc kLongestReason",
-    "Nodes that a command asks at once": "cli/fleet/fan_out.cc kMostAtOnce",
-    "A node's own audit entries on the server": "server/records.h kMostMinorReceipts",
-    "One of those entries": "server/records.cc kLargestOwnReceipt",
-    "A list of devices for kubelet": "kube/plugin/wire.h kLargestForKubelet",
-    "A container's devices of one resource": "kube/plugin/wire.cc kMostHeld",
-    "A certificate or token for the API server": "kube/apiserver/access.cc kLargestPem",
-    "Connections to a plugin's socket": "kube/grpc/server.cc kMostConnections",
-    "Calls on one of them": "kube/grpc/session.cc kMostCalls",
-    "Devices in a DRA slice": "kube/dra/publisher.cc kMostDevices",
-    "Events waiting for the API server": "kube/apiserver/reporter.h kMostWaitingEvents",
-    "Nesting in the API server's JSON": "kube/apiserver/json.cc kDeepest",
-    "A label's value": "kube/offer/labels.cc kLongestValue",
-    "A DRA attribute": "kube/dra/description.cc kLongestValue",
-    "An event's or a condition's message": "kube/apiserver/reporter.cc kLongestMessage",
-}
-
-
-def test_each_row_of_the_page_has_a_test_or_is_the_value_in_the_source():
-    tested, untested = map(rows_of, PAGE.split("## Not tested at the edge"))
-    tests = "".join(path.read_text() for path in (ROOT / "tests/e2e").glob("test_*.py"))
-    assert [name for name in tested if f'"{name}"' not in tests] == []
-    assert untested.keys() == CONSTANTS.keys()
-    for name, place in CONSTANTS.items():
-        file, constant = place.split()
-        pattern = rf"constexpr .* {constant}\D+([\d']+)\}}?(?: << (\d+))?;"
-        number, shift = re.search(pattern, (ROOT / "src" / file).read_text()).groups("0")
-        assert int(number.replace("'", "")) << int(shift) == limit(name), name
+def test_each_row_of_the_page_has_a_test():
+    files = [*ROOT.glob("tests/e2e/test_*.py"), *ROOT.glob("src/**/*_test.cc")]
+    tests = "".join(path.read_text() for path in files)
+    assert [name for name in rows_of(PAGE) if f'"{name}"' not in tests] == []

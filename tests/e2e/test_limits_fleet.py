@@ -6,6 +6,7 @@ import socket
 import time
 
 import pytest
+from apiserver import Handler
 from fleet import Fleet
 from harness import PATIENCE
 from limits import SANITIZED, check_edge, figures, heavy, limit, padded
@@ -104,3 +105,23 @@ def test_one_handshake_more_closes_the_oldest(server):
         except BlockingIOError:
             return
     assert time.monotonic() - began >= limit("Time for a handshake"), "closed before it was late"
+
+
+@heavy
+def test_a_servers_answer(server, api):
+    """A stand-in for the server gives zeros, which are only then found to be no answer."""
+
+    def attempt(size):
+        def answer(handler):
+            handler.send_response(200)
+            handler.send_header("Content-Length", str(size))
+            handler.end_headers()
+            with contextlib.suppress(OSError):
+                handler.wfile.write(bytes(size))
+
+        api.RequestHandlerClass = type("Zeros", (Handler,), {"do_GET": answer})
+        flags = [f"--server=127.0.0.1:{api.server_port}", f"--ca-file={api.node.dir}/server.crt"]
+        said = server.run("nodes", *flags, status=None, env={"GPUWARD_TOKEN": server.admin_token()})
+        return "no answer came" in said.stderr and said.stderr
+
+    check_edge(limit("A server's answer"), attempt)

@@ -5,6 +5,8 @@
 
 #include <gtest/gtest.h>
 
+#include "stated.h"
+
 namespace gpuward::agent {
 namespace {
 
@@ -126,6 +128,18 @@ TEST_F(LedgerTest, SettingTheClockLosesNothingAndCountsNothingTwice) {
     Live(2h);
     seconds += 7200;
     EXPECT_NEAR(Energy(), 100 * seconds, 0.01) << step.count();
+  }
+}
+
+TEST(Ledger, OfWhatCannotBeStoredTheOldestAreLost) {
+  const auto most = static_cast<std::int64_t>(Limit("Records that cannot be stored"));
+  Ledger ledger("");
+  for (std::int64_t id = 1; id <= most + 1; ++id) {
+    ledger.Save({.jobs = {{.serial = id, .run = 1}}, .events = {{.id = id}}}, 0, {});
+    if (id < most) continue;
+    const std::int64_t oldest = id - most + 1;
+    EXPECT_EQ(ledger.Events({.limit = 1 << 20}).front().id, oldest);
+    EXPECT_EQ(ledger.Jobs({.limit = 1 << 20}, {}).back().serial, oldest);
   }
 }
 

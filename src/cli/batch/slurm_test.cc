@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/batch/devices.h"
 #include "cli/batch/drain.h"
+#include "stated.h"
 
 namespace gpuward::cli {
 namespace {
@@ -150,6 +151,18 @@ TEST(Drain, OnlyOurOwnIsEverChanged) {
     EXPECT_EQ(NextStep("down", "gpuward: a", ours), DrainStep::kNothing);
     EXPECT_EQ(NextStep("reboot^", "Reboot ASAP : reboot issued", ours), DrainStep::kNothing);
   }
+}
+
+TEST(DrainReason, IsCutOnlyPastTheLimit) {
+  Node node;
+  node.gpus.push_back({.index = 0});
+  AddReason(node.gpus[0], {.code = "lost", .message = "", .action = "", .severity = Health::kLost});
+  const std::string start = DrainReason(node, Health::kLost);
+  std::string& message = node.gpus[0].reasons[0].message;
+  message.resize(Limit("A reason given to Slurm") - start.size(), 'x');
+  EXPECT_EQ(DrainReason(node, Health::kLost), start + message);
+  message += 'x';
+  EXPECT_EQ(DrainReason(node, Health::kLost), start + message.substr(2) + '~');
 }
 
 }  // namespace

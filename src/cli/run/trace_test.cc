@@ -2,22 +2,34 @@
 
 #include <gtest/gtest.h>
 
+#include "stated.h"
+
 namespace gpuward::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-TEST(Trace, ALongRunKeepsItsTimeAndItsPeakInFewPoints) {
-  constexpr int kSeconds = 20'000;
+std::vector<Series> SeriesOver(int seconds) {
   Trace trace;
-  for (int second = 0; second < kSeconds; ++second) {
+  for (int second = 0; second < seconds; ++second) {
     Slice slice;
     slice.start = WallTime(1000h) + second * 1s;
     slice.end = slice.start + 1s;
     slice.Set(Metric::kPower, second == 777 ? 500 : 100);
     trace.Add("GPU-1", slice);
   }
-  const std::vector<Series> series = trace.SeriesOf({.accounts = {{"GPU-1"}, {"GPU-2"}}});
+  return trace.SeriesOf({.accounts = {{"GPU-1"}, {"GPU-2"}}});
+}
+
+TEST(Trace, PointsAreMergedOnlyPastTheLimit) {
+  const auto most = static_cast<int>(Limit("Points in its report"));
+  EXPECT_EQ(SeriesOver(most).at(0).points.size(), most);
+  EXPECT_LT(SeriesOver(most + 1).at(0).points.size(), most);
+}
+
+TEST(Trace, ALongRunKeepsItsTimeAndItsPeakInFewPoints) {
+  constexpr int kSeconds = 20'000;
+  const std::vector<Series> series = SeriesOver(kSeconds);
   ASSERT_EQ(series.size(), 1);
   EXPECT_GE(series[0].points.size(), 200);
   EXPECT_LE(series[0].points.size(), 600);

@@ -5,6 +5,7 @@
 
 #include "cli/top/keys.h"
 #include "cli/top/panes.h"
+#include "stated.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -128,6 +129,15 @@ TEST_F(Top, AFilterKeepsTheRowsThatHaveEachWord) {
   EXPECT_THAT(Frame(), AllOf(HasSubstr("101 ada"), Not(HasSubstr("bob"))));
   Type({kEscape});
   EXPECT_THAT(Frame(), HasSubstr("bob"));
+}
+
+TEST_F(Top, AKeyThatDoesNotFitInTheFilterIsIgnored) {
+  const std::size_t most = Limit("`top`'s filter");
+  Give(NodeOf(1));
+  Type({'/'});
+  for (std::size_t typed = 1; typed < most; ++typed) Type({'a'});
+  Type({U'é', 'b', 'c'});
+  EXPECT_EQ(view.Focused().filter, std::string(most - 1, 'a') + 'b');
 }
 
 TEST_F(Top, TheCursorStaysWithItsProcessWhileTheListMoves) {

@@ -78,6 +78,8 @@ Result<Reply> HttpsClient::Exchange(std::string_view request, Deadline deadline,
                     TRY(socket_->Block(deadline, [&] { return socket_->Read(block); })));
     boost::system::error_code error;
     unparsed.erase(0, parser.put(boost::asio::buffer(unparsed), error));
+    if (error == http::error::body_limit)
+      return Fail(fmt::format("it is larger than the limit of {} bytes", kLargestReply));
     if (error && error != http::error::need_more) return Fail("it is not HTTP: " + error.message());
     if (on_body && parser.is_header_done() && parser.get().result() == http::status::ok)
       on_body(std::exchange(parser.get().body(), {}));

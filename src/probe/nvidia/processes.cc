@@ -19,7 +19,7 @@ constexpr auto kLongestSamplePeriod = 1500ms;
 template <typename Entry, typename Lister>
 Outcome<std::vector<Entry>> ListGrowing(Lister list) {
   unsigned room = kFirstGuess;
-  for (int attempt = 0; attempt < kMostAttempts && room <= kMostEntries; ++attempt) {
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     // Twice the room that is offered, because early R535 drivers write entries a third too large.
     std::vector<Entry> entries(std::size_t{2} * room);
     unsigned count = room;
@@ -28,8 +28,8 @@ Outcome<std::vector<Entry>> ListGrowing(Lister list) {
       entries.resize(std::min(count, room));
       return entries;
     }
-    if (status != Return::kInsufficientSize) return std::unexpected(status);
-    room = std::min(std::max(count, room), kMostEntries) + kFirstGuess;
+    if (status != Return::kInsufficientSize || room == kMostEntries) return std::unexpected(status);
+    room = std::min(std::max(count, room), kMostEntries - kFirstGuess) + kFirstGuess;
   }
   return std::unexpected(Return::kInsufficientSize);
 }

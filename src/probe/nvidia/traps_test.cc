@@ -2,15 +2,18 @@
 // rest.
 
 #include <cmath>
+#include <cstdio>
 #include <cstring>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "probe/nvidia/activity.h"
+#include "probe/nvidia/mig.h"
 #include "probe/nvidia/processes.h"
 #include "probe/nvidia/sensors.h"
 #include "probe/nvidia/wiring.h"
+#include "stated.h"
 
 namespace gpuward::probe::nvidia {
 namespace {
@@ -127,6 +130,63 @@ TEST_F(NvmlTrap, AProcessListThatNeverFitsIsAnErrorAndNotEmpty) {
   };
   Processes();
   EXPECT_EQ(listed[Metric::kRunningProcesses], Absent(Missing::kError));
+}
+
+TEST_F(NvmlTrap, AProcessListIsReadUpToItsLimit) {
+  static unsigned running = 0;
+  nvml.DeviceGetComputeRunningProcesses_v2.address = [](Device, unsigned* count, ProcessInfo* out) {
+    if (std::exchange(*count, running) < running) return Return::kInsufficientSize;
+    for (unsigned i = 0; i < running; ++i)
+      out[i] = {i + 1, kNotAvailable, kNoInstance, kNoInstance};
+    return Return::kSuccess;
+  };
+  running = static_cast<unsigned>(Limit("NVML's list of a GPU's processes"));
+  EXPECT_EQ(Processes().size(), running);
+  ++running;
+  Processes();
+  EXPECT_EQ(listed[Metric::kRunningProcesses], Absent(Missing::kError));
+}
+
+TEST_F(NvmlTrap, FansPastTheLimitAreNotRead) {
+  static const auto most = static_cast<unsigned>(Limit("A GPU's fans"));
+  nvml.DeviceGetNumFans.address = [](Device, unsigned* count) {
+    *count = most + 1;
+    return Return::kSuccess;
+  };
+  nvml.DeviceGetFanSpeed_v2.address = [](Device, unsigned fan, unsigned* percent) {
+    *percent = fan + 1;
+    return Return::kSuccess;
+  };
+  EXPECT_DOUBLE_EQ(Sensors()[Metric::kFanSpeed].value(), most / 100.0);
+}
+
+TEST_F(NvmlTrap, MigInstancesPastTheLimitAreNotRead) {
+  static const auto most = static_cast<unsigned>(Limit("A GPU's MIG instances"));
+  static unsigned slot = 0;  // The one that was last asked for.
+  nvml.DeviceGetMigMode.address = [](Device, unsigned* current, unsigned* pending) {
+    *current = *pending = 1;
+    return Return::kSuccess;
+  };
+  nvml.DeviceGetMaxMigDeviceCount.address = [](Device, unsigned* count) {
+    *count = most + 1;
+    return Return::kSuccess;
+  };
+  nvml.DeviceGetMigDeviceHandleByIndex.address = [](Device, unsigned index, Device*) {
+    slot = index;
+    return Return::kSuccess;
+  };
+  nvml.DeviceGetUUID.address = [](Device, char* uuid, unsigned room) {
+    std::snprintf(uuid, room, "MIG-%u", slot);
+    return Return::kSuccess;
+  };
+  nvml.DeviceGetGpuInstanceId.address = [](Device, unsigned* id) {
+    *id = slot;
+    return Return::kSuccess;
+  };
+  nvml.DeviceGetComputeInstanceId = nvml.DeviceGetGpuInstanceId;
+  Sample sample;
+  MigInstances(nvml, nullptr).Read({}, false, {}, sample);
+  EXPECT_EQ(sample.partitions.size(), most);
 }
 
 TEST_F(NvmlTrap, OversizedProcessEntriesStayInsideTheBuffer) {

@@ -1,0 +1,25 @@
+#include "agent/usage/job_book.h"
+
+#include <gtest/gtest.h>
+
+#include "stated.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(JobBook, AGapPastTheLimitIsNotListedButItsTimeCounts) {
+  const std::size_t most = Limit("Gaps in a job");
+  for (const std::size_t earlier : {most - 1, most}) {
+    Job job{.kind = JobKind::kSlurm, .id = "42", .boot_id = "boot", .started_at = 1s};
+    job.summary.gaps.resize(earlier);
+    JobBook book({job}, "boot", [](const Job&) { return 61s; });
+    const Summary summary = book.TakeEnded().at(0).summary;
+    EXPECT_EQ(summary.gaps.size(), most);
+    EXPECT_EQ(summary.seconds, 60);
+  }
+}
+
+}  // namespace
+}  // namespace gpuward::agent
