@@ -83,12 +83,15 @@ double State::Now() const {
 State* MapState(const std::string& path) {
   const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC);
   if (fd < 0) return nullptr;
-  flock(fd, LOCK_SH);  // The mapping keeps the lock.
+  flock(fd, LOCK_SH);
   void* mapped = lseek(fd, 0, SEEK_END) == sizeof(State)
                      ? mmap(nullptr, sizeof(State), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
                      : MAP_FAILED;
-  close(fd);
-  if (mapped == MAP_FAILED) return nullptr;
+  if (mapped == MAP_FAILED) {
+    close(fd);
+    return nullptr;
+  }
+  // It stays open for the lock, which on a container's overlayfs a mapping does not keep.
   madvise(mapped, sizeof(State), MADV_RANDOM);
   auto* state = static_cast<State*>(mapped);
   return state->format_version == State::kFormatVersion ? state : nullptr;

@@ -3,7 +3,8 @@
 import json
 import subprocess
 
-from harness import PATIENCE, until
+import pytest
+from harness import PATIENCE, needs_root, until
 
 
 def thirty_at_once(node, *arguments):
@@ -89,6 +90,21 @@ def test_a_flag_that_the_running_agent_overrules_is_warned_about(node):
         f"config is {node.config}, so {other} has no effect" in node.run("--config", other).stderr
     )
     assert "a program is using the simulation" in node.run("sim", "start", "h100", status=1).stderr
+
+
+@needs_root
+def test_a_simulation_in_use_is_left_alone_on_a_containers_overlayfs(node):
+    layers = node.dir / "layers"
+    layers.mkdir()
+    script = """cd "$0" && mount -t tmpfs tmpfs . && cd "$0" && mkdir lower upper work top
+        mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay top || exit 77
+        export GPUWARD_SIM_DIR=$0/top
+        "$1" agent --background --simulate geforce && "$1" list && "$1" sim start h100"""
+    node.wrapper = ["unshare", "--mount", "sh", "-c", script, layers]
+    done = node.run(status=None)
+    if done.returncode == 77:
+        pytest.skip("there is no overlayfs")
+    assert "a program is using the simulation" in done.stderr
 
 
 def test_the_same_config_under_another_name_is_not_warned_about(node):
