@@ -22,7 +22,7 @@ def has_ended(client):
 
 
 def check_deadline(clock, seconds, connect):
-    """Of two clients, the end of the earlier shows that the later has been looked at, and spared."""
+    """The end of an earlier client shows that a later one has been looked at, and spared."""
     start = int(time.monotonic()) + 1
     clock.hold_at(start)
     with connect() as earlier:
