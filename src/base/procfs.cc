@@ -31,6 +31,16 @@ std::optional<ProcessStat> ReadProcessStat(const std::string& directory) {
   return ProcessStat{static_cast<pid_t>(*parent), std::chrono::nanoseconds(*ticks * tick)};
 }
 
+std::optional<std::uint32_t> RealUid(std::string_view status) {
+  constexpr std::string_view kLabel = "\nUid:";
+  const std::size_t at = status.find(kLabel);
+  if (at == std::string_view::npos) return std::nullopt;
+  const std::string_view ids = Trim(status.substr(at + kLabel.size()));
+  const auto uid = ParseUnsigned(ids.substr(0, ids.find_first_of(" \t\n")));
+  if (!uid || *uid > UINT32_MAX) return std::nullopt;
+  return static_cast<std::uint32_t>(*uid);
+}
+
 bool KillIfSame(pid_t pid, std::chrono::nanoseconds started_at) {
   const std::string directory = fmt::format("/proc/{}", pid);
   // Opened before the check, it goes on meaning the process that was checked.

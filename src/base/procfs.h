@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,9 @@ struct ProcessStat {
 
 /// `directory` is the process's own, such as "/proc/42". None if it has gone.
 std::optional<ProcessStat> ReadProcessStat(const std::string& directory);
+
+/// From the text of a process's `status`.
+std::optional<std::uint32_t> RealUid(std::string_view status);
 
 /// Kills the process only if its PID has not passed to another. Tells whether it did.
 bool KillIfSame(pid_t pid, std::chrono::nanoseconds started_at);

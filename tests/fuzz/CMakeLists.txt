@@ -1,7 +1,7 @@
 # Of the large folders only the parsers and what they call are compiled: the rest would triple the
 # time of a fuzzing build. The linker drops the functions that need more.
 set(parsers
-    agent/health/kernel_log.cc agent/usage/cgroup.cc
+    agent/health/kernel_log.cc agent/usage/cgroup.cc agent/usage/pod_names.cc
     agent/metrics/dcgm_dialect.cc agent/metrics/exposition.cc agent/metrics/native.cc
     agent/metrics/owners.cc agent/metrics/xpum_dialect.cc
     api/arguments.cc api/client.cc api/commands.cc api/fleet_shapes.cc api/health_shapes.cc
@@ -15,9 +15,10 @@ set(parsers
     kube/volcano/annotations.cc kube/volcano/ledger.cc kube/volcano/pod.cc
     net/http.cc net/link.cc net/tcp.cc
     probe/amd/controls.cc probe/amd/gpu_metrics.cc probe/amd/kfd_topology.cc probe/amd/ras.cc
-    probe/amd/sensors.cc probe/driver.cc probe/drm/card.cc probe/drm/client_list.cc
+    probe/amd/kfd_processes.cc probe/amd/sensors.cc probe/driver.cc probe/drm/card.cc probe/drm/client_list.cc
     probe/drm/controls.cc probe/drm/fdinfo.cc probe/drm/hwmon.cc probe/drm/kernel.cc
-    probe/drm/pci.cc probe/measure.cc)
+    probe/drm/device.cc probe/drm/pci.cc probe/intel/controls.cc probe/intel/gts.cc
+    probe/intel/sensors.cc probe/intel/tiles.cc probe/measure.cc)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(fuzzed STATIC EXCLUDE_FROM_ALL ${parsers})
 target_link_libraries(fuzzed PUBLIC config library sim snapshot Boost::headers ${NGHTTP2})

@@ -127,6 +127,16 @@ bool ProcessStatFile(std::string_view input) {
   return ReadProcessStat(Scratch() + "/proc/1").has_value();
 }
 
+bool ProcessStatus(std::string_view input) {
+  std::string name(input.substr(0, 64));
+  std::erase(name, '\n');  // The kernel escapes it.
+  REQUIRE(RealUid(fmt::format("Name:\t{}\nUid:\t7\t0\t0\t0\n", name)) == 7U);
+
+  const auto uid = RealUid(input);
+  REQUIRE(!uid || input.contains(std::to_string(*uid)));
+  return uid.has_value();
+}
+
 bool Selectors(std::string_view input) {
   if (const auto address = CanonicalPciAddress(input))
     REQUIRE(CanonicalPciAddress(*address) == address);
@@ -184,6 +194,10 @@ Targets BaseTargets() {
        ProcessStatFile,
        {"9 (a) b) R 1 9 9 0 -1 4 0 0 0 0 0 0 0 0 20 0 1 0 4711 0 0\n"},
        {") R 1 2"}},
+      {"proc_status",
+       ProcessStatus,
+       {"Name:\ta\nUid:\t1000\t0\t0\t0\n"},
+       {"Name:\tUid:\t0\n", "\nUid:\t4294967296\n"}},
       {"selectors",
        Selectors,
        {"0-3, nvidia:1,intel:*,all,visible", "GPU-01111111,MIG-aaaaaaaa", "0000:10:00.0",

@@ -59,6 +59,28 @@ bool TorqueGpuFile(std::string_view input) {
   return !indices->empty();
 }
 
+// The values of Slurm's variables, a line each.
+bool HookVariables(std::string_view input) {
+  constexpr std::array kNames{"SLURM_JOB_UID", "SLURM_JOB_GID", "SLURM_JOB_COMMENT",
+                              "SLURM_JOB_ID"};
+  std::vector<std::string_view> values = Split(input, '\n');
+  values.resize(kNames.size());
+  if (!ParseUnsigned(values[1])) return false;  // It would ask the machine's users.
+  for (std::size_t i = 0; i < values.size(); ++i)
+    setenv(kNames[i], std::string(values[i]).c_str(), 1);
+  cli::BatchOptions options;
+  options.job_chooses_mode = true;
+  const auto ticket = cli::ReadTicket(options);
+  if (!Accepted(ticket)) return false;
+  // The report is written as this user, so no number may wrap round to root's.
+  REQUIRE(values[0].contains('\0') || ParseUnsigned(values[0]) == ticket->user.uid);
+  REQUIRE(ParseUnsigned(values[1]) == ticket->user.gid);
+  const std::string mode = cli::ModeFor(*ticket, options);
+  REQUIRE(mode.empty() || values[2].contains("gpu_mode="));
+  REQUIRE(mode.empty() || mode == "default" || mode == "exclusive_process");
+  return !mode.empty();
+}
+
 bool TorqueNodes(std::string_view input) {
   const std::string path = Put("nodes", input);
   const auto nodes = cli::fleet::ReadNodesFile(path);
@@ -168,6 +190,11 @@ Targets CliTargets() {
         "Name=gpu File=n0 \\"},
        {"Include gres.conf\n", "Name gpu\n"}},
       {"torque_gpu_file", TorqueGpuFile, {"GPU01-gpu0\na-gpu-b-gpu1\n\n"}, {"gpu01-gpu1024"}},
+      {"hook_variables",
+       HookVariables,
+       {"1000\n100\na,gpu_mode=exclusive b\n42"},
+       {"4294967296\n0\ngpu_mode=shared\n42", "1\n4294967296\ngpu_mode=shared\n42",
+        "1\n1\ngpu_mode=prohibited\n42"}},
       {"torque_nodes",
        TorqueNodes,
        {"gpu[01-02]:ts np=8 gpus = 2 \\\n fast # a\nlogin\n"},

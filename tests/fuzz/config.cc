@@ -16,6 +16,7 @@
 #include "config/pin_file.h"
 #include "config/volcano_files.h"
 #include "net/tcp.h"
+#include "sim/control.h"
 #include "sim/scenario.h"
 #include "target.h"
 
@@ -206,6 +207,26 @@ bool Scenario(std::string_view input) {
   return true;
 }
 
+// Two words, with a line break between, for each change that `gpuward sim` makes.
+bool SimulatorChanges(std::string_view input) {
+  std::vector<std::string_view> words = Split(input, '\n');
+  words.resize(2);
+  const std::string first(words[0]);
+  const std::string second(words[1]);
+  const auto state = sim::ParseScenario("gpus: [{}, {}]", "file").value();
+  sim::Gpu& gpu = state->gpus[0];
+  const std::array accepted{
+      Accepted(sim::SetValue(*state, gpu, first, second)),
+      Accepted(sim::SetFault(gpu, first, second)),
+      Accepted(sim::SetLatency(*state, first, second)),
+      Accepted(sim::SetDriver(*state, first)),
+      Accepted(sim::SetOrder(*state, first)),
+      Accepted(sim::AddProcess(gpu, {.pid = 7, .memory = first, .contexts = second})),
+      Accepted(sim::AddMigInstance(gpu, {first}))};
+  REQUIRE(gpu.At("power_watts", 1.5) >= 0 && std::isfinite(gpu.Accumulated("power_watts", 1.5)));
+  return std::ranges::count(accepted, true) > 0;
+}
+
 }  // namespace
 
 Targets ConfigTargets() {
@@ -214,6 +235,10 @@ Targets ConfigTargets() {
        ConfigFile,
        {kConfig, kHealthAndControl, kKube},
        {"exclude: [0]", "devices: {exclude: }", "nodes: [{name: 'gpu[01-16]'}]"}},
+      {"sim_changes",
+       SimulatorChanges,
+       {"power_watts\n50..300", "hang\nall", "20ms\nall", "1,0", "2GiB\ncompute", "1c.2g.20gb"},
+       {"a\nb", "0,0", "1e999\ncompute"}},
       {"nvidia_plugin", NvidiaPlugin, {kNvidiaPlugin}, {"migStrategy: single"}},
       {"volcano_files",
        VolcanoFiles,

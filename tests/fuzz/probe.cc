@@ -1,19 +1,27 @@
 // The targets of src/probe and src/agent: what the kernel writes.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "agent/health/kernel_log.h"
 #include "agent/usage/cgroup.h"
+#include "agent/usage/pod_names.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "model/selector.h"
 #include "probe/amd/controls.h"
 #include "probe/amd/gpu_metrics.h"
+#include "probe/amd/kfd_processes.h"
 #include "probe/amd/kfd_topology.h"
 #include "probe/amd/sensors.h"
 #include "probe/drm/client_list.h"
 #include "probe/drm/fdinfo.h"
 #include "probe/drm/pci.h"
+#include "probe/intel/controls.h"
+#include "probe/intel/gts.h"
+#include "probe/intel/sensors.h"
 #include "target.h"
 
 namespace gpuward::fuzz {
@@ -62,7 +70,7 @@ struct CardFile {
   std::string_view usual;
 };
 
-constexpr auto kCardFiles = std::to_array<CardFile>({
+constexpr auto kAmdFiles = std::to_array<CardFile>({
     {"gpu_busy_percent", "37\n"},
     {"mem_info_vram_total", "17179869184\n"},
     {"mem_info_vram_used", "1048576\n"},
@@ -81,14 +89,39 @@ constexpr auto kCardFiles = std::to_array<CardFile>({
     {"uevent", "DRIVER=amdgpu\nPCI_CLASS=30000\nPCI_ID=1002:744C\nPCI_SLOT_NAME=0000:03:00.0\n"},
 });
 
-// The files' texts, with a form feed after each.
-bool AmdCard(std::string_view input) {
-  std::vector<std::string_view> texts = Split(input, '\f');
-  texts.resize(kCardFiles.size());
-  for (std::size_t i = 0; i < texts.size(); ++i)
-    Put(fmt::format("amd/sys/class/drm/card0/device/{}", kCardFiles[i].name), texts[i]);
+constexpr auto kIntelFiles = std::to_array<CardFile>({
+    {"tile0/gt0/freq0/act_freq", "900\n"},
+    {"tile0/gt0/freq0/min_freq", "400\n"},
+    {"tile0/gt0/freq0/max_freq", "2850\n"},
+    {"tile0/gt0/freq0/rpn_freq", "400\n"},
+    {"tile0/gt0/freq0/rp0_freq", "2850\n"},
+    {"tile0/gt0/freq0/throttle/status", "1\n"},
+    {"tile0/gt0/freq0/throttle/reason_pl1", "1\n"},
+    {"tile1/gt1/gtidle/name", "gt1-mc\n"},
+    {"tile1/gt1/freq0/act_freq", "1200\n"},
+    {"hwmon/hwmon1/name", "xe\n"},
+    {"hwmon/hwmon1/temp2_label", "pkg\n"},
+    {"hwmon/hwmon1/temp2_input", "45000\n"},
+    {"hwmon/hwmon1/energy1_label", "card\n"},
+    {"hwmon/hwmon1/energy1_input", "123456789\n"},
+    {"hwmon/hwmon1/power1_label", "card\n"},
+    {"hwmon/hwmon1/power1_max", "190000000\n"},
+    {"hwmon/hwmon1/fan1_input", "800\n"},
+    {"uevent", "DRIVER=xe\nPCI_CLASS=30000\nPCI_ID=8086:E20B\nPCI_SLOT_NAME=0000:03:00.0\n"},
+});
 
-  const std::string sysroot = Scratch() + "/amd";
+/// The input has the files' texts, with a form feed after each. Gives the root of their tree.
+std::string PutCard(const std::string& tree, std::span<const CardFile> files,
+                    std::string_view input) {
+  std::vector<std::string_view> texts = Split(input, '\f');
+  texts.resize(files.size());
+  for (std::size_t i = 0; i < texts.size(); ++i)
+    Put(fmt::format("{}/sys/class/drm/card0/device/{}", tree, files[i].name), texts[i]);
+  return Scratch() + "/" + tree;
+}
+
+bool AmdCard(std::string_view input) {
+  const std::string sysroot = PutCard("amd", kAmdFiles, input);
   const std::vector<drm::Card> cards = drm::ListCards(sysroot, Vendor::kAmd);
   if (cards.empty()) return false;
   const drm::Card& card = cards.front();
@@ -104,9 +137,56 @@ bool AmdCard(std::string_view input) {
   return readings[Metric::kUtilization] && readings[Metric::kEccDeferred] && !clocks.obstacle;
 }
 
-std::string AmdCardSeed() {
+bool IntelCard(std::string_view input) {
+  const std::string sysroot = PutCard("intel", kIntelFiles, input);
+  const std::vector<drm::Card> cards = drm::ListCards(sysroot, Vendor::kIntel);
+  if (cards.empty()) return false;
+  const drm::Card& card = cards.front();
+
+  Sample sample;
+  const intel::Gts gts(card);
+  sample.tiles.resize(gts.TileCount());
+  gts.Read({}, sample);
+  intel::Sensors(card).Read({}, sample);
+  CheckPlausible(sample.readings);
+  const Knob clocks = intel::MakeControls(sysroot)->Read({"", "", card.pci_address, card.pci_id},
+                                                         {Action::kClocks});
+  REQUIRE(clocks.obstacle || clocks.value.ends_with("MHz"));
+  return sample.readings[Metric::kCoreClock] && sample.readings[Metric::kEnergy] &&
+         !clocks.obstacle;
+}
+
+bool KfdProcessFile(std::string_view input) {
+  Put("kfd/sys/class/kfd/kfd/proc/42/vram_7", input);
+  amd::KfdProcesses processes(Scratch() + "/kfd");
+  const auto uses = processes.On(7, 1s);
+  for (const auto& [pid, bytes] : uses) REQUIRE(pid == 42 && bytes > 0 && bytes < 0x1p50);
+  REQUIRE(processes.On(7, 2s).size() == uses.size());  // One in use is read in another way.
+  return !uses.empty();
+}
+
+// The name of a container's log, and where it leads, with a form feed between.
+bool PodLogs(std::string_view input) {
+  std::vector<std::string_view> texts = Split(input, '\f');
+  texts.resize(2);
+  if (texts[0].contains('/')) return false;
+  const std::string logs = Scratch() + "/log";
+  REQUIRE(MakeDirectories(logs + "/containers", 0755));
+  const std::string link = fmt::format("{}/containers/{}", logs, texts[0]);
+  if (symlink(std::string(texts[1]).c_str(), link.c_str()) != 0) return false;
+  Owner owner{OwnerKind::kContainer, "abc"};
+  agent::NamePod(logs, owner);
+  unlink(link.c_str());
+  if (owner.kind != OwnerKind::kPod) return false;
+  REQUIRE(texts[0].starts_with(
+      fmt::format("{}_{}_{}-abc.log", owner.pod_name, owner.pod_namespace, owner.container_name)));
+  REQUIRE(!owner.id.empty() && texts[1].contains("_" + owner.id + "/"));
+  return true;
+}
+
+std::string CardSeed(std::span<const CardFile> files) {
   std::string seed;
-  for (const CardFile& file : kCardFiles) seed.append(file.usual).append("\f");
+  for (const CardFile& file : files) seed.append(file.usual).append("\f");
   return seed;
 }
 
@@ -199,7 +279,13 @@ Targets ProbeTargets() {
   const std::string container(64, 'a');
   return {
       {"gpu_metrics", MetricsTable, MetricsTableSeeds(), {"\4\0\x09\0"s, "\1"}},
-      {"amd_sysfs", AmdCard, {AmdCardSeed()}, {""}},
+      {"amd_sysfs", AmdCard, {CardSeed(kAmdFiles)}, {""}},
+      {"intel_sysfs", IntelCard, {CardSeed(kIntelFiles)}, {""}},
+      {"kfd_process", KfdProcessFile, {"1048576\n"}, {"0\n", "18446744073709547520\n"}},
+      {"pod_logs",
+       PodLogs,
+       {"train_ml_main-abc.log\f/var/log/pods/ml_train_1234/main/0.log"},
+       {"train_main-abc.log\fml_train_1234/main/0.log", "train_ml_main-abc.log\f0.log"}},
       {"kfd",
        KfdNodes,
        {"simd_count 152\nlocation_id 768\ndomain 0\nnum_xcc 1\ngfx_target_version 90402\n\f"

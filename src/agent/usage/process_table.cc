@@ -18,15 +18,6 @@ constexpr std::chrono::seconds kTimeToTrustEntry{5};
 constexpr std::size_t kMostMet = 1024;
 constexpr std::size_t kLargestStatus = std::size_t{1} << 20;
 
-std::optional<std::uint32_t> RealUid(std::string_view status) {
-  constexpr std::string_view kLabel = "\nUid:";
-  const std::size_t at = status.find(kLabel);
-  if (at == std::string_view::npos) return std::nullopt;
-  const std::string_view ids = Trim(status.substr(at + kLabel.size()));
-  const auto uid = ParseInteger(ids.substr(0, ids.find_first_of(" \t\n")));
-  return uid ? std::optional(static_cast<std::uint32_t>(*uid)) : std::nullopt;
-}
-
 /// True only if the process's descriptors can be read and none of them is a GPU's.
 bool HoldsNoGpu(const std::string& process) {
   bool readable = false;

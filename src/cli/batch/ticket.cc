@@ -91,7 +91,7 @@ Result<Ticket> ReadTicket(const BatchOptions& options) {
   }
   const auto uid = ParseUnsigned(Variable("SLURM_JOB_UID"));
   const auto gid = ParseUnsigned(Variable("SLURM_JOB_GID"));
-  if (!Environment("SLURM_JOB_ID") || !uid || *uid >= UINT32_MAX) {
+  if (!Environment("SLURM_JOB_ID") || !uid || *uid >= UINT32_MAX || gid >= UINT32_MAX) {
     return Refuse("neither Slurm's variables nor TORQUE's arguments are here",
                   "run this from the scheduler's hook");
   }
