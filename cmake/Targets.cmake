@@ -15,17 +15,34 @@ if(GPUWARD_TESTS)
   enable_testing()
 endif()
 
-# gpuward_library(NAME SOURCES file... [USES target...])
-function(gpuward_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
-  add_library(${name} STATIC ${arg_SOURCES})
-  target_link_libraries(${name} PUBLIC ${arg_USES})
+# gpuward_precompile(TARGET standard|testing [header...]) adds the project's headers that most of its
+# files include. Parsing headers is half of the build's time, but a few files do not repay this.
+function(gpuward_precompile name basis)
+  get_target_property(sources ${name} SOURCES)
+  list(LENGTH sources count)
+  if(count LESS 3)
+    return()
+  endif()
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
+  target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled/${basis}.h ${ARGN})
+  # A checkout changes the headers' times, and what ccache has kept must still be taken.
+  target_compile_options(${name} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 endfunction()
 
-# gpuward_program(NAME SOURCES file... USES target...). Programs find each other side by side.
+# gpuward_library(NAME SOURCES file... [PRECOMPILE header...] [USES target...])
+function(gpuward_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PRECOMPILE;USES")
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_link_libraries(${name} PUBLIC ${arg_USES})
+  gpuward_precompile(${name} standard ${arg_PRECOMPILE})
+endfunction()
+
+# gpuward_program(NAME SOURCES file... [PRECOMPILE header...] USES target...). Programs find each
+# other side by side.
 function(gpuward_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PRECOMPILE;USES")
   add_executable(${name} ${arg_SOURCES})
+  gpuward_precompile(${name} standard ${arg_PRECOMPILE})
   target_link_libraries(${name} PRIVATE ${arg_USES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
                                            INSTALL_RPATH "${GPUWARD_RPATH}")
@@ -56,6 +73,7 @@ function(gpuward_test library)
     return()
   endif()
   add_executable(${library}_test ${ARGN})
+  gpuward_precompile(${library}_test testing)
   target_link_libraries(${library}_test PRIVATE ${library} stated GTest::gmock_main ${RAPIDCHECK})
   # Optimising GoogleTest's templates would double the build time and test nothing more.
   target_compile_options(${library}_test PRIVATE -O0 -U_FORTIFY_SOURCE)

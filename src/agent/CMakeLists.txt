@@ -14,6 +14,7 @@ gpuward_library(agent
           uplink/envoy.cc uplink/uplink.cc
           usage/cgroup.cc usage/excerpt.cc usage/history.cc usage/job_book.cc usage/pod_claims.cc
           usage/pod_names.cc usage/process_table.cc usage/share_watch.cc
+  PRECOMPILE base/file.h model/catalogue.h model/control.h model/event.h model/node.h
   USES snapshot config store api tls)
 gpuward_program(gpuward-agent SOURCES main.cc USES agent CLI11::CLI11)
 

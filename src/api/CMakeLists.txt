@@ -11,6 +11,7 @@ add_custom_target(pages DEPENDS ${pages})
 gpuward_library(api
   SOURCES arguments.cc client.cc commands.cc enrolment.cc fleet_shapes.cc health_shapes.cc page.cc
           shapes.cc usage_shapes.cc
+  PRECOMPILE api/shapes.h net/http.h
   USES model net snapshot)
 add_dependencies(api pages)
 set_source_files_properties(page.cc PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -7,6 +7,7 @@ gpuward_library(cli
           batch/devices.cc batch/drain.cc batch/gres.cc batch/slurm_files.cc batch/hooks.cc
           batch/ticket.cc batch/user_file.cc
           run/child.cc run/measurement.cc run/process_tree.cc run/run.cc run/trace.cc
+  PRECOMPILE api/client.h cli/commands.h config/config.h snapshot/records.h
   USES snapshot config api library)
 target_link_libraries(cli PRIVATE CLI11::CLI11)
 gpuward_program(gpuward SOURCES main.cc USES cli)

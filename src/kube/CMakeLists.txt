@@ -12,6 +12,7 @@ gpuward_library(kube
           plugin/endpoint.cc plugin/kubelet.cc plugin/rivals.cc plugin/service.cc plugin/wire.cc
           volcano/annotations.cc volcano/cluster.cc volcano/desk.cc volcano/hook.cc
           volcano/ledger.cc volcano/matcher.cc volcano/offering.cc volcano/pod.cc
+  PRECOMPILE base/file.h kube/offer/offer.h
   USES config api tls)
 target_link_libraries(kube PRIVATE Boost::headers ${NGHTTP2})
 target_include_directories(kube SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

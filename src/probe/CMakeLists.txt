@@ -9,6 +9,7 @@ gpuward_library(probe
           intel/controls.cc nvidia/controls.cc nvidia/mig_controls.cc
           nvidia/activity.cc nvidia/device.cc nvidia/driver.cc nvidia/library.cc nvidia/mig.cc
           nvidia/processes.cc nvidia/sensors.cc nvidia/wiring.cc nvidia/xid_watch.cc
+  PRECOMPILE base/file.h probe/driver.h probe/measure.h
   USES base snapshot nvml uapi ${CMAKE_DL_LIBS})
 target_include_directories(probe SYSTEM PRIVATE ${LEVEL_ZERO_INCLUDE_DIR})
 gpuward_program(gpuward-probe SOURCES main.cc USES probe)

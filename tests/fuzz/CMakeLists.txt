@@ -23,6 +23,7 @@ list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(fuzzed STATIC EXCLUDE_FROM_ALL ${parsers})
 target_link_libraries(fuzzed PUBLIC config library sim snapshot Boost::headers ${NGHTTP2})
 target_include_directories(fuzzed SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
+gpuward_precompile(fuzzed standard base/file.h model/node.h)
 # kube and top each compile Boost.JSON's source, and one program may have it only once.
 set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cli/top/history_document.cc PROPERTIES
                             COMPILE_OPTIONS "-DBOOST_JSON_SRC_HPP;-includeboost/json.hpp")
@@ -31,6 +32,7 @@ set_target_properties(fuzzed PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_executable(gpuward-fuzz EXCLUDE_FROM_ALL
                api.cc base.cc cli.cc config.cc kube.cc main.cc probe.cc snapshot.cc target.cc)
+gpuward_precompile(gpuward-fuzz standard model/node.h)
 target_link_libraries(gpuward-fuzz PRIVATE fuzzed)
 target_link_options(gpuward-fuzz PRIVATE -fsanitize=fuzzer)
 

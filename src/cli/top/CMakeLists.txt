@@ -2,6 +2,7 @@ gpuward_library(top
   SOURCES canvas.cc charts.cc columns.cc detail_text.cc detail_view.cc dialogs.cc fleet_view.cc
           frame.cc gpu_pane.cc graph_pane.cc history.cc history_document.cc keys.cc node_view.cc
           process_pane.cc rows.cc signalling.cc
+  PRECOMPILE cli/top/panes.h
   USES cli)
 target_link_libraries(top PRIVATE Boost::headers)
 
