@@ -1,6 +1,7 @@
 """The DRA driver, between stand-ins for kubelet and for the API server."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
@@ -149,6 +150,17 @@ def test_a_sick_gpu_is_withdrawn_but_stays_with_the_claim_that_has_it(scene, nod
     assert "is failed" in after
     node.sim("clear")
     until(lambda: set(scene.devices()) == set(names))
+
+
+def test_a_gpu_that_fails_while_its_claim_is_fetched_is_not_prepared(scene, node, kubelet, api):
+    (name,) = scene.start("geforce")
+    scene.claim("a", name)
+    with ThreadPoolExecutor() as pool, api.changed:  # The API server waits for this lock.
+        answer = pool.submit(scene.prepare, "a")
+        until(lambda: any("resourceclaims/a" in path for path, _, _ in api.requests))
+        node.sim("fault", "lost", "--gpu", "0")
+        until(lambda: kubelet.status()["devices"][0]["unhealthy"])
+    assert "lost" in answer.result()[0]
 
 
 def test_a_gpu_goes_to_the_device_plugin_only_once_its_claim_is_unprepared(scene, node, kubelet):

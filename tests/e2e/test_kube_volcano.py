@@ -338,6 +338,34 @@ def test_a_container_that_was_given_anothers_share_never_starts(scene, kubelet):
     assert "nothing shows" in scene.may_not_start("intruder")
 
 
+def test_containers_are_checked_as_before_while_their_resource_is_withdrawn(scene, kubelet):
+    uuids = scene.start()
+    scene.bind("a", container("main", uuids[:1], 100))
+    scene.admit("a")
+    scene.bind("meant", container("main", uuids[1:2], 100))
+    kubelet.pods["meant"] = {}
+    scene.admit("intruder")
+    scene.set("device", "nvidia: {resourceCountName: example.com/vgpu}")
+
+    def is_gone():
+        assert scene.may_not_start("intruder")
+        assert "by mistake" not in str(scene.may_not_start("a"))
+        return kubelet.plugins[NUMBER].ended
+
+    until(is_gone)
+
+
+def test_a_matched_container_does_not_start_with_devices_that_were_not_recorded(scene, kubelet):
+    uuids = scene.start()
+    scene.bind("a", container("main", uuids[:1], 100))
+    scene.admit("a")
+    until(lambda: scene.notes("a")[PHASE] == "success")
+    kubelet.end()
+    kubelet.pods["a"]["main"] = (NUMBER, [f"{uuids[0]}-9"])
+    kubelet.run("--volcano")
+    assert "nothing shows" in scene.may_not_start("a")
+
+
 def test_matches_of_format_1_and_of_volcanos_own_plugin_let_containers_restart(scene, kubelet, api):
     stored = (ROOT / "tests/samples/vgpu-matches-v1.json").read_text()
     scene.node.write("run/vgpu-matches.json", stored)

@@ -35,8 +35,8 @@ Endpoint::Endpoint(net::EventLoop& loop, net::Errands& errands, const std::strin
               {std::bind_front(&Endpoint::Answer, this), kListAndWatch}) {}
 
 void Endpoint::Update(std::shared_ptr<const Offer> offer) {
-  was_of_vgpus_ |= ResourceIn(*offer, name_).of_vgpus;
   const Resource& resource = ResourceIn(*offer, name_);
+  if (resource.of_vgpus) last_of_vgpus_ = offer;
   const bool same = offer_ && std::ranges::equal(resource.lots, ResourceIn(*offer_, name_).lots, {},
                                                  &Lot::Listing, &Lot::Listing);
   offer_ = std::move(offer);
@@ -62,11 +62,11 @@ void Endpoint::Answer(std::string_view method, std::string_view request, const g
     if (!response) LogWarning("{}: refused kubelet: {}", name, OneLine(response.error()));
     reply(response);
   };
-  // Containers are still checked while the resource is being withdrawn.
-  const bool withdrawn = was_of_vgpus_ && !offer_->resources.contains(name_);
+  // While the resource is being withdrawn, containers are checked by the offer that last had it.
+  const bool withdrawn = last_of_vgpus_ && !offer_->resources.contains(name_);
   const bool delegated =
       ResourceIn(*offer_, name_).of_vgpus || (withdrawn && method == kPreStartContainer);
-  if (!delegated || !delegate_(offer_, method, request, logged))
+  if (!delegated || !delegate_(last_of_vgpus_, method, request, logged))
     logged(AnswerKubelet(*offer_, name_, method, request));
 }
 

@@ -45,7 +45,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
   Delegate delegate_;
   grpc::Server server_;
   FileStamp tried_with_;  // Kubelet's socket.
-  bool was_of_vgpus_ = false;
+  std::shared_ptr<const Offer> last_of_vgpus_;
   bool registering_ = false;
   std::chrono::nanoseconds next_try_{};
   std::string trouble_;
