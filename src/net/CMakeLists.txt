@@ -12,3 +12,4 @@ gpuward_library(tls
 target_link_libraries(tls PRIVATE Boost::headers OpenSSL::SSL)
 
 gpuward_test(net http_client_test.cc http_server_test.cc http_test.cc)
+gpuward_test(tls tls/openssl_test.cc)

@@ -10,6 +10,11 @@
 namespace gpuward::net {
 namespace {
 
+// Detached threads may still be in OpenSSL when main returns, so it must not tear itself down.
+[[gnu::constructor]] void KeepOpenSslAtExit() {
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+}
+
 Owned<BIO, BIO_free> Reading(std::string_view bytes) {
   return Owned<BIO, BIO_free>(
       BIO_new_mem_buf(bytes.empty() ? "" : bytes.data(), static_cast<int>(bytes.size())));
