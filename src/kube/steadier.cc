@@ -36,9 +36,13 @@ bool Steadier::Holds(Shown& shown, const Node& node) {
       (driver->state == DriverState::kStarting || driver->state == DriverState::kUnresponsive);
   const bool unopened = std::ranges::any_of(
       node.gpus, [](const Gpu& g) { return g.identity.uuid.starts_with(kUnidentified); });
+  // Once its driver has opened, a GPU keeps this reason until it answers or is known to be gone.
+  const bool yet_to_answer =
+      gpu != nullptr && driver != node.drivers.end() && driver->state == DriverState::kOk &&
+      std::ranges::count(gpu->reasons, "driver_unavailable", &Reason::code) > 0;
   const bool unlisted = gpu == nullptr || !gpu->index;
   const bool opening = (gpu != nullptr && gpu->health == Health::kUnresponsive) ||
-                       (unlisted && (driver_is_slow || unopened));
+                       (unlisted && (driver_is_slow || yet_to_answer || unopened));
   if ((gpu && IsDetached(*gpu)) || (opening && !shown.since_gap)) {
     shown.held_since = shown.held_since.value_or(node.taken_at);
     return node.taken_at - *shown.held_since < kLongestHold;

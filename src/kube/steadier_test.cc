@@ -27,6 +27,26 @@ TEST(Steadier, ASlowOpeningIsHiddenOnlyAfterAGapAndOnlyForAWhile) {
   EXPECT_EQ(Shown(steadier, 77s, Health::kUnresponsive), Health::kUnresponsive);
 }
 
+TEST(Steadier, AGpuThatIsYetToAnswerItsOpenedDriverIsHeldButNotOneThatHasVanished) {
+  Steadier steadier;
+  const auto unlisted = [&](std::chrono::seconds time, DriverState state, const std::string& code) {
+    Node node{.name = "n", .taken_at = time, .gpus = {{.identity = {"GPU-0"}}}};
+    node.drivers.push_back({node.gpus[0].vendor, state});
+    AddReason(node.gpus[0], {.code = code, .message = "", .action = "", .severity = Health::kLost});
+    steadier.Steady(node);
+    return node.gpus.at(0).health;
+  };
+  Shown(steadier, 1s, Health::kOk);
+  steadier.NoteGap();
+  EXPECT_EQ(unlisted(2s, DriverState::kUnresponsive, "driver_unavailable"), Health::kOk);
+  EXPECT_EQ(unlisted(3s, DriverState::kOk, "driver_unavailable"), Health::kOk);
+  EXPECT_EQ(unlisted(4s, DriverState::kOk, "vanished"), Health::kLost);
+
+  Shown(steadier, 5s, Health::kOk);
+  steadier.NoteGap();
+  EXPECT_EQ(unlisted(6s, DriverState::kError, "driver_unavailable"), Health::kLost);
+}
+
 TEST(Steadier, AGapNeitherHidesAFailureNorMendsOne) {
   Steadier steadier;
   Shown(steadier, 1s, Health::kOk);
