@@ -61,7 +61,7 @@ std::string_view FaultOf(const Gpu& gpu) {
                                                                     {"not_permitted", "denied"},
                                                                     {"wedged", "needs-reset"}});
   for (const auto& [code, fault] : kFaults) {
-    if (std::ranges::count(gpu.reasons, code, &Reason::code) > 0) return fault;
+    if (HasReason(gpu, code)) return fault;
   }
   return {};
 }

@@ -37,9 +37,9 @@ bool Steadier::Holds(Shown& shown, const Node& node) {
   const bool unopened = std::ranges::any_of(
       node.gpus, [](const Gpu& g) { return g.identity.uuid.starts_with(kUnidentified); });
   // Once its driver has opened, a GPU keeps this reason until it answers or is known to be gone.
-  const bool yet_to_answer =
-      gpu != nullptr && driver != node.drivers.end() && driver->state == DriverState::kOk &&
-      std::ranges::count(gpu->reasons, "driver_unavailable", &Reason::code) > 0;
+  const bool yet_to_answer = gpu != nullptr && driver != node.drivers.end() &&
+                             driver->state == DriverState::kOk &&
+                             HasReason(*gpu, "driver_unavailable");
   const bool unlisted = gpu == nullptr || !gpu->index;
   const bool opening = (gpu != nullptr && gpu->health == Health::kUnresponsive) ||
                        (unlisted && (driver_is_slow || yet_to_answer || unopened));

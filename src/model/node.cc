@@ -82,9 +82,11 @@ bool IsUp(const Gpu& gpu) {
          gpu.sample.compute_mode.value_or(ComputeMode::kUnknown) != ComputeMode::kUnknown;
 }
 
-bool IsDetached(const Gpu& gpu) {
-  return std::ranges::count(gpu.reasons, "detached", &Reason::code) > 0;
+bool HasReason(const Gpu& gpu, std::string_view code) {
+  return std::ranges::count(gpu.reasons, code, &Reason::code) > 0;
 }
+
+bool IsDetached(const Gpu& gpu) { return HasReason(gpu, "detached"); }
 
 std::optional<double> AgeOf(const Gpu& gpu, std::chrono::nanoseconds now) {
   if (gpu.sample.read_at.count() == 0 || now < gpu.sample.read_at) return std::nullopt;

@@ -92,6 +92,8 @@ void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
 /// Adds the reason, and makes the health at least as bad.
 void AddReason(Gpu& gpu, Reason reason);
 
+bool HasReason(const Gpu& gpu, std::string_view code);
+
 /// The wall-clock time of a time since boot, by the clocks as they stood at this snapshot.
 inline WallTime WallTimeOf(const Node& node, std::chrono::nanoseconds since_boot) {
   return node.time - (node.taken_at - since_boot);

@@ -268,9 +268,7 @@ void JobBook::WarnOfLeftovers(Node& node) {
     for (Gpu& gpu : node.gpus) {
       if (!HasProcess(gpu, leftover.process)) continue;
       there = true;
-      if (node.taken_at - leftover.since < kTimeToExit ||
-          std::ranges::count(gpu.reasons, kLeftoverCode, &Reason::code) > 0)
-        continue;
+      if (node.taken_at - leftover.since < kTimeToExit || HasReason(gpu, kLeftoverCode)) continue;
       AddReason(gpu,
                 {std::string(kLeftoverCode),
                  fmt::format("job {} has ended, but has left a process on it", leftover.job_id),
