@@ -1,6 +1,8 @@
 #include "model/plan.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstdlib>
 
 #include <fmt/core.h>
 
@@ -139,6 +141,16 @@ void Foresee(Move& move) {
   }
 }
 
+/// Whether `value` is what was ordered, but for rounding to the hardware's steps.
+bool IsRoundedFrom(const Order& order, const std::string& value) {
+  constexpr double kLargestStep = 50;
+  if (order.action != kClocks || value.contains(',')) return false;  // Tiles that differ.
+  char* rest = nullptr;
+  const double low = std::strtod(value.c_str(), &rest);
+  const double high = *rest == '-' ? std::strtod(rest + 1, nullptr) : low;
+  return std::abs(low - order.low) < kLargestStep && std::abs(high - order.high) < kLargestStep;
+}
+
 }  // namespace
 
 Checked<std::vector<Target>> TargetsOf(const Command& command, const std::vector<Gpu>& gpus) {
@@ -263,7 +275,7 @@ void ReadBack(Move& move, const Objection& failure, const Knob& after) {
                            (after.obstacle.message.empty() ? "" : ": " + after.obstacle.message));
   } else if (after.value.empty()) {
     judge(Fate::kDone, change.action == kClocks ? "the driver has no way to read it back" : "");
-  } else if (after.value != change.wanted &&
+  } else if (after.value != change.wanted && !IsRoundedFrom(move.order, after.value) &&
              (exact || (after.value == change.before && change.wanted != kUsual))) {
     judge(Fate::kFailed, "the driver took it, but shows " + after.value);
   } else {

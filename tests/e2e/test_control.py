@@ -209,6 +209,34 @@ def test_amd_and_intel_get_what_their_drivers_offer(node):
     assert each(node, "power_limit_watts") == [350, 350, 188, 236, 190, 188]
 
 
+def clocks_after(node, gpu, wanted, status=0):
+    (change,) = node.json("set", f"--gpu={gpu}", f"--clocks={wanted}", status=status)["changes"]
+    return change["after"]
+
+
+def test_clocks_move_past_their_own_ends_and_a_rounded_range_can_be_set_again(node):
+    node.start_ready("mixed", interval="1h")
+    for gpu in (3, 4):
+        for wanted in ("500-700MHz", "1000-1200MHz", "400MHz"):
+            assert clocks_after(node, gpu, wanted) == wanted
+    assert [clocks_after(node, 4, "500-1210") for _ in range(2)] == 2 * ["500-1200MHz"]
+
+
+def test_an_mi300_gets_the_narrowest_range_in_place_of_one_clock(node):
+    node.start_ready("mi300x-cpx", interval="1h")
+    assert [clocks_after(node, 0, "1400") for _ in range(2)] == 2 * ["1399-1400MHz"]
+    assert clocks_after(node, 0, "300") == "300-301MHz"
+    assert clocks_after(node, 0, "900-5000", status=1) == "300-301MHz"
+    assert clocks_after(node, 0, "default") == "300-2100MHz"
+
+
+def test_renoirs_table_is_read_though_its_headings_have_no_colon(node, machine):
+    table = "OD_SCLK\n0:       200Mhz\n1:      1600Mhz\nOD_RANGE\nSCLK:     200Mhz    1600Mhz"
+    machine.add_card(0, "amdgpu", {"pp_od_clk_voltage": table})
+    node.start_ready(None)
+    assert "200 to 1600 MHz" in node.run("set", "--gpu=0", "--clocks=1700", status=2).stderr
+
+
 def test_cards_that_xgmi_joins_are_reset_only_together(node):
     node.start_ready("mi300x-cpx", interval="1h")
     node.run("set", "--gpu=0", "--power-limit=600")

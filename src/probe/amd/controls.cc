@@ -21,14 +21,45 @@ std::map<std::string, std::vector<double>> Frequencies(std::string table) {
   std::string heading;
   for (const std::string_view raw : Split(table, '\n')) {
     const std::string line = Lower(Trim(raw));
-    if (line.ends_with(':')) heading = line;
-    if (heading == "od_range:" && !line.starts_with("sclk:")) continue;
+    // Renoir's headings have no colon.
+    if (line.ends_with(':') || line.starts_with("od_")) heading = line.substr(0, line.find(':'));
+    if (heading == "od_range" && !line.starts_with("sclk:")) continue;
     for (const std::string_view word : Split(line, ' ')) {
       if (word.ends_with("mhz"))
         found[heading].push_back(ParseNumber(word.substr(0, word.size() - 3)).value_or(0));
     }
   }
   return found;
+}
+
+/// An edit acts only once it is committed.
+Checked<> EditClocks(const std::string& table, double low, double high) {
+  std::array lines{fmt::format("s 0 {:.0f}", low), fmt::format("s 1 {:.0f}", high)};
+  // A Radeon refuses a minimum above the maximum, even for a moment.
+  const std::vector<double> ends = Frequencies(TRY(drm::Get(table)))["od_sclk"];
+  if (!ends.empty() && low > ends.back()) std::swap(lines[0], lines[1]);
+  for (const std::string& line : lines) TRY(drm::Put(table, line));
+  return {};
+}
+
+Checked<> LockClocks(const std::string& table, double low, double high) {
+  const std::vector<double> before = Frequencies(TRY(drm::Get(table)))["od_sclk"];
+  const auto commit = [&](double least, double most) -> Checked<> {
+    TRY(EditClocks(table, least, most));
+    return drm::Put(table, "c");
+  };
+  Checked<> locked = commit(low, high);
+  // MI200 and MI300 take no range whose ends are equal.
+  if (!locked && low == high && (commit(low - 1, high) || commit(low, high + 1))) return {};
+  // Or else the next commit, whoever's it is, would carry out half of this change.
+  if (!locked && before.size() == 2) std::ignore = EditClocks(table, before[0], before[1]);
+  return locked;
+}
+
+/// The driver can only restore the whole table, with its memory clocks and voltages.
+Checked<> FreeClocks(const std::string& table) {
+  TRY(drm::Put(table, "r"));
+  return drm::Put(table, "c");
 }
 
 class AmdControls final : public drm::CardControls {
@@ -44,8 +75,8 @@ class AmdControls final : public drm::CardControls {
   // Older cards have a voltage for each of eight levels, and RDNA 4 only an offset.
   Checked<Knob> ReadClocks(const Card& card) override {
     auto found = Frequencies(TRY(drm::Get(card.device + kOverdrive)));
-    const std::vector<double>& ends = found["od_sclk:"];
-    const std::vector<double>& range = found["od_range:"];
+    const std::vector<double>& ends = found["od_sclk"];
+    const std::vector<double>& range = found["od_range"];
     if (ends.size() != 2)
       return Deny(Denial::kNotSupported, "its overdrive table has no lowest and highest clock");
     Knob knob{.value = ClocksValue(ends[0], ends[1]), .usual = std::string(kUsual)};
@@ -59,15 +90,9 @@ class AmdControls final : public drm::CardControls {
     const std::string before = TRY(drm::Get(level));
     TRY(drm::Put(level, "manual"));
     const bool usual = order.value == kUsual;
-    std::vector<std::string> lines{"r", "c"};
-    if (!usual) lines = {fmt::format("s 0 {:.0f}", low), fmt::format("s 1 {:.0f}", high), "c"};
-    for (const std::string& line : lines) {
-      Checked<> put = drm::Put(table, line);
-      if (put) continue;
-      std::ignore = drm::Put(level, before);
-      return put;
-    }
-    return usual ? drm::Put(level, "auto") : Checked<>();
+    Checked<> set = usual ? FreeClocks(table) : LockClocks(table, low, high);
+    if (!set) std::ignore = drm::Put(level, before);
+    return set && usual ? drm::Put(level, "auto") : set;
   }
 
   /// Empty for a card that XGMI joins to no other.

@@ -1,6 +1,7 @@
 // The files through which a card is changed.
 
 #include <cstdio>
+#include <memory>
 
 #include <fmt/core.h>
 
@@ -18,13 +19,37 @@ std::array<double, 2> RangeOf(const Gpu& gpu) {
                                      : std::array{kLeastMegahertz, MostMegahertz(gpu)};
 }
 
-int SetEnd(Gpu& gpu, std::size_t end, double megahertz, bool keeps_order) {
+bool IsPossible(const Gpu& gpu, double megahertz) {
+  return megahertz >= kLeastMegahertz && megahertz <= MostMegahertz(gpu);
+}
+
+int SetEnd(Gpu& gpu, std::size_t end, double megahertz) {
   std::array<double, 2> range = RangeOf(gpu);
   range.at(end) = megahertz;
-  if (megahertz < kLeastMegahertz || megahertz > MostMegahertz(gpu) ||
-      (keeps_order && range[0] > range[1]))
-    return EINVAL;
+  if (!IsPossible(gpu, megahertz) || range[0] > range[1]) return EINVAL;
   gpu.locked_megahertz = range;
+  return 0;
+}
+
+/// A Radeon's table shows an edit at once. An MI300 keeps it in `edited`, to be judged at the
+/// commit.
+int EditOverdrive(Gpu& gpu, std::array<double, 2>& edited, const std::string& text) {
+  if (!gpu.manual) return EINVAL;
+  const bool instinct = gpu.Has("partitions");
+  if (text.starts_with("s 0 ") || text.starts_with("s 1 ")) {
+    const std::size_t end = text[2] - '0';
+    const double megahertz = std::strtod(&text[4], nullptr);
+    if (!instinct) return SetEnd(gpu, end, megahertz);
+    if (!IsPossible(gpu, megahertz)) return EINVAL;
+    edited.at(end) = megahertz;
+  } else if (text == "r\n") {
+    gpu.locked_megahertz = {};
+    edited = RangeOf(gpu);
+  } else if (text != "c\n" || (instinct && edited[0] >= edited[1])) {
+    return EINVAL;
+  } else if (instinct) {
+    gpu.locked_megahertz = edited;
+  }
   return 0;
 }
 
@@ -54,7 +79,7 @@ void AddClockLimits(Gpu& gpu, const Folder& gt, const std::array<std::string_vie
     gt.Number(names[end], "max_core_clock_hertz", Effect::kWakes,
               [&gpu, end](double) { return RangeOf(gpu)[end]; });
     gt.Writable(names[end], [&gpu, end](const std::string& text) {
-      return SetEnd(gpu, end, std::round(std::strtod(text.c_str(), nullptr) / 50) * 50, true);
+      return SetEnd(gpu, end, std::round(std::strtod(text.c_str(), nullptr) / 50) * 50);
     });
   }
 }
@@ -69,16 +94,14 @@ void AddOverdrive(const Card& card) {
     return 0;
   });
   card.device.Moving("pp_od_clk_voltage", Effect::kWakes, [&gpu](double) {
-    return fmt::format(
-        "OD_SCLK:\n0: {:.0f}Mhz\n1: {:.0f}Mhz\nOD_RANGE:\nSCLK: {:7.0f}Mhz {:10.0f}Mhz\n",
-        RangeOf(gpu)[0], RangeOf(gpu)[1], kLeastMegahertz, MostMegahertz(gpu));
+    const std::string range = fmt::format("OD_RANGE:\nSCLK: {:7.0f}Mhz {:10.0f}Mhz\n",
+                                          kLeastMegahertz, MostMegahertz(gpu));
+    return fmt::format("OD_SCLK:\n0: {:.0f}Mhz\n1: {:.0f}Mhz\n{}", RangeOf(gpu)[0], RangeOf(gpu)[1],
+                       gpu.Has("partitions") ? "" : range);
   });
-  card.device.Writable("pp_od_clk_voltage", [&gpu](const std::string& text) {
-    if (!gpu.manual) return EINVAL;
-    if (text.starts_with("s 0 ") || text.starts_with("s 1 "))
-      return SetEnd(gpu, text[2] - '0', std::strtod(&text[4], nullptr), false);
-    if (text == "r\n") gpu.locked_megahertz = {};
-    return text == "r\n" || text == "c\n" ? 0 : EINVAL;
+  const auto edited = std::make_shared<std::array<double, 2>>(RangeOf(gpu));
+  card.device.Writable("pp_od_clk_voltage", [&gpu, edited](const std::string& text) {
+    return EditOverdrive(gpu, *edited, text);
   });
 }
 
