@@ -14,5 +14,6 @@ gpuward_library(probe
 target_include_directories(probe SYSTEM PRIVATE ${LEVEL_ZERO_INCLUDE_DIR})
 gpuward_program(gpuward-probe SOURCES main.cc USES probe)
 
-gpuward_test(probe glances_test.cc gpu_reader_test.cc amd/gpu_metrics_test.cc amd/kfd_topology_test.cc
+gpuward_test(probe glances_test.cc gpu_reader_test.cc amd/gpu_metrics_test.cc
+             amd/kfd_processes_test.cc amd/kfd_topology_test.cc
              drm/fdinfo_test.cc drm/holders_test.cc drm/rest_test.cc nvidia/traps_test.cc)

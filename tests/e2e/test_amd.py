@@ -96,6 +96,35 @@ def test_ras_counts_are_read_under_either_name(node, machine, name):
     assert gpu["missing"]["non_compute_corrected_errors"] == "error"
 
 
+def test_a_block_whose_query_fails_is_an_error_and_no_lack_of_support(node):
+    node.start("mi300x-cpx")
+    node.sim("set", "--gpu=0", "compute_uncorrected_errors=error")
+    node.gpu_when(0, lambda gpu: gpu["missing"].get("compute_corrected_errors") == "error")
+
+
+@pytest.mark.parametrize(("weights", "direct"), [([15, 41, 30], 2), ([30, 45], None)])
+def test_xgmi_peers_are_the_direct_ones_whatever_their_modes(node, machine, weights, direct):
+    """15 is one hop, and 41 leads to a card that has partitions."""
+    nodes = machine.root / "sys/class/kfd/kfd/topology/nodes"
+    for card in range(len(weights) + 1):
+        machine.add_card(card, "amdgpu")
+        fill(nodes, {f"{card}/properties": f"simd_count 8\nlocation_id {(card + 3) << 8}"})
+    for to, weight in enumerate(weights, 1):
+        fill(nodes, {f"0/io_links/{to}/properties": f"type 11\nnode_to {to}\nweight {weight}"})
+    assert node.json("list")["gpus"][0]["metrics"].get("active_links") == direct
+
+
+def test_a_kfd_node_that_was_read_half_made_is_read_again(node, machine):
+    machine.add_card(0, "amdgpu")
+    topology = machine.root / "sys/class/kfd/kfd/topology"
+    made = "simd_count 8\nlocation_id {}\ngfx_target_version {}\ndrm_render_minor {}".format
+    fill(topology, {"generation_id": 2, "nodes/1/properties": made(0, 0, 0)})
+    node.start(None)
+    assert "gfx_target" not in node.gpus()[0]["attributes"]
+    fill(topology, {"nodes/1/properties": made(768, 90402, 128)})
+    node.gpu_when(0, lambda gpu: gpu["attributes"].get("gfx_target") == "gfx942")
+
+
 def test_what_cannot_be_true_is_missing(node, machine):
     hwmon = {"name": "amdgpu", "temp1_label": "junction", "temp1_input": 511000, "power1_cap": 0}
     hwmon |= {"power1_average": 4294967295, "fan1_input": 65535, "freq1_input": "", "pwm1/x": ""}

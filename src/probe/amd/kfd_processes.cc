@@ -27,8 +27,8 @@ std::vector<KfdProcesses::Use> KfdProcesses::On(std::uint64_t node_id,
 
 void KfdProcesses::Sweep(std::uint64_t node_id) {
   const std::scoped_lock lock(mutex_);
-  for (auto& [pid, accounts] : by_pid_) {
-    for (Account& account : accounts) {
+  for (auto& [pid, holder] : by_pid_) {
+    for (Account& account : holder.accounts) {
       if (std::cmp_equal(account.node_id, node_id) && account.bytes == 0) Read(account);
     }
   }
@@ -41,13 +41,10 @@ void KfdProcesses::Refresh() {
   starting_.accounts.clear();
   settled_.accounts.clear();
   for (const int pid : pids) {
-    std::vector<Account>& accounts = by_pid_[pid];
-    if (accounts.empty()) {
-      for (const int node_id : NumberedEntries(fmt::format("{}/{}", directory_, pid), "vram_")) {
-        Read(accounts.emplace_back(Account{pid, node_id}));
-      }
-      continue;
-    }
+    Holder& holder = by_pid_[pid];
+    if (!holder.whole) OpenAccounts(pid, holder);
+    if (!holder.whole) continue;
+    std::vector<Account>& accounts = holder.accounts;
     const bool holds = std::ranges::any_of(accounts, [](const Account& a) { return a.bytes > 0; });
     for (Account& account : accounts) {
       account.bytes > 0 ? Read(account)
@@ -58,11 +55,19 @@ void KfdProcesses::Refresh() {
   TakeTurns(settled_);
 
   by_node_.clear();
-  for (const auto& [pid, accounts] : by_pid_) {
-    for (const Account& account : accounts) {
+  for (const auto& [pid, holder] : by_pid_) {
+    for (const Account& account : holder.accounts) {
       if (account.bytes > 0) by_node_[account.node_id].push_back({pid, account.bytes});
     }
   }
+}
+
+void KfdProcesses::OpenAccounts(int pid, Holder& holder) const {
+  const std::vector<int> node_ids = NumberedEntries(fmt::format("{}/{}", directory_, pid), "vram_");
+  holder.whole = !node_ids.empty() && node_ids.size() == holder.accounts.size();
+  if (holder.whole) return;
+  holder.accounts.clear();
+  for (const int node_id : node_ids) Read(holder.accounts.emplace_back(Account{pid, node_id}));
 }
 
 void KfdProcesses::Read(Account& account) const {

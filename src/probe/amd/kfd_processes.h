@@ -37,6 +37,10 @@ class KfdProcesses {
     int node_id;
     double bytes = 0;
   };
+  struct Holder {
+    std::vector<Account> accounts;
+    bool whole = false;  // Its files are made one by one, so only a second look can tell.
+  };
   /// Accounts that are read in turn.
   struct Queue {
     std::size_t turns_per_round;
@@ -45,12 +49,13 @@ class KfdProcesses {
   };
 
   void Refresh();
+  void OpenAccounts(int pid, Holder& holder) const;
   void Read(Account& account) const;
   void TakeTurns(Queue& queue) const;
 
   const std::string directory_;
   std::mutex mutex_;
-  std::map<int, std::vector<Account>> by_pid_;
+  std::map<int, Holder> by_pid_;
   std::map<std::uint64_t, std::vector<Use>> by_node_;
   Queue starting_{64, {}};  // Of processes that hold nothing yet, and are the likeliest to.
   Queue settled_{12, {}};

@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::uint32_t kFunctionBits = 7;
 constexpr std::uint64_t kXgmi = 11;
+constexpr std::uint64_t kWeightOfHop = 15;
+constexpr std::uint64_t kWeightFromPartition = 41;  // To any other card.
 
 std::uint64_t ValueOf(const Properties& properties, std::string_view key) {
   const auto found = properties.find(key);
@@ -100,12 +102,18 @@ std::shared_ptr<const KfdGpus> KfdTopology::Current(const std::vector<std::strin
   if (stamp.empty()) stamp = Join(ListDirectory(directory_ + "/nodes"), " ");
   stamp += " " + Join(addresses, " ");
   const std::scoped_lock lock(mutex_);
-  if (!gpus_ || stamp != stamp_) gpus_ = std::make_shared<KfdGpus>(Read(addresses));
-  stamp_ = std::move(stamp);
+  if (stamp != stamp_) {
+    std::vector<KfdNode> nodes = ReadNodes();
+    // The kernel counts a new generation before it fills in the new node, its render minor last.
+    stamp_ = std::ranges::count(nodes, 0, &KfdNode::render_minor) == 0 ? stamp : "";
+    KfdGpus gpus = GroupByCard(std::move(nodes), addresses);
+    for (auto& [address, gpu] : gpus) gpu.xgmi_peers = XgmiPeers(address, gpus);
+    gpus_ = std::make_shared<KfdGpus>(std::move(gpus));
+  }
   return gpus_;
 }
 
-KfdGpus KfdTopology::Read(std::span<const std::string> addresses) const {
+std::vector<KfdNode> KfdTopology::ReadNodes() const {
   std::vector<KfdNode> nodes;
   for (const int number : NumberedEntries(directory_ + "/nodes", "")) {
     const std::string path = fmt::format("{}/nodes/{}", directory_, number);
@@ -115,29 +123,27 @@ KfdGpus KfdTopology::Read(std::span<const std::string> addresses) const {
     node->memory_bytes = MemoryOf(path);
     nodes.push_back(*std::move(node));
   }
-  KfdGpus gpus = GroupByCard(std::move(nodes), addresses);
-  for (auto& [address, gpu] : gpus) gpu.xgmi_peers = XgmiPeers(address, gpus);
-  return gpus;
+  return nodes;
 }
 
-// KFD lists every node of the hive, and those that are several hops away have a greater weight.
+// KFD lists every node of the hive, however many hops away it is.
 std::vector<std::string> KfdTopology::XgmiPeers(const std::string& address,
                                                 const KfdGpus& gpus) const {
   const std::string links =
       fmt::format("{}/nodes/{}/io_links", directory_, gpus.at(address).nodes.front().number);
-  std::map<std::uint64_t, std::set<std::string>> by_weight;
+  std::set<std::string> peers;
   for (const int number : NumberedEntries(links, "")) {
     const Properties link = ReadProperties(fmt::format("{}/{}", links, number));
-    if (ValueOf(link, "type") != kXgmi) continue;
+    const std::uint64_t weight = ValueOf(link, "weight");
+    if (ValueOf(link, "type") != kXgmi || (weight > kWeightOfHop && weight != kWeightFromPartition))
+      continue;
     const auto to = static_cast<int>(ValueOf(link, "node_to"));
     for (const auto& [peer_address, peer] : gpus) {
-      if (peer_address == address || std::ranges::count(peer.nodes, to, &KfdNode::number) == 0)
-        continue;
-      by_weight[ValueOf(link, "weight")].insert(peer_address);
+      if (peer_address != address && std::ranges::count(peer.nodes, to, &KfdNode::number) > 0)
+        peers.insert(peer_address);
     }
   }
-  if (by_weight.empty()) return {};
-  return {by_weight.begin()->second.begin(), by_weight.begin()->second.end()};
+  return {peers.begin(), peers.end()};
 }
 
 }  // namespace gpuward::probe::amd

@@ -58,12 +58,12 @@ class KfdTopology {
   std::shared_ptr<const KfdGpus> Current(const std::vector<std::string>& addresses);
 
  private:
-  KfdGpus Read(std::span<const std::string> addresses) const;
+  std::vector<KfdNode> ReadNodes() const;
   std::vector<std::string> XgmiPeers(const std::string& address, const KfdGpus& gpus) const;
 
   const std::string directory_;
   std::mutex mutex_;
-  std::string stamp_;
+  std::string stamp_;  // Empty while there is more to read.
   std::shared_ptr<const KfdGpus> gpus_;
 };
 

@@ -22,7 +22,8 @@ std::optional<std::string_view> ValueOf(std::string_view text, std::string_view 
 
 /// During a reset the file says "Query currently inaccessible". Old kernels count no `de`.
 Reading CountIn(const Outcome<std::string>& text, std::string_view key) {
-  if (!text) return drm::Unread(text.error());
+  // The driver gives EINVAL for any query that fails, and the other blocks must not pass for all.
+  if (!text) return text.error() == EINVAL ? Absent(Missing::kError) : drm::Unread(text.error());
   const auto count = ParseUnsigned(ValueOf(*text, key).value_or(""));
   if (count) return static_cast<double>(*count);
   return Absent(ValueOf(*text, "ue") ? Missing::kNotSupported : Missing::kError);

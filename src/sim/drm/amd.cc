@@ -38,13 +38,12 @@ void AddRas(const Gpu& gpu, const Folder& ras) {
             fmt::format("feature mask: {:#x}", gpu["ecc_enabled"].idle == 0 ? 0 : 0x3FFF));
   const auto block = [&](std::string_view name, Key uncorrected, Key corrected,
                          std::optional<Key> deferred = {}) {
-    ras.Moving(
-        fmt::format("{}_err_count", name), Effect::kWakes, [=, &gpu](double now) -> std::string {
-          if (ErrnoFor(gpu, uncorrected) == EBUSY) return "Query currently inaccessible\n";
-          return fmt::format("ue: {:.0f}\nce: {:.0f}\n{}", gpu.At(uncorrected, now),
-                             gpu.At(corrected, now),
-                             deferred ? fmt::format("de: {:.0f}\n", gpu.At(*deferred, now)) : "");
-        });
+    ras.Moving(fmt::format("{}_err_count", name), Effect::kWakes, [=, &gpu](double now) -> Content {
+      if (ErrnoFor(gpu, uncorrected) == EBUSY) return std::unexpected(EINVAL);
+      return fmt::format("ue: {:.0f}\nce: {:.0f}\n{}", gpu.At(uncorrected, now),
+                         gpu.At(corrected, now),
+                         deferred ? fmt::format("de: {:.0f}\n", gpu.At(*deferred, now)) : "");
+    });
   };
   block("umc", "ecc_uncorrected_volatile_errors", "ecc_corrected_volatile_errors",
         Key("ecc_deferred_errors"));
