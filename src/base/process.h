@@ -61,4 +61,7 @@ void CloseDescriptorsFrom(int first);
 /// Opens /dev/null on any of 0, 1 and 2 that is closed, so that no file is mistaken for them.
 void FillStandardDescriptors();
 
+/// Lets this process open as many as it may, and gives that number.
+std::size_t RaiseDescriptorLimit();
+
 }  // namespace gpuward

@@ -33,6 +33,7 @@ std::string LibraryFor(Vendor vendor, const std::string& library, const std::str
 std::unique_ptr<Driver> MakeDriver(Vendor vendor, const std::string& library, drm::Roots roots) {
   if (vendor == Vendor::kNvidia) return nvidia::MakeDriver(library);
   if (vendor == Vendor::kAmd) return amd::MakeDriver(std::move(roots));
+  RaiseDescriptorLimit();  // xe's PMU takes two for each engine of each virtual function.
   return intel::MakeDriver(std::move(roots), library);
 }
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -137,15 +136,6 @@ Result<net::TcpListener> Listen(const std::string& text) {
   Result<net::TcpListener> listener = net::ListenTcp((*address)->host, (*address)->port);
   if (listener) listener->url.replace(0, 4, "https");
   return listener;
-}
-
-/// Each node takes a descriptor.
-rlim_t RaiseDescriptorLimit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-  return limit.rlim_cur;
 }
 
 Result<> Serve(const Options& options, Storage storage, const net::Authority& authority,

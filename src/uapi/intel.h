@@ -91,6 +91,7 @@ inline constexpr std::uint32_t kMemoryRegions = 1;
 
 /// A perf event's fields and IDs. They are in no header: see the kernel's xe_pmu.c.
 inline constexpr int kGtShift = 60;
+inline constexpr int kFunctionShift = 44;
 inline constexpr int kClassShift = 20;
 inline constexpr int kInstanceShift = 12;
 inline constexpr std::uint64_t kActiveTicks = 2;

@@ -160,6 +160,42 @@ def test_virtual_functions_are_counted_and_those_of_this_host_are_gpus(node, mac
     assert function["uuid"] != whole["uuid"]
 
 
+def test_on_xe_a_card_counts_all_its_functions_work_and_each_function_its_own(node):
+    """The eighth does 2/9 of the work in 1/9 of the time."""
+    node.start(
+        node.scenario("""
+gpus:
+  - kernel_driver: xe
+    pci_address: "0000:10:00.0"
+    values: {compute_utilization_ratio: 0.3, virtual_functions: 8}
+  - kernel_driver: xe
+    pci_address: "0000:10:01.0"
+    values: {compute_utilization_ratio: 0, perf_pmu: not_supported}
+""")
+    )
+    when(node, compute_utilization_ratio=near(0.3))
+    gpu = node.gpu_when(1, lambda g: g["metrics"].get("compute_utilization_ratio") == near(0.6))
+    assert gpu["attributes"]["physical_function"] == "0000:10:00.0"
+
+
+def test_xes_counters_follow_the_functions_as_they_come_and_go(node):
+    node.start(steady(node, "xe", "virtual_functions: 0"))
+    for count, busy in [(0, 0.6), (2, 0.4), (5, 0.7), (0, 0.5)]:
+        node.sim("set", f"virtual_functions={count}", f"compute_utilization_ratio={busy}")
+        when(node, virtual_functions=count, compute_utilization_ratio=near(busy))
+
+
+def test_a_function_of_an_integrated_gpu_does_not_take_the_whole_ones_pmu(node, machine):
+    physical = machine.add_card(0, "i915", address="0000:00:02.0")
+    function = machine.add_card(1, "i915", address="0000:00:02.1")
+    link(function / "physfn", physical)
+    link(physical / "virtfn0", function)
+    pmu = machine.root / "sys/bus/event_source/devices/i915"
+    fill(pmu, {"type": 1, "cpumask": 0, "events/rcs0-busy": "config=0x0"})
+    whole, part = (str(node.explain("utilization_ratio", position)) for position in (0, 1))
+    assert ("no perf PMU" in whole, "no perf PMU" in part) == (False, True)
+
+
 def test_the_link_is_the_one_above_the_cards_own_switch(node, machine):
     def port(speed, width):
         files = {"link_speed": f"{speed} GT/s PCIe", "link_width": width}

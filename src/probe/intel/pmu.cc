@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/file.h"
 #include "base/sysfs.h"
 #include "base/text.h"
 #include "base/time.h"
@@ -17,9 +18,33 @@ EngineKind KindOf(std::uint64_t engine_class) {
       std::min(engine_class, static_cast<std::uint64_t>(EngineKind::kOther)));
 }
 
+std::string AddressAt(const std::string& link) {
+  const std::string target = LinkTarget(link);
+  return target.substr(target.rfind('/') + 1);
+}
+
+/// The physical function is number 0.
+std::string LinkToFunction(const std::string& physical_device, int number) {
+  return fmt::format("{}/virtfn{}", physical_device, number - 1);
+}
+
+/// A virtual function's. None if its physical one is out of sight, as in a virtual machine.
+std::optional<int> FunctionNumberOf(const drm::Card& card) {
+  const std::string physical = card.device + "/physfn";
+  for (const int index : NumberedEntries(physical, "virtfn")) {
+    if (AddressAt(LinkToFunction(physical, index + 1)) == card.pci_address) return index + 1;
+  }
+  return std::nullopt;
+}
+
+drm::Outcome<std::uint64_t> SumOf(const std::vector<Fd>& counters) {
+  std::uint64_t sum = 0;
+  for (const Fd& counter : counters) sum += TRY(drm::ReadCounter(counter));
+  return sum;
+}
+
 /// i915 puts the address in the name only for a discrete card.
-std::string DirectoryOfPmu(const drm::Card& card, const std::string& sysroot) {
-  std::string address = card.pci_address;
+std::string DirectoryOfPmu(const drm::Card& card, std::string address, const std::string& sysroot) {
   std::ranges::replace(address, ':', '_');
   const std::string plain =
       fmt::format("{}/sys/bus/event_source/devices/{}", sysroot, Word(card.driver));
@@ -35,25 +60,37 @@ struct Pmu::Source {
   std::string events;
   std::uint32_t type;
   int cpu;
+  int first_function;
+  int last_function;
 };
 
 std::expected<Pmu, Pmu::Lack> Pmu::Open(const drm::Card& card, const std::string& sysroot,
                                         const RenderNode& node, const Gts& gts) {
   const Lack none{Missing::kNotSupported, "This kernel has no perf PMU for the GPU's engines."};
-  const std::string directory = DirectoryOfPmu(card, sysroot);
-  const auto type = ParseUnsigned(ReadAttribute(directory + "/type"));
   const bool xe = card.driver == Interface::kXe;
+  // A virtual function has no PMU of its own. xe's physical one counts each function apart.
+  const std::string physical = AddressAt(card.device + "/physfn");
+  const std::optional<int> function = FunctionNumberOf(card);
+  if (!physical.empty() && !(xe && function)) return std::unexpected(none);
+  const std::string directory =
+      DirectoryOfPmu(card, function ? physical : card.pci_address, sysroot);
+  const auto type = ParseUnsigned(ReadAttribute(directory + "/type"));
   if (!type || (xe && !Exists(directory + "/events/engine-active-ticks")))
     return std::unexpected(none);
   if (xe && !node.Obstacle().empty()) {
     return std::unexpected(Lack{Missing::kNotPermitted,
                                 "The perf PMU needs the list of engines, but " + node.Obstacle()});
   }
-  const std::string cpus = ReadAttribute(directory + "/cpumask");
-  const Source source{directory + "/events", static_cast<std::uint32_t>(*type),
-                      NumberAfter("", cpus.substr(0, cpus.find_first_of(",-"))).value_or(0)};
 
   Pmu pmu;
+  if (xe && !function) {
+    pmu.physical_device_ = card.device;
+    pmu.virtual_functions_ = static_cast<int>(NumberedEntries(card.device, "virtfn").size());
+  }
+  const std::string cpus = ReadAttribute(directory + "/cpumask");
+  const Source source{directory + "/events", static_cast<std::uint32_t>(*type),
+                      NumberAfter("", cpus.substr(0, cpus.find_first_of(",-"))).value_or(0),
+                      function.value_or(0), function.value_or(pmu.virtual_functions_)};
   const drm::Outcome<> added = xe ? pmu.AddXe(source, node, gts) : pmu.AddI915(source);
   if (!added && (added.error() == EACCES || added.error() == EPERM)) {
     return std::unexpected(Lack{Missing::kNotPermitted, "The perf PMU needs CAP_PERFMON."});
@@ -78,7 +115,8 @@ drm::Outcome<> Pmu::AddI915(const Source& source) {
     if (!event) continue;
     const Engine engine{KindOf(*event >> uapi::i915::kClassShift & 0xFF),
                         static_cast<int>(*event >> uapi::i915::kInstanceShift & 0xFF)};
-    counters_.push_back({engine, TRY(source.Open(*event))});
+    Fd busy = TRY(source.Open(*event));
+    counters_.emplace_back(Counter{engine}).busy.push_back(std::move(busy));
   }
   return {};
 }
@@ -89,21 +127,31 @@ drm::Outcome<> Pmu::AddXe(const Source& source, const RenderNode& node, const Gt
     const auto engine_class = static_cast<std::uint64_t>(engine.engine_class);
     const std::uint64_t which = std::uint64_t{engine.gt} << kGtShift | engine_class << kClassShift |
                                 std::uint64_t{engine.instance} << kInstanceShift;
-    Fd busy = TRY(source.Open(which | kActiveTicks));
-    Fd whole = TRY(source.Open(which | kTotalTicks));
-    counters_.push_back({{KindOf(engine_class), engine.instance, gts.TileOf(engine.gt)},
-                         std::move(busy),
-                         std::move(whole)});
+    Counter counter{{KindOf(engine_class), engine.instance, gts.TileOf(engine.gt)}};
+    // A function's total is only its share of the time, so those of all add up to the card's.
+    for (int function = source.first_function; function <= source.last_function; ++function) {
+      const std::uint64_t whose = static_cast<std::uint64_t>(function) << kFunctionShift;
+      counter.busy.push_back(TRY(source.Open(which | whose | kActiveTicks)));
+      counter.whole.push_back(TRY(source.Open(which | whose | kTotalTicks)));
+    }
+    counters_.push_back(std::move(counter));
   }
   return {};
+}
+
+// Reading sriov_numvfs would wait for the device's lock.
+bool Pmu::IsOutdated() const {
+  if (physical_device_.empty()) return false;
+  const auto has = [&](int number) { return Exists(LinkToFunction(physical_device_, number)); };
+  return has(virtual_functions_ + 1) || (virtual_functions_ > 0 && !has(virtual_functions_));
 }
 
 std::expected<std::vector<Engine>, Missing> Pmu::Read() {
   std::vector<Engine> engines;
   for (Counter& counter : counters_) {
-    const auto busy = drm::ReadCounter(counter.busy);
+    const auto busy = SumOf(counter.busy);
     const drm::Outcome<std::uint64_t> whole =
-        counter.whole ? drm::ReadCounter(counter.whole) : SinceBoot().count();
+        counter.whole.empty() ? SinceBoot().count() : SumOf(counter.whole);
     if (!busy || !whole) return std::unexpected(Missing::kError);
     const auto before = std::exchange(counter.counts, {{*busy, *whole}});
     if (!before || *busy < before->first || *whole <= before->second) continue;

@@ -20,14 +20,17 @@ class Pmu {
   static std::expected<Pmu, Lack> Open(const drm::Card& card, const std::string& sysroot,
                                        const RenderNode& node, const Gts& gts);
 
+  /// Whether virtual functions have come or gone since it was opened.
+  bool IsOutdated() const;
+
   /// Since the call before. The first is stale.
   std::expected<std::vector<Engine>, Missing> Read();
 
  private:
   struct Counter {
     Engine engine;
-    Fd busy;
-    Fd whole = {};  ///< None on i915, where `busy` counts nanoseconds.
+    std::vector<Fd> busy = {};   ///< One for each SR-IOV function.
+    std::vector<Fd> whole = {};  ///< Likewise. None on i915, where `busy` counts nanoseconds.
     std::optional<std::pair<std::uint64_t, std::uint64_t>> counts = {};
   };
   struct Source;
@@ -36,6 +39,8 @@ class Pmu {
   drm::Outcome<> AddXe(const Source& source, const RenderNode& node, const Gts& gts);
 
   std::vector<Counter> counters_;
+  std::string physical_device_;  // Empty unless the counters are of all of its functions.
+  int virtual_functions_ = 0;
 };
 
 }  // namespace gpuward::probe::intel

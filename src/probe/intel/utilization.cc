@@ -86,7 +86,7 @@ void Utilization::Read(const Round& round, const RenderNode& node, const Gts& gt
     LetGo();
     return;
   }
-  if (!pmu_ || (!*pmu_ && round.slowest >= Pace::kSlow))
+  if (!pmu_ || (*pmu_ ? (*pmu_)->IsOutdated() : round.slowest >= Pace::kSlow))
     pmu_ = Pmu::Open(card_, sysroot_, node, gts);
   if (*pmu_) {
     const Engines engines = (*pmu_)->Read();

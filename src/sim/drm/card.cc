@@ -48,6 +48,11 @@ unsigned PartitionCount(const Gpu& gpu) {
   return static_cast<unsigned>(std::clamp<double>(gpu["partitions"].idle, 1, kMostPartitions));
 }
 
+unsigned VirtualFunctionCount(const Gpu& gpu) {
+  if (!gpu.Has("virtual_functions")) return 0;
+  return static_cast<unsigned>(std::clamp(gpu["virtual_functions"].idle, 0.0, 63.0));
+}
+
 int ErrnoFor(const Gpu& gpu, Key key) {
   switch (gpu[key].status) {
     case nvml::Return::kSuccess:

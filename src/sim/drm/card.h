@@ -21,6 +21,9 @@ std::string RenderNodePath(const State& state, const Gpu& gpu, const std::string
 /// 1 for a GPU that is whole.
 unsigned PartitionCount(const Gpu& gpu);
 
+/// Function N is N places after its card on the bus. A scenario may list every eighth as a GPU.
+unsigned VirtualFunctionCount(const Gpu& gpu);
+
 /// 0 if the value can be read.
 int ErrnoFor(const Gpu& gpu, Key key);
 

@@ -22,6 +22,7 @@ struct Opened {
   Gpu* gpu = nullptr;
   std::optional<IntelEngine> engine = {};
   bool counts_all_ticks = false;
+  unsigned function = 0;
   // If it is one of a tree's files:
   std::shared_ptr<const Tree> tree = {};
   const decltype(Tree::files)::value_type* file = nullptr;
@@ -210,6 +211,8 @@ int OpenCounter(std::uint32_t pmu, std::uint64_t event, int /*cpu*/) {
   const bool on_xe = gpu.driver == KernelDriver::kXe;
   if (const int error = ErrnoFor(gpu, "perf_pmu"); error != 0) return Failing(error);
   if (const int error = Enter(*state, gpu, on_xe); error != 0) return Failing(error);
+  const unsigned function = on_xe ? event >> 44 & 0xFFFF : 0;
+  event -= std::uint64_t{function} << 44;
   for (const IntelEngine& engine : EnginesOf(gpu)) {
     const auto kind = static_cast<std::uint64_t>(engine.engine_class);
     const std::uint64_t busy =
@@ -220,9 +223,18 @@ int OpenCounter(std::uint32_t pmu, std::uint64_t event, int /*cpu*/) {
     struct flock awake{};
     awake.l_type = F_RDLCK;
     if (on_xe) fcntl(fd, F_OFD_SETLK, &awake);
-    return Remember(fd, {&gpu, engine, event != busy});
+    return Remember(fd, {&gpu, engine, event != busy, function});
   }
   return Failing(ENOENT);
+}
+
+/// Each function has an equal share of the time. The virtual ones do all of the work, each in
+/// proportion to its number.
+double ShareOf(const Opened& counter) {
+  const double count = VirtualFunctionCount(*counter.gpu);
+  if (counter.function > count) return 0;
+  if (count == 0 || counter.counts_all_ticks) return 1 / (count + 1);
+  return 2 * counter.function / (count * (count + 1));
 }
 
 ssize_t ReadCounter(int fd, std::uint64_t* count) {
@@ -234,7 +246,8 @@ ssize_t ReadCounter(int fd, std::uint64_t* count) {
   if (const int error = Enter(state, gpu, on_xe); error != 0) return Failing(error);
   const double seconds =
       counter.counts_all_ticks ? state.Now() : counter.engine->BusySeconds(gpu, state.Now());
-  *count = static_cast<std::uint64_t>(seconds * (on_xe ? kXeTicksPerSecond : 1e9));
+  *count =
+      static_cast<std::uint64_t>(seconds * (on_xe ? kXeTicksPerSecond * ShareOf(counter) : 1e9));
   return sizeof *count;
 }
 

@@ -75,6 +75,16 @@ void AddCore(const Folder& root, const Folder& device, const Gpu& gpu) {
   device.Number("sriov_numvfs", "virtual_functions", 1, Effect::kNone);
 }
 
+void AddVirtualFunctions(const Folder& device, const Gpu& gpu) {
+  for (unsigned number = 1; number <= VirtualFunctionCount(gpu); ++number) {
+    const Folder function =
+        device.Parent() / fmt::format("{:04x}:{:02x}:{:02x}.{}", gpu.pci_domain, gpu.pci_bus,
+                                      gpu.pci_device + number / 8, number % 8);
+    function.Link("physfn", device);
+    device.Link(fmt::format("virtfn{}", number - 1), function);
+  }
+}
+
 void AddPower(const Folder& power, const State& state, const Gpu& gpu,
               const std::string& directory) {
   power.Fixed("control", gpu.Has("autosuspend_seconds") ? "auto" : "on");
@@ -119,6 +129,7 @@ Tree TreeOf(State& state, const std::string& directory) {
       continue;
     }
     pci_ids += PciIdsEntry(gpu);
+    AddVirtualFunctions(device, gpu);
     AddPower(device / "power", state, gpu, directory);
     const Card card{
         state, gpu, root, device,

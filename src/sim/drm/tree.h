@@ -47,6 +47,7 @@ class Folder {
       : tree_(tree), path_(std::move(path)), gpu_(gpu) {}
 
   Folder operator/(std::string_view name) const { return {tree_, PathOf(name), gpu_}; }
+  Folder Parent() const { return {tree_, path_.substr(0, path_.rfind('/')), gpu_}; }
   const std::string& Path() const { return path_; }
 
   void Fixed(std::string_view name, std::string_view line, Effect effect = Effect::kNone) const;
