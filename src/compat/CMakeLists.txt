@@ -1,5 +1,5 @@
-gpuward_program(gpuward-torque SOURCES torque/gpu_status.cc torque/main.cc torque/pbsnodes.cc
-                torque/qgpu.cc USES config fleet_client)
+gpuward_program(gpuward-torque SOURCES torque/arguments.cc torque/gpu_status.cc torque/main.cc
+                torque/pbsnodes.cc torque/qgpu.cc USES config fleet_client)
 
 # The fronts go by the names of what they stand in for, in a folder that is on nobody's path.
 set(fronts ${PROJECT_BINARY_DIR}/lib/gpuward/compat)

@@ -4,7 +4,8 @@ gpuward_library(kube
           apiserver/access.cc apiserver/client.cc apiserver/json.cc apiserver/outbox.cc
           apiserver/reporter.cc apiserver/watch.cc
           cdi/specs.cc
-          dra/book.cc dra/description.cc dra/driver.cc dra/preparer.cc dra/publisher.cc
+          dra/book.cc dra/claim.cc dra/description.cc dra/driver.cc dra/preparer.cc
+          dra/publisher.cc
           grpc/client.cc grpc/server.cc grpc/session.cc
           host/grants.cc host/host.cc host/kit.cc
           offer/allotment.cc offer/labels.cc offer/offer.cc offer/preference.cc offer/tenure.cc

@@ -9,6 +9,16 @@
 
 namespace gpuward::net {
 
+std::optional<Reply> ParseReply(std::string_view bytes) {
+  constexpr std::string_view kVersion = "HTTP/1.1 ";
+  const std::size_t body = bytes.find("\r\n\r\n");
+  if (!bytes.starts_with(kVersion) || body == std::string_view::npos) return std::nullopt;
+  const std::string_view rest = bytes.substr(kVersion.size());
+  const auto status = ParseUnsigned(rest.substr(0, rest.find_first_of(" \r")));
+  if (status < 100 || status > 599) return std::nullopt;
+  return Reply{static_cast<int>(*status), std::string(bytes.substr(body + 4))};
+}
+
 Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
                             std::string_view target, std::string_view accept,
                             std::chrono::milliseconds patience) {
@@ -25,12 +35,9 @@ Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
   if (send(socket.Get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
     return FailWithErrno("cannot write to {}", path);
   }
-  const std::string reply = TRY(ReadAll(socket.Get(), kLargestReply, path));
-  const std::size_t body = reply.find("\r\n\r\n");
-  const auto status =
-      reply.starts_with("HTTP/1.1 ") ? ParseInteger(reply.substr(9, 3)) : std::nullopt;
-  if (!status || body == std::string::npos) return Fail(path + " did not answer in HTTP");
-  return Reply{static_cast<int>(*status), reply.substr(body + 4)};
+  std::optional<Reply> reply = ParseReply(TRY(ReadAll(socket.Get(), kLargestReply, path)));
+  if (!reply) return Fail(path + " did not answer in HTTP");
+  return *std::move(reply);
 }
 
 }  // namespace gpuward::net

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,9 @@ struct Reply {
   int status = 0;
   std::string body;
 };
+
+/// Of an answer whose body runs to its end. None if it is not HTTP.
+std::optional<Reply> ParseReply(std::string_view bytes);
 
 Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
                             std::string_view target, std::string_view accept,

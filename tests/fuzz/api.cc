@@ -125,6 +125,18 @@ bool ProblemDocument(std::string_view input) {
   return api::FromProblem({400, std::string(input)}).second != "refused";
 }
 
+bool AgentsReply(std::string_view input) {
+  const auto whole =
+      net::ParseReply(fmt::format("HTTP/1.1 404 Not Found\r\nA: b\r\n\r\n{}", input));
+  REQUIRE(whole && whole->status == 404 && whole->body == input);
+
+  const auto reply = net::ParseReply(input);
+  if (!reply) return false;
+  REQUIRE(reply->status >= 100 && reply->status <= 599 &&
+          input.ends_with("\r\n\r\n" + reply->body));
+  return true;
+}
+
 /// Its reads wait for whoever has the `Pending`.
 class HeldStream final : public net::Stream {
  public:
@@ -194,6 +206,10 @@ Targets ApiTargets() {
       {"json_text", JsonText, {"a \"b\" \\ud83d\\ude00 \t\u0085\u00A0\uFEFF", "\U0001F600"}, {" "}},
       {"audit_query", AuditQuery, {"since=1h&until=now&limit=5&id=a"}, {"since=now&until=1h"}},
       {"problem", ProblemDocument, {R"({"code": "busy", "detail": "a"})"}, {"<html>"}},
+      {"agents_reply",
+       AgentsReply,
+       {"HTTP/1.1 200 OK\r\nA: b\r\n\r\n{}", "HTTP/1.1 503\r\n\r\n"},
+       {"HTTP/1.1 200 OK\r\n", "HTTP/1.1 2000\r\n\r\n", "HTTP/1.1 -20\r\n\r\n", "HTTP/1.1 "}},
       {"link_frames", LinkFrames, {"\1\0\0\0a\0\0\0\0\2\0\0\0bc"s}, {"\xff\0\0\0"s, "\2\0\0\0a"s}},
   };
 }

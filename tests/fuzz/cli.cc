@@ -1,30 +1,20 @@
-// The targets of src/cli and src/compat.
-
-#include <getopt.h>
-#include <unistd.h>
+// The targets of src/cli.
 
 #include <algorithm>
 #include <set>
 
 #include "base/text.h"
+#include "cli/batch/drain.h"
 #include "cli/batch/slurm_files.h"
 #include "cli/batch/ticket.h"
 #include "cli/fleet/nodes_file.h"
 #include "cli/top/history_document.h"
-#include "compat/dcgmi/arguments.h"
-#include "compat/dcgmi/entities.h"
-#include "compat/dcgmi/group_file.h"
-#include "compat/smi/fields.h"
-#include "compat/smi/options.h"
 #include "model/host_list.h"
 #include "model/selector.h"
 #include "target.h"
 
 namespace gpuward::fuzz {
 namespace {
-
-using namespace std::literals;
-using namespace compat;
 
 bool SlurmHosts(std::string_view input) {
   const auto names = cli::ExpandHostList(input);
@@ -102,79 +92,20 @@ bool HistoryDocument(std::string_view input) {
   return !tracks->empty();
 }
 
-/// A command line with an argument on each line.
-struct Argv {
-  explicit Argv(std::string_view input) {
-    for (const std::string_view line : Split(input, '\n')) words.emplace_back(line);
-    for (std::string& word : words) pointers.push_back(word.data());
-  }
+// Once Slurm shows our reason, nothing is left to do. No other drain is ever ended.
+bool SinfoOutput(std::string_view input) {
+  Node node = SampleNode();
+  node.gpus[0].reasons[0].message = input;
+  const std::string ours = cli::DrainReason(node, Health::kWarning);
+  REQUIRE(cli::NextStep("idle|none\n", ours) == cli::DrainStep::kDrain);
+  REQUIRE(cli::NextStep("drained|" + ours + '\n', ours) == cli::DrainStep::kNothing);
+  REQUIRE(cli::NextStep("drained|" + ours + '\n', "") == cli::DrainStep::kResume);
 
-  std::vector<std::string> words;
-  std::vector<char*> pointers;
-};
-
-bool SmiArguments(std::string_view input) {
-  const Argv argv(input);
-  const auto options = smi::ParseOptions(argv.pointers);
-  if (!Accepted(options)) return false;
-  REQUIRE(options->loop.value_or(1ms) >= 1ms);
-  const bool queries =
-      options->mode == smi::Mode::kQueryGpus || options->mode == smi::Mode::kQueryApps;
-  REQUIRE(queries != options->fields.empty());
-
-  gpuward_device device{};
-  device.pci_address = "0000:1a:00.0";
-  for (const std::string& id : options->ids)
-    REQUIRE(!HasPciAddress(device, id.c_str()) || Lower(id).contains("1a:"));
-
-  const auto query = smi::Query::For(*options);
-  if (!Accepted(query)) return false;
-  REQUIRE(!queries || Split(query->Header(), ',').size() == options->fields.size());
-  return true;
-}
-
-/// Has getopt forget the last command line, as it is in a new process.
-void ResetGetopt() {
-  Argv empty("dcgmi");
-  optind = 0;
-  REQUIRE(getopt(1, empty.pointers.data(), "+") == -1);
-}
-
-bool DcgmiArguments(std::string_view input) {
-  constexpr auto kFlags = std::to_array<dcgmi::Flag>(
-      {{'l', "list"}, {'c', "count", "N"}, {'g', "group", "ID"}, {0, "default"}});
-  Argv argv(fmt::format("dmon\n{}", input));
-  ResetGetopt();
-  const auto arguments = dcgmi::Arguments::Parse(argv.pointers, kFlags, "");
-  if (!Accepted(arguments)) return false;
-  const Result<int> count = arguments->Integer("count", 1, 1);
-  REQUIRE(!Accepted(count) || *count >= 1);
-  REQUIRE(input.contains(arguments->Text("group")));
-  return Accepted(arguments->OneOf({"list", "default"}));
-}
-
-bool DcgmiEntities(std::string_view input) {
-  const auto uuids = dcgmi::ParseEntities(SampleNode(), input);
-  if (!Accepted(uuids)) return false;
-  const std::vector<dcgmi::Entity> entities = dcgmi::Resolve(SampleNode(), *uuids);
-  REQUIRE(!entities.empty() && entities.size() == uuids->size());
-  for (const dcgmi::Entity& entity : entities) REQUIRE(entity.gpu != nullptr);
-  REQUIRE(dcgmi::ParseEntities(SampleNode(), Join(*uuids, ",")) == *uuids);
-  return true;
-}
-
-bool DcgmiGroups(std::string_view input) {
-  Put(geteuid() == 0 ? "dcgmi/groups.json" : fmt::format("gpuward-dcgmi-{}/groups.json", geteuid()),
-      input);
-  const Result<dcgmi::Groups> groups = dcgmi::ReadGroups(Scratch());
-  if (!Accepted(groups)) return false;
-  REQUIRE(groups->by_id.contains(dcgmi::kAllGpus));
-  REQUIRE(groups->by_id.rbegin()->first < groups->next_id);
-  REQUIRE(dcgmi::ChangeGroups(Scratch(), [](dcgmi::Groups&) { return Result<>(); }));
-  const Result<dcgmi::Groups> again = dcgmi::ReadGroups(Scratch());
-  REQUIRE(again && again->next_id == groups->next_id &&
-          again->by_id.size() == groups->by_id.size());
-  return true;
+  const auto step = cli::NextStep(input, "");
+  REQUIRE(step != cli::DrainStep::kDrain);
+  REQUIRE(step != cli::DrainStep::kResume ||
+          (input.contains("gpuward: ") && input.contains("drain")));
+  return step.has_value();
 }
 
 }  // namespace
@@ -204,23 +135,10 @@ Targets CliTargets() {
        {R"({"gpus":[{"uuid":"a","partitions":[{"uuid":"b"}],"points":[{"start":"2026-12-25T04:10:00Z",)"
         R"("end":"2026-12-25T04:11:00Z","metrics":{"utilization_ratio":{"mean":0.5}}}]}]})"},
        {R"({"gpus":[{"points":[{}]}]})"}},
-      {"smi_arguments",
-       SmiArguments,
-       {"--query-gpu=index, clocks_throttle_reasons.active\n--format=csv,nounits\n-lms\n50",
-        "--query-compute-apps\npid\n--id=0,1A:00.0\n-l", "-L"},
-       {"-q", "-L\n-h", "--format=csv"}},
-      {"dcgmi_arguments",
-       DcgmiArguments,
-       {"-lc5\n--group=2\n--host\nlocalhost:5555", "--def"},
-       {"-l\n-l", "-c", "--\n-l"}},
-      {"dcgmi_entities",
-       DcgmiEntities,
-       {"0,gpu:1,{2-3},i:7", "1/*,GPU-01111111,MIG-bbbbbbbb", "*/{1,2}"},
-       {"4", "{0"}},
-      {"dcgmi_groups",
-       DcgmiGroups,
-       {R"({"version":1,"next_id":3,"groups":[{"id":2,"name":"a","members":["b"],"watches":["pcie"]}]})"},
-       {R"({"version":1,"next_id":2,"groups":[{"id":2}]})"}},
+      {"sinfo_output",
+       SinfoOutput,
+       {"drained*|gpuward: a|b\nidle|none\n", "down|Not responding "},
+       {"", "\ndrained|gpuward: a"}},
   };
 }
 

@@ -10,7 +10,9 @@
 #include "base/text_file.h"
 #include "kube/apiserver/access.h"
 #include "kube/apiserver/json.h"
+#include "kube/apiserver/watch.h"
 #include "kube/dra/book.h"
+#include "kube/dra/claim.h"
 #include "kube/dra/description.h"
 #include "kube/grpc/protobuf.h"
 #include "kube/grpc/session.h"
@@ -194,6 +196,65 @@ bool VolcanoPod(std::string_view input) {
   return served;
 }
 
+// An event on each line.
+bool WatchEvents(std::string_view input) {
+  Mirror<volcano::Pod> mirror;
+  std::string version = "1";
+  for (const std::string_view line : Split(input, '\n')) {
+    const bool broken = version.empty();
+    const auto before = mirror.Look();
+    TakeEvent(line, version, mirror);
+    REQUIRE(!broken || (version.empty() && mirror.Look().version == before.version));
+    REQUIRE(version.empty() || ParseJson(line));
+    REQUIRE(mirror.Look().entries.size() <= before.entries.size() + 1);
+  }
+  return !version.empty() && !mirror.Look().entries.empty();
+}
+
+std::string Event(std::string_view type) {
+  std::string pod = kPod;
+  std::erase(pod, '\n');
+  pod.insert(pod.find(R"("uid")"), R"("resourceVersion": "2", )");
+  return fmt::format(R"({{"type": "{}", "object": {}}})", type, pod);
+}
+
+bool DraRequest(std::string_view input) {
+  const auto claims = dra::ReadClaimsRequest(input);
+  if (!Accepted(claims)) return false;
+  for (const auto& [place, uid, name] : *claims)
+    REQUIRE(input.contains(place) && input.contains(uid) && input.contains(name));
+  // Two messages that are joined are one, with the claims of both.
+  const auto more = dra::ReadClaimsRequest(Field(1, grpc::Pair("ml", "u")).append(input));
+  REQUIRE(more && more->size() == claims->size() + 1 && more->front().uid == "u");
+  return !claims->empty();
+}
+
+// What is prepared is also stored, and has to be there after a restart.
+bool DraClaim(std::string_view input) {
+  const Result<Yaml> object = ParseJson(input);
+  if (!Accepted(object)) return false;
+  const auto prepared = dra::ReadAllocation({"ml", "u", "a"}, *object, "gpu01");
+  if (!Accepted(prepared)) return false;
+  const std::string path = Put("prepared.json", R"({"version":1,"boot_id":"other","claims":{}})");
+  REQUIRE(dra::Book(path, "boot").Put("u", *prepared));
+  const dra::Book::Claims again = dra::Book(path, "boot").All();
+  const auto gist = [](const dra::Allocated& a) {
+    return std::tuple(a.request, a.device, a.share_id, a.memory_bytes, a.admin);
+  };
+  REQUIRE(again.contains("u") &&
+          std::ranges::equal(again.at("u").devices, prepared->devices, {}, gist, gist));
+  return true;
+}
+
+std::string ClaimOn(std::string_view pool) {
+  return fmt::format(
+      R"({{"metadata": {{"uid": "u"}}, "status": {{"allocation": {{"devices": {{"results": [)"
+      R"({{"driver": "a.example"}}, {{"driver": "gpuward.io", "pool": "{}", "request": "r/one",)"
+      R"("device": "gpu-a", "shareID": "s", "adminAccess": true,)"
+      R"("consumedCapacity": {{"memory": "3Gi"}}}}]}}}}}}}})",
+      pool);
+}
+
 bool KubeValues(std::string_view input) {
   const std::string version = dra::SemanticVersion(input);
   REQUIRE(dra::SemanticVersion(version) == version);
@@ -284,6 +345,16 @@ Targets KubeTargets() {
        {"GPU-a,NVIDIA,1024,50:GPU-b,NVIDIA,0,0:;;GPU-a,,1,1"},
        {"GPU-a,NVIDIA,-1,0:", "a,b"}},
       {"volcano_pod", VolcanoPod, {kPod}, {"{}", "["}},
+      {"watch_events",
+       WatchEvents,
+       {Event("ADDED") + '\n' + Event("BOOKMARK"), Event("DELETED") + '\n' + Event("MODIFIED")},
+       {Event("ADDED") + '\n' + Event("DELETED"), Event("ERROR") + '\n' + Event("ADDED"),
+        Event("BOOKMARK"), Event("OTHER"), "{"}},
+      {"dra_request",
+       DraRequest,
+       {Field(1, grpc::Pair("ml", "u") + Field(3, "a"))},
+       {"", "\x0a\x01\x1a"}},
+      {"dra_claim", DraClaim, {ClaimOn("gpu01")}, {ClaimOn("gpu02"), "{}"}},
       {"kube_values", KubeValues, {"3Gi", "500M", "1.5e3"}, {"card0::1", "1mi", "-1Gi", "1e308Ei"}},
       {"kubeconfig",
        Kubeconfig,

@@ -22,7 +22,7 @@ bool (*chosen)(std::string_view) = nullptr;
 Targets AllTargets() {
   Targets all;
   for (const auto group : {BaseTargets, ConfigTargets, SnapshotTargets, ProbeTargets, ApiTargets,
-                           KubeTargets, CliTargets}) {
+                           KubeTargets, CliTargets, CompatTargets}) {
     std::ranges::move(group(), std::back_inserter(all));
   }
   return all;

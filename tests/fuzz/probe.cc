@@ -1,10 +1,11 @@
-// The targets of src/probe and src/agent: what the kernel writes.
+// The targets of src/probe and src/agent: what the kernel writes, and the agent's loans.
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "agent/control/loans.h"
 #include "agent/health/kernel_log.h"
 #include "agent/usage/cgroup.h"
 #include "agent/usage/pod_names.h"
@@ -21,6 +22,7 @@
 #include "probe/drm/pci.h"
 #include "probe/intel/controls.h"
 #include "probe/intel/gts.h"
+#include "probe/intel/pmu.h"
 #include "probe/intel/sensors.h"
 #include "target.h"
 
@@ -156,6 +158,25 @@ bool IntelCard(std::string_view input) {
          !clocks.obstacle;
 }
 
+bool PmuTexts(std::string_view input) {
+  REQUIRE(intel::FirstCpuIn(input) >= 0 && intel::FirstCpuIn(fmt::format("7,{}", input)) == 7);
+  const auto event = intel::ParseBusyEvent(input);
+  if (!event) return false;
+  const auto& [number, engine] = *event;
+  REQUIRE(engine.kind <= EngineKind::kOther && engine.instance >= 0 && engine.instance <= 0xFF);
+  REQUIRE(intel::ParseBusyEvent(fmt::format("config={:#x}", number))->first == number);
+  return true;
+}
+
+bool LentModes(std::string_view input) {
+  const agent::Loans one{{"GPU-a", {"default", "exclusive_process", std::string(input)}}};
+  REQUIRE(agent::ParseLoans(agent::LoansText(one)) == one);
+
+  const agent::Loans loans = agent::ParseLoans(input);
+  REQUIRE(agent::ParseLoans(agent::LoansText(loans)) == loans);
+  return !loans.empty();
+}
+
 bool KfdProcessFile(std::string_view input) {
   Put("kfd/sys/class/kfd/kfd/proc/42/vram_7", input);
   amd::KfdProcesses processes(Scratch() + "/kfd");
@@ -281,6 +302,14 @@ Targets ProbeTargets() {
       {"gpu_metrics", MetricsTable, MetricsTableSeeds(), {"\4\0\x09\0"s, "\1"}},
       {"amd_sysfs", AmdCard, {CardSeed(kAmdFiles)}, {""}},
       {"intel_sysfs", IntelCard, {CardSeed(kIntelFiles)}, {""}},
+      {"pmu_texts",
+       PmuTexts,
+       {"config=0x4010"},
+       {"0-3,8", "event=0x02", "config=0x1ffffffffffffffff"}},
+      {"lent_modes",
+       LentModes,
+       {"gpuward lent modes 1\nGPU-a\tdefault\texclusive_process\t42%5B1%5D.server\n"},
+       {"gpuward lent modes 10\na\tb\tc\td\n", "1\nGPU-b\tprohibited\tdefault\t%"}},
       {"kfd_process", KfdProcessFile, {"1048576\n"}, {"0\n", "18446744073709547520\n"}},
       {"pod_logs",
        PodLogs,

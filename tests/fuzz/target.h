@@ -24,6 +24,7 @@ using Targets = std::vector<Target>;
 Targets ApiTargets();
 Targets BaseTargets();
 Targets CliTargets();
+Targets CompatTargets();
 Targets ConfigTargets();
 Targets KubeTargets();
 Targets ProbeTargets();

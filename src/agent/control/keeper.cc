@@ -15,7 +15,6 @@ namespace {
 using namespace std::chrono_literals;
 using enum Action;
 
-constexpr std::string_view kLoansHeading = "gpuward lent modes 1";
 constexpr std::string_view kOnLoanReturn = "job:";
 constexpr auto kRoundInFlight = 100ms;
 constexpr auto kPauseIfInUse = 5s;
@@ -57,15 +56,9 @@ bool MayPass(Denial code) {
 }  // namespace
 
 Keeper::Keeper(std::string loans_file, Submit submit)
-    : loans_file_(std::move(loans_file)), submit_(std::move(submit)) {
-  const std::string text = ReadFile(loans_file_, std::size_t{1} << 20).value_or("");
-  if (!text.starts_with(kLoansHeading)) return;
-  for (const std::string_view line : Split(text, '\n')) {
-    if (const auto words = Split(line, '\t'); words.size() == 4)
-      loans_[std::string(words[0])] = {std::string(words[1]), std::string(words[2]),
-                                       std::string(words[3])};
-  }
-}
+    : loans_file_(std::move(loans_file)),
+      submit_(std::move(submit)),
+      loans_(ParseLoans(ReadFile(loans_file_, std::size_t{1} << 20).value_or(""))) {}
 
 Keeper::~Keeper() { disk_.Drain(1s); }
 
@@ -246,10 +239,7 @@ void Keeper::OnReceipt(const Receipt& receipt) {
 }
 
 void Keeper::StoreLoans() {
-  std::string text = std::string(kLoansHeading) + '\n';
-  for (const auto& [uuid, loan] : loans_)
-    text += fmt::format("{}\t{}\t{}\t{}\n", uuid, loan.before, loan.lent, loan.job);
-  disk_.Supersede([path = loans_file_, text] {
+  disk_.Supersede([path = loans_file_, text = LoansText(loans_)] {
     if (const Result<> written = ReplaceFile(path, text, 0644); !written)
       Log(LogLevel::kWarning, OneLine(written.error()));
   });

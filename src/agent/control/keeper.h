@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/control/loans.h"
 #include "base/worker.h"
 #include "config/config.h"
 #include "config/device_filter.h"
@@ -55,13 +56,6 @@ class Keeper {
     int failures = 0;  // In a row.
   };
 
-  struct Loan {
-    std::string before;
-    std::string lent;
-    std::string job;
-    bool returned = false;
-  };
-
   void WarnOfUnmatched(Node& node, const config::DeviceFilter& pins) const;
   void Update(const Gpu& gpu, const config::DeviceFilter& pins, Standing& standing) const;
   std::vector<std::string> Differences(const Gpu& gpu, const Standing& standing) const;
@@ -74,8 +68,8 @@ class Keeper {
   std::string loans_file_;
   Submit submit_;
   std::vector<config::Desire> desires_;
-  std::map<std::string, Standing> standings_;  // By UUID, like the loans.
-  std::map<std::string, Loan> loans_;
+  std::map<std::string, Standing> standings_;  // By UUID.
+  Loans loans_;
   Worker disk_;
 };
 

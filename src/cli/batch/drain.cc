@@ -38,12 +38,16 @@ std::string DrainReason(const Node& node, Health least) {
   if (causes.empty()) return {};
   std::string reason =
       Shortened(Printable(std::string(kOurs) + Join(causes, "; ")), kLongestReason);
-  std::erase(reason, '"');  // scontrol would strip one at the end.
-  return reason;
+  std::erase(reason, '"');           // scontrol would strip one at the end.
+  return std::string(Trim(reason));  // As it is when it is read back.
 }
 
-DrainStep NextStep(std::string_view state, std::string_view its_reason,
-                   std::string_view our_reason) {
+std::optional<DrainStep> NextStep(std::string_view sinfo, std::string_view our_reason) {
+  const std::string_view line = sinfo.substr(0, sinfo.find('\n'));
+  const std::size_t bar = line.find('|');
+  if (bar == std::string_view::npos) return std::nullopt;
+  const std::string_view state = line.substr(0, bar);
+  const std::string_view its_reason = Trim(line.substr(bar + 1));
   const bool drained = state.contains("drain");
   // An idle node that is to reboot shows only that, whether or not it is drained or down.
   const bool down = state.contains("down") || state.contains("fail") || state.contains("inval") ||
@@ -56,11 +60,8 @@ DrainStep NextStep(std::string_view state, std::string_view its_reason,
 Result<> TellSlurm(const std::string& node, const std::string& reason) {
   const std::string lines =
       TRY(Slurm("sinfo", {"--all", "--noheader", "--Node", "--nodes=" + node, "--format=%T|%E"}));
-  const std::string_view line = Split(lines, '\n').front();
-  const std::size_t bar = line.find('|');
-  if (bar == std::string_view::npos)
-    return Fail("Slurm has no node " + Quoted(node) + " in any partition");
-  const DrainStep step = NextStep(line.substr(0, bar), Trim(line.substr(bar + 1)), reason);
+  const std::optional<DrainStep> step = NextStep(lines, reason);
+  if (!step) return Fail("Slurm has no node " + Quoted(node) + " in any partition");
   if (step == DrainStep::kNothing) return {};
   // RESUME would also bring back a node that Slurm has set down meanwhile.
   std::vector<std::string> change{"update", "NodeName=" + node,

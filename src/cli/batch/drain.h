@@ -15,9 +15,9 @@ std::string DrainReason(const Node& node, Health least);
 
 enum class DrainStep { kNothing, kDrain, kResume };
 
-/// From sinfo's state and reason. A node that somebody else took out of service is left to them.
-DrainStep NextStep(std::string_view state, std::string_view its_reason,
-                   std::string_view our_reason);
+/// From sinfo's lines of "state|reason", or none if it gave none. A node that somebody else took
+/// out of service is left to them.
+std::optional<DrainStep> NextStep(std::string_view sinfo, std::string_view our_reason);
 
 /// Drains the node with the reason, or with none ends a drain of ours.
 Result<> TellSlurm(const std::string& node, const std::string& reason);

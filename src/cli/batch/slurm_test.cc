@@ -140,16 +140,16 @@ TEST(SlurmNumbering, WhatIsDetectedBeyondTheNodesGresHasNoNumber) {
 }
 
 TEST(Drain, OnlyOurOwnIsEverChanged) {
-  EXPECT_EQ(NextStep("mixed", "none", "gpuward: a"), DrainStep::kDrain);
-  EXPECT_EQ(NextStep("idle", "none", ""), DrainStep::kNothing);
-  EXPECT_EQ(NextStep("draining", "gpuward: a", "gpuward: a"), DrainStep::kNothing);
-  EXPECT_EQ(NextStep("draining", "gpuward: a", "gpuward: b"), DrainStep::kDrain);
-  EXPECT_EQ(NextStep("drained*", "gpuward: a", ""), DrainStep::kResume);
+  EXPECT_EQ(NextStep("mixed|none", "gpuward: a"), DrainStep::kDrain);
+  EXPECT_EQ(NextStep("idle|none", ""), DrainStep::kNothing);
+  EXPECT_EQ(NextStep("draining|gpuward: a", "gpuward: a"), DrainStep::kNothing);
+  EXPECT_EQ(NextStep("draining|gpuward: a", "gpuward: b"), DrainStep::kDrain);
+  EXPECT_EQ(NextStep("drained*|gpuward: a", ""), DrainStep::kResume);
   for (const char* ours : {"", "gpuward: a"}) {
-    EXPECT_EQ(NextStep("drained", "see gpuward: a", ours), DrainStep::kNothing);
-    EXPECT_EQ(NextStep("down*", "Not responding", ours), DrainStep::kNothing);
-    EXPECT_EQ(NextStep("down", "gpuward: a", ours), DrainStep::kNothing);
-    EXPECT_EQ(NextStep("reboot^", "Reboot ASAP : reboot issued", ours), DrainStep::kNothing);
+    EXPECT_EQ(NextStep("drained|see gpuward: a", ours), DrainStep::kNothing);
+    EXPECT_EQ(NextStep("down*|Not responding", ours), DrainStep::kNothing);
+    EXPECT_EQ(NextStep("down|gpuward: a", ours), DrainStep::kNothing);
+    EXPECT_EQ(NextStep("reboot^|Reboot ASAP : reboot issued", ours), DrainStep::kNothing);
   }
 }
 
@@ -157,7 +157,8 @@ TEST(DrainReason, IsCutOnlyPastTheLimit) {
   Node node;
   node.gpus.push_back({.index = 0});
   AddReason(node.gpus[0], {.code = "lost", .message = "", .action = "", .severity = Health::kLost});
-  const std::string start = DrainReason(node, Health::kLost);
+  EXPECT_EQ(DrainReason(node, Health::kLost), "gpuward: GPU 0 lost:");
+  const std::string start = "gpuward: GPU 0 lost: ";
   std::string& message = node.gpus[0].reasons[0].message;
   message.resize(Limit("A reason given to Slurm") - start.size(), 'x');
   EXPECT_EQ(DrainReason(node, Health::kLost), start + message);

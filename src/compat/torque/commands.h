@@ -2,15 +2,16 @@
 #pragma once
 
 #include "api/fleet_client.h"
+#include "compat/torque/arguments.h"
 
 namespace gpuward::compat {
 
 /// By the config file and the environment. `server` overrules them if it is not empty.
 Result<api::FleetClient> Connect(const std::string& server = {});
 
-int QgpuMode(int argc, char** argv);
-int QgpuReset(int argc, char** argv);
-int PbsNodes(int argc, char** argv);
+/// qgpumode and qgpureset.
+int ChangeGpu(const GpuRequest& request);
+int PbsNodes(const NodesRequest& request);
 
 /// The value of a node's gpu_status. Empty if it has reported no GPU, or is not connected.
 std::string GpuStatus(const NodeView& node);

@@ -14,16 +14,28 @@ Result<api::FleetClient> Connect(const std::string& server) {
   return api::FleetClient::Open(access.servers, access.token, access.authorities);
 }
 
+namespace {
+
+template <typename Request>
+ExitStatus Run(int (*command)(const Request&), const std::expected<Request, std::string>& request,
+               int status_if_misused) {
+  if (!request) fmt::print(stderr, "{}", request.error());
+  return static_cast<ExitStatus>(request ? command(*request) : status_if_misused);
+}
+
+}  // namespace
 }  // namespace gpuward::compat
 
 int main(int argc, char** argv) {
   using namespace gpuward;
+  using namespace gpuward::compat;
   return RunProgram([&]() -> Result<ExitStatus> {
+    const std::span<char*> words(argv, argv + argc);
     const std::string_view path = argv[0];
     const std::string_view name = path.substr(path.rfind('/') + 1);
-    if (name == "qgpumode") return static_cast<ExitStatus>(compat::QgpuMode(argc, argv));
-    if (name == "qgpureset") return static_cast<ExitStatus>(compat::QgpuReset(argc, argv));
-    if (name == "pbsnodes") return static_cast<ExitStatus>(compat::PbsNodes(argc, argv));
+    if (name == "qgpumode") return Run(ChangeGpu, ReadQgpuMode(words), 2);
+    if (name == "qgpureset") return Run(ChangeGpu, ReadQgpuReset(words), 2);
+    if (name == "pbsnodes") return Run(PbsNodes, ReadPbsNodes(words), 1);
     return Refuse("gpuward-torque is not for running by hand", "run `gpuward compat -- pbsnodes`");
   });
 }

@@ -94,21 +94,10 @@ Result<std::vector<NodeView>> Find(const std::string& server,
 
 }  // namespace
 
-int PbsNodes(int argc, char** argv) {
-  bool xml = false;
-  bool quiet = false;
-  std::string server;
-  for (int letter = 0; (letter = getopt(argc, argv, "aqs:x")) != -1;) {
-    xml = xml || letter == 'x';
-    quiet = quiet || letter == 'q';
-    if (letter == 's') server = optarg;
-    if (letter != '?') continue;
-    fmt::print(stderr, "usage:\tpbsnodes [-{{a|x}}] [-s server] [-q] [node]\n");
-    return 1;
-  }
-  const auto nodes = Find(server, {argv + optind, argv + argc});
-  if (nodes) return WriteAll(STDOUT_FILENO, Listing(*nodes, xml)) ? 0 : 1;
-  if (!quiet) fmt::print(stderr, "pbsnodes: {}\n", Printable(nodes.error().message));
+int PbsNodes(const NodesRequest& request) {
+  const auto nodes = Find(request.server, request.nodes);
+  if (nodes) return WriteAll(STDOUT_FILENO, Listing(*nodes, request.xml)) ? 0 : 1;
+  if (!request.quiet) fmt::print(stderr, "pbsnodes: {}\n", Printable(nodes.error().message));
   return static_cast<int>(nodes.error().status);
 }
 

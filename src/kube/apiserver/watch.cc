@@ -42,16 +42,8 @@ class Watch {
   }
 
   void Take(std::string_view line) {
-    const Yaml event = ParseJson(line).value_or(Yaml());
-    const std::string& type = At(event, {"type"}).text;
-    const Yaml& object = At(event, {"object"});
-    // After an error, or a change that could not be read, only a new list will do.
-    if (type.empty() || type == "ERROR" || version_.empty()) {
-      version_.clear();
-      return;
-    }
-    version_ = At(object, {"metadata", "resourceVersion"}).text;
-    if (type != "BOOKMARK") watcher_->OnChange(object, type == "DELETED");
+    TakeEvent(line, version_, *watcher_);
+    if (version_.empty()) return;
     watcher_->OnTrouble("");
     backoff_.Reset();
   }
@@ -64,6 +56,17 @@ class Watch {
 };
 
 }  // namespace
+
+void TakeEvent(std::string_view line, std::string& version, Watcher& watcher) {
+  const Yaml event = ParseJson(line).value_or(Yaml());
+  const std::string& type = At(event, {"type"}).text;
+  const Yaml& object = At(event, {"object"});
+  const bool changes = type == "ADDED" || type == "MODIFIED" || type == "DELETED";
+  // After an error, or a change that could not be read, those that follow would leave a gap.
+  const bool follows = !version.empty() && (changes || type == "BOOKMARK");
+  version = follows ? At(object, {"metadata", "resourceVersion"}).text : "";
+  if (follows && changes) watcher.OnChange(object, type == "DELETED");
+}
 
 void StartWatch(const std::string& kubeconfig, std::string path, std::shared_ptr<Watcher> watcher) {
   ThreadWithoutSignals([watch = std::make_shared<Watch>(kubeconfig, std::move(path),

@@ -25,6 +25,10 @@ class Watcher {
   virtual void OnTrouble(const std::string& trouble) = 0;
 };
 
+/// Passes on one line of a watch's answer, and moves `version` past it. That is left empty if only
+/// a new list will do.
+void TakeEvent(std::string_view line, std::string& version, Watcher& watcher);
+
 /// On a thread of its own, for as long as the program runs. `path` has a query.
 void StartWatch(const std::string& kubeconfig, std::string path, std::shared_ptr<Watcher> watcher);
 

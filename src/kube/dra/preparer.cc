@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "kube/dra/description.h"
 #include "kube/grpc/protobuf.h"
 
 namespace gpuward::kube::dra {
@@ -35,14 +34,9 @@ Result<> CheckFree(const Allocated& wanted, const Book::Claims& known) {
 Result<std::string> Preparer::Answer(std::string_view method, std::string_view request) {
   if (method != kPrepare && method != kUnprepare) return FailWithCode(ENOSYS, Quoted(method));
   const bool prepares = method == kPrepare;
-  const auto claims = TRY(Guarded([&] {
-    std::vector<Named> named;
-    for (const std::string_view claim : Fields(request, 1))
-      named.push_back({Text(claim, 1), Text(claim, 2), Text(claim, 3)});
-    return named;
-  }));
+  const std::vector<NamedClaim> claims = TRY(ReadClaimsRequest(request));
   return Message([&](pbf_writer& response) {
-    for (const Named& claim : claims) {
+    for (const NamedClaim& claim : claims) {
       Result<std::string> answer = "";
       if (prepares) {
         answer = Prepare(claim);
@@ -59,7 +53,7 @@ Result<std::string> Preparer::Answer(std::string_view method, std::string_view r
   });
 }
 
-Result<std::string> Preparer::Prepare(const Named& claim) {
+Result<std::string> Preparer::Prepare(const NamedClaim& claim) {
   const Book::Claims known = book_->All();
   const bool again = known.contains(claim.uid);
   const Prepared prepared = again ? known.at(claim.uid) : TRY(Fetch(claim));
@@ -89,27 +83,11 @@ Result<std::string> Preparer::Prepare(const Named& claim) {
   return answer;
 }
 
-Result<Prepared> Preparer::Fetch(const Named& claim) {
+Result<Prepared> Preparer::Fetch(const NamedClaim& claim) {
   const Yaml object =
       TRY(api_.Ask("GET", fmt::format("/apis/resource.k8s.io/v1/namespaces/{}/resourceclaims/{}",
                                       Escaped(claim.place), Escaped(claim.name))));
-  if (At(object, {"metadata", "uid"}).text != claim.uid)
-    return Fail("another claim has its name by now");
-  Prepared prepared{fmt::format("{}/{}", claim.place, claim.name)};
-  for (const Yaml& result : At(object, {"status", "allocation", "devices", "results"}).Items()) {
-    const auto text = [&](std::string_view key) { return At(result, {key}).text; };
-    if (text("driver") != kDraDriver) continue;
-    if (text("pool") != pool_)
-      return Fail(fmt::format("its device is on the node {}", Quoted(text("pool"))));
-    // A container names "request", also where one of its alternatives, "request/other", was chosen.
-    const std::string request = text("request");
-    prepared.devices.push_back({request.substr(0, request.find('/')), text("device"),
-                                text("shareID"),
-                                ReadQuantity(At(result, {"consumedCapacity", "memory"}).text),
-                                text("adminAccess") == "true"});
-  }
-  if (prepared.devices.empty()) return Fail("it has been given no device of gpuward's");
-  return prepared;
+  return ReadAllocation(claim, object, pool_);
 }
 
 }  // namespace gpuward::kube::dra

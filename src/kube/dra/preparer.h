@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "kube/apiserver/client.h"
-#include "kube/dra/book.h"
+#include "kube/dra/claim.h"
 #include "kube/offer/offer.h"
 
 namespace gpuward::kube::dra {
@@ -27,14 +27,8 @@ class Preparer {
   Result<std::string> Answer(std::string_view method, std::string_view request);
 
  private:
-  struct Named {
-    std::string place;
-    std::string uid;
-    std::string name;
-  };
-
-  Result<std::string> Prepare(const Named& claim);
-  Result<Prepared> Fetch(const Named& claim);
+  Result<std::string> Prepare(const NamedClaim& claim);
+  Result<Prepared> Fetch(const NamedClaim& claim);
 
   ApiClient api_;
   std::string pool_;

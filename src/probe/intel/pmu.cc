@@ -54,6 +54,17 @@ std::string DirectoryOfPmu(const drm::Card& card, std::string address, const std
 
 }  // namespace
 
+std::optional<std::pair<std::uint64_t, Engine>> ParseBusyEvent(std::string_view text) {
+  const auto event = ParseUnsigned(UeventValue(text, "config"), 16);
+  if (!event) return std::nullopt;
+  return std::pair(*event, Engine{KindOf(*event >> uapi::i915::kClassShift & 0xFF),
+                                  static_cast<int>(*event >> uapi::i915::kInstanceShift & 0xFF)});
+}
+
+int FirstCpuIn(std::string_view list) {
+  return NumberAfter("", list.substr(0, list.find_first_of(",-"))).value_or(0);
+}
+
 struct Pmu::Source {
   drm::Outcome<Fd> Open(std::uint64_t event) const { return drm::OpenCounter(type, event, cpu); }
 
@@ -87,10 +98,9 @@ std::expected<Pmu, Pmu::Lack> Pmu::Open(const drm::Card& card, const std::string
     pmu.physical_device_ = card.device;
     pmu.virtual_functions_ = static_cast<int>(NumberedEntries(card.device, "virtfn").size());
   }
-  const std::string cpus = ReadAttribute(directory + "/cpumask");
   const Source source{directory + "/events", static_cast<std::uint32_t>(*type),
-                      NumberAfter("", cpus.substr(0, cpus.find_first_of(",-"))).value_or(0),
-                      function.value_or(0), function.value_or(pmu.virtual_functions_)};
+                      FirstCpuIn(ReadAttribute(directory + "/cpumask")), function.value_or(0),
+                      function.value_or(pmu.virtual_functions_)};
   const drm::Outcome<> added = xe ? pmu.AddXe(source, node, gts) : pmu.AddI915(source);
   if (!added && (added.error() == EACCES || added.error() == EPERM)) {
     return std::unexpected(Lack{Missing::kNotPermitted, "The perf PMU needs CAP_PERFMON."});
@@ -110,13 +120,10 @@ std::expected<Pmu, Pmu::Lack> Pmu::Open(const drm::Card& card, const std::string
 drm::Outcome<> Pmu::AddI915(const Source& source) {
   for (const std::string& name : ListDirectory(source.events)) {
     if (!name.ends_with("-busy")) continue;
-    const std::string text = ReadAttribute(fmt::format("{}/{}", source.events, name));
-    const auto event = ParseUnsigned(UeventValue(text, "config"), 16);
+    const auto event = ParseBusyEvent(ReadAttribute(fmt::format("{}/{}", source.events, name)));
     if (!event) continue;
-    const Engine engine{KindOf(*event >> uapi::i915::kClassShift & 0xFF),
-                        static_cast<int>(*event >> uapi::i915::kInstanceShift & 0xFF)};
-    Fd busy = TRY(source.Open(*event));
-    counters_.emplace_back(Counter{engine}).busy.push_back(std::move(busy));
+    Fd busy = TRY(source.Open(event->first));
+    counters_.emplace_back(Counter{event->second}).busy.push_back(std::move(busy));
   }
   return {};
 }

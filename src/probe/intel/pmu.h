@@ -9,6 +9,12 @@
 
 namespace gpuward::probe::intel {
 
+/// From the text of one of i915's `*-busy` events: its number, and whose it is.
+std::optional<std::pair<std::uint64_t, Engine>> ParseBusyEvent(std::string_view text);
+
+/// The CPU to count on, from a PMU's `cpumask`.
+int FirstCpuIn(std::string_view list);
+
 /// On xe, the GPU cannot sleep while one exists.
 class Pmu {
  public:

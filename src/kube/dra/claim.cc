@@ -1,0 +1,41 @@
+#include "kube/dra/claim.h"
+
+#include "base/text.h"
+#include "kube/apiserver/json.h"
+#include "kube/dra/description.h"
+#include "kube/grpc/protobuf.h"
+#include "kube/offer/offer.h"
+
+namespace gpuward::kube::dra {
+
+Result<std::vector<NamedClaim>> ReadClaimsRequest(std::string_view request) {
+  return grpc::Guarded([&] {
+    std::vector<NamedClaim> claims;
+    for (const std::string_view claim : grpc::Fields(request, 1))
+      claims.push_back({grpc::Text(claim, 1), grpc::Text(claim, 2), grpc::Text(claim, 3)});
+    return claims;
+  });
+}
+
+Result<Prepared> ReadAllocation(const NamedClaim& claim, const Yaml& object,
+                                std::string_view pool) {
+  if (At(object, {"metadata", "uid"}).text != claim.uid)
+    return Fail("another claim has its name by now");
+  Prepared prepared{fmt::format("{}/{}", claim.place, claim.name)};
+  for (const Yaml& result : At(object, {"status", "allocation", "devices", "results"}).Items()) {
+    const auto text = [&](std::string_view key) { return At(result, {key}).text; };
+    if (text("driver") != kDraDriver) continue;
+    if (text("pool") != pool)
+      return Fail(fmt::format("its device is on the node {}", Quoted(text("pool"))));
+    // A container names "request", also where one of its alternatives, "request/other", was chosen.
+    const std::string request = text("request");
+    prepared.devices.push_back({request.substr(0, request.find('/')), text("device"),
+                                text("shareID"),
+                                ReadQuantity(At(result, {"consumedCapacity", "memory"}).text),
+                                text("adminAccess") == "true"});
+  }
+  if (prepared.devices.empty()) return Fail("it has been given no device of gpuward's");
+  return prepared;
+}
+
+}  // namespace gpuward::kube::dra

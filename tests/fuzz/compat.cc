@@ -1,0 +1,230 @@
+// The targets of src/compat.
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "compat/dcgmi/arguments.h"
+#include "compat/dcgmi/entities.h"
+#include "compat/dcgmi/group_file.h"
+#include "compat/dcgmi/subsystems.h"
+#include "compat/smi/fields.h"
+#include "compat/smi/options.h"
+#include "compat/torque/arguments.h"
+#include "kube/apiserver/json.h"
+#include "model/selector.h"
+#include "snapshot/codec.h"
+#include "target.h"
+
+namespace gpuward::fuzz {
+namespace {
+
+using namespace std::literals;
+using namespace compat;
+
+/// A command line with an argument on each line.
+struct Argv {
+  explicit Argv(std::string_view input) {
+    for (const std::string_view line : Split(input, '\n')) words.emplace_back(line);
+    for (std::string& word : words) pointers.push_back(word.data());
+  }
+
+  std::vector<std::string> words;
+  std::vector<char*> pointers;
+};
+
+bool SmiArguments(std::string_view input) {
+  const Argv argv(input);
+  const auto options = smi::ParseOptions(argv.pointers);
+  if (!Accepted(options)) return false;
+  REQUIRE(options->loop.value_or(1ms) >= 1ms);
+  const bool queries =
+      options->mode == smi::Mode::kQueryGpus || options->mode == smi::Mode::kQueryApps;
+  REQUIRE(queries != options->fields.empty());
+
+  gpuward_device device{};
+  device.pci_address = "0000:1a:00.0";
+  for (const std::string& id : options->ids)
+    REQUIRE(!HasPciAddress(device, id.c_str()) || Lower(id).contains("1a:"));
+
+  const auto query = smi::Query::For(*options);
+  if (!Accepted(query)) return false;
+  REQUIRE(!queries || Split(query->Header(), ',').size() == options->fields.size());
+  return true;
+}
+
+/// Has getopt forget the last command line, as it is in a new process.
+void ResetGetopt() {
+  Argv empty("dcgmi");
+  optind = 0;
+  opterr = 0;
+  REQUIRE(getopt(1, empty.pointers.data(), "+") == -1);
+}
+
+bool DcgmiArguments(std::string_view input) {
+  constexpr auto kFlags = std::to_array<dcgmi::Flag>(
+      {{'l', "list"}, {'c', "count", "N"}, {'g', "group", "ID"}, {0, "default"}});
+  Argv argv(fmt::format("dmon\n{}", input));
+  ResetGetopt();
+  const auto arguments = dcgmi::Arguments::Parse(argv.pointers, kFlags, "");
+  if (!Accepted(arguments)) return false;
+  const Result<int> count = arguments->Integer("count", 1, 1);
+  REQUIRE(!Accepted(count) || *count >= 1);
+  REQUIRE(input.contains(arguments->Text("group")));
+  return Accepted(arguments->OneOf({"list", "default"}));
+}
+
+bool DcgmiEntities(std::string_view input) {
+  const auto uuids = dcgmi::ParseEntities(SampleNode(), input);
+  if (!Accepted(uuids)) return false;
+  const std::vector<dcgmi::Entity> entities = dcgmi::Resolve(SampleNode(), *uuids);
+  REQUIRE(!entities.empty() && entities.size() == uuids->size());
+  for (const dcgmi::Entity& entity : entities) REQUIRE(entity.gpu != nullptr);
+  REQUIRE(dcgmi::ParseEntities(SampleNode(), Join(*uuids, ",")) == *uuids);
+  return true;
+}
+
+void PutGroups(std::string_view bytes) {
+  Put(geteuid() == 0 ? "dcgmi/groups.json" : fmt::format("gpuward-dcgmi-{}/groups.json", geteuid()),
+      bytes);
+}
+
+bool DcgmiGroups(std::string_view input) {
+  PutGroups(input);
+  const Result<dcgmi::Groups> groups = dcgmi::ReadGroups(Scratch());
+  if (!Accepted(groups)) return false;
+  REQUIRE(groups->by_id.contains(dcgmi::kAllGpus));
+  REQUIRE(groups->by_id.rbegin()->first < groups->next_id);
+  REQUIRE(dcgmi::ChangeGroups(Scratch(), [](dcgmi::Groups&) { return Result<>(); }));
+  const Result<dcgmi::Groups> again = dcgmi::ReadGroups(Scratch());
+  REQUIRE(again && again->next_id == groups->next_id &&
+          again->by_id.size() == groups->by_id.size());
+  return true;
+}
+
+/// It finds the sample node and one group, but no socket.
+dcgmi::Host SampleHost() {
+  PutGroups(
+      R"({"version":1,"next_id":3,"groups":[{"id":2,"name":"a","members":[],"watches":["pcie"]}]})");
+  static const dcgmi::Host host = [] {
+    Put(snapshot::kFullFile + 1, snapshot::Encode(SampleNode()));
+    setenv("GPUWARD_RUNTIME_DIR", Scratch().c_str(), 1);
+    setenv("GPUWARD_CONFIG", Put("empty.yaml", "").c_str(), 1);
+    const Result<dcgmi::Host> opened = dcgmi::Host::Open();
+    unsetenv("GPUWARD_RUNTIME_DIR");
+    unsetenv("GPUWARD_CONFIG");
+    REQUIRE(opened);
+    return *opened;
+  }();
+  return host;
+}
+
+/// What `run` writes to stdout. Its warnings are dropped, but not the sanitizers' reports.
+std::string OutputOf(const std::function<void()>& run) {
+  static FILE* const nowhere = std::fopen("/dev/null", "we");
+  const std::string path = Put("stdout", "");
+  const Result<Fd> file = Open(path, O_WRONLY);
+  const Fd usual(dup(STDOUT_FILENO));
+  REQUIRE(file && dup2(file->Get(), STDOUT_FILENO) >= 0);
+  FILE* const errors = std::exchange(stderr, nowhere);
+  run();
+  stderr = errors;
+  dup2(usual.Get(), STDOUT_FILENO);
+  return ReadFile(path, std::size_t{1} << 24).value_or("");
+}
+
+// The first line names the subsystem.
+bool DcgmiCommand(std::string_view input) {
+  const std::array all{dcgmi::DiagSubsystem(),   dcgmi::DiscoverySubsystem(),
+                       dcgmi::DmonSubsystem(),   dcgmi::GroupSubsystem(),
+                       dcgmi::HealthSubsystem(), dcgmi::StatsSubsystem()};
+  const std::string_view name = input.substr(0, input.find('\n'));
+  const auto subsystem = std::ranges::find(all, name, &dcgmi::Subsystem::name);
+  if (subsystem == all.end()) return false;
+  // dmon would otherwise never end.
+  Argv argv(fmt::format("{}{}{}", name, name == "dmon" ? "\n-c1" : "", input.substr(name.size())));
+  ResetGetopt();
+  const auto arguments = dcgmi::Arguments::Parse(argv.pointers, subsystem->flags, "");
+  if (!Accepted(arguments)) return false;
+
+  dcgmi::Host host = SampleHost();
+  Result<ExitStatus> status;
+  const std::string output = OutputOf([&] { status = subsystem->run(host, *arguments); });
+  REQUIRE(dcgmi::ReadGroups(Scratch()));
+  if (!Accepted(status)) return false;
+  REQUIRE(!output.empty());
+  if (arguments->Has("json") && output.starts_with('{')) {
+    REQUIRE(kube::ParseJson(output));
+  } else if (!arguments->Has("json")) {
+    for (const std::string_view line : Split(output, '\n')) REQUIRE(Printable(line) == line);
+  }
+  return true;
+}
+
+// The same words go to all three commands.
+bool TorqueArguments(std::string_view input) {
+  const auto read = [&](auto command) {
+    Argv argv(fmt::format("torque\n{}", input));
+    ResetGetopt();
+    return command(argv.pointers);
+  };
+  bool accepted = false;
+  for (const auto& request : {read(ReadQgpuMode), read(ReadQgpuReset)}) {
+    if (!Accepted(request)) continue;
+    REQUIRE(!request->host.empty() && !request->order.value.empty());
+    if (!request->gpu) continue;
+    // No word may come to mean an index, or several GPUs.
+    const auto selectors = ParseSelectors(*request->gpu);
+    REQUIRE(!selectors ||
+            (selectors->size() == 1 && (selectors->front().by == Selector::By::kUuid ||
+                                        selectors->front().by == Selector::By::kPciAddress)));
+    accepted = true;
+  }
+  const auto listing = read(ReadPbsNodes);
+  if (!Accepted(listing)) return accepted;
+  REQUIRE(input.contains(listing->server));
+  for (const std::string& node : listing->nodes) REQUIRE(input.contains(node));
+  return true;
+}
+
+}  // namespace
+
+Targets CompatTargets() {
+  return {
+      {"smi_arguments",
+       SmiArguments,
+       {"--query-gpu=index, clocks_throttle_reasons.active\n--format=csv,nounits\n-lms\n50",
+        "--query-compute-apps\npid\n--id=0,1A:00.0\n-l", "-L"},
+       {"-q", "-L\n-h", "--format=csv"}},
+      {"dcgmi_arguments",
+       DcgmiArguments,
+       {"-lc5\n--group=2\n--host\nlocalhost:5555", "--def"},
+       {"-l\n-l", "-c", "--\n-l"}},
+      {"dcgmi_entities",
+       DcgmiEntities,
+       {"0,gpu:1,{2-3},i:7", "1/*,GPU-01111111,MIG-bbbbbbbb", "*/{1,2}"},
+       {"4", "{0"}},
+      {"dcgmi_groups",
+       DcgmiGroups,
+       {R"({"version":1,"next_id":3,"groups":[{"id":2,"name":"a","members":["b"],"watches":["pcie"]}]})"},
+       {R"({"version":1,"next_id":2,"groups":[{"id":2}]})"}},
+      {"dcgmi_command",
+       DcgmiCommand,
+       {"discovery\n-l\n-a", "dmon\n-e\n54,155,1001\n-i\n0,1/*", "dmon\n-l", "diag\n-r\n1\n-i\n2",
+        "group\n-c\nb\x1b\n-a\n0,i:7", "group\n-g\n2\n-a\n{0-1}", "group\n-l\n-j", "group\n-d\n2",
+        "health\n-g\n2\n-s\npm", "health\n-g\n2\n-c\n-j", "health\n-f", "stats\n-g\ng\n-e"},
+       {"dmon\n-e\n9", "group\n-d\n0", "health\n-s\ni", "diag\n-r\n3", "stats\n-s\n42", "topo"}},
+      {"torque_arguments",
+       TorqueArguments,
+       {"-H\ngpu01\n-g\n0000:1A:00.0\n-m3", "-Hgpu01\n-gGPU-01111111\n-v", "-xq\n-s\na\n:fast\nb"},
+       {"-Ha\n-g0\n-m0", "-Ha\n-gGPU-01111111,all\n-p", "-Ha\n-g1a:00.0\n-m4",
+        "-Ha\n-g1a:00.0\n-pv"}},
+  };
+}
+
+}  // namespace gpuward::fuzz
