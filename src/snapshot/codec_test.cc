@@ -6,6 +6,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include "records_generated.h"
+#include "snapshot/records.h"
 #include "snapshot_generated.h"
 
 namespace gpuward::snapshot {
@@ -86,6 +88,21 @@ TEST(Snapshot, RefusesFewBytesThatStandForMany) {
   EXPECT_TRUE(Decode(WithSharedGpus(8, 100'000)));
   EXPECT_FALSE(Decode(WithSharedGpus(500, 100'000)));
   EXPECT_FALSE(Decode(WithSharedGpus(20'000, 1)));
+}
+
+TEST(Records, JobsThatShareALongListOfDevicesAreRefused) {
+  const auto sharing = [](std::size_t jobs, std::size_t devices) {
+    flatbuffers::FlatBufferBuilder b;
+    const auto list = b.CreateVector(std::vector(devices, b.CreateString("a")));
+    wire::JobBuilder job(b);
+    job.add_devices(list);
+    const auto all = b.CreateVector(std::vector(jobs, job.Finish()));
+    b.Finish(wire::CreateRecords(b, 0, all));
+    return DecodeRecord<Records>({reinterpret_cast<char*>(b.GetBufferPointer()), b.GetSize()});
+  };
+  EXPECT_EQ(sharing(1, 1000).value().jobs.at(0).devices.size(), 1000);
+  ASSERT_FALSE(sharing(2, 1000));
+  EXPECT_FALSE(sharing(500'000, 500'000));
 }
 
 TEST(Snapshot, ReadsALargeNodeOfTheSmallestParts) {

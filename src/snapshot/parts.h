@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -116,15 +117,19 @@ Enum FromCode(std::uint8_t code, Enum unknown) {
   return code < kWords<Enum>.size() ? static_cast<Enum>(code) : unknown;
 }
 
-/// What `unpack` makes of the table at the root. None if the bytes are damaged.
+/// What `unpack` makes of the table at the root. None if the bytes are damaged, or if `admits`,
+/// which sees them before they are verified, says no.
 template <typename Root, typename Unpacker>
-auto UnpackRoot(std::string_view bytes, const char* identifier, Unpacker unpack)
+auto UnpackRoot(std::string_view bytes, const char* identifier, Unpacker unpack,
+                bool (*admits)(std::span<const std::uint8_t>) = nullptr)
     -> std::optional<std::invoke_result_t<Unpacker, const Root&>> {
   constexpr std::size_t kSmallest = 12;
   std::vector<std::uint64_t> words(bytes.size() / 8 + 1);  // Aligned as FlatBuffers needs.
   bytes.copy(reinterpret_cast<char*>(words.data()), bytes.size());
-  flatbuffers::Verifier verifier(reinterpret_cast<std::uint8_t*>(words.data()), bytes.size());
-  if (bytes.size() < kSmallest || !verifier.VerifyBuffer<Root>(identifier)) return std::nullopt;
+  const std::span aligned(reinterpret_cast<const std::uint8_t*>(words.data()), bytes.size());
+  if (bytes.size() < kSmallest || (admits && !admits(aligned))) return std::nullopt;
+  flatbuffers::Verifier verifier(aligned.data(), aligned.size());
+  if (!verifier.VerifyBuffer<Root>(identifier)) return std::nullopt;
   Budget::For(bytes.size());
   auto value = unpack(*flatbuffers::GetRoot<Root>(words.data()));
   if (!Budget::Holds()) return std::nullopt;

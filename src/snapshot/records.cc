@@ -189,6 +189,29 @@ Records UnpackRecord(const wire::Records& table) {
           UnpackEach(table.events(), unpack), Unpack(table.warning())};
 }
 
+/// The verifier counts tables but not strings, so jobs that all share one long list of devices
+/// would hold it for minutes. Lists that are not shared fit into the bytes together.
+bool DevicesFit(std::span<const std::uint8_t> bytes) {
+  using flatbuffers::Table;
+  using List = flatbuffers::Vector<Offset<Table>>;
+  constexpr std::size_t kEntry = sizeof(flatbuffers::uoffset_t);
+  flatbuffers::Verifier verifier(bytes.data(), bytes.size());
+  bool sound = verifier.VerifyOffset(0) != 0;
+  const auto list_in = [&](const Table* table, flatbuffers::voffset_t field) {
+    sound = sound && table->VerifyTableStart(verifier) && table->VerifyOffset(verifier, field) &&
+            verifier.EndTable() && verifier.VerifyVector(table->GetPointer<const List*>(field));
+    return sound ? table->GetPointer<const List*>(field) : nullptr;
+  };
+  if (!sound) return false;
+  const List* jobs = list_in(flatbuffers::GetRoot<Table>(bytes.data()), wire::Records::VT_JOBS);
+  std::size_t taken = 0;
+  for (unsigned i = 0; sound && jobs && i < jobs->size(); ++i) {
+    if (const List* devices = list_in(jobs->Get(i), wire::Job::VT_DEVICES))
+      taken += devices->size() * kEntry;
+  }
+  return sound && taken <= bytes.size();
+}
+
 template <typename Record>
 std::string Encoded(const Record& record) {
   Builder builder;
@@ -210,7 +233,9 @@ std::string Encode(const Records& records) { return Encoded(records); }
 template <typename Record>
 std::optional<Record> DecodeRecord(std::string_view bytes) {
   using Table = decltype(TableAt(PackRecord(std::declval<Builder&>(), Record())));
-  return UnpackRoot<Table>(bytes, nullptr, [](const Table& table) { return UnpackRecord(table); });
+  return UnpackRoot<Table>(
+      bytes, nullptr, [](const Table& table) { return UnpackRecord(table); },
+      std::same_as<Record, Records> ? DevicesFit : nullptr);
 }
 
 template std::optional<Usage> DecodeRecord(std::string_view);
