@@ -90,6 +90,12 @@ TEST(Snapshot, RefusesFewBytesThatStandForMany) {
   EXPECT_FALSE(Decode(WithSharedGpus(20'000, 1)));
 }
 
+TEST(Records, AnEmptyTextInAListIsKept) {
+  Job job;
+  job.devices = {"a", "", "b"};
+  EXPECT_EQ(DecodeRecord<Job>(Encode(job)).value().devices, job.devices);
+}
+
 TEST(Records, JobsThatShareALongListOfDevicesAreRefused) {
   const auto sharing = [](std::size_t jobs, std::size_t devices) {
     flatbuffers::FlatBufferBuilder b;

@@ -85,6 +85,11 @@ auto PackAll(Builder& builder, const std::vector<Item>& items) {
   return items.empty() ? 0 : PackEach(builder, items, pack);
 }
 
+/// A field can leave an empty text out, but a list has to hold one.
+inline auto PackAll(Builder& builder, const std::vector<std::string>& texts) {
+  return texts.empty() ? 0 : builder.CreateVectorOfStrings(texts);
+}
+
 template <typename Table>
 auto UnpackAll(const flatbuffers::Vector<Offset<Table>>* tables) {
   return UnpackEach(tables, [](const Table& table) { return Unpack(&table); });

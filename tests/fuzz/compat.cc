@@ -144,7 +144,7 @@ bool DcgmiCommand(std::string_view input) {
                        dcgmi::DmonSubsystem(),   dcgmi::GroupSubsystem(),
                        dcgmi::HealthSubsystem(), dcgmi::StatsSubsystem()};
   const std::string_view name = input.substr(0, input.find('\n'));
-  const auto subsystem = std::ranges::find(all, name, &dcgmi::Subsystem::name);
+  const auto* subsystem = std::ranges::find(all, name, &dcgmi::Subsystem::name);
   if (subsystem == all.end()) return false;
   // dmon would otherwise never end.
   Argv argv(fmt::format("{}{}{}", name, name == "dmon" ? "\n-c1" : "", input.substr(name.size())));
