@@ -110,6 +110,7 @@ struct Token {
   std::string creator = {};
   std::string hosts = {};  ///< The nodes that it may enrol. If empty, any that is new.
   bool reusable = false;
+  std::int64_t revision = 0;  ///< The fleet's, when it was made.
 };
 
 /// All that a node needs to reach its server. The last three are PEM.

@@ -20,6 +20,7 @@ constexpr auto kSweepPeriod = 1s;
 constexpr auto kInquiryPeriod = 2s;
 // The time that each node adds to the fleet's return after a break: twice that of a handshake.
 constexpr auto kSpreadForEach = 5ms;
+constexpr auto kLongestUptime = std::chrono::years(100);
 constexpr std::size_t kLongestText = 256;
 constexpr std::size_t kLargestReceipts = std::size_t{256} << 10;
 constexpr std::size_t kMostReceiptsInMessage = 16;
@@ -165,10 +166,12 @@ void Hub::Receive(Session& session, std::string_view bytes) {
 
 Result<> Hub::Take(Session& session, snapshot::FromNode message) {
   const nanoseconds now = SinceBoot();
+  if (message.clock < 0s || message.clock > kLongestUptime) return Fail("it sent a malformed time");
   session.clock = std::max(session.ItsClock(now), message.clock);
   session.heard_at = now;
   if (message.leaving) return Fail("its agent was stopped");
-  if (message.report) TRY(TakeReport(session, *std::move(message.report)));
+  if (message.report)
+    TRY(TakeReport(session, *std::move(message.report), session.clock - message.clock));
   if (const auto waiter = session.commands.find(message.taken); waiter != session.commands.end()) {
     waiter->second.taken = true;
     waiter->second.late->After(waiter->second.ends_at - now);
@@ -195,7 +198,7 @@ Result<> Hub::Take(Session& session, snapshot::FromNode message) {
   return {};
 }
 
-Result<> Hub::TakeReport(Session& session, Brief report) {
+Result<> Hub::TakeReport(Session& session, Brief report, nanoseconds age) {
   TRY(CheckReport(report));
   const Presence& before = roster_.All().at(session.name)->presence;
   const WallTime now = std::chrono::system_clock::now();
@@ -208,7 +211,7 @@ Result<> Hub::TakeReport(Session& session, Brief report) {
   mirror_.Touch(session.name, first || !SameButForReadings(before.brief, merged));
   roster_.SetPresence(session.name,
                       {session.number, roster_.Replica(), true, "", first ? now : before.since,
-                       session.address, now, std::move(merged)});
+                       session.address, now - age, std::move(merged)});
   if (session.peer.expires - now < settings_.certificate_life / 2 &&
       !std::exchange(session.renewing, true))
     Renew(session);
@@ -334,13 +337,18 @@ void Hub::Sweep() {
 }
 
 net::Flow Hub::Inquire() {
-  const auto open =
-      co_await vault_.Run([before = std::chrono::system_clock::now() - kTimeToTake](
-                              Records& records) { return records.OpenSince(before); });
+  const auto open = co_await vault_.Run([](Records& records) { return records.OpenReceipts(); });
   inquire_.After(kInquiryPeriod);
+  if (!open) co_return;
+  const nanoseconds now = SinceBoot();
+  const auto before = std::exchange(open_since_, {});
   std::map<std::string, FromServer> messages;
-  for (const Receipt& receipt : open ? *open : std::span<const Receipt>()) {
-    if (!Holds(receipt.node) || sessions_.at(receipt.node)->commands.contains(receipt.command.id))
+  for (const Receipt& receipt : *open) {
+    // It may still be on its way from another replica. Its own time is by a clock that can be set.
+    const std::pair key(receipt.node, receipt.command.id);
+    const nanoseconds since = open_since_[key] = before.contains(key) ? before.at(key) : now;
+    if (now - since < kTimeToTake || !Holds(receipt.node) ||
+        sessions_.at(receipt.node)->commands.contains(receipt.command.id))
       continue;
     std::vector<Command>& inquiries = messages[receipt.node].inquiries;
     if (inquiries.size() < kMostInquiriesAtOnce) inquiries.push_back(receipt.command);

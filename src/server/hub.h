@@ -51,7 +51,7 @@ class Hub {
 
   void Receive(Session& session, std::string_view bytes);
   Result<> Take(Session& session, snapshot::FromNode message);
-  Result<> TakeReport(Session& session, Brief report);
+  Result<> TakeReport(Session& session, Brief report, std::chrono::nanoseconds age);
   net::Flow Store(std::string name, std::vector<Receipt> receipts);
   net::Flow Renew(Session& session);
   void Close(const std::string& name, std::string why, bool tell);
@@ -66,6 +66,8 @@ class Hub {
   HubSettings settings_;
   std::map<std::string, std::unique_ptr<Session>> sessions_;
   std::map<std::string, std::size_t> being_stored_;  // Receipts, of each node.
+  // When each command, by node and ID, was first seen to be open.
+  std::map<std::pair<std::string, std::string>, std::chrono::nanoseconds> open_since_;
   std::int64_t last_ticket_ = 0;
   net::Errands signing_;
   net::Timer sweep_;

@@ -98,7 +98,8 @@ Result<std::vector<Token>> Records::Tokens() {
   return Select<Token>("SELECT record FROM tokens ORDER BY name", {});
 }
 
-Result<bool> Records::AddToken(const std::string& hash, const Token& token) {
+Result<bool> Records::AddToken(const std::string& hash, Token token) {
+  token.revision = TRY(sql_->Integer("SELECT revision FROM fleet"));
   return TRY(sql_->Integer(
              "INSERT INTO tokens VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING RETURNING 1",
              {token.name, hash, Blob{ToBytes(token)}})) == 1;
@@ -136,7 +137,7 @@ Result<> Records::ChangeNodes(const std::function<Result<>()>& body) { return Re
 
 Result<NodeRow> Records::GetNode(const std::string& name) {
   std::optional<Terms> terms = Terms{.removed = true};
-  NodeRow node{name};
+  NodeRow node{name, revision_};
   TRY(sql_->Run("SELECT terms, presence FROM nodes WHERE name = ?1", {name}, [&](const Row& row) {
     terms = FromBytes<Terms>(row.Bytes(0));
     node.presence = FromBytes<Presence>(row.Bytes(1));
@@ -256,9 +257,8 @@ Result<> Records::GiveUpOn(const std::string& node) {
   return sql_->Run("UPDATE commands SET open = 2 WHERE open = 1 AND node = ?1", {node});
 }
 
-Result<std::vector<Receipt>> Records::OpenSince(WallTime before) {
-  return Select<Receipt>("SELECT record FROM commands WHERE open = 1 AND time < ?1",
-                         {Milliseconds(before)});
+Result<std::vector<Receipt>> Records::OpenReceipts() {
+  return Select<Receipt>("SELECT record FROM commands WHERE open = 1", {});
 }
 
 Result<std::vector<Receipt>> Records::Audit(const api::AuditFilter& filter,

@@ -48,13 +48,13 @@ class Records {
   Result<std::optional<Token>> FindToken(const std::string& hash);
   Result<std::vector<Token>> Tokens();
   /// False if the name is taken, or is not.
-  Result<bool> AddToken(const std::string& hash, const Token& token);
+  Result<bool> AddToken(const std::string& hash, Token token);
   Result<bool> RemoveToken(const std::string& name);
 
   Result<std::vector<NodeRow>> NodesAfter(std::int64_t revision, const std::string& replica);
   /// A durable transaction in which nodes may be read and put.
   Result<> ChangeNodes(const std::function<Result<>()>& body);
-  /// A node that is not there reads as removed.
+  /// A node that is not there reads as removed. Its revision is the one that a change will have.
   Result<NodeRow> GetNode(const std::string& name);
   /// Removing one also forgets its GPUs.
   Result<> PutTerms(const std::string& name, const Terms& terms);
@@ -76,7 +76,7 @@ class Records {
   /// For a node that may have started afresh. It is no longer asked about its open ones, since it
   /// would say that it never had them, but its word is still taken.
   Result<> GiveUpOn(const std::string& node);
-  Result<std::vector<Receipt>> OpenSince(WallTime before);
+  Result<std::vector<Receipt>> OpenReceipts();
   /// Oldest first.
   Result<std::vector<Receipt>> Audit(const api::AuditFilter& filter,
                                      const std::optional<HostList>& nodes);

@@ -27,7 +27,7 @@ void Place(NodeView& view, const Member& member, const Liveness& liveness, WallT
   } else {
     const auto end = liveness.ended.find(presence.replica);
     const WallTime since = end == liveness.ended.end() ? liveness.started : end->second;
-    now - since < kTimeToComeBack
+    std::chrono::abs(now - since) < kTimeToComeBack
         ? set(NodeState::kUnknown, "its server has ended, and it has yet to come back", since)
         : set(NodeState::kDown, "it did not come back after its server ended", since);
   }

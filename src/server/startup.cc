@@ -23,6 +23,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kOwnCertificatePeriod = 24h;
+constexpr auto kClockCheckPeriod = 2s;
 constexpr const char* kAdminName = "admin";
 
 struct Storage {
@@ -55,6 +56,11 @@ Result<Storage> OpenStorage(const Options& options, const std::string& directory
   TRY(database->MakeWritable());
   return Storage{.requests = std::make_shared<Records>(std::move(database)),
                  .lock = std::move(lock)};
+}
+
+/// Writes only what has changed, so that a full disk keeps no server from starting again.
+Result<> Announce(const std::string& path, const std::string& text) {
+  return ReadFile(path, text.size() + 1) == text ? Result<>() : ReplaceFile(path, text, 0644);
 }
 
 Result<net::Credentials> ReadCredentials(const std::string& certificate, const std::string& key) {
@@ -140,9 +146,10 @@ Result<net::TcpListener> Listen(const std::string& text) {
 
 Result<> Serve(const Options& options, Storage storage, const net::Authority& authority,
                const HubSettings& settings, const std::string& state) {
+  WallTime certified_at = std::chrono::system_clock::now();
   const net::TlsContext context = TRY(MakeContext(options, authority));
   net::TcpListener listener = TRY(Listen(options.listen));
-  TRY(ReplaceFile(state + config::kServerUrlFile, listener.url + '\n', 0644));
+  TRY(Announce(state + config::kServerUrlFile, listener.url + '\n'));
 
   net::EventLoop loop;
   Roster roster(RandomHex(8), std::chrono::system_clock::now());
@@ -175,18 +182,24 @@ Result<> Serve(const Options& options, Storage storage, const net::Authority& au
       http.Serve(net::TlsStream(loop, std::move(socket)), std::move(peer));
     }
   });
-  net::Timer renewal(loop, [&] {
-    renewal.After(kOwnCertificatePeriod);
+  const auto renew = [&] {
+    certified_at = std::chrono::system_clock::now();
     const Result<net::TlsContext> next = MakeContext(options, authority);
     if (next) acceptor.Use(*next);
     next ? LogInfo("reloaded the certificates")
          : LogWarning("keeping the old certificates: {}", OneLine(next.error()));
+  };
+  // By the wall clock, so that a certificate from a wrong one goes as soon as that is put right.
+  net::Timer clock_check(loop, [&] {
+    clock_check.After(kClockCheckPeriod);
+    if (std::chrono::abs(std::chrono::system_clock::now() - certified_at) > kOwnCertificatePeriod)
+      renew();
   });
-  renewal.After(kOwnCertificatePeriod);
+  clock_check.After(kClockCheckPeriod);
 
   loop.OnSignal(SIGTERM, [&] { loop.Stop(); });
   loop.OnSignal(SIGINT, [&] { loop.Stop(); });
-  loop.OnSignal(SIGHUP, [&] { renewal.After(0s); });
+  loop.OnSignal(SIGHUP, renew);
   LogInfo("server {} runs with PID {}, serving {}, for up to {} connections", Version(), getpid(),
           listener.url, RaiseDescriptorLimit());
   loop.Run();
@@ -206,7 +219,7 @@ Result<ExitStatus> RunServer(const Options& options) {
   TRY(MakeDirectories(directory, 0755));
   Storage storage = TRY(OpenStorage(options, directory));
   const net::Authority authority = TRY(LoadAuthority(options, *storage.requests));
-  TRY(ReplaceFile(directory + "/ca.pem", authority.Pem(), 0644));
+  TRY(Announce(directory + "/ca.pem", authority.Pem()));
   TRY(MakeAdminToken(*storage.requests, authority, state + config::kAdminTokenFile,
                      options.new_admin_token));
   if (!options.new_admin_token) TRY(Serve(options, std::move(storage), authority, settings, state));

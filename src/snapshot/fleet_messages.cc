@@ -55,9 +55,9 @@ constexpr std::tuple kFields<NodeView>{
     &NodeView::health,  &NodeView::trouble,     &NodeView::utilization, &NodeView::power_watts,
     &NodeView::brief,   &NodeView::other_models};
 template <>
-constexpr std::tuple kFields<Token>{&Token::name,    &Token::role,    &Token::created,
-                                    &Token::expires, &Token::creator, &Token::hosts,
-                                    &Token::reusable};
+constexpr std::tuple kFields<Token>{&Token::name,     &Token::role,    &Token::created,
+                                    &Token::expires,  &Token::creator, &Token::hosts,
+                                    &Token::reusable, &Token::revision};
 template <>
 constexpr std::tuple kFields<Query>{&Query::ticket, &Query::route, &Query::parameters};
 template <>
@@ -80,7 +80,7 @@ constexpr std::tuple kFields<FromServer>{
     &FromServer::inquiries, &FromServer::certificate, &FromServer::farewell};
 template <>
 constexpr std::tuple kFields<Terms>{&Terms::key,      &Terms::revoked_at, &Terms::drain,
-                                    &Terms::declared, &Terms::removed,    &Terms::not_before};
+                                    &Terms::declared, &Terms::removed,    &Terms::revoked_in};
 template <>
 constexpr std::tuple kFields<Presence>{
     &Presence::session, &Presence::replica, &Presence::connected,   &Presence::why_down,

@@ -86,7 +86,8 @@ struct Terms {
   std::optional<std::string> drain = {};
   std::optional<Declaration> declared = {};
   bool removed = false;
-  WallTime not_before = {};  ///< Its last revocation. No older token ever joins it again.
+  /// The fleet's revision at its last revocation. No older token ever joins it again.
+  std::int64_t revoked_in = 0;
 };
 
 /// What the replica that a node was last connected to says of it.

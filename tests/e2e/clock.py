@@ -16,6 +16,11 @@ int clock_gettime(clockid_t clock, struct timespec* now) {
     *now = (struct timespec){atol(step) / 1000, atol(step) % 1000 * 1000000};
   return status;
 }
+time_t time(time_t* copy) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  return copy ? *copy = now.tv_sec : now.tv_sec;
+}
 """
 
 

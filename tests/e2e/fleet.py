@@ -75,14 +75,15 @@ class Namespace:
 
 
 class Server(Node):
-    def launch(self, *flags, database=None):
+    host = "127.0.0.1"
+
+    def launch(self, *flags, database=None, **options):
         self.flags = flags
         if database:
             self.env["GPUWARD_DATABASE"] = database.url
-        host = "0.0.0.0" if self.wrapper else "127.0.0.1"
-        command = [self.program, "server", f"--listen={host}:{self.port or 0}", *flags]
+        command = [self.program, "server", f"--listen={self.host}:{self.port or 0}", *flags]
         with self.log.open("w") as log:
-            self.agent = self.spawn([*self.wrapper, *command], stderr=log)
+            self.agent = self.spawn([*self.wrapper, *command], stderr=log, **options)
 
         def greeted():
             assert self.agent.poll() is None, self.log.read_text()
@@ -142,7 +143,8 @@ class Fleet:
 
     def add_server(self, *flags):
         server = self.keep(Server())
-        server.wrapper = self.site.wrapper if self.site else []
+        if self.site:
+            server.wrapper, server.host = self.site.wrapper, "0.0.0.0"
         if self.servers:
             server.env["GPUWARD_TOKEN"] = self.servers[0].admin_token()
         self.servers.append(server.launch("--report-interval=1s", *flags, database=self.database))

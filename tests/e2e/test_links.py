@@ -34,6 +34,8 @@ def encoded(table):
         for field, child in value.items():
             if field in children:
                 builder.PrependUOffsetTRelativeSlot(field, children[field], 0)
+            elif child.bit_length() > 31:
+                builder.PrependInt64Slot(field, child, None)
             else:
                 builder.PrependInt32Slot(field, child, None)
         return builder.EndObject()
@@ -87,6 +89,8 @@ def await_end(link):
     [
         pytest.param(framed(b"\xff" * 100), "malformed", id="malformed"),
         pytest.param(framed(b""), "malformed", id="empty"),
+        pytest.param(encoded({0: 2**63 - 1}), "malformed time", id="latest"),
+        pytest.param(encoded({0: -(2**63)}), "malformed time", id="earliest"),
         pytest.param(struct.pack("<I", MESSAGE + 1), "the limit is", id="oversized"),
         pytest.param(report("a") * 20_000, "too fast", id="flood"),
         pytest.param(report(*map(str, range(GPUS + 1))), f"over {GPUS} GPUs", id="many"),

@@ -9,6 +9,7 @@ import subprocess
 import threading
 
 import pytest
+from fleet import Server
 from harness import PATIENCE, ROOT, holds, needs_root, until, value_for
 
 NODE = "gpus: [{count: 2, processes: [{}]}]"
@@ -166,6 +167,21 @@ def test_an_agent_that_starts_again_on_a_full_disk_has_its_records(node, filler)
     assert node.json("job", "show", "a")["state"] == "running"
     filler.unlink()
     node.run("job", "stop", "a")
+
+
+@needs_root
+@pytest.mark.parametrize("end", [Server.kill, Server.stop])
+def test_a_server_that_starts_again_on_a_full_disk_shows_its_fleet(fleet, filler, end):
+    server = fleet.keep(Server())
+    server.env["GPUWARD_STATE_DIR"] = str(filler.parent)
+    fleet.servers.append(server.launch())
+    fleet.add_node("gpu01")
+    end(server)
+    fill(filler)
+    server.launch()
+    server.await_state("gpu01", "up")
+    filler.unlink()
+    server.run("set", "--node=gpu01", "--gpu=0", "--power-limit=300")
 
 
 @needs_root

@@ -1,6 +1,7 @@
 #include "agent/routes/routes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "agent/routes/handlers.h"
 #include "api/client.h"
@@ -60,7 +61,13 @@ Outcome<> Ready(const Call& call) {
 }
 
 Outcome<> Snapshot(const Call& call) {
-  return api::EncodedResponse(snapshot::Encode(TRY(call.SelectedNode())));
+  Node node = TRY(call.SelectedNode());
+  if (call.request.peer.is_server) {
+    // Without this host's clock, the readings' ages can be counted only up to the snapshot's time.
+    const auto now = SinceBoot();
+    node.time += now - std::exchange(node.taken_at, now);
+  }
+  return api::EncodedResponse(snapshot::Encode(node));
 }
 
 Outcome<> Roll(const Call& call) {

@@ -16,7 +16,6 @@ using namespace std::chrono_literals;
 
 constexpr auto kAuthorityLife = 30 * 365 * 24h;
 constexpr auto kServerLife = 365 * 24h;
-constexpr auto kClockSlack = 24h;
 constexpr int kLeastKeyBits = 112;
 
 struct Wanted {
@@ -24,6 +23,8 @@ struct Wanted {
   EVP_PKEY* key;
   std::chrono::seconds life;
   std::vector<std::pair<int, std::string>> extensions;
+  // One that a clock which is ahead has issued must still hold once that clock is put right.
+  std::time_t start = 0;
 };
 
 Result<Key> NewKey() {
@@ -53,7 +54,7 @@ Result<std::string> Issue(const Wanted& wanted, X509* issuer, EVP_PKEY* signer) 
   if (!issuer) issuer = made;
   X509_set_version(made, X509_VERSION_3);
   ASN1_INTEGER_set_uint64(X509_get_serialNumber(made), *ParseUnsigned(RandomHex(8), 16) | 1);
-  X509_gmtime_adj(X509_getm_notBefore(made), -std::chrono::seconds(kClockSlack).count());
+  ASN1_TIME_set(X509_getm_notBefore(made), wanted.start);
   X509_gmtime_adj(X509_getm_notAfter(made), wanted.life.count());
   X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC,
                              reinterpret_cast<const unsigned char*>(wanted.common_name.c_str()), -1,
@@ -148,8 +149,10 @@ Result<Credentials> Authority::IssueForServer(const std::vector<std::string>& na
   for (const std::string& name : names)
     listed += (IsNumericAddress(name) ? ",IP:" : ",DNS:") + name;
   const Key key = TRY(NewKey());
-  const Wanted wanted{"gpuward server", key.get(), kServerLife,
-                      LeafExtensions("serverAuth", listed)};
+  // Apple's clients refuse a server's certificate that spans over 825 days.
+  const Wanted wanted{
+      "gpuward server", key.get(), kServerLife, LeafExtensions("serverAuth", listed),
+      std::chrono::system_clock::to_time_t(std::chrono::system_clock::now() - kServerLife)};
   return Credentials{TRY(Issue(wanted, state_->certificate.get(), state_->key.get())) + Pem(),
                      PemOf(key)};
 }

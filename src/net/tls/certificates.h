@@ -41,7 +41,8 @@ class Authority {
   /// It can only ever identify a client.
   Result<std::string> IssueForNode(const std::string& name, std::string_view public_der,
                                    std::chrono::seconds life) const;
-  /// With a new key, for these names and addresses and for `kFleetName`.
+  /// With a new key, for these names and addresses and for `kFleetName`. It holds for a year
+  /// before and after now.
   Result<Credentials> IssueForServer(const std::vector<std::string>& names) const;
 
  private:

@@ -152,9 +152,13 @@ Result<TlsSocket> TlsSocket::Dial(const TlsContext& context, const Endpoint& ser
   const long verdict = SSL_get_verify_result(tls);
   if (verdict == X509_V_OK)
     return Fail(fmt::format("cannot reach {}: {}", server.Text(), shaken.error().message));
+  const bool untimely =
+      verdict == X509_V_ERR_CERT_NOT_YET_VALID || verdict == X509_V_ERR_CERT_HAS_EXPIRED;
   return Fail(
       fmt::format("{} is not trusted: {}", server.Text(), X509_verify_cert_error_string(verdict)),
-      "see that it is the right server, with the authority that the token or --ca-file names");
+      untimely ? "see that this host's clock and the server's are right"
+               : "see that it is the right server, with the authority that the token or --ca-file "
+                 "names");
 }
 
 TlsSocket::Progress TlsSocket::Handshake() { return ProgressOf(SSL_do_handshake(tls_.get()), 0); }

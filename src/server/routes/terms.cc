@@ -12,15 +12,15 @@ constexpr std::size_t kMostDeclaredAtOnce = 1000;
 
 /// Answers with the nodes as they then are.
 Answering Change(const Call& call, Outcome<std::vector<std::string>> nodes, Receipt deed,
-                 std::function<void(const std::string&, Terms&)> change) {
+                 std::function<void(NodeRow&)> change) {
   const std::vector<std::string> names = co_await OrRefuse(std::move(nodes));
   Result<> stored = co_await call.services.vault.Run(
       [names, deed = std::move(deed), change = std::move(change)](Records& records) {
         return records.ChangeNodes([&]() -> Result<> {
           for (Receipt record = deed; const std::string& name : names) {
-            Terms terms = TRY(records.GetNode(name)).terms;
-            change(name, terms);
-            TRY(records.PutTerms(name, terms));
+            NodeRow node = TRY(records.GetNode(name));
+            change(node);
+            TRY(records.PutTerms(name, node.terms));
             record.node = name;
             TRY(records.Enter(record, false));
           }
@@ -39,14 +39,13 @@ Answering Change(const Call& call, Outcome<std::vector<std::string>> nodes, Rece
 }
 
 Answering ChangeOne(const Call& call, Action action, std::string value,
-                    std::function<void(Terms&)> change) {
+                    std::function<void(NodeRow&)> change) {
   const auto names = [&]() -> Outcome<std::vector<std::string>> {
     if (value.size() > kLongestText)
       return Refusal(400, "bad_parameter", fmt::format("a reason may have {} bytes", kLongestText));
     return std::vector{TRY(call.TheNode())->name};
   }();
-  return Change(call, names, call.Deed("", action, std::move(value)),
-                [change = std::move(change)](const std::string&, Terms& terms) { change(terms); });
+  return Change(call, names, call.Deed("", action, std::move(value)), std::move(change));
 }
 
 Outcome<std::vector<std::string>> ReadDeclaration(const Call& call, Declaration& declaration) {
@@ -85,32 +84,35 @@ Answering Declare(const Call& call) {
   auto names = ReadDeclaration(call, declaration);
   return Change(call, std::move(names),
                 call.Deed("", Action::kDeclare, std::to_string(declaration.gpus)),
-                [declaration](const std::string& name, Terms& terms) {
-                  terms.removed = false;
-                  terms.declared = declaration;
-                  terms.declared->node = name;
+                [declaration](NodeRow& node) {
+                  node.terms.removed = false;
+                  node.terms.declared = declaration;
+                  node.terms.declared->node = node.name;
                 });
 }
 
 Answering Drain(const Call& call) {
   const std::string reason = call.arguments.Text("reason").value_or("");
-  return ChangeOne(call, Action::kDrain, reason, [reason](Terms& terms) { terms.drain = reason; });
+  return ChangeOne(call, Action::kDrain, reason,
+                   [reason](NodeRow& node) { node.terms.drain = reason; });
 }
 
 Answering Resume(const Call& call) {
-  return ChangeOne(call, Action::kResume, "", [](Terms& terms) { terms.drain.reset(); });
+  return ChangeOne(call, Action::kResume, "", [](NodeRow& node) { node.terms.drain.reset(); });
 }
 
 Answering Revoke(const Call& call) {
-  return ChangeOne(call, Action::kRevoke, "", [](Terms& terms) {
-    terms.key.clear();
-    terms.revoked_at = terms.not_before = std::chrono::system_clock::now();
+  return ChangeOne(call, Action::kRevoke, "", [](NodeRow& node) {
+    node.terms.key.clear();
+    node.terms.revoked_at = std::chrono::system_clock::now();
+    node.terms.revoked_in = node.revision;
   });
 }
 
 Answering Remove(const Call& call) {
-  return ChangeOne(call, Action::kRemove, "",
-                   [](Terms& terms) { terms = {.removed = true, .not_before = terms.not_before}; });
+  return ChangeOne(call, Action::kRemove, "", [](NodeRow& node) {
+    node.terms = {.removed = true, .revoked_in = node.terms.revoked_in};
+  });
 }
 
 }  // namespace gpuward::server::routes

@@ -81,7 +81,7 @@ Outcome<void> CheckJoin(const Token& token, const NodeRow& row, const Liveness& 
     return Refusal(
         409, "node_connected",
         fmt::format("{} is connected, so no token can take its name; revoke it first", row.name));
-  if (row.terms.not_before > token.created)
+  if (row.terms.revoked_in > token.revision)
     return Refusal(
         403, "node_revoked",
         fmt::format("{} has been revoked, and takes a token that was made since", row.name));
@@ -176,7 +176,7 @@ Answering Join(const Call& call) {
           return records.PutTerms(name, {.key = key,
                                          .drain = row.terms.drain,
                                          .declared = row.terms.declared,
-                                         .not_before = row.terms.not_before});
+                                         .revoked_in = row.terms.revoked_in});
         }));
         return allowed;
       });
