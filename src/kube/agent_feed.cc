@@ -14,6 +14,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kTimeBetweenRolls = 10s;
 constexpr auto kTimeToAnswer = 1s;
+constexpr auto kTimeBetweenQuestions = 1000ms;
 
 /// Whether each GPU has the same index in both. One that has failed before it could say what it is
 /// has no identity in a roll, though the agent may have recognised it; it gets the snapshot's.
@@ -32,12 +33,12 @@ bool Reconcile(snapshot::Roll& roll, const Node& node) {
 }  // namespace
 
 bool AgentFeed::Refresh(std::chrono::nanoseconds now) {
-  const FileStamp stamp = StampOf(directory_ + snapshot::kFullFile);
-  if (std::exchange(stamp_, stamp) == stamp) {
+  const std::optional<Result<std::string>> bytes = Fetch(now);
+  if (!bytes) {
     if (trouble_.empty() && now > good_until_) trouble_ = "the agent has stopped reporting";
     return false;
   }
-  Result<Node> node = Read();
+  Result<Node> node = Read(*bytes);
   if (!node || (node_ && node_->agent.pid != node->agent.pid) || now > good_until_) {
     steadier_.NoteGap();
     roll_due_ = {};
@@ -51,13 +52,29 @@ bool AgentFeed::Refresh(std::chrono::nanoseconds now) {
   return true;
 }
 
-Result<Node> AgentFeed::Read() const {
+std::optional<Result<std::string>> AgentFeed::Fetch(std::chrono::nanoseconds now) {
+  const std::string path = directory_ + snapshot::kFullFile;
+  if (const FileStamp stamp = StampOf(path); std::exchange(stamp_, stamp) != stamp) {
+    asking_ = on_demand_ = false;
+    return ReadFile(path, snapshot::kLargestSnapshot);
+  }
+  // On a full disk the agent can write no file, but still answers.
+  if (on_demand_ || now < ask_due_ || (!asking_ && now <= good_until_)) return std::nullopt;
+  Result<std::string> answer = api::Ask(directory_ + config::kSocketFile, "GET",
+                                        api::kSnapshotRoute, {}, kTimeBetweenQuestions / 4);
+  ask_due_ = SinceBoot() + kTimeBetweenQuestions;
+  if (!answer) return std::nullopt;
+  asking_ = true;
+  return answer;
+}
+
+Result<Node> AgentFeed::Read(const Result<std::string>& bytes) {
   const Failure none = Fail("no agent runs in " + directory_, "start one with `gpuward agent`");
-  const auto bytes = ReadFile(directory_ + snapshot::kFullFile, snapshot::kLargestSnapshot);
   if (!bytes) return bytes.error().system_code == ENOENT ? none : Failure(bytes.error());
   auto node = snapshot::Decode(*bytes);
   if (!node) return Fail(node.error());
-  if (node->source != Source::kAgent || IsStale(*node, SinceBoot(), BootId())) return none;
+  on_demand_ = node->source != Source::kAgent;
+  if (on_demand_ || IsStale(*node, SinceBoot(), BootId())) return none;
   if (!node->ready) return Fail("the agent is starting");
   return *std::move(node);
 }

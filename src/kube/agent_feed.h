@@ -32,11 +32,16 @@ class AgentFeed {
   const std::string& Trouble() const { return trouble_; }
 
  private:
-  Result<Node> Read() const;
+  /// None if there is nothing new.
+  std::optional<Result<std::string>> Fetch(std::chrono::nanoseconds now);
+  Result<Node> Read(const Result<std::string>& bytes);
   Result<> CallRoll(const Node& node, std::chrono::nanoseconds now);
 
   std::string directory_;
   std::optional<FileStamp> stamp_;
+  bool asking_ = false;     // The last came over the socket.
+  bool on_demand_ = false;  // Questions would keep such an agent from leaving.
+  std::chrono::nanoseconds ask_due_{};
   Steadier steadier_;
   std::optional<Node> node_;
   snapshot::Roll roll_;

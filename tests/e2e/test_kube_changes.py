@@ -5,6 +5,7 @@ import json
 import shutil
 import signal
 import socket
+import subprocess
 import time
 
 from harness import BUILD, GIB, ROOT, until, value_for
@@ -129,6 +130,16 @@ def test_an_agent_that_stays_away_makes_the_gpus_unhealthy(node, kubelet):
     await_warning(kubelet, "the agent has stopped reporting")
     node.agent.send_signal(signal.SIGCONT)
     until(lambda: health(kubelet) == [True, True])
+
+
+def test_an_agent_that_can_write_no_snapshot_is_asked(node, kubelet):
+    start(node, kubelet)
+    until(lambda: subprocess.run(["mkdir", node.runtime / "snapshot.new"]).returncode == 0)
+    until(lambda: "error: cannot" in node.log.read_text())
+    node.sim("fault", "lost", "--gpu", "1")
+    until(lambda: health(kubelet) == [True, False])
+    kubelet.end()
+    assert health(kubelet.run()) == [True, False]
 
 
 def test_it_waits_for_a_real_agent_and_only_one_runs(node, kubelet):
