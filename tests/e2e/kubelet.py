@@ -156,9 +156,10 @@ class Kubelet:
             context.abort(grpc.StatusCode.UNKNOWN, f"pod {name} in namespace {namespace} not found")
         return pack((1, self.describe(name, self.pods[name])))
 
-    def spawn(self, *arguments):
+    def spawn(self, *arguments, **options):
+        command = [*self.node.wrapper, self.node.program, "kube", *arguments]
         with self.log.open("a") as log:
-            self.process = self.node.spawn([self.node.program, "kube", *arguments], stderr=log)
+            self.process = self.node.spawn(command, stderr=log, **options)
 
     def await_wait(self, reason):
         until(lambda: reason in self.node.run("kube", "--status", status=None).stdout)

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import signal
 import subprocess
 import sys
 
@@ -24,9 +25,10 @@ def soak(node):
 def test_every_kind_of_fault_once(soak):
     soak.run(minutes=0, longest_fault=6)
     assert soak.struck.keys() == set(plan.KINDS)
-    assert all(soak.checked[surface] for surface in ["json", "metrics", "cli"])
+    assert all(soak.checked[surface] for surface in ["json", "metrics", "cli", "relay", "report"])
     assert soak.checked["snapshot"] or not soak.views.package
     assert all([soak.records.started, soak.records.receipts, soak.records.events])
+    assert all([soak.orders.relayed, soak.orders.tokens, soak.offers.lists_checked])
 
 
 def test_a_seed_decides_the_steps():
@@ -76,6 +78,48 @@ def test_a_wrong_or_stale_reading_is_noticed(spoil, complaint):
         readings.check(view, truth)
 
 
+def tamper(host, database, statement):
+    # SQLite would resolve a path through /proc to one outside the namespace.
+    script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])"
+    where = [host.dir / "state" / database, statement]
+    subprocess.run([*host.wrapper, sys.executable, "-c", script, *where], check=True)
+
+
+@needs_root
+def test_a_loss_on_the_server_or_a_wrong_offer_is_noticed(soak, monkeypatch):
+    server, orders, offers = soak.rig.server, soak.orders, soak.offers
+    soak.rest()
+    tamper(server, "server/fleet.db", "DELETE FROM commands")
+    with pytest.raises(AssertionError, match="have these outcomes"):
+        orders.check_caught_up()
+    with pytest.raises(AssertionError, match="server's record"):
+        orders.check_kept()
+    server.run("nodes", "drain", "gpu01", "--reason=nobody")
+    with pytest.raises(AssertionError, match="drained for nobody"):
+        orders.check_kept()
+    orders.tokens["forgotten"] = True
+    with pytest.raises(AssertionError, match="are lost"):
+        orders.check_kept()
+    server.kill()
+    with pytest.raises(AssertionError, match="acknowledges no"):
+        orders.check_takes_work()
+
+    soak.rig.kubelet.process.send_signal(signal.SIGSTOP)
+    soak.node.sim("fault", "lost", "--gpu=1")
+    soak.node.gpu_when(1, lambda gpu: gpu["health"] == "lost")
+    with monkeypatch.context() as hurried:
+        hurried.setattr("harness.PATIENCE", 1)
+        with pytest.raises(AssertionError, match="for healthy"):
+            offers.await_losses(soak.views.json)
+    soak.rig.kubelet.process.send_signal(signal.SIGCONT)
+    offers.await_losses(soak.views.json)
+    with pytest.raises(AssertionError, match="does not recover"):
+        offers.check_recovered()
+    offers.whole.pop()
+    with pytest.raises(AssertionError, match="but there are"):
+        offers.check_lists()
+
+
 @needs_root
 def test_a_loss_is_noticed(soak):
     node, records = soak.node, soak.records
@@ -87,11 +131,8 @@ def test_a_loss_is_noticed(soak):
         ("simulated.db", "jobs", "job .* 0 times"),
     ]:
         node.kill()
-        # SQLite would resolve a path through /proc to one outside the namespace.
-        erase = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])"
-        where = [node.dir / "state" / name, f"DELETE FROM {table}"]
-        subprocess.run([*node.wrapper, sys.executable, "-c", erase, *where], check=True)
-        soak.rig.start()
+        tamper(node, name, f"DELETE FROM {table}")
+        soak.rig.start_agent()
         with pytest.raises(AssertionError, match=complaint):
             records.check_kept()
 
@@ -142,7 +183,7 @@ def test_growth_is_noticed(node, monkeypatch, leak, complaint):
     script = f"import os, sys, threading, time\nkept = []\nfor _ in sys.stdin: {leak}; print()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     leaker = node.spawn([sys.executable, "-uc", script], **pipes)
-    watch = footprint.Footprint()
+    watch = footprint.Footprint("agent")
     for _ in range(15):
         leaker.stdin.write(b"\n")
         leaker.stdout.readline()

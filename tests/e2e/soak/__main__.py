@@ -28,7 +28,8 @@ def main():
     try:
         with contextlib.closing(Node()) as node, contextlib.closing(Soak(node, given.seed)) as soak:
             soak.run(given.minutes, progress=lambda line: print(line, flush=True))
-            node.log.write_text("")  # It is printed on closing, and matters only after a failure.
+            for log in (node.log, soak.rig.server.log, soak.rig.kubelet.log):
+                log.write_text("")  # It is printed on closing, and matters only after a failure.
     except Exception:
         traceback.print_exc()
         return 1

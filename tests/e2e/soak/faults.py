@@ -9,19 +9,20 @@ import time
 from functools import partial
 from pathlib import Path
 
-from harness import children_of, until
+from harness import PATIENCE, children_of, until
 
-from soak.flood import flood
+from soak.flood import flood_agent, flood_server
 from soak.plan import GPU_FAULTS
 from soak.truth import DIVIDED, now
 
 
 class Faults:
-    def __init__(self, rig, records):
+    def __init__(self, rig, records, work):
         self.rig = rig
         self.node = rig.node
         self.truth = rig.truth
         self.records = records
+        self.work = work
 
     def strike(self, step):
         """Gives what ends the fault, or None if it has no end."""
@@ -54,29 +55,53 @@ class Faults:
                     instances[slot] = self.node.sim("add-mig", "1g.10gb", *where)
                 made(instances)
 
-    def kill_agent(self, _):
-        def restart():
-            self.rig.start()
-            self.truth.silent_since = math.inf
+    def absence(self, name, bring_back):
+        def end():
+            bring_back()
+            self.truth.away.remove(name)
+            if name == "agent":
+                self.truth.silent_since = math.inf
 
+        self.truth.away.add(name)
+        if name == "agent":
+            self.truth.silent_since = now()
+        return end
+
+    def kill(self, name, restart):
         # In the middle of commands, somewhere in the 200 ms that they take.
-        self.records.work()
+        self.work()
         time.sleep(self.records.chance.uniform(0, 0.2))
-        self.node.kill()
-        self.truth.silent_since = now()
-        return restart
+        process = self.rig.programs()[name]
+        process.kill()
+        process.wait(PATIENCE)
+        return self.absence(name, restart)
+
+    def freeze(self, name):
+        process = self.rig.programs()[name]
+        process.send_signal(signal.SIGSTOP)
+        until(lambda: "T (stopped)" in Path(f"/proc/{process.pid}/status").read_text())
+        # A little later, so that the next request is already waiting when it wakes.
+        thaw = threading.Timer(0.05, process.send_signal, [signal.SIGCONT])
+        return self.absence(name, thaw.start)
+
+    def kill_agent(self, _):
+        return self.kill("agent", self.rig.start_agent)
+
+    def kill_server(self, _):
+        return self.kill("server", self.rig.start_server)
+
+    def kill_plugin(self, _):
+        return self.kill("plugin", self.rig.start_plugin)
 
     def freeze_agent(self, _):
-        def thaw():
-            # A little later, so that the next request is already waiting when it wakes.
-            threading.Timer(0.05, agent.send_signal, [signal.SIGCONT]).start()
-            self.truth.silent_since = math.inf
+        return self.freeze("agent")
 
-        agent = self.node.agent
-        agent.send_signal(signal.SIGSTOP)
-        until(lambda: "T (stopped)" in Path(f"/proc/{agent.pid}/status").read_text())
-        self.truth.silent_since = now()
-        return thaw
+    def freeze_server(self, _):
+        return self.freeze("server")
+
+    def restart_kubelet(self, _):
+        self.rig.kubelet.stop()
+        return self.absence("kubelet", self.rig.kubelet.start)
 
     def kill_probe(self, which):
         if self.node.agent.poll() is None and (probes := sorted(children_of(self.node.agent.pid))):
@@ -84,20 +109,36 @@ class Faults:
                 os.kill(probes[which % len(probes)], signal.SIGKILL)
 
     def flood(self, seed):
-        return flood(self.rig, seed)
+        return flood_agent(self.rig, seed)
+
+    def flood_server(self, seed):
+        return flood_server(self.rig, seed)
 
     def full_state_disk(self, _):
         def free():
-            self.rig.free("state")
+            self.rig.at_node.free("state")
             self.records.room_since = now()
 
         self.records.room_since = math.inf
-        self.rig.fill("state")
+        self.rig.at_node.fill("state")
         return free
 
     def full_runtime_disk(self, _):
-        self.rig.fill("runtime")
-        return partial(self.rig.free, "runtime")
+        self.rig.at_node.fill("runtime")
+        return partial(self.rig.at_node.free, "runtime")
 
     def clock_step(self, seconds):
-        self.rig.clock.set_ahead(seconds)
+        self.rig.at_node.clock.set_ahead(seconds)
+
+    def full_server_disk(self, _):
+        self.rig.at_server.fill("state")
+        return partial(self.rig.at_server.free, "state")
+
+    def wrong_server_clock(self, seconds):
+        def set_ahead(by):
+            with self.truth.server_clock.changing() as made:
+                self.rig.at_server.clock.set_ahead(by)
+                made(by)
+
+        set_ahead(seconds)
+        return partial(set_ahead, 0)

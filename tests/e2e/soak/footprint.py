@@ -43,25 +43,35 @@ def what_has_grown(samples):
 
 
 class Footprint:
-    def __init__(self):
+    def __init__(self, name):
+        self.name = name
         self.samples = {}  # By PID, of the processes that still run.
 
-    def take(self, agent):
-        probes = children_of(agent)
-        assert len(probes) <= MOST_PROBES, f"the agent has {len(probes)} children"
+    def take(self, program):
+        probes = children_of(program)
+        most = MOST_PROBES if self.name == "agent" else 0
+        assert len(probes) <= most, f"the {self.name} has {len(probes)} children"
         before, self.samples = self.samples, {}
-        for pid in [agent, *probes]:
+        for pid in [program, *probes]:
             with contextlib.suppress(OSError, KeyError):  # It has ended.
-                sample = measure(pid, len(probes) if pid == agent else 0)
+                sample = measure(pid, len(probes) if pid == program else 0)
                 self.samples[pid] = [*before.get(pid, []), sample]
 
-    def check_settled(self, agent, residents):
+    def check_settled(self, program, residents):
         """Once every fault is over, this has to come true."""
-        self.take(agent)
+        self.take(program)
         strays = residents - self.samples.keys()
         assert not strays, f"processes {strays} have been left behind"
-        unburied = set(children_of(agent)) - residents
+        unburied = set(children_of(program)) - residents
         assert not unburied, f"processes {unburied} have ended, but are not reaped"
         for pid, samples in self.samples.items():
             grown = ", and in ".join(what_has_grown(samples))
-            assert not grown, f"{'the agent' if pid == agent else 'a probe'} has grown in {grown}"
+            who = f"the {self.name}" if pid == program else "a probe"
+            assert not grown, f"{who} has grown in {grown}"
+
+    def describe(self, program):
+        last = self.samples[program][-1]
+        return (
+            f"{self.name} {last['memory'] / MIB:.1f} MiB, {last['descriptors']} descriptors, "
+            f"{last['threads']} threads"
+        )

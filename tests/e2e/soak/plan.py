@@ -19,11 +19,21 @@ TAKES = {
     "full-state-disk": "state",
     "full-runtime-disk": "runtime",
     "clock-step": "clock",
+    "kill-server": "server",
+    "freeze-server": "server",
+    "flood-server": "server",
+    "full-server-disk": "server's disk",
+    "wrong-server-clock": "server's clock",
+    "kill-plugin": "plugin",
+    "restart-kubelet": "kubelet",
 }
 KINDS = [*GPU_FAULTS, *TAKES]
+KILLS = {"kill-agent", "kill-server", "kill-plugin"}
 INSTANT = {"mig-change", "kill-probe", "clock-step"}
 # They touch few days, since records may rightly expire once 30 later days have readings.
-CLOCK_OFFSETS = [0, 5, -5, 3600, -3600, -3 * 86400, 400 * 86400]
+CLOCK_OFFSETS = [0, 5, -5, 3600, -3600, -3 * 86400, 300 * 86400]
+# Some are past what any certificate allows for, so these steps are taken back.
+SERVER_CLOCK_OFFSETS = [60, -60, 3 * 86400, -3 * 86400, 800 * 86400, -800 * 86400]
 
 
 @dataclass(frozen=True)
@@ -45,14 +55,16 @@ def detail_for(kind, chance):
         "mig-change": tuple(sorted(chance.sample(range(7), 3))),
         "kill-probe": chance.randrange(100),
         "flood": chance.randrange(100),
+        "flood-server": chance.randrange(100),
         "clock-step": chance.choice(CLOCK_OFFSETS),
+        "wrong-server-clock": chance.choice(SERVER_CLOCK_OFFSETS),
     }.get(kind)
 
 
 def act(seed, number, kills, longest):
-    """Every kind of fault once. With no `kills` the agent lives on, so that it could grow."""
+    """Every kind of fault once. With no `kills` the programs live on, and could grow."""
     chance = random.Random(f"{seed}/{number}")
-    kinds = [kind for kind in KINDS if kills or kind != "kill-agent"]
+    kinds = [kind for kind in KINDS if kills or kind not in KILLS]
     chance.shuffle(kinds)
     free_at = {}
     steps = []
@@ -61,7 +73,7 @@ def act(seed, number, kills, longest):
         detail = detail_for(kind, chance)
         taken = TAKES.get(kind, detail)
         start = max(tick, free_at.get(taken, 0))
-        length = 0 if kind in INSTANT else 2 if kind == "flood" else chance.randint(1, longest)
+        length = 0 if kind in INSTANT else 2 if "flood" in kind else chance.randint(1, longest)
         steps.append(Step(kind, start, start + length, detail))
         free_at[taken] = start + length + 1
     return steps

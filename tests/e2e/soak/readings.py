@@ -1,5 +1,7 @@
 """No wrong or stale number is shown as fresh. No check here depends on the machine's speed."""
 
+import dataclasses
+
 from soak.truth import DRIVERS, memory_of, watts_of
 from soak.views import LONGEST_ROUND
 
@@ -14,7 +16,10 @@ def check(view, truth):
     with_readings = [gpu for gpu in view.gpus if gpu["metrics"]]
     for gpu in view.gpus:
         name = f"{view.surface}: GPU {truth.uuids.index(gpu['uuid'])} of the scenario"
-        if gpu["metrics"]:
+        if gpu["metrics"] and view.surface == "report":
+            # It states when it was made, and not how old its readings were by then.
+            check_values(name, gpu, dataclasses.replace(view, lag=STALE_AFTER), truth)
+        elif gpu["metrics"]:
             check_age(name, gpu, view, truth)
             check_values(name, gpu, view, truth)
         else:
@@ -74,5 +79,7 @@ def check_recovered(view, truth):
     )
     for gpu in view.gpus:
         assert "temperature_celsius" in gpu["metrics"], f"{view.surface} has no readings: {gpu}"
+    if view.surface == "report":
+        return  # It has no partitions.
     shown = {partition["uuid"] for gpu in view.gpus for partition in gpu["partitions"]}
     assert shown == set(truth.instances.latest.values()), f"{view.surface} has instances {shown}"

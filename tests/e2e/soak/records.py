@@ -1,37 +1,19 @@
 """Keeps the agent at work, notes all that it acknowledges, and checks that none of it is lost."""
 
 import collections
-import json
 import math
 import random
-import subprocess
 
-from harness import PATIENCE, until
+from harness import until
 
+from soak.lanes import Command, Lanes
 from soak.readings import SILENT_AFTER, STALE_AFTER
 from soak.rig import KEPT, KEPT_LIMIT
 from soak.truth import NVIDIA, USUAL_LIMIT, now, watts_of
 
 SET = [position for position in NVIDIA if position != KEPT]
+RELAYED = SET[-1]  # Set through the server alone, so that its changes have a known order.
 HARMLESS_XID = "13"
-
-
-class Command:
-    """One run of the CLI, which goes on beside the faults."""
-
-    def __init__(self, node, *arguments):
-        self.began = now()
-        command = [*node.wrapper, node.program, *arguments, "--json"]
-        self.process = node.spawn(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-
-    def is_over(self):
-        return self.process.poll() is not None
-
-    def answer(self):
-        """None unless it has succeeded."""
-        output, errors = self.process.communicate(timeout=PATIENCE)
-        assert self.process.returncode in {0, 1}, f"{self.process.args}: {errors}"
-        return json.loads(output) if self.process.returncode == 0 else None
 
 
 class Records:
@@ -46,21 +28,9 @@ class Records:
         self.reloaded_at = -math.inf
         self.room_since = 0  # On the state disk.
         self.stored_after = -math.inf
-        self.lanes = {lane: next(lane) for lane in (self.keep_jobs(), self.keep_setting())}
-
-    def work(self):
-        """Takes in the answers that have come, and starts the next commands."""
-        self.collect(wait=False)
-        for lane, command in self.lanes.items():
-            self.lanes[lane] = command or next(lane)
-
-    def collect(self, wait):
-        for lane, command in self.lanes.items():
-            if command and (wait or command.is_over()):
-                self.lanes[lane] = lane.send(command.answer())
+        self.lanes = Lanes(self.keep_jobs(), self.keep_setting())
 
     def keep_jobs(self):
-        """Yields a command, is sent its answer, and yields None until the next one is wanted."""
         yield None
         running = collections.deque()
         while True:
@@ -89,13 +59,11 @@ class Records:
                 )
                 yield None
 
-    def keep_setting(self):
-        yield None
-        while True:
-            position, watts = self.chance.choice(SET), self.chance.randrange(200, USUAL_LIMIT)
-            flags = [f"--gpu={self.uuids[position]}", f"--power-limit={watts}W", "--timeout=5s"]
-            command = Command(self.node, "set", *flags)
-            receipt = yield command
+    def plan_change(self, position):
+        """Gives the flags of `set`, and what to call with the command and its receipt."""
+        watts = self.chance.randrange(200, USUAL_LIMIT)
+
+        def settle(command, receipt):
             if receipt:
                 # If the disk has filled meanwhile, a kill can still cost the outcome.
                 sure = command.began > self.room_since
@@ -103,6 +71,15 @@ class Records:
                 self.receipts[receipt["id"]] = {key: receipt[key] for key in keys}
                 self.limits[position] = {USUAL_LIMIT} if self.reloaded_at > command.began else set()
             self.limits[position].add(watts)
+
+        return [f"--gpu={self.uuids[position]}", f"--power-limit={watts}W", "--timeout=5s"], settle
+
+    def keep_setting(self):
+        yield None
+        while True:
+            flags, settle = self.plan_change(self.chance.choice(SET[:-1]))
+            command = Command(self.node, "set", *flags)
+            settle(command, (yield command))
             yield None
 
     def before_reload(self):
@@ -163,14 +140,10 @@ class Records:
 
     def check_takes_work(self):
         """Once every fault is over, this has to come true. It leaves no command running."""
-        self.collect(wait=True)
         jobs, changes = len(self.started), len(self.receipts)
-        for _ in range(4):
-            self.work()
-            self.collect(wait=True)
-            if len(self.started) > jobs and len(self.receipts) > changes:
-                return
-        raise AssertionError("jobs or changes are not acknowledged")
+        assert self.lanes.achieve(
+            lambda: len(self.started) > jobs and len(self.receipts) > changes
+        ), "jobs or changes are not acknowledged"
 
     def check_caught_up(self):
         """Once every fault is over, this has to come true."""

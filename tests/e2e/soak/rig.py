@@ -1,84 +1,81 @@
-"""An agent with a clock of its own, and with small disks in a mount namespace of its own."""
+"""An agent, the device plugin beside it, and a server that it has joined."""
 
 import contextlib
-import errno
-import os
-import subprocess
-from pathlib import Path
 
-from clock import Clock
-from harness import PATIENCE, until
+from fleet import Server
+from harness import until
+from kubelet import Kubelet
 
 from soak import truth
+from soak.enclosure import Enclosure
 
 INTERVAL = 0.5
+NAME = "gpu01"
 KEPT = 1  # The GPU whose power limit the config wants.
 KEPT_LIMIT = 450
-MOUNT = """
-for disk; do mount -t tmpfs -o size=32m,mode=755 tmpfs "$disk"; done
-echo mounted
-exec cat
-"""
 
 
 class Rig:
     def __init__(self, node):
         self.node = node
-        self.clock = Clock(node)
-        self.disks = {"state": node.dir / "state", "runtime": node.runtime}
-        for disk in self.disks.values():
-            disk.mkdir()
-        # It holds the namespace until its input ends.
-        holder = ["unshare", "--mount", "sh", "-ec", MOUNT, "sh", *self.disks.values()]
-        self.holder = node.spawn(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert self.holder.stdout.readline(), "the disks cannot be mounted"
-        node.wrapper = ["nsenter", f"--target={self.holder.pid}", "--mount", "--root", "--wd"]
+        with contextlib.ExitStack() as parts:
+            self.server = parts.enter_context(contextlib.closing(Server()))
+            self.at_server = parts.enter_context(contextlib.closing(Enclosure(self.server)))
+            self.at_node = parts.enter_context(contextlib.closing(Enclosure(node)))
+            self.kubelet = parts.enter_context(contextlib.closing(Kubelet(node)))
+            self.set_up()
+            self.close = parts.pop_all().close
+
+    def set_up(self):
+        node = self.node
         node.env["GPUWARD_SIM_DIR"] = str(node.dir / "sim")
         self.scenario = node.scenario(truth.scenario())
         node.config.write_text(
             f"control: {{settings: [{{gpus: [{KEPT}], power_limit: {KEPT_LIMIT}W}}]}}"
         )
-        self.start()
+        self.start_agent()
         gpus = until(lambda: len(found := node.gpus()) == len(truth.DRIVERS) and found)
         self.truth = truth.Truth([gpu["uuid"] for gpu in gpus])
+        self.start_server()
+        address, token = f"127.0.0.1:{self.server.port}", self.server.token("join")
+        node.run("join", "--server", address, "--token-file=-", input=token)
+        self.start_plugin()
 
-    def start(self):
-        options = {"wrapper": self.node.wrapper, "env": self.clock.env, "wait": False}
-        # In the caller's process group, the kernel would wake it from a freeze if the shell ended.
-        self.node.start(self.scenario, interval=f"{INTERVAL}s", start_new_session=True, **options)
+    def start_agent(self):
+        options = {"wrapper": self.node.wrapper, "wait": False, **self.at_node.options}
+        self.node.start(self.scenario, interval=f"{INTERVAL}s", **options)
         self.was_ready = False
+
+    def start_server(self):
+        self.server.launch("--report-interval=1s", **self.at_server.options)
+
+    def start_plugin(self):
+        self.kubelet.spawn(**self.at_node.options)
 
     def is_ready(self):
         """Whether this agent has finished its first round."""
         self.was_ready = self.was_ready or b'"starting"' not in self.node.get("/readyz").body
         return self.was_ready
 
-    def from_outside(self, disk):
-        return Path(f"/proc/{self.holder.pid}/root{self.disks[disk]}")
-
-    def fill(self, disk):
-        filler = self.from_outside(disk) / "filler"
-        assert filler.parent.stat().st_dev != self.node.dir.stat().st_dev, "not the small disk"
-        with filler.open("ab", buffering=0) as file:
-            try:
-                while True:
-                    file.write(bytes(1 << 20))
-            except OSError as error:
-                if error.errno != errno.ENOSPC:
-                    raise
-
-    def free(self, disk):
-        (self.from_outside(disk) / "filler").unlink()
+    def programs(self):
+        return {
+            "agent": self.node.agent,
+            "server": self.server.agent,
+            "plugin": self.kubelet.process,
+        }
 
     def residents(self):
-        """Every process that was started in the namespace, whoever its parent is now."""
-        ours = os.readlink(f"/proc/{self.holder.pid}/ns/mnt")
-        found = set()
-        for entry in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if os.readlink(entry / "ns/mnt") == ours:
-                    found.add(int(entry.name))
-        return found - {self.holder.pid}
+        """By the program that answers for them."""
+        plugin = {self.kubelet.process.pid}
+        beside = self.at_node.residents()
+        return {
+            "agent": beside - plugin,
+            "server": self.at_server.residents(),
+            "plugin": beside & plugin,
+        }
 
-    def close(self):
-        self.holder.communicate(timeout=PATIENCE)
+    def stop(self):
+        self.kubelet.end()
+        self.node.stop()
+        self.server.stop()
+        until(lambda: not any(self.residents().values()))

@@ -2,14 +2,15 @@
 
 import collections
 import itertools
-import math
 import time
 
-from harness import MIB, PATIENCE, until
+from harness import PATIENCE
 
 from soak import plan, readings
 from soak.faults import Faults
 from soak.footprint import Footprint
+from soak.offers import Offers
+from soak.orders import Orders
 from soak.records import Records
 from soak.rig import Rig
 from soak.truth import now, temperature_at
@@ -30,26 +31,27 @@ class Soak:
         self.truth = self.rig.truth
         self.views = Views(self.rig)
         self.records = Records(self.rig, seed)
-        self.faults = Faults(self.rig, self.records)
-        self.footprint = Footprint()
+        self.orders = Orders(self.rig, self.records, seed)
+        self.offers = Offers(self.rig)
+        self.faults = Faults(self.rig, self.records, self.work)
+        self.footprints = {name: Footprint(name) for name in self.rig.programs()}
         self.ticks = 0
         self.diary = []
         self.struck = collections.Counter()
         self.checked = collections.Counter()
 
     def run(self, minutes, longest_fault=16, progress=lambda line: None):
-        """At least one act. The agent is killed in the first third only, and then has to last."""
+        """At least one act. Programs are killed in the first third only, and then have to last."""
         try:
             self.rest()
             for number in itertools.count():
                 self.note(f"act {number}")
                 self.play(plan.act(self.seed, number, number <= minutes / 2, longest_fault))
                 self.rest()
-                progress(f"{self.diary[-1]} after act {number}: {self.describe_agent()}")
+                progress(f"{self.diary[-1]} after act {number}: {self.describe()}")
                 if now() - self.began >= 60 * minutes:
                     break
-            self.node.stop()
-            until(lambda: not self.rig.residents())
+            self.rig.stop()
         except Exception as error:
             steps = "\n".join(self.diary[-STEPS_SHOWN:])
             again = f"scripts/soak --seed {self.seed} --minutes {minutes:g}"
@@ -71,12 +73,18 @@ class Soak:
                     self.note(f"end of {step}")
                     end()
                     self.look(self.views.metrics if self.ticks % 2 else self.views.json)
+            self.work()
             if self.expects_answers():
-                self.records.work()
                 self.records.note_events()
+                self.offers.await_losses(self.views.json)
             if tick % 3 == 0:
                 self.records.raise_xid()
             self.pass_tick()
+
+    def work(self):
+        if self.expects_answers():
+            self.records.lanes.work()
+        self.orders.lanes.work()
 
     def pass_tick(self):
         began = now()
@@ -84,17 +92,25 @@ class Soak:
         with self.truth.temperature.changing() as made:
             self.node.sim("set", f"temperature_celsius={temperature_at(self.ticks)}")
             made(temperature_at(self.ticks))
-        self.look(self.views.metrics, self.views.cli)
-        if self.node.agent.returncode is None:
-            self.footprint.take(self.node.agent.pid)
+        self.look(self.views.metrics, self.views.cli, self.views.relay, self.views.report)
+        self.offers.check_lists()
+        for name, process in self.rig.programs().items():
+            # With no kubelet the plugin needs less, and would seem to grow afterwards.
+            if process.returncode is None and not (
+                name == "plugin" and "kubelet" in self.truth.away
+            ):
+                self.footprints[name].take(process.pid)
         for glance in range(1, GLANCES_IN_TICK + 1):
             self.look(self.views.json, self.views.snapshot)
             time.sleep(max(0, began + glance / GLANCES_IN_TICK - now()))
 
     def expects_answers(self):
-        expected = self.truth.silent_since == math.inf
-        assert not expected or self.node.agent.poll() is None, "the agent has ended by itself"
-        return expected
+        """Of the agent."""
+        for name, process in self.rig.programs().items():
+            assert name in self.truth.away or process.poll() is None, (
+                f"the {name} has ended by itself"
+            )
+        return "agent" not in self.truth.away
 
     def look(self, *surfaces):
         self.expects_answers()
@@ -105,19 +121,29 @@ class Soak:
 
     def rest(self):
         self.eventually(self.check_recovered)
+        self.eventually(self.offers.check_recovered)
         self.eventually(self.records.check_takes_work)
+        self.eventually(self.orders.check_takes_work)
         self.eventually(self.records.check_caught_up)
-        self.eventually(
-            lambda: self.footprint.check_settled(self.node.agent.pid, self.rig.residents())
-        )
+        self.eventually(self.orders.check_caught_up)
+        self.eventually(self.check_settled)
         self.records.note_events()
         self.records.check_kept()
+        self.orders.check_kept()
         self.note("all is well")
 
+    def check_settled(self):
+        residents = self.rig.residents()
+        for name, process in self.rig.programs().items():
+            self.footprints[name].check_settled(process.pid, residents[name])
+
     def check_recovered(self):
-        for surface in (self.views.json, self.views.metrics, self.views.cli, self.views.snapshot):
+        views = self.views
+        for surface in (views.json, views.metrics, views.cli, views.snapshot, views.report):
             if view := surface():
                 readings.check_recovered(view, self.truth)
+        assert (view := views.relay()), "the server cannot ask the node"
+        readings.check_recovered(view, self.truth)
 
     def eventually(self, check):
         deadline = now() + TIME_TO_RECOVER
@@ -131,13 +157,9 @@ class Soak:
                     self.note(f"still waiting: {error}")
             self.pass_tick()
 
-    def describe_agent(self):
-        pid = self.node.agent.pid
-        last = self.footprint.samples[pid][-1]
-        return (
-            f"agent {pid} has {last['memory'] / MIB:.1f} MiB, {last['descriptors']} descriptors, "
-            f"{last['threads']} threads, {len(self.footprint.samples) - 1} probes"
-        )
+    def describe(self):
+        programs = self.rig.programs().items()
+        return "; ".join(self.footprints[name].describe(process.pid) for name, process in programs)
 
     def summary(self):
         records = self.records
@@ -145,7 +167,9 @@ class Soak:
             f"Seed {self.seed} has passed: {self.struck.total()} faults in "
             f"{(now() - self.began) / 60:.1f} minutes. Readings checked: {dict(self.checked)}. "
             f"Kept: {len(records.started)} jobs, {len(records.events)} events, "
-            f"{len(records.receipts)} audit records."
+            f"{len(records.receipts)} audit records, of which {len(self.orders.relayed)} were "
+            f"relayed, and {len(self.orders.tokens)} tokens. Kubelet got "
+            f"{self.offers.lists_checked} lists."
         )
 
     def close(self):

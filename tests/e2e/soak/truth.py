@@ -90,3 +90,5 @@ class Truth:
         self.temperature = Timeline(temperature_at(0))
         self.instances = Timeline({})  # UUIDs by MIG slot.
         self.silent_since = math.inf  # While the agent is dead or frozen.
+        self.away = set()  # The programs that are dead or frozen.
+        self.server_clock = Timeline(0)  # How far it is ahead.

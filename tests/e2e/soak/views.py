@@ -1,6 +1,7 @@
-"""The node as the JSON, /metrics, the snapshot and the CLI show it, in the JSON's shape."""
+"""The node as the JSON, /metrics, the snapshot, the CLI and the server show it, in the JSON's shape."""
 
 import dataclasses
+import datetime
 import http.client
 import importlib
 import json
@@ -8,15 +9,17 @@ import math
 import os
 import shutil
 import sys
+import time
 from unittest import mock
 
 from harness import BUILD, PATIENCE, ROOT, series
 
-from soak.rig import INTERVAL
+from soak.rig import INTERVAL, NAME
 from soak.truth import now
 
 # An answer is at most a round and the heartbeat's 300 ms behind.
 LONGEST_ROUND = INTERVAL + 0.3
+REPORT_LASTS = 30  # Far longer than the server goes on showing one.
 KEYS = ["temperature_celsius", "memory_total_bytes", "power_watts"]
 
 
@@ -107,10 +110,36 @@ class Views:
             return self.of_agent("cli", lambda: self.rig.node.json("list")["gpus"])
         return None
 
+    def ask_server(self, *arguments):
+        """The node's document, or None, since the server may have cause to refuse."""
+        done = self.rig.server.run(*arguments, "--json", status=None)
+        assert done.returncode in {0, 1}, done.stderr
+        return json.loads(done.stdout)["nodes"][0] if done.returncode == 0 else None
+
+    def relay(self):
+        if "server" in self.rig.truth.away:
+            return None
+        view = self.of_agent("relay", lambda: self.ask_server("list", f"--node={NAME}"))
+        return view and view.gpus and dataclasses.replace(view, gpus=view.gpus["gpus"])
+
+    def report(self):
+        """What the server last heard. Its date is by one of the server's recent clocks."""
+        truth, asked, wall = self.rig.truth, now(), time.time()
+        if "server" in truth.away or not (node := self.ask_server("nodes")):
+            return None
+        if not node["reported_at"]:
+            return None
+        made = datetime.datetime.fromisoformat(node["reported_at"]).timestamp()
+        offsets = truth.server_clock.between(asked - REPORT_LASTS, now())
+        age = min((wall + offset - made for offset in offsets), key=abs)
+        gpus = [gpu | {"age_seconds": age, "partitions": []} for gpu in node["gpus"]]
+        return View("report", asked, now(), gpus, complete=False)
+
     def snapshot(self):
         if not self.package:
             return None
-        with mock.patch.dict(os.environ, GPUWARD_RUNTIME_DIR=str(self.rig.from_outside("runtime"))):
+        runtime = self.rig.at_node.from_outside("runtime")
+        with mock.patch.dict(os.environ, GPUWARD_RUNTIME_DIR=str(runtime)):
             asked = now()
             gpus = self.package.gpus(visible_only=False)
         assert gpus.status in {"ok", "starting", "stale"}, f"the snapshot is {gpus.status}"
