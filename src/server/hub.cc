@@ -20,7 +20,6 @@ constexpr auto kSweepPeriod = 1s;
 constexpr auto kInquiryPeriod = 2s;
 // The time that each node adds to the fleet's return after a break: twice that of a handshake.
 constexpr auto kSpreadForEach = 5ms;
-constexpr auto kLongestUptime = std::chrono::years(100);
 constexpr std::size_t kLongestText = 256;
 constexpr std::size_t kLargestReceipts = std::size_t{256} << 10;
 constexpr std::size_t kMostReceiptsInMessage = 16;
@@ -166,7 +165,6 @@ void Hub::Receive(Session& session, std::string_view bytes) {
 
 Result<> Hub::Take(Session& session, snapshot::FromNode message) {
   const nanoseconds now = SinceBoot();
-  if (message.clock < 0s || message.clock > kLongestUptime) return Fail("it sent a malformed time");
   session.clock = std::max(session.ItsClock(now), message.clock);
   session.heard_at = now;
   if (message.leaving) return Fail("its agent was stopped");

@@ -10,10 +10,9 @@ namespace {
 
 constexpr int kPatienceMilliseconds = 2000;
 
-// In order: auto_vacuum counts only if it is set before the first page is written.
 constexpr const char* kSettings =
-    "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 128;"
-    "PRAGMA journal_size_limit = 524288";
+    "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 128; PRAGMA journal_size_limit = "
+    "524288";
 
 struct Binder {
   int operator()(std::int64_t number) const { return sqlite3_bind_int64(statement, place, number); }
@@ -105,6 +104,8 @@ Result<> Database::MakeWritable() {
   std::string verdict;
   TRY(Run("PRAGMA quick_check(1)", {}, [&](const Row& row) { verdict = row.Bytes(0); }));
   if (verdict != "ok") return Damage(verdict.substr(verdict.rfind('\n') + 1));
+  // It counts only before the first page. Later it would be a write, which a full disk refuses.
+  if (version_ == 0) TRY(Script("PRAGMA auto_vacuum = INCREMENTAL"));
   TRY(Script(kSettings));
   for (; version_ < schema_.migrations.size(); ++version_) {
     TRY(Transact(true, [&] {

@@ -1,6 +1,7 @@
 """A node that has joined, and then says what no agent would."""
 
 import contextlib
+import datetime
 import socket
 import ssl
 import struct
@@ -89,8 +90,6 @@ def await_end(link):
     [
         pytest.param(framed(b"\xff" * 100), "malformed", id="malformed"),
         pytest.param(framed(b""), "malformed", id="empty"),
-        pytest.param(encoded({0: 2**63 - 1}), "malformed time", id="latest"),
-        pytest.param(encoded({0: -(2**63)}), "malformed time", id="earliest"),
         pytest.param(struct.pack("<I", MESSAGE + 1), "the limit is", id="oversized"),
         pytest.param(report("a") * 20_000, "too fast", id="flood"),
         pytest.param(report(*map(str, range(GPUS + 1))), f"over {GPUS} GPUs", id="many"),
@@ -108,6 +107,15 @@ def test_a_bad_report_costs_only_that_nodes_connection(rogue, bad, reason):
         await_end(link)
     node = server.await_state("rogue", "down")
     assert (reason in node["reason"], node["expected_gpus"]) == (True, 1)
+
+
+def test_a_nodes_clock_may_say_anything(rogue):
+    server, connect = rogue
+    with connect() as link:
+        link.sendall(encoded({0: 2**63 - 1}) + encoded({0: -(2**63)}) + report("a"))
+        reported = server.await_state("rogue", "up")["reported_at"]
+        assert datetime.datetime.fromisoformat(reported).timestamp() < time.time()
+        server.run("set", "--node=rogue", "--gpu=0", "--power-limit=300", "--timeout=1s", status=1)
 
 
 def test_a_link_may_go_up_to_each_limit(rogue):
