@@ -1,5 +1,7 @@
 #include "agent/control/loans.h"
 
+#include <fmt/core.h>
+
 #include "base/text.h"
 #include "net/http.h"
 

@@ -1,4 +1,4 @@
-"""The node as the JSON, /metrics, the snapshot, the CLI and the server show it, in the JSON's shape."""
+"""The node as the JSON, /metrics, the snapshot, the CLI and the server show it, each as JSON."""
 
 import dataclasses
 import datetime
