@@ -17,6 +17,10 @@ void Receipt::Refuse(Objection why) {
   changes.clear();
 }
 
+bool Receipt::IsProvisional() const {
+  return fate == Fate::kUnknown && objection.code == Denial::kExpired;
+}
+
 void Receipt::Conclude() {
   const auto first = [&](Fate wanted) {
     const auto found = std::ranges::find(changes, wanted, &Change::fate);

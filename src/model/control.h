@@ -182,6 +182,8 @@ struct Receipt {
   void Refuse(Objection why);
   /// Sets the fate and the objection from those of the changes.
   void Conclude();
+  /// Whether it is from a node that could not use its journal, and may know more later.
+  bool IsProvisional() const;
 
   std::string node = {};
   Command command = {};

@@ -235,8 +235,9 @@ Result<std::vector<Receipt>> Records::Accept(const std::string& node,
     if (!asked.empty()) {
       command = asked.front().command;
       return sql_->Run(
-          "UPDATE commands SET open = 0, record = ?1 WHERE node = ?2 AND id = ?3 AND open != 0",
-          {Blob{ToBytes(receipt)}, node, command.id});
+          "UPDATE commands SET open = open * ?1, record = ?2 "
+          "WHERE node = ?3 AND id = ?4 AND open != 0",
+          {receipt.IsProvisional() ? 1 : 0, Blob{ToBytes(receipt)}, node, command.id});
     }
     if (command.Has(Action::kMigProfiles)) return {};
     // It cannot pass its own doings off as a token's, nor put them in the future.

@@ -70,8 +70,8 @@ class Records {
   Result<std::optional<Receipt>> Enter(const Receipt& receipt, bool open, bool known = true);
   /// The server's own word on an open one. Unless that is "unknown", it closes it.
   Result<> Settle(const Receipt& receipt);
-  /// The node's word. Gives them as they are stored, in which what the server knows of who asked
-  /// for what stands.
+  /// The node's word, which closes one unless it is provisional. Gives them as they are stored, in
+  /// which what the server knows of who asked for what stands.
   Result<std::vector<Receipt>> Accept(const std::string& node, std::vector<Receipt> receipts);
   /// For a node that may have started afresh. It is no longer asked about its open ones, since it
   /// would say that it never had them, but its word is still taken.

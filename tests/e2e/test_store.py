@@ -4,6 +4,7 @@ import contextlib
 import json
 import random
 import shutil
+import signal
 import sqlite3
 import subprocess
 import threading
@@ -182,6 +183,32 @@ def test_a_server_that_starts_again_on_a_full_disk_shows_its_fleet(fleet, filler
     server.await_state("gpu01", "up")
     filler.unlink()
     server.run("set", "--node=gpu01", "--gpu=0", "--power-limit=300")
+
+
+@needs_root
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("lost", [False, True])
+def test_a_node_that_could_not_journal_an_expiry_is_asked_again(fleets, filler, database, lost):
+    fleet = fleets(database)
+    server = fleet.add_server()
+    node = fleet.new_node("gpu01")
+    node.env["GPUWARD_STATE_DIR"] = str(filler.parent)
+    node.start_lasting(NODE)
+    fleet.join(node)
+    server.await_state("gpu01", "up")
+    node.agent.send_signal(signal.SIGSTOP)
+    server.run("set", "--node=gpu01", "--gpu=0", "--power-limit=300", "--timeout=1s", status=1)
+    fill(filler)
+    if lost:
+        node.kill()
+        node.restart()
+    else:
+        node.agent.send_signal(signal.SIGCONT)
+    until(lambda: server.audit("gpu01")[-1]["code"] == "expired")
+    assert server.audit("gpu01")[-1]["outcome"] == "unknown"
+
+    filler.unlink()
+    until(lambda: server.audit("gpu01")[-1]["outcome"] == "expired")
 
 
 @needs_root

@@ -112,7 +112,11 @@ net::Flow Controller::Refuse(Command command, Objection why, Done done) {
       co_await InJournal([receipt](Journal& journal) { return journal.Enter(receipt, false); });
   if (earlier && !*earlier) on_receipt_(receipt);
   // Without its journal the agent cannot say that a command has never run.
-  if (!earlier && receipt.fate == Fate::kExpired) receipt.fate = Fate::kUnknown;
+  if (!earlier && receipt.fate == Fate::kExpired) {
+    receipt.fate = Fate::kUnknown;
+    receipt.objection.message =
+        "its time is up, but the node cannot use its journal: " + earlier.error().message;
+  }
   done(earlier.value_or(std::nullopt).value_or(receipt));
 }
 
