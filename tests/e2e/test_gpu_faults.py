@@ -1,5 +1,7 @@
 """One sick GPU costs only itself. supervisor_test.cc holds the deadlines, on a clock of its own."""
 
+import json
+
 import pytest
 from harness import children_of, until, value_for
 
@@ -83,3 +85,21 @@ def test_a_gpu_that_starts_to_refuse_every_call_is_not_ok(node):
     node.sim("fault", "denied", "--gpu", "1")
     expect_only_the_second_is_sick(node, "failed", "not_permitted")
     expect_recovery(node)
+
+
+@pytest.mark.parametrize("driver", ["amdgpu", "xe", "i915"])
+@pytest.mark.parametrize("answer", ["error", "not_supported"])
+def test_a_card_whose_sensors_all_stop_is_not_ok(node, driver, answer):
+    sensors = {
+        "temperature_celsius": 40,
+        "hotspot_temperature_celsius": 50,
+        "power_watts": 100,
+        "energy_joules": 1000,
+        "core_clock_hertz": 10**9,
+    }
+    node.start_ready(node.scenario(json.dumps({"gpus": [{"kernel_driver": driver}]})))
+    node.sim("set", *[f"{key}={answer}" for key in sensors])
+    until(lambda: node.codes() == ["sensors_failing"])
+    assert node.gpus()[0]["missing"]["temperature_celsius"] == "error"
+    node.sim("set", *[f"{key}={value}" for key, value in sensors.items()])
+    node.gpus_when_health_is("ok")

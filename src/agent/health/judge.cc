@@ -1,18 +1,17 @@
 #include "agent/health/judge.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
+
+#include "model/vital_signs.h"
 
 namespace gpuward::agent {
 namespace {
 
 bool AllSensorsFail(const Readings& readings) {
-  int failed = 0;
-  for (const Metric sensor : {Metric::kTemperature, Metric::kHotspotTemperature, Metric::kPower,
-                              Metric::kEnergy, Metric::kCoreClock}) {
-    if (readings[sensor]) return false;
-    failed += static_cast<int>(IsAbsent(readings[sensor], Missing::kError));
-  }
-  return failed > 1;
+  const auto fails = [&](Metric sign) { return IsAbsent(readings[sign], Missing::kError); };
+  return !HasVitalSign(readings) && std::ranges::count_if(kVitalSigns, fails) > 1;
 }
 
 }  // namespace

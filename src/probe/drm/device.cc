@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/file.h"
+#include "model/vital_signs.h"
 #include "probe/drm/kernel.h"
 #include "probe/drm/pci.h"
 
@@ -126,6 +127,18 @@ void CardDevice::ReadAwake(Round round, const ClientUse& use, Sample& sample) {
   round.Read(sample.readings, Metric::kVirtualFunctions,
              [&] { return ReadNumber(card_.device + "/sriov_numvfs"); });
   ReadSensors(round, use, sample);
+  CheckVitalSigns(sample.readings);
+}
+
+// amdgpu calls every sensor unsupported once its power management is down, and a driver that is
+// going away removes their files.
+void CardDevice::CheckVitalSigns(Readings& readings) {
+  const bool alive = HasVitalSign(readings);
+  for (const Metric sign : kVitalSigns) {
+    if (readings[sign]) signs_seen_.insert(sign);
+    if (!alive && signs_seen_.contains(sign) && IsAbsent(readings[sign], Missing::kNotSupported))
+      readings[sign] = Absent(Missing::kError);
+  }
 }
 
 void CardDevice::ShowSuspended(const Round& round, Sample& sample) {

@@ -20,7 +20,7 @@ from soak.truth import now
 # An answer is at most a round and the heartbeat's 300 ms behind.
 LONGEST_ROUND = INTERVAL + 0.3
 REPORT_LASTS = 30  # Far longer than the server goes on showing one.
-KEYS = ["temperature_celsius", "memory_total_bytes", "power_watts"]
+KEYS = ["temperature_celsius", "memory_total_bytes", "power_watts", "core_clock_hertz"]
 
 
 @dataclasses.dataclass

@@ -1,0 +1,18 @@
+// The sensors of which a GPU that is awake and sound answers at least one, if it has any.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "model/gpu.h"
+
+namespace gpuward {
+
+inline constexpr std::array kVitalSigns{Metric::kTemperature, Metric::kHotspotTemperature,
+                                        Metric::kPower, Metric::kEnergy, Metric::kCoreClock};
+
+inline bool HasVitalSign(const Readings& readings) {
+  return std::ranges::any_of(kVitalSigns, [&](Metric sign) { return readings[sign].has_value(); });
+}
+
+}  // namespace gpuward
