@@ -2,13 +2,14 @@
 
 from ._devices import Gpu, Gpus, Missing, Status, gpus
 from ._library import set_disabled, version
-from ._measure import Measurement, Usage, measure
+from ._measure import Measurement, Scope, Usage, measure
 
 __all__ = [
     "Gpu",
     "Gpus",
     "Measurement",
     "Missing",
+    "Scope",
     "Status",
     "Usage",
     "gpus",

@@ -64,6 +64,7 @@ class Snapshot(ctypes.Structure):
         ("gpu_count", c_size_t),
         ("visible", POINTER(POINTER(Device))),
         ("visible_count", c_size_t),
+        ("runtime_dir", c_char_p),
     ]
 
 

@@ -8,23 +8,30 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from . import _library as library
+from ._agent import Agent
+from ._device_use import DeviceTrack
 from ._devices import Gpu, Status, status_of
 from ._library import items, text
+from ._process_use import ProcessUse
 
 _POLL_SECONDS = 0.04
+_RENEWAL_SECONDS = 1.0
 _LONGEST_WAIT_SECONDS = 5.0
+
+Scope = Literal["process", "device"]
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Of one GPU or partition, by whoever used it. None is what could not be measured."""
+    """Of one GPU or partition. None is what could not be measured."""
 
     uuid: str
     peak_memory_bytes: int | None
     energy_joules: float | None
-    """A partition has that of its whole GPU."""
+    """With the scope "device", a partition has that of its whole GPU."""
 
 
 @dataclass
@@ -37,89 +44,44 @@ class Measurement:
     peak_memory_bytes: int | None = None
     """The most that any one of the devices held."""
     energy_joules: float | None = None
-    """Of their GPUs together. None unless it is known for each."""
+    """Of all the devices together. None unless it is known for each."""
     gpus: list[Usage] = field(default_factory=list)
+    scope: Scope = "device"
+    """With "process" the figures are of this process and its descendants, and otherwise of whole
+    devices, whoever used them."""
 
 
 def _now() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-class _Track:
-    """Takes a device's rounds one by one, and keeps only what the result needs."""
-
-    def __init__(self, gpu_uuid: str, start: float) -> None:
-        self.gpu_uuid = gpu_uuid
-        self.read_at = 0.0
-        self._start = start
-        self._first_at = math.inf
-        self._held_at_start: float | None = None
-        self._peak: float | None = None
-        self._counter = self._watts = math.nan
-        self._joules = 0.0
-
-    def take(self, device: library.Device, end: float) -> None:
-        memory = library.read(device, "memory_used_bytes").value
-        gpu = device.parent.contents if device.parent else device
-        counter = library.read(gpu, "energy_joules").value
-        watts = library.read(gpu, "power_watts").value
-        if not device.read_at > self.read_at or all(map(math.isnan, (memory, counter, watts))):
-            return
-        if self.read_at < end:
-            for glimpse in items(device.glimpses, device.glimpse_count):
-                self._note_memory(glimpse.at, glimpse.memory_used_bytes)
-            self._note_memory(device.read_at, memory)
-        if self.read_at:
-            self._note_energy(device.read_at, counter, watts, end)
-        self._first_at = min(self._first_at, device.read_at)
-        self.read_at, self._counter, self._watts = device.read_at, counter, watts
-
-    def _note_memory(self, at: float, used: float) -> None:
-        if math.isnan(used):
-            return
-        if at <= self._start:
-            self._held_at_start = used
-        else:
-            self._peak = max(used, self._peak or 0)
-
-    def _note_energy(self, at: float, counter: float, watts: float, end: float) -> None:
-        inside = min(at, end) - max(self.read_at, self._start)
-        if inside <= 0:
-            return
-        # Without a counter, or where it has restarted, the power stands in. NaN stays NaN.
-        counted = (counter - self._counter) / (at - self.read_at)
-        self._joules += inside * (counted if counted >= 0 else (watts + self._watts) / 2)
-
-    def usage(self, uuid: str, end: float) -> Usage:
-        known = [used for used in (self._held_at_start, self._peak) if used is not None]
-        whole = self._first_at <= self._start and self.read_at >= end
-        return Usage(
-            uuid,
-            int(max(known)) if self._peak is not None else None,
-            self._joules if whole and not math.isnan(self._joules) else None,
-        )
-
-
 class _Meter:
+    """Follows whole devices and the caller's processes, as only the end tells which will do."""
+
     def __init__(self, client: library.Client, uuids: list[str] | None) -> None:
         self._client = client
-        self._end = math.inf
-        self._tracks: dict[str, _Track] = {}
+        self._start = self._end = math.inf
+        self._tracks: dict[str, DeviceTrack] = {}
         self._status: Status = "ok"
         with client.snapshot() as snapshot:
-            self._start = _now()
             visible = items(snapshot.visible, snapshot.visible_count)
             wanted = [text(device.uuid) for device in visible] if uuids is None else uuids
-            devices = _by_uuid(snapshot)
+            gpus = {uuid: _gpu_uuid(device) for uuid, device in _by_uuid(snapshot).items()}
             for uuid in wanted:
-                if uuid in devices:
-                    gpu = devices[uuid].parent.contents if devices[uuid].parent else devices[uuid]
-                    self._tracks[uuid] = _Track(text(gpu.uuid), self._start)
-                elif snapshot.status == library.OK:
+                if uuid not in gpus and snapshot.status == library.OK:
                     raise ValueError(f"this node has no GPU or partition with the UUID {uuid!r}")
-            self._take(snapshot)
+            live = snapshot.status == library.OK and bool(wanted)
+            self._agent = Agent(snapshot.runtime_dir) if live else None
+        self._processes = ProcessUse(wanted) if uuids is None else None
+        if self._agent:
+            self._agent.watch_closely(read_now=True)
+        self._take_processes()
+        with client.snapshot() as snapshot:
+            self._start = _now()
+            self._tracks = {u: DeviceTrack(gpus[u], self._start) for u in wanted if u in gpus}
+            self._take_devices(snapshot)
 
-    def _take(self, snapshot: library.Snapshot) -> bool:
+    def _take_devices(self, snapshot: library.Snapshot) -> bool:
         """Tells whether there is a later round to wait for."""
         if snapshot.status != library.OK:
             self._status = status_of(snapshot)
@@ -130,17 +92,32 @@ class _Meter:
                 awaited |= track.read_at == device.read_at < self._end
         return awaited and snapshot.status == library.OK
 
+    def _take_processes(self) -> None:
+        if self._processes and self._agent and (document := self._agent.processes()):
+            self._processes.take(document, self._start, self._end)
+
     def _look(self) -> bool:
+        """Tells whether there is a later round to wait for."""
+        if self._processes:
+            self._processes.tree.poll()
+        before = [track.read_at for track in self._tracks.values()]
         with self._client.snapshot() as snapshot:
-            return self._take(snapshot)
+            awaited = self._take_devices(snapshot)
+        if before != [track.read_at for track in self._tracks.values()]:
+            self._take_processes()
+        return awaited
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         done = threading.Event()
 
         def watch() -> None:
+            renewed_at = _now()
             while not done.wait(_POLL_SECONDS):
                 self._look()
+                if self._agent and _now() > renewed_at + _RENEWAL_SECONDS:
+                    self._agent.watch_closely(read_now=False)
+                    renewed_at = _now()
 
         thread = threading.Thread(target=watch, name="gpuward.measure", daemon=True)
         if self._tracks:
@@ -154,6 +131,8 @@ class _Meter:
                 thread.join()
 
     def await_last_round(self) -> None:
+        if self._look() and self._agent:
+            self._agent.watch_closely(read_now=True)
         while self._look():
             if _now() > self._end + _LONGEST_WAIT_SECONDS:
                 self._status = "stale"
@@ -163,12 +142,29 @@ class _Meter:
     def report(self, result: Measurement) -> None:
         result.status = self._status
         result.seconds = self._end - self._start
-        result.gpus = [track.usage(uuid, self._end) for uuid, track in self._tracks.items()]
+        own = self._processes if self._processes and self._processes.tells_processes_apart else None
+        result.scope = "process" if own else "device"
+        energies: dict[str, float | None] = {}
+        result.gpus = []
+        for uuid, track in self._tracks.items():
+            peak, joules = track.peak_memory_bytes, track.energy_joules(self._end)
+            if own:
+                use = own.devices[uuid]
+                peak = use.peak_memory_bytes if use.read_at else None
+                joules = (
+                    use.energy_joules if joules is not None and use.read_at >= self._end else None
+                )
+            result.gpus.append(Usage(uuid, None if peak is None else int(peak), joules))
+            # Whole, a GPU counts once however many of its partitions are measured.
+            energies[uuid if own else track.gpu_uuid] = joules
         peaks = [u.peak_memory_bytes for u in result.gpus if u.peak_memory_bytes is not None]
         result.peak_memory_bytes = max(peaks, default=None)
-        by_gpu = {self._tracks[u.uuid].gpu_uuid: u.energy_joules for u in result.gpus}
-        known = [joules for joules in by_gpu.values() if joules is not None]
-        result.energy_joules = sum(known) if known and len(known) == len(by_gpu) else None
+        known = [joules for joules in energies.values() if joules is not None]
+        result.energy_joules = sum(known) if known and len(known) == len(energies) else None
+
+
+def _gpu_uuid(device: library.Device) -> str:
+    return text((device.parent.contents if device.parent else device).uuid)
 
 
 def _by_uuid(snapshot: library.Snapshot) -> dict[str, library.Device]:
@@ -181,10 +177,13 @@ def _by_uuid(snapshot: library.Snapshot) -> dict[str, library.Device]:
 
 @contextlib.contextmanager
 def measure(gpus: Iterable[Gpu | str] | Gpu | str | None = None) -> Iterator[Measurement]:
-    """Measures these GPUs or UUIDs during a block: by default those that this process can use.
+    """Measures what this process and its descendants use during a block.
 
-    A thread follows the agent meanwhile. Leaving the block waits for the agent's next round, which
-    takes up to its interval. With no agent, or switched off, the block just runs.
+    Given GPUs or UUIDs, it measures those whole, whoever uses them. It does so too for the devices
+    that this process can use if it cannot tell processes apart; `scope` says which it was.
+
+    A thread follows the agent meanwhile. Entering and leaving the block each wait for a round of
+    readings. With no agent, or switched off, the block just runs.
     """
     if isinstance(gpus, (Gpu, str)):
         gpus = [gpus]

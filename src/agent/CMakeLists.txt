@@ -8,18 +8,20 @@ gpuward_library(agent
           metrics/dcgm_dialect.cc metrics/exposition.cc metrics/native.cc metrics/owners.cc
           metrics/page.cc metrics/xpum_dialect.cc
           routes/call.cc routes/control.cc routes/health.cc routes/history.cc routes/jobs.cc
-          routes/routes.cc
+          routes/processes.cc routes/routes.cc routes/viewer.cc
           sampling/attention.cc sampling/inventory.cc sampling/machine.cc
           sampling/odometers.cc sampling/probe_processes.cc sampling/sampler.cc
           sampling/supervisor.cc
           uplink/envoy.cc uplink/uplink.cc
-          usage/cgroup.cc usage/excerpt.cc usage/history.cc usage/job_book.cc usage/pod_claims.cc
-          usage/pod_names.cc usage/process_table.cc usage/share_watch.cc
+          usage/accounting.cc usage/cgroup.cc usage/excerpt.cc usage/history.cc usage/job_book.cc
+          usage/job_shares.cc usage/pod_claims.cc usage/pod_names.cc usage/process_table.cc
+          usage/share_watch.cc usage/user_names.cc
   PRECOMPILE base/file.h model/catalogue.h model/control.h model/event.h model/node.h
   USES snapshot config store api tls)
 gpuward_program(gpuward-agent SOURCES main.cc USES agent CLI11::CLI11)
 
 gpuward_test(agent archive/archive_test.cc archive/ledger_test.cc health/kernel_log_test.cc
-             usage/cgroup_test.cc usage/job_book_test.cc usage/share_watch_test.cc
+             usage/accounting_test.cc usage/cgroup_test.cc usage/job_book_test.cc
+             usage/share_watch_test.cc usage/user_names_test.cc
              metrics/page_test.cc sampling/odometers_test.cc
              sampling/supervisor_test.cc)

@@ -13,6 +13,7 @@
 #include "base/time.h"
 #include "base/unix_socket.h"
 #include "config/directories.h"
+#include "config/privacy.h"
 
 namespace gpuward::agent {
 namespace {
@@ -101,7 +102,7 @@ net::Response Agent::Respond(const net::Request& request) {
   // After the agent was stopped or starved, or the node slept, a request can overtake the
   // heartbeat.
   if (SinceBoot() - node_->taken_at > config_.interval + kHeartbeatSlack) Publish();
-  return Answer(request, {config_, *node_, phase_ != Phase::kWaiting, *metrics_, sampler_,
+  return Answer(request, {config_, privacy_, *node_, phase_ != Phase::kWaiting, *metrics_, sampler_,
                           attention_, processes_, recorder_, controller_,
                           [this] { leave_.After(2ms); }, [this] { envoy_.Load(); }});
 }
@@ -149,7 +150,8 @@ Result<> Agent::Adopt(Result<config::Config> loaded) {
 }
 
 void Agent::Configure() {
-  recorder_.Configure(config_.policy);
+  privacy_ = config::EffectivePrivacy(config_);
+  recorder_.Configure(config_.policy, privacy_);
   keeper_.Configure(config_.policy.control.settings);
   envoy_.Load();
 }
@@ -187,6 +189,8 @@ void Agent::Publish() {
   for (const DriverStatus& driver : node->drivers) {
     if (node->simulation.empty()) node->simulation = driver.simulation;
   }
+  if (node_ && FollowsPause(*node, node_->taken_at)) resumed_at_ = node->taken_at;
+  DropReadingsFromBeforePause(*node, resumed_at_);
   Expire(*node, node->taken_at, node->boot_id);
   processes_.Fill(node->gpus, node->taken_at);
   pod_claims_.Annotate(*node);
@@ -202,7 +206,7 @@ void Agent::Publish() {
   LogNewWarnings(node->agent.warnings);
   node_ = std::move(node);
   metrics_.emplace(node_, Vitals{sampler_.ProbeCount(), config_error_.empty()});
-  publisher_->Publish(node_, config_.policy.privacy == config::Privacy::kOwn);
+  publisher_->Publish(node_, privacy_ == config::Privacy::kOwn);
   publishing_soon_ = false;
   heartbeat_.After(node_->ready ? config_.interval + kHeartbeatSlack : kTimeToWaitForDetails);
   envoy_.OnPublished(node_);

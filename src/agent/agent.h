@@ -80,11 +80,13 @@ class Agent {
   net::EventLoop& loop_;
   Setup setup_;
   config::Config config_;
+  config::Privacy privacy_ = config::Privacy::kOwn;
   std::vector<std::string> reload_warnings_;
   std::string config_error_;
   Phase phase_ = Phase::kWaiting;
   Time started_;
   std::optional<Time> settled_at_;
+  std::chrono::nanoseconds resumed_at_{};  // Since boot, the end of the last pause.
 
   std::unique_ptr<Publisher> publisher_;
   Sampler sampler_;

@@ -33,9 +33,10 @@ Recorder::Recorder(net::EventLoop& loop, const Machine& machine, const std::stri
       stores_(!database.empty()),
       archive_(loop, database, publish_soon_),
       stored_(archive_.Load()),
-      monitor_(std::move(stored_.health), machine.BootId()),
-      jobs_(std::move(stored_.jobs), machine.BootId(),
-            [&](const Job& job) { return EndLeftByHook(runtime_dir, job); }),
+      monitor_(std::move(stored_.health), machine.BootId(), stored_.gpus_in_history),
+      accounting_(JobBook(std::move(stored_.jobs), machine.BootId(),
+                          [&](const Job& job) { return EndLeftByHook(runtime_dir, job); }),
+                  stored_.rounds, machine.BootId()),
       feed_(loop),
       kernel_log_path_(machine.kernel_log),
       kernel_log_due_(loop, [this] { ReadKernelLog(); }) {
@@ -54,11 +55,11 @@ Recorder::~Recorder() {
   Store(std::move(last), [] {});
 }
 
-void Recorder::Configure(const config::Policy& policy) {
+void Recorder::Configure(const config::Policy& policy, config::Privacy privacy) {
   monitor_.Configure(policy.health);
   if (stores_) feed_.SetCommand(policy.health.on_change);
   most_bytes_ = policy.history_bytes;
-  if (std::exchange(privacy_, policy.privacy) != policy.privacy) feed_.EndSubscriptions();
+  if (std::exchange(privacy_, privacy) != privacy) feed_.EndSubscriptions();
   wants_xids_ = !policy.disabled.Has(Collector::kFaults);
   if (!wants_xids_) kernel_log_.reset();
 }
@@ -79,20 +80,19 @@ void Recorder::Take(const std::shared_ptr<Node>& node) {
   if (!archive_.Trouble().empty())
     node->agent.warnings.push_back("nothing is being stored: " + archive_.Trouble());
 
-  jobs_.Annotate(*node);
+  TheJobs().Annotate(*node);
   std::vector<Event> events = monitor_.Judge(*node);
   for (Event& event : events) event.id = NextId(node->time);
-  const std::vector<DeviceSlice> slices = slicer_.Take(*node);
-  const std::int64_t era = history_.Era();
-  history_.Take(*node, slices);
-  jobs_.Take(*node, slices, events);
+  const std::int64_t era = TheHistory().Era();
+  accounting_.Take(*node, events);
 
   const bool news = monitor_.TakeChange() || !after_take_.empty();
+  if (TheJobs().TakeSharing()) jobs_due_ = {};
   // An era that has ended is found only among what is stored.
   const bool history_due =
-      era != history_.Era() || (node->taken_at >= history_due_ && !archive_.IsBusy());
+      era != TheHistory().Era() || (node->taken_at >= history_due_ && !archive_.IsBusy());
   const bool jobs_due = node->taken_at >= jobs_due_ && !archive_.IsBusy() &&
-                        (!jobs_.Running().empty() || !archive_.Trouble().empty());
+                        (!TheJobs().Running().empty() || !archive_.Trouble().empty());
   if (!news && !history_due && !jobs_due) return;
   Changes changes = Collect(history_due);
   changes.events = events;
@@ -133,12 +133,16 @@ void Recorder::ReadKernelLog() {
 }
 
 Changes Recorder::Collect(bool with_history) {
-  Changes changes{.jobs = jobs_.TakeEnded()};
-  changes.jobs.insert(changes.jobs.end(), jobs_.Running().begin(), jobs_.Running().end());
+  JobBook& jobs = TheJobs();
+  Changes changes{.jobs = jobs.TakeEnded()};
+  changes.jobs.insert(changes.jobs.end(), jobs.Running().begin(), jobs.Running().end());
+  if (!changes.jobs.empty()) changes.rounds.jobs = accounting_.JobsRounds();
   jobs_due_ = node_->taken_at + kJobsPeriod;
   if (with_history) {
-    changes.summaries = history_.TakeChanged();
-    history_due_ = node_->taken_at + kHistoryPeriod;
+    changes.summaries = accounting_.TheHistory().TakeChanged();
+    changes.rounds.history = accounting_.HistoryRounds();
+    // The first rounds are stored as they come, so that the next agent has them to go on from.
+    if (node_->ready) history_due_ = node_->taken_at + kHistoryPeriod;
   }
   return changes;
 }

@@ -10,8 +10,7 @@
 #include "agent/health/kernel_log.h"
 #include "agent/health/monitor.h"
 #include "agent/sampling/machine.h"
-#include "agent/usage/history.h"
-#include "agent/usage/job_book.h"
+#include "agent/usage/accounting.h"
 
 namespace gpuward::agent {
 
@@ -23,7 +22,7 @@ class Recorder {
            const std::string& runtime_dir, net::Task publish_soon);
   ~Recorder();
 
-  void Configure(const config::Policy& policy);
+  void Configure(const config::Policy& policy, config::Privacy privacy);
   void OnXid(Xid xid, int probe);
 
   /// Completes a snapshot that is about to be published, and takes it into account.
@@ -42,8 +41,8 @@ class Recorder {
   Archive& TheArchive() { return archive_; }
   Monitor& TheMonitor() { return monitor_; }
   EventFeed& TheFeed() { return feed_; }
-  JobBook& TheJobs() { return jobs_; }
-  const History& TheHistory() const { return history_; }
+  JobBook& TheJobs() { return accounting_.TheJobs(); }
+  const History& TheHistory() const { return accounting_.TheHistory(); }
 
  private:
   void OpenKernelLog();
@@ -56,10 +55,8 @@ class Recorder {
   Archive archive_;
   Ledger::Stored stored_;  // Emptied into the members below.
   Monitor monitor_;
-  JobBook jobs_;
+  Accounting accounting_;
   EventFeed feed_;
-  Slicer slicer_;
-  History history_;
   std::shared_ptr<const Node> node_;
 
   std::int64_t most_bytes_ = 0;

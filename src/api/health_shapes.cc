@@ -56,10 +56,12 @@ void WriteEvent(JsonWriter& json, const Event& event) {
   json.Key("detail").TextOrNull(event.detail);
 }
 
-std::string EventsJson(const Node& node, std::span<const Event> events) {
+std::string EventsJson(const Node& node, std::span<const Event> events,
+                       std::string_view store_error) {
   JsonWriter json;
   json.Object([&] {
     WriteHeading(json, node);
+    json.Key("store_error").TextOrNull(store_error);
     json.Key("events").Objects(events, [&](const Event& event) { WriteEvent(json, event); });
   });
   return std::move(json).Finish();

@@ -20,7 +20,9 @@ Verdict VerdictOn(const Node& node);
 std::string HealthJson(const Node& node);
 
 void WriteEvent(JsonWriter& json, const Event& event);
-std::string EventsJson(const Node& node, std::span<const Event> events);
+/// `store_error` says why stored events may be missing from the list.
+std::string EventsJson(const Node& node, std::span<const Event> events,
+                       std::string_view store_error = {});
 
 /// One event that stands alone, and so names its node.
 std::string EventJson(const Node& node, const Event& event);

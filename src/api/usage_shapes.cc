@@ -88,6 +88,7 @@ void WriteNested(JsonWriter& json, std::span<const Item> items, AccountOf accoun
       json.Field("index", gpu.index);
       json.Field("uuid", gpu.gpu_uuid);
       json.Key("name").TextOrNull(gpu.name);
+      json.Key("serial").TextOrNull(gpu.serial);
       fields(item, true);
       json.Key("partitions").Array(items, [&](const Item& other) {
         const Account& part = account_of(other);
@@ -112,10 +113,6 @@ void WriteJob(JsonWriter& json, const Job& job) {
   json.Field("uid", job.uid);
   json.Field("state", Word(job.state));
   WriteSummary(json, job.summary, true);
-  json.Key("gaps").Objects(job.summary.gaps, [&](const Gap& gap) {
-    json.Field("start", FormatTime(gap.start));
-    json.Field("end", FormatTime(gap.end));
-  });
   json.Key("leftovers").Objects(job.leftovers, [&](const Process& p) { WriteProcess(json, p); });
 }
 
@@ -144,25 +141,37 @@ void WriteSummary(JsonWriter& json, const Summary& summary, bool held) {
               });
   json.Field("fault_count", summary.fault_count);
   json.Key("faults").Objects(summary.faults, [&](const Event& event) { WriteEvent(json, event); });
+  if (!held) return;
+  json.Key("gaps").Objects(summary.gaps, [&](const Gap& gap) {
+    json.Field("start", FormatTime(gap.start));
+    json.Field("end", FormatTime(gap.end));
+    json.Field("cause", Word(gap.cause));
+  });
 }
 
-std::string StatsJson(const Node& node, const Summary& summary) {
-  return Document(node, [&](JsonWriter& json) { WriteSummary(json, summary, false); });
+std::string StatsJson(const Node& node, const Summary& summary, std::string_view store_error) {
+  return Document(node, [&](JsonWriter& json) {
+    json.Key("store_error").TextOrNull(store_error);
+    WriteSummary(json, summary, false);
+  });
 }
 
 std::string JobJson(const Node& node, const Job& job) {
   return Document(node, [&](JsonWriter& json) { WriteJob(json, job); });
 }
 
-std::string JobsJson(const Node& node, std::span<const Job> jobs) {
+std::string JobsJson(const Node& node, std::span<const Job> jobs, std::string_view store_error) {
   return Document(node, [&](JsonWriter& json) {
+    json.Key("store_error").TextOrNull(store_error);
     json.Key("jobs").Objects(jobs, [&](const Job& job) { WriteJob(json, job); });
   });
 }
 
 std::string HistoryJson(const Node& node, const Summary& span, Resolution resolution,
-                        std::span<const Series> all, std::span<const Metric> metrics) {
+                        std::span<const Series> all, std::span<const Metric> metrics,
+                        std::string_view store_error) {
   return Document(node, [&](JsonWriter& json) {
+    json.Key("store_error").TextOrNull(store_error);
     json.Field("start", FormatTime(span.start));
     json.Field("end", FormatTime(span.end));
     json.Field("resolution", Word(resolution));

@@ -10,14 +10,18 @@
 
 namespace gpuward::api {
 
-/// The fields of a summary. With `held`, its devices were somebody's all along, and have GPU-hours.
+/// The fields of a summary. With `held`, its devices were somebody's all along, and have GPU-hours
+/// and gaps.
 void WriteSummary(JsonWriter& json, const Summary& summary, bool held);
 
-std::string StatsJson(const Node& node, const Summary& summary);
 std::string JobJson(const Node& node, const Job& job);
-std::string JobsJson(const Node& node, std::span<const Job> jobs);
 
+// In these, `store_error` says why what is stored may be missing from the answer.
+std::string StatsJson(const Node& node, const Summary& summary, std::string_view store_error = {});
+std::string JobsJson(const Node& node, std::span<const Job> jobs,
+                     std::string_view store_error = {});
 std::string HistoryJson(const Node& node, const Summary& span, Resolution resolution,
-                        std::span<const Series> all, std::span<const Metric> metrics);
+                        std::span<const Series> all, std::span<const Metric> metrics,
+                        std::string_view store_error = {});
 
 }  // namespace gpuward::api

@@ -36,6 +36,7 @@ struct Period {
 struct JobOptions {
   std::string id;
   std::string name;
+  std::string user;
   std::optional<int> run;
   int limit = 50;
   bool html = false;

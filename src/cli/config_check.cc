@@ -9,6 +9,7 @@
 #include "cli/node_source.h"
 #include "cli/terminal.h"
 #include "config/nvidia_plugin_file.h"
+#include "config/privacy.h"
 
 namespace gpuward::cli {
 namespace {
@@ -134,7 +135,7 @@ Result<ExitStatus> CheckConfig(const Invocation& invocation) {
       setting("listen", ListenOf(config));
       setting("interval", fmt::format("{}s", Seconds(config.interval)));
       setting("simulate", config.simulate);
-      setting("privacy", Word(config.policy.privacy));
+      setting("privacy", Word(config::EffectivePrivacy(config)));
       setting("control_group", config.policy.control.group);
       const config::KubePolicy& kube = config.policy.kube;
       setting("kube_nvidia_config", kube.nvidia_config);

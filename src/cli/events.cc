@@ -45,21 +45,27 @@ Result<ExitStatus> Follow(const Invocation& invocation, Selection& selection, No
 Result<ExitStatus> Events(const Invocation& invocation, const Period& period, bool follow) {
   api::Parameters parameters = TRY(ParametersOf(period));
   if (follow && period.since.empty()) parameters.emplace_back("limit", "10");
-  Selection selection = TRY(Selection::Open(invocation));
+  Selection selection = TRY(Selection::OpenForHistory(invocation));
   const Node node = TRY(selection.Read());
-  if (node.source == Source::kOnDemand)
-    Warn("warning: no agent is running, so earlier events are not known");
-  std::vector<Event> events =
-      TRY(selection.Agent().Ask(api::kEventsRoute, selection.WithGpus(parameters))).events;
+  const bool has_past = node.source == Source::kAgent;
+  if (!has_past) Warn("warning: no agent is running, so earlier events are not known");
+  Result<snapshot::Records> answer =
+      selection.Agent().Ask(api::kEventsRoute, selection.WithGpus(parameters));
+  // New events can be followed even if the stored ones cannot be read.
+  if (!answer && follow && !node.agent.store_error.empty() && answer.error().system_code != ESRCH)
+    answer = snapshot::Records();
+  const snapshot::Records records = TRY(std::move(answer));
+  const std::vector<Event>& events = records.events;
   if (events.size() == kMostInAnswer)
     Warn(fmt::format("these are the last {}; --until gives earlier ones", kMostInAnswer));
-  if (follow) return Follow(invocation, selection, node, std::move(events));
-  if (invocation.json) return Print(api::EventsJson(node, events));
+  if (follow) return Follow(invocation, selection, node, events);
+  if (invocation.json)
+    return PrintAnswer(api::EventsJson(node, events, records.warning), "events", records);
 
   const Terminal terminal = Terminal::OfStdout();
   std::string text = Title(node, "events", terminal);
   for (const Event& event : events) text += ShowEvent(node, event, terminal);
-  return Print(events.empty() ? text + "None.\n" : text);
+  return PrintAnswer(events.empty() && has_past ? text + "None.\n" : text, "events", records);
 }
 
 }  // namespace gpuward::cli

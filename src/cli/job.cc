@@ -23,21 +23,54 @@ std::string Shown(const Invocation& invocation, const Node& node, const Job& job
   return invocation.json ? api::JobJson(node, job) : JobReport(node, job, Terminal::OfStdout());
 }
 
-/// With the history of those of its GPUs that the node still has. The page picks out its
-/// partitions.
+/// With its GPUs' history, from which the page picks out its partitions.
 Result<std::string> AsHtml(const NodeSource& agent, const Node& node, const Job& job) {
   constexpr std::chrono::seconds kPatience{30};
   const Summary& summary = job.summary;
-  api::Parameters parameters;
+  api::Parameters parameters{
+      {"since", FormatTime(summary.start)},
+      {"until", FormatTime(std::max(summary.end, summary.start + std::chrono::milliseconds(1)))},
+      {"exact", "true"}};
   for (const Account& account : summary.accounts) {
-    if (FindGpu(node.gpus, account.gpu_uuid)) parameters.emplace_back("gpu", account.gpu_uuid);
+    if (!IsWithinAnother(summary, account)) parameters.emplace_back("gpu", account.gpu_uuid);
   }
-  if (parameters.empty()) return api::HtmlReport(api::JobJson(node, job), "");
-  parameters.emplace_back("since", FormatTime(summary.start));
-  parameters.emplace_back(
-      "until", FormatTime(std::max(summary.end, summary.start + std::chrono::seconds(1))));
-  return api::HtmlReport(api::JobJson(node, job),
-                         TRY(agent.Call("GET", "/v1/history", parameters, kPatience)));
+  const Result<std::string> history = agent.Call("GET", "/v1/history", parameters, kPatience);
+  if (!history && history.error().system_code != ESRCH) return Failure(history.error());
+  return api::HtmlReport(api::JobJson(node, job), history.value_or(""));
+}
+
+api::Parameters Naming(const JobOptions& options) {
+  api::Parameters parameters{{"id", options.id}};
+  if (!options.user.empty()) parameters.emplace_back("user", options.user);
+  if (options.run) parameters.emplace_back("run", std::to_string(*options.run));
+  return parameters;
+}
+
+/// Each user has their own IDs. With no --user an ID means the caller's job, or else a scheduler's,
+/// or else for root that of the only user who has one.
+Result<Job> FindJob(Selection& selection, const JobOptions& options, bool on_some_gpus) {
+  const auto ask = [&](const JobOptions& wanted) -> Result<std::vector<Job>> {
+    return TRY(selection.Agent().Ask(api::kJobsRoute, selection.WithGpus(Naming(wanted)))).jobs;
+  };
+  if (options.user.empty()) {
+    JobOptions own = options;
+    own.user = std::to_string(geteuid());
+    if (const auto runs = ask(own); runs && !runs->empty()) return runs->front();
+  }
+  const std::vector<Job> runs = TRY(ask(options));
+  if (runs.empty()) {
+    return Fail(fmt::format("there is no {}job {}{}", options.run ? "such run of " : "",
+                            Quoted(options.id), on_some_gpus ? " on those GPUs" : ""),
+                "`gpuward job list` shows them");
+  }
+  const auto scheduled =
+      std::ranges::find_if(runs, [](const Job& job) { return job.kind != JobKind::kManual; });
+  if (scheduled != runs.end()) return *scheduled;
+  const bool of_one_user =
+      std::ranges::count(runs, runs.front().uid, &Job::uid) == std::ssize(runs);
+  if (!options.user.empty() || (of_one_user && geteuid() == 0)) return runs.front();
+  return Fail(fmt::format("you have no job {}", Quoted(options.id)),
+              "for another user's job with that ID, add --user");
 }
 
 std::vector<Cell> RowOf(const Job& job) {
@@ -81,7 +114,7 @@ Result<ExitStatus> StopJob(const Invocation& invocation, const JobOptions& optio
   Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
   const Node node = TRY(selection.Read());
   const snapshot::Records records =
-      TRY(selection.Agent().Tell(api::kStopJobRoute, {{"id", options.id}}));
+      TRY(selection.Agent().Tell(api::kStopJobRoute, Naming(options)));
   return Acknowledge(Shown(invocation, node, records.jobs.at(0)), records);
 }
 
@@ -89,21 +122,9 @@ Result<ExitStatus> ShowJob(const Invocation& invocation, const JobOptions& optio
   if (options.html && invocation.json) return Refuse("--html and --json exclude each other");
   if (options.html && isatty(STDOUT_FILENO) != 0)
     return Refuse("a web page is of no use on a terminal", "add `> report.html`");
-  Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
+  Selection selection = TRY(Selection::OpenForHistory(invocation, Need::kRealAgent));
   const Node node = TRY(selection.Read());
-  api::Parameters parameters{{"id", options.id}};
-  if (options.run) parameters.emplace_back("run", std::to_string(*options.run));
-  const std::vector<Job> runs =
-      TRY(selection.Agent().Ask(api::kJobsRoute, selection.WithGpus(parameters))).jobs;
-  if (runs.empty()) {
-    return Fail(fmt::format("there is no {}job {}{}", options.run ? "such run of " : "",
-                            Quoted(options.id), invocation.gpus.empty() ? "" : " on those GPUs"),
-                "`gpuward job list` shows them");
-  }
-  // Users choose their IDs, and another may have chosen the same since.
-  const auto own = std::ranges::find_if(
-      runs, [](const Job& job) { return job.uid == geteuid() || job.AsOwner(); });
-  const Job& job = own == runs.end() ? runs.front() : *own;
+  const Job job = TRY(FindJob(selection, options, !invocation.gpus.empty()));
   return Print(options.html ? TRY(AsHtml(selection.Agent(), node, job))
                             : Shown(invocation, node, job));
 }
@@ -112,13 +133,15 @@ Result<ExitStatus> ListJobs(const Invocation& invocation, const JobOptions& opti
                             const Period& period) {
   api::Parameters parameters = TRY(ParametersOf(period));
   parameters.emplace_back("limit", std::to_string(options.limit));
-  Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
+  Selection selection = TRY(Selection::OpenForHistory(invocation, Need::kRealAgent));
   const Node node = TRY(selection.Read());
-  const std::vector<Job> jobs =
-      TRY(selection.Agent().Ask(api::kJobsRoute, selection.WithGpus(parameters))).jobs;
+  const snapshot::Records records =
+      TRY(selection.Agent().Ask(api::kJobsRoute, selection.WithGpus(parameters)));
+  const std::vector<Job>& jobs = records.jobs;
   if (std::ssize(jobs) == options.limit)
     Warn(fmt::format("these are the newest {}; --limit gives more", options.limit));
-  if (invocation.json) return Print(api::JobsJson(node, jobs));
+  if (invocation.json)
+    return PrintAnswer(api::JobsJson(node, jobs, records.warning), "jobs", records);
 
   Table table({{"ID", false, 0, 16},
                {"RUN", true, 0, 0, true},
@@ -134,7 +157,9 @@ Result<ExitStatus> ListJobs(const Invocation& invocation, const JobOptions& opti
                {"NAME", false, 4, 10, true}});
   for (const Job& job : jobs) table.Add(RowOf(job));
   const Terminal terminal = Terminal::OfStdout();
-  return Print(Title(node, "jobs", terminal) + (jobs.empty() ? "None.\n" : table.Render(terminal)));
+  return PrintAnswer(
+      Title(node, "jobs", terminal) + (jobs.empty() ? "None.\n" : table.Render(terminal)), "jobs",
+      records);
 }
 
 }  // namespace gpuward::cli

@@ -68,13 +68,39 @@ std::string SharingNote(const Account& account) {
   if (account.Has(Division::kEqual)) ways.emplace_back("in equal parts");
   return fmt::format("{} was shared for {}. Its energy in that time is divided {}{}.",
                      NameOf(account), ShowDuration(account.shared_seconds),
-                     Join(ways, ", or else "),
+                     ways.empty() ? "by who was on it when" : Join(ways, ", or else "),
                      account.by_process ? ", and memory and utilization leave the others out" : "");
+}
+
+std::string_view Explanation(GapCause cause) {
+  switch (cause) {
+    case GapCause::kNoAgent:
+      return "no agent was running";
+    case GapCause::kPaused:
+      return "measuring was paused";
+    case GapCause::kDetached:
+      return "the agent had let go of the driver, for a detach or a change to a GPU";
+    case GapCause::kNoReadings:
+      break;
+  }
+  return "a GPU gave no readings";
+}
+
+std::string FaultsInAll(const Summary& summary) {
+  const std::int64_t count = summary.fault_count;
+  if (count == 0) return summary.faults_unknown ? "faults unknown" : "no faults";
+  return fmt::format("{}{} fault{}", summary.faults_unknown ? "at least " : "", count,
+                     count == 1 ? "" : "s");
 }
 
 std::vector<std::string> NotesOn(const Summary& summary) {
   std::vector<std::string> notes;
   for (const Account& account : summary.accounts) {
+    if (!account.index && account.partition_uuid.empty()) {
+      notes.push_back(
+          fmt::format("The node no longer has {}{}.", account.gpu_uuid,
+                      account.serial.empty() ? "" : ", with the serial " + account.serial));
+    }
     if (account.shared_seconds > 0) notes.push_back(SharingNote(account));
     const Totals& totals = account.usage.totals;
     if (totals[Total::kThrottled] > 0 && !IsWithinAnother(summary, account)) {
@@ -89,11 +115,13 @@ std::vector<std::string> NotesOn(const Summary& summary) {
     notes.emplace_back(
         "A partition has no meter: its energy is its GPU's, divided by the partitions' sizes.");
   for (const Gap& gap : summary.gaps) {
-    notes.push_back(fmt::format("There is a gap from {} to {}, as no agent was running.",
-                                FormatLocalTime(gap.start), FormatLocalTime(gap.end)));
+    notes.push_back(fmt::format("There is a gap from {} to {}, as {}.", FormatLocalTime(gap.start),
+                                FormatLocalTime(gap.end), Explanation(gap.cause)));
   }
   if (any([&](const Account& a) { return Coverage(summary, a) < kNoticeableGap; }))
-    notes.emplace_back("The figures are of the time that has readings; COVERED is its share.");
+    notes.emplace_back(
+        "COVERED is the share of the time that has readings. The figures are of that time, but "
+        "ENERGY also has what a GPU's counter counted in a gap.");
   return notes;
 }
 
@@ -133,13 +161,16 @@ std::string ShowSummary(const Summary& summary, bool held, const Terminal& termi
   if (held && !summary.accounts.empty())
     totals.push_back(fmt::format("{:.4f} GPU-hours", GpuHours(summary)));
   if (const auto energy = EnergyOf(summary)) totals.push_back(ShowEnergy(*energy));
-  if (!totals.empty()) {
-    totals.push_back(summary.fault_count == 0 ? "no faults"
-                                              : fmt::format("{} fault{}", summary.fault_count,
-                                                            summary.fault_count == 1 ? "" : "s"));
+  if (!totals.empty() || summary.fault_count > 0) {
+    totals.push_back(FaultsInAll(summary));
     text += terminal.Wrap("In all: " + Join(totals, ", "));
   }
   for (const std::string& note : NotesOn(summary)) text += terminal.Wrap(note, Tint::kDim);
+  if (std::ssize(summary.faults) < summary.fault_count) {
+    text += terminal.Wrap(
+        fmt::format("These are the worst {} of {} faults. `gpuward events` has the rest.",
+                    summary.faults.size(), summary.fault_count));
+  }
   for (Event fault : summary.faults) {
     const auto account = std::ranges::find(summary.accounts, fault.uuid, &Account::gpu_uuid);
     if (account != summary.accounts.end()) fault.index = account->index;
@@ -185,6 +216,14 @@ std::string ShowEvent(const Node& node, Event event, const Terminal& terminal) {
   const Gpu* gpu = FindGpu(node.gpus, event.uuid);
   event.index = gpu ? gpu->index : std::nullopt;
   return ShowEvent(event, terminal);
+}
+
+Result<ExitStatus> PrintAnswer(const std::string& text, std::string_view what,
+                               const snapshot::Records& records) {
+  TRY(Print(text));
+  if (records.warning.empty()) return ExitStatus::kDone;
+  return Fail(fmt::format("this answer is incomplete, because the stored {} cannot be read: {}",
+                          what, records.warning));
 }
 
 Result<ExitStatus> Acknowledge(const std::string& text, const snapshot::Records& records) {

@@ -25,6 +25,11 @@ std::string ShowEvent(const Event& event, const Terminal& terminal);
 /// With the number that the GPU has now, which is what a command that is typed next will mean.
 std::string ShowEvent(const Node& node, Event event, const Terminal& terminal);
 
+/// Prints the answer to a query. One for which the stored `what` could not all be read is shown,
+/// but is no success.
+Result<ExitStatus> PrintAnswer(const std::string& text, std::string_view what,
+                               const snapshot::Records& records);
+
 /// Prints the outcome of a change. One that could not be stored is shown, but is no success.
 Result<ExitStatus> Acknowledge(const std::string& text, const snapshot::Records& records);
 

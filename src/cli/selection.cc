@@ -109,13 +109,25 @@ Result<Selection> Selection::Open(const Invocation& invocation, Need need) {
   return Selection(TRY(NodeSource::Open(invocation.flags, need)), *selectors);
 }
 
+Result<Selection> Selection::OpenForHistory(const Invocation& invocation, Need need) {
+  Selection selection = TRY(Open(invocation, need));
+  selection.for_history_ = true;
+  return selection;
+}
+
 Result<Node> Selection::Read() {
   Node node = TRY(source_.Read());
   if (!std::exchange(fixed_, true)) {
     if (const auto& error = source_.ConfigError()) Warn("warning: " + error->message);
     for (const std::string& warning : node.agent.warnings) Warn("warning: " + warning);
     for (const std::string& warning : source_.Overruled(node)) Warn("warning: " + warning);
-    selectors_ = TRY(Resolve(selectors_, node));
+    std::vector<Selector> checked;
+    std::vector<Selector> unchecked;
+    for (const Selector& s : selectors_)
+      (!for_history_ || s.IsPositional() || s.by == By::kVisible ? checked : unchecked)
+          .push_back(s);
+    selectors_ = TRY(Resolve(checked, node));
+    selectors_.insert(selectors_.end(), unchecked.begin(), unchecked.end());
   } else if (node.agent.pid != agent_) {
     Warn(node.source == Source::kAgent ? "a new agent has taken over"
                                        : "the agent has ended; one was started on demand");

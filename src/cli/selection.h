@@ -12,6 +12,11 @@ class Selection {
  public:
   static Result<Selection> Open(const Invocation& invocation, Need need = Need::kAnyAgent);
 
+  /// For a command about the past. A selector may then name a card that has left the node, and it
+  /// is the agent that checks it.
+  static Result<Selection> OpenForHistory(const Invocation& invocation,
+                                          Need need = Need::kAnyAgent);
+
   /// The first read fixes which GPUs are meant, so that a renumbering cannot change that.
   Result<Node> Read();
 
@@ -29,6 +34,7 @@ class Selection {
 
   NodeSource source_;
   std::vector<Selector> selectors_;
+  bool for_history_ = false;
   bool fixed_ = false;
   int agent_ = 0;
 };

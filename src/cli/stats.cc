@@ -8,19 +8,22 @@ namespace gpuward::cli {
 
 Result<ExitStatus> Stats(const Invocation& invocation, const Period& period) {
   api::Parameters parameters = TRY(ParametersOf(period));
-  Selection selection = TRY(Selection::Open(invocation));
+  Selection selection = TRY(Selection::OpenForHistory(invocation));
   const Node node = TRY(selection.Read());
   if (node.source == Source::kOnDemand) {
     Warn(
         "warning: no agent is running, so there is no history; start one with `gpuward agent "
         "--background`");
   }
-  const Summary summary =
-      TRY(selection.Agent().Ask(api::kStatsRoute, selection.WithGpus(std::move(parameters))))
-          .summary;
-  if (invocation.json) return Print(api::StatsJson(node, summary));
+  snapshot::Records records =
+      TRY(selection.Agent().Ask(api::kStatsRoute, selection.WithGpus(std::move(parameters))));
+  Summary& summary = records.summary;
+  summary.faults_unknown = !records.warning.empty() || node.source == Source::kOnDemand;
   const Terminal terminal = Terminal::OfStdout();
-  return Print(Title(node, ShowSpan(summary), terminal) + ShowSummary(summary, false, terminal));
+  return PrintAnswer(invocation.json ? api::StatsJson(node, summary, records.warning)
+                                     : Title(node, ShowSpan(summary), terminal) +
+                                           ShowSummary(summary, false, terminal),
+                     "history", records);
 }
 
 }  // namespace gpuward::cli

@@ -70,7 +70,7 @@ struct Policy {
   KubePolicy kube;
   Collectors disabled;
   std::vector<Dialect> dialects;
-  Privacy privacy = Privacy::kAll;
+  std::optional<Privacy> privacy;  ///< None unless given: see privacy.h.
   HealthPolicy health;
   ControlPolicy control;
   std::int64_t history_bytes = std::int64_t{512} << 20;

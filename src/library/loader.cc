@@ -5,7 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstring>
 
 #include "library/path.h"
 #include "snapshot/codec.h"
@@ -109,6 +111,11 @@ View* LoadFrom(const char* directory, const Search& search) {
   if (!view) {
     if (generation) munmap(const_cast<snapshot::Generation*>(generation), sizeof *generation);
     return nullptr;
+  }
+  if (IsLive(view)) {
+    const std::span<char> copy = view->arena.Make<char>(std::strlen(directory) + 1);
+    std::copy_n(directory, copy.size(), copy.data());
+    if (!copy.empty()) view->runtime_dir = copy.data();
   }
   view->generation = generation;
   view->count = count;

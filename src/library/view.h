@@ -21,7 +21,7 @@ inline std::int64_t NanosecondsSinceBoot() {
 }
 
 constexpr gpuward_snapshot EmptySnapshot(gpuward_status status) {
-  return {status, 0, "", "", "", nullptr, 0, nullptr, 0};
+  return {status, 0, "", "", "", nullptr, 0, nullptr, 0, ""};
 }
 
 /// Starts its own arena, which holds all that it points to.

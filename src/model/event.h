@@ -17,6 +17,9 @@ constexpr auto WordsOf(Cause) { return Words("unknown", "hardware", "application
 /// The one finding that comes from a job, and not from the GPU.
 inline constexpr std::string_view kLeftoverCode = "leftover_process";
 
+/// The finding of a GPU whose driver the agent has let go of.
+inline constexpr std::string_view kDetachedCode = "detached";
+
 /// Starts the code of a notice that a container uses more than its share. Its names follow.
 inline constexpr std::string_view kOverShareCode = "over_share:";
 
@@ -34,7 +37,8 @@ struct Event {
   Health health = Health::kOk;  ///< The GPU's, afterwards.
   std::optional<int> xid = {};
   std::optional<Process> process = {};
-  std::string detail = {};  ///< The kernel's words, which can name a process.
+  std::string detail = {};        ///< The kernel's words, which can name a process.
+  bool process_withheld = false;  ///< It named a process that is known to be another user's.
 
   bool operator==(const Event&) const = default;
 };
@@ -62,6 +66,7 @@ struct GpuRecord {
 
     bool operator==(const ThisBoot&) const = default;
   } boot = {};
+  std::string serial = {};  ///< The last that was read.
 
   bool operator==(const GpuRecord&) const = default;
 };
@@ -71,6 +76,8 @@ struct HealthRecord {
   std::string boot_id = {};
   std::optional<std::uint64_t> kernel_sequence = {};  ///< Of the last Xid taken from the log.
   std::vector<GpuRecord> gpus = {};
+  /// The cards that have left the inventory, oldest first. History still names them.
+  std::vector<GpuRecord> removed = {};
 
   bool operator==(const HealthRecord&) const = default;
 };

@@ -253,6 +253,18 @@ struct XidCount {
   bool operator==(const XidCount&) const = default;
 };
 
+/// The part of a device's energy that has gone to one process since the agent first saw it there.
+struct ProcessEnergy {
+  std::uint32_t pid = 0;
+  std::chrono::nanoseconds started_at{};
+  std::optional<std::uint32_t> uid = {};
+  std::string partition_uuid = {};
+  double joules = 0;
+  unsigned divisions = 0;  ///< A bit for each `Division` that set it apart from other processes.
+
+  bool operator==(const ProcessEnergy&) const = default;
+};
+
 struct Gpu {
   Vendor vendor = Vendor::kNvidia;
   std::optional<int> index = {};    ///< Among all of the node's GPUs. None if it has vanished.
@@ -265,6 +277,7 @@ struct Gpu {
   std::vector<Reason> notices = {};  ///< Applications' recent faults, which leave the health alone.
   std::vector<XidCount> xids = {};   ///< Since boot.
   std::vector<Claim> claims = {};
+  std::vector<ProcessEnergy> process_energy = {};  ///< Also of those that have just left.
 
   bool operator==(const Gpu&) const = default;
 };

@@ -11,6 +11,10 @@ std::optional<Owner> Job::AsOwner() const {
   return Owner{kind == JobKind::kSlurm ? OwnerKind::kSlurm : OwnerKind::kTorque, id};
 }
 
+bool Job::IsOf(std::string_view name_or_uid) const {
+  return name_or_uid == user || name_or_uid == std::to_string(uid);
+}
+
 bool Job::Holds(const Gpu& gpu, const Partition* partition) const {
   return std::ranges::any_of(devices, [&](const std::string& uuid) {
     return uuid == gpu.identity.uuid || (partition && uuid == partition->uuid);

@@ -26,12 +26,13 @@ constexpr auto WordsOf(JobState) { return Words("running", "stopped", "requeued"
 struct Job {
   /// None for one that no scheduler runs.
   std::optional<Owner> AsOwner() const;
+  bool IsOf(std::string_view name_or_uid) const;
   bool Holds(const Gpu& gpu, const Partition* partition) const;
 
   std::int64_t serial = 0;  ///< Rises from one run of any job to the next.
   JobKind kind = JobKind::kManual;
   std::string id = {};
-  int run = 0;  ///< From 1 for each ID. 0 until the earlier ones have been counted.
+  int run = 0;  ///< From 1 for each user's ID. 0 until the earlier ones have been counted.
   std::string name = {};
   std::string alias = {};  ///< What its cgroup calls it, if not by its ID.
   std::uint32_t uid = 0;
@@ -42,6 +43,7 @@ struct Job {
   std::chrono::nanoseconds started_at{};  ///< Since that boot.
   Summary summary = {};
   std::vector<Process> leftovers = {};  ///< Its processes that were still there when it stopped.
+  bool has_cgroup = false;  ///< A process has been seen in its scheduler's cgroup for it.
 };
 
 /// Whether Slurm or TORQUE could give a job this ID, in any of the ways that they show one.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <climits>
-#include <map>
+#include <ranges>
 #include <tuple>
+
+#include "model/energy_shares.h"
 
 namespace gpuward {
 namespace {
@@ -12,114 +14,87 @@ using enum Metric;
 
 constexpr std::array kWork{kUtilization, kSmActive, kTensorActive, kMemoryBusy};
 
-/// A process that was on the device at any moment of a slice.
-struct Presence {
+/// A process of a slice, and how far it belongs to those who are being charged.
+struct Party {
+  Presence presence;
   double stake = 0;
-  std::optional<double> utilization;
-  std::optional<double> memory;
 };
-using Presences = std::map<std::uint32_t, Presence>;
+using Parties = std::map<std::uint32_t, Party>;
 
-Presences PresencesIn(const DeviceSlice& device, const Stake& stake) {
-  Presences all;
-  for (const DeviceSlice::Moment& moment : device.moments) {
-    for (const Process& process : moment.processes) {
-      const auto [entry, fresh] = all.try_emplace(process.pid);
-      Presence& presence = entry->second;
-      // One that has ended meanwhile can no longer be named.
-      if (fresh || !process.name.empty()) presence.stake = stake.in(process);
-      if (process.utilization_ratio) presence.utilization = process.utilization_ratio;
-      presence.memory = std::max(presence.memory, process.memory_used_bytes);
-    }
-  }
-  // No round has the last work of one that has left. Its earlier work stands in, if it did any.
-  for (auto& [pid, presence] : all) {
-    if (presence.utilization == 0 &&
-        std::ranges::count(device.moments.back().processes, pid, &Process::pid) == 0) {
-      presence.utilization.reset();
-    }
-  }
-  return all;
+Parties PartiesIn(const DeviceSlice& device, const Stake& stake) {
+  Parties parties;
+  for (const auto& [pid, presence] : PresencesIn(device))
+    parties[pid] = {presence, stake.in(*presence.process)};
+  return parties;
 }
 
-struct Sums {
-  double theirs = 0;  // Counting a process that may be theirs in full.
-  double staked = 0;
-  double all = 0;
-  bool theirs_known = true;
-  bool all_known = true;
-};
-
-Sums SumOf(const Presences& presences, std::optional<double> Presence::* amount) {
-  Sums sums;
-  for (const auto& [pid, presence] : presences) {
-    const double value = (presence.*amount).value_or(0);
-    sums.theirs += presence.stake > 0 ? value : 0;
-    sums.staked += presence.stake * value;
-    sums.all += value;
-    if (presence.*amount) continue;
-    sums.all_known = false;
-    sums.theirs_known = sums.theirs_known && presence.stake == 0;
-  }
-  return sums;
-}
-
-/// `unlisted` processes are known to be there, and did whatever the listed ones did not.
-std::pair<double, Division> ShareOfEnergy(const Presences& presences, double unlisted,
-                                          const Slice& slice) {
-  for (const auto& [amount, metric, division] :
-       {std::tuple(&Presence::utilization, kUtilization, Division::kUtilization),
-        std::tuple(&Presence::memory, kMemoryUsed, Division::kMemory)}) {
-    const Sums sums = SumOf(presences, amount);
-    const double whole = std::max(sums.all, unlisted > 0 ? slice[metric].value_or(0) : 0);
-    if (sums.all_known && whole > 0) return {sums.staked / whole, division};
-  }
-  double staked = 0;
-  for (const auto& [pid, presence] : presences) staked += presence.stake;
-  return {staked / (static_cast<double>(presences.size()) + unlisted), Division::kEqual};
-}
-
-void CountOwnMemory(const DeviceSlice& device, const Presences& presences, bool alone,
-                    Slice& slice) {
-  const auto held = [&](const DeviceSlice::Moment& moment) -> Reading {
+void CountOwnMemory(const DeviceSlice& device, const Parties& parties, bool alone, Slice& slice) {
+  const auto held = [&](const DeviceSlice::Period& period) -> Reading {
     double bytes = 0;
-    for (const Process& process : moment.processes) {
-      if (presences.at(process.pid).stake == 0) continue;
+    for (const Process& process : period.processes) {
+      if (parties.at(process.pid).stake == 0) continue;
       if (!process.memory_used_bytes) return Absent(Missing::kNotSupported);
       bytes += *process.memory_used_bytes;
     }
     return bytes;
   };
-  const Reading now = held(device.moments.back());
+  const Reading now = held(device.periods.back());
   if (!now && alone) return;
-  slice.Set(kMemoryUsed, now);
-  bool glimpsed = false;
-  for (std::size_t i = 1; i + 1 < device.moments.size(); ++i) {
-    slice.NoteMemory(held(device.moments[i]).value_or(0), device.moments[i].at);
-    glimpsed = glimpsed || !device.moments[i].processes.empty();
-  }
+  double mean = 0;
+  for (const DeviceSlice::Period& period : device.periods)
+    mean += held(period).value_or(0) * device.WeightOf(period);
+  slice.Set(kMemoryUsed, now ? Reading(std::round(mean)) : now);
+  for (const DeviceSlice::Period& period : device.periods)
+    slice.NoteMemory(held(period).value_or(0), period.seen_at);
+
   // Where glimpses cannot list processes, a rise on a device that nobody else uses is theirs.
-  const Reading whole = device.slice[kMemoryUsed];
-  if (alone && !glimpsed && now && whole && !presences.empty()) {
+  const bool glimpsed = std::ranges::any_of(device.gpu.sample.glimpses,
+                                            [](const Glimpse& g) { return !g.processes.empty(); });
+  const std::optional<double> whole = device.periods.back().memory_used_bytes;
+  if (alone && !glimpsed && now.value_or(0) > 0 && whole)
     slice.NoteMemory(*now + device.slice.memory_peak - *whole, device.slice.peak_at);
-  }
 }
 
-void CountOwnWork(const Presences& presences, Slice& slice) {
-  const Sums sums = SumOf(presences, &Presence::utilization);
+void CountOwnWork(const Parties& parties, Slice& slice) {
+  double utilization = 0;
+  bool any_of_theirs = false;
+  bool all_known = true;
+  for (const Party& party : parties | std::views::values) {
+    if (party.stake == 0) continue;
+    any_of_theirs = true;
+    all_known = all_known && party.presence.utilization;
+    utilization += party.presence.utilization.value_or(0) * party.presence.weight;
+  }
   slice.totals.Scale(Total::kIdle, NAN);
   for (const Metric metric : kWork) {
-    slice.Set(metric, Absent(Missing::kNotSupported));
+    // With no process there they did no work of any kind.
+    const bool none = !any_of_theirs && slice[metric];
+    slice.Set(metric, none ? Reading(0) : Absent(Missing::kNotSupported));
   }
-  if (!sums.theirs_known && sums.theirs == 0) return;
-  slice.Set(kUtilization, std::min(sums.theirs, 1.0));
-  slice.totals.Add(Total::kIdle, sums.theirs < kIdleBelow ? slice.Seconds() : 0);
+  if (!all_known && utilization == 0) return;
+  slice.Set(kUtilization, std::min(utilization, 1.0));
+  slice.totals.Add(Total::kIdle, utilization < kIdleBelow ? slice.Seconds() : 0);
+}
+
+/// Notes that the slice was shared, and how its energy was divided, if that is so.
+void NoteSharing(const DeviceSlice& device, const Stake& stake, bool others, Account& account) {
+  // Several jobs may hold the device, and then a process or the idle time can be any one's.
+  const auto is_partly_theirs = [](double part) { return part > 0 && part < 1; };
+  bool in_equal_parts = device.idle_fraction > 0 && is_partly_theirs(stake.in_idle_time);
+  for (const EnergyShare& share : device.shares) {
+    const double part = stake.in(share.process);
+    in_equal_parts = in_equal_parts || is_partly_theirs(part);
+    if (others && part > 0) account.divisions |= share.divisions;
+  }
+  if (in_equal_parts) account.Note(Division::kEqual);
+  if (others || in_equal_parts) account.shared_seconds += device.slice.Seconds();
 }
 
 }  // namespace
 
 Account AccountFor(const Gpu& gpu, const Partition* partition) {
   Account account{.gpu_uuid = gpu.identity.uuid, .index = gpu.index, .name = gpu.identity.name};
+  account.serial = AttributeOf(gpu, "serial");
   if (partition) {
     account.partition_uuid = partition->uuid;
     account.profile = partition->profile;
@@ -150,34 +125,29 @@ Account& OpenAccount(Summary& summary, const DeviceSlice& device) {
   return OpenAccount(summary, AccountFor(device.gpu, device.partition));
 }
 
-void Charge(Summary& summary, const DeviceSlice& device, const Stake& stake) {
+void Charge(Summary& summary, const DeviceSlice& device, const Stake& stake, double fraction) {
   Account& account = OpenAccount(summary, device);
   Slice slice = device.slice;
+  slice.totals.Scale(Total::kEnergy, fraction);
+  if (const Reading power = slice[kPower]) slice.Set(kPower, *power * std::min(fraction, 1.0));
 
-  const Presences presences = PresencesIn(device, stake);
-  const Reading& running = device.LastReadings()[kRunningProcesses];
-  const double unlisted = std::max(
-      running.value_or(0) - static_cast<double>(device.moments.back().processes.size()), 0.0);
-  const bool others =
-      unlisted > 0 || std::ranges::any_of(presences, [](auto& p) { return p.second.stake == 0; });
-  const auto [share, division] = presences.empty() && unlisted == 0
-                                     ? std::pair(stake.by_default, Division::kEqual)
-                                     : ShareOfEnergy(presences, unlisted, slice);
-  if (others || share < 1) {
-    const bool uncertain = std::ranges::any_of(
-        presences, [](auto& p) { return p.second.stake > 0 && p.second.stake < 1; });
-    if (uncertain) account.Note(Division::kEqual);
-    if (others || !uncertain) account.Note(division);
-    account.shared_seconds += slice.Seconds();
-    slice.totals.Scale(Total::kEnergy, share);
-    if (const Reading power = slice[kPower]) slice.Set(kPower, *power * share);
-  }
-  if (others) CountOwnWork(presences, slice);
-  if (others || (stake.always_by_process && running)) {
+  const Parties parties = PartiesIn(device, stake);
+  const bool others = UnlistedProcesses(device) > 0 ||
+                      std::ranges::count(parties | std::views::values, 0, &Party::stake) > 0;
+  NoteSharing(device, stake, others, account);
+  if (others && !device.gap) CountOwnWork(parties, slice);
+  if (others || (stake.always_by_process && device.LastReadings()[kRunningProcesses])) {
     account.by_process = true;
-    CountOwnMemory(device, presences, !others, slice);
+    if (!device.gap) CountOwnMemory(device, parties, !others, slice);
   }
   account.usage.Add(slice);
+}
+
+double FractionOfEnergy(const DeviceSlice& device, const Stake& stake) {
+  double fraction = device.idle_fraction * stake.in_idle_time;
+  for (const EnergyShare& share : device.shares)
+    fraction += share.fraction * stake.in(share.process);
+  return fraction;
 }
 
 Usage ReportedUsage(const Account& account) {
@@ -188,26 +158,6 @@ Usage ReportedUsage(const Account& account) {
       usage.metrics[PlaceOf(metric)] = {.missing = Missing::kNotSupported};
   }
   return usage;
-}
-
-void ChargeFault(Summary& summary, const Event& event, const Stake& stake) {
-  const bool there = std::ranges::any_of(summary.accounts, [&](const Account& account) {
-    return account.gpu_uuid == event.uuid &&
-           (account.partition_uuid.empty() || event.partition_uuid.empty() ||
-            account.partition_uuid == event.partition_uuid);
-  });
-  const bool anothers = event.process && stake.in(*event.process) == 0;
-  if (!there || event.kind == EventKind::kCleared ||
-      (anothers && event.cause == Cause::kApplication)) {
-    return;
-  }
-  ++summary.fault_count;
-  if (summary.faults.size() == Summary::kMostFaults) return;
-  Event& fault = summary.faults.emplace_back(event);
-  if (anothers) {
-    fault.process.reset();
-    fault.detail.clear();
-  }
 }
 
 bool IsWithinAnother(const Summary& summary, const Account& account) {

@@ -12,8 +12,8 @@ namespace gpuward {
 struct Stake {
   /// 1 for a process of theirs, 0 for another's, and 1/n for one that could be any of n parties'.
   std::function<double(const Process&)> in;
-  /// Their part of a GPU that has no process, or none that can be listed.
-  double by_default = 1;
+  /// Their part of the energy that is used while the device has no process that can be listed.
+  double in_idle_time = 0;
   /// Whether to count their processes' memory even while nobody else is there.
   bool always_by_process = false;
 };
@@ -24,18 +24,17 @@ Account AccountFor(const Gpu& gpu, const Partition* partition = nullptr);
 Account& OpenAccount(Summary& summary, Account blank);
 Account& OpenAccount(Summary& summary, const DeviceSlice& device);
 
-/// While the device is theirs alone, all of the slice counts. Otherwise they get their processes'
-/// memory and utilization, and the part of the energy that is their part of the utilization, or
-/// failing that of the memory. So the parts of all parties add up to the whole.
-void Charge(Summary& summary, const DeviceSlice& device, const Stake& stake);
+/// Their part of the energy of a slice that has been divided: the shares of their processes, and
+/// their part of the idle time.
+double FractionOfEnergy(const DeviceSlice& device, const Stake& stake);
+
+/// Adds that fraction of the slice's energy. While nobody else is there they get the device's other
+/// readings too, and otherwise their processes' memory and utilization.
+void Charge(Summary& summary, const DeviceSlice& device, const Stake& stake, double fraction);
 
 /// The account's use as it is reported. A figure that cannot be had apart from others' is left out
 /// once a tenth of the time lacks it: the rest is mostly the idle time before and after the work.
 Usage ReportedUsage(const Account& account);
-
-/// Adds the event if it is a fault that struck them: the hardware's on one of their devices, or an
-/// application's that is not known to be another's.
-void ChargeFault(Summary& summary, const Event& event, const Stake& stake);
 
 /// Whether an account of the whole GPU already holds what this partition's does.
 bool IsWithinAnother(const Summary& summary, const Account& account);

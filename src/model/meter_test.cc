@@ -4,6 +4,8 @@
 
 #include <gtest/gtest.h>
 
+#include "model/energy_shares.h"
+#include "model/faults.h"
 #include "model/job.h"
 
 namespace gpuward {
@@ -30,7 +32,22 @@ class MeterTest : public testing::Test {
     node.time += after;
     TheSample().read_at = node.taken_at += after;
     Now()[kRunningProcesses] = static_cast<double>(TheSample().processes.size() + unlisted);
-    return slicer.Take(node);
+    std::vector<DeviceSlice> slices = slicer.Take(node);
+    for (DeviceSlice& slice : slices) DivideEnergy(slice);
+    return slices;
+  }
+
+  /// A round all through which these processes are there.
+  DeviceSlice RoundWith(std::vector<Process> processes) {
+    TheSample().processes = std::move(processes);
+    Round();
+    return Round().at(0);
+  }
+
+  static void ChargeTo(Summary& summary, const DeviceSlice& slice, std::uint32_t pid,
+                       bool always_by_process = false) {
+    const Stake stake{[=](const Process& p) { return p.pid == pid ? 1 : 0; }, 0, always_by_process};
+    Charge(summary, slice, stake, FractionOfEnergy(slice, stake));
   }
 
   static Process Running(std::uint32_t pid, std::optional<double> memory,
@@ -41,8 +58,7 @@ class MeterTest : public testing::Test {
   static Account Charged(const DeviceSlice& slice, std::uint32_t pid,
                          bool always_by_process = false) {
     Summary summary;
-    Charge(summary, slice,
-           {[=](const Process& p) { return p.pid == pid ? 1 : 0; }, 1, always_by_process});
+    ChargeTo(summary, slice, pid, always_by_process);
     return summary.accounts.at(0);
   }
 
@@ -55,8 +71,7 @@ TEST_F(MeterTest, TheIdleMomentsAloneOnASharedGpuDoNotPassForTheWholeRun) {
   Summary summary;
   const auto spend = [&](int seconds, double activity) {
     Now()[kSmActive] = activity;
-    for (int i = 0; i < seconds; ++i)
-      Charge(summary, Round().at(0), {[](const Process& p) { return p.pid == 1 ? 1 : 0; }, 1});
+    for (int i = 0; i < seconds; ++i) ChargeTo(summary, Round().at(0), 1);
     return ReportedUsage(summary.accounts.at(0))[kSmActive];
   };
   spend(5, 0);
@@ -83,20 +98,34 @@ TEST_F(MeterTest, AProcessThatLeftBeforeItsWorkWasReadIsNotTakenForIdle) {
   const std::vector<DeviceSlice> slices = Round();
   const Account left = Charged(slices.at(0), 2);
   EXPECT_EQ(left.usage[kUtilization].seconds, 0);
-  EXPECT_EQ(left.usage.totals[Total::kEnergy], 25);
+  // It is taken to have left 50 ms before the round.
+  EXPECT_DOUBLE_EQ(left.usage.totals[Total::kEnergy].value(), 0.95 * 25);
   EXPECT_TRUE(left.Has(Division::kMemory));
-  EXPECT_EQ(Charged(slices.at(0), 1).usage.totals[Total::kEnergy], 75);
+  EXPECT_DOUBLE_EQ(Charged(slices.at(0), 1).usage.totals[Total::kEnergy].value(), 100 - 0.95 * 25);
 }
 
-TEST_F(MeterTest, TimeWithoutReadingsGetsNoSlice) {
+TEST_F(MeterTest, TimeWithoutReadingsIsAGapThatHasOnlyTheCountersEnergy) {
+  const auto after_gap = [&](std::chrono::seconds length, Reading counter) {
+    const Sample sound = TheSample();
+    DropReadings(TheSample(), Missing::kStale);
+    EXPECT_TRUE(slicer.Take(node).empty());
+    EXPECT_EQ(slicer.OpenGaps(node).at("GPU-1").cause, GapCause::kNoReadings);
+    TheSample() = sound;
+    Now()[kEnergy] = counter;
+    Usage usage;
+    usage.Add(Round(length).at(0).slice);
+    EXPECT_EQ(usage.seconds, 0);
+    EXPECT_EQ(usage[kPower].seconds, 0);
+    return usage.totals[Total::kEnergy];
+  };
   EXPECT_TRUE(slicer.Take(node).empty());
-  EXPECT_TRUE(Round(6s).empty());
-  const Sample sound = TheSample();
-  DropReadings(TheSample(), Missing::kStale);
-  EXPECT_TRUE(slicer.Take(node).empty());
-  TheSample() = sound;
-  EXPECT_TRUE(Round().empty());
-  EXPECT_EQ(Round().size(), 1);
+  EXPECT_EQ(Round(6s).at(0).gap, GapCause::kPaused);
+  EXPECT_EQ(after_gap(1s, 5000), std::nullopt);
+  EXPECT_EQ(after_gap(1s, 5700), 700);
+  EXPECT_EQ(after_gap(1s, 20), std::nullopt);
+  EXPECT_EQ(after_gap(Slicer::kLongestMeteredGap, 120), 100);
+  EXPECT_EQ(after_gap(Slicer::kLongestMeteredGap + 1s, 220), std::nullopt);
+  EXPECT_EQ(Round().at(0).gap, std::nullopt);
 }
 
 TEST_F(MeterTest, AMeanIsWeightedByTimeAndLeavesOutWhatIsMissing) {
@@ -118,6 +147,7 @@ TEST_F(MeterTest, ThePartsOfASharedGpusEnergyAddUp) {
     return chance() % 3 == 0 ? std::nullopt
                              : std::optional(scale * static_cast<double>(chance() % 4));
   };
+  RoundWith({Running(1, 10)});
   for (int round = 0; round < 300; ++round) {
     TheSample().processes.clear();
     for (std::uint32_t pid = 1; pid <= 3; ++pid) {
@@ -133,18 +163,17 @@ TEST_F(MeterTest, ThePartsOfASharedGpusEnergyAddUp) {
 }
 
 TEST_F(MeterTest, WithoutUtilizationEnergyGoesByMemory) {
-  TheSample().processes = {Running(1, 10), Running(2, 30)};
-  const Account account = Charged(Round().at(0), 1);
-  EXPECT_EQ(account.usage.totals[Total::kEnergy], 25);
+  const Account account = Charged(RoundWith({Running(1, 10), Running(2, 30)}), 1);
+  EXPECT_DOUBLE_EQ(account.usage.totals[Total::kEnergy].value(), 25);
   EXPECT_TRUE(account.Has(Division::kMemory));
   EXPECT_EQ(account.usage[kUtilization].seconds, 0);
 }
 
-TEST_F(MeterTest, ProcessesThatTheCallerMayNotSeeStillTakeTheirPart) {
+TEST_F(MeterTest, ProcessesThatCannotBeListedStillTakeTheirPart) {
   unlisted = 1;
   Now()[kUtilization] = 0.8;
-  TheSample().processes = {Running(1, 10, 0.2)};
-  EXPECT_EQ(Charged(Round().at(0), 1).usage.totals[Total::kEnergy], 25);
+  EXPECT_DOUBLE_EQ(
+      Charged(RoundWith({Running(1, 10, 0.2)}), 1).usage.totals[Total::kEnergy].value(), 25);
 }
 
 TEST_F(MeterTest, AnothersSpikeIsNotInThePeak) {
@@ -158,9 +187,45 @@ TEST_F(MeterTest, AnothersSpikeIsNotInThePeak) {
 }
 
 TEST_F(MeterTest, WhereGlimpsesListNoProcessesALoneUserGetsTheRise) {
-  TheSample().processes = {Running(1, 45)};
+  node.gpus[0].vendor = Vendor::kIntel;
+  RoundWith({Running(1, 45)});
   TheSample().glimpses = {{node.taken_at + 200ms, "", 80}};
   EXPECT_EQ(Charged(Round().at(0), 1, true).usage[kMemoryUsed].max, 75);
+}
+
+TEST_F(MeterTest, ProcessesThatTakeTurnsInALongRoundAreChargedByTheirTime) {
+  node.max_age = 3min;
+  const auto start = node.taken_at;
+  TheSample().glimpses = {{start + 10s, "", 40, {Running(1, 40)}},
+                          {start + 13s, "", 0},
+                          {start + 20s, "", 2, {Running(2, 2)}},
+                          {start + 23s, "", 0}};
+  const DeviceSlice slice = Round(60s).at(0);
+  for (const std::uint32_t pid : {1, 2})
+    EXPECT_NEAR(Charged(slice, pid).usage.totals[Total::kEnergy].value(), 300, 1e-6);
+  EXPECT_NEAR(slice.idle_fraction, 0.9, 1e-9);
+}
+
+TEST_F(MeterTest, APartOfASliceHasNoPeakFromOutsideIt) {
+  TheSample().glimpses = {{node.taken_at + 200ms, "", 90, {Running(1, 90)}},
+                          {node.taken_at + 400ms, "", 60, {Running(1, 60)}},
+                          {node.taken_at + 800ms, "", 70, {Running(1, 70)}}};
+  const DeviceSlice whole = Round().at(0);
+  const DeviceSlice part = whole.Part(node.time - 500ms, node.time - 300ms);
+  EXPECT_EQ(part.slice.memory_peak, 60);
+  EXPECT_EQ(Charged(part, 1, true).usage[kMemoryUsed].max, 60);
+}
+
+TEST(Faults, ASummaryListsTheWorstInOrderAndCountsAll) {
+  Summary summary{.accounts = {{"GPU-1"}}};
+  for (std::int64_t id = 1; id <= 24; ++id) {
+    const Health severity = id == 23 ? Health::kFailed : Health::kOk;
+    AddFault(summary, {.id = id, .reason = {"xid", "", "", {}, severity}, .uuid = "GPU-1"});
+  }
+  EXPECT_EQ(summary.fault_count, 24);
+  ASSERT_EQ(summary.faults.size(), Summary::kMostFaults);
+  EXPECT_EQ(summary.faults.end()[-2].id, 19);
+  EXPECT_EQ(summary.faults.back().id, 23);
 }
 
 TEST(JobId, EverySpellingOfASchedulersIsReserved) {

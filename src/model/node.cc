@@ -6,6 +6,7 @@
 
 #include "model/allocation.h"
 #include "model/catalogue.h"
+#include "model/event.h"
 
 namespace gpuward {
 
@@ -26,6 +27,16 @@ void DropReadings(Sample& sample, Missing reason) {
 bool IsStale(const Node& node, std::chrono::nanoseconds now, std::string_view boot_id) {
   const bool rebooted = !boot_id.empty() && !node.boot_id.empty() && boot_id != node.boot_id;
   return rebooted || now < node.taken_at || now - node.taken_at > node.max_age;
+}
+
+void DropReadingsFromBeforePause(Node& node, std::chrono::nanoseconds resumed_at) {
+  if (node.taken_at > resumed_at + 2 * node.max_age) return;
+  for (Gpu& gpu : node.gpus) {
+    const auto read_at = gpu.sample.read_at;
+    if (read_at >= resumed_at || node.taken_at - read_at <= node.max_age || !IsUp(gpu)) continue;
+    DropReadings(gpu.sample, Missing::kStale);
+    Allocate(gpu);
+  }
 }
 
 void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id) {
@@ -66,9 +77,10 @@ void MoveToClock(Node& node, std::chrono::nanoseconds now) {
 
 void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid) {
   node.processes_shown = uid ? Visibility::kOwn : Visibility::kNone;
-  const auto hidden = [&](const Process& process) { return !uid || process.uid != uid; };
+  const auto hidden = [&](const auto& process) { return !uid || process.uid != uid; };
   for (Gpu& gpu : node.gpus) {
     std::erase_if(gpu.sample.processes, hidden);
+    std::erase_if(gpu.process_energy, hidden);
     for (Glimpse& glimpse : gpu.sample.glimpses) std::erase_if(glimpse.processes, hidden);
   }
 }
@@ -86,7 +98,7 @@ bool HasReason(const Gpu& gpu, std::string_view code) {
   return std::ranges::count(gpu.reasons, code, &Reason::code) > 0;
 }
 
-bool IsDetached(const Gpu& gpu) { return HasReason(gpu, "detached"); }
+bool IsDetached(const Gpu& gpu) { return HasReason(gpu, kDetachedCode); }
 
 std::optional<double> AgeOf(const Gpu& gpu, std::chrono::nanoseconds now) {
   if (gpu.sample.read_at.count() == 0 || now < gpu.sample.read_at) return std::nullopt;

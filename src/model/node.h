@@ -86,6 +86,16 @@ void DropReadings(Sample& sample, Missing reason);
 /// Whether the agent should have replaced this snapshot by `now`, a time since boot.
 bool IsStale(const Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
 
+/// Whether the snapshot comes so long after one taken at `earlier` that the agent, or whoever was
+/// following it, cannot have been running all the time.
+inline bool FollowsPause(const Node& node, std::chrono::nanoseconds earlier) {
+  return node.taken_at - earlier > node.max_age / 2;
+}
+
+/// Drops the readings from before a pause of the agent that ended at `resumed_at`. Their age says
+/// nothing about the driver, which has its usual time to answer from then on.
+void DropReadingsFromBeforePause(Node& node, std::chrono::nanoseconds resumed_at);
+
 /// Drops the readings that are too old at `now`. If the snapshot itself is, no GPU counts as ok.
 void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
 

@@ -2,11 +2,18 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ranges>
+#include <utility>
+
+#include "model/periods.h"
 
 namespace gpuward {
 namespace {
 
 using enum Metric;
+
+/// In a longer slice, the reading at its end no longer stands for the whole of it.
+constexpr double kLongSliceSeconds = 2;
 
 /// The number that a MIG profile starts with: 3 of "3g.40gb", 1 of "1c.3g.40gb". AMD's are equal.
 double SlicesOf(const Partition& partition) {
@@ -32,14 +39,33 @@ void AddThrottling(const Readings& readings, Slice& slice) {
                           kThrottleThermal, kThrottleHardwareThermal, kThrottleHardwareSlowdown});
 }
 
-/// By the counter, unless the GPU has none or it has started again.
-std::optional<double> EnergySince(const Reading& before, const Readings& readings, double seconds) {
+/// None if the GPU has no counter, or it has started again.
+std::optional<double> CountedSince(const LastRound& before, const Readings& readings) {
   const Reading& now = readings[kEnergy];
-  if (before && now && *now >= *before) return *now - *before;
-  return readings[kPower] ? std::optional(*readings[kPower] * seconds) : std::nullopt;
+  if (!before.energy_joules || !now || *now < *before.energy_joules) return std::nullopt;
+  return *now - *before.energy_joules;
 }
 
-void Fill(DeviceSlice& device, const Node& node) {
+std::optional<double> MeanMemory(const DeviceSlice& device) {
+  double mean = 0;
+  for (const DeviceSlice::Period& period : device.periods) {
+    if (!period.memory_used_bytes) return std::nullopt;
+    mean += *period.memory_used_bytes * device.WeightOf(period);
+  }
+  return mean;
+}
+
+void FillMemory(DeviceSlice& device) {
+  Slice& slice = device.slice;
+  const auto mean = slice.Seconds() > kLongSliceSeconds ? MeanMemory(device) : std::nullopt;
+  if (mean) slice.Set(kMemoryUsed, std::round(*mean));
+  // The first period's memory is the round before's, and is in that slice's peak.
+  for (const DeviceSlice::Period& period : device.periods | std::views::drop(mean ? 0 : 1)) {
+    if (period.memory_used_bytes) slice.NoteMemory(*period.memory_used_bytes, period.seen_at);
+  }
+}
+
+void FillReadings(DeviceSlice& device) {
   const Sample& sample = device.gpu.sample;
   const Readings& readings = device.LastReadings();
   Slice& slice = device.slice;
@@ -49,28 +75,28 @@ void Fill(DeviceSlice& device, const Node& node) {
   if (const Reading utilization = slice[kUtilization]) {
     slice.totals.Add(Total::kIdle, *utilization < kIdleBelow ? slice.Seconds() : 0);
   }
+  const std::optional<double> energy = slice.totals[Total::kEnergy];
+  if (energy && slice[kPower] && slice.Seconds() > kLongSliceSeconds)
+    slice.Set(kPower, *energy / slice.Seconds());
   AddThrottling(sample.readings, slice);
-  for (const Glimpse& glimpse : sample.glimpses) {
-    if (glimpse.memory_used_bytes &&
-        glimpse.partition_uuid == (device.partition ? device.partition->uuid : "")) {
-      slice.NoteMemory(*glimpse.memory_used_bytes, WallTimeOf(node, glimpse.at));
-    }
-  }
+  FillMemory(device);
 }
 
-void AddMoments(DeviceSlice& device, const std::vector<Process>& before, const Node& node) {
-  const auto add = [&](WallTime at, const std::vector<Process>& processes) {
-    std::ranges::copy_if(processes, std::back_inserter(device.moments.emplace_back(at).processes),
-                         [&](const Process& process) {
-                           return !device.partition ||
-                                  process.partition_uuid == device.partition->uuid;
-                         });
-  };
-  add(device.slice.start, before);
-  for (const Glimpse& glimpse : device.gpu.sample.glimpses) {
-    add(WallTimeOf(node, glimpse.at), glimpse.processes);
-  }
-  add(device.slice.end, device.gpu.sample.processes);
+/// For a GPU that is not up.
+GapCause CauseOfGap(const Gpu& gpu) {
+  if (HasReason(gpu, "agent_stale")) return GapCause::kPaused;
+  return IsDetached(gpu) ? GapCause::kDetached : GapCause::kNoReadings;
+}
+
+LastRound RoundOf(const Gpu& gpu) {
+  const auto known = [](const Reading& r) { return r ? std::optional(*r) : std::nullopt; };
+  const Sample& sample = gpu.sample;
+  LastRound round{gpu.identity.uuid, sample.read_at, known(sample.readings[kEnergy]),
+                  sample.processes};
+  round.memory_used_bytes[""] = known(sample.readings[kMemoryUsed]);
+  for (const Partition& partition : sample.partitions)
+    round.memory_used_bytes[partition.uuid] = known(partition.readings[kMemoryUsed]);
+  return round;
 }
 
 }  // namespace
@@ -85,38 +111,118 @@ double SizeOf(const Gpu& gpu, const Partition& partition) {
   return SlicesOf(partition) / std::max<double>(SlicesInUse(gpu), partition.gpu_slices);
 }
 
-std::vector<DeviceSlice> Slicer::Take(const Node& node) {
-  std::vector<DeviceSlice> slices;
-  std::erase_if(earlier_, [&](const auto& entry) {
-    const Gpu* gpu = FindGpu(node.gpus, entry.first);
-    return !gpu || gpu->sample.suspended || !IsUp(*gpu);
-  });
-  for (const Gpu& gpu : node.gpus) {
-    const Sample& sample = gpu.sample;
-    const auto known = earlier_.find(gpu.identity.uuid);
-    const bool first = known == earlier_.end();
-    if (first ? sample.suspended || !IsUp(gpu) : known->second.read_at >= sample.read_at) continue;
+double DeviceSlice::WeightOf(const Period& period) const {
+  return std::chrono::duration<double>(period.end - period.start).count() / slice.Seconds();
+}
 
-    if (!first && sample.read_at - known->second.read_at <= node.max_age) {
-      const Earlier& earlier = known->second;
-      Slice span;
-      span.start = WallTimeOf(node, earlier.read_at);
-      span.end = WallTimeOf(node, sample.read_at);
-      const auto energy = EnergySince(earlier.energy, sample.readings, span.Seconds());
-      const auto add = [&](const Partition* partition, double share) {
-        DeviceSlice& device = slices.emplace_back(gpu, partition, span);
-        if (energy) device.slice.totals.Add(Total::kEnergy, *energy * share);
-        Fill(device, node);
-        AddMoments(device, earlier.processes, node);
-      };
-      add(nullptr, 1);
-      for (const Partition& partition : sample.partitions)
-        add(&partition, SlicesOf(partition) / SlicesInUse(gpu));
+DeviceSlice DeviceSlice::Part(WallTime from, WallTime to) const {
+  DeviceSlice part = *this;
+  part.slice = slice.Part(from, to);
+  std::erase_if(part.periods, [&](const Period& p) { return p.end <= from || p.start >= to; });
+  part.periods.front().start = part.slice.start;
+  part.periods.back().end = part.slice.end;
+  for (Period& period : part.periods)
+    period.seen_at = std::clamp(period.seen_at, part.slice.start, part.slice.end);
+  if (const auto bytes = part.periods.back().memory_used_bytes; bytes && !gap) {
+    part.slice.Set(kMemoryUsed, *bytes);
+    FillMemory(part);
+  }
+  return part;
+}
+
+Slicer::Slicer(std::vector<LastRound> resumed) {
+  for (LastRound& round : resumed) {
+    const std::string uuid = round.gpu_uuid;
+    tracks_[uuid] = {std::move(round), GapCause::kNoAgent};
+  }
+}
+
+std::vector<DeviceSlice> Slicer::Take(const Node& node) {
+  NoteGaps(node);
+  std::vector<DeviceSlice> slices;
+  for (const Gpu& gpu : node.gpus) {
+    if (gpu.sample.suspended) tracks_.erase(gpu.identity.uuid);
+    if (gpu.sample.suspended || !IsUp(gpu)) continue;
+    if (const auto known = tracks_.find(gpu.identity.uuid); known != tracks_.end()) {
+      if (known->second.last.read_at >= gpu.sample.read_at) continue;
+      Cut(node, gpu, known->second, slices);
     }
-    earlier_.insert_or_assign(gpu.identity.uuid,
-                              Earlier{sample.read_at, sample.readings[kEnergy], sample.processes});
+    tracks_[gpu.identity.uuid] = {RoundOf(gpu)};
   }
   return slices;
+}
+
+void Slicer::NoteGaps(const Node& node) {
+  const bool other_agent = taken_at_ && agent_pid_ != node.agent.pid;
+  const bool paused = taken_at_ && FollowsPause(node, *taken_at_);
+  taken_at_ = node.taken_at;
+  agent_pid_ = node.agent.pid;
+  const auto is_old = [&](const Track& track) {
+    return node.taken_at - track.last.read_at > kLongestMeteredGap;
+  };
+  std::erase_if(tracks_, [&](const auto& entry) {
+    return is_old(entry.second) && !FindGpu(node.gpus, entry.first);
+  });
+  for (auto& [uuid, track] : tracks_) {
+    const Gpu* gpu = FindGpu(node.gpus, uuid);
+    if (is_old(track)) track.last.energy_joules.reset();
+    if (track.gap) continue;
+    if (other_agent) {
+      track.gap = GapCause::kNoAgent;
+    } else if (paused && node.taken_at - track.last.read_at > node.max_age) {
+      track.gap = GapCause::kPaused;
+    } else if (gpu == nullptr || !IsUp(*gpu)) {
+      track.gap = gpu ? CauseOfGap(*gpu) : GapCause::kNoReadings;
+    } else if (gpu->sample.read_at - track.last.read_at > node.max_age) {
+      track.gap = GapCause::kNoReadings;
+    }
+  }
+}
+
+void Slicer::Cut(const Node& node, const Gpu& gpu, const Track& track,
+                 std::vector<DeviceSlice>& slices) {
+  const Sample& sample = gpu.sample;
+  Slice span;
+  span.start = WallTimeOf(node, track.last.read_at);
+  span.end = WallTimeOf(node, sample.read_at);
+  span.has_readings = !track.gap;
+  span.DropValues();
+  std::optional<double> energy = CountedSince(track.last, sample.readings);
+  if (!energy && !track.gap && sample.readings[kPower])
+    energy = *sample.readings[kPower] * span.Seconds();
+  const auto add = [&](const Partition* partition, double share) {
+    DeviceSlice& device = slices.emplace_back(gpu, partition, span, track.gap);
+    if (energy) device.slice.totals.Add(Total::kEnergy, *energy * share);
+    device.periods = PeriodsOf(device, track.last, node);
+    if (!track.gap) FillReadings(device);
+  };
+  add(nullptr, 1);
+  for (const Partition& partition : sample.partitions) {
+    // A partition that was made during a gap has no claim to the time before.
+    if (!track.gap || track.last.memory_used_bytes.contains(partition.uuid))
+      add(&partition, SlicesOf(partition) / SlicesInUse(gpu));
+  }
+}
+
+std::map<std::string, Gap> Slicer::OpenGaps(const Node& node) const {
+  std::map<std::string, Gap> gaps;
+  for (const auto& [uuid, track] : tracks_) {
+    if (track.gap) gaps[uuid] = {WallTimeOf(node, track.last.read_at), node.time, *track.gap};
+  }
+  return gaps;
+}
+
+std::vector<LastRound> Slicer::State() const {
+  std::vector<LastRound> rounds;
+  rounds.reserve(tracks_.size());
+  for (const Track& track : tracks_ | std::views::values) rounds.push_back(track.last);
+  return rounds;
+}
+
+bool Slicer::IsInStepWith(const Slicer& other) const {
+  return std::ranges::equal(tracks_, other.tracks_, [](const auto& ours, const auto& theirs) {
+    return ours.first == theirs.first && ours.second.last.read_at == theirs.second.last.read_at;
+  });
 }
 
 }  // namespace gpuward

@@ -13,11 +13,12 @@ namespace gpuward {
 /// How a GPU's energy was divided. Stored records hold these numbers: append only.
 enum class Division : std::uint8_t { kSize, kUtilization, kMemory, kEqual };
 constexpr auto WordsOf(Division) { return Words("size", "utilization", "memory", "equal_parts"); }
+constexpr unsigned BitOf(Division division) { return 1U << static_cast<unsigned>(division); }
 
 /// The use of one GPU or partition.
 struct Account {
-  bool Has(Division division) const { return (divisions >> static_cast<int>(division) & 1) != 0; }
-  void Note(Division division) { divisions |= 1U << static_cast<int>(division); }
+  bool Has(Division division) const { return (divisions & BitOf(division)) != 0; }
+  void Note(Division division) { divisions |= BitOf(division); }
 
   std::string gpu_uuid;
   std::string partition_uuid = {};  ///< Empty for the whole GPU.
@@ -30,12 +31,23 @@ struct Account {
   double shared_seconds = 0;  ///< In which others used it too.
   unsigned divisions = 0;
   std::optional<int> gpu_instance = {};
+  std::string serial = {};  ///< The GPU's.
 };
 
-/// Time of which nothing is known, because no agent ran.
+/// Stored records hold these numbers: append only.
+enum class GapCause : std::uint8_t {
+  kNoAgent,
+  kPaused,  ///< The agent or `gpuward run` was stopped, or the node slept.
+  kDetached,
+  kNoReadings,
+};
+constexpr auto WordsOf(GapCause) { return Words("no_agent", "paused", "detached", "no_readings"); }
+
+/// Time in which a device gave no readings. Its energy counts if the GPU's counter kept counting.
 struct Gap {
   WallTime start;
   WallTime end;
+  GapCause cause = GapCause::kNoAgent;
 };
 
 struct Summary {
@@ -43,12 +55,17 @@ struct Summary {
   WallTime end = {};
   double seconds = 0;  ///< Differs from the time between those two if the clock was set meanwhile.
   std::vector<Account> accounts = {};  ///< A GPU's partitions follow it.
-  std::vector<Event> faults = {};      ///< The first `kMostFaults`.
+  std::vector<Event> faults = {};      ///< The worst `kMostFaults`, in order of time.
   std::int64_t fault_count = 0;
   std::vector<Gap> gaps = {};
+  bool faults_unknown = false;  ///< Events could not be read, so there may be more.
 
   static constexpr std::size_t kMostFaults = 20;
+  static constexpr std::size_t kMostGaps = 50;
 };
+
+/// Keeps the gaps in order. Gaps that overlap become one, with the cause of the one already there.
+void AddGap(Summary& summary, Gap gap);
 
 /// The name of a series's step.
 enum class Resolution : std::uint8_t { kFull, kMinute, kHour, kDay };

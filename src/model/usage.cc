@@ -32,6 +32,12 @@ void Slice::Set(Metric metric, const Reading& reading) {
   peak_at = end;
 }
 
+void Slice::DropValues() {
+  for (const Metric metric : kSummarised) {
+    if ((*this)[metric] || !has_readings) Set(metric, Absent(Missing::kStale));
+  }
+}
+
 void Slice::NoteMemory(double bytes, WallTime at) {
   if (std::isnan(memory_peak) || bytes < memory_peak || (bytes == memory_peak && at > peak_at))
     return;
@@ -65,7 +71,8 @@ void Statistic::Add(const Statistic& other) {
 }
 
 void Usage::Add(const Slice& slice) {
-  Usage one{slice.Seconds(), slice.start, slice.end, {}, slice.totals};
+  if (slice.end <= slice.start) return;
+  Usage one{slice.has_readings ? slice.Seconds() : 0, slice.start, slice.end, {}, slice.totals};
   for (const Metric metric : kSummarised) {
     Statistic& statistic = one.metrics[PlaceOf(metric)];
     const Reading value = slice[metric];
@@ -81,12 +88,13 @@ void Usage::Add(const Slice& slice) {
 }
 
 void Usage::Add(const Usage& other) {
-  if (other.seconds <= 0) return;
-  first = seconds == 0 ? other.first : std::min(first, other.first);
+  if (other.IsEmpty()) return;
+  first = IsEmpty() ? other.first : std::min(first, other.first);
   last = std::max(last, other.last);
+  totals.Add(other.totals);
+  if (other.seconds <= 0) return;
   seconds += other.seconds;
   for (std::size_t i = 0; i < metrics.size(); ++i) metrics[i].Add(other.metrics[i]);
-  totals.Add(other.totals);
 }
 
 std::optional<double> Usage::IdleRatio() const {

@@ -46,6 +46,9 @@ class Slice {
  public:
   Slice() { values_.fill(NAN); }
 
+  /// Leaves only the totals.
+  void DropValues();
+
   Reading operator[](Metric metric) const;
   void Set(Metric metric, const Reading& reading);
   /// Raises the peak, unless it is higher already.
@@ -61,6 +64,7 @@ class Slice {
   Totals totals;
   double memory_peak = NAN;
   WallTime peak_at;
+  bool has_readings = true;  ///< False for a gap, which has at most its energy.
 
  private:
   std::array<double, kSummarised.size()> values_;
@@ -83,6 +87,8 @@ struct Usage {
   void Add(const Usage& other);
 
   const Statistic& operator[](Metric metric) const { return metrics[PlaceOf(metric)]; }
+
+  bool IsEmpty() const { return last == WallTime(); }
 
   /// Of the time in which the utilization is known.
   std::optional<double> IdleRatio() const;

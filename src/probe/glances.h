@@ -31,6 +31,9 @@ class Glances {
   /// The PIDs that were first listed since this was last called.
   std::vector<int> TakeNewcomers() { return std::exchange(newcomers_, {}); }
 
+  /// Whether the memory in use has changed since the last round.
+  bool HasGlimpses() const { return !glimpses_.empty(); }
+
   /// Puts the findings into a sample that has just been read, and starts afresh from it.
   void Conclude(Sample& sample);
 

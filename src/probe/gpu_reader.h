@@ -27,6 +27,7 @@ class GpuReader {
   /// Those that any call has found since the last time.
   std::vector<Xid> TakeXids() { return std::exchange(xids_, {}); }
   std::vector<int> TakeNewcomers() { return glances_.TakeNewcomers(); }
+  bool HasGlimpses() const { return glances_.HasGlimpses(); }
 
  private:
   void CollectXids(std::chrono::nanoseconds now);

@@ -139,8 +139,13 @@ class Server {
     for (;;) {
       if (!AwaitJob(lane, reader.Pause(), lock)) {
         lock.unlock();
+        const bool had_changed = reader.HasGlimpses();
         reader.Attend(SinceBoot());
         lock.lock();
+        if (lane.attended && !had_changed && reader.HasGlimpses()) {
+          report_.changed.push_back(ordinal);
+          eventfd_write(wake_.Get(), 1);
+        }
         PassOnNews(reader);
         continue;
       }

@@ -14,10 +14,15 @@ Offset<wire::Gpu> PackGpu(Builder& b, const Gpu& gpu) {
     return wire::CreateClaim(b, Pack(b, claim.owner), Pack(b, claim.partition_uuid),
                              claim.memory_bytes, claim.utilization_ratio);
   });
+  const auto pack_energy = [&](const ProcessEnergy& count) {
+    return wire::CreateProcessEnergy(b, count.pid, count.started_at.count(), count.uid,
+                                     Pack(b, count.partition_uuid), count.joules, count.divisions);
+  };
+  const auto energy = gpu.process_energy.empty() ? 0 : PackEach(b, gpu.process_energy, pack_energy);
   return wire::CreateGpu(b, Code(gpu.vendor), gpu.index, gpu.ordinal, Pack(b, gpu.identity),
                          Pack(b, gpu.sample), Code(gpu.health), PackAll(b, gpu.reasons),
                          Code(gpu.allocation), PackAll(b, gpu.notices), PackAll(b, gpu.xids),
-                         claims);
+                         claims, energy);
 }
 
 Gpu UnpackGpu(const wire::Gpu& gpu) {
@@ -31,9 +36,15 @@ Gpu UnpackGpu(const wire::Gpu& gpu) {
           .allocation = FromCode(gpu.allocation(), Allocation::kUnavailable),
           .notices = UnpackAll(gpu.notices()),
           .xids = UnpackAll(gpu.xids()),
-          .claims = UnpackEach(gpu.claims(), [](const wire::Claim& claim) {
-            return Claim{Unpack(claim.owner()), Unpack(claim.partition_uuid()),
-                         claim.memory_bytes(), claim.utilization_ratio()};
+          .claims = UnpackEach(gpu.claims(),
+                               [](const wire::Claim& claim) {
+                                 return Claim{Unpack(claim.owner()), Unpack(claim.partition_uuid()),
+                                              claim.memory_bytes(), claim.utilization_ratio()};
+                               }),
+          .process_energy = UnpackEach(gpu.process_energy(), [](const wire::ProcessEnergy& count) {
+            return ProcessEnergy{count.pid(),    Elapsed(count.started_at_ns()),
+                                 count.uid(),    Unpack(count.partition_uuid()),
+                                 count.joules(), count.divisions()};
           })};
 }
 

@@ -59,9 +59,10 @@ std::string Frame(const Report& report) {
   const auto xids = PackEach(b, report.xids, [&](const Xid& xid) {
     return wire::CreateXid(b, xid.code, xid.at.count(), Pack(b, xid.gpu), xid.gpu_instance);
   });
-  return Framed(b, wire::CreateReport(b, report.driver ? Pack(b, *report.driver) : 0, report.count,
-                                      answers, b.CreateVector(report.progressing), routes, xids,
-                                      b.CreateVector(report.newcomers)));
+  return Framed(
+      b, wire::CreateReport(b, report.driver ? Pack(b, *report.driver) : 0, report.count, answers,
+                            b.CreateVector(report.progressing), routes, xids,
+                            b.CreateVector(report.newcomers), b.CreateVector(report.changed)));
 }
 
 template <typename Table, typename Unpacker>
@@ -103,7 +104,8 @@ std::optional<Report> FrameReader::NextReport() {
                                        return Xid{xid.code(), Elapsed(xid.at_ns()),
                                                   Unpack(xid.uuid()), xid.gpu_instance()};
                                      }),
-                  .newcomers = Numbers(table.newcomers())};
+                  .newcomers = Numbers(table.newcomers()),
+                  .changed = Numbers(table.changed())};
   });
 }
 

@@ -70,6 +70,8 @@ struct Report {
   /// PIDs that a glance has just found. They may be gone by the next round, and their owners with
   /// them.
   std::vector<int> newcomers = {};
+  /// Attended GPUs whose memory in use has changed, for the first time since their last round.
+  std::vector<int> changed = {};
 
   bool operator==(const Report&) const = default;
 };

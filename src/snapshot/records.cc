@@ -50,10 +50,10 @@ Usage UnpackRecord(const wire::Usage& table) {
 }
 
 Offset<wire::Event> PackRecord(Builder& b, const Event& event) {
-  return wire::CreateEvent(b, event.id, Code(event.kind), Pack(b, event.reason), Code(event.cause),
-                           event.index, Pack(b, event.uuid), Pack(b, event.partition_uuid),
-                           Code(event.health), event.xid,
-                           event.process ? Pack(b, *event.process) : 0, Pack(b, event.detail));
+  return wire::CreateEvent(
+      b, event.id, Code(event.kind), Pack(b, event.reason), Code(event.cause), event.index,
+      Pack(b, event.uuid), Pack(b, event.partition_uuid), Code(event.health), event.xid,
+      event.process ? Pack(b, *event.process) : 0, Pack(b, event.detail), event.process_withheld);
 }
 
 Event UnpackRecord(const wire::Event& table) {
@@ -67,18 +67,21 @@ Event UnpackRecord(const wire::Event& table) {
           FromCode(table.health(), Health::kFailed),
           table.xid(),
           table.process() ? std::optional(Unpack(table.process())) : std::nullopt,
-          Unpack(table.detail())};
+          Unpack(table.detail()),
+          table.process_withheld()};
 }
 
 Offset<wire::Summary> PackRecord(Builder& b, const Summary& summary) {
   const auto accounts = PackEach(b, summary.accounts, [&](const Account& a) {
     return wire::CreateAccount(b, Pack(b, a.gpu_uuid), Pack(b, a.partition_uuid), a.index,
                                Pack(b, a.name), Pack(b, a.profile), a.size, PackRecord(b, a.usage),
-                               a.by_process, a.shared_seconds, a.divisions, a.gpu_instance);
+                               a.by_process, a.shared_seconds, a.divisions, a.gpu_instance,
+                               Pack(b, a.serial));
   });
   const auto faults = PackEach(b, summary.faults, [&](const Event& e) { return PackRecord(b, e); });
   const auto gaps = PackEach(b, summary.gaps, [&](const Gap& gap) {
-    return wire::CreateGap(b, UnixNanoseconds(gap.start), UnixNanoseconds(gap.end));
+    return wire::CreateGap(b, UnixNanoseconds(gap.start), UnixNanoseconds(gap.end),
+                           Code(gap.cause));
   });
   return wire::CreateSummary(b, UnixNanoseconds(summary.start), UnixNanoseconds(summary.end),
                              summary.seconds, accounts, faults, summary.fault_count, gaps);
@@ -97,10 +100,12 @@ Summary UnpackSummary(const wire::Summary* table) {
                    a.by_process(),
                    a.shared_seconds(),
                    a.divisions(),
-                   a.gpu_instance()};
+                   a.gpu_instance(),
+                   Unpack(a.serial())};
   };
   const auto gap = [](const wire::Gap& g) {
-    return Gap{FromUnix(g.start_unix_ns()), FromUnix(g.end_unix_ns())};
+    return Gap{FromUnix(g.start_unix_ns()), FromUnix(g.end_unix_ns()),
+               FromCode(g.cause(), GapCause::kNoReadings)};
   };
   return {FromUnix(table->start_unix_ns()),
           FromUnix(table->end_unix_ns()),
@@ -115,7 +120,7 @@ Offset<wire::Job> PackRecord(Builder& b, const Job& job) {
   return wire::CreateJob(b, job.serial, Code(job.kind), Pack(b, job.id), job.run, Pack(b, job.name),
                          Pack(b, job.alias), job.uid, Pack(b, job.user), Code(job.state),
                          PackAll(b, job.devices), Pack(b, job.boot_id), job.started_at.count(),
-                         PackRecord(b, job.summary), PackAll(b, job.leftovers));
+                         PackRecord(b, job.summary), PackAll(b, job.leftovers), job.has_cgroup);
 }
 
 Job UnpackRecord(const wire::Job& table) {
@@ -132,7 +137,8 @@ Job UnpackRecord(const wire::Job& table) {
           Unpack(table.boot_id()),
           Elapsed(table.started_at_ns()),
           UnpackSummary(table.summary()),
-          UnpackAll(table.leftovers())};
+          UnpackAll(table.leftovers()),
+          table.has_cgroup()};
 }
 
 Offset<wire::GpuRecord> PackGpuRecord(Builder& b, const GpuRecord& gpu) {
@@ -144,9 +150,10 @@ Offset<wire::GpuRecord> PackGpuRecord(Builder& b, const GpuRecord& gpu) {
   counts.reserve(gpu.boot.counts.size());
   for (const auto& [metric, count] : gpu.boot.counts)
     counts.push_back(wire::CreateCount(b, std::to_underlying(metric), count));
-  return wire::CreateGpuRecord(
-      b, Code(gpu.vendor), Pack(b, gpu.identity), PackAll(b, gpu.announced), marks,
-      b.CreateVector(counts), PackAll(b, gpu.boot.xids), gpu.boot.last_xid, gpu.boot.energy_joules);
+  return wire::CreateGpuRecord(b, Code(gpu.vendor), Pack(b, gpu.identity),
+                               PackAll(b, gpu.announced), marks, b.CreateVector(counts),
+                               PackAll(b, gpu.boot.xids), gpu.boot.last_xid, gpu.boot.energy_joules,
+                               Pack(b, gpu.serial));
 }
 
 GpuRecord UnpackGpuRecord(const wire::GpuRecord& table) {
@@ -163,18 +170,44 @@ GpuRecord UnpackGpuRecord(const wire::GpuRecord& table) {
            {counts.begin(), counts.end()},
            UnpackAll(table.xids()),
            table.last_xid(),
-           table.energy_joules()}};
+           table.energy_joules()},
+          Unpack(table.serial())};
 }
 
 Offset<wire::HealthRecord> PackRecord(Builder& b, const HealthRecord& record) {
-  const auto gpus =
-      PackEach(b, record.gpus, [&](const GpuRecord& g) { return PackGpuRecord(b, g); });
-  return wire::CreateHealthRecord(b, Pack(b, record.boot_id), record.kernel_sequence, gpus);
+  const auto pack = [&](const GpuRecord& gpu) { return PackGpuRecord(b, gpu); };
+  return wire::CreateHealthRecord(b, Pack(b, record.boot_id), record.kernel_sequence,
+                                  PackEach(b, record.gpus, pack),
+                                  PackEach(b, record.removed, pack));
 }
 
 HealthRecord UnpackRecord(const wire::HealthRecord& table) {
   return {Unpack(table.boot_id()), table.kernel_sequence(),
-          UnpackEach(table.gpus(), UnpackGpuRecord)};
+          UnpackEach(table.gpus(), UnpackGpuRecord), UnpackEach(table.removed(), UnpackGpuRecord)};
+}
+
+Offset<wire::LastRounds> PackRecord(Builder& b, const LastRounds& rounds) {
+  const auto gpus = PackEach(b, rounds.gpus, [&](const LastRound& round) {
+    std::vector<std::string> partitions;
+    for (const auto& [uuid, bytes] : round.memory_used_bytes) {
+      if (!uuid.empty()) partitions.push_back(uuid);
+    }
+    return wire::CreateLastRound(b, Pack(b, round.gpu_uuid), round.read_at.count(),
+                                 round.energy_joules, PackAll(b, round.processes),
+                                 PackAll(b, partitions));
+  });
+  return wire::CreateLastRounds(b, Pack(b, rounds.boot_id), gpus);
+}
+
+// The memory in use is not stored, because the slice that follows is a gap, which has none.
+LastRounds UnpackRecord(const wire::LastRounds& table) {
+  return {Unpack(table.boot_id()), UnpackEach(table.gpus(), [](const wire::LastRound& gpu) {
+            LastRound round{Unpack(gpu.gpu_uuid()), Elapsed(gpu.read_at_ns()), gpu.energy_joules(),
+                            UnpackAll(gpu.processes())};
+            for (const std::string& uuid : UnpackAll(gpu.partition_uuids()))
+              round.memory_used_bytes[uuid] = std::nullopt;
+            return round;
+          })};
 }
 
 Offset<wire::Records> PackRecord(Builder& b, const Records& records) {
@@ -228,6 +261,7 @@ std::string Encode(const Usage& usage) { return Encoded(usage); }
 std::string Encode(const Event& event) { return Encoded(event); }
 std::string Encode(const Job& job) { return Encoded(job); }
 std::string Encode(const HealthRecord& record) { return Encoded(record); }
+std::string Encode(const LastRounds& rounds) { return Encoded(rounds); }
 std::string Encode(const Records& records) { return Encoded(records); }
 
 template <typename Record>
@@ -242,6 +276,7 @@ template std::optional<Usage> DecodeRecord(std::string_view);
 template std::optional<Event> DecodeRecord(std::string_view);
 template std::optional<Job> DecodeRecord(std::string_view);
 template std::optional<HealthRecord> DecodeRecord(std::string_view);
+template std::optional<LastRounds> DecodeRecord(std::string_view);
 template std::optional<Records> DecodeRecord(std::string_view);
 
 }  // namespace gpuward::snapshot

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/job.h"
+#include "model/slicer.h"
 
 namespace gpuward::snapshot {
 
@@ -15,13 +16,15 @@ struct Records {
   Summary summary = {};
   std::vector<Job> jobs = {};
   std::vector<Event> events = {};
-  std::string warning = {};  ///< Why a change was made but could not be stored.
+  /// Why a change was made but could not be stored, or why what is stored could not be read.
+  std::string warning = {};
 };
 
 std::string Encode(const Usage& usage);
 std::string Encode(const Event& event);
 std::string Encode(const Job& job);
 std::string Encode(const HealthRecord& record);
+std::string Encode(const LastRounds& rounds);
 std::string Encode(const Records& records);
 
 /// For any of those. Safe on any bytes, and none if they are damaged.

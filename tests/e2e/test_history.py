@@ -1,7 +1,6 @@
 """History, and the peaks and counters that let a slow scrape miss nothing."""
 
 import datetime
-import itertools
 import re
 from pathlib import Path
 
@@ -14,6 +13,10 @@ STEADY = "gpus: [{values: {power_watts: 200, utilization_ratio: 0.5}, processes:
 
 def moment(text):
     return datetime.datetime.fromisoformat(text).timestamp()
+
+
+def length(point):
+    return moment(point["end"]) - moment(point["start"])
 
 
 def wakings_of_probes(node):
@@ -81,7 +84,7 @@ def test_amd_and_intel_are_glanced_at_too(node, driver):
     until(lambda: wakings_of_probes(node) > before + 15)
     node.sim("resize-process", "--pid", "7", "2GiB")
     memory = node.json("job", "stop", "a")["gpus"][0]["metrics"]["memory_used_bytes"]
-    assert memory["max"] - memory["min"] == 7 * GIB
+    assert memory["max"] - node.gpus()[0]["metrics"]["memory_used_bytes"] == 7 * GIB
 
 
 def test_an_idle_gpu_is_glanced_at_only_while_it_has_a_job(node):
@@ -110,12 +113,10 @@ def test_a_hang_and_a_restart_leave_gaps(node):
     node.sim("clear")
     node.await_rounds(3)
     series = points(node)
-    holes = [moment(b["start"]) - moment(a["end"]) for a, b in itertools.pairwise(series)]
-    assert sum(hole > 1 for hole in holes) == 1
+    (gap,) = (point for point in series if point["seconds"] == 0)
+    assert gap["metrics"] == {}
+    assert gap["energy_joules"] == pytest.approx(200 * length(gap), rel=0.1)
     before = node.json("stats")
-    assert before["gpus"][0]["energy_joules"] == pytest.approx(
-        sum(200 * p["seconds"] for p in series), rel=0.3
-    )
 
     node.stop()
     node.restart()
@@ -124,8 +125,9 @@ def test_a_hang_and_a_restart_leave_gaps(node):
     for resolution in ("minute", "hour", "day"):
         summed = points(node, f"?since=2d&resolution={resolution}")
         energy, seconds = (sum(p[key] for p in summed) for key in ("energy_joules", "seconds"))
-        assert energy == pytest.approx(200 * seconds, rel=0.05)
-        assert seconds >= sum(p["seconds"] for p in series) - 0.001
+        whole = length({"start": summed[0]["start"], "end": summed[-1]["end"]})
+        assert energy == pytest.approx(200 * whole, rel=0.05)
+        assert sum(p["seconds"] for p in series) - 0.001 <= seconds < whole - length(gap)
 
 
 @pytest.mark.parametrize("step", [-3600, 3600, 400 * 86400])

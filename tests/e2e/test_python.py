@@ -9,7 +9,7 @@ import sys
 import time
 
 import pytest
-from harness import BUILD, GIB, MIB, PATIENCE, ROOT, needs_plain_build, until
+from harness import BUILD, GIB, MIB, PATIENCE, ROOT, needs_plain_build, needs_root, until
 
 pytestmark = needs_plain_build
 
@@ -63,8 +63,9 @@ def evaluate(node, python):
 
     def run(expression, statements="", **env):
         head = f"""import dataclasses, gpuward, json, os, subprocess, time
+PROGRAM = {str(node.program)!r}
 def sim(*words):
-    subprocess.run([{str(node.program)!r}, "sim", *words], check=True, capture_output=True)
+    subprocess.run([PROGRAM, "sim", *words], check=True, capture_output=True)
 """
         tail = f"\nprint(json.dumps({expression}, default=dataclasses.asdict))"
         return json.loads(python("-c", head + statements + tail, **env))
@@ -125,10 +126,10 @@ def test_the_example_in_the_docs_runs(node, python):
     example = re.search(r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.S)[1]
     said = python("-c", example, CUDA_VISIBLE_DEVICES="0").splitlines()
     assert said[0].endswith(f" 0.37 {8 * GIB}")
-    assert said[1].startswith(f"{8 * GIB} ")
+    assert said[1] == "0 0.0 process"
 
 
-def test_a_block_gets_its_own_peak_and_energy(node, evaluate):
+def test_given_devices_a_block_gets_their_peak_and_energy(node, evaluate):
     node.start_ready(node.scenario(STEADY), interval="1s")
     block = """
 def hold(size):
@@ -136,23 +137,88 @@ def hold(size):
     while gpuward.gpus()[0].memory_used_bytes != size << 30: time.sleep(0.02)
 hold(70)
 hold(9)
-with gpuward.measure() as used:
+with gpuward.measure(gpuward.gpus()) as used:
     hold(30)
     hold(10)
 """
     used = evaluate("used", block)
-    assert (used["status"], used["peak_memory_bytes"]) == ("ok", 30 * GIB)
+    assert (used["status"], used["scope"], used["peak_memory_bytes"]) == ("ok", "device", 30 * GIB)
     assert [gpu["peak_memory_bytes"] for gpu in used["gpus"]] == [30 * GIB, 0]
     # The second has no counter, so its power is summed.
     assert used["gpus"][1]["energy_joules"] == pytest.approx(200 * used["seconds"])
     assert used["energy_joules"] == pytest.approx(400 * used["seconds"], rel=0.25)
 
 
+OWN_WORK = """
+def meter():
+    status = subprocess.check_output([PROGRAM, "sim", "status", "--json"])
+    return json.loads(status)["gpus"][0]["energy_joules"]
+def await_memory(size):
+    while gpuward.gpus()[0].memory_used_bytes != size << 30: time.sleep(0.02)
+before = meter()
+with gpuward.measure() as used:
+    child = subprocess.Popen(["sleep", "900"])
+    sim("add-process", "--gpu", "0", "--pid", str(os.getpid()), "--memory", "1GiB")
+    sim("add-process", "--gpu", "0", "--pid", str(child.pid), "--memory", "2GiB")
+    await_memory(11)
+    time.sleep(0.5)
+    sim("remove-process", "--pid", str(child.pid))
+    child.kill()
+    child.wait()
+    await_memory(9)
+metered = meter() - before
+"""
+
+
+def test_by_default_a_block_is_not_charged_with_a_neighbours_use(node, evaluate):
+    node.start_ready(node.scenario(STEADY))
+    used = evaluate("used", "with gpuward.measure() as used: time.sleep(0.5)")
+    assert (used["peak_memory_bytes"], used["energy_joules"]) == (0, 0)
+    assert (used["status"], used["scope"]) == ("ok", "process")
+
+
+@pytest.mark.parametrize("interval", ["200ms", "1h"])
+def test_by_default_a_block_gets_its_process_tree(node, evaluate, interval):
+    node.start_ready(node.scenario(STEADY), interval=interval)
+    used, metered = evaluate("[used, metered]", OWN_WORK)
+    assert (used["status"], used["scope"], used["peak_memory_bytes"]) == ("ok", "process", 3 * GIB)
+    assert 0 < used["energy_joules"] < metered * 2 / 3
+
+
+@needs_root
+def test_a_user_who_sees_only_their_own_processes_still_gets_them_apart(node, evaluate):
+    node.let_anybody_run()
+    node.config.write_text("privacy: own")
+    node.start_ready(node.scenario(STEADY))
+    block = """
+sim("add-process", "--gpu", "0", "--pid", str(os.getpid()), "--uid", "65534", "--memory", "1GiB")
+os.setuid(65534)
+with gpuward.measure() as used: time.sleep(0.5)
+"""
+    used = evaluate("used", block)
+    assert (used["scope"], used["peak_memory_bytes"]) == ("process", GIB)
+    assert used["energy_joules"] == pytest.approx(100 * used["seconds"], rel=0.25)
+
+
+def test_where_processes_cannot_be_told_apart_the_scope_is_the_device(node, evaluate):
+    node.start_ready(node.scenario(STEADY))
+    (node.dir / "container").mkdir()
+    (node.dir / "container/public").symlink_to(node.runtime / "public")
+    block = "with gpuward.measure() as used: time.sleep(0.3)"
+    results = [evaluate("used", block, GPUWARD_RUNTIME_DIR=str(node.dir / "container"))]
+    node.reload("collect: {disable: [processes]}")
+    node.gpu_when(0, lambda gpu: "running_processes" in gpu["missing"])
+    results.append(evaluate("used", block))
+    assert [(used["scope"], used["peak_memory_bytes"]) for used in results] == [
+        ("device", 8 * GIB)
+    ] * 2
+
+
 def test_instances_count_their_gpus_energy_once_and_an_error_passes_through(node, evaluate):
     node.start_ready("h100-mig")
     block = """
 try:
-    with gpuward.measure() as used:
+    with gpuward.measure(gpuward.gpus()) as used:
         raise KeyError
 except KeyError:
     pass

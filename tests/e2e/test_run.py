@@ -1,15 +1,14 @@
 """`gpuward run`."""
 
-import json
 import os
 import shlex
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from harness import GIB, NOBODY, PATIENCE, children_of, needs_root, until
+from runs import Run, await_process
 
 NODE = """
 every_gpu: {values: {power_watts: 300, utilization_ratio: 0.8, memory_total_bytes: 80GiB}}
@@ -20,23 +19,6 @@ gpus: [{}, {processes: [{name: other, memory: 30GiB}]}]
 @pytest.fixture(autouse=True)
 def _simulated(node):
     node.env["GPUWARD_SIMULATE"] = str(node.scenario(NODE))
-
-
-class Run:
-    """A command that tells its PID, and ends when its input does."""
-
-    def __init__(self, node, *flags, script="echo $$; exec cat", wrapper=(), **options):
-        command = [*wrapper, node.program, "run", "--json", *flags, "--", "sh", "-c", script]
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        self.process = node.spawn(command, text=True, **pipes, **options)
-        self.pid = self.process.stdout.readline().strip()
-
-    def report(self):
-        return json.loads(self.process.communicate(timeout=PATIENCE)[1].splitlines()[-1])
-
-
-def await_process(node, pid, position=0):
-    until(lambda: int(pid) in [p["pid"] for p in node.json()["gpus"][position]["processes"]])
 
 
 def test_streams_and_status_are_the_commands_own(node):
@@ -142,6 +124,7 @@ def test_it_reports_its_own_tree_apart_from_others(node, with_agent):
     run = Run(node, script="(sleep 900 >&- 2>&- & echo $!); exec cat")
     try:
         node.sim("add-process", "--gpu", "1", "--pid", run.pid, "--memory", "2GiB")
+        await_process(node, run.pid, 1)
         node.sim("resize-process", "--gpu", "1", "--pid", run.pid, "5GiB")
         node.await_glances(1)
         node.sim("resize-process", "--gpu", "1", "--pid", run.pid, "2GiB")
@@ -161,13 +144,21 @@ def test_it_reports_its_own_tree_apart_from_others(node, with_agent):
     assert [fault["process"]["pid"] for fault in report["faults"]] == [int(run.pid)]
 
 
-def test_alone_on_a_gpu_it_gets_all_of_its_energy(node):
+def test_alone_on_a_gpu_it_gets_all_the_energy_of_its_time_there(node):
     run = Run(node)
+
+    def meter():
+        return node.simulated()["energy_joules"]
+
+    before_start = meter()
     node.sim("add-process", "--gpu", "0", "--pid", run.pid)
     await_process(node, run.pid)
-    report = run.report()
-    (gpu,) = report["gpus"]
-    assert gpu["energy_joules"] == pytest.approx(300 * report["seconds"], rel=0.1)
+    after_start = meter()
+    node.await_glances()
+    before_end = meter()
+    (gpu,) = run.report()["gpus"]
+    # A process is taken to have come 50 ms before it was first seen.
+    assert before_end - after_start <= gpu["energy_joules"] <= meter() - before_start + 0.05 * 300
     assert (gpu["metrics"]["utilization_ratio"]["mean"], gpu["energy_divided_by"]) == (0.8, [])
 
 

@@ -107,12 +107,18 @@ def test_a_file_that_cannot_be_used_is_reported_and_left_as_it_is(node, spoil, c
     until(lambda: cause in node.run().stderr)
     assert cause in node.run("health", status=1).stdout
     assert "will not outlast the agent" in node.run("job", "start", "a", status=1).stderr
+    for query in (["events"], ["job", "show", "b"], ["job", "list", "--since", "2100-01-01"]):
+        failed = node.run(*query, status=1)
+        assert (failed.stdout, "cannot be read" in failed.stderr) == ("", True)
     node.sim("xid", "48", "--gpu", "1")
     node.gpus_when_health_is("ok", "failed")
     node.await_rounds(2)
-    assert [event["xid"] for event in node.events()] == [48]
+    # What is in memory is shown, but as an incomplete answer.
+    events, stats = (node.json(query, status=1) for query in ("events", "stats"))
+    assert [event["xid"] for event in events["events"]] == [48]
+    assert cause in events["store_error"] == stats["store_error"]
+    assert stats["energy_joules"] > 0
     assert node.json("job", "show", "a")["energy_joules"] > 0
-    assert node.json("stats")["energy_joules"] > 0
     node.stop()
     assert database(node).read_bytes() == before
 

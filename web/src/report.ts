@@ -36,7 +36,7 @@ frame.main.append(section(title, h("p", "quiet", facts), figures(summary)));
 const whole = spanOf(summary);
 const zoom = (span: Span | null) => {
   if (history) board.show(narrowed(history, summary), within(span ?? whole, whole));
-  else board.fail("Its GPUs are no longer on the node.");
+  else board.fail("The node has no history of its GPUs.");
 };
 const board = new Board(
   zoom,

@@ -5,7 +5,7 @@ import { duration, gpuName, moment, partName, percent, plural, quantity, words }
 import { term } from "./meanings";
 import { events } from "./node/tables";
 import { type Column, empty, section, table, tile } from "./parts";
-import type { Account, History, Job, Summary } from "./shapes";
+import type { Account, History, Job, Point, Summary } from "./shapes";
 
 type Row = Account & { label: string; uuid: string; model: string | null };
 
@@ -22,16 +22,27 @@ function devicesOf({ gpus }: Summary): Row[] {
   });
 }
 
+/** History has only whole minutes of a job that is long past, and one this short may hold none. */
+const SHORT_JOB_SECONDS = 120;
+
 /** Of a GPU's history, it keeps what the summary's devices are. */
 export function narrowed(history: History, summary: Summary): History {
-  const own = new Set(devicesOf(summary).map(({ uuid }) => uuid));
+  const { start, end, seconds } = summary;
+  const pointsOf = ({ uuid, points }: { uuid: string; points: Point[] }): Point[] => {
+    const device = devicesOf(summary).find((row) => row.uuid === uuid);
+    if (!device) return [];
+    const lacking = points.length === 0 && seconds <= SHORT_JOB_SECONDS;
+    return lacking ? [{ start, end, metrics: device.metrics }] : points;
+  };
   const gpus = history.gpus.filter(({ uuid }) => summary.gpus.some((gpu) => gpu.uuid === uuid));
   return {
     ...history,
     gpus: gpus.map((gpu) => ({
       ...gpu,
-      points: own.has(gpu.uuid) ? gpu.points : [],
-      partitions: gpu.partitions.filter(({ uuid }) => own.has(uuid)),
+      points: pointsOf(gpu),
+      partitions: gpu.partitions
+        .map((part) => ({ ...part, points: pointsOf(part) }))
+        .filter(({ points }) => points.length > 0),
     })),
   };
 }
@@ -77,6 +88,9 @@ function caveats(rows: Row[]): string[] {
   ].filter((text) => text !== false);
 }
 
+const faultsTitle = ({ faults, fault_count: all }: Summary): string =>
+  `${faults.length < all ? `The worst ${faults.length} of ` : ""}${plural(all, "fault")}`;
+
 export function figures(summary: Summary): Child {
   const rows = devicesOf(summary);
   const columns: Column<Row>[] = [
@@ -116,10 +130,9 @@ export function figures(summary: Summary): Child {
     ),
     rows.length > 0 ? table("Devices", columns, rows) : empty("It used no GPU"),
     h("p", "quiet", caveats(rows).join(" ")),
-    summary.fault_count > 0 &&
-      section(plural(summary.fault_count, "fault"), events(summary.faults)),
+    summary.fault_count > 0 && section(faultsTitle(summary), events(summary.faults)),
   ];
 }
 
 export const WHOLE_DEVICES =
-  "The plots are of whole devices, whoever used them. By the minute or coarser, their two ends can include time outside the job.";
+  "The plots are of whole devices, whoever used them. A stored minute that reaches outside the job is left out.";

@@ -22,6 +22,7 @@ using store::Row;
 // Of each kind, while they cannot be written.
 constexpr std::size_t kMostWaiting = 1000;
 constexpr std::int64_t kJobsInPage = 256;
+constexpr std::size_t kVersionWithLastRounds = 2;
 
 template <typename Map>
 void DropOldest(Map& waiting) {
@@ -41,7 +42,8 @@ bool EventFilter::Admits(const Event& event) const {
 
 bool JobFilter::Admits(const Job& job) const {
   return job.id == id.value_or(job.id) && job.run == run.value_or(job.run) &&
-         job.uid == uid.value_or(job.uid) && job.summary.end >= from &&
+         job.uid == uid.value_or(job.uid) && (!user || job.IsOf(*user)) &&
+         job.summary.end >= from &&
          (uuids.empty() || std::ranges::any_of(job.summary.accounts, [&](const Account& a) {
             return IsAmong(a.gpu_uuid, uuids);
           }));
@@ -87,6 +89,15 @@ Result<> Ledger::Read(Stored& stored) {
         if (job && (job->state == JobState::kRunning || !job->leftovers.empty()))
           stored.jobs.push_back(*std::move(job));
       }));
+  TRY(database_->Run("SELECT gpu FROM summaries WHERE seconds = 86400 UNION SELECT gpu FROM events",
+                     {},
+                     [&](const Row& row) { stored.gpus_in_history.emplace_back(row.Bytes(0)); }));
+  if (database_->Version() >= kVersionWithLastRounds) {
+    TRY(database_->Run("SELECT reached_by, record FROM last_rounds", {}, [&](const Row& row) {
+      (row.Bytes(0) == "jobs" ? stored.rounds.jobs : stored.rounds.history) =
+          DecodeRecord<LastRounds>(row.Bytes(1));
+    }));
+  }
   stored.last_id = std::max(TRY(database_->Integer("SELECT max(id) FROM events")),
                             TRY(database_->Integer("SELECT max(serial) FROM jobs")));
   return sound ? Result<>() : database_->Damage("a record cannot be read");
@@ -100,6 +111,8 @@ void Ledger::Save(Changes changes, std::int64_t most_bytes, WallTime now) {
     jobs_.insert_or_assign(job.serial, std::move(job));
   }
   if (changes.health) health_ = std::move(changes.health);
+  if (changes.rounds.history) rounds_.history = std::move(changes.rounds.history);
+  if (changes.rounds.jobs) rounds_.jobs = std::move(changes.rounds.jobs);
 
   if (path_.empty() || given_up_) {
     summaries_.clear();
@@ -137,21 +150,37 @@ Result<> Ledger::Write(bool durable) {
           {event.id, UnixSeconds(event.reason.since), event.uuid, Blob{Encode(event)}}));
     }
     if (health_) TRY(database.Run("REPLACE INTO health VALUES (1, ?)", {Blob{Encode(*health_)}}));
+    for (const auto& [reached_by, rounds] :
+         {std::pair<std::string_view, const std::optional<LastRounds>&>("history", rounds_.history),
+          {"jobs", rounds_.jobs}}) {
+      if (rounds)
+        TRY(database.Run("REPLACE INTO last_rounds VALUES (?, ?)",
+                         {reached_by, Blob{Encode(*rounds)}}));
+    }
     return {};
   }));
   summaries_.clear();
   jobs_.clear();
   events_.clear();
   health_.reset();
+  rounds_ = {};
   return {};
 }
 
 void Ledger::Query(std::string_view sql, std::initializer_list<store::Value> values,
                    const std::function<void(const Row&)>& each) {
+  if (given_up_) read_error_ = trouble_;
   if (!database_ || given_up_ || database_->Version() == 0) return;
   if (const Result<> outcome = database_->Run(sql, values, each); !outcome)
-    trouble_ = OneLine(outcome.error());
+    read_error_ = trouble_ = OneLine(outcome.error());
   given_up_ = database_->IsDamaged();
+}
+
+template <typename Record>
+std::optional<Record> Ledger::Decode(std::string_view bytes) {
+  std::optional<Record> record = DecodeRecord<Record>(bytes);
+  if (!record) read_error_ = "a record in " + path_ + " is damaged";
+  return record;
 }
 
 std::vector<Event> Ledger::Events(const EventFilter& filter) {
@@ -170,7 +199,7 @@ std::vector<Event> Ledger::Events(const EventFilter& filter) {
                        "AND (?4 = '' OR instr(?4, gpu)) ORDER BY id DESC LIMIT ?",
         {filter.after.value_or(0), UnixSeconds(filter.from), UnixSeconds(filter.to),
          Join(filter.uuids, ","), limit},
-        [&](const Row& row) { add(DecodeRecord<Event>(row.Bytes(0))); });
+        [&](const Row& row) { add(Decode<Event>(row.Bytes(0))); });
   for (const Event& event : events_ | std::views::values) add(event);
   const auto events = found | std::views::values;
   return {events.begin(), events.end()};
@@ -204,7 +233,7 @@ std::vector<Job> Ledger::Jobs(const JobFilter& filter, std::vector<Job> running)
             ++rows;
             before = row.Integer(0);
             if (enough()) return;
-            if (auto job = DecodeRecord<Job>(row.Bytes(1))) add(*std::move(job));
+            if (auto job = Decode<Job>(row.Bytes(1))) add(*std::move(job));
           });
   }
   const auto jobs = found | std::views::values;
@@ -213,11 +242,16 @@ std::vector<Job> Ledger::Jobs(const JobFilter& filter, std::vector<Job> running)
 
 void Ledger::CountRuns(Job& job) {
   if (job.run != 0) return;
-  Query("SELECT max(run + (serial != ?1)) FROM jobs WHERE id = ?2 AND kind = ?3 AND serial <= ?1",
-        {job.serial, job.id, static_cast<int>(job.kind)},
-        [&](const Row& row) { job.run = static_cast<int>(row.Integer(0)); });
+  // A scheduler's IDs are the same for all, and otherwise each user has their own.
+  const bool any_user = job.kind != JobKind::kManual;
+  Query(
+      "SELECT max(run + (serial != ?1)) FROM jobs WHERE id = ?2 AND kind = ?3 AND serial <= ?1 "
+      "AND ?4 IN (-1, uid)",
+      {job.serial, job.id, static_cast<int>(job.kind), any_user ? -1 : std::int64_t{job.uid}},
+      [&](const Row& row) { job.run = static_cast<int>(row.Integer(0)); });
   for (const Job& other : jobs_ | std::views::values) {
-    if (other.id == job.id && other.kind == job.kind && other.serial <= job.serial)
+    if (other.id == job.id && other.kind == job.kind && (any_user || other.uid == job.uid) &&
+        other.serial <= job.serial)
       job.run = std::max(job.run, other.run + (other.serial == job.serial ? 0 : 1));
   }
   job.run = std::max(job.run, 1);
@@ -237,7 +271,7 @@ void Ledger::Complete(Excerpt& excerpt) {
         {LengthOf(range.resolution).count(), UnixSeconds(range.from), UnixSeconds(range.to),
          range.era, range.of_that_era ? 1 : 0},
         [&](const Row& row) {
-          if (const auto usage = DecodeRecord<Usage>(row.Bytes(2)))
+          if (const auto usage = Decode<Usage>(row.Bytes(2)))
             excerpt.Add({std::string(row.Bytes(0)), std::string(row.Bytes(1))}, *usage);
         });
   }

@@ -6,8 +6,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "agent/usage/accounting.h"
 #include "agent/usage/excerpt.h"
 #include "base/file.h"
 #include "model/job.h"
@@ -20,7 +22,8 @@ struct Changes {
   std::vector<Job> jobs = {};
   std::vector<Event> events = {};
   std::optional<HealthRecord> health = {};
-  bool durable = false;  ///< Whether they have to outlast a power cut.
+  StoredRounds rounds = {};  ///< Up to which these summaries and these jobs reach.
+  bool durable = false;      ///< Whether they have to outlast a power cut.
 };
 
 struct EventFilter {
@@ -39,8 +42,9 @@ struct JobFilter {
   std::optional<std::string> id = {};
   std::optional<std::int64_t> run = {};
   std::optional<std::uint32_t> uid = {};
-  WallTime from = {};                   ///< It had not ended by then.
-  std::vector<std::string> uuids = {};  ///< Empty for any GPU.
+  std::optional<std::string> user = {};  ///< A name or a number.
+  WallTime from = {};                    ///< It had not ended by then.
+  std::vector<std::string> uuids = {};   ///< Empty for any GPU.
   std::size_t limit = 100;
 };
 
@@ -50,6 +54,8 @@ class Ledger {
     HealthRecord health;
     std::vector<Job> jobs;     ///< Those that were running, and recent ones that left processes.
     std::int64_t last_id = 0;  ///< Of any event or job.
+    StoredRounds rounds;
+    std::vector<std::string> gpus_in_history;  ///< The UUIDs that summaries or events name.
   };
 
   /// With no path, nothing is ever written.
@@ -63,6 +69,9 @@ class Ledger {
   /// Why nothing is being stored. Empty if all is well.
   const std::string& Trouble() const { return trouble_; }
 
+  /// Why the queries since the last call could not read all that is stored. Empty if they could.
+  std::string TakeReadError() { return std::exchange(read_error_, {}); }
+
   /// Oldest first.
   std::vector<Event> Events(const EventFilter& filter);
   /// Newest first. `running` are the present states of the running ones.
@@ -75,6 +84,9 @@ class Ledger {
   Result<> Open();
   Result<> Read(Stored& stored);
   Result<> Write(bool durable);
+  /// None, with a read error, for a record that is damaged.
+  template <typename Record>
+  std::optional<Record> Decode(std::string_view bytes);
   /// Does nothing if there is nothing to read.
   void Query(std::string_view sql, std::initializer_list<store::Value> values,
              const std::function<void(const store::Row&)>& each);
@@ -84,12 +96,14 @@ class Ledger {
   std::unique_ptr<store::Database> database_;
   bool given_up_ = false;
   std::string trouble_;
+  std::string read_error_;
   WallTime expired_at_;
 
   Summaries summaries_;
   std::map<std::int64_t, Job> jobs_;
   std::map<std::int64_t, Event> events_;
   std::optional<HealthRecord> health_;
+  StoredRounds rounds_;
 };
 
 }  // namespace gpuward::agent

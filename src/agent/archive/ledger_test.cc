@@ -30,7 +30,7 @@ class LedgerTest : public testing::Test {
     ledger.emplace(directory + "/test.db");
     ledger->Load();
     history = {};
-    slicer = {};
+    slicer = Slicer();
     Live(0s);
   }
 
@@ -54,7 +54,7 @@ class LedgerTest : public testing::Test {
   }
 
   Summary Between(WallTime from, WallTime to) {
-    Excerpt excerpt(node, std::vector<Selector>(1), from, to, std::nullopt);
+    Excerpt excerpt(node, std::vector<Selector>(1), {}, {from, to});
     excerpt.AddRecent(history);
     ledger->Complete(excerpt);
     return excerpt.AsSummary();

@@ -8,7 +8,8 @@ namespace {
 constexpr std::int32_t kApplicationId = 0x47505557;  // "GPUW"
 
 // Times are seconds since 1970. Each record is a table of snapshot/records.fbs.
-constexpr std::array<std::string_view, 1> kMigrations{R"(
+constexpr std::array<std::string_view, 2> kMigrations{
+    R"(
   CREATE TABLE summaries (
     seconds INTEGER NOT NULL, start INTEGER NOT NULL, gpu TEXT NOT NULL, part TEXT NOT NULL,
     era INTEGER NOT NULL, record BLOB NOT NULL,
@@ -22,7 +23,8 @@ constexpr std::array<std::string_view, 1> kMigrations{R"(
     id INTEGER PRIMARY KEY, time INTEGER NOT NULL, gpu TEXT NOT NULL, record BLOB NOT NULL);
   CREATE INDEX events_by_time ON events (time);
   CREATE TABLE health (id INTEGER PRIMARY KEY CHECK (id = 1), record BLOB NOT NULL)
-)"};
+)",
+    "CREATE TABLE last_rounds (reached_by TEXT PRIMARY KEY, record BLOB NOT NULL)"};
 
 constexpr std::int64_t kDay = 86400;
 constexpr std::int64_t kDaysKept = 30;

@@ -76,18 +76,26 @@ void Controller::Submit(Command command, std::chrono::nanoseconds deadline, Done
   }
 }
 
+net::Later<Controller::Permission> Controller::PermissionOf(net::Peer peer, std::string group) {
+  const uid_t uid = *peer.uid;
+  const bool privileged = uid == 0 || uid == geteuid();
+  // A directory service that hangs must not keep root waiting.
+  if (uid == 0 || naming_.Waiting() >= kMostWaiting) {
+    return net::Later<Permission>(
+        [known = Permission{privileged, uid == 0 ? "root" : std::to_string(uid)}](auto give) {
+          give(known);
+        });
+  }
+  return naming_.Run([uid, privileged, groups = std::move(peer.groups), group = std::move(group)] {
+    const std::optional<gid_t> operators = FindGroup(group);
+    return Permission{privileged || (operators && std::ranges::count(groups, *operators) > 0),
+                      UserName(uid)};
+  });
+}
+
 net::Flow Controller::SubmitFor(net::Peer peer, std::string group, Command command, Done done) {
   const auto deadline = SinceBoot() + command.timeout;
-  bool permitted = *peer.uid == 0 || *peer.uid == geteuid();
-  std::string name = *peer.uid == 0 ? "root" : std::to_string(*peer.uid);
-  // A directory service that hangs must not keep root waiting.
-  if (*peer.uid != 0 && naming_.Waiting() < kMostWaiting) {
-    std::optional<gid_t> operators;
-    std::tie(name, operators) = co_await naming_.Run([uid = *peer.uid, group = std::move(group)] {
-      return std::pair(UserName(uid), FindGroup(group));
-    });
-    permitted = permitted || (operators && std::ranges::count(peer.groups, *operators) > 0);
-  }
+  const auto [permitted, name] = co_await PermissionOf(std::move(peer), std::move(group));
   command.who = "user:" + name;
   if (permitted) {
     Submit(std::move(command), deadline, std::move(done));

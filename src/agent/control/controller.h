@@ -31,6 +31,13 @@ class Controller {
   /// For a caller on the Unix socket, who has to be root, the agent's user, or in `group`.
   net::Flow SubmitFor(net::Peer peer, std::string group, Command command, Done done);
 
+  struct Permission {
+    bool granted;
+    std::string user;  ///< The caller's name, or failing that their number.
+  };
+  /// For `co_await`: whether a caller on the Unix socket may change GPUs.
+  net::Later<Permission> PermissionOf(net::Peer peer, std::string group);
+
   /// Records it as refused, unless its ID has been seen.
   net::Flow Refuse(Command command, Objection why, Done done);
 

@@ -15,6 +15,8 @@ constexpr double kLeastWatts = 5;
 constexpr std::size_t kMostReports = 100'000;
 constexpr std::string_view kXidPrefix = "xid_";
 
+const std::string& UuidOf(const GpuRecord& record) { return record.identity.uuid; }
+
 bool IsFrom(const Xid& xid, const Gpu& gpu) {
   return gpu.vendor == Vendor::kNvidia &&
          (xid.gpu == gpu.identity.uuid || (gpu.identity.pci_address.starts_with(xid.gpu + ".")));
@@ -28,8 +30,8 @@ void Count(std::vector<XidCount>& counts, int code) {
 
 Cause CauseOf(const Reason& reason) {
   if (reason.severity == Health::kOk || reason.code == kLeftoverCode) return Cause::kApplication;
-  for (const std::string_view other :
-       {"threshold_", "driver_", "not_permitted", "slow_driver", "probe_crash", "no_answer"}) {
+  for (const std::string_view other : {"threshold_", "driver_", "not_permitted", "slow_driver",
+                                       "probe_crash", "no_answer", "detached"}) {
     if (reason.code.starts_with(other)) return Cause::kUnknown;
   }
   return Cause::kHardware;
@@ -62,7 +64,15 @@ void Attribute(Event& event, const Xid& xid, const Gpu& gpu) {
 
 }  // namespace
 
-Monitor::Monitor(HealthRecord stored, const std::string& boot_id) : record_(std::move(stored)) {
+Monitor::Monitor(HealthRecord stored, const std::string& boot_id,
+                 std::span<const std::string> in_history)
+    : record_(std::move(stored)) {
+  for (const std::string& uuid : in_history) {
+    if (std::ranges::count(record_.gpus, uuid, UuidOf) +
+            std::ranges::count(record_.removed, uuid, UuidOf) ==
+        0)
+      NoteRemoved({.identity = {uuid}});
+  }
   if (std::exchange(record_.boot_id, boot_id) == boot_id) return;
   record_.kernel_sequence.reset();
   for (GpuRecord& gpu : record_.gpus) {
@@ -102,6 +112,7 @@ std::vector<Event> Monitor::Judge(Node& node) {
   for (Gpu& gpu : node.gpus) {
     const std::size_t first_event = events.size();
     GpuRecord& record = RecordOf(gpu);
+    KeepSerial(gpu, record);
     GpuRecord::ThisBoot& boot = record.boot;
     const auto reset_by = std::min(NoticeReset(gpu, record), *first_judged_at_);
     std::erase_if(boot.marks, [&](const Mark& mark) {
@@ -131,6 +142,7 @@ std::vector<Event> Monitor::Judge(Node& node) {
     Gpu gpu{.identity = record.identity};
     Announce(node, gpu, record, events);
     symptoms_.erase(uuid);
+    NoteRemoved(record);
     return true;
   });
   forgotten_.clear();
@@ -147,15 +159,47 @@ std::vector<Gpu> Monitor::Inventory() const {
 }
 
 GpuRecord& Monitor::RecordOf(const Gpu& gpu) {
-  const auto known = std::ranges::find_if(record_.gpus, [&](const GpuRecord& record) {
-    return record.identity.uuid == gpu.identity.uuid;
-  });
+  const auto known = std::ranges::find(record_.gpus, gpu.identity.uuid, UuidOf);
+  if (known == record_.gpus.end())
+    std::erase_if(record_.removed,
+                  [&](const GpuRecord& r) { return UuidOf(r) == gpu.identity.uuid; });
   GpuRecord& record = known == record_.gpus.end() ? record_.gpus.emplace_back(gpu.vendor) : *known;
   if (record.identity != gpu.identity) {
     record.identity = gpu.identity;
     changed_ = true;
   }
   return record;
+}
+
+std::vector<Gpu> Monitor::AbsentGpus(const Node& node) const {
+  std::vector<Gpu> absent;
+  for (const std::vector<GpuRecord>* records : {&record_.gpus, &record_.removed}) {
+    for (const GpuRecord& record : *records) {
+      if (FindGpu(node.gpus, UuidOf(record))) continue;
+      absent.push_back({.vendor = record.vendor,
+                        .identity = record.identity,
+                        .sample = {.attributes = {{"serial", record.serial}}}});
+    }
+  }
+  return absent;
+}
+
+void Monitor::KeepSerial(Gpu& gpu, GpuRecord& record) {
+  const std::string_view serial = AttributeOf(gpu, "serial");
+  if (!serial.empty() && serial != record.serial) {
+    record.serial = serial;
+    changed_ = true;
+  } else if (serial.empty() && !record.serial.empty() && !IsUp(gpu)) {
+    gpu.sample.attributes.push_back({"serial", record.serial});
+  }
+}
+
+void Monitor::NoteRemoved(const GpuRecord& record) {
+  if (UuidOf(record).starts_with(kUnidentified)) return;
+  if (record_.removed.size() >= kMostRemovedGpus) record_.removed.erase(record_.removed.begin());
+  record_.removed.push_back(
+      {.vendor = record.vendor, .identity = record.identity, .serial = record.serial});
+  changed_ = true;
 }
 
 // NVML's count of energy starts again in a reset and when the driver is loaded, and at no other

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,10 @@ class Monitor {
   /// Of one code on one GPU. Further ones are only counted.
   static constexpr std::size_t kMostXidEventsInMinute = 10;
 
-  Monitor(HealthRecord stored, const std::string& boot_id);
+  static constexpr std::size_t kMostRemovedGpus = 256;
+
+  /// `in_history` are the UUIDs of all the cards that history names.
+  Monitor(HealthRecord stored, const std::string& boot_id, std::span<const std::string> in_history);
 
   void Configure(config::HealthPolicy policy) { policy_ = std::move(policy); }
 
@@ -36,12 +40,19 @@ class Monitor {
   /// The GPUs that the node should have.
   std::vector<Gpu> Inventory() const;
 
+  /// The cards that history can name and `node` does not list, with their last known serials. Of
+  /// one that left before the agent kept such records, only the UUID is known.
+  std::vector<Gpu> AbsentGpus(const Node& node) const;
+
   const HealthRecord& Record() const { return record_; }
   /// Whether the record has to be stored again, since this was last called.
   bool TakeChange() { return std::exchange(changed_, false); }
 
  private:
   GpuRecord& RecordOf(const Gpu& gpu);
+  /// Remembers the serial, and gives it to a GPU that can no longer be asked.
+  void KeepSerial(Gpu& gpu, GpuRecord& record);
+  void NoteRemoved(const GpuRecord& record);
   /// Gives a time since boot by which the GPU had had its last reset, or 0.
   std::chrono::nanoseconds NoticeReset(const Gpu& gpu, GpuRecord& record);
   void TakeXids(const Node& node, const Gpu& gpu, std::chrono::nanoseconds reset_by,

@@ -1,62 +1,56 @@
 #include "agent/routes/call.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
-#include "api/client.h"
 #include "api/shapes.h"
+#include "base/text.h"
 
 namespace gpuward::agent {
 
-void Viewer::Redact(Event& event) const {
-  if (Sees(event.process ? event.process->uid : std::nullopt)) return;
-  event.process.reset();
-  if (event.kind == EventKind::kXid || !uid) event.detail.clear();
-}
-
-void Viewer::Redact(Summary& summary) const {
-  for (Event& fault : summary.faults) Redact(fault);
-}
-
-net::Response Viewer::Present(const snapshot::Records& records,
-                              const std::function<std::string()>& json) const {
-  return takes_records ? api::EncodedResponse(snapshot::Encode(records))
-                       : api::JsonResponse(json());
-}
-
 Outcome<Call> Call::Parse(const net::Request& request, const RouteContext& context,
                           std::string_view allowed) {
-  const net::Peer& peer = request.peer;
-  const bool privileged = peer.uid == 0U || peer.uid == geteuid();
-  const bool open = peer.local && context.config.policy.privacy == config::Privacy::kAll;
-  const bool encoded = (peer.uid || peer.is_server) && request.accept == api::kRecordsType;
-  return Call{TRY(Arguments::Parse(request, allowed)),
-              request,
-              context,
-              {peer.uid, privileged, privileged || open, encoded}};
+  return Call{TRY(Arguments::Parse(request, allowed)), request, context,
+              Viewer(request, context.privacy)};
 }
 
-Outcome<std::vector<Selector>> Call::Selectors() const {
+Outcome<std::vector<Selector>> Call::Selectors() const { return SelectorsAmong(context.node.gpus); }
+
+Outcome<std::vector<Selector>> Call::SelectorsAmong(std::span<const Gpu> gpus) const {
   const std::optional<std::string> text = Text("gpu");
   const auto selectors = ParseSelectors(text.value_or("all"));
   if (!selectors) return Refusal(400, "bad_selector", selectors.error());
-  const auto matched = CheckEachMatches(*selectors, context.node.gpus);
+  const auto matched = CheckEachMatches(*selectors, gpus);
   if (text && !matched) return Refusal(404, "unknown_gpu", matched.error());
   return *selectors;
+}
+
+Outcome<PastGpus> Call::SelectorsOfPast() const {
+  std::vector<Gpu> absent = context.recorder.TheMonitor().AbsentGpus(context.node);
+  std::vector<Gpu> all = context.node.gpus;
+  all.insert(all.end(), absent.begin(), absent.end());
+  std::vector<Selector> selectors = TRY(SelectorsAmong(all));
+  std::erase_if(absent, [&](const Gpu& gpu) {
+    return std::ranges::none_of(selectors, [&](const Selector& selector) {
+      // A card that has no name is known by its UUID alone, so its vendor is not known.
+      return Matches(selector, gpu) && !(selector.vendor && gpu.identity.name.empty());
+    });
+  });
+  return PastGpus{std::move(selectors), std::move(absent)};
 }
 
 Outcome<std::vector<std::string>> Call::NamedGpus() const {
   std::vector<std::string> uuids;
   if (!Text("gpu")) return uuids;
-  const Node node = TRY(SelectedNode());
-  for (const Gpu& gpu : node.gpus) uuids.push_back(gpu.identity.uuid);
+  const PastGpus past = TRY(SelectorsOfPast());
+  for (const Gpu& gpu : Narrow(context.node.gpus, past.selectors))
+    uuids.push_back(gpu.identity.uuid);
+  for (const Gpu& gpu : past.absent) uuids.push_back(gpu.identity.uuid);
+  if (uuids.empty()) return Refusal(404, "unknown_gpu", "no GPU matches " + Quoted(*Text("gpu")));
   return uuids;
 }
 
 Outcome<Node> Call::SelectedNode() const {
-  Node node = context.node;
-  if (!viewer.sees_all) NarrowProcesses(node, viewer.uid);
+  Node node = viewer.Redacted(context.node);
   if (Text("gpu")) node.gpus = Narrow(std::move(node.gpus), TRY(Selectors()));
   return node;
 }
@@ -78,11 +72,20 @@ Outcome<> Call::FromArchive(std::function<net::Response(Ledger&)> work) const {
       }};
 }
 
+net::Response UnreadableStore(std::string_view what, std::string_view why) {
+  return api::Problem(503, "store_unreadable",
+                      fmt::format("the stored {} cannot be read: {}", what, why));
+}
+
 void ReplyFromArchive(Archive& archive, std::shared_ptr<net::Exchange> exchange,
                       std::function<net::Response(Ledger&)> work) {
   const auto response = std::make_shared<net::Response>();
-  archive.Post([response, work = std::move(work)](Ledger& ledger) { *response = work(ledger); },
-               [response, exchange = std::move(exchange)] { exchange->Reply(*response); });
+  archive.Post(
+      [response, work = std::move(work)](Ledger& ledger) {
+        ledger.TakeReadError();  // It would be of an earlier request.
+        *response = work(ledger);
+      },
+      [response, exchange = std::move(exchange)] { exchange->Reply(*response); });
 }
 
 }  // namespace gpuward::agent

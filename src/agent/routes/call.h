@@ -4,12 +4,14 @@
 #include <expected>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "agent/control/controller.h"
 #include "agent/metrics/page.h"
 #include "agent/recorder.h"
+#include "agent/routes/viewer.h"
 #include "agent/sampling/attention.h"
 #include "agent/usage/process_table.h"
 #include "api/arguments.h"
@@ -22,6 +24,7 @@ namespace gpuward::agent {
 /// `node` and `metrics` last until the route returns, and the rest as long as the agent.
 struct RouteContext {
   const config::Config& config;
+  config::Privacy privacy;
   const Node& node;
   bool first_round_done;
   MetricsPage& metrics;
@@ -37,21 +40,10 @@ struct RouteContext {
 using api::Outcome;
 using api::Refusal;
 
-/// Who is asking. It can be kept, and used on any thread.
-struct Viewer {
-  bool Sees(std::optional<std::uint32_t> owner) const { return sees_all || (uid && owner == uid); }
-  /// Takes out what names a process that they may not see.
-  void Redact(Event& event) const;
-  void Redact(Summary& summary) const;
-
-  /// Encoded for gpuward's own commands, and otherwise as `json` writes them.
-  net::Response Present(const snapshot::Records& records,
-                        const std::function<std::string()>& json) const;
-
-  std::optional<std::uint32_t> uid;
-  bool privileged;  ///< Root, or the agent's own user.
-  bool sees_all;
-  bool takes_records;
+/// The cards that a query about the past means.
+struct PastGpus {
+  std::vector<Selector> selectors;
+  std::vector<Gpu> absent;  ///< Those that the selectors name and the node no longer lists.
 };
 
 class Call : public api::Arguments {
@@ -61,9 +53,11 @@ class Call : public api::Arguments {
 
   /// `gpu`, each of which names a GPU or a partition. Where it is left out, all.
   Outcome<std::vector<Selector>> Selectors() const;
-  /// The UUIDs of the GPUs that it names, whole or in part. None where it is left out.
+  /// Likewise, but they may name cards that have left the node.
+  Outcome<PastGpus> SelectorsOfPast() const;
+  /// The UUIDs of the GPUs that those name, whole or in part. None where `gpu` is left out.
   Outcome<std::vector<std::string>> NamedGpus() const;
-  /// The node with only those, and with the processes that the caller may see.
+  /// The node with only the GPUs that `gpu` names, and with the processes that the caller may see.
   Outcome<Node> SelectedNode() const;
 
   /// Refuses on an agent that stores nothing.
@@ -75,7 +69,14 @@ class Call : public api::Arguments {
   const net::Request& request;
   const RouteContext& context;
   Viewer viewer;
+
+ private:
+  Outcome<std::vector<Selector>> SelectorsAmong(std::span<const Gpu> gpus) const;
 };
+
+/// For a query that has found nothing because it has failed. An empty list would say that there is
+/// nothing to find.
+net::Response UnreadableStore(std::string_view what, std::string_view why);
 
 /// Answers an exchange with what `work` gives on the archive's thread.
 void ReplyFromArchive(Archive& archive, std::shared_ptr<net::Exchange> exchange,

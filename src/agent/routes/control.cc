@@ -4,9 +4,21 @@
 namespace gpuward::agent::routes {
 namespace {
 
-net::Flow ReplyWithAudit(Controller& controller, api::AuditFilter filter, std::string node,
-                         bool encoded, std::shared_ptr<net::Exchange> exchange) {
+net::Response AuditRefusal() {
+  return api::Problem(
+      403, "not_permitted",
+      "the audit log is shown only on the agent's Unix socket, to root, the agent's "
+      "user and the group that control.group names");
+}
+
+net::Flow ReplyWithAudit(Controller& controller, net::Peer peer, std::string group,
+                         api::AuditFilter filter, std::string node, bool encoded,
+                         std::shared_ptr<net::Exchange> exchange) {
   const auto to = std::move(exchange);
+  if (!(co_await controller.PermissionOf(std::move(peer), std::move(group))).granted) {
+    to->Reply(AuditRefusal());
+    co_return;
+  }
   to->Reply(co_await controller.InJournal(
       [filter = std::move(filter), node = std::move(node), encoded](Journal& journal) {
         const auto receipts = journal.List(filter);
@@ -19,7 +31,7 @@ net::Flow ReplyWithAudit(Controller& controller, api::AuditFilter filter, std::s
 }  // namespace
 
 Outcome<> RunCommand(const Call& call) {
-  if (!call.viewer.uid)
+  if (!call.viewer.Uid())
     return Refusal(403, "read_only", "changes are taken only on the agent's Unix socket");
   TRY(call.NeedRealAgent("changes need"));
   const Command command = TRY(api::ReadCommand(call));
@@ -27,7 +39,7 @@ Outcome<> RunCommand(const Call& call) {
       .later =
           [&controller = call.context.controller, command, peer = call.request.peer,
            group = call.context.config.policy.control.group,
-           encoded = call.viewer.takes_records](const std::shared_ptr<net::Exchange>& exchange) {
+           encoded = call.viewer.TakesRecords()](const std::shared_ptr<net::Exchange>& exchange) {
             controller.SubmitFor(peer, group, command, [exchange, encoded](const Receipt& receipt) {
               exchange->Reply(api::Present(encoded, receipt));
             });
@@ -36,23 +48,24 @@ Outcome<> RunCommand(const Call& call) {
 }
 
 Outcome<> Audit(const Call& call) {
-  if (!call.viewer.sees_all)
-    return Refusal(403, "not_permitted",
-                   "the audit log names users, so this caller cannot be shown it");
+  if (!call.viewer.Uid()) return std::unexpected(AuditRefusal());
   TRY(call.NeedRealAgent("the audit log needs"));
   Controller& controller = call.context.controller;
   if (controller.JournalIsBusy())
     return Refusal(503, "busy", "too many requests wait for the disk; try again");
   const api::AuditFilter filter = TRY(api::ReadAuditFilter(call));
   return net::Response{
-      .later = [&controller, filter, node = call.context.node.name,
-                encoded = call.viewer.takes_records](std::shared_ptr<net::Exchange> exchange) {
-        ReplyWithAudit(controller, filter, node, encoded, std::move(exchange));
+      .later = [&controller, peer = call.request.peer,
+                group = call.context.config.policy.control.group, filter,
+                node = call.context.node.name,
+                encoded = call.viewer.TakesRecords()](std::shared_ptr<net::Exchange> exchange) {
+        ReplyWithAudit(controller, peer, group, filter, node, encoded, std::move(exchange));
       }};
 }
 
 Outcome<> Enrolled(const Call& call) {
-  if (!call.viewer.privileged) return Refusal(403, "not_permitted", "it is another user's agent");
+  if (!call.viewer.IsPrivileged())
+    return Refusal(403, "not_permitted", "it is another user's agent");
   TRY(call.NeedRealAgent("a fleet needs"));
   call.context.enrol();
   return api::JsonResponse("{}\n");

@@ -15,6 +15,9 @@ Outcome<> StartJob(const Call& call);
 Outcome<> StopJob(const Call& call);
 Outcome<> Attend(const Call& call);
 
+// processes.cc
+Outcome<> Processes(const Call& call);
+
 // health.cc
 Outcome<> NodeHealth(const Call& call);
 Outcome<> Events(const Call& call);

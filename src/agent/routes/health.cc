@@ -24,8 +24,7 @@ EventFeed::Subscriber Streamer(const std::shared_ptr<Exchange>& exchange, const 
   return [exchange, filter, viewer, &recorder](const Event* event) {
     if (!event) return exchange->Stream(":\n\n");
     if (!filter.Admits(*event)) return true;
-    Event shown = *event;
-    viewer.Redact(shown);
+    const Event shown = viewer.Redacted(*event);
     return exchange->Stream(
         fmt::format("id: {}\ndata: {}\n", shown.id, api::EventJson(*recorder.LastNode(), shown)));
   };
@@ -43,8 +42,13 @@ Outcome<> Events(const Call& call) {
   return call.FromArchive(
       [filter, viewer = call.viewer, node = call.context.recorder.LastNode()](Ledger& ledger) {
         snapshot::Records records{.events = ledger.Events(filter)};
-        for (Event& event : records.events) viewer.Redact(event);
-        return viewer.Present(records, [&] { return api::EventsJson(*node, records.events); });
+        // What follows an ID is wanted as it happens, and then it is in memory in any case.
+        if (!filter.after) records.warning = ledger.TakeReadError();
+        if (records.events.empty() && !records.warning.empty())
+          return UnreadableStore("events", records.warning);
+        return viewer.Present(std::move(records), [&](const snapshot::Records& shown) {
+          return api::EventsJson(*node, shown.events, shown.warning);
+        });
       });
 }
 

@@ -69,34 +69,45 @@ Outcome<Resolution> ChosenResolution(const Call& call, WallTime from, WallTime t
   return Resolution::kDay;
 }
 
+/// Counts every fault of the span, a page of events at a time.
+void AddFaults(Ledger& ledger, EventFilter filter, Excerpt& excerpt) {
+  filter.after = 0;
+  for (auto events = ledger.Events(filter); !events.empty(); events = ledger.Events(filter)) {
+    for (const Event& event : events) excerpt.Add(event);
+    filter.after = events.back().id;
+  }
+}
+
 }  // namespace
 
 Outcome<> Stats(const Call& call) {
   const auto [from, to] = TRY(call.Span(10min));
-  const auto excerpt =
-      std::make_shared<Excerpt>(call.context.node, TRY(call.Selectors()), from, to, std::nullopt);
+  const PastGpus gpus = TRY(call.SelectorsOfPast());
+  const auto excerpt = std::make_shared<Excerpt>(call.context.node, gpus.selectors, gpus.absent,
+                                                 Excerpt::Span{from, to});
   excerpt->AddRecent(call.context.recorder.TheHistory());
   const EventFilter filter{.from = from, .to = to, .uuids = TRY(call.NamedGpus())};
   return call.FromArchive([excerpt, filter, viewer = call.viewer,
                            node = call.context.recorder.LastNode()](Ledger& ledger) {
     ledger.Complete(*excerpt);
-    snapshot::Records records{.summary = excerpt->AsSummary()};
-    const Stake everybody{[](const Process&) { return 1; }};
-    for (const Event& event : ledger.Events(filter)) ChargeFault(records.summary, event, everybody);
-    viewer.Redact(records.summary);
-    return viewer.Present(records, [&] { return api::StatsJson(*node, records.summary); });
+    AddFaults(ledger, filter, *excerpt);
+    return viewer.Present({.summary = excerpt->AsSummary(), .warning = ledger.TakeReadError()},
+                          [&](const snapshot::Records& shown) {
+                            return api::StatsJson(*node, shown.summary, shown.warning);
+                          });
   });
 }
 
 Outcome<> SeriesOverTime(const Call& call) {
   const auto [from, to] = TRY(call.Span(kFullResolutionFor));
-  const std::vector<Selector> selectors = TRY(call.Selectors());
+  const PastGpus gpus = TRY(call.SelectorsOfPast());
   const std::vector<Metric> metrics = TRY(ChosenMetrics(call));
   const Node& node = call.context.node;
-  const Resolution resolution =
-      TRY(ChosenResolution(call, from, to, Excerpt(node, selectors, from, to, {}).DeviceCount()));
+  const Resolution resolution = TRY(ChosenResolution(
+      call, from, to, Excerpt(node, gpus.selectors, gpus.absent, {from, to}).DeviceCount()));
+  const Excerpt::Span span{from, to, resolution, TRY(call.Flag("exact"))};
   // It can be megabytes in small pieces, which the allocator would otherwise keep.
-  const std::shared_ptr<Excerpt> excerpt(new Excerpt(node, selectors, from, to, resolution),
+  const std::shared_ptr<Excerpt> excerpt(new Excerpt(node, gpus.selectors, gpus.absent, span),
                                          [](const Excerpt* used) {
                                            delete used;
                                            malloc_trim(0);
@@ -106,7 +117,8 @@ Outcome<> SeriesOverTime(const Call& call) {
       [excerpt, resolution, metrics, heading = call.context.recorder.LastNode()](Ledger& ledger) {
         ledger.Complete(*excerpt);
         return api::JsonResponse(api::HistoryJson(*heading, excerpt->AsSummary(), resolution,
-                                                  excerpt->AsSeries(), metrics));
+                                                  excerpt->AsSeries(), metrics,
+                                                  ledger.TakeReadError()));
       });
 }
 

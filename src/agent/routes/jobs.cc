@@ -42,27 +42,31 @@ Outcome<std::vector<std::string>> DevicesOf(const Call& call) {
   return devices;
 }
 
+/// A scheduler's hook writes the job that it stops into a report for the job's user.
+enum class Audience { kCaller, kJobsUser };
+
 /// Makes the change at a fresh round, and answers once it is stored.
 net::Response AtFreshRound(
-    const Call& call,
+    const Call& call, Audience audience,
     std::function<std::expected<Job, JobRefusal>(Recorder&, const Caller&)> change) {
   return {.later = [&attention = call.context.attention, &recorder = call.context.recorder,
-                    viewer = call.viewer,
+                    caller = call.viewer, audience,
                     change = std::move(change)](const std::shared_ptr<Exchange>& exchange) {
-    attention.AwaitRound([&recorder, viewer, change, exchange] {
-      const auto job = change(recorder, {*viewer.uid, viewer.privileged});
+    attention.AwaitRound([&recorder, caller, audience, change, exchange] {
+      const auto job = change(recorder, {*caller.Uid(), caller.IsPrivileged(), caller.SeesAll()});
       if (!job) {
         exchange->Reply(api::Problem(job.error().status, job.error().code, job.error().detail));
         return;
       }
+      const Viewer viewer = audience == Audience::kJobsUser ? caller.OnBehalfOf(job->uid) : caller;
       recorder.AfterNextTake([&recorder, viewer, job, exchange] {
         ReplyFromArchive(recorder.TheArchive(), exchange,
                          [viewer, job, node = recorder.LastNode()](Ledger& ledger) {
                            snapshot::Records records{.jobs = {*job}, .warning = ledger.Trouble()};
                            ledger.CountRuns(records.jobs.front());
-                           viewer.Redact(records.jobs.front().summary);
-                           return viewer.Present(
-                               records, [&] { return api::JobJson(*node, records.jobs.front()); });
+                           return viewer.Present(records, [&](const snapshot::Records& shown) {
+                             return api::JobJson(*node, shown.jobs.at(0));
+                           });
                          });
       });
     });
@@ -73,14 +77,15 @@ net::Response AtFreshRound(
 
 Outcome<> Jobs(const Call& call) {
   const Viewer& viewer = call.viewer;
-  if (!viewer.sees_all && !viewer.uid) {
+  if (!viewer.SeesAll() && !viewer.Uid()) {
     return Refusal(403, "not_permitted",
                    "jobs name their users, so this caller cannot be shown any");
   }
   TRY(call.NeedRealAgent("jobs need"));
   const JobFilter filter{.id = call.Text("id"),
                          .run = TRY(call.Integer("run", 1, INT32_MAX)),
-                         .uid = viewer.sees_all ? std::nullopt : viewer.uid,
+                         .uid = viewer.SeesAll() ? std::nullopt : viewer.Uid(),
+                         .user = call.Text("user"),
                          .from = TRY(call.Span(std::nullopt)).first,
                          .uuids = TRY(call.NamedGpus()),
                          .limit = static_cast<std::size_t>(
@@ -89,9 +94,13 @@ Outcome<> Jobs(const Call& call) {
   const std::vector running(recorder.TheJobs().Running().begin(),
                             recorder.TheJobs().Running().end());
   return call.FromArchive([filter, running, viewer, node = recorder.LastNode()](Ledger& ledger) {
-    snapshot::Records records{.jobs = ledger.Jobs(filter, running)};
-    for (Job& job : records.jobs) viewer.Redact(job.summary);
-    return viewer.Present(records, [&] { return api::JobsJson(*node, records.jobs); });
+    snapshot::Records records{.jobs = ledger.Jobs(filter, running),
+                              .warning = ledger.TakeReadError()};
+    if (records.jobs.empty() && !records.warning.empty())
+      return UnreadableStore("jobs", records.warning);
+    return viewer.Present(std::move(records), [&](const snapshot::Records& shown) {
+      return api::JobsJson(*node, shown.jobs, shown.warning);
+    });
   });
 }
 
@@ -101,9 +110,9 @@ Outcome<> StartJob(const Call& call) {
   Job job{.kind = TRY(KindOf(call)).value_or(JobKind::kManual),
           .id = TRY(JobText(call, "id")),
           .name = TRY(JobText(call, "name")),
-          .uid = *call.viewer.uid,
+          .uid = *call.viewer.Uid(),
           .devices = TRY(DevicesOf(call))};
-  if (call.viewer.privileged) {  // A hook speaks for the job's user.
+  if (call.viewer.IsPrivileged()) {  // A hook speaks for the job's user.
     job.uid = static_cast<std::uint32_t>(TRY(call.Integer("uid", 0, UINT32_MAX)).value_or(job.uid));
     job.user = TRY(JobText(call, "user"));
     job.alias = TRY(JobText(call, "alias"));
@@ -111,7 +120,8 @@ Outcome<> StartJob(const Call& call) {
   ProcessTable& processes = call.context.processes;
   if (job.user.empty()) processes.UserOf(job.uid);  // The look-up has until the round is in.
   return AtFreshRound(
-      call, [wanted = std::move(job), &processes](Recorder& recorder, const Caller& caller) {
+      call, Audience::kCaller,
+      [wanted = std::move(job), &processes](Recorder& recorder, const Caller& caller) {
         Job next = wanted;
         const Node& node = *recorder.LastNode();
         next.serial = recorder.NextId(node.time);
@@ -123,16 +133,16 @@ Outcome<> StartJob(const Call& call) {
 
 Outcome<> StopJob(const Call& call) {
   TRY(call.NeedRealAgent("jobs need"));
-  const std::optional<JobKind> kind = TRY(KindOf(call));
-  const std::string id = TRY(JobText(call, "id"));
-  return AtFreshRound(call, [kind, id](Recorder& recorder, const Caller& caller) {
-    return recorder.TheJobs().Stop(kind, id, caller, *recorder.LastNode());
+  const JobName name{TRY(JobText(call, "id")), TRY(KindOf(call)), call.Text("user")};
+  const Audience audience = name.kind ? Audience::kJobsUser : Audience::kCaller;
+  return AtFreshRound(call, audience, [name](Recorder& recorder, const Caller& caller) {
+    return recorder.TheJobs().Stop(name, caller, *recorder.LastNode());
   });
 }
 
 Outcome<> Attend(const Call& call) {
   Attention& attention = call.context.attention;
-  net::Response done = call.viewer.Present({}, [] { return "{}\n"; });
+  net::Response done = call.viewer.Present({}, [](const snapshot::Records&) { return "{}\n"; });
   attention.Renew();
   if (!call.Text("round")) return done;
   return net::Response{.later = [&attention, done](const std::shared_ptr<Exchange>& exchange) {

@@ -71,12 +71,14 @@ Outcome<> Snapshot(const Call& call) {
 }
 
 Outcome<> Roll(const Call& call) {
-  if (!call.viewer.privileged) return Refusal(403, "not_permitted", "it is another user's agent");
+  if (!call.viewer.IsPrivileged())
+    return Refusal(403, "not_permitted", "it is another user's agent");
   return api::EncodedResponse(snapshot::Encode(call.context.sampler.CallRoll()));
 }
 
 Outcome<> Yield(const Call& call) {
-  if (!call.viewer.privileged) return Refusal(403, "not_permitted", "it is another user's agent");
+  if (!call.viewer.IsPrivileged())
+    return Refusal(403, "not_permitted", "it is another user's agent");
   if (call.context.node.source != Source::kOnDemand) {
     return Refusal(409, "not_on_demand", "only an on-demand agent yields");
   }
@@ -104,8 +106,8 @@ constexpr auto kRoutes = std::to_array<Route>({
     {api::kEventsRoute, routes::Events, "gpu since until after limit"},
     {"/v1/events/stream", routes::EventStream, "gpu since after"},
     {api::kStatsRoute, routes::Stats, "gpu since until"},
-    {"/v1/history", routes::SeriesOverTime, "gpu since until resolution metric"},
-    {api::kJobsRoute, routes::Jobs, "gpu id run since limit"},
+    {"/v1/history", routes::SeriesOverTime, "gpu since until resolution metric exact"},
+    {api::kJobsRoute, routes::Jobs, "gpu id user run since limit"},
     {api::kAuditRoute, routes::Audit, api::kAuditParameters},
     {api::kCommandsRoute, routes::RunCommand, api::kCommandParameters, "POST"},
     {"/healthz", Alive},
@@ -113,11 +115,12 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"/", Page},
     {"/v1", Index},
     {api::kSnapshotRoute, Snapshot},
+    {"/internal/processes", routes::Processes},
     {api::kRollRoute, Roll},
     {api::kYieldRoute, Yield, "", "POST"},
     {api::kAttendRoute, routes::Attend, "round", "POST"},
     {api::kStartJobRoute, routes::StartJob, "gpu kind id name alias uid user", "POST"},
-    {api::kStopJobRoute, routes::StopJob, "kind id", "POST"},
+    {api::kStopJobRoute, routes::StopJob, "kind id user", "POST"},
     {api::kEnrolledRoute, routes::Enrolled, "", "POST"},
 });
 

@@ -15,6 +15,9 @@ constexpr auto kWarmUp = 110ms;
 // GPUs that were isolated together go back together, so that the shared probe is replaced once.
 constexpr auto kProbationSlack = 3s;
 constexpr auto kLongestUnnoticedPause = 1s;
+// Whatever the interval, a round follows a change on an attended GPU within this time, so that the
+// energy before and after a process came or went is measured and not estimated.
+constexpr auto kLongestRoundInUse = 1s;
 constexpr auto kLongLife = 30s;
 constexpr auto kPauseForUnexpected = 52s;
 // Attaching a GPU without persistence mode takes seconds, and they may be attached one by one.
@@ -109,6 +112,12 @@ void Supervisor::OnReport(ProbeId id, snapshot::Report report, Time now) {
     // A suspect's new probe gets as far as the call that hangs. That must not buy it more time.
     Custody& custody = custody_[ordinal];
     if (!custody.isolated || custody.sound_since) custody.answer_due = now;
+  }
+  for (const int ordinal : report.changed) {
+    const auto job = probe.jobs.find(ordinal);
+    if (job == probe.jobs.end() || interval_ <= kLongestRoundInUse) continue;
+    job->second.next_at =
+        std::min(job->second.next_at, job->second.answered_at + kLongestRoundInUse);
   }
   for (const snapshot::Route& route : report.routes) {
     unanswered_surveys_ = 0;

@@ -4,15 +4,30 @@
 #include <ranges>
 
 #include "base/time.h"
-#include "model/meter.h"
+#include "model/faults.h"
 
 namespace gpuward::agent {
 namespace {
 
 using namespace std::chrono_literals;
 
+// Callers write times to the millisecond.
+constexpr auto kRounding = 1ms;
+
 WallTime Ceiling(WallTime time, Resolution resolution) {
   return Floor(time + LengthOf(resolution) - 1ns, resolution);
+}
+
+/// A slice's values were read at its end. They say nothing of a span in which that does not fall.
+Slice PartWithin(const Slice& slice, WallTime from, WallTime to) {
+  Slice part = slice.Part(from, to);
+  if (slice.end > from + kRounding && slice.end <= to + kRounding) return part;
+  part.DropValues();
+  if (slice.peak_at > from + kRounding && slice.peak_at <= to && slice[Metric::kMemoryUsed]) {
+    part.Set(Metric::kMemoryUsed, slice[Metric::kMemoryUsed]);
+    part.NoteMemory(slice.memory_peak, slice.peak_at);
+  }
+  return part;
 }
 
 void Cover(SummaryRange range, const std::function<WallTime(Resolution)>& oldest,
@@ -43,9 +58,15 @@ void Cover(SummaryRange range, const std::function<WallTime(Resolution)>& oldest
 
 }  // namespace
 
-Excerpt::Excerpt(const Node& node, std::span<const Selector> selectors, WallTime from, WallTime to,
-                 std::optional<Resolution> step)
-    : span_{from, to}, step_(step) {
+Excerpt::Excerpt(const Node& node, std::span<const Selector> selectors, std::span<const Gpu> absent,
+                 const Span& span)
+    : span_{span.from, span.to}, step_(span.step), exact_(span.exact) {
+  for (const Gpu& gpu : absent) {
+    absent_.push_back(AccountFor(gpu));
+    if (std::ranges::any_of(selectors,
+                            [&](const Selector& s) { return MatchesUuid(s, gpu.identity.uuid); }))
+      OpenAccount(span_, absent_.back());
+  }
   WallTime last_round;
   for (const Gpu& gpu : Narrow(node.gpus, selectors)) {
     if (std::ranges::any_of(selectors, [&](const Selector& s) { return Matches(s, gpu); }))
@@ -55,7 +76,8 @@ Excerpt::Excerpt(const Node& node, std::span<const Selector> selectors, WallTime
     if (IsUp(gpu)) last_round = std::max(last_round, WallTimeOf(node, gpu.sample.read_at));
   }
   // The time since the last round is no gap: its readings are yet to come.
-  if (last_round > from && to < node.time + node.max_age) span_.end = std::min(to, last_round);
+  if (last_round > span.from && span.to < node.time + node.max_age)
+    span_.end = std::min(span.to, last_round);
 }
 
 void Excerpt::AddRecent(const History& history) {
@@ -66,7 +88,7 @@ void Excerpt::AddRecent(const History& history) {
     for (const Slice& slice : track.slices) {
       if (slice.end <= from || slice.start >= span_.end || from >= span_.end) continue;
       Usage usage;
-      usage.Add(slice.Part(from, span_.end));
+      usage.Add(PartWithin(slice, from, span_.end));
       Add(device, usage);
     }
   }
@@ -81,6 +103,7 @@ std::vector<SummaryRange> Excerpt::Ranges(const std::function<WallTime(Resolutio
 }
 
 void Excerpt::Add(const DeviceKey& device, const Usage& usage) {
+  if (exact_ && (usage.first < span_.start || usage.last > span_.end)) return;
   Account* account =
       usage.last > span_.start && usage.first < span_.end ? AccountOf(device) : nullptr;
   if (!account) return;
@@ -90,10 +113,16 @@ void Excerpt::Add(const DeviceKey& device, const Usage& usage) {
         usage);
 }
 
+void Excerpt::Add(const Event& event) {
+  const auto absent = std::ranges::find(absent_, event.uuid, &Account::gpu_uuid);
+  if (absent != absent_.end() && IsFault(event)) OpenAccount(span_, *absent);
+  AddFault(span_, event);
+}
+
 Summary Excerpt::AsSummary() const {
   Summary summary = span_;
   for (const Account& account : summary.accounts) {
-    if (account.usage.seconds == 0) continue;
+    if (account.usage.IsEmpty()) continue;
     summary.start = std::min(summary.start, account.usage.first);
     summary.end = std::max(summary.end, account.usage.last);
   }
@@ -118,6 +147,11 @@ Account* Excerpt::AccountOf(const DeviceKey& device) {
     if (account.gpu_uuid != device.gpu) continue;
     if (account.partition_uuid == device.partition) return &account;
     if (account.partition_uuid.empty()) gpu = &account;
+  }
+  const auto absent = std::ranges::find(absent_, device.gpu, &Account::gpu_uuid);
+  if (!gpu && absent != absent_.end()) {
+    OpenAccount(span_, *absent);
+    return AccountOf(device);
   }
   if (!gpu) return nullptr;
   Account former{device.gpu, device.partition, gpu->index,

@@ -24,9 +24,17 @@ struct SummaryRange {
 /// It is begun on the event loop, and can then be finished on any thread.
 class Excerpt {
  public:
-  /// Of the devices that the selectors name. With no `step`, each device gets one sum.
-  Excerpt(const Node& node, std::span<const Selector> selectors, WallTime from, WallTime to,
-          std::optional<Resolution> step);
+  struct Span {
+    WallTime from;
+    WallTime to;
+    std::optional<Resolution> step = {};  ///< With none, each device gets one sum.
+    bool exact = false;  ///< Whether to leave out the stored summaries that reach outside it.
+  };
+
+  /// Of the node's devices that the selectors name, and of the `absent` cards. One of the latter is
+  /// listed if a selector has its UUID, or if the span has something of it.
+  Excerpt(const Node& node, std::span<const Selector> selectors, std::span<const Gpu> absent,
+          const Span& span);
 
   std::size_t DeviceCount() const { return span_.accounts.size(); }
 
@@ -36,6 +44,7 @@ class Excerpt {
   /// stored at a resolution: before that, a coarser one has to do.
   std::vector<SummaryRange> Ranges(const std::function<WallTime(Resolution)>& oldest) const;
   void Add(const DeviceKey& device, const Usage& usage);
+  void Add(const Event& event);
 
   /// Its start and end move out to take in any summary that reaches past them.
   Summary AsSummary() const;
@@ -47,6 +56,8 @@ class Excerpt {
 
   Summary span_;
   std::optional<Resolution> step_;
+  bool exact_;
+  std::vector<Account> absent_;
   std::int64_t era_ = 0;
   WallTime seam_;
   std::map<DeviceKey, std::map<WallTime, Usage>> points_;

@@ -26,6 +26,7 @@ WallTime Floor(WallTime time, Resolution resolution) {
 void History::Take(Node& node, std::span<const DeviceSlice> slices) {
   FollowClock(node);
   for (const DeviceSlice& device : slices) {
+    if (device.gap && !device.slice.totals[Total::kEnergy]) continue;
     Add({device.gpu.identity.uuid, device.partition ? device.partition->uuid : ""}, device.slice);
   }
   for (auto entry = tracks_.begin(); entry != tracks_.end();) {

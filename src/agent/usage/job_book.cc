@@ -5,23 +5,21 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "model/faults.h"
 
 namespace gpuward::agent {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMostGaps = 50;
 constexpr std::size_t kMostLeftovers = 64;
 constexpr auto kTimeToExit = 3s;  // A large process takes a while to give its memory back.
+// A job starts at a fresh round. One that starts later than this after a round has started in a
+// gap.
+constexpr auto kLatestStartAfterRound = 2s;
 
 std::unexpected<JobRefusal> Refusal(int status, std::string_view code, std::string detail) {
   return std::unexpected(JobRefusal{status, code, std::move(detail)});
-}
-
-const Owner* JobOf(const Process& process) {
-  return !process.owners.empty() && process.owners.front().IsJob() ? process.owners.data()
-                                                                   : nullptr;
 }
 
 const Partition* PartitionOf(const Gpu& gpu, const std::string& uuid) {
@@ -37,41 +35,24 @@ void AddClaims(const Job& job, const Owner& owner, Gpu& gpu) {
   }
 }
 
-/// The jobs that share a device, counted once so that a round's cost is linear in their number.
-class Census {
- public:
-  explicit Census(std::span<const Job* const> rivals) {
-    for (const Job* job : rivals) Add(*job);
-  }
+/// The part of the slice that falls within the job. None if there is none.
+std::optional<DeviceSlice> PartWithin(const DeviceSlice& device, const Job& job, const Node& node) {
+  // The first slice reaches back before the job, if only by the time that a round takes.
+  const WallTime start = WallTimeOf(node, job.started_at);
+  if (device.slice.end <= start) return std::nullopt;
+  // Nothing tells how much of a gap's energy was used before a job that started in it.
+  if (device.gap && start - device.slice.start > kLatestStartAfterRound) return std::nullopt;
+  return device.Part(start, device.slice.end);
+}
 
-  void Add(const Job& job) {
-    ++all_;
-    ++of_user_[job.uid];
-    if (TakesRest(job)) ++taking_rest_;
-  }
+void AddGapWithin(Job& job, Gap gap, const Node& node) {
+  gap.start = std::max(gap.start, WallTimeOf(node, job.started_at));
+  AddGap(job.summary, gap);
+}
 
-  /// By its cgroup, or else by its user. Schedulers' jobs, and those of root, share what is left.
-  double StakeIn(const Process& process, const Job& job) const {
-    if (const Owner* owner = JobOf(process); owner != nullptr && job.AsOwner())
-      return *owner == job.AsOwner() ? 1 : 0;
-    if (!process.uid) return 1 / all_;
-    if (const auto own = of_user_.find(*process.uid); own != of_user_.end())
-      return job.uid == own->first ? 1 / own->second : 0;
-    return TakesRest(job) ? 1 / taking_rest_ : 0;
-  }
-
-  /// It refers to the census and to `job`, which is one of those counted.
-  Stake StakeOf(const Job& job) const {
-    return {[this, &job](const Process& process) { return StakeIn(process, job); }, 1 / all_};
-  }
-
- private:
-  static bool TakesRest(const Job& job) { return job.kind != JobKind::kManual || job.uid == 0; }
-
-  double all_ = 0;
-  double taking_rest_ = 0;
-  std::map<std::uint32_t, double> of_user_;
-};
+bool UsesGpu(const Job& job, const std::string& uuid) {
+  return std::ranges::count(job.summary.accounts, uuid, &Account::gpu_uuid) > 0;
+}
 
 /// Moves the job's end, and states that nothing is known of the time between.
 void SkipTo(Job& job, std::chrono::nanoseconds since_boot) {
@@ -79,7 +60,7 @@ void SkipTo(Job& job, std::chrono::nanoseconds since_boot) {
   const double seconds = std::max(Seconds(since_boot - job.started_at), summary.seconds);
   const WallTime end = summary.end + duration_cast<std::chrono::nanoseconds>(
                                          std::chrono::duration<double>(seconds - summary.seconds));
-  if (summary.gaps.size() < kMostGaps) summary.gaps.push_back({summary.end, end});
+  AddGap(summary, {summary.end, end, GapCause::kNoAgent});
   summary.end = end;
   summary.seconds = seconds;
 }
@@ -108,7 +89,8 @@ std::expected<Job, JobRefusal> JobBook::Start(Job job, const Caller& caller, con
         Quoted(job.id) + " could be a scheduler's job ID; choose one that starts with a letter");
   }
   const auto namesake = std::ranges::find_if(running_, [&](const Job& other) {
-    return other.id == job.id && (job.kind == JobKind::kManual || other.kind == job.kind);
+    if (other.id != job.id) return false;
+    return job.AsOwner() ? other.kind == job.kind : other.AsOwner() || other.uid == job.uid;
   });
   if (namesake != running_.end()) {
     if (!job.AsOwner())
@@ -141,30 +123,50 @@ std::expected<Job, JobRefusal> JobBook::Start(Job job, const Caller& caller, con
   return running_.emplace_back(std::move(job));
 }
 
-std::expected<Job, JobRefusal> JobBook::Stop(std::optional<JobKind> kind, const std::string& id,
-                                             const Caller& caller, const Node& node) {
-  const auto job = std::ranges::find_if(
-      running_, [&](const Job& j) { return j.id == id && j.kind == kind.value_or(j.kind); });
-  if (job == running_.end())
-    return Refusal(404, "unknown_job", fmt::format("no job {} is running", Quoted(id)));
-  if (!caller.privileged && (job->AsOwner() || job->uid != caller.uid)) {
+std::expected<Job, JobRefusal> JobBook::Stop(const JobName& name, const Caller& caller,
+                                             const Node& node) {
+  const auto found = Find(name, caller);
+  if (!found) return std::unexpected(found.error());
+  Job& job = **found;
+  if (!caller.privileged && (job.AsOwner() || job.uid != caller.uid)) {
     return Refusal(403, "not_permitted",
-                   fmt::format("job {} is {}", Quoted(id),
-                               job->AsOwner() ? "the scheduler's to stop" : "another user's"));
+                   fmt::format("job {} is {}", Quoted(job.id),
+                               job.AsOwner() ? "the scheduler's to stop" : "another user's"));
   }
-  if (resuming_) SkipTo(*job, node.taken_at);
-  if (kind && job->AsOwner()) job->leftovers = LeftoversOf(*job, node);
-  for (const Process& process : job->leftovers) leftovers_.push_back({id, process, node.taken_at});
-  return End(job, JobState::kStopped);
+  if (resuming_) SkipTo(job, node.taken_at);
+  if (name.kind && job.AsOwner()) job.leftovers = LeftoversOf(job, node);
+  for (const Process& process : job.leftovers)
+    leftovers_.push_back({job.id, process, node.taken_at});
+  return End(*found, JobState::kStopped);
+}
+
+std::expected<std::vector<Job>::iterator, JobRefusal> JobBook::Find(const JobName& name,
+                                                                    const Caller& caller) {
+  std::vector<std::vector<Job>::iterator> others;
+  for (auto job = running_.begin(); job != running_.end(); ++job) {
+    if (job->id != name.id || job->kind != name.kind.value_or(job->kind) ||
+        (name.user && !job->IsOf(*name.user)))
+      continue;
+    if (job->uid == caller.uid) return job;
+    if (caller.sees_all) others.push_back(job);
+  }
+  if (others.empty())
+    return Refusal(404, "unknown_job", fmt::format("no job {} is running", Quoted(name.id)));
+  if (others.size() > 1 && caller.privileged) {
+    return Refusal(409, "ambiguous_job",
+                   fmt::format("{} users have a job {} running; name one with --user",
+                               others.size(), Quoted(name.id)));
+  }
+  return others.front();
 }
 
 void JobBook::Annotate(Node& node) {
-  for (const Job& job : running_) {
+  for (Job& job : running_) {
     const std::optional<Owner> owner = job.AsOwner();
     if (!owner) continue;
     const auto rename = [&](Process& process) {
       if (JobOf(process) && process.owners.front().id == job.alias) process.owners.front() = *owner;
-      if (JobOf(process) && *JobOf(process) == owner) with_cgroup_.insert(job.serial);
+      if (JobOf(process) && *JobOf(process) == owner) job.has_cgroup = true;
     };
     for (Gpu& gpu : node.gpus) {
       AddClaims(job, *owner, gpu);
@@ -178,6 +180,12 @@ void JobBook::Annotate(Node& node) {
 void JobBook::Take(const Node& node, std::span<const DeviceSlice> slices,
                    std::span<const Event> events) {
   for (const Event& event : events) ChargeWithFault(node, event);
+  for (auto first = slices.begin(); first != slices.end();) {
+    const auto next = std::find_if(first + 1, slices.end(),
+                                   [](const DeviceSlice& device) { return !device.partition; });
+    ChargeWithUse(node, {first, next});
+    first = next;
+  }
   if (resuming_ && !node.ready) return;
   const bool resuming = std::exchange(resuming_, false);
   for (Job& job : running_) {
@@ -185,40 +193,57 @@ void JobBook::Take(const Node& node, std::span<const DeviceSlice> slices,
     job.summary.end = node.time;
     job.summary.seconds = Seconds(node.taken_at - job.started_at);
   }
-  if (resuming) return;
-  for (const DeviceSlice& device : slices) {
-    std::optional<Census> manual;
-    std::optional<Census> scheduled;
+}
+
+void JobBook::NoteGaps(const Node& node, const std::map<std::string, Gap>& gaps) {
+  for (const auto& [uuid, gap] : gaps) {
     for (Job& job : running_) {
-      if (!job.Holds(device.gpu, device.partition)) continue;
-      // The first slice reaches back before the job, if only by the time that a round takes.
-      const WallTime start = WallTimeOf(node, job.started_at);
-      if (device.slice.end <= start) continue;
-      DeviceSlice within = device;
-      within.slice = device.slice.Part(start, device.slice.end);
-      std::optional<Census>& census = job.kind == JobKind::kManual ? manual : scheduled;
-      if (!census) census.emplace(Rivals(job, device.gpu, device.partition));
-      Charge(job.summary, within, census->StakeOf(job));
+      if (UsesGpu(job, uuid) && FindGpu(node.gpus, uuid)) AddGapWithin(job, gap, node);
+    }
+  }
+}
+
+void JobBook::ChargeWithUse(const Node& node, std::span<const DeviceSlice> slices) {
+  if (running_.empty()) return;
+  std::vector<JobShares> shares;
+  for (const DeviceSlice& device : slices) shares.push_back(SharesOf(device.gpu, device.partition));
+  const DeviceSlice& whole = slices.front();
+  for (Job& job : running_) {
+    if (whole.gap && UsesGpu(job, whole.Uuid()))
+      AddGapWithin(job, {whole.slice.start, whole.slice.end, *whole.gap}, node);
+    double joules_of_partitions = 0;
+    for (std::size_t i = slices.size(); i-- > 0;) {
+      if (!job.Holds(slices[i].gpu, slices[i].partition)) continue;
+      const std::optional<DeviceSlice> part = PartWithin(slices[i], job, node);
+      if (!part) continue;
+      const Stake stake = shares[i].StakeOf(job);
+      const double joules = part->slice.totals[Total::kEnergy].value_or(0);
+      double fraction = FractionOfEnergy(*part, stake);
+      // A GPU's energy is divided among its partitions first, and among their processes after that.
+      if (part->IsPartitioned() && joules > 0) fraction = joules_of_partitions / joules;
+      joules_of_partitions += fraction * joules;
+      Charge(job.summary, *part, stake, fraction);
+      const auto is_anothers = [&](const EnergyShare& share) {
+        return stake.in(share.process) == 0;
+      };
+      sharing_ = sharing_ || std::ranges::any_of(part->shares, is_anothers);
     }
   }
 }
 
 void JobBook::ChargeWithFault(const Node& node, const Event& event) {
   const Gpu* gpu = FindGpu(node.gpus, event.uuid);
-  if (gpu == nullptr || event.reason.code == kLeftoverCode) return;
+  if (gpu == nullptr) return;
   const bool by_process = event.process && event.partition_uuid.empty();
   const Partition* partition =
       PartitionOf(*gpu, by_process ? event.process->partition_uuid : event.partition_uuid);
-  std::optional<Census> manual;
-  std::optional<Census> scheduled;
+  const JobShares of_holders = SharesOf(*gpu, partition);
   for (Job& job : running_) {
     // The kernel's log can bring up Xids from before the job.
     if (event.reason.since < WallTimeOf(node, job.started_at)) continue;
-    std::optional<Census>& holders = job.kind == JobKind::kManual ? manual : scheduled;
-    if (!holders) holders.emplace(Rivals(job, *gpu, partition));
-    Census census = *holders;
-    if (!job.Holds(*gpu, partition)) census.Add(job);
-    ChargeFault(job.summary, event, census.StakeOf(job));
+    JobShares shares = of_holders;
+    if (!job.Holds(*gpu, partition)) shares.Add(job);
+    ChargeFault(job.summary, event, shares.StakeOf(job));
   }
 }
 
@@ -230,15 +255,12 @@ std::set<std::string> JobBook::HeldGpus() const {
   return held;
 }
 
-// A job that anybody can start must not change what a scheduler's job is charged.
-std::vector<const Job*> JobBook::Rivals(const Job& job, const Gpu& gpu,
-                                        const Partition* partition) const {
-  std::vector<const Job*> rivals;
-  for (const Job& other : running_) {
-    const bool alike = (other.kind == JobKind::kManual) == (job.kind == JobKind::kManual);
-    if (alike && other.Holds(gpu, partition)) rivals.push_back(&other);
+JobShares JobBook::SharesOf(const Gpu& gpu, const Partition* partition) const {
+  JobShares shares;
+  for (const Job& job : running_) {
+    if (job.Holds(gpu, partition)) shares.Add(job);
   }
-  return rivals;
+  return shares;
 }
 
 // Where the job has no cgroup that we know of, a process must have no other owner, and be the
@@ -248,12 +270,11 @@ std::vector<Process> JobBook::LeftoversOf(const Job& job, const Node& node) cons
   for (const Gpu& gpu : node.gpus) {
     for (const Process& process : gpu.sample.processes) {
       const Partition* partition = PartitionOf(gpu, process.partition_uuid);
-      const bool its_own = JobOf(process)
-                               ? *JobOf(process) == job.AsOwner()
-                               : process.owners.empty() && !with_cgroup_.contains(job.serial) &&
-                                     job.Holds(gpu, partition) && process.uid == job.uid &&
-                                     process.started_at >= job.started_at &&
-                                     Census(Rivals(job, gpu, partition)).StakeIn(process, job) == 1;
+      const bool its_own =
+          JobOf(process) ? *JobOf(process) == job.AsOwner()
+                         : process.owners.empty() && job.Holds(gpu, partition) &&
+                               process.uid == job.uid && process.started_at >= job.started_at &&
+                               SharesOf(gpu, partition).StakeOf(job).in(process) == 1;
       if (its_own && found.size() < kMostLeftovers &&
           std::ranges::count(found, process.pid, &Process::pid) == 0)
         found.push_back(process);
@@ -280,7 +301,6 @@ void JobBook::WarnOfLeftovers(Node& node) {
 
 Job JobBook::End(std::vector<Job>::iterator job, JobState state) {
   job->state = state;
-  with_cgroup_.erase(job->serial);
   ended_.push_back(std::move(*job));
   running_.erase(job);
   return ended_.back();

@@ -4,6 +4,7 @@
 
 #include <expected>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -11,8 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/job.h"
-#include "model/meter.h"
+#include "agent/usage/job_shares.h"
 
 namespace gpuward::agent {
 
@@ -25,6 +25,14 @@ struct JobRefusal {
 struct Caller {
   std::uint32_t uid;
   bool privileged;  ///< Root, or the agent's own user.
+  bool sees_all;    ///< Whether they may know of other users' jobs.
+};
+
+/// The running job that a caller means. Each user has their own IDs.
+struct JobName {
+  std::string id;
+  std::optional<JobKind> kind = {};      ///< None for any.
+  std::optional<std::string> user = {};  ///< A name or a number.
 };
 
 class JobBook {
@@ -42,18 +50,25 @@ class JobBook {
   /// state.
   std::expected<Job, JobRefusal> Start(Job job, const Caller& caller, const Node& node);
 
-  /// It ends with `node`, which `Take` has seen. With no `kind`, a job of any kind will do.
-  std::expected<Job, JobRefusal> Stop(std::optional<JobKind> kind, const std::string& id,
-                                      const Caller& caller, const Node& node);
+  /// It ends with `node`, which `Take` has seen.
+  std::expected<Job, JobRefusal> Stop(const JobName& name, const Caller& caller, const Node& node);
 
   /// Gives the node's GPUs their claims, and a warning for a process that has outlived its job.
   void Annotate(Node& node);
 
   void Take(const Node& node, std::span<const DeviceSlice> slices, std::span<const Event> events);
 
+  /// States the gaps that have not ended yet, which are given by the GPU's UUID.
+  void NoteGaps(const Node& node, const std::map<std::string, Gap>& gaps);
+
   std::span<const Job> Running() const { return running_; }
   /// Those that have ended since this was last called.
   std::vector<Job> TakeEnded() { return std::exchange(ended_, {}); }
+
+  /// Whether a job has shared a device with another's process since this was last called. The jobs
+  /// must then be stored at once: the next agent would give them what that process has been
+  /// charged.
+  bool TakeSharing() { return std::exchange(sharing_, false); }
 
   /// The UUIDs of the GPUs that jobs hold, whole or in part.
   std::set<std::string> HeldGpus() const;
@@ -65,8 +80,11 @@ class JobBook {
     std::chrono::nanoseconds since;
   };
 
-  /// The jobs that hold the device and are of `job`'s sort: manual, or a scheduler's.
-  std::vector<const Job*> Rivals(const Job& job, const Gpu& gpu, const Partition* partition) const;
+  std::expected<std::vector<Job>::iterator, JobRefusal> Find(const JobName& name,
+                                                             const Caller& caller);
+  JobShares SharesOf(const Gpu& gpu, const Partition* partition) const;
+  /// `slices` are a GPU's, and then its partitions'.
+  void ChargeWithUse(const Node& node, std::span<const DeviceSlice> slices);
   std::vector<Process> LeftoversOf(const Job& job, const Node& node) const;
   void WarnOfLeftovers(Node& node);
   void ChargeWithFault(const Node& node, const Event& event);
@@ -76,8 +94,8 @@ class JobBook {
   std::vector<Job> running_;
   std::vector<Job> ended_;
   std::vector<Leftover> leftovers_;
-  std::set<std::int64_t> with_cgroup_;  // The running jobs in whose cgroup a process has been seen.
   bool resuming_ = true;
+  bool sharing_ = false;
 };
 
 }  // namespace gpuward::agent

@@ -13,6 +13,7 @@ TEST(JobBook, AGapPastTheLimitIsNotListedButItsTimeCounts) {
   const std::size_t most = Limit("Gaps in a job");
   for (const std::size_t earlier : {most - 1, most}) {
     Job job{.kind = JobKind::kSlurm, .id = "42", .boot_id = "boot", .started_at = 1s};
+    job.summary.end = WallTime(1h);
     job.summary.gaps.resize(earlier);
     JobBook book({job}, "boot", [](const Job&) { return 61s; });
     const Summary summary = book.TakeEnded().at(0).summary;

@@ -1,7 +1,6 @@
 #include "agent/usage/process_table.h"
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 #include "agent/usage/cgroup.h"
@@ -9,6 +8,7 @@
 #include "base/file.h"
 #include "base/procfs.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "base/users.h"
 
 namespace gpuward::agent {
@@ -43,11 +43,6 @@ void RecallPod(const std::vector<Owner>& earlier, Owner& owner) {
 
 }  // namespace
 
-struct ProcessTable::Users {
-  std::mutex mutex;
-  std::map<std::uint32_t, std::string> names;  // Empty while the look-up runs.
-};
-
 // In a container, KFD and NVIDIA's older drivers give the host's PIDs, which here may belong to
 // other processes.
 ProcessTable::ProcessTable(std::string proc_root, const std::string& sysroot, std::string logs,
@@ -58,8 +53,11 @@ ProcessTable::ProcessTable(std::string proc_root, const std::string& sysroot, st
           proc_root_ == "/proc" &&
           (Exists(sysroot + "/dev/nvidiactl") || Exists(sysroot + "/sys/class/kfd")) &&
           OwnPidNamespace() != kHostPidNamespace),
-      on_names_(std::move(on_names)),
-      users_(std::make_shared<Users>()) {}
+      users_(
+          [](std::uint32_t uid) {
+            return FindUser(uid).transform([](const User& user) { return user.name; });
+          },
+          std::move(on_names)) {}
 
 void ProcessTable::Fill(std::vector<Gpu>& gpus, std::chrono::nanoseconds now) {
   Entries earlier = std::exchange(entries_, {});
@@ -120,18 +118,9 @@ ProcessTable::Entry ProcessTable::Refresh(std::uint32_t pid, Entries::node_type 
 }
 
 std::string ProcessTable::UserOf(std::uint32_t uid) {
-  const std::scoped_lock lock(users_->mutex);
-  const auto [user, fresh] = users_->names.try_emplace(uid);
-  if (fresh) {
-    lookups_.Post([users = users_, uid, on_names = on_names_] {
-      std::string name = UserName(uid);
-      const std::scoped_lock storing(users->mutex);
-      users->names[uid] = std::move(name);
-      on_names();
-    });
-  }
-  awaits_names_ = awaits_names_ || user->second.empty();
-  return user->second;
+  std::string name = users_.Of(uid, SinceBoot());
+  awaits_names_ = awaits_names_ || name.empty();
+  return name;
 }
 
 }  // namespace gpuward::agent

@@ -3,11 +3,10 @@
 
 #include <chrono>
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "base/worker.h"
+#include "agent/usage/user_names.h"
 #include "model/gpu.h"
 #include "net/event_loop.h"
 
@@ -15,8 +14,7 @@ namespace gpuward::agent {
 
 class ProcessTable {
  public:
-  /// User names come from a thread of their own, as a directory service can take any time. That
-  /// thread calls `on_names` when it has found one.
+  /// Another thread calls `on_names` when it has found a user's name.
   ProcessTable(std::string proc_root, const std::string& sysroot, std::string logs,
                net::Task on_names);
 
@@ -40,7 +38,6 @@ class ProcessTable {
     std::vector<Owner> owners = {};
   };
   using Entries = std::map<std::uint32_t, Entry>;
-  struct Users;
 
   /// `listed_at` is when the driver gave the PID.
   void Fill(Process& process, Entries& earlier, std::chrono::nanoseconds listed_at,
@@ -50,12 +47,10 @@ class ProcessTable {
   std::string proc_root_;
   std::string logs_;
   bool pids_may_be_foreign_;
-  net::Task on_names_;
   Entries entries_;
   Entries met_;
-  std::shared_ptr<Users> users_;
+  UserNames users_;
   bool awaits_names_ = false;
-  Worker lookups_;
 };
 
 }  // namespace gpuward::agent

@@ -27,8 +27,9 @@ api::Parameters WithGpus(const FleetCall& call, api::Parameters parameters = {})
   return parameters;
 }
 
-FleetResult<Node> ReadNode(FleetClient& client, const FleetCall& call, const std::string& name) {
-  auto node = snapshot::Decode(TRY(client.Call("GET", api::RouteOf(name, "gpus"), WithGpus(call))));
+FleetResult<Node> ReadNode(FleetClient& client, const std::string& name,
+                           const api::Parameters& gpus) {
+  auto node = snapshot::Decode(TRY(client.Call("GET", api::RouteOf(name, "gpus"), gpus)));
   if (!node) return std::unexpected(FleetError{{node.error()}, "bad_answer"});
   MoveToClock(*node, SinceBoot());
   return *std::move(node);
@@ -40,7 +41,7 @@ Result<ExitStatus> ShowEach(FleetClient& client, const FleetCall& call, std::str
   const std::vector<std::string> names = TRY(NodesIn(client, call.invocation.nodes));
   std::vector<Part> parts =
       FanOut(client, names, false, [&](FleetClient& own, std::size_t i) -> FleetResult<Part> {
-        const Node node = TRY(ReadNode(own, call, names[i]));
+        const Node node = TRY(ReadNode(own, names[i], WithGpus(call)));
         return Part{node.name, {}, show(node)};
       });
   std::string text;
@@ -61,17 +62,20 @@ struct Feed {
         TRY(client.Call("GET", api::RouteOf(name, "events"), WithGpus(call, parameters))));
     if (!records) return std::unexpected(FleetError{{"the answer is damaged"}, "bad_answer"});
     if (first || !records->events.empty()) {
-      node = TRY(ReadNode(client, call, name));
+      node = TRY(ReadNode(client, name, {}));  // The events may be of a card that has left it.
       for (Gpu& gpu : node.gpus) gpu.sample = {};
     }
     fresh = std::move(records->events);
     if (!fresh.empty()) last = fresh.back().id;
-    return Part{node.name, {}, call.invocation.json ? api::EventsJson(node, fresh) : ""};
+    store_error = records->warning;
+    return Part{
+        node.name, {}, call.invocation.json ? api::EventsJson(node, fresh, records->warning) : ""};
   }
 
   Node node;
   std::int64_t last = 0;
   std::vector<Event> fresh;
+  std::string store_error;  // Why the node could not read all of its stored events.
   bool lost = false;
 };
 
@@ -127,7 +131,17 @@ Result<ExitStatus> Events(FleetClient& client, const FleetCall& call) {
   if (!call.follow) {
     const std::vector<Part> parts = fetch();
     const std::string text = TakeFresh(feeds, false);
-    return Report(parts, call.invocation.json, text.empty() ? "None.\n" : text);
+    const bool failed =
+        std::ranges::any_of(parts, [](const Part& p) { return p.error.has_value(); });
+    ExitStatus status =
+        TRY(Report(parts, call.invocation.json, text.empty() && !failed ? "None.\n" : text));
+    for (const Feed& feed : feeds) {
+      if (feed.store_error.empty()) continue;
+      Warn(fmt::format("{}: its stored events cannot be read: {}", feed.node.name,
+                       feed.store_error));
+      status = ExitStatus::kFailed;
+    }
+    return status;
   }
   do {
     for (Feed* feed = feeds.data(); const Part& part : fetch()) {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
-#include <ranges>
 
 #include "base/file.h"
 #include "base/procfs.h"
 #include "base/time.h"
+#include "model/faults.h"
 #include "snapshot/codec.h"
 
 namespace gpuward::cli {
@@ -19,6 +19,7 @@ constexpr auto kPause = 50ms;  // Half of the shortest round.
 constexpr auto kRenewal = 1s;
 constexpr auto kTimeToAnswer = 3s;  // A stopped agent must not hold up the command's caller.
 constexpr std::size_t kMostEvents = 10'000;
+constexpr std::size_t kMostFatalEventsBeyond = 100;
 
 }  // namespace
 
@@ -57,6 +58,7 @@ Measurement::Outcome Measurement::Finish(std::chrono::nanoseconds ended_at) {
   ended_at_ = ended_at;
   Take(selection_.Agent().Read());
   if (!AgentIsSilent()) Take(selection_.Agent().ReadAfresh());
+  has_all_events_ = false;
   if (!AgentIsSilent()) TakeEvents();
 
   const std::string obstacle = used_.empty() ? Obstacle() : "";
@@ -89,6 +91,8 @@ Measurement::Outcome Measurement::Finish(std::chrono::nanoseconds ended_at) {
   const Stake stake{
       [&](const Process& p) { return !obstacle.empty() || culprits_.contains(p.pid) ? 1 : 0; }};
   for (const Event& event : events_) ChargeFault(summary, event, stake);
+  summary.faults_unknown = !has_all_events_;
+  AddGaps(summary);
   outcome.series = trace_.SeriesOf(summary);
   return outcome;
 }
@@ -98,37 +102,60 @@ void Measurement::Take(Result<Node> read) {
   node_ = *std::move(read);
   const WallTime from = WallTimeOf(node_, began_at_);
   const WallTime to = ended_at_ ? WallTimeOf(node_, *ended_at_) : WallTime::max();
-  const Stake stake = OwnStake();
-  for (DeviceSlice& device : slicer_.Take(node_)) {
+  for (const DeviceSlice& device : slicer_.Take(node_)) {
     const bool wanted = std::ranges::any_of(selection_.Selectors(), [&](const Selector& selector) {
       return Matches(selector, device.gpu) ||
              (device.partition && MatchesUuid(selector, device.partition->uuid));
     });
     if (!wanted || device.slice.end <= from || device.slice.start >= to) continue;
-    device.slice = device.slice.Part(from, to);
-    OpenAccount(whole_, device).usage.Add(device.slice);
-    trace_.Add(device.Uuid(), device.slice);
-    if (!device.partition && !device.gpu.sample.partitions.empty()) continue;
-
-    Charge(own_, device, stake);
-    saw_unlisted_ = saw_unlisted_ || !device.LastReadings()[Metric::kRunningProcesses];
-    for (const DeviceSlice::Moment& moment : device.moments) {
-      for (const Process& process : moment.processes) {
-        if (stake.in(process) > 0) used_.insert(device.Uuid());
-        saw_stranger_ = saw_stranger_ || process.name.empty();
-      }
+    const Slice part = device.Part(from, to).slice;
+    OpenAccount(whole_, device).usage.Add(part);
+    if (device.gap) {
+      AddGap(gaps_[device.gpu.identity.uuid], {part.start, part.end, *device.gap});
+    } else {
+      trace_.Add(device.Uuid(), part);
     }
+    if (!device.IsPartitioned()) ChargeOwn(device, from, to);
+  }
+}
+
+void Measurement::ChargeOwn(DeviceSlice device, WallTime from, WallTime to) {
+  const Stake stake = OwnStake();
+  energy_.Fill(device, stake, node_.agent.pid);
+  if (!device.shares.empty()) used_.insert(device.Uuid());
+  saw_unlisted_ = saw_unlisted_ || !device.LastReadings()[Metric::kRunningProcesses];
+  for (const DeviceSlice::Period& period : device.periods) {
+    for (const Process& process : period.processes) {
+      if (stake.in(process) > 0) used_.insert(device.Uuid());
+      saw_stranger_ = saw_stranger_ || process.name.empty();
+    }
+  }
+  DeviceSlice part = device.Part(from, to);
+  // The command's processes used their energy while it ran, even if the slice reaches past that.
+  part.slice.totals.Scale(Total::kEnergy, device.slice.Seconds() / part.slice.Seconds());
+  Charge(own_, part, stake, FractionOfEnergy(part, stake));
+}
+
+void Measurement::AddGaps(Summary& summary) {
+  for (const auto& [uuid, gap] : slicer_.OpenGaps(node_))
+    AddGap(gaps_[uuid], {std::max(gap.start, summary.start), summary.end, gap.cause});
+  for (const Account& account : summary.accounts) {
+    for (const Gap& gap : gaps_[account.gpu_uuid].gaps) AddGap(summary, gap);
   }
 }
 
 void Measurement::TakeEvents() {
-  while (events_.size() < kMostEvents) {  // An answer holds only a page of them.
+  for (;;) {  // An answer holds only a page of them.
     api::Parameters parameters{{"after", std::to_string(last_event_)}};
     if (last_event_ == 0) parameters.emplace_back("since", FormatTime(began_));
     const auto records = selection_.Agent().Ask(api::kEventsRoute, parameters);
+    has_all_events_ = records && events_.size() < kMostEvents;
     if (!records || records->events.empty()) return;
-    for (const Event& event : records->events | std::views::take(kMostEvents - events_.size())) {
+    for (const Event& event : records->events) {
       last_event_ = event.id;
+      // No number of an application's faults may hide the one that broke the GPU.
+      const bool fatal = event.reason.severity > Health::kWarning;
+      if (events_.size() >= kMostEvents + (fatal ? kMostFatalEventsBeyond : 0)) continue;
       events_.push_back(event);
       if (event.process && OwnStake().in(*event.process) > 0) culprits_.insert(event.process->pid);
     }

@@ -1,6 +1,7 @@
 // Follows the agent's snapshots while a command runs, and adds up what the command uses.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <stop_token>
@@ -9,7 +10,7 @@
 #include "cli/run/process_tree.h"
 #include "cli/run/trace.h"
 #include "cli/selection.h"
-#include "model/meter.h"
+#include "model/process_energy.h"
 
 namespace gpuward::cli {
 
@@ -35,7 +36,9 @@ class Measurement {
   explicit Measurement(Selection selection) : selection_(std::move(selection)) {}
 
   void Take(Result<Node> read);
+  void ChargeOwn(DeviceSlice device, WallTime from, WallTime to);
   void TakeEvents();
+  void AddGaps(Summary& summary);
   bool AgentIsSilent() const;
   /// Who gave no reading after the command had ended. Empty if all did.
   std::string SilentAtEnd(const Summary& summary) const;
@@ -46,6 +49,7 @@ class Measurement {
   Selection selection_;
   ProcessTree tree_;
   Slicer slicer_;
+  ProcessEnergyReader energy_;
   Trace trace_;
   Node node_;
   std::chrono::nanoseconds began_at_{};
@@ -57,10 +61,12 @@ class Measurement {
   std::set<std::string> used_;  // The devices on which a process of the command was seen.
   bool saw_stranger_ = false;   // One that the agent could not find under /proc.
   bool saw_unlisted_ = false;
+  std::map<std::string, Summary> gaps_;  // Of each GPU. These summaries hold nothing else.
 
   WallTime began_;
   std::int64_t last_event_ = 0;
   std::vector<Event> events_;
+  bool has_all_events_ = false;       // Up to the last time that they were asked for.
   std::set<std::uint32_t> culprits_;  // The command's processes that events name.
 };
 

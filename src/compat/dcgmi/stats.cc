@@ -72,7 +72,8 @@ Result<ExitStatus> Report(const Host& host, const Node& node, const std::string&
     return FailAsDcgm(DcgmStatus::kNoData,
                       "Unable to retrieve job statistics. Return: No data is available.");
   }
-  if (!job->summary.gaps.empty()) Warn("no agent ran for a part of this job, which is left out");
+  if (!job->summary.gaps.empty())
+    Warn("a part of this job has no readings; `gpuward job show` says why");
   return Print(fmt::format("Successfully retrieved statistics for job: {}. \n{}", Printable(id),
                            JobReport(node, job->summary, verbose)));
 }

@@ -83,11 +83,12 @@ Answering Events(const Call& call) {
       snapshot::DecodeRecord<snapshot::Records>(co_await OrRefuse(BodyOf(std::move(result))));
   if (!records) co_return Refusal(502, "bad_answer", "the node's answer is damaged");
   if (call.encoded)
-    co_return api::EncodedResponse(snapshot::Encode(snapshot::Records{.events = records->events}));
+    co_return api::EncodedResponse(snapshot::Encode(
+        snapshot::Records{.events = records->events, .warning = records->warning}));
   const Node heading{.name = member->name,
                      .simulation = member->presence.brief.simulated ? "simulated" : "",
                      .time = std::chrono::system_clock::now()};
-  co_return api::JsonResponse(api::EventsJson(heading, records->events));
+  co_return api::JsonResponse(api::EventsJson(heading, records->events, records->warning));
 }
 
 }  // namespace gpuward::server::routes

@@ -40,6 +40,18 @@ function joined(older: History, newer: History, from: number): History {
   };
 }
 
+const between = ({ from, to }: Span): Parameters => ({ since: iso(from), until: iso(to) });
+
+/** It takes in the stored minutes at the span's two ends, unless they reach outside the job. */
+function withinJob(job: Job, { from, to }: Span): Parameters {
+  const whole = spanOf(job);
+  return {
+    since: from - 60 > whole.from ? iso(from - 60) : job.start,
+    until: job.end === job.start ? iso(whole.to) : to + 60 < whole.to ? iso(to + 60) : job.end,
+    exact: "true",
+  };
+}
+
 export class HistoryView {
   readonly element: HTMLElement;
   private readonly board: Board;
@@ -94,7 +106,7 @@ export class HistoryView {
     } else {
       this.keep(
         COARSE_MS,
-        () => this.fetch({ since: iso(span.from), until: iso(span.to) }),
+        () => this.fetch(this.job ? withinJob(this.job, span) : between(span)),
         () => span,
       );
     }

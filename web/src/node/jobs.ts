@@ -30,7 +30,8 @@ export function jobs(all: Job[]): Child {
     [
       {
         title: "Job",
-        cell: (job) => h("a", { href: href("jobs", job.id, String(job.run)) }, job.id),
+        cell: (job) =>
+          h("a", { href: href("jobs", job.id, String(job.run), String(job.uid)) }, job.id),
       },
       { title: "Name", kind: "prose", cell: ({ name }) => name },
       { title: "User", cell: ({ user, uid }) => user ?? uid },
@@ -46,13 +47,14 @@ export function jobs(all: Job[]): Child {
   );
 }
 
-export function showJob(frame: Frame, ask: Ask, id: string, run: string): void {
+/** Each user has their own IDs. With no `user` it shows the newest job that has this one. */
+export function showJob(frame: Frame, ask: Ask, id: string, run: string, user?: string): void {
   const [top, plots] = [h("div"), h("div")];
   let history: HistoryView | undefined;
   frame.main.append(top, plots);
   frame.follow(top, {
     everyMs: 5000,
-    ask: () => ask<{ jobs: Job[] }>("jobs", { id, run }),
+    ask: () => ask<{ jobs: Job[] }>("jobs", user ? { id, run, user } : { id, run }),
     show: ({ jobs: [job] }) => {
       if (!job) {
         update(top, empty("There is no such job", "It may have grown too old to be kept."));

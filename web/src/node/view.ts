@@ -39,7 +39,11 @@ function showOverview(frame: Frame, { ask, base }: Source): void {
   });
 }
 
-export function showNode(frame: Frame, source: Source, [view = "", id, run = "1"]: string[]): void {
+export function showNode(
+  frame: Frame,
+  source: Source,
+  [view = "", id, run = "1", user]: string[],
+): void {
   const { ask, base } = source;
   const views = base.length === 0 ? ["Jobs", "Events", "Topology"] : ["Events", "Topology"];
   const known = views.some((label) => label.toLowerCase() === view);
@@ -67,7 +71,7 @@ export function showNode(frame: Frame, source: Source, [view = "", id, run = "1"
       () => named<{ events: GpuEvent[] }>(view, { limit: "200" }),
       (got) => events(got.events),
     );
-  else if (id) showJob(frame, named, id, run);
+  else if (id) showJob(frame, named, id, run, user);
   else
     list(
       5000,

@@ -114,6 +114,7 @@ typedef struct gpuward_snapshot {
   /* The partitions and undivided GPUs that are not hidden, by vendor and then by ordinal. */
   const gpuward_device* const* visible;
   size_t visible_count;
+  const char* runtime_dir; /* Of the agent that wrote it. Empty if none was found. */
 } gpuward_snapshot;
 
 typedef struct gpuward_client gpuward_client;

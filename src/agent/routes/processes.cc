@@ -1,0 +1,68 @@
+// What the Python package's measure() reads. The package is installed apart from the agent, so this
+// document only ever grows.
+
+#include "agent/routes/handlers.h"
+#include "api/shapes.h"
+#include "base/json_writer.h"
+#include "base/time.h"
+
+namespace gpuward::agent::routes {
+namespace {
+
+void WriteProcesses(JsonWriter& json, const std::vector<Process>& processes,
+                    const std::string& partition_uuid) {
+  json.Key("processes").Array(processes, [&](const Process& process) {
+    if (process.partition_uuid != partition_uuid) return;
+    json.Object([&] {
+      json.Field("pid", process.pid);
+      json.Field("started_at", Seconds(process.started_at));
+      json.Field("identified", !process.name.empty());
+      json.Field("memory_used_bytes", process.memory_used_bytes);
+    });
+  });
+}
+
+/// Times are seconds since boot.
+void WriteDevice(JsonWriter& json, const Gpu& gpu, const std::string& partition_uuid,
+                 const Readings& readings) {
+  json.Field("uuid", partition_uuid.empty() ? gpu.identity.uuid : partition_uuid);
+  json.Field("read_at", Seconds(gpu.sample.read_at));
+  json.Field("lists_processes", readings[Metric::kRunningProcesses].has_value());
+  WriteProcesses(json, gpu.sample.processes, partition_uuid);
+  json.Key("glimpses").Array(gpu.sample.glimpses, [&](const Glimpse& glimpse) {
+    if (glimpse.partition_uuid != partition_uuid) return;
+    json.Object([&] {
+      json.Field("at", Seconds(glimpse.at));
+      WriteProcesses(json, glimpse.processes, partition_uuid);
+    });
+  });
+  json.Key("energy").Array(gpu.process_energy, [&](const ProcessEnergy& count) {
+    if (count.partition_uuid != partition_uuid) return;
+    json.Object([&] {
+      json.Field("pid", count.pid);
+      json.Field("started_at", Seconds(count.started_at));
+      json.Field("joules", count.joules);
+    });
+  });
+}
+
+}  // namespace
+
+Outcome<> Processes(const Call& call) {
+  const Node node = TRY(call.SelectedNode());
+  JsonWriter json;
+  json.Object([&] {
+    json.Field("agent_pid", node.agent.pid);
+    json.Field("pid_namespace", node.agent.pid_namespace);
+    json.Key("devices").Array(node.gpus, [&](const Gpu& gpu) {
+      if (!IsUp(gpu) || gpu.sample.suspended) return;
+      if (gpu.sample.partitions.empty())
+        json.Object([&] { WriteDevice(json, gpu, "", gpu.sample.readings); });
+      for (const Partition& partition : gpu.sample.partitions)
+        json.Object([&] { WriteDevice(json, gpu, partition.uuid, partition.readings); });
+    });
+  });
+  return api::JsonResponse(std::move(json).Finish());
+}
+
+}  // namespace gpuward::agent::routes

@@ -1,0 +1,49 @@
+#include "agent/routes/viewer.h"
+
+#include <unistd.h>
+
+#include "api/client.h"
+#include "api/shapes.h"
+
+namespace gpuward::agent {
+
+Viewer::Viewer(const net::Request& request, config::Privacy privacy)
+    : uid_(request.peer.uid),
+      sees_others_(request.peer.local && privacy == config::Privacy::kAll),
+      takes_records_((uid_ || request.peer.is_server) && request.accept == api::kRecordsType) {}
+
+Viewer Viewer::OnBehalfOf(std::uint32_t uid) const {
+  Viewer other = *this;
+  if (IsPrivileged()) other.uid_ = uid;
+  return other;
+}
+
+bool Viewer::IsPrivileged() const { return uid_ == 0U || uid_ == geteuid(); }
+
+Node Viewer::Redacted(Node node) const {
+  if (!SeesAll()) NarrowProcesses(node, uid_);
+  return node;
+}
+
+Event Viewer::Redacted(Event event) const {
+  const std::optional<std::uint32_t> owner = event.process ? event.process->uid : std::nullopt;
+  if (Sees(owner)) return event;
+  event.process_withheld = uid_ && owner;
+  event.process.reset();
+  if (event.kind == EventKind::kXid || !uid_) event.detail.clear();
+  return event;
+}
+
+net::Response Viewer::Present(snapshot::Records records, const WriteJson& json) const {
+  const auto redact = [&](std::vector<Event>& events) {
+    for (Event& event : events) event = Redacted(std::move(event));
+  };
+  std::erase_if(records.jobs, [&](const Job& job) { return !Sees(job.uid); });
+  for (Job& job : records.jobs) redact(job.summary.faults);
+  redact(records.summary.faults);
+  redact(records.events);
+  return takes_records_ ? api::EncodedResponse(snapshot::Encode(records))
+                        : api::JsonResponse(json(records));
+}
+
+}  // namespace gpuward::agent

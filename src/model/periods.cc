@@ -1,0 +1,83 @@
+#include "model/periods.h"
+
+#include <algorithm>
+
+namespace gpuward {
+namespace {
+
+using namespace std::chrono_literals;
+using Period = DeviceSlice::Period;
+
+/// Whether a glimpse would list the process if it were still there. Only rounds read fdinfo, which
+/// is the sole source for Intel's processes and for AMD's graphics processes.
+bool GlimpsesList(const Gpu& gpu, const Process& process) {
+  if (gpu.vendor == Vendor::kAmd)
+    return process.Has(ContextKind::kCompute) || process.contexts == 0;
+  return gpu.vendor == Vendor::kNvidia;
+}
+
+/// How long a change has usually been there when it is first seen: half of the time between two
+/// glimpses, or half of a second where only rounds list processes.
+std::chrono::milliseconds UsualDelay(const Gpu& gpu) {
+  return gpu.vendor == Vendor::kIntel ? 500ms : 50ms;
+}
+
+std::vector<Process> OnDevice(std::vector<Process> processes, const Partition* partition) {
+  if (partition) {
+    std::erase_if(processes, [&](const Process& p) { return p.partition_uuid != partition->uuid; });
+  }
+  return processes;
+}
+
+/// The list after a glimpse, which speaks for one partition and for the processes that it can see.
+std::vector<Process> After(const Glimpse& glimpse, const Gpu& gpu, std::vector<Process> processes) {
+  std::erase_if(processes, [&](const Process& process) {
+    return process.partition_uuid == glimpse.partition_uuid &&
+           (GlimpsesList(gpu, process) ||
+            std::ranges::count(glimpse.processes, process.pid, &Process::pid) > 0);
+  });
+  processes.insert(processes.end(), glimpse.processes.begin(), glimpse.processes.end());
+  return processes;
+}
+
+}  // namespace
+
+std::vector<Period> PeriodsOf(const DeviceSlice& device, const LastRound& before,
+                              const Node& node) {
+  const Slice& slice = device.slice;
+  const std::string partition_uuid = device.partition ? device.partition->uuid : "";
+  const auto memory = before.memory_used_bytes.find(partition_uuid);
+  std::vector<Period> periods{
+      {slice.start, slice.end, slice.start, OnDevice(before.processes, device.partition),
+       memory == before.memory_used_bytes.end() ? std::nullopt : memory->second}};
+  if (device.gap == GapCause::kNoAgent) {
+    // Nothing saw processes come or go, so those at either end count for all of the time.
+    std::vector<Process>& processes = periods.front().processes;
+    for (const Process& process : OnDevice(device.gpu.sample.processes, device.partition)) {
+      if (std::ranges::count(processes, process.pid, &Process::pid) == 0)
+        processes.push_back(process);
+    }
+    return periods;
+  }
+  const auto add = [&](WallTime seen_at, std::vector<Process> processes,
+                       std::optional<double> bytes) {
+    const WallTime earlier = periods.back().seen_at;
+    seen_at = std::clamp(seen_at, earlier, slice.end);
+    const WallTime start =
+        std::max(seen_at - UsualDelay(device.gpu), earlier + (seen_at - earlier) / 2);
+    periods.back().end = start;
+    periods.push_back({start, slice.end, seen_at, std::move(processes), bytes});
+  };
+  for (const Glimpse& glimpse : device.gpu.sample.glimpses) {
+    const bool of_this_device = glimpse.partition_uuid == partition_uuid;
+    if (device.partition && !of_this_device) continue;
+    add(WallTimeOf(node, glimpse.at), After(glimpse, device.gpu, periods.back().processes),
+        of_this_device ? glimpse.memory_used_bytes : periods.back().memory_used_bytes);
+  }
+  const Reading& bytes = device.LastReadings()[Metric::kMemoryUsed];
+  add(slice.end, OnDevice(device.gpu.sample.processes, device.partition),
+      bytes ? std::optional(*bytes) : std::nullopt);
+  return periods;
+}
+
+}  // namespace gpuward
