@@ -42,8 +42,9 @@ install_portable_build() {
 
   # A static program needs no libc of its host, and glibc 2.17's would need the kernel's vsyscall page.
   [[ -e build/build.ninja ]] || configure release -DGPUWARD_TESTS=OFF
-  cmake --build build --target nvidia-smi >&2
+  cmake --build build --target nvidia-smi gpuward-cdi-hook >&2
   strip -o {"$1",build}/lib/gpuward/compat/nvidia-smi
+  strip -o {"$1",build}/bin/gpuward-cdi-hook
 }
 
 # Fails unless the tree $1 needs nothing of a machine but glibc 2.17.
