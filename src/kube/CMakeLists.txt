@@ -3,11 +3,11 @@ gpuward_library(kube
           startup.cc status.cc steadier.cc
           apiserver/access.cc apiserver/client.cc apiserver/json.cc apiserver/outbox.cc
           apiserver/reporter.cc apiserver/watch.cc
-          cdi/specs.cc
+          cdi/hook_installer.cc cdi/specs.cc
           dra/book.cc dra/claim.cc dra/description.cc dra/driver.cc dra/preparer.cc
           dra/publisher.cc
           grpc/client.cc grpc/server.cc grpc/session.cc
-          host/grants.cc host/host.cc host/kit.cc
+          host/driver_files.cc host/grants.cc host/host.cc host/kit.cc
           offer/allotment.cc offer/labels.cc offer/offer.cc offer/preference.cc offer/tenure.cc
           offer/tidings.cc offer/unit.cc
           plugin/endpoint.cc plugin/kubelet.cc plugin/rivals.cc plugin/service.cc plugin/wire.cc
@@ -18,6 +18,18 @@ gpuward_library(kube
 target_link_libraries(kube PRIVATE Boost::headers ${NGHTTP2})
 target_include_directories(kube SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 gpuward_program(gpuward-kube SOURCES main.cc USES kube CLI11::CLI11)
+
+# The hook runs on the host, which has none of the image's libraries. So it takes only the archives
+# of kube and base, without the shared libraries that their other parts need.
+gpuward_program(gpuward-cdi-hook
+  SOURCES cdi/hook/cuda_compat.cc cdi/hook/ld_cache.cc cdi/hook/main.cc
+          ${PROJECT_SOURCE_DIR}/cmake/portable/fmt.cc
+  USES $<TARGET_FILE:kube> $<TARGET_FILE:base>)
+add_dependencies(gpuward-cdi-hook kube base)
+add_dependencies(gpuward-kube gpuward-cdi-hook)
+if(GPUWARD_LEAN AND NOT GPUWARD_PORTABLE)
+  target_link_options(gpuward-cdi-hook PRIVATE -static-pie)
+endif()
 
 gpuward_test(kube offer/allotment_test.cc offer/preference_test.cc steadier_test.cc
   apiserver/json_test.cc dra/description_test.cc plugin/wire_test.cc

@@ -40,7 +40,9 @@ Lot LotOf(const Allotment& allotment, const Draft& draft) {
           .numa_node = unit.gpu->sample.wiring.numa_node,
           .gpu = static_cast<std::size_t>(unit.gpu - draft.node.gpus.data()),
           .grant = std::make_shared<Grant>(GrantOf(unit, kit, draft.host, draft.policy, in_cdi))};
-  if (lot.trouble.empty() && !kit.missing.empty()) {
+  const bool runtime_makes_files = !by_dra && unit.gpu->vendor == Vendor::kNvidia &&
+                                   IsLeftToNvidiaRuntime(draft.host, draft.policy);
+  if (lot.trouble.empty() && !kit.missing.empty() && !runtime_makes_files) {
     lot.trouble = "without its device file " + kit.missing;
     draft.plan.warnings.push_back(
         fmt::format("{} is unhealthy, as the host has no {}", unit.Name(), kit.missing));

@@ -5,6 +5,7 @@
 #include "base/time.h"
 #include "config/directories.h"
 #include "kube/draft.h"
+#include "kube/host/grants.h"
 #include "snapshot/codec.h"
 
 namespace gpuward::kube {
@@ -57,6 +58,7 @@ Planner::Planner(std::unique_ptr<Settings> settings, std::string runtime_dir,
       started_at_(SinceBoot()),
       feed_(runtime_dir_, started_at_),
       cdi_(settings_->Current().policy.kube.cdi_dir),
+      hook_installer_({runtime_dir_, config::StateDirectory(settings_->Current())}),
       claims_(runtime_dir_ + config::kPodClaimsFile) {}
 
 std::shared_ptr<const Plan> Planner::Step(const PodListing& listing) {
@@ -193,20 +195,33 @@ std::set<std::string> Planner::KeepSpecs(const Node& node, const Rules& rules,
   }
   std::set<Vendor> sole = served_;
   std::erase_if(sole, [&](Vendor vendor) { return rivals_.contains(vendor); });
-  cdi::Specs specs = cdi::SpecsOf(units, kits_, *host_, sole);
   const bool monitored = !rules.policy.monitoring.empty() ||
                          std::ranges::count(held_, config::kMonitoring.front().resource,
                                             &wire::HeldDevice::resource) > 0;
+  const bool has_driver = monitored || std::ranges::any_of(units, [](const Unit& unit) {
+    return unit.gpu->vendor == Vendor::kNvidia;
+  });
+  const std::string hook = has_driver && host_->Nvidia() ? InstallHook(plan) : "";
+  cdi::Specs specs = cdi::SpecsOf(units, kits_, *host_, hook, sole);
   if (monitored && host_->Nvidia()) {
-    cdi::AddDriversSpec(specs, *host_);
+    cdi::AddDriversSpec(specs, *host_, hook);
     names.insert(cdi::DriversName().Qualified());
   }
   const std::vector<Unit> by_dra = UnitsOfDra(allotments, holdings, kits_);
-  cdi::AddDraSpec(specs, by_dra, kits_, *host_);
+  cdi::AddDraSpec(specs, by_dra, kits_, *host_, hook);
   for (const Unit& unit : by_dra) names.insert(cdi::DraNamesOf(unit).front());
   const Result<> kept = cdi_.Keep(specs);
   if (kept) return names;
   plan.warnings.push_back("the CDI specs cannot be written: " + OneLine(kept.error()));
+  return {};
+}
+
+std::string Planner::InstallHook(Plan& plan) {
+  const Result<std::string> hook = hook_installer_.Install();
+  if (hook) return *hook;
+  plan.warnings.push_back(
+      "pods get NVIDIA's libraries without an updated ld.so.cache or CUDA forward compatibility, "
+      "because the CDI hook cannot be installed: " + OneLine(hook.error()));
   return {};
 }
 
@@ -258,15 +273,17 @@ void Planner::WarnOfHost(const Node& node, Plan& plan) const {
                     "driver is {}; reload the driver or reboot",
                     installed, running));
   }
-  if (host_->HasNvidiaRuntime()) return;
+  if (IsLeftToNvidiaRuntime(*host_, settings_->Current().policy.kube)) return;
+  const std::string_view pods =
+      host_->HasNvidiaRuntime() ? "pods that do not run under NVIDIA's runtime" : "pods";
   // An agent with device files of its own has its own library too.
   if (!host_->Nvidia() && feed_.TheRoll().device_root.empty())
-    plan.warnings.emplace_back(
-        "pods get none of NVIDIA's libraries, as they were not found; set kube.driver_root");
+    plan.warnings.push_back(fmt::format(
+        "{} get none of NVIDIA's libraries, as they were not found; set kube.driver_root", pods));
   if (!host_->Device("/dev/nvidia-uvm"))
-    plan.warnings.emplace_back(
-        "CUDA will not start in pods, as the host has no /dev/nvidia-uvm; run `nvidia-modprobe -u "
-        "-c 0` there at boot");
+    plan.warnings.push_back(fmt::format(
+        "CUDA will not start in {}, as the host has no /dev/nvidia-uvm; run `nvidia-modprobe -u "
+        "-c 0` there at boot", pods));
 }
 
 std::string Planner::Silence() const {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "kube/agent_feed.h"
+#include "kube/cdi/hook_installer.h"
 #include "kube/cdi/specs.h"
 #include "kube/claims_file.h"
 #include "kube/holdings.h"
@@ -33,6 +34,8 @@ class Planner {
   void Restrict(std::vector<Allotment>& allotments, Plan& plan);
   std::set<std::string> KeepSpecs(const Node& node, const Rules& rules, const Holdings& holdings,
                                   std::span<const Allotment> allotments, Plan& plan);
+  /// Returns the path of the CDI hook, or nothing if it cannot be installed.
+  std::string InstallHook(Plan& plan);
   Result<> ReadTenure(const Node& node);
   void StoreTenure(Plan& plan);
   void Report(const Node& node, const Rules& rules, Plan& plan);
@@ -61,6 +64,7 @@ class Planner {
   Tenure tenure_;
   std::string stored_tenure_;
   cdi::Directory cdi_;
+  cdi::HookInstaller hook_installer_;
   ClaimsFile claims_;
   Herald herald_;
 };

@@ -17,7 +17,8 @@ constexpr std::size_t kLargestSpec = std::size_t{1} << 20;
 
 void WriteEdits(JsonWriter& json, const std::vector<HostFile>& devices,
                 const std::vector<HostFile>& mounts,
-                const std::vector<std::string>& environment = {}) {
+                const std::vector<std::string>& environment = {},
+ const std::vector<std::string>& hook_command = {}) {
   const auto value = [&](std::string_view text) { json.Value(text); };
   json.Key("containerEdits").Object([&] {
     json.Key("env").Array(environment, value);
@@ -30,15 +31,33 @@ void WriteEdits(JsonWriter& json, const std::vector<HostFile>& devices,
       json.Field("containerPath", file.path);
       json.Field("hostPath", file.host_path);
       // Not nodev for a link: what gets mounted is the device that it leads to.
-      json.Key("options").Array(Words("ro", "nosuid", "bind"), value);
+      json.Key("options").Array(Words(file.writable ? "noexec" : "ro", "nosuid", "bind"), value);
+    });
+    if (hook_command.empty()) return;
+    json.Key("hooks").Objects(std::span(hook_command).first(1), [&](const std::string& program) {
+      json.Field("hookName", std::string_view("createContainer"));
+      json.Field("path", program);
+      json.Key("args").Array(hook_command, value);
     });
   });
 }
 
-void WriteDriver(JsonWriter& json, const Host& host, std::vector<std::string> environment = {}) {
-  // Triton, and so torch.compile, asks the loader's cache for libcuda, and no mount is in that.
-  environment.push_back(fmt::format("TRITON_LIBCUDA_PATH={}", kNvidiaLibraryDirectory));
-  WriteEdits(json, {}, host.NvidiaMounts(), environment);
+std::vector<std::string> HookCommand(const Host& host, const std::string& hook) {
+  if (hook.empty()) return {};
+  std::vector command{hook, std::string(host.NvidiaVersion())};
+  for (const HostFile& mount : host.NvidiaMounts()) {
+    if (DirectoryOf(mount.path) == kNvidiaLibraryDirectory) command.push_back(mount.path);
+  }
+  return command;
+}
+
+/// NVIDIA's runtime would mount the driver a second time, for the GPUs that the variable names, and
+/// CUDA's images name all of them. NVIDIA's own specs turn it off in the same way.
+void WriteDriver(JsonWriter& json, const Host& host, const std::string& hook, bool turn_off_runtime) {
+  // Triton, and so torch.compile, would otherwise need the image to have ldconfig.
+  std::vector environment{fmt::format("TRITON_LIBCUDA_PATH={}", kNvidiaLibraryDirectory)};
+  if (turn_off_runtime) environment.emplace_back("NVIDIA_VISIBLE_DEVICES=void");
+  WriteEdits(json, {}, host.NvidiaMounts(), environment, HookCommand(host, hook));
 }
 
 std::string Document(const std::string& kind, const std::function<void(JsonWriter&)>& write_rest) {
@@ -52,14 +71,14 @@ std::string Document(const std::string& kind, const std::function<void(JsonWrite
   return std::move(json).Finish();
 }
 
-std::string SpecOf(std::span<const Unit> units, const Kits& kits, const Host& host) {
+std::string SpecOf(std::span<const Unit> units, const Kits& kits, const Host& host, const std::string& hook) {
   return Document(NameOf(units.front(), kits.at(units.front().Uuid())).kind, [&](JsonWriter& json) {
     json.Key("devices").Objects(units, [&](const Unit& unit) {
       const Kit& kit = kits.at(unit.Uuid());
       json.Field("name", NameOf(unit, kit).device);
       WriteEdits(json, kit.devices, kit.links);
     });
-    if (units.front().gpu->vendor == Vendor::kNvidia && host.Nvidia()) WriteDriver(json, host);
+    if (units.front().gpu->vendor == Vendor::kNvidia && host.Nvidia()) WriteDriver(json, host, hook, host.HasNvidiaRuntime());
   });
 }
 
@@ -80,12 +99,12 @@ Name NameOf(const Unit& unit, const Kit& kit) {
 
 Name DriversName() { return {"gpuward.io/nvidia", "driver", "gpuward.io-nvidia.json"}; }
 
-void AddDriversSpec(Specs& specs, const Host& host) {
+void AddDriversSpec(Specs& specs, const Host& host, const std::string& hook) {
   const Name name = DriversName();
   specs[name.file] = {Document(name.kind, [&](JsonWriter& json) {
     json.Key("devices").Objects(std::span(&name, 1), [&](const Name&) {
       json.Field("name", name.device);
-      WriteDriver(json, host);
+      WriteDriver(json, host, hook, host.HasNvidiaRuntime());
     });
   })};
 }
@@ -97,7 +116,7 @@ std::vector<std::string> DraNamesOf(const Unit& unit) {
   return names;
 }
 
-void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, const Host& host) {
+void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, const Host& host, const std::string& hook) {
   if (units.empty()) return;
   specs["gpuward.io-dra.json"] = {Document(kDraKind, [&](JsonWriter& json) {
     json.Key("devices").Array(units, [&](const Unit& unit) {
@@ -109,20 +128,19 @@ void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, con
       if (&unit != &units.back()) return;
       json.Object([&] {
         json.Field("name", kDriverForDra);
-        // CUDA's images say "all", which NVIDIA's runtime would obey.
-        WriteDriver(json, host, {"NVIDIA_VISIBLE_DEVICES=void"});
+        WriteDriver(json, host, hook, true);
       });
     });
   })};
 }
 
 Specs SpecsOf(std::span<const Unit> units, const Kits& kits, const Host& host,
-              const std::set<Vendor>& sole) {
+const std::string& hook, const std::set<Vendor>& sole) {
   std::map<std::string, std::vector<Unit>> by_file;
   for (const Unit& unit : units) by_file[NameOf(unit, kits.at(unit.Uuid())).file].push_back(unit);
   Specs specs;
   for (const auto& [file, its] : by_file)
-    specs[file] = {SpecOf(its, kits, host), !sole.contains(its.front().gpu->vendor)};
+    specs[file] = {SpecOf(its, kits, host, hook), !sole.contains(its.front().gpu->vendor)};
   return specs;
 }
 

@@ -40,15 +40,16 @@ struct Spec {
 /// By their files' names.
 using Specs = std::map<std::string, Spec>;
 
-/// Each unit has to have a kit. The specs of any vendor but the `sole` ones yield.
+/// Each unit has to have a kit. The specs of any vendor but the `sole` ones yield. Here and
+/// below, `hook` is the path of gpuward-cdi-hook on the host, or empty if there is none.
 Specs SpecsOf(std::span<const Unit> units, const Kits& kits, const Host& host,
-              const std::set<Vendor>& sole);
+const std::string& hook, const std::set<Vendor>& sole);
 
-void AddDriversSpec(Specs& specs, const Host& host);
+void AddDriversSpec(Specs& specs, const Host& host, const std::string& hook);
 
 /// What a claim on the unit is given. The names hold across reboots, as cards' numbers need not.
 std::vector<std::string> DraNamesOf(const Unit& unit);
-void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, const Host& host);
+void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, const Host& host, const std::string& hook);
 
 class Directory {
  public:

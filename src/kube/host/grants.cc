@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "kube/cdi/specs.h"
 
 namespace gpuward::kube {
@@ -12,11 +13,42 @@ using config::DeviceList;
 constexpr const char* kVisible = "NVIDIA_VISIBLE_DEVICES";
 constexpr std::string_view kListDirectory = "/var/run/nvidia-container-devices";
 
-// NVIDIA's runtime and CDI would each mount the driver, one over the other.
+/// The files that NVIDIA's runtime adds for each of its variables. The device files are prefixes.
+struct Feature {
+  std::string_view variable;
+  std::vector<std::string> devices;
+  std::vector<std::string> mounts = {};
+};
+
+void AddFeatures(Grant& grant, const Host& host, const config::KubePolicy& policy) {
+  static const auto features = std::to_array<Feature>({
+      {"NVIDIA_GDS", {"/dev/nvidia-fs"}, {"/run/udev", "/etc/cufile.json"}},
+      {"NVIDIA_MOFED", {"/dev/infiniband/uverbs", "/dev/infiniband/rdma_cm"}},
+      {"NVIDIA_GDRCOPY", {"/dev/gdrdrv"}},
+  });
+  for (const auto& [variable, devices, mounts] : features) {
+    if (std::ranges::count(policy.features, variable) == 0) continue;
+    grant.environment[std::string(variable)] = "enabled";
+    for (const std::string& prefix : devices) grant.Add({host.DevicesStartingWith(prefix)});
+    for (const std::string& path : mounts) {
+      if (Exists(host.Seen(path))) grant.mounts.push_back({path, path});
+    }
+  }
+}
+
+// Nothing on the host says which runtime a pod gets, or whether that runtime reads CDI specs, so a
+// container is given both lists. Where the spec is applied, it turns NVIDIA's runtime off.
 std::vector<DeviceList> ListsFor(const Host& host, const config::KubePolicy& policy) {
   if (!policy.device_list.empty()) return policy.device_list;
-  if (host.HasNvidiaRuntime()) return {DeviceList::kEnvvar};
+  // CUDA cannot start without this file, and only NVIDIA's runtime can still make it.
+  if (host.HasNvidiaRuntime() && !host.Device("/dev/nvidia-uvm")) return {DeviceList::kEnvvar};
   return {DeviceList::kEnvvar, DeviceList::kCdiCri};
+}
+
+bool UsesCdi(const Host& host, const config::KubePolicy& policy) {
+  return std::ranges::any_of(ListsFor(host, policy), [](DeviceList list) {
+    return list == DeviceList::kCdiCri || list == DeviceList::kCdiAnnotations;
+  });
 }
 
 void ListForNvidia(Grant& grant, const Unit& unit, const Host& host,
@@ -42,10 +74,11 @@ void ListForNvidia(Grant& grant, const Unit& unit, const Host& host,
 }  // namespace
 
 bool NvidiaNeedsCdi(const Host& host, const config::KubePolicy& policy) {
-  const std::vector<DeviceList> lists = ListsFor(host, policy);
-  return host.Nvidia() && std::ranges::any_of(lists, [](DeviceList list) {
-           return list == DeviceList::kCdiCri || list == DeviceList::kCdiAnnotations;
-         });
+  return host.Nvidia() && UsesCdi(host, policy);
+}
+
+bool IsLeftToNvidiaRuntime(const Host& host, const config::KubePolicy& policy) {
+  return host.HasNvidiaRuntime() && !policy.device_list.empty() && !UsesCdi(host, policy);
 }
 
 Grant GrantOf(const Unit& unit, const Kit& kit, const Host& host, const config::KubePolicy& policy,
@@ -55,7 +88,7 @@ Grant GrantOf(const Unit& unit, const Kit& kit, const Host& host, const config::
     grant.cdi_devices.push_back(cdi::NameOf(unit, kit).Qualified());
   if (unit.gpu->vendor != Vendor::kNvidia) return grant;
   ListForNvidia(grant, unit, host, policy, cdi::NameOf(unit, kit), in_cdi);
-  for (const std::string& feature : policy.features) grant.environment[feature] = "enabled";
+  AddFeatures(grant, host, policy);
   return grant;
 }
 

@@ -5,9 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/nvidia_files.h"
 #include "config/config.h"
-#include "kube/offer/offer.h"
+#include "kube/host/driver_files.h"
 #include "snapshot/kube_messages.h"
 
 namespace gpuward::kube {
@@ -24,6 +23,8 @@ class Host {
 
   /// For a path that starts with /dev. None if there is no such file.
   std::optional<HostFile> Device(const std::string& path) const;
+  /// Lists the device files whose paths start with `prefix`, which starts with /dev.
+  std::vector<HostFile> DevicesStartingWith(const std::string& prefix) const;
   /// The links in /dev/dri/by-path that are named for the address, and lead to one of `devices`.
   std::vector<HostFile> LinksTo(const std::string& pci_address,
                                 const std::vector<HostFile>& devices) const;
@@ -33,10 +34,10 @@ class Host {
   std::string_view NvidiaVersion() const;
   const MigCapabilities& Capabilities() const { return capabilities_; }
 
-  /// Whether NVIDIA's container runtime is installed, which adds the driver's files by itself.
+  /// Whether NVIDIA's container runtime is installed. Pods may or may not run under it.
   bool HasNvidiaRuntime() const { return has_nvidia_runtime_; }
 
-  /// The files of NVIDIA's driver that a container needs, where any image finds them with no hook.
+  /// The files of NVIDIA's driver that a container needs.
   const std::vector<HostFile>& NvidiaMounts() const { return nvidia_mounts_; }
 
  private:
@@ -44,9 +45,6 @@ class Host {
     std::string on_host;
     std::string seen;
   };
-
-  std::vector<HostFile> FindNvidiaMounts() const;
-  std::vector<HostFile> NvidiaLibraries(std::string_view ending) const;
 
   std::string sysroot_;
   std::string kernel_root_;
@@ -56,8 +54,5 @@ class Host {
   MigCapabilities capabilities_;
   bool has_nvidia_runtime_;
 };
-
-/// Where every container finds NVIDIA's libraries.
-inline constexpr const char* kNvidiaLibraryDirectory = "/usr/lib64";
 
 }  // namespace gpuward::kube

@@ -17,6 +17,18 @@ void Require(Kit& kit, const Host& host, const std::string& path) {
   if (kit.devices.size() == before) kit.missing = path;
 }
 
+/// Vulkan, EGL and GBM need these. A MIG instance can draw only if its profile says so.
+void AddNvidiaDrmNodes(Kit& kit, const Unit& unit, const Host& host) {
+  if (unit.partition && !unit.partition->profile.contains("gfx")) return;
+  const std::string& address = unit.gpu->identity.pci_address;
+  for (const std::string& name :
+       ListDirectory(host.Kernel(fmt::format("/sys/bus/pci/devices/{}/drm", address)))) {
+    if (name.starts_with("card") || name.starts_with("renderD"))
+      AddIfThere(kit.devices, host, "/dev/dri/" + name);
+  }
+  kit.links = host.LinksTo(address, kit.devices);
+}
+
 Kit NvidiaKit(const Unit& unit, const Host& host, int minor) {
   Kit kit{unit.Uuid()};
   Require(kit, host, fmt::format("/dev/nvidia{}", minor));
@@ -29,7 +41,7 @@ Kit NvidiaKit(const Unit& unit, const Host& host, int minor) {
   Require(kit, host, "/dev/nvidiactl");
   for (const char* path : {"/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset"})
     AddIfThere(kit.devices, host, path);
-  if (host.HasNvidiaRuntime()) kit.missing.clear();  // It makes what is missing.
+  AddNvidiaDrmNodes(kit, unit, host);
   return kit;
 }
 

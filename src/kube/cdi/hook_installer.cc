@@ -1,0 +1,31 @@
+#include "kube/cdi/hook_installer.h"
+
+#include <sys/statvfs.h>
+
+#include "base/process.h"
+#include "base/text.h"
+
+namespace gpuward::kube::cdi {
+namespace {
+
+constexpr std::string_view kProgram = "gpuward-cdi-hook";
+constexpr std::size_t kLargestProgram = std::size_t{256} << 20;
+
+}  // namespace
+
+Result<std::string> HookInstaller::Install() {
+  if (stamp_ && StampOf(path_) == stamp_) return path_;
+  for (const std::string& directory : directories_) {
+    TRY(MakeDirectories(directory, 0755));
+    struct statvfs mount{};
+    if (statvfs(directory.c_str(), &mount) != 0 || (mount.f_flag & ST_NOEXEC) != 0) continue;
+    path_ = fmt::format("{}/{}", directory, kProgram);
+    TRY(ReplaceFile(path_, TRY(ReadFile(BesideThisProgram(kProgram), kLargestProgram)), 0755));
+    stamp_ = StampOf(path_);
+    return path_;
+  }
+  return Fail(fmt::format("{} are both mounted noexec", Join(directories_, " and ")),
+              "put the state directory on a file system that allows programs to run");
+}
+
+}  // namespace gpuward::kube::cdi

@@ -1,0 +1,27 @@
+// Keeps a copy of gpuward-cdi-hook where the host's container runtime can run it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+
+namespace gpuward::kube::cdi {
+
+class HookInstaller {
+ public:
+  /// Each of the directories must have the same path here as on the host.
+  explicit HookInstaller(std::vector<std::string> directories)
+      : directories_(std::move(directories)) {}
+
+  /// Returns the path of the copy, which is made anew if it has changed or gone. The copy is in the
+  /// first directory that is not mounted noexec.
+  Result<std::string> Install();
+
+ private:
+  std::vector<std::string> directories_;
+  std::string path_;
+  FileStamp stamp_;
+};
+
+}  // namespace gpuward::kube::cdi
