@@ -30,6 +30,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null")
         status = next((s for part, s in server.refusals.items() if part in self.path), 200)
+        if self.path.endswith("/events"):
+            status = server.refused_events.get(body["reason"], status)
         server.caller = (self.headers["Authorization"], self.connection.getpeercert())
         path, _, query = self.path.partition("?")
         query = dict(urllib.parse.parse_qsl(query))
@@ -86,6 +88,8 @@ class ApiServer(http.server.ThreadingHTTPServer):
         self.refusals = {}
         self.conditions = []
         self.annotations = {}
+        self.status = {}  # The node's, besides its conditions.
+        self.refused_events = {}  # The status for each reason.
         self.caller = None
         self.objects = {}
         self.history = []
@@ -104,7 +108,11 @@ class ApiServer(http.server.ThreadingHTTPServer):
         if "nodes" in path:
             notes = body.get("metadata", {}).get("annotations", {})
             self.annotations = merged(self.annotations, notes)
-            return 200, {"metadata": {"uid": "u"}, "status": {"conditions": self.conditions}}
+            metadata = {"uid": "u", "annotations": self.annotations}
+            return 200, {
+                "metadata": metadata,
+                "status": self.status | {"conditions": self.conditions},
+            }
         if path[-1] == "events":
             return 200, body
         if "fieldSelector" in query:

@@ -47,6 +47,52 @@ def test_a_refusal_costs_only_what_was_refused_and_nothing_is_lost(node, kubelet
     assert api.accepted("fieldManager")[-1]["metadata"]["labels"]["nvidia.com/gpu.count"] == "1"
 
 
+@pytest.mark.parametrize("status", [400, 403, 413, 422])
+def test_an_event_that_is_refused_blocks_no_later_one(node, kubelet, api, status):
+    api.kubeconfig("{token: secret}")
+    api.refused_events = {"GPUUnhealthy": status}
+    node.start_ready("geforce")
+    kubelet.run()
+    node.sim("fault", "lost")
+    until(lambda: "not today" in kubelet.log.read_text())
+    node.sim("clear")
+    until(lambda: "GPURecovered" in str(api.accepted("/events")))
+    api.refused_events = {}
+    if status == 403:  # The right to post it may yet be granted.
+        until(lambda: "GPUUnhealthy" in str(api.accepted("/events")))
+    else:
+        assert [s for path, _, s in api.requests if "/events" in path].count(status) == 1
+    until(lambda: not kubelet.status()["warnings"])
+
+
+def test_events_are_posted_while_the_node_cannot_be_patched(node, kubelet, api):
+    api.kubeconfig("{token: secret}")
+    api.refusals = {"/nodes/": 422}
+    node.start_ready("geforce")
+    kubelet.run()
+    node.sim("fault", "lost")
+    until(lambda: "GPUUnhealthy" in str(api.accepted("/events")))
+
+
+def test_a_finding_has_one_event_however_often_both_programs_restart(node, kubelet, api):
+    def names():
+        events = api.accepted("/events")
+        return [event["metadata"]["name"] for event in events if "Xid 48" in event["message"]]
+
+    api.kubeconfig("{token: secret}")
+    node.start_lasting("gpus: [{}]")
+    kubelet.run()
+    node.sim("xid", "48")
+    until(names)
+    kubelet.end()
+    node.stop()
+    node.restart()
+    before = names()
+    kubelet.run()
+    until(lambda: names() != before)
+    assert names()[-1] == before[-1]  # The server refuses a second event of one name.
+
+
 def test_a_server_of_another_authority_is_told_nothing(node, kubelet, api):
     api.kubeconfig("{token: secret}", authority="client.crt")
     node.start_ready("geforce")

@@ -112,6 +112,19 @@ def test_each_gpu_goes_one_way_only(scene, node, kubelet, api):
     assert "offers no device" in scene.prepare("late")[0]
 
 
+def test_a_slice_that_is_refused_does_not_keep_a_stale_one_published(scene, api):
+    def slice_named(name):
+        spec = {"nodeName": "gpu01", "driver": "gpuward.io", "devices": [{"name": name}]}
+        return {"metadata": {"name": name}, "spec": spec}
+
+    for name in ("gpu01-gpuward-0", "gpu01-gpuward-1"):
+        api.put("resourceslices", slice_named(name))
+    api.refusals = {"gpu01-gpuward-0": 422}
+    scene.node.start_ready("geforce")
+    scene.kubelet.spawn("--dra")
+    until(lambda: list(scene.devices()) == ["gpu01-gpuward-0"])
+
+
 def test_calls_can_be_repeated_and_one_bad_claim_costs_only_itself(scene, kubelet, api):
     names = scene.start("h100")
     scene.claim("good", names[3], names[5], request="gpu/large")

@@ -18,7 +18,8 @@ constexpr auto kShortestPause = 200ms;
 int CodeOf(int status) {
   if (status == 404) return ENOENT;
   if (status == 409) return EEXIST;
-  return status == 400 || status == 410 || status == 422 ? EINVAL : 0;
+  if (status == 403) return EACCES;
+  return status == 400 || status == 410 || status == 413 || status == 422 ? EINVAL : 0;
 }
 
 Failure RefusalIn(const net::Reply& reply) {

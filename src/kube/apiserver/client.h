@@ -26,7 +26,8 @@ class ApiClient {
   Result<bool> Prepare();
 
   /// A refusal is an error in the server's words. Its code is `ENOENT` if there is no such object,
-  /// `EEXIST` for a conflict, and `EINVAL` if asking again cannot help.
+  /// `EEXIST` for a conflict, `EACCES` if it is forbidden, and `EINVAL` if asking again cannot
+  /// help.
   Result<Yaml> Ask(std::string_view method, std::string_view path,
                    std::string_view content_type = kJson, std::string_view body = {});
 

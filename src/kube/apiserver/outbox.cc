@@ -1,7 +1,6 @@
 #include "kube/apiserver/outbox.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "base/log.h"
 #include "base/uninterrupted.h"
@@ -11,7 +10,6 @@ namespace {
 
 // Past this, it is no race: the object was made anew, and the patch names the old one's UID.
 constexpr int kMostConflicts = 5;
-constexpr std::chrono::seconds kLongestPause{10};
 
 }  // namespace
 
@@ -34,6 +32,9 @@ void Outbox::Post(std::string path, std::string topic, std::string patch) {
 
 std::string Outbox::Trouble() const {
   const std::scoped_lock lock(mutex_);
+  for (const Letter& letter : letters_) {
+    if (!letter.trouble.empty()) return letter.trouble;
+  }
   return trouble_;
 }
 
@@ -42,32 +43,40 @@ std::deque<Outbox::Letter>::iterator Outbox::Find(const Letter& like) {
       letters_, [&](const Letter& l) { return l.path == like.path && l.topic == like.topic; });
 }
 
-void Outbox::Run(ApiClient api) {
-  Backoff backoff(kLongestPause);
+Outbox::Letter Outbox::AwaitDueLetter() {
+  std::unique_lock lock(mutex_);
   for (;;) {
-    std::unique_lock lock(mutex_);
     posted_.wait(lock, [&] { return !letters_.empty(); });
-    Letter letter = std::move(letters_.front());
-    letters_.pop_front();
-    lock.unlock();
+    const auto first = std::ranges::min_element(letters_, {}, &Letter::due);
+    if (const auto due = first->due; due > std::chrono::steady_clock::now()) {
+      posted_.wait_until(lock, due);
+      continue;
+    }
+    Letter letter = std::move(*first);
+    letters_.erase(first);
+    return letter;
+  }
+}
 
+void Outbox::Run(ApiClient api) {
+  for (;;) {
+    Letter letter = AwaitDueLetter();
     const Result<Yaml> answer = api.Ask("PATCH", letter.path, kMergePatch, letter.patch);
     const int code = answer ? 0 : answer.error().system_code;
     const std::string trouble = answer || code == ENOENT
                                     ? ""
                                     : fmt::format("cannot write {} to Kubernetes: {}", letter.topic,
                                                   OneLine(answer.error()));
-    lock.lock();
-    if (std::exchange(trouble_, trouble) != trouble && !trouble.empty())
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(trouble_, trouble) != trouble && !trouble.empty() &&
+        trouble != letter.trouble)
       Log(LogLevel::kWarning, trouble);
     if (trouble.empty() || code == EINVAL ||
-        (code == EEXIST && ++letter.conflicts > kMostConflicts)) {
-      backoff.Reset();
+        (code == EEXIST && ++letter.conflicts > kMostConflicts))
       continue;
-    }
+    letter.trouble = trouble;
+    letter.due = std::chrono::steady_clock::now() + letter.backoff.Next();
     if (Find(letter) == letters_.end()) letters_.push_back(std::move(letter));
-    lock.unlock();
-    std::this_thread::sleep_for(backoff.Next());
   }
 }
 

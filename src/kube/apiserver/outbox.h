@@ -17,10 +17,10 @@ class Outbox {
   static std::shared_ptr<Outbox> Start(const std::string& kubeconfig);
 
   /// It takes the place of one for the same object and `topic` that has not gone yet. It is tried
-  /// until it is taken, or its object is gone.
+  /// until it is taken, its object is gone, or it is refused for good. Others do not wait for it.
   void Post(std::string path, std::string topic, std::string patch);
 
-  /// Why the last one failed. Empty if it did not.
+  /// Why a patch that still waits has failed, or else the last one. Empty if neither has.
   std::string Trouble() const;
 
  private:
@@ -29,9 +29,13 @@ class Outbox {
     std::string topic;
     std::string patch;
     int conflicts = 0;
+    std::chrono::steady_clock::time_point due = {};
+    Backoff backoff{std::chrono::seconds(10)};
+    std::string trouble = {};
   };
 
   [[noreturn]] void Run(ApiClient api);
+  Letter AwaitDueLetter();
   std::deque<Letter>::iterator Find(const Letter& like);
 
   mutable std::mutex mutex_;

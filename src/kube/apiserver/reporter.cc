@@ -22,8 +22,9 @@ std::string EventJson(const NodeEvent& event, const std::string& node_name) {
   json.Object([&] {
     // By its name the server knows an event that is sent twice.
     json.Key("metadata").Object([&] {
-      json.Field("name",
-                 fmt::format("{:.200}.{:x}", node_name, event.time.time_since_epoch().count()));
+      const std::size_t suffix = event.identity.empty() ? event.time.time_since_epoch().count()
+                                                        : std::hash<std::string>()(event.identity);
+      json.Field("name", fmt::format("{:.200}.{:x}", node_name, suffix));
     });
     json.Key("involvedObject").Object([&] {
       json.Field("kind", "Node");
@@ -49,24 +50,32 @@ std::string EventJson(const NodeEvent& event, const std::string& node_name) {
 std::string Reporter::Sync(const NodeReport& report, std::vector<NodeEvent> events) {
   std::ranges::move(events, std::back_inserter(events_));
   while (events_.size() > kMostWaitingEvents) events_.pop_front();
-  if (!IsDue(report)) return trouble_;
+  if (IsDue(report)) {
+    tried_ = report;
+    node_retries_.Note(Write(report));
+  }
+  if (!events_.empty() && SinceBoot() >= event_retries_.due) event_retries_.Note(PostEvents());
 
-  const Result<> written = Write(report);
-  if (written) backoff_.Reset();
-  retry_at_ = SinceBoot() + (written ? 0s : backoff_.Next());
-  const std::string trouble =
-      written ? "" : "cannot update the node in Kubernetes: " + OneLine(written.error());
+  const std::string& trouble =
+      node_retries_.trouble.empty() ? event_retries_.trouble : node_retries_.trouble;
   if (trouble != trouble_)
-    written ? LogInfo("the node in Kubernetes is up to date again")
-            : Log(LogLevel::kWarning, trouble);
+    trouble.empty() ? LogInfo("the node in Kubernetes is up to date again")
+                    : Log(LogLevel::kWarning, trouble);
   return trouble_ = trouble;
 }
 
+void Reporter::Retries::Note(const Result<>& outcome) {
+  if (outcome) backoff.Reset();
+  due = SinceBoot() + (outcome ? 0s : backoff.Next());
+  trouble = outcome ? "" : "cannot update the node in Kubernetes: " + OneLine(outcome.error());
+}
+
+// A new condition does not wait for the pause that a refusal of the labels has earned.
 bool Reporter::IsDue(const NodeReport& report) const {
   const auto now = SinceBoot();
   const bool stale =
       (report.condition || report.labels) && (written_ != report || now >= rewrite_at_);
-  return now >= retry_at_ && (stale || !events_.empty());
+  return stale && (now >= node_retries_.due || report != tried_);
 }
 
 Result<> Reporter::Write(const NodeReport& report) {
@@ -88,7 +97,6 @@ Result<> Reporter::Write(const NodeReport& report) {
   } else {
     rewrite_at_ = {};
   }
-  outcomes.push_back(PostEvents());
   for (Result<>& outcome : outcomes) TRY(std::move(outcome));
   return {};
 }
@@ -150,7 +158,15 @@ Result<> Reporter::PostEvents() {
   for (; !events_.empty(); events_.pop_front()) {
     const auto posted = api_.Ask("POST", "/api/v1/namespaces/default/events", kJson,
                                  EventJson(events_.front(), node_name_));
-    if (!posted && posted.error().system_code != EEXIST) return Failure(posted.error());
+    const int code = posted ? 0 : posted.error().system_code;
+    if (code == EINVAL) {
+      LogWarning("the event {} is dropped, because Kubernetes refuses it: {}",
+                 events_.front().reason, OneLine(posted.error()));
+    } else if (!posted && code != EEXIST) {
+      // A missing right may yet be granted, but an admission policy may forbid just this event.
+      if (code == EACCES) std::ranges::rotate(events_, events_.begin() + 1);
+      return Failure(posted.error());
+    }
   }
   return {};
 }

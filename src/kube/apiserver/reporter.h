@@ -26,6 +26,15 @@ class Reporter {
   std::string Sync(const NodeReport& report, std::vector<NodeEvent> events);
 
  private:
+  /// The node and its events are tried apart, so that a refusal of one does not delay the other.
+  struct Retries {
+    void Note(const Result<>& outcome);
+
+    std::chrono::nanoseconds due{};  // Since boot.
+    Backoff backoff{std::chrono::seconds(60)};
+    std::string trouble = {};
+  };
+
   bool IsDue(const NodeReport& report) const;
   Result<> Write(const NodeReport& report);
   Result<> LookAtNode();
@@ -37,14 +46,15 @@ class Reporter {
   std::string node_name_;
   std::deque<NodeEvent> events_;
   std::optional<NodeReport> written_;
+  NodeReport tried_;
   std::string uid_;
   // As the node's condition has them. Empty if it has none.
   std::string status_;
   std::string since_;
 
-  std::chrono::nanoseconds rewrite_at_{};  // Since boot, like the next.
-  std::chrono::nanoseconds retry_at_{};
-  Backoff backoff_{std::chrono::seconds(60)};
+  std::chrono::nanoseconds rewrite_at_{};  // Since boot.
+  Retries node_retries_;
+  Retries event_retries_;
   std::string trouble_;
 };
 

@@ -72,15 +72,20 @@ Result<> Publisher::Write(Pool pool, const Mirror<Slice>::View& view) {
   }
   pool.generation = ++generation_;
   pool.node_uid = At(TRY(api_.ReadNode(node_name_)), {"metadata", "uid"}).text;
+  // A slice that is refused must not keep the others, and their unhealthy devices, as they were.
+  Result<> outcome;
+  const auto note = [&](const Result<Yaml>& answer) {
+    if (outcome && !answer) outcome = Failure(answer.error());
+  };
   for (std::size_t number = 0; number < pool.slices; ++number) {
     const auto old = versions.extract(NameOf(number));
-    TRY(old ? api_.Ask("PUT", fmt::format("{}/{}", kSlices, Escaped(old.key())), kJson,
-                       JsonOf(pool, number, old.mapped()))
-            : api_.Ask("POST", kSlices, kJson, JsonOf(pool, number, "")));
+    note(old ? api_.Ask("PUT", fmt::format("{}/{}", kSlices, Escaped(old.key())), kJson,
+                        JsonOf(pool, number, old.mapped()))
+             : api_.Ask("POST", kSlices, kJson, JsonOf(pool, number, "")));
   }
   for (const auto& [name, version] : versions)
-    TRY(api_.Ask("DELETE", fmt::format("{}/{}", kSlices, Escaped(name))));
-  return {};
+    note(api_.Ask("DELETE", fmt::format("{}/{}", kSlices, Escaped(name))));
+  return outcome;
 }
 
 std::string Publisher::JsonOf(const Pool& pool, std::size_t number,

@@ -22,14 +22,27 @@ std::string StateOf(const Gpu& gpu) {
   return state;
 }
 
+/// Empty if the GPU is unfit for another cause than its findings, which has no time to go by.
+std::string IdentityOf(const Gpu& gpu) {
+  if (gpu.health <= Health::kWarning && !TroubleOf(gpu).empty()) return {};
+  std::string identity;
+  for (const Reason& reason : gpu.reasons)
+    identity += fmt::format(
+        "{} {} {};", gpu.identity.uuid, reason.code,
+        std::chrono::floor<std::chrono::milliseconds>(reason.since.time_since_epoch()).count());
+  return identity;
+}
+
 NodeEvent EventOf(const Gpu& gpu, bool was_unfit) {
   const auto worst = std::ranges::max_element(gpu.reasons, {}, &Reason::severity);
   const std::string action = worst == gpu.reasons.end() ? "" : "; " + worst->action;
   if (const std::string trouble = TroubleOf(gpu); !trouble.empty())
-    return {true, "GPUUnhealthy", fmt::format("{} is {}{}", NameOf(gpu), trouble, action)};
+    return {true, "GPUUnhealthy", fmt::format("{} is {}{}", NameOf(gpu), trouble, action),
+            IdentityOf(gpu)};
   if (gpu.reasons.empty()) return {false, "GPURecovered", NameOf(gpu) + " is healthy again"};
   return {!was_unfit, was_unfit ? "GPURecovered" : "GPUWarning",
-          fmt::format("{} can be used, with a warning: {}{}", NameOf(gpu), worst->message, action)};
+          fmt::format("{} can be used, with a warning: {}{}", NameOf(gpu), worst->message, action),
+          was_unfit ? "" : IdentityOf(gpu)};
 }
 
 }  // namespace

@@ -25,6 +25,9 @@ struct NodeEvent {
   bool is_warning;
   std::string reason;
   std::string message;
+  /// Names the findings that it reports, so that it is not posted again after a restart. May be
+  /// empty.
+  std::string identity = {};
   WallTime time = std::chrono::system_clock::now();
 };
 
