@@ -12,7 +12,8 @@ gpuward_library(kube
           offer/tidings.cc offer/unit.cc
           plugin/endpoint.cc plugin/kubelet.cc plugin/rivals.cc plugin/service.cc plugin/wire.cc
           volcano/annotations.cc volcano/cluster.cc volcano/desk.cc volcano/hook.cc
-          volcano/ledger.cc volcano/matcher.cc volcano/offering.cc volcano/pod.cc
+          volcano/ledger.cc volcano/listed_ids.cc volcano/matcher.cc volcano/offering.cc
+          volcano/pod.cc volcano/takeover.cc volcano/vgpu_planner.cc
   PRECOMPILE base/file.h kube/offer/offer.h
   USES config api tls)
 target_link_libraries(kube PRIVATE Boost::headers ${NGHTTP2})
@@ -24,7 +25,7 @@ gpuward_program(gpuward-kube SOURCES main.cc USES kube CLI11::CLI11)
 gpuward_program(gpuward-cdi-hook
   SOURCES cdi/hook/cuda_compat.cc cdi/hook/ld_cache.cc cdi/hook/main.cc
           ${PROJECT_SOURCE_DIR}/cmake/portable/fmt.cc
-  USES $<TARGET_FILE:kube> $<TARGET_FILE:base>)
+  USES $<TARGET_FILE:kube> $<TARGET_FILE:base> ${YAML_CPP})
 add_dependencies(gpuward-cdi-hook kube base)
 add_dependencies(gpuward-kube gpuward-cdi-hook)
 if(GPUWARD_LEAN AND NOT GPUWARD_PORTABLE)

@@ -152,7 +152,8 @@ void Draft::AddGpus(std::span<const Allotment> allotments, Tenure& tenure,
   AddDraDevices(by_route[std::string(kDraResource)], *this);
 }
 
-void Draft::AddMonitoring(const Rules& rules, const Rivals& rivals) {
+void Draft::AddMonitoring(const Rules& rules, const Rivals& rivals,
+                          const std::set<std::string_view>& held) {
   for (const config::Monitoring& monitoring : policy.monitoring) {
     if (monitoring.vendor && rivals.contains(*monitoring.vendor)) continue;
     auto grant = std::make_shared<Grant>();
@@ -164,14 +165,15 @@ void Draft::AddMonitoring(const Rules& rules, const Rivals& rivals) {
                                      in_cdi.contains(cdi::DriversName().Qualified())));
       }
     }
-    if (!grant->devices.empty())
+    if (!grant->devices.empty() || held.contains(monitoring.resource))
       plan.offer.resources[std::string(monitoring.resource)] = {
           {{.id = "all", .grant = std::move(grant)}}, false};
   }
 }
 
-void Draft::AddTelemetry(const std::string& public_directory) {
-  if (!policy.telemetry || node.gpus.empty()) return;
+void Draft::AddTelemetry(const std::string& public_directory,
+                         const std::set<std::string_view>& held) {
+  if (!policy.telemetry || (node.gpus.empty() && !held.contains(config::kTelemetry))) return;
   const Grant grant{.mounts = {{kPublicDirectoryInPods, public_directory}}};
   plan.offer.resources[std::string(config::kTelemetry)] = {
       {{.id = "telemetry", .replicas = kTelemetryDevices, .grant = std::make_shared<Grant>(grant)}},

@@ -18,9 +18,11 @@ struct Draft {
   /// wait.
   void AddGpus(std::span<const Allotment> allotments, Tenure& tenure, std::chrono::nanoseconds now);
 
-  /// Those of `rivals` keep their names for monitoring.
-  void AddMonitoring(const Rules& rules, const Rivals& rivals);
-  void AddTelemetry(const std::string& public_directory);
+  /// Those of `rivals` keep their names for monitoring. Both of these keep a resource that is in
+  /// `held` when the last GPU has gone, since kubelet would fail its pods on a restart.
+  void AddMonitoring(const Rules& rules, const Rivals& rivals,
+                     const std::set<std::string_view>& held);
+  void AddTelemetry(const std::string& public_directory, const std::set<std::string_view>& held);
 
   const Node& node;
   const config::KubePolicy& policy;

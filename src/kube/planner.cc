@@ -59,7 +59,9 @@ Planner::Planner(std::unique_ptr<Settings> settings, std::string runtime_dir,
       feed_(runtime_dir_, started_at_),
       cdi_(settings_->Current().policy.kube.cdi_dir),
       hook_installer_({runtime_dir_, config::StateDirectory(settings_->Current())}),
-      claims_(runtime_dir_ + config::kPodClaimsFile) {}
+      claims_(runtime_dir_ + config::kPodClaimsFile) {
+  if (volcano_) vgpus_.emplace(volcano_);
+}
 
 std::shared_ptr<const Plan> Planner::Step(const PodListing& listing) {
   now_ = SinceBoot();
@@ -110,16 +112,19 @@ Result<> Planner::Decide(const Node& node, const PodListing& listing, Plan& plan
   std::vector<Allotment> allotments =
       Allot(node, rules, policy.offer ? plan.warnings : about_offer);
   Restrict(allotments, plan);
+  if (vgpus_)
+    vgpus_->CheckTakeover(allotments, policy.volcano, tenure_, rivals_.contains(Vendor::kNvidia),
+                          plan);
   const std::set<std::string> in_cdi = KeepSpecs(node, rules, holdings, allotments, plan);
   Draft draft{node, policy, *host_, kits_, holdings, in_cdi, Silence(), plan};
   tenure_.Forget(node, holdings);
   draft.AddGpus(allotments, tenure_, now_);
-  // With none left to offer, the scheduler has to forget those that it was told of.
-  if (volcano_ && !plan.vgpu_register && !rivals_.contains(Vendor::kNvidia) &&
-      std::ranges::count(node.gpus, Vendor::kNvidia, &Gpu::vendor) > 0)
-    plan.vgpu_register = "";
-  draft.AddMonitoring(rules, rivals_);
-  draft.AddTelemetry(runtime_dir_ + snapshot::kPublicDirectory);
+  if (vgpus_)
+    vgpus_->Finish(node, rules, listing, StateFile(settings_->Current(), node, "vgpu-ids"), plan);
+  std::set<std::string_view> held;
+  for (const wire::HeldDevice& device : listing.held) held.insert(device.resource);
+  draft.AddMonitoring(rules, rivals_, held);
+  draft.AddTelemetry(runtime_dir_ + snapshot::kPublicDirectory, held);
   StoreTenure(plan);
   WarnOfHost(node, plan);
   for (const Holding& holding : holdings.all) {
@@ -199,8 +204,8 @@ std::set<std::string> Planner::KeepSpecs(const Node& node, const Rules& rules,
                          std::ranges::count(held_, config::kMonitoring.front().resource,
                                             &wire::HeldDevice::resource) > 0;
   const bool has_driver = monitored || std::ranges::any_of(units, [](const Unit& unit) {
-    return unit.gpu->vendor == Vendor::kNvidia;
-  });
+                            return unit.gpu->vendor == Vendor::kNvidia;
+                          });
   const std::string hook = has_driver && host_->Nvidia() ? InstallHook(plan) : "";
   cdi::Specs specs = cdi::SpecsOf(units, kits_, *host_, hook, sole);
   if (monitored && host_->Nvidia()) {
@@ -221,7 +226,8 @@ std::string Planner::InstallHook(Plan& plan) {
   if (hook) return *hook;
   plan.warnings.push_back(
       "pods get NVIDIA's libraries without an updated ld.so.cache or CUDA forward compatibility, "
-      "because the CDI hook cannot be installed: " + OneLine(hook.error()));
+      "because the CDI hook cannot be installed: " +
+      OneLine(hook.error()));
   return {};
 }
 
@@ -283,7 +289,8 @@ void Planner::WarnOfHost(const Node& node, Plan& plan) const {
   if (!host_->Device("/dev/nvidia-uvm"))
     plan.warnings.push_back(fmt::format(
         "CUDA will not start in {}, as the host has no /dev/nvidia-uvm; run `nvidia-modprobe -u "
-        "-c 0` there at boot", pods));
+        "-c 0` there at boot",
+        pods));
 }
 
 std::string Planner::Silence() const {

@@ -16,6 +16,7 @@
 #include "kube/plugin/kubelet.h"
 #include "kube/plugin/rivals.h"
 #include "kube/settings.h"
+#include "kube/volcano/vgpu_planner.h"
 
 namespace gpuward::kube {
 
@@ -66,6 +67,7 @@ class Planner {
   cdi::Directory cdi_;
   cdi::HookInstaller hook_installer_;
   ClaimsFile claims_;
+  std::optional<volcano::VgpuPlanner> vgpus_;
   Herald herald_;
 };
 

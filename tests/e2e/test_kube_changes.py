@@ -78,6 +78,16 @@ def test_a_card_that_has_gone_stays_listed_as_unhealthy(node, kubelet):
     )
 
 
+def test_a_monitoring_pod_keeps_its_id_when_the_last_gpu_is_lost(node, kubelet):
+    (uuid,) = start(node, kubelet, "gpus: [{}]", "kube: {monitoring: [gpuward.io/monitoring]}")
+    kubelet.pods["watcher"] = ("gpuward.io/monitoring", ["all"])
+    hold(node, kubelet, "train", GPU, uuid)
+    node.sim("fault", "lost")
+    until(lambda: health(kubelet) == [False])
+    assert "gpuward.io/monitoring" in [r["name"] for r in kubelet.status()["resources"]]
+    assert kubelet.plugins["gpuward.io/monitoring"].lists == [{"all": True}]
+
+
 def test_it_registers_again_however_it_was_cut_off(node, kubelet):
     start(node, kubelet)
     devices = kubelet.gpus()

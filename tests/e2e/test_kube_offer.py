@@ -250,10 +250,11 @@ def test_the_cdi_spec_has_the_hosts_driver_under_every_name(node, kubelet, root)
     start(node, kubelet, THREE)
     edits = kubelet.specs()["k8s.device-plugin.nvidia.com-gpu.json"]["containerEdits"]
     assert {mount["containerPath"]: mount["hostPath"] for mount in edits["mounts"]} == {
-        f"{place}/{library}.{ending}": f"{root}{folder}/nvidia/current/{library}.570.86.15"
+        f"{place}/{library}{ending}": f"{root}{folder}/nvidia/current/{library}.570.86.15"
         for place in ("/usr/lib", "/usr/lib64")
         for library in ("libcuda.so", "libnvidia-ml.so")
-        for ending in ("1", "570.86.15")
+        for ending in (".1", ".570.86.15", "")
+        if ending or library == "libcuda.so"
     } | {"/usr/bin/nvidia-smi": f"{root}/usr/bin/nvidia-smi"}
 
     # A monitoring pod's containers can restart whatever becomes of any one GPU.
@@ -274,13 +275,6 @@ def test_gpus_are_unhealthy_while_pods_could_not_get_their_driver(node, kubelet)
     until(lambda: all(kubelet.offered()[GPU].values()))
     (warning,) = kubelet.status()["warnings"]
     assert "libraries are 999.1 and the running driver is" in warning
-
-
-def test_the_driver_is_left_to_nvidias_runtime_where_that_is_installed(node, kubelet):
-    node.write("root/usr/bin/nvidia-container-runtime", "")
-    uuid = start(node, kubelet, THREE)[0]["uuid"]
-    given = kubelet.allocate(GPU, uuid)
-    assert (given["env"], given["cdi"]) == ({"NVIDIA_VISIBLE_DEVICES": uuid}, [])
 
 
 def test_cdi_specs_come_back_and_those_of_others_stay(node, kubelet):

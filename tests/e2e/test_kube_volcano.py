@@ -1,9 +1,11 @@
 """Volcano mode, between stand-ins for kubelet and for the API server."""
 
+import contextlib
 import itertools
 import json
 import os
 import re
+import socket
 from urllib.parse import unquote
 
 import pytest
@@ -203,10 +205,160 @@ def test_an_unhealthy_gpu_leaves_the_annotation_until_it_recovers(scene, node):
     scene.bind("a", container("main", uuids[1:2], 100))
     node.sim("fault", "lost", "--gpu", "1")
     scene.await_registered(uuids[::2])
-    until(lambda: scene.counts() == [20, 2048, 200])
     assert "is unhealthy (lost" in scene.admit("a")
     node.sim("clear")
     scene.await_registered(uuids)
+
+
+def healthy_ids(kubelet):
+    offered = kubelet.offered()
+    return [
+        {i for i, ok in offered.get(name, {}).items() if ok} for name in (NUMBER, MEMORY, CORES)
+    ]
+
+
+@pytest.mark.parametrize("fault", ["lost", "vanish"])
+def test_no_id_is_withdrawn_for_a_lost_gpu_until_the_last_pod_has_ended(
+    scene, node, kubelet, fault
+):
+    node.env["GPUWARD_SIM_DIR"] = str(node.dir / "sim")
+    uuids = scene.start()
+    everything = healthy_ids(kubelet)
+    scene.bind("sick", container("main", uuids[1:2], 1024, 100))
+    scene.admit("sick", ids=[f"{uuids[0]}-0"])
+    scene.bind("sound", container("main", uuids[:1], 100))
+    scene.admit("sound", ids=[f"{uuids[1]}-7"])
+    node.gpu_when(0, lambda gpu: gpu["claims"])
+    node.sim("fault", fault, "--gpu", "1")
+    scene.await_registered(uuids[::2])
+    assert all(all(listed.values()) for listed in kubelet.plugins[NUMBER].lists)
+    assert healthy_ids(kubelet) == everything
+    scene.bind("new", container("main", uuids[2:], 1024, 100))
+    assert share(scene.admit("new", ids=[f"{uuids[1]}-8"]))[0] == uuids[2:]
+
+    # Now neither program has seen the GPU's size, and kubelet has yet to hear of its pods.
+    kubelet.end()
+    node.stop()
+    node.start_ready(node.scenario(THREE))
+    held, kubelet.pods = kubelet.pods, {}
+    assert healthy_ids(kubelet.run("--volcano")) == everything
+    kubelet.pods = held
+    for pod in ("sick", "sound", "new"):
+        scene.end(pod)
+    until(lambda: scene.counts() == [20, 2048, 200])
+
+
+def test_held_ids_stay_when_every_gpu_is_down_or_one_is_excluded(scene, node, kubelet, api):
+    uuids = scene.start()
+    everything = healthy_ids(kubelet)
+    scene.bind("a", container("main", uuids[:1], 100))
+    scene.admit("a", ids=[f"{uuids[2]}-9"])
+    node.gpu_when(0, lambda gpu: gpu["claims"])
+    scene.configure(kube="exclude: [2],")
+    scene.await_registered(uuids[:2])
+    assert healthy_ids(kubelet) == everything
+    node.sim("fault", "lost")
+    # With no GPU at all in the annotation, the scheduler would go by allocatable.
+    until(lambda: [entry[0] for entry in registered(api.annotations).values()] == ["0"])
+    assert healthy_ids(kubelet) == everything
+
+
+def test_the_ids_of_volcanos_own_plugin_stay_listed_within_the_true_total(scene, node, kubelet):
+    node.start_ready(node.scenario(THREE))
+    uuid = node.gpus()[0]["uuid"]
+    memory = [f"{uuid}-memory-{n}" for n in range(300, 900)]
+    held = {NUMBER: [f"{uuid}-3"], MEMORY: memory, CORES: [f"{uuid}-core-77"]}
+    kubelet.pods["theirs"] = {name: (name, ids) for name, ids in held.items()}
+    offered = kubelet.run("--volcano").offered()
+    assert all(offered[name].get(device) for name, ids in held.items() for device in ids)
+    assert scene.counts() == [30, 3072, 300]
+    assert not any(kubelet.allocate(MEMORY, f"{uuid}-memory-1", "0").values())
+
+
+def test_listed_ids_of_format_1_are_kept_for_a_pod(scene, node, kubelet):
+    stored = (ROOT / "tests/samples/kube-vgpu-ids-v1.json").read_text()
+    node.write("state/kube-vgpu-ids-simulated.json", stored)
+    scene.bind("a", container("main", ["GPU-a"], 100))
+    scene.start()
+    assert scene.counts() == [40, 4096, 400]
+    assert "GPU-11111111-2222-3333-4444-555555555555-memory-95" in kubelet.offered()[MEMORY]
+
+
+def register_as_volcanos_plugin(scene, units):
+    scene.node.start_ready(scene.node.scenario(THREE))
+    uuids = scene.uuids = [gpu["uuid"] for gpu in scene.node.gpus()]
+    theirs = "".join(f"{uuid},10,{units},NVIDIA-Tesla T4,true,hami-core:" for uuid in uuids)
+    scene.api.annotations[REGISTER] = theirs
+    return theirs
+
+
+def test_a_factor_that_volcanos_plugin_had_from_a_flag_is_not_changed(scene, kubelet, api):
+    theirs = register_as_volcanos_plugin(scene, 102)
+    scene.set("device", "nvidia: {gpuMemoryFactor: 1}")
+    for _ in range(2):
+        kubelet.run("--volcano")
+        assert scene.counts() == [0, 0, 0]
+        scene.await_warning("set gpuMemoryFactor: 10 in the ConfigMap volcano-vgpu-device-config")
+        assert api.annotations[REGISTER] == theirs
+        kubelet.end()
+    kubelet.run("--volcano")
+    scene.set("device", "nvidia: {gpuMemoryFactor: 10}")
+    until(lambda: scene.counts() == [30, 306, 300])
+    scene.bind("a", container("main", scene.uuids[:1], 100))
+    assert share(scene.admit("a"))[1] == ["1000m"]
+
+    # The annotation is gpuward's own from now on, so a new factor is meant.
+    scene.end("a")
+    kubelet.end()
+    scene.set("device", "nvidia: {gpuMemoryFactor: 2}")
+    kubelet.run("--volcano")
+    until(lambda: scene.counts() == [30, 1536, 300])
+
+
+@pytest.mark.parametrize("field", ["allocatable", "capacity"])
+def test_with_no_annotation_the_factor_is_checked_by_the_nodes_status(scene, api, field):
+    api.status = {"allocatable": {MEMORY: "0"}} | {field: {MEMORY: "1k"}}
+    scene.start(scenario="gpus: [{count: 2, values: {memory_total_bytes: 2000MiB}}]")
+    assert scene.counts() == [0, 0, 0]
+    scene.await_warning(f"{field} {MEMORY} has 1000 units for 4000 MiB")
+    scene.await_warning("set gpuMemoryFactor: 4 ")
+
+
+def test_a_scaling_that_volcanos_plugin_ignored_is_no_other_factor(scene, kubelet):
+    register_as_volcanos_plugin(scene, 102)
+    scene.set("device", "nvidia: {gpuMemoryFactor: 10, deviceMemoryScaling: 2}")
+    kubelet.run("--volcano")
+    assert scene.counts() == [30, 3 * 204, 300]
+
+
+def test_the_factor_is_checked_again_after_volcanos_plugin_has_been_back(scene, kubelet, api):
+    uuids = scene.start()
+    scene.await_registered(uuids)
+    with contextlib.closing(socket.socket(socket.AF_UNIX)) as theirs:
+        theirs.bind(str(kubelet.dir / "device-plugins/nvidia-vgpu-number.sock"))
+        theirs.listen(1000)
+        until(lambda: scene.counts() == [0, 0, 0])
+        api.annotations[REGISTER] = f"{uuids[0]},10,256,NVIDIA-Tesla T4,true,hami-core:"
+    scene.await_warning("set gpuMemoryFactor: 4 ")
+
+
+@pytest.mark.parametrize("how", ["no pod matches", "rejected", "deleted"])
+def test_the_nodes_lock_is_released_for_a_pod_that_is_never_served(scene, node, api, how):
+    uuids = scene.start()
+    api.annotations["hamivgpu"] = "2026-01-02T03:04:05Z"
+    if how == "no pod matches":
+        assert "needs schedulerName: volcano" in scene.admit("stranger")
+    else:
+        scene.bind("a", container("main", uuids[:1], 100))
+        node.gpu_when(0, lambda gpu: gpu["claims"])
+    if how == "rejected":
+        api.put("pods", merged(api.objects["pods", "a"], {"status": {"phase": "Failed"}}))
+        until(lambda: scene.notes("a")[PHASE] == "failed")
+    if how == "deleted":
+        node.sim("fault", "lost", "--gpu", "2")  # A later plan has seen the pod for certain.
+        scene.await_registered(uuids[:2])
+        api.delete("pods", "a")
+    until(lambda: "hamivgpu" not in api.annotations)
 
 
 def test_a_list_too_long_for_kubelet_names_the_smallest_factor_that_fits(scene, api):

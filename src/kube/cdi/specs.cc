@@ -18,7 +18,7 @@ constexpr std::size_t kLargestSpec = std::size_t{1} << 20;
 void WriteEdits(JsonWriter& json, const std::vector<HostFile>& devices,
                 const std::vector<HostFile>& mounts,
                 const std::vector<std::string>& environment = {},
- const std::vector<std::string>& hook_command = {}) {
+                const std::vector<std::string>& hook_command = {}) {
   const auto value = [&](std::string_view text) { json.Value(text); };
   json.Key("containerEdits").Object([&] {
     json.Key("env").Array(environment, value);
@@ -53,7 +53,8 @@ std::vector<std::string> HookCommand(const Host& host, const std::string& hook) 
 
 /// NVIDIA's runtime would mount the driver a second time, for the GPUs that the variable names, and
 /// CUDA's images name all of them. NVIDIA's own specs turn it off in the same way.
-void WriteDriver(JsonWriter& json, const Host& host, const std::string& hook, bool turn_off_runtime) {
+void WriteDriver(JsonWriter& json, const Host& host, const std::string& hook,
+                 bool turn_off_runtime) {
   // Triton, and so torch.compile, would otherwise need the image to have ldconfig.
   std::vector environment{fmt::format("TRITON_LIBCUDA_PATH={}", kNvidiaLibraryDirectory)};
   if (turn_off_runtime) environment.emplace_back("NVIDIA_VISIBLE_DEVICES=void");
@@ -71,14 +72,16 @@ std::string Document(const std::string& kind, const std::function<void(JsonWrite
   return std::move(json).Finish();
 }
 
-std::string SpecOf(std::span<const Unit> units, const Kits& kits, const Host& host, const std::string& hook) {
+std::string SpecOf(std::span<const Unit> units, const Kits& kits, const Host& host,
+                   const std::string& hook) {
   return Document(NameOf(units.front(), kits.at(units.front().Uuid())).kind, [&](JsonWriter& json) {
     json.Key("devices").Objects(units, [&](const Unit& unit) {
       const Kit& kit = kits.at(unit.Uuid());
       json.Field("name", NameOf(unit, kit).device);
       WriteEdits(json, kit.devices, kit.links);
     });
-    if (units.front().gpu->vendor == Vendor::kNvidia && host.Nvidia()) WriteDriver(json, host, hook, host.HasNvidiaRuntime());
+    if (units.front().gpu->vendor == Vendor::kNvidia && host.Nvidia())
+      WriteDriver(json, host, hook, host.HasNvidiaRuntime());
   });
 }
 
@@ -116,7 +119,8 @@ std::vector<std::string> DraNamesOf(const Unit& unit) {
   return names;
 }
 
-void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, const Host& host, const std::string& hook) {
+void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, const Host& host,
+                const std::string& hook) {
   if (units.empty()) return;
   specs["gpuward.io-dra.json"] = {Document(kDraKind, [&](JsonWriter& json) {
     json.Key("devices").Array(units, [&](const Unit& unit) {
@@ -135,7 +139,7 @@ void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, con
 }
 
 Specs SpecsOf(std::span<const Unit> units, const Kits& kits, const Host& host,
-const std::string& hook, const std::set<Vendor>& sole) {
+              const std::string& hook, const std::set<Vendor>& sole) {
   std::map<std::string, std::vector<Unit>> by_file;
   for (const Unit& unit : units) by_file[NameOf(unit, kits.at(unit.Uuid())).file].push_back(unit);
   Specs specs;

@@ -43,13 +43,14 @@ using Specs = std::map<std::string, Spec>;
 /// Each unit has to have a kit. The specs of any vendor but the `sole` ones yield. Here and
 /// below, `hook` is the path of gpuward-cdi-hook on the host, or empty if there is none.
 Specs SpecsOf(std::span<const Unit> units, const Kits& kits, const Host& host,
-const std::string& hook, const std::set<Vendor>& sole);
+              const std::string& hook, const std::set<Vendor>& sole);
 
 void AddDriversSpec(Specs& specs, const Host& host, const std::string& hook);
 
 /// What a claim on the unit is given. The names hold across reboots, as cards' numbers need not.
 std::vector<std::string> DraNamesOf(const Unit& unit);
-void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, const Host& host, const std::string& hook);
+void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, const Host& host,
+                const std::string& hook);
 
 class Directory {
  public:

@@ -16,9 +16,9 @@ namespace {
 constexpr std::array kLibraryDirectories{kNvidiaLibraryDirectory, "/usr/lib"};
 
 /// These libraries have versions of their own. The names of all others end in the driver's.
-constexpr auto kSeparatelyVersioned = Words(
-    "libnvidia-nvvm70.so", "libnvidia-egl-gbm.so", "libnvidia-egl-wayland.so",
-    "libnvidia-egl-wayland2.so", "libnvidia-egl-xcb.so", "libnvidia-egl-xlib.so");
+constexpr auto kSeparatelyVersioned =
+    Words("libnvidia-nvvm70.so", "libnvidia-egl-gbm.so", "libnvidia-egl-wayland.so",
+          "libnvidia-egl-wayland2.so", "libnvidia-egl-xcb.so", "libnvidia-egl-xlib.so");
 
 /// Names that programs ask for, but that not every host has a link for, with their libraries.
 constexpr auto kAliases = std::to_array<std::pair<const char*, std::string_view>>({
@@ -50,9 +50,9 @@ constexpr std::array kSharedConfigs{"/glvnd/egl_vendor.d/10_nvidia.json",
                                     "/X11/xorg.conf.d/nvidia-drm-outputclass.conf"};
 
 /// What the loaders of Vulkan and OpenCL look for under /etc.
-constexpr std::array kEtcConfigs{"/vulkan/icd.d/nvidia_icd.json", "/vulkan/icd.d/nvidia_layers.json",
-                                 "/vulkan/implicit_layer.d/nvidia_layers.json",
-                                 "/OpenCL/vendors/nvidia.icd"};
+constexpr std::array kEtcConfigs{
+    "/vulkan/icd.d/nvidia_icd.json", "/vulkan/icd.d/nvidia_layers.json",
+    "/vulkan/implicit_layer.d/nvidia_layers.json", "/OpenCL/vendors/nvidia.icd"};
 
 constexpr std::array kSockets{"/nvidia-persistenced/socket", "/nvidia-fabricmanager/socket"};
 constexpr const char* kMpsDirectory = "/tmp/nvidia-mps";
@@ -110,7 +110,8 @@ class MountFinder {
     AddFirst(destination, file, {"/etc", "/usr/local/share", "/usr/share", ""});
   }
 
-  /// Returns the real path of each of the driver's libraries, by each name that the host has for it.
+  /// Returns the real path of each of the driver's libraries, by each name that the host has for
+  /// it.
   std::map<std::string, std::string> FindLibraries() const {
     std::map<std::string, std::string> libraries;
     for (const std::string& parent : library_directories_) {
@@ -142,8 +143,8 @@ class MountFinder {
     // Mesa loads a GBM backend from the image's own library directory.
     const auto allocator = libraries.find("libnvidia-allocator.so." + version_);
     if (allocator == libraries.end()) return;
-    for (const std::string& directory :
-         {std::string(kNvidiaLibraryDirectory), fmt::format("/usr/lib/{}-linux-gnu", kArchitecture)})
+    for (const std::string& directory : {std::string(kNvidiaLibraryDirectory),
+                                         fmt::format("/usr/lib/{}-linux-gnu", kArchitecture)})
       mounts_.push_back({directory + "/gbm/nvidia-drm_gbm.so", allocator->second});
   }
 
@@ -151,7 +152,8 @@ class MountFinder {
   void AddXorgModules() {
     std::vector<std::string> directories;
     for (const std::string& parent : {library_directories_.front(), std::string("/usr/lib")}) {
-      for (const char* child : {"/nvidia/xorg/", "/xorg/modules/drivers/", "/xorg/modules/extensions/"})
+      for (const char* child :
+           {"/nvidia/xorg/", "/xorg/modules/drivers/", "/xorg/modules/extensions/"})
         if (std::ranges::count(directories, parent + child) == 0)
           directories.push_back(parent + child);
     }

@@ -10,8 +10,8 @@ namespace gpuward::kube {
 /// Whether a container with no CDI device would lack NVIDIA's driver.
 bool NvidiaNeedsCdi(const Host& host, const config::KubePolicy& policy);
 
-/// Whether the config says that pods run under NVIDIA's runtime, which then adds the driver and makes
-/// any device file that the host lacks.
+/// Whether the config says that pods run under NVIDIA's runtime, which then adds the driver and
+/// makes any device file that the host lacks.
 bool IsLeftToNvidiaRuntime(const Host& host, const config::KubePolicy& policy);
 
 /// `in_cdi` tells whether a spec for it has been written.

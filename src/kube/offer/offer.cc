@@ -16,9 +16,19 @@ void AddNew(std::vector<Item>& items, const std::vector<Item>& more) {
   }
 }
 
+constexpr std::string_view kDigits =
+    "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+
+std::optional<std::int64_t> ParseShortId(std::string_view id) {
+  constexpr std::size_t kLongest = 4;
+  if (id.empty() || id.size() > kLongest || id.find_first_not_of(kDigits) != std::string_view::npos)
+    return std::nullopt;
+  std::size_t number = 0;
+  for (const char digit : id) number = number * kDigits.size() + kDigits.find(digit);
+  return number;
+}
+
 std::string ShortId(std::size_t number) {
-  constexpr std::string_view kDigits =
-      "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
   const char last = kDigits[number % kDigits.size()];
   return number < kDigits.size() ? std::string(1, last) : ShortId(number / kDigits.size()) + last;
 }
@@ -47,6 +57,15 @@ bool Lot::Has(std::string_view device_id) const {
   const auto replica =
       device_id == id ? 0 : ParseInteger(device_id.substr(device_id.find_last_of("-:") + 1));
   return replica >= 0 && replica < replicas && IdOf(static_cast<int>(*replica)) == device_id;
+}
+
+void AddToRanges(IdRanges& ranges, std::string_view device_id) {
+  const std::size_t dash = device_id.rfind('-');
+  const bool is_short = dash == std::string_view::npos;
+  const auto number = is_short ? ParseShortId(device_id) : ParseInteger(device_id.substr(dash + 1));
+  if (!number || *number >= kMostIdsInRange) return;
+  int& count = ranges[std::string(device_id.substr(0, is_short ? 0 : dash))];
+  count = std::max(count, static_cast<int>(*number) + 1);
 }
 
 const Lot* Resource::Find(std::string_view device_id) const {

@@ -61,6 +61,15 @@ struct Lot {
   std::shared_ptr<const Grant> grant = {};
 };
 
+/// Sums up many IDs: for each prefix, one more than the highest number that follows it. The prefix
+/// is a lot's `id`. It is empty for short IDs.
+using IdRanges = std::map<std::string, int>;
+using IdRangesByResource = std::map<std::string, IdRanges>;
+inline constexpr int kMostIdsInRange = 1 << 18;  ///< Kubelet takes no list of so many.
+
+/// Widens the ranges to include a short or a slotted ID. Ignores any other.
+void AddToRanges(IdRanges& ranges, std::string_view device_id);
+
 /// A lot that may be handed out, with what it stands for.
 struct Listed {
   Unit unit;
@@ -72,8 +81,9 @@ struct Resource {
   const Lot* Find(std::string_view device_id) const;
 
   std::vector<Lot> lots = {};
-  bool of_gpus = true;    ///< If not, any of its devices is as good as another.
-  bool of_vgpus = false;  ///< Kubelet only counts these. Volcano has chosen the GPUs.
+  bool of_gpus = true;        ///< If not, any of its devices is as good as another.
+  bool of_vgpus = false;      ///< Kubelet only counts these. Volcano has chosen the GPUs.
+  bool only_counted = false;  ///< Its IDs stand for no GPU, and grant nothing.
 };
 
 inline constexpr std::string_view kDraDriver = "gpuward.io";
@@ -94,6 +104,7 @@ struct Offer {
   std::vector<std::vector<int>> affinity = {};  ///< How well each two GPUs reach each other.
   config::Placement placement = config::Placement::kSpread;
   config::VolcanoPolicy volcano = {};
+  std::vector<Lot> vgpus = {};                ///< The GPUs of which Volcano may give shares.
   std::map<std::string, DraDevice> dra = {};  ///< By name.
 };
 

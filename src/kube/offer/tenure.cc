@@ -96,6 +96,11 @@ std::string Tenure::Admit(const Allotment& allotment, const Lot& lot, const Hold
   return {};
 }
 
+bool Tenure::HasOfferedVgpus() const {
+  return std::ranges::any_of(
+      terms_, [](const auto& entry) { return entry.second.resource == kVolcanoResource; });
+}
+
 std::optional<int> Tenure::MemoryFactorOf(const Gpu& gpu) const {
   const auto terms = terms_.find(gpu.identity.uuid);
   if (terms == terms_.end() || terms->second.resource != kVolcanoResource) return std::nullopt;

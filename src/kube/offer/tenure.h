@@ -52,6 +52,8 @@ class Tenure {
 
   bool WasOffered(const Unit& unit) const { return terms_.contains(unit.Uuid()); }
 
+  bool HasOfferedVgpus() const;
+
   /// The MiB in each unit of the shares that Volcano has given of it. None if it was never told of
   /// the GPU.
   std::optional<int> MemoryFactorOf(const Gpu& gpu) const;

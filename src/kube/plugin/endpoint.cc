@@ -62,11 +62,12 @@ void Endpoint::Answer(std::string_view method, std::string_view request, const g
     if (!response) LogWarning("{}: refused kubelet: {}", name, OneLine(response.error()));
     reply(response);
   };
-  // While the resource is being withdrawn, containers are checked by the offer that last had it.
+  // While the resource is being withdrawn, containers are checked by the offer that last had it. A
+  // new pod is refused by the delegate, which also releases the node's lock.
   const bool withdrawn = last_of_vgpus_ && !offer_->resources.contains(name_);
-  const bool delegated =
-      ResourceIn(*offer_, name_).of_vgpus || (withdrawn && method == kPreStartContainer);
-  if (!delegated || !delegate_(last_of_vgpus_, method, request, logged))
+  const bool delegated = ResourceIn(*offer_, name_).of_vgpus || withdrawn;
+  if (!delegated ||
+      !delegate_(method == kPreStartContainer ? last_of_vgpus_ : offer_, method, request, logged))
     logged(AnswerKubelet(*offer_, name_, method, request));
 }
 

@@ -80,6 +80,7 @@ PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs,
     return last;
   }
   PodListing listing{.held = std::move(answer->held),
+                     .id_ranges = std::move(answer->id_ranges),
                      .answered_at = begun,
                      .complete_at = begun,
                      .knows_pods = answer->pods.empty() ? last.knows_pods : kubelet};

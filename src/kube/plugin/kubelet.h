@@ -12,6 +12,7 @@ namespace gpuward::kube {
 
 struct PodListing {
   std::vector<wire::HeldDevice> held = {};
+  IdRangesByResource id_ranges = {};
   // Since boot.
   std::chrono::nanoseconds answered_at{};
   std::chrono::nanoseconds complete_at{};  ///< As in `Holdings`.

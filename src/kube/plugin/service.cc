@@ -9,8 +9,7 @@ namespace {
 Result<Grant> GrantFor(const Resource& resource, std::string_view name,
                        const std::vector<std::string>& ids) {
   Grant grant;
-  // Units of memory and of cores are only counted.
-  if (!resource.lots.empty() && resource.lots.front().style == Lot::Style::kShort) return grant;
+  if (resource.only_counted) return grant;
   for (const std::string& id : ids) {
     const Lot* lot = resource.Find(id);
     if (!lot)

@@ -62,6 +62,8 @@ void AddPod(std::string_view pod, PodResources& resources) {
     std::map<std::string, std::size_t> counts;
     for (const std::string_view devices : Fields(container, 2)) {
       const std::string resource = Text(devices, 1);
+      IdRanges& ranges = resources.id_ranges[resource];
+      for (const std::string_view id : Fields(devices, 2)) AddToRanges(ranges, id);
       if (resource.ends_with("/vgpu-memory") || resource.ends_with("/vgpu-cores")) continue;
       for (std::string& id : Texts(devices, 2)) {
         if (++counts[resource] <= kMostHeld)

@@ -44,6 +44,7 @@ struct HeldDevice {
 struct PodResources {
   std::vector<Owner> pods = {};
   std::vector<HeldDevice> held = {};
+  IdRangesByResource id_ranges = {};  ///< These cover the IDs that are too many for `held` too.
 };
 
 Result<std::vector<std::string>> ReadPreStartContainerRequest(std::string_view message);

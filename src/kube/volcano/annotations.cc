@@ -33,6 +33,20 @@ std::string EncodeRegister(std::span<const Registration> gpus) {
   return text;
 }
 
+std::vector<Registration> DecodeRegister(std::string_view text) {
+  std::vector<Registration> gpus;
+  for (const std::string_view entry : Split(text, ':')) {
+    const auto fields = Split(entry, ',');
+    if (fields.size() < 4) continue;
+    const auto count = ParseInteger(fields[1]);
+    const auto memory = ParseInteger(fields[2]);
+    if (count < 0 || count > INT32_MAX || memory < 0 || memory > INT32_MAX) continue;
+    gpus.push_back(
+        {std::string(fields[0]), static_cast<int>(*count), *memory, std::string(fields[3])});
+  }
+  return gpus;
+}
+
 std::optional<Shares> DecodeShares(std::string_view text) {
   Shares shares;
   for (const std::string_view container : Split(text, ';')) {

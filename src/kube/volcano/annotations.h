@@ -29,6 +29,8 @@ struct Registration {
 
 /// Whatever a model's name holds, each has its six fields.
 std::string EncodeRegister(std::span<const Registration> gpus);
+/// Skips the entries that are malformed.
+std::vector<Registration> DecodeRegister(std::string_view text);
 
 /// What a container has of one GPU.
 struct Share {

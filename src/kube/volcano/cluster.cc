@@ -33,7 +33,9 @@ std::optional<ConfigFile> ConfigFile::From(const Yaml& object) {
 
 Cluster::Cluster(const std::string& kubeconfig, const std::string& node_name, bool wants_devices,
                  bool wants_nodes)
-    : path_of_pods_("/api/v1/pods?fieldSelector=" + Escaped("spec.nodeName=" + node_name)),
+    : kubeconfig_(kubeconfig),
+      node_name_(node_name),
+      path_of_pods_("/api/v1/pods?fieldSelector=" + Escaped("spec.nodeName=" + node_name)),
       pods_(Mirror<Pod>::Start(kubeconfig, path_of_pods_)),
       devices_(wants_devices ? FollowConfigMap(kubeconfig, "volcano-vgpu-device-config") : nullptr),
       nodes_(wants_nodes ? FollowConfigMap(kubeconfig, "volcano-vgpu-node-config") : nullptr) {}

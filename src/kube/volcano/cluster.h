@@ -40,7 +40,12 @@ class Cluster {
   /// It fails until the API server has said whether there are any.
   Result<ConfigFiles> Files() const;
 
+  /// Asks the API server for this node's object, and blocks.
+  Result<Yaml> ReadNode() const { return ApiClient(kubeconfig_).ReadNode(node_name_); }
+
  private:
+  std::string kubeconfig_;
+  std::string node_name_;
   std::string path_of_pods_;
   std::shared_ptr<Mirror<Pod>> pods_;
   std::shared_ptr<Mirror<ConfigFile>> devices_;

@@ -37,7 +37,9 @@ bool Desk::Answer(std::shared_ptr<const Offer> offer, std::string_view method,
 
 void Desk::Adopt(const Plan& plan) {
   const std::optional<std::string>& gpus = plan.vgpu_register;
-  if (!gpus || (std::exchange(registered_, gpus) == gpus && SinceBoot() < due_)) return;
+  if (!gpus) return;
+  matcher_->ReleaseAbandonedLock();
+  if (std::exchange(registered_, gpus) == gpus && SinceBoot() < due_) return;
   due_ = SinceBoot() + kTimeBetweenReports;
   JsonWriter json;
   json.Object([&] {

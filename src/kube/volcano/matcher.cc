@@ -23,7 +23,7 @@ std::string NameOf(const Owner& pod) {
 }
 
 Result<Grant> GrantFor(const Offer& offer, const Pod& pod, const Demand& demand) {
-  const std::vector<Lot>& lots = offer.resources.at(offer.volcano.count_name).lots;
+  const std::vector<Lot>& lots = offer.vgpus;
   const auto lot_of = [&](const Share& share) {
     return std::ranges::find(lots, share.uuid, &Lot::id);
   };
@@ -68,10 +68,15 @@ bool Confirms(const wire::PodResources& pod, const Match& match, const std::stri
 }  // namespace
 
 Result<std::string> Matcher::Allocate(const Offer& offer, std::string_view request) {
-  std::vector<Grant> grants;
-  for (const auto& ids : TRY(wire::ReadAllocateRequest(request)))
-    grants.push_back(TRY(Serve(offer, ids)));
-  return wire::AllocateResponse(grants);
+  const auto serve_all = [&]() -> Result<std::string> {
+    std::vector<Grant> grants;
+    for (const auto& ids : TRY(wire::ReadAllocateRequest(request)))
+      grants.push_back(TRY(Serve(offer, ids)));
+    return wire::AllocateResponse(grants);
+  };
+  Result<std::string> response = serve_all();
+  if (!response) ReleaseNodeLock();
+  return response;
 }
 
 Result<Grant> Matcher::Serve(const Offer& offer, const std::vector<std::string>& ids) {
@@ -196,7 +201,11 @@ void Matcher::Annotate(const Owner& pod, std::string_view phase,
   setup_.outbox->Post(fmt::format("/api/v1/namespaces/{}/pods/{}", Escaped(pod.pod_namespace),
                                   Escaped(pod.pod_name)),
                       "a pod's bind phase", std::move(json).Finish());
-  if (phase.empty()) return;
+  if (!phase.empty()) ReleaseNodeLock();
+}
+
+// Matching does not rely on the lock, so it does no harm to release the one of another pod.
+void Matcher::ReleaseNodeLock() const {
   setup_.outbox->Post(NodePath(setup_.node_name), "the release of the node's lock",
                       fmt::format(R"({{"metadata":{{"annotations":{{"{}":null}}}}}})", kNodeLock));
 }
@@ -238,12 +247,26 @@ Result<> Matcher::CheckUnrecorded(const config::VolcanoPolicy& policy,
   return Fail("nothing shows that it has its own share", "delete this pod");
 }
 
+void Matcher::ReleaseAbandonedLock() {
+  std::map<std::string, bool> before = std::exchange(allocating_, {});
+  for (const auto& [arrival, pod] : setup_.cluster->Pods().Look().entries) {
+    const auto known = before.extract(pod->owner.id);
+    if (pod->bind_phase != "allocating") continue;
+    allocating_[pod->owner.id] = pod->rejected;
+    if (pod->rejected && !(known && known.mapped())) Annotate(pod->owner, "failed", std::nullopt);
+  }
+  // These were deleted before kubelet came to them.
+  if (std::ranges::any_of(before, [](const auto& entry) { return !entry.second; }))
+    ReleaseNodeLock();
+}
+
 void Matcher::Sweep(const config::VolcanoPolicy& policy) {
   setup_.cluster->Pods().AwaitChange(0, 1s);
   const Mirror<Pod>::View view = setup_.cluster->Pods().Look();
   if (view.version == 0 || !view.trouble.empty()) return;
   std::set<std::string> uids;
   for (const auto& [arrival, pod] : view.entries) {
+    if (pod->rejected) continue;
     uids.insert(pod->owner.id);
     // Its patch was still in the outbox when this program last ended.
     const auto served = [&, &uid = pod->owner.id](const Container* c) {

@@ -34,6 +34,10 @@ class Matcher {
   Result<std::string> Allocate(const Offer& offer, std::string_view request);
   Result<std::string> PreStart(const Offer& offer, std::string_view request);
 
+  /// Releases the node's lock for the pods that have ended without an Allocate. It does not block.
+  /// Call it often, from one thread.
+  void ReleaseAbandonedLock();
+
   /// Removes what is left of pods that have ended, and repeats patches that were lost.
   void Sweep(const config::VolcanoPolicy& policy);
 
@@ -54,12 +58,15 @@ class Matcher {
                                          const config::VolcanoPolicy& policy) const;
   Result<Pods> ListPending();
   void Annotate(const Owner& pod, std::string_view phase, const std::optional<Shares>& left) const;
+  void ReleaseNodeLock() const;
   Result<> CheckUnrecorded(const config::VolcanoPolicy& policy,
                            const std::set<std::string>& ids) const;
 
   Setup setup_;
   ApiClient api_;
   Ledger ledger_;
+  // The pods that were "allocating" at the last look, by UID, and whether each had been rejected.
+  std::map<std::string, bool> allocating_;
 };
 
 }  // namespace gpuward::kube::volcano

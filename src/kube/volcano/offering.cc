@@ -11,15 +11,9 @@ namespace {
 
 constexpr double kMebibyte = 1 << 20;
 
-std::int64_t UnitsOfMemory(const Gpu& gpu, double scaling, int factor) {
-  const auto mebibytes =
-      static_cast<std::int64_t>(gpu.sample.readings[Metric::kMemoryTotal].value_or(0) / kMebibyte);
-  return static_cast<std::int64_t>(static_cast<double>(mebibytes) * scaling) / factor;
-}
-
 /// Kubelet only counts them, so they belong to no GPU.
 Resource Counted(std::int64_t count) {
-  Resource resource{.of_gpus = false};
+  Resource resource{.of_gpus = false, .only_counted = true};
   if (count > 0)
     resource.lots.push_back(
         {.id = "",
@@ -56,11 +50,17 @@ Result<> CheckSize(std::span<const Listed> gpus, const config::VolcanoPolicy& po
 
 }  // namespace
 
+std::int64_t UnitsOfMemory(const Gpu& gpu, double scaling, int factor) {
+  const auto mebibytes =
+      static_cast<std::int64_t>(gpu.sample.readings[Metric::kMemoryTotal].value_or(0) / kMebibyte);
+  return static_cast<std::int64_t>(static_cast<double>(mebibytes) * scaling) / factor;
+}
+
 Result<std::string> AddResources(std::span<const Listed> gpus, Offer& offer) {
   const config::VolcanoPolicy& policy = offer.volcano;
   TRY(CheckHook(policy));
   TRY(CheckSize(gpus, policy));
-  Resource numbers{.of_gpus = false, .of_vgpus = true};
+  Resource numbers{.of_gpus = false, .of_vgpus = true, .only_counted = true};
   std::multimap<std::optional<int>, Registration> by_minor;
   std::int64_t memory = 0;
   for (const auto& [unit, whole] : gpus) {
@@ -77,6 +77,7 @@ Result<std::string> AddResources(std::span<const Listed> gpus, Offer& offer) {
                      Registration{unit.Uuid(), policy.split_count, units, unit.gpu->identity.name});
     memory += units;
   }
+  offer.vgpus = numbers.lots;
   offer.resources[policy.count_name] = std::move(numbers);
   offer.resources[policy.memory_name] = Counted(memory);
   offer.resources[policy.cores_name] =

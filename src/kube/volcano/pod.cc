@@ -69,15 +69,18 @@ std::optional<Pod> Pod::From(const Yaml& object) {
     return At(metadata, {"annotations", key}).text;
   };
   const std::string& phase = At(object, {"status", "phase"}).text;
-  if (annotation(kAssigned).empty() || phase == "Succeeded" || phase == "Failed")
+  const bool ended = phase == "Succeeded" || phase == "Failed";
+  if (annotation(kAssigned).empty() || (ended && annotation(kBindPhase) != "allocating"))
     return std::nullopt;
   Pod pod{.owner = {OwnerKind::kPod, At(metadata, {"uid"}).text, At(metadata, {"namespace"}).text,
                     At(metadata, {"name"}).text},
           .created = At(metadata, {"creationTimestamp"}).text,
           .pending = phase == "Pending",
+          .rejected = ended,
           .assigned_node = annotation(kAssignedNode),
           .bind_phase = annotation(kBindPhase),
           .shares = DecodeShares(annotation(kAssigned))};
+  if (ended) return pod;
   for (const Yaml& spec : At(object, {"spec", "initContainers"}).Items())
     pod.containers.push_back(ContainerIn(spec, Kind::kInit));
   for (const Yaml& spec : At(object, {"spec", "containers"}).Items())

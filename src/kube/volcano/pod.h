@@ -28,7 +28,7 @@ struct Demand {
 };
 
 struct Pod {
-  /// None if it is not Volcano's, or has ended.
+  /// None if it is not Volcano's, or has ended after its vGPUs were allocated or refused.
   static std::optional<Pod> From(const Yaml& object);
 
   /// The containers that ask for vGPUs, in the order in which kubelet allocates.
@@ -39,6 +39,7 @@ struct Pod {
   Owner owner;
   std::string created = {};
   bool pending = false;
+  bool rejected = false;  ///< It has ended while still "allocating", and has no containers here.
   std::string assigned_node = {};
   std::string bind_phase = {};
   std::optional<Shares> shares = {};

@@ -3,6 +3,7 @@
 import json
 import shlex
 
+from cuda_image import COMPAT, write_image, write_libcuda
 from harness import BUILD, GIB, ROOT, needs_root, until, value_for
 from peers.cluster import DEPLOY, NODE, drm_files, nvidia_files
 
@@ -253,7 +254,9 @@ def test_with_helm_the_pod_finds_the_hosts_driver_and_workloads_get_it(cluster):
         "--wait=false",
         "--selector=!pod-security.kubernetes.io/enforce",
     )
-    # The host has a driver as the GPU Operator installs it, and no NVIDIA runtime.
+    # The host has a driver and NVIDIA's runtime as the GPU Operator installs them. Pods run under
+    # plain runc, and /run is noexec, as it is on Debian and Ubuntu.
+    write_libcuda(cluster.dir / "driver", "570.86.15")
     simulation = "/run/gpuward/driver-sim"
     library = "/run/nvidia/driver/usr/lib64/libnvidia-ml.so"
     script = f"""
@@ -262,6 +265,11 @@ def test_with_helm_the_pod_finds_the_hosts_driver_and_workloads_get_it(cluster):
         install -D {BUILD}/lib/gpuward/sim/current/libnvidia-ml.so.1 {library}.570.86.15
         ln -s libnvidia-ml.so.570.86.15 {library}.1
         cp -a {simulation}/nodes/dev/. /dev
+        cp -a {cluster.dir}/driver/. /run/nvidia/driver/usr/lib64
+        mount -t tmpfs tmpfs /usr/local
+        install -D /dev/null /usr/local/nvidia/toolkit/nvidia-container-runtime
+        mount --bind /run/gpuward /run/gpuward
+        mount -o remount,bind,noexec /run/gpuward
     """
     cluster.run("sh", "-ec", script)
     theirs = cluster.dir / "nvidia.yaml"
@@ -290,3 +298,27 @@ def test_with_helm_the_pod_finds_the_hosts_driver_and_workloads_get_it(cluster):
     pod["spec"]["volumes"] = [{"name": "sim", "hostPath": {"path": simulation}}]
     cluster.start(pod)
     assert "A100" in cluster.kubectl("exec", "user", "--", "gpuward", "list")
+
+
+def test_the_hook_gives_an_image_the_hosts_driver_or_its_own_newer_one(cluster):
+    wanted = {
+        "older": ("535.54.03", "570.86.15", "/usr/lib64"),
+        "newer": ("580.65.06", "580.65.06", f"/{COMPAT}"),
+    }
+    pods = []
+    for name, (compat, _, _) in wanted.items():
+        root = cluster.dir / name
+        write_image(root, compat, [535, 570])
+        cluster.run("cp", "-a", "/run/kube-up/busybox/bin", root)
+        cluster.run("chroot", root, "/sbin/ldconfig")
+        cluster.run("kube-image", f"localhost/{name}:1", root, "/bin/sh")
+        confined = {"readOnlyRootFilesystem": True, "runAsUser": 1000}
+        pods.append(
+            cluster.manifest(name, {GPU: 1}, image=f"localhost/{name}:1", securityContext=confined)
+        )
+    cluster.start(*pods)
+    for name, (_, version, folder) in wanted.items():
+        assert cluster.shell(name, "/cuda-version") == version
+        assert f"=> {folder}/libcuda.so.1\n" in cluster.shell(name, "/sbin/ldconfig -p")
+        # This keeps NVIDIA's runtime, where pods do run under it, from adding the driver again.
+        assert cluster.shell(name, "echo $NVIDIA_VISIBLE_DEVICES") == "void"

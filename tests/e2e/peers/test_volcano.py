@@ -107,10 +107,34 @@ def test_a_container_keeps_its_share_and_its_files_through_all_restarts(cluster)
     assert cluster.shell("greedy", f"{LIMITS}; cat /tmp/vgpu/x") == f"{before}\nkept"
 
 
+def test_a_lost_gpu_costs_the_pods_of_the_healthy_one_nothing(cluster):
+    sick, sound = (gpu["uuid"] for gpu in cluster.gpus()[1:])
+    # Kubelet takes its IDs from all over the lists, so "greedy" holds some from their upper halves.
+    cluster.start(volcano.bound("doomed", NODE, [container("main", [sick], 16384, 100)]))
+    everything = cluster.allocatable()
+    cluster.gpuward("sim", "fault", "lost", "--gpu", "1")
+    until(lambda: set(registered(annotations(cluster))) == {sound})
+
+    # Kubelet checks the IDs of a container that has restarted, if it then restarts itself.
+    cluster.crash("greedy")
+    updates = cluster.list_updates()
+    cluster.run("kubelet-ctl", "restart")
+    until(lambda: cluster.list_updates() >= updates + len(everything))
+    cluster.await_allocatable(everything)
+    cluster.start(volcano.bound("new", NODE, [container("main", [sound], 16384 - 3072, 67)]))
+    assert cluster.shell("new", LIMITS) == f"{sound} 13312m 67"
+    assert cluster.get("pod", "greedy")["status"]["phase"] == "Running"
+    assert cluster.shell("greedy", LIMITS) == f"{sound} 3072m 33"
+    cluster.gpuward("sim", "clear")
+    cluster.kubectl("delete", "pods", "doomed", "new")
+
+
 def test_a_pod_that_volcano_has_not_scheduled_gets_no_gpu(cluster):
+    cluster.kubectl("annotate", "node", NODE, "hamivgpu=2026-01-02T03:04:05Z")
     cluster.apply(cluster.manifest("stranger", {NUMBER: 1}))
     until(lambda: cluster.get("pod", "stranger")["status"]["phase"] == "Failed")
     assert "needs schedulerName: volcano" in cluster.get("pod", "stranger")["status"]["message"]
+    until(lambda: "hamivgpu" not in annotations(cluster))
 
 
 def test_its_account_can_change_only_the_bind_phase_and_only_on_its_own_node(cluster):
@@ -137,7 +161,17 @@ def test_eight_gpus_of_140_gib_register_with_the_factor_that_is_named(cluster):
     cluster.kubectl("-n", "gpuward", "delete", "daemonset", "gpuward", "--cascade=foreground")
     cluster.run("sh", "-c", "rm -r /run/gpuward/sim /var/lib/gpuward/*")
     simulate(cluster, 8, "140GiB")
+    # As if Volcano's plugin had been run with --gpu-memory-factor=20.
+    theirs = "".join(
+        f"{uuid},10,7168,NVIDIA-H200,true,hami-core:" for uuid in registered(annotations(cluster))
+    )
+    cluster.kubectl("annotate", "--overwrite", "node", NODE, f"{volcano.REGISTER}={theirs}")
     cluster.install("volcano", scenario=SCENARIO)
+    until(lambda: "set gpuMemoryFactor: 20 in" in str(cluster.events("GPUPluginWarning")))
+    cluster.apply(config_map("device", "nvidia: {gpuMemoryFactor: 20}"))
+    cluster.await_allocatable({NUMBER: 80, MEMORY: 8 * 7168, CORES: 800} | TELEMETRY)
+
+    cluster.apply(config_map("device", "nvidia: {gpuMemoryFactor: 1}"))
     until(lambda: "the smallest factor that does is 5" in str(cluster.events("GPUPluginWarning")))
     until(lambda: not registered(annotations(cluster)))
     cluster.apply(config_map("device", "nvidia: {gpuMemoryFactor: 5}"))

@@ -51,7 +51,8 @@ std::string ReadCompatNote(const Fd& library) {
   for (std::size_t index = 0; index < header.e_shnum; ++index) {
     const Elf64_Shdr section = section_at(index);
     if (section.sh_type != SHT_NOTE) continue;
-    const auto name = ReadAt<std::array<char, kNoteSection.size()>>(library, names + section.sh_name);
+    const auto name =
+        ReadAt<std::array<char, kNoteSection.size()>>(library, names + section.sh_name);
     if (!std::ranges::equal(name, kNoteSection)) continue;
     // The text follows the note's header and its owner's name, and is padded with zeros.
     const auto note = ReadAt<Elf64_Nhdr>(library, section.sh_offset);
@@ -99,9 +100,9 @@ std::optional<std::string> FindUsableCudaCompat(const std::string& container_roo
   const auto is_drivers_branch = [&](const Yaml& branch) {
     return ParseInteger(branch.text) == driver.front();
   };
-  const bool usable =
-      note ? compat > driver && std::ranges::any_of(At(*note, {"Driver"}).Items(), is_drivers_branch)
-           : compat.front() > driver.front();
+  const bool usable = note ? compat > driver && std::ranges::any_of(At(*note, {"Driver"}).Items(),
+                                                                    is_drivers_branch)
+                           : compat.front() > driver.front();
   return usable ? std::optional(directory) : std::nullopt;
 }
 

@@ -1,6 +1,6 @@
-// gpuward-cdi-hook, which the container runtime runs as it creates a container with NVIDIA's driver.
-// It enters the driver's libraries in the container's ld.so.cache, or the image's CUDA compatibility
-// libraries where those apply.
+// gpuward-cdi-hook, which the container runtime runs as it creates a container with NVIDIA's
+// driver. It enters the driver's libraries in the container's ld.so.cache, or the image's CUDA
+// compatibility libraries where those apply.
 //
 // It runs as root among the host's files, so it writes only to the image's own /etc, and follows
 // none of the image's links on the way there.
@@ -46,7 +46,8 @@ Result<> PrepareImageDirectory(const std::string& root, std::string_view path) {
 /// The image may have anything under the name of the draft that `ReplaceFile` writes first.
 Result<> ReplaceImageFile(const std::string& path, std::string_view bytes) {
   const std::string draft = path + ".new";
-  if (unlink(draft.c_str()) != 0 && errno != ENOENT) return FailWithErrno("cannot remove {}", draft);
+  if (unlink(draft.c_str()) != 0 && errno != ENOENT)
+    return FailWithErrno("cannot remove {}", draft);
   return ReplaceFile(path, bytes, 0644);
 }
 
@@ -64,7 +65,8 @@ Result<> UpdateLdCache(std::string_view driver_version, std::span<char*> driver_
   const std::string root = TRY(FindContainerRoot());
   TRY(PrepareImageDirectory(root, "/etc"));
   LibraryPaths libraries;
-  for (const std::string path : driver_libraries) libraries[path.substr(path.rfind('/') + 1)] = path;
+  for (const std::string path : driver_libraries)
+    libraries[path.substr(path.rfind('/') + 1)] = path;
   const std::optional<std::string> compat = FindUsableCudaCompat(root, driver_version);
   if (compat) {
     for (const std::string& name : ListDirectory(Under(root, *compat))) {

@@ -1,0 +1,117 @@
+#include "kube/volcano/listed_ids.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/json_writer.h"
+#include "base/log.h"
+#include "kube/apiserver/json.h"
+#include "kube/plugin/wire.h"
+
+namespace gpuward::kube::volcano {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr std::size_t kLargestFile = std::size_t{1} << 20;
+
+void Raise(IdRanges& ranges, const std::string& prefix, int count) {
+  if (count > 0) ranges[prefix] = std::max(ranges[prefix], count);
+}
+
+/// Lists the ranges as healthy, in front of the unhealthy GPUs that have no range.
+void List(const IdRanges& ranges, Resource& resource) {
+  std::vector<Lot> lots;
+  for (const auto& [prefix, count] : ranges)
+    lots.push_back({prefix, prefix.empty() ? Lot::Style::kShort : Lot::Style::kSlotted, count});
+  std::ranges::copy_if(resource.lots, std::back_inserter(lots), [&](const Lot& lot) {
+    return !lot.trouble.empty() && !ranges.contains(lot.id);
+  });
+  resource.lots = std::move(lots);
+}
+
+/// Pods from Volcano's own plugin hold IDs with a prefix. Those take the place of as many short
+/// IDs, so that the total stays true.
+void MakeUpTotal(IdRanges& ranges, int total) {
+  Resource prefixed;
+  List(ranges, prefixed);
+  std::erase_if(prefixed.lots, [](const Lot& lot) { return lot.id.empty(); });
+  std::int64_t rest = total;
+  for (const Lot& lot : prefixed.lots) rest -= lot.replicas;
+  if (!prefixed.lots.empty()) {
+    constexpr std::int64_t kLargestShortEntry = 17;
+    const std::int64_t room = std::int64_t{wire::kLargestForKubelet} -
+                              static_cast<std::int64_t>(wire::LargestListOf(prefixed));
+    rest = std::min(rest, room / kLargestShortEntry);
+  }
+  Raise(ranges, "", static_cast<int>(std::max<std::int64_t>(rest, 0)));
+}
+
+}  // namespace
+
+ListedIds::ListedIds(std::string path) : path_(std::move(path)) {
+  if (const Result<> read = Exists(path_) ? Read() : Result<>(); !read)
+    LogWarning("{} is ignored: {}", path_, OneLine(read.error()));
+}
+
+Result<> ListedIds::Read() {
+  const Yaml file = TRY(ParseJson(TRY(ReadFile(path_, kLargestFile))));
+  TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
+  for (const Yaml& resource : At(file, {"resources"}).children) {
+    for (const Yaml& range : resource.Items())
+      Raise(stored_[resource.key], At(range, {"prefix"}).text,
+            static_cast<int>(TRY(TRY(range.Member("count"))->Integer(1, kMostIdsInRange))));
+  }
+  listed_ = stored_;
+  return {};
+}
+
+bool ListedIds::Extend(Offer& offer, const IdRangesByResource& held, bool may_have_pods) {
+  const config::VolcanoPolicy& policy = offer.volcano;
+  const std::array names{policy.count_name, policy.memory_name, policy.cores_name};
+  const bool in_use = may_have_pods || std::ranges::any_of(names, [&](const std::string& name) {
+                        return held.contains(name);
+                      });
+  IdRangesByResource before = std::exchange(listed_, {});
+  for (const std::string& name : names) {
+    IdRanges ranges = in_use ? before[name] : IdRanges();
+    if (const auto its = held.find(name); its != held.end()) {
+      for (const auto& [prefix, count] : its->second) Raise(ranges, prefix, count);
+    }
+    if (ranges.empty() && !offer.resources.contains(name)) continue;
+    const bool is_count = name == policy.count_name;
+    Resource& resource =
+        offer.resources
+            .try_emplace(name,
+                         Resource{.of_gpus = false, .of_vgpus = is_count, .only_counted = true})
+            .first->second;
+    for (const Lot& lot : resource.lots) {
+      if (!is_count) MakeUpTotal(ranges, lot.replicas);
+      if (is_count && lot.trouble.empty()) Raise(ranges, lot.id, lot.replicas);
+    }
+    List(ranges, resource);
+    if (!ranges.empty()) listed_[name] = std::move(ranges);
+  }
+  return !listed_.empty();
+}
+
+Result<> ListedIds::Store() {
+  if (listed_ == stored_) return {};
+  JsonWriter json;
+  json.Object([&] {
+    json.Field("version", kFormatVersion);
+    json.Key("resources").Object([&] {
+      for (const auto& [name, ranges] : listed_) {
+        json.Key(name).Objects(ranges, [&](const IdRanges::value_type& range) {
+          json.Field("prefix", range.first);
+          json.Field("count", range.second);
+        });
+      }
+    });
+  });
+  TRY(MakeDirectories(DirectoryOf(path_), 0755));
+  TRY(ReplaceFile(path_, std::move(json).Finish(), 0644));
+  stored_ = listed_;
+  return {};
+}
+
+}  // namespace gpuward::kube::volcano

@@ -1,0 +1,21 @@
+// Checks that a unit of vgpu-memory keeps its size when gpuward takes over from Volcano's plugin.
+//
+// That plugin usually has its memory factor from a flag, which gpuward cannot see. But the node's
+// object still shows how many units the plugin offered.
+#pragma once
+
+#include <span>
+
+#include "base/error.h"
+#include "base/yaml.h"
+#include "config/kube.h"
+#include "model/gpu.h"
+
+namespace gpuward::kube::volcano {
+
+/// Fails, with the cure, if the Kubernetes `node` counts the memory of `gpus` in other units than
+/// `policy` does. The node's annotation decides, or if that lists none of them, its allocatable.
+Result<> CheckMemoryFactor(const Yaml& node, std::span<const Gpu* const> gpus,
+                           const config::VolcanoPolicy& policy);
+
+}  // namespace gpuward::kube::volcano
