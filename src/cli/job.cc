@@ -104,8 +104,10 @@ std::vector<Cell> RowOf(const Job& job) {
 Result<ExitStatus> StartJob(const Invocation& invocation, const JobOptions& options) {
   Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
   const Node node = TRY(selection.Read());
-  const snapshot::Records records = TRY(selection.Agent().Tell(
-      api::kStartJobRoute, selection.WithGpus({{"id", options.id}, {"name", options.name}})));
+  api::Parameters parameters = selection.WithGpus();
+  if (!options.id.empty()) parameters.emplace_back("id", options.id);
+  if (!options.name.empty()) parameters.emplace_back("name", options.name);
+  const snapshot::Records records = TRY(selection.Agent().Tell(api::kStartJobRoute, parameters));
   const Job& job = records.jobs.at(0);
   return Acknowledge(invocation.json ? api::JobJson(node, job) : Printable(job.id) + '\n', records);
 }
