@@ -138,7 +138,8 @@ Result<Node> Selection::Read() {
 }
 
 api::Parameters Selection::WithGpus(api::Parameters more) const {
-  if (selectors_.empty()) more.emplace_back("gpu", "");  // None is not all, and the agent says so.
+  // No GPU is visible. The agent matches that selector with none, and says so.
+  if (selectors_.empty()) more.emplace_back("gpu", "visible");
   if (std::ranges::count(selectors_, By::kAll, &Selector::by) > 0) return more;
   for (const Selector& selector : selectors_) more.emplace_back("gpu", selector.text);
   return more;

@@ -111,11 +111,12 @@ Result<ExitStatus> Nodes(FleetClient& client, const FleetCall& call) {
 Result<ExitStatus> Declare(FleetClient& client, const FleetCall& call) {
   std::map<api::Parameters, std::vector<std::string>> alike;
   for (const Declaration& one : TRY(DeclarationsOf(client, call))) {
-    std::vector<std::string>& lists = alike[{{"gpus", std::to_string(one.gpus)},
-                                             {"processors", std::to_string(one.processors)},
-                                             {"properties", Join(one.properties, ",")}}];
+    api::Parameters terms{{"gpus", std::to_string(one.gpus)},
+                          {"processors", std::to_string(one.processors)}};
+    if (!one.properties.empty()) terms.emplace_back("properties", Join(one.properties, ","));
+    std::vector<std::string>& lists = alike[terms];
     if (lists.empty() || lists.back().size() > kLongestListAtOnce) lists.emplace_back();
-    lists.back() += one.node + ",";
+    lists.back() += (lists.back().empty() ? "" : ",") + one.node;
   }
   std::vector<NodeView> nodes;
   for (const auto& [terms, lists] : alike) {

@@ -42,7 +42,7 @@ function showOverview(frame: Frame, { ask, base }: Source): void {
 export function showNode(
   frame: Frame,
   source: Source,
-  [view = "", id, run = "1", user]: string[],
+  [view = "", id, run, user]: string[],
 ): void {
   const { ask, base } = source;
   const views = base.length === 0 ? ["Jobs", "Events", "Topology"] : ["Events", "Topology"];
@@ -71,7 +71,7 @@ export function showNode(
       () => named<{ events: GpuEvent[] }>(view, { limit: "200" }),
       (got) => events(got.events),
     );
-  else if (id) showJob(frame, named, id, run, user);
+  else if (id) showJob(frame, named, id, run || "1", user);
   else
     list(
       5000,
