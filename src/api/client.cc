@@ -1,7 +1,7 @@
 #include "api/client.h"
 
+#include "base/json.h"
 #include "base/text.h"
-#include "base/yaml.h"
 #include "net/http.h"
 
 namespace gpuward::api {
@@ -19,7 +19,7 @@ std::string QueryOf(const Parameters& parameters) {
 }
 
 std::pair<Error, std::string> FromProblem(const net::Reply& reply) {
-  const Yaml problem = ParseYaml(reply.body, "the answer").value_or(Yaml());
+  const Yaml problem = ParseJson(reply.body, "the answer").value_or(Yaml());
   const Yaml* detail = problem.Find("detail");
   const Yaml* code = problem.Find("code");
   if (detail == nullptr || code == nullptr)

@@ -3,65 +3,73 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/unicode.h"
 
 namespace gpuward {
 namespace {
 
-std::string FromUtf16(std::string_view bytes, bool little_endian) {
-  const auto unit = [&](std::size_t at) -> char32_t {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return little_endian ? second << 8 | first : first << 8 | second;
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t character = unit(at);
-    if (character >> 10 == 0x36 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0x37) {
-      at += 2;
-      character = 0x10000 + ((character & 0x3FF) << 10 | (unit(at) & 0x3FF));
-    }
-    AppendCharacter(text, character);
-  }
-  return text;
+Failure RefuseByte(std::string_view text, std::size_t position, const std::string& file,
+                   std::string_view cause) {
+  const auto line = std::ranges::count(text.substr(0, position), '\n') + 1;
+  return Refuse(fmt::format("{}:{}: the file is not UTF-8 text: {}", file, line, cause),
+                "save it as UTF-8, or convert it with iconv");
+}
+
+Result<std::string> ReadUpTo(const std::string& path, std::size_t largest) {
+  Result<std::string> bytes = ReadFile(path, largest);
+  if (!bytes) bytes.error().status = ExitStatus::kBadInput;
+  return bytes;
 }
 
 }  // namespace
 
-std::string CleanText(std::string_view bytes) {
-  std::string converted;
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    converted = FromUtf16(bytes, bytes.front() == '\xFF');
-    bytes = converted;
-  }
-  if (bytes.ends_with('\x1A')) bytes.remove_suffix(1);  // The end-of-file mark of DOS tools.
+Result<std::string> ReadInputFile(const std::string& path) {
+  return ReadUpTo(path, kLargestTextFile);
+}
 
+std::string CleanText(std::string_view bytes) {
+  constexpr std::string_view kByteOrderMark = "\uFEFF";
+  if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
   std::string text;
-  while (!bytes.empty()) {
-    const char32_t character = TakeCharacter(bytes);
-    if (character == '\r') {
-      if (!bytes.starts_with('\n') && !bytes.starts_with("\r\n")) text += '\n';
-    } else if (character == 0xA0 || character == 0x202F) {
-      text += ' ';
-    } else if (character != 0xFEFF && character != 0x200B) {
-      AppendCharacter(text, character);
-    }
+  for (; !bytes.empty(); bytes.remove_prefix(1)) {
+    // A file that was converted for Windows twice has "\r\r\n".
+    if (bytes.starts_with("\r\n") || bytes.starts_with("\r\r\n")) continue;
+    text += bytes.front() == '\r' ? '\n' : bytes.front();
   }
   return text;
 }
 
-Result<std::string> ReadTextFile(const std::string& path) {
-  Result<std::string> bytes = ReadFile(path, kLargestTextFile);
-  if (!bytes) {
-    bytes.error().status = ExitStatus::kBadInput;
-    return bytes;
+Result<> CheckNoNul(std::string_view text, const std::string& file) {
+  const std::size_t nul = text.find('\0');
+  if (nul == std::string_view::npos) return {};
+  return RefuseByte(text, nul, file, "it has a NUL byte, as UTF-16 and binary files do");
+}
+
+Result<> CheckUtf8(std::string_view text, const std::string& file) {
+  TRY(CheckNoNul(text, file));
+  const std::size_t bad = FindInvalidUtf8(text);
+  if (bad == std::string_view::npos) return {};
+  return RefuseByte(text, bad, file,
+                    fmt::format("the byte 0x{} is of another encoding, such as Windows-1252",
+                                Hex(text.substr(bad, 1))));
+}
+
+Result<> CheckNoHiddenSpace(std::string_view text) {
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::uint32_t character = TakeCharacter(rest);
+    if (character == 0xA0 || character == 0x202F || character == 0x200B || character == 0xFEFF) {
+      return Refuse(
+          fmt::format("{} has a no-break or zero-width space (U+{:04X})", Quoted(text), character),
+          "type it again, with plain spaces");
+    }
   }
-  std::string text = CleanText(*bytes);
-  if (const std::size_t nul = text.find('\0'); nul != std::string::npos) {
-    const auto line = std::ranges::count(text.substr(0, nul), '\n') + 1;
-    return Refuse(fmt::format("{}:{}: a NUL byte, so this is not a text file", path, line),
-                  "save it as UTF-8");
-  }
+  return {};
+}
+
+Result<std::string> ReadTextFile(const std::string& path, std::size_t largest) {
+  std::string text = CleanText(TRY(ReadUpTo(path, largest)));
+  TRY(CheckUtf8(text, path));
   return text;
 }
 

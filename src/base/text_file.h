@@ -1,4 +1,4 @@
-// Files that people write, however their editor saved them.
+// Text files that people write: UTF-8, with or without a byte order mark, with any line ends.
 #pragma once
 
 #include <string>
@@ -10,11 +10,23 @@ namespace gpuward {
 
 inline constexpr std::size_t kLargestTextFile = std::size_t{256} * 1024;
 
-/// UTF-8 with `\n` line ends, from UTF-8 or UTF-16 with any line ends. Byte order marks and
-/// zero-width spaces go, and no-break spaces become plain ones. Line numbers stay as they were.
+/// The file's bytes as they are. Any failure counts as bad input.
+Result<std::string> ReadInputFile(const std::string& path);
+
+/// The text without a leading byte order mark, and with `\n` line ends.
 std::string CleanText(std::string_view bytes);
 
-/// The file's `CleanText`. Any failure counts as bad input.
-Result<std::string> ReadTextFile(const std::string& path);
+/// Refuses clean text that has a NUL byte, as UTF-16 and binary files do.
+Result<> CheckNoNul(std::string_view text, const std::string& file);
+
+/// Likewise, and refuses any byte that is not UTF-8.
+Result<> CheckUtf8(std::string_view text, const std::string& file);
+
+/// Refuses a no-break or zero-width space, which text that is copied from a web page may have.
+/// It is for names and keywords, where nobody would see the cause. The error has no place.
+Result<> CheckNoHiddenSpace(std::string_view text);
+
+/// The file's `CleanText`, if it is UTF-8. Any failure counts as bad input.
+Result<std::string> ReadTextFile(const std::string& path, std::size_t largest = kLargestTextFile);
 
 }  // namespace gpuward

@@ -53,6 +53,15 @@ void AppendCharacter(std::string& text, char32_t character) {
   while (trailing-- > 0) text += static_cast<char>(0x80 | (character >> 6 * trailing & 0x3F));
 }
 
+std::size_t FindInvalidUtf8(std::string_view text) {
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::size_t position = text.size() - rest.size();
+    const bool written_so = rest.starts_with("\uFFFD");
+    if (TakeCharacter(rest) == kReplacementCharacter && !written_so) return position;
+  }
+  return std::string_view::npos;
+}
+
 bool IsControl(char32_t character) {
   return character < 0x20 || (character >= 0x7F && character <= 0x9F) ||
          (character >= 0x2028 && character <= 0x202E) ||

@@ -13,6 +13,9 @@ inline constexpr char32_t kReplacementCharacter = 0xFFFD;
 char32_t TakeCharacter(std::string_view& text);
 void AppendCharacter(std::string& text, char32_t character);
 
+/// The position of the first byte that starts no valid UTF-8 sequence, or `npos`.
+std::size_t FindInvalidUtf8(std::string_view text);
+
 /// Whether a terminal would act on it instead of showing it: C0, C1 and bidirectional controls.
 bool IsControl(char32_t character);
 

@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 #include <sstream>
 
 #include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "base/unicode.h"
 
 namespace gpuward {
 namespace {
@@ -19,25 +22,31 @@ constexpr int kDeepest = 32;
 constexpr int kMostValues = 100'000;
 constexpr std::size_t kMostTextBytes = 16 * kLargestTextFile;
 
-/// Of the quoted scalar that `text` starts with. True of a block scalar, which has none.
-bool QuoteIsClosed(std::string_view text) {
-  const std::size_t open = text.find_first_of("\"'|>");
-  if (open == std::string_view::npos || text[open] == '|' || text[open] == '>') return true;
-  for (std::size_t i = open + 1; i < text.size(); ++i) {
-    if (text[open] == '"' ? text[i] == '\\' : text.substr(i).starts_with("''")) {
-      ++i;
-    } else if (text[i] == text[open]) {
-      return true;
+/// A quoted "<<" is an ordinary key.
+bool IsMergeKey(const YAML::Node& key) {
+  return key.Tag() == "tag:yaml.org,2002:merge" || (key.Tag() == "?" && key.Scalar() == "<<");
+}
+
+/// Adds the entries of a merge key's maps. The map's own keys win, and then the earlier maps'.
+Result<> Merge(Yaml merged, Yaml& map) {
+  std::set<std::string> keys;
+  for (const Yaml& entry : map.children) keys.insert(entry.key);
+  for (Yaml& source : merged.kind == Yaml::Kind::kList ? merged.children : std::span(&merged, 1)) {
+    if (source.kind != Yaml::Kind::kMap)
+      return source.Refuse("only maps can be merged", "write it like <<: *anchor");
+    for (Yaml& entry : source.children) {
+      if (keys.insert(entry.key).second) map.children.push_back(std::move(entry));
     }
   }
-  return false;
+  return {};
 }
 
 /// Copies yaml-cpp's graph, in which an alias shares its anchor's node, into a bounded tree.
 class TreeBuilder {
  public:
-  TreeBuilder(std::string_view text, const std::string& file)
-      : lines_(Split(text, '\n')), file_(std::make_shared<std::string>(file)) {}
+  /// `encoding` says why the file is not valid Unicode, if that is so.
+  TreeBuilder(const std::string& file, Result<> encoding)
+      : file_(std::make_shared<std::string>(file)), encoding_(std::move(encoding)) {}
 
   Result<Yaml> Build(const YAML::Node& node, const std::string& key, int line, int depth) {
     Yaml yaml;
@@ -55,9 +64,8 @@ class TreeBuilder {
     }
 
     if (node.IsScalar()) {
-      TRY(CheckOnOneLine(node, yaml));
       yaml.kind = Yaml::Kind::kText;
-      yaml.text = Trim(node.Scalar());
+      yaml.text = TRY(TextOf(node));
     } else if (node.IsSequence()) {
       yaml.kind = Yaml::Kind::kList;
       for (const YAML::Node& item : node) {
@@ -72,37 +80,36 @@ class TreeBuilder {
   }
 
  private:
-  // YAML lets a value run on over the next lines. It only ever does by mistake, and swallows them.
-  Result<> CheckOnOneLine(const YAML::Node& scalar, const Yaml& yaml) const {
-    const std::string_view line = lines_.at(scalar.Mark().line);
-    const std::string_view rest =
-        line.substr(std::min<std::size_t>(scalar.Mark().column, line.size()));
-    const bool plain = scalar.Tag() != "!";
-    if (plain && !rest.contains(scalar.Scalar())) {
-      return yaml.Refuse("the value runs on into the next line",
-                         "check that line's indentation, or add a comma");
+  /// Bytes of another encoding do no harm in a comment, so they are refused only here.
+  Result<std::string> TextOf(const YAML::Node& scalar) const {
+    std::string text;
+    std::string_view rest = Trim(scalar.Scalar());
+    for (std::size_t bad = 0; (bad = FindInvalidUtf8(rest)) != std::string_view::npos;) {
+      TRY(encoding_);
+      // yaml-cpp gives the escapes \_ and \N as one byte of Latin-1.
+      AppendCharacter(text.append(rest.substr(0, bad)), static_cast<unsigned char>(rest[bad]));
+      rest.remove_prefix(bad + 1);
     }
-    if (!plain && !QuoteIsClosed(rest)) return yaml.Refuse("a quote is not closed on its line");
-    return {};
+    return text.append(rest);
   }
 
   Result<> AddEntries(const YAML::Node& map, Yaml& yaml, int depth) {
-    std::map<std::string, int> first_lines;
+    std::optional<std::ptrdiff_t> merge_position;
     for (const auto& entry : map) {
       const int line = entry.first.Mark().line + 1;
       const std::string name = TRY(Build(entry.first, yaml.key, line, depth + 1)).text;
-      Yaml child = TRY(Build(entry.second, name, line, depth + 1));
-      if (const auto [first, fresh] = first_lines.emplace(name, child.line); !fresh) {
-        return child.Refuse(fmt::format("already given on line {}", first->second),
-                            "merge the two, since one would be ignored");
-      }
-      yaml.children.push_back(std::move(child));
+      if (IsMergeKey(entry.first)) merge_position = std::ssize(yaml.children);
+      yaml.children.push_back(TRY(Build(entry.second, name, line, depth + 1)));
     }
-    return {};
+    TRY(yaml.CheckKeysDiffer());
+    if (!merge_position) return {};
+    Yaml merged = std::move(yaml.children[*merge_position]);
+    yaml.children.erase(yaml.children.begin() + *merge_position);
+    return Merge(std::move(merged), yaml);
   }
 
-  std::vector<std::string_view> lines_;
   std::shared_ptr<const std::string> file_;
+  Result<> encoding_;
   int values_ = 0;
   std::size_t text_bytes_ = 0;
 };
@@ -113,9 +120,10 @@ struct DocumentStart final : YAML::EventHandler {
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark&, YAML::anchor_t) override { empty = true; }
   void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t,
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t,
                 const std::string&) override {
     ++texts;
+    last_text_line = mark.line + 1;
   }
   void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
                        YAML::EmitterStyle::value) override {}
@@ -127,6 +135,7 @@ struct DocumentStart final : YAML::EventHandler {
   int line = 0;
   bool empty = false;
   int texts = 0;
+  int last_text_line = 1;
 };
 
 /// Refuses anything after the first document, which `YAML::Load` would silently drop. A closing
@@ -137,7 +146,13 @@ Result<> Survey(const std::string& text, const std::string& file) {
   YAML::Parser parser(stream);
   for (int count = 0;; ++count) {
     DocumentStart document;
-    if (!parser.HandleNextDocument(document)) return {};
+    try {
+      if (!parser.HandleNextDocument(document)) return {};
+    } catch (const YAML::ParserException& error) {
+      if (error.msg != YAML::ErrorMsg::EOF_IN_SCALAR) throw;
+      return Refuse(fmt::format("{}:{}: a quote is not closed", file, document.last_text_line),
+                    "close the quote that opens on this line or soon after it");
+    }
     const bool closing_mark = count == 1 && document.empty && document.texts == 0;
     if (count > 0 && !closing_mark) {
       return Refuse(
@@ -149,48 +164,34 @@ Result<> Survey(const std::string& text, const std::string& file) {
   }
 }
 
-Result<Yaml> ParseWithoutTabs(const std::string& text, const std::string& file) {
+Failure RefuseSyntax(const YAML::Exception& error, std::string_view text, const std::string& file) {
+  const std::vector<std::string_view> lines = Split(text, '\n');
+  const auto number = std::clamp<std::ptrdiff_t>(error.mark.line + 1, 1, std::ssize(lines));
+  const std::string_view line = lines[number - 1];
+  const std::string place = fmt::format("{}:{}: not valid YAML", file, number);
+  if (line.substr(0, line.find_first_not_of(" \t-")).contains('\t'))
+    return Refuse(place + ": the line is indented with a tab", "indent with spaces");
+  if (const Result<> plain = CheckNoHiddenSpace(line); !plain)
+    return Refuse(place + ": " + plain.error().message, plain.error().cure);
+  return Refuse(place + ": " + error.msg,
+                "check the indentation, quotes and brackets on this line and those before it");
+}
+
+Result<Yaml> Load(const std::string& text, const std::string& file, Result<> encoding) {
   try {
     TRY(Survey(text, file));
-    return TreeBuilder(text, file).Build(YAML::Load(text), "", 1, 0);
+    return TreeBuilder(file, std::move(encoding)).Build(YAML::Load(text), "", 1, 0);
   } catch (const YAML::DeepRecursion& error) {
     return Refuse(
         fmt::format("{}:{}: more than {} levels deep", file, error.mark.line + 1, kDeepest));
   } catch (const YAML::Exception& error) {
-    const auto lines = std::ranges::count(text, '\n');
-    const auto line = std::clamp<std::ptrdiff_t>(error.mark.line + 1, 1, lines);
-    return Refuse(fmt::format("{}:{}: not valid YAML: {}", file, line, error.msg),
-                  "check the indentation, quotes and brackets on this line and those before it");
+    return RefuseSyntax(error, text, file);
   }
 }
 
-std::string ExpandTabs(std::string_view text, std::size_t width) {
-  std::string expanded;
-  for (const std::string_view line : Split(text, '\n')) {
-    const std::size_t start = expanded.size();
-    bool indenting = true;
-    for (const char c : line) {
-      indenting = indenting && (c == ' ' || c == '\t' || c == '-');
-      if (c != '\t') {
-        expanded += c;
-      } else {
-        expanded.append(indenting ? width - (expanded.size() - start) % width : 1, ' ');
-      }
-    }
-    expanded += '\n';
-  }
-  if (text.ends_with('\n')) expanded.pop_back();
-  return expanded;
-}
-
-const Yaml* FirstDifference(const Yaml& a, const Yaml& b) {
-  if (a.kind != b.kind || a.key != b.key || a.text != b.text) return &a;
-  const std::size_t shared = std::min(a.children.size(), b.children.size());
-  for (std::size_t i = 0; i < shared; ++i) {
-    if (const Yaml* found = FirstDifference(a.children[i], b.children[i])) return found;
-  }
-  if (a.children.size() == b.children.size()) return nullptr;
-  return &(a.children.size() > shared ? a : b).children[shared];
+void TrimTexts(Yaml& value) {
+  value.text = std::string(Trim(value.text));
+  for (Yaml& child : value.children) TrimTexts(child);
 }
 
 }  // namespace
@@ -206,6 +207,17 @@ Result<> Yaml::AllowOnly(std::span<const std::string_view> keys) const {
                                        key.empty() ? "" : " under " + key),
                            fmt::format("the nearest valid key is \"{}\"; all are {}",
                                        Nearest(child.key, keys), Join(keys, ", ")));
+  }
+  return {};
+}
+
+Result<> Yaml::CheckKeysDiffer() const {
+  std::map<std::string_view, int> first_lines;
+  for (const Yaml& child : children) {
+    if (const auto [first, fresh] = first_lines.emplace(child.key, child.line); !fresh) {
+      return child.Refuse(fmt::format("already given on line {}", first->second),
+                          "merge the two, since one would be ignored");
+    }
   }
   return {};
 }
@@ -279,27 +291,28 @@ Failure Yaml::Refuse(std::string_view cause, std::string cure) const {
       std::move(cure));
 }
 
-Result<Yaml> ParseYaml(std::string_view text, const std::string& file) {
-  const std::string usual = ExpandTabs(text, 8);
-  Result<Yaml> reading = ParseWithoutTabs(usual, file);
-  if (!text.contains('\t')) return reading;
-  for (const std::size_t width : {4, 2}) {
-    const std::string expanded = ExpandTabs(text, width);
-    if (expanded == usual) continue;
-    Result<Yaml> other = ParseWithoutTabs(expanded, file);
-    if (!other) continue;
-    if (!reading) {
-      reading = std::move(other);
-    } else if (const Yaml* difference = FirstDifference(*reading, *other)) {
-      return difference->Refuse("tabs and spaces are mixed, and the meaning depends on tab width",
-                                "indent with spaces only");
+Result<Yaml> ParseYaml(std::string_view bytes, const std::string& file) {
+  // yaml-cpp decodes UTF-16, which the steps below would damage.
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+    return Load(std::string(bytes), file, {});
+
+  // yaml-cpp takes no lone "\r" for a line end, so a comment would hide all that follows it. It
+  // also overlooks a quote that is never closed, if the text ends with a line end.
+  std::string text = CleanText(bytes);
+  text.erase(text.find_last_not_of(" \t\n") + 1);
+  TRY(CheckNoNul(text, file));
+  // JSON is YAML too, but yaml-cpp lacks its surrogate pairs.
+  if (Trim(text).starts_with('{')) {
+    if (Result<Yaml> json = ParseJson(text, file)) {
+      TrimTexts(*json);
+      return json;
     }
   }
-  return reading;
+  return Load(text, file, CheckUtf8(text, file));
 }
 
 Result<Yaml> ReadYamlFile(const std::string& path) {
-  return ParseYaml(TRY(ReadTextFile(path)), path);
+  return ParseYaml(TRY(ReadInputFile(path)), path);
 }
 
 }  // namespace gpuward

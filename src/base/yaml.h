@@ -1,4 +1,4 @@
-// A YAML document as plain values that remember where they were written.
+// A YAML or JSON document as plain values that remember where they were written.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ struct Yaml {
 
   Kind kind = Kind::kEmpty;
   std::string key;             ///< The key that it stands under; for a list's items, the list's.
-  std::string text;            ///< Trimmed. Quoted and bare scalars are the same.
+  std::string text;            ///< Quoted and bare scalars are the same.
   std::vector<Yaml> children;  ///< A list's items or a map's values, in the order written.
   std::shared_ptr<const std::string> file;
   int line = 1;
@@ -28,6 +28,9 @@ struct Yaml {
   Result<> AllowOnly(std::initializer_list<std::string_view> keys) const {
     return AllowOnly(std::span(keys.begin(), keys.size()));
   }
+
+  /// Refuses a map in which a key is repeated.
+  Result<> CheckKeysDiffer() const;
 
   /// A map's value, or null.
   const Yaml* Find(std::string_view name) const;
@@ -54,10 +57,10 @@ struct Yaml {
   Failure Refuse(std::string_view cause, std::string cure = {}) const;
 };
 
-/// Accepts tabs in indentation where their width makes no difference. Refuses a repeated key, a
-/// value that spans lines, a second document, more than 32 levels, and more than 100,000 values
-/// once aliases are expanded.
-Result<Yaml> ParseYaml(std::string_view text, const std::string& file);
+/// Takes a file's bytes, which may be JSON. Texts are trimmed, and merge keys are applied. Refuses
+/// a repeated key, a second document, more than 32 levels, and more than 100,000 values once
+/// aliases are expanded.
+Result<Yaml> ParseYaml(std::string_view bytes, const std::string& file);
 Result<Yaml> ReadYamlFile(const std::string& path);
 
 }  // namespace gpuward

@@ -4,8 +4,6 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "base/text_file.h"
-
 namespace gpuward {
 namespace {
 
@@ -20,15 +18,15 @@ std::string Outline(const Yaml& yaml) {
 }
 
 std::string Read(std::string_view bytes) {
-  const Result<Yaml> yaml = ParseYaml(CleanText(bytes), "f");
+  const Result<Yaml> yaml = ParseYaml(bytes, "f");
   return yaml ? Outline(*yaml) : yaml.error().message;
 }
 
 TEST(Yaml, ReadsAFileHoweverItWasSaved) {
   for (const char* text :
        {"a:\n  b: [1, 2]\n", "\uFEFFa:\r\n  b: [1, 2]\r\n", "a:\r  b: [1, 2]",
-        "a:\n\tb:\t[1,\t2]\t\n\t\n", "a:\n\tb:\n\t\t-\t1\n\t\t- 2\n",
-        "  a :  \n    b : [ \"1\" , ' 2 ' ]  \n", "a:\n\u00A0\u00A0b:\u00A0[1, 2]\n",
+        "# c\ra:\r  b: [1, 2]", "a:\n  b:\t[1,\t2]\t\n", "# caf\xE9\na: {b: [1, 2]}",
+        "  a :  \n    b : [ \"1\" , ' 2 ' ]  \n", "{\n\t\"a\":{\"b\":[1,\" 2\"]}\n}\n",
         "---\na: {b: [1, 2]}\n...\n", "a: {b: [1, 2]}\n---\n"}) {
     EXPECT_EQ(Read(text), "(a=(b=(1)(2)))") << text;
   }
@@ -42,8 +40,34 @@ TEST(Yaml, ReadsUtf16) {
   EXPECT_EQ(Read("\xFE\xFF\0a\0:\0 \0b"sv), "(a=b)");
 }
 
-TEST(Yaml, RefusesTabsWhoseWidthDecidesTheMeaning) {
-  EXPECT_THAT(Read("a:\n    b:\n\tc: 1\n"), HasSubstr("tabs and spaces are mixed"));
+TEST(Yaml, NamesWhatCannotBeSeen) {
+  EXPECT_EQ(Read("a:\n\tb: 1\n"), "f:2: not valid YAML: the line is indented with a tab");
+  EXPECT_EQ(Read("a:\n  b: 1\n\tc: 1\n"), "f:3: not valid YAML: the line is indented with a tab");
+  EXPECT_THAT(Read("a: 1\nb: caf\xE9\n"), HasSubstr("f:2: the file is not UTF-8 text"));
+  EXPECT_THAT(Read(std::string("# a\0\0", 5)), HasSubstr("f:1: the file is not UTF-8 text"));
+}
+
+TEST(Yaml, ReadsWrappedValues) {
+  EXPECT_EQ(Read("a: one\n  two\nb: 'it''s:\n  so'\nc: \"x\\\n  \\ y\"\nd: >-\n  e\n  f\n"),
+            "(a=one two)(b=it's: so)(c=x y)(d=e f)");
+}
+
+TEST(Yaml, ReadsTheEscapesThatPyYamlWrites) {
+  EXPECT_EQ(Read(R"(a: "\xE9\_\N\U0001F642")"), "(a=é\u00A0\xC2\x85🙂)");
+}
+
+TEST(Yaml, ReadsAllOfJsonsEscapes) {
+  EXPECT_EQ(Read(R"({"a": "\ud83d\ude42\/\b\f\n\r\t\"\\\u00e9"})"), "(a=🙂/\b\f\n\r\t\"\\é)");
+}
+
+TEST(Yaml, AMapsOwnKeysBeatMergedOnesAndEarlierMapsBeatLaterOnes) {
+  const std::string anchors = "x: &x {a: 1, b: 1}\ny: &y {<<: *x, b: 2, c: 2}\n";
+  EXPECT_EQ(Read(anchors), "(x=(a=1)(b=1))(y=(b=2)(c=2)(a=1))");
+  EXPECT_THAT(Read(anchors + "z: {a: 3, <<: [*x, *y]}"), HasSubstr("(z=(a=3)(b=1)(c=2))"));
+  EXPECT_THAT(Read(anchors + "z: {'<<': *x}"), HasSubstr("(z=(<<=(a=1)(b=1)))"));
+  EXPECT_EQ(Read(anchors + "z: {<<: x}"), "f:3: <<: only maps can be merged");
+  EXPECT_EQ(Read(anchors + "z: {<<: *x, <<: *y}"), "f:3: <<: already given on line 3");
+  EXPECT_THAT(Read("a: &x {<<: *x}"), HasSubstr("more than 32 levels"));
 }
 
 TEST(Yaml, RefusesWhatWouldBeSilentlyDropped) {
@@ -53,11 +77,9 @@ TEST(Yaml, RefusesWhatWouldBeSilentlyDropped) {
   EXPECT_THAT(Read("a: [!0 1]\n"), HasSubstr("is a YAML tag"));
 }
 
-TEST(Yaml, RefusesAValueThatWouldSwallowTheLinesAfterIt) {
-  EXPECT_EQ(Read("a: 1\nb: \"x\nc: 2\n"), "f:2: b: a quote is not closed on its line");
-  EXPECT_EQ(Read("a: 'it''s\nc: 2\n"), "f:1: a: a quote is not closed on its line");
-  EXPECT_EQ(Read("a:\n  - 0\n   - 7\n"), "f:2: a: the value runs on into the next line");
-  EXPECT_EQ(Read("a: [0\n  -7]\n"), "f:1: a: the value runs on into the next line");
+TEST(Yaml, RefusesAQuoteThatIsNeverClosed) {
+  EXPECT_EQ(Read("a: 1\nb: \"x\nc: 2\n"), "f:2: a quote is not closed");
+  EXPECT_EQ(Read("a: 'it''s\nc: 2\n\n  "), "f:1: a quote is not closed");
   EXPECT_EQ(Read("é: &x 'it''s' # \"\nb:\n  \"\\\"\"\nc: *x\nd: |\n  e\n"),
             "(é=it's)(b=\")(c=it's)(d=e)");
 }

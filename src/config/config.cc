@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/file.h"
 #include "base/process.h"
@@ -12,6 +13,7 @@
 #include "base/time.h"
 #include "config/config_file.h"
 #include "config/counters_file.h"
+#include "config/value_types.h"
 
 namespace gpuward::config {
 namespace {
@@ -118,12 +120,13 @@ std::string LibraryOnPath(const std::string& name) {
 /// filter.
 Result<std::string> PathOfFile(const Flags& flags) {
   if (const auto given = TRY(Find(Options().front(), flags, {}))) return given->Path();
+  TRY(CheckVariableNotEmpty("GPUWARD_CONFIG"));
   return access(kDefaultFile, F_OK) == 0 || errno != ENOENT ? kDefaultFile : "";
 }
 
 std::string Fingerprint(const Config& config, const std::string& file_text) {
   const std::string scenario =
-      IsScenarioFile(config.simulate) ? ReadTextFile(config.simulate).value_or("") : "";
+      IsScenarioFile(config.simulate) ? ReadInputFile(config.simulate).value_or("") : "";
   const std::string all =
       Join(std::array{std::string(Version()), file_text, config.sysroot, config.proc_root,
                       LibraryOnPath(config.nvml_library), LibraryOnPath(config.level_zero_library),
@@ -139,12 +142,13 @@ Result<Config> Load(const Flags& flags, const ReadText& read) {
   const std::string path = TRY(PathOfFile(flags));
   const std::string text = path.empty() ? "" : TRY(read(path));
   const Yaml file = path.empty() ? Yaml() : TRY(ParseYaml(text, path));
+  TRY(CheckValueTypes(file));
   TRY(CheckTopLevel(file));
 
   Config config = TRY(FromOptions(flags, file));
   config.file = path;
   if (!path.empty()) config.texts[path] = text;
-  config.file_is_blank = Trim(text).empty();
+  config.file_is_blank = file.kind == Yaml::Kind::kEmpty && !text.contains('#');
   config.policy = TRY(PolicyFor(file, config.node_name));
   TRY(ResolveDialects(config, read));
   config.fingerprint = Fingerprint(config, text);
@@ -169,6 +173,12 @@ Result<Config> LoadToFindAgent(const Flags& flags) {
   if (Result<Config> config = Load(flags)) return config;
   Result<Config> config = FromOptions(flags, ReadYamlFile(TRY(PathOfFile(flags))).value_or(Yaml()));
   return config ? config : FromOptions(flags, {});
+}
+
+Result<> CheckVariableNotEmpty(const char* variable) {
+  const char* value = std::getenv(variable);
+  if (value == nullptr || *value != '\0') return {};
+  return Refuse(fmt::format("{} is set but empty", variable), "give it a value, or unset it");
 }
 
 Result<std::optional<ListenAddress>> ParseListen(std::string_view written) {

@@ -113,7 +113,7 @@ struct Config {
 
 using ReadText = std::function<Result<std::string>(const std::string& path)>;
 
-Result<Config> Load(const Flags& flags, const ReadText& read = ReadTextFile);
+Result<Config> Load(const Flags& flags, const ReadText& read = ReadInputFile);
 
 /// The file that `Load` reads, or would if it were there.
 std::string FileToLoad(const Flags& flags);
@@ -130,5 +130,9 @@ Result<std::optional<ListenAddress>> ParseListen(std::string_view written);
 
 /// Whether a `simulate` value is a file's path rather than a built-in scenario's name.
 bool IsScenarioFile(std::string_view simulate);
+
+/// An empty variable counts as unset. This refuses one where the default would then allow more
+/// than was meant: a config without its filter, another fleet, or the administrator's token.
+Result<> CheckVariableNotEmpty(const char* variable);
 
 }  // namespace gpuward::config

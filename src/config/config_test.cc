@@ -117,6 +117,47 @@ TEST(Config, AMalformedFilterIsNeverReadAsEverything) {
               HasSubstr("2: exclude: this key does not belong at the top level; indent it under"));
 }
 
+TEST(Config, AStrayQuoteNeverSwallowsAFilter) {
+  for (const char* start :
+       {"node_name: \"a", "state_dir: \"/a", "server: \"a", "control:\n  group: \"a",
+        "health:\n  on_change:\n    - /bin/true\n    - \"a", "kube:\n  exclude:\n    - \"name:A*",
+        "health:\n  thresholds:\n    - metric: power_watts\n      above: 1\n      action: "
+        "\"Call"}) {
+    for (const char* filter : {"devices:\n  exclude: [0]", "devices: {include: [GPU-abc]}",
+                               "devices:\n  exclude:\n    - all", "privacy: own"}) {
+      for (const char* end : {"\n", "\ninterval: 2s\"\n"}) {
+        const std::string text = fmt::format("{}\n{}{}", start, filter, end);
+        EXPECT_THAT(ErrorIn(text), HasSubstr("quote")) << text;
+      }
+    }
+  }
+}
+
+TEST(Config, ItemsOfAFilterThatRunTogetherAreRefused) {
+  for (const char* items : {"- 0\n   - 7", "- name:A*\n   - 7", "- 'name:A*\n  - 7'"}) {
+    EXPECT_THAT(ErrorIn(fmt::format("devices:\n  exclude:\n  {}\n", items)),
+                HasSubstr("two items of a list that run together"));
+  }
+}
+
+TEST(Config, FreeTextMayHaveColonsAndQuotes) {
+  const std::string action = "Steps include: drain the gpus: all of them. Say \"hot\" - urgently";
+  const Config config =
+      LoadText("health: {thresholds: [{metric: power_watts, above: 1, action: '" + action + "'}]}")
+          .value();
+  EXPECT_EQ(config.policy.health.thresholds.at(0).action, action);
+}
+
+TEST(Config, AHiddenSpaceCannotMakeAnEntryMissItsNode) {
+  EXPECT_THAT(ErrorIn("nodes: [{name: gpu-07\u00A0, devices: {exclude: [0]}}]"),
+              HasSubstr("no-break or zero-width space (U+00A0)"));
+}
+
+TEST(Config, AThresholdForNoGpuIsNotOneForAll) {
+  EXPECT_THAT(ErrorIn("health: {thresholds: [{metric: power_watts, above: 1, gpus: []}]}"),
+              HasSubstr("1: gpus: the list is empty"));
+}
+
 TEST(Config, EntriesForOtherNodesAreCheckedToo) {
   EXPECT_THAT(ErrorIn("nodes:\n  - name: other\n    devices: {exclude: [x]}"),
               HasSubstr("3: exclude: \"x\""));

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "base/text.h"
+#include "base/text_file.h"
+#include "config/dcgm_legacy_names.h"
 
 namespace gpuward::config {
 namespace {
@@ -17,6 +19,7 @@ struct Record {
   std::string name;
   std::string type;
   std::string help;
+  bool help_is_quoted = false;
 };
 
 std::string Unquoted(std::string_view cell) {
@@ -51,6 +54,7 @@ std::optional<Record> ParseRecord(std::string_view line) {
   record.name = TakeWord(line);
   record.type = Lower(TakeWord(line));
   record.help = Unquoted(line);
+  record.help_is_quoted = line.starts_with('"');
   return record;
 }
 
@@ -67,86 +71,120 @@ bool IsHeader(const Record& record) {
   return name.starts_with("sep=") || (record.type.contains("type") && !name.starts_with("dcgm_fi"));
 }
 
-/// The warning for the `nth` such field of a file.
-std::string NotServed(const std::string& name, std::size_t nth) {
-  if (nth > kMostHints) return name + " is not served";
-  std::vector<std::string_view> names;
-  for (const DcgmField& field : DcgmFields()) names.push_back(field.dcgm.name);
-  return fmt::format("{} is not served; the nearest field that is: {}", name, Nearest(name, names));
+/// Removes one record's lines from the front, and gives them as one line.
+Result<std::string> TakeLine(std::span<const std::string_view>& lines) {
+  std::string line(lines.front());
+  lines = lines.subspan(1);
+  for (bool open = HasOpenQuote(line); open; lines = lines.subspan(1)) {
+    if (lines.empty()) return Refuse("a quote is never closed");
+    line.append(" ").append(Trim(lines.front()));
+    open = std::ranges::count(lines.front(), '"') % 2 == 0;
+  }
+  return line;
 }
 
-/// The error has no place yet. `field` is null if the name is DCGM's but not served.
-Result<DcgmCounter> ToCounter(const Record& record) {
-  const std::string name = Upper(record.name);
-  const bool plain =
-      name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string::npos;
-  if (!plain || !(name.starts_with("DCGM_FI_") || name.starts_with("DCGM_EXP_"))) {
-    return Refuse(Quoted(record.name) + " is not a DCGM field",
+/// The name of a field whose whole record is in this help text, or empty.
+std::string RecordInHelp(std::string_view help) {
+  const std::size_t start = help.find("DCGM_FI_");
+  if (start == std::string_view::npos || !help.contains(',')) return {};
+  const std::optional<Record> record = ParseRecord(help.substr(start));
+  return FromWord<DcgmType>(record->type) ? record->name : "";
+}
+
+/// Collects the counters of a file. What dcgm-exporter starts with is at most a warning.
+class CounterList {
+ public:
+  /// Gives the record's warning, or empty text. Neither that nor an error has a place yet.
+  Result<std::string> Add(const Record& record, std::size_t line) {
+    TRY(CheckNoHiddenSpace(record.name + "," + record.type));
+    const std::optional<std::string> legacy = FieldOfLegacyName(record.name);
+    const std::string name = legacy ? record.name : Upper(record.name);
+    const std::string field_name = legacy.value_or(name);
+    TRY(CheckFieldName(field_name, record.name));
+    const std::string swallowed = RecordInHelp(record.help);
+    if (!swallowed.empty() && !record.help_is_quoted)
+      return Refuse("two fields on one line", "start a new line at " + Quoted(swallowed));
+
+    const auto [first, fresh] = first_.try_emplace(name, line, record.type);
+    if (first_.size() > kMostRecords) return Refuse(fmt::format("over {} fields", kMostRecords));
+    if (!fresh && first->second.second == record.type) return "";
+    const DcgmField* field = FindDcgmField(field_name);
+    if (!field) return NotServed(name);
+
+    const auto type = FromWord<DcgmType>(record.type);
+    if (!type) {
+      const Failure refusal = Refuse(
+          record.type.empty() ? name + " has no type" : "unknown type " + Quoted(record.type),
+          "the types are " + Join(kWords<DcgmType>, ", "));
+      // dcgm-exporter does not look at the type of a profiling field that the GPU lacks.
+      if (!field_name.starts_with("DCGM_FI_PROF_")) return refusal;
+      return fmt::format("{} is skipped: {}", name, OneLine(refusal.error()));
+    }
+    if (std::ranges::count(counters_, name, &DcgmCounter::name) > 0) {
+      return fmt::format("{} has another type on line {}, and this line is skipped", name,
+                         first->second.first);
+    }
+    if (field->text && *type != DcgmType::kLabel)
+      return name + " is skipped: it is text, not a number; give it the type label";
+    counters_.push_back({name, field, *type, record.help});
+    return swallowed.empty() ? "" : swallowed + " is inside the quotes of this line's help text";
+  }
+
+  bool IsEmpty() const { return first_.empty(); }
+  std::vector<DcgmCounter> Take() { return std::move(counters_); }
+
+ private:
+  static Result<> CheckFieldName(const std::string& name, const std::string& written) {
+    const bool plain =
+        name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string::npos;
+    if (plain && (name.starts_with("DCGM_FI_") || name.starts_with("DCGM_EXP_"))) return {};
+    return Refuse(Quoted(written) + " is not a DCGM field",
                   "a line is \"DCGM_FI_..., type, help\", and a comment starts with #");
   }
-  const auto type = FromWord<DcgmType>(record.type);
-  if (!type) {
-    return Refuse(
-        record.type.empty() ? name + " has no type" : "unknown type " + Quoted(record.type),
-        "the types are " + Join(kWords<DcgmType>, ", "));
+
+  std::string NotServed(const std::string& name) {
+    if (++not_served_ > kMostHints) return name + " is not served";
+    std::vector<std::string_view> names;
+    for (const DcgmField& field : DcgmFields()) names.push_back(field.dcgm.name);
+    return fmt::format("{} is not served; the nearest field that is: {}", name,
+                       Nearest(name, names));
   }
-  if (const std::size_t second = record.help.find("DCGM_FI_"); second != std::string::npos) {
-    const auto joined = ParseRecord(std::string_view(record.help).substr(second));
-    if (FromWord<DcgmType>(joined->type))
-      return Refuse("two fields on one line", "start a new line at " + Quoted(joined->name));
-  }
-  const DcgmField* field = FindDcgmField(name);
-  if (field && field->text && *type != DcgmType::kLabel) {
-    return Refuse(name + " is text, not a number", "give it the type label");
-  }
-  return DcgmCounter{name, field, *type, record.help};
-}
+
+  std::vector<DcgmCounter> counters_;
+  /// The line and the type that each name has where it first occurs.
+  std::map<std::string, std::pair<std::size_t, std::string>> first_;
+  std::size_t not_served_ = 0;
+};
 
 }  // namespace
 
-Result<std::vector<DcgmCounter>> ParseCounters(std::string_view text, const std::string& file,
+Result<std::vector<DcgmCounter>> ParseCounters(std::string_view bytes, const std::string& file,
                                                std::vector<std::string>& warnings) {
-  std::vector<DcgmCounter> counters;
-  std::map<std::string, std::pair<std::size_t, DcgmType>> seen;
+  const std::string text = CleanText(bytes);
+  TRY(CheckNoNul(text, file));
+  // dcgm-exporter starts with any bytes in comments and help texts.
+  if (const Result<> utf8 = CheckUtf8(text, file); !utf8) warnings.push_back(OneLine(utf8.error()));
+
+  CounterList list;
   const std::vector<std::string_view> lines = Split(text, '\n');
-  for (std::size_t next = 0; next < lines.size();) {
-    const std::size_t number = next + 1;
+  for (std::span<const std::string_view> rest = lines; !rest.empty();) {
+    const std::size_t number = lines.size() - rest.size() + 1;
     const auto placed = [&](std::string_view cause) {
       return fmt::format("{}:{}: {}", file, number, cause);
     };
-    std::string line(lines[next++]);
-    for (bool open = HasOpenQuote(line); open; ++next) {
-      if (next == lines.size() || lines[next].contains("DCGM_")) {
-        return Refuse(placed("a quote is never closed"));
-      }
-      line.append(" ").append(Trim(lines[next]));
-      open = std::ranges::count(lines[next], '"') % 2 == 0;
-    }
-
-    const std::optional<Record> record = ParseRecord(line);
-    if (!record || (seen.empty() && IsHeader(*record))) continue;
-    Result<DcgmCounter> counter = ToCounter(*record);
-    if (!counter) return Refuse(placed(counter.error().message), counter.error().cure);
-
-    const auto [first, fresh] = seen.try_emplace(counter->name, number, counter->type);
-    if (seen.size() > kMostRecords)
-      return Refuse(placed(fmt::format("over {} fields", kMostRecords)));
-    if (first->second.second != counter->type) {
-      return Refuse(placed(
-          fmt::format("{} has another type on line {}", counter->name, first->second.first)));
-    }
-    if (!fresh) continue;
-    if (counter->field) {
-      counters.push_back(*std::move(counter));
-    } else {
-      warnings.push_back(placed(NotServed(counter->name, seen.size() - counters.size())));
-    }
+    const Result<std::string> warning = [&]() -> Result<std::string> {
+      const std::optional<Record> record = ParseRecord(TRY(TakeLine(rest)));
+      if (!record || (list.IsEmpty() && IsHeader(*record))) return "";
+      return list.Add(*record, number);
+    }();
+    if (!warning) return Refuse(placed(warning.error().message), warning.error().cure);
+    if (!warning->empty()) warnings.push_back(placed(*warning));
   }
+  std::vector<DcgmCounter> counters = list.Take();
   if (std::ranges::all_of(counters, [](const auto& c) { return c.type == DcgmType::kLabel; })) {
-    return Refuse(file + ": no field in it is a metric that gpuward serves",
-                  seen.size() > counters.size()
-                      ? warnings.back()
-                      : "`gpuward explain` gives each metric's DCGM name");
+    warnings.push_back(file +
+                       ": no field in it is a metric that gpuward serves; `gpuward explain` gives "
+                       "each metric's DCGM name");
   }
   return counters;
 }

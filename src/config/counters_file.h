@@ -10,10 +10,10 @@
 
 namespace gpuward::config {
 
-/// Takes clean text. Reads all that dcgm-exporter does, and also tabs or semicolons between the
-/// columns, a header, indented comments and commas in the help. A DCGM field that gpuward does not
-/// serve is skipped with a warning, so that a site's file works unchanged.
-Result<std::vector<DcgmCounter>> ParseCounters(std::string_view text, const std::string& file,
+/// Takes the file's bytes. Reads all that dcgm-exporter starts with, and also tabs or semicolons
+/// between the columns, a header, indented comments and commas in the help. A line that gpuward
+/// cannot serve is skipped with a warning, so that a site's file works unchanged.
+Result<std::vector<DcgmCounter>> ParseCounters(std::string_view bytes, const std::string& file,
                                                std::vector<std::string>& warnings);
 
 }  // namespace gpuward::config

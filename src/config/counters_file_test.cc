@@ -50,13 +50,40 @@ TEST(CountersFile, AnythingAmbiguousGetsItsLineAndCause) {
   EXPECT_EQ(Read(first + "temperature,gauge,"), "f:2: \"temperature\" is not a DCGM field");
   EXPECT_EQ(Read(first + "DCGM_FI_DEV_GPU_TEMP,guage,"), "f:2: unknown type \"guage\"");
   EXPECT_EQ(Read(first + "DCGM_FI_DEV_GPU_TEMP"), "f:2: DCGM_FI_DEV_GPU_TEMP has no type");
-  EXPECT_EQ(Read(first + "DCGM_FI_DEV_FB_USED,counter,"),
-            "f:2: DCGM_FI_DEV_FB_USED has another type on line 1");
-  EXPECT_EQ(Read(first + "DCGM_FI_DRIVER_VERSION,gauge,"),
-            "f:2: DCGM_FI_DRIVER_VERSION is text, not a number");
   EXPECT_EQ(Read("DCGM_FI_DEV_GPU_TEMP,gauge,\"open\n" + first), "f:1: a quote is never closed");
   EXPECT_EQ(Read("DCGM_FI_DEV_GPU_TEMP,gauge,Heat. " + first), "f:1: two fields on one line");
-  EXPECT_THAT(Read("# all commented out\n"), HasSubstr("no field in it"));
+}
+
+TEST(CountersFile, ALegacyNameIsServedAsItWasWritten) {
+  std::vector<std::string> warnings;
+  const auto counters =
+      ParseCounters("dcgm_gpu_temp,gauge,\ndcgm_fi_prof_dram_active,gauge,", "f", warnings).value();
+  ASSERT_EQ(counters.size(), 2);
+  EXPECT_EQ(counters[0].name, "dcgm_gpu_temp");
+  EXPECT_EQ(counters[0].field, FindDcgmField("DCGM_FI_DEV_GPU_TEMP"));
+  EXPECT_EQ(counters[1].name, "dcgm_fi_prof_dram_active");
+  EXPECT_EQ(counters[1].field, FindDcgmField("DCGM_FI_PROF_DRAM_ACTIVE"));
+}
+
+TEST(CountersFile, WhatDcgmExporterStartsWithIsAtMostAWarning) {
+  for (const auto& [line, warning] :
+       {std::pair("DCGM_FI_DEV_FB_USED,counter,", "has another type on line 1"),
+        {"DCGM_FI_DRIVER_VERSION,gauge,", "it is text, not a number"},
+        {"DCGM_EXP_XID_ERRORS_COUNT,,", "is not served"},
+        {"dcgm_pcie_tx_throughput,counter,", "is not served"},
+        {"DCGM_FI_PROF_SM_ACTIVE,guage,", "unknown type"},
+        {"# In \260C", "is not UTF-8"}}) {
+    EXPECT_THAT(Read(fmt::format("DCGM_FI_DEV_FB_USED,gauge,Used\n{}\n", line)),
+                testing::AllOf(testing::StartsWith("DCGM_FI_DEV_FB_USED|gauge|Used\nf:2: "),
+                               HasSubstr(warning)));
+  }
+  EXPECT_EQ(Read("DCGM_FI_DEV_FB_USED,gauge,\"See\nDCGM_FI_DEV_FB_FREE.\"\n"),
+            "DCGM_FI_DEV_FB_USED|gauge|See DCGM_FI_DEV_FB_FREE.\n");
+  EXPECT_THAT(Read("DCGM_FI_DEV_FB_USED,gauge,\"A\nDCGM_FI_DEV_FB_FREE,gauge,B\"\n"),
+              HasSubstr("f:1: DCGM_FI_DEV_FB_FREE is inside the quotes"));
+  std::vector<std::string> warnings;
+  EXPECT_THAT(ParseCounters("# all commented out\n", "f", warnings).value(), testing::IsEmpty());
+  EXPECT_THAT(warnings, testing::ElementsAre(HasSubstr("no field in it")));
 }
 
 RC_GTEST_PROP(CountersFile, EndsOnAnyTextAndNamesTheFileInErrors, ()) {

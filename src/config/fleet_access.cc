@@ -10,8 +10,10 @@ namespace gpuward::config {
 Result<FleetAccess> FindFleet(const Config& config) {
   const std::string state = StateDirectory(config);
   FleetAccess access{config.server, Environment("GPUWARD_TOKEN").value_or(""), ""};
-  if (access.servers.empty())
+  if (access.servers.empty()) {
+    TRY(CheckVariableNotEmpty("GPUWARD_SERVER"));
     access.servers = Trim(ReadTextFile(state + kServerUrlFile).value_or(""));
+  }
   if (access.servers.empty())
     return Refuse("no fleet server is named",
                   "name one with --server, or start one with `gpuward server`");
@@ -20,12 +22,16 @@ Result<FleetAccess> FindFleet(const Config& config) {
   if (!config.token_file.empty()) {
     access.token = TRY(ReadTextFile(config.token_file));
   } else if (access.token.empty() && Exists(state + kAdminTokenFile)) {
+    TRY(CheckVariableNotEmpty("GPUWARD_TOKEN"));
+    TRY(CheckVariableNotEmpty("GPUWARD_TOKEN_FILE"));
     access.token = TRY(ReadTextFile(state + kAdminTokenFile));
   } else if (access.token.empty()) {
     return Refuse("there is no token for the server",
                   "give one with --token-file or in GPUWARD_TOKEN");
   }
   access.token = std::string(Trim(access.token));
+  if (!CheckNoHiddenSpace(access.token))
+    return Refuse("the token has a no-break or zero-width space", "copy it again without one");
   return access;
 }
 

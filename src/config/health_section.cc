@@ -67,7 +67,11 @@ Result<Threshold> ReadThreshold(const Yaml& entry) {
     const bool mild = TRY(severity->OneOf(Words("warning", "failed", "critical"))) == 0;
     threshold.severity = mild ? Health::kWarning : Health::kFailed;
   }
-  if (const Yaml* gpus = entry.Find("gpus")) threshold.gpus = TRY(ReadRules(*gpus, true));
+  if (const Yaml* gpus = entry.Find("gpus")) {
+    threshold.gpus = TRY(ReadRules(*gpus, true));
+    if (threshold.gpus.empty())
+      return gpus->Refuse("the list is empty", "name some GPUs, or write all");
+  }
   if (const Yaml* action = entry.Find("action")) threshold.action = TRY(action->Text());
   return threshold;
 }

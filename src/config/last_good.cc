@@ -29,7 +29,7 @@ void KeepCopies(const Config& config, std::string_view program) {
 ReadText CopiesFor(const Flags& flags, std::string_view program) {
   return
       [config = LoadToFindAgent(flags), program](const std::string& path) -> Result<std::string> {
-        return ReadTextFile(CopyOf(path, TRY(config), program));
+        return ReadInputFile(CopyOf(path, TRY(config), program));
       };
 }
 

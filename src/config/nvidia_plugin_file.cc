@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "config/config_file.h"
 #include "config/kube_section.h"
+#include "config/value_types.h"
 
 namespace gpuward::config {
 namespace {
@@ -207,6 +208,7 @@ Result<> ApplyNvidiaPlugin(const Yaml& file, KubePolicy& policy,
     return manifest->Refuse("this is a Kubernetes manifest, and not the file inside it",
                             "mount the ConfigMap, and name the file of one of its keys");
   }
+  TRY(CheckValueTypes(file));
   TRY(CheckKeys(file, ""));
   if (const Yaml* version = At(file, "version")) TRY(version->OneOf(Words("v1")));
   if (const Yaml* mps = At(file, "sharing.mps")) {

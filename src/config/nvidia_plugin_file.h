@@ -15,6 +15,6 @@ Result<> ApplyNvidiaPlugin(const Yaml& file, KubePolicy& policy,
 
 /// The same for the file that the config names, if it does. Only those who need it read it, so that
 /// a mistake there stops no agent.
-Result<> AddNvidiaPlugin(Config& config, const ReadText& read = ReadTextFile);
+Result<> AddNvidiaPlugin(Config& config, const ReadText& read = ReadInputFile);
 
 }  // namespace gpuward::config

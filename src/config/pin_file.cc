@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/json_writer.h"
 #include "base/log.h"
-#include "base/yaml.h"
 
 namespace gpuward::config {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr int kFormatVersion = 1;
 
 Result<Pins> Parse(const std::string& path) {
-  const Yaml file = TRY(ReadYamlFile(path));
+  const Yaml file = TRY(ReadJsonFile(path));
   TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
   Pins pins;
   pins.filter = TRY(file.Member("filter"))->text;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "config/kube_section.h"
+#include "config/value_types.h"
 
 namespace gpuward::config {
 namespace {
@@ -72,7 +73,10 @@ Result<> ApplyEntry(const Yaml& entry, bool for_this_node, KubePolicy& policy) {
 }  // namespace
 
 Result<> ApplyVolcanoDevices(const Yaml& file, VolcanoPolicy& policy) {
+  TRY(CheckValueTypes(file));
   const Yaml& nvidia = *TRY(file.Member("nvidia"));
+  if (nvidia.kind == Yaml::Kind::kText || nvidia.kind == Yaml::Kind::kList)
+    return nvidia.Refuse("expected \"key: value\" settings, with a space after each colon");
   for (const Yaml& value : nvidia.children) {
     const std::string& key = value.key;
     for (const auto& [name, member] : {std::pair("resourceCountName", &policy.count_name),
@@ -90,6 +94,7 @@ Result<> ApplyVolcanoDevices(const Yaml& file, VolcanoPolicy& policy) {
 }
 
 Result<> ApplyVolcanoNodes(const Yaml& file, const std::string& node_name, KubePolicy& policy) {
+  TRY(CheckValueTypes(file));
   const Yaml top = TRY(WithLowerKeys(file, {"nodeconfig"}));
   for (const Yaml& written : TRY(top.Member("nodeconfig"))->Items()) {
     const Yaml entry = TRY(

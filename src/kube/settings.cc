@@ -39,7 +39,7 @@ Result<config::Config> Settings::Read() {
   watches_.emplace_back(config::FileToLoad(arguments_.flags));  // It may not be there yet.
   return ReadWith([this](const std::string& path) {
     watches_.emplace_back(path);
-    return ReadTextFile(path);
+    return ReadInputFile(path);
   });
 }
 
@@ -62,7 +62,7 @@ Result<> Settings::AddVolcano(config::Config& config, const config::ReadText& re
       [&](const std::string& given,
           const std::optional<volcano::ConfigFile>& map) -> Result<std::optional<Yaml>> {
     if (given.empty() && !map) return std::nullopt;
-    if (given.empty()) return TRY(ParseYaml(CleanText(map->text), map->name));
+    if (given.empty()) return TRY(ParseYaml(map->text, map->name));
     const std::string path = AbsolutePath(given);
     return TRY(ParseYaml(config.texts[path] = TRY(read(path)), path));
   };

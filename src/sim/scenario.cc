@@ -252,7 +252,7 @@ Result<> ReadGpus(const Yaml& file, State& state) {
 std::span<const BuiltIn> BuiltIns() { return kBuiltIns; }
 
 Result<std::string> ScenarioText(const std::string& name) {
-  if (name.find_first_of("/.") != std::string::npos) return ReadTextFile(name);
+  if (name.find_first_of("/.") != std::string::npos) return ReadInputFile(name);
   std::vector<std::string_view> names;
   for (const BuiltIn& scenario : BuiltIns()) {
     if (scenario.name == name) return std::string(scenario.text);

@@ -104,7 +104,7 @@ def test_a_filter_that_matches_nothing_is_warned_about(node):
 
 
 def test_a_config_as_windows_saves_it_reads_like_a_clean_one(node):
-    text = 'version: "1"\r\ndevices: \r\n\texclude: [ "0" , \'2\' ]\t\r\n'
+    text = 'version: "1"\r\ndevices: \r\n  exclude: [ "0" , \'2\' ]\t\r\n'
     for encoding in ("utf-8-sig", "utf-16"):
         node.config.write_bytes(text.encode(encoding))
         assert [gpu["index"] for gpu in node.json("--simulate", node.scenario(THREE))["gpus"]] == [

@@ -29,9 +29,6 @@ add_library(fuzzed STATIC EXCLUDE_FROM_ALL ${parsers})
 target_link_libraries(fuzzed PUBLIC config library sim snapshot Boost::headers ${NGHTTP2})
 target_include_directories(fuzzed SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 gpuward_precompile(fuzzed standard base/file.h model/node.h)
-# kube and top each compile Boost.JSON's source, and one program may have it only once.
-set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cli/top/history_document.cc PROPERTIES
-                            COMPILE_OPTIONS "-DBOOST_JSON_SRC_HPP;-includeboost/json.hpp")
 # clang-tidy would read each of them twice.
 set_target_properties(fuzzed PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/json.h"
 #include "base/json_writer.h"
 #include "base/moment.h"
 #include "base/nvidia_files.h"
@@ -14,7 +15,6 @@
 #include "base/time.h"
 #include "base/unicode.h"
 #include "base/yaml.h"
-#include "kube/apiserver/json.h"
 #include "model/host_list.h"
 #include "model/selector.h"
 #include "target.h"
@@ -26,7 +26,8 @@ using namespace std::literals;
 
 bool Text(std::string_view input) {
   const std::string clean = CleanText(input);
-  REQUIRE(IsUtf8(clean) && !clean.contains('\r'));
+  REQUIRE(!clean.contains('\r'));
+  REQUIRE(CheckUtf8(clean, "file").has_value() == (IsUtf8(input) && !input.contains('\0')));
 
   const std::string shown = Printable(input);
   REQUIRE(IsUtf8(shown) && Printable(shown) == shown && !shown.contains('\x1b'));
@@ -35,7 +36,7 @@ bool Text(std::string_view input) {
 
   JsonWriter json;
   json.Value(input);
-  const Result<Yaml> read = kube::ParseJson(std::move(json).Finish());
+  const Result<Yaml> read = ParseJson(std::move(json).Finish(), "file");
   REQUIRE(read && (read->text == input) == IsUtf8(input));
   return IsUtf8(input);
 }
@@ -87,18 +88,25 @@ bool Moment(std::string_view input) {
 }
 
 void CheckTree(const Yaml& value, int depth, std::ptrdiff_t lines) {
-  REQUIRE(depth <= 32 && value.line >= 1 && value.line <= lines && value.text == Trim(value.text));
+  REQUIRE(depth <= 64 && value.line >= 1 && value.line <= lines);
+  REQUIRE(IsUtf8(value.key) && IsUtf8(value.text));
   for (const Yaml& child : value.children) {
     REQUIRE(value.kind == Yaml::Kind::kList || value.Find(child.key) == &child);
     CheckTree(child, depth + 1, lines);
   }
 }
 
-// Not made clean first: a request's body is not.
 bool YamlDocument(std::string_view input) {
   const Result<Yaml> document = ParseYaml(input, "file");
   if (!AcceptedFile(document, "file:")) return false;
-  CheckTree(*document, 0, std::ranges::count(input, '\n') + 2);
+  CheckTree(*document, 0, std::ssize(input) + 1);
+  return true;
+}
+
+bool JsonDocument(std::string_view input) {
+  const Result<Yaml> document = ParseJson(input, "file");
+  if (!AcceptedFile(document, "file:")) return false;
+  CheckTree(*document, 0, std::ranges::count(input, '\n') + 1);
   return true;
 }
 
@@ -184,8 +192,12 @@ Targets BaseTargets() {
        {"2026-02-30", "24:00"}},
       {"yaml",
        YamlDocument,
-       {"a: &x [1, {b: 'c'}]\nd: *x\ne:\n\t- \"f\\n\"\n\t- |\n\t  g\n---\n"},
-       {"a: 1\na: 2", "a: &x [*x]", "a: !b c", "a: b\n  c", "a\n---\nb", ","}},
+       {"a: &x [1, &y {b: 'c'}]\nd: {<<: *y}\ne:\n  - \"f\\n\"\n  - |\n    g\n---\n", "a: b\n  c"},
+       {"a: 1\na: 2", "a: &x [*x]", "a: !b c", "a: 'b\n", "a:\n\tb: c", "a\n---\nb", ","}},
+      {"json",
+       JsonDocument,
+       {"{\"a\": [1.5, null, true],\n\"b\": {\"c\": \"\\ud83d\\ude00\"}}\n"},
+       {R"({"a": 1, "a": 2})", "{}\n{}", "[1,]"}},
       {"kernel_files",
        KernelFiles,
        {"DRIVER=xe\nPCI_ID=8086:56A0\n", "card1\n", "gpu0/gi1/access 12\ngpu0/gi1/ci0/access 13\n"},

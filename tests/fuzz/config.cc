@@ -8,8 +8,8 @@
 #include "agent/metrics/dcgm_dialect.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "base/text_file.h"
 #include "config/counters_file.h"
+#include "config/dcgm_legacy_names.h"
 #include "config/device_filter.h"
 #include "config/nvidia_plugin_file.h"
 #include "config/orders.h"
@@ -105,7 +105,7 @@ bool ConfigFile(std::string_view input) {
   // With these flags it reads no file that the input names.
   const Flags flags{{"config", "/config"}, {"node_name", "gpu01"}, {"simulate", "h100"}};
   const Result<Config> loaded = Load(flags, [&](const std::string& path) -> Result<std::string> {
-    return path == "/config" ? CleanText(input) : "DCGM_FI_DEV_GPU_UTIL, gauge";
+    return path == "/config" ? std::string(input) : "DCGM_FI_DEV_GPU_UTIL, gauge";
   });
   if (!AcceptedFile(loaded, "/config:")) return false;
   const Policy& policy = loaded->policy;
@@ -127,7 +127,7 @@ bool ConfigFile(std::string_view input) {
 
 template <typename Apply>
 bool PluginFile(std::string_view input, Apply apply) {
-  const Result<Yaml> file = ParseYaml(CleanText(input), "file");
+  const Result<Yaml> file = ParseYaml(input, "file");
   KubePolicy policy;
   if (!file || !AcceptedFile(apply(*file, policy), "file:")) return false;
   CheckKube(policy);
@@ -150,10 +150,11 @@ bool VolcanoFiles(std::string_view input) {
 
 bool CountersFile(std::string_view input) {
   std::vector<std::string> warnings;
-  const auto counters = ParseCounters(CleanText(input), "file", warnings);
+  const auto counters = ParseCounters(input, "file", warnings);
   if (!AcceptedFile(counters, "file:")) return false;
   for (const DcgmCounter& counter : *counters) {
-    REQUIRE(counter.field != nullptr && counter.field == FindDcgmField(counter.name));
+    REQUIRE(counter.field != nullptr &&
+            counter.field == FindDcgmField(FieldOfLegacyName(counter.name).value_or(counter.name)));
     REQUIRE(std::ranges::count(*counters, counter.name, &DcgmCounter::name) == 1);
   }
   agent::Exposition page(agent::Format::kText);
@@ -196,7 +197,7 @@ bool PinFile(std::string_view input) {
 }
 
 bool Scenario(std::string_view input) {
-  const auto state = sim::ParseScenario(CleanText(input), "file");
+  const auto state = sim::ParseScenario(input, "file");
   if (!AcceptedFile(state, "file:")) return false;
   REQUIRE((*state)->gpu_count <= sim::kMostGpus);
   for (const sim::Gpu& gpu : (*state)->Gpus()) {
@@ -250,8 +251,8 @@ Targets ConfigTargets() {
       {"counters",
        CountersFile,
        {"field;type;help\n# a\nDCGM_FI_DEV_GPU_UTIL, gauge, \"in \"\"%\"\",\n more\"\n"
-        "DCGM_FI_DRIVER_VERSION\tlabel\nDCGM_FI_OTHER, counter, \\\n"},
-       {"DCGM_FI_DEV_GPU_UTIL, gauge, a DCGM_FI_DEV_FB_USED, gauge", "DCGM_FI_OTHER, gauge"}},
+        "DCGM_FI_DRIVER_VERSION\tlabel\ndcgm_fb_used,gauge,\nDCGM_FI_OTHER, counter, \\\n"},
+       {"DCGM_FI_DEV_GPU_UTIL, gauge, a DCGM_FI_DEV_FB_USED, gauge", "other, gauge"}},
       {"listen", Listen, {"off", "9490", ":0", "localhost:1", "[::1]:9490"}, {"::1:80", "a:1"}},
       {"orders",
        Orders,

@@ -68,6 +68,7 @@ Result<std::vector<std::string>> TakeEntry(std::string_view& list, std::size_t r
 
 /// Keys are in lower case. Slurm allows spaces around the = and quotes around a value.
 Result<Settings> ParseLine(std::string_view line) {
+  TRY(CheckNoHiddenSpace(line));
   Settings settings;
   while (!(line = Trim(line)).empty()) {
     const std::size_t equals = line.find('=');
@@ -106,6 +107,7 @@ Result<> ForEachLine(const std::string& path,
   if (++includes.files > kMostFiles)
     return Refuse(fmt::format("over {} files are included", kMostFiles));
   const std::string text = CleanText(TRY(ReadFile(path, kLargestFile))) + '\n';
+  TRY(CheckNoNul(text, path));  // Slurm takes comments in any encoding, so they are no error here.
   const auto take = [&](std::string_view line) {
     if (Lower(line.substr(0, line.find_first_of(" \t"))) != "include")
       return line.empty() ? Result<>() : visit(line);
@@ -120,7 +122,8 @@ Result<> ForEachLine(const std::string& path,
     if (whole.ends_with('\\')) {
       whole.pop_back();
     } else if (const Result<> taken = take(Trim(std::exchange(whole, {}))); !taken) {
-      return Refuse(fmt::format("{}:{}: {}", path, number, taken.error().message));
+      return Refuse(fmt::format("{}:{}: {}", path, number, taken.error().message),
+                    taken.error().cure);
     }
   }
   return {};

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "model/host_list.h"
@@ -38,6 +37,7 @@ Result<int> Count(std::string_view word, std::int64_t most) {
 
 Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& seen,
                   std::vector<Declaration>& all) {
+  for (const std::string& word : words) TRY(CheckNoHiddenSpace(word));
   std::string_view names = words.front();
   if (names.ends_with(":ts")) names.remove_suffix(3);  // A time-shared node.
   const auto hosts = HostList::Parse(names);
@@ -72,9 +72,7 @@ Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& 
 }  // namespace
 
 Result<std::vector<Declaration>> ReadNodesFile(const std::string& path) {
-  const Result<std::string> bytes = ReadFile(path, kLargestFile);
-  if (!bytes) return Refuse(bytes.error().message);
-  const std::string text = CleanText(*bytes) + '\n';
+  const std::string text = TRY(ReadTextFile(path, kLargestFile)) + '\n';
   std::vector<Declaration> all;
   std::set<std::string> seen;
   std::string entry;

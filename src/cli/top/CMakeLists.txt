@@ -4,7 +4,6 @@ gpuward_library(top
           process_pane.cc rows.cc signalling.cc
   PRECOMPILE cli/top/panes.h
   USES cli)
-target_link_libraries(top PRIVATE Boost::headers)
 
 gpuward_program(gpuward-top
   SOURCES display.cc fleet_feed.cc inbox.cc local_feed.cc main.cc rescue.cc

@@ -2,46 +2,26 @@
 
 #include <cmath>
 
-#include <boost/json/src.hpp>
-
+#include "base/json.h"
 #include "base/moment.h"
+#include "base/text.h"
 #include "model/catalogue.h"
 
 namespace gpuward::cli::top {
 namespace {
 
-namespace json = boost::json;
-
-/// Null if there is none.
-const json::value& Member(const json::value& object, std::string_view key) {
-  static const json::value none;
-  const json::value* found =
-      object.is_object() ? object.get_object().if_contains({key.data(), key.size()}) : nullptr;
-  return found ? *found : none;
+float MeanOf(const Yaml& metrics, Metric metric) {
+  const std::optional<double> mean = ParseNumber(At(metrics, {InfoOf(metric).key, "mean"}).text);
+  return mean ? static_cast<float>(*mean) : NAN;
 }
 
-std::span<const json::value> Items(const json::value& list) {
-  if (!list.is_array()) return {};
-  return {list.get_array().data(), list.get_array().size()};
-}
-
-std::string_view TextOf(const json::value& value) {
-  if (!value.is_string()) return {};
-  return {value.get_string().data(), value.get_string().size()};
-}
-
-float MeanOf(const json::value& metrics, Metric metric) {
-  const json::value& mean = Member(Member(metrics, InfoOf(metric).key), "mean");
-  return mean.is_number() ? static_cast<float>(mean.to_number<double>()) : NAN;
-}
-
-Result<> AddTrack(const json::value& device, Tracks& tracks) {
-  std::deque<Point>& points = tracks[std::string(TextOf(Member(device, "uuid")))];
-  for (const json::value& item : Items(Member(device, "points"))) {
-    Point point{TRY(ParseMoment(TextOf(Member(item, "start")), {})),
-                TRY(ParseMoment(TextOf(Member(item, "end")), {})),
+Result<> AddTrack(const Yaml& device, Tracks& tracks) {
+  std::deque<Point>& points = tracks[At(device, {"uuid"}).text];
+  for (const Yaml& item : At(device, {"points"}).children) {
+    Point point{TRY(ParseMoment(At(item, {"start"}).text, {})),
+                TRY(ParseMoment(At(item, {"end"}).text, {})),
                 {}};
-    const json::value& metrics = Member(item, "metrics");
+    const Yaml& metrics = At(item, {"metrics"});
     for (const Graphed graphed : kAll<Graphed>) {
       float& value = point.values[static_cast<std::size_t>(graphed)];
       value = MeanOf(metrics, MetricOf(graphed));
@@ -63,15 +43,11 @@ std::string GraphedKeys() {
 }
 
 Result<Tracks> ParseHistory(std::string_view text) {
-  json::monotonic_resource memory;
-  json::error_code error;
-  const json::value document = json::parse({text.data(), text.size()}, error, &memory);
-  if (error) return Fail("it is not JSON: " + error.message());
+  const Yaml document = TRY(ParseJson(text, "the history"));
   Tracks tracks;
-  for (const json::value& gpu : Items(Member(document, "gpus"))) {
+  for (const Yaml& gpu : At(document, {"gpus"}).children) {
     TRY(AddTrack(gpu, tracks));
-    for (const json::value& partition : Items(Member(gpu, "partitions")))
-      TRY(AddTrack(partition, tracks));
+    for (const Yaml& partition : At(gpu, {"partitions"}).children) TRY(AddTrack(partition, tracks));
   }
   return tracks;
 }

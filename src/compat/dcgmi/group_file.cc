@@ -8,10 +8,10 @@
 #include <climits>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/json_writer.h"
 #include "base/process.h"
 #include "base/time.h"
-#include "base/yaml.h"
 
 namespace gpuward::compat::dcgmi {
 namespace {
@@ -30,7 +30,7 @@ std::string PlaceFor(const std::string& runtime_dir) {
 }
 
 Result<Groups> Decode(std::string_view text, const std::string& path) {
-  const Yaml file = TRY(ParseYaml(text, path));
+  const Yaml file = TRY(ParseJson(text, path));
   TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
   Groups groups;
   groups.next_id = static_cast<int>(TRY(TRY(file.Member("next_id"))->Integer(2, INT_MAX - 1)));

@@ -119,6 +119,7 @@ Result<std::optional<Access>> FindAccess(const std::string& kubeconfig) {
   if (kubeconfig.empty() && !host) return std::nullopt;
   Access access = TRY(kubeconfig.empty() ? FromPod(*host) : FromKubeconfig(kubeconfig));
   access.token = std::string(Trim(CleanText(access.token)));
+  TRY(CheckUtf8(access.token, "the API server's token"));
   if (access.token.contains('\n')) return Refuse("the API server's token has more than one line");
   return access;
 }

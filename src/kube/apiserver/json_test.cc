@@ -8,7 +8,7 @@ namespace gpuward::kube {
 namespace {
 
 TEST(ParseJson, NestsOnlySoDeep) {
-  const std::size_t most = Limit("Nesting in the API server's JSON");
+  const std::size_t most = Limit("Nesting in JSON");
   EXPECT_TRUE(ParseJson(std::string(most, '[') + std::string(most, ']')));
   EXPECT_FALSE(ParseJson(std::string(most + 1, '[') + std::string(most + 1, ']')));
 }

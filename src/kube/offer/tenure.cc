@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/json_writer.h"
-#include "base/yaml.h"
 
 namespace gpuward::kube {
 namespace {
@@ -18,7 +18,7 @@ constexpr std::chrono::seconds kTimeToSettle{1};
 Result<Tenure> Tenure::Read(const std::string& path) {
   Tenure tenure;
   if (!Exists(path)) return tenure;
-  const Yaml file = TRY(ReadYamlFile(path));
+  const Yaml file = TRY(ReadJsonFile(path));
   TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
   for (const Yaml& entry : TRY(file.Member("terms"))->children) {
     tenure.terms_[entry.key] = {

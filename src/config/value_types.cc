@@ -1,0 +1,91 @@
+#include "config/value_types.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/text_file.h"
+#include "config/config.h"
+#include "model/selector.h"
+
+namespace gpuward::config {
+namespace {
+
+constexpr const char* kCure =
+    "look for a quote that is not closed, or a line that is indented too far";
+
+bool IsSelectorKey(std::string_view key) {
+  return key == "include" || key == "exclude" || key == "gpus";
+}
+
+/// The words of the text, without YAML's brackets, commas, quotes and list dashes.
+std::vector<std::string> WordsIn(std::string text) {
+  std::ranges::replace_if(
+      text, [](char c) { return std::string_view("\t\n[]{},\"'").contains(c); }, ' ');
+  std::vector<std::string> words;
+  for (const std::string_view word : Split(text, ' ')) {
+    if (!word.empty() && word != "-") words.emplace_back(word);
+  }
+  return words;
+}
+
+/// Whether `key: word` is a setting that withholds GPUs or readings.
+bool IsFilter(std::string_view key, const std::string& word) {
+  if (IsSelectorKey(key)) return ParseSelectors(word) && (word != "all" || key == "exclude");
+  if (key == "disable") return FromWord<Collector>(word).has_value();
+  if (key == "offer") return word == "false" || word == "no" || word == "off";
+  return key == "privacy" && FromWord<Privacy>(word);
+}
+
+/// A sentence or a program's argument may hold anything but a whole filter.
+Result<> CheckFreeText(const Yaml& value) {
+  const std::vector<std::string> words = WordsIn(value.text);
+  for (std::size_t i = 1; i + 1 < words.size(); ++i) {
+    const std::string_view key = words[i];
+    if (key.ends_with(':') && IsFilter(key.substr(0, key.size() - 1), Lower(words[i + 1]))) {
+      return value.Refuse(
+          fmt::format("the text holds the setting {}", Quoted(words[i] + " " + words[i + 1])),
+          "look for a quote that is not closed; if the text is meant, leave out that colon");
+    }
+  }
+  return {};
+}
+
+/// A name, a path, a number or a keyword holds no "key:" after its first word.
+Result<> CheckName(const Yaml& value) {
+  const std::vector<std::string> words = WordsIn(value.text);
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    if (words[i].ends_with(':'))
+      return value.Refuse(fmt::format("the value runs on into the key {}", Quoted(words[i])),
+                          kCure);
+  }
+  return {};
+}
+
+/// Two items of a list that run together make "0 - 7", which would pass for a range. Of the
+/// selectors only a model's name takes any text, and no model has a colon.
+Result<> CheckSelectors(const Yaml& value) {
+  if (value.text.contains(" -") || value.text.contains("\n-")) {
+    return value.Refuse(Quoted(value.text) + " looks like two items of a list that run together",
+                        fmt::format("{}; write a range without spaces, like 0-7", kCure));
+  }
+  for (const Selector& selector : ParseSelectors(value.text).value_or(std::vector<Selector>())) {
+    if (selector.by == Selector::By::kName && selector.value.contains(':'))
+      return value.Refuse(Quoted(selector.text) + " runs on into another setting", kCure);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> CheckValueTypes(const Yaml& file) {
+  for (const Yaml& child : file.children) TRY(CheckValueTypes(child));
+  if (file.key == "action" || file.key == "on_change") return CheckFreeText(file);
+  for (const std::string* text : {&file.key, &file.text}) {
+    if (const Result<> plain = CheckNoHiddenSpace(*text); !plain)
+      return Refuse(file.Place() + ": " + plain.error().message, plain.error().cure);
+  }
+  if (file.key.empty()) return {};
+  return IsSelectorKey(file.key) ? CheckSelectors(file) : CheckName(file);
+}
+
+}  // namespace gpuward::config
