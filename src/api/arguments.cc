@@ -2,45 +2,52 @@
 
 #include <algorithm>
 
+#include "api/client.h"
 #include "api/shapes.h"
+#include "base/json.h"
 #include "base/moment.h"
 #include "base/text.h"
-#include "base/yaml.h"
 
 namespace gpuward::api {
 namespace {
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
-/// The number in the `\uXXXX` that starts the text, or 0.
-std::uint64_t EscapedUnit(std::string_view text) {
-  if (!text.starts_with("\\u") || text.size() < 6) return 0;
-  return ParseUnsigned(text.substr(2, 4), 16).value_or(0);
+/// Whether the value is only stored and shown. It selects nothing, so it may be empty.
+bool IsFreeText(std::string_view path, std::string_view name) {
+  return name == "reason" ||
+         (path == kStartJobRoute && (name == "name" || name == "alias" || name == "user"));
 }
 
-/// JSON may spell a character beyond U+FFFF as two escapes, which YAML does not take.
-std::string WithSurrogatesJoined(std::string_view json) {
-  std::string joined;
-  while (!json.empty()) {
-    const std::uint64_t high = EscapedUnit(json);
-    const std::uint64_t low = high >> 10 == 0x36 ? EscapedUnit(json.substr(6)) : 0;
-    if (low >> 10 == 0x37) {
-      joined += fmt::format("\\U{:08x}", 0x10000 + ((high & 0x3FF) << 10 | (low & 0x3FF)));
-      json.remove_prefix(12);
-    } else {
-      const std::string_view piece = json.substr(0, json.starts_with('\\') ? 2 : 1);
-      joined += piece;
-      json.remove_prefix(piece.size());
-    }
+/// An empty value is most often a script's unset variable. It must not come to mean "true", "all"
+/// or the default.
+Outcome<void> CheckNotEmpty(std::string_view name, std::string_view value) {
+  if (value.find_first_not_of(" \t\n\v\f\r,") == std::string_view::npos) {
+    return Refusal(
+        400, "bad_parameter",
+        fmt::format("{}: the value is empty; give one, or leave the parameter out", name));
   }
-  return joined;
+  const bool is_list = name != "id" && name != "job";  // A job's ID may have commas anywhere.
+  const auto is_blank = [](std::string_view item) { return Trim(item).empty(); };
+  if (is_list && std::ranges::any_of(Split(value, ','), is_blank)) {
+    return Refusal(
+        400, "bad_parameter",
+        fmt::format("{}: {} has an empty item; remove the extra comma", name, Quoted(value)));
+  }
+  return {};
 }
 
-Result<Pairs> FromJson(std::string_view body) {
-  const Yaml object = TRY(ParseYaml(WithSurrogatesJoined(body), "the body"));
+/// A null or an empty list becomes empty text.
+Result<Pairs> FromJson(std::string_view body, std::string_view path) {
+  const Yaml object = TRY(ParseJson(body, "the body"));
   Pairs pairs;
   for (const Yaml& member : object.children) {
-    for (const Yaml& item : member.Items()) pairs.emplace_back(member.key, TRY(item.Text()));
+    if (member.Items().empty()) pairs.emplace_back(member.key, "");
+    for (const Yaml& item : member.Items()) {
+      if (item.kind == Yaml::Kind::kList || item.kind == Yaml::Kind::kMap)
+        return item.Refuse("expected a text, a number, true, false or a list of them");
+      pairs.emplace_back(member.key, IsFreeText(path, member.key) ? item.text : Trim(item.text));
+    }
   }
   return pairs;
 }
@@ -60,10 +67,8 @@ Outcome<Arguments> Arguments::Parse(const net::Request& request, std::string_vie
                                                     : fmt::format("{}&{}", request.query, body));
   if (!pairs) return Refusal(400, "malformed_query", "the query has a bad % escape");
   if (json) {
-    const Result<Pairs> more = FromJson(body);
-    if (!more)
-      return Refusal(400, "malformed_body",
-                     "the body is not a JSON object of texts, numbers and lists of them");
+    const Result<Pairs> more = FromJson(body, request.path);
+    if (!more) return Refusal(400, "malformed_body", OneLine(more.error()));
     pairs->insert(pairs->end(), more->begin(), more->end());
   }
   const auto names = Split(allowed, ' ');
@@ -75,6 +80,7 @@ Outcome<Arguments> Arguments::Parse(const net::Request& request, std::string_vie
                      fmt::format("{}: only {} {} known", Quoted(name), Join(names, ", "),
                                  names.size() == 1 ? "is" : "are"));
     }
+    if (!IsFreeText(request.path, name)) TRY(CheckNotEmpty(name, value));
   }
   arguments.parameters_ = *std::move(pairs);
   return arguments;
@@ -82,7 +88,7 @@ Outcome<Arguments> Arguments::Parse(const net::Request& request, std::string_vie
 
 Outcome<bool> Arguments::Flag(std::string_view name) const {
   const std::string text = Lower(Text(name).value_or("false"));
-  if (text == "true" || text == "1" || text.empty()) return true;
+  if (text == "true" || text == "1") return true;
   if (text == "false" || text == "0") return false;
   return Refusal(400, "bad_parameter",
                  fmt::format("{}: {} is not true or false", name, Quoted(text)));

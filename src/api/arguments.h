@@ -21,7 +21,8 @@ std::unexpected<net::Response> Refusal(int status, std::string_view code, std::s
 class Arguments {
  public:
   /// From the query, and from a body that is a form or a flat JSON object. `allowed` has their
-  /// names, with spaces between. If it is empty, any are ignored.
+  /// names, with spaces between. If it is empty, a GET's are ignored. Refuses an empty value
+  /// and a list with an empty item, except in free text such as a reason.
   static Outcome<Arguments> Parse(const net::Request& request, std::string_view allowed);
 
   /// Those given more than once are joined with commas.

@@ -118,9 +118,11 @@ Outcome<Command> ReadCommand(const Arguments& arguments) {
 }
 
 Parameters ParametersOf(const Command& command) {
-  Parameters parameters{{"id", command.id}, {"gpu", command.gpus}, {"job", command.job}};
+  Parameters parameters{{"id", command.id}};
+  if (!command.gpus.empty()) parameters.emplace_back("gpu", command.gpus);
+  if (!command.job.empty()) parameters.emplace_back("job", command.job);
   for (const Order& order : command.orders)
-    parameters.emplace_back(Word(order.action), order.value);
+    parameters.emplace_back(Word(order.action), TakesValue(order.action) ? order.value : "true");
   if (command.force) parameters.emplace_back("force", "true");
   if (command.dry_run) parameters.emplace_back("dry_run", "true");
   if (command.timeout.count() > 0)

@@ -99,15 +99,17 @@ class Server(Node):
     def admin_token(self):
         return self.env.get("GPUWARD_TOKEN") or (self.files / "admin.token").read_text().strip()
 
+    def connect(self, authority=None):
+        context = ssl.create_default_context(cafile=authority or self.files / "ca.pem")
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return http.client.HTTPSConnection(
+            "localhost", self.port, timeout=PATIENCE, context=context
+        )
+
     def request(self, method, path, token=None, body=None, authority=None, **parameters):
         """With the admin's token, unless `token` is another or is empty."""
         token = self.admin_token() if token is None else token
-        context = ssl.create_default_context(cafile=authority or self.files / "ca.pem")
-        context.verify_flags |= ssl.VERIFY_X509_STRICT
-        link = http.client.HTTPSConnection(
-            "localhost", self.port, timeout=PATIENCE, context=context
-        )
-        with contextlib.closing(link):
+        with contextlib.closing(self.connect(authority)) as link:
             headers = {"Authorization": f"Bearer {token}"} if token else {}
             link.request(method, f"{path}?{urllib.parse.urlencode(parameters)}", body, headers)
             response = link.getresponse()

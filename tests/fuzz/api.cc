@@ -80,22 +80,23 @@ bool CommandBody(std::string_view input) {
 
 /// As an encoder writes it that keeps to ASCII.
 std::string AsciiJson(std::u16string_view text) {
-  std::string json = R"({"a": ")";
+  std::string json = R"({"reason": ")";
   for (const char16_t unit : text) json += fmt::format("\\u{:04x}", static_cast<unsigned>(unit));
   return json + "\"}";
 }
 
 std::optional<std::string> TextIn(const std::string& body) {
-  const auto arguments = api::Arguments::Parse({.method = "POST", .path = "/", .body = body}, "a");
-  return Answered(arguments) ? arguments->Text("a") : std::nullopt;
+  const auto arguments =
+      api::Arguments::Parse({.method = "POST", .path = "/", .body = body}, "reason");
+  return Answered(arguments) ? arguments->Text("reason") : std::nullopt;
 }
 
 // Any text arrives as it was sent, however JSON spells it.
 bool JsonText(std::string_view input) {
-  if (!IsUtf8(input) || Trim(input).empty()) return false;
+  if (!IsUtf8(input)) return false;
   JsonWriter json;
-  json.Object([&] { json.Field("a", input); });
-  REQUIRE(TextIn(std::move(json).Finish()) == Trim(input));
+  json.Object([&] { json.Field("reason", input); });
+  REQUIRE(TextIn(std::move(json).Finish()) == input);
 
   std::u16string units;
   for (std::string_view rest = input; !rest.empty();) {
@@ -103,7 +104,7 @@ bool JsonText(std::string_view input) {
     if (character > 0xFFFF) units += static_cast<char16_t>(0xD7C0 + (character >> 10));
     units += static_cast<char16_t>(character > 0xFFFF ? 0xDC00 | (character & 0x3FF) : character);
   }
-  REQUIRE(TextIn(AsciiJson(units)) == Trim(input));
+  REQUIRE(TextIn(AsciiJson(units)) == input);
   return true;
 }
 
@@ -121,7 +122,7 @@ bool AuditQuery(std::string_view input) {
 bool ProblemDocument(std::string_view input) {
   const net::Response problem = api::Refusal(400, "code", input).error();
   const auto [error, code] = api::FromProblem({400, *problem.body});
-  REQUIRE(code == "code" && (!IsUtf8(input) || error.message == Trim(input)));
+  REQUIRE(code == "code" && (!IsUtf8(input) || error.message == input));
   return api::FromProblem({400, std::string(input)}).second != "refused";
 }
 
@@ -200,10 +201,13 @@ Targets ApiTargets() {
        {"a:0", "u:p@a", "http://a", "2001:db8::1", "a:1:2", "[::1]a:1", "[::1", "a]", "a.."}},
       {"command",
        CommandBody,
-       {"gpu=0&power_limit=300W&force&timeout=1m&id=a.1&job=42",
+       {"gpu=0&power_limit=300W&force=1&timeout=1m&id=a.1&job=42",
         R"({"gpu": [0, "nvidia:1"], "reset": true, "dry_run": 1})"},
-       {"reset=maybe", R"({"gpu": {}})", R"({"job": "\ud83d"})"}},
-      {"json_text", JsonText, {"a \"b\" \\ud83d\\ude00 \t\u0085\u00A0\uFEFF", "\U0001F600"}, {" "}},
+       {"reset=maybe", "reset=", R"({"gpu": []})", R"({"gpu": {}})", R"({"job": "\ud83d"})"}},
+      {"json_text",
+       JsonText,
+       {"a \"b\" \\ud83d\\ude00 \t\u0085\u00A0\uFEFF", "\U0001F600", " "},
+       {"\xFF"}},
       {"audit_query", AuditQuery, {"since=1h&until=now&limit=5&id=a"}, {"since=now&until=1h"}},
       {"problem", ProblemDocument, {R"({"code": "busy", "detail": "a"})"}, {"<html>"}},
       {"agents_reply",

@@ -197,7 +197,8 @@ std::string OpenApiJson() {
       json.Field("title", "gpuward's fleet server");
       json.Field("version", Version());
       json.Field("description",
-                 "A POST also takes its parameters as a form, or as a flat JSON object. x-role is "
+                 "A POST also takes its parameters as a form, or as a flat JSON object. Only a "
+                 "reason may be empty, null or an empty list. x-role is "
                  "the least role that an operation takes. Fields may be added to any answer.");
     });
     json.Key("security").Objects(WordsIn("token"), [&](std::string_view name) {

@@ -63,8 +63,9 @@ Outcome<std::vector<std::string>> ReadDeclaration(const Call& call, Declaration&
   declaration.gpus = static_cast<int>(*gpus);
   declaration.processors =
       static_cast<int>(TRY(call.arguments.Integer("processors", 0, INT32_MAX)).value_or(0));
-  for (const std::string_view property : Split(properties, ',')) {
-    if (!property.empty()) declaration.properties.emplace_back(property);
+  if (!properties.empty()) {
+    for (const std::string_view property : Split(properties, ','))
+      declaration.properties.emplace_back(Trim(property));
   }
   std::vector<std::string> names = hosts->Names();
   for (std::string& name : names) {
