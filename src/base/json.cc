@@ -32,10 +32,11 @@ class TreeBuilder {
   /// Why this builder stopped the parser, if it did.
   const Result<>& Refusal() const { return refusal_; }
 
-  // Boost.JSON prescribes these names.
-  // NOLINTBEGIN(readability-identifier-naming)
   using Piece = json::string_view;
   using Code = json::error_code;
+
+  // Boost.JSON prescribes the names of these constants and of the functions after them.
+  // NOLINTBEGIN(readability-identifier-naming)
   static constexpr std::size_t max_object_size = SIZE_MAX;
   static constexpr std::size_t max_array_size = SIZE_MAX;
   static constexpr std::size_t max_key_size = SIZE_MAX;

@@ -63,7 +63,7 @@ class TreeBuilder {
       return yaml.Refuse(Quoted(node.Tag()) + " is a YAML tag", "remove the \"!\", or quote it");
     }
 
-    if (node.IsScalar()) {
+    if (node.IsScalar() && node.Tag() != "tag:yaml.org,2002:null") {
       yaml.kind = Yaml::Kind::kText;
       yaml.text = TRY(TextOf(node));
     } else if (node.IsSequence()) {

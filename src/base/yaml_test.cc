@@ -52,7 +52,8 @@ TEST(Yaml, ReadsWrappedValues) {
             "(a=one two)(b=it's: so)(c=x y)(d=e f)");
 }
 
-TEST(Yaml, ReadsTheEscapesThatPyYamlWrites) {
+TEST(Yaml, ReadsTheEscapesAndTagsThatPyYamlWrites) {
+  EXPECT_EQ(Read(R"("a": [!!null "null", !!int "1"])"), "(a=()(1))");
   EXPECT_EQ(Read(R"(a: "\xE9\_\N\U0001F642")"), "(a=é\u00A0\xC2\x85🙂)");
 }
 

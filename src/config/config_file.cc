@@ -58,7 +58,7 @@ Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
   const bool host_list =
       dash < glob.find(']') && dash >= 2 && dash + 3 <= glob.size() &&
       (ParseInteger(glob.substr(dash - 2, 2)) || ParseInteger(glob.substr(dash + 1, 2)));
-  if (host_list || glob.find_first_of(", ") != std::string::npos) {
+  if (host_list || glob.find_first_of(", \t\n") != std::string::npos) {
     return name->Refuse(Quoted(glob) + " looks like a list of hosts, but must be a name or a glob",
                         "write a glob such as gpu0[1-9], and more entries for the rest");
   }

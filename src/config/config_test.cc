@@ -119,8 +119,9 @@ TEST(Config, AMalformedFilterIsNeverReadAsEverything) {
 
 TEST(Config, AStrayQuoteNeverSwallowsAFilter) {
   for (const char* start :
-       {"node_name: \"a", "state_dir: \"/a", "server: \"a", "control:\n  group: \"a",
-        "health:\n  on_change:\n    - /bin/true\n    - \"a", "kube:\n  exclude:\n    - \"name:A*",
+       {"node_name: \"a", "node_name: \"", "state_dir: \"/a", "server: \"a",
+        "control:\n  group: \"a", "health:\n  on_change:\n    - /bin/true\n    - \"a",
+        "kube:\n  exclude:\n    - \"name:A*",
         "health:\n  thresholds:\n    - metric: power_watts\n      above: 1\n      action: "
         "\"Call"}) {
     for (const char* filter : {"devices:\n  exclude: [0]", "devices: {include: [GPU-abc]}",
@@ -146,6 +147,10 @@ TEST(Config, FreeTextMayHaveColonsAndQuotes) {
       LoadText("health: {thresholds: [{metric: power_watts, above: 1, action: '" + action + "'}]}")
           .value();
   EXPECT_EQ(config.policy.health.thresholds.at(0).action, action);
+}
+
+TEST(Config, AnAddressMayHaveColons) {
+  EXPECT_EQ(ErrorIn("listen: '[::]:9490'\nserver: 'https://[fd00::]:9491, b:1'"), "accepted");
 }
 
 TEST(Config, AHiddenSpaceCannotMakeAnEntryMissItsNode) {

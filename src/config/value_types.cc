@@ -1,6 +1,7 @@
 #include "config/value_types.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/text.h"
 #include "base/text_file.h"
@@ -39,7 +40,7 @@ bool IsFilter(std::string_view key, const std::string& word) {
 /// A sentence or a program's argument may hold anything but a whole filter.
 Result<> CheckFreeText(const Yaml& value) {
   const std::vector<std::string> words = WordsIn(value.text);
-  for (std::size_t i = 1; i + 1 < words.size(); ++i) {
+  for (std::size_t i = 0; i + 1 < words.size(); ++i) {
     const std::string_view key = words[i];
     if (key.ends_with(':') && IsFilter(key.substr(0, key.size() - 1), Lower(words[i + 1]))) {
       return value.Refuse(
@@ -50,15 +51,15 @@ Result<> CheckFreeText(const Yaml& value) {
   return {};
 }
 
-/// A name, a path, a number or a keyword holds no "key:" after its first word.
+/// A name, a path, a number or a keyword has no "key:" among several words.
 Result<> CheckName(const Yaml& value) {
   const std::vector<std::string> words = WordsIn(value.text);
-  for (std::size_t i = 1; i < words.size(); ++i) {
-    if (words[i].ends_with(':'))
-      return value.Refuse(fmt::format("the value runs on into the key {}", Quoted(words[i])),
-                          kCure);
-  }
-  return {};
+  const auto key = std::ranges::find_if(words, [](const std::string& word) {
+    return std::isalpha(static_cast<unsigned char>(word[0])) != 0 &&
+           word.find(':') == word.size() - 1;
+  });
+  if (words.size() < 2 || key == words.end()) return {};
+  return value.Refuse("the value runs on into the key " + Quoted(*key), kCure);
 }
 
 /// Two items of a list that run together make "0 - 7", which would pass for a range. Of the
@@ -77,15 +78,15 @@ Result<> CheckSelectors(const Yaml& value) {
 
 }  // namespace
 
-Result<> CheckValueTypes(const Yaml& file) {
-  for (const Yaml& child : file.children) TRY(CheckValueTypes(child));
-  if (file.key == "action" || file.key == "on_change") return CheckFreeText(file);
-  for (const std::string* text : {&file.key, &file.text}) {
+Result<> CheckValueTypes(const Yaml& value) {
+  for (const Yaml& child : value.children) TRY(CheckValueTypes(child));
+  if (value.key == "action" || value.key == "on_change") return CheckFreeText(value);
+  for (const std::string* text : {&value.key, &value.text}) {
     if (const Result<> plain = CheckNoHiddenSpace(*text); !plain)
-      return Refuse(file.Place() + ": " + plain.error().message, plain.error().cure);
+      return Refuse(value.Place() + ": " + plain.error().message, plain.error().cure);
   }
-  if (file.key.empty()) return {};
-  return IsSelectorKey(file.key) ? CheckSelectors(file) : CheckName(file);
+  if (value.key.empty()) return {};
+  return IsSelectorKey(value.key) ? CheckSelectors(value) : CheckName(value);
 }
 
 }  // namespace gpuward::config

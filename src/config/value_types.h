@@ -7,7 +7,8 @@
 
 namespace gpuward::config {
 
-/// For gpuward's config and the plugins' files. It covers the values that nothing else reads too.
-Result<> CheckValueTypes(const Yaml& file);
+/// Checks the value and all below it, including those that nothing else reads. It is for gpuward's
+/// config and for the plugins' files.
+Result<> CheckValueTypes(const Yaml& value);
 
 }  // namespace gpuward::config

@@ -68,7 +68,6 @@ Result<std::vector<std::string>> TakeEntry(std::string_view& list, std::size_t r
 
 /// Keys are in lower case. Slurm allows spaces around the = and quotes around a value.
 Result<Settings> ParseLine(std::string_view line) {
-  TRY(CheckNoHiddenSpace(line));
   Settings settings;
   while (!(line = Trim(line)).empty()) {
     const std::size_t equals = line.find('=');
@@ -80,6 +79,8 @@ Result<Settings> ParseLine(std::string_view line) {
     line.remove_prefix(quoted ? 1 : 0);
     const std::string_view value = line.substr(0, line.find_first_of(quoted ? "\"" : " \t"));
     line.remove_prefix(std::min(value.size() + 1, line.size()));
+    TRY(CheckNoHiddenSpace(key));
+    if (!quoted) TRY(CheckNoHiddenSpace(value));
     settings[Lower(key)] = value;
   }
   return settings;
