@@ -26,6 +26,7 @@ constexpr auto kLongestStall = 20s;
 constexpr int kMostUnansweredSurveys = 2;
 
 constexpr const char* kOpeningHangs = "opening the driver takes long, or hangs";
+constexpr const char* kDetachedMessage = "the agent has let go of its driver";
 
 /// Whether a probe that has these jobs, and finds this GPU at the ordinal, numbers the GPUs
 /// otherwise than the probes before it.
@@ -64,6 +65,7 @@ void Supervisor::Watch(int ordinal, bool watched, Time now) {
   slot = {.identity = slot.identity, .sample = {}, .fault = {}, .watched = watched};
   custody_[ordinal].answer_due = now;
   if (!watched) custody_[ordinal] = {.answer_due = now};
+  if (detached_ && Wanted(ordinal)) SetFault(ordinal, {FaultKind::kDetached, kDetachedMessage});
   changed_ = true;
 }
 
@@ -90,9 +92,19 @@ void Supervisor::SetDetached(bool detached, Time now) {
   for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
     custody_[ordinal] = {.answer_due = now + kLongestStall};
     slots_[ordinal].fault.reset();
-    if (detached && Wanted(ordinal))
-      SetFault(ordinal, {FaultKind::kDetached, "the agent has let go of its driver"});
+    if (detached && Wanted(ordinal)) SetFault(ordinal, {FaultKind::kDetached, kDetachedMessage});
   }
+}
+
+void Supervisor::StartDetached(DriverStatus driver, const std::vector<Identity>& gpus, Time now) {
+  SetDriver(std::move(driver));
+  // No probe will come to settle a driver that has never been opened.
+  if (driver_.state == DriverState::kStarting) FailDriver(DriverState::kError, kDetachedMessage);
+  Enumerate(static_cast<int>(gpus.size()), kNone, now);
+  for (std::size_t ordinal = 0; ordinal < gpus.size(); ++ordinal) {
+    if (!gpus[ordinal].uuid.empty()) slots_[ordinal].identity = gpus[ordinal];
+  }
+  SetDetached(true, now);
 }
 
 void Supervisor::OnReport(ProbeId id, snapshot::Report report, Time now) {

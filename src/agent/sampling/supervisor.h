@@ -99,6 +99,9 @@ class Supervisor {
   /// While it is, there is no probe, and the GPUs stay listed without readings.
   void SetDetached(bool detached, Time now);
 
+  /// Starts out detached, with the driver and the GPUs as an earlier agent last saw them.
+  void StartDetached(DriverStatus driver, const std::vector<Identity>& gpus, Time now);
+
   /// Does all that is due, and gives the time by which it must be called again.
   Time Advance(Time now);
 
