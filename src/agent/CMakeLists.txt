@@ -1,8 +1,8 @@
 gpuward_library(agent
   SOURCES agent.cc daemon.cc instance_lock.cc publisher.cc recorder.cc startup.cc
           archive/archive.cc archive/ledger.cc archive/schema.cc
-          control/controller.cc control/hands.cc control/journal.cc control/keeper.cc
-          control/loans.cc
+          control/controller.cc control/detach_file.cc control/hands.cc control/journal.cc
+          control/keeper.cc control/loans.cc control/override_file.cc
           health/event_feed.cc health/judge.cc health/kernel_log.cc health/monitor.cc
           health/symptoms.cc health/xid_merger.cc
           metrics/dcgm_dialect.cc metrics/exposition.cc metrics/native.cc metrics/owners.cc

@@ -53,12 +53,13 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
       pod_claims_(setup_.runtime_dir + config::kPodClaimsFile),
       recorder_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
                 [this] { PublishSoon(); }),
-      controller_(loop, setup_.machine, setup_.journal, sampler_, attention_, recorder_,
+      controller_(loop, setup_.machine, setup_.journal, setup_.detach_file, sampler_, attention_,
+                  recorder_,
                   [this](const Receipt& receipt) {
                     keeper_.OnReceipt(receipt);
                     envoy_.OnReceipt();
                   }),
-      keeper_(setup_.runtime_dir + "/lent-modes",
+      keeper_(setup_.runtime_dir + "/lent-modes", setup_.override_file, setup_.machine.BootId(),
               [this](const Command& command, Controller::Done done) {
                 controller_.Submit(command, SinceBoot() + command.timeout, std::move(done));
               }),

@@ -27,8 +27,10 @@ struct Setup {
   Source source = Source::kAgent;
   std::string runtime_dir;
   std::string pin_file;
-  std::string database;  ///< This and the next two are empty if nothing is to be stored.
+  std::string detach_file;
+  std::string database;  ///< This and the next three are empty if nothing is to be stored.
   std::string journal;
+  std::string override_file;
   std::string enrolment;
   Machine machine;
   std::string url;

@@ -81,6 +81,13 @@ std::string DatabaseName(const std::string& simulate) {
                                           : fmt::format("/simulated-{}.db", simulate);
 }
 
+/// In the state directory. A user's command obeys the system's file, as the system's agent did.
+std::string ObeyedFile(const config::Config& config, Mode mode, const std::string& name) {
+  const std::string own = config::StateDirectory(config) + name;
+  const bool systems = mode == Mode::kOnDemand && config.state_dir.empty() && !Exists(own);
+  return systems ? config::kSystemState + name : own;
+}
+
 Result<Setup> Prepare(const config::Config& config, Mode mode) {
   Setup setup;
   setup.source = mode == Mode::kOnDemand ? Source::kOnDemand : Source::kAgent;
@@ -88,19 +95,17 @@ Result<Setup> Prepare(const config::Config& config, Mode mode) {
   setup.machine = {config.nvml_library, config.level_zero_library, config.sysroot,
                    config.proc_root.empty() ? "/proc" : config.proc_root,
                    (config.sysroot == "/" ? "" : config.sysroot) + "/dev/kmsg"};
+  const std::string suffix = config.simulate.empty() ? "" : "-simulated";
   if (mode != Mode::kOnDemand) {
     const std::string state = config::StateDirectory(config);
     setup.database = state + DatabaseName(config.simulate);
-    setup.journal = state + (config.simulate.empty() ? "/audit.db" : "/audit-simulated.db");
+    setup.journal = state + "/audit" + suffix + ".db";
+    setup.override_file = state + "/overrides" + suffix;
     setup.enrolment = state + config::kEnrolmentFile;
   }
-  // A simulation must never pin the real filter to cards that do not exist.
-  const std::string pins = config.simulate.empty() ? "/pins.json" : "/pins-simulated.json";
-  setup.pin_file = config::StateDirectory(config) + pins;
-  // A user's command obeys the system's filter as the system's agent did.
-  if (mode == Mode::kOnDemand && config.state_dir.empty() && !Exists(setup.pin_file)) {
-    setup.pin_file = config::kSystemState + pins;
-  }
+  // A simulation must never pin the real filter to cards that do not exist, nor detach real ones.
+  setup.pin_file = ObeyedFile(config, mode, "/pins" + suffix + ".json");
+  setup.detach_file = ObeyedFile(config, mode, "/detached" + suffix);
   return setup;
 }
 

@@ -228,6 +228,20 @@ Checked<Plan> Vet(Plan plan, const Command& command, const Node& node) {
   return plan;
 }
 
+Checked<> CheckDetach(const Command& command, std::span<const Job> running) {
+  if (!command.Has(kDetach) || command.force || running.empty()) return {};
+  // The ID of a manual job is its user's own text, and the refusal can go to other hosts.
+  const Job& first = running.front();
+  const std::string job = first.kind == JobKind::kManual
+                              ? "a job"
+                              : fmt::format("{} job {}", Word(first.kind), first.id);
+  return Deny(
+      Denial::kInUse,
+      fmt::format("cannot detach: {} running, and would not be measured meanwhile",
+                  running.size() == 1 ? job + " is" : fmt::format("{} jobs are", running.size())),
+      "wait until `gpuward job list` shows none running, or pass --force");
+}
+
 void Recheck(Move& move, const Command& command, const Node& node) {
   const Gpu* now = FindGpu(node.gpus, move.change.uuid);
   if (now == nullptr || !NeedsItFree(move, command)) return;

@@ -1,9 +1,11 @@
 // What a command comes to on a node's GPUs, and whether it may go ahead. Nothing here touches one.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "model/control.h"
+#include "model/job.h"
 #include "model/node.h"
 
 namespace gpuward {
@@ -32,6 +34,9 @@ Checked<Plan> Draft(const std::vector<Target>& targets, const std::vector<Order>
 
 /// Once the knobs are read: checks the whole, and says of each move what it would change.
 Checked<Plan> Vet(Plan plan, const Command& command, const Node& node);
+
+/// Refuses a detach that is not forced, since the `running` jobs would not be measured during it.
+Checked<> CheckDetach(const Command& command, std::span<const Job> running);
 
 /// Fails a move whose GPU a job has taken since it was vetted.
 void Recheck(Move& move, const Command& command, const Node& node);

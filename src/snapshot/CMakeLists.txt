@@ -8,7 +8,7 @@ add_custom_command(OUTPUT ${headers} DEPENDS ${schemas}
 add_custom_target(schemas DEPENDS ${headers})
 
 gpuward_library(snapshot
-  SOURCES codec.cc fleet_messages.cc generation.cc kube_messages.cc messages.cc parts.cc records.cc
+  SOURCES codec.cc control_records.cc fleet_messages.cc generation.cc kube_messages.cc messages.cc parts.cc records.cc
   USES model)
 add_dependencies(snapshot schemas)
 target_include_directories(snapshot SYSTEM PRIVATE ${generated})

@@ -17,23 +17,32 @@ using enum Action;
 
 constexpr auto kLookPeriod = 10ms;
 constexpr auto kTimeToLetGo = 5s;
+constexpr auto kOperatorTimeout = 30s;
 
-/// The vendors whose drivers nobody else may hold while the plan is carried out.
+// No caller can pose as this, since every caller's name gets a prefix such as "user:".
+constexpr std::string_view kGpuOperator = "gpu-operator";
+
+/// The vendors whose drivers nobody else may hold while a reset or a change of MIG mode is made.
 std::set<Vendor> InTheWay(const Plan& plan) {
   std::set<Vendor> vendors;
   for (const Move& move : plan) {
     const Action action = move.order.action;
-    if (action == kDetach) return {kAll<Vendor>.begin(), kAll<Vendor>.end()};
     if ((action == kReset || action == kMig) && move.change.fate == Fate::kPlanned)
       vendors.insert(move.gpu.vendor);
   }
   return vendors;
 }
 
-/// What does not goes ahead even if it cannot be journalled, so that no full disk keeps the agent
-/// blind or a node drained.
-bool TouchesDrivers(const Command& command) {
-  return !command.Has(kAttach) && !command.Has(kHealthClear) && !command.Has(kHealthAccept);
+/// The other commands go ahead even if they cannot be stored, so that no full disk keeps the agent
+/// blind, a node drained or the GPU Operator waiting.
+bool MustBeStored(const Command& command) {
+  return !command.Has(kAttach) && !command.Has(kHealthClear) && !command.Has(kHealthAccept) &&
+         command.who != kGpuOperator;
+}
+
+std::string_view StateOf(const snapshot::DetachRecord& record) {
+  if (record.by_command) return "detached";
+  return record.operator_label.empty() ? "attached" : "paused";
 }
 
 void TakeChanges(Receipt& receipt, const Plan& plan) {
@@ -44,18 +53,25 @@ void TakeChanges(Receipt& receipt, const Plan& plan) {
 
 }  // namespace
 
-Controller::Controller(net::EventLoop& loop, Machine machine, std::string journal, Sampler& sampler,
-                       Attention& attention, Recorder& recorder, Done on_receipt)
-    : hands_(std::make_shared<Hands>(std::move(machine))),
+Controller::Controller(net::EventLoop& loop, const Machine& machine, std::string journal,
+                       std::string detach_file, Sampler& sampler, Attention& attention,
+                       Recorder& recorder, Done on_receipt)
+    : hands_(std::make_shared<Hands>(machine)),
       sampler_(sampler),
       attention_(attention),
       recorder_(recorder),
       on_receipt_(std::move(on_receipt)),
+      detach_file_(std::move(detach_file)),
+      detached_(ReadDetachFile(detach_file_, machine.BootId())),
       journal_(std::make_shared<Journal>(std::move(journal))),
       filing_(loop),
       probing_(loop),
       naming_(loop),
-      look_(loop, [this] { std::exchange(look_again_, {})(); }) {}
+      look_(loop, [this] { std::exchange(look_again_, {})(); }),
+      operator_pause_ends_(loop, [this] { FollowGpuOperator("", [](const Objection&) {}); }) {
+  sampler_.StartDetached(DetachedVendors(detached_), detached_.drivers);
+  if (!detached_.operator_label.empty()) operator_pause_ends_.After(kOperatorPauseLife);
+}
 
 Controller::~Controller() { filing_.Drain(2s); }
 
@@ -113,6 +129,29 @@ net::Flow Controller::SubmitFor(net::Peer peer, std::string group, Command comma
   }
 }
 
+void Controller::FollowGpuOperator(const std::string& label,
+                                   std::function<void(const Objection&)> done) {
+  if (!label.empty() || !detached_.operator_label.empty())
+    operator_pause_ends_.After(kOperatorPauseLife);
+  if (following_operator_ || !TheNode().ready) {
+    done({Denial::kBusy, "the agent is starting, or is still acting on the last change"});
+  } else if (label.empty() == detached_.operator_label.empty()) {
+    done({});
+  } else {
+    following_operator_ = true;
+    Submit({.id = RandomHex(8),
+            .time = std::chrono::system_clock::now(),
+            .who = std::string(kGpuOperator),
+            .orders = {{label.empty() ? kAttach : kDetach, label}},
+            .force = true,
+            .timeout = kOperatorTimeout},
+           SinceBoot() + kOperatorTimeout, [this, done = std::move(done)](const Receipt& receipt) {
+             following_operator_ = false;
+             done(receipt.objection);
+           });
+  }
+}
+
 net::Flow Controller::Refuse(Command command, Objection why, Done done) {
   Receipt receipt = Blank(std::move(command));
   receipt.Refuse(std::move(why));
@@ -139,6 +178,7 @@ void Controller::TakeNext() {
 Checked<Plan> Controller::DraftFor(const Command& command) const {
   if (!TheNode().ready) return Deny(Denial::kBusy, "the agent is still starting", "try again");
   const std::vector<Target> targets = TRY(TargetsOf(command, TheNode().gpus));
+  if (!detached_.by_command) TRY(CheckDetach(command, recorder_.TheJobs().Running()));
   return Draft(targets, TRY(config::CheckOrders(command.orders)));
 }
 
@@ -174,7 +214,7 @@ net::Flow Controller::Consider(Request request) {
       [receipt, acts](Journal& journal) { return journal.Enter(receipt, acts); });
   if (earlier && *earlier) {
     Finish(request, AnswerToRepeat(**earlier, command), false);
-  } else if (acts && (earlier || !TouchesDrivers(command))) {
+  } else if (acts && (earlier || !MustBeStored(command))) {
     Carry(std::move(request), *std::move(plan));
   } else {
     if (acts)
@@ -186,15 +226,27 @@ net::Flow Controller::Consider(Request request) {
 
 net::Flow Controller::Carry(Request request, Plan plan) {
   const Command& command = request.command;
+  if (command.Has(kDetach) || command.Has(kAttach)) {
+    // It is stored first, so that no later agent opens a driver that this one has closed.
+    const Result<> stored =
+        co_await filing_.Run([path = detach_file_, record = DetachRecordAfter(command)] {
+          return WriteDetachFile(path, record);
+        });
+    SwitchDetach(plan.front().change, command, stored);
+  }
+  const std::set<Vendor> detached = DetachedVendors(detached_);
   std::set<Vendor> vendors = InTheWay(plan);
-  const bool comes_back =
-      command.Has(kAttach) || (!vendors.empty() && !command.Has(kDetach) && detached_.empty());
-  bool released = true;
-  if (!vendors.empty()) {
-    vendors.insert(detached_.begin(), detached_.end());
+  const bool lets_go = command.Has(kDetach) ? !detached.empty() : !vendors.empty();
+  const bool comes_back = command.Has(kAttach) || !std::ranges::includes(detached, vendors);
+  if (lets_go) {
+    vendors.insert(detached.begin(), detached.end());
     sampler_.Detach(vendors);
-    released = co_await Await([this] { return sampler_.HasLetGo() && hands_->HasLetGo(); },
-                              SinceBoot() + kTimeToLetGo);
+    const bool released = co_await Await(
+        [this] { return sampler_.HasLetGo() && hands_->HasLetGo(); }, SinceBoot() + kTimeToLetGo);
+    if (!released && command.Has(kDetach)) {
+      plan.front().change.fate = Fate::kFailed;
+      plan.front().change.message = "a probe is stuck in the driver, and still holds it";
+    }
   }
 
   for (Move& move : plan) {
@@ -205,13 +257,17 @@ net::Flow Controller::Carry(Request request, Plan plan) {
     });
   }
   hands_->LetGo();
-  for (Move& move : plan) DoWithoutProbe(move, command, released);
-  sampler_.Detach(detached_);
+  for (Move& move : plan) DoWithoutProbe(move, command);
+  sampler_.Detach(detached);
   changed_at_ = SinceBoot();
   sampler_.ReadEverything();
   if (comes_back) {
+    const auto is_awaited = [detached](const Gpu& gpu) {
+      return IsDetached(gpu) && !detached.contains(gpu.vendor);
+    };
     const bool back = co_await Await(
-        [this] { return std::ranges::none_of(TheNode().gpus, IsDetached); }, request.deadline);
+        [this, is_awaited] { return std::ranges::none_of(TheNode().gpus, is_awaited); },
+        request.deadline);
     if (!back && command.Has(kAttach))
       plan.front().change.message = "the drivers are still being opened";
     CheckOnReset(plan);
@@ -229,31 +285,53 @@ net::Flow Controller::Carry(Request request, Plan plan) {
   Finish(request, receipt, true);
 }
 
-void Controller::DoWithoutProbe(Move& move, const Command& command, bool released) {
+snapshot::DetachRecord Controller::DetachRecordAfter(const Command& command) const {
+  snapshot::DetachRecord record = detached_;
+  if (command.who == kGpuOperator) {
+    record.operator_label = command.orders.front().value;
+  } else {
+    record.by_command = command.Has(kDetach);
+  }
+  record.drivers = sampler_.Drivers();
+  return record;
+}
+
+void Controller::SwitchDetach(Change& change, const Command& command, const Result<>& stored) {
+  const snapshot::DetachRecord wanted = DetachRecordAfter(command);
+  change.before = change.after = StateOf(detached_);
+  change.wanted = StateOf(wanted);
+  if (!stored && MustBeStored(command)) {
+    change.fate = Fate::kFailed;
+    change.message = "a restart of the agent would undo it: " + OneLine(stored.error());
+    return;
+  }
+  detached_ = wanted;
+  change.after = change.wanted;
+  change.fate = change.before == change.after ? Fate::kUnchanged : Fate::kDone;
+  if (!stored) {
+    change.message = "a restart of the agent will undo it: " + OneLine(stored.error());
+  } else if (command.Has(kAttach) && !detached_.operator_label.empty()) {
+    change.message = "NVIDIA's driver stays closed while the GPU Operator has the node labelled " +
+                     detached_.operator_label;
+  }
+}
+
+void Controller::DoWithoutProbe(Move& move, const Command& command) {
   Change& change = move.change;
   Monitor& monitor = recorder_.TheMonitor();
   const Action action = move.order.action;
   if (action == kReset && change.fate == Fate::kDone)
     monitor.Clear(change.uuid, command.who + " has reset it");
-  if (NeedsProbe(action)) return;
+  if (action != kHealthClear && action != kHealthAccept) return;
 
   change.fate = Fate::kDone;
   if (action == kHealthClear) {
     monitor.Clear(change.uuid, command.who + " has cleared it");
-  } else if (action == kHealthAccept && move.gpu.index) {
+  } else if (move.gpu.index) {
     change.fate = Fate::kUnchanged;
-  } else if (action == kHealthAccept) {
+  } else {
     sampler_.Forget(change.uuid);
     monitor.Forget(change.uuid, command.who + " has accepted that it is gone");
-  } else {
-    const auto state = [&] { return detached_.empty() ? "attached" : "detached"; };
-    change.before = state();
-    detached_ = InTheWay({move});
-    change.wanted = change.after = state();
-    if (change.before == change.after) change.fate = Fate::kUnchanged;
-    if (released) return;
-    change.fate = Fate::kFailed;
-    change.message = "a probe is stuck in the driver, and still holds it";
   }
 }
 

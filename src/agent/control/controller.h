@@ -5,6 +5,7 @@
 #include <deque>
 #include <set>
 
+#include "agent/control/detach_file.h"
 #include "agent/control/hands.h"
 #include "agent/control/journal.h"
 #include "agent/recorder.h"
@@ -19,9 +20,14 @@ class Controller {
   using Done = std::function<void(const Receipt&)>;
   static constexpr std::size_t kMostWaiting = 64;
 
-  /// `on_receipt` is told of each that has just been made, before its caller is.
-  Controller(net::EventLoop& loop, Machine machine, std::string journal, Sampler& sampler,
-             Attention& attention, Recorder& recorder, Done on_receipt);
+  /// The GPU Operator's pause ends by itself if `gpuward kube` does not confirm it for this long.
+  static constexpr std::chrono::minutes kOperatorPauseLife{5};
+
+  /// `on_receipt` is told of each that has just been made, before its caller is. The sampler must
+  /// not have been configured yet: it is told here which drivers `detach_file` keeps closed.
+  Controller(net::EventLoop& loop, const Machine& machine, std::string journal,
+             std::string detach_file, Sampler& sampler, Attention& attention, Recorder& recorder,
+             Done on_receipt);
   ~Controller();
 
   /// For a command whose sender may give it. Nothing of it is begun after `deadline`, a time since
@@ -37,6 +43,11 @@ class Controller {
   };
   /// For `co_await`: whether a caller on the Unix socket may change GPUs.
   net::Later<Permission> PermissionOf(net::Peer peer, std::string group);
+
+  /// Keeps NVIDIA's driver closed while the GPU Operator has set this node label, and opens it
+  /// again if `label` is empty. It never lifts a detach that a command has made. Nothing is
+  /// recorded if the state is already as wanted.
+  void FollowGpuOperator(const std::string& label, std::function<void(const Objection&)> done);
 
   /// Records it as refused, unless its ID has been seen.
   net::Flow Refuse(Command command, Objection why, Done done);
@@ -65,7 +76,9 @@ class Controller {
   net::Flow Consider(Request request);
   net::Flow Carry(Request request, Plan plan);
   Checked<Plan> DraftFor(const Command& command) const;
-  void DoWithoutProbe(Move& move, const Command& command, bool released);
+  snapshot::DetachRecord DetachRecordAfter(const Command& command) const;
+  void SwitchDetach(Change& change, const Command& command, const Result<>& stored);
+  void DoWithoutProbe(Move& move, const Command& command);
   void CheckOnReset(Plan& plan) const;
   void Finish(const Request& request, const Receipt& receipt, bool fresh);
 
@@ -83,7 +96,9 @@ class Controller {
   std::deque<Request> waiting_;
   std::set<std::string> open_ids_;
   bool working_ = false;
-  std::set<Vendor> detached_;  // By an operator, until they say otherwise.
+  std::string detach_file_;
+  snapshot::DetachRecord detached_;
+  bool following_operator_ = false;  // A command of the GPU Operator's is open.
   std::chrono::nanoseconds changed_at_{};
   Allowance strangers_{60, 1};
 
@@ -93,6 +108,7 @@ class Controller {
   net::Errands naming_;
   net::Task look_again_;
   net::Timer look_;
+  net::Timer operator_pause_ends_;
 };
 
 }  // namespace gpuward::agent

@@ -1,7 +1,6 @@
 #include "agent/control/keeper.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -16,6 +15,7 @@ using namespace std::chrono_literals;
 using enum Action;
 
 constexpr std::string_view kOnLoanReturn = "job:";
+constexpr std::string_view kOnConfig = "config";
 constexpr auto kRoundInFlight = 100ms;
 constexpr auto kPauseIfInUse = 5s;
 constexpr auto kPauseAfterFailure = 2s;  // It doubles with each.
@@ -55,10 +55,12 @@ bool MayPass(Denial code) {
 
 }  // namespace
 
-Keeper::Keeper(std::string loans_file, Submit submit)
+Keeper::Keeper(std::string loans_file, std::string override_file, const std::string& boot_id,
+               Submit submit)
     : loans_file_(std::move(loans_file)),
       submit_(std::move(submit)),
-      loans_(ParseLoans(ReadFile(loans_file_, std::size_t{1} << 20).value_or(""))) {}
+      loans_(ParseLoans(ReadFile(loans_file_, std::size_t{1} << 20).value_or(""))),
+      overrides_(std::move(override_file), boot_id) {}
 
 Keeper::~Keeper() { disk_.Drain(1s); }
 
@@ -142,17 +144,39 @@ void Keeper::Act(const Node& node, bool others_wait) {
   }
 }
 
+// A reset takes the override away. Where no reading shows the setting, only the energy counter can
+// tell of one.
+bool Keeper::IsOverridden(const Gpu& gpu, const Order& configured) const {
+  const auto entry = overrides_.Find(gpu.identity.uuid, configured.action);
+  if (!entry || entry->configured != configured.value) return false;
+  const double energy = gpu.sample.readings[Metric::kEnergy].value_or(entry->energy_joules);
+  // Only NVIDIA's counter goes on across a restart of the agent, and starts again at a reset.
+  if (gpu.vendor == Vendor::kNvidia && energy < entry->energy_joules) return false;
+  const std::string shown = Shown(gpu, {configured.action});
+  return shown.empty() || shown == entry->value;
+}
+
+void Keeper::NoteOverride(const Change& change, const Standing& standing) {
+  const auto setting = standing.settings.find(change.action);
+  if (setting == standing.settings.end()) return;
+  overrides_.Put({change.uuid, change.action, setting->second.order.value,
+                  change.after.empty() ? change.wanted : change.after, standing.energy});
+}
+
 // A setting stays due until a reading shows it, so that none is taken for drift on its way there.
 void Keeper::ApplyDue(const Gpu& gpu, Standing& standing) {
   for (auto& [action, setting] : standing.settings) {
     if (!setting.due || (action == kComputeMode && loans_.contains(gpu.identity.uuid))) continue;
-    if (setting.applied || (!setting.doubted && Shown(gpu, setting.order) == setting.order.value)) {
+    const bool overridden = !setting.doubted && IsOverridden(gpu, setting.order);
+    if (!overridden) overrides_.Erase(gpu.identity.uuid, action);
+    if (overridden || setting.applied ||
+        (!setting.doubted && Shown(gpu, setting.order) == setting.order.value)) {
       setting.due = false;
       if (!setting.applied) setting.why.clear();
     } else if (IsDisruptive(action) && !Occupant(gpu, "").empty()) {
       setting.why = "it waits until the GPU is free";
     } else {
-      Send(gpu, {.who = "config", .orders = {setting.order}},
+      Send(gpu, {.who = std::string(kOnConfig), .orders = {setting.order}},
            [&standing, order = setting.order](const Receipt& receipt, bool settled) {
              const auto found = standing.settings.find(order.action);
              if (found == standing.settings.end() || found->second.order != order) return;
@@ -219,7 +243,7 @@ void Keeper::OnReceipt(const Receipt& receipt) {
   for (const Change& change : receipt.changes) {
     const bool done = change.fate == Fate::kDone;
     if (change.action == kAttach && done) {
-      for (Standing& standing : standings_ | std::views::values) standing.settings.clear();
+      for (auto& [uuid, standing] : standings_) ApplyAgain(uuid, standing, std::nullopt);
     }
     const bool takes_over = change.fate == Fate::kUnchanged && loans_.contains(change.uuid);
     if (borrows && change.action == kComputeMode &&
@@ -231,10 +255,19 @@ void Keeper::OnReceipt(const Receipt& receipt) {
     if (!done || change.uuid.empty()) continue;
     Standing& standing = standings_[change.uuid];
     standing.current_from = SinceBoot() + kRoundInFlight;
+    if (command.who != kOnConfig && command.job.empty() && !command.who.starts_with(kOnLoanReturn))
+      NoteOverride(change, standing);
     // A change of MIG mode resets some GPUs, and decides whether there is a compute mode.
-    std::erase_if(standing.settings, [&](const auto& setting) {
-      return change.action == kReset || (change.action == kMig && setting.first != kMig);
-    });
+    if (change.action == kReset) ApplyAgain(change.uuid, standing, std::nullopt);
+    if (change.action == kMig) ApplyAgain(change.uuid, standing, kMig);
+  }
+}
+
+void Keeper::ApplyAgain(const std::string& uuid, Standing& standing, std::optional<Action> except) {
+  for (const Action action : kAll<Action>) {
+    if (action == except) continue;
+    standing.settings.erase(action);
+    overrides_.Erase(uuid, action);
   }
 }
 

@@ -2,7 +2,8 @@
 // borrowed.
 //
 // A setting is applied at the start, when the config changes it, and after a reset or a reload of
-// the driver. In between, a difference is only reported: somebody has made it on purpose.
+// the driver. In between, a difference is only reported: somebody has made it on purpose. One that
+// a command has made also outlasts a restart of the agent.
 #pragma once
 
 #include <map>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "agent/control/loans.h"
+#include "agent/control/override_file.h"
 #include "base/worker.h"
 #include "config/config.h"
 #include "config/device_filter.h"
@@ -22,7 +24,8 @@ class Keeper {
   /// Loans are kept in `loans_file`, which should go at a reboot as the modes do. The receipt of
   /// what is submitted has to come to `OnReceipt`, and to the callback after that.
   using Submit = std::function<void(Command, std::function<void(const Receipt&)>)>;
-  Keeper(std::string loans_file, Submit submit);
+  Keeper(std::string loans_file, std::string override_file, const std::string& boot_id,
+         Submit submit);
   ~Keeper();
 
   void Configure(std::vector<config::Desire> desires) { desires_ = std::move(desires); }
@@ -59,7 +62,11 @@ class Keeper {
   void WarnOfUnmatched(Node& node, const config::DeviceFilter& pins) const;
   void Update(const Gpu& gpu, const config::DeviceFilter& pins, Standing& standing) const;
   std::vector<std::string> Differences(const Gpu& gpu, const Standing& standing) const;
+  bool IsOverridden(const Gpu& gpu, const Order& configured) const;
+  void NoteOverride(const Change& change, const Standing& standing);
   void ApplyDue(const Gpu& gpu, Standing& standing);
+  /// Makes the GPU's settings due, overridden or not.
+  void ApplyAgain(const std::string& uuid, Standing& standing, std::optional<Action> except);
   void TakeBack(const Gpu& gpu);
   /// `then` is also told whether that settles it, or it is to be tried again.
   void Send(const Gpu& gpu, Command command, std::function<void(const Receipt&, bool)> then);
@@ -70,6 +77,7 @@ class Keeper {
   std::vector<config::Desire> desires_;
   std::map<std::string, Standing> standings_;  // By UUID.
   Loans loans_;
+  OverrideFile overrides_;
   Worker disk_;
 };
 

@@ -61,4 +61,8 @@ std::string Machine::BootId() const {
   return id.empty() ? gpuward::BootId() : id;
 }
 
+std::string Machine::ProductUuid() const {
+  return ReadAttribute(sysroot + "/sys/class/dmi/id/product_uuid");
+}
+
 }  // namespace gpuward::agent

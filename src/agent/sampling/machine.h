@@ -28,6 +28,10 @@ struct Machine {
   /// Changes with each boot.
   std::string BootId() const;
 
+  /// The firmware's UUID of the mainboard or the virtual machine, which a copy of the disk does not
+  /// take along. Empty without root, or where there is none.
+  std::string ProductUuid() const;
+
   std::string nvml_library;
   std::string level_zero_library;  ///< Empty if it is off.
   std::string sysroot;

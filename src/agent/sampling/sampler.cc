@@ -68,6 +68,9 @@ Result<> Sampler::Configure(const config::Config& config) {
   for (const auto& [vendor, branch] : branches_)
     branch->supervisor.Configure(interval_, disabled_, configured_at_);
   AddVendor(Vendor::kNvidia);
+  // Their cards may have left sysfs since, as they do while a driver is unloaded.
+  for (const snapshot::DriverInventory& driver : drivers_before_restart_) AddVendor(driver.vendor);
+  drivers_before_restart_.clear();
   cards_.clear();
   LookForVendors();
   ApplyFilter();
@@ -80,7 +83,15 @@ void Sampler::AddVendor(Vendor vendor) {
   if (branch) return;
   branch = std::make_unique<Branch>(*this, vendor);
   branch->supervisor.Configure(interval_, disabled_, configured_at_);
-  branch->supervisor.SetDetached(detached_.contains(vendor), Now());
+  if (detached_.contains(vendor)) {
+    const auto stored =
+        std::ranges::find(drivers_before_restart_, vendor, &snapshot::DriverInventory::vendor);
+    const snapshot::DriverInventory last =
+        stored == drivers_before_restart_.end() ? snapshot::DriverInventory{vendor} : *stored;
+    branch->supervisor.StartDetached(
+        {vendor, last.state, last.version, last.message, last.library_version, last.simulation},
+        last.gpus, Now());
+  }
   supervisors_[vendor] = &branch->supervisor;
   wake_.After(0s);
 }
@@ -227,6 +238,24 @@ bool Sampler::HasLetGo() const {
   return std::ranges::all_of(supervisors_, [&](const auto& entry) {
     return !detached_.contains(entry.first) || entry.second->ProbeCount() == 0;
   });
+}
+
+std::vector<snapshot::DriverInventory> Sampler::Drivers() const {
+  std::vector<snapshot::DriverInventory> drivers;
+  for (const auto& [vendor, supervisor] : supervisors_) {
+    const DriverStatus& status = supervisor->Driver();
+    drivers.push_back({vendor, status.state, status.version, status.message, status.library_version,
+                       status.simulation});
+    for (const Slot& slot : supervisor->Slots())
+      drivers.back().gpus.push_back(slot.identity.value_or(Identity()));
+  }
+  return drivers;
+}
+
+void Sampler::StartDetached(std::set<Vendor> vendors,
+                            std::vector<snapshot::DriverInventory> drivers) {
+  detached_ = std::move(vendors);
+  drivers_before_restart_ = std::move(drivers);
 }
 
 bool Sampler::MayBeOpening() const {

@@ -11,6 +11,7 @@
 #include "agent/sampling/probe_processes.h"
 #include "config/config.h"
 #include "config/pin_file.h"
+#include "snapshot/control_records.h"
 #include "snapshot/kube_messages.h"
 
 namespace gpuward::agent {
@@ -59,6 +60,12 @@ class Sampler {
   /// Whether those probes are gone.
   bool HasLetGo() const;
 
+  /// The drivers and all their GPUs, filtered or not, for a later `StartDetached`.
+  std::vector<snapshot::DriverInventory> Drivers() const;
+  /// Call it before `Configure`. These vendors' drivers are not opened, and their GPUs are listed
+  /// as `drivers` has them.
+  void StartDetached(std::set<Vendor> vendors, std::vector<snapshot::DriverInventory> drivers);
+
   bool Settled() const { return agent::Settled(supervisors_); }
   bool WarmingUp() const;
   /// Whether NVML, or a GPU that it has yet to identify, is taking long or hangs.
@@ -92,6 +99,7 @@ class Sampler {
   int looks_left_ = 0;
   std::set<Vendor> awaited_;
   std::set<Vendor> detached_;
+  std::vector<snapshot::DriverInventory> drivers_before_restart_;
   Inventory inventory_;
   std::optional<Time> last_identification_;
   bool news_waiting_ = false;

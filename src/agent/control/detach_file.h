@@ -1,0 +1,23 @@
+// The file that keeps a detach in force across restarts of the agent. It exists only while some
+// driver has to stay closed.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "base/error.h"
+#include "snapshot/control_records.h"
+
+namespace gpuward::agent {
+
+/// The vendors whose drivers the record keeps closed.
+std::set<Vendor> DetachedVendors(const snapshot::DetachRecord& record);
+
+/// A missing file, or one from another boot, detaches nothing. A file that cannot be read detaches
+/// every driver, since opening one could break an upgrade that is under way.
+snapshot::DetachRecord ReadDetachFile(const std::string& path, const std::string& boot_id);
+
+/// Removes the file if the record detaches nothing, which also works on a full disk.
+Result<> WriteDetachFile(const std::string& path, const snapshot::DetachRecord& record);
+
+}  // namespace gpuward::agent

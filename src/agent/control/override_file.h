@@ -1,0 +1,33 @@
+// The desired settings that commands have overridden in this boot, kept so that a restart of the
+// agent does not apply the config over them.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/worker.h"
+#include "snapshot/control_records.h"
+
+namespace gpuward::agent {
+
+class OverrideFile {
+ public:
+  /// Reads the file. One that is damaged, or is from another boot, holds no override.
+  OverrideFile(std::string path, const std::string& boot_id);
+  ~OverrideFile();
+
+  std::optional<snapshot::SettingOverride> Find(const std::string& uuid, Action action) const;
+
+  // These write the file in the background, if they change anything.
+  void Put(snapshot::SettingOverride entry);
+  void Erase(const std::string& uuid, Action action);
+
+ private:
+  void Store();
+
+  std::string path_;
+  snapshot::SettingOverrides record_;
+  Worker disk_;
+};
+
+}  // namespace gpuward::agent
