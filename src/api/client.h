@@ -25,6 +25,8 @@ inline constexpr std::string_view kAttendRoute = "/internal/attend";
 inline constexpr std::string_view kStartJobRoute = "/internal/start-job";
 inline constexpr std::string_view kStopJobRoute = "/internal/stop-job";
 inline constexpr std::string_view kEnrolledRoute = "/internal/enrolled";
+inline constexpr std::string_view kOperatorPauseRoute = "/internal/gpu-operator-pause";
+inline constexpr std::string_view kOperatorResumeRoute = "/internal/gpu-operator-resume";
 
 /// A client that accepts this gets encoded records in place of JSON.
 inline constexpr std::string_view kRecordsType = "application/vnd.gpuward.records";

@@ -28,6 +28,18 @@ net::Flow ReplyWithAudit(Controller& controller, net::Peer peer, std::string gro
       }));
 }
 
+Outcome<> FollowGpuOperator(const Call& call, const std::string& label) {
+  if (!call.viewer.privileged) return Refusal(403, "not_permitted", "it is another user's agent");
+  TRY(call.NeedRealAgent("following the GPU Operator needs"));
+  return net::Response{.later = [&controller = call.context.controller,
+                                 label](const std::shared_ptr<net::Exchange>& exchange) {
+    controller.FollowGpuOperator(label, [exchange](const Objection& why) {
+      exchange->Reply(why ? api::Problem(503, Word(why.code), why.message)
+                          : api::JsonResponse("{}\n"));
+    });
+  }};
+}
+
 }  // namespace
 
 Outcome<> RunCommand(const Call& call) {
@@ -62,6 +74,14 @@ Outcome<> Audit(const Call& call) {
         ReplyWithAudit(controller, peer, group, filter, node, encoded, std::move(exchange));
       }};
 }
+
+Outcome<> PauseForGpuOperator(const Call& call) {
+  const std::string label = call.Text("label").value_or("");
+  if (label.empty()) return Refusal(400, "bad_parameter", "label is missing");
+  return FollowGpuOperator(call, label);
+}
+
+Outcome<> ResumeAfterGpuOperator(const Call& call) { return FollowGpuOperator(call, ""); }
 
 Outcome<> Enrolled(const Call& call) {
   if (!call.viewer.IsPrivileged())

@@ -26,6 +26,8 @@ Outcome<> EventStream(const Call& call);
 // control.cc
 Outcome<> RunCommand(const Call& call);
 Outcome<> Audit(const Call& call);
+Outcome<> PauseForGpuOperator(const Call& call);
+Outcome<> ResumeAfterGpuOperator(const Call& call);
 Outcome<> Enrolled(const Call& call);
 
 }  // namespace gpuward::agent::routes

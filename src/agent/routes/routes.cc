@@ -122,6 +122,8 @@ constexpr auto kRoutes = std::to_array<Route>({
     {api::kStartJobRoute, routes::StartJob, "gpu kind id name alias uid user", "POST"},
     {api::kStopJobRoute, routes::StopJob, "kind id user", "POST"},
     {api::kEnrolledRoute, routes::Enrolled, "", "POST"},
+    {api::kOperatorPauseRoute, routes::PauseForGpuOperator, "label", "POST"},
+    {api::kOperatorResumeRoute, routes::ResumeAfterGpuOperator, "", "POST"},
 });
 
 Outcome<> Index(const Call& call) {
