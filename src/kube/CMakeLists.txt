@@ -1,6 +1,6 @@
 gpuward_library(kube
   SOURCES agent_feed.cc claims_file.cc daemon.cc draft.cc holdings.cc planner.cc settings.cc
-          startup.cc status.cc steadier.cc
+          gpu_operator.cc startup.cc status.cc steadier.cc
           apiserver/access.cc apiserver/client.cc apiserver/json.cc apiserver/outbox.cc
           apiserver/reporter.cc apiserver/watch.cc
           cdi/hook_installer.cc cdi/specs.cc

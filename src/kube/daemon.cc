@@ -31,6 +31,7 @@ Daemon::Daemon(net::EventLoop& loop, const Arguments& arguments, std::unique_ptr
       tick_(loop, [this] { Tick(); }) {
   const std::string& kubeconfig = arguments.kubeconfig;
   if (has_api) reporter_ = std::make_shared<Reporter>(kubeconfig, node_name_);
+  if (has_api) gpu_operator_.emplace(loop, kubeconfig, node_name_, runtime_dir);
   std::shared_ptr<volcano::Cluster> cluster;
   if (arguments.volcano) {
     cluster = std::make_shared<volcano::Cluster>(kubeconfig, node_name_,
@@ -140,6 +141,7 @@ net::Response Daemon::Respond(const net::Request& request) const {
       .node_name = node_name_,
       .plan = *plan_,
       .troubles = {api_trouble_, volcano_ ? volcano_->Trouble() : "", dra_ ? dra_->Trouble() : ""}};
+  if (gpu_operator_) status.troubles.push_back(gpu_operator_->Trouble());
   std::erase(status.troubles, "");
   if (dra_ && !dra_->WhyUnregistered().empty())
     status.unregistered[std::string(kDraResource)] = dra_->WhyUnregistered();

@@ -9,6 +9,7 @@
 
 #include "kube/apiserver/reporter.h"
 #include "kube/dra/driver.h"
+#include "kube/gpu_operator.h"
 #include "kube/planner.h"
 #include "kube/plugin/endpoint.h"
 #include "kube/volcano/desk.h"
@@ -47,6 +48,7 @@ class Daemon {
   std::shared_ptr<Reporter> reporter_;
   std::optional<volcano::Desk> volcano_;
   std::optional<dra::Driver> dra_;
+  std::optional<GpuOperatorWatch> gpu_operator_;
   net::Errands planning_;
   net::Errands listing_;
   net::Errands registering_;

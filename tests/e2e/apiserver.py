@@ -105,7 +105,7 @@ class ApiServer(http.server.ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def serve(self, method, path, query, body):
-        if "nodes" in path:
+        if "nodes" in path[:-1]:
             notes = body.get("metadata", {}).get("annotations", {})
             self.annotations = merged(self.annotations, notes)
             metadata = {"uid": "u", "annotations": self.annotations}

@@ -105,9 +105,9 @@ def test_a_node_with_no_gpu_is_left_alone(node, kubelet, api):
     api.kubeconfig("{token: secret}")
     node.start(None)
     kubelet.run()
-    until(lambda: api.requests)
+    until(lambda: api.accepted("/status"))
     kubelet.end()
-    assert [body for _, body, _ in api.requests] == [{}]
+    assert [body for _, body, _ in api.requests if body is not None] == [{}]
     assert not kubelet.registrations
 
 

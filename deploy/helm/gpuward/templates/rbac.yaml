@@ -8,6 +8,8 @@ kind: ClusterRole
 metadata: {name: "{{ .Release.Name }}"}
 rules:
   - {apiGroups: [""], resources: [nodes, nodes/status], verbs: [patch]}
+  # To see the labels by which the GPU Operator pauses the driver's clients.
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
