@@ -12,7 +12,7 @@ gpuward_library(agent
           sampling/attention.cc sampling/inventory.cc sampling/machine.cc
           sampling/odometers.cc sampling/probe_processes.cc sampling/sampler.cc
           sampling/supervisor.cc
-          uplink/envoy.cc uplink/uplink.cc
+          uplink/envoy.cc uplink/message_size.cc uplink/uplink.cc
           usage/accounting.cc usage/cgroup.cc usage/excerpt.cc usage/history.cc usage/job_book.cc
           usage/job_shares.cc usage/pod_claims.cc usage/pod_names.cc usage/process_table.cc
           usage/share_watch.cc usage/user_names.cc
@@ -24,4 +24,4 @@ gpuward_test(agent archive/archive_test.cc archive/ledger_test.cc health/kernel_
              usage/accounting_test.cc usage/cgroup_test.cc usage/job_book_test.cc
              usage/share_watch_test.cc usage/user_names_test.cc
              metrics/page_test.cc sampling/odometers_test.cc
-             sampling/supervisor_test.cc)
+             sampling/supervisor_test.cc uplink/message_size_test.cc)

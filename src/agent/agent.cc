@@ -64,7 +64,7 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
                 controller_.Submit(command, SinceBoot() + command.timeout, std::move(done));
               }),
       envoy_(loop, controller_, attention_,
-             {setup_.enrolment, setup_.reachable_at,
+             {setup_.enrolment, setup_.journal, setup_.machine.ProductUuid(), setup_.reachable_at,
               [this](const net::Request& request) { return Respond(request); },
               [this](std::vector<Gpu> gpus) {
                 sampler_.Expect(std::move(gpus));

@@ -42,6 +42,13 @@ void WriteNode(JsonWriter& json, const NodeView& node) {
   json.Field("free_gpus", node.free);
   json.Field("utilization_ratio", node.utilization);
   json.Field("power_watts", node.power_watts);
+  json.Key("host").TextOrNull(node.host_name);
+  json.Key("refused_hosts").Objects(node.refused_hosts, [&](const RefusedHost& refused) {
+    json.Key("host").TextOrNull(refused.host.name);
+    json.Field("address", refused.host.address);
+    json.Key("gpus").Array(refused.host.gpus, [&](const std::string& uuid) { json.Value(uuid); });
+    json.Field("refused_at", FormatTime(refused.refused_at));
+  });
 }
 
 }  // namespace

@@ -52,6 +52,19 @@ bool SameButForReadings(const Brief& a, const Brief& b) {
          std::ranges::equal(a.gpus, b.gpus, {}, standing, standing);
 }
 
+std::vector<std::string> PresentUuids(const Brief& brief) {
+  std::vector<std::string> uuids;
+  for (const GpuBrief& gpu : brief.gpus) {
+    if (gpu.index && gpu.health != Health::kLost && !gpu.identity.uuid.starts_with(kUnidentified))
+      uuids.push_back(gpu.identity.uuid);
+  }
+  return uuids;
+}
+
+std::string Designation(const HostIdentity& host) {
+  return (host.name.empty() ? "the host" : host.name) + " at " + host.address;
+}
+
 Brief Merge(const Brief& before, Brief report) {
   const std::size_t reported = report.gpus.size();
   for (const GpuBrief& known : before.gpus) {

@@ -60,6 +60,29 @@ bool SameButForReadings(const Brief& a, const Brief& b);
 /// The report, with each GPU of the one before that it neither has nor dismisses added as lost.
 Brief Merge(const Brief& before, Brief report);
 
+/// What tells one host from another that has a copy of its enrolment. Any part may be empty.
+struct HostIdentity {
+  bool operator==(const HostIdentity&) const = default;
+
+  std::string name = {};     ///< As its agent has it, whatever name it has joined under.
+  std::string address = {};  ///< As the server sees it.
+  std::string product_uuid = {};
+  std::string agent_run = {};          ///< Random, and new at each start of the agent.
+  std::vector<std::string> gpus = {};  ///< The UUIDs of those that are there.
+};
+
+/// The UUIDs of the GPUs that the node's drivers list, and that are not lost.
+std::vector<std::string> PresentUuids(const Brief& brief);
+
+/// "gpu02 at 10.0.0.2".
+std::string Designation(const HostIdentity& host);
+
+/// A host that has shown a node's enrolment, and is not that node.
+struct RefusedHost {
+  HostIdentity host = {};
+  WallTime refused_at = {};
+};
+
 /// What an operator says that a node has.
 struct Declaration {
   std::string node;
@@ -96,6 +119,8 @@ struct NodeView {
 
   int other_models = 0;  ///< GPUs that are not of `model`.
   Brief brief = {};      ///< It has GPUs only if they were asked for.
+  std::string host_name = {};
+  std::vector<RefusedHost> refused_hosts = {};  ///< Those that are still trying.
 };
 
 /// Each may do all that the one before may. `kJoin` stands apart, and may only enrol a node.

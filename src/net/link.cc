@@ -4,10 +4,20 @@
 
 #include <array>
 #include <cstring>
+#include <list>
 
 namespace gpuward::net {
 
+namespace {
+
 using Size = std::uint32_t;
+
+std::string Framed(std::string_view message) {
+  const Size size = htole32(static_cast<Size>(message.size()));
+  return std::string(reinterpret_cast<const char*>(&size), sizeof size).append(message);
+}
+
+}  // namespace
 
 struct Link::State : std::enable_shared_from_this<State> {
   void Read() {
@@ -36,6 +46,11 @@ struct Link::State : std::enable_shared_from_this<State> {
   void Write(std::size_t from) {
     if (from == sending.size()) {
       sending = std::exchange(waiting, {});
+      if (sending.empty() && !bulk.empty()) {
+        sending = std::move(bulk.front());
+        bulk.pop_front();
+        bulk_bytes -= sending.size();
+      }
       sending.shrink_to_fit();
       from = 0;
     }
@@ -61,6 +76,8 @@ struct Link::State : std::enable_shared_from_this<State> {
   std::string received;
   std::string sending;
   std::string waiting;
+  std::list<std::string> bulk;  // Unlike a deque, it costs an idle link no memory.
+  std::size_t bulk_bytes = 0;
 };
 
 Link::Link(std::unique_ptr<Stream> stream, std::size_t largest,
@@ -85,9 +102,15 @@ void Link::Send(std::string_view message) {
     state_->stream->Close();
     return;
   }
-  const Size size = htole32(static_cast<Size>(message.size()));
-  state_->waiting.append(reinterpret_cast<const char*>(&size), sizeof size).append(message);
+  state_->waiting += Framed(message);
   if (state_->sending.empty()) state_->Write(0);
 }
+
+void Link::SendBulk(std::string_view message) {
+  state_->bulk_bytes += state_->bulk.emplace_back(Framed(message)).size();
+  if (state_->sending.empty()) state_->Write(0);
+}
+
+std::size_t Link::BulkBytes() const { return state_->bulk_bytes; }
 
 }  // namespace gpuward::net

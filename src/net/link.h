@@ -21,6 +21,11 @@ class Link {
 
   void Send(std::string_view message);
 
+  /// For bulk. Such messages keep their own order, but let those of `Send` go first, and do not
+  /// count as waiting. The caller has to bound them, by `BulkBytes`.
+  void SendBulk(std::string_view message);
+  std::size_t BulkBytes() const;
+
  private:
   struct State;
   std::shared_ptr<State> state_;

@@ -4,9 +4,9 @@
 #include <ranges>
 
 #include "api/shapes.h"
-#include "base/allowance.h"
 #include "base/log.h"
-#include "net/link.h"
+#include "server/host_check.h"
+#include "server/hub_session.h"
 
 namespace gpuward::server {
 namespace {
@@ -18,10 +18,7 @@ using std::chrono::nanoseconds;
 
 constexpr auto kSweepPeriod = 1s;
 constexpr auto kInquiryPeriod = 2s;
-// The time that each node adds to the fleet's return after a break: twice that of a handshake.
-constexpr auto kSpreadForEach = 5ms;
-constexpr std::size_t kLongestText = 256;
-constexpr std::size_t kLargestReceipts = std::size_t{256} << 10;
+constexpr nanoseconds kLongestRenewalRetry = 1min;
 constexpr std::size_t kMostReceiptsInMessage = 16;
 constexpr std::size_t kMostInquiriesAtOnce = 16;
 constexpr double kBytesThatCountAsMessage = 16384;
@@ -42,8 +39,8 @@ Result<> CheckReport(const Brief& report) {
     uuids.emplace_back(is.uuid);
   }
   std::ranges::sort(uuids);
-  if (longest > kLongestText)
-    return Fail(fmt::format("it reported a text of over {} bytes", kLongestText));
+  if (longest > Hub::kLongestText)
+    return Fail(fmt::format("it reported a text of over {} bytes", Hub::kLongestText));
   if (std::ranges::adjacent_find(uuids) != uuids.end() || (!uuids.empty() && uuids.front().empty()))
     return Fail("it reported GPUs that cannot be told apart");
   return {};
@@ -56,47 +53,15 @@ Receipt Unknown(const std::string& name, const Command& command, Denial code,
 
 }  // namespace
 
-struct Hub::Session {
-  struct Waiter {
-    Command command;
-    std::function<void(Receipt)> done;
-    std::unique_ptr<net::Timer> late;
-    nanoseconds ends_at;
-    bool taken = false;
-  };
-  struct Asker {
-    std::function<void(QueryResult)> done;
-    std::unique_ptr<net::Timer> late;
-  };
-
-  void Send(const FromServer& message) const { link->Send(snapshot::ToBytes(message)); }
-
-  /// Never later than the node's clock really shows, as a message's delay only sets it back.
-  nanoseconds ItsClock(nanoseconds now) const { return clock + (now - heard_at) * 999 / 1000; }
-
-  std::string name;
-  net::PeerIdentity peer;
-  std::string address;
-  std::unique_ptr<net::Link> link = {};
-  std::int64_t number = 0;  // 0 until its first report.
-  nanoseconds heard_at{};
-  nanoseconds clock{};
-  Allowance allowance{400, 100};
-  std::size_t owed = 0;  // Messages that have been asked for, and so are no flood.
-  bool renewing = false;
-  Allowance unasked_receipts{256, 80};
-  std::map<std::string, Waiter> commands = {};
-  std::map<std::int64_t, Asker> queries = {};
-};
-
 Hub::Hub(net::EventLoop& loop, Roster& roster, Mirror& mirror, Vault& vault,
-         net::Authority authority, HubSettings settings)
+         net::Authority authority, HubSettings settings, AskElsewhere ask_elsewhere)
     : loop_(loop),
       roster_(roster),
       mirror_(mirror),
       vault_(vault),
       authority_(std::move(authority)),
       settings_(settings),
+      ask_elsewhere_(std::move(ask_elsewhere)),
       signing_(loop),
       sweep_(loop, [this] { Sweep(); }),
       inquire_(loop, [this] { Inquire(); }) {
@@ -106,46 +71,14 @@ Hub::Hub(net::EventLoop& loop, Roster& roster, Mirror& mirror, Vault& vault,
 
 Hub::~Hub() = default;
 
-net::Flow Hub::Admit(net::TlsSocket socket) {
-  const std::optional<net::PeerIdentity> peer = socket.Peer();
-  const auto allowed = [&] {
-    return peer && roster_.All().contains(peer->name) &&
-           roster_.All().at(peer->name)->terms.key == peer->public_der;
-  };
-  // It may have joined through another replica a moment ago.
-  if (peer && !allowed() && !co_await mirror_.CatchUp(vault_)) co_return;
-  const std::string address = net::PeerAddress(socket.Descriptor());
-  auto stream = net::TlsStream(loop_, std::move(socket));
-  if (!allowed()) {
-    net::Link(
-        std::move(stream), 0, [](std::string_view) {}, [](const std::string&) {})
-        .Send(snapshot::ToBytes(FromServer{
-            .farewell = "this node is revoked, removed or replaced; run `gpuward join` again"}));
-    co_return;
-  }
-  const std::string& name = peer->name;
-  if (Holds(name)) Close(name, "it has connected anew", true);
-  Session& session = *(sessions_[name] = std::make_unique<Session>(name, *peer, address));
-  session.heard_at = SinceBoot();
-  session.link = std::make_unique<net::Link>(
-      std::move(stream), snapshot::kLargestLinkMessage,
-      [this, &session](std::string_view bytes) { Receive(session, bytes); },
-      [this, name](const std::string& why) { Close(name, why, false); });
-
-  snapshot::Welcome welcome{settings_.interval, kSpreadForEach * std::ssize(roster_.All())};
-  for (const GpuBrief& gpu : roster_.All().at(name)->presence.brief.gpus)
-    welcome.expected.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
-  session.Send({.welcome = std::move(welcome)});
-}
-
 void Hub::Review(const std::string& name) {
   if (!Holds(name)) return;
   const Session& session = *sessions_.at(name);
   const Member& member = *roster_.All().at(name);
   if (member.terms.key != session.peer.public_der) {
-    Close(name, "this node is revoked, removed or replaced", true);
+    Close(session, "this node is revoked, removed or replaced", true);
   } else if (session.number != 0 && member.presence.session > session.number) {
-    Close(name, "it has connected anew", true);
+    Close(session, "it has connected anew", true);
   }
 }
 
@@ -157,10 +90,11 @@ void Hub::Receive(Session& session, std::string_view bytes) {
   if (owed || session.allowance.Take(
                   now, 1 + static_cast<double>(bytes.size()) / kBytesThatCountAsMessage)) {
     auto message = snapshot::FromBytes<snapshot::FromNode>(bytes);
-    const bool sound = message && (message->receipts.empty() || bytes.size() <= kLargestReceipts);
+    const bool sound =
+        message && (message->receipts.empty() || bytes.size() <= snapshot::kLargestReceiptsMessage);
     taken = sound ? Take(session, *std::move(message)) : Fail("it sent a malformed message");
   }
-  if (!taken) Close(session.name, taken.error().message, true);
+  if (!taken) Close(session, taken.error().message, true);
 }
 
 Result<> Hub::Take(Session& session, snapshot::FromNode message) {
@@ -168,7 +102,9 @@ Result<> Hub::Take(Session& session, snapshot::FromNode message) {
   session.clock = std::max(session.ItsClock(now), message.clock);
   session.heard_at = now;
   if (message.leaving) return Fail("its agent was stopped");
-  if (message.report)
+  if (message.report) TRY(CheckReport(*message.report));
+  if (!session.admitted) TRY(TakeFromCandidate(session, message));
+  if (message.report && session.admitted)
     TRY(TakeReport(session, *std::move(message.report), session.clock - message.clock));
   if (const auto waiter = session.commands.find(message.taken); waiter != session.commands.end()) {
     waiter->second.taken = true;
@@ -180,9 +116,9 @@ Result<> Hub::Take(Session& session, snapshot::FromNode message) {
     return Fail("it sent malformed receipts");
   }
   if (message.result) {
-    if (auto asker = session.queries.extract(message.result->ticket))
-      asker.mapped().done(*std::move(message.result));
+    TRY(TakeResult(session, *std::move(message.result)));
   } else if (!message.receipts.empty()) {
+    if (!session.admitted && HolderOf(session.name)) return {};  // They may be a second host's.
     // No node may keep the database busy. What is passed over here, a sound one sends again.
     std::erase_if(message.receipts, [&](const Receipt& receipt) {
       return !session.commands.contains(receipt.command.id) &&
@@ -196,22 +132,43 @@ Result<> Hub::Take(Session& session, snapshot::FromNode message) {
   return {};
 }
 
+Result<> Hub::TakeResult(Session& session, QueryResult result) {
+  const auto asker = session.queries.find(result.ticket);
+  if (asker == session.queries.end()) return {};
+  std::string& body = asker->second.body;
+  if (body.size() + result.body.size() > snapshot::kLargestAnswer)
+    return Fail(fmt::format("it sent an answer of over {} bytes", snapshot::kLargestAnswer));
+  body += result.body;
+  if (result.continues) {
+    // Only a full part earns the next, so that small ones cannot go on for ever.
+    session.owed += static_cast<std::size_t>(result.body.size() >= snapshot::kAnswerPart);
+    return {};
+  }
+  result.body = std::move(body);
+  session.queries.extract(asker).mapped().done(std::move(result));
+  return {};
+}
+
 Result<> Hub::TakeReport(Session& session, Brief report, nanoseconds age) {
-  TRY(CheckReport(report));
   const Presence& before = roster_.All().at(session.name)->presence;
   const WallTime now = std::chrono::system_clock::now();
   const bool first = session.number == 0;
+  std::ranges::move(std::exchange(session.foreign_gpus, {}), std::back_inserter(report.dismissed));
   Brief merged = Merge(before.brief, std::move(report));
   if (merged.gpus.size() > kMostGpus)
     return Fail(fmt::format("it has had over {} GPUs", kMostGpus));
   if (first)
     session.number = std::max<std::int64_t>(before.session + 1, now.time_since_epoch() / 1ms);
   mirror_.Touch(session.name, first || !SameButForReadings(before.brief, merged));
-  roster_.SetPresence(session.name,
-                      {session.number, roster_.Replica(), true, "", first ? now : before.since,
-                       session.address, now - age, std::move(merged)});
+  const std::string& key = session.peer.public_der;
+  session.host->gpus = PresentUuids(merged);
+  std::vector<std::string> original =
+      before.host_key == key ? OriginalGpus(before.original_gpus, merged) : session.host->gpus;
+  roster_.SetPresence(session.name, {session.number, roster_.Replica(), true, "",
+                                     first ? now : before.since, session.address, now - age,
+                                     std::move(merged), *session.host, key, std::move(original)});
   if (session.peer.expires - now < settings_.certificate_life / 2 &&
-      !std::exchange(session.renewing, true))
+      SinceBoot() >= session.renew_after)
     Renew(session);
   return {};
 }
@@ -224,7 +181,10 @@ net::Flow Hub::Store(std::string name, std::vector<Receipt> receipts) {
     return records.Accept(node, receipts);
   });
   being_stored_[node] -= count;
-  // If not, the node sends them again, and the outcome stays unknown until then.
+  const std::string trouble = stored ? "" : OneLine(stored.error());
+  if (std::exchange(store_trouble_, trouble) != trouble && !stored)
+    LogWarning("cannot store the nodes' records of commands, which they will send again: {}",
+               trouble);
   if (!stored || !Holds(node)) co_return;
   FromServer thanks;
   for (const Receipt& receipt : *stored) thanks.stored.push_back(receipt.command.id);
@@ -238,16 +198,22 @@ net::Flow Hub::Store(std::string name, std::vector<Receipt> receipts) {
 
 net::Flow Hub::Renew(Session& session) {
   const net::PeerIdentity peer = session.peer;
+  // If this try fails, the first report after the pause brings the next.
+  session.renew_after =
+      SinceBoot() + std::min(kLongestRenewalRetry, nanoseconds(settings_.certificate_life) / 20);
   const Result<std::string> certificate =
       co_await signing_.Run([authority = authority_, peer, life = settings_.certificate_life] {
         return authority.IssueForNode(peer.name, peer.public_der, life);
       });
+  if (!certificate) {
+    LogWarning("cannot renew the certificate of {}, which expires at {}, and will try again: {}",
+               peer.name, FormatTime(peer.expires), OneLine(certificate.error()));
+  }
   if (!certificate || !Holds(peer.name)) co_return;
   Session& current = *sessions_.at(peer.name);
   if (current.peer.public_der != peer.public_der) co_return;
   current.Send({.certificate = *certificate});
   current.peer.expires = std::chrono::system_clock::now() + settings_.certificate_life;
-  current.renewing = false;
 }
 
 void Hub::Dispatch(const std::string& name, const Command& command, nanoseconds age,
@@ -293,8 +259,10 @@ void Hub::Ask(const std::string& name, snapshot::Query query,
   }
   Session& session = *sessions_.at(name);
   query.ticket = ++last_ticket_;
+  query.takes_parts = true;
   Session::Asker& asker = session.queries[query.ticket] = {std::move(done), nullptr};
   asker.late = std::make_unique<net::Timer>(loop_, [&session, ticket = query.ticket] {
+    session.owed += snapshot::kLargestAnswer / snapshot::kAnswerPart;  // They may yet come.
     session.queries.extract(ticket).mapped().done(Unanswered(Denial::kTimedOut, session.name));
   });
   asker.late->After(kTimeToAnswerQuery);
@@ -302,11 +270,14 @@ void Hub::Ask(const std::string& name, snapshot::Query query,
   session.Send({.query = std::move(query)});
 }
 
-void Hub::Close(const std::string& name, std::string why, bool tell) {
-  const std::unique_ptr<Session> session = std::move(sessions_.extract(name).mapped());
+void Hub::Close(const Session& closing, std::string why, bool tell) {
+  const std::shared_ptr<Session> session =
+      closing.admitted ? std::move(sessions_.extract(closing.name).mapped())
+                       : std::move(candidates_.extract(FindCandidate(closing)).mapped());
   const std::string& node = session->name;
   if (tell) session->Send({.farewell = why});
-  LogInfo("{} has gone: {}", node, why);
+  session->admitted ? LogInfo("{} has gone: {}", node, why)
+                    : LogInfo("a link for {} from {} has ended: {}", node, session->address, why);
   if (Presence presence = roster_.All().at(node)->presence;
       session->number != 0 && presence.session == session->number) {
     presence.connected = false;
@@ -326,12 +297,14 @@ void Hub::Sweep() {
   sweep_.After(kSweepPeriod);
   const nanoseconds longest = snapshot::LongestSilence(settings_.interval);
   const nanoseconds now = SinceBoot();
-  std::vector<std::string> silent;
-  for (const auto& [name, session] : sessions_) {
-    if (now - session->heard_at > longest) silent.push_back(name);
-  }
-  for (const std::string& name : silent)
-    Close(name, fmt::format("nothing has come from it for {} s", longest / 1s), false);
+  std::vector<std::shared_ptr<Session>> silent;
+  const auto check = [&](const auto& entry) {
+    if (now - entry.second->heard_at > longest) silent.emplace_back(entry.second);
+  };
+  std::ranges::for_each(candidates_, check);
+  std::ranges::for_each(sessions_, check);
+  for (const std::shared_ptr<Session>& session : silent)
+    Close(*session, fmt::format("nothing has come from it for {} s", longest / 1s), false);
 }
 
 net::Flow Hub::Inquire() {

@@ -1,6 +1,7 @@
 // The links of the nodes that are connected to this replica. Nothing that comes over one is taken
 // to be about any node but the one that its certificate names, and whatever is wrong with it costs
-// that link and no more.
+// that link and no more. A new link is only a candidate until its host is known to be the node:
+// hub_admission.cc decides that.
 #pragma once
 
 #include <map>
@@ -25,9 +26,14 @@ struct HubSettings {
 class Hub {
  public:
   static constexpr std::size_t kMostGpus = 256;
+  static constexpr std::size_t kLongestText = 256;
+
+  /// Puts a query to a node whose link another replica holds.
+  using AskElsewhere = std::function<void(const Member&, const snapshot::Query&,
+                                          std::function<void(snapshot::QueryResult)>)>;
 
   Hub(net::EventLoop& loop, Roster& roster, Mirror& mirror, Vault& vault, net::Authority authority,
-      HubSettings settings);
+      HubSettings settings, AskElsewhere ask_elsewhere);
   ~Hub();
 
   /// For a connection that has chosen the link's protocol.
@@ -48,13 +54,30 @@ class Hub {
 
  private:
   struct Session;
+  using Candidates = std::multimap<std::string, std::shared_ptr<Session>>;  // Oldest first.
+
+  // In hub_admission.cc.
+  Result<> TakeFromCandidate(Session& session, const snapshot::FromNode& message);
+  Result<> CheckCandidate(const Session& candidate);
+  net::Flow Challenge(std::weak_ptr<Session> waiting);
+  /// The host that has the node's link, here or on a running replica.
+  std::optional<HostIdentity> HolderOf(const std::string& name) const;
+  /// Whether that host answers within a few seconds.
+  net::Later<bool> HolderAnswers(const std::string& name);
+  Result<> Promote(Session& candidate);
+  Failure RefuseHost(const Session& candidate, const HostIdentity& owner);
+  net::Flow RecordRefusal(std::string name, std::string key, HostIdentity host);
+  void SendWelcome(const Session& session) const;
+  Candidates::iterator FindCandidate(const Session& candidate);
 
   void Receive(Session& session, std::string_view bytes);
   Result<> Take(Session& session, snapshot::FromNode message);
+  static Result<> TakeResult(Session& session, snapshot::QueryResult result);
   Result<> TakeReport(Session& session, Brief report, std::chrono::nanoseconds age);
   net::Flow Store(std::string name, std::vector<Receipt> receipts);
   net::Flow Renew(Session& session);
-  void Close(const std::string& name, std::string why, bool tell);
+  /// Destroys the session, be it a candidate or admitted.
+  void Close(const Session& closing, std::string why, bool tell);
   void Sweep();
   net::Flow Inquire();
 
@@ -64,11 +87,15 @@ class Hub {
   Vault& vault_;
   net::Authority authority_;
   HubSettings settings_;
-  std::map<std::string, std::unique_ptr<Session>> sessions_;
-  std::map<std::string, std::size_t> being_stored_;  // Receipts, of each node.
+  AskElsewhere ask_elsewhere_;
+  std::map<std::string, std::shared_ptr<Session>> sessions_;
+  Candidates candidates_;
+  std::map<std::int64_t, std::unique_ptr<net::Timer>> challenges_;  // By ticket.
+  std::map<std::string, std::size_t> being_stored_;                 // Receipts, of each node.
   // When each command, by node and ID, was first seen to be open.
   std::map<std::pair<std::string, std::string>, std::chrono::nanoseconds> open_since_;
   std::int64_t last_ticket_ = 0;
+  std::string store_trouble_;
   net::Errands signing_;
   net::Timer sweep_;
   net::Timer inquire_;

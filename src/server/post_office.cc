@@ -1,5 +1,6 @@
 #include "server/post_office.h"
 
+#include "base/log.h"
 #include "base/random.h"
 #include "base/uninterrupted.h"
 
@@ -51,7 +52,11 @@ std::string PostOffice::Send(const std::string& recipient, const snapshot::Lette
               {id, recipient, store::Blob{bytes}});
         });
       },
-      [](const Result<>&) {});
+      [recipient](const Result<>& sent) {
+        if (!sent)
+          LogWarning("cannot pass a request or an answer to replica {}: {}", recipient,
+                     OneLine(sent.error()));
+      });
   return id;
 }
 

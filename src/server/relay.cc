@@ -41,18 +41,19 @@ net::Later<Receipt> Relay::Dispatch(const Member& member, const Command& command
 net::Later<QueryResult> Relay::Ask(const Member& member, snapshot::Query query) {
   return net::Later<QueryResult>(
       [this, &member, query = std::move(query)](std::function<void(QueryResult)> done) {
-        if (!IsElsewhere(member)) {
-          hub_.Ask(member.name, query, std::move(done));
-          return;
-        }
-        const QueryResult late = Unanswered(Denial::kTimedOut, member.name);
-        Forward(member.presence.replica, {.node = member.name, .query = query},
-                kTimeToAnswerQuery + kTimeToReturn,
-                {.result = Unanswered(Denial::kUnreachable, member.name)}, {.result = late},
-                [done = std::move(done), late](const Letter& answer) {
-                  done(answer.result.value_or(late));
-                });
+        IsElsewhere(member) ? AskElsewhere(member, query, std::move(done))
+                            : hub_.Ask(member.name, query, std::move(done));
       });
+}
+
+void Relay::AskElsewhere(const Member& member, const snapshot::Query& query,
+                         std::function<void(QueryResult)> done) {
+  const QueryResult late = Unanswered(Denial::kTimedOut, member.name);
+  Forward(
+      member.presence.replica, {.node = member.name, .query = query},
+      kTimeToAnswerQuery + kTimeToReturn, {.result = Unanswered(Denial::kUnreachable, member.name)},
+      {.result = late},
+      [done = std::move(done), late](const Letter& answer) { done(answer.result.value_or(late)); });
 }
 
 void Relay::Forward(const std::string& replica, Letter letter, std::chrono::nanoseconds patience,

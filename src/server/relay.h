@@ -17,6 +17,10 @@ class Relay {
                                std::chrono::nanoseconds age);
   net::Later<snapshot::QueryResult> Ask(const Member& member, snapshot::Query query);
 
+  /// Only for a node whose link another replica holds.
+  void AskElsewhere(const Member& member, const snapshot::Query& query,
+                    std::function<void(snapshot::QueryResult)> done);
+
  private:
   struct Awaited {
     std::function<void(snapshot::Letter)> done;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "server/host_check.h"
+
 namespace gpuward::server {
 namespace {
 
@@ -88,6 +90,8 @@ NodeView ViewOf(const Member& member, const Liveness& liveness, WallTime now, bo
                                    : Brief{.simulated = brief.simulated,
                                            .version = brief.version,
                                            .listen = brief.listen}};
+  view.host_name = presence.host.name;
+  if (!member.terms.key.empty()) view.refused_hosts = StillTrying(member.terms.refused_hosts, now);
   Place(view, member, liveness, now);
   if (!view.IsConnected() && !member.terms.drain.value_or("").empty())
     view.trouble = "drained: " + member.terms.drain.value_or("");

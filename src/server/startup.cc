@@ -163,11 +163,15 @@ Result<> Serve(const Options& options, Storage storage, const net::Authority& au
   std::optional<Hub> hub;
   Mirror mirror(loop, roster, storage.mirror ? second : vault, storage.mirror != nullptr,
                 [&](const std::string& name) { hub->Review(name); });
-  hub.emplace(loop, roster, mirror, vault, authority, settings);
-  Relay relay(loop, roster, *hub, vault, std::move(storage.letters));
+  std::optional<Relay> relay;
+  hub.emplace(loop, roster, mirror, vault, authority, settings,
+              [&](const Member& member, const snapshot::Query& query, auto done) {
+                relay->AskElsewhere(member, query, std::move(done));
+              });
+  relay.emplace(loop, roster, *hub, vault, std::move(storage.letters));
   Gate gate;
   net::Errands rendering(loop);
-  const Services services{roster, mirror,    relay,     vault,
+  const Services services{roster, mirror,    *relay,    vault,
                           gate,   rendering, authority, settings.certificate_life};
 
   net::HttpServer http(

@@ -45,26 +45,34 @@ template <>
 constexpr std::tuple kFields<Brief>{&Brief::gpus,    &Brief::drivers, &Brief::simulated,
                                     &Brief::version, &Brief::listen,  &Brief::dismissed};
 template <>
+constexpr std::tuple kFields<HostIdentity>{&HostIdentity::name, &HostIdentity::address,
+                                           &HostIdentity::product_uuid, &HostIdentity::agent_run,
+                                           &HostIdentity::gpus};
+template <>
+constexpr std::tuple kFields<RefusedHost>{&RefusedHost::host, &RefusedHost::refused_at};
+template <>
 constexpr std::tuple kFields<Declaration>{&Declaration::node, &Declaration::gpus,
                                           &Declaration::processors, &Declaration::properties};
 template <>
 constexpr std::tuple kFields<NodeView>{
-    &NodeView::name,    &NodeView::state,       &NodeView::reason,      &NodeView::since,
-    &NodeView::drained, &NodeView::declared,    &NodeView::address,     &NodeView::reported_at,
-    &NodeView::gpus,    &NodeView::missing,     &NodeView::free,        &NodeView::model,
-    &NodeView::health,  &NodeView::trouble,     &NodeView::utilization, &NodeView::power_watts,
-    &NodeView::brief,   &NodeView::other_models};
+    &NodeView::name,    &NodeView::state,        &NodeView::reason,      &NodeView::since,
+    &NodeView::drained, &NodeView::declared,     &NodeView::address,     &NodeView::reported_at,
+    &NodeView::gpus,    &NodeView::missing,      &NodeView::free,        &NodeView::model,
+    &NodeView::health,  &NodeView::trouble,      &NodeView::utilization, &NodeView::power_watts,
+    &NodeView::brief,   &NodeView::other_models, &NodeView::host_name,   &NodeView::refused_hosts};
 template <>
 constexpr std::tuple kFields<Token>{&Token::name,     &Token::role,    &Token::created,
                                     &Token::expires,  &Token::creator, &Token::hosts,
                                     &Token::reusable, &Token::revision};
 template <>
-constexpr std::tuple kFields<Query>{&Query::ticket, &Query::route, &Query::parameters};
+constexpr std::tuple kFields<Query>{&Query::ticket, &Query::route, &Query::parameters,
+                                    &Query::takes_parts};
 template <>
 constexpr std::tuple kFields<QueryResult>{&QueryResult::ticket, &QueryResult::status,
-                                          &QueryResult::body};
+                                          &QueryResult::body, &QueryResult::continues};
 template <>
-constexpr std::tuple kFields<Welcome>{&Welcome::interval, &Welcome::spread, &Welcome::expected};
+constexpr std::tuple kFields<Welcome>{&Welcome::interval, &Welcome::spread, &Welcome::expected,
+                                      &Welcome::wants_introduction};
 template <>
 constexpr std::tuple kFields<Dispatch>{&Dispatch::command, &Dispatch::take_by, &Dispatch::start_by};
 template <>
@@ -72,19 +80,22 @@ constexpr std::tuple kFields<Enrolment>{&Enrolment::version,     &Enrolment::nod
                                         &Enrolment::servers,     &Enrolment::authority,
                                         &Enrolment::certificate, &Enrolment::key};
 template <>
-constexpr std::tuple kFields<FromNode>{&FromNode::clock,    &FromNode::report, &FromNode::taken,
-                                       &FromNode::receipts, &FromNode::result, &FromNode::leaving};
+constexpr std::tuple kFields<FromNode>{
+    &FromNode::clock,  &FromNode::report,  &FromNode::taken,       &FromNode::receipts,
+    &FromNode::result, &FromNode::leaving, &FromNode::introduction};
 template <>
 constexpr std::tuple kFields<FromServer>{
     &FromServer::welcome,   &FromServer::dispatch,    &FromServer::query,   &FromServer::stored,
     &FromServer::inquiries, &FromServer::certificate, &FromServer::farewell};
 template <>
-constexpr std::tuple kFields<Terms>{&Terms::key,      &Terms::revoked_at, &Terms::drain,
-                                    &Terms::declared, &Terms::removed,    &Terms::revoked_in};
+constexpr std::tuple kFields<Terms>{&Terms::key,          &Terms::revoked_at, &Terms::drain,
+                                    &Terms::declared,     &Terms::removed,    &Terms::revoked_in,
+                                    &Terms::refused_hosts};
 template <>
 constexpr std::tuple kFields<Presence>{
-    &Presence::session, &Presence::replica, &Presence::connected,   &Presence::why_down,
-    &Presence::since,   &Presence::address, &Presence::reported_at, &Presence::brief};
+    &Presence::session, &Presence::replica,  &Presence::connected,    &Presence::why_down,
+    &Presence::since,   &Presence::address,  &Presence::reported_at,  &Presence::brief,
+    &Presence::host,    &Presence::host_key, &Presence::original_gpus};
 template <>
 constexpr std::tuple kFields<Letter>{&Letter::sender,  &Letter::ticket, &Letter::node,
                                      &Letter::command, &Letter::query,  &Letter::receipt,

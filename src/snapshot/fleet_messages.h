@@ -29,18 +29,23 @@ struct Query {
   std::int64_t ticket = 0;
   std::string route = {};
   std::string parameters = {};
+  bool takes_parts = false;  ///< The answer may come in several messages.
 };
 
 struct QueryResult {
   std::int64_t ticket = 0;
   int status = 0;
   std::string body = {};
+  bool continues = false;  ///< The next result with this ticket has more of the body.
 };
 
 struct Welcome {
   std::chrono::nanoseconds interval{};  ///< Between reports.
   std::chrono::nanoseconds spread{};    ///< Over which the fleet is to come back after a break.
   std::vector<GpuBrief> expected = {};
+  /// The node is to say which host it is, and to wait for a welcome without this. An agent that
+  /// does not know this field reports at once, and is judged by its first report.
+  bool wants_introduction = false;
 };
 
 /// Its times are since the node's boot, so that no two machines' clocks need agree.
@@ -53,6 +58,10 @@ struct Dispatch {
 /// The name under which both ends of a link agree on the next two.
 inline constexpr std::string_view kLinkProtocol = "gpuward/1";
 inline constexpr std::size_t kLargestLinkMessage = std::size_t{1} << 20;
+inline constexpr std::size_t kLargestReceiptsMessage = std::size_t{256} << 10;
+/// Of the body of a query's answer, and of each of the parts in which it is sent.
+inline constexpr std::size_t kLargestAnswer = std::size_t{16} << 20;
+inline constexpr std::size_t kAnswerPart = std::size_t{256} << 10;
 
 /// After this long without a message, either end takes the link for broken.
 constexpr std::chrono::nanoseconds LongestSilence(std::chrono::nanoseconds interval) {
@@ -66,6 +75,7 @@ struct FromNode {
   std::vector<Receipt> receipts = {};
   std::optional<QueryResult> result = {};
   bool leaving = false;
+  std::optional<HostIdentity> introduction = {};
 };
 
 /// One that is empty answers a report, and shows that the server lives.
@@ -88,6 +98,7 @@ struct Terms {
   bool removed = false;
   /// The fleet's revision at its last revocation. No older token ever joins it again.
   std::int64_t revoked_in = 0;
+  std::vector<RefusedHost> refused_hosts = {};  ///< Those that have shown this key.
 };
 
 /// What the replica that a node was last connected to says of it.
@@ -100,6 +111,10 @@ struct Presence {
   std::string address = {};
   std::optional<WallTime> reported_at = {};
   Brief brief = {};
+  HostIdentity host = {};
+  std::string host_key = {};  ///< The key that `host` showed. After a new join, `host` is outdated.
+  /// The GPUs of the first host that showed that key, for as long as any of them is expected.
+  std::vector<std::string> original_gpus = {};
 };
 
 /// Between replicas: a request for a node that the other holds, or the answer.

@@ -143,13 +143,14 @@ class Fleet:
         self.parts.append(part)
         return part
 
-    def add_server(self, *flags):
+    def add_server(self, *flags, interval="1s"):
         server = self.keep(Server())
         if self.site:
             server.wrapper, server.host = self.site.wrapper, "0.0.0.0"
         if self.servers:
             server.env["GPUWARD_TOKEN"] = self.servers[0].admin_token()
-        self.servers.append(server.launch("--report-interval=1s", *flags, database=self.database))
+        server.launch(f"--report-interval={interval}", *flags, database=self.database)
+        self.servers.append(server)
         return server
 
     def new_node(self, name):

@@ -17,6 +17,10 @@ GPUS, TEXT = limit("A node's GPUs"), limit("A text in its report")
 MESSAGE = limit("A message on its link")
 
 
+class Int64(int):
+    pass
+
+
 def encoded(table):
     """A table is {field: value}. Its bytes are from the FlatBuffers project's own builder."""
     builder = flatbuffers.Builder(0)
@@ -35,7 +39,7 @@ def encoded(table):
         for field, child in value.items():
             if field in children:
                 builder.PrependUOffsetTRelativeSlot(field, children[field], 0)
-            elif child.bit_length() > 31:
+            elif isinstance(child, Int64) or child.bit_length() > 31:
                 builder.PrependInt64Slot(field, child, None)
             else:
                 builder.PrependInt32Slot(field, child, None)
@@ -51,6 +55,10 @@ def framed(message):
 
 def report(*uuids):
     return encoded({1: {0: [{1: index, 3: {0: uuid}} for index, uuid in enumerate(uuids)]}})
+
+
+def answer(ticket, status, body="", continues=False):
+    return encoded({4: {0: Int64(ticket), 1: status, 2: body, 3: int(continues)}})
 
 
 @pytest.fixture
@@ -188,3 +196,37 @@ def test_without_a_certificate_there_is_no_link(rogue):
         link.sendall(report("a"))
         await_end(link)
     assert server.nodes()["rogue"]["state"] == "unknown"
+
+
+def test_of_two_agents_that_give_no_introduction_the_one_that_answers_keeps_the_link(rogue):
+    server, connect = rogue
+    with connect() as first, connect() as second:
+        first.sendall(report("a"))
+        server.await_state("rogue", "up")
+        second.sendall(report("b"))
+        received = b""
+        while b"/healthz" not in received:
+            received += (part := first.recv(65536))
+            assert part
+        # The query has one of the server's first tickets.
+        first.sendall(b"".join(answer(ticket, 200) for ticket in (1, 2)))
+        await_end(second)
+        node = until(lambda: (n := server.nodes()["rogue"])["refused_hosts"] and n)
+        assert (node["state"], node["expected_gpus"]) == ("up", 1)
+        assert node["refused_hosts"][0]["gpus"] == ["b"]
+
+
+def test_an_answer_in_parts_may_not_pass_the_limit(rogue):
+    server, connect = rogue
+    most = limit("A node's answer to a query")
+    with connect() as link:
+        link.sendall(report("a"))
+        server.await_state("rogue", "up")
+        server.spawn([server.program, "list", "--node=rogue"], stdout=subprocess.DEVNULL)
+        received = b""
+        while b"/internal/snapshot" not in received:
+            received += link.recv(65536)
+        with contextlib.suppress(OSError):
+            link.sendall(answer(1, 200, "x" * (most // 32), continues=True) * 33)
+        await_end(link)
+    assert f"an answer of over {most} bytes" in server.await_state("rogue", "down")["reason"]

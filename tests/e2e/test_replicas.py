@@ -5,8 +5,9 @@ import signal
 import subprocess
 
 import pytest
-from fleet import await_each
+from fleet import NODE, await_each, each
 from harness import PATIENCE, needs_root, until
+from limits import limit
 
 pytestmark = needs_root
 
@@ -95,3 +96,20 @@ def test_while_the_database_is_away_nothing_is_changed_and_no_node_is_dropped(pa
     until(lambda: first.run("nodes", status=None).returncode == 0)
     first.run(*change)
     assert node.log.read_text().count("connected to the fleet") == 1
+
+
+def test_an_answer_larger_than_a_message_arrives_through_either_replica(pair):
+    fleet, first, second = pair
+    node = fleet.new_node("gpu01")
+    # Each selector that matches nothing is a warning in the snapshot, with the file's long path.
+    selectors = ", ".join(f"'name:no-{number}'" for number in range(400))
+    path = "/".join(["x" * 250] * 12) + "/config.yaml"
+    config = node.write(path, f"control: {{settings: [{{gpus: [{selectors}], ecc: on}}]}}")
+    node.env["GPUWARD_CONFIG"] = str(config)
+    node.start_lasting(NODE, wait=False, wrapper=node.wrapper, interval="5s")
+    fleet.join(node, servers=[first])
+    until(lambda: (node.runtime / "snapshot").stat().st_size > limit("A message on its link"))
+    for server in (first, second):
+        server.await_state("gpu01", "up")
+        (answer,) = server.json("list", "--node=gpu01")["nodes"]
+        assert [gpu["uuid"] for gpu in answer["gpus"]] == each(node, "uuid")

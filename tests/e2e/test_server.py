@@ -208,6 +208,44 @@ def test_a_node_outlives_its_first_certificate(fleet):
     server.await_state("gpu01", "up")
 
 
+FAILING_SIGNATURES = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <unistd.h>
+int X509_sign(void* certificate, void* key, void* digest) {
+  int (*real)(void*, void*, void*) = dlsym(RTLD_NEXT, "X509_sign");
+  return access(getenv("FAIL_WHILE"), F_OK) == 0 ? 0 : real(certificate, key, digest);
+}
+"""
+
+
+def test_a_renewal_that_fails_at_either_end_is_logged_and_tried_again(fleet):
+    server = fleet.add_server("--certificate-life=8s")
+    server.stop()
+    library, marker = server.dir / "signatures.so", server.dir / "fail"
+    compiler = ["clang-19", "-shared", "-fPIC", "-xc", "-", "-o", library]
+    subprocess.run(compiler, input=FAILING_SIGNATURES, text=True, check=True)
+    preloaded = {
+        "LD_PRELOAD": str(library),
+        "FAIL_WHILE": str(marker),
+        "ASAN_OPTIONS": server.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
+    }
+    server.launch(*server.flags, env=preloaded)
+    node = fleet.add_node("gpu01")
+    marker.touch()
+    until(lambda: server.log.read_text().count("cannot renew the certificate of gpu01") >= 2)
+
+    obstacle = node.dir / "state/enrolment.new"
+    obstacle.mkdir()
+    marker.unlink()
+    until(lambda: "cannot store the renewed certificate" in node.log.read_text())
+    server.stop()  # So that no further renewal can make up for it.
+    before = (node.dir / "state/enrolment").read_bytes()
+    obstacle.rmdir()
+    until(lambda: (node.dir / "state/enrolment").read_bytes() != before)
+
+
 def test_a_sites_authority_and_certificate_replace_its_own(fleet):
     site = fleet.keep(Server()).dir
     make = "req -x509 -newkey rsa:2048 -nodes -days 2"

@@ -4,6 +4,7 @@
 
 #include "api/enrolment.h"
 #include "base/log.h"
+#include "base/random.h"
 
 namespace gpuward::agent {
 namespace {
@@ -14,6 +15,21 @@ using namespace std::chrono_literals;
 constexpr auto kReceiptsPause = 250ms;
 constexpr std::int64_t kReceiptsAtOnce = 16;
 constexpr auto kReceiptsRetry = 10s;
+constexpr auto kEnrolmentRetry = 10s;
+
+/// The GPUs of each `health accept` that no server has confirmed. It blocks.
+std::set<std::string> UnsentAcceptances(const Envoy::Setup& setup) {
+  std::set<std::string> uuids;
+  if (setup.enrolment_file.empty() || !Exists(setup.enrolment_file)) return uuids;
+  const auto unsent = Journal(setup.journal).Unsent(Journal::kMostEntries);
+  for (const Receipt& receipt : unsent ? *unsent : std::span<const Receipt>()) {
+    for (const Change& change : receipt.changes) {
+      if (change.action == Action::kHealthAccept && change.fate == Fate::kDone)
+        uuids.insert(change.uuid);
+    }
+  }
+  return uuids;
+}
 
 /// Takes a route's deferred answer.
 class Catcher final : public net::Exchange {
@@ -32,10 +48,14 @@ Envoy::Envoy(net::EventLoop& loop, Controller& controller, Attention& attention,
     : controller_(controller),
       attention_(attention),
       setup_(std::move(setup)),
+      accepted_(UnsentAcceptances(setup_)),
+      run_(RandomHex(8)),
       errands_(loop),
       uplink_(loop, errands_,
-              {[this] { return Report(); }, [this](const auto& message) { OnMessage(message); }}),
-      receipts_(loop, [this] { SendReceipts(); }) {}
+              {[this] { return Report(); }, [this] { return Introduction(); },
+               [this](const auto& message) { OnMessage(message); }}),
+      receipts_(loop, [this] { SendReceipts(); }),
+      store_enrolment_(loop, [this] { StoreEnrolment(); }) {}
 
 void Envoy::Load() {
   if (setup_.enrolment_file.empty() || !Exists(setup_.enrolment_file)) return;
@@ -77,6 +97,14 @@ std::optional<Brief> Envoy::Report() {
   return reported_;
 }
 
+std::optional<HostIdentity> Envoy::Introduction() const {
+  if (!node_->ready) return std::nullopt;
+  return HostIdentity{.name = node_->name,
+                      .product_uuid = setup_.product_uuid,
+                      .agent_run = run_,
+                      .gpus = PresentUuids(BriefOf(*node_))};
+}
+
 bool Envoy::ShowsLastChange() const {
   return std::ranges::none_of(node_->gpus, [&](const Gpu& gpu) {
     return IsUp(gpu) && gpu.sample.read_at < controller_.ChangedAt();
@@ -90,7 +118,8 @@ void Envoy::OnMessage(const snapshot::FromServer& message) {
     known_to_server_.clear();
     reported_ = {};
     for (const GpuBrief& gpu : message.welcome->expected) {
-      expected.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
+      if (!accepted_.contains(gpu.identity.uuid))
+        expected.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
       known_to_server_.insert(gpu.identity.uuid);
     }
     setup_.expect(std::move(expected));
@@ -122,6 +151,7 @@ void Envoy::Settle(const Command& command, Objection why) {
 
 net::Flow Envoy::Answer(snapshot::Query query) {
   const snapshot::Query asked = std::move(query);
+  const int connection = uplink_.Connection();
   if (!ShowsLastChange())
     co_await net::Until([&](net::Task go) { attention_.AwaitRound(std::move(go)); });
   if (HasNews())
@@ -135,9 +165,9 @@ net::Flow Envoy::Answer(snapshot::Query query) {
     response = co_await net::Later<net::Response>(
         [later = response.later](auto take) { later(std::make_shared<Catcher>(std::move(take))); });
   }
-  const bool fits = response.body && response.body->size() < snapshot::kLargestLinkMessage - 1024;
-  uplink_.Send({.result = snapshot::QueryResult{asked.ticket, fits ? response.status : 500,
-                                                fits ? *response.body : ""}});
+  // On a later connection the ticket could be that of another query.
+  if (uplink_.Connection() == connection)
+    uplink_.SendAnswer(asked, response.status, response.body ? *response.body : std::string_view());
 }
 
 void Envoy::Renew(const std::string& certificate) {
@@ -148,15 +178,24 @@ void Envoy::Renew(const std::string& certificate) {
     return;
   }
   enrolment_ = renewed;
-  errands_.Post(
-      [renewed, path = setup_.enrolment_file] {
-        // The node may have joined anew meanwhile.
-        if (api::ReadEnrolment(path).value_or(renewed).key != renewed.key) return;
-        const Result<> written = api::WriteEnrolment(path, renewed);
-        Log(written ? LogLevel::kInfo : LogLevel::kWarning,
-            written ? "renewed the certificate" : OneLine(written.error()));
-      },
-      [] {});
+  StoreEnrolment();
+}
+
+// The server does not send the certificate again, and the stored one will expire.
+net::Flow Envoy::StoreEnrolment() {
+  const Result<> stored =
+      co_await errands_.Run([renewed = enrolment_, path = setup_.enrolment_file]() -> Result<> {
+        // The node may have left its fleet or joined anew meanwhile.
+        if (!Exists(path) || api::ReadEnrolment(path).value_or(renewed).key != renewed.key)
+          return {};
+        TRY(api::WriteEnrolment(path, renewed));
+        LogInfo("renewed the certificate");
+        return {};
+      });
+  if (stored) co_return;
+  LogWarning("cannot store the renewed certificate, and will try again: {}",
+             OneLine(stored.error()));
+  store_enrolment_.After(kEnrolmentRetry);
 }
 
 void Envoy::SendReceiptsSoon() {
@@ -167,8 +206,13 @@ net::Flow Envoy::SendReceipts() {
   receipts_due_ = false;
   auto unsent = co_await controller_.InJournal(
       [](Journal& journal) { return journal.Unsent(kReceiptsAtOnce); });
-  if (!unsent || unsent->empty() || !uplink_.IsConnected()) co_return;
+  if ((unsent && unsent->empty()) || !uplink_.IsConnected()) co_return;
   if (!receipts_due_) receipts_.After(kReceiptsRetry);
+  if (!unsent) {
+    LogWarning("cannot send the audit log to the server, and will try again: {}",
+               OneLine(unsent.error()));
+    co_return;
+  }
   for (Receipt& receipt : *unsent) uplink_.Send({.receipts = {std::move(receipt)}});
 }
 

@@ -13,6 +13,8 @@ class Envoy {
  public:
   struct Setup {
     std::string enrolment_file;
+    std::string journal;
+    std::string product_uuid;
     std::string listen;
     std::function<net::Response(const net::Request&)> answer;
     /// Has the agent count these among the GPUs that it should have, and publish.
@@ -32,6 +34,7 @@ class Envoy {
 
  private:
   std::optional<Brief> Report();
+  std::optional<HostIdentity> Introduction() const;
   bool HasNews() const;
   bool ShowsLastChange() const;
   void OnMessage(const snapshot::FromServer& message);
@@ -39,6 +42,7 @@ class Envoy {
   void Settle(const Command& command, Objection why);
   net::Flow Answer(snapshot::Query query);
   void Renew(const std::string& certificate);
+  net::Flow StoreEnrolment();
   void SendReceiptsSoon();
   net::Flow SendReceipts();
   net::Flow MarkSent(std::vector<std::string> ids);
@@ -51,12 +55,16 @@ class Envoy {
   std::shared_ptr<const Node> node_;
   Brief reported_;
   std::set<std::string> known_to_server_;
+  // GPUs whose loss was accepted before this agent started, and which the server may still expect.
+  std::set<std::string> accepted_;
+  std::string run_;
   std::chrono::nanoseconds changed_at_{};  // Of the last change that a report has shown.
   bool receipts_due_ = false;
 
   net::Errands errands_;
   Uplink uplink_;
   net::Timer receipts_;
+  net::Timer store_enrolment_;
 };
 
 }  // namespace gpuward::agent

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/uplink/message_size.h"
 #include "base/random.h"
 
 namespace gpuward::agent {
@@ -13,7 +14,8 @@ using std::chrono::nanoseconds;
 constexpr auto kTimeToConnect = 10s;
 constexpr auto kShortestPause = 250ms;
 constexpr nanoseconds kLongestBackoff = 15s;
-// A connection that ends sooner counts as a failure, so that two nodes of one name slow down.
+// A connection that ends sooner counts as a failure, so that a node that is dropped again and again
+// slows down.
 constexpr auto kSteadyAfter = 10s;
 
 }  // namespace
@@ -25,6 +27,7 @@ Uplink::Uplink(net::EventLoop& loop, net::Errands& dialler, Handlers handlers)
       interval_(10s),
       spread_(1s),
       dial_(loop, [this] { Dial(); }),
+      introduce_(loop, [this] { Introduce(); }),
       report_(loop, [this] { Report(); }),
       silence_(loop, [this] {
         if (link_) Drop("the server has fallen silent");
@@ -69,6 +72,7 @@ net::Flow Uplink::Dial() {
     Drop(socket ? "the server does not speak this release's protocol" : socket.error().message);
     co_return;
   }
+  ++connections_;
   link_ = std::make_unique<net::Link>(
       net::TlsStream(loop_, *std::move(socket)), snapshot::kLargestLinkMessage,
       [this](std::string_view bytes) { Receive(bytes); },
@@ -85,11 +89,12 @@ void Uplink::Receive(std::string_view bytes) {
   if (message->welcome) {
     interval_ = std::clamp<nanoseconds>(message->welcome->interval, kShortestPause, 10min);
     spread_ = std::clamp<nanoseconds>(message->welcome->spread, 1s, 10min);
-    welcomed_ = true;
+    welcomed_ = !message->welcome->wants_introduction;
     welcomed_at_ = SinceBoot();
-    trouble_.clear();
+    welcomed_ ? trouble_.clear() : Introduce();
   }
   silence_.After(snapshot::LongestSilence(interval_));
+  if (!welcomed_) return;
   handlers_.on_message(*message);
   if (!message->welcome) return;
   Report();
@@ -97,10 +102,27 @@ void Uplink::Receive(std::string_view bytes) {
   report_.After(kShortestPause + RandomPart(interval_ - kShortestPause));
 }
 
+// It is repeated until the server has decided, which also keeps the link from falling silent.
+void Uplink::Introduce() {
+  if (!link_ || welcomed_) return;
+  introduce_.After(kShortestPause);
+  link_->Send(snapshot::ToBytes(
+      snapshot::FromNode{.clock = SinceBoot(), .introduction = handlers_.introduction()}));
+}
+
 void Uplink::Send(snapshot::FromNode message) {
   if (!welcomed_) return;
   message.clock = SinceBoot();
+  for (Receipt& receipt : message.receipts) receipt = FitForLink(std::move(receipt));
   link_->Send(snapshot::ToBytes(message));
+}
+
+void Uplink::SendAnswer(const snapshot::Query& query, int status, std::string_view body) {
+  if (!welcomed_) return;
+  for (snapshot::QueryResult& result : ResultsFor(query, status, body, link_->BulkBytes())) {
+    link_->SendBulk(
+        snapshot::ToBytes(snapshot::FromNode{.clock = SinceBoot(), .result = std::move(result)}));
+  }
 }
 
 void Uplink::ReportSoon() {

@@ -16,7 +16,9 @@ class Uplink {
   struct Handlers {
     /// None while there is nothing to say yet.
     std::function<std::optional<Brief>()> report;
-    /// Each message, after this class has taken its own part.
+    /// None while it is not yet known which GPUs are there.
+    std::function<std::optional<HostIdentity>()> introduction;
+    /// Each message once the server has let this node in, after this class has taken its own part.
     std::function<void(const snapshot::FromServer&)> on_message;
   };
 
@@ -32,17 +34,23 @@ class Uplink {
   /// Does nothing while there is no connection.
   void Send(snapshot::FromNode message);
 
+  /// Sends the answer to a query behind all other messages, and in parts if it is large.
+  void SendAnswer(const snapshot::Query& query, int status, std::string_view body);
+
   /// For news. It keeps reports a quarter of a second apart.
   void ReportSoon();
   void Report();
 
   bool IsConnected() const { return welcomed_; }
+  /// Changes with each new connection.
+  int Connection() const { return connections_; }
   /// Why it is not, once an attempt has failed.
   const std::string& Trouble() const { return trouble_; }
 
  private:
   net::Flow Dial();
   void Receive(std::string_view bytes);
+  void Introduce();
   void Drop(const std::string& why);
 
   net::EventLoop& loop_;
@@ -52,6 +60,7 @@ class Uplink {
   std::vector<net::Endpoint> servers_;
   std::size_t next_server_ = 0;
   int enrolments_ = 0;
+  int connections_ = 0;
 
   std::unique_ptr<net::Link> link_;
   bool welcomed_ = false;
@@ -62,6 +71,7 @@ class Uplink {
   std::chrono::nanoseconds welcomed_at_{};
   std::chrono::nanoseconds reported_at_{};
   net::Timer dial_;
+  net::Timer introduce_;
   net::Timer report_;
   net::Timer silence_;
 };

@@ -25,6 +25,7 @@ Tint TintOf(NodeState state) {
 std::vector<Cell> RowOf(const NodeView& node) {
   std::vector<std::string> notes{node.reason, node.trouble};
   if (!node.IsConnected() && node.since) notes.front() += ", since " + FormatLocalTime(*node.since);
+  if (!node.refused_hosts.empty()) notes.emplace_back("another host has its enrolment");
   std::erase(notes, "");
   const bool also_drained = node.drained && node.state != NodeState::kDrained;
   return {
@@ -41,6 +42,22 @@ std::vector<Cell> RowOf(const NodeView& node) {
       {node.utilization.transform(ShowRatio).value_or("-")},
       {node.power_watts ? Show(*node.power_watts, Metric::kPower) : "-"},
       {Join(notes, "; ")}};
+}
+
+/// Below the table, where a narrow terminal cuts neither host's name.
+std::string ShowRefusedHosts(const std::vector<NodeView>& nodes, const Terminal& terminal) {
+  std::string text;
+  for (const NodeView& node : nodes) {
+    for (const RefusedHost& refused : node.refused_hosts) {
+      text += terminal.Wrap(
+          fmt::format(
+              "{} is {}. Refused: {}, which has the same enrolment; run `gpuward join` there.",
+              node.name, Designation(HostIdentity{node.host_name, node.address}),
+              Designation(refused.host)),
+          Tint::kYellow);
+    }
+  }
+  return text;
 }
 
 std::string ShowNodes(const std::vector<NodeView>& nodes) {
@@ -74,7 +91,7 @@ std::string ShowNodes(const std::vector<NodeView>& nodes) {
                                    nodes.size() == 1 ? "" : "s", Join(counts, ", "), gpus, free,
                                    simulated ? "  SIMULATED" : ""),
                        Tint::kBold) +
-         table.Render(terminal);
+         table.Render(terminal) + ShowRefusedHosts(nodes, terminal);
 }
 
 Result<std::vector<std::string>> HostsOf(const FleetCall& call) {

@@ -77,7 +77,9 @@ constexpr auto kSchemas = std::to_array<Item>({
      "node:string simulated:boolean state:string reason:string? since:string? drained:boolean "
      "address:string? reported_at:string? version:string? health:string? trouble:string? "
      "model:string? expected_gpus:integer declared_gpus:integer? missing_gpus:integer "
-     "free_gpus:integer utilization_ratio:number? power_watts:number?"},
+     "free_gpus:integer utilization_ratio:number? power_watts:number? host:string? "
+     "refused_hosts:RefusedHost[]"},
+    {"RefusedHost", "host:string? address:string gpus:string[] refused_at:string"},
     {"NodeDocument", "node:string source:string simulated:boolean time:string"},
     {"Receipt",
      "node:string? simulated:boolean id:string time:string who:string from:string? gpu:string? "
