@@ -18,7 +18,7 @@ gpuward_library(agent
           usage/share_watch.cc usage/user_names.cc
   PRECOMPILE base/file.h model/catalogue.h model/control.h model/event.h model/node.h
   USES snapshot config store api tls)
-gpuward_program(gpuward-agent SOURCES main.cc USES agent CLI11::CLI11)
+gpuward_program(gpuward-agent SOURCES main.cc USES agent command_parser)
 
 gpuward_test(agent archive/archive_test.cc archive/ledger_test.cc health/kernel_log_test.cc
              usage/accounting_test.cc usage/cgroup_test.cc usage/job_book_test.cc

@@ -2,9 +2,8 @@
 
 #include <malloc.h>
 
-#include <CLI/CLI.hpp>
-
 #include "agent/startup.h"
+#include "base/command_parser.h"
 #include "base/process.h"
 
 int main(int argc, char** argv) {
@@ -26,13 +25,14 @@ int main(int argc, char** argv) {
         app.add_flag("--follow-config")->description("Reload the config file whenever it changes");
     const auto* on_demand = app.add_flag("--on-demand")->group("")->excludes(background, stop);
     config::Flags flags;
-    config::DeclareOptions(app, flags, true);
-    try {
-      app.parse(argc, argv);
-    } catch (const CLI::Success& request) {
-      return static_cast<ExitStatus>(app.exit(request));
-    } catch (const CLI::ParseError& error) {
-      return Refuse(error.what(), "see `gpuward agent --help`");
+    config::DeclareOptions(
+        app, flags, fmt::format("{} {}", config::kFlagsOfAnyAgent, config::kFlagsOfLastingAgent));
+    const CommandParser parser(app);
+    const CommandArguments given = parser.Sort({argv + 1, argv + argc});
+    if (!TRY(parser.Parse(given))) return ExitStatus::kDone;
+    if (*stop || *status) {
+      const std::string mode = *stop ? "--stop" : "--status";
+      TRY(given.AllowOnly(fmt::format("{} {}", mode, config::kFlagsToFindAgent), "with " + mode));
     }
 
     if (*stop) return agent::RunStop(flags);

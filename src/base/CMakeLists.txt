@@ -1,3 +1,5 @@
+gpuward_library(command_parser SOURCES command_parser.cc USES base CLI11::CLI11)
+
 gpuward_library(base
   SOURCES error.cc file.cc json.cc json_writer.cc log.cc moment.cc nvidia_files.cc process.cc
           procfs.cc quantity.cc random.cc sysfs.cc text.cc text_file.cc time.cc unicode.cc

@@ -2,14 +2,14 @@ gpuward_library(cli
   SOURCES capture.cc command_line.cc compat.cc config_check.cc control.cc doctor.cc events.cc
           explain.cc
           gpu_table.cc health.cc job.cc list.cc machine_checks.cc metric_reference.cc node_source.cc
-          period.cc report.cc selection.cc setup_checks.cc siblings.cc stats.cc table.cc terminal.cc
+          period.cc report.cc selection.cc setup_checks.cc stats.cc table.cc terminal.cc
           topology.cc units.cc watch.cc
           batch/devices.cc batch/drain.cc batch/gres.cc batch/slurm_files.cc batch/hooks.cc
           batch/ticket.cc batch/user_file.cc
           run/child.cc run/measurement.cc run/process_tree.cc run/run.cc run/trace.cc
   PRECOMPILE api/client.h cli/commands.h config/config.h snapshot/records.h
   USES snapshot config api library)
-target_link_libraries(cli PRIVATE CLI11::CLI11)
+target_link_libraries(cli PRIVATE command_parser ${CMAKE_DL_LIBS})
 gpuward_program(gpuward SOURCES main.cc USES cli)
 
 gpuward_library(cli_fleet

@@ -1,213 +1,176 @@
 #include "cli/command_line.h"
 
 #include <map>
-#include <set>
-
-#include <CLI/CLI.hpp>
 
 #include "api/fleet_shapes.h"
+#include "base/command_parser.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "cli/siblings.h"
-#include "cli/terminal.h"
 
 namespace gpuward::cli {
 namespace {
 
 using OnFleet = std::function<Result<ExitStatus>(const FleetCall&)>;
 
+constexpr auto kSiblings = Words("agent", "kube", "server", "sim");
+
 bool HoldsToken(std::string_view word) {
   const std::size_t start = word.find("gpuward_");
   return start != std::string_view::npos && api::PinIn(Trim(word.substr(start)));
+}
+
+/// A command that needs a running agent starts none. With --simulate it accepts only an agent that
+/// simulates that scenario.
+constexpr std::string_view kFlagsOfRunningAgent = "--config --runtime-dir --simulate";
+
+/// Which of the shared options a command uses. It takes no other.
+struct Uses {
+  bool json = false;
+  bool gpu = false;
+  bool node = false;    ///< With the settings that reach the server.
+  bool server = false;  ///< Those settings, without --node.
+  /// The flags of the settings that it uses when it works on this node.
+  std::string settings = {};
+};
+
+/// For a command that reads this node's GPUs, with an agent on demand if need be.
+Uses Reading(bool also_of_fleet = false) {
+  return {.json = true,
+          .gpu = true,
+          .node = also_of_fleet,
+          .settings = std::string(config::kFlagsOfAnyAgent)};
+}
+
+/// For a command that asks this node's running agent.
+Uses Asking(bool also_of_fleet = false) {
+  return {.json = true,
+          .gpu = true,
+          .node = also_of_fleet,
+          .settings = std::string(kFlagsOfRunningAgent)};
+}
+
+Uses WithSettings(Uses uses, std::string_view more) {
+  uses.settings += fmt::format(" {}", more);
+  return uses;
+}
+
+Uses WithoutGpu(Uses uses) {
+  uses.gpu = false;
+  return uses;
+}
+
+Uses WithoutJson(Uses uses) {
+  uses.json = false;
+  return uses;
+}
+
+/// Some commands' callers read a meaning of their own into the usual 1 and 2.
+ExitStatus StatusOfFailure(const std::vector<std::string>& path, ExitStatus usual) {
+  if (path[0] == "health" && (path.size() == 1 || usual != ExitStatus::kBadInput))
+    return static_cast<ExitStatus>(3);
+  if (path[0] == "run" && usual <= ExitStatus::kBadInput) return static_cast<ExitStatus>(125);
+  return path[0] == "batch" && path.size() == 2 && path[1] != "gres" ? ExitStatus::kDone : usual;
 }
 
 class CommandLine {
  public:
   explicit CommandLine(OnFleet on_fleet) : on_fleet_(std::move(on_fleet)) {
     app_.set_version_flag("--version", "gpuward " + std::string(Version()));
-    app_.add_flag("--json", invocation_.json, "Print JSON");
-    app_.add_option("--gpu", invocation_.gpus,
-                    "Only these: 2, 0-3, nvidia:1, a UUID, a PCI address or ID, name:GLOB, visible")
-        ->type_name("SELECTORS")
-        ->allow_extra_args(false);
-    app_.add_option("--node", invocation_.nodes,
-                    "These nodes of the fleet: gpu[01-16], a glob, all")
-        ->type_name("HOSTS")
-        ->allow_extra_args(false);
-    config::DeclareOptions(app_, invocation_.flags, false);
-    app_.fallthrough()->require_subcommand(0, 1);
-
-    ForFleet(Add(app_, "list", "Show the GPUs, their partitions and processes (the default)",
-                 [this] { return List(invocation_, all_); }))
-        ->add_flag("--all", all_, "Show every row, even if they do not fit the terminal");
-    DeclareWatch(*Add(app_, "watch", "Show them again and again, as a table, CSV or JSON lines",
-                      [this] { return Watch(invocation_, watch_); }));
-    ForFleet(Add(app_, "top", "Show them live, with graphs, on the whole screen", nullptr))
-        ->footer("Also --gpu SELECTORS, and --node HOSTS or --server HOSTS for a fleet.");
+    app_.require_subcommand(0, 1);
+    DeclareViews();
     DeclareUse();
     DeclareHealth();
     DeclareControl();
     DeclareFleet();
     DeclareBatch();
-    Add(app_, "topology", "Show how the GPUs are connected",
-        [this] { return Topology(invocation_); });
-    CLI::App* explain =
-        Add(app_, "explain", "Say what a metric means, how it is measured and why it is missing",
-            [this] { return markdown_ ? ExplainInMarkdown() : Explain(invocation_, topic_); });
-    explain->add_option(
-        "metric", topic_,
-        "A key or part of one, a collector, a Prometheus or DCGM name, or \"cores\"");
-    explain->add_flag("--markdown", markdown_, "Print the reference page");
-    Add(app_, "doctor", "Find faults in the set-up, and give their cures",
-        [this] { return Doctor(invocation_, capture_); })
-        ->add_option("--capture", capture_,
-                     "Also write the node there, with serials and names masked, for --simulate")
-        ->type_name("FILE");
-    Add(*app_.add_subcommand("config", "Work with the config file")->require_subcommand(1), "check",
-        "Check it, and show what it means for this node",
-        [this] { return CheckConfig(invocation_); })
-        ->add_option_function<std::string>(
-            "file", [this](const std::string& file) { invocation_.flags["config"] = file; });
-    Add(app_, "compat",
-        "Run the command that follows with fronts for nvidia-smi, NVML, dcgmi and TORQUE",
-        [this] { return Compat(invocation_, run_.command, !no_nvml_); })
-        ->add_flag("--no-nvml", no_nvml_, "Leave the real NVML in place, as NCCL needs");
+    DeclareTools();
+    // These are programs of their own, which parse their own arguments.
     app_.add_subcommand("agent", "Run the agent");
     app_.add_subcommand("kube", "Offer this node's GPUs to Kubernetes");
     app_.add_subcommand("server", "Run a fleet's server");
     app_.add_subcommand("sim", "Change a simulated node while it runs");
+    // Set last, or each command would inherit it.
+    app_.footer("These options are those of `gpuward list`. Each command's --help has its own.");
   }
 
-  Result<ExitStatus> Run(std::vector<std::string> words) {
-    const std::vector<std::string> path = TakeForeignWords(words);
-    Result<ExitStatus> outcome = Dispatch(std::move(words));
-    if (!outcome && !path.empty())
-      outcome.error().status = StatusOfFailure(path, outcome.error().status);
+  Result<ExitStatus> Run(const std::vector<std::string>& words) {
+    arguments_ = parser_.Sort(words);
+    Result<ExitStatus> outcome =
+        std::ranges::any_of(words, HoldsToken)
+            ? Refuse("an argument holds a token, which `ps` shows to everybody",
+                     "put it in a file and name that with --token-file, or in GPUWARD_TOKEN")
+            : Dispatch();
+    if (!outcome && !arguments_.path.empty())
+      outcome.error().status = StatusOfFailure(arguments_.path, outcome.error().status);
     return outcome;
   }
 
  private:
   using Deed = std::function<Result<ExitStatus>()>;
 
-  CLI::App* Add(CLI::App& parent, const std::string& name, const std::string& help, Deed action) {
-    CLI::App* command = parent.add_subcommand(name, help);
-    actions_[command] = std::move(action);
+  struct Entry {
+    Uses uses;
+    Deed action;  ///< Null if another program carries the command out.
+  };
+
+  CLI::App* Add(CLI::App& parent, const std::string& name, const std::string& help,
+                const Uses& uses, Deed action) {
+    return Declare(parent.add_subcommand(name, help), uses, std::move(action));
+  }
+
+  CLI::App* Declare(CLI::App* command, const Uses& uses, Deed action) {
+    if (uses.json) command->add_flag("--json", invocation_.json, "Print JSON");
+    if (uses.gpu) {
+      command
+          ->add_option(
+              "--gpu", invocation_.gpus,
+              "Only these: 2, 0-3, nvidia:1, a UUID, a PCI address or ID, name:GLOB, visible")
+          ->type_name("SELECTORS")
+          ->allow_extra_args(false);
+    }
+    if (uses.node) {
+      command
+          ->add_option("--node", invocation_.nodes,
+                       "These nodes of the fleet: gpu[01-16], a glob, all")
+          ->type_name("HOSTS")
+          ->allow_extra_args(false);
+    }
+    config::DeclareOptions(
+        *command, invocation_.flags,
+        fmt::format("{} {}", uses.settings,
+                    uses.node || uses.server ? config::kFlagsToReachServer : ""));
+    commands_[command] = {uses, std::move(action)};
     return command;
   }
 
-  /// Takes out what is not ours to parse: the command of `run` or `compat`, and the arguments that
-  /// TORQUE gives a hook. Gives the names of the command and its subcommand.
-  std::vector<std::string> TakeForeignWords(std::vector<std::string>& words) {
-    std::vector<std::string> path;
-    const CLI::App* command = &app_;
-    for (auto word = words.begin(); word != words.end(); ++word) {
-      const bool own = word->starts_with('-') && *word != "--";
-      if (!own && TakesForeignWords(path)) {
-        (path[0] == "batch" ? batch_.arguments : run_.command)
-            .assign(word + (*word == "--" ? 1 : 0), words.end());
-        words.erase(word, words.end());
-        break;
-      }
-      if (own) {
-        const CLI::Option* option = command->get_option_no_throw(*word);
-        if (!option) option = app_.get_option_no_throw(*word);
-        if (option != nullptr && option->get_items_expected_min() > 0 && word + 1 != words.end())
-          ++word;
-        continue;
-      }
-      const auto named =
-          command->get_subcommands([&](const CLI::App* sub) { return sub->get_name() == *word; });
-      if (named.empty()) break;
-      command = named.front();
-      path.push_back(*word);
+  Result<ExitStatus> Dispatch() {
+    const std::vector<std::string>& path = arguments_.path;
+    if (!path.empty() && std::ranges::count(kSiblings, path.front()) > 0) {
+      std::vector<std::string> command = arguments_.without_path;
+      command.insert(command.begin(), BesideThisProgram("gpuward-" + path.front()));
+      return Execute(command);
     }
-    return path;
+    if (!TRY(parser_.Parse(arguments_))) return ExitStatus::kDone;
+    const auto& [uses, action] = commands_.at(arguments_.command);
+    const bool of_fleet = uses.node && MeansFleet(invocation_);
+    if (uses.node && !uses.settings.empty()) TRY(CheckSettings(uses, of_fleet));
+    if (action && !of_fleet) return action();
+    // Whoever names a server means the fleet, and must not change this node instead.
+    if (action && invocation_.nodes.empty()) {
+      return Refuse("--server, --token-file and --ca-file are for the fleet",
+                    "name its nodes with --node");
+    }
+    return on_fleet_(
+        {path.empty() ? "list" : Join(path, " "), invocation_, period_, control_, given_, follow_});
   }
 
-  static bool TakesForeignWords(const std::vector<std::string>& path) {
-    if (path.size() == 1) return path[0] == "run" || path[0] == "compat";
-    return path.size() == 2 && path[0] == "batch";
-  }
-
-  /// Some commands' callers read a meaning of their own into the usual 1 and 2.
-  static ExitStatus StatusOfFailure(const std::vector<std::string>& path, ExitStatus usual) {
-    if (path[0] == "health") return static_cast<ExitStatus>(3);
-    if (path[0] == "run" && usual <= ExitStatus::kBadInput) return static_cast<ExitStatus>(125);
-    return path[0] == "batch" && path.size() == 2 && path[1] != "gres" ? ExitStatus::kDone : usual;
-  }
-
-  Result<ExitStatus> Dispatch(std::vector<std::string> words) {
-    if (std::ranges::any_of(words, HoldsToken)) {
-      return Refuse("an argument holds a token, which `ps` shows to everybody",
-                    "put it in a file and name that with --token-file, or in GPUWARD_TOKEN");
+  /// A command that works on this node or on the fleet uses other settings for each.
+  Result<> CheckSettings(const Uses& uses, bool of_fleet) const {
+    std::string allowed(of_fleet ? config::kFlagsToReachServer : uses.settings);
+    for (const CommandArguments::Option& given : arguments_.options) {
+      if (config::OptionsNamed(given.flag).empty()) allowed += " " + given.flag;
     }
-    TRY(BecomeSibling(words));
-    try {
-      std::ranges::reverse(words);
-      app_.parse(words);
-    } catch (const CLI::Success& request) {
-      return static_cast<ExitStatus>(app_.exit(request));
-    } catch (const CLI::ParseError& error) {
-      return Misuse(error);
-    }
-    auto [command, path] = Chosen();
-    if (path.empty()) command = app_.get_subcommand(path.emplace_back("list"));
-    const bool local = invocation_.nodes.empty() && actions_.at(command);
-    // Whoever gives these means the fleet, and must not change this node instead.
-    if (local && for_fleet_.contains(command) &&
-        (invocation_.flags.contains("server") || invocation_.flags.contains("token_file")))
-      return Refuse("--server and --token-file are for the fleet", "name its nodes with --node");
-    if (local) return actions_.at(command)();
-    if (!for_fleet_.contains(command))
-      return Refuse(fmt::format("`gpuward {}` does not take --node", Join(path, " ")));
-    return on_fleet_({Join(path, " "), invocation_, period_, control_, given_, follow_});
-  }
-
-  /// The command that has been parsed, and the names that lead to it.
-  std::pair<const CLI::App*, std::vector<std::string>> Chosen() const {
-    const CLI::App* command = &app_;
-    std::vector<std::string> path;
-    while (!command->get_subcommands().empty()) {
-      command = command->get_subcommands().front();
-      path.push_back(command->get_name());
-    }
-    return {command, path};
-  }
-
-  Result<ExitStatus> Misuse(const CLI::ParseError& error) const {
-    const auto [command, path] = Chosen();
-    const std::vector<std::string> unknown = app_.remaining(true);
-    const std::string first = unknown.empty() ? "" : unknown.front();
-    if (path.empty()) {
-      if (first.empty() || first.starts_with('-'))
-        return Refuse(error.what(), "see `gpuward --help`");
-      return UnknownCommand(first);
-    }
-    const std::string name = "gpuward " + Join(path, " ");
-    std::vector<std::string> known;
-    if (command->get_require_subcommand_min() > 0) {
-      for (const CLI::App* sub : command->get_subcommands({})) known.push_back(sub->get_name());
-      return Refuse(fmt::format("`{}` takes one of {}", name, Join(known, ", ")));
-    }
-    if (!first.starts_with("--")) return Refuse(error.what(), fmt::format("see `{} --help`", name));
-    for (const CLI::App* owner : {command, &app_}) {
-      for (const CLI::Option* option : owner->get_options()) known.push_back(option->get_name());
-    }
-    const std::string flag = first.substr(0, first.find('='));
-    return Refuse(
-        fmt::format("there is no option {}", Quoted(flag)),
-        fmt::format("the nearest is {}; see `{} --help`",
-                    Nearest(flag, std::vector<std::string_view>(known.begin(), known.end())),
-                    name));
-  }
-
-  CLI::App* ForFleet(CLI::App* command) {
-    command->footer(
-        actions_.at(command)
-            ? "Also --gpu SELECTORS, --json, and --node HOSTS for nodes of a fleet."
-            : "Also --server HOSTS, --token-file FILE (- is stdin), --ca-file FILE and --json.");
-    for_fleet_.insert(command);
-    return command;
+    return arguments_.AllowOnly(allowed, of_fleet ? "for nodes of the fleet" : "without --node");
   }
 
   /// An option or a positional that goes to the server or the agent as it is typed.
@@ -217,25 +180,69 @@ class CommandLine {
         flag, [this, name](const std::string& text) { given_[name] = text; }, help);
   }
 
-  Result<ExitStatus> UnknownCommand(const std::string& word) const {
-    if (word == "help") return Print(app_.help());
-    std::vector<std::string_view> names;
-    for (const CLI::App* command : app_.get_subcommands({}))
-      names.emplace_back(command->get_name());
-    return Refuse(
-        "there is no command " + Quoted(word),
-        fmt::format("the nearest is {}; all are {}", Nearest(word, names), Join(names, ", ")));
+  void DeclareViews() {
+    const auto list = [this] { return List(invocation_, all_); };
+    for (CLI::App* command :
+         {&app_, app_.add_subcommand(
+                     "list", "Show the GPUs, their partitions and processes (the default)")}) {
+      Declare(command, Reading(true), list)
+          ->add_flag("--all", all_, "Show every row, even if they do not fit the terminal");
+    }
+    DeclareWatch(*Add(app_, "watch", "Show them again and again, as a table, CSV or JSON lines",
+                      WithSettings(Reading(), "--interval"),
+                      [this] { return Watch(invocation_, watch_); }));
+    parser_.Advise(Add(app_, "top", "Show them live, with graphs, on the whole screen",
+                       WithoutJson(WithSettings(Reading(true), "--interval")), nullptr),
+                   "--json", "use `gpuward watch --json`");
+  }
+
+  void DeclareTools() {
+    Add(app_, "topology", "Show how the GPUs are connected", Reading(),
+        [this] { return Topology(invocation_); });
+    CLI::App* explain =
+        Add(app_, "explain", "Say what a metric means, how it is measured and why it is missing",
+            Reading(), [this]() -> Result<ExitStatus> {
+              if (!markdown_) return Explain(invocation_, topic_);
+              TRY(arguments_.AllowOnly("--markdown", "with --markdown"));
+              return ExplainInMarkdown();
+            });
+    CLI::Option* metric = explain->add_option(
+        "metric", topic_,
+        "A key or part of one, a collector, a Prometheus or DCGM name, or \"cores\"");
+    explain->add_flag("--markdown", markdown_, "Print the reference page")->excludes(metric);
+
+    const Uses checking = WithoutGpu(WithSettings(Reading(), config::kFlagsOfLastingAgent));
+    Add(app_, "doctor", "Find faults in the set-up, and give their cures", checking,
+        [this] { return Doctor(invocation_, capture_); })
+        ->add_option("--capture", capture_,
+                     "Also write the node there, with serials and names masked, for --simulate")
+        ->type_name("FILE");
+    Add(*app_.add_subcommand("config", "Work with the config file")->require_subcommand(1), "check",
+        "Check it, and show what it means for this node", checking,
+        [this] { return CheckConfig(invocation_); })
+        ->add_option_function<std::string>(
+            "file", [this](const std::string& file) { invocation_.flags["config"] = file; })
+        ->excludes("--config");
+
+    CLI::App* compat = parser_.AllowTrailingWords(
+        Add(app_, "compat",
+            "Run the command that follows with fronts for nvidia-smi, NVML, dcgmi and TORQUE",
+            {.server = true, .settings = "--runtime-dir --sysroot"},
+            [this] { return Compat(invocation_, arguments_.positionals, nvml_front_); }));
+    compat
+        ->add_flag_callback(
+            "--nvml", [this] { nvml_front_ = NvmlFront::kAlways; },
+            "Serve the NVML front even where there is a real NVML. Only for monitors")
+        ->excludes(compat->add_flag_callback(
+            "--no-nvml", [this] { nvml_front_ = NvmlFront::kNever; }, "Never serve it"));
   }
 
   void DeclareWatch(CLI::App& watch) {
     watch.add_option("--format", watch_.format, "[table]")
         ->check(CLI::IsMember({"table", "csv", "json"}));
-    watch.add_flag_callback("--csv", [this] { watch_.format = "csv"; }, "The same as --format csv");
-    watch
-        .add_option_function<std::string>(
-            "--interval", [this](const std::string& text) { invocation_.flags["interval"] = text; },
-            "Time between rounds [1s]")
-        ->type_name("DURATION");
+    watch.add_flag_callback(
+             "--csv", [this] { watch_.format = "csv"; }, "The same as --format csv")
+        ->excludes("--format", "--json");
     watch.add_option("--count", watch_.count, "Stop after this many")
         ->check(CLI::Range(1, INT32_MAX).description(""));
     watch
@@ -259,11 +266,14 @@ class CommandLine {
   void DeclareUse() {
     DeclarePeriod(
         *Add(app_, "stats", "Sum up a stretch of history: peak memory, utilization, energy",
-             [this] { return Stats(invocation_, period_); }),
+             Reading(), [this] { return Stats(invocation_, period_); }),
         "10m");
-    CLI::App* run =
+    CLI::App* run = parser_.AllowTrailingWords(
         Add(app_, "run", "Run the command that follows, then report what it used of the GPUs",
-            [this] { return cli::Run(invocation_, run_); });
+            WithSettings(Reading(), "--interval"), [this] {
+              run_.command = arguments_.positionals;
+              return cli::Run(invocation_, run_);
+            }));
     run->add_option("-o,--output", run_.output, "Write the report there, and not to stderr")
         ->type_name("FILE");
     run->add_option("--html", run_.html, "Also write it there as a web page, with plots")
@@ -272,18 +282,20 @@ class CommandLine {
     CLI::App& job =
         *app_.add_subcommand("job", "Account for a job's use of its GPUs")->require_subcommand(1);
     CLI::App* start = Add(job, "start", "Start one on the GPUs that --gpu names, and print its ID",
-                          [this] { return StartJob(invocation_, job_); });
+                          Asking(), [this] { return StartJob(invocation_, job_); });
     start->add_option("id", job_.id, "Any text but a scheduler's job ID [a new one]");
-    start->add_option("--name", job_.name, "A description");
-    Add(job, "stop", "Stop one, and report on it", [this] { return StopJob(invocation_, job_); })
-        ->add_option("id", job_.id)
-        ->required();
-    CLI::App* show = Add(job, "show", "Report on one, running or not",
+    parser_.AllowEmpty(start->add_option("--name", job_.name, "A description"));
+    CLI::App* stop = Add(job, "stop", "Stop one, and report on it", WithoutGpu(Asking()),
+                         [this] { return StopJob(invocation_, job_); });
+    CLI::App* show = Add(job, "show", "Report on one, running or not", Asking(),
                          [this] { return ShowJob(invocation_, job_); });
-    show->add_option("id", job_.id)->required();
+    for (CLI::App* command : {stop, show}) {
+      command->add_option("id", job_.id)->required();
+      command->add_option("--user", job_.user, "Whose job it is [yours]")->type_name("NAME");
+    }
     show->add_option("--run", job_.run, "Which of its runs [the last]");
     show->add_flag("--html", job_.html, "Print it as one web page, with plots");
-    CLI::App* list = Add(job, "list", "List them, newest first",
+    CLI::App* list = Add(job, "list", "List them, newest first", Asking(),
                          [this] { return ListJobs(invocation_, job_, period_); });
     DeclareSince(*list, "any");
     list->add_option("--limit", job_.limit, "At most this many, up to 1000 [50]");
@@ -292,18 +304,17 @@ class CommandLine {
   void DeclareHealth() {
     CLI::App& health = *Add(app_, "health",
                             "Say what is wrong and what to do. Exits 0, 1, 2 or 3, as Nagios wants",
-                            [this] { return ShowHealth(invocation_); });
+                            Reading(true), [this] { return ShowHealth(invocation_); });
     health.require_subcommand(0, 1);
-    ForFleet(&health);
     const auto decide = [this] { return DecideOnHealth(invocation_, control_); };
-    Gives(ForFleet(
-              Add(health, "clear", "Forget the GPUs' Xids and errors, the fatal ones too", decide)),
+    Gives(Add(health, "clear", "Forget the GPUs' Xids and errors, the fatal ones too", Asking(true),
+              decide),
           Action::kHealthClear);
-    Gives(ForFleet(Add(health, "accept", "No longer expect the GPUs that are missing", decide)),
+    Gives(Add(health, "accept", "No longer expect the GPUs that are missing", Asking(true), decide),
           Action::kHealthAccept);
-    CLI::App* events = Add(app_, "events", "List Xids and changes of health",
+    CLI::App* events = Add(app_, "events", "List Xids and changes of health", Reading(true),
                            [this] { return Events(invocation_, period_, follow_); });
-    DeclarePeriod(*ForFleet(events), "any");
+    DeclarePeriod(*events, "any");
     events->add_flag("-f,--follow", follow_, "Go on with each new one")->excludes("--until");
   }
 
@@ -311,9 +322,10 @@ class CommandLine {
     command->callback([this, action] { control_.orders.push_back({action}); });
   }
 
-  CLI::App* AddControl(CLI::App& parent, const std::string& name, const std::string& help) {
+  CLI::App* AddControl(CLI::App& parent, const std::string& name, const std::string& help,
+                       const Uses& uses = Asking(true)) {
     CLI::App* command =
-        ForFleet(Add(parent, name, help, [this] { return Control(invocation_, control_); }));
+        Add(parent, name, help, uses, [this] { return Control(invocation_, control_); });
     command->add_flag("--dry-run", control_.dry_run,
                       "Check it and show the plan, but change nothing");
     command->add_flag("--force", control_.force, "Even if the GPU is in use");
@@ -365,13 +377,14 @@ class CommandLine {
           Action::kMigDelete);
     Gives(AddControl(mig, "profiles", "List the profiles, and the room that there is for each"),
           Action::kMigProfiles);
-    Gives(AddControl(app_, "detach", "Have the agent let go of every driver, as for an upgrade"),
+    const Uses whole_node = WithoutGpu(Asking(true));
+    Gives(AddControl(app_, "detach", "Have the agent let go of every driver, as for an upgrade",
+                     whole_node),
           Action::kDetach);
-    Gives(AddControl(app_, "attach", "Have it open them again"), Action::kAttach);
+    Gives(AddControl(app_, "attach", "Have it open them again", whole_node), Action::kAttach);
 
-    CLI::App* audit =
-        ForFleet(Add(app_, "audit", "List who asked for what change, and what became of it",
-                     [this] { return Audit(invocation_, period_, given_); }));
+    CLI::App* audit = Add(app_, "audit", "List who asked for what change, and what became of it",
+                          Asking(true), [this] { return Audit(invocation_, period_, given_); });
     DeclarePeriod(*audit, "any");
     Pass(audit, "--limit", "limit", "At most this many of the newest, up to 1000 [100]")
         ->type_name("N");
@@ -379,10 +392,9 @@ class CommandLine {
   }
 
   void DeclareFleet() {
-    const auto add = [&](CLI::App& parent, const std::string& name, const std::string& help) {
-      return ForFleet(Add(parent, name, help, nullptr));
-    };
-    CLI::App* nodes = add(app_, "nodes", "List the fleet's nodes")->require_subcommand(0, 1);
+    const Uses on_nodes{.json = true, .node = true};
+    CLI::App* nodes =
+        Add(app_, "nodes", "List the fleet's nodes", on_nodes, nullptr)->require_subcommand(0, 1);
     Pass(nodes, "--state", "state", "up, down, drained or unknown; several with commas")
         ->type_name("STATES");
     Pass(nodes, "--health", "health", "Of the worst GPU: ok, warning, failed, unresponsive or lost")
@@ -390,23 +402,26 @@ class CommandLine {
     Pass(nodes, "--model", "model", "With a GPU that has this in its name");
     Pass(nodes, "--free", "free", "With at least this many free GPUs")->type_name("N");
     const auto on_hosts = [&](const std::string& name, const std::string& help) {
-      CLI::App* command = add(*nodes, name, help);
-      Pass(command, "hosts", "hosts", "Such as gpu[01-16]");
+      CLI::App* command = Add(*nodes, name, help, on_nodes, nullptr);
+      Pass(command, "hosts", "hosts", "Such as gpu[01-16]. --node may give them instead")
+          ->excludes("--node");
       return command;
     };
     CLI::App* declare = on_hosts("declare", "State how many GPUs nodes should have");
     Pass(declare, "--file", "file", "Take them from a TORQUE nodes file")
         ->type_name("FILE")
-        ->excludes(Pass(declare, "--gpus", "gpus", "How many")->type_name("N"), "hosts");
-    Pass(on_hosts("drain", "Mark nodes as out of service. They can still be changed"), "--reason",
-         "reason", "");
+        ->excludes(Pass(declare, "--gpus", "gpus", "How many")->type_name("N"), "hosts", "--node");
+    parser_.AllowEmpty(
+        Pass(on_hosts("drain", "Mark nodes as out of service. They can still be changed"),
+             "--reason", "reason", ""));
     on_hosts("resume", "Take that mark away");
     on_hosts("revoke", "Shut nodes out until they join again");
     on_hosts("remove", "Shut nodes out, and forget them");
 
     CLI::App& token =
         *app_.add_subcommand("token", "Work with the fleet's tokens")->require_subcommand(1);
-    CLI::App* create = add(token, "create", "Make one, and print it this once");
+    const Uses on_server{.json = true, .server = true};
+    CLI::App* create = Add(token, "create", "Make one, and print it this once", on_server, nullptr);
     Pass(create, "name", "name", "What the audit log calls its holder [a new one]");
     Pass(create, "--role", "role", "viewer, operator or admin for a person; join for a node")
         ->type_name("ROLE")
@@ -415,19 +430,25 @@ class CommandLine {
     Pass(create, "--hosts", "hosts",
          "The only nodes that may join with it, also to replace themselves")
         ->type_name("HOSTS");
-    create->add_flag_callback(
-        "--reusable", [this] { given_["reusable"] = "true"; }, "Let those join again and again");
-    add(token, "list", "List them");
-    Pass(add(token, "revoke", "Revoke one"), "name", "name", "")->required();
-    add(app_, "join", "Enrol this node with --server, by a join token in --token-file");
+    create
+        ->add_flag_callback(
+            "--reusable", [this] { given_["reusable"] = "true"; }, "Let those join again and again")
+        ->needs("--hosts");
+    Add(token, "list", "List them", on_server, nullptr);
+    Pass(Add(token, "revoke", "Revoke one", on_server, nullptr), "name", "name", "")->required();
+    Add(app_, "join", "Enrol this node with --server, by a join token in --token-file",
+        WithSettings(on_server, "--runtime-dir --node-name"), nullptr);
   }
 
   void DeclareBatch() {
     CLI::App& batch =
         *app_.add_subcommand("batch", "Hooks for Slurm and TORQUE")->require_subcommand(1);
-    const auto hook = [&](const std::string& name, const std::string& help) {
-      CLI::App* command =
-          Add(batch, name, help, [this, name] { return RunHook(invocation_, name, batch_); });
+    const Uses quiet{.settings = std::string(kFlagsOfRunningAgent)};
+    const auto hook = [&](const std::string& name, const std::string& help, const Uses& uses) {
+      CLI::App* command = parser_.AllowTrailingWords(Add(batch, name, help, uses, [this, name] {
+        batch_.arguments = arguments_.positionals;
+        return RunHook(invocation_, name, batch_);
+      }));
       command->add_option("--timeout", batch_.timeout, "Return by then, whatever happens [15s]")
           ->type_name("DURATION");
       command
@@ -438,31 +459,35 @@ class CommandLine {
           ->type_name("DIR");
       return command;
     };
-    CLI::App* prolog = hook("prolog", "Open the job, and claim its GPUs");
+    CLI::App* prolog =
+        hook("prolog", "Open the job, and claim its GPUs", WithSettings(quiet, "--proc-root"));
     prolog->add_option("--gres-conf", batch_.gres_conf, "[beside slurm.conf]")->type_name("FILE");
     prolog->add_option("--compute-mode", batch_.compute_mode, "Of the job's GPUs, until it ends")
         ->type_name("MODE");
     prolog->add_flag("--job-chooses-mode", batch_.job_chooses_mode,
                      "Let the job's request overrule that");
     CLI::App* epilog =
-        hook("epilog", "Close the job, look for leftover processes, and leave a report");
+        hook("epilog", "Close the job, look for leftover processes, and leave a report",
+             WithoutGpu(Asking()));
     epilog->add_flag("--kill", batch_.kill, "Kill the job's leftover processes");
     epilog
         ->add_option("--report-dir", batch_.report_dir,
                      "[the job's directory; with TORQUE, the user's home]")
         ->type_name("DIR");
-    epilog->add_flag("--no-report", batch_.no_report, "Leave no report");
-    hook("healthcheck", "Drain a node that has a bad GPU, and resume it once it is well")
+    epilog->add_flag("--no-report", batch_.no_report, "Leave no report")
+        ->excludes("--report-dir", "--json");
+    hook("healthcheck", "Drain a node that has a bad GPU, and resume it once it is well", quiet)
         ->add_option("--scheduler", batch_.scheduler, "[the one that is there]")
         ->check(CLI::IsMember({"slurm", "torque"}));
-    Add(batch, "gres", "Print a gres.conf for this node",
+    Add(batch, "gres", "Print a gres.conf for this node", WithoutJson(Reading()),
         [this] { return PrintGres(invocation_); });
   }
 
   CLI::App app_{"Watches GPUs. Works with or without a running agent.", "gpuward"};
+  CommandParser parser_{app_};
   OnFleet on_fleet_;
-  std::map<const CLI::App*, Deed> actions_;
-  std::set<const CLI::App*> for_fleet_;  // Those that take --node.
+  std::map<const CLI::App*, Entry> commands_;
+  CommandArguments arguments_;
   ControlOptions control_;
   Given given_;
   Invocation invocation_;
@@ -471,7 +496,7 @@ class CommandLine {
   RunOptions run_;
   BatchOptions batch_;
   bool follow_ = false;
-  bool no_nvml_ = false;
+  NvmlFront nvml_front_ = NvmlFront::kWhereMissing;
   WatchOptions watch_;
   std::string topic_;
   std::optional<std::string> capture_;
@@ -481,8 +506,14 @@ class CommandLine {
 
 }  // namespace
 
-Result<ExitStatus> RunCommandLine(std::vector<std::string> words, OnFleet on_fleet) {
-  return CommandLine(std::move(on_fleet)).Run(std::move(words));
+bool MeansFleet(const Invocation& invocation) {
+  const config::Flags& flags = invocation.flags;
+  return !invocation.nodes.empty() || flags.contains("server") || flags.contains("token_file") ||
+         flags.contains("ca_file");
+}
+
+Result<ExitStatus> RunCommandLine(const std::vector<std::string>& words, OnFleet on_fleet) {
+  return CommandLine(std::move(on_fleet)).Run(words);
 }
 
 }  // namespace gpuward::cli

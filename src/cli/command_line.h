@@ -19,7 +19,10 @@ struct FleetCall {
   bool follow;
 };
 
-Result<ExitStatus> RunCommandLine(std::vector<std::string> words,
+/// Whether an option names the fleet's nodes or its server, as opposed to this node.
+bool MeansFleet(const Invocation& invocation);
+
+Result<ExitStatus> RunCommandLine(const std::vector<std::string>& words,
                                   std::function<Result<ExitStatus>(const FleetCall&)> on_fleet);
 
 }  // namespace gpuward::cli

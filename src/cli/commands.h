@@ -13,7 +13,7 @@
 
 namespace gpuward::cli {
 
-/// The options that any command takes.
+/// The options that several commands share. One that a command does not take is left empty.
 struct Invocation {
   config::Flags flags;
   std::vector<std::string> gpus;   ///< Each `--gpu`.
@@ -22,7 +22,7 @@ struct Invocation {
 };
 
 struct WatchOptions {
-  std::string format = "table";
+  std::string format;  ///< Empty if none is given.
   std::optional<std::uint64_t> count;
   std::vector<std::string> metrics;
 };
@@ -36,7 +36,7 @@ struct Period {
 struct JobOptions {
   std::string id;
   std::string name;
-  std::string user;
+  std::string user;  ///< Whose job `show` or `stop` means. Empty for the caller's own.
   std::optional<int> run;
   int limit = 50;
   bool html = false;
@@ -69,6 +69,9 @@ struct ControlOptions {
   std::string timeout;
 };
 
+/// When `compat` puts the NVML front on the library path.
+enum class NvmlFront { kWhereMissing, kAlways, kNever };
+
 /// As a request's parameters, by their names.
 using Given = std::map<std::string_view, std::string>;
 
@@ -98,7 +101,7 @@ Result<ExitStatus> Control(const Invocation& invocation, const ControlOptions& o
 Result<ExitStatus> Audit(const Invocation& invocation, const Period& period, const Given& given);
 /// Becomes the command, with the fronts for other tools on its path.
 Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command,
-                          bool with_nvml);
+                          NvmlFront nvml_front);
 
 /// `hook` is "prolog", "epilog" or "healthcheck".
 Result<ExitStatus> RunHook(const Invocation& invocation, const std::string& hook,

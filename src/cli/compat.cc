@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <cstdlib>
 
 #include "base/process.h"
@@ -5,14 +7,21 @@
 #include "config/config.h"
 
 namespace gpuward::cli {
+namespace {
+
+/// Whether the command's loader would find an NVML by itself. None of its functions is called.
+bool HasNvml() { return dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL) != nullptr; }
+
+}  // namespace
 
 Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command,
-                          bool with_nvml) {
+                          NvmlFront nvml_front) {
   if (command.empty())
     return Refuse("there is no command to run", "write it like `gpuward compat -- nvidia-smi`");
   const std::string fronts = RealPath(BesideThisProgram("../lib/gpuward/compat"));
   setenv("PATH", (fronts + ":" + Environment("PATH").value_or("/usr/bin:/bin")).c_str(), 1);
-  if (with_nvml) {
+  // NCCL and vLLM need the real one's topology calls, and take all of its GPUs for CUDA's.
+  if (nvml_front == NvmlFront::kAlways || (nvml_front == NvmlFront::kWhereMissing && !HasNvml())) {
     const auto others = Environment("LD_LIBRARY_PATH");
     setenv("LD_LIBRARY_PATH", (others ? fronts + ":" + *others : fronts).c_str(), 1);
   }

@@ -71,8 +71,6 @@ Result<Command> CommandFor(const Invocation& invocation, const ControlOptions& o
                   .orders = options.orders,
                   .force = options.force,
                   .dry_run = options.dry_run};
-  // An unset variable must not come to mean every GPU.
-  if (std::ranges::count(invocation.gpus, "") > 0) return Refuse("--gpu: the value is missing");
   if (options.timeout.empty()) return command;
   command.timeout = TRY(ParseDuration(options.timeout));
   if (command.timeout.count() == 0) return Refuse("--timeout: it takes 1s to 10m");

@@ -66,7 +66,6 @@ Result<> Capture(const Result<Node>& node, const std::string& path) {
 }  // namespace
 
 Result<ExitStatus> Doctor(const Invocation& invocation, const std::optional<std::string>& capture) {
-  if (!invocation.gpus.empty()) return Refuse("doctor checks the whole node, and takes no --gpu");
   NodeSource source = TRY(NodeSource::Open(invocation.flags));
   const config::Config& config = source.Settings();
   const Result<Node> node = source.Read();

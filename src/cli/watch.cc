@@ -102,7 +102,8 @@ Result<> SleepUntil(Clock::time_point time, Selection& selection) {
 }  // namespace
 
 Result<ExitStatus> Watch(const Invocation& invocation, const WatchOptions& options) {
-  if (invocation.json && options.format == "csv") return Refuse("choose either JSON or CSV");
+  if (invocation.json && !options.format.empty() && options.format != "json")
+    return Refuse("--json excludes --format " + options.format, "give only one of them");
   const std::string format = invocation.json ? "json" : options.format;
   std::vector<Metric> metrics = TRY(ChosenMetrics(options.metrics));
   if (format == "json" && !metrics.empty())

@@ -22,9 +22,9 @@ constexpr auto kOptions = std::to_array<Option>({
     {"server", "URL", "The fleet's server, or its replicas with commas between [this host's own]"},
     {"token_file", "FILE", "Holds your token for the server; - is stdin [$GPUWARD_TOKEN]"},
     {"ca_file", "FILE", "The authority of the server's certificate [the one that the token names]"},
-    {"listen", "ADDRESS", "Where /metrics and /v1 are served, or off [127.0.0.1:9490]", true},
-    {"interval", "DURATION", "Time between rounds of readings [1s]", true},
-    {"dcgm_counters", "FILE", "Serve the fields of this dcgm-exporter counters file", true},
+    {"listen", "ADDRESS", "Where /metrics and /v1 are served, or off [127.0.0.1:9490]"},
+    {"interval", "DURATION", "Time between rounds of readings [1s]"},
+    {"dcgm_counters", "FILE", "Serve the fields of this dcgm-exporter counters file"},
 });
 
 std::string FlagFor(std::string_view key) {
@@ -40,6 +40,15 @@ std::string Option::Flag() const { return FlagFor(key); }
 std::string Option::Variable() const { return "GPUWARD_" + Upper(key); }
 
 std::span<const Option> Options() { return kOptions; }
+
+std::vector<const Option*> OptionsNamed(std::string_view list) {
+  const std::vector<std::string_view> flags = Split(list, ' ');
+  std::vector<const Option*> named;
+  for (const Option& option : kOptions) {
+    if (std::ranges::count(flags, option.Flag()) > 0) named.push_back(&option);
+  }
+  return named;
+}
 
 std::vector<std::string> ToArguments(const Flags& flags) {
   std::vector<std::string> arguments;

@@ -18,7 +18,7 @@ gpuward_library(kube
   USES config api tls)
 target_link_libraries(kube PRIVATE Boost::headers ${NGHTTP2})
 target_include_directories(kube SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-gpuward_program(gpuward-kube SOURCES main.cc USES kube CLI11::CLI11)
+gpuward_program(gpuward-kube SOURCES main.cc USES kube command_parser)
 
 # The hook runs on the host, which has none of the image's libraries. So it takes only the archives
 # of kube and base, without the shared libraries that their other parts need.

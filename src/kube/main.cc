@@ -2,8 +2,7 @@
 
 #include <malloc.h>
 
-#include <CLI/CLI.hpp>
-
+#include "base/command_parser.h"
 #include "base/process.h"
 #include "kube/startup.h"
 
@@ -47,18 +46,14 @@ int main(int argc, char** argv) {
         ->needs(volcano);
     app.add_flag("--dra", arguments.dra, "Offer GPUs through Dynamic Resource Allocation")
         ->envname("GPUWARD_DRA");
-    // The rest are the agent's. They are taken, so that both can have the same command line.
-    constexpr auto kOwn =
-        Words("config", "runtime_dir", "state_dir", "sysroot", "proc_root", "node_name");
-    for (const config::Option& option : config::Options())
-      config::DeclareOption(app, arguments.flags, option)
-          ->group(std::ranges::count(kOwn, option.key) > 0 ? "Settings" : "");
-    try {
-      app.parse(argc, argv);
-    } catch (const CLI::Success& request) {
-      return static_cast<ExitStatus>(app.exit(request));
-    } catch (const CLI::ParseError& error) {
-      return Refuse(error.what(), "see `gpuward kube --help`");
+    config::DeclareOptions(app, arguments.flags,
+                           "--config --runtime-dir --state-dir --sysroot --proc-root --node-name");
+    const CommandParser parser(app);
+    const CommandArguments given = parser.Sort({argv + 1, argv + argc});
+    if (!TRY(parser.Parse(given))) return ExitStatus::kDone;
+    if (*show) {
+      TRY(given.AllowOnly(fmt::format("--status --json {}", config::kFlagsToFindAgent),
+                          "with --status"));
     }
     return *show ? kube::ShowStatus(arguments.flags, json->count() > 0) : kube::RunKube(arguments);
   });

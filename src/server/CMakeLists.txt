@@ -5,6 +5,6 @@ gpuward_library(server
           routes/table.cc routes/terms.cc routes/tokens.cc
   PRECOMPILE server/hub.h server/records.h server/relay.h
   USES config store postgres api tls)
-gpuward_program(gpuward-server SOURCES main.cc USES server CLI11::CLI11)
+gpuward_program(gpuward-server SOURCES main.cc USES server command_parser)
 
 gpuward_test(server host_check_test.cc records_test.cc)

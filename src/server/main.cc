@@ -1,7 +1,6 @@
 // gpuward-server, which `gpuward server` becomes.
 
-#include <CLI/CLI.hpp>
-
+#include "base/command_parser.h"
 #include "base/process.h"
 #include "server/startup.h"
 
@@ -22,7 +21,8 @@ int main(int argc, char** argv) {
     add("--listen", options.listen, "ADDRESS", "For nodes and people alike [:9491]");
     add("--database", options.database, "URL",
         "A SQLite file, or postgresql://… [$GPUWARD_DATABASE, else in the state directory]");
-    add("--name", options.names, "NAME", "Another name or address for its own certificate");
+    add("--name", options.names, "NAME", "Another name or address for its own certificate")
+        ->allow_extra_args(false);
     add("--cert", options.certificate, "FILE",
         "A site's certificate and chain, shown to all but gpuward's own programs")
         ->needs(add("--key", options.key, "FILE", "Its key"));
@@ -35,19 +35,14 @@ int main(int argc, char** argv) {
         "Of a node's, which is renewed halfway [90d]");
     app.add_flag("--new-admin-token", options.new_admin_token,
                  "Replace the token admin and its file, and exit");
-    for (const config::Option& option : config::Options()) {
-      if (option.key == "config" || option.key == "state_dir" || option.key == "node_name")
-        config::DeclareOption(app, options.flags, option);
-    }
-    try {
-      app.parse(argc, argv);
-    } catch (const CLI::Success& request) {
-      return static_cast<ExitStatus>(app.exit(request));
-    } catch (const CLI::ExtrasError&) {
-      // Not repeated, since a database's URL may be among them.
-      return Refuse("an argument is not known", "see `gpuward server --help`");
-    } catch (const CLI::ParseError& error) {
-      return Refuse(error.what(), "see `gpuward server --help`");
+    config::DeclareOptions(app, options.flags, "--config --state-dir --node-name");
+    const CommandParser parser(app);
+    const CommandArguments given = parser.Sort({argv + 1, argv + argc});
+    if (!TRY(parser.Parse(given))) return ExitStatus::kDone;
+    if (options.new_admin_token) {
+      TRY(given.AllowOnly(
+          "--new-admin-token --database --ca-cert --ca-key --config --state-dir --node-name",
+          "with --new-admin-token"));
     }
     options.database_in_arguments = !options.database.empty();
     if (options.database.empty()) options.database = Environment("GPUWARD_DATABASE").value_or("");

@@ -17,7 +17,7 @@ gpuward_library(sim SOURCES control.cc device_files.cc directory.cc readings.cc 
                             tree_writer.cc values.cc xid.cc
                 USES base sim_cards)
 target_include_directories(sim PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-gpuward_program(gpuward-sim SOURCES main.cc USES sim CLI11::CLI11)
+gpuward_program(gpuward-sim SOURCES main.cc USES sim config command_parser)
 
 # The stand-in for NVML, twice: whole, and without the functions that driver 450 did not have.
 add_library(sim_nvml OBJECT nvidia/controls.cc nvidia/entry.cc nvidia/gpm.cc nvidia/identity.cc

@@ -4,13 +4,13 @@
 
 #include <span>
 
-#include <CLI/CLI.hpp>
-
+#include "base/command_parser.h"
 #include "base/file.h"
 #include "base/json_writer.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "config/directories.h"
 #include "sim/control.h"
 #include "sim/directory.h"
 #include "sim/drm/card.h"
@@ -34,12 +34,18 @@ struct Arguments {
   NewMigInstance instance;
   StartOptions start;
   bool json = false;
+  config::Flags flags;
 };
 
-Result<std::string> Directory() {
-  const auto directory = Environment("GPUWARD_SIM_DIR");
-  if (!directory) return Refuse("GPUWARD_SIM_DIR is not set", "run this as `gpuward sim`");
-  return AbsolutePath(*directory);
+/// The simulation that an agent with these settings runs, or would.
+Result<std::string> Directory(const config::Flags& flags) {
+  if (const auto directory = Environment("GPUWARD_SIM_DIR")) return AbsolutePath(*directory);
+  const config::Config config = TRY(config::LoadToFindAgent(flags));
+  for (const std::string& runtime_dir : config::RuntimeDirectories(config)) {
+    std::string directory = runtime_dir + config::kSimulationDirectory;
+    if (access(directory.c_str(), W_OK) == 0) return directory;
+  }
+  return TRY(config::PrepareRuntimeDirectory(config)) + config::kSimulationDirectory;
 }
 
 Result<std::vector<Gpu*>> ChosenGpus(State& state, std::string_view list) {
@@ -134,6 +140,7 @@ void ShowStatus(const std::string& directory, const State& state, bool as_json) 
 
 Result<> Exec(const std::string& directory, const std::vector<std::string>& command) {
   if (command.empty()) return Refuse("exec needs a command");
+  setenv("GPUWARD_SIM_DIR", directory.c_str(), 1);
   const auto path = Environment("LD_LIBRARY_PATH");
   setenv("LD_LIBRARY_PATH", (directory + "/lib" + (path ? ":" + *path : "")).c_str(), 1);
   return Execute(command);
@@ -173,7 +180,7 @@ Result<> Run(std::string_view command, const Arguments& given) {
     fmt::print("{}", TRY(ScenarioText(given.word)));
     return {};
   }
-  const std::string directory = TRY(Directory());
+  const std::string directory = TRY(Directory(given.flags));
   if (command == "start") return Start(directory, given.word, given.start);
   State& state = *TRY(Attach(directory));
   if (command == "exec") return Exec(directory, given.words);
@@ -197,9 +204,14 @@ Result<> Run(std::string_view command, const Arguments& given) {
   return changed;
 }
 
-void Declare(CLI::App& app, Arguments& given) {
-  const auto on_gpus = [&](const std::string& name, const std::string& help) {
+void Declare(CLI::App& app, CommandParser& parser, Arguments& given) {
+  const auto on_simulation = [&](const std::string& name, const std::string& help) {
     CLI::App* command = app.add_subcommand(name, help);
+    config::DeclareOptions(*command, given.flags, config::kFlagsToFindAgent);
+    return command;
+  };
+  const auto on_gpus = [&](const std::string& name, const std::string& help) {
+    CLI::App* command = on_simulation(name, help);
     command->add_option("--gpu", given.gpus, "Positions in the scenario (2, 0-3) or UUIDs [all]");
     return command;
   };
@@ -207,17 +219,17 @@ void Declare(CLI::App& app, Arguments& given) {
     command->add_option(name, given.word, help)->required();
     return command;
   };
-  app.add_flag("--json", given.json, "Print JSON");
-  app.fallthrough()->require_subcommand(1);
-  app.add_subcommand("list", "List the built-in scenarios");
+  app.require_subcommand(1);
+  app.add_subcommand("list", "List the built-in scenarios")
+      ->add_flag("--json", given.json, "Print JSON");
   word(app.add_subcommand("show", "Print a scenario, to start your own from"), "scenario", "");
-  CLI::App* start =
-      word(app.add_subcommand("start", "Lay out a scenario without starting an agent"), "scenario",
-           "A name or a YAML file");
+  CLI::App* start = word(on_simulation("start", "Lay out a scenario without starting an agent"),
+                         "scenario", "A name or a YAML file");
   start->add_flag("--keep", given.start.keep, "Leave a simulation of the same scenario as it is");
   start->add_flag("--force", given.start.force, "Replace a simulation that is in use");
-  app.add_subcommand("status", "Show the faults and the count of driver calls");
-  app.add_subcommand("exec", "Run a command with the stand-in as its NVML")
+  on_simulation("status", "Show the faults and the count of driver calls")
+      ->add_flag("--json", given.json, "Print JSON");
+  parser.AllowTrailingWords(on_simulation("exec", "Run a command with the stand-in as its NVML"))
       ->add_option("command", given.words, "After --");
   on_gpus("set", "Change values")
       ->add_option("settings", given.words,
@@ -226,11 +238,11 @@ void Declare(CLI::App& app, Arguments& given) {
   word(on_gpus("fault", "Inject a fault"), "fault", Join(kFaultNames, ", "))
       ->add_option("--call", given.call, "Only in this NVML function");
   on_gpus("clear", "Take faults away");
-  word(app.add_subcommand("driver", "Change the driver's state"), "state",
+  word(on_simulation("driver", "Change the driver's state"), "state",
        Join(kDriverStateNames, ", "));
-  word(app.add_subcommand("latency", "Make calls slow"), "duration", "")
+  word(on_simulation("latency", "Make calls slow"), "duration", "")
       ->add_option("--call", given.call, "Only this NVML function");
-  word(app.add_subcommand("order", "Renumber the GPUs from the next initialisation on"), "order",
+  word(on_simulation("order", "Renumber the GPUs from the next initialisation on"), "order",
        "Such as 2,0,1");
   on_gpus("reset", "Reset a GPU, so that its volatile counts start again");
 
@@ -240,7 +252,7 @@ void Declare(CLI::App& app, Arguments& given) {
       ->check(CLI::IsMember({"events", "log"}));
   xid->add_option("--pid", given.xid.pid, "The process that the log blames");
   xid->add_option("--gpu-instance", given.xid.gpu_instance, "The MIG instance that it strikes");
-  xid->add_option("--text", given.xid.text, "The rest of the log's line");
+  parser.AllowEmpty(xid->add_option("--text", given.xid.text, "The rest of the log's line"));
 
   CLI::App* process = on_gpus("add-process", "Start a process, and print its PID");
   process->add_option("--pid", given.process.pid, "A real process's PID [a made-up one]")
@@ -274,25 +286,19 @@ int main(int argc, char** argv) {
   return RunProgram([&]() -> Result<ExitStatus> {
     if (argc == 3 && std::string_view(argv[0]).ends_with("/nvidia-smi") &&
         std::string_view(argv[1]) == "--gpu-reset") {
-      const std::string directory = TRY(sim::Directory());
+      const std::string directory = TRY(sim::Directory({}));
       TRY(sim::ResetAsNvidiaSmi(directory, *TRY(sim::Attach(directory)),
                                 Split(argv[2], '=').back()));
       return ExitStatus::kDone;
     }
     CLI::App app("Changes a simulated node while it runs.", "gpuward sim");
     sim::Arguments given;
-    sim::Declare(app, given);
-    // CLI11 would take a command's own flags, even after "--", for this program's.
-    char** const end = std::find(argv, argv + argc, std::string_view("--"));
-    try {
-      app.parse(static_cast<int>(end - argv), argv);
-    } catch (const CLI::Success& request) {
-      return static_cast<ExitStatus>(app.exit(request));
-    } catch (const CLI::ParseError& error) {
-      return Refuse(error.what(), "see `gpuward sim --help`");
-    }
-    if (end != argv + argc) given.words.insert(given.words.end(), end + 1, argv + argc);
-    TRY(sim::Run(app.get_subcommands().front()->get_name(), given));
+    CommandParser parser(app);
+    sim::Declare(app, parser, given);
+    const CommandArguments arguments = parser.Sort({argv + 1, argv + argc});
+    if (!TRY(parser.Parse(arguments))) return ExitStatus::kDone;
+    if (arguments.path.front() == "exec") given.words = arguments.positionals;
+    TRY(sim::Run(arguments.path.front(), given));
     return ExitStatus::kDone;
   });
 }

@@ -7,9 +7,6 @@ from dataclasses import dataclass
 
 from harness import BUILD, PATIENCE
 
-# These are other programs, which take no flag of gpuward's that they do not list themselves.
-SIBLINGS = {"agent", "kube", "server"}
-
 
 @dataclass
 class Help:
@@ -22,9 +19,7 @@ class Help:
 @functools.cache
 def help_of(*path):
     command = [BUILD / "bin/gpuward", *path, "--help"]
-    # With this, `sim` looks for no agent's directory.
-    env = {"GPUWARD_SIM_DIR": "/nonexistent"}
-    text = subprocess.check_output(command, env=env, encoding="utf-8", timeout=PATIENCE)
+    text = subprocess.check_output(command, env={}, encoding="utf-8", timeout=PATIENCE)
 
     def section(title):
         return re.findall(r"^  (\S+)", text.partition(f"\n{title}:\n")[2].split("\n\n")[0], re.M)
@@ -45,20 +40,22 @@ def every_command(*path):
 
 def misuse(words):
     """What gpuward would not take among its arguments, or None. Values are not judged."""
-    path, flags = (), help_of().flags
+    path, given = (), []
     words = iter(words)
     for word in words:
         if word == "--":
             break
         if word.startswith("-"):
             flag, equals, _ = word.partition("=")
-            if flag not in flags:
-                return f"no flag {flag}"
-            if flags[flag] and not equals:
+            given.append(flag)
+            if (help_of().flags | help_of(*path).flags).get(flag) and not equals:
                 next(words, None)
         elif word in help_of(*path).commands:
             path += (word,)
-            flags = ({} if word in SIBLINGS else flags) | help_of(*path).flags
         elif not help_of(*path).positionals:
-            return f"no command {word}"
-    return None
+            return unknown_flag(path, given) or f"no command {word}"
+    return unknown_flag(path, given)
+
+
+def unknown_flag(path, given):
+    return next((f"no flag {flag}" for flag in given if flag not in help_of(*path).flags), None)

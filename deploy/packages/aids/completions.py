@@ -5,11 +5,6 @@ from shlex import quote
 from command_tree import Command, Parameter
 
 
-def options_of(command: Command, root: Command) -> list[Parameter]:
-    own = {name for option in command.options for name in option.names}
-    return command.options + [option for option in root.options if not own & set(option.names)]
-
-
 def bash(root: Command) -> str:
     def flags(options: list[Parameter]) -> str:
         return quote(" ".join(option.names[-1] for option in options))
@@ -20,10 +15,8 @@ def bash(root: Command) -> str:
         children = quote(" ".join(child.path[-1] for child in command.children))
         words.append(f"    {quote(path)}) commands={children} options={flags(command.options)} ;;")
         for option in command.options:
-            # Those of the root are taken after any command.
-            where = "*" if command is root else quote(path)
             if option.value:
-                patterns = "|".join(f"{where}:{name}" for name in option.names)
+                patterns = "|".join(f"{quote(path)}:{name}" for name in option.names)
                 values.append(f"    {patterns}) values={quote(' '.join(option.choices))} ;;")
     newline = "\n"
     return f"""_gpuward_at() {{
@@ -56,7 +49,7 @@ _gpuward() {{
     fi
   done
   word=${{COMP_WORDS[COMP_CWORD]}}
-  [[ $word != -* ]] || commands="$options "{flags(root.options)}
+  [[ $word != -* ]] || commands=$options
   COMPREPLY=($(compgen -W "$commands" -- "$word" | sort -u))
 }}
 complete -o default -F _gpuward gpuward
@@ -69,7 +62,7 @@ def zsh(root: Command) -> str:
 
     def function(command: Command) -> str:
         specs = []
-        for option in options_of(command, root):
+        for option in command.options:
             action = f"({' '.join(option.choices)})" if option.choices else "_files"
             value = f":{plain(option.value)}:{action}" if option.value else ""
             specs += [f"*{name}[{plain(option.help)}]{value}" for name in option.names]
@@ -94,13 +87,11 @@ def zsh(root: Command) -> str:
 def fish(root: Command) -> str:
     lines = []
     for command in root.walk():
-        inside = [f"__fish_seen_subcommand_from {word}" for word in command.path[1:]]
-        names = " ".join(child.path[-1] for child in command.children)
-        undecided = quote("; and ".join([*inside, f"not __fish_seen_subcommand_from {names}"]))
+        here = quote(f"__gpuward_is_at {quote(' '.join(command.path))}")
         for child in command.children:
-            lines.append(f"-f -n {undecided} -a {child.path[-1]} -d {quote(child.summary)}")
+            lines.append(f"-f -n {here} -a {child.path[-1]} -d {quote(child.summary)}")
         for option in command.options:
-            parts = ["-n", quote("; and ".join(inside))] if inside else []
+            parts = ["-n", here]
             for name in option.names:
                 parts += ["-l" if name.startswith("--") else "-s", name.lstrip("-")]
             if option.choices:
@@ -108,4 +99,13 @@ def fish(root: Command) -> str:
             elif option.value:
                 parts.append("-r")
             lines.append(" ".join([*parts, "-d", quote(option.help)]))
-    return "".join(f"complete -c gpuward {line}\n" for line in lines)
+    paths = " ".join(quote(" ".join(command.path)) for command in root.walk())
+    is_at = f"""function __gpuward_is_at
+    set -l at gpuward
+    for word in (commandline -opc)[2..]
+        contains -- "$at $word" {paths}; and set at "$at $word"
+    end
+    test "$at" = $argv[1]
+end
+"""
+    return is_at + "".join(f"complete -c gpuward {line}\n" for line in lines)

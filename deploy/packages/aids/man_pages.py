@@ -36,7 +36,7 @@ def page(command: Command, version: str) -> str:
             lines += [f".SS {child.path[-1]}", *body(child)]
     lines.append(".SH SEE ALSO")
     if len(command.path) > 1:
-        lines += [".BR gpuward (1)", "has the options that every command takes."]
+        lines += [".BR gpuward (1)", "lists the other commands."]
     return "\n".join([*lines, "The manual is in share/doc/gpuward.", ""])
 
 

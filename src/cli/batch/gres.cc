@@ -96,7 +96,6 @@ std::string LineOf(const Device& device, std::span<const Device> all, const Sock
 }  // namespace
 
 Result<ExitStatus> PrintGres(const Invocation& invocation) {
-  if (invocation.json) return Refuse("gres.conf has no JSON form");
   Selection selection = TRY(Selection::Open(invocation));
   const Node node = TRY(selection.Read());
   const config::Config& config = selection.Settings();

@@ -58,12 +58,10 @@ void Interact(Display& display, Feed& feed, Inbox& inbox, Scene& scene, View& vi
 Result<ExitStatus> Top(const FleetCall& call) {
   const Invocation& invocation = call.invocation;
   if (call.command != "top") return Refuse("this program is only `gpuward top`");
-  if (invocation.json) return Refuse("`gpuward top` has no JSON", "use `gpuward watch --json`");
   TRY(Display::Check());
   signal(SIGPIPE, SIG_IGN);
 
-  const bool of_fleet = !invocation.nodes.empty() || invocation.flags.contains("server") ||
-                        invocation.flags.contains("token_file");
+  const bool of_fleet = MeansFleet(invocation);
   Inbox inbox;
   Scene scene{.boot_id = BootId(), .pid_namespace = OwnPidNamespace()};
   const auto feed = TRY((of_fleet ? OpenFleetFeed : OpenLocalFeed)(invocation, inbox, scene));

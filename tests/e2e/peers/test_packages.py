@@ -71,6 +71,9 @@ COMPLETIONS = [
     ("gpuward --gpu 0 mig ", ["create", "delete", "profiles"]),
     ("gpuward set --pow", ["--power-limit"]),
     ("gpuward job show --js", ["--json"]),
+    ("gpuward nodes remove --g", []),
+    ("gpuward nodes remove --stat", ["--state-dir"]),
+    ("gpuward job list --a", []),
     ("gpuward watch --format ", ["csv", "json", "table"]),
 ]
 
