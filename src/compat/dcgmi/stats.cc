@@ -30,12 +30,14 @@ constexpr std::size_t kLongestId = 64;
 // that gpuward's own hooks keep of the same job.
 std::string AgentsId(const std::string& id) { return "dcgmi-" + id; }
 
-/// The caller's latest run, or else anybody's: another user may have chosen the same ID since.
+/// The caller's latest run, or else root's, as a prolog starts one for the job's user to read. Each
+/// user has their own IDs, so only root is given another user's.
 Result<std::optional<Job>> Find(const Host& host, const std::string& id) {
   const std::vector<Job> runs = TRY(host.Ask("GET", api::kJobsRoute, {{"id", AgentsId(id)}}));
-  if (runs.empty()) return std::nullopt;
-  const auto own = std::ranges::find(runs, geteuid(), &Job::uid);
-  return own == runs.end() ? runs.front() : *own;
+  auto run = std::ranges::find(runs, geteuid(), &Job::uid);
+  if (run == runs.end())
+    run = geteuid() == 0 ? runs.begin() : std::ranges::find(runs, 0U, &Job::uid);
+  return run == runs.end() ? std::nullopt : std::optional(*run);
 }
 
 Result<ExitStatus> Start(const Host& host, const Node& node, int group, const std::string& id) {
