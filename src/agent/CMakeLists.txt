@@ -14,8 +14,8 @@ gpuward_library(agent
           sampling/supervisor.cc
           uplink/envoy.cc uplink/message_size.cc uplink/uplink.cc
           usage/accounting.cc usage/cgroup.cc usage/excerpt.cc usage/history.cc usage/job_book.cc
-          usage/job_shares.cc usage/pod_claims.cc usage/pod_names.cc usage/process_table.cc
-          usage/share_watch.cc usage/user_names.cc
+          usage/job_notes.cc usage/job_shares.cc usage/pod_claims.cc usage/pod_names.cc
+          usage/process_table.cc usage/share_watch.cc usage/user_names.cc
   PRECOMPILE base/file.h model/catalogue.h model/control.h model/event.h model/node.h
   USES snapshot config store api tls)
 gpuward_program(gpuward-agent SOURCES main.cc USES agent command_parser)

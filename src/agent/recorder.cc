@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/sysfs.h"
+#include "agent/usage/job_notes.h"
 #include "base/text.h"
 #include "config/directories.h"
 
@@ -18,24 +18,18 @@ constexpr auto kJobsPeriod = 5s;
 constexpr auto kHistoryPeriod = 20s;
 constexpr auto kKernelLogPeriod = 250ms;
 
-std::optional<std::chrono::nanoseconds> EndLeftByHook(const std::string& runtime_dir,
-                                                      const Job& job) {
-  const auto time =
-      ParseInteger(ReadAttribute(config::EndedJobFile(runtime_dir, Word(job.kind), job.id)));
-  return time.transform([](std::int64_t count) { return std::chrono::nanoseconds(count); });
-}
-
 }  // namespace
 
 Recorder::Recorder(net::EventLoop& loop, const Machine& machine, const std::string& database,
                    const std::string& runtime_dir, net::Task publish_soon)
     : publish_soon_(std::move(publish_soon)),
       stores_(!database.empty()),
+      runtime_dir_(runtime_dir),
       archive_(loop, database, publish_soon_),
       stored_(archive_.Load()),
       monitor_(std::move(stored_.health), machine.BootId(), stored_.gpus_in_history),
       accounting_(JobBook(std::move(stored_.jobs), machine.BootId(),
-                          [&](const Job& job) { return EndLeftByHook(runtime_dir, job); }),
+                          [&](const Job& job) { return NotedEnd(runtime_dir, job); }),
                   stored_.rounds, machine.BootId()),
       feed_(loop),
       kernel_log_path_(machine.kernel_log),
@@ -80,13 +74,14 @@ void Recorder::Take(const std::shared_ptr<Node>& node) {
   if (!archive_.Trouble().empty())
     node->agent.warnings.push_back("nothing is being stored: " + archive_.Trouble());
 
+  const bool started_late = stores_ && StartNotedJobs(*node);
   TheJobs().Annotate(*node);
   std::vector<Event> events = monitor_.Judge(*node);
   for (Event& event : events) event.id = NextId(node->time);
   const std::int64_t era = TheHistory().Era();
   accounting_.Take(*node, events);
 
-  const bool news = monitor_.TakeChange() || !after_take_.empty();
+  const bool news = monitor_.TakeChange() || !after_take_.empty() || started_late;
   if (TheJobs().TakeSharing()) jobs_due_ = {};
   // An era that has ended is found only among what is stored.
   const bool history_due =
@@ -112,6 +107,16 @@ void Recorder::AfterNextTake(net::Task done) {
 std::int64_t Recorder::NextId(WallTime now) {
   return stored_.last_id =
              std::max<std::int64_t>(stored_.last_id + 1, now.time_since_epoch() / 1ms);
+}
+
+bool Recorder::StartNotedJobs(const Node& node) {
+  std::vector<Job> jobs = TakeNotedStarts(runtime_dir_, node.boot_id);
+  for (Job& job : jobs) {
+    job.serial = NextId(node.time);
+    const auto ended_at = NotedEnd(runtime_dir_, job);
+    TheJobs().StartLate(std::move(job), ended_at, node);
+  }
+  return !jobs.empty();
 }
 
 void Recorder::OpenKernelLog() {

@@ -45,6 +45,8 @@ class Recorder {
   const History& TheHistory() const { return accounting_.TheHistory(); }
 
  private:
+  /// Tells whether a prolog had left any.
+  bool StartNotedJobs(const Node& node);
   void OpenKernelLog();
   void ReadKernelLog();
   Changes Collect(bool with_history);
@@ -52,6 +54,7 @@ class Recorder {
 
   net::Task publish_soon_;
   bool stores_;
+  std::string runtime_dir_;
   Archive archive_;
   Ledger::Stored stored_;  // Emptied into the members below.
   Monitor monitor_;

@@ -66,6 +66,12 @@ Result<Fd> TryStartLock(const std::string& runtime_dir) {
   return flock(file.Get(), LOCK_EX | LOCK_NB) == 0 ? std::move(file) : Fd();
 }
 
+std::string StartedJobFile(const std::string& runtime_dir, std::string_view kind, std::string id) {
+  std::ranges::replace(id, '/', '_');
+  return fmt::format("{}{}/{}-{}{}", runtime_dir, kStartedJobsDirectory, kind, id,
+                     kStartedJobSuffix);
+}
+
 std::string EndedJobFile(const std::string& runtime_dir, std::string_view kind, std::string id) {
   std::ranges::replace(id, '/', '_');
   return fmt::format("{}{}/{}-{}", runtime_dir, kEndedJobsDirectory, kind, id);

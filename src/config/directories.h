@@ -16,6 +16,8 @@ inline constexpr const char* kSystemState = "/var/lib/gpuward";
 inline constexpr const char* kSocketFile = "/agent.sock";
 inline constexpr const char* kAgentLockFile = "/agent.lock";
 inline constexpr const char* kSimulationDirectory = "/sim";
+inline constexpr const char* kStartedJobsDirectory = "/started";
+inline constexpr const char* kStartedJobSuffix = ".job";
 inline constexpr const char* kEndedJobsDirectory = "/ended";
 inline constexpr const char* kPodClaimsFile = "/pod-claims";
 inline constexpr const char* kKubeSocketFile = "/kube.sock";
@@ -38,6 +40,9 @@ Result<std::string> PrepareRuntimeDirectory(const Config& config);
 /// empty if somebody else holds the lock. Not the agent's own lock: this one only orders the
 /// starters.
 Result<Fd> TryStartLock(const std::string& runtime_dir);
+
+/// Where a hook that finds no agent leaves the record of a job that has started.
+std::string StartedJobFile(const std::string& runtime_dir, std::string_view kind, std::string id);
 
 /// Where a hook that finds no agent leaves the time, in nanoseconds since boot, at which a job
 /// ended.

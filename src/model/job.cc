@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/meter.h"
 #include "model/selector.h"
 
 namespace gpuward {
@@ -19,6 +20,15 @@ bool Job::Holds(const Gpu& gpu, const Partition* partition) const {
   return std::ranges::any_of(devices, [&](const std::string& uuid) {
     return uuid == gpu.identity.uuid || (partition && uuid == partition->uuid);
   });
+}
+
+void OpenAccounts(Job& job, const std::vector<Gpu>& gpus) {
+  for (const Gpu& gpu : gpus) {
+    if (job.Holds(gpu, nullptr)) OpenAccount(job.summary, AccountFor(gpu));
+    for (const Partition& partition : gpu.sample.partitions) {
+      if (job.Holds(gpu, &partition)) OpenAccount(job.summary, AccountFor(gpu, &partition));
+    }
+  }
 }
 
 bool LooksLikeSchedulersId(std::string_view id) {

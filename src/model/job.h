@@ -46,6 +46,9 @@ struct Job {
   bool has_cgroup = false;  ///< A process has been seen in its scheduler's cgroup for it.
 };
 
+/// Gives the job's summary an account for each of the node's devices that the job holds.
+void OpenAccounts(Job& job, const std::vector<Gpu>& gpus);
+
 /// Whether Slurm or TORQUE could give a job this ID, in any of the ways that they show one.
 bool LooksLikeSchedulersId(std::string_view id);
 

@@ -256,6 +256,23 @@ def test_a_job_that_ends_while_no_agent_runs_leaves_no_claim(node, slurm):
     until(lambda: not list((node.runtime / "ended").iterdir()))
 
 
+def test_a_job_that_starts_while_no_agent_runs_is_recorded_by_the_next(node, slurm):
+    node.stop()
+    assert "once an agent is back" in slurm("prolog")
+    slurm("prolog", SLURM_JOB_ID="43", SLURM_JOB_GPUS="1")
+    slurm("epilog", SLURM_JOB_ID="43", SLURM_JOB_GPUS="1")
+    node.restart()
+    assert claims(node) == [[], ["42"], []]
+    node.await_rounds(3, 1)
+    assert slurm("epilog") == ""
+    jobs = {job["id"]: job for job in node.json("job", "list")["jobs"]}
+    assert (jobs["42"]["state"], jobs["43"]["state"]) == ("stopped", "interrupted")
+    (gap,) = jobs["42"]["gaps"]
+    assert (gap["start"], gap["cause"]) == (jobs["42"]["start"], "no_agent")
+    assert (jobs["42"]["energy_joules"] > 0, jobs["43"]["gpus"][0]["index"]) == (True, 0)
+    assert not list((node.runtime / "started").iterdir())
+
+
 def test_torque_reads_the_jobs_file_under_aux(node):
     node.env |= {"NODE_NAME": "a-gpu7.example.org", "PBS_HOME": str(node.dir / "pbs")}
     node.write("pbs/aux/9.headgpu", "biga-gpu7-gpu0\na-gpu7-gpu1\nb-gpu0\n")

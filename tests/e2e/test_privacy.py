@@ -36,7 +36,9 @@ def test_the_epilogs_report_names_no_process_of_another_user(node, form):
     node.sim("remove-process", "--pid", pid)
 
     slurm_hook(node, "epilog", "42", "--report-dir", work, *form, uid=65534)
-    (report,) = (path.read_text() for path in work.iterdir())
+    (path,) = work.iterdir()
+    assert path.stat().st_mode & 0o777 == 0o600
+    report = path.read_text()
     assert ("Xid 13" in report, "mine" in report) == (True, True)
     assert ("4999999" in report, "secret" in report) == (False, False)
 

@@ -114,13 +114,19 @@ std::expected<Job, JobRefusal> JobBook::Start(Job job, const Caller& caller, con
   job.boot_id = boot_id_;
   job.started_at = node.taken_at;
   job.summary = {node.time, node.time};
-  for (const Gpu& gpu : node.gpus) {
-    if (job.Holds(gpu, nullptr)) OpenAccount(job.summary, AccountFor(gpu));
-    for (const Partition& partition : gpu.sample.partitions) {
-      if (job.Holds(gpu, &partition)) OpenAccount(job.summary, AccountFor(gpu, &partition));
-    }
-  }
+  OpenAccounts(job, node.gpus);
   return running_.emplace_back(std::move(job));
+}
+
+void JobBook::StartLate(Job job, std::optional<std::chrono::nanoseconds> ended_at,
+                        const Node& node) {
+  const auto earlier_run = std::ranges::find(running_, job.AsOwner(), &Job::AsOwner);
+  if (earlier_run != running_.end()) End(earlier_run, JobState::kRequeued);
+  job.boot_id = boot_id_;
+  const bool has_ended = ended_at > job.started_at;
+  SkipTo(job, has_ended ? *ended_at : node.taken_at);
+  job.state = has_ended ? JobState::kInterrupted : JobState::kRunning;
+  (has_ended ? ended_ : running_).push_back(std::move(job));
 }
 
 std::expected<Job, JobRefusal> JobBook::Stop(const JobName& name, const Caller& caller,

@@ -50,6 +50,9 @@ class JobBook {
   /// state.
   std::expected<Job, JobRefusal> Start(Job job, const Caller& caller, const Node& node);
 
+  /// For a scheduler's job that began while no agent answered, and that may have ended too.
+  void StartLate(Job job, std::optional<std::chrono::nanoseconds> ended_at, const Node& node);
+
   /// It ends with `node`, which `Take` has seen.
   std::expected<Job, JobRefusal> Stop(const JobName& name, const Caller& caller, const Node& node);
 

@@ -2,6 +2,7 @@
 // whatever goes wrong here is only said, and the work is done by a child that can be given up on.
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,6 +24,8 @@
 #include "cli/node_source.h"
 #include "cli/report.h"
 #include "config/directories.h"
+#include "config/privacy.h"
+#include "snapshot/codec.h"
 
 namespace gpuward::cli {
 namespace {
@@ -43,9 +46,13 @@ class Hook {
   Result<> Prolog() {
     const Ticket ticket = TRY(ReadTicket(options_));
     if (!MayHaveGpus(ticket, options_)) return {};
-    const Node node = TRY(ReadCurrent());
-    WarnIfFailed(Open(ticket, node));
-    return DrainIfSick(ticket, node);
+    const Result<Node> node = ReadCurrent();
+    if (!node) {
+      if (!NoteStart(ticket)) return Failure(node.error());
+      return Fail(node.error().message + ", so the job is recorded once an agent is back");
+    }
+    WarnIfFailed(Open(ticket, *node));
+    return DrainIfSick(ticket, *node);
   }
 
   Result<> Epilog() {
@@ -103,10 +110,42 @@ class Hook {
                : Result<>();
   }
 
-  Result<> Open(const Ticket& ticket, const Node& node) {
+  Result<std::vector<std::string>> DevicesOf(const Ticket& ticket, const Node& node) const {
     const std::string& proc_root = agent_.Settings().proc_root;
-    const std::vector<std::string> devices =
-        TRY(DevicesOfJob(ticket, options_, node, proc_root.empty() ? "/proc" : proc_root));
+    return DevicesOfJob(ticket, options_, node, proc_root.empty() ? "/proc" : proc_root);
+  }
+
+  /// Leaves the job for the next agent, on the GPUs that the last one's snapshot shows.
+  Result<> NoteStart(const Ticket& ticket) const {
+    const std::string directory = agent_.Directory();
+    const auto node = snapshot::Decode(
+        TRY(ReadFile(directory + snapshot::kPublicFile, snapshot::kLargestSnapshot)));
+    if (!node || !node->ready || node->boot_id != BootId()) return Fail("no GPU is known");
+    const WallTime now = std::chrono::system_clock::now();
+    Job job{.kind = ticket.kind,
+            .id = ticket.id,
+            .name = std::string(CutToBytes(ticket.name, kLongestJobText)),
+            .alias = ticket.alias,
+            .uid = ticket.user.uid,
+            .user = ticket.user.name,
+            .devices = TRY(DevicesOf(ticket, *node)),
+            .boot_id = node->boot_id,
+            .started_at = SinceBoot(),
+            .summary = {now, now}};
+    if (job.devices.empty()) return Fail("the job has no GPU");
+    OpenAccounts(job, node->gpus);
+    const std::string note = config::StartedJobFile(directory, Word(job.kind), job.id);
+    TRY(MakeDirectories(DirectoryOf(note), 0700));
+    // The agent may not be root, and has to read and remove the note.
+    struct stat agents{};
+    if (stat(directory.c_str(), &agents) != 0 ||
+        lchown(DirectoryOf(note).c_str(), agents.st_uid, agents.st_gid) != 0)
+      return FailWithErrno("cannot give {} to the agent's user", DirectoryOf(note));
+    return ReplaceFile(note, snapshot::Encode(job), 0644);
+  }
+
+  Result<> Open(const Ticket& ticket, const Node& node) {
+    const std::vector<std::string> devices = TRY(DevicesOf(ticket, node));
     if (devices.empty()) return {};
     api::Parameters parameters{{"kind", std::string(Word(ticket.kind))},
                                {"id", ticket.id},
@@ -186,8 +225,10 @@ class Hook {
     // By node, because a job's nodes share its directory.
     std::string name = fmt::format("gpuward-{}-{}", job.id, node.name);
     std::ranges::replace(name, '/', '_');
+    const bool is_private = config::EffectivePrivacy(agent_.Settings()) == config::Privacy::kOwn;
     return WriteAsUser(ticket.user, directory + "/" + name, json_ ? ".json" : ".txt",
-                       json_ ? api::JobJson(node, job) : JobReport(node, job, Terminal()));
+                       json_ ? api::JobJson(node, job) : JobReport(node, job, Terminal()),
+                       is_private ? 0600 : 0644);
   }
 
   NodeSource agent_;

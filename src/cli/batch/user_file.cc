@@ -18,7 +18,7 @@ constexpr std::chrono::seconds kPatience{3};
 
 /// Gives an errno.
 int BecomeAndWrite(const User& user, const std::string& stem, std::string_view extension,
-                   std::string_view text) {
+                   std::string_view text, mode_t mode) {
   if (user.uid != geteuid() &&
       ((initgroups(user.name.c_str(), user.gid) != 0 && setgroups(1, &user.gid) != 0) ||
        setgid(user.gid) != 0 || setuid(user.uid) != 0)) {
@@ -28,7 +28,7 @@ int BecomeAndWrite(const User& user, const std::string& stem, std::string_view e
     const std::string path =
         fmt::format("{}{}{}", stem, number == 1 ? "" : fmt::format(".{}", number), extension);
     // With O_EXCL no link is followed.
-    const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+    const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
     if (file) return WriteAll(file.Get(), text) ? 0 : errno;
     if (errno != EEXIST) break;
   }
@@ -38,9 +38,9 @@ int BecomeAndWrite(const User& user, const std::string& stem, std::string_view e
 }  // namespace
 
 Result<> WriteAsUser(const User& user, const std::string& stem, std::string_view extension,
-                     std::string_view text) {
+                     std::string_view text, mode_t mode) {
   const pid_t writer = fork();
-  if (writer == 0) _exit(BecomeAndWrite(user, stem, extension, text));
+  if (writer == 0) _exit(BecomeAndWrite(user, stem, extension, text, mode));
   int code = errno;
   // The user's file system may hang, and the user may stop a process that is theirs.
   if (int status = 0; writer > 0 && PollFor(kPatience, [&] {
