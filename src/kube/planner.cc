@@ -58,7 +58,8 @@ Planner::Planner(std::unique_ptr<Settings> settings, std::string runtime_dir,
       started_at_(SinceBoot()),
       feed_(runtime_dir_, started_at_),
       cdi_(settings_->Current().policy.kube.cdi_dir),
-      hook_installer_({runtime_dir_, config::StateDirectory(settings_->Current())}),
+      hook_installer_(settings_->Current().sysroot,
+                      {runtime_dir_, config::StateDirectory(settings_->Current())}),
       claims_(runtime_dir_ + config::kPodClaimsFile) {
   if (volcano_) vgpus_.emplace(volcano_);
 }

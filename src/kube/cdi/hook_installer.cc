@@ -11,14 +11,19 @@ namespace {
 constexpr std::string_view kProgram = "gpuward-cdi-hook";
 constexpr std::size_t kLargestProgram = std::size_t{256} << 20;
 
+bool IsMountedNoexec(const std::string& path) {
+  struct statvfs mount{};
+  return statvfs(path.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0;
+}
+
 }  // namespace
 
 Result<std::string> HookInstaller::Install() {
   if (stamp_ && StampOf(path_) == stamp_) return path_;
   for (const std::string& directory : directories_) {
     TRY(MakeDirectories(directory, 0755));
-    struct statvfs mount{};
-    if (statvfs(directory.c_str(), &mount) != 0 || (mount.f_flag & ST_NOEXEC) != 0) continue;
+    // The runtime clears the flag on a pod's volume, so only the view of the host shows it.
+    if (IsMountedNoexec(Under(sysroot_, directory))) continue;
     path_ = fmt::format("{}/{}", directory, kProgram);
     TRY(ReplaceFile(path_, TRY(ReadFile(BesideThisProgram(kProgram), kLargestProgram)), 0755));
     stamp_ = StampOf(path_);

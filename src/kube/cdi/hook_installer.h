@@ -10,15 +10,17 @@ namespace gpuward::kube::cdi {
 
 class HookInstaller {
  public:
-  /// Each of the directories must have the same path here as on the host.
-  explicit HookInstaller(std::vector<std::string> directories)
-      : directories_(std::move(directories)) {}
+  /// Each of the directories must have the same path here as on the host. `sysroot` is where the
+  /// host's files are seen.
+  HookInstaller(std::string sysroot, std::vector<std::string> directories)
+      : sysroot_(std::move(sysroot)), directories_(std::move(directories)) {}
 
   /// Returns the path of the copy, which is made anew if it has changed or gone. The copy is in the
   /// first directory that is not mounted noexec.
   Result<std::string> Install();
 
  private:
+  std::string sysroot_;
   std::vector<std::string> directories_;
   std::string path_;
   FileStamp stamp_;
