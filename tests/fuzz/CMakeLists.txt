@@ -15,7 +15,7 @@ set(parsers
     compat/roll.cc compat/smi/fields.cc compat/smi/options.cc compat/smi/text.cc
     compat/torque/arguments.cc
     kube/apiserver/access.cc kube/apiserver/json.cc kube/apiserver/watch.cc
-    kube/dra/book.cc kube/dra/claim.cc kube/dra/description.cc
+    kube/cdi/hook/ld_cache.cc kube/dra/book.cc kube/dra/claim.cc kube/dra/description.cc
     kube/grpc/session.cc kube/offer/offer.cc kube/offer/tenure.cc kube/plugin/wire.cc
     kube/volcano/annotations.cc kube/volcano/ledger.cc kube/volcano/pod.cc
     net/http.cc net/http_client.cc net/link.cc net/tcp.cc
