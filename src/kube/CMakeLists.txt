@@ -11,25 +11,28 @@ gpuward_library(kube
           offer/allotment.cc offer/labels.cc offer/offer.cc offer/preference.cc offer/tenure.cc
           offer/tidings.cc offer/unit.cc
           plugin/endpoint.cc plugin/kubelet.cc plugin/rivals.cc plugin/service.cc plugin/wire.cc
-          volcano/annotations.cc volcano/cluster.cc volcano/desk.cc volcano/hook.cc
-          volcano/ledger.cc volcano/listed_ids.cc volcano/matcher.cc volcano/offering.cc
-          volcano/pod.cc volcano/takeover.cc volcano/vgpu_planner.cc
+          volcano/annotations.cc volcano/cluster.cc volcano/config_copies.cc volcano/desk.cc
+          volcano/hook.cc volcano/ledger.cc volcano/listed_ids.cc volcano/matcher.cc
+          volcano/offering.cc volcano/pod.cc volcano/takeover.cc volcano/vgpu_planner.cc
   PRECOMPILE base/file.h kube/offer/offer.h
   USES config api tls)
 target_link_libraries(kube PRIVATE Boost::headers ${NGHTTP2})
 target_include_directories(kube SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 gpuward_program(gpuward-kube SOURCES main.cc USES kube command_parser)
 
-# The hook runs on the host, which has none of the image's libraries. So it takes only the archives
-# of kube and base, without the shared libraries that their other parts need.
 gpuward_program(gpuward-cdi-hook
-  SOURCES cdi/hook/cuda_compat.cc cdi/hook/ld_cache.cc cdi/hook/main.cc
-          ${PROJECT_SOURCE_DIR}/cmake/portable/fmt.cc
-  USES $<TARGET_FILE:kube> $<TARGET_FILE:base> ${YAML_CPP})
-add_dependencies(gpuward-cdi-hook kube base)
+  SOURCES apiserver/json.cc cdi/hook/cuda_compat.cc cdi/hook/ld_cache.cc cdi/hook/main.cc
+  USES Boost::headers)
 add_dependencies(gpuward-kube gpuward-cdi-hook)
 if(GPUWARD_LEAN AND NOT GPUWARD_PORTABLE)
+  # The hook runs on the host, which has none of the image's libraries. So it is static, and takes
+  # base's archive without the shared libraries of fmt and spdlog.
+  target_sources(gpuward-cdi-hook PRIVATE ${PROJECT_SOURCE_DIR}/cmake/portable/fmt.cc)
+  target_link_libraries(gpuward-cdi-hook PRIVATE $<TARGET_FILE:base> ${YAML_CPP})
   target_link_options(gpuward-cdi-hook PRIVATE -static-pie)
+  add_dependencies(gpuward-cdi-hook base)
+else()
+  target_link_libraries(gpuward-cdi-hook PRIVATE base)
 endif()
 
 gpuward_test(kube offer/allotment_test.cc offer/preference_test.cc steadier_test.cc

@@ -5,6 +5,7 @@
 #include "config/last_good.h"
 #include "config/nvidia_plugin_file.h"
 #include "config/volcano_files.h"
+#include "kube/volcano/config_copies.h"
 
 namespace gpuward::kube {
 namespace {
@@ -77,12 +78,21 @@ Result<> Settings::AddVolcano(config::Config& config, const config::ReadText& re
 // Uninstalling Volcano's own plugin deletes its ConfigMaps, and that must not lift a filter.
 bool Settings::Take(volcano::ConfigFiles maps) {
   const volcano::ConfigFiles before = config_maps_.value_or(volcano::ConfigFiles());
+  volcano::ConfigFiles last = before;
+  if (!config_maps_ && arguments_.volcano) {
+    last = volcano::ReadConfigCopies(config::StateDirectory(config_));
+    if (!arguments_.volcano_device_config.empty()) last.devices.reset();
+    if (!arguments_.volcano_node_config.empty()) last.nodes.reset();
+  }
   vanished_.clear();
-  for (const auto member : {&volcano::ConfigFiles::devices, &volcano::ConfigFiles::nodes}) {
-    if (maps.*member || !(before.*member)) continue;
-    maps.*member = before.*member;
-    vanished_.push_back(fmt::format("{} is gone, and holds only until gpuward kube restarts",
-                                    (before.*member)->name));
+  for (const auto& [member, kind] : {std::pair(&volcano::ConfigFiles::devices, "device"),
+                                     std::pair(&volcano::ConfigFiles::nodes, "node")}) {
+    if (maps.*member || !(last.*member)) continue;
+    maps.*member = last.*member;
+    vanished_.push_back(fmt::format(
+        "the ConfigMap volcano-vgpu-{}-config is gone, so its last content stays in force; "
+        "create it again to change that",
+        kind));
   }
   config_maps_ = std::move(maps);
   return config_maps_ != before;
@@ -126,6 +136,11 @@ bool Settings::Refresh(const Result<volcano::ConfigFiles>& config_maps) {
   keep("kube.cdi_dir", next->policy.kube.cdi_dir, config_.policy.kube.cdi_dir);
   config_ = *std::move(next);
   config::KeepCopies(config_, kProgram);
+  if (const Result<> stored =
+          volcano::StoreConfigCopies(config::StateDirectory(config_), *config_maps_);
+      !stored)
+    reload_warnings_.push_back("no copy of Volcano's ConfigMaps is kept: " +
+                               OneLine(stored.error()));
   has_new_rules_ = true;
   LogInfo("reloaded the config");
   return true;

@@ -195,9 +195,23 @@ def test_no_filter_is_lifted_by_a_config_map_that_is_unread_broken_or_deleted(
     scene.set("node", node_config("gpu01", filterdevices={"index": [0, 1]}))
     scene.await_registered(uuids[2:])
     api.delete("configmaps", "volcano-vgpu-node-config")
-    scene.await_warning("config.json is gone")
+    scene.await_warning("volcano-vgpu-node-config is gone")
     assert scene.counts() == [10, 1024, 100]
     assert uuids[0] not in str(api.requests)
+
+
+def test_deleted_config_maps_keep_their_factor_and_filter_across_a_restart(scene, kubelet, api):
+    scene.set("device", "nvidia: {gpuMemoryFactor: 10}")
+    scene.set("node", node_config("gpu01", filterdevices={"index": [0]}))
+    scene.start()
+    kubelet.end()
+    for kind in ("device", "node"):
+        api.delete("configmaps", f"volcano-vgpu-{kind}-config")
+    kubelet.run("--volcano")
+    assert scene.counts() == [20, 204, 200]
+    scene.await_warning("volcano-vgpu-device-config is gone")
+    scene.set("node", '{"nodeconfig": []}')
+    until(lambda: scene.counts() == [30, 306, 300])
 
 
 def test_an_unhealthy_gpu_leaves_the_annotation_until_it_recovers(scene, node):
