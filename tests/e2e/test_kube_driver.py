@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from cuda_image import COMPAT, MACHINE, write_image, write_libcuda
+from cuda_image import COMPAT, MACHINE, compile_c, write_image, write_libcuda
 from harness import needs_root, until
 
 GPU = "nvidia.com/gpu"
@@ -213,18 +213,7 @@ def test_the_loader_finds_every_library_in_the_cache(node, kubelet, cache_format
     if cache_format:  # Only the cache leads to these.
         libc.rename(container.root / "opt" / libc.name)
         for name in ("libcuda2.so", "libcuda10.so", "libcudart.so.12", "libcu.so", "libz.so.1"):
-            subprocess.run(
-                [
-                    "clang-19",
-                    "-shared",
-                    "-x",
-                    "c",
-                    "/dev/null",
-                    "-o",
-                    container.root / "opt" / name,
-                ],
-                check=True,
-            )
+            compile_c("", container.root / "opt" / name, "-shared")
         container.run("/sbin/ldconfig", "-c", cache_format, "/opt")
     assert container.create() == ""
     assert container.run("/cuda-version") == "580.65.06"

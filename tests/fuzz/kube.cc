@@ -11,6 +11,7 @@
 #include "kube/apiserver/access.h"
 #include "kube/apiserver/json.h"
 #include "kube/apiserver/watch.h"
+#include "kube/cdi/hook/ld_cache.h"
 #include "kube/dra/book.h"
 #include "kube/dra/claim.h"
 #include "kube/dra/description.h"
@@ -170,6 +171,9 @@ bool VolcanoShares(std::string_view input) {
   const std::string registered = volcano::EncodeRegister(gpus);
   REQUIRE(Split(registered, ',').size() == 6 && Split(registered, ':').size() == 2);
 
+  REQUIRE(volcano::DecodeRegister(registered).size() == 1);
+  for (const volcano::Registration& gpu : volcano::DecodeRegister(input))
+    REQUIRE(gpu.memory_units >= 0 && input.contains(gpu.uuid));
   const auto shares = volcano::DecodeShares(input);
   if (!shares) return false;
   REQUIRE(volcano::DecodeShares(volcano::EncodeShares(*shares)) == shares);
@@ -318,6 +322,16 @@ bool ClaimsFile(std::string_view input) {
   return true;
 }
 
+// The cache comes from a container's image.
+bool LdCache(std::string_view input) {
+  const cdi::LibraryPaths libraries{{"libcuda.so.1", "/usr/lib64/libcuda.so.1"}};
+  const Result<std::string> cache = cdi::AddToLdCache(input, libraries);
+  if (!Accepted(cache)) return false;
+  REQUIRE(cache->contains("/usr/lib64/libcuda.so.1"));
+  REQUIRE(cdi::AddToLdCache(*cache, libraries) == *cache);
+  return true;
+}
+
 bool MatchesFile(std::string_view input) {
   const std::string path = Put("matches.json", input);
   volcano::Ledger ledger(path);
@@ -370,6 +384,11 @@ Targets KubeTargets() {
        {R"({"version":1,"boot_id":"boot","claims":{"u":{"name":"a/b","devices":[{"request":"r",)"
         R"("device":"d","share_id":"s","memory_bytes":1024,"admin":true}]}}})"},
        {R"({"version":1,"boot_id":"other","claims":{"u":{}}})"}},
+      {"ld_cache",
+       LdCache,
+       {*cdi::AddToLdCache("",
+                           {{"libc.so.6", "/lib/libc.so.6"}, {"libz.so.10", "/lib/libz.so.10"}})},
+       {"ld.so-1.7.0", "glibc-ld.so.cache1.1"}},
       {"vgpu_matches",
        MatchesFile,
        {R"({"version":1,"matches":[{"uid":"u","namespace":"n","pod":"p","container":"c",)"
