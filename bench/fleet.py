@@ -118,7 +118,7 @@ def come_back(server: Server, count: int, since: float) -> None:
 
 @contextlib.contextmanager
 def swarming(bench: Bench, server: Server, count: int) -> Iterator[None]:
-    made = server.ask("POST", "/v1/tokens?role=join&hosts=n*&reusable")[1]
+    made = server.ask("POST", "/v1/tokens?role=join&hosts=n*&reusable=true")[1]
     swarm = str(Path(bench.program).parents[1] / "bench/swarm")
     environment = os.environ | {"GPUWARD_TOKEN": made["tokens"][0]["token"]}
     with subprocess.Popen(
