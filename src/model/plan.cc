@@ -254,6 +254,21 @@ void Recheck(Move& move, const Command& command, const Node& node) {
   }
 }
 
+Plan VolatileSettings(const Plan& plan, const Node& node) {
+  Plan settings;
+  for (const Gpu& gpu : node.gpus) {
+    const std::string& uuid = gpu.identity.uuid;
+    const bool named =
+        std::ranges::any_of(plan, [&](const Move& m) { return m.change.uuid == uuid; });
+    if (named || gpu.vendor != Vendor::kNvidia || !IsUp(gpu) ||
+        gpu.sample.readings.IsSet(Metric::kPersistenceEnabled))
+      continue;
+    for (const Action action : {kPowerLimit, kComputeMode})
+      settings.push_back({gpu, {action}, {}, {gpu.index, uuid, action}});
+  }
+  return settings;
+}
+
 std::string Occupant(const Gpu& gpu, std::string_view job, std::optional<int> processes) {
   for (const Claim& claim : gpu.claims) {
     if (claim.owner.kind == OwnerKind::kPod)

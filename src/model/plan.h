@@ -41,6 +41,10 @@ Checked<> CheckDetach(const Command& command, std::span<const Job> running);
 /// Fails a move whose GPU a job has taken since it was vetted.
 void Recheck(Move& move, const Command& command, const Node& node);
 
+/// Moves whose knobs are to be read: the settings of the NVIDIA GPUs that the plan does not name,
+/// and which their driver forgets once nothing holds it, as it does without persistence mode.
+Plan VolatileSettings(const Plan& plan, const Node& node);
+
 /// Who is on the GPU, other than this job. Empty if nobody is. It names no user and no program,
 /// since it can go to other hosts. `processes` overrules the GPU's last reading.
 std::string Occupant(const Gpu& gpu, std::string_view job, std::optional<int> processes = {});

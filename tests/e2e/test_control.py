@@ -155,6 +155,22 @@ def test_a_reset_that_the_tool_refuses_leaves_the_agent_attached(agent):
     assert each(agent, "health") == ["ok"] * 3
 
 
+def test_what_the_driver_forgets_of_other_gpus_during_a_reset_is_set_again(agent):
+    agent.run(
+        "set", "--gpu=1", "--persistence=off", "--power-limit=250", "--compute-mode=prohibited"
+    )
+    tool = agent.dir / "sim/lib/nvidia-smi"
+    real = agent.dir / "nvidia-smi"
+    real.symlink_to(tool.resolve())
+    tool.unlink()
+    tool.write_text(f'#!/bin/sh\n{real} "$@" && {agent.program} sim reset --gpu=1\n')
+    tool.chmod(0o755)
+    restored = [(1, "400W", "250W", "done"), (1, "default", "prohibited", "done")]
+    assert outcomes(agent.json("reset", "--gpu=0"))[1:] == restored
+    assert each(agent, "power_limit_watts") == [400, 250, 400]
+    assert each(agent, "compute_mode") == ["default", "prohibited", "default"]
+
+
 def test_detach_lets_go_of_the_driver_until_attach(agent):
     assert agent.json("sim", "status")["nvml_held"]
     agent.run("detach")

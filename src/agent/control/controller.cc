@@ -17,6 +17,7 @@ using enum Action;
 
 constexpr auto kLookPeriod = 10ms;
 constexpr auto kTimeToLetGo = 5s;
+constexpr auto kTimeToSurveyOthers = 5s;
 constexpr auto kOperatorTimeout = 30s;
 
 // No caller can pose as this, since every caller's name gets a prefix such as "user:".
@@ -238,6 +239,13 @@ net::Flow Controller::Carry(Request request, Plan plan) {
   std::set<Vendor> vendors = InTheWay(plan);
   const bool lets_go = command.Has(kDetach) ? !detached.empty() : !vendors.empty();
   const bool comes_back = command.Has(kAttach) || !std::ranges::includes(detached, vendors);
+  Plan others;
+  if (vendors.contains(Vendor::kNvidia)) {
+    // A sick driver must not use up the time of the reset that is to cure it.
+    const auto deadline = std::min(request.deadline, SinceBoot() + kTimeToSurveyOthers);
+    others = co_await probing_.Run([hands = hands_, settings = VolatileSettings(plan, TheNode()),
+                                    deadline] { return hands->Survey(settings, deadline); });
+  }
   if (lets_go) {
     vendors.insert(detached.begin(), detached.end());
     sampler_.Detach(vendors);
@@ -259,8 +267,7 @@ net::Flow Controller::Carry(Request request, Plan plan) {
   hands_->LetGo();
   for (Move& move : plan) DoWithoutProbe(move, command);
   sampler_.Detach(detached);
-  changed_at_ = SinceBoot();
-  sampler_.ReadEverything();
+  ReadChanges();
   if (comes_back) {
     const auto is_awaited = [detached](const Gpu& gpu) {
       return IsDetached(gpu) && !detached.contains(gpu.vendor);
@@ -271,6 +278,14 @@ net::Flow Controller::Carry(Request request, Plan plan) {
     if (!back && command.Has(kAttach))
       plan.front().change.message = "the drivers are still being opened";
     CheckOnReset(plan);
+  }
+  if (!others.empty()) {
+    const Plan restored =
+        co_await probing_.Run([hands = hands_, others, deadline = request.deadline] {
+          return hands->Restore(others, deadline);
+        });
+    plan.insert(plan.end(), restored.begin(), restored.end());
+    if (!restored.empty()) ReadChanges();
   }
   if (!NeedsProbe(plan.front().order.action))
     co_await net::Until([&](net::Task go) { recorder_.AfterNextTake(std::move(go)); });
@@ -283,6 +298,11 @@ net::Flow Controller::Carry(Request request, Plan plan) {
     LogWarning("the outcome of command {} is not recorded: {}", command.id,
                OneLine(closed.error()));
   Finish(request, receipt, true);
+}
+
+void Controller::ReadChanges() {
+  changed_at_ = SinceBoot();
+  sampler_.ReadEverything();
 }
 
 snapshot::DetachRecord Controller::DetachRecordAfter(const Command& command) const {

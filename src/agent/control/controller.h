@@ -76,6 +76,7 @@ class Controller {
   net::Flow Consider(Request request);
   net::Flow Carry(Request request, Plan plan);
   Checked<Plan> DraftFor(const Command& command) const;
+  void ReadChanges();
   snapshot::DetachRecord DetachRecordAfter(const Command& command) const;
   void SwitchDetach(Change& change, const Command& command, const Result<>& stored);
   void DoWithoutProbe(Move& move, const Command& command);

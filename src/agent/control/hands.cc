@@ -5,6 +5,7 @@
 
 #include "base/process.h"
 #include "base/time.h"
+#include "config/orders.h"
 #include "net/tcp.h"
 
 namespace gpuward::agent {
@@ -44,6 +45,22 @@ Move Hands::Apply(Move move, std::chrono::nanoseconds deadline) {
     move.change.message = result.error().message;
   }
   return move;
+}
+
+Plan Hands::Restore(const Plan& surveyed, std::chrono::nanoseconds deadline) {
+  Plan restored;
+  for (Move move : surveyed) {
+    const Checked<Order> order = config::CheckOrder({move.order.action, move.knob.value});
+    if (move.knob.obstacle || !order) continue;
+    const auto now = Take(move, false, deadline);
+    if (!now || now->knob.value.empty() || now->knob.value == move.knob.value) continue;
+    move.order = *order;
+    move.change.before = now->knob.value;
+    move.change.wanted = order->value;
+    Change& change = restored.emplace_back(Apply(std::move(move), deadline)).change;
+    if (change.message.empty()) change.message = "the driver had forgotten it, so it was set again";
+  }
+  return restored;
 }
 
 void Hands::LetGo() {

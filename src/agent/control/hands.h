@@ -15,13 +15,15 @@ class Hands {
  public:
   explicit Hands(Machine machine) : machine_(std::move(machine)) {}
 
-  // These two block, though never past the deadline, which is since boot. Nothing is begun after
+  // These three block, though never past the deadline, which is since boot. Nothing is begun after
   // it.
 
   /// Reads each move's knob.
   Plan Survey(Plan plan, std::chrono::nanoseconds deadline);
   /// Makes a move, and reads it back.
   Move Apply(Move move, std::chrono::nanoseconds deadline);
+  /// Sets each knob back that no longer is as `surveyed` has it, and gives the moves that took.
+  Plan Restore(const Plan& surveyed, std::chrono::nanoseconds deadline);
 
   /// Tells the probes to end.
   void LetGo();
