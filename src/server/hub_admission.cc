@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 // The time that each node adds to the fleet's return after a break: twice that of a handshake.
 constexpr auto kSpreadForEach = 5ms;
 // A node that has rebooted or moved waits this long for its own dead link to be given up.
-constexpr auto kTimeToShowLife = 3s;
+constexpr auto kTimeToShowLife = 5s;
 constexpr std::size_t kMostCandidates = 16;  // For one node.
 
 constexpr const char* kNotEnrolled =

@@ -245,6 +245,7 @@ net::Flow Controller::Carry(Request request, Plan plan) {
     const auto deadline = std::min(request.deadline, SinceBoot() + kTimeToSurveyOthers);
     others = co_await probing_.Run([hands = hands_, settings = VolatileSettings(plan, TheNode()),
                                     deadline] { return hands->Survey(settings, deadline); });
+    hands_->LetGo();  // That probe has opened the driver, and would itself be in the way.
   }
   if (lets_go) {
     vendors.insert(detached.begin(), detached.end());
