@@ -7,7 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-const WallTime kNow(1000h);
+constexpr WallTime kNow(1000h);
 
 Brief BriefWith(const std::vector<std::string>& present,
                 const std::vector<std::string>& lost = {}) {

@@ -156,7 +156,15 @@ bool Keeper::IsOverridden(const Gpu& gpu, const Order& configured) const {
   return shown.empty() || shown == entry->value;
 }
 
-void Keeper::NoteOverride(const Change& change, const Standing& standing) {
+bool Keeper::NeedsApplying(const Gpu& gpu, const Setting& setting) {
+  if (!setting.doubted && IsOverridden(gpu, setting.order)) return false;
+  overrides_.Erase(gpu.identity.uuid, setting.order.action);
+  return !setting.applied && (setting.doubted || Shown(gpu, setting.order) != setting.order.value);
+}
+
+void Keeper::NoteOverride(const Command& command, const Change& change, const Standing& standing) {
+  if (command.who == kOnConfig || command.who.starts_with(kOnLoanReturn) || !command.job.empty())
+    return;
   const auto setting = standing.settings.find(change.action);
   if (setting == standing.settings.end()) return;
   overrides_.Put({change.uuid, change.action, setting->second.order.value,
@@ -167,10 +175,7 @@ void Keeper::NoteOverride(const Change& change, const Standing& standing) {
 void Keeper::ApplyDue(const Gpu& gpu, Standing& standing) {
   for (auto& [action, setting] : standing.settings) {
     if (!setting.due || (action == kComputeMode && loans_.contains(gpu.identity.uuid))) continue;
-    const bool overridden = !setting.doubted && IsOverridden(gpu, setting.order);
-    if (!overridden) overrides_.Erase(gpu.identity.uuid, action);
-    if (overridden || setting.applied ||
-        (!setting.doubted && Shown(gpu, setting.order) == setting.order.value)) {
+    if (!NeedsApplying(gpu, setting)) {
       setting.due = false;
       if (!setting.applied) setting.why.clear();
     } else if (IsDisruptive(action) && !Occupant(gpu, "").empty()) {
@@ -255,8 +260,7 @@ void Keeper::OnReceipt(const Receipt& receipt) {
     if (!done || change.uuid.empty()) continue;
     Standing& standing = standings_[change.uuid];
     standing.current_from = SinceBoot() + kRoundInFlight;
-    if (command.who != kOnConfig && command.job.empty() && !command.who.starts_with(kOnLoanReturn))
-      NoteOverride(change, standing);
+    NoteOverride(command, change, standing);
     // A change of MIG mode resets some GPUs, and decides whether there is a compute mode.
     if (change.action == kReset) ApplyAgain(change.uuid, standing, std::nullopt);
     if (change.action == kMig) ApplyAgain(change.uuid, standing, kMig);

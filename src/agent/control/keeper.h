@@ -63,7 +63,9 @@ class Keeper {
   void Update(const Gpu& gpu, const config::DeviceFilter& pins, Standing& standing) const;
   std::vector<std::string> Differences(const Gpu& gpu, const Standing& standing) const;
   bool IsOverridden(const Gpu& gpu, const Order& configured) const;
-  void NoteOverride(const Change& change, const Standing& standing);
+  /// Also forgets an override that no longer holds.
+  bool NeedsApplying(const Gpu& gpu, const Setting& setting);
+  void NoteOverride(const Command& command, const Change& change, const Standing& standing);
   void ApplyDue(const Gpu& gpu, Standing& standing);
   /// Makes the GPU's settings due, overridden or not.
   void ApplyAgain(const std::string& uuid, Standing& standing, std::optional<Action> except);

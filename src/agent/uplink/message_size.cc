@@ -1,5 +1,7 @@
 #include "agent/uplink/message_size.h"
 
+#include <fmt/core.h>
+
 #include "api/shapes.h"
 
 namespace gpuward::agent {
