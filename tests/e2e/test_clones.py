@@ -57,6 +57,7 @@ def test_the_second_host_is_refused_and_named_and_gets_no_command(fleet, name, s
 
     # It stays out while the node is away, also for a server that has started afresh.
     node.stop()
+    server.await_state("gpu01", "down")
     server.stop()
     server.launch(*server.flags)
     until(lambda: "has the enrolment of gpu01" in server.log.read_text() or connections(clone))

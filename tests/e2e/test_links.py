@@ -219,14 +219,16 @@ def test_of_two_agents_that_give_no_introduction_the_one_that_answers_keeps_the_
 def test_an_answer_in_parts_may_not_pass_the_limit(rogue):
     server, connect = rogue
     most = limit("A node's answer to a query")
+    parts = answer(1, 200, "x" * (most // 32), continues=True) * 33
     with connect() as link:
         link.sendall(report("a"))
         server.await_state("rogue", "up")
         server.spawn([server.program, "list", "--node=rogue"], stdout=subprocess.DEVNULL)
         received = b""
         while b"/internal/snapshot" not in received:
-            received += link.recv(65536)
+            received += (part := link.recv(65536))
+            assert part
         with contextlib.suppress(OSError):
-            link.sendall(answer(1, 200, "x" * (most // 32), continues=True) * 33)
+            link.sendall(parts)
         await_end(link)
     assert f"an answer of over {most} bytes" in server.await_state("rogue", "down")["reason"]
