@@ -170,9 +170,9 @@ Result<> CommandParser::CheckCommand(const CommandArguments& arguments) const {
   if (arguments.positionals.empty())
     return Refuse(fmt::format("`{}` takes one of {}", arguments.title, Join(names, ", ")));
   const std::string& word = arguments.positionals.front();
-  return Refuse(
-      fmt::format("`{}` has no command {}", arguments.title, SafeToShow(word)),
-      fmt::format("the nearest is {}; all are {}", Nearest(word, names), Join(names, ", ")));
+  return Refuse(fmt::format("`{}` has no command {}", arguments.title, SafeToShow(word)),
+                fmt::format("the nearest is {}; it takes one of {}", Nearest(word, names),
+                            Join(names, ", ")));
 }
 
 Result<> CommandParser::CheckOption(const CommandArguments& arguments,
