@@ -5,6 +5,7 @@ import re
 import shlex
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -236,6 +237,21 @@ def test_the_terminal_is_restored_by_ctrl_z_and_by_every_signal(node, top):
         os.kill(pid, number)
         assert screen.status() == 128 + number
         screen.type(f"clear; {node.program} top")
+
+
+def test_a_ctrl_z_that_comes_just_before_a_frame_is_not_lost(node, top):
+    node.start(node.scenario(TWO))
+    screen = top()
+    for _ in range(3):
+        screen.shows("0 A100")
+        pid = screen.pid()
+        # After Esc, curses waits 50 ms for the rest of a key. The next frame follows at once.
+        screen.press("Escape")
+        time.sleep(0.01)
+        os.kill(pid, signal.SIGTSTP)
+        screen.shows("Stopped")
+        assert screen.is_restored()
+        screen.type("clear; fg")
 
 
 def test_it_ends_with_its_terminal_even_under_nohup(node, top):

@@ -145,6 +145,9 @@ Result<std::unique_ptr<Display>> Display::Open() {
   struct sigaction terminate = {};
   sigaction(SIGINT, nullptr, &interrupt);
   sigaction(SIGTERM, nullptr, &terminate);
+  // If curses finds no handler for this, it has it ignored during each refresh, and that throws
+  // away a Ctrl-Z that is waiting to be read. If it finds one, it leaves the signal alone for good.
+  signal(SIGTSTP, [](int) {});
   if (terminal.empty() || !StartCurses(terminal, input)) return unfit("is not known");
   sigaction(SIGINT, &interrupt, nullptr);
   sigaction(SIGTERM, &terminate, nullptr);
