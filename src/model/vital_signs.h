@@ -15,4 +15,11 @@ inline bool HasVitalSign(const Readings& readings) {
   return std::ranges::any_of(kVitalSigns, [&](Metric sign) { return readings[sign].has_value(); });
 }
 
+/// How many vital signs are missing for that reason, on a GPU that gives none. Otherwise 0.
+inline std::ptrdiff_t CountSilentSigns(const Readings& readings, Missing reason) {
+  if (HasVitalSign(readings)) return 0;
+  return std::ranges::count_if(kVitalSigns,
+                               [&](Metric sign) { return IsAbsent(readings[sign], reason); });
+}
+
 }  // namespace gpuward

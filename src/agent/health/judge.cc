@@ -1,7 +1,5 @@
 #include "agent/health/judge.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "model/vital_signs.h"
@@ -9,9 +7,10 @@
 namespace gpuward::agent {
 namespace {
 
+// An integrated GPU has no other sensor than its clock.
 bool AllSensorsFail(const Readings& readings) {
-  const auto fails = [&](Metric sign) { return IsAbsent(readings[sign], Missing::kError); };
-  return !HasVitalSign(readings) && std::ranges::count_if(kVitalSigns, fails) > 1;
+  return CountSilentSigns(readings, Missing::kError) >
+         (IsAbsent(readings[Metric::kCoreClock], Missing::kError) ? 0 : 1);
 }
 
 }  // namespace
@@ -54,7 +53,7 @@ Finding FindingForVanished(const DriverStatus& driver) {
       {"driver_unavailable", "its driver is unusable: " + driver.message, "run `gpuward doctor`"}};
 }
 
-std::vector<Finding> FindingsIn(Vendor vendor, const Readings& readings) {
+std::vector<Finding> FindingsIn(const Readings& readings) {
   constexpr double kReboot = 2;
   constexpr double kDrainPeerTraffic = 3;
   constexpr double kDegradedMemory = 1;
@@ -83,13 +82,18 @@ std::vector<Finding> FindingsIn(Vendor vendor, const Readings& readings) {
                         {"memory_repair_pending", "bad memory waits to be taken out of use",
                          "reset the GPU when it is next idle"}});
   }
-  // NVML's probe makes a fault of this. amdgpu does it for some seconds in every reset.
-  if (vendor != Vendor::kNvidia && AllSensorsFail(readings)) {
+  // amdgpu does this for some seconds in every reset.
+  if (AllSensorsFail(readings)) {
     findings.push_back(
         {Health::kWarning,
          {"sensors_failing", "the driver fails every read of a sensor, as it does during a reset",
           "look in the kernel log; if it lasts, reboot"},
          std::chrono::seconds(10)});
+  }
+  if (CountSilentSigns(readings, Missing::kNotPermitted) > 0) {
+    findings.push_back({Health::kFailed,
+                        {"not_permitted", "the agent is denied every read of a sensor",
+                         "give the agent access to the GPU's device file and its files in /sys"}});
   }
   if (readings.IsSet(Metric::kWedged)) {
     findings.push_back({Health::kFailed,

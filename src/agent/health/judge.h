@@ -21,6 +21,6 @@ Finding FindingFor(Vendor vendor, const snapshot::Fault& fault);
 Finding FindingForVanished(const DriverStatus& driver);
 
 /// Only what the driver itself states. None of it is remembered once the driver stops saying so.
-std::vector<Finding> FindingsIn(Vendor vendor, const Readings& readings);
+std::vector<Finding> FindingsIn(const Readings& readings);
 
 }  // namespace gpuward::agent

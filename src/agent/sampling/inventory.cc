@@ -7,6 +7,7 @@
 #include "agent/health/judge.h"
 #include "base/sysfs.h"
 #include "model/allocation.h"
+#include "model/vital_signs.h"
 
 namespace gpuward::agent {
 namespace {
@@ -244,7 +245,8 @@ void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<G
   } else if (slot.sample) {
     gpu.sample = *slot.sample;
     if (gpu.vendor != Vendor::kNvidia) odometers_.Correct(uuid, gpu.sample);
-    Conclude(gpu, FindingsIn(gpu.vendor, gpu.sample.readings), before, now);
+    CheckVitalSigns(uuid, gpu.sample.readings);
+    Conclude(gpu, FindingsIn(gpu.sample.readings), before, now);
   } else {
     if (!before || !before->index) return;  // Nothing is known of it yet.
     gpu.sample = before->sample;
@@ -253,6 +255,17 @@ void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<G
     gpu.allocation = before->allocation;
   }
   next.push_back(std::move(gpu));
+}
+
+// A driver that is going away removes its sensors' files, or calls every sensor unsupported.
+void Inventory::CheckVitalSigns(const std::string& uuid, Readings& readings) {
+  const bool alive = HasVitalSign(readings);
+  std::set<Metric>& seen = signs_seen_[uuid];
+  for (const Metric sign : kVitalSigns) {
+    if (readings[sign]) seen.insert(sign);
+    if (!alive && seen.contains(sign) && IsAbsent(readings[sign], Missing::kNotSupported))
+      readings[sign] = Absent(Missing::kError);
+  }
 }
 
 // GPUs that fail before they can say what they are, are taken for those that stood between the same

@@ -51,6 +51,7 @@ class Inventory {
                  std::vector<Gpu>& next);
   void AddVanished(const Gpu& before, const Supervisors& supervisors, WallTime now,
                    std::vector<Gpu>& next) const;
+  void CheckVitalSigns(const std::string& uuid, Readings& readings);
   const BusPlace& PlaceOf(const Gpu& gpu);
 
   std::string sysroot_;
@@ -58,7 +59,8 @@ class Inventory {
   std::vector<Gpu> expected_;
   std::set<std::string> forgotten_;
   Odometers odometers_;
-  std::map<std::string, BusPlace> places_;  // By PCI address.
+  std::map<std::string, std::set<Metric>> signs_seen_;  // By UUID. They outlast the probes.
+  std::map<std::string, BusPlace> places_;              // By PCI address.
   std::vector<std::string> warnings_;
   // From the last time that all of the vendor's GPUs were identified.
   std::map<Vendor, std::vector<Identity>> last_numberings_;

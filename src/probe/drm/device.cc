@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "model/vital_signs.h"
+#include "probe/drm/hwmon.h"
 #include "probe/drm/kernel.h"
 #include "probe/drm/pci.h"
 
@@ -26,11 +27,29 @@ constexpr std::array kVerdicts{Metric::kWedged, Metric::kMemoryHealth, Metric::k
 /// Where work can go unseen, a high clock gives it away.
 bool IsIdle(const Card& card, const ClientUse& use, const Readings& readings) {
   const Reading& utilization = readings[Metric::kUtilization];
+  // A card that is left alone soon passes for asleep, and so for sound.
+  if (CountSilentSigns(readings, Missing::kError) > 1 ||
+      CountSilentSigns(readings, Missing::kNotPermitted) > 0)
+    return false;
   if (use.stirred || utilization.value_or(0) >= kIdleUtilization || readings.IsSet(Metric::kWedged))
     return false;
   if (utilization && (card.driver == Interface::kAmdgpu || use.sight == Sight::kAll)) return true;
   return readings[Metric::kCoreClock].value_or(0) <=
          readings[Metric::kMaxCoreClock].value_or(HUGE_VAL) / 2;
+}
+
+/// amdgpu has files only for the sensors that the card has, but calls each of them unsupported
+/// once its power management is down.
+void CheckSensorFiles(const Card& card, Readings& readings) {
+  if (card.driver != Interface::kAmdgpu || CountSilentSigns(readings, Missing::kNotSupported) == 0)
+    return;
+  const Hwmon hwmon(card.device, "amdgpu");
+  for (const auto& [sign, channel] : {std::pair(Metric::kTemperature, "temp1"),
+                                      {Metric::kHotspotTemperature, "temp2"},
+                                      {Metric::kCoreClock, "freq1"}}) {
+    if (IsAbsent(readings[sign], Missing::kNotSupported) && Exists(hwmon.PathOf(channel, "input")))
+      readings[sign] = Absent(Missing::kError);
+  }
 }
 
 }  // namespace
@@ -127,18 +146,7 @@ void CardDevice::ReadAwake(Round round, const ClientUse& use, Sample& sample) {
   round.Read(sample.readings, Metric::kVirtualFunctions,
              [&] { return ReadNumber(card_.device + "/sriov_numvfs"); });
   ReadSensors(round, use, sample);
-  CheckVitalSigns(sample.readings);
-}
-
-// amdgpu calls every sensor unsupported once its power management is down, and a driver that is
-// going away removes their files.
-void CardDevice::CheckVitalSigns(Readings& readings) {
-  const bool alive = HasVitalSign(readings);
-  for (const Metric sign : kVitalSigns) {
-    if (readings[sign]) signs_seen_.insert(sign);
-    if (!alive && signs_seen_.contains(sign) && IsAbsent(readings[sign], Missing::kNotSupported))
-      readings[sign] = Absent(Missing::kError);
-  }
+  CheckSensorFiles(card_, sample.readings);
 }
 
 void CardDevice::ShowSuspended(const Round& round, Sample& sample) {
@@ -158,6 +166,9 @@ void CardDevice::ShowSuspended(const Round& round, Sample& sample) {
   for (const Metric verdict : kVerdicts) {
     if (last.IsSet(verdict)) sample.readings[verdict] = last[verdict];
   }
+  // Nor does sleep give the agent the rights that it lacked.
+  if (CountSilentSigns(last, Missing::kNotPermitted) == 0) return;
+  for (const Metric sign : kVitalSigns) sample.readings[sign] = last[sign];
 }
 
 void SetAttribute(Sample& sample, std::string_view key, std::string value) {

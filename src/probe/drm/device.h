@@ -3,7 +3,6 @@
 #pragma once
 
 #include <initializer_list>
-#include <set>
 #include <string>
 
 #include "probe/driver.h"
@@ -51,7 +50,6 @@ class CardDevice : public Device {
   static void CountProcesses(const Round& round, ClientUse use, Sample& sample);
   void Describe(const Round& round, Sample& sample) const;
   void ReadAwake(Round round, const ClientUse& use, Sample& sample);
-  void CheckVitalSigns(Readings& readings);
   void ShowSuspended(const Round& round, Sample& sample);
 
   Card card_;
@@ -59,7 +57,6 @@ class CardDevice : public Device {
   const std::string& sysroot_;
   Clients clients_;
   Rest rest_;
-  std::set<Metric> signs_seen_;
   bool awaits_second_sample_ = false;
   Pace overdue_ = Pace::kRare;  // The slowest pace that came up while the GPU was left alone.
   std::optional<std::chrono::nanoseconds> read_at_;
