@@ -1,7 +1,7 @@
 gpuward_library(probe
   SOURCES controls.cc driver.cc glances.cc gpu_reader.cc measure.cc server.cc
           amd/device.cc amd/driver.cc amd/gpu_metrics.cc amd/kfd_processes.cc amd/kfd_topology.cc
-          amd/controls.cc amd/ras.cc amd/sensors.cc
+          amd/controls.cc amd/overdrive.cc amd/ras.cc amd/sensors.cc
           drm/card.cc drm/client_list.cc drm/clients.cc drm/device.cc drm/driver.cc drm/fdinfo.cc
           drm/controls.cc drm/holders.cc drm/hwmon.cc drm/kernel.cc drm/pci.cc drm/rest.cc
           intel/driver.cc intel/gts.cc intel/level_zero.cc intel/node.cc intel/pmu.cc

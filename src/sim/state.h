@@ -134,6 +134,9 @@ inline constexpr auto kValueNames = std::to_array<std::string_view>({
     "bar1_used_bytes",
     "bar1_total_bytes",
     "display_active",
+    "undervolt_millivolts",
+    "fan_curve_ratio",
+    "memory_clock_limit_hertz",
 });
 
 /// A value's position. A misspelt name does not compile.

@@ -1,5 +1,7 @@
 """AMD GPUs on amdgpu."""
 
+import re
+
 import pytest
 from harness import GIB, until, value_for
 from trees import fill
@@ -227,3 +229,75 @@ def test_sensors_that_come_after_their_card_are_found(node, machine):
 def test_a_filter_refuses_a_partition(node):
     node.config.write_text("devices: {exclude: [GPU-3a6ca63057f37c73-dpx1]}")
     assert "whole GPUs" in node.run("config", "check", status=2).stderr
+
+
+def overdrive(node):
+    """The first card's level, table and fan curve, as another tool would read them."""
+    node.sim("clear")  # This writes the files anew.
+    device = node.runtime / "sim/root/sys/bus/pci/devices" / node.gpus()[0]["pci_address"]
+    names = ("power_dpm_force_performance_level", "pp_od_clk_voltage", "gpu_od/fan_ctrl/fan_curve")
+    return "".join((device / name).read_text() for name in names if (device / name).exists())
+
+
+def set_clocks(node, wanted, status=0):
+    return node.json("set", "--gpu=0", f"--clocks={wanted}", status=status)["changes"][0]
+
+
+@pytest.mark.parametrize("scenario", ["radeon", "mi300x-cpx"])
+def test_clocks_that_are_the_default_already_are_left_alone(node, scenario):
+    node.start_ready(scenario, interval="1h")
+    before = overdrive(node)
+    assert set_clocks(node, "default")["outcome"] == "unchanged"
+    set_clocks(node, "600-900")
+    assert [set_clocks(node, "default")["outcome"] for _ in range(2)] == ["done", "unchanged"]
+    assert overdrive(node) == before
+
+
+def test_default_clocks_keep_a_radeons_voltage_memory_clock_and_fan_curve(node):
+    node.start_ready("radeon", interval="1h")
+    node.sim(
+        "set", "undervolt_millivolts=50", "fan_curve_ratio=0.7", "memory_clock_limit_hertz=1100MHz"
+    )
+    before = overdrive(node)
+    assert all(text in before for text in ("auto\n", "-50mV", "60C 70%", "1: 1100MHz"))
+    set_clocks(node, "600-900")
+    assert "0: 600Mhz\n1: 900Mhz" in overdrive(node)
+    assert set_clocks(node, "default")["outcome"] == "done"
+    assert overdrive(node) == before
+
+
+def test_default_clocks_keep_an_mi300s_limit_on_its_memory_clock(node):
+    node.start_ready("mi300x-cpx", interval="1h")
+    set_clocks(node, "600-900")
+    node.sim("set", "--gpu=0", "memory_clock_limit_hertz=1100MHz")
+    assert set_clocks(node, "default")["after"] == "300-2100MHz"
+    assert overdrive(node) == (
+        "manual\nOD_SCLK:\n0: 300Mhz\n1: 2100Mhz\nOD_MCLK:\n0: 97Mhz\n1: 1100MHz\n"
+    )
+
+
+def test_a_setting_that_the_driver_does_not_take_back_is_named(node):
+    node.start_ready("radeon", interval="1h")
+    node.sim("set", "undervolt_millivolts=50", "fan_curve_ratio=0.05")
+    set_clocks(node, "600-900")
+    change = set_clocks(node, "default", status=1)
+    assert change["outcome"] == "failed"
+    assert re.search(r'refused "0 60 5" in \S+/fan_curve', change["message"])
+    assert "-50mV" in overdrive(node)
+
+
+def test_a_forced_level_is_lifted_without_touching_the_table(node, machine):
+    table = "OD_SCLK:\n0: 500Mhz\n1: 2400Mhz\nOD_VDDGFX_OFFSET:\n-50mV"
+    files = {"pp_od_clk_voltage": table, "power_dpm_force_performance_level": "high"}
+    device = machine.add_card(0, "amdgpu", files)
+    node.start_ready(None)
+    assert set_clocks(node, "default")["outcome"] == "done"
+    assert [(device / name).read_text() for name in files] == [f"{table}\n", "auto\n"]
+
+
+def test_sensors_that_are_all_unsupported_from_the_start_are_a_fault(node, machine):
+    sensors = {"name": "amdgpu", "temp1_label": "edge", "temp1_input": -1, "freq1_input": -1}
+    machine.add_card(0, "amdgpu", {f"hwmon/hwmon0/{k}": v for k, v in sensors.items()})
+    machine.add_card(1, "amdgpu")  # Like a virtual function, it has none.
+    node.start_ready(None)
+    assert [node.codes(0), node.codes(1)] == [["sensors_failing"], []]

@@ -31,26 +31,68 @@ int SetEnd(Gpu& gpu, std::size_t end, double megahertz) {
   return 0;
 }
 
+/// A setting of the overdrive table. It is 0 unless it has been changed.
+double SettingOf(const Gpu& gpu, Key key) { return gpu.Has(key) ? gpu[key].idle : 0; }
+
+int Change(Gpu& gpu, Key key, double value) {
+  gpu[key] = {nvml::Return::kSuccess, value, value};
+  return 0;
+}
+
+double NumberAt(const std::string& text, std::size_t position) {
+  return std::strtod(&text[position], nullptr);
+}
+
 /// A Radeon's table shows an edit at once. An MI300 keeps it in `edited`, to be judged at the
-/// commit.
+/// commit, and even a reset of the table leaves it there.
 int EditOverdrive(Gpu& gpu, std::array<double, 2>& edited, const std::string& text) {
-  if (!gpu.manual) return EINVAL;
   const bool instinct = gpu.Has("partitions");
+  if (instinct && !gpu.manual) return EINVAL;
+  if (text.starts_with("m 1 "))
+    return Change(gpu, "memory_clock_limit_hertz", NumberAt(text, 4) * 1e6);
+  if (text.starts_with("vo ") && !instinct)
+    return Change(gpu, "undervolt_millivolts", -NumberAt(text, 3));
   if (text.starts_with("s 0 ") || text.starts_with("s 1 ")) {
     const std::size_t end = text[2] - '0';
-    const double megahertz = std::strtod(&text[4], nullptr);
+    const double megahertz = NumberAt(text, 4);
     if (!instinct) return SetEnd(gpu, end, megahertz);
     if (!IsPossible(gpu, megahertz)) return EINVAL;
     edited.at(end) = megahertz;
   } else if (text == "r\n") {
     gpu.locked_megahertz = {};
-    edited = RangeOf(gpu);
+    for (const Key key :
+         {Key("memory_clock_limit_hertz"), Key("undervolt_millivolts"), Key("fan_curve_ratio")})
+      Change(gpu, key, 0);
   } else if (text != "c\n" || (instinct && edited[0] >= edited[1])) {
     return EINVAL;
   } else if (instinct) {
     gpu.locked_megahertz = edited;
   }
   return 0;
+}
+
+std::string OverdriveTable(const Gpu& gpu) {
+  const double limit = SettingOf(gpu, "memory_clock_limit_hertz");
+  std::string table = fmt::format(
+      "OD_SCLK:\n0: {:.0f}Mhz\n1: {:.0f}Mhz\nOD_MCLK:\n0: 97Mhz\n1: {:.0f}MHz\n", RangeOf(gpu)[0],
+      RangeOf(gpu)[1], (limit > 0 ? limit : SettingOf(gpu, "max_memory_clock_hertz")) / 1e6);
+  if (gpu.Has("partitions")) return table;
+  return table + fmt::format("OD_VDDGFX_OFFSET:\n{}mV\nOD_RANGE:\nSCLK: {:7.0f}Mhz {:10.0f}Mhz\n",
+                             -static_cast<int>(SettingOf(gpu, "undervolt_millivolts")),
+                             kLeastMegahertz, MostMegahertz(gpu));
+}
+
+/// A curve of one point. Like RDNA 3's, it is part of the overdrive table.
+void AddFanCurve(Gpu& gpu, const Folder& fans) {
+  fans.Moving("fan_curve", Effect::kWakes, [&gpu](double) {
+    return fmt::format("OD_FAN_CURVE:\n0: 60C {:.0f}%\nOD_RANGE:\nFAN_CURVE(fan speed): 15% 100%\n",
+                       SettingOf(gpu, "fan_curve_ratio") * 100);
+  });
+  fans.Writable("fan_curve", [&gpu](const std::string& text) {
+    if (text == "c\n") return 0;
+    const bool valid = text.starts_with("0 60 ") && NumberAt(text, 5) >= 15;
+    return valid ? Change(gpu, "fan_curve_ratio", NumberAt(text, 5) / 100) : EINVAL;
+  });
 }
 
 }  // namespace
@@ -91,14 +133,13 @@ void AddOverdrive(const Card& card) {
                      [&gpu](double) { return gpu.manual ? "manual\n" : "auto\n"; });
   card.device.Writable("power_dpm_force_performance_level", [&gpu](const std::string& text) {
     gpu.manual = text.starts_with("manual");
-    return 0;
+    if (gpu.manual || !gpu.Has("partitions")) return 0;
+    gpu.locked_megahertz = {};  // An MI300 gives up both of its limits.
+    return Change(gpu, "memory_clock_limit_hertz", 0);
   });
-  card.device.Moving("pp_od_clk_voltage", Effect::kWakes, [&gpu](double) {
-    const std::string range = fmt::format("OD_RANGE:\nSCLK: {:7.0f}Mhz {:10.0f}Mhz\n",
-                                          kLeastMegahertz, MostMegahertz(gpu));
-    return fmt::format("OD_SCLK:\n0: {:.0f}Mhz\n1: {:.0f}Mhz\n{}", RangeOf(gpu)[0], RangeOf(gpu)[1],
-                       gpu.Has("partitions") ? "" : range);
-  });
+  card.device.Moving("pp_od_clk_voltage", Effect::kWakes,
+                     [&gpu](double) { return OverdriveTable(gpu); });
+  if (!gpu.Has("partitions")) AddFanCurve(gpu, card.device / "gpu_od/fan_ctrl");
   const auto edited = std::make_shared<std::array<double, 2>>(RangeOf(gpu));
   card.device.Writable("pp_od_clk_voltage", [&gpu, edited](const std::string& text) {
     return EditOverdrive(gpu, *edited, text);

@@ -1,0 +1,201 @@
+#include "probe/amd/overdrive.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/text.h"
+#include "probe/drm/controls.h"
+
+namespace gpuward::probe::amd {
+namespace {
+
+constexpr const char* kTable = "/pp_od_clk_voltage";
+constexpr const char* kLevel = "/power_dpm_force_performance_level";
+
+// RDNA 3 shows its table's fan settings in these files. Writing the curve puts it in force, and
+// writing most others takes it out of force, so the curve comes last.
+constexpr auto kFanFiles = Words("fan_zero_rpm_enable", "fan_zero_rpm_stop_temperature",
+                                 "acoustic_limit_rpm_threshold", "acoustic_target_rpm_threshold",
+                                 "fan_target_temperature", "fan_minimum_pwm", "fan_curve");
+
+/// One line of values in an overdrive file.
+struct Row {
+  bool operator==(const Row&) const = default;
+
+  std::string heading;               ///< In lower case, such as "od_mclk".
+  std::vector<std::string> numbers;  ///< Without their units. The first is the index, if any.
+};
+
+std::vector<Row> ParseRows(std::string text) {
+  std::ranges::replace(text, '\0', ' ');  // Some kernels pad each section with these.
+  std::vector<Row> rows;
+  std::string heading;
+  for (const std::string_view raw : Split(text, '\n')) {
+    const std::string line = Lower(Trim(raw));
+    Row row;
+    for (const std::string_view word : Split(line, ' ')) {
+      const std::string_view number = word.substr(0, word.find_first_not_of("-0123456789"));
+      if (ParseInteger(number)) row.numbers.emplace_back(number);
+    }
+    // Renoir's headings have no colon. A limit has its name on its own line, as in "SCLK: 5 9".
+    const bool named = !line.empty() && line.find_first_of("-0123456789") != 0;
+    if (named) heading = line.substr(0, line.find(':'));
+    row.heading = heading;
+    if (!row.numbers.empty()) rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+/// The frequency of each of the core clock's levels.
+std::vector<double> CoreLevels(const std::vector<Row>& rows) {
+  std::vector<double> megahertz;
+  for (const Row& row : rows) {
+    if (row.heading == "od_sclk" && row.numbers.size() > 1)
+      megahertz.push_back(ParseNumber(row.numbers[1]).value_or(0));
+  }
+  return megahertz;
+}
+
+Checked<std::vector<double>> ReadCoreLevels(const std::string& table) {
+  return CoreLevels(ParseRows(TRY(drm::Get(table))));
+}
+
+/// An edit acts only once it is committed.
+Checked<> EditRange(const std::string& table, double low, double high) {
+  std::array lines{fmt::format("s 0 {:.0f}", low), fmt::format("s 1 {:.0f}", high)};
+  // A Radeon refuses a minimum above the maximum, even for a moment.
+  const std::vector<double> ends = TRY(ReadCoreLevels(table));
+  if (!ends.empty() && low > ends.back()) std::swap(lines[0], lines[1]);
+  for (const std::string& line : lines) TRY(drm::Put(table, line));
+  return {};
+}
+
+Checked<> CommitRange(const std::string& table, double low, double high) {
+  TRY(EditRange(table, low, high));
+  return drm::Put(table, "c");
+}
+
+Checked<> LockRange(const std::string& table, double low, double high) {
+  const std::vector<double> before = TRY(ReadCoreLevels(table));
+  Checked<> locked = CommitRange(table, low, high);
+  // MI200 and MI300 take no range whose ends are equal.
+  if (!locked && low == high &&
+      (CommitRange(table, low - 1, high) || CommitRange(table, low, high + 1)))
+    return {};
+  // Or else the next commit, whoever's it is, would carry out half of this change.
+  if (!locked && before.size() == 2) std::ignore = EditRange(table, before[0], before[1]);
+  return locked;
+}
+
+/// What is written to a row's file to give it the row's values.
+std::string CommandFor(const Row& row) {
+  static const std::map<std::string_view, std::string_view> kPrefixes{
+      {"od_mclk", "m "}, {"od_vddc_curve", "vc "}, {"od_vddgfx_offset", "vo "}};
+  constexpr std::string_view kProcessorCore = "cclk_range in core";  // Van Gogh's.
+  const std::string numbers = Join(row.numbers, " ");
+  if (row.heading.starts_with(kProcessorCore))
+    return fmt::format("p {} {}", row.heading.substr(kProcessorCore.size()), numbers);
+  const auto prefix = kPrefixes.find(row.heading);
+  return prefix == kPrefixes.end() ? numbers : std::string(prefix->second) + numbers;
+}
+
+/// Everything in one overdrive file but the core clock.
+struct OtherSettings {
+  static Checked<OtherSettings> Read(const std::string& path) {
+    std::vector<Row> rows = ParseRows(TRY(drm::Get(path)));
+    std::erase_if(rows, [](const Row& row) { return row.heading == "od_sclk"; });
+    return OtherSettings{path, std::move(rows)};
+  }
+
+  /// The commands for the rows that the file no longer shows. An upper end comes before its lower
+  /// end, which the driver may not take while it is above the upper one.
+  std::vector<std::string> Lost() const {
+    const std::vector<Row> now = Read(path).value_or(OtherSettings()).rows;
+    std::vector<std::string> commands;
+    for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
+      if (std::ranges::count(now, *row) == 0) commands.push_back(CommandFor(*row));
+    }
+    return commands;
+  }
+
+  /// Gives whether the file then shows all of them.
+  bool WriteBack() const {
+    const std::vector<std::string> commands = Lost();
+    if (commands.empty()) return true;
+    // One that is refused must not cost the others.
+    for (const std::string& command : commands) std::ignore = drm::Put(path, command);
+    return drm::Put(path, "c") && Lost().empty();
+  }
+
+  std::string path;
+  std::vector<Row> rows;
+};
+
+Checked<std::vector<OtherSettings>> ReadOtherSettings(const std::string& device) {
+  std::vector all{TRY(OtherSettings::Read(device + kTable))};
+  for (const std::string_view name : kFanFiles) {
+    const std::string path = fmt::format("{}/gpu_od/fan_ctrl/{}", device, name);
+    if (Exists(path)) all.push_back(TRY(OtherSettings::Read(path)));
+  }
+  return all;
+}
+
+/// No file shows the default range, and only restoring the whole table brings it back.
+Checked<> RestoreDefaultRange(const std::string& device) {
+  const std::string table = device + kTable;
+  TRY(drm::Put(table, "r"));
+  // MI200 and MI300 keep the last edit, and would take it up again at the next commit.
+  const std::vector<double> ends = TRY(ReadCoreLevels(table));
+  TRY(ends.size() == 2 ? CommitRange(table, ends[0], ends[1]) : drm::Put(table, "c"));
+  return drm::Put(device + kLevel, "auto");
+}
+
+}  // namespace
+
+Checked<Knob> ReadCoreClocks(const std::string& device) {
+  const std::vector<Row> rows = ParseRows(TRY(drm::Get(device + kTable)));
+  const std::vector<double> ends = CoreLevels(rows);
+  // Older cards have a voltage for each of eight levels, and RDNA 4 only an offset.
+  if (ends.size() != 2)
+    return Deny(Denial::kNotSupported, "its overdrive table has no lowest and highest clock");
+  Knob knob{.value = ClocksValue(ends[0], ends[1]), .usual = std::string(kUsual)};
+  // A range is set under the level "manual", so under "auto" there is nothing to undo.
+  if (drm::Get(device + kLevel).value_or("") == "auto") knob.usual = knob.value;
+  const auto limits = std::ranges::find(rows, "sclk", &Row::heading);
+  if (limits != rows.end() && limits->numbers.size() == 2) {
+    knob.least = ParseNumber(limits->numbers[0]).value_or(0);
+    knob.most = ParseNumber(limits->numbers[1]).value_or(0);
+  }
+  return knob;
+}
+
+Checked<> LockCoreClocks(const std::string& device, double low_megahertz, double high_megahertz) {
+  const std::string level = device + kLevel;
+  const std::string before = TRY(drm::Get(level));
+  TRY(drm::Put(level, "manual"));
+  Checked<> locked = LockRange(device + kTable, low_megahertz, high_megahertz);
+  if (!locked) std::ignore = drm::Put(level, before);
+  return locked;
+}
+
+Checked<> FreeCoreClocks(const std::string& device) {
+  const std::string level = device + kLevel;
+  // A level such as "high" holds the clocks by itself, without the table.
+  if (TRY(drm::Get(level)) != "manual") return drm::Put(level, "auto");
+
+  const std::vector<OtherSettings> others = TRY(ReadOtherSettings(device));
+  Checked<> restored = RestoreDefaultRange(device);
+  std::vector<std::string> lost;
+  for (const OtherSettings& settings : others) {
+    // MI300 and Van Gogh take their other settings, and keep them, only under "manual".
+    if (settings.WriteBack() || (drm::Put(level, "manual") && settings.WriteBack())) continue;
+    lost.push_back(fmt::format("\"{}\" in {}", Join(settings.Lost(), "\", \""), settings.path));
+  }
+  if (lost.empty()) return restored;
+  return Deny(Denial::kFailed,
+              "the driver reset other settings with the clocks, and refused " + Join(lost, " and "),
+              "set them again with the tool that set them");
+}
+
+}  // namespace gpuward::probe::amd
