@@ -5,12 +5,6 @@
 #include "model/node.h"
 
 namespace gpuward {
-namespace {
-
-// Above what an idle GPU or MIG instance shows, and below the smallest CUDA context.
-constexpr double kIdleMemoryBytes = 100 << 20;
-
-}  // namespace
 
 Allocation StateOf(std::optional<ComputeMode> mode, Health health, bool in_use) {
   if (health > Health::kWarning) return Allocation::kUnavailable;

@@ -7,6 +7,9 @@
 
 namespace gpuward {
 
+/// Above what an idle GPU or MIG instance shows, and below the smallest CUDA context.
+inline constexpr double kIdleMemoryBytes = 100 << 20;
+
 /// An unknown mode is unavailable: guessing could double-book the GPU. One that has no such setting
 /// can be shared.
 Allocation StateOf(std::optional<ComputeMode> mode, Health health, bool in_use);
