@@ -6,6 +6,7 @@
 #include "base/unicode.h"
 #include "cli/table.h"
 #include "cli/units.h"
+#include "model/allocation.h"
 
 namespace gpuward::cli {
 namespace {
@@ -93,10 +94,28 @@ std::string GpuTable(std::span<const Gpu> gpus, const Terminal& terminal,
   return table.Render(terminal);
 }
 
+/// Whether the list lacks processes that the GPU has, or seems to have.
+bool HasHiddenProcesses(const Node& node, const Gpu& gpu) {
+  const Sample& sample = gpu.sample;
+  const auto lacks = [&](const Readings& readings, std::ptrdiff_t listed) {
+    const Reading& running = readings[Metric::kRunningProcesses];
+    if (!running) return listed == 0 && InUse(readings);
+    return node.processes_shown != Visibility::kAll && *running > static_cast<double>(listed);
+  };
+  if (sample.partitions.empty())
+    return IsUp(gpu) && lacks(sample.readings, std::ssize(sample.processes));
+  return IsUp(gpu) && std::ranges::any_of(sample.partitions, [&](const Partition& partition) {
+           return lacks(partition.readings, std::ranges::count(sample.processes, partition.uuid,
+                                                               &Process::partition_uuid));
+         });
+}
+
 std::string Footnotes(const Node& node, const Terminal& terminal, bool with_temperature) {
   std::vector<std::string> asleep;
+  std::vector<std::string> hidden;
   bool hotspot = false;
   for (const Gpu& gpu : node.gpus) {
+    if (HasHiddenProcesses(node, gpu)) hidden.push_back(Designation(gpu));
     if (gpu.sample.suspended) asleep.push_back(Designation(gpu));
     hotspot = hotspot || HasOnlyHotspot(gpu.sample.readings);
   }
@@ -105,6 +124,9 @@ std::string Footnotes(const Node& node, const Terminal& terminal, bool with_temp
     text += terminal.Wrap("* The hottest spot: there is no edge sensor.", Tint::kDim);
   if (!asleep.empty())
     text += terminal.Wrap(Join(asleep, ", ") + ": asleep, and not woken to be read", Tint::kDim);
+  if (!hidden.empty())
+    text +=
+        terminal.Wrap(Join(hidden, ", ") + ": may have processes that are not shown", Tint::kDim);
   return text;
 }
 

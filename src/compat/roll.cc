@@ -33,10 +33,11 @@ std::optional<nvml::PciInfo> ParseAddress(const char* address) {
 // NOLINTNEXTLINE(*-member-init): only `size_` entries are ever read.
 Roll::Roll(const Snapshot& snapshot, bool flat, Vendors vendors)
     : flat_(flat),
-      nvidia_only_(vendors == Vendors::kNvidiaIfAny &&
-                   std::ranges::any_of(snapshot.Gpus(), [](const auto* gpu) {
-                     return IsNvidia(*gpu) && gpu->reachable != 0;
-                   })) {
+      nvidia_only_(vendors == Vendors::kNvidia ||
+                   (vendors == Vendors::kNvidiaIfAny &&
+                    std::ranges::any_of(snapshot.Gpus(), [](const auto* gpu) {
+                      return IsNvidia(*gpu) && gpu->reachable != 0;
+                    }))) {
   // A container's GPUs count from 0. On the host, one that the agent leaves out keeps its number.
   const bool renumber =
       flat || std::ranges::any_of(snapshot.Gpus(), [&](const auto* gpu) {
@@ -62,9 +63,16 @@ bool IsFlatWanted() { return library::IsSwitchedOn("GPUWARD_COMPAT_FLAT"); }
 
 bool IsNvidia(const gpuward_device& device) { return device.vendor == std::string_view("nvidia"); }
 
-bool HasUnknownProcesses(const gpuward_device& device) {
-  const gpuward_status status = ValueOf(device, kRunningProcesses).status;
-  return device.process_count == 0 && (status == GPUWARD_STALE || status == GPUWARD_ERROR);
+gpuward_status ProcessListStatus(const gpuward_device& device) {
+  const auto partitions = PartitionsOf(&device);
+  const auto is_given = [](const gpuward_device* partition) { return partition->reachable != 0; };
+  if (std::ranges::all_of(partitions, is_given) || std::ranges::none_of(partitions, is_given))
+    return gpuward_processes_status(&device);
+  for (const gpuward_device* partition : partitions) {
+    const gpuward_status status = gpuward_processes_status(partition);
+    if (is_given(partition) && status != GPUWARD_OK) return status;
+  }
+  return GPUWARD_OK;
 }
 
 gpuward_reading ValueOf(const gpuward_device& device, Metric metric) {

@@ -19,7 +19,7 @@ struct Entry {
 
 class Roll {
  public:
-  enum class Vendors { kAll, kNvidiaIfAny };
+  enum class Vendors { kAll, kNvidiaIfAny, kNvidia };
 
   /// Those that are reachable, as CUDA's variables mean nothing to these tools. If `flat`, the
   /// caller's own partitions and GPUs instead, in the order of their ordinals. Lost ones are left
@@ -55,8 +55,8 @@ inline bool IsLost(const gpuward_device& device) {
   return device.health == std::string_view("lost");
 }
 
-/// Whether its list of processes is empty only because it has stopped answering.
-bool HasUnknownProcesses(const gpuward_device& device);
+/// Like `gpuward_processes_status`, for the partitions that the caller has been given.
+gpuward_status ProcessListStatus(const gpuward_device& device);
 
 /// A GPU with no edge sensor gives its hottest spot as its temperature. A partition has its GPU's
 /// temperature, power and clocks, but only its own load and memory.

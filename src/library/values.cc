@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "library/view.h"
+#include "model/allocation.h"
 #include "model/catalogue_rows.h"
 
 namespace {
@@ -38,6 +39,23 @@ static_assert(GPUWARD_COMPUTE == gpuward::Process::Bit(gpuward::ContextKind::kCo
 gpuward_reading gpuward_read(const gpuward_device* device, int metric) {
   return device ? gpuward::library::Read(*device, metric)
                 : gpuward_reading{GPUWARD_ERROR, NAN, NAN};
+}
+
+gpuward_status gpuward_processes_status(const gpuward_device* device) {
+  const gpuward_reading running =
+      gpuward_read(device, std::to_underlying(Metric::kRunningProcesses));
+  if (!device) return running.status;
+  const auto listed = static_cast<double>(device->process_count);
+  if (running.status == GPUWARD_OK)
+    return running.value > listed ? GPUWARD_NOT_PERMITTED : GPUWARD_OK;
+  if (listed > 0) return GPUWARD_OK;
+  if (running.status == GPUWARD_STALE || running.status == GPUWARD_ERROR) return running.status;
+  // The agent cannot count them. This is the rule of `InUse` in model/allocation.h.
+  const gpuward_reading memory = gpuward_read(device, GPUWARD_MEMORY_USED_BYTES);
+  const bool busy = gpuward_read(device, GPUWARD_UTILIZATION_RATIO).value > 0;
+  const bool idle =
+      memory.status == GPUWARD_SUSPENDED || (memory.value <= gpuward::kIdleMemoryBytes && !busy);
+  return idle ? GPUWARD_OK : GPUWARD_NOT_PERMITTED;
 }
 
 const char* gpuward_text(const gpuward_device* device, const char* key) {

@@ -271,6 +271,8 @@ def test_each_user_has_groups_of_their_own_and_may_use_the_schedulers_id(two):
     assert (members(two, 2), members(two, 2, **user)) == ("GPU 0", "GPU 1")
     dcgmi(two, "stats -g 2 -s 42", **user)
     dcgmi(two, "stats -x 42", **user)
+    third = user | {"user": 65533}
+    assert "No data is available" in dcgmi(two, "stats -j 42", status=None, **third)
     dcgmi(two, "stats -s 43")
     assert "another user's" in run(two, "stats -x 43", status=1, **user).stderr
 
@@ -411,6 +413,7 @@ def test_what_is_not_supported_names_the_command_that_does_it(two):
         "dmon -e 150 -i 0 -g 0": "exactly one of",
         "dmon -e 150 -d 0": "from 1",
         "dmon -e": "needs a value",
+        "group --create=": "needs a value",
         "dmon -e 150 extra": 'does not take "extra"',
         "group -c --default": "needs the group's name",
         "group -d 0": "built in",

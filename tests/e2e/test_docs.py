@@ -127,8 +127,8 @@ COMMANDS = {
     },
     "docs/fronts.md": {
         "gpuward compat -- nvidia-smi": Ends("^GPU 0: NVIDIA H100"),
-        "gpuward compat -- gpustat": GPUSTAT,
-        "gpuward compat --no-nvml": Ends("^trained"),
+        "gpuward compat --nvml": GPUSTAT,
+        "gpuward compat -- python": Ends("^trained"),
     },
     "docs/health.md": {
         "gpuward health": Ends("^OK: 6 GPUs on gpu01[\\s\\S]*notice +Xid 31"),

@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import FRONTS, MIB, PATIENCE, children_of, needs_root, until
+from harness import FRONTS, MIB, NOBODY, PATIENCE, children_of, needs_root, until
 
 STEADY = """
 version: 1
@@ -135,6 +135,7 @@ def test_with_no_agent_it_starts_none_and_switched_off_it_answers_empty(node):
         ("-l soon", 'not "soon"'),
         ("-L --query-gpu=index", "does not go with"),
         ("-i", "needs a value"),
+        ("-L=0", "takes no value"),
     ],
 )
 def test_what_it_cannot_do_is_refused(node, arguments, advice):
@@ -174,9 +175,42 @@ def test_readers_need_neither_the_driver_nor_an_answer_from_the_agent(node):
 
 def test_an_agent_does_not_take_the_front_for_a_driver(node):
     del node.env["GPUWARD_NVML_LIBRARY"]
-    done = node.run("compat", "--", node.program, "list", "--json")
+    done = node.run("compat", "--nvml", "--", node.program, "list", "--json")
     assert "is gpuward's own front" in done.stdout
     assert node.run("compat", "--no-nvml", "--", "printenv", "LD_LIBRARY_PATH", status=1)
+
+
+@needs_root
+def test_another_users_processes_do_not_leave_a_gpu_looking_free(node):
+    node.let_anybody_run()
+    node.config.write_text("privacy: own")
+    node.start_ready(node.scenario("gpus: [{processes: [{name: secret}]}, {}]"))
+    query = ("--query-compute-apps=gpu_uuid,pid,name,used_memory", BARE)
+    done = smi(node, *query, status=4, **NOBODY)
+    assert done.stdout == node.gpus()[0]["uuid"] + 3 * ", [Insufficient Permissions]" + "\n"
+    assert "GPU 0 is in use" in done.stderr
+    assert smi(node, *query, "-i", "1", **NOBODY).stdout == ""
+    assert "GPU 0: Insufficient Permissions" in smi(node, **NOBODY).stdout
+    assert "No running processes found" in smi(node, "-i", "1", **NOBODY).stdout
+
+    note = "\nGPU 0: may have processes that are not shown\n"
+    assert note in node.run("list", **NOBODY).stdout
+    assert "secret" in (listed := node.run("list").stdout)
+    assert note not in listed
+
+
+def test_a_tenant_is_refused_only_for_the_instances_that_it_has_been_given(node):
+    instances = "[{profile: 3g.40gb}, {profile: 3g.40gb}]"
+    node.start_ready(node.scenario(f"gpus: [{{mig: {instances}, processes: [{{mig_slot: 0}}]}}]"))
+    (node.dir / "container").mkdir()
+    (node.dir / "container/public").symlink_to(node.runtime / "public")
+    for instance, status in zip(node.gpus()[0]["partitions"], (4, 0), strict=True):
+        env = {
+            "GPUWARD_RUNTIME_DIR": str(node.dir / "container"),
+            "NVIDIA_VISIBLE_DEVICES": instance["uuid"],
+        }
+        done = smi(node, "--query-compute-apps=pid", BARE, status=status, env=env)
+        assert done.stdout == ("[Insufficient Permissions]\n" if status else "")
 
 
 @needs_root

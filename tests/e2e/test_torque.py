@@ -61,6 +61,10 @@ def test_their_refusals_are_in_torques_words(fleet, torque):
         "Not allowed for virtual gpus \n",
         "qgpureset -H gpu01 -g 0 -p": " qgpureset: Unknown request MSG="
         "GPU ID does not exist on node (give its PCI address or UUID)\n",
+        f"qgpumode -H gpu01 v2 {gpu} -m 0": 'qgpumode: unexpected argument "v2"\n'
+        "usage: qgpumode -H host -g gpuid -m mode\n",
+        f"qgpumode -H v2 -H gpu01 {gpu} -m 2": "qgpumode: -H is given twice\n"
+        "usage: qgpumode -H host -g gpuid -m mode\n",
         f"qgpureset -H gpu01 {gpu}": "-p or -v is required\n",
         f"qgpureset -H gpu01 {gpu} -p -v": "usage:  qgpureset -H host -g gpuid -p -v\n"
         "       -p and -v are mutually exclusive\n",

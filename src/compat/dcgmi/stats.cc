@@ -30,14 +30,14 @@ constexpr std::size_t kLongestId = 64;
 // that gpuward's own hooks keep of the same job.
 std::string AgentsId(const std::string& id) { return "dcgmi-" + id; }
 
-/// The caller's latest run, or else root's, as a prolog starts one for the job's user to read. Each
-/// user has their own IDs, so only root is given another user's.
+/// The caller's latest run, or else that of root, whose prolog may have started it. Another user's
+/// job of the same ID is another job, which only root is shown, as in an epilog.
 Result<std::optional<Job>> Find(const Host& host, const std::string& id) {
   const std::vector<Job> runs = TRY(host.Ask("GET", api::kJobsRoute, {{"id", AgentsId(id)}}));
-  auto run = std::ranges::find(runs, geteuid(), &Job::uid);
-  if (run == runs.end())
-    run = geteuid() == 0 ? runs.begin() : std::ranges::find(runs, 0U, &Job::uid);
-  return run == runs.end() ? std::nullopt : std::optional(*run);
+  for (const uid_t uid : {geteuid(), uid_t{0}}) {
+    if (const auto run = std::ranges::find(runs, uid, &Job::uid); run != runs.end()) return *run;
+  }
+  return geteuid() == 0 && !runs.empty() ? std::optional(runs.front()) : std::nullopt;
 }
 
 Result<ExitStatus> Start(const Host& host, const Node& node, int group, const std::string& id) {

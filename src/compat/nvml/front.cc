@@ -1,5 +1,7 @@
 #include "compat/nvml/front.h"
 
+#include <link.h>
+
 #include <atomic>
 #include <cstdint>
 #include <cstring>
@@ -11,8 +13,20 @@ namespace {
 constinit std::atomic<gpuward_client*> client = nullptr;
 constinit std::atomic<int> users = 0;
 constinit std::atomic<bool> flat = false;
+constinit std::atomic<bool> nvidia_only = false;
+
+/// Whether this process has loaded the compute runtime of AMD or Intel. Such a program asks NVML
+/// in order to learn whether there is CUDA: vLLM does not start if it finds both.
+bool HasOtherVendorsRuntime() {
+  const auto is_runtime = [](dl_phdr_info* library, std::size_t, void*) {
+    const std::string_view path = library->dlpi_name;
+    return path.contains("libamdhip64") || path.contains("libsycl") ? 1 : 0;
+  };
+  return dl_iterate_phdr(is_runtime, nullptr) != 0;
+}
 
 Return Initialise() {
+  nvidia_only = HasOtherVendorsRuntime();
   if (!client.load()) {
     flat = IsFlatWanted();
     gpuward_client* none = nullptr;
@@ -30,6 +44,10 @@ Return Initialise() {
 gpuward_client* Call::TheClient() { return users > 0 ? client.load() : nullptr; }
 
 bool Call::IsFlat() { return flat; }
+
+Roll::Vendors Call::VendorsShown() {
+  return nvidia_only ? Roll::Vendors::kNvidia : Roll::Vendors::kAll;
+}
 
 Return Call::Standing() const {
   switch (snapshot->status) {

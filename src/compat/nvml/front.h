@@ -37,10 +37,11 @@ struct Call {
   const gpuward_device* Find(nvml::Device handle) const;
 
   Snapshot snapshot{TheClient()};
-  Roll roll{snapshot, IsFlat(), Roll::Vendors::kAll};
+  Roll roll{snapshot, IsFlat(), VendorsShown()};
 
  private:
   static bool IsFlat();
+  static Roll::Vendors VendorsShown();
 };
 
 /// A digest of its UUID, so that it means the same device in every snapshot.

@@ -1,5 +1,5 @@
-// The processes on a device. A caller that may not see them gets an empty list, because clients
-// such as nvgpu do not survive an error.
+// The processes on a device. If it is busy and they are hidden, the caller gets "no permission":
+// an empty list would pass for a free GPU.
 
 #include <ctime>
 #include <utility>
@@ -17,7 +17,8 @@ template <typename Item, typename Wanted, typename Describe>
 Return Fill(Device device, unsigned* count, Item* items, Wanted wanted, Describe describe) {
   if (!count || (*count > 0 && !items)) return Return::kInvalidArgument;
   return OnDevice(device, [&](const gpuward_device& d, const Call& call) {
-    if (HasUnknownProcesses(d)) return Return::kUnknown;
+    if (const gpuward_status status = ProcessListStatus(d); status != GPUWARD_OK)
+      return ReturnFor(status);
     const unsigned room = std::exchange(*count, 0);
     for (const gpuward_process* process : ProcessesOn(&d)) {
       if (process->device->reachable == 0 || !wanted(*process)) continue;

@@ -189,9 +189,9 @@ constexpr auto kProcessFields = std::to_array<Field>({
     {"gpu_bus_id", "", Bus},
     {"gpu_serial", "", Serial},
     {"gpu_uuid", "", Uuid},
-    {"pid", "", [](S s) -> Text { return std::to_string(s.process->pid); }},
-    {"process_name", "", [](S s) -> Text { return CommandOf(*s.process); }, "name"},
-    {"used_gpu_memory", "MiB", [](S s) { return Mebibytes(s.process->memory_used_bytes); }, "used_memory"},
+    {"pid", "", [](S s) { return s.process ? std::to_string(s.process->pid) : Text(); }},
+    {"process_name", "", [](S s) { return s.process ? CommandOf(*s.process) : Text(); }, "name"},
+    {"used_gpu_memory", "MiB", [](S s) { return s.process ? Mebibytes(s.process->memory_used_bytes) : Text(); }, "used_memory"},
 });
 // clang-format on
 
@@ -233,13 +233,13 @@ std::string Query::Header() const {
   return line + '\n';
 }
 
-std::string Query::Row(const Subject& subject) const {
+std::string Query::Row(const Subject& subject, const char* absent) const {
   std::string line;
   for (const Field* field : fields_) {
     Text value = field->value ? field->value(subject) : std::nullopt;
     // Nothing is quoted in this CSV, so a name must not hold its separator.
     if (value) std::ranges::replace(*value, ',', ';');
-    line.append(line.empty() ? "" : ", ").append(value.value_or("[N/A]"));
+    line.append(line.empty() ? "" : ", ").append(value.value_or(absent));
     if (value && units_ && !field->unit.empty()) line.append(" ").append(field->unit);
   }
   return line + '\n';
@@ -260,6 +260,11 @@ std::string Query::Rows(const Roll& roll, std::span<const Entry> shown) const {
       if (process->contexts != GPUWARD_GRAPHICS && process->device->reachable != 0)
         rows += Row(subject);
     }
+    // To a script that does not look at the exit status, no row would mean a free GPU.
+    subject.process = nullptr;
+    if (const gpuward_status status = ProcessListStatus(*entry.device); status != GPUWARD_OK)
+      rows += Row(subject, status == GPUWARD_NOT_PERMITTED ? "[Insufficient Permissions]"
+                                                           : "[Unknown Error]");
   }
   return rows;
 }

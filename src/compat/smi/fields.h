@@ -35,7 +35,7 @@ class Query {
   std::string Rows(const Roll& roll, std::span<const Entry> shown) const;
 
  private:
-  std::string Row(const Subject& subject) const;
+  std::string Row(const Subject& subject, const char* absent = "[N/A]") const;
 
   std::vector<const Field*> fields_;
   bool of_processes_ = false;

@@ -19,6 +19,7 @@ namespace {
 enum Exit {
   kDone = 0,
   kBadArgument = 2,
+  kNoPermission = 4,
   kNotFound = 6,
   kNoDriver = 9,
   kGpuLost = 15,
@@ -103,12 +104,12 @@ class Front {
                            "shown\n  name them by UUID",
                            snapshot->ambiguity));
     }
-    const Exit printed = Print(Answer(snapshot, roll, shown));
+    const Exit printed = Print(Answer(roll, shown));
     return printed == kDone ? ReportTrouble(snapshot, roll, shown) : printed;
   }
 
-  std::string Answer(const Snapshot& snapshot, const Roll& roll, std::span<const Entry> shown) {
-    if (options_.mode == Mode::kTable) return Table(snapshot, roll, shown);
+  std::string Answer(const Roll& roll, std::span<const Entry> shown) {
+    if (options_.mode == Mode::kTable) return Table(roll, shown);
     if (options_.mode == Mode::kList) return GpuList(shown);
     if (options_.mode == Mode::kVersion) return Versions(roll);
     return (std::exchange(options_.header, false) ? query_.Header() : "") +
@@ -123,9 +124,18 @@ class Front {
           Complain(kGpuLost, fmt::format("{} is lost\n  `gpuward health` says more", gpu.uuid));
     };
     for (const auto& [gpu, index] : shown) {
+      const gpuward_status processes =
+          options_.mode == Mode::kQueryApps ? ProcessListStatus(*gpu) : GPUWARD_OK;
       if (IsLost(*gpu)) {
         lost(*gpu);
-      } else if (options_.mode == Mode::kQueryApps && HasUnknownProcesses(*gpu)) {
+      } else if (processes == GPUWARD_NOT_PERMITTED) {
+        status = std::max(
+            status, Complain(kNoPermission,
+                             fmt::format("Insufficient Permissions: GPU {} is in use, and its "
+                                         "processes are hidden here\n  "
+                                         "`gpuward list` on the host shows those that you may see",
+                                         index)));
+      } else if (processes != GPUWARD_OK) {
         status = Complain(
             kOther,
             fmt::format("the processes of GPU {} are not known\n  `gpuward health` says why",

@@ -84,6 +84,8 @@ class Parser {
   }
 
   Outcome Apply() {
+    if (joined_ && IsAmong(flag_, "-L,--list-gpus,--version"))
+      return std::unexpected(fmt::format("{} takes no value", flag_));
     if (IsAmong(flag_, "-L,--list-gpus")) return Choose(Mode::kList);
     if (IsAmong(flag_, "-h,--help")) return Choose(Mode::kHelp);
     if (flag_ == "--version") return Choose(Mode::kVersion);

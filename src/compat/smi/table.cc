@@ -182,7 +182,9 @@ std::string ProcessRow(const Entry& entry, const gpuward_process& process) {
                      Cell(Mebibytes(process.memory_used_bytes), "MiB"));
 }
 
-std::string Processes(std::span<const Entry> shown, bool known) {
+std::string Remark(std::string_view text) { return fmt::format("|  {:<87}|\n", text); }
+
+std::string Processes(std::span<const Entry> shown) {
   std::string rows;
   for (const Entry& entry : shown) {
     const auto listed = ProcessesOn(entry.device);
@@ -192,12 +194,14 @@ std::string Processes(std::span<const Entry> shown, bool known) {
     for (const gpuward_process* process : processes) {
       if (process->device->reachable != 0) rows += ProcessRow(entry, *process);
     }
-    if (HasUnknownProcesses(*entry.device))
-      rows += fmt::format("|  {:<87}|\n",
-                          fmt::format("The processes of GPU {} are not known", entry.index));
+    const gpuward_status status = ProcessListStatus(*entry.device);
+    if (status == GPUWARD_NOT_PERMITTED) {
+      rows += Remark(fmt::format(
+          "Processes are not shown here for GPU {}: Insufficient Permissions", entry.index));
+    } else if (status != GPUWARD_OK) {
+      rows += Remark(fmt::format("The processes of GPU {} are not known", entry.index));
+    }
   }
-  const char* none =
-      known || shown.empty() ? "No running processes found" : "Processes are not shown here";
   return fmt::format(
       "\n{0}|{1:<89}|\n"
       "|  GPU   GI   CI              PID   Type   Process name                        GPU Memory "
@@ -205,18 +209,18 @@ std::string Processes(std::span<const Entry> shown, bool known) {
       "|        ID   ID                                                               Usage      "
       "|\n"
       "|{2:=<89}|\n{3}{0}",
-      kRule, " Processes:", "", rows.empty() ? fmt::format("|  {:<87}|\n", none) : rows);
+      kRule, " Processes:", "", rows.empty() ? Remark("No running processes found") : rows);
 }
 
 }  // namespace
 
-std::string Table(const Snapshot& snapshot, const Roll& roll, std::span<const Entry> shown) {
+std::string Table(const Roll& roll, std::span<const Entry> shown) {
   // nvgpu takes a GPU for three lines before CUDA 11, and for four since.
   const bool mig_line = !roll.IsFlat() || LeadingNumber(roll.Version("cuda_version")) >= 11;
   std::string table = Heading(roll, mig_line);
   for (const Entry& entry : shown) table += GpuRows(entry, mig_line);
   if (shown.empty()) table += kGpuRule;
-  return table + Instances(shown) + Processes(shown, snapshot->has_processes != 0);
+  return table + Instances(shown) + Processes(shown);
 }
 
 std::string GpuList(std::span<const Entry> shown) {

@@ -8,7 +8,7 @@
 namespace gpuward::compat::smi {
 
 /// `shown` are those of the roll that were asked for.
-std::string Table(const Snapshot& snapshot, const Roll& roll, std::span<const Entry> shown);
+std::string Table(const Roll& roll, std::span<const Entry> shown);
 std::string GpuList(std::span<const Entry> shown);
 std::string Versions(const Roll& roll);
 

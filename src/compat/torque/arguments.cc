@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -39,7 +40,16 @@ Flags ReadFlags(std::span<char*> words, const char* letters, std::string_view pr
                       static_cast<char>(letter));
     }
     flags.bad = flags.bad || illegal || letter == '?';
-    flags.values[letter] = value;
+    // Only one of two hosts, GPUs or modes would be acted on.
+    if (flags.values.emplace(letter, value).first->second != value) {
+      flags.complaints +=
+          fmt::format("{}: -{:c} is given twice\n", prefix, static_cast<char>(letter));
+      flags.bad = true;
+    }
+  }
+  for (const char* operand : words.subspan(std::min<std::size_t>(optind, words.size()))) {
+    flags.complaints += fmt::format("{}: unexpected argument {}\n", prefix, Quoted(operand));
+    flags.bad = true;
   }
   return flags;
 }
@@ -79,7 +89,7 @@ std::expected<GpuRequest, std::string> ReadQgpuReset(std::span<char*> words) {
 std::expected<NodesRequest, std::string> ReadPbsNodes(std::span<char*> words) {
   NodesRequest request;
   for (int letter = 0; (letter = NextLetter(words, "aqs:x")) != -1;) {
-    if (letter == '?')
+    if (letter == '?' || (letter == 's' && *optarg == '\0'))
       return std::unexpected("usage:\tpbsnodes [-{a|x}] [-s server] [-q] [node]\n");
     request.xml = request.xml || letter == 'x';
     request.quiet = request.quiet || letter == 'q';

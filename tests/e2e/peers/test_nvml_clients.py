@@ -28,7 +28,7 @@ def through_the_front(node, scenario, *command):
     node.run("agent", "--stop")
     node.start_ready(scenario)
     until(lambda: node.gpus()[-1]["processes"])
-    done = node.run("compat", "--", *command)
+    done = node.run("compat", "--nvml", "--", *command)
     assert done.stderr == ""
     return node.gpus(), done.stdout
 
@@ -125,13 +125,15 @@ def test_gpustat_outlives_a_lost_gpu(node):
     node.start_ready("h100")
     node.sim("fault", "lost", "--gpu", "2")
     node.gpu_when(2, lambda gpu: gpu["health"] == "lost")
-    until(lambda: "is lost" in node.run("compat", "--", PEERS / "bin/gpustat").stdout)
+    until(lambda: "is lost" in node.run("compat", "--nvml", "--", PEERS / "bin/gpustat").stdout)
 
 
 def test_the_front_changes_nothing_and_answers_empty_when_switched_off(node):
     def says(statement, status=0, **env):
         script = f"from pynvml import *; nvmlInit(); print({statement})"
-        done = node.run("compat", "--", PEERS / "bin/python", "-c", script, status=status, env=env)
+        done = node.run(
+            "compat", "--nvml", "--", PEERS / "bin/python", "-c", script, status=status, env=env
+        )
         return done.stdout + done.stderr
 
     assert "DriverNotLoaded" in says("", 1)

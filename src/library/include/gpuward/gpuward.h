@@ -136,6 +136,12 @@ void gpuward_release(const gpuward_snapshot* snapshot);
 /* A value that has grown too old since the snapshot was acquired is GPUWARD_STALE. */
 gpuward_reading gpuward_read(const gpuward_device* device, int metric);
 
+/* Whether the device's `processes` can be trusted: an empty list means a free device only with
+ * GPUWARD_OK. GPUWARD_NOT_PERMITTED if it has, or seems to have, processes that the list lacks,
+ * which is also so without GPUWARD_WITH_PROCESSES. GPUWARD_STALE or GPUWARD_ERROR if it is silent.
+ */
+gpuward_status gpuward_processes_status(const gpuward_device* device);
+
 /* "driver_version", "library_version", or an attribute such as "serial". Empty if there is none. */
 const char* gpuward_text(const gpuward_device* device, const char* key);
 
