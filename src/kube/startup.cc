@@ -46,8 +46,6 @@ Result<ExitStatus> RunKube(const Arguments& arguments) {
   signal(SIGHUP, SIG_IGN);  // The files are followed without it.
   std::unique_ptr<Settings> settings = TRY(Settings::Load(arguments));
   const config::Config& config = settings->Current();
-  if (arguments.flags.contains("simulate"))
-    LogWarning("--simulate has no effect here: it is the agent that simulates");
   Fd probes = TRY(ListenForProbes(arguments.probes));
   const bool has_api = TRY(HasApi(arguments));
   const std::string runtime_dir = TRY(config::PrepareRuntimeDirectory(config));
