@@ -20,6 +20,7 @@ set(parsers
     kube/volcano/annotations.cc kube/volcano/ledger.cc kube/volcano/pod.cc
     net/http.cc net/http_client.cc net/link.cc net/tcp.cc
     probe/amd/controls.cc probe/amd/gpu_metrics.cc probe/amd/kfd_topology.cc probe/amd/ras.cc
+    probe/amd/overdrive.cc
     probe/amd/kfd_processes.cc probe/amd/sensors.cc probe/driver.cc probe/drm/card.cc probe/drm/client_list.cc
     probe/drm/controls.cc probe/drm/fdinfo.cc probe/drm/hwmon.cc probe/drm/kernel.cc
     probe/drm/device.cc probe/drm/pci.cc probe/intel/controls.cc probe/intel/gts.cc
