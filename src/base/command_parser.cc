@@ -183,7 +183,7 @@ Result<> CommandParser::CheckOption(const CommandArguments& arguments,
   // An unset variable without quotes leaves the next option in the value's place.
   const bool is_next_option =
       given.value && !given.attached && IsOption(*given.value) &&
-      arguments.command->get_option_no_throw(SplitOption(*given.value).flag);
+      arguments.command->get_option_no_throw(SplitOption(*given.value).flag) != nullptr;
   if (!given.value || is_next_option)
     return Refuse(given.flag + ": the value is missing", SeeHelp(arguments));
   if (!may_be_empty_.contains(option) &&
@@ -198,7 +198,7 @@ Result<> CommandParser::CheckAllKnown(const CommandArguments& arguments) const {
   for (const CommandArguments::Option& given : arguments.options) {
     // What follows the flag in a mistyped word may be a password.
     const std::size_t end = std::min(given.flag.find_first_not_of(kFlagCharacters), kLongestFlag);
-    if (!arguments.command->get_option_no_throw(given.flag))
+    if (arguments.command->get_option_no_throw(given.flag) == nullptr)
       unknown.push_back(given.flag.substr(0, end));
   }
   if (unknown.empty()) return {};

@@ -47,7 +47,8 @@ Result<Arguments> Arguments::Parse(std::span<char*> words, std::span<const Flag>
     const Flag& flag = found >= kFirstName
                            ? all[static_cast<std::size_t>(found - kFirstName)]
                            : *std::ranges::find(all, static_cast<char>(found), &Flag::letter);
-    if (flag.value && Trim(optarg).empty()) return Refuse(Quoted(word) + " needs a value");
+    if (flag.value != nullptr && Trim(optarg).empty())
+      return Refuse(Quoted(word) + " needs a value");
     if (!arguments.values_.emplace(flag.name, flag.value ? optarg : "").second)
       return Refuse(fmt::format("--{} is given twice", flag.name));
   }

@@ -113,9 +113,10 @@ struct OtherSettings {
   std::vector<std::string> Lost() const {
     const std::vector<Row> now = Read(path).value_or(OtherSettings()).rows;
     std::vector<std::string> commands;
-    for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
-      if (std::ranges::count(now, *row) == 0) commands.push_back(CommandFor(*row));
+    for (const Row& row : rows) {
+      if (std::ranges::count(now, row) == 0) commands.push_back(CommandFor(row));
     }
+    std::ranges::reverse(commands);
     return commands;
   }
 
