@@ -110,4 +110,5 @@ def test_an_fdinfo_that_cannot_be_read_is_not_an_idle_gpu(node):
     node.start("arc-i915")
     node.sim("fault", "denied")
     gpu = node.gpu_when(0, lambda gpu: gpu["missing"].get("utilization_ratio") == "not_permitted")
-    assert (len(gpu["processes"]), gpu["allocation"]) == (2, "shared")
+    assert len(gpu["processes"]) == 2
+    node.gpu_when(0, lambda gpu: gpu["allocation"] == "unavailable")
