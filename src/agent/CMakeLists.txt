@@ -21,6 +21,7 @@ gpuward_library(agent
 gpuward_program(gpuward-agent SOURCES main.cc USES agent command_parser)
 
 gpuward_test(agent archive/archive_test.cc archive/ledger_test.cc health/kernel_log_test.cc
+             health/monitor_test.cc
              usage/accounting_test.cc usage/cgroup_test.cc usage/job_book_test.cc
              usage/share_watch_test.cc usage/user_names_test.cc
              metrics/page_test.cc sampling/odometers_test.cc

@@ -293,8 +293,11 @@ Failure Yaml::Refuse(std::string_view cause, std::string cure) const {
 
 Result<Yaml> ParseYaml(std::string_view bytes, const std::string& file) {
   // yaml-cpp decodes UTF-16, which the steps below would damage.
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    if (bytes.contains('\r') && !bytes.contains('\n'))
+      return Refuse(file + ": it is UTF-16 whose lines end in CR alone", "save it as UTF-8");
     return Load(std::string(bytes), file, {});
+  }
 
   // yaml-cpp takes no lone "\r" for a line end, so a comment would hide all that follows it. It
   // also overlooks a quote that is never closed, if the text ends with a line end.

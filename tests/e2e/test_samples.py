@@ -95,6 +95,17 @@ def test_a_note_ends_its_job_at_that_time_since_boot(node):
     )
 
 
+def test_a_note_starts_its_job(node):
+    """It holds only for its own boot, so the mark of that is renewed."""
+    with open("/proc/sys/kernel/random/boot_id", "rb") as file:
+        boot = file.read().strip()
+    stored = (SAMPLES / "started-v1.bin").read_bytes()
+    node.write("run/started/slurm-42.job", stored.replace(b"B" * 36, boot))
+    node.start_ready(node.scenario(f"gpus: [{{uuid: {UUID}}}]"))
+    expected = {"kind": "slurm", "user": "root", "state": "running", "gpus": [{"uuid": UUID}]}
+    assert holds(node.json("job", "show", "42"), expected)
+
+
 def test_pods_claims(node):
     """They hold only for their own boot and for minutes, so the two marks of those are renewed."""
     with open("/proc/sys/kernel/random/boot_id", "rb") as file:

@@ -246,13 +246,19 @@ def test_only_the_agents_user_can_read_it(node):
     assert {path.stat().st_mode & 0o777 for path in (node.dir / "state").iterdir()} == {0o600}
 
 
-def test_a_database_of_version_1_opens_whole(node):
+@pytest.mark.parametrize(
+    ("stored", "answers"),
+    [("database-v1.db", "database-v1.json"), ("database-v2.db", "database-v2.json")],
+)
+def test_a_database_of_each_version_opens_whole(node, stored, answers):
     database(node).parent.mkdir()
-    shutil.copy(ROOT / "tests/samples/database-v1.db", database(node))
-    expected = json.loads((ROOT / "tests/samples/database-v1.json").read_text())
+    shutil.copy(ROOT / "tests/samples" / stored, database(node))
+    expected = json.loads((ROOT / "tests/samples" / answers).read_text())
     node.start_lasting(NODE)
 
     period = ["--since", expected["stats"]["start"], "--until", expected["stats"]["end"]]
     assert holds(node.json("job", "list")["jobs"], expected["jobs"])
     assert holds(node.events(*period), expected["events"])
     assert holds(node.json("stats", *period), expected["stats"])
+    node.run("job", "start", "new")  # It succeeds only if the file has been migrated and written.
+    assert holds(node.json("job", "list")["jobs"][1:], expected["jobs"])

@@ -65,14 +65,8 @@ void Attribute(Event& event, const Xid& xid, const Gpu& gpu) {
 }  // namespace
 
 Monitor::Monitor(HealthRecord stored, const std::string& boot_id,
-                 std::span<const std::string> in_history)
-    : record_(std::move(stored)) {
-  for (const std::string& uuid : in_history) {
-    if (std::ranges::count(record_.gpus, uuid, UuidOf) +
-            std::ranges::count(record_.removed, uuid, UuidOf) ==
-        0)
-      NoteRemoved({.identity = {uuid}});
-  }
+                 std::vector<std::string> in_history)
+    : record_(std::move(stored)), in_history_(std::move(in_history)) {
   if (std::exchange(record_.boot_id, boot_id) == boot_id) return;
   record_.kernel_sequence.reset();
   for (GpuRecord& gpu : record_.gpus) {
@@ -181,6 +175,10 @@ std::vector<Gpu> Monitor::AbsentGpus(const Node& node) const {
                         .sample = {.attributes = {{"serial", record.serial}}}});
     }
   }
+  for (const std::string& uuid : in_history_) {
+    if (!uuid.starts_with(kUnidentified) && !FindGpu(node.gpus, uuid) && !FindGpu(absent, uuid))
+      absent.push_back({.identity = {uuid}});
+  }
   return absent;
 }
 
@@ -196,7 +194,10 @@ void Monitor::KeepSerial(Gpu& gpu, GpuRecord& record) {
 
 void Monitor::NoteRemoved(const GpuRecord& record) {
   if (UuidOf(record).starts_with(kUnidentified)) return;
-  if (record_.removed.size() >= kMostRemovedGpus) record_.removed.erase(record_.removed.begin());
+  if (record_.removed.size() >= kMostRemovedGpus) {
+    in_history_.push_back(UuidOf(record_.removed.front()));
+    record_.removed.erase(record_.removed.begin());
+  }
   record_.removed.push_back(
       {.vendor = record.vendor, .identity = record.identity, .serial = record.serial});
   changed_ = true;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -22,7 +21,7 @@ class Monitor {
   static constexpr std::size_t kMostRemovedGpus = 256;
 
   /// `in_history` are the UUIDs of all the cards that history names.
-  Monitor(HealthRecord stored, const std::string& boot_id, std::span<const std::string> in_history);
+  Monitor(HealthRecord stored, const std::string& boot_id, std::vector<std::string> in_history);
 
   void Configure(config::HealthPolicy policy) { policy_ = std::move(policy); }
 
@@ -60,6 +59,7 @@ class Monitor {
   void Announce(const Node& node, Gpu& gpu, GpuRecord& record, std::vector<Event>& events);
 
   HealthRecord record_;
+  std::vector<std::string> in_history_;
   config::HealthPolicy policy_;
   std::map<std::string, Symptoms> symptoms_;
   std::vector<std::pair<Xid, int>> reported_;  // With their sources.
