@@ -38,6 +38,7 @@ TEST(Yaml, ReadsUtf16) {
                  "a\0:\0 \0\x3D\xD8\x42\xDE"sv),
             "(a=🙂)");
   EXPECT_EQ(Read("\xFE\xFF\0a\0:\0 \0b"sv), "(a=b)");
+  EXPECT_EQ(Read("\xFE\xFF\0#\0\r\0a\0:\0 \0b"sv), "f: it is UTF-16 whose lines end in CR alone");
 }
 
 TEST(Yaml, NamesWhatCannotBeSeen) {

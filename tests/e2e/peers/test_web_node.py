@@ -152,6 +152,24 @@ def test_a_job_full_of_markup_is_text_on_the_page_and_in_its_report(node, page):
     shows_the_job()
 
 
+def test_an_old_short_job_is_drawn_without_the_peak_that_came_before_it(node, browser):
+    node.start_lasting(STEADY)
+    spike(node)
+    node.run("job", "start", "a", "--gpu", "0")
+    for code in [13] * 10 + [31] * 10 + [43]:
+        node.sim("xid", str(code), "--gpu", "0", "--only=log")
+    until(lambda: len(node.events()) == 21)
+    peak = node.json("job", "stop", "a")["gpus"][0]["metrics"]["memory_used_bytes"]["max"]
+    assert peak < 70 << 30
+    node.stop()
+    node.restart()  # Now history has the job's time only as whole minutes.
+    report = node.write("job.html", node.run("job", "show", "a", "--html").stdout)
+    for address in (f"http://127.0.0.1:{node.port}/#/jobs/a/1", report.as_uri()):
+        browser.open(address)
+        browser.sees(f"peak {int(peak) >> 30} GiB", MEMORY)
+        browser.sees("The worst 20 of 21 faults", "h2")
+
+
 def test_a_job_on_instances_has_its_own_figures_and_its_plots_grow(node, page):
     browser = page("h100-mig", "#/jobs")
     first = node.gpus()[0]["partitions"][0]["uuid"]
