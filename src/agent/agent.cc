@@ -47,7 +47,7 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
             for (const int pid : report.newcomers) processes_.Meet(pid, SinceBoot());
             for (const Xid& xid : report.xids) recorder_.OnXid(xid, probe);
           }),
-      attention_(loop, sampler_),
+      attention_(loop, sampler_, [this] { Publish(); }),
       processes_(setup_.machine.proc_root, setup_.machine.sysroot,
                  Under(config_.sysroot, "/var/log"), loop.Waker([this] { Publish(); })),
       pod_claims_(setup_.runtime_dir + config::kPodClaimsFile),

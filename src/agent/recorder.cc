@@ -17,6 +17,8 @@ using namespace std::chrono_literals;
 constexpr auto kJobsPeriod = 5s;
 constexpr auto kHistoryPeriod = 20s;
 constexpr auto kKernelLogPeriod = 250ms;
+// Every epilog leaves a note before it asks. One that is older than this has not been answered.
+constexpr auto kLongestStop = 6s;
 
 }  // namespace
 
@@ -74,6 +76,7 @@ void Recorder::Take(const std::shared_ptr<Node>& node) {
   if (!archive_.Trouble().empty())
     node->agent.warnings.push_back("nothing is being stored: " + archive_.Trouble());
 
+  if (stores_) EndNotedJobs(*node);
   const bool started_late = stores_ && StartNotedJobs(*node);
   TheJobs().Annotate(*node);
   std::vector<Event> events = monitor_.Judge(*node);
@@ -81,7 +84,8 @@ void Recorder::Take(const std::shared_ptr<Node>& node) {
   const std::int64_t era = TheHistory().Era();
   accounting_.Take(*node, events);
 
-  const bool news = monitor_.TakeChange() || !after_take_.empty() || started_late;
+  const bool news =
+      monitor_.TakeChange() || !after_take_.empty() || started_late || TheJobs().HasEnded();
   if (TheJobs().TakeSharing()) jobs_due_ = {};
   // An era that has ended is found only among what is stored.
   const bool history_due =
@@ -107,6 +111,14 @@ void Recorder::AfterNextTake(net::Task done) {
 std::int64_t Recorder::NextId(WallTime now) {
   return stored_.last_id =
              std::max<std::int64_t>(stored_.last_id + 1, now.time_since_epoch() / 1ms);
+}
+
+void Recorder::EndNotedJobs(const Node& node) {
+  if (TheJobs().Running().empty() ||
+      ListDirectory(runtime_dir_ + config::kEndedJobsDirectory).empty())
+    return;
+  TheJobs().EndLate([&](const Job& job) { return NotedEnd(runtime_dir_, job); },
+                    node.taken_at - kLongestStop);
 }
 
 bool Recorder::StartNotedJobs(const Node& node) {

@@ -45,6 +45,7 @@ class Recorder {
   const History& TheHistory() const { return accounting_.TheHistory(); }
 
  private:
+  void EndNotedJobs(const Node& node);
   /// Tells whether a prolog had left any.
   bool StartNotedJobs(const Node& node);
   void OpenKernelLog();

@@ -74,11 +74,15 @@ Result<> Simulate(const config::Config& config, Setup& setup) {
   return {};
 }
 
-/// A simulation's GPUs must never be missed on the real node, nor in another built-in scenario.
+/// Ends the name of a file that lists GPUs. A simulation's GPUs must never be missed on the real
+/// node, nor in another built-in scenario.
+std::string SuffixOfScenario(const std::string& simulate) {
+  if (simulate.empty()) return "";
+  return config::IsScenarioFile(simulate) ? "-simulated" : "-simulated-" + simulate;
+}
+
 std::string DatabaseName(const std::string& simulate) {
-  if (simulate.empty()) return "/gpuward.db";
-  return config::IsScenarioFile(simulate) ? "/simulated.db"
-                                          : fmt::format("/simulated-{}.db", simulate);
+  return simulate.empty() ? "/gpuward.db" : "/" + SuffixOfScenario(simulate).substr(1) + ".db";
 }
 
 /// In the state directory. A user's command obeys the system's file, as the system's agent did.
@@ -105,7 +109,7 @@ Result<Setup> Prepare(const config::Config& config, Mode mode) {
   }
   // A simulation must never pin the real filter to cards that do not exist, nor detach real ones.
   setup.pin_file = ObeyedFile(config, mode, "/pins" + suffix + ".json");
-  setup.detach_file = ObeyedFile(config, mode, "/detached" + suffix);
+  setup.detach_file = ObeyedFile(config, mode, "/detached" + SuffixOfScenario(config.simulate));
   return setup;
 }
 

@@ -124,8 +124,12 @@ TEST(Config, AStrayQuoteNeverSwallowsAFilter) {
         "kube:\n  exclude:\n    - \"name:A*",
         "health:\n  thresholds:\n    - metric: power_watts\n      above: 1\n      action: "
         "\"Call"}) {
-    for (const char* filter : {"devices:\n  exclude: [0]", "devices: {include: [GPU-abc]}",
-                               "devices:\n  exclude:\n    - all", "privacy: own"}) {
+    for (const char* filter :
+         {"devices:\n  exclude: [0]", "devices: {include: [GPU-abc]}",
+          "devices:\n  exclude:\n    - all", "privacy: own",
+          "devices:\n  exclude:\n    # the display\n    - 0", "devices:\n  exclude: &display [0]",
+          "devices:\n  exclude:\n    -\n      # the display\n      0",
+          "privacy: # of users\n  own"}) {
       for (const char* end : {"\n", "\ninterval: 2s\"\n"}) {
         const std::string text = fmt::format("{}\n{}{}", start, filter, end);
         EXPECT_THAT(ErrorIn(text), HasSubstr("quote")) << text;

@@ -29,8 +29,14 @@ std::vector<std::string> WordsIn(std::string text) {
   return words;
 }
 
+bool IsFilterKey(std::string_view key) {
+  return IsSelectorKey(key) || key == "disable" || key == "offer" || key == "privacy";
+}
+
 /// Whether `key: word` is a setting that withholds GPUs or readings.
 bool IsFilter(std::string_view key, const std::string& word) {
+  // YAML's comment, anchor, alias, tag or block scalar stands between the key and its value.
+  if (IsFilterKey(key) && std::string_view("#&*!|>").contains(word[0])) return true;
   if (IsSelectorKey(key)) return ParseSelectors(word) && (word != "all" || key == "exclude");
   if (key == "disable") return FromWord<Collector>(word).has_value();
   if (key == "offer") return word == "false" || word == "no" || word == "off";

@@ -62,7 +62,7 @@ Presences PresencesIn(const DeviceSlice& device) {
   // No round has the last work of a process that has left. Its earlier work stands in, if any.
   for (auto& [pid, presence] : all) {
     if (presence.utilization == 0 &&
-        std::ranges::count(device.periods.back().processes, pid, &Process::pid) == 0) {
+        std::ranges::count(device.gpu.sample.processes, pid, &Process::pid) == 0) {
       presence.utilization.reset();
     }
   }

@@ -40,6 +40,22 @@ std::vector<Process> After(const Glimpse& glimpse, const Gpu& gpu, std::vector<P
   return processes;
 }
 
+/// For a gap in which nothing saw processes come or go. Those from before it count for all of it,
+/// and those that are there after it count from the time that they started.
+void AddArrivals(std::vector<Process> after, const Node& node, std::vector<Period>& periods) {
+  std::ranges::sort(after, {}, &Process::started_at);
+  for (Process& process : after) {
+    Period next = periods.back();
+    if (std::ranges::count(next.processes, process.pid, &Process::pid) > 0) continue;
+    next.start = next.seen_at =
+        std::clamp(WallTimeOf(node, process.started_at), next.start, next.end);
+    next.processes.push_back(std::move(process));
+    periods.back().end = next.start;
+    if (periods.back().start == next.start) periods.pop_back();
+    periods.push_back(std::move(next));
+  }
+}
+
 }  // namespace
 
 std::vector<Period> PeriodsOf(const DeviceSlice& device, const LastRound& before,
@@ -50,13 +66,8 @@ std::vector<Period> PeriodsOf(const DeviceSlice& device, const LastRound& before
   std::vector<Period> periods{
       {slice.start, slice.end, slice.start, OnDevice(before.processes, device.partition),
        memory == before.memory_used_bytes.end() ? std::nullopt : memory->second}};
-  if (device.gap == GapCause::kNoAgent) {
-    // Nothing saw processes come or go, so those at either end count for all of the time.
-    std::vector<Process>& processes = periods.front().processes;
-    for (const Process& process : OnDevice(device.gpu.sample.processes, device.partition)) {
-      if (std::ranges::count(processes, process.pid, &Process::pid) == 0)
-        processes.push_back(process);
-    }
+  if (device.gap && device.gpu.sample.glimpses.empty()) {
+    AddArrivals(OnDevice(device.gpu.sample.processes, device.partition), node, periods);
     return periods;
   }
   const auto add = [&](WallTime seen_at, std::vector<Process> processes,

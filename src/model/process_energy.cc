@@ -45,10 +45,11 @@ void ProcessEnergyCounters::DropDeparted(Counters& counters, std::chrono::nanose
 }
 
 void ProcessEnergyReader::Fill(DeviceSlice& device, const Stake& stake, int agent_pid) {
+  const double joules = device.slice.totals[Total::kEnergy].value_or(0);
+  if (joules <= 0) return;  // What the counts have gained is added to the next slice.
   Device& now = devices_[device.Uuid()];
   Device before = std::exchange(now, {agent_pid, {}});
   if (before.agent_pid != agent_pid) before.joules.clear();
-  const double joules = device.slice.totals[Total::kEnergy].value_or(0);
   for (const ProcessEnergy& count : device.gpu.process_energy) {
     const Process process{.pid = count.pid, .uid = count.uid, .started_at = count.started_at};
     if (count.partition_uuid != (device.partition ? device.partition->uuid : "") ||
@@ -58,7 +59,7 @@ void ProcessEnergyReader::Fill(DeviceSlice& device, const Stake& stake, int agen
     now.joules[key] = count.joules;
     // A count that has fallen was dropped, and has started again.
     const double earlier = before.joules[key] <= count.joules ? before.joules[key] : 0;
-    if (count.joules > earlier && joules > 0)
+    if (count.joules > earlier)
       device.shares.push_back({process, (count.joules - earlier) / joules, count.divisions});
   }
 }

@@ -142,6 +142,9 @@ std::vector<DeviceSlice> Slicer::Take(const Node& node) {
   std::vector<DeviceSlice> slices;
   for (const Gpu& gpu : node.gpus) {
     if (gpu.sample.suspended) tracks_.erase(gpu.identity.uuid);
+    if (!IsUp(gpu) && node.ready)
+      tracks_.try_emplace(gpu.identity.uuid,
+                          Track{{gpu.identity.uuid, node.taken_at}, CauseOfGap(gpu)});
     if (gpu.sample.suspended || !IsUp(gpu)) continue;
     if (const auto known = tracks_.find(gpu.identity.uuid); known != tracks_.end()) {
       if (known->second.last.read_at >= gpu.sample.read_at) continue;

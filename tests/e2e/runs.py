@@ -25,8 +25,8 @@ def await_process(node, pid, position=0):
     until(lambda: int(pid) in [p["pid"] for p in node.json()["gpus"][position]["processes"]])
 
 
-def slurm_hook(node, name, job, *flags, uid=None):
-    """For a job on GPU 0."""
+def slurm_hook(node, name, job, *flags, uid=None, says=""):
+    """For a job on GPU 0. The hook has to be silent, or else to say `says`."""
     user = pwd.getpwuid(os.geteuid() if uid is None else uid)
     env = {
         "SLURM_CONF": str(
@@ -39,4 +39,5 @@ def slurm_hook(node, name, job, *flags, uid=None):
         "SLURM_JOB_USER": user.pw_name,
         "SLURM_JOB_GPUS": "0",
     }
-    assert node.run("batch", name, *flags, env=env).stderr == ""
+    said = node.run("batch", name, *flags, env=env).stderr
+    assert says in said if says else said == ""

@@ -66,6 +66,14 @@ def test_every_vendor_stays_detached_and_a_filter_keeps_its_cards(node):
     assert children_of(node.agent.pid) == []
 
 
+def test_a_detach_of_one_built_in_scenario_leaves_another_alone(node):
+    node.start_ready("mixed")
+    node.run("detach")
+    node.stop()
+    node.start_ready("geforce")
+    assert [gpu["health"] for gpu in node.gpus()] == ["ok"]
+
+
 def test_a_command_that_finds_no_agent_does_not_open_a_detached_driver(agent):
     agent.run("detach")
     agent.stop()

@@ -108,6 +108,30 @@ def test_other_vendors_gpus_go_on_and_a_pause_from_before_the_start_counts(node,
     assert (detached, held(node)) == ({"nvidia"}, False)
 
 
+def test_the_end_of_a_pause_leaves_another_vendors_setting_alone(node, kubelet, api):
+    api.kubeconfig("{token: secret}")
+    label(api, {})
+    node.config.write_text("control: {settings: [{gpus: all, power_limit: 300W}]}")
+    node.start_lasting(
+        "every_gpu: {values: {power_limit_watts: 400}}\ngpus: [{}, {kernel_driver: amdgpu}]"
+    )
+    kubelet.run()
+
+    def limits():
+        return [gpu["metrics"].get("power_limit_watts") for gpu in node.gpus()]
+
+    until(lambda: limits() == [300, 300])
+    node.run("set", "--gpu=all", "--power-limit=350")
+    until(lambda: limits() == [350, 350])
+    label(api, deploy(UPGRADE))
+    await_commands(node, 1)
+    label(api, {})
+    await_commands(node, 2)
+    until(lambda: limits()[0] == 300)
+    node.await_rounds(3, 1)
+    assert limits() == [300, 350]
+
+
 def test_a_node_that_cannot_be_watched_is_a_warning(node, kubelet, api):
     api.kubeconfig("{token: secret}")
     api.refusals = {"nodes?fieldSelector": 403}

@@ -169,6 +169,9 @@ def test_json_fields_and_their_types(node, busy):
     def ask(host, name):
         if not name.startswith("/"):
             return host.json(*name.split("/"), status=None)
+        if host is node and name == "/v1/audit":
+            socket = ["--unix-socket", node.runtime / "agent.sock"]
+            return json.loads(output("curl", "--silent", *socket, f"http://localhost{name}"))
         return node.api(name) if host is node else busy.request("GET", name).json
 
     def look():

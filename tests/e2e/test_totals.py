@@ -145,6 +145,68 @@ def test_a_killed_agent_loses_no_energy_of_a_job_or_of_history(node):
     assert used <= job["energy_joules"] <= node.json("stats", "--gpu", "0")["energy_joules"]
 
 
+def test_a_job_keeps_its_end_when_the_last_round_is_slow(node):
+    node.start_lasting(STEADY_500W, interval="1m")
+    node.run("job", "start", "a", "--gpu", "0")
+    start = meter(node)
+    node.sim("latency", "1200ms", "--call", "nvmlDeviceGetUtilizationRates")
+    used = meter(node) - start
+    job = node.json("job", "stop", "a")
+    assert job["gaps"] or job["energy_joules"] >= used > 0
+
+
+def test_a_job_that_stops_while_its_gpu_hangs_states_the_gap(node):
+    node.start_lasting(STEADY_500W)
+    node.run("job", "start", "a", "--gpu", "0")
+    node.sim("fault", "hang", "--gpu", "0")
+    job = node.json("job", "stop", "a")
+    assert [(gap["cause"], gap["end"]) for gap in job["gaps"]] == [("no_readings", job["end"])]
+
+
+def test_a_run_that_starts_in_a_gap_states_it_and_gets_its_processes_energy(node):
+    node.start_lasting(STEADY_500W)
+    node.run("detach")
+    before = meter(node)
+    run = Run(node)
+    node.sim("add-process", "--gpu", "0", "--pid", run.pid)
+    start = meter(node)
+    time.sleep(1)
+    used = meter(node) - start
+    node.run("attach")
+    node.await_rounds(3)
+    report = run.report()
+    assert [gap["cause"] for gap in report["gaps"]] == ["detached"]
+    assert used <= report["energy_joules"] <= meter(node) - before
+
+
+def test_an_epilog_that_a_paused_agent_misses_ends_its_job_at_its_own_time(node):
+    node.start_lasting(STEADY_500W)
+    before = meter(node)
+    slurm_hook(node, "prolog", "42")
+    node.await_rounds(2)
+    node.agent.send_signal(signal.SIGSTOP)
+    slurm_hook(node, "epilog", "42", "--timeout", "1s", says="given up")
+    used = meter(node) - before
+    time.sleep(6)
+    node.agent.send_signal(signal.SIGCONT)
+    job = until(lambda: (shown := node.json("job", "show", "42"))["state"] != "running" and shown)
+    assert 500 * job["seconds"] <= used
+    assert [gap["cause"] for gap in job["gaps"]] == ["paused"]
+
+
+def test_a_job_that_ended_while_no_agent_ran_has_the_faults_of_that_time(node):
+    node.start_lasting(STEADY_500W)
+    slurm_hook(node, "prolog", "42")
+    node.stop()
+    node.sim("xid", "48", "--gpu", "0")
+    slurm_hook(node, "epilog", "42", says="gpuward: ")
+    node.sim("xid", "79", "--gpu", "0")
+    node.restart()
+    until(lambda: len(node.events()) == 2)
+    job = node.json("job", "show", "42")
+    assert (job["state"], [fault["xid"] for fault in job["faults"]]) == ("interrupted", [48])
+
+
 def test_a_replaced_card_keeps_its_history_its_faults_and_its_serial(node):
     old = "GPU-01d01d01-0000-0000-0000-000000000000"
     node.start_lasting(f"gpus: [{{}}, {{uuid: {old}, values: {{power_watts: 300}}}}]")

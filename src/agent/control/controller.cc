@@ -20,9 +20,6 @@ constexpr auto kTimeToLetGo = 5s;
 constexpr auto kTimeToSurveyOthers = 5s;
 constexpr auto kOperatorTimeout = 30s;
 
-// No caller can pose as this, since every caller's name gets a prefix such as "user:".
-constexpr std::string_view kGpuOperator = "gpu-operator";
-
 /// The vendors whose drivers nobody else may hold while a reset or a change of MIG mode is made.
 std::set<Vendor> InTheWay(const Plan& plan) {
   std::set<Vendor> vendors;

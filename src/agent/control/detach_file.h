@@ -4,11 +4,16 @@
 
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "base/error.h"
 #include "snapshot/control_records.h"
 
 namespace gpuward::agent {
+
+/// Who gives the commands that follow the GPU Operator's labels. No caller can pose as this, since
+/// every caller's name gets a prefix such as "user:".
+inline constexpr std::string_view kGpuOperator = "gpu-operator";
 
 /// The vendors whose drivers the record keeps closed.
 std::set<Vendor> DetachedVendors(const snapshot::DetachRecord& record);

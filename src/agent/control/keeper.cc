@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/control/detach_file.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/random.h"
@@ -91,6 +92,7 @@ void Keeper::WarnOfUnmatched(Node& node, const config::DeviceFilter& pins) const
 }
 
 void Keeper::Update(const Gpu& gpu, const config::DeviceFilter& pins, Standing& standing) const {
+  standing.vendor = gpu.vendor;
   std::map<Action, Order> wanted;
   for (const config::Desire& desire : desires_) {
     if (std::ranges::none_of(
@@ -248,7 +250,11 @@ void Keeper::OnReceipt(const Receipt& receipt) {
   for (const Change& change : receipt.changes) {
     const bool done = change.fate == Fate::kDone;
     if (change.action == kAttach && done) {
-      for (auto& [uuid, standing] : standings_) ApplyAgain(uuid, standing, std::nullopt);
+      for (auto& [uuid, standing] : standings_) {
+        // The GPU Operator's pause closes only NVIDIA's driver.
+        if (command.who != kGpuOperator || standing.vendor == Vendor::kNvidia)
+          ApplyAgain(uuid, standing, std::nullopt);
+      }
     }
     const bool takes_over = change.fate == Fate::kUnchanged && loans_.contains(change.uuid);
     if (borrows && change.action == kComputeMode &&

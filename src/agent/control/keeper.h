@@ -51,6 +51,7 @@ class Keeper {
 
   struct Standing {
     std::map<Action, Setting> settings;
+    Vendor vendor = Vendor::kNvidia;
     bool was_gone = false;
     double energy = 0;
     bool busy = false;                        // One command at a time.

@@ -4,6 +4,7 @@
 #include "api/shapes.h"
 #include "api/usage_shapes.h"
 #include "base/text.h"
+#include "base/time.h"
 
 namespace gpuward::agent::routes {
 namespace {
@@ -52,24 +53,29 @@ net::Response AtFreshRound(
   return {.later = [&attention = call.context.attention, &recorder = call.context.recorder,
                     caller = call.viewer, audience,
                     change = std::move(change)](const std::shared_ptr<Exchange>& exchange) {
-    attention.AwaitRound([&recorder, caller, audience, change, exchange] {
-      const auto job = change(recorder, {*caller.Uid(), caller.IsPrivileged(), caller.SeesAll()});
-      if (!job) {
-        exchange->Reply(api::Problem(job.error().status, job.error().code, job.error().detail));
-        return;
-      }
-      const Viewer viewer = audience == Audience::kJobsUser ? caller.OnBehalfOf(job->uid) : caller;
-      recorder.AfterNextTake([&recorder, viewer, job, exchange] {
-        ReplyFromArchive(recorder.TheArchive(), exchange,
-                         [viewer, job, node = recorder.LastNode()](Ledger& ledger) {
-                           snapshot::Records records{.jobs = {*job}, .warning = ledger.Trouble()};
-                           ledger.CountRuns(records.jobs.front());
-                           return viewer.Present(records, [&](const snapshot::Records& shown) {
-                             return api::JobJson(*node, shown.jobs.at(0));
-                           });
-                         });
-      });
-    });
+    attention.AwaitRound(
+        [&recorder, caller, audience, change, exchange] {
+          const auto job =
+              change(recorder, {*caller.Uid(), caller.IsPrivileged(), caller.SeesAll()});
+          if (!job) {
+            exchange->Reply(api::Problem(job.error().status, job.error().code, job.error().detail));
+            return;
+          }
+          const Viewer viewer =
+              audience == Audience::kJobsUser ? caller.OnBehalfOf(job->uid) : caller;
+          recorder.AfterNextTake([&recorder, viewer, job, exchange] {
+            ReplyFromArchive(recorder.TheArchive(), exchange,
+                             [viewer, job, node = recorder.LastNode()](Ledger& ledger) {
+                               snapshot::Records records{.jobs = {*job},
+                                                         .warning = ledger.Trouble()};
+                               ledger.CountRuns(records.jobs.front());
+                               return viewer.Present(records, [&](const snapshot::Records& shown) {
+                                 return api::JobJson(*node, shown.jobs.at(0));
+                               });
+                             });
+          });
+        },
+        Attention::kPatienceOfJobs);
   }};
 }
 
@@ -135,9 +141,13 @@ Outcome<> StopJob(const Call& call) {
   TRY(call.NeedRealAgent("jobs need"));
   const JobName name{TRY(JobText(call, "id")), TRY(KindOf(call)), call.Text("user")};
   const Audience audience = name.kind ? Audience::kJobsUser : Audience::kCaller;
-  return AtFreshRound(call, audience, [name](Recorder& recorder, const Caller& caller) {
-    return recorder.TheJobs().Stop(name, caller, *recorder.LastNode());
-  });
+  return AtFreshRound(call, audience,
+                      [name, &sampler = call.context.sampler, asked_at = SinceBoot()](
+                          Recorder& recorder, const Caller& caller) {
+                        return recorder.TheJobs().Stop(
+                            name, caller, *recorder.LastNode(),
+                            sampler.RoundsAreSlow() ? std::optional(asked_at) : std::nullopt);
+                      });
 }
 
 Outcome<> Attend(const Call& call) {

@@ -1,5 +1,8 @@
 #include "agent/sampling/attention.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/time.h"
 
 namespace gpuward::agent {
@@ -8,21 +11,22 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kLease = 3s;
-constexpr auto kLongestWait = 1s;
+constexpr auto kLookPeriod = 200ms;
 
 }  // namespace
 
-Attention::Attention(net::EventLoop& loop, Sampler& sampler)
-    : sampler_(sampler), deadline_(loop, [this] { Release(SinceBoot() - kLongestWait); }) {}
+Attention::Attention(net::EventLoop& loop, Sampler& sampler, net::Task publish)
+    : sampler_(sampler), deadline_(loop, std::move(publish)) {}
 
 void Attention::Renew() {
   renewed_until_ = SinceBoot() + kLease;
   sampler_.Attend(all_);
 }
 
-void Attention::AwaitRound(net::Task then) {
-  if (waiters_.empty()) deadline_.After(kLongestWait);
-  waiters_.push_back({SinceBoot(), std::move(then)});
+void Attention::AwaitRound(net::Task then, std::chrono::nanoseconds patience) {
+  const auto now = SinceBoot();
+  waiters_.push_back({now, now + patience, std::move(then)});
+  if (waiters_.size() == 1) SetDeadline();
   Renew();
   sampler_.Hurry();
 }
@@ -32,19 +36,35 @@ void Attention::OnPublished(const Node& node, const std::set<std::string>& held)
   auto oldest = node.taken_at;
   for (const Gpu& gpu : node.gpus) {
     all_.insert(gpu.identity.uuid);
-    if (IsUp(gpu)) oldest = std::min(oldest, gpu.sample.read_at);
+    if (IsUp(gpu) && !gpu.sample.suspended) oldest = std::min(oldest, gpu.sample.read_at);
   }
   sampler_.Attend(node.taken_at < renewed_until_ ? all_ : held);
-  if (node.ready) Release(oldest);
+  Release(node.ready ? oldest : 0ns, node.taken_at);
 }
 
-void Attention::Release(std::chrono::nanoseconds since) {
-  while (!waiters_.empty() && waiters_.front().since <= since) {
-    const net::Task then = std::move(waiters_.front().then);
-    waiters_.pop_front();
-    then();
+void Attention::Release(std::chrono::nanoseconds read_at, std::chrono::nanoseconds now) {
+  if (waiters_.empty()) return;
+  // A card that is being left alone to fall asleep is not read again, however long one waits.
+  const bool slow = sampler_.RoundsAreSlow();
+  std::vector<net::Task> due;
+  for (Waiter& waiter : std::exchange(waiters_, {})) {
+    if (waiter.since <= read_at ||
+        now >= (slow ? waiter.give_up_at : waiter.since + kUsualPatience)) {
+      due.push_back(std::move(waiter.then));
+    } else {
+      waiters_.push_back(std::move(waiter));
+    }
   }
-  if (!waiters_.empty()) deadline_.After(waiters_.front().since + kLongestWait - SinceBoot());
+  SetDeadline();
+  for (const net::Task& then : due) then();
+}
+
+void Attention::SetDeadline() {
+  const auto now = std::chrono::steady_clock::now();
+  deadline_.At(waiters_.empty()
+                   ? Time::max()
+                   : now + std::max<std::chrono::nanoseconds>(
+                               waiters_.front().since + kUsualPatience - SinceBoot(), kLookPeriod));
 }
 
 }  // namespace gpuward::agent

@@ -11,14 +11,20 @@ namespace gpuward::agent {
 
 class Attention {
  public:
-  Attention(net::EventLoop& loop, Sampler& sampler);
+  static constexpr std::chrono::seconds kUsualPatience{1};
+  /// Long enough for a slow driver's round, and for a GPU that hangs to be called unresponsive.
+  static constexpr std::chrono::seconds kPatienceOfJobs{5};
+
+  /// `publish` makes a snapshot at once.
+  Attention(net::EventLoop& loop, Sampler& sampler, net::Task publish);
 
   /// Has every GPU glanced at for the next few seconds.
   void Renew();
 
-  /// Calls `then` once each GPU has been read after this moment, or a second has passed. That gives
-  /// a measurement an exact beginning and end. Calls come in the order asked.
-  void AwaitRound(net::Task then);
+  /// Calls `then` once each GPU has been read after this moment, which gives a measurement an exact
+  /// beginning and end. Failing that, it is called at a snapshot after a second, or while rounds
+  /// are slow after `patience`. Calls with the same patience come in the order asked.
+  void AwaitRound(net::Task then, std::chrono::nanoseconds patience = kUsualPatience);
 
   /// For each snapshot. `held` are the GPUs that have a job.
   void OnPublished(const Node& node, const std::set<std::string>& held);
@@ -26,11 +32,13 @@ class Attention {
  private:
   struct Waiter {
     std::chrono::nanoseconds since;
+    std::chrono::nanoseconds give_up_at;
     net::Task then;
   };
 
-  /// Calls those that have waited since this time or longer.
-  void Release(std::chrono::nanoseconds since);
+  /// Calls those that have waited since `read_at` or longer, and those whose patience is at an end.
+  void Release(std::chrono::nanoseconds read_at, std::chrono::nanoseconds now);
+  void SetDeadline();
 
   Sampler& sampler_;
   std::set<std::string> all_;

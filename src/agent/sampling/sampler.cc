@@ -12,6 +12,8 @@ using namespace std::chrono_literals;
 
 // How long news waits for the rest of its round, so that a round is published once.
 constexpr auto kLongestWaitForRound = 150ms;
+// By then, a round that follows a slow one at once has shown whether it is slow too.
+constexpr auto kTimeToStaySlow = 400ms;
 constexpr auto kLookPeriod = 2s;
 
 Time Now() { return std::chrono::steady_clock::now(); }
@@ -176,6 +178,9 @@ void Sampler::Advance() {
                     driver.message.empty() ? "version " + driver.version : driver.message));
   }
   wake_.At(wake);
+  if (!in_progress && round_began_at_ && Now() - *round_began_at_ > kLongestWaitForRound)
+    slow_round_ended_at_ = Now();
+  round_began_at_ = in_progress ? std::optional(round_began_at_.value_or(Now())) : std::nullopt;
 
   if (changed && !std::exchange(news_waiting_, true) && in_progress)
     late_news_.After(kLongestWaitForRound);
@@ -264,6 +269,11 @@ bool Sampler::MayBeOpening() const {
          std::ranges::any_of(nvidia.Slots(), [](const Slot& slot) {
            return !slot.identity && slot.fault && slot.fault->kind == snapshot::FaultKind::kHung;
          });
+}
+
+bool Sampler::RoundsAreSlow() const {
+  return (round_began_at_ && Now() - *round_began_at_ > kLongestWaitForRound) ||
+         Now() - slow_round_ended_at_ < kTimeToStaySlow;
 }
 
 bool Sampler::WarmingUp() const {

@@ -68,6 +68,8 @@ class Sampler {
 
   bool Settled() const { return agent::Settled(supervisors_); }
   bool WarmingUp() const;
+  /// Whether a driver is taking long over a round, or has just done so.
+  bool RoundsAreSlow() const;
   /// Whether NVML, or a GPU that it has yet to identify, is taking long or hangs.
   bool MayBeOpening() const;
   std::optional<Time> LastIdentification() const { return last_identification_; }
@@ -102,6 +104,8 @@ class Sampler {
   std::vector<snapshot::DriverInventory> drivers_before_restart_;
   Inventory inventory_;
   std::optional<Time> last_identification_;
+  std::optional<Time> round_began_at_;  // Of the one in progress.
+  Time slow_round_ended_at_;
   bool news_waiting_ = false;
   net::Timer wake_;
   net::Timer late_news_;

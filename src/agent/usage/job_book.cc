@@ -17,6 +17,7 @@ constexpr auto kTimeToExit = 3s;  // A large process takes a while to give its m
 // A job starts at a fresh round. One that starts later than this after a round has started in a
 // gap.
 constexpr auto kLatestStartAfterRound = 2s;
+constexpr auto kTimeToKeepInterrupted = 5s;
 
 std::unexpected<JobRefusal> Refusal(int status, std::string_view code, std::string detail) {
   return std::unexpected(JobRefusal{status, code, std::move(detail)});
@@ -55,20 +56,19 @@ bool UsesGpu(const Job& job, const std::string& uuid) {
 }
 
 /// Moves the job's end, and states that nothing is known of the time between.
-void SkipTo(Job& job, std::chrono::nanoseconds since_boot) {
+void SkipTo(Job& job, std::chrono::nanoseconds since_boot, GapCause cause = GapCause::kNoAgent) {
   Summary& summary = job.summary;
   const double seconds = std::max(Seconds(since_boot - job.started_at), summary.seconds);
   const WallTime end = summary.end + duration_cast<std::chrono::nanoseconds>(
                                          std::chrono::duration<double>(seconds - summary.seconds));
-  AddGap(summary, {summary.end, end, GapCause::kNoAgent});
+  AddGap(summary, {summary.end, end, cause});
   summary.end = end;
   summary.seconds = seconds;
 }
 
 }  // namespace
 
-JobBook::JobBook(std::vector<Job> stored, std::string boot_id,
-                 const std::function<std::optional<std::chrono::nanoseconds>(const Job&)>& ended_at)
+JobBook::JobBook(std::vector<Job> stored, std::string boot_id, const EndOfJob& ended_at)
     : boot_id_(std::move(boot_id)) {
   for (Job& job : stored) {
     for (const Process& process :
@@ -76,8 +76,11 @@ JobBook::JobBook(std::vector<Job> stored, std::string boot_id,
       leftovers_.push_back({job.id, process, {}});
     if (job.state != JobState::kRunning) continue;
     const auto end = job.boot_id == boot_id_ && job.AsOwner() ? ended_at(job) : std::nullopt;
-    if (end > job.started_at) SkipTo(job, *end);
-    if (end > job.started_at || job.boot_id != boot_id_) job.state = JobState::kInterrupted;
+    if (end > job.started_at) {
+      Interrupt(std::move(job), *end, GapCause::kNoAgent);
+      continue;
+    }
+    if (job.boot_id != boot_id_) job.state = JobState::kInterrupted;
     (job.state == JobState::kRunning ? running_ : ended_).push_back(std::move(job));
   }
 }
@@ -123,16 +126,44 @@ void JobBook::StartLate(Job job, std::optional<std::chrono::nanoseconds> ended_a
   const auto earlier_run = std::ranges::find(running_, job.AsOwner(), &Job::AsOwner);
   if (earlier_run != running_.end()) End(earlier_run, JobState::kRequeued);
   job.boot_id = boot_id_;
-  const bool has_ended = ended_at > job.started_at;
-  SkipTo(job, has_ended ? *ended_at : node.taken_at);
-  job.state = has_ended ? JobState::kInterrupted : JobState::kRunning;
-  (has_ended ? ended_ : running_).push_back(std::move(job));
+  if (ended_at > job.started_at) {
+    Interrupt(std::move(job), *ended_at, GapCause::kNoAgent);
+  } else {
+    SkipTo(job, node.taken_at);
+    running_.push_back(std::move(job));
+  }
+}
+
+void JobBook::EndLate(const EndOfJob& ended_at, std::chrono::nanoseconds before) {
+  for (Job& job : std::exchange(running_, {})) {
+    const auto end = job.AsOwner() ? ended_at(job) : std::nullopt;
+    if (end > job.started_at && end < before) {
+      Interrupt(std::move(job), *end, GapCause::kPaused);
+    } else {
+      running_.push_back(std::move(job));
+    }
+  }
+}
+
+void JobBook::Interrupt(Job job, std::chrono::nanoseconds ended_at, GapCause cause) {
+  SkipTo(job, ended_at, cause);
+  job.state = JobState::kInterrupted;
+  ended_.push_back(job);
+  interrupted_.push_back(std::move(job));
+  interrupted_until_.reset();
 }
 
 std::expected<Job, JobRefusal> JobBook::Stop(const JobName& name, const Caller& caller,
-                                             const Node& node) {
+                                             const Node& node,
+                                             std::optional<std::chrono::nanoseconds> asked_at) {
   const auto found = Find(name, caller);
-  if (!found) return std::unexpected(found.error());
+  if (!found) {
+    const auto late = std::ranges::find_if(
+        interrupted_, [&](const Job& job) { return job.id == name.id && job.kind == name.kind; });
+    if (late == interrupted_.end() || !caller.privileged) return std::unexpected(found.error());
+    late->state = JobState::kStopped;
+    return ended_.emplace_back(*late);
+  }
   Job& job = **found;
   if (!caller.privileged && (job.AsOwner() || job.uid != caller.uid)) {
     return Refusal(403, "not_permitted",
@@ -140,6 +171,12 @@ std::expected<Job, JobRefusal> JobBook::Stop(const JobName& name, const Caller& 
                                job.AsOwner() ? "the scheduler's to stop" : "another user's"));
   }
   if (resuming_) SkipTo(job, node.taken_at);
+  for (const Gpu& gpu : node.gpus) {
+    if (UsesGpu(job, gpu.identity.uuid) && IsUp(gpu) && !gpu.sample.suspended &&
+        gpu.sample.read_at < asked_at)
+      AddGapWithin(job, {WallTimeOf(node, gpu.sample.read_at), node.time, GapCause::kNoReadings},
+                   node);
+  }
   if (name.kind && job.AsOwner()) job.leftovers = LeftoversOf(job, node);
   for (const Process& process : job.leftovers)
     leftovers_.push_back({job.id, process, node.taken_at});
@@ -193,6 +230,8 @@ void JobBook::Take(const Node& node, std::span<const DeviceSlice> slices,
     first = next;
   }
   if (resuming_ && !node.ready) return;
+  if (!interrupted_until_) interrupted_until_ = node.taken_at + kTimeToKeepInterrupted;
+  if (node.taken_at > *interrupted_until_) interrupted_.clear();
   const bool resuming = std::exchange(resuming_, false);
   for (Job& job : running_) {
     if (resuming) SkipTo(job, node.taken_at);
@@ -250,6 +289,13 @@ void JobBook::ChargeWithFault(const Node& node, const Event& event) {
     JobShares shares = of_holders;
     if (!job.Holds(*gpu, partition)) shares.Add(job);
     ChargeFault(job.summary, event, shares.StakeOf(job));
+  }
+  for (Job& job : interrupted_) {
+    if (event.reason.since < job.summary.start || event.reason.since > job.summary.end) continue;
+    JobShares shares = of_holders;
+    shares.Add(job);
+    ChargeFault(job.summary, event, shares.StakeOf(job));
+    ended_.push_back(job);
   }
 }
 

@@ -40,11 +40,11 @@ class JobBook {
   static constexpr std::size_t kMostJobs = 1024;
   static constexpr std::size_t kMostJobsOfUser = 32;
 
-  /// Of the `stored` jobs, those that have ended are only watched for their leftovers. `ended_at`
-  /// tells of a scheduler's job whether its hook said, while no agent ran, that it had ended, and
-  /// when since boot.
-  JobBook(std::vector<Job> stored, std::string boot_id,
-          const std::function<std::optional<std::chrono::nanoseconds>(const Job&)>& ended_at);
+  /// When since boot a scheduler's job ended, if its epilog has left a note of that.
+  using EndOfJob = std::function<std::optional<std::chrono::nanoseconds>(const Job&)>;
+
+  /// Of the `stored` jobs, those that have ended are only watched for their leftovers.
+  JobBook(std::vector<Job> stored, std::string boot_id, const EndOfJob& ended_at);
 
   /// It begins with `node`. Of `job`, all up to its devices must be filled in but its run and
   /// state.
@@ -53,8 +53,14 @@ class JobBook {
   /// For a scheduler's job that began while no agent answered, and that may have ended too.
   void StartLate(Job job, std::optional<std::chrono::nanoseconds> ended_at, const Node& node);
 
-  /// It ends with `node`, which `Take` has seen.
-  std::expected<Job, JobRefusal> Stop(const JobName& name, const Caller& caller, const Node& node);
+  /// It ends with `node`, which `Take` has seen. If the stop's own round has been given up on,
+  /// `asked_at` is when it was asked for, and a GPU that has not been read since gives the job a
+  /// gap.
+  std::expected<Job, JobRefusal> Stop(const JobName& name, const Caller& caller, const Node& node,
+                                      std::optional<std::chrono::nanoseconds> asked_at = {});
+
+  /// Ends the running jobs whose epilogs ran before `before` and were not answered.
+  void EndLate(const EndOfJob& ended_at, std::chrono::nanoseconds before);
 
   /// Gives the node's GPUs their claims, and a warning for a process that has outlived its job.
   void Annotate(Node& node);
@@ -65,7 +71,8 @@ class JobBook {
   void NoteGaps(const Node& node, const std::map<std::string, Gap>& gaps);
 
   std::span<const Job> Running() const { return running_; }
-  /// Those that have ended since this was last called.
+  bool HasEnded() const { return !ended_.empty(); }
+  /// Those that have ended, or have changed after their end, since this was last called.
   std::vector<Job> TakeEnded() { return std::exchange(ended_, {}); }
 
   /// Whether a job has shared a device with another's process since this was last called. The jobs
@@ -91,11 +98,17 @@ class JobBook {
   std::vector<Process> LeftoversOf(const Job& job, const Node& node) const;
   void WarnOfLeftovers(Node& node);
   void ChargeWithFault(const Node& node, const Event& event);
+  /// For a job that ended at that time, when no agent answered.
+  void Interrupt(Job job, std::chrono::nanoseconds ended_at, GapCause cause);
   Job End(std::vector<Job>::iterator job, JobState state);
 
   std::string boot_id_;
   std::vector<Job> running_;
   std::vector<Job> ended_;
+  // Interrupted jobs, for a few seconds. The kernel's log may yet bring up their faults, and their
+  // epilog's request may still be on its way.
+  std::vector<Job> interrupted_;
+  std::optional<std::chrono::nanoseconds> interrupted_until_;
   std::vector<Leftover> leftovers_;
   bool resuming_ = true;
   bool sharing_ = false;

@@ -61,7 +61,7 @@ Measurement::Outcome Measurement::Finish(std::chrono::nanoseconds ended_at) {
   has_all_events_ = false;
   if (!AgentIsSilent()) TakeEvents();
 
-  const std::string obstacle = used_.empty() ? Obstacle() : "";
+  const std::string obstacle = used_.empty() || lacks_energy_counts_ ? Obstacle() : "";
   Outcome outcome{node_, obstacle.empty() ? own_ : whole_, ""};
   Summary& summary = outcome.summary;
   summary.start = began_;
@@ -107,14 +107,12 @@ void Measurement::Take(Result<Node> read) {
       return Matches(selector, device.gpu) ||
              (device.partition && MatchesUuid(selector, device.partition->uuid));
     });
-    if (!wanted || device.slice.end <= from || device.slice.start >= to) continue;
+    if (device.slice.end <= from || device.slice.start >= to) continue;
     const Slice part = device.Part(from, to).slice;
+    if (device.gap) AddGap(gaps_[device.gpu.identity.uuid], {part.start, part.end, *device.gap});
+    if (!wanted) continue;
     OpenAccount(whole_, device).usage.Add(part);
-    if (device.gap) {
-      AddGap(gaps_[device.gpu.identity.uuid], {part.start, part.end, *device.gap});
-    } else {
-      trace_.Add(device.Uuid(), part);
-    }
+    if (!device.gap) trace_.Add(device.Uuid(), part);
     if (!device.IsPartitioned()) ChargeOwn(device, from, to);
   }
 }
@@ -128,6 +126,8 @@ void Measurement::ChargeOwn(DeviceSlice device, WallTime from, WallTime to) {
     for (const Process& process : period.processes) {
       if (stake.in(process) > 0) used_.insert(device.Uuid());
       saw_stranger_ = saw_stranger_ || process.name.empty();
+      lacks_energy_counts_ =
+          lacks_energy_counts_ || (!device.gap && device.gpu.process_energy.empty());
     }
   }
   DeviceSlice part = device.Part(from, to);
@@ -188,6 +188,7 @@ std::string Measurement::Obstacle() const {
     return "only the agent's public snapshot can be read here, which has no processes";
   if (node_.agent.pid_namespace != OwnPidNamespace())
     return "this container's PIDs are not the agent's";
+  if (lacks_energy_counts_) return "the running agent is of an older release; restart it";
   if (saw_unlisted_) return "the GPU's processes cannot be listed";
   if (saw_stranger_ || OwnPidNamespace() != kHostPidNamespace) {
     return "none of the command's PIDs was seen on a GPU, and a container may be hiding them";

@@ -61,6 +61,7 @@ class Measurement {
   std::set<std::string> used_;  // The devices on which a process of the command was seen.
   bool saw_stranger_ = false;   // One that the agent could not find under /proc.
   bool saw_unlisted_ = false;
+  bool lacks_energy_counts_ = false;     // The agent listed a process, and no energy for it.
   std::map<std::string, Summary> gaps_;  // Of each GPU. These summaries hold nothing else.
 
   WallTime began_;
