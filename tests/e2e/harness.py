@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -243,6 +244,15 @@ class Node:
 
     def api(self, path="/v1/gpus"):
         return json.loads(self.get(path).body)
+
+    def api_on_socket(self, path):
+        """For what is shown only to a caller whose user is known."""
+        with contextlib.closing(http.client.HTTPConnection("localhost")) as connection:
+            connection.sock = socket.socket(socket.AF_UNIX)
+            connection.sock.settimeout(PATIENCE)
+            connection.sock.connect(str(self.runtime / "agent.sock"))
+            connection.request("GET", path)
+            return json.load(connection.getresponse())
 
     def gpus(self):
         return self.api()["gpus"]

@@ -128,7 +128,7 @@ def test_the_end_of_a_pause_leaves_another_vendors_setting_alone(node, kubelet, 
     label(api, {})
     await_commands(node, 2)
     until(lambda: limits()[0] == 300)
-    node.await_rounds(3, 1)
+    node.await_rounds(3)
     assert limits() == [300, 350]
 
 

@@ -169,10 +169,7 @@ def test_json_fields_and_their_types(node, busy):
     def ask(host, name):
         if not name.startswith("/"):
             return host.json(*name.split("/"), status=None)
-        if host is node and name == "/v1/audit":
-            socket = ["--unix-socket", node.runtime / "agent.sock"]
-            return json.loads(output("curl", "--silent", *socket, f"http://localhost{name}"))
-        return node.api(name) if host is node else busy.request("GET", name).json
+        return node.api_on_socket(name) if host is node else busy.request("GET", name).json
 
     def look():
         run = node.run("run", "--json", "--output=-", "--", "true").stdout

@@ -29,7 +29,8 @@ net::Flow ReplyWithAudit(Controller& controller, net::Peer peer, std::string gro
 }
 
 Outcome<> FollowGpuOperator(const Call& call, const std::string& label) {
-  if (!call.viewer.IsPrivileged()) return Refusal(403, "not_permitted", "it is another user's agent");
+  if (!call.viewer.IsPrivileged())
+    return Refusal(403, "not_permitted", "it is another user's agent");
   TRY(call.NeedRealAgent("following the GPU Operator needs"));
   return net::Response{.later = [&controller = call.context.controller,
                                  label](const std::shared_ptr<net::Exchange>& exchange) {

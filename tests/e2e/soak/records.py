@@ -102,7 +102,7 @@ class Records:
 
     def ask(self, path, key):
         """Until it is not turned away, as it may be in a flood."""
-        return until(lambda: key in (answer := self.node.api(path)) and answer)[key]
+        return until(lambda: key in (answer := self.node.api_on_socket(path)) and answer)[key]
 
     def read_events(self, after=0):
         found = []

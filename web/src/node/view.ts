@@ -39,11 +39,7 @@ function showOverview(frame: Frame, { ask, base }: Source): void {
   });
 }
 
-export function showNode(
-  frame: Frame,
-  source: Source,
-  [view = "", id, run, user]: string[],
-): void {
+export function showNode(frame: Frame, source: Source, [view = "", id, run, user]: string[]): void {
   const { ask, base } = source;
   const views = base.length === 0 ? ["Jobs", "Events", "Topology"] : ["Events", "Topology"];
   const known = views.some((label) => label.toLowerCase() === view);
