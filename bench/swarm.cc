@@ -27,7 +27,8 @@ class Drone {
   Drone(net::EventLoop& loop, net::Errands& dialler, int number)
       : number_(number),
         uplink_(loop, dialler,
-                {[this] { return Report(); }, [this](const auto& message) { Obey(message); }}) {}
+                {[this] { return Report(); }, [this] { return Introduction(); },
+                 [this](const auto& message) { Obey(message); }}) {}
 
   agent::Uplink& TheUplink() { return uplink_; }
 
@@ -58,6 +59,12 @@ class Drone {
     return brief;
   }
 
+  HostIdentity Introduction() const {
+    return {.name = fmt::format("n{:05}", number_),
+            .agent_run = agent_run_,
+            .gpus = PresentUuids(Report())};
+  }
+
   void Obey(const snapshot::FromServer& message) {
     if (!message.dispatch) return;
     const Command& command = message.dispatch->command;
@@ -73,6 +80,7 @@ class Drone {
   }
 
   int number_;
+  std::string agent_run_ = RandomHex(8);
   agent::Uplink uplink_;
 };
 

@@ -33,7 +33,11 @@ void DropReadingsFromBeforePause(Node& node, std::chrono::nanoseconds resumed_at
   if (node.taken_at > resumed_at + 2 * node.max_age) return;
   for (Gpu& gpu : node.gpus) {
     const auto read_at = gpu.sample.read_at;
-    if (read_at >= resumed_at || node.taken_at - read_at <= node.max_age || !IsUp(gpu)) continue;
+    // They go before they expire, or a reader of this snapshot would blame the driver for that.
+    if (read_at >= resumed_at || node.taken_at - read_at <= node.max_age * 3 / 2 || !IsUp(gpu))
+      continue;
+    AddReason(gpu, {"agent_resuming", "the agent was paused, and has not read the GPU again yet",
+                    "wait a moment", node.time});
     DropReadings(gpu.sample, Missing::kStale);
     Allocate(gpu);
   }

@@ -84,7 +84,7 @@ void FillReadings(DeviceSlice& device) {
 
 /// For a GPU that is not up.
 GapCause CauseOfGap(const Gpu& gpu) {
-  if (HasReason(gpu, "agent_stale")) return GapCause::kPaused;
+  if (HasReason(gpu, "agent_stale") || HasReason(gpu, "agent_resuming")) return GapCause::kPaused;
   return IsDetached(gpu) ? GapCause::kDetached : GapCause::kNoReadings;
 }
 

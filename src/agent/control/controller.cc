@@ -96,9 +96,8 @@ net::Later<Controller::Permission> Controller::PermissionOf(net::Peer peer, std:
   // A directory service that hangs must not keep root waiting.
   if (uid == 0 || naming_.Waiting() >= kMostWaiting) {
     return net::Later<Permission>(
-        [known = Permission{privileged, uid == 0 ? "root" : std::to_string(uid)}](auto give) {
-          give(known);
-        });
+        [known = Permission{privileged, uid == 0 ? "root" : std::to_string(uid)}](
+            const auto& give) { give(known); });
   }
   return naming_.Run([uid, privileged, groups = std::move(peer.groups), group = std::move(group)] {
     const std::optional<gid_t> operators = FindGroup(group);

@@ -249,13 +249,7 @@ void Keeper::OnReceipt(const Receipt& receipt) {
       !command.job.empty() && !command.who.starts_with(kOnLoanReturn) && !command.dry_run;
   for (const Change& change : receipt.changes) {
     const bool done = change.fate == Fate::kDone;
-    if (change.action == kAttach && done) {
-      for (auto& [uuid, standing] : standings_) {
-        // The GPU Operator's pause closes only NVIDIA's driver.
-        if (command.who != kGpuOperator || standing.vendor == Vendor::kNvidia)
-          ApplyAgain(uuid, standing, std::nullopt);
-      }
-    }
+    if (change.action == kAttach && done) OnAttach(command);
     const bool takes_over = change.fate == Fate::kUnchanged && loans_.contains(change.uuid);
     if (borrows && change.action == kComputeMode &&
         (done || takes_over || change.fate == Fate::kUnknown)) {
@@ -270,6 +264,14 @@ void Keeper::OnReceipt(const Receipt& receipt) {
     // A change of MIG mode resets some GPUs, and decides whether there is a compute mode.
     if (change.action == kReset) ApplyAgain(change.uuid, standing, std::nullopt);
     if (change.action == kMig) ApplyAgain(change.uuid, standing, kMig);
+  }
+}
+
+void Keeper::OnAttach(const Command& command) {
+  for (auto& [uuid, standing] : standings_) {
+    // The GPU Operator's pause closes only NVIDIA's driver.
+    if (command.who != kGpuOperator || standing.vendor == Vendor::kNvidia)
+      ApplyAgain(uuid, standing, std::nullopt);
   }
 }
 

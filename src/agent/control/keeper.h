@@ -68,6 +68,7 @@ class Keeper {
   bool NeedsApplying(const Gpu& gpu, const Setting& setting);
   void NoteOverride(const Command& command, const Change& change, const Standing& standing);
   void ApplyDue(const Gpu& gpu, Standing& standing);
+  void OnAttach(const Command& command);
   /// Makes the GPU's settings due, overridden or not.
   void ApplyAgain(const std::string& uuid, Standing& standing, std::optional<Action> except);
   void TakeBack(const Gpu& gpu);

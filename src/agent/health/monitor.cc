@@ -252,6 +252,7 @@ void Monitor::Announce(const Node& node, Gpu& gpu, GpuRecord& record, std::vecto
   std::vector<Reason> before = std::exchange(record.announced, {});
   for (std::vector<Reason>* list : {&gpu.reasons, &gpu.notices}) {
     for (Reason& reason : *list) {
+      if (reason.code == "agent_resuming") continue;  // Nothing has happened to the GPU.
       const auto known = std::ranges::find(before, reason.code, &Reason::code);
       const bool news = known == before.end() || known->severity != reason.severity;
       if (reason.since == WallTime()) reason.since = node.time;

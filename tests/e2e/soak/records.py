@@ -102,7 +102,7 @@ class Records:
 
     def ask(self, path, key):
         """Until it is not turned away, as it may be in a flood."""
-        return until(lambda: key in (answer := self.node.api_on_socket(path)) and answer)[key]
+        return until(lambda: key in (answer := self.node.api(path)) and answer)[key]
 
     def read_events(self, after=0):
         found = []
@@ -130,7 +130,7 @@ class Records:
             keys = stored[0].keys() if name in self.stopped else ["id", "run", "start"]
             assert all(stored[0][key] == job[key] for key in keys), f"job {job} is now {stored[0]}"
         for name, receipt in self.receipts.items():
-            stored = self.ask(f"/v1/audit?id={name}", "commands")
+            stored = self.node.json("audit", f"--id={name}")["commands"]
             assert len(stored) == 1, f"audit record {name} is stored {len(stored)} times"
             same = all(receipt[key] == stored[0][key] for key in receipt.keys() & stored[0].keys())
             assert same, f"audit record {receipt} is now {stored[0]}"
