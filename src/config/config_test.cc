@@ -122,8 +122,7 @@ TEST(Config, AStrayQuoteNeverSwallowsAFilter) {
        {"node_name: \"a", "node_name: \"", "state_dir: \"/a", "server: \"a",
         "control:\n  group: \"a", "health:\n  on_change:\n    - /bin/true\n    - \"a",
         "kube:\n  exclude:\n    - \"name:A*",
-        "health:\n  thresholds:\n    - metric: power_watts\n      above: 1\n      action: "
-        "\"Call"}) {
+        "health:\n  thresholds:\n  - metric: power_watts\n    above: 1\n    action: \"Call"}) {
     for (const char* filter :
          {"devices:\n  exclude: [0]", "devices: {include: [GPU-abc]}",
           "devices:\n  exclude:\n    - all", "privacy: own",

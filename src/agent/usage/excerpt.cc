@@ -149,7 +149,7 @@ Account* Excerpt::AccountOf(const DeviceKey& device) {
     if (account.partition_uuid.empty()) gpu = &account;
   }
   const auto absent = std::ranges::find(absent_, device.gpu, &Account::gpu_uuid);
-  if (!gpu && absent != absent_.end()) {
+  if (gpu == nullptr && absent != absent_.end()) {
     OpenAccount(span_, *absent);
     return AccountOf(device);
   }
