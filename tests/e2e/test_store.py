@@ -32,8 +32,10 @@ def test_after_kill_9_at_random_moments_nothing_acknowledged_is_missing(node):
     node.start_lasting(NODE)
     for life in range(12):
         killer = threading.Timer(chance.uniform(0.05, 1.2), node.agent.kill)
-        killer.start()
         for turn in range(1000):
+            # However slow the machine is, the first life has a start and a stop acknowledged.
+            if turn == (2 if life == 0 else 0):
+                killer.start()
             name = f"job-{life}-{turn}"
             raised += 1
             node.sim("xid", str(200 + raised), "--gpu", "0")
