@@ -50,7 +50,7 @@ TEST_F(RecordsTest, ANodesOldestOwnEntryGoesAndAnOperatorsStays) {
 }
 
 TEST_F(RecordsTest, ANodesOwnEntryPastTheLimitIsCutShort) {
-  const std::size_t most = Limit("One of those entries");
+  const std::size_t most = Limit("An audit entry from a node");
   Receipt over = Numbered(1);
   Receipt whole = Numbered(2);
   over.command.gpus.resize(most - 512, 'x');

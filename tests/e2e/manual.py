@@ -1,4 +1,8 @@
-"""Reads the manual's pages, and types their commands in a terminal on a simulated node."""
+"""Reads the manual's pages, and types their commands in a terminal on a simulated node.
+
+Tests may rely on a page's markup: its code blocks, code spans, tables, links and anchors. No test
+may rely on the wording of a sentence.
+"""
 
 import contextlib
 import os
@@ -20,31 +24,49 @@ SHELLS = ("sh", "bash", "shell", "console")
 
 
 def blocks(page):
-    """[(language, text)]"""
+    """Returns each fenced code block as a pair of its language and its text."""
     found = FENCE.findall((ROOT / page).read_text())
     return [(language, textwrap.dedent(text)) for language, text in found]
 
 
-def prose(page):
+def without_blocks(page):
     return FENCE.sub("", (ROOT / page).read_text())
 
 
+def column(page, header):
+    """Returns the cells under `header`, from every table of the page that has such a column."""
+    cells = []
+    for table in re.findall(r"(?:^\|.*\n)+", without_blocks(page), re.M):
+        headers, _, *rows = (
+            [cell.strip() for cell in re.split(r"(?<!\\)\|", line)] for line in table.splitlines()
+        )
+        if header in headers:
+            cells += [row[headers.index(header)] for row in rows]
+    assert cells, f"{page} has no table with the column {header}"
+    return cells
+
+
+def names_in_column(page, header):
+    """Returns the text of each code span in the cells under `header`."""
+    return re.findall(r"`([^`]+)`", " ".join(column(page, header)))
+
+
 def spans(page):
-    """What stands between backquotes."""
-    return [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", prose(page))]
+    """Returns the text of each code span, on one line."""
+    return [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", without_blocks(page))]
 
 
 def links(page):
-    return re.findall(r"\]\(([^)]*)\)", re.sub(r"`[^`]+`", "", prose(page)))
+    return re.findall(r"\]\(([^)]*)\)", re.sub(r"`[^`]+`", "", without_blocks(page)))
 
 
 def anchors(page):
-    titles = re.findall(r"^#+ (.*)", prose(page), re.M)
+    titles = re.findall(r"^#+ (.*)", without_blocks(page), re.M)
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
 def commands(page):
-    """Each line of its shell blocks, in order and without its comment."""
+    """Returns each command in the page's shell blocks, in order and without its comment."""
     found = []
     for language, text in blocks(page):
         lines = re.sub(r" *\\\n *", " ", text).splitlines()
@@ -58,7 +80,7 @@ def commands(page):
 
 
 def calls(command):
-    """The words of each program that a line calls, also inside $(…) and after another's --."""
+    """Returns the words of each program that a line calls, including those in $(…) or after --."""
     lexer = shlex.shlex(re.sub(r'"(\$\(.*\))"', r"\1", command), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     found, redirected = [[]], False
@@ -74,7 +96,7 @@ def calls(command):
 
 
 def way_out(command, folder, ports):
-    """What in a command could reach outside a folder and these ports of loopback, or None."""
+    """Returns the first word that could reach outside `folder` or the loopback `ports`, or None."""
     local = re.compile(rf"(https?://)?127\.0\.0\.1:(0|{'|'.join(map(str, ports)) or 0})(/|$)")
     for words in calls(command.replace(">", " ").replace("<", " ")):
         for before, word in zip(["", *words], words, strict=False):
@@ -99,9 +121,10 @@ class Terminal:
         self.home = node.write("home/train.py", "print('trained')").parent
         self.ports = set()
         self.shells = []
-        # What has to happen before the command that starts so.
+        # Maps the start of a command to a function that runs before that command.
         self.before = {}
-        # For what a page names, what stands here. A function is asked when the command is run.
+        # Maps a path or an address in a page to its replacement in the test. A replacement that
+        # is a function is called when the command runs.
         self.instead = {
             "/run/gpuward": node.runtime,
             "--listen :9490": "--listen 127.0.0.1:0",
@@ -123,7 +146,7 @@ class Terminal:
         }
 
     def address(self, text):
-        """The one that a program of this test says that it serves."""
+        """Finds the URL in a program's output, allows its port, and returns its address."""
         port = re.search(r"https?://[^\s/]+:(\d+)", text)[1]
         self.ports.add(port)
         return f"127.0.0.1:{port}"
@@ -141,7 +164,7 @@ class Terminal:
         return command
 
     def type(self, command, until_it_shows=None):
-        """Gives what it shows or sends to a file, and its exit status if it has ended."""
+        """Runs a command. Returns its output, even if redirected, and its exit status or None."""
         for start, prepare in self.before.items():
             if command.startswith(start):
                 prepare()

@@ -1,4 +1,4 @@
-"""The manual: its commands run or are checked, and its links and file names lead somewhere."""
+"""Runs or checks every command in the manual, and checks its links and the files that it names."""
 
 import contextlib
 import json
@@ -17,14 +17,14 @@ pytestmark = pytest.mark.skipif("sanitize" in BUILD.name, reason="the release bu
 
 @dataclass
 class Ends:
-    """It is run, shows this, and exits 0."""
+    """The command must print output that matches `shows`, and exit 0."""
 
     shows: str
 
 
 @dataclass
 class GoesOn:
-    """It is run until it shows this. With `needed`, until the page ends."""
+    """The command runs until its output matches `shows`, or to the page's end if `needed`."""
 
     shows: str
     needed: bool = False
@@ -32,7 +32,7 @@ class GoesOn:
 
 @dataclass
 class NotRun:
-    """Only its flags and the files that it names are checked."""
+    """The command is not run. Only its flags and the files that it names are checked."""
 
     because: str
 
@@ -43,7 +43,7 @@ ENGINE = NotRun("it needs a container engine or a registry")
 GPUSTAT = NotRun("gpustat is there only for peers/test_nvml_clients.py")
 TRAINS = Ends(r"trained[\s\S]*train.py exited with status 0")
 
-# Every command of every page, by how it starts. The longest start counts.
+# What to expect of each command of each page. A key is a prefix, and the longest match applies.
 COMMANDS = {
     "README.md": {
         "scripts/run": BUILDS,
@@ -251,7 +251,7 @@ def for_health(terminal, fleet):
 
 
 def for_simulator(terminal, _):
-    """By then the page has stopped its agent."""
+    """The page has stopped its agent by the time that it runs `doctor`."""
     terminal.instead["gpuward doctor"] = "gpuward doctor --simulate h100"
 
 
@@ -274,7 +274,7 @@ def for_xpu_manager(terminal, _):
     terminal.instead["127.0.0.1:29999"] = terminal.agent_address
 
 
-# What a page takes for granted, where that is not just a running agent.
+# The setup that each page assumes. A page that is not listed gets a running agent.
 SCENES = {
     "README.md": with_fleet,
     "CONTRIBUTING.md": lambda terminal, _: (terminal.home / "docs").mkdir(),
@@ -342,7 +342,7 @@ def chart_misuse(arguments):
 
 
 def faults_in(command):
-    """Of other people's programs, only what they are given of ours is checked."""
+    """Yields each mistake. For a third-party program, only our files and values are checked."""
     for program, *arguments in calls(command):
         if re.fullmatch(r"(.*/)?gpuward", program):
             yield misuse(arguments)

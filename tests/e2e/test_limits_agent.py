@@ -313,7 +313,7 @@ def test_the_oldest_audit_entries_go(node):
 @needs_root
 def test_refusals_of_strangers_are_recorded_at_a_rate(node):
     node.start_lasting(ONE)
-    at_once, each_second = figures("New ones of those")
+    at_once, each_second = figures("Rate of audit entries of callers with no permission")
     began = time.monotonic()
     for _ in range(at_once + 10):
         assert refusal(node, COMMAND, 403, uid=NOBODY["user"], gpu=0, power_limit=300)

@@ -127,7 +127,7 @@ def test_the_text_that_aliases_come_to(shared):
         words = f"/p, &a {'x' * (1 << 16)}{', *a' * (copies - 1)}, y{'y' * rest}"
         return check(shared, f"health: {{on_change: [{words}]}}")
 
-    most = limit("Their text")
+    most = limit("Total text in YAML")
     assert not attempt(most - 1024)  # The keys take some.
     assert f"over {most} bytes" in attempt(most)
 
@@ -207,16 +207,16 @@ def test_slurms_files(node):
         return node.run("batch", "prolog", env=env).stderr
 
     cases = [
-        ("Its files", lambda n: ours + "include empty.conf\n" * (n - 1)),
-        ("A name or type there", lambda n: f"{ours}NodeName={'x' * (n - 2)}[9-10] Name=gpu"),
-        ("A name or type there", lambda n: f"{ours}NodeName=[{'0' * n}] Name=gpu"),
-        ("A name or type there", lambda n: f"Type={'x' * n} {ours}"),
+        ("Files in a Slurm config", lambda n: ours + "include empty.conf\n" * (n - 1)),
+        ("A `gres.conf` name or type", lambda n: f"{ours}NodeName={'x' * (n - 2)}[9-10] Name=gpu"),
+        ("A `gres.conf` name or type", lambda n: f"{ours}NodeName=[{'0' * n}] Name=gpu"),
+        ("A `gres.conf` name or type", lambda n: f"Type={'x' * n} {ours}"),
     ]
     if not SANITIZED:
         cases += [
-            ("A file of Slurm's", lambda n: padded(ours, n)),
-            ("Names in one of its lists", lambda n: f"{ours}NodeName=x[1-{n}] Name=gpu"),
-            ("Names in one of its lists", lambda n: f"{ours}NodeName=x[2-{n}],y Name=gpu"),
+            ("A Slurm config file", lambda n: padded(ours, n)),
+            ("Names in a Slurm list", lambda n: f"{ours}NodeName=x[1-{n}] Name=gpu"),
+            ("Names in a Slurm list", lambda n: f"{ours}NodeName=x[2-{n}],y Name=gpu"),
             ("Device files in `gres.conf`", lambda n: f"{ours}Name=gpu MultipleFiles=/x[2-{n}]"),
         ]
     for name, text in cases:

@@ -36,7 +36,7 @@ def listing(hosts):
         pytest.param("Names in a host list", lambda n: listing(f"x[2-{n}],y"), marks=heavy),
         ("A node's name", lambda n: listing("x" * (n - 2) + "[9-10]")),
         ("Globs in a host list", lambda n: listing(f"x[1-{n}]*")),
-        ("Digits of a number there", lambda n: listing(f"x[{'1' * n}]")),
+        ("Digits in a host number", lambda n: listing(f"x[{'1' * n}]")),
         pytest.param(
             "Nodes in one declaration", lambda n: declaring(node=f"b[1-{n}]"), marks=heavy
         ),

@@ -50,7 +50,7 @@ def test_one_call_more_waits_for_another_to_end(node, kubelet):
     node.start_ready(node.scenario(ONE))
     channel = kubelet.run().plugins["nvidia.com/gpu"].channel
     watch = channel.unary_stream("/v1beta1.DevicePlugin/ListAndWatch")
-    streams = [watch(b"", PATIENCE) for _ in range(limit("Calls on one of them") - 1)]
+    streams = [watch(b"", PATIENCE) for _ in range(limit("Calls on a gRPC connection") - 1)]
     assert all(next(stream) for stream in streams)  # With kubelet's own, that is all.
     late = channel.unary_unary("/v1beta1.DevicePlugin/Allocate").future(b"", PATIENCE)
     with pytest.raises(grpc.FutureTimeoutError):

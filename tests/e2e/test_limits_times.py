@@ -42,7 +42,7 @@ def check_deadline(clock, seconds, connect):
         ("Time to send a request", "GET /healthz"),
         ("Time between requests", ASK.format("/healthz")),
         # More than fits in a socket.
-        ("Time to take a response", ASK.format("/metrics") * 50),
+        ("Time to read a response", ASK.format("/metrics") * 50),
     ],
     ids=["sending", "idle", "taking"],
 )

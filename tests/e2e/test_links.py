@@ -13,8 +13,8 @@ import pytest
 from harness import PATIENCE, until
 from limits import figures, limit
 
-GPUS, TEXT = limit("A node's GPUs"), limit("A text in its report")
-MESSAGE = limit("A message on its link")
+GPUS, TEXT = limit("A node's GPUs"), limit("A string in a node's report")
+MESSAGE = limit("A fleet message")
 
 
 class Int64(int):
@@ -141,7 +141,7 @@ def test_a_link_may_go_up_to_each_limit(rogue):
                 link.sendall(messages)
             return until(settled)["expected_gpus"]
 
-    at_once, each_second = figures("Messages on its link")
+    at_once, each_second = figures("Rate of fleet messages")
     # A message's few bytes count too.
     assert gpus_after(report("0") * (at_once - 5) + report("0", "1"), 2) == 2
     largest = report("x" * TEXT, *map(str, range(GPUS - 2)))[4:].ljust(MESSAGE, b"\0")

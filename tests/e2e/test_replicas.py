@@ -108,7 +108,7 @@ def test_an_answer_larger_than_a_message_arrives_through_either_replica(pair):
     node.env["GPUWARD_CONFIG"] = str(config)
     node.start_lasting(NODE, wait=False, wrapper=node.wrapper, interval="5s")
     fleet.join(node, servers=[first])
-    until(lambda: (node.runtime / "snapshot").stat().st_size > limit("A message on its link"))
+    until(lambda: (node.runtime / "snapshot").stat().st_size > limit("A fleet message"))
     for server in (first, second):
         server.await_state("gpu01", "up")
         (answer,) = server.json("list", "--node=gpu01")["nodes"]

@@ -1,7 +1,6 @@
 """Files and messages of release 1, from tests/samples. Other suites read the rest of them."""
 
 import contextlib
-import re
 import shutil
 import socket
 import ssl
@@ -11,15 +10,14 @@ import time
 
 import pytest
 from harness import GIB, PATIENCE, ROOT, holds, until
+from manual import names_in_column
 
 SAMPLES = ROOT / "tests/samples"
 UUID = "GPU-11111111-2222-3333-4444-555555555555"
 
 
 def test_every_stored_format_has_a_sample_that_a_test_reads():
-    section = (ROOT / "docs/architecture.md").read_text().partition("## Stored formats")[2]
-    rows = re.findall(r"^\| .* \| (.*) \|$", section, re.M)[1:]
-    named = [name.strip("`") for row in rows for name in row.split(", ")]
+    named = names_in_column("docs/architecture.md", "Sample")
     assert sorted(named) == sorted(path.name for path in SAMPLES.iterdir())
     tests = [*ROOT.glob("src/**/*_test.cc"), *ROOT.glob("tests/e2e/test_*.py")]
     text = "".join(path.read_text() for path in tests)

@@ -22,7 +22,7 @@ std::vector<Series> SeriesOver(int seconds) {
 }
 
 TEST(Trace, PointsAreMergedOnlyPastTheLimit) {
-  const auto most = static_cast<int>(Limit("Points in its report"));
+  const auto most = static_cast<int>(Limit("Points in a `run` report"));
   EXPECT_EQ(SeriesOver(most).at(0).points.size(), most);
   EXPECT_LT(SeriesOver(most + 1).at(0).points.size(), most);
 }

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 from harness import GIB, ROOT, Node, until
+from manual import names_in_column
 from test_manifests import CHART, helm
 from test_prometheus import start_prometheus
 
@@ -144,9 +145,10 @@ def test_every_metric_and_finding_that_is_named_exists(site):
     for family in families:
         assert sum(bool(re.fullmatch(family, name)) for name in served) == 4, family
 
-    manual = (ROOT / "docs/health.md").read_text() + (ROOT / "docs/agent.md").read_text()
+    documented = names_in_column("docs/health.md", "Code")
+    documented += names_in_column("docs/agent.md", "Code")
     for codes in re.findall(r'code[=!]~?"([\w|]+)"', text):
-        assert all(f"`{code}`" in manual for code in codes.split("|")), codes
+        assert set(codes.split("|")) <= set(documented), codes
 
 
 def test_injected_faults_make_their_alerts_active_and_no_others(site):
