@@ -69,12 +69,31 @@ COMMANDS = {
         "git grep": NotRun("it needs the clone"),
         "gpuward explain": Ends("^# Metrics"),
     },
+    "docs/agent.md": {
+        "gpuward agent --background": Ends("http://"),
+        "gpuward": Ends("RTX 4080"),
+        "gpuward agent --stop": Ends("stopped"),
+    },
+    "docs/amd-intel.md": {
+        "gpuward list": Ends(r"MI300X[\s\S]*Arc"),
+        "gpuward doctor": Ends("^ok"),
+        "gpuward explain": Ends("utilization_ratio"),
+    },
+    "docs/api.md": {
+        "curl -s 127.0.0.1:9490/v1/gpus": Ends(r'"watts": \d'),
+        "curl -s '127.0.0.1:9490/v1/stats": Ends('"energy_joules"'),
+        "curl -s --unix-socket": Ends('"health":"ok"'),
+    },
     "docs/batch.md": {"gpuward batch gres": Ends("^Name=gpu Type=.* File=/dev/nvidia")},
     "docs/commands.md": {
+        "gpuward": Ends("H100"),
+        "gpuward list --gpu": Ends('"index":1'),
+        "gpuward list --help": Ends("--json"),
         "gpuward watch --interval": GoesOn("H100"),
         "gpuward watch --csv": GoesOn("power_watts,memory_used_bytes\n.*GPU-"),
         "gpuward watch --json": GoesOn(r"^\d\d"),
     },
+    "docs/configuration.md": {"gpuward config check": Ends("H100")},
     "docs/container.md": {
         "gpuward": Ends("RTX 4080"),
         "gpuward run": TRAINS,
@@ -151,6 +170,7 @@ COMMANDS = {
     "docs/kubernetes-resources.md": {"kubectl": CLUSTER},
     "docs/kubernetes-sharing.md": {"kubectl": CLUSTER},
     "docs/library.md": {"pip install": NotRun("test_python.py builds and installs the wheel")},
+    "docs/prometheus.md": {"gpuward agent": Ends("http://"), "curl": Ends("^gpuward_gpu_up")},
     "docs/simulator.md": {
         "gpuward agent --background": Ends("serving http"),
         "gpuward sim fault": Ends(r"\A\Z"),
@@ -278,6 +298,7 @@ def for_xpu_manager(terminal, _):
 SCENES = {
     "README.md": with_fleet,
     "CONTRIBUTING.md": lambda terminal, _: (terminal.home / "docs").mkdir(),
+    "docs/agent.md": with_no_agent,
     "docs/container.md": with_no_agent,
     "docs/control.md": for_control,
     "docs/dcgmi.md": for_dcgmi,
@@ -287,6 +308,7 @@ SCENES = {
     "docs/from-xpu-manager.md": for_xpu_manager,
     "docs/health.md": for_health,
     "docs/kubernetes.md": with_no_agent,
+    "docs/prometheus.md": with_no_agent,
     "docs/simulator.md": for_simulator,
     "docs/top.md": with_fleet,
     "docs/web.md": for_web,
