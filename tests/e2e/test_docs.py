@@ -93,7 +93,7 @@ COMMANDS = {
         "gpuward watch --csv": GoesOn("power_watts,memory_used_bytes\n.*GPU-"),
         "gpuward watch --json": GoesOn(r"^\d\d"),
     },
-    "docs/configuration.md": {"gpuward config check": Ends("H100")},
+    "docs/configuration.md": {"gpuward config check": Ends("devices_exclude +0, GPU-8f6b2c1d")},
     "docs/container.md": {
         "gpuward": Ends("RTX 4080"),
         "gpuward run": TRAINS,
@@ -217,6 +217,12 @@ def with_fleet(terminal, fleet, scenario="mixed"):
     terminal.env["GPUWARD_TOKEN"] = server.admin_token()
 
 
+def for_configuration(terminal, _):
+    """The page's example is the config. The harness's GPUWARD_LISTEN overrides its port."""
+    terminal.node.env["GPUWARD_SIMULATE"] = "h100"
+    terminal.node.config.write_text(dict(blocks("docs/configuration.md"))["yaml"])
+
+
 def for_control(terminal, fleet):
     node = terminal.node
     values = (
@@ -299,6 +305,7 @@ SCENES = {
     "README.md": with_fleet,
     "CONTRIBUTING.md": lambda terminal, _: (terminal.home / "docs").mkdir(),
     "docs/agent.md": with_no_agent,
+    "docs/configuration.md": for_configuration,
     "docs/container.md": with_no_agent,
     "docs/control.md": for_control,
     "docs/dcgmi.md": for_dcgmi,
