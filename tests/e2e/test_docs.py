@@ -134,6 +134,7 @@ COMMANDS = {
         "gpuward agent": GoesOn("serving http", needed=True),
         "gpuward compat": Ends("RTX 4080"),
     },
+    "docs/from-device-plugins.md": {"kubectl": CLUSTER},
     "docs/from-torque.md": {
         "gpuward nodes declare": Ends("2 nodes"),
         "gpuward compat -- qgpu": Ends(r"\A\Z"),
@@ -248,12 +249,13 @@ def for_dcgmi(terminal, fleet):
 
 
 def for_fleet(terminal, fleet):
-    """One host is the server's and gpu01. gpu02 joins before the page changes both."""
+    """One host is both the server and gpu01. gpu02 joins with the same command and token file."""
     node = terminal.node
     with_agent(terminal, fleet, node.scenario(NODE.replace("400", "700")))
 
-    def server():
-        return terminal.address((node.dir / "state/server/url").read_text())
+    def point_at_server(shell):
+        url_file = node.dir / "state/server/url"
+        shell.instead["fleet.example.org"] = lambda: shell.address(url_file.read_text())
 
     def await_up(count):
         until(lambda: [n["state"] for n in node.json("nodes")["nodes"]] == ["up"] * count)
@@ -261,12 +263,16 @@ def for_fleet(terminal, fleet):
     def add_gpu02():
         other = fleet.new_node("gpu02")
         other.start_ready(node.dir / "scenario.yaml", interval="1s")
-        token = node.run("token", "create", "--role=join").stdout
-        other.run("join", "--server", server(), "--token-file=-", input=token)
+        join = next(c for c in commands("docs/fleet.md") if c.startswith("gpuward join"))
+        with contextlib.closing(Terminal(other)) as second:
+            point_at_server(second)
+            other.write("home/join.token", (terminal.home / "join.token").read_text())
+            shown, status = second.type(join)
+        assert status == 0, shown
         await_up(2)
 
     terminal.instead["gpuward server"] = "gpuward server --listen 127.0.0.1:0"
-    terminal.instead["fleet.example.org"] = server
+    point_at_server(terminal)
     terminal.before = {"gpuward nodes": lambda: await_up(1), "gpuward set": add_gpu02}
 
 
