@@ -13,7 +13,8 @@ set(GPUWARD_PEERS "" CACHE PATH
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
-foreach(folder base model nvml uapi snapshot library config net store api probe agent server kube cli compat sim)
+foreach(folder base host model usage control nvml uapi wire library config net store api probe agent
+               server kube cli compat sim)
   add_subdirectory(src/${folder})
 endforeach()
 

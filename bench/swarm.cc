@@ -8,12 +8,12 @@
 #include <csignal>
 #include <deque>
 
-#include "agent/uplink/uplink.h"
+#include "agent/fleet/connection.h"
 #include "api/fleet_client.h"
 #include "api/fleet_shapes.h"
-#include "base/process.h"
-#include "base/random.h"
-#include "base/text.h"
+#include "base/system/process.h"
+#include "base/system/random.h"
+#include "base/text/strings.h"
 
 namespace gpuward {
 namespace {
@@ -24,27 +24,27 @@ constexpr int kGpus = 8;
 
 class Drone {
  public:
-  Drone(net::EventLoop& loop, net::Errands& dialler, int number)
+  Drone(net::EventLoop& loop, net::BackgroundQueue& dialler, int number)
       : number_(number),
-        uplink_(loop, dialler,
-                {[this] { return Report(); }, [this] { return Introduction(); },
-                 [this](const auto& message) { Obey(message); }}) {}
+        fleet_connection_(loop, dialler,
+                          {[this] { return Report(); }, [this] { return Introduction(); },
+                           [this](const auto& message) { Obey(message); }}) {}
 
-  agent::Uplink& TheUplink() { return uplink_; }
+  agent::FleetConnection& TheUplink() { return fleet_connection_; }
 
  private:
   std::string UuidOf(int index) const {
     return fmt::format("GPU-{:08x}-0000-4000-8000-{:012x}", number_, index);
   }
 
-  Brief Report() const {
-    Brief brief{.drivers = {{Vendor::kNvidia, DriverState::kOk, "590.48.01"}},
-                .simulated = true,
-                .version = std::string(Version()),
-                .listen = ":9490"};
+  NodeSummary Report() const {
+    NodeSummary summary{.drivers = {{Vendor::kNvidia, DriverState::kOk, "590.48.01"}},
+                        .simulated = true,
+                        .version = std::string(Version()),
+                        .listen = ":9490"};
     for (int index = 0; index < kGpus; ++index) {
       const double load = Seconds(RandomPart(1s));
-      brief.gpus.push_back(
+      summary.gpus.push_back(
           {Vendor::kNvidia,
            index,
            index,
@@ -56,7 +56,7 @@ class Drone {
            ComputeMode::kDefault,
            {load, load / 2, load * 8e10, 8e10, 30 + 40 * load, 700 * load, 700, NAN, 1, 0, 0}});
     }
-    return brief;
+    return summary;
   }
 
   HostIdentity Introduction() const {
@@ -65,23 +65,23 @@ class Drone {
             .gpus = PresentUuids(Report())};
   }
 
-  void Obey(const snapshot::FromServer& message) {
+  void Obey(const wire::FromServer& message) {
     if (!message.dispatch) return;
     const Command& command = message.dispatch->command;
-    const Order& order = command.orders.at(0);
-    uplink_.Send({.taken = command.id});
-    uplink_.Send({.receipts = {{"",
-                                command,
-                                Fate::kDone,
-                                {},
-                                {{0, UuidOf(0), order.action, "700W", order.value, order.value,
-                                  Fate::kDone}},
-                                true}}});
+    const Instruction& instruction = command.instructions.at(0);
+    fleet_connection_.Send({.taken = command.id});
+    fleet_connection_.Send({.receipts = {{"",
+                                          command,
+                                          Outcome::kDone,
+                                          {},
+                                          {{0, UuidOf(0), instruction.action, "700W",
+                                            instruction.value, instruction.value, Outcome::kDone}},
+                                          true}}});
   }
 
   int number_;
   std::string agent_run_ = RandomHex(8);
-  agent::Uplink uplink_;
+  agent::FleetConnection fleet_connection_;
 };
 
 Result<ExitStatus> Run(const std::string& servers, std::int64_t count) {
@@ -92,8 +92,9 @@ Result<ExitStatus> Run(const std::string& servers, std::int64_t count) {
   setrlimit(RLIMIT_NOFILE, &descriptors);
 
   net::EventLoop loop;
-  std::array<net::Errands, 4> diallers{net::Errands(loop), net::Errands(loop), net::Errands(loop),
-                                       net::Errands(loop)};
+  std::array<net::BackgroundQueue, 4> diallers{
+      net::BackgroundQueue(loop), net::BackgroundQueue(loop), net::BackgroundQueue(loop),
+      net::BackgroundQueue(loop)};
   std::deque<Drone> drones;
   api::FleetClient client =
       TRY(api::FleetClient::Open(servers, Environment("GPUWARD_TOKEN").value_or(""), ""));
@@ -120,6 +121,6 @@ int main(int argc, char** argv) {
   using namespace gpuward;
   return RunProgram([&]() -> Result<ExitStatus> {
     const auto count = argc == 3 ? ParseInteger(argv[2]) : std::nullopt;
-    return count ? Run(argv[1], *count) : Refuse("usage: swarm SERVERS COUNT");
+    return count ? Run(argv[1], *count) : BadInput("usage: swarm SERVERS COUNT");
   });
 }

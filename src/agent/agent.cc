@@ -8,12 +8,12 @@
 #include "agent/routes/routes.h"
 #include "api/shapes.h"
 #include "base/log.h"
-#include "base/process.h"
-#include "base/procfs.h"
-#include "base/time.h"
-#include "base/unix_socket.h"
+#include "base/system/process.h"
+#include "base/system/unix_socket.h"
+#include "base/time/clock.h"
 #include "config/directories.h"
 #include "config/privacy.h"
+#include "host/procfs.h"
 
 namespace gpuward::agent {
 namespace {
@@ -43,33 +43,34 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
       sampler_(
           loop, setup_.machine, setup_.pin_file, setup_.source == Source::kAgent,
           [this] { Publish(); },
-          [this](const snapshot::Report& report, ProbeId probe) {
+          [this](const wire::ProbeReport& report, ProbeId probe) {
             for (const int pid : report.newcomers) processes_.Meet(pid, SinceBoot());
             for (const Xid& xid : report.xids) recorder_.OnXid(xid, probe);
           }),
-      attention_(loop, sampler_, [this] { Publish(); }),
+      fast_sampling_(loop, sampler_, [this] { Publish(); }),
       processes_(setup_.machine.proc_root, setup_.machine.sysroot,
                  Under(config_.sysroot, "/var/log"), loop.Waker([this] { Publish(); })),
       pod_claims_(setup_.runtime_dir + config::kPodClaimsFile),
       recorder_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
                 [this] { PublishSoon(); }),
-      controller_(loop, setup_.machine, setup_.journal, setup_.detach_file, sampler_, attention_,
-                  recorder_,
+      controller_(loop, setup_.machine, setup_.journal, setup_.detach_file, sampler_,
+                  fast_sampling_, recorder_,
                   [this](const Receipt& receipt) {
-                    keeper_.OnReceipt(receipt);
-                    envoy_.OnReceipt();
+                    reconciler_.OnReceipt(receipt);
+                    fleet_session_.OnReceipt();
                   }),
-      keeper_(setup_.runtime_dir + "/lent-modes", setup_.override_file, setup_.machine.BootId(),
-              [this](const Command& command, Controller::Done done) {
-                controller_.Submit(command, SinceBoot() + command.timeout, std::move(done));
-              }),
-      envoy_(loop, controller_, attention_,
-             {setup_.enrolment, setup_.journal, setup_.machine.ProductUuid(), setup_.reachable_at,
-              [this](const net::Request& request) { return Respond(request); },
-              [this](std::vector<Gpu> gpus) {
-                sampler_.Expect(std::move(gpus));
-                Publish();
-              }}),
+      reconciler_(setup_.runtime_dir + "/lent-modes", setup_.override_file, setup_.machine.BootId(),
+                  [this](const Command& command, Controller::Done done) {
+                    controller_.Submit(command, SinceBoot() + command.timeout, std::move(done));
+                  }),
+      fleet_session_(
+          loop, controller_, fast_sampling_,
+          {setup_.enrolment, setup_.journal, setup_.machine.ProductUuid(), setup_.reachable_at,
+           [this](const net::Request& request) { return Respond(request); },
+           [this](std::vector<Gpu> gpus) {
+             sampler_.Expect(std::move(gpus));
+             Publish();
+           }}),
       heartbeat_(loop, [this] { Publish(); }),
       idle_(loop, [this] { LeaveIfIdle(); }),
       leave_(loop, [this] { loop_.Stop(); }) {}
@@ -104,8 +105,8 @@ net::Response Agent::Respond(const net::Request& request) {
   // heartbeat.
   if (SinceBoot() - node_->taken_at > config_.interval + kHeartbeatSlack) Publish();
   return Answer(request, {config_, privacy_, *node_, phase_ != Phase::kWaiting, *metrics_, sampler_,
-                          attention_, processes_, recorder_, controller_,
-                          [this] { leave_.After(2ms); }, [this] { envoy_.Load(); }});
+                          fast_sampling_, processes_, recorder_, controller_,
+                          [this] { leave_.After(2ms); }, [this] { fleet_session_.Load(); }});
 }
 
 void Agent::Serve(Fd listener) {
@@ -153,8 +154,8 @@ Result<> Agent::Adopt(Result<config::Config> loaded) {
 void Agent::Configure() {
   privacy_ = config::EffectivePrivacy(config_);
   recorder_.Configure(config_.policy, privacy_);
-  keeper_.Configure(config_.policy.control.settings);
-  envoy_.Load();
+  reconciler_.Configure(config_.policy.control.settings);
+  fleet_session_.Load();
 }
 
 void Agent::ReapChildren() {
@@ -200,9 +201,9 @@ void Agent::Publish() {
   const Phase before = phase_;
   if (phase_ != Phase::kComplete) phase_ = std::max(phase_, PhaseNow());
   node->ready = phase_ == Phase::kComplete;
-  if (std::string trouble = envoy_.Trouble(); !trouble.empty())
+  if (std::string trouble = fleet_session_.Trouble(); !trouble.empty())
     node->agent.warnings.push_back(std::move(trouble));
-  keeper_.Annotate(*node, sampler_.SettingsFilter());
+  reconciler_.Annotate(*node, sampler_.SettingsFilter());
   recorder_.Take(node);
   LogNewWarnings(node->agent.warnings);
   node_ = std::move(node);
@@ -210,9 +211,9 @@ void Agent::Publish() {
   publisher_->Publish(node_, privacy_ == config::Privacy::kOwn);
   publishing_soon_ = false;
   heartbeat_.After(node_->ready ? config_.interval + kHeartbeatSlack : kTimeToWaitForDetails);
-  envoy_.OnPublished(node_);
-  attention_.OnPublished(*node_, recorder_.TheJobs().HeldGpus());
-  if (setup_.source == Source::kAgent) keeper_.Act(*node_, controller_.IsWorking());
+  fleet_session_.OnPublished(node_);
+  fast_sampling_.OnPublished(*node_, recorder_.TheJobs().HeldGpus());
+  if (setup_.source == Source::kAgent) reconciler_.Act(*node_, controller_.IsWorking());
   if (node_->ready && before != phase_) {
     OnClient();
     setup_.on_ready();

@@ -7,18 +7,18 @@
 #include <string>
 #include <vector>
 
-#include "agent/control/keeper.h"
+#include "agent/control/settings_reconciler.h"
+#include "agent/fleet/session.h"
+#include "agent/jobs/pod_claims.h"
+#include "agent/jobs/process_table.h"
+#include "agent/jobs/share_watch.h"
 #include "agent/metrics/page.h"
 #include "agent/publisher.h"
 #include "agent/recorder.h"
-#include "agent/sampling/attention.h"
+#include "agent/sampling/fast_sampling.h"
 #include "agent/sampling/sampler.h"
-#include "agent/uplink/envoy.h"
-#include "agent/usage/pod_claims.h"
-#include "agent/usage/process_table.h"
-#include "agent/usage/share_watch.h"
 #include "config/config.h"
-#include "net/http_server.h"
+#include "net/http/server.h"
 
 namespace gpuward::agent {
 
@@ -34,7 +34,7 @@ struct Setup {
   std::string enrolment;
   Machine machine;
   std::string url;
-  std::string reachable_at;  ///< As in `Brief::listen`.
+  std::string reachable_at;  ///< As in `NodeSummary::listen`.
   std::function<void()> on_ready;
 };
 
@@ -92,14 +92,14 @@ class Agent {
 
   std::unique_ptr<Publisher> publisher_;
   Sampler sampler_;
-  Attention attention_;
+  FastSampling fast_sampling_;
   ProcessTable processes_;
   PodClaimsFile pod_claims_;
   ShareWatch shares_;
   Recorder recorder_;
   Controller controller_;
-  Keeper keeper_;
-  Envoy envoy_;
+  SettingsReconciler reconciler_;
+  FleetSession fleet_session_;
   std::shared_ptr<const Node> node_;
   std::optional<MetricsPage> metrics_;
   net::Timer heartbeat_;

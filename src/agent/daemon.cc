@@ -9,7 +9,7 @@
 #include <array>
 #include <cstddef>
 
-#include "base/process.h"
+#include "base/system/process.h"
 
 namespace gpuward::agent {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace gpuward::agent {
 

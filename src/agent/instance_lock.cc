@@ -6,10 +6,10 @@
 #include <csignal>
 
 #include "api/client.h"
-#include "base/time.h"
-#include "base/unix_socket.h"
+#include "base/system/unix_socket.h"
+#include "base/time/clock.h"
 #include "config/directories.h"
-#include "snapshot/codec.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::agent {
 namespace {
@@ -39,7 +39,7 @@ std::optional<pid_t> HolderOf(const Fd& file) {
 Failure AlreadyRunning(const std::string& directory, pid_t pid) {
   if (pid <= 0) {
     const auto node =
-        snapshot::Decode(api::FetchSnapshot(directory + config::kSocketFile).value_or(""));
+        wire::Decode(api::FetchSnapshot(directory + config::kSocketFile).value_or(""));
     pid = node ? node->agent.pid : 0;
   }
   return Fail(fmt::format("an agent is already running in {}, with PID {}", directory,

@@ -4,7 +4,7 @@
 
 #include "agent/startup.h"
 #include "base/command_parser.h"
-#include "base/process.h"
+#include "base/system/process.h"
 
 int main(int argc, char** argv) {
   using namespace gpuward;

@@ -6,11 +6,11 @@
 
 #include <cstdio>
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/system/file.h"
 #include "model/event.h"
-#include "snapshot/codec.h"
-#include "snapshot/generation.h"
+#include "wire/snapshot/codec.h"
+#include "wire/snapshot/generation.h"
 
 namespace gpuward::agent {
 namespace {
@@ -35,20 +35,20 @@ Result<> Replace(const std::string& path, std::string_view bytes, mode_t mode) {
 
 class Publisher::Files {
  public:
-  Files(std::string directory, std::shared_ptr<snapshot::Generation> generation)
+  Files(std::string directory, std::shared_ptr<wire::Generation> generation)
       : directory_(std::move(directory)), generation_(std::move(generation)) {}
 
   void Write(Node node, bool owner_only) {
     const Result<> full =
-        Replace(directory_ + snapshot::kFullFile, snapshot::Encode(node), owner_only ? 0600 : 0644);
+        Replace(directory_ + wire::kFullFile, wire::Encode(node), owner_only ? 0600 : 0644);
     NarrowProcesses(node, std::nullopt);
     node.agent = {};
     for (Gpu& gpu : node.gpus) {
       gpu.claims.clear();
       std::erase_if(gpu.notices,
-                    [](const Reason& r) { return r.code.starts_with(kOverShareCode); });
+                    [](const HealthReason& r) { return r.code.starts_with(kOverShareCode); });
     }
-    const Result<> open = Replace(directory_ + snapshot::kPublicFile, snapshot::Encode(node), 0644);
+    const Result<> open = Replace(directory_ + wire::kPublicFile, wire::Encode(node), 0644);
     if (open) ++generation_->count;
 
     const Result<>& outcome = full ? open : full;
@@ -59,17 +59,17 @@ class Publisher::Files {
 
  private:
   std::string directory_;
-  std::shared_ptr<snapshot::Generation> generation_;
+  std::shared_ptr<wire::Generation> generation_;
   bool failing_ = false;
 };
 
 Result<std::unique_ptr<Publisher>> Publisher::Open(const std::string& runtime_dir) {
-  TRY(MakeDirectories(runtime_dir + snapshot::kPublicDirectory, 0755));
-  const std::string path = runtime_dir + snapshot::kGenerationFile;
-  auto generation = snapshot::MapGeneration(path);
-  if (!generation) return FailWithCode(generation.error(), "cannot open " + path);
+  TRY(MakeDirectories(runtime_dir + wire::kPublicDirectory, 0755));
+  const std::string path = runtime_dir + wire::kGenerationFile;
+  auto generation = wire::MapGeneration(path);
+  if (!generation) return FailWithSystemCode(generation.error(), "cannot open " + path);
   // If it cannot be replaced, a client must not take the last agent's for this one's.
-  unlink((runtime_dir + snapshot::kFullFile).c_str());
+  unlink((runtime_dir + wire::kFullFile).c_str());
 
   auto publisher = std::make_unique<Publisher>();
   publisher->files_ = std::make_shared<Files>(runtime_dir, *std::move(generation));

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/worker.h"
+#include "base/system/worker.h"
 #include "model/node.h"
 
 namespace gpuward::agent {

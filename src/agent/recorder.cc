@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "agent/usage/job_notes.h"
-#include "base/text.h"
+#include "agent/jobs/job_notes.h"
+#include "base/text/strings.h"
 #include "config/directories.h"
 
 namespace gpuward::agent {
@@ -27,11 +27,11 @@ Recorder::Recorder(net::EventLoop& loop, const Machine& machine, const std::stri
     : publish_soon_(std::move(publish_soon)),
       stores_(!database.empty()),
       runtime_dir_(runtime_dir),
-      archive_(loop, database, publish_soon_),
-      stored_(archive_.Load()),
+      store_worker_(loop, database, publish_soon_),
+      stored_(store_worker_.Load()),
       monitor_(std::move(stored_.health), machine.BootId(), stored_.gpus_in_history),
-      accounting_(JobBook(std::move(stored_.jobs), machine.BootId(),
-                          [&](const Job& job) { return NotedEnd(runtime_dir, job); }),
+      accounting_(JobTracker(std::move(stored_.jobs), machine.BootId(),
+                             [&](const Job& job) { return NotedEnd(runtime_dir, job); }),
                   stored_.rounds, machine.BootId()),
       feed_(loop),
       kernel_log_path_(machine.kernel_log),
@@ -39,7 +39,7 @@ Recorder::Recorder(net::EventLoop& loop, const Machine& machine, const std::stri
   if (!stores_) return;
   const std::string ended = runtime_dir + config::kEndedJobsDirectory;
   AfterNextTake([this, ended, files = ListDirectory(ended)] {
-    if (!archive_.Trouble().empty()) return;
+    if (!store_worker_.Trouble().empty()) return;
     for (const std::string& file : files) unlink(fmt::format("{}/{}", ended, file).c_str());
   });
 }
@@ -72,9 +72,9 @@ void Recorder::Take(const std::shared_ptr<Node>& node) {
       std::ranges::count(node->gpus, Vendor::kNvidia, &Gpu::vendor) > 0)
     OpenKernelLog();
   if (kernel_log_ && !*kernel_log_) node->agent.kernel_log_error = kernel_log_->error().message;
-  node->agent.store_error = archive_.Trouble();
-  if (!archive_.Trouble().empty())
-    node->agent.warnings.push_back("nothing is being stored: " + archive_.Trouble());
+  node->agent.store_error = store_worker_.Trouble();
+  if (!store_worker_.Trouble().empty())
+    node->agent.warnings.push_back("nothing is being stored: " + store_worker_.Trouble());
 
   if (stores_) EndNotedJobs(*node);
   const bool started_late = stores_ && StartNotedJobs(*node);
@@ -89,9 +89,9 @@ void Recorder::Take(const std::shared_ptr<Node>& node) {
   if (TheJobs().TakeSharing()) jobs_due_ = {};
   // An era that has ended is found only among what is stored.
   const bool history_due =
-      era != TheHistory().Era() || (node->taken_at >= history_due_ && !archive_.IsBusy());
-  const bool jobs_due = node->taken_at >= jobs_due_ && !archive_.IsBusy() &&
-                        (!TheJobs().Running().empty() || !archive_.Trouble().empty());
+      era != TheHistory().Era() || (node->taken_at >= history_due_ && !store_worker_.IsBusy());
+  const bool jobs_due = node->taken_at >= jobs_due_ && !store_worker_.IsBusy() &&
+                        (!TheJobs().Running().empty() || !store_worker_.Trouble().empty());
   if (!news && !history_due && !jobs_due) return;
   Changes changes = Collect(history_due);
   changes.events = events;
@@ -150,7 +150,7 @@ void Recorder::ReadKernelLog() {
 }
 
 Changes Recorder::Collect(bool with_history) {
-  JobBook& jobs = TheJobs();
+  JobTracker& jobs = TheJobs();
   Changes changes{.jobs = jobs.TakeEnded()};
   changes.jobs.insert(changes.jobs.end(), jobs.Running().begin(), jobs.Running().end());
   if (!changes.jobs.empty()) changes.rounds.jobs = accounting_.JobsRounds();
@@ -165,9 +165,12 @@ Changes Recorder::Collect(bool with_history) {
 }
 
 void Recorder::Store(Changes changes, net::Task done) {
-  archive_.Post([changes = std::move(changes), most_bytes = most_bytes_, now = node_->time](
-                    Ledger& ledger) mutable { ledger.Save(std::move(changes), most_bytes, now); },
-                std::move(done));
+  store_worker_.Post(
+      [changes = std::move(changes), most_bytes = most_bytes_,
+       now = node_->time](HistoryStore& history_store) mutable {
+        history_store.Save(std::move(changes), most_bytes, now);
+      },
+      std::move(done));
 }
 
 }  // namespace gpuward::agent

@@ -5,12 +5,12 @@
 #include <optional>
 #include <string>
 
-#include "agent/archive/archive.h"
 #include "agent/health/event_feed.h"
 #include "agent/health/kernel_log.h"
 #include "agent/health/monitor.h"
+#include "agent/history/store_worker.h"
+#include "agent/jobs/accounting.h"
 #include "agent/sampling/machine.h"
-#include "agent/usage/accounting.h"
 
 namespace gpuward::agent {
 
@@ -38,10 +38,10 @@ class Recorder {
   /// The last that was taken.
   const std::shared_ptr<const Node>& LastNode() const { return node_; }
 
-  Archive& TheArchive() { return archive_; }
-  Monitor& TheMonitor() { return monitor_; }
+  StoreWorker& TheArchive() { return store_worker_; }
+  HealthMonitor& TheMonitor() { return monitor_; }
   EventFeed& TheFeed() { return feed_; }
-  JobBook& TheJobs() { return accounting_.TheJobs(); }
+  JobTracker& TheJobs() { return accounting_.TheJobs(); }
   const History& TheHistory() const { return accounting_.TheHistory(); }
 
  private:
@@ -56,9 +56,9 @@ class Recorder {
   net::Task publish_soon_;
   bool stores_;
   std::string runtime_dir_;
-  Archive archive_;
-  Ledger::Stored stored_;  // Emptied into the members below.
-  Monitor monitor_;
+  StoreWorker store_worker_;
+  HistoryStore::Stored stored_;  // Emptied into the members below.
+  HealthMonitor monitor_;
   Accounting accounting_;
   EventFeed feed_;
   std::shared_ptr<const Node> node_;

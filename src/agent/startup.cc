@@ -10,16 +10,16 @@
 #include "agent/instance_lock.h"
 #include "api/client.h"
 #include "base/log.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/time.h"
-#include "base/unicode.h"
-#include "base/unix_socket.h"
+#include "base/system/process.h"
+#include "base/system/unix_socket.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
 #include "config/directories.h"
 #include "config/file_watch.h"
 #include "config/last_good.h"
 #include "net/tcp.h"
-#include "snapshot/codec.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::agent {
 namespace {
@@ -44,7 +44,7 @@ Fd HoldOffStarters(const std::string& runtime_dir) {
 Result<net::TcpListener> Listen(const config::ListenAddress& address) {
   Result<net::TcpListener> listener = net::ListenTcp(address.host, address.port);
   if (!listener)
-    listener.error().cure = "choose another address with --listen, or none with --listen off";
+    listener.error().hint = "choose another address with --listen, or none with --listen off";
   return listener;
 }
 
@@ -208,7 +208,7 @@ Result<ExitStatus> RunStatus(const config::Flags& flags) {
   for (const std::string& directory : directories) {
     const std::string socket = directory + config::kSocketFile;
     if (!ConnectUnix(socket)) continue;
-    const auto node = snapshot::Decode(TRY(api::FetchSnapshot(socket)));
+    const auto node = wire::Decode(TRY(api::FetchSnapshot(socket)));
     if (!node || node->source != Source::kAgent) continue;
     fmt::print("{}\n", node->agent.pid);
     return ExitStatus::kDone;

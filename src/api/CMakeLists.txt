@@ -8,13 +8,9 @@ add_custom_command(OUTPUT ${pages} DEPENDS ${web_sources} ${web}/bundle.js ${web
                    COMMAND ${NODE} ${web}/bundle.js ${CMAKE_CURRENT_BINARY_DIR})
 add_custom_target(pages DEPENDS ${pages})
 
-gpuward_library(api
-  SOURCES arguments.cc client.cc commands.cc enrolment.cc fleet_shapes.cc health_shapes.cc page.cc
-          shapes.cc usage_shapes.cc
-  PRECOMPILE api/shapes.h net/http.h
-  USES model net snapshot)
+gpuward_library(api SOURCES . EXCEPT fleet_client
+  PRECOMPILE api/shapes.h net/http/message.h
+  USES model net wire)
 add_dependencies(api pages)
 set_source_files_properties(page.cc PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 gpuward_library(fleet_client SOURCES fleet_client.cc USES api tls)
-
-gpuward_test(api shapes_test.cc)

@@ -4,9 +4,9 @@
 
 #include "api/client.h"
 #include "api/shapes.h"
-#include "base/json.h"
-#include "base/moment.h"
-#include "base/text.h"
+#include "base/formats/json.h"
+#include "base/text/strings.h"
+#include "base/time/timestamp.h"
 
 namespace gpuward::api {
 namespace {
@@ -21,7 +21,7 @@ bool IsFreeText(std::string_view path, std::string_view name) {
 
 /// An empty value is most often a script's unset variable. It must not come to mean "true", "all"
 /// or the default.
-Outcome<void> CheckNotEmpty(std::string_view name, std::string_view value) {
+RouteResult<void> CheckNotEmpty(std::string_view name, std::string_view value) {
   if (value.find_first_not_of(" \t\n\v\f\r,") == std::string_view::npos) {
     return Refusal(
         400, "bad_parameter",
@@ -45,7 +45,7 @@ Result<Pairs> FromJson(std::string_view body, std::string_view path) {
     if (member.Items().empty()) pairs.emplace_back(member.key, "");
     for (const Yaml& item : member.Items()) {
       if (item.kind == Yaml::Kind::kList || item.kind == Yaml::Kind::kMap)
-        return item.Refuse("expected a text, a number, true, false or a list of them");
+        return item.Reject("expected a text, a number, true, false or a list of them");
       pairs.emplace_back(member.key, IsFreeText(path, member.key) ? item.text : Trim(item.text));
     }
   }
@@ -58,7 +58,7 @@ std::unexpected<net::Response> Refusal(int status, std::string_view code, std::s
   return std::unexpected(Problem(status, code, detail));
 }
 
-Outcome<Arguments> Arguments::Parse(const net::Request& request, std::string_view allowed) {
+RouteResult<Arguments> Arguments::Parse(const net::Request& request, std::string_view allowed) {
   Arguments arguments;
   if (allowed.empty() && request.method == "GET") return arguments;
   const std::string_view body = Trim(request.body);
@@ -86,7 +86,7 @@ Outcome<Arguments> Arguments::Parse(const net::Request& request, std::string_vie
   return arguments;
 }
 
-Outcome<bool> Arguments::Flag(std::string_view name) const {
+RouteResult<bool> Arguments::Flag(std::string_view name) const {
   const std::string text = Lower(Text(name).value_or("false"));
   if (text == "true" || text == "1") return true;
   if (text == "false" || text == "0") return false;
@@ -102,8 +102,9 @@ std::optional<std::string> Arguments::Text(std::string_view name) const {
   return values.empty() ? std::nullopt : std::optional(Join(values, ","));
 }
 
-Outcome<std::optional<std::int64_t>> Arguments::Integer(std::string_view name, std::int64_t least,
-                                                        std::int64_t most) const {
+RouteResult<std::optional<std::int64_t>> Arguments::Integer(std::string_view name,
+                                                            std::int64_t least,
+                                                            std::int64_t most) const {
   const std::optional<std::string> text = Text(name);
   const auto number = text ? ParseInteger(*text) : std::nullopt;
   if (text && (!number || *number < least || *number > most)) {
@@ -114,10 +115,10 @@ Outcome<std::optional<std::int64_t>> Arguments::Integer(std::string_view name, s
   return number;
 }
 
-Outcome<std::pair<WallTime, WallTime>> Arguments::Span(
+RouteResult<std::pair<WallTime, WallTime>> Arguments::Span(
     std::optional<std::chrono::seconds> usual) const {
   const WallTime now = std::chrono::system_clock::now();
-  const auto time = [&](std::string_view name, WallTime otherwise) -> Outcome<WallTime> {
+  const auto time = [&](std::string_view name, WallTime otherwise) -> RouteResult<WallTime> {
     const std::optional<std::string> text = Text(name);
     const Result<WallTime> parsed = text ? ParseMoment(*text, now) : otherwise;
     if (!parsed)

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "net/http_client.h"
+#include "net/http/client.h"
 
 namespace gpuward::api {
 
@@ -19,7 +19,7 @@ inline constexpr std::string_view kEventsRoute = "/v1/events";
 inline constexpr std::string_view kCommandsRoute = "/v1/commands";
 inline constexpr std::string_view kAuditRoute = "/v1/audit";
 inline constexpr std::string_view kSnapshotRoute = "/internal/snapshot";
-inline constexpr std::string_view kRollRoute = "/internal/roll";
+inline constexpr std::string_view kGpuInventoryRoute = "/internal/roll";
 inline constexpr std::string_view kYieldRoute = "/internal/yield";
 inline constexpr std::string_view kAttendRoute = "/internal/attend";
 inline constexpr std::string_view kStartJobRoute = "/internal/start-job";
@@ -36,13 +36,15 @@ using Parameters = std::vector<std::pair<std::string_view, std::string>>;
 /// "a=1&b=2".
 std::string QueryOf(const Parameters& parameters);
 
-/// What a problem document says, with its `code` apart.
-std::pair<Error, std::string> FromProblem(const net::Reply& reply);
+/// Whether the job, GPU or route that a request named does not exist.
+inline bool IsNotFound(const Error& error) { return HttpStatusOf(error.code) == 404; }
 
-/// Gives the encoded answer. A refusal is an error in the agent's words, with the code `ESRCH` if
-/// what was named does not exist.
+/// Returns the error that a problem document describes. An unknown code becomes `kRefused`.
+Error FromProblem(const net::Reply& reply);
+
+/// Gives the encoded answer. A refusal is an error with the agent's code and message.
 Result<std::string> Ask(const std::string& socket, std::string_view method, std::string_view route,
-                        const Parameters& parameters, std::chrono::milliseconds patience);
+                        const Parameters& parameters, std::chrono::milliseconds timeout);
 
 /// The encoded snapshot, with the processes that the caller may see.
 Result<std::string> FetchSnapshot(const std::string& socket);

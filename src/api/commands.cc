@@ -1,15 +1,15 @@
 #include "api/commands.h"
 
 #include "api/shapes.h"
-#include "base/random.h"
-#include "base/text.h"
+#include "base/system/random.h"
+#include "base/text/strings.h"
 
 namespace gpuward::api {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kUsualTimeout = 30s;
+constexpr auto kDefaultTimeout = 30s;
 constexpr auto kTimeToReset = 120s;
 constexpr auto kShortestTimeout = 1s;
 constexpr auto kLongestTimeout = 10min;
@@ -17,36 +17,8 @@ constexpr std::size_t kLongestId = 64;
 constexpr std::size_t kLongestSelectors = 4096;
 constexpr std::size_t kLongestValue = 256;
 
-int StatusOf(Denial code) {
-  using enum Denial;
-  switch (code) {
-    case kNotPermitted:
-      return 403;
-    case kUnknownNode:
-    case kUnknownGpu:
-      return 404;
-    case kNoAction:
-      return 400;
-    case kOutOfRange:
-    case kNotSupported:
-      return 422;
-    case kUnreachable:
-    case kFailed:
-    case kInterrupted:
-      return 502;
-    case kTimedOut:
-    case kExpired:
-      return 504;
-    case kNotRecorded:
-    case kBusy:
-      return 503;
-    default:
-      return 409;
-  }
-}
-
-Outcome<std::string> Bounded(const Arguments& arguments, std::string_view name,
-                             std::size_t longest) {
+RouteResult<std::string> Bounded(const Arguments& arguments, std::string_view name,
+                                 std::size_t longest) {
   std::string text = arguments.Text(name).value_or("");
   if (text.size() <= longest) return text;
   return Refusal(400, "bad_parameter", fmt::format("{} may have {} bytes", name, longest));
@@ -59,7 +31,7 @@ void WriteChange(JsonWriter& json, const Change& change) {
   json.Key("before").TextOrNull(change.before);
   json.Key("wanted").TextOrNull(change.wanted);
   json.Key("after").TextOrNull(change.after);
-  json.Field("outcome", Word(change.fate));
+  json.Field("outcome", Word(change.outcome));
   json.Key("message").TextOrNull(change.message);
   if (change.action != Action::kMigProfiles) return;
   json.Key("profiles").Objects(change.profiles, [&](const MigProfile& profile) {
@@ -78,7 +50,7 @@ std::chrono::nanoseconds LongestTime(const Command& command) {
   const bool resets = command.Has(Action::kReset) || command.Has(Action::kMig);
   return command.timeout.count() > 0
              ? command.timeout
-             : std::chrono::nanoseconds(resets ? kTimeToReset : kUsualTimeout);
+             : std::chrono::nanoseconds(resets ? kTimeToReset : kDefaultTimeout);
 }
 
 bool IsCommandId(std::string_view id) {
@@ -87,7 +59,7 @@ bool IsCommandId(std::string_view id) {
              std::string::npos;
 }
 
-Outcome<Command> ReadCommand(const Arguments& arguments) {
+RouteResult<Command> ReadCommand(const Arguments& arguments) {
   Command command{.id = arguments.Text("id").value_or(RandomHex(8)),
                   .time = std::chrono::system_clock::now(),
                   .gpus = TRY(Bounded(arguments, "gpu", kLongestSelectors)),
@@ -100,10 +72,11 @@ Outcome<Command> ReadCommand(const Arguments& arguments) {
                                kLongestId));
   }
   for (const Action action : kAll<Action>) {
-    if (TakesValue(action) && arguments.Text(Word(action))) {
-      command.orders.push_back({action, TRY(Bounded(arguments, Word(action), kLongestValue))});
+    if (TraitsOf(action).takes_value && arguments.Text(Word(action))) {
+      command.instructions.push_back(
+          {action, TRY(Bounded(arguments, Word(action), kLongestValue))});
     } else if (TRY(arguments.Flag(Word(action)))) {
-      command.orders.push_back({action});
+      command.instructions.push_back({action});
     }
   }
   command.dry_run = command.dry_run || command.Has(Action::kMigProfiles);
@@ -121,8 +94,9 @@ Parameters ParametersOf(const Command& command) {
   Parameters parameters{{"id", command.id}};
   if (!command.gpus.empty()) parameters.emplace_back("gpu", command.gpus);
   if (!command.job.empty()) parameters.emplace_back("job", command.job);
-  for (const Order& order : command.orders)
-    parameters.emplace_back(Word(order.action), TakesValue(order.action) ? order.value : "true");
+  for (const Instruction& instruction : command.instructions)
+    parameters.emplace_back(Word(instruction.action),
+                            TraitsOf(instruction.action).takes_value ? instruction.value : "true");
   if (command.force) parameters.emplace_back("force", "true");
   if (command.dry_run) parameters.emplace_back("dry_run", "true");
   if (command.timeout.count() > 0)
@@ -130,13 +104,13 @@ Parameters ParametersOf(const Command& command) {
   return parameters;
 }
 
-Outcome<AuditFilter> ReadAuditFilter(const Arguments& arguments) {
+RouteResult<AuditFilter> ReadAuditFilter(const Arguments& arguments) {
   const auto [from, to] = TRY(arguments.Span(std::nullopt));
   const std::optional<std::string> id = arguments.Text("id");
   if (id && !IsCommandId(*id))
     return Refusal(400, "bad_parameter", Quoted(*id) + " is no command's id");
   return AuditFilter{from, to, id.value_or(""),
-                     TRY(arguments.Integer("limit", 1, kMostReceiptsInAnswer)).value_or(100)};
+                     TRY(arguments.Integer("limit", 1, kMaxReceiptsInAnswer)).value_or(100)};
 }
 
 void WriteReceipt(JsonWriter& json, const Receipt& receipt) {
@@ -148,17 +122,18 @@ void WriteReceipt(JsonWriter& json, const Receipt& receipt) {
   json.Field("who", command.who);
   json.Key("from").TextOrNull(command.from);
   json.Key("gpu").TextOrNull(command.gpus);
-  json.Key("orders").Objects(command.orders, [&](const Order& order) {
-    json.Field("action", Word(order.action));
-    json.Key("value").TextOrNull(order.value);
+  json.Key("orders").Objects(command.instructions, [&](const Instruction& instruction) {
+    json.Field("action", Word(instruction.action));
+    json.Key("value").TextOrNull(instruction.value);
   });
   json.Field("force", command.force);
   json.Field("dry_run", command.dry_run);
   json.Key("job").TextOrNull(command.job);
-  json.Field("outcome", Word(receipt.fate));
-  json.Key("code").TextOrNull(Word(receipt.objection.code));
-  json.Key("message").TextOrNull(receipt.objection.message);
-  json.Key("hint").TextOrNull(receipt.objection.cure);
+  json.Field("outcome", Word(receipt.outcome));
+  const Error error = receipt.error.value_or(Error{.code = ErrorCode::kNone});
+  json.Key("code").TextOrNull(Word(error.code));
+  json.Key("message").TextOrNull(error.message);
+  json.Key("hint").TextOrNull(error.hint);
   json.Key("changes").Objects(receipt.changes,
                               [&](const Change& change) { WriteChange(json, change); });
 }
@@ -180,24 +155,25 @@ std::string AuditJson(std::string_view node, std::span<const Receipt> receipts) 
   return std::move(json).Finish();
 }
 
-net::Response Present(bool encoded, const snapshot::Answers& answers,
+net::Response Present(bool encoded, const wire::ApiReply& answers,
                       const std::function<std::string()>& json) {
-  return encoded ? EncodedResponse(snapshot::ToBytes(answers)) : JsonResponse(json());
+  return encoded ? EncodedResponse(wire::ToBytes(answers)) : JsonResponse(json());
 }
 
 net::Response Present(bool encoded, const Receipt& receipt) {
-  const Objection& why = receipt.objection;
-  if (encoded || !why)
+  const std::optional<Error>& error = receipt.error;
+  if (encoded || !error)
     return Present(encoded, {.receipts = {receipt}}, [&] { return ReceiptJson(receipt); });
   return Problem(
-      StatusOf(why.code), Word(why.code), OneLine({why.message, why.cure}),
+      HttpStatusOf(error->code), Word(error->code), OneLine(*error),
       [&](JsonWriter& json) { json.Key("command").Object([&] { WriteReceipt(json, receipt); }); });
 }
 
-Result<snapshot::Answers> DecodeAnswers(const Result<std::string>& bytes) {
+Result<wire::ApiReply> DecodeApiReply(const Result<std::string>& bytes) {
   if (!bytes) return Failure(bytes.error());
-  auto answers = snapshot::FromBytes<snapshot::Answers>(*bytes);
-  if (!answers) return Fail("the answer is damaged, or is from a later release");
+  auto answers = wire::FromBytes<wire::ApiReply>(*bytes);
+  if (!answers)
+    return Fail(ErrorCode::kBadAnswer, "the answer is damaged, or is from a later release");
   return *std::move(answers);
 }
 

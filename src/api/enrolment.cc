@@ -1,12 +1,12 @@
 #include "api/enrolment.h"
 
-#include "base/file.h"
-#include "snapshot/fleet_messages.h"
+#include "base/system/file.h"
+#include "wire/fleet/messages.h"
 
 namespace gpuward::api {
 
 Result<Enrolment> ReadEnrolment(const std::string& path) {
-  auto enrolment = snapshot::FromBytes<Enrolment>(TRY(ReadFile(path, std::size_t{1} << 20)));
+  auto enrolment = wire::FromBytes<Enrolment>(TRY(ReadFile(path, std::size_t{1} << 20)));
   if (!enrolment || enrolment->key.empty())
     return Fail(path + " is damaged", "run `gpuward join` again");
   if (enrolment->version != Enrolment().version)
@@ -17,7 +17,7 @@ Result<Enrolment> ReadEnrolment(const std::string& path) {
 
 Result<> WriteEnrolment(const std::string& path, const Enrolment& enrolment) {
   TRY(MakeDirectories(DirectoryOf(path), 0755));
-  return ReplaceFile(path, snapshot::ToBytes(enrolment), 0600);
+  return ReplaceFile(path, wire::ToBytes(enrolment), 0600);
 }
 
 }  // namespace gpuward::api

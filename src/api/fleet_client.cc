@@ -6,7 +6,7 @@
 namespace gpuward::api {
 namespace {
 
-constexpr std::chrono::seconds kPatience{20};
+constexpr std::chrono::seconds kTimeout{20};
 
 }  // namespace
 
@@ -14,58 +14,54 @@ Result<FleetClient> FleetClient::Open(const std::string& servers, const std::str
                                       const std::string& authorities) {
   const std::optional<std::string> pin = PinIn(token);
   if (!pin)
-    return Refuse("that is not a gpuward token", "one is a single word that starts with gpuward_");
+    return BadInput("that is not a gpuward token",
+                    "one is a single word that starts with gpuward_");
   const Result<net::TlsContext> context =
       net::TlsContext::For(net::TlsContext::Client{.authorities = authorities,
                                                    .pin = authorities.empty() ? *pin : "",
                                                    .by_host_name = !authorities.empty()});
-  if (!context) return Refuse("--ca-file: " + context.error().message);
+  if (!context) return BadInput("--ca-file: " + context.error().message);
   return FleetClient(
       {*context, TRY(net::ParseServers(servers))},
       fmt::format("Authorization: Bearer {}\r\nAccept: {}\r\n", token, kRecordsType));
 }
 
-FleetResult<std::string> FleetClient::Call(std::string_view method, std::string_view route,
-                                           const Parameters& parameters,
-                                           std::chrono::nanoseconds extra_time) {
+Result<std::string> FleetClient::Call(std::string_view method, std::string_view route,
+                                      const Parameters& parameters,
+                                      std::chrono::nanoseconds extra_time) {
   const std::string query = QueryOf(parameters);
   const bool in_body = method == "POST";
   Result<net::Reply> reply =
       https_.Ask(method, fmt::format("{}?{}", route, in_body ? "" : query), headers_,
-                 in_body ? std::string_view(query) : "", kPatience + extra_time);
+                 in_body ? std::string_view(query) : "", kTimeout + extra_time);
   if (!reply) {
     const bool sent = reply.error().system_code == ECONNABORTED;
-    return std::unexpected(FleetError{
-        reply.error(), std::string(sent ? FleetError::kAnswerLost : FleetError::kUnreachable)});
+    reply.error().code = sent ? ErrorCode::kAnswerLost : ErrorCode::kServerUnreachable;
+    return Failure(reply.error());
   }
   if (reply->status == 200) return std::move(reply->body);
-  auto [error, code] = FromProblem(*reply);
-  return std::unexpected(FleetError{std::move(error), std::move(code)});
+  return Failure(FromProblem(*reply));
 }
 
-Result<snapshot::Answers> FleetClient::Ask(std::string_view method, std::string_view route,
-                                           const Parameters& parameters) {
-  FleetResult<std::string> bytes = Call(method, route, parameters);
-  if (!bytes) return Failure(bytes.error().error);
-  return DecodeAnswers(*std::move(bytes));
+Result<wire::ApiReply> FleetClient::Ask(std::string_view method, std::string_view route,
+                                        const Parameters& parameters) {
+  return DecodeApiReply(Call(method, route, parameters));
 }
 
-FleetResult<Receipt> FleetClient::Run(const std::string& node, const Command& command) {
-  const FleetResult<std::string> bytes =
+Result<Receipt> FleetClient::Run(const std::string& node, const Command& command) {
+  const Result<std::string> bytes =
       Call("POST", RouteOf(node, "commands"), ParametersOf(command), LongestTime(command));
   // A second try that is turned away before the journal says nothing of the first.
-  if (!bytes && bytes.error().code != FleetError::kAnswerLost && !https_.AskedTwice())
+  if (!bytes && bytes.error().code != ErrorCode::kAnswerLost && !https_.AskedTwice())
     return std::unexpected(bytes.error());
-  const Result<snapshot::Answers> answers =
-      DecodeAnswers(bytes ? Result<std::string>(*bytes) : Failure(bytes.error().error));
+  const Result<wire::ApiReply> answers = DecodeApiReply(bytes);
   const bool answered = answers && answers->receipts.size() == 1;
   if (answered &&
-      (!https_.AskedTwice() || answers->receipts[0].objection.code != Denial::kNotRecorded))
+      (!https_.AskedTwice() || CodeOf(answers->receipts[0].error) != ErrorCode::kNotRecorded))
     return answers->receipts[0];
-  return Receipt{node,
-                 command,
-                 Fate::kUnknown,
-                 {Denial::kInterrupted, answers ? "the answer was lost" : answers.error().message}};
+  return Receipt{
+      node, command, Outcome::kUnknown,
+      Error{ErrorCode::kInterrupted, answers ? "the answer was lost" : answers.error().message}};
 }
 
 std::string RouteOf(std::string_view node, std::string_view what) {

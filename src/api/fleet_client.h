@@ -3,23 +3,11 @@
 #pragma once
 
 #include "api/client.h"
-#include "model/control.h"
+#include "control/command.h"
 #include "net/tls/https_client.h"
-#include "snapshot/fleet_messages.h"
+#include "wire/fleet/messages.h"
 
 namespace gpuward::api {
-
-/// The server's own code, or one of these two.
-struct FleetError {
-  static constexpr std::string_view kUnreachable = "server_unreachable";
-  static constexpr std::string_view kAnswerLost = "answer_lost";
-
-  Error error;
-  std::string code;
-};
-
-template <typename T>
-using FleetResult = std::expected<T, FleetError>;
 
 class FleetClient {
  public:
@@ -27,16 +15,16 @@ class FleetClient {
   static Result<FleetClient> Open(const std::string& servers, const std::string& token,
                                   const std::string& authorities);
 
-  /// The encoded answer.
-  FleetResult<std::string> Call(std::string_view method, std::string_view route,
-                                const Parameters& parameters,
-                                std::chrono::nanoseconds extra_time = {});
+  /// Returns the encoded answer. An error has the server's code, or else `kServerUnreachable` or
+  /// `kAnswerLost`.
+  Result<std::string> Call(std::string_view method, std::string_view route,
+                           const Parameters& parameters, std::chrono::nanoseconds extra_time = {});
 
-  Result<snapshot::Answers> Ask(std::string_view method, std::string_view route,
-                                const Parameters& parameters);
+  Result<wire::ApiReply> Ask(std::string_view method, std::string_view route,
+                             const Parameters& parameters);
 
   /// If the answer is lost, the receipt says that the outcome is unknown.
-  FleetResult<Receipt> Run(const std::string& node, const Command& command);
+  Result<Receipt> Run(const std::string& node, const Command& command);
 
  private:
   FleetClient(const net::HttpsClient& https, std::string headers)

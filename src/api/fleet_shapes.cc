@@ -3,21 +3,21 @@
 #include <cmath>
 
 #include "api/shapes.h"
-#include "base/text.h"
-#include "base/time.h"
-#include "model/catalogue.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
+#include "model/catalogue/catalogue.h"
 
 namespace gpuward::api {
 namespace {
 
-void WriteGpu(JsonWriter& json, const GpuBrief& gpu) {
+void WriteGpu(JsonWriter& json, const GpuSummary& gpu) {
   WriteIdentity(json, gpu.AsGpu());
   json.Field("health", Word(gpu.health));
   json.Key("reason").TextOrNull(gpu.reason);
   json.Field("compute_mode", gpu.compute_mode.transform(Word<ComputeMode>));
   json.Field("allocation", Word(gpu.allocation));
   json.Key("metrics").Object([&] {
-    for (const Metric metric : kBriefed) {
+    for (const Metric metric : kSummaryMetrics) {
       if (const auto value = gpu[metric]) json.Field(InfoOf(metric).key, *value);
     }
   });
@@ -25,14 +25,14 @@ void WriteGpu(JsonWriter& json, const GpuBrief& gpu) {
 
 void WriteNode(JsonWriter& json, const NodeView& node) {
   json.Field("node", node.name);
-  json.Field("simulated", node.brief.simulated);
+  json.Field("simulated", node.summary.simulated);
   json.Field("state", Word(node.state));
   json.Key("reason").TextOrNull(node.reason);
   json.Field("since", node.since.transform(FormatTime));
   json.Field("drained", node.drained);
   json.Key("address").TextOrNull(node.address);
   json.Field("reported_at", node.reported_at.transform(FormatTime));
-  json.Key("version").TextOrNull(node.brief.version);
+  json.Key("version").TextOrNull(node.summary.version);
   json.Field("health", node.health.transform(Word<Health>));
   json.Key("trouble").TextOrNull(node.trouble);
   json.Key("model").TextOrNull(node.model);
@@ -65,17 +65,17 @@ std::string NodesJson(std::span<const NodeView> nodes, bool with_gpus) {
     json.Key("nodes").Objects(nodes, [&](const NodeView& node) {
       WriteNode(json, node);
       if (with_gpus)
-        json.Key("gpus").Objects(node.brief.gpus,
-                                 [&](const GpuBrief& gpu) { WriteGpu(json, gpu); });
+        json.Key("gpus").Objects(node.summary.gpus,
+                                 [&](const GpuSummary& gpu) { WriteGpu(json, gpu); });
     });
   });
   return std::move(json).Finish();
 }
 
-void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuBrief> gpus) {
+void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuSummary> gpus) {
   const auto column = [&](std::string_view key, auto write) {
     json.Key(key).Array(
-        gpus, [&](const GpuBrief& gpu) { node.IsConnected() ? write(gpu) : json.Null(); });
+        gpus, [&](const GpuSummary& gpu) { node.IsConnected() ? write(gpu) : json.Null(); });
   };
   const auto ratio = [&](std::optional<double> part, std::optional<double> whole) {
     part&& whole ? json.Value(std::round(*part / *whole * 100) / 100) : json.Null();
@@ -83,16 +83,17 @@ void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuBri
   json.Object([&] {
     json.Field("node", node.name);
     json.Field("state", Word(node.state));
-    json.Field("simulated", node.brief.simulated);
+    json.Field("simulated", node.summary.simulated);
     json.Key("model").TextOrNull(node.model);
     json.Key("reason").TextOrNull(node.reason);
     json.Field("missing_gpus", node.missing);
-    json.Key("index").Array(gpus, [&](const GpuBrief& gpu) { json.Value(gpu.index); });
-    column("health", [&](const GpuBrief& gpu) { json.Value(Word(gpu.health)); });
-    column("trouble", [&](const GpuBrief& gpu) { json.TextOrNull(gpu.reason); });
-    column("allocation", [&](const GpuBrief& gpu) { json.Value(Word(gpu.allocation)); });
-    column("utilization_ratio", [&](const GpuBrief& gpu) { ratio(gpu[Metric::kUtilization], 1); });
-    column("memory_used_ratio", [&](const GpuBrief& gpu) {
+    json.Key("index").Array(gpus, [&](const GpuSummary& gpu) { json.Value(gpu.index); });
+    column("health", [&](const GpuSummary& gpu) { json.Value(Word(gpu.health)); });
+    column("trouble", [&](const GpuSummary& gpu) { json.TextOrNull(gpu.reason); });
+    column("allocation", [&](const GpuSummary& gpu) { json.Value(Word(gpu.allocation)); });
+    column("utilization_ratio",
+           [&](const GpuSummary& gpu) { ratio(gpu[Metric::kUtilization], 1); });
+    column("memory_used_ratio", [&](const GpuSummary& gpu) {
       ratio(gpu[Metric::kMemoryUsed], gpu[Metric::kMemoryTotal]);
     });
   });

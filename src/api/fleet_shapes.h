@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "base/json_writer.h"
+#include "base/formats/json_writer.h"
 #include "model/fleet.h"
 
 namespace gpuward::api {
@@ -27,6 +27,6 @@ std::optional<std::string> PinIn(std::string_view token);
 
 /// Small enough for every GPU of a large fleet. Of a node that is not connected, it only counts
 /// them.
-void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuBrief> gpus);
+void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuSummary> gpus);
 
 }  // namespace gpuward::api

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/shapes.h"
-#include "base/time.h"
+#include "base/time/clock.h"
 
 namespace gpuward::api {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "base/json_writer.h"
+#include "base/formats/json_writer.h"
 #include "model/event.h"
 #include "model/node.h"
 

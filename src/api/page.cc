@@ -1,8 +1,8 @@
 #include "api/page.h"
 
-#include "base/json_writer.h"
-#include "model/catalogue.h"
-#include "net/gzip.h"
+#include "base/formats/json_writer.h"
+#include "model/catalogue/catalogue.h"
+#include "net/http/gzip.h"
 
 namespace gpuward::api {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "api/client.h"
-#include "base/time.h"
-#include "model/catalogue.h"
+#include "base/time/clock.h"
+#include "model/catalogue/catalogue.h"
 #include "model/topology.h"
 
 namespace gpuward::api {
@@ -27,7 +27,7 @@ void WriteReadings(JsonWriter& json, const Readings& readings, Level level) {
   });
 }
 
-void WriteReason(JsonWriter& json, const Reason& reason) {
+void WriteReason(JsonWriter& json, const HealthReason& reason) {
   json.Field("code", reason.code);
   json.Field("severity", Word(reason.severity));
   json.Field("message", reason.message);
@@ -120,8 +120,8 @@ void WriteIdentity(JsonWriter& json, const Gpu& gpu) {
 
 void WriteHealth(JsonWriter& json, const Gpu& gpu) {
   json.Field("health", Word(gpu.health));
-  json.Key("reasons").Objects(gpu.reasons, [&](const Reason& r) { WriteReason(json, r); });
-  json.Key("notices").Objects(gpu.notices, [&](const Reason& r) { WriteReason(json, r); });
+  json.Key("reasons").Objects(gpu.reasons, [&](const HealthReason& r) { WriteReason(json, r); });
+  json.Key("notices").Objects(gpu.notices, [&](const HealthReason& r) { WriteReason(json, r); });
 }
 
 void WriteProcess(JsonWriter& json, const Process& process) {

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/json_writer.h"
+#include "base/formats/json_writer.h"
 #include "model/node.h"
-#include "net/http.h"
+#include "net/http/message.h"
 
 namespace gpuward::api {
 

@@ -5,9 +5,9 @@
 
 #include "api/health_shapes.h"
 #include "api/shapes.h"
-#include "base/time.h"
-#include "model/catalogue.h"
-#include "model/meter.h"
+#include "base/time/clock.h"
+#include "model/catalogue/catalogue.h"
+#include "usage/meter.h"
 
 namespace gpuward::api {
 namespace {
@@ -17,7 +17,7 @@ double Rounded(double value) {
   return std::abs(value) < 1e6 ? std::round(value * 1e6) / 1e6 : std::round(value);
 }
 
-bool AppliesTo(const Account& account, Metric metric) {
+bool AppliesTo(const UsageAccount& account, Metric metric) {
   return account.partition_uuid.empty() || InfoOf(metric).AppliesTo(Level::kPartition);
 }
 
@@ -37,14 +37,15 @@ void WriteStatistics(JsonWriter& json, const Usage& usage, std::span<const Metri
   });
 }
 
-void WriteAccount(JsonWriter& json, const Summary& summary, const Account& account, bool held) {
+void WriteAccount(JsonWriter& json, const UsageSummary& summary, const UsageAccount& account,
+                  bool held) {
   const Usage usage = ReportedUsage(account);
   json.Field("scope", account.by_process ? "process" : "device");
   json.Field("coverage_ratio", Coverage(summary, account));
   if (held) json.Field("gpu_hours", account.size * summary.seconds / 3600);
   json.Field("energy_joules", usage.totals[Total::kEnergy].transform(Rounded));
-  json.Key("energy_divided_by").Array(kAll<Division>, [&](Division division) {
-    if (account.Has(division)) json.Value(Word(division));
+  json.Key("energy_divided_by").Array(kAll<SplitMethod>, [&](SplitMethod method) {
+    if (account.Has(method)) json.Value(Word(method));
   });
   json.Field("shared_seconds", Rounded(account.shared_seconds));
   json.Field("idle_ratio", usage.IdleRatio().transform(Rounded));
@@ -62,13 +63,13 @@ void WriteAccount(JsonWriter& json, const Summary& summary, const Account& accou
 }
 
 /// For a GPU of which only partitions were held: their sums, and no readings of its own.
-Account StandIn(const Summary& summary, const Account& first) {
-  Account gpu{.gpu_uuid = first.gpu_uuid, .size = 0};
-  gpu.Note(Division::kSize);
+UsageAccount StandIn(const UsageSummary& summary, const UsageAccount& first) {
+  UsageAccount gpu{.gpu_uuid = first.gpu_uuid, .size = 0};
+  gpu.AddSplitMethod(SplitMethod::kSize);
   gpu.usage.metrics.fill({.missing = Missing::kNotSupported});
   if (const auto energy = EnergyOf(summary, first.gpu_uuid))
     gpu.usage.totals.Add(Total::kEnergy, *energy);
-  for (const Account& part : summary.accounts) {
+  for (const UsageAccount& part : summary.accounts) {
     if (part.gpu_uuid != first.gpu_uuid) continue;
     gpu.size += part.size;
     gpu.by_process = gpu.by_process || part.by_process;
@@ -82,7 +83,7 @@ template <typename Item, typename AccountOf, typename Fields>
 void WriteNested(JsonWriter& json, std::span<const Item> items, AccountOf account_of,
                  Fields fields) {
   json.Key("gpus").Array(items, [&](const Item& item) {
-    const Account& gpu = account_of(item);
+    const UsageAccount& gpu = account_of(item);
     if (&item != items.data() && account_of((&item)[-1]).gpu_uuid == gpu.gpu_uuid) return;
     json.Object([&] {
       json.Field("index", gpu.index);
@@ -91,7 +92,7 @@ void WriteNested(JsonWriter& json, std::span<const Item> items, AccountOf accoun
       json.Key("serial").TextOrNull(gpu.serial);
       fields(item, true);
       json.Key("partitions").Array(items, [&](const Item& other) {
-        const Account& part = account_of(other);
+        const UsageAccount& part = account_of(other);
         if (part.gpu_uuid != gpu.gpu_uuid || part.partition_uuid.empty()) return;
         json.Object([&] {
           json.Field("uuid", part.partition_uuid);
@@ -128,14 +129,14 @@ std::string Document(const Node& node, Body body) {
 
 }  // namespace
 
-void WriteSummary(JsonWriter& json, const Summary& summary, bool held) {
+void WriteSummary(JsonWriter& json, const UsageSummary& summary, bool held) {
   json.Field("start", FormatTime(summary.start));
   json.Field("end", FormatTime(summary.end));
   json.Field("seconds", Rounded(summary.seconds));
   if (held) json.Field("gpu_hours", GpuHours(summary));
   json.Field("energy_joules", EnergyOf(summary).transform(Rounded));
   WriteNested(json, std::span(summary.accounts), std::identity(),
-              [&](const Account& account, bool as_gpu) {
+              [&](const UsageAccount& account, bool as_gpu) {
                 const bool stands_in = as_gpu && !account.partition_uuid.empty();
                 WriteAccount(json, summary, stands_in ? StandIn(summary, account) : account, held);
               });
@@ -149,7 +150,7 @@ void WriteSummary(JsonWriter& json, const Summary& summary, bool held) {
   });
 }
 
-std::string StatsJson(const Node& node, const Summary& summary, std::string_view store_error) {
+std::string StatsJson(const Node& node, const UsageSummary& summary, std::string_view store_error) {
   return Document(node, [&](JsonWriter& json) {
     json.Key("store_error").TextOrNull(store_error);
     WriteSummary(json, summary, false);
@@ -167,7 +168,7 @@ std::string JobsJson(const Node& node, std::span<const Job> jobs, std::string_vi
   });
 }
 
-std::string HistoryJson(const Node& node, const Summary& span, Resolution resolution,
+std::string HistoryJson(const Node& node, const UsageSummary& span, Resolution resolution,
                         std::span<const Series> all, std::span<const Metric> metrics,
                         std::string_view store_error) {
   return Document(node, [&](JsonWriter& json) {

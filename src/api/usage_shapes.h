@@ -4,23 +4,24 @@
 #include <span>
 #include <string>
 
-#include "base/json_writer.h"
-#include "model/job.h"
+#include "base/formats/json_writer.h"
 #include "model/node.h"
+#include "usage/job.h"
 
 namespace gpuward::api {
 
 /// The fields of a summary. With `held`, its devices were somebody's all along, and have GPU-hours
 /// and gaps.
-void WriteSummary(JsonWriter& json, const Summary& summary, bool held);
+void WriteSummary(JsonWriter& json, const UsageSummary& summary, bool held);
 
 std::string JobJson(const Node& node, const Job& job);
 
 // In these, `store_error` says why what is stored may be missing from the answer.
-std::string StatsJson(const Node& node, const Summary& summary, std::string_view store_error = {});
+std::string StatsJson(const Node& node, const UsageSummary& summary,
+                      std::string_view store_error = {});
 std::string JobsJson(const Node& node, std::span<const Job> jobs,
                      std::string_view store_error = {});
-std::string HistoryJson(const Node& node, const Summary& span, Resolution resolution,
+std::string HistoryJson(const Node& node, const UsageSummary& span, Resolution resolution,
                         std::span<const Series> all, std::span<const Metric> metrics,
                         std::string_view store_error = {});
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward {
 namespace {
@@ -50,13 +50,14 @@ Result<> CheckPositionals(const CommandArguments& arguments) {
   for (std::size_t i = 0; i < arguments.positionals.size(); ++i) {
     const std::string& word = arguments.positionals[i];
     if (i >= declared.size() && !any_number) {
-      return Refuse(
+      return BadInput(
           fmt::format("`{}` does not take the argument {}", arguments.title, SafeToShow(word)),
           SeeHelp(arguments));
     }
     if (word.empty()) {
-      return Refuse(declared[std::min(i, declared.size() - 1)]->get_name() + ": the value is empty",
-                    "check for an unset variable");
+      return BadInput(
+          declared[std::min(i, declared.size() - 1)]->get_name() + ": the value is empty",
+          "check for an unset variable");
     }
   }
   return {};
@@ -68,8 +69,8 @@ Result<> CommandArguments::AllowOnly(std::string_view flags, std::string_view mo
   const std::vector<std::string_view> allowed = Split(flags, ' ');
   for (const Option& option : options) {
     if (std::ranges::count(allowed, option.flag) == 0)
-      return Refuse(fmt::format("`{}` does not take {} {}", title, option.flag, mode),
-                    "leave it out, since it would have no effect");
+      return BadInput(fmt::format("`{}` does not take {} {}", title, option.flag, mode),
+                      "leave it out, since it would have no effect");
   }
   return {};
 }
@@ -150,9 +151,9 @@ Result<bool> CommandParser::Parse(const CommandArguments& arguments) const {
     command.exit(request);
     return false;
   } catch (const CLI::ExcludesError& error) {
-    return Refuse(error.what(), "give only one of them");
+    return BadInput(error.what(), "give only one of them");
   } catch (const CLI::ParseError& error) {
-    return Refuse(error.what(), SeeHelp(arguments));
+    return BadInput(error.what(), SeeHelp(arguments));
   }
   return true;
 }
@@ -168,27 +169,27 @@ Result<> CommandParser::CheckCommand(const CommandArguments& arguments) const {
   const auto is_foreign = [&](const auto& given) { return !FindBelow(root_, given.flag); };
   if (std::ranges::any_of(arguments.options, is_foreign)) return CheckAllKnown(arguments);
   if (arguments.positionals.empty())
-    return Refuse(fmt::format("`{}` takes one of {}", arguments.title, Join(names, ", ")));
+    return BadInput(fmt::format("`{}` takes one of {}", arguments.title, Join(names, ", ")));
   const std::string& word = arguments.positionals.front();
-  return Refuse(fmt::format("`{}` has no command {}", arguments.title, SafeToShow(word)),
-                fmt::format("the nearest is {}; it takes one of {}", Nearest(word, names),
-                            Join(names, ", ")));
+  return BadInput(fmt::format("`{}` has no command {}", arguments.title, SafeToShow(word)),
+                  fmt::format("the nearest is {}; it takes one of {}", Nearest(word, names),
+                              Join(names, ", ")));
 }
 
 Result<> CommandParser::CheckOption(const CommandArguments& arguments,
                                     const CommandArguments::Option& given) const {
   const CLI::Option* option = arguments.command->get_option(given.flag);
   if (!TakesValue(option))
-    return given.value ? Refuse(given.flag + " takes no value", "give it alone") : Result<>();
+    return given.value ? BadInput(given.flag + " takes no value", "give it alone") : Result<>();
   // An unset variable without quotes leaves the next option in the value's place.
   const bool is_next_option =
       given.value && !given.attached && IsOption(*given.value) &&
       arguments.command->get_option_no_throw(SplitOption(*given.value).flag) != nullptr;
   if (!given.value || is_next_option)
-    return Refuse(given.flag + ": the value is missing", SeeHelp(arguments));
+    return BadInput(given.flag + ": the value is missing", SeeHelp(arguments));
   if (!may_be_empty_.contains(option) &&
       given.value->find_first_not_of(", \t\r\n") == std::string::npos)
-    return Refuse(given.flag + ": the value is missing", "check for an unset variable");
+    return BadInput(given.flag + ": the value is missing", "check for an unset variable");
   return {};
 }
 
@@ -208,14 +209,14 @@ Result<> CommandParser::CheckAllKnown(const CommandArguments& arguments) const {
     if (option->nonpositional() && !option->get_group().empty())
       known.push_back(option->get_name());
   }
-  std::string cure = SeeHelp(arguments);
+  std::string hint = SeeHelp(arguments);
   if (const auto advice = advice_.find({arguments.command, flag}); advice != advice_.end()) {
-    cure = advice->second;
+    hint = advice->second;
   } else if (!FindBelow(root_, flag)) {
     const std::vector<std::string_view> names(known.begin(), known.end());
-    cure = fmt::format("the nearest is {}; {}", Nearest(flag, names), cure);
+    hint = fmt::format("the nearest is {}; {}", Nearest(flag, names), hint);
   }
-  return Refuse(fmt::format("`{}` does not take {}", arguments.title, Join(unknown, ", ")), cure);
+  return BadInput(fmt::format("`{}` does not take {}", arguments.title, Join(unknown, ", ")), hint);
 }
 
 }  // namespace gpuward

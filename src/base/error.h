@@ -1,45 +1,61 @@
-// Errors are values: what happened and why, then what to do about it.
+// The one error type. Errors are values: a function that can fail returns a `Result`.
 #pragma once
 
 #include <cerrno>
 #include <expected>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include <fmt/core.h>
+
+#include "base/error_code.h"
 
 namespace gpuward {
 
 enum class ExitStatus { kDone = 0, kFailed = 1, kBadInput = 2 };
 
 struct Error {
-  std::string message;
-  std::string cure = {};
-  ExitStatus status = ExitStatus::kFailed;
-  int system_code = 0;  ///< The errno behind it, if any.
+  ErrorCode code = ErrorCode::kFailed;
+  std::string message = {};  ///< What happened, and why.
+  std::string hint = {};     ///< What the user can do about it. It may be empty.
+  ExitStatus exit_status = ExitStatus::kFailed;  ///< For a program that ends with this error.
+  int system_code = 0;                           ///< The errno that caused the error, or 0.
+
+  bool operator==(const Error&) const = default;
 };
+
+/// Returns `kNone` if there is no error.
+inline ErrorCode CodeOf(const std::optional<Error>& error) {
+  return error ? error->code : ErrorCode::kNone;
+}
 
 template <typename T = void>
 using Result = std::expected<T, Error>;
 using Failure = std::unexpected<Error>;
 
-inline Failure Fail(std::string message, std::string cure = {}) {
-  return Failure(Error{.message = std::move(message), .cure = std::move(cure)});
+inline Failure Fail(ErrorCode code, std::string message, std::string hint = {}) {
+  return Failure(Error{code, std::move(message), std::move(hint)});
+}
+
+inline Failure Fail(std::string message, std::string hint = {}) {
+  return Fail(ErrorCode::kFailed, std::move(message), std::move(hint));
 }
 
 /// A mistake in what the user typed or wrote, as opposed to a fault of the machine.
-inline Failure Refuse(std::string message, std::string cure = {}) {
-  return Failure(Error{std::move(message), std::move(cure), ExitStatus::kBadInput});
+inline Failure BadInput(std::string message, std::string hint = {}) {
+  return Failure(
+      Error{ErrorCode::kBadParameter, std::move(message), std::move(hint), ExitStatus::kBadInput});
 }
 
-Failure FailWithCode(int system_code, std::string_view attempt);
+Failure FailWithSystemCode(int system_code, std::string_view attempt);
 
 /// "<attempt>: <errno's text>".
 template <typename... Args>
 Failure FailWithErrno(fmt::format_string<Args...> attempt, Args&&... args) {
   const int code = errno;
-  return FailWithCode(code, fmt::format(attempt, std::forward<Args>(args)...));
+  return FailWithSystemCode(code, fmt::format(attempt, std::forward<Args>(args)...));
 }
 
 /// The message and its cure on one line, for logs.

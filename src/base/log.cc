@@ -5,8 +5,8 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include "base/process.h"
-#include "base/unicode.h"
+#include "base/system/process.h"
+#include "base/text/unicode.h"
 
 namespace gpuward {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/json_writer.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "model/catalogue.h"
+#include "base/formats/json_writer.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "model/catalogue/catalogue.h"
 #include "model/topology.h"
 
 namespace gpuward::cli {
@@ -95,7 +95,7 @@ void AddHardware(Lines& lines, const Gpu& gpu) {
 
 void AddWiring(Lines& lines, const Gpu& gpu, std::span<const Gpu> all) {
   constexpr int kLastNumaNode = 15;
-  const Wiring& wiring = gpu.sample.wiring;
+  const GpuTopology& wiring = gpu.sample.wiring;
   if (wiring.numa_node) lines.Add("    numa_node: {}", std::min(*wiring.numa_node, kLastNumaNode));
   const auto first_on_switch = std::ranges::find_if(all, [&](const Gpu& other) {
     return &other == &gpu || ConnectionBetween(gpu, other).pcie == PcieDistance::kSwitch;
@@ -141,10 +141,10 @@ void AddMig(Lines& lines, const Gpu& gpu) {
 }
 
 void AddProcesses(Lines& lines, const Gpu& gpu) {
-  constexpr std::size_t kMostInScenario = 256;
+  constexpr std::size_t kMaxInScenario = 256;
   const std::span<const Process> processes = gpu.sample.processes;
   if (!processes.empty()) lines.Add("    processes:");
-  for (const Process& process : processes.first(std::min(processes.size(), kMostInScenario))) {
+  for (const Process& process : processes.first(std::min(processes.size(), kMaxInScenario))) {
     std::vector<std::string> contexts;
     for (const ContextKind kind :
          {ContextKind::kCompute, ContextKind::kGraphics, ContextKind::kMps})
@@ -167,7 +167,7 @@ void AddProcesses(Lines& lines, const Gpu& gpu) {
 void AddTroubles(Lines& lines, const Gpu& gpu) {
   if (const std::string_view fault = FaultOf(gpu); !fault.empty())
     lines.Add("    fault: {}", fault);
-  for (const Reason& reason : gpu.reasons)
+  for (const HealthReason& reason : gpu.reasons)
     lines.Add("    # {}: {}", Word(reason.severity), reason.code);
   for (const XidCount& xid : gpu.xids)
     lines.Add("    # Xid {}: {} since boot. `gpuward sim xid` raises it.", xid.code, xid.count);

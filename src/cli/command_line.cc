@@ -4,8 +4,8 @@
 
 #include "api/fleet_shapes.h"
 #include "base/command_parser.h"
-#include "base/process.h"
-#include "base/text.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
 
 namespace gpuward::cli {
 namespace {
@@ -97,11 +97,11 @@ class CommandLine {
     arguments_ = parser_.Sort(words);
     Result<ExitStatus> outcome =
         std::ranges::any_of(words, HoldsToken)
-            ? Refuse("an argument holds a token, which `ps` shows to everybody",
-                     "put it in a file and name that with --token-file, or in GPUWARD_TOKEN")
+            ? BadInput("an argument holds a token, which `ps` shows to everybody",
+                       "put it in a file and name that with --token-file, or in GPUWARD_TOKEN")
             : Dispatch();
     if (!outcome && !arguments_.path.empty())
-      outcome.error().status = StatusOfFailure(arguments_.path, outcome.error().status);
+      outcome.error().exit_status = StatusOfFailure(arguments_.path, outcome.error().exit_status);
     return outcome;
   }
 
@@ -157,8 +157,8 @@ class CommandLine {
     if (action && !of_fleet) return action();
     // Whoever names a server means the fleet, and must not change this node instead.
     if (action && invocation_.nodes.empty()) {
-      return Refuse("--server, --token-file and --ca-file are for the fleet",
-                    "name its nodes with --node");
+      return BadInput("--server, --token-file and --ca-file are for the fleet",
+                      "name its nodes with --node");
     }
     return on_fleet_(
         {path.empty() ? "list" : Join(path, " "), invocation_, period_, control_, given_, follow_});
@@ -319,7 +319,7 @@ class CommandLine {
   }
 
   void Gives(CLI::App* command, Action action) {
-    command->callback([this, action] { control_.orders.push_back({action}); });
+    command->callback([this, action] { control_.instructions.push_back({action}); });
   }
 
   CLI::App* AddControl(CLI::App& parent, const std::string& name, const std::string& help,
@@ -342,7 +342,9 @@ class CommandLine {
                              const std::string& help) {
       set->add_option_function<std::string>(
              flag,
-             [this, action](const std::string& text) { control_.orders.push_back({action, text}); },
+             [this, action](const std::string& text) {
+               control_.instructions.push_back({action, text});
+             },
              help)
           ->type_name(type);
     };
@@ -357,8 +359,8 @@ class CommandLine {
     CLI::App* clear = AddControl(app_, "clear-ecc", "Set counts of ECC errors back to 0");
     const auto counts = [&](const std::string& which, const std::string& help) {
       return clear->add_flag_callback(
-          "--" + which, [this, which] { control_.orders.push_back({Action::kClearEcc, which}); },
-          help);
+          "--" + which,
+          [this, which] { control_.instructions.push_back({Action::kClearEcc, which}); }, help);
     };
     counts("volatile", "Those since the driver was loaded")
         ->excludes(counts("aggregate", "Those of the GPU's whole life"));
@@ -369,7 +371,7 @@ class CommandLine {
         ->add_option_function<std::vector<std::string>>(
             "profiles",
             [this](const auto& names) {
-              control_.orders.push_back({Action::kMigCreate, Join(names, ",")});
+              control_.instructions.push_back({Action::kMigCreate, Join(names, ",")});
             },
             "Such as 3g.40gb 1g.10gb")
         ->required();

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "config/options.h"
-#include "model/control.h"
+#include "control/command.h"
 
 namespace gpuward::cli {
 
@@ -63,7 +63,7 @@ struct BatchOptions {
 };
 
 struct ControlOptions {
-  std::vector<Order> orders;
+  std::vector<Instruction> instructions;
   bool force = false;
   bool dry_run = false;
   std::string timeout;

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "base/process.h"
+#include "base/system/process.h"
 #include "cli/commands.h"
 #include "config/config.h"
 
@@ -17,7 +17,7 @@ bool HasNvml() { return dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL) != n
 Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command,
                           NvmlFront nvml_front) {
   if (command.empty())
-    return Refuse("there is no command to run", "write it like `gpuward compat -- nvidia-smi`");
+    return BadInput("there is no command to run", "write it like `gpuward compat -- nvidia-smi`");
   const std::string fronts = RealPath(BesideThisProgram("../lib/gpuward/compat"));
   setenv("PATH", (fronts + ":" + Environment("PATH").value_or("/usr/bin:/bin")).c_str(), 1);
   // NCCL and vLLM need the real one's topology calls, and take all of its GPUs for CUDA's.
@@ -39,7 +39,7 @@ Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::s
            1);
   }
   Failure failure = Execute(command);
-  failure.error().status =
+  failure.error().exit_status =
       static_cast<ExitStatus>(failure.error().system_code == ENOENT ? 127 : 126);
   return failure;
 }

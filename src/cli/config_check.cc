@@ -1,15 +1,15 @@
 #include <algorithm>
 
-#include "base/json_writer.h"
-#include "base/text.h"
-#include "base/time.h"
-#include "base/unicode.h"
-#include "base/users.h"
+#include "base/formats/json_writer.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
 #include "cli/commands.h"
 #include "cli/node_source.h"
 #include "cli/terminal.h"
 #include "config/nvidia_plugin_file.h"
 #include "config/privacy.h"
+#include "host/users.h"
 
 namespace gpuward::cli {
 namespace {
@@ -27,9 +27,10 @@ std::vector<std::string> Names(const Range& items, Name name) {
 
 Lists ListsOf(const config::Config& config) {
   const config::Policy& policy = config.policy;
-  const auto text = [](const config::Rule& rule) { return rule.selector.text; };
-  const auto wish = [&](const config::Desire& desire) {
-    return fmt::format("{} on {}", Summarise(desire.orders), Join(Names(desire.gpus, text), ","));
+  const auto text = [](const config::SelectorRule& rule) { return rule.selector.text; };
+  const auto wish = [&](const config::DesiredSetting& desire) {
+    return fmt::format("{} on {}", Summarise(desire.instructions),
+                       Join(Names(desire.gpus, text), ","));
   };
   const auto offering = [&](const config::Offering& entry) {
     std::vector<std::string> gpus = Names(entry.gpus, text);
@@ -68,10 +69,11 @@ std::vector<std::string> Warnings(const config::Config& config, const Node& node
         [&](const std::string& w) { return std::ranges::count(config.warnings, w) == 0; });
   } else {
     lists.insert(lists.end(), {&policy.devices.include, &policy.devices.exclude});
-    for (const config::Desire& desire : policy.control.settings) lists.push_back(&desire.gpus);
+    for (const config::DesiredSetting& desire : policy.control.settings)
+      lists.push_back(&desire.gpus);
   }
   for (const auto* rules : lists) {
-    for (const config::Rule& rule : *rules) {
+    for (const config::SelectorRule& rule : *rules) {
       if (CheckEachMatches({&rule.selector, 1}, node.gpus)) continue;
       warnings.push_back(
           fmt::format("{}: {} matches no GPU, unless the running agent already leaves it out",
@@ -90,13 +92,13 @@ std::string ListenOf(const config::Config& config) {
 /// Reads the GPUs only if the config names some.
 Result<std::vector<std::string>> TryOnGpus(const config::Config& config, NodeSource& source) {
   std::vector<std::string> warnings = config.warnings;
-  const config::Filter& filter = config.policy.devices;
+  const config::FilterRules& filter = config.policy.devices;
   const config::ControlPolicy& control = config.policy.control;
   if (!filter.include.empty() || !filter.exclude.empty() || !config.simulate.empty() ||
       !control.settings.empty() || !config.policy.kube.exclude.empty() ||
       !config.policy.kube.resources.empty()) {
     const Result<Node> node = source.Read();
-    if (!node && node.error().status == ExitStatus::kBadInput) return Failure(node.error());
+    if (!node && node.error().exit_status == ExitStatus::kBadInput) return Failure(node.error());
     if (node && std::ranges::count(node->drivers, DriverState::kOk, &DriverStatus::state) > 0) {
       warnings = Warnings(config, *node);
     } else {

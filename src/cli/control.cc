@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "api/commands.h"
-#include "base/moment.h"
-#include "base/random.h"
-#include "base/text.h"
+#include "base/system/random.h"
+#include "base/text/strings.h"
+#include "base/time/timestamp.h"
 #include "cli/period.h"
 #include "cli/report.h"
 #include "cli/selection.h"
@@ -17,10 +17,10 @@ namespace {
 
 constexpr std::chrono::seconds kTimeToRecord{10};
 
-Tint TintOf(Fate fate) {
-  if (fate == Fate::kDone) return Tint::kGreen;
-  if (fate == Fate::kUnchanged || fate == Fate::kPlanned) return Tint::kNone;
-  return fate == Fate::kPending ? Tint::kYellow : Tint::kRed;
+Tint TintOf(Outcome outcome) {
+  if (outcome == Outcome::kDone) return Tint::kGreen;
+  if (outcome == Outcome::kUnchanged || outcome == Outcome::kPlanned) return Tint::kNone;
+  return outcome == Outcome::kPending ? Tint::kYellow : Tint::kRed;
 }
 
 std::string OrDash(const std::string& text) { return text.empty() ? "-" : text; }
@@ -57,7 +57,7 @@ std::string ShowProfiles(std::span<const Receipt> receipts, bool with_node,
 /// "700W -> 300W".
 std::string Transition(const Change& change) {
   if (change.before.empty() && change.wanted.empty() && change.after.empty()) return "";
-  if (change.fate != Fate::kDone && change.fate != Fate::kUnchanged)
+  if (change.outcome != Outcome::kDone && change.outcome != Outcome::kUnchanged)
     return fmt::format(" was {}, wanted {}", OrDash(change.before), OrDash(change.wanted));
   return fmt::format(" {} -> {}", OrDash(change.before),
                      OrDash(change.after.empty() ? change.wanted : change.after));
@@ -68,12 +68,12 @@ std::string Transition(const Change& change) {
 Result<Command> CommandFor(const Invocation& invocation, const ControlOptions& options) {
   Command command{.id = RandomHex(8),
                   .gpus = Join(invocation.gpus, ","),
-                  .orders = options.orders,
+                  .instructions = options.instructions,
                   .force = options.force,
                   .dry_run = options.dry_run};
   if (options.timeout.empty()) return command;
   command.timeout = TRY(ParseDuration(options.timeout));
-  if (command.timeout.count() == 0) return Refuse("--timeout: it takes 1s to 10m");
+  if (command.timeout.count() == 0) return BadInput("--timeout: it takes 1s to 10m");
   return command;
 }
 
@@ -87,26 +87,27 @@ Result<Receipt> RunHere(NodeSource& agent, Command command) {
     command.gpus = Join(texts, ",");
   }
   const auto answers =
-      api::DecodeAnswers(agent.Call("POST", api::kCommandsRoute, api::ParametersOf(command),
-                                    api::LongestTime(command) + kTimeToRecord));
+      api::DecodeApiReply(agent.Call("POST", api::kCommandsRoute, api::ParametersOf(command),
+                                     api::LongestTime(command) + kTimeToRecord));
   if (answers) return answers->receipts.at(0);
-  if (answers.error().status == ExitStatus::kBadInput) return Failure(answers.error());
-  return Receipt{
-      node.name, command, Fate::kUnknown, {Denial::kInterrupted, answers.error().message}};
+  if (answers.error().exit_status == ExitStatus::kBadInput) return Failure(answers.error());
+  return Receipt{node.name, command, Outcome::kUnknown,
+                 Error{ErrorCode::kInterrupted, answers.error().message}};
 }
 
 Result<ExitStatus> StatusOf(const Receipt& receipt) {
-  const Objection& why = receipt.objection;
-  if (!why) return ExitStatus::kDone;
-  if (receipt.fate == Fate::kUnknown) {
+  if (!receipt.error) return ExitStatus::kDone;
+  Error why = *receipt.error;
+  if (receipt.outcome == Outcome::kUnknown) {
     return Fail(
-        "the outcome is unknown: " + why.message,
+        why.code, "the outcome is unknown: " + why.message,
         receipt.changes.empty()
             ? fmt::format("`gpuward audit --id {}` shows what is learnt of it", receipt.command.id)
             : "`gpuward list --json` shows how the GPU is now");
   }
-  return (why.code == Denial::kNoAction || why.code == Denial::kOutOfRange ? Refuse : Fail)(
-      why.message, why.cure);
+  if (why.code == ErrorCode::kNoAction || why.code == ErrorCode::kOutOfRange)
+    why.exit_status = ExitStatus::kBadInput;
+  return Failure(why);
 }
 
 std::string ShowChanges(std::span<const Receipt> receipts, bool with_node,
@@ -134,11 +135,11 @@ std::string ShowChanges(std::span<const Receipt> receipts, bool with_node,
                  {OrDash(change.before)},
                  {OrDash(change.wanted)},
                  {OrDash(change.after)},
-                 {std::string(Word(change.fate)), TintOf(change.fate)}});
-      const bool own = change.fate == Fate::kFailed || change.fate == Fate::kUnknown;
+                 {std::string(Word(change.outcome)), TintOf(change.outcome)}});
+      const bool own = change.outcome == Outcome::kFailed || change.outcome == Outcome::kUnknown;
       const std::string note =
           fmt::format("{}{}{}: {}", own && with_node ? receipt.node + ", " : "",
-                      own ? Designation(change) + ", " : "", Word(change.action), change.message);
+                      own ? DisplayName(change) + ", " : "", Word(change.action), change.message);
       const bool in_error = own && receipt.changes.size() == 1;
       if (!change.message.empty() && !in_error && std::ranges::count(notes, note) == 0)
         notes.push_back(note);
@@ -162,7 +163,7 @@ Result<> NarrowAudit(const Invocation& invocation, std::vector<Receipt>& receipt
     return s.by == Selector::By::kUuid || (s.IsPositional() && !s.vendor);
   };
   if (!selectors || !std::ranges::all_of(*selectors, is_kept))
-    return Refuse("--gpu: the audit log knows GPUs by their index and UUID alone");
+    return BadInput("--gpu: the audit log knows GPUs by their index and UUID alone");
   const auto is_meant = [&](const Change& change) {
     const Gpu gpu{.index = change.index, .identity = {change.uuid}};
     return std::ranges::any_of(*selectors,
@@ -179,21 +180,21 @@ std::string ShowAudit(std::span<const Receipt> receipts, bool with_node, const T
   for (const Receipt& receipt : receipts) {
     const Command& command = receipt.command;
     const std::string what =
-        Summarise(command.orders) + (command.gpus.empty() ? "" : " on " + command.gpus) +
+        Summarise(command.instructions) + (command.gpus.empty() ? "" : " on " + command.gpus) +
         (command.force ? ", forced" : "") + (command.dry_run ? ", dry run" : "");
     text += terminal.Wrap(fmt::format("{}  {}{}  {}  {}  [{}]", FormatLocalTime(command.time),
                                       with_node ? OrDash(receipt.node) + "  " : "", command.who,
-                                      what, Word(receipt.fate), command.id),
-                          TintOf(receipt.fate));
+                                      what, Word(receipt.outcome), command.id),
+                          TintOf(receipt.outcome));
     for (const Change& change : receipt.changes) {
-      text += terminal.Wrap(fmt::format("  {}: {}{}, {}", Designation(change), Word(change.action),
-                                        Transition(change), Word(change.fate)),
+      text += terminal.Wrap(fmt::format("  {}: {}{}, {}", DisplayName(change), Word(change.action),
+                                        Transition(change), Word(change.outcome)),
                             Tint::kDim, 4);
     }
-    if (receipt.objection)
+    if (receipt.error)
       text += terminal.Wrap(
-          fmt::format("  {}: {}", Word(receipt.objection.code), receipt.objection.message),
-          Tint::kDim, 4);
+          fmt::format("  {}: {}", Word(CodeOf(receipt.error)), receipt.error->message), Tint::kDim,
+          4);
   }
   return receipts.empty() ? "None.\n" : text;
 }
@@ -202,7 +203,7 @@ Result<ExitStatus> Control(const Invocation& invocation, const ControlOptions& o
   NodeSource agent = TRY(NodeSource::Open(invocation.flags, Need::kRealAgent));
   const Receipt receipt = TRY(RunHere(agent, TRY(CommandFor(invocation, options))));
   // So that the next command shows it.
-  if (receipt.fate == Fate::kDone || receipt.fate == Fate::kPartial)
+  if (receipt.outcome == Outcome::kDone || receipt.outcome == Outcome::kPartial)
     std::ignore = agent.ReadAfresh();
   TRY(Print(invocation.json ? api::ReceiptJson(receipt)
                             : ShowChanges({&receipt, 1}, false, Terminal::OfStdout())));
@@ -213,8 +214,8 @@ Result<ExitStatus> Audit(const Invocation& invocation, const Period& period, con
   NodeSource agent = TRY(NodeSource::Open(invocation.flags, Need::kRealAgent));
   const Node node = TRY(agent.Read());
   std::vector<Receipt> receipts =
-      TRY(api::DecodeAnswers(agent.Call("GET", api::kAuditRoute,
-                                        TRY(AuditParameters(period, given)), kTimeToRecord)))
+      TRY(api::DecodeApiReply(agent.Call("GET", api::kAuditRoute,
+                                         TRY(AuditParameters(period, given)), kTimeToRecord)))
           .receipts;
   TRY(NarrowAudit(invocation, receipts));
   const Terminal terminal = Terminal::OfStdout();

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/json_writer.h"
-#include "base/unicode.h"
+#include "base/formats/json_writer.h"
+#include "base/system/file.h"
+#include "base/text/unicode.h"
 #include "cli/capture.h"
 #include "cli/commands.h"
 #include "cli/node_source.h"
@@ -17,7 +17,7 @@ namespace {
 Check CheckConfigFile(const NodeSource& source) {
   if (const auto& error = source.ConfigError()) {
     return {Verdict::kFault, "bad_config", error->message,
-            error->cure.empty() ? "correct the file" : error->cure};
+            error->hint.empty() ? "correct the file" : error->hint};
   }
   const std::string& file = source.Settings().file;
   return {Verdict::kOk, "config",
@@ -32,8 +32,8 @@ std::string Text(const std::vector<Check>& checks) {
   for (const Check& check : checks) {
     text += terminal.Wrap(fmt::format("{:<7}{}", Word(check.verdict), check.message),
                           kTints[static_cast<std::size_t>(check.verdict)], kIndent);
-    if (!check.cure.empty())
-      text += terminal.Wrap("       cure: " + check.cure, Tint::kNone, kIndent);
+    if (!check.hint.empty())
+      text += terminal.Wrap("       cure: " + check.hint, Tint::kNone, kIndent);
   }
   return text;
 }
@@ -49,14 +49,14 @@ std::string Json(const std::vector<Check>& checks, const std::string& node, bool
       json.Field("verdict", Word(check.verdict));
       json.Field("code", check.code);
       json.Field("message", check.message);
-      json.Key("cure").TextOrNull(check.cure);
+      json.Key("cure").TextOrNull(check.hint);
     });
   });
   return std::move(json).Finish();
 }
 
 Result<> Capture(const Result<Node>& node, const std::string& path) {
-  if (!node) return Fail("nothing was captured: " + node.error().message, node.error().cure);
+  if (!node) return Fail("nothing was captured: " + node.error().message, node.error().hint);
   const Fd file = TRY(Open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666));
   TRY(WriteAll(file.Get(), ScenarioOf(*node)));
   fmt::print(stderr, "gpuward: captured the node in {}\n", Printable(path));
@@ -82,7 +82,7 @@ Result<ExitStatus> Doctor(const Invocation& invocation, const std::optional<std:
     const Error& error = node.error();
     checks.push_back(
         {Verdict::kFault, "cannot_start", error.message,
-         error.cure.empty() ? "check the installation and --runtime-dir" : error.cure});
+         error.hint.empty() ? "check the installation and --runtime-dir" : error.hint});
   }
   // This machine's own cards have nothing to do with a simulated node.
   if (!simulated || config.sysroot != "/" || !config.proc_root.empty())

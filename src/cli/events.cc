@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "api/health_shapes.h"
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "cli/commands.h"
 #include "cli/period.h"
 #include "cli/report.h"
@@ -11,7 +11,7 @@ namespace gpuward::cli {
 namespace {
 
 constexpr std::chrono::milliseconds kPause{250};
-constexpr std::size_t kMostInAnswer = 1000;
+constexpr std::size_t kMaxInAnswer = 1000;
 
 /// Asking again and again, unlike a stream, carries on by itself when the agent is replaced.
 Result<ExitStatus> Follow(const Invocation& invocation, Selection& selection, Node node,
@@ -49,15 +49,15 @@ Result<ExitStatus> Events(const Invocation& invocation, const Period& period, bo
   const Node node = TRY(selection.Read());
   const bool has_past = node.source == Source::kAgent;
   if (!has_past) Warn("warning: no agent is running, so earlier events are not known");
-  Result<snapshot::Records> answer =
+  Result<wire::UsageReply> answer =
       selection.Agent().Ask(api::kEventsRoute, selection.WithGpus(parameters));
   // New events can be followed even if the stored ones cannot be read.
-  if (!answer && follow && !node.agent.store_error.empty() && answer.error().system_code != ESRCH)
-    answer = snapshot::Records();
-  const snapshot::Records records = TRY(std::move(answer));
+  if (!answer && follow && !node.agent.store_error.empty() && !api::IsNotFound(answer.error()))
+    answer = wire::UsageReply();
+  const wire::UsageReply records = TRY(std::move(answer));
   const std::vector<Event>& events = records.events;
-  if (events.size() == kMostInAnswer)
-    Warn(fmt::format("these are the last {}; --until gives earlier ones", kMostInAnswer));
+  if (events.size() == kMaxInAnswer)
+    Warn(fmt::format("these are the last {}; --until gives earlier ones", kMaxInAnswer));
   if (follow) return Follow(invocation, selection, node, events);
   if (invocation.json)
     return PrintAnswer(api::EventsJson(node, events, records.warning), "events", records);

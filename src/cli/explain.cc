@@ -2,14 +2,14 @@
 #include <utility>
 
 #include "api/shapes.h"
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "cli/commands.h"
 #include "cli/gpu_table.h"
 #include "cli/metric_reference.h"
 #include "cli/selection.h"
 #include "cli/table.h"
 #include "cli/units.h"
-#include "model/dcgm.h"
+#include "model/catalogue/dcgm.h"
 
 namespace gpuward::cli {
 namespace {
@@ -87,7 +87,7 @@ Result<std::vector<const MetricInfo*>> MetricsAbout(const std::string& topic) {
     keys.push_back(metric.key);
   }
   if (!found.empty()) return found;
-  return Refuse(
+  return BadInput(
       "there is no metric or collector " + Quoted(topic),
       fmt::format("the nearest is {}; `gpuward explain` lists them all", Nearest(topic, keys)));
 }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "cli/table.h"
 #include "cli/units.h"
 #include "model/allocation.h"
@@ -115,8 +115,8 @@ std::string Footnotes(const Node& node, const Terminal& terminal, bool with_temp
   std::vector<std::string> hidden;
   bool hotspot = false;
   for (const Gpu& gpu : node.gpus) {
-    if (HasHiddenProcesses(node, gpu)) hidden.push_back(Designation(gpu));
-    if (gpu.sample.suspended) asleep.push_back(Designation(gpu));
+    if (HasHiddenProcesses(node, gpu)) hidden.push_back(DisplayName(gpu));
+    if (gpu.sample.suspended) asleep.push_back(DisplayName(gpu));
     hotspot = hotspot || HasOnlyHotspot(gpu.sample.readings);
   }
   std::string text;
@@ -134,7 +134,7 @@ std::string Notes(const Node& node, const Terminal& terminal) {
   // GPUs that share a fault share its line.
   std::vector<std::pair<std::string, std::vector<const Gpu*>>> faults;
   for (const Gpu& gpu : node.gpus) {
-    for (const Reason& reason : gpu.reasons) {
+    for (const HealthReason& reason : gpu.reasons) {
       auto fault = std::ranges::find(faults, reason.message, &decltype(faults)::value_type::first);
       if (fault == faults.end()) fault = faults.insert(fault, {reason.message, {}});
       fault->second.push_back(&gpu);
@@ -143,7 +143,7 @@ std::string Notes(const Node& node, const Terminal& terminal) {
   std::string text;
   for (const auto& [message, gpus] : faults) {
     std::vector<std::string> names;
-    for (const Gpu* gpu : gpus) names.push_back(Designation(*gpu));
+    for (const Gpu* gpu : gpus) names.push_back(DisplayName(*gpu));
     text += terminal.Wrap(fmt::format("{}: {}", Join(names, ", "), message),
                           TintOf(gpus.front()->health));
   }

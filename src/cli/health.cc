@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "api/health_shapes.h"
-#include "base/moment.h"
-#include "base/text.h"
+#include "base/text/strings.h"
+#include "base/time/timestamp.h"
 #include "cli/control.h"
 #include "cli/gpu_table.h"
 #include "cli/report.h"
@@ -27,10 +27,10 @@ std::string Headline(const Node& node, api::Verdict verdict) {
 
 std::string Findings(const Gpu& gpu, const Terminal& terminal) {
   std::string text;
-  for (const std::vector<Reason>* list : {&gpu.reasons, &gpu.notices}) {
-    for (const Reason& reason : *list) {
+  for (const std::vector<HealthReason>* list : {&gpu.reasons, &gpu.notices}) {
+    for (const HealthReason& reason : *list) {
       const bool notice = reason.severity == Health::kOk;
-      text += terminal.Wrap(fmt::format("{}  {}  {}, since {} [{}]", Designation(gpu),
+      text += terminal.Wrap(fmt::format("{}  {}  {}, since {} [{}]", DisplayName(gpu),
                                         notice ? "notice" : Word(reason.severity), reason.message,
                                         FormatLocalTime(reason.since), reason.code),
                             notice ? Tint::kNone : TintOf(reason.severity));
@@ -74,7 +74,7 @@ Result<ExitStatus> DecideOnHealth(const Invocation& invocation, const ControlOpt
   NodeSource agent = TRY(NodeSource::Open(invocation.flags, Need::kRealAgent));
   const Receipt receipt = TRY(RunHere(agent, TRY(CommandFor(invocation, options))));
   TRY(StatusOf(receipt));
-  if (receipt.fate == Fate::kUnchanged) Warn("there is nothing to accept: no GPU is missing");
+  if (receipt.outcome == Outcome::kUnchanged) Warn("there is nothing to accept: no GPU is missing");
   const Node node = TRY(agent.ReadAfresh());
   return Acknowledge(invocation.json ? api::HealthJson(node) : HealthText(node),
                      {.warning = node.agent.store_error});

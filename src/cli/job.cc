@@ -4,17 +4,17 @@
 
 #include "api/page.h"
 #include "api/usage_shapes.h"
-#include "base/moment.h"
-#include "base/text.h"
-#include "base/time.h"
-#include "base/unicode.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
+#include "base/time/timestamp.h"
 #include "cli/commands.h"
 #include "cli/period.h"
 #include "cli/report.h"
 #include "cli/selection.h"
 #include "cli/table.h"
 #include "cli/units.h"
-#include "model/meter.h"
+#include "usage/meter.h"
 
 namespace gpuward::cli {
 namespace {
@@ -25,17 +25,17 @@ std::string Shown(const Invocation& invocation, const Node& node, const Job& job
 
 /// With its GPUs' history, from which the page picks out its partitions.
 Result<std::string> AsHtml(const NodeSource& agent, const Node& node, const Job& job) {
-  constexpr std::chrono::seconds kPatience{30};
-  const Summary& summary = job.summary;
+  constexpr std::chrono::seconds kTimeout{30};
+  const UsageSummary& summary = job.summary;
   api::Parameters parameters{
       {"since", FormatTime(summary.start)},
       {"until", FormatTime(std::max(summary.end, summary.start + std::chrono::milliseconds(1)))},
       {"exact", "true"}};
-  for (const Account& account : summary.accounts) {
+  for (const UsageAccount& account : summary.accounts) {
     if (!IsWithinAnother(summary, account)) parameters.emplace_back("gpu", account.gpu_uuid);
   }
-  const Result<std::string> history = agent.Call("GET", "/v1/history", parameters, kPatience);
-  if (!history && history.error().system_code != ESRCH) return Failure(history.error());
+  const Result<std::string> history = agent.Call("GET", "/v1/history", parameters, kTimeout);
+  if (!history && !api::IsNotFound(history.error())) return Failure(history.error());
   return api::HtmlReport(api::JobJson(node, job), history.value_or(""));
 }
 
@@ -76,7 +76,7 @@ Result<Job> FindJob(Selection& selection, const JobOptions& options, bool on_som
 std::vector<Cell> RowOf(const Job& job) {
   std::vector<std::string> gpus;
   Usage all;
-  for (const Account& account : job.summary.accounts) {
+  for (const UsageAccount& account : job.summary.accounts) {
     if (IsWithinAnother(job.summary, account)) continue;
     all.Add(account.usage);
     gpus.push_back((account.index ? std::to_string(*account.index) : "-") +
@@ -107,7 +107,7 @@ Result<ExitStatus> StartJob(const Invocation& invocation, const JobOptions& opti
   api::Parameters parameters = selection.WithGpus();
   if (!options.id.empty()) parameters.emplace_back("id", options.id);
   if (!options.name.empty()) parameters.emplace_back("name", options.name);
-  const snapshot::Records records = TRY(selection.Agent().Tell(api::kStartJobRoute, parameters));
+  const wire::UsageReply records = TRY(selection.Agent().Tell(api::kStartJobRoute, parameters));
   const Job& job = records.jobs.at(0);
   return Acknowledge(invocation.json ? api::JobJson(node, job) : Printable(job.id) + '\n', records);
 }
@@ -115,15 +115,14 @@ Result<ExitStatus> StartJob(const Invocation& invocation, const JobOptions& opti
 Result<ExitStatus> StopJob(const Invocation& invocation, const JobOptions& options) {
   Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
   const Node node = TRY(selection.Read());
-  const snapshot::Records records =
-      TRY(selection.Agent().Tell(api::kStopJobRoute, Naming(options)));
+  const wire::UsageReply records = TRY(selection.Agent().Tell(api::kStopJobRoute, Naming(options)));
   return Acknowledge(Shown(invocation, node, records.jobs.at(0)), records);
 }
 
 Result<ExitStatus> ShowJob(const Invocation& invocation, const JobOptions& options) {
-  if (options.html && invocation.json) return Refuse("--html and --json exclude each other");
+  if (options.html && invocation.json) return BadInput("--html and --json exclude each other");
   if (options.html && isatty(STDOUT_FILENO) != 0)
-    return Refuse("a web page is of no use on a terminal", "add `> report.html`");
+    return BadInput("a web page is of no use on a terminal", "add `> report.html`");
   Selection selection = TRY(Selection::OpenForHistory(invocation, Need::kRealAgent));
   const Node node = TRY(selection.Read());
   const Job job = TRY(FindJob(selection, options, !invocation.gpus.empty()));
@@ -137,7 +136,7 @@ Result<ExitStatus> ListJobs(const Invocation& invocation, const JobOptions& opti
   parameters.emplace_back("limit", std::to_string(options.limit));
   Selection selection = TRY(Selection::OpenForHistory(invocation, Need::kRealAgent));
   const Node node = TRY(selection.Read());
-  const snapshot::Records records =
+  const wire::UsageReply records =
       TRY(selection.Agent().Ask(api::kJobsRoute, selection.WithGpus(parameters)));
   const std::vector<Job>& jobs = records.jobs;
   if (std::ssize(jobs) == options.limit)

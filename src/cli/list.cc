@@ -1,5 +1,5 @@
 #include "api/shapes.h"
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "cli/commands.h"
 #include "cli/gpu_table.h"
 #include "cli/selection.h"

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "base/file.h"
-#include "base/sysfs.h"
-#include "base/text.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
 #include "cli/setup_checks.h"
-#include "model/catalogue.h"
+#include "host/sysfs.h"
+#include "model/catalogue/catalogue.h"
 
 namespace gpuward::cli {
 namespace {

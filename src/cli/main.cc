@@ -1,6 +1,6 @@
 // gpuward: the command that people and scripts run.
 
-#include "base/process.h"
+#include "base/system/process.h"
 #include "cli/command_line.h"
 
 int main(int argc, char** argv) {

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "model/dcgm.h"
+#include "model/catalogue/dcgm.h"
 
 namespace gpuward::cli {
 namespace {

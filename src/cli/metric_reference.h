@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/catalogue.h"
+#include "model/catalogue/catalogue.h"
 
 namespace gpuward::cli {
 

@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
-#include "base/process.h"
-#include "base/time.h"
-#include "base/unix_socket.h"
+#include "base/system/process.h"
+#include "base/system/unix_socket.h"
+#include "base/time/clock.h"
 #include "config/directories.h"
-#include "snapshot/codec.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::cli {
 namespace {
@@ -28,26 +28,26 @@ int Knock(const std::string& directory) {
 }
 
 std::optional<Node> Decoded(const Result<std::string>& bytes) {
-  auto node = snapshot::Decode(bytes.value_or(""));
+  auto node = wire::Decode(bytes.value_or(""));
   return node ? std::optional(*std::move(node)) : std::nullopt;
 }
 
-Result<snapshot::Records> RecordsIn(const Result<std::string>& answer) {
-  auto records = snapshot::DecodeRecord<snapshot::Records>(TRY(answer));
+Result<wire::UsageReply> RecordsIn(const Result<std::string>& answer) {
+  auto records = wire::DecodeRecord<wire::UsageReply>(TRY(answer));
   if (!records) return Fail("the agent's answer is damaged");
   return *std::move(records);
 }
 
 std::optional<Node> Stored(const std::string& path) {
-  return Decoded(ReadFile(path, snapshot::kLargestSnapshot));
+  return Decoded(ReadFile(path, wire::kLargestSnapshot));
 }
 
 // The file needs nothing of the agent. But it may be private, or the disk too full to update it.
 std::optional<Node> Latest(const std::string& directory) {
-  std::optional<Node> stored = Stored(directory + snapshot::kFullFile);
+  std::optional<Node> stored = Stored(directory + wire::kFullFile);
   if (stored && !IsStale(*stored, SinceBoot(), BootId())) return stored;
   if (auto fetched = Decoded(api::FetchSnapshot(directory + config::kSocketFile))) return fetched;
-  return stored ? stored : Stored(directory + snapshot::kPublicFile);
+  return stored ? stored : Stored(directory + wire::kPublicFile);
 }
 
 }  // namespace
@@ -89,21 +89,21 @@ std::string NodeSource::Directory() const {
   return found == all.end() ? all.back() : *found;
 }
 
-Result<snapshot::Records> NodeSource::Ask(std::string_view route,
-                                          const api::Parameters& parameters) const {
-  return RecordsIn(Call("GET", route, parameters, patience_));
+Result<wire::UsageReply> NodeSource::Ask(std::string_view route,
+                                         const api::Parameters& parameters) const {
+  return RecordsIn(Call("GET", route, parameters, timeout_));
 }
 
-Result<snapshot::Records> NodeSource::Tell(std::string_view route,
-                                           const api::Parameters& parameters) const {
-  return RecordsIn(Call("POST", route, parameters, patience_));
+Result<wire::UsageReply> NodeSource::Tell(std::string_view route,
+                                          const api::Parameters& parameters) const {
+  return RecordsIn(Call("POST", route, parameters, timeout_));
 }
 
 Result<std::string> NodeSource::Call(std::string_view method, std::string_view route,
                                      const api::Parameters& parameters,
-                                     std::chrono::nanoseconds patience) const {
+                                     std::chrono::nanoseconds timeout) const {
   return api::Ask(Directory() + config::kSocketFile, method, route, parameters,
-                  std::chrono::ceil<std::chrono::milliseconds>(patience));
+                  std::chrono::ceil<std::chrono::milliseconds>(timeout));
 }
 
 Result<Node> NodeSource::ReadAfresh() {
@@ -124,7 +124,7 @@ std::optional<Node> NodeSource::Consult(const std::string& directory) {
   directory_ = directory;
   if (const int error = Knock(directory); error != 0) {
     // A container may be given the public directory alone. A refusal, though, means a dead agent.
-    const std::string file = directory + snapshot::kPublicFile;
+    const std::string file = directory + wire::kPublicFile;
     std::optional<Node> node = error == ECONNREFUSED ? std::nullopt : Stored(file);
     if (!node || !Suits(*node)) return std::nullopt;
     // Where that is mounted read-only no agent could take over, so stale is all there is to say.

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "config/config.h"
 #include "model/node.h"
-#include "snapshot/records.h"
+#include "wire/records/records.h"
 
 namespace gpuward::cli {
 
@@ -26,17 +26,17 @@ class NodeSource {
   /// Of the agent that gave the last snapshot, or before that of the first that is there.
   std::string Directory() const;
 
-  Result<snapshot::Records> Ask(std::string_view route, const api::Parameters& parameters) const;
+  Result<wire::UsageReply> Ask(std::string_view route, const api::Parameters& parameters) const;
   /// Likewise, for a change.
-  Result<snapshot::Records> Tell(std::string_view route, const api::Parameters& parameters) const;
+  Result<wire::UsageReply> Tell(std::string_view route, const api::Parameters& parameters) const;
 
   /// For an answer of another kind.
   Result<std::string> Call(std::string_view method, std::string_view route,
                            const api::Parameters& parameters,
-                           std::chrono::nanoseconds patience) const;
+                           std::chrono::nanoseconds timeout) const;
 
   /// How long `Ask` and `Tell` wait for the answer.
-  void SetPatience(std::chrono::seconds patience) { patience_ = patience; }
+  void SetPatience(std::chrono::seconds timeout) { timeout_ = timeout; }
 
   /// Has the agent read the GPUs now, and gives that snapshot, or after a second the latest.
   Result<Node> ReadAfresh();
@@ -55,7 +55,7 @@ class NodeSource {
   Result<> SpawnAgent(config::Flags flags, const std::string& directory);
 
   Need need_ = Need::kAnyAgent;
-  std::chrono::seconds patience_{10};
+  std::chrono::seconds timeout_{10};
   std::string directory_;
   std::vector<pid_t> spawned_;
   config::Flags flags_;

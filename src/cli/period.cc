@@ -1,6 +1,6 @@
 #include "cli/period.h"
 
-#include "base/moment.h"
+#include "base/time/timestamp.h"
 
 namespace gpuward::cli {
 
@@ -11,7 +11,7 @@ Result<api::Parameters> ParametersOf(const Period& period) {
     if (text.empty()) continue;
     const Result<WallTime> time = ParseMoment(text, now);
     if (!time)
-      return Refuse(fmt::format("--{}: {}", name, time.error().message), time.error().cure);
+      return BadInput(fmt::format("--{}: {}", name, time.error().message), time.error().hint);
     parameters.emplace_back(name, FormatTime(*time));
   }
   return parameters;

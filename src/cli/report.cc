@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/moment.h"
-#include "base/text.h"
+#include "base/text/strings.h"
+#include "base/time/timestamp.h"
 #include "cli/gpu_table.h"
 #include "cli/table.h"
 #include "cli/units.h"
-#include "model/meter.h"
+#include "usage/meter.h"
 
 namespace gpuward::cli {
 namespace {
@@ -24,24 +24,24 @@ std::string Peak(const Usage& usage, Metric metric) {
   return usage[metric].seconds > 0 ? Show(usage[metric].max, metric) : "-";
 }
 
-std::string ShowCoverage(const Summary& summary, const Account& account) {
+std::string ShowCoverage(const UsageSummary& summary, const UsageAccount& account) {
   const double ratio = Coverage(summary, account);
   if (ratio >= kNoticeableGap) return "";
   return account.usage.seconds > 0 && ratio < 0.01 ? "<1%" : ShowRatio(ratio);
 }
 
 /// Of one that is gone, history has only the UUID.
-std::string PartitionName(const Account& account) {
+std::string PartitionName(const UsageAccount& account) {
   if (!account.gpu_instance) return account.partition_uuid;
   return ShortName(account.partition_uuid, *account.gpu_instance) + " " + account.profile;
 }
 
-std::string NameOf(const Account& account) {
+std::string NameOf(const UsageAccount& account) {
   const std::string gpu = account.index ? fmt::format("GPU {}", *account.index) : account.gpu_uuid;
   return account.partition_uuid.empty() ? gpu : PartitionName(account) + " on " + gpu;
 }
 
-std::vector<Cell> RowOf(const Summary& summary, const Account& account) {
+std::vector<Cell> RowOf(const UsageSummary& summary, const UsageAccount& account) {
   const Usage usage = ReportedUsage(account);
   const std::string name =
       account.partition_uuid.empty() ? ShortName(account.name) : " " + PartitionName(account);
@@ -61,11 +61,11 @@ std::vector<Cell> RowOf(const Summary& summary, const Account& account) {
           {ShowCoverage(summary, account), Tint::kYellow}};
 }
 
-std::string SharingNote(const Account& account) {
+std::string SharingNote(const UsageAccount& account) {
   std::vector<std::string_view> ways;
-  if (account.Has(Division::kUtilization)) ways.emplace_back("by the processes' utilization");
-  if (account.Has(Division::kMemory)) ways.emplace_back("by the processes' memory");
-  if (account.Has(Division::kEqual)) ways.emplace_back("in equal parts");
+  if (account.Has(SplitMethod::kUtilization)) ways.emplace_back("by the processes' utilization");
+  if (account.Has(SplitMethod::kMemory)) ways.emplace_back("by the processes' memory");
+  if (account.Has(SplitMethod::kEqual)) ways.emplace_back("in equal parts");
   return fmt::format("{} was shared for {}. Its energy in that time is divided {}{}.",
                      NameOf(account), ShowDuration(account.shared_seconds),
                      ways.empty() ? "by who was on it when" : Join(ways, ", or else "),
@@ -86,16 +86,16 @@ std::string_view Explanation(GapCause cause) {
   return "a GPU gave no readings";
 }
 
-std::string FaultsInAll(const Summary& summary) {
+std::string FaultsInAll(const UsageSummary& summary) {
   const std::int64_t count = summary.fault_count;
   if (count == 0) return summary.faults_unknown ? "faults unknown" : "no faults";
   return fmt::format("{}{} fault{}", summary.faults_unknown ? "at least " : "", count,
                      count == 1 ? "" : "s");
 }
 
-std::vector<std::string> NotesOn(const Summary& summary) {
+std::vector<std::string> NotesOn(const UsageSummary& summary) {
   std::vector<std::string> notes;
-  for (const Account& account : summary.accounts) {
+  for (const UsageAccount& account : summary.accounts) {
     if (!account.index && account.partition_uuid.empty()) {
       notes.push_back(
           fmt::format("The node no longer has {}{}.", account.gpu_uuid,
@@ -111,14 +111,14 @@ std::vector<std::string> NotesOn(const Summary& summary) {
     }
   }
   const auto any = [&](auto condition) { return std::ranges::any_of(summary.accounts, condition); };
-  if (any([](const Account& a) { return a.Has(Division::kSize); }))
+  if (any([](const UsageAccount& a) { return a.Has(SplitMethod::kSize); }))
     notes.emplace_back(
         "A partition has no meter: its energy is its GPU's, divided by the partitions' sizes.");
   for (const Gap& gap : summary.gaps) {
     notes.push_back(fmt::format("There is a gap from {} to {}, as {}.", FormatLocalTime(gap.start),
                                 FormatLocalTime(gap.end), Explanation(gap.cause)));
   }
-  if (any([&](const Account& a) { return Coverage(summary, a) < kNoticeableGap; }))
+  if (any([&](const UsageAccount& a) { return Coverage(summary, a) < kNoticeableGap; }))
     notes.emplace_back(
         "COVERED is the share of the time that has readings. The figures are of that time, but "
         "ENERGY also has what a GPU's counter counted in a gap.");
@@ -133,7 +133,7 @@ std::string Title(const Node& node, std::string_view what, const Terminal& termi
       Tint::kBold);
 }
 
-std::string ShowSpan(const Summary& summary) {
+std::string ShowSpan(const UsageSummary& summary) {
   const std::string start = FormatLocalTime(summary.start);
   const std::string end = FormatLocalTime(summary.end);
   const std::size_t date = start.find(' ') + 1;
@@ -142,7 +142,7 @@ std::string ShowSpan(const Summary& summary) {
                      ShowDuration(summary.seconds));
 }
 
-std::string ShowSummary(const Summary& summary, bool held, const Terminal& terminal) {
+std::string ShowSummary(const UsageSummary& summary, bool held, const Terminal& terminal) {
   Table table({{"GPU", true},
                {"NAME", false, 3, 10},
                {"UTIL", true},
@@ -154,7 +154,7 @@ std::string ShowSummary(const Summary& summary, bool held, const Terminal& termi
                {"MAX TEMP", true, 6, 0, true},
                {"THROTTLED", true, 1, 0, true},
                {"COVERED", true, 0, 0, true}});
-  for (const Account& account : summary.accounts) table.Add(RowOf(summary, account));
+  for (const UsageAccount& account : summary.accounts) table.Add(RowOf(summary, account));
   std::string text = summary.accounts.empty() ? "" : table.Render(terminal);
 
   std::vector<std::string> totals;
@@ -172,7 +172,7 @@ std::string ShowSummary(const Summary& summary, bool held, const Terminal& termi
                     summary.faults.size(), summary.fault_count));
   }
   for (Event fault : summary.faults) {
-    const auto account = std::ranges::find(summary.accounts, fault.uuid, &Account::gpu_uuid);
+    const auto account = std::ranges::find(summary.accounts, fault.uuid, &UsageAccount::gpu_uuid);
     if (account != summary.accounts.end()) fault.index = account->index;
     text += ShowEvent(fault, terminal);
   }
@@ -219,14 +219,14 @@ std::string ShowEvent(const Node& node, Event event, const Terminal& terminal) {
 }
 
 Result<ExitStatus> PrintAnswer(const std::string& text, std::string_view what,
-                               const snapshot::Records& records) {
+                               const wire::UsageReply& records) {
   TRY(Print(text));
   if (records.warning.empty()) return ExitStatus::kDone;
   return Fail(fmt::format("this answer is incomplete, because the stored {} cannot be read: {}",
                           what, records.warning));
 }
 
-Result<ExitStatus> Acknowledge(const std::string& text, const snapshot::Records& records) {
+Result<ExitStatus> Acknowledge(const std::string& text, const wire::UsageReply& records) {
   TRY(Print(text));
   if (records.warning.empty()) return ExitStatus::kDone;
   return Fail("it is done, but will not outlast the agent: " + records.warning);

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "base/process.h"
-#include "base/text.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
 #include "cli/terminal.h"
 #include "library/visibility.h"
 
@@ -105,7 +105,7 @@ Result<std::vector<Selector>> Resolve(const std::vector<Selector>& selectors, co
 Result<Selection> Selection::Open(const Invocation& invocation, Need need) {
   const auto selectors =
       ParseSelectors(invocation.gpus.empty() ? "all" : Join(invocation.gpus, ","));
-  if (!selectors) return Refuse("--gpu: " + selectors.error(), std::string(kSelectorForms));
+  if (!selectors) return BadInput("--gpu: " + selectors.error(), std::string(kSelectorForms));
   return Selection(TRY(NodeSource::Open(invocation.flags, need)), *selectors);
 }
 

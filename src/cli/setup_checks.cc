@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/process.h"
-#include "base/sysfs.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
+#include "host/sysfs.h"
 #include "model/fleet.h"
 #include "net/tcp.h"
 
@@ -103,7 +103,7 @@ template <typename Trait>
 void NoteWhere(const Node& node, std::vector<Check>& checks, Check check, Trait has) {
   std::vector<std::string> names;
   for (const Gpu& gpu : node.gpus) {
-    if (has(gpu.sample)) names.push_back(Designation(gpu));
+    if (has(gpu.sample)) names.push_back(DisplayName(gpu));
   }
   if (names.empty()) return;
   check.message = Join(names, ", ") + ": " + check.message;
@@ -118,14 +118,14 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
     // That metric's note says what is wrong with the render node, through which alone it is read.
     if (const std::string_view obstacle = NoteOn(gpu, Metric::kWedged); !obstacle.empty()) {
       checks.push_back({kNote, "no_render_node",
-                        fmt::format("{} shows no memory: {}", Designation(gpu), obstacle)});
+                        fmt::format("{} shows no memory: {}", DisplayName(gpu), obstacle)});
     }
-    for (const Reason& reason : gpu.reasons) {
+    for (const HealthReason& reason : gpu.reasons) {
       // These have one cause for all GPUs, which has a check of its own.
       if (reason.code == "agent_stale" || reason.code == "driver_unavailable") continue;
       checks.push_back(
           {gpu.health == Health::kWarning ? kNote : kFault, reason.code,
-           fmt::format("{} is {}: {}", Designation(gpu), Word(gpu.health), reason.message),
+           fmt::format("{} is {}: {}", DisplayName(gpu), Word(gpu.health), reason.message),
            reason.action});
     }
   }

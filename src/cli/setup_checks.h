@@ -16,7 +16,7 @@ struct Check {
   Verdict verdict;
   std::string code;
   std::string message;
-  std::string cure = {};
+  std::string hint = {};
 };
 
 /// The kernel's side: PCI devices, their driver and the device files.

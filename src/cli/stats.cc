@@ -15,9 +15,9 @@ Result<ExitStatus> Stats(const Invocation& invocation, const Period& period) {
         "warning: no agent is running, so there is no history; start one with `gpuward agent "
         "--background`");
   }
-  snapshot::Records records =
+  wire::UsageReply records =
       TRY(selection.Agent().Ask(api::kStatsRoute, selection.WithGpus(std::move(parameters))));
-  Summary& summary = records.summary;
+  UsageSummary& summary = records.summary;
   summary.faults_unknown = !records.warning.empty() || node.source == Source::kOnDemand;
   const Terminal terminal = Terminal::OfStdout();
   return PrintAnswer(invocation.json ? api::StatsJson(node, summary, records.warning)

@@ -7,10 +7,10 @@
 #include <array>
 #include <utility>
 
-#include "base/file.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 
 namespace gpuward::cli {
 namespace {

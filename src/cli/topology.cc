@@ -59,7 +59,7 @@ std::string Matrix(const Node& node, const Terminal& terminal, bool links,
         row.push_back({std::string(kPcieLegend[static_cast<std::size_t>(connection.pcie)].code)});
       }
     }
-    const Wiring& wiring = gpu.sample.wiring;
+    const GpuTopology& wiring = gpu.sample.wiring;
     row.insert(row.end(), {{wiring.numa_node ? std::to_string(*wiring.numa_node) : "-"},
                            {wiring.cpus.empty() ? "-" : wiring.cpus},
                            {gpu.identity.pci_address}});

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
+#include "base/formats/json_writer.h"
 
 namespace gpuward::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "model/catalogue.h"
+#include "model/catalogue/catalogue.h"
 #include "model/reading.h"
 
 namespace gpuward::cli {

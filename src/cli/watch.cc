@@ -2,9 +2,9 @@
 #include <thread>
 
 #include "api/shapes.h"
-#include "base/text.h"
-#include "base/time.h"
-#include "base/unicode.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
 #include "cli/commands.h"
 #include "cli/gpu_table.h"
 #include "cli/selection.h"
@@ -18,7 +18,7 @@ using Clock = std::chrono::steady_clock;
 // Well within the 5 s after which an on-demand agent leaves.
 constexpr auto kKeepAlive = 2s;
 
-constexpr std::array kUsualCsvMetrics{
+constexpr std::array kDefaultCsvMetrics{
     Metric::kUtilization, Metric::kSmActive, Metric::kMemoryUsed, Metric::kMemoryTotal,
     Metric::kTemperature, Metric::kPower,    Metric::kEnergy,     Metric::kCoreClock};
 
@@ -32,7 +32,7 @@ Result<std::vector<Metric>> ChosenMetrics(const std::vector<std::string>& names)
     } else if (const MetricInfo* metric = FindMetric(Trim(name))) {
       metrics.push_back(metric->id);
     } else {
-      return Refuse(
+      return BadInput(
           "--metrics: there is no metric " + Quoted(name),
           fmt::format("the nearest is {}; `gpuward explain` lists them all", Nearest(name, keys)));
     }
@@ -103,13 +103,13 @@ Result<> SleepUntil(Clock::time_point time, Selection& selection) {
 
 Result<ExitStatus> Watch(const Invocation& invocation, const WatchOptions& options) {
   if (invocation.json && !options.format.empty() && options.format != "json")
-    return Refuse("--json excludes --format " + options.format, "give only one of them");
+    return BadInput("--json excludes --format " + options.format, "give only one of them");
   const std::string format = invocation.json ? "json" : options.format;
   std::vector<Metric> metrics = TRY(ChosenMetrics(options.metrics));
   if (format == "json" && !metrics.empty())
-    return Refuse("--metrics is for tables and CSV: JSON has them all");
+    return BadInput("--metrics is for tables and CSV: JSON has them all");
   if (format == "csv" && metrics.empty())
-    metrics.assign(kUsualCsvMetrics.begin(), kUsualCsvMetrics.end());
+    metrics.assign(kDefaultCsvMetrics.begin(), kDefaultCsvMetrics.end());
 
   Selection selection = TRY(Selection::Open(invocation));
   const auto interval = selection.Settings().interval;

@@ -1,5 +1,5 @@
-gpuward_program(gpuward-torque SOURCES torque/arguments.cc torque/gpu_status.cc torque/main.cc
-                torque/pbsnodes.cc torque/qgpu.cc USES config fleet_client)
+gpuward_library(torque SOURCES torque USES config fleet_client)
+gpuward_program(gpuward-torque SOURCES torque/main.cc USES torque)
 
 # The fronts go by the names of what they stand in for, in a folder that is on nobody's path.
 set(fronts ${PROJECT_BINARY_DIR}/lib/gpuward/compat)
@@ -12,10 +12,11 @@ endforeach()
 gpuward_library(roll SOURCES roll.cc USES library)
 target_compile_options(roll PRIVATE -fno-exceptions)
 
+gpuward_library(smi SOURCES smi ../base/text/unicode.cc USES roll fmt::fmt-header-only)
+
 # One static file, which starts faster than any loader and runs in any container.
-add_executable(nvidia-smi smi/fields.cc smi/main.cc smi/options.cc smi/table.cc smi/text.cc
-                          ../base/unicode.cc)
-target_link_libraries(nvidia-smi PRIVATE roll fmt::fmt-header-only)
+add_executable(nvidia-smi smi/main.cc)
+target_link_libraries(nvidia-smi PRIVATE smi)
 if(GPUWARD_LEAN AND NOT GPUWARD_PORTABLE)
   target_link_options(nvidia-smi PRIVATE -static-pie)
 endif()

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "gpuward/gpuward.hpp"
-#include "model/metric.h"
+#include "model/catalogue/metric.h"
 #include "nvml/types.h"
 
 namespace gpuward::compat {

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/file.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/text_file.h"
-#include "base/time.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/text_file.h"
+#include "base/time/clock.h"
 #include "config/config_file.h"
 #include "config/counters_file.h"
 #include "config/value_types.h"
@@ -39,7 +39,7 @@ struct Given {
 
 Result<std::optional<Given>> Find(const Option& option, const Flags& flags, const Yaml& file) {
   if (const auto flag = flags.find(option.key); flag != flags.end()) {
-    if (flag->second.empty()) return Refuse(option.Flag() + ": the value is missing");
+    if (flag->second.empty()) return BadInput(option.Flag() + ": the value is missing");
     return Given{flag->second, option.Flag()};
   }
   if (const auto value = Environment(option.Variable())) return Given{*value, option.Variable()};
@@ -72,7 +72,7 @@ Result<> Set(std::string_view key, const Given& given, Config& config) {
   if (key == "interval") {
     config.interval = TRY(ParseDuration(given.text));
     if (config.interval < kShortestInterval || config.interval > kLongestInterval) {
-      return Refuse(Quoted(given.text) + " is not between 100ms and 1h");
+      return BadInput(Quoted(given.text) + " is not between 100ms and 1h");
     }
   }
   return {};
@@ -85,13 +85,13 @@ Result<Config> FromOptions(const Flags& flags, const Yaml& file) {
     const std::optional<Given> given = TRY(Find(option, flags, file));
     if (!given) continue;
     if (const Result<> set = Set(option.key, *given, config); !set) {
-      return Refuse(given->origin + ": " + set.error().message, set.error().cure);
+      return BadInput(given->origin + ": " + set.error().message, set.error().hint);
     }
   }
   if (config.node_name.size() > kLongestNodeName) {
-    return Refuse(fmt::format("the node's name {} has over {} bytes", Quoted(config.node_name),
-                              kLongestNodeName),
-                  "choose another with --node-name");
+    return BadInput(fmt::format("the node's name {} has over {} bytes", Quoted(config.node_name),
+                                kLongestNodeName),
+                    "choose another with --node-name");
   }
   return config;
 }
@@ -163,8 +163,8 @@ std::string FileToLoad(const Flags& flags) {
 Result<Config> Reloaded(const Config& current, Result<Config> loaded) {
   // Most likely a file that is being rewritten, and so no decision to drop every filter.
   if (loaded && loaded->file_is_blank && !current.file_is_blank) {
-    return Refuse(current.file + " is empty or gone",
-                  "if that is meant, let it say \"version: 1\"");
+    return BadInput(current.file + " is empty or gone",
+                    "if that is meant, let it say \"version: 1\"");
   }
   return loaded;
 }
@@ -178,7 +178,7 @@ Result<Config> LoadToFindAgent(const Flags& flags) {
 Result<> CheckVariableNotEmpty(const char* variable) {
   const char* value = std::getenv(variable);
   if (value == nullptr || *value != '\0') return {};
-  return Refuse(fmt::format("{} is set but empty", variable), "give it a value, or unset it");
+  return BadInput(fmt::format("{} is set but empty", variable), "give it a value, or unset it");
 }
 
 Result<std::optional<ListenAddress>> ParseListen(std::string_view written) {
@@ -197,8 +197,8 @@ Result<std::optional<ListenAddress>> ParseListen(std::string_view written) {
   const bool numeric =
       inet_pton(bracketed ? AF_INET6 : AF_INET, address.host.c_str(), &parsed) == 1;
   if (!port || *port < 0 || *port > UINT16_MAX || (!numeric && colon != 0)) {
-    return Refuse(Quoted(written) + " is not an address and port",
-                  "write it like 127.0.0.1:9490, [::1]:9490, :9490 (every interface) or off");
+    return BadInput(Quoted(written) + " is not an address and port",
+                    "write it like 127.0.0.1:9490, [::1]:9490, :9490 (every interface) or off");
   }
   address.port = static_cast<std::uint16_t>(*port);
   return address;

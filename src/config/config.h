@@ -12,18 +12,18 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/text_file.h"
+#include "base/text/text_file.h"
 #include "config/kube.h"
 #include "config/options.h"
-#include "model/control.h"
-#include "model/dcgm.h"
+#include "control/command.h"
+#include "model/catalogue/dcgm.h"
 
 namespace gpuward::config {
 
 /// An empty `include` means every GPU. `exclude` wins over it.
-struct Filter {
-  std::vector<Rule> include = {};
-  std::vector<Rule> exclude = {};
+struct FilterRules {
+  std::vector<SelectorRule> include = {};
+  std::vector<SelectorRule> exclude = {};
 };
 
 enum class Dialect { kDcgm, kXpum };
@@ -40,7 +40,7 @@ struct Threshold {
   std::string written = {};  ///< The limit, as in the file.
   std::chrono::nanoseconds lasting{};
   Health severity = Health::kWarning;
-  std::vector<Rule> gpus = {};  ///< Empty for all.
+  std::vector<SelectorRule> gpus = {};  ///< Empty for all.
   std::string action = {};
 };
 
@@ -52,21 +52,21 @@ struct HealthPolicy {
 };
 
 /// How some GPUs should be set.
-struct Desire {
-  std::vector<Rule> gpus;
-  std::vector<Order> orders;
+struct DesiredSetting {
+  std::vector<SelectorRule> gpus;
+  std::vector<Instruction> instructions;
 };
 
 struct ControlPolicy {
-  std::string group;             ///< Whose members may change GPUs. Empty for none.
-  std::vector<Desire> settings;  ///< A later one wins.
+  std::string group;                     ///< Whose members may change GPUs. Empty for none.
+  std::vector<DesiredSetting> settings;  ///< A later one wins.
 };
 
 /// The settings that an entry under `nodes` can override.
 struct Policy {
   bool Serves(Dialect dialect) const { return std::ranges::count(dialects, dialect) > 0; }
 
-  Filter devices;
+  FilterRules devices;
   KubePolicy kube;
   Collectors disabled;
   std::vector<Dialect> dialects;

@@ -1,6 +1,6 @@
 #include "config/config_file.h"
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "config/control_section.h"
 #include "config/health_section.h"
 #include "config/kube_section.h"
@@ -9,13 +9,13 @@
 namespace gpuward::config {
 namespace {
 
-constexpr std::size_t kMostRules = 1024;
+constexpr std::size_t kMaxRules = 1024;
 
 Result<> ApplyFilters(const Yaml& section, Policy& policy) {
   if (const Yaml* devices = section.Find("devices")) {
     TRY(devices->AllowOnly({"include", "exclude"}));
     for (const Yaml& list : devices->children) {
-      Filter& filter = policy.devices;
+      FilterRules& filter = policy.devices;
       (list.key == "include" ? filter.include : filter.exclude) = TRY(ReadRules(list, true));
     }
   }
@@ -51,7 +51,7 @@ Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
   TRY(entry.AllowOnly({"name", "devices", "kube", "collect", "metrics", "privacy", "health",
                        "history", "control"}));
   const Yaml* name = entry.Find("name");
-  if (!name) return entry.Refuse("this entry has no name", "give a node's name or a glob");
+  if (!name) return entry.Reject("this entry has no name", "give a node's name or a glob");
   const std::string glob = TRY(name->Text());
   // A host list such as gpu[01-16] is a valid glob that matches none of the nodes meant.
   const std::size_t dash = glob.find('-', glob.find('['));
@@ -59,7 +59,7 @@ Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
       dash < glob.find(']') && dash >= 2 && dash + 3 <= glob.size() &&
       (ParseInteger(glob.substr(dash - 2, 2)) || ParseInteger(glob.substr(dash + 1, 2)));
   if (host_list || glob.find_first_of(", \t\n") != std::string::npos) {
-    return name->Refuse(Quoted(glob) + " looks like a list of hosts, but must be a name or a glob",
+    return name->Reject(Quoted(glob) + " looks like a list of hosts, but must be a name or a glob",
                         "write a glob such as gpu0[1-9], and more entries for the rest");
   }
   return GlobMatches(glob, node_name) || GlobMatches(glob, std::string(ShortHostName(node_name)));
@@ -67,26 +67,26 @@ Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
 
 }  // namespace
 
-Result<std::vector<Rule>> ReadRules(const Yaml& list, bool whole_gpus_only) {
+Result<std::vector<SelectorRule>> ReadRules(const Yaml& list, bool whole_gpus_only) {
   // Most likely a template's variable that was not set, and so no decision to filter nothing.
   if (list.kind == Yaml::Kind::kEmpty) {
-    return list.Refuse("the list is missing", "write [] if it is meant to be empty");
+    return list.Reject("the list is missing", "write [] if it is meant to be empty");
   }
-  std::vector<Rule> rules;
+  std::vector<SelectorRule> rules;
   for (const Yaml& item : list.Items()) {
     const auto selectors = ParseSelectors(TRY(item.Text()));
-    if (!selectors) return item.Refuse(selectors.error(), std::string(kSelectorForms));
+    if (!selectors) return item.Reject(selectors.error(), std::string(kSelectorForms));
     for (const Selector& selector : *selectors) {
       if (selector.by == Selector::By::kVisible) {
-        return item.Refuse("\"visible\" means a caller's own GPUs, and a file has no caller");
+        return item.Reject("\"visible\" means a caller's own GPUs, and a file has no caller");
       }
       if (whole_gpus_only && selector.NamesPartition()) {
-        return item.Refuse(Quoted(selector.text) + " is a partition, but this filters whole GPUs",
+        return item.Reject(Quoted(selector.text) + " is a partition, but this filters whole GPUs",
                            "name its GPU instead");
       }
       rules.push_back({selector, item.Place()});
     }
-    if (rules.size() > kMostRules) return list.Refuse(fmt::format("over {} selectors", kMostRules));
+    if (rules.size() > kMaxRules) return list.Reject(fmt::format("over {} selectors", kMaxRules));
   }
   return rules;
 }
@@ -94,7 +94,7 @@ Result<std::vector<Rule>> ReadRules(const Yaml& list, bool whole_gpus_only) {
 Result<> CheckTopLevel(const Yaml& file) {
   if (const Yaml* version = file.Find("version")) {
     if (ParseNumber(TRY(version->Text())) != kFileVersion) {
-      return version->Refuse(fmt::format("this release reads version {}, not {}", kFileVersion,
+      return version->Reject(fmt::format("this release reads version {}, not {}", kFileVersion,
                                          Quoted(version->text)));
     }
   }
@@ -107,7 +107,7 @@ Result<> CheckTopLevel(const Yaml& file) {
                                      {"resources", "kube"},
                                      {"monitoring", "kube"}}) {
     if (const Yaml* stray = file.Find(key)) {
-      return stray->Refuse("this key does not belong at the top level",
+      return stray->Reject("this key does not belong at the top level",
                            fmt::format("indent it under \"{}:\"", section));
     }
   }

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
 #include "config/config.h"
 
 namespace gpuward::config {
@@ -24,7 +24,7 @@ Result<std::vector<Enum>> ReadWords(const Yaml& list) {
 }
 
 /// A list of selectors.
-Result<std::vector<Rule>> ReadRules(const Yaml& list, bool whole_gpus_only);
+Result<std::vector<SelectorRule>> ReadRules(const Yaml& list, bool whole_gpus_only);
 
 /// Refuses a version or a top-level key that this release does not know.
 Result<> CheckTopLevel(const Yaml& file);

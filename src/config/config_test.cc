@@ -7,8 +7,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
 
 namespace gpuward::config {
 namespace {
@@ -29,15 +29,15 @@ Result<Config> LoadText(std::string_view text, Flags flags = {}) {
 std::string ErrorIn(std::string_view text) {
   const Result<Config> config = LoadText(text);
   if (config) return "accepted";
-  EXPECT_EQ(config.error().status, ExitStatus::kBadInput);
+  EXPECT_EQ(config.error().exit_status, ExitStatus::kBadInput);
   const std::string line = OneLine(config.error());
   return line.substr(line.find(':') + 1);
 }
 
-std::vector<std::string> Texts(const std::vector<Rule>& rules) {
+std::vector<std::string> Texts(const std::vector<SelectorRule>& rules) {
   std::vector<std::string> texts;
   texts.reserve(rules.size());
-  for (const Rule& rule : rules) texts.push_back(rule.selector.text);
+  for (const SelectorRule& rule : rules) texts.push_back(rule.selector.text);
   return texts;
 }
 

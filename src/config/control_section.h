@@ -1,7 +1,7 @@
 // The config file's `control`.
 #pragma once
 
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
 #include "config/config.h"
 
 namespace gpuward::config {

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <map>
 
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/text/strings.h"
+#include "base/text/text_file.h"
 #include "config/dcgm_legacy_names.h"
 
 namespace gpuward::config {
 namespace {
 
-constexpr std::size_t kMostRecords = 2000;
-constexpr std::size_t kMostHints = 50;  // Each takes a search, and every command reads the file.
+constexpr std::size_t kMaxRecords = 2000;
+constexpr std::size_t kMaxHints = 50;  // Each takes a search, and every command reads the file.
 constexpr std::string_view kSeparators = ",;\t";
 constexpr std::string_view kFiller = ",;\t \"";
 
@@ -76,7 +76,7 @@ Result<std::string> TakeLine(std::span<const std::string_view>& lines) {
   std::string line(lines.front());
   lines = lines.subspan(1);
   for (bool open = HasOpenQuote(line); open; lines = lines.subspan(1)) {
-    if (lines.empty()) return Refuse("a quote is never closed");
+    if (lines.empty()) return BadInput("a quote is never closed");
     line.append(" ").append(Trim(lines.front()));
     open = std::ranges::count(lines.front(), '"') % 2 == 0;
   }
@@ -103,17 +103,17 @@ class CounterList {
     TRY(CheckFieldName(field_name, record.name));
     const std::string swallowed = RecordInHelp(record.help);
     if (!swallowed.empty() && !record.help_is_quoted)
-      return Refuse("two fields on one line", "start a new line at " + Quoted(swallowed));
+      return BadInput("two fields on one line", "start a new line at " + Quoted(swallowed));
 
     const auto [first, fresh] = first_.try_emplace(name, line, record.type);
-    if (first_.size() > kMostRecords) return Refuse(fmt::format("over {} fields", kMostRecords));
+    if (first_.size() > kMaxRecords) return BadInput(fmt::format("over {} fields", kMaxRecords));
     if (!fresh && first->second.second == record.type) return "";
     const DcgmField* field = FindDcgmField(field_name);
     if (!field) return NotServed(name);
 
     const auto type = FromWord<DcgmType>(record.type);
     if (!type) {
-      const Failure refusal = Refuse(
+      const Failure refusal = BadInput(
           record.type.empty() ? name + " has no type" : "unknown type " + Quoted(record.type),
           "the types are " + Join(kWords<DcgmType>, ", "));
       // dcgm-exporter does not look at the type of a profiling field that the GPU lacks.
@@ -138,12 +138,12 @@ class CounterList {
     const bool plain =
         name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string::npos;
     if (plain && (name.starts_with("DCGM_FI_") || name.starts_with("DCGM_EXP_"))) return {};
-    return Refuse(Quoted(written) + " is not a DCGM field",
-                  "a line is \"DCGM_FI_..., type, help\", and a comment starts with #");
+    return BadInput(Quoted(written) + " is not a DCGM field",
+                    "a line is \"DCGM_FI_..., type, help\", and a comment starts with #");
   }
 
   std::string NotServed(const std::string& name) {
-    if (++not_served_ > kMostHints) return name + " is not served";
+    if (++not_served_ > kMaxHints) return name + " is not served";
     std::vector<std::string_view> names;
     for (const DcgmField& field : DcgmFields()) names.push_back(field.dcgm.name);
     return fmt::format("{} is not served; the nearest field that is: {}", name,
@@ -177,7 +177,7 @@ Result<std::vector<DcgmCounter>> ParseCounters(std::string_view bytes, const std
       if (!record || (list.IsEmpty() && IsHeader(*record))) return "";
       return list.Add(*record, number);
     }();
-    if (!warning) return Refuse(placed(warning.error().message), warning.error().cure);
+    if (!warning) return BadInput(placed(warning.error().message), warning.error().hint);
     if (!warning->empty()) warnings.push_back(placed(*warning));
   }
   std::vector<DcgmCounter> counters = list.Take();

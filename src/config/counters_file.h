@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "model/dcgm.h"
+#include "model/catalogue/dcgm.h"
 
 namespace gpuward::config {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "model/node.h"
 
 namespace gpuward::config {
@@ -31,9 +31,9 @@ std::vector<Selector> EachIndex(const Selector& range) {
   return indices;
 }
 
-std::string TextOf(const std::vector<Rule>& rules) {
+std::string TextOf(const std::vector<SelectorRule>& rules) {
   std::set<std::string> texts;
-  for (const Rule& rule : rules) {
+  for (const SelectorRule& rule : rules) {
     if (!rule.selector.IsPositional()) texts.insert(Lower(rule.selector.text));
     for (const Selector& index : EachIndex(rule.selector)) texts.insert(index.text);
   }
@@ -42,11 +42,11 @@ std::string TextOf(const std::vector<Rule>& rules) {
 
 }  // namespace
 
-DeviceFilter::DeviceFilter(Filter filter, Pins pins)
+DeviceFilter::DeviceFilter(FilterRules filter, Pins pins)
     : filter_(std::move(filter)), pins_(std::move(pins)) {
   std::set<std::string> seen;
   for (const auto* rules : {&filter_.include, &filter_.exclude}) {
-    for (const Rule& rule : *rules) {
+    for (const SelectorRule& rule : *rules) {
       for (const Selector& index : EachIndex(rule.selector)) {
         if (seen.insert(index.text).second) indices_.push_back({index, rule.place});
       }
@@ -64,7 +64,7 @@ DeviceFilter::DeviceFilter(Filter filter, Pins pins)
 
 void DeviceFilter::Resolve(std::span<const Gpu> present) {
   const bool complete = std::ranges::all_of(present, Identified);
-  for (const Rule& index : indices_) {
+  for (const SelectorRule& index : indices_) {
     const auto pin = pins_.by_index.find(index.selector.text);
     if (pin != pins_.by_index.end() && !complete && FindGpu(present, pin->second.uuid) == nullptr)
       continue;
@@ -76,7 +76,7 @@ void DeviceFilter::Resolve(std::span<const Gpu> present) {
   }
   for (const Gpu& gpu : present) {
     // One that may be a replacement must stay unknown until that can be decided.
-    const bool undecided = std::ranges::any_of(indices_, [&](const Rule& index) {
+    const bool undecided = std::ranges::any_of(indices_, [&](const SelectorRule& index) {
       return MatchOfIndex(index.selector, gpu, present) == Match::kMaybe;
     });
     if (!indices_.empty() && Identified(gpu) && !undecided)
@@ -97,10 +97,11 @@ bool DeviceFilter::Names(const Selector& selector, const Gpu& gpu) const {
   });
 }
 
-DeviceFilter::Match DeviceFilter::MatchOf(const std::vector<Rule>& rules, const Gpu& gpu,
+DeviceFilter::Match DeviceFilter::MatchOf(const std::vector<SelectorRule>& rules, const Gpu& gpu,
                                           std::span<const Gpu> present) const {
   Match best = Match::kNo;
-  for (const Rule& rule : rules) best = std::max(best, MatchOf(rule.selector, gpu, present));
+  for (const SelectorRule& rule : rules)
+    best = std::max(best, MatchOf(rule.selector, gpu, present));
   return best;
 }
 
@@ -145,7 +146,7 @@ DeviceFilter::Match DeviceFilter::MatchOfIndex(const Selector& index, const Gpu&
 std::vector<std::string> DeviceFilter::Warnings(std::span<const Gpu> present) const {
   std::vector<std::string> warnings;
   for (const auto* rules : {&filter_.include, &filter_.exclude}) {
-    for (const Rule& rule : *rules) {
+    for (const SelectorRule& rule : *rules) {
       if (std::ranges::all_of(present, [&](const Gpu& gpu) {
             return MatchOf(rule.selector, gpu, present) == Match::kNo;
           })) {
@@ -161,7 +162,7 @@ std::vector<std::string> DeviceFilter::Warnings(std::span<const Gpu> present) co
 
 std::vector<std::string> DeviceFilter::PinWarnings(std::span<const Gpu> present) const {
   std::vector<std::string> warnings;
-  for (const Rule& index : indices_) {
+  for (const SelectorRule& index : indices_) {
     const auto pin = pins_.by_index.find(index.selector.text);
     if (pin == pins_.by_index.end()) {
       const auto withheld = std::ranges::find_if(present, [&](const Gpu& gpu) {
@@ -178,13 +179,13 @@ std::vector<std::string> DeviceFilter::PinWarnings(std::span<const Gpu> present)
     const Gpu* gpu = FindGpu(present, pin->second.uuid);
     if (!gpu || Matches(index.selector, *gpu)) continue;
     warnings.push_back(fmt::format("{}: index {} stays pinned to {}, which is now {}", index.place,
-                                   index.selector.text, gpu->identity.uuid, Designation(*gpu)));
+                                   index.selector.text, gpu->identity.uuid, DisplayName(*gpu)));
   }
   return warnings;
 }
 
-bool UsesIndices(const Filter& filter) {
-  const auto positional = [](const Rule& rule) { return rule.selector.IsPositional(); };
+bool UsesIndices(const FilterRules& filter) {
+  const auto positional = [](const SelectorRule& rule) { return rule.selector.IsPositional(); };
   return std::ranges::any_of(filter.include, positional) ||
          std::ranges::any_of(filter.exclude, positional);
 }

@@ -32,7 +32,7 @@ struct Pins {
 /// index either stands for all of a vendor whose driver has not said how many there are.
 class DeviceFilter {
  public:
-  DeviceFilter(Filter filter, Pins pins);
+  DeviceFilter(FilterRules filter, Pins pins);
 
   /// Pins the indices that can now be resolved, and moves the pin of a card that was replaced.
   void Resolve(std::span<const Gpu> present);
@@ -57,16 +57,17 @@ class DeviceFilter {
  private:
   enum class Match { kNo, kMaybe, kYes };
 
-  Match MatchOf(const std::vector<Rule>& rules, const Gpu& gpu, std::span<const Gpu> present) const;
+  Match MatchOf(const std::vector<SelectorRule>& rules, const Gpu& gpu,
+                std::span<const Gpu> present) const;
   Match MatchOf(const Selector& selector, const Gpu& gpu, std::span<const Gpu> present) const;
   Match MatchOfIndex(const Selector& index, const Gpu& gpu, std::span<const Gpu> present) const;
 
-  Filter filter_;
-  std::vector<Rule> indices_;  // The positional rules, one index each.
+  FilterRules filter_;
+  std::vector<SelectorRule> indices_;  // The positional rules, one index each.
   Pins pins_;
 };
 
 /// Whether the filter has anything to pin.
-bool UsesIndices(const Filter& filter);
+bool UsesIndices(const FilterRules& filter);
 
 }  // namespace gpuward::config

@@ -3,15 +3,15 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::config {
 namespace {
 
 using testing::ElementsAre;
 
-std::vector<Rule> Rules(std::string_view text) {
-  std::vector<Rule> rules;
+std::vector<SelectorRule> Rules(std::string_view text) {
+  std::vector<SelectorRule> rules;
   if (text.empty()) return rules;
   const std::vector<Selector> selectors = ParseSelectors(text).value();
   rules.reserve(selectors.size());
@@ -43,18 +43,18 @@ std::string Admitted(DeviceFilter& filter, std::string_view layout) {
   return admitted;
 }
 
-DeviceFilter Filter(std::string_view include, std::string_view exclude, Pins pins = {}) {
+DeviceFilter FilterRules(std::string_view include, std::string_view exclude, Pins pins = {}) {
   return {{Rules(include), Rules(exclude)}, std::move(pins)};
 }
 
 TEST(DeviceFilter, ExcludeWinsOverInclude) {
-  DeviceFilter filter = Filter("0-1", "GPU-card-a");
+  DeviceFilter filter = FilterRules("0-1", "GPU-card-a");
   EXPECT_EQ(Admitted(filter, "a1 b2 c3"), "b");
 }
 
 TEST(DeviceFilter, AnIndexFollowsItsCardThroughAReordering) {
   for (const char* index : {"0", "nvidia:0"}) {
-    DeviceFilter filter = Filter("", index);
+    DeviceFilter filter = FilterRules("", index);
     EXPECT_EQ(Admitted(filter, "a1 b2 c3"), "bc");
     EXPECT_EQ(Admitted(filter, "b2 c3 a1"), "bc");
     EXPECT_THAT(filter.Warnings(Cards("b2 c3 a1")),
@@ -63,7 +63,7 @@ TEST(DeviceFilter, AnIndexFollowsItsCardThroughAReordering) {
 }
 
 TEST(DeviceFilter, AnIndexDoesNotMoveWhenItsCardVanishes) {
-  DeviceFilter filter = Filter("", "0");
+  DeviceFilter filter = FilterRules("", "0");
   Admitted(filter, "a1 b2 c3");
   EXPECT_EQ(Admitted(filter, "b2 c3"), "bc");
   EXPECT_EQ(Admitted(filter, "b1 c2"), "bc") << "even if the buses are renumbered";
@@ -71,7 +71,7 @@ TEST(DeviceFilter, AnIndexDoesNotMoveWhenItsCardVanishes) {
 }
 
 TEST(DeviceFilter, AReplacementCardTakesOverThePin) {
-  DeviceFilter filter = Filter("", "0");
+  DeviceFilter filter = FilterRules("", "0");
   Admitted(filter, "a1 b2");
   EXPECT_EQ(Admitted(filter, "z1 ?"), "") << "either may be meant until the second is identified";
   EXPECT_EQ(Admitted(filter, "z1 b2"), "b");
@@ -79,26 +79,26 @@ TEST(DeviceFilter, AReplacementCardTakesOverThePin) {
 }
 
 TEST(DeviceFilter, PinsOutliveReformattingButNotAnEdit) {
-  DeviceFilter first = Filter("", "0,1");
+  DeviceFilter first = FilterRules("", "0,1");
   Admitted(first, "a1 b2 c3");
-  DeviceFilter reformatted = Filter("", "0-1", first.CurrentPins());
+  DeviceFilter reformatted = FilterRules("", "0-1", first.CurrentPins());
   EXPECT_EQ(Admitted(reformatted, "c3 b2 a1"), "c");
-  DeviceFilter edited = Filter("", "0", first.CurrentPins());
+  DeviceFilter edited = FilterRules("", "0", first.CurrentPins());
   EXPECT_EQ(Admitted(edited, "c3 b2 a1"), "ba");
 }
 
 TEST(DeviceFilter, AnUnidentifiedGpuIsWithheldOnlyIfARuleMightMeanIt) {
-  DeviceFilter by_uuid = Filter("", "GPU-card-a");
+  DeviceFilter by_uuid = FilterRules("", "GPU-card-a");
   EXPECT_EQ(Admitted(by_uuid, "? b2"), "b");
   EXPECT_EQ(Admitted(by_uuid, "a1 ?"), "?");
-  DeviceFilter by_name = Filter("", "name:A100");
+  DeviceFilter by_name = FilterRules("", "name:A100");
   EXPECT_EQ(Admitted(by_name, "a1 ?"), "a");
-  DeviceFilter included = Filter("GPU-card-b", "");
+  DeviceFilter included = FilterRules("GPU-card-b", "");
   EXPECT_EQ(Admitted(included, "a1 ?"), "");
 }
 
 TEST(DeviceFilter, AnIncludeThatMatchesNothingAdmitsNothingAndIsWarnedAbout) {
-  DeviceFilter filter = Filter("9", "");
+  DeviceFilter filter = FilterRules("9", "");
   EXPECT_EQ(Admitted(filter, "a1 b2"), "");
   EXPECT_THAT(filter.Warnings(Cards("a1 b2")),
               ElementsAre("f:1: devices.include: \"9\" matches no GPU"));

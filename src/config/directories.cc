@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/process.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
 
 namespace gpuward::config {
 namespace {

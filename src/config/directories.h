@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "config/config.h"
 
 namespace gpuward::config {

@@ -1,8 +1,8 @@
 #include "config/fleet_access.h"
 
-#include "base/process.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/text_file.h"
 #include "config/directories.h"
 
 namespace gpuward::config {
@@ -15,8 +15,8 @@ Result<FleetAccess> FindFleet(const Config& config) {
     access.servers = Trim(ReadTextFile(state + kServerUrlFile).value_or(""));
   }
   if (access.servers.empty())
-    return Refuse("no fleet server is named",
-                  "name one with --server, or start one with `gpuward server`");
+    return BadInput("no fleet server is named",
+                    "name one with --server, or start one with `gpuward server`");
   if (!config.ca_file.empty()) access.authorities = TRY(ReadTextFile(config.ca_file));
 
   if (!config.token_file.empty()) {
@@ -26,12 +26,12 @@ Result<FleetAccess> FindFleet(const Config& config) {
     TRY(CheckVariableNotEmpty("GPUWARD_TOKEN_FILE"));
     access.token = TRY(ReadTextFile(state + kAdminTokenFile));
   } else if (access.token.empty()) {
-    return Refuse("there is no token for the server",
-                  "give one with --token-file or in GPUWARD_TOKEN");
+    return BadInput("there is no token for the server",
+                    "give one with --token-file or in GPUWARD_TOKEN");
   }
   access.token = std::string(Trim(access.token));
   if (!CheckNoHiddenSpace(access.token))
-    return Refuse("the token has a no-break or zero-width space", "copy it again without one");
+    return BadInput("the token has a no-break or zero-width space", "copy it again without one");
   return access;
 }
 

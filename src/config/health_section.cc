@@ -1,14 +1,14 @@
 #include "config/health_section.h"
 
-#include "base/quantity.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/text/quantity.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "config/config_file.h"
 
 namespace gpuward::config {
 namespace {
 
-constexpr std::size_t kMostThresholds = 64;
+constexpr std::size_t kMaxThresholds = 64;
 constexpr std::size_t kLongestText = 1024;
 constexpr int kLargestXid = 999;
 constexpr double kSmallestHistory = 4 << 20;
@@ -16,7 +16,7 @@ constexpr double kSmallestHistory = 4 << 20;
 template <typename T>
 Result<T> Placed(const Yaml& value, Result<T> (*parse)(std::string_view)) {
   Result<T> parsed = parse(TRY(value.Text()));
-  if (!parsed) return value.Refuse(parsed.error().message, parsed.error().cure);
+  if (!parsed) return value.Reject(parsed.error().message, parsed.error().hint);
   return parsed;
 }
 
@@ -27,7 +27,7 @@ Result<Metric> ReadMetric(const Yaml& value) {
     if (metric.key == Lower(TRY(value.Text()))) return metric.id;
     keys.push_back(metric.key);
   }
-  return value.Refuse("there is no metric " + Quoted(value.text),
+  return value.Reject("there is no metric " + Quoted(value.text),
                       fmt::format("the nearest is {}; `gpuward explain` lists them all",
                                   Nearest(value.text, keys)));
 }
@@ -36,10 +36,10 @@ Result<double> ReadLimit(const Yaml& value, const MetricInfo& metric) {
   const Quantity limit = TRY(Placed(value, ParseQuantity));
   const std::string_view unit = UnitOf(metric);
   if (!limit.unit.empty() && !unit.starts_with(limit.unit)) {
-    return value.Refuse(fmt::format("{} is not in the unit of {}", Quoted(value.text), metric.key));
+    return value.Reject(fmt::format("{} is not in the unit of {}", Quoted(value.text), metric.key));
   }
   if (unit == "ratio" && limit.unit.empty() && limit.value > 1) {
-    return value.Refuse(fmt::format("{} runs from 0 to 1", metric.key), "write it like 0.9 or 90%");
+    return value.Reject(fmt::format("{} runs from 0 to 1", metric.key), "write it like 0.9 or 90%");
   }
   return limit.value;
 }
@@ -49,13 +49,13 @@ Result<Threshold> ReadThreshold(const Yaml& entry) {
   // Its words are repeated for each GPU in every snapshot, and in every event.
   for (const Yaml& value : entry.children) {
     if (value.key != "gpus" && value.text.size() > kLongestText)
-      return value.Refuse(fmt::format("over {} bytes", kLongestText));
+      return value.Reject(fmt::format("over {} bytes", kLongestText));
   }
   const Yaml* metric = entry.Find("metric");
   const Yaml* above = entry.Find("above");
   const Yaml* below = entry.Find("below");
   if (!metric || (above == nullptr) == (below == nullptr)) {
-    return entry.Refuse("a threshold needs a metric, and either above or below",
+    return entry.Reject("a threshold needs a metric, and either above or below",
                         "write it like {metric: temperature_celsius, above: 85, for: 1m}");
   }
   const Metric id = TRY(ReadMetric(*metric));
@@ -70,7 +70,7 @@ Result<Threshold> ReadThreshold(const Yaml& entry) {
   if (const Yaml* gpus = entry.Find("gpus")) {
     threshold.gpus = TRY(ReadRules(*gpus, true));
     if (threshold.gpus.empty())
-      return gpus->Refuse("the list is empty", "name some GPUs, or write all");
+      return gpus->Reject("the list is empty", "name some GPUs, or write all");
   }
   if (const Yaml* action = entry.Find("action")) threshold.action = TRY(action->Text());
   return threshold;
@@ -81,10 +81,10 @@ Result<std::vector<std::string>> ReadCommand(const Yaml& list) {
   std::vector<std::string> command;
   for (const Yaml& word : list.Items()) command.push_back(TRY(word.Text()));
   if (list.kind == Yaml::Kind::kText && list.text.contains(' ')) {
-    return list.Refuse("no shell runs this, so its words must be a list", kExample);
+    return list.Reject("no shell runs this, so its words must be a list", kExample);
   }
   if (!command.empty() && !command.front().starts_with('/')) {
-    return list.Refuse("the program must be given by its whole path", kExample);
+    return list.Reject("the program must be given by its whole path", kExample);
   }
   return command;
 }
@@ -94,8 +94,8 @@ Result<std::vector<std::string>> ReadCommand(const Yaml& list) {
 Result<> ApplyHealth(const Yaml& section, HealthPolicy& policy) {
   TRY(section.AllowOnly({"thresholds", "clear_after", "harmless_xids", "on_change"}));
   if (const Yaml* list = section.Find("thresholds")) {
-    if (list->Items().size() > kMostThresholds)
-      return list->Refuse(fmt::format("over {} thresholds", kMostThresholds));
+    if (list->Items().size() > kMaxThresholds)
+      return list->Reject(fmt::format("over {} thresholds", kMaxThresholds));
     policy.thresholds.clear();
     for (const Yaml& entry : list->Items()) policy.thresholds.push_back(TRY(ReadThreshold(entry)));
   }
@@ -116,7 +116,7 @@ Result<> ApplyHistory(const Yaml& section, Policy& policy) {
   for (const Yaml& value : section.children) {
     const Quantity size = TRY(Placed(value, ParseQuantity));
     if ((!size.unit.empty() && size.unit != "bytes") || size.value < kSmallestHistory) {
-      return value.Refuse("must be a size of at least 4MiB", "write it like 256MiB");
+      return value.Reject("must be a size of at least 4MiB", "write it like 256MiB");
     }
     policy.history_bytes = static_cast<std::int64_t>(size.value);
   }

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "config/rule.h"
+#include "config/selector_rule.h"
 
 namespace gpuward::config {
 
@@ -42,14 +42,14 @@ inline constexpr auto kMonitoring = std::to_array<Monitoring>({
 });
 inline constexpr std::string_view kTelemetry = "gpuward.io/telemetry";
 
-inline constexpr int kMostReplicas = 1000;
+inline constexpr int kMaxReplicas = 1000;
 
 /// The name and the replicas of some devices. A device has to meet every condition that is given.
 struct Offering {
   std::string place;
-  std::vector<Rule> gpus = {};
+  std::vector<SelectorRule> gpus = {};
   /// NVIDIA's "0:1": a GPU, and a position among its instances. These add to `gpus`.
-  std::vector<std::pair<Rule, int>> instances = {};
+  std::vector<std::pair<SelectorRule, int>> instances = {};
   std::string profile = {};       ///< A glob.
   std::string from = {};          ///< The name that it would have otherwise.
   std::optional<int> first = {};  ///< Only so many of those that meet the rest.
@@ -85,7 +85,7 @@ struct VolcanoPolicy {
 };
 
 struct KubePolicy {
-  std::vector<Rule> exclude;
+  std::vector<SelectorRule> exclude;
   bool offer = true;
   std::vector<Offering> resources;  ///< The first that a device meets counts, as of `namings`.
   AmdNaming amd_naming = AmdNaming::kSingle;

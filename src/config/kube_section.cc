@@ -1,8 +1,8 @@
 #include "config/kube_section.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "config/config_file.h"
 
 namespace gpuward::config {
@@ -23,19 +23,19 @@ Result<Offering> ReadOffering(const Yaml& entry) {
     if (value.key == "profile") offering.profile = TRY(value.Text());
     if (value.key == "name") offering.name = TRY(CheckResourceName(value, TRY(value.Text())));
     if (value.key == "replicas")
-      offering.replicas = static_cast<int>(TRY(value.Integer(1, kMostReplicas)));
+      offering.replicas = static_cast<int>(TRY(value.Integer(1, kMaxReplicas)));
     if (value.key == "one_per_container") offering.one_per_container = TRY(value.Boolean());
   }
   if (offering.gpus.empty() || (!entry.Find("name") && !entry.Find("replicas"))) {
-    return entry.Refuse("an entry needs its gpus, and a name or replicas",
+    return entry.Reject("an entry needs its gpus, and a name or replicas",
                         "write it like {gpus: 0, name: nvidia.com/gpu.shared, replicas: 10}");
   }
   return offering;
 }
 
 Result<std::vector<Offering>> ReadOfferings(const Yaml& list) {
-  if (list.Items().size() > kMostOfferings)
-    return list.Refuse(fmt::format("over {} entries", kMostOfferings));
+  if (list.Items().size() > kMaxOfferings)
+    return list.Reject(fmt::format("over {} entries", kMaxOfferings));
   std::vector<Offering> offerings;
   for (const Yaml& entry : list.Items()) offerings.push_back(TRY(ReadOffering(entry)));
   return offerings;
@@ -61,7 +61,7 @@ Result<std::string> ReadPath(const Yaml& value) {
 
 Result<std::chrono::nanoseconds> ReadDuration(const Yaml& value) {
   const auto duration = ParseDuration(TRY(value.Text()));
-  return duration ? duration : value.Refuse(duration.error().message, duration.error().cure);
+  return duration ? duration : value.Reject(duration.error().message, duration.error().hint);
 }
 
 Result<> ApplyVolcano(const Yaml& section, VolcanoPolicy& policy) {
@@ -116,20 +116,20 @@ Result<std::string> CheckResourceName(const Yaml& value, std::string name) {
   // A quota puts "requests." before it, and the whole has to be a name too.
   if (parts.size() != 2 || parts[0].size() > 244 || !IsName(parts[1], 63, "-_.") ||
       !std::ranges::all_of(Split(parts[0], '.'), is_label)) {
-    return value.Refuse(Quoted(name) + " is not a resource's name",
+    return value.Reject(Quoted(name) + " is not a resource's name",
                         "write a domain in lower case, a slash, and up to 63 letters, digits, "
                         "dashes, dots and underscores, like example.com/small-gpu");
   }
   if (name.contains("kubernetes.io/") || name.starts_with("requests."))
-    return value.Refuse(Quoted(name) + " is reserved by Kubernetes");
+    return value.Reject(Quoted(name) + " is reserved by Kubernetes");
   if (name == kTelemetry || std::ranges::count(kMonitoring, name, &Monitoring::resource) > 0)
-    return value.Refuse(Quoted(name) + " is a monitoring resource, which uses up no GPU");
+    return value.Reject(Quoted(name) + " is a monitoring resource, which uses up no GPU");
   return name;
 }
 
 Result<std::string> ReadHostPath(const Yaml& value) {
   std::string path = TRY(value.Text());
-  if (!path.starts_with('/')) return value.Refuse(Quoted(path) + " is not an absolute path");
+  if (!path.starts_with('/')) return value.Reject(Quoted(path) + " is not an absolute path");
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
 }

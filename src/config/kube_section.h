@@ -1,12 +1,12 @@
 // The config file's `kube` section.
 #pragma once
 
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
 #include "config/kube.h"
 
 namespace gpuward::config {
 
-inline constexpr std::size_t kMostOfferings = 256;
+inline constexpr std::size_t kMaxOfferings = 256;
 
 Result<> ApplyKube(const Yaml& section, KubePolicy& policy);
 

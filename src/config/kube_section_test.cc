@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "config/nvidia_plugin_file.h"
 
 namespace gpuward::config {
@@ -82,7 +82,7 @@ TEST(NvidiaPluginFile, OurOwnSettingsComeFirst) {
 }
 
 TEST(NvidiaPluginFile, AMisplacedKeyIsReportedWithItsLineAndItsPlace) {
-  for (const auto& [text, where, cure] : {
+  for (const auto& [text, where, hint] : {
            std::tuple("version: v1\nmigStrategy: mixed", ":2: migStrategy", "under flags"),
            {"flags:\n  migStrategy: none\n  passDeviceSpecs: true", ":3:", "under flags.plugin"},
            {"flags:\n  sharing: {}", ":2: sharing", "to the top level"},
@@ -91,7 +91,7 @@ TEST(NvidiaPluginFile, AMisplacedKeyIsReportedWithItsLineAndItsPlace) {
            {"resources:\n  - {name: gpu, replicas: 2}", ":1:", "under sharing.timeSlicing"},
            {"sharing:\n  timeSlicing:\n    replicas: 2", ":3:", "sharing.timeSlicing.resources"},
        }) {
-    EXPECT_THAT(Refusal("", text), testing::AllOf(HasSubstr(where), HasSubstr(cure))) << text;
+    EXPECT_THAT(Refusal("", text), testing::AllOf(HasSubstr(where), HasSubstr(hint))) << text;
   }
 }
 

@@ -1,7 +1,7 @@
 #include "config/last_good.h"
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/system/file.h"
 #include "config/directories.h"
 
 namespace gpuward::config {

@@ -1,6 +1,6 @@
 #include "config/nvidia_plugin_file.h"
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "config/config_file.h"
 #include "config/kube_section.h"
 #include "config/value_types.h"
@@ -47,7 +47,7 @@ const Section* HomeOf(const Yaml& value) {
 }
 
 Failure RefuseMisplaced(const Yaml& value, const Section& home) {
-  return value.Refuse(
+  return value.Reject(
       "this key is misplaced, and NVIDIA's plugin would ignore it",
       home.path.empty() ? "move it to the top level" : fmt::format("move it under {}", home.path));
 }
@@ -133,8 +133,8 @@ Result<> ReadDevice(const Yaml& item, Offering& offering) {
   const auto selectors = ParseSelectors(by_index ? fmt::format("nvidia:{}", Trim(parts[0])) : text);
   if (!selectors || selectors->size() != 1 || (parts.size() > 1 && !position) ||
       (!by_index && selectors->front().by != Selector::By::kUuid))
-    return item.Refuse(Quoted(text) + " is not an index (0, 0:1) or a UUID");
-  const Rule rule{selectors->front(), item.Place()};
+    return item.Reject(Quoted(text) + " is not an index (0, 0:1) or a UUID");
+  const SelectorRule rule{selectors->front(), item.Place()};
   if (position) {
     offering.instances.emplace_back(rule, static_cast<int>(*position));
   } else {
@@ -144,17 +144,17 @@ Result<> ReadDevice(const Yaml& item, Offering& offering) {
 }
 
 Result<> ReadDevices(const Yaml& devices, Offering& offering) {
-  constexpr int kMostDevices = kLargestIndex + 1;
+  constexpr int kMaxDevices = kLargestIndex + 1;
   if (devices.kind == Yaml::Kind::kList && !devices.children.empty()) {
-    if (devices.children.size() > kMostDevices)
-      return devices.Refuse(fmt::format("over {} devices", kMostDevices));
+    if (devices.children.size() > kMaxDevices)
+      return devices.Reject(fmt::format("over {} devices", kMaxDevices));
     for (const Yaml& item : devices.children) TRY(ReadDevice(item, offering));
-  } else if (const auto count = devices.Integer(1, kMostDevices)) {
+  } else if (const auto count = devices.Integer(1, kMaxDevices)) {
     offering.first = *count;
   } else if (Lower(devices.text) != "all") {
-    return devices.Refuse(
+    return devices.Reject(
         fmt::format("expected all, a count from 1 to {}, or a list of indices or UUIDs",
-                    kMostDevices),
+                    kMaxDevices),
         "for one GPU, write a list like [0]");
   }
   return {};
@@ -162,12 +162,12 @@ Result<> ReadDevices(const Yaml& devices, Offering& offering) {
 
 Result<> ReadTimeSlicing(const Yaml& section, KubePolicy& policy) {
   const auto entries = ItemsAt(section, "resources");
-  if (entries.empty() || entries.size() > kMostOfferings)
-    return section.Refuse(fmt::format("it needs from 1 to {} resources", kMostOfferings));
+  if (entries.empty() || entries.size() > kMaxOfferings)
+    return section.Reject(fmt::format("it needs from 1 to {} resources", kMaxOfferings));
   for (const Yaml& entry : entries) {
     Offering offering{.place = entry.Place(), .from = TRY(ReadName(*TRY(entry.Member("name"))))};
     offering.replicas =
-        static_cast<int>(TRY(TRY(entry.Member("replicas"))->Integer(2, kMostReplicas)));
+        static_cast<int>(TRY(TRY(entry.Member("replicas"))->Integer(2, kMaxReplicas)));
     offering.one_per_container = TRY(IsSet(section, "failRequestsGreaterThanOne"));
     if (const Yaml* devices = entry.Find("devices")) TRY(ReadDevices(*devices, offering));
     if (const Yaml* rename = At(entry, "rename")) {
@@ -205,14 +205,14 @@ Result<> ReadNamings(const Yaml& file, KubePolicy& policy) {
 Result<> ApplyNvidiaPlugin(const Yaml& file, KubePolicy& policy,
                            std::vector<std::string>& warnings) {
   if (const Yaml* manifest = file.Find("apiVersion")) {
-    return manifest->Refuse("this is a Kubernetes manifest, and not the file inside it",
+    return manifest->Reject("this is a Kubernetes manifest, and not the file inside it",
                             "mount the ConfigMap, and name the file of one of its keys");
   }
   TRY(CheckValueTypes(file));
   TRY(CheckKeys(file, ""));
   if (const Yaml* version = At(file, "version")) TRY(version->OneOf(Words("v1")));
   if (const Yaml* mps = At(file, "sharing.mps")) {
-    return mps->Refuse("gpuward does not run MPS",
+    return mps->Reject("gpuward does not run MPS",
                        "share by timeSlicing, or leave these GPUs to NVIDIA's plugin");
   }
   if (const Yaml* channels = At(file, "imex.channelIDs"))
@@ -230,7 +230,7 @@ Result<> AddNvidiaPlugin(Config& config, const ReadText& read) {
   const Yaml file = TRY(ParseYaml(text, path));
   // Most likely it is being rewritten.
   if (file.kind == Yaml::Kind::kEmpty)
-    return Refuse(path + " is empty", "if that is meant, let it say \"version: v1\"");
+    return BadInput(path + " is empty", "if that is meant, let it say \"version: v1\"");
   return ApplyNvidiaPlugin(file, config.policy.kube, config.warnings);
 }
 

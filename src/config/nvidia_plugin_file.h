@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
 #include "config/config.h"
 
 namespace gpuward::config {

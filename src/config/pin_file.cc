@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/json.h"
-#include "base/json_writer.h"
+#include "base/formats/json.h"
+#include "base/formats/json_writer.h"
 #include "base/log.h"
+#include "base/system/file.h"
 
 namespace gpuward::config {
 namespace {
@@ -60,13 +60,13 @@ Result<> WritePins(const std::string& path, const Pins& pins) {
   return ReplaceFile(path, std::move(json).Finish(), 0644);
 }
 
-Result<> StoredFilter::Prepare(const Filter& rules) {
+Result<> StoredFilter::Prepare(const FilterRules& rules) {
   just_read_.reset();
   if (!stored_ && UsesIndices(rules)) just_read_ = TRY(ReadPins(path_));
   return {};
 }
 
-void StoredFilter::Set(const Filter& rules) {
+void StoredFilter::Set(const FilterRules& rules) {
   if (just_read_) stored_ = just_read_;
   filter_ = DeviceFilter(rules, just_read_.value_or(filter_.CurrentPins()));
 }

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/worker.h"
+#include "base/system/worker.h"
 #include "config/device_filter.h"
 
 namespace gpuward::config {
@@ -25,8 +25,8 @@ class StoredFilter {
   ~StoredFilter() { disk_.Drain(std::chrono::seconds(2)); }
 
   /// Reads the file if these rules are the first to need it. It has to succeed before `Set`.
-  Result<> Prepare(const Filter& rules);
-  void Set(const Filter& rules);
+  Result<> Prepare(const FilterRules& rules);
+  void Set(const FilterRules& rules);
 
   void Resolve(std::span<const Gpu> present);
   const DeviceFilter& Current() const { return filter_; }

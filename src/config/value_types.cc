@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/text/strings.h"
+#include "base/text/text_file.h"
 #include "config/config.h"
 #include "model/selector.h"
 
@@ -49,7 +49,7 @@ Result<> CheckFreeText(const Yaml& value) {
   for (std::size_t i = 0; i + 1 < words.size(); ++i) {
     const std::string_view key = words[i];
     if (key.ends_with(':') && IsFilter(key.substr(0, key.size() - 1), Lower(words[i + 1]))) {
-      return value.Refuse(
+      return value.Reject(
           fmt::format("the text holds the setting {}", Quoted(words[i] + " " + words[i + 1])),
           "look for a quote that is not closed; if the text is meant, leave out that colon");
     }
@@ -65,19 +65,19 @@ Result<> CheckName(const Yaml& value) {
            word.find(':') == word.size() - 1;
   });
   if (words.size() < 2 || key == words.end()) return {};
-  return value.Refuse("the value runs on into the key " + Quoted(*key), kCure);
+  return value.Reject("the value runs on into the key " + Quoted(*key), kCure);
 }
 
 /// Two items of a list that run together make "0 - 7", which would pass for a range. Of the
 /// selectors only a model's name takes any text, and no model has a colon.
 Result<> CheckSelectors(const Yaml& value) {
   if (value.text.contains(" -") || value.text.contains("\n-")) {
-    return value.Refuse(Quoted(value.text) + " looks like two items of a list that run together",
+    return value.Reject(Quoted(value.text) + " looks like two items of a list that run together",
                         fmt::format("{}; write a range without spaces, like 0-7", kCure));
   }
   for (const Selector& selector : ParseSelectors(value.text).value_or(std::vector<Selector>())) {
     if (selector.by == Selector::By::kName && selector.value.contains(':'))
-      return value.Refuse(Quoted(selector.text) + " runs on into another setting", kCure);
+      return value.Reject(Quoted(selector.text) + " runs on into another setting", kCure);
   }
   return {};
 }
@@ -89,7 +89,7 @@ Result<> CheckValueTypes(const Yaml& value) {
   if (value.key == "action" || value.key == "on_change") return CheckFreeText(value);
   for (const std::string* text : {&value.key, &value.text}) {
     if (const Result<> plain = CheckNoHiddenSpace(*text); !plain)
-      return Refuse(value.Place() + ": " + plain.error().message, plain.error().cure);
+      return BadInput(value.Place() + ": " + plain.error().message, plain.error().hint);
   }
   if (value.key.empty()) return {};
   return IsSelectorKey(value.key) ? CheckSelectors(value) : CheckName(value);

@@ -3,7 +3,7 @@
 // was lost in that way would let every GPU through.
 #pragma once
 
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
 
 namespace gpuward::config {
 

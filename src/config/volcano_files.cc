@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "config/kube_section.h"
 #include "config/value_types.h"
 
@@ -14,7 +14,7 @@ Result<Yaml> WithLowerKeys(Yaml map, std::initializer_list<std::string_view> key
   for (Yaml& value : map.children) {
     value.key = Lower(value.key);
     if (map.kind == Yaml::Kind::kMap && map.Find(value.key) != &value)
-      return value.Refuse("it is given twice");
+      return value.Reject("it is given twice");
   }
   TRY(map.AllowOnly(keys));
   return map;
@@ -27,15 +27,15 @@ Result<> ReadAmount(const Yaml& value, Number most, Number& amount) {
   const auto number = ParseNumber(TRY(value.Text()));
   if (std::integral<Number>) TRY(value.Integer(0, static_cast<std::int64_t>(most)));
   if (!(number >= 0 && number <= most))
-    return value.Refuse(fmt::format("{} is not a number from 0 to {}", Quoted(value.text), most));
+    return value.Reject(fmt::format("{} is not a number from 0 to {}", Quoted(value.text), most));
   if (*number > 0) amount = static_cast<Number>(*number);
   return {};
 }
 
-constexpr double kMostScaling = 100;
+constexpr double kMaxScaling = 100;
 constexpr int kLargestFactor = 1 << 20;
 
-Result<> ReadFilter(const Yaml& written, std::vector<Rule>& exclude) {
+Result<> ReadFilter(const Yaml& written, std::vector<SelectorRule>& exclude) {
   const Yaml filter = TRY(WithLowerKeys(written, {"uuid", "index"}));
   for (const Yaml& list : filter.children) {
     for (const Yaml& item : list.Items()) {
@@ -45,7 +45,7 @@ Result<> ReadFilter(const Yaml& written, std::vector<Rule>& exclude) {
                                   : TRY(item.Text()));
       if (!selectors || (!by_index && std::ranges::count(*selectors, Selector::By::kUuid,
                                                          &Selector::by) != std::ssize(*selectors)))
-        return item.Refuse(Quoted(item.text) + " is not a GPU's UUID");
+        return item.Reject(Quoted(item.text) + " is not a GPU's UUID");
       for (const Selector& selector : *selectors) exclude.push_back({selector, item.Place()});
     }
   }
@@ -55,15 +55,14 @@ Result<> ReadFilter(const Yaml& written, std::vector<Rule>& exclude) {
 Result<> ApplyEntry(const Yaml& entry, bool for_this_node, KubePolicy& policy) {
   VolcanoPolicy& volcano = policy.volcano;
   for (const Yaml& value : entry.children) {
-    if (value.key == "devicesplitcount") TRY(ReadAmount(value, kMostReplicas, volcano.split_count));
+    if (value.key == "devicesplitcount") TRY(ReadAmount(value, kMaxReplicas, volcano.split_count));
     if (value.key == "devicememoryscaling")
-      TRY(ReadAmount(value, kMostScaling, volcano.memory_scaling));
-    if (value.key == "devicecorescaling")
-      TRY(ReadAmount(value, kMostScaling, volcano.core_scaling));
+      TRY(ReadAmount(value, kMaxScaling, volcano.memory_scaling));
+    if (value.key == "devicecorescaling") TRY(ReadAmount(value, kMaxScaling, volcano.core_scaling));
     if (value.key == "filterdevices") TRY(ReadFilter(value, policy.exclude));
     if (value.key == "operatingmode" && !value.text.empty() &&
         TRY(value.OneOf(Words("hami-core", "mig"))) == 1 && for_this_node) {
-      return value.Refuse("gpuward does not support the mode \"mig\"",
+      return value.Reject("gpuward does not support the mode \"mig\"",
                           "use hami-core, or make the instances with `gpuward mig`");
     }
   }
@@ -76,7 +75,7 @@ Result<> ApplyVolcanoDevices(const Yaml& file, VolcanoPolicy& policy) {
   TRY(CheckValueTypes(file));
   const Yaml& nvidia = *TRY(file.Member("nvidia"));
   if (nvidia.kind == Yaml::Kind::kText || nvidia.kind == Yaml::Kind::kList)
-    return nvidia.Refuse("expected \"key: value\" settings, with a space after each colon");
+    return nvidia.Reject("expected \"key: value\" settings, with a space after each colon");
   for (const Yaml& value : nvidia.children) {
     const std::string& key = value.key;
     for (const auto& [name, member] : {std::pair("resourceCountName", &policy.count_name),
@@ -84,9 +83,9 @@ Result<> ApplyVolcanoDevices(const Yaml& file, VolcanoPolicy& policy) {
                                        {"resourceCoreName", &policy.cores_name}}) {
       if (key == name && !value.text.empty()) *member = TRY(CheckResourceName(value, value.text));
     }
-    if (key == "deviceSplitCount") TRY(ReadAmount(value, kMostReplicas, policy.split_count));
-    if (key == "deviceMemoryScaling") TRY(ReadAmount(value, kMostScaling, policy.memory_scaling));
-    if (key == "deviceCoreScaling") TRY(ReadAmount(value, kMostScaling, policy.core_scaling));
+    if (key == "deviceSplitCount") TRY(ReadAmount(value, kMaxReplicas, policy.split_count));
+    if (key == "deviceMemoryScaling") TRY(ReadAmount(value, kMaxScaling, policy.memory_scaling));
+    if (key == "deviceCoreScaling") TRY(ReadAmount(value, kMaxScaling, policy.core_scaling));
     if (key == "gpuMemoryFactor") TRY(ReadAmount(value, kLargestFactor, policy.memory_factor));
     if (key == "disableCoreLimit") policy.limits_cores = !TRY(value.Boolean());
   }

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
 #include "config/kube.h"
 
 namespace gpuward::config {

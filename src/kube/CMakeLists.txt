@@ -1,28 +1,11 @@
-gpuward_library(kube
-  SOURCES agent_feed.cc claims_file.cc daemon.cc draft.cc holdings.cc planner.cc settings.cc
-          gpu_operator.cc startup.cc status.cc steadier.cc
-          apiserver/access.cc apiserver/client.cc apiserver/json.cc apiserver/outbox.cc
-          apiserver/reporter.cc apiserver/watch.cc
-          cdi/hook_installer.cc cdi/specs.cc
-          dra/book.cc dra/claim.cc dra/description.cc dra/driver.cc dra/preparer.cc
-          dra/publisher.cc
-          grpc/client.cc grpc/server.cc grpc/session.cc
-          host/driver_files.cc host/grants.cc host/host.cc host/kit.cc
-          offer/allotment.cc offer/labels.cc offer/offer.cc offer/preference.cc offer/tenure.cc
-          offer/tidings.cc offer/unit.cc
-          plugin/endpoint.cc plugin/kubelet.cc plugin/rivals.cc plugin/service.cc plugin/wire.cc
-          volcano/annotations.cc volcano/cluster.cc volcano/config_copies.cc volcano/desk.cc
-          volcano/hook.cc volcano/ledger.cc volcano/listed_ids.cc volcano/matcher.cc
-          volcano/offering.cc volcano/pod.cc volcano/takeover.cc volcano/vgpu_planner.cc
-  PRECOMPILE base/file.h kube/offer/offer.h
-  USES config api tls)
-target_link_libraries(kube PRIVATE Boost::headers ${NGHTTP2})
-target_include_directories(kube SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+gpuward_library(kube SOURCES . EXCEPT cdi/hook/
+  PRECOMPILE base/system/file.h kube/offer/offer.h
+  USES config api grpc tls)
+target_link_libraries(kube PRIVATE Boost::headers)
 gpuward_program(gpuward-kube SOURCES main.cc USES kube command_parser)
 
-gpuward_program(gpuward-cdi-hook
-  SOURCES apiserver/json.cc cdi/hook/cuda_compat.cc cdi/hook/ld_cache.cc cdi/hook/main.cc
-  USES Boost::headers)
+gpuward_library(cdi_hook SOURCES cdi/hook apiserver/json.cc USES Boost::headers)
+gpuward_program(gpuward-cdi-hook SOURCES cdi/hook/main.cc USES cdi_hook)
 add_dependencies(gpuward-kube gpuward-cdi-hook)
 if(GPUWARD_LEAN AND NOT GPUWARD_PORTABLE)
   # The hook runs on the host, which has none of the image's libraries. So it is static, and takes
@@ -34,7 +17,3 @@ if(GPUWARD_LEAN AND NOT GPUWARD_PORTABLE)
 else()
   target_link_libraries(gpuward-cdi-hook PRIVATE base)
 endif()
-
-gpuward_test(kube offer/allotment_test.cc offer/preference_test.cc steadier_test.cc
-  apiserver/json_test.cc dra/description_test.cc plugin/wire_test.cc
-  volcano/annotations_test.cc volcano/pod_test.cc)

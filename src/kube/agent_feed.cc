@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "api/client.h"
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "config/directories.h"
-#include "snapshot/codec.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::kube {
 namespace {
@@ -18,7 +18,7 @@ constexpr auto kTimeBetweenQuestions = 1000ms;
 
 /// Whether each GPU has the same index in both. One that has failed before it could say what it is
 /// has no identity in a roll, though the agent may have recognised it; it gets the snapshot's.
-bool Reconcile(snapshot::Roll& roll, const Node& node) {
+bool Reconcile(wire::GpuInventory& roll, const Node& node) {
   for (const Gpu& gpu : node.gpus) {
     if (!gpu.index) continue;
     const auto called = std::ranges::find(roll.present, gpu.index, &Gpu::index);
@@ -53,10 +53,10 @@ bool AgentFeed::Refresh(std::chrono::nanoseconds now) {
 }
 
 std::optional<Result<std::string>> AgentFeed::Fetch(std::chrono::nanoseconds now) {
-  const std::string path = directory_ + snapshot::kFullFile;
+  const std::string path = directory_ + wire::kFullFile;
   if (const FileStamp stamp = StampOf(path); std::exchange(stamp_, stamp) != stamp) {
     asking_ = on_demand_ = false;
-    return ReadFile(path, snapshot::kLargestSnapshot);
+    return ReadFile(path, wire::kLargestSnapshot);
   }
   // On a full disk the agent can write no file, but still answers.
   if (on_demand_ || now < ask_due_ || (!asking_ && now <= good_until_)) return std::nullopt;
@@ -71,7 +71,7 @@ std::optional<Result<std::string>> AgentFeed::Fetch(std::chrono::nanoseconds now
 Result<Node> AgentFeed::Read(const Result<std::string>& bytes) {
   const Failure none = Fail("no agent runs in " + directory_, "start one with `gpuward agent`");
   if (!bytes) return bytes.error().system_code == ENOENT ? none : Failure(bytes.error());
-  auto node = snapshot::Decode(*bytes);
+  auto node = wire::Decode(*bytes);
   if (!node) return Fail(node.error());
   on_demand_ = node->source != Source::kAgent;
   if (on_demand_ || IsStale(*node, SinceBoot(), BootId())) return none;
@@ -83,8 +83,8 @@ Result<> AgentFeed::CallRoll(const Node& node, std::chrono::nanoseconds now) {
   const auto identified = [](const Gpu& gpu) { return !gpu.identity.uuid.empty(); };
   if (now < roll_due_ && std::ranges::all_of(roll_.present, identified) && Reconcile(roll_, node))
     return {};
-  auto roll = snapshot::DecodeRoll(
-      TRY(api::Ask(directory_ + config::kSocketFile, "GET", api::kRollRoute, {}, kTimeToAnswer)));
+  auto roll = wire::DecodeGpuInventory(TRY(api::Ask(directory_ + config::kSocketFile, "GET",
+                                                    api::kGpuInventoryRoute, {}, kTimeToAnswer)));
   if (!roll) return Fail("the agent's answer is damaged");
   if (!Reconcile(*roll, node)) return Fail("the agent's GPUs are changing");
   roll_ = *std::move(roll);

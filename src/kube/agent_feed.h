@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "kube/steadier.h"
-#include "snapshot/kube_messages.h"
+#include "wire/kube/messages.h"
 
 namespace gpuward::kube {
 
@@ -22,7 +22,7 @@ class AgentFeed {
   /// The last that was complete, however old, and steadied. Null before the first.
   const Node* Latest() const { return node_ ? &*node_ : nullptr; }
   /// It agrees with that.
-  const snapshot::Roll& TheRoll() const { return roll_; }
+  const wire::GpuInventory& TheRoll() const { return roll_; }
 
   /// The age of the latest, once a newer one is overdue. Until then, zero.
   std::chrono::nanoseconds SilentFor(std::chrono::nanoseconds now) const {
@@ -44,7 +44,7 @@ class AgentFeed {
   std::chrono::nanoseconds ask_due_{};
   Steadier steadier_;
   std::optional<Node> node_;
-  snapshot::Roll roll_;
+  wire::GpuInventory roll_;
   std::chrono::nanoseconds roll_due_{};
   std::chrono::nanoseconds heard_at_;
   std::chrono::nanoseconds good_until_;

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "kube/offer/tenure.h"
-#include "snapshot/kube_messages.h"
+#include "wire/kube/messages.h"
 
 namespace gpuward::kube {
 
@@ -18,7 +18,7 @@ class ClaimsFile {
 
  private:
   std::string path_;
-  std::optional<snapshot::PodClaims> written_;
+  std::optional<wire::PodClaims> written_;
 };
 
 }  // namespace gpuward::kube

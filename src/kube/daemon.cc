@@ -2,7 +2,7 @@
 
 #include "api/shapes.h"
 #include "base/log.h"
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "config/directories.h"
 #include "kube/status.h"
 
@@ -95,7 +95,7 @@ void Daemon::Adopt(std::shared_ptr<const Plan> plan) {
     LogInfo("waiting: {}", plan->waiting_for);
   for (const NodeEvent& event : plan->events) {
     Log(event.is_warning ? LogLevel::kWarning : LogLevel::kInfo, event.message);
-    if (reporter_ && events_.size() < Reporter::kMostWaitingEvents) events_.push_back(event);
+    if (reporter_ && events_.size() < Reporter::kMaxWaitingEvents) events_.push_back(event);
   }
   plan_ = std::move(plan);
   for (const auto& [name, resource] : plan_->offer.resources) {

@@ -13,7 +13,7 @@
 #include "kube/planner.h"
 #include "kube/plugin/endpoint.h"
 #include "kube/volcano/desk.h"
-#include "net/http_server.h"
+#include "net/http/server.h"
 
 namespace gpuward::kube {
 
@@ -49,10 +49,10 @@ class Daemon {
   std::optional<volcano::Desk> volcano_;
   std::optional<dra::Driver> dra_;
   std::optional<GpuOperatorWatch> gpu_operator_;
-  net::Errands planning_;
-  net::Errands listing_;
-  net::Errands registering_;
-  net::Errands reporting_;
+  net::BackgroundQueue planning_;
+  net::BackgroundQueue listing_;
+  net::BackgroundQueue registering_;
+  net::BackgroundQueue reporting_;
 
   std::shared_ptr<const PodListing> pods_;  // Null until kubelet has been asked.
   std::chrono::nanoseconds pods_due_{};

@@ -6,7 +6,7 @@
 #include "kube/dra/description.h"
 #include "kube/host/grants.h"
 #include "kube/offer/preference.h"
-#include "kube/plugin/wire.h"
+#include "kube/plugin/messages.h"
 #include "kube/volcano/offering.h"
 
 namespace gpuward::kube {
@@ -59,7 +59,8 @@ std::string Misfit(const Lot& lot, const Resource& resource) {
   // A card that comes takes the number of one that has gone.
   if (std::ranges::count(resource.lots, lot.id, &Lot::id) > 0)
     return "another GPU has its ID by now";
-  if (wire::LargestListOf(resource) + wire::LargestListOf({{lot}}) > wire::kLargestForKubelet)
+  if (messages::LargestListOf(resource) + messages::LargestListOf({{lot}}) >
+      messages::kLargestForKubelet)
     return "kubelet takes no longer list of devices; give fewer replicas";
   return {};
 }

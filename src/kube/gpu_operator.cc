@@ -3,7 +3,7 @@
 #include <array>
 
 #include "api/client.h"
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "config/directories.h"
 
 namespace gpuward::kube {

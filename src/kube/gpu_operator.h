@@ -7,7 +7,7 @@
 #include <string>
 
 #include "kube/apiserver/watch.h"
-#include "net/errands.h"
+#include "net/background_queue.h"
 
 namespace gpuward::kube {
 
@@ -36,7 +36,7 @@ class GpuOperatorWatch {
   std::optional<std::chrono::nanoseconds> due_ = std::chrono::nanoseconds();  // Since boot.
   Backoff backoff_;
   std::string agent_trouble_;
-  net::Errands asking_;
+  net::BackgroundQueue asking_;
   net::Timer tick_;
 };
 

@@ -35,7 +35,7 @@ void AddShares(const volcano::Pod& pod, const Node& node, const Tenure& tenure,
 }
 
 /// Kubelet's ID says nothing of the GPU. If the pod's annotation is not known, it may have any.
-void AddUnexplained(const wire::HeldDevice& device, const Node& node, Holdings& holdings) {
+void AddUnexplained(const messages::HeldDevice& device, const Node& node, Holdings& holdings) {
   const auto explains = [&](const Holding& h) {
     return h.resource == kVolcanoResource && h.pod.IsSameAs(device.pod);
   };
@@ -84,7 +84,7 @@ Holdings HoldingsOf(const Witnesses& witnesses, const Node& node, const Kits& ki
   for (const auto& [arrival, pod] : witnesses.volcano.entries) {
     if (pod->bind_phase != "failed") AddShares(*pod, node, tenure, policy, holdings);
   }
-  for (const wire::HeldDevice& device : listing.held) {
+  for (const messages::HeldDevice& device : listing.held) {
     if (device.resource == policy.count_name) {
       AddUnexplained(device, node, holdings);
       continue;

@@ -3,7 +3,7 @@
 #include <malloc.h>
 
 #include "base/command_parser.h"
-#include "base/process.h"
+#include "base/system/process.h"
 #include "kube/startup.h"
 
 int main(int argc, char** argv) {

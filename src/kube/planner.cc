@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "config/directories.h"
 #include "kube/draft.h"
 #include "kube/host/grants.h"
-#include "snapshot/codec.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::kube {
 namespace {
@@ -123,9 +123,9 @@ Result<> Planner::Decide(const Node& node, const PodListing& listing, Plan& plan
   if (vgpus_)
     vgpus_->Finish(node, rules, listing, StateFile(settings_->Current(), node, "vgpu-ids"), plan);
   std::set<std::string_view> held;
-  for (const wire::HeldDevice& device : listing.held) held.insert(device.resource);
+  for (const messages::HeldDevice& device : listing.held) held.insert(device.resource);
   draft.AddMonitoring(rules, rivals_, held);
-  draft.AddTelemetry(runtime_dir_ + snapshot::kPublicDirectory, held);
+  draft.AddTelemetry(runtime_dir_ + wire::kPublicDirectory, held);
   StoreTenure(plan);
   WarnOfHost(node, plan);
   for (const Holding& holding : holdings.all) {
@@ -203,7 +203,7 @@ std::set<std::string> Planner::KeepSpecs(const Node& node, const Rules& rules,
   std::erase_if(sole, [&](Vendor vendor) { return rivals_.contains(vendor); });
   const bool monitored = !rules.policy.monitoring.empty() ||
                          std::ranges::count(held_, config::kMonitoring.front().resource,
-                                            &wire::HeldDevice::resource) > 0;
+                                            &messages::HeldDevice::resource) > 0;
   const bool has_driver = monitored || std::ranges::any_of(units, [](const Unit& unit) {
                             return unit.gpu->vendor == Vendor::kNvidia;
                           });

@@ -54,7 +54,7 @@ class Planner {
   std::chrono::nanoseconds survey_due_{};
 
   AgentFeed feed_;
-  std::vector<wire::HeldDevice> held_;
+  std::vector<messages::HeldDevice> held_;
   std::string layout_;  // Of the GPUs for which the next two were made.
   std::optional<Host> host_;
   Kits kits_;

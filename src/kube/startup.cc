@@ -7,8 +7,8 @@
 #include <csignal>
 
 #include "base/log.h"
-#include "base/process.h"
-#include "base/unix_socket.h"
+#include "base/system/process.h"
+#include "base/system/unix_socket.h"
 #include "config/directories.h"
 #include "kube/daemon.h"
 #include "kube/status.h"
@@ -27,14 +27,14 @@ Result<bool> HasApi(const Arguments& arguments) {
   if (TRY(ApiClient(arguments.kubeconfig).Prepare())) return true;
   constexpr std::string_view kWhy = "this is no pod, and KUBECONFIG is not set";
   if (arguments.volcano || arguments.dra)
-    return Refuse(fmt::format("--volcano and --dra need the API server, but {}", kWhy));
+    return BadInput(fmt::format("--volcano and --dra need the API server, but {}", kWhy));
   LogWarning("the node gets no labels, condition or events: {}", kWhy);
   return false;
 }
 
 Result<Fd> ListenForProbes(const std::string& written) {
   const auto address = config::ParseListen(written.empty() ? "off" : written);
-  if (!address) return Refuse("--probes: " + address.error().message, address.error().cure);
+  if (!address) return BadInput("--probes: " + address.error().message, address.error().hint);
   if (!*address) return Fd();
   return TRY(net::ListenTcp((*address)->host, (*address)->port)).socket;
 }

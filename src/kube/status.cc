@@ -1,9 +1,9 @@
 #include "kube/status.h"
 
 #include "api/shapes.h"
-#include "base/json_writer.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/formats/json_writer.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 
 namespace gpuward::kube {
 namespace {

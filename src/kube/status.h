@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kube/plan.h"
-#include "net/http.h"
+#include "net/http/message.h"
 
 namespace gpuward::kube {
 

@@ -24,7 +24,7 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gpuward.pc DESTINATION lib/pkgconfig)
 
 gpuward_test(library client_test.cc visibility_test.cc)
 if(GPUWARD_TESTS)
-  target_link_libraries(library_test PRIVATE base snapshot)
+  target_link_libraries(library_test PRIVATE wire)
   target_compile_definitions(library_test PRIVATE
                              GPUWARD_SAMPLES="${PROJECT_SOURCE_DIR}/tests/samples")
 endif()

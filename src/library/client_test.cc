@@ -11,12 +11,12 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "base/file.h"
-#include "base/time.h"
+#include "base/system/file.h"
+#include "base/time/clock.h"
 #include "gpuward/gpuward.hpp"
-#include "model/catalogue.h"
-#include "snapshot/codec.h"
-#include "snapshot/generation.h"
+#include "model/catalogue/catalogue.h"
+#include "wire/snapshot/codec.h"
+#include "wire/snapshot/generation.h"
 
 namespace gpuward {
 namespace {
@@ -33,7 +33,7 @@ Node NodeDrawing(double watts) {
                       .partitions = {{"MIG-1", "2g.20gb", 3, 0, readings}, {"MIG-2", "1g.10gb", 9}},
                       .processes = {{42, 1, "MIG-2", 1e9, {}, "python"}},
                       .attributes = {{"serial", "123"}},
-                      .glimpses = {{SinceBoot() - 3s, "MIG-1", 9.0}}};
+                      .memory_samples = {{SinceBoot() - 3s, "MIG-1", 9.0}}};
   return {.name = "gpu01",
           .ready = true,
           .boot_id = BootId(),
@@ -48,8 +48,8 @@ class Runtime {
  public:
   Runtime() {
     EXPECT_NE(mkdtemp(directory.data()), nullptr);
-    mkdir((directory + snapshot::kPublicDirectory).c_str(), 0755);
-    generation_ = snapshot::MapGeneration(directory + snapshot::kGenerationFile).value();
+    mkdir((directory + wire::kPublicDirectory).c_str(), 0755);
+    generation_ = wire::MapGeneration(directory + wire::kGenerationFile).value();
   }
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
@@ -58,13 +58,13 @@ class Runtime {
     std::filesystem::remove_all(directory, ignored);
   }
 
-  void Publish(std::string_view bytes, const char* file = snapshot::kPublicFile) {
+  void Publish(std::string_view bytes, const char* file = wire::kPublicFile) {
     std::ofstream(directory + "/draft", std::ios::binary) << bytes;
     std::filesystem::rename(directory + "/draft", directory + file);
     ++generation_->count;
   }
-  void Publish(const Node& node, const char* file = snapshot::kPublicFile) {
-    Publish(snapshot::Encode(node), file);
+  void Publish(const Node& node, const char* file = wire::kPublicFile) {
+    Publish(wire::Encode(node), file);
   }
 
   Client Open(unsigned flags = 0) const { return Client(directory.c_str(), flags); }
@@ -72,7 +72,7 @@ class Runtime {
   std::string directory = testing::TempDir() + "gpuward-XXXXXX";
 
  private:
-  std::shared_ptr<snapshot::Generation> generation_;
+  std::shared_ptr<wire::Generation> generation_;
 };
 
 double WattsIn(const Snapshot& snapshot) {
@@ -176,7 +176,7 @@ TEST(Library, ASnapshotOutlivesNewerOnesAndItsClient) {
 TEST(Library, ProcessesComeOnlyFromTheFullFileAndOnlyIfAskedFor) {
   Runtime runtime;
   Node node = NodeDrawing(1);
-  runtime.Publish(node, snapshot::kFullFile);
+  runtime.Publish(node, wire::kFullFile);
   NarrowProcesses(node, std::nullopt);
   runtime.Publish(node);
   EXPECT_EQ(runtime.Open().Acquire()->has_processes, 0);
@@ -185,7 +185,7 @@ TEST(Library, ProcessesComeOnlyFromTheFullFileAndOnlyIfAskedFor) {
   EXPECT_EQ(full.Gpus()[0]->processes[0]->device, full.Visible()[1]);
   EXPECT_EQ(full.Visible()[0]->process_count, 0);
 
-  runtime.Publish("torn", snapshot::kFullFile);
+  runtime.Publish("torn", wire::kFullFile);
   const Snapshot open = runtime.Open(GPUWARD_WITH_PROCESSES).Acquire();
   EXPECT_EQ(std::pair(open->status, open->has_processes), std::pair(GPUWARD_OK, 0));
 }
@@ -241,12 +241,12 @@ TEST(Library, ReadsVersionOneAsItWasStored) {
 TEST(Library, WhatIsNoSnapshotIsDamaged) {
   Runtime runtime;
   const Client client = runtime.Open();
-  const std::string whole = snapshot::Encode(NodeDrawing(1));
+  const std::string whole = wire::Encode(NodeDrawing(1));
   for (std::size_t size = 0; size + 4 < whole.size(); size += 13) {
     runtime.Publish(whole.substr(0, size));
     EXPECT_EQ(client.Acquire()->status, GPUWARD_DAMAGED) << size;
   }
-  const std::string path = runtime.directory + snapshot::kPublicFile;
+  const std::string path = runtime.directory + wire::kPublicFile;
   ASSERT_EQ(truncate(path.c_str(), off_t{1} << 32), 0);
   EXPECT_EQ(runtime.Open().Acquire()->status, GPUWARD_DAMAGED);
   ASSERT_EQ(unlink(path.c_str()) + mkfifo(path.c_str(), 0644), 0);
@@ -256,11 +256,11 @@ TEST(Library, WhatIsNoSnapshotIsDamaged) {
 RC_GTEST_PROP(Library, DamageGivesAnErrorOrDevicesThatCanBeRead, ()) {
   Runtime runtime;
   const Client client = runtime.Open(GPUWARD_WITH_PROCESSES);
-  std::string bytes = snapshot::Encode(NodeDrawing(1));
+  std::string bytes = wire::Encode(NodeDrawing(1));
   for (int round = 0; round < 20; ++round) {
     bytes[*rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, bytes.size()))] =
         *rc::gen::arbitrary<char>();
-    runtime.Publish(bytes, snapshot::kFullFile);
+    runtime.Publish(bytes, wire::kFullFile);
     const Snapshot snapshot = client.Acquire();
     RC_ASSERT(snapshot->status != GPUWARD_DAMAGED || snapshot->gpu_count == std::size_t{0});
     for (const gpuward_device* gpu : snapshot.Gpus()) RC_ASSERT(Walk(gpu) > std::size_t{0});

@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "library/path.h"
-#include "snapshot/codec.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::library {
 namespace {
@@ -62,11 +62,11 @@ class File {
   int error_;
 };
 
-const snapshot::Generation* MapGeneration(const char* directory) {
-  const File file(directory, snapshot::kGenerationFile);
-  if (file.Size() < sizeof(snapshot::Generation)) return nullptr;
-  void* mapped = mmap(nullptr, sizeof(snapshot::Generation), PROT_READ, MAP_SHARED, file.Get(), 0);
-  return mapped == MAP_FAILED ? nullptr : static_cast<const snapshot::Generation*>(mapped);
+const wire::Generation* MapGeneration(const char* directory) {
+  const File file(directory, wire::kGenerationFile);
+  if (file.Size() < sizeof(wire::Generation)) return nullptr;
+  void* mapped = mmap(nullptr, sizeof(wire::Generation), PROT_READ, MAP_SHARED, file.Get(), 0);
+  return mapped == MAP_FAILED ? nullptr : static_cast<const wire::Generation*>(mapped);
 }
 
 View* ViewOf(const File& file, const Search& search) {
@@ -74,7 +74,7 @@ View* ViewOf(const File& file, const Search& search) {
   if (file.Error() != 0)
     return View::Make(file.Error() == EACCES ? GPUWARD_NOT_PERMITTED : GPUWARD_ERROR);
   const std::size_t size = file.Size();
-  if (size > snapshot::kLargestSnapshot) return View::Make(GPUWARD_DAMAGED);
+  if (size > wire::kLargestSnapshot) return View::Make(GPUWARD_DAMAGED);
   View* view = View::Make(GPUWARD_DAMAGED, size);
   if (!view) return nullptr;
 
@@ -100,16 +100,15 @@ View* Better(View* first, View* second) {
 
 View* LoadFrom(const char* directory, const Search& search) {
   // The count comes first, so that it is never newer than the bytes.
-  const snapshot::Generation* generation = MapGeneration(directory);
+  const wire::Generation* generation = MapGeneration(directory);
   const std::uint64_t count = generation ? generation->count.load(std::memory_order_acquire) : 0;
   View* view = nullptr;
   if (search.with_processes) {
-    if (const File full(directory, snapshot::kFullFile); full.Error() == 0)
-      view = ViewOf(full, search);
+    if (const File full(directory, wire::kFullFile); full.Error() == 0) view = ViewOf(full, search);
   }
-  if (!IsLive(view)) view = Better(ViewOf(File(directory, snapshot::kPublicFile), search), view);
+  if (!IsLive(view)) view = Better(ViewOf(File(directory, wire::kPublicFile), search), view);
   if (!view) {
-    if (generation) munmap(const_cast<snapshot::Generation*>(generation), sizeof *generation);
+    if (generation) munmap(const_cast<wire::Generation*>(generation), sizeof *generation);
     return nullptr;
   }
   if (IsLive(view)) {
@@ -125,7 +124,7 @@ View* LoadFrom(const char* directory, const Search& search) {
   return view;
 }
 
-/// As `IsOwnDirectory` in base/file.h, which needs the C++ runtime.
+/// As `IsOwnDirectory` in base/system/file.h, which needs the C++ runtime.
 bool IsOurs(const char* directory) {
   struct stat status{};
   return StatAt(AT_FDCWD, directory, status, AT_SYMLINK_NOFOLLOW) && S_ISDIR(status.st_mode) &&

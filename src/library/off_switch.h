@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/enum_words.h"
 #include "library/entries.h"
-#include "model/words.h"
 
 namespace gpuward::library {
 

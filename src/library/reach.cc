@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "base/mig_minors.h"
+#include "host/mig_minors.h"
 #include "library/entries.h"
 #include "library/path.h"
 
@@ -69,8 +69,8 @@ bool HasNoStrangers(std::span<const Seat> seats, Files& files) {
     places = std::max(places, seat.nth + 1);
   }
   if (known == places && std::ranges::none_of(seats, LacksMinor)) return true;
-  constexpr int kMostMinors = 64;
-  for (int minor = 0; minor < kMostMinors; ++minor) {
+  constexpr int kMaxMinors = 64;
+  for (int minor = 0; minor < kMaxMinors; ++minor) {
     const auto owns = [&](const Seat& s) {
       return s.vendor == Vendor::kNvidia && s.minor == minor;
     };

@@ -6,7 +6,7 @@
 
 #include "library/view.h"
 #include "model/allocation.h"
-#include "model/catalogue_rows.h"
+#include "model/catalogue/rows.h"
 
 namespace {
 

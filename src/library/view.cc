@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "snapshot/codec.h"
 #include "snapshot_generated.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::library {
 namespace {
@@ -16,12 +16,12 @@ constexpr std::size_t kSpareBytes = std::size_t{64} << 10;
 
 template <typename Table>
 using Tables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
-using Attributes = Tables<wire::Attribute>;
+using Attributes = Tables<fb::Attribute>;
 
 struct Device : gpuward_device {
-  const wire::Readings* readings;
+  const fb::Readings* readings;
   const Attributes* attributes;
-  const wire::Driver* driver;
+  const fb::Driver* driver;
   std::int64_t expires;
   std::array<std::uint8_t, kMetricCount> slots;  ///< Where each value that is there stands.
 };
@@ -55,7 +55,7 @@ double Seconds(std::int64_t nanoseconds) { return static_cast<double>(nanosecond
 
 const char* Find(const Attributes* attributes, std::string_view key) {
   const char* value = "";
-  ForEach(attributes, [&](const wire::Attribute& attribute) {
+  ForEach(attributes, [&](const fb::Attribute& attribute) {
     if (Text(attribute.key()) == key) value = Text(attribute.value());
   });
   return value;
@@ -63,12 +63,12 @@ const char* Find(const Attributes* attributes, std::string_view key) {
 
 class Indexer {
  public:
-  Indexer(View& view, const wire::Snapshot& root) : view_(view), root_(root) {}
+  Indexer(View& view, const fb::Snapshot& root) : view_(view), root_(root) {}
 
   /// False if the file holds more than any agent would write.
   bool Run(const Surroundings& surroundings) {
     std::size_t count = 0;
-    ForEach(root_.gpus(), [&](const wire::Gpu& gpu) {
+    ForEach(root_.gpus(), [&](const fb::Gpu& gpu) {
       count += 1 + (gpu.sample() ? SizeOf(gpu.sample()->partitions()) : 0);
     });
     if (count > kMostDevices) return false;
@@ -79,17 +79,17 @@ class Indexer {
     if (view_.arena.IsFull()) return false;
 
     view_.gpus = gpus.data();
-    ForEach(root_.gpus(), [&](const wire::Gpu& gpu) { gpus[view_.gpu_count++] = &Add(gpu); });
+    ForEach(root_.gpus(), [&](const fb::Gpu& gpu) { gpus[view_.gpu_count++] = &Add(gpu); });
     view_.ambiguity = Survey(seats_, surroundings);
     ListVisible(visible);
     return !view_.arena.IsFull();
   }
 
  private:
-  Device& Add(const wire::Gpu& gpu) {
+  Device& Add(const fb::Gpu& gpu) {
     Seat& seat = seats_[next_];
     Device& device = devices_[next_++];
-    const wire::Identity* identity = gpu.identity();
+    const fb::Identity* identity = gpu.identity();
     device.uuid = identity ? Text(identity->uuid()) : "";
     device.name = identity ? Text(identity->name()) : "";
     device.pci_address = identity ? Text(identity->pci_address()) : "";
@@ -104,7 +104,7 @@ class Indexer {
     device.profile = device.compute_mode = "";
     device.gpu_instance = device.compute_instance = -1;
     device.read_at = NAN;
-    ForEach(root_.drivers(), [&](const wire::Driver& driver) {
+    ForEach(root_.drivers(), [&](const fb::Driver& driver) {
       if (driver.vendor() == gpu.vendor()) device.driver = &driver;
     });
     // A later release's vendor matches no runtime here, and is reached like any DRM card.
@@ -117,7 +117,7 @@ class Indexer {
     return device;
   }
 
-  void AddSample(Device& gpu, Seat& seat, const wire::Sample& sample) {
+  void AddSample(Device& gpu, Seat& seat, const fb::Sample& sample) {
     const std::int64_t read_at = Bounded(sample.read_at_ns());
     if (read_at > 0) gpu.read_at = Seconds(read_at);
     // A sample is dated from the start of its round, and has to last until the end of the next.
@@ -131,7 +131,7 @@ class Indexer {
     seat.tiles = static_cast<int>(std::min(SizeOf(sample.tiles()), kMostDevices));
 
     const std::span partitions = devices_.subspan(next_, SizeOf(sample.partitions()));
-    ForEach(sample.partitions(), [&](const wire::Partition& p) { AddPartition(gpu, seat, p); });
+    ForEach(sample.partitions(), [&](const fb::Partition& p) { AddPartition(gpu, seat, p); });
     seat.partitions = static_cast<int>(partitions.size());
     gpu.partitions = PointersTo<gpuward_device>(partitions, gpu.partition_count);
     SetReadings(gpu, sample.readings());
@@ -152,7 +152,7 @@ class Indexer {
     }
   }
 
-  void AddPartition(const Device& gpu, const Seat& whole, const wire::Partition& partition) {
+  void AddPartition(const Device& gpu, const Seat& whole, const fb::Partition& partition) {
     Seat& seat = seats_[next_] = whole;
     Device& device = devices_[next_++] = gpu;
     device.parent = &gpu;
@@ -167,7 +167,7 @@ class Indexer {
     SetReadings(device, partition.readings());
   }
 
-  static void SetReadings(Device& device, const wire::Readings* readings) {
+  static void SetReadings(Device& device, const fb::Readings* readings) {
     if (!readings || !readings->values() || !readings->missing()) return;
     device.readings = readings;
     const std::size_t known = std::min(kMetricCount, SizeOf(readings->missing()));
@@ -177,7 +177,7 @@ class Indexer {
     }
   }
 
-  static gpuward_process Describe(const wire::Process& process, const Device& gpu,
+  static gpuward_process Describe(const fb::Process& process, const Device& gpu,
                                   std::span<const Device> partitions) {
     const auto on = std::ranges::find(partitions, std::string_view(Text(process.partition_uuid())),
                                       &Device::uuid);
@@ -189,15 +189,15 @@ class Indexer {
             process.utilization_ratio().value_or(NAN)};
   }
 
-  void AddGlimpses(Device& device, std::string_view partition_uuid, const wire::Sample& sample) {
-    const auto own = [&](const wire::Glimpse* glimpse) {
+  void AddGlimpses(Device& device, std::string_view partition_uuid, const fb::Sample& sample) {
+    const auto own = [&](const fb::Glimpse* glimpse) {
       return glimpse->memory_used_bytes() && Text(glimpse->partition_uuid()) == partition_uuid;
     };
     std::size_t count = 0;
-    ForEach(sample.glimpses(), [&](const wire::Glimpse& g) { count += own(&g) ? 1 : 0; });
+    ForEach(sample.glimpses(), [&](const fb::Glimpse& g) { count += own(&g) ? 1 : 0; });
     const auto glimpses = view_.arena.Make<gpuward_glimpse>(count);
     if (glimpses.empty()) return;
-    ForEach(sample.glimpses(), [&, next = glimpses.begin()](const wire::Glimpse& g) mutable {
+    ForEach(sample.glimpses(), [&, next = glimpses.begin()](const fb::Glimpse& g) mutable {
       if (own(&g)) *next++ = {Seconds(g.at_ns()), *g.memory_used_bytes()};
     });
     device.glimpses = PointersTo<gpuward_glimpse>(glimpses, device.glimpse_count);
@@ -231,15 +231,15 @@ class Indexer {
   }
 
   View& view_;
-  const wire::Snapshot& root_;
+  const fb::Snapshot& root_;
   std::span<Device> devices_;
   std::span<Seat> seats_;
   std::size_t next_ = 0;
 };
 
-gpuward_status StatusOf(const wire::Snapshot& root, std::string_view boot_id) {
-  if (root.format_version() > snapshot::kFormatVersion) return GPUWARD_TOO_NEW;
-  if (root.format_version() < snapshot::kFormatVersion) return GPUWARD_DAMAGED;
+gpuward_status StatusOf(const fb::Snapshot& root, std::string_view boot_id) {
+  if (root.format_version() > wire::kFormatVersion) return GPUWARD_TOO_NEW;
+  if (root.format_version() < wire::kFormatVersion) return GPUWARD_DAMAGED;
   if (root.max_age_ns() == 0) return GPUWARD_NO_AGENT;  // An agent's last word.
   const std::string_view its_boot = Text(root.boot_id());
   const bool rebooted = !boot_id.empty() && !its_boot.empty() && boot_id != its_boot;
@@ -260,7 +260,7 @@ View* View::Make(gpuward_status status, std::size_t file_size) {
 }
 
 void View::Free() const {
-  if (generation) munmap(const_cast<snapshot::Generation*>(generation), sizeof *generation);
+  if (generation) munmap(const_cast<wire::Generation*>(generation), sizeof *generation);
   arena.Free();
 }
 
@@ -269,8 +269,8 @@ void Index(View& view, std::span<const std::uint8_t> bytes, std::string_view boo
   constexpr std::size_t kSmallest = 12;
   flatbuffers::Verifier verifier(bytes.data(), bytes.size());
   view.status = GPUWARD_DAMAGED;
-  if (bytes.size() < kSmallest || !wire::VerifySnapshotBuffer(verifier)) return;
-  const wire::Snapshot& root = *wire::GetSnapshot(bytes.data());
+  if (bytes.size() < kSmallest || !fb::VerifySnapshotBuffer(verifier)) return;
+  const fb::Snapshot& root = *fb::GetSnapshot(bytes.data());
   view.status = StatusOf(root, boot_id);
   if (view.status == GPUWARD_OK || view.status == GPUWARD_STARTING) {
     view.good_until = Bounded(root.taken_at_ns()) + Bounded(root.max_age_ns());

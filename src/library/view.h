@@ -10,7 +10,7 @@
 #include "gpuward/gpuward.h"
 #include "library/arena.h"
 #include "library/visibility.h"
-#include "snapshot/generation.h"
+#include "wire/snapshot/generation.h"
 
 namespace gpuward::library {
 
@@ -37,7 +37,7 @@ struct View : gpuward_snapshot {
   }
 
   Arena arena;
-  const snapshot::Generation* generation = nullptr;  ///< A mapping of its own.
+  const wire::Generation* generation = nullptr;  ///< A mapping of its own.
   std::uint64_t count = 0;
   std::int64_t good_until = 0;
   /// On a line of its own: readers write it, and only read the rest. client.cc explains it.

@@ -43,7 +43,7 @@ struct Surroundings {
 
 /// A GPU, or a partition. In a list, a GPU's partitions come right after it.
 struct Seat {
-  Vendor vendor = Vendor::kNvidia;
+  Vendor vendor = {};
   std::string_view uuid = {};
   std::string_view name = {};
   int nth = -1;    ///< Its GPU's place among the vendor's. -1 if that has vanished.

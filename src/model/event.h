@@ -29,7 +29,7 @@ constexpr auto WordsOf(EventKind) { return Words("raised", "cleared", "xid"); }
 struct Event {
   std::int64_t id = 0;  ///< Rises from one event to the next, across restarts too.
   EventKind kind = EventKind::kRaised;
-  Reason reason = {};  ///< Its `since` is the event's time.
+  HealthReason reason = {};  ///< Its `since` is the event's time.
   Cause cause = Cause::kUnknown;
   std::optional<int> index = {};
   std::string uuid = {};
@@ -44,21 +44,21 @@ struct Event {
 };
 
 /// A finding that outlasts the reading or the Xid behind it.
-struct Mark {
-  Reason reason;
+struct HeldFinding {
+  HealthReason reason;
   std::optional<std::chrono::nanoseconds> passes_at = {};  ///< Since boot. None for a fatal one.
 
-  bool operator==(const Mark&) const = default;
+  bool operator==(const HeldFinding&) const = default;
 };
 
 struct GpuRecord {
-  Vendor vendor = Vendor::kNvidia;
+  Vendor vendor = {};
   Identity identity = {};
-  std::vector<Reason> announced = {};  ///< Those that events have raised and not yet cleared.
+  std::vector<HealthReason> announced = {};  ///< Those that events have raised and not yet cleared.
 
   /// All of this is void after a reboot.
   struct ThisBoot {
-    std::vector<Mark> marks = {};
+    std::vector<HeldFinding> held_findings = {};
     std::map<Metric, double> counts = {};  ///< Of uncorrected errors, as last seen.
     std::vector<XidCount> xids = {};
     int last_xid = 0;

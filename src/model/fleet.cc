@@ -4,72 +4,71 @@
 #include <cmath>
 #include <tuple>
 
-#include "base/unicode.h"
-#include "model/slicer.h"
+#include "base/text/unicode.h"
 
 namespace gpuward {
 namespace {
 
 constexpr std::size_t kLongestReason = 200;
 
-GpuBrief BriefOf(const Gpu& gpu) {
+GpuSummary SummarizeNode(const Gpu& gpu) {
   const Readings& readings = gpu.sample.readings;
-  GpuBrief brief{gpu.vendor, gpu.index, gpu.ordinal,    gpu.identity,
-                 gpu.health, "",        gpu.allocation, gpu.sample.compute_mode};
+  GpuSummary summary{gpu.vendor, gpu.index, gpu.ordinal,    gpu.identity,
+                     gpu.health, "",        gpu.allocation, gpu.sample.compute_mode};
   if (!gpu.reasons.empty())
-    brief.reason =
-        CutToBytes(std::ranges::max(gpu.reasons, {}, &Reason::severity).message, kLongestReason);
-  for (const Metric metric : kBriefed) {
+    summary.reason = CutToBytes(std::ranges::max(gpu.reasons, {}, &HealthReason::severity).message,
+                                kLongestReason);
+  for (const Metric metric : kSummaryMetrics) {
     const Reading reading =
         metric == Metric::kUtilization ? UtilizationIn(readings) : readings[metric];
-    brief.values.push_back(reading.value_or(NAN));
+    summary.values.push_back(reading.value_or(NAN));
   }
-  return brief;
+  return summary;
 }
 
 }  // namespace
 
-std::optional<double> GpuBrief::operator[](Metric metric) const {
-  const std::size_t place = std::ranges::find(kBriefed, metric) - kBriefed.begin();
-  if (place >= std::min(values.size(), kBriefed.size()) || !std::isfinite(values[place]))
+std::optional<double> GpuSummary::operator[](Metric metric) const {
+  const std::size_t place = std::ranges::find(kSummaryMetrics, metric) - kSummaryMetrics.begin();
+  if (place >= std::min(values.size(), kSummaryMetrics.size()) || !std::isfinite(values[place]))
     return std::nullopt;
   return values[place];
 }
 
-Brief BriefOf(const Node& node) {
-  Brief brief{.simulated = !node.simulation.empty(), .version = node.agent.version};
-  for (const Gpu& gpu : node.gpus) brief.gpus.push_back(BriefOf(gpu));
+NodeSummary SummarizeNode(const Node& node) {
+  NodeSummary summary{.simulated = !node.simulation.empty(), .version = node.agent.version};
+  for (const Gpu& gpu : node.gpus) summary.gpus.push_back(SummarizeNode(gpu));
   for (const DriverStatus& driver : node.drivers)
-    brief.drivers.push_back({driver.vendor, driver.state, driver.version});
-  return brief;
+    summary.drivers.push_back({driver.vendor, driver.state, driver.version});
+  return summary;
 }
 
-bool SameButForReadings(const Brief& a, const Brief& b) {
-  const auto standing = [](const GpuBrief& g) {
+bool SameButForReadings(const NodeSummary& a, const NodeSummary& b) {
+  const auto standing = [](const GpuSummary& g) {
     return std::tie(g.index, g.identity, g.health, g.allocation, g.compute_mode);
   };
   return a.drivers == b.drivers && a.version == b.version && a.listen == b.listen &&
          std::ranges::equal(a.gpus, b.gpus, {}, standing, standing);
 }
 
-std::vector<std::string> PresentUuids(const Brief& brief) {
+std::vector<std::string> PresentUuids(const NodeSummary& summary) {
   std::vector<std::string> uuids;
-  for (const GpuBrief& gpu : brief.gpus) {
+  for (const GpuSummary& gpu : summary.gpus) {
     if (gpu.index && gpu.health != Health::kLost && !gpu.identity.uuid.starts_with(kUnidentified))
       uuids.push_back(gpu.identity.uuid);
   }
   return uuids;
 }
 
-std::string Designation(const HostIdentity& host) {
+std::string DisplayName(const HostIdentity& host) {
   return (host.name.empty() ? "the host" : host.name) + " at " + host.address;
 }
 
-Brief Merge(const Brief& before, Brief report) {
+NodeSummary Merge(const NodeSummary& before, NodeSummary report) {
   const std::size_t reported = report.gpus.size();
-  for (const GpuBrief& known : before.gpus) {
+  for (const GpuSummary& known : before.gpus) {
     const std::string& uuid = known.identity.uuid;
-    const auto same = [&](const GpuBrief& gpu) { return gpu.identity.uuid == uuid; };
+    const auto same = [&](const GpuSummary& gpu) { return gpu.identity.uuid == uuid; };
     if (uuid.starts_with(kUnidentified) || std::ranges::count(report.dismissed, uuid) > 0 ||
         std::ranges::any_of(std::span(report.gpus).first(reported), same)) {
       continue;
@@ -80,7 +79,7 @@ Brief Merge(const Brief& before, Brief report) {
                            .reason = "the node no longer reports it"});
   }
   report.dismissed.clear();
-  std::ranges::sort(report.gpus, {}, [](const GpuBrief& g) {
+  std::ranges::sort(report.gpus, {}, [](const GpuSummary& g) {
     return std::pair(g.index.value_or(INT32_MAX), std::string_view(g.identity.uuid));
   });
   return report;

@@ -12,25 +12,25 @@
 namespace gpuward {
 
 /// The readings that a node reports unasked. Append only.
-inline constexpr std::array kBriefed{Metric::kUtilization,
-                                     Metric::kMemoryBusy,
-                                     Metric::kMemoryUsed,
-                                     Metric::kMemoryTotal,
-                                     Metric::kTemperature,
-                                     Metric::kPower,
-                                     Metric::kPowerLimit,
-                                     Metric::kFanSpeed,
-                                     Metric::kEccEnabled,
-                                     Metric::kEccCorrectedAggregate,
-                                     Metric::kEccUncorrectedAggregate};
+inline constexpr std::array kSummaryMetrics{Metric::kUtilization,
+                                            Metric::kMemoryBusy,
+                                            Metric::kMemoryUsed,
+                                            Metric::kMemoryTotal,
+                                            Metric::kTemperature,
+                                            Metric::kPower,
+                                            Metric::kPowerLimit,
+                                            Metric::kFanSpeed,
+                                            Metric::kEccEnabled,
+                                            Metric::kEccCorrectedAggregate,
+                                            Metric::kEccUncorrectedAggregate};
 
-struct GpuBrief {
+struct GpuSummary {
   std::optional<double> operator[](Metric metric) const;
 
   /// Enough of one for selectors to match.
   Gpu AsGpu() const { return {vendor, index, ordinal, identity}; }
 
-  Vendor vendor = Vendor::kNvidia;
+  Vendor vendor = {};
   std::optional<int> index = {};
   std::optional<int> ordinal = {};
   Identity identity = {};
@@ -38,12 +38,12 @@ struct GpuBrief {
   std::string reason = {};  ///< The worst.
   Allocation allocation = Allocation::kUnavailable;
   std::optional<ComputeMode> compute_mode = {};
-  std::vector<double> values = {};  ///< In the order of `kBriefed`. NaN where there is none.
+  std::vector<double> values = {};  ///< In the order of `kSummaryMetrics`. NaN where there is none.
 };
 
 /// A node's report.
-struct Brief {
-  std::vector<GpuBrief> gpus = {};
+struct NodeSummary {
+  std::vector<GpuSummary> gpus = {};
   std::vector<DriverStatus> drivers = {};
   bool simulated = false;
   std::string version = {};
@@ -52,13 +52,13 @@ struct Brief {
   std::vector<std::string> dismissed = {};
 };
 
-Brief BriefOf(const Node& node);
+NodeSummary SummarizeNode(const Node& node);
 
 /// Whether the two differ in no more than their readings.
-bool SameButForReadings(const Brief& a, const Brief& b);
+bool SameButForReadings(const NodeSummary& a, const NodeSummary& b);
 
 /// The report, with each GPU of the one before that it neither has nor dismisses added as lost.
-Brief Merge(const Brief& before, Brief report);
+NodeSummary Merge(const NodeSummary& before, NodeSummary report);
 
 /// What tells one host from another that has a copy of its enrolment. Any part may be empty.
 struct HostIdentity {
@@ -72,10 +72,10 @@ struct HostIdentity {
 };
 
 /// The UUIDs of the GPUs that the node's drivers list, and that are not lost.
-std::vector<std::string> PresentUuids(const Brief& brief);
+std::vector<std::string> PresentUuids(const NodeSummary& summary);
 
 /// "gpu02 at 10.0.0.2".
-std::string Designation(const HostIdentity& host);
+std::string DisplayName(const HostIdentity& host);
 
 /// A host that has shown a node's enrolment, and is not that node.
 struct RefusedHost {
@@ -117,8 +117,8 @@ struct NodeView {
   std::optional<double> utilization = {};
   std::optional<double> power_watts = {};
 
-  int other_models = 0;  ///< GPUs that are not of `model`.
-  Brief brief = {};      ///< It has GPUs only if they were asked for.
+  int other_models = 0;      ///< GPUs that are not of `model`.
+  NodeSummary summary = {};  ///< It has GPUs only if they were asked for.
   std::string host_name = {};
   std::vector<RefusedHost> refused_hosts = {};  ///< Those that are still trying.
 };

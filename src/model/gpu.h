@@ -7,15 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "base/enum_words.h"
 #include "model/reading.h"
-#include "model/words.h"
+#include "model/vendor.h"
 
 namespace gpuward {
 
 using WallTime = std::chrono::system_clock::time_point;
-
-enum class Vendor : std::uint8_t { kNvidia, kAmd, kIntel };
-constexpr auto WordsOf(Vendor) { return Words("nvidia", "amd", "intel"); }
 
 enum class Health : std::uint8_t { kOk, kWarning, kFailed, kUnresponsive, kLost };
 constexpr auto WordsOf(Health) { return Words("ok", "warning", "failed", "unresponsive", "lost"); }
@@ -118,13 +116,13 @@ struct Process {
 };
 
 /// The memory of a GPU or a partition at a moment between two rounds, when it had just changed.
-struct Glimpse {
+struct MemorySample {
   std::chrono::nanoseconds at{};  ///< Since boot.
   std::string partition_uuid = {};
   std::optional<double> memory_used_bytes = {};
   std::vector<Process> processes = {};  ///< Those that can be listed so often, with their memory.
 
-  bool operator==(const Glimpse&) const = default;
+  bool operator==(const MemorySample&) const = default;
 };
 
 struct Partition {
@@ -163,11 +161,11 @@ struct Engine {
 };
 
 /// Where these metrics come from on this GPU at present, or what it takes to get them.
-struct Note {
+struct MetricNote {
   std::vector<Metric> metrics;
   std::string text;
 
-  bool operator==(const Note&) const = default;
+  bool operator==(const MetricNote&) const = default;
 };
 
 /// How far apart two GPUs are on PCIe, nearest first after `kUnknown`.
@@ -206,13 +204,13 @@ struct Link {
   bool operator==(const Link&) const = default;
 };
 
-struct Wiring {
+struct GpuTopology {
   std::optional<int> numa_node = {};
   std::string cpus = {};  ///< The nearest CPUs, as "0-47,96-143".
   std::vector<Link> links = {};
   std::vector<PciePath> paths = {};
 
-  bool operator==(const Wiring&) const = default;
+  bool operator==(const GpuTopology&) const = default;
 };
 
 /// All that one round learns of a GPU.
@@ -223,27 +221,27 @@ struct Sample {
   std::vector<Partition> partitions = {};
   std::vector<Process> processes = {};
   std::vector<Attribute> attributes = {};
-  Wiring wiring = {};
+  GpuTopology wiring = {};
   std::vector<Tile> tiles = {};  ///< Empty for a GPU that is one tile.
   std::vector<Engine> engines = {};
-  std::vector<Note> notes = {};
+  std::vector<MetricNote> notes = {};
   bool suspended = false;  ///< It is asleep, or is being left alone so that it can fall asleep.
   // From the looks that were taken since the round before.
-  std::vector<Glimpse> glimpses = {};
+  std::vector<MemorySample> memory_samples = {};
   std::optional<double> mean_utilization = {};
 
   bool operator==(const Sample&) const = default;
 };
 
 /// Something that is wrong with a GPU, or was a moment ago.
-struct Reason {
+struct HealthReason {
   std::string code;
   std::string message;
   std::string action;
   WallTime since = {};
   Health severity = Health::kWarning;
 
-  bool operator==(const Reason&) const = default;
+  bool operator==(const HealthReason&) const = default;
 };
 
 struct XidCount {
@@ -260,22 +258,24 @@ struct ProcessEnergy {
   std::optional<std::uint32_t> uid = {};
   std::string partition_uuid = {};
   double joules = 0;
-  unsigned divisions = 0;  ///< A bit for each `Division` that set it apart from other processes.
+  unsigned split_methods =
+      0;  ///< A bit for each `SplitMethod` that set it apart from other processes.
 
   bool operator==(const ProcessEnergy&) const = default;
 };
 
 struct Gpu {
-  Vendor vendor = Vendor::kNvidia;
+  Vendor vendor = {};
   std::optional<int> index = {};    ///< Among all of the node's GPUs. None if it has vanished.
   std::optional<int> ordinal = {};  ///< Among its vendor's, likewise.
   Identity identity = {};
   Sample sample = {};
   Health health = Health::kOk;
-  std::vector<Reason> reasons = {};  ///< Why the health is not `ok`.
+  std::vector<HealthReason> reasons = {};  ///< Why the health is not `ok`.
   Allocation allocation = Allocation::kUnavailable;
-  std::vector<Reason> notices = {};  ///< Applications' recent faults, which leave the health alone.
-  std::vector<XidCount> xids = {};   ///< Since boot.
+  std::vector<HealthReason> notices =
+      {};                           ///< Applications' recent faults, which leave the health alone.
+  std::vector<XidCount> xids = {};  ///< Since boot.
   std::vector<Claim> claims = {};
   std::vector<ProcessEnergy> process_energy = {};  ///< Also of those that have just left.
 

@@ -13,13 +13,13 @@ namespace gpuward {
 namespace {
 
 constexpr std::size_t kLongestName = 253;
-constexpr std::size_t kMostDigits = 9;
-constexpr std::size_t kMostGlobs = 64;
+constexpr std::size_t kMaxDigits = 9;
+constexpr std::size_t kMaxGlobs = 64;
 
 using Expansion = std::expected<std::vector<std::string>, std::string>;
 
 std::unexpected<std::string> TooMany() {
-  return std::unexpected(fmt::format("it names over {} nodes", HostList::kMostNames));
+  return std::unexpected(fmt::format("it names over {} nodes", HostList::kMaxNames));
 }
 
 /// At the commas and spaces that are not in brackets. Those spaces that are, go.
@@ -43,7 +43,7 @@ std::vector<std::string> Items(std::string_view text) {
 Expansion Numbers(std::string_view ranges) {
   const auto number = [](std::string_view digits) {
     int value = -1;
-    if (digits.size() <= kMostDigits && digits.find_first_not_of("0123456789") == std::string::npos)
+    if (digits.size() <= kMaxDigits && digits.find_first_not_of("0123456789") == std::string::npos)
       std::from_chars(digits.begin(), digits.end(), value);
     return value;
   };
@@ -56,8 +56,8 @@ Expansion Numbers(std::string_view ranges) {
     const int high = number(range.substr(range.find('-') + 1));
     if (low < 0 || high < low)
       return std::unexpected(fmt::format(
-          "\"{:.40}\" is no number or rising range of up to {} digits", range, kMostDigits));
-    if (numbers.size() + high - low >= HostList::kMostNames) return TooMany();
+          "\"{:.40}\" is no number or rising range of up to {} digits", range, kMaxDigits));
+    if (numbers.size() + high - low >= HostList::kMaxNames) return TooMany();
     for (int n = low; n <= high; ++n) numbers.push_back(fmt::format("{:0{}}", n, first.size()));
   }
   return numbers;
@@ -77,7 +77,7 @@ Expansion Expand(std::string_view item) {
     }
     item.remove_prefix(std::min(end, item.size()));
     if (!parts) return parts;
-    if (names.size() * parts->size() > HostList::kMostNames) return TooMany();
+    if (names.size() * parts->size() > HostList::kMaxNames) return TooMany();
     longest += std::ranges::max(*parts, {}, &std::string::size).size();
     if (longest > kLongestName)
       return std::unexpected(fmt::format("a name may have {} characters", kLongestName));
@@ -110,7 +110,7 @@ std::expected<HostList, std::string> HostList::Parse(std::string_view text) {
     const Expansion names = Expand(item == "all" ? "*" : std::string_view(item));
     if (!names) return std::unexpected(names.error());
     count += names->size();
-    if (count > kMostNames) return TooMany();
+    if (count > kMaxNames) return TooMany();
     for (const std::string& name : *names) {
       std::string plain = name;
       std::ranges::replace_if(plain, [](char c) { return c == '*' || c == '?'; }, 'x');
@@ -118,8 +118,8 @@ std::expected<HostList, std::string> HostList::Parse(std::string_view text) {
         return std::unexpected(fmt::format("\"{:.60}\" is not a node's name", name));
       if (list.known_.insert(name).second)
         (plain == name ? list.names_ : list.globs_).push_back(name);
-      if (list.globs_.size() > kMostGlobs)
-        return std::unexpected(fmt::format("it has over {} globs", kMostGlobs));
+      if (list.globs_.size() > kMaxGlobs)
+        return std::unexpected(fmt::format("it has over {} globs", kMaxGlobs));
     }
   }
   if (count == 0) return std::unexpected("it names no node");

@@ -19,7 +19,7 @@ inline std::string_view ShortHostName(std::string_view name) {
 
 class HostList {
  public:
-  static constexpr std::size_t kMostNames = 100'000;
+  static constexpr std::size_t kMaxNames = 100'000;
 
   /// "gpu[01-16,20],rack[1-2]-n[1-4] login*", or "all". Case does not count.
   static std::expected<HostList, std::string> Parse(std::string_view text);

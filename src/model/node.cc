@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "model/allocation.h"
-#include "model/catalogue.h"
+#include "model/catalogue/catalogue.h"
 #include "model/event.h"
 
 namespace gpuward {
@@ -19,7 +19,7 @@ void DropReadings(Sample& sample, Missing reason) {
   sample.engines.clear();
   sample.notes.clear();
   sample.suspended = false;
-  sample.glimpses.clear();
+  sample.memory_samples.clear();
   sample.mean_utilization.reset();
   if (sample.compute_mode) sample.compute_mode = ComputeMode::kUnknown;
 }
@@ -64,7 +64,7 @@ void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id) 
   }
 }
 
-void AddReason(Gpu& gpu, Reason reason) {
+void AddReason(Gpu& gpu, HealthReason reason) {
   gpu.health = std::max(gpu.health, reason.severity);
   (reason.severity == Health::kOk ? gpu.notices : gpu.reasons).push_back(std::move(reason));
 }
@@ -85,7 +85,8 @@ void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid) {
   for (Gpu& gpu : node.gpus) {
     std::erase_if(gpu.sample.processes, hidden);
     std::erase_if(gpu.process_energy, hidden);
-    for (Glimpse& glimpse : gpu.sample.glimpses) std::erase_if(glimpse.processes, hidden);
+    for (MemorySample& memory_sample : gpu.sample.memory_samples)
+      std::erase_if(memory_sample.processes, hidden);
   }
 }
 
@@ -99,7 +100,7 @@ bool IsUp(const Gpu& gpu) {
 }
 
 bool HasReason(const Gpu& gpu, std::string_view code) {
-  return std::ranges::count(gpu.reasons, code, &Reason::code) > 0;
+  return std::ranges::count(gpu.reasons, code, &HealthReason::code) > 0;
 }
 
 bool IsDetached(const Gpu& gpu) { return HasReason(gpu, kDetachedCode); }
@@ -127,7 +128,7 @@ bool SharesInstance(const Gpu& gpu, const Partition& partition) {
                              &Partition::gpu_instance) != &partition;
 }
 
-std::string Designation(const Gpu& gpu) {
+std::string DisplayName(const Gpu& gpu) {
   return gpu.index ? fmt::format("GPU {}", *gpu.index) : gpu.identity.uuid;
 }
 
@@ -137,7 +138,7 @@ std::string_view AttributeOf(const Gpu& gpu, std::string_view key) {
 }
 
 std::string_view NoteOn(const Gpu& gpu, Metric metric) {
-  for (const Note& note : gpu.sample.notes) {
+  for (const MetricNote& note : gpu.sample.notes) {
     if (std::ranges::count(note.metrics, metric) > 0) return note.text;
   }
   return {};

@@ -28,7 +28,7 @@ constexpr auto WordsOf(DriverState) {
 }
 
 struct DriverStatus {
-  Vendor vendor = Vendor::kNvidia;
+  Vendor vendor = {};
   DriverState state = DriverState::kStarting;
   std::string version = {};
   std::string message = {};
@@ -100,7 +100,7 @@ void DropReadingsFromBeforePause(Node& node, std::chrono::nanoseconds resumed_at
 void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
 
 /// Adds the reason, and makes the health at least as bad.
-void AddReason(Gpu& gpu, Reason reason);
+void AddReason(Gpu& gpu, HealthReason reason);
 
 bool HasReason(const Gpu& gpu, std::string_view code);
 
@@ -135,7 +135,7 @@ bool HasProcess(const Gpu& gpu, const Process& process);
 bool SharesInstance(const Gpu& gpu, const Partition& partition);
 
 /// "GPU 2", or the UUID of one that has vanished.
-std::string Designation(const Gpu& gpu);
+std::string DisplayName(const Gpu& gpu);
 
 /// Empty if the GPU has no such attribute.
 std::string_view AttributeOf(const Gpu& gpu, std::string_view key);

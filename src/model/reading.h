@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <expected>
 
-#include "model/metric.h"
-#include "model/words.h"
+#include "base/enum_words.h"
+#include "model/catalogue/metric.h"
 
 namespace gpuward {
 
@@ -55,5 +55,14 @@ class Readings {
  private:
   std::array<Reading, kMetricCount> readings_;
 };
+
+/// Returns the utilization. Under MIG the driver has none, and reports the same share of time as
+/// `kEngineActive`.
+inline Reading UtilizationIn(const Readings& readings) {
+  using enum Metric;
+  const bool use_engine_activity =
+      IsAbsent(readings[kUtilization], Missing::kNotSupported) && readings[kEngineActive];
+  return readings[use_engine_activity ? kEngineActive : kUtilization];
+}
 
 }  // namespace gpuward

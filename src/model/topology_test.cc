@@ -5,7 +5,7 @@
 namespace gpuward {
 namespace {
 
-Gpu Wired(const std::string& name, Wiring wiring) {
+Gpu Wired(const std::string& name, GpuTopology wiring) {
   return {.identity = {.uuid = name, .pci_address = name}, .sample = {.wiring = std::move(wiring)}};
 }
 

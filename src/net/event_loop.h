@@ -7,7 +7,7 @@
 #include <memory>
 #include <string_view>
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace boost::asio {
 class io_context;

@@ -12,8 +12,8 @@
 #include <memory>
 #include <optional>
 
-#include "base/text.h"
-#include "net/http.h"
+#include "base/text/strings.h"
+#include "net/http/message.h"
 
 namespace gpuward::net {
 namespace {
@@ -81,7 +81,7 @@ Result<TcpListener> ListenTcp(const std::string& host, std::uint16_t port) {
     return no_ipv6 ? ListenTcp("0.0.0.0", port) : std::move(both);
   }
   const std::optional<Address> address = Parse(host, port);
-  if (!address) return Refuse(host + " is not a numeric address");
+  if (!address) return BadInput(host + " is not a numeric address");
   const std::string wanted = Authority(host, port);
 
   Fd fd(socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -111,7 +111,7 @@ Result<std::vector<Endpoint>> ParseServers(std::string_view text, std::uint16_t 
     const std::string host = HostOf(rest);
     // Not quoted, since it could hold a password.
     if (rest.contains('@'))
-      return Refuse("a server's address takes no user or password", "use --token-file");
+      return BadInput("a server's address takes no user or password", "use --token-file");
     // Without brackets, 2001:db8::1 would pass for the host 2001 and the port 1.
     std::string_view written = std::string_view(rest).substr(0, has_port ? colon : rest.size());
     if (written.ends_with('.')) written.remove_suffix(1);
@@ -120,8 +120,8 @@ Result<std::vector<Endpoint>> ParseServers(std::string_view text, std::uint16_t 
                            : written == host && host.find_first_of("[]") == std::string::npos;
     if (port < 1 || port > UINT16_MAX || host.empty() || host.ends_with('.') || !whole ||
         rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_:[]") != std::string::npos) {
-      return Refuse(Quoted(item) + " is not a server's address",
-                    "write it like https://fleet.example.org:9491 or https://[2001:db8::1]:9491");
+      return BadInput(Quoted(item) + " is not a server's address",
+                      "write it like https://fleet.example.org:9491 or https://[2001:db8::1]:9491");
     }
     servers.push_back({host, static_cast<std::uint16_t>(*port)});
   }
@@ -153,7 +153,7 @@ Result<Fd> ConnectTcp(const Endpoint& server, std::chrono::steady_clock::time_po
     }
     if (error == 0) return fd;
   }
-  return FailWithCode(error, "cannot reach " + server.Text());
+  return FailWithSystemCode(error, "cannot reach " + server.Text());
 }
 
 bool AwaitSocket(int socket, short events, std::chrono::steady_clock::time_point deadline) {

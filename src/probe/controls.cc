@@ -6,15 +6,15 @@
 #include <array>
 #include <thread>
 
-#include "base/file.h"
-#include "base/uninterrupted.h"
+#include "base/system/file.h"
+#include "base/system/signal_blocker.h"
 
 namespace gpuward::probe {
 
 void Obey(Controls& controls, int channel) {
   // Once the agent has given up, a call that hangs must not get to act later.
   std::thread([channel] {
-    const Uninterrupted so_that_the_main_thread_decides;
+    const SignalBlocker so_that_the_main_thread_decides;
     pollfd end{channel, POLLRDHUP, 0};
     TEMP_FAILURE_RETRY(poll(&end, 1, -1));
     alarm(1);
@@ -24,15 +24,15 @@ void Obey(Controls& controls, int channel) {
   for (ssize_t size = 0;
        (size = TEMP_FAILURE_RETRY(read(channel, packet.data(), packet.size()))) > 0;) {
     const auto step =
-        snapshot::FromBytes<snapshot::Step>({packet.data(), static_cast<std::size_t>(size)});
+        wire::FromBytes<wire::ControlRequest>({packet.data(), static_cast<std::size_t>(size)});
     if (!step) return;
-    snapshot::StepResult result;
+    wire::ControlReply result;
     if (step->apply) {
-      if (const Checked<> applied = controls.Apply(step->gpu, step->order); !applied)
+      if (const Result<> applied = controls.Apply(step->gpu, step->instruction); !applied)
         result.failure = applied.error();
     }
-    result.knob = controls.Read(step->gpu, step->order);
-    if (!WriteAll(channel, snapshot::ToBytes(result))) return;
+    result.setting = controls.Read(step->gpu, step->instruction);
+    if (!WriteAll(channel, wire::ToBytes(result))) return;
   }
 }
 

@@ -2,7 +2,7 @@
 // of a `Driver`, so that a change which hangs or crashes costs no readings.
 #pragma once
 
-#include "snapshot/fleet_messages.h"
+#include "wire/fleet/messages.h"
 
 namespace gpuward::probe {
 
@@ -12,8 +12,8 @@ class Controls {
   virtual ~Controls() = default;
 
   /// Changes nothing.
-  virtual Knob Read(const Identity& gpu, const Order& order) = 0;
-  virtual Checked<> Apply(const Identity& gpu, const Order& order) = 0;
+  virtual SettingState Read(const Identity& gpu, const Instruction& instruction) = 0;
+  virtual Result<> Apply(const Identity& gpu, const Instruction& instruction) = 0;
 };
 
 /// Answers each `Step` that comes over a packet socket, until that closes.

@@ -9,15 +9,15 @@
 #include <expected>
 #include <memory>
 
-#include "model/catalogue.h"
+#include "model/catalogue/catalogue.h"
 #include "model/node.h"
 #include "probe/glances.h"
-#include "snapshot/messages.h"
+#include "wire/probe/messages.h"
 
 namespace gpuward::probe {
 
-using snapshot::Fault;
-using snapshot::FaultKind;
+using wire::Fault;
+using wire::FaultKind;
 
 /// What is to be read this time. A driver makes no call for anything else.
 struct Round {

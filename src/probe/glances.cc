@@ -4,15 +4,16 @@
 #include <cmath>
 #include <utility>
 
-#include "base/time.h"
+#include "base/time/clock.h"
 
 namespace gpuward::probe {
 namespace {
 
-double BytesIn(const Glimpse& glimpse) {
+double BytesIn(const MemorySample& memory_sample) {
   double held = 0;
-  for (const Process& process : glimpse.processes) held += process.memory_used_bytes.value_or(0);
-  return glimpse.memory_used_bytes.value_or(held);
+  for (const Process& process : memory_sample.processes)
+    held += process.memory_used_bytes.value_or(0);
+  return memory_sample.memory_used_bytes.value_or(held);
 }
 
 }  // namespace
@@ -25,17 +26,18 @@ bool Glances::NoteMemory(const std::string& partition_uuid, const Reading& used,
                          const std::function<std::vector<Process>()>& list) {
   double& last = last_bytes_[partition_uuid];
   if (used ? *used == last : used.error() != Missing::kNotSupported) return false;
-  Glimpse glimpse{now_, partition_uuid, used ? std::optional(*used) : std::nullopt, list()};
-  if (std::exchange(last, BytesIn(glimpse)) == BytesIn(glimpse)) return false;
-  for (Process& process : glimpse.processes) {
+  MemorySample memory_sample{now_, partition_uuid, used ? std::optional(*used) : std::nullopt,
+                             list()};
+  if (std::exchange(last, BytesIn(memory_sample)) == BytesIn(memory_sample)) return false;
+  for (Process& process : memory_sample.processes) {
     process.partition_uuid = partition_uuid;
     if (known_pids_.insert(process.pid).second) newcomers_.push_back(static_cast<int>(process.pid));
   }
-  glimpses_.push_back(std::move(glimpse));
+  glimpses_.push_back(std::move(memory_sample));
 
-  if (std::cmp_greater(std::ranges::count(glimpses_, partition_uuid, &Glimpse::partition_uuid),
-                       kMostGlimpses)) {
-    glimpses_.erase(std::ranges::min_element(glimpses_, {}, [&](const Glimpse& each) {
+  if (std::cmp_greater(std::ranges::count(glimpses_, partition_uuid, &MemorySample::partition_uuid),
+                       kMaxMemorySamples)) {
+    glimpses_.erase(std::ranges::min_element(glimpses_, {}, [&](const MemorySample& each) {
       return each.partition_uuid == partition_uuid ? BytesIn(each) : HUGE_VAL;
     }));
   }
@@ -43,7 +45,7 @@ bool Glances::NoteMemory(const std::string& partition_uuid, const Reading& used,
 }
 
 void Glances::Conclude(Sample& sample) {
-  sample.glimpses = std::exchange(glimpses_, {});
+  sample.memory_samples = std::exchange(glimpses_, {});
   sample.mean_utilization.reset();
   if (const Reading& last = sample.readings[Metric::kUtilization];
       last && busy_until_ > round_at_) {

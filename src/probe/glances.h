@@ -16,7 +16,7 @@ namespace gpuward::probe {
 class Glances {
  public:
   /// Of each GPU or partition, between two rounds. Past that, those with the least memory go.
-  static constexpr std::size_t kMostGlimpses = 16;
+  static constexpr std::size_t kMaxMemorySamples = 16;
 
   /// Starts a look. `now` is the time since boot.
   void Begin(std::chrono::nanoseconds now) { now_ = now; }
@@ -40,7 +40,7 @@ class Glances {
  private:
   std::chrono::nanoseconds now_{};
   std::map<std::string, double> last_bytes_;  // By partition.
-  std::vector<Glimpse> glimpses_;
+  std::vector<MemorySample> glimpses_;
   std::set<std::uint32_t> known_pids_;
   std::vector<int> newcomers_;
   std::chrono::nanoseconds round_at_{};

@@ -17,8 +17,8 @@ TEST(Glances, PastTheLimitADevicesLowestPeakGoes) {
       glances.NoteMemory("", static_cast<double>(left), nobody);
     Sample sample;
     glances.Conclude(sample);
-    EXPECT_EQ(sample.glimpses.size(), 1 + most);
-    EXPECT_EQ(sample.glimpses.back().memory_used_bytes, count == most ? 1 : 2);
+    EXPECT_EQ(sample.memory_samples.size(), 1 + most);
+    EXPECT_EQ(sample.memory_samples.back().memory_used_bytes, count == most ? 1 : 2);
   }
 }
 

@@ -14,7 +14,7 @@ constexpr std::chrono::milliseconds kXidPeriod{500};
 
 }  // namespace
 
-snapshot::Answer GpuReader::Identify() {
+wire::GpuReply GpuReader::Identify() {
   device_.reset();
   disabled_.reset();
   auto opened = driver_.Open(ordinal_);
@@ -26,7 +26,7 @@ snapshot::Answer GpuReader::Identify() {
   return {.ordinal = ordinal_, .identity = identity};
 }
 
-snapshot::Answer GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now, bool attended) {
+wire::GpuReply GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now, bool attended) {
   if (!device_) return Identify();
   Round round{.disabled = disabled};
   if (disabled_ != disabled) {

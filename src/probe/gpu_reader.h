@@ -13,10 +13,10 @@ class GpuReader {
  public:
   GpuReader(Driver& driver, int ordinal) : driver_(driver), ordinal_(ordinal) {}
 
-  snapshot::Answer Identify();
+  wire::GpuReply Identify();
 
   /// `now` is the time since boot. An `attended` GPU is glanced at even if it has no process.
-  snapshot::Answer Read(Collectors disabled, std::chrono::nanoseconds now, bool attended = false);
+  wire::GpuReply Read(Collectors disabled, std::chrono::nanoseconds now, bool attended = false);
 
   void ReadEverythingNext() { next_due_ = {}; }
 

@@ -69,8 +69,8 @@ TEST_F(GpuReaderTest, SwitchingACollectorTakesEffectAtOnce) {
 TEST_F(GpuReaderTest, AfterAFaultTheGpuIsIdentifiedBeforeItIsRead) {
   reader.Identify();
   driver.script.fault = Fault{FaultKind::kLost};
-  EXPECT_EQ(reader.Read({}, 100s), (snapshot::Answer{.fault = driver.script.fault}));
-  EXPECT_EQ(reader.Read({}, 101s), (snapshot::Answer{.identity = driver.script.identity}));
+  EXPECT_EQ(reader.Read({}, 100s), (wire::GpuReply{.fault = driver.script.fault}));
+  EXPECT_EQ(reader.Read({}, 101s), (wire::GpuReply{.identity = driver.script.identity}));
 }
 
 TEST_F(GpuReaderTest, AGpuWithNoUuidGetsOneFromItsPciAddressAndIds) {

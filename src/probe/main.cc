@@ -9,8 +9,8 @@
 
 #include <csignal>
 
-#include "base/nvidia_files.h"
-#include "base/process.h"
+#include "base/system/process.h"
+#include "host/nvidia_files.h"
 #include "probe/amd/controls.h"
 #include "probe/amd/driver.h"
 #include "probe/drm/kernel.h"
@@ -52,7 +52,7 @@ int main(int argc, char** argv) {
     struct stat channel{};
     const auto vendor = argc == 6 || argc == 7 ? FromWord<Vendor>(argv[1]) : std::nullopt;
     if (!vendor || fstat(kChannelFd, &channel) != 0 || !S_ISSOCK(channel.st_mode)) {
-      return Refuse("gpuward-probe is not for running by hand", "run `gpuward agent`");
+      return BadInput("gpuward-probe is not for running by hand", "run `gpuward agent`");
     }
     // The probe ends when its channel closes. This makes sure that a stopped one gets to see that.
     prctl(PR_SET_PDEATHSIG, SIGCONT);

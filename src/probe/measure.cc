@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "base/time.h"
+#include "base/time/clock.h"
 
 namespace gpuward::probe {
 

@@ -11,8 +11,8 @@
 #include <thread>
 #include <utility>
 
-#include "base/file.h"
-#include "base/time.h"
+#include "base/system/file.h"
+#include "base/time/clock.h"
 #include "probe/gpu_reader.h"
 
 namespace gpuward::probe {
@@ -72,8 +72,8 @@ class Server {
 
     eventfd_t wakes = 0;
     if (watched[1].revents != 0) eventfd_read(wake_.Get(), &wakes);
-    if (const snapshot::Report report = TakeReport(wakes > 0); report != snapshot::Report()) {
-      if (!WriteAll(channel_, snapshot::Frame(report))) return false;
+    if (const wire::ProbeReport report = TakeReport(wakes > 0); report != wire::ProbeReport()) {
+      if (!WriteAll(channel_, wire::Frame(report))) return false;
     }
     return watched[0].revents == 0 || Receive();
   }
@@ -114,7 +114,7 @@ class Server {
     lane.wanted.notify_one();
   }
 
-  snapshot::Report TakeReport(bool woken) {
+  wire::ProbeReport TakeReport(bool woken) {
     const std::scoped_lock lock(mutex_);
     const auto now = Clock::now();
     const bool batch_over = batch_ends_ && now >= *batch_ends_;
@@ -129,7 +129,7 @@ class Server {
     }
     if (batch_over || busy_ == 0) batch_ends_.reset();
     if (busy_ == 0) progress_due_.reset();
-    return woken || batch_ends_ == std::nullopt ? std::exchange(report_, {}) : snapshot::Report();
+    return woken || batch_ends_ == std::nullopt ? std::exchange(report_, {}) : wire::ProbeReport();
   }
 
   void Work(int ordinal, Lane& lane) {
@@ -155,7 +155,7 @@ class Server {
       const bool attended = lane.attended;
       if (std::exchange(lane.thorough, false)) reader.ReadEverythingNext();
       lock.unlock();
-      snapshot::Answer answer =
+      wire::GpuReply answer =
           job == Job::kIdentify ? reader.Identify() : reader.Read(disabled, SinceBoot(), attended);
       lock.lock();
 
@@ -188,8 +188,8 @@ class Server {
     if (!xids.empty() || !pids.empty()) eventfd_write(wake_.Get(), 1);
   }
 
-  std::vector<snapshot::Route> Survey(const std::map<int, std::string>& uuids) {
-    std::vector<snapshot::Route> routes;
+  std::vector<wire::PeerPath> Survey(const std::map<int, std::string>& uuids) {
+    std::vector<wire::PeerPath> routes;
     for (const auto& [ordinal, uuid] : uuids) {
       for (const auto& [peer, peer_uuid] : uuids) {
         if (peer >= ordinal) break;
@@ -219,7 +219,7 @@ class Server {
         if (stopping_) return;
         const std::map<int, std::string> uuids = std::exchange(to_survey_, {});
         lock.unlock();
-        std::vector<snapshot::Route> routes = Survey(uuids);
+        std::vector<wire::PeerPath> routes = Survey(uuids);
         lock.lock();
         report_.routes = std::move(routes);
         eventfd_write(wake_.Get(), 1);
@@ -231,14 +231,14 @@ class Server {
   Driver& driver_;
   int channel_;
   const Fd wake_{eventfd(0, EFD_CLOEXEC)};
-  snapshot::FrameReader requests_;
+  wire::FrameReader requests_;
   std::optional<Clock::time_point> progress_due_;
 
   std::mutex mutex_;  // Guards all below, and the lanes' members. Never held in a driver call.
   std::condition_variable census_wanted_;
   std::map<int, Lane> lanes_;
   std::map<int, std::string> to_survey_;  // UUIDs by ordinal.
-  snapshot::Report report_;
+  wire::ProbeReport report_;
   Collectors disabled_;
   int busy_ = 0;
   Clock::time_point requested_at_;

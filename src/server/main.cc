@@ -1,7 +1,7 @@
 // gpuward-server, which `gpuward server` becomes.
 
 #include "base/command_parser.h"
-#include "base/process.h"
+#include "base/system/process.h"
 #include "server/startup.h"
 
 int main(int argc, char** argv) {

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "base/quantity.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/text/quantity.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "sim/drm/card.h"
 #include "sim/values.h"
 
@@ -21,7 +21,8 @@ Result<std::uint64_t> MemoryOfProfile(std::string_view profile) {
       size.ends_with("gb") ? ParseInteger(size.substr(0, size.size() - 2)) : std::nullopt;
   const bool sliced = parts.size() >= 2 && parts[parts.size() - 2].ends_with('g');
   if (!gigabytes || *gigabytes < 1 || *gigabytes > 1024 || !sliced || parts.size() > 3) {
-    return Refuse(Quoted(profile) + " is not a MIG profile", "write it like 2g.20gb or 1c.2g.20gb");
+    return BadInput(Quoted(profile) + " is not a MIG profile",
+                    "write it like 2g.20gb or 1c.2g.20gb");
   }
   return (*gigabytes * 1024 - 256) << 20;  // An instance has a little less than its name says.
 }
@@ -37,19 +38,19 @@ Result<> SetValue(const State& state, Gpu& gpu, std::string_view key, std::strin
   const bool automatic = Trim(text) == "auto";
   const Result<Value> parsed = automatic ? gpu.scenario_values[which.index] : ParseValue(text);
   if (!parsed && which.index == Key("compute_mode").index) {
-    return Refuse(
+    return BadInput(
         Quoted(text) + " is not a compute mode",
         "write default, exclusive_process, exclusive_thread, prohibited or NVML's number");
   }
   const Value value = TRY(parsed);
   if (which.index == Key("load").index &&
       (value.status != nvml::Return::kSuccess || std::max(value.idle, value.busy) > 1)) {
-    return Refuse("the load must be between 0 and 1");
+    return BadInput("the load must be between 0 and 1");
   }
   if (which.index == Key("partitions").index && value.status != nvml::Return::kNotSupported &&
       (gpu.driver != KernelDriver::kAmdgpu ||
        std::ranges::count(std::array{1.0, 2.0, 4.0, 8.0}, value.idle) == 0)) {
-    return Refuse("partitions is for amdgpu, and must be 1, 2, 4 or 8");
+    return BadInput("partitions is for amdgpu, and must be 1, 2, 4 or 8");
   }
   gpu.Settle(state.Now());
   gpu[which] = value;
@@ -91,7 +92,7 @@ Result<> SetOrder(State& state, std::string_view order) {
   std::vector<std::int64_t> all(state.gpu_count);
   std::iota(all.begin(), all.end(), 0);
   if (!std::ranges::is_permutation(wanted, all)) {
-    return Refuse(
+    return BadInput(
         fmt::format("{} does not list each of the {} GPUs once", Quoted(order), all.size()));
   }
   for (std::size_t i = 0; i < wanted.size(); ++i)
@@ -102,7 +103,8 @@ Result<> SetOrder(State& state, std::string_view order) {
 Result<> ResizeProcess(Gpu& gpu, std::uint32_t pid, std::string_view memory) {
   auto* process =
       std::ranges::find_if(gpu.processes, [&](const Process& p) { return p.pid == pid; });
-  if (process == gpu.processes.end()) return Refuse(fmt::format("PID {} is not on that GPU", pid));
+  if (process == gpu.processes.end())
+    return BadInput(fmt::format("PID {} is not on that GPU", pid));
   process->memory = static_cast<std::uint64_t>(TRY(ParseQuantity(memory)).value);
   return {};
 }
@@ -131,14 +133,14 @@ NewProcess Completed(State& state, NewProcess process) {
 Result<> AddProcess(Gpu& gpu, const NewProcess& wanted) {
   auto* process = std::ranges::find_if(gpu.processes, [](const Process& p) { return p.pid == 0; });
   if (process == gpu.processes.end())
-    return Refuse(fmt::format("over {} processes on a GPU", kMostProcesses));
+    return BadInput(fmt::format("over {} processes on a GPU", kMaxProcesses));
   if (wanted.mig_slot && (*wanted.mig_slot >= kMigSlots || !gpu.mig[*wanted.mig_slot].exists)) {
-    return Refuse(fmt::format("there is no MIG instance in slot {}", *wanted.mig_slot));
+    return BadInput(fmt::format("there is no MIG instance in slot {}", *wanted.mig_slot));
   }
   if (wanted.partition >= PartitionCount(gpu))
-    return Refuse(fmt::format("there is no partition {}", wanted.partition));
+    return BadInput(fmt::format("there is no partition {}", wanted.partition));
   if (wanted.memory == "not_available" && gpu.driver != KernelDriver::kNvidia)
-    return Refuse("only NVML withholds a process's memory");
+    return BadInput("only NVML withholds a process's memory");
   double share = 1;
   for (const Process& other : gpu.ProcessSlots()) share -= other.pid == 0 ? 0 : other.share;
   process->share = std::max(share, 0.0);
@@ -168,17 +170,17 @@ Result<> RemoveProcesses(std::span<Gpu* const> gpus, std::optional<std::uint32_t
       found = true;
     }
   }
-  return found ? Result<>() : Refuse(fmt::format("no simulated process has PID {}", *pid));
+  return found ? Result<>() : BadInput(fmt::format("no simulated process has PID {}", *pid));
 }
 
 Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted) {
   if (gpu.driver != KernelDriver::kNvidia)
-    return Refuse("only NVIDIA's GPUs have MIG", "for AMD's, set the value partitions");
+    return BadInput("only NVIDIA's GPUs have MIG", "for AMD's, set the value partitions");
   const std::uint64_t memory = TRY(MemoryOfProfile(wanted.profile));
   const auto* first_free = std::ranges::find_if(gpu.mig, [](auto& mig) { return !mig.IsTaken(); });
   const std::size_t slot = wanted.slot.value_or(first_free - gpu.mig.begin());
-  if (slot >= kMigSlots) return Refuse(fmt::format("a GPU has {} MIG slots", kMigSlots));
-  if (gpu.mig[slot].exists) return Refuse("that MIG slot is not free");
+  if (slot >= kMigSlots) return BadInput(fmt::format("a GPU has {} MIG slots", kMigSlots));
+  if (gpu.mig[slot].exists) return BadInput("that MIG slot is not free");
 
   MigInstance& instance = gpu.mig[slot];
   unsigned unused = 1;
@@ -200,7 +202,7 @@ Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted
 
 Result<> RemoveMigInstance(Gpu& gpu, unsigned slot) {
   if (slot >= kMigSlots || !gpu.mig[slot].exists.exchange(false)) {
-    return Refuse(fmt::format("there is no MIG instance in slot {}", slot));
+    return BadInput(fmt::format("there is no MIG instance in slot {}", slot));
   }
   for (Process& process : gpu.processes) {
     if (process.mig_slot == static_cast<int>(slot)) process.pid = 0;

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/file.h"
-#include "base/nvidia_files.h"
+#include "base/system/file.h"
+#include "host/nvidia_files.h"
 #include "sim/drm/card.h"
 #include "sim/tree_writer.h"
 

@@ -5,10 +5,10 @@
 #include <cstdio>
 #include <span>
 
-#include "base/file.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "sim/scenario.h"
 #include "sim/tree_writer.h"
 #include "sim/xid.h"
@@ -66,8 +66,8 @@ Result<> Start(const std::string& directory, const std::string& scenario, StartO
               std::ranges::count(found, "root") >
           0 &&
       !Exists(directory + kStateFile)) {
-    return Refuse(directory + " holds something other than a simulation",
-                  "name an empty directory");
+    return BadInput(directory + " holds something other than a simulation",
+                    "name an empty directory");
   }
   TRY(MakeDirectories(directory, 0755));
   TRY(WriteState(directory + kStateFile, *state));

@@ -5,11 +5,11 @@
 #include <span>
 
 #include "base/command_parser.h"
-#include "base/file.h"
-#include "base/json_writer.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/formats/json_writer.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "config/directories.h"
 #include "sim/control.h"
 #include "sim/directory.h"
@@ -62,7 +62,7 @@ Result<std::vector<Gpu*>> ChosenGpus(State& state, std::string_view list) {
         gpus.push_back(&state.gpus[position]);
     }
     if (gpus.size() == before && item != "all") {
-      return Refuse("no simulated GPU is " + Quoted(item), "`gpuward sim status` lists them");
+      return BadInput("no simulated GPU is " + Quoted(item), "`gpuward sim status` lists them");
     }
   }
   return gpus;
@@ -139,7 +139,7 @@ void ShowStatus(const std::string& directory, const State& state, bool as_json) 
 }
 
 Result<> Exec(const std::string& directory, const std::vector<std::string>& command) {
-  if (command.empty()) return Refuse("exec needs a command");
+  if (command.empty()) return BadInput("exec needs a command");
   setenv("GPUWARD_SIM_DIR", directory.c_str(), 1);
   const auto path = Environment("LD_LIBRARY_PATH");
   setenv("LD_LIBRARY_PATH", (directory + "/lib" + (path ? ":" + *path : "")).c_str(), 1);
@@ -165,7 +165,7 @@ Result<> ChangeGpu(std::string_view command, const Arguments& given, const std::
   }
   for (const std::string& setting : given.words) {
     const std::size_t equals = setting.find('=');
-    if (equals == std::string::npos) return Refuse(Quoted(setting) + " is not KEY=VALUE");
+    if (equals == std::string::npos) return BadInput(Quoted(setting) + " is not KEY=VALUE");
     TRY(SetValue(state, gpu, setting.substr(0, equals), setting.substr(equals + 1)));
   }
   return {};

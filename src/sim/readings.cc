@@ -16,7 +16,7 @@ constexpr auto kThrottleFlags = std::to_array<std::string_view>(
 }  // namespace
 
 Result<> ReplayReadings(const Yaml& readings, const State& state, Gpu& gpu) {
-  if (readings.kind != Yaml::Kind::kMap) return readings.Refuse("must map metrics to their values");
+  if (readings.kind != Yaml::Kind::kMap) return readings.Reject("must map metrics to their values");
   const Value perf_pmu = gpu["perf_pmu"];
   gpu.values = {};
   gpu["perf_pmu"] = perf_pmu;
@@ -25,7 +25,7 @@ Result<> ReplayReadings(const Yaml& readings, const State& state, Gpu& gpu) {
   for (const Yaml& reading : readings.children) {
     const std::string text = TRY(reading.Text());
     const Result<Value> value = ParseValue(text);
-    if (!value) return reading.Refuse(value.error().message, value.error().cure);
+    if (!value) return reading.Reject(value.error().message, value.error().hint);
     const auto* flag = std::ranges::find(kThrottleFlags, reading.key);
     if (flag != kThrottleFlags.end()) {
       const double bit = value->idle == 0 ? 0 : 1 << (flag - kThrottleFlags.begin());
@@ -33,7 +33,7 @@ Result<> ReplayReadings(const Yaml& readings, const State& state, Gpu& gpu) {
       gpu["throttle_mask"] = {value->status, mask, mask};
     } else if (std::ranges::count(kValueNames, reading.key) > 0) {
       const Result<> set = SetValue(state, gpu, reading.key, text);
-      if (!set) return reading.Refuse(set.error().message, set.error().cure);
+      if (!set) return reading.Reject(set.error().message, set.error().hint);
     }
   }
   return {};

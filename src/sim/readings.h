@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
 #include "sim/state.h"
 
 namespace gpuward::sim {

@@ -4,11 +4,11 @@
 #include <cstdio>
 #include <numeric>
 
-#include "base/quantity.h"
-#include "base/text.h"
-#include "base/text_file.h"
-#include "base/time.h"
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
+#include "base/text/quantity.h"
+#include "base/text/strings.h"
+#include "base/text/text_file.h"
+#include "base/time/clock.h"
 #include "sim/control.h"
 #include "sim/drm/card.h"
 #include "sim/readings.h"
@@ -26,7 +26,7 @@ constexpr std::int64_t kLargestNumber = 1 << 20;
 /// Gives a failure the place in the file that caused it.
 template <typename T>
 Result<T> Placed(const Yaml& place, Result<T> result) {
-  return result ? std::move(result) : place.Refuse(result.error().message, result.error().cure);
+  return result ? std::move(result) : place.Reject(result.error().message, result.error().hint);
 }
 
 Result<> ReadText(const Yaml& map, std::string_view key, std::string& text) {
@@ -48,14 +48,14 @@ Result<> ReadPci(const Yaml& entry, Gpu& gpu) {
     if (std::sscanf(address->text.c_str(), "%8x:%2x:%2x.0%c", &gpu.pci_domain, &gpu.pci_bus,
                     &gpu.pci_device, &rest) != 3 ||
         address->text.contains('-')) {
-      return address->Refuse("write it like 0000:1a:00.0");
+      return address->Reject("write it like 0000:1a:00.0");
     }
   }
   if (const Yaml* id = entry.Find("pci_id")) {
     unsigned vendor = 0;
     if (std::sscanf(id->text.c_str(), "%4x:%4x%c", &vendor, &gpu.pci_id, &rest) != 2 ||
         id->text.contains('-')) {
-      return id->Refuse("write it like 10de:2330");
+      return id->Reject("write it like 10de:2330");
     }
     gpu.pci_id = gpu.pci_id << 16 | vendor;
   }
@@ -72,18 +72,18 @@ Result<> ReadHardware(const Yaml& entry, Gpu& gpu) {
   TRY(ReadNumber(entry, "pcie_switch", gpu.pcie_switch));
   TRY(ReadNumber(entry, "fans", gpu.fans, 8));
   if (const Yaml* tiles = entry.Find("tiles")) {
-    if (gpu.driver != KernelDriver::kXe) return tiles->Refuse("is for kernel_driver: xe");
-    gpu.tiles = static_cast<unsigned>(TRY(tiles->Integer(1, kMostTiles)));
+    if (gpu.driver != KernelDriver::kXe) return tiles->Reject("is for kernel_driver: xe");
+    gpu.tiles = static_cast<unsigned>(TRY(tiles->Integer(1, kMaxTiles)));
   }
   if (const Yaml* peer = entry.Find("link_peer"))
-    gpu.link_peer = static_cast<int>(TRY(peer->Integer(0, kMostGpus - 1)));
+    gpu.link_peer = static_cast<int>(TRY(peer->Integer(0, kMaxGpus - 1)));
   if (const Yaml* capability = entry.Find("compute_capability")) {
     const double number = TRY(Placed(*capability, ParseQuantity(capability->text))).value;
     gpu.compute_capability = static_cast<unsigned>(std::lround(std::min(number, 99.0) * 10));
   }
   if (const Yaml* period = entry.Find("period")) {
     gpu.period = Seconds(TRY(Placed(*period, ParseDuration(period->text))));
-    if (gpu.period == 0) return period->Refuse("must be more than 0");
+    if (gpu.period == 0) return period->Reject("must be more than 0");
   }
   return {};
 }
@@ -208,9 +208,9 @@ Result<> CheckPlace(const Yaml& entry, const Gpu& gpu, std::span<const Gpu> earl
     const bool both_drm =
         gpu.driver != KernelDriver::kNvidia && other.driver != KernelDriver::kNvidia;
     if (PciAddress(gpu) == PciAddress(other))
-      return entry.Refuse("another GPU has the PCI address " + PciAddress(gpu));
+      return entry.Reject("another GPU has the PCI address " + PciAddress(gpu));
     if (both_drm && gpu.minor == other.minor)
-      return entry.Refuse(fmt::format("another GPU is card{}", gpu.minor));
+      return entry.Reject(fmt::format("another GPU is card{}", gpu.minor));
   }
   return {};
 }
@@ -219,9 +219,9 @@ Result<> ReadGpus(const Yaml& file, State& state) {
   std::vector<const Yaml*> entries;
   for (const Yaml& entry : ItemsOf(file, "gpus")) {
     unsigned count = 1;
-    TRY(ReadNumber(entry, "count", count, kMostGpus));
+    TRY(ReadNumber(entry, "count", count, kMaxGpus));
     entries.insert(entries.end(), count, &entry);
-    if (entries.size() > kMostGpus) return entry.Refuse(fmt::format("over {} GPUs", kMostGpus));
+    if (entries.size() > kMaxGpus) return entry.Reject(fmt::format("over {} GPUs", kMaxGpus));
   }
   state.gpu_count = static_cast<unsigned>(entries.size());
   std::iota(state.order.begin(), state.order.end(), 0);
@@ -258,15 +258,15 @@ Result<std::string> ScenarioText(const std::string& name) {
     if (scenario.name == name) return std::string(scenario.text);
     names.push_back(scenario.name);
   }
-  return Refuse("there is no built-in scenario " + Quoted(name),
-                "choose one of " + Join(names, ", ") + ", or give a YAML file's path");
+  return BadInput("there is no built-in scenario " + Quoted(name),
+                  "choose one of " + Join(names, ", ") + ", or give a YAML file's path");
 }
 
 Result<std::unique_ptr<State>> ParseScenario(std::string_view text, const std::string& name) {
   const Yaml file = TRY(ParseYaml(text, name));
   TRY(file.AllowOnly({"version", "driver_version", "driver", "latency", "every_gpu", "gpus"}));
   if (const Yaml* version = file.Find("version")) TRY(version->Integer(1, 1));
-  if (!file.Find("gpus")) return file.Refuse("there is no \"gpus\" list");
+  if (!file.Find("gpus")) return file.Reject("there is no \"gpus\" list");
 
   auto state = std::make_unique<State>();
   state->scenario.Set(name);

@@ -18,11 +18,11 @@
 
 namespace gpuward::sim {
 
-inline constexpr std::size_t kMostGpus = 64;
+inline constexpr std::size_t kMaxGpus = 64;
 inline constexpr std::size_t kMigSlots = 7;
-inline constexpr unsigned kMostPartitions = 8;
-inline constexpr unsigned kMostTiles = 2;
-inline constexpr std::size_t kMostProcesses = 256;
+inline constexpr unsigned kMaxPartitions = 8;
+inline constexpr unsigned kMaxTiles = 2;
+inline constexpr std::size_t kMaxProcesses = 256;
 
 enum class Call : std::uint16_t {
 #define GPUWARD_NAME(name, parameters) k##name,
@@ -294,7 +294,7 @@ struct Gpu {
   std::atomic<std::uint64_t> kernel_calls = 0;
   std::atomic<std::uint64_t> wakes = 0;
   std::atomic<double> touched_at = 0;  ///< By the last call that keeps it awake.
-  std::array<Process, kMostProcesses> processes;
+  std::array<Process, kMaxProcesses> processes;
 };
 
 struct State {
@@ -317,8 +317,8 @@ struct State {
   std::array<std::atomic<std::uint64_t>, kCallNames.size()> latency_ns{};
 
   unsigned gpu_count = 0;
-  std::array<std::uint8_t, kMostGpus> order{};  ///< Which GPU NVML lists at each index.
-  std::array<Gpu, kMostGpus> gpus;
+  std::array<std::uint8_t, kMaxGpus> order{};  ///< Which GPU NVML lists at each index.
+  std::array<Gpu, kMaxGpus> gpus;
 };
 
 inline constexpr const char* kStateFile = "/state";

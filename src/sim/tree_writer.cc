@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <set>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "sim/device_files.h"
 #include "sim/drm/tree.h"
 

@@ -1,14 +1,14 @@
 #include "sim/values.h"
 
-#include "base/quantity.h"
-#include "base/text.h"
+#include "base/text/quantity.h"
+#include "base/text/strings.h"
 
 namespace gpuward::sim {
 
 Result<std::size_t> Choose(std::string_view word, std::span<const std::string_view> words) {
   const auto found = std::ranges::find(words, Lower(Trim(word)));
   if (found != words.end()) return found - words.begin();
-  return Refuse(
+  return BadInput(
       fmt::format("{} is not known; the nearest is \"{}\"", Quoted(word), Nearest(word, words)),
       "all are " + Join(words, ", "));
 }
@@ -45,8 +45,8 @@ Result<Calls> ParseCalls(std::string_view name) {
     calls[i] = name == "all" || name == known || name == known.substr(0, known.find("_v"));
   }
   if (calls != Calls{}) return calls;
-  return Refuse(fmt::format("{} is not a function of the stand-in; the nearest is {}", Quoted(name),
-                            Nearest(name, kCallNames)));
+  return BadInput(fmt::format("{} is not a function of the stand-in; the nearest is {}",
+                              Quoted(name), Nearest(name, kCallNames)));
 }
 
 }  // namespace gpuward::sim

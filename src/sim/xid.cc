@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
-#include "base/file.h"
-#include "base/time.h"
-#include "base/unicode.h"
+#include "base/system/file.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
 
 namespace gpuward::sim {
 namespace {

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace gpuward::store {
 namespace {
 
-constexpr int kPatienceMilliseconds = 2000;
+constexpr int kTimeoutMilliseconds = 2000;
 
 constexpr const char* kSettings =
     "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 128; PRAGMA journal_size_limit = "
@@ -51,7 +51,7 @@ class SteppedRow final : public Row {
 int Connect(const std::string& path, const char* locking, sqlite3*& handle) {
   if (sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE, nullptr) != SQLITE_OK)
     return sqlite3_extended_errcode(handle);
-  sqlite3_busy_timeout(handle, kPatienceMilliseconds);
+  sqlite3_busy_timeout(handle, kTimeoutMilliseconds);
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   // With its other files left in place, it can be opened again on a disk that is full.
   int keep = 1;

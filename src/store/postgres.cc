@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::store {
 namespace {
@@ -70,8 +70,8 @@ bool Postgres::HasPassword(const std::string& url) {
 Result<std::unique_ptr<Postgres>> Postgres::Open(const std::string& url, Schema schema) {
   // libpq's own message would quote it.
   if (!Options(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree))
-    return Refuse("the database's URL is malformed",
-                  "write it like postgresql://gpuward@db.example.org/gpuward");
+    return BadInput("the database's URL is malformed",
+                    "write it like postgresql://gpuward@db.example.org/gpuward");
   std::unique_ptr<Postgres> database(new Postgres(url));
   TRY(database->Transact(true, [&] { return database->Migrate(schema); }));
   return database;
@@ -163,7 +163,7 @@ Result<> Postgres::Transact(bool durable, const std::function<Result<>()>& body)
   return outcome;
 }
 
-void Postgres::AwaitNotice(const std::string& channel, std::chrono::milliseconds patience) {
+void Postgres::AwaitNotice(const std::string& channel, std::chrono::milliseconds timeout) {
   const auto take_notices = [&] {
     bool any = false;
     for (PGnotify* notice = nullptr; (notice = PQnotifies(handle_.get())) != nullptr; any = true)
@@ -171,13 +171,13 @@ void Postgres::AwaitNotice(const std::string& channel, std::chrono::milliseconds
     return any;
   };
   if (!Connect()) {
-    std::this_thread::sleep_for(patience);
+    std::this_thread::sleep_for(timeout);
   } else if (!listening_) {
     listening_ = Script(fmt::format("LISTEN \"{}\"", channel)).has_value();
-    if (!listening_) std::this_thread::sleep_for(patience);
+    if (!listening_) std::this_thread::sleep_for(timeout);
   } else if (!take_notices()) {
     pollfd news{PQsocket(handle_.get()), POLLIN, 0};
-    poll(&news, 1, static_cast<int>(patience.count()));
+    poll(&news, 1, static_cast<int>(timeout.count()));
     PQconsumeInput(handle_.get());
     take_notices();
   }

@@ -24,7 +24,7 @@ class Postgres final : public Connection {
 
   /// Waits for a NOTIFY on the channel, or for the time to pass. One that is sent while the
   /// connection is broken is missed.
-  void AwaitNotice(const std::string& channel, std::chrono::milliseconds patience);
+  void AwaitNotice(const std::string& channel, std::chrono::milliseconds timeout);
 
  private:
   explicit Postgres(std::string url);

@@ -8,8 +8,8 @@ import time
 
 from harness import ROOT
 
-SCHEMA = (ROOT / "src/snapshot/snapshot.fbs").read_text()
-KEYS = re.findall(r'\.key = "(\w+)"', (ROOT / "src/model/catalogue_rows.h").read_text())
+SCHEMA = (ROOT / "src/wire/snapshot/snapshot.fbs").read_text()
+KEYS = re.findall(r'\.key = "(\w+)"', (ROOT / "src/model/catalogue/rows.h").read_text())
 
 
 def readings(values, keys=KEYS):

@@ -262,12 +262,12 @@ def test_pythons_api(tmp_path):
 
 
 def test_the_snapshots_schema_and_the_numbers_of_its_words():
-    schemas = re.sub(r"//.*", "", SCHEMA + (ROOT / "src/snapshot/records.fbs").read_text())
+    schemas = re.sub(r"//.*", "", SCHEMA + (ROOT / "src/wire/records/records.fbs").read_text())
     facts = facts_of("file", re.findall(r"^(?:root_type|file_identifier) (.*);", schemas, re.M))
     for table, body in re.findall(r"table (\w+) \{(.*?)\}", schemas, re.S):
         members = "".join(body.split()).split(";")[:-1]
         facts |= facts_of(table, [f"{slot}:{member}" for slot, member in enumerate(members)])
-    model = "".join(path.read_text() for path in (ROOT / "src/model").glob("*.h"))
+    model = "".join(path.read_text() for path in (ROOT / "src").glob("[bcmu]*/**/*.h"))
     for enum, words in re.findall(r"WordsOf\((\w+)\) \{\s+return Words\((.*?)\);", model, re.S):
         if f"enum class {enum} : std::uint8_t" in model:
             numbered = enumerate(re.findall(r'"(.*?)"', words))

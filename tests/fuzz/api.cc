@@ -6,11 +6,11 @@
 #include "api/client.h"
 #include "api/commands.h"
 #include "api/fleet_shapes.h"
-#include "base/json_writer.h"
-#include "base/text.h"
-#include "base/unicode.h"
-#include "net/http.h"
-#include "net/link.h"
+#include "base/formats/json_writer.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
+#include "net/framed_connection.h"
+#include "net/http/message.h"
 #include "net/tcp.h"
 #include "target.h"
 
@@ -57,21 +57,21 @@ bool Servers(std::string_view input) {
 
 /// Whether it has a value. A refusal has to be a problem document.
 template <typename T>
-bool Answered(const api::Outcome<T>& outcome) {
+bool Answered(const api::RouteResult<T>& outcome) {
   REQUIRE(outcome || (outcome.error().status == 400 && IsJson(*outcome.error().body)));
   return outcome.has_value();
 }
 
-api::Outcome<Command> CommandIn(std::string_view body) {
+api::RouteResult<Command> CommandIn(std::string_view body) {
   return api::ReadCommand(TRY(api::Arguments::Parse({.method = "POST", .path = "/", .body = body},
                                                     api::kCommandParameters)));
 }
 
 bool CommandBody(std::string_view input) {
-  const api::Outcome<Command> command = CommandIn(input);
+  const api::RouteResult<Command> command = CommandIn(input);
   if (!Answered(command)) return false;
   REQUIRE(api::IsCommandId(command->id) && command->timeout >= 1s && command->timeout <= 10min);
-  api::Outcome<Command> again = CommandIn(api::QueryOf(api::ParametersOf(*command)));
+  api::RouteResult<Command> again = CommandIn(api::QueryOf(api::ParametersOf(*command)));
   REQUIRE(again);
   again->time = command->time;
   REQUIRE(*again == *command);
@@ -115,15 +115,15 @@ bool AuditQuery(std::string_view input) {
   const auto filter = api::ReadAuditFilter(*arguments);
   if (!Answered(filter)) return false;
   REQUIRE(filter->from < filter->to);
-  REQUIRE(filter->limit >= 1 && filter->limit <= api::kMostReceiptsInAnswer);
+  REQUIRE(filter->limit >= 1 && filter->limit <= api::kMaxReceiptsInAnswer);
   return true;
 }
 
 bool ProblemDocument(std::string_view input) {
-  const net::Response problem = api::Refusal(400, "code", input).error();
-  const auto [error, code] = api::FromProblem({400, *problem.body});
-  REQUIRE(code == "code" && (!IsUtf8(input) || error.message == input));
-  return api::FromProblem({400, std::string(input)}).second != "refused";
+  const net::Response problem = api::Refusal(400, "busy", input).error();
+  const Error error = api::FromProblem({400, *problem.body});
+  REQUIRE(error.code == ErrorCode::kBusy && (!IsUtf8(input) || error.message == input));
+  return api::FromProblem({400, std::string(input)}).code != ErrorCode::kRefused;
 }
 
 bool AgentsReply(std::string_view input) {
@@ -168,8 +168,8 @@ std::string Delivered(std::string_view stream, std::size_t step) {
     REQUIRE(message.size() <= kLargest && ends == 0);
     frames.append(1, static_cast<char>(message.size())).append(3, '\0').append(message);
   };
-  const net::Link link(std::make_unique<HeldStream>(pending), kLargest, on_message,
-                       [&](const std::string&) { ++ends; });
+  const net::FramedConnection link(std::make_unique<HeldStream>(pending), kLargest, on_message,
+                                   [&](const std::string&) { ++ends; });
   while (const auto done = std::exchange(pending.done, nullptr)) {
     const std::size_t size =
         stream.copy(pending.buffer.data(), std::min(step, pending.buffer.size()));

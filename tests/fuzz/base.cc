@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/json.h"
-#include "base/json_writer.h"
-#include "base/moment.h"
-#include "base/nvidia_files.h"
-#include "base/procfs.h"
-#include "base/quantity.h"
-#include "base/sysfs.h"
-#include "base/text.h"
-#include "base/text_file.h"
-#include "base/time.h"
-#include "base/unicode.h"
-#include "base/yaml.h"
+#include "base/formats/json.h"
+#include "base/formats/json_writer.h"
+#include "base/formats/yaml.h"
+#include "base/text/quantity.h"
+#include "base/text/strings.h"
+#include "base/text/text_file.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
+#include "base/time/timestamp.h"
+#include "host/nvidia_files.h"
+#include "host/procfs.h"
+#include "host/sysfs.h"
 #include "model/host_list.h"
 #include "model/selector.h"
 #include "target.h"
@@ -166,7 +166,7 @@ bool Hosts(std::string_view input) {
   const auto list = HostList::Parse(input);
   if (!Accepted(list)) return false;
   const std::vector<std::string>& names = list->Names();
-  REQUIRE(names.size() <= HostList::kMostNames && names.size() + list->Globs().size() > 0);
+  REQUIRE(names.size() <= HostList::kMaxNames && names.size() + list->Globs().size() > 0);
   if (names.empty()) return true;
   const std::vector first(names.begin(), names.begin() + std::min(std::ssize(names), 20Z));
   REQUIRE(std::ranges::all_of(first, IsNodeName) && list->Covers(names.back()));

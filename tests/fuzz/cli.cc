@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "cli/batch/drain.h"
 #include "cli/batch/slurm_files.h"
 #include "cli/batch/ticket.h"

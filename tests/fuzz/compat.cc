@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "compat/dcgmi/arguments.h"
 #include "compat/dcgmi/entities.h"
 #include "compat/dcgmi/group_file.h"
@@ -18,8 +18,8 @@
 #include "compat/torque/arguments.h"
 #include "kube/apiserver/json.h"
 #include "model/selector.h"
-#include "snapshot/codec.h"
 #include "target.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::fuzz {
 namespace {
@@ -112,7 +112,7 @@ dcgmi::Host SampleHost() {
   PutGroups(
       R"({"version":1,"next_id":3,"groups":[{"id":2,"name":"a","members":[],"watches":["pcie"]}]})");
   static const dcgmi::Host host = [] {
-    Put(snapshot::kFullFile + 1, snapshot::Encode(SampleNode()));
+    Put(wire::kFullFile + 1, wire::Encode(SampleNode()));
     setenv("GPUWARD_RUNTIME_DIR", Scratch().c_str(), 1);
     setenv("GPUWARD_CONFIG", Put("empty.yaml", "").c_str(), 1);
     const Result<dcgmi::Host> opened = dcgmi::Host::Open();
@@ -176,7 +176,7 @@ bool TorqueArguments(std::string_view input) {
   bool accepted = false;
   for (const auto& request : {read(ReadQgpuMode), read(ReadQgpuReset)}) {
     if (!Accepted(request)) continue;
-    REQUIRE(!request->host.empty() && !request->order.value.empty());
+    REQUIRE(!request->host.empty() && !request->instruction.value.empty());
     if (!request->gpu) continue;
     // No word may come to mean an index, or several GPUs.
     const auto selectors = ParseSelectors(*request->gpu);

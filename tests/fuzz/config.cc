@@ -6,13 +6,13 @@
 #include <cmath>
 
 #include "agent/metrics/dcgm_dialect.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
 #include "config/counters_file.h"
 #include "config/dcgm_legacy_names.h"
 #include "config/device_filter.h"
+#include "config/instructions.h"
 #include "config/nvidia_plugin_file.h"
-#include "config/orders.h"
 #include "config/pin_file.h"
 #include "config/volcano_files.h"
 #include "net/tcp.h"
@@ -92,12 +92,12 @@ gpus:
 
 void CheckKube(const KubePolicy& kube) {
   for (const Offering& offering : kube.resources) {
-    REQUIRE(offering.replicas >= 1 && offering.replicas <= kMostReplicas);
+    REQUIRE(offering.replicas >= 1 && offering.replicas <= kMaxReplicas);
     REQUIRE(offering.name.empty() || std::ranges::count(offering.name, '/') == 1);
   }
   REQUIRE(kube.driver_root.empty() || kube.driver_root.starts_with('/'));
   const VolcanoPolicy& volcano = kube.volcano;
-  REQUIRE(volcano.split_count >= 1 && volcano.split_count <= kMostReplicas);
+  REQUIRE(volcano.split_count >= 1 && volcano.split_count <= kMaxReplicas);
   REQUIRE(volcano.memory_factor >= 1 && volcano.memory_scaling > 0 && volcano.core_scaling > 0);
 }
 
@@ -111,13 +111,14 @@ bool ConfigFile(std::string_view input) {
   const Policy& policy = loaded->policy;
   REQUIRE(loaded->interval >= 100ms && loaded->interval <= 1h && policy.history_bytes >= 4 << 20);
   CheckKube(policy.kube);
-  for (const Desire& desire : policy.control.settings) REQUIRE(CheckOrders(desire.orders));
+  for (const DesiredSetting& desire : policy.control.settings)
+    REQUIRE(CheckOrders(desire.instructions));
 
   const std::vector<Gpu>& gpus = SampleNode().gpus;
   DeviceFilter filter(policy.devices, {});
   filter.Resolve(gpus);
   for (const Gpu& gpu : gpus) {
-    const auto names = [&](const Rule& rule) { return Matches(rule.selector, gpu); };
+    const auto names = [&](const SelectorRule& rule) { return Matches(rule.selector, gpu); };
     const auto& [include, exclude] = policy.devices;
     REQUIRE(filter.Admits(gpu, gpus) == ((include.empty() || std::ranges::any_of(include, names)) &&
                                          std::ranges::none_of(exclude, names)));
@@ -176,11 +177,12 @@ bool Listen(std::string_view input) {
 bool Orders(std::string_view input) {
   bool accepted = false;
   for (const Action action : kAll<Action>) {
-    const Checked<Order> order = CheckOrder({action, std::string(input)});
-    if (!TakesValue(action) || !Accepted(order)) continue;
+    const Result<Instruction> instruction = CheckOrder({action, std::string(input)});
+    if (!TraitsOf(action).takes_value || !Accepted(instruction)) continue;
     // The server checks it, and then the node does again.
-    REQUIRE(CheckOrder(*order) == *order);
-    REQUIRE(0 <= order->low && order->low <= order->high && order->high <= 10'000);
+    REQUIRE(CheckOrder(*instruction) == *instruction);
+    REQUIRE(0 <= instruction->low && instruction->low <= instruction->high &&
+            instruction->high <= 10'000);
     accepted = true;
   }
   return accepted;
@@ -199,9 +201,9 @@ bool PinFile(std::string_view input) {
 bool Scenario(std::string_view input) {
   const auto state = sim::ParseScenario(input, "file");
   if (!AcceptedFile(state, "file:")) return false;
-  REQUIRE((*state)->gpu_count <= sim::kMostGpus);
+  REQUIRE((*state)->gpu_count <= sim::kMaxGpus);
   for (const sim::Gpu& gpu : (*state)->Gpus()) {
-    REQUIRE(gpu.process_slots_used <= sim::kMostProcesses && gpu.tiles <= sim::kMostTiles);
+    REQUIRE(gpu.process_slots_used <= sim::kMaxProcesses && gpu.tiles <= sim::kMaxTiles);
     REQUIRE(gpu.pci_bus <= 0xFF && gpu.pci_device <= 0xFF);
     REQUIRE(gpu.At("power_watts", 1.5) >= 0 && std::isfinite(gpu.Accumulated("power_watts", 1.5)));
   }

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
+#include "base/text/text_file.h"
 #include "kube/apiserver/access.h"
 #include "kube/apiserver/json.h"
 #include "kube/apiserver/watch.h"
@@ -15,13 +15,13 @@
 #include "kube/dra/book.h"
 #include "kube/dra/claim.h"
 #include "kube/dra/description.h"
-#include "kube/grpc/protobuf.h"
-#include "kube/grpc/session.h"
 #include "kube/offer/tenure.h"
-#include "kube/plugin/wire.h"
+#include "kube/plugin/messages.h"
 #include "kube/volcano/annotations.h"
 #include "kube/volcano/ledger.h"
 #include "kube/volcano/pod.h"
+#include "net/grpc/protobuf.h"
+#include "net/grpc/session.h"
 #include "target.h"
 
 namespace gpuward::fuzz {
@@ -45,23 +45,24 @@ users: [{name: c, user: {token: t, client-certificate-data: Yg==, client-key: ke
 )";
 
 bool KubeletRequests(std::string_view input) {
-  const auto wishes = wire::ReadPreferredAllocationRequest(input);
+  const auto wishes = messages::ReadPreferredAllocationRequest(input);
   if (Accepted(wishes)) {
     for (const Wish& wish : *wishes) REQUIRE(wish.count <= INT32_MAX);
   }
-  const auto devices = wire::ReadAllocateRequest(input);
+  const auto devices = messages::ReadAllocateRequest(input);
   if (!Accepted(devices)) return false;
   // That answer has the same shape as this request.
-  REQUIRE(wire::ReadAllocateRequest(wire::PreferredAllocationResponse(*devices)) == *devices);
-  const auto flat = wire::ReadPreStartContainerRequest(input);
+  REQUIRE(messages::ReadAllocateRequest(messages::PreferredAllocationResponse(*devices)) ==
+          *devices);
+  const auto flat = messages::ReadPreStartContainerRequest(input);
   REQUIRE(flat && flat->size() == devices->size());
   return true;
 }
 
 bool PodResources(std::string_view input) {
-  const auto resources = wire::ReadPodResourcesResponse(input);
+  const auto resources = messages::ReadPodResourcesResponse(input);
   if (!Accepted(resources)) return false;
-  for (const wire::HeldDevice& held : resources->held) {
+  for (const messages::HeldDevice& held : resources->held) {
     REQUIRE(input.contains(held.id));
     REQUIRE(std::ranges::count(resources->pods, held.pod.pod_name, &Owner::pod_name) > 0);
   }
@@ -109,7 +110,7 @@ std::size_t Serve(Session& server, std::string_view input) {
     REQUIRE(request.message.size() <= input.size());
     const bool first = &request == &requests.front();
     if (first) server.Send(request.call, request.message);
-    server.Finish(request.call, first ? Result<>() : Refuse(request.message));
+    server.Finish(request.call, first ? Result<>() : BadInput(request.message));
   }
   return requests.size();
 }

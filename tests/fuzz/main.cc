@@ -10,8 +10,8 @@
 #include <iterator>
 #include <span>
 
-#include "base/file.h"
-#include "base/unicode.h"
+#include "base/system/file.h"
+#include "base/text/unicode.h"
 #include "target.h"
 
 namespace gpuward::fuzz {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "agent/control/loans.h"
+#include "agent/control/compute_mode_overrides.h"
 #include "agent/health/kernel_log.h"
-#include "agent/usage/cgroup.h"
-#include "agent/usage/pod_names.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "agent/jobs/cgroup.h"
+#include "agent/jobs/pod_names.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
 #include "model/selector.h"
 #include "probe/amd/controls.h"
 #include "probe/amd/gpu_metrics.h"
@@ -133,7 +133,7 @@ bool AmdCard(std::string_view input) {
   amd::Sensors(card).Read({}, 1s, readings);
   drm::ReadLink(card, {}, readings);
   CheckPlausible(readings);
-  const Knob clocks =
+  const SettingState clocks =
       amd::MakeControls(sysroot)->Read({"", "", card.pci_address, card.pci_id}, {Action::kClocks});
   REQUIRE(clocks.obstacle || clocks.value.ends_with("MHz"));
   return readings[Metric::kUtilization] && readings[Metric::kEccDeferred] && !clocks.obstacle;
@@ -151,8 +151,8 @@ bool IntelCard(std::string_view input) {
   gts.Read({}, sample);
   intel::Sensors(card).Read({}, sample);
   CheckPlausible(sample.readings);
-  const Knob clocks = intel::MakeControls(sysroot)->Read({"", "", card.pci_address, card.pci_id},
-                                                         {Action::kClocks});
+  const SettingState clocks = intel::MakeControls(sysroot)->Read(
+      {"", "", card.pci_address, card.pci_id}, {Action::kClocks});
   REQUIRE(clocks.obstacle || clocks.value.ends_with("MHz"));
   return sample.readings[Metric::kCoreClock] && sample.readings[Metric::kEnergy] &&
          !clocks.obstacle;
@@ -169,10 +169,11 @@ bool PmuTexts(std::string_view input) {
 }
 
 bool LentModes(std::string_view input) {
-  const agent::Loans one{{"GPU-a", {"default", "exclusive_process", std::string(input)}}};
+  const agent::ComputeModeOverrides one{
+      {"GPU-a", {"default", "exclusive_process", std::string(input)}}};
   REQUIRE(agent::ParseLoans(agent::LoansText(one)) == one);
 
-  const agent::Loans loans = agent::ParseLoans(input);
+  const agent::ComputeModeOverrides loans = agent::ParseLoans(input);
   REQUIRE(agent::ParseLoans(agent::LoansText(loans)) == loans);
   return !loans.empty();
 }

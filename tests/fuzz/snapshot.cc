@@ -12,21 +12,21 @@
 #include "api/health_shapes.h"
 #include "api/shapes.h"
 #include "api/usage_shapes.h"
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "gpuward/gpuward.hpp"
 #include "library/view.h"
-#include "snapshot/codec.h"
-#include "snapshot/fleet_messages.h"
-#include "snapshot/kube_messages.h"
-#include "snapshot/messages.h"
-#include "snapshot/records.h"
 #include "target.h"
+#include "wire/fleet/messages.h"
+#include "wire/kube/messages.h"
+#include "wire/probe/messages.h"
+#include "wire/records/records.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::fuzz {
 namespace {
 
 using namespace std::literals;
-using namespace snapshot;
+using namespace wire;
 
 /// What was read can be written, and then reads as what is written the same. Bytes are compared
 /// since values may be NaN.
@@ -164,7 +164,7 @@ bool StoredRecords(std::string_view input) {
   const Node node{"gpu01"};
   const auto event = RecordIn<Event>(input);
   if (event) REQUIRE(IsJson(api::EventJson(node, *event)));
-  const auto records = RecordIn<Records>(input);
+  const auto records = RecordIn<UsageReply>(input);
   if (records) {
     REQUIRE(IsJson(api::StatsJson(node, records->summary)));
     REQUIRE(IsJson(api::JobsJson(node, records->jobs)));
@@ -179,9 +179,9 @@ bool LinkMessages(std::string_view input) {
   for (const Receipt& receipt : up.value_or(FromNode()).receipts)
     REQUIRE(IsJson(api::ReceiptJson(receipt)));
   if (up && up->report) {
-    const Brief merged = Merge(BriefOf(SampleNode()), *up->report);
+    const NodeSummary merged = Merge(SummarizeNode(SampleNode()), *up->report);
     REQUIRE(merged.gpus.size() >= up->report->gpus.size());
-    REQUIRE(IsJson(api::NodeJson({.name = "gpu01", .state = NodeState::kUp, .brief = merged})));
+    REQUIRE(IsJson(api::NodeJson({.name = "gpu01", .state = NodeState::kUp, .summary = merged})));
   }
   return MessageIn<FromServer>(input) || up;
 }
@@ -193,7 +193,7 @@ bool AnyMessage(std::string_view input) {
 
 bool KubeMessages(std::string_view input) {
   const auto write = [](const auto& message) { return Encode(message); };
-  const bool roll = RoundTrip(input, DecodeRoll, write).has_value();
+  const bool roll = RoundTrip(input, DecodeGpuInventory, write).has_value();
   return RoundTrip(input, DecodePodClaims, write) || roll;
 }
 
@@ -212,32 +212,34 @@ std::vector<std::string> RecordSeeds() {
   Usage usage{.seconds = 2, .last = WallTime(2s)};
   usage.metrics[0] = {2, 0, 0.5, 1};
   usage.totals.Add(Total::kEnergy, 100);
-  const Reason reason{"xid_79", "a", "b"};
+  const HealthReason reason{"xid_79", "a", "b"};
   const Event event{.id = 1, .reason = reason, .xid = 79, .process = gpu.sample.processes[0]};
-  const Summary summary{{},      usage.last, 2,   {{.gpu_uuid = "GPU-a", .usage = usage}},
-                        {event}, 1,          {{}}};
+  const UsageSummary summary{{},      usage.last, 2,   {{.gpu_uuid = "GPU-a", .usage = usage}},
+                             {event}, 1,          {{}}};
   const Job job{.kind = JobKind::kSlurm, .id = "42", .devices = {"GPU-a"}, .summary = summary};
   const GpuRecord record{
       {}, gpu.identity, {reason}, {{{reason, 1s}}, {{Metric::kEccDeferred, 1}}, {{79, 1}}}};
   return {Encode(usage), Encode(event), Encode(job), Encode(HealthRecord{"boot", 1, {record}}),
-          Encode(Records{summary, {job}, {event}})};
+          Encode(UsageReply{summary, {job}, {event}})};
 }
 
 }  // namespace
 
 Targets SnapshotTargets() {
   const Gpu& gpu = SampleNode().gpus[1];
-  const Brief brief = BriefOf(SampleNode());
-  const Order order{Action::kPowerLimit, "300W", 300, 300};
-  const Command command{.id = "a", .gpus = "0", .orders = {order}};
+  const NodeSummary summary = SummarizeNode(SampleNode());
+  const Instruction instruction{Action::kPowerLimit, "300W", 300, 300};
+  const Command command{.id = "a", .gpus = "0", .instructions = {instruction}};
   const Change change{.index = 0, .action = Action::kMigProfiles, .profiles = {{"1g.10gb"}}};
-  const Receipt receipt{"gpu01", command, Fate::kFailed, {Denial::kFailed, "no"}, {change}};
-  const Report report{SampleNode().drivers[0],
-                      2,
-                      {{0, gpu.identity, gpu.sample}, {.fault = Fault{FaultKind::kLost, "gone"}}},
-                      {1},
-                      {{"GPU-a", {"GPU-b"}}},
-                      {{79}}};
+  const Receipt receipt{
+      "gpu01", command, Outcome::kFailed, Error{ErrorCode::kFailed, "no"}, {change}};
+  const ProbeReport report{
+      SampleNode().drivers[0],
+      2,
+      {{0, gpu.identity, gpu.sample}, {.fault = Fault{FaultKind::kLost, "gone"}}},
+      {1},
+      {{"GPU-a", {"GPU-b"}}},
+      {{79}}};
   const std::string junk = "\x0c\0\0\0not a message"s;
   return {
       {"snapshot", NodeSnapshot, SnapshotSeeds(), {junk}},
@@ -250,25 +252,29 @@ Targets SnapshotTargets() {
        {"none\n\n-\n9\n-\n9"}},
       {"probe_requests",
        ProbeStream<&FrameReader::NextRequest>,
-       {Frame(Request{{0}, {1, 2}, {1, 2}}) + Frame(Request{.attended = {1}, .thorough = {1}})},
+       {Frame(ProbeRequest{{0}, {1, 2}, {1, 2}}) +
+        Frame(ProbeRequest{.attended = {1}, .thorough = {1}})},
        {junk}},
       {"probe_reports", ProbeStream<&FrameReader::NextReport>, {Frame(report)}, {junk}},
       {"records", StoredRecords, RecordSeeds(), {junk}},
       {"link_messages",
        LinkMessages,
-       {ToBytes(FromNode{1s, brief, "a", {receipt}, QueryResult{1, 200, "{}"}}),
-        ToBytes(FromServer{Welcome{1s, 1s, {brief.gpus[0]}}, Dispatch{command}, Query{}, {"a"}})},
+       {ToBytes(FromNode{1s, summary, "a", {receipt}, NodeQueryResult{1, 200, "{}"}}),
+        ToBytes(FromServer{
+            Welcome{1s, 1s, {summary.gpus[0]}}, DispatchedCommand{command}, NodeQuery{}, {"a"}})},
        {junk}},
       {"fleet_records",
-       AnyMessage<Step, StepResult, Receipt, Token, Enrolment, Terms, Presence, Letter, Answers>,
-       {ToBytes(Step{gpu.identity, order}), ToBytes(StepResult{.knob = {.companions = {"a"}}}),
-        ToBytes(receipt), ToBytes(Terms{.drain = "a", .declared = Declaration{"a", 1, 1, {"b"}}}),
-        ToBytes(Presence{.brief = brief}), ToBytes(Letter{.command = command}),
-        ToBytes(Answers{{}, {{"gpu01"}}, {{"ops"}}, "a", Enrolment{}})},
+       AnyMessage<ControlRequest, ControlReply, Receipt, Token, Enrolment, NodeSpec, NodeStatus,
+                  ReplicaMessage, ApiReply>,
+       {ToBytes(ControlRequest{gpu.identity, instruction}),
+        ToBytes(ControlReply{.setting = {.companions = {"a"}}}), ToBytes(receipt),
+        ToBytes(NodeSpec{.drain = "a", .declared = Declaration{"a", 1, 1, {"b"}}}),
+        ToBytes(NodeStatus{.summary = summary}), ToBytes(ReplicaMessage{.command = command}),
+        ToBytes(ApiReply{{}, {{"gpu01"}}, {{"ops"}}, "a", Enrolment{}})},
        {junk}},
       {"kube_messages",
        KubeMessages,
-       {Encode(Roll{{gpu}, "/"}), Encode(PodClaims{.claims = {{"GPU-a", gpu.claims[0]}}})},
+       {Encode(GpuInventory{{gpu}, "/"}), Encode(PodClaims{.claims = {{"GPU-a", gpu.claims[0]}}})},
        {junk}},
   };
 }

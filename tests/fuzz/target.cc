@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "base/file.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "kube/apiserver/json.h"
 
 namespace gpuward::fuzz {
@@ -77,7 +77,7 @@ Node MakeSampleNode() {
   divided.partitions = {{"MIG-aaaaaaaa", "3g.40gb", 1, 0, divided.readings},
                         {"MIG-bbbbbbbb", "3g.40gb", 2, 0}};
   divided.processes = {process};
-  divided.glimpses = {{1s, "MIG-aaaaaaaa", 0x1p21, {process}}};
+  divided.memory_samples = {{1s, "MIG-aaaaaaaa", 0x1p21, {process}}};
   divided.wiring = {0, "0-7", {{.remote_pci_address = "0000:10:00.0"}}, {{"GPU-01111111"}}};
   node.gpus[1].claims = {{pod, "MIG-aaaaaaaa", 0x1p30}};
   node.gpus[0].xids = {{79, 1}};

@@ -50,7 +50,7 @@ bool Accepted(const std::expected<T, Why>& outcome) {
 /// Likewise, and a refusal has to count as bad input and to start with the file's name.
 template <typename T>
 bool AcceptedFile(const Result<T>& outcome, std::string_view file) {
-  REQUIRE(outcome || outcome.error().status == ExitStatus::kBadInput);
+  REQUIRE(outcome || outcome.error().exit_status == ExitStatus::kBadInput);
   REQUIRE(outcome || outcome.error().message.starts_with(file));
   return outcome.has_value();
 }

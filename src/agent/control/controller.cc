@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "base/random.h"
-#include "base/users.h"
-#include "config/orders.h"
+#include "base/system/random.h"
+#include "config/instructions.h"
+#include "host/users.h"
 
 namespace gpuward::agent {
 namespace {
@@ -21,12 +21,12 @@ constexpr auto kTimeToSurveyOthers = 5s;
 constexpr auto kOperatorTimeout = 30s;
 
 /// The vendors whose drivers nobody else may hold while a reset or a change of MIG mode is made.
-std::set<Vendor> InTheWay(const Plan& plan) {
+std::set<Vendor> InTheWay(const CommandPlan& plan) {
   std::set<Vendor> vendors;
-  for (const Move& move : plan) {
-    const Action action = move.order.action;
-    if ((action == kReset || action == kMig) && move.change.fate == Fate::kPlanned)
-      vendors.insert(move.gpu.vendor);
+  for (const PlanStep& step : plan) {
+    const Action action = step.instruction.action;
+    if ((action == kReset || action == kMig) && step.change.outcome == Outcome::kPlanned)
+      vendors.insert(step.gpu.vendor);
   }
   return vendors;
 }
@@ -38,25 +38,25 @@ bool MustBeStored(const Command& command) {
          command.who != kGpuOperator;
 }
 
-std::string_view StateOf(const snapshot::DetachRecord& record) {
+std::string_view StateOf(const wire::DetachRecord& record) {
   if (record.by_command) return "detached";
   return record.operator_label.empty() ? "attached" : "paused";
 }
 
-void TakeChanges(Receipt& receipt, const Plan& plan) {
+void TakeChanges(Receipt& receipt, const CommandPlan& plan) {
   receipt.changes.clear();
-  for (const Move& move : plan) receipt.changes.push_back(move.change);
+  for (const PlanStep& step : plan) receipt.changes.push_back(step.change);
   receipt.Conclude();
 }
 
 }  // namespace
 
 Controller::Controller(net::EventLoop& loop, const Machine& machine, std::string journal,
-                       std::string detach_file, Sampler& sampler, Attention& attention,
+                       std::string detach_file, Sampler& sampler, FastSampling& fast_sampling,
                        Recorder& recorder, Done on_receipt)
-    : hands_(std::make_shared<Hands>(machine)),
+    : control_probes_(std::make_shared<ControlProbeClient>(machine)),
       sampler_(sampler),
-      attention_(attention),
+      fast_sampling_(fast_sampling),
       recorder_(recorder),
       on_receipt_(std::move(on_receipt)),
       detach_file_(std::move(detach_file)),
@@ -66,7 +66,8 @@ Controller::Controller(net::EventLoop& loop, const Machine& machine, std::string
       probing_(loop),
       naming_(loop),
       look_(loop, [this] { std::exchange(look_again_, {})(); }),
-      operator_pause_ends_(loop, [this] { FollowGpuOperator("", [](const Objection&) {}); }) {
+      operator_pause_ends_(loop,
+                           [this] { FollowGpuOperator("", [](const std::optional<Error>&) {}); }) {
   sampler_.StartDetached(DetachedVendors(detached_), detached_.drivers);
   if (!detached_.operator_label.empty()) operator_pause_ends_.After(kOperatorPauseLife);
 }
@@ -76,13 +77,13 @@ Controller::~Controller() { filing_.Drain(2s); }
 void Controller::Submit(Command command, std::chrono::nanoseconds deadline, Done done) {
   if (IsWorkingOn(command.id)) {
     Receipt receipt = Blank(std::move(command));
-    receipt.objection = {Denial::kBusy, "a command with this id is under way"};
+    receipt.error = Error{ErrorCode::kBusy, "a command with this id is under way"};
     done(receipt);
-  } else if (waiting_.size() == kMostWaiting) {
-    Refuse(
-        std::move(command),
-        {Denial::kBusy, fmt::format("{} commands are waiting already", kMostWaiting), "try again"},
-        std::move(done));
+  } else if (waiting_.size() == kMaxWaiting) {
+    Reject(std::move(command),
+           {ErrorCode::kBusy, fmt::format("{} commands are waiting already", kMaxWaiting),
+            "try again"},
+           std::move(done));
   } else {
     open_ids_.insert(command.id);
     waiting_.push_back({std::move(command), deadline, std::move(done)});
@@ -90,12 +91,13 @@ void Controller::Submit(Command command, std::chrono::nanoseconds deadline, Done
   }
 }
 
-net::Later<Controller::Permission> Controller::PermissionOf(net::Peer peer, std::string group) {
+net::AwaitCallback<Controller::Permission> Controller::PermissionOf(net::Peer peer,
+                                                                    std::string group) {
   const uid_t uid = *peer.uid;
   const bool privileged = uid == 0 || uid == geteuid();
   // A directory service that hangs must not keep root waiting.
-  if (uid == 0 || naming_.Waiting() >= kMostWaiting) {
-    return net::Later<Permission>(
+  if (uid == 0 || naming_.Waiting() >= kMaxWaiting) {
+    return net::AwaitCallback<Permission>(
         [known = Permission{privileged, uid == 0 ? "root" : std::to_string(uid)}](
             const auto& give) { give(known); });
   }
@@ -106,7 +108,8 @@ net::Later<Controller::Permission> Controller::PermissionOf(net::Peer peer, std:
   });
 }
 
-net::Flow Controller::SubmitFor(net::Peer peer, std::string group, Command command, Done done) {
+net::Coroutine Controller::SubmitFor(net::Peer peer, std::string group, Command command,
+                                     Done done) {
   const auto deadline = SinceBoot() + command.timeout;
   const auto [permitted, name] = co_await PermissionOf(std::move(peer), std::move(group));
   command.who = "user:" + name;
@@ -114,24 +117,24 @@ net::Flow Controller::SubmitFor(net::Peer peer, std::string group, Command comma
     Submit(std::move(command), deadline, std::move(done));
     co_return;
   }
-  const Objection why{Denial::kNotPermitted, fmt::format("{} may not change GPUs", name),
-                      "that takes root, the agent's user, or the group that control.group names"};
+  const Error why{ErrorCode::kNotPermitted, fmt::format("{} may not change GPUs", name),
+                  "that takes root, the agent's user, or the group that control.group names"};
   command.id = RandomHex(8);  // With one of their own choice, they could stop another's command.
   if (strangers_.Take(SinceBoot())) {
-    Refuse(std::move(command), why, std::move(done));
+    Reject(std::move(command), why, std::move(done));
   } else {
     Receipt receipt = Blank(std::move(command));
-    receipt.Refuse(why);
+    receipt.Reject(why);
     done(receipt);
   }
 }
 
 void Controller::FollowGpuOperator(const std::string& label,
-                                   std::function<void(const Objection&)> done) {
+                                   std::function<void(const std::optional<Error>&)> done) {
   if (!label.empty() || !detached_.operator_label.empty())
     operator_pause_ends_.After(kOperatorPauseLife);
   if (following_operator_ || !TheNode().ready) {
-    done({Denial::kBusy, "the agent is starting, or is still acting on the last change"});
+    done(Error{ErrorCode::kBusy, "the agent is starting, or is still acting on the last change"});
   } else if (label.empty() == detached_.operator_label.empty()) {
     done({});
   } else {
@@ -139,26 +142,26 @@ void Controller::FollowGpuOperator(const std::string& label,
     Submit({.id = RandomHex(8),
             .time = std::chrono::system_clock::now(),
             .who = std::string(kGpuOperator),
-            .orders = {{label.empty() ? kAttach : kDetach, label}},
+            .instructions = {{label.empty() ? kAttach : kDetach, label}},
             .force = true,
             .timeout = kOperatorTimeout},
            SinceBoot() + kOperatorTimeout, [this, done = std::move(done)](const Receipt& receipt) {
              following_operator_ = false;
-             done(receipt.objection);
+             done(receipt.error);
            });
   }
 }
 
-net::Flow Controller::Refuse(Command command, Objection why, Done done) {
+net::Coroutine Controller::Reject(Command command, Error why, Done done) {
   Receipt receipt = Blank(std::move(command));
-  receipt.Refuse(std::move(why));
+  receipt.Reject(std::move(why));
   const auto earlier =
       co_await InJournal([receipt](Journal& journal) { return journal.Enter(receipt, false); });
   if (earlier && !*earlier) on_receipt_(receipt);
   // Without its journal the agent cannot say that a command has never run.
-  if (!earlier && receipt.fate == Fate::kExpired) {
-    receipt.fate = Fate::kUnknown;
-    receipt.objection.message =
+  if (!earlier && receipt.outcome == Outcome::kExpired) {
+    receipt.outcome = Outcome::kUnknown;
+    receipt.error->message =
         "its time is up, but the node cannot use its journal: " + earlier.error().message;
   }
   done(earlier.value_or(std::nullopt).value_or(receipt));
@@ -172,40 +175,41 @@ void Controller::TakeNext() {
   Consider(std::move(request));
 }
 
-Checked<Plan> Controller::DraftFor(const Command& command) const {
-  if (!TheNode().ready) return Deny(Denial::kBusy, "the agent is still starting", "try again");
-  const std::vector<Target> targets = TRY(TargetsOf(command, TheNode().gpus));
+Result<CommandPlan> Controller::DraftFor(const Command& command) const {
+  if (!TheNode().ready) return Fail(ErrorCode::kBusy, "the agent is still starting", "try again");
+  const std::vector<CommandTarget> targets = TRY(TargetsOf(command, TheNode().gpus));
   if (!detached_.by_command) TRY(CheckDetach(command, recorder_.TheJobs().Running()));
-  return Draft(targets, TRY(config::CheckOrders(command.orders)));
+  return DraftPlan(targets, TRY(config::CheckOrders(command.instructions)));
 }
 
-net::Flow Controller::Consider(Request request) {
+net::Coroutine Controller::Consider(Request request) {
   const Command& command = request.command;
   // For these it is the last reading that says who is on a GPU, and which instances it has.
   if (command.Has(kReset) || command.Has(kMigDelete))
-    co_await net::Until([&](net::Task go) { attention_.AwaitRound(std::move(go)); });
+    co_await net::Until([&](net::Task go) { fast_sampling_.AwaitRound(std::move(go)); });
 
-  Checked<Plan> plan = DraftFor(command);
-  if (plan && NeedsProbe(plan->front().order.action))
-    plan = co_await probing_.Run([hands = hands_, draft = *plan, deadline = request.deadline] {
-      return hands->Survey(draft, deadline);
-    });
-  if (plan) plan = Vet(*std::move(plan), command, TheNode());
+  Result<CommandPlan> plan = DraftFor(command);
+  if (plan && NeedsProbe(plan->front().instruction.action))
+    plan = co_await probing_.Run(
+        [hands = control_probes_, draft = *plan, deadline = request.deadline] {
+          return hands->Survey(draft, deadline);
+        });
+  if (plan) plan = ValidatePlan(*std::move(plan), command, TheNode());
   if (plan && SinceBoot() > request.deadline)
-    plan = Deny(Denial::kExpired, "its time was up before it could start");
+    plan = Fail(ErrorCode::kExpired, "its time was up before it could start");
 
   Receipt receipt = Blank(command);
-  plan ? TakeChanges(receipt, *plan) : receipt.Refuse(plan.error());
+  plan ? TakeChanges(receipt, *plan) : receipt.Reject(plan.error());
   if (command.Has(kMigProfiles)) {
     Finish(request, receipt, false);
     co_return;
   }
-  const bool acts = receipt.fate == Fate::kPlanned && !command.dry_run;
+  const bool acts = receipt.outcome == Outcome::kPlanned && !command.dry_run;
   if (acts) {
-    receipt.fate = Fate::kUnknown;
-    receipt.objection = {Denial::kInterrupted, "it has begun, and no end is recorded"};
+    receipt.outcome = Outcome::kUnknown;
+    receipt.error = Error{ErrorCode::kInterrupted, "it has begun, and no end is recorded"};
     for (Change& change : receipt.changes)
-      change.fate = change.fate == Fate::kPlanned ? Fate::kUnknown : change.fate;
+      change.outcome = change.outcome == Outcome::kPlanned ? Outcome::kUnknown : change.outcome;
   }
   const auto earlier = co_await InJournal(
       [receipt, acts](Journal& journal) { return journal.Enter(receipt, acts); });
@@ -215,13 +219,13 @@ net::Flow Controller::Consider(Request request) {
     Carry(std::move(request), *std::move(plan));
   } else {
     if (acts)
-      receipt.Refuse({Denial::kNotRecorded, "it cannot be journalled: " + earlier.error().message,
-                      earlier.error().cure});
+      receipt.Reject({ErrorCode::kNotRecorded,
+                      "it cannot be journalled: " + earlier.error().message, earlier.error().hint});
     Finish(request, receipt, true);
   }
 }
 
-net::Flow Controller::Carry(Request request, Plan plan) {
+net::Coroutine Controller::Carry(Request request, CommandPlan plan) {
   const Command& command = request.command;
   if (command.Has(kDetach) || command.Has(kAttach)) {
     // It is stored first, so that no later agent opens a driver that this one has closed.
@@ -235,34 +239,36 @@ net::Flow Controller::Carry(Request request, Plan plan) {
   std::set<Vendor> vendors = InTheWay(plan);
   const bool lets_go = command.Has(kDetach) ? !detached.empty() : !vendors.empty();
   const bool comes_back = command.Has(kAttach) || !std::ranges::includes(detached, vendors);
-  Plan others;
+  CommandPlan others;
   if (vendors.contains(Vendor::kNvidia)) {
     // A sick driver must not use up the time of the reset that is to cure it.
     const auto deadline = std::min(request.deadline, SinceBoot() + kTimeToSurveyOthers);
-    others = co_await probing_.Run([hands = hands_, settings = VolatileSettings(plan, TheNode()),
+    others = co_await probing_.Run([hands = control_probes_,
+                                    settings = VolatileSettings(plan, TheNode()),
                                     deadline] { return hands->Survey(settings, deadline); });
-    hands_->LetGo();  // That probe has opened the driver, and would itself be in the way.
+    control_probes_->LetGo();  // That probe has opened the driver, and would itself be in the way.
   }
   if (lets_go) {
     vendors.insert(detached.begin(), detached.end());
     sampler_.Detach(vendors);
-    const bool released = co_await Await(
-        [this] { return sampler_.HasLetGo() && hands_->HasLetGo(); }, SinceBoot() + kTimeToLetGo);
+    const bool released =
+        co_await Await([this] { return sampler_.HasLetGo() && control_probes_->HasLetGo(); },
+                       SinceBoot() + kTimeToLetGo);
     if (!released && command.Has(kDetach)) {
-      plan.front().change.fate = Fate::kFailed;
+      plan.front().change.outcome = Outcome::kFailed;
       plan.front().change.message = "a probe is stuck in the driver, and still holds it";
     }
   }
 
-  for (Move& move : plan) {
-    Recheck(move, command, TheNode());
-    if (!NeedsProbe(move.order.action) || move.change.fate != Fate::kPlanned) continue;
-    move = co_await probing_.Run([hands = hands_, move, deadline = request.deadline] {
-      return hands->Apply(move, deadline);
+  for (PlanStep& step : plan) {
+    Recheck(step, command, TheNode());
+    if (!NeedsProbe(step.instruction.action) || step.change.outcome != Outcome::kPlanned) continue;
+    step = co_await probing_.Run([hands = control_probes_, step, deadline = request.deadline] {
+      return hands->Apply(step, deadline);
     });
   }
-  hands_->LetGo();
-  for (Move& move : plan) DoWithoutProbe(move, command);
+  control_probes_->LetGo();
+  for (PlanStep& step : plan) DoWithoutProbe(step, command);
   sampler_.Detach(detached);
   ReadChanges();
   if (comes_back) {
@@ -277,14 +283,14 @@ net::Flow Controller::Carry(Request request, Plan plan) {
     CheckOnReset(plan);
   }
   if (!others.empty()) {
-    const Plan restored =
-        co_await probing_.Run([hands = hands_, others, deadline = request.deadline] {
+    const CommandPlan restored =
+        co_await probing_.Run([hands = control_probes_, others, deadline = request.deadline] {
           return hands->Restore(others, deadline);
         });
     plan.insert(plan.end(), restored.begin(), restored.end());
     if (!restored.empty()) ReadChanges();
   }
-  if (!NeedsProbe(plan.front().order.action))
+  if (!NeedsProbe(plan.front().instruction.action))
     co_await net::Until([&](net::Task go) { recorder_.AfterNextTake(std::move(go)); });
 
   Receipt receipt = Blank(command);
@@ -302,10 +308,10 @@ void Controller::ReadChanges() {
   sampler_.ReadEverything();
 }
 
-snapshot::DetachRecord Controller::DetachRecordAfter(const Command& command) const {
-  snapshot::DetachRecord record = detached_;
+wire::DetachRecord Controller::DetachRecordAfter(const Command& command) const {
+  wire::DetachRecord record = detached_;
   if (command.who == kGpuOperator) {
-    record.operator_label = command.orders.front().value;
+    record.operator_label = command.instructions.front().value;
   } else {
     record.by_command = command.Has(kDetach);
   }
@@ -314,17 +320,17 @@ snapshot::DetachRecord Controller::DetachRecordAfter(const Command& command) con
 }
 
 void Controller::SwitchDetach(Change& change, const Command& command, const Result<>& stored) {
-  const snapshot::DetachRecord wanted = DetachRecordAfter(command);
+  const wire::DetachRecord wanted = DetachRecordAfter(command);
   change.before = change.after = StateOf(detached_);
   change.wanted = StateOf(wanted);
   if (!stored && MustBeStored(command)) {
-    change.fate = Fate::kFailed;
+    change.outcome = Outcome::kFailed;
     change.message = "a restart of the agent would undo it: " + OneLine(stored.error());
     return;
   }
   detached_ = wanted;
   change.after = change.wanted;
-  change.fate = change.before == change.after ? Fate::kUnchanged : Fate::kDone;
+  change.outcome = change.before == change.after ? Outcome::kUnchanged : Outcome::kDone;
   if (!stored) {
     change.message = "a restart of the agent will undo it: " + OneLine(stored.error());
   } else if (command.Has(kAttach) && !detached_.operator_label.empty()) {
@@ -333,44 +339,44 @@ void Controller::SwitchDetach(Change& change, const Command& command, const Resu
   }
 }
 
-void Controller::DoWithoutProbe(Move& move, const Command& command) {
-  Change& change = move.change;
-  Monitor& monitor = recorder_.TheMonitor();
-  const Action action = move.order.action;
-  if (action == kReset && change.fate == Fate::kDone)
+void Controller::DoWithoutProbe(PlanStep& step, const Command& command) {
+  Change& change = step.change;
+  HealthMonitor& monitor = recorder_.TheMonitor();
+  const Action action = step.instruction.action;
+  if (action == kReset && change.outcome == Outcome::kDone)
     monitor.Clear(change.uuid, command.who + " has reset it");
   if (action != kHealthClear && action != kHealthAccept) return;
 
-  change.fate = Fate::kDone;
+  change.outcome = Outcome::kDone;
   if (action == kHealthClear) {
     monitor.Clear(change.uuid, command.who + " has cleared it");
-  } else if (move.gpu.index) {
-    change.fate = Fate::kUnchanged;
+  } else if (step.gpu.index) {
+    change.outcome = Outcome::kUnchanged;
   } else {
     sampler_.Forget(change.uuid);
     monitor.Forget(change.uuid, command.who + " has accepted that it is gone");
   }
 }
 
-void Controller::CheckOnReset(Plan& plan) const {
-  for (Move& move : plan) {
-    Change& change = move.change;
-    if (change.action != kReset || change.fate != Fate::kDone) continue;
+void Controller::CheckOnReset(CommandPlan& plan) const {
+  for (PlanStep& step : plan) {
+    Change& change = step.change;
+    if (change.action != kReset || change.outcome != Outcome::kDone) continue;
     const Gpu* gpu = FindGpu(TheNode().gpus, change.uuid);
-    change.before = Word(move.gpu.health);
+    change.before = Word(step.gpu.health);
     change.after = Word(gpu ? gpu->health : Health::kLost);
     if (gpu != nullptr && IsUp(*gpu)) continue;
-    change.fate = Fate::kFailed;
+    change.outcome = Outcome::kFailed;
     change.message = "it was reset, but gives no readings";
   }
 }
 
 void Controller::Finish(const Request& request, const Receipt& receipt, bool fresh) {
-  hands_->LetGo();
+  control_probes_->LetGo();
   open_ids_.erase(request.command.id);
   if (fresh) {
-    LogInfo("{} asked for {}: {}{}{}", receipt.command.who, Summarise(receipt.command.orders),
-            Word(receipt.fate), receipt.objection ? ", " : "", receipt.objection.message);
+    LogInfo("{} asked for {}: {}{}{}", receipt.command.who, Summarise(receipt.command.instructions),
+            Word(receipt.outcome), receipt.error ? ", " : "", receipt.error->message);
     on_receipt_(receipt);
   }
   request.done(receipt);
@@ -384,7 +390,8 @@ Receipt Controller::Blank(Command command) const {
           .simulated = !TheNode().simulation.empty()};
 }
 
-net::Later<bool> Controller::Await(std::function<bool()> done, std::chrono::nanoseconds deadline) {
+net::AwaitCallback<bool> Controller::Await(std::function<bool()> done,
+                                           std::chrono::nanoseconds deadline) {
   struct Look {
     void operator()() const {
       if (const bool met = done(); met || SinceBoot() > deadline) {
@@ -399,10 +406,11 @@ net::Later<bool> Controller::Await(std::function<bool()> done, std::chrono::nano
     std::chrono::nanoseconds deadline;
     std::function<void(bool)> go;
   };
-  return net::Later<bool>([this, done = std::move(done), deadline](std::function<void(bool)> go) {
-    look_again_ = Look{*this, done, deadline, std::move(go)};
-    look_.After(kLookPeriod);
-  });
+  return net::AwaitCallback<bool>(
+      [this, done = std::move(done), deadline](std::function<void(bool)> go) {
+        look_again_ = Look{*this, done, deadline, std::move(go)};
+        look_.After(kLookPeriod);
+      });
 }
 
 }  // namespace gpuward::agent

@@ -2,35 +2,35 @@
 
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/system/file.h"
 
 namespace gpuward::agent {
 
-std::set<Vendor> DetachedVendors(const snapshot::DetachRecord& record) {
+std::set<Vendor> DetachedVendors(const wire::DetachRecord& record) {
   if (record.by_command) return {kAll<Vendor>.begin(), kAll<Vendor>.end()};
   if (record.operator_label.empty()) return {};
   return {Vendor::kNvidia};
 }
 
-snapshot::DetachRecord ReadDetachFile(const std::string& path, const std::string& boot_id) {
+wire::DetachRecord ReadDetachFile(const std::string& path, const std::string& boot_id) {
   if (!Exists(path)) return {boot_id};
   const Result<std::string> bytes = ReadFile(path, std::size_t{1} << 20);
-  const auto record = snapshot::DecodeDetachRecord(bytes.value_or(""));
-  if (record) return record->boot_id == boot_id ? *record : snapshot::DetachRecord{boot_id};
+  const auto record = wire::DecodeDetachRecord(bytes.value_or(""));
+  if (record) return record->boot_id == boot_id ? *record : wire::DetachRecord{boot_id};
   LogWarning("{}, so the drivers stay closed; run `gpuward attach` to open them",
              bytes ? path + " is damaged" : bytes.error().message);
   return {.boot_id = boot_id, .by_command = true};
 }
 
-Result<> WriteDetachFile(const std::string& path, const snapshot::DetachRecord& record) {
+Result<> WriteDetachFile(const std::string& path, const wire::DetachRecord& record) {
   if (DetachedVendors(record).empty()) {
     if (Exists(path) && unlink(path.c_str()) != 0) return FailWithErrno("cannot remove {}", path);
     return {};
   }
   TRY(MakeDirectories(DirectoryOf(path), 0755));
   // Any user's on-demand agent has to obey it.
-  return ReplaceFile(path, snapshot::Encode(record), 0644);
+  return ReplaceFile(path, wire::Encode(record), 0644);
 }
 
 }  // namespace gpuward::agent

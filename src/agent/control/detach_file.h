@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "snapshot/control_records.h"
+#include "wire/records/control_records.h"
 
 namespace gpuward::agent {
 
@@ -16,13 +16,13 @@ namespace gpuward::agent {
 inline constexpr std::string_view kGpuOperator = "gpu-operator";
 
 /// The vendors whose drivers the record keeps closed.
-std::set<Vendor> DetachedVendors(const snapshot::DetachRecord& record);
+std::set<Vendor> DetachedVendors(const wire::DetachRecord& record);
 
 /// A missing file, or one from another boot, detaches nothing. A file that cannot be read detaches
 /// every driver, since opening one could break an upgrade that is under way.
-snapshot::DetachRecord ReadDetachFile(const std::string& path, const std::string& boot_id);
+wire::DetachRecord ReadDetachFile(const std::string& path, const std::string& boot_id);
 
 /// Removes the file if the record detaches nothing, which also works on a full disk.
-Result<> WriteDetachFile(const std::string& path, const snapshot::DetachRecord& record);
+Result<> WriteDetachFile(const std::string& path, const wire::DetachRecord& record);
 
 }  // namespace gpuward::agent

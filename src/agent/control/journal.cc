@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace gpuward::agent {
 namespace {
@@ -39,15 +39,15 @@ Result<std::optional<Receipt>> Journal::Enter(const Receipt& receipt, bool open)
       TRY(Select("SELECT record FROM commands WHERE id = ?", {id}));
   if (!earlier.empty()) return earlier.front();
 
-  const bool stranger = receipt.objection.code == Denial::kNotPermitted;
+  const bool stranger = CodeOf(receipt.error) == ErrorCode::kNotPermitted;
   TRY(database_->Transact(!stranger, [&]() -> Result<> {
     const std::int64_t serial = TRY(
         database_->Integer("INSERT INTO commands VALUES (NULL, ?, ?, ?, 0, ?, ?) RETURNING serial",
                            {id, receipt.command.time.time_since_epoch() / 1ms, open ? 1 : 0,
-                            stranger ? 1 : 0, store::Blob{snapshot::ToBytes(receipt)}}));
+                            stranger ? 1 : 0, store::Blob{wire::ToBytes(receipt)}}));
     if (serial % kPruneEvery != 0) return {};
     for (const auto& [kind, most] :
-         {std::pair(1, kMostStrangers), {0, kMostEntries - kMostStrangers}}) {
+         {std::pair(1, kMaxStrangers), {0, kMaxEntries - kMaxStrangers}}) {
       TRY(database_->Run(
           "DELETE FROM commands WHERE stranger = ?1 AND serial <= (SELECT serial FROM commands "
           "WHERE stranger = ?1 ORDER BY serial DESC LIMIT 1 OFFSET ?2)",
@@ -68,7 +68,7 @@ Result<> Journal::Close(const Receipt& receipt) {
 Result<> Journal::WriteOutcome(const Receipt& receipt) {
   return database_->Transact(true, [&] {
     return database_->Run("UPDATE commands SET open = 0, record = ? WHERE id = ?",
-                          {store::Blob{snapshot::ToBytes(receipt)}, receipt.command.id});
+                          {store::Blob{wire::ToBytes(receipt)}, receipt.command.id});
   });
 }
 
@@ -104,7 +104,7 @@ Result<std::vector<Receipt>> Journal::Select(std::string_view sql,
   std::erase_if(unwritten_, [&](const Receipt& late) { return WriteOutcome(late).has_value(); });
   bool sound = true;
   TRY(database_->Run(sql, values, [&](const store::Row& row) {
-    auto receipt = snapshot::FromBytes<Receipt>(row.Bytes(0));
+    auto receipt = wire::FromBytes<Receipt>(row.Bytes(0));
     sound = sound && receipt;
     if (receipt) receipts.push_back(*std::move(receipt));
   }));

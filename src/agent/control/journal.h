@@ -14,9 +14,9 @@ namespace gpuward::agent {
 
 class Journal {
  public:
-  static constexpr std::int64_t kMostEntries = 100'000;
+  static constexpr std::int64_t kMaxEntries = 100'000;
   /// Of those, refusals of callers who may do nothing. So they cannot crowd the others out.
-  static constexpr std::int64_t kMostStrangers = 10'000;
+  static constexpr std::int64_t kMaxStrangers = 10'000;
 
   explicit Journal(std::string path) : path_(std::move(path)) {}
 

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/system/file.h"
 
 namespace gpuward::agent {
 namespace {
 
 auto IsFor(const std::string& uuid, Action action) {
-  return [&uuid, action](const snapshot::SettingOverride& entry) {
+  return [&uuid, action](const wire::SettingOverride& entry) {
     return entry.uuid == uuid && entry.action == action;
   };
 }
@@ -18,21 +18,20 @@ auto IsFor(const std::string& uuid, Action action) {
 
 OverrideFile::OverrideFile(std::string path, const std::string& boot_id)
     : path_(std::move(path)), record_{boot_id} {
-  auto stored =
-      snapshot::DecodeSettingOverrides(ReadFile(path_, std::size_t{1} << 20).value_or(""));
+  auto stored = wire::DecodeSettingOverrides(ReadFile(path_, std::size_t{1} << 20).value_or(""));
   if (stored && stored->boot_id == boot_id) record_ = *std::move(stored);
 }
 
 OverrideFile::~OverrideFile() { disk_.Drain(std::chrono::seconds(1)); }
 
-std::optional<snapshot::SettingOverride> OverrideFile::Find(const std::string& uuid,
-                                                            Action action) const {
+std::optional<wire::SettingOverride> OverrideFile::Find(const std::string& uuid,
+                                                        Action action) const {
   const auto found = std::ranges::find_if(record_.overrides, IsFor(uuid, action));
   if (found == record_.overrides.end()) return std::nullopt;
   return *found;
 }
 
-void OverrideFile::Put(snapshot::SettingOverride entry) {
+void OverrideFile::Put(wire::SettingOverride entry) {
   std::erase_if(record_.overrides, IsFor(entry.uuid, entry.action));
   record_.overrides.push_back(std::move(entry));
   Store();
@@ -43,7 +42,7 @@ void OverrideFile::Erase(const std::string& uuid, Action action) {
 }
 
 void OverrideFile::Store() {
-  disk_.Supersede([path = path_, bytes = snapshot::Encode(record_)] {
+  disk_.Supersede([path = path_, bytes = wire::Encode(record_)] {
     if (const Result<> written = ReplaceFile(path, bytes, 0644); !written)
       LogWarning("a restart of the agent will apply control.settings over the last change: {}",
                  OneLine(written.error()));

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "base/worker.h"
-#include "snapshot/control_records.h"
+#include "base/system/worker.h"
+#include "wire/records/control_records.h"
 
 namespace gpuward::agent {
 
@@ -16,17 +16,17 @@ class OverrideFile {
   OverrideFile(std::string path, const std::string& boot_id);
   ~OverrideFile();
 
-  std::optional<snapshot::SettingOverride> Find(const std::string& uuid, Action action) const;
+  std::optional<wire::SettingOverride> Find(const std::string& uuid, Action action) const;
 
   // These write the file in the background, if they change anything.
-  void Put(snapshot::SettingOverride entry);
+  void Put(wire::SettingOverride entry);
   void Erase(const std::string& uuid, Action action);
 
  private:
   void Store();
 
   std::string path_;
-  snapshot::SettingOverrides record_;
+  wire::SettingOverrides record_;
   Worker disk_;
 };
 

@@ -7,7 +7,7 @@
 
 #include "api/health_shapes.h"
 #include "base/log.h"
-#include "base/process.h"
+#include "base/system/process.h"
 
 namespace gpuward::agent {
 namespace {
@@ -16,11 +16,11 @@ using namespace std::chrono_literals;
 
 constexpr auto kLongestSilence = 15s;
 constexpr auto kLongestCommand = 30s;
-constexpr std::size_t kMostWaiting = 256;
+constexpr std::size_t kMaxWaiting = 256;
 
 void LogEvent(const Event& event) {
   const std::string gpu = event.index ? fmt::format("GPU {}", *event.index) : event.uuid;
-  const Reason& reason = event.reason;
+  const HealthReason& reason = event.reason;
   if (event.kind == EventKind::kCleared) {
     LogInfo("{} is {}: {} is over{}", gpu, Word(event.health), reason.code,
             event.detail.empty() ? "" : ", as " + event.detail);
@@ -46,8 +46,8 @@ EventFeed::EventFeed(net::EventLoop& loop)
       }) {}
 
 bool EventFeed::HasRoom() {
-  if (subscribers_.size() >= kMostSubscribers) Tell(nullptr);
-  return subscribers_.size() < kMostSubscribers;
+  if (subscribers_.size() >= kMaxSubscribers) Tell(nullptr);
+  return subscribers_.size() < kMaxSubscribers;
 }
 
 void EventFeed::Subscribe(Subscriber subscriber) {
@@ -59,8 +59,8 @@ void EventFeed::Announce(const Node& node, const Event& event) {
   LogEvent(event);
   Tell(&event);
   if (command_.empty()) return;
-  if (waiting_.size() == kMostWaiting) {
-    LogWarning("health.on_change is {} events behind, and the oldest is skipped", kMostWaiting);
+  if (waiting_.size() == kMaxWaiting) {
+    LogWarning("health.on_change is {} events behind, and the oldest is skipped", kMaxWaiting);
     waiting_.pop_front();
   }
   waiting_.push_back(api::EventJson(node, event));

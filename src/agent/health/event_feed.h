@@ -17,7 +17,7 @@ class EventFeed {
   /// Given each event, and now and then null as a sign of life. False ends the subscription.
   using Subscriber = std::function<bool(const Event*)>;
 
-  static constexpr std::size_t kMostSubscribers = 100;
+  static constexpr std::size_t kMaxSubscribers = 100;
 
   explicit EventFeed(net::EventLoop& loop);
 

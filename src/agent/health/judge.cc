@@ -15,27 +15,27 @@ bool AllSensorsFail(const Readings& readings) {
 
 }  // namespace
 
-Finding FindingFor(Vendor vendor, const snapshot::Fault& fault) {
+Finding FindingFor(Vendor vendor, const wire::Fault& fault) {
   const auto finding = [&](Health health, std::string action) {
     return Finding{health, {std::string(Word(fault.kind)), fault.message, std::move(action)}};
   };
   switch (fault.kind) {
-    case snapshot::FaultKind::kLost:
+    case wire::FaultKind::kLost:
       return finding(Health::kLost,
                      "reboot the node; if it happens again, check the card's seating and power");
-    case snapshot::FaultKind::kHung:
+    case wire::FaultKind::kHung:
       return finding(Health::kUnresponsive,
                      fmt::format("look {}in the kernel log; if it lasts, reset the GPU or reboot",
                                  vendor == Vendor::kNvidia ? "for Xids " : ""));
-    case snapshot::FaultKind::kCrashed:
+    case wire::FaultKind::kCrashed:
       return finding(
           Health::kFailed,
           "reset the GPU or update the driver; it is kept apart from the others meanwhile");
-    case snapshot::FaultKind::kDenied:
+    case wire::FaultKind::kDenied:
       return finding(Health::kFailed, "give the agent access to the GPU's device file");
-    case snapshot::FaultKind::kDetached:
+    case wire::FaultKind::kDetached:
       return finding(Health::kWarning, "unless a change is under way, run `gpuward attach`");
-    case snapshot::FaultKind::kError:
+    case wire::FaultKind::kError:
       break;
   }
   return finding(Health::kFailed,

@@ -4,18 +4,18 @@
 #include <vector>
 
 #include "model/node.h"
-#include "snapshot/messages.h"
+#include "wire/probe/messages.h"
 
 namespace gpuward::agent {
 
 struct Finding {
   Health health;
-  Reason reason;
+  HealthReason reason;
   /// If it lasts so long, the GPU has failed.
   std::optional<std::chrono::seconds> fails_after = {};
 };
 
-Finding FindingFor(Vendor vendor, const snapshot::Fault& fault);
+Finding FindingFor(Vendor vendor, const wire::Fault& fault);
 
 /// For a known GPU that this driver no longer lists.
 Finding FindingForVanished(const DriverStatus& driver);

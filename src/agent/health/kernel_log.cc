@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 
-#include "base/sysfs.h"
-#include "base/text.h"
-#include "base/time.h"
-#include "base/unicode.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
+#include "host/sysfs.h"
 #include "model/selector.h"
 
 namespace gpuward::agent {
@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t kLargestRecord = 8192;
 constexpr std::size_t kLongestText = 256;
-constexpr int kMostReadsAtOnce = 200'000;  // More than the largest buffers hold.
+constexpr int kMaxReadsAtOnce = 200'000;  // More than the largest buffers hold.
 constexpr int kFallenOffTheBus = 79;
 
 bool Skip(std::string_view& text, std::string_view prefix) {
@@ -89,7 +89,7 @@ Result<KernelLog> KernelLog::Open(const std::string& path) {
 std::vector<LoggedXid> KernelLog::Read() {
   std::vector<LoggedXid> found;
   std::array<char, kLargestRecord> block;
-  for (int reads = 0; reads < kMostReadsAtOnce; ++reads) {
+  for (int reads = 0; reads < kMaxReadsAtOnce; ++reads) {
     const ssize_t size = read(file_.Get(), block.data(), block.size());
     if (size < 0 && errno == EPIPE) continue;  // Some records were overwritten.
     if (size <= 0) break;

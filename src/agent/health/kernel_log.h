@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "model/xid.h"
 
 namespace gpuward::agent {

@@ -11,8 +11,8 @@ namespace gpuward::agent {
 namespace {
 
 constexpr int kLargestXid = 999;  // Each code gets a series of its own.
-constexpr double kLeastWatts = 5;
-constexpr std::size_t kMostReports = 100'000;
+constexpr double kMinWatts = 5;
+constexpr std::size_t kMaxReports = 100'000;
 constexpr std::string_view kXidPrefix = "xid_";
 
 const std::string& UuidOf(const GpuRecord& record) { return record.identity.uuid; }
@@ -28,7 +28,7 @@ void Count(std::vector<XidCount>& counts, int code) {
   ++place->count;
 }
 
-Cause CauseOf(const Reason& reason) {
+Cause CauseOf(const HealthReason& reason) {
   if (reason.severity == Health::kOk || reason.code == kLeftoverCode) return Cause::kApplication;
   for (const std::string_view other : {"threshold_", "driver_", "not_permitted", "slow_driver",
                                        "probe_crash", "no_answer", "detached"}) {
@@ -37,7 +37,7 @@ Cause CauseOf(const Reason& reason) {
   return Cause::kHardware;
 }
 
-Event EventOn(const Gpu& gpu, EventKind kind, Reason reason, WallTime time) {
+Event EventOn(const Gpu& gpu, EventKind kind, HealthReason reason, WallTime time) {
   reason.since = time;
   const Cause cause = CauseOf(reason);
   if (kind == EventKind::kCleared) reason.action.clear();
@@ -64,8 +64,8 @@ void Attribute(Event& event, const Xid& xid, const Gpu& gpu) {
 
 }  // namespace
 
-Monitor::Monitor(HealthRecord stored, const std::string& boot_id,
-                 std::vector<std::string> in_history)
+HealthMonitor::HealthMonitor(HealthRecord stored, const std::string& boot_id,
+                             std::vector<std::string> in_history)
     : record_(std::move(stored)), in_history_(std::move(in_history)) {
   if (std::exchange(record_.boot_id, boot_id) == boot_id) return;
   record_.kernel_sequence.reset();
@@ -76,31 +76,31 @@ Monitor::Monitor(HealthRecord stored, const std::string& boot_id,
   changed_ = true;
 }
 
-void Monitor::OnXid(Xid xid, int source) {
-  if (xid.code > 0 && xid.code <= kLargestXid && reported_.size() < kMostReports)
+void HealthMonitor::OnXid(Xid xid, int source) {
+  if (xid.code > 0 && xid.code <= kLargestXid && reported_.size() < kMaxReports)
     reported_.emplace_back(std::move(xid), source);
 }
 
-void Monitor::Clear(const std::string& uuid, const std::string& how) {
+void HealthMonitor::Clear(const std::string& uuid, const std::string& how) {
   for (GpuRecord& gpu : record_.gpus) {
-    if (gpu.identity.uuid == uuid) gpu.boot.marks.clear();
+    if (gpu.identity.uuid == uuid) gpu.boot.held_findings.clear();
   }
   how_cleared_[uuid] = how;
   changed_ = true;
 }
 
-void Monitor::Forget(const std::string& uuid, const std::string& how) {
+void HealthMonitor::Forget(const std::string& uuid, const std::string& how) {
   Clear(uuid, how);
   forgotten_.push_back(uuid);
 }
 
-bool Monitor::TakeSequence(std::uint64_t sequence) {
+bool HealthMonitor::TakeSequence(std::uint64_t sequence) {
   if (record_.kernel_sequence >= sequence) return false;
   record_.kernel_sequence = sequence;
   return true;
 }
 
-std::vector<Event> Monitor::Judge(Node& node) {
+std::vector<Event> HealthMonitor::Judge(Node& node) {
   if (!first_judged_at_) first_judged_at_ = node.taken_at;
   std::vector<Event> events;
   for (Gpu& gpu : node.gpus) {
@@ -109,14 +109,14 @@ std::vector<Event> Monitor::Judge(Node& node) {
     KeepSerial(gpu, record);
     GpuRecord::ThisBoot& boot = record.boot;
     const auto reset_by = std::min(NoticeReset(gpu, record), *first_judged_at_);
-    std::erase_if(boot.marks, [&](const Mark& mark) {
+    std::erase_if(boot.held_findings, [&](const HeldFinding& mark) {
       return mark.passes_at && *mark.passes_at <= node.taken_at;
     });
     TakeXids(node, gpu, reset_by, record, events);
     const auto counts = boot.counts;
     symptoms_[gpu.identity.uuid].Examine(gpu, policy_, node.taken_at, record);
     changed_ = changed_ || counts != boot.counts;
-    for (const Mark& mark : boot.marks) AddReason(gpu, mark.reason);
+    for (const HeldFinding& mark : boot.held_findings) AddReason(gpu, mark.reason);
 
     gpu.xids = boot.xids;
     Reading& last_xid = gpu.sample.readings[Metric::kLastXid];
@@ -144,7 +144,7 @@ std::vector<Event> Monitor::Judge(Node& node) {
   return events;
 }
 
-std::vector<Gpu> Monitor::Inventory() const {
+std::vector<Gpu> HealthMonitor::Inventory() const {
   std::vector<Gpu> gpus;
   gpus.reserve(record_.gpus.size());
   for (const GpuRecord& gpu : record_.gpus)
@@ -152,7 +152,7 @@ std::vector<Gpu> Monitor::Inventory() const {
   return gpus;
 }
 
-GpuRecord& Monitor::RecordOf(const Gpu& gpu) {
+GpuRecord& HealthMonitor::RecordOf(const Gpu& gpu) {
   const auto known = std::ranges::find(record_.gpus, gpu.identity.uuid, UuidOf);
   if (known == record_.gpus.end())
     std::erase_if(record_.removed,
@@ -165,7 +165,7 @@ GpuRecord& Monitor::RecordOf(const Gpu& gpu) {
   return record;
 }
 
-std::vector<Gpu> Monitor::AbsentGpus(const Node& node) const {
+std::vector<Gpu> HealthMonitor::AbsentGpus(const Node& node) const {
   std::vector<Gpu> absent;
   for (const std::vector<GpuRecord>* records : {&record_.gpus, &record_.removed}) {
     for (const GpuRecord& record : *records) {
@@ -182,7 +182,7 @@ std::vector<Gpu> Monitor::AbsentGpus(const Node& node) const {
   return absent;
 }
 
-void Monitor::KeepSerial(Gpu& gpu, GpuRecord& record) {
+void HealthMonitor::KeepSerial(Gpu& gpu, GpuRecord& record) {
   const std::string_view serial = AttributeOf(gpu, "serial");
   if (!serial.empty() && serial != record.serial) {
     record.serial = serial;
@@ -192,9 +192,9 @@ void Monitor::KeepSerial(Gpu& gpu, GpuRecord& record) {
   }
 }
 
-void Monitor::NoteRemoved(const GpuRecord& record) {
+void HealthMonitor::NoteRemoved(const GpuRecord& record) {
   if (UuidOf(record).starts_with(kUnidentified)) return;
-  if (record_.removed.size() >= kMostRemovedGpus) {
+  if (record_.removed.size() >= kMaxRemovedGpus) {
     in_history_.push_back(UuidOf(record_.removed.front()));
     record_.removed.erase(record_.removed.begin());
   }
@@ -205,7 +205,7 @@ void Monitor::NoteRemoved(const GpuRecord& record) {
 
 // NVML's count of energy starts again in a reset and when the driver is loaded, and at no other
 // time.
-std::chrono::nanoseconds Monitor::NoticeReset(const Gpu& gpu, GpuRecord& record) {
+std::chrono::nanoseconds HealthMonitor::NoticeReset(const Gpu& gpu, GpuRecord& record) {
   const double energy = gpu.sample.readings[Metric::kEnergy].value_or(0);
   if (gpu.vendor != Vendor::kNvidia || energy == 0) return {};
   const bool restarted = energy < std::exchange(record.boot.energy_joules, energy) / 2;
@@ -213,15 +213,15 @@ std::chrono::nanoseconds Monitor::NoticeReset(const Gpu& gpu, GpuRecord& record)
   // The count says how long ago that was. Unless a reset is known, only the least power is safe to
   // assume.
   const double watts =
-      std::max(restarted ? gpu.sample.readings[Metric::kPower].value_or(0) : 0, kLeastWatts);
+      std::max(restarted ? gpu.sample.readings[Metric::kPower].value_or(0) : 0, kMinWatts);
   const std::chrono::duration<double> began =
       gpu.sample.read_at - std::chrono::duration<double>(energy / watts);
   return began.count() > 0 ? duration_cast<std::chrono::nanoseconds>(began)
                            : std::chrono::nanoseconds();
 }
 
-void Monitor::TakeXids(const Node& node, const Gpu& gpu, std::chrono::nanoseconds reset_by,
-                       GpuRecord& record, std::vector<Event>& events) {
+void HealthMonitor::TakeXids(const Node& node, const Gpu& gpu, std::chrono::nanoseconds reset_by,
+                             GpuRecord& record, std::vector<Event>& events) {
   std::erase_if(reported_, [&](const auto& report) {
     const auto& [xid, source] = report;
     if (!IsFrom(xid, gpu)) return false;
@@ -232,28 +232,29 @@ void Monitor::TakeXids(const Node& node, const Gpu& gpu, std::chrono::nanosecond
 
     const XidInfo info = InfoOfXid(xid.code, xid.text);
     const bool harmless = std::ranges::count(policy_.harmless_xids, xid.code) > 0;
-    Mark mark{{fmt::format("{}{}", kXidPrefix, xid.code),
-               fmt::format("Xid {}: {}", xid.code, info.meaning), std::string(info.action),
-               WallTimeOf(node, xid.at), harmless ? Health::kOk : info.severity}};
+    HeldFinding mark{{fmt::format("{}{}", kXidPrefix, xid.code),
+                      fmt::format("Xid {}: {}", xid.code, info.meaning), std::string(info.action),
+                      WallTimeOf(node, xid.at), harmless ? Health::kOk : info.severity}};
     if (mark.reason.severity != Health::kFailed) mark.passes_at = xid.at + policy_.clear_after;
-    if (merger_.RecentCount(gpu.identity.uuid, xid.code, xid.at) <= kMostXidEventsInMinute) {
+    if (merger_.RecentCount(gpu.identity.uuid, xid.code, xid.at) <= kMaxXidEventsInMinute) {
       Event& event =
           events.emplace_back(EventOn(gpu, EventKind::kXid, mark.reason, mark.reason.since));
       event.cause = info.cause;
       Attribute(event, xid, gpu);
     }
     const bool over = xid.at < reset_by || (mark.passes_at && *mark.passes_at <= node.taken_at);
-    if (!over) PutMark(record.boot.marks, std::move(mark));
+    if (!over) PutMark(record.boot.held_findings, std::move(mark));
     return true;
   });
 }
 
-void Monitor::Announce(const Node& node, Gpu& gpu, GpuRecord& record, std::vector<Event>& events) {
-  std::vector<Reason> before = std::exchange(record.announced, {});
-  for (std::vector<Reason>* list : {&gpu.reasons, &gpu.notices}) {
-    for (Reason& reason : *list) {
+void HealthMonitor::Announce(const Node& node, Gpu& gpu, GpuRecord& record,
+                             std::vector<Event>& events) {
+  std::vector<HealthReason> before = std::exchange(record.announced, {});
+  for (std::vector<HealthReason>* list : {&gpu.reasons, &gpu.notices}) {
+    for (HealthReason& reason : *list) {
       if (reason.code == "agent_resuming") continue;  // Nothing has happened to the GPU.
-      const auto known = std::ranges::find(before, reason.code, &Reason::code);
+      const auto known = std::ranges::find(before, reason.code, &HealthReason::code);
       const bool news = known == before.end() || known->severity != reason.severity;
       if (reason.since == WallTime()) reason.since = node.time;
       if (known != before.end()) {
@@ -267,7 +268,7 @@ void Monitor::Announce(const Node& node, Gpu& gpu, GpuRecord& record, std::vecto
     }
   }
   const auto how = how_cleared_.extract(gpu.identity.uuid);
-  for (const Reason& reason : before) {
+  for (const HealthReason& reason : before) {
     if (reason.severity == Health::kOk) continue;
     events.emplace_back(EventOn(gpu, EventKind::kCleared, reason, node.time)).detail =
         how ? how.mapped() : "";

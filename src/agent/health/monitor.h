@@ -13,15 +13,16 @@
 
 namespace gpuward::agent {
 
-class Monitor {
+class HealthMonitor {
  public:
   /// Of one code on one GPU. Further ones are only counted.
-  static constexpr std::size_t kMostXidEventsInMinute = 10;
+  static constexpr std::size_t kMaxXidEventsInMinute = 10;
 
-  static constexpr std::size_t kMostRemovedGpus = 256;
+  static constexpr std::size_t kMaxRemovedGpus = 256;
 
   /// `in_history` are the UUIDs of all the cards that history names.
-  Monitor(HealthRecord stored, const std::string& boot_id, std::vector<std::string> in_history);
+  HealthMonitor(HealthRecord stored, const std::string& boot_id,
+                std::vector<std::string> in_history);
 
   void Configure(config::HealthPolicy policy) { policy_ = std::move(policy); }
 

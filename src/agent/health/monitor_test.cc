@@ -8,9 +8,9 @@
 namespace gpuward::agent {
 namespace {
 
-TEST(Monitor, OfTooManyRemovedCardsTheOldestKeepsOnlyItsUuid) {
+TEST(HealthMonitor, OfTooManyRemovedCardsTheOldestKeepsOnlyItsUuid) {
   const std::size_t most = Limit("Cards that have left a node");
-  Monitor monitor({}, "boot", {"GPU-from-history"});
+  HealthMonitor monitor({}, "boot", {"GPU-from-history"});
   Node node{.name = "gpu01", .ready = true};
   const auto replace = [&](std::size_t number) {
     const std::string uuid = fmt::format("GPU-card-{}", number);

@@ -17,8 +17,8 @@ constexpr std::string_view kCheckLink = "check the bridge or the baseboard";
 constexpr std::string_view kPlanReplacement = "watch it; if this goes on, have the GPU replaced";
 constexpr std::string_view kCheckCooling = "check the fans, the airflow and the room's temperature";
 
-struct Rule {
-  Reason AsReason() const {
+struct SelectorRule {
+  HealthReason AsReason() const {
     return {std::string(code), std::string(message), std::string(action), {}, severity};
   }
 
@@ -30,7 +30,7 @@ struct Rule {
   Health severity = Health::kWarning;
 };
 
-constexpr auto kRates = std::to_array<Rule>({
+constexpr auto kRates = std::to_array<SelectorRule>({
     // PCIe allows one bad bit in 10^12, which on 16 lanes of generation 5 is 31 a minute.
     {kPcieReplays, "pcie_errors", "the PCIe link is resending many packets",
      "reseat the card or its riser", 32},
@@ -58,7 +58,7 @@ constexpr auto kRates = std::to_array<Rule>({
 
 constexpr std::string_view kResetOrReplace =
     "let its jobs end, then reset the GPU; if it happens again, have it replaced";
-constexpr auto kUncorrected = std::to_array<Rule>({
+constexpr auto kUncorrected = std::to_array<SelectorRule>({
     {kEccUncorrectedVolatile, "ecc_uncorrected",
      "its memory had an error that could not be corrected", kResetOrReplace, 0, Health::kFailed},
     {kCacheUncorrected, "cache_uncorrected", "a cache had an error that could not be corrected",
@@ -70,7 +70,7 @@ constexpr auto kUncorrected = std::to_array<Rule>({
 });
 
 // The first that is set explains the last, which comes with either.
-constexpr auto kBrakes = std::to_array<Rule>({
+constexpr auto kBrakes = std::to_array<SelectorRule>({
     {kThrottlePowerBrake, "power_brake", "the power supply has pulled its brake",
      "check the power supplies and their cables"},
     {kThrottleHardwareThermal, "thermal_brake", "it is so hot that its hardware has cut its clocks",
@@ -80,33 +80,34 @@ constexpr auto kBrakes = std::to_array<Rule>({
 });
 
 void WatchUncorrected(const Readings& readings, GpuRecord::ThisBoot& boot) {
-  for (const Rule& rule : kUncorrected) {
+  for (const SelectorRule& rule : kUncorrected) {
     const Reading& count = readings[rule.metric];
     if (!count || (*count == 0 && !boot.counts.contains(rule.metric))) continue;
     const double before = std::exchange(boot.counts[rule.metric], *count);
     // A count falls only in a reset, and what it then shows has happened since.
     if (*count < before)
-      std::erase_if(boot.marks, [&](const Mark& m) { return m.reason.code == rule.code; });
-    if (*count != before && *count > 0) PutMark(boot.marks, {rule.AsReason()});
+      std::erase_if(boot.held_findings,
+                    [&](const HeldFinding& m) { return m.reason.code == rule.code; });
+    if (*count != before && *count > 0) PutMark(boot.held_findings, {rule.AsReason()});
   }
 }
 
 void WatchBrakes(const Readings& readings, std::chrono::nanoseconds passes_at,
-                 std::vector<Mark>& marks) {
-  const auto* brake =
-      std::ranges::find_if(kBrakes, [&](const Rule& r) { return readings.IsSet(r.metric); });
-  if (brake != kBrakes.end()) PutMark(marks, {brake->AsReason(), passes_at});
+                 std::vector<HeldFinding>& held_findings) {
+  const auto* brake = std::ranges::find_if(
+      kBrakes, [&](const SelectorRule& r) { return readings.IsSet(r.metric); });
+  if (brake != kBrakes.end()) PutMark(held_findings, {brake->AsReason(), passes_at});
 
   // An idle GPU narrows its link and lowers its clocks by choice.
   if (readings[kUtilization].value_or(0) < 0.5) return;
   if (readings.IsSet(kThrottleThermal) && brake == kBrakes.end()) {
-    PutMark(marks, {{"thermal_throttling", "it is too hot to run at full speed",
-                     std::string(kCheckCooling)},
-                    passes_at});
+    PutMark(held_findings, {{"thermal_throttling", "it is too hot to run at full speed",
+                             std::string(kCheckCooling)},
+                            passes_at});
   }
   const Reading& lanes = readings[kPcieLanes];
   if (lanes.value_or(0) > 0 && *lanes < readings[kPcieMaxLanes].value_or(0)) {
-    PutMark(marks,
+    PutMark(held_findings,
             {{"pcie_degraded",
               fmt::format("its PCIe link has {} of {} lanes", *lanes, *readings[kPcieMaxLanes]),
               "reseat the card or its riser"},
@@ -116,11 +117,11 @@ void WatchBrakes(const Readings& readings, std::chrono::nanoseconds passes_at,
 
 }  // namespace
 
-void PutMark(std::vector<Mark>& marks, Mark mark) {
-  const auto known =
-      std::ranges::find_if(marks, [&](const Mark& m) { return m.reason.code == mark.reason.code; });
-  if (known == marks.end()) {
-    marks.push_back(std::move(mark));
+void PutMark(std::vector<HeldFinding>& held_findings, HeldFinding mark) {
+  const auto known = std::ranges::find_if(
+      held_findings, [&](const HeldFinding& m) { return m.reason.code == mark.reason.code; });
+  if (known == held_findings.end()) {
+    held_findings.push_back(std::move(mark));
   } else if (mark.reason.severity >= known->reason.severity) {
     mark.reason.since = known->reason.since;
     *known = std::move(mark);
@@ -132,21 +133,22 @@ void Symptoms::Examine(const Gpu& gpu, const config::HealthPolicy& policy,
   const Readings& readings = gpu.sample.readings;
   const auto held_until = now + std::min(kHold, policy.clear_after);
   WatchUncorrected(readings, record.boot);
-  WatchRates(readings, now, now + policy.clear_after, record.boot.marks);
-  WatchBrakes(readings, held_until, record.boot.marks);
+  WatchRates(readings, now, now + policy.clear_after, record.boot.held_findings);
+  WatchBrakes(readings, held_until, record.boot.held_findings);
   WatchThresholds(gpu, policy.thresholds, now, held_until, record);
   first_look_ = false;
 }
 
 void Symptoms::WatchRates(const Readings& readings, std::chrono::nanoseconds now,
-                          std::chrono::nanoseconds passes_at, std::vector<Mark>& marks) {
-  for (const Rule& rule : kRates) {
+                          std::chrono::nanoseconds passes_at,
+                          std::vector<HeldFinding>& held_findings) {
+  for (const SelectorRule& rule : kRates) {
     const Reading& count = readings[rule.metric];
     if (!count) continue;
     Window& window = windows_.try_emplace(rule.metric, now, *count).first->second;
     const double minutes = std::max(std::chrono::duration<double>(now - window.start) / 1min, 1.0);
     const bool too_many = *count - window.count > rule.most_in_a_minute * minutes;
-    if (too_many) PutMark(marks, {rule.AsReason(), passes_at});
+    if (too_many) PutMark(held_findings, {rule.AsReason(), passes_at});
     if (too_many || *count < window.count || minutes > 1) window = {now, *count};
   }
 }
@@ -157,7 +159,7 @@ void Symptoms::WatchThresholds(const Gpu& gpu, std::span<const config::Threshold
   const auto before = std::exchange(beyond_since_, {});
   for (const config::Threshold& threshold : thresholds) {
     const bool applies = threshold.gpus.empty() ||
-                         std::ranges::any_of(threshold.gpus, [&](const config::Rule& rule) {
+                         std::ranges::any_of(threshold.gpus, [&](const config::SelectorRule& rule) {
                            return Matches(rule.selector, gpu);
                          });
     const Reading& value = gpu.sample.readings[threshold.metric];
@@ -168,20 +170,21 @@ void Symptoms::WatchThresholds(const Gpu& gpu, std::span<const config::Threshold
         !(threshold.above ? *value > threshold.limit : *value < threshold.limit))
       continue;
 
-    Reason reason{
+    HealthReason reason{
         fmt::format("threshold_{}", metric),
         fmt::format("{} is {} {}", metric, threshold.above ? "above" : "below", threshold.written),
         threshold.action.empty() ? "see why the config sets this threshold" : threshold.action,
         {},
         threshold.severity};
     // One that stood when the last agent ended has lasted long enough already.
-    const bool stood = first_look_ && std::ranges::any_of(record.announced, [&](const Reason& r) {
-                         return r.code == reason.code && r.severity >= reason.severity;
-                       });
+    const bool stood =
+        first_look_ && std::ranges::any_of(record.announced, [&](const HealthReason& r) {
+          return r.code == reason.code && r.severity >= reason.severity;
+        });
     const auto start = stood ? now - threshold.lasting : now;
     const auto since = beyond_since_[key] = before.contains(key) ? before.at(key) : start;
     if (now - since >= threshold.lasting)
-      PutMark(record.boot.marks, {std::move(reason), passes_at});
+      PutMark(record.boot.held_findings, {std::move(reason), passes_at});
   }
 }
 

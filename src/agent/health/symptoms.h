@@ -11,7 +11,7 @@
 namespace gpuward::agent {
 
 /// Adds the mark, or renews the one with its code. That keeps its start, and never gets milder.
-void PutMark(std::vector<Mark>& marks, Mark mark);
+void PutMark(std::vector<HeldFinding>& held_findings, HeldFinding mark);
 
 /// For one GPU.
 class Symptoms {
@@ -27,7 +27,7 @@ class Symptoms {
   };
 
   void WatchRates(const Readings& readings, std::chrono::nanoseconds now,
-                  std::chrono::nanoseconds passes_at, std::vector<Mark>& marks);
+                  std::chrono::nanoseconds passes_at, std::vector<HeldFinding>& held_findings);
   void WatchThresholds(const Gpu& gpu, std::span<const config::Threshold> thresholds,
                        std::chrono::nanoseconds now, std::chrono::nanoseconds passes_at,
                        GpuRecord& record);

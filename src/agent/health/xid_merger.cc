@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 
 // A probe that hangs in a call reports its events only afterwards.
 constexpr auto kLongestDelay = 30s;
-constexpr std::size_t kMostSightings = 2048;
+constexpr std::size_t kMaxSightings = 2048;
 
 }  // namespace
 
@@ -21,7 +21,7 @@ bool XidMerger::IsNew(const std::string& uuid, int code, int source, std::chrono
       return false;
     }
   }
-  if (sightings_.size() == kMostSightings) sightings_.pop_front();
+  if (sightings_.size() == kMaxSightings) sightings_.pop_front();
   sightings_.push_back({uuid, code, at, {source}});
   return true;
 }

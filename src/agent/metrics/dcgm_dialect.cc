@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "agent/metrics/owners.h"
-#include "base/json_writer.h"
+#include "base/formats/json_writer.h"
 #include "model/xid.h"
 
 namespace gpuward::agent {

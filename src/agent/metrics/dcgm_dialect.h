@@ -4,7 +4,7 @@
 #include <span>
 
 #include "agent/metrics/exposition.h"
-#include "model/dcgm.h"
+#include "model/catalogue/dcgm.h"
 
 namespace gpuward::agent {
 

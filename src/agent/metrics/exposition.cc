@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
-#include "base/unicode.h"
+#include "base/formats/json_writer.h"
+#include "base/text/unicode.h"
 
 namespace gpuward::agent {
 namespace {

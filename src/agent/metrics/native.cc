@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "model/catalogue.h"
+#include "model/catalogue/catalogue.h"
 #include "model/xid.h"
 
 namespace gpuward::agent {
@@ -83,7 +83,7 @@ class NativeWriter {
   void WriteFaults() {
     Gauge("gpuward_gpu_finding", "1 for each reason why the GPU's health is not ok.");
     for (const auto& [gpu, labels] : gpus_) {
-      for (const Reason& reason : gpu.reasons)
+      for (const HealthReason& reason : gpu.reasons)
         out_.Sample(labels.With("code", reason.code).Add("severity", Word(reason.severity)), 1);
     }
     out_.Family("gpuward_xid_errors_total", Type::kCounter, "Xid errors since the node booted.");

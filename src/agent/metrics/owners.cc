@@ -22,8 +22,8 @@ void Add(std::optional<double>& sum, std::optional<double> amount) {
 }
 
 std::size_t MostOwnersOf(const Gpu& gpu) {
-  return kMostOwners + std::ranges::count(gpu.claims, OwnerKind::kPod,
-                                          [](const Claim& claim) { return claim.owner.kind; });
+  return kMaxOwners + std::ranges::count(gpu.claims, OwnerKind::kPod,
+                                         [](const Claim& claim) { return claim.owner.kind; });
 }
 
 std::vector<Use> UsesOf(const Gpu& gpu) {

@@ -8,7 +8,7 @@ namespace gpuward::agent {
 
 /// Of one GPU, in any dialect, besides the pods that kubelet has given it to. Those past it are
 /// added up as one of the kind `other`.
-inline constexpr std::size_t kMostOwners = 32;
+inline constexpr std::size_t kMaxOwners = 32;
 
 /// Those that were given the GPU, and those that have a process on it. With a `partition`, only
 /// those on its GPU instance. Each pod's container counts once, and only if it has a name.

@@ -5,9 +5,9 @@
 #include "agent/metrics/dcgm_dialect.h"
 #include "agent/metrics/owners.h"
 #include "agent/metrics/xpum_dialect.h"
-#include "base/text.h"
-#include "base/time.h"
-#include "net/gzip.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
+#include "net/http/gzip.h"
 
 namespace gpuward::agent {
 namespace {

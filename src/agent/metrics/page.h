@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "agent/metrics/native.h"
-#include "model/dcgm.h"
-#include "net/http.h"
+#include "model/catalogue/dcgm.h"
+#include "net/http/message.h"
 
 namespace gpuward::agent {
 

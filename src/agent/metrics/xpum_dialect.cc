@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 #include "agent/metrics/owners.h"
-#include "model/catalogue.h"
+#include "model/catalogue/catalogue.h"
 #include "model/topology.h"
 
 namespace gpuward::agent {
@@ -122,7 +122,7 @@ class XpumWriter {
                 "How two tiles are joined: 0 itself, 1 Xe Link, 2 Xe Link by way of another tile, "
                 "3 across NUMA nodes, 4 PCIe, 5 in one GPU.");
     ForEachTilePair([&](const Labels& labels, const TilePair& pair) {
-      const Wiring& wiring = pair.gpu.sample.wiring;
+      const GpuTopology& wiring = pair.gpu.sample.wiring;
       Direct(pair.Named(labels)
                  .Add("local_cpu_affinity", wiring.cpus)
                  .Add("local_numa_index", std::to_string(wiring.numa_node.value_or(0)))

@@ -3,19 +3,21 @@
 #include <algorithm>
 
 #include "api/shapes.h"
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::agent {
 
-Outcome<Call> Call::Parse(const net::Request& request, const RouteContext& context,
-                          std::string_view allowed) {
+RouteResult<Call> Call::Parse(const net::Request& request, const RouteContext& context,
+                              std::string_view allowed) {
   return Call{TRY(Arguments::Parse(request, allowed)), request, context,
               Viewer(request, context.privacy)};
 }
 
-Outcome<std::vector<Selector>> Call::Selectors() const { return SelectorsAmong(context.node.gpus); }
+RouteResult<std::vector<Selector>> Call::Selectors() const {
+  return SelectorsAmong(context.node.gpus);
+}
 
-Outcome<std::vector<Selector>> Call::SelectorsAmong(std::span<const Gpu> gpus) const {
+RouteResult<std::vector<Selector>> Call::SelectorsAmong(std::span<const Gpu> gpus) const {
   const std::optional<std::string> text = Text("gpu");
   const auto selectors = ParseSelectors(text.value_or("all"));
   if (!selectors) return Refusal(400, "bad_selector", selectors.error());
@@ -24,7 +26,7 @@ Outcome<std::vector<Selector>> Call::SelectorsAmong(std::span<const Gpu> gpus) c
   return *selectors;
 }
 
-Outcome<PastGpus> Call::SelectorsOfPast() const {
+RouteResult<PastGpus> Call::SelectorsOfPast() const {
   std::vector<Gpu> absent = context.recorder.TheMonitor().AbsentGpus(context.node);
   std::vector<Gpu> all = context.node.gpus;
   all.insert(all.end(), absent.begin(), absent.end());
@@ -38,7 +40,7 @@ Outcome<PastGpus> Call::SelectorsOfPast() const {
   return PastGpus{std::move(selectors), std::move(absent)};
 }
 
-Outcome<std::vector<std::string>> Call::NamedGpus() const {
+RouteResult<std::vector<std::string>> Call::NamedGpus() const {
   std::vector<std::string> uuids;
   if (!Text("gpu")) return uuids;
   const PastGpus past = TRY(SelectorsOfPast());
@@ -49,26 +51,26 @@ Outcome<std::vector<std::string>> Call::NamedGpus() const {
   return uuids;
 }
 
-Outcome<Node> Call::SelectedNode() const {
+RouteResult<Node> Call::SelectedNode() const {
   Node node = viewer.Redacted(context.node);
   if (Text("gpu")) node.gpus = Narrow(std::move(node.gpus), TRY(Selectors()));
   return node;
 }
 
-Outcome<void> Call::NeedRealAgent(std::string_view what) const {
+RouteResult<void> Call::NeedRealAgent(std::string_view what) const {
   if (context.node.source == Source::kAgent) return {};
   return Refusal(
       409, "needs_agent",
       fmt::format("{} a running agent; start one with `gpuward agent --background`", what));
 }
 
-Outcome<> Call::FromArchive(std::function<net::Response(Ledger&)> work) const {
-  Archive& archive = context.recorder.TheArchive();
-  if (archive.IsBusy())
+RouteResult<> Call::FromStore(std::function<net::Response(HistoryStore&)> work) const {
+  StoreWorker& store_worker = context.recorder.TheArchive();
+  if (store_worker.IsBusy())
     return Refusal(503, "busy", "too many requests wait for the disk; try again");
   return net::Response{
-      .later = [&archive, work = std::move(work)](std::shared_ptr<net::Exchange> exchange) {
-        ReplyFromArchive(archive, std::move(exchange), work);
+      .later = [&store_worker, work = std::move(work)](std::shared_ptr<net::Exchange> exchange) {
+        ReplyFromStore(store_worker, std::move(exchange), work);
       }};
 }
 
@@ -77,13 +79,13 @@ net::Response UnreadableStore(std::string_view what, std::string_view why) {
                       fmt::format("the stored {} cannot be read: {}", what, why));
 }
 
-void ReplyFromArchive(Archive& archive, std::shared_ptr<net::Exchange> exchange,
-                      std::function<net::Response(Ledger&)> work) {
+void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Exchange> exchange,
+                    std::function<net::Response(HistoryStore&)> work) {
   const auto response = std::make_shared<net::Response>();
-  archive.Post(
-      [response, work = std::move(work)](Ledger& ledger) {
-        ledger.TakeReadError();  // It would be of an earlier request.
-        *response = work(ledger);
+  store_worker.Post(
+      [response, work = std::move(work)](HistoryStore& history_store) {
+        history_store.TakeReadError();  // It would be of an earlier request.
+        *response = work(history_store);
       },
       [response, exchange = std::move(exchange)] { exchange->Reply(*response); });
 }

@@ -9,15 +9,15 @@
 #include <vector>
 
 #include "agent/control/controller.h"
+#include "agent/jobs/process_table.h"
 #include "agent/metrics/page.h"
 #include "agent/recorder.h"
 #include "agent/routes/viewer.h"
-#include "agent/sampling/attention.h"
-#include "agent/usage/process_table.h"
+#include "agent/sampling/fast_sampling.h"
 #include "api/arguments.h"
 #include "config/config.h"
-#include "net/http.h"
-#include "snapshot/records.h"
+#include "net/http/message.h"
+#include "wire/records/records.h"
 
 namespace gpuward::agent {
 
@@ -29,7 +29,7 @@ struct RouteContext {
   bool first_round_done;
   MetricsPage& metrics;
   Sampler& sampler;
-  Attention& attention;
+  FastSampling& fast_sampling;
   ProcessTable& processes;
   Recorder& recorder;
   Controller& controller;
@@ -37,8 +37,8 @@ struct RouteContext {
   std::function<void()> enrol;  ///< Has the agent look at its enrolment now.
 };
 
-using api::Outcome;
 using api::Refusal;
+using api::RouteResult;
 
 /// The cards that a query about the past means.
 struct PastGpus {
@@ -48,30 +48,30 @@ struct PastGpus {
 
 class Call : public api::Arguments {
  public:
-  static Outcome<Call> Parse(const net::Request& request, const RouteContext& context,
-                             std::string_view allowed);
+  static RouteResult<Call> Parse(const net::Request& request, const RouteContext& context,
+                                 std::string_view allowed);
 
   /// `gpu`, each of which names a GPU or a partition. Where it is left out, all.
-  Outcome<std::vector<Selector>> Selectors() const;
+  RouteResult<std::vector<Selector>> Selectors() const;
   /// Likewise, but they may name cards that have left the node.
-  Outcome<PastGpus> SelectorsOfPast() const;
+  RouteResult<PastGpus> SelectorsOfPast() const;
   /// The UUIDs of the GPUs that those name, whole or in part. None where `gpu` is left out.
-  Outcome<std::vector<std::string>> NamedGpus() const;
+  RouteResult<std::vector<std::string>> NamedGpus() const;
   /// The node with only the GPUs that `gpu` names, and with the processes that the caller may see.
-  Outcome<Node> SelectedNode() const;
+  RouteResult<Node> SelectedNode() const;
 
   /// Refuses on an agent that stores nothing.
-  Outcome<void> NeedRealAgent(std::string_view what) const;
+  RouteResult<void> NeedRealAgent(std::string_view what) const;
 
   /// Answers with what `work` gives on the archive's thread.
-  Outcome<> FromArchive(std::function<net::Response(Ledger&)> work) const;
+  RouteResult<> FromStore(std::function<net::Response(HistoryStore&)> work) const;
 
   const net::Request& request;
   const RouteContext& context;
   Viewer viewer;
 
  private:
-  Outcome<std::vector<Selector>> SelectorsAmong(std::span<const Gpu> gpus) const;
+  RouteResult<std::vector<Selector>> SelectorsAmong(std::span<const Gpu> gpus) const;
 };
 
 /// For a query that has found nothing because it has failed. An empty list would say that there is
@@ -79,7 +79,7 @@ class Call : public api::Arguments {
 net::Response UnreadableStore(std::string_view what, std::string_view why);
 
 /// Answers an exchange with what `work` gives on the archive's thread.
-void ReplyFromArchive(Archive& archive, std::shared_ptr<net::Exchange> exchange,
-                      std::function<net::Response(Ledger&)> work);
+void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Exchange> exchange,
+                    std::function<net::Response(HistoryStore&)> work);
 
 }  // namespace gpuward::agent

@@ -11,9 +11,9 @@ net::Response AuditRefusal() {
       "user and the group that control.group names");
 }
 
-net::Flow ReplyWithAudit(Controller& controller, net::Peer peer, std::string group,
-                         api::AuditFilter filter, std::string node, bool encoded,
-                         std::shared_ptr<net::Exchange> exchange) {
+net::Coroutine ReplyWithAudit(Controller& controller, net::Peer peer, std::string group,
+                              api::AuditFilter filter, std::string node, bool encoded,
+                              std::shared_ptr<net::Exchange> exchange) {
   const auto to = std::move(exchange);
   if (!(co_await controller.PermissionOf(std::move(peer), std::move(group))).granted) {
     to->Reply(AuditRefusal());
@@ -28,14 +28,14 @@ net::Flow ReplyWithAudit(Controller& controller, net::Peer peer, std::string gro
       }));
 }
 
-Outcome<> FollowGpuOperator(const Call& call, const std::string& label) {
+RouteResult<> FollowGpuOperator(const Call& call, const std::string& label) {
   if (!call.viewer.IsPrivileged())
     return Refusal(403, "not_permitted", "it is another user's agent");
   TRY(call.NeedRealAgent("following the GPU Operator needs"));
   return net::Response{.later = [&controller = call.context.controller,
                                  label](const std::shared_ptr<net::Exchange>& exchange) {
-    controller.FollowGpuOperator(label, [exchange](const Objection& why) {
-      exchange->Reply(why ? api::Problem(503, Word(why.code), why.message)
+    controller.FollowGpuOperator(label, [exchange](const std::optional<Error>& why) {
+      exchange->Reply(why ? api::Problem(503, Word(why->code), why->message)
                           : api::JsonResponse("{}\n"));
     });
   }};
@@ -43,7 +43,7 @@ Outcome<> FollowGpuOperator(const Call& call, const std::string& label) {
 
 }  // namespace
 
-Outcome<> RunCommand(const Call& call) {
+RouteResult<> RunCommand(const Call& call) {
   if (!call.viewer.Uid())
     return Refusal(403, "read_only", "changes are taken only on the agent's Unix socket");
   TRY(call.NeedRealAgent("changes need"));
@@ -60,7 +60,7 @@ Outcome<> RunCommand(const Call& call) {
       .extra_time = command.timeout};
 }
 
-Outcome<> Audit(const Call& call) {
+RouteResult<> Audit(const Call& call) {
   if (!call.viewer.Uid()) return std::unexpected(AuditRefusal());
   TRY(call.NeedRealAgent("the audit log needs"));
   Controller& controller = call.context.controller;
@@ -76,15 +76,15 @@ Outcome<> Audit(const Call& call) {
       }};
 }
 
-Outcome<> PauseForGpuOperator(const Call& call) {
+RouteResult<> PauseForGpuOperator(const Call& call) {
   const std::string label = call.Text("label").value_or("");
   if (label.empty()) return Refusal(400, "bad_parameter", "label is missing");
   return FollowGpuOperator(call, label);
 }
 
-Outcome<> ResumeAfterGpuOperator(const Call& call) { return FollowGpuOperator(call, ""); }
+RouteResult<> ResumeAfterGpuOperator(const Call& call) { return FollowGpuOperator(call, ""); }
 
-Outcome<> Enrolled(const Call& call) {
+RouteResult<> Enrolled(const Call& call) {
   if (!call.viewer.IsPrivileged())
     return Refusal(403, "not_permitted", "it is another user's agent");
   TRY(call.NeedRealAgent("a fleet needs"));

@@ -6,28 +6,28 @@
 namespace gpuward::agent::routes {
 
 // history.cc
-Outcome<> Stats(const Call& call);
-Outcome<> SeriesOverTime(const Call& call);
+RouteResult<> Stats(const Call& call);
+RouteResult<> SeriesOverTime(const Call& call);
 
 // jobs.cc
-Outcome<> Jobs(const Call& call);
-Outcome<> StartJob(const Call& call);
-Outcome<> StopJob(const Call& call);
-Outcome<> Attend(const Call& call);
+RouteResult<> Jobs(const Call& call);
+RouteResult<> StartJob(const Call& call);
+RouteResult<> StopJob(const Call& call);
+RouteResult<> Attend(const Call& call);
 
 // processes.cc
-Outcome<> Processes(const Call& call);
+RouteResult<> Processes(const Call& call);
 
 // health.cc
-Outcome<> NodeHealth(const Call& call);
-Outcome<> Events(const Call& call);
-Outcome<> EventStream(const Call& call);
+RouteResult<> NodeHealth(const Call& call);
+RouteResult<> Events(const Call& call);
+RouteResult<> EventStream(const Call& call);
 
 // control.cc
-Outcome<> RunCommand(const Call& call);
-Outcome<> Audit(const Call& call);
-Outcome<> PauseForGpuOperator(const Call& call);
-Outcome<> ResumeAfterGpuOperator(const Call& call);
-Outcome<> Enrolled(const Call& call);
+RouteResult<> RunCommand(const Call& call);
+RouteResult<> Audit(const Call& call);
+RouteResult<> PauseForGpuOperator(const Call& call);
+RouteResult<> ResumeAfterGpuOperator(const Call& call);
+RouteResult<> Enrolled(const Call& call);
 
 }  // namespace gpuward::agent::routes

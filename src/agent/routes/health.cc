@@ -1,21 +1,21 @@
 #include "agent/routes/handlers.h"
 #include "api/health_shapes.h"
 #include "api/shapes.h"
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::agent::routes {
 namespace {
 
 using net::Exchange;
 
-constexpr std::int64_t kMostEventsInAnswer = 1000;
+constexpr std::int64_t kMaxEventsInAnswer = 1000;
 
-Outcome<EventFilter> FilterOf(const Call& call) {
+RouteResult<EventFilter> FilterOf(const Call& call) {
   const auto [from, to] = TRY(call.Span(std::nullopt));
   return EventFilter{
       from, to, TRY(call.Integer("after", 0, INT64_MAX)), TRY(call.NamedGpus()),
       static_cast<std::size_t>(
-          TRY(call.Integer("limit", 1, kMostEventsInAnswer)).value_or(kMostEventsInAnswer))};
+          TRY(call.Integer("limit", 1, kMaxEventsInAnswer)).value_or(kMaxEventsInAnswer))};
 }
 
 /// Server-sent events. A reader that comes back with the last one's ID misses none.
@@ -32,27 +32,27 @@ EventFeed::Subscriber Streamer(const std::shared_ptr<Exchange>& exchange, const 
 
 }  // namespace
 
-Outcome<> NodeHealth(const Call& call) {
+RouteResult<> NodeHealth(const Call& call) {
   return api::JsonResponse(api::HealthJson(TRY(call.SelectedNode())));
 }
 
-Outcome<> Events(const Call& call) {
+RouteResult<> Events(const Call& call) {
   if (net::WeightOf(call.request.accept, "text/event-stream") > 0) return EventStream(call);
   const EventFilter filter = TRY(FilterOf(call));
-  return call.FromArchive(
-      [filter, viewer = call.viewer, node = call.context.recorder.LastNode()](Ledger& ledger) {
-        snapshot::Records records{.events = ledger.Events(filter)};
-        // What follows an ID is wanted as it happens, and then it is in memory in any case.
-        if (!filter.after) records.warning = ledger.TakeReadError();
-        if (records.events.empty() && !records.warning.empty())
-          return UnreadableStore("events", records.warning);
-        return viewer.Present(std::move(records), [&](const snapshot::Records& shown) {
-          return api::EventsJson(*node, shown.events, shown.warning);
-        });
-      });
+  return call.FromStore([filter, viewer = call.viewer,
+                         node = call.context.recorder.LastNode()](HistoryStore& history_store) {
+    wire::UsageReply records{.events = history_store.Events(filter)};
+    // What follows an ID is wanted as it happens, and then it is in memory in any case.
+    if (!filter.after) records.warning = history_store.TakeReadError();
+    if (records.events.empty() && !records.warning.empty())
+      return UnreadableStore("events", records.warning);
+    return viewer.Present(std::move(records), [&](const wire::UsageReply& shown) {
+      return api::EventsJson(*node, shown.events, shown.warning);
+    });
+  });
 }
 
-Outcome<> EventStream(const Call& call) {
+RouteResult<> EventStream(const Call& call) {
   EventFilter filter = TRY(FilterOf(call));
   if (const auto last = ParseInteger(call.request.last_event_id)) filter.after = last;
   Recorder& recorder = call.context.recorder;
@@ -64,15 +64,15 @@ Outcome<> EventStream(const Call& call) {
     // Through the archive even so: that puts it in line with the events that are being stored.
     const auto past = std::make_shared<std::vector<Event>>();
     recorder.TheArchive().Post(
-        [past, filter, with_past](Ledger& ledger) {
-          if (with_past) *past = ledger.Events(filter);
+        [past, filter, with_past](HistoryStore& history_store) {
+          if (with_past) *past = history_store.Events(filter);
         },
         [&recorder, past, filter, viewer, exchange] {
           // Only now, since others may have been ahead of it in that line.
           if (!recorder.TheFeed().HasRoom()) {
             exchange->Reply(api::Problem(
                 503, "busy",
-                fmt::format("there may be {} streams at once", EventFeed::kMostSubscribers)));
+                fmt::format("there may be {} streams at once", EventFeed::kMaxSubscribers)));
             return;
           }
           exchange->Reply(

@@ -5,18 +5,18 @@
 #include "agent/routes/handlers.h"
 #include "api/shapes.h"
 #include "api/usage_shapes.h"
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::agent::routes {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::int64_t kMostPoints = 20'000;  // Of all devices together.
-constexpr std::int64_t kUsualPoints = 1500;   // Of one.
+constexpr std::int64_t kMaxPoints = 20'000;    // Of all devices together.
+constexpr std::int64_t kDefaultPoints = 1500;  // Of one.
 constexpr auto kLongestKept = 32 * 24h;
 
-Outcome<std::vector<Metric>> ChosenMetrics(const Call& call) {
+RouteResult<std::vector<Metric>> ChosenMetrics(const Call& call) {
   const std::optional<std::string> text = call.Text("metric");
   if (!text) return std::vector(kSummarised.begin(), kSummarised.end());
   std::vector<Metric> metrics;
@@ -35,8 +35,8 @@ Outcome<std::vector<Metric>> ChosenMetrics(const Call& call) {
   return metrics;
 }
 
-Outcome<Resolution> ChosenResolution(const Call& call, WallTime from, WallTime to,
-                                     std::size_t devices) {
+RouteResult<Resolution> ChosenResolution(const Call& call, WallTime from, WallTime to,
+                                         std::size_t devices) {
   const auto points = [&](Resolution resolution) {
     const std::chrono::nanoseconds span =
         std::min<std::chrono::nanoseconds>(to - from, kLongestKept);
@@ -45,7 +45,7 @@ Outcome<Resolution> ChosenResolution(const Call& call, WallTime from, WallTime t
            (resolution == Resolution::kFull ? recent / call.context.config.interval : 0);
   };
   const auto fits = [&](Resolution resolution) {
-    return points(resolution) * static_cast<std::int64_t>(devices) <= kMostPoints;
+    return points(resolution) * static_cast<std::int64_t>(devices) <= kMaxPoints;
   };
   if (const std::optional<std::string> word = call.Text("resolution")) {
     const auto resolution = FromWord<Resolution>(*word);
@@ -59,67 +59,69 @@ Outcome<Resolution> ChosenResolution(const Call& call, WallTime from, WallTime t
         400, "too_many_points",
         fmt::format(
             "that would be over {} points; ask for fewer GPUs, less time or a coarser resolution",
-            kMostPoints));
+            kMaxPoints));
   }
   if (from >= call.context.recorder.TheHistory().Seam() - 1s && fits(Resolution::kFull))
     return Resolution::kFull;
   for (const Resolution resolution : {Resolution::kMinute, Resolution::kHour}) {
-    if (points(resolution) <= kUsualPoints && fits(resolution)) return resolution;
+    if (points(resolution) <= kDefaultPoints && fits(resolution)) return resolution;
   }
   return Resolution::kDay;
 }
 
 /// Counts every fault of the span, a page of events at a time.
-void AddFaults(Ledger& ledger, EventFilter filter, Excerpt& excerpt) {
+void AddFaults(HistoryStore& history_store, EventFilter filter, HistoryRange& history_range) {
   filter.after = 0;
-  for (auto events = ledger.Events(filter); !events.empty(); events = ledger.Events(filter)) {
-    for (const Event& event : events) excerpt.Add(event);
+  for (auto events = history_store.Events(filter); !events.empty();
+       events = history_store.Events(filter)) {
+    for (const Event& event : events) history_range.Add(event);
     filter.after = events.back().id;
   }
 }
 
 }  // namespace
 
-Outcome<> Stats(const Call& call) {
+RouteResult<> Stats(const Call& call) {
   const auto [from, to] = TRY(call.Span(10min));
   const PastGpus gpus = TRY(call.SelectorsOfPast());
-  const auto excerpt = std::make_shared<Excerpt>(call.context.node, gpus.selectors, gpus.absent,
-                                                 Excerpt::Span{from, to});
-  excerpt->AddRecent(call.context.recorder.TheHistory());
+  const auto history_range = std::make_shared<HistoryRange>(
+      call.context.node, gpus.selectors, gpus.absent, HistoryRange::Span{from, to});
+  history_range->AddRecent(call.context.recorder.TheHistory());
   const EventFilter filter{.from = from, .to = to, .uuids = TRY(call.NamedGpus())};
-  return call.FromArchive([excerpt, filter, viewer = call.viewer,
-                           node = call.context.recorder.LastNode()](Ledger& ledger) {
-    ledger.Complete(*excerpt);
-    AddFaults(ledger, filter, *excerpt);
-    return viewer.Present({.summary = excerpt->AsSummary(), .warning = ledger.TakeReadError()},
-                          [&](const snapshot::Records& shown) {
-                            return api::StatsJson(*node, shown.summary, shown.warning);
-                          });
+  return call.FromStore([history_range, filter, viewer = call.viewer,
+                         node = call.context.recorder.LastNode()](HistoryStore& history_store) {
+    history_store.Complete(*history_range);
+    AddFaults(history_store, filter, *history_range);
+    return viewer.Present(
+        {.summary = history_range->AsSummary(), .warning = history_store.TakeReadError()},
+        [&](const wire::UsageReply& shown) {
+          return api::StatsJson(*node, shown.summary, shown.warning);
+        });
   });
 }
 
-Outcome<> SeriesOverTime(const Call& call) {
+RouteResult<> SeriesOverTime(const Call& call) {
   const auto [from, to] = TRY(call.Span(kFullResolutionFor));
   const PastGpus gpus = TRY(call.SelectorsOfPast());
   const std::vector<Metric> metrics = TRY(ChosenMetrics(call));
   const Node& node = call.context.node;
   const Resolution resolution = TRY(ChosenResolution(
-      call, from, to, Excerpt(node, gpus.selectors, gpus.absent, {from, to}).DeviceCount()));
-  const Excerpt::Span span{from, to, resolution, TRY(call.Flag("exact"))};
+      call, from, to, HistoryRange(node, gpus.selectors, gpus.absent, {from, to}).DeviceCount()));
+  const HistoryRange::Span span{from, to, resolution, TRY(call.Flag("exact"))};
   // It can be megabytes in small pieces, which the allocator would otherwise keep.
-  const std::shared_ptr<Excerpt> excerpt(new Excerpt(node, gpus.selectors, gpus.absent, span),
-                                         [](const Excerpt* used) {
-                                           delete used;
-                                           malloc_trim(0);
-                                         });
-  excerpt->AddRecent(call.context.recorder.TheHistory());
-  return call.FromArchive(
-      [excerpt, resolution, metrics, heading = call.context.recorder.LastNode()](Ledger& ledger) {
-        ledger.Complete(*excerpt);
-        return api::JsonResponse(api::HistoryJson(*heading, excerpt->AsSummary(), resolution,
-                                                  excerpt->AsSeries(), metrics,
-                                                  ledger.TakeReadError()));
+  const std::shared_ptr<HistoryRange> history_range(
+      new HistoryRange(node, gpus.selectors, gpus.absent, span), [](const HistoryRange* used) {
+        delete used;
+        malloc_trim(0);
       });
+  history_range->AddRecent(call.context.recorder.TheHistory());
+  return call.FromStore([history_range, resolution, metrics,
+                         heading = call.context.recorder.LastNode()](HistoryStore& history_store) {
+    history_store.Complete(*history_range);
+    return api::JsonResponse(api::HistoryJson(*heading, history_range->AsSummary(), resolution,
+                                              history_range->AsSeries(), metrics,
+                                              history_store.TakeReadError()));
+  });
 }
 
 }  // namespace gpuward::agent::routes

@@ -3,17 +3,17 @@
 #include "agent/routes/handlers.h"
 #include "api/shapes.h"
 #include "api/usage_shapes.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
 
 namespace gpuward::agent::routes {
 namespace {
 
 using net::Exchange;
 
-constexpr std::int64_t kMostJobsInAnswer = 1000;
+constexpr std::int64_t kMaxJobsInAnswer = 1000;
 
-Outcome<std::string> JobText(const Call& call, std::string_view name) {
+RouteResult<std::string> JobText(const Call& call, std::string_view name) {
   std::string text = call.Text(name).value_or("");
   if (text.size() > kLongestJobText) {
     return Refusal(400, "bad_parameter",
@@ -22,14 +22,14 @@ Outcome<std::string> JobText(const Call& call, std::string_view name) {
   return text;
 }
 
-Outcome<std::optional<JobKind>> KindOf(const Call& call) {
+RouteResult<std::optional<JobKind>> KindOf(const Call& call) {
   const std::optional<std::string> word = call.Text("kind");
   const auto kind = word ? FromWord<JobKind>(*word) : std::nullopt;
   if (word && !kind) return Refusal(400, "bad_parameter", Quoted(*word) + " is no kind of job");
   return kind;
 }
 
-Outcome<std::vector<std::string>> DevicesOf(const Call& call) {
+RouteResult<std::vector<std::string>> DevicesOf(const Call& call) {
   const std::vector<Selector> selectors = TRY(call.Selectors());
   std::vector<std::string> devices;
   for (const Gpu& gpu : Narrow(call.context.node.gpus, selectors)) {
@@ -47,41 +47,41 @@ Outcome<std::vector<std::string>> DevicesOf(const Call& call) {
 enum class Audience { kCaller, kJobsUser };
 
 /// Makes the change at a fresh round, and answers once it is stored.
-net::Response AtFreshRound(
-    const Call& call, Audience audience,
-    std::function<std::expected<Job, JobRefusal>(Recorder&, const Caller&)> change) {
-  return {.later = [&attention = call.context.attention, &recorder = call.context.recorder,
+net::Response AtFreshRound(const Call& call, Audience audience,
+                           std::function<Result<Job>(Recorder&, const Caller&)> change) {
+  return {.later = [&fast_sampling = call.context.fast_sampling, &recorder = call.context.recorder,
                     caller = call.viewer, audience,
                     change = std::move(change)](const std::shared_ptr<Exchange>& exchange) {
-    attention.AwaitRound(
+    fast_sampling.AwaitRound(
         [&recorder, caller, audience, change, exchange] {
           const auto job =
               change(recorder, {*caller.Uid(), caller.IsPrivileged(), caller.SeesAll()});
           if (!job) {
-            exchange->Reply(api::Problem(job.error().status, job.error().code, job.error().detail));
+            exchange->Reply(api::Problem(HttpStatusOf(job.error().code), Word(job.error().code),
+                                         job.error().message));
             return;
           }
           const Viewer viewer =
               audience == Audience::kJobsUser ? caller.OnBehalfOf(job->uid) : caller;
           recorder.AfterNextTake([&recorder, viewer, job, exchange] {
-            ReplyFromArchive(recorder.TheArchive(), exchange,
-                             [viewer, job, node = recorder.LastNode()](Ledger& ledger) {
-                               snapshot::Records records{.jobs = {*job},
-                                                         .warning = ledger.Trouble()};
-                               ledger.CountRuns(records.jobs.front());
-                               return viewer.Present(records, [&](const snapshot::Records& shown) {
-                                 return api::JobJson(*node, shown.jobs.at(0));
-                               });
+            ReplyFromStore(recorder.TheArchive(), exchange,
+                           [viewer, job, node = recorder.LastNode()](HistoryStore& history_store) {
+                             wire::UsageReply records{.jobs = {*job},
+                                                      .warning = history_store.Trouble()};
+                             history_store.CountRuns(records.jobs.front());
+                             return viewer.Present(records, [&](const wire::UsageReply& shown) {
+                               return api::JobJson(*node, shown.jobs.at(0));
                              });
+                           });
           });
         },
-        Attention::kPatienceOfJobs);
+        FastSampling::kTimeoutOfJobs);
   }};
 }
 
 }  // namespace
 
-Outcome<> Jobs(const Call& call) {
+RouteResult<> Jobs(const Call& call) {
   const Viewer& viewer = call.viewer;
   if (!viewer.SeesAll() && !viewer.Uid()) {
     return Refusal(403, "not_permitted",
@@ -95,22 +95,23 @@ Outcome<> Jobs(const Call& call) {
                          .from = TRY(call.Span(std::nullopt)).first,
                          .uuids = TRY(call.NamedGpus()),
                          .limit = static_cast<std::size_t>(
-                             TRY(call.Integer("limit", 1, kMostJobsInAnswer)).value_or(100))};
+                             TRY(call.Integer("limit", 1, kMaxJobsInAnswer)).value_or(100))};
   Recorder& recorder = call.context.recorder;
   const std::vector running(recorder.TheJobs().Running().begin(),
                             recorder.TheJobs().Running().end());
-  return call.FromArchive([filter, running, viewer, node = recorder.LastNode()](Ledger& ledger) {
-    snapshot::Records records{.jobs = ledger.Jobs(filter, running),
-                              .warning = ledger.TakeReadError()};
-    if (records.jobs.empty() && !records.warning.empty())
-      return UnreadableStore("jobs", records.warning);
-    return viewer.Present(std::move(records), [&](const snapshot::Records& shown) {
-      return api::JobsJson(*node, shown.jobs, shown.warning);
-    });
-  });
+  return call.FromStore(
+      [filter, running, viewer, node = recorder.LastNode()](HistoryStore& history_store) {
+        wire::UsageReply records{.jobs = history_store.Jobs(filter, running),
+                                 .warning = history_store.TakeReadError()};
+        if (records.jobs.empty() && !records.warning.empty())
+          return UnreadableStore("jobs", records.warning);
+        return viewer.Present(std::move(records), [&](const wire::UsageReply& shown) {
+          return api::JobsJson(*node, shown.jobs, shown.warning);
+        });
+      });
 }
 
-Outcome<> StartJob(const Call& call) {
+RouteResult<> StartJob(const Call& call) {
   TRY(call.NeedRealAgent("jobs need"));
   if (!call.context.node.ready) return Refusal(503, "starting", "the agent is still starting");
   Job job{.kind = TRY(KindOf(call)).value_or(JobKind::kManual),
@@ -137,7 +138,7 @@ Outcome<> StartJob(const Call& call) {
       });
 }
 
-Outcome<> StopJob(const Call& call) {
+RouteResult<> StopJob(const Call& call) {
   TRY(call.NeedRealAgent("jobs need"));
   const JobName name{TRY(JobText(call, "id")), TRY(KindOf(call)), call.Text("user")};
   const Audience audience = name.kind ? Audience::kJobsUser : Audience::kCaller;
@@ -150,13 +151,13 @@ Outcome<> StopJob(const Call& call) {
                       });
 }
 
-Outcome<> Attend(const Call& call) {
-  Attention& attention = call.context.attention;
-  net::Response done = call.viewer.Present({}, [](const snapshot::Records&) { return "{}\n"; });
-  attention.Renew();
+RouteResult<> Attend(const Call& call) {
+  FastSampling& fast_sampling = call.context.fast_sampling;
+  net::Response done = call.viewer.Present({}, [](const wire::UsageReply&) { return "{}\n"; });
+  fast_sampling.Renew();
   if (!call.Text("round")) return done;
-  return net::Response{.later = [&attention, done](const std::shared_ptr<Exchange>& exchange) {
-    attention.AwaitRound([exchange, done] { exchange->Reply(done); });
+  return net::Response{.later = [&fast_sampling, done](const std::shared_ptr<Exchange>& exchange) {
+    fast_sampling.AwaitRound([exchange, done] { exchange->Reply(done); });
   }};
 }
 

@@ -3,8 +3,8 @@
 
 #include "agent/routes/handlers.h"
 #include "api/shapes.h"
-#include "base/json_writer.h"
-#include "base/time.h"
+#include "base/formats/json_writer.h"
+#include "base/time/clock.h"
 
 namespace gpuward::agent::routes {
 namespace {
@@ -29,11 +29,11 @@ void WriteDevice(JsonWriter& json, const Gpu& gpu, const std::string& partition_
   json.Field("read_at", Seconds(gpu.sample.read_at));
   json.Field("lists_processes", readings[Metric::kRunningProcesses].has_value());
   WriteProcesses(json, gpu.sample.processes, partition_uuid);
-  json.Key("glimpses").Array(gpu.sample.glimpses, [&](const Glimpse& glimpse) {
-    if (glimpse.partition_uuid != partition_uuid) return;
+  json.Key("glimpses").Array(gpu.sample.memory_samples, [&](const MemorySample& memory_sample) {
+    if (memory_sample.partition_uuid != partition_uuid) return;
     json.Object([&] {
-      json.Field("at", Seconds(glimpse.at));
-      WriteProcesses(json, glimpse.processes, partition_uuid);
+      json.Field("at", Seconds(memory_sample.at));
+      WriteProcesses(json, memory_sample.processes, partition_uuid);
     });
   });
   json.Key("energy").Array(gpu.process_energy, [&](const ProcessEnergy& count) {
@@ -48,7 +48,7 @@ void WriteDevice(JsonWriter& json, const Gpu& gpu, const std::string& partition_
 
 }  // namespace
 
-Outcome<> Processes(const Call& call) {
+RouteResult<> Processes(const Call& call) {
   const Node node = TRY(call.SelectedNode());
   JsonWriter json;
   json.Object([&] {

@@ -7,12 +7,12 @@
 #include "api/client.h"
 #include "api/page.h"
 #include "api/shapes.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/time.h"
-#include "net/gzip.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
+#include "net/http/gzip.h"
 #include "net/tcp.h"
-#include "snapshot/codec.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::agent {
 namespace {
@@ -29,29 +29,29 @@ bool HostIsForeign(const Request& request, const config::Config& config) {
          host != Lower(config.node_name) && host != Lower(HostName());
 }
 
-Outcome<> Metrics(const Call& call) {
+RouteResult<> Metrics(const Call& call) {
   const config::Config& config = call.context.config;
   return call.context.metrics.Answer(call.request, config.dcgm_counters,
                                      config.policy.Serves(config::Dialect::kXpum));
 }
 
-Outcome<> Gpus(const Call& call) {
+RouteResult<> Gpus(const Call& call) {
   return api::JsonResponse(api::GpusJson(TRY(call.SelectedNode()), SinceBoot()));
 }
 
-Outcome<> Topology(const Call& call) {
+RouteResult<> Topology(const Call& call) {
   return api::JsonResponse(api::TopologyJson(TRY(call.SelectedNode())));
 }
 
-Outcome<> Page(const Call& call) {
+RouteResult<> Page(const Call& call) {
   return api::AgentPage(net::TakesGzip(call.request.accept_encoding));
 }
 
-Outcome<> Meanings(const Call&) { return api::JsonResponse(api::CatalogueJson()); }
+RouteResult<> Meanings(const Call&) { return api::JsonResponse(api::CatalogueJson()); }
 
-Outcome<> Alive(const Call&) { return api::TextResponse("ok\n"); }
+RouteResult<> Alive(const Call&) { return api::TextResponse("ok\n"); }
 
-Outcome<> Ready(const Call& call) {
+RouteResult<> Ready(const Call& call) {
   if (!call.context.first_round_done)
     return Refusal(503, "starting", "the first round is not complete");
   if (std::ranges::none_of(call.context.node.gpus, IsUp)) {
@@ -60,23 +60,23 @@ Outcome<> Ready(const Call& call) {
   return api::TextResponse("ok\n");
 }
 
-Outcome<> Snapshot(const Call& call) {
+RouteResult<> Snapshot(const Call& call) {
   Node node = TRY(call.SelectedNode());
   if (call.request.peer.is_server) {
     // Without this host's clock, the readings' ages can be counted only up to the snapshot's time.
     const auto now = SinceBoot();
     node.time += now - std::exchange(node.taken_at, now);
   }
-  return api::EncodedResponse(snapshot::Encode(node));
+  return api::EncodedResponse(wire::Encode(node));
 }
 
-Outcome<> Roll(const Call& call) {
+RouteResult<> Roll(const Call& call) {
   if (!call.viewer.IsPrivileged())
     return Refusal(403, "not_permitted", "it is another user's agent");
-  return api::EncodedResponse(snapshot::Encode(call.context.sampler.CallRoll()));
+  return api::EncodedResponse(wire::Encode(call.context.sampler.CallRoll()));
 }
 
-Outcome<> Yield(const Call& call) {
+RouteResult<> Yield(const Call& call) {
   if (!call.viewer.IsPrivileged())
     return Refusal(403, "not_permitted", "it is another user's agent");
   if (call.context.node.source != Source::kOnDemand) {
@@ -86,13 +86,13 @@ Outcome<> Yield(const Call& call) {
   return api::TextResponse("ok\n");
 }
 
-Outcome<> Index(const Call& call);
+RouteResult<> Index(const Call& call);
 
 struct Route {
   bool IsInternal() const { return path.starts_with("/internal/"); }
 
   std::string_view path;
-  Outcome<> (*answer)(const Call&);
+  RouteResult<> (*answer)(const Call&);
   std::string_view parameters = {};
   std::string_view method = "GET";
 };
@@ -116,7 +116,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"/v1", Index},
     {api::kSnapshotRoute, Snapshot},
     {"/internal/processes", routes::Processes},
-    {api::kRollRoute, Roll},
+    {api::kGpuInventoryRoute, Roll},
     {api::kYieldRoute, Yield, "", "POST"},
     {api::kAttendRoute, routes::Attend, "round", "POST"},
     {api::kStartJobRoute, routes::StartJob, "gpu kind id name alias uid user", "POST"},
@@ -126,7 +126,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {api::kOperatorResumeRoute, routes::ResumeAfterGpuOperator, "", "POST"},
 });
 
-Outcome<> Index(const Call& call) {
+RouteResult<> Index(const Call& call) {
   std::string text = fmt::format("gpuward {}{}\n\n", Version(),
                                  call.context.node.simulation.empty() ? "" : " (simulated)");
   for (const Route& route : kRoutes) {
@@ -150,8 +150,8 @@ Response Answer(const Request& request, const RouteContext& context) {
                    "there is nothing at " + Quoted(request.path) + "; see /v1");
   }
   if (request.method == route->method) {
-    const Outcome<Call> call = Call::Parse(request, context, route->parameters);
-    Outcome<> outcome = call ? route->answer(*call) : std::unexpected(call.error());
+    const RouteResult<Call> call = Call::Parse(request, context, route->parameters);
+    RouteResult<> outcome = call ? route->answer(*call) : std::unexpected(call.error());
     return std::move(outcome ? *outcome : outcome.error());
   }
   Response refusal = Problem(405, "method_not_allowed", fmt::format("use {}", route->method));

@@ -34,7 +34,7 @@ Event Viewer::Redacted(Event event) const {
   return event;
 }
 
-net::Response Viewer::Present(snapshot::Records records, const WriteJson& json) const {
+net::Response Viewer::Present(wire::UsageReply records, const WriteJson& json) const {
   const auto redact = [&](std::vector<Event>& events) {
     for (Event& event : events) event = Redacted(std::move(event));
   };
@@ -42,7 +42,7 @@ net::Response Viewer::Present(snapshot::Records records, const WriteJson& json) 
   for (Job& job : records.jobs) redact(job.summary.faults);
   redact(records.summary.faults);
   redact(records.events);
-  return takes_records_ ? api::EncodedResponse(snapshot::Encode(records))
+  return takes_records_ ? api::EncodedResponse(wire::Encode(records))
                         : api::JsonResponse(json(records));
 }
 

@@ -7,15 +7,15 @@
 
 #include "config/config.h"
 #include "model/node.h"
-#include "net/http.h"
-#include "snapshot/records.h"
+#include "net/http/message.h"
+#include "wire/records/records.h"
 
 namespace gpuward::agent {
 
 /// Who is asking. It can be kept, and used on any thread.
 class Viewer {
  public:
-  using WriteJson = std::function<std::string(const snapshot::Records&)>;
+  using WriteJson = std::function<std::string(const wire::UsageReply&)>;
 
   Viewer(const net::Request& request, config::Privacy privacy);
 
@@ -34,7 +34,7 @@ class Viewer {
   Event Redacted(Event event) const;
 
   /// Redacts the records. They are encoded for gpuward's own commands, and otherwise go to `json`.
-  net::Response Present(snapshot::Records records, const WriteJson& json) const;
+  net::Response Present(wire::UsageReply records, const WriteJson& json) const;
 
  private:
   bool Sees(std::optional<std::uint32_t> owner) const {

@@ -5,14 +5,14 @@
 #include <fmt/core.h>
 
 #include "agent/health/judge.h"
-#include "base/sysfs.h"
+#include "host/sysfs.h"
 #include "model/allocation.h"
 #include "model/vital_signs.h"
 
 namespace gpuward::agent {
 namespace {
 
-using snapshot::FaultKind;
+using wire::FaultKind;
 
 Sample WithoutReadings(Vendor vendor, const Gpu* before, Missing reason) {
   Sample sample = before ? before->sample : Sample{.readings = Readings(reason)};
@@ -25,9 +25,9 @@ void Conclude(Gpu& gpu, const std::vector<Finding>& findings, const Gpu* before,
   gpu.health = Health::kOk;
   gpu.reasons.clear();
   for (const Finding& finding : findings) {
-    Reason reason = finding.reason;
+    HealthReason reason = finding.reason;
     reason.since = now;
-    for (const Reason& earlier : before ? before->reasons : std::span<const Reason>()) {
+    for (const HealthReason& earlier : before ? before->reasons : std::span<const HealthReason>()) {
       if (earlier.code == reason.code) reason.since = earlier.since;
     }
     const bool overdue = finding.fails_after && now - reason.since >= *finding.fails_after;
@@ -93,7 +93,7 @@ Finding FindingInDoubt(const Gpu& nameless, const Supervisor& supervisor) {
   Finding finding = FindingFor(nameless.vendor, *supervisor.Slots()[*nameless.ordinal].fault);
   finding.reason.message =
       fmt::format("it has vanished, or is one that cannot say what it is, such as {}: {}",
-                  Designation(nameless), finding.reason.message);
+                  DisplayName(nameless), finding.reason.message);
   return finding;
 }
 
@@ -153,7 +153,7 @@ void Inventory::Update(const Supervisors& supervisors, std::vector<Gpu> present,
       AddListed(gpu, slot, now, next);
     } else if (settled && !slot.identity) {
       warnings_.push_back(fmt::format("{} is left out, as it cannot be identified: {}",
-                                      Designation(gpu), slot.fault->message));
+                                      DisplayName(gpu), slot.fault->message));
     }
   }
 

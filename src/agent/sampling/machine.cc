@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/process.h"
-#include "base/sysfs.h"
-#include "base/time.h"
-#include "model/catalogue.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/time/clock.h"
+#include "host/sysfs.h"
+#include "model/catalogue/catalogue.h"
 
 namespace gpuward::agent {
 

@@ -1,6 +1,6 @@
 #include "agent/sampling/odometers.h"
 
-#include "model/catalogue.h"
+#include "model/catalogue/catalogue.h"
 
 namespace gpuward::agent {
 

@@ -7,7 +7,7 @@
 #include <csignal>
 #include <thread>
 
-#include "base/process.h"
+#include "base/system/process.h"
 
 namespace gpuward::agent {
 namespace {
@@ -21,8 +21,8 @@ constexpr auto kTimeToDie = 300ms;
 }  // namespace
 
 ProbeProcesses::~ProbeProcesses() {
-  const auto reap_for = [&](std::chrono::milliseconds patience) {
-    const Time deadline = std::chrono::steady_clock::now() + patience;
+  const auto reap_for = [&](std::chrono::milliseconds timeout) {
+    const Time deadline = std::chrono::steady_clock::now() + timeout;
     while (!children_.empty() && std::chrono::steady_clock::now() < deadline) {
       std::this_thread::sleep_for(1ms);
       std::erase_if(children_,
@@ -52,9 +52,9 @@ Result<ProbeId> ProbeProcesses::Start() {
   return pid;
 }
 
-void ProbeProcesses::Send(ProbeId probe, const snapshot::Request& request) {
+void ProbeProcesses::Send(ProbeId probe, const wire::ProbeRequest& request) {
   const auto& channel = children_.at(probe).channel;
-  if (channel && !channel->Send(snapshot::Frame(request))) Stop(probe);
+  if (channel && !channel->Send(wire::Frame(request))) Stop(probe);
 }
 
 void ProbeProcesses::Stop(ProbeId probe) {

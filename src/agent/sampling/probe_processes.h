@@ -13,7 +13,7 @@ namespace gpuward::agent {
 /// A probe's ID is its PID.
 class ProbeProcesses final : public ProbeHost {
  public:
-  using OnReport = std::function<void(ProbeId, snapshot::Report)>;
+  using OnReport = std::function<void(ProbeId, wire::ProbeReport)>;
 
   ProbeProcesses(net::EventLoop& loop, std::vector<std::string> command, OnReport on_report)
       : loop_(loop), command_(std::move(command)), on_report_(std::move(on_report)) {}
@@ -22,7 +22,7 @@ class ProbeProcesses final : public ProbeHost {
   ~ProbeProcesses() override;
 
   Result<ProbeId> Start() override;
-  void Send(ProbeId probe, const snapshot::Request& request) override;
+  void Send(ProbeId probe, const wire::ProbeRequest& request) override;
   void Stop(ProbeId probe) override;
 
   /// Forgets a child that has been reaped. Tells whether it was one of these probes.
@@ -32,7 +32,7 @@ class ProbeProcesses final : public ProbeHost {
   struct Child {
     std::unique_ptr<net::Channel> channel;
     std::unique_ptr<net::Timer> execution;
-    snapshot::FrameReader frames;
+    wire::FrameReader frames;
   };
 
   void Receive(ProbeId probe, std::string_view bytes);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "base/process.h"
+#include "base/system/process.h"
 
 namespace gpuward::agent {
 namespace {
@@ -23,7 +23,7 @@ Time Now() { return std::chrono::steady_clock::now(); }
 struct Sampler::Branch {
   Branch(Sampler& sampler, Vendor vendor)
       : probes(sampler.loop_, sampler.machine_.ProbeCommand(vendor),
-               [&sampler, vendor](ProbeId probe, snapshot::Report report) {
+               [&sampler, vendor](ProbeId probe, wire::ProbeReport report) {
                  sampler.OnReport(vendor, probe, std::move(report));
                }),
         supervisor(vendor, probes, Now()),
@@ -55,10 +55,11 @@ Sampler::Sampler(net::EventLoop& loop, Machine machine, const std::string& pin_f
 Sampler::~Sampler() = default;
 
 Result<> Sampler::Configure(const config::Config& config) {
-  config::Filter indices;
-  for (const config::Desire& desire : config.policy.control.settings) {
-    std::ranges::copy_if(desire.gpus, std::back_inserter(indices.include),
-                         [](const config::Rule& rule) { return rule.selector.IsPositional(); });
+  config::FilterRules indices;
+  for (const config::DesiredSetting& desire : config.policy.control.settings) {
+    std::ranges::copy_if(
+        desire.gpus, std::back_inserter(indices.include),
+        [](const config::SelectorRule& rule) { return rule.selector.IsPositional(); });
   }
   TRY(filter_.Prepare(config.policy.devices));
   TRY(settings_filter_.Prepare(indices));
@@ -71,7 +72,7 @@ Result<> Sampler::Configure(const config::Config& config) {
     branch->supervisor.Configure(interval_, disabled_, configured_at_);
   AddVendor(Vendor::kNvidia);
   // Their cards may have left sysfs since, as they do while a driver is unloaded.
-  for (const snapshot::DriverInventory& driver : drivers_before_restart_) AddVendor(driver.vendor);
+  for (const wire::DriverInventory& driver : drivers_before_restart_) AddVendor(driver.vendor);
   drivers_before_restart_.clear();
   cards_.clear();
   LookForVendors();
@@ -87,9 +88,9 @@ void Sampler::AddVendor(Vendor vendor) {
   branch->supervisor.Configure(interval_, disabled_, configured_at_);
   if (detached_.contains(vendor)) {
     const auto stored =
-        std::ranges::find(drivers_before_restart_, vendor, &snapshot::DriverInventory::vendor);
-    const snapshot::DriverInventory last =
-        stored == drivers_before_restart_.end() ? snapshot::DriverInventory{vendor} : *stored;
+        std::ranges::find(drivers_before_restart_, vendor, &wire::DriverInventory::vendor);
+    const wire::DriverInventory last =
+        stored == drivers_before_restart_.end() ? wire::DriverInventory{vendor} : *stored;
     branch->supervisor.StartDetached(
         {vendor, last.state, last.version, last.message, last.library_version, last.simulation},
         last.gpus, Now());
@@ -124,10 +125,10 @@ void Sampler::OnChildExit(pid_t pid, int wait_status) {
   }
 }
 
-void Sampler::OnReport(Vendor vendor, ProbeId probe, snapshot::Report report) {
+void Sampler::OnReport(Vendor vendor, ProbeId probe, wire::ProbeReport report) {
   const bool counts = report.driver.has_value();  // Which moves later vendors' indices.
   const bool identifies = std::ranges::any_of(
-      report.answers, [](const snapshot::Answer& answer) { return answer.identity.has_value(); });
+      report.answers, [](const wire::GpuReply& answer) { return answer.identity.has_value(); });
   on_tidings_(report, probe);
   branches_.at(vendor)->supervisor.OnReport(probe, std::move(report), Now());
   if (identifies && vendor == Vendor::kNvidia) last_identification_ = Now();
@@ -214,7 +215,7 @@ void Sampler::Describe(Node& node) {
   }
 }
 
-snapshot::Roll Sampler::CallRoll() const {
+wire::GpuInventory Sampler::CallRoll() const {
   return {PresentGpus(supervisors_, AwaitedVendors()), machine_.sysroot, machine_.device_root};
 }
 
@@ -245,8 +246,8 @@ bool Sampler::HasLetGo() const {
   });
 }
 
-std::vector<snapshot::DriverInventory> Sampler::Drivers() const {
-  std::vector<snapshot::DriverInventory> drivers;
+std::vector<wire::DriverInventory> Sampler::Drivers() const {
+  std::vector<wire::DriverInventory> drivers;
   for (const auto& [vendor, supervisor] : supervisors_) {
     const DriverStatus& status = supervisor->Driver();
     drivers.push_back({vendor, status.state, status.version, status.message, status.library_version,
@@ -257,8 +258,7 @@ std::vector<snapshot::DriverInventory> Sampler::Drivers() const {
   return drivers;
 }
 
-void Sampler::StartDetached(std::set<Vendor> vendors,
-                            std::vector<snapshot::DriverInventory> drivers) {
+void Sampler::StartDetached(std::set<Vendor> vendors, std::vector<wire::DriverInventory> drivers) {
   detached_ = std::move(vendors);
   drivers_before_restart_ = std::move(drivers);
 }
@@ -267,7 +267,7 @@ bool Sampler::MayBeOpening() const {
   const Supervisor& nvidia = *supervisors_.at(Vendor::kNvidia);
   return nvidia.Driver().state == DriverState::kUnresponsive ||
          std::ranges::any_of(nvidia.Slots(), [](const Slot& slot) {
-           return !slot.identity && slot.fault && slot.fault->kind == snapshot::FaultKind::kHung;
+           return !slot.identity && slot.fault && slot.fault->kind == wire::FaultKind::kHung;
          });
 }
 

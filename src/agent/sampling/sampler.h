@@ -11,8 +11,8 @@
 #include "agent/sampling/probe_processes.h"
 #include "config/config.h"
 #include "config/pin_file.h"
-#include "snapshot/control_records.h"
-#include "snapshot/kube_messages.h"
+#include "wire/kube/messages.h"
+#include "wire/records/control_records.h"
 
 namespace gpuward::agent {
 
@@ -21,7 +21,7 @@ namespace gpuward::agent {
 class Sampler {
  public:
   /// Given each report first, for what it says besides the answers.
-  using OnTidings = std::function<void(const snapshot::Report&, ProbeId)>;
+  using OnTidings = std::function<void(const wire::ProbeReport&, ProbeId)>;
 
   /// Nothing is read until `Configure`. `pin_file` is obeyed in any case, and written only with
   /// `store_pins`; the pins of control.settings are beside it. `on_news` is called when a round is
@@ -39,7 +39,7 @@ class Sampler {
   /// Fills in the drivers, the GPUs and their warnings.
   void Describe(Node& node);
 
-  snapshot::Roll CallRoll() const;
+  wire::GpuInventory CallRoll() const;
 
   /// Says which cards the indices in control.settings stand for.
   const config::DeviceFilter& SettingsFilter() const { return settings_filter_.Current(); }
@@ -61,10 +61,10 @@ class Sampler {
   bool HasLetGo() const;
 
   /// The drivers and all their GPUs, filtered or not, for a later `StartDetached`.
-  std::vector<snapshot::DriverInventory> Drivers() const;
+  std::vector<wire::DriverInventory> Drivers() const;
   /// Call it before `Configure`. These vendors' drivers are not opened, and their GPUs are listed
   /// as `drivers` has them.
-  void StartDetached(std::set<Vendor> vendors, std::vector<snapshot::DriverInventory> drivers);
+  void StartDetached(std::set<Vendor> vendors, std::vector<wire::DriverInventory> drivers);
 
   bool Settled() const { return agent::Settled(supervisors_); }
   bool WarmingUp() const;
@@ -80,7 +80,7 @@ class Sampler {
 
   void AddVendor(Vendor vendor);
   void LookForVendors();
-  void OnReport(Vendor vendor, ProbeId probe, snapshot::Report report);
+  void OnReport(Vendor vendor, ProbeId probe, wire::ProbeReport report);
   std::set<Vendor> AwaitedVendors() const;
   void ApplyFilter();
   void Advance();
@@ -101,7 +101,7 @@ class Sampler {
   int looks_left_ = 0;
   std::set<Vendor> awaited_;
   std::set<Vendor> detached_;
-  std::vector<snapshot::DriverInventory> drivers_before_restart_;
+  std::vector<wire::DriverInventory> drivers_before_restart_;
   Inventory inventory_;
   std::optional<Time> last_identification_;
   std::optional<Time> round_began_at_;  // Of the one in progress.

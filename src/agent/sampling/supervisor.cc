@@ -7,8 +7,8 @@ namespace gpuward::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using snapshot::Fault;
-using snapshot::FaultKind;
+using wire::Fault;
+using wire::FaultKind;
 
 // Just over the 100 ms that GPM needs between two samples.
 constexpr auto kWarmUp = 110ms;
@@ -23,7 +23,7 @@ constexpr auto kPauseForUnexpected = 52s;
 // Attaching a GPU without persistence mode takes seconds, and they may be attached one by one.
 constexpr auto kLongestStall = 20s;
 // No one GPU can be blamed if the survey crashes or hangs, so it is given up instead.
-constexpr int kMostUnansweredSurveys = 2;
+constexpr int kMaxUnansweredSurveys = 2;
 
 constexpr const char* kOpeningHangs = "opening the driver takes long, or hangs";
 constexpr const char* kDetachedMessage = "the agent has let go of its driver";
@@ -107,10 +107,10 @@ void Supervisor::StartDetached(DriverStatus driver, const std::vector<Identity>&
   SetDetached(true, now);
 }
 
-void Supervisor::OnReport(ProbeId id, snapshot::Report report, Time now) {
+void Supervisor::OnReport(ProbeId id, wire::ProbeReport report, Time now) {
   Probe& probe = probes_.at(id);
   if (probe.stopping || (report.driver && !OnDriver(id, *report.driver, report.count, now))) return;
-  for (snapshot::Answer& answer : report.answers) {
+  for (wire::GpuReply& answer : report.answers) {
     const auto job = probe.jobs.find(answer.ordinal);
     if (!probe.stopping && job != probe.jobs.end() && job->second.heard_at) {
       OnAnswer(id, std::move(answer), now);
@@ -131,7 +131,7 @@ void Supervisor::OnReport(ProbeId id, snapshot::Report report, Time now) {
     job->second.next_at =
         std::min(job->second.next_at, job->second.answered_at + kLongestRoundInUse);
   }
-  for (const snapshot::Route& route : report.routes) {
+  for (const wire::PeerPath& route : report.routes) {
     unanswered_surveys_ = 0;
     if (route.path.distance == PcieDistance::kUnknown) continue;
     distances_[std::minmax(route.uuid, route.path.peer_uuid)] = route.path.distance;
@@ -159,7 +159,7 @@ bool Supervisor::OnDriver(ProbeId id, const DriverStatus& status, int count, Tim
   return !probe.stopping;
 }
 
-void Supervisor::OnAnswer(ProbeId id, snapshot::Answer answer, Time now) {
+void Supervisor::OnAnswer(ProbeId id, wire::GpuReply answer, Time now) {
   const int ordinal = answer.ordinal;
   Slot& slot = slots_[ordinal];
   Job& job = probes_.at(id).jobs.at(ordinal);
@@ -197,7 +197,7 @@ void Supervisor::OnFault(ProbeId id, int ordinal, Fault fault) {
   SetFault(ordinal, std::move(fault));
 }
 
-void Supervisor::OnSample(ProbeId id, snapshot::Answer answer, Time now) {
+void Supervisor::OnSample(ProbeId id, wire::GpuReply answer, Time now) {
   Slot& slot = slots_[answer.ordinal];
   Custody& custody = custody_[answer.ordinal];
   Job& job = probes_.at(id).jobs.at(answer.ordinal);
@@ -300,7 +300,7 @@ void Supervisor::EndProbations(Time now) {
     if (!custody.sound_since || end_of(custody) > now + kProbationSlack) continue;
     custody.probation.Next();
     custody.retry.Reset();
-    custody.patience.Reset();
+    custody.timeout.Reset();
     custody.isolated = false;
     custody.solo = kNone;
     custody.sound_since.reset();
@@ -358,9 +358,9 @@ void Supervisor::TendSolo(int ordinal, Time now) {
   if (custody.solo != kNone && slots_[ordinal].fault) {
     // A call may never return though new ones would, and a library may never see a GPU come back.
     const std::optional<Time> asked = OwesSince(custody.solo, ordinal);
-    const Time tried_until = probes_.at(custody.solo).started + custody.patience.Peek();
+    const Time tried_until = probes_.at(custody.solo).started + custody.timeout.Peek();
     if (Reached(std::max(tried_until, asked ? *asked + kStalledAfter : now), now)) {
-      custody.patience.Next();
+      custody.timeout.Next();
       custody.solo = kNone;
       StopUnneeded();
     }
@@ -371,11 +371,11 @@ void Supervisor::TendSolo(int ordinal, Time now) {
     custody.saw_crash = false;
     custody.solo = Start(ordinal, now).value_or(kNone);
     if (custody.solo == kNone) custody.retry_at = now + custody.retry.Next();
-    Reached(custody.solo == kNone ? custody.retry_at : now + custody.patience.Peek(), now);
+    Reached(custody.solo == kNone ? custody.retry_at : now + custody.timeout.Peek(), now);
   }
 }
 
-void Supervisor::AddIfDue(Job& job, int ordinal, Time now, snapshot::Request& request) {
+void Supervisor::AddIfDue(Job& job, int ordinal, Time now, wire::ProbeRequest& request) {
   if (job.heard_at || !Reached(job.next_at, now)) return;
   job.heard_at = now;
   Reached(now + kStalledAfter, now);
@@ -387,7 +387,7 @@ void Supervisor::AddIfDue(Job& job, int ordinal, Time now, snapshot::Request& re
 void Supervisor::Ask(Time now) {
   for (auto& [id, probe] : probes_) {
     if (!probe.open || probe.stopping) continue;
-    snapshot::Request request{.disabled = disabled_};
+    wire::ProbeRequest request{.disabled = disabled_};
     for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
       if (IsAskedAbout(id, ordinal)) AddIfDue(probe.jobs[ordinal], ordinal, now, request);
     }
@@ -397,10 +397,10 @@ void Supervisor::Ask(Time now) {
 
 void Supervisor::AskForSurvey() {
   if (!SharedIsOpen() || probes_.at(shared_).surveyed || disabled_.Has(Collector::kTopology) ||
-      unanswered_surveys_ >= kMostUnansweredSurveys) {
+      unanswered_surveys_ >= kMaxUnansweredSurveys) {
     return;
   }
-  snapshot::Request request{.disabled = disabled_};
+  wire::ProbeRequest request{.disabled = disabled_};
   bool any_unknown = false;
   for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
     const Slot& slot = slots_[ordinal];

@@ -19,7 +19,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "snapshot/messages.h"
+#include "wire/probe/messages.h"
 
 namespace gpuward::agent {
 
@@ -31,7 +31,7 @@ class ProbeHost {
  public:
   virtual ~ProbeHost() = default;
   virtual Result<ProbeId> Start() = 0;
-  virtual void Send(ProbeId probe, const snapshot::Request& request) = 0;
+  virtual void Send(ProbeId probe, const wire::ProbeRequest& request) = 0;
   /// `OnExit` follows, unless the kernel holds the process.
   virtual void Stop(ProbeId probe) = 0;
 };
@@ -44,7 +44,7 @@ struct Slot {
   std::optional<Identity> identity;
   std::optional<Sample> sample;  ///< None while there is a fault.
   bool warming_up = false;
-  std::optional<snapshot::Fault> fault;
+  std::optional<wire::Fault> fault;
   bool watched = false;
 };
 
@@ -75,7 +75,7 @@ class Supervisor {
 
   // Events. Call `Advance` after any of them.
   void Configure(std::chrono::nanoseconds interval, Collectors disabled, Time now);
-  void OnReport(ProbeId id, snapshot::Report report, Time now);
+  void OnReport(ProbeId id, wire::ProbeReport report, Time now);
   void OnExit(ProbeId id, const std::string& how, Time now);
   /// A GPU is read only once it is watched. Until then it is only identified.
   void Watch(int ordinal, bool watched, Time now);
@@ -149,14 +149,14 @@ class Supervisor {
     std::optional<Time> sound_since = {};
     Time retry_at = {};
     Backoff retry{std::chrono::milliseconds(500), std::chrono::seconds(15)};
-    Backoff patience{std::chrono::seconds(4), std::chrono::seconds(30)};
+    Backoff timeout{std::chrono::seconds(4), std::chrono::seconds(30)};
     Backoff probation{std::chrono::seconds(10), std::chrono::minutes(10)};
   };
 
   bool OnDriver(ProbeId id, const DriverStatus& status, int count, Time now);
-  void OnAnswer(ProbeId id, snapshot::Answer answer, Time now);
-  void OnFault(ProbeId id, int ordinal, snapshot::Fault fault);
-  void OnSample(ProbeId id, snapshot::Answer answer, Time now);
+  void OnAnswer(ProbeId id, wire::GpuReply answer, Time now);
+  void OnFault(ProbeId id, int ordinal, wire::Fault fault);
+  void OnSample(ProbeId id, wire::GpuReply answer, Time now);
   void OnCrash(ProbeId id, const Probe& probe, const std::string& how, Time now);
 
   void ForgivePause(Time now);
@@ -164,14 +164,14 @@ class Supervisor {
   void EndProbations(Time now);
   void TendShared(Time now);
   void TendSolo(int ordinal, Time now);
-  void AddIfDue(Job& job, int ordinal, Time now, snapshot::Request& request);
+  void AddIfDue(Job& job, int ordinal, Time now, wire::ProbeRequest& request);
   void Ask(Time now);
   void AskForSurvey();
   void MarkUnresponsive(Time now);
   void StopUnneeded();
 
   void Isolate(int ordinal);
-  void SetFault(int ordinal, snapshot::Fault fault);
+  void SetFault(int ordinal, wire::Fault fault);
   void SetDriver(DriverStatus status);
   void FailDriver(DriverState state, std::string message);
   void Enumerate(int count, ProbeId survivor, Time now);

@@ -10,7 +10,7 @@ namespace gpuward::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using snapshot::FaultKind;
+using wire::FaultKind;
 
 enum class Behaviour { kWorks, kHangs, kHangsHoldingLock, kCrashes, kLost };
 
@@ -65,7 +65,7 @@ class World final : public ProbeHost {
     probes_[++starts] = {.opens_at = now_ + opening_time, .rotation = rotation};
     return starts;
   }
-  void Send(ProbeId id, const snapshot::Request& request) override {
+  void Send(ProbeId id, const wire::ProbeRequest& request) override {
     for (const int ordinal : request.identify)
       EXPECT_TRUE(probes_.at(id).asked.emplace(ordinal, false).second);
     for (const int ordinal : request.read)
@@ -133,7 +133,7 @@ class World final : public ProbeHost {
   }
 
   bool Answer(ProbeId id, Probe& probe) {
-    snapshot::Report report;
+    wire::ProbeReport report;
     for (const auto& [ordinal, read] : probe.asked) {
       if (now_ < probe.busy_until) break;
       const Behaviour behaviour =
@@ -143,7 +143,7 @@ class World final : public ProbeHost {
         probe.stuck.insert(ordinal);
       probe.locked = probe.locked || behaviour == Behaviour::kHangsHoldingLock;
       if (probe.locked || probe.stuck.contains(ordinal)) continue;
-      snapshot::Answer& answer = report.answers.emplace_back(ordinal);
+      wire::GpuReply& answer = report.answers.emplace_back(ordinal);
       if (behaviour == Behaviour::kLost) {
         answer.fault = {FaultKind::kLost};
       } else if (read) {
@@ -152,7 +152,7 @@ class World final : public ProbeHost {
         answer.identity = Identity{std::to_string((ordinal + probe.rotation) % gpus.size())};
       }
     }
-    for (const snapshot::Answer& answer : report.answers) probe.asked.erase(answer.ordinal);
+    for (const wire::GpuReply& answer : report.answers) probe.asked.erase(answer.ordinal);
     if (report.answers.empty()) return false;
     supervisor_.OnReport(id, std::move(report), now_);
     return true;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/nvidia_files.h"
-#include "base/text.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
+#include "host/nvidia_files.h"
 
 namespace gpuward::cli {
 namespace {

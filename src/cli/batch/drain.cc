@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "cli/terminal.h"
 
 namespace gpuward::cli {
@@ -32,8 +32,9 @@ std::string DrainReason(const Node& node, Health least) {
   std::vector<std::string> causes;
   for (const Gpu& gpu : node.gpus) {
     if (gpu.health < least || gpu.reasons.empty()) continue;
-    causes.push_back(fmt::format("{} {}: {}", Designation(gpu), Word(gpu.health),
-                                 std::ranges::max(gpu.reasons, {}, &Reason::severity).message));
+    causes.push_back(
+        fmt::format("{} {}: {}", DisplayName(gpu), Word(gpu.health),
+                    std::ranges::max(gpu.reasons, {}, &HealthReason::severity).message));
   }
   if (causes.empty()) return {};
   std::string reason =

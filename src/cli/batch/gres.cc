@@ -3,13 +3,13 @@
 #include <map>
 #include <set>
 
-#include "base/sysfs.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "cli/batch/devices.h"
 #include "cli/commands.h"
 #include "cli/selection.h"
 #include "cli/terminal.h"
+#include "host/sysfs.h"
 #include "model/topology.h"
 
 namespace gpuward::cli {
@@ -105,14 +105,14 @@ Result<ExitStatus> PrintGres(const Invocation& invocation) {
     const bool barren = !device.partition && device.gpu->vendor == Vendor::kNvidia &&
                         device.gpu->sample.readings.IsSet(Metric::kPartitioningEnabled);
     if (barren)
-      Warn(Designation(*device.gpu) + " is left out: it is in MIG mode, but has no instance");
+      Warn(DisplayName(*device.gpu) + " is left out: it is in MIG mode, but has no instance");
     return barren;
   });
   if (devices.empty()) return Fail("there is no GPU to list", "`gpuward doctor` says why");
   for (const Device& device : devices) {
     // A file without it would look sound, and number the others differently.
     if (device.files.empty() || !IsUp(*device.gpu)) {
-      return Fail(Designation(*device.gpu) + " gives no readings, or has no device file",
+      return Fail(DisplayName(*device.gpu) + " gives no readings, or has no device file",
                   "see `gpuward health`, or name the others with --gpu");
     }
   }

@@ -11,12 +11,11 @@
 #include <csignal>
 
 #include "api/usage_shapes.h"
-#include "base/process.h"
-#include "base/procfs.h"
-#include "base/random.h"
-#include "base/text.h"
-#include "base/time.h"
-#include "base/unicode.h"
+#include "base/system/process.h"
+#include "base/system/random.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
 #include "cli/batch/drain.h"
 #include "cli/batch/ticket.h"
 #include "cli/batch/user_file.h"
@@ -25,7 +24,8 @@
 #include "cli/report.h"
 #include "config/directories.h"
 #include "config/privacy.h"
-#include "snapshot/codec.h"
+#include "host/procfs.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::cli {
 namespace {
@@ -118,8 +118,8 @@ class Hook {
   /// Leaves the job for the next agent, on the GPUs that the last one's snapshot shows.
   Result<> NoteStart(const Ticket& ticket) const {
     const std::string directory = agent_.Directory();
-    const auto node = snapshot::Decode(
-        TRY(ReadFile(directory + snapshot::kPublicFile, snapshot::kLargestSnapshot)));
+    const auto node =
+        wire::Decode(TRY(ReadFile(directory + wire::kPublicFile, wire::kLargestSnapshot)));
     if (!node || !node->ready || node->boot_id != BootId()) return Fail("no GPU is known");
     const WallTime now = std::chrono::system_clock::now();
     Job job{.kind = ticket.kind,
@@ -141,7 +141,7 @@ class Hook {
     if (stat(directory.c_str(), &agents) != 0 ||
         lchown(DirectoryOf(note).c_str(), agents.st_uid, agents.st_gid) != 0)
       return FailWithErrno("cannot give {} to the agent's user", DirectoryOf(note));
-    return ReplaceFile(note, snapshot::Encode(job), 0644);
+    return ReplaceFile(note, wire::Encode(job), 0644);
   }
 
   Result<> Open(const Ticket& ticket, const Node& node) {
@@ -170,7 +170,7 @@ class Hook {
     if (mode.empty() || devices.empty()) return {};
     TRY(StatusOf(TRY(RunHere(agent_, {.id = RandomHex(8),
                                       .gpus = Join(devices, ","),
-                                      .orders = {{Action::kComputeMode, mode}},
+                                      .instructions = {{Action::kComputeMode, mode}},
                                       .timeout = TRY(ParseDuration(options_.timeout)),
                                       .job = ticket.id}))));
     return {};
@@ -181,9 +181,9 @@ class Hook {
     const std::string note = config::EndedJobFile(agent_.Directory(), Word(ticket.kind), ticket.id);
     if (Exists(agent_.Directory()) && MakeDirectories(DirectoryOf(note), 0755))
       std::ignore = ReplaceFile(note, std::to_string(SinceBoot().count()), 0644);
-    Result<snapshot::Records> records = agent_.Tell(
+    Result<wire::UsageReply> records = agent_.Tell(
         api::kStopJobRoute, {{"kind", std::string(Word(ticket.kind))}, {"id", ticket.id}});
-    if (!records && records.error().system_code != ESRCH) return Failure(records.error());
+    if (!records && !api::IsNotFound(records.error())) return Failure(records.error());
     if (!records || records->warning.empty()) unlink(note.c_str());
     return records ? std::optional(records->jobs.at(0)) : std::nullopt;
   }
@@ -246,7 +246,7 @@ Result<> Work(const Invocation& invocation, const std::string& name, const Batch
 
 Result<ExitStatus> RunHook(const Invocation& invocation, const std::string& hook,
                            const BatchOptions& options) {
-  const auto patience = TRY(ParseDuration(options.timeout));
+  const auto timeout = TRY(ParseDuration(options.timeout));
   // The scheduler waits until its pipes close, so a child that cannot be ended must not hold them.
   const std::array<Fd, 2> said{Fd(memfd_create("stdout", MFD_CLOEXEC)),
                                Fd(memfd_create("stderr", MFD_CLOEXEC))};
@@ -264,7 +264,7 @@ Result<ExitStatus> RunHook(const Invocation& invocation, const std::string& hook
   }
   int status = 0;
   const bool in_time =
-      PollFor(patience, [&] { return waitpid(worker, &status, WNOHANG) == worker; });
+      PollFor(timeout, [&] { return waitpid(worker, &status, WNOHANG) == worker; });
   if (!in_time) kill(worker, SIGKILL);
   for (int target = STDOUT_FILENO; const Fd& file : said)
     std::ignore = WriteAll(target++, Rewound(file).value_or(""));

@@ -6,22 +6,22 @@
 #include <optional>
 #include <utility>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
+#include "base/text/text_file.h"
 
 namespace gpuward::cli {
 namespace {
 
-constexpr std::size_t kMostNames = 100'000;
+constexpr std::size_t kMaxNames = 100'000;
 constexpr std::size_t kLongestName = 255;
-constexpr int kMostFiles = 256;
+constexpr int kMaxFiles = 256;
 constexpr std::size_t kLargestFile = std::size_t{16} << 20;
 
 using Settings = std::map<std::string, std::string>;
 
-Failure TooMany() { return Refuse(fmt::format("a list has over {} names", kMostNames)); }
-Failure TooLong() { return Refuse(fmt::format("a name has over {} bytes", kLongestName)); }
+Failure TooMany() { return BadInput(fmt::format("a list has over {} names", kMaxNames)); }
+Failure TooLong() { return BadInput(fmt::format("a name has over {} bytes", kLongestName)); }
 
 Result<std::vector<std::string>> ExpandRanges(std::string_view ranges) {
   std::vector<std::string> numbers;
@@ -29,8 +29,8 @@ Result<std::vector<std::string>> ExpandRanges(std::string_view ranges) {
     const std::string_view low = Trim(range.substr(0, range.find('-')));
     const auto first = ParseUnsigned(low);
     const auto last = ParseUnsigned(range.substr(range.find('-') + 1));
-    if (!first || !last || *last < *first) return Refuse(Quoted(range) + " is not a range");
-    if (*last - *first >= kMostNames - numbers.size()) return TooMany();
+    if (!first || !last || *last < *first) return BadInput(Quoted(range) + " is not a range");
+    if (*last - *first >= kMaxNames - numbers.size()) return TooMany();
     if (low.size() > kLongestName) return TooLong();
     for (std::uint64_t step = 0; step <= *last - *first; ++step)
       numbers.push_back(fmt::format("{:0{}}", *first + step, low.size()));
@@ -45,7 +45,7 @@ Result<std::vector<std::string>> TakeEntry(std::string_view& list, std::size_t r
   for (std::size_t longest = 0; !list.empty() && !list.starts_with(',');) {
     const bool ranges = list.starts_with('[');
     const std::string_view piece = list.substr(0, list.find_first_of(ranges ? "]" : "[,"));
-    if (ranges && piece.size() == list.size()) return Refuse("a [ has no ]");
+    if (ranges && piece.size() == list.size()) return BadInput("a [ has no ]");
     list.remove_prefix(piece.size() + (ranges ? 1 : 0));
     std::vector parts{std::string(piece)};
     if (ranges) parts = TRY(ExpandRanges(piece.substr(1)));
@@ -73,7 +73,7 @@ Result<Settings> ParseLine(std::string_view line) {
     const std::size_t equals = line.find('=');
     const std::string_view key = Trim(line.substr(0, equals));
     if (equals == std::string_view::npos || key.find_first_of(" \t") != std::string_view::npos)
-      return Refuse(Quoted(key) + " is not KEY=VALUE");
+      return BadInput(Quoted(key) + " is not KEY=VALUE");
     line = Trim(line.substr(equals + 1));
     const bool quoted = line.starts_with('"');
     line.remove_prefix(quoted ? 1 : 0);
@@ -105,8 +105,8 @@ struct Includes {
 /// Visits each line that is not blank, with comments removed and continuations joined.
 Result<> ForEachLine(const std::string& path,
                      const std::function<Result<>(std::string_view)>& visit, Includes& includes) {
-  if (++includes.files > kMostFiles)
-    return Refuse(fmt::format("over {} files are included", kMostFiles));
+  if (++includes.files > kMaxFiles)
+    return BadInput(fmt::format("over {} files are included", kMaxFiles));
   const std::string text = CleanText(TRY(ReadFile(path, kLargestFile))) + '\n';
   TRY(CheckNoNul(text, path));  // Slurm takes comments in any encoding, so they are no error here.
   const auto take = [&](std::string_view line) {
@@ -123,8 +123,8 @@ Result<> ForEachLine(const std::string& path,
     if (whole.ends_with('\\')) {
       whole.pop_back();
     } else if (const Result<> taken = take(Trim(std::exchange(whole, {}))); !taken) {
-      return Refuse(fmt::format("{}:{}: {}", path, number, taken.error().message),
-                    taken.error().cure);
+      return BadInput(fmt::format("{}:{}: {}", path, number, taken.error().message),
+                      taken.error().hint);
     }
   }
   return {};
@@ -216,8 +216,8 @@ Result<GresFile> ReadGresFile(const std::string& path, const std::string& slurm_
             TRY(ExpandHostList(settings["file"] + settings["files"]));
         for (const std::string& file : files) gpus.push_back({type, {file}});
         named_files += files.size();
-        return named_files > kMostNames ? Refuse(fmt::format("over {} device files", kMostNames))
-                                        : Result<>();
+        return named_files > kMaxNames ? BadInput(fmt::format("over {} device files", kMaxNames))
+                                       : Result<>();
       },
       included));
   detection = own_detection.value_or(detection);
@@ -232,7 +232,7 @@ Result<std::vector<std::string>> ExpandHostList(std::string_view list) {
     if (list.starts_with(',')) {
       list.remove_prefix(1);
     } else {
-      std::ranges::move(TRY(TakeEntry(list, kMostNames - all.size())), std::back_inserter(all));
+      std::ranges::move(TRY(TakeEntry(list, kMaxNames - all.size())), std::back_inserter(all));
     }
   }
   return all;

@@ -5,8 +5,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
 #include "cli/batch/devices.h"
 #include "cli/batch/drain.h"
 #include "stated.h"

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/text_file.h"
 #include "cli/batch/devices.h"
 #include "cli/terminal.h"
 #include "model/host_list.h"
@@ -83,8 +83,8 @@ Result<std::vector<std::string>> TorqueDevices(const std::string& path, const No
 Result<Ticket> ReadTicket(const BatchOptions& options) {
   if (const std::vector<std::string>& words = options.arguments; !words.empty()) {
     if (words.size() < 4 || words[0].contains('/'))
-      return Refuse("these are not TORQUE's arguments",
-                    "pass on \"$@\" from its prologue or epilogue");
+      return BadInput("these are not TORQUE's arguments",
+                      "pass on \"$@\" from its prologue or epilogue");
     const std::optional<User> user = FindUser(words[1]);
     if (!user) return Fail("there is no user " + Quoted(words[1]));
     return Ticket{JobKind::kTorque, words[0], words[3], "", *user, user->home};
@@ -92,8 +92,8 @@ Result<Ticket> ReadTicket(const BatchOptions& options) {
   const auto uid = ParseUnsigned(Variable("SLURM_JOB_UID"));
   const auto gid = ParseUnsigned(Variable("SLURM_JOB_GID"));
   if (!Environment("SLURM_JOB_ID") || !uid || *uid >= UINT32_MAX || gid >= UINT32_MAX) {
-    return Refuse("neither Slurm's variables nor TORQUE's arguments are here",
-                  "run this from the scheduler's hook");
+    return BadInput("neither Slurm's variables nor TORQUE's arguments are here",
+                    "run this from the scheduler's hook");
   }
   User user{Variable("SLURM_JOB_USER"), static_cast<uid_t>(*uid),
             static_cast<gid_t>(gid.value_or(0))};

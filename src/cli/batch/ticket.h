@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "base/users.h"
 #include "cli/commands.h"
-#include "model/job.h"
+#include "host/users.h"
 #include "model/node.h"
+#include "usage/job.h"
 
 namespace gpuward::cli {
 

@@ -7,14 +7,14 @@
 
 #include <csignal>
 
-#include "base/file.h"
-#include "base/time.h"
+#include "base/system/file.h"
+#include "base/time/clock.h"
 
 namespace gpuward::cli {
 namespace {
 
-constexpr int kMostTries = 100;
-constexpr std::chrono::seconds kPatience{3};
+constexpr int kMaxTries = 100;
+constexpr std::chrono::seconds kTimeout{3};
 
 /// Gives an errno.
 int BecomeAndWrite(const User& user, const std::string& stem, std::string_view extension,
@@ -24,7 +24,7 @@ int BecomeAndWrite(const User& user, const std::string& stem, std::string_view e
        setgid(user.gid) != 0 || setuid(user.uid) != 0)) {
     return errno;
   }
-  for (int number = 1; number <= kMostTries; ++number) {
+  for (int number = 1; number <= kMaxTries; ++number) {
     const std::string path =
         fmt::format("{}{}{}", stem, number == 1 ? "" : fmt::format(".{}", number), extension);
     // With O_EXCL no link is followed.
@@ -43,7 +43,7 @@ Result<> WriteAsUser(const User& user, const std::string& stem, std::string_view
   if (writer == 0) _exit(BecomeAndWrite(user, stem, extension, text, mode));
   int code = errno;
   // The user's file system may hang, and the user may stop a process that is theirs.
-  if (int status = 0; writer > 0 && PollFor(kPatience, [&] {
+  if (int status = 0; writer > 0 && PollFor(kTimeout, [&] {
                         return waitpid(writer, &status, WNOHANG) == writer;
                       })) {
     code = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
@@ -52,7 +52,8 @@ Result<> WriteAsUser(const User& user, const std::string& stem, std::string_view
     code = ETIMEDOUT;
   }
   if (code == 0) return {};
-  return FailWithCode(code, fmt::format("cannot write {}{} as UID {}", stem, extension, user.uid));
+  return FailWithSystemCode(code,
+                            fmt::format("cannot write {}{} as UID {}", stem, extension, user.uid));
 }
 
 }  // namespace gpuward::cli

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "base/users.h"
+#include "host/users.h"
 
 namespace gpuward::cli {
 

@@ -8,15 +8,15 @@
 #include <thread>
 
 #include "api/fleet_shapes.h"
-#include "base/json_writer.h"
-#include "base/text.h"
+#include "base/formats/json_writer.h"
+#include "base/text/strings.h"
 #include "cli/terminal.h"
 #include "model/host_list.h"
 
 namespace gpuward::cli::fleet {
 namespace {
 
-constexpr std::size_t kMostAtOnce = 32;
+constexpr std::size_t kMaxAtOnce = 32;
 
 }  // namespace
 
@@ -24,7 +24,7 @@ Result<std::vector<std::string>> NodesIn(FleetClient& client,
                                          const std::vector<std::string>& lists) {
   const auto hosts = HostList::Parse(Join(lists, ","));
   if (!hosts)
-    return Refuse("the host list: " + hosts.error(), "write it like gpu[01-16],gpu20, or all");
+    return BadInput("the host list: " + hosts.error(), "write it like gpu[01-16],gpu20, or all");
   std::vector<std::string> names = hosts->Names();
   const std::string globs = Join(hosts->Globs(), ",");
   const auto found =
@@ -40,9 +40,8 @@ Result<std::vector<std::string>> NodesIn(FleetClient& client,
   return names;
 }
 
-std::vector<Part> FanOut(
-    FleetClient& client, const std::vector<std::string>& nodes, bool quiet,
-    const std::function<api::FleetResult<Part>(FleetClient&, std::size_t)>& each) {
+std::vector<Part> FanOut(FleetClient& client, const std::vector<std::string>& nodes, bool quiet,
+                         const std::function<Result<Part>(FleetClient&, std::size_t)>& each) {
   std::vector<Part> parts(nodes.size());
   std::atomic<std::size_t> next = 0;
   std::mutex mutex;
@@ -56,7 +55,7 @@ std::vector<Part> FanOut(
   };
   const auto work = [&](FleetClient& own) {
     for (std::size_t i = next++; i < nodes.size(); i = next++) {
-      api::FleetResult<Part> part = each(own, i);
+      Result<Part> part = each(own, i);
       parts[i] = part ? *std::move(part) : Part{nodes[i], part.error()};
       const std::scoped_lock lock(mutex);
       ++done;
@@ -66,7 +65,7 @@ std::vector<Part> FanOut(
   };
   show();
   {
-    std::vector<std::jthread> helpers(std::min(nodes.size(), kMostAtOnce) - 1);
+    std::vector<std::jthread> helpers(std::min(nodes.size(), kMaxAtOnce) - 1);
     for (std::jthread& helper : helpers)
       helper = std::jthread([&work, own = client]() mutable { work(own); });
     work(client);
@@ -86,19 +85,19 @@ Result<ExitStatus> Report(const std::vector<Part>& parts, bool json, const std::
                               [&](std::string_view document) { writer.Verbatim(document); });
     writer.Key("errors").Objects(failed, [&](const Part* part) {
       writer.Field("node", part->node);
-      writer.Field("code", part->error->code);
-      writer.Field("message", OneLine(part->error->error));
+      writer.Field("code", Word(part->error->code));
+      writer.Field("message", OneLine(*part->error));
       if (!part->json.empty()) writer.Key("command").Verbatim(Trim(part->json));
     });
   });
   TRY(Print(json ? std::move(writer).Finish() : text));
   for (const Part* part : failed) {
-    const std::string why = OneLine(part->error->error);
+    const std::string why = OneLine(*part->error);
     Warn(why.starts_with(part->node + ' ') ? why : fmt::format("{}: {}", part->node, why));
   }
   if (failed.empty()) return ExitStatus::kDone;
   const bool all_typed = documents.empty() && std::ranges::all_of(failed, [](const Part* p) {
-                           return p->error->error.status == ExitStatus::kBadInput;
+                           return p->error->exit_status == ExitStatus::kBadInput;
                          });
   return all_typed ? ExitStatus::kBadInput : ExitStatus::kFailed;
 }

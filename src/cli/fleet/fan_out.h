@@ -12,7 +12,7 @@ namespace gpuward::cli::fleet {
 /// What came of one node.
 struct Part {
   std::string node;
-  std::optional<api::FleetError> error = {};
+  std::optional<Error> error = {};
   std::string json = {};  ///< Its document. With an error, the receipt if there is one.
 };
 
@@ -23,9 +23,8 @@ Result<std::vector<std::string>> NodesIn(FleetClient& client,
 
 /// Calls `each` with each node's position, on several threads. It shows a progress line on a
 /// terminal, unless it is `quiet`.
-std::vector<Part> FanOut(
-    FleetClient& client, const std::vector<std::string>& nodes, bool quiet,
-    const std::function<api::FleetResult<Part>(FleetClient&, std::size_t)>& each);
+std::vector<Part> FanOut(FleetClient& client, const std::vector<std::string>& nodes, bool quiet,
+                         const std::function<Result<Part>(FleetClient&, std::size_t)>& each);
 
 /// Prints `text`, or with `json` the parts as {"nodes": […], "errors": […]}. Errors also go to
 /// stderr.

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <map>
 
-#include "base/process.h"
+#include "base/system/process.h"
 #include "cli/fleet/commands.h"
 #include "config/fleet_access.h"
 

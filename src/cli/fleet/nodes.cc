@@ -3,8 +3,8 @@
 
 #include "api/commands.h"
 #include "api/fleet_shapes.h"
-#include "base/moment.h"
-#include "base/text.h"
+#include "base/text/strings.h"
+#include "base/time/timestamp.h"
 #include "cli/fleet/fan_out.h"
 #include "cli/fleet/nodes_file.h"
 #include "cli/gpu_table.h"
@@ -52,8 +52,8 @@ std::string ShowRefusedHosts(const std::vector<NodeView>& nodes, const Terminal&
       text += terminal.Wrap(
           fmt::format(
               "{} is {}. Refused: {}, which has the same enrolment; run `gpuward join` there.",
-              node.name, Designation(HostIdentity{node.host_name, node.address}),
-              Designation(refused.host)),
+              node.name, DisplayName(HostIdentity{node.host_name, node.address}),
+              DisplayName(refused.host)),
           Tint::kYellow);
     }
   }
@@ -85,7 +85,7 @@ std::string ShowNodes(const std::vector<NodeView>& nodes) {
   for (const auto& [state, count] : states)
     counts.push_back(fmt::format("{} {}", count, Word(state)));
   const bool simulated =
-      std::ranges::any_of(nodes, [](const NodeView& node) { return node.brief.simulated; });
+      std::ranges::any_of(nodes, [](const NodeView& node) { return node.summary.simulated; });
   if (nodes.empty()) return "None.\n";
   return terminal.Wrap(fmt::format("{} node{}: {}  {} GPUs, {} free{}", nodes.size(),
                                    nodes.size() == 1 ? "" : "s", Join(counts, ", "), gpus, free,
@@ -98,8 +98,8 @@ Result<std::vector<std::string>> HostsOf(const FleetCall& call) {
   std::vector<std::string> lists = call.invocation.nodes;
   if (call.given.contains("hosts")) lists.push_back(call.given.at("hosts"));
   if (lists.empty())
-    return Refuse("no node is named",
-                  fmt::format("write it like `gpuward {} gpu[01-16]`", call.command));
+    return BadInput("no node is named",
+                    fmt::format("write it like `gpuward {} gpu[01-16]`", call.command));
   return lists;
 }
 
@@ -107,7 +107,7 @@ Result<std::vector<Declaration>> DeclarationsOf(FleetClient& client, const Fleet
   if (call.given.contains("file")) return ReadNodesFile(call.given.at("file"));
   const auto gpus = ParseInteger(call.given.contains("gpus") ? call.given.at("gpus") : "");
   if (gpus < 0 || gpus > INT32_MAX)
-    return Refuse("say how many GPUs with --gpus, or name a TORQUE nodes file with --file");
+    return BadInput("say how many GPUs with --gpus, or name a TORQUE nodes file with --file");
   std::vector<Declaration> all;
   for (std::string& name : TRY(NodesIn(client, TRY(HostsOf(call)))))
     all.push_back({std::move(name), static_cast<int>(*gpus)});
@@ -156,10 +156,10 @@ Result<ExitStatus> Decide(FleetClient& client, const FleetCall& call) {
   const std::vector<std::string> names = TRY(NodesIn(client, TRY(HostsOf(call))));
   std::vector<NodeView> nodes(names.size());
   const std::vector<Part> parts =
-      FanOut(client, names, false, [&](FleetClient& own, std::size_t i) -> api::FleetResult<Part> {
-        const auto answers = api::DecodeAnswers(TRY(own.Call(
+      FanOut(client, names, false, [&](FleetClient& own, std::size_t i) -> Result<Part> {
+        const auto answers = api::DecodeApiReply(TRY(own.Call(
             removes ? "DELETE" : "POST", api::RouteOf(names[i], removes ? "" : verb), parameters)));
-        if (!answers) return std::unexpected(api::FleetError{answers.error(), "bad_answer"});
+        if (!answers) return Failure(answers.error());
         nodes[i] = answers->nodes.empty()
                        ? NodeView{.name = names[i], .reason = "it has been removed"}
                        : answers->nodes.front();

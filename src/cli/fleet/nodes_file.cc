@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/text/strings.h"
+#include "base/text/text_file.h"
 #include "model/host_list.h"
 
 namespace gpuward::cli::fleet {
@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kLargestFile = std::size_t{16} << 20;
 // The server's own limits. It is told in several requests, so they are checked before the first.
-constexpr std::int64_t kMostGpus = 256;
+constexpr std::int64_t kMaxGpus = 256;
 constexpr std::size_t kLongestProperties = 1024;
 
 /// With no spaces left around an equals sign.
@@ -31,7 +31,7 @@ std::vector<std::string> WordsIn(std::string line) {
 Result<int> Count(std::string_view word, std::int64_t most) {
   const auto number = ParseInteger(word.substr(word.find('=') + 1));
   if (number < 0 || number > most)
-    return Refuse(fmt::format("{} is not a count of up to {}", Quoted(word), most));
+    return BadInput(fmt::format("{} is not a count of up to {}", Quoted(word), most));
   return static_cast<int>(*number);
 }
 
@@ -42,7 +42,7 @@ Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& 
   if (names.ends_with(":ts")) names.remove_suffix(3);  // A time-shared node.
   const auto hosts = HostList::Parse(names);
   if (!hosts || !hosts->Globs().empty())
-    return Refuse(hosts ? Quoted(names) + " is not a node's name" : hosts.error());
+    return BadInput(hosts ? Quoted(names) + " is not a node's name" : hosts.error());
 
   Declaration declaration;
   std::optional<int> gpus;
@@ -51,19 +51,19 @@ Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& 
     if (!word.contains('=')) {
       declaration.properties.push_back(word);
     } else if (key == "gpus") {
-      gpus = TRY(Count(word, kMostGpus));
+      gpus = TRY(Count(word, kMaxGpus));
     } else if (key == "np") {
       declaration.processors = TRY(Count(word, INT32_MAX));
     } else if (key == "gpu") {
-      return Refuse(Quoted(word) + " is not known", "write gpus=");
+      return BadInput(Quoted(word) + " is not known", "write gpus=");
     }
   }
   if (gpus && Join(declaration.properties, ",").size() > kLongestProperties)
-    return Refuse(fmt::format("a node's properties may have {} bytes", kLongestProperties));
+    return BadInput(fmt::format("a node's properties may have {} bytes", kLongestProperties));
   for (const std::string& name : hosts->Names()) {
-    if (!seen.insert(name).second) return Refuse(name + " is listed twice");
-    if (seen.size() > HostList::kMostNames)
-      return Refuse(fmt::format("over {} nodes", HostList::kMostNames));
+    if (!seen.insert(name).second) return BadInput(name + " is listed twice");
+    if (seen.size() > HostList::kMaxNames)
+      return BadInput(fmt::format("over {} nodes", HostList::kMaxNames));
     if (gpus) all.push_back({name, *gpus, declaration.processors, declaration.properties});
   }
   return {};
@@ -84,11 +84,11 @@ Result<std::vector<Declaration>> ReadNodesFile(const std::string& path) {
     } else if (const std::vector<std::string> words = WordsIn(std::exchange(entry, {}));
                !words.empty()) {
       if (const Result<> read = ReadLine(words, seen, all); !read)
-        return Refuse(fmt::format("{}:{}: {}", path, number, read.error().message),
-                      read.error().cure);
+        return BadInput(fmt::format("{}:{}: {}", path, number, read.error().message),
+                        read.error().hint);
     }
   }
-  if (all.empty()) return Refuse(path + " has no node with gpus=");
+  if (all.empty()) return BadInput(path + " has no node with gpus=");
   return all;
 }
 

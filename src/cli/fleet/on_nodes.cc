@@ -5,20 +5,17 @@
 #include "api/commands.h"
 #include "api/health_shapes.h"
 #include "api/shapes.h"
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "cli/control.h"
 #include "cli/fleet/fan_out.h"
 #include "cli/gpu_table.h"
 #include "cli/health.h"
 #include "cli/period.h"
 #include "cli/report.h"
-#include "snapshot/codec.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::cli::fleet {
 namespace {
-
-using api::FleetError;
-using api::FleetResult;
 
 constexpr std::chrono::seconds kFollowPause{1};
 
@@ -27,10 +24,9 @@ api::Parameters WithGpus(const FleetCall& call, api::Parameters parameters = {})
   return parameters;
 }
 
-FleetResult<Node> ReadNode(FleetClient& client, const std::string& name,
-                           const api::Parameters& gpus) {
-  auto node = snapshot::Decode(TRY(client.Call("GET", api::RouteOf(name, "gpus"), gpus)));
-  if (!node) return std::unexpected(FleetError{{node.error()}, "bad_answer"});
+Result<Node> ReadNode(FleetClient& client, const std::string& name, const api::Parameters& gpus) {
+  auto node = wire::Decode(TRY(client.Call("GET", api::RouteOf(name, "gpus"), gpus)));
+  if (!node) return Fail(ErrorCode::kBadAnswer, node.error());
   MoveToClock(*node, SinceBoot());
   return *std::move(node);
 }
@@ -40,7 +36,7 @@ Result<ExitStatus> ShowEach(FleetClient& client, const FleetCall& call, std::str
                             const std::function<std::string(const Node&)>& show) {
   const std::vector<std::string> names = TRY(NodesIn(client, call.invocation.nodes));
   std::vector<Part> parts =
-      FanOut(client, names, false, [&](FleetClient& own, std::size_t i) -> FleetResult<Part> {
+      FanOut(client, names, false, [&](FleetClient& own, std::size_t i) -> Result<Part> {
         const Node node = TRY(ReadNode(own, names[i], WithGpus(call)));
         return Part{node.name, {}, show(node)};
       });
@@ -54,13 +50,13 @@ Result<ExitStatus> ShowEach(FleetClient& client, const FleetCall& call, std::str
 
 /// One node's events so far, and those that have yet to be shown.
 struct Feed {
-  FleetResult<Part> Fetch(FleetClient& client, const FleetCall& call, const std::string& name,
-                          api::Parameters parameters) {
+  Result<Part> Fetch(FleetClient& client, const FleetCall& call, const std::string& name,
+                     api::Parameters parameters) {
     const bool first = node.name.empty();
     if (last > 0) parameters = {{"after", std::to_string(last)}};
-    auto records = snapshot::DecodeRecord<snapshot::Records>(
+    auto records = wire::DecodeRecord<wire::UsageReply>(
         TRY(client.Call("GET", api::RouteOf(name, "events"), WithGpus(call, parameters))));
-    if (!records) return std::unexpected(FleetError{{"the answer is damaged"}, "bad_answer"});
+    if (!records) return Fail(ErrorCode::kBadAnswer, "the answer is damaged");
     if (first || !records->events.empty()) {
       node = TRY(ReadNode(client, name, {}));  // The events may be of a card that has left it.
       for (Gpu& gpu : node.gpus) gpu.sample = {};
@@ -146,7 +142,7 @@ Result<ExitStatus> Events(FleetClient& client, const FleetCall& call) {
   do {
     for (Feed* feed = feeds.data(); const Part& part : fetch()) {
       if (!std::exchange(feed++->lost, part.error.has_value()) && part.error)
-        Warn(fmt::format("waiting for {}: {}", part.node, part.error->error.message));
+        Warn(fmt::format("waiting for {}: {}", part.node, part.error->message));
     }
     TRY(Print(TakeFresh(feeds, call.invocation.json)));
   } while (PauseWhileRead(kFollowPause));
@@ -171,15 +167,15 @@ Result<ExitStatus> Control(FleetClient& client, const FleetCall& call) {
   const std::vector<std::string> names = TRY(NodesIn(client, call.invocation.nodes));
   std::vector<Receipt> receipts(names.size(), {.command = command});
   const std::vector<Part> parts =
-      FanOut(client, names, false, [&](FleetClient& own, std::size_t i) -> FleetResult<Part> {
+      FanOut(client, names, false, [&](FleetClient& own, std::size_t i) -> Result<Part> {
         const Receipt& receipt = receipts[i] = TRY(own.Run(names[i], command));
         Part part{receipt.node, {}, api::ReceiptJson(receipt)};
         if (Result<ExitStatus> status = StatusOf(receipt); !status) {
-          if (receipt.fate == Fate::kUnknown && receipt.changes.empty())
-            status.error().cure =
+          if (receipt.outcome == Outcome::kUnknown && receipt.changes.empty())
+            status.error().hint =
                 fmt::format("`gpuward audit --node {} --id {}` shows it once the node has reported",
                             receipt.node, command.id);
-          part.error = {status.error(), std::string(Word(receipt.objection.code))};
+          part.error = status.error();
         }
         return part;
       });

@@ -4,9 +4,9 @@
 
 #include "api/enrolment.h"
 #include "api/fleet_shapes.h"
-#include "base/json_writer.h"
-#include "base/moment.h"
-#include "base/text.h"
+#include "base/formats/json_writer.h"
+#include "base/text/strings.h"
+#include "base/time/timestamp.h"
 #include "cli/fleet/commands.h"
 #include "cli/node_source.h"
 #include "cli/table.h"
@@ -16,7 +16,7 @@
 namespace gpuward::cli::fleet {
 
 Result<ExitStatus> CreateToken(FleetClient& client, const FleetCall& call) {
-  const snapshot::Answers made =
+  const wire::ApiReply made =
       TRY(client.Ask("POST", api::kTokensRoute, {call.given.begin(), call.given.end()}));
   if (call.invocation.json) return Print(api::TokensJson(made.tokens, made.secret));
   const Token& token = made.tokens.at(0);
@@ -52,7 +52,7 @@ Result<ExitStatus> RevokeToken(FleetClient& client, const FleetCall& call) {
   const std::string name = Lower(call.given.at("name"));
   // Not quoted, since it could be the token itself.
   if (!IsNodeName(name) || api::PinIn(name))
-    return Refuse("that is not a token's name", "`gpuward token list` shows them");
+    return BadInput("that is not a token's name", "`gpuward token list` shows them");
   TRY(client.Ask("DELETE", fmt::format("{}/{}", api::kTokensRoute, name), {}));
   return Print(call.invocation.json ? api::TokensJson({}) : fmt::format("Revoked {}.\n", name));
 }
@@ -60,7 +60,7 @@ Result<ExitStatus> RevokeToken(FleetClient& client, const FleetCall& call) {
 Result<ExitStatus> JoinFleet(FleetClient& client, const FleetCall& call) {
   const config::Config config = TRY(config::Load(call.invocation.flags));
   if (config.server.empty())
-    return Refuse("name the server with --server, as this node is to reach it");
+    return BadInput("name the server with --server, as this node is to reach it");
   // Before a token that may work only once is used up.
   const std::string state = config::StateDirectory(config);
   TRY(MakeDirectories(state, 0755));

@@ -10,8 +10,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/process.h"
-#include "base/text.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
 
 namespace gpuward::cli {
 namespace {
@@ -40,8 +40,8 @@ sigset_t Awaited() {
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, number);
-    const timespec patience{.tv_sec = 0, .tv_nsec = 20'000'000};
-    const char got = sigtimedwait(&one, nullptr, &patience) == number ? 1 : 0;
+    const timespec timeout{.tv_sec = 0, .tv_nsec = 20'000'000};
+    const char got = sigtimedwait(&one, nullptr, &timeout) == number ? 1 : 0;
     send(0, &got, 1, MSG_NOSIGNAL);
   }
   _exit(0);
@@ -52,8 +52,8 @@ Fd StartWitness() {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return {};
   const Fd theirs(ends[1]);
   if (fork() == 0) BeWitness(theirs.Get());
-  const timeval patience{.tv_sec = 1, .tv_usec = 0};
-  setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  const timeval timeout{.tv_sec = 1, .tv_usec = 0};
+  setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
   return Fd(ends[0]);
 }
 
@@ -83,8 +83,9 @@ Result<Child> Child::Start(const std::vector<std::string>& command) {
   to_parent = {};
   const auto code = ParseInteger(ReadAll(from_child.Get(), 16, "").value_or(""));
   if (!code) return child;
-  Failure failure = FailWithCode(static_cast<int>(*code), "cannot run " + Quoted(command.front()));
-  failure.error().status = static_cast<ExitStatus>(code == ENOENT ? 127 : 126);
+  Failure failure =
+      FailWithSystemCode(static_cast<int>(*code), "cannot run " + Quoted(command.front()));
+  failure.error().exit_status = static_cast<ExitStatus>(code == ENOENT ? 127 : 126);
   return failure;
 }
 

@@ -4,11 +4,11 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "base/file.h"
-#include "base/procfs.h"
-#include "base/time.h"
-#include "model/faults.h"
-#include "snapshot/codec.h"
+#include "base/system/file.h"
+#include "base/time/clock.h"
+#include "host/procfs.h"
+#include "usage/faults.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::cli {
 namespace {
@@ -18,8 +18,8 @@ using namespace std::chrono_literals;
 constexpr auto kPause = 50ms;  // Half of the shortest round.
 constexpr auto kRenewal = 1s;
 constexpr auto kTimeToAnswer = 3s;  // A stopped agent must not hold up the command's caller.
-constexpr std::size_t kMostEvents = 10'000;
-constexpr std::size_t kMostFatalEventsBeyond = 100;
+constexpr std::size_t kMaxEvents = 10'000;
+constexpr std::size_t kMaxFatalEventsBeyond = 100;
 
 }  // namespace
 
@@ -46,7 +46,7 @@ void Measurement::Follow(const std::stop_token& stop) {
        sleep.wait_for(lock, stop, kPause, [] { return false; })) {
     tree_.Poll();
     const bool renew = SinceBoot() - renewed_at > kRenewal;
-    const FileStamp latest = StampOf(agent.Directory() + snapshot::kPublicFile);
+    const FileStamp latest = StampOf(agent.Directory() + wire::kPublicFile);
     if (std::exchange(stamp, latest) != latest || renew) Take(agent.Read());
     if (!renew) continue;
     if (!AgentIsSilent() && agent.Tell(api::kAttendRoute, {})) TakeEvents();
@@ -54,7 +54,7 @@ void Measurement::Follow(const std::stop_token& stop) {
   }
 }
 
-Measurement::Outcome Measurement::Finish(std::chrono::nanoseconds ended_at) {
+Measurement::MeasuredRun Measurement::Finish(std::chrono::nanoseconds ended_at) {
   ended_at_ = ended_at;
   Take(selection_.Agent().Read());
   if (!AgentIsSilent()) Take(selection_.Agent().ReadAfresh());
@@ -62,13 +62,13 @@ Measurement::Outcome Measurement::Finish(std::chrono::nanoseconds ended_at) {
   if (!AgentIsSilent()) TakeEvents();
 
   const std::string obstacle = used_.empty() || lacks_energy_counts_ ? Obstacle() : "";
-  Outcome outcome{node_, obstacle.empty() ? own_ : whole_, ""};
-  Summary& summary = outcome.summary;
+  MeasuredRun outcome{node_, obstacle.empty() ? own_ : whole_, ""};
+  UsageSummary& summary = outcome.summary;
   summary.start = began_;
   summary.end = WallTimeOf(node_, ended_at);
   summary.seconds = Seconds(ended_at - began_at_);
   if (obstacle.empty()) {
-    std::erase_if(summary.accounts, [&](const Account& account) {
+    std::erase_if(summary.accounts, [&](const UsageAccount& account) {
       return !used_.contains(account.partition_uuid.empty() ? account.gpu_uuid
                                                             : account.partition_uuid);
     });
@@ -88,9 +88,9 @@ Measurement::Outcome Measurement::Finish(std::chrono::nanoseconds ended_at) {
     outcome.note =
         summary.accounts.empty() || outcome.note.empty() ? note : outcome.note + " " + note;
   }
-  const Stake stake{
+  const Attribution attribution{
       [&](const Process& p) { return !obstacle.empty() || culprits_.contains(p.pid) ? 1 : 0; }};
-  for (const Event& event : events_) ChargeFault(summary, event, stake);
+  for (const Event& event : events_) ChargeFault(summary, event, attribution);
   summary.faults_unknown = !has_all_events_;
   AddGaps(summary);
   outcome.series = trace_.SeriesOf(summary);
@@ -102,13 +102,13 @@ void Measurement::Take(Result<Node> read) {
   node_ = *std::move(read);
   const WallTime from = WallTimeOf(node_, began_at_);
   const WallTime to = ended_at_ ? WallTimeOf(node_, *ended_at_) : WallTime::max();
-  for (const DeviceSlice& device : slicer_.Take(node_)) {
+  for (const DeviceInterval& device : interval_builder_.Take(node_)) {
     const bool wanted = std::ranges::any_of(selection_.Selectors(), [&](const Selector& selector) {
       return Matches(selector, device.gpu) ||
              (device.partition && MatchesUuid(selector, device.partition->uuid));
     });
-    if (device.slice.end <= from || device.slice.start >= to) continue;
-    const Slice part = device.Part(from, to).slice;
+    if (device.interval.end <= from || device.interval.start >= to) continue;
+    const Interval part = device.Part(from, to).interval;
     if (device.gap) AddGap(gaps_[device.gpu.identity.uuid], {part.start, part.end, *device.gap});
     if (!wanted) continue;
     OpenAccount(whole_, device).usage.Add(part);
@@ -117,29 +117,29 @@ void Measurement::Take(Result<Node> read) {
   }
 }
 
-void Measurement::ChargeOwn(DeviceSlice device, WallTime from, WallTime to) {
-  const Stake stake = OwnStake();
-  energy_.Fill(device, stake, node_.agent.pid);
+void Measurement::ChargeOwn(DeviceInterval device, WallTime from, WallTime to) {
+  const Attribution attribution = OwnStake();
+  energy_.Fill(device, attribution, node_.agent.pid);
   if (!device.shares.empty()) used_.insert(device.Uuid());
   saw_unlisted_ = saw_unlisted_ || !device.LastReadings()[Metric::kRunningProcesses];
-  for (const DeviceSlice::Period& period : device.periods) {
+  for (const DeviceInterval::Period& period : device.periods) {
     for (const Process& process : period.processes) {
-      if (stake.in(process) > 0) used_.insert(device.Uuid());
+      if (attribution.in(process) > 0) used_.insert(device.Uuid());
       saw_stranger_ = saw_stranger_ || process.name.empty();
       lacks_energy_counts_ =
           lacks_energy_counts_ || (!device.gap && device.gpu.process_energy.empty());
     }
   }
-  DeviceSlice part = device.Part(from, to);
+  DeviceInterval part = device.Part(from, to);
   // The command's processes used their energy while it ran, even if the slice reaches past that.
-  part.slice.totals.Scale(Total::kEnergy, device.slice.Seconds() / part.slice.Seconds());
-  Charge(own_, part, stake, FractionOfEnergy(part, stake));
+  part.interval.totals.Scale(Total::kEnergy, device.interval.Seconds() / part.interval.Seconds());
+  Charge(own_, part, attribution, FractionOfEnergy(part, attribution));
 }
 
-void Measurement::AddGaps(Summary& summary) {
-  for (const auto& [uuid, gap] : slicer_.OpenGaps(node_))
+void Measurement::AddGaps(UsageSummary& summary) {
+  for (const auto& [uuid, gap] : interval_builder_.OpenGaps(node_))
     AddGap(gaps_[uuid], {std::max(gap.start, summary.start), summary.end, gap.cause});
-  for (const Account& account : summary.accounts) {
+  for (const UsageAccount& account : summary.accounts) {
     for (const Gap& gap : gaps_[account.gpu_uuid].gaps) AddGap(summary, gap);
   }
 }
@@ -149,13 +149,13 @@ void Measurement::TakeEvents() {
     api::Parameters parameters{{"after", std::to_string(last_event_)}};
     if (last_event_ == 0) parameters.emplace_back("since", FormatTime(began_));
     const auto records = selection_.Agent().Ask(api::kEventsRoute, parameters);
-    has_all_events_ = records && events_.size() < kMostEvents;
+    has_all_events_ = records && events_.size() < kMaxEvents;
     if (!records || records->events.empty()) return;
     for (const Event& event : records->events) {
       last_event_ = event.id;
       // No number of an application's faults may hide the one that broke the GPU.
       const bool fatal = event.reason.severity > Health::kWarning;
-      if (events_.size() >= kMostEvents + (fatal ? kMostFatalEventsBeyond : 0)) continue;
+      if (events_.size() >= kMaxEvents + (fatal ? kMaxFatalEventsBeyond : 0)) continue;
       events_.push_back(event);
       if (event.process && OwnStake().in(*event.process) > 0) culprits_.insert(event.process->pid);
     }
@@ -164,18 +164,18 @@ void Measurement::TakeEvents() {
 
 bool Measurement::AgentIsSilent() const { return IsStale(node_, SinceBoot(), BootId()); }
 
-std::string Measurement::SilentAtEnd(const Summary& summary) const {
+std::string Measurement::SilentAtEnd(const UsageSummary& summary) const {
   if (AgentIsSilent()) return "The agent";
   for (const Gpu& gpu : node_.gpus) {
     if (gpu.sample.read_at < ended_at_ &&
-        std::ranges::count(summary.accounts, gpu.identity.uuid, &Account::gpu_uuid) > 0) {
-      return Designation(gpu);
+        std::ranges::count(summary.accounts, gpu.identity.uuid, &UsageAccount::gpu_uuid) > 0) {
+      return DisplayName(gpu);
     }
   }
   return {};
 }
 
-Stake Measurement::OwnStake() {
+Attribution Measurement::OwnStake() {
   const bool same_pids = node_.agent.pid_namespace == OwnPidNamespace();
   return {
       .in = [this, same_pids](

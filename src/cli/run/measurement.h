@@ -10,15 +10,15 @@
 #include "cli/run/process_tree.h"
 #include "cli/run/trace.h"
 #include "cli/selection.h"
-#include "model/process_energy.h"
+#include "usage/process_energy.h"
 
 namespace gpuward::cli {
 
 class Measurement {
  public:
-  struct Outcome {
+  struct MeasuredRun {
     Node node;
-    Summary summary;
+    UsageSummary summary;
     std::string note;  ///< Why it is not of the command's own processes, or lacks something.
     std::vector<Series> series = {};  ///< Of the summary's devices, whoever used them.
   };
@@ -30,25 +30,25 @@ class Measurement {
   void Follow(const std::stop_token& stop);
 
   /// `ended_at` is since boot.
-  Outcome Finish(std::chrono::nanoseconds ended_at);
+  MeasuredRun Finish(std::chrono::nanoseconds ended_at);
 
  private:
   explicit Measurement(Selection selection) : selection_(std::move(selection)) {}
 
   void Take(Result<Node> read);
-  void ChargeOwn(DeviceSlice device, WallTime from, WallTime to);
+  void ChargeOwn(DeviceInterval device, WallTime from, WallTime to);
   void TakeEvents();
-  void AddGaps(Summary& summary);
+  void AddGaps(UsageSummary& summary);
   bool AgentIsSilent() const;
   /// Who gave no reading after the command had ended. Empty if all did.
-  std::string SilentAtEnd(const Summary& summary) const;
-  Stake OwnStake();
+  std::string SilentAtEnd(const UsageSummary& summary) const;
+  Attribution OwnStake();
   /// Empty if the command's processes would have been recognised.
   std::string Obstacle() const;
 
   Selection selection_;
   ProcessTree tree_;
-  Slicer slicer_;
+  IntervalBuilder interval_builder_;
   ProcessEnergyReader energy_;
   Trace trace_;
   Node node_;
@@ -56,13 +56,13 @@ class Measurement {
   std::optional<std::chrono::nanoseconds> ended_at_;
 
   // Which of the two is true is known only at the end.
-  Summary own_;
-  Summary whole_;
+  UsageSummary own_;
+  UsageSummary whole_;
   std::set<std::string> used_;  // The devices on which a process of the command was seen.
   bool saw_stranger_ = false;   // One that the agent could not find under /proc.
   bool saw_unlisted_ = false;
-  bool lacks_energy_counts_ = false;     // The agent listed a process, and no energy for it.
-  std::map<std::string, Summary> gaps_;  // Of each GPU. These summaries hold nothing else.
+  bool lacks_energy_counts_ = false;          // The agent listed a process, and no energy for it.
+  std::map<std::string, UsageSummary> gaps_;  // Of each GPU. These summaries hold nothing else.
 
   WallTime began_;
   std::int64_t last_event_ = 0;

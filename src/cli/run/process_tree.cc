@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/procfs.h"
-#include "base/sysfs.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
+#include "host/procfs.h"
+#include "host/sysfs.h"
 
 namespace gpuward::cli {
 namespace {
 
-constexpr std::int64_t kMostInPoll = 500;
+constexpr std::int64_t kMaxInPoll = 500;
 constexpr int kDeepest = 256;
 constexpr std::chrono::minutes kTimeToRemember{2};
 
@@ -35,7 +35,7 @@ void ProcessTree::Poll() {
   const std::int64_t before = std::exchange(newest_pid_, NewestPid());
   if (before == newest_pid_) return;
   const std::int64_t first =
-      std::max(newest_pid_ < before ? 1 : before + 1, newest_pid_ - kMostInPoll);
+      std::max(newest_pid_ < before ? 1 : before + 1, newest_pid_ - kMaxInPoll);
   for (std::int64_t pid = first; pid <= newest_pid_; ++pid) Admit(static_cast<std::uint32_t>(pid));
   std::erase_if(members_, [now = SinceBoot()](const auto& entry) {
     return now - entry.second.seen_at > kTimeToRemember;

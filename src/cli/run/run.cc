@@ -8,10 +8,10 @@
 #include "api/page.h"
 #include "api/shapes.h"
 #include "api/usage_shapes.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/time.h"
-#include "base/unicode.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
 #include "cli/commands.h"
 #include "cli/report.h"
 #include "cli/run/child.h"
@@ -37,7 +37,7 @@ int StreamNamed(const std::string& path) {
   return -1;
 }
 
-std::string RunJson(const RunOptions& options, const Measurement::Outcome& outcome,
+std::string RunJson(const RunOptions& options, const Measurement::MeasuredRun& outcome,
                     int wait_status) {
   JsonWriter json;
   json.Object([&] {
@@ -53,8 +53,8 @@ std::string RunJson(const RunOptions& options, const Measurement::Outcome& outco
   return std::move(json).Finish();
 }
 
-std::string RunText(const RunOptions& options, const Measurement::Outcome& outcome, int wait_status,
-                    const Terminal& terminal) {
+std::string RunText(const RunOptions& options, const Measurement::MeasuredRun& outcome,
+                    int wait_status, const Terminal& terminal) {
   constexpr std::size_t kLongestCommand = 60;
   const std::string what = fmt::format(
       "{} {} after {}", Shortened(Printable(Join(options.command, " ")), kLongestCommand),
@@ -70,7 +70,7 @@ Result<Fd> OpenReport(const std::string& path) {
   return file;
 }
 
-void WriteHtml(const Fd& file, const RunOptions& options, const Measurement::Outcome& outcome,
+void WriteHtml(const Fd& file, const RunOptions& options, const Measurement::MeasuredRun& outcome,
                int wait_status) {
   const std::string history = api::HistoryJson(outcome.node, outcome.summary, Resolution::kFull,
                                                outcome.series, kSummarised);
@@ -84,15 +84,16 @@ void WriteHtml(const Fd& file, const RunOptions& options, const Measurement::Out
 
 Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options) {
   if (options.command.empty())
-    return Refuse("there is no command to run", "write it like `gpuward run -- python train.py`");
+    return BadInput("there is no command to run", "write it like `gpuward run -- python train.py`");
   Selection selection = TRY(Selection::Open(invocation));
   // Opened first, so that no run of hours ends in an error that was there to be seen.
   const int stream = StreamNamed(options.output);
   const Fd file = stream >= 0 ? Fd() : TRY(OpenReport(options.output));
-  if (options.html == "-") return Refuse("--html needs a file", "the command has stdout to itself");
+  if (options.html == "-")
+    return BadInput("--html needs a file", "the command has stdout to itself");
   const Fd html = options.html.empty() ? Fd() : TRY(OpenReport(options.html));
   if (html && file && StampOf(options.html) == StampOf(options.output))
-    return Refuse("--html and --output name the same file");
+    return BadInput("--html and --output name the same file");
 
   Measurement measurement = TRY(Measurement::Begin(std::move(selection)));
   Child child = TRY(Child::Start(options.command));
@@ -101,7 +102,7 @@ Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options) 
   const int wait_status = child.Wait();
   const auto ended_at = SinceBoot();
   follower = {};
-  const Measurement::Outcome outcome = measurement.Finish(ended_at);
+  const Measurement::MeasuredRun outcome = measurement.Finish(ended_at);
 
   const int out = file ? file.Get() : stream;
   const std::string report = invocation.json ? RunJson(options, outcome, wait_status)

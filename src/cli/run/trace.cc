@@ -5,7 +5,7 @@
 namespace gpuward::cli {
 namespace {
 
-constexpr std::size_t kMostPoints = 600;
+constexpr std::size_t kMaxPoints = 600;
 
 void Append(std::vector<Usage>& points, const Usage& next, WallTime::duration step) {
   if (points.empty() || next.last - points.back().first > step) points.emplace_back();
@@ -14,21 +14,21 @@ void Append(std::vector<Usage>& points, const Usage& next, WallTime::duration st
 
 }  // namespace
 
-void Trace::Add(const std::string& uuid, const Slice& slice) {
+void Trace::Add(const std::string& uuid, const Interval& interval) {
   Track& track = tracks_[uuid];
   Usage next;
-  next.Add(slice);
+  next.Add(interval);
   Append(track.points, next, track.step);
-  if (track.points.size() <= kMostPoints) return;
+  if (track.points.size() <= kMaxPoints) return;
   track.step = std::max(
-      2 * track.step, (next.last - track.points.front().first) * 3 / static_cast<int>(kMostPoints));
+      2 * track.step, (next.last - track.points.front().first) * 3 / static_cast<int>(kMaxPoints));
   for (const Usage& point : std::exchange(track.points, {}))
     Append(track.points, point, track.step);
 }
 
-std::vector<Series> Trace::SeriesOf(const Summary& summary) const {
+std::vector<Series> Trace::SeriesOf(const UsageSummary& summary) const {
   std::vector<Series> all;
-  for (const Account& account : summary.accounts) {
+  for (const UsageAccount& account : summary.accounts) {
     const auto track =
         tracks_.find(account.partition_uuid.empty() ? account.gpu_uuid : account.partition_uuid);
     if (track != tracks_.end()) all.push_back({account, track->second.points});

@@ -5,17 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "model/summary.h"
+#include "usage/summary.h"
 
 namespace gpuward::cli {
 
 class Trace {
  public:
   /// Each device's slices come in order.
-  void Add(const std::string& uuid, const Slice& slice);
+  void Add(const std::string& uuid, const Interval& interval);
 
   /// For the summary's devices.
-  std::vector<Series> SeriesOf(const Summary& summary) const;
+  std::vector<Series> SeriesOf(const UsageSummary& summary) const;
 
  private:
   struct Track {

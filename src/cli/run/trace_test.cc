@@ -12,11 +12,11 @@ using namespace std::chrono_literals;
 std::vector<Series> SeriesOver(int seconds) {
   Trace trace;
   for (int second = 0; second < seconds; ++second) {
-    Slice slice;
-    slice.start = WallTime(1000h) + second * 1s;
-    slice.end = slice.start + 1s;
-    slice.Set(Metric::kPower, second == 777 ? 500 : 100);
-    trace.Add("GPU-1", slice);
+    Interval interval;
+    interval.start = WallTime(1000h) + second * 1s;
+    interval.end = interval.start + 1s;
+    interval.Set(Metric::kPower, second == 777 ? 500 : 100);
+    trace.Add("GPU-1", interval);
   }
   return trace.SeriesOf({.accounts = {{"GPU-1"}, {"GPU-2"}}});
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "cli/gpu_table.h"
 #include "cli/top/charts.h"
 #include "cli/top/panes.h"
@@ -54,8 +54,8 @@ class Sheet {
 };
 
 void SayHealth(Sheet& sheet, const Gpu& gpu) {
-  for (const std::vector<Reason>* reasons : {&gpu.reasons, &gpu.notices}) {
-    for (const Reason& reason : *reasons) {
+  for (const std::vector<HealthReason>* reasons : {&gpu.reasons, &gpu.notices}) {
+    for (const HealthReason& reason : *reasons) {
       const bool notice = reasons == &gpu.notices;
       sheet.Say(notice ? "notice" : Word(reason.severity), reason.message,
                 {notice ? Colour::kPlain : ColourOf(reason.severity), !notice});

@@ -49,7 +49,7 @@ void DrawDetail(Canvas& canvas, Area area, const Scene& scene, const View& view)
     canvas.Write(area, " The device is no longer listed.", kFaint);
     return;
   }
-  canvas.Rule(area.TakeTop(1), fmt::format("{}: {}", Designation(*device->gpu), device->Name()),
+  canvas.Rule(area.TakeTop(1), fmt::format("{}: {}", DisplayName(*device->gpu), device->Name()),
               DescribeSpan(scene, view));
   const int half = area.width / 2;
   for (std::size_t i = 0; i < kAll<Graphed>.size() && GraphHeight(view) > 0; i += 2) {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/moment.h"
-#include "base/text.h"
+#include "base/text/strings.h"
+#include "base/time/timestamp.h"
 #include "cli/top/panes.h"
 #include "cli/top/signalling.h"
 #include "cli/units.h"

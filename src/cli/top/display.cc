@@ -12,10 +12,10 @@
 #include <csignal>
 #include <cwchar>
 
-#include "base/file.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "cli/top/rescue.h"
 
 #define NCURSES_NOMACROS
@@ -116,8 +116,8 @@ std::optional<Key> Translate(wint_t code, bool special) {
 
 Result<> Display::Check() {
   if (isatty(STDOUT_FILENO) == 1) return {};
-  return Refuse("`gpuward top` needs a terminal, and its output is not one",
-                "for a pipe or a file use `gpuward watch`; with ssh, pass -t");
+  return BadInput("`gpuward top` needs a terminal, and its output is not one",
+                  "for a pipe or a file use `gpuward watch`; with ssh, pass -t");
 }
 
 Result<std::unique_ptr<Display>> Display::Open() {
@@ -137,8 +137,8 @@ Result<std::unique_ptr<Display>> Display::Open() {
 
   const std::string terminal = Environment("TERM").value_or("");
   const auto unfit = [&](std::string_view why) {
-    return Refuse(fmt::format("the terminal type {} {}", Quoted(terminal), why),
-                  "set TERM to one such as xterm-256color, or use `gpuward watch`");
+    return BadInput(fmt::format("the terminal type {} {}", Quoted(terminal), why),
+                    "set TERM to one such as xterm-256color, or use `gpuward watch`");
   };
   // Curses would catch these itself, and turn them into an exit status of 1.
   struct sigaction interrupt = {};
@@ -238,10 +238,10 @@ void Display::ShowRow(const Canvas& canvas, int y) const {
   flush();
 }
 
-bool Display::Wait(int other, std::chrono::milliseconds patience) {
+bool Display::Wait(int other, std::chrono::milliseconds timeout) {
   std::array<pollfd, 3> watched{
       {{input_, POLLIN, 0}, {signals_.Get(), POLLIN, 0}, {other, POLLIN, 0}}};
-  poll(watched.data(), watched.size(), static_cast<int>(patience.count()));
+  poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
   if ((watched[0].revents & (POLLHUP | POLLERR | POLLNVAL)) != 0) return false;
   signalfd_siginfo caught{};
   while (watched[1].revents != 0 && read(signals_.Get(), &caught, sizeof caught) > 0) {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "cli/top/canvas.h"
 #include "cli/top/keys.h"
 
@@ -30,7 +30,7 @@ class Display {
 
   /// Until there is a key, a new size, or something to read on `other`. It sees to Ctrl-Z. False if
   /// the terminal has gone.
-  bool Wait(int other, std::chrono::milliseconds patience);
+  bool Wait(int other, std::chrono::milliseconds timeout);
 
   std::optional<Key> NextKey();
   static void DropKeys();

@@ -5,13 +5,13 @@
 
 #include "api/fleet_client.h"
 #include "api/fleet_shapes.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "cli/top/feed.h"
 #include "config/fleet_access.h"
 #include "model/host_list.h"
 #include "model/selector.h"
-#include "snapshot/codec.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -38,13 +38,13 @@ nanoseconds ThreadTime() {
 }
 
 void NarrowReport(NodeView& node, std::span<const Selector> selectors) {
-  std::vector<GpuBrief>& gpus = node.brief.gpus;
-  std::erase_if(gpus, [&](const GpuBrief& brief) {
-    const Gpu gpu = brief.AsGpu();
+  std::vector<GpuSummary>& gpus = node.summary.gpus;
+  std::erase_if(gpus, [&](const GpuSummary& summary) {
+    const Gpu gpu = summary.AsGpu();
     return std::ranges::none_of(selectors, [&](const Selector& s) { return Matches(s, gpu); });
   });
   node.gpus = static_cast<int>(gpus.size());
-  const auto free = std::ranges::count(gpus, Allocation::kUnallocated, &GpuBrief::allocation);
+  const auto free = std::ranges::count(gpus, Allocation::kUnallocated, &GpuSummary::allocation);
   node.free = std::min(node.free, static_cast<int>(free));
 }
 
@@ -66,8 +66,8 @@ Result<Node> ReadNode(api::FleetClient& client, const Query& query, const std::s
   api::Parameters parameters;
   if (!query.gpus.empty()) parameters.emplace_back("gpu", query.gpus);
   const auto bytes = client.Call("GET", api::RouteOf(name, "gpus"), parameters);
-  if (!bytes) return Failure(bytes.error().error);
-  auto node = snapshot::Decode(*bytes);
+  if (!bytes) return Failure(bytes.error());
+  auto node = wire::Decode(*bytes);
   if (!node) return Fail(node.error());
   MoveToClock(*node, SinceBoot());
   node->max_age = std::max(node->max_age, kShortestPause + kGrace);
@@ -154,11 +154,11 @@ Result<Query> QueryFor(const Invocation& invocation) {
               Join(invocation.gpus, ","),
               {}};
   if (const auto hosts = HostList::Parse(query.hosts); !hosts)
-    return Refuse("the host list: " + hosts.error(), "write it like gpu[01-16],gpu20, or all");
+    return BadInput("the host list: " + hosts.error(), "write it like gpu[01-16],gpu20, or all");
   const auto selectors = ParseSelectors(invocation.gpus.empty() ? "all" : query.gpus);
-  if (!selectors) return Refuse("--gpu: " + selectors.error(), std::string(kSelectorForms));
+  if (!selectors) return BadInput("--gpu: " + selectors.error(), std::string(kSelectorForms));
   if (std::ranges::count(*selectors, Selector::By::kVisible, &Selector::by) > 0)
-    return Refuse("--gpu: visible means nothing on another node");
+    return BadInput("--gpu: visible means nothing on another node");
   query.selectors = *selectors;
   return query;
 }

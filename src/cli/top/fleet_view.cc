@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "cli/gpu_table.h"
 #include "cli/top/charts.h"
 #include "cli/top/panes.h"
@@ -37,7 +37,7 @@ std::string TotalsOf(std::span<const NodeRow> rows) {
     gpus += node->gpus;
     free += node->free;
     if (const auto its = TotalOf(*node, Metric::kPower)) watts = watts.value_or(0) + *its;
-    for (const GpuBrief& gpu : node->brief.gpus)
+    for (const GpuSummary& gpu : node->summary.gpus)
       unwell += node->IsConnected() && gpu.health != Health::kOk ? 1 : 0;
   }
   std::vector<std::string> counts;
@@ -51,9 +51,9 @@ std::string TotalsOf(std::span<const NodeRow> rows) {
 
 /// A cell for each GPU: as high as it is busy, or a mark if it is not sound. Only marks are red.
 void DrawStrip(Canvas& canvas, Area area, const NodeView& node) {
-  const auto count = static_cast<int>(node.brief.gpus.size());
+  const auto count = static_cast<int>(node.summary.gpus.size());
   for (int i = 0; i < std::min(count, area.width); ++i) {
-    const GpuBrief& gpu = node.brief.gpus[i];
+    const GpuSummary& gpu = node.summary.gpus[i];
     const std::optional<double> busy = gpu[Metric::kUtilization];
     if (gpu.health != Health::kOk) {
       canvas.Put(area.x + i, area.y, gpu.health == Health::kWarning ? '!' : 'X',
@@ -117,7 +117,7 @@ Columns ColumnsFor(std::span<const NodeView> nodes, int width) {
   for (const NodeView& node : nodes) {
     name = std::max(name, node.name.size());
     health = std::max(health, Word(node.health.value_or(Health::kOk)).size());
-    gpus = std::max(gpus, node.brief.gpus.size());
+    gpus = std::max(gpus, node.summary.gpus.size());
   }
   const auto up_to = [](std::size_t wanted, int most) {
     return std::min(static_cast<int>(wanted), most);
@@ -139,12 +139,12 @@ void DrawReport(Canvas& canvas, Area area, const Scene& scene, const View& view,
                 const NodeView& node) {
   const bool stale = scene.FleetIsStale() || !node.IsConnected();
   std::vector<Gpu> gpus;
-  for (const GpuBrief& brief : node.brief.gpus) {
-    Gpu& gpu = gpus.emplace_back(brief.AsGpu());
-    gpu.health = brief.health;
-    gpu.allocation = brief.allocation;
-    for (const Metric metric : kBriefed) {
-      if (const auto value = brief[metric]) gpu.sample.readings[metric] = *value;
+  for (const GpuSummary& summary : node.summary.gpus) {
+    Gpu& gpu = gpus.emplace_back(summary.AsGpu());
+    gpu.health = summary.health;
+    gpu.allocation = summary.allocation;
+    for (const Metric metric : kSummaryMetrics) {
+      if (const auto value = summary[metric]) gpu.sample.readings[metric] = *value;
     }
     if (stale) gpu.sample.readings.Drop(Missing::kStale);
   }

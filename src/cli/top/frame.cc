@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/moment.h"
+#include "base/time/timestamp.h"
 #include "cli/top/panes.h"
 #include "cli/units.h"
 
@@ -35,7 +35,7 @@ void DrawTitle(Canvas& canvas, const Scene& scene, const View& view) {
   if (view.size.width >= 70) right(FormatLocalTime(scene.clock).substr(11), {});
   if (view.page == Page::kFleet) {
     if (scene.FleetIsStale()) stale(scene.fleet->read_at);
-    if (std::ranges::any_of(scene.fleet->nodes, [](auto& node) { return node.brief.simulated; }))
+    if (std::ranges::any_of(scene.fleet->nodes, [](auto& node) { return node.summary.simulated; }))
       right(" SIMULATED ", kSimulated);
     left("fleet", kStrong);
     return;

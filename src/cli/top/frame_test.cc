@@ -57,7 +57,7 @@ struct Top : testing::Test {
       scene.fleet->nodes.push_back({.name = fmt::format("n{:02}", i),
                                     .state = i == 1 ? NodeState::kDown : NodeState::kUp,
                                     .gpus = 8,
-                                    .brief = BriefOf(NodeOf(8))});
+                                    .summary = SummarizeNode(NodeOf(8))});
     }
     view.page = Page::kFleet;
     FollowCursors(scene, view);

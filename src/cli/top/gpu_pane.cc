@@ -23,7 +23,7 @@ enum Place : std::size_t {
   kHistory
 };
 
-constexpr int kMostParts = 8;
+constexpr int kMaxParts = 8;
 
 std::string_view HealthOf(const Gpu& gpu, bool stale) { return stale ? "stale" : Word(gpu.health); }
 
@@ -60,7 +60,7 @@ Columns ColumnsFor(const GpuTable& table, int width) {
   for (const DeviceRow& row : table.rows) {
     name = std::max(name, WidthOf(row.Name()) + (row.IsGpu() ? 0 : 2));
     health = std::max(health, WidthOf(HealthOf(*row.gpu, table.stale)));
-    if (table.folded && !row.gpu->sample.partitions.empty()) parts = kMostParts;
+    if (table.folded && !row.gpu->sample.partitions.empty()) parts = kMaxParts;
   }
   return {{{"GPU", 3, 3, 0, true},
            {"NAME", std::min(name, width < 100 ? 11 : 17), std::min(name, 32)},

@@ -38,7 +38,7 @@ void DrawCard(Canvas& canvas, Area card, const Scene& scene, const View& view,
                                   known ? kStrong : kFaint) -
                 1 - title.x;
   std::string name = fmt::format("{} {}", ShowIndex(*device.gpu), device.Name(title.width - 2));
-  if (WidthOf(name) > title.width) name = Designation(*device.gpu);
+  if (WidthOf(name) > title.width) name = DisplayName(*device.gpu);
   canvas.Write(title, name, chosen ? kAccent : Style{});
   canvas.Fill({card.x, card.y, 1, card.height}, canvas.Either(U'│', '|'), kFaint);
   DrawHistory(canvas, {card.x + 1, card.y, card.width - 1, card.height}, scene, view, device,

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "cli/gpu_table.h"
-#include "model/slicer.h"
+#include "usage/interval_builder.h"
 
 namespace gpuward::cli::top {
 namespace {

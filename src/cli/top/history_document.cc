@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "base/json.h"
-#include "base/moment.h"
-#include "base/text.h"
-#include "model/catalogue.h"
+#include "base/formats/json.h"
+#include "base/text/strings.h"
+#include "base/time/timestamp.h"
+#include "model/catalogue/catalogue.h"
 
 namespace gpuward::cli::top {
 namespace {

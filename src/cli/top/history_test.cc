@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "base/moment.h"
+#include "base/time/timestamp.h"
 #include "cli/top/history_document.h"
 
 namespace gpuward::cli::top {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace gpuward::cli::top {
 

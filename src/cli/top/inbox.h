@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "base/worker.h"
+#include "base/system/worker.h"
 
 namespace gpuward::cli::top {
 

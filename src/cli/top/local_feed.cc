@@ -2,7 +2,7 @@
 #include <thread>
 #include <utility>
 
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "cli/selection.h"
 #include "cli/top/feed.h"
 #include "cli/top/history_document.h"
@@ -30,10 +30,10 @@ Result<Tracks> FetchHistory(const std::string& socket, const std::vector<std::st
                       kHistoryPatience);
     };
     Result<std::string> json = ask("full");
-    if (!json && json.error().status == ExitStatus::kBadInput) json = ask("minute");
+    if (!json && json.error().exit_status == ExitStatus::kBadInput) json = ask("minute");
     // It has gone meanwhile, or has no UUID to be asked for by.
     if (!json &&
-        (json.error().system_code == ESRCH || json.error().status == ExitStatus::kBadInput))
+        (api::IsNotFound(json.error()) || json.error().exit_status == ExitStatus::kBadInput))
       continue;
     tracks.merge(TRY(ParseHistory(TRY(std::move(json)))));
   }

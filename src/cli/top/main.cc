@@ -6,13 +6,13 @@
 #include <cstdlib>
 #include <utility>
 
-#include "base/procfs.h"
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "cli/command_line.h"
 #include "cli/top/display.h"
 #include "cli/top/feed.h"
 #include "cli/top/panes.h"
 #include "cli/top/signalling.h"
+#include "host/procfs.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -57,7 +57,7 @@ void Interact(Display& display, Feed& feed, Inbox& inbox, Scene& scene, View& vi
 
 Result<ExitStatus> Top(const FleetCall& call) {
   const Invocation& invocation = call.invocation;
-  if (call.command != "top") return Refuse("this program is only `gpuward top`");
+  if (call.command != "top") return BadInput("this program is only `gpuward top`");
   TRY(Display::Check());
   signal(SIGPIPE, SIG_IGN);
 

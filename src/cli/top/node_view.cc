@@ -9,23 +9,23 @@ namespace gpuward::cli::top {
 namespace {
 
 constexpr int kHeadings = 2;  // A rule, and the names of the columns.
-constexpr int kLeastForGraphs = 4;
-constexpr int kLeastForProcesses = kHeadings + 3;
+constexpr int kMinForGraphs = 4;
+constexpr int kMinForProcesses = kHeadings + 3;
 constexpr int kNarrowestInGrid = 16;
 
 using Finding = std::pair<std::string, Colour>;
 
 /// The worst first. GPUs that share a fault share its line.
 std::vector<Finding> FindingsOf(const Node& node) {
-  std::vector<std::pair<const Reason*, std::string>> faults;
+  std::vector<std::pair<const HealthReason*, std::string>> faults;
   for (const Gpu& gpu : node.gpus) {
-    for (const Reason& reason : gpu.reasons) {
+    for (const HealthReason& reason : gpu.reasons) {
       const auto same = std::ranges::find_if(
           faults, [&](const auto& fault) { return fault.first->message == reason.message; });
       if (same == faults.end()) {
-        faults.emplace_back(&reason, Designation(gpu));
+        faults.emplace_back(&reason, DisplayName(gpu));
       } else if (same->second.size() < 24) {
-        same->second += ", " + Designation(gpu);
+        same->second += ", " + DisplayName(gpu);
       } else if (!same->second.ends_with("more")) {
         same->second += " and more";
       }
@@ -93,12 +93,11 @@ void DrawGpus(Canvas& canvas, Area& area, const Scene& scene, const View& view,
 NodeLayout::NodeLayout(const Scene& scene, const View& view) {
   if (!scene.node) return;
   const int height = BodyOf(view).height;
-  const int for_processes =
-      scene.node->processes_shown == Visibility::kNone ? 0 : kLeastForProcesses;
+  const int for_processes = scene.node->processes_shown == Visibility::kNone ? 0 : kMinForProcesses;
   room = std::max(height - for_processes, kHeadings + 2);
   devices = DeviceRows(scene.node->gpus, view.gpus, true);
   if (view.unfolded || view.page == Page::kDetail ||
-      std::ssize(devices) + kHeadings + kLeastForGraphs <= room)
+      std::ssize(devices) + kHeadings + kMinForGraphs <= room)
     return;
   folded = true;
   devices = DeviceRows(scene.node->gpus, view.gpus, false);
@@ -118,10 +117,10 @@ void DrawNode(Canvas& canvas, Area area, const Scene& scene, const View& view) {
     // Not by the filtered count, or the graphs would jump with each letter that is typed.
     std::size_t count = 0;
     for (const Gpu& gpu : scene.node->gpus) count += gpu.sample.processes.size();
-    const int most = std::max(area.height * (view.on_processes ? 3 : 2) / 5, kLeastForProcesses);
-    wanted = std::clamp(kHeadings + static_cast<int>(count), kLeastForProcesses, most);
+    const int most = std::max(area.height * (view.on_processes ? 3 : 2) / 5, kMinForProcesses);
+    wanted = std::clamp(kHeadings + static_cast<int>(count), kMinForProcesses, most);
   }
-  if (area.height - wanted >= kLeastForGraphs && !layout.devices.empty())
+  if (area.height - wanted >= kMinForGraphs && !layout.devices.empty())
     DrawGraphs(canvas, area.TakeTop(area.height - wanted), scene, view, layout.devices);
   DrawProcesses(canvas, area, scene, view, processes);
 }

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "cli/top/panes.h"
 #include "cli/units.h"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "cli/gpu_table.h"
 
 namespace gpuward::cli::top {
@@ -189,8 +189,9 @@ std::vector<NodeRow> NodeRows(std::span<const NodeView> nodes, const Listing& li
   return rows;
 }
 
-std::string DescribeListing(const Listing& listing, std::span<const std::string_view> orders) {
-  return fmt::format("by {}{}{}", orders[listing.order], listing.reversed ? ", reversed" : "",
+std::string DescribeListing(const Listing& listing,
+                            std::span<const std::string_view> instructions) {
+  return fmt::format("by {}{}{}", instructions[listing.order], listing.reversed ? ", reversed" : "",
                      listing.filter.empty() ? "" : ", matching " + Quoted(listing.filter));
 }
 
@@ -203,7 +204,7 @@ std::string OwnersOf(const Process& process) {
 std::optional<double> TotalOf(const NodeView& node, Metric metric) {
   double sum = 0;
   int count = 0;
-  for (const GpuBrief& gpu : node.brief.gpus) {
+  for (const GpuSummary& gpu : node.summary.gpus) {
     const std::optional<double> value = gpu[metric];
     sum += value.value_or(0);
     count += value ? 1 : 0;

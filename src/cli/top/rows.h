@@ -53,7 +53,7 @@ const Row* Chosen(const std::vector<Row>& rows, const Listing& listing) {
 }
 
 /// "by memory, reversed, matching ada".
-std::string DescribeListing(const Listing& listing, std::span<const std::string_view> orders);
+std::string DescribeListing(const Listing& listing, std::span<const std::string_view> instructions);
 
 /// "slurm 42, container 0123456789ab". Empty if it has none.
 std::string OwnersOf(const Process& process);

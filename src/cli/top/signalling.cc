@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/procfs.h"
+#include "base/system/file.h"
+#include "host/procfs.h"
 
 namespace gpuward::cli::top {
 

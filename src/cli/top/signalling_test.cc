@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "base/procfs.h"
+#include "host/procfs.h"
 
 namespace gpuward::cli::top {
 namespace {

@@ -1,8 +1,7 @@
-gpuward_program(gpuward-dcgmi
-  SOURCES arguments.cc diag.cc discovery.cc dmon.cc entities.cc fields.cc findings.cc group.cc
-          group_file.cc health.cc host.cc job_report.cc main.cc output.cc stats.cc tree.cc
+gpuward_library(dcgmi SOURCES .
   PRECOMPILE compat/dcgmi/entities.h compat/dcgmi/findings.h compat/dcgmi/output.h
   USES config api)
+gpuward_program(gpuward-dcgmi SOURCES main.cc USES dcgmi)
 
 file(CREATE_LINK ../../../bin/gpuward-dcgmi ${fronts}/dcgmi SYMBOLIC)
 install(FILES ${fronts}/dcgmi DESTINATION lib/gpuward/compat)

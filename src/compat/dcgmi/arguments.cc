@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::compat::dcgmi {
 namespace {
@@ -17,14 +17,14 @@ constexpr int kFirstName = 256;
 Result<> CheckHost(const std::string& host) {
   const std::string name = Lower(host.substr(0, host.rfind(':')));
   if (name == "localhost" || name == "127.0.0.1") return {};
-  return Refuse("this dcgmi reads only the node that it runs on, and not " + Quoted(host),
-                "`gpuward --node NAME` reaches the others");
+  return BadInput("this dcgmi reads only the node that it runs on, and not " + Quoted(host),
+                  "`gpuward --node NAME` reaches the others");
 }
 
 }  // namespace
 
 Result<Arguments> Arguments::Parse(std::span<char*> words, std::span<const Flag> flags,
-                                   const std::string& cure) {
+                                   const std::string& hint) {
   std::vector<Flag> all{{'h', "help"}, {0, "host", "HOST"}};
   all.insert(all.end(), flags.begin(), flags.end());
   std::string letters = "+:";
@@ -41,16 +41,17 @@ Result<Arguments> Arguments::Parse(std::span<char*> words, std::span<const Flag>
   while (optind < count) {
     const char* word = words[static_cast<std::size_t>(optind)];
     const int found = getopt_long(count, words.data(), letters.c_str(), names.data(), nullptr);
-    if (found == ':') return Refuse(Quoted(word) + " needs a value");
+    if (found == ':') return BadInput(Quoted(word) + " needs a value");
     if (found == '?' || found == -1)
-      return Refuse(fmt::format("this dcgmi's {} does not take {}", words[0], Quoted(word)), cure);
+      return BadInput(fmt::format("this dcgmi's {} does not take {}", words[0], Quoted(word)),
+                      hint);
     const Flag& flag = found >= kFirstName
                            ? all[static_cast<std::size_t>(found - kFirstName)]
                            : *std::ranges::find(all, static_cast<char>(found), &Flag::letter);
     if (flag.value != nullptr && Trim(optarg).empty())
-      return Refuse(Quoted(word) + " needs a value");
+      return BadInput(Quoted(word) + " needs a value");
     if (!arguments.values_.emplace(flag.name, flag.value ? optarg : "").second)
-      return Refuse(fmt::format("--{} is given twice", flag.name));
+      return BadInput(fmt::format("--{} is given twice", flag.name));
   }
   TRY(CheckHost(arguments.Text("host", "localhost")));
   return arguments;
@@ -65,14 +66,14 @@ Result<int> Arguments::Integer(std::string_view name, int least, int otherwise) 
   if (!Has(name)) return otherwise;
   const auto number = ParseInteger(Text(name));
   if (number && *number >= least && *number <= INT_MAX) return static_cast<int>(*number);
-  return Refuse(fmt::format("--{} takes a whole number from {}, and not {}", name, least,
-                            Quoted(Text(name))));
+  return BadInput(fmt::format("--{} takes a whole number from {}, and not {}", name, least,
+                              Quoted(Text(name))));
 }
 
 Result<std::string_view> Arguments::OneOf(const std::vector<std::string_view>& names) const {
   const auto given = [&](std::string_view name) { return Has(name); };
   if (std::ranges::count_if(names, given) == 1) return *std::ranges::find_if(names, given);
-  return Refuse(
+  return BadInput(
       fmt::format("give {}--{}", names.size() > 1 ? "exactly one of " : "", Join(names, ", --")),
       "--help lists the flags");
 }

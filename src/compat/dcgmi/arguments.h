@@ -20,9 +20,9 @@ struct Flag {
 class Arguments {
  public:
   /// `words` start with the subsystem's name. Besides `flags` it takes --help, and a --host that
-  /// is this one. `cure` goes with the refusal of any other.
+  /// is this one. `hint` goes with the refusal of any other.
   static Result<Arguments> Parse(std::span<char*> words, std::span<const Flag> flags,
-                                 const std::string& cure);
+                                 const std::string& hint);
 
   bool Has(std::string_view name) const { return values_.contains(name); }
   std::string Text(std::string_view name, std::string_view otherwise = {}) const;

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/process.h"
-#include "base/text.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
 #include "compat/dcgmi/output.h"
 #include "compat/dcgmi/subsystems.h"
 
@@ -73,7 +73,7 @@ Grade Judge(const Node& node, std::span<const Entity> entities, System system, s
 Result<ExitStatus> Diagnose(Host& host, const Arguments& arguments) {
   const std::string level = Lower(arguments.Text("run", "1"));
   if (level != "1" && level != "short" && level != "quick") {
-    return Refuse(
+    return BadInput(
         fmt::format("this dcgmi has only -r 1: {} would run tests on the GPUs", Quoted(level)),
         "`gpuward health` says what their readings show");
   }

@@ -3,7 +3,7 @@
 
 #include "compat/dcgmi/output.h"
 #include "compat/dcgmi/subsystems.h"
-#include "model/dcgm.h"
+#include "model/catalogue/dcgm.h"
 
 namespace gpuward::compat::dcgmi {
 namespace {

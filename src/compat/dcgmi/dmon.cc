@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "compat/dcgmi/fields.h"
 #include "compat/dcgmi/output.h"
 #include "compat/dcgmi/subsystems.h"
@@ -43,8 +43,8 @@ Result<std::vector<Field>> ParseFields(std::string_view list) {
   for (const std::string_view id : Split(list, ',')) {
     const auto found = std::ranges::find(Fields(), ParseInteger(id).value_or(-1), &Field::id);
     if (found == Fields().end()) {
-      return Refuse("this dcgmi has no field " + Quoted(id),
-                    "`dcgmi dmon -l` lists its fields, and `gpuward explain` every metric");
+      return BadInput("this dcgmi has no field " + Quoted(id),
+                      "`dcgmi dmon -l` lists its fields, and `gpuward explain` every metric");
     }
     fields.push_back(*found);
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "model/selector.h"
 
 namespace gpuward::compat::dcgmi {
@@ -110,8 +110,8 @@ Result<std::vector<std::string>> ParseEntities(const Node& node, std::string_vie
       if (std::ranges::count(uuids, entity.uuid) == 0) uuids.push_back(entity.uuid);
     }
     if (!matched) {
-      return Refuse(Quoted(item) + " is no GPU or MIG instance of this node",
-                    "write 0, gpu:0, {0-3}, i:7, 0/* or a UUID; `gpuward list` shows them");
+      return BadInput(Quoted(item) + " is no GPU or MIG instance of this node",
+                      "write 0, gpu:0, {0-3}, i:7, 0/* or a UUID; `gpuward list` shows them");
     }
   }
   return uuids;

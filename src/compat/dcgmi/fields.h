@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/dcgm.h"
+#include "model/catalogue/dcgm.h"
 
 namespace gpuward::compat::dcgmi {
 

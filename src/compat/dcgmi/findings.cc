@@ -81,7 +81,7 @@ Finding Examine(const Node& node, const Entity& entity, System system) {
     if (system == System::kDriver) add(Health::kLost, "the node no longer has it");
     return finding;
   }
-  for (const Reason& reason : entity.gpu->reasons) {
+  for (const HealthReason& reason : entity.gpu->reasons) {
     if (SystemOf(reason.code) == system)
       add(reason.severity, fmt::format("{} [{}]: {}", reason.message, reason.code, reason.action));
   }

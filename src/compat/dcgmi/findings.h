@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/enum_words.h"
 #include "compat/dcgmi/entities.h"
-#include "model/words.h"
 
 namespace gpuward::compat::dcgmi {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "compat/dcgmi/output.h"
 #include "compat/dcgmi/subsystems.h"
 #include "compat/dcgmi/tree.h"
@@ -20,7 +20,7 @@ constexpr auto kFlags = std::to_array<Flag>({{'l', "list"},
                                              {'i', "info"},
                                              {'j', "json"}});
 
-constexpr std::size_t kMostGroups = 1024;
+constexpr std::size_t kMaxGroups = 1024;
 constexpr std::size_t kLongestName = 255;
 constexpr std::string_view kAdded = "Add to group operation successful.\n";
 
@@ -53,9 +53,9 @@ Result<ExitStatus> Create(Host& host, const Arguments& arguments) {
   const std::string name = arguments.Text("create");
   // What an unset variable in a script comes to.
   if (name == "--default" || name == "-a" || name == "--add")
-    return Refuse("--create needs the group's name");
+    return BadInput("--create needs the group's name");
   if (name.size() > kLongestName)
-    return Refuse(fmt::format("a group's name may have {} bytes", kLongestName));
+    return BadInput(fmt::format("a group's name may have {} bytes", kLongestName));
   const Node node = TRY(host.Read());
   Group group{Printable(name)};
   if (arguments.Has("default")) group.members = AllGpus(node);
@@ -64,7 +64,7 @@ Result<ExitStatus> Create(Host& host, const Arguments& arguments) {
 
   int id = 0;
   TRY(host.Change([&](Groups& groups) -> Result<> {
-    if (groups.by_id.size() >= kMostGroups) {
+    if (groups.by_id.size() >= kMaxGroups) {
       return FailAsDcgm(
           DcgmStatus::kLimit,
           fmt::format("Cannot create group {}. Return: Max limit reached for the object", name));
@@ -79,7 +79,7 @@ Result<ExitStatus> Create(Host& host, const Arguments& arguments) {
 
 Result<> CheckChangeable(int id) {
   if (id > kAllSwitches) return {};
-  return Refuse(fmt::format("group {} is built in, and cannot be changed", id));
+  return BadInput(fmt::format("group {} is built in, and cannot be changed", id));
 }
 
 // It needs no agent, so that an epilog can always tidy up.
@@ -122,7 +122,7 @@ Result<ExitStatus> Run(Host& host, const Arguments& arguments) {
     const bool fits = action == "create" ? flag == "default" || flag == "add"
                                          : action == "group" && flag != "default";
     if (arguments.Has(flag) && !fits)
-      return Refuse(fmt::format("--{} does not go with --{}", flag, action));
+      return BadInput(fmt::format("--{} does not go with --{}", flag, action));
   }
   if (action == "create") return Create(host, arguments);
   if (action == "list") return List(host, json);

@@ -7,11 +7,11 @@
 
 #include <climits>
 
-#include "base/file.h"
-#include "base/json.h"
-#include "base/json_writer.h"
-#include "base/process.h"
-#include "base/time.h"
+#include "base/formats/json.h"
+#include "base/formats/json_writer.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/time/clock.h"
 
 namespace gpuward::compat::dcgmi {
 namespace {

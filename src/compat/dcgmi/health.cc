@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "compat/dcgmi/output.h"
 #include "compat/dcgmi/subsystems.h"
 #include "compat/dcgmi/tree.h"
@@ -27,7 +27,7 @@ constexpr auto kTitles = Words("PCIe system", "NVLINK system", "Memory system", 
 Result<std::set<System>> ParseSystems(std::string_view letters) {
   if (letters == "a") letters = kLetters;
   if (letters.empty() || letters.find_first_not_of(kLetters) != std::string_view::npos) {
-    return Refuse(
+    return BadInput(
         fmt::format("this dcgmi cannot watch {}: it takes a, or any of d, m, n, p and t",
                     Quoted(letters)),
         "`gpuward health` has all that is checked, which is neither InfoROM nor ConnectX");

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <array>
 
-#include "base/file.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "compat/dcgmi/output.h"
 #include "config/directories.h"
 #include "library/off_switch.h"
-#include "snapshot/codec.h"
-#include "snapshot/records.h"
+#include "wire/records/records.h"
+#include "wire/snapshot/codec.h"
 
 namespace gpuward::compat::dcgmi {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kLongestFirstRound = 15s;
-constexpr auto kPatience = 30s;
+constexpr auto kTimeout = 30s;
 
 bool IsSilent(const Node& node) { return IsStale(node, SinceBoot(), BootId()); }
 
@@ -43,9 +43,8 @@ Result<Host> Host::Open() {
 std::optional<Node> Host::Look() {
   std::optional<Node> silent;
   for (const std::string& directory : directories_) {
-    for (const char* file : {snapshot::kFullFile, snapshot::kPublicFile}) {
-      auto node =
-          snapshot::Decode(ReadFile(directory + file, snapshot::kLargestSnapshot).value_or(""));
+    for (const char* file : {wire::kFullFile, wire::kPublicFile}) {
+      auto node = wire::Decode(ReadFile(directory + file, wire::kLargestSnapshot).value_or(""));
       const bool stopped = !node || node->max_age == 0s;
       if (stopped) continue;
       const bool current = !IsSilent(*node);
@@ -118,8 +117,8 @@ Result<std::vector<Job>> Host::Ask(std::string_view method, std::string_view rou
     return Fail("stats needs the agent's socket, and there is none at " + socket,
                 "run it on the node, and not in a container that has only the public directory");
   }
-  auto records = snapshot::DecodeRecord<snapshot::Records>(
-      TRY(api::Ask(socket, method, route, parameters, kPatience)));
+  auto records = wire::DecodeRecord<wire::UsageReply>(
+      TRY(api::Ask(socket, method, route, parameters, kTimeout)));
   if (!records) return Fail("the agent's answer is damaged");
   if (!records->warning.empty()) Warn("it could not be stored: " + records->warning);
   return std::move(records->jobs);

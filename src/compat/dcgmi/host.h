@@ -9,7 +9,7 @@
 #include "api/client.h"
 #include "compat/dcgmi/arguments.h"
 #include "compat/dcgmi/group_file.h"
-#include "model/job.h"
+#include "usage/job.h"
 
 namespace gpuward::compat::dcgmi {
 

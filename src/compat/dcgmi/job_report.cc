@@ -7,12 +7,12 @@
 
 #include "compat/dcgmi/findings.h"
 #include "compat/dcgmi/output.h"
-#include "model/meter.h"
+#include "usage/meter.h"
 
 namespace gpuward::compat::dcgmi {
 namespace {
 
-using Accounts = std::span<const Account>;
+using Accounts = std::span<const UsageAccount>;
 using Number = std::optional<double>;
 
 constexpr std::size_t kNameWidth = 34;
@@ -52,14 +52,14 @@ std::string Spread(const Statistic& statistic, double scale, std::string (*show)
 /// The GPUs' peaks need not coincide, so their sum has only a mean.
 std::string TotalPower(Accounts accounts) {
   Number watts;
-  for (const Account& account : accounts) {
+  for (const UsageAccount& account : accounts) {
     const Statistic& power = account.usage[Metric::kPower];
     if (power.seconds > 0) watts = watts.value_or(0) + power.mean;
   }
   return fmt::format("Avg: {0}, Max: {1}, Min: {1}", Watts(watts), kAbsent);
 }
 
-std::string Execution(const Summary& summary) {
+std::string Execution(const UsageSummary& summary) {
   const bool ran = summary.start != WallTime();
   return Divider("Execution Stats", '|') + Line("Start Time", Clock(summary.start)) +
          Line("End Time", Clock(summary.end)) +
@@ -88,15 +88,15 @@ std::string Performance(Accounts accounts, const Usage& usage, bool verbose) {
 }
 
 bool Struck(const Event& fault, Accounts accounts) {
-  return std::ranges::any_of(accounts, [&](const Account& account) {
+  return std::ranges::any_of(accounts, [&](const UsageAccount& account) {
     return account.gpu_uuid == fault.uuid &&
            (account.partition_uuid.empty() || fault.partition_uuid.empty() ||
             account.partition_uuid == fault.partition_uuid);
   });
 }
 
-std::string Events(const Node& node, const Summary& summary, Accounts accounts) {
-  const bool has_xids = std::ranges::any_of(accounts, [&](const Account& account) {
+std::string Events(const Node& node, const UsageSummary& summary, Accounts accounts) {
+  const bool has_xids = std::ranges::any_of(accounts, [&](const UsageAccount& account) {
     const Gpu* gpu = FindGpu(node.gpus, account.gpu_uuid);
     return gpu && gpu->vendor == Vendor::kNvidia;
   });
@@ -112,7 +112,7 @@ std::string Slowdown(Accounts accounts) {
   const auto share = [&](Total total) {
     double throttled = 0;
     double known = 0;
-    for (const Account& account : accounts) {
+    for (const UsageAccount& account : accounts) {
       if (!account.usage.totals[total]) continue;
       throttled += *account.usage.totals[total];
       known += account.usage.seconds;
@@ -128,10 +128,10 @@ std::string Slowdown(Accounts accounts) {
 }
 
 /// The GPUs' health now, as in DCGM, or the worst that struck them in the job.
-std::string Verdict(const Node& node, const Summary& summary, Accounts accounts) {
+std::string Verdict(const Node& node, const UsageSummary& summary, Accounts accounts) {
   Health worst = Health::kOk;
   bool known = !accounts.empty();
-  for (const Account& account : accounts) {
+  for (const UsageAccount& account : accounts) {
     const Gpu* gpu = FindGpu(node.gpus, account.gpu_uuid);
     known = known && gpu != nullptr;
     if (gpu) worst = std::max(worst, gpu->health);
@@ -143,10 +143,10 @@ std::string Verdict(const Node& node, const Summary& summary, Accounts accounts)
          Line("Overall Health", known || worst != Health::kOk ? HealthWord(worst) : kAbsent);
 }
 
-std::string Table(const Node& node, const Summary& summary, std::string_view title,
+std::string Table(const Node& node, const UsageSummary& summary, std::string_view title,
                   Accounts accounts, bool verbose) {
   Usage usage;
-  for (const Account& account : accounts) usage.Add(ReportedUsage(account));
+  for (const UsageAccount& account : accounts) usage.Add(ReportedUsage(account));
   return fmt::format("+{:-<78}+\n| {} |\n", "", Padded(title, 76)) +
          Rule('=', kNameWidth, kValueWidth) + Execution(summary) +
          Performance(accounts, usage, verbose) + Events(node, summary, accounts) +
@@ -156,13 +156,13 @@ std::string Table(const Node& node, const Summary& summary, std::string_view tit
 
 }  // namespace
 
-std::string JobReport(const Node& node, const Summary& summary, bool verbose) {
-  std::vector<Account> accounts = summary.accounts;
+std::string JobReport(const Node& node, const UsageSummary& summary, bool verbose) {
+  std::vector<UsageAccount> accounts = summary.accounts;
   std::erase_if(accounts,
-                [&](const Account& account) { return IsWithinAnother(summary, account); });
+                [&](const UsageAccount& account) { return IsWithinAnother(summary, account); });
   if (!verbose) return Table(node, summary, "Summary", accounts, false);
   std::string text;
-  for (const Account& account : accounts) {
+  for (const UsageAccount& account : accounts) {
     std::string title = "GPU ID: " + (account.index ? std::to_string(*account.index) : kAbsent);
     if (!account.partition_uuid.empty()) title += fmt::format(" ({})", account.partition_uuid);
     text += Table(node, summary, title, {&account, 1}, true);

@@ -4,11 +4,11 @@
 #include <string>
 
 #include "model/node.h"
-#include "model/summary.h"
+#include "usage/summary.h"
 
 namespace gpuward::compat::dcgmi {
 
 /// One table for the job, or with `verbose` one for each of its GPUs and MIG instances.
-std::string JobReport(const Node& node, const Summary& summary, bool verbose);
+std::string JobReport(const Node& node, const UsageSummary& summary, bool verbose);
 
 }  // namespace gpuward::compat::dcgmi

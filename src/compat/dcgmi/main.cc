@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/process.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "compat/dcgmi/output.h"
 #include "compat/dcgmi/subsystems.h"
 
@@ -42,7 +42,7 @@ std::string Usage(std::span<const Subsystem> subsystems) {
 
 Result<ExitStatus> Dispatch(std::span<char*> words) {
   const std::vector<Subsystem> all = Subsystems();
-  if (words.empty()) return Refuse("dcgmi needs a subsystem", "`dcgmi --help` lists them");
+  if (words.empty()) return BadInput("dcgmi needs a subsystem", "`dcgmi --help` lists them");
   const std::string_view name = words.front();
   if (name == "-h" || name == "--help") return Print(Usage(all));
   if (name == "-v" || name == "--version")
@@ -50,10 +50,10 @@ Result<ExitStatus> Dispatch(std::span<char*> words) {
 
   const auto found = std::ranges::find(all, name, &Subsystem::name);
   if (found == all.end())
-    return Refuse("dcgmi has no subsystem " + Quoted(name), "`dcgmi --help` lists them");
-  const std::string cure = fmt::format("use `{}`", found->instead);
-  if (!found->run) return Refuse(fmt::format("this dcgmi has no {}", name), cure);
-  const Arguments arguments = TRY(Arguments::Parse(words, found->flags, cure));
+    return BadInput("dcgmi has no subsystem " + Quoted(name), "`dcgmi --help` lists them");
+  const std::string hint = fmt::format("use `{}`", found->instead);
+  if (!found->run) return BadInput(fmt::format("this dcgmi has no {}", name), hint);
+  const Arguments arguments = TRY(Arguments::Parse(words, found->flags, hint));
   if (arguments.Has("help")) return Print(Usage({found, 1}));
   Host host = TRY(Host::Open());
   return found->run(host, arguments);
@@ -63,7 +63,7 @@ Result<ExitStatus> Run(std::span<char*> words) {
   Result<ExitStatus> result = Dispatch(words);
   if (result || !IsDcgms(result.error())) return result;
   TRY(Print(fmt::format("Error: {}\n", Printable(result.error().message))));
-  return result.error().status;
+  return result.error().exit_status;
 }
 
 }  // namespace

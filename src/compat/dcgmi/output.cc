@@ -4,17 +4,18 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 
 namespace gpuward::compat::dcgmi {
 
 Failure FailAsDcgm(DcgmStatus status, std::string message) {
-  return Failure(Error{.message = std::move(message), .status = static_cast<ExitStatus>(status)});
+  return Failure(
+      Error{.message = std::move(message), .exit_status = static_cast<ExitStatus>(status)});
 }
 
-bool IsDcgms(const Error& error) { return error.status > ExitStatus::kBadInput; }
+bool IsDcgms(const Error& error) { return error.exit_status > ExitStatus::kBadInput; }
 
 Result<ExitStatus> Print(std::string_view text) {
   TRY(WriteAll(STDOUT_FILENO, text));

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "compat/dcgmi/job_report.h"
 #include "compat/dcgmi/output.h"
 #include "compat/dcgmi/subsystems.h"
@@ -62,7 +62,7 @@ Result<ExitStatus> Start(const Host& host, const Node& node, int group, const st
 Result<> Stop(const Host& host, const std::string& id) {
   const auto stopped = host.Ask("POST", api::kStopJobRoute, {{"id", AgentsId(id)}});
   if (stopped) return {};
-  if (stopped.error().system_code != ESRCH) return Failure(stopped.error());
+  if (!api::IsNotFound(stopped.error())) return Failure(stopped.error());
   const std::optional<Job> job = TRY(Find(host, id));
   if (job && job->state != JobState::kRunning) return {};
   return FailAsDcgm(DcgmStatus::kNoData, fmt::format("Job {} was not found.", id));
@@ -100,7 +100,7 @@ Result<ExitStatus> Run(Host& host, const Arguments& arguments) {
 
   const std::string id = arguments.Text(action);
   if (id.empty() || id.size() > kLongestId)
-    return Refuse(fmt::format("a job's ID takes from 1 to {} bytes", kLongestId));
+    return BadInput(fmt::format("a job's ID takes from 1 to {} bytes", kLongestId));
   if (action == "jstart") return Start(host, node, group, id);
   if (action == "job") return Report(host, node, id, arguments.Has("verbose"));
   TRY(Stop(host, id));

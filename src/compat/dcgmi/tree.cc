@@ -1,6 +1,6 @@
 #include "compat/dcgmi/tree.h"
 
-#include "base/json_writer.h"
+#include "base/formats/json_writer.h"
 #include "compat/dcgmi/output.h"
 
 namespace gpuward::compat::dcgmi {

@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "base/unicode.h"
+#include "base/text/unicode.h"
 #include "compat/smi/fields.h"
 #include "compat/smi/table.h"
 #include "library/entries.h"

@@ -10,7 +10,7 @@
 namespace gpuward::compat::smi {
 namespace {
 
-using Outcome = std::expected<void, std::string>;
+using ParseResult = std::expected<void, std::string>;
 
 struct Elsewhere {
   std::string_view flags;
@@ -67,7 +67,7 @@ class Parser {
       const bool joined = argument.contains('=');
       flag_ = library::TakeUntil(argument, '=');
       joined_ = joined ? std::optional(argument) : std::nullopt;
-      if (const Outcome done = Apply(); !done) return std::unexpected(done.error());
+      if (const ParseResult done = Apply(); !done) return std::unexpected(done.error());
     }
     const bool query = options_.mode == Mode::kQueryGpus || options_.mode == Mode::kQueryApps;
     if (formatted_ && !query)
@@ -83,7 +83,7 @@ class Parser {
     return joined_ || rest_.empty() || *rest_.front() == '-' ? joined_ : Next();
   }
 
-  Outcome Apply() {
+  ParseResult Apply() {
     if (joined_ && IsAmong(flag_, "-L,--list-gpus,--version"))
       return std::unexpected(fmt::format("{} takes no value", flag_));
     if (IsAmong(flag_, "-L,--list-gpus")) return Choose(Mode::kList);
@@ -100,25 +100,25 @@ class Parser {
     return std::unexpected(Unsupported(flag_));
   }
 
-  Outcome Choose(Mode mode) {
+  ParseResult Choose(Mode mode) {
     if (std::exchange(options_.mode, mode) == Mode::kTable) return {};
     return std::unexpected(fmt::format("{} does not go with the flags before it", flag_));
   }
 
-  Outcome Collect(std::vector<std::string>& values) {
+  ParseResult Collect(std::vector<std::string>& values) {
     values = Entries(Value().value_or(""));
     if (values.empty()) return std::unexpected(fmt::format("{} needs a value", flag_));
     return {};
   }
 
-  Outcome Query(Mode mode) {
-    const Outcome chosen = Choose(mode);
+  ParseResult Query(Mode mode) {
+    const ParseResult chosen = Choose(mode);
     return chosen ? Collect(options_.fields) : chosen;
   }
 
-  Outcome Format() {
+  ParseResult Format() {
     std::vector<std::string> words;
-    if (Outcome given = Collect(words); !given) return given;
+    if (ParseResult given = Collect(words); !given) return given;
     formatted_ = true;
     for (const std::string& word : words) {
       if (!IsAmong(word, "csv,noheader,nounits"))
@@ -130,7 +130,7 @@ class Parser {
     return {};
   }
 
-  Outcome Loop(std::chrono::milliseconds unit, std::string_view usual) {
+  ParseResult Loop(std::chrono::milliseconds unit, std::string_view usual) {
     const std::string_view text = Value().value_or(usual);
     int count = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), count);

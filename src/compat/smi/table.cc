@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "base/unicode.h"
+#include "base/text/unicode.h"
 #include "compat/smi/text.h"
 #include "library/entries.h"
 

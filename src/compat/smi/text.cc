@@ -9,7 +9,7 @@
 
 #include <fmt/core.h>
 
-#include "base/unicode.h"
+#include "base/text/unicode.h"
 
 namespace gpuward::compat::smi {
 namespace {

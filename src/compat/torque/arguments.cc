@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "model/selector.h"
 
 namespace gpuward::compat {
@@ -54,12 +54,12 @@ Flags ReadFlags(std::span<char*> words, const char* letters, std::string_view pr
   return flags;
 }
 
-GpuRequest RequestFor(const Flags& flags, Order order) {
+GpuRequest RequestFor(const Flags& flags, Instruction instruction) {
   // TORQUE knows a GPU by its PCI address alone, and so "0" must not come to mean an index.
   const std::string& id = flags.values.at('g');
   const bool uuid = id.starts_with("GPU-") && !id.contains(',');
   return {flags.prefix, Lower(flags.values.at('H')), uuid ? id : CanonicalPciAddress(id),
-          std::move(order)};
+          std::move(instruction)};
 }
 
 }  // namespace

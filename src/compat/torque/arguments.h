@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/control.h"
+#include "control/command.h"
 
 namespace gpuward::compat {
 
@@ -17,7 +17,7 @@ struct GpuRequest {
   std::string_view prefix;  ///< Of the command's messages.
   std::string host;
   std::optional<std::string> gpu;  ///< None unless it is a PCI address or a UUID.
-  Order order;
+  Instruction instruction;
 };
 
 std::expected<GpuRequest, std::string> ReadQgpuMode(std::span<char*> words);

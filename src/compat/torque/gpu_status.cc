@@ -3,8 +3,8 @@
 #include <cmath>
 #include <ctime>
 
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "compat/torque/commands.h"
 
 namespace gpuward::compat {
@@ -24,7 +24,7 @@ std::string BusId(const std::string& address) {
   return fmt::format("{:0>16}", Upper(Plain(address)));
 }
 
-std::string EntryOf(const GpuBrief& gpu) {
+std::string EntryOf(const GpuSummary& gpu) {
   constexpr auto kModes =
       Words("Default", "Exclusive_Process", "Exclusive_Thread", "Prohibited", "Unknown");
   constexpr auto kStates = Words("Unallocated", "Shared", "Exclusive", "Unavailable");
@@ -62,16 +62,16 @@ std::string EntryOf(const GpuBrief& gpu) {
 }  // namespace
 
 std::string GpuStatus(const NodeView& node) {
-  const Brief& brief = node.brief;
-  if (!node.IsConnected() || brief.gpus.empty()) return {};
+  const NodeSummary& summary = node.summary;
+  if (!node.IsConnected() || summary.gpus.empty()) return {};
   std::vector<std::string> entries;
-  for (int number = -1; const GpuBrief& gpu : brief.gpus) {
+  for (int number = -1; const GpuSummary& gpu : summary.gpus) {
     number = gpu.index.value_or(number + 1);
     entries.insert(entries.begin(), fmt::format("gpu[{}]={}", number, EntryOf(gpu)));
   }
   if (const auto driver =
-          std::ranges::find(brief.drivers, brief.gpus.front().vendor, &DriverStatus::vendor);
-      driver != brief.drivers.end())
+          std::ranges::find(summary.drivers, summary.gpus.front().vendor, &DriverStatus::vendor);
+      driver != summary.drivers.end())
     entries.push_back("driver_ver=" + Plain(driver->version));
 
   const std::time_t time =

@@ -36,6 +36,7 @@ int main(int argc, char** argv) {
     if (name == "qgpumode") return Run(ChangeGpu, ReadQgpuMode(words), 2);
     if (name == "qgpureset") return Run(ChangeGpu, ReadQgpuReset(words), 2);
     if (name == "pbsnodes") return Run(PbsNodes, ReadPbsNodes(words), 1);
-    return Refuse("gpuward-torque is not for running by hand", "run `gpuward compat -- pbsnodes`");
+    return BadInput("gpuward-torque is not for running by hand",
+                    "run `gpuward compat -- pbsnodes`");
   });
 }

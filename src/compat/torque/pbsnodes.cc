@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "api/fleet_shapes.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "compat/torque/commands.h"
 #include "model/host_list.h"
 
@@ -80,7 +80,7 @@ Result<std::vector<NodeView>> Find(const std::string& server,
                             server.empty() ? "gpuward" : server, answers.error().system_code,
                             OneLine(answers.error())));
   if (words.empty())
-    return answers->nodes.empty() ? Refuse("No nodes found")
+    return answers->nodes.empty() ? BadInput("No nodes found")
                                   : Result<std::vector<NodeView>>(answers->nodes);
   std::vector<NodeView> nodes;
   for (const std::string& word : words) {
@@ -98,7 +98,7 @@ int PbsNodes(const NodesRequest& request) {
   const auto nodes = Find(request.server, request.nodes);
   if (nodes) return WriteAll(STDOUT_FILENO, Listing(*nodes, request.xml)) ? 0 : 1;
   if (!request.quiet) fmt::print(stderr, "pbsnodes: {}\n", Printable(nodes.error().message));
-  return static_cast<int>(nodes.error().status);
+  return static_cast<int>(nodes.error().exit_status);
 }
 
 }  // namespace gpuward::compat

@@ -1,8 +1,8 @@
 // qgpumode and qgpureset. Scripts match their messages, so those are TORQUE's to the space.
 
-#include "base/random.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/system/random.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "compat/torque/commands.h"
 #include "model/host_list.h"
 
@@ -12,16 +12,15 @@ namespace {
 constexpr int kFailed = 2;
 
 std::string InTorquesWords(const Receipt& receipt) {
-  using enum Denial;
-  const Objection& why = receipt.objection;
+  using enum ErrorCode;
+  const Error& why = *receipt.error;
   const auto unknown_request = [](std::string_view detail) {
     return fmt::format("Unknown request MSG={}", detail);
   };
   const auto from_node = [&](std::string_view text, int code) {
-    return fmt::format("{} MSG=MOM failed on GPU request, rc = {} ({})", text, code,
-                       OneLine({why.message, why.cure}));
+    return fmt::format("{} MSG=MOM failed on GPU request, rc = {} ({})", text, code, OneLine(why));
   };
-  if (receipt.fate == Fate::kUnknown)
+  if (receipt.outcome == Outcome::kUnknown)
     return unknown_request(fmt::format(
         "Failed to get connection to mom (the outcome of {} is unknown)", receipt.command.id));
   switch (why.code) {
@@ -50,31 +49,27 @@ std::string InTorquesWords(const Receipt& receipt) {
 }  // namespace
 
 int ChangeGpu(const GpuRequest& request) {
-  const auto& [prefix, host, gpu, order] = request;
+  const auto& [prefix, host, gpu, instruction] = request;
   // The server still refuses what comes first, such as an unknown node.
   const Command command{
-      .id = RandomHex(8), .gpus = gpu.value_or("ffff:ff:1f.7"), .orders = {order}};
+      .id = RandomHex(8), .gpus = gpu.value_or("ffff:ff:1f.7"), .instructions = {instruction}};
   Result<api::FleetClient> client = Connect();
-  api::FleetResult<Receipt> receipt =
-      client ? client->Run(IsNodeName(host) ? host : "-", command)
-             : std::unexpected(
-                   api::FleetError{client.error(), std::string(api::FleetError::kUnreachable)});
-  if (!receipt && receipt.error().code == api::FleetError::kUnreachable) {
+  Result<Receipt> receipt =
+      client ? client->Run(IsNodeName(host) ? host : "-", command) : Failure(client.error());
+  if (!client || (!receipt && receipt.error().code == ErrorCode::kServerUnreachable)) {
     fmt::print(stderr, "{}: could not connect to server gpuward ({}) {}\n", prefix,
-               receipt.error().error.system_code, Printable(OneLine(receipt.error().error)));
+               receipt.error().system_code, Printable(OneLine(receipt.error())));
     return kFailed;
   }
   if (!receipt) {
-    const bool token = receipt.error().code.contains("token") ||
-                       receipt.error().code == Word(Denial::kNotPermitted);
-    receipt =
-        Receipt{host,
-                command,
-                Fate::kRefused,
-                {token ? Denial::kNotPermitted : Denial::kFailed, receipt.error().error.message}};
+    const bool token = HttpStatusOf(receipt.error().code) == 401 ||
+                       receipt.error().code == ErrorCode::kNotPermitted;
+    receipt = Receipt{
+        host, command, Outcome::kRefused,
+        Error{token ? ErrorCode::kNotPermitted : ErrorCode::kFailed, receipt.error().message}};
   }
-  if (receipt->objection) {
-    const bool misnamed = receipt->objection.code == Denial::kUnknownGpu && !gpu;
+  if (receipt->error) {
+    const bool misnamed = CodeOf(receipt->error) == ErrorCode::kUnknownGpu && !gpu;
     fmt::print(stderr, "{}: {} {}\n", prefix, Printable(InTorquesWords(*receipt)),
                misnamed ? "(give its PCI address or UUID)" : "");
     return kFailed;

@@ -1,11 +1,11 @@
 #include "kube/apiserver/access.h"
 
-#include "base/file.h"
-#include "base/process.h"
-#include "base/text.h"
-#include "base/text_file.h"
-#include "base/unicode.h"
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/text_file.h"
+#include "base/text/unicode.h"
 
 namespace gpuward::kube {
 namespace {
@@ -29,7 +29,7 @@ Result<const Yaml*> Named(const std::vector<Yaml>& files, const std::string& kin
       if (TextAt(entry, "name") == name.text) return entry.Member(kind);
     }
   }
-  return name.Refuse(fmt::format("there is no {} {}", kind, Quoted(name.text)));
+  return name.Reject(fmt::format("there is no {} {}", kind, Quoted(name.text)));
 }
 
 Result<std::string> FileNamedBy(const Yaml& value) {
@@ -42,18 +42,18 @@ Result<std::string> FileNamedBy(const Yaml& value) {
 Result<std::string> PemAt(const Yaml& map, const std::string& key) {
   if (const std::string data = TextAt(map, key + "-data"); !data.empty()) {
     auto bytes = FromBase64(data);
-    if (!bytes) return map.Find(key + "-data")->Refuse("it is not base64");
+    if (!bytes) return map.Find(key + "-data")->Reject("it is not base64");
     return *std::move(bytes);
   }
   return TextAt(map, key).empty() ? "" : FileNamedBy(*map.Find(key));
 }
 
 Result<> RefuseAnyOf(const Yaml& map, std::initializer_list<std::string_view> keys,
-                     std::string_view cure) {
+                     std::string_view hint) {
   for (const std::string_view key : keys) {
     const Yaml* value = map.Find(key);
     if (value && (!value->children.empty() || (!value->text.empty() && value->text != "false")))
-      return value->Refuse("gpuward does not support this", std::string(cure));
+      return value->Reject("gpuward does not support this", std::string(hint));
   }
   return {};
 }
@@ -68,7 +68,7 @@ Result<Access> ReadCluster(const Yaml& cluster) {
   const std::size_t path = std::min(url.find('/', 8), url.size());
   const auto servers = net::ParseServers(url.substr(0, path), 443);
   if (!url.starts_with("https://") || !servers || url.contains(' ') || Printable(url) != url)
-    return server.Refuse("expected an address like https://192.0.2.1:6443");
+    return server.Reject("expected an address like https://192.0.2.1:6443");
   Access access{servers->front(), std::string(url.substr(path)),
                 TRY(PemAt(cluster, "certificate-authority"))};
   if (access.authorities.empty())
@@ -101,7 +101,7 @@ Result<Access> FromKubeconfig(const std::string& list) {
     TRY(ReadUser(*TRY(Named(files, "user", *TRY(context.Member("user")))), access));
     return access;
   }
-  return Refuse(list + " has no current-context", "set one with `kubectl config use-context`");
+  return BadInput(list + " has no current-context", "set one with `kubectl config use-context`");
 }
 
 Result<Access> FromPod(const std::string& host) {
@@ -120,7 +120,7 @@ Result<std::optional<Access>> FindAccess(const std::string& kubeconfig) {
   Access access = TRY(kubeconfig.empty() ? FromPod(*host) : FromKubeconfig(kubeconfig));
   access.token = std::string(Trim(CleanText(access.token)));
   TRY(CheckUtf8(access.token, "the API server's token"));
-  if (access.token.contains('\n')) return Refuse("the API server's token has more than one line");
+  if (access.token.contains('\n')) return BadInput("the API server's token has more than one line");
   return access;
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <random>
 
-#include "base/process.h"
-#include "base/text.h"
-#include "net/http.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "net/http/message.h"
 
 namespace gpuward::kube {
 namespace {
@@ -43,7 +43,8 @@ Result<bool> ApiClient::Prepare() {
     net::TlsContext::Client client{.authorities = access->authorities, .by_host_name = true};
     if (!access->certificate.empty()) client.own = {access->certificate, access->key};
     Result<net::TlsContext> context = net::TlsContext::For(client);
-    if (!context) return Refuse("the certificates for the API server: " + context.error().message);
+    if (!context)
+      return BadInput("the certificates for the API server: " + context.error().message);
     https_.emplace(*std::move(context), std::vector{access->server});
   }
   access_ = access;
@@ -69,7 +70,7 @@ Result<Yaml> ApiClient::Ask(std::string_view method, std::string_view path,
   return reply.status / 100 == 2 ? ParseJson(reply.body) : RefusalIn(reply);
 }
 
-Result<> ApiClient::Follow(std::string_view path, std::chrono::seconds patience,
+Result<> ApiClient::Follow(std::string_view path, std::chrono::seconds timeout,
                            const std::function<void(std::string_view)>& on_line) {
   std::string rest;
   const auto on_body = [&](std::string_view bytes) {
@@ -80,7 +81,7 @@ Result<> ApiClient::Follow(std::string_view path, std::chrono::seconds patience,
   };
   const std::string headers = TRY(Headers());
   const net::Reply reply =
-      TRY(https_->Follow(fmt::format("{}{}", access_->prefix, path), headers, patience, on_body));
+      TRY(https_->Follow(fmt::format("{}{}", access_->prefix, path), headers, timeout, on_body));
   return reply.status == 200 ? Result<>() : RefusalIn(reply);
 }
 

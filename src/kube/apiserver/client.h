@@ -32,7 +32,7 @@ class ApiClient {
                    std::string_view content_type = kJson, std::string_view body = {});
 
   /// Gives each line of a GET's answer as it comes, until the server ends it.
-  Result<> Follow(std::string_view path, std::chrono::seconds patience,
+  Result<> Follow(std::string_view path, std::chrono::seconds timeout,
                   const std::function<void(std::string_view)>& on_line);
 
   /// Of this node. It needs only the right to patch it, and none to read all the others.

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "base/json.h"
+#include "base/formats/json.h"
 
 namespace gpuward::kube {
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "base/uninterrupted.h"
+#include "base/system/signal_blocker.h"
 
 namespace gpuward::kube {
 namespace {
 
 // Past this, it is no race: the object was made anew, and the patch names the old one's UID.
-constexpr int kMostConflicts = 5;
+constexpr int kMaxConflicts = 5;
 
 }  // namespace
 
@@ -71,8 +71,7 @@ void Outbox::Run(ApiClient api) {
     if (std::exchange(trouble_, trouble) != trouble && !trouble.empty() &&
         trouble != letter.trouble)
       Log(LogLevel::kWarning, trouble);
-    if (trouble.empty() || code == EINVAL ||
-        (code == EEXIST && ++letter.conflicts > kMostConflicts))
+    if (trouble.empty() || code == EINVAL || (code == EEXIST && ++letter.conflicts > kMaxConflicts))
       continue;
     letter.trouble = trouble;
     letter.due = std::chrono::steady_clock::now() + letter.backoff.Next();

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/json_writer.h"
+#include "base/formats/json_writer.h"
 #include "base/log.h"
-#include "base/time.h"
-#include "base/unicode.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
 
 namespace gpuward::kube {
 namespace {
@@ -49,7 +49,7 @@ std::string EventJson(const NodeEvent& event, const std::string& node_name) {
 
 std::string Reporter::Sync(const NodeReport& report, std::vector<NodeEvent> events) {
   std::ranges::move(events, std::back_inserter(events_));
-  while (events_.size() > kMostWaitingEvents) events_.pop_front();
+  while (events_.size() > kMaxWaitingEvents) events_.pop_front();
   if (IsDue(report)) {
     tried_ = report;
     node_retries_.Note(Write(report));

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "kube/apiserver/client.h"
 #include "kube/plan.h"
 
@@ -16,7 +16,7 @@ namespace gpuward::kube {
 
 class Reporter {
  public:
-  static constexpr std::size_t kMostWaitingEvents = 100;
+  static constexpr std::size_t kMaxWaitingEvents = 100;
 
   Reporter(std::string kubeconfig, std::string_view node_name)
       : api_(std::move(kubeconfig)), node_name_(Lower(node_name)) {}

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "base/uninterrupted.h"
+#include "base/system/signal_blocker.h"
 
 namespace gpuward::kube {
 namespace {

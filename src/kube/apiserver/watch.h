@@ -60,9 +60,9 @@ class Mirror final : public Watcher {
     return view;
   }
 
-  void AwaitChange(std::int64_t version, std::chrono::milliseconds patience) const {
+  void AwaitChange(std::int64_t version, std::chrono::milliseconds timeout) const {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, patience, [&] { return version_ != version; });
+    changed_.wait_for(lock, timeout, [&] { return version_ != version; });
   }
 
   void OnList(std::span<const Yaml> objects) override {

@@ -2,8 +2,8 @@
 
 #include <sys/statvfs.h>
 
-#include "base/process.h"
-#include "base/text.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
 
 namespace gpuward::kube::cdi {
 namespace {

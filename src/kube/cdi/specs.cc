@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/json_writer.h"
+#include "base/formats/json_writer.h"
 
 namespace gpuward::kube::cdi {
 namespace {

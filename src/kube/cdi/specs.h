@@ -11,7 +11,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "kube/host/host.h"
 #include "kube/host/kit.h"
 

@@ -1,9 +1,9 @@
 #include "kube/dra/book.h"
 
-#include "base/file.h"
-#include "base/json_writer.h"
+#include "base/formats/json_writer.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
 #include "kube/apiserver/json.h"
 
 namespace gpuward::kube::dra {

@@ -1,10 +1,10 @@
 #include "kube/dra/claim.h"
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "kube/apiserver/json.h"
 #include "kube/dra/description.h"
-#include "kube/grpc/protobuf.h"
 #include "kube/offer/offer.h"
+#include "net/grpc/protobuf.h"
 
 namespace gpuward::kube::dra {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
 #include "kube/dra/book.h"
 
 namespace gpuward::kube::dra {

@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/formats/json_writer.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
 
 namespace gpuward::kube::dra {
 namespace {

@@ -1,8 +1,8 @@
 #include "kube/dra/driver.h"
 
 #include "base/log.h"
-#include "base/text.h"
-#include "kube/grpc/protobuf.h"
+#include "base/text/strings.h"
+#include "net/grpc/protobuf.h"
 
 namespace gpuward::kube::dra {
 
@@ -53,7 +53,7 @@ Result<std::string> Driver::AnswerWatcher(std::string_view method, std::string_v
     });
   }
   if (method != "/pluginregistration.Registration/NotifyRegistrationStatus")
-    return FailWithCode(ENOSYS, Quoted(method));
+    return FailWithSystemCode(ENOSYS, Quoted(method));
   why_unregistered_ = TRY(grpc::Guarded([&] { return grpc::Text(request, 2); }));
   why_unregistered_.empty() ? LogInfo("registered the DRA driver with kubelet")
                             : LogWarning("kubelet refuses the DRA driver: {}", why_unregistered_);

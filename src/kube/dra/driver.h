@@ -6,8 +6,8 @@
 
 #include "kube/dra/preparer.h"
 #include "kube/dra/publisher.h"
-#include "kube/grpc/server.h"
-#include "net/errands.h"
+#include "net/background_queue.h"
+#include "net/grpc/server.h"
 
 namespace gpuward::kube::dra {
 
@@ -29,8 +29,8 @@ class Driver {
 
   std::shared_ptr<Preparer> preparer_;
   std::shared_ptr<Publisher> publisher_;
-  net::Errands preparing_;
-  net::Errands publishing_;
+  net::BackgroundQueue preparing_;
+  net::BackgroundQueue publishing_;
   grpc::Server server_;
   std::string why_unregistered_ = "it has yet to start";
   std::string trouble_;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "base/text.h"
-#include "kube/grpc/protobuf.h"
+#include "base/text/strings.h"
+#include "net/grpc/protobuf.h"
 
 namespace gpuward::kube::dra {
 namespace {
@@ -32,7 +32,7 @@ Result<> CheckFree(const Allocated& wanted, const Book::Claims& known) {
 }  // namespace
 
 Result<std::string> Preparer::Answer(std::string_view method, std::string_view request) {
-  if (method != kPrepare && method != kUnprepare) return FailWithCode(ENOSYS, Quoted(method));
+  if (method != kPrepare && method != kUnprepare) return FailWithSystemCode(ENOSYS, Quoted(method));
   const bool prepares = method == kPrepare;
   const std::vector<NamedClaim> claims = TRY(ReadClaimsRequest(request));
   return Message([&](pbf_writer& response) {

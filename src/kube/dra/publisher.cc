@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/json_writer.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/formats/json_writer.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "net/tls/certificates.h"
 
 namespace gpuward::kube::dra {
@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kSlices = "/apis/resource.k8s.io/v1/resourceslices";
 constexpr std::string_view kContent = "gpuward.io/content";
-constexpr std::size_t kMostDevices = 128;  // In one slice.
+constexpr std::size_t kMaxDevices = 128;  // In one slice.
 
 }  // namespace
 
@@ -41,7 +41,7 @@ std::string Publisher::Sync(const Offer& offer) {
   for (const auto& [name, device] : offer.dra) {
     if (!device.description.empty()) devices.push_back(device.description);
   }
-  Pool pool{devices, (devices.size() + kMostDevices - 1) / kMostDevices,
+  Pool pool{devices, (devices.size() + kMaxDevices - 1) / kMaxDevices,
             net::Sha256(Join(devices, "")).substr(0, 16)};
   const auto current = [&](const Mirror<Slice>::Entry& entry) {
     return entry.item->content == pool.content &&
@@ -90,7 +90,7 @@ Result<> Publisher::Write(Pool pool, const Mirror<Slice>::View& view) {
 
 std::string Publisher::JsonOf(const Pool& pool, std::size_t number,
                               const std::string& version) const {
-  const auto rest = std::span(pool.devices).subspan(number * kMostDevices);
+  const auto rest = std::span(pool.devices).subspan(number * kMaxDevices);
   JsonWriter json;
   json.Object([&] {
     json.Field("apiVersion", "resource.k8s.io/v1");
@@ -115,7 +115,7 @@ std::string Publisher::JsonOf(const Pool& pool, std::size_t number,
         json.Field("generation", pool.generation);
         json.Field("resourceSliceCount", pool.slices);
       });
-      json.Key("devices").Array(rest.first(std::min(rest.size(), kMostDevices)),
+      json.Key("devices").Array(rest.first(std::min(rest.size(), kMaxDevices)),
                                 [&](std::string_view device) { json.Verbatim(device); });
     });
   });

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace gpuward::kube {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/nvidia_files.h"
+#include "host/nvidia_files.h"
 #include "kube/offer/offer.h"
 
 namespace gpuward::kube {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace gpuward::kube {
 namespace {
@@ -13,7 +13,7 @@ constexpr std::array kRuntimes{"/usr/bin/nvidia-container-runtime",
 
 }  // namespace
 
-Host::Host(const config::Config& config, const snapshot::Roll& roll)
+Host::Host(const config::Config& config, const wire::GpuInventory& roll)
     : sysroot_(config.sysroot),
       kernel_root_(roll.sysroot),
       nvidia_(FindNvidiaInstall(sysroot_, config.policy.kube.driver_root)),

@@ -7,14 +7,14 @@
 
 #include "config/config.h"
 #include "kube/host/driver_files.h"
-#include "snapshot/kube_messages.h"
+#include "wire/kube/messages.h"
 
 namespace gpuward::kube {
 
 /// As they were when it was made.
 class Host {
  public:
-  Host(const config::Config& config, const snapshot::Roll& roll);
+  Host(const config::Config& config, const wire::GpuInventory& roll);
 
   /// Where this program finds what the host calls `path`.
   std::string Seen(std::string_view path) const;

@@ -1,7 +1,7 @@
 #include "kube/host/kit.h"
 
-#include "base/file.h"
-#include "base/sysfs.h"
+#include "base/system/file.h"
+#include "host/sysfs.h"
 #include "kube/host/host.h"
 
 namespace gpuward::kube {

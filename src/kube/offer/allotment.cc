@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "kube/offer/offer.h"
 
 namespace gpuward::kube {
@@ -11,7 +11,7 @@ namespace {
 
 using config::MigStrategy;
 using config::Offering;
-using config::Rule;
+using config::SelectorRule;
 
 constexpr const char* kNvidiaGpu = "nvidia.com/gpu";
 constexpr const char* kAmdGpu = "amd.com/gpu";
@@ -54,7 +54,7 @@ std::string UsualName(const Unit& unit, const config::KubePolicy& policy) {
 
 enum class Match { kNo, kMaybe, kYes };
 
-Match MatchOf(const Rule& rule, const Unit& unit, const Rules& rules) {
+Match MatchOf(const SelectorRule& rule, const Unit& unit, const Rules& rules) {
   const Selector& selector = rule.selector;
   if (selector.NamesPartition())
     return unit.partition && MatchesUuid(selector, unit.Uuid()) ? Match::kYes : Match::kNo;
@@ -69,7 +69,7 @@ Match MatchOf(const Offering& offering, const Allotment& allotment, const Rules&
       !(unit.partition && GlobMatches(offering.profile, unit.partition->profile)))
     return Match::kNo;
   Match best = offering.gpus.empty() && offering.instances.empty() ? Match::kYes : Match::kNo;
-  for (const Rule& rule : offering.gpus) best = std::max(best, MatchOf(rule, unit, rules));
+  for (const SelectorRule& rule : offering.gpus) best = std::max(best, MatchOf(rule, unit, rules));
   for (const auto& [rule, position] : offering.instances) {
     if (unit.partition && unit.partition - unit.gpu->sample.partitions.data() == position)
       best = std::max(best, MatchOf(rule, unit, rules));
@@ -130,7 +130,7 @@ std::string Obstacle(const Unit& unit, const Rules& rules) {
 /// would offer none, and one GPU's repartitioning would cost all the others.
 template <typename KindOf>
 void RequireAlike(std::vector<Allotment>& allotments, std::string_view resource, KindOf kind_of,
-                  std::string_view cure, std::vector<std::string>& warnings) {
+                  std::string_view hint, std::vector<std::string>& warnings) {
   const auto kind_in = [&](const Allotment& a) {
     return a.IsMade() && !a.renamed && a.resource == resource ? kind_of(a.unit) : "";
   };
@@ -145,16 +145,16 @@ void RequireAlike(std::vector<Allotment>& allotments, std::string_view resource,
     if (kind.empty() || kind == usual) continue;
     allotment.why_not =
         fmt::format("it is {} where {} is {}; name it under kube.resources, or set {}", kind,
-                    resource, usual, cure);
+                    resource, usual, hint);
     warnings.push_back(
         fmt::format("{} is not offered: {}", Unit{allotment.unit.gpu}.Name(), allotment.why_not));
   }
 }
 
-void WarnOfUnmatched(const Node& node, const std::vector<Rule>& list,
+void WarnOfUnmatched(const Node& node, const std::vector<SelectorRule>& list,
                      const config::DeviceFilter& pins, std::span<const Gpu> present,
                      std::vector<std::string>& warnings) {
-  for (const Rule& rule : list) {
+  for (const SelectorRule& rule : list) {
     const Selector& selector = rule.selector;
     // One file serves nodes of every vendor.
     const bool absent_vendor =
@@ -188,13 +188,15 @@ std::string Rules::ExclusionOf(const Unit& unit) const {
   return {};
 }
 
-config::Filter ExcludedBy(const config::KubePolicy& policy) { return {.exclude = policy.exclude}; }
+config::FilterRules ExcludedBy(const config::KubePolicy& policy) {
+  return {.exclude = policy.exclude};
+}
 
-config::Filter NamedBy(const config::KubePolicy& policy) {
-  config::Filter filter;
+config::FilterRules NamedBy(const config::KubePolicy& policy) {
+  config::FilterRules filter;
   for (const Offering& offering : policy.resources) {
     std::ranges::copy_if(offering.gpus, std::back_inserter(filter.include),
-                         [](const Rule& rule) { return rule.selector.IsPositional(); });
+                         [](const SelectorRule& rule) { return rule.selector.IsPositional(); });
     for (const auto& [rule, position] : offering.instances) filter.include.push_back(rule);
   }
   return filter;
@@ -227,7 +229,7 @@ std::vector<Allotment> Allot(const Node& node, const Rules& rules,
 
   if (node.gpus.empty()) return allotments;
   WarnOfUnmatched(node, policy.exclude, rules.excluded, rules.present, warnings);
-  std::vector<Rule> named;
+  std::vector<SelectorRule> named;
   for (const Offering& offering : policy.resources)
     named.insert(named.end(), offering.gpus.begin(), offering.gpus.end());
   WarnOfUnmatched(node, named, rules.named, rules.present, warnings);

@@ -23,8 +23,8 @@ struct Rules {
 };
 
 /// The filters whose pins those are.
-config::Filter ExcludedBy(const config::KubePolicy& policy);
-config::Filter NamedBy(const config::KubePolicy& policy);
+config::FilterRules ExcludedBy(const config::KubePolicy& policy);
+config::FilterRules NamedBy(const config::KubePolicy& policy);
 
 struct Allotment {
   bool IsMade() const { return why_not.empty(); }

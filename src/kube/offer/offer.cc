@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::kube {
 namespace {
@@ -63,7 +63,7 @@ void AddToRanges(IdRanges& ranges, std::string_view device_id) {
   const std::size_t dash = device_id.rfind('-');
   const bool is_short = dash == std::string_view::npos;
   const auto number = is_short ? ParseShortId(device_id) : ParseInteger(device_id.substr(dash + 1));
-  if (!number || *number >= kMostIdsInRange) return;
+  if (!number || *number >= kMaxIdsInRange) return;
   int& count = ranges[std::string(device_id.substr(0, is_short ? 0 : dash))];
   count = std::max(count, static_cast<int>(*number) + 1);
 }

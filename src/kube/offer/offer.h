@@ -65,7 +65,7 @@ struct Lot {
 /// is a lot's `id`. It is empty for short IDs.
 using IdRanges = std::map<std::string, int>;
 using IdRangesByResource = std::map<std::string, IdRanges>;
-inline constexpr int kMostIdsInRange = 1 << 18;  ///< Kubelet takes no list of so many.
+inline constexpr int kMaxIdsInRange = 1 << 18;  ///< Kubelet takes no list of so many.
 
 /// Widens the ranges to include a short or a slotted ID. Ignores any other.
 void AddToRanges(IdRanges& ranges, std::string_view device_id);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kForOneGpu = 10'000;
 constexpr int kForEachLink = 100;
-constexpr std::size_t kMostToSearchFully = 16;
+constexpr std::size_t kMaxToSearchFully = 16;
 
 int AffinityOf(const Gpu& a, const Gpu& b) {
   if (&a == &b) return kForOneGpu;
@@ -58,7 +58,7 @@ class Chooser {
       while (chosen_.size() < count && !candidates_.empty()) TakeReplica();
     } else if (count > chosen_.size()) {
       wanted_ = std::min(count - chosen_.size(), candidates_.size());
-      candidates_.size() <= kMostToSearchFully ? Search(0) : GrowFromEach();
+      candidates_.size() <= kMaxToSearchFully ? Search(0) : GrowFromEach();
       for (const Candidate* candidate : best_) chosen_.emplace_back(candidate->free.front());
     }
     for (const std::string_view id : unknown_) {

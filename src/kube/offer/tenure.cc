@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/json.h"
-#include "base/json_writer.h"
+#include "base/formats/json.h"
+#include "base/formats/json_writer.h"
+#include "base/system/file.h"
 
 namespace gpuward::kube {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "model/event.h"
 
 namespace gpuward::kube {
@@ -18,7 +18,7 @@ std::string NameOf(const Gpu& gpu) {
 /// By codes and not by messages, which hold numbers that move.
 std::string StateOf(const Gpu& gpu) {
   std::string state = TroubleOf(gpu).empty() ? "" : "unfit";
-  for (const Reason& reason : gpu.reasons) state += " " + reason.code;
+  for (const HealthReason& reason : gpu.reasons) state += " " + reason.code;
   return state;
 }
 
@@ -26,7 +26,7 @@ std::string StateOf(const Gpu& gpu) {
 std::string IdentityOf(const Gpu& gpu) {
   if (gpu.health <= Health::kWarning && !TroubleOf(gpu).empty()) return {};
   std::string identity;
-  for (const Reason& reason : gpu.reasons)
+  for (const HealthReason& reason : gpu.reasons)
     identity += fmt::format(
         "{} {} {};", gpu.identity.uuid, reason.code,
         std::chrono::floor<std::chrono::milliseconds>(reason.since.time_since_epoch()).count());
@@ -34,7 +34,7 @@ std::string IdentityOf(const Gpu& gpu) {
 }
 
 NodeEvent EventOf(const Gpu& gpu, bool was_unfit) {
-  const auto worst = std::ranges::max_element(gpu.reasons, {}, &Reason::severity);
+  const auto worst = std::ranges::max_element(gpu.reasons, {}, &HealthReason::severity);
   const std::string action = worst == gpu.reasons.end() ? "" : "; " + worst->action;
   if (const std::string trouble = TroubleOf(gpu); !trouble.empty())
     return {true, "GPUUnhealthy", fmt::format("{} is {}{}", NameOf(gpu), trouble, action),
@@ -63,7 +63,7 @@ void Herald::Hear(std::span<const Gpu* const> gpus, std::vector<NodeEvent>& even
     const std::string& was = before[gpu->identity.uuid];
     const std::string& is = states_[gpu->identity.uuid] = StateOf(*gpu);
     if (is != was) events.push_back(EventOf(*gpu, was.starts_with("unfit")));
-    for (const Reason& notice : gpu->notices) {
+    for (const HealthReason& notice : gpu->notices) {
       if (!notice.code.starts_with(kOverShareCode)) continue;
       const std::string key = gpu->identity.uuid + notice.code;
       states_.try_emplace(key);

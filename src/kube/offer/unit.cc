@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::kube {
 
@@ -20,7 +20,7 @@ bool IsFunctionOf(const Gpu& function, const Gpu& card) {
 
 std::string Unit::Name() const {
   std::string name = gpu->index
-                         ? Designation(*gpu)
+                         ? DisplayName(*gpu)
                          : fmt::format("{} at {}", gpu->identity.name, gpu->identity.pci_address);
   if (partition) name += fmt::format(" ({} {})", partition->profile, partition->gpu_instance);
   return name;
@@ -43,7 +43,7 @@ std::vector<Unit> UnitsOf(const Gpu& gpu) {
 std::string TroubleOf(const Gpu& gpu) {
   if (gpu.allocation != Allocation::kUnavailable) return {};
   if (gpu.health > Health::kWarning) {
-    const auto worst = std::ranges::max_element(gpu.reasons, {}, &Reason::severity);
+    const auto worst = std::ranges::max_element(gpu.reasons, {}, &HealthReason::severity);
     if (worst == gpu.reasons.end()) return std::string(Word(gpu.health));
     return fmt::format("{}: {}", Word(gpu.health), worst->message);
   }

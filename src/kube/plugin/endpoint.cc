@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "base/time.h"
-#include "kube/grpc/client.h"
+#include "base/time/clock.h"
+#include "kube/plugin/messages.h"
 #include "kube/plugin/service.h"
-#include "kube/plugin/wire.h"
+#include "net/grpc/client.h"
 
 namespace gpuward::kube {
 namespace {
@@ -24,8 +24,8 @@ std::string SocketNameOf(std::string_view resource) {
 
 }  // namespace
 
-Endpoint::Endpoint(net::EventLoop& loop, net::Errands& errands, const std::string& kubelet_dir,
-                   std::string name, Delegate delegate)
+Endpoint::Endpoint(net::EventLoop& loop, net::BackgroundQueue& errands,
+                   const std::string& kubelet_dir, std::string name, Delegate delegate)
     : errands_(errands),
       directory_(kubelet_dir + "/device-plugins/"),
       name_(std::move(name)),
@@ -40,7 +40,7 @@ void Endpoint::Update(std::shared_ptr<const Offer> offer) {
   const bool same = offer_ && std::ranges::equal(resource.lots, ResourceIn(*offer_, name_).lots, {},
                                                  &Lot::Listing, &Lot::Listing);
   offer_ = std::move(offer);
-  if (!same) server_.Announce(wire::ListAndWatchResponse(resource));
+  if (!same) server_.Announce(messages::ListAndWatchResponse(resource));
 }
 
 void Endpoint::Maintain() {
@@ -76,7 +76,7 @@ void Endpoint::Register(FileStamp kubelet) {
   tried_with_ = kubelet;
   errands_.Fetch(
       [socket = directory_ + "kubelet.sock",
-       request = wire::RegisterRequest(socket_name_, name_, ResourceIn(*offer_, name_))] {
+       request = messages::RegisterRequest(socket_name_, name_, ResourceIn(*offer_, name_))] {
         return grpc::Ask(socket, "/v1beta1.Registration/Register", request, kTimeToRegister);
       },
       [weak = weak_from_this()](const Result<std::string>& answer) {

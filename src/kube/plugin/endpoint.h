@@ -4,10 +4,10 @@
 #include <memory>
 #include <string>
 
-#include "base/file.h"
-#include "kube/grpc/server.h"
+#include "base/system/file.h"
 #include "kube/offer/offer.h"
-#include "net/errands.h"
+#include "net/background_queue.h"
+#include "net/grpc/server.h"
 
 namespace gpuward::kube {
 
@@ -19,7 +19,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
                                       std::string_view request, grpc::Reply)>;
 
   /// Kubelet calls back before it answers a registration, so that is one of the `errands`.
-  Endpoint(net::EventLoop& loop, net::Errands& errands, const std::string& kubelet_dir,
+  Endpoint(net::EventLoop& loop, net::BackgroundQueue& errands, const std::string& kubelet_dir,
            std::string name, Delegate delegate);
 
   /// If the resource is not in it, kubelet is told that it has no devices.
@@ -37,7 +37,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
   void Register(FileStamp kubelet);
   void Note(const Result<>& outcome);
 
-  net::Errands& errands_;
+  net::BackgroundQueue& errands_;
   std::string directory_;
   std::string name_;
   std::string socket_name_;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/file.h"
-#include "base/time.h"
-#include "kube/grpc/client.h"
+#include "base/system/file.h"
+#include "base/time/clock.h"
+#include "net/grpc/client.h"
 
 namespace gpuward::kube {
 namespace {
@@ -37,12 +37,12 @@ Result<Answers> Ask(const std::string& kubelet_dir, std::string_view method,
   return answers;
 }
 
-wire::PodResources Only(const Owner& pod, wire::PodResources all) {
+messages::PodResources Only(const Owner& pod, messages::PodResources all) {
   const auto other = [&](const Owner& o) {
     return o.pod_name != pod.pod_name || o.pod_namespace != pod.pod_namespace;
   };
   std::erase_if(all.pods, other);
-  std::erase_if(all.held, [&](const wire::HeldDevice& device) { return other(device.pod); });
+  std::erase_if(all.held, [&](const messages::HeldDevice& device) { return other(device.pod); });
   return all;
 }
 
@@ -51,10 +51,10 @@ FileStamp SocketOf(const std::string& kubelet_dir) {
 }
 
 /// A pod that was made again under its name has two folders for a while. The newer counts.
-void AddUids(const std::string& pod_logs, std::vector<wire::HeldDevice>& held) {
+void AddUids(const std::string& pod_logs, std::vector<messages::HeldDevice>& held) {
   const std::vector<std::string> folders =
       held.empty() ? std::vector<std::string>() : ListDirectory(pod_logs);
-  for (wire::HeldDevice& device : held) {
+  for (messages::HeldDevice& device : held) {
     const std::string prefix = fmt::format("{}_{}_", device.pod.pod_namespace, device.pod.pod_name);
     std::int64_t newest = 0;
     for (const std::string& folder : folders) {
@@ -90,8 +90,8 @@ PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs,
     return listing;
 
   listing.complete_at = last.complete_at;
-  for (wire::HeldDevice& before : last.held) {
-    const auto same = [&](const wire::HeldDevice& now) {
+  for (messages::HeldDevice& before : last.held) {
+    const auto same = [&](const messages::HeldDevice& now) {
       return now.id == before.id && now.resource == before.resource;
     };
     if (std::ranges::none_of(listing.held, same)) listing.held.push_back(std::move(before));
@@ -99,21 +99,21 @@ PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs,
   return listing;
 }
 
-Result<wire::PodResources> ListAllPods(const std::string& kubelet_dir) {
+Result<messages::PodResources> ListAllPods(const std::string& kubelet_dir) {
   Answers answers = TRY(Ask(kubelet_dir, "List", std::array{std::string()}));
-  return wire::ReadPodResourcesResponse(TRY(std::move(answers.front())));
+  return messages::ReadPodResourcesResponse(TRY(std::move(answers.front())));
 }
 
-Result<std::vector<wire::PodResources>> LookUpPods(const std::string& kubelet_dir,
-                                                   std::span<const Owner> pods) {
+Result<std::vector<messages::PodResources>> LookUpPods(const std::string& kubelet_dir,
+                                                       std::span<const Owner> pods) {
   std::vector<std::string> requests;
-  for (const Owner& pod : pods) requests.push_back(wire::GetPodResourcesRequest(pod));
-  std::vector<wire::PodResources> found;
-  std::optional<wire::PodResources> all;
+  for (const Owner& pod : pods) requests.push_back(messages::GetPodResourcesRequest(pod));
+  std::vector<messages::PodResources> found;
+  std::optional<messages::PodResources> all;
   for (const Result<std::string>& answer : TRY(Ask(kubelet_dir, "Get", requests))) {
     const Owner& pod = pods[found.size()];
     if (answer || answer.error().system_code != 0) {
-      found.push_back(TRY(wire::ReadPodResourcesResponse(TRY(answer))));
+      found.push_back(TRY(messages::ReadPodResourcesResponse(TRY(answer))));
     } else if (answer.error().message.contains(pod.pod_name + " in namespace")) {  // "… not found"
       found.emplace_back();
     } else {

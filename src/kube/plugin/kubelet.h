@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
-#include "kube/plugin/wire.h"
+#include "base/system/file.h"
+#include "kube/plugin/messages.h"
 
 namespace gpuward::kube {
 
 struct PodListing {
-  std::vector<wire::HeldDevice> held = {};
+  std::vector<messages::HeldDevice> held = {};
   IdRangesByResource id_ranges = {};
   // Since boot.
   std::chrono::nanoseconds answered_at{};
@@ -25,10 +25,10 @@ struct PodListing {
 /// `pod_logs` is the folder whose entries' names give the pods' UIDs.
 PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs, PodListing last);
 
-Result<wire::PodResources> ListAllPods(const std::string& kubelet_dir);
+Result<messages::PodResources> ListAllPods(const std::string& kubelet_dir);
 /// One for each, which is empty if kubelet has not begun to admit the pod.
-Result<std::vector<wire::PodResources>> LookUpPods(const std::string& kubelet_dir,
-                                                   std::span<const Owner> pods);
+Result<std::vector<messages::PodResources>> LookUpPods(const std::string& kubelet_dir,
+                                                       std::span<const Owner> pods);
 
 /// Since it last started. Zero while it has no socket.
 std::chrono::nanoseconds KubeletAge(const std::string& kubelet_dir);

@@ -1,7 +1,7 @@
 #include "kube/plugin/rivals.h"
 
-#include "base/file.h"
-#include "base/unix_socket.h"
+#include "base/system/file.h"
+#include "base/system/unix_socket.h"
 #include "kube/plugin/kubelet.h"
 
 namespace gpuward::kube {

@@ -1,7 +1,7 @@
 #include "kube/plugin/service.h"
 
-#include "base/text.h"
-#include "kube/plugin/wire.h"
+#include "base/text/strings.h"
+#include "kube/plugin/messages.h"
 
 namespace gpuward::kube {
 namespace {
@@ -13,12 +13,12 @@ Result<Grant> GrantFor(const Resource& resource, std::string_view name,
   for (const std::string& id : ids) {
     const Lot* lot = resource.Find(id);
     if (!lot)
-      return Refuse(fmt::format("{} is not offered as {}", Quoted(id), name),
-                    "see `gpuward kube --status` on the node");
+      return BadInput(fmt::format("{} is not offered as {}", Quoted(id), name),
+                      "see `gpuward kube --status` on the node");
     if (!lot->trouble.empty()) return Fail(fmt::format("{} is unhealthy ({})", id, lot->trouble));
     if (lot->one_per_container && lot->replicas > 1 && ids.size() > 1) {
-      return Refuse(fmt::format("a container may have one {}, and asks for {}", name, ids.size()),
-                    "more replicas would be no more of the GPU");
+      return BadInput(fmt::format("a container may have one {}, and asks for {}", name, ids.size()),
+                      "more replicas would be no more of the GPU");
     }
     grant.Add(*lot->grant);
   }
@@ -38,20 +38,20 @@ Result<std::string> AnswerKubelet(const Offer& offer, std::string_view name,
   const Resource& resource = ResourceIn(offer, name);
   if (method == kAllocate) {
     std::vector<Grant> grants;
-    for (const auto& ids : TRY(wire::ReadAllocateRequest(request)))
+    for (const auto& ids : TRY(messages::ReadAllocateRequest(request)))
       grants.push_back(TRY(GrantFor(resource, name, ids)));
-    return wire::AllocateResponse(grants);
+    return messages::AllocateResponse(grants);
   }
   if (method == "/v1beta1.DevicePlugin/GetPreferredAllocation") {
-    wire::Devices preferred;
-    for (const Wish& wish : TRY(wire::ReadPreferredAllocationRequest(request)))
+    messages::Devices preferred;
+    for (const Wish& wish : TRY(messages::ReadPreferredAllocationRequest(request)))
       preferred.push_back(Prefer(offer, resource, wish));
-    return wire::PreferredAllocationResponse(preferred);
+    return messages::PreferredAllocationResponse(preferred);
   }
   if (method == "/v1beta1.DevicePlugin/GetDevicePluginOptions")
-    return wire::DevicePluginOptions(resource);
+    return messages::DevicePluginOptions(resource);
   if (method == kPreStartContainer) return "";
-  return FailWithCode(ENOSYS, Quoted(method));
+  return FailWithSystemCode(ENOSYS, Quoted(method));
 }
 
 }  // namespace gpuward::kube

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::kube::volcano {
 namespace {

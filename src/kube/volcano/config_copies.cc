@@ -1,6 +1,6 @@
 #include "kube/volcano/config_copies.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace gpuward::kube::volcano {
 namespace {

@@ -1,7 +1,7 @@
 #include "kube/volcano/desk.h"
 
-#include "base/json_writer.h"
-#include "base/time.h"
+#include "base/formats/json_writer.h"
+#include "base/time/clock.h"
 #include "kube/plugin/service.h"
 
 namespace gpuward::kube::volcano {

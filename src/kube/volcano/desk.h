@@ -4,10 +4,10 @@
 #include <memory>
 #include <string>
 
-#include "kube/grpc/server.h"
 #include "kube/plan.h"
 #include "kube/volcano/matcher.h"
-#include "net/errands.h"
+#include "net/background_queue.h"
+#include "net/grpc/server.h"
 
 namespace gpuward::kube::volcano {
 
@@ -29,8 +29,8 @@ class Desk {
   std::shared_ptr<const Cluster> cluster_;
   std::shared_ptr<Outbox> outbox_;
   std::shared_ptr<Matcher> matcher_;
-  net::Errands allocating_;
-  net::Errands checking_;
+  net::BackgroundQueue allocating_;
+  net::BackgroundQueue checking_;
   std::optional<std::string> registered_;
   std::chrono::nanoseconds due_{};
 };

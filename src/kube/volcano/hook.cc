@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace gpuward::kube::volcano {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/json_writer.h"
+#include "base/formats/json_writer.h"
 #include "base/log.h"
+#include "base/system/file.h"
 #include "kube/apiserver/json.h"
 
 namespace gpuward::kube::volcano {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/json_writer.h"
+#include "base/formats/json_writer.h"
 #include "base/log.h"
+#include "base/system/file.h"
 #include "kube/apiserver/json.h"
-#include "kube/plugin/wire.h"
+#include "kube/plugin/messages.h"
 
 namespace gpuward::kube::volcano {
 namespace {
@@ -39,8 +39,8 @@ void MakeUpTotal(IdRanges& ranges, int total) {
   for (const Lot& lot : prefixed.lots) rest -= lot.replicas;
   if (!prefixed.lots.empty()) {
     constexpr std::int64_t kLargestShortEntry = 17;
-    const std::int64_t room = std::int64_t{wire::kLargestForKubelet} -
-                              static_cast<std::int64_t>(wire::LargestListOf(prefixed));
+    const std::int64_t room = std::int64_t{messages::kLargestForKubelet} -
+                              static_cast<std::int64_t>(messages::LargestListOf(prefixed));
     rest = std::min(rest, room / kLargestShortEntry);
   }
   Raise(ranges, "", static_cast<int>(std::max<std::int64_t>(rest, 0)));
@@ -59,7 +59,7 @@ Result<> ListedIds::Read() {
   for (const Yaml& resource : At(file, {"resources"}).children) {
     for (const Yaml& range : resource.Items())
       Raise(stored_[resource.key], At(range, {"prefix"}).text,
-            static_cast<int>(TRY(TRY(range.Member("count"))->Integer(1, kMostIdsInRange))));
+            static_cast<int>(TRY(TRY(range.Member("count"))->Integer(1, kMaxIdsInRange))));
   }
   listed_ = stored_;
   return {};

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/json_writer.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/formats/json_writer.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "kube/plugin/kubelet.h"
 #include "kube/volcano/hook.h"
 
@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTimeForWatch = 300ms;  // Kubelet's own watch may be a little ahead of ours.
-constexpr int kMostLists = 4;
+constexpr int kMaxLists = 4;
 constexpr std::string_view kNever = "18446744073709551615";
 
 std::string NameOf(const Owner& pod) {
@@ -55,9 +55,9 @@ Shares Remaining(Shares shares, std::ptrdiff_t served) {
 }
 
 /// Kubelet does not list an init container, but passes its IDs on to one that it does.
-bool Confirms(const wire::PodResources& pod, const Match& match, const std::string& resource) {
+bool Confirms(const messages::PodResources& pod, const Match& match, const std::string& resource) {
   std::set<std::string> its;
-  for (const wire::HeldDevice& device : pod.held) {
+  for (const messages::HeldDevice& device : pod.held) {
     if (device.resource != resource) continue;
     if (match.is_init && match.ids.contains(device.id)) return true;
     if (device.pod.container_name == match.container.container_name) its.insert(device.id);
@@ -70,9 +70,9 @@ bool Confirms(const wire::PodResources& pod, const Match& match, const std::stri
 Result<std::string> Matcher::Allocate(const Offer& offer, std::string_view request) {
   const auto serve_all = [&]() -> Result<std::string> {
     std::vector<Grant> grants;
-    for (const auto& ids : TRY(wire::ReadAllocateRequest(request)))
+    for (const auto& ids : TRY(messages::ReadAllocateRequest(request)))
       grants.push_back(TRY(Serve(offer, ids)));
-    return wire::AllocateResponse(grants);
+    return messages::AllocateResponse(grants);
   };
   Result<std::string> response = serve_all();
   if (!response) ReleaseNodeLock();
@@ -96,7 +96,7 @@ Result<Grant> Matcher::Serve(const Offer& offer, const std::vector<std::string>&
     Annotate(pod->owner, "failed", std::nullopt);
     return Fail(fmt::format("container {} of {}: {}", demands[next].container->name,
                             NameOf(pod->owner), noted.error().message),
-                noted.error().cure);
+                noted.error().hint);
   }
   const bool last = next + 1 == demands.size();
   const auto served = std::ranges::count(std::span(demands).first(next + 1), Container::Kind::kApp,
@@ -117,7 +117,7 @@ Result<Matcher::Candidate> Matcher::Find(const config::VolcanoPolicy& policy, st
 
   Backoff backoff(2s);
   Result<Pods> pods = ListPending();
-  for (int lists = 1; !pods && lists < kMostLists; ++lists) {
+  for (int lists = 1; !pods && lists < kMaxLists; ++lists) {
     std::this_thread::sleep_for(backoff.Next());
     pods = ListPending();
   }
@@ -159,13 +159,14 @@ Result<const Matcher::Candidate*> Matcher::BeingAdmitted(
     std::vector<Owner> pods;
     for (const Candidate& candidate : rest.first(std::min<std::size_t>(2, rest.size())))
       pods.push_back(candidate.pod->owner);
-    for (const wire::PodResources& answer : TRY(LookUpPods(setup_.kubelet_dir, pods))) {
+    for (const messages::PodResources& answer : TRY(LookUpPods(setup_.kubelet_dir, pods))) {
       if (answer.pods.empty() && last_known != nullptr) return last_known;
       // One that has been answered with another's share must not take the next pod's turn too.
       const std::string& container = rest.front().pod->Askers(policy)[rest.front().next]->name;
-      const bool answered = std::ranges::any_of(answer.held, [&](const wire::HeldDevice& device) {
-        return device.resource == policy.count_name && device.pod.container_name == container;
-      });
+      const bool answered =
+          std::ranges::any_of(answer.held, [&](const messages::HeldDevice& device) {
+            return device.resource == policy.count_name && device.pod.container_name == container;
+          });
       if (!answer.pods.empty() && !answered) last_known = &rest.front();
       rest = rest.subspan(1);
     }
@@ -211,7 +212,7 @@ void Matcher::ReleaseNodeLock() const {
 }
 
 Result<std::string> Matcher::PreStart(const Offer& offer, std::string_view request) {
-  const std::vector<std::string> listed = TRY(wire::ReadPreStartContainerRequest(request));
+  const std::vector<std::string> listed = TRY(messages::ReadPreStartContainerRequest(request));
   const std::set<std::string> ids(listed.begin(), listed.end());
   const std::vector<Match> matches = ledger_.With(ids);
   if (matches.empty()) TRY(CheckUnrecorded(offer.volcano, ids));
@@ -233,7 +234,7 @@ Result<> Matcher::CheckUnrecorded(const config::VolcanoPolicy& policy,
   const Mirror<Pod>& mirror = setup_.cluster->Pods();
   mirror.AwaitChange(0, 5s);
   const Mirror<Pod>::View view = mirror.Look();
-  for (const wire::HeldDevice& device : TRY(ListAllPods(setup_.kubelet_dir)).held) {
+  for (const messages::HeldDevice& device : TRY(ListAllPods(setup_.kubelet_dir)).held) {
     const auto served = [&](const Mirror<Pod>::Entry& entry) {
       const Pod& pod = *entry.item;
       return pod.owner.pod_name == device.pod.pod_name &&

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kube/plugin/wire.h"
+#include "kube/plugin/messages.h"
 #include "kube/volcano/annotations.h"
 #include "kube/volcano/hook.h"
 
@@ -23,7 +23,7 @@ Resource Counted(std::int64_t count) {
 }
 
 bool Fits(std::int64_t count) {
-  return wire::LargestListOf(Counted(count)) <= wire::kLargestForKubelet;
+  return messages::LargestListOf(Counted(count)) <= messages::kLargestForKubelet;
 }
 
 /// Sick GPUs count too, so that no recovery can make it fail.

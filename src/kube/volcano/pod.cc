@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "kube/apiserver/json.h"
 
 namespace gpuward::kube::volcano {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
 #include "config/kube.h"
 #include "kube/volcano/annotations.h"
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::kube::volcano {
 namespace {

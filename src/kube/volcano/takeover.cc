@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "kube/apiserver/json.h"
 #include "kube/dra/description.h"
 #include "kube/volcano/annotations.h"

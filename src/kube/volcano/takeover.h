@@ -7,7 +7,7 @@
 #include <span>
 
 #include "base/error.h"
-#include "base/yaml.h"
+#include "base/formats/yaml.h"
 #include "config/kube.h"
 #include "model/gpu.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "kube/volcano/takeover.h"
 
 namespace gpuward::kube::volcano {

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/uninterrupted.h"
+#include "base/system/signal_blocker.h"
 
 namespace gpuward::net {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 using enum TlsSocket::Wait;
 
-constexpr int kMostAcceptedAtOnce = 16;
+constexpr int kMaxAcceptedAtOnce = 16;
 constexpr int kNiceness = 5;
 
 }  // namespace
@@ -55,14 +55,14 @@ void TlsAcceptor::Run() {
 }
 
 void TlsAcceptor::Accept() {
-  for (int count = 0; count < kMostAcceptedAtOnce; ++count) {
+  for (int count = 0; count < kMaxAcceptedAtOnce; ++count) {
     Fd socket(accept4(listener_.Get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!socket) {
       if (errno != EAGAIN && errno != ECONNABORTED)
         std::this_thread::sleep_for(20ms);  // Out of descriptors.
       return;
     }
-    if (pending_.size() == kMostHandshakes) pending_.erase(pending_.begin());
+    if (pending_.size() == kMaxHandshakes) pending_.erase(pending_.begin());
     const std::scoped_lock lock(mutex_);
     pending_.push_back({TlsSocket::Accepted(context_, std::move(socket)),
                         std::chrono::steady_clock::now() + kTimeToShakeHands});

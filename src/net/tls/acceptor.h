@@ -13,7 +13,7 @@ namespace gpuward::net {
 class TlsAcceptor {
  public:
   /// One more closes the oldest.
-  static constexpr std::size_t kMostHandshakes = 1024;
+  static constexpr std::size_t kMaxHandshakes = 1024;
   static constexpr std::chrono::seconds kTimeToShakeHands{10};
 
   /// `on_socket` is called on the loop.

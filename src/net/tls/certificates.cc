@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "base/random.h"
-#include "base/text.h"
+#include "base/system/random.h"
+#include "base/text/strings.h"
 #include "net/tcp.h"
 #include "net/tls/openssl.h"
 
@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kAuthorityLife = 30 * 365 * 24h;
 constexpr auto kServerLife = 365 * 24h;
-constexpr int kLeastKeyBits = 112;
+constexpr int kMinKeyBits = 112;
 
 struct Wanted {
   std::string common_name;
@@ -118,9 +118,10 @@ Result<Credentials> Authority::Found() {
 Result<Authority> Authority::Load(const Credentials& credentials) {
   Certificate certificate = std::move(TRY(ReadCertificates(credentials.certificate)).front());
   Key key = TRY(ReadKey(credentials.key));
-  if (X509_check_ca(certificate.get()) == 0) return Refuse("the certificate is not an authority's");
+  if (X509_check_ca(certificate.get()) == 0)
+    return BadInput("the certificate is not an authority's");
   if (X509_check_private_key(certificate.get(), key.get()) != 1)
-    return Refuse("the key is not the certificate's");
+    return BadInput("the key is not the certificate's");
   std::string pem = Written([&](BIO* out) { PEM_write_bio_X509(out, certificate.get()); });
   std::string pin = PinOf(certificate.get());
   Authority authority;
@@ -136,9 +137,9 @@ Result<std::string> Authority::IssueForNode(const std::string& name, std::string
                                             std::chrono::seconds life) const {
   const auto* bytes = reinterpret_cast<const unsigned char*>(public_der.data());
   const Key key(d2i_PUBKEY(nullptr, &bytes, std::ssize(public_der)));
-  if (!key || EVP_PKEY_get_security_bits(key.get()) < kLeastKeyBits) {
+  if (!key || EVP_PKEY_get_security_bits(key.get()) < kMinKeyBits) {
     TlsError();
-    return Refuse("the public key is damaged, or too weak");
+    return BadInput("the public key is damaged, or too weak");
   }
   return Issue({"gpuward node", key.get(), life, LeafExtensions("clientAuth", "DNS:" + name)},
                state_->certificate.get(), state_->key.get());

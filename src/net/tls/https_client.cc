@@ -18,12 +18,12 @@ constexpr std::size_t kLargestReply = std::size_t{256} << 20;
 
 Result<Reply> HttpsClient::Ask(std::string_view method, std::string_view target,
                                std::string_view headers, std::string_view body,
-                               std::chrono::nanoseconds patience) {
+                               std::chrono::nanoseconds timeout) {
   const auto exchange = [&] {
     Result<Reply> reply =
         Exchange(fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\nContent-Length: {}\r\n{}\r\n{}", method,
                              target, servers_.front().Text(), body.size(), headers, body),
-                 Clock::now() + patience);
+                 Clock::now() + timeout);
     if (!reply) socket_.reset();
     return reply;
   };
@@ -39,11 +39,11 @@ Result<Reply> HttpsClient::Ask(std::string_view method, std::string_view target,
 }
 
 Result<Reply> HttpsClient::Follow(std::string_view target, std::string_view headers,
-                                  std::chrono::nanoseconds patience, const OnBody& on_body) {
+                                  std::chrono::nanoseconds timeout, const OnBody& on_body) {
   TRY(Connect());
   Result<Reply> reply = Exchange(fmt::format("GET {} HTTP/1.1\r\nHost: {}\r\n{}\r\n", target,
                                              servers_.front().Text(), headers),
-                                 Clock::now() + patience, on_body);
+                                 Clock::now() + timeout, on_body);
   socket_.reset();
   return reply;
 }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "net/http_client.h"
+#include "net/http/client.h"
 #include "net/tls/socket.h"
 
 namespace gpuward::net {
@@ -21,13 +21,13 @@ class HttpsClient {
   /// `headers` are whole lines. A request whose connection breaks is sent once more, so it must be
   /// safe to repeat. The error's code is `ECONNABORTED` if it may have arrived.
   Result<Reply> Ask(std::string_view method, std::string_view target, std::string_view headers,
-                    std::string_view body, std::chrono::nanoseconds patience);
+                    std::string_view body, std::chrono::nanoseconds timeout);
 
   using OnBody = std::function<void(std::string_view)>;
 
   /// A GET whose body, if the status is 200, goes to `on_body` as it comes. It is not sent again.
   Result<Reply> Follow(std::string_view target, std::string_view headers,
-                       std::chrono::nanoseconds patience, const OnBody& on_body);
+                       std::chrono::nanoseconds timeout, const OnBody& on_body);
 
   /// Whether the last request was sent again, after a first try that may have arrived.
   bool AskedTwice() const { return asked_twice_; }

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "net/tls/certificates.h"
 
 namespace gpuward::net {
@@ -37,14 +37,14 @@ Result<std::vector<Certificate>> ReadCertificates(std::string_view pem) {
   while (X509* next = PEM_read_bio_X509(input.get(), nullptr, NoPassword, nullptr))
     all.emplace_back(next);
   ERR_clear_error();
-  if (all.empty()) return Refuse("it holds no certificate in PEM");
+  if (all.empty()) return BadInput("it holds no certificate in PEM");
   return all;
 }
 
 Result<Key> ReadKey(std::string_view pem) {
   Key key(PEM_read_bio_PrivateKey(Reading(pem).get(), nullptr, NoPassword, nullptr));
   ERR_clear_error();
-  if (!key) return Refuse("it holds no private key in PEM, or one that needs a password");
+  if (!key) return BadInput("it holds no private key in PEM, or one that needs a password");
   return key;
 }
 

@@ -59,10 +59,10 @@ namespace {
 Result<> Show(SSL_CTX* context, const Credentials& credentials) {
   const std::vector<Certificate> chain = TRY(ReadCertificates(credentials.certificate));
   const Key key = TRY(ReadKey(credentials.key));
-  if (SSL_CTX_use_certificate(context, chain.front().get()) != 1) return Refuse(TlsError());
+  if (SSL_CTX_use_certificate(context, chain.front().get()) != 1) return BadInput(TlsError());
   if (SSL_CTX_use_PrivateKey(context, key.get()) != 1 || SSL_CTX_check_private_key(context) != 1) {
     TlsError();
-    return Refuse("the key is not the certificate's");
+    return BadInput("the key is not the certificate's");
   }
   for (const Certificate& link : std::span(chain).subspan(1))
     SSL_CTX_add1_chain_cert(context, link.get());
@@ -184,7 +184,7 @@ TlsSocket::Progress TlsSocket::ProgressOf(int status, std::size_t bytes) {
   why_failed_ = TlsError();
   if (error == SSL_ERROR_ZERO_RETURN) why_failed_ = "the connection was closed";
   if (error == SSL_ERROR_SYSCALL)
-    why_failed_ = FailWithCode(code, "the connection broke").error().message;
+    why_failed_ = FailWithSystemCode(code, "the connection broke").error().message;
   return {Wait::kFailed};
 }
 
@@ -194,7 +194,7 @@ Result<std::size_t> TlsSocket::Block(Deadline deadline, const std::function<Prog
     if (progress.wait == Wait::kNone) return progress.bytes;
     if (progress.wait == Wait::kFailed) return Fail(why_failed_);
     if (!AwaitSocket(socket_.Get(), progress.wait == Wait::kToRead ? POLLIN : POLLOUT, deadline))
-      return FailWithCode(ETIMEDOUT, "it does not answer");
+      return FailWithSystemCode(ETIMEDOUT, "it does not answer");
   }
 }
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "net/stream.h"
 #include "net/tcp.h"
 #include "net/tls/certificates.h"

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "probe/amd/overdrive.h"
 #include "probe/drm/controls.h"
 #include "probe/drm/hwmon.h"
@@ -22,11 +22,12 @@ class AmdControls final : public drm::CardControls {
     return {cap, cap + "_default", cap + "_min", cap + "_max"};
   }
 
-  Checked<Knob> ReadClocks(const Card& card) override { return ReadCoreClocks(card.device); }
+  Result<SettingState> ReadClocks(const Card& card) override { return ReadCoreClocks(card.device); }
 
-  Checked<> SetClocks(const Card& card, const Order& order, double low, double high) override {
-    return order.value == kUsual ? FreeCoreClocks(card.device)
-                                 : LockCoreClocks(card.device, low, high);
+  Result<> SetClocks(const Card& card, const Instruction& instruction, double low,
+                     double high) override {
+    return instruction.value == kDefaultValue ? FreeCoreClocks(card.device)
+                                              : LockCoreClocks(card.device, low, high);
   }
 
   /// Empty for a card that XGMI joins to no other.
@@ -35,37 +36,37 @@ class AmdControls final : public drm::CardControls {
   }
 
   // The driver resets a whole hive at once.
-  Checked<Knob> ReadReset(const Card& card) override {
+  Result<SettingState> ReadReset(const Card& card) override {
     if (!Exists(RecoveryFile(card)))
-      return Deny(Denial::kNotSupported,
+      return Fail(ErrorCode::kNotSupported,
                   "amdgpu resets through debugfs, which the agent cannot see");
-    Knob knob;
+    SettingState setting;
     const std::string hive = HiveOf(card);
     for (const Card& other : drm::ListCards(Sysroot(), Vendor::kAmd)) {
       if (!hive.empty() && other.pci_address != card.pci_address && HiveOf(other) == hive)
-        knob.companions.push_back(other.pci_address);
+        setting.companions.push_back(other.pci_address);
     }
-    return knob;
+    return setting;
   }
 
-  Checked<> Reset(const Card& card) override {
+  Result<> Reset(const Card& card) override {
     const std::string hive = HiveOf(card);
     if (hive.empty()) return Recover(card);
     if (!hives_.contains(hive)) hives_[hive] = Recover(card);
     return hives_.at(hive);
   }
 
-  Checked<> Recover(const Card& card) const {
+  Result<> Recover(const Card& card) const {
     const std::string result = TRY(drm::Trigger(RecoveryFile(card)));
     if (ParseInteger(result).value_or(0) == 0) return {};
-    return Deny(Denial::kFailed, "the driver's recovery ended with " + Quoted(result));
+    return Fail(ErrorCode::kFailed, "the driver's recovery ended with " + Quoted(result));
   }
 
   std::string RecoveryFile(const Card& card) const {
     return fmt::format("{}/sys/kernel/debug/dri/{}/amdgpu_gpu_recover", Sysroot(), card.number);
   }
 
-  std::map<std::string, Checked<>> hives_;  // Those that this command has reset.
+  std::map<std::string, Result<>> hives_;  // Those that this command has reset.
 };
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
-#include "base/time.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "probe/amd/sensors.h"
 #include "probe/drm/kernel.h"
 

@@ -1,6 +1,6 @@
 #include "probe/amd/driver.h"
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "probe/amd/device.h"
 #include "probe/drm/kernel.h"
 
@@ -8,8 +8,8 @@ namespace gpuward::probe::amd {
 namespace {
 
 /// 0 if the card has none.
-drm::Outcome<std::uint64_t> UniqueIdOf(const drm::Card& card) {
-  const drm::Outcome<std::string> text = drm::ReadText(card.device + "/unique_id");
+drm::SystemResult<std::uint64_t> UniqueIdOf(const drm::Card& card) {
+  const drm::SystemResult<std::string> text = drm::ReadText(card.device + "/unique_id");
   if (!text && drm::MissingFor(text.error()) != Missing::kNotSupported)
     return std::unexpected(text.error());
   const std::uint64_t id = ParseUnsigned(text.value_or(""), 16).value_or(0);
@@ -25,11 +25,11 @@ class AmdDriver final : public drm::CardDriver {
  private:
   std::expected<std::unique_ptr<Device>, Fault> OpenCard(drm::Opening opening) override {
     // A failure must not pass for "has none": the GPU would get a new identity, and slip a filter.
-    const drm::Outcome<std::uint64_t> id = UniqueIdOf(opening.card);
+    const drm::SystemResult<std::uint64_t> id = UniqueIdOf(opening.card);
     if (!id) {
       return std::unexpected(
           Fault{FaultKind::kError,
-                FailWithCode(id.error(), "cannot read its unique_id").error().message});
+                FailWithSystemCode(id.error(), "cannot read its unique_id").error().message});
     }
     // As ROCm writes it. Virtual functions would all have their card's.
     if (*id != 0 && !Exists(opening.card.device + "/physfn"))

@@ -7,7 +7,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "model/catalogue.h"
+#include "model/catalogue/catalogue.h"
 
 namespace gpuward::probe::amd {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/sysfs.h"
-#include "base/text.h"
+#include "base/text/strings.h"
+#include "host/sysfs.h"
 #include "probe/drm/kernel.h"
 
 namespace gpuward::probe::amd {
@@ -72,11 +72,11 @@ void KfdProcesses::OpenAccounts(int pid, Holder& holder) const {
 
 void KfdProcesses::Read(Account& account) const {
   // The count can pass below zero, and then reads as nearly 2^64.
-  constexpr std::uint64_t kMostBytes = 1ULL << 50;
+  constexpr std::uint64_t kMaxBytes = 1ULL << 50;
   const std::string path = fmt::format("{}/{}/vram_{}", directory_, account.pid, account.node_id);
   const auto text = account.bytes > 0 ? drm::Poll(path) : drm::ReadText(path);
   const std::uint64_t bytes = ParseUnsigned(AttributeText(text.value_or(""))).value_or(0);
-  account.bytes = bytes < kMostBytes ? static_cast<double>(bytes) : 0;
+  account.bytes = bytes < kMaxBytes ? static_cast<double>(bytes) : 0;
 }
 
 void KfdProcesses::TakeTurns(Queue& queue) const {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "base/sysfs.h"
-#include "base/text.h"
+#include "base/text/strings.h"
+#include "host/sysfs.h"
 #include "probe/drm/kernel.h"
 
 namespace gpuward::probe::amd {

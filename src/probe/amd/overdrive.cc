@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "probe/drm/controls.h"
 
 namespace gpuward::probe::amd {
@@ -57,12 +57,12 @@ std::vector<double> CoreLevels(const std::vector<Row>& rows) {
   return megahertz;
 }
 
-Checked<std::vector<double>> ReadCoreLevels(const std::string& table) {
+Result<std::vector<double>> ReadCoreLevels(const std::string& table) {
   return CoreLevels(ParseRows(TRY(drm::Get(table))));
 }
 
 /// An edit acts only once it is committed.
-Checked<> EditRange(const std::string& table, double low, double high) {
+Result<> EditRange(const std::string& table, double low, double high) {
   std::array lines{fmt::format("s 0 {:.0f}", low), fmt::format("s 1 {:.0f}", high)};
   // A Radeon refuses a minimum above the maximum, even for a moment.
   const std::vector<double> ends = TRY(ReadCoreLevels(table));
@@ -71,14 +71,14 @@ Checked<> EditRange(const std::string& table, double low, double high) {
   return {};
 }
 
-Checked<> CommitRange(const std::string& table, double low, double high) {
+Result<> CommitRange(const std::string& table, double low, double high) {
   TRY(EditRange(table, low, high));
   return drm::Put(table, "c");
 }
 
-Checked<> LockRange(const std::string& table, double low, double high) {
+Result<> LockRange(const std::string& table, double low, double high) {
   const std::vector<double> before = TRY(ReadCoreLevels(table));
-  Checked<> locked = CommitRange(table, low, high);
+  Result<> locked = CommitRange(table, low, high);
   // MI200 and MI300 take no range whose ends are equal.
   if (!locked && low == high &&
       (CommitRange(table, low - 1, high) || CommitRange(table, low, high + 1)))
@@ -102,7 +102,7 @@ std::string CommandFor(const Row& row) {
 
 /// Everything in one overdrive file but the core clock.
 struct OtherSettings {
-  static Checked<OtherSettings> Read(const std::string& path) {
+  static Result<OtherSettings> Read(const std::string& path) {
     std::vector<Row> rows = ParseRows(TRY(drm::Get(path)));
     std::erase_if(rows, [](const Row& row) { return row.heading == "od_sclk"; });
     return OtherSettings{path, std::move(rows)};
@@ -133,7 +133,7 @@ struct OtherSettings {
   std::vector<Row> rows;
 };
 
-Checked<std::vector<OtherSettings>> ReadOtherSettings(const std::string& device) {
+Result<std::vector<OtherSettings>> ReadOtherSettings(const std::string& device) {
   std::vector all{TRY(OtherSettings::Read(device + kTable))};
   for (const std::string_view name : kFanFiles) {
     const std::string path = fmt::format("{}/gpu_od/fan_ctrl/{}", device, name);
@@ -143,7 +143,7 @@ Checked<std::vector<OtherSettings>> ReadOtherSettings(const std::string& device)
 }
 
 /// No file shows the default range, and only restoring the whole table brings it back.
-Checked<> RestoreDefaultRange(const std::string& device) {
+Result<> RestoreDefaultRange(const std::string& device) {
   const std::string table = device + kTable;
   TRY(drm::Put(table, "r"));
   // MI200 and MI300 keep the last edit, and would take it up again at the next commit.
@@ -154,39 +154,39 @@ Checked<> RestoreDefaultRange(const std::string& device) {
 
 }  // namespace
 
-Checked<Knob> ReadCoreClocks(const std::string& device) {
+Result<SettingState> ReadCoreClocks(const std::string& device) {
   const std::vector<Row> rows = ParseRows(TRY(drm::Get(device + kTable)));
   const std::vector<double> ends = CoreLevels(rows);
   // Older cards have a voltage for each of eight levels, and RDNA 4 only an offset.
   if (ends.size() != 2)
-    return Deny(Denial::kNotSupported, "its overdrive table has no lowest and highest clock");
-  Knob knob{.value = ClocksValue(ends[0], ends[1]), .usual = std::string(kUsual)};
+    return Fail(ErrorCode::kNotSupported, "its overdrive table has no lowest and highest clock");
+  SettingState setting{.value = ClocksValue(ends[0], ends[1]), .usual = std::string(kDefaultValue)};
   // A range is set under the level "manual", so under "auto" there is nothing to undo.
-  if (drm::Get(device + kLevel).value_or("") == "auto") knob.usual = knob.value;
+  if (drm::Get(device + kLevel).value_or("") == "auto") setting.usual = setting.value;
   const auto limits = std::ranges::find(rows, "sclk", &Row::heading);
   if (limits != rows.end() && limits->numbers.size() == 2) {
-    knob.least = ParseNumber(limits->numbers[0]).value_or(0);
-    knob.most = ParseNumber(limits->numbers[1]).value_or(0);
+    setting.least = ParseNumber(limits->numbers[0]).value_or(0);
+    setting.most = ParseNumber(limits->numbers[1]).value_or(0);
   }
-  return knob;
+  return setting;
 }
 
-Checked<> LockCoreClocks(const std::string& device, double low_megahertz, double high_megahertz) {
+Result<> LockCoreClocks(const std::string& device, double low_megahertz, double high_megahertz) {
   const std::string level = device + kLevel;
   const std::string before = TRY(drm::Get(level));
   TRY(drm::Put(level, "manual"));
-  Checked<> locked = LockRange(device + kTable, low_megahertz, high_megahertz);
+  Result<> locked = LockRange(device + kTable, low_megahertz, high_megahertz);
   if (!locked) std::ignore = drm::Put(level, before);
   return locked;
 }
 
-Checked<> FreeCoreClocks(const std::string& device) {
+Result<> FreeCoreClocks(const std::string& device) {
   const std::string level = device + kLevel;
   // A level such as "high" holds the clocks by itself, without the table.
   if (TRY(drm::Get(level)) != "manual") return drm::Put(level, "auto");
 
   const std::vector<OtherSettings> others = TRY(ReadOtherSettings(device));
-  Checked<> restored = RestoreDefaultRange(device);
+  Result<> restored = RestoreDefaultRange(device);
   std::vector<std::string> lost;
   for (const OtherSettings& settings : others) {
     // MI300 and Van Gogh take their other settings, and keep them, only under "manual".
@@ -194,7 +194,7 @@ Checked<> FreeCoreClocks(const std::string& device) {
     lost.push_back(fmt::format("\"{}\" in {}", Join(settings.Lost(), "\", \""), settings.path));
   }
   if (lost.empty()) return restored;
-  return Deny(Denial::kFailed,
+  return Fail(ErrorCode::kFailed,
               "the driver reset other settings with the clocks, and refused " + Join(lost, " and "),
               "set them again with the tool that set them");
 }

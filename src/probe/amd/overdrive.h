@@ -4,16 +4,16 @@
 
 #include <string>
 
-#include "model/control.h"
+#include "control/command.h"
 
 namespace gpuward::probe::amd {
 
 // `device` is the card's directory in sysfs.
 
-Checked<Knob> ReadCoreClocks(const std::string& device);
-Checked<> LockCoreClocks(const std::string& device, double low_megahertz, double high_megahertz);
+Result<SettingState> ReadCoreClocks(const std::string& device);
+Result<> LockCoreClocks(const std::string& device, double low_megahertz, double high_megahertz);
 
 /// Gives the core clock its default range, and leaves the rest of the table as it is.
-Checked<> FreeCoreClocks(const std::string& device);
+Result<> FreeCoreClocks(const std::string& device);
 
 }  // namespace gpuward::probe::amd

@@ -2,13 +2,13 @@
 
 #include <map>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "probe/drm/kernel.h"
 
 namespace gpuward::probe::amd {
 namespace {
 
-using drm::Outcome;
+using drm::SystemResult;
 
 /// The text after "KEY:" on the line that starts so.
 std::optional<std::string_view> ValueOf(std::string_view text, std::string_view key) {
@@ -21,7 +21,7 @@ std::optional<std::string_view> ValueOf(std::string_view text, std::string_view 
 }
 
 /// During a reset the file says "Query currently inaccessible". Old kernels count no `de`.
-Reading CountIn(const Outcome<std::string>& text, std::string_view key) {
+Reading CountIn(const SystemResult<std::string>& text, std::string_view key) {
   // The driver gives EINVAL for any query that fails, and the other blocks must not pass for all.
   if (!text) return text.error() == EINVAL ? Absent(Missing::kError) : drm::Unread(text.error());
   const auto count = ParseUnsigned(ValueOf(*text, key).value_or(""));
@@ -45,7 +45,7 @@ std::map<std::string, std::string> BlocksIn(const std::string& directory) {
 void ReadCounts(const std::string& directory, Readings& readings) {
   std::map<Metric, std::vector<Reading>> parts;
   for (const auto& [block, file] : BlocksIn(directory)) {
-    const Outcome<std::string> text = drm::ReadText(fmt::format("{}/{}", directory, file));
+    const SystemResult<std::string> text = drm::ReadText(fmt::format("{}/{}", directory, file));
     const auto add = [&](Metric corrected, Metric uncorrected) {
       parts[corrected].push_back(CountIn(text, "ce"));
       parts[uncorrected].push_back(CountIn(text, "ue"));
@@ -64,7 +64,7 @@ void ReadCounts(const std::string& directory, Readings& readings) {
 
 /// A line for each page, which ends in R (reserved), P (pending) or F (could not be reserved).
 void ReadBadPages(const std::string& directory, Readings& readings) {
-  const Outcome<std::string> text = drm::ReadText(directory + "/gpu_vram_bad_pages");
+  const SystemResult<std::string> text = drm::ReadText(directory + "/gpu_vram_bad_pages");
   double reserved = 0;
   double pending = 0;
   const std::string lines = text.value_or("");
@@ -77,7 +77,7 @@ void ReadBadPages(const std::string& directory, Readings& readings) {
 }
 
 Reading EccEnabled(const std::string& directory) {
-  const Outcome<std::string> text = drm::ReadText(directory + "/features");
+  const SystemResult<std::string> text = drm::ReadText(directory + "/features");
   if (!text) return drm::Unread(text.error());
   const auto mask = ParseUnsigned(ValueOf(*text, "feature mask").value_or(""), 16);
   return mask ? Reading(static_cast<double>(*mask & 1)) : Absent(Missing::kError);

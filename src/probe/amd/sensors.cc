@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "probe/amd/ras.h"
 #include "probe/drm/kernel.h"
 
@@ -16,7 +16,7 @@ constexpr std::array kCollectorsOfTable{
 
 /// The highest of a file's levels, which are like "1: 456Mhz *", or with `marked` the one in use.
 Reading ClockLevel(const std::string& path, bool marked) {
-  const drm::Outcome<std::string> text = drm::ReadText(path);
+  const drm::SystemResult<std::string> text = drm::ReadText(path);
   if (!text) return drm::Unread(text.error());
   const std::string lower = Lower(*text);
   std::vector<Reading> levels;
@@ -92,7 +92,7 @@ GpuMetrics Sensors::Read(const Round& round, std::chrono::nanoseconds now, Readi
 GpuMetrics Sensors::ReadTable(const Round& round) const {
   if (std::ranges::none_of(kCollectorsOfTable, [&](Collector c) { return round.Enabled(c); }))
     return {};
-  const drm::Outcome<std::string> bytes = drm::Poll(card_.device + "/gpu_metrics");
+  const drm::SystemResult<std::string> bytes = drm::Poll(card_.device + "/gpu_metrics");
   if (bytes) return ParseGpuMetrics(*bytes).value_or(GpuMetrics());
   const Reading unread = drm::Unread(bytes.error());
   return {.readings = Readings(unread.error()),

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/sysfs.h"
-#include "base/text.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
+#include "host/sysfs.h"
 #include "model/selector.h"
 #include "probe/drm/kernel.h"
 

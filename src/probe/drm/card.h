@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/catalogue.h"
+#include "model/catalogue/catalogue.h"
 
 namespace gpuward::probe::drm {
 

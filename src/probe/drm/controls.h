@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "probe/controls.h"
 #include "probe/drm/card.h"
 
@@ -11,8 +11,8 @@ namespace gpuward::probe::drm {
 
 class CardControls : public Controls {
  public:
-  Knob Read(const Identity& gpu, const Order& order) final;
-  Checked<> Apply(const Identity& gpu, const Order& order) final;
+  SettingState Read(const Identity& gpu, const Instruction& instruction) final;
+  Result<> Apply(const Identity& gpu, const Instruction& instruction) final;
 
  protected:
   /// They hold microwatts. All but the first may be empty, or name no file.
@@ -27,26 +27,27 @@ class CardControls : public Controls {
       : vendor_(vendor), sysroot_(std::move(sysroot)) {}
 
   virtual PowerFiles PowerFilesOf(const Card& card) = 0;
-  virtual Checked<Knob> ReadClocks(const Card& card) = 0;
+  virtual Result<SettingState> ReadClocks(const Card& card) = 0;
   /// With the range that the order stands for.
-  virtual Checked<> SetClocks(const Card& card, const Order& order, double low, double high) = 0;
-  virtual Checked<Knob> ReadReset(const Card& card) = 0;
-  virtual Checked<> Reset(const Card& card) = 0;
+  virtual Result<> SetClocks(const Card& card, const Instruction& instruction, double low,
+                             double high) = 0;
+  virtual Result<SettingState> ReadReset(const Card& card) = 0;
+  virtual Result<> Reset(const Card& card) = 0;
 
   const std::string& Sysroot() const { return sysroot_; }
 
  private:
-  Checked<Card> Find(const Identity& gpu) const;
-  Checked<Knob> ReadKnob(const Identity& gpu, const Order& order);
+  Result<Card> Find(const Identity& gpu) const;
+  Result<SettingState> ReadKnob(const Identity& gpu, const Instruction& instruction);
 
   Vendor vendor_;
   std::string sysroot_;
 };
 
-Checked<std::string> Get(const std::string& path);
+Result<std::string> Get(const std::string& path);
 /// For a file that acts when it is read.
-Checked<std::string> Trigger(const std::string& path);
-Checked<double> GetNumber(const std::string& path);
-Checked<> Put(const std::string& path, std::string_view text);
+Result<std::string> Trigger(const std::string& path);
+Result<double> GetNumber(const std::string& path);
+Result<> Put(const std::string& path, std::string_view text);
 
 }  // namespace gpuward::probe::drm

@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "model/vital_signs.h"
 #include "probe/drm/hwmon.h"
 #include "probe/drm/kernel.h"
@@ -180,7 +180,7 @@ void SetAttribute(Sample& sample, std::string_view key, std::string value) {
 }
 
 void SetNote(Sample& sample, std::vector<Metric> metrics, std::string text) {
-  std::erase_if(sample.notes, [&](const Note& note) { return note.metrics == metrics; });
+  std::erase_if(sample.notes, [&](const MetricNote& note) { return note.metrics == metrics; });
   if (!text.empty()) sample.notes.push_back({std::move(metrics), std::move(text)});
 }
 

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "base/sysfs.h"
-#include "base/text.h"
+#include "base/text/strings.h"
+#include "host/sysfs.h"
 #include "probe/drm/kernel.h"
 #include "probe/drm/pci.h"
 #include "uapi/calls.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/sysfs.h"
-#include "base/text.h"
+#include "base/text/strings.h"
+#include "host/sysfs.h"
 
 namespace gpuward::probe::drm {
 namespace {

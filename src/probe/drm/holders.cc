@@ -7,9 +7,9 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/sysfs.h"
-#include "base/time.h"
+#include "base/system/file.h"
+#include "base/time/clock.h"
+#include "host/sysfs.h"
 
 namespace gpuward::probe::drm {
 namespace {

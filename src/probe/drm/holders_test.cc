@@ -8,7 +8,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "probe/drm/client_list.h"
 
 namespace gpuward::probe::drm {

@@ -1,6 +1,6 @@
 #include "probe/drm/hwmon.h"
 
-#include "base/sysfs.h"
+#include "host/sysfs.h"
 #include "probe/drm/kernel.h"
 
 namespace gpuward::probe::drm {

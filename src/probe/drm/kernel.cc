@@ -11,9 +11,9 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "base/sysfs.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
+#include "host/sysfs.h"
 #include "probe/driver.h"
 #include "uapi/calls.h"
 
@@ -23,8 +23,8 @@ namespace {
 constexpr std::size_t kLargestFile = std::size_t{1} << 20;
 constexpr std::size_t kPage = 4096;
 // Some files give only whole lines, and so a little less than a page at a time.
-constexpr std::size_t kLeastOfLongFile = kPage / 2;
-constexpr std::size_t kMostOpenFiles = 512;  // Half of the usual limit.
+constexpr std::size_t kMinOfLongFile = kPage / 2;
+constexpr std::size_t kMaxOpenFiles = 512;  // Half of the usual limit.
 constexpr std::chrono::seconds kTimeToKeepOpen{60};
 
 int OpenPerfEvent(std::uint32_t pmu, std::uint64_t event, int cpu) {
@@ -48,7 +48,7 @@ constinit uapi::Calls calls{
 };
 
 template <typename Call>
-Outcome<int> Make(Call call) {
+SystemResult<int> Make(Call call) {
   const auto result = TEMP_FAILURE_RETRY(call());
   const int error = errno;
   NoteProgress();
@@ -56,13 +56,13 @@ Outcome<int> Make(Call call) {
   return static_cast<int>(result);
 }
 
-Outcome<Fd> OpenPath(const std::string& path, int flags) {
+SystemResult<Fd> OpenPath(const std::string& path, int flags) {
   return Fd(TRY(Make([&] { return calls.open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY); })));
 }
 
 /// The kernel makes such a file's text anew for each read from its start. A read that gives less
 /// than `least` has reached the end.
-Outcome<std::string> ReadFromStart(const Fd& file, std::size_t least = kPage) {
+SystemResult<std::string> ReadFromStart(const Fd& file, std::size_t least = kPage) {
   std::string bytes;
   std::array<char, kPage> page;
   for (std::size_t size = page.size(); size >= least;) {
@@ -90,7 +90,7 @@ class OpenFiles {
   void Keep(const std::string& path, std::shared_ptr<const Fd> file) {
     const std::scoped_lock lock(mutex_);
     files_.erase(path);
-    if (file && files_.size() < kMostOpenFiles) files_.emplace(path, std::move(file));
+    if (file && files_.size() < kMaxOpenFiles) files_.emplace(path, std::move(file));
   }
 
  private:
@@ -109,11 +109,11 @@ Result<> UseStandIn(const std::string& library) {
   return {};
 }
 
-Outcome<std::string> Poll(const std::string& path) {
+SystemResult<std::string> Poll(const std::string& path) {
   static OpenFiles open_files;
   if (const std::shared_ptr<const Fd> kept = open_files.Find(path)) {
     // If this fails, the file may be of a device or a process that has gone and come back.
-    if (Outcome<std::string> bytes = ReadFromStart(*kept)) return bytes;
+    if (SystemResult<std::string> bytes = ReadFromStart(*kept)) return bytes;
     open_files.Keep(path, nullptr);
   }
   const auto file = std::make_shared<const Fd>(TRY(OpenPath(path, O_RDONLY)));
@@ -122,19 +122,19 @@ Outcome<std::string> Poll(const std::string& path) {
   return bytes;
 }
 
-Outcome<std::string> ReadText(const std::string& path) {
+SystemResult<std::string> ReadText(const std::string& path) {
   return std::string(
-      AttributeText(TRY(ReadFromStart(TRY(OpenPath(path, O_RDONLY)), kLeastOfLongFile))));
+      AttributeText(TRY(ReadFromStart(TRY(OpenPath(path, O_RDONLY)), kMinOfLongFile))));
 }
 
-Outcome<std::string> ReadOnce(const std::string& path) {
+SystemResult<std::string> ReadOnce(const std::string& path) {
   const Fd file = TRY(OpenPath(path, O_RDONLY));
   std::string text(kPage, '\0');
   text.resize(TRY(Make([&] { return calls.read(file.Get(), text.data(), text.size()); })));
   return std::string(AttributeText(text));
 }
 
-Outcome<> WriteText(const std::string& path, std::string_view text) {
+SystemResult<> WriteText(const std::string& path, std::string_view text) {
   const Fd file = TRY(OpenPath(path, O_WRONLY | O_TRUNC));
   const std::string line = std::string(text) + '\n';
   TRY(Make([&] { return calls.write(file.Get(), line.data(), line.size()); }));
@@ -142,7 +142,7 @@ Outcome<> WriteText(const std::string& path, std::string_view text) {
 }
 
 Reading ReadNumber(const std::string& path, Unit unit) {
-  const Outcome<std::string> bytes = Poll(path);
+  const SystemResult<std::string> bytes = Poll(path);
   if (!bytes) return Unread(bytes.error());
   const std::string_view text = AttributeText(*bytes);
   if (const auto number = ParseUnsigned(text)) {
@@ -156,18 +156,18 @@ Reading ReadNumber(const std::string& path, Unit unit) {
                          : unit.Convert(static_cast<double>(*negative));
 }
 
-Outcome<Fd> OpenNode(const std::string& path) { return OpenPath(path, O_RDONLY); }
+SystemResult<Fd> OpenNode(const std::string& path) { return OpenPath(path, O_RDONLY); }
 
-Outcome<> Ioctl(const Fd& node, unsigned long request, void* argument) {
+SystemResult<> Ioctl(const Fd& node, unsigned long request, void* argument) {
   TRY(Make([&] { return calls.ioctl(node.Get(), request, argument); }));
   return {};
 }
 
-Outcome<Fd> OpenCounter(std::uint32_t pmu, std::uint64_t event, int cpu) {
+SystemResult<Fd> OpenCounter(std::uint32_t pmu, std::uint64_t event, int cpu) {
   return Fd(TRY(Make([&] { return calls.open_counter(pmu, event, cpu); })));
 }
 
-Outcome<std::uint64_t> ReadCounter(const Fd& counter) {
+SystemResult<std::uint64_t> ReadCounter(const Fd& counter) {
   std::uint64_t count = 0;
   const int size = TRY(Make([&] { return calls.read_counter(counter.Get(), &count); }));
   if (size != sizeof count) return std::unexpected(EIO);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/sysfs.h"
-#include "base/text.h"
+#include "base/text/strings.h"
+#include "host/sysfs.h"
 #include "probe/drm/kernel.h"
 
 namespace gpuward::probe::drm {
@@ -14,7 +14,7 @@ constexpr std::size_t kLargestPciIds = std::size_t{16} << 20;
 /// "16.0 GT/s PCIe" is 4.
 Reading Generation(const std::string& path) {
   constexpr std::array kRates{2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0};
-  const Outcome<std::string> text = ReadText(path);
+  const SystemResult<std::string> text = ReadText(path);
   if (!text) return Unread(text.error());
   const auto* rate = std::ranges::find(kRates, ParseNumber(Split(*text, ' ').front()));
   if (rate == kRates.end()) return Absent(Missing::kNotSupported);
@@ -63,7 +63,7 @@ void ReadLink(const Card& card, const Round& round, Readings& readings) {
   });
 }
 
-void ReadLocality(const Card& card, Wiring& wiring) {
+void ReadLocality(const Card& card, GpuTopology& wiring) {
   wiring.numa_node = NumberAfter("", ReadAttribute(card.device + "/numa_node"));
   wiring.cpus = ReadAttribute(card.device + "/local_cpulist");
 }

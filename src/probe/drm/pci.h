@@ -13,7 +13,7 @@ namespace gpuward::probe::drm {
 void ReadLink(const Card& card, const Round& round, Readings& readings);
 
 /// Its NUMA node and CPUs.
-void ReadLocality(const Card& card, Wiring& wiring);
+void ReadLocality(const Card& card, GpuTopology& wiring);
 
 /// The device's name in the text of a pci.ids file, for an ID such as "8086:56a5". Empty if none.
 std::string_view NameIn(std::string_view pci_ids, std::string_view pci_id);

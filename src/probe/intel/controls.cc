@@ -1,6 +1,6 @@
 #include "probe/intel/controls.h"
 
-#include "base/uninterrupted.h"
+#include "base/system/signal_blocker.h"
 #include "probe/drm/controls.h"
 #include "probe/drm/hwmon.h"
 #include "probe/intel/gts.h"
@@ -28,21 +28,22 @@ class IntelControls final : public drm::CardControls {
     return {};
   }
 
-  Checked<Knob> ReadClocks(const Card& card) override {
+  Result<SettingState> ReadClocks(const Card& card) override {
     const std::vector<Gts::Limits> all = Gts(card).CoreLimits();
-    if (all.empty()) return Deny(Denial::kNotSupported, "");
-    Knob knob{.least = TRY(drm::GetNumber(all[0].least)), .most = TRY(drm::GetNumber(all[0].most))};
-    knob.usual = ClocksValue(knob.least, knob.most);
+    if (all.empty()) return Fail(ErrorCode::kNotSupported, "");
+    SettingState setting{.least = TRY(drm::GetNumber(all[0].least)),
+                         .most = TRY(drm::GetNumber(all[0].most))};
+    setting.usual = ClocksValue(setting.least, setting.most);
     for (const Gts::Limits& gt : all) {
       const std::string value =
           ClocksValue(TRY(drm::GetNumber(gt.low)), TRY(drm::GetNumber(gt.high)));
-      if (knob.value != value) knob.value += (knob.value.empty() ? "" : ",") + value;
+      if (setting.value != value) setting.value += (setting.value.empty() ? "" : ",") + value;
     }
-    return knob;
+    return setting;
   }
 
   // i915 refuses a minimum above the maximum, even for a moment.
-  Checked<> SetClocks(const Card& card, const Order&, double low, double high) override {
+  Result<> SetClocks(const Card& card, const Instruction&, double low, double high) override {
     for (const Gts::Limits& gt : Gts(card).CoreLimits()) {
       std::array writes{std::pair(gt.low, low), std::pair(gt.high, high)};
       if (low > TRY(drm::GetNumber(gt.high))) std::swap(writes[0], writes[1]);
@@ -52,21 +53,21 @@ class IntelControls final : public drm::CardControls {
     return {};
   }
 
-  Checked<Knob> ReadReset(const Card& card) override {
-    if (card.IsIntegrated()) return Deny(Denial::kNotSupported, "it is part of the processor");
+  Result<SettingState> ReadReset(const Card& card) override {
+    if (card.IsIntegrated()) return Fail(ErrorCode::kNotSupported, "it is part of the processor");
     if (!Exists(card.device + "/reset"))
-      return Deny(Denial::kNotSupported, "the kernel has no way to reset it");
-    return Knob();
+      return Fail(ErrorCode::kNotSupported, "the kernel has no way to reset it");
+    return SettingState();
   }
 
   // Neither driver survives a reset under it.
-  Checked<> Reset(const Card& card) override {
+  Result<> Reset(const Card& card) override {
     const std::string device = RealPath(card.device);
     const std::string driver =
         fmt::format("{}/sys/bus/pci/drivers/{}", Sysroot(), Word(card.driver));
-    const Uninterrupted until_bound;
+    const SignalBlocker until_bound;
     TRY(drm::Put(driver + "/unbind", card.pci_address));
-    Checked<> reset = drm::Put(device + "/reset", "1");
+    Result<> reset = drm::Put(device + "/reset", "1");
     TRY(drm::Put(driver + "/bind", card.pci_address));
     return reset;
   }

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <map>
 
-#include "base/sysfs.h"
+#include "host/sysfs.h"
 #include "probe/drm/kernel.h"
 #include "probe/intel/tiles.h"
 
 namespace gpuward::probe::intel {
 namespace {
 
-constexpr int kMostTiles = 8;
+constexpr int kMaxTiles = 8;
 constexpr Unit kMegahertz{1e6, 1, 1e10};
 
 /// Which of these a GPU has depends on its platform.
@@ -37,7 +37,7 @@ constexpr auto kReasons = std::to_array<std::pair<std::string_view, Metric>>({
 
 Gts::Gts(const drm::Card& card) {
   card.driver == Interface::kXe ? FindOnXe(card) : FindOnI915(card);
-  std::erase_if(gts_, [](const Gt& gt) { return gt.tile >= kMostTiles; });
+  std::erase_if(gts_, [](const Gt& gt) { return gt.tile >= kMaxTiles; });
   if (!gts_.empty() && gts_.back().tile > 0) tile_count_ = gts_.back().tile + 1;
 }
 

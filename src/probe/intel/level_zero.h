@@ -58,11 +58,11 @@ struct Function<ze_result_t(Parameters...)> {
   auto List(Inputs... inputs) const {
     using Handles = std::vector<std::remove_pointer_t<
         std::tuple_element_t<sizeof...(Inputs) + 1, std::tuple<Parameters...>>>>;
-    constexpr std::uint32_t kMostHandles = 1024;
+    constexpr std::uint32_t kMaxHandles = 1024;
     return [&]() -> Answer<Handles> {
       std::uint32_t count = 0;
       TRY((*this)(inputs..., &count, nullptr));
-      Handles handles(count = std::min(count, kMostHandles));
+      Handles handles(count = std::min(count, kMaxHandles));
       if (count > 0) TRY((*this)(inputs..., &count, handles.data()));
       handles.resize(std::min<std::size_t>(count, handles.size()));
       return handles;

@@ -6,7 +6,7 @@
 namespace gpuward::probe::intel {
 namespace {
 
-using drm::Outcome;
+using drm::SystemResult;
 using namespace uapi;
 
 constexpr std::size_t kLargestAnswer = 65536;
@@ -36,13 +36,13 @@ std::string RenderNode::Obstacle() const {
   if (node_) return {};
   if (path_.empty()) return "sysfs names no render node for this GPU.";
   const std::string failure =
-      FailWithCode(node_.error(), path_ + " cannot be opened").error().message;
+      FailWithSystemCode(node_.error(), path_ + " cannot be opened").error().message;
   if (node_.error() == EACCES)
     return failure + ". Join the group render; a container needs the device.";
   return failure + (node_.error() == ENOENT ? ". A container needs the device." : ".");
 }
 
-Outcome<std::vector<RenderNode::Region>> RenderNode::Memory() const {
+SystemResult<std::vector<RenderNode::Region>> RenderNode::Memory() const {
   std::vector<Region> regions;
   const auto add = [&](const auto& region, std::uint64_t used) {
     if (region.memory_class != MemoryClass::kDevice) return;
@@ -61,7 +61,7 @@ Outcome<std::vector<RenderNode::Region>> RenderNode::Memory() const {
   return regions;
 }
 
-Outcome<std::vector<xe::Engine>> RenderNode::Engines() const {
+SystemResult<std::vector<xe::Engine>> RenderNode::Engines() const {
   return EntriesIn<xe::ListHead, xe::Engine>(TRY(AskXe(xe::kEngines)));
 }
 
@@ -69,17 +69,17 @@ Outcome<std::vector<xe::Engine>> RenderNode::Engines() const {
 Reading RenderNode::Wedged() const {
   if (!node_) return drm::Unread(node_.error());
   xe::Query query;
-  const Outcome<> asked = xe_ ? Ask(xe::kQuery, &query) : Ask(i915::kThrottle, nullptr);
+  const SystemResult<> asked = xe_ ? Ask(xe::kQuery, &query) : Ask(i915::kThrottle, nullptr);
   if (asked) return 0;
   return asked.error() == (xe_ ? ECANCELED : EIO) ? 1 : drm::Unread(asked.error());
 }
 
-Outcome<> RenderNode::Ask(unsigned long request, void* argument) const {
+SystemResult<> RenderNode::Ask(unsigned long request, void* argument) const {
   if (!node_) return std::unexpected(node_.error());
   return drm::Ioctl(*node_, request, argument);
 }
 
-Outcome<std::string> RenderNode::AskI915(std::uint64_t id) const {
+SystemResult<std::string> RenderNode::AskI915(std::uint64_t id) const {
   i915::QueryItem item{.id = id};
   i915::Query query{.item_count = 1, .items = reinterpret_cast<std::uintptr_t>(&item)};
   std::string answer;
@@ -93,7 +93,7 @@ Outcome<std::string> RenderNode::AskI915(std::uint64_t id) const {
   return answer;
 }
 
-Outcome<std::string> RenderNode::AskXe(std::uint32_t id) const {
+SystemResult<std::string> RenderNode::AskXe(std::uint32_t id) const {
   xe::Query query{.id = id};
   TRY(Ask(xe::kQuery, &query));
   if (query.size > kLargestAnswer) return std::unexpected(EFBIG);

@@ -24,21 +24,21 @@ class RenderNode {
   std::string Obstacle() const;
 
   /// The card's own memory, tile by tile. Where the caller may not know, none of it is used.
-  drm::Outcome<std::vector<Region>> Memory() const;
+  drm::SystemResult<std::vector<Region>> Memory() const;
 
   /// On xe only.
-  drm::Outcome<std::vector<uapi::xe::Engine>> Engines() const;
+  drm::SystemResult<std::vector<uapi::xe::Engine>> Engines() const;
 
   Reading Wedged() const;
 
  private:
-  drm::Outcome<> Ask(unsigned long request, void* argument) const;
-  drm::Outcome<std::string> AskI915(std::uint64_t id) const;
-  drm::Outcome<std::string> AskXe(std::uint32_t id) const;
+  drm::SystemResult<> Ask(unsigned long request, void* argument) const;
+  drm::SystemResult<std::string> AskI915(std::uint64_t id) const;
+  drm::SystemResult<std::string> AskXe(std::uint32_t id) const;
 
   bool xe_;
   std::string path_;
-  drm::Outcome<Fd> node_;
+  drm::SystemResult<Fd> node_;
 };
 
 }  // namespace gpuward::probe::intel

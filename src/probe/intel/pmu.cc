@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/file.h"
-#include "base/sysfs.h"
-#include "base/text.h"
-#include "base/time.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
+#include "host/sysfs.h"
 
 namespace gpuward::probe::intel {
 namespace {
@@ -37,7 +37,7 @@ std::optional<int> FunctionNumberOf(const drm::Card& card) {
   return std::nullopt;
 }
 
-drm::Outcome<std::uint64_t> SumOf(const std::vector<Fd>& counters) {
+drm::SystemResult<std::uint64_t> SumOf(const std::vector<Fd>& counters) {
   std::uint64_t sum = 0;
   for (const Fd& counter : counters) sum += TRY(drm::ReadCounter(counter));
   return sum;
@@ -66,7 +66,9 @@ int FirstCpuIn(std::string_view list) {
 }
 
 struct Pmu::Source {
-  drm::Outcome<Fd> Open(std::uint64_t event) const { return drm::OpenCounter(type, event, cpu); }
+  drm::SystemResult<Fd> Open(std::uint64_t event) const {
+    return drm::OpenCounter(type, event, cpu);
+  }
 
   std::string events;
   std::uint32_t type;
@@ -101,14 +103,14 @@ std::expected<Pmu, Pmu::Lack> Pmu::Open(const drm::Card& card, const std::string
   const Source source{directory + "/events", static_cast<std::uint32_t>(*type),
                       FirstCpuIn(ReadAttribute(directory + "/cpumask")), function.value_or(0),
                       function.value_or(pmu.virtual_functions_)};
-  const drm::Outcome<> added = xe ? pmu.AddXe(source, node, gts) : pmu.AddI915(source);
+  const drm::SystemResult<> added = xe ? pmu.AddXe(source, node, gts) : pmu.AddI915(source);
   if (!added && (added.error() == EACCES || added.error() == EPERM)) {
     return std::unexpected(Lack{Missing::kNotPermitted, "The perf PMU needs CAP_PERFMON."});
   }
   if (!added) {
-    return std::unexpected(
-        Lack{drm::MissingFor(added.error()),
-             FailWithCode(added.error(), "The perf PMU cannot be opened").error().message + "."});
+    return std::unexpected(Lack{
+        drm::MissingFor(added.error()),
+        FailWithSystemCode(added.error(), "The perf PMU cannot be opened").error().message + "."});
   }
   if (pmu.counters_.empty()) return std::unexpected(none);
   std::ranges::sort(pmu.counters_, {}, [](const Counter& c) {
@@ -117,7 +119,7 @@ std::expected<Pmu, Pmu::Lack> Pmu::Open(const drm::Card& card, const std::string
   return pmu;
 }
 
-drm::Outcome<> Pmu::AddI915(const Source& source) {
+drm::SystemResult<> Pmu::AddI915(const Source& source) {
   for (const std::string& name : ListDirectory(source.events)) {
     if (!name.ends_with("-busy")) continue;
     const auto event = ParseBusyEvent(ReadAttribute(fmt::format("{}/{}", source.events, name)));
@@ -128,7 +130,7 @@ drm::Outcome<> Pmu::AddI915(const Source& source) {
   return {};
 }
 
-drm::Outcome<> Pmu::AddXe(const Source& source, const RenderNode& node, const Gts& gts) {
+drm::SystemResult<> Pmu::AddXe(const Source& source, const RenderNode& node, const Gts& gts) {
   using namespace uapi::xe;
   for (const uapi::xe::Engine& engine : TRY(node.Engines())) {
     const auto engine_class = static_cast<std::uint64_t>(engine.engine_class);
@@ -157,7 +159,7 @@ std::expected<std::vector<Engine>, Missing> Pmu::Read() {
   std::vector<Engine> engines;
   for (Counter& counter : counters_) {
     const auto busy = SumOf(counter.busy);
-    const drm::Outcome<std::uint64_t> whole =
+    const drm::SystemResult<std::uint64_t> whole =
         counter.whole.empty() ? SinceBoot().count() : SumOf(counter.whole);
     if (!busy || !whole) return std::unexpected(Missing::kError);
     const auto before = std::exchange(counter.counts, {{*busy, *whole}});

@@ -41,8 +41,8 @@ class Pmu {
   };
   struct Source;
 
-  drm::Outcome<> AddI915(const Source& source);
-  drm::Outcome<> AddXe(const Source& source, const RenderNode& node, const Gts& gts);
+  drm::SystemResult<> AddI915(const Source& source);
+  drm::SystemResult<> AddXe(const Source& source, const RenderNode& node, const Gts& gts);
 
   std::vector<Counter> counters_;
   std::string physical_device_;  // Empty unless the counters are of all of its functions.

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "probe/drm/device.h"
 
 namespace gpuward::probe::intel {

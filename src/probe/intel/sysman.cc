@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "probe/drm/device.h"
 #include "probe/intel/tiles.h"
 

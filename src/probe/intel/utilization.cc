@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 #include "probe/drm/device.h"
 #include "probe/intel/tiles.h"
 
@@ -70,12 +70,12 @@ void Summarise(const Engines& engines, Sample& sample) {
 }
 
 std::string NoteOnClients(const drm::ClientUse& use, const Engines& engines) {
-  const std::string cure(drm::CureFor(use.sight));
-  if (engines || engines.error() == Missing::kStale) return "From the processes' fdinfo. " + cure;
+  const std::string hint(drm::CureFor(use.sight));
+  if (engines || engines.error() == Missing::kStale) return "From the processes' fdinfo. " + hint;
   if (engines.error() == Missing::kDisabled) return "fdinfo needs the collector processes.";
-  if (engines.error() != Missing::kNotSupported && cure.empty())
+  if (engines.error() != Missing::kNotSupported && hint.empty())
     return "A process's fdinfo cannot be read.";
-  return cure.empty() ? "No process's fdinfo gives engine times." : cure;
+  return hint.empty() ? "No process's fdinfo gives engine times." : hint;
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "base/time.h"
+#include "base/time/clock.h"
 
 namespace gpuward::probe::nvidia {
 namespace {
@@ -75,7 +75,7 @@ const Readings& Gpm::Read(std::chrono::nanoseconds now) {
 Return Gpm::Sample() {
   std::swap(earlier_, later_);
   if (!later_) {
-    const Outcome<GpmSample> allocated = nvml_.GpmSampleAlloc.Get();
+    const NvmlResult<GpmSample> allocated = nvml_.GpmSampleAlloc.Get();
     if (!allocated) return allocated.error();
     later_ = *allocated;
   }

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "base/process.h"
-#include "base/text.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
 #include "probe/nvidia/mig_controls.h"
 #include "probe/nvidia/processes.h"
 
@@ -15,18 +15,19 @@ using enum Action;
 
 constexpr double kMilliwatts = 1000;
 
-Knob Switch(bool current, bool pending) {
+SettingState Switch(bool current, bool pending) {
   return {.value = std::string(SwitchValue(current)),
           .pending = std::string(pending == current ? "" : SwitchValue(pending))};
 }
 
-EccCounter CounterOf(const Order& order) {
-  return order.value == "volatile" ? EccCounter::kVolatile : EccCounter::kAggregate;
+EccCounter CounterOf(const Instruction& instruction) {
+  return instruction.value == "volatile" ? EccCounter::kVolatile : EccCounter::kAggregate;
 }
 
-ComputeMode ModeOf(const Order& order) {
-  if (order.value == Word(gpuward::ComputeMode::kProhibited)) return ComputeMode::kProhibited;
-  return order.value == kUsual ? ComputeMode::kDefault : ComputeMode::kExclusiveProcess;
+ComputeMode ModeOf(const Instruction& instruction) {
+  if (instruction.value == Word(gpuward::ComputeMode::kProhibited)) return ComputeMode::kProhibited;
+  return instruction.value == kDefaultValue ? ComputeMode::kDefault
+                                            : ComputeMode::kExclusiveProcess;
 }
 
 class NvidiaControls final : public Controls {
@@ -37,43 +38,45 @@ class NvidiaControls final : public Controls {
     if (nvml_) nvml_->Shutdown();
   }
 
-  Knob Read(const Identity& gpu, const Order& order) override {
-    if (order.action == kReset) {
+  SettingState Read(const Identity& gpu, const Instruction& instruction) override {
+    if (instruction.action == kReset) {
       if (!tool_.empty()) return {};
-      return {{Denial::kNotSupported,
-               "NVML cannot reset a GPU, and nvidia-smi is not on the agent's PATH"}};
+      return {Error{ErrorCode::kNotSupported,
+                    "NVML cannot reset a GPU, and nvidia-smi is not on the agent's PATH"}};
     }
-    const Checked<Device> device = Find(gpu);
-    Checked<Knob> knob = device ? ReadKnob(*device, order) : std::unexpected(device.error());
-    if (!knob) return {knob.error()};
-    if (IsDisruptive(order.action)) {
+    const Result<Device> device = Find(gpu);
+    Result<SettingState> setting =
+        device ? ReadKnob(*device, instruction) : std::unexpected(device.error());
+    if (!setting) return {setting.error()};
+    if (TraitsOf(instruction.action).is_disruptive) {
       Readings readings;
       ProcessLists().Read(*nvml_, *device, {}, readings);
       if (const Reading count = readings[Metric::kRunningProcesses])
-        knob->processes = static_cast<int>(*count);
+        setting->processes = static_cast<int>(*count);
     }
-    return *knob;
+    return *setting;
   }
 
-  Checked<> Apply(const Identity& gpu, const Order& order) override {
-    if (order.action == kReset) return Reset(gpu);
+  Result<> Apply(const Identity& gpu, const Instruction& instruction) override {
+    if (instruction.action == kReset) return Reset(gpu);
     Device device = TRY(Find(gpu));
     const Library& nvml = *nvml_;
-    const Enabled enabled = order.value == SwitchValue(true) ? Enabled::kYes : Enabled::kNo;
-    switch (order.action) {
+    const Enabled enabled = instruction.value == SwitchValue(true) ? Enabled::kYes : Enabled::kNo;
+    switch (instruction.action) {
       case kPersistence:
         return Must(nvml.DeviceSetPersistenceMode(device, enabled));
       case kPowerLimit:
         return Must(nvml.DeviceSetPowerManagementLimit(
-            device, order.value == kUsual
+            device, instruction.value == kDefaultValue
                         ? TRY(Must(nvml.DeviceGetPowerManagementDefaultLimit.Get(device)))
-                        : static_cast<unsigned>(order.high * kMilliwatts)));
+                        : static_cast<unsigned>(instruction.high * kMilliwatts)));
       case kClocks:
-        if (order.value == kUsual) return Must(nvml.DeviceResetGpuLockedClocks(device));
-        return Must(nvml.DeviceSetGpuLockedClocks(device, static_cast<unsigned>(order.low),
-                                                  static_cast<unsigned>(order.high)));
+        if (instruction.value == kDefaultValue)
+          return Must(nvml.DeviceResetGpuLockedClocks(device));
+        return Must(nvml.DeviceSetGpuLockedClocks(device, static_cast<unsigned>(instruction.low),
+                                                  static_cast<unsigned>(instruction.high)));
       case kComputeMode:
-        return Must(nvml.DeviceSetComputeMode(device, ModeOf(order)));
+        return Must(nvml.DeviceSetComputeMode(device, ModeOf(instruction)));
       case kEcc:
         return Must(nvml.DeviceSetEccMode(device, enabled));
       case kMig: {
@@ -81,11 +84,11 @@ class NvidiaControls final : public Controls {
         return Must(nvml.DeviceSetMigMode(device, static_cast<unsigned>(enabled), &activation));
       }
       case kClearEcc:
-        return Must(nvml.DeviceClearEccErrorCounts(device, CounterOf(order)));
+        return Must(nvml.DeviceClearEccErrorCounts(device, CounterOf(instruction)));
       case kMigCreate:
-        return CreateInstances(nvml, device, order.value);
+        return CreateInstances(nvml, device, instruction.value);
       case kMigDelete:
-        return DeleteInstances(nvml, device, order.value);
+        return DeleteInstances(nvml, device, instruction.value);
       default:
         return {};
     }
@@ -93,30 +96,31 @@ class NvidiaControls final : public Controls {
 
  private:
   /// By its address, since a search by UUID attaches every GPU on the way, a hung one too.
-  Checked<Device> Find(const Identity& gpu) {
+  Result<Device> Find(const Identity& gpu) {
     Tally::OfThisThread() = {};
     if (!nvml_) {
       auto loaded = Library::Load(library_);
-      if (!loaded) return Deny(Denial::kGpuUnavailable, loaded.error());
+      if (!loaded) return Fail(ErrorCode::kGpuUnavailable, loaded.error());
       if (const Return status = loaded->Init_v2(); status != Return::kSuccess)
-        return Deny(Denial::kGpuUnavailable, Describe(status));
+        return Fail(ErrorCode::kGpuUnavailable, Describe(status));
       nvml_ = *std::move(loaded);
     }
     const auto device = gpu.pci_address.empty()
                             ? nvml_->DeviceGetHandleByUUID.Get(gpu.uuid.c_str())
                             : nvml_->DeviceGetHandleByPciBusId_v2.Get(gpu.pci_address.c_str());
-    if (!device) return Deny(Denial::kGpuUnavailable, Describe(device.error()));
+    if (!device) return Fail(ErrorCode::kGpuUnavailable, Describe(device.error()));
     if (nvml_->DeviceGetUUID.Text(*device).value_or(UuidFromPci(gpu)) != gpu.uuid)
-      return Deny(Denial::kGpuUnavailable, "another GPU is in its place");
+      return Fail(ErrorCode::kGpuUnavailable, "another GPU is in its place");
     return *device;
   }
 
-  Checked<Knob> ReadKnob(Device device, const Order& order) const {
+  Result<SettingState> ReadKnob(Device device, const Instruction& instruction) const {
     const Library& nvml = *nvml_;
-    switch (order.action) {
+    switch (instruction.action) {
       case kPersistence:
-        return Knob{.value = std::string(SwitchValue(
-                        TRY(Must(nvml.DeviceGetPersistenceMode.Get(device))) == Enabled::kYes))};
+        return SettingState{
+            .value = std::string(SwitchValue(TRY(Must(nvml.DeviceGetPersistenceMode.Get(device))) ==
+                                             Enabled::kYes))};
       case kPowerLimit:
         return ReadPowerLimit(device);
       case kClocks:
@@ -131,73 +135,75 @@ class NvidiaControls final : public Controls {
       case kMig: {
         unsigned current = 0;
         const unsigned pending = TRY(Must(nvml.DeviceGetMigMode.Get(device, &current)));
-        if (order.value == SwitchValue(false) && current != 0 &&
-            ReadInstances(nvml, device).value_or(Knob{.value = "none"}).value != "none")
-          return Deny(Denial::kNotSupported, "it has MIG instances",
+        if (instruction.value == SwitchValue(false) && current != 0 &&
+            ReadInstances(nvml, device).value_or(SettingState{.value = "none"}).value != "none")
+          return Fail(ErrorCode::kNotSupported, "it has MIG instances",
                       "`gpuward mig delete` removes them");
         return Switch(current != 0, pending != 0);
       }
       case kClearEcc: {
         if (Enabled now{}; nvml.DeviceGetEccMode.Get(device, &now) && now == Enabled::kNo)
-          return Deny(Denial::kNotSupported, "ECC is off", "there are counts only while it is on");
+          return Fail(ErrorCode::kNotSupported, "ECC is off",
+                      "there are counts only while it is on");
         const auto count = [&](EccError kind) {
-          return Must(nvml.DeviceGetTotalEccErrors.Get(device, kind, CounterOf(order)));
+          return Must(nvml.DeviceGetTotalEccErrors.Get(device, kind, CounterOf(instruction)));
         };
-        return Knob{.value =
-                        EccCountsValue(static_cast<double>(TRY(count(EccError::kCorrected))),
-                                       static_cast<double>(TRY(count(EccError::kUncorrected))))};
+        return SettingState{
+            .value = EccCountsValue(static_cast<double>(TRY(count(EccError::kCorrected))),
+                                    static_cast<double>(TRY(count(EccError::kUncorrected))))};
       }
       default:
         return ReadInstances(nvml, device);
     }
   }
 
-  Checked<Knob> ReadPowerLimit(Device device) const {
+  Result<SettingState> ReadPowerLimit(Device device) const {
     unsigned least = 0;
     const unsigned most =
         TRY(Must(nvml_->DeviceGetPowerManagementLimitConstraints.Get(device, &least)));
     const auto usual = nvml_->DeviceGetPowerManagementDefaultLimit.Get(device);
-    return Knob{.value = WattsValue(TRY(Must(nvml_->DeviceGetPowerManagementLimit.Get(device))) /
-                                    kMilliwatts),
-                .usual = usual ? WattsValue(*usual / kMilliwatts) : "",
-                .least = least / kMilliwatts,
-                .most = most / kMilliwatts};
+    return SettingState{
+        .value =
+            WattsValue(TRY(Must(nvml_->DeviceGetPowerManagementLimit.Get(device))) / kMilliwatts),
+        .usual = usual ? WattsValue(*usual / kMilliwatts) : "",
+        .least = least / kMilliwatts,
+        .most = most / kMilliwatts};
   }
 
   /// NVML has no call that shows a lock, nor one that says whether there can be any.
-  Checked<Knob> ReadClocks(Device device) const {
+  Result<SettingState> ReadClocks(Device device) const {
     constexpr int kVolta = 7;
     int major = kVolta;
     std::ignore = nvml_->DeviceGetCudaComputeCapability.Get(device, &major);
     if (major < kVolta || !nvml_->DeviceSetGpuLockedClocks.address)
-      return Deny(Denial::kNotSupported, "");
-    return Knob{.usual = std::string(kUsual),
-                .most = static_cast<double>(
-                    TRY(Must(nvml_->DeviceGetMaxClockInfo.Get(device, Clock::kGraphics))))};
+      return Fail(ErrorCode::kNotSupported, "");
+    return SettingState{.usual = std::string(kDefaultValue),
+                        .most = static_cast<double>(
+                            TRY(Must(nvml_->DeviceGetMaxClockInfo.Get(device, Clock::kGraphics))))};
   }
 
-  Checked<Knob> ReadMode(Device device) const {
+  Result<SettingState> ReadMode(Device device) const {
     constexpr auto kNames = Words("default", "exclusive_thread", "prohibited", "exclusive_process");
     const auto mode = static_cast<std::size_t>(TRY(Must(nvml_->DeviceGetComputeMode.Get(device))));
     if (IsMigOn(*nvml_, device))
-      return Deny(Denial::kNotSupported, "MIG is on", "turn that off first");
-    return Knob{.value = std::string(mode < kNames.size() ? kNames[mode] : "unknown")};
+      return Fail(ErrorCode::kNotSupported, "MIG is on", "turn that off first");
+    return SettingState{.value = std::string(mode < kNames.size() ? kNames[mode] : "unknown")};
   }
 
   // NVML is never opened for this, since any handle to the GPU would be in the way.
-  Checked<> Reset(const Identity& gpu) const {
+  Result<> Reset(const Identity& gpu) const {
     const Fd said(memfd_create("output", MFD_CLOEXEC));
     const std::string& name = gpu.uuid == UuidFromPci(gpu) ? gpu.pci_address : gpu.uuid;
     const Result<pid_t> pid = Spawn({.arguments = {tool_, "--gpu-reset", "--id=" + name},
                                      .output = said.Get(),
                                      .errors = said.Get(),
                                      .ends_with_us = true});
-    if (!pid) return Deny(Denial::kFailed, pid.error().message);
+    if (!pid) return Fail(ErrorCode::kFailed, pid.error().message);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(*pid, &status, 0));
     if (status == 0) return {};
-    return Deny(Denial::kFailed, fmt::format("nvidia-smi {}: {:.400}", DescribeExit(status),
-                                             Trim(Rewound(said).value_or(""))));
+    return Fail(ErrorCode::kFailed, fmt::format("nvidia-smi {}: {:.400}", DescribeExit(status),
+                                                Trim(Rewound(said).value_or(""))));
   }
 
   std::string library_;

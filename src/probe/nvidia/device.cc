@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/time.h"
+#include "base/time/clock.h"
 #include "probe/nvidia/activity.h"
 #include "probe/nvidia/mig.h"
 #include "probe/nvidia/processes.h"
@@ -13,7 +13,7 @@
 namespace gpuward::probe::nvidia {
 namespace {
 
-std::optional<gpuward::ComputeMode> ModeOf(const Outcome<ComputeMode>& mode) {
+std::optional<gpuward::ComputeMode> ModeOf(const NvmlResult<ComputeMode>& mode) {
   using enum gpuward::ComputeMode;
   if (!mode) return mode.error() == Return::kNotSupported ? std::nullopt : std::optional(kUnknown);
   switch (*mode) {
@@ -29,7 +29,7 @@ std::optional<gpuward::ComputeMode> ModeOf(const Outcome<ComputeMode>& mode) {
   return kUnknown;
 }
 
-std::string BrandOf(const Outcome<Brand>& brand) {
+std::string BrandOf(const NvmlResult<Brand>& brand) {
   constexpr auto kNames =
       Words("", "Quadro", "Tesla", "NVS", "Grid", "GeForce", "Titan", "NVIDIA vApps", "NVIDIA vPC",
             "NVIDIA vCS", "NVIDIA vWS", "NVIDIA Cloud Gaming", "Quadro RTX", "NVIDIA RTX", "NVIDIA",

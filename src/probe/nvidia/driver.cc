@@ -33,7 +33,7 @@ class NvidiaDriver final : public Driver {
   Census TakeCensus() override {
     if (!initialised_) Initialise();
     if (!initialised_) return {status_};
-    const Outcome<unsigned> count = nvml_.DeviceGetCount_v2.Get();
+    const NvmlResult<unsigned> count = nvml_.DeviceGetCount_v2.Get();
     if (!count) NoteFailure(count.error());
     return {status_, static_cast<int>(std::min<unsigned>(count.value_or(0), kLargestIndex + 1))};
   }

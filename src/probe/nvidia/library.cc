@@ -121,13 +121,13 @@ Fault FaultFor(Return status) {
   return {kind, Describe(status)};
 }
 
-Checked<> Must(Return status) {
+Result<> Must(Return status) {
   if (status == Return::kSuccess) return {};
   if (status == Return::kNoPermission)
-    return Deny(Denial::kNotPermitted, Describe(status), "run the agent as root");
+    return Fail(ErrorCode::kNotPermitted, Describe(status), "run the agent as root");
   if (status != Return::kInvalidArgument && MissingFor(status) == Missing::kNotSupported)
-    return Deny(Denial::kNotSupported, "");
-  return Deny(Denial::kFailed, Describe(status));
+    return Fail(ErrorCode::kNotSupported, "");
+  return Fail(ErrorCode::kFailed, Describe(status));
 }
 
 Missing MissingFor(Return status) {

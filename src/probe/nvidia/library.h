@@ -7,7 +7,7 @@
 #include <tuple>
 #include <type_traits>
 
-#include "model/control.h"
+#include "control/command.h"
 #include "model/reading.h"
 #include "nvml/functions.h"
 #include "probe/driver.h"
@@ -20,7 +20,7 @@ using nvml::ComputeMode;
 using nvml::Device;
 
 template <typename T>
-using Outcome = std::expected<T, Return>;
+using NvmlResult = std::expected<T, Return>;
 
 /// How this thread's calls about a GPU have gone. A thread only ever reads one GPU.
 struct Tally {
@@ -60,15 +60,17 @@ struct Function<Return(Parameters...)> {
     std::remove_pointer_t<std::tuple_element_t<sizeof...(Inputs), std::tuple<Parameters...>>>
         value{};
     const Return status = (*this)(inputs..., &value);
-    return status == Return::kSuccess ? Outcome<decltype(value)>(value) : std::unexpected(status);
+    return status == Return::kSuccess ? NvmlResult<decltype(value)>(value)
+                                      : std::unexpected(status);
   }
 
   /// For a function that fills a buffer with text.
   template <typename... Inputs>
-  Outcome<std::string> Text(Inputs... inputs) const {
+  NvmlResult<std::string> Text(Inputs... inputs) const {
     std::array<char, kLongestText + 1> text{};
     const Return status = (*this)(inputs..., text.data(), kLongestText);
-    return status == Return::kSuccess ? Outcome<std::string>(text.data()) : std::unexpected(status);
+    return status == Return::kSuccess ? NvmlResult<std::string>(text.data())
+                                      : std::unexpected(status);
   }
 
   Return (*address)(Parameters...) = nullptr;
@@ -90,9 +92,9 @@ std::string Describe(Return status);
 Fault FaultFor(Return status);
 
 /// What it means for a change.
-Checked<> Must(Return status);
+Result<> Must(Return status);
 template <typename T>
-Checked<T> Must(const Outcome<T>& outcome) {
+Result<T> Must(const NvmlResult<T>& outcome) {
   if (!outcome) return std::unexpected(Must(outcome.error()).error());
   return *outcome;
 }
@@ -102,18 +104,18 @@ inline Reading Unread(Return status) { return Absent(MissingFor(status)); }
 
 /// A value of all ones is NVML's "not available".
 template <std::unsigned_integral Number>
-Reading Scaled(const Outcome<Number>& number, Unit unit = {}) {
+Reading Scaled(const NvmlResult<Number>& number, Unit unit = {}) {
   if (!number) return Unread(number.error());
   if (*number == ~Number{0}) return Absent(Missing::kNotSupported);
   return unit.Convert(static_cast<double>(*number));
 }
 
 template <typename Struct, typename Number>
-Reading Scaled(const Outcome<Struct>& whole, Number Struct::* member, Unit unit = {}) {
-  return whole ? Scaled(Outcome<Number>((*whole).*member), unit) : Unread(whole.error());
+Reading Scaled(const NvmlResult<Struct>& whole, Number Struct::* member, Unit unit = {}) {
+  return whole ? Scaled(NvmlResult<Number>((*whole).*member), unit) : Unread(whole.error());
 }
 
-inline Reading Flag(const Outcome<Enabled>& state) {
+inline Reading Flag(const NvmlResult<Enabled>& state) {
   return state ? Reading(*state == Enabled::kYes ? 1 : 0) : Unread(state.error());
 }
 

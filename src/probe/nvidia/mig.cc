@@ -10,9 +10,10 @@
 namespace gpuward::probe::nvidia {
 namespace {
 
-constexpr unsigned kMostInstances = 64;
+constexpr unsigned kMaxInstances = 64;
 
-std::string ProfileOf(const Library& nvml, Device handle, const Outcome<DeviceAttributes>& size) {
+std::string ProfileOf(const Library& nvml, Device handle,
+                      const NvmlResult<DeviceAttributes>& size) {
   const std::string name = nvml.DeviceGetName.Text(handle).value_or("");
   if (const std::size_t at = name.rfind("MIG "); at != std::string::npos)
     return name.substr(at + 4);
@@ -25,7 +26,7 @@ std::string ProfileOf(const Library& nvml, Device handle, const Outcome<DeviceAt
                      size->gpu_instance_slices, (size->memory_mebibytes + 1023) / 1024);
 }
 
-std::vector<Attribute> EnginesOf(const Outcome<DeviceAttributes>& size) {
+std::vector<Attribute> EnginesOf(const NvmlResult<DeviceAttributes>& size) {
   if (!size) return {};
   std::vector<Attribute> engines{{kMultiprocessorsKey, std::to_string(size->multiprocessors)}};
   for (std::size_t i = 0; i < kSharedEngineKeys.size(); ++i)
@@ -86,7 +87,7 @@ std::vector<MigInstances::Instance*> MigInstances::Enumerate(bool enabled) {
   const unsigned slots = enabled ? nvml_.DeviceGetMaxMigDeviceCount.Get(device_).value_or(0) : 0;
   std::map<std::string, Instance> gone = std::exchange(instances_, {});
   std::vector<Instance*> found;
-  for (unsigned slot = 0; slot < std::min(slots, kMostInstances); ++slot) {
+  for (unsigned slot = 0; slot < std::min(slots, kMaxInstances); ++slot) {
     const auto handle = nvml_.DeviceGetMigDeviceHandleByIndex.Get(device_, slot);
     if (!handle) continue;  // The slots have holes.
     const auto uuid = nvml_.DeviceGetUUID.Text(*handle);

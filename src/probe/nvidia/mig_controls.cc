@@ -5,25 +5,25 @@
 #include <ranges>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::probe::nvidia {
 namespace {
 
 // Neither kinds of profile nor IDs can be listed, so each up to these is tried.
-constexpr unsigned kMostProfiles = 32;
-constexpr unsigned kMostGpuInstances = 64;
-constexpr unsigned kMostComputeInstances = 8;
+constexpr unsigned kMaxProfiles = 32;
+constexpr unsigned kMaxGpuInstances = 64;
+constexpr unsigned kMaxComputeInstances = 8;
 
 /// By ID.
-Checked<std::map<unsigned, MigProfile>> Profiles(const Library& nvml, Device device) {
+Result<std::map<unsigned, MigProfile>> Profiles(const Library& nvml, Device device) {
   if (!IsMigOn(nvml, device)) {
     unsigned current = 0;
     TRY(Must(nvml.DeviceGetMigMode.Get(device, &current)));
-    return Deny(Denial::kNotSupported, "MIG is off", "turn it on with `gpuward set --mig on`");
+    return Fail(ErrorCode::kNotSupported, "MIG is off", "turn it on with `gpuward set --mig on`");
   }
   std::map<unsigned, MigProfile> profiles;
-  for (unsigned kind = 0; kind < kMostProfiles; ++kind) {
+  for (unsigned kind = 0; kind < kMaxProfiles; ++kind) {
     GpuInstanceProfile info{};
     info.version = VersionWord<GpuInstanceProfile>(2);
     const Return status = nvml.DeviceGetGpuInstanceProfileInfoV(device, kind, &info);
@@ -54,15 +54,15 @@ std::vector<Instance> Found(const auto& by_id, auto parent, unsigned most) {
 }
 
 std::vector<GpuInstance> GpuInstances(const Library& nvml, Device device) {
-  return Found<GpuInstance>(nvml.DeviceGetGpuInstanceById, device, kMostGpuInstances);
+  return Found<GpuInstance>(nvml.DeviceGetGpuInstanceById, device, kMaxGpuInstances);
 }
 
 std::vector<ComputeInstance> ComputeInstances(const Library& nvml, GpuInstance instance) {
   return Found<ComputeInstance>(nvml.GpuInstanceGetComputeInstanceById, instance,
-                                kMostComputeInstances);
+                                kMaxComputeInstances);
 }
 
-Checked<> Destroy(const Library& nvml, GpuInstance instance) {
+Result<> Destroy(const Library& nvml, GpuInstance instance) {
   for (ComputeInstance part : ComputeInstances(nvml, instance))
     TRY(Must(nvml.ComputeInstanceDestroy(part)));
   return Must(nvml.GpuInstanceDestroy(instance));
@@ -70,15 +70,15 @@ Checked<> Destroy(const Library& nvml, GpuInstance instance) {
 
 // Several profiles can have all of its slices, and not all of those have all of its
 // multiprocessors.
-Checked<> Fill(const Library& nvml, GpuInstance instance, int slices) {
+Result<> Fill(const Library& nvml, GpuInstance instance, int slices) {
   std::optional<ComputeInstanceProfile> best;
-  for (unsigned kind = 0; kind < kMostProfiles; ++kind) {
+  for (unsigned kind = 0; kind < kMaxProfiles; ++kind) {
     const auto info =
         nvml.GpuInstanceGetComputeInstanceProfileInfo.Get(instance, kind, kSharedEngines);
     if (!info || static_cast<int>(info->slices) != slices) continue;
     if (!best || info->multiprocessors > best->multiprocessors) best = *info;
   }
-  if (!best) return Deny(Denial::kFailed, "the driver has no compute instance of that size");
+  if (!best) return Fail(ErrorCode::kFailed, "the driver has no compute instance of that size");
   TRY(Must(nvml.GpuInstanceCreateComputeInstance.Get(instance, best->id)));
   return {};
 }
@@ -90,11 +90,12 @@ bool IsMigOn(const Library& nvml, Device device) {
   return nvml.DeviceGetMigMode.Get(device, &current) && current != 0;
 }
 
-Checked<Knob> ReadInstances(const Library& nvml, Device device) {
+Result<SettingState> ReadInstances(const Library& nvml, Device device) {
   std::map<unsigned, MigProfile> profiles = TRY(Profiles(nvml, device));
-  Knob knob;
-  for (const MigProfile& profile : profiles | std::views::values) knob.profiles.push_back(profile);
-  std::ranges::sort(knob.profiles, {},
+  SettingState setting;
+  for (const MigProfile& profile : profiles | std::views::values)
+    setting.profiles.push_back(profile);
+  std::ranges::sort(setting.profiles, {},
                     [](const MigProfile& p) { return std::tie(p.slices, p.name); });
 
   std::vector<std::string> names;
@@ -104,11 +105,11 @@ Checked<Knob> ReadInstances(const Library& nvml, Device device) {
       names.back() += fmt::format(" in {} parts", parts);
   }
   std::ranges::sort(names, std::greater());
-  knob.value = names.empty() ? "none" : Join(names, ",");
-  return knob;
+  setting.value = names.empty() ? "none" : Join(names, ",");
+  return setting;
 }
 
-Checked<> CreateInstances(const Library& nvml, Device device, std::string_view profiles) {
+Result<> CreateInstances(const Library& nvml, Device device, std::string_view profiles) {
   std::vector<std::pair<unsigned, MigProfile>> wanted;
   for (const auto& entry : TRY(Profiles(nvml, device)))
     wanted.insert(wanted.end(), std::ranges::count(Split(profiles, ','), entry.second.name), entry);
@@ -117,21 +118,21 @@ Checked<> CreateInstances(const Library& nvml, Device device, std::string_view p
     return std::pair(entry.second.slices, entry.second.memory_bytes);
   });
   std::vector<GpuInstance> made;
-  const auto make = [&](unsigned id, const MigProfile& profile) -> Checked<> {
+  const auto make = [&](unsigned id, const MigProfile& profile) -> Result<> {
     made.push_back(TRY(Must(nvml.DeviceCreateGpuInstance.Get(device, id))));
     return Fill(nvml, made.back(), profile.slices);
   };
   for (const auto& [id, profile] : wanted) {
-    const Checked<> outcome = make(id, profile);
+    const Result<> outcome = make(id, profile);
     if (outcome) continue;
     for (GpuInstance instance : made) std::ignore = Destroy(nvml, instance);
-    return Deny(Denial::kFailed,
+    return Fail(ErrorCode::kFailed,
                 fmt::format("cannot make a {}: {}", profile.name, outcome.error().message));
   }
   return {};
 }
 
-Checked<> DeleteInstances(const Library& nvml, Device device, std::string_view uuid) {
+Result<> DeleteInstances(const Library& nvml, Device device, std::string_view uuid) {
   if (uuid.empty()) {
     for (GpuInstance instance : GpuInstances(nvml, device)) TRY(Destroy(nvml, instance));
     return {};
@@ -142,7 +143,7 @@ Checked<> DeleteInstances(const Library& nvml, Device device, std::string_view u
   const unsigned part = TRY(Must(nvml.DeviceGetComputeInstanceId.Get(handle)));
   TRY(Must(nvml.ComputeInstanceDestroy(
       TRY(Must(nvml.GpuInstanceGetComputeInstanceById.Get(instance, part))))));
-  return ComputeInstances(nvml, instance).empty() ? Destroy(nvml, instance) : Checked<>();
+  return ComputeInstances(nvml, instance).empty() ? Destroy(nvml, instance) : Result<>();
 }
 
 }  // namespace gpuward::probe::nvidia

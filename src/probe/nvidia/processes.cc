@@ -9,17 +9,17 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr unsigned kFirstGuess = 64;
-constexpr unsigned kMostEntries = 16384;
-constexpr int kMostAttempts = 4;
+constexpr unsigned kMaxEntries = 16384;
+constexpr int kMaxAttempts = 4;
 
 // The driver samples at least once a second, so a longer silence means that all are idle.
 constexpr auto kLongestSamplePeriod = 1500ms;
 
 /// Calls `list(entries, &count)` with more room until all fit: the list can grow between calls.
 template <typename Entry, typename Lister>
-Outcome<std::vector<Entry>> ListGrowing(Lister list) {
+NvmlResult<std::vector<Entry>> ListGrowing(Lister list) {
   unsigned room = kFirstGuess;
-  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     // Twice the room that is offered, because early R535 drivers write entries a third too large.
     std::vector<Entry> entries(std::size_t{2} * room);
     unsigned count = room;
@@ -28,13 +28,13 @@ Outcome<std::vector<Entry>> ListGrowing(Lister list) {
       entries.resize(std::min(count, room));
       return entries;
     }
-    if (status != Return::kInsufficientSize || room == kMostEntries) return std::unexpected(status);
-    room = std::min(std::max(count, room), kMostEntries - kFirstGuess) + kFirstGuess;
+    if (status != Return::kInsufficientSize || room == kMaxEntries) return std::unexpected(status);
+    room = std::min(std::max(count, room), kMaxEntries - kFirstGuess) + kFirstGuess;
   }
   return std::unexpected(Return::kInsufficientSize);
 }
 
-Outcome<std::vector<ProcessInfo>> List(const Library& nvml, Device device, ContextKind kind) {
+NvmlResult<std::vector<ProcessInfo>> List(const Library& nvml, Device device, ContextKind kind) {
   const std::array versions{
       std::tuple(nvml.DeviceGetComputeRunningProcesses, nvml.DeviceGetComputeRunningProcesses_v2,
                  nvml.DeviceGetComputeRunningProcesses_v3),

@@ -25,7 +25,8 @@ class ProcessLists {
   }
 
  private:
-  std::array<std::optional<Outcome<std::vector<ProcessInfo>>>, kWords<ContextKind>.size()> lists_;
+  std::array<std::optional<NvmlResult<std::vector<ProcessInfo>>>, kWords<ContextKind>.size()>
+      lists_;
 };
 
 /// Each process's share of the time. NVML has none under MIG.

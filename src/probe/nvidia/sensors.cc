@@ -10,7 +10,7 @@ namespace {
 using enum Metric;
 
 constexpr double kHottestBelievable = 200;
-constexpr unsigned kMostFans = 16;
+constexpr unsigned kMaxFans = 16;
 
 struct FieldMetric {
   Metric metric;
@@ -36,7 +36,7 @@ constexpr auto kFieldMetrics = std::to_array<FieldMetric>({
 });
 
 template <typename T>
-bool Unsupported(const Outcome<T>& outcome) {
+bool Unsupported(const NvmlResult<T>& outcome) {
   return !outcome && MissingFor(outcome.error()) == Missing::kNotSupported;
 }
 
@@ -233,7 +233,7 @@ class Sensors {
   }
 
   Reading FastestFan() {
-    const unsigned fans = std::min(nvml_.DeviceGetNumFans.Get(device_).value_or(0), kMostFans);
+    const unsigned fans = std::min(nvml_.DeviceGetNumFans.Get(device_).value_or(0), kMaxFans);
     Reading fastest = Absent(Missing::kNotSupported);
     for (unsigned fan = 0; fan < fans; ++fan) {
       const Reading speed = Scaled(nvml_.DeviceGetFanSpeed_v2.Get(device_, fan), kOpenEndedPercent);
@@ -268,12 +268,13 @@ void ReadMemory(const Library& nvml, Device device, const Round& round, Readings
   MemoryV2 split{};
   split.version = VersionWord<MemoryV2>(2);
   const Return status = nvml.DeviceGetMemoryInfo_v2(device, &split);
-  Outcome<MemoryV2> memory =
-      status == Return::kSuccess ? Outcome<MemoryV2>(split) : std::unexpected(status);
+  NvmlResult<MemoryV2> memory =
+      status == Return::kSuccess ? NvmlResult<MemoryV2>(split) : std::unexpected(status);
   if (Unsupported(memory)) {
     const auto whole = nvml.DeviceGetMemoryInfo.Get(device);
-    memory = whole ? Outcome<MemoryV2>({0, whole->total, kNotAvailable, whole->free, whole->used})
-                   : std::unexpected(whole.error());
+    memory = whole
+                 ? NvmlResult<MemoryV2>({0, whole->total, kNotAvailable, whole->free, whole->used})
+                 : std::unexpected(whole.error());
   }
   if (memory && memory->total == 0) memory = std::unexpected(Return::kNotSupported);
   readings[kMemoryUsed] = Scaled(memory, &MemoryV2::used);
@@ -314,10 +315,10 @@ Reading ValueOf(const FieldValue& field, Unit unit) {
     case ValueType::kDouble:
       return checked(field.value.real);
     case ValueType::kUnsignedInt:
-      return Scaled(Outcome<unsigned>(field.value.u32), unit);
+      return Scaled(NvmlResult<unsigned>(field.value.u32), unit);
     case ValueType::kUnsignedLong:
     case ValueType::kUnsignedLongLong:
-      return Scaled(Outcome<Uint64>(field.value.u64), unit);
+      return Scaled(NvmlResult<Uint64>(field.value.u64), unit);
     case ValueType::kSignedLongLong:
       return checked(field.value.i64);
     case ValueType::kSignedInt:

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
+#include "base/text/strings.h"
 
 namespace gpuward::probe::nvidia {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kWordBits = std::numeric_limits<unsigned long>::digits;
 constexpr unsigned kMaskWords = 2048 / kWordBits;
 
-void ReadAffinity(const Library& nvml, Device device, Wiring& wiring) {
+void ReadAffinity(const Library& nvml, Device device, GpuTopology& wiring) {
   std::array<unsigned long, kMaskWords> cpus{};
   std::array<unsigned long, kMaskWords> nodes{};
   const bool has_cpus =

@@ -14,9 +14,9 @@ XidWatch::~XidWatch() {
 }
 
 std::vector<Xid> XidWatch::Take() {
-  constexpr int kMostEventsAtOnce = 64;
+  constexpr int kMaxEventsAtOnce = 64;
   std::vector<Xid> xids;
-  for (int taken = 0; state_ && taken < kMostEventsAtOnce; ++taken) {
+  for (int taken = 0; state_ && taken < kMaxEventsAtOnce; ++taken) {
     EventData event{};
     if (nvml_.EventSetWait_v2(events_, &event, 0) != Return::kSuccess) break;
     if (event.type != kEventXid) continue;

@@ -1,17 +1,18 @@
 #include "server/routes/call.h"
 
-#include "base/random.h"
-#include "base/text.h"
+#include "base/system/random.h"
+#include "base/text/strings.h"
 
 namespace gpuward::server {
 
-Outcome<std::shared_ptr<const Member>> Call::TheNode() const {
-  std::shared_ptr<const Member> member = services.roster.Find(name);
-  if (!member) return Refusal(404, Word(Denial::kUnknownNode), "there is no node " + Quoted(name));
-  return member;
+RouteResult<std::shared_ptr<const NodeEntry>> Call::TheNode() const {
+  std::shared_ptr<const NodeEntry> entry = services.registry.Find(name);
+  if (!entry)
+    return Refusal(404, Word(ErrorCode::kUnknownNode), "there is no node " + Quoted(name));
+  return entry;
 }
 
-Outcome<std::optional<HostList>> Call::Hosts() const {
+RouteResult<std::optional<HostList>> Call::Hosts() const {
   const std::optional<std::string> text = arguments.Text("node");
   if (!text || text == "all") return std::nullopt;
   auto hosts = HostList::Parse(*text);
@@ -19,8 +20,9 @@ Outcome<std::optional<HostList>> Call::Hosts() const {
   return *std::move(hosts);
 }
 
-NodeView Call::View(const Member& member, bool with_gpus) const {
-  return ViewOf(member, services.roster.TheLiveness(), std::chrono::system_clock::now(), with_gpus);
+NodeView Call::View(const NodeEntry& entry, bool with_gpus) const {
+  return ViewOf(entry, services.registry.TheLiveness(), std::chrono::system_clock::now(),
+                with_gpus);
 }
 
 Receipt Call::Deed(std::string node, Action action, std::string value) const {
@@ -29,21 +31,21 @@ Receipt Call::Deed(std::string node, Action action, std::string value) const {
            .time = std::chrono::system_clock::now(),
            .who = "token:" + token.name,
            .from = address,
-           .orders = {{action, std::move(value)}}},
-          Fate::kDone};
+           .instructions = {{action, std::move(value)}}},
+          Outcome::kDone};
 }
 
 net::Response ResponseFor(const Error& error) {
-  const bool theirs = error.status == ExitStatus::kBadInput;
+  const bool theirs = error.exit_status == ExitStatus::kBadInput;
   return api::Problem(theirs ? 400 : 503, theirs ? "bad_parameter" : "database_unavailable",
                       OneLine(error));
 }
 
-Checked<> CheckConnected(const NodeView& node) {
+Result<> CheckConnected(const NodeView& node) {
   if (node.IsConnected()) return {};
   if (node.state == NodeState::kDown)
-    return Deny(Denial::kNodeDown, fmt::format("{} is down: {}", node.name, node.reason));
-  return Deny(Denial::kNodeStateUnknown,
+    return Fail(ErrorCode::kNodeDown, fmt::format("{} is down: {}", node.name, node.reason));
+  return Fail(ErrorCode::kNodeStateUnknown,
               fmt::format("the state of {} is unknown: {}", node.name, node.reason));
 }
 

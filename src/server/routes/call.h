@@ -2,22 +2,22 @@
 #pragma once
 
 #include "api/shapes.h"
-#include "server/gate.h"
-#include "server/relay.h"
+#include "server/auth/login_throttle.h"
+#include "server/replicas/relay.h"
 
 namespace gpuward::server {
 
-using api::Outcome;
 using api::Refusal;
+using api::RouteResult;
 
 /// They last as long as the server.
 struct Services {
-  Roster& roster;
-  Mirror& mirror;
+  NodeRegistry& registry;
+  RegistrySync& registry_sync;
   Relay& relay;
-  Vault& vault;
-  Gate& gate;
-  net::Errands&
+  DatabaseWorker& database_worker;
+  LoginThrottle& login_throttle;
+  net::BackgroundQueue&
       rendering;  ///< For answers about the whole fleet, which take too long for the loop.
   const net::Authority& authority;
   std::chrono::seconds certificate_life;
@@ -27,11 +27,11 @@ struct Call : std::enable_shared_from_this<Call> {
   explicit Call(const Services& all) : services(all) {}
 
   /// The node that the path names.
-  Outcome<std::shared_ptr<const Member>> TheNode() const;
+  RouteResult<std::shared_ptr<const NodeEntry>> TheNode() const;
   /// The parameter `node`. None where it is left out.
-  Outcome<std::optional<HostList>> Hosts() const;
+  RouteResult<std::optional<HostList>> Hosts() const;
 
-  NodeView View(const Member& member, bool with_gpus = false) const;
+  NodeView View(const NodeEntry& entry, bool with_gpus = false) const;
 
   /// The audit log's record of a change to the server's own state.
   Receipt Deed(std::string node, Action action, std::string value = {}) const;
@@ -50,9 +50,9 @@ struct Call : std::enable_shared_from_this<Call> {
 
 /// What a route returns. It is a coroutine, and its `co_return` is the response.
 struct Answering {
-  struct promise_type : net::Detached<Answering> {
+  struct promise_type : net::DetachedPromise<Answering> {
     explicit promise_type(const Call& of, const auto&...) : call(of.shared_from_this()) {}
-    void return_value(const Outcome<>& outcome) const {
+    void return_value(const RouteResult<>& outcome) const {
       call->exchange->Reply(outcome ? *outcome : outcome.error());
     }
 
@@ -80,6 +80,6 @@ struct OrRefuse {
 };
 
 /// Why a node cannot be asked anything, if that is so.
-Checked<> CheckConnected(const NodeView& node);
+Result<> CheckConnected(const NodeView& node);
 
 }  // namespace gpuward::server

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "base/random.h"
-#include "base/text.h"
-#include "config/orders.h"
-#include "model/plan.h"
+#include "base/system/random.h"
+#include "base/text/strings.h"
+#include "config/instructions.h"
+#include "control/plan.h"
 #include "model/selector.h"
 #include "server/routes/handlers.h"
 
@@ -11,21 +11,21 @@ namespace gpuward::server::routes {
 namespace {
 
 /// The refusals that need nothing of the node, in their order. It checks all of the rest.
-Checked<> Screen(const Call& call, const Member* member, const Command& command) {
+Result<> Screen(const Call& call, const NodeEntry* entry, const Command& command) {
   if (call.token.role < Role::kOperator)
-    return Deny(
-        Denial::kNotPermitted,
+    return Fail(
+        ErrorCode::kNotPermitted,
         fmt::format("the token {} is a viewer's, and this takes an operator's", call.token.name));
-  if (!member)
-    return Deny(Denial::kUnknownNode, "there is no node " + Quoted(call.name),
+  if (!entry)
+    return Fail(ErrorCode::kUnknownNode, "there is no node " + Quoted(call.name),
                 "`gpuward nodes` lists them");
-  const NodeView node = call.View(*member);
+  const NodeView node = call.View(*entry);
   TRY(CheckConnected(node));
-  const std::vector<GpuBrief>& reported = member->presence.brief.gpus;
+  const std::vector<GpuSummary>& reported = entry->status.summary.gpus;
   if (reported.empty() && node.gpus > 0 && !command.Has(Action::kDetach) &&
       !command.Has(Action::kAttach)) {
-    return Deny(
-        Denial::kGpusNotReported,
+    return Fail(
+        ErrorCode::kGpusNotReported,
         fmt::format("the GPUs of {} are only declared: it has never reported any", node.name),
         "run `gpuward doctor` there");
   }
@@ -33,19 +33,19 @@ Checked<> Screen(const Call& call, const Member* member, const Command& command)
   const auto selectors = ParseSelectors(command.gpus);
   if (selectors && std::ranges::any_of(*selectors, &Selector::NamesPartition)) return {};
   std::vector<Gpu> gpus;
-  std::ranges::transform(reported, std::back_inserter(gpus), &GpuBrief::AsGpu);
+  std::ranges::transform(reported, std::back_inserter(gpus), &GpuSummary::AsGpu);
   TRY(TargetsOf(command, gpus));
   // The node names its driver when it refuses what that does not support.
-  const auto orders = config::CheckOrders(command.orders);
-  if (!orders && orders.error().code != Denial::kNotSupported)
-    return std::unexpected(orders.error());
+  const auto instructions = config::CheckOrders(command.instructions);
+  if (!instructions && instructions.error().code != ErrorCode::kNotSupported)
+    return std::unexpected(instructions.error());
   return {};
 }
 
 }  // namespace
 
 Answering RunCommand(const Call& call) {
-  Vault& vault = call.services.vault;
+  DatabaseWorker& database_worker = call.services.database_worker;
   Command command = co_await OrRefuse(api::ReadCommand(call.arguments));
   command.who = "token:" + call.token.name;
   command.from = call.address;
@@ -53,18 +53,16 @@ Answering RunCommand(const Call& call) {
   // With one of their own choice, a viewer could stop another's command.
   if (call.token.role < Role::kOperator) command.id = RandomHex(8);
 
-  const std::shared_ptr<const Member> member = call.services.roster.Find(call.name);
-  const Checked<> screened = Screen(call, member.get(), command);
-  Receipt receipt{
-      member ? member->name : call.name,
-      command,
-      Fate::kUnknown,
-      {Denial::kInterrupted, "it has been journalled, and the node has not reported on it"}};
-  if (!screened) receipt.Refuse(screened.error());
+  const std::shared_ptr<const NodeEntry> entry = call.services.registry.Find(call.name);
+  const Result<> screened = Screen(call, entry.get(), command);
+  Receipt receipt{entry ? entry->name : call.name, command, Outcome::kUnknown,
+                  Error{ErrorCode::kInterrupted,
+                        "it has been journalled, and the node has not reported on it"}};
+  if (!screened) receipt.Reject(screened.error());
 
   if (!command.Has(Action::kMigProfiles)) {
-    const auto entered = co_await vault.Run(
-        [receipt, open = screened.has_value(), known = member != nullptr](Records& records) {
+    const auto entered = co_await database_worker.Run(
+        [receipt, open = screened.has_value(), known = entry != nullptr](FleetStore& records) {
           Result<std::optional<Receipt>> earlier;
           const Result<> stored = records.Sql().Transact(open, [&] {
             earlier = records.Enter(receipt, open, known);
@@ -75,28 +73,29 @@ Answering RunCommand(const Call& call) {
     if (entered && *entered)
       co_return api::Present(call.encoded, AnswerToRepeat(**entered, command));
     if (!entered && screened)
-      receipt.Refuse({Denial::kNotRecorded, "it cannot be journalled: " + entered.error().message,
-                      "try again"});
+      receipt.Reject({ErrorCode::kNotRecorded,
+                      "it cannot be journalled: " + entered.error().message, "try again"});
   }
-  if (receipt.fate == Fate::kRefused) co_return api::Present(call.encoded, receipt);
+  if (receipt.outcome == Outcome::kRefused) co_return api::Present(call.encoded, receipt);
 
-  receipt = co_await call.services.relay.Dispatch(*member, command, SinceBoot() - call.given_at);
-  const Denial code = receipt.objection.code;
-  if (code == Denial::kUnreachable || code == Denial::kTimedOut || code == Denial::kExpired)
-    std::ignore =
-        co_await vault.Run([receipt](Records& records) { return records.Settle(receipt); });
+  receipt = co_await call.services.relay.Dispatch(*entry, command, SinceBoot() - call.given_at);
+  const ErrorCode code = CodeOf(receipt.error);
+  if (code == ErrorCode::kUnreachable || code == ErrorCode::kTimedOut ||
+      code == ErrorCode::kExpired)
+    std::ignore = co_await database_worker.Run(
+        [receipt](FleetStore& records) { return records.Settle(receipt); });
   co_return api::Present(call.encoded, receipt);
 }
 
 Answering Audit(const Call& call) {
   const api::AuditFilter filter = co_await OrRefuse(api::ReadAuditFilter(call.arguments));
   std::optional<HostList> hosts = co_await OrRefuse(call.Hosts());
-  if (const auto member =
-          call.services.roster.Find(Lower(call.arguments.Text("node").value_or(""))))
-    hosts = *HostList::Parse(member->name);
-  auto found = co_await call.services.vault.Run(
-      [filter, hosts](Records& records) { return records.Audit(filter, hosts); });
-  const snapshot::Answers answers{.receipts = co_await OrRefuse(std::move(found))};
+  if (const auto entry =
+          call.services.registry.Find(Lower(call.arguments.Text("node").value_or(""))))
+    hosts = *HostList::Parse(entry->name);
+  auto found = co_await call.services.database_worker.Run(
+      [filter, hosts](FleetStore& records) { return records.Audit(filter, hosts); });
+  const wire::ApiReply answers{.receipts = co_await OrRefuse(std::move(found))};
   co_return api::Present(call.encoded, answers,
                          [&] { return api::AuditJson("", answers.receipts); });
 }

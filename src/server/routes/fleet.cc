@@ -3,35 +3,35 @@
 #include <algorithm>
 
 #include "api/fleet_shapes.h"
-#include "base/text.h"
-#include "model/catalogue.h"
+#include "base/text/strings.h"
+#include "model/catalogue/catalogue.h"
 #include "model/selector.h"
-#include "net/gzip.h"
+#include "net/http/gzip.h"
 #include "server/routes/handlers.h"
 
 namespace gpuward::server::routes {
 namespace {
 
-using Visit = std::function<void(const std::function<void(const Member&, NodeView)>&)>;
+using Visit = std::function<void(const std::function<void(const NodeEntry&, NodeView)>&)>;
 
 /// For `co_await`. `render` runs off the loop, and visits the nodes as they were at this call.
 auto Render(const Call& call, bool with_gpus, std::function<net::Response(const Visit&)> render) {
-  Roster& roster = call.services.roster;
-  const auto members = std::make_shared<std::vector<std::shared_ptr<const Member>>>();
-  members->reserve(roster.All().size());
-  for (const auto& [name, member] : roster.All()) members->push_back(member);
+  NodeRegistry& registry = call.services.registry;
+  const auto members = std::make_shared<std::vector<std::shared_ptr<const NodeEntry>>>();
+  members->reserve(registry.All().size());
+  for (const auto& [name, entry] : registry.All()) members->push_back(entry);
   return call.services.rendering.Run(
-      [members, with_gpus, liveness = roster.TheLiveness(), render = std::move(render)] {
+      [members, with_gpus, liveness = registry.TheLiveness(), render = std::move(render)] {
         return render([&, now = std::chrono::system_clock::now()](const auto& each) {
-          for (const auto& member : *members) {
-            if (!member->terms.removed) each(*member, ViewOf(*member, liveness, now, with_gpus));
+          for (const auto& entry : *members) {
+            if (!entry->spec.removed) each(*entry, ViewOf(*entry, liveness, now, with_gpus));
           }
         });
       });
 }
 
 template <typename Enum>
-Outcome<std::vector<Enum>> ChosenWords(const Call& call, std::string_view name) {
+RouteResult<std::vector<Enum>> ChosenWords(const Call& call, std::string_view name) {
   const std::string text = Lower(call.arguments.Text(name).value_or(""));
   std::vector<Enum> chosen;
   for (const std::string_view word :
@@ -47,8 +47,8 @@ Outcome<std::vector<Enum>> ChosenWords(const Call& call, std::string_view name) 
 }
 
 struct NodeFilter {
-  bool Admits(const Member& member, const NodeView& node) const {
-    const auto has_model = [&](const GpuBrief& gpu) {
+  bool Admits(const NodeEntry& entry, const NodeView& node) const {
+    const auto has_model = [&](const GpuSummary& gpu) {
       return GlobMatches("*" + model + "*", gpu.identity.name);
     };
     const auto is_in = [&](NodeState state) {
@@ -57,7 +57,7 @@ struct NodeFilter {
     return (!hosts || hosts->Covers(node.name)) &&
            (states.empty() || std::ranges::any_of(states, is_in)) &&
            (healths.empty() || (node.health && std::ranges::count(healths, *node.health) > 0)) &&
-           (model.empty() || std::ranges::any_of(member.presence.brief.gpus, has_model)) &&
+           (model.empty() || std::ranges::any_of(entry.status.summary.gpus, has_model)) &&
            node.free >= free;
   }
 
@@ -71,20 +71,20 @@ struct NodeFilter {
 /// Health and readings are of connected nodes alone.
 struct Totals {
   explicit Totals(const Visit& visit) {
-    visit([&](const Member& member, const NodeView& node) {
+    visit([&](const NodeEntry& entry, const NodeView& node) {
       ++nodes[static_cast<std::size_t>(node.state)];
-      simulated += static_cast<int>(node.brief.simulated);
+      simulated += static_cast<int>(node.summary.simulated);
       gpus += node.gpus;
       missing += node.missing;
       free += node.free;
       if (!node.IsConnected()) unseen += node.gpus;
-      for (const GpuBrief& gpu :
-           node.IsConnected() ? member.presence.brief.gpus : std::span<const GpuBrief>())
+      for (const GpuSummary& gpu :
+           node.IsConnected() ? entry.status.summary.gpus : std::span<const GpuSummary>())
         Add(gpu);
     });
   }
 
-  void Add(const GpuBrief& gpu) {
+  void Add(const GpuSummary& gpu) {
     ++health[static_cast<std::size_t>(gpu.health)];
     ++allocation[static_cast<std::size_t>(gpu.allocation)];
     for (auto& [metric, sum, count] : readings) {
@@ -182,10 +182,10 @@ net::Response MetricsOf(const Visit& visit) {
 // Prometheus take another machine's series for its own.
 net::Response TargetsOf(const Visit& visit) {
   std::vector<std::pair<std::string, NodeView>> targets;
-  visit([&](const Member& member, NodeView node) {
-    const std::string& listen = node.brief.listen;
+  visit([&](const NodeEntry& entry, NodeView node) {
+    const std::string& listen = node.summary.listen;
     const auto port = ParseInteger(listen.substr(listen.rfind(':') + 1));
-    if (member.terms.revoked_at || port < 1 || port > UINT16_MAX) return;
+    if (entry.spec.revoked_at || port < 1 || port > UINT16_MAX) return;
     std::string target = net::Endpoint{node.address, static_cast<std::uint16_t>(*port)}.Text();
     if (listen.starts_with(':') || listen == target)
       targets.emplace_back(std::move(target), std::move(node));
@@ -206,8 +206,8 @@ net::Response TargetsOf(const Visit& visit) {
 }  // namespace
 
 Answering OneNode(const Call& call) {
-  const auto member = co_await OrRefuse(call.TheNode());
-  const snapshot::Answers answers{.nodes = {call.View(*member, true)}};
+  const auto entry = co_await OrRefuse(call.TheNode());
+  const wire::ApiReply answers{.nodes = {call.View(*entry, true)}};
   co_return api::Present(call.encoded, answers,
                          [&] { return api::NodesJson(answers.nodes, true); });
 }
@@ -224,9 +224,9 @@ Answering Nodes(const Call& call) {
   const bool with_gpus = co_await OrRefuse(call.arguments.Flag("gpus"));
   co_return co_await Render(
       call, with_gpus, [filter, with_gpus, encoded = call.encoded](const Visit& visit) {
-        snapshot::Answers answers;
-        visit([&](const Member& member, NodeView node) {
-          if (filter.Admits(member, node)) answers.nodes.push_back(std::move(node));
+        wire::ApiReply answers;
+        visit([&](const NodeEntry& entry, NodeView node) {
+          if (filter.Admits(entry, node)) answers.nodes.push_back(std::move(node));
         });
         return api::Present(encoded, answers,
                             [&] { return api::NodesJson(answers.nodes, with_gpus); });
@@ -238,8 +238,8 @@ Answering Map(const Call& call) {
     JsonWriter json;
     json.Object([&] {
       json.Key("nodes").Array(std::array{visit}, [&](const Visit& all) {
-        all([&](const Member& member, const NodeView& node) {
-          api::WriteMapNode(json, node, member.presence.brief.gpus);
+        all([&](const NodeEntry& entry, const NodeView& node) {
+          api::WriteMapNode(json, node, entry.status.summary.gpus);
         });
       });
     });

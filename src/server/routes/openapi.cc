@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/process.h"
-#include "base/text.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
 #include "server/routes/table.h"
 
 namespace gpuward::server {

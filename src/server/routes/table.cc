@@ -2,8 +2,8 @@
 
 #include "api/page.h"
 #include "base/log.h"
-#include "base/text.h"
-#include "net/gzip.h"
+#include "base/text/strings.h"
+#include "net/http/gzip.h"
 #include "server/routes/handlers.h"
 
 namespace gpuward::server {
@@ -91,16 +91,16 @@ net::Response Unauthorised(std::string_view code, std::string_view detail) {
 }
 
 /// No answer says anything of a request before its caller is known.
-net::Flow Admit(const Route& route, std::shared_ptr<Call> admitted,
-                Outcome<api::Arguments> arguments) {
+net::Coroutine Admit(const Route& route, std::shared_ptr<Call> admitted,
+                     RouteResult<api::Arguments> arguments) {
   const std::shared_ptr<Call> call = std::move(admitted);
   const Services& services = call->services;
-  const auto found = co_await services.vault.Run(
-      [hash = call->hash](Records& records) { return records.FindToken(hash); });
+  const auto found = co_await services.database_worker.Run(
+      [hash = call->hash](FleetStore& records) { return records.FindToken(hash); });
   const bool expired =
       found && *found && (*found)->expires && (*found)->expires < std::chrono::system_clock::now();
   if (found && (!*found || expired)) {
-    services.gate.Fail(call->address, call->hash, SinceBoot());
+    services.login_throttle.Fail(call->address, call->hash, SinceBoot());
     LogWarning("{} token has come from {}", expired ? "an expired" : "a wrong", call->address);
     call->exchange->Reply(
         expired ? Unauthorised("token_expired", "the token has expired")
@@ -108,21 +108,21 @@ net::Flow Admit(const Route& route, std::shared_ptr<Call> admitted,
     co_return;
   }
   Result<> current = found ? Result<>() : Failure(found.error());
-  if (current) current = co_await services.mirror.CatchUp(services.vault);
+  if (current) current = co_await services.registry_sync.CatchUp(services.database_worker);
   if (!current) {
     call->exchange->Reply(
         api::Problem(503, "database_unavailable",
                      found ? OneLine(current.error()) : "the database does not answer"));
     co_return;
   }
-  services.gate.Succeed(call->hash);
+  services.login_throttle.Succeed(call->hash);
   call->token = **found;
   // That route refuses a viewer itself, so as to record it.
   const bool recorded =
       route.answer == routes::RunCommand && call->token.role == kViewer && arguments;
   if (!route.Admits(call->token.role) && !recorded) {
     call->exchange->Reply(
-        api::Problem(403, Word(Denial::kNotPermitted),
+        api::Problem(403, Word(ErrorCode::kNotPermitted),
                      fmt::format("this takes the role {}, and the token {} has {}",
                                  Word(*route.role), call->token.name, Word(call->token.role))));
   } else if (!arguments) {
@@ -145,7 +145,7 @@ net::Response Begin(const Route& route, std::string_view name, const net::Reques
     if (!Lower(request.authorization).starts_with(kScheme))
       return Unauthorised("no_token", "send a token as \"Authorization: Bearer TOKEN\"");
     call->hash = net::Sha256(Trim(request.authorization.substr(kScheme.size())));
-    if (!services.gate.Admits(call->address, call->hash, SinceBoot())) {
+    if (!services.login_throttle.Admits(call->address, call->hash, SinceBoot())) {
       net::Response response =
           api::Problem(429, "too_many_failures",
                        "too many wrong tokens have come from this address; wait a while");

@@ -4,24 +4,24 @@
 
 #include "api/fleet_shapes.h"
 #include "base/log.h"
-#include "base/random.h"
-#include "base/text.h"
+#include "base/system/random.h"
+#include "base/text/strings.h"
+#include "server/auth/secret.h"
 #include "server/routes/handlers.h"
-#include "server/secret.h"
 
 namespace gpuward::server::routes {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kUsualJoinLife = 1h;
+constexpr auto kDefaultJoinLife = 1h;
 constexpr std::size_t kLongestName = 64;
 
 std::unexpected<net::Response> Bad(std::string_view detail) {
   return Refusal(400, "bad_parameter", detail);
 }
 
-Outcome<Token> ReadToken(const Call& call) {
+RouteResult<Token> ReadToken(const Call& call) {
   const api::Arguments& given = call.arguments;
   const auto role = FromWord<Role>(Lower(given.Text("role").value_or("")));
   if (!role) return Bad("role must be one of " + gpuward::Join(kWords<Role>, ", "));
@@ -35,7 +35,7 @@ Outcome<Token> ReadToken(const Call& call) {
   if (!IsNodeName(token.name) || token.name.size() > kLongestName)
     return Bad(fmt::format(
         "a token's name has up to {} letters, digits, dots, dashes and underscores", kLongestName));
-  if (*role == Role::kJoin) token.expires = token.created + kUsualJoinLife;
+  if (*role == Role::kJoin) token.expires = token.created + kDefaultJoinLife;
   if (const auto text = given.Text("expires"); text && (text != "never" || *role == Role::kJoin)) {
     const auto life = ParseDuration(*text).value_or(0s);
     if (life < 1s || ParseNumber(*text))
@@ -51,41 +51,41 @@ Outcome<Token> ReadToken(const Call& call) {
 }
 
 /// The node's own name, or its short or long form if that is how the token or the fleet has it.
-Outcome<std::string> NameToJoinAs(const Call& call) {
+RouteResult<std::string> NameToJoinAs(const Call& call) {
   std::string name = Lower(call.arguments.Text("node").value_or(""));
   if (!IsNodeName(name))
     return Bad(Quoted(name) + " is not a node's name; choose one with --node-name");
-  std::string brief(ShortHostName(name));
-  const Roster::Members& all = call.services.roster.All();
+  std::string summary(ShortHostName(name));
+  const NodeRegistry::Members& all = call.services.registry.All();
   const auto known = [&](const std::string& as) {
-    return all.contains(as) && !all.at(as)->terms.removed;
+    return all.contains(as) && !all.at(as)->spec.removed;
   };
   const auto hosts = HostList::Parse(call.token.hosts);
   const auto covered = [&](const std::string& as) {
     return call.token.hosts.empty() || (hosts && hosts->Has(as));
   };
   // Under a name of its own it would get the commands that are meant for the longer one.
-  if (const auto member = call.services.roster.Find(name); member && covered(name))
-    return member->name;
-  if (covered(name) && (!known(brief) || !covered(brief))) return name;
-  if (covered(brief)) return brief;
+  if (const auto entry = call.services.registry.Find(name); entry && covered(name))
+    return entry->name;
+  if (covered(name) && (!known(summary) || !covered(summary))) return name;
+  if (covered(summary)) return summary;
   return Refusal(403, "host_not_listed", fmt::format("the token is not for {}", name));
 }
 
 /// Why the token may not give the node a new key, if that is so.
-Outcome<void> CheckJoin(const Token& token, const NodeRow& row, const Liveness& liveness) {
-  const Member member{row.name, 0, row.terms, row.presence.value_or(Presence())};
-  const NodeView node = ViewOf(member, liveness, std::chrono::system_clock::now(), false);
+RouteResult<void> CheckJoin(const Token& token, const NodeRow& row, const Liveness& liveness) {
+  const NodeEntry entry{row.name, 0, row.spec, row.status.value_or(NodeStatus())};
+  const NodeView node = ViewOf(entry, liveness, std::chrono::system_clock::now(), false);
   // One that is unknown because its server has ended may well be running.
-  if (node.IsConnected() || (node.state == NodeState::kUnknown && member.presence.connected))
+  if (node.IsConnected() || (node.state == NodeState::kUnknown && entry.status.connected))
     return Refusal(
         409, "node_connected",
         fmt::format("{} is connected, so no token can take its name; revoke it first", row.name));
-  if (row.terms.revoked_in > token.revision)
+  if (row.spec.revoked_in > token.revision)
     return Refusal(
         403, "node_revoked",
         fmt::format("{} has been revoked, and takes a token that was made since", row.name));
-  if (!row.terms.key.empty() && token.hosts.empty())
+  if (!row.spec.key.empty() && token.hosts.empty())
     return Refusal(
         409, "name_taken",
         fmt::format("{} has joined before; to replace it, use a token that names it in --hosts",
@@ -96,8 +96,9 @@ Outcome<void> CheckJoin(const Token& token, const NodeRow& row, const Liveness& 
 }  // namespace
 
 Answering ListTokens(const Call& call) {
-  auto tokens = co_await call.services.vault.Run([](Records& records) { return records.Tokens(); });
-  const snapshot::Answers answers{.tokens = co_await OrRefuse(std::move(tokens))};
+  auto tokens = co_await call.services.database_worker.Run(
+      [](FleetStore& records) { return records.Tokens(); });
+  const wire::ApiReply answers{.tokens = co_await OrRefuse(std::move(tokens))};
   co_return api::Present(call.encoded, answers, [&] { return api::TokensJson(answers.tokens); });
 }
 
@@ -106,8 +107,8 @@ Answering CreateToken(const Call& call) {
   const Secret secret = NewSecret(call.services.authority);
   const Receipt deed =
       call.Deed("", Action::kTokenCreate, fmt::format("{} ({})", token.name, Word(token.role)));
-  auto outcome = co_await call.services.vault.Run(
-      [token, hash = secret.hash, deed](Records& records) -> Result<bool> {
+  auto outcome = co_await call.services.database_worker.Run(
+      [token, hash = secret.hash, deed](FleetStore& records) -> Result<bool> {
         bool added = false;
         TRY(records.Sql().Transact(true, [&]() -> Result<> {
           added = TRY(records.AddToken(hash, token));
@@ -118,15 +119,15 @@ Answering CreateToken(const Call& call) {
       });
   if (!co_await OrRefuse(std::move(outcome)))
     co_return Refusal(409, "name_taken", "there is a token named " + token.name);
-  const snapshot::Answers answers{.tokens = {token}, .secret = secret.text};
+  const wire::ApiReply answers{.tokens = {token}, .secret = secret.text};
   co_return api::Present(call.encoded, answers,
                          [&] { return api::TokensJson(answers.tokens, answers.secret); });
 }
 
 Answering RevokeToken(const Call& call) {
-  auto outcome = co_await call.services.vault.Run(
+  auto outcome = co_await call.services.database_worker.Run(
       [name = call.name,
-       deed = call.Deed("", Action::kTokenRevoke, call.name)](Records& records) -> Result<bool> {
+       deed = call.Deed("", Action::kTokenRevoke, call.name)](FleetStore& records) -> Result<bool> {
         bool removed = false;
         TRY(records.Sql().Transact(true, [&]() -> Result<> {
           removed = IsNodeName(name) && TRY(records.RemoveToken(name));
@@ -151,37 +152,37 @@ Answering Join(const Call& call) {
   const std::string certificate = co_await OrRefuse(std::move(issued));
 
   // This replica knows of its own links before the database does.
-  std::optional<Presence> here;
-  if (const auto member = services.roster.Find(name); member && member->name == name)
-    here = member->presence;
-  auto outcome = co_await services.vault.Run(
+  std::optional<NodeStatus> here;
+  if (const auto entry = services.registry.Find(name); entry && entry->name == name)
+    here = entry->status;
+  auto outcome = co_await services.database_worker.Run(
       [name, key, here, token = call.token, hash = call.hash, deed = call.Deed(name, Action::kJoin),
-       liveness = services.roster.TheLiveness()](Records& records) -> Result<Outcome<void>> {
-        Outcome<void> allowed;
+       liveness =
+           services.registry.TheLiveness()](FleetStore& records) -> Result<RouteResult<void>> {
+        RouteResult<void> allowed;
         TRY(records.ChangeNodes([&]() -> Result<> {
           NodeRow row = TRY(records.GetNode(name));
-          if (here && (!row.presence || here->session >= row.presence->session))
-            row.presence = here;
+          if (here && (!row.status || here->session >= row.status->session)) row.status = here;
           allowed = CheckJoin(token, row, liveness);
           if (!TRY(records.FindToken(hash)))
             allowed = Refusal(401, "bad_token", "the token has just been used");
           Receipt record = deed;
           if (!allowed)
-            record.Refuse({Denial::kNotPermitted,
-                           api::FromProblem({0, *allowed.error().body}).first.message});
+            record.Reject(
+                {ErrorCode::kNotPermitted, api::FromProblem({0, *allowed.error().body}).message});
           TRY(records.Enter(record, false));
           if (!allowed) return {};
           if (!token.reusable) TRY(records.RemoveToken(token.name));
           TRY(records.GiveUpOn(name));
           return records.PutTerms(name, {.key = key,
-                                         .drain = row.terms.drain,
-                                         .declared = row.terms.declared,
-                                         .revoked_in = row.terms.revoked_in});
+                                         .drain = row.spec.drain,
+                                         .declared = row.spec.declared,
+                                         .revoked_in = row.spec.revoked_in});
         }));
         return allowed;
       });
   co_await OrRefuse(co_await OrRefuse(std::move(outcome)));
-  std::ignore = co_await services.mirror.CatchUp(services.vault);
+  std::ignore = co_await services.registry_sync.CatchUp(services.database_worker);
   LogInfo("{} has joined from {}", name, call.address);
 
   const Enrolment enrolment{

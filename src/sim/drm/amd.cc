@@ -67,7 +67,7 @@ void AddPartitions(const Card& card) {
   card.device.Fixed("current_compute_partition",
                     kModes[std::bit_width(PartitionCount(card.gpu)) - 1]);
   card.device.Fixed("current_memory_partition", "NPS1");
-  for (int partition = 1; partition < static_cast<int>(kMostPartitions); ++partition) {
+  for (int partition = 1; partition < static_cast<int>(kMaxPartitions); ++partition) {
     const int minor = RenderMinor(card.state, card.gpu) + partition;
     const Folder device =
         card.root / fmt::format("sys/devices/platform/amdgpu_xcp_{}", minor - 129);
@@ -96,7 +96,7 @@ void AddKfdNode(const State& state, const Folder& folder, const KfdNode& node,
                            1216 / partitions, instinct ? 90402 : 110001,
                            gpu.pci_bus << 8 | gpu.pci_device << 3 | node.partition, gpu.pci_domain,
                            RenderMinor(state, gpu) + static_cast<int>(node.partition),
-                           instinct ? kMostPartitions / partitions : 1));
+                           instinct ? kMaxPartitions / partitions : 1));
   (folder / "mem_banks/0")
       .Fixed("properties", fmt::format("heap_type 1\nsize_in_bytes {:.0f}",
                                        gpu["memory_total_bytes"].idle / partitions));

@@ -36,7 +36,7 @@ bool IsOnBus(const Gpu& gpu) { return gpu.fault != Fault::kLost && gpu.fault != 
 int RenderMinor(const State& state, const Gpu& gpu) {
   unsigned minor = 128;
   for (const Gpu& earlier : state.Gpus().first(PositionOf(state, gpu)))
-    minor += earlier.Has("partitions") ? kMostPartitions : 1;
+    minor += earlier.Has("partitions") ? kMaxPartitions : 1;
   return static_cast<int>(minor);
 }
 
@@ -45,7 +45,7 @@ std::string RenderNodePath(const State& state, const Gpu& gpu, const std::string
 }
 
 unsigned PartitionCount(const Gpu& gpu) {
-  return static_cast<unsigned>(std::clamp<double>(gpu["partitions"].idle, 1, kMostPartitions));
+  return static_cast<unsigned>(std::clamp<double>(gpu["partitions"].idle, 1, kMaxPartitions));
 }
 
 unsigned VirtualFunctionCount(const Gpu& gpu) {

@@ -73,10 +73,10 @@ void AddClients(const Card& card, const Folder& proc) {
     if (!gpu.IsIntel() && process.Has(Context::kCompute)) (folder / "fd").Link("3", "/dev/kfd");
     const auto slot = &process - gpu.processes.data();
     const std::uint64_t client =
-        (process.pid * kMostGpus + position) * kMostPartitions + process.partition;
+        (process.pid * kMaxGpus + position) * kMaxPartitions + process.partition;
     // Each client has two descriptors, as after a dup.
     for (const auto copy : {0, 1}) {
-      const std::string fd = std::to_string(4 + 2 * (position * kMostProcesses + slot) + copy);
+      const std::string fd = std::to_string(4 + 2 * (position * kMaxProcesses + slot) + copy);
       (folder / "fd")
           .Link(fd, fmt::format("/dev/dri/renderD{}", RenderMinor(card.state, gpu) +
                                                           static_cast<int>(process.partition)));

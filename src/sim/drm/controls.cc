@@ -10,17 +10,17 @@
 namespace gpuward::sim {
 namespace {
 
-constexpr double kLeastMegahertz = 300;
+constexpr double kMinMegahertz = 300;
 
 double MostMegahertz(const Gpu& gpu) { return gpu["max_core_clock_hertz"].idle / 1e6; }
 
 std::array<double, 2> RangeOf(const Gpu& gpu) {
   return gpu.locked_megahertz[1] > 0 ? gpu.locked_megahertz
-                                     : std::array{kLeastMegahertz, MostMegahertz(gpu)};
+                                     : std::array{kMinMegahertz, MostMegahertz(gpu)};
 }
 
 bool IsPossible(const Gpu& gpu, double megahertz) {
-  return megahertz >= kLeastMegahertz && megahertz <= MostMegahertz(gpu);
+  return megahertz >= kMinMegahertz && megahertz <= MostMegahertz(gpu);
 }
 
 int SetEnd(Gpu& gpu, std::size_t end, double megahertz) {
@@ -79,7 +79,7 @@ std::string OverdriveTable(const Gpu& gpu) {
   if (gpu.Has("partitions")) return table;
   return table + fmt::format("OD_VDDGFX_OFFSET:\n{}mV\nOD_RANGE:\nSCLK: {:7.0f}Mhz {:10.0f}Mhz\n",
                              -static_cast<int>(SettingOf(gpu, "undervolt_millivolts")),
-                             kLeastMegahertz, MostMegahertz(gpu));
+                             kMinMegahertz, MostMegahertz(gpu));
 }
 
 /// A curve of one point. Like RDNA 3's, it is part of the overdrive table.
@@ -116,7 +116,7 @@ void AddPowerLimit(Gpu& gpu, const Folder& hwmon, std::string_view name) {
 
 void AddClockLimits(Gpu& gpu, const Folder& gt, const std::array<std::string_view, 3>& names) {
   if (!gpu.Has("max_core_clock_hertz")) return;
-  gt.Fixed(names[2], fmt::format("{:.0f}", kLeastMegahertz));
+  gt.Fixed(names[2], fmt::format("{:.0f}", kMinMegahertz));
   for (const std::size_t end : {0, 1}) {
     gt.Number(names[end], "max_core_clock_hertz", Effect::kWakes,
               [&gpu, end](double) { return RangeOf(gpu)[end]; });

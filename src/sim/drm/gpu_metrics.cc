@@ -144,7 +144,7 @@ std::string Instinct(const Gpu& gpu, double seconds) {
     const bool used = std::ranges::any_of(gpu.ProcessSlots(), [&](const Process& p) {
       return p.RunsAt(seconds) && p.partition == partition;
     });
-    for (U32& die : std::span(table.blocks[partition].busy).first(kMostPartitions / partitions)) {
+    for (U32& die : std::span(table.blocks[partition].busy).first(kMaxPartitions / partitions)) {
       fill.Set(die, "utilization_ratio", used ? 100 : 0);
     }
   }

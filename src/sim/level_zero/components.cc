@@ -16,7 +16,7 @@ namespace {
 constexpr ze_api_version_t kFirstWithZesInit = static_cast<ze_api_version_t>(ZE_MAKE_VERSION(1, 5));
 
 /// A handle is the address of one of these.
-std::array<std::uint64_t, kMostGpus * kMostComponents> handle_space;
+std::array<std::uint64_t, kMaxGpus * kMaxComponents> handle_space;
 std::uint64_t driver_handle;
 std::atomic<bool> sysman_initialised = false;
 
@@ -35,7 +35,7 @@ ze_result_t Initialise(double least_version, bool sysman) {
   for (void* device : Devices()) {
     Gpu& gpu =
         OwnState()
-            ->gpus[(static_cast<std::uint64_t*>(device) - handle_space.data()) / kMostComponents];
+            ->gpus[(static_cast<std::uint64_t*>(device) - handle_space.data()) / kMaxComponents];
     if (gpu["level_zero"].idle >= least_version && Enter(*OwnState(), gpu, true) == 0)
       result = ZE_RESULT_SUCCESS;
   }
@@ -80,13 +80,13 @@ ze_result_t On(void* handle, const std::function<ze_result_t(const Component&)>&
                             sizeof(std::uint64_t);
   if (place >= handle_space.size()) return ZE_RESULT_ERROR_INVALID_NULL_HANDLE;
   State& state = *OwnState();
-  Gpu& gpu = state.gpus[place / kMostComponents];
+  Gpu& gpu = state.gpus[place / kMaxComponents];
   if (Enter(state, gpu, true) != 0) return ZE_RESULT_ERROR_DEVICE_LOST;
-  return body({state, gpu, static_cast<unsigned>(place % kMostComponents), state.Now()});
+  return body({state, gpu, static_cast<unsigned>(place % kMaxComponents), state.Now()});
 }
 
 void* HandleOf(int position, unsigned number) {
-  return &handle_space[position * kMostComponents + number];
+  return &handle_space[position * kMaxComponents + number];
 }
 
 ze_result_t Give(std::span<void* const> all, std::uint32_t* count, void* handles) {
@@ -100,7 +100,7 @@ ze_result_t Give(std::span<void* const> all, std::uint32_t* count, void* handles
 ze_result_t Enumerate(void* device, std::uint32_t* count, void* handles,
                       const std::function<unsigned(const Gpu&)>& how_many) {
   return On(device, [&](const Component& c) {
-    std::vector<void*> all(std::min(how_many(c.gpu), kMostComponents));
+    std::vector<void*> all(std::min(how_many(c.gpu), kMaxComponents));
     for (unsigned number = 0; void*& handle : all)
       handle = HandleOf(PositionOf(c.state, c.gpu), number++);
     return Give(all, count, handles);

@@ -10,7 +10,7 @@
 
 namespace gpuward::sim {
 
-inline constexpr unsigned kMostComponents = 16;
+inline constexpr unsigned kMaxComponents = 16;
 
 /// What a handle stands for, at the moment of a call: a GPU, or its nth component of some kind.
 struct Component {

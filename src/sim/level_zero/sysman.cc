@@ -71,7 +71,7 @@ unsigned Firmwares(const Gpu&) { return 1; }
 unsigned Ports(const Gpu& gpu) {
   return gpu.link_peer < 0
              ? 0
-             : static_cast<unsigned>(std::min<double>(gpu["active_links"].idle, kMostComponents));
+             : static_cast<unsigned>(std::min<double>(gpu["active_links"].idle, kMaxComponents));
 }
 
 /// Of components that come in two sorts, each with one for every tile.

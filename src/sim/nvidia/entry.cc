@@ -12,11 +12,11 @@ namespace gpuward::sim {
 namespace {
 
 /// A handle is the address of one of these bytes: a row for each GPU, and itself in column 0.
-std::array<char, kMostGpus*(kMigSlots + 1)> handles;
+std::array<char, kMaxGpus*(kMigSlots + 1)> handles;
 
 std::mutex initialising;
 std::atomic<int> initialisations = 0;
-std::array<Gpu*, kMostGpus> listed;
+std::array<Gpu*, kMaxGpus> listed;
 std::atomic<std::size_t> listed_count = 0;
 std::atomic<int> lock_holders = 0;
 int handle = -1;

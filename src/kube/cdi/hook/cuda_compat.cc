@@ -9,8 +9,8 @@
 #include <array>
 #include <vector>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/system/file.h"
+#include "base/text/strings.h"
 #include "kube/apiserver/json.h"
 
 namespace gpuward::kube::cdi {

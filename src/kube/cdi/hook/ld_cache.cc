@@ -17,7 +17,7 @@ constexpr std::string_view kLibc5Magic = "ld.so-1.7.0";
 constexpr std::size_t kLibc5CountOffset = 12;
 constexpr std::size_t kLibc5HeaderSize = 16;
 constexpr std::size_t kLibc5EntrySize = 12;
-constexpr std::size_t kMostEntries = 50'000;
+constexpr std::size_t kMaxEntries = 50'000;
 
 // These flags mark a 64-bit glibc library of this machine's architecture.
 #ifdef __aarch64__
@@ -75,7 +75,7 @@ Result<std::vector<Entry>> ReadEntries(std::string_view cache) {
     cache.remove_prefix(std::min(cache.size(), (end + 7) / 8 * 8));
   }
   const Header header = TRY(ValueAt<Header>(cache, 0));
-  if (!cache.starts_with(kMagic) || header.count > kMostEntries) return Damaged();
+  if (!cache.starts_with(kMagic) || header.count > kMaxEntries) return Damaged();
   for (std::size_t i = 0; i < header.count; ++i) {
     const Record record = TRY(ValueAt<Record>(cache, sizeof(Header) + i * sizeof(Record)));
     entries.push_back(

@@ -11,7 +11,7 @@
 
 #include <span>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "kube/apiserver/json.h"
 #include "kube/cdi/hook/cuda_compat.h"
 #include "kube/cdi/hook/ld_cache.h"
@@ -89,8 +89,8 @@ int main(int argc, char** argv) {
   return RunProgram([&]() -> Result<ExitStatus> {
     const std::span arguments(argv, argc);
     if (arguments.size() < 3)
-      return Refuse("gpuward-cdi-hook needs a driver's version and its libraries",
-                    "it is run by the container runtime, from a CDI spec of `gpuward kube`");
+      return BadInput("gpuward-cdi-hook needs a driver's version and its libraries",
+                      "it is run by the container runtime, from a CDI spec of `gpuward kube`");
     // A failure must not stop the container, whose loader finds the driver with no cache too.
     if (const Result<> updated = kube::cdi::UpdateLdCache(arguments[1], arguments.subspan(2));
         !updated)

@@ -1,0 +1,280 @@
+#include "agent/history/history_store.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "agent/history/schema.h"
+#include "base/text/strings.h"
+#include "wire/records/records.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+using store::Blob;
+using store::Row;
+using wire::DecodeRecord;
+using wire::Encode;
+
+// Of each kind, while they cannot be written.
+constexpr std::size_t kMaxWaiting = 1000;
+constexpr std::int64_t kJobsInPage = 256;
+constexpr std::size_t kVersionWithLastRounds = 2;
+
+template <typename Map>
+void DropOldest(Map& waiting) {
+  while (waiting.size() > kMaxWaiting) waiting.erase(waiting.begin());
+}
+
+bool IsAmong(const std::string& uuid, const std::vector<std::string>& uuids) {
+  return uuids.empty() || std::ranges::count(uuids, uuid) > 0;
+}
+
+}  // namespace
+
+bool EventFilter::Admits(const Event& event) const {
+  return event.id > after && event.reason.since >= from && event.reason.since <= to &&
+         IsAmong(event.uuid, uuids);
+}
+
+bool JobFilter::Admits(const Job& job) const {
+  return job.id == id.value_or(job.id) && job.run == run.value_or(job.run) &&
+         job.uid == uid.value_or(job.uid) && (!user || job.IsOf(*user)) &&
+         job.summary.end >= from &&
+         (uuids.empty() || std::ranges::any_of(job.summary.accounts, [&](const UsageAccount& a) {
+            return IsAmong(a.gpu_uuid, uuids);
+          }));
+}
+
+HistoryStore::Stored HistoryStore::Load() {
+  Stored stored;
+  if (path_.empty() || !Exists(path_)) return stored;
+  Result<> loaded = Open();
+  if (loaded && database_->Version() > 0) loaded = Read(stored);
+  if (!loaded) {
+    trouble_ = OneLine(loaded.error());
+    given_up_ = true;
+  }
+  return stored;
+}
+
+Result<> HistoryStore::Open() {
+  TRY(MakeDirectories(DirectoryOf(path_), 0755));
+  Fd lock = TRY(gpuward::Open(path_ + ".lock", O_RDWR | O_CREAT | O_NOFOLLOW, 0600));
+  if (flock(lock.Get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    given_up_ = true;
+    return Fail("another agent uses " + path_, "give this one a --state-dir of its own");
+  }
+  database_ = TRY(store::Database::Open(path_, TheSchema()));
+  lock_ = std::move(lock);
+  return {};
+}
+
+Result<> HistoryStore::Read(Stored& stored) {
+  bool sound = true;
+  TRY(database_->Run("SELECT record FROM health", {}, [&](const Row& row) {
+    const auto health = DecodeRecord<HealthRecord>(row.Bytes(0));
+    sound = health.has_value();
+    stored.health = health.value_or(HealthRecord());
+  }));
+  TRY(database_->Run(
+      "SELECT record FROM jobs WHERE serial IN (SELECT serial FROM jobs WHERE running UNION "
+      "SELECT * FROM (SELECT serial FROM jobs WHERE kind != 0 ORDER BY serial DESC LIMIT 200))",
+      {}, [&](const Row& row) {
+        auto job = DecodeRecord<Job>(row.Bytes(0));
+        sound = sound && job;
+        if (job && (job->state == JobState::kRunning || !job->leftovers.empty()))
+          stored.jobs.push_back(*std::move(job));
+      }));
+  TRY(database_->Run("SELECT gpu FROM summaries WHERE seconds = 86400 UNION SELECT gpu FROM events",
+                     {},
+                     [&](const Row& row) { stored.gpus_in_history.emplace_back(row.Bytes(0)); }));
+  if (database_->Version() >= kVersionWithLastRounds) {
+    TRY(database_->Run("SELECT reached_by, record FROM last_rounds", {}, [&](const Row& row) {
+      (row.Bytes(0) == "jobs" ? stored.rounds.jobs : stored.rounds.history) =
+          DecodeRecord<LastRounds>(row.Bytes(1));
+    }));
+  }
+  stored.last_id = std::max(TRY(database_->Integer("SELECT max(id) FROM events")),
+                            TRY(database_->Integer("SELECT max(serial) FROM jobs")));
+  return sound ? Result<>() : database_->Damage("a record cannot be read");
+}
+
+void HistoryStore::Save(Changes changes, std::int64_t most_bytes, WallTime now) {
+  for (auto& [key, usage] : changes.summaries) summaries_.insert_or_assign(key, usage);
+  for (Event& event : changes.events) events_.emplace(event.id, std::move(event));
+  for (Job& job : changes.jobs) {
+    CountRuns(job);
+    jobs_.insert_or_assign(job.serial, std::move(job));
+  }
+  if (changes.health) health_ = std::move(changes.health);
+  if (changes.rounds.history) rounds_.history = std::move(changes.rounds.history);
+  if (changes.rounds.jobs) rounds_.jobs = std::move(changes.rounds.jobs);
+
+  if (path_.empty() || given_up_) {
+    summaries_.clear();
+  } else {
+    Result<> outcome = Write(changes.durable);
+    if (outcome && abs(now - expired_at_) > 1h) outcome = Expire(*database_, expired_at_ = now);
+    if (outcome) outcome = Fit(*database_, most_bytes);
+    trouble_ = outcome ? "" : OneLine(outcome.error());
+    given_up_ = given_up_ || (database_ && database_->IsDamaged());
+  }
+  DropOldest(summaries_);  // Minutes go first.
+  DropOldest(jobs_);
+  DropOldest(events_);
+}
+
+Result<> HistoryStore::Write(bool durable) {
+  if (!database_) TRY(Open());
+  store::Database& database = *database_;
+  TRY(database.MakeWritable());
+  TRY(database.Transact(durable || !trouble_.empty(), [&]() -> Result<> {
+    for (const auto& [key, usage] : summaries_) {
+      TRY(database.Run("REPLACE INTO summaries VALUES (?, ?, ?, ?, ?, ?)",
+                       {LengthOf(key.resolution).count(), UnixSeconds(key.start), key.device.gpu,
+                        key.device.partition, key.era, Blob{Encode(usage)}}));
+    }
+    for (const Job& job : jobs_ | std::views::values) {
+      TRY(database.Run("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                       {job.serial, job.id, static_cast<int>(job.kind), job.run, job.uid,
+                        job.state == JobState::kRunning ? 1 : 0, UnixSeconds(job.summary.end),
+                        Blob{Encode(job)}}));
+    }
+    for (const Event& event : events_ | std::views::values) {
+      TRY(database.Run(
+          "REPLACE INTO events VALUES (?, ?, ?, ?)",
+          {event.id, UnixSeconds(event.reason.since), event.uuid, Blob{Encode(event)}}));
+    }
+    if (health_) TRY(database.Run("REPLACE INTO health VALUES (1, ?)", {Blob{Encode(*health_)}}));
+    for (const auto& [reached_by, rounds] :
+         {std::pair<std::string_view, const std::optional<LastRounds>&>("history", rounds_.history),
+          {"jobs", rounds_.jobs}}) {
+      if (rounds)
+        TRY(database.Run("REPLACE INTO last_rounds VALUES (?, ?)",
+                         {reached_by, Blob{Encode(*rounds)}}));
+    }
+    return {};
+  }));
+  summaries_.clear();
+  jobs_.clear();
+  events_.clear();
+  health_.reset();
+  rounds_ = {};
+  return {};
+}
+
+void HistoryStore::Query(std::string_view sql, std::initializer_list<store::Value> values,
+                         const std::function<void(const Row&)>& each) {
+  if (given_up_) read_error_ = trouble_;
+  if (!database_ || given_up_ || database_->Version() == 0) return;
+  if (const Result<> outcome = database_->Run(sql, values, each); !outcome)
+    read_error_ = trouble_ = OneLine(outcome.error());
+  given_up_ = database_->IsDamaged();
+}
+
+template <typename Record>
+std::optional<Record> HistoryStore::Decode(std::string_view bytes) {
+  std::optional<Record> record = DecodeRecord<Record>(bytes);
+  if (!record) read_error_ = "a record in " + path_ + " is damaged";
+  return record;
+}
+
+std::vector<Event> HistoryStore::Events(const EventFilter& filter) {
+  std::map<std::int64_t, Event> found;
+  const auto add = [&](const std::optional<Event>& event) {
+    if (!event || !filter.Admits(*event)) return;
+    found.emplace(event->id, *event);
+    if (found.size() > filter.limit)
+      found.erase(filter.after ? std::prev(found.end()) : found.begin());
+  };
+  // The seconds at either end are sorted out here, so the database is asked for some to spare.
+  const auto limit = static_cast<std::int64_t>(2 * filter.limit + 100);
+  Query(filter.after ? "SELECT record FROM events WHERE id > ? AND +time BETWEEN ? AND ? "
+                       "AND (?4 = '' OR instr(?4, gpu)) ORDER BY id LIMIT ?"
+                     : "SELECT record FROM events WHERE id > ? AND time BETWEEN ? AND ? "
+                       "AND (?4 = '' OR instr(?4, gpu)) ORDER BY id DESC LIMIT ?",
+        {filter.after.value_or(0), UnixSeconds(filter.from), UnixSeconds(filter.to),
+         Join(filter.uuids, ","), limit},
+        [&](const Row& row) { add(Decode<Event>(row.Bytes(0))); });
+  for (const Event& event : events_ | std::views::values) add(event);
+  const auto events = found | std::views::values;
+  return {events.begin(), events.end()};
+}
+
+std::vector<Job> HistoryStore::Jobs(const JobFilter& filter, std::vector<Job> running) {
+  std::map<std::int64_t, Job, std::greater<>> found;
+  const auto add = [&](Job job) {
+    CountRuns(job);
+    if (!filter.Admits(job)) return;
+    found.emplace(job.serial, std::move(job));
+    if (found.size() > filter.limit) found.erase(std::prev(found.end()));
+  };
+  // The most recent word on each job comes first.
+  for (Job& job : running) add(std::move(job));
+  for (const Job& job : jobs_ | std::views::values) add(job);
+  // A page at a time, since the newest few of all that are stored usually do.
+  std::int64_t before = INT64_MAX;
+  const auto enough = [&] {
+    return found.size() == filter.limit && before <= found.rbegin()->first;
+  };
+  for (std::int64_t rows = kJobsInPage; rows == kJobsInPage && !enough();) {
+    rows = 0;
+    Query(filter.id ? "SELECT serial, record FROM jobs WHERE id = ?1 AND last >= ?2 AND "
+                      "?3 IN (-1, uid) AND serial < ?4 ORDER BY serial DESC LIMIT ?5"
+                    : "SELECT serial, record FROM jobs WHERE last >= ?2 AND "
+                      "?3 IN (-1, uid) AND serial < ?4 ORDER BY serial DESC LIMIT ?5",
+          {filter.id.value_or(""), UnixSeconds(filter.from),
+           filter.uid ? std::int64_t{*filter.uid} : -1, before, kJobsInPage},
+          [&](const Row& row) {
+            ++rows;
+            before = row.Integer(0);
+            if (enough()) return;
+            if (auto job = Decode<Job>(row.Bytes(1))) add(*std::move(job));
+          });
+  }
+  const auto jobs = found | std::views::values;
+  return {jobs.begin(), jobs.end()};
+}
+
+void HistoryStore::CountRuns(Job& job) {
+  if (job.run != 0) return;
+  // A scheduler's IDs are the same for all, and otherwise each user has their own.
+  const bool any_user = job.kind != JobKind::kManual;
+  Query(
+      "SELECT max(run + (serial != ?1)) FROM jobs WHERE id = ?2 AND kind = ?3 AND serial <= ?1 "
+      "AND ?4 IN (-1, uid)",
+      {job.serial, job.id, static_cast<int>(job.kind), any_user ? -1 : std::int64_t{job.uid}},
+      [&](const Row& row) { job.run = static_cast<int>(row.Integer(0)); });
+  for (const Job& other : jobs_ | std::views::values) {
+    if (other.id == job.id && other.kind == job.kind && (any_user || other.uid == job.uid) &&
+        other.serial <= job.serial)
+      job.run = std::max(job.run, other.run + (other.serial == job.serial ? 0 : 1));
+  }
+  job.run = std::max(job.run, 1);
+}
+
+void HistoryStore::Complete(HistoryRange& history_range) {
+  const auto oldest = [&](Resolution resolution) {
+    WallTime start;
+    Query("SELECT min(start) FROM summaries WHERE seconds = ?", {LengthOf(resolution).count()},
+          [&](const Row& row) { start += std::chrono::seconds(row.Integer(0)); });
+    return start;
+  };
+  for (const SummaryRange& range : history_range.Ranges(oldest)) {
+    Query(
+        "SELECT gpu, part, record FROM summaries WHERE seconds = ? AND start >= ? AND start < ? "
+        "AND (era = ?) = ?",
+        {LengthOf(range.resolution).count(), UnixSeconds(range.from), UnixSeconds(range.to),
+         range.era, range.of_that_era ? 1 : 0},
+        [&](const Row& row) {
+          if (const auto usage = Decode<Usage>(row.Bytes(2)))
+            history_range.Add({std::string(row.Bytes(0)), std::string(row.Bytes(1))}, *usage);
+        });
+  }
+}
+
+}  // namespace gpuward::agent

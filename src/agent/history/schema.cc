@@ -1,0 +1,96 @@
+#include "agent/history/schema.h"
+
+#include <array>
+
+namespace gpuward::agent {
+namespace {
+
+constexpr std::int32_t kApplicationId = 0x47505557;  // "GPUW"
+
+// Times are seconds since 1970. Each record is a table of wire/records/records.fbs.
+constexpr std::array<std::string_view, 2> kMigrations{
+    R"(
+  CREATE TABLE summaries (
+    seconds INTEGER NOT NULL, start INTEGER NOT NULL, gpu TEXT NOT NULL, part TEXT NOT NULL,
+    era INTEGER NOT NULL, record BLOB NOT NULL,
+    PRIMARY KEY (seconds, start, gpu, part, era)) WITHOUT ROWID;
+  CREATE TABLE jobs (
+    serial INTEGER PRIMARY KEY, id TEXT NOT NULL, kind INTEGER NOT NULL, run INTEGER NOT NULL,
+    uid INTEGER NOT NULL, running INTEGER NOT NULL, last INTEGER NOT NULL, record BLOB NOT NULL);
+  CREATE INDEX jobs_by_id ON jobs (id);
+  CREATE INDEX jobs_running ON jobs (running) WHERE running;
+  CREATE TABLE events (
+    id INTEGER PRIMARY KEY, time INTEGER NOT NULL, gpu TEXT NOT NULL, record BLOB NOT NULL);
+  CREATE INDEX events_by_time ON events (time);
+  CREATE TABLE health (id INTEGER PRIMARY KEY CHECK (id = 1), record BLOB NOT NULL)
+)",
+    "CREATE TABLE last_rounds (reached_by TEXT PRIMARY KEY, record BLOB NOT NULL)"};
+
+constexpr std::int64_t kDay = 86400;
+constexpr std::int64_t kDaysKept = 30;
+constexpr std::int64_t kMaxRecords = 100'000;
+constexpr std::int64_t kMaxOwnJobs = 1000;  // So that no user can crowd the others' out.
+constexpr std::int64_t kRoomForLog = 1 << 20;
+
+// In the order in which they are given up. Summaries go by whole hours or days, so that the next
+// coarser one stands for all that is missing, and never those that the slices in memory overlap.
+constexpr std::array<std::string_view, 5> kSacrifices{
+    "DELETE FROM summaries WHERE seconds = 60 AND start < min("
+    "(SELECT min(start) FROM summaries WHERE seconds = 60) / 3600 + 1,"
+    "(SELECT max(start) FROM summaries WHERE seconds = 60) / 3600 - 1) * 3600",
+    "DELETE FROM summaries WHERE seconds = 3600 AND start < min("
+    "(SELECT min(start) FROM summaries WHERE seconds = 3600) / 86400 + 1,"
+    "(SELECT max(start) FROM summaries WHERE seconds = 3600) / 86400 - 1) * 86400",
+    "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE id < "
+    "(SELECT id FROM events ORDER BY id DESC LIMIT 1 OFFSET 500) ORDER BY id LIMIT 200)",
+    "DELETE FROM jobs WHERE serial IN (SELECT serial FROM jobs WHERE NOT running AND serial < "
+    "(SELECT serial FROM jobs ORDER BY serial DESC LIMIT 1 OFFSET 100) ORDER BY serial LIMIT 50)",
+    "DELETE FROM summaries WHERE seconds = 86400 AND start < min("
+    "(SELECT min(start) FROM summaries WHERE seconds = 86400) + 1,"
+    "(SELECT max(start) FROM summaries WHERE seconds = 86400) - 86400)",
+};
+
+}  // namespace
+
+store::Schema TheSchema() { return {kApplicationId, kMigrations}; }
+
+Result<> Expire(store::Database& database, WallTime now) {
+  // There must be that many later days with readings too, or a clock set years ahead would wipe
+  // all.
+  const std::int64_t by_days =
+      TRY(database.Integer("SELECT DISTINCT start FROM summaries WHERE seconds = 86400 ORDER BY "
+                           "start DESC LIMIT 1 OFFSET ?",
+                           {kDaysKept}));
+  const std::int64_t cutoff = std::min(by_days, (UnixSeconds(now) / kDay - kDaysKept) * kDay);
+  return database.Transact(false, [&]() -> Result<> {
+    TRY(database.Run("DELETE FROM summaries WHERE seconds IN (60, 3600, 86400) AND start < ?",
+                     {cutoff}));
+    TRY(
+        database.Run("DELETE FROM events WHERE time < ? OR id <= "
+                     "(SELECT id FROM events ORDER BY id DESC LIMIT 1 OFFSET ?)",
+                     {cutoff, kMaxRecords}));
+    TRY(database.Run(
+        "DELETE FROM jobs WHERE NOT running AND serial IN (SELECT serial FROM "
+        "(SELECT serial, row_number() OVER (PARTITION BY uid ORDER BY serial DESC) AS n "
+        "FROM jobs WHERE kind = 0 AND uid != 0) WHERE n > ?)",
+        {kMaxOwnJobs}));
+    return database.Run(
+        "DELETE FROM jobs WHERE NOT running AND (last < ? OR serial <= "
+        "(SELECT serial FROM jobs ORDER BY serial DESC LIMIT 1 OFFSET ?))",
+        {cutoff, kMaxRecords});
+  });
+}
+
+Result<> Fit(store::Database& database, std::int64_t most_bytes) {
+  bool shrunk = false;
+  for (const std::string_view sacrifice : kSacrifices) {
+    while (TRY(database.BytesInUse()) > most_bytes - kRoomForLog) {
+      TRY(database.Run(sacrifice));
+      if (TRY(database.Integer("SELECT changes()")) == 0) break;
+      shrunk = true;
+    }
+  }
+  return shrunk ? database.Shrink() : Result<>();
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,98 @@
+#include "agent/jobs/cgroup.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/text/strings.h"
+#include "usage/job.h"
+
+namespace gpuward::agent {
+namespace {
+
+constexpr std::string_view kHex = "0123456789abcdef";
+constexpr std::size_t kContainerIdSize = 64;
+
+using Path = std::vector<std::string_view>;
+
+bool IsMadeOf(std::string_view text, std::string_view letters) {
+  return !text.empty() && text.find_first_not_of(letters) == std::string_view::npos;
+}
+
+bool IsSluid(std::string_view name) {
+  return name.size() == 14 && name[0] == 's' &&
+         IsMadeOf(name.substr(1), "0123456789ABCDEFGHJKMNPQRSTVWXYZ");
+}
+
+std::optional<Owner> JobIn(const Path& path) {
+  bool in_slurm = false;
+  for (std::string_view parent; const std::string_view name : path) {
+    // Below this a user names cgroups as they please.
+    if (name.starts_with("user@")) break;
+    if (in_slurm && name.starts_with("job_") && IsMadeOf(name.substr(4), "0123456789") &&
+        name.size() < 24)
+      return Owner{OwnerKind::kSlurm, std::string(name.substr(4))};
+    if (in_slurm && IsSluid(name)) return Owner{OwnerKind::kSlurm, std::string(name)};
+    if (parent == "torque" && LooksLikeSchedulersId(name))
+      return Owner{OwnerKind::kTorque, std::string(name)};
+    in_slurm = in_slurm || name == "slurm" || name.starts_with("slurm_") ||
+               name.ends_with("slurmstepd.scope");
+    parent = name;
+  }
+  return std::nullopt;
+}
+
+/// Of "pod<uid>" and "kubepods-burstable-pod<uid>.slice". Empty for any other name.
+std::string PodUidIn(std::string_view name) {
+  const std::size_t mark = name.starts_with("pod") ? 0 : name.rfind("-pod");
+  if (mark == std::string_view::npos) return {};
+  name.remove_prefix(name.find("pod", mark) + 3);
+  std::string uid(name.substr(0, name.find('.')));
+  std::ranges::replace(uid, '_', '-');
+  return (uid.size() == 36 || uid.size() == 32) && IsMadeOf(uid, "0123456789abcdef-") ? uid : "";
+}
+
+/// Of "<id>", "docker-<id>.scope", "libpod-payload-<id>" and "...slice:cri-containerd:<id>".
+std::string_view ContainerIdIn(std::string_view name) {
+  if (name.contains("conmon-")) return {};  // That only watches the container.
+  if (name.ends_with(".scope")) name.remove_suffix(6);
+  const std::string_view id = name.substr(name.find_last_of("-:") + 1);
+  return id.size() == kContainerIdSize && IsMadeOf(id, kHex) ? id : std::string_view();
+}
+
+std::optional<Owner> ContainerIn(const Path& path) {
+  std::optional<Owner> owner;
+  bool in_kubernetes = false;
+  for (const std::string_view name : path) {
+    in_kubernetes = in_kubernetes || name.contains("kubepods");
+    if (std::string uid = in_kubernetes ? PodUidIn(name) : ""; !uid.empty())
+      owner = {OwnerKind::kPod, std::move(uid)};
+    const std::string id(ContainerIdIn(name));
+    if (id.empty()) continue;
+    if (!owner || owner->kind != OwnerKind::kPod) {
+      owner = {OwnerKind::kContainer, id};
+    } else if (owner->container_id.empty()) {
+      owner->container_id = id;
+    }
+  }
+  return owner;
+}
+
+}  // namespace
+
+std::vector<Owner> OwnersInCgroups(std::string_view text) {
+  std::optional<Owner> job;
+  std::optional<Owner> container;
+  for (const std::string_view line : Split(text, '\n')) {
+    const std::size_t start = line.find(":/");
+    if (start == std::string_view::npos) continue;
+    const Path path = Split(line.substr(start + 2), '/');
+    if (!job) job = JobIn(path);
+    if (!container) container = ContainerIn(path);
+  }
+  std::vector<Owner> owners;
+  if (job) owners.push_back(*std::move(job));
+  if (container) owners.push_back(*std::move(container));
+  return owners;
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,358 @@
+#include "agent/jobs/job_tracker.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text/strings.h"
+#include "base/time/clock.h"
+#include "usage/faults.h"
+
+namespace gpuward::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMaxLeftovers = 64;
+constexpr auto kTimeToExit = 3s;  // A large process takes a while to give its memory back.
+// A job starts at a fresh round. One that starts later than this after a round has started in a
+// gap.
+constexpr auto kLatestStartAfterRound = 2s;
+constexpr auto kTimeToKeepInterrupted = 5s;
+
+const Partition* PartitionOf(const Gpu& gpu, const std::string& uuid) {
+  const auto found = std::ranges::find(gpu.sample.partitions, uuid, &Partition::uuid);
+  return found == gpu.sample.partitions.end() ? nullptr : &*found;
+}
+
+void AddClaims(const Job& job, const Owner& owner, Gpu& gpu) {
+  if (job.Holds(gpu, nullptr)) gpu.claims.push_back({owner});
+  for (const Partition& partition : gpu.sample.partitions) {
+    if (std::ranges::count(job.devices, partition.uuid) > 0)
+      gpu.claims.push_back({owner, partition.uuid});
+  }
+}
+
+/// The part of the slice that falls within the job. None if there is none.
+std::optional<DeviceInterval> PartWithin(const DeviceInterval& device, const Job& job,
+                                         const Node& node) {
+  // The first slice reaches back before the job, if only by the time that a round takes.
+  const WallTime start = WallTimeOf(node, job.started_at);
+  if (device.interval.end <= start) return std::nullopt;
+  // Nothing tells how much of a gap's energy was used before a job that started in it.
+  if (device.gap && start - device.interval.start > kLatestStartAfterRound) return std::nullopt;
+  return device.Part(start, device.interval.end);
+}
+
+void AddGapWithin(Job& job, Gap gap, const Node& node) {
+  gap.start = std::max(gap.start, WallTimeOf(node, job.started_at));
+  AddGap(job.summary, gap);
+}
+
+bool UsesGpu(const Job& job, const std::string& uuid) {
+  return std::ranges::count(job.summary.accounts, uuid, &UsageAccount::gpu_uuid) > 0;
+}
+
+/// Moves the job's end, and states that nothing is known of the time between.
+void SkipTo(Job& job, std::chrono::nanoseconds since_boot, GapCause cause = GapCause::kNoAgent) {
+  UsageSummary& summary = job.summary;
+  const double seconds = std::max(Seconds(since_boot - job.started_at), summary.seconds);
+  const WallTime end = summary.end + duration_cast<std::chrono::nanoseconds>(
+                                         std::chrono::duration<double>(seconds - summary.seconds));
+  AddGap(summary, {summary.end, end, cause});
+  summary.end = end;
+  summary.seconds = seconds;
+}
+
+}  // namespace
+
+JobTracker::JobTracker(std::vector<Job> stored, std::string boot_id, const EndOfJob& ended_at)
+    : boot_id_(std::move(boot_id)) {
+  for (Job& job : stored) {
+    for (const Process& process :
+         job.boot_id == boot_id_ ? job.leftovers : std::span<const Process>())
+      leftovers_.push_back({job.id, process, {}});
+    if (job.state != JobState::kRunning) continue;
+    const auto end = job.boot_id == boot_id_ && job.AsOwner() ? ended_at(job) : std::nullopt;
+    if (end > job.started_at) {
+      Interrupt(std::move(job), *end, GapCause::kNoAgent);
+      continue;
+    }
+    if (job.boot_id != boot_id_) job.state = JobState::kInterrupted;
+    (job.state == JobState::kRunning ? running_ : ended_).push_back(std::move(job));
+  }
+}
+
+Result<Job> JobTracker::Start(Job job, const Caller& caller, const Node& node) {
+  if (!caller.privileged && (job.AsOwner() || LooksLikeSchedulersId(job.id))) {
+    return Fail(
+        ErrorCode::kReservedId,
+        Quoted(job.id) + " could be a scheduler's job ID; choose one that starts with a letter");
+  }
+  const auto namesake = std::ranges::find_if(running_, [&](const Job& other) {
+    if (other.id != job.id) return false;
+    return job.AsOwner() ? other.kind == job.kind : other.AsOwner() || other.uid == job.uid;
+  });
+  if (namesake != running_.end()) {
+    if (!job.AsOwner())
+      return Fail(ErrorCode::kJobRunning,
+                  fmt::format("a job {} is already running", Quoted(job.id)));
+    End(namesake, JobState::kRequeued);
+  }
+  // A scheduler's own limits are enough, and no user may use up its room.
+  const auto manual = [&](const Job& other) { return !other.AsOwner(); };
+  const auto callers = [&](const Job& other) { return manual(other) && other.uid == caller.uid; };
+  const bool too_many =
+      std::cmp_greater_equal(std::ranges::count_if(running_, manual), kMaxJobs) ||
+      (!caller.privileged &&
+       std::cmp_greater_equal(std::ranges::count_if(running_, callers), kMaxJobsOfUser));
+  if (too_many && manual(job)) {
+    return Fail(
+        ErrorCode::kTooManyJobs,
+        fmt::format("a user may have {} jobs running, and a node {}", kMaxJobsOfUser, kMaxJobs));
+  }
+
+  job.boot_id = boot_id_;
+  job.started_at = node.taken_at;
+  job.summary = {node.time, node.time};
+  OpenAccounts(job, node.gpus);
+  return running_.emplace_back(std::move(job));
+}
+
+void JobTracker::StartLate(Job job, std::optional<std::chrono::nanoseconds> ended_at,
+                           const Node& node) {
+  const auto earlier_run = std::ranges::find(running_, job.AsOwner(), &Job::AsOwner);
+  if (earlier_run != running_.end()) End(earlier_run, JobState::kRequeued);
+  job.boot_id = boot_id_;
+  if (ended_at > job.started_at) {
+    Interrupt(std::move(job), *ended_at, GapCause::kNoAgent);
+  } else {
+    SkipTo(job, node.taken_at);
+    running_.push_back(std::move(job));
+  }
+}
+
+void JobTracker::EndLate(const EndOfJob& ended_at, std::chrono::nanoseconds before) {
+  for (Job& job : std::exchange(running_, {})) {
+    const auto end = job.AsOwner() ? ended_at(job) : std::nullopt;
+    if (end > job.started_at && end < before) {
+      Interrupt(std::move(job), *end, GapCause::kPaused);
+    } else {
+      running_.push_back(std::move(job));
+    }
+  }
+}
+
+void JobTracker::Interrupt(Job job, std::chrono::nanoseconds ended_at, GapCause cause) {
+  SkipTo(job, ended_at, cause);
+  job.state = JobState::kInterrupted;
+  ended_.push_back(job);
+  interrupted_.push_back(std::move(job));
+  interrupted_until_.reset();
+}
+
+Result<Job> JobTracker::Stop(const JobName& name, const Caller& caller, const Node& node,
+                             std::optional<std::chrono::nanoseconds> asked_at) {
+  const auto found = Find(name, caller);
+  if (!found) {
+    const auto late = std::ranges::find_if(
+        interrupted_, [&](const Job& job) { return job.id == name.id && job.kind == name.kind; });
+    if (late == interrupted_.end() || !caller.privileged) return std::unexpected(found.error());
+    late->state = JobState::kStopped;
+    return ended_.emplace_back(*late);
+  }
+  Job& job = **found;
+  if (!caller.privileged && (job.AsOwner() || job.uid != caller.uid)) {
+    return Fail(ErrorCode::kNotPermitted,
+                fmt::format("job {} is {}", Quoted(job.id),
+                            job.AsOwner() ? "the scheduler's to stop" : "another user's"));
+  }
+  if (resuming_) SkipTo(job, node.taken_at);
+  for (const Gpu& gpu : node.gpus) {
+    if (UsesGpu(job, gpu.identity.uuid) && IsUp(gpu) && !gpu.sample.suspended &&
+        gpu.sample.read_at < asked_at)
+      AddGapWithin(job, {WallTimeOf(node, gpu.sample.read_at), node.time, GapCause::kNoReadings},
+                   node);
+  }
+  if (name.kind && job.AsOwner()) job.leftovers = LeftoversOf(job, node);
+  for (const Process& process : job.leftovers)
+    leftovers_.push_back({job.id, process, node.taken_at});
+  return End(*found, JobState::kStopped);
+}
+
+Result<std::vector<Job>::iterator> JobTracker::Find(const JobName& name, const Caller& caller) {
+  std::vector<std::vector<Job>::iterator> others;
+  for (auto job = running_.begin(); job != running_.end(); ++job) {
+    if (job->id != name.id || job->kind != name.kind.value_or(job->kind) ||
+        (name.user && !job->IsOf(*name.user)))
+      continue;
+    if (job->uid == caller.uid) return job;
+    if (caller.sees_all) others.push_back(job);
+  }
+  if (others.empty())
+    return Fail(ErrorCode::kUnknownJob, fmt::format("no job {} is running", Quoted(name.id)));
+  if (others.size() > 1 && caller.privileged) {
+    return Fail(ErrorCode::kAmbiguousJob,
+                fmt::format("{} users have a job {} running; name one with --user", others.size(),
+                            Quoted(name.id)));
+  }
+  return others.front();
+}
+
+void JobTracker::Annotate(Node& node) {
+  for (Job& job : running_) {
+    const std::optional<Owner> owner = job.AsOwner();
+    if (!owner) continue;
+    const auto rename = [&](Process& process) {
+      if (JobOf(process) && process.owners.front().id == job.alias) process.owners.front() = *owner;
+      if (JobOf(process) && *JobOf(process) == owner) job.has_cgroup = true;
+    };
+    for (Gpu& gpu : node.gpus) {
+      AddClaims(job, *owner, gpu);
+      std::ranges::for_each(gpu.sample.processes, rename);
+      for (MemorySample& memory_sample : gpu.sample.memory_samples)
+        std::ranges::for_each(memory_sample.processes, rename);
+    }
+  }
+  WarnOfLeftovers(node);
+}
+
+void JobTracker::Take(const Node& node, std::span<const DeviceInterval> intervals,
+                      std::span<const Event> events) {
+  for (const Event& event : events) ChargeWithFault(node, event);
+  for (auto first = intervals.begin(); first != intervals.end();) {
+    const auto next = std::find_if(first + 1, intervals.end(),
+                                   [](const DeviceInterval& device) { return !device.partition; });
+    ChargeWithUse(node, {first, next});
+    first = next;
+  }
+  if (resuming_ && !node.ready) return;
+  if (!interrupted_until_) interrupted_until_ = node.taken_at + kTimeToKeepInterrupted;
+  if (node.taken_at > *interrupted_until_) interrupted_.clear();
+  const bool resuming = std::exchange(resuming_, false);
+  for (Job& job : running_) {
+    if (resuming) SkipTo(job, node.taken_at);
+    job.summary.end = node.time;
+    job.summary.seconds = Seconds(node.taken_at - job.started_at);
+  }
+}
+
+void JobTracker::NoteGaps(const Node& node, const std::map<std::string, Gap>& gaps) {
+  for (const auto& [uuid, gap] : gaps) {
+    for (Job& job : running_) {
+      if (UsesGpu(job, uuid) && FindGpu(node.gpus, uuid)) AddGapWithin(job, gap, node);
+    }
+  }
+}
+
+void JobTracker::ChargeWithUse(const Node& node, std::span<const DeviceInterval> intervals) {
+  if (running_.empty()) return;
+  std::vector<JobShares> shares;
+  for (const DeviceInterval& device : intervals)
+    shares.push_back(SharesOf(device.gpu, device.partition));
+  const DeviceInterval& whole = intervals.front();
+  for (Job& job : running_) {
+    if (whole.gap && UsesGpu(job, whole.Uuid()))
+      AddGapWithin(job, {whole.interval.start, whole.interval.end, *whole.gap}, node);
+    double joules_of_partitions = 0;
+    for (std::size_t i = intervals.size(); i-- > 0;) {
+      if (!job.Holds(intervals[i].gpu, intervals[i].partition)) continue;
+      const std::optional<DeviceInterval> part = PartWithin(intervals[i], job, node);
+      if (!part) continue;
+      const Attribution attribution = shares[i].StakeOf(job);
+      const double joules = part->interval.totals[Total::kEnergy].value_or(0);
+      double fraction = FractionOfEnergy(*part, attribution);
+      // A GPU's energy is divided among its partitions first, and among their processes after that.
+      if (part->IsPartitioned() && joules > 0) fraction = joules_of_partitions / joules;
+      joules_of_partitions += fraction * joules;
+      Charge(job.summary, *part, attribution, fraction);
+      const auto is_anothers = [&](const EnergyShare& share) {
+        return attribution.in(share.process) == 0;
+      };
+      sharing_ = sharing_ || std::ranges::any_of(part->shares, is_anothers);
+    }
+  }
+}
+
+void JobTracker::ChargeWithFault(const Node& node, const Event& event) {
+  const Gpu* gpu = FindGpu(node.gpus, event.uuid);
+  if (gpu == nullptr) return;
+  const bool by_process = event.process && event.partition_uuid.empty();
+  const Partition* partition =
+      PartitionOf(*gpu, by_process ? event.process->partition_uuid : event.partition_uuid);
+  const JobShares of_holders = SharesOf(*gpu, partition);
+  for (Job& job : running_) {
+    // The kernel's log can bring up Xids from before the job.
+    if (event.reason.since < WallTimeOf(node, job.started_at)) continue;
+    JobShares shares = of_holders;
+    if (!job.Holds(*gpu, partition)) shares.Add(job);
+    ChargeFault(job.summary, event, shares.StakeOf(job));
+  }
+  for (Job& job : interrupted_) {
+    if (event.reason.since < job.summary.start || event.reason.since > job.summary.end) continue;
+    JobShares shares = of_holders;
+    shares.Add(job);
+    ChargeFault(job.summary, event, shares.StakeOf(job));
+    ended_.push_back(job);
+  }
+}
+
+std::set<std::string> JobTracker::HeldGpus() const {
+  std::set<std::string> held;
+  for (const Job& job : running_) {
+    for (const UsageAccount& account : job.summary.accounts) held.insert(account.gpu_uuid);
+  }
+  return held;
+}
+
+JobShares JobTracker::SharesOf(const Gpu& gpu, const Partition* partition) const {
+  JobShares shares;
+  for (const Job& job : running_) {
+    if (job.Holds(gpu, partition)) shares.Add(job);
+  }
+  return shares;
+}
+
+// Where the job has no cgroup that we know of, a process must have no other owner, and be the
+// user's, newer than the job, and on a device that the user has no other job on.
+std::vector<Process> JobTracker::LeftoversOf(const Job& job, const Node& node) const {
+  std::vector<Process> found;
+  for (const Gpu& gpu : node.gpus) {
+    for (const Process& process : gpu.sample.processes) {
+      const Partition* partition = PartitionOf(gpu, process.partition_uuid);
+      const bool its_own =
+          JobOf(process) ? *JobOf(process) == job.AsOwner()
+                         : process.owners.empty() && job.Holds(gpu, partition) &&
+                               process.uid == job.uid && process.started_at >= job.started_at &&
+                               SharesOf(gpu, partition).StakeOf(job).in(process) == 1;
+      if (its_own && found.size() < kMaxLeftovers &&
+          std::ranges::count(found, process.pid, &Process::pid) == 0)
+        found.push_back(process);
+    }
+  }
+  return found;
+}
+
+void JobTracker::WarnOfLeftovers(Node& node) {
+  std::erase_if(leftovers_, [&](const Leftover& leftover) {
+    bool there = false;
+    for (Gpu& gpu : node.gpus) {
+      if (!HasProcess(gpu, leftover.process)) continue;
+      there = true;
+      if (node.taken_at - leftover.since < kTimeToExit || HasReason(gpu, kLeftoverCode)) continue;
+      AddReason(gpu,
+                {std::string(kLeftoverCode),
+                 fmt::format("job {} has ended, but has left a process on it", leftover.job_id),
+                 "find it with `gpuward list`, and end it"});
+    }
+    return !there && node.ready;
+  });
+}
+
+Job JobTracker::End(std::vector<Job>::iterator job, JobState state) {
+  job->state = state;
+  ended_.push_back(std::move(*job));
+  running_.erase(job);
+  return ended_.back();
+}
+
+}  // namespace gpuward::agent

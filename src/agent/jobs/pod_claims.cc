@@ -1,0 +1,23 @@
+#include "agent/jobs/pod_claims.h"
+
+#include <algorithm>
+
+#include "wire/snapshot/codec.h"
+
+namespace gpuward::agent {
+
+void PodClaimsFile::Annotate(Node& node) {
+  if (const FileStamp stamp = StampOf(path_); std::exchange(stamp_, stamp) != stamp) {
+    last_ = wire::DecodePodClaims(ReadFile(path_, wire::kLargestSnapshot).value_or(""))
+                .value_or(wire::PodClaims());
+  }
+  if (last_.boot_id != node.boot_id || node.taken_at - last_.written_at > wire::PodClaims::kLife)
+    return;
+  for (const auto& [uuid, claim] : last_.claims) {
+    const auto gpu =
+        std::ranges::find_if(node.gpus, [&](const Gpu& g) { return g.identity.uuid == uuid; });
+    if (gpu != node.gpus.end()) gpu->claims.push_back(claim);
+  }
+}
+
+}  // namespace gpuward::agent

@@ -1,0 +1,168 @@
+#include "base/formats/json.h"
+
+#include <algorithm>
+#include <deque>
+
+#include <boost/json/basic_parser_impl.hpp>
+#include <boost/json/src.hpp>
+
+#include "base/system/file.h"
+
+namespace gpuward {
+namespace {
+
+namespace json = boost::json;
+
+constexpr std::size_t kDeepest = 64;
+constexpr std::size_t kLargestStoredFile = std::size_t{16} << 20;
+
+/// Builds the tree from the parser's events. Boost.JSON's own document would be a second copy, and
+/// keeps neither lines, repeated keys nor the spelling of numbers.
+class TreeBuilder {
+ public:
+  TreeBuilder(const std::string& file, std::string_view ignored_key)
+      : file_(std::make_shared<std::string>(file)), ignored_key_(ignored_key) {}
+
+  void NextLine() { ++line_; }
+  int Line() const { return line_; }
+
+  /// The document, once the parser is done.
+  Yaml TakeDocument() { return std::move(values_.front()); }
+
+  /// Why this builder stopped the parser, if it did.
+  const Result<>& Refusal() const { return refusal_; }
+
+  using Piece = json::string_view;
+  using Code = json::error_code;
+
+  // Boost.JSON prescribes the names of these constants and of the functions after them.
+  // NOLINTBEGIN(readability-identifier-naming)
+  static constexpr std::size_t max_object_size = SIZE_MAX;
+  static constexpr std::size_t max_array_size = SIZE_MAX;
+  static constexpr std::size_t max_key_size = SIZE_MAX;
+  static constexpr std::size_t max_string_size = SIZE_MAX;
+  // NOLINTEND(readability-identifier-naming)
+
+  static bool on_document_begin(Code&) { return true; }
+  static bool on_document_end(Code&) { return true; }
+  static bool on_comment_part(Piece, Code&) { return true; }
+  static bool on_comment(Piece, Code&) { return true; }
+
+  bool on_object_begin(Code&) { return Open(Yaml::Kind::kMap); }
+  bool on_array_begin(Code&) { return Open(Yaml::Kind::kList); }
+  bool on_array_end(std::size_t count, Code&) {
+    Close(count);
+    return true;
+  }
+  bool on_object_end(std::size_t count, Code& code) {
+    Yaml& map = Close(count);
+    if (!ignored_key_.empty())
+      std::erase_if(map.children, [&](const Yaml& member) { return member.key == ignored_key_; });
+    refusal_ = map.CheckKeysDiffer();
+    if (!refusal_) code = json::error::syntax;
+    return refusal_.has_value();
+  }
+
+  bool on_key_part(Piece piece, std::size_t, Code&) { return Append(piece); }
+  bool on_key(Piece piece, std::size_t, Code&) {
+    Append(piece);
+    key_ = std::exchange(text_, {});
+    return true;
+  }
+
+  bool on_string_part(Piece piece, std::size_t, Code&) { return Append(piece); }
+  bool on_number_part(Piece piece, Code&) { return Append(piece); }
+  bool on_string(Piece piece, std::size_t, Code&) { return AddText(piece); }
+  bool on_int64(std::int64_t, Piece piece, Code&) { return AddText(piece); }
+  bool on_uint64(std::uint64_t, Piece piece, Code&) { return AddText(piece); }
+  bool on_double(double, Piece piece, Code&) { return AddText(piece); }
+  bool on_bool(bool value, Code&) { return AddText(value ? "true" : "false"); }
+  bool on_null(Code&) {
+    Add(Yaml::Kind::kEmpty);
+    return true;
+  }
+
+ private:
+  bool Append(Piece piece) {
+    text_.append(piece.data(), piece.size());
+    return true;
+  }
+
+  Yaml& Add(Yaml::Kind kind) {
+    const bool in_list = !open_.empty() && open_.back()->kind == Yaml::Kind::kList;
+    Yaml& value = values_.emplace_back();
+    value.kind = kind;
+    value.key = in_list ? open_.back()->key : key_;
+    value.file = file_;
+    value.line = line_;
+    return value;
+  }
+
+  bool AddText(Piece last_piece) {
+    Append(last_piece);
+    Add(Yaml::Kind::kText).text = std::exchange(text_, {});
+    return true;
+  }
+
+  bool Open(Yaml::Kind kind) {
+    open_.push_back(&Add(kind));
+    return true;
+  }
+
+  /// Moves the last `count` values into the innermost open list or map, and returns that.
+  Yaml& Close(std::size_t count) {
+    Yaml& parent = *open_.back();
+    open_.pop_back();
+    parent.children.assign(std::move_iterator(values_.end() - static_cast<std::ptrdiff_t>(count)),
+                           std::move_iterator(values_.end()));
+    values_.resize(values_.size() - count);
+    return parent;
+  }
+
+  std::shared_ptr<const std::string> file_;
+  std::string_view ignored_key_;
+  int line_ = 0;
+  std::string key_;
+  std::string text_;
+  std::deque<Yaml> values_;  ///< Each open list or map, followed by its children so far.
+  std::vector<Yaml*> open_;
+  Result<> refusal_;
+};
+
+}  // namespace
+
+Result<Yaml> ParseJson(std::string_view text, const std::string& file,
+                       std::string_view ignored_key) {
+  json::parse_options options;
+  options.max_depth = kDeepest;
+  json::basic_parser<TreeBuilder> parser(options, file, ignored_key);
+  TreeBuilder& builder = parser.handler();
+  json::error_code code;
+  // The parser gets one line at a time, which is how each value comes to know its line.
+  do {
+    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size()) + 1);
+    text.remove_prefix(line.size());
+    builder.NextLine();
+    const std::size_t used =
+        parser.done() ? 0 : parser.write_some(!text.empty(), line.data(), line.size(), code);
+    if (!code && line.find_first_not_of(" \t\r\n", used) != std::string_view::npos)
+      code = json::error::extra_data;
+  } while (!code && !text.empty());
+  TRY(builder.Refusal());
+  if (code)
+    return BadInput(fmt::format("{}:{}: not valid JSON: {}", file, builder.Line(), code.message()));
+  return builder.TakeDocument();
+}
+
+Result<Yaml> ReadJsonFile(const std::string& path) {
+  return ParseJson(TRY(ReadFile(path, kLargestStoredFile)), path);
+}
+
+const Yaml& At(const Yaml& object, std::initializer_list<std::string_view> path) {
+  static const Yaml none = *ParseJson("null", "the document");
+  const Yaml* value = &object;
+  for (const std::string_view key : path) value = value ? value->Find(key) : nullptr;
+  return value ? *value : none;
+}
+
+}  // namespace gpuward

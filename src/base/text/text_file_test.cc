@@ -1,0 +1,27 @@
+#include "base/text/text_file.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+namespace gpuward {
+namespace {
+
+using namespace std::string_view_literals;
+using testing::AllOf;
+using testing::HasSubstr;
+
+TEST(TextFile, OnlyTheByteOrderMarkAndTheLineEndsChange) {
+  EXPECT_EQ(CleanText("\uFEFFa\r\nb\rc\r\r\nd\n"), "a\nb\nc\nd\n");
+  EXPECT_EQ(CleanText("a\u00A0\u200B\t\xE9"), "a\u00A0\u200B\t\xE9");
+}
+
+TEST(TextFile, AnotherEncodingGetsItsLineCauseAndCure) {
+  EXPECT_TRUE(CheckUtf8("é 🙂 \uFFFD", "f"));
+  EXPECT_THAT(OneLine(CheckUtf8("a\ncaf\xE9", "f").error()),
+              AllOf(HasSubstr("f:2: "), HasSubstr("0xe9"), HasSubstr("save it as UTF-8")));
+  EXPECT_THAT(OneLine(CheckUtf8("\xFF\xFEx\0"sv, "f").error()),
+              AllOf(HasSubstr("f:1: "), HasSubstr("UTF-16"), HasSubstr("save it as UTF-8")));
+}
+
+}  // namespace
+}  // namespace gpuward

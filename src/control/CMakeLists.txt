@@ -1,0 +1,1 @@
+gpuward_library(control SOURCES . USES usage)

@@ -1,0 +1,153 @@
+// The things that a command can do, and the one table of their traits.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "base/enum_words.h"
+
+namespace gpuward {
+
+/// Stored records hold these numbers, so add new actions at the end. A command with several actions
+/// carries them out in this order.
+enum class Action : std::uint8_t {
+  kPersistence,
+  kPowerLimit,
+  kClocks,
+  kComputeMode,
+  kEcc,
+  kMig,
+  kClearEcc,
+  kMigCreate,
+  kMigDelete,
+  kMigProfiles,
+  kReset,
+  kDetach,
+  kAttach,
+  kHealthClear,
+  kHealthAccept,
+  kJoin,
+  kDeclare,
+  kDrain,
+  kResume,
+  kRevoke,
+  kRemove,
+  kTokenCreate,
+  kTokenRevoke,
+};
+
+struct ActionTraits {
+  enum class Executor : std::uint8_t {
+    kProbe,   ///< A control probe applies the action through the driver.
+    kAgent,   ///< The agent changes its own state.
+    kServer,  ///< The fleet server changes its own state. No node ever receives the action.
+  };
+
+  std::string_view word = {};  ///< The public spelling.
+  Executor executor = Executor::kServer;
+  bool is_setting = false;  ///< The GPU keeps the value, so the config file can ask for it too.
+  bool takes_value = false;
+  bool combines = false;       ///< One command may hold this action together with others.
+  bool is_disruptive = false;  ///< The action can break what is running on the GPU.
+};
+
+/// The compiler rejects an action that has no row here.
+constexpr ActionTraits TraitsOf(Action action) {
+  using enum Action;
+  using enum ActionTraits::Executor;
+  switch (action) {
+    case kPersistence:
+      return {.word = "persistence",
+              .executor = kProbe,
+              .is_setting = true,
+              .takes_value = true,
+              .combines = true};
+    case kPowerLimit:
+      return {.word = "power_limit",
+              .executor = kProbe,
+              .is_setting = true,
+              .takes_value = true,
+              .combines = true};
+    case kClocks:
+      return {.word = "clocks",
+              .executor = kProbe,
+              .is_setting = true,
+              .takes_value = true,
+              .combines = true};
+    case kComputeMode:
+      return {.word = "compute_mode",
+              .executor = kProbe,
+              .is_setting = true,
+              .takes_value = true,
+              .combines = true,
+              .is_disruptive = true};
+    case kEcc:
+      return {.word = "ecc",
+              .executor = kProbe,
+              .is_setting = true,
+              .takes_value = true,
+              .combines = true,
+              .is_disruptive = true};
+    case kMig:
+      return {.word = "mig",
+              .executor = kProbe,
+              .is_setting = true,
+              .takes_value = true,
+              .combines = true,
+              .is_disruptive = true};
+    case kClearEcc:
+      return {.word = "clear_ecc", .executor = kProbe, .takes_value = true, .combines = true};
+    case kMigCreate:
+      return {.word = "mig_create", .executor = kProbe, .takes_value = true};
+    case kMigDelete:
+      return {.word = "mig_delete", .executor = kProbe, .is_disruptive = true};
+    case kMigProfiles:
+      return {.word = "mig_profiles", .executor = kProbe};
+    case kReset:
+      return {.word = "reset", .executor = kProbe, .is_disruptive = true};
+    case kDetach:
+      return {.word = "detach", .executor = kAgent};
+    case kAttach:
+      return {.word = "attach", .executor = kAgent};
+    case kHealthClear:
+      return {.word = "health_clear", .executor = kAgent};
+    case kHealthAccept:
+      return {.word = "health_accept", .executor = kAgent};
+    case kJoin:
+      return {.word = "join", .executor = kServer};
+    case kDeclare:
+      return {.word = "declare", .executor = kServer};
+    case kDrain:
+      return {.word = "drain", .executor = kServer};
+    case kResume:
+      return {.word = "resume", .executor = kServer};
+    case kRevoke:
+      return {.word = "revoke", .executor = kServer};
+    case kRemove:
+      return {.word = "remove", .executor = kServer};
+    case kTokenCreate:
+      return {.word = "token_create", .executor = kServer};
+    case kTokenRevoke:
+      return {.word = "token_revoke", .executor = kServer};
+  }
+  return {};
+}
+
+inline constexpr std::size_t kActionCount = [] {
+  std::size_t count = 0;
+  while (!TraitsOf(static_cast<Action>(count)).word.empty()) ++count;
+  return count;
+}();
+
+constexpr auto WordsOf(Action) {
+  std::array<std::string_view, kActionCount> words;
+  for (std::size_t i = 0; i < words.size(); ++i) words[i] = TraitsOf(static_cast<Action>(i)).word;
+  return words;
+}
+
+constexpr bool NeedsProbe(Action action) {
+  return TraitsOf(action).executor == ActionTraits::Executor::kProbe;
+}
+
+}  // namespace gpuward

@@ -1,0 +1,83 @@
+#include "control/command.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include <fmt/core.h>
+
+namespace gpuward {
+
+bool Command::Has(Action action) const {
+  return std::ranges::count(instructions, action, &Instruction::action) > 0;
+}
+
+void Receipt::Reject(Error why) {
+  outcome = why.code == ErrorCode::kExpired ? Outcome::kExpired : Outcome::kRefused;
+  error = std::move(why);
+  changes.clear();
+}
+
+bool Receipt::IsProvisional() const {
+  return outcome == Outcome::kUnknown && CodeOf(error) == ErrorCode::kExpired;
+}
+
+void Receipt::Conclude() {
+  const auto first = [&](Outcome wanted) {
+    const auto found = std::ranges::find(changes, wanted, &Change::outcome);
+    return found == changes.end() ? nullptr : &*found;
+  };
+  const auto blame = [&](ErrorCode code, const Change& change) {
+    error = Error{code, fmt::format("{} of {}: {}", Word(change.action), DisplayName(change),
+                                    change.message)};
+  };
+  error = {};
+  outcome = Outcome::kUnchanged;
+  for (const Outcome stronger : {Outcome::kPlanned, Outcome::kDone, Outcome::kPending}) {
+    if (first(stronger)) outcome = stronger;
+  }
+  if (const Change* open = first(Outcome::kUnknown)) {
+    outcome = Outcome::kUnknown;
+    blame(ErrorCode::kTimedOut, *open);
+  } else if (const Change* failed = first(Outcome::kFailed)) {
+    outcome = outcome == Outcome::kUnchanged ? Outcome::kFailed : Outcome::kPartial;
+    blame(ErrorCode::kFailed, *failed);
+  }
+}
+
+Receipt AnswerToRepeat(const Receipt& earlier, const Command& command) {
+  const auto gist = [](const Command& c) {
+    return std::tie(c.gpus, c.instructions, c.force, c.dry_run);
+  };
+  if (gist(earlier.command) == gist(command)) return earlier;
+  Receipt receipt{.node = earlier.node, .command = command, .simulated = earlier.simulated};
+  receipt.Reject({ErrorCode::kIdTaken, "another command has had this id", "give each its own"});
+  return receipt;
+}
+
+std::string WattsValue(double watts) { return fmt::format("{:.0f}W", watts); }
+
+std::string ClocksValue(double low_megahertz, double high_megahertz) {
+  return low_megahertz == high_megahertz
+             ? fmt::format("{:.0f}MHz", high_megahertz)
+             : fmt::format("{:.0f}-{:.0f}MHz", low_megahertz, high_megahertz);
+}
+
+std::string EccCountsValue(double corrected, double uncorrected) {
+  return fmt::format("{:.0f} corrected, {:.0f} uncorrected", corrected, uncorrected);
+}
+
+std::string Summarise(const std::vector<Instruction>& instructions) {
+  std::string text;
+  for (const Instruction& instruction : instructions) {
+    text += fmt::format("{}{}{}{}", text.empty() ? "" : " ", Word(instruction.action),
+                        instruction.value.empty() ? "" : "=", instruction.value);
+  }
+  return text;
+}
+
+std::string DisplayName(const Change& change) {
+  if (change.index) return fmt::format("GPU {}", *change.index);
+  return change.uuid.empty() ? "the node" : change.uuid;
+}
+
+}  // namespace gpuward

@@ -1,0 +1,1 @@
+gpuward_library(host SOURCES . USES base)

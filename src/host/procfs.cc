@@ -1,0 +1,54 @@
+#include "host/procfs.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/system/file.h"
+#include "base/text/strings.h"
+
+namespace gpuward {
+
+std::string OwnPidNamespace() { return LinkTarget("/proc/self/ns/pid"); }
+
+std::optional<ProcessStat> ReadProcessStat(const std::string& directory) {
+  // Counted from the state, which follows the name. The name may hold spaces and brackets.
+  constexpr std::size_t kParent = 1;
+  constexpr std::size_t kStart = 19;
+  const Fd file(open((directory + "/stat").c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  std::array<char, 1024> bytes;
+  const ssize_t size = file ? read(file.Get(), bytes.data(), bytes.size()) : 0;
+  const std::string_view text(bytes.data(), std::max<ssize_t>(size, 0));
+  const auto fields = Split(Trim(text.substr(text.rfind(')') + 1)), ' ');
+  if (fields.size() <= kStart) return std::nullopt;
+  const auto parent = ParseInteger(fields[kParent]);
+  const auto ticks = ParseUnsigned(fields[kStart]);
+  if (!parent || !ticks) return std::nullopt;
+  const std::uint64_t tick = 1'000'000'000 / sysconf(_SC_CLK_TCK);
+  return ProcessStat{static_cast<pid_t>(*parent), std::chrono::nanoseconds(*ticks * tick)};
+}
+
+std::optional<std::uint32_t> RealUid(std::string_view status) {
+  constexpr std::string_view kLabel = "\nUid:";
+  const std::size_t at = status.find(kLabel);
+  if (at == std::string_view::npos) return std::nullopt;
+  const std::string_view ids = Trim(status.substr(at + kLabel.size()));
+  const auto uid = ParseUnsigned(ids.substr(0, ids.find_first_of(" \t\n")));
+  if (!uid || *uid > UINT32_MAX) return std::nullopt;
+  return static_cast<std::uint32_t>(*uid);
+}
+
+bool KillIfSame(pid_t pid, std::chrono::nanoseconds started_at) {
+  const std::string directory = fmt::format("/proc/{}", pid);
+  // Opened before the check, it goes on meaning the process that was checked.
+  const Result<Fd> process = Open(directory, O_RDONLY | O_DIRECTORY);
+  const auto stat = ReadProcessStat(directory);
+  if (!process || !stat || stat->started_at != started_at) return false;
+  if (syscall(SYS_pidfd_send_signal, process->Get(), SIGKILL, nullptr, 0) == 0) return true;
+  return errno == ENOSYS && kill(pid, SIGKILL) == 0;  // Before Linux 5.1.
+}
+
+}  // namespace gpuward

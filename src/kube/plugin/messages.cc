@@ -1,0 +1,180 @@
+#include "kube/plugin/messages.h"
+
+#include <algorithm>
+
+#include <boost/iterator/counting_iterator.hpp>
+
+#include "net/grpc/protobuf.h"
+
+namespace gpuward::kube::messages {
+namespace {
+
+using namespace grpc;
+using protozero::pbf_reader;
+using protozero::pbf_wire_type;
+
+// Of one resource in one container. Only memory, counted in devices, comes in greater numbers.
+constexpr std::size_t kMaxHeld = 256;
+
+std::string Device(const Lot& lot, int replica, bool healthy) {
+  std::string bytes = Pair(lot.IdOf(replica), healthy ? "Healthy" : "Unhealthy");
+  if (lot.numa_node >= 0) {
+    const std::string node = Message([&](pbf_writer& numa) { numa.add_int64(1, *lot.numa_node); });
+    pbf_writer(bytes).add_message(
+        3, Message([&](pbf_writer& topology) { topology.add_message(1, node); }));
+  }
+  return bytes;
+}
+
+void WriteGrant(pbf_writer& response, const Grant& grant) {
+  for (const auto& [name, value] : grant.environment) response.add_message(1, Pair(name, value));
+  for (const auto& [path, host_path, writable] : grant.mounts) {
+    std::string mount = Pair(path, host_path);
+    pbf_writer(mount).add_bool(3, !writable);
+    response.add_message(2, mount);
+  }
+  for (const HostFile& file : grant.devices) {
+    std::string device = Pair(file.path, file.host_path);
+    pbf_writer(device).add_string(3, "rw");
+    response.add_message(3, device);
+  }
+  for (const auto& [name, value] : grant.annotations) response.add_message(4, Pair(name, value));
+  for (const std::string& name : grant.cdi_devices)
+    response.add_message(5, Message([&](pbf_writer& device) { device.add_string(1, name); }));
+}
+
+void AddClaimed(std::string_view container, const Owner& owner, std::vector<HeldDevice>& held) {
+  for (const std::string_view claim : Fields(container, 5)) {
+    for (const std::string_view device : Fields(claim, 4)) {
+      if (Text(device, 2) == kDraDriver)
+        held.push_back({owner, std::string(kDraResource), Text(device, 4),
+                        Text(claim, 3) + "/" + Text(claim, 2)});
+    }
+  }
+}
+
+void AddPod(std::string_view pod, PodResources& resources) {
+  const Owner names{OwnerKind::kPod, "", Text(pod, 2), Text(pod, 1)};
+  resources.pods.push_back(names);
+  for (const std::string_view container : Fields(pod, 3)) {
+    Owner owner = names;
+    owner.container_name = Text(container, 1);
+    std::map<std::string, std::size_t> counts;
+    for (const std::string_view devices : Fields(container, 2)) {
+      const std::string resource = Text(devices, 1);
+      IdRanges& ranges = resources.id_ranges[resource];
+      for (const std::string_view id : Fields(devices, 2)) AddToRanges(ranges, id);
+      if (resource.ends_with("/vgpu-memory") || resource.ends_with("/vgpu-cores")) continue;
+      for (std::string& id : Texts(devices, 2)) {
+        if (++counts[resource] <= kMaxHeld)
+          resources.held.push_back({owner, resource, std::move(id)});
+      }
+    }
+    AddClaimed(container, owner, resources.held);
+  }
+}
+
+}  // namespace
+
+std::string RegisterRequest(std::string_view socket_name, std::string_view name,
+                            const Resource& resource) {
+  return Message([&](pbf_writer& request) {
+    request.add_string(1, "v1beta1");
+    request.add_string(2, std::string(socket_name));
+    request.add_string(3, std::string(name));
+    request.add_message(4, DevicePluginOptions(resource));
+  });
+}
+
+std::string DevicePluginOptions(const Resource& resource) {
+  // Whether PreStartContainer and GetPreferredAllocation are to be called.
+  return Message([&](pbf_writer& options) {
+    if (resource.of_vgpus) options.add_bool(1, true);
+    options.add_bool(2, resource.of_gpus);
+  });
+}
+
+std::string ListAndWatchResponse(const Resource& resource) {
+  return Message([&](pbf_writer& response) {
+    for (const Lot& lot : resource.lots) {
+      for (int replica = 0; replica < lot.replicas; ++replica)
+        response.add_message(1, Device(lot, replica, lot.trouble.empty()));
+    }
+  });
+}
+
+std::size_t LargestListOf(const Resource& resource) {
+  constexpr std::size_t kTagAndLength = 2;
+  std::size_t size = 0;
+  for (const Lot& lot : resource.lots) {
+    // IDs grow with their number, so they come in a few runs of one length.
+    for (int end = lot.replicas; end > 0;) {
+      const std::size_t length = lot.IdOf(end - 1).size();
+      const int start = *std::partition_point(
+          boost::counting_iterator<int>(0), boost::counting_iterator<int>(end),
+          [&](int replica) { return lot.IdOf(replica).size() < length; });
+      size += (end - start) *
+              (kTagAndLength + Device(lot, start, lot.style == Lot::Style::kShort).size());
+      end = start;
+    }
+  }
+  return size;
+}
+
+Result<std::vector<Wish>> ReadPreferredAllocationRequest(std::string_view message) {
+  return Guarded([&] {
+    std::vector<Wish> wishes;
+    for (const std::string_view container : Fields(message, 1)) {
+      Wish& wish = wishes.emplace_back(Wish{Texts(container, 1), Texts(container, 2)});
+      for (pbf_reader reader(container.data(), container.size());
+           reader.next(3, pbf_wire_type::varint);)
+        wish.count = std::max(reader.get_int32(), 0);
+    }
+    return wishes;
+  });
+}
+
+std::string PreferredAllocationResponse(const Devices& containers) {
+  return Message([&](pbf_writer& response) {
+    for (const std::vector<std::string>& ids : containers) {
+      response.add_message(1, Message([&](pbf_writer& container) {
+                             for (const std::string& id : ids) container.add_string(1, id);
+                           }));
+    }
+  });
+}
+
+Result<Devices> ReadAllocateRequest(std::string_view message) {
+  return Guarded([&] {
+    Devices containers;
+    for (const std::string_view container : Fields(message, 1))
+      containers.push_back(Texts(container, 1));
+    return containers;
+  });
+}
+
+std::string AllocateResponse(std::span<const Grant> containers) {
+  return Message([&](pbf_writer& response) {
+    for (const Grant& grant : containers)
+      response.add_message(1,
+                           Message([&](pbf_writer& container) { WriteGrant(container, grant); }));
+  });
+}
+
+Result<std::vector<std::string>> ReadPreStartContainerRequest(std::string_view message) {
+  return Guarded([&] { return Texts(message, 1); });
+}
+
+std::string GetPodResourcesRequest(const Owner& pod) {
+  return Pair(pod.pod_name, pod.pod_namespace);
+}
+
+Result<PodResources> ReadPodResourcesResponse(std::string_view message) {
+  return Guarded([&] {
+    PodResources resources;
+    for (const std::string_view pod : Fields(message, 1)) AddPod(pod, resources);
+    return resources;
+  });
+}
+
+}  // namespace gpuward::kube::messages

@@ -1,0 +1,152 @@
+#include "server/nodes/registry.h"
+
+#include <algorithm>
+
+#include "server/nodes/host_check.h"
+
+namespace gpuward::server {
+namespace {
+
+void Place(NodeView& view, const NodeEntry& entry, const Liveness& liveness, WallTime now) {
+  const NodeStatus& status = entry.status;
+  const auto set = [&](NodeState state, std::string reason, std::optional<WallTime> since) {
+    view.state = state;
+    view.reason = std::move(reason);
+    view.since = since;
+  };
+  if (entry.spec.revoked_at) {
+    set(NodeState::kDown, "it has been revoked", entry.spec.revoked_at);
+  } else if (status.replica.empty()) {
+    set(NodeState::kUnknown,
+        entry.spec.key.empty() ? "it is declared, but has not joined"
+                               : "it has joined, but its agent has not connected",
+        {});
+  } else if (!status.connected) {
+    set(NodeState::kDown, status.why_down, status.since);
+  } else if (liveness.alive.contains(status.replica)) {
+    set(view.drained ? NodeState::kDrained : NodeState::kUp, entry.spec.drain.value_or(""),
+        status.since);
+  } else {
+    const auto end = liveness.ended.find(status.replica);
+    const WallTime since = end == liveness.ended.end() ? liveness.started : end->second;
+    std::chrono::abs(now - since) < kTimeToComeBack
+        ? set(NodeState::kUnknown, "its server has ended, and it has yet to come back", since)
+        : set(NodeState::kDown, "it did not come back after its server ended", since);
+  }
+}
+
+void Count(NodeView& view, const std::vector<GpuSummary>& gpus) {
+  const int declared = view.declared ? view.declared->gpus : 0;
+  const auto present = static_cast<int>(
+      std::ranges::count_if(gpus, [](const GpuSummary& g) { return g.index.has_value(); }));
+  view.gpus = std::max(declared, static_cast<int>(gpus.size()));
+  view.missing = view.reported_at ? view.gpus - present : 0;
+  for (std::ptrdiff_t most = 0; const GpuSummary& gpu : gpus) {
+    if (gpu.identity.name == view.model) continue;
+    const auto alike = std::ranges::count(
+        gpus, gpu.identity.name,
+        [](const GpuSummary& g) -> const std::string& { return g.identity.name; });
+    if (alike > most) view.model = gpu.identity.name;
+    most = std::max(most, alike);
+    view.other_models = static_cast<int>(std::ssize(gpus) - most);
+  }
+}
+
+void Assess(NodeView& view, const std::vector<GpuSummary>& gpus) {
+  view.health = Health::kOk;
+  int measured = 0;
+  for (const GpuSummary& gpu : gpus) {
+    if (gpu.health > view.health) {
+      view.health = gpu.health;
+      view.trouble = DisplayName(gpu.AsGpu()) + ": " + gpu.reason;
+    }
+    if (gpu.allocation == Allocation::kUnallocated && !view.drained) ++view.free;
+    if (const auto watts = gpu[Metric::kPower])
+      view.power_watts = view.power_watts.value_or(0) + *watts;
+    if (const auto ratio = gpu[Metric::kUtilization]) {
+      ++measured;
+      view.utilization = view.utilization.value_or(0) + *ratio;
+    }
+  }
+  if (view.utilization) *view.utilization /= measured;
+  if (view.gpus > std::ssize(gpus) && view.health != Health::kLost) {
+    view.health = Health::kLost;
+    view.trouble =
+        fmt::format("{} GPUs are declared, and it has reported {}", view.gpus, gpus.size());
+  }
+}
+
+}  // namespace
+
+NodeView ViewOf(const NodeEntry& entry, const Liveness& liveness, WallTime now, bool with_gpus) {
+  const NodeStatus& status = entry.status;
+  const NodeSummary& summary = status.summary;
+  NodeView view{.name = entry.name,
+                .drained = entry.spec.drain.has_value(),
+                .declared = entry.spec.declared,
+                .address = status.address,
+                .reported_at = status.reported_at,
+                .summary = with_gpus ? summary
+                                     : NodeSummary{.simulated = summary.simulated,
+                                                   .version = summary.version,
+                                                   .listen = summary.listen}};
+  view.host_name = status.host.name;
+  if (!entry.spec.key.empty()) view.refused_hosts = StillTrying(entry.spec.refused_hosts, now);
+  Place(view, entry, liveness, now);
+  if (!view.IsConnected() && !entry.spec.drain.value_or("").empty())
+    view.trouble = "drained: " + entry.spec.drain.value_or("");
+  Count(view, summary.gpus);
+  if (view.IsConnected()) {
+    Assess(view, summary.gpus);
+    return view;
+  }
+  for (GpuSummary& gpu : view.summary.gpus) {
+    gpu.values.clear();
+    gpu.allocation = Allocation::kUnavailable;
+    if (gpu.compute_mode) gpu.compute_mode = ComputeMode::kUnknown;
+    if (gpu.health < Health::kUnresponsive) gpu.reason = "its node is not connected";
+    gpu.health = std::max(gpu.health, Health::kUnresponsive);
+  }
+  return view;
+}
+
+std::shared_ptr<const NodeEntry> NodeRegistry::Find(const std::string& name) const {
+  if (const auto exact = members_.find(name);
+      exact != members_.end() && !exact->second->spec.removed)
+    return exact->second;
+  std::shared_ptr<const NodeEntry> found;
+  for (auto next = members_.lower_bound(name + ".");
+       next != members_.end() && ShortHostName(next->first) == name; ++next) {
+    if (next->second->spec.removed) continue;
+    if (found) return nullptr;
+    found = next->second;
+  }
+  return found;
+}
+
+std::vector<std::string> NodeRegistry::Apply(std::vector<NodeRow> rows) {
+  std::vector<std::string> news;
+  for (NodeRow& row : rows) {
+    revision_ = std::max(revision_, row.revision);
+    std::shared_ptr<const NodeEntry>& entry = members_[row.name];
+    if (entry && entry->revision >= row.revision) continue;
+    const bool newer = row.status && (!entry || row.status->session >= entry->status.session);
+    NodeStatus status;
+    if (newer) {
+      status = *std::move(row.status);
+    } else if (entry) {
+      status = entry->status;
+    }
+    entry =
+        std::make_shared<NodeEntry>(row.name, row.revision, std::move(row.spec), std::move(status));
+    news.push_back(std::move(row.name));
+  }
+  return news;
+}
+
+void NodeRegistry::SetPresence(const std::string& name, NodeStatus status) {
+  std::shared_ptr<const NodeEntry>& entry = members_.at(name);
+  entry = std::make_shared<NodeEntry>(name, entry->revision, entry->spec, std::move(status));
+}
+
+}  // namespace gpuward::server

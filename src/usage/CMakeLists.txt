@@ -1,0 +1,1 @@
+gpuward_library(usage SOURCES . USES model)

@@ -1,0 +1,106 @@
+#include "usage/energy_shares.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace gpuward {
+namespace {
+
+using Period = DeviceInterval::Period;
+using Presences = std::map<std::uint32_t, ProcessActivity>;
+
+struct Split {
+  SplitMethod method;
+  std::vector<double> fractions;  // One for each process of the period.
+};
+
+/// None unless every amount is known and there is something to divide by.
+std::optional<Split> SplitBy(SplitMethod method, const Period& period, double least_total,
+                             const auto& amount_of) {
+  Split split{method, {}};
+  double total = 0;
+  for (const Process& process : period.processes) {
+    const std::optional<double> amount = amount_of(process);
+    if (!amount) return std::nullopt;
+    total += split.fractions.emplace_back(*amount);
+  }
+  total = std::max(total, least_total);
+  if (total <= 0) return std::nullopt;
+  for (double& fraction : split.fractions) fraction /= total;
+  return split;
+}
+
+/// `unlisted` processes are known to be there, and did whatever the listed ones did not.
+Split SplitOf(const Period& period, const Presences& presences, double unlisted,
+              const Interval& interval) {
+  const auto of_device = [&](Metric metric) {
+    return unlisted > 0 ? interval[metric].value_or(0) : 0;
+  };
+  if (auto split = SplitBy(SplitMethod::kUtilization, period, of_device(Metric::kUtilization),
+                           [&](const Process& p) { return presences.at(p.pid).utilization; }))
+    return *std::move(split);
+  if (auto split = SplitBy(SplitMethod::kMemory, period, of_device(Metric::kMemoryUsed),
+                           [](const Process& p) { return p.memory_used_bytes; }))
+    return *std::move(split);
+  const std::size_t listed = period.processes.size();
+  return {SplitMethod::kEqual, std::vector(listed, 1 / (static_cast<double>(listed) + unlisted))};
+}
+
+}  // namespace
+
+Presences PresencesIn(const DeviceInterval& device) {
+  Presences all;
+  for (const Period& period : device.periods) {
+    for (const Process& process : period.processes) {
+      ProcessActivity& presence = all[process.pid];
+      // A process that has ended meanwhile can no longer be named.
+      if (presence.process == nullptr || !process.name.empty()) presence.process = &process;
+      if (process.utilization_ratio) presence.utilization = process.utilization_ratio;
+      presence.weight = std::min(presence.weight + device.WeightOf(period), 1.0);
+    }
+  }
+  // No round has the last work of a process that has left. Its earlier work stands in, if any.
+  for (auto& [pid, presence] : all) {
+    if (presence.utilization == 0 &&
+        std::ranges::count(device.gpu.sample.processes, pid, &Process::pid) == 0) {
+      presence.utilization.reset();
+    }
+  }
+  return all;
+}
+
+double UnlistedProcesses(const DeviceInterval& device) {
+  const auto listed = std::ranges::count_if(device.gpu.sample.processes, [&](const Process& p) {
+    return device.partition == nullptr || p.partition_uuid == device.partition->uuid;
+  });
+  const double counted = device.LastReadings()[Metric::kRunningProcesses].value_or(0);
+  return std::max(counted - static_cast<double>(listed), 0.0);
+}
+
+void DivideEnergy(DeviceInterval& device) {
+  const Presences presences = PresencesIn(device);
+  const double unlisted = UnlistedProcesses(device);
+  std::map<std::uint32_t, EnergyShare> shares;
+  device.idle_fraction = 0;
+  for (const Period& period : device.periods) {
+    const double weight = device.WeightOf(period);
+    if (period.processes.empty()) {
+      if (unlisted == 0) device.idle_fraction += weight;
+      continue;
+    }
+    const Split split = SplitOf(period, presences, unlisted, device.interval);
+    const bool shared = period.processes.size() > 1 || unlisted > 0;
+    for (std::size_t i = 0; i < period.processes.size(); ++i) {
+      EnergyShare& share = shares[period.processes[i].pid];
+      share.fraction += weight * split.fractions[i];
+      if (shared) share.split_methods |= BitOf(split.method);
+    }
+  }
+  device.shares.clear();
+  for (auto& [pid, share] : shares) {
+    share.process = *presences.at(pid).process;
+    device.shares.push_back(std::move(share));
+  }
+}
+
+}  // namespace gpuward

@@ -1,0 +1,45 @@
+#include "usage/faults.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace gpuward {
+namespace {
+
+bool IsOnDeviceOf(const UsageSummary& summary, const Event& event) {
+  return std::ranges::any_of(summary.accounts, [&](const UsageAccount& account) {
+    return account.gpu_uuid == event.uuid &&
+           (account.partition_uuid.empty() || event.partition_uuid.empty() ||
+            account.partition_uuid == event.partition_uuid);
+  });
+}
+
+}  // namespace
+
+bool IsFault(const Event& event) {
+  return event.kind != EventKind::kCleared && event.reason.code != kDetachedCode;
+}
+
+void AddFault(UsageSummary& summary, const Event& event) {
+  if (!IsFault(event) || !IsOnDeviceOf(summary, event)) return;
+  ++summary.fault_count;
+  std::vector<Event>& faults = summary.faults;
+  faults.push_back(event);
+  if (faults.size() <= UsageSummary::kMaxFaults) return;
+  const auto last_of_mildest = std::ranges::min_element(
+      faults | std::views::reverse, {}, [](const Event& fault) { return fault.reason.severity; });
+  faults.erase(std::prev(last_of_mildest.base()));
+}
+
+void ChargeFault(UsageSummary& summary, Event event, const Attribution& attribution) {
+  // These findings name an earlier job or a container, and say nothing of who else is there.
+  if (event.reason.code == kLeftoverCode || event.reason.code.starts_with(kOverShareCode)) return;
+  if (event.process_withheld || (event.process && attribution.in(*event.process) == 0)) {
+    if (event.cause == Cause::kApplication) return;
+    event.process.reset();
+    event.detail.clear();
+  }
+  AddFault(summary, event);
+}
+
+}  // namespace gpuward

@@ -1,0 +1,225 @@
+#include "usage/interval_builder.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <ranges>
+#include <utility>
+
+#include "usage/periods.h"
+
+namespace gpuward {
+namespace {
+
+using enum Metric;
+
+/// In a longer slice, the reading at its end no longer stands for the whole of it.
+constexpr double kLongSliceSeconds = 2;
+
+/// The number that a MIG profile starts with: 3 of "3g.40gb", 1 of "1c.3g.40gb". AMD's are equal.
+double SlicesOf(const Partition& partition) {
+  return std::max(std::strtod(partition.profile.c_str(), nullptr), 1.0);
+}
+
+double SlicesInUse(const Gpu& gpu) {
+  double all = 0;
+  for (const Partition& partition : gpu.sample.partitions) all += SlicesOf(partition);
+  return all;
+}
+
+void AddThrottling(const Readings& readings, Interval& interval) {
+  const auto add = [&](Total total, std::initializer_list<Metric> flags) {
+    if (std::ranges::none_of(flags, [&](Metric flag) { return readings[flag].has_value(); }))
+      return;
+    const bool set = std::ranges::any_of(flags, [&](Metric flag) { return readings.IsSet(flag); });
+    interval.totals.Add(total, set ? interval.Seconds() : 0);
+  };
+  add(Total::kPowerThrottled, {kThrottlePowerCap, kThrottlePowerBrake, kThrottleCurrentLimit});
+  add(Total::kThermalThrottled, {kThrottleThermal, kThrottleHardwareThermal});
+  add(Total::kThrottled, {kThrottlePowerCap, kThrottlePowerBrake, kThrottleCurrentLimit,
+                          kThrottleThermal, kThrottleHardwareThermal, kThrottleHardwareSlowdown});
+}
+
+/// None if the GPU has no counter, or it has started again.
+std::optional<double> CountedSince(const LastRound& before, const Readings& readings) {
+  const Reading& now = readings[kEnergy];
+  if (!before.energy_joules || !now || *now < *before.energy_joules) return std::nullopt;
+  return *now - *before.energy_joules;
+}
+
+std::optional<double> MeanMemory(const DeviceInterval& device) {
+  double mean = 0;
+  for (const DeviceInterval::Period& period : device.periods) {
+    if (!period.memory_used_bytes) return std::nullopt;
+    mean += *period.memory_used_bytes * device.WeightOf(period);
+  }
+  return mean;
+}
+
+void FillMemory(DeviceInterval& device) {
+  Interval& interval = device.interval;
+  const auto mean = interval.Seconds() > kLongSliceSeconds ? MeanMemory(device) : std::nullopt;
+  if (mean) interval.Set(kMemoryUsed, std::round(*mean));
+  // The first period's memory is the round before's, and is in that slice's peak.
+  for (const DeviceInterval::Period& period : device.periods | std::views::drop(mean ? 0 : 1)) {
+    if (period.memory_used_bytes) interval.NoteMemory(*period.memory_used_bytes, period.seen_at);
+  }
+}
+
+void FillReadings(DeviceInterval& device) {
+  const Sample& sample = device.gpu.sample;
+  const Readings& readings = device.LastReadings();
+  Interval& interval = device.interval;
+  for (const Metric metric : kSummarised) interval.Set(metric, readings[metric]);
+  const bool glanced = device.partition == nullptr && sample.mean_utilization;
+  interval.Set(kUtilization, glanced ? *sample.mean_utilization : UtilizationIn(readings));
+  if (const Reading utilization = interval[kUtilization]) {
+    interval.totals.Add(Total::kIdle, *utilization < kIdleBelow ? interval.Seconds() : 0);
+  }
+  const std::optional<double> energy = interval.totals[Total::kEnergy];
+  if (energy && interval[kPower] && interval.Seconds() > kLongSliceSeconds)
+    interval.Set(kPower, *energy / interval.Seconds());
+  AddThrottling(sample.readings, interval);
+  FillMemory(device);
+}
+
+/// For a GPU that is not up.
+GapCause CauseOfGap(const Gpu& gpu) {
+  if (HasReason(gpu, "agent_stale") || HasReason(gpu, "agent_resuming")) return GapCause::kPaused;
+  return IsDetached(gpu) ? GapCause::kDetached : GapCause::kNoReadings;
+}
+
+LastRound RoundOf(const Gpu& gpu) {
+  const auto known = [](const Reading& r) { return r ? std::optional(*r) : std::nullopt; };
+  const Sample& sample = gpu.sample;
+  LastRound round{gpu.identity.uuid, sample.read_at, known(sample.readings[kEnergy]),
+                  sample.processes};
+  round.memory_used_bytes[""] = known(sample.readings[kMemoryUsed]);
+  for (const Partition& partition : sample.partitions)
+    round.memory_used_bytes[partition.uuid] = known(partition.readings[kMemoryUsed]);
+  return round;
+}
+
+}  // namespace
+
+double SizeOf(const Gpu& gpu, const Partition& partition) {
+  return SlicesOf(partition) / std::max<double>(SlicesInUse(gpu), partition.gpu_slices);
+}
+
+double DeviceInterval::WeightOf(const Period& period) const {
+  return std::chrono::duration<double>(period.end - period.start).count() / interval.Seconds();
+}
+
+DeviceInterval DeviceInterval::Part(WallTime from, WallTime to) const {
+  DeviceInterval part = *this;
+  part.interval = interval.Part(from, to);
+  std::erase_if(part.periods, [&](const Period& p) { return p.end <= from || p.start >= to; });
+  part.periods.front().start = part.interval.start;
+  part.periods.back().end = part.interval.end;
+  for (Period& period : part.periods)
+    period.seen_at = std::clamp(period.seen_at, part.interval.start, part.interval.end);
+  if (const auto bytes = part.periods.back().memory_used_bytes; bytes && !gap) {
+    part.interval.Set(kMemoryUsed, *bytes);
+    FillMemory(part);
+  }
+  return part;
+}
+
+IntervalBuilder::IntervalBuilder(std::vector<LastRound> resumed) {
+  for (LastRound& round : resumed) {
+    const std::string uuid = round.gpu_uuid;
+    tracks_[uuid] = {std::move(round), GapCause::kNoAgent};
+  }
+}
+
+std::vector<DeviceInterval> IntervalBuilder::Take(const Node& node) {
+  NoteGaps(node);
+  std::vector<DeviceInterval> intervals;
+  for (const Gpu& gpu : node.gpus) {
+    if (gpu.sample.suspended) tracks_.erase(gpu.identity.uuid);
+    if (!IsUp(gpu) && node.ready)
+      tracks_.try_emplace(gpu.identity.uuid,
+                          Track{{gpu.identity.uuid, node.taken_at}, CauseOfGap(gpu)});
+    if (gpu.sample.suspended || !IsUp(gpu)) continue;
+    if (const auto known = tracks_.find(gpu.identity.uuid); known != tracks_.end()) {
+      if (known->second.last.read_at >= gpu.sample.read_at) continue;
+      Cut(node, gpu, known->second, intervals);
+    }
+    tracks_[gpu.identity.uuid] = {RoundOf(gpu)};
+  }
+  return intervals;
+}
+
+void IntervalBuilder::NoteGaps(const Node& node) {
+  const bool other_agent = taken_at_ && agent_pid_ != node.agent.pid;
+  const bool paused = taken_at_ && FollowsPause(node, *taken_at_);
+  taken_at_ = node.taken_at;
+  agent_pid_ = node.agent.pid;
+  const auto is_old = [&](const Track& track) {
+    return node.taken_at - track.last.read_at > kLongestMeteredGap;
+  };
+  std::erase_if(tracks_, [&](const auto& entry) {
+    return is_old(entry.second) && !FindGpu(node.gpus, entry.first);
+  });
+  for (auto& [uuid, track] : tracks_) {
+    const Gpu* gpu = FindGpu(node.gpus, uuid);
+    if (is_old(track)) track.last.energy_joules.reset();
+    if (track.gap) continue;
+    if (other_agent) {
+      track.gap = GapCause::kNoAgent;
+    } else if (paused && node.taken_at - track.last.read_at > node.max_age) {
+      track.gap = GapCause::kPaused;
+    } else if (gpu == nullptr || !IsUp(*gpu)) {
+      track.gap = gpu ? CauseOfGap(*gpu) : GapCause::kNoReadings;
+    } else if (gpu->sample.read_at - track.last.read_at > node.max_age) {
+      track.gap = GapCause::kNoReadings;
+    }
+  }
+}
+
+void IntervalBuilder::Cut(const Node& node, const Gpu& gpu, const Track& track,
+                          std::vector<DeviceInterval>& intervals) {
+  const Sample& sample = gpu.sample;
+  Interval span;
+  span.start = WallTimeOf(node, track.last.read_at);
+  span.end = WallTimeOf(node, sample.read_at);
+  span.has_readings = !track.gap;
+  span.DropValues();
+  std::optional<double> energy = CountedSince(track.last, sample.readings);
+  if (!energy && !track.gap && sample.readings[kPower])
+    energy = *sample.readings[kPower] * span.Seconds();
+  const auto add = [&](const Partition* partition, double share) {
+    DeviceInterval& device = intervals.emplace_back(gpu, partition, span, track.gap);
+    if (energy) device.interval.totals.Add(Total::kEnergy, *energy * share);
+    device.periods = PeriodsOf(device, track.last, node);
+    if (!track.gap) FillReadings(device);
+  };
+  add(nullptr, 1);
+  for (const Partition& partition : sample.partitions) {
+    // A partition that was made during a gap has no claim to the time before.
+    if (!track.gap || track.last.memory_used_bytes.contains(partition.uuid))
+      add(&partition, SlicesOf(partition) / SlicesInUse(gpu));
+  }
+}
+
+std::map<std::string, Gap> IntervalBuilder::OpenGaps(const Node& node) const {
+  std::map<std::string, Gap> gaps;
+  for (const auto& [uuid, track] : tracks_) {
+    if (track.gap) gaps[uuid] = {WallTimeOf(node, track.last.read_at), node.time, *track.gap};
+  }
+  return gaps;
+}
+
+std::vector<LastRound> IntervalBuilder::State() const {
+  std::vector<LastRound> rounds;
+  rounds.reserve(tracks_.size());
+  for (const Track& track : tracks_ | std::views::values) rounds.push_back(track.last);
+  return rounds;
+}
+
+bool IntervalBuilder::IsInStepWith(const IntervalBuilder& other) const {
+  return std::ranges::equal(tracks_, other.tracks_, [](const auto& ours, const auto& theirs) {
+    return ours.first == theirs.first && ours.second.last.read_at == theirs.second.last.read_at;
+  });
+}
+
+}  // namespace gpuward

@@ -1,0 +1,43 @@
+#include "usage/job.h"
+
+#include <algorithm>
+
+#include "model/selector.h"
+#include "usage/meter.h"
+
+namespace gpuward {
+
+std::optional<Owner> Job::AsOwner() const {
+  if (kind == JobKind::kManual) return std::nullopt;
+  return Owner{kind == JobKind::kSlurm ? OwnerKind::kSlurm : OwnerKind::kTorque, id};
+}
+
+bool Job::IsOf(std::string_view name_or_uid) const {
+  return name_or_uid == user || name_or_uid == std::to_string(uid);
+}
+
+bool Job::Holds(const Gpu& gpu, const Partition* partition) const {
+  return std::ranges::any_of(devices, [&](const std::string& uuid) {
+    return uuid == gpu.identity.uuid || (partition && uuid == partition->uuid);
+  });
+}
+
+void OpenAccounts(Job& job, const std::vector<Gpu>& gpus) {
+  for (const Gpu& gpu : gpus) {
+    if (job.Holds(gpu, nullptr)) OpenAccount(job.summary, AccountFor(gpu));
+    for (const Partition& partition : gpu.sample.partitions) {
+      if (job.Holds(gpu, &partition)) OpenAccount(job.summary, AccountFor(gpu, &partition));
+    }
+  }
+}
+
+bool LooksLikeSchedulersId(std::string_view id) {
+  for (const char* prefixed : {"slurm[:/]*", "torque[:/]*"}) {
+    if (GlobMatches(prefixed, std::string(id))) return true;
+  }
+  // 42, 42_1, 42+0, 42.batch, 42.server, 42[1].server
+  const std::size_t digits = std::min(id.find_first_not_of("0123456789"), id.size());
+  return digits > 0 && (digits == id.size() || std::string_view("._+[").contains(id[digits]));
+}
+
+}  // namespace gpuward

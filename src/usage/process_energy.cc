@@ -1,0 +1,68 @@
+#include "usage/process_energy.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+namespace gpuward {
+
+void ProcessEnergyCounters::Take(Node& node, std::span<const DeviceInterval> intervals) {
+  for (const DeviceInterval& device : intervals) {
+    // While no agent ran, a client may have counted that time itself, with an agent on demand.
+    if (device.IsPartitioned() || device.gap == GapCause::kNoAgent) continue;
+    const double joules = device.interval.totals[Total::kEnergy].value_or(0);
+    const std::string partition_uuid = device.partition ? device.partition->uuid : "";
+    for (const EnergyShare& share : device.shares) {
+      const Process& process = share.process;
+      Counter& counter =
+          gpus_[device.gpu.identity.uuid][{partition_uuid, process.pid, process.started_at}];
+      counter = {{process.pid, process.started_at, process.uid, partition_uuid,
+                  counter.count.joules + share.fraction * joules,
+                  counter.count.split_methods | share.split_methods},
+                 device.gpu.sample.read_at};
+    }
+  }
+  std::erase_if(gpus_, [&](const auto& entry) { return !FindGpu(node.gpus, entry.first); });
+  for (const DeviceInterval& device : intervals) {
+    if (!device.partition) DropDeparted(gpus_[device.Uuid()], device.gpu.sample.read_at);
+  }
+  for (Gpu& gpu : node.gpus) {
+    gpu.process_energy.clear();
+    for (const Counter& counter : gpus_[gpu.identity.uuid] | std::views::values)
+      gpu.process_energy.push_back(counter.count);
+  }
+}
+
+void ProcessEnergyCounters::DropDeparted(Counters& counters, std::chrono::nanoseconds read_at) {
+  std::vector<std::chrono::nanoseconds> departures;
+  for (const Counter& counter : counters | std::views::values) {
+    if (counter.added_at < read_at) departures.push_back(counter.added_at);
+  }
+  std::ranges::sort(departures, std::greater());
+  auto too_old = read_at - kTimeToKeep;
+  if (departures.size() > kMaxKept) too_old = std::max(too_old, departures[kMaxKept]);
+  std::erase_if(counters, [&](const auto& entry) { return entry.second.added_at <= too_old; });
+}
+
+void ProcessEnergyReader::Fill(DeviceInterval& device, const Attribution& attribution,
+                               int agent_pid) {
+  const double joules = device.interval.totals[Total::kEnergy].value_or(0);
+  if (joules <= 0) return;  // What the counts have gained is added to the next slice.
+  Device& now = devices_[device.Uuid()];
+  Device before = std::exchange(now, {agent_pid, {}});
+  if (before.agent_pid != agent_pid) before.joules.clear();
+  for (const ProcessEnergy& count : device.gpu.process_energy) {
+    const Process process{.pid = count.pid, .uid = count.uid, .started_at = count.started_at};
+    if (count.partition_uuid != (device.partition ? device.partition->uuid : "") ||
+        attribution.in(process) == 0)
+      continue;
+    const std::pair key(count.pid, count.started_at);
+    now.joules[key] = count.joules;
+    // A count that has fallen was dropped, and has started again.
+    const double earlier = before.joules[key] <= count.joules ? before.joules[key] : 0;
+    if (count.joules > earlier)
+      device.shares.push_back({process, (count.joules - earlier) / joules, count.split_methods});
+  }
+}
+
+}  // namespace gpuward

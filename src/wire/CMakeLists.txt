@@ -1,0 +1,21 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(GLOB_RECURSE schemas CONFIGURE_DEPENDS *.fbs)
+foreach(schema IN LISTS schemas)
+  cmake_path(GET schema STEM name)
+  list(APPEND headers ${generated}/${name}_generated.h)
+endforeach()
+add_custom_command(OUTPUT ${headers} DEPENDS ${schemas}
+                   COMMAND ${FLATC} --cpp --scoped-enums -I ${CMAKE_CURRENT_SOURCE_DIR}/snapshot
+                           -o ${generated} ${schemas})
+add_custom_target(schemas DEPENDS ${headers})
+
+gpuward_library(wire SOURCES .
+  USES control)
+add_dependencies(wire schemas)
+target_include_directories(wire SYSTEM PRIVATE ${generated})
+
+if(GPUWARD_TESTS)
+  target_include_directories(wire_test SYSTEM PRIVATE ${generated})
+  target_compile_definitions(wire_test PRIVATE
+                             GPUWARD_SAMPLES="${PROJECT_SOURCE_DIR}/tests/samples")
+endif()

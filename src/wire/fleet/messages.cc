@@ -1,0 +1,140 @@
+#include "wire/fleet/messages.h"
+
+#include "wire/tables.h"
+
+namespace gpuward::wire {
+namespace tables {
+
+// These are stored, and pass between releases. Only ever append to one.
+template <>
+constexpr std::tuple kFields<DriverStatus>{&DriverStatus::vendor, &DriverStatus::state,
+                                           &DriverStatus::version};
+template <>
+constexpr std::tuple kFields<Instruction>{&Instruction::action, &Instruction::value,
+                                          &Instruction::low, &Instruction::high};
+template <>
+constexpr std::tuple kFields<Command>{
+    &Command::id,           &Command::time,  &Command::who,     &Command::from,    &Command::gpus,
+    &Command::instructions, &Command::force, &Command::dry_run, &Command::timeout, &Command::job};
+template <>
+constexpr std::tuple kFields<MigProfile>{&MigProfile::name,         &MigProfile::slices,
+                                         &MigProfile::memory_bytes, &MigProfile::multiprocessors,
+                                         &MigProfile::most,         &MigProfile::free};
+template <>
+constexpr std::tuple kFields<Change>{&Change::index,   &Change::uuid,    &Change::action,
+                                     &Change::before,  &Change::wanted,  &Change::after,
+                                     &Change::outcome, &Change::message, &Change::profiles};
+template <>
+constexpr std::tuple kFields<Receipt>{&Receipt::node,  &Receipt::command, &Receipt::outcome,
+                                      &Receipt::error, &Receipt::changes, &Receipt::simulated};
+template <>
+constexpr std::tuple kFields<SettingState>{
+    &SettingState::obstacle, &SettingState::value,     &SettingState::pending,
+    &SettingState::usual,    &SettingState::least,     &SettingState::most,
+    &SettingState::profiles, &SettingState::processes, &SettingState::companions};
+template <>
+constexpr std::tuple kFields<ControlRequest>{&ControlRequest::gpu, &ControlRequest::instruction,
+                                             &ControlRequest::apply};
+template <>
+constexpr std::tuple kFields<ControlReply>{&ControlReply::failure, &ControlReply::setting};
+template <>
+constexpr std::tuple kFields<GpuSummary>{
+    &GpuSummary::vendor,     &GpuSummary::index,        &GpuSummary::ordinal,
+    &GpuSummary::identity,   &GpuSummary::health,       &GpuSummary::reason,
+    &GpuSummary::allocation, &GpuSummary::compute_mode, &GpuSummary::values};
+template <>
+constexpr std::tuple kFields<NodeSummary>{&NodeSummary::gpus,      &NodeSummary::drivers,
+                                          &NodeSummary::simulated, &NodeSummary::version,
+                                          &NodeSummary::listen,    &NodeSummary::dismissed};
+template <>
+constexpr std::tuple kFields<HostIdentity>{&HostIdentity::name, &HostIdentity::address,
+                                           &HostIdentity::product_uuid, &HostIdentity::agent_run,
+                                           &HostIdentity::gpus};
+template <>
+constexpr std::tuple kFields<RefusedHost>{&RefusedHost::host, &RefusedHost::refused_at};
+template <>
+constexpr std::tuple kFields<Declaration>{&Declaration::node, &Declaration::gpus,
+                                          &Declaration::processors, &Declaration::properties};
+template <>
+constexpr std::tuple kFields<NodeView>{
+    &NodeView::name,    &NodeView::state,        &NodeView::reason,      &NodeView::since,
+    &NodeView::drained, &NodeView::declared,     &NodeView::address,     &NodeView::reported_at,
+    &NodeView::gpus,    &NodeView::missing,      &NodeView::free,        &NodeView::model,
+    &NodeView::health,  &NodeView::trouble,      &NodeView::utilization, &NodeView::power_watts,
+    &NodeView::summary, &NodeView::other_models, &NodeView::host_name,   &NodeView::refused_hosts};
+template <>
+constexpr std::tuple kFields<Token>{&Token::name,     &Token::role,    &Token::created,
+                                    &Token::expires,  &Token::creator, &Token::hosts,
+                                    &Token::reusable, &Token::revision};
+template <>
+constexpr std::tuple kFields<NodeQuery>{&NodeQuery::ticket, &NodeQuery::route,
+                                        &NodeQuery::parameters, &NodeQuery::takes_parts};
+template <>
+constexpr std::tuple kFields<NodeQueryResult>{&NodeQueryResult::ticket, &NodeQueryResult::status,
+                                              &NodeQueryResult::body, &NodeQueryResult::continues};
+template <>
+constexpr std::tuple kFields<Welcome>{&Welcome::interval, &Welcome::spread, &Welcome::expected,
+                                      &Welcome::wants_introduction};
+template <>
+constexpr std::tuple kFields<DispatchedCommand>{
+    &DispatchedCommand::command, &DispatchedCommand::take_by, &DispatchedCommand::start_by};
+template <>
+constexpr std::tuple kFields<Enrolment>{&Enrolment::version,     &Enrolment::node,
+                                        &Enrolment::servers,     &Enrolment::authority,
+                                        &Enrolment::certificate, &Enrolment::key};
+template <>
+constexpr std::tuple kFields<FromNode>{
+    &FromNode::clock,  &FromNode::report,  &FromNode::taken,       &FromNode::receipts,
+    &FromNode::result, &FromNode::leaving, &FromNode::introduction};
+template <>
+constexpr std::tuple kFields<FromServer>{
+    &FromServer::welcome,   &FromServer::dispatch,    &FromServer::query,   &FromServer::stored,
+    &FromServer::inquiries, &FromServer::certificate, &FromServer::farewell};
+template <>
+constexpr std::tuple kFields<NodeSpec>{
+    &NodeSpec::key,     &NodeSpec::revoked_at, &NodeSpec::drain,        &NodeSpec::declared,
+    &NodeSpec::removed, &NodeSpec::revoked_in, &NodeSpec::refused_hosts};
+template <>
+constexpr std::tuple kFields<NodeStatus>{
+    &NodeStatus::session, &NodeStatus::replica,  &NodeStatus::connected,    &NodeStatus::why_down,
+    &NodeStatus::since,   &NodeStatus::address,  &NodeStatus::reported_at,  &NodeStatus::summary,
+    &NodeStatus::host,    &NodeStatus::host_key, &NodeStatus::original_gpus};
+template <>
+constexpr std::tuple kFields<ReplicaMessage>{&ReplicaMessage::sender, &ReplicaMessage::ticket,
+                                             &ReplicaMessage::node,   &ReplicaMessage::command,
+                                             &ReplicaMessage::query,  &ReplicaMessage::receipt,
+                                             &ReplicaMessage::result, &ReplicaMessage::age};
+template <>
+constexpr std::tuple kFields<ApiReply>{&ApiReply::receipts, &ApiReply::nodes, &ApiReply::tokens,
+                                       &ApiReply::secret, &ApiReply::enrolment};
+
+}  // namespace tables
+
+template <typename Message>
+std::string ToBytes(const Message& message) {
+  return tables::Writer().Finish(message);
+}
+
+template <typename Message>
+std::optional<Message> FromBytes(std::string_view bytes) {
+  Message message{};
+  return tables::Reader(bytes).Root(message) ? std::optional(std::move(message)) : std::nullopt;
+}
+
+#define GPUWARD_MESSAGE(Message)                \
+  template std::string ToBytes(const Message&); \
+  template std::optional<Message> FromBytes(std::string_view)
+
+GPUWARD_MESSAGE(ControlRequest);
+GPUWARD_MESSAGE(ControlReply);
+GPUWARD_MESSAGE(Receipt);
+GPUWARD_MESSAGE(Token);
+GPUWARD_MESSAGE(Enrolment);
+GPUWARD_MESSAGE(FromNode);
+GPUWARD_MESSAGE(FromServer);
+GPUWARD_MESSAGE(NodeSpec);
+GPUWARD_MESSAGE(NodeStatus);
+GPUWARD_MESSAGE(ReplicaMessage);
+GPUWARD_MESSAGE(ApiReply);
+
+}  // namespace gpuward::wire

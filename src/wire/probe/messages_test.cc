@@ -1,0 +1,41 @@
+#include "wire/probe/messages.h"
+
+#include <gtest/gtest.h>
+
+namespace gpuward::wire {
+namespace {
+
+TEST(FrameReader, GivesWholeMessagesHoweverTheStreamIsCut) {
+  const ProbeReport first{.driver = DriverStatus{.state = DriverState::kOk, .version = "590"},
+                          .count = 8};
+  const ProbeReport second{.answers = {{.ordinal = 0, .identity = Identity{"GPU-1"}},
+                                       {.ordinal = 1, .sample = Sample(), .warming_up = true},
+                                       {.ordinal = 2, .fault = Fault{FaultKind::kLost, "gone"}}},
+                           .progressing = {3},
+                           .routes = {{"GPU-1", {"GPU-2", PcieDistance::kSwitch}}}};
+  FrameReader reader;
+  std::vector<ProbeReport> reports;
+  for (const char byte : Frame(first) + Frame(second)) {
+    reader.Feed({&byte, 1});
+    if (auto report = reader.NextReport()) reports.push_back(*report);
+  }
+  EXPECT_EQ(reports, (std::vector{first, second}));
+}
+
+TEST(FrameReader, CarriesRequests) {
+  ProbeRequest request{.identify = {1}, .read = {0, 2}, .survey = {3, 4}};
+  request.disabled.Add(Collector::kProcesses);
+  FrameReader reader;
+  reader.Feed(Frame(request));
+  EXPECT_EQ(reader.NextRequest(), request);
+}
+
+TEST(FrameReader, GarbageBreaksTheStreamForGood) {
+  FrameReader reader;
+  reader.Feed("a driver's chatter" + Frame(ProbeReport{.count = 1}));
+  EXPECT_FALSE(reader.NextReport());
+  EXPECT_TRUE(reader.Broken());
+}
+
+}  // namespace
+}  // namespace gpuward::wire
