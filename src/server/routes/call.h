@@ -3,6 +3,7 @@
 
 #include "api/shapes.h"
 #include "server/auth/login_throttle.h"
+#include "server/replicas/registry_sync.h"
 #include "server/replicas/relay.h"
 
 namespace gpuward::server {
