@@ -89,7 +89,7 @@ Result<std::vector<Selector>> Resolve(const std::vector<Selector>& selectors, co
     resolved.insert(resolved.end(), meant.begin(), meant.end());
   }
   if (const auto matched = CheckEachMatches(resolved, node.gpus); !matched) {
-    return Fail(matched.error(), "`gpuward list` shows the GPUs");
+    return Fail(matched.error().message, "`gpuward list` shows the GPUs");
   }
   std::vector<Selector> fixed;
   for (const Selector& selector : resolved) {
@@ -105,7 +105,8 @@ Result<std::vector<Selector>> Resolve(const std::vector<Selector>& selectors, co
 Result<Selection> Selection::Open(const Invocation& invocation, Need need) {
   const auto selectors =
       ParseSelectors(invocation.gpus.empty() ? "all" : Join(invocation.gpus, ","));
-  if (!selectors) return BadInput("--gpu: " + selectors.error(), std::string(kSelectorForms));
+  if (!selectors)
+    return BadInput("--gpu: " + selectors.error().message, std::string(kSelectorForms));
   return Selection(TRY(NodeSource::Open(invocation.flags, need)), *selectors);
 }
 

@@ -75,7 +75,7 @@ Result<std::vector<SelectorRule>> ReadRules(const Yaml& list, bool whole_gpus_on
   std::vector<SelectorRule> rules;
   for (const Yaml& item : list.Items()) {
     const auto selectors = ParseSelectors(TRY(item.Text()));
-    if (!selectors) return item.Reject(selectors.error(), std::string(kSelectorForms));
+    if (!selectors) return item.Reject(selectors.error().message, std::string(kSelectorForms));
     for (const Selector& selector : *selectors) {
       if (selector.by == Selector::By::kVisible) {
         return item.Reject("\"visible\" means a caller's own GPUs, and a file has no caller");

@@ -173,9 +173,9 @@ Result<std::vector<CommandTarget>> TargetsOf(const Command& command, const std::
 
   const auto selectors = ParseSelectors(command.gpus.empty() ? "all" : command.gpus);
   if (!selectors)
-    return Fail(ErrorCode::kUnknownGpu, selectors.error(), std::string(kSelectorForms));
+    return Fail(ErrorCode::kUnknownGpu, selectors.error().message, std::string(kSelectorForms));
   if (const auto matched = CheckEachMatches(*selectors, gpus); !matched)
-    return Fail(ErrorCode::kUnknownGpu, matched.error());
+    return Fail(ErrorCode::kUnknownGpu, matched.error().message);
   for (Selector end : *selectors) {
     end.first = end.last;
     if (end.IsPositional() && !CheckEachMatches({&end, 1}, gpus))

@@ -10,9 +10,13 @@ namespace gpuward {
 /// Points into a `Gpu`, and is valid for as long as that `Gpu` is unchanged.
 struct DeviceRef {
   const std::string& Uuid() const { return partition ? partition->uuid : gpu->identity.uuid; }
+  /// Returns an empty string for a whole GPU.
+  std::string PartitionUuid() const { return partition ? partition->uuid : ""; }
   const Readings& CurrentReadings() const {
     return partition ? partition->readings : gpu->sample.readings;
   }
+  /// Whether the device is a whole GPU that has been divided into partitions.
+  bool IsPartitioned() const { return partition == nullptr && !gpu->sample.partitions.empty(); }
 
   bool operator==(const DeviceRef&) const = default;
 

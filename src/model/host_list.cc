@@ -16,11 +16,11 @@ constexpr std::size_t kLongestName = 253;
 constexpr std::size_t kMaxDigits = 9;
 constexpr std::size_t kMaxGlobs = 64;
 
-using Expansion = std::expected<std::vector<std::string>, std::string>;
+using Expansion = Result<std::vector<std::string>>;
 
-std::unexpected<std::string> TooMany() {
-  return std::unexpected(fmt::format("it names over {} nodes", HostList::kMaxNames));
-}
+Failure Invalid(std::string message) { return Fail(ErrorCode::kBadHostList, std::move(message)); }
+
+Failure TooMany() { return Invalid(fmt::format("it names over {} nodes", HostList::kMaxNames)); }
 
 /// At the commas and spaces that are not in brackets. Those spaces that are, go.
 std::vector<std::string> Items(std::string_view text) {
@@ -55,8 +55,8 @@ Expansion Numbers(std::string_view ranges) {
     const int low = number(first);
     const int high = number(range.substr(range.find('-') + 1));
     if (low < 0 || high < low)
-      return std::unexpected(fmt::format(
-          "\"{:.40}\" is no number or rising range of up to {} digits", range, kMaxDigits));
+      return Invalid(fmt::format("\"{:.40}\" is no number or rising range of up to {} digits",
+                                 range, kMaxDigits));
     if (numbers.size() + high - low >= HostList::kMaxNames) return TooMany();
     for (int n = low; n <= high; ++n) numbers.push_back(fmt::format("{:0{}}", n, first.size()));
   }
@@ -71,7 +71,7 @@ Expansion Expand(std::string_view item) {
     const std::size_t end = item.starts_with('[') ? item.find(']') : item.find('[');
     Expansion parts = std::vector{std::string(item.substr(0, end))};
     if (item.starts_with('[')) {
-      if (end == std::string_view::npos) return std::unexpected("a [ is not closed");
+      if (end == std::string_view::npos) return Invalid("a [ is not closed");
       parts = Numbers(item.substr(1, end - 1));
       item.remove_prefix(1);
     }
@@ -80,7 +80,7 @@ Expansion Expand(std::string_view item) {
     if (names.size() * parts->size() > HostList::kMaxNames) return TooMany();
     longest += std::ranges::max(*parts, {}, &std::string::size).size();
     if (longest > kLongestName)
-      return std::unexpected(fmt::format("a name may have {} characters", kLongestName));
+      return Invalid(fmt::format("a name may have {} characters", kLongestName));
     if (parts->size() == 1) {
       shared += parts->front();
       continue;
@@ -103,26 +103,25 @@ bool IsNodeName(std::string_view name) {
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") == std::string::npos;
 }
 
-std::expected<HostList, std::string> HostList::Parse(std::string_view text) {
+Result<HostList> HostList::Parse(std::string_view text) {
   HostList list;
   std::size_t count = 0;
   for (const std::string& item : Items(text)) {
-    const Expansion names = Expand(item == "all" ? "*" : std::string_view(item));
-    if (!names) return std::unexpected(names.error());
-    count += names->size();
+    const std::vector<std::string> names =
+        TRY(Expand(item == "all" ? "*" : std::string_view(item)));
+    count += names.size();
     if (count > kMaxNames) return TooMany();
-    for (const std::string& name : *names) {
+    for (const std::string& name : names) {
       std::string plain = name;
       std::ranges::replace_if(plain, [](char c) { return c == '*' || c == '?'; }, 'x');
-      if (!IsNodeName(plain))
-        return std::unexpected(fmt::format("\"{:.60}\" is not a node's name", name));
+      if (!IsNodeName(plain)) return Invalid(fmt::format("\"{:.60}\" is not a node's name", name));
       if (list.known_.insert(name).second)
         (plain == name ? list.names_ : list.globs_).push_back(name);
       if (list.globs_.size() > kMaxGlobs)
-        return std::unexpected(fmt::format("it has over {} globs", kMaxGlobs));
+        return Invalid(fmt::format("it has over {} globs", kMaxGlobs));
     }
   }
-  if (count == 0) return std::unexpected("it names no node");
+  if (count == 0) return Invalid("it names no node");
   return list;
 }
 

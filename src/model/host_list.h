@@ -1,11 +1,12 @@
 // Nodes' names, and lists of them as Slurm and pdsh write them.
 #pragma once
 
-#include <expected>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/error.h"
 
 namespace gpuward {
 
@@ -22,7 +23,7 @@ class HostList {
   static constexpr std::size_t kMaxNames = 100'000;
 
   /// "gpu[01-16,20],rack[1-2]-n[1-4] login*", or "all". Case does not count.
-  static std::expected<HostList, std::string> Parse(std::string_view text);
+  static Result<HostList> Parse(std::string_view text);
 
   /// Those that are no globs, in the order written and once each.
   const std::vector<std::string>& Names() const { return names_; }

@@ -32,7 +32,7 @@ TEST(HostList, RefusesTooManyBeforeMakingThem) {
   EXPECT_EQ(HostList::Parse("a[1-100000]")->Names().size(), HostList::kMaxNames);
   for (const char* text :
        {"a[0-100000]", "a[1-999999999]", "a[1-999][1-999][1-999]", "a[1-60000],b[1-60000]"})
-    EXPECT_THAT(HostList::Parse(text).error(), HasSubstr("over 100000")) << text;
+    EXPECT_THAT(HostList::Parse(text).error().message, HasSubstr("over 100000")) << text;
 }
 
 }  // namespace

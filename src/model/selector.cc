@@ -85,11 +85,11 @@ bool ParseWithColon(std::string_view text, Selector& selector) {
   return !selector.value.empty();
 }
 
-std::expected<Selector, std::string> ParseSelector(std::string_view written) {
+Result<Selector> ParseSelector(std::string_view written) {
   const auto refuse = [&](std::string_view cause) {
-    return std::unexpected(fmt::format("\"{}\" {}", written.substr(0, 80), cause));
+    return Fail(ErrorCode::kBadSelector, fmt::format("\"{}\" {}", written.substr(0, 80), cause));
   };
-  if (written.empty()) return std::unexpected("a selector is empty");
+  if (written.empty()) return Fail(ErrorCode::kBadSelector, "a selector is empty");
   if (written.size() > kLongestSelector)
     return refuse(fmt::format("is too long: a selector may have {} bytes", kLongestSelector));
 
@@ -110,13 +110,11 @@ std::expected<Selector, std::string> ParseSelector(std::string_view written) {
 
 }  // namespace
 
-std::expected<std::vector<Selector>, std::string> ParseSelectors(std::string_view text) {
+Result<std::vector<Selector>> ParseSelectors(std::string_view text) {
   std::vector<Selector> selectors;
   for (;;) {
     const std::size_t comma = text.find(',');
-    auto selector = ParseSelector(Trimmed(text.substr(0, comma)));
-    if (!selector) return std::unexpected(selector.error());
-    selectors.push_back(*std::move(selector));
+    selectors.push_back(TRY(ParseSelector(Trimmed(text.substr(0, comma)))));
     if (comma == std::string_view::npos) return selectors;
     text.remove_prefix(comma + 1);
   }
@@ -152,8 +150,7 @@ bool Matches(const Selector& selector, const Gpu& gpu) {
   return false;
 }
 
-std::expected<void, std::string> CheckEachMatches(std::span<const Selector> selectors,
-                                                  std::span<const Gpu> gpus) {
+Result<> CheckEachMatches(std::span<const Selector> selectors, std::span<const Gpu> gpus) {
   for (const Selector& selector : selectors) {
     const bool found = std::ranges::any_of(gpus, [&](const Gpu& gpu) {
       return Matches(selector, gpu) ||
@@ -162,7 +159,7 @@ std::expected<void, std::string> CheckEachMatches(std::span<const Selector> sele
              });
     });
     if (!found && selector.by != By::kAll) {
-      return std::unexpected(fmt::format("no GPU matches \"{}\"", selector.text));
+      return Fail(ErrorCode::kUnknownGpu, fmt::format("no GPU matches \"{}\"", selector.text));
     }
   }
   return {};

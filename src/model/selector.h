@@ -1,13 +1,13 @@
 // The ways to name GPUs, the same in config files, flags and queries.
 #pragma once
 
-#include <expected>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
 #include "model/gpu.h"
 
 namespace gpuward {
@@ -40,7 +40,7 @@ inline constexpr std::string_view kSelectorForms =
     "(10de:2330), name:GLOB or all";
 
 /// One or more selectors with commas between. The error says what is wrong with which.
-std::expected<std::vector<Selector>, std::string> ParseSelectors(std::string_view text);
+Result<std::vector<Selector>> ParseSelectors(std::string_view text);
 
 /// `visible` matches nothing here: only the caller can resolve it. A UUID may be cut short after
 /// its first eight digits.
@@ -48,8 +48,7 @@ bool Matches(const Selector& selector, const Gpu& gpu);
 bool MatchesUuid(const Selector& selector, std::string_view uuid);
 
 /// The error names the first selector that matches no GPU and no partition.
-std::expected<void, std::string> CheckEachMatches(std::span<const Selector> selectors,
-                                                  std::span<const Gpu> gpus);
+Result<> CheckEachMatches(std::span<const Selector> selectors, std::span<const Gpu> gpus);
 
 /// The GPUs that the selectors name. One named only through partitions is narrowed to those.
 std::vector<Gpu> Narrow(std::vector<Gpu> gpus, std::span<const Selector> selectors);

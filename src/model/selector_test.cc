@@ -66,7 +66,7 @@ TEST(Selector, APartitionNarrowsItsGpuToItself) {
 }
 
 TEST(Selector, OneThatMatchesNothingIsNamed) {
-  EXPECT_EQ(CheckEachMatches(ParseSelectors("0,amd:*").value(), Gpus()).error(),
+  EXPECT_EQ(CheckEachMatches(ParseSelectors("0,amd:*").value(), Gpus()).error().message,
             "no GPU matches \"amd:*\"");
   EXPECT_TRUE(CheckEachMatches(ParseSelectors("all").value(), {}));
 }

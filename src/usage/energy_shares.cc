@@ -62,7 +62,7 @@ Presences PresencesIn(const DeviceInterval& device) {
   // No round has the last work of a process that has left. Its earlier work stands in, if any.
   for (auto& [pid, presence] : all) {
     if (presence.utilization == 0 &&
-        std::ranges::count(device.gpu.sample.processes, pid, &Process::pid) == 0) {
+        std::ranges::count(device.gpu->sample.processes, pid, &Process::pid) == 0) {
       presence.utilization.reset();
     }
   }
@@ -70,10 +70,10 @@ Presences PresencesIn(const DeviceInterval& device) {
 }
 
 double UnlistedProcesses(const DeviceInterval& device) {
-  const auto listed = std::ranges::count_if(device.gpu.sample.processes, [&](const Process& p) {
+  const auto listed = std::ranges::count_if(device.gpu->sample.processes, [&](const Process& p) {
     return device.partition == nullptr || p.partition_uuid == device.partition->uuid;
   });
-  const double counted = device.LastReadings()[Metric::kRunningProcesses].value_or(0);
+  const double counted = device.CurrentReadings()[Metric::kRunningProcesses].value_or(0);
   return std::max(counted - static_cast<double>(listed), 0.0);
 }
 

@@ -66,8 +66,8 @@ void FillMemory(DeviceInterval& device) {
 }
 
 void FillReadings(DeviceInterval& device) {
-  const Sample& sample = device.gpu.sample;
-  const Readings& readings = device.LastReadings();
+  const Sample& sample = device.gpu->sample;
+  const Readings& readings = device.CurrentReadings();
   Interval& interval = device.interval;
   for (const Metric metric : kSummarised) interval.Set(metric, readings[metric]);
   const bool glanced = device.partition == nullptr && sample.mean_utilization;
@@ -101,8 +101,10 @@ LastRound RoundOf(const Gpu& gpu) {
 
 }  // namespace
 
-double SizeOf(const Gpu& gpu, const Partition& partition) {
-  return SlicesOf(partition) / std::max<double>(SlicesInUse(gpu), partition.gpu_slices);
+double SizeOf(DeviceRef device) {
+  if (!device.partition) return 1;
+  return SlicesOf(*device.partition) /
+         std::max<double>(SlicesInUse(*device.gpu), device.partition->gpu_slices);
 }
 
 double DeviceInterval::WeightOf(const Period& period) const {
@@ -188,7 +190,7 @@ void IntervalBuilder::Cut(const Node& node, const Gpu& gpu, const Track& track,
   if (!energy && !track.gap && sample.readings[kPower])
     energy = *sample.readings[kPower] * span.Seconds();
   const auto add = [&](const Partition* partition, double share) {
-    DeviceInterval& device = intervals.emplace_back(gpu, partition, span, track.gap);
+    DeviceInterval& device = intervals.emplace_back(DeviceRef{&gpu, partition}, span, track.gap);
     if (energy) device.interval.totals.Add(Total::kEnergy, *energy * share);
     device.periods = PeriodsOf(device, track.last, node);
     if (!track.gap) FillReadings(device);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/device_ref.h"
 #include "model/node.h"
 #include "usage/summary.h"
 
@@ -15,7 +16,7 @@ namespace gpuward {
 inline constexpr double kIdleBelow = 0.01;
 
 /// A partition's share of its GPU's compute. Energy is divided among only those that exist.
-double SizeOf(const Gpu& gpu, const Partition& partition);
+double SizeOf(DeviceRef device);
 
 /// The part of a slice's energy that one process used.
 struct EnergyShare {
@@ -26,7 +27,7 @@ struct EnergyShare {
 };
 
 /// A slice with what it is of. It refers to the node that it was cut from.
-struct DeviceInterval {
+struct DeviceInterval : DeviceRef {
   /// A stretch of the slice in which the device's processes and their memory did not change.
   struct Period {
     WallTime start;
@@ -36,19 +37,11 @@ struct DeviceInterval {
     std::optional<double> memory_used_bytes = {};
   };
 
-  const std::string& Uuid() const { return partition ? partition->uuid : gpu.identity.uuid; }
-  const Readings& LastReadings() const {
-    return partition ? partition->readings : gpu.sample.readings;
-  }
-  /// Whether it is a whole GPU whose partitions have slices of their own.
-  bool IsPartitioned() const { return partition == nullptr && !gpu.sample.partitions.empty(); }
   /// The period's share of the slice's time.
   double WeightOf(const Period& period) const;
   /// What falls between two times, which must overlap it.
   DeviceInterval Part(WallTime from, WallTime to) const;
 
-  const Gpu& gpu;
-  const Partition* partition;  ///< Null for the whole GPU.
   Interval interval;
   std::optional<GapCause> gap = {};  ///< Set if the slice has no readings, and at most its energy.
   std::vector<Period> periods = {};  ///< In order. Together they cover the slice.

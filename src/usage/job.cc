@@ -16,17 +16,17 @@ bool Job::IsOf(std::string_view name_or_uid) const {
   return name_or_uid == user || name_or_uid == std::to_string(uid);
 }
 
-bool Job::Holds(const Gpu& gpu, const Partition* partition) const {
+bool Job::Holds(DeviceRef device) const {
   return std::ranges::any_of(devices, [&](const std::string& uuid) {
-    return uuid == gpu.identity.uuid || (partition && uuid == partition->uuid);
+    return uuid == device.gpu->identity.uuid || uuid == device.Uuid();
   });
 }
 
 void OpenAccounts(Job& job, const std::vector<Gpu>& gpus) {
   for (const Gpu& gpu : gpus) {
-    if (job.Holds(gpu, nullptr)) OpenAccount(job.summary, AccountFor(gpu));
+    if (job.Holds({&gpu})) OpenAccount(job.summary, AccountFor({&gpu}));
     for (const Partition& partition : gpu.sample.partitions) {
-      if (job.Holds(gpu, &partition)) OpenAccount(job.summary, AccountFor(gpu, &partition));
+      if (job.Holds({&gpu, &partition})) OpenAccount(job.summary, AccountFor({&gpu, &partition}));
     }
   }
 }

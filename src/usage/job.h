@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/device_ref.h"
 #include "usage/summary.h"
 
 namespace gpuward {
@@ -27,7 +28,7 @@ struct Job {
   /// None for one that no scheduler runs.
   std::optional<Owner> AsOwner() const;
   bool IsOf(std::string_view name_or_uid) const;
-  bool Holds(const Gpu& gpu, const Partition* partition) const;
+  bool Holds(DeviceRef device) const;
 
   std::int64_t serial = 0;  ///< Rises from one run of any job to the next.
   JobKind kind = JobKind::kManual;

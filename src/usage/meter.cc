@@ -49,8 +49,9 @@ void CountOwnMemory(const DeviceInterval& device, const Parties& parties, bool a
     interval.NoteMemory(held(period).value_or(0), period.seen_at);
 
   // Where glimpses cannot list processes, a rise on a device that nobody else uses is theirs.
-  const bool glimpsed = std::ranges::any_of(
-      device.gpu.sample.memory_samples, [](const MemorySample& g) { return !g.processes.empty(); });
+  const bool glimpsed =
+      std::ranges::any_of(device.gpu->sample.memory_samples,
+                          [](const MemorySample& g) { return !g.processes.empty(); });
   const std::optional<double> whole = device.periods.back().memory_used_bytes;
   if (alone && !glimpsed && now.value_or(0) > 0 && whole)
     interval.NoteMemory(*now + device.interval.memory_peak - *whole, device.interval.peak_at);
@@ -94,15 +95,16 @@ void NoteSharing(const DeviceInterval& device, const Attribution& attribution, b
 
 }  // namespace
 
-UsageAccount AccountFor(const Gpu& gpu, const Partition* partition) {
+UsageAccount AccountFor(DeviceRef device) {
+  const Gpu& gpu = *device.gpu;
   UsageAccount account{
       .gpu_uuid = gpu.identity.uuid, .index = gpu.index, .name = gpu.identity.name};
   account.serial = AttributeOf(gpu, "serial");
-  if (partition) {
+  if (const Partition* partition = device.partition) {
     account.partition_uuid = partition->uuid;
     account.profile = partition->profile;
     account.gpu_instance = partition->gpu_instance;
-    account.size = SizeOf(gpu, *partition);
+    account.size = SizeOf(device);
     account.AddSplitMethod(SplitMethod::kSize);
   }
   return account;
@@ -126,7 +128,7 @@ UsageAccount& OpenAccount(UsageSummary& summary, UsageAccount blank) {
 }
 
 UsageAccount& OpenAccount(UsageSummary& summary, const DeviceInterval& device) {
-  return OpenAccount(summary, AccountFor(device.gpu, device.partition));
+  return OpenAccount(summary, AccountFor(device));
 }
 
 void Charge(UsageSummary& summary, const DeviceInterval& device, const Attribution& attribution,
@@ -142,7 +144,7 @@ void Charge(UsageSummary& summary, const DeviceInterval& device, const Attributi
                       std::ranges::count(parties | std::views::values, 0, &Party::attribution) > 0;
   NoteSharing(device, attribution, others, account);
   if (others && !device.gap) CountOwnWork(parties, interval);
-  if (others || (attribution.always_by_process && device.LastReadings()[kRunningProcesses])) {
+  if (others || (attribution.always_by_process && device.CurrentReadings()[kRunningProcesses])) {
     account.by_process = true;
     if (!device.gap) CountOwnMemory(device, parties, !others, interval);
   }

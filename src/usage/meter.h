@@ -18,7 +18,7 @@ struct Attribution {
   bool always_by_process = false;
 };
 
-UsageAccount AccountFor(const Gpu& gpu, const Partition* partition = nullptr);
+UsageAccount AccountFor(DeviceRef device);
 
 /// The summary's account for the device, which is added in its place if there is none.
 UsageAccount& OpenAccount(UsageSummary& summary, UsageAccount blank);

@@ -62,13 +62,13 @@ void AddArrivals(std::vector<Process> after, const Node& node, std::vector<Perio
 std::vector<Period> PeriodsOf(const DeviceInterval& device, const LastRound& before,
                               const Node& node) {
   const Interval& interval = device.interval;
-  const std::string partition_uuid = device.partition ? device.partition->uuid : "";
+  const std::string partition_uuid = device.PartitionUuid();
   const auto memory = before.memory_used_bytes.find(partition_uuid);
   std::vector<Period> periods{
       {interval.start, interval.end, interval.start, OnDevice(before.processes, device.partition),
        memory == before.memory_used_bytes.end() ? std::nullopt : memory->second}};
-  if (device.gap && device.gpu.sample.memory_samples.empty()) {
-    AddArrivals(OnDevice(device.gpu.sample.processes, device.partition), node, periods);
+  if (device.gap && device.gpu->sample.memory_samples.empty()) {
+    AddArrivals(OnDevice(device.gpu->sample.processes, device.partition), node, periods);
     return periods;
   }
   const auto add = [&](WallTime seen_at, std::vector<Process> processes,
@@ -76,19 +76,19 @@ std::vector<Period> PeriodsOf(const DeviceInterval& device, const LastRound& bef
     const WallTime earlier = periods.back().seen_at;
     seen_at = std::clamp(seen_at, earlier, interval.end);
     const WallTime start =
-        std::max(seen_at - UsualDelay(device.gpu), earlier + (seen_at - earlier) / 2);
+        std::max(seen_at - UsualDelay(*device.gpu), earlier + (seen_at - earlier) / 2);
     periods.back().end = start;
     periods.push_back({start, interval.end, seen_at, std::move(processes), bytes});
   };
-  for (const MemorySample& memory_sample : device.gpu.sample.memory_samples) {
+  for (const MemorySample& memory_sample : device.gpu->sample.memory_samples) {
     const bool of_this_device = memory_sample.partition_uuid == partition_uuid;
     if (device.partition && !of_this_device) continue;
     add(WallTimeOf(node, memory_sample.at),
-        After(memory_sample, device.gpu, periods.back().processes),
+        After(memory_sample, *device.gpu, periods.back().processes),
         of_this_device ? memory_sample.memory_used_bytes : periods.back().memory_used_bytes);
   }
-  const Reading& bytes = device.LastReadings()[Metric::kMemoryUsed];
-  add(interval.end, OnDevice(device.gpu.sample.processes, device.partition),
+  const Reading& bytes = device.CurrentReadings()[Metric::kMemoryUsed];
+  add(interval.end, OnDevice(device.gpu->sample.processes, device.partition),
       bytes ? std::optional(*bytes) : std::nullopt);
   return periods;
 }

@@ -11,20 +11,20 @@ void ProcessEnergyCounters::Take(Node& node, std::span<const DeviceInterval> int
     // While no agent ran, a client may have counted that time itself, with an agent on demand.
     if (device.IsPartitioned() || device.gap == GapCause::kNoAgent) continue;
     const double joules = device.interval.totals[Total::kEnergy].value_or(0);
-    const std::string partition_uuid = device.partition ? device.partition->uuid : "";
+    const std::string partition_uuid = device.PartitionUuid();
     for (const EnergyShare& share : device.shares) {
       const Process& process = share.process;
       Counter& counter =
-          gpus_[device.gpu.identity.uuid][{partition_uuid, process.pid, process.started_at}];
+          gpus_[device.gpu->identity.uuid][{partition_uuid, process.pid, process.started_at}];
       counter = {{process.pid, process.started_at, process.uid, partition_uuid,
                   counter.count.joules + share.fraction * joules,
                   counter.count.split_methods | share.split_methods},
-                 device.gpu.sample.read_at};
+                 device.gpu->sample.read_at};
     }
   }
   std::erase_if(gpus_, [&](const auto& entry) { return !FindGpu(node.gpus, entry.first); });
   for (const DeviceInterval& device : intervals) {
-    if (!device.partition) DropDeparted(gpus_[device.Uuid()], device.gpu.sample.read_at);
+    if (!device.partition) DropDeparted(gpus_[device.Uuid()], device.gpu->sample.read_at);
   }
   for (Gpu& gpu : node.gpus) {
     gpu.process_energy.clear();
@@ -51,11 +51,9 @@ void ProcessEnergyReader::Fill(DeviceInterval& device, const Attribution& attrib
   Device& now = devices_[device.Uuid()];
   Device before = std::exchange(now, {agent_pid, {}});
   if (before.agent_pid != agent_pid) before.joules.clear();
-  for (const ProcessEnergy& count : device.gpu.process_energy) {
+  for (const ProcessEnergy& count : device.gpu->process_energy) {
     const Process process{.pid = count.pid, .uid = count.uid, .started_at = count.started_at};
-    if (count.partition_uuid != (device.partition ? device.partition->uuid : "") ||
-        attribution.in(process) == 0)
-      continue;
+    if (count.partition_uuid != device.PartitionUuid() || attribution.in(process) == 0) continue;
     const std::pair key(count.pid, count.started_at);
     now.joules[key] = count.joules;
     // A count that has fallen was dropped, and has started again.

@@ -27,8 +27,7 @@ void History::Take(Node& node, std::span<const DeviceInterval> intervals) {
   FollowClock(node);
   for (const DeviceInterval& device : intervals) {
     if (device.gap && !device.interval.totals[Total::kEnergy]) continue;
-    Add({device.gpu.identity.uuid, device.partition ? device.partition->uuid : ""},
-        device.interval);
+    Add({device.gpu->identity.uuid, device.PartitionUuid()}, device.interval);
   }
   for (auto entry = tracks_.begin(); entry != tracks_.end();) {
     std::deque<Interval>& kept = entry->second.intervals;

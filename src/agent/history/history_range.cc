@@ -63,7 +63,7 @@ HistoryRange::HistoryRange(const Node& node, std::span<const Selector> selectors
                            std::span<const Gpu> absent, const Span& span)
     : span_{span.from, span.to}, step_(span.step), exact_(span.exact) {
   for (const Gpu& gpu : absent) {
-    absent_.push_back(AccountFor(gpu));
+    absent_.push_back(AccountFor({&gpu}));
     if (std::ranges::any_of(selectors,
                             [&](const Selector& s) { return MatchesUuid(s, gpu.identity.uuid); }))
       OpenAccount(span_, absent_.back());
@@ -71,9 +71,9 @@ HistoryRange::HistoryRange(const Node& node, std::span<const Selector> selectors
   WallTime last_round;
   for (const Gpu& gpu : Narrow(node.gpus, selectors)) {
     if (std::ranges::any_of(selectors, [&](const Selector& s) { return Matches(s, gpu); }))
-      OpenAccount(span_, AccountFor(gpu));
+      OpenAccount(span_, AccountFor({&gpu}));
     for (const Partition& partition : gpu.sample.partitions)
-      OpenAccount(span_, AccountFor(gpu, &partition));
+      OpenAccount(span_, AccountFor({&gpu, &partition}));
     if (IsUp(gpu)) last_round = std::max(last_round, WallTimeOf(node, gpu.sample.read_at));
   }
   // The time since the last round is no gap: its readings are yet to come.

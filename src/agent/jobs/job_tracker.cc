@@ -25,7 +25,7 @@ const Partition* PartitionOf(const Gpu& gpu, const std::string& uuid) {
 }
 
 void AddClaims(const Job& job, const Owner& owner, Gpu& gpu) {
-  if (job.Holds(gpu, nullptr)) gpu.claims.push_back({owner});
+  if (job.Holds({&gpu})) gpu.claims.push_back({owner});
   for (const Partition& partition : gpu.sample.partitions) {
     if (std::ranges::count(job.devices, partition.uuid) > 0)
       gpu.claims.push_back({owner, partition.uuid});
@@ -248,14 +248,14 @@ void JobTracker::ChargeWithUse(const Node& node, std::span<const DeviceInterval>
   if (running_.empty()) return;
   std::vector<JobShares> shares;
   for (const DeviceInterval& device : intervals)
-    shares.push_back(SharesOf(device.gpu, device.partition));
+    shares.push_back(SharesOf(*device.gpu, device.partition));
   const DeviceInterval& whole = intervals.front();
   for (Job& job : running_) {
     if (whole.gap && UsesGpu(job, whole.Uuid()))
       AddGapWithin(job, {whole.interval.start, whole.interval.end, *whole.gap}, node);
     double joules_of_partitions = 0;
     for (std::size_t i = intervals.size(); i-- > 0;) {
-      if (!job.Holds(intervals[i].gpu, intervals[i].partition)) continue;
+      if (!job.Holds(intervals[i])) continue;
       const std::optional<DeviceInterval> part = PartWithin(intervals[i], job, node);
       if (!part) continue;
       const Attribution attribution = shares[i].StakeOf(job);
@@ -284,7 +284,7 @@ void JobTracker::ChargeWithFault(const Node& node, const Event& event) {
     // The kernel's log can bring up Xids from before the job.
     if (event.reason.since < WallTimeOf(node, job.started_at)) continue;
     JobShares shares = of_holders;
-    if (!job.Holds(*gpu, partition)) shares.Add(job);
+    if (!job.Holds({gpu, partition})) shares.Add(job);
     ChargeFault(job.summary, event, shares.StakeOf(job));
   }
   for (Job& job : interrupted_) {
@@ -307,7 +307,7 @@ std::set<std::string> JobTracker::HeldGpus() const {
 JobShares JobTracker::SharesOf(const Gpu& gpu, const Partition* partition) const {
   JobShares shares;
   for (const Job& job : running_) {
-    if (job.Holds(gpu, partition)) shares.Add(job);
+    if (job.Holds({&gpu, partition})) shares.Add(job);
   }
   return shares;
 }
@@ -321,7 +321,7 @@ std::vector<Process> JobTracker::LeftoversOf(const Job& job, const Node& node) c
       const Partition* partition = PartitionOf(gpu, process.partition_uuid);
       const bool its_own =
           JobOf(process) ? *JobOf(process) == job.AsOwner()
-                         : process.owners.empty() && job.Holds(gpu, partition) &&
+                         : process.owners.empty() && job.Holds({&gpu, partition}) &&
                                process.uid == job.uid && process.started_at >= job.started_at &&
                                SharesOf(gpu, partition).StakeOf(job).in(process) == 1;
       if (its_own && found.size() < kMaxLeftovers &&

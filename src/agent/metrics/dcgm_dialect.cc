@@ -28,8 +28,8 @@ std::string TextOf(const DcgmField& field, const DcgmEntity& entity) {
 }
 
 Labels LabelsOf(const DcgmEntity& entity, std::span<const DcgmCounter> counters) {
-  const Identity& identity = entity.gpu.identity;
-  const std::string number = std::to_string(*entity.gpu.ordinal);
+  const Identity& identity = entity.gpu->identity;
+  const std::string number = std::to_string(*entity.gpu->ordinal);
   Labels labels;
   labels.Add("gpu", number).Add("UUID", identity.uuid);
   labels.Add("pci_bus_id", NvmlBusId(identity.pci_address));
@@ -66,15 +66,15 @@ std::vector<Series> SeriesOf(const Node& node, std::span<const DcgmCounter> coun
   std::vector<Series> all;
   const auto add = [&](const DcgmEntity& entity) {
     const Labels labels = LabelsOf(entity, counters);
-    const std::vector<Owner> owners = JobsAndPodsOn(entity.gpu, entity.partition);
+    const std::vector<Owner> owners = JobsAndPodsOn(*entity.gpu, entity.partition);
     if (owners.empty()) all.push_back({entity, labels});
     for (const Owner& owner : owners) all.push_back({entity, Owned(labels, owner)});
   };
   for (const Gpu& gpu : node.gpus) {
     if (gpu.vendor != Vendor::kNvidia || !gpu.ordinal || !IsUp(gpu)) continue;
-    if (gpu.sample.partitions.empty()) add({node, gpu});
+    if (gpu.sample.partitions.empty()) add({{&gpu}, node});
     for (const Partition& partition : gpu.sample.partitions) {
-      if (!SharesInstance(gpu, partition)) add({node, gpu, &partition});
+      if (!SharesInstance(gpu, partition)) add({{&gpu, &partition}, node});
     }
   }
   return all;

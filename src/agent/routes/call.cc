@@ -20,9 +20,9 @@ RouteResult<std::vector<Selector>> Call::Selectors() const {
 RouteResult<std::vector<Selector>> Call::SelectorsAmong(std::span<const Gpu> gpus) const {
   const std::optional<std::string> text = Text("gpu");
   const auto selectors = ParseSelectors(text.value_or("all"));
-  if (!selectors) return Refusal(400, "bad_selector", selectors.error());
+  if (!selectors) return Refusal(400, "bad_selector", selectors.error().message);
   const auto matched = CheckEachMatches(*selectors, gpus);
-  if (text && !matched) return Refusal(404, "unknown_gpu", matched.error());
+  if (text && !matched) return Refusal(404, "unknown_gpu", matched.error().message);
   return *selectors;
 }
 

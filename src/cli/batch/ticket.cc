@@ -38,7 +38,7 @@ Result<std::vector<std::string>> SlurmDevices(const BatchOptions& options, const
                                               const std::string& proc_root) {
   const std::string gpus = SlurmGpus();
   const auto selectors = ParseSelectors(gpus);
-  if (!selectors) return Fail("Slurm's list of the job's GPUs: " + selectors.error());
+  if (!selectors) return Fail("Slurm's list of the job's GPUs: " + selectors.error().message);
   const std::string path =
       options.gres_conf.empty() ? DirectoryOf(SlurmConf()) + "/gres.conf" : options.gres_conf;
   std::vector<std::string> numbering;

@@ -24,7 +24,8 @@ Result<std::vector<std::string>> NodesIn(FleetClient& client,
                                          const std::vector<std::string>& lists) {
   const auto hosts = HostList::Parse(Join(lists, ","));
   if (!hosts)
-    return BadInput("the host list: " + hosts.error(), "write it like gpu[01-16],gpu20, or all");
+    return BadInput("the host list: " + hosts.error().message,
+                    "write it like gpu[01-16],gpu20, or all");
   std::vector<std::string> names = hosts->Names();
   const std::string globs = Join(hosts->Globs(), ",");
   const auto found =

@@ -42,7 +42,7 @@ Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& 
   if (names.ends_with(":ts")) names.remove_suffix(3);  // A time-shared node.
   const auto hosts = HostList::Parse(names);
   if (!hosts || !hosts->Globs().empty())
-    return BadInput(hosts ? Quoted(names) + " is not a node's name" : hosts.error());
+    return BadInput(hosts ? Quoted(names) + " is not a node's name" : hosts.error().message);
 
   Declaration declaration;
   std::optional<int> gpus;

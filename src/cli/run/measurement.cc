@@ -104,12 +104,12 @@ void Measurement::Take(Result<Node> read) {
   const WallTime to = ended_at_ ? WallTimeOf(node_, *ended_at_) : WallTime::max();
   for (const DeviceInterval& device : interval_builder_.Take(node_)) {
     const bool wanted = std::ranges::any_of(selection_.Selectors(), [&](const Selector& selector) {
-      return Matches(selector, device.gpu) ||
+      return Matches(selector, *device.gpu) ||
              (device.partition && MatchesUuid(selector, device.partition->uuid));
     });
     if (device.interval.end <= from || device.interval.start >= to) continue;
     const Interval part = device.Part(from, to).interval;
-    if (device.gap) AddGap(gaps_[device.gpu.identity.uuid], {part.start, part.end, *device.gap});
+    if (device.gap) AddGap(gaps_[device.gpu->identity.uuid], {part.start, part.end, *device.gap});
     if (!wanted) continue;
     OpenAccount(whole_, device).usage.Add(part);
     if (!device.gap) trace_.Add(device.Uuid(), part);
@@ -121,13 +121,13 @@ void Measurement::ChargeOwn(DeviceInterval device, WallTime from, WallTime to) {
   const Attribution attribution = OwnStake();
   energy_.Fill(device, attribution, node_.agent.pid);
   if (!device.shares.empty()) used_.insert(device.Uuid());
-  saw_unlisted_ = saw_unlisted_ || !device.LastReadings()[Metric::kRunningProcesses];
+  saw_unlisted_ = saw_unlisted_ || !device.CurrentReadings()[Metric::kRunningProcesses];
   for (const DeviceInterval::Period& period : device.periods) {
     for (const Process& process : period.processes) {
       if (attribution.in(process) > 0) used_.insert(device.Uuid());
       saw_stranger_ = saw_stranger_ || process.name.empty();
       lacks_energy_counts_ =
-          lacks_energy_counts_ || (!device.gap && device.gpu.process_energy.empty());
+          lacks_energy_counts_ || (!device.gap && device.gpu->process_energy.empty());
     }
   }
   DeviceInterval part = device.Part(from, to);

@@ -154,9 +154,11 @@ Result<Query> QueryFor(const Invocation& invocation) {
               Join(invocation.gpus, ","),
               {}};
   if (const auto hosts = HostList::Parse(query.hosts); !hosts)
-    return BadInput("the host list: " + hosts.error(), "write it like gpu[01-16],gpu20, or all");
+    return BadInput("the host list: " + hosts.error().message,
+                    "write it like gpu[01-16],gpu20, or all");
   const auto selectors = ParseSelectors(invocation.gpus.empty() ? "all" : query.gpus);
-  if (!selectors) return BadInput("--gpu: " + selectors.error(), std::string(kSelectorForms));
+  if (!selectors)
+    return BadInput("--gpu: " + selectors.error().message, std::string(kSelectorForms));
   if (std::ranges::count(*selectors, Selector::By::kVisible, &Selector::by) > 0)
     return BadInput("--gpu: visible means nothing on another node");
   query.selectors = *selectors;

@@ -78,7 +78,7 @@ std::string Round(const Node& node, std::span<const Subject> subjects,
   for (const Subject& subject : subjects) {
     const Entity entity = Resolve(node, {&subject.uuid, 1}).front();
     text += Line(subject.label, fields, [&](const Field& field) {
-      return entity.gpu ? field.ValueOf({node, *entity.gpu, entity.instance}) : kAbsent;
+      return entity.gpu ? field.ValueOf({{entity.gpu, entity.instance}, node}) : kAbsent;
     });
   }
   return text;

@@ -37,10 +37,10 @@ TEST(Dcgm, ConvertingBackLosesNoWholeUnit) {
   Gpu gpu;
   for (int whole = 0; whole <= 100; ++whole) {
     gpu.sample.readings[Metric::kUtilization] = whole / 100.0;
-    EXPECT_EQ(FindDcgmField("DCGM_FI_DEV_GPU_UTIL")->NumberOf({node, gpu}), whole);
+    EXPECT_EQ(FindDcgmField("DCGM_FI_DEV_GPU_UTIL")->NumberOf({{&gpu}, node}), whole);
     const double millijoules = 987'654'321'000.0 + whole;
     gpu.sample.readings[Metric::kEnergy] = millijoules / 1000;
-    EXPECT_EQ(FindDcgmField("DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION")->NumberOf({node, gpu}),
+    EXPECT_EQ(FindDcgmField("DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION")->NumberOf({{&gpu}, node}),
               millijoules);
   }
 }

@@ -43,13 +43,13 @@ Number NvmlComputeMode(const DcgmEntity& entity) {
   constexpr std::array kByNumber{ComputeMode::kDefault, ComputeMode::kExclusiveThread,
                                  ComputeMode::kProhibited, ComputeMode::kExclusiveProcess};
   const auto* found =
-      std::ranges::find(kByNumber, entity.gpu.sample.compute_mode.value_or(ComputeMode::kUnknown));
+      std::ranges::find(kByNumber, entity.gpu->sample.compute_mode.value_or(ComputeMode::kUnknown));
   return found == kByNumber.end() ? std::nullopt : Number(found - kByNumber.begin());
 }
 
 std::string LibraryVersion(const DcgmEntity& entity) {
   const auto found =
-      std::ranges::find(entity.node.drivers, entity.gpu.vendor, &DriverStatus::vendor);
+      std::ranges::find(entity.node.drivers, entity.gpu->vendor, &DriverStatus::vendor);
   return found == entity.node.drivers.end() ? "" : found->library_version;
 }
 
@@ -70,13 +70,13 @@ std::vector<DcgmField> MakeFields() {
   derived({"DCGM_FI_DEV_COMPUTE_MODE", "DCGM_FI_DEV_GPU_COMPUTE_MODE"},
           "Compute mode, by NVML's numbers.", NvmlComputeMode);
   derived({"DCGM_FI_DEV_MINOR_NUMBER", "DCGM_FI_DEV_GPU_MINOR_NUMBER"}, "The N of /dev/nvidiaN.",
-          [](const DcgmEntity& e) -> Number { return e.gpu.identity.minor; });
+          [](const DcgmEntity& e) -> Number { return e.gpu->identity.minor; });
   derived({"DCGM_FI_DEV_NVML_INDEX"}, "NVML's index.",
-          [](const DcgmEntity& e) -> Number { return e.gpu.ordinal; });
+          [](const DcgmEntity& e) -> Number { return e.gpu->ordinal; });
   derived({"DCGM_FI_DEV_COUNT", "DCGM_FI_SYSTEM_GPU_QUANTITY"}, "NVIDIA GPUs that are reported.",
           [](const DcgmEntity& e) -> Number {
             return std::ranges::count_if(e.node.gpus, [&](const Gpu& gpu) {
-              return gpu.vendor == e.gpu.vendor && gpu.index;
+              return gpu.vendor == e.gpu->vendor && gpu.index;
             });
           });
 
@@ -85,20 +85,20 @@ std::vector<DcgmField> MakeFields() {
   };
   using Entity = const DcgmEntity&;
   label({"DCGM_FI_DRIVER_VERSION", "DCGM_FI_SYSTEM_DRIVER_VERSION"}, "Driver version.",
-        [](Entity e) { return std::string(DriverVersionOf(e.node, e.gpu.vendor)); });
+        [](Entity e) { return std::string(DriverVersionOf(e.node, e.gpu->vendor)); });
   label({"DCGM_FI_NVML_VERSION", "DCGM_FI_SYSTEM_NVML_VERSION"}, "NVML version.", LibraryVersion);
   label({"DCGM_FI_DEV_NAME", "DCGM_FI_DEV_GPU_NAME"}, "Model name.",
-        [](Entity e) { return e.gpu.identity.name; });
+        [](Entity e) { return e.gpu->identity.name; });
   label({"DCGM_FI_DEV_UUID", "DCGM_FI_DEV_GPU_UUID"}, "UUID.",
-        [](Entity e) { return e.gpu.identity.uuid; });
+        [](Entity e) { return e.gpu->identity.uuid; });
   label({"DCGM_FI_DEV_PCI_BUSID", "DCGM_FI_DEV_PCI_BUS_ID"}, "PCI address.",
-        [](Entity e) { return NvmlBusId(e.gpu.identity.pci_address); });
+        [](Entity e) { return NvmlBusId(e.gpu->identity.pci_address); });
   label({"DCGM_FI_DEV_BRAND", "DCGM_FI_DEV_GPU_BRAND"}, "Brand.",
-        [](Entity e) { return std::string(AttributeOf(e.gpu, "brand")); });
+        [](Entity e) { return std::string(AttributeOf(*e.gpu, "brand")); });
   label({"DCGM_FI_DEV_SERIAL", "DCGM_FI_DEV_BOARD_SERIAL"}, "Serial number.",
-        [](Entity e) { return std::string(AttributeOf(e.gpu, "serial")); });
+        [](Entity e) { return std::string(AttributeOf(*e.gpu, "serial")); });
   label({"DCGM_FI_DEV_VBIOS_VERSION"}, "VBIOS version.",
-        [](Entity e) { return std::string(AttributeOf(e.gpu, "vbios_version")); });
+        [](Entity e) { return std::string(AttributeOf(*e.gpu, "vbios_version")); });
   return fields;
 }
 
@@ -106,7 +106,7 @@ std::vector<DcgmField> MakeFields() {
 
 const Reading& DcgmEntity::operator[](Metric metric) const {
   const bool own = partition != nullptr && InfoOf(metric).scope != Scope::kGpu;
-  return (own ? partition->readings : gpu.sample.readings)[metric];
+  return (own ? partition->readings : gpu->sample.readings)[metric];
 }
 
 std::optional<double> DcgmField::NumberOf(const DcgmEntity& entity) const {

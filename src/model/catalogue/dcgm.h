@@ -9,18 +9,17 @@
 #include <vector>
 
 #include "model/catalogue/catalogue.h"
+#include "model/device_ref.h"
 #include "model/node.h"
 
 namespace gpuward {
 
 /// What one series describes: a GPU, or one of its MIG instances.
-struct DcgmEntity {
+struct DcgmEntity : DeviceRef {
   /// An instance repeats its GPU's value where it has none of its own, as in dcgm-exporter.
   const Reading& operator[](Metric metric) const;
 
   const Node& node;
-  const Gpu& gpu;
-  const Partition* partition = nullptr;
 };
 
 struct DcgmField {

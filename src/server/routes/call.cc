@@ -16,7 +16,7 @@ RouteResult<std::optional<HostList>> Call::Hosts() const {
   const std::optional<std::string> text = arguments.Text("node");
   if (!text || text == "all") return std::nullopt;
   auto hosts = HostList::Parse(*text);
-  if (!hosts) return Refusal(400, "bad_host_list", "node: " + hosts.error());
+  if (!hosts) return Refusal(400, "bad_host_list", "node: " + hosts.error().message);
   return *std::move(hosts);
 }
 

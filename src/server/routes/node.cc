@@ -43,9 +43,9 @@ RouteResult<Node> NodeIn(const Call& call, const NodeEntry& entry, wire::NodeQue
   }
   if (const std::optional<std::string> text = call.arguments.Text("gpu")) {
     const auto selectors = ParseSelectors(*text);
-    if (!selectors) return Refusal(400, "bad_selector", selectors.error());
+    if (!selectors) return Refusal(400, "bad_selector", selectors.error().message);
     if (const auto matched = CheckEachMatches(*selectors, node->gpus); !matched)
-      return Refusal(404, "unknown_gpu", matched.error());
+      return Refusal(404, "unknown_gpu", matched.error().message);
     node->gpus = Narrow(std::move(node->gpus), *selectors);
   }
   return *std::move(node);

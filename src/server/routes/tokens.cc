@@ -46,7 +46,7 @@ RouteResult<Token> ReadToken(const Call& call) {
   if (*role == Role::kJoin && token.reusable && token.hosts.empty())
     return Bad("a reusable join token needs the hosts that it is for");
   if (const auto hosts = HostList::Parse(token.hosts); given.Text("hosts") && !hosts)
-    return Bad("hosts: " + hosts.error());
+    return Bad("hosts: " + hosts.error().message);
   return token;
 }
 
