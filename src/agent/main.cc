@@ -27,7 +27,8 @@ int main(int argc, char** argv) {
     config::Flags flags;
     config::DeclareOptions(
         app, flags, fmt::format("{} {}", config::kFlagsOfAnyAgent, config::kFlagsOfLastingAgent));
-    const CommandParser parser(app);
+    const CommandParser parser(app, {"gpuward agent --background", "gpuward agent --simulate h100",
+                                     "gpuward agent --stop"});
     const CommandArguments given = parser.Sort({argv + 1, argv + argc});
     if (!TRY(parser.Parse(given))) return ExitStatus::kDone;
     if (*stop || *status) {

@@ -16,16 +16,17 @@ bool TakesValue(const CLI::Option* option) {
   return option != nullptr && option->get_items_expected_min() > 0;
 }
 
-/// The option of that name in the command, or else in any command below it.
-const CLI::Option* FindBelow(const CLI::App& command, const std::string& flag) {
+/// Looks for the option in `command`, and then in all of its subcommands. Returns null if none has
+/// it.
+const CLI::Option* FindOption(const CLI::App& command, const std::string& flag) {
   const CLI::Option* option = command.get_option_no_throw(flag);
   for (const CLI::App* subcommand : command.get_subcommands({})) {
-    if (!option) option = FindBelow(*subcommand, flag);
+    if (!option) option = FindOption(*subcommand, flag);
   }
   return option;
 }
 
-/// Takes apart "--flag=value" and "-fvalue".
+/// Splits "--flag=value" and "-fvalue".
 CommandArguments::Option SplitOption(const std::string& word) {
   const bool is_long = word.starts_with("--");
   const std::size_t end = is_long ? word.find('=') : 2;
@@ -37,7 +38,7 @@ std::string SeeHelp(const CommandArguments& arguments) {
   return fmt::format("see `{} --help`", arguments.title);
 }
 
-/// A URL or a connection string may hold a password, and is not repeated.
+/// A URL or a connection string may contain a password, so an error message must not repeat it.
 std::string SafeToShow(const std::string& word) {
   return word.contains("://") || word.contains('=') ? "that is a URL or has a = in it"
                                                     : Quoted(word);
@@ -111,8 +112,8 @@ CommandArguments CommandParser::Sort(const std::vector<std::string>& words) cons
       options_ended = true;
     } else {
       CommandArguments::Option& given = sorted.options.emplace_back(SplitOption(*word));
-      const CLI::Option* option = FindBelow(*sorted.command, given.flag);
-      if (!option) option = FindBelow(root_, given.flag);
+      const CLI::Option* option = FindOption(*sorted.command, given.flag);
+      if (!option) option = FindOption(root_, given.flag);
       if (!given.attached && TakesValue(option) && word + 1 != words.end())
         given.value = sorted.without_path.emplace_back(*++word);
     }
@@ -127,8 +128,7 @@ Result<bool> CommandParser::Parse(const CommandArguments& arguments) const {
   };
   if (std::ranges::any_of(arguments.options, is_help) ||
       (&command == &root_ && arguments.positionals == std::vector<std::string>{"help"})) {
-    const std::string& title = arguments.title;
-    fmt::print("{}", command.help(&command == &root_ ? "" : title.substr(0, title.rfind(' '))));
+    fmt::print("{}", HelpText(arguments));
     return false;
   }
   TRY(CheckCommand(arguments));
@@ -158,6 +158,19 @@ Result<bool> CommandParser::Parse(const CommandArguments& arguments) const {
   return true;
 }
 
+std::string CommandParser::HelpText(const CommandArguments& arguments) const {
+  constexpr int kMaxExamples = 4;
+  const std::string& title = arguments.title;
+  std::string text =
+      arguments.command->help(arguments.command == &root_ ? "" : title.substr(0, title.rfind(' ')));
+  text += text.ends_with("\n\n") ? "Examples:\n" : "\nExamples:\n";
+  for (int shown = 0; const std::string_view example : examples_) {
+    if ((example == title || example.starts_with(title + ' ')) && shown++ < kMaxExamples)
+      text += fmt::format("  {}\n", example);
+  }
+  return text;
+}
+
 Result<> CommandParser::CheckCommand(const CommandArguments& arguments) const {
   const CLI::App& command = *arguments.command;
   std::vector<std::string_view> names;
@@ -165,9 +178,9 @@ Result<> CommandParser::CheckCommand(const CommandArguments& arguments) const {
     names.emplace_back(subcommand->get_name());
   if (names.empty() || (arguments.positionals.empty() && command.get_require_subcommand_min() == 0))
     return {};
-  // The value of an option that no command has would pass for the command's name.
-  const auto is_foreign = [&](const auto& given) { return !FindBelow(root_, given.flag); };
-  if (std::ranges::any_of(arguments.options, is_foreign)) return CheckAllKnown(arguments);
+  // Report an unknown option first, because its value would be mistaken for a command's name.
+  const auto is_unknown = [&](const auto& given) { return !FindOption(root_, given.flag); };
+  if (std::ranges::any_of(arguments.options, is_unknown)) return CheckAllKnown(arguments);
   if (arguments.positionals.empty())
     return BadInput(fmt::format("`{}` takes one of {}", arguments.title, Join(names, ", ")));
   const std::string& word = arguments.positionals.front();
@@ -180,8 +193,9 @@ Result<> CommandParser::CheckOption(const CommandArguments& arguments,
                                     const CommandArguments::Option& given) const {
   const CLI::Option* option = arguments.command->get_option(given.flag);
   if (!TakesValue(option))
-    return given.value ? BadInput(given.flag + " takes no value", "give it alone") : Result<>();
-  // An unset variable without quotes leaves the next option in the value's place.
+    return given.value ? BadInput(given.flag + " takes no value", "pass the flag without a value")
+                       : Result<>();
+  // An unset and unquoted shell variable vanishes, so the next option lands in the value's place.
   const bool is_next_option =
       given.value && !given.attached && IsOption(*given.value) &&
       arguments.command->get_option_no_throw(SplitOption(*given.value).flag) != nullptr;
@@ -194,11 +208,11 @@ Result<> CommandParser::CheckOption(const CommandArguments& arguments,
 }
 
 Result<> CommandParser::CheckAllKnown(const CommandArguments& arguments) const {
-  constexpr std::size_t kLongestFlag = 40;
+  constexpr std::size_t kMaxFlagLength = 40;
   std::vector<std::string> unknown;
   for (const CommandArguments::Option& given : arguments.options) {
-    // What follows the flag in a mistyped word may be a password.
-    const std::size_t end = std::min(given.flag.find_first_not_of(kFlagCharacters), kLongestFlag);
+    // The rest of a mistyped word may be a password, so the message shows only the flag.
+    const std::size_t end = std::min(given.flag.find_first_not_of(kFlagCharacters), kMaxFlagLength);
     if (arguments.command->get_option_no_throw(given.flag) == nullptr)
       unknown.push_back(given.flag.substr(0, end));
   }
@@ -212,7 +226,7 @@ Result<> CommandParser::CheckAllKnown(const CommandArguments& arguments) const {
   std::string hint = SeeHelp(arguments);
   if (const auto advice = advice_.find({arguments.command, flag}); advice != advice_.end()) {
     hint = advice->second;
-  } else if (!FindBelow(root_, flag)) {
+  } else if (!FindOption(root_, flag)) {
     const std::vector<std::string_view> names(known.begin(), known.end());
     hint = fmt::format("the nearest is {}; {}", Nearest(flag, names), hint);
   }

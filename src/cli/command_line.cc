@@ -486,7 +486,7 @@ class CommandLine {
   }
 
   CLI::App app_{"Watches GPUs. Works with or without a running agent.", "gpuward"};
-  CommandParser parser_{app_};
+  CommandParser parser_{app_, {"gpuward --gpu 0"}};
   OnFleet on_fleet_;
   std::map<const CLI::App*, Entry> commands_;
   CommandArguments arguments_;

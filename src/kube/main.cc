@@ -48,7 +48,7 @@ int main(int argc, char** argv) {
         ->envname("GPUWARD_DRA");
     config::DeclareOptions(app, arguments.flags,
                            "--config --runtime-dir --state-dir --sysroot --proc-root --node-name");
-    const CommandParser parser(app);
+    const CommandParser parser(app, {"gpuward kube --dra", "gpuward kube --status"});
     const CommandArguments given = parser.Sort({argv + 1, argv + argc});
     if (!TRY(parser.Parse(given))) return ExitStatus::kDone;
     if (*show) {

@@ -36,7 +36,7 @@ int main(int argc, char** argv) {
     app.add_flag("--new-admin-token", options.new_admin_token,
                  "Replace the token admin and its file, and exit");
     config::DeclareOptions(app, options.flags, "--config --state-dir --node-name");
-    const CommandParser parser(app);
+    const CommandParser parser(app, {"gpuward server --name fleet.example.org"});
     const CommandArguments given = parser.Sort({argv + 1, argv + argc});
     if (!TRY(parser.Parse(given))) return ExitStatus::kDone;
     if (options.new_admin_token) {

@@ -293,7 +293,15 @@ int main(int argc, char** argv) {
     }
     CLI::App app("Changes a simulated node while it runs.", "gpuward sim");
     sim::Arguments given;
-    CommandParser parser(app);
+    CommandParser parser(
+        app, {"gpuward sim list", "gpuward sim fault hang --gpu 3", "gpuward sim clear",
+              "gpuward sim set --gpu 0 temperature_celsius=91", "gpuward sim show h100 > node.yaml",
+              "gpuward sim start h100", "gpuward sim status --json", "gpuward sim exec -- gpustat",
+              "gpuward sim driver mismatch", "gpuward sim latency 200ms", "gpuward sim order 2,0,1",
+              "gpuward sim reset --gpu 0", "gpuward sim xid 79 --gpu 0",
+              "gpuward sim add-process --gpu 0 --memory 20GiB",
+              "gpuward sim resize-process 40GiB --pid 4242", "gpuward sim remove-process --gpu 0",
+              "gpuward sim add-mig 2g.20gb --gpu 0", "gpuward sim remove-mig 0 --gpu 0"});
     sim::Declare(app, parser, given);
     const CommandArguments arguments = parser.Sort({argv + 1, argv + argc});
     if (!TRY(parser.Parse(arguments))) return ExitStatus::kDone;

@@ -14,6 +14,7 @@ class Help:
     variables: list[str]
     positionals: list[str]
     commands: list[str]
+    examples: list[str]
 
 
 @functools.cache
@@ -21,15 +22,18 @@ def help_of(*path):
     command = [BUILD / "bin/gpuward", *path, "--help"]
     text = subprocess.check_output(command, env={}, encoding="utf-8", timeout=PATIENCE)
 
-    def section(title):
-        return re.findall(r"^  (\S+)", text.partition(f"\n{title}:\n")[2].split("\n\n")[0], re.M)
+    def section(title, item=r"\S+"):
+        """Returns the items of every section whose title matches the pattern."""
+        bodies = re.findall(rf"^(?:{title}):\n((?:.+\n)+)", text, re.M)
+        return re.findall(rf"^  ({item})", "".join(bodies), re.M)
 
     flags = {}
     for names, after in re.findall(r"^  (-\S+)( \S+)?", text, re.M):
         takes_value = after.strip() not in ("", "Needs:", "Excludes:") and "(Env:" not in after
         flags |= dict.fromkeys(names.split(","), takes_value)
     variables = re.findall(r"\(Env:(\w+)\)", text)
-    return Help(flags, variables, section("Positionals"), section("Subcommands"))
+    commands = section("Subcommands|Commands .*")
+    return Help(flags, variables, section("Positionals"), commands, section("Examples", ".+"))
 
 
 def every_command(*path):

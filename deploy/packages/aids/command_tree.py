@@ -26,6 +26,7 @@ class Command:
     positionals: list[Parameter]
     options: list[Parameter]
     children: list["Command"]
+    examples: list[str]
 
     def walk(self) -> Iterator["Command"]:
         yield self
@@ -56,11 +57,16 @@ def read(program: str, words: tuple[str, ...] = (), summary: str = "") -> Comman
     text = subprocess.check_output([program, *words, "--help"], encoding="utf-8")
     top, *sections = re.split(r"\n\n+", text.strip())
     description, _, usage = top.partition("Usage: ")
-    command = Command(["gpuward", *words], summary or description.strip(), usage, "", [], [], [])
+    summary = summary or description.strip()
+    command = Command(["gpuward", *words], summary, usage, "", [], [], [], [])
     for section in sections:
         title = section.partition("\n")[0]
-        if title == "Subcommands:":
-            command.children = [read(program, (*words, name), said) for name, said in rows(section)]
+        if title.startswith(("Subcommands", "Commands")):
+            command.children += [
+                read(program, (*words, name), said) for name, said in rows(section)
+            ]
+        elif title == "Examples:":
+            command.examples = [line.strip() for line in section.splitlines()[1:]]
         elif title == "Positionals:":
             command.positionals = [parameter(*row) for row in rows(section)]
         elif title.endswith(":"):

@@ -20,7 +20,9 @@ def entries(parameters: list[Parameter]) -> list[str]:
 def body(command: Command) -> list[str]:
     lines = [rf"\fB{escaped(command.usage)}\fR", ".PP", escaped(command.summary)]
     lines += entries(command.positionals + command.options)
-    return [*lines, ".PP", escaped(command.footer)] if command.footer else lines
+    if command.footer:
+        lines += [".PP", escaped(command.footer)]
+    return [*lines, ".PP", "Examples:", ".EX", *map(escaped, command.examples), ".EE"]
 
 
 def page(command: Command, version: str) -> str:
