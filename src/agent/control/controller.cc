@@ -376,7 +376,8 @@ void Controller::Finish(const Request& request, const Receipt& receipt, bool fre
   open_ids_.erase(request.command.id);
   if (fresh) {
     LogInfo("{} asked for {}: {}{}{}", receipt.command.who, Summarise(receipt.command.instructions),
-            Word(receipt.outcome), receipt.error ? ", " : "", receipt.error->message);
+            Word(receipt.outcome), receipt.error ? ", " : "",
+            receipt.error ? receipt.error->message : "");
     on_receipt_(receipt);
   }
   request.done(receipt);

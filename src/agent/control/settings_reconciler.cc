@@ -196,8 +196,9 @@ void SettingsReconciler::ApplyDue(const Gpu& gpu, Standing& standing) {
              if (found == standing.settings.end() || found->second.instruction != instruction)
                return;
              found->second.applied = settled;
-             found->second.why = receipt.outcome == Outcome::kPending ? "it waits for a reset"
-                                                                      : receipt.error->message;
+             found->second.why = receipt.outcome == Outcome::kPending
+                                     ? "it waits for a reset"
+                                     : receipt.error.value_or(Error()).message;
            });
       return;
     }
