@@ -13,6 +13,10 @@ set(GPUWARD_PEERS "" CACHE PATH
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
+if(GPUWARD_TESTS)
+  add_subdirectory(tests/unit)
+endif()
+
 foreach(folder base host model usage control nvml uapi wire library config net store api probe agent
                server kube cli compat sim)
   add_subdirectory(src/${folder})
@@ -21,6 +25,7 @@ endforeach()
 add_custom_target(node DEPENDS gpuward gpuward-agent gpuward-probe gpuward-sim gpuward-top)
 add_custom_target(clients DEPENDS libgpuward nvidia-smi nvml_front gpuward-dcgmi)
 add_custom_target(fleet DEPENDS gpuward-server gpuward-fleet gpuward-torque)
+add_custom_target(threaded_programs DEPENDS node gpuward-fleet gpuward-kube gpuward-server)
 
 add_subdirectory(bench)
 add_subdirectory(deploy)
@@ -28,5 +33,4 @@ add_subdirectory(deploy)
 if(GPUWARD_TESTS)
   add_subdirectory(tests/e2e)
   add_subdirectory(tests/fuzz)
-  add_subdirectory(tests/unit)
 endif()

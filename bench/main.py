@@ -14,10 +14,10 @@ from page import page
 from rig import Bench, free_port
 from scale import scale
 from top import top
-from usage import accuracy, busy, flat, month, spikes, xids
 from vgpus import vgpus
 
 from kube import kubernetes
+from usage import accuracy, busy, flat, month, spikes, xids
 
 
 def main() -> None:

@@ -9,24 +9,26 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Werror
                     -ffunction-sections -fdata-sections -fstack-protector-strong)
 add_link_options(-fuse-ld=lld LINKER:--as-needed,--gc-sections,-z,relro,-z,now)
+# A checkout changes the headers' times, which must not invalidate what ccache has kept.
+add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 include_directories(${PROJECT_SOURCE_DIR}/src)
 
 if(GPUWARD_TESTS)
   enable_testing()
+  add_custom_target(unit_tests)
 endif()
 
-# gpuward_precompile(TARGET standard|testing [header...]) adds the project's headers that most of its
-# files include. Parsing headers is half of the build's time, but a few files do not repay this.
-function(gpuward_precompile name basis)
+# gpuward_precompile(TARGET [header...]) precompiles the standard library, and the project's headers
+# that most of the target's files include.
+# Parsing headers is half of the build's time, but a few files do not repay this.
+function(gpuward_precompile name)
   get_target_property(sources ${name} SOURCES)
   list(LENGTH sources count)
   if(count LESS 3)
     return()
   endif()
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
-  target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled/${basis}.h ${ARGN})
-  # A checkout changes the headers' times, and what ccache has kept must still be taken.
-  target_compile_options(${name} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+  target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled/standard.h ${ARGN})
 endfunction()
 
 # Sets `sources` to the files in `paths` and the *.cc files below the folders in `paths`. It leaves
@@ -60,7 +62,7 @@ function(gpuward_library name)
     gpuward_test(${name} ${tests})
   endif()
   target_link_libraries(${name} PUBLIC ${arg_USES})
-  gpuward_precompile(${name} standard ${arg_PRECOMPILE})
+  gpuward_precompile(${name} ${arg_PRECOMPILE})
 endfunction()
 
 # gpuward_program(NAME SOURCES file... [PRECOMPILE header...] USES target...). Programs find each
@@ -68,7 +70,7 @@ endfunction()
 function(gpuward_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PRECOMPILE;USES")
   add_executable(${name} ${arg_SOURCES})
-  gpuward_precompile(${name} standard ${arg_PRECOMPILE})
+  gpuward_precompile(${name} ${arg_PRECOMPILE})
   target_link_libraries(${name} PRIVATE ${arg_USES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
                                            INSTALL_RPATH "${GPUWARD_RPATH}")
@@ -98,11 +100,10 @@ function(gpuward_test library)
   if(NOT GPUWARD_TESTS)
     return()
   endif()
-  add_executable(${library}_test ${ARGN})
-  gpuward_precompile(${library}_test testing)
-  target_link_libraries(${library}_test PRIVATE ${library} stated GTest::gmock_main ${RAPIDCHECK})
-  # Optimising GoogleTest's templates would double the build time and test nothing more.
-  target_compile_options(${library}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
+  add_executable(${library}_test EXCLUDE_FROM_ALL ${ARGN})
+  add_dependencies(unit_tests ${library}_test)
+  target_precompile_headers(${library}_test REUSE_FROM test_support)
+  target_link_libraries(${library}_test PRIVATE ${library} test_support)
   add_test(NAME unit.${library} COMMAND ${library}_test --gtest_brief=1)
   set_tests_properties(unit.${library} PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1")
 endfunction()

@@ -21,9 +21,6 @@ PEERS = Path(os.environ.get("E2E_PEERS") or "/nonexistent")
 CAPTURES = Path(os.environ.get("E2E_CAPTURES") or ROOT.parent / "shared" / "data")
 FRONTS = BUILD / "lib/gpuward/compat"
 
-needs_plain_build = pytest.mark.skipif(
-    "sanitize" in BUILD.name, reason="other programs cannot load a library built with a sanitizer"
-)
 needs_captures = pytest.mark.skipif(not CAPTURES.is_dir(), reason="no captures from real GPUs")
 
 

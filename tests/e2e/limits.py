@@ -2,15 +2,10 @@
 
 import re
 
-import pytest
-from harness import BUILD, MIB, ROOT
+from harness import MIB, ROOT
 
 PAGE = (ROOT / "docs/limits.md").read_text()
 UNITS = {"KiB": 1024, "MiB": MIB, "ms": 0.001, "min": 60, "h": 3600, "days": 86400}
-
-SANITIZED = "sanitize" in BUILD.name
-
-heavy = pytest.mark.skipif(SANITIZED, reason="too slow with ASan")
 
 
 def rows_of(text):

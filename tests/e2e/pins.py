@@ -1,7 +1,8 @@
 """The pins in tests/surface. A fact is (subject, item), both single words.
 
 "a b: x y" in a file states that each of a and b has each of x and y. An indented line goes on with
-the one before. With E2E_PIN set, new facts are added to the file.
+the one before. A fact that is gone fails the test, and so does a new one. With E2E_PIN set, new
+facts are added to the file.
 """
 
 import collections
@@ -35,17 +36,28 @@ def written(facts):
     )
 
 
+def implied_by(facts):
+    """The item "field:type" says all that "field" does."""
+    return {(subject, item.rpartition(":")[0]) for subject, item in facts}
+
+
 class Pins:
     def __init__(self, name):
         self.file = ROOT / f"tests/surface/{name}.txt"
         self.heading, _, text = self.file.read_text().partition("\n")
         self.facts = parse(text)
 
+    def unpinned(self, facts):
+        """A field that was pinned while it was null may be seen with any type."""
+        typed = implied_by(self.facts) | implied_by(implied_by(self.facts))
+        untyped = self.facts - typed
+        new = facts - self.facts - typed
+        return {(s, item) for s, item in new if (s, item.rpartition(":")[0]) not in untyped}
+
     def check(self, facts):
         assert not (gone := self.facts - facts), f"removed or changed:\n{written(gone)}"
         if os.environ.get("E2E_PIN"):
-            # "field:type" says all that "field" does.
-            implied = {(subject, item.rpartition(":")[0]) for subject, item in facts}
-            self.file.write_text(f"{self.heading}\n{written(facts - implied)}")
+            self.file.write_text(f"{self.heading}\n{written(facts - implied_by(facts))}")
         else:
-            assert self.facts, "nothing is pinned"
+            new = self.unpinned(facts)
+            assert not new, f"not pinned; if this is meant, run with E2E_PIN=1:\n{written(new)}"

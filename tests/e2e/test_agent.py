@@ -7,7 +7,10 @@ import socket
 import struct
 from pathlib import Path
 
+from builds import under_tsan
 from harness import PATIENCE, children_of, is_running, until, value_for
+
+pytestmark = under_tsan
 
 
 def generation(node):

@@ -7,12 +7,13 @@ import re
 from dataclasses import dataclass
 
 import pytest
+from builds import needs_release_build
 from fleet import NODE
-from harness import BUILD, ROOT, until
+from harness import ROOT, until
 from helps import help_of, misuse
 from manual import PAGES, Terminal, anchors, blocks, calls, commands, links, spans, way_out
 
-pytestmark = pytest.mark.skipif("sanitize" in BUILD.name, reason="the release build does for this")
+pytestmark = needs_release_build
 
 
 @dataclass

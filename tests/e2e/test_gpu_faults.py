@@ -3,7 +3,10 @@
 import json
 
 import pytest
+from builds import under_tsan
 from harness import children_of, until, value_for
+
+pytestmark = under_tsan
 
 FAULTS = [
     ("hang", "unresponsive", "no_answer"),

@@ -228,8 +228,9 @@ def test_a_pid_that_is_used_again_does_not_keep_its_owner(node):
     node.start_lasting("gpus: [{}]", interval="1h")
 
     def become(start, job):
-        node.write("sim/proc/7/stat", f"7 (a) b) S 1 {'0 ' * 17}{start} 0 0")
+        # The start time goes last. A round between the two writes must not see a new process.
         node.write("sim/proc/7/cgroup", f"0::/slurm/uid_0/job_{job}\n")
+        node.write("sim/proc/7/stat", f"7 (a) b) S 1 {'0 ' * 17}{start} 0 0")
         node.run("job", "start")  # It brings on a round.
         return node.gpus()[0]["processes"][0]["owners"]
 

@@ -3,7 +3,10 @@
 import base64
 
 import pytest
+from builds import under_tsan
 from harness import until
+
+pytestmark = under_tsan
 
 SINCE = "2026-01-02T03:04:05Z"
 

@@ -5,8 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+from builds import under_tsan
 from harness import PATIENCE, ROOT, until
 from kubelet import pack, texts, unpack
+
+pytestmark = under_tsan
 
 SERVICE = "/k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin"
 

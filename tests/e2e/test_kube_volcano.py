@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 import pytest
 from apiserver import merged
+from builds import under_tsan
 from harness import MIB, ROOT, until, value_for
 from volcano import (
     CORES,
@@ -25,6 +26,8 @@ from volcano import (
     node_config,
     registered,
 )
+
+pytestmark = under_tsan
 
 THREE = "gpus: [{count: 3, name: Tesla T4, values: {memory_total_bytes: 1GiB}}]"
 

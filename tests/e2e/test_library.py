@@ -4,10 +4,11 @@ import re
 import subprocess
 
 import pytest
-from harness import BUILD, FRONTS, ROOT, needs_plain_build
+from builds import needs_release_build
+from harness import BUILD, FRONTS, ROOT
 from snapshots import KEYS, SCHEMA, publish, readings
 
-pytestmark = needs_plain_build
+pytestmark = needs_release_build
 
 
 def output(*command, **options):

@@ -14,8 +14,9 @@ import time
 import urllib.parse
 
 import pytest
+from builds import needs_release_build
 from harness import NOBODY, PATIENCE, needs_root, until
-from limits import check_edge, figures, heavy, limit, listed
+from limits import check_edge, figures, limit, listed
 
 ONE = "gpus: [{pci_address: '0000:1a:00.0', values: {power_limit_watts: 400}}]"
 START = "POST /internal/start-job"
@@ -135,14 +136,14 @@ def test_a_users_jobs(node):
     assert start_jobs(node, 1, uid=stranger - 1) == []
 
 
-@heavy
+@needs_release_build
 def test_a_nodes_jobs_leave_room_for_the_schedulers(node):
     node.start_lasting(ONE)
     assert start_jobs(node, limit("A node's running jobs") + 1) == ["too_many_jobs"]
     assert start_jobs(node, 1, kind="slurm", id=42) == []
 
 
-@heavy
+@needs_release_build
 def test_a_long_list_of_stored_jobs_is_whole_and_a_filter_reaches_its_end(node):
     node.start_lasting("gpus: [{}, {}]")
     assert start_jobs(node, 1, gpu=1, id="oldest") + start_jobs(node, 299, gpu=0) == []
@@ -202,7 +203,7 @@ def test_xids(node):
     assert (len(job["faults"]), job["fault_count"]) == (faults, faults + 1)
 
 
-@heavy
+@needs_release_build
 def test_events_wait_for_a_slow_command(node):
     node.config.write_text("health: {on_change: [/bin/sleep, '25']}")
     node.start_lasting(ONE)
@@ -216,7 +217,7 @@ def test_events_wait_for_a_slow_command(node):
     assert skipped == 1 or time.monotonic() > began + 25
 
 
-@heavy
+@needs_release_build
 @pytest.mark.parametrize("extra", [0, 1])
 def test_run_counts_events_even_if_all_come_at_its_end(node, extra):
     node.config.write_text("collect: {disable: [processes]}")  # So that all GPUs count.
@@ -268,7 +269,7 @@ def fill(link, table, count, columns):
     link.execute(f"{numbers} INSERT INTO {table} SELECT {columns} FROM numbers", [count])
 
 
-@heavy
+@needs_release_build
 def test_the_oldest_events_and_jobs_go(node):
     node.start_lasting(ONE)
     node.run("job", "start", "a")
@@ -288,7 +289,7 @@ def test_the_oldest_events_and_jobs_go(node):
         assert kept.fetchall() == [(jobs - own, 2), (own, jobs + 3 - own)]
 
 
-@heavy
+@needs_release_build
 def test_the_oldest_audit_entries_go(node):
     node.start_lasting(ONE)
     node.run("set", "--gpu=0", "--power-limit=300")

@@ -6,8 +6,9 @@ import math
 import os
 
 import pytest
+from builds import needs_release_build
 from harness import ROOT, Node
-from limits import PAGE, SANITIZED, check_edge, figures, heavy, limit, listed, padded, rows_of
+from limits import PAGE, check_edge, figures, limit, listed, padded, rows_of
 from snapshots import publish, readings
 
 
@@ -56,7 +57,7 @@ def of_values(count):
 
 CONFIGS = [
     ("A text file", lambda n: padded("version: 1", n)),
-    pytest.param("Keys and values", of_values, marks=heavy),
+    pytest.param("Keys and values", of_values, marks=needs_release_build),
     ("Selectors in a list", lambda n: elsewhere(f"devices: {{exclude: {listed('0', n)}}}")),
     ("A selector", lambda n: elsewhere(f"devices: {{exclude: ['{'name:'.ljust(n, 'x')}']}}")),
     ("A GPU's index", lambda n: elsewhere(f"devices: {{exclude: [0-{n}]}}")),
@@ -106,7 +107,7 @@ def test_its_amounts(shared):
     assert "than 1e+18" in check(shared, threshold(f"above: {math.nextafter(most, math.inf)}"))
 
 
-@heavy
+@needs_release_build
 def test_too_many_values_need_no_aliases(shared):
     most = limit("Keys and values")
     assert f"over {most} values" in check(shared, listed("1", most + 1))
@@ -120,7 +121,7 @@ def test_nesting(shared):
     check_edge(limit("Nested lists and maps"), attempt)
 
 
-@heavy
+@needs_release_build
 def test_the_text_that_aliases_come_to(shared):
     def attempt(size):
         copies, rest = divmod(size, 1 << 16)
@@ -132,7 +133,7 @@ def test_the_text_that_aliases_come_to(shared):
     assert f"over {most} bytes" in attempt(most)
 
 
-@heavy
+@needs_release_build
 def test_a_counters_file(shared):
     def attempt(count):
         lines = [f"DCGM_FI_{n}, gauge\n" for n in ("DEV_GPU_UTIL", *range(count - 1))]
@@ -194,6 +195,7 @@ def test_a_scenario(node, name, gpu):
     )
 
 
+@needs_release_build
 def test_slurms_files(node):
     node.start_ready(node.scenario("gpus: [{minor: 0}]"))
     node.write("slurm/empty.conf", "")
@@ -211,19 +213,17 @@ def test_slurms_files(node):
         ("A `gres.conf` name or type", lambda n: f"{ours}NodeName={'x' * (n - 2)}[9-10] Name=gpu"),
         ("A `gres.conf` name or type", lambda n: f"{ours}NodeName=[{'0' * n}] Name=gpu"),
         ("A `gres.conf` name or type", lambda n: f"Type={'x' * n} {ours}"),
+        ("A Slurm config file", lambda n: padded(ours, n)),
+        ("Names in a Slurm list", lambda n: f"{ours}NodeName=x[1-{n}] Name=gpu"),
+        ("Names in a Slurm list", lambda n: f"{ours}NodeName=x[2-{n}],y Name=gpu"),
+        ("Device files in `gres.conf`", lambda n: f"{ours}Name=gpu MultipleFiles=/x[2-{n}]"),
     ]
-    if not SANITIZED:
-        cases += [
-            ("A Slurm config file", lambda n: padded(ours, n)),
-            ("Names in a Slurm list", lambda n: f"{ours}NodeName=x[1-{n}] Name=gpu"),
-            ("Names in a Slurm list", lambda n: f"{ours}NodeName=x[2-{n}],y Name=gpu"),
-            ("Device files in `gres.conf`", lambda n: f"{ours}Name=gpu MultipleFiles=/x[2-{n}]"),
-        ]
     for name, text in cases:
         check_edge(limit(name), lambda n, text=text: prolog(text(n)))
     assert len(node.json("job", "list")["jobs"]) == len(cases)
 
 
+@needs_release_build
 def test_dcgmi(node):
     node.env["TMPDIR"] = str(node.dir)
     node.start_ready(node.scenario("gpus: [{}]"))
@@ -234,8 +234,6 @@ def test_dcgmi(node):
 
     check_edge(limit("dcgmi's job ID"), lambda n: dcgmi("stats", "-s", "x" * n))
     check_edge(limit("A group's name"), lambda n: dcgmi("group", "-c", "x" * n))
-    if SANITIZED:
-        return
     others = limit("dcgmi's groups") - 1
     groups = [{"id": n, "name": "g", "members": [], "watches": []} for n in range(others)]
     (file,) = node.dir.rglob("groups.json")
@@ -244,7 +242,7 @@ def test_dcgmi(node):
     assert "Max limit reached" in dcgmi("group", "-c", "more")
 
 
-@heavy
+@needs_release_build
 def test_a_snapshot(node):
     def shown():
         return node.run("compat", "--", "nvidia-smi", "-L", status=None).stdout.count("UUID: ")

@@ -7,9 +7,10 @@ import time
 
 import pytest
 from apiserver import Handler
+from builds import needs_release_build
 from fleet import Fleet
 from harness import PATIENCE
-from limits import SANITIZED, check_edge, figures, heavy, limit, padded
+from limits import check_edge, figures, limit, padded
 
 
 @pytest.fixture(scope="module")
@@ -33,12 +34,16 @@ def listing(hosts):
 @pytest.mark.parametrize(
     ("name", "request_of"),
     [
-        pytest.param("Names in a host list", lambda n: listing(f"x[2-{n}],y"), marks=heavy),
+        pytest.param(
+            "Names in a host list", lambda n: listing(f"x[2-{n}],y"), marks=needs_release_build
+        ),
         ("A node's name", lambda n: listing("x" * (n - 2) + "[9-10]")),
         ("Globs in a host list", lambda n: listing(f"x[1-{n}]*")),
         ("Digits in a host number", lambda n: listing(f"x[{'1' * n}]")),
         pytest.param(
-            "Nodes in one declaration", lambda n: declaring(node=f"b[1-{n}]"), marks=heavy
+            "Nodes in one declaration",
+            lambda n: declaring(node=f"b[1-{n}]"),
+            marks=needs_release_build,
         ),
         ("A node's GPUs", lambda n: declaring(gpus=n)),
         ("A node's properties", lambda n: declaring(properties="x" * n)),
@@ -57,13 +62,14 @@ def test_requests(server, name, request_of):
     check_edge(limit(name), attempt)
 
 
+@needs_release_build
 def test_a_nodes_file_past_a_limit_declares_nothing(server):
     cases = [
         ("A node's GPUs", lambda n: f"c gpus={n}"),
         ("A node's properties", lambda n: f"c gpus=2 x {'x' * (n - 2)}"),
+        ("Names in a host list", lambda n: f"c[2-{n}]"),
+        ("A nodes file", None),
     ]
-    if not SANITIZED:
-        cases += [("Names in a host list", lambda n: f"c[2-{n}]"), ("A nodes file", None)]
 
     for name, rest in cases:
 
@@ -90,7 +96,7 @@ def test_the_servers_periods(server, name):
     assert all(f"from {least} s to {most} s" in refusal(n) for n in (least - 1, most + 1))
 
 
-@heavy
+@needs_release_build
 def test_one_handshake_more_closes_the_oldest(server):
     with contextlib.ExitStack() as stack:
         began = time.monotonic()
@@ -107,7 +113,7 @@ def test_one_handshake_more_closes_the_oldest(server):
     assert time.monotonic() - began >= limit("Time for a handshake"), "closed before it was late"
 
 
-@heavy
+@needs_release_build
 def test_a_servers_answer(server, api):
     """A stand-in for the server gives zeros, which are only then found to be no answer."""
 

@@ -5,15 +5,16 @@ import socket
 
 import grpc
 import pytest
+from builds import needs_release_build
 from harness import PATIENCE, until
 from kubelet import pack
-from limits import check_edge, heavy, limit, padded
+from limits import check_edge, limit, padded
 from volcano import MEMORY, config_map
 
 ONE = "gpus: [{}]"
 
 
-@heavy
+@needs_release_build
 def test_a_grpc_message(node, kubelet):
     node.start_ready(node.scenario(ONE))
     kubelet.run()
@@ -91,7 +92,7 @@ def test_labels_and_attributes_are_cut_between_characters(node, kubelet, api):
     assert labels["nvidia.com/gpu.product"] == names[0][:label]
 
 
-@heavy
+@needs_release_build
 @pytest.mark.parametrize("extra", [0, 1])
 def test_devices_in_a_slice(node, kubelet, api, extra):
     most = limit("Devices in a DRA slice")
@@ -110,7 +111,7 @@ def test_devices_in_a_slice(node, kubelet, api, extra):
     assert sizes() == [most] + [1] * extra
 
 
-@heavy
+@needs_release_build
 def test_events_wait_for_the_api_server_and_a_long_message_is_cut(node, kubelet, api):
     most = limit("Events waiting for the API server")
     api.kubeconfig("{token: secret}")
@@ -143,7 +144,7 @@ def test_events_wait_for_the_api_server_and_a_long_message_is_cut(node, kubelet,
     assert len(api.accepted("/events")) == most
 
 
-@heavy
+@needs_release_build
 @pytest.mark.parametrize("extra", [0, 1])
 def test_a_list_for_kubelet(node, kubelet, api, extra):
     """Each unit of Volcano's memory is a device, whose ID is its number in base 62."""

@@ -3,8 +3,11 @@
 import shutil
 
 import pytest
+from builds import under_tsan
 from harness import children_of, until
 from trees import fill
+
+pytestmark = under_tsan
 
 SIX_OK = ("ok",) * 6
 

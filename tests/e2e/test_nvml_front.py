@@ -9,9 +9,11 @@ import time
 from ctypes.util import find_library
 
 import pytest
-from harness import BUILD, FRONTS, needs_plain_build, until
+from builds import needs_release_build
+from harness import BUILD, FRONTS, until
 
-pytestmark = needs_plain_build
+pytestmark = needs_release_build
+
 
 NODE = """
 every_gpu: {values: {memory_temperature_celsius: 55}}

@@ -9,9 +9,11 @@ import sys
 import time
 
 import pytest
-from harness import BUILD, GIB, MIB, PATIENCE, ROOT, needs_plain_build, needs_root, until
+from builds import needs_release_build
+from harness import BUILD, GIB, MIB, PATIENCE, ROOT, needs_root, until
 
-pytestmark = needs_plain_build
+pytestmark = needs_release_build
+
 
 STEADY = """
 version: 1

@@ -5,11 +5,12 @@ import signal
 import subprocess
 
 import pytest
+from builds import under_tsan
 from fleet import NODE, await_each, each
 from harness import PATIENCE, needs_root, until
 from limits import limit
 
-pytestmark = needs_root
+pytestmark = [needs_root, under_tsan]
 
 SETTER = "nvmlDeviceSetPowerManagementLimit"
 

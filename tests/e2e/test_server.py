@@ -8,9 +8,12 @@ import subprocess
 import time
 
 import pytest
+from builds import under_tsan
 from fleet import NODE, Server, await_each, each
 from harness import ROOT, holds, series, until, value_for
 from limits import figures
+
+pytestmark = under_tsan
 
 ROLES = ["viewer", "operator", "admin"]
 LEAST_ROLES = {

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from builds import needs_release_build
 from harness import GIB, needs_root, until
 from soak import footprint, plan, readings, run
 from soak.truth import Timeline, Truth, memory_of, now, watts_of
@@ -22,6 +23,7 @@ def soak(node):
 
 
 @needs_root
+@needs_release_build
 def test_every_kind_of_fault_once(soak):
     soak.run(minutes=0, longest_fault=6)
     assert soak.struck.keys() == set(plan.KINDS)

@@ -1,4 +1,4 @@
-"""What scripts, dashboards, programs and stored files rely on. It may grow, and never change."""
+"""What scripts, dashboards, programs and stored files rely on. Every change to it is deliberate."""
 
 import contextlib
 import json
@@ -9,12 +9,14 @@ import subprocess
 import sys
 
 import pytest
+from builds import needs_release_build
 from harness import BUILD, ROOT, series, until
 from helps import every_command, help_of
 from pins import Pins, facts_of, parse, written
 from snapshots import SCHEMA
 
-pytestmark = pytest.mark.skipif("sanitize" in BUILD.name, reason="the release build does for this")
+pytestmark = needs_release_build
+
 
 TYPES = {bool: "boolean", int: "number", float: "number", str: "string", dict: "{}"}
 # Their keys are data, or are the metrics, which have pins of their own.
@@ -48,11 +50,13 @@ def output(*command, **options):
     return subprocess.check_output(command, encoding="utf-8", **options)
 
 
-def test_a_pin_allows_additions_and_nothing_else(monkeypatch):
+def test_the_pins_fail_on_a_change_and_on_an_addition(monkeypatch):
     monkeypatch.delenv("E2E_PIN", raising=False)
     pins = Pins("commands")
     assert parse(written(pins.facts)) == pins.facts
-    pins.check(pins.facts | {("gpuward/set", "--new=")})
+    pins.check(pins.facts)
+    with pytest.raises(AssertionError, match="(?s)not pinned.*gpuward/set: --new="):
+        pins.check(pins.facts | {("gpuward/set", "--new=")})
     with pytest.raises(AssertionError, match="gpuward/set: --ecc="):
         pins.check(pins.facts - {("gpuward/set", "--ecc=")} | {("gpuward/set", "--ecc")})
 
@@ -267,8 +271,14 @@ def test_the_snapshots_schema_and_the_numbers_of_its_words():
     for table, body in re.findall(r"table (\w+) \{(.*?)\}", schemas, re.S):
         members = "".join(body.split()).split(";")[:-1]
         facts |= facts_of(table, [f"{slot}:{member}" for slot, member in enumerate(members)])
-    model = "".join(path.read_text() for path in (ROOT / "src").glob("[bcmu]*/**/*.h"))
-    for enum, words in re.findall(r"WordsOf\((\w+)\) \{\s+return Words\((.*?)\);", model, re.S):
+    folders = [ROOT / "src" / name for name in ("base", "model", "usage", "control")]
+    model = "".join(path.read_text() for folder in folders for path in folder.rglob("*.h"))
+    tables = re.findall(r"WordsOf\((\w+)\) \{\s+return \w+\((.*?)\);", model, re.S)
+    tables.append(("ErrorCode", "".join(re.findall(r'X\(k\w+, (".*?")', model))))
+    actions = dict(re.findall(r'case (k\w+):\s+return \{\.word = (".*?")', model))
+    in_order = re.findall(r"k\w+", re.search(r"enum class Action .*?\}", model, re.S)[0])
+    tables.append(("Action", "".join(actions[action] for action in in_order)))
+    for enum, words in tables:
         if f"enum class {enum} : std::uint8_t" in model:
             numbered = enumerate(re.findall(r'"(.*?)"', words))
             facts |= facts_of(f"enum/{enum}", [f"{number}={word}" for number, word in numbered])

@@ -9,7 +9,10 @@ import time
 from pathlib import Path
 
 import pytest
+from builds import under_tsan
 from harness import PATIENCE, children_of, is_running, needs_root, until
+
+pytestmark = under_tsan
 
 BRAILLE = "[\u2801-\u28ff]"
 TWO = """

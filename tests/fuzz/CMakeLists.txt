@@ -1,6 +1,6 @@
 gpuward_find_sources(. "")
 add_executable(gpuward-fuzz EXCLUDE_FROM_ALL ${sources})
-gpuward_precompile(gpuward-fuzz standard model/node.h)
+gpuward_precompile(gpuward-fuzz model/node.h)
 target_link_libraries(gpuward-fuzz PRIVATE agent cli_fleet dcgmi kube cdi_hook probe sim smi top torque)
 target_link_options(gpuward-fuzz PRIVATE -fsanitize=fuzzer)
 

@@ -1,9 +1,10 @@
 """The DRA driver on a real kubelet, API server, scheduler and containerd, with no feature gate."""
 
+from builds import needs_release_build
 from harness import GIB, needs_root, until, value_for
 from peers.cluster import NODE, drm_files, nvidia_files
 
-pytestmark = needs_root
+pytestmark = [needs_root, needs_release_build]
 
 MEMORY = "device.capacity['gpuward.io'].memory.compareTo(quantity('{}'))"
 ATTRIBUTES = "device.attributes['gpuward.io']"

@@ -1,9 +1,10 @@
 """The DRA driver on a real Kubernetes that has consumable capacity."""
 
+from builds import needs_release_build
 from harness import GIB, needs_root, until, value_for
 from peers.cluster import nvidia_files
 
-pytestmark = needs_root
+pytestmark = [needs_root, needs_release_build]
 
 GATES = "DRAConsumableCapacity=true"
 

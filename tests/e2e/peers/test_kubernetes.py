@@ -3,11 +3,12 @@
 import json
 import shlex
 
+from builds import needs_release_build
 from cuda_image import COMPAT, write_image, write_libcuda
 from harness import BUILD, GIB, ROOT, needs_root, until, value_for
 from peers.cluster import DEPLOY, NODE, drm_files, nvidia_files
 
-pytestmark = needs_root
+pytestmark = [needs_root, needs_release_build]
 
 GPU, AMD, I915, XE = "nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/i915", "gpu.intel.com/xe"
 SHARED = "nvidia.com/gpu.shared"

@@ -4,7 +4,10 @@ import subprocess
 
 import pytest
 import yaml
+from builds import needs_release_build
 from harness import PEERS, ROOT
+
+pytestmark = needs_release_build
 
 CHART = ROOT / "deploy/helm/gpuward"
 

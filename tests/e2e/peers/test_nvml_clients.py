@@ -4,7 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
+from builds import needs_release_build
 from harness import MIB, PEERS, until
+
+pytestmark = needs_release_build
 
 
 def hold_still(node, scenario):

@@ -4,7 +4,10 @@ import re
 import subprocess
 
 import pytest
+from builds import needs_release_build
 from harness import BUILD, ROOT
+
+pytestmark = needs_release_build
 
 
 def output(*command, **options):

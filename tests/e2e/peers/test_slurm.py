@@ -5,9 +5,10 @@ import shlex
 import subprocess
 
 import pytest
+from builds import needs_release_build
 from harness import PATIENCE, ROOT, children_of, needs_root, until
 
-pytestmark = needs_root
+pytestmark = [needs_root, needs_release_build]
 
 # No GPU has the same number twice: by index the minors are 1 2 3 0, and in gres.conf 2 3 0 1.
 MINORS = [1, 2, 3, 0]

@@ -4,11 +4,12 @@ import json
 import random
 
 import volcano
+from builds import needs_release_build
 from harness import MIB, needs_root, until, value_for
 from peers.cluster import NODE, nvidia_files
 from volcano import CORES, HANDSHAKE, MEMORY, NUMBER, PHASE, config_map, node_config, registered
 
-pytestmark = needs_root
+pytestmark = [needs_root, needs_release_build]
 
 TELEMETRY = {"gpuward.io/telemetry": 512}
 SCENARIO = "/run/gpuward/scenario.yaml"
