@@ -13,5 +13,7 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_library(NGHTTP2 nghttp2 REQUIRED)
 find_library(NCURSESW ncursesw REQUIRED)
 find_library(TINFO NAMES tinfow tinfo REQUIRED)
-# The archive, where there is one: it saves each run of the CLI a shared library to load.
+# These two are linked as archives where archives exist, so that the programs start without loading
+# more shared libraries, and so that nvidia-smi and gpuward-cdi-hook can be static.
+find_library(UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED)
 find_library(YAML_CPP NAMES libyaml-cpp.a yaml-cpp REQUIRED)

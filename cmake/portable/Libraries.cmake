@@ -3,7 +3,7 @@
 
 set(borrowed ${PROJECT_BINARY_DIR}/borrowed)
 file(MAKE_DIRECTORY ${borrowed})
-foreach(folder CLI boost flatbuffers fmt level_zero protozero spdlog
+foreach(folder CLI boost flatbuffers fmt level_zero protozero spdlog utf8proc.h
                linux asm-generic ${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu/asm)
   cmake_path(GET folder FILENAME name)
   file(CREATE_LINK /usr/include/${folder} ${borrowed}/${name} SYMBOLIC)
@@ -34,6 +34,8 @@ gpuward_import(ZLIB::ZLIB ${lib}/libz.a)
 set(NCURSESW ${lib}/libncursesw.so.6)
 set(NGHTTP2 ${lib}/libnghttp2.a)
 set(TINFO ${lib}/libtinfow.so.6)
+# This machine's archive suits glibc 2.17, because it needs little of libc besides malloc.
+set(UTF8PROC /usr/lib/${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu/libutf8proc.a)
 set(YAML_CPP ${lib}/libyaml-cpp.a)
 
 # Those that have no archive travel with the programs.

@@ -1,4 +1,8 @@
-// The public spelling of an enum's values, as JSON, labels and config files have it.
+// Converts between an enum's values and the names that JSON, labels and config files use for them.
+// An enum whose values count up from 0 opts in with a `WordsOf` overload that lists their names:
+//
+//   enum class Color { kRed, kGreen };
+//   constexpr auto WordsOf(Color) { return Words("red", "green"); }
 #pragma once
 
 #include <array>
@@ -7,7 +11,7 @@
 
 namespace gpuward {
 
-/// An enum opts in with a `WordsOf(Enum)` overload that lists its spellings in order.
+/// Makes an array of string views from string literals.
 template <typename... Literals>
 constexpr auto Words(Literals... literals) {
   return std::array<std::string_view, sizeof...(Literals)>{literals...};
@@ -29,7 +33,7 @@ constexpr std::optional<Enum> FromWord(std::string_view word) {
   return std::nullopt;
 }
 
-/// Every value, in order.
+/// An array of all the enum's values, in order.
 template <typename Enum>
 inline constexpr auto kAll = [] {
   std::array<Enum, kWords<Enum>.size()> values{};

@@ -43,7 +43,7 @@ inline Failure Fail(std::string message, std::string hint = {}) {
   return Fail(ErrorCode::kFailed, std::move(message), std::move(hint));
 }
 
-/// A mistake in what the user typed or wrote, as opposed to a fault of the machine.
+/// Reports a mistake in what the user typed or wrote, as opposed to a fault of the machine.
 inline Failure BadInput(std::string message, std::string hint = {}) {
   return Failure(
       Error{ErrorCode::kBadParameter, std::move(message), std::move(hint), ExitStatus::kBadInput});
@@ -51,22 +51,23 @@ inline Failure BadInput(std::string message, std::string hint = {}) {
 
 Failure FailWithSystemCode(int system_code, std::string_view attempt);
 
-/// "<attempt>: <errno's text>".
+/// Returns an error whose message is "<attempt>: <the text of the current errno>".
 template <typename... Args>
 Failure FailWithErrno(fmt::format_string<Args...> attempt, Args&&... args) {
   const int code = errno;
   return FailWithSystemCode(code, fmt::format(attempt, std::forward<Args>(args)...));
 }
 
-/// The message and its cure on one line, for logs.
+/// Returns the message and the hint on one line, for logs.
 std::string OneLine(const Error& error);
 
-/// Runs a program's body, prints its error or exception on stderr, and gives the exit status.
+/// Runs a program's body, prints its error or exception on stderr, and returns the exit status.
 int RunProgram(const std::function<Result<ExitStatus>()>& body) noexcept;
 
 }  // namespace gpuward
 
-/// The value of a `Result`, or a return of its error from the enclosing function.
+/// Evaluates to the value of a `Result`. If the `Result` holds an error, the enclosing function
+/// returns that error.
 #define TRY(...) GPUWARD_TRY(__COUNTER__, __VA_ARGS__)
 #define GPUWARD_TRY(number, ...) GPUWARD_TRY_NUMBERED(number, __VA_ARGS__)
 #define GPUWARD_TRY_NUMBERED(number, ...)                                         \

@@ -12,7 +12,7 @@ namespace gpuward {
 namespace {
 
 spdlog::logger& Logger() {
-  // Never destroyed: a worker thread may still log while the program exits.
+  // The logger is never destroyed, because a worker thread may still log while the program exits.
   static spdlog::logger* const logger = [] {
     auto* made = new spdlog::logger("gpuward", std::make_shared<spdlog::sinks::stderr_sink_mt>());
     const bool journal_adds_time = Environment("JOURNAL_STREAM").has_value();

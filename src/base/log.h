@@ -1,4 +1,5 @@
-// The agent's log, on stderr. Safe from any thread. A message is always one printable line.
+// The log that long-running programs write to stderr. It is safe to use from any thread. Control
+// characters are escaped, so each message is exactly one line.
 #pragma once
 
 #include <string_view>

@@ -12,7 +12,7 @@ endforeach()
 gpuward_library(roll SOURCES roll.cc USES library)
 target_compile_options(roll PRIVATE -fno-exceptions)
 
-gpuward_library(smi SOURCES smi ../base/text/unicode.cc USES roll fmt::fmt-header-only)
+gpuward_library(smi SOURCES smi ../base/text/unicode.cc USES roll fmt::fmt-header-only ${UTF8PROC})
 
 # One static file, which starts faster than any loader and runs in any container.
 add_executable(nvidia-smi smi/main.cc)

@@ -3,8 +3,10 @@
 
 namespace gpuward {
 
-/// After three of its own, each GPU has fifteen GPU instances of eight compute instances each.
-/// `gpu` is the device's minor, and `compute` is -1 for the GPU instance's own file.
+/// Computes the minor number of a MIG instance's file, for use when the driver's own table cannot
+/// be read. The driver keeps the first three minors. Each GPU then has fifteen GPU instances, and
+/// each of those has one file for itself and eight for its compute instances. `gpu` is the N of
+/// /dev/nvidiaN, and `compute` is -1 for the GPU instance's own file.
 constexpr int UsualMigMinor(int gpu, int instance, int compute) {
   return 3 + 135 * gpu + 9 * instance + 1 + compute;
 }

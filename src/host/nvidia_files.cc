@@ -9,7 +9,8 @@
 namespace gpuward {
 namespace {
 
-// The GPU Operator's driver container, the host itself, then GKE's and Talos's places.
+// The search tries the GPU Operator's driver container, then the host itself, and then the
+// directories that GKE and Talos use.
 constexpr std::array kRoots{"/run/nvidia/driver", "/",          "/home/kubernetes/bin/nvidia",
                             "/usr/local/glibc",   "/usr/local", "/opt/nvidia"};
 constexpr std::array kLibraryDirectories{"/usr/lib/x86_64-linux-gnu",
@@ -19,13 +20,13 @@ constexpr std::array kLibraryDirectories{"/usr/lib/x86_64-linux-gnu",
                                          "/usr/lib",
                                          "/lib"};
 
-std::optional<NvidiaInstall> InstallAt(const std::string& sysroot, const std::string& root) {
+std::optional<NvidiaInstall> FindInstallAt(const std::string& sysroot, const std::string& root) {
   const std::string seen = Under(sysroot, root);
   for (const char* directory : kLibraryDirectories) {
     const std::string nvml = RealPathUnder(seen, fmt::format("{}/libnvidia-ml.so.1", directory));
     if (nvml.empty()) continue;
     NvidiaInstall install{root, Under(root, nvml), {Under(root, DirectoryOf(nvml))}};
-    // Debian links to some of the libraries, and has the rest beside the links.
+    // On Debian, some libraries are in the symbolic link's directory and not in its target's.
     const std::string beside = Under(root, RealPathUnder(seen, directory));
     if (beside != install.library_directories.front())
       install.library_directories.push_back(beside);
@@ -38,9 +39,9 @@ std::optional<NvidiaInstall> InstallAt(const std::string& sysroot, const std::st
 
 std::optional<NvidiaInstall> FindNvidiaInstall(const std::string& sysroot,
                                                const std::string& root) {
-  if (!root.empty()) return InstallAt(sysroot, root);
-  for (const char* usual : kRoots) {
-    if (auto install = InstallAt(sysroot, usual)) return install;
+  if (!root.empty()) return FindInstallAt(sysroot, root);
+  for (const char* candidate : kRoots) {
+    if (auto install = FindInstallAt(sysroot, candidate)) return install;
   }
   return std::nullopt;
 }
@@ -53,7 +54,7 @@ std::vector<std::string> MigCapabilities::FilesOf(int gpu, int instance, int com
   return {FileOf(gpu, instance, std::nullopt), FileOf(gpu, instance, compute)};
 }
 
-// The driver lists them as "gpu0/gi1/ci0/access 13".
+// A line of the driver's table looks like "gpu0/gi1/ci0/access 13".
 std::string MigCapabilities::FileOf(int gpu, int instance, std::optional<int> compute) const {
   const std::string key = fmt::format("gpu{}/gi{}/{}access ", gpu, instance,
                                       compute ? fmt::format("ci{}/", *compute) : "");

@@ -1,4 +1,4 @@
-// Where NVIDIA's driver keeps its files.
+// Finds the libraries and the MIG device files of NVIDIA's driver.
 #pragma once
 
 #include <optional>
@@ -7,29 +7,30 @@
 
 namespace gpuward {
 
-/// Its paths are as the host writes them.
+/// The location of an installed driver. The paths are the host's, and do not include the sysroot.
 struct NvidiaInstall {
-  std::string root;  ///< That has its `dev`, `bin` and `etc`.
-  std::string nvml;  ///< With every link followed.
+  std::string root;  ///< The directory that holds the driver's `dev`, `bin` and `etc`.
+  std::string nvml;  ///< The path of libnvidia-ml, with every symbolic link resolved.
   std::vector<std::string> library_directories;
 };
 
-/// Looks under `root`, or if that is empty, wherever distributions and the GPU Operator put it.
-/// `sysroot` is where the host's files are seen.
+/// Searches for the driver under `root`. If `root` is empty, it searches the places that
+/// distributions and the GPU Operator use. `sysroot` is where this process sees the host's "/".
 std::optional<NvidiaInstall> FindNvidiaInstall(const std::string& sysroot, const std::string& root);
 
-/// The device files that open MIG instances.
+/// Looks up the files in /dev/nvidia-caps that a process needs in order to use a MIG instance.
 class MigCapabilities {
  public:
   explicit MigCapabilities(const std::string& proc_root);
 
-  /// A GPU instance's, and then its compute instance's. `gpu` is the device's minor.
+  /// Returns the GPU instance's file and then the compute instance's. `gpu` is the N of
+  /// /dev/nvidiaN.
   std::vector<std::string> FilesOf(int gpu, int instance, int compute) const;
 
  private:
   std::string FileOf(int gpu, int instance, std::optional<int> compute) const;
 
-  std::string minors_;
+  std::string minors_;  // The text of the driver's table of minor numbers.
 };
 
 }  // namespace gpuward

@@ -15,7 +15,7 @@ namespace gpuward {
 std::string OwnPidNamespace() { return LinkTarget("/proc/self/ns/pid"); }
 
 std::optional<ProcessStat> ReadProcessStat(const std::string& directory) {
-  // Counted from the state, which follows the name. The name may hold spaces and brackets.
+  // Fields are counted from the end of the name, because the name may hold spaces and brackets.
   constexpr std::size_t kParent = 1;
   constexpr std::size_t kStart = 19;
   const Fd file(open((directory + "/stat").c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -43,12 +43,13 @@ std::optional<std::uint32_t> RealUid(std::string_view status) {
 
 bool KillIfSame(pid_t pid, std::chrono::nanoseconds started_at) {
   const std::string directory = fmt::format("/proc/{}", pid);
-  // Opened before the check, it goes on meaning the process that was checked.
+  // The directory is opened before the check, so its descriptor refers to the checked process even
+  // if the PID is reused afterwards.
   const Result<Fd> process = Open(directory, O_RDONLY | O_DIRECTORY);
   const auto stat = ReadProcessStat(directory);
   if (!process || !stat || stat->started_at != started_at) return false;
   if (syscall(SYS_pidfd_send_signal, process->Get(), SIGKILL, nullptr, 0) == 0) return true;
-  return errno == ENOSYS && kill(pid, SIGKILL) == 0;  // Before Linux 5.1.
+  return errno == ENOSYS && kill(pid, SIGKILL) == 0;  // Linux has that call only from 5.1 on.
 }
 
 }  // namespace gpuward

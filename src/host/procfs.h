@@ -1,4 +1,4 @@
-// What /proc says of a process. None of it waits for the process's own locks.
+// Reads facts about a process from /proc. None of these reads waits for the process's own locks.
 #pragma once
 
 #include <sys/types.h>
@@ -13,22 +13,24 @@ namespace gpuward {
 
 inline constexpr std::string_view kHostPidNamespace = "pid:[4026531836]";
 
-/// Equal for two processes to which PIDs mean the same.
+/// Returns this process's PID namespace. Processes in the same namespace see the same PIDs.
 std::string OwnPidNamespace();
 
 struct ProcessStat {
   pid_t parent;
-  /// Since boot. With the PID it names one process, however often the PID is used again.
+  /// The start time since boot. With the PID, it identifies one process even if the PID is reused.
   std::chrono::nanoseconds started_at;
 };
 
-/// `directory` is the process's own, such as "/proc/42". None if it has gone.
+/// `directory` is the process's directory, such as "/proc/42". Returns nothing if the process is
+/// gone.
 std::optional<ProcessStat> ReadProcessStat(const std::string& directory);
 
-/// From the text of a process's `status`.
+/// Extracts the real user ID from the text of /proc/PID/status.
 std::optional<std::uint32_t> RealUid(std::string_view status);
 
-/// Kills the process only if its PID has not passed to another. Tells whether it did.
+/// Sends SIGKILL, unless the PID now belongs to a process with a different start time. Returns
+/// whether the signal was sent.
 bool KillIfSame(pid_t pid, std::chrono::nanoseconds started_at);
 
 }  // namespace gpuward

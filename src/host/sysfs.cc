@@ -13,8 +13,8 @@ std::string_view AttributeText(std::string_view bytes) {
 }
 
 std::string ReadAttribute(const std::string& path) {
-  constexpr std::size_t kLargestPage = 65536;
-  return std::string(AttributeText(ReadFile(path, kLargestPage).value_or("")));
+  constexpr std::size_t kMaxAttributeBytes = 65536;
+  return std::string(AttributeText(ReadFile(path, kMaxAttributeBytes).value_or("")));
 }
 
 std::string_view UeventValue(std::string_view uevent, std::string_view key) {

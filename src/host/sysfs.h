@@ -1,5 +1,5 @@
-// What the kernel's device core says of PCI devices and DRM cards. None of it enters a GPU's
-// driver, so none of it can hang with one or wake a GPU.
+// Reads what the kernel's device core knows about PCI devices and DRM cards. The device core
+// answers without calling a GPU's driver, so these reads cannot hang in a driver or wake a GPU.
 #pragma once
 
 #include <optional>
@@ -9,38 +9,41 @@
 
 namespace gpuward {
 
-/// An attribute's text without the padding and the newline around it.
+/// Removes the padding and the newline from the bytes of a sysfs attribute.
 std::string_view AttributeText(std::string_view bytes);
 
-/// Empty if it cannot be read.
+/// Returns the attribute's text, or an empty string if the file cannot be read.
 std::string ReadAttribute(const std::string& path);
 
-/// The value of `KEY=value` in a `uevent` file's text. Empty if there is none.
+/// Returns the value of `KEY=value` in a `uevent` file's text, or an empty string if there is none.
 std::string_view UeventValue(std::string_view uevent, std::string_view key);
 
-/// The kernel driver that is bound to a device. Empty if none is.
+/// Returns the name of the kernel driver that is bound to the device in this sysfs directory, or an
+/// empty string if no driver is bound.
 std::string DriverOf(const std::string& device);
 
-/// Whether a PCI `class` file's text is a display controller's or, like MI300's, an accelerator's.
+/// Whether the text of a PCI `class` file means a display controller or an accelerator. Some GPUs,
+/// such as MI300, call themselves accelerators.
 inline bool IsGpuClass(std::string_view text) {
   return text.starts_with("0x03") || text.starts_with("0x12");
 }
 
-/// N, if `name` is `prefix` and then the number N, as in "card1".
+/// Returns N if `name` is `prefix` followed by the number N, as in "card1".
 std::optional<int> NumberAfter(std::string_view prefix, std::string_view name);
 
-/// The N of each entry of `directory` that is named `prefix` and N, in rising order.
+/// Returns the `NumberAfter` of each entry in the directory that has one, in ascending order.
 std::vector<int> NumberedEntries(const std::string& directory, std::string_view prefix);
 
 struct DrmCard {
   int number;
-  std::string path;  ///< Its device is under "/device".
+  std::string path;  ///< The card's sysfs directory. Its PCI device is at `path + "/device"`.
 };
 
-/// Without those that amdgpu makes for partitions, seven for each GPU.
+/// Leaves out the seven extra cards that amdgpu creates for each GPU's partitions.
 std::vector<DrmCard> ListDrmCards(const std::string& sysroot);
 
-/// The host bridge and the PCI addresses that lead to a device, its own last. Empty if not known.
+/// Returns the host bridge, then the address of each port on the way to the device, and then the
+/// device's own address. The list is empty if sysfs does not have the device.
 std::vector<std::string> PciPathOf(const std::string& sysroot, const std::string& address);
 
 }  // namespace gpuward

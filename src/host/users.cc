@@ -30,7 +30,7 @@ std::optional<gid_t> FindGroup(const std::string& name_or_number) {
     return *number;
   group entry{};
   group* found = nullptr;
-  std::vector<char> strings(std::size_t{1} << 20);  // It lists every member.
+  std::vector<char> strings(std::size_t{1} << 20);  // The buffer must hold every member's name.
   getgrnam_r(name_or_number.c_str(), &entry, strings.data(), strings.size(), &found);
   return found ? std::optional(entry.gr_gid) : std::nullopt;
 }

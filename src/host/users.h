@@ -1,4 +1,5 @@
-// The system's users. A directory service can take any time to answer.
+// Looks up the system's users and groups. A call can block for any length of time, because a
+// directory service such as LDAP may have to answer it. The calls are safe from any thread.
 #pragma once
 
 #include <sys/types.h>
@@ -20,7 +21,7 @@ std::optional<User> FindUser(const std::string& name);
 
 std::optional<gid_t> FindGroup(const std::string& name_or_number);
 
-/// The number, if the user has no name.
+/// Returns the user's name, or the ID as text if the user has no name.
 std::string UserName(uid_t uid);
 
 }  // namespace gpuward

@@ -11,7 +11,7 @@ if(GPUWARD_LEAN AND NOT GPUWARD_PORTABLE)
   # The hook runs on the host, which has none of the image's libraries. So it is static, and takes
   # base's archive without the shared libraries of fmt and spdlog.
   target_sources(gpuward-cdi-hook PRIVATE ${PROJECT_SOURCE_DIR}/cmake/portable/fmt.cc)
-  target_link_libraries(gpuward-cdi-hook PRIVATE $<TARGET_FILE:base> ${YAML_CPP})
+  target_link_libraries(gpuward-cdi-hook PRIVATE $<TARGET_FILE:base> ${UTF8PROC} ${YAML_CPP})
   target_link_options(gpuward-cdi-hook PRIVATE -static-pie)
   add_dependencies(gpuward-cdi-hook base)
 else()

@@ -1,4 +1,4 @@
-// What a scheduler may do with a GPU.
+// Works out a device's `Allocation`, which tells a scheduler whether the device can take more work.
 #pragma once
 
 #include <optional>
@@ -7,23 +7,25 @@
 
 namespace gpuward {
 
-/// Above what an idle GPU or MIG instance shows, and below the smallest CUDA context.
+/// A device with more memory in use than this is not idle. The value is more than an idle GPU or
+/// MIG instance uses, and less than the smallest CUDA context.
 inline constexpr double kIdleMemoryBytes = 100 << 20;
 
-/// An unknown mode is unavailable: guessing could double-book the GPU. One that has no such setting
-/// can be shared.
+/// A GPU whose compute mode is `kUnknown` is unavailable, because a guess could double-book it. An
+/// empty `mode` means that the GPU has no such setting, and such a GPU can be shared.
 Allocation StateOf(std::optional<ComputeMode> mode, Health health, bool in_use);
 
-/// By its processes. Where they cannot be listed, by its memory and load; and where those are
-/// unknown too, it counts as in use.
+/// Whether the device has processes. If processes cannot be counted, the memory use and utilization
+/// decide. If the memory use is unknown too, the device counts as in use, unless it is asleep.
 bool InUse(const Readings& readings);
 
-/// A claim on a whole GPU covers its partitions.
+/// Whether the claim applies to this partition. A claim on a whole GPU applies to all its
+/// partitions.
 inline bool Covers(const Claim& claim, const std::string& partition_uuid) {
   return claim.partition_uuid.empty() || claim.partition_uuid == partition_uuid;
 }
 
-/// Sets the allocation state of the GPU and of its partitions. What is claimed counts as in use.
+/// Sets `allocation` in the GPU and in its partitions. A claimed device counts as in use.
 void Allocate(Gpu& gpu);
 
 }  // namespace gpuward

@@ -21,13 +21,13 @@ TEST(StateOf, AProhibitedOrUnknownModeIsUnavailable) {
   EXPECT_EQ(StateOf(ComputeMode::kUnknown, Health::kOk, false), kUnavailable);
 }
 
-TEST(StateOf, ASickGpuIsUnavailable) {
+TEST(StateOf, AnUnhealthyGpuIsUnavailable) {
   for (const Health health : {Health::kFailed, Health::kUnresponsive, Health::kLost}) {
     EXPECT_EQ(StateOf(ComputeMode::kDefault, health, false), kUnavailable);
   }
 }
 
-TEST(InUse, FallsBackOnMemoryAndLoadAndThenAssumesSo) {
+TEST(InUse, FallsBackOnMemoryAndUtilizationAndThenAssumesUse) {
   Readings readings;
   EXPECT_TRUE(InUse(readings));
   readings[Metric::kMemoryUsed] = 4 << 20;

@@ -1,5 +1,5 @@
-// What has happened to a GPU's health, and what the agent remembers of it. Stored records hold the
-// numbers of these enums: append only.
+// Health events, and the health state that the agent keeps across restarts. Stored records hold the
+// numbers of these enums, so add new values only at the end of an enum.
 #pragma once
 
 #include <map>
@@ -11,72 +11,79 @@
 
 namespace gpuward {
 
+/// Whether the hardware or an application is to blame for a fault.
 enum class Cause : std::uint8_t { kUnknown, kHardware, kApplication };
 constexpr auto WordsOf(Cause) { return Words("unknown", "hardware", "application"); }
 
-/// The one finding that comes from a job, and not from the GPU.
+/// The code of the finding that a job has ended and left processes on the GPU.
 inline constexpr std::string_view kLeftoverCode = "leftover_process";
 
-/// The finding of a GPU whose driver the agent has let go of.
+/// The code of the finding that the agent has closed the GPU's driver on purpose.
 inline constexpr std::string_view kDetachedCode = "detached";
 
-/// Starts the code of a notice that a container uses more than its share. Its names follow.
+/// The prefix of the code of a notice that a container uses more than its share of a GPU. The rest
+/// of the code identifies the container.
 inline constexpr std::string_view kOverShareCode = "over_share:";
 
 enum class EventKind : std::uint8_t { kRaised, kCleared, kXid };
 constexpr auto WordsOf(EventKind) { return Words("raised", "cleared", "xid"); }
 
+/// An entry in the node's health log: a finding was raised or cleared, or a GPU reported an Xid.
 struct Event {
-  std::int64_t id = 0;  ///< Rises from one event to the next, across restarts too.
+  std::int64_t id = 0;  ///< Each event has a higher ID than the last, even across restarts.
   EventKind kind = EventKind::kRaised;
-  HealthReason reason = {};  ///< Its `since` is the event's time.
+  HealthReason reason = {};  ///< The finding. `reason.since` is the time of the event.
   Cause cause = Cause::kUnknown;
   std::optional<int> index = {};
   std::string uuid = {};
   std::string partition_uuid = {};
-  Health health = Health::kOk;  ///< The GPU's, afterwards.
+  Health health = Health::kOk;  ///< The GPU's health after the event.
   std::optional<int> xid = {};
   std::optional<Process> process = {};
-  std::string detail = {};        ///< The kernel's words, which can name a process.
-  bool process_withheld = false;  ///< It named a process that is known to be another user's.
+  std::string detail = {};        ///< The kernel's message, which can name a process.
+  bool process_withheld = false;  ///< The process was removed, as it belongs to another user.
 
   bool operator==(const Event&) const = default;
 };
 
-/// A finding that outlasts the reading or the Xid behind it.
+/// A finding that stays in force after the reading or the Xid that caused it has gone.
 struct HeldFinding {
   HealthReason reason;
-  std::optional<std::chrono::nanoseconds> passes_at = {};  ///< Since boot. None for a fatal one.
+  /// The time since boot at which the finding clears itself. A fatal finding has no such time.
+  std::optional<std::chrono::nanoseconds> passes_at = {};
 
   bool operator==(const HeldFinding&) const = default;
 };
 
+/// The health state that the agent stores for one GPU.
 struct GpuRecord {
   Vendor vendor = {};
   Identity identity = {};
-  std::vector<HealthReason> announced = {};  ///< Those that events have raised and not yet cleared.
+  /// The findings that have had a `kRaised` event, and no `kCleared` event yet.
+  std::vector<HealthReason> announced = {};
 
-  /// All of this is void after a reboot.
+  /// The state that is discarded when the node reboots.
   struct ThisBoot {
     std::vector<HeldFinding> held_findings = {};
-    std::map<Metric, double> counts = {};  ///< Of uncorrected errors, as last seen.
+    std::map<Metric, double> counts = {};  ///< The last values of the uncorrected-error counters.
     std::vector<XidCount> xids = {};
     int last_xid = 0;
-    double energy_joules = 0;
+    double energy_joules = 0;  ///< The energy counter's last value. A fall can reveal a reset.
 
     bool operator==(const ThisBoot&) const = default;
   } boot = {};
-  std::string serial = {};  ///< The last that was read.
+  std::string serial = {};  ///< The serial number that was last read.
 
   bool operator==(const GpuRecord&) const = default;
 };
 
-/// Its GPUs are the node's inventory: one that is not there has gone missing.
+/// The health state that the agent stores for the whole node.
 struct HealthRecord {
   std::string boot_id = {};
-  std::optional<std::uint64_t> kernel_sequence = {};  ///< Of the last Xid taken from the log.
+  std::optional<std::uint64_t> kernel_sequence = {};  ///< The kernel log's number for its last Xid.
+  /// The node's inventory. A GPU in this list that no driver reports counts as missing.
   std::vector<GpuRecord> gpus = {};
-  /// The cards that have left the inventory, oldest first. History still names them.
+  /// The GPUs that were removed from the inventory, oldest first. History still refers to them.
   std::vector<GpuRecord> removed = {};
 
   bool operator==(const HealthRecord&) const = default;

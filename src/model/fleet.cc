@@ -9,15 +9,15 @@
 namespace gpuward {
 namespace {
 
-constexpr std::size_t kLongestReason = 200;
+constexpr std::size_t kMaxReasonBytes = 200;
 
-GpuSummary SummarizeNode(const Gpu& gpu) {
+GpuSummary SummarizeGpu(const Gpu& gpu) {
   const Readings& readings = gpu.sample.readings;
   GpuSummary summary{gpu.vendor, gpu.index, gpu.ordinal,    gpu.identity,
                      gpu.health, "",        gpu.allocation, gpu.sample.compute_mode};
   if (!gpu.reasons.empty())
     summary.reason = CutToBytes(std::ranges::max(gpu.reasons, {}, &HealthReason::severity).message,
-                                kLongestReason);
+                                kMaxReasonBytes);
   for (const Metric metric : kSummaryMetrics) {
     const Reading reading =
         metric == Metric::kUtilization ? UtilizationIn(readings) : readings[metric];
@@ -37,18 +37,18 @@ std::optional<double> GpuSummary::operator[](Metric metric) const {
 
 NodeSummary SummarizeNode(const Node& node) {
   NodeSummary summary{.simulated = !node.simulation.empty(), .version = node.agent.version};
-  for (const Gpu& gpu : node.gpus) summary.gpus.push_back(SummarizeNode(gpu));
+  for (const Gpu& gpu : node.gpus) summary.gpus.push_back(SummarizeGpu(gpu));
   for (const DriverStatus& driver : node.drivers)
     summary.drivers.push_back({driver.vendor, driver.state, driver.version});
   return summary;
 }
 
 bool SameButForReadings(const NodeSummary& a, const NodeSummary& b) {
-  const auto standing = [](const GpuSummary& g) {
+  const auto state_of = [](const GpuSummary& g) {
     return std::tie(g.index, g.identity, g.health, g.allocation, g.compute_mode);
   };
   return a.drivers == b.drivers && a.version == b.version && a.listen == b.listen &&
-         std::ranges::equal(a.gpus, b.gpus, {}, standing, standing);
+         std::ranges::equal(a.gpus, b.gpus, {}, state_of, state_of);
 }
 
 std::vector<std::string> PresentUuids(const NodeSummary& summary) {

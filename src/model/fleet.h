@@ -1,5 +1,5 @@
-// What a fleet's server knows of its nodes and its people. Stored records hold the numbers of these
-// enums: append only.
+// What a fleet's server knows about its nodes and its access tokens, as plain values. Stored
+// records hold the numbers of these enums, so add new values only at the end of an enum.
 #pragma once
 
 #include <map>
@@ -11,7 +11,8 @@
 
 namespace gpuward {
 
-/// The readings that a node reports unasked. Append only.
+/// The metrics that a node sends in every report. Reports hold them by position, so add new metrics
+/// at the end.
 inline constexpr std::array kSummaryMetrics{Metric::kUtilization,
                                             Metric::kMemoryBusy,
                                             Metric::kMemoryUsed,
@@ -24,10 +25,12 @@ inline constexpr std::array kSummaryMetrics{Metric::kUtilization,
                                             Metric::kEccCorrectedAggregate,
                                             Metric::kEccUncorrectedAggregate};
 
+/// One GPU in a node's report: its identity, its state and a few of its readings.
 struct GpuSummary {
+  /// Returns nothing if the metric has no value, or is not in `kSummaryMetrics`.
   std::optional<double> operator[](Metric metric) const;
 
-  /// Enough of one for selectors to match.
+  /// Returns a `Gpu` that has only the members that selectors match on.
   Gpu AsGpu() const { return {vendor, index, ordinal, identity}; }
 
   Vendor vendor = {};
@@ -35,59 +38,64 @@ struct GpuSummary {
   std::optional<int> ordinal = {};
   Identity identity = {};
   Health health = Health::kOk;
-  std::string reason = {};  ///< The worst.
+  std::string reason = {};  ///< The message of the most severe finding.
   Allocation allocation = Allocation::kUnavailable;
   std::optional<ComputeMode> compute_mode = {};
-  std::vector<double> values = {};  ///< In the order of `kSummaryMetrics`. NaN where there is none.
+  /// The readings in the order of `kSummaryMetrics`, with NaN for a missing reading.
+  std::vector<double> values = {};
 };
 
-/// A node's report.
+/// The short report that a node sends to its server regularly, and whenever its state changes.
 struct NodeSummary {
   std::vector<GpuSummary> gpus = {};
   std::vector<DriverStatus> drivers = {};
   bool simulated = false;
   std::string version = {};
-  std::string listen = {};  ///< Where its /metrics is, as ":9490" or with an address. May be empty.
-  /// GPUs that it was expected to have, and leaves out on purpose: by a filter, or as accepted.
+  /// Where the node serves /metrics, as ":9490" or "10.0.0.2:9490". It may be empty.
+  std::string listen = {};
+  /// The UUIDs of GPUs that the server expects and the node leaves out on purpose, because a filter
+  /// excludes them or an operator has accepted their removal. They do not count as lost.
   std::vector<std::string> dismissed = {};
 };
 
 NodeSummary SummarizeNode(const Node& node);
 
-/// Whether the two differ in no more than their readings.
+/// Whether the two reports show the same GPUs and drivers in the same state, ignoring readings.
 bool SameButForReadings(const NodeSummary& a, const NodeSummary& b);
 
-/// The report, with each GPU of the one before that it neither has nor dismisses added as lost.
+/// Returns `report` with the GPUs that have disappeared since `before` added as lost. A GPU that
+/// the report lists in `dismissed` is not added.
 NodeSummary Merge(const NodeSummary& before, NodeSummary report);
 
-/// What tells one host from another that has a copy of its enrolment. Any part may be empty.
+/// The facts by which the server tells apart two machines that present the same enrolment, as
+/// cloned disks do. Any member may be empty.
 struct HostIdentity {
   bool operator==(const HostIdentity&) const = default;
 
-  std::string name = {};     ///< As its agent has it, whatever name it has joined under.
-  std::string address = {};  ///< As the server sees it.
-  std::string product_uuid = {};
-  std::string agent_run = {};          ///< Random, and new at each start of the agent.
-  std::vector<std::string> gpus = {};  ///< The UUIDs of those that are there.
+  std::string name = {};          ///< The agent's own name, which may not be the enrolled name.
+  std::string address = {};       ///< The address from which the server sees the connection.
+  std::string product_uuid = {};  ///< The machine's DMI product UUID.
+  std::string agent_run = {};     ///< A random ID that changes at each start of the agent.
+  std::vector<std::string> gpus = {};  ///< The UUIDs of the GPUs that are present.
 };
 
-/// The UUIDs of the GPUs that the node's drivers list, and that are not lost.
+/// Returns the UUIDs of the GPUs that the node's drivers list, and that are not lost.
 std::vector<std::string> PresentUuids(const NodeSummary& summary);
 
-/// "gpu02 at 10.0.0.2".
+/// Returns a name for messages, such as "gpu02 at 10.0.0.2".
 std::string DisplayName(const HostIdentity& host);
 
-/// A host that has shown a node's enrolment, and is not that node.
+/// A machine that the server refused because it presented the enrolment of a different machine.
 struct RefusedHost {
   HostIdentity host = {};
   WallTime refused_at = {};
 };
 
-/// What an operator says that a node has.
+/// An operator's statement of what a node should have. The server uses it to notice missing GPUs.
 struct Declaration {
   std::string node;
   int gpus = 0;
-  // From a TORQUE nodes file.
+  // These two members come from a TORQUE nodes file.
   int processors = 0;
   std::vector<std::string> properties = {};
 };
@@ -95,50 +103,59 @@ struct Declaration {
 enum class NodeState : std::uint8_t { kUp, kDown, kDrained, kUnknown };
 constexpr auto WordsOf(NodeState) { return Words("up", "down", "drained", "unknown"); }
 
+/// One node as the server shows it to clients. It combines the node's connection state, the
+/// operator's settings for the node, and totals from the node's latest report.
 struct NodeView {
   bool IsConnected() const { return state == NodeState::kUp || state == NodeState::kDrained; }
 
   std::string name;
   NodeState state = NodeState::kUnknown;
-  std::string reason = {};  ///< Why it is not up.
-  std::optional<WallTime> since = {};
-  bool drained = false;  ///< Also while it is down.
+  std::string reason = {};             ///< Why the node is not up.
+  std::optional<WallTime> since = {};  ///< When the node entered `state`.
+  bool drained = false;  ///< An operator has drained the node, which may also be down.
   std::optional<Declaration> declared = {};
   std::string address = {};
   std::optional<WallTime> reported_at = {};
 
-  int gpus = 0;  ///< That it should have.
-  int missing = 0;
-  int free = 0;
-  std::string model = {};  ///< Of most of them.
-  // These are known only while it is connected.
-  std::optional<Health> health = {};
+  int gpus = 0;            ///< How many GPUs the node should have.
+  int missing = 0;         ///< How many of those GPUs the node does not report.
+  int free = 0;            ///< How many GPUs can take a new job.
+  std::string model = {};  ///< The most common model among the node's GPUs.
+  // The health, utilization and power are known only while the node is connected.
+  std::optional<Health> health = {};  ///< The worst health of any GPU.
+  /// Why the health is not `ok`. For a drained node that is not connected, why it was drained.
   std::string trouble = {};
-  std::optional<double> utilization = {};
-  std::optional<double> power_watts = {};
+  std::optional<double> utilization = {};  ///< The mean over the GPUs.
+  std::optional<double> power_watts = {};  ///< The sum over the GPUs.
 
-  int other_models = 0;      ///< GPUs that are not of `model`.
-  NodeSummary summary = {};  ///< It has GPUs only if they were asked for.
+  int other_models = 0;      ///< How many GPUs have a model other than `model`.
+  NodeSummary summary = {};  ///< The summary lists GPUs only if the client asked for them.
   std::string host_name = {};
-  std::vector<RefusedHost> refused_hosts = {};  ///< Those that are still trying.
+  std::vector<RefusedHost> refused_hosts = {};  ///< Only hosts that still try to connect.
 };
 
-/// Each may do all that the one before may. `kJoin` stands apart, and may only enrol a node.
+/// What the holder of a token may do. An operator may do all that a viewer may, and an admin all
+/// that an operator may. `kJoin` is separate, and allows only the enrolment of a node.
 enum class Role : std::uint8_t { kJoin, kViewer, kOperator, kAdmin };
 constexpr auto WordsOf(Role) { return Words("join", "viewer", "operator", "admin"); }
 
+/// The server's record of an access token. The record does not hold the token's secret.
 struct Token {
   std::string name;
   Role role = Role::kViewer;
   WallTime created = {};
   std::optional<WallTime> expires = {};
   std::string creator = {};
-  std::string hosts = {};  ///< The nodes that it may enrol. If empty, any that is new.
-  bool reusable = false;
-  std::int64_t revision = 0;  ///< The fleet's, when it was made.
+  /// A host list of the nodes that a join token may enrol. An empty list allows any new node.
+  std::string hosts = {};
+  bool reusable = false;  ///< Whether a join token may be used more than once.
+  /// The database's revision when the token was created. A revoked node can join again only with a
+  /// token that was created after the revocation.
+  std::int64_t revision = 0;
 };
 
-/// All that a node needs to reach its server. The last three are PEM.
+/// The addresses and credentials that a node gets when it joins a fleet, and with which it connects
+/// to its server. `authority`, `certificate` and `key` are in PEM format.
 struct Enrolment {
   int version = 1;
   std::string node = {};
@@ -148,7 +165,7 @@ struct Enrolment {
   std::string key = {};
 };
 
-/// How an agent's warning begins while its link is down.
+/// The start of the warning that an agent shows while its fleet connection is down.
 inline constexpr std::string_view kNotConnected = "this node is not connected to its fleet: ";
 
 }  // namespace gpuward

@@ -1,4 +1,5 @@
-// A GPU as plain values. Snapshots store the numbers of these enums: append only.
+// Everything that is known about one GPU, as plain values. Start reading at `Gpu`, at the end.
+// Snapshots store the numbers of these enums, so add new values only at the end of an enum.
 #pragma once
 
 #include <chrono>
@@ -15,9 +16,11 @@ namespace gpuward {
 
 using WallTime = std::chrono::system_clock::time_point;
 
+/// A GPU's health, from best to worst. A GPU that is worse than `kWarning` is not handed out.
 enum class Health : std::uint8_t { kOk, kWarning, kFailed, kUnresponsive, kLost };
 constexpr auto WordsOf(Health) { return Words("ok", "warning", "failed", "unresponsive", "lost"); }
 
+/// The driver's setting for how many processes may use a GPU at once.
 enum class ComputeMode : std::uint8_t {
   kDefault,
   kExclusiveProcess,
@@ -29,26 +32,33 @@ constexpr auto WordsOf(ComputeMode) {
   return Words("default", "exclusive_process", "exclusive_thread", "prohibited", "unknown");
 }
 
-enum class Allocation : std::uint8_t { kUnallocated, kShared, kExclusive, kUnavailable };
+/// Whether a scheduler can put more work on a device.
+enum class Allocation : std::uint8_t {
+  kUnallocated,  ///< The device is free.
+  kShared,       ///< The device is in use, and other processes may use it too.
+  kExclusive,    ///< The device is in use, and its compute mode admits no other process.
+  kUnavailable,  ///< The device's health or compute mode rules out any use.
+};
 constexpr auto WordsOf(Allocation) {
   return Words("unallocated", "shared", "exclusive", "unavailable");
 }
 
-/// Starts what stands in for the UUID of a GPU that has never said what it is.
+/// The prefix of the placeholder UUID that a GPU has until its real identity has been read.
 inline constexpr std::string_view kUnidentified = "unidentified-";
 
-/// What a GPU is. It never changes, and it is all that is read of one that a filter leaves out.
+/// The facts that identify a GPU, which never change. If a filter excludes a GPU, nothing else is
+/// read from that GPU.
 struct Identity {
   std::string uuid;
   std::string name = {};
-  std::string pci_address = {};  ///< As sysfs writes it: "0000:1a:00.0". Empty if unknown.
-  std::string pci_id = {};       ///< "10de:2330". Empty if unknown.
-  std::optional<int> minor = {};
+  std::string pci_address = {};   ///< An address such as "0000:1a:00.0", or empty if unknown.
+  std::string pci_id = {};        ///< A vendor and device ID such as "10de:2330", or empty.
+  std::optional<int> minor = {};  ///< The N of the GPU's /dev/nvidiaN or /dev/dri/cardN.
 
   bool operator==(const Identity&) const = default;
 };
 
-/// A fact that is text, such as a serial number or a firmware version.
+/// A property of a device whose value is text, such as a serial number or a firmware version.
 struct Attribute {
   std::string key;
   std::string value;
@@ -56,17 +66,19 @@ struct Attribute {
   bool operator==(const Attribute&) const = default;
 };
 
+/// How a process uses a GPU. MPS is NVIDIA's Multi-Process Service.
 enum class ContextKind : std::uint8_t { kCompute, kGraphics, kMps };
 constexpr auto WordsOf(ContextKind) { return Words("compute", "graphics", "mps"); }
 
 enum class OwnerKind : std::uint8_t { kSlurm, kTorque, kPod, kContainer, kOther };
 constexpr auto WordsOf(OwnerKind) { return Words("slurm", "torque", "pod", "container", "other"); }
 
-/// What a process runs on behalf of.
+/// The batch job, pod or container to which a process or a claim belongs.
 struct Owner {
   bool IsJob() const { return kind == OwnerKind::kSlurm || kind == OwnerKind::kTorque; }
 
-  /// A pod's UID may be known on one side only, and its container's ID changes with each restart.
+  /// Compares pods by their names where the names are known. The IDs cannot be relied on: only one
+  /// of the two owners may have the pod's UID, and a container gets a new ID at each restart.
   bool IsSameAs(const Owner& other) const {
     return kind == other.kind && pod_name == other.pod_name &&
            pod_namespace == other.pod_namespace && container_name == other.container_name &&
@@ -75,7 +87,7 @@ struct Owner {
 
   OwnerKind kind;
   std::string id;  ///< The job's ID, the pod's UID or the container's ID.
-  // A pod's, where they are known.
+  // These members are set only for a pod, and only where they are known.
   std::string pod_namespace = {};
   std::string pod_name = {};
   std::string container_name = {};
@@ -84,17 +96,18 @@ struct Owner {
   bool operator==(const Owner&) const = default;
 };
 
-/// A scheduler has given the GPU, or one of its partitions, to this owner.
+/// Records that a scheduler has assigned the GPU, or one of its partitions, to an owner.
 struct Claim {
   Owner owner;
-  std::string partition_uuid = {};
-  // Its share, where it was given only so much.
+  std::string partition_uuid = {};  ///< Empty for a claim on the whole GPU.
+  // These limits are set if the owner was assigned only a share of the device.
   std::optional<double> memory_bytes = {};
   std::optional<double> utilization_ratio = {};
 
   bool operator==(const Claim&) const = default;
 };
 
+/// A process that is using a GPU.
 struct Process {
   static constexpr std::uint8_t Bit(ContextKind kind) {
     return static_cast<std::uint8_t>(1 << static_cast<int>(kind));
@@ -102,38 +115,46 @@ struct Process {
   bool Has(ContextKind kind) const { return (contexts & Bit(kind)) != 0; }
 
   std::uint32_t pid = 0;
-  std::uint8_t contexts = 0;
+  std::uint8_t contexts = 0;  ///< A bit for each `ContextKind` that the process holds.
   std::string partition_uuid = {};
   std::optional<double> memory_used_bytes = {};
   std::optional<double> utilization_ratio = {};
-  std::string name = {};  ///< Empty, like `uid` and `user`, if the agent cannot see the process.
+  /// `name`, `uid` and `user` are empty if the agent cannot see the process in /proc.
+  std::string name = {};
   std::optional<std::uint32_t> uid = {};
   std::string user = {};
-  std::chrono::nanoseconds started_at{};  ///< Since boot. It tells two holders of a PID apart.
-  std::vector<Owner> owners = {};         ///< A scheduler's job first, then a pod or a container.
+  /// The start time since boot, which distinguishes two processes that had the same PID.
+  std::chrono::nanoseconds started_at{};
+  std::vector<Owner> owners = {};  ///< A batch job comes first, and then a pod or a container.
 
   bool operator==(const Process&) const = default;
 };
 
-/// The memory of a GPU or a partition at a moment between two rounds, when it had just changed.
+/// A device's memory use at a moment between two rounds. The probe polls memory much more often
+/// than it reads the other metrics, so as to catch short peaks, and keeps a sample whenever the use
+/// changes.
 struct MemorySample {
-  std::chrono::nanoseconds at{};  ///< Since boot.
+  std::chrono::nanoseconds at{};  ///< The time since boot.
   std::string partition_uuid = {};
   std::optional<double> memory_used_bytes = {};
-  std::vector<Process> processes = {};  ///< Those that can be listed so often, with their memory.
+  /// The processes that the vendor's `FastProcessListing` covers, with their memory use.
+  std::vector<Process> processes = {};
 
   bool operator==(const MemorySample&) const = default;
 };
 
+/// A part of a GPU that is handed out as a device of its own: an NVIDIA MIG instance or an AMD
+/// compute partition.
 struct Partition {
   std::string uuid;
-  std::string profile = {};
+  std::string profile = {};  ///< The partition's type, such as "3g.40gb".
   int gpu_instance = 0;
   int compute_instance = 0;
   Readings readings = Readings();
   Allocation allocation = Allocation::kUnavailable;
-  std::optional<int> render_minor = {};  ///< AMD's have a device file each.
-  int gpu_slices = 0;  ///< That a MIG instance's GPU has, whether or not instances take them all.
+  std::optional<int> render_minor = {};  ///< The N of an AMD partition's /dev/dri/renderDN.
+  /// For a MIG instance, the number of slices in the whole GPU, including the unused slices.
+  int gpu_slices = 0;
   std::vector<Attribute> attributes = {};
 
   bool operator==(const Partition&) const = default;
@@ -151,16 +172,18 @@ constexpr auto WordsOf(EngineKind) {
   return Words("render", "copy", "video", "video_enhance", "compute", "other");
 }
 
+/// The utilization of one of a GPU's hardware engines, or of all the engines of one kind.
 struct Engine {
   EngineKind kind = EngineKind::kOther;
-  std::optional<int> instance = {};  ///< None if it stands for all the engines of its kind.
-  std::optional<int> tile = {};      ///< None on a GPU that is one tile, or if it is not known.
+  std::optional<int> instance = {};  ///< Empty if this entry covers all engines of its kind.
+  std::optional<int> tile = {};      ///< Empty if the GPU has one tile, or the tile is unknown.
   double utilization_ratio = 0;
 
   bool operator==(const Engine&) const = default;
 };
 
-/// Where these metrics come from on this GPU at present, or what it takes to get them.
+/// A remark for the user about some metrics of one GPU. It says where their values currently come
+/// from, or what the user must do to get values.
 struct MetricNote {
   std::vector<Metric> metrics;
   std::string text;
@@ -168,7 +191,7 @@ struct MetricNote {
   bool operator==(const MetricNote&) const = default;
 };
 
-/// How far apart two GPUs are on PCIe, nearest first after `kUnknown`.
+/// How far apart two GPUs are on PCIe. After `kUnknown`, the values go from nearest to farthest.
 enum class PcieDistance : std::uint8_t {
   kUnknown,
   kBoard,
@@ -183,6 +206,7 @@ constexpr auto WordsOf(PcieDistance) {
                "numa_node", "across_numa_nodes");
 }
 
+/// The PCIe distance from a GPU to one other GPU of the node.
 struct PciePath {
   std::string peer_uuid;
   PcieDistance distance = PcieDistance::kUnknown;
@@ -194,7 +218,7 @@ struct PciePath {
 struct Link {
   bool to_switch = false;
   std::string remote_pci_address = {};
-  // Only an Xe Link has the rest.
+  // The remaining members are set only for an Xe Link.
   int tile = 0;
   int remote_tile = 0;
   int lanes = 0;
@@ -204,6 +228,7 @@ struct Link {
   bool operator==(const Link&) const = default;
 };
 
+/// How a GPU is connected to the node's CPUs and to the other GPUs.
 struct GpuTopology {
   std::optional<int> numa_node = {};
   std::string cpus = {};  ///< The nearest CPUs, as "0-47,96-143".
@@ -213,37 +238,38 @@ struct GpuTopology {
   bool operator==(const GpuTopology&) const = default;
 };
 
-/// All that one round learns of a GPU.
+/// Everything that was read from one GPU in one round. A round is one pass of reading all GPUs.
 struct Sample {
-  std::chrono::nanoseconds read_at{};            ///< Since boot. Zero if the GPU was never read.
-  std::optional<ComputeMode> compute_mode = {};  ///< None if the GPU has no such setting.
+  std::chrono::nanoseconds read_at{};  ///< The time since boot, or zero if the GPU was never read.
+  std::optional<ComputeMode> compute_mode = {};  ///< Empty if the GPU has no such setting.
   Readings readings = Readings();
   std::vector<Partition> partitions = {};
   std::vector<Process> processes = {};
   std::vector<Attribute> attributes = {};
   GpuTopology wiring = {};
-  std::vector<Tile> tiles = {};  ///< Empty for a GPU that is one tile.
+  std::vector<Tile> tiles = {};  ///< Empty if the GPU has only one tile.
   std::vector<Engine> engines = {};
   std::vector<MetricNote> notes = {};
-  bool suspended = false;  ///< It is asleep, or is being left alone so that it can fall asleep.
-  // From the looks that were taken since the round before.
+  bool suspended = false;  ///< The GPU is asleep, or is not being read so that it can sleep.
+  // These two members come from the fast polling since the previous round.
   std::vector<MemorySample> memory_samples = {};
   std::optional<double> mean_utilization = {};
 
   bool operator==(const Sample&) const = default;
 };
 
-/// Something that is wrong with a GPU, or was a moment ago.
+/// A finding: something that is wrong with a GPU, or was wrong recently.
 struct HealthReason {
-  std::string code;
+  std::string code;  ///< A stable name for programs to match on, such as "slow_driver".
   std::string message;
-  std::string action;
+  std::string action;  ///< What the operator should do.
   WallTime since = {};
-  Health severity = Health::kWarning;
+  Health severity = Health::kWarning;  ///< The finding makes the GPU's health at least this bad.
 
   bool operator==(const HealthReason&) const = default;
 };
 
+/// How often a GPU has reported one Xid, which is an error code of NVIDIA's driver.
 struct XidCount {
   int code;
   std::uint64_t count;
@@ -251,33 +277,35 @@ struct XidCount {
   bool operator==(const XidCount&) const = default;
 };
 
-/// The part of a device's energy that has gone to one process since the agent first saw it there.
+/// The energy that has been charged to one process since the agent first saw it on the device.
 struct ProcessEnergy {
   std::uint32_t pid = 0;
   std::chrono::nanoseconds started_at{};
   std::optional<std::uint32_t> uid = {};
   std::string partition_uuid = {};
   double joules = 0;
-  unsigned split_methods =
-      0;  ///< A bit for each `SplitMethod` that set it apart from other processes.
+  /// A bit for each `SplitMethod` that was used to divide energy between this process and others.
+  unsigned split_methods = 0;
 
   bool operator==(const ProcessEnergy&) const = default;
 };
 
+/// One GPU: its identity, its latest sample, and the health and claims that the agent has added.
 struct Gpu {
   Vendor vendor = {};
-  std::optional<int> index = {};    ///< Among all of the node's GPUs. None if it has vanished.
-  std::optional<int> ordinal = {};  ///< Among its vendor's, likewise.
+  // Both numbers are empty if the GPU has disappeared from the node.
+  std::optional<int> index = {};    ///< The GPU's number among all of the node's GPUs.
+  std::optional<int> ordinal = {};  ///< The GPU's number among the GPUs of its vendor.
   Identity identity = {};
   Sample sample = {};
   Health health = Health::kOk;
-  std::vector<HealthReason> reasons = {};  ///< Why the health is not `ok`.
+  std::vector<HealthReason> reasons = {};  ///< The findings that make the health worse than `ok`.
   Allocation allocation = Allocation::kUnavailable;
-  std::vector<HealthReason> notices =
-      {};                           ///< Applications' recent faults, which leave the health alone.
-  std::vector<XidCount> xids = {};  ///< Since boot.
+  /// The findings that do not change the health, such as an application's recent fault.
+  std::vector<HealthReason> notices = {};
+  std::vector<XidCount> xids = {};  ///< The counts since boot.
   std::vector<Claim> claims = {};
-  std::vector<ProcessEnergy> process_energy = {};  ///< Also of those that have just left.
+  std::vector<ProcessEnergy> process_energy = {};  ///< Includes processes that exited recently.
 
   bool operator==(const Gpu&) const = default;
 };

@@ -12,18 +12,20 @@
 namespace gpuward {
 namespace {
 
-constexpr std::size_t kLongestName = 253;
+constexpr std::size_t kMaxNameLength = 253;
 constexpr std::size_t kMaxDigits = 9;
 constexpr std::size_t kMaxGlobs = 64;
 
-using Expansion = Result<std::vector<std::string>>;
+using NamesOrError = Result<std::vector<std::string>>;
 
 Failure Invalid(std::string message) { return Fail(ErrorCode::kBadHostList, std::move(message)); }
 
-Failure TooMany() { return Invalid(fmt::format("it names over {} nodes", HostList::kMaxNames)); }
+Failure TooManyNames() {
+  return Invalid(fmt::format("the list names over {} nodes", HostList::kMaxNames));
+}
 
-/// At the commas and spaces that are not in brackets. Those spaces that are, go.
-std::vector<std::string> Items(std::string_view text) {
+/// Splits the text at the commas and spaces outside brackets, and removes spaces inside brackets.
+std::vector<std::string> SplitItems(std::string_view text) {
   std::vector<std::string> items(1);
   bool inside = false;
   for (const unsigned char c : text) {
@@ -39,8 +41,9 @@ std::vector<std::string> Items(std::string_view text) {
   return items;
 }
 
-/// Of "01-16,20". Each is as wide as the first of its range.
-Expansion Numbers(std::string_view ranges) {
+/// Expands ranges such as "01-16,20". Each number is padded with zeros to the width of the first
+/// number of its range.
+NamesOrError ExpandRanges(std::string_view ranges) {
   const auto number = [](std::string_view digits) {
     int value = -1;
     if (digits.size() <= kMaxDigits && digits.find_first_not_of("0123456789") == std::string::npos)
@@ -55,50 +58,53 @@ Expansion Numbers(std::string_view ranges) {
     const int low = number(first);
     const int high = number(range.substr(range.find('-') + 1));
     if (low < 0 || high < low)
-      return Invalid(fmt::format("\"{:.40}\" is no number or rising range of up to {} digits",
-                                 range, kMaxDigits));
-    if (numbers.size() + high - low >= HostList::kMaxNames) return TooMany();
+      return Invalid(fmt::format(
+          "\"{:.40}\" is not a number or an ascending range of numbers with up to {} digits", range,
+          kMaxDigits));
+    if (numbers.size() + high - low >= HostList::kMaxNames) return TooManyNames();
     for (int n = low; n <= high; ++n) numbers.push_back(fmt::format("{:0{}}", n, first.size()));
   }
   return numbers;
 }
 
-Expansion Expand(std::string_view item) {
+NamesOrError ExpandItem(std::string_view item) {
   std::vector<std::string> names(1);
-  std::string shared;  // What follows in every name. Adding it piece by piece would take seconds.
-  std::size_t longest = 0;
+  // This text has yet to be appended to every name. Appending each piece to 100,000 names as soon
+  // as the piece is parsed would take seconds.
+  std::string pending_suffix;
+  std::size_t max_length = 0;
   while (!item.empty()) {
     const std::size_t end = item.starts_with('[') ? item.find(']') : item.find('[');
-    Expansion parts = std::vector{std::string(item.substr(0, end))};
+    NamesOrError parts = std::vector{std::string(item.substr(0, end))};
     if (item.starts_with('[')) {
       if (end == std::string_view::npos) return Invalid("a [ is not closed");
-      parts = Numbers(item.substr(1, end - 1));
+      parts = ExpandRanges(item.substr(1, end - 1));
       item.remove_prefix(1);
     }
     item.remove_prefix(std::min(end, item.size()));
     if (!parts) return parts;
-    if (names.size() * parts->size() > HostList::kMaxNames) return TooMany();
-    longest += std::ranges::max(*parts, {}, &std::string::size).size();
-    if (longest > kLongestName)
-      return Invalid(fmt::format("a name may have {} characters", kLongestName));
+    if (names.size() * parts->size() > HostList::kMaxNames) return TooManyNames();
+    max_length += std::ranges::max(*parts, {}, &std::string::size).size();
+    if (max_length > kMaxNameLength)
+      return Invalid(fmt::format("a name may have at most {} characters", kMaxNameLength));
     if (parts->size() == 1) {
-      shared += parts->front();
+      pending_suffix += parts->front();
       continue;
     }
     for (std::string& start : std::exchange(names, {})) {
-      start += shared;
+      start += pending_suffix;
       for (const std::string& part : *parts) names.push_back(start + part);
     }
-    shared.clear();
+    pending_suffix.clear();
   }
-  for (std::string& name : names) name += shared;
+  for (std::string& name : names) name += pending_suffix;
   return names;
 }
 
 }  // namespace
 
 bool IsNodeName(std::string_view name) {
-  return !name.empty() && name.size() <= kLongestName && name != "all" &&
+  return !name.empty() && name.size() <= kMaxNameLength && name != "all" &&
          std::isalnum(static_cast<unsigned char>(name[0])) != 0 &&
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") == std::string::npos;
 }
@@ -106,22 +112,23 @@ bool IsNodeName(std::string_view name) {
 Result<HostList> HostList::Parse(std::string_view text) {
   HostList list;
   std::size_t count = 0;
-  for (const std::string& item : Items(text)) {
+  for (const std::string& item : SplitItems(text)) {
     const std::vector<std::string> names =
-        TRY(Expand(item == "all" ? "*" : std::string_view(item)));
+        TRY(ExpandItem(item == "all" ? "*" : std::string_view(item)));
     count += names.size();
-    if (count > kMaxNames) return TooMany();
+    if (count > kMaxNames) return TooManyNames();
     for (const std::string& name : names) {
-      std::string plain = name;
-      std::ranges::replace_if(plain, [](char c) { return c == '*' || c == '?'; }, 'x');
-      if (!IsNodeName(plain)) return Invalid(fmt::format("\"{:.60}\" is not a node's name", name));
+      std::string without_wildcards = name;
+      std::ranges::replace_if(without_wildcards, [](char c) { return c == '*' || c == '?'; }, 'x');
+      if (!IsNodeName(without_wildcards))
+        return Invalid(fmt::format("\"{:.60}\" is not a node's name", name));
       if (list.known_.insert(name).second)
-        (plain == name ? list.names_ : list.globs_).push_back(name);
+        (without_wildcards == name ? list.names_ : list.globs_).push_back(name);
       if (list.globs_.size() > kMaxGlobs)
-        return Invalid(fmt::format("it has over {} globs", kMaxGlobs));
+        return Invalid(fmt::format("the list has over {} globs", kMaxGlobs));
     }
   }
-  if (count == 0) return Invalid("it names no node");
+  if (count == 0) return Invalid("the list is empty");
   return list;
 }
 

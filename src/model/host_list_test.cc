@@ -22,13 +22,13 @@ TEST(HostList, ANameIsNeverMatchedInPart) {
   EXPECT_TRUE(HostList::Parse("all")->Has("anything"));
 }
 
-TEST(HostList, RefusesWhatIsNoList) {
+TEST(HostList, RefusesMalformedLists) {
   for (const char* text : {"", " , ", "a[", "a[]", "a]", "a[3-1]", "a[1-]", "a[1-2-3]", "a[x]",
                            "a/b", "-a", "a[[1]]", "a[1,]"})
     EXPECT_FALSE(HostList::Parse(text)) << text;
 }
 
-TEST(HostList, RefusesTooManyBeforeMakingThem) {
+TEST(HostList, RefusesTooManyNamesBeforeExpandingThem) {
   EXPECT_EQ(HostList::Parse("a[1-100000]")->Names().size(), HostList::kMaxNames);
   for (const char* text :
        {"a[0-100000]", "a[1-999999999]", "a[1-999][1-999][1-999]", "a[1-60000],b[1-60000]"})

@@ -33,7 +33,8 @@ void DropReadingsFromBeforePause(Node& node, std::chrono::nanoseconds resumed_at
   if (node.taken_at > resumed_at + 2 * node.max_age) return;
   for (Gpu& gpu : node.gpus) {
     const auto read_at = gpu.sample.read_at;
-    // They go before they expire, or a reader of this snapshot would blame the driver for that.
+    // The readings are dropped before they expire. Otherwise a reader of this snapshot would find
+    // them expired, and would report a slow driver.
     if (read_at >= resumed_at || node.taken_at - read_at <= node.max_age * 3 / 2 || !IsUp(gpu))
       continue;
     AddReason(gpu, {"agent_resuming", "the agent was paused, and has not read the GPU again yet",
@@ -44,17 +45,17 @@ void DropReadingsFromBeforePause(Node& node, std::chrono::nanoseconds resumed_at
 }
 
 void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id) {
-  const bool agent_silent = IsStale(node, now, boot_id);
+  const bool agent_is_stale = IsStale(node, now, boot_id);
   for (Gpu& gpu : node.gpus) {
     // A sample is dated from the start of its round, and has to last until the end of the next.
     const auto expiry = gpu.sample.read_at + 2 * node.max_age;
-    if (agent_silent) {
-      AddReason(
-          gpu, {"agent_stale", "the agent has stopped reporting",
-                "see whether the agent is stopped or has ended", node.time, Health::kUnresponsive});
+    if (agent_is_stale) {
+      AddReason(gpu, {"agent_stale", "the agent has stopped reporting",
+                      "check that the agent is running and is not paused", node.time,
+                      Health::kUnresponsive});
     } else if (now > expiry && IsUp(gpu)) {
       AddReason(gpu, {"slow_driver", "the driver answers too slowly for readings to be current",
-                      "look for other programs that poll it, or disable collectors",
+                      "look for other programs that poll the driver, or disable collectors",
                       WallTimeOf(node, expiry)});
     } else {
       continue;

@@ -1,4 +1,5 @@
-// Everything known of a node at one moment: what a snapshot holds.
+// Everything that is known about one machine at one moment. A snapshot is one encoded `Node`.
+// These are plain values, and the functions do no I/O and read no clock.
 #pragma once
 
 #include <chrono>
@@ -16,8 +17,8 @@ enum class DriverState : std::uint8_t {
   kOk,
   kStarting,
   kAbsent,     ///< The vendor's library is not installed.
-  kNotLoaded,  ///< The library is there, but its kernel module is not.
-  kMismatch,
+  kNotLoaded,  ///< The library is installed, but its kernel module is not loaded.
+  kMismatch,   ///< The library and the kernel module have different versions.
   kNotPermitted,
   kUnresponsive,
   kError,
@@ -27,38 +28,41 @@ constexpr auto WordsOf(DriverState) {
                "unresponsive", "error");
 }
 
+/// Whether one vendor's driver works on this node.
 struct DriverStatus {
   Vendor vendor = {};
   DriverState state = DriverState::kStarting;
   std::string version = {};
   std::string message = {};
   std::string library_version = {};
-  std::string simulation = {};  ///< The scenario, if the library is a stand-in.
+  std::string simulation = {};  ///< The scenario's name, if the driver is simulated.
 
   bool operator==(const DriverStatus&) const = default;
 };
 
+/// Which kind of agent made a snapshot: the node's long-running agent, or an agent that a command
+/// started on demand because no other agent was running.
 enum class Source : std::uint8_t { kAgent, kOnDemand };
 constexpr auto WordsOf(Source) { return Words("agent", "on_demand"); }
 
-/// Whose processes the GPUs' lists hold.
+/// Whose processes a snapshot lists: those of all users, only the reader's own, or none.
 enum class Visibility : std::uint8_t { kAll, kOwn, kNone };
 constexpr auto WordsOf(Visibility) { return Words("all", "own", "none"); }
 
-/// What local callers learn of the agent itself.
+/// Facts about the agent itself, for programs on the same machine.
 struct AgentInfo {
   int pid = 0;
   std::string version = {};
   std::string url = {};
-  std::string fingerprint = {};  ///< Of the settings that decide what it reports.
+  std::string fingerprint = {};  ///< Identifies the settings that decide what the agent reports.
   std::vector<std::string> warnings = {};
   std::string config_file = {};
-  std::string config_error = {};  ///< Why the last reload failed, if it did.
+  std::string config_error = {};  ///< Why the last reload failed. It is empty after a success.
   std::string nvml_library = {};
   std::string sysroot = {};
   std::string pid_namespace = {};
-  std::string store_error = {};       ///< Why nothing is being stored, if that is so.
-  std::string kernel_log_error = {};  ///< Why it gives no Xids, likewise.
+  std::string store_error = {};       ///< Why the database cannot be used. Empty if it works.
+  std::string kernel_log_error = {};  ///< Why the kernel log cannot be read. Empty if it can.
 
   bool operator==(const AgentInfo&) const = default;
 };
@@ -66,12 +70,13 @@ struct AgentInfo {
 struct Node {
   std::string name;
   Source source = Source::kAgent;
-  std::string simulation = {};  ///< The scenario's name. Empty on real hardware.
-  bool ready = false;           ///< The agent has finished starting: rates are in, too.
+  std::string simulation = {};  ///< The simulated scenario's name, or empty on real hardware.
+  bool ready = false;  ///< The agent has started, and has read enough rounds to compute rates.
   WallTime time = {};
   std::string boot_id = {};
-  std::chrono::nanoseconds taken_at{};  ///< Since boot.
-  std::chrono::nanoseconds max_age{};   ///< Of the snapshot. A GPU's sample may be twice as old.
+  std::chrono::nanoseconds taken_at{};  ///< The same moment as `time`, as a time since boot.
+  /// The age at which the snapshot becomes stale. A GPU's sample becomes stale at twice this age.
+  std::chrono::nanoseconds max_age{};
   std::vector<DriverStatus> drivers = {};
   std::vector<Gpu> gpus = {};
   Visibility processes_shown = Visibility::kAll;
@@ -80,70 +85,76 @@ struct Node {
   bool operator==(const Node&) const = default;
 };
 
-/// Removes all that a GPU reported and that may since have changed.
+/// Removes everything from the sample that may have changed since it was read. Each reading that
+/// had a value becomes missing for `reason`.
 void DropReadings(Sample& sample, Missing reason);
 
 /// Whether the agent should have replaced this snapshot by `now`, a time since boot.
 bool IsStale(const Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
 
-/// Whether the snapshot comes so long after one taken at `earlier` that the agent, or whoever was
-/// following it, cannot have been running all the time.
+/// Whether this snapshot was taken so long after `earlier`, the time of the previous snapshot, that
+/// either the agent or the reader must have been paused in between.
 inline bool FollowsPause(const Node& node, std::chrono::nanoseconds earlier) {
   return node.taken_at - earlier > node.max_age / 2;
 }
 
-/// Drops the readings from before a pause of the agent that ended at `resumed_at`. Their age says
-/// nothing about the driver, which has its usual time to answer from then on.
+/// Drops the readings from before a pause of the agent that ended at `resumed_at`. The age of those
+/// readings is not the driver's fault, so the driver's normal deadline starts again at
+/// `resumed_at`.
 void DropReadingsFromBeforePause(Node& node, std::chrono::nanoseconds resumed_at);
 
-/// Drops the readings that are too old at `now`. If the snapshot itself is, no GPU counts as ok.
+/// Drops the readings that are too old at `now`, and adds a finding that says why. If the whole
+/// snapshot is stale, every GPU becomes unresponsive.
 void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
 
-/// Adds the reason, and makes the health at least as bad.
+/// Adds the finding, and makes the GPU's health at least as bad as the finding's severity. A
+/// finding whose severity is `ok` becomes a notice.
 void AddReason(Gpu& gpu, HealthReason reason);
 
 bool HasReason(const Gpu& gpu, std::string_view code);
 
-/// The wall-clock time of a time since boot, by the clocks as they stood at this snapshot.
+/// Converts a time since boot to wall-clock time, using the two clocks' values in this snapshot.
 inline WallTime WallTimeOf(const Node& node, std::chrono::nanoseconds since_boot) {
   return node.time - (node.taken_at - since_boot);
 }
 
-/// Moves its times since boot to another machine's clock, on which it was taken at `now`.
+/// Converts the times at which a remote node was read to this machine's boot clock, as if the
+/// snapshot had been taken at `now`.
 void MoveToClock(Node& node, std::chrono::nanoseconds now);
 
-/// Keeps one user's processes, or with no `uid` none.
+/// Removes every process that does not belong to `uid`. If `uid` is empty, it removes all
+/// processes.
 void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid);
 
-/// Whether the GPU's readings are current, or it is known to be asleep.
+/// Whether the GPU has current readings, or is known to be asleep.
 bool IsUp(const Gpu& gpu);
 
-/// Whether the agent has let go of its driver.
+/// Whether the agent has closed the GPU's driver on purpose, as it does for a reset or an upgrade.
 bool IsDetached(const Gpu& gpu);
 
-/// Seconds from the GPU's last reading to `now`. None if it was never read.
+/// Returns the seconds from the GPU's last reading to `now`, or nothing if the GPU was never read.
 std::optional<double> AgeOf(const Gpu& gpu, std::chrono::nanoseconds now);
 
-/// Null if there is none.
+/// Returns null if no GPU has this UUID.
 const Gpu* FindGpu(std::span<const Gpu> gpus, std::string_view uuid);
 
-/// That very process, and no later one with its PID.
+/// Whether the GPU lists this process. A later process with the same PID does not count.
 bool HasProcess(const Gpu& gpu, const Process& process);
 
 /// Whether an earlier partition of the GPU has the same GPU instance, and so the same memory and
 /// engines.
 bool SharesInstance(const Gpu& gpu, const Partition& partition);
 
-/// "GPU 2", or the UUID of one that has vanished.
+/// Returns a name for messages, such as "GPU 2". A GPU that has no index is named by its UUID.
 std::string DisplayName(const Gpu& gpu);
 
-/// Empty if the GPU has no such attribute.
+/// Returns an empty string if the GPU has no such attribute.
 std::string_view AttributeOf(const Gpu& gpu, std::string_view key);
 
-/// Empty if the GPU has no note on the metric.
+/// Returns the text of the GPU's `MetricNote` on the metric, or an empty string if there is none.
 std::string_view NoteOn(const Gpu& gpu, Metric metric);
 
-/// Empty if the vendor's driver is not known.
+/// Returns an empty string if the version of the vendor's driver is not known.
 std::string_view DriverVersionOf(const Node& node, Vendor vendor);
 
 }  // namespace gpuward

@@ -22,7 +22,7 @@ TEST(Expire, LeavesFreshReadingsAlone) {
   EXPECT_EQ(node, NodeReadAt(100s));
 }
 
-TEST(Expire, DropsOldReadingsButKeepsWhyOthersAreMissing) {
+TEST(Expire, DropsOldReadingsButKeepsTheReasonsOfMissingReadings) {
   Node node = NodeReadAt(89s);
   Expire(node, 100s, "boot");
   const Gpu& gpu = node.gpus[0];
@@ -45,7 +45,7 @@ TEST(Expire, ADeadAgentsGpusAreNotOk) {
   }
 }
 
-TEST(NarrowProcesses, AProcessWithNoKnownUserIsNobodys) {
+TEST(NarrowProcesses, HidesAProcessWhoseUserIsUnknown) {
   Node node = NodeReadAt(100s);
   NarrowProcesses(node, 1000);
   ASSERT_EQ(node.gpus[0].sample.processes.size(), 1);

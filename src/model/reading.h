@@ -1,4 +1,5 @@
-// A value, or the reason why there is none. Absent is never zero.
+// A reading is a metric's value, or the reason why the metric has no value. A missing value is
+// never reported as zero.
 #pragma once
 
 #include <array>
@@ -10,12 +11,13 @@
 
 namespace gpuward {
 
+/// Why a reading has no value.
 enum class Missing : std::uint8_t {
   kNotSupported,
   kNotPermitted,
-  kDisabled,
-  kSuspended,
-  kStale,  ///< Too old, or a rate that waits for its second sample.
+  kDisabled,   ///< The configuration has switched off the metric's collector.
+  kSuspended,  ///< The GPU is asleep, and reading the metric would wake it.
+  kStale,      ///< The value is too old, or is a rate that still needs a second sample.
   kError,
 };
 constexpr auto WordsOf(Missing) {
@@ -30,7 +32,7 @@ constexpr bool IsAbsent(const Reading& reading, Missing reason) {
   return !reading && reading.error() == reason;
 }
 
-/// One reading for each metric. A driver that says nothing of a metric does not support it.
+/// Holds one reading for each metric. By default, a metric that is never set is `kNotSupported`.
 class Readings {
  public:
   explicit Readings(Missing reason = Missing::kNotSupported) { readings_.fill(Absent(reason)); }
@@ -43,7 +45,7 @@ class Readings {
   /// Whether a 0/1 metric is known to be 1.
   bool IsSet(Metric metric) const { return (*this)[metric].value_or(0) != 0; }
 
-  /// Takes every value away, for this reason. Those already missing keep their own.
+  /// Makes every value missing for `reason`. A reading that is already missing keeps its reason.
   void Drop(Missing reason) {
     for (Reading& reading : readings_) {
       if (reading) reading = Absent(reason);
@@ -56,8 +58,8 @@ class Readings {
   std::array<Reading, kMetricCount> readings_;
 };
 
-/// Returns the utilization. Under MIG the driver has none, and reports the same share of time as
-/// `kEngineActive`.
+/// Returns the utilization. Under MIG the driver does not report utilization, so this returns
+/// `kEngineActive`, which measures the same thing.
 inline Reading UtilizationIn(const Readings& readings) {
   using enum Metric;
   const bool use_engine_activity =

@@ -8,39 +8,30 @@
 
 #include <fmt/core.h>
 
+#include "base/text/strings.h"
+
 namespace gpuward {
 namespace {
 
 using By = Selector::By;
 
-constexpr std::size_t kLongestSelector = 256;
+constexpr std::size_t kMaxSelectorLength = 256;
 constexpr std::size_t kUuidLength = 40;
-constexpr std::size_t kShortestUuid = 12;
+constexpr std::size_t kMinUuidPrefixLength = 12;
 
-std::string_view Trimmed(std::string_view text) {
-  while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
-  while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
-  return text;
-}
-
-std::string Folded(std::string_view text) {
-  std::string folded(text);
-  for (char& c : folded) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return folded;
-}
-
-std::optional<unsigned> Number(std::string_view digits, int base, std::size_t longest) {
+std::optional<unsigned> ParseDigits(std::string_view digits, int base, std::size_t max_length) {
   unsigned number = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, base);
-  if (error != std::errc{} || end != digits.end() || digits.size() > longest) return std::nullopt;
+  if (error != std::errc{} || end != digits.end() || digits.size() > max_length)
+    return std::nullopt;
   return number;
 }
 
 bool ParseRange(std::string_view text, Selector& selector) {
   const std::size_t dash = text.find('-');
-  const auto first = Number(Trimmed(text.substr(0, dash)), 10, 9);
+  const auto first = ParseDigits(Trim(text.substr(0, dash)), 10, 9);
   const auto last =
-      dash == std::string_view::npos ? first : Number(Trimmed(text.substr(dash + 1)), 10, 9);
+      dash == std::string_view::npos ? first : ParseDigits(Trim(text.substr(dash + 1)), 10, 9);
   if (!first || !last) return false;
   selector.by = By::kIndex;
   selector.first = static_cast<int>(*first);
@@ -50,12 +41,13 @@ bool ParseRange(std::string_view text, Selector& selector) {
 
 bool ParseUuid(const std::string& text, Selector& selector) {
   const bool prefixed = text.starts_with("gpu-") || text.starts_with("mig-");
-  const bool bare = text.size() == kUuidLength - 4 && Number(text.substr(0, 8), 16, 8);
-  const bool plain = std::ranges::all_of(
+  const bool bare = text.size() == kUuidLength - 4 && ParseDigits(text.substr(0, 8), 16, 8);
+  const bool has_valid_characters = std::ranges::all_of(
       text, [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '/'; });
-  // "GPU-0" is somebody's idea of an index. As a UUID it would silently match nothing.
-  const bool index_like = prefixed && (text.size() == 4 || Number(text.substr(4), 10, 3));
-  if (!(prefixed || bare) || !plain || index_like) return false;
+  // A user who writes "GPU-0" means an index. Read as a UUID, it would silently match nothing.
+  const bool looks_like_index =
+      prefixed && (text.size() == 4 || ParseDigits(text.substr(4), 10, 3));
+  if (!(prefixed || bare) || !has_valid_characters || looks_like_index) return false;
   selector.by = By::kUuid;
   selector.value = prefixed ? text : "gpu-" + text;
   return true;
@@ -64,8 +56,8 @@ bool ParseUuid(const std::string& text, Selector& selector) {
 bool ParseWithColon(std::string_view text, Selector& selector) {
   const std::size_t colon = text.find(':');
   if (colon == std::string_view::npos) return false;
-  const std::string_view head = Trimmed(text.substr(0, colon));
-  const std::string_view tail = Trimmed(text.substr(colon + 1));
+  const std::string_view head = Trim(text.substr(0, colon));
+  const std::string_view tail = Trim(text.substr(colon + 1));
 
   selector.vendor = FromWord<Vendor>(head);
   if (selector.vendor) {
@@ -75,7 +67,8 @@ bool ParseWithColon(std::string_view text, Selector& selector) {
   if (head == "name") {
     selector.by = By::kName;
     selector.value = tail;
-  } else if (head.size() == 4 && tail.size() == 4 && Number(head, 16, 4) && Number(tail, 16, 4)) {
+  } else if (head.size() == 4 && tail.size() == 4 && ParseDigits(head, 16, 4) &&
+             ParseDigits(tail, 16, 4)) {
     selector.by = By::kPciId;
     selector.value = fmt::format("{}:{}", head, tail);
   } else {
@@ -85,25 +78,25 @@ bool ParseWithColon(std::string_view text, Selector& selector) {
   return !selector.value.empty();
 }
 
-Result<Selector> ParseSelector(std::string_view written) {
+Result<Selector> ParseSelector(std::string_view original) {
   const auto refuse = [&](std::string_view cause) {
-    return Fail(ErrorCode::kBadSelector, fmt::format("\"{}\" {}", written.substr(0, 80), cause));
+    return Fail(ErrorCode::kBadSelector, fmt::format("\"{}\" {}", original.substr(0, 80), cause));
   };
-  if (written.empty()) return Fail(ErrorCode::kBadSelector, "a selector is empty");
-  if (written.size() > kLongestSelector)
-    return refuse(fmt::format("is too long: a selector may have {} bytes", kLongestSelector));
+  if (original.empty()) return Fail(ErrorCode::kBadSelector, "a selector is empty");
+  if (original.size() > kMaxSelectorLength)
+    return refuse(fmt::format("is too long: a selector may have {} bytes", kMaxSelectorLength));
 
-  const std::string text = Folded(written);
-  Selector selector{.text = std::string(written)};
+  const std::string text = Lower(original);
+  Selector selector{.text = std::string(original)};
   if (text == "visible") {
     selector.by = By::kVisible;
   } else if (text != "all" && !ParseRange(text, selector) && !ParseUuid(text, selector) &&
              !ParseWithColon(text, selector)) {
     return refuse("is not a GPU selector");
   }
-  if (selector.first > selector.last) return refuse("runs backwards");
+  if (selector.first > selector.last) return refuse("is a range whose start is above its end");
   if (selector.last > kLargestIndex) {
-    return refuse(fmt::format("is past the largest index, {}", kLargestIndex));
+    return refuse(fmt::format("is above the largest index, {}", kLargestIndex));
   }
   return selector;
 }
@@ -112,18 +105,16 @@ Result<Selector> ParseSelector(std::string_view written) {
 
 Result<std::vector<Selector>> ParseSelectors(std::string_view text) {
   std::vector<Selector> selectors;
-  for (;;) {
-    const std::size_t comma = text.find(',');
-    selectors.push_back(TRY(ParseSelector(Trimmed(text.substr(0, comma)))));
-    if (comma == std::string_view::npos) return selectors;
-    text.remove_prefix(comma + 1);
-  }
+  for (const std::string_view item : Split(text, ','))
+    selectors.push_back(TRY(ParseSelector(Trim(item))));
+  return selectors;
 }
 
 bool MatchesUuid(const Selector& selector, std::string_view uuid) {
   if (selector.by != By::kUuid) return false;
-  const bool may_abbreviate = uuid.size() == kUuidLength && selector.value.size() >= kShortestUuid;
-  return Folded(may_abbreviate ? uuid.substr(0, selector.value.size()) : uuid) == selector.value;
+  const bool may_abbreviate =
+      uuid.size() == kUuidLength && selector.value.size() >= kMinUuidPrefixLength;
+  return Lower(may_abbreviate ? uuid.substr(0, selector.value.size()) : uuid) == selector.value;
 }
 
 bool Matches(const Selector& selector, const Gpu& gpu) {
@@ -184,9 +175,9 @@ std::vector<Gpu> Narrow(std::vector<Gpu> gpus, std::span<const Selector> selecto
 }
 
 std::optional<std::string> CanonicalPciAddress(std::string_view text) {
-  const auto take_last = [&](char separator, std::size_t longest) {
+  const auto take_last = [&](char separator, std::size_t max_length) {
     const std::size_t at = text.rfind(separator);
-    const auto number = Number(text.substr(at + 1), 16, longest);
+    const auto number = ParseDigits(text.substr(at + 1), 16, max_length);
     text = text.substr(0, at == std::string_view::npos ? 0 : at);
     return number;
   };
@@ -194,7 +185,7 @@ std::optional<std::string> CanonicalPciAddress(std::string_view text) {
   const auto function = take_last('.', 1);
   const auto device = take_last(':', 2);
   const auto bus = take_last(':', 2);
-  const auto domain = text.empty() ? 0U : Number(text, 16, 8);
+  const auto domain = text.empty() ? 0U : ParseDigits(text, 16, 8);
   if (!function || !device || !bus || !domain || *function > 7 || *device > 0x1f) {
     return std::nullopt;
   }

@@ -1,4 +1,5 @@
-// The ways to name GPUs, the same in config files, flags and queries.
+// Selectors name GPUs by index, UUID, PCI address and so on. Config files, flags and HTTP queries
+// all use the same syntax.
 #pragma once
 
 #include <optional>
@@ -14,49 +15,56 @@ namespace gpuward {
 
 inline constexpr int kLargestIndex = 1023;
 
+/// One parsed selector, such as "0-3", "nvidia:1" or "name:*H100*".
 struct Selector {
+  /// What the selector matches on. `kVisible` means the GPUs that the calling process can use.
   enum class By { kAll, kVisible, kIndex, kVendor, kUuid, kPciAddress, kPciId, kName };
 
-  /// Whether it names GPUs by a number, which a reordering could move to another card.
+  /// Whether the selector uses an index, which can refer to another card after GPUs are renumbered.
   bool IsPositional() const { return by == By::kIndex; }
-  /// AMD's end like "-cpx3" or "-xcp3", and no GPU's UUID has an x.
+  /// Whether the selector is a partition's UUID. A MIG instance's UUID starts with "mig-". An AMD
+  /// partition's UUID ends like "-cpx3" or "-xcp3", and no whole GPU's UUID contains an x.
   bool NamesPartition() const {
     return by == By::kUuid &&
            (value.starts_with("mig-") || value.contains("px") || value.contains("-xcp"));
   }
 
   By by = By::kAll;
-  std::string text = {};              ///< As written.
+  std::string text = {};              ///< The selector as the user wrote it.
   std::string value = {};             ///< The UUID, address, ID or glob, in lower case.
   std::optional<Vendor> vendor = {};  ///< With `kIndex`, the numbers count this vendor's GPUs only.
+  // With `kIndex`, these are the two ends of the range. Both are included.
   int first = 0;
   int last = 0;
 
   bool operator==(const Selector&) const = default;
 };
 
+/// The hint that follows an error about a malformed selector.
 inline constexpr std::string_view kSelectorForms =
     "write an index (2, 0-3), nvidia:1, intel:*, a UUID, a PCI address (0000:1a:00.0), a PCI ID "
     "(10de:2330), name:GLOB or all";
 
-/// One or more selectors with commas between. The error says what is wrong with which.
+/// Parses one or more selectors, separated by commas. An error quotes the selector that is wrong.
 Result<std::vector<Selector>> ParseSelectors(std::string_view text);
 
-/// `visible` matches nothing here: only the caller can resolve it. A UUID may be cut short after
-/// its first eight digits.
+/// The selector `visible` never matches here, so the caller must first replace it with UUIDs. A
+/// selector may abbreviate a UUID to its first eight digits or more.
 bool Matches(const Selector& selector, const Gpu& gpu);
 bool MatchesUuid(const Selector& selector, std::string_view uuid);
 
 /// The error names the first selector that matches no GPU and no partition.
 Result<> CheckEachMatches(std::span<const Selector> selectors, std::span<const Gpu> gpus);
 
-/// The GPUs that the selectors name. One named only through partitions is narrowed to those.
+/// Returns the GPUs that the selectors name. If the selectors name only some partitions of a GPU,
+/// the returned GPU has only those partitions and their processes.
 std::vector<Gpu> Narrow(std::vector<Gpu> gpus, std::span<const Selector> selectors);
 
-/// "0000:1a:00.0" from any usual spelling: either case, and a domain of up to 8 digits or none.
+/// Converts a PCI address to the form "0000:1a:00.0". The input may be in upper or lower case, and
+/// its domain may have up to 8 digits or be left out.
 std::optional<std::string> CanonicalPciAddress(std::string_view text);
 
-/// Shell-style matching that ignores case.
+/// Matches a shell-style pattern, ignoring case.
 bool GlobMatches(const std::string& glob, const std::string& text);
 
 }  // namespace gpuward

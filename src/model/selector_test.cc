@@ -58,14 +58,14 @@ TEST(Selector, RefusesWhatItDoesNotUnderstand) {
   }
 }
 
-TEST(Selector, APartitionNarrowsItsGpuToItself) {
+TEST(Selector, SelectingAPartitionLeavesOutTheGpusOtherPartitions) {
   const std::vector<Gpu> gpus = Narrow(Gpus(), ParseSelectors("mig-two").value());
   ASSERT_EQ(gpus.size(), 1);
   EXPECT_THAT(gpus[0].sample.partitions, ElementsAre(testing::Field(&Partition::uuid, "MIG-two")));
   EXPECT_THAT(gpus[0].sample.processes, ElementsAre(testing::Field(&Process::pid, 2)));
 }
 
-TEST(Selector, OneThatMatchesNothingIsNamed) {
+TEST(Selector, TheErrorNamesTheSelectorThatMatchesNothing) {
   EXPECT_EQ(CheckEachMatches(ParseSelectors("0,amd:*").value(), Gpus()).error().message,
             "no GPU matches \"amd:*\"");
   EXPECT_TRUE(CheckEachMatches(ParseSelectors("all").value(), {}));

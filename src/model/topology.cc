@@ -37,10 +37,11 @@ PcieDistance DistanceBetween(const BusPlace& a, const BusPlace& b) {
     return a.numa_node == b.numa_node ? PcieDistance::kNumaNode : PcieDistance::kSystem;
   }
   if (shared == 1) return PcieDistance::kHostBridge;
-  // One port leads to one device, so these are its functions. A switch adds a port of its own.
-  const auto apart = std::max(std::ssize(a.path), std::ssize(b.path)) - shared;
-  if (apart <= 1) return PcieDistance::kBoard;
-  return apart == 2 ? PcieDistance::kSwitch : PcieDistance::kSwitches;
+  // A port leads to only one device, so paths that differ only in their last step are functions of
+  // one device. Paths that part at a switch differ in two steps: the switch's port and the device.
+  const auto hops = std::max(std::ssize(a.path), std::ssize(b.path)) - shared;
+  if (hops <= 1) return PcieDistance::kBoard;
+  return hops == 2 ? PcieDistance::kSwitch : PcieDistance::kSwitches;
 }
 
 }  // namespace gpuward

@@ -1,14 +1,15 @@
-// How two GPUs of a node reach each other.
+// Works out how two GPUs of a node are connected.
 #pragma once
 
 #include "model/gpu.h"
 
 namespace gpuward {
 
+/// The routes between two GPUs: PCIe, and GPU-to-GPU links such as NVLink.
 struct Connection {
   PcieDistance pcie = PcieDistance::kUnknown;
-  int links = 0;  ///< GPU links that can carry their traffic, direct or through switches.
-  bool switched = false;
+  int links = 0;          ///< How many links join the two GPUs, directly or through switches.
+  bool switched = false;  ///< Whether any of those links goes through a switch.
 
   bool operator==(const Connection&) const = default;
 };
@@ -17,7 +18,7 @@ Connection ConnectionBetween(const Gpu& a, const Gpu& b);
 
 /// Where a device sits on PCIe.
 struct BusPlace {
-  std::vector<std::string> path;  ///< From the host bridge, through each port, to the device.
+  std::vector<std::string> path;  ///< The host bridge, each port on the way, and the device.
   std::optional<int> numa_node = {};
 };
 

@@ -5,26 +5,26 @@
 namespace gpuward {
 namespace {
 
-Gpu Wired(const std::string& name, GpuTopology wiring) {
+Gpu GpuWith(const std::string& name, GpuTopology wiring) {
   return {.identity = {.uuid = name, .pci_address = name}, .sample = {.wiring = std::move(wiring)}};
 }
 
 TEST(ConnectionBetween, CountsOnlyTheLinksBetweenThatPair) {
-  const Gpu a = Wired("a", {.links = {{false, "b"}, {false, "b"}, {false, "c"}}});
-  const Gpu b =
-      Wired("b", {.links = {{false, "a"}, {false, "a"}}, .paths = {{"a", PcieDistance::kSwitch}}});
+  const Gpu a = GpuWith("a", {.links = {{false, "b"}, {false, "b"}, {false, "c"}}});
+  const Gpu b = GpuWith(
+      "b", {.links = {{false, "a"}, {false, "a"}}, .paths = {{"a", PcieDistance::kSwitch}}});
   EXPECT_EQ(ConnectionBetween(a, b), (Connection{PcieDistance::kSwitch, 2, false}));
   EXPECT_EQ(ConnectionBetween(b, a), ConnectionBetween(a, b));
-  EXPECT_EQ(ConnectionBetween(b, Wired("c", {})), Connection());
+  EXPECT_EQ(ConnectionBetween(b, GpuWith("c", {})), Connection());
 }
 
-TEST(ConnectionBetween, ThroughSwitchesTheWeakerEndDecides) {
-  const Gpu a = Wired("a", {.links = std::vector<Link>(18, {true})});
-  const Gpu b = Wired("b", {.links = std::vector<Link>(16, {true})});
+TEST(ConnectionBetween, ThroughSwitchesTheGpuWithFewerLinksDecides) {
+  const Gpu a = GpuWith("a", {.links = std::vector<Link>(18, {true})});
+  const Gpu b = GpuWith("b", {.links = std::vector<Link>(16, {true})});
   EXPECT_EQ(ConnectionBetween(a, b), (Connection{PcieDistance::kUnknown, 16, true}));
 }
 
-TEST(Topology, TheDistanceFollowsFromWhereTwoPathsPart) {
+TEST(Topology, TheDistanceFollowsFromWhereTwoPathsDiverge) {
   using enum PcieDistance;
   const BusPlace gpu{{"host", "root", "up", "down", "gpu"}, 0};
   EXPECT_EQ(DistanceBetween(gpu, {{"host", "root", "up", "down", "function"}, 0}), kBoard);

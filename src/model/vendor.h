@@ -20,6 +20,10 @@ enum class Partitioning : std::uint8_t {
   kComputePartitions,  ///< Partitions that each have a DRM render node.
 };
 
+/// Which of a GPU's processes are cheap enough to list in the memory samples between rounds. The
+/// other processes appear only in fdinfo, which is read once in each round.
+enum class FastProcessListing : std::uint8_t { kNone, kComputeOnly, kAll };
+
 /// No member has a default, so the compiler rejects a row that leaves one out.
 struct VendorTraits {
   std::string_view name;           ///< The name that messages use.
@@ -28,6 +32,7 @@ struct VendorTraits {
   bool uses_drm;
   /// The GPUs are read through NVML, and have /dev/nvidiaN files.
   bool uses_nvml;
+  FastProcessListing fast_process_listing;
   Partitioning partitioning;
   bool has_compute_mode;
   bool reports_xids;
@@ -45,6 +50,7 @@ constexpr VendorTraits TraitsOf(Vendor vendor) {
           .pci_vendor_id = "0x10de",
           .uses_drm = false,
           .uses_nvml = true,
+          .fast_process_listing = FastProcessListing::kAll,
           .partitioning = Partitioning::kMig,
           .has_compute_mode = true,
           .reports_xids = true,
@@ -56,6 +62,7 @@ constexpr VendorTraits TraitsOf(Vendor vendor) {
           .pci_vendor_id = "0x1002",
           .uses_drm = true,
           .uses_nvml = false,
+          .fast_process_listing = FastProcessListing::kComputeOnly,
           .partitioning = Partitioning::kComputePartitions,
           .has_compute_mode = false,
           .reports_xids = false,
@@ -67,6 +74,7 @@ constexpr VendorTraits TraitsOf(Vendor vendor) {
           .pci_vendor_id = "0x8086",
           .uses_drm = true,
           .uses_nvml = false,
+          .fast_process_listing = FastProcessListing::kNone,
           .partitioning = Partitioning::kNone,
           .has_compute_mode = false,
           .reports_xids = false,

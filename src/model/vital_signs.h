@@ -1,4 +1,5 @@
-// The sensors of which a GPU that is awake and sound answers at least one, if it has any.
+// Detects a GPU that has stopped answering. A GPU that is awake and working returns a value from at
+// least one of its basic sensors, unless it has none of them.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +16,7 @@ inline bool HasVitalSign(const Readings& readings) {
   return std::ranges::any_of(kVitalSigns, [&](Metric sign) { return readings[sign].has_value(); });
 }
 
-/// How many vital signs are missing for that reason, on a GPU that gives none. Otherwise 0.
+/// Returns how many basic sensors are missing for `reason`, or 0 if any basic sensor has a value.
 inline std::ptrdiff_t CountSilentSigns(const Readings& readings, Missing reason) {
   if (HasVitalSign(readings)) return 0;
   return std::ranges::count_if(kVitalSigns,

@@ -1,4 +1,4 @@
-// NVIDIA's Xid error codes.
+// Xids are the numbered errors that NVIDIA's driver reports. This header says what each code means.
 #pragma once
 
 #include <chrono>
@@ -14,10 +14,12 @@ namespace gpuward {
 /// One report of an Xid, from NVML's events or from the kernel's log.
 struct Xid {
   int code = 0;
-  std::chrono::nanoseconds at{};  ///< Since boot.
-  std::string gpu = {};  ///< NVML gives its UUID, the log its PCI address without function.
+  std::chrono::nanoseconds at{};  ///< The time since boot.
+  /// The GPU's UUID in a report from NVML. In a report from the kernel's log, the GPU's PCI address
+  /// without the function number.
+  std::string gpu = {};
   std::optional<int> gpu_instance = {};
-  // Only the log has the rest.
+  // Only a report from the kernel's log has the remaining members.
   std::optional<std::uint32_t> pid = {};
   std::string process = {};
   std::string text = {};
@@ -25,14 +27,16 @@ struct Xid {
   bool operator==(const Xid&) const = default;
 };
 
+/// What an Xid code means, and what the operator should do about it.
 struct XidInfo {
   std::string_view meaning;
   Cause cause;
-  Health severity;  ///< `ok` for an application's, `warning` if it passes, `failed` if it is fatal.
+  /// `kOk` for an application's fault, `kWarning` for a temporary fault, `kFailed` for a fatal one.
+  Health severity;
   std::string_view action;
 };
 
-/// `text` is the kernel's, which for some codes says whether this one is fatal.
+/// `text` is the kernel's message. For some codes, only that message says whether the Xid is fatal.
 XidInfo InfoOfXid(int code, std::string_view text = {});
 
 }  // namespace gpuward

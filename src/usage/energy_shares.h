@@ -1,6 +1,6 @@
-// Divides a device's energy among its processes. The agent does this once for each slice, and every
-// job, `gpuward run` and Python's measure() adds up those same parts, so that measurements of
-// different processes cannot come to more than the meter.
+// Divides a device's energy among its processes. The agent does this once for each interval.
+// Jobs, `gpuward run` and Python's measure() all add up those same shares, so the measurements of
+// different processes never total more than the device used.
 #pragma once
 
 #include <map>
@@ -10,22 +10,22 @@
 
 namespace gpuward {
 
-/// What a slice shows of one process that was on the device at any time in it.
+/// The activity of one process that was on the device at any time during an interval.
 struct ProcessActivity {
-  const Process* process = nullptr;  ///< It points into the slice.
-  double weight = 0;                 ///< The share of the slice's time in which it was there.
+  const Process* process = nullptr;  ///< Points into the interval's periods.
+  double weight = 0;                 ///< The fraction of the interval that the process was present.
   std::optional<double> utilization = {};
 };
 
-/// By PID.
-std::map<std::uint32_t, ProcessActivity> PresencesIn(const DeviceInterval& device);
+/// Returns the activity of each process in the interval, by PID.
+std::map<std::uint32_t, ProcessActivity> ProcessActivitiesIn(const DeviceInterval& device);
 
-/// How many processes the device's last round counted but did not list.
-double UnlistedProcesses(const DeviceInterval& device);
+/// Returns how many processes the device's last round counted but did not list.
+double CountUnlistedProcesses(const DeviceInterval& device);
 
-/// Fills in the slice's shares and its idle fraction, which add up to 1 at most. Each period's
-/// energy goes to the processes that were there in it: by their utilization, failing that by their
-/// memory, and failing that in equal parts.
+/// Fills in the interval's shares and its idle fraction, which add up to at most 1. Each period's
+/// energy is divided among the processes of that period by their utilization. If utilization cannot
+/// be used, it is divided by their memory, and as a last resort in equal parts.
 void DivideEnergy(DeviceInterval& device);
 
 }  // namespace gpuward

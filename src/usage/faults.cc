@@ -26,13 +26,13 @@ void AddFault(UsageSummary& summary, const Event& event) {
   std::vector<Event>& faults = summary.faults;
   faults.push_back(event);
   if (faults.size() <= UsageSummary::kMaxFaults) return;
-  const auto last_of_mildest = std::ranges::min_element(
+  const auto last_least_severe = std::ranges::min_element(
       faults | std::views::reverse, {}, [](const Event& fault) { return fault.reason.severity; });
-  faults.erase(std::prev(last_of_mildest.base()));
+  faults.erase(std::prev(last_least_severe.base()));
 }
 
 void ChargeFault(UsageSummary& summary, Event event, const Attribution& attribution) {
-  // These findings name an earlier job or a container, and say nothing of who else is there.
+  // These findings are about an earlier job or one container, and not about the GPU's other users.
   if (event.reason.code == kLeftoverCode || event.reason.code.starts_with(kOverShareCode)) return;
   if (event.process_withheld || (event.process && attribution.in(*event.process) == 0)) {
     if (event.cause == Cause::kApplication) return;

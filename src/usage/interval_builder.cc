@@ -12,10 +12,11 @@ namespace {
 
 using enum Metric;
 
-/// In a longer slice, the reading at its end no longer stands for the whole of it.
-constexpr double kLongSliceSeconds = 2;
+/// In an interval longer than this, the final reading does not represent the whole interval.
+constexpr double kLongIntervalSeconds = 2;
 
-/// The number that a MIG profile starts with: 3 of "3g.40gb", 1 of "1c.3g.40gb". AMD's are equal.
+/// Returns the number that a MIG profile starts with: 3 for "3g.40gb", and 1 for "1c.3g.40gb". The
+/// partitions of an AMD GPU all have the same size, and each counts as 1.
 double SlicesOf(const Partition& partition) {
   return std::max(std::strtod(partition.profile.c_str(), nullptr), 1.0);
 }
@@ -39,8 +40,8 @@ void AddThrottling(const Readings& readings, Interval& interval) {
                           kThrottleThermal, kThrottleHardwareThermal, kThrottleHardwareSlowdown});
 }
 
-/// None if the GPU has no counter, or it has started again.
-std::optional<double> CountedSince(const LastRound& before, const Readings& readings) {
+/// Returns nothing if the GPU has no energy counter, or if the counter has restarted.
+std::optional<double> EnergyCountedSince(const LastRound& before, const Readings& readings) {
   const Reading& now = readings[kEnergy];
   if (!before.energy_joules || !now || *now < *before.energy_joules) return std::nullopt;
   return *now - *before.energy_joules;
@@ -57,9 +58,10 @@ std::optional<double> MeanMemory(const DeviceInterval& device) {
 
 void FillMemory(DeviceInterval& device) {
   Interval& interval = device.interval;
-  const auto mean = interval.Seconds() > kLongSliceSeconds ? MeanMemory(device) : std::nullopt;
+  const auto mean = interval.Seconds() > kLongIntervalSeconds ? MeanMemory(device) : std::nullopt;
   if (mean) interval.Set(kMemoryUsed, std::round(*mean));
-  // The first period's memory is the round before's, and is in that slice's peak.
+  // The first period's memory comes from the previous round, and is in the previous interval's
+  // peak.
   for (const DeviceInterval::Period& period : device.periods | std::views::drop(mean ? 0 : 1)) {
     if (period.memory_used_bytes) interval.NoteMemory(*period.memory_used_bytes, period.seen_at);
   }
@@ -70,25 +72,26 @@ void FillReadings(DeviceInterval& device) {
   const Readings& readings = device.CurrentReadings();
   Interval& interval = device.interval;
   for (const Metric metric : kSummarised) interval.Set(metric, readings[metric]);
-  const bool glanced = device.partition == nullptr && sample.mean_utilization;
-  interval.Set(kUtilization, glanced ? *sample.mean_utilization : UtilizationIn(readings));
+  const bool has_mean = device.partition == nullptr && sample.mean_utilization;
+  interval.Set(kUtilization, has_mean ? *sample.mean_utilization : UtilizationIn(readings));
   if (const Reading utilization = interval[kUtilization]) {
-    interval.totals.Add(Total::kIdle, *utilization < kIdleBelow ? interval.Seconds() : 0);
+    interval.totals.Add(Total::kIdle,
+                        *utilization < kIdleUtilizationThreshold ? interval.Seconds() : 0);
   }
   const std::optional<double> energy = interval.totals[Total::kEnergy];
-  if (energy && interval[kPower] && interval.Seconds() > kLongSliceSeconds)
+  if (energy && interval[kPower] && interval.Seconds() > kLongIntervalSeconds)
     interval.Set(kPower, *energy / interval.Seconds());
   AddThrottling(sample.readings, interval);
   FillMemory(device);
 }
 
-/// For a GPU that is not up.
+/// The GPU must be one for which `IsUp` is false.
 GapCause CauseOfGap(const Gpu& gpu) {
   if (HasReason(gpu, "agent_stale") || HasReason(gpu, "agent_resuming")) return GapCause::kPaused;
   return IsDetached(gpu) ? GapCause::kDetached : GapCause::kNoReadings;
 }
 
-LastRound RoundOf(const Gpu& gpu) {
+LastRound LastRoundOf(const Gpu& gpu) {
   const auto known = [](const Reading& r) { return r ? std::optional(*r) : std::nullopt; };
   const Sample& sample = gpu.sample;
   LastRound round{gpu.identity.uuid, sample.read_at, known(sample.readings[kEnergy]),
@@ -129,98 +132,98 @@ DeviceInterval DeviceInterval::Part(WallTime from, WallTime to) const {
 IntervalBuilder::IntervalBuilder(std::vector<LastRound> resumed) {
   for (LastRound& round : resumed) {
     const std::string uuid = round.gpu_uuid;
-    tracks_[uuid] = {std::move(round), GapCause::kNoAgent};
+    states_[uuid] = {std::move(round), GapCause::kNoAgent};
   }
 }
 
 std::vector<DeviceInterval> IntervalBuilder::Take(const Node& node) {
-  NoteGaps(node);
+  DetectGaps(node);
   std::vector<DeviceInterval> intervals;
   for (const Gpu& gpu : node.gpus) {
-    if (gpu.sample.suspended) tracks_.erase(gpu.identity.uuid);
+    if (gpu.sample.suspended) states_.erase(gpu.identity.uuid);
     if (!IsUp(gpu) && node.ready)
-      tracks_.try_emplace(gpu.identity.uuid,
-                          Track{{gpu.identity.uuid, node.taken_at}, CauseOfGap(gpu)});
+      states_.try_emplace(gpu.identity.uuid,
+                          GpuState{{gpu.identity.uuid, node.taken_at}, CauseOfGap(gpu)});
     if (gpu.sample.suspended || !IsUp(gpu)) continue;
-    if (const auto known = tracks_.find(gpu.identity.uuid); known != tracks_.end()) {
+    if (const auto known = states_.find(gpu.identity.uuid); known != states_.end()) {
       if (known->second.last.read_at >= gpu.sample.read_at) continue;
-      Cut(node, gpu, known->second, intervals);
+      AppendIntervals(node, gpu, known->second, intervals);
     }
-    tracks_[gpu.identity.uuid] = {RoundOf(gpu)};
+    states_[gpu.identity.uuid] = {LastRoundOf(gpu)};
   }
   return intervals;
 }
 
-void IntervalBuilder::NoteGaps(const Node& node) {
+void IntervalBuilder::DetectGaps(const Node& node) {
   const bool other_agent = taken_at_ && agent_pid_ != node.agent.pid;
   const bool paused = taken_at_ && FollowsPause(node, *taken_at_);
   taken_at_ = node.taken_at;
   agent_pid_ = node.agent.pid;
-  const auto is_old = [&](const Track& track) {
-    return node.taken_at - track.last.read_at > kLongestMeteredGap;
+  const auto is_old = [&](const GpuState& state) {
+    return node.taken_at - state.last.read_at > kMaxMeteredGap;
   };
-  std::erase_if(tracks_, [&](const auto& entry) {
+  std::erase_if(states_, [&](const auto& entry) {
     return is_old(entry.second) && !FindGpu(node.gpus, entry.first);
   });
-  for (auto& [uuid, track] : tracks_) {
+  for (auto& [uuid, state] : states_) {
     const Gpu* gpu = FindGpu(node.gpus, uuid);
-    if (is_old(track)) track.last.energy_joules.reset();
-    if (track.gap) continue;
+    if (is_old(state)) state.last.energy_joules.reset();
+    if (state.gap) continue;
     if (other_agent) {
-      track.gap = GapCause::kNoAgent;
-    } else if (paused && node.taken_at - track.last.read_at > node.max_age) {
-      track.gap = GapCause::kPaused;
+      state.gap = GapCause::kNoAgent;
+    } else if (paused && node.taken_at - state.last.read_at > node.max_age) {
+      state.gap = GapCause::kPaused;
     } else if (gpu == nullptr || !IsUp(*gpu)) {
-      track.gap = gpu ? CauseOfGap(*gpu) : GapCause::kNoReadings;
-    } else if (gpu->sample.read_at - track.last.read_at > node.max_age) {
-      track.gap = GapCause::kNoReadings;
+      state.gap = gpu ? CauseOfGap(*gpu) : GapCause::kNoReadings;
+    } else if (gpu->sample.read_at - state.last.read_at > node.max_age) {
+      state.gap = GapCause::kNoReadings;
     }
   }
 }
 
-void IntervalBuilder::Cut(const Node& node, const Gpu& gpu, const Track& track,
-                          std::vector<DeviceInterval>& intervals) {
+void IntervalBuilder::AppendIntervals(const Node& node, const Gpu& gpu, const GpuState& state,
+                                      std::vector<DeviceInterval>& intervals) {
   const Sample& sample = gpu.sample;
   Interval span;
-  span.start = WallTimeOf(node, track.last.read_at);
+  span.start = WallTimeOf(node, state.last.read_at);
   span.end = WallTimeOf(node, sample.read_at);
-  span.has_readings = !track.gap;
+  span.has_readings = !state.gap;
   span.DropValues();
-  std::optional<double> energy = CountedSince(track.last, sample.readings);
-  if (!energy && !track.gap && sample.readings[kPower])
+  std::optional<double> energy = EnergyCountedSince(state.last, sample.readings);
+  if (!energy && !state.gap && sample.readings[kPower])
     energy = *sample.readings[kPower] * span.Seconds();
   const auto add = [&](const Partition* partition, double share) {
-    DeviceInterval& device = intervals.emplace_back(DeviceRef{&gpu, partition}, span, track.gap);
+    DeviceInterval& device = intervals.emplace_back(DeviceRef{&gpu, partition}, span, state.gap);
     if (energy) device.interval.totals.Add(Total::kEnergy, *energy * share);
-    device.periods = PeriodsOf(device, track.last, node);
-    if (!track.gap) FillReadings(device);
+    device.periods = PeriodsOf(device, state.last, node);
+    if (!state.gap) FillReadings(device);
   };
   add(nullptr, 1);
   for (const Partition& partition : sample.partitions) {
-    // A partition that was made during a gap has no claim to the time before.
-    if (!track.gap || track.last.memory_used_bytes.contains(partition.uuid))
+    // A partition that was created during a gap is not charged for the gap.
+    if (!state.gap || state.last.memory_used_bytes.contains(partition.uuid))
       add(&partition, SlicesOf(partition) / SlicesInUse(gpu));
   }
 }
 
 std::map<std::string, Gap> IntervalBuilder::OpenGaps(const Node& node) const {
   std::map<std::string, Gap> gaps;
-  for (const auto& [uuid, track] : tracks_) {
-    if (track.gap) gaps[uuid] = {WallTimeOf(node, track.last.read_at), node.time, *track.gap};
+  for (const auto& [uuid, state] : states_) {
+    if (state.gap) gaps[uuid] = {WallTimeOf(node, state.last.read_at), node.time, *state.gap};
   }
   return gaps;
 }
 
 std::vector<LastRound> IntervalBuilder::State() const {
   std::vector<LastRound> rounds;
-  rounds.reserve(tracks_.size());
-  for (const Track& track : tracks_ | std::views::values) rounds.push_back(track.last);
+  rounds.reserve(states_.size());
+  for (const GpuState& state : states_ | std::views::values) rounds.push_back(state.last);
   return rounds;
 }
 
 bool IntervalBuilder::IsInStepWith(const IntervalBuilder& other) const {
-  return std::ranges::equal(tracks_, other.tracks_, [](const auto& ours, const auto& theirs) {
-    return ours.first == theirs.first && ours.second.last.read_at == theirs.second.last.read_at;
+  return std::ranges::equal(states_, other.states_, [](const auto& left, const auto& right) {
+    return left.first == right.first && left.second.last.read_at == right.second.last.read_at;
   });
 }
 

@@ -1,4 +1,5 @@
-// Turns a run of snapshots into slices of time.
+// Turns a sequence of snapshots into intervals, each of which covers one device from one round to
+// the next. All accounting of GPU use starts from these intervals.
 #pragma once
 
 #include <map>
@@ -13,91 +14,96 @@
 namespace gpuward {
 
 /// Below this utilization a GPU counts as idle.
-inline constexpr double kIdleBelow = 0.01;
+inline constexpr double kIdleUtilizationThreshold = 0.01;
 
-/// A partition's share of its GPU's compute. Energy is divided among only those that exist.
+/// Returns the fraction of its GPU's compute capacity that a device has, which is 1 for a whole
+/// GPU. A partition's share of energy can be larger, because unused capacity is charged no energy.
 double SizeOf(DeviceRef device);
 
-/// The part of a slice's energy that one process used.
+/// The fraction of an interval's energy that one process used.
 struct EnergyShare {
   Process process;
   double fraction = 0;
-  unsigned split_methods =
-      0;  ///< A bit for each `SplitMethod` that set it apart from other processes.
+  /// A bit for each `SplitMethod` that was used to divide energy between this process and others.
+  unsigned split_methods = 0;
 };
 
-/// A slice with what it is of. It refers to the node that it was cut from.
+/// A device together with one interval of its use, and the processes that ran in that interval. It
+/// points into the `Node` from which it was built, and must not outlive that `Node`.
 struct DeviceInterval : DeviceRef {
-  /// A stretch of the slice in which the device's processes and their memory did not change.
+  /// A part of the interval in which the device's processes and their memory did not change.
   struct Period {
     WallTime start;
     WallTime end;
-    WallTime seen_at;  ///< The time of the round or the glimpse that showed this state.
+    WallTime seen_at;  ///< The time of the round or the memory sample that showed this state.
     std::vector<Process> processes = {};
     std::optional<double> memory_used_bytes = {};
   };
 
-  /// The period's share of the slice's time.
+  /// Returns the period's length as a fraction of the interval's length.
   double WeightOf(const Period& period) const;
-  /// What falls between two times, which must overlap it.
+  /// Returns the part of the interval between two times. The range must overlap the interval.
   DeviceInterval Part(WallTime from, WallTime to) const;
 
   Interval interval;
-  std::optional<GapCause> gap = {};  ///< Set if the slice has no readings, and at most its energy.
-  std::vector<Period> periods = {};  ///< In order. Together they cover the slice.
+  std::optional<GapCause> gap = {};  ///< Set if the interval has no readings.
+  std::vector<Period> periods = {};  ///< The periods cover the whole interval, in order.
 
   // `DivideEnergy` or a `ProcessEnergyReader` fills these in.
   std::vector<EnergyShare> shares = {};
-  double idle_fraction = 0;  ///< Of the energy, the part that was used with no process there.
+  double idle_fraction = 0;  ///< The fraction of the energy that was used while no process ran.
 };
 
-/// What the next slice of a GPU starts from.
+/// The values from a GPU's latest round, at which the GPU's next interval starts.
 struct LastRound {
   std::string gpu_uuid;
-  std::chrono::nanoseconds read_at{};  ///< Since boot.
+  std::chrono::nanoseconds read_at{};  ///< The time since boot.
   std::optional<double> energy_joules = {};
   std::vector<Process> processes = {};
-  /// Memory in use by the partition's UUID, which is empty for the whole GPU.
+  /// The key is a partition's UUID, or an empty string for the whole GPU.
   std::map<std::string, std::optional<double>> memory_used_bytes = {};
 };
 
-/// A slicer's state, from which another can go on during the same boot.
+/// The saved state of an `IntervalBuilder`, from which a restarted agent resumes in the same boot.
 struct LastRounds {
   std::string boot_id = {};
   std::vector<LastRound> gpus = {};
 };
 
+/// Remembers each GPU's latest round, and builds the intervals up to each new snapshot. Use a
+/// builder from one thread.
 class IntervalBuilder {
  public:
   /// A longer gap gets no energy, because history has closed the minute in which it began.
-  static constexpr std::chrono::hours kLongestMeteredGap{12};
+  static constexpr std::chrono::hours kMaxMeteredGap{12};
 
   /// `resumed` are the last rounds of an agent that has ended.
   explicit IntervalBuilder(std::vector<LastRound> resumed = {});
 
-  /// A slice for each GPU that has been read again, and for each of its partitions. Time in which a
-  /// GPU gave no readings is one slice too, which has only the energy that its counter shows.
+  /// Returns an interval for each GPU that has a new round in this snapshot, followed by an
+  /// interval for each of that GPU's partitions. A gap in a GPU's readings becomes one interval
+  /// when the readings resume, and that interval has only the energy that the GPU's counter shows.
   std::vector<DeviceInterval> Take(const Node& node);
 
-  /// By UUID, the GPUs whose readings have stopped, each with its gap so far. `node` is the last
-  /// that was taken.
+  /// Returns the gap so far of each GPU whose readings have stopped, by UUID. `node` must be the
+  /// snapshot that the builder saw last.
   std::map<std::string, Gap> OpenGaps(const Node& node) const;
 
   std::vector<LastRound> State() const;
-  /// Whether the two would cut the same slices from now on.
+  /// Whether the two builders would build the same intervals from now on.
   bool IsInStepWith(const IntervalBuilder& other) const;
 
  private:
-  struct Track {
+  struct GpuState {
     LastRound last;
     std::optional<GapCause> gap = {};  // Set if readings have stopped since that round.
   };
 
-  void NoteGaps(const Node& node);
-  static void Cut(const Node& node, const Gpu& gpu, const Track& track,
-                  std::vector<DeviceInterval>& intervals);
+  void DetectGaps(const Node& node);
+  static void AppendIntervals(const Node& node, const Gpu& gpu, const GpuState& state,
+                              std::vector<DeviceInterval>& intervals);
 
-  std::map<std::string, Track> tracks_;  // By the GPU's UUID.
+  std::map<std::string, GpuState> states_;  // By the GPU's UUID.
   std::optional<std::chrono::nanoseconds> taken_at_;
   int agent_pid_ = 0;
 };

@@ -35,7 +35,7 @@ bool LooksLikeSchedulersId(std::string_view id) {
   for (const char* prefixed : {"slurm[:/]*", "torque[:/]*"}) {
     if (GlobMatches(prefixed, std::string(id))) return true;
   }
-  // 42, 42_1, 42+0, 42.batch, 42.server, 42[1].server
+  // Schedulers' IDs look like 42, 42_1, 42+0, 42.batch, 42.server and 42[1].server.
   const std::size_t digits = std::min(id.find_first_not_of("0123456789"), id.size());
   return digits > 0 && (digits == id.size() || std::string_view("._+[").contains(id[digits]));
 }

@@ -1,4 +1,5 @@
-// One run of a job. Stored records hold the numbers of these enums: append only.
+// The record of a job's GPU use. Stored records hold the numbers of these enums, so add new values
+// only at the end of an enum.
 #pragma once
 
 #include <optional>
@@ -13,44 +14,50 @@ namespace gpuward {
 
 inline constexpr std::size_t kLongestJobText = 256;
 
+/// Who started the job: a user who ran `gpuward job start`, or a batch scheduler's hook.
 enum class JobKind : std::uint8_t { kManual, kSlurm, kTorque };
 constexpr auto WordsOf(JobKind) { return Words("manual", "slurm", "torque"); }
 
 enum class JobState : std::uint8_t {
   kRunning,
   kStopped,
-  kRequeued,     ///< Its next run began, and nothing had stopped this one.
-  kInterrupted,  ///< It ended while no agent ran.
+  kRequeued,     ///< The job's next run began before this run was stopped.
+  kInterrupted,  ///< The job ended while no agent was running.
 };
 constexpr auto WordsOf(JobState) { return Words("running", "stopped", "requeued", "interrupted"); }
 
+/// One run of a job on this node. A job that is requeued has a separate record for each run.
 struct Job {
-  /// None for one that no scheduler runs.
+  /// Returns nothing for a manual job.
   std::optional<Owner> AsOwner() const;
+  /// Whether the job belongs to this user.
   bool IsOf(std::string_view name_or_uid) const;
+  /// Whether the job was assigned the device. A job that has a whole GPU holds its partitions too.
   bool Holds(DeviceRef device) const;
 
-  std::int64_t serial = 0;  ///< Rises from one run of any job to the next.
+  std::int64_t serial = 0;  ///< A number that increases with each run of any job on the node.
   JobKind kind = JobKind::kManual;
   std::string id = {};
-  int run = 0;  ///< From 1 for each user's ID. 0 until the earlier ones have been counted.
+  /// The number of this run among the user's runs with this ID, starting at 1. It is 0 until the
+  /// earlier runs have been counted.
+  int run = 0;
   std::string name = {};
-  std::string alias = {};  ///< What its cgroup calls it, if not by its ID.
+  std::string alias = {};  ///< The job's name in its cgroup path, if that differs from `id`.
   std::uint32_t uid = 0;
   std::string user = {};
   JobState state = JobState::kRunning;
-  std::vector<std::string> devices = {};  ///< The UUIDs of its GPUs and partitions.
+  std::vector<std::string> devices = {};  ///< The UUIDs of the job's GPUs and partitions.
   std::string boot_id = {};
-  std::chrono::nanoseconds started_at{};  ///< Since that boot.
+  std::chrono::nanoseconds started_at{};  ///< The time since the boot that `boot_id` identifies.
   UsageSummary summary = {};
-  std::vector<Process> leftovers = {};  ///< Its processes that were still there when it stopped.
-  bool has_cgroup = false;  ///< A process has been seen in its scheduler's cgroup for it.
+  std::vector<Process> leftovers = {};  ///< The job's processes that outlived the job.
+  bool has_cgroup = false;  ///< A process has been seen in the scheduler's cgroup for this job.
 };
 
-/// Gives the job's summary an account for each of the node's devices that the job holds.
+/// Adds an account to the job's summary for each of the node's devices that the job holds.
 void OpenAccounts(Job& job, const std::vector<Gpu>& gpus);
 
-/// Whether Slurm or TORQUE could give a job this ID, in any of the ways that they show one.
+/// Whether Slurm or TORQUE could give a job this ID, in any of the forms that they print.
 bool LooksLikeSchedulersId(std::string_view id);
 
 }  // namespace gpuward

@@ -12,28 +12,29 @@ namespace {
 
 using enum Metric;
 
-constexpr std::array kWork{kUtilization, kSmActive, kTensorActive, kMemoryBusy};
+constexpr std::array kActivityMetrics{kUtilization, kSmActive, kTensorActive, kMemoryBusy};
 
-/// A process of a slice, and how far it belongs to those who are being charged.
-struct Party {
-  ProcessActivity presence;
+/// A process in an interval, and the share of it that belongs to the consumer.
+struct AttributedProcess {
+  ProcessActivity activity;
   double attribution = 0;
 };
-using Parties = std::map<std::uint32_t, Party>;
+using AttributedProcesses = std::map<std::uint32_t, AttributedProcess>;
 
-Parties PartiesIn(const DeviceInterval& device, const Attribution& attribution) {
-  Parties parties;
-  for (const auto& [pid, presence] : PresencesIn(device))
-    parties[pid] = {presence, attribution.in(*presence.process)};
-  return parties;
+AttributedProcesses AttributeProcesses(const DeviceInterval& device,
+                                       const Attribution& attribution) {
+  AttributedProcesses processes;
+  for (const auto& [pid, activity] : ProcessActivitiesIn(device))
+    processes[pid] = {activity, attribution.in(*activity.process)};
+  return processes;
 }
 
-void CountOwnMemory(const DeviceInterval& device, const Parties& parties, bool alone,
-                    Interval& interval) {
+void UseOwnMemory(const DeviceInterval& device, const AttributedProcesses& processes, bool alone,
+                  Interval& interval) {
   const auto held = [&](const DeviceInterval::Period& period) -> Reading {
     double bytes = 0;
     for (const Process& process : period.processes) {
-      if (parties.at(process.pid).attribution == 0) continue;
+      if (processes.at(process.pid).attribution == 0) continue;
       if (!process.memory_used_bytes) return Absent(Missing::kNotSupported);
       bytes += *process.memory_used_bytes;
     }
@@ -48,45 +49,47 @@ void CountOwnMemory(const DeviceInterval& device, const Parties& parties, bool a
   for (const DeviceInterval::Period& period : device.periods)
     interval.NoteMemory(held(period).value_or(0), period.seen_at);
 
-  // Where glimpses cannot list processes, a rise on a device that nobody else uses is theirs.
-  const bool glimpsed =
+  // Some vendors' memory samples list no processes. If nobody else uses such a device, a rise in
+  // the device's memory use is charged to the consumer.
+  const bool samples_list_processes =
       std::ranges::any_of(device.gpu->sample.memory_samples,
                           [](const MemorySample& g) { return !g.processes.empty(); });
   const std::optional<double> whole = device.periods.back().memory_used_bytes;
-  if (alone && !glimpsed && now.value_or(0) > 0 && whole)
+  if (alone && !samples_list_processes && now.value_or(0) > 0 && whole)
     interval.NoteMemory(*now + device.interval.memory_peak - *whole, device.interval.peak_at);
 }
 
-void CountOwnWork(const Parties& parties, Interval& interval) {
+void UseOwnActivity(const AttributedProcesses& processes, Interval& interval) {
   double utilization = 0;
-  bool any_of_theirs = false;
+  bool has_own_process = false;
   bool all_known = true;
-  for (const Party& party : parties | std::views::values) {
-    if (party.attribution == 0) continue;
-    any_of_theirs = true;
-    all_known = all_known && party.presence.utilization;
-    utilization += party.presence.utilization.value_or(0) * party.presence.weight;
+  for (const AttributedProcess& entry : processes | std::views::values) {
+    if (entry.attribution == 0) continue;
+    has_own_process = true;
+    all_known = all_known && entry.activity.utilization;
+    utilization += entry.activity.utilization.value_or(0) * entry.activity.weight;
   }
   interval.totals.Scale(Total::kIdle, NAN);
-  for (const Metric metric : kWork) {
-    // With no process there they did no work of any kind.
-    const bool none = !any_of_theirs && interval[metric];
+  for (const Metric metric : kActivityMetrics) {
+    // A consumer that had no process on the device had no activity of any kind.
+    const bool none = !has_own_process && interval[metric];
     interval.Set(metric, none ? Reading(0) : Absent(Missing::kNotSupported));
   }
   if (!all_known && utilization == 0) return;
   interval.Set(kUtilization, std::min(utilization, 1.0));
-  interval.totals.Add(Total::kIdle, utilization < kIdleBelow ? interval.Seconds() : 0);
+  interval.totals.Add(Total::kIdle,
+                      utilization < kIdleUtilizationThreshold ? interval.Seconds() : 0);
 }
 
-/// Notes that the slice was shared, and how its energy was divided, if that is so.
-void NoteSharing(const DeviceInterval& device, const Attribution& attribution, bool others,
-                 UsageAccount& account) {
-  // Several jobs may hold the device, and then a process or the idle time can be any one's.
-  const auto is_partly_theirs = [](double part) { return part > 0 && part < 1; };
-  bool in_equal_parts = device.idle_fraction > 0 && is_partly_theirs(attribution.in_idle_time);
+/// If the device was shared in this interval, records for how long and how the energy was divided.
+void RecordSharing(const DeviceInterval& device, const Attribution& attribution, bool others,
+                   UsageAccount& account) {
+  // If several jobs hold the device, a process or the idle time may belong to any of those jobs.
+  const auto is_partial = [](double part) { return part > 0 && part < 1; };
+  bool in_equal_parts = device.idle_fraction > 0 && is_partial(attribution.in_idle_time);
   for (const EnergyShare& share : device.shares) {
     const double part = attribution.in(share.process);
-    in_equal_parts = in_equal_parts || is_partly_theirs(part);
+    in_equal_parts = in_equal_parts || is_partial(part);
     if (others && part > 0) account.split_methods |= share.split_methods;
   }
   if (in_equal_parts) account.AddSplitMethod(SplitMethod::kEqual);
@@ -110,21 +113,22 @@ UsageAccount AccountFor(DeviceRef device) {
   return account;
 }
 
-UsageAccount& OpenAccount(UsageSummary& summary, UsageAccount blank) {
+UsageAccount& OpenAccount(UsageSummary& summary, UsageAccount new_account) {
   std::vector<UsageAccount>& all = summary.accounts;
   const auto found = std::ranges::find_if(all, [&](const UsageAccount& account) {
-    return account.gpu_uuid == blank.gpu_uuid && account.partition_uuid == blank.partition_uuid;
+    return account.gpu_uuid == new_account.gpu_uuid &&
+           account.partition_uuid == new_account.partition_uuid;
   });
   if (found != all.end()) return *found;
-  if (const auto kin = std::ranges::find(all, blank.gpu_uuid, &UsageAccount::gpu_uuid);
-      kin != all.end())
-    blank.index = kin->index;
+  if (const auto same_gpu = std::ranges::find(all, new_account.gpu_uuid, &UsageAccount::gpu_uuid);
+      same_gpu != all.end())
+    new_account.index = same_gpu->index;
   const auto order = [](const UsageAccount& account) {
     return std::tuple(account.index.value_or(INT_MAX), std::string_view(account.gpu_uuid),
                       !account.partition_uuid.empty());
   };
-  const auto place = std::ranges::upper_bound(all, order(blank), {}, order);
-  return *all.insert(place, std::move(blank));
+  const auto place = std::ranges::upper_bound(all, order(new_account), {}, order);
+  return *all.insert(place, std::move(new_account));
 }
 
 UsageAccount& OpenAccount(UsageSummary& summary, const DeviceInterval& device) {
@@ -139,14 +143,15 @@ void Charge(UsageSummary& summary, const DeviceInterval& device, const Attributi
   if (const Reading power = interval[kPower])
     interval.Set(kPower, *power * std::min(fraction, 1.0));
 
-  const Parties parties = PartiesIn(device, attribution);
-  const bool others = UnlistedProcesses(device) > 0 ||
-                      std::ranges::count(parties | std::views::values, 0, &Party::attribution) > 0;
-  NoteSharing(device, attribution, others, account);
-  if (others && !device.gap) CountOwnWork(parties, interval);
+  const AttributedProcesses processes = AttributeProcesses(device, attribution);
+  const bool others =
+      CountUnlistedProcesses(device) > 0 ||
+      std::ranges::count(processes | std::views::values, 0, &AttributedProcess::attribution) > 0;
+  RecordSharing(device, attribution, others, account);
+  if (others && !device.gap) UseOwnActivity(processes, interval);
   if (others || (attribution.always_by_process && device.CurrentReadings()[kRunningProcesses])) {
     account.by_process = true;
-    if (!device.gap) CountOwnMemory(device, parties, !others, interval);
+    if (!device.gap) UseOwnMemory(device, processes, !others, interval);
   }
   account.usage.Add(interval);
 }
@@ -160,7 +165,7 @@ double FractionOfEnergy(const DeviceInterval& device, const Attribution& attribu
 
 Usage ReportedUsage(const UsageAccount& account) {
   Usage usage = account.usage;
-  for (const Metric metric : kWork) {
+  for (const Metric metric : kActivityMetrics) {
     const double unknown = std::min(usage.seconds - usage[metric].seconds, account.shared_seconds);
     if (usage[metric].seconds > 0 && unknown > usage.seconds / 10)
       usage.metrics[PlaceOf(metric)] = {.missing = Missing::kNotSupported};

@@ -1,4 +1,5 @@
-// Adds up somebody's use of GPUs that others may be using too.
+// Charges GPU use to one consumer, such as a job or a command, on devices that others may be using
+// at the same time. These functions do no I/O.
 #pragma once
 
 #include <functional>
@@ -8,45 +9,55 @@
 
 namespace gpuward {
 
-/// Whose use is being added up.
+/// Says which processes, and how much of the idle time, belong to the consumer that is being
+/// charged.
 struct Attribution {
-  /// 1 for a process of theirs, 0 for another's, and 1/n for one that could be any of n parties'.
+  /// Returns 1 for the consumer's own process, 0 for somebody else's, and 1/n for a process that
+  /// could belong to any of n consumers.
   std::function<double(const Process&)> in;
-  /// Their part of the energy that is used while the device has no process that can be listed.
+  /// The consumer's share of the energy that is used while the device has no process.
   double in_idle_time = 0;
-  /// Whether to count their processes' memory even while nobody else is there.
+  /// Whether to count only the memory of the consumer's processes, even on an unshared device.
   bool always_by_process = false;
 };
 
+/// Returns an account that names the device and has no use yet.
 UsageAccount AccountFor(DeviceRef device);
 
-/// The summary's account for the device, which is added in its place if there is none.
-UsageAccount& OpenAccount(UsageSummary& summary, UsageAccount blank);
+/// Returns the summary's account for the device. A missing account is first inserted in index
+/// order.
+UsageAccount& OpenAccount(UsageSummary& summary, UsageAccount new_account);
 UsageAccount& OpenAccount(UsageSummary& summary, const DeviceInterval& device);
 
-/// Their part of the energy of a slice that has been divided: the shares of their processes, and
-/// their part of the idle time.
+/// Returns the consumer's fraction of the interval's energy: the shares of the consumer's
+/// processes, plus the consumer's share of the idle time. The interval's `shares` must already be
+/// filled in.
 double FractionOfEnergy(const DeviceInterval& device, const Attribution& attribution);
 
-/// Adds that fraction of the slice's energy. While nobody else is there they get the device's other
-/// readings too, and otherwise their processes' memory and utilization.
+/// Adds the interval to the summary, with only `fraction` of its energy. A consumer that has the
+/// device to itself is charged the device's memory and utilization. On a shared device, the
+/// consumer is charged the memory and utilization of its own processes.
 void Charge(UsageSummary& summary, const DeviceInterval& device, const Attribution& attribution,
             double fraction);
 
-/// The account's use as it is reported. A figure that cannot be had apart from others' is left out
-/// once a tenth of the time lacks it: the rest is mostly the idle time before and after the work.
+/// Returns the account's use for a report. Some activity metrics cannot be measured for one
+/// consumer on a shared device. Such a metric is left out if sharing hid it for over a tenth of the
+/// time, because the remaining values would come mostly from the idle time before and after the
+/// work.
 Usage ReportedUsage(const UsageAccount& account);
 
-/// Whether an account of the whole GPU already holds what this partition's does.
+/// Whether the account is for a partition whose whole GPU also has an account in the summary. A
+/// total must skip such an account, or it would count the partition twice.
 bool IsWithinAnother(const UsageSummary& summary, const UsageAccount& account);
 
-/// A partition counts by its size.
+/// A partition counts as the fraction of its GPU that it makes up.
 double GpuHours(const UsageSummary& summary);
 
-/// Of one GPU, or of all. None if no account knows it.
+/// Returns the joules used on one GPU, or on all GPUs if `gpu_uuid` is empty. Returns nothing if no
+/// account has a figure for energy.
 std::optional<double> EnergyOf(const UsageSummary& summary, std::string_view gpu_uuid = {});
 
-/// The share of the summary's time that has readings.
+/// Returns the fraction of the summary's time for which the account has readings.
 double Coverage(const UsageSummary& summary, const UsageAccount& account);
 
 }  // namespace gpuward

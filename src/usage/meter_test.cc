@@ -14,32 +14,32 @@ namespace {
 using namespace std::chrono_literals;
 using enum Metric;
 
-/// One GPU at 100 W, read once a second.
+/// Simulates one GPU that draws 100 W and is read once a second.
 class MeterTest : public testing::Test {
  protected:
   MeterTest() {
     node.max_age = 5s;
     node.gpus.push_back({.index = 0, .identity = {"GPU-1"}});
-    Now()[kPower] = 100;
-    Now()[kMemoryUsed] = 50;
+    GpuReadings()[kPower] = 100;
+    GpuReadings()[kMemoryUsed] = 50;
     Round();
   }
 
-  Sample& TheSample() { return node.gpus[0].sample; }
-  Readings& Now() { return TheSample().readings; }
+  Sample& GpuSample() { return node.gpus[0].sample; }
+  Readings& GpuReadings() { return GpuSample().readings; }
 
   std::vector<DeviceInterval> Round(std::chrono::seconds after = 1s) {
     node.time += after;
-    TheSample().read_at = node.taken_at += after;
-    Now()[kRunningProcesses] = static_cast<double>(TheSample().processes.size() + unlisted);
+    GpuSample().read_at = node.taken_at += after;
+    GpuReadings()[kRunningProcesses] = static_cast<double>(GpuSample().processes.size() + unlisted);
     std::vector<DeviceInterval> intervals = builder.Take(node);
     for (DeviceInterval& interval : intervals) DivideEnergy(interval);
     return intervals;
   }
 
-  /// A round all through which these processes are there.
+  /// Returns an interval in which these processes are present from start to end.
   DeviceInterval RoundWith(std::vector<Process> processes) {
-    TheSample().processes = std::move(processes);
+    GpuSample().processes = std::move(processes);
     Round();
     return Round().at(0);
   }
@@ -68,23 +68,23 @@ class MeterTest : public testing::Test {
   std::size_t unlisted = 0;
 };
 
-TEST_F(MeterTest, TheIdleMomentsAloneOnASharedGpuDoNotPassForTheWholeRun) {
+TEST_F(MeterTest, AMetricKnownOnlyWhileASharedGpuWasIdleIsNotReported) {
   UsageSummary summary;
   const auto spend = [&](int seconds, double activity) {
-    Now()[kSmActive] = activity;
+    GpuReadings()[kSmActive] = activity;
     for (int i = 0; i < seconds; ++i) ChargeTo(summary, Round().at(0), 1);
     return ReportedUsage(summary.accounts.at(0))[kSmActive];
   };
   spend(5, 0);
-  TheSample().processes = {Running(1, 10, 0.4), Running(2, 10, 0.4)};
+  GpuSample().processes = {Running(1, 10, 0.4), Running(2, 10, 0.4)};
   EXPECT_EQ(spend(5, 0.8).seconds, 0);
-  TheSample().processes.pop_back();
+  GpuSample().processes.pop_back();
   EXPECT_NEAR(spend(200, 0.5).mean, 0.5, 0.02);
 }
 
-TEST_F(MeterTest, EnergyComesFromTheCounterUnlessThatHasStartedAgain) {
+TEST_F(MeterTest, EnergyComesFromTheCounterUnlessTheCounterRestarted) {
   const auto energy_at = [&](double count) {
-    Now()[kEnergy] = count;
+    GpuReadings()[kEnergy] = count;
     return Round().at(0).interval.totals[Total::kEnergy];
   };
   EXPECT_EQ(energy_at(5000), 100);
@@ -92,14 +92,14 @@ TEST_F(MeterTest, EnergyComesFromTheCounterUnlessThatHasStartedAgain) {
   EXPECT_EQ(energy_at(20), 100);
 }
 
-TEST_F(MeterTest, AProcessThatLeftBeforeItsWorkWasReadIsNotTakenForIdle) {
-  TheSample().processes = {Running(1, 30, 0.5), Running(2, 10, 0)};
+TEST_F(MeterTest, AProcessThatExitedBeforeItsUtilizationWasReadDoesNotCountAsIdle) {
+  GpuSample().processes = {Running(1, 30, 0.5), Running(2, 10, 0)};
   Round();
-  TheSample().processes.pop_back();
+  GpuSample().processes.pop_back();
   const std::vector<DeviceInterval> intervals = Round();
   const UsageAccount left = Charged(intervals.at(0), 2);
   EXPECT_EQ(left.usage[kUtilization].seconds, 0);
-  // It is taken to have left 50 ms before the round.
+  // The process is assumed to have exited 50 ms before the round.
   EXPECT_DOUBLE_EQ(left.usage.totals[Total::kEnergy].value(), 0.95 * 25);
   EXPECT_TRUE(left.Has(SplitMethod::kMemory));
   EXPECT_DOUBLE_EQ(Charged(intervals.at(0), 1).usage.totals[Total::kEnergy].value(),
@@ -108,12 +108,12 @@ TEST_F(MeterTest, AProcessThatLeftBeforeItsWorkWasReadIsNotTakenForIdle) {
 
 TEST_F(MeterTest, TimeWithoutReadingsIsAGapThatHasOnlyTheCountersEnergy) {
   const auto after_gap = [&](std::chrono::seconds length, Reading counter) {
-    const Sample sound = TheSample();
-    DropReadings(TheSample(), Missing::kStale);
+    const Sample healthy = GpuSample();
+    DropReadings(GpuSample(), Missing::kStale);
     EXPECT_TRUE(builder.Take(node).empty());
     EXPECT_EQ(builder.OpenGaps(node).at("GPU-1").cause, GapCause::kNoReadings);
-    TheSample() = sound;
-    Now()[kEnergy] = counter;
+    GpuSample() = healthy;
+    GpuReadings()[kEnergy] = counter;
     Usage usage;
     usage.Add(Round(length).at(0).interval);
     EXPECT_EQ(usage.seconds, 0);
@@ -125,8 +125,8 @@ TEST_F(MeterTest, TimeWithoutReadingsIsAGapThatHasOnlyTheCountersEnergy) {
   EXPECT_EQ(after_gap(1s, 5000), std::nullopt);
   EXPECT_EQ(after_gap(1s, 5700), 700);
   EXPECT_EQ(after_gap(1s, 20), std::nullopt);
-  EXPECT_EQ(after_gap(IntervalBuilder::kLongestMeteredGap, 120), 100);
-  EXPECT_EQ(after_gap(IntervalBuilder::kLongestMeteredGap + 1s, 220), std::nullopt);
+  EXPECT_EQ(after_gap(IntervalBuilder::kMaxMeteredGap, 120), 100);
+  EXPECT_EQ(after_gap(IntervalBuilder::kMaxMeteredGap + 1s, 220), std::nullopt);
   EXPECT_EQ(Round().at(0).gap, std::nullopt);
 }
 
@@ -134,7 +134,7 @@ TEST_F(MeterTest, AMeanIsWeightedByTimeAndLeavesOutWhatIsMissing) {
   Usage usage;
   for (const auto& [load, length] :
        {std::pair<Reading, int>(1, 3), {Absent(Missing::kError), 4}, {0, 1}}) {
-    Now()[kUtilization] = load;
+    GpuReadings()[kUtilization] = load;
     usage.Add(Round(std::chrono::seconds(length)).at(0).interval);
   }
   EXPECT_EQ(usage[kUtilization].mean, 0.75);
@@ -144,17 +144,17 @@ TEST_F(MeterTest, AMeanIsWeightedByTimeAndLeavesOutWhatIsMissing) {
 }
 
 TEST_F(MeterTest, ThePartsOfASharedGpusEnergyAddUp) {
-  std::mt19937 chance(1);
+  std::mt19937 generator(1);
   const auto maybe = [&](double scale) {
-    return chance() % 3 == 0 ? std::nullopt
-                             : std::optional(scale * static_cast<double>(chance() % 4));
+    return generator() % 3 == 0 ? std::nullopt
+                                : std::optional(scale * static_cast<double>(generator() % 4));
   };
   RoundWith({Running(1, 10)});
   for (int round = 0; round < 300; ++round) {
-    TheSample().processes.clear();
+    GpuSample().processes.clear();
     for (std::uint32_t pid = 1; pid <= 3; ++pid) {
-      if (pid == 1 || chance() % 2 == 0)
-        TheSample().processes.push_back(Running(pid, maybe(10), maybe(0.1)));
+      if (pid == 1 || generator() % 2 == 0)
+        GpuSample().processes.push_back(Running(pid, maybe(10), maybe(0.1)));
     }
     const DeviceInterval interval = Round().at(0);
     double sum = 0;
@@ -164,23 +164,23 @@ TEST_F(MeterTest, ThePartsOfASharedGpusEnergyAddUp) {
   }
 }
 
-TEST_F(MeterTest, WithoutUtilizationEnergyGoesByMemory) {
+TEST_F(MeterTest, WithoutUtilizationEnergyIsDividedByMemory) {
   const UsageAccount account = Charged(RoundWith({Running(1, 10), Running(2, 30)}), 1);
   EXPECT_DOUBLE_EQ(account.usage.totals[Total::kEnergy].value(), 25);
   EXPECT_TRUE(account.Has(SplitMethod::kMemory));
   EXPECT_EQ(account.usage[kUtilization].seconds, 0);
 }
 
-TEST_F(MeterTest, ProcessesThatCannotBeListedStillTakeTheirPart) {
+TEST_F(MeterTest, ProcessesThatCannotBeListedStillGetAShare) {
   unlisted = 1;
-  Now()[kUtilization] = 0.8;
+  GpuReadings()[kUtilization] = 0.8;
   EXPECT_DOUBLE_EQ(
       Charged(RoundWith({Running(1, 10, 0.2)}), 1).usage.totals[Total::kEnergy].value(), 25);
 }
 
-TEST_F(MeterTest, AnothersSpikeIsNotInThePeak) {
-  TheSample().processes = {Running(1, 10), Running(2, 40)};
-  TheSample().memory_samples = {{node.taken_at + 200ms, "", 100, {Running(1, 10), Running(2, 90)}},
+TEST_F(MeterTest, ASpikeOfAnotherProcessIsNotInThePeak) {
+  GpuSample().processes = {Running(1, 10), Running(2, 40)};
+  GpuSample().memory_samples = {{node.taken_at + 200ms, "", 100, {Running(1, 10), Running(2, 90)}},
                                 {node.taken_at + 500ms, "", 55, {Running(1, 15), Running(2, 40)}}};
   const DeviceInterval interval = Round().at(0);
   EXPECT_EQ(interval.interval.memory_peak, 100);
@@ -188,17 +188,17 @@ TEST_F(MeterTest, AnothersSpikeIsNotInThePeak) {
   EXPECT_EQ(Charged(interval, 1).usage[kMemoryUsed].max_at, node.time - 500ms);
 }
 
-TEST_F(MeterTest, WhereGlimpsesListNoProcessesALoneUserGetsTheRise) {
+TEST_F(MeterTest, WhereMemorySamplesListNoProcessesASoleUserIsChargedThePeak) {
   node.gpus[0].vendor = Vendor::kIntel;
   RoundWith({Running(1, 45)});
-  TheSample().memory_samples = {{node.taken_at + 200ms, "", 80}};
+  GpuSample().memory_samples = {{node.taken_at + 200ms, "", 80}};
   EXPECT_EQ(Charged(Round().at(0), 1, true).usage[kMemoryUsed].max, 75);
 }
 
 TEST_F(MeterTest, ProcessesThatTakeTurnsInALongRoundAreChargedByTheirTime) {
   node.max_age = 3min;
   const auto start = node.taken_at;
-  TheSample().memory_samples = {{start + 10s, "", 40, {Running(1, 40)}},
+  GpuSample().memory_samples = {{start + 10s, "", 40, {Running(1, 40)}},
                                 {start + 13s, "", 0},
                                 {start + 20s, "", 2, {Running(2, 2)}},
                                 {start + 23s, "", 0}};
@@ -208,8 +208,8 @@ TEST_F(MeterTest, ProcessesThatTakeTurnsInALongRoundAreChargedByTheirTime) {
   EXPECT_NEAR(interval.idle_fraction, 0.9, 1e-9);
 }
 
-TEST_F(MeterTest, APartOfASliceHasNoPeakFromOutsideIt) {
-  TheSample().memory_samples = {{node.taken_at + 200ms, "", 90, {Running(1, 90)}},
+TEST_F(MeterTest, APartOfAnIntervalHasNoPeakFromOutsideIt) {
+  GpuSample().memory_samples = {{node.taken_at + 200ms, "", 90, {Running(1, 90)}},
                                 {node.taken_at + 400ms, "", 60, {Running(1, 60)}},
                                 {node.taken_at + 800ms, "", 70, {Running(1, 70)}}};
   const DeviceInterval whole = Round().at(0);
@@ -230,7 +230,7 @@ TEST(Faults, ASummaryListsTheWorstInOrderAndCountsAll) {
   EXPECT_EQ(summary.faults.back().id, 23);
 }
 
-TEST(JobId, EverySpellingOfASchedulersIsReserved) {
+TEST(JobId, EveryFormOfASchedulersIdIsReserved) {
   for (const char* id : {"42", "42_7", "42+0", "42.batch", "42[1].head", "Slurm:42", "torque/1"})
     EXPECT_TRUE(LooksLikeSchedulersId(id)) << id;
   for (const char* id : {"train", "3d-render", "2026-run", "slurmy", ""})

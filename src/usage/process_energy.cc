@@ -24,7 +24,7 @@ void ProcessEnergyCounters::Take(Node& node, std::span<const DeviceInterval> int
   }
   std::erase_if(gpus_, [&](const auto& entry) { return !FindGpu(node.gpus, entry.first); });
   for (const DeviceInterval& device : intervals) {
-    if (!device.partition) DropDeparted(gpus_[device.Uuid()], device.gpu->sample.read_at);
+    if (!device.partition) DropExited(gpus_[device.Uuid()], device.gpu->sample.read_at);
   }
   for (Gpu& gpu : node.gpus) {
     gpu.process_energy.clear();
@@ -33,30 +33,31 @@ void ProcessEnergyCounters::Take(Node& node, std::span<const DeviceInterval> int
   }
 }
 
-void ProcessEnergyCounters::DropDeparted(Counters& counters, std::chrono::nanoseconds read_at) {
-  std::vector<std::chrono::nanoseconds> departures;
+void ProcessEnergyCounters::DropExited(Counters& counters, std::chrono::nanoseconds read_at) {
+  std::vector<std::chrono::nanoseconds> exit_times;
   for (const Counter& counter : counters | std::views::values) {
-    if (counter.added_at < read_at) departures.push_back(counter.added_at);
+    if (counter.added_at < read_at) exit_times.push_back(counter.added_at);
   }
-  std::ranges::sort(departures, std::greater());
-  auto too_old = read_at - kTimeToKeep;
-  if (departures.size() > kMaxKept) too_old = std::max(too_old, departures[kMaxKept]);
+  std::ranges::sort(exit_times, std::greater());
+  auto too_old = read_at - kRetentionAfterExit;
+  if (exit_times.size() > kMaxExitedPerGpu)
+    too_old = std::max(too_old, exit_times[kMaxExitedPerGpu]);
   std::erase_if(counters, [&](const auto& entry) { return entry.second.added_at <= too_old; });
 }
 
 void ProcessEnergyReader::Fill(DeviceInterval& device, const Attribution& attribution,
                                int agent_pid) {
   const double joules = device.interval.totals[Total::kEnergy].value_or(0);
-  if (joules <= 0) return;  // What the counts have gained is added to the next slice.
-  Device& now = devices_[device.Uuid()];
-  Device before = std::exchange(now, {agent_pid, {}});
+  if (joules <= 0) return;  // Any rise in the counters is added to the next interval.
+  PreviousCounts& now = devices_[device.Uuid()];
+  PreviousCounts before = std::exchange(now, {agent_pid, {}});
   if (before.agent_pid != agent_pid) before.joules.clear();
   for (const ProcessEnergy& count : device.gpu->process_energy) {
     const Process process{.pid = count.pid, .uid = count.uid, .started_at = count.started_at};
     if (count.partition_uuid != device.PartitionUuid() || attribution.in(process) == 0) continue;
     const std::pair key(count.pid, count.started_at);
     now.joules[key] = count.joules;
-    // A count that has fallen was dropped, and has started again.
+    // If a counter has fallen, the agent dropped it and then started it again from zero.
     const double earlier = before.joules[key] <= count.joules ? before.joules[key] : 0;
     if (count.joules > earlier)
       device.shares.push_back({process, (count.joules - earlier) / joules, count.split_methods});

@@ -1,5 +1,6 @@
-// A running count of energy for each process, which the agent publishes and its clients read. Being
-// a count, it is right for a client that misses snapshots or may not see other users' processes.
+// A cumulative energy counter for each process, which the agent publishes and its clients read. A
+// counter stays correct for a client that misses snapshots or may not see other users' processes.
+// Use each object from one thread.
 #pragma once
 
 #include <map>
@@ -12,44 +13,45 @@
 
 namespace gpuward {
 
-/// The agent's side.
+/// Maintains the counters in the agent.
 class ProcessEnergyCounters {
  public:
-  /// A process that has left keeps its count for this long, so that its clients see the last of it.
-  static constexpr std::chrono::seconds kTimeToKeep{30};
-  static constexpr std::size_t kMaxKept = 256;  ///< Of those, on each GPU.
+  /// How long a counter is kept after its process exits, so that clients can read its final value.
+  static constexpr std::chrono::seconds kRetentionAfterExit{30};
+  static constexpr std::size_t kMaxExitedPerGpu = 256;
 
-  /// Adds the slices' shares, and gives each GPU of the node its counts.
+  /// Adds the intervals' energy shares to the counters, and sets each GPU's `process_energy`.
   void Take(Node& node, std::span<const DeviceInterval> intervals);
 
  private:
   struct Counter {
     ProcessEnergy count;
-    std::chrono::nanoseconds added_at{};  // When the GPU was read.
+    std::chrono::nanoseconds added_at{};  // The time of the last round that added to the count.
   };
-  /// By the partition's UUID, the PID and the process's start.
+  /// The key is the partition's UUID, the PID and the process's start time.
   using Counters =
       std::map<std::tuple<std::string, std::uint32_t, std::chrono::nanoseconds>, Counter>;
 
-  static void DropDeparted(Counters& counters, std::chrono::nanoseconds read_at);
+  static void DropExited(Counters& counters, std::chrono::nanoseconds read_at);
 
   std::map<std::string, Counters> gpus_;
 };
 
-/// A client's side.
+/// Turns the published counters back into energy shares, in a client such as `gpuward run`.
 class ProcessEnergyReader {
  public:
-  /// Gives the slice a share for each of `attribution`'s processes whose count has risen since the
-  /// device's slice before. `agent_pid` tells when the counts have started again.
+  /// Adds a share to the interval for each attributed process whose counter has risen since the
+  /// device's previous interval. A new `agent_pid` means that the counters have restarted from
+  /// zero.
   void Fill(DeviceInterval& device, const Attribution& attribution, int agent_pid);
 
  private:
-  struct Device {
+  struct PreviousCounts {
     int agent_pid = 0;
     std::map<std::pair<std::uint32_t, std::chrono::nanoseconds>, double> joules;
   };
 
-  std::map<std::string, Device> devices_;
+  std::map<std::string, PreviousCounts> devices_;
 };
 
 }  // namespace gpuward

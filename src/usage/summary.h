@@ -1,4 +1,5 @@
-// What `stats`, `run` and `job show` report.
+// The summary of GPU use that `gpuward stats`, `gpuward run` and `gpuward job show` report. Stored
+// records hold the numbers of these enums, so add new values only at the end of an enum.
 #pragma once
 
 #include <optional>
@@ -10,14 +11,16 @@
 
 namespace gpuward {
 
-/// How a GPU's energy was divided. Stored records hold these numbers: append only.
+/// How a GPU's energy was divided: among partitions by their size, or among processes by their
+/// utilization, by their memory or in equal parts.
 enum class SplitMethod : std::uint8_t { kSize, kUtilization, kMemory, kEqual };
 constexpr auto WordsOf(SplitMethod) {
   return Words("size", "utilization", "memory", "equal_parts");
 }
 constexpr unsigned BitOf(SplitMethod method) { return 1U << static_cast<unsigned>(method); }
 
-/// The use of one GPU or partition.
+/// One device's entry in a summary: which device it is, and how much it was used. The entry copies
+/// the device's names, because a summary can outlive the device.
 struct UsageAccount {
   bool Has(SplitMethod method) const { return (split_methods & BitOf(method)) != 0; }
   void AddSplitMethod(SplitMethod method) { split_methods |= BitOf(method); }
@@ -25,18 +28,19 @@ struct UsageAccount {
   std::string gpu_uuid;
   std::string partition_uuid = {};  ///< Empty for the whole GPU.
   std::optional<int> index = {};
-  std::string name = {};  ///< The GPU's.
+  std::string name = {};  ///< The GPU's model name.
   std::string profile = {};
-  double size = 1;  ///< Its share of the GPU.
+  double size = 1;  ///< The fraction of the GPU that the device makes up.
   Usage usage = {};
-  bool by_process = false;    ///< Memory and utilization are of some of its processes only.
-  double shared_seconds = 0;  ///< In which others used it too.
-  unsigned split_methods = 0;
+  /// Whether the memory and utilization count only the measured processes, and not the whole
+  /// device.
+  bool by_process = false;
+  double shared_seconds = 0;   ///< How long somebody else was using the device too.
+  unsigned split_methods = 0;  ///< A bit for each `SplitMethod` that was used.
   std::optional<int> gpu_instance = {};
-  std::string serial = {};  ///< The GPU's.
+  std::string serial = {};  ///< The GPU's serial number.
 };
 
-/// Stored records hold these numbers: append only.
 enum class GapCause : std::uint8_t {
   kNoAgent,
   kPaused,  ///< The agent or `gpuward run` was stopped, or the node slept.
@@ -45,35 +49,38 @@ enum class GapCause : std::uint8_t {
 };
 constexpr auto WordsOf(GapCause) { return Words("no_agent", "paused", "detached", "no_readings"); }
 
-/// Time in which a device gave no readings. Its energy counts if the GPU's counter kept counting.
+/// A time for which a device has no readings. The energy used in a gap is still counted, if the
+/// GPU's energy counter kept running.
 struct Gap {
   WallTime start;
   WallTime end;
   GapCause cause = GapCause::kNoAgent;
 };
 
+/// What a job, a command or a whole node did with its devices from `start` to `end`.
 struct UsageSummary {
   WallTime start = {};
   WallTime end = {};
-  double seconds = 0;  ///< Differs from the time between those two if the clock was set meanwhile.
-  std::vector<UsageAccount> accounts = {};  ///< A GPU's partitions follow it.
-  std::vector<Event> faults = {};           ///< The worst `kMaxFaults`, in order of time.
-  std::int64_t fault_count = 0;
+  double seconds = 0;  ///< The elapsed time. It is not `end - start` if the clock was stepped.
+  std::vector<UsageAccount> accounts = {};  ///< Each GPU is followed by its partitions.
+  std::vector<Event> faults = {};           ///< The `kMaxFaults` most severe faults, oldest first.
+  std::int64_t fault_count = 0;             ///< The count includes the faults that are not listed.
   std::vector<Gap> gaps = {};
-  bool faults_unknown = false;  ///< Events could not be read, so there may be more.
+  bool faults_unknown = false;  ///< Events could not be read, so there may be more faults.
 
   static constexpr std::size_t kMaxFaults = 20;
   static constexpr std::size_t kMaxGaps = 50;
 };
 
-/// Keeps the gaps in order. Gaps that overlap become one, with the cause of the one already there.
+/// Inserts the gap in order of time. A gap that overlaps an existing gap is merged into the
+/// existing gap, which keeps its cause.
 void AddGap(UsageSummary& summary, Gap gap);
 
-/// The name of a series's step.
+/// The time step of a series. `kFull` has one point for each round.
 enum class Resolution : std::uint8_t { kFull, kMinute, kHour, kDay };
 constexpr auto WordsOf(Resolution) { return Words("full", "minute", "hour", "day"); }
 
-/// One point for each step that has readings, in order.
+/// One device's use over time, with a point for each time step that has readings, oldest first.
 struct Series {
   UsageAccount account;
   std::vector<Usage> points = {};

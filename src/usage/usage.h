@@ -1,5 +1,6 @@
-// Use of one GPU or partition over time, in pieces that add up. History, jobs and `run` are all
-// sums of the same slices.
+// The use of one device over time. An `Interval` covers the time between two rounds, and a `Usage`
+// is the sum of any number of intervals. History, jobs and `gpuward run` all add up the same
+// intervals, so their totals agree. These are plain values with no locking.
 #pragma once
 
 #include <array>
@@ -10,24 +11,25 @@
 
 namespace gpuward {
 
-/// The metrics that have a minimum, a mean and a maximum.
+/// The metrics for which a `Usage` keeps a minimum, a mean and a maximum.
 inline constexpr std::array kSummarised{
     Metric::kUtilization, Metric::kSmActive,  Metric::kMemoryBusy,
     Metric::kMemoryUsed,  Metric::kPower,     Metric::kHotspotTemperature,
     Metric::kTemperature, Metric::kCoreClock, Metric::kTensorActive};
 
-/// `kSummarised.size()` for one that is not summarised.
+/// Returns the metric's position in `kSummarised`, or the array's size if the metric is not there.
 constexpr std::size_t PlaceOf(Metric metric) {
   std::size_t place = 0;
   while (place < kSummarised.size() && kSummarised[place] != metric) ++place;
   return place;
 }
 
-/// Joules, and seconds. Stored records hold these numbers: append only.
+/// The amounts that are summed over time. `kEnergy` is in joules, and the others are seconds spent
+/// in that state. Stored records hold these numbers, so add new values at the end.
 enum class Total : std::uint8_t { kEnergy, kIdle, kThrottled, kPowerThrottled, kThermalThrottled };
 constexpr auto WordsOf(Total) { return Words("energy", "idle", "any", "power", "thermal"); }
 
-/// Each is unknown until something has been added to it.
+/// Holds a sum for each `Total`. A sum is unknown, and not zero, until something is added to it.
 class Totals {
  public:
   Totals() { amounts_.fill(NAN); }
@@ -41,47 +43,53 @@ class Totals {
   std::array<double, kWords<Total>.size()> amounts_;
 };
 
-/// The time from one round to the next. Kept small, as history holds thousands.
+/// One device's readings and totals for the time from one round to the next. It has only the
+/// metrics in `kSummarised`, because history keeps thousands of intervals in memory.
 class Interval {
  public:
   Interval() { values_.fill(NAN); }
 
-  /// Leaves only the totals.
+  /// Marks the metrics as stale, and keeps the totals.
   void DropValues();
 
   Reading operator[](Metric metric) const;
+  /// Setting `kMemoryUsed` also resets the memory peak to that reading.
   void Set(Metric metric, const Reading& reading);
-  /// Raises the peak, unless it is higher already.
+  /// Raises the memory peak to `bytes`, unless the peak is higher already or is unknown.
   void NoteMemory(double bytes, WallTime at);
 
   double Seconds() const { return std::chrono::duration<double>(end - start).count(); }
 
-  /// What falls between two times, which must overlap it.
+  /// Returns the part of the interval between two times, with its totals scaled in proportion. The
+  /// range must overlap the interval.
   Interval Part(WallTime from, WallTime to) const;
 
   WallTime start;
-  WallTime end;  ///< Its distance from the start comes from a clock that is never set.
+  WallTime end;  ///< `end - start` comes from the boot clock, so clock steps do not affect it.
   Totals totals;
   double memory_peak = NAN;
   WallTime peak_at;
-  bool has_readings = true;  ///< False for a gap, which has at most its energy.
+  bool has_readings = true;  ///< False for a gap, where at most the energy is known.
 
  private:
   std::array<double, kSummarised.size()> values_;
   std::array<Missing, kSummarised.size()> reasons_{};
 };
 
+/// The minimum, mean and maximum of one metric over some time.
 struct Statistic {
   void Add(const Statistic& other);
 
-  double seconds = 0;  ///< That had a value. If there were none, only `missing` means anything.
+  /// How long the metric had a value. If this is 0, only `missing` is meaningful.
+  double seconds = 0;
   double min = 0;
-  double mean = 0;  ///< Weighted by time.
+  double mean = 0;  ///< The mean is weighted by time.
   double max = 0;
   WallTime max_at = {};
   Missing missing = Missing::kStale;
 };
 
+/// The sum of a device's intervals: a statistic for each metric, and the totals.
 struct Usage {
   void Add(const Interval& interval);
   void Add(const Usage& other);
@@ -90,10 +98,10 @@ struct Usage {
 
   bool IsEmpty() const { return last == WallTime(); }
 
-  /// Of the time in which the utilization is known.
+  /// Returns the idle time as a fraction of the time for which the utilization is known.
   std::optional<double> IdleRatio() const;
 
-  double seconds = 0;  ///< That had readings, all of them between `first` and `last`.
+  double seconds = 0;  ///< How much of the time from `first` to `last` had readings.
   WallTime first = {};
   WallTime last = {};
   std::array<Statistic, kSummarised.size()> metrics = {};

@@ -161,8 +161,8 @@ def test_explain_says_how_a_metric_is_measured_and_why_it_is_missing_here(node):
 
     utilization = explained("DCGM_FI_DEV_GPU_UTIL")
     assert "nvmlDeviceGetUtilizationRates" in utilization
-    assert "one busy SM reads 1" in utilization
-    assert "GPU 0 missing (not_supported): Not reported while MIG is on" in utilization
+    assert "is enough for a reading of 1" in utilization
+    assert "GPU 0 missing (not_supported): The driver does not report this metric" in utilization
     assert "fans under collect.disable" in explained("fan")
     cores = explained("per-core")
     assert "No vendor exposes the state of single cores" in cores

@@ -13,11 +13,11 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr std::size_t kDeepest = 64;
-constexpr std::size_t kLargestStoredFile = std::size_t{16} << 20;
+constexpr std::size_t kMaxDepth = 64;
+constexpr std::size_t kMaxStoredFileBytes = std::size_t{16} << 20;
 
 /// Builds the tree from the parser's events. Boost.JSON's own document would be a second copy, and
-/// keeps neither lines, repeated keys nor the spelling of numbers.
+/// it does not keep line numbers, repeated keys or the spelling of numbers.
 class TreeBuilder {
  public:
   TreeBuilder(const std::string& file, std::string_view ignored_key)
@@ -26,11 +26,11 @@ class TreeBuilder {
   void NextLine() { ++line_; }
   int Line() const { return line_; }
 
-  /// The document, once the parser is done.
+  /// Call this only after the parser has finished.
   Yaml TakeDocument() { return std::move(values_.front()); }
 
-  /// Why this builder stopped the parser, if it did.
-  const Result<>& Refusal() const { return refusal_; }
+  /// Holds an error if this builder stopped the parser.
+  const Result<>& StopReason() const { return stop_reason_; }
 
   using Piece = json::string_view;
   using Code = json::error_code;
@@ -58,9 +58,9 @@ class TreeBuilder {
     Yaml& map = Close(count);
     if (!ignored_key_.empty())
       std::erase_if(map.children, [&](const Yaml& member) { return member.key == ignored_key_; });
-    refusal_ = map.CheckKeysDiffer();
-    if (!refusal_) code = json::error::syntax;
-    return refusal_.has_value();
+    stop_reason_ = map.CheckNoDuplicateKeys();
+    if (!stop_reason_) code = json::error::syntax;
+    return stop_reason_.has_value();
   }
 
   bool on_key_part(Piece piece, std::size_t, Code&) { return Append(piece); }
@@ -109,7 +109,7 @@ class TreeBuilder {
     return true;
   }
 
-  /// Moves the last `count` values into the innermost open list or map, and returns that.
+  /// Moves the last `count` values into the innermost open list or map, which it returns.
   Yaml& Close(std::size_t count) {
     Yaml& parent = *open_.back();
     open_.pop_back();
@@ -126,7 +126,7 @@ class TreeBuilder {
   std::string text_;
   std::deque<Yaml> values_;  ///< Each open list or map, followed by its children so far.
   std::vector<Yaml*> open_;
-  Result<> refusal_;
+  Result<> stop_reason_;
 };
 
 }  // namespace
@@ -134,11 +134,11 @@ class TreeBuilder {
 Result<Yaml> ParseJson(std::string_view text, const std::string& file,
                        std::string_view ignored_key) {
   json::parse_options options;
-  options.max_depth = kDeepest;
+  options.max_depth = kMaxDepth;
   json::basic_parser<TreeBuilder> parser(options, file, ignored_key);
   TreeBuilder& builder = parser.handler();
   json::error_code code;
-  // The parser gets one line at a time, which is how each value comes to know its line.
+  // The parser gets one line at a time, so that the builder knows each value's line.
   do {
     const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size()) + 1);
     text.remove_prefix(line.size());
@@ -148,14 +148,14 @@ Result<Yaml> ParseJson(std::string_view text, const std::string& file,
     if (!code && line.find_first_not_of(" \t\r\n", used) != std::string_view::npos)
       code = json::error::extra_data;
   } while (!code && !text.empty());
-  TRY(builder.Refusal());
+  TRY(builder.StopReason());
   if (code)
     return BadInput(fmt::format("{}:{}: not valid JSON: {}", file, builder.Line(), code.message()));
   return builder.TakeDocument();
 }
 
 Result<Yaml> ReadJsonFile(const std::string& path) {
-  return ParseJson(TRY(ReadFile(path, kLargestStoredFile)), path);
+  return ParseJson(TRY(ReadFile(path, kMaxStoredFileBytes)), path);
 }
 
 const Yaml& At(const Yaml& object, std::initializer_list<std::string_view> path) {

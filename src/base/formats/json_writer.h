@@ -1,4 +1,4 @@
-// Writes JSON that people can read too: 0.37 and 1048576000, where Boost.JSON 1.81 gives 3.7E-1.
+// Writes JSON whose numbers people can read: 0.37, where Boost.JSON 1.81 would write 3.7E-1.
 #pragma once
 
 #include <concepts>
@@ -8,10 +8,12 @@
 
 namespace gpuward {
 
-/// Appends a number in its shortest form that reads back the same, without an exponent if whole.
+/// Appends the shortest text that parses back to the same number. A whole number that fits in 64
+/// bits is written without an exponent.
 void AppendNumber(std::string& text, double number);
 
-/// Output is one line of valid UTF-8 with no control character in it, whatever bytes go in.
+/// Builds one JSON document in memory. Whatever bytes go in, the output is one line of valid UTF-8
+/// with no control characters. NaN and infinity become null. Use a writer from one thread.
 class JsonWriter {
  public:
   template <std::invocable Body>
@@ -27,7 +29,7 @@ class JsonWriter {
         },
         ']');
   }
-  /// An array with an object for each item.
+  /// Writes an array that has an object for each item. `fields` writes that object's members.
   template <typename Range, typename Fields>
   void Objects(const Range& items, Fields fields) {
     Array(items, [&](const auto& item) { Object([&] { fields(item); }); });
@@ -51,10 +53,10 @@ class JsonWriter {
     value ? Value(*value) : Null();
   }
 
-  /// A document that this class has written.
+  /// Inserts a value that is already valid JSON, such as another writer's output.
   void Verbatim(std::string_view document) { Separate() += document; }
 
-  /// Empty text stands for an unknown value.
+  /// Writes null if the text is empty.
   void TextOrNull(std::string_view text) { text.empty() ? Null() : Value(text); }
 
   template <typename T>
@@ -62,7 +64,7 @@ class JsonWriter {
     Key(key).Value(value);
   }
 
-  /// The document and a newline.
+  /// Returns the document, followed by a newline.
   std::string Finish() && { return std::move(text_ += '\n'); }
 
  private:
@@ -74,6 +76,7 @@ class JsonWriter {
     text_ += close;
     follows_value_ = true;
   }
+  /// Appends a comma if the next value needs one, and returns the output.
   std::string& Separate();
 
   std::string text_;

@@ -24,7 +24,7 @@ TEST(JsonWriter, WritesNestedValuesWithReadableNumbers) {
       "\n");
 }
 
-TEST(JsonWriter, KeepsAnyBytesText) {
+TEST(JsonWriter, EscapesControlsAndReplacesInvalidBytes) {
   JsonWriter json;
   json.Value("\"\\\n\x1b\xc2\x9b\xff");
   EXPECT_EQ(std::move(json).Finish(), "\"\\\"\\\\\\u000a\\u001b\\u009b\uFFFD\"\n");

@@ -1,8 +1,6 @@
 #include "base/formats/yaml.h"
 
 #include <algorithm>
-#include <array>
-#include <map>
 #include <set>
 #include <sstream>
 
@@ -18,17 +16,18 @@
 namespace gpuward {
 namespace {
 
-constexpr int kDeepest = 32;
+constexpr int kMaxDepth = 32;
 constexpr int kMaxValues = 100'000;
-constexpr std::size_t kMaxTextBytes = 16 * kLargestTextFile;
+constexpr std::size_t kMaxTextBytes = 16 * kMaxTextFileBytes;
 
 /// A quoted "<<" is an ordinary key.
 bool IsMergeKey(const YAML::Node& key) {
   return key.Tag() == "tag:yaml.org,2002:merge" || (key.Tag() == "?" && key.Scalar() == "<<");
 }
 
-/// Adds the entries of a merge key's maps. The map's own keys win, and then the earlier maps'.
-Result<> Merge(Yaml merged, Yaml& map) {
+/// Adds the entries of the maps under a merge key to `map`. Where a key is repeated, the value in
+/// `map` has priority, and after that the value in the earliest merged map.
+Result<> ApplyMergeKey(Yaml merged, Yaml& map) {
   std::set<std::string> keys;
   for (const Yaml& entry : map.children) keys.insert(entry.key);
   for (Yaml& source : merged.kind == Yaml::Kind::kList ? merged.children : std::span(&merged, 1)) {
@@ -44,7 +43,7 @@ Result<> Merge(Yaml merged, Yaml& map) {
 /// Copies yaml-cpp's graph, in which an alias shares its anchor's node, into a bounded tree.
 class TreeBuilder {
  public:
-  /// `encoding` says why the file is not valid Unicode, if that is so.
+  /// `encoding` holds an error if the file is not valid UTF-8.
   TreeBuilder(const std::string& file, Result<> encoding)
       : file_(std::make_shared<std::string>(file)), encoding_(std::move(encoding)) {}
 
@@ -53,7 +52,7 @@ class TreeBuilder {
     yaml.key = key;
     yaml.file = file_;
     yaml.line = line;
-    if (depth > kDeepest) return yaml.Reject(fmt::format("more than {} levels deep", kDeepest));
+    if (depth > kMaxDepth) return yaml.Reject(fmt::format("more than {} levels deep", kMaxDepth));
     text_bytes_ += key.size() + node.Scalar().size();
     if (++values_ > kMaxValues)
       return yaml.Reject(fmt::format("over {} values once aliases are expanded", kMaxValues));
@@ -80,13 +79,13 @@ class TreeBuilder {
   }
 
  private:
-  /// Bytes of another encoding do no harm in a comment, so they are refused only here.
+  /// Invalid UTF-8 does no harm in a comment, so it is refused only when a scalar contains it.
   Result<std::string> TextOf(const YAML::Node& scalar) const {
     std::string text;
     std::string_view rest = Trim(scalar.Scalar());
     for (std::size_t bad = 0; (bad = FindInvalidUtf8(rest)) != std::string_view::npos;) {
       TRY(encoding_);
-      // yaml-cpp gives the escapes \_ and \N as one byte of Latin-1.
+      // yaml-cpp decodes each of the escapes \_ and \N to one byte of Latin-1.
       AppendCharacter(text.append(rest.substr(0, bad)), static_cast<unsigned char>(rest[bad]));
       rest.remove_prefix(bad + 1);
     }
@@ -101,11 +100,11 @@ class TreeBuilder {
       if (IsMergeKey(entry.first)) merge_position = std::ssize(yaml.children);
       yaml.children.push_back(TRY(Build(entry.second, name, line, depth + 1)));
     }
-    TRY(yaml.CheckKeysDiffer());
+    TRY(yaml.CheckNoDuplicateKeys());
     if (!merge_position) return {};
     Yaml merged = std::move(yaml.children[*merge_position]);
     yaml.children.erase(yaml.children.begin() + *merge_position);
-    return Merge(std::move(merged), yaml);
+    return ApplyMergeKey(std::move(merged), yaml);
   }
 
   std::shared_ptr<const std::string> file_;
@@ -114,16 +113,16 @@ class TreeBuilder {
   std::size_t text_bytes_ = 0;
 };
 
-/// Notes where a document starts and how many texts it has, without building it.
-struct DocumentStart final : YAML::EventHandler {
+/// Records where a document starts and how many scalars it has, without building the document.
+struct DocumentScanner final : YAML::EventHandler {
   void OnDocumentStart(const YAML::Mark& mark) override { line = mark.line + 1; }
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark&, YAML::anchor_t) override { empty = true; }
   void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
   void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t,
                 const std::string&) override {
-    ++texts;
-    last_text_line = mark.line + 1;
+    ++scalars;
+    last_scalar_line = mark.line + 1;
   }
   void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
                        YAML::EmitterStyle::value) override {}
@@ -134,37 +133,37 @@ struct DocumentStart final : YAML::EventHandler {
 
   int line = 0;
   bool empty = false;
-  int texts = 0;
-  int last_text_line = 1;
+  int scalars = 0;
+  int last_scalar_line = 1;
 };
 
 /// Refuses anything after the first document, which `YAML::Load` would silently drop. A closing
-/// `---` is harmless. `YAML::LoadAll` is no help: it never returns from a stray comma.
-/// Too many values are found here in a fraction of the time that loading them takes.
-Result<> Survey(const std::string& text, const std::string& file) {
+/// `---` is harmless. `YAML::LoadAll` cannot be used, because a stray comma makes it loop forever.
+/// This pass also refuses a file with too many values, much faster than loading the file would.
+Result<> CheckSingleDocument(const std::string& text, const std::string& file) {
   std::istringstream stream(text);
   YAML::Parser parser(stream);
   for (int count = 0;; ++count) {
-    DocumentStart document;
+    DocumentScanner document;
     try {
       if (!parser.HandleNextDocument(document)) return {};
     } catch (const YAML::ParserException& error) {
       if (error.msg != YAML::ErrorMsg::EOF_IN_SCALAR) throw;
-      return BadInput(fmt::format("{}:{}: a quote is not closed", file, document.last_text_line),
+      return BadInput(fmt::format("{}:{}: a quote is not closed", file, document.last_scalar_line),
                       "close the quote that opens on this line or soon after it");
     }
-    const bool closing_mark = count == 1 && document.empty && document.texts == 0;
+    const bool closing_mark = count == 1 && document.empty && document.scalars == 0;
     if (count > 0 && !closing_mark) {
       return BadInput(
           fmt::format("{}:{}: text after the end of the first document", file, document.line),
           "check the indentation, and remove any \"---\" between settings");
     }
-    if (document.texts > kMaxValues)
+    if (document.scalars > kMaxValues)
       return BadInput(fmt::format("{}:{}: over {} values", file, document.line, kMaxValues));
   }
 }
 
-Failure RefuseSyntax(const YAML::Exception& error, std::string_view text, const std::string& file) {
+Failure SyntaxError(const YAML::Exception& error, std::string_view text, const std::string& file) {
   const std::vector<std::string_view> lines = Split(text, '\n');
   const auto number = std::clamp<std::ptrdiff_t>(error.mark.line + 1, 1, std::ssize(lines));
   const std::string_view line = lines[number - 1];
@@ -179,135 +178,41 @@ Failure RefuseSyntax(const YAML::Exception& error, std::string_view text, const 
 
 Result<Yaml> Load(const std::string& text, const std::string& file, Result<> encoding) {
   try {
-    TRY(Survey(text, file));
+    TRY(CheckSingleDocument(text, file));
     return TreeBuilder(file, std::move(encoding)).Build(YAML::Load(text), "", 1, 0);
   } catch (const YAML::DeepRecursion& error) {
     return BadInput(
-        fmt::format("{}:{}: more than {} levels deep", file, error.mark.line + 1, kDeepest));
+        fmt::format("{}:{}: more than {} levels deep", file, error.mark.line + 1, kMaxDepth));
   } catch (const YAML::Exception& error) {
-    return RefuseSyntax(error, text, file);
+    return SyntaxError(error, text, file);
   }
 }
 
-void TrimTexts(Yaml& value) {
+void TrimScalars(Yaml& value) {
   value.text = std::string(Trim(value.text));
-  for (Yaml& child : value.children) TrimTexts(child);
+  for (Yaml& child : value.children) TrimScalars(child);
 }
 
 }  // namespace
-
-Result<> Yaml::AllowOnly(std::span<const std::string_view> keys) const {
-  if (kind != Kind::kMap && kind != Kind::kEmpty) {
-    return Reject("expected \"key: value\" settings, with a space after each colon",
-                  "the keys here are " + Join(keys, ", "));
-  }
-  for (const Yaml& child : children) {
-    if (std::ranges::find(keys, child.key) != keys.end()) continue;
-    return BadInput(fmt::format("{}: unknown key {}{}", child.Place(), Quoted(child.key),
-                                key.empty() ? "" : " under " + key),
-                    fmt::format("the nearest valid key is \"{}\"; all are {}",
-                                Nearest(child.key, keys), Join(keys, ", ")));
-  }
-  return {};
-}
-
-Result<> Yaml::CheckKeysDiffer() const {
-  std::map<std::string_view, int> first_lines;
-  for (const Yaml& child : children) {
-    if (const auto [first, fresh] = first_lines.emplace(child.key, child.line); !fresh) {
-      return child.Reject(fmt::format("already given on line {}", first->second),
-                          "merge the two, since one would be ignored");
-    }
-  }
-  return {};
-}
-
-const Yaml* Yaml::Find(std::string_view name) const {
-  if (kind != Kind::kMap) return nullptr;
-  const auto found = std::ranges::find(children, name, &Yaml::key);
-  return found == children.end() ? nullptr : &*found;
-}
-
-Result<const Yaml*> Yaml::Member(std::string_view name) const {
-  const Yaml* member = Find(name);
-  if (!member) return Reject(fmt::format("\"{}\" is missing", name));
-  return member;
-}
-
-std::span<const Yaml> Yaml::Items() const {
-  if (kind == Kind::kList || kind == Kind::kEmpty) return children;
-  return {this, 1};
-}
-
-Result<std::string> Yaml::Text() const {
-  if (kind == Kind::kList) return Reject("expected one value, not a list");
-  if (kind == Kind::kMap) {
-    return Reject("expected a value, not \"key: value\"", "quote a value that contains \": \"");
-  }
-  if (text.empty()) return Reject("the value is missing");
-  return text;
-}
-
-Result<std::int64_t> Yaml::Integer(std::int64_t least, std::int64_t most) const {
-  const auto number = ParseNumber(TRY(Text()));
-  if (!number || *number < static_cast<double>(least) || *number > static_cast<double>(most) ||
-      *number != static_cast<double>(static_cast<std::int64_t>(*number))) {
-    return Reject(fmt::format("{} is not a whole number from {} to {}", Quoted(text), least, most));
-  }
-  return static_cast<std::int64_t>(*number);
-}
-
-Result<bool> Yaml::Boolean() const {
-  constexpr std::array<std::string_view, 6> kWords{"true", "false", "yes", "no", "on", "off"};
-  return TRY(OneOf(kWords)) % 2 == 0;
-}
-
-Result<std::size_t> Yaml::OneOf(std::span<const std::string_view> words) const {
-  const auto found = std::ranges::find(words, Lower(TRY(Text())));
-  if (found != words.end()) return found - words.begin();
-  return Reject("unknown value " + Quoted(text),
-                fmt::format("the nearest valid value is \"{}\"; all are {}", Nearest(text, words),
-                            Join(words, ", ")));
-}
-
-Result<std::vector<std::size_t>> Yaml::SomeOf(std::span<const std::string_view> words) const {
-  std::vector<std::size_t> positions;
-  for (const Yaml& item : Items()) {
-    const std::string written = TRY(item.Text());
-    Yaml word = item;
-    for (const std::string_view piece : Split(written, ',')) {
-      word.text = Trim(piece);
-      positions.push_back(TRY(word.OneOf(words)));
-    }
-  }
-  return positions;
-}
-
-std::string Yaml::Place() const { return fmt::format("{}:{}", *file, line); }
-
-Failure Yaml::Reject(std::string_view cause, std::string hint) const {
-  return BadInput(
-      fmt::format("{}: {}{}{}", Place(), key.substr(0, 80), key.empty() ? "" : ": ", cause),
-      std::move(hint));
-}
 
 Result<Yaml> ParseYaml(std::string_view bytes, const std::string& file) {
   // yaml-cpp decodes UTF-16, which the steps below would damage.
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
     if (bytes.contains('\r') && !bytes.contains('\n'))
-      return BadInput(file + ": it is UTF-16 whose lines end in CR alone", "save it as UTF-8");
+      return BadInput(file + ": the file is UTF-16 and its lines end in CR alone",
+                      "save it as UTF-8");
     return Load(std::string(bytes), file, {});
   }
 
-  // yaml-cpp takes no lone "\r" for a line end, so a comment would hide all that follows it. It
-  // also overlooks a quote that is never closed, if the text ends with a line end.
+  // yaml-cpp does not treat a lone "\r" as a line ending, so a comment would hide the rest of the
+  // file. It also overlooks a quote that is never closed, if the text ends with a newline.
   std::string text = CleanText(bytes);
   text.erase(text.find_last_not_of(" \t\n") + 1);
   TRY(CheckNoNul(text, file));
-  // JSON is YAML too, but yaml-cpp lacks its surrogate pairs.
+  // JSON is YAML too, but yaml-cpp cannot decode JSON's escaped surrogate pairs.
   if (Trim(text).starts_with('{')) {
     if (Result<Yaml> json = ParseJson(text, file)) {
-      TrimTexts(*json);
+      TrimScalars(*json);
       return json;
     }
   }

@@ -57,12 +57,12 @@ Result<> WriteAll(int fd, std::string_view bytes) {
 }
 
 Result<> ReplaceFile(const std::string& path, std::string_view bytes, mode_t mode) {
-  const std::string draft = path + ".new";
-  const Fd fd = TRY(Open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, mode));
+  const std::string temporary = path + ".new";
+  const Fd fd = TRY(Open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, mode));
   if (!WriteAll(fd.Get(), bytes) || fsync(fd.Get()) != 0 ||
-      rename(draft.c_str(), path.c_str()) != 0) {
+      rename(temporary.c_str(), path.c_str()) != 0) {
     Failure failure = FailWithErrno("cannot write {}", path);
-    unlink(draft.c_str());
+    unlink(temporary.c_str());
     return failure;
   }
   if (const auto directory = Open(DirectoryOf(path), O_RDONLY)) fsync(directory->Get());

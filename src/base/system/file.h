@@ -1,4 +1,5 @@
-// Descriptors, whole files and directories.
+// File descriptors, whole files, directories and paths. The functions block while the file system
+// works, and are safe to call from any thread.
 #pragma once
 
 #include <sys/types.h>
@@ -34,57 +35,63 @@ class Fd {
   int fd_ = -1;
 };
 
-/// Always close-on-exec. With `O_CREAT` the file gets exactly `mode`, whatever the umask.
+/// The descriptor is always close-on-exec. With `O_CREAT` the file gets exactly `mode`, whatever
+/// the umask.
 Result<Fd> Open(const std::string& path, int flags, mode_t mode = 0600);
 
-/// Reads to the end. More than `limit` bytes is bad input.
+/// Reads to the end of the file. More than `limit` bytes is bad input. Errors use `name`.
 Result<std::string> ReadAll(int fd, std::size_t limit, const std::string& name);
 Result<std::string> ReadFile(const std::string& path, std::size_t limit);
 
 Result<> WriteAll(int fd, std::string_view bytes);
 
-/// After a crash or power cut the file is whole, either the old one or the new.
+/// Replaces the file atomically: after a crash or a power cut, it has either its old or its new
+/// content.
 Result<> ReplaceFile(const std::string& path, std::string_view bytes, mode_t mode);
 
-/// Makes the directory and its parents. Those that it makes get exactly `mode`.
+/// Creates the directory and its parents. Each new directory gets exactly `mode`.
 Result<> MakeDirectories(const std::string& path, mode_t mode);
 
-/// Visits the names in a directory, in no order. Gives the errno if it cannot be read, or else 0.
+/// Visits the names in a directory, in no order. Returns 0, or the errno if opening it fails.
 int ForEachEntry(const std::string& path, const std::function<void(std::string_view)>& visit);
 
-/// The names in a directory, sorted. None if it cannot be read.
+/// Returns the names in a directory, sorted. The list is empty if the directory cannot be read.
 std::vector<std::string> ListDirectory(const std::string& path);
 
 bool Exists(const std::string& path);
 
-/// Not through a link, and writable by nobody else: in /tmp anybody could have made it first.
+/// Whether the path is a directory that this user owns and nobody else can write to, and is not a
+/// symbolic link. This matters in /tmp, where another user could have created the path first.
 bool IsOwnDirectory(const std::string& path);
 
-/// Changes when a file is written or replaced, and costs far less than reading it.
+/// Identifies one version of a file, and changes when the file is written or replaced. Comparing
+/// stamps costs far less than reading the file again.
 struct FileStamp {
   explicit operator bool() const { return inode != 0; }
   bool operator==(const FileStamp&) const = default;
 
-  ino_t inode = 0;           ///< 0 if there is no such file.
-  std::int64_t written = 0;  ///< In nanoseconds since 1970.
+  ino_t inode = 0;           ///< The inode is 0 if the file does not exist.
+  std::int64_t written = 0;  ///< The modification time, in nanoseconds since 1970.
   off_t size = 0;
 };
 FileStamp StampOf(const std::string& path);
 
-/// Empty if `path` is not a symbolic link.
+/// Returns an empty string if `path` is not a symbolic link.
 std::string LinkTarget(const std::string& path);
 
-/// With every symbolic link followed. As it was, if it does not exist.
+/// Resolves every symbolic link in the path. Returns the path unchanged if it does not exist.
 std::string RealPath(const std::string& path);
 
-/// `RealPath` as a program whose root is `root` would find it, and would write it. Empty if there
-/// is no such file.
+/// Resolves symbolic links as a program would after a chroot to `root`. The result does not include
+/// `root`. Returns an empty string if the file does not exist.
 std::string RealPathUnder(const std::string& root, std::string_view path);
 
-/// Where `path` is, if `root` is taken for "/".
+/// Puts `root` in front of an absolute path: "/host" and "/etc" make "/host/etc".
 std::string Under(std::string_view root, std::string_view path);
 
 std::string AbsolutePath(const std::string& path);
+
+/// Returns the absolute path of the directory that contains `path`.
 std::string DirectoryOf(const std::string& path);
 
 }  // namespace gpuward

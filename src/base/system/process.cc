@@ -21,7 +21,7 @@
 namespace gpuward {
 namespace {
 
-constexpr std::size_t kLargestOutput = std::size_t{1} << 20;
+constexpr std::size_t kMaxOutputBytes = std::size_t{1} << 20;
 
 std::vector<char*> Argv(const std::vector<std::string>& arguments) {
   std::vector<char*> argv;
@@ -31,13 +31,13 @@ std::vector<char*> Argv(const std::vector<std::string>& arguments) {
   return argv;
 }
 
-[[noreturn]] void BecomeChild(const Launch& launch, int null, char* const* argv) {
+[[noreturn]] void ExecChild(const SpawnOptions& options, int null, char* const* argv) {
   setsid();
-  if (launch.ends_with_us) prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // Copies first: a descriptor may sit on the number that another is about to take.
-  std::array<int, 4> wanted{launch.input < 0 ? null : launch.input,
-                            launch.output < 0 ? null : launch.output, launch.errors,
-                            launch.channel};
+  if (options.ends_with_us) prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // Each descriptor is first copied to a high number, because dup2 could overwrite the original.
+  std::array<int, 4> wanted{options.input < 0 ? null : options.input,
+                            options.output < 0 ? null : options.output, options.errors,
+                            options.channel};
   for (int& fd : wanted) fd = fcntl(fd, F_DUPFD, kChannelFd + 1);
   close(kChannelFd);
   for (int target = 0; const int fd : wanted) dup2(fd, target++);
@@ -72,8 +72,8 @@ std::string BesideThisProgram(std::string_view name) {
   return fmt::format("{}/{}", directory, name);
 }
 
-std::string FindProgram(std::string_view name, std::string_view more) {
-  const std::string path = fmt::format("{}:{}", Environment("PATH").value_or(""), more);
+std::string FindProgram(std::string_view name, std::string_view extra_path) {
+  const std::string path = fmt::format("{}:{}", Environment("PATH").value_or(""), extra_path);
   for (const std::string_view directory : Split(path, ':')) {
     std::string file = fmt::format("{}/{}", directory, name);
     if (directory.starts_with('/') && access(file.c_str(), X_OK) == 0) return file;
@@ -81,22 +81,22 @@ std::string FindProgram(std::string_view name, std::string_view more) {
   return {};
 }
 
-Result<pid_t> Spawn(const Launch& launch) {
-  const std::vector<char*> argv = Argv(launch.arguments);
+Result<pid_t> Spawn(const SpawnOptions& options) {
+  const std::vector<char*> argv = Argv(options.arguments);
   if (access(argv[0], X_OK) != 0) return FailWithErrno("cannot run {}", argv[0]);
   const Fd null = TRY(Open("/dev/null", O_RDWR));
 
-  // Until the child has reset them, it would run this process's signal handlers.
+  // The child must not run this process's signal handlers before it has reset them.
   const SignalBlocker until_forked;
   const pid_t pid = fork();
-  if (pid == 0) BecomeChild(launch, null.Get(), argv.data());
-  if (pid < 0) return FailWithErrno("cannot start {}", launch.arguments[0]);
+  if (pid == 0) ExecChild(options, null.Get(), argv.data());
+  if (pid < 0) return FailWithErrno("cannot start {}", options.arguments[0]);
   return pid;
 }
 
 Result<std::string> Rewound(const Fd& file) {
   lseek(file.Get(), 0, SEEK_SET);
-  return ReadAll(file.Get(), kLargestOutput, "a program's output");
+  return ReadAll(file.Get(), kMaxOutputBytes, "a program's output");
 }
 
 Result<std::string> Capture(const std::vector<std::string>& arguments) {
@@ -111,18 +111,18 @@ Result<std::string> Capture(const std::vector<std::string>& arguments) {
   return Rewound(output);
 }
 
-Failure FailLike(int wait_status, std::string_view its_stderr) {
+Failure FailLike(int wait_status, std::string_view stderr_text) {
   constexpr std::string_view kPrefix = "gpuward: ";
-  const auto lines = Split(its_stderr, '\n');
-  const auto said =
+  const auto lines = Split(stderr_text, '\n');
+  const auto error_line =
       std::ranges::find_if(lines, [&](auto line) { return line.starts_with(kPrefix); });
-  if (said == lines.end()) {
-    return Fail("a helper program " + DescribeExit(wait_status), std::string(Trim(its_stderr)));
+  if (error_line == lines.end()) {
+    return Fail("a helper program " + DescribeExit(wait_status), std::string(Trim(stderr_text)));
   }
   const bool bad_input =
       WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == static_cast<int>(ExitStatus::kBadInput);
-  const std::string message(said->substr(kPrefix.size()));
-  const std::string hint(said + 1 == lines.end() ? "" : Trim(said[1]));
+  const std::string message(error_line->substr(kPrefix.size()));
+  const std::string hint(error_line + 1 == lines.end() ? "" : Trim(error_line[1]));
   return bad_input ? BadInput(message, hint) : Fail(message, hint);
 }
 
@@ -142,7 +142,8 @@ std::string DescribeExit(int wait_status) {
 
 void CloseDescriptorsFrom(int first) {
   if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
-  // Before Linux 5.9. Containers allow a billion descriptors, so stop at a number never reached.
+  // Linux has close_range only from 5.9 on. A container may allow a billion descriptors, so the
+  // loop stops at a number that gpuward does not reach.
   const auto end = std::min(sysconf(_SC_OPEN_MAX), 65536L);
   for (int fd = first; fd < end; ++fd) close(fd);
 }

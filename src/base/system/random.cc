@@ -16,10 +16,10 @@ std::string RandomHex(std::size_t bytes) {
   return Hex(random);
 }
 
-std::chrono::nanoseconds RandomPart(std::chrono::nanoseconds most) {
+std::chrono::nanoseconds RandomPart(std::chrono::nanoseconds max) {
   thread_local std::mt19937_64 generator(std::random_device{}());
   return std::chrono::nanoseconds(
-      std::uniform_int_distribution<std::int64_t>(0, most.count())(generator));
+      std::uniform_int_distribution<std::int64_t>(0, max.count())(generator));
 }
 
 }  // namespace gpuward

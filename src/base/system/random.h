@@ -1,4 +1,4 @@
-// Random values.
+// Random values. The functions are safe to call from any thread.
 #pragma once
 
 #include <chrono>
@@ -6,10 +6,10 @@
 
 namespace gpuward {
 
-/// Two digits for each byte. From the kernel, and so fit for secrets.
+/// Returns that many random bytes in hexadecimal. They come from the kernel, and can be secrets.
 std::string RandomHex(std::size_t bytes);
 
-/// From 0 up to `most`. Only for jitter.
-std::chrono::nanoseconds RandomPart(std::chrono::nanoseconds most);
+/// Returns a duration from 0 to `max`. It is meant for jitter, and must not be used for secrets.
+std::chrono::nanoseconds RandomPart(std::chrono::nanoseconds max);
 
 }  // namespace gpuward

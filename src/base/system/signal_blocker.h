@@ -1,4 +1,4 @@
-// Steps that no signal may come between.
+// Keeps signals away from a block of code or from a new thread.
 #pragma once
 
 #include <csignal>
@@ -7,7 +7,8 @@
 
 namespace gpuward {
 
-/// Holds back all of this thread's signals, but those of its own faults, for as long as it lasts.
+/// While this object exists, the calling thread blocks every signal except SIGSEGV, SIGBUS, SIGFPE
+/// and SIGILL.
 class SignalBlocker {
  public:
   SignalBlocker() {
@@ -24,8 +25,8 @@ class SignalBlocker {
   sigset_t before_{};
 };
 
-/// For a program with an event loop. A handler that ran on another thread than the loop's could
-/// write to the loop's pipe while that is being closed.
+/// Starts a thread that has signals blocked. A program with an event loop needs this, because a
+/// signal handler on another thread could write to the loop's pipe while the pipe is being closed.
 template <typename Thread = std::thread, typename Body>
 Thread ThreadWithoutSignals(Body body) {
   const SignalBlocker inherited;

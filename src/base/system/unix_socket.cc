@@ -9,19 +9,19 @@
 namespace gpuward {
 namespace {
 
-Result<Fd> Attach(const std::string& path, int (*attach)(int, const sockaddr*, socklen_t),
-                  std::string_view verb) {
+Result<Fd> BindOrConnect(const std::string& path, int (*operation)(int, const sockaddr*, socklen_t),
+                         std::string_view verb) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  std::string reachable = path;
+  std::string short_path = path;
   Fd directory;
   if (path.size() >= sizeof address.sun_path) {
     directory = TRY(Open(DirectoryOf(path), O_PATH));
-    reachable = fmt::format("/proc/self/fd/{}{}", directory.Get(), path.substr(path.rfind('/')));
+    short_path = fmt::format("/proc/self/fd/{}{}", directory.Get(), path.substr(path.rfind('/')));
   }
-  reachable.copy(address.sun_path, sizeof address.sun_path - 1);
+  short_path.copy(address.sun_path, sizeof address.sun_path - 1);
 
   Fd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!fd || attach(fd.Get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
+  if (!fd || operation(fd.Get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
     return FailWithErrno("cannot {} {}", verb, path);
   }
   return fd;
@@ -31,14 +31,16 @@ Result<Fd> Attach(const std::string& path, int (*attach)(int, const sockaddr*, s
 
 Result<Fd> ListenUnix(const std::string& path) {
   unlink(path.c_str());
-  Fd fd = TRY(Attach(path, bind, "listen on"));
+  Fd fd = TRY(BindOrConnect(path, bind, "listen on"));
   if (chmod(path.c_str(), 0666) != 0 || listen(fd.Get(), SOMAXCONN) != 0) {
     return FailWithErrno("cannot listen on {}", path);
   }
   return fd;
 }
 
-Result<Fd> ConnectUnix(const std::string& path) { return Attach(path, connect, "connect to"); }
+Result<Fd> ConnectUnix(const std::string& path) {
+  return BindOrConnect(path, connect, "connect to");
+}
 
 std::optional<uid_t> PeerUser(int socket) {
   ucred peer{};

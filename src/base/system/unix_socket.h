@@ -1,4 +1,4 @@
-// Unix stream sockets at paths of any length. All descriptors are non-blocking.
+// Unix stream sockets, whose paths may be longer than `sun_path`. All descriptors are non-blocking.
 #pragma once
 
 #include <sys/types.h>
@@ -15,11 +15,14 @@ namespace gpuward {
 /// Replaces whatever is at `path`. Anybody who can reach the directory may connect.
 Result<Fd> ListenUnix(const std::string& path);
 
-/// Never waits: fails with `EAGAIN` if the listener lives but has stopped accepting.
+/// This call never waits. It fails with `EAGAIN` if the listener's queue is full, which happens
+/// when the listener is alive but has stopped accepting.
 Result<Fd> ConnectUnix(const std::string& path);
 
 std::optional<uid_t> PeerUser(int socket);
-/// As they were when it connected. Before Linux 4.13, only its primary one.
+
+/// Returns the groups that the peer had when it connected. Before Linux 4.13, only the primary
+/// group is available.
 std::vector<gid_t> PeerGroups(int socket);
 
 }  // namespace gpuward

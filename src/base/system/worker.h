@@ -7,8 +7,9 @@
 
 namespace gpuward {
 
-/// Runs tasks one at a time, in order. Use it from one thread. Destroying it never waits, so a task
-/// may outlive it and must own all that it touches.
+/// Runs tasks on a background thread, one at a time and in order. Call its methods from one thread.
+/// The destructor drops the tasks that have not started, and does not wait for a running task. A
+/// task may therefore outlive the worker, and must own everything that it uses.
 class Worker {
  public:
   Worker();
@@ -18,10 +19,11 @@ class Worker {
 
   void Post(std::function<void()> task);
 
-  /// Posts a task in place of all that have not begun: for writes where only the latest counts.
+  /// Drops the tasks that have not started, and posts this task. Use it for writes where only the
+  /// latest one matters.
   void Supersede(std::function<void()> task);
 
-  /// Waits until no task is left, and tells whether that happened in time.
+  /// Waits until all tasks have finished. Returns false on timeout.
   bool Drain(std::chrono::milliseconds timeout);
 
  private:

@@ -8,16 +8,16 @@
 namespace gpuward {
 namespace {
 
-constexpr double kLargest = 1e18;
+constexpr double kMaxQuantity = 1e18;
 
 struct Suffix {
   std::string_view text;
   std::string_view unit;
-  double times = 1;
-  double per = 1;
+  double multiplier = 1;
+  double divisor = 1;
 };
 
-// The first that fits counts.
+// The first suffix that matches is used, so "kw" must come before "w".
 constexpr auto kSuffixes = std::to_array<Suffix>({
     {"%", "ratio", 1, 100},
     {"kib", "bytes", 0x1p10},
@@ -50,9 +50,9 @@ Result<Quantity> ParseQuantity(std::string_view text) {
   if (!number || *number < 0)
     return BadInput(Quoted(text) + " is not a quantity",
                     "write it like 0.5, 50%, 40GiB or 1980MHz");
-  if (*number * suffix.times > kLargest)
-    return BadInput(fmt::format("{} is more than {}", Quoted(text), kLargest));
-  return Quantity{*number * suffix.times / suffix.per, suffix.unit};
+  if (*number * suffix.multiplier > kMaxQuantity)
+    return BadInput(fmt::format("{} is larger than the limit of {}", Quoted(text), kMaxQuantity));
+  return Quantity{*number * suffix.multiplier / suffix.divisor, suffix.unit};
 }
 
 }  // namespace gpuward

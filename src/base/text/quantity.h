@@ -1,4 +1,4 @@
-// Amounts as people write them.
+// Parses a number that a user has written with an optional unit, such as "40 GiB".
 #pragma once
 
 #include <string_view>
@@ -8,12 +8,12 @@
 namespace gpuward {
 
 struct Quantity {
-  double value;  ///< In the base unit. Never negative.
-  std::string_view
-      unit;  ///< "ratio", "bytes", "hertz", "watts" or "celsius". Empty if none is given.
+  double value;  ///< The amount in `unit`. It is never negative.
+  /// "ratio", "bytes", "hertz", "watts" or "celsius", or empty if the text had no unit.
+  std::string_view unit;
 };
 
-/// "0.5", "50%", "40 GiB", "2GB", "1980MHz", "300 W", "85C", "0x44".
+/// Accepts texts such as "0.5", "50%", "40 GiB", "2GB", "1980MHz", "300 W", "85C" and "0x44".
 Result<Quantity> ParseQuantity(std::string_view text);
 
 }  // namespace gpuward

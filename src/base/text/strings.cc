@@ -11,7 +11,7 @@
 namespace gpuward {
 namespace {
 
-constexpr std::size_t kLongestQuote = 80;
+constexpr std::size_t kMaxQuotedBytes = 80;
 
 template <typename Number>
 std::optional<Number> Parse(std::string_view text, auto... base) {
@@ -102,24 +102,24 @@ std::optional<std::string> FromBase64(std::string_view text) {
 }
 
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates) {
-  const std::string wanted = Lower(word.substr(0, kLongestQuote));
+  const std::string wanted = Lower(word.substr(0, kMaxQuotedBytes));
   std::string_view nearest;
-  std::size_t fewest = SIZE_MAX;
+  std::size_t min_edits = SIZE_MAX;
   for (const std::string_view candidate : candidates) {
-    // A word may also be the start of a long name, as "temperature" is.
+    // The user may have typed only the start of a name: "temperature" for "temperature_celsius".
     const std::string whole = Lower(candidate);
     const std::size_t edits = std::min(EditDistance(wanted, whole),
                                        EditDistance(wanted, whole.substr(0, wanted.size())) + 1);
-    if (edits >= fewest) continue;
-    fewest = edits;
+    if (edits >= min_edits) continue;
+    min_edits = edits;
     nearest = candidate;
   }
   return nearest;
 }
 
 std::string Quoted(std::string_view text) {
-  return fmt::format("\"{}{}\"", text.substr(0, kLongestQuote),
-                     text.size() > kLongestQuote ? "..." : "");
+  return fmt::format("\"{}{}\"", text.substr(0, kMaxQuotedBytes),
+                     text.size() > kMaxQuotedBytes ? "..." : "");
 }
 
 std::string Hex(std::string_view bytes) {

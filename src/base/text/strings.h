@@ -1,4 +1,4 @@
-// Taking ASCII text apart and putting it together.
+// Splits, joins, parses and quotes ASCII text. The functions are safe to call from any thread.
 #pragma once
 
 #include <cstdint>
@@ -14,25 +14,26 @@ std::string_view Trim(std::string_view text);
 std::string Lower(std::string_view text);
 std::string Upper(std::string_view text);
 
-/// Every piece between separators, empty ones included.
+/// Returns every piece between separators, including the empty pieces.
 std::vector<std::string_view> Split(std::string_view text, char separator);
 
-/// The whole text as a number, or nothing. Surrounding spaces are ignored.
+/// These return nothing unless the whole text is one finite number. They ignore spaces around it.
 std::optional<std::int64_t> ParseInteger(std::string_view text);
 std::optional<std::uint64_t> ParseUnsigned(std::string_view text, int base = 10);
 std::optional<double> ParseNumber(std::string_view text);
 
-/// Two lower-case digits for each byte, and back.
+/// Converts bytes to and from hexadecimal, with two digits for each byte. `Hex` writes lower case.
 std::string Hex(std::string_view bytes);
 std::optional<std::string> FromHex(std::string_view digits);
 
 /// Spaces and line ends make no difference.
 std::optional<std::string> FromBase64(std::string_view text);
 
-/// The candidate fewest edits away from `word`, ignoring case. Empty if there are no candidates.
+/// Returns the candidate with the smallest edit distance from `word`, ignoring case, for a message
+/// that suggests a correction. Returns an empty string if there are no candidates.
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);
 
-/// A user's text in quotes for a message, cut short if it is long.
+/// Puts a user's text in quotes for a message, and cuts the text after 80 bytes.
 std::string Quoted(std::string_view text);
 
 template <typename Range>

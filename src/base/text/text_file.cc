@@ -9,15 +9,15 @@
 namespace gpuward {
 namespace {
 
-Failure RefuseByte(std::string_view text, std::size_t position, const std::string& file,
-                   std::string_view cause) {
+Failure NotUtf8Error(std::string_view text, std::size_t position, const std::string& file,
+                     std::string_view cause) {
   const auto line = std::ranges::count(text.substr(0, position), '\n') + 1;
   return BadInput(fmt::format("{}:{}: the file is not UTF-8 text: {}", file, line, cause),
                   "save it as UTF-8, or convert it with iconv");
 }
 
-Result<std::string> ReadUpTo(const std::string& path, std::size_t largest) {
-  Result<std::string> bytes = ReadFile(path, largest);
+Result<std::string> ReadUpTo(const std::string& path, std::size_t max_bytes) {
+  Result<std::string> bytes = ReadFile(path, max_bytes);
   if (!bytes) bytes.error().exit_status = ExitStatus::kBadInput;
   return bytes;
 }
@@ -25,7 +25,7 @@ Result<std::string> ReadUpTo(const std::string& path, std::size_t largest) {
 }  // namespace
 
 Result<std::string> ReadInputFile(const std::string& path) {
-  return ReadUpTo(path, kLargestTextFile);
+  return ReadUpTo(path, kMaxTextFileBytes);
 }
 
 std::string CleanText(std::string_view bytes) {
@@ -43,16 +43,16 @@ std::string CleanText(std::string_view bytes) {
 Result<> CheckNoNul(std::string_view text, const std::string& file) {
   const std::size_t nul = text.find('\0');
   if (nul == std::string_view::npos) return {};
-  return RefuseByte(text, nul, file, "it has a NUL byte, as UTF-16 and binary files do");
+  return NotUtf8Error(text, nul, file, "it has a NUL byte, as UTF-16 and binary files do");
 }
 
 Result<> CheckUtf8(std::string_view text, const std::string& file) {
   TRY(CheckNoNul(text, file));
   const std::size_t bad = FindInvalidUtf8(text);
   if (bad == std::string_view::npos) return {};
-  return RefuseByte(text, bad, file,
-                    fmt::format("the byte 0x{} is of another encoding, such as Windows-1252",
-                                Hex(text.substr(bad, 1))));
+  return NotUtf8Error(text, bad, file,
+                      fmt::format("the byte 0x{} belongs to another encoding, such as Windows-1252",
+                                  Hex(text.substr(bad, 1))));
 }
 
 Result<> CheckNoHiddenSpace(std::string_view text) {
@@ -67,8 +67,8 @@ Result<> CheckNoHiddenSpace(std::string_view text) {
   return {};
 }
 
-Result<std::string> ReadTextFile(const std::string& path, std::size_t largest) {
-  std::string text = CleanText(TRY(ReadUpTo(path, largest)));
+Result<std::string> ReadTextFile(const std::string& path, std::size_t max_bytes) {
+  std::string text = CleanText(TRY(ReadUpTo(path, max_bytes)));
   TRY(CheckUtf8(text, path));
   return text;
 }

@@ -1,4 +1,5 @@
-// Text files that people write: UTF-8, with or without a byte order mark, with any line ends.
+// Reads text files that people write. Such a file is UTF-8, may start with a byte order mark, and
+// may have Unix, Windows or old Mac line endings.
 #pragma once
 
 #include <string>
@@ -8,25 +9,28 @@
 
 namespace gpuward {
 
-inline constexpr std::size_t kLargestTextFile = std::size_t{256} * 1024;
+inline constexpr std::size_t kMaxTextFileBytes = std::size_t{256} * 1024;
 
-/// The file's bytes as they are. Any failure counts as bad input.
+/// Returns the file's bytes unchanged. Any failure counts as bad input.
 Result<std::string> ReadInputFile(const std::string& path);
 
-/// The text without a leading byte order mark, and with `\n` line ends.
+/// Removes a leading byte order mark, and converts every line ending to `\n`.
 std::string CleanText(std::string_view bytes);
 
-/// Refuses clean text that has a NUL byte, as UTF-16 and binary files do.
+/// Refuses text that has a NUL byte, as UTF-16 and binary files do. The error names the file and
+/// the line, so the text must already have `\n` line endings.
 Result<> CheckNoNul(std::string_view text, const std::string& file);
 
-/// Likewise, and refuses any byte that is not UTF-8.
+/// Does what `CheckNoNul` does, and also refuses any byte that is not valid UTF-8.
 Result<> CheckUtf8(std::string_view text, const std::string& file);
 
-/// Refuses a no-break or zero-width space, which text that is copied from a web page may have.
-/// It is for names and keywords, where nobody would see the cause. The error has no place.
+/// Refuses a no-break or zero-width space, which text that is copied from a web page may have. Use
+/// this check on names and keywords, where the user could not see what is wrong. The caller adds
+/// the file and the line to the error.
 Result<> CheckNoHiddenSpace(std::string_view text);
 
-/// The file's `CleanText`, if it is UTF-8. Any failure counts as bad input.
-Result<std::string> ReadTextFile(const std::string& path, std::size_t largest = kLargestTextFile);
+/// Reads the file, and applies `CleanText` and `CheckUtf8`. Any failure counts as bad input.
+Result<std::string> ReadTextFile(const std::string& path,
+                                 std::size_t max_bytes = kMaxTextFileBytes);
 
 }  // namespace gpuward

@@ -15,7 +15,7 @@ TEST(TextFile, OnlyTheByteOrderMarkAndTheLineEndsChange) {
   EXPECT_EQ(CleanText("a\u00A0\u200B\t\xE9"), "a\u00A0\u200B\t\xE9");
 }
 
-TEST(TextFile, AnotherEncodingGetsItsLineCauseAndCure) {
+TEST(TextFile, AnErrorForAnotherEncodingNamesTheLineTheCauseAndAHint) {
   EXPECT_TRUE(CheckUtf8("é 🙂 \uFFFD", "f"));
   EXPECT_THAT(OneLine(CheckUtf8("a\ncaf\xE9", "f").error()),
               AllOf(HasSubstr("f:2: "), HasSubstr("0xe9"), HasSubstr("save it as UTF-8")));

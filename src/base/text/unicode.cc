@@ -1,9 +1,9 @@
 #include "base/text/unicode.h"
 
-#include <bit>
-#include <clocale>
+#include <utf8proc.h>
+
+#include <array>
 #include <cstdint>
-#include <cwchar>
 
 #include <fmt/core.h>
 
@@ -12,52 +12,35 @@ namespace {
 
 std::size_t WidthOf(char32_t character) {
   if (character < 0x80) return 1;
-  static auto* const utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  auto* const before = uselocale(utf8);
-  const int width = wcwidth(static_cast<wchar_t>(character));
-  uselocale(before);
-  return width < 0 ? 1 : width;
+  const utf8proc_property_t& property =
+      *utf8proc_get_property(static_cast<utf8proc_int32_t>(character));
+  // utf8proc gives spacing marks, such as Devanagari vowel signs, no width. Terminals and ncurses
+  // give them a column.
+  return property.category == UTF8PROC_CATEGORY_MC ? 1 : property.charwidth;
 }
 
 }  // namespace
 
 char32_t TakeCharacter(std::string_view& text) {
-  const std::string_view bytes = text;
-  const auto lead = static_cast<unsigned char>(bytes.front());
-  text.remove_prefix(1);
-  if (lead < 0x80) return lead;
-
-  const std::size_t length = std::countl_one(lead);
-  if (length < 2 || length > 4 || length > bytes.size()) return kReplacementCharacter;
-  char32_t character = lead & (0x7FU >> length);
-  for (const unsigned char next : bytes.substr(1, length - 1)) {
-    if ((next & 0xC0) != 0x80) return kReplacementCharacter;
-    character = character << 6 | (next & 0x3F);
-  }
-  const bool overlong = character < (length == 2 ? 0x80U : 0x800U << 5 * (length - 3));
-  const bool surrogate = character >= 0xD800 && character <= 0xDFFF;
-  if (overlong || surrogate || character > 0x10FFFF) return kReplacementCharacter;
-  text.remove_prefix(length - 1);
-  return character;
+  utf8proc_int32_t character = 0;
+  const utf8proc_ssize_t length = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &character);
+  text.remove_prefix(length > 0 ? length : 1);
+  return length > 0 ? static_cast<char32_t>(character) : kReplacementCharacter;
 }
 
 void AppendCharacter(std::string& text, char32_t character) {
-  if (character < 0x80) {
-    text += static_cast<char>(character);
-    return;
-  }
-  int trailing = 1;
-  if (character >= 0x800) ++trailing;
-  if (character >= 0x10000) ++trailing;
-  text += static_cast<char>(0xFF80U >> trailing | character >> 6 * trailing);
-  while (trailing-- > 0) text += static_cast<char>(0x80 | (character >> 6 * trailing & 0x3F));
+  std::array<char, 4> bytes{};
+  const utf8proc_ssize_t length = utf8proc_encode_char(
+      static_cast<utf8proc_int32_t>(character), reinterpret_cast<utf8proc_uint8_t*>(bytes.data()));
+  text.append(bytes.data(), length);
 }
 
 std::size_t FindInvalidUtf8(std::string_view text) {
   for (std::string_view rest = text; !rest.empty();) {
     const std::size_t position = text.size() - rest.size();
-    const bool written_so = rest.starts_with("\uFFFD");
-    if (TakeCharacter(rest) == kReplacementCharacter && !written_so) return position;
+    const bool is_literal_replacement = rest.starts_with("\uFFFD");
+    if (TakeCharacter(rest) == kReplacementCharacter && !is_literal_replacement) return position;
   }
   return std::string_view::npos;
 }

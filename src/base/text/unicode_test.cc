@@ -6,7 +6,7 @@
 namespace gpuward {
 namespace {
 
-TEST(Printable, SpellsOutWhatATerminalWouldObey) {
+TEST(Printable, EscapesControlCharacters) {
   EXPECT_EQ(Printable("a\x1b[2J\nb\x7f"), "a\\x1b[2J\\nb\\x7f");
   EXPECT_EQ(Printable("\xc2\x9b"), "\\x9b");
   EXPECT_EQ(Printable(std::string{'\xe2', '\x80', '\xae'}), "\\u202e");
@@ -16,9 +16,15 @@ TEST(Printable, KeepsTextInAnyScript) { EXPECT_EQ(Printable("é 训练 🙂"), "
 
 TEST(Printable, ReplacesEachByteOfBadUtf8) {
   EXPECT_EQ(Printable("a\xffz"), "a\uFFFDz");
-  EXPECT_EQ(Printable("\xc0\x9b"), "\uFFFD\uFFFD");            // An overlong escape.
+  EXPECT_EQ(Printable("\xc0\x9b"), "\uFFFD\uFFFD");            // An overlong ESC.
   EXPECT_EQ(Printable("\xed\xa0\x80"), "\uFFFD\uFFFD\uFFFD");  // A surrogate.
-  EXPECT_EQ(Printable("\xe8\xae"), "\uFFFD\uFFFD");  // Cut short, as the kernel cuts names.
+  EXPECT_EQ(Printable("\xe8\xae"), "\uFFFD\uFFFD");            // The kernel can cut a name here.
+}
+
+TEST(DisplayWidth, CountsSpacingMarksButNotCombiningAccents) {
+  EXPECT_EQ(DisplayWidth("e\u0301"), 1);
+  EXPECT_EQ(DisplayWidth("\u0915\u093E"), 2);
+  EXPECT_EQ(DisplayWidth("🙂"), 2);
 }
 
 TEST(Shortened, CountsColumnsAndNeverSplitsACharacter) {

@@ -48,8 +48,8 @@ std::optional<double> SumOfParts(std::string_view text) {
   do {
     const auto count = ParseNumber(take(text.find_first_not_of(kNumeric)));
     std::string_view name = take(text.find_first_of(kNumeric));
-    for (const std::string_view joint : {" and", ","}) {
-      if (!text.empty() && name.ends_with(joint)) name.remove_suffix(joint.size());
+    for (const std::string_view separator : {" and", ","}) {
+      if (!text.empty() && name.ends_with(separator)) name.remove_suffix(separator.size());
     }
     const auto unit = SecondsIn(name);
     if (!count || !unit) return std::nullopt;

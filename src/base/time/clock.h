@@ -1,4 +1,4 @@
-// Clocks, and durations as people write them.
+// Clocks, and the parsing of durations. The functions are safe to call from any thread.
 #pragma once
 
 #include <chrono>
@@ -12,19 +12,20 @@ namespace gpuward {
 
 using WallTime = std::chrono::system_clock::time_point;
 
-/// Time since boot, suspends included. Comparable between processes that share a `BootId`.
+/// Returns the time since boot, including time spent suspended. Two processes can compare these
+/// times if they have the same `BootId`.
 std::chrono::nanoseconds SinceBoot();
 
-/// Empty where the kernel does not say.
+/// Returns the kernel's random ID for this boot, or an empty string if the ID cannot be read.
 const std::string& BootId();
 
-/// "250ms", "1.5s", "1h30m", "2 hours". A bare number is seconds.
+/// Accepts texts such as "250ms", "1.5s", "1h30m" and "2 hours". A bare number means seconds.
 Result<std::chrono::nanoseconds> ParseDuration(std::string_view text);
 
-/// RFC 3339 in UTC, to the millisecond.
+/// Formats the time as RFC 3339 in UTC, with milliseconds.
 std::string FormatTime(WallTime time);
 
-/// Asks every few milliseconds until `done` says yes, and tells whether it did in time.
+/// Blocks, and calls `done` every few milliseconds until it returns true. Returns false on timeout.
 bool PollFor(std::chrono::nanoseconds timeout, const std::function<bool()>& done);
 
 inline double Seconds(std::chrono::nanoseconds duration) {

@@ -17,7 +17,7 @@ TEST(ParseDuration, ReadsWhatPeopleType) {
   EXPECT_EQ(ParseDuration("2"), 2s);
 }
 
-TEST(ParseDuration, RefusesAllElse) {
+TEST(ParseDuration, RefusesMalformedNegativeAndHugeDurations) {
   for (const char* text : {"", "s", "-1s", "-1", "1x", "1h30", "1,5s", "1..2s", "nan", "1e300"}) {
     EXPECT_FALSE(ParseDuration(text)) << text;
   }

@@ -8,29 +8,32 @@
 
 namespace gpuward {
 
-/// It starts full, and fills up again at a steady rate. Times are of any steady clock.
+/// A token bucket. It starts with `capacity` tokens, and refills at a steady rate up to that
+/// number. The caller passes in the time, which may come from any monotonic clock. Use it from one
+/// thread.
 class RateLimiter {
  public:
-  constexpr RateLimiter(double most, double per_second)
-      : most_(most), rate_(per_second), left_(most) {}
+  constexpr RateLimiter(double capacity, double per_second)
+      : capacity_(capacity), rate_(per_second), available_(capacity) {}
 
+  /// Returns how many tokens the bucket holds.
   double Left(std::chrono::nanoseconds now) const {
-    return std::min(most_, left_ + rate_ * Seconds(now - taken_at_));
+    return std::min(capacity_, available_ + rate_ * Seconds(now - updated_at_));
   }
 
-  /// False, and nothing is taken, if there is not that much.
+  /// Removes `amount` tokens. If the bucket holds fewer, it removes none and returns false.
   bool Take(std::chrono::nanoseconds now, double amount = 1) {
     if (Left(now) < amount) return false;
-    left_ = Left(now) - amount;
-    taken_at_ = now;
+    available_ = Left(now) - amount;
+    updated_at_ = now;
     return true;
   }
 
  private:
-  double most_;
+  double capacity_;
   double rate_;
-  double left_;
-  std::chrono::nanoseconds taken_at_{};
+  double available_;
+  std::chrono::nanoseconds updated_at_{};
 };
 
 }  // namespace gpuward

@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono;
 
 constexpr std::string_view kDigits = "0123456789";
-constexpr double kFirstTenDigits = 1e9;
+constexpr double kMinTenDigitNumber = 1e9;
 constexpr int kLastYear = 2200;  // Nanoseconds since 1970 run out in 2262.
 constexpr double kLastSecond = (kLastYear - 1970) * 365 * 86400.0;
 
@@ -23,10 +23,11 @@ bool Skip(std::string_view& text, std::string_view any_of) {
   return found;
 }
 
-/// -1 if there are fewer than `least` digits.
-int TakeDigits(std::string_view& text, std::size_t least, std::size_t most) {
-  const std::size_t count = std::min({text.find_first_not_of(kDigits), text.size(), most});
-  if (count < least) return -1;
+/// Removes up to `max_digits` leading digits and returns their value, or -1 if there are fewer than
+/// `min_digits`.
+int TakeDigits(std::string_view& text, std::size_t min_digits, std::size_t max_digits) {
+  const std::size_t count = std::min({text.find_first_not_of(kDigits), text.size(), max_digits});
+  if (count < min_digits) return -1;
   const auto number = static_cast<int>(ParseInteger(text.substr(0, count)).value_or(-1));
   text.remove_prefix(count);
   return number;
@@ -52,13 +53,14 @@ std::optional<year_month_day> TakeDate(std::string_view& text, WallTime now) {
     return sys_days(LocalDate(now)) - days(back);
   }
   if (text.find(':') <= 2) return LocalDate(now);
-  const int its_year = TakeDigits(text, 4, 4);
-  const std::size_t least = Skip(text, "-/") ? 1 : 2;
-  const int its_month = TakeDigits(text, least, 2);
+  const int year_number = TakeDigits(text, 4, 4);
+  const std::size_t min_digits = Skip(text, "-/") ? 1 : 2;
+  const int month_number = TakeDigits(text, min_digits, 2);
   Skip(text, "-/");
-  const int its_day = TakeDigits(text, least, 2);
-  const year_month_day date = year(its_year) / its_month / its_day;
-  return date.ok() && its_year >= 1970 && its_year < kLastYear ? std::optional(date) : std::nullopt;
+  const int day_number = TakeDigits(text, min_digits, 2);
+  const year_month_day date = year(year_number) / month_number / day_number;
+  return date.ok() && year_number >= 1970 && year_number < kLastYear ? std::optional(date)
+                                                                     : std::nullopt;
 }
 
 std::optional<nanoseconds> TakeTimeOfDay(std::string_view& text) {
@@ -118,7 +120,7 @@ Result<WallTime> ParseMoment(std::string_view text, WallTime now) {
   if (rest == "now") return now;
   const bool marked = Skip(rest, "@");
   const double number = ParseNumber(rest).value_or(-1);
-  if (number >= (marked ? 0 : kFirstTenDigits) && number < kLastSecond) {
+  if (number >= (marked ? 0 : kMinTenDigitNumber) && number < kLastSecond) {
     return WallTime(round<milliseconds>(duration<double>(number)));
   }
   if (const auto time = ParseCalendar(lower, now)) return *time;

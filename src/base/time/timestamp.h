@@ -1,4 +1,4 @@
-// Points in time as people write and read them.
+// Parses and formats points in time in the forms that people use.
 #pragma once
 
 #include <string>
@@ -9,12 +9,14 @@
 
 namespace gpuward {
 
-/// A duration before `now` ("10m", "2 hours ago"), "now", "today", "yesterday", an ISO 8601 date or
-/// time ("2026-12-25", "2026-12-25 14:30", "14:30", "2026-12-25T14:30:00+01:00"), or seconds since
-/// 1970 ("@1798209000", or bare if it has ten digits). With no zone it is local time.
+/// Accepts these forms, and uses local time if the text has no time zone:
+/// - a duration before `now`: "10m", "2 hours ago"
+/// - "now", "today" or "yesterday"
+/// - ISO 8601: "2026-12-25", "2026-12-25 14:30", "14:30", "2026-12-25T14:30:00+01:00"
+/// - seconds since 1970: "@1798209000", where a number of ten digits needs no "@"
 Result<WallTime> ParseMoment(std::string_view text, WallTime now);
 
-/// "2026-12-25 14:30:00", in local time.
+/// Formats the time as "2026-12-25 14:30:00", in the local time zone.
 std::string FormatLocalTime(WallTime time);
 
 }  // namespace gpuward

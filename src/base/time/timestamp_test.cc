@@ -10,7 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// At 04:10:23 UTC on 2026-12-25, in a zone that is an hour ahead in winter and two in summer.
+/// Parses the text as if the time were 04:10:23 UTC on 2026-12-25, in a zone that is one hour ahead
+/// of UTC in winter and two hours ahead in summer.
 std::string Read(std::string_view text) {
   setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
   tzset();

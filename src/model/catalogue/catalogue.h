@@ -1,5 +1,6 @@
-// The one table of metrics. JSON, Prometheus, the dialects, `explain` and docs/metrics.md all come
-// from it, and so do the probe's pace and switches.
+// The catalogue is the one table of metrics. The JSON and Prometheus output, `gpuward explain` and
+// docs/metrics.md are all made from it. It also tells the probe how often to read each metric, and
+// which collector switches the metric off. The table is constant, so any thread may read it.
 #pragma once
 
 #include <chrono>
@@ -56,7 +57,8 @@ class Collectors {
 enum class Kind { kGauge, kCounter };
 constexpr auto WordsOf(Kind) { return Words("gauge", "counter"); }
 
-/// How often a value is read. Slow calls, and those whose answer seldom changes, are spared.
+/// How often the probe reads a metric. A metric is read less often if its driver call is slow, or
+/// if its value seldom changes.
 enum class Pace { kEveryRound, kSlow, kRare };
 constexpr auto WordsOf(Pace) { return Words("every round", "every 5 s", "every 60 s"); }
 constexpr std::chrono::seconds PeriodOf(Pace pace) {
@@ -67,22 +69,23 @@ constexpr std::chrono::seconds PeriodOf(Pace pace) {
 /// The smallest part of a GPU that has a value of its own.
 enum class Scope {
   kGpu,
-  kInstance,  ///< Partitions that share a GPU instance share the value.
-  kPartition,
+  kInstance,   ///< Partitions that share a GPU instance share the value.
+  kPartition,  ///< Each partition has its own value.
 };
 
-/// What a set of readings is of.
+/// Whether a set of readings describes a whole GPU, a partition or a tile.
 enum class Level { kGpu, kPartition, kTile };
 
-/// A metric in dcgm-exporter's dialect. DCGM 4.6 renamed many fields and accepts both names.
+/// How a metric appears in the output that imitates dcgm-exporter.
 struct DcgmName {
   std::string_view name = {};
-  std::string_view alias = {};
-  double scale = 1;
-  bool fractional = false;
+  std::string_view alias = {};  ///< DCGM 4.6 renamed many fields, and accepts both names.
+  double scale = 1;             ///< The factor that converts gpuward's unit to DCGM's.
+  bool fractional = false;      ///< If false, the value is truncated to a whole number, as in DCGM.
 };
 
-/// A series in XPU Manager 1.x's dialect. Its families tell their members apart by label.
+/// How a metric appears in the output that imitates XPU Manager 1.x. Several metrics can have the
+/// same name there, and the labels `location` and `type` then distinguish them.
 struct XpumName {
   std::string_view name = {};
   std::string_view location = {};
@@ -90,24 +93,30 @@ struct XpumName {
   double scale = 1;
 };
 
-/// A way into a GPU.
+/// The library or kernel driver through which a GPU is read. An Intel GPU can have two: its kernel
+/// driver, and Level Zero's Sysman API.
 enum class Interface { kNvml, kAmdgpu, kI915, kXe, kSysman };
 constexpr auto WordsOf(Interface) { return Words("NVML", "amdgpu", "i915", "xe", "Level Zero"); }
 
 constexpr Vendor VendorOf(Interface interface) {
-  if (interface == Interface::kNvml) return Vendor::kNvidia;
-  return interface == Interface::kAmdgpu ? Vendor::kAmd : Vendor::kIntel;
+  constexpr Vendor kIntel = Vendor::kIntel;
+  constexpr std::array kVendors{Vendor::kNvidia, Vendor::kAmd, kIntel, kIntel, kIntel};
+  static_assert(kVendors.size() == kWords<Interface>.size(), "every interface needs a vendor");
+  return kVendors[static_cast<std::size_t>(interface)];
 }
 
-/// By the kernel's name for it. None for a driver that gpuward does not read through DRM.
+/// Looks up a kernel driver by its name, such as "amdgpu". Returns nothing for a driver that
+/// gpuward does not read through DRM.
 constexpr std::optional<Interface> DrmDriver(std::string_view name) {
   const auto interface = FromWord<Interface>(name);
   return interface == Interface::kNvml || interface == Interface::kSysman ? std::nullopt
                                                                           : interface;
 }
 
+/// One row of the catalogue. Its texts are shown to users.
 struct MetricInfo {
-  /// How it is measured there. Empty if it is not.
+  /// Says how the metric is read through this interface. It is empty if the interface lacks the
+  /// metric.
   constexpr std::string_view SourceIn(Interface interface) const {
     return std::array{nvidia, amdgpu, i915, xe, sysman}[static_cast<std::size_t>(interface)];
   }
@@ -118,16 +127,17 @@ struct MetricInfo {
   }
 
   Metric id;
-  std::string_view key;
+  std::string_view key;  ///< The metric's name in JSON, which ends in its unit.
   Collector collector;
   Kind kind = Kind::kGauge;
   Pace pace = Pace::kEveryRound;
   Scope scope = Scope::kGpu;
   bool per_tile = false;
   std::string_view meaning;
-  std::string_view caveat;  ///< What it does not mean.
+  std::string_view caveat;  ///< A warning against a likely misreading of the metric.
+  // `nvidia`, `amdgpu`, `i915`, `xe` and `sysman` are the texts that `SourceIn` returns.
   std::string_view nvidia = {};
-  std::string_view needs = {};  ///< Why an NVIDIA GPU may not have it.
+  std::string_view needs = {};  ///< Why an NVIDIA GPU may lack the metric.
   std::string_view amdgpu = {};
   std::string_view i915 = {};
   std::string_view xe = {};
@@ -142,13 +152,14 @@ inline const MetricInfo& InfoOf(Metric metric) {
   return Catalogue()[static_cast<std::size_t>(metric)];
 }
 
-/// By its key, its Prometheus name or a dialect's name. Null if there is none.
+/// Finds a metric by its key, or by its Prometheus, DCGM or XPU Manager name. Returns null if no
+/// metric has the name.
 const MetricInfo* FindMetric(std::string_view name);
 
-/// The unit that the key ends in; empty for counts, codes and 0/1 flags.
+/// Returns the unit that the key ends in, or an empty string for counts, codes and 0/1 flags.
 std::string_view UnitOf(const MetricInfo& metric);
 
-/// The name of its samples: by default those for whole GPUs.
+/// Returns the metric's name in Prometheus. The default prefix is the one for whole GPUs.
 std::string PrometheusName(const MetricInfo& metric, std::string_view prefix = "gpuward_");
 
 }  // namespace gpuward

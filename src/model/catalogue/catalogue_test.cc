@@ -17,7 +17,7 @@ TEST(Catalogue, EveryNameLeadsBackToItsOwnRow) {
   }
 }
 
-TEST(Catalogue, EveryRowExplainsItself) {
+TEST(Catalogue, EveryRowHasAMeaningACaveatAndASource) {
   for (const MetricInfo& metric : Catalogue()) {
     std::string sources;
     for (const Interface interface : kAll<Interface>) sources += metric.SourceIn(interface);

@@ -1,8 +1,9 @@
 #include "model/catalogue/dcgm.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
+
+#include "base/text/strings.h"
 
 namespace gpuward {
 namespace {
@@ -27,7 +28,7 @@ Number ClockEventMask(const DcgmEntity& entity) {
   return mask;
 }
 
-// DCGM calls it a counter, but it is a rate, in thousands of KiB a second.
+// DCGM calls this field a counter, but the value is a rate, in thousands of KiB a second.
 Number LinkBandwidth(const DcgmEntity& entity) {
   if (!entity[Metric::kLinkTx] || !entity[Metric::kLinkRx]) return std::nullopt;
   return (*entity[Metric::kLinkTx] + *entity[Metric::kLinkRx]) / 1024 / 1000;
@@ -64,17 +65,18 @@ std::vector<DcgmField> MakeFields() {
   derived({"DCGM_FI_DEV_CLOCK_THROTTLE_REASONS", "DCGM_FI_DEV_CLOCKS_EVENT_REASONS"},
           "The throttle reasons as NVML's bit mask.", ClockEventMask);
   derived({"DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL", "DCGM_FI_DEV_NVLINK_THROUGHPUT_TOTAL"},
-          "NVLink traffic both ways: a rate, in thousands of KiB a second.", LinkBandwidth);
+          "The rate of NVLink traffic in both directions, in thousands of KiB per second.",
+          LinkBandwidth);
   derived({"DCGM_FI_DEV_FB_USED_PERCENT", "DCGM_FI_DEV_FB_USED_RATIO", 1, true},
           "Share of the usable memory that is allocated, from 0 to 1.", MemoryUsedShare);
   derived({"DCGM_FI_DEV_COMPUTE_MODE", "DCGM_FI_DEV_GPU_COMPUTE_MODE"},
-          "Compute mode, by NVML's numbers.", NvmlComputeMode);
+          "The compute mode, as NVML numbers it.", NvmlComputeMode);
   derived({"DCGM_FI_DEV_MINOR_NUMBER", "DCGM_FI_DEV_GPU_MINOR_NUMBER"}, "The N of /dev/nvidiaN.",
           [](const DcgmEntity& e) -> Number { return e.gpu->identity.minor; });
-  derived({"DCGM_FI_DEV_NVML_INDEX"}, "NVML's index.",
+  derived({"DCGM_FI_DEV_NVML_INDEX"}, "The GPU's index in NVML.",
           [](const DcgmEntity& e) -> Number { return e.gpu->ordinal; });
-  derived({"DCGM_FI_DEV_COUNT", "DCGM_FI_SYSTEM_GPU_QUANTITY"}, "NVIDIA GPUs that are reported.",
-          [](const DcgmEntity& e) -> Number {
+  derived({"DCGM_FI_DEV_COUNT", "DCGM_FI_SYSTEM_GPU_QUANTITY"},
+          "The number of NVIDIA GPUs that gpuward reports.", [](const DcgmEntity& e) -> Number {
             return std::ranges::count_if(e.node.gpus, [&](const Gpu& gpu) {
               return gpu.vendor == e.gpu->vendor && gpu.index;
             });
@@ -167,9 +169,7 @@ std::vector<DcgmCounter> DefaultDcgmCounters() {
 std::string NvmlBusId(std::string_view pci_address) {
   const std::size_t domain_digits = pci_address.find(':');
   if (domain_digits > 8) return std::string(pci_address);
-  std::string id = std::string(8 - domain_digits, '0').append(pci_address);
-  for (char& c : id) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  return id;
+  return std::string(8 - domain_digits, '0') + Upper(pci_address);
 }
 
 }  // namespace gpuward

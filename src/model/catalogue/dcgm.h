@@ -1,5 +1,5 @@
-// The fields of dcgm-exporter's dialect: catalogue metrics under their DCGM names, and the few that
-// DCGM puts together differently.
+// The DCGM fields that gpuward serves when it imitates dcgm-exporter or dcgmi. Most are catalogue
+// metrics under their DCGM names. A few are computed from several metrics or from other facts.
 #pragma once
 
 #include <optional>
@@ -14,16 +14,17 @@
 
 namespace gpuward {
 
-/// What one series describes: a GPU, or one of its MIG instances.
+/// The device whose fields are being read, together with its node. DCGM calls a device an entity.
 struct DcgmEntity : DeviceRef {
-  /// An instance repeats its GPU's value where it has none of its own, as in dcgm-exporter.
+  /// A MIG instance reports its GPU's value for a metric of the whole GPU, as in dcgm-exporter.
   const Reading& operator[](Metric metric) const;
 
   const Node& node;
 };
 
+/// One DCGM field, and how to get its value. Exactly one of `metric`, `derive` and `text` is set.
 struct DcgmField {
-  /// In DCGM's unit. None if it is missing, or if the field is text.
+  /// Returns the value in DCGM's unit, or nothing if the value is missing or the field is text.
   std::optional<double> NumberOf(const DcgmEntity& entity) const;
 
   DcgmName dcgm;
@@ -35,7 +36,7 @@ struct DcgmField {
 
 std::span<const DcgmField> DcgmFields();
 
-/// By either of its names. Null if gpuward does not serve it.
+/// Finds a field by its name or its alias. Returns null if gpuward does not serve the field.
 const DcgmField* FindDcgmField(std::string_view name);
 
 enum class DcgmType { kGauge, kCounter, kHistogram, kSummary, kLabel };
@@ -43,9 +44,10 @@ constexpr auto WordsOf(DcgmType) {
   return Words("gauge", "counter", "histogram", "summary", "label");
 }
 
-/// One line of a counters file.
+/// One line of a counters file, which is the CSV file that lists the fields for dcgm-exporter to
+/// serve.
 struct DcgmCounter {
-  std::string name;  ///< As written, which is the name that it is served under.
+  std::string name;  ///< The name as the file has it. The field is served under this name.
   const DcgmField* field;
   DcgmType type;
   std::string help;
@@ -53,10 +55,10 @@ struct DcgmCounter {
   bool operator==(const DcgmCounter&) const = default;
 };
 
-/// The fields that dcgm-exporter serves when it is not given a file.
+/// Returns the fields that dcgm-exporter serves when it is not given a file.
 std::vector<DcgmCounter> DefaultDcgmCounters();
 
-/// A PCI address as NVML writes it: "00000000:1A:00.0".
+/// Formats a PCI address as NVML does: "00000000:1A:00.0".
 std::string NvmlBusId(std::string_view pci_address);
 
 }  // namespace gpuward

@@ -1,4 +1,4 @@
-// The metrics' IDs. What each one is stands in the catalogue.
+// The IDs of the metrics. The table in rows.h describes each metric.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +6,7 @@
 
 namespace gpuward {
 
-/// Snapshots store these numbers: append only, and move `kMetricCount` along.
+/// Snapshots store these numbers, so add a new metric at the end, and then update `kMetricCount`.
 enum class Metric : std::uint16_t {
   kUtilization,
   kMemoryBusy,
