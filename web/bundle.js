@@ -1,4 +1,5 @@
-// node bundle.js DIRECTORY: writes each page, whole in one file, as the fields of api/page.cc's Page.
+// node bundle.js DIRECTORY: bundles each page into a single HTML file, and writes that file and its
+// headers as an initialiser for the struct BundledPage in api/page.cc.
 
 import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";

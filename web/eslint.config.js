@@ -8,7 +8,7 @@ export default ts.config(js.configs.recommended, {
   rules: {
     "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
     "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }],
-    // Names are only ever text.
+    // The names of jobs, processes and nodes are untrusted, so nothing may be inserted as HTML.
     "no-restricted-properties": [
       "error",
       ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property })),

@@ -93,7 +93,8 @@ install_packaging_tools() {
 install_test_packages() {
   install_node_packages
   install_packages libgmock-dev libgtest-dev librapidcheck-dev \
-    python3-pytest python3-flatbuffers python3-grpcio curl iproute2 jq openssl pkgconf strace tmux
+    python3-pytest python3-flatbuffers python3-grpcio python3-jsonschema \
+    curl iproute2 jq openssl pkgconf strace tmux
   install_wheel_packages
 }
 

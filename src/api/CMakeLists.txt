@@ -6,11 +6,14 @@ file(GLOB_RECURSE web_sources CONFIGURE_DEPENDS ${web}/src/*)
 set(pages agent_page.inc report_page.inc server_page.inc)
 add_custom_command(OUTPUT ${pages} DEPENDS ${web_sources} ${web}/bundle.js ${web}/package-lock.json
                    COMMAND ${NODE} ${web}/bundle.js ${CMAKE_CURRENT_BINARY_DIR})
-add_custom_target(pages DEPENDS ${pages})
+add_custom_command(OUTPUT schemas.inc DEPENDS schemas.yaml ${web}/schemas.js
+                   COMMAND ${NODE} ${web}/schemas.js cpp ${CMAKE_CURRENT_BINARY_DIR}/schemas.inc)
+add_custom_target(pages DEPENDS ${pages} schemas.inc)
 
 gpuward_library(api SOURCES . EXCEPT fleet_client
   PRECOMPILE api/shapes.h net/http/message.h
   USES model net wire)
 add_dependencies(api pages)
-set_source_files_properties(page.cc PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(openapi.cc page.cc
+                            PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 gpuward_library(fleet_client SOURCES fleet_client.cc USES api tls)

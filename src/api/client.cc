@@ -36,8 +36,8 @@ Result<std::string> Ask(const std::string& socket, std::string_view method, std:
   Result<net::Reply> reply = net::AskUnixSocket(socket, method, target, kRecordsType, timeout);
   if (!reply && reply.error().system_code == EAGAIN) {
     return Fail(method == "GET" ? "the agent does not answer"
-                                : "the agent does not answer, and may yet do what it was asked",
-                "see whether it is stopped, or its disk hangs");
+                                : "the agent does not answer, but may yet carry out the request",
+                "check whether the agent's process is stopped, or its disk hangs");
   }
   if (!reply) return Failure(reply.error());
   if (reply->status != 200) return Failure(FromProblem(*reply));

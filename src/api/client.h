@@ -1,5 +1,5 @@
-// What gpuward's own programs ask of an agent over its Unix socket. The /internal routes are not
-// public.
+// The client with which gpuward's own programs call an agent over its Unix socket, and the paths of
+// the agent's routes. Each call blocks on a connection of its own, so any thread may make one.
 #pragma once
 
 #include <chrono>
@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "api/response.h"
 #include "base/error.h"
 #include "net/http/client.h"
 
@@ -28,12 +29,10 @@ inline constexpr std::string_view kEnrolledRoute = "/internal/enrolled";
 inline constexpr std::string_view kOperatorPauseRoute = "/internal/gpu-operator-pause";
 inline constexpr std::string_view kOperatorResumeRoute = "/internal/gpu-operator-resume";
 
-/// A client that accepts this gets encoded records in place of JSON.
-inline constexpr std::string_view kRecordsType = "application/vnd.gpuward.records";
-
+/// The names and values that a client sends.
 using Parameters = std::vector<std::pair<std::string_view, std::string>>;
 
-/// "a=1&b=2".
+/// Returns an escaped query, such as "a=1&b=2".
 std::string QueryOf(const Parameters& parameters);
 
 /// Whether the job, GPU or route that a request named does not exist.
@@ -42,14 +41,15 @@ inline bool IsNotFound(const Error& error) { return HttpStatusOf(error.code) == 
 /// Returns the error that a problem document describes. An unknown code becomes `kRefused`.
 Error FromProblem(const net::Reply& reply);
 
-/// Gives the encoded answer. A refusal is an error with the agent's code and message.
+/// Returns the response's body, in the encoding `kRecordsType`. If the agent refuses the request,
+/// the error has the agent's code and message.
 Result<std::string> Ask(const std::string& socket, std::string_view method, std::string_view route,
                         const Parameters& parameters, std::chrono::milliseconds timeout);
 
-/// The encoded snapshot, with the processes that the caller may see.
+/// Returns the encoded snapshot, with the processes that the caller may see.
 Result<std::string> FetchSnapshot(const std::string& socket);
 
-/// Asks an on-demand agent to leave now. Fails for a real agent, or for another user's.
+/// Asks an on-demand agent to exit. A permanent agent refuses, and so does another user's agent.
 Result<> AskToYield(const std::string& socket);
 
 }  // namespace gpuward::api

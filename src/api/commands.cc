@@ -1,6 +1,6 @@
 #include "api/commands.h"
 
-#include "api/shapes.h"
+#include "api/response.h"
 #include "base/system/random.h"
 #include "base/text/strings.h"
 
@@ -10,19 +10,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kDefaultTimeout = 30s;
-constexpr auto kTimeToReset = 120s;
-constexpr auto kShortestTimeout = 1s;
-constexpr auto kLongestTimeout = 10min;
-constexpr std::size_t kLongestId = 64;
-constexpr std::size_t kLongestSelectors = 4096;
-constexpr std::size_t kLongestValue = 256;
-
-RouteResult<std::string> Bounded(const Arguments& arguments, std::string_view name,
-                                 std::size_t longest) {
-  std::string text = arguments.Text(name).value_or("");
-  if (text.size() <= longest) return text;
-  return Refusal(400, "bad_parameter", fmt::format("{} may have {} bytes", name, longest));
-}
+constexpr auto kDefaultResetTimeout = 120s;
+constexpr auto kMinTimeout = 1s;
+constexpr auto kMaxTimeout = 10min;
+constexpr std::size_t kMaxIdBytes = 64;
+constexpr std::size_t kMaxSelectorsBytes = 4096;
+constexpr std::size_t kMaxValueBytes = 256;
 
 void WriteChange(JsonWriter& json, const Change& change) {
   json.Field("index", change.index);
@@ -50,42 +43,42 @@ std::chrono::nanoseconds LongestTime(const Command& command) {
   const bool resets = command.Has(Action::kReset) || command.Has(Action::kMig);
   return command.timeout.count() > 0
              ? command.timeout
-             : std::chrono::nanoseconds(resets ? kTimeToReset : kDefaultTimeout);
+             : std::chrono::nanoseconds(resets ? kDefaultResetTimeout : kDefaultTimeout);
 }
 
 bool IsCommandId(std::string_view id) {
-  return !id.empty() && id.size() <= kLongestId &&
+  return !id.empty() && id.size() <= kMaxIdBytes &&
          Lower(id).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") ==
              std::string::npos;
 }
 
-RouteResult<Command> ReadCommand(const Arguments& arguments) {
-  Command command{.id = arguments.Text("id").value_or(RandomHex(8)),
+Result<Command> ReadCommand(const RequestParameters& parameters) {
+  Command command{.id = parameters.Text("id").value_or(RandomHex(8)),
                   .time = std::chrono::system_clock::now(),
-                  .gpus = TRY(Bounded(arguments, "gpu", kLongestSelectors)),
-                  .force = TRY(arguments.Flag("force")),
-                  .dry_run = TRY(arguments.Flag("dry_run")),
-                  .job = TRY(Bounded(arguments, "job", kLongestValue))};
+                  .gpus = TRY(parameters.BoundedText("gpu", kMaxSelectorsBytes)),
+                  .force = TRY(parameters.Flag("force")),
+                  .dry_run = TRY(parameters.Flag("dry_run")),
+                  .job = TRY(parameters.BoundedText("job", kMaxValueBytes))};
   if (!IsCommandId(command.id)) {
-    return Refusal(400, "bad_parameter",
-                   fmt::format("an id has up to {} letters, digits, dots, dashes and underscores",
-                               kLongestId));
+    return BadParameter(
+        "id",
+        fmt::format("a command's ID has up to {} letters, digits, dots, dashes and underscores",
+                    kMaxIdBytes));
   }
   for (const Action action : kAll<Action>) {
-    if (TraitsOf(action).takes_value && arguments.Text(Word(action))) {
+    if (TraitsOf(action).takes_value && parameters.Text(Word(action))) {
       command.instructions.push_back(
-          {action, TRY(Bounded(arguments, Word(action), kLongestValue))});
-    } else if (TRY(arguments.Flag(Word(action)))) {
+          {action, TRY(parameters.BoundedText(Word(action), kMaxValueBytes))});
+    } else if (TRY(parameters.Flag(Word(action)))) {
       command.instructions.push_back({action});
     }
   }
   command.dry_run = command.dry_run || command.Has(Action::kMigProfiles);
   command.timeout = LongestTime(command);
-  if (const std::optional<std::string> text = arguments.Text("timeout")) {
+  if (const std::optional<std::string> text = parameters.Text("timeout")) {
     command.timeout = ParseDuration(*text).value_or(0s);
-    if (command.timeout < kShortestTimeout || command.timeout > kLongestTimeout)
-      return Refusal(400, "bad_parameter",
-                     fmt::format("timeout: {} is not from 1s to 10m", Quoted(*text)));
+    if (command.timeout < kMinTimeout || command.timeout > kMaxTimeout)
+      return BadParameter("timeout", Quoted(*text) + " is not a duration from 1s to 10m");
   }
   return command;
 }
@@ -104,13 +97,13 @@ Parameters ParametersOf(const Command& command) {
   return parameters;
 }
 
-RouteResult<AuditFilter> ReadAuditFilter(const Arguments& arguments) {
-  const auto [from, to] = TRY(arguments.Span(std::nullopt));
-  const std::optional<std::string> id = arguments.Text("id");
+Result<AuditFilter> ReadAuditFilter(const RequestParameters& parameters) {
+  const auto [from, to] = TRY(parameters.Period(std::nullopt));
+  const std::optional<std::string> id = parameters.Text("id");
   if (id && !IsCommandId(*id))
-    return Refusal(400, "bad_parameter", Quoted(*id) + " is no command's id");
+    return BadParameter("id", Quoted(*id) + " is not a valid ID for a command");
   return AuditFilter{from, to, id.value_or(""),
-                     TRY(arguments.Integer("limit", 1, kMaxReceiptsInAnswer)).value_or(100)};
+                     TRY(parameters.Integer("limit", 1, kMaxReceiptsInAnswer)).value_or(100)};
 }
 
 void WriteReceipt(JsonWriter& json, const Receipt& receipt) {
@@ -139,42 +132,38 @@ void WriteReceipt(JsonWriter& json, const Receipt& receipt) {
 }
 
 std::string ReceiptJson(const Receipt& receipt) {
-  JsonWriter json;
-  json.Object([&] { WriteReceipt(json, receipt); });
-  return std::move(json).Finish();
+  return JsonObject([&](JsonWriter& json) { WriteReceipt(json, receipt); });
 }
 
 std::string AuditJson(std::string_view node, std::span<const Receipt> receipts) {
-  JsonWriter json;
-  json.Object([&] {
+  return JsonObject([&](JsonWriter& json) {
     json.Key("node").TextOrNull(node);
     json.Key("commands").Objects(receipts, [&](const Receipt& receipt) {
       WriteReceipt(json, receipt);
     });
   });
-  return std::move(json).Finish();
 }
 
-net::Response Present(bool encoded, const wire::ApiReply& answers,
-                      const std::function<std::string()>& json) {
-  return encoded ? EncodedResponse(wire::ToBytes(answers)) : JsonResponse(json());
+net::Response EncodedOrJson(bool encoded, const wire::ApiReply& reply,
+                            const std::function<std::string()>& json) {
+  return encoded ? EncodedResponse(wire::ToBytes(reply)) : JsonResponse(json());
 }
 
-net::Response Present(bool encoded, const Receipt& receipt) {
+net::Response ReceiptResponse(bool encoded, const Receipt& receipt) {
   const std::optional<Error>& error = receipt.error;
   if (encoded || !error)
-    return Present(encoded, {.receipts = {receipt}}, [&] { return ReceiptJson(receipt); });
-  return Problem(
-      HttpStatusOf(error->code), Word(error->code), OneLine(*error),
-      [&](JsonWriter& json) { json.Key("command").Object([&] { WriteReceipt(json, receipt); }); });
+    return EncodedOrJson(encoded, {.receipts = {receipt}}, [&] { return ReceiptJson(receipt); });
+  return Problem(*error, [&](JsonWriter& json) {
+    json.Key("command").Object([&] { WriteReceipt(json, receipt); });
+  });
 }
 
 Result<wire::ApiReply> DecodeApiReply(const Result<std::string>& bytes) {
   if (!bytes) return Failure(bytes.error());
-  auto answers = wire::FromBytes<wire::ApiReply>(*bytes);
-  if (!answers)
+  auto reply = wire::FromBytes<wire::ApiReply>(*bytes);
+  if (!reply)
     return Fail(ErrorCode::kBadAnswer, "the answer is damaged, or is from a later release");
-  return *std::move(answers);
+  return *std::move(reply);
 }
 
 }  // namespace gpuward::api

@@ -1,10 +1,11 @@
-// Commands as requests, and receipts as responses and as JSON. An agent and a server take the same.
+// Converts commands to and from request parameters, and receipts to JSON and to responses. The
+// agent and the server use the same forms. These functions may be called on any thread.
 #pragma once
 
 #include <span>
 
-#include "api/arguments.h"
 #include "api/client.h"
+#include "api/request_parameters.h"
 #include "base/formats/json_writer.h"
 #include "wire/fleet/messages.h"
 
@@ -16,35 +17,36 @@ inline constexpr std::string_view kCommandParameters =
 inline constexpr std::string_view kAuditParameters = "since until limit id";
 inline constexpr std::int64_t kMaxReceiptsInAnswer = 1000;
 
-/// Its values are as they were written, and are checked later, in their turn among the refusals.
-RouteResult<Command> ReadCommand(const Arguments& arguments);
+/// Leaves the instructions' values unchecked. They are checked when the command is planned, so that
+/// a bad value is journalled, and is reported in the documented order of refusals.
+Result<Command> ReadCommand(const RequestParameters& parameters);
 Parameters ParametersOf(const Command& command);
 
-/// Its timeout, or the usual one for what it does.
+/// Returns the command's timeout, or the default for its actions if it has none.
 std::chrono::nanoseconds LongestTime(const Command& command);
 
 bool IsCommandId(std::string_view id);
 
-/// Which receipts are asked for.
+/// Selects receipts from the audit log.
 struct AuditFilter {
   WallTime from;
   WallTime to;
-  std::string id;
-  std::int64_t limit;  ///< Of the newest.
+  std::string id;      ///< A command's ID, or empty for every command.
+  std::int64_t limit;  ///< Only this many of the newest receipts are returned.
 };
-RouteResult<AuditFilter> ReadAuditFilter(const Arguments& arguments);
+Result<AuditFilter> ReadAuditFilter(const RequestParameters& parameters);
 
 void WriteReceipt(JsonWriter& json, const Receipt& receipt);
 std::string ReceiptJson(const Receipt& receipt);
-/// `node` is empty for a whole fleet's.
+/// `node` is empty for the audit log of a whole fleet.
 std::string AuditJson(std::string_view node, std::span<const Receipt> receipts);
 
-/// Encoded if the caller takes that, and otherwise as `json` writes them.
-net::Response Present(bool encoded, const wire::ApiReply& answers,
-                      const std::function<std::string()>& json);
+/// Returns `reply` as binary records if `encoded` is set, and otherwise the document from `json`.
+net::Response EncodedOrJson(bool encoded, const wire::ApiReply& reply,
+                            const std::function<std::string()>& json);
 
-/// In JSON, one with an objection is a problem document that holds the receipt as `command`.
-net::Response Present(bool encoded, const Receipt& receipt);
+/// In JSON, a receipt that has an error becomes a problem document, with the receipt in `command`.
+net::Response ReceiptResponse(bool encoded, const Receipt& receipt);
 
 Result<wire::ApiReply> DecodeApiReply(const Result<std::string>& bytes);
 

@@ -1,4 +1,5 @@
-// The file that `gpuward join` leaves for the agent. It holds the node's key.
+// Reads and writes the enrolment file, which `gpuward join` creates and with which the agent
+// connects to its fleet. The file holds the node's private key, so only its owner may read it.
 #pragma once
 
 #include <string>

@@ -15,7 +15,7 @@ Result<FleetClient> FleetClient::Open(const std::string& servers, const std::str
   const std::optional<std::string> pin = PinIn(token);
   if (!pin)
     return BadInput("that is not a gpuward token",
-                    "one is a single word that starts with gpuward_");
+                    "a token is a single word that starts with gpuward_");
   const Result<net::TlsContext> context =
       net::TlsContext::For(net::TlsContext::Client{.authorities = authorities,
                                                    .pin = authorities.empty() ? *pin : "",
@@ -51,7 +51,8 @@ Result<wire::ApiReply> FleetClient::Ask(std::string_view method, std::string_vie
 Result<Receipt> FleetClient::Run(const std::string& node, const Command& command) {
   const Result<std::string> bytes =
       Call("POST", RouteOf(node, "commands"), ParametersOf(command), LongestTime(command));
-  // A second try that is turned away before the journal says nothing of the first.
+  // If a repeated request is refused before it reaches the journal, the first request may still
+  // have run.
   if (!bytes && bytes.error().code != ErrorCode::kAnswerLost && !https_.AskedTwice())
     return std::unexpected(bytes.error());
   const Result<wire::ApiReply> answers = DecodeApiReply(bytes);
@@ -64,8 +65,8 @@ Result<Receipt> FleetClient::Run(const std::string& node, const Command& command
       Error{ErrorCode::kInterrupted, answers ? "the answer was lost" : answers.error().message}};
 }
 
-std::string RouteOf(std::string_view node, std::string_view what) {
-  return fmt::format("{}/{}{}{}", kNodesRoute, node, what.empty() ? "" : "/", what);
+std::string RouteOf(std::string_view node, std::string_view resource) {
+  return fmt::format("{}/{}{}{}", kNodesRoute, node, resource.empty() ? "" : "/", resource);
 }
 
 }  // namespace gpuward::api

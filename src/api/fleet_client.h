@@ -1,5 +1,5 @@
-// What gpuward's own programs ask of a fleet's server. It blocks, and SIGPIPE must be ignored. Each
-// thread needs a copy of its own.
+// The client with which gpuward's own programs call a fleet's server. Its calls block, and the
+// program must ignore SIGPIPE. Each thread needs its own copy of the client.
 #pragma once
 
 #include "api/client.h"
@@ -11,7 +11,8 @@ namespace gpuward::api {
 
 class FleetClient {
  public:
-  /// With no `authorities`, the server has to have the one that the token names.
+  /// `authorities` holds the certificate authorities to trust, in PEM. If it is empty, the client
+  /// trusts only the authority whose fingerprint is part of the token.
   static Result<FleetClient> Open(const std::string& servers, const std::string& token,
                                   const std::string& authorities);
 
@@ -20,10 +21,11 @@ class FleetClient {
   Result<std::string> Call(std::string_view method, std::string_view route,
                            const Parameters& parameters, std::chrono::nanoseconds extra_time = {});
 
+  /// Makes a `Call`, and decodes the answer.
   Result<wire::ApiReply> Ask(std::string_view method, std::string_view route,
                              const Parameters& parameters);
 
-  /// If the answer is lost, the receipt says that the outcome is unknown.
+  /// Runs a command on a node. If the answer is lost, the receipt's outcome is unknown.
   Result<Receipt> Run(const std::string& node, const Command& command);
 
  private:
@@ -34,7 +36,7 @@ class FleetClient {
   std::string headers_;
 };
 
-/// "/v1/nodes/NODE/WHAT".
-std::string RouteOf(std::string_view node, std::string_view what);
+/// Returns "/v1/nodes/NODE/RESOURCE", or "/v1/nodes/NODE" if `resource` is empty.
+std::string RouteOf(std::string_view node, std::string_view resource);
 
 }  // namespace gpuward::api

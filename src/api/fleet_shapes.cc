@@ -54,14 +54,11 @@ void WriteNode(JsonWriter& json, const NodeView& node) {
 }  // namespace
 
 std::string NodeJson(const NodeView& node) {
-  JsonWriter json;
-  json.Object([&] { WriteNode(json, node); });
-  return std::move(json).Finish();
+  return JsonObject([&](JsonWriter& json) { WriteNode(json, node); });
 }
 
 std::string NodesJson(std::span<const NodeView> nodes, bool with_gpus) {
-  JsonWriter json;
-  json.Object([&] {
+  return JsonObject([&](JsonWriter& json) {
     json.Key("nodes").Objects(nodes, [&](const NodeView& node) {
       WriteNode(json, node);
       if (with_gpus)
@@ -69,7 +66,6 @@ std::string NodesJson(std::span<const NodeView> nodes, bool with_gpus) {
                                  [&](const GpuSummary& gpu) { WriteGpu(json, gpu); });
     });
   });
-  return std::move(json).Finish();
 }
 
 void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuSummary> gpus) {
@@ -100,8 +96,7 @@ void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuSum
 }
 
 std::string TokensJson(std::span<const Token> tokens, std::string_view secret) {
-  JsonWriter json;
-  json.Object([&] {
+  return JsonObject([&](JsonWriter& json) {
     json.Key("tokens").Objects(tokens, [&](const Token& token) {
       json.Field("name", token.name);
       json.Field("role", Word(token.role));
@@ -113,7 +108,6 @@ std::string TokensJson(std::span<const Token> tokens, std::string_view secret) {
       if (!secret.empty()) json.Field("token", secret);
     });
   });
-  return std::move(json).Finish();
 }
 
 std::string TokenText(std::string_view secret, std::string_view pin) {

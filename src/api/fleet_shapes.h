@@ -1,4 +1,6 @@
-// The JSON documents about a fleet's nodes and tokens. Fields may be added, never changed.
+// Writes the JSON documents about a fleet's nodes and tokens, and the text of a token itself.
+// Fields may be added, here and in api/schemas.yaml, but never changed. Any thread may call these
+// functions.
 #pragma once
 
 #include <span>
@@ -17,16 +19,17 @@ inline constexpr std::string_view kJoinRoute = "/v1/join";
 std::string NodeJson(const NodeView& node);
 std::string NodesJson(std::span<const NodeView> nodes, bool with_gpus);
 
-/// `secret` is of the only one, if that has just been made.
+/// `secret` is given only when `tokens` is a single token that has just been created.
 std::string TokensJson(std::span<const Token> tokens, std::string_view secret = {});
 
-/// A token is "gpuward_SECRET_PIN". It names its server's authority, so its holder needs no more.
+/// Returns "gpuward_SECRET_PIN". The pin is the fingerprint of the server's certificate authority,
+/// so the token's holder can verify the server without a CA file.
 std::string TokenText(std::string_view secret, std::string_view pin);
-/// None if it is not a token.
+/// Returns the token's pin, or nothing if the text is not a token.
 std::optional<std::string> PinIn(std::string_view token);
 
-/// Small enough for every GPU of a large fleet. Of a node that is not connected, it only counts
-/// them.
+/// Writes one node of /v1/map, in a form that is compact enough for a large fleet. The health and
+/// readings of a node that is not connected are null.
 void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuSummary> gpus);
 
 }  // namespace gpuward::api

@@ -12,16 +12,15 @@ Verdict VerdictOn(const Node& node) {
     return Verdict::kUnknown;
   const Health worst = std::ranges::max(node.gpus, {}, &Gpu::health).health;
   if (worst > Health::kWarning) return Verdict::kCritical;
-  const bool driver_ails = std::ranges::any_of(
+  const bool driver_has_problem = std::ranges::any_of(
       node.drivers, [](const DriverStatus& driver) { return driver.state != DriverState::kOk; });
-  return worst == Health::kWarning || driver_ails || !node.agent.store_error.empty()
+  return worst == Health::kWarning || driver_has_problem || !node.agent.store_error.empty()
              ? Verdict::kWarning
              : Verdict::kOk;
 }
 
 std::string HealthJson(const Node& node) {
-  JsonWriter json;
-  json.Object([&] {
+  return JsonObject([&](JsonWriter& json) {
     WriteHeading(json, node);
     json.Field("status", Word(VerdictOn(node)));
     json.Key("store_error").TextOrNull(node.agent.store_error);
@@ -34,7 +33,6 @@ std::string HealthJson(const Node& node) {
       });
     });
   });
-  return std::move(json).Finish();
 }
 
 void WriteEvent(JsonWriter& json, const Event& event) {
@@ -58,23 +56,19 @@ void WriteEvent(JsonWriter& json, const Event& event) {
 
 std::string EventsJson(const Node& node, std::span<const Event> events,
                        std::string_view store_error) {
-  JsonWriter json;
-  json.Object([&] {
+  return JsonObject([&](JsonWriter& json) {
     WriteHeading(json, node);
     json.Key("store_error").TextOrNull(store_error);
     json.Key("events").Objects(events, [&](const Event& event) { WriteEvent(json, event); });
   });
-  return std::move(json).Finish();
 }
 
 std::string EventJson(const Node& node, const Event& event) {
-  JsonWriter json;
-  json.Object([&] {
+  return JsonObject([&](JsonWriter& json) {
     json.Field("node", node.name);
     json.Field("simulated", !node.simulation.empty());
     WriteEvent(json, event);
   });
-  return std::move(json).Finish();
 }
 
 }  // namespace gpuward::api

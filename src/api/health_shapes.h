@@ -1,4 +1,5 @@
-// The JSON documents about health and events. Fields may be added, never changed.
+// Writes the JSON documents about health and events. Fields may be added, here and in
+// api/schemas.yaml, but never changed. These functions may be called on any thread.
 #pragma once
 
 #include <span>
@@ -10,11 +11,11 @@
 
 namespace gpuward::api {
 
-/// The numbers are Nagios's exit statuses.
+/// The health of a whole node. The numbers are the exit statuses of a Nagios check.
 enum class Verdict { kOk, kWarning, kCritical, kUnknown };
 constexpr auto WordsOf(Verdict) { return Words("ok", "warning", "critical", "unknown"); }
 
-/// Unknown if there is no GPU to judge, or if the agent has fallen silent.
+/// Returns `kUnknown` if the node has no GPU, is still starting, or has a stale snapshot.
 Verdict VerdictOn(const Node& node);
 
 std::string HealthJson(const Node& node);
@@ -24,7 +25,7 @@ void WriteEvent(JsonWriter& json, const Event& event);
 std::string EventsJson(const Node& node, std::span<const Event> events,
                        std::string_view store_error = {});
 
-/// One event that stands alone, and so names its node.
+/// Returns a single event with its node's name, as streams and event hooks receive it.
 std::string EventJson(const Node& node, const Event& event);
 
 }  // namespace gpuward::api

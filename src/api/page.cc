@@ -1,6 +1,6 @@
 #include "api/page.h"
 
-#include "base/formats/json_writer.h"
+#include "api/response.h"
 #include "model/catalogue/catalogue.h"
 #include "net/http/gzip.h"
 
@@ -9,32 +9,32 @@ namespace {
 
 using namespace std::string_view_literals;
 
-struct Page {
+struct BundledPage {
   std::string_view html;
   std::string_view headers;
   std::string_view gzip_headers;
 };
 
-constexpr Page kAgent{
+constexpr BundledPage kAgent{
 #include "agent_page.inc"
 };
-constexpr Page kServer{
+constexpr BundledPage kServer{
 #include "server_page.inc"
 };
-constexpr Page kReport{
+constexpr BundledPage kReport{
 #include "report_page.inc"
 };
 
-/// Nothing is kept, so that a page costs no memory between visits.
-net::Response Served(const Page& page, bool gzip) {
+/// The compressed page is not cached, so that a page costs no memory between visits.
+net::Response PageResponse(const BundledPage& page, bool gzip) {
   return {200, "text/html; charset=utf-8", gzip ? page.gzip_headers : page.headers,
           std::make_shared<std::string>(gzip ? net::Gzip(page.html) : std::string(page.html))};
 }
 
 }  // namespace
 
-net::Response AgentPage(bool gzip) { return Served(kAgent, gzip); }
-net::Response ServerPage(bool gzip) { return Served(kServer, gzip); }
+net::Response AgentPage(bool gzip) { return PageResponse(kAgent, gzip); }
+net::Response ServerPage(bool gzip) { return PageResponse(kServer, gzip); }
 
 std::string HtmlReport(std::string_view summary, std::string_view history) {
   JsonWriter json;
@@ -44,14 +44,13 @@ std::string HtmlReport(std::string_view summary, std::string_view history) {
     json.Key("catalogue").Verbatim(CatalogueJson());
   });
   std::string html = std::string(kReport.html) + R"(<script type="application/json" id="report">)";
-  // It can stand only within a string, where the escape means the same and cannot end the element.
+  // JSON has "<" only inside strings, where the escape means the same and cannot end the element.
   for (const char c : std::move(json).Finish()) c == '<' ? html += "\\u003c" : html += c;
   return html + "</script>\n";
 }
 
 std::string CatalogueJson() {
-  JsonWriter json;
-  json.Object([&] {
+  return JsonObject([&](JsonWriter& json) {
     json.Key("metrics").Objects(Catalogue(), [&](const MetricInfo& metric) {
       json.Field("key", metric.key);
       json.Key("unit").TextOrNull(UnitOf(metric));
@@ -59,7 +58,6 @@ std::string CatalogueJson() {
       json.Field("caveat", metric.caveat);
     });
   });
-  return std::move(json).Finish();
 }
 
 }  // namespace gpuward::api

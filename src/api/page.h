@@ -1,4 +1,5 @@
-// The web pages, which are bundled from web/ when the programs are built.
+// Serves the web pages, which the build bundles from web/ into the programs. These functions may be
+// called on any thread.
 #pragma once
 
 #include <string>
@@ -11,11 +12,11 @@ namespace gpuward::api {
 net::Response AgentPage(bool gzip);
 net::Response ServerPage(bool gzip);
 
-/// One file that needs no other. It takes a job's or a run's document, and that of its history,
-/// which may be empty.
+/// Returns a self-contained HTML report. `summary` is the JSON document of a job or a run, and
+/// `history` is the JSON document of its history, or is empty.
 std::string HtmlReport(std::string_view summary, std::string_view history);
 
-/// What each metric means.
+/// Returns the document of /v1/metrics, which says what each metric means.
 std::string CatalogueJson();
 
 }  // namespace gpuward::api

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
-#include "api/client.h"
 #include "base/time/clock.h"
 #include "model/catalogue/catalogue.h"
+#include "model/device_ref.h"
 #include "model/topology.h"
 
 namespace gpuward::api {
 namespace {
-
-constexpr std::string_view kNeverCache = "Cache-Control: no-store\r\n";
 
 void WriteReadings(JsonWriter& json, const Readings& readings, Level level) {
   json.Key("metrics").Object([&] {
@@ -45,12 +43,13 @@ void WriteOwner(JsonWriter& json, const Owner& owner) {
   json.Key("container_id").TextOrNull(owner.container_id);
 }
 
-void WritePartition(JsonWriter& json, const Partition& partition, const Gpu& gpu) {
+void WritePartition(JsonWriter& json, DeviceRef device) {
+  const Partition& partition = *device.partition;
   json.Field("uuid", partition.uuid);
   json.Key("profile").TextOrNull(partition.profile);
   json.Field("gpu_instance", partition.gpu_instance);
   json.Field("compute_instance", partition.compute_instance);
-  json.Field("health", Word(gpu.health));
+  json.Field("health", Word(device.gpu->health));
   json.Field("allocation", Word(partition.allocation));
   WriteReadings(json, partition.readings, Level::kPartition);
 }
@@ -87,7 +86,7 @@ void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
     WriteReadings(json, tile.readings, Level::kTile);
   });
   json.Key("partitions").Objects(sample.partitions, [&](const Partition& p) {
-    WritePartition(json, p, gpu);
+    WritePartition(json, {&gpu, &p});
   });
   json.Key("processes").Objects(sample.processes, [&](const Process& p) { WriteProcess(json, p); });
 }
@@ -139,8 +138,7 @@ void WriteProcess(JsonWriter& json, const Process& process) {
 }
 
 std::string GpusJson(const Node& node, std::chrono::nanoseconds now) {
-  JsonWriter json;
-  json.Object([&] {
+  return JsonObject([&](JsonWriter& json) {
     WriteHeading(json, node);
     json.Field("processes_shown", Word(node.processes_shown));
     json.Key("drivers").Objects(node.drivers, [&](const DriverStatus& driver) {
@@ -151,12 +149,10 @@ std::string GpusJson(const Node& node, std::chrono::nanoseconds now) {
     });
     json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) { WriteGpu(json, gpu, now); });
   });
-  return std::move(json).Finish();
 }
 
 std::string TopologyJson(const Node& node) {
-  JsonWriter json;
-  json.Object([&] {
+  return JsonObject([&](JsonWriter& json) {
     WriteHeading(json, node);
     json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) {
       WriteIdentity(json, gpu);
@@ -167,41 +163,6 @@ std::string TopologyJson(const Node& node) {
       });
     });
   });
-  return std::move(json).Finish();
-}
-
-net::Response TextResponse(std::string text) {
-  return {.content_type = "text/plain; charset=utf-8",
-          .body = std::make_shared<std::string>(std::move(text))};
-}
-
-net::Response JsonResponse(std::string document) {
-  return {200, "application/json", kNeverCache, std::make_shared<std::string>(std::move(document))};
-}
-
-net::Response EncodedResponse(std::string bytes) {
-  return {200, kRecordsType, kNeverCache, std::make_shared<std::string>(std::move(bytes))};
-}
-
-net::Response Problem(int status, std::string_view code, std::string_view detail) {
-  return Problem(status, code, detail, [](JsonWriter&) {});
-}
-
-net::Response Problem(int status, std::string_view code, std::string_view detail,
-                      const std::function<void(JsonWriter&)>& more) {
-  std::string title(code);
-  std::ranges::replace(title, '_', ' ');
-  JsonWriter json;
-  json.Object([&] {
-    json.Field("type", "urn:gpuward:problem:" + std::string(code));
-    json.Field("title", title);
-    json.Field("status", status);
-    json.Field("code", code);
-    json.Field("detail", detail);
-    more(json);
-  });
-  return {status, "application/problem+json", kNeverCache,
-          std::make_shared<std::string>(std::move(json).Finish())};
 }
 
 }  // namespace gpuward::api

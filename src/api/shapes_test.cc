@@ -28,14 +28,5 @@ TEST(GpusJson, WhatIsNotKnownIsNull) {
   }
 }
 
-TEST(Problem, IsAnRfc9457DocumentWithACode) {
-  const net::Response response = Problem(404, "unknown_gpu", "no \"9\"");
-  EXPECT_EQ(response.content_type, "application/problem+json");
-  EXPECT_EQ(*response.body,
-            R"({"type":"urn:gpuward:problem:unknown_gpu","title":"unknown gpu","status":404,)"
-            R"("code":"unknown_gpu","detail":"no \"9\""})"
-            "\n");
-}
-
 }  // namespace
 }  // namespace gpuward::api

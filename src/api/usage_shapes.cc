@@ -12,7 +12,7 @@
 namespace gpuward::api {
 namespace {
 
-/// Sums and means end in digits that say nothing.
+/// Drops the meaningless last digits of a sum or a mean.
 double Rounded(double value) {
   return std::abs(value) < 1e6 ? std::round(value * 1e6) / 1e6 : std::round(value);
 }
@@ -22,7 +22,7 @@ bool AppliesTo(const UsageAccount& account, Metric metric) {
 }
 
 void WriteStatistics(JsonWriter& json, const Usage& usage, std::span<const Metric> metrics,
-                     bool with_time) {
+                     bool with_peak_time) {
   json.Key("metrics").Object([&] {
     for (const Metric metric : metrics) {
       const Statistic& statistic = usage[metric];
@@ -31,18 +31,18 @@ void WriteStatistics(JsonWriter& json, const Usage& usage, std::span<const Metri
         json.Field("min", Rounded(statistic.min));
         json.Field("mean", Rounded(statistic.mean));
         json.Field("max", Rounded(statistic.max));
-        if (with_time) json.Field("max_at", FormatTime(statistic.max_at));
+        if (with_peak_time) json.Field("max_at", FormatTime(statistic.max_at));
       });
     }
   });
 }
 
 void WriteAccount(JsonWriter& json, const UsageSummary& summary, const UsageAccount& account,
-                  bool held) {
+                  bool was_held) {
   const Usage usage = ReportedUsage(account);
   json.Field("scope", account.by_process ? "process" : "device");
   json.Field("coverage_ratio", Coverage(summary, account));
-  if (held) json.Field("gpu_hours", account.size * summary.seconds / 3600);
+  if (was_held) json.Field("gpu_hours", account.size * summary.seconds / 3600);
   json.Field("energy_joules", usage.totals[Total::kEnergy].transform(Rounded));
   json.Key("energy_divided_by").Array(kAll<SplitMethod>, [&](SplitMethod method) {
     if (account.Has(method)) json.Value(Word(method));
@@ -62,8 +62,9 @@ void WriteAccount(JsonWriter& json, const UsageSummary& summary, const UsageAcco
   });
 }
 
-/// For a GPU of which only partitions were held: their sums, and no readings of its own.
-UsageAccount StandIn(const UsageSummary& summary, const UsageAccount& first) {
+/// Returns the account to show for a GPU of which only partitions were held. The account has the
+/// partitions' totals, and no readings.
+UsageAccount SumOfPartitions(const UsageSummary& summary, const UsageAccount& first) {
   UsageAccount gpu{.gpu_uuid = first.gpu_uuid, .size = 0};
   gpu.AddSplitMethod(SplitMethod::kSize);
   gpu.usage.metrics.fill({.missing = Missing::kNotSupported});
@@ -78,10 +79,11 @@ UsageAccount StandIn(const UsageSummary& summary, const UsageAccount& first) {
   return gpu;
 }
 
-/// "gpus", each with its "partitions". `fields` is given an item, and whether it stands for a GPU.
+/// Writes the array "gpus", with the array "partitions" in each GPU. The items of one GPU must be
+/// adjacent. `fields` receives an item, and whether the item is being written as the GPU's entry.
 template <typename Item, typename AccountOf, typename Fields>
-void WriteNested(JsonWriter& json, std::span<const Item> items, AccountOf account_of,
-                 Fields fields) {
+void WriteGpusAndPartitions(JsonWriter& json, std::span<const Item> items, AccountOf account_of,
+                            Fields fields) {
   json.Key("gpus").Array(items, [&](const Item& item) {
     const UsageAccount& gpu = account_of(item);
     if (&item != items.data() && account_of((&item)[-1]).gpu_uuid == gpu.gpu_uuid) return;
@@ -117,32 +119,33 @@ void WriteJob(JsonWriter& json, const Job& job) {
   json.Key("leftovers").Objects(job.leftovers, [&](const Process& p) { WriteProcess(json, p); });
 }
 
+/// Returns a document that has the node's heading, and then the fields that `body` writes.
 template <typename Body>
-std::string Document(const Node& node, Body body) {
-  JsonWriter json;
-  json.Object([&] {
+std::string NodeDocument(const Node& node, Body body) {
+  return JsonObject([&](JsonWriter& json) {
     WriteHeading(json, node);
     body(json);
   });
-  return std::move(json).Finish();
 }
 
 }  // namespace
 
-void WriteSummary(JsonWriter& json, const UsageSummary& summary, bool held) {
+void WriteSummary(JsonWriter& json, const UsageSummary& summary, bool was_held) {
   json.Field("start", FormatTime(summary.start));
   json.Field("end", FormatTime(summary.end));
   json.Field("seconds", Rounded(summary.seconds));
-  if (held) json.Field("gpu_hours", GpuHours(summary));
+  if (was_held) json.Field("gpu_hours", GpuHours(summary));
   json.Field("energy_joules", EnergyOf(summary).transform(Rounded));
-  WriteNested(json, std::span(summary.accounts), std::identity(),
-              [&](const UsageAccount& account, bool as_gpu) {
-                const bool stands_in = as_gpu && !account.partition_uuid.empty();
-                WriteAccount(json, summary, stands_in ? StandIn(summary, account) : account, held);
-              });
+  WriteGpusAndPartitions(
+      json, std::span(summary.accounts), std::identity(),
+      [&](const UsageAccount& account, bool as_gpu) {
+        const bool only_partitions = as_gpu && !account.partition_uuid.empty();
+        WriteAccount(json, summary, only_partitions ? SumOfPartitions(summary, account) : account,
+                     was_held);
+      });
   json.Field("fault_count", summary.fault_count);
   json.Key("faults").Objects(summary.faults, [&](const Event& event) { WriteEvent(json, event); });
-  if (!held) return;
+  if (!was_held) return;
   json.Key("gaps").Objects(summary.gaps, [&](const Gap& gap) {
     json.Field("start", FormatTime(gap.start));
     json.Field("end", FormatTime(gap.end));
@@ -151,18 +154,18 @@ void WriteSummary(JsonWriter& json, const UsageSummary& summary, bool held) {
 }
 
 std::string StatsJson(const Node& node, const UsageSummary& summary, std::string_view store_error) {
-  return Document(node, [&](JsonWriter& json) {
+  return NodeDocument(node, [&](JsonWriter& json) {
     json.Key("store_error").TextOrNull(store_error);
     WriteSummary(json, summary, false);
   });
 }
 
 std::string JobJson(const Node& node, const Job& job) {
-  return Document(node, [&](JsonWriter& json) { WriteJob(json, job); });
+  return NodeDocument(node, [&](JsonWriter& json) { WriteJob(json, job); });
 }
 
 std::string JobsJson(const Node& node, std::span<const Job> jobs, std::string_view store_error) {
-  return Document(node, [&](JsonWriter& json) {
+  return NodeDocument(node, [&](JsonWriter& json) {
     json.Key("store_error").TextOrNull(store_error);
     json.Key("jobs").Objects(jobs, [&](const Job& job) { WriteJob(json, job); });
   });
@@ -171,22 +174,23 @@ std::string JobsJson(const Node& node, std::span<const Job> jobs, std::string_vi
 std::string HistoryJson(const Node& node, const UsageSummary& span, Resolution resolution,
                         std::span<const Series> all, std::span<const Metric> metrics,
                         std::string_view store_error) {
-  return Document(node, [&](JsonWriter& json) {
+  return NodeDocument(node, [&](JsonWriter& json) {
     json.Key("store_error").TextOrNull(store_error);
     json.Field("start", FormatTime(span.start));
     json.Field("end", FormatTime(span.end));
     json.Field("resolution", Word(resolution));
-    WriteNested(json, all, std::mem_fn(&Series::account), [&](const Series& series, bool as_gpu) {
-      const bool stands_in = as_gpu && !series.account.partition_uuid.empty();
-      json.Key("points").Objects(
-          stands_in ? std::span<const Usage>() : series.points, [&](const Usage& point) {
-            json.Field("start", FormatTime(point.first));
-            json.Field("end", FormatTime(point.last));
-            json.Field("seconds", Rounded(point.seconds));
-            json.Field("energy_joules", point.totals[Total::kEnergy].transform(Rounded));
-            WriteStatistics(json, point, metrics, false);
-          });
-    });
+    WriteGpusAndPartitions(
+        json, all, std::mem_fn(&Series::account), [&](const Series& series, bool as_gpu) {
+          const bool only_partitions = as_gpu && !series.account.partition_uuid.empty();
+          json.Key("points").Objects(
+              only_partitions ? std::span<const Usage>() : series.points, [&](const Usage& point) {
+                json.Field("start", FormatTime(point.first));
+                json.Field("end", FormatTime(point.last));
+                json.Field("seconds", Rounded(point.seconds));
+                json.Field("energy_joules", point.totals[Total::kEnergy].transform(Rounded));
+                WriteStatistics(json, point, metrics, false);
+              });
+        });
   });
 }
 

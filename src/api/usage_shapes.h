@@ -1,4 +1,5 @@
-// The JSON documents about use over time. Fields may be added, never changed.
+// Writes the JSON documents about use over time: summaries, jobs and history. Fields may be added,
+// here and in api/schemas.yaml, but never changed. These functions may be called on any thread.
 #pragma once
 
 #include <span>
@@ -10,13 +11,13 @@
 
 namespace gpuward::api {
 
-/// The fields of a summary. With `held`, its devices were somebody's all along, and have GPU-hours
-/// and gaps.
-void WriteSummary(JsonWriter& json, const UsageSummary& summary, bool held);
+/// Writes the fields of a summary. `was_held` says that a job or a run held the devices for the
+/// whole period, and adds the fields for GPU-hours and gaps.
+void WriteSummary(JsonWriter& json, const UsageSummary& summary, bool was_held);
 
 std::string JobJson(const Node& node, const Job& job);
 
-// In these, `store_error` says why what is stored may be missing from the answer.
+// `store_error` says why stored records may be missing from the document.
 std::string StatsJson(const Node& node, const UsageSummary& summary,
                       std::string_view store_error = {});
 std::string JobsJson(const Node& node, std::span<const Job> jobs,

@@ -115,7 +115,7 @@ def test_a_name_is_only_text(node):
     assert "\x1b" not in job.stdout + node.run("job", "list").stdout
     (listed,) = node.json("job", "list")["jobs"]
     assert (listed["id"], listed["name"], len(listed["gpus"])) == (f"-{name}", name, 2)
-    assert "may have 256 bytes" in node.run("job", "start", "x" * 257, status=2).stderr
+    assert "limit of 256 bytes" in node.run("job", "start", "x" * 257, status=2).stderr
 
 
 def test_jobs_need_a_real_agent(node):

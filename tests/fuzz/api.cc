@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "api/arguments.h"
 #include "api/client.h"
 #include "api/commands.h"
 #include "api/fleet_shapes.h"
+#include "api/request_parameters.h"
 #include "base/formats/json_writer.h"
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
@@ -55,23 +55,26 @@ bool Servers(std::string_view input) {
   return true;
 }
 
-/// Whether it has a value. A refusal has to be a problem document.
+/// Returns whether the outcome has a value. An error must become a problem document with status
+/// 400.
 template <typename T>
-bool Answered(const api::RouteResult<T>& outcome) {
-  REQUIRE(outcome || (outcome.error().status == 400 && IsJson(*outcome.error().body)));
-  return outcome.has_value();
+bool Answered(const Result<T>& outcome) {
+  if (outcome) return true;
+  const net::Response problem = api::Problem(outcome.error());
+  REQUIRE(problem.status == 400 && IsJson(*problem.body));
+  return false;
 }
 
-api::RouteResult<Command> CommandIn(std::string_view body) {
-  return api::ReadCommand(TRY(api::Arguments::Parse({.method = "POST", .path = "/", .body = body},
-                                                    api::kCommandParameters)));
+Result<Command> CommandIn(std::string_view body) {
+  return api::ReadCommand(TRY(api::RequestParameters::Parse(
+      {.method = "POST", .path = "/", .body = body}, api::kCommandParameters)));
 }
 
 bool CommandBody(std::string_view input) {
-  const api::RouteResult<Command> command = CommandIn(input);
+  const Result<Command> command = CommandIn(input);
   if (!Answered(command)) return false;
   REQUIRE(api::IsCommandId(command->id) && command->timeout >= 1s && command->timeout <= 10min);
-  api::RouteResult<Command> again = CommandIn(api::QueryOf(api::ParametersOf(*command)));
+  Result<Command> again = CommandIn(api::QueryOf(api::ParametersOf(*command)));
   REQUIRE(again);
   again->time = command->time;
   REQUIRE(*again == *command);
@@ -86,9 +89,9 @@ std::string AsciiJson(std::u16string_view text) {
 }
 
 std::optional<std::string> TextIn(const std::string& body) {
-  const auto arguments =
-      api::Arguments::Parse({.method = "POST", .path = "/", .body = body}, "reason");
-  return Answered(arguments) ? arguments->Text("reason") : std::nullopt;
+  const auto parameters =
+      api::RequestParameters::Parse({.method = "POST", .path = "/", .body = body}, "reason");
+  return Answered(parameters) ? parameters->Text("reason") : std::nullopt;
 }
 
 // Any text arrives as it was sent, however JSON spells it.
@@ -109,10 +112,10 @@ bool JsonText(std::string_view input) {
 }
 
 bool AuditQuery(std::string_view input) {
-  const auto arguments =
-      api::Arguments::Parse({.method = "GET", .path = "/", .query = input}, api::kAuditParameters);
-  if (!Answered(arguments)) return false;
-  const auto filter = api::ReadAuditFilter(*arguments);
+  const auto parameters = api::RequestParameters::Parse(
+      {.method = "GET", .path = "/", .query = input}, api::kAuditParameters);
+  if (!Answered(parameters)) return false;
+  const auto filter = api::ReadAuditFilter(*parameters);
   if (!Answered(filter)) return false;
   REQUIRE(filter->from < filter->to);
   REQUIRE(filter->limit >= 1 && filter->limit <= api::kMaxReceiptsInAnswer);
@@ -120,7 +123,7 @@ bool AuditQuery(std::string_view input) {
 }
 
 bool ProblemDocument(std::string_view input) {
-  const net::Response problem = api::Refusal(400, "busy", input).error();
+  const net::Response problem = api::Problem({ErrorCode::kBusy, std::string(input)});
   const Error error = api::FromProblem({400, *problem.body});
   REQUIRE(error.code == ErrorCode::kBusy && (!IsUtf8(input) || error.message == input));
   return api::FromProblem({400, std::string(input)}).code != ErrorCode::kRefused;

@@ -1,11 +1,11 @@
-// The agent's page.
+// The entry point of the agent's page.
 
 import { Frame } from "./frame";
-import { asker } from "./http";
-import { fetchMeanings } from "./meanings";
+import { apiClient } from "./http";
+import { loadCatalogue } from "./tooltips";
 import { showNode } from "./node/view";
 
 const frame = new Frame("agent");
-const ask = asker("v1/");
-fetchMeanings(ask);
-frame.route((path) => showNode(frame, { ask, base: [], links: [] }, path));
+const get = apiClient("v1/");
+loadCatalogue(get);
+frame.route((path) => showNode(frame, { get, base: [], links: [] }, path));

@@ -1,9 +1,9 @@
-// Building and updating the document. A string is always text.
+// Builds and updates DOM elements. A string always becomes text, and is never parsed as HTML.
 
 export type Child = Node | string | number | null | undefined | false | Child[];
 type Attributes = Record<string, string | number | boolean | null | undefined>;
 
-// Controls would hide or reorder what stands beside them.
+// Control characters could hide or reorder the text beside them, so they are replaced.
 const CONTROLS = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
 function nodes(child: Child): Node[] {
@@ -13,6 +13,7 @@ function nodes(child: Child): Node[] {
   return [new Text(String(child).replace(CONTROLS, "\ufffd"))];
 }
 
+/** Creates an element. If `attributes` is a string, it is the element's class. */
 export function h<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   attributes: Attributes | string = {},
@@ -43,15 +44,15 @@ function copyAttributes(old: HTMLElement, fresh: HTMLElement): void {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    // The content security policy allows a style only through its object.
+    // The content security policy forbids the style attribute, but allows the style object.
     if (name === "style") old.style.cssText = value;
     else if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
 }
 
 /**
- * Makes the parent's content like this, but keeps its elements, and so the focus, the selection
- * and what is unfolded. Listeners are not carried over.
+ * Changes the parent's children to match `content`. Existing elements are reused, which preserves
+ * the focus, the selection and open details. A reused element does not get the new one's listeners.
  */
 export function update(parent: Element, ...content: Child[]): void {
   const wanted = nodes(content);

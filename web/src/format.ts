@@ -1,6 +1,6 @@
-// Values as people read them.
+// Formats values for people to read.
 
-import type { Identity, Owner, PartIdentity } from "./shapes";
+import type { GpuIdentity, Owner, PartitionIdentity } from "../generated/documents";
 
 export const ABSENT = "–";
 
@@ -35,8 +35,8 @@ export function duration(seconds: number): string {
   return minutes > 0 ? `${minutes} min ${whole % 60} s` : `${whole} s`;
 }
 
-/** In the browser's zone, with the date unless that is today's. */
-export function moment(time: string | number, dated = false): string {
+/** Formats a time in the browser's time zone. Today's date is left out unless `dated` is set. */
+export function timeText(time: string | number, dated = false): string {
   const date = new Date(time);
   const today = !dated && date.toDateString() === new Date().toDateString();
   const day = today ? undefined : "medium";
@@ -55,17 +55,17 @@ const UNITS: [string, (value: number) => string][] = [
   ["_rpm", (value) => `${Math.round(value)} rpm`],
 ];
 
-/** By the unit that the metric's key ends in. */
+/** Formats a value in the unit with which the metric's key ends. */
 export function quantity(key: string, value: number | null | undefined): string {
   if (value === null || value === undefined) return ABSENT;
   return (UNITS.find(([suffix]) => key.endsWith(suffix))?.[1] ?? count)(value);
 }
 
-export function gpuName(gpu: Pick<Identity, "index" | "uuid">): string {
+export function gpuName(gpu: Pick<GpuIdentity, "index" | "uuid">): string {
   return gpu.index === null ? gpu.uuid.slice(0, 12) : `GPU ${gpu.index}`;
 }
 
-export const partName = (part: PartIdentity): string =>
+export const partitionName = (part: PartitionIdentity): string =>
   `${part.profile ?? "part"} #${part.gpu_instance ?? "?"}`;
 
 export function ownerName({ kind, id, namespace, name }: Owner): string {
@@ -73,6 +73,6 @@ export function ownerName({ kind, id, namespace, name }: Owner): string {
   return kind === "container" ? `container ${id.slice(0, 12)}` : `${kind} job ${id}`;
 }
 
-/** It leaves a first word alone that may be a name, such as gpu01. */
+/** Adds a full stop, and capitalises the first word unless it may be a name, such as gpu01. */
 export const sentence = (text: string): string =>
   `${text.replace(/^[a-z](?=[a-z]*[ ;,:])/, (first) => first.toUpperCase())}.`;

@@ -1,13 +1,13 @@
-// What stands around a view, and the choice of view by the address's fragment.
+// The header and the warning bar around every view. The URL's fragment chooses the view.
 
 import { type Child, h, update } from "./dom";
-import { moment, sentence } from "./format";
-import { type Polling, type Problem, poll } from "./http";
-import { offerMeanings } from "./meanings";
-import { badge, empty } from "./parts";
+import { timeText, sentence } from "./format";
+import { type Polling, type RequestError, poll } from "./http";
+import { installTooltips } from "./tooltips";
+import { badge, empty } from "./widgets";
 import { themeButton } from "./theme";
 
-export interface Link {
+export interface NavLink {
   label: string;
   path: string[];
 }
@@ -31,7 +31,7 @@ export class Frame {
   private view = new AbortController();
   private mount: (path: string[]) => void = () => undefined;
 
-  /** `source` is who answers: "agent" or "server". */
+  /** `source` is the program that serves the data, as messages name it: "agent" or "server". */
   constructor(private readonly source: string) {
     const brand = h("span", "brand", "gpuward");
     document.body.append(
@@ -39,10 +39,10 @@ export class Frame {
       this.alarm,
       this.main,
     );
-    offerMeanings();
+    installTooltips();
   }
 
-  /** Comes when the view is left. */
+  /** This signal is aborted when the user leaves the current view. */
   get signal(): AbortSignal {
     return this.view.signal;
   }
@@ -61,12 +61,12 @@ export class Frame {
     this.mount(currentPath());
   }
 
-  name(text: string, simulated: boolean): void {
+  setTitle(text: string, simulated: boolean): void {
     document.title = `${text}${simulated ? " (simulated)" : ""} · gpuward`;
     update(this.title, text, simulated && badge("simulated", "simulated"));
   }
 
-  offer(links: Link[], current: string[]): void {
+  setLinks(links: NavLink[], current: string[]): void {
     const here = (path: string[]) => href(...path) === href(...current) && "page";
     update(
       this.links,
@@ -76,8 +76,8 @@ export class Frame {
     );
   }
 
-  /** Keeps `into` up to date. When answers stop, what it shows is kept, and made to look old. */
-  follow<T>(into: HTMLElement, polling: Pick<Polling<T>, "everyMs" | "ask" | "show">): void {
+  /** Polls to keep `into` current. If a request fails, the old content stays, marked as stale. */
+  keepUpdated<T>(into: HTMLElement, polling: Pick<Polling<T>, "everyMs" | "get" | "show">): void {
     let shownAt: number | undefined;
     update(into, h("p", "quiet", "Loading…"));
     const show = (answer: T) => {
@@ -85,10 +85,11 @@ export class Frame {
       this.warn(null);
       polling.show(answer);
     };
-    const fail = ({ status, message }: Problem) => {
-      const trouble = status === 0 ? `The ${this.source} does not answer.` : sentence(message);
-      if (shownAt) this.warn(`${trouble} What you see is from ${moment(shownAt)}. Trying again.`);
-      else update(into, empty(trouble, status === 0 && "Trying again."));
+    const fail = ({ status, message }: RequestError) => {
+      const cause = status === 0 ? `The ${this.source} does not answer.` : sentence(message);
+      if (shownAt)
+        this.warn(`${cause} The data on this page is from ${timeText(shownAt)}. Trying again.`);
+      else update(into, empty(cause, status === 0 && "Trying again."));
     };
     poll({ ...polling, signal: this.signal, show, fail });
   }

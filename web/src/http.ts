@@ -1,63 +1,68 @@
-// Asking the agent or the server, once or again and again.
+// Sends requests to the agent or the server, once or at intervals.
 
-const PATIENCE_MS = 8000;
+import type { Problem } from "../generated/documents";
 
-export class Problem extends Error {
+const TIMEOUT_MS = 8000;
+
+export class RequestError extends Error {
   constructor(
     message: string,
-    /** 0 if there was no answer. */
+    /** The HTTP status, or 0 if there was no response. */
     readonly status = 0,
   ) {
     super(message);
   }
 }
 
-export type Parameters = Record<string, string>;
-export type Ask = <T>(route: string, parameters?: Parameters) => Promise<T>;
+export type Query = Record<string, string>;
+export type ApiClient = <T>(route: string, parameters?: Query) => Promise<T>;
 
 /** Routes are relative, so that the page works under a proxy's prefix. */
-export function asker(prefix: string, token?: string): Ask {
-  return async <T>(route: string, parameters: Parameters = {}) => {
+export function apiClient(prefix: string, token?: string): ApiClient {
+  return async <T>(route: string, parameters: Query = {}) => {
     const query = new URLSearchParams(parameters).toString();
     let response: Response;
     let body: unknown;
     try {
       response = await fetch(prefix + route + (query && `?${query}`), {
         headers: token ? { Authorization: `Bearer ${token}` } : {},
-        signal: AbortSignal.timeout(PATIENCE_MS),
+        signal: AbortSignal.timeout(TIMEOUT_MS),
       });
       body = await response.json();
     } catch {
-      throw new Problem("it does not answer");
+      throw new RequestError("the request got no response");
     }
     if (response.ok) return body as T;
-    throw new Problem((body as { detail?: string }).detail ?? response.statusText, response.status);
+    throw new RequestError(
+      (body as Partial<Problem>).detail ?? response.statusText,
+      response.status,
+    );
   };
 }
 
 export interface Polling<T> {
   signal: AbortSignal;
   everyMs: number;
-  ask: () => Promise<T>;
+  get: () => Promise<T>;
   show: (answer: T) => void;
-  fail: (problem: Problem) => void;
+  fail: (problem: RequestError) => void;
 }
 
-/** Asks nothing while the tab is hidden, and shows nothing once the signal has come. */
-export function poll<T>({ signal, everyMs, ask, show, fail }: Polling<T>): void {
-  const turn = async () => {
+/** Repeats a request until `signal` is aborted. Polling pauses while the tab is hidden. */
+export function poll<T>({ signal, everyMs, get, show, fail }: Polling<T>): void {
+  const pollOnce = async () => {
     if (document.hidden) {
-      document.addEventListener("visibilitychange", () => void turn(), { once: true, signal });
+      document.addEventListener("visibilitychange", () => void pollOnce(), { once: true, signal });
       return;
     }
     try {
-      const answer = await ask();
+      const answer = await get();
       if (!signal.aborted) show(answer);
     } catch (error) {
-      if (!(error instanceof Problem)) throw error;
+      if (!(error instanceof RequestError)) throw error;
       if (!signal.aborted) fail(error);
     }
-    setTimeout(() => signal.aborted || void turn(), everyMs);
+    setTimeout(() => signal.aborted || void pollOnce(), everyMs);
   };
-  void turn();
+  void pollOnce();
 }

@@ -1,13 +1,13 @@
-// A job's or a command's report, which has its data at the end of its own file.
+// The entry point of the HTML report on a job or a run. The data is at the end of the HTML file.
 
-import { Board } from "./charts/board";
-import { type Span, spanOf, within } from "./charts/series";
+import { ChartPanel } from "./charts/panel";
+import { type Span, spanOf, clampSpan } from "./charts/series";
 import { button, h } from "./dom";
 import { Frame } from "./frame";
-import { learnMeanings } from "./meanings";
-import { section } from "./parts";
-import type { Catalogue, Heading, History, Job, Run } from "./shapes";
-import { WHOLE_DEVICES, figures, jobFacts, jobTitle, narrowed } from "./summary";
+import { setCatalogue } from "./tooltips";
+import { section } from "./widgets";
+import type { Catalogue, Heading, History, Job, Run } from "../generated/documents";
+import { CHARTS_CAVEAT, summaryView, jobFacts, jobTitle, historyOfWorkload } from "./summary";
 
 interface Report {
   summary: Heading & (Job | Run);
@@ -28,21 +28,21 @@ const { summary, history, catalogue } = JSON.parse(
 ) as Report;
 const [title, facts] = heading(summary);
 const frame = new Frame("report");
-learnMeanings(catalogue);
-frame.name(summary.node, summary.simulated);
+setCatalogue(catalogue);
+frame.setTitle(summary.node, summary.simulated);
 document.title = `${title} · ${document.title}`;
-frame.main.append(section(title, h("p", "quiet", facts), figures(summary)));
+frame.main.append(section(title, h("p", "quiet", facts), summaryView(summary)));
 
 const whole = spanOf(summary);
 const zoom = (span: Span | null) => {
-  if (history) board.show(narrowed(history, summary), within(span ?? whole, whole));
-  else board.fail("The node has no history of its GPUs.");
+  if (history) panel.show(historyOfWorkload(history, summary), clampSpan(span ?? whole, whole));
+  else panel.fail("The node has no history of its GPUs.");
 };
-const board = new Board(
+const panel = new ChartPanel(
   zoom,
   frame.signal,
-  button("Whole time", () => zoom(null)),
+  button("Whole period", () => zoom(null)),
 );
 if (summary.gpus.length > 0)
-  frame.main.append(section("Over time", board.element, h("p", "quiet", WHOLE_DEVICES)));
+  frame.main.append(section("Over time", panel.element, h("p", "quiet", CHARTS_CAVEAT)));
 zoom(null);

@@ -1,20 +1,29 @@
-// What a job or a command used.
+// Shows how a job or a run used its GPUs.
 
 import { type Child, h } from "./dom";
-import { duration, gpuName, moment, partName, percent, plural, quantity, words } from "./format";
-import { term } from "./meanings";
+import {
+  duration,
+  gpuName,
+  timeText,
+  partitionName,
+  percent,
+  plural,
+  quantity,
+  words,
+} from "./format";
+import { metricLabel } from "./tooltips";
 import { events } from "./node/tables";
-import { type Column, empty, section, table, tile } from "./parts";
-import type { Account, History, Job, Point, Summary } from "./shapes";
+import { type Column, empty, section, table, tile } from "./widgets";
+import type { DeviceUsage, History, Job, Point, WorkloadSummary } from "../generated/documents";
 
-type Row = Account & { label: string; uuid: string; model: string | null };
+type Row = DeviceUsage & { label: string; uuid: string; model: string | null };
 
-/** Its partitions stand for a GPU of which it had only those, or which has no figures itself. */
-function devicesOf({ gpus }: Summary): Row[] {
+/** Lists the devices. A GPU that has partitions but no metrics of its own is left out. */
+function devicesOf({ gpus }: WorkloadSummary): Row[] {
   return gpus.flatMap((gpu) => {
     const parts = gpu.partitions.map((part) => ({
       ...part,
-      label: `${gpuName(gpu)} ${partName(part)}`,
+      label: `${gpuName(gpu)} ${partitionName(part)}`,
       model: gpu.name,
     }));
     const own = parts.length === 0 || Object.keys(gpu.metrics).length > 0;
@@ -22,17 +31,19 @@ function devicesOf({ gpus }: Summary): Row[] {
   });
 }
 
-/** History has only whole minutes of a job that is long past, and one this short may hold none. */
+/** Older history has only whole minutes, and a job this short may not contain a whole minute. */
 const SHORT_JOB_SECONDS = 120;
 
-/** Of a GPU's history, it keeps what the summary's devices are. */
-export function narrowed(history: History, summary: Summary): History {
+/** Keeps only the history of the summary's devices. A short job without points gets one point. */
+export function historyOfWorkload(history: History, summary: WorkloadSummary): History {
   const { start, end, seconds } = summary;
   const pointsOf = ({ uuid, points }: { uuid: string; points: Point[] }): Point[] => {
     const device = devicesOf(summary).find((row) => row.uuid === uuid);
     if (!device) return [];
     const lacking = points.length === 0 && seconds <= SHORT_JOB_SECONDS;
-    return lacking ? [{ start, end, metrics: device.metrics }] : points;
+    return lacking
+      ? [{ start, end, seconds, energy_joules: device.energy_joules, metrics: device.metrics }]
+      : points;
   };
   const gpus = history.gpus.filter(({ uuid }) => summary.gpus.some((gpu) => gpu.uuid === uuid));
   return {
@@ -47,14 +58,14 @@ export function narrowed(history: History, summary: Summary): History {
   };
 }
 
-export function peakMemory(summary: Summary): string {
+export function peakMemory(summary: WorkloadSummary): string {
   const peaks = devicesOf(summary).flatMap(({ metrics }) => metrics.memory_used_bytes?.max ?? []);
   return quantity("_bytes", peaks.length > 0 ? Math.max(...peaks) : null);
 }
 
-export function meanUtilization(summary: Summary): string {
-  // A GPU's figure already has its partitions' in it.
-  const counted = summary.gpus.flatMap<Account>((gpu) =>
+export function meanUtilization(summary: WorkloadSummary): string {
+  // A GPU's utilization already includes its partitions.
+  const counted = summary.gpus.flatMap<DeviceUsage>((gpu) =>
     gpu.metrics.utilization_ratio ? [gpu] : gpu.partitions,
   );
   const means = counted.flatMap(({ metrics }) => metrics.utilization_ratio?.mean ?? []);
@@ -68,7 +79,7 @@ export const jobFacts = (job: Job): string =>
 
 function statistic(title: string, key: string, which: "mean" | "max", other = key): Column<Row> {
   return {
-    title: term(key, title),
+    title: metricLabel(key, title),
     kind: "number",
     cell: ({ metrics }) => quantity(key, (metrics[key] ?? metrics[other])?.[which]),
   };
@@ -78,9 +89,9 @@ function caveats(rows: Row[]): string[] {
   const divisions = new Set(rows.flatMap((row) => row.energy_divided_by));
   return [
     rows.some(({ scope }) => scope === "process") &&
-      "Memory and utilization count only its own processes.",
+      "Memory and utilization count only the measured processes.",
     divisions.size > 0 &&
-      `Energy is an estimate: a GPU's was divided by ${[...divisions].map(words).join(" and ")}.`,
+      `Energy is an estimate: a GPU's energy was divided by ${[...divisions].map(words).join(" and ")}.`,
     ...rows.map(
       ({ label, coverage_ratio: covered }) =>
         covered < 0.95 && `${label} has readings for only ${percent(covered)} of the time.`,
@@ -88,10 +99,10 @@ function caveats(rows: Row[]): string[] {
   ].filter((text) => text !== false);
 }
 
-const faultsTitle = ({ faults, fault_count: all }: Summary): string =>
+const faultsTitle = ({ faults, fault_count: all }: WorkloadSummary): string =>
   `${faults.length < all ? `The worst ${faults.length} of ` : ""}${plural(all, "fault")}`;
 
-export function figures(summary: Summary): Child {
+export function summaryView(summary: WorkloadSummary): Child {
   const rows = devicesOf(summary);
   const columns: Column<Row>[] = [
     { title: "Device", cell: ({ label, model }) => [h("b", {}, label), h("div", "quiet", model)] },
@@ -107,7 +118,7 @@ export function figures(summary: Summary): Child {
       cell: (row) => quantity("_seconds", row.throttled_seconds.any),
     },
     {
-      title: term("energy_joules", "Energy"),
+      title: metricLabel("energy_joules", "Energy"),
       kind: "number",
       cell: (row) => quantity("_joules", row.energy_joules),
     },
@@ -116,10 +127,10 @@ export function figures(summary: Summary): Child {
     h(
       "div",
       "tiles",
-      tile("Time", duration(summary.seconds), moment(summary.start, true)),
-      tile(term("utilization_ratio", "Mean utilization"), meanUtilization(summary)),
-      tile(term("memory_used_bytes", "Peak memory"), peakMemory(summary), "on one device"),
-      tile(term("energy_joules", "Energy"), quantity("_joules", summary.energy_joules)),
+      tile("Time", duration(summary.seconds), timeText(summary.start, true)),
+      tile(metricLabel("utilization_ratio", "Mean utilization"), meanUtilization(summary)),
+      tile(metricLabel("memory_used_bytes", "Peak memory"), peakMemory(summary), "on one device"),
+      tile(metricLabel("energy_joules", "Energy"), quantity("_joules", summary.energy_joules)),
       tile("GPU-hours", summary.gpu_hours.toFixed(summary.gpu_hours < 1 ? 3 : 1)),
       tile(
         "Faults",
@@ -128,11 +139,11 @@ export function figures(summary: Summary): Child {
         summary.fault_count > 0 ? "bad" : undefined,
       ),
     ),
-    rows.length > 0 ? table("Devices", columns, rows) : empty("It used no GPU"),
+    rows.length > 0 ? table("Devices", columns, rows) : empty("No GPU was used"),
     h("p", "quiet", caveats(rows).join(" ")),
     summary.fault_count > 0 && section(faultsTitle(summary), events(summary.faults)),
   ];
 }
 
-export const WHOLE_DEVICES =
-  "The plots are of whole devices, whoever used them. A stored minute that reaches outside the job is left out.";
+export const CHARTS_CAVEAT =
+  "The charts show whole devices, including their use by others. A stored minute that lies partly outside the job is left out.";

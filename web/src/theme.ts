@@ -1,12 +1,16 @@
-// Light and dark. The system decides until the reader does.
+// The light and dark themes. The page follows the system's setting until the user chooses a theme.
 
 import { button, h } from "./dom";
 
 const system = matchMedia("(prefers-color-scheme: dark)");
 const changes = new EventTarget();
 
-/** A browser may forbid storage altogether. */
-export function stored(storage: () => Storage, key: string, value?: string | null): string | null {
+/** Stores `value` if it is given, and returns the item. Returns null if storage is forbidden. */
+export function storageItem(
+  storage: () => Storage,
+  key: string,
+  value?: string | null,
+): string | null {
   try {
     if (value === null) storage().removeItem(key);
     else if (value !== undefined) storage().setItem(key, value);
@@ -18,11 +22,11 @@ export function stored(storage: () => Storage, key: string, value?: string | nul
 
 export function themeButton(): HTMLElement {
   const { style } = document.documentElement;
-  style.colorScheme = stored(() => localStorage, "theme") ?? "";
+  style.colorScheme = storageItem(() => localStorage, "theme") ?? "";
   const toggle = () => {
     const dark = style.colorScheme ? style.colorScheme === "dark" : system.matches;
     style.colorScheme = dark ? "light" : "dark";
-    stored(() => localStorage, "theme", style.colorScheme);
+    storageItem(() => localStorage, "theme", style.colorScheme);
     changes.dispatchEvent(new Event("change"));
   };
   return button(h("span", "half"), toggle, {
@@ -35,11 +39,11 @@ export function onThemeChange(redraw: () => void, signal: AbortSignal): void {
   for (const source of [system, changes]) source.addEventListener("change", redraw, { signal });
 }
 
-/** One of the style sheet's colours as a canvas needs it. */
+/** Resolves one of the style sheet's colour variables to a value that a canvas can use. */
 export function colour(name: string): string {
-  const probe = document.body.appendChild(h("span", { hidden: true }));
-  probe.style.color = `var(--${name})`;
-  const { color } = getComputedStyle(probe);
-  probe.remove();
+  const sample = document.body.appendChild(h("span", { hidden: true }));
+  sample.style.color = `var(--${name})`;
+  const { color } = getComputedStyle(sample);
+  sample.remove();
   return color;
 }

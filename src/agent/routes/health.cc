@@ -1,6 +1,6 @@
 #include "agent/routes/handlers.h"
 #include "api/health_shapes.h"
-#include "api/shapes.h"
+#include "api/response.h"
 #include "base/text/strings.h"
 
 namespace gpuward::agent::routes {
@@ -10,21 +10,24 @@ using net::Exchange;
 
 constexpr std::int64_t kMaxEventsInAnswer = 1000;
 
-RouteResult<EventFilter> FilterOf(const Call& call) {
-  const auto [from, to] = TRY(call.Span(std::nullopt));
+Result<EventFilter> FilterOf(const AgentRequest& request) {
+  const auto [from, to] = TRY(request.parameters.Period(std::nullopt));
   return EventFilter{
-      from, to, TRY(call.Integer("after", 0, INT64_MAX)), TRY(call.NamedGpus()),
-      static_cast<std::size_t>(
-          TRY(call.Integer("limit", 1, kMaxEventsInAnswer)).value_or(kMaxEventsInAnswer))};
+      from, to, TRY(request.parameters.Integer("after", 0, INT64_MAX)),
+      TRY(request.SelectedUuids()),
+      static_cast<std::size_t>(TRY(request.parameters.Integer("limit", 1, kMaxEventsInAnswer))
+                                   .value_or(kMaxEventsInAnswer))};
 }
 
-/// Server-sent events. A reader that comes back with the last one's ID misses none.
-EventFeed::Subscriber Streamer(const std::shared_ptr<Exchange>& exchange, const EventFilter& filter,
-                               const Viewer& viewer, const Recorder& recorder) {
-  return [exchange, filter, viewer, &recorder](const Event* event) {
+/// Returns a subscriber that writes server-sent events to `exchange`. Each event carries its ID, so
+/// a client that reconnects with the last ID misses no event.
+EventFeed::Subscriber StreamSubscriber(const std::shared_ptr<Exchange>& exchange,
+                                       const EventFilter& filter, const CallerAccess& access,
+                                       const Recorder& recorder) {
+  return [exchange, filter, access, &recorder](const Event* event) {
     if (!event) return exchange->Stream(":\n\n");
     if (!filter.Admits(*event)) return true;
-    const Event shown = viewer.Redacted(*event);
+    const Event shown = access.Redacted(*event);
     return exchange->Stream(
         fmt::format("id: {}\ndata: {}\n", shown.id, api::EventJson(*recorder.LastNode(), shown)));
   };
@@ -32,55 +35,59 @@ EventFeed::Subscriber Streamer(const std::shared_ptr<Exchange>& exchange, const 
 
 }  // namespace
 
-RouteResult<> NodeHealth(const Call& call) {
-  return api::JsonResponse(api::HealthJson(TRY(call.SelectedNode())));
+Result<net::Response> NodeHealth(const AgentRequest& request) {
+  return api::JsonResponse(api::HealthJson(TRY(request.SelectedNode())));
 }
 
-RouteResult<> Events(const Call& call) {
-  if (net::WeightOf(call.request.accept, "text/event-stream") > 0) return EventStream(call);
-  const EventFilter filter = TRY(FilterOf(call));
-  return call.FromStore([filter, viewer = call.viewer,
-                         node = call.context.recorder.LastNode()](HistoryStore& history_store) {
-    wire::UsageReply records{.events = history_store.Events(filter)};
-    // What follows an ID is wanted as it happens, and then it is in memory in any case.
-    if (!filter.after) records.warning = history_store.TakeReadError();
-    if (records.events.empty() && !records.warning.empty())
-      return UnreadableStore("events", records.warning);
-    return viewer.Present(std::move(records), [&](const wire::UsageReply& shown) {
-      return api::EventsJson(*node, shown.events, shown.warning);
-    });
-  });
+Result<net::Response> Events(const AgentRequest& request) {
+  if (net::WeightOf(request.http.accept, "text/event-stream") > 0) return EventStream(request);
+  const EventFilter filter = TRY(FilterOf(request));
+  return request.RespondFromStore(
+      [filter, access = request.access,
+       node = request.context.recorder.LastNode()](HistoryStore& history_store) {
+        wire::UsageReply records{.events = history_store.Events(filter)};
+        // A client that passes `after` is following new events, which are in memory even if the
+        // database cannot be read.
+        if (!filter.after) records.warning = history_store.TakeReadError();
+        if (records.events.empty() && !records.warning.empty())
+          return UnreadableStore("events", records.warning);
+        return access.UsageResponse(std::move(records), [&](const wire::UsageReply& shown) {
+          return api::EventsJson(*node, shown.events, shown.warning);
+        });
+      });
 }
 
-RouteResult<> EventStream(const Call& call) {
-  EventFilter filter = TRY(FilterOf(call));
-  if (const auto last = ParseInteger(call.request.last_event_id)) filter.after = last;
-  Recorder& recorder = call.context.recorder;
-  if (recorder.TheArchive().IsBusy())
-    return Refusal(503, "busy", "too many requests wait for the disk; try again");
-  const bool with_past = filter.after || call.Text("since");
-  return net::Response{.later = [&recorder, filter, with_past,
-                                 viewer = call.viewer](const std::shared_ptr<Exchange>& exchange) {
-    // Through the archive even so: that puts it in line with the events that are being stored.
+Result<net::Response> EventStream(const AgentRequest& request) {
+  EventFilter filter = TRY(FilterOf(request));
+  if (const auto last = ParseInteger(request.http.last_event_id)) filter.after = last;
+  Recorder& recorder = request.context.recorder;
+  if (recorder.TheArchive().IsBusy()) return DiskIsBusy();
+  const bool replay = filter.after || request.parameters.Text("since");
+  return net::Response{.later = [&recorder, filter, replay, access = request.access](
+                                    const std::shared_ptr<Exchange>& exchange) {
+    // Even with nothing to replay, the subscription goes through the store's queue, which orders it
+    // with the events that are being stored.
     const auto past = std::make_shared<std::vector<Event>>();
     recorder.TheArchive().Post(
-        [past, filter, with_past](HistoryStore& history_store) {
-          if (with_past) *past = history_store.Events(filter);
+        [past, filter, replay](HistoryStore& history_store) {
+          if (replay) *past = history_store.Events(filter);
         },
-        [&recorder, past, filter, viewer, exchange] {
-          // Only now, since others may have been ahead of it in that line.
+        [&recorder, past, filter, access, exchange] {
+          // The limit is checked this late because other streams may have been ahead in the queue.
           if (!recorder.TheFeed().HasRoom()) {
             exchange->Reply(api::Problem(
-                503, "busy",
-                fmt::format("there may be {} streams at once", EventFeed::kMaxSubscribers)));
+                {ErrorCode::kBusy, fmt::format("the limit of {} open streams has been reached",
+                                               EventFeed::kMaxSubscribers)}));
             return;
           }
           exchange->Reply(
               {.content_type = "text/event-stream", .headers = "Cache-Control: no-store\r\n"});
-          const EventFeed::Subscriber streamer = Streamer(exchange, filter, viewer, recorder);
-          for (const Event& event : *past) streamer(&event);
-          // If there may be more, the stream ends, and its reader comes back for them.
-          if (!filter.after || past->size() < filter.limit) recorder.TheFeed().Subscribe(streamer);
+          const EventFeed::Subscriber subscriber =
+              StreamSubscriber(exchange, filter, access, recorder);
+          for (const Event& event : *past) subscriber(&event);
+          // If the replay was cut short, the stream ends, and the client reconnects for the rest.
+          if (!filter.after || past->size() < filter.limit)
+            recorder.TheFeed().Subscribe(subscriber);
         });
   }};
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "agent/routes/handlers.h"
-#include "api/shapes.h"
+#include "api/response.h"
 #include "api/usage_shapes.h"
 #include "base/text/strings.h"
 
@@ -12,12 +12,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::int64_t kMaxPoints = 20'000;    // Of all devices together.
-constexpr std::int64_t kDefaultPoints = 1500;  // Of one.
-constexpr auto kLongestKept = 32 * 24h;
+constexpr std::int64_t kMaxPoints = 20'000;  // This limit is for all devices together.
+constexpr std::int64_t kDefaultPointsPerDevice = 1500;
+constexpr auto kMaxRetention = 32 * 24h;
 
-RouteResult<std::vector<Metric>> ChosenMetrics(const Call& call) {
-  const std::optional<std::string> text = call.Text("metric");
+Result<std::vector<Metric>> ChosenMetrics(const AgentRequest& request) {
+  const std::optional<std::string> text = request.parameters.Text("metric");
   if (!text) return std::vector(kSummarised.begin(), kSummarised.end());
   std::vector<Metric> metrics;
   for (const std::string_view name : Split(*text, ',')) {
@@ -26,50 +26,43 @@ RouteResult<std::vector<Metric>> ChosenMetrics(const Call& call) {
       std::vector<std::string_view> keys;
       keys.reserve(kSummarised.size());
       for (const Metric kept : kSummarised) keys.push_back(InfoOf(kept).key);
-      return Refusal(
-          400, "unknown_metric",
-          fmt::format("{} has no history; these do: {}", Quoted(name), Join(keys, ", ")));
+      return Fail(ErrorCode::kUnknownMetric,
+                  fmt::format("{} has no history; the metrics that have one are {}", Quoted(name),
+                              Join(keys, ", ")));
     }
     if (std::ranges::count(metrics, metric->id) == 0) metrics.push_back(metric->id);
   }
   return metrics;
 }
 
-RouteResult<Resolution> ChosenResolution(const Call& call, WallTime from, WallTime to,
-                                         std::size_t devices) {
+Result<Resolution> ChosenResolution(const AgentRequest& request, WallTime from, WallTime to,
+                                    std::size_t devices) {
   const auto points = [&](Resolution resolution) {
     const std::chrono::nanoseconds span =
-        std::min<std::chrono::nanoseconds>(to - from, kLongestKept);
+        std::min<std::chrono::nanoseconds>(to - from, kMaxRetention);
     const auto recent = std::min<std::chrono::nanoseconds>(span, kFullResolutionFor + 1min);
     return span / LengthOf(resolution) +
-           (resolution == Resolution::kFull ? recent / call.context.config.interval : 0);
+           (resolution == Resolution::kFull ? recent / request.context.config.interval : 0);
   };
   const auto fits = [&](Resolution resolution) {
     return points(resolution) * static_cast<std::int64_t>(devices) <= kMaxPoints;
   };
-  if (const std::optional<std::string> word = call.Text("resolution")) {
-    const auto resolution = FromWord<Resolution>(*word);
-    if (!resolution) {
-      return Refusal(400, "bad_parameter",
-                     fmt::format("resolution: {} is none of {}", Quoted(*word),
-                                 Join(kWords<Resolution>, ", ")));
-    }
-    if (fits(*resolution)) return *resolution;
-    return Refusal(
-        400, "too_many_points",
-        fmt::format(
-            "that would be over {} points; ask for fewer GPUs, less time or a coarser resolution",
-            kMaxPoints));
+  if (const std::optional<std::string> word = request.parameters.Text("resolution")) {
+    const Resolution resolution = TRY(api::ParseChoice<Resolution>("resolution", *word));
+    if (fits(resolution)) return resolution;
+    return Fail(ErrorCode::kTooManyPoints,
+                fmt::format("the history would have over {} points", kMaxPoints),
+                "ask for fewer GPUs, less time or a coarser resolution");
   }
-  if (from >= call.context.recorder.TheHistory().Seam() - 1s && fits(Resolution::kFull))
+  if (from >= request.context.recorder.TheHistory().Seam() - 1s && fits(Resolution::kFull))
     return Resolution::kFull;
   for (const Resolution resolution : {Resolution::kMinute, Resolution::kHour}) {
-    if (points(resolution) <= kDefaultPoints && fits(resolution)) return resolution;
+    if (points(resolution) <= kDefaultPointsPerDevice && fits(resolution)) return resolution;
   }
   return Resolution::kDay;
 }
 
-/// Counts every fault of the span, a page of events at a time.
+/// Counts every fault of the period, reading one page of events at a time.
 void AddFaults(HistoryStore& history_store, EventFilter filter, HistoryRange& history_range) {
   filter.after = 0;
   for (auto events = history_store.Events(filter); !events.empty();
@@ -81,47 +74,50 @@ void AddFaults(HistoryStore& history_store, EventFilter filter, HistoryRange& hi
 
 }  // namespace
 
-RouteResult<> Stats(const Call& call) {
-  const auto [from, to] = TRY(call.Span(10min));
-  const PastGpus gpus = TRY(call.SelectorsOfPast());
+Result<net::Response> Stats(const AgentRequest& request) {
+  const auto [from, to] = TRY(request.parameters.Period(10min));
+  const PastGpus gpus = TRY(request.SelectPastGpus());
   const auto history_range = std::make_shared<HistoryRange>(
-      call.context.node, gpus.selectors, gpus.absent, HistoryRange::Span{from, to});
-  history_range->AddRecent(call.context.recorder.TheHistory());
-  const EventFilter filter{.from = from, .to = to, .uuids = TRY(call.NamedGpus())};
-  return call.FromStore([history_range, filter, viewer = call.viewer,
-                         node = call.context.recorder.LastNode()](HistoryStore& history_store) {
-    history_store.Complete(*history_range);
-    AddFaults(history_store, filter, *history_range);
-    return viewer.Present(
-        {.summary = history_range->AsSummary(), .warning = history_store.TakeReadError()},
-        [&](const wire::UsageReply& shown) {
-          return api::StatsJson(*node, shown.summary, shown.warning);
-        });
-  });
+      request.context.node, gpus.selectors, gpus.absent, HistoryRange::Span{from, to});
+  history_range->AddRecent(request.context.recorder.TheHistory());
+  const EventFilter filter{.from = from, .to = to, .uuids = TRY(request.SelectedUuids())};
+  return request.RespondFromStore(
+      [history_range, filter, access = request.access,
+       node = request.context.recorder.LastNode()](HistoryStore& history_store) {
+        history_store.Complete(*history_range);
+        AddFaults(history_store, filter, *history_range);
+        return access.UsageResponse(
+            {.summary = history_range->AsSummary(), .warning = history_store.TakeReadError()},
+            [&](const wire::UsageReply& shown) {
+              return api::StatsJson(*node, shown.summary, shown.warning);
+            });
+      });
 }
 
-RouteResult<> SeriesOverTime(const Call& call) {
-  const auto [from, to] = TRY(call.Span(kFullResolutionFor));
-  const PastGpus gpus = TRY(call.SelectorsOfPast());
-  const std::vector<Metric> metrics = TRY(ChosenMetrics(call));
-  const Node& node = call.context.node;
-  const Resolution resolution = TRY(ChosenResolution(
-      call, from, to, HistoryRange(node, gpus.selectors, gpus.absent, {from, to}).DeviceCount()));
-  const HistoryRange::Span span{from, to, resolution, TRY(call.Flag("exact"))};
-  // It can be megabytes in small pieces, which the allocator would otherwise keep.
+Result<net::Response> HistorySeries(const AgentRequest& request) {
+  const auto [from, to] = TRY(request.parameters.Period(kFullResolutionFor));
+  const PastGpus gpus = TRY(request.SelectPastGpus());
+  const std::vector<Metric> metrics = TRY(ChosenMetrics(request));
+  const Node& node = request.context.node;
+  const Resolution resolution = TRY(
+      ChosenResolution(request, from, to,
+                       HistoryRange(node, gpus.selectors, gpus.absent, {from, to}).DeviceCount()));
+  const HistoryRange::Span span{from, to, resolution, TRY(request.parameters.Flag("exact"))};
+  // The range can hold megabytes in small blocks, which the allocator would otherwise keep.
   const std::shared_ptr<HistoryRange> history_range(
       new HistoryRange(node, gpus.selectors, gpus.absent, span), [](const HistoryRange* used) {
         delete used;
         malloc_trim(0);
       });
-  history_range->AddRecent(call.context.recorder.TheHistory());
-  return call.FromStore([history_range, resolution, metrics,
-                         heading = call.context.recorder.LastNode()](HistoryStore& history_store) {
-    history_store.Complete(*history_range);
-    return api::JsonResponse(api::HistoryJson(*heading, history_range->AsSummary(), resolution,
-                                              history_range->AsSeries(), metrics,
-                                              history_store.TakeReadError()));
-  });
+  history_range->AddRecent(request.context.recorder.TheHistory());
+  return request.RespondFromStore(
+      [history_range, resolution, metrics,
+       heading = request.context.recorder.LastNode()](HistoryStore& history_store) {
+        history_store.Complete(*history_range);
+        return api::JsonResponse(api::HistoryJson(*heading, history_range->AsSummary(), resolution,
+                                                  history_range->AsSeries(), metrics,
+                                                  history_store.TakeReadError()));
+      });
 }
 
 }  // namespace gpuward::agent::routes

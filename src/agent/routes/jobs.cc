@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "agent/routes/handlers.h"
-#include "api/shapes.h"
+#include "api/response.h"
 #include "api/usage_shapes.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
@@ -13,66 +13,62 @@ using net::Exchange;
 
 constexpr std::int64_t kMaxJobsInAnswer = 1000;
 
-RouteResult<std::string> JobText(const Call& call, std::string_view name) {
-  std::string text = call.Text(name).value_or("");
-  if (text.size() > kLongestJobText) {
-    return Refusal(400, "bad_parameter",
-                   fmt::format("a job's {} may have {} bytes", name, kLongestJobText));
-  }
-  return text;
+Result<std::string> JobText(const AgentRequest& request, std::string_view name) {
+  return request.parameters.BoundedText(name, kLongestJobText);
 }
 
-RouteResult<std::optional<JobKind>> KindOf(const Call& call) {
-  const std::optional<std::string> word = call.Text("kind");
-  const auto kind = word ? FromWord<JobKind>(*word) : std::nullopt;
-  if (word && !kind) return Refusal(400, "bad_parameter", Quoted(*word) + " is no kind of job");
-  return kind;
+Result<std::optional<JobKind>> KindOf(const AgentRequest& request) {
+  const std::optional<std::string> word = request.parameters.Text("kind");
+  if (!word) return std::nullopt;
+  return TRY(api::ParseChoice<JobKind>("kind", *word));
 }
 
-RouteResult<std::vector<std::string>> DevicesOf(const Call& call) {
-  const std::vector<Selector> selectors = TRY(call.Selectors());
+/// Returns the UUIDs of the whole GPUs and of the partitions that the parameter `gpu` selects.
+Result<std::vector<std::string>> DevicesOf(const AgentRequest& request) {
+  const std::vector<Selector> selectors =
+      TRY(request.parameters.Selectors(request.context.node.gpus));
   std::vector<std::string> devices;
-  for (const Gpu& gpu : Narrow(call.context.node.gpus, selectors)) {
+  for (const Gpu& gpu : Narrow(request.context.node.gpus, selectors)) {
     if (std::ranges::any_of(selectors, [&](const Selector& s) { return Matches(s, gpu); })) {
       devices.push_back(gpu.identity.uuid);
     } else {
       for (const Partition& partition : gpu.sample.partitions) devices.push_back(partition.uuid);
     }
   }
-  if (devices.empty()) return Refusal(404, "unknown_gpu", "there is no GPU to account for");
+  if (devices.empty()) return Fail(ErrorCode::kUnknownGpu, "there is no GPU to account for");
   return devices;
 }
 
-/// A scheduler's hook writes the job that it stops into a report for the job's user.
-enum class Audience { kCaller, kJobsUser };
+/// Who will read the response. A scheduler's hook runs as root, but writes the job that it stops
+/// into a report for the job's owner.
+enum class Audience { kCaller, kJobOwner };
 
-/// Makes the change at a fresh round, and answers once it is stored.
-net::Response AtFreshRound(const Call& call, Audience audience,
-                           std::function<Result<Job>(Recorder&, const Caller&)> change) {
-  return {.later = [&fast_sampling = call.context.fast_sampling, &recorder = call.context.recorder,
-                    caller = call.viewer, audience,
+/// Makes the change after a fresh round, and replies once the change is stored.
+net::Response ChangeJobAtNextRound(const AgentRequest& request, Audience audience,
+                                   std::function<Result<Job>(Recorder&, const Caller&)> change) {
+  return {.later = [&fast_sampling = request.context.fast_sampling,
+                    &recorder = request.context.recorder, caller = request.access, audience,
                     change = std::move(change)](const std::shared_ptr<Exchange>& exchange) {
     fast_sampling.AwaitRound(
         [&recorder, caller, audience, change, exchange] {
           const auto job =
               change(recorder, {*caller.Uid(), caller.IsPrivileged(), caller.SeesAll()});
           if (!job) {
-            exchange->Reply(api::Problem(HttpStatusOf(job.error().code), Word(job.error().code),
-                                         job.error().message));
+            exchange->Reply(api::Problem(job.error()));
             return;
           }
-          const Viewer viewer =
-              audience == Audience::kJobsUser ? caller.OnBehalfOf(job->uid) : caller;
-          recorder.AfterNextTake([&recorder, viewer, job, exchange] {
-            ReplyFromStore(recorder.TheArchive(), exchange,
-                           [viewer, job, node = recorder.LastNode()](HistoryStore& history_store) {
-                             wire::UsageReply records{.jobs = {*job},
-                                                      .warning = history_store.Trouble()};
-                             history_store.CountRuns(records.jobs.front());
-                             return viewer.Present(records, [&](const wire::UsageReply& shown) {
-                               return api::JobJson(*node, shown.jobs.at(0));
-                             });
-                           });
+          const CallerAccess access =
+              audience == Audience::kJobOwner ? caller.OnBehalfOf(job->uid) : caller;
+          recorder.AfterNextTake([&recorder, access, job, exchange] {
+            ReplyFromStore(
+                recorder.TheArchive(), exchange,
+                [access, job, node = recorder.LastNode()](HistoryStore& history_store) {
+                  wire::UsageReply records{.jobs = {*job}, .warning = history_store.Trouble()};
+                  history_store.CountRuns(records.jobs.front());
+                  return access.UsageResponse(records, [&](const wire::UsageReply& shown) {
+                    return api::JobJson(*node, shown.jobs.at(0));
+                  });
+                });
           });
         },
         FastSampling::kTimeoutOfJobs);
@@ -81,53 +77,57 @@ net::Response AtFreshRound(const Call& call, Audience audience,
 
 }  // namespace
 
-RouteResult<> Jobs(const Call& call) {
-  const Viewer& viewer = call.viewer;
-  if (!viewer.SeesAll() && !viewer.Uid()) {
-    return Refusal(403, "not_permitted",
-                   "jobs name their users, so this caller cannot be shown any");
+Result<net::Response> Jobs(const AgentRequest& request) {
+  const CallerAccess& access = request.access;
+  if (!access.SeesAll() && !access.Uid()) {
+    return Fail(ErrorCode::kNotPermitted,
+                "this caller may not see jobs, because they name their users",
+                "ask on the agent's Unix socket");
   }
-  TRY(call.NeedRealAgent("jobs need"));
-  const JobFilter filter{.id = call.Text("id"),
-                         .run = TRY(call.Integer("run", 1, INT32_MAX)),
-                         .uid = viewer.SeesAll() ? std::nullopt : viewer.Uid(),
-                         .user = call.Text("user"),
-                         .from = TRY(call.Span(std::nullopt)).first,
-                         .uuids = TRY(call.NamedGpus()),
-                         .limit = static_cast<std::size_t>(
-                             TRY(call.Integer("limit", 1, kMaxJobsInAnswer)).value_or(100))};
-  Recorder& recorder = call.context.recorder;
+  TRY(request.RequirePermanentAgent("jobs need"));
+  const JobFilter filter{
+      .id = request.parameters.Text("id"),
+      .run = TRY(request.parameters.Integer("run", 1, INT32_MAX)),
+      .uid = access.SeesAll() ? std::nullopt : access.Uid(),
+      .user = request.parameters.Text("user"),
+      .from = TRY(request.parameters.Period(std::nullopt)).first,
+      .uuids = TRY(request.SelectedUuids()),
+      .limit = static_cast<std::size_t>(
+          TRY(request.parameters.Integer("limit", 1, kMaxJobsInAnswer)).value_or(100))};
+  Recorder& recorder = request.context.recorder;
   const std::vector running(recorder.TheJobs().Running().begin(),
                             recorder.TheJobs().Running().end());
-  return call.FromStore(
-      [filter, running, viewer, node = recorder.LastNode()](HistoryStore& history_store) {
+  return request.RespondFromStore(
+      [filter, running, access, node = recorder.LastNode()](HistoryStore& history_store) {
         wire::UsageReply records{.jobs = history_store.Jobs(filter, running),
                                  .warning = history_store.TakeReadError()};
         if (records.jobs.empty() && !records.warning.empty())
           return UnreadableStore("jobs", records.warning);
-        return viewer.Present(std::move(records), [&](const wire::UsageReply& shown) {
+        return access.UsageResponse(std::move(records), [&](const wire::UsageReply& shown) {
           return api::JobsJson(*node, shown.jobs, shown.warning);
         });
       });
 }
 
-RouteResult<> StartJob(const Call& call) {
-  TRY(call.NeedRealAgent("jobs need"));
-  if (!call.context.node.ready) return Refusal(503, "starting", "the agent is still starting");
-  Job job{.kind = TRY(KindOf(call)).value_or(JobKind::kManual),
-          .id = TRY(JobText(call, "id")),
-          .name = TRY(JobText(call, "name")),
-          .uid = *call.viewer.Uid(),
-          .devices = TRY(DevicesOf(call))};
-  if (call.viewer.IsPrivileged()) {  // A hook speaks for the job's user.
-    job.uid = static_cast<std::uint32_t>(TRY(call.Integer("uid", 0, UINT32_MAX)).value_or(job.uid));
-    job.user = TRY(JobText(call, "user"));
-    job.alias = TRY(JobText(call, "alias"));
+Result<net::Response> StartJob(const AgentRequest& request) {
+  TRY(request.RequirePermanentAgent("jobs need"));
+  if (!request.context.node.ready) return Fail(ErrorCode::kStarting, "the agent is still starting");
+  Job job{.kind = TRY(KindOf(request)).value_or(JobKind::kManual),
+          .id = TRY(JobText(request, "id")),
+          .name = TRY(JobText(request, "name")),
+          .uid = *request.access.Uid(),
+          .devices = TRY(DevicesOf(request))};
+  if (request.access.IsPrivileged()) {  // A scheduler's hook names the job's real owner.
+    job.uid = static_cast<std::uint32_t>(
+        TRY(request.parameters.Integer("uid", 0, UINT32_MAX)).value_or(job.uid));
+    job.user = TRY(JobText(request, "user"));
+    job.alias = TRY(JobText(request, "alias"));
   }
-  ProcessTable& processes = call.context.processes;
-  if (job.user.empty()) processes.UserOf(job.uid);  // The look-up has until the round is in.
-  return AtFreshRound(
-      call, Audience::kCaller,
+  ProcessTable& processes = request.context.processes;
+  // This starts the look-up of the user's name, which can then finish during the round.
+  if (job.user.empty()) processes.UserOf(job.uid);
+  return ChangeJobAtNextRound(
+      request, Audience::kCaller,
       [wanted = std::move(job), &processes](Recorder& recorder, const Caller& caller) {
         Job next = wanted;
         const Node& node = *recorder.LastNode();
@@ -138,24 +138,27 @@ RouteResult<> StartJob(const Call& call) {
       });
 }
 
-RouteResult<> StopJob(const Call& call) {
-  TRY(call.NeedRealAgent("jobs need"));
-  const JobName name{TRY(JobText(call, "id")), TRY(KindOf(call)), call.Text("user")};
-  const Audience audience = name.kind ? Audience::kJobsUser : Audience::kCaller;
-  return AtFreshRound(call, audience,
-                      [name, &sampler = call.context.sampler, asked_at = SinceBoot()](
-                          Recorder& recorder, const Caller& caller) {
-                        return recorder.TheJobs().Stop(
-                            name, caller, *recorder.LastNode(),
-                            sampler.RoundsAreSlow() ? std::optional(asked_at) : std::nullopt);
-                      });
+Result<net::Response> StopJob(const AgentRequest& request) {
+  TRY(request.RequirePermanentAgent("jobs need"));
+  const JobName name{TRY(JobText(request, "id")), TRY(KindOf(request)),
+                     request.parameters.Text("user")};
+  const Audience audience = name.kind ? Audience::kJobOwner : Audience::kCaller;
+  return ChangeJobAtNextRound(request, audience,
+                              [name, &sampler = request.context.sampler, asked_at = SinceBoot()](
+                                  Recorder& recorder, const Caller& caller) {
+                                return recorder.TheJobs().Stop(name, caller, *recorder.LastNode(),
+                                                               sampler.RoundsAreSlow()
+                                                                   ? std::optional(asked_at)
+                                                                   : std::nullopt);
+                              });
 }
 
-RouteResult<> Attend(const Call& call) {
-  FastSampling& fast_sampling = call.context.fast_sampling;
-  net::Response done = call.viewer.Present({}, [](const wire::UsageReply&) { return "{}\n"; });
+Result<net::Response> SampleFaster(const AgentRequest& request) {
+  FastSampling& fast_sampling = request.context.fast_sampling;
+  net::Response done =
+      request.access.UsageResponse({}, [](const wire::UsageReply&) { return "{}\n"; });
   fast_sampling.Renew();
-  if (!call.Text("round")) return done;
+  if (!request.parameters.Text("round")) return done;
   return net::Response{.later = [&fast_sampling, done](const std::shared_ptr<Exchange>& exchange) {
     fast_sampling.AwaitRound([exchange, done] { exchange->Reply(done); });
   }};

@@ -1,10 +1,11 @@
-// What the Python package's measure() reads. The package is installed apart from the agent, so this
-// document only ever grows.
+// Writes the document that the Python package's measure() reads. The package is installed apart
+// from the agent, so fields may be added to this document but never changed.
 
 #include "agent/routes/handlers.h"
-#include "api/shapes.h"
+#include "api/response.h"
 #include "base/formats/json_writer.h"
 #include "base/time/clock.h"
+#include "model/device_ref.h"
 
 namespace gpuward::agent::routes {
 namespace {
@@ -23,11 +24,12 @@ void WriteProcesses(JsonWriter& json, const std::vector<Process>& processes,
 }
 
 /// Times are seconds since boot.
-void WriteDevice(JsonWriter& json, const Gpu& gpu, const std::string& partition_uuid,
-                 const Readings& readings) {
-  json.Field("uuid", partition_uuid.empty() ? gpu.identity.uuid : partition_uuid);
+void WriteDevice(JsonWriter& json, DeviceRef device) {
+  const Gpu& gpu = *device.gpu;
+  const std::string partition_uuid = device.partition ? device.Uuid() : "";
+  json.Field("uuid", device.Uuid());
   json.Field("read_at", Seconds(gpu.sample.read_at));
-  json.Field("lists_processes", readings[Metric::kRunningProcesses].has_value());
+  json.Field("lists_processes", device.CurrentReadings()[Metric::kRunningProcesses].has_value());
   WriteProcesses(json, gpu.sample.processes, partition_uuid);
   json.Key("glimpses").Array(gpu.sample.memory_samples, [&](const MemorySample& memory_sample) {
     if (memory_sample.partition_uuid != partition_uuid) return;
@@ -48,18 +50,17 @@ void WriteDevice(JsonWriter& json, const Gpu& gpu, const std::string& partition_
 
 }  // namespace
 
-RouteResult<> Processes(const Call& call) {
-  const Node node = TRY(call.SelectedNode());
+Result<net::Response> Processes(const AgentRequest& request) {
+  const Node node = TRY(request.SelectedNode());
   JsonWriter json;
   json.Object([&] {
     json.Field("agent_pid", node.agent.pid);
     json.Field("pid_namespace", node.agent.pid_namespace);
     json.Key("devices").Array(node.gpus, [&](const Gpu& gpu) {
       if (!IsUp(gpu) || gpu.sample.suspended) return;
-      if (gpu.sample.partitions.empty())
-        json.Object([&] { WriteDevice(json, gpu, "", gpu.sample.readings); });
+      if (gpu.sample.partitions.empty()) json.Object([&] { WriteDevice(json, {&gpu}); });
       for (const Partition& partition : gpu.sample.partitions)
-        json.Object([&] { WriteDevice(json, gpu, partition.uuid, partition.readings); });
+        json.Object([&] { WriteDevice(json, {&gpu, &partition}); });
     });
   });
   return api::JsonResponse(std::move(json).Finish());

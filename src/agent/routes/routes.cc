@@ -5,7 +5,10 @@
 
 #include "agent/routes/handlers.h"
 #include "api/client.h"
+#include "api/openapi.h"
 #include "api/page.h"
+#include "api/response.h"
+#include "api/router.h"
 #include "api/shapes.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
@@ -17,11 +20,11 @@
 namespace gpuward::agent {
 namespace {
 
-using api::Problem;
 using net::Request;
 using net::Response;
 
-// A web page can point a name of its own at 127.0.0.1, but cannot hide that name from us.
+/// Detects DNS rebinding. A web site can point its own name at 127.0.0.1, but the visitor's browser
+/// still sends that name in the Host header.
 bool HostIsForeign(const Request& request, const config::Config& config) {
   if (!request.peer.to_loopback || request.host.empty()) return false;
   const std::string host = net::HostOf(request.host);
@@ -29,134 +32,148 @@ bool HostIsForeign(const Request& request, const config::Config& config) {
          host != Lower(config.node_name) && host != Lower(HostName());
 }
 
-RouteResult<> Metrics(const Call& call) {
-  const config::Config& config = call.context.config;
-  return call.context.metrics.Answer(call.request, config.dcgm_counters,
-                                     config.policy.Serves(config::Dialect::kXpum));
+Result<Response> Metrics(const AgentRequest& request) {
+  const config::Config& config = request.context.config;
+  return request.context.metrics.Answer(request.http, config.dcgm_counters,
+                                        config.policy.Serves(config::Dialect::kXpum));
 }
 
-RouteResult<> Gpus(const Call& call) {
-  return api::JsonResponse(api::GpusJson(TRY(call.SelectedNode()), SinceBoot()));
+Result<Response> Gpus(const AgentRequest& request) {
+  return api::JsonResponse(api::GpusJson(TRY(request.SelectedNode()), SinceBoot()));
 }
 
-RouteResult<> Topology(const Call& call) {
-  return api::JsonResponse(api::TopologyJson(TRY(call.SelectedNode())));
+Result<Response> Topology(const AgentRequest& request) {
+  return api::JsonResponse(api::TopologyJson(TRY(request.SelectedNode())));
 }
 
-RouteResult<> Page(const Call& call) {
-  return api::AgentPage(net::TakesGzip(call.request.accept_encoding));
+Result<Response> Page(const AgentRequest& request) {
+  return api::AgentPage(net::TakesGzip(request.http.accept_encoding));
 }
 
-RouteResult<> Meanings(const Call&) { return api::JsonResponse(api::CatalogueJson()); }
+Result<Response> MetricCatalogue(const AgentRequest&) {
+  return api::JsonResponse(api::CatalogueJson());
+}
 
-RouteResult<> Alive(const Call&) { return api::TextResponse("ok\n"); }
+Result<Response> Alive(const AgentRequest&) { return api::TextResponse("ok\n"); }
 
-RouteResult<> Ready(const Call& call) {
-  if (!call.context.first_round_done)
-    return Refusal(503, "starting", "the first round is not complete");
-  if (std::ranges::none_of(call.context.node.gpus, IsUp)) {
-    return Refusal(503, "no_readings", "no GPU is giving readings; /v1/gpus says why");
+Result<Response> Ready(const AgentRequest& request) {
+  if (!request.context.first_round_done)
+    return Fail(ErrorCode::kStarting, "the first round is not complete");
+  if (std::ranges::none_of(request.context.node.gpus, IsUp)) {
+    return Fail(ErrorCode::kNoReadings, "no GPU has readings", "/v1/gpus says why");
   }
   return api::TextResponse("ok\n");
 }
 
-RouteResult<> Snapshot(const Call& call) {
-  Node node = TRY(call.SelectedNode());
-  if (call.request.peer.is_server) {
-    // Without this host's clock, the readings' ages can be counted only up to the snapshot's time.
+Result<Response> Snapshot(const AgentRequest& request) {
+  Node node = TRY(request.SelectedNode());
+  if (request.http.peer.is_server) {
+    // The server lacks this host's clock, so it can count the readings' ages only up to the
+    // snapshot's time. Moving that time to the present makes the ages right.
     const auto now = SinceBoot();
     node.time += now - std::exchange(node.taken_at, now);
   }
   return api::EncodedResponse(wire::Encode(node));
 }
 
-RouteResult<> Roll(const Call& call) {
-  if (!call.viewer.IsPrivileged())
-    return Refusal(403, "not_permitted", "it is another user's agent");
-  return api::EncodedResponse(wire::Encode(call.context.sampler.CallRoll()));
+Result<Response> ListGpuInventory(const AgentRequest& request) {
+  TRY(request.RequirePrivilegedCaller());
+  return api::EncodedResponse(wire::Encode(request.context.sampler.CallRoll()));
 }
 
-RouteResult<> Yield(const Call& call) {
-  if (!call.viewer.IsPrivileged())
-    return Refusal(403, "not_permitted", "it is another user's agent");
-  if (call.context.node.source != Source::kOnDemand) {
-    return Refusal(409, "not_on_demand", "only an on-demand agent yields");
+Result<Response> ExitOnDemandAgent(const AgentRequest& request) {
+  TRY(request.RequirePrivilegedCaller());
+  if (request.context.node.source != Source::kOnDemand) {
+    return Fail(ErrorCode::kNotOnDemand, "only an on-demand agent exits on request");
   }
-  call.context.leave();
+  request.context.exit_soon();
   return api::TextResponse("ok\n");
 }
 
-RouteResult<> Index(const Call& call);
+Result<Response> ListRoutes(const AgentRequest& request);
+Result<Response> OpenApi(const AgentRequest& request);
 
-struct Route {
-  bool IsInternal() const { return path.starts_with("/internal/"); }
-
-  std::string_view path;
-  RouteResult<> (*answer)(const Call&);
-  std::string_view parameters = {};
-  std::string_view method = "GET";
+struct AgentRoute {
+  api::Route route;
+  Result<Response> (*handler)(const AgentRequest&);
 };
 
-constexpr auto kRoutes = std::to_array<Route>({
-    {"/metrics", Metrics},
-    {"/v1/gpus", Gpus, "gpu"},
-    {"/v1/metrics", Meanings},
-    {"/v1/topology", Topology, "gpu"},
-    {"/v1/health", routes::NodeHealth, "gpu"},
-    {api::kEventsRoute, routes::Events, "gpu since until after limit"},
-    {"/v1/events/stream", routes::EventStream, "gpu since after"},
-    {api::kStatsRoute, routes::Stats, "gpu since until"},
-    {"/v1/history", routes::SeriesOverTime, "gpu since until resolution metric exact"},
-    {api::kJobsRoute, routes::Jobs, "gpu id user run since limit"},
-    {api::kAuditRoute, routes::Audit, api::kAuditParameters},
-    {api::kCommandsRoute, routes::RunCommand, api::kCommandParameters, "POST"},
-    {"/healthz", Alive},
-    {"/readyz", Ready},
-    {"/", Page},
-    {"/v1", Index},
-    {api::kSnapshotRoute, Snapshot},
-    {"/internal/processes", routes::Processes},
-    {api::kGpuInventoryRoute, Roll},
-    {api::kYieldRoute, Yield, "", "POST"},
-    {api::kAttendRoute, routes::Attend, "round", "POST"},
-    {api::kStartJobRoute, routes::StartJob, "gpu kind id name alias uid user", "POST"},
-    {api::kStopJobRoute, routes::StopJob, "kind id user", "POST"},
-    {api::kEnrolledRoute, routes::Enrolled, "", "POST"},
-    {api::kOperatorPauseRoute, routes::PauseForGpuOperator, "label", "POST"},
-    {api::kOperatorResumeRoute, routes::ResumeAfterGpuOperator, "", "POST"},
+// clang-format off
+constexpr auto kRoutes = std::to_array<AgentRoute>({
+    {{"GET", "/metrics", "", "text/plain", "Returns the metrics for Prometheus."}, Metrics},
+    {{"GET", "/v1/gpus", "gpu", "Gpus", "Returns the GPUs and their readings."}, Gpus},
+    {{"GET", "/v1/metrics", "", "Catalogue", "Says what each metric means."}, MetricCatalogue},
+    {{"GET", "/v1/topology", "gpu", "Topology", "Says how the GPUs are connected."}, Topology},
+    {{"GET", "/v1/health", "gpu", "NodeHealth", "Returns the GPUs' health."}, routes::NodeHealth},
+    {{"GET", api::kEventsRoute, "gpu since until after limit", "Events",
+      "Returns past events, oldest first."}, routes::Events},
+    {{"GET", "/v1/events/stream", "gpu since after", "text/event-stream",
+      "Streams events. The data of each is a StreamedEvent."}, routes::EventStream},
+    {{"GET", api::kStatsRoute, "gpu since until", "Stats",
+      "Summarises the GPUs' use over a period."}, routes::Stats},
+    {{"GET", "/v1/history", "gpu since until resolution metric exact", "History",
+      "Returns time series of past readings."}, routes::HistorySeries},
+    {{"GET", api::kJobsRoute, "gpu id user run since limit", "Jobs",
+      "Summarises each job, newest first."}, routes::Jobs},
+    {{"GET", api::kAuditRoute, api::kAuditParameters, "Audit",
+      "Returns the audit log. It is served only on the Unix socket."}, routes::Audit},
+    {{"POST", api::kCommandsRoute, api::kCommandParameters, "Receipt",
+      "Changes GPUs. It is served only on the Unix socket."}, routes::RunCommand},
+    {{"GET", "/healthz", "", "text/plain", "Succeeds whenever the agent is running."}, Alive},
+    {{"GET", "/readyz", "", "text/plain", "Succeeds if at least one GPU has readings."}, Ready},
+    {{"GET", "/", "", "text/html", "Returns the web page."}, Page},
+    {{"GET", "/openapi.json", "", "OpenApi", "Returns this description."}, OpenApi},
+    {{"GET", "/v1", "", "text/plain", "Lists the routes that accept GET."}, ListRoutes},
+    {{"GET", api::kSnapshotRoute}, Snapshot},
+    {{"GET", "/internal/processes"}, routes::Processes},
+    {{"GET", api::kGpuInventoryRoute}, ListGpuInventory},
+    {{"POST", api::kYieldRoute}, ExitOnDemandAgent},
+    {{"POST", api::kAttendRoute, "round"}, routes::SampleFaster},
+    {{"POST", api::kStartJobRoute, "gpu kind id name alias uid user"}, routes::StartJob},
+    {{"POST", api::kStopJobRoute, "kind id user"}, routes::StopJob},
+    {{"POST", api::kEnrolledRoute}, routes::ReloadEnrolment},
+    {{"POST", api::kOperatorPauseRoute, "label"}, routes::PauseForGpuOperator},
+    {{"POST", api::kOperatorResumeRoute}, routes::ResumeAfterGpuOperator},
 });
+// clang-format on
 
-RouteResult<> Index(const Call& call) {
+const api::Router& AgentRouter() {
+  static const api::Router router(kRoutes);
+  return router;
+}
+
+Result<Response> ListRoutes(const AgentRequest& request) {
   std::string text = fmt::format("gpuward {}{}\n\n", Version(),
-                                 call.context.node.simulation.empty() ? "" : " (simulated)");
-  for (const Route& route : kRoutes) {
-    if (!route.IsInternal() && route.answer != Index && route.method == "GET")
+                                 request.context.node.simulation.empty() ? "" : " (simulated)");
+  for (const auto& [route, handler] : kRoutes) {
+    if (!api::IsInternalPath(route.path) && handler != ListRoutes && route.method == "GET")
       text.append(route.path) += '\n';
   }
   return api::TextResponse(std::move(text));
+}
+
+Result<Response> OpenApi(const AgentRequest&) {
+  return api::JsonResponse(api::OpenApiJson(
+      "gpuward's agent",
+      "The agent uses no tokens. What a caller may see and do depends on how the caller connects.",
+      AgentRouter().Routes()));
 }
 
 }  // namespace
 
 Response Answer(const Request& request, const RouteContext& context) {
   if (HostIsForeign(request, context.config)) {
-    return Problem(403, "foreign_host",
-                   "on loopback, Host must be localhost, a loopback address or this node's name");
+    return api::Problem(
+        {ErrorCode::kForeignHost,
+         "on loopback, the Host header must be localhost, a loopback address or this node's name"});
   }
-  const auto* route = std::ranges::find(kRoutes, request.path, &Route::path);
-  if (route == kRoutes.end() ||
-      (route->IsInternal() && !request.peer.uid && !request.peer.is_server)) {
-    return Problem(404, "unknown_route",
-                   "there is nothing at " + Quoted(request.path) + "; see /v1");
-  }
-  if (request.method == route->method) {
-    const RouteResult<Call> call = Call::Parse(request, context, route->parameters);
-    RouteResult<> outcome = call ? route->answer(*call) : std::unexpected(call.error());
-    return std::move(outcome ? *outcome : outcome.error());
-  }
-  Response refusal = Problem(405, "method_not_allowed", fmt::format("use {}", route->method));
-  refusal.headers = route->method == "GET" ? "Allow: GET, HEAD\r\n" : "Allow: POST\r\n";
-  return refusal;
+  if (api::IsInternalPath(request.path) && !request.peer.uid && !request.peer.is_server)
+    return api::UnknownRoute(request.path);
+  return AgentRouter().Dispatch(request, [&](api::Router::Match match) {
+    if (!match.parameters) return api::Problem(match.parameters.error());
+    return api::ResponseOrProblem(kRoutes[match.row].handler(
+        {request, context, *std::move(match.parameters), CallerAccess(request, context.privacy)}));
+  });
 }
 
 }  // namespace gpuward::agent

@@ -1,7 +1,8 @@
-// What the agent answers, and to whom. Nothing here calls a driver or waits.
+// Answers the agent's HTTP requests from its table of routes. It runs on the event loop, so no
+// handler calls a driver or blocks.
 #pragma once
 
-#include "agent/routes/call.h"
+#include "agent/routes/request.h"
 
 namespace gpuward::agent {
 

@@ -1,4 +1,4 @@
-// What is said of the whole fleet.
+// The handlers that describe the fleet from the nodes' last reports, without asking any node.
 
 #include <algorithm>
 
@@ -12,18 +12,21 @@
 namespace gpuward::server::routes {
 namespace {
 
-using Visit = std::function<void(const std::function<void(const NodeEntry&, NodeView)>&)>;
+/// Calls its argument once for each node.
+using ForEachNode = std::function<void(const std::function<void(const NodeEntry&, NodeView)>&)>;
 
-/// For `co_await`. `render` runs off the loop, and visits the nodes as they were at this call.
-auto Render(const Call& call, bool with_gpus, std::function<net::Response(const Visit&)> render) {
-  NodeRegistry& registry = call.services.registry;
-  const auto members = std::make_shared<std::vector<std::shared_ptr<const NodeEntry>>>();
-  members->reserve(registry.All().size());
-  for (const auto& [name, entry] : registry.All()) members->push_back(entry);
-  return call.services.rendering.Run(
-      [members, with_gpus, liveness = registry.TheLiveness(), render = std::move(render)] {
+/// Returns an awaitable that runs `render` on the background thread. `render` sees the nodes as
+/// they were when this function was called.
+auto RenderOffLoop(const ServerRequest& request, bool with_gpus,
+                   std::function<net::Response(const ForEachNode&)> render) {
+  NodeRegistry& registry = request.services.registry;
+  const auto entries = std::make_shared<std::vector<std::shared_ptr<const NodeEntry>>>();
+  entries->reserve(registry.All().size());
+  for (const auto& [name, entry] : registry.All()) entries->push_back(entry);
+  return request.services.background.Run(
+      [entries, with_gpus, liveness = registry.TheLiveness(), render = std::move(render)] {
         return render([&, now = std::chrono::system_clock::now()](const auto& each) {
-          for (const auto& entry : *members) {
+          for (const auto& entry : *entries) {
             if (!entry->spec.removed) each(*entry, ViewOf(*entry, liveness, now, with_gpus));
           }
         });
@@ -31,18 +34,12 @@ auto Render(const Call& call, bool with_gpus, std::function<net::Response(const 
 }
 
 template <typename Enum>
-RouteResult<std::vector<Enum>> ChosenWords(const Call& call, std::string_view name) {
-  const std::string text = Lower(call.arguments.Text(name).value_or(""));
+Result<std::vector<Enum>> ParseChoices(const ServerRequest& request, std::string_view name) {
+  const std::string text = Lower(request.parameters.Text(name).value_or(""));
   std::vector<Enum> chosen;
   for (const std::string_view word :
-       text.empty() ? std::vector<std::string_view>() : Split(text, ',')) {
-    const auto value = FromWord<Enum>(Trim(word));
-    if (!value)
-      return Refusal(400, "bad_parameter",
-                     fmt::format("{}: {} is none of {}", name, Quoted(word),
-                                 gpuward::Join(kWords<Enum>, ", ")));
-    chosen.push_back(*value);
-  }
+       text.empty() ? std::vector<std::string_view>() : Split(text, ','))
+    chosen.push_back(TRY(api::ParseChoice<Enum>(name, Trim(word))));
   return chosen;
 }
 
@@ -68,10 +65,10 @@ struct NodeFilter {
   std::int64_t free;
 };
 
-/// Health and readings are of connected nodes alone.
-struct Totals {
-  explicit Totals(const Visit& visit) {
-    visit([&](const NodeEntry& entry, const NodeView& node) {
+/// Sums over all nodes. Health, allocation and readings count only the connected nodes.
+struct FleetTotals {
+  explicit FleetTotals(const ForEachNode& for_each_node) {
+    for_each_node([&](const NodeEntry& entry, const NodeView& node) {
       ++nodes[static_cast<std::size_t>(node.state)];
       simulated += static_cast<int>(node.summary.simulated);
       gpus += node.gpus;
@@ -93,7 +90,7 @@ struct Totals {
     }
   }
 
-  /// A mean for a ratio, and otherwise a sum. Only for those that some GPU has.
+  /// Reports the mean utilization and the other metrics' sums. Skips a metric that no GPU has.
   void EachReading(const std::function<void(Metric, double)>& each) const {
     for (const auto& [metric, sum, count] : readings) {
       if (count > 0) each(metric, metric == Metric::kUtilization ? sum / count : sum);
@@ -114,8 +111,8 @@ struct Totals {
                                                            {Metric::kPower, 0, 0}}};
 };
 
-net::Response SummaryOf(const Visit& visit) {
-  const Totals totals(visit);
+net::Response RenderSummary(const ForEachNode& for_each_node) {
+  const FleetTotals totals(for_each_node);
   JsonWriter json;
   const auto by_word = [&](std::string_view key, const auto& words, const auto& counts) {
     json.Key(key).Object([&] {
@@ -139,8 +136,8 @@ net::Response SummaryOf(const Visit& visit) {
   return api::JsonResponse(std::move(json).Finish());
 }
 
-net::Response MetricsOf(const Visit& visit) {
-  const Totals totals(visit);
+net::Response RenderMetrics(const ForEachNode& for_each_node) {
+  const FleetTotals totals(for_each_node);
   std::string page;
   const auto family = [&](std::string_view name, std::string_view help) {
     page +=
@@ -178,11 +175,11 @@ net::Response MetricsOf(const Visit& visit) {
           .body = std::make_shared<std::string>(std::move(page))};
 }
 
-// The address is the one that the node connects from. If it could name one, it could have
-// Prometheus take another machine's series for its own.
-net::Response TargetsOf(const Visit& visit) {
+// A target has the address from which its node connects. A node that could choose the address could
+// make Prometheus record another machine's series under the node's name.
+net::Response RenderTargets(const ForEachNode& for_each_node) {
   std::vector<std::pair<std::string, NodeView>> targets;
-  visit([&](const NodeEntry& entry, NodeView node) {
+  for_each_node([&](const NodeEntry& entry, NodeView node) {
     const std::string& listen = node.summary.listen;
     const auto port = ParseInteger(listen.substr(listen.rfind(':') + 1));
     if (entry.spec.revoked_at || port < 1 || port > UINT16_MAX) return;
@@ -205,53 +202,61 @@ net::Response TargetsOf(const Visit& visit) {
 
 }  // namespace
 
-Answering OneNode(const Call& call) {
-  const auto entry = co_await OrRefuse(call.TheNode());
-  const wire::ApiReply answers{.nodes = {call.View(*entry, true)}};
-  co_return api::Present(call.encoded, answers,
-                         [&] { return api::NodesJson(answers.nodes, true); });
+AsyncResponse OneNode(const ServerRequest& request) {
+  const auto entry = co_await Try(request.NodeInPath());
+  const wire::ApiReply reply{.nodes = {request.View(*entry, true)}};
+  co_return api::EncodedOrJson(request.encoded, reply,
+                               [&] { return api::NodesJson(reply.nodes, true); });
 }
 
-Answering Nodes(const Call& call) {
-  NodeFilter filter{.hosts = co_await OrRefuse(call.Hosts()),
+AsyncResponse Nodes(const ServerRequest& request) {
+  NodeFilter filter{.hosts = co_await Try(request.Hosts()),
                     .states = {},
                     .healths = {},
-                    .model = call.arguments.Text("model").value_or(""),
+                    .model = request.parameters.Text("model").value_or(""),
                     .free = 0};
-  filter.states = co_await OrRefuse(ChosenWords<NodeState>(call, "state"));
-  filter.healths = co_await OrRefuse(ChosenWords<Health>(call, "health"));
-  filter.free = (co_await OrRefuse(call.arguments.Integer("free", 0, INT32_MAX))).value_or(0);
-  const bool with_gpus = co_await OrRefuse(call.arguments.Flag("gpus"));
-  co_return co_await Render(
-      call, with_gpus, [filter, with_gpus, encoded = call.encoded](const Visit& visit) {
-        wire::ApiReply answers;
-        visit([&](const NodeEntry& entry, NodeView node) {
-          if (filter.Admits(entry, node)) answers.nodes.push_back(std::move(node));
+  filter.states = co_await Try(ParseChoices<NodeState>(request, "state"));
+  filter.healths = co_await Try(ParseChoices<Health>(request, "health"));
+  filter.free = (co_await Try(request.parameters.Integer("free", 0, INT32_MAX))).value_or(0);
+  const bool with_gpus = co_await Try(request.parameters.Flag("gpus"));
+  co_return co_await RenderOffLoop(
+      request, with_gpus,
+      [filter, with_gpus, encoded = request.encoded](const ForEachNode& for_each_node) {
+        wire::ApiReply reply;
+        for_each_node([&](const NodeEntry& entry, NodeView node) {
+          if (filter.Admits(entry, node)) reply.nodes.push_back(std::move(node));
         });
-        return api::Present(encoded, answers,
-                            [&] { return api::NodesJson(answers.nodes, with_gpus); });
+        return api::EncodedOrJson(encoded, reply,
+                                  [&] { return api::NodesJson(reply.nodes, with_gpus); });
       });
 }
 
-Answering Map(const Call& call) {
-  co_return co_await Render(call, false, [gzip = call.gzip](const Visit& visit) {
-    JsonWriter json;
-    json.Object([&] {
-      json.Key("nodes").Array(std::array{visit}, [&](const Visit& all) {
-        all([&](const NodeEntry& entry, const NodeView& node) {
-          api::WriteMapNode(json, node, entry.status.summary.gpus);
+AsyncResponse Map(const ServerRequest& request) {
+  co_return co_await RenderOffLoop(
+      request, false, [gzip = request.gzip](const ForEachNode& for_each_node) {
+        JsonWriter json;
+        json.Object([&] {
+          json.Key("nodes").Array(std::array{for_each_node}, [&](const ForEachNode& all) {
+            all([&](const NodeEntry& entry, const NodeView& node) {
+              api::WriteMapNode(json, node, entry.status.summary.gpus);
+            });
+          });
         });
+        std::string text = std::move(json).Finish();
+        net::Response response = api::JsonResponse(gzip ? net::Gzip(text) : std::move(text));
+        if (gzip) response.headers = "Cache-Control: no-store\r\nContent-Encoding: gzip\r\n";
+        return response;
       });
-    });
-    std::string text = std::move(json).Finish();
-    net::Response response = api::JsonResponse(gzip ? net::Gzip(text) : std::move(text));
-    if (gzip) response.headers = "Cache-Control: no-store\r\nContent-Encoding: gzip\r\n";
-    return response;
-  });
 }
 
-Answering Summary(const Call& call) { co_return co_await Render(call, false, SummaryOf); }
-Answering Metrics(const Call& call) { co_return co_await Render(call, false, MetricsOf); }
-Answering Targets(const Call& call) { co_return co_await Render(call, false, TargetsOf); }
+AsyncResponse Summary(const ServerRequest& request) {
+  co_return co_await RenderOffLoop(request, false, RenderSummary);
+}
+AsyncResponse Metrics(const ServerRequest& request) {
+  co_return co_await RenderOffLoop(request, false, RenderMetrics);
+}
+AsyncResponse Targets(const ServerRequest& request) {
+  co_return co_await RenderOffLoop(request, false, RenderTargets);
+}
 
 }  // namespace gpuward::server::routes

@@ -1,39 +1,40 @@
-// The routes, by the file that has them.
+// The server's route handlers, by the file that defines them. The table of routes gives each
+// handler's path, parameters and role. Handlers run on the event loop.
 #pragma once
 
-#include "server/routes/call.h"
+#include "server/routes/request.h"
 
 namespace gpuward::server::routes {
 
 // fleet.cc
-Answering Nodes(const Call& call);
-Answering OneNode(const Call& call);
-Answering Summary(const Call& call);
-Answering Map(const Call& call);
-Answering Metrics(const Call& call);
-Answering Targets(const Call& call);
+AsyncResponse Nodes(const ServerRequest& request);
+AsyncResponse OneNode(const ServerRequest& request);
+AsyncResponse Summary(const ServerRequest& request);
+AsyncResponse Map(const ServerRequest& request);
+AsyncResponse Metrics(const ServerRequest& request);
+AsyncResponse Targets(const ServerRequest& request);
 
 // node.cc
-Answering Gpus(const Call& call);
-Answering NodeHealth(const Call& call);
-Answering Topology(const Call& call);
-Answering Events(const Call& call);
+AsyncResponse Gpus(const ServerRequest& request);
+AsyncResponse NodeHealth(const ServerRequest& request);
+AsyncResponse Topology(const ServerRequest& request);
+AsyncResponse Events(const ServerRequest& request);
 
 // commands.cc
-Answering RunCommand(const Call& call);
-Answering Audit(const Call& call);
+AsyncResponse RunCommand(const ServerRequest& request);
+AsyncResponse Audit(const ServerRequest& request);
 
-// terms.cc
-Answering Declare(const Call& call);
-Answering Drain(const Call& call);
-Answering Resume(const Call& call);
-Answering Revoke(const Call& call);
-Answering Remove(const Call& call);
+// node_changes.cc
+AsyncResponse Declare(const ServerRequest& request);
+AsyncResponse Drain(const ServerRequest& request);
+AsyncResponse Resume(const ServerRequest& request);
+AsyncResponse Revoke(const ServerRequest& request);
+AsyncResponse Remove(const ServerRequest& request);
 
 // tokens.cc
-Answering ListTokens(const Call& call);
-Answering CreateToken(const Call& call);
-Answering RevokeToken(const Call& call);
-Answering Join(const Call& call);
+AsyncResponse ListTokens(const ServerRequest& request);
+AsyncResponse CreateToken(const ServerRequest& request);
+AsyncResponse RevokeToken(const ServerRequest& request);
+AsyncResponse Join(const ServerRequest& request);
 
 }  // namespace gpuward::server::routes

@@ -1,7 +1,8 @@
-// What is asked of one node at that moment. Its answer is decoded and written anew, so that it
-// cannot pass for another's.
+// The handlers that pass a query on to one node. The server decodes the node's answer and writes
+// the document itself, so that a node cannot pose as another node.
 
 #include "api/health_shapes.h"
+#include "api/shapes.h"
 #include "model/selector.h"
 #include "server/routes/handlers.h"
 #include "wire/records/records.h"
@@ -10,23 +11,26 @@
 namespace gpuward::server::routes {
 namespace {
 
-RouteResult<std::shared_ptr<const NodeEntry>> ConnectedNode(const Call& call) {
-  std::shared_ptr<const NodeEntry> entry = TRY(call.TheNode());
-  if (const Result<> connected = CheckConnected(call.View(*entry)); !connected)
-    return Refusal(409, Word(connected.error().code), connected.error().message);
+Result<std::shared_ptr<const NodeEntry>> ConnectedNode(const ServerRequest& request) {
+  std::shared_ptr<const NodeEntry> entry = TRY(request.NodeInPath());
+  TRY(CheckConnected(request.View(*entry)));
   return entry;
 }
 
-RouteResult<std::string> BodyOf(wire::NodeQueryResult result) {
-  if (result.status == 200) return std::move(result.body);
+/// Passes on a node's error with the node's code. The status is kept only for a fault of the
+/// request or a timeout. Any other status would seem to be about the server, so it becomes 502.
+net::Response ForwardProblem(const wire::NodeQueryResult& result) {
   const Error error = api::FromProblem({result.status, result.body.substr(0, 4096)});
-  const bool about_request = result.status == 400 || result.status == 404 || result.status == 504;
-  return Refusal(about_request ? result.status : 502, Word(error.code), error.message);
+  const bool keeps_status = result.status == 400 || result.status == 404 || result.status == 504;
+  return api::Problem(keeps_status ? result.status : 502, Word(error.code), error.message);
 }
 
-RouteResult<Node> NodeIn(const Call& call, const NodeEntry& entry, wire::NodeQueryResult result) {
-  auto node = wire::Decode(TRY(BodyOf(std::move(result))));
-  if (!node) return Refusal(502, "bad_answer", node.error());
+/// Decodes a node's snapshot, removes its processes, adds the GPUs that are only declared, and then
+/// applies the parameter `gpu`.
+Result<Node> ReadSnapshot(const ServerRequest& request, const NodeEntry& entry,
+                          std::string_view bytes) {
+  auto node = wire::Decode(bytes);
+  if (!node) return Fail(ErrorCode::kBadAnswer, node.error());
   node->name = entry.name;
   node->agent = {.version = node->agent.version,
                  .store_error = node->agent.store_error,
@@ -37,51 +41,56 @@ RouteResult<Node> NodeIn(const Call& call, const NodeEntry& entry, wire::NodeQue
        entry.spec.declared && number < entry.spec.declared->gpus; ++number) {
     Gpu& gpu = node->gpus.emplace_back(Gpu{.identity = {fmt::format("declared-{}", number)},
                                            .sample = {.readings = Readings(Missing::kError)}});
-    AddReason(gpu, {"never_reported", "it is declared, but the node has never reported it",
-                    "look for it on the node, or correct the count with `gpuward nodes declare`",
-                    entry.status.since, Health::kLost});
+    AddReason(gpu,
+              {"never_reported", "the GPU is declared, but the node has never reported it",
+               "look for the GPU on the node, or correct the count with `gpuward nodes declare`",
+               entry.status.since, Health::kLost});
   }
-  if (const std::optional<std::string> text = call.arguments.Text("gpu")) {
-    const auto selectors = ParseSelectors(*text);
-    if (!selectors) return Refusal(400, "bad_selector", selectors.error().message);
-    if (const auto matched = CheckEachMatches(*selectors, node->gpus); !matched)
-      return Refusal(404, "unknown_gpu", matched.error().message);
-    node->gpus = Narrow(std::move(node->gpus), *selectors);
+  if (request.parameters.Text("gpu")) {
+    const std::vector<Selector> selectors = TRY(request.parameters.Selectors(node->gpus));
+    node->gpus = Narrow(std::move(node->gpus), selectors);
   }
   return *std::move(node);
 }
 
-Answering WithSnapshot(const Call& call, std::string (*json)(const Node&)) {
-  const auto entry = co_await OrRefuse(ConnectedNode(call));
-  wire::NodeQueryResult result =
-      co_await call.services.relay.Ask(*entry, {.route = std::string(api::kSnapshotRoute)});
-  const Node node = co_await OrRefuse(NodeIn(call, *entry, std::move(result)));
-  co_return call.encoded ? api::EncodedResponse(wire::Encode(node)) : api::JsonResponse(json(node));
+AsyncResponse RespondFromSnapshot(const ServerRequest& request, std::string (*json)(const Node&)) {
+  const auto entry = co_await Try(ConnectedNode(request));
+  const wire::NodeQueryResult result =
+      co_await request.services.relay.Ask(*entry, {.route = std::string(api::kSnapshotRoute)});
+  if (result.status != 200) co_return ForwardProblem(result);
+  const Node node = co_await Try(ReadSnapshot(request, *entry, result.body));
+  co_return request.encoded ? api::EncodedResponse(wire::Encode(node))
+                            : api::JsonResponse(json(node));
 }
 
 }  // namespace
 
-Answering Gpus(const Call& call) {
-  return WithSnapshot(call, [](const Node& node) { return api::GpusJson(node, node.taken_at); });
+AsyncResponse Gpus(const ServerRequest& request) {
+  return RespondFromSnapshot(request,
+                             [](const Node& node) { return api::GpusJson(node, node.taken_at); });
 }
 
-Answering NodeHealth(const Call& call) { return WithSnapshot(call, api::HealthJson); }
+AsyncResponse NodeHealth(const ServerRequest& request) {
+  return RespondFromSnapshot(request, api::HealthJson);
+}
 
-Answering Topology(const Call& call) { return WithSnapshot(call, api::TopologyJson); }
+AsyncResponse Topology(const ServerRequest& request) {
+  return RespondFromSnapshot(request, api::TopologyJson);
+}
 
-Answering Events(const Call& call) {
-  const auto entry = co_await OrRefuse(ConnectedNode(call));
+AsyncResponse Events(const ServerRequest& request) {
+  const auto entry = co_await Try(ConnectedNode(request));
   api::Parameters parameters;
   for (const std::string_view name : {"gpu", "since", "until", "after", "limit"}) {
-    if (std::optional<std::string> text = call.arguments.Text(name))
+    if (std::optional<std::string> text = request.parameters.Text(name))
       parameters.emplace_back(name, *std::move(text));
   }
-  wire::NodeQueryResult result = co_await call.services.relay.Ask(
+  const wire::NodeQueryResult result = co_await request.services.relay.Ask(
       *entry, {.route = std::string(api::kEventsRoute), .parameters = api::QueryOf(parameters)});
-  const auto records =
-      wire::DecodeRecord<wire::UsageReply>(co_await OrRefuse(BodyOf(std::move(result))));
-  if (!records) co_return Refusal(502, "bad_answer", "the node's answer is damaged");
-  if (call.encoded)
+  if (result.status != 200) co_return ForwardProblem(result);
+  const auto records = wire::DecodeRecord<wire::UsageReply>(result.body);
+  if (!records) co_return Fail(ErrorCode::kBadAnswer, "the node's answer is damaged");
+  if (request.encoded)
     co_return api::EncodedResponse(
         wire::Encode(wire::UsageReply{.events = records->events, .warning = records->warning}));
   const Node heading{.name = entry->name,

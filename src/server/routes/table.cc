@@ -1,6 +1,9 @@
 #include "server/routes/table.h"
 
+#include "api/fleet_shapes.h"
+#include "api/openapi.h"
 #include "api/page.h"
+#include "api/router.h"
 #include "base/log.h"
 #include "base/text/strings.h"
 #include "net/http/gzip.h"
@@ -12,171 +15,177 @@ namespace {
 using namespace std::chrono_literals;
 using enum Role;
 
-constexpr auto kLongestCommand = 11min;
+constexpr auto kMaxCommandTime = 11min;
 
-Answering Alive(const Call&) {
-  co_return net::Response{.content_type = "text/plain; charset=utf-8",
-                          .body = std::make_shared<std::string>("ok\n")};
+AsyncResponse Alive(const ServerRequest&) { co_return api::TextResponse("ok\n"); }
+
+AsyncResponse Page(const ServerRequest& request) { co_return api::ServerPage(request.gzip); }
+
+AsyncResponse MetricCatalogue(const ServerRequest&) {
+  co_return api::JsonResponse(api::CatalogueJson());
 }
 
-Answering Page(const Call& call) { co_return api::ServerPage(call.gzip); }
+AsyncResponse OpenApi(const ServerRequest& request);
 
-Answering Meanings(const Call&) { co_return api::JsonResponse(api::CatalogueJson()); }
+struct ServerRoute {
+  api::Route route;
+  AsyncResponse (*handler)(const ServerRequest&);
+};
 
-Answering Description(const Call&) {
-  static const net::Response description = api::JsonResponse(OpenApiJson());
+// clang-format off
+constexpr auto kRoutes = std::to_array<ServerRoute>({
+    {{"GET", "/", "", "text/html", "Returns the web page."}, Page},
+    {{"GET", "/v1/metrics", "", "Catalogue", "Says what each metric means."}, MetricCatalogue},
+    {{"GET", "/healthz", "", "text/plain", "Succeeds whenever the server is running."}, Alive},
+    {{"GET", "/openapi.json", "", "OpenApi", "Returns this description."}, OpenApi},
+    {{"GET", "/metrics", "", "text/plain",
+      "Returns the fleet's totals for Prometheus.", kViewer}, routes::Metrics},
+    {{"GET", "/v1/targets", "", "Targets",
+      "Lists the agents for Prometheus's HTTP service discovery.", kViewer}, routes::Targets},
+    {{"GET", "/v1/summary", "", "Summary", "Returns the fleet's totals.", kViewer},
+     routes::Summary},
+    {{"GET", "/v1/map", "", "Map",
+      "Returns every GPU's health and use in a compact form.", kViewer}, routes::Map},
+    {{"GET", api::kNodesRoute, "node state health model free gpus", "Nodes",
+      "Returns the nodes as they last reported.", kViewer}, routes::Nodes},
+    {{"GET", "/v1/nodes/{node}/gpus", "gpu", "Gpus",
+      "Asks the node for its GPUs and their readings, without processes.", kViewer}, routes::Gpus},
+    {{"GET", "/v1/nodes/{node}/health", "gpu", "NodeHealth",
+      "Asks the node for its GPUs' health.", kViewer}, routes::NodeHealth},
+    {{"GET", "/v1/nodes/{node}/topology", "gpu", "Topology",
+      "Asks the node how its GPUs are connected.", kViewer}, routes::Topology},
+    {{"GET", "/v1/nodes/{node}/events", "gpu since until after limit", "Events",
+      "Asks the node for its past events.", kViewer}, routes::Events},
+    {{"POST", "/v1/nodes/{node}/commands", api::kCommandParameters, "Receipt",
+      "Changes the node's GPUs.", kOperator}, routes::RunCommand},
+    {{"GET", api::kAuditRoute, "node since until limit id", "Audit",
+      "Returns the fleet's audit log.", kOperator}, routes::Audit},
+    {{"POST", "/v1/nodes/{node}/drain", "reason", "Nodes",
+      "Marks the node as drained.", kOperator}, routes::Drain},
+    {{"POST", "/v1/nodes/{node}/resume", "", "Nodes",
+      "Removes the node's drained mark.", kOperator}, routes::Resume},
+    {{"POST", api::kDeclareRoute, "node gpus processors properties", "Nodes",
+      "Declares how many GPUs some nodes should have.", kOperator}, routes::Declare},
+    {{"POST", "/v1/nodes/{node}/revoke", "", "Nodes",
+      "Revokes the node's enrolment.", kAdmin}, routes::Revoke},
+    {{"GET", "/v1/nodes/{node}", "", "Nodes",
+      "Returns the node and its GPUs as it last reported.", kViewer}, routes::OneNode},
+    {{"DELETE", "/v1/nodes/{node}", "", "Nodes",
+      "Revokes the node's enrolment, and removes the node.", kAdmin}, routes::Remove},
+    {{"GET", api::kTokensRoute, "", "Tokens",
+      "Lists the tokens without their secrets.", kAdmin}, routes::ListTokens},
+    {{"POST", api::kTokensRoute, "role name expires hosts reusable", "Tokens",
+      "Creates a token. No other response shows its secret.", kAdmin}, routes::CreateToken},
+    {{"DELETE", "/v1/tokens/{name}", "", "Tokens", "Revokes a token.", kAdmin},
+     routes::RevokeToken},
+    {{"POST", api::kJoinRoute, "node public_key", "Enrolment", "Enrols a node.", kJoin},
+     routes::Join},
+});
+// clang-format on
+
+const api::Router& ServerRouter() {
+  static const api::Router router(kRoutes);
+  return router;
+}
+
+AsyncResponse OpenApi(const ServerRequest&) {
+  static const net::Response description = api::JsonResponse(
+      api::OpenApiJson("gpuward's fleet server",
+                       "The x-role of an operation is the lowest role whose token may use it.",
+                       ServerRouter().Routes()));
   co_return description;
 }
 
-constexpr auto kRoutes = std::to_array<Route>({
-    {"GET", "/", {}, Page, "", "text/html", "The web page"},
-    {"GET", "/v1/metrics", {}, Meanings, "", "Object", "What each metric means"},
-    {"GET", "/healthz", {}, Alive, "", "text/plain", "Says that the server lives"},
-    {"GET", "/openapi.json", {}, Description, "", "Object", "This description"},
-    {"GET", "/metrics", kViewer, routes::Metrics, "", "text/plain",
-     "The fleet's totals, for Prometheus"},
-    {"GET", "/v1/targets", kViewer, routes::Targets, "", "Target[]",
-     "The agents, for Prometheus's HTTP service discovery"},
-    {"GET", "/v1/summary", kViewer, routes::Summary, "", "Summary", "The fleet's totals"},
-    {"GET", "/v1/map", kViewer, routes::Map, "", "Map", "Every GPU's health and use, in brief"},
-    {"GET", "/v1/nodes", kViewer, routes::Nodes, "node state health model free gpus", "Nodes",
-     "The nodes, as they last reported"},
-    {"GET", "/v1/nodes/{node}/gpus", kViewer, routes::Gpus, "gpu", "NodeDocument",
-     "The node's /v1/gpus, without processes"},
-    {"GET", "/v1/nodes/{node}/health", kViewer, routes::NodeHealth, "gpu", "NodeDocument",
-     "The node's /v1/health"},
-    {"GET", "/v1/nodes/{node}/topology", kViewer, routes::Topology, "gpu", "NodeDocument",
-     "The node's /v1/topology"},
-    {"GET", "/v1/nodes/{node}/events", kViewer, routes::Events, "gpu since until after limit",
-     "NodeDocument", "The node's /v1/events"},
-    {"POST", "/v1/nodes/{node}/commands", kOperator, routes::RunCommand, api::kCommandParameters,
-     "Receipt", "Changes the node's GPUs"},
-    {"GET", "/v1/audit", kOperator, routes::Audit, "node since until limit id", "Audit",
-     "Who asked for what, and what became of it"},
-    {"POST", "/v1/nodes/{node}/drain", kOperator, routes::Drain, "reason", "Nodes",
-     "Marks the node as drained"},
-    {"POST", "/v1/nodes/{node}/resume", kOperator, routes::Resume, "", "Nodes",
-     "Takes that mark away"},
-    {"POST", "/v1/declarations", kOperator, routes::Declare, "node gpus processors properties",
-     "Nodes", "States how many GPUs nodes should have"},
-    {"POST", "/v1/nodes/{node}/revoke", kAdmin, routes::Revoke, "", "Nodes", "Shuts the node out"},
-    {"GET", "/v1/nodes/{node}", kViewer, routes::OneNode, "", "Nodes",
-     "The node and its GPUs, as it last reported"},
-    {"DELETE", "/v1/nodes/{node}", kAdmin, routes::Remove, "", "Nodes",
-     "Shuts the node out, and forgets it"},
-    {"GET", "/v1/tokens", kAdmin, routes::ListTokens, "", "Tokens",
-     "The tokens, without their secrets"},
-    {"POST", "/v1/tokens", kAdmin, routes::CreateToken, "role name expires hosts reusable",
-     "Tokens", "Makes a token, and shows it this once"},
-    {"DELETE", "/v1/tokens/{name}", kAdmin, routes::RevokeToken, "", "Tokens", "Revokes a token"},
-    {"POST", "/v1/join", kJoin, routes::Join, "node public_key", "Enrolment", "Enrols a node"},
-});
-
-/// What stands for its variable part, if the path is the route's.
-std::optional<std::string_view> Match(const Route& route, std::string_view path) {
-  const std::size_t open = route.path.find('{');
-  if (open == std::string_view::npos) return path == route.path ? std::optional("") : std::nullopt;
-  if (!path.starts_with(route.path.substr(0, open))) return std::nullopt;
-  const std::string_view name = path.substr(open, path.find('/', open) - open);
-  if (name.empty() ||
-      path.substr(open + name.size()) != route.path.substr(route.path.find('}') + 1))
-    return std::nullopt;
-  return name;
+/// `token` is what the database holds for the secret that the caller sent.
+Result<> CheckToken(const std::optional<Token>& token, Role needed) {
+  const std::string hint =
+      needed == kJoin ? "create a new one with `gpuward token create --role join`, and add "
+                        "`--hosts LIST --reusable` if several nodes are to join with it"
+                      : "ask an admin to create a new one with `gpuward token create`";
+  if (!token) return Fail(ErrorCode::kBadToken, "the token is wrong, used up or revoked", hint);
+  if (token->expires && token->expires < std::chrono::system_clock::now())
+    return Fail(ErrorCode::kTokenExpired, "the token has expired", hint);
+  return {};
 }
 
-net::Response Unauthorised(std::string_view code, std::string_view detail) {
-  net::Response response = api::Problem(401, code, detail);
-  response.headers = "WWW-Authenticate: Bearer\r\n";
-  return response;
+Result<> CheckRole(const Token& token, Role needed) {
+  if (needed == kJoin ? token.role == kJoin : token.role >= needed) return {};
+  return Fail(ErrorCode::kNotPermitted,
+              fmt::format("this request needs the role {}, but the token {} has the role {}",
+                          Word(needed), token.name, Word(token.role)));
 }
 
-/// No answer says anything of a request before its caller is known.
-net::Coroutine Admit(const Route& route, std::shared_ptr<Call> admitted,
-                     RouteResult<api::Arguments> arguments) {
-  const std::shared_ptr<Call> call = std::move(admitted);
-  const Services& services = call->services;
+/// Checks the token and its role, and then runs the handler. An error in the parameters is sent
+/// only after those checks, so that an unknown caller learns nothing.
+net::Coroutine AuthenticateAndHandle(const ServerRoute& row, std::shared_ptr<ServerRequest> owner,
+                                     Result<api::RequestParameters> parameters) {
+  const std::shared_ptr<ServerRequest> request = std::move(owner);
+  const Services& services = request->services;
+  const auto refuse = [&](const Error& error) { request->exchange->Reply(api::Problem(error)); };
   const auto found = co_await services.database_worker.Run(
-      [hash = call->hash](FleetStore& records) { return records.FindToken(hash); });
-  const bool expired =
-      found && *found && (*found)->expires && (*found)->expires < std::chrono::system_clock::now();
-  if (found && (!*found || expired)) {
-    services.login_throttle.Fail(call->address, call->hash, SinceBoot());
-    LogWarning("{} token has come from {}", expired ? "an expired" : "a wrong", call->address);
-    call->exchange->Reply(
-        expired ? Unauthorised("token_expired", "the token has expired")
-                : Unauthorised("bad_token", "the token is wrong, used up or revoked"));
-    co_return;
+      [hash = request->token_hash](FleetStore& records) { return records.FindToken(hash); });
+  // The caller is still unknown, so the database's own message is not shown.
+  if (!found) co_return refuse({ErrorCode::kDatabaseUnavailable, "the database does not answer"});
+  if (const Result<> valid = CheckToken(*found, *row.route.role); !valid) {
+    services.login_throttle.Fail(request->address, request->token_hash, SinceBoot());
+    LogWarning("{} token has come from {}", *found ? "an expired" : "a wrong", request->address);
+    co_return refuse(valid.error());
   }
-  Result<> current = found ? Result<>() : Failure(found.error());
-  if (current) current = co_await services.registry_sync.CatchUp(services.database_worker);
-  if (!current) {
-    call->exchange->Reply(
-        api::Problem(503, "database_unavailable",
-                     found ? OneLine(current.error()) : "the database does not answer"));
-    co_return;
-  }
-  services.login_throttle.Succeed(call->hash);
-  call->token = **found;
-  // That route refuses a viewer itself, so as to record it.
-  const bool recorded =
-      route.answer == routes::RunCommand && call->token.role == kViewer && arguments;
-  if (!route.Admits(call->token.role) && !recorded) {
-    call->exchange->Reply(
-        api::Problem(403, Word(ErrorCode::kNotPermitted),
-                     fmt::format("this takes the role {}, and the token {} has {}",
-                                 Word(*route.role), call->token.name, Word(call->token.role))));
-  } else if (!arguments) {
-    call->exchange->Reply(arguments.error());
-  } else {
-    call->arguments = *std::move(arguments);
-    route.answer(*call);
-  }
+  const Result<> synced = co_await services.registry_sync.CatchUp(services.database_worker);
+  if (!synced) co_return refuse({ErrorCode::kDatabaseUnavailable, OneLine(synced.error())});
+  services.login_throttle.Succeed(request->token_hash);
+  request->token = **found;
+
+  // RunCommand refuses a viewer itself, so that the attempt appears in the audit log.
+  const bool handler_checks_role =
+      row.handler == routes::RunCommand && request->token.role == kViewer && parameters;
+  const Result<> permitted = CheckRole(request->token, *row.route.role);
+  if (!permitted && !handler_checks_role) co_return refuse(permitted.error());
+  if (!parameters) co_return refuse(parameters.error());
+  request->parameters = *std::move(parameters);
+  row.handler(*request);
 }
 
-net::Response Begin(const Route& route, std::string_view name, const net::Request& request,
-                    const Services& services) {
-  const auto call = std::make_shared<Call>(services);
-  call->name = Lower(name.substr(0, 256));
-  call->address = request.peer.address;
-  call->encoded = request.accept == api::kRecordsType;
-  call->gzip = net::TakesGzip(request.accept_encoding);
-  if (route.role) {
+/// Makes the checks that need no database, and returns the deferred response.
+Result<net::Response> BeginRequest(api::Router::Match match, const net::Request& http,
+                                   const Services& services) {
+  const ServerRoute& row = kRoutes[match.row];
+  const auto request = std::make_shared<ServerRequest>(services);
+  request->path_value = Lower(match.path_value.substr(0, 256));
+  request->address = http.peer.address;
+  request->encoded = http.accept == api::kRecordsType;
+  request->gzip = net::TakesGzip(http.accept_encoding);
+  if (row.route.role) {
     constexpr std::string_view kScheme = "bearer ";
-    if (!Lower(request.authorization).starts_with(kScheme))
-      return Unauthorised("no_token", "send a token as \"Authorization: Bearer TOKEN\"");
-    call->hash = net::Sha256(Trim(request.authorization.substr(kScheme.size())));
-    if (!services.login_throttle.Admits(call->address, call->hash, SinceBoot())) {
-      net::Response response =
-          api::Problem(429, "too_many_failures",
-                       "too many wrong tokens have come from this address; wait a while");
-      response.headers = "Retry-After: 6\r\n";
-      return response;
+    if (!Lower(http.authorization).starts_with(kScheme)) {
+      return Fail(ErrorCode::kNoToken, "the request has no token",
+                  "send one as \"Authorization: Bearer TOKEN\"");
+    }
+    request->token_hash = net::Sha256(Trim(http.authorization.substr(kScheme.size())));
+    if (!services.login_throttle.Admits(request->address, request->token_hash, SinceBoot())) {
+      return Fail(ErrorCode::kTooManyFailures, "too many wrong tokens have come from this address",
+                  "wait a while");
     }
   }
-  return {.later =
-              [&route, call, arguments = api::Arguments::Parse(request, route.parameters)](
-                  std::shared_ptr<net::Exchange> exchange) {
-                call->exchange = std::move(exchange);
-                route.role ? void(Admit(route, call, arguments)) : void(route.answer(*call));
-              },
-          .extra_time = route.answer == routes::RunCommand ? kLongestCommand : 0s};
+  const auto start = [&row, request, parameters = std::move(match.parameters)](
+                         std::shared_ptr<net::Exchange> exchange) {
+    request->exchange = std::move(exchange);
+    if (row.route.role) {
+      AuthenticateAndHandle(row, request, parameters);
+    } else {
+      row.handler(*request);
+    }
+  };
+  return net::Response{.later = start,
+                       .extra_time = row.handler == routes::RunCommand ? kMaxCommandTime : 0s};
 }
 
 }  // namespace
 
-std::span<const Route> Routes() { return kRoutes; }
-
 net::Response Answer(const net::Request& request, const Services& services) {
-  std::vector<std::string_view> methods;
-  for (const Route& route : kRoutes) {
-    const std::optional<std::string_view> name = Match(route, request.path);
-    if (name && route.method == request.method) return Begin(route, *name, request, services);
-    if (name) methods.push_back(route.method);
-  }
-  if (!methods.empty())
-    return api::Problem(405, "method_not_allowed", "use " + Join(methods, " or "));
-  return api::Problem(404, "unknown_route",
-                      "there is nothing at " + Quoted(request.path) + "; see /openapi.json");
+  return ServerRouter().Dispatch(request, [&](api::Router::Match match) {
+    return api::ResponseOrProblem(BeginRequest(std::move(match), request, services));
+  });
 }
 
 }  // namespace gpuward::server

@@ -35,6 +35,14 @@ def test_prometheus_scrapes_the_totals_and_finds_the_agents(fleets):
     assert len(query('up{job="agents"}')) == 1
 
 
+def test_the_agents_description_is_valid(node):
+    node.start("mixed")
+    answers = [[{"$ref": "#/components/schemas/Gpus"}, node.api("/v1/gpus")]]
+    checker = [PEERS / "bin/python", "-B", ROOT / "tests/e2e/peers/check_openapi.py"]
+    description = node.api("/openapi.json")
+    subprocess.run(checker, input=json.dumps([description, answers]), text=True, check=True)
+
+
 def test_the_description_is_valid_and_every_answer_fits_it(fleet):
     server = fleet.add_server()
     fleet.add_node("gpu01")

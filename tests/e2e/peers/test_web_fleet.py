@@ -34,7 +34,7 @@ def test_it_asks_for_a_token_and_lets_go_of_one_that_is_revoked(server, browser)
     browser.sees("The token is wrong", "[role=alert]")
     assert browser.texts("nav a") == []
     sign_in(browser, server, "pässword")
-    browser.sees("That is no token", "[role=alert]")
+    browser.sees("That is not a token", "[role=alert]")
 
     token = server.token("viewer", "ada")
     sign_in(browser, server, f" {token} ")
@@ -42,7 +42,7 @@ def test_it_asks_for_a_token_and_lets_go_of_one_that_is_revoked(server, browser)
     assert token not in browser.driver.current_url + browser.driver.page_source
     browser.driver.refresh()
     browser.click("Audit log")
-    browser.sees("takes the role operator")
+    browser.sees("needs the role operator")
     server.run("token", "revoke", "ada")
     browser.click("Fleet")
     browser.sees("revoked", "form")

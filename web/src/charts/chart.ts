@@ -1,15 +1,15 @@
-// One metric over time, with its peak marked.
+// A chart of one metric over time, which marks each line's peak.
 
 import uPlot from "uplot";
 import { h, update } from "../dom";
-import { duration, moment, quantity } from "../format";
-import { term } from "../meanings";
+import { duration, timeText, quantity } from "../format";
+import { metricLabel } from "../tooltips";
 import { colour, onThemeChange } from "../theme";
 import type { Line, Plot, Span } from "./series";
 
 const HEIGHT = 190;
 const HUES = 8;
-const MOST_IN_READOUT = 12;
+const MAX_READOUT_LINES = 12;
 const BYTE_STEPS = Array.from({ length: 26 }, (_, power) => 2 ** (power + 20));
 
 export const hueOf = (position: number): string => `hue${position % HUES}`;
@@ -22,8 +22,8 @@ export function swatch(position: number): HTMLElement {
 
 function when({ from, to }: Span): string {
   return to - from < 5
-    ? moment(to * 1000)
-    : `in the ${duration(to - from)} from ${moment(from * 1000)}`;
+    ? timeText(to * 1000)
+    : `in the ${duration(to - from)} from ${timeText(from * 1000)}`;
 }
 
 function timeLabels(_: uPlot, times: number[], _axis: number, _space: number, step: number) {
@@ -54,7 +54,7 @@ export class Chart {
     private readonly onZoom: (span: Span | null) => void,
     signal: AbortSignal,
   ) {
-    const heading = h("figcaption", {}, term(key, title), this.caption);
+    const heading = h("figcaption", {}, metricLabel(key, title), this.caption);
     this.element = h(
       "figure",
       { class: "panel", "data-chart": key, hidden: true },
@@ -75,8 +75,8 @@ export class Chart {
   }
 
   show(data: Plot, span: Span): void {
-    const cast = ({ lines }: Plot) => lines.map(({ label, hue }) => `${label} ${hue}`).join();
-    const same = cast(data) === cast(this.data);
+    const lineIds = ({ lines }: Plot) => lines.map(({ label, hue }) => `${label} ${hue}`).join();
+    const same = lineIds(data) === lineIds(this.data);
     [this.data, this.span] = [data, span];
     this.element.hidden = data.lines.length === 0;
     const top = this.highest();
@@ -138,7 +138,7 @@ export class Chart {
         ...strokes.map((stroke) => ({
           stroke,
           width: 1.5,
-          points: { show: loneValues, size: 4, fill: stroke },
+          points: { show: hasOneValue, size: 4, fill: stroke },
         })),
       ],
       hooks: {
@@ -150,7 +150,7 @@ export class Chart {
     this.graph = new uPlot(options, this.columns(), this.area);
   }
 
-  /** A peak can stand above its line, which is of means. */
+  /** A peak can lie above its line, because the line shows means. */
   private markPeaks(graph: uPlot, strokes: string[]): void {
     const { ctx } = graph;
     const top = this.highest();
@@ -174,12 +174,12 @@ export class Chart {
     this.readout.hidden = time === undefined || !this.area.matches(":hover");
     if (time === undefined) return;
     const rows = this.data.lines.map((line) => ({ ...line, value: line.values[idx ?? -1] }));
-    if (rows.length > MOST_IN_READOUT) rows.sort((a, b) => (b.value ?? -1) - (a.value ?? -1));
+    if (rows.length > MAX_READOUT_LINES) rows.sort((a, b) => (b.value ?? -1) - (a.value ?? -1));
     update(
       this.readout,
-      h("div", "quiet", moment(time * 1000)),
+      h("div", "quiet", timeText(time * 1000)),
       rows
-        .slice(0, MOST_IN_READOUT)
+        .slice(0, MAX_READOUT_LINES)
         .map(({ hue, label, value }) =>
           h("div", {}, swatch(hue), label, h("b", {}, quantity(this.key, value))),
         ),
@@ -195,7 +195,7 @@ export class Chart {
   }
 }
 
-/** A line of one value would not show. */
-function loneValues(graph: uPlot, series: number): boolean {
+/** A line with only one value would be invisible, so such a value is drawn as a dot. */
+function hasOneValue(graph: uPlot, series: number): boolean {
   return Array.from(graph.data[series] ?? []).filter((value) => value !== null).length === 1;
 }

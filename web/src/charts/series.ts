@@ -1,9 +1,9 @@
-// History's points, put on one grid of time for a chart. Times are seconds since 1970.
+// Resamples a history's points onto one time grid for a chart. Times are seconds since 1970.
 
-import { gpuName, partName } from "../format";
-import type { History, Point } from "../shapes";
+import { gpuName, partitionName } from "../format";
+import type { History, Point } from "../../generated/documents";
 
-const MOST_STEPS = 600;
+const MAX_STEPS = 600;
 
 export interface Span {
   from: number;
@@ -13,10 +13,10 @@ export interface Span {
 export interface Line {
   label: string;
   gpu: string;
-  /** Which of the palette's colours. */
+  /** The position of the line's colour in the palette. */
   hue: number;
   values: (number | null)[];
-  /** It fell somewhere in its span. */
+  /** The highest value, and the span in which it occurred. */
   peak: (Span & { value: number }) | null;
 }
 
@@ -27,14 +27,14 @@ export interface Plot {
 
 export const seconds = (time: string): number => Date.parse(time) / 1000;
 
-/** Never of no length. */
+/** Returns a document's period as a span, which is never empty. */
 export const spanOf = ({ start, end }: { start: string; end: string }): Span => ({
   from: seconds(start),
   to: Math.max(seconds(end), seconds(start) + 0.1),
 });
 
-/** Moved inside the bounds, and shortened only if it is longer than they are. */
-export function within(span: Span, bounds: Span): Span {
+/** Moves the span inside the bounds, and shortens it only if it is longer than the bounds. */
+export function clampSpan(span: Span, bounds: Span): Span {
   const length = Math.min(span.to - span.from, bounds.to - bounds.from);
   const to = Math.min(Math.max(span.to, bounds.from + length), bounds.to);
   return { from: to - length, to };
@@ -44,19 +44,22 @@ function pointsOf(history: History): Point[][] {
   return history.gpus.flatMap((gpu) => [gpu.points, ...gpu.partitions.map((part) => part.points)]);
 }
 
-/** The length of a usual point, unless that would make too many. */
+/** Returns the grid's step: the median length of a point, unless that would give too many steps. */
 function stepOf(history: History, { from, to }: Span): number {
   const some = pointsOf(history).flatMap((points) => points.slice(-21));
   const lengths = some.map(({ start, end }) => seconds(end) - seconds(start)).sort((a, b) => a - b);
-  const usual = Math.min(lengths[lengths.length >> 1] ?? 1, (to - from) / 20);
-  return Math.max(Math.round(usual * 10) / 10, (to - from) / MOST_STEPS, 0.01);
+  const median = Math.min(lengths[lengths.length >> 1] ?? 1, (to - from) / 20);
+  return Math.max(Math.round(median * 10) / 10, (to - from) / MAX_STEPS, 0.01);
 }
 
-/** Memory is drawn at its highest, since that is what runs out. A step with no reading is a gap. */
-function trace(points: Point[], key: string, span: Span, times: number[], step: number) {
+/**
+ * Gives each step its mean, or null if it has no reading. Memory gets its maximum instead, because
+ * the peak is what makes a program run out of memory.
+ */
+function resample(points: Point[], key: string, span: Span, times: number[], step: number) {
   const highest = key.endsWith("_bytes");
   const origin = (times[0] ?? 0) - step / 2;
-  const cells = times.map(() => ({ weight: 0, sum: 0, most: 0 }));
+  const cells = times.map(() => ({ weight: 0, sum: 0, max: 0 }));
   let peak: Line["peak"] = null;
   for (const point of points) {
     const statistic = point.metrics[key];
@@ -72,16 +75,16 @@ function trace(points: Point[], key: string, span: Span, times: number[], step: 
       const overlap = Math.min(end, origin + (i + 1) * step) - Math.max(start, origin + i * step);
       cell.weight += overlap;
       cell.sum += overlap * statistic.mean;
-      cell.most = Math.max(cell.most, statistic.max);
+      cell.max = Math.max(cell.max, statistic.max);
     }
   }
-  const values = cells.map(({ weight, sum, most }) =>
-    weight > 0 ? (highest ? most : sum / weight) : null,
+  const values = cells.map(({ weight, sum, max }) =>
+    weight > 0 ? (highest ? max : sum / weight) : null,
   );
   return { values, peak };
 }
 
-/** A line for each GPU that has the metric, and otherwise for each of its partitions that has. */
+/** Returns a line for each GPU. A GPU that lacks the metric gets a line for each partition. */
 export function plot(history: History, key: string, span: Span): Plot {
   const step = stepOf(history, span);
   const first = Math.floor(span.from / step);
@@ -94,12 +97,12 @@ export function plot(history: History, key: string, span: Span): Plot {
       label,
       gpu: gpu.uuid,
       hue: hue + shift,
-      ...trace(points, key, span, times, step),
+      ...resample(points, key, span, times, step),
     });
     const whole = line(gpuName(gpu), gpu.points, 0);
     if (whole.peak) return [whole];
     return gpu.partitions.map((part, nth) =>
-      line(`${gpuName(gpu)} ${partName(part)}`, part.points, nth),
+      line(`${gpuName(gpu)} ${partitionName(part)}`, part.points, nth),
     );
   });
   return { times, lines: lines.filter(({ peak }) => peak) };

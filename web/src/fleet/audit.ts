@@ -1,11 +1,11 @@
-// Who asked for what, and what became of it.
+// The fleet's audit log, which lists each command with its sender and its outcome.
 
 import { h, update } from "../dom";
-import { moment, words } from "../format";
+import { timeText, words } from "../format";
 import type { Frame } from "../frame";
-import type { Ask } from "../http";
-import { badge, empty, table } from "../parts";
-import type { Receipt } from "../shapes";
+import type { ApiClient } from "../http";
+import { badge, empty, table } from "../widgets";
+import type { Audit, Receipt } from "../../generated/documents";
 import { nodeLink } from "./lists";
 
 const LIMIT = 200;
@@ -20,7 +20,7 @@ function log(receipts: Receipt[]): HTMLElement {
   return table(
     "Audit log",
     [
-      { title: "Time", cell: ({ time }) => moment(time) },
+      { title: "Time", cell: ({ time }) => timeText(time) },
       { title: "Who", cell: ({ who }) => who },
       { title: "Node", cell: ({ node }) => node && nodeLink(node) },
       { title: "GPUs", cell: ({ gpu }) => gpu },
@@ -43,11 +43,11 @@ const OUTCOMES: Partial<Record<string, "ok" | "warning" | "bad">> = {
   failed: "bad",
 };
 
-export function showAudit(frame: Frame, ask: Ask): void {
+export function showAudit(frame: Frame, get: ApiClient): void {
   const content = frame.main.appendChild(h("div"));
-  frame.follow(content, {
+  frame.keepUpdated(content, {
     everyMs: 10000,
-    ask: () => ask<{ commands: Receipt[] }>("audit", { limit: String(LIMIT) }),
+    get: () => get<Audit>("audit", { limit: String(LIMIT) }),
     show: ({ commands }) =>
       update(
         content,

@@ -1,11 +1,11 @@
-// A cell for every GPU of the fleet, on a canvas, in blocks by node.
+// Draws the fleet on a canvas, with a cell for each GPU and a block of cells for each node.
 
 import { h, update } from "../dom";
 import { plural, quantity } from "../format";
 import { href } from "../frame";
-import type { MapNode } from "../shapes";
+import type { MapNode } from "../../generated/documents";
 import { colour, onThemeChange } from "../theme";
-import type { Shading } from "./shades";
+import type { Shading } from "./shadings";
 
 const CELLS_IN_ROW = 8;
 const WANTED_HEIGHT = 560;
@@ -18,7 +18,7 @@ const HINT =
 interface Block {
   node: MapNode;
   x: number;
-  /** Of its first row of cells. */
+  /** The top of the block's first row of cells, below the label. */
   y: number;
 }
 
@@ -30,10 +30,10 @@ interface Layout {
   height: number;
 }
 
-/** With the largest cells that keep it low enough. */
+/** Chooses the largest cell size with which the map fits `WANTED_HEIGHT`. */
 function layOut(nodes: MapNode[], width: number): Layout {
   const across = nodes.reduce(
-    (most, { index }) => Math.min(Math.max(most, index.length), CELLS_IN_ROW),
+    (max, { index }) => Math.min(Math.max(max, index.length), CELLS_IN_ROW),
     1,
   );
   const attempt = (cell: number): Layout => {
@@ -58,7 +58,7 @@ function layOut(nodes: MapNode[], width: number): Layout {
 }
 
 /** A name that is too long loses its domain, and then its start: nodes differ at the end. */
-function fitted(pen: CanvasRenderingContext2D, name: string, width: number): string {
+function shortenToFit(pen: CanvasRenderingContext2D, name: string, width: number): string {
   let text = pen.measureText(name).width > width ? (name.split(".")[0] ?? name) : name;
   while (text.length > 2 && pen.measureText(text).width > width) text = `…${text.slice(2)}`;
   return text;
@@ -102,7 +102,7 @@ export class HeatMap {
     onThemeChange(() => this.draw(), signal);
     this.canvas.addEventListener("mousemove", (event) => this.pointAt(event));
     this.canvas.addEventListener("click", () => this.open());
-    this.canvas.addEventListener("keydown", (event) => this.steer(event));
+    this.canvas.addEventListener("keydown", (event) => this.onKey(event));
   }
 
   show(nodes: MapNode[], shading: Shading): void {
@@ -130,7 +130,11 @@ export class HeatMap {
     pen.font = "12px system-ui";
     for (const { node, x, y } of blocks) {
       if (cell >= LABELLED_FROM)
-        pen.fillText(fitted(pen, node.node, Math.max(across * cell, LABEL_HEIGHT * 5)), x, y - 5);
+        pen.fillText(
+          shortenToFit(pen, node.node, Math.max(across * cell, LABEL_HEIGHT * 5)),
+          x,
+          y - 5,
+        );
       for (let nth = 0; nth < node.index.length; nth++) {
         corners
           .get(this.shading.shade(node, nth))
@@ -144,7 +148,7 @@ export class HeatMap {
       for (let i = 0; i < places.length; i += 2, drawn++) {
         const [x = 0, y = 0] = [places[i], places[i + 1]];
         pen.fillRect(x, y, side, side);
-        // One with no reading is hollow, so that it cannot pass for one that is idle.
+        // A GPU with no reading is hollow, so that it cannot be mistaken for an idle GPU.
         if (name === "absent" && side > 4) pen.clearRect(x + 1.5, y + 1.5, side - 3, side - 3);
       }
     }
@@ -182,7 +186,7 @@ export class HeatMap {
     this.mark();
   }
 
-  private steer(event: KeyboardEvent): void {
+  private onKey(event: KeyboardEvent): void {
     if (event.key === "Enter") this.open();
     const { blocks, inRow } = this.layout;
     const moves: Partial<Record<string, [number, number]>> = {

@@ -1,14 +1,14 @@
-// What is broken, what is allocated but idle, and the nodes.
+// The fleet's totals, and its tables of broken GPUs, of allocated but idle GPUs and of nodes.
 
 import { type Child, h } from "../dom";
 import { count, duration, plural, quantity } from "../format";
 import { href } from "../frame";
-import { type Column, type Tone, badge, empty, table, tile, toneOf } from "../parts";
-import type { MapNode } from "../shapes";
+import { type Column, type Tone, badge, empty, table, tile, toneOf } from "../widgets";
+import type { MapNode } from "../../generated/documents";
 
-const MOST_ROWS = 50;
+const MAX_ROWS = 50;
 const IDLE_RATIO = 0.05;
-const LONGEST_PAUSE_MS = 8000;
+const MAX_PAUSE_MS = 8000;
 
 export const nodeLink = (name: string): HTMLElement =>
   h("a", { href: href("nodes", name), class: "node", title: name }, name);
@@ -27,15 +27,15 @@ function mean(values: (number | null)[]): number | null {
 }
 
 function firstRows<Row>(label: string, columns: Column<Row>[], rows: Row[]): Child {
-  const more = rows.length - MOST_ROWS;
+  const more = rows.length - MAX_ROWS;
   return [
-    table(label, columns, rows.slice(0, MOST_ROWS)),
+    table(label, columns, rows.slice(0, MAX_ROWS)),
     more > 0 && h("p", "quiet", `And ${count(more)} more. Search to narrow them down.`),
   ];
 }
 
 export function totals(nodes: MapNode[]): Child {
-  let [gpus, sick, unseen, allocated, free, idle, blind, busy, measured] = [
+  let [gpus, brokenGpus, unseen, allocated, free, idle, unmeasured, utilizationSum, measured] = [
     0, 0, 0, 0, 0, 0, 0, 0, 0,
   ];
   for (const node of nodes) {
@@ -43,32 +43,37 @@ export function totals(nodes: MapNode[]): Child {
       const use = node.utilization_ratio[nth] ?? null;
       gpus++;
       if (health === null) unseen++;
-      if (toneOf(health) === "bad") sick++;
+      if (toneOf(health) === "bad") brokenGpus++;
       if (isAllocated(node.allocation[nth])) allocated++;
       if (node.state === "up" && node.allocation[nth] === "unallocated") free++;
       if (isIdle(node, nth)) idle++;
-      if (isAllocated(node.allocation[nth]) && use === null) blind++;
-      if (use !== null) [busy, measured] = [busy + use, measured + 1];
+      if (isAllocated(node.allocation[nth]) && use === null) unmeasured++;
+      if (use !== null) [utilizationSum, measured] = [utilizationSum + use, measured + 1];
     });
   }
-  const away = nodes.filter((node) => !isConnected(node)).length;
+  const disconnected = nodes.filter((node) => !isConnected(node)).length;
   const toned = (amount: number, tone: Tone) => (amount > 0 ? tone : undefined);
   return [
     tile("GPUs", count(gpus), `on ${plural(nodes.length, "node")}`),
     tile(
       "Mean utilization",
-      quantity("_ratio", measured > 0 ? busy / measured : null),
+      quantity("_ratio", measured > 0 ? utilizationSum / measured : null),
       `of ${plural(measured, "GPU")}`,
     ),
     tile("Allocated", count(allocated), `${count(free)} free`),
     tile(
       "Allocated but idle",
       count(idle),
-      blind > 0 ? `${count(blind)} more report no utilization` : undefined,
+      unmeasured > 0 ? `${count(unmeasured)} more report no utilization` : undefined,
       toned(idle, "warning"),
     ),
-    tile("Broken GPUs", count(sick), undefined, toned(sick, "bad")),
-    tile("Nodes not reporting", count(away), `with ${plural(unseen, "GPU")}`, toned(away, "bad")),
+    tile("Broken GPUs", count(brokenGpus), undefined, toned(brokenGpus, "bad")),
+    tile(
+      "Nodes not reporting",
+      count(disconnected),
+      `with ${plural(unseen, "GPU")}`,
+      toned(disconnected, "bad"),
+    ),
   ];
 }
 
@@ -78,7 +83,12 @@ export function broken(nodes: MapNode[]): Child {
     const { node, state, reason, missing_gpus: missing } = each;
     if (!isConnected(each)) rows.push({ node, gpu: "all", state, why: reason });
     else if (missing > each.health.filter((health) => health === "lost").length)
-      rows.push({ node, gpu: null, state: "missing", why: `it lacks ${plural(missing, "GPU")}` });
+      rows.push({
+        node,
+        gpu: null,
+        state: "missing",
+        why: `the node lacks ${plural(missing, "GPU")}`,
+      });
     each.health.forEach((health, nth) => {
       if (health && health !== "ok")
         rows.push({ node, gpu: each.index[nth], state: health, why: each.trouble[nth] ?? null });
@@ -97,14 +107,14 @@ export function broken(nodes: MapNode[]): Child {
   );
 }
 
-/** The server knows only each node's last report, so the page counts the time itself. */
-export class IdleWatch {
+/** Times how long each GPU stays idle. The server cannot, as it has only each node's last report. */
+export class IdleTimer {
   private since = new Map<string, number>();
   private notedAt = 0;
 
   note(nodes: MapNode[]): void {
     const now = Date.now();
-    const before = now - this.notedAt < LONGEST_PAUSE_MS ? this.since : new Map<string, number>();
+    const before = now - this.notedAt < MAX_PAUSE_MS ? this.since : new Map<string, number>();
     this.notedAt = now;
     this.since = new Map();
     for (const { key } of idleGpus(nodes)) this.since.set(key, before.get(key) ?? now);

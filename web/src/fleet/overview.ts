@@ -1,20 +1,20 @@
-// The whole fleet, or as much of it as a search leaves.
+// The fleet's overview, which shows every node that matches the search.
 
 import { button, h, update } from "../dom";
 import type { Frame } from "../frame";
-import type { Ask } from "../http";
-import { command, empty, section } from "../parts";
-import type { MapNode } from "../shapes";
+import type { ApiClient } from "../http";
+import { command, empty, section } from "../widgets";
+import type { Map as FleetMap, MapNode } from "../../generated/documents";
 import { HeatMap } from "./heat_map";
-import { IdleWatch, broken, nodeList, totals } from "./lists";
-import { SHADINGS, type Shading } from "./shades";
+import { IdleTimer, broken, nodeList, totals } from "./lists";
+import { SHADINGS, type Shading } from "./shadings";
 
-// They outlast a visit to a node.
-const idle = new IdleWatch();
+// This state is kept while the user visits a node's view.
+const idle = new IdleTimer();
 let shading: Shading = SHADINGS.Utilization;
-let sought = "";
+let searchText = "";
 
-/** Each word must be somewhere in what is said of the node. */
+/** Returns the nodes whose name, model, state or faults contain every word of the search. */
 function matching(nodes: MapNode[], search: string): MapNode[] {
   const wanted = search.toLowerCase().split(/\s+/).filter(Boolean);
   if (wanted.length === 0) return nodes;
@@ -24,11 +24,11 @@ function matching(nodes: MapNode[], search: string): MapNode[] {
   });
 }
 
-export function showFleet(frame: Frame, ask: Ask): void {
+export function showFleet(frame: Frame, get: ApiClient): void {
   const [notice, tiles, lists] = [h("div"), h("div", "tiles"), h("div")];
   const search = h("input", {
     type: "search",
-    value: sought,
+    value: searchText,
     placeholder: "Search by node, model, state or fault",
     "aria-label": "Search",
   });
@@ -51,7 +51,7 @@ export function showFleet(frame: Frame, ask: Ask): void {
   const content = h("div", { hidden: true }, tiles, map.element, lists);
 
   function draw(): void {
-    const nodes = matching(fleet, sought);
+    const nodes = matching(fleet, searchText);
     toolbar.hidden = fleet.length === 0;
     content.hidden = nodes.length === 0;
     if (fleet.length === 0)
@@ -59,11 +59,11 @@ export function showFleet(frame: Frame, ask: Ask): void {
         notice,
         empty(
           "No node has joined yet",
-          "Make a token with ",
-          command("gpuward token create --role join"),
-          ", and run ",
-          command("gpuward join"),
-          " on each node.",
+          "Create a token for your nodes' names with ",
+          command("gpuward token create --role join --hosts 'gpu[01-16]' --reusable > join.token"),
+          ". Then copy that file to each node, and run ",
+          command("gpuward join --server SERVER --token-file join.token"),
+          " there.",
         ),
       );
     else update(notice, nodes.length === 0 && empty("No node matches that search"));
@@ -83,17 +83,17 @@ export function showFleet(frame: Frame, ask: Ask): void {
   }
 
   search.addEventListener("input", () => {
-    sought = search.value;
+    searchText = search.value;
     draw();
   });
   frame.main.append(toolbar, notice, content);
-  frame.follow(notice, {
+  frame.keepUpdated(notice, {
     everyMs: 5000,
-    ask: () => ask<{ nodes: MapNode[] }>("map"),
+    get: () => get<FleetMap>("map"),
     show: ({ nodes }) => {
       fleet = nodes;
       idle.note(nodes);
-      frame.name(
+      frame.setTitle(
         location.hostname,
         nodes.some(({ simulated }) => simulated),
       );

@@ -1,26 +1,27 @@
-// Asking for a token.
+// The form that asks for a token.
 
 import { h, update } from "../dom";
 import { sentence } from "../format";
-import { Problem, asker } from "../http";
-import { command } from "../parts";
+import { RequestError, apiClient } from "../http";
+import { command } from "../widgets";
 
-async function objection(token: string): Promise<string | null> {
+/** Returns the reason why the token cannot be used, or null if the server accepts it. */
+async function checkToken(token: string): Promise<string | null> {
   if (!/^[!-~]{1,512}$/.test(token))
-    return "That is no token. One starts with gpuward_, and has no spaces.";
+    return "That is not a token. A token starts with gpuward_, and has no spaces.";
   try {
-    await asker("v1/", token)("summary");
+    await apiClient("v1/", token)("summary");
     return null;
   } catch (error) {
-    return error instanceof Problem && error.status > 0
+    return error instanceof RequestError && error.status > 0
       ? sentence(error.message)
       : "The server does not answer.";
   }
 }
 
-export function signInForm(refusal: string, onToken: (token: string) => void): HTMLElement {
+export function signInForm(signInError: string, onToken: (token: string) => void): HTMLElement {
   const field = h("input", { id: "token", type: "password", autocomplete: "off", required: true });
-  const message = h("p", { class: "refusal", role: "alert" }, refusal);
+  const message = h("p", { class: "refusal", role: "alert" }, signInError);
   const form = h(
     "form",
     "panel sign-in",
@@ -31,7 +32,7 @@ export function signInForm(refusal: string, onToken: (token: string) => void): H
     h(
       "p",
       "quiet",
-      "An admin makes one with ",
+      "An admin can create a token with ",
       command("gpuward token create --role viewer"),
       ". This page changes nothing, and forgets the token when its tab is closed.",
     ),
@@ -40,7 +41,7 @@ export function signInForm(refusal: string, onToken: (token: string) => void): H
     event.preventDefault();
     update(message);
     const token = field.value.trim();
-    void objection(token).then((why) => (why ? update(message, why) : onToken(token)));
+    void checkToken(token).then((why) => (why ? update(message, why) : onToken(token)));
   });
   return form;
 }

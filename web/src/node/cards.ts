@@ -1,35 +1,35 @@
-// A card for each GPU.
+// Shows a card for each GPU, with its health and its latest readings.
 
 import { type Child, h } from "../dom";
 import {
   duration,
   gpuName,
-  moment,
+  timeText,
   ownerName,
-  partName,
+  partitionName,
   quantity,
   words,
   sentence,
 } from "../format";
-import { term } from "../meanings";
-import { advice, badge, bar, command, empty, toneOf } from "../parts";
-import type { Gpu, Gpus, Readings, Reason } from "../shapes";
+import { metricLabel } from "../tooltips";
+import { advice, badge, bar, command, empty, toneOf } from "../widgets";
+import type { Gpu, Gpus, Readings, Finding } from "../../generated/documents";
 
 const NOTABLE_AGE_SECONDS = 5;
-// The PCI database has "AMD Navi 32 [Radeon RX 7800 XT]".
+// Matches a PCI database name such as "AMD Navi 32 [Radeon RX 7800 XT]", to drop the chip's name.
 const CHIP = /^(\S+) .*\[(.+)\]$/;
 
-/** The first of these that it has, or else the first. */
-const best = ({ metrics }: Readings, first: string, ...others: string[]): string =>
+/** Returns the first of the keys that has a reading, or `first` if none has one. */
+const firstAvailable = ({ metrics }: Readings, first: string, ...others: string[]): string =>
   [first, ...others].find((key) => key in metrics) ?? first;
 
 function value({ metrics, missing }: Readings, key: string, limit?: string): Child {
   if (metrics[key] === undefined)
     return h("span", "missing", words(missing[key] ?? "not_supported"));
-  const most = limit && metrics[limit];
+  const max = limit && metrics[limit];
   return [
     h("b", {}, quantity(key, metrics[key])),
-    most ? h("span", "quiet", ` / ${quantity(key, most)}`) : null,
+    max ? h("span", "quiet", ` / ${quantity(key, max)}`) : null,
   ];
 }
 
@@ -42,16 +42,16 @@ function gauge(of: Readings, label: string, key: string, limit?: string): HTMLEl
   return h(
     "div",
     { class: "gauge", "data-gauge": key },
-    term(key, label),
+    metricLabel(key, label),
     h("span", "value", value(of, key, limit)),
     bar(ratio(of, key, limit)),
   );
 }
 
 function facts(gpu: Gpu): HTMLElement {
-  const temperature = best(gpu, "temperature_celsius", "hotspot_temperature_celsius");
+  const temperature = firstAvailable(gpu, "temperature_celsius", "hotspot_temperature_celsius");
   const fact = (label: string, key: string) =>
-    h("div", {}, term(key, label), h("div", {}, value(gpu, key)));
+    h("div", {}, metricLabel(key, label), h("div", {}, value(gpu, key)));
   return h(
     "div",
     "facts",
@@ -63,34 +63,44 @@ function facts(gpu: Gpu): HTMLElement {
 }
 
 function part(label: string, readings: Readings): Child {
-  const use = best(readings, "utilization_ratio", "engine_active_ratio");
+  const use = firstAvailable(readings, "utilization_ratio", "engine_active_ratio");
   const memory = ["memory_used_bytes", "memory_total_bytes"] as const;
   return [
     h("span", {}, label),
-    h("span", {}, term(use, quantity(use, readings.metrics[use])), bar(ratio(readings, use))),
-    h("span", {}, term(memory[0], value(readings, ...memory)), bar(ratio(readings, ...memory))),
+    h(
+      "span",
+      {},
+      metricLabel(use, quantity(use, readings.metrics[use])),
+      bar(ratio(readings, use)),
+    ),
+    h(
+      "span",
+      {},
+      metricLabel(memory[0], value(readings, ...memory)),
+      bar(ratio(readings, ...memory)),
+    ),
   ];
 }
 
-function finding({ severity, message, action, since }: Reason): HTMLElement {
+function finding({ severity, message, action, since }: Finding): HTMLElement {
   const tone = severity === "ok" ? "quiet" : toneOf(severity);
   return h(
     "div",
     `finding ${tone}`,
     h("b", {}, sentence(message)),
-    h("div", "quiet", `Since ${moment(since)}`),
+    h("div", "quiet", `Since ${timeText(since)}`),
     action && h("div", {}, advice(action)),
   );
 }
 
-function everything(gpu: Gpu): HTMLElement {
+function allReadings(gpu: Gpu): HTMLElement {
   const keys = [
     ...Object.keys(gpu.metrics),
     ...Object.keys(gpu.missing).filter((key) => gpu.missing[key] !== "not_supported"),
   ];
   const rows = keys
     .sort()
-    .map((key) => [h("dt", {}, term(key, key)), h("dd", {}, value(gpu, key))]);
+    .map((key) => [h("dt", {}, metricLabel(key, key)), h("dd", {}, value(gpu, key))]);
   return h(
     "details",
     {},
@@ -108,7 +118,7 @@ function card(gpu: Gpu): HTMLElement {
   );
   const age = gpu.age_seconds ?? 0;
   const parts = [
-    ...gpu.partitions.map((each) => part(partName(each), each)),
+    ...gpu.partitions.map((each) => part(partitionName(each), each)),
     ...gpu.tiles.map((each) => part(`tile ${each.tile}`, each)),
   ];
   return h(
@@ -129,25 +139,25 @@ function card(gpu: Gpu): HTMLElement {
       gpu.name?.replace(CHIP, "$1 $2") ?? "Unknown model",
     ),
     h("div", {}, [...gpu.reasons, ...gpu.notices].map(finding)),
-    gauge(gpu, "Utilization", best(gpu, "utilization_ratio", "engine_active_ratio")),
+    gauge(gpu, "Utilization", firstAvailable(gpu, "utilization_ratio", "engine_active_ratio")),
     gauge(gpu, "Memory", "memory_used_bytes", "memory_total_bytes"),
     gauge(gpu, "Power", "power_watts", "power_limit_watts"),
     facts(gpu),
     h("div", "parts", parts),
     h("p", "quiet owners", [...owners].join(", ")),
-    everything(gpu),
+    allReadings(gpu),
   );
 }
 
 export function cards({ gpus, drivers }: Gpus): Child {
-  const ailing = drivers.filter(
+  const faulty = drivers.filter(
     ({ state }) => state !== "ok" && (state !== "absent" || gpus.length === 0),
   );
   return [
     h(
       "div",
       {},
-      ailing.map(({ vendor, state, message }) =>
+      faulty.map(({ vendor, state, message }) =>
         h("p", "finding warning", h("b", {}, `The ${vendor} driver: ${words(state)}. `), message),
       ),
     ),
@@ -156,7 +166,7 @@ export function cards({ gpus, drivers }: Gpus): Child {
       : empty(
           "No GPU was found",
           command("gpuward doctor"),
-          " says why. To look around without one, start the agent with ",
+          " says why. To try gpuward without a GPU, start the agent with ",
           command("--simulate mixed"),
           ".",
         ),

@@ -1,12 +1,13 @@
-// The agent's history: a stretch that ends now and moves on, or one that the reader has zoomed to.
+// Charts an agent's history, either for a moving span that ends now or for a span that the user has
+// zoomed to.
 
-import { Board, CHARTED } from "../charts/board";
-import { type Span, seconds, spanOf, within } from "../charts/series";
+import { ChartPanel, CHARTED_METRICS } from "../charts/panel";
+import { type Span, seconds, spanOf, clampSpan } from "../charts/series";
 import { button } from "../dom";
 import { sentence } from "../format";
-import { type Ask, type Parameters, poll } from "../http";
-import type { History, Job, Point } from "../shapes";
-import { narrowed } from "../summary";
+import { type ApiClient, type Query, poll } from "../http";
+import type { History, Job, Point } from "../../generated/documents";
+import { historyOfWorkload } from "../summary";
 
 const RANGES = {
   "5 min": 300,
@@ -23,14 +24,14 @@ const OVERLAP_SECONDS = 10;
 const iso = (time: number): string => new Date(time * 1000).toISOString();
 
 /** Adds the older points that the newer document does not reach back to. */
-function joined(older: History, newer: History, from: number): History {
+function mergeHistory(older: History, newer: History, from: number): History {
   const before = new Map(
     older.gpus.flatMap((gpu) => [gpu, ...gpu.partitions]).map(({ uuid, points }) => [uuid, points]),
   );
   const extend = <Device extends { uuid: string; points: Point[] }>(device: Device): Device => {
-    const seam = device.points[0]?.start ?? newer.end;
+    const boundary = device.points[0]?.start ?? newer.end;
     const kept = (before.get(device.uuid) ?? []).filter(
-      ({ start, end }) => start < seam && seconds(end) > from,
+      ({ start, end }) => start < boundary && seconds(end) > from,
     );
     return { ...device, points: [...kept, ...device.points] };
   };
@@ -40,10 +41,10 @@ function joined(older: History, newer: History, from: number): History {
   };
 }
 
-const between = ({ from, to }: Span): Parameters => ({ since: iso(from), until: iso(to) });
+const between = ({ from, to }: Span): Query => ({ since: iso(from), until: iso(to) });
 
-/** It takes in the stored minutes at the span's two ends, unless they reach outside the job. */
-function withinJob(job: Job, { from, to }: Span): Parameters {
+/** Returns a query that includes the stored minutes at the span's ends, if they lie in the job. */
+function withinJob(job: Job, { from, to }: Span): Query {
   const whole = spanOf(job);
   return {
     since: from - 60 > whole.from ? iso(from - 60) : job.start,
@@ -54,17 +55,17 @@ function withinJob(job: Job, { from, to }: Span): Parameters {
 
 export class HistoryView {
   readonly element: HTMLElement;
-  private readonly board: Board;
+  private readonly panel: ChartPanel;
   private readonly ranges: [HTMLElement, number][];
-  private asking = new AbortController();
+  private polling = new AbortController();
   private length = RANGES["5 min"];
   private zoomed = false;
-  /** On the agent's clock, which need not be the browser's. */
+  /** The time on the agent's clock, which can differ from the browser's. */
   private now = Infinity;
 
-  /** With a `job` it is of its time and its devices. */
+  /** If `job` is given, the view shows only the job's period and devices. */
   constructor(
-    private readonly ask: Ask,
+    private readonly get: ApiClient,
     signal: AbortSignal,
     private job?: Job,
   ) {
@@ -76,17 +77,17 @@ export class HistoryView {
       };
       return [button(label, choose), length];
     });
-    this.board = new Board(
+    this.panel = new ChartPanel(
       (span) => this.zoom(span),
       signal,
       this.ranges.map(([element]) => element),
     );
-    this.element = this.board.element;
-    signal.addEventListener("abort", () => this.asking.abort());
+    this.element = this.panel.element;
+    signal.addEventListener("abort", () => this.polling.abort());
     this.zoom(null);
   }
 
-  /** One that runs grows. */
+  /** Updates the job, whose period grows while it runs. */
   setJob(job: Job): void {
     const grown = job.end !== this.job?.end;
     this.job = job;
@@ -94,13 +95,13 @@ export class HistoryView {
   }
 
   private zoom(wanted: Span | null): void {
-    this.asking.abort();
-    this.asking = new AbortController();
+    this.polling.abort();
+    this.polling = new AbortController();
     this.zoomed = wanted !== null;
     for (const [element, length] of this.ranges)
       element.ariaPressed = String(!wanted && length === this.length);
     const bounds = this.job ? spanOf(this.job) : { from: this.now - RANGES["30 d"], to: this.now };
-    const span = wanted ? within(wanted, bounds) : bounds;
+    const span = wanted ? clampSpan(wanted, bounds) : bounds;
     if (!this.job && (!wanted || span.to >= this.now)) {
       this.follow(wanted ? Math.ceil(span.to - span.from) : this.length);
     } else {
@@ -112,7 +113,7 @@ export class HistoryView {
     }
   }
 
-  /** At full resolution it asks only for what is new. */
+  /** Shows the last `length` seconds. At full resolution, each request asks only for new points. */
   private follow(length: number): void {
     let last: History | undefined;
     let lastAt = 0;
@@ -124,31 +125,31 @@ export class HistoryView {
         since: recent ? iso(seconds(recent.time) - OVERLAP_SECONDS) : `${length}s`,
       });
       lastAt = Date.now();
-      return (last = recent ? joined(recent, fresh, seconds(fresh.time) - length) : fresh);
+      return (last = recent ? mergeHistory(recent, fresh, seconds(fresh.time) - length) : fresh);
     };
     this.keep(LIVE_MS, next, () => ({ from: this.now - length, to: this.now }));
   }
 
-  private async fetch(parameters: Parameters): Promise<History> {
-    const history = await this.ask<History>("history", {
+  private async fetch(parameters: Query): Promise<History> {
+    const history = await this.get<History>("history", {
       ...parameters,
-      metric: Object.keys(CHARTED).join(),
+      metric: Object.keys(CHARTED_METRICS).join(),
     });
-    return this.job ? narrowed(history, this.job) : history;
+    return this.job ? historyOfWorkload(history, this.job) : history;
   }
 
-  private keep(everyMs: number, ask: () => Promise<History>, span: () => Span): void {
+  private keep(everyMs: number, get: () => Promise<History>, span: () => Span): void {
     poll({
-      signal: this.asking.signal,
+      signal: this.polling.signal,
       everyMs,
-      ask,
+      get,
       show: (history) => {
         this.now = seconds(history.time);
-        this.board.show(history, span());
+        this.panel.show(history, span());
       },
-      // The frame says so when there is no answer at all.
+      // If there is no response at all, the frame shows the warning.
       fail: ({ status, message }) => {
-        if (status > 0) this.board.fail(sentence(message));
+        if (status > 0) this.panel.fail(sentence(message));
       },
     });
   }

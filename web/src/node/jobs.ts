@@ -1,14 +1,14 @@
-// The node's jobs, and one of them.
+// The table of a node's jobs, and the view of a single job.
 
 import { type Child, h, update } from "../dom";
-import { duration, moment, quantity } from "../format";
+import { duration, timeText, quantity } from "../format";
 import { type Frame, href } from "../frame";
-import type { Ask } from "../http";
-import { badge, command, empty, section, table } from "../parts";
-import type { Job } from "../shapes";
+import type { ApiClient } from "../http";
+import { badge, command, empty, section, table } from "../widgets";
+import type { Job, Jobs } from "../../generated/documents";
 import {
-  WHOLE_DEVICES,
-  figures,
+  CHARTS_CAVEAT,
+  summaryView,
   jobFacts,
   jobTitle,
   meanUtilization,
@@ -20,9 +20,9 @@ export function jobs(all: Job[]): Child {
   if (all.length === 0) {
     return empty(
       "No jobs yet",
-      "Slurm's and TORQUE's appear once the hooks are in place. ",
+      "Slurm and TORQUE jobs appear once the hooks are installed. ",
       command("gpuward job start"),
-      " starts one by hand.",
+      " starts a job by hand.",
     );
   }
   return table(
@@ -36,7 +36,7 @@ export function jobs(all: Job[]): Child {
       { title: "Name", kind: "prose", cell: ({ name }) => name },
       { title: "User", cell: ({ user, uid }) => user ?? uid },
       { title: "State", cell: ({ state }) => badge(state, state === "running" ? "ok" : "quiet") },
-      { title: "Start", cell: ({ start }) => moment(start) },
+      { title: "Start", cell: ({ start }) => timeText(start) },
       { title: "Time", kind: "number", cell: (job) => duration(job.seconds) },
       { title: "GPUs", cell: ({ gpus }) => gpus.map(({ index }) => index ?? "–").join(", ") },
       { title: "Utilization", kind: "number", cell: meanUtilization },
@@ -47,26 +47,35 @@ export function jobs(all: Job[]): Child {
   );
 }
 
-/** Each user has their own IDs. With no `user` it shows the newest job that has this one. */
-export function showJob(frame: Frame, ask: Ask, id: string, run: string, user?: string): void {
+/** Two users' jobs can have the same ID. Without `user`, this shows the newest job with the ID. */
+export function showJob(
+  frame: Frame,
+  get: ApiClient,
+  id: string,
+  run: string,
+  user?: string,
+): void {
   const [top, plots] = [h("div"), h("div")];
   let history: HistoryView | undefined;
   frame.main.append(top, plots);
-  frame.follow(top, {
+  frame.keepUpdated(top, {
     everyMs: 5000,
-    ask: () => ask<{ jobs: Job[] }>("jobs", user ? { id, run, user } : { id, run }),
+    get: () => get<Jobs>("jobs", user ? { id, run, user } : { id, run }),
     show: ({ jobs: [job] }) => {
       if (!job) {
-        update(top, empty("There is no such job", "It may have grown too old to be kept."));
+        update(
+          top,
+          empty("There is no such job", "The agent may have deleted it because of its age."),
+        );
         return;
       }
-      update(top, section(jobTitle(job), h("p", "quiet", jobFacts(job)), figures(job)));
+      update(top, section(jobTitle(job), h("p", "quiet", jobFacts(job)), summaryView(job)));
       if (history) {
         history.setJob(job);
         return;
       }
-      history = new HistoryView(ask, frame.signal, job);
-      plots.append(section("Over time", history.element, h("p", "quiet", WHOLE_DEVICES)));
+      history = new HistoryView(get, frame.signal, job);
+      plots.append(section("Over time", history.element, h("p", "quiet", CHARTS_CAVEAT)));
     },
   });
 }

@@ -1,17 +1,26 @@
-// A node's processes, events and topology.
+// The tables of a node's processes, events and topology.
 
 import { type Child, h } from "../dom";
-import { gpuName, moment, ownerName, partName, plural, quantity, words, sentence } from "../format";
-import { advice, badge, empty, table, toneOf } from "../parts";
-import type { GpuEvent, Gpus, Peer, Topology } from "../shapes";
+import {
+  gpuName,
+  timeText,
+  ownerName,
+  partitionName,
+  plural,
+  quantity,
+  words,
+  sentence,
+} from "../format";
+import { advice, badge, empty, table, toneOf } from "../widgets";
+import type { GpuEvent, Gpus, Peer, Topology } from "../../generated/documents";
 
-const MOST_PROCESSES = 200;
+const MAX_PROCESSES = 200;
 
 export function processes({ gpus, processes_shown }: Gpus): Child {
   if (processes_shown === "none") {
     return empty(
       "Processes are not shown here",
-      "They go only to a browser on the node itself, and only if its privacy setting allows.",
+      "Only a browser on the node itself sees them, and only if the agent's privacy setting allows it.",
     );
   }
   const rows = gpus.flatMap((gpu) =>
@@ -22,15 +31,15 @@ export function processes({ gpus, processes_shown }: Gpus): Child {
     })),
   );
   const unlisted = gpus.filter(({ metrics }) => metrics.running_processes === undefined);
-  const doubt =
-    unlisted.length > 0 && `Those of ${unlisted.map(gpuName).join(", ")} cannot be listed.`;
+  const caveat =
+    unlisted.length > 0 && `The processes of ${unlisted.map(gpuName).join(", ")} cannot be listed.`;
   if (rows.length === 0)
-    return doubt ? empty("No process is known", doubt) : empty("No process is using a GPU");
+    return caveat ? empty("No process is known", caveat) : empty("No process is using a GPU");
   return [
     table(
       "Processes",
       [
-        { title: "GPU", cell: ({ gpu, part }) => [gpu.index, part && ` · ${partName(part)}`] },
+        { title: "GPU", cell: ({ gpu, part }) => [gpu.index, part && ` · ${partitionName(part)}`] },
         { title: "PID", kind: "number", cell: ({ pid }) => pid },
         { title: "Process", cell: ({ name }) => name },
         { title: "User", cell: ({ user, uid }) => user ?? uid },
@@ -46,18 +55,18 @@ export function processes({ gpus, processes_shown }: Gpus): Child {
           cell: (row) => quantity("_bytes", row.memory_used_bytes),
         },
       ],
-      rows.slice(0, MOST_PROCESSES),
+      rows.slice(0, MAX_PROCESSES),
     ),
     h(
       "p",
       "quiet",
-      rows.length > MOST_PROCESSES && `And ${rows.length - MOST_PROCESSES} more. `,
-      doubt,
+      rows.length > MAX_PROCESSES && `And ${rows.length - MAX_PROCESSES} more. `,
+      caveat,
     ),
   ];
 }
 
-/** Newest first. */
+/** Shows the newest event first. */
 export function events(all: GpuEvent[]): Child {
   if (all.length === 0) return empty("No events", "Faults, Xids and recoveries appear here.");
   const severity = (event: GpuEvent) =>
@@ -73,7 +82,7 @@ export function events(all: GpuEvent[]): Child {
   return table(
     "Events",
     [
-      { title: "Time", cell: ({ time }) => moment(time) },
+      { title: "Time", cell: ({ time }) => timeText(time) },
       { title: "GPU", cell: gpuName },
       { title: "Severity", cell: severity },
       { title: "What happened", kind: "prose", cell: what },
@@ -123,7 +132,7 @@ export function topology({ gpus }: Topology): Child {
     h(
       "p",
       "quiet",
-      "Each cell has the NVLink, XGMI or Xe Link between two GPUs, with * if it goes through a switch, and what lies between them on PCIe.",
+      "Each cell shows the NVLinks, XGMI links or Xe Links between two GPUs, and their PCIe path. A * means that the links go through a switch.",
     ),
   ];
 }

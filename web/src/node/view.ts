@@ -1,77 +1,84 @@
-// One node's views, from its own agent or through the server.
+// Chooses among one node's views. Their data comes from the node's agent or through the server.
 
 import { type Child, h, update } from "../dom";
-import type { Frame, Link } from "../frame";
-import type { Ask, Parameters } from "../http";
-import { empty, section } from "../parts";
-import type { GpuEvent, Gpus, Heading, Job, Topology } from "../shapes";
+import type { Frame, NavLink } from "../frame";
+import type { ApiClient, Query } from "../http";
+import { empty, section } from "../widgets";
+import type { Events, Gpus, Heading, Jobs, Topology } from "../../generated/documents";
 import { cards } from "./cards";
 import { HistoryView } from "./history";
 import { jobs, showJob } from "./jobs";
 import { events, processes, topology } from "./tables";
 
-export interface Source {
-  ask: Ask;
-  /** What comes before the node's own part of the path. Empty on the agent's page. */
+export interface NodeSource {
+  get: ApiClient;
+  /** The start of the path of each of the node's views. It is empty on the agent's page. */
   base: string[];
-  /** Those that lead away from the node. */
-  links: Link[];
+  /** The links that lead away from the node. */
+  links: NavLink[];
 }
 
-function showOverview(frame: Frame, { ask, base }: Source): void {
+function showOverview(frame: Frame, { get, base }: NodeSource): void {
   const [top, bottom] = [h("div"), h("div")];
   const own = base.length === 0;
   frame.main.append(top);
   if (own)
-    frame.main.append(section("History", new HistoryView(ask, frame.signal).element), bottom);
+    frame.main.append(section("History", new HistoryView(get, frame.signal).element), bottom);
   else
     frame.main.append(
-      empty("History, jobs and processes stay on the node", "Its agent's own page has them."),
+      empty(
+        "History, jobs and processes stay on the node",
+        "Open the page of the node's agent to see them.",
+      ),
     );
-  frame.follow(top, {
+  frame.keepUpdated(top, {
     everyMs: own ? 1000 : 2000,
-    ask: () => ask<Gpus>("gpus"),
+    get: () => get<Gpus>("gpus"),
     show: (node) => {
-      frame.name(node.node, node.simulated);
+      frame.setTitle(node.node, node.simulated);
       update(top, cards(node));
       update(bottom, section("Processes", processes(node)));
     },
   });
 }
 
-export function showNode(frame: Frame, source: Source, [view = "", id, run, user]: string[]): void {
-  const { ask, base } = source;
+export function showNode(
+  frame: Frame,
+  source: NodeSource,
+  [view = "", id, run, user]: string[],
+): void {
+  const { get, base } = source;
   const views = base.length === 0 ? ["Jobs", "Events", "Topology"] : ["Events", "Topology"];
   const known = views.some((label) => label.toLowerCase() === view);
   const links = views.map((label) => ({ label, path: [...base, label.toLowerCase()] }));
-  frame.offer(
+  frame.setLinks(
     [...source.links, { label: "GPUs", path: base }, ...links],
     known ? [...base, view] : base,
   );
 
-  const named = async <T>(route: string, parameters?: Parameters): Promise<T> => {
+  const named = async <T>(route: string, parameters?: Query): Promise<T> => {
     const { signal } = frame;
-    const answer = await ask<T & Heading>(route, parameters);
-    if (!signal.aborted) frame.name(answer.node, answer.simulated);
+    const answer = await get<T & Heading>(route, parameters);
+    if (!signal.aborted) frame.setTitle(answer.node, answer.simulated);
     return answer;
   };
   const list = <T>(everyMs: number, answer: () => Promise<T>, draw: (answer: T) => Child) => {
     const content = frame.main.appendChild(h("div"));
-    frame.follow(content, { everyMs, ask: answer, show: (got) => update(content, draw(got)) });
+    frame.keepUpdated(content, { everyMs, get: answer, show: (got) => update(content, draw(got)) });
   };
   if (!known) showOverview(frame, source);
   else if (view === "topology") list(30000, () => named<Topology>(view), topology);
   else if (view === "events")
     list(
       2000,
-      () => named<{ events: GpuEvent[] }>(view, { limit: "200" }),
+      () => named<Events>(view, { limit: "200" }),
       (got) => events(got.events),
     );
   else if (id) showJob(frame, named, id, run || "1", user);
   else
     list(
       5000,
-      () => named<{ jobs: Job[] }>(view),
+      () => named<Jobs>(view),
       (got) => jobs(got.jobs),
     );
 }

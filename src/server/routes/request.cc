@@ -1,31 +1,30 @@
-#include "server/routes/call.h"
+#include "server/routes/request.h"
 
 #include "base/system/random.h"
 #include "base/text/strings.h"
 
 namespace gpuward::server {
 
-RouteResult<std::shared_ptr<const NodeEntry>> Call::TheNode() const {
-  std::shared_ptr<const NodeEntry> entry = services.registry.Find(name);
-  if (!entry)
-    return Refusal(404, Word(ErrorCode::kUnknownNode), "there is no node " + Quoted(name));
+Result<std::shared_ptr<const NodeEntry>> ServerRequest::NodeInPath() const {
+  std::shared_ptr<const NodeEntry> entry = services.registry.Find(path_value);
+  if (!entry) return Fail(ErrorCode::kUnknownNode, "there is no node " + Quoted(path_value));
   return entry;
 }
 
-RouteResult<std::optional<HostList>> Call::Hosts() const {
-  const std::optional<std::string> text = arguments.Text("node");
+Result<std::optional<HostList>> ServerRequest::Hosts() const {
+  const std::optional<std::string> text = parameters.Text("node");
   if (!text || text == "all") return std::nullopt;
   auto hosts = HostList::Parse(*text);
-  if (!hosts) return Refusal(400, "bad_host_list", "node: " + hosts.error().message);
+  if (!hosts) return Fail(ErrorCode::kBadHostList, "node: " + hosts.error().message);
   return *std::move(hosts);
 }
 
-NodeView Call::View(const NodeEntry& entry, bool with_gpus) const {
+NodeView ServerRequest::View(const NodeEntry& entry, bool with_gpus) const {
   return ViewOf(entry, services.registry.TheLiveness(), std::chrono::system_clock::now(),
                 with_gpus);
 }
 
-Receipt Call::Deed(std::string node, Action action, std::string value) const {
+Receipt ServerRequest::AuditRecord(std::string node, Action action, std::string value) const {
   return {std::move(node),
           {.id = RandomHex(8),
            .time = std::chrono::system_clock::now(),
@@ -35,10 +34,10 @@ Receipt Call::Deed(std::string node, Action action, std::string value) const {
           Outcome::kDone};
 }
 
-net::Response ResponseFor(const Error& error) {
-  const bool theirs = error.exit_status == ExitStatus::kBadInput;
-  return api::Problem(theirs ? 400 : 503, theirs ? "bad_parameter" : "database_unavailable",
-                      OneLine(error));
+void AsyncResponse::promise_type::return_value(Result<net::Response> result) const {
+  if (!result && result.error().code == ErrorCode::kFailed)
+    result.error().code = ErrorCode::kDatabaseUnavailable;
+  request->exchange->Reply(api::ResponseOrProblem(std::move(result)));
 }
 
 Result<> CheckConnected(const NodeView& node) {

@@ -1,11 +1,11 @@
-// What the heat map's colours stand for.
+// The ways in which the heat map can colour its cells.
 
-import { toneOf } from "../parts";
-import type { MapNode } from "../shapes";
+import { toneOf } from "../widgets";
+import type { MapNode } from "../../generated/documents";
 import { isIdle } from "./lists";
 
 export interface Shading {
-  /** A colour of the style sheet's, and what it says. */
+  /** Each entry has the name of a colour in the style sheet, and that colour's meaning. */
   legend: [string, string][];
   shade: (node: MapNode, nth: number) => string;
 }

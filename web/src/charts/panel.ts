@@ -1,13 +1,13 @@
-// The charts of some GPUs, with a legend that chooses among them and buttons that zoom.
+// A panel with a chart for each metric, a legend that selects a GPU, and buttons that zoom.
 
 import { type Child, button, h, update } from "../dom";
-import { gpuName, moment } from "../format";
-import { empty } from "../parts";
-import type { History } from "../shapes";
+import { gpuName, timeText } from "../format";
+import { empty } from "../widgets";
+import type { History } from "../../generated/documents";
 import { Chart, swatch } from "./chart";
 import { type Span, plot } from "./series";
 
-export const CHARTED = {
+export const CHARTED_METRICS = {
   utilization_ratio: "Utilization",
   memory_used_bytes: "Memory used",
   power_watts: "Power",
@@ -17,9 +17,9 @@ export const CHARTED = {
   tensor_active_ratio: "Tensor activity",
 };
 
-const SHORTEST_SECONDS = 2;
+const MIN_SPAN_SECONDS = 2;
 
-export class Board {
+export class ChartPanel {
   readonly element: HTMLElement;
   private readonly charts: Chart[];
   private readonly legend = h("div", {
@@ -32,10 +32,10 @@ export class Board {
   private chosen: string | undefined;
   private shown: { history: History; span: Span } | undefined;
 
-  /** `onZoom` gets null for going back to the usual span. */
+  /** `onZoom` receives null when the user goes back to the default span. */
   constructor(onZoom: (span: Span | null) => void, signal: AbortSignal, ...controls: Child[]) {
     const zoom = (span: Span | null) =>
-      onZoom(span && { from: span.from, to: Math.max(span.to, span.from + SHORTEST_SECONDS) });
+      onZoom(span && { from: span.from, to: Math.max(span.to, span.from + MIN_SPAN_SECONDS) });
     const move = (label: string, name: string, start: number, end: number) => {
       const onClick = () => {
         if (!this.shown) return;
@@ -50,7 +50,7 @@ export class Board {
       move("−", "Zoom out", -1, 1),
       move("→", "Later", 0.5, 1.5),
     ];
-    this.charts = Object.entries(CHARTED).map(
+    this.charts = Object.entries(CHARTED_METRICS).map(
       ([key, title]) => new Chart(key, title, zoom, signal),
     );
     this.legend.addEventListener("click", ({ target }) => this.choose(target));
@@ -88,10 +88,10 @@ export class Board {
       this.nothing,
       this.charts.every(({ element }) => element.hidden) && empty("No readings in this span"),
     );
-    const grain = history.resolution === "full" ? "" : `, by the ${history.resolution}`;
+    const resolution = history.resolution === "full" ? "" : `, by the ${history.resolution}`;
     update(
       this.caption,
-      `${moment(span.from * 1000, true)} to ${moment(span.to * 1000, true)}${grain}. Triangles mark peaks. Drag to zoom, and double-click to go back.`,
+      `${timeText(span.from * 1000, true)} to ${timeText(span.to * 1000, true)}${resolution}. Triangles mark peaks. Drag to zoom, and double-click to go back.`,
     );
   }
 

@@ -1,4 +1,4 @@
-// Small pieces that every view is made of.
+// The small elements from which every view is built.
 
 import { type Child, h } from "./dom";
 import { ABSENT, percent, sentence } from "./format";
@@ -17,7 +17,7 @@ export const empty = (title: string, ...advice: Child[]): HTMLElement =>
 
 export const command = (text: string): HTMLElement => h("code", {}, text);
 
-/** What stands in backticks is a command. */
+/** Renders a sentence of advice, in which any text between backticks is a command. */
 export const advice = (text: string): Child =>
   sentence(text)
     .split("`")
@@ -36,7 +36,7 @@ export function tile(label: Child, value: string, note?: string, tone?: Tone): H
   );
 }
 
-/** With no ratio it is hatched, which an empty bar is not. */
+/** A bar without a ratio is hatched, so that it differs from a bar at zero. */
 export function bar(ratio: number | null | undefined): HTMLElement {
   if (ratio === null || ratio === undefined) return h("span", "bar absent");
   const fill = h("span");
@@ -47,7 +47,7 @@ export function bar(ratio: number | null | undefined): HTMLElement {
 export interface Column<Row> {
   title: Child;
   cell: (row: Row) => Child;
-  /** "number" stands right, and "prose" wraps. */
+  /** A "number" column is aligned to the right, and a "prose" column wraps its lines. */
   kind?: "number" | "prose";
 }
 

@@ -1,31 +1,30 @@
-#include "agent/routes/viewer.h"
+#include "agent/routes/caller_access.h"
 
 #include <unistd.h>
 
-#include "api/client.h"
-#include "api/shapes.h"
+#include "api/response.h"
 
 namespace gpuward::agent {
 
-Viewer::Viewer(const net::Request& request, config::Privacy privacy)
+CallerAccess::CallerAccess(const net::Request& request, config::Privacy privacy)
     : uid_(request.peer.uid),
       sees_others_(request.peer.local && privacy == config::Privacy::kAll),
-      takes_records_((uid_ || request.peer.is_server) && request.accept == api::kRecordsType) {}
+      accepts_records_((uid_ || request.peer.is_server) && request.accept == api::kRecordsType) {}
 
-Viewer Viewer::OnBehalfOf(std::uint32_t uid) const {
-  Viewer other = *this;
+CallerAccess CallerAccess::OnBehalfOf(std::uint32_t uid) const {
+  CallerAccess other = *this;
   if (IsPrivileged()) other.uid_ = uid;
   return other;
 }
 
-bool Viewer::IsPrivileged() const { return uid_ == 0U || uid_ == geteuid(); }
+bool CallerAccess::IsPrivileged() const { return uid_ == 0U || uid_ == geteuid(); }
 
-Node Viewer::Redacted(Node node) const {
+Node CallerAccess::Redacted(Node node) const {
   if (!SeesAll()) NarrowProcesses(node, uid_);
   return node;
 }
 
-Event Viewer::Redacted(Event event) const {
+Event CallerAccess::Redacted(Event event) const {
   const std::optional<std::uint32_t> owner = event.process ? event.process->uid : std::nullopt;
   if (Sees(owner)) return event;
   event.process_withheld = uid_ && owner;
@@ -34,7 +33,7 @@ Event Viewer::Redacted(Event event) const {
   return event;
 }
 
-net::Response Viewer::Present(wire::UsageReply records, const WriteJson& json) const {
+net::Response CallerAccess::UsageResponse(wire::UsageReply records, const WriteJson& json) const {
   const auto redact = [&](std::vector<Event>& events) {
     for (Event& event : events) event = Redacted(std::move(event));
   };
@@ -42,8 +41,8 @@ net::Response Viewer::Present(wire::UsageReply records, const WriteJson& json) c
   for (Job& job : records.jobs) redact(job.summary.faults);
   redact(records.summary.faults);
   redact(records.events);
-  return takes_records_ ? api::EncodedResponse(wire::Encode(records))
-                        : api::JsonResponse(json(records));
+  return accepts_records_ ? api::EncodedResponse(wire::Encode(records))
+                          : api::JsonResponse(json(records));
 }
 
 }  // namespace gpuward::agent

@@ -1,12 +1,12 @@
-// What a metric means, beside whatever names it, on hover, focus or touch.
+// Shows what a metric means in a tooltip, when its label is hovered over, focused or touched.
 
 import { type Child, h, update } from "./dom";
-import type { Ask } from "./http";
-import type { Catalogue } from "./shapes";
+import type { ApiClient } from "./http";
+import type { Catalogue } from "../generated/documents";
 
 let catalogue: Catalogue = { metrics: [] };
 
-export function term(key: string, label: Child): HTMLElement {
+export function metricLabel(key: string, label: Child): HTMLElement {
   return h(
     "span",
     { class: "term", tabindex: 0, "data-metric": key, "aria-describedby": "meaning" },
@@ -14,11 +14,11 @@ export function term(key: string, label: Child): HTMLElement {
   );
 }
 
-export function learnMeanings(known: Catalogue): void {
+export function setCatalogue(known: Catalogue): void {
   catalogue = known;
 }
 
-export function offerMeanings(): void {
+export function installTooltips(): void {
   const tip = h("div", { id: "meaning", role: "tooltip", hidden: true });
   document.body.append(tip);
 
@@ -44,7 +44,7 @@ export function offerMeanings(): void {
   document.addEventListener("keydown", ({ key }) => (tip.hidden ||= key === "Escape"));
 }
 
-/** Until it has them. */
-export function fetchMeanings(ask: Ask): void {
-  ask<Catalogue>("metrics").then(learnMeanings, () => setTimeout(() => fetchMeanings(ask), 5000));
+/** Fetches the metrics' meanings, and tries again until it succeeds. */
+export function loadCatalogue(get: ApiClient): void {
+  get<Catalogue>("metrics").then(setCatalogue, () => setTimeout(() => loadCatalogue(get), 5000));
 }

@@ -1,0 +1,53 @@
+// Enforces the agent's privacy rules. Every response that can name a process or a user's job is
+// redacted here.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "config/config.h"
+#include "model/node.h"
+#include "net/http/message.h"
+#include "wire/records/records.h"
+
+namespace gpuward::agent {
+
+/// Knows who made a request, and removes what that caller may not see. It is a plain value, which
+/// may outlive the request and be used on any thread.
+class CallerAccess {
+ public:
+  using WriteJson = std::function<std::string(const wire::UsageReply&)>;
+
+  CallerAccess(const net::Request& request, config::Privacy privacy);
+
+  /// Returns the access of the user `uid`, for a response that a scheduler's hook will pass on to
+  /// that user. A caller who is not privileged keeps its own access.
+  CallerAccess OnBehalfOf(std::uint32_t uid) const;
+
+  /// The user is known only for a caller on the Unix socket.
+  std::optional<std::uint32_t> Uid() const { return uid_; }
+  /// Whether the caller is root or the agent's own user.
+  bool IsPrivileged() const;
+  bool SeesAll() const { return IsPrivileged() || sees_others_; }
+  bool AcceptsRecords() const { return accepts_records_; }
+
+  // These remove whatever names a process or a job that the caller may not see.
+  Node Redacted(Node node) const;
+  Event Redacted(Event event) const;
+
+  /// Redacts the records, and returns them in binary to gpuward's own programs. Any other caller
+  /// gets the document that `json` writes from the redacted records.
+  net::Response UsageResponse(wire::UsageReply records, const WriteJson& json) const;
+
+ private:
+  bool Sees(std::optional<std::uint32_t> owner) const {
+    return SeesAll() || (uid_ && owner == uid_);
+  }
+
+  std::optional<std::uint32_t> uid_;
+  bool sees_others_;
+  bool accepts_records_;
+};
+
+}  // namespace gpuward::agent

@@ -1,0 +1,85 @@
+#include "agent/routes/request.h"
+
+#include <algorithm>
+
+#include "api/response.h"
+#include "base/text/strings.h"
+
+namespace gpuward::agent {
+
+Result<PastGpus> AgentRequest::SelectPastGpus() const {
+  std::vector<Gpu> absent = context.recorder.TheMonitor().AbsentGpus(context.node);
+  std::vector<Gpu> all = context.node.gpus;
+  all.insert(all.end(), absent.begin(), absent.end());
+  std::vector<Selector> selectors = TRY(parameters.Selectors(all));
+  std::erase_if(absent, [&](const Gpu& gpu) {
+    return std::ranges::none_of(selectors, [&](const Selector& selector) {
+      // A card that has no name is known by its UUID alone, so its vendor is not known.
+      return Matches(selector, gpu) && !(selector.vendor && gpu.identity.name.empty());
+    });
+  });
+  return PastGpus{std::move(selectors), std::move(absent)};
+}
+
+Result<std::vector<std::string>> AgentRequest::SelectedUuids() const {
+  std::vector<std::string> uuids;
+  const std::optional<std::string> text = parameters.Text("gpu");
+  if (!text) return uuids;
+  const PastGpus past = TRY(SelectPastGpus());
+  for (const Gpu& gpu : Narrow(context.node.gpus, past.selectors))
+    uuids.push_back(gpu.identity.uuid);
+  for (const Gpu& gpu : past.absent) uuids.push_back(gpu.identity.uuid);
+  if (uuids.empty()) return Fail(ErrorCode::kUnknownGpu, "no GPU matches " + Quoted(*text));
+  return uuids;
+}
+
+Result<Node> AgentRequest::SelectedNode() const {
+  Node node = access.Redacted(context.node);
+  if (parameters.Text("gpu"))
+    node.gpus = Narrow(std::move(node.gpus), TRY(parameters.Selectors(context.node.gpus)));
+  return node;
+}
+
+Result<> AgentRequest::RequirePrivilegedCaller() const {
+  if (access.IsPrivileged()) return {};
+  return Fail(ErrorCode::kNotPermitted, "this is another user's agent",
+              "only root and the agent's own user may make this request");
+}
+
+Result<> AgentRequest::RequirePermanentAgent(std::string_view subject_needs) const {
+  if (context.node.source == Source::kAgent) return {};
+  return Fail(ErrorCode::kNeedsAgent, fmt::format("{} a running agent", subject_needs),
+              "start one with `gpuward agent --background`");
+}
+
+Result<net::Response> AgentRequest::RespondFromStore(
+    std::function<net::Response(HistoryStore&)> work) const {
+  StoreWorker& store_worker = context.recorder.TheArchive();
+  if (store_worker.IsBusy()) return DiskIsBusy();
+  return net::Response{
+      .later = [&store_worker, work = std::move(work)](std::shared_ptr<net::Exchange> exchange) {
+        ReplyFromStore(store_worker, std::move(exchange), work);
+      }};
+}
+
+Failure DiskIsBusy() {
+  return Fail(ErrorCode::kBusy, "too many requests are waiting for the disk", "try again");
+}
+
+net::Response UnreadableStore(std::string_view records, std::string_view cause) {
+  return api::Problem({ErrorCode::kStoreUnreadable,
+                       fmt::format("the stored {} cannot be read: {}", records, cause)});
+}
+
+void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Exchange> exchange,
+                    std::function<net::Response(HistoryStore&)> work) {
+  const auto response = std::make_shared<net::Response>();
+  store_worker.Post(
+      [response, work = std::move(work)](HistoryStore& history_store) {
+        history_store.TakeReadError();  // Drops an error that an earlier request left behind.
+        *response = work(history_store);
+      },
+      [response, exchange = std::move(exchange)] { exchange->Reply(*response); });
+}
+
+}  // namespace gpuward::agent

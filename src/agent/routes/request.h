@@ -1,0 +1,82 @@
+// What the agent's route handlers receive. It is for use on the agent's event loop only.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "agent/control/controller.h"
+#include "agent/jobs/process_table.h"
+#include "agent/metrics/page.h"
+#include "agent/recorder.h"
+#include "agent/routes/caller_access.h"
+#include "agent/sampling/fast_sampling.h"
+#include "api/request_parameters.h"
+#include "config/config.h"
+#include "net/http/message.h"
+#include "wire/records/records.h"
+
+namespace gpuward::agent {
+
+/// The parts of the agent that handlers use. `node` and `metrics` are valid only until the handler
+/// returns. The other references are valid for as long as the agent runs.
+struct RouteContext {
+  const config::Config& config;
+  config::Privacy privacy;
+  const Node& node;
+  bool first_round_done;
+  MetricsPage& metrics;
+  Sampler& sampler;
+  FastSampling& fast_sampling;
+  ProcessTable& processes;
+  Recorder& recorder;
+  Controller& controller;
+  std::function<void()> exit_soon;  ///< Ends an on-demand agent after the response has been sent.
+  std::function<void()> reload_enrolment;
+};
+
+/// The GPUs that a query about the past selects.
+struct PastGpus {
+  std::vector<Selector> selectors;
+  std::vector<Gpu> absent;  ///< The selected GPUs that have left the node.
+};
+
+/// A request that has been matched to one of the agent's routes. It is valid only until the handler
+/// returns.
+struct AgentRequest {
+  /// Returns the node with only the GPUs that the parameter `gpu` selects, and with only the
+  /// processes that the caller may see.
+  Result<Node> SelectedNode() const;
+  /// Reads the parameter `gpu`, which here may also name GPUs that have left the node.
+  Result<PastGpus> SelectPastGpus() const;
+  /// Returns the UUID of each present or past GPU that `gpu` selects, wholly or through a
+  /// partition. The list is empty if the parameter is absent.
+  Result<std::vector<std::string>> SelectedUuids() const;
+
+  /// Fails unless the caller is root or the agent's own user.
+  Result<> RequirePrivilegedCaller() const;
+  /// Fails on an on-demand agent, which stores nothing. The message begins with `subject_needs`,
+  /// which is a phrase such as "jobs need".
+  Result<> RequirePermanentAgent(std::string_view subject_needs) const;
+
+  /// Returns a deferred response, which `work` computes on the history store's thread.
+  Result<net::Response> RespondFromStore(std::function<net::Response(HistoryStore&)> work) const;
+
+  const net::Request& http;
+  const RouteContext& context;
+  api::RequestParameters parameters;
+  CallerAccess access;
+};
+
+/// Returns the error for a request that would wait behind too many others for a database.
+Failure DiskIsBusy();
+
+/// Returns the response to a query that found no `records` because the store could not be read. An
+/// empty list would wrongly say that there are none.
+net::Response UnreadableStore(std::string_view records, std::string_view cause);
+
+/// Runs `work` on the history store's thread, and then replies to `exchange` with its result.
+void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Exchange> exchange,
+                    std::function<net::Response(HistoryStore&)> work);
+
+}  // namespace gpuward::agent

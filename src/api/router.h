@@ -1,0 +1,68 @@
+// The HTTP router of the agent and of the server. Each program has its own table of routes, and
+// checks for itself who may use them.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/request_parameters.h"
+#include "model/fleet.h"
+#include "net/http/message.h"
+
+namespace gpuward::api {
+
+/// Describes one method on one path, both for the router and for the OpenAPI description.
+struct Route {
+  /// Returns the name of the path's variable segment, or empty text if the path has none.
+  std::string_view PathVariable() const;
+
+  std::string_view method;
+  std::string_view path;  ///< One segment may be a variable, as in "/v1/nodes/{node}/gpus".
+  std::string_view parameters = {};  ///< The accepted names, separated by spaces.
+  /// What a success returns: a schema of api/schemas.yaml, or a media type that is not JSON.
+  std::string_view response = {};
+  std::string_view summary = {};
+  std::optional<Role> role = {};  ///< The lowest role whose token may use the route, if any.
+};
+
+/// Whether only gpuward's own programs use the path. The OpenAPI description omits such paths.
+inline bool IsInternalPath(std::string_view path) { return path.starts_with("/internal/"); }
+
+/// Returns the 404 response for a path that has no route.
+net::Response UnknownRoute(std::string_view path);
+
+/// Finds the route for each request. A router never changes, so any thread may use it. It must
+/// outlive its responses, whose headers point into it.
+class Router {
+ public:
+  struct Match {
+    std::size_t row;              ///< The route's position in the table.
+    std::string_view path_value;  ///< The text of the path's variable segment, if it has one.
+    /// The router does not send this error itself, so that a program can check access first.
+    Result<RequestParameters> parameters;
+  };
+
+  /// Each row of `table` has a member `route`.
+  explicit Router(const std::ranges::range auto& table) {
+    for (const auto& row : table) Add(row.route);
+  }
+
+  /// Returns the response of `handle` for the matching route, or else a 404 or a 405 response.
+  net::Response Dispatch(const net::Request& request,
+                         const std::function<net::Response(Match)>& handle) const;
+
+  std::span<const Route> Routes() const { return routes_; }
+
+ private:
+  void Add(const Route& route);
+
+  std::vector<Route> routes_;
+  std::map<std::string_view, std::string> allow_headers_;  ///< By the route's path.
+};
+
+}  // namespace gpuward::api

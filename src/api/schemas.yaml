@@ -1,0 +1,575 @@
+# The schemas of the API's documents, in OpenAPI 3.0. The agent and the server embed them in
+# /openapi.json, and the web pages' TypeScript types are generated from them. web/schemas.js does
+# both, and makes each property required unless it has `x-optional`.
+#
+# tests/e2e/test_openapi.py fails if a response has a field that is missing here. docs/api.md
+# explains the fields at length.
+
+# These are abbreviations for use below. They are not published.
+types:
+  - &string {type: string}
+  - &integer {type: integer}
+  - &number {type: number}
+  - &boolean {type: boolean}
+  - &time {type: string, format: date-time}
+  - &strings {type: array, items: *string}
+  - &string_or_null {type: string, nullable: true}
+  - &integer_or_null {type: integer, nullable: true}
+  - &number_or_null {type: number, nullable: true}
+  - &time_or_null {<<: *time, nullable: true}
+  - &optional_string {<<: *string_or_null, x-optional: true}
+  - &counts {type: object, additionalProperties: *integer}
+  - &metrics {type: object, additionalProperties: *number}
+  - &missing {type: object, additionalProperties: {$ref: "#/components/schemas/MissingReason"}}
+  - &health {$ref: "#/components/schemas/Health"}
+  - &health_or_null {<<: *string_or_null, enum: [ok, warning, failed, unresponsive, lost, null]}
+  - &allocation {$ref: "#/components/schemas/Allocation"}
+  - &node_state {$ref: "#/components/schemas/NodeState"}
+  - &outcome {$ref: "#/components/schemas/Outcome"}
+  - &findings {type: array, items: {$ref: "#/components/schemas/Finding"}}
+  - &processes {type: array, items: {$ref: "#/components/schemas/Process"}}
+  - &events {type: array, items: {$ref: "#/components/schemas/GpuEvent"}}
+  - &points {type: array, items: {$ref: "#/components/schemas/Point"}}
+  - &store_error
+    {<<: *string_or_null, description: The reason why stored records may be missing, if any.}
+
+schemas:
+  # Parts that several documents share.
+
+  Text: *string
+  Health: {type: string, enum: [ok, warning, failed, unresponsive, lost]}
+  Allocation: {type: string, enum: [unallocated, shared, exclusive, unavailable]}
+  NodeState: {type: string, enum: [up, down, drained, unknown]}
+  MissingReason:
+    type: string
+    enum: [not_supported, not_permitted, disabled, suspended, stale, error]
+  Outcome:
+    type: string
+    enum: [unknown, done, unchanged, pending, planned, refused, expired, failed, partial]
+
+  Heading:
+    description: The fields that open every document about one node.
+    type: object
+    properties: &heading
+      node: *string
+      source: {type: string, enum: [agent, on_demand]}
+      simulated: *boolean
+      time: *time
+
+  GpuIdentity:
+    description: The fields that identify a GPU. The index is null if the GPU has vanished.
+    type: object
+    properties: &gpu_identity
+      index: *integer_or_null
+      uuid: *string
+      vendor: *string
+      name: *string_or_null
+      pci_address: *string_or_null
+
+  PartitionIdentity:
+    description: The fields that identify a partition of a GPU.
+    type: object
+    properties: &partition_identity
+      uuid: *string
+      profile: *string_or_null
+      gpu_instance: *integer_or_null
+
+  Readings:
+    description: Each metric is either in metrics with its value, or in missing with a reason.
+    type: object
+    properties: &readings
+      metrics: *metrics
+      missing: *missing
+
+  Finding:
+    description: Something that a health check has found, and what to do about it.
+    type: object
+    properties: {code: *string, severity: *health, message: *string, since: *time, action: *string}
+
+  Owner:
+    description: A job, a pod or a container. Only a pod has the optional fields.
+    type: object
+    properties:
+      kind: {type: string, enum: [slurm, torque, pod, container, other]}
+      id: *string
+      namespace: *optional_string
+      name: *optional_string
+      container: *optional_string
+      container_id: *optional_string
+
+  Process: &process
+    description: A process that uses a GPU.
+    type: object
+    properties:
+      pid: *integer
+      name: *string_or_null
+      user: *string_or_null
+      uid: *integer_or_null
+      contexts: {type: array, items: {type: string, enum: [compute, graphics, mps]}}
+      partition_uuid: *string_or_null
+      memory_used_bytes: *number_or_null
+      utilization_ratio: *number_or_null
+      owners: {type: array, items: {$ref: "#/components/schemas/Owner"}}
+
+  # A node's present state.
+
+  Gpus:
+    description: A node's drivers, and its GPUs with their latest readings.
+    type: object
+    properties:
+      <<: *heading
+      processes_shown: {type: string, enum: [all, own, none]}
+      drivers:
+        type: array
+        items:
+          type: object
+          properties: {vendor: *string, state: *string, version: *string, message: *string}
+      gpus: {type: array, items: {$ref: "#/components/schemas/Gpu"}}
+
+  Gpu:
+    type: object
+    properties:
+      <<: [*gpu_identity, *readings]
+      pci_id: *string_or_null
+      minor: *integer_or_null
+      numa_node: *integer_or_null
+      attributes: {type: object, additionalProperties: *string}
+      age_seconds: *number_or_null
+      health: *health
+      reasons: *findings
+      notices: *findings
+      compute_mode: *string_or_null
+      allocation: *allocation
+      suspended: *boolean
+      claims:
+        type: array
+        items:
+          type: object
+          properties:
+            owner: {$ref: "#/components/schemas/Owner"}
+            partition_uuid: *string_or_null
+            memory_share_bytes: *number_or_null
+            utilization_share_ratio: *number_or_null
+      engines:
+        type: array
+        items:
+          type: object
+          properties:
+            kind: {type: string, enum: [render, copy, video, video_enhance, compute, other]}
+            instance: *integer_or_null
+            tile: *integer_or_null
+            utilization_ratio: *number
+      tiles: {type: array, items: {type: object, properties: {<<: *readings, tile: *integer}}}
+      partitions:
+        type: array
+        items:
+          type: object
+          properties:
+            <<: [*partition_identity, *readings]
+            compute_instance: *integer
+            health: *health
+            allocation: *allocation
+      processes: *processes
+
+  Topology:
+    description: How a node's GPUs are connected to its CPUs and to each other.
+    type: object
+    properties:
+      <<: *heading
+      gpus:
+        type: array
+        items:
+          type: object
+          properties:
+            <<: *gpu_identity
+            numa_node: *integer_or_null
+            cpus: *string_or_null
+            peers: {type: array, items: {$ref: "#/components/schemas/Peer"}}
+
+  Peer:
+    description: The connection from one GPU to another.
+    type: object
+    properties:
+      index: *integer_or_null
+      uuid: *string
+      pcie:
+        type: string
+        enum: [unknown, same_board, one_switch, several_switches, host_bridge, numa_node,
+               across_numa_nodes]
+      links: *integer
+      through_switch: *boolean
+
+  NodeHealth:
+    description: The health of a node and of each of its GPUs.
+    type: object
+    properties:
+      <<: *heading
+      status: {type: string, enum: [ok, warning, critical, unknown]}
+      store_error: *store_error
+      kernel_log_error: *string_or_null
+      gpus:
+        type: array
+        items:
+          type: object
+          properties:
+            <<: *gpu_identity
+            health: *health
+            reasons: *findings
+            notices: *findings
+            xids: {<<: *counts, description: How often each Xid has occurred since boot.}
+
+  Catalogue:
+    description: What each metric means.
+    type: object
+    properties:
+      metrics:
+        type: array
+        items:
+          type: object
+          properties: {key: *string, unit: *string_or_null, meaning: *string, caveat: *string}
+
+  # A node's past.
+
+  GpuEvent:
+    description: An Xid error, or the start or the end of a finding.
+    type: object
+    properties: &event
+      id: *integer
+      time: *time
+      kind: {type: string, enum: [raised, cleared, xid]}
+      code: *string
+      severity: *health
+      cause: {type: string, enum: [unknown, hardware, application]}
+      index: *integer_or_null
+      uuid: *string
+      partition_uuid: *string_or_null
+      health: *health
+      message: *string
+      action: *string_or_null
+      xid: *integer_or_null
+      process: {<<: *process, nullable: true}
+      detail: *string_or_null
+
+  StreamedEvent:
+    description: The data of one server-sent event.
+    type: object
+    properties: {<<: *event, node: *string, simulated: *boolean}
+
+  Events:
+    type: object
+    properties: {<<: *heading, store_error: *store_error, events: *events}
+
+  Statistic:
+    description: One metric over a period. The points of a history have no max_at.
+    type: object
+    properties: {min: *number, mean: *number, max: *number, max_at: {<<: *time, x-optional: true}}
+
+  DeviceUsage:
+    description: How a GPU or a partition was used. Only a job or a run has gpu_hours.
+    type: object
+    properties: &device_usage
+      scope: {type: string, enum: [device, process]}
+      coverage_ratio: *number
+      gpu_hours: {<<: *number, x-optional: true}
+      energy_joules: *number_or_null
+      energy_divided_by:
+        type: array
+        items: {type: string, enum: [size, utilization, memory, equal_parts]}
+      shared_seconds: *number
+      idle_ratio: *number_or_null
+      throttled_seconds:
+        type: object
+        properties: {any: *number_or_null, power: *number_or_null, thermal: *number_or_null}
+      metrics: &statistics
+        {type: object, additionalProperties: {$ref: "#/components/schemas/Statistic"}}
+      missing: *missing
+
+  PastGpuIdentity:
+    description: The fields that identify a GPU in a summary or a history.
+    type: object
+    properties: &past_gpu_identity
+      {index: *integer_or_null, uuid: *string, name: *string_or_null, serial: *string_or_null}
+
+  UsageSummary:
+    description: How GPUs were used over a period.
+    type: object
+    properties: &usage_summary
+      start: *time
+      end: *time
+      seconds: *number
+      energy_joules: *number_or_null
+      gpus:
+        type: array
+        items:
+          type: object
+          properties:
+            <<: [*past_gpu_identity, *device_usage]
+            partitions:
+              type: array
+              items: {type: object, properties: {<<: [*partition_identity, *device_usage]}}
+      fault_count: *integer
+      faults: *events
+
+  Stats:
+    type: object
+    properties: {<<: [*heading, *usage_summary], store_error: *store_error}
+
+  WorkloadSummary:
+    description: How a job or a run used the devices that it held.
+    type: object
+    properties: &workload_summary
+      <<: *usage_summary
+      gpu_hours: *number
+      gaps:
+        type: array
+        items:
+          type: object
+          properties:
+            start: *time
+            end: *time
+            cause: {type: string, enum: [no_agent, paused, detached, no_readings]}
+
+  Job:
+    type: object
+    properties:
+      <<: *workload_summary
+      id: *string
+      kind: {type: string, enum: [manual, slurm, torque]}
+      run: *integer
+      name: *string_or_null
+      user: *string_or_null
+      uid: *integer
+      state: {type: string, enum: [running, stopped, requeued, interrupted]}
+      leftovers: *processes
+
+  Jobs:
+    type: object
+    properties:
+      <<: *heading
+      store_error: *store_error
+      jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+
+  Run:
+    description: What `gpuward run --json` prints. No route returns it.
+    type: object
+    properties:
+      <<: [*heading, *workload_summary]
+      command: *strings
+      exit_status: *integer_or_null
+      signal: *integer_or_null
+      note: *string_or_null
+
+  Point:
+    description: One interval of a history. seconds is the time for which it has readings.
+    type: object
+    properties:
+      start: *time
+      end: *time
+      seconds: *number
+      energy_joules: *number_or_null
+      metrics: *statistics
+
+  History:
+    description: A time series for each GPU and each partition.
+    type: object
+    properties:
+      <<: *heading
+      store_error: *store_error
+      start: *time
+      end: *time
+      resolution: {type: string, enum: [full, minute, hour, day]}
+      gpus:
+        type: array
+        items:
+          type: object
+          properties:
+            <<: *past_gpu_identity
+            points: *points
+            partitions:
+              type: array
+              items: {type: object, properties: {<<: *partition_identity, points: *points}}
+
+  # Commands.
+
+  Receipt:
+    description: A command and its outcome.
+    type: object
+    properties:
+      node: *string_or_null
+      simulated: *boolean
+      id: *string
+      time: *time
+      who: *string
+      from: *string_or_null
+      gpu: *string_or_null
+      orders: {type: array, items: {$ref: "#/components/schemas/Order"}}
+      force: *boolean
+      dry_run: *boolean
+      job: *string_or_null
+      outcome: *outcome
+      code: *string_or_null
+      message: *string_or_null
+      hint: *string_or_null
+      changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+
+  Order:
+    description: One action that a command asks for.
+    type: object
+    properties: {action: *string, value: *string_or_null}
+
+  Change:
+    description: The outcome of one action on one GPU. Only mig_profiles has profiles.
+    type: object
+    properties:
+      index: *integer_or_null
+      uuid: *string_or_null
+      action: *string
+      before: *string_or_null
+      wanted: *string_or_null
+      after: *string_or_null
+      outcome: *outcome
+      message: *string_or_null
+      profiles:
+        x-optional: true
+        type: array
+        items:
+          type: object
+          properties:
+            name: *string
+            slices: *integer
+            memory_bytes: *number
+            multiprocessors: *integer
+            most: *integer
+            free: *integer
+
+  Audit:
+    description: An audit log. node is null in the log of a whole fleet.
+    type: object
+    properties:
+      node: *string_or_null
+      commands: {type: array, items: {$ref: "#/components/schemas/Receipt"}}
+
+  Problem:
+    description: An RFC 9457 problem document. A command that fails has its receipt in command.
+    type: object
+    properties:
+      type: *string
+      title: *string
+      status: *integer
+      code: *string
+      detail: *string
+      command: {x-optional: true, allOf: [{$ref: "#/components/schemas/Receipt"}]}
+
+  OpenApi: {description: An OpenAPI description., type: object}
+
+  # A fleet.
+
+  Nodes:
+    type: object
+    properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}
+
+  Node:
+    description: A node as it last reported. It has gpus only if they were asked for.
+    type: object
+    properties:
+      node: *string
+      simulated: *boolean
+      state: *node_state
+      reason: *string_or_null
+      since: *time_or_null
+      drained: *boolean
+      address: *string_or_null
+      reported_at: *time_or_null
+      version: *string_or_null
+      health: *health_or_null
+      trouble: *string_or_null
+      model: *string_or_null
+      expected_gpus: *integer
+      declared_gpus: *integer_or_null
+      missing_gpus: *integer
+      free_gpus: *integer
+      utilization_ratio: *number_or_null
+      power_watts: *number_or_null
+      host: *string_or_null
+      refused_hosts: {type: array, items: {$ref: "#/components/schemas/RefusedHost"}}
+      gpus:
+        x-optional: true
+        type: array
+        items:
+          type: object
+          properties:
+            <<: *gpu_identity
+            health: *health
+            reason: *string_or_null
+            compute_mode: *string_or_null
+            allocation: *allocation
+            metrics: *metrics
+
+  RefusedHost:
+    description: A host that has a copy of a node's enrolment, but is not that node.
+    type: object
+    properties: {host: *string_or_null, address: *string, gpus: *strings, refused_at: *time}
+
+  Summary:
+    description: A fleet's totals. Health, allocation and metrics count only connected nodes.
+    type: object
+    properties:
+      nodes: *counts
+      simulated_nodes: *integer
+      expected_gpus: *integer
+      missing_gpus: *integer
+      free_gpus: *integer
+      unseen_gpus: *integer
+      health: *counts
+      allocation: *counts
+      metrics: *metrics
+
+  Map:
+    type: object
+    properties: {nodes: {type: array, items: {$ref: "#/components/schemas/MapNode"}}}
+
+  MapNode:
+    description: A node in a compact form. Each array has one item for each of the node's GPUs.
+    type: object
+    properties:
+      node: *string
+      state: *node_state
+      simulated: *boolean
+      model: *string_or_null
+      reason: *string_or_null
+      missing_gpus: *integer
+      index: {type: array, items: *integer_or_null}
+      health: {type: array, items: *health_or_null}
+      trouble: {type: array, items: *string_or_null}
+      allocation: {type: array, items: *string_or_null}
+      utilization_ratio: {type: array, items: *number_or_null}
+      memory_used_ratio: {type: array, items: *number_or_null}
+
+  Targets: {type: array, items: {$ref: "#/components/schemas/Target"}}
+
+  Target:
+    description: An agent, in the format of Prometheus's HTTP service discovery.
+    type: object
+    properties: {targets: *strings, labels: {type: object, additionalProperties: *string}}
+
+  Tokens:
+    type: object
+    properties: {tokens: {type: array, items: {$ref: "#/components/schemas/Token"}}}
+
+  Token:
+    description: A token. Its secret is in token only in the response that creates it.
+    type: object
+    properties:
+      name: *string
+      role: {type: string, enum: [join, viewer, operator, admin]}
+      created: *time
+      creator: *string
+      expires: *time_or_null
+      hosts: *string_or_null
+      reusable: *boolean
+      token: {<<: *string, x-optional: true}
+
+  Enrolment:
+    description: The name under which a node has joined, and two certificates in PEM.
+    type: object
+    properties: {node: *string, authority: *string, certificate: *string}

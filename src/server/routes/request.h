@@ -1,0 +1,86 @@
+// What the server's route handlers receive and return. It is for use on the server's event loop
+// only.
+#pragma once
+
+#include "api/request_parameters.h"
+#include "api/response.h"
+#include "server/auth/login_throttle.h"
+#include "server/replicas/registry_sync.h"
+#include "server/replicas/relay.h"
+
+namespace gpuward::server {
+
+/// The parts of the server that handlers use. They are valid for as long as the server runs.
+struct Services {
+  NodeRegistry& registry;
+  RegistrySync& registry_sync;
+  Relay& relay;
+  DatabaseWorker& database_worker;
+  LoginThrottle& login_throttle;
+  /// Runs work that is too slow for the event loop, such as a response about the whole fleet.
+  net::BackgroundQueue& background;
+  const net::Authority& authority;
+  std::chrono::seconds certificate_life;
+};
+
+/// A request that has been matched to one of the server's routes, and whose token has been checked
+/// by the time that a handler sees it. It lives until its handler has finished.
+struct ServerRequest : std::enable_shared_from_this<ServerRequest> {
+  explicit ServerRequest(const Services& all) : services(all) {}
+
+  Result<std::shared_ptr<const NodeEntry>> NodeInPath() const;
+  /// Reads the parameter `node`. Returns nothing if the parameter is absent or is `all`.
+  Result<std::optional<HostList>> Hosts() const;
+
+  /// Returns the node's state at this moment.
+  NodeView View(const NodeEntry& entry, bool with_gpus = false) const;
+
+  /// Returns the audit log's record of this caller making a change to the server's own state.
+  Receipt AuditRecord(std::string node, Action action, std::string value = {}) const;
+
+  const Services& services;
+  std::shared_ptr<net::Exchange> exchange;
+  api::RequestParameters parameters;
+  std::string path_value;  ///< The text that stands for {node} or {name}, in lower case.
+  std::string address;     ///< The caller's IP address.
+  bool encoded = false;    ///< The caller accepts binary records in place of JSON.
+  bool gzip = false;       ///< The caller accepts a compressed response.
+  std::chrono::nanoseconds received_at = SinceBoot();
+  std::string token_hash;
+  Token token;
+};
+
+/// The return type of a handler, which is a coroutine whose first parameter is the request. The
+/// handler's `co_return` sends a response, or the problem document for an error.
+struct AsyncResponse {
+  struct promise_type : net::DetachedPromise<AsyncResponse> {
+    explicit promise_type(const ServerRequest& of, const auto&...)
+        : request(of.shared_from_this()) {}
+    /// The database's errors have only the general code `kFailed`, so this reports an error with
+    /// that code as `kDatabaseUnavailable`.
+    void return_value(Result<net::Response> result) const;
+
+    std::shared_ptr<const ServerRequest> request;
+  };
+};
+
+/// The form of `TRY` for handlers. `co_await Try(result)` yields the result's value, or else sends
+/// its error to the client and ends the handler.
+template <typename T>
+struct Try {
+  explicit Try(Result<T> tried) : result(std::move(tried)) {}
+
+  bool await_ready() const { return result.has_value(); }
+  void await_suspend(std::coroutine_handle<AsyncResponse::promise_type> handler) {
+    handler.promise().return_value(Failure(std::move(result).error()));
+    handler.destroy();
+  }
+  T await_resume() { return *std::move(result); }
+
+  Result<T> result;
+};
+
+/// Fails, and says why, if requests cannot be sent to the node.
+Result<> CheckConnected(const NodeView& node);
+
+}  // namespace gpuward::server
