@@ -53,14 +53,10 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
       pod_claims_(setup_.runtime_dir + config::kPodClaimsFile),
       recorder_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
                 [this] { PublishSoon(); }),
-      controller_(loop, setup_.machine, setup_.journal, setup_.detach_file, sampler_,
-                  fast_sampling_, recorder_,
-                  [this](const Receipt& receipt) {
-                    reconciler_.OnReceipt(receipt);
-                    fleet_session_.OnReceipt();
-                  }),
+      controller_(MakeControlScheduler(loop), MakeControlProbes(setup_.machine), setup_.journal,
+                  setup_.detach_file, setup_.machine.BootId(), HooksForController()),
       reconciler_(setup_.runtime_dir + "/lent-modes", setup_.override_file, setup_.machine.BootId(),
-                  [this](const Command& command, Controller::Done done) {
+                  [this](const Command& command, ReceiptCallback done) {
                     controller_.Submit(command, SinceBoot() + command.timeout, std::move(done));
                   }),
       fleet_session_(
@@ -74,6 +70,31 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
       heartbeat_(loop, [this] { Publish(); }),
       idle_(loop, [this] { LeaveIfIdle(); }),
       leave_(loop, [this] { loop_.Stop(); }) {}
+
+ControllerHooks Agent::HooksForController() {
+  return {
+      .latest_node = [this]() -> const Node& { return *recorder_.LastNode(); },
+      .running_jobs = [this] { return recorder_.TheJobs().Running(); },
+      .await_round = [this](net::Task task) { fast_sampling_.AwaitRound(std::move(task)); },
+      .await_stored = [this](net::Task task) { recorder_.AfterNextTake(std::move(task)); },
+      .read_everything = [this] { sampler_.ReadEverything(); },
+      .start_detached = std::bind_front(&Sampler::StartDetached, &sampler_),
+      .set_detached = std::bind_front(&Sampler::Detach, &sampler_),
+      .probes_have_exited = [this] { return sampler_.HasLetGo(); },
+      .driver_inventory = [this] { return sampler_.Drivers(); },
+      .clear_health = std::bind_front(&HealthMonitor::Clear, &recorder_.TheMonitor()),
+      .forget_gpu =
+          [this](const std::string& uuid, const std::string& reason) {
+            sampler_.Forget(uuid);
+            recorder_.TheMonitor().Forget(uuid, reason);
+          },
+      .on_receipt =
+          [this](const Receipt& receipt) {
+            reconciler_.OnReceipt(receipt);
+            fleet_session_.OnReceipt();
+          },
+  };
+}
 
 Agent::~Agent() {
   if (!servers_.empty()) unlink((setup_.runtime_dir + config::kSocketFile).c_str());

@@ -68,6 +68,7 @@ class Agent {
     kComplete,  // The rates are in too. A command sees one snapshot only, so it waits for this.
   };
 
+  ControllerHooks HooksForController();
   Result<> Adopt(Result<config::Config> loaded);
   void Configure();
   void Serve(Fd listener);

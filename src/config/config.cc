@@ -21,12 +21,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* kDefaultFile = "/etc/gpuward/config.yaml";
-constexpr auto kShortestInterval = 100ms;
-constexpr auto kLongestInterval = 1h;
-constexpr std::size_t kLongestNodeName = 253;  // As in DNS.
+constexpr auto kMinInterval = 100ms;
+constexpr auto kMaxInterval = 1h;
+constexpr std::size_t kMaxNodeNameBytes = 253;  // This is the limit of a name in DNS.
 
-/// An option's value, and where it was given.
-struct Given {
+/// An option's value, and the flag, variable or line of the file that it came from.
+struct OptionValue {
   /// A relative path in the file starts from the file's own directory.
   std::string Path() const {
     return text.starts_with('/') || directory.empty() ? AbsolutePath(text) : directory + "/" + text;
@@ -37,14 +37,17 @@ struct Given {
   std::string directory = {};
 };
 
-Result<std::optional<Given>> Find(const Option& option, const Flags& flags, const Yaml& file) {
+Result<std::optional<OptionValue>> FindOption(const Option& option, const Flags& flags,
+                                              const Yaml& file) {
   if (const auto flag = flags.find(option.key); flag != flags.end()) {
     if (flag->second.empty()) return BadInput(option.Flag() + ": the value is missing");
-    return Given{flag->second, option.Flag()};
+    return OptionValue{flag->second, option.Flag()};
   }
-  if (const auto value = Environment(option.Variable())) return Given{*value, option.Variable()};
+  if (const auto value = Environment(option.Variable()))
+    return OptionValue{*value, option.Variable()};
   if (const Yaml* value = file.Find(option.key)) {
-    return Given{TRY(value->Text()), value->Place() + ": " + value->key, DirectoryOf(*value->file)};
+    return OptionValue{TRY(value->Text()), value->Place() + ": " + value->key,
+                       DirectoryOf(*value->file)};
   }
   return std::nullopt;
 }
@@ -54,7 +57,7 @@ bool IsOff(std::string_view written) {
   return text == "off" || text == "false";
 }
 
-Result<> Set(std::string_view key, const Given& given, Config& config) {
+Result<> SetOption(std::string_view key, const OptionValue& given, Config& config) {
   if (key == "runtime_dir") config.runtime_dir = given.Path();
   if (key == "state_dir") config.state_dir = given.Path();
   if (key == "sysroot") config.sysroot = given.Path();
@@ -71,7 +74,7 @@ Result<> Set(std::string_view key, const Given& given, Config& config) {
   if (key == "level_zero_library") config.level_zero_library = IsOff(library) ? "" : library;
   if (key == "interval") {
     config.interval = TRY(ParseDuration(given.text));
-    if (config.interval < kShortestInterval || config.interval > kLongestInterval) {
+    if (config.interval < kMinInterval || config.interval > kMaxInterval) {
       return BadInput(Quoted(given.text) + " is not between 100ms and 1h");
     }
   }
@@ -82,16 +85,16 @@ Result<Config> FromOptions(const Flags& flags, const Yaml& file) {
   Config config;
   config.node_name = Environment("NODE_NAME").value_or(HostName());
   for (const Option& option : Options()) {
-    const std::optional<Given> given = TRY(Find(option, flags, file));
+    const std::optional<OptionValue> given = TRY(FindOption(option, flags, file));
     if (!given) continue;
-    if (const Result<> set = Set(option.key, *given, config); !set) {
+    if (const Result<> set = SetOption(option.key, *given, config); !set) {
       return BadInput(given->origin + ": " + set.error().message, set.error().hint);
     }
   }
-  if (config.node_name.size() > kLongestNodeName) {
-    return BadInput(fmt::format("the node's name {} has over {} bytes", Quoted(config.node_name),
-                                kLongestNodeName),
-                    "choose another with --node-name");
+  if (config.node_name.size() > kMaxNodeNameBytes) {
+    return BadInput(fmt::format("the node's name {} is longer than {} bytes",
+                                Quoted(config.node_name), kMaxNodeNameBytes),
+                    "choose a shorter name with --node-name");
   }
   return config;
 }
@@ -106,7 +109,8 @@ Result<> ResolveDialects(Config& config, const ReadText& read) {
   return {};
 }
 
-/// The library that `LD_LIBRARY_PATH` leads to. Callers often differ in the rest of that variable.
+/// Returns the file that `LD_LIBRARY_PATH` leads to. The fingerprint uses this and not the whole
+/// variable, because callers often differ in its other directories.
 std::string LibraryOnPath(const std::string& name) {
   const std::string path = Environment("LD_LIBRARY_PATH").value_or("");
   for (const std::string_view directory : Split(path, ':')) {
@@ -116,10 +120,10 @@ std::string LibraryOnPath(const std::string& name) {
   return name;
 }
 
-/// Empty if there is none. One that cannot be looked at is not taken for none: it may hold a
-/// filter.
+/// Returns an empty path if there is no config file. A file that cannot be accessed does not count
+/// as missing, because it may hold a filter.
 Result<std::string> PathOfFile(const Flags& flags) {
-  if (const auto given = TRY(Find(Options().front(), flags, {}))) return given->Path();
+  if (const auto given = TRY(FindOption(Options().front(), flags, {}))) return given->Path();
   TRY(CheckVariableNotEmpty("GPUWARD_CONFIG"));
   return access(kDefaultFile, F_OK) == 0 || errno != ENOENT ? kDefaultFile : "";
 }
@@ -161,10 +165,10 @@ std::string FileToLoad(const Flags& flags) {
 }
 
 Result<Config> Reloaded(const Config& current, Result<Config> loaded) {
-  // Most likely a file that is being rewritten, and so no decision to drop every filter.
+  // The file is most likely being rewritten, and nobody has decided to drop every filter.
   if (loaded && loaded->file_is_blank && !current.file_is_blank) {
     return BadInput(current.file + " is empty or gone",
-                    "if that is meant, let it say \"version: 1\"");
+                    "to use the defaults, write only \"version: 1\" in the file");
   }
   return loaded;
 }

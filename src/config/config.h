@@ -1,5 +1,5 @@
-// Every setting, checked once and turned into plain values. A flag beats the environment, which
-// beats the file.
+// Every setting, checked once and turned into plain values. A flag overrides the environment, and
+// the environment overrides the config file.
 #pragma once
 
 #include <algorithm>
@@ -20,119 +20,133 @@
 
 namespace gpuward::config {
 
-/// An empty `include` means every GPU. `exclude` wins over it.
+/// Selects GPUs. An empty `include` means every GPU, and `exclude` overrides `include`.
 struct FilterRules {
   std::vector<SelectorRule> include = {};
   std::vector<SelectorRule> exclude = {};
 };
 
+/// Another exporter whose metric names `/metrics` can also serve.
 enum class Dialect { kDcgm, kXpum };
 constexpr auto WordsOf(Dialect) { return Words("dcgm", "xpum"); }
 
+/// Whether a user may see the processes and jobs of all users, or only their own.
 enum class Privacy { kAll, kOwn };
 constexpr auto WordsOf(Privacy) { return Words("all", "own"); }
 
-/// A limit on a metric that the operator has written.
+/// A limit on a metric, from `health.thresholds`. A GPU that crosses the limit gets a finding.
 struct Threshold {
   Metric metric;
-  bool above;  ///< Whether it is a value above the limit that is a finding, or one below.
+  bool above;  ///< True for an upper limit, and false for a lower limit.
   double limit;
-  std::string written = {};  ///< The limit, as in the file.
-  std::chrono::nanoseconds lasting{};
+  std::string written = {};            ///< The limit as the file spells it, for messages.
+  std::chrono::nanoseconds lasting{};  ///< How long the metric has to stay beyond the limit.
   Health severity = Health::kWarning;
-  std::vector<SelectorRule> gpus = {};  ///< Empty for all.
-  std::string action = {};
+  std::vector<SelectorRule> gpus = {};  ///< An empty list means every GPU.
+  std::string action = {};              ///< The advice that the finding shows.
 };
 
+/// The config file's `health` section.
 struct HealthPolicy {
   std::vector<Threshold> thresholds;
-  std::chrono::nanoseconds clear_after = std::chrono::minutes(10);  ///< Of a passing fault.
+  /// A temporary finding clears itself this long after its last occurrence.
+  std::chrono::nanoseconds clear_after = std::chrono::minutes(10);
   std::vector<int> harmless_xids;
-  std::vector<std::string> on_change;  ///< A program's path and its arguments.
+  /// The path and the arguments of a program to run when a GPU's health changes.
+  std::vector<std::string> on_change;
 };
 
-/// How some GPUs should be set.
+/// One entry of `control.settings`, which says how the agent is to set some GPUs.
 struct DesiredSetting {
   std::vector<SelectorRule> gpus;
   std::vector<Instruction> instructions;
 };
 
+/// The config file's `control` section.
 struct ControlPolicy {
-  std::string group;                     ///< Whose members may change GPUs. Empty for none.
-  std::vector<DesiredSetting> settings;  ///< A later one wins.
+  std::string group;                     ///< The group whose members may change GPUs, or empty.
+  std::vector<DesiredSetting> settings;  ///< A later entry overrides an earlier entry.
 };
 
-/// The settings that an entry under `nodes` can override.
+/// The settings that can differ between the nodes that share one config file. An entry under
+/// `nodes` can override each of them.
 struct Policy {
   bool Serves(Dialect dialect) const { return std::ranges::count(dialects, dialect) > 0; }
 
   FilterRules devices;
   KubePolicy kube;
-  Collectors disabled;
+  Collectors disabled;  ///< The groups of metrics that are not read.
   std::vector<Dialect> dialects;
-  std::optional<Privacy> privacy;  ///< None unless given: see privacy.h.
+  std::optional<Privacy> privacy;  ///< Use `EffectivePrivacy`, which supplies the default.
   HealthPolicy health;
   ControlPolicy control;
   std::int64_t history_bytes = std::int64_t{512} << 20;
 };
 
 struct ListenAddress {
-  std::string host = "127.0.0.1";  ///< Numeric. Empty for every interface.
+  std::string host = "127.0.0.1";  ///< A numeric address, or empty for every interface.
   std::uint16_t port = 9490;
 
   bool operator==(const ListenAddress&) const = default;
 };
 
-/// Paths are absolute.
+/// All of a program's settings. Paths are absolute, and a path or URL with no default here is empty
+/// unless the user has set it.
 struct Config {
-  std::string file;  ///< Empty if none was read.
-  bool file_is_blank = true;
-  std::string runtime_dir;  ///< This and the next are empty unless given: see directories.h.
+  std::string file;           ///< The config file that was read, if any.
+  bool file_is_blank = true;  ///< The file is missing, or has neither a setting nor a comment.
+  // directories.h supplies the defaults of these two.
+  std::string runtime_dir;
   std::string state_dir;
   std::string sysroot = "/";
-  std::string proc_root;  ///< Empty unless given.
+  std::string proc_root;
   std::string nvml_library = "libnvidia-ml.so.1";
-  std::string level_zero_library = "libze_loader.so.1";  ///< Empty if it is off.
+  std::string level_zero_library = "libze_loader.so.1";  ///< It is empty if switched off.
   std::string node_name;
-  std::string simulate;
+  std::string simulate;  ///< A scenario's name or path. It is empty for real hardware.
   std::optional<ListenAddress> listen = ListenAddress();
   std::chrono::nanoseconds interval = std::chrono::seconds(1);
   std::string dcgm_counters_file;
-  std::string server;  ///< This and the next two are empty unless given: see fleet_access.h.
+  // fleet_access.h supplies the defaults of these three.
+  std::string server;
   std::string token_file;
   std::string ca_file;
 
-  Policy policy;                           ///< With this node's overrides applied.
-  std::vector<DcgmCounter> dcgm_counters;  ///< Empty unless the dialect is on.
+  Policy policy;                           ///< This node's overrides are already applied.
+  std::vector<DcgmCounter> dcgm_counters;  ///< The fields that the DCGM dialect serves, if any.
   std::vector<std::string> warnings;
-  std::map<std::string, std::string> texts;  ///< Of each file that was read, by its path.
+  std::map<std::string, std::string> texts;  ///< The text of each file that was read, by path.
 
-  /// Equal for two configs under which an agent would report the same GPUs in the same way.
+  /// Two configs have the same fingerprint if an agent would report the same GPUs in the same way
+  /// under both.
   std::string fingerprint;
 };
 
+/// Returns the text of a file.
 using ReadText = std::function<Result<std::string>(const std::string& path)>;
 
+/// Combines the flags, the environment and the config file, and checks the result.
 Result<Config> Load(const Flags& flags, const ReadText& read = ReadInputFile);
 
-/// The file that `Load` reads, or would if it were there.
+/// Returns the path of the config file that `Load` looks for, whether or not the file exists.
 std::string FileToLoad(const Flags& flags);
 
-/// `loaded`, if it may take the place of `current` in a running program.
+/// Returns `loaded` if it may replace `current` in a running program, and an error otherwise.
 Result<Config> Reloaded(const Config& current, Result<Config> loaded);
 
-/// `Load`, or if that fails, as much as can be made out: enough to find an agent while its file is
-/// broken.
+/// Like `Load`, but if the config file is broken it returns the options that can still be read. A
+/// client needs only those to find the agent.
 Result<Config> LoadToFindAgent(const Flags& flags);
 
-/// None for "off". A host that is left out means loopback.
+/// Returns no address for "off". A bare port means loopback, and ":port" means every interface.
 Result<std::optional<ListenAddress>> ParseListen(std::string_view written);
 
 /// Whether a `simulate` value is a file's path rather than a built-in scenario's name.
 bool IsScenarioFile(std::string_view simulate);
 
-/// An empty variable counts as unset. This refuses one where the default would then allow more
-/// than was meant: a config without its filter, another fleet, or the administrator's token.
+/// Refuses an environment variable that is set but empty. Such a variable normally counts as unset,
+/// so call this where the default could allow more than the user meant: a config without its
+/// filter, another fleet, or the administrator's token.
 Result<> CheckVariableNotEmpty(const char* variable);
 
 }  // namespace gpuward::config

@@ -22,7 +22,7 @@ Result<> ApplyFilters(const Yaml& section, Policy& policy) {
   return {};
 }
 
-Result<> Apply(const Yaml& section, Policy& policy) {
+Result<> ApplySections(const Yaml& section, Policy& policy) {
   TRY(ApplyFilters(section, policy));
   if (const Yaml* collect = section.Find("collect")) {
     TRY(collect->AllowOnly({"disable"}));
@@ -47,7 +47,7 @@ Result<> Apply(const Yaml& section, Policy& policy) {
   return {};
 }
 
-Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
+Result<bool> MatchesNode(const Yaml& entry, const std::string& node_name) {
   TRY(entry.AllowOnly({"name", "devices", "kube", "collect", "metrics", "privacy", "health",
                        "history", "control"}));
   const Yaml* name = entry.Find("name");
@@ -60,7 +60,7 @@ Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
       (ParseInteger(glob.substr(dash - 2, 2)) || ParseInteger(glob.substr(dash + 1, 2)));
   if (host_list || glob.find_first_of(", \t\n") != std::string::npos) {
     return name->Reject(Quoted(glob) + " looks like a list of hosts, but must be a name or a glob",
-                        "write a glob such as gpu0[1-9], and more entries for the rest");
+                        "write a glob such as gpu0[1-9], and add entries for the other nodes");
   }
   return GlobMatches(glob, node_name) || GlobMatches(glob, std::string(ShortHostName(node_name)));
 }
@@ -68,7 +68,7 @@ Result<bool> IsFor(const Yaml& entry, const std::string& node_name) {
 }  // namespace
 
 Result<std::vector<SelectorRule>> ReadRules(const Yaml& list, bool whole_gpus_only) {
-  // Most likely a template's variable that was not set, and so no decision to filter nothing.
+  // A template's variable is most likely unset, and nobody has decided to filter nothing.
   if (list.kind == Yaml::Kind::kEmpty) {
     return list.Reject("the list is missing", "write [] if it is meant to be empty");
   }
@@ -86,7 +86,8 @@ Result<std::vector<SelectorRule>> ReadRules(const Yaml& list, bool whole_gpus_on
       }
       rules.push_back({selector, item.Place()});
     }
-    if (rules.size() > kMaxRules) return list.Reject(fmt::format("over {} selectors", kMaxRules));
+    if (rules.size() > kMaxRules)
+      return list.Reject(fmt::format("the list has over {} selectors", kMaxRules));
   }
   return rules;
 }
@@ -106,9 +107,9 @@ Result<> CheckTopLevel(const Yaml& file) {
                                      {"settings", "control"},
                                      {"resources", "kube"},
                                      {"monitoring", "kube"}}) {
-    if (const Yaml* stray = file.Find(key)) {
-      return stray->Reject("this key does not belong at the top level",
-                           fmt::format("indent it under \"{}:\"", section));
+    if (const Yaml* misplaced = file.Find(key)) {
+      return misplaced->Reject("this key does not belong at the top level",
+                               fmt::format("indent it under \"{}:\"", section));
     }
   }
   std::vector<std::string_view> keys{"version", "devices", "kube",    "collect", "metrics",
@@ -121,11 +122,11 @@ Result<> CheckTopLevel(const Yaml& file) {
 
 Result<Policy> PolicyFor(const Yaml& file, const std::string& node_name) {
   Policy policy;
-  TRY(Apply(file, policy));
+  TRY(ApplySections(file, policy));
   if (const Yaml* nodes = file.Find("nodes")) {
     for (const Yaml& entry : nodes->Items()) {
-      Policy elsewhere;
-      TRY(Apply(entry, TRY(IsFor(entry, node_name)) ? policy : elsewhere));
+      Policy discarded;
+      TRY(ApplySections(entry, TRY(MatchesNode(entry, node_name)) ? policy : discarded));
     }
   }
   return policy;

@@ -1,4 +1,4 @@
-// The sections of the config file.
+// Reads the config file's sections, and has the helpers that the readers of all sections share.
 #pragma once
 
 #include <string>
@@ -23,14 +23,15 @@ Result<std::vector<Enum>> ReadWords(const Yaml& list) {
   return values;
 }
 
-/// A list of selectors.
+/// Reads a list of selectors. With `whole_gpus_only`, a selector of a partition is an error.
 Result<std::vector<SelectorRule>> ReadRules(const Yaml& list, bool whole_gpus_only);
 
 /// Refuses a version or a top-level key that this release does not know.
 Result<> CheckTopLevel(const Yaml& file);
 
-/// The file's policy with the matching entries of `nodes` applied in order, each replacing the
-/// lists that it gives. Entries for other nodes are checked too, since a fleet shares one file.
+/// Returns the file's policy after applying, in order, the entries of `nodes` that match this node.
+/// A list in an entry replaces the earlier list. The entries for other nodes are checked too, since
+/// a fleet shares one file.
 Result<Policy> PolicyFor(const Yaml& file, const std::string& node_name);
 
 }  // namespace gpuward::config

@@ -9,6 +9,7 @@
 
 #include "base/system/file.h"
 #include "base/text/strings.h"
+#include "config/instructions.h"
 
 namespace gpuward::config {
 namespace {
@@ -25,7 +26,7 @@ Result<Config> LoadText(std::string_view text, Flags flags = {}) {
   return Load(flags);
 }
 
-/// From the line number on.
+/// Returns the error, without the file's name that precedes its line number.
 std::string ErrorIn(std::string_view text) {
   const Result<Config> config = LoadText(text);
   if (config) return "accepted";
@@ -41,14 +42,14 @@ std::vector<std::string> Texts(const std::vector<SelectorRule>& rules) {
   return texts;
 }
 
-TEST(Config, AnEmptyFileGivesTheDefaults) {
+TEST(Config, AnEmptyFileMeansTheDefaults) {
   const Config config = LoadText("# nothing\n").value();
   EXPECT_EQ(config.listen, (ListenAddress{"127.0.0.1", 9490}));
   EXPECT_EQ(config.interval, 1s);
   EXPECT_TRUE(config.dcgm_counters.empty());
 }
 
-TEST(Config, AFlagBeatsTheEnvironmentWhichBeatsTheFile) {
+TEST(Config, AFlagOverridesTheEnvironmentWhichOverridesTheFile) {
   EXPECT_EQ(LoadText("interval: 2s").value().interval, 2s);
   setenv("GPUWARD_INTERVAL", "3s", 1);
   EXPECT_EQ(LoadText("interval: 2s").value().interval, 3s);
@@ -74,7 +75,7 @@ TEST(Config, ReadsListenAddresses) {
   }
 }
 
-TEST(Config, MatchingNodeEntriesReplaceTheListsThatTheyGive) {
+TEST(Config, MatchingNodeEntriesReplaceTheListsThatTheySet) {
   const Policy policy = LoadText(R"(
 version: "1"
 devices: {include: [0-7], exclude: [0]}
@@ -161,7 +162,7 @@ TEST(Config, AHiddenSpaceCannotMakeAnEntryMissItsNode) {
               HasSubstr("no-break or zero-width space (U+00A0)"));
 }
 
-TEST(Config, AThresholdForNoGpuIsNotOneForAll) {
+TEST(Config, AThresholdWithAnEmptyListOfGpusIsRefused) {
   EXPECT_THAT(ErrorIn("health: {thresholds: [{metric: power_watts, above: 1, gpus: []}]}"),
               HasSubstr("1: gpus: the list is empty"));
 }
@@ -173,7 +174,7 @@ TEST(Config, EntriesForOtherNodesAreCheckedToo) {
               HasSubstr("2: nodes: this entry has no name"));
 }
 
-TEST(Config, AHostListIsNotTakenForAGlob) {
+TEST(Config, AHostListIsNotMistakenForAGlob) {
   EXPECT_THAT(ErrorIn("nodes: [{name: 'gpu[01-16]'}]"), HasSubstr("looks like a list of hosts"));
   EXPECT_THAT(ErrorIn("nodes: [{name: 'gpu[1-16]'}]"), HasSubstr("looks like a list of hosts"));
   EXPECT_THAT(ErrorIn("nodes: [{name: 'gpu1,gpu2'}]"), HasSubstr("looks like a list of hosts"));
@@ -185,7 +186,7 @@ TEST(Config, ALaterVersionIsRefusedBeforeItsKeysAre) {
               HasSubstr("2: version: this release reads version 1, not \"2\""));
 }
 
-TEST(Config, InputPastALimitIsRefused) {
+TEST(Config, InputOverALimitIsRefused) {
   EXPECT_THAT(ErrorIn("interval: 99ms"), HasSubstr("not between 100ms and 1h"));
   EXPECT_THAT(
       ErrorIn("devices: {exclude: [" + Join(std::vector<std::string>(1025, "0"), ",") + "]}"),
@@ -210,12 +211,21 @@ TEST(Config, AThresholdsLimitIsInItsMetricsUnit) {
               HasSubstr("the nearest is temperature_celsius"));
 }
 
-TEST(Config, WhatHealthAndHistoryCannotMeanIsRefused) {
+TEST(Config, InvalidHealthAndHistorySettingsAreRefused) {
   EXPECT_THAT(ErrorIn("health: {thresholds: [{metric: power_watts}]}"),
               HasSubstr("either above or below"));
   EXPECT_THAT(ErrorIn("health: {on_change: /bin/notify --all}"), HasSubstr("no shell"));
-  EXPECT_THAT(ErrorIn("health: {on_change: [notify]}"), HasSubstr("whole path"));
+  EXPECT_THAT(ErrorIn("health: {on_change: [notify]}"), HasSubstr("absolute path"));
   EXPECT_THAT(ErrorIn("history: {max_size: 100}"), HasSubstr("at least 4MiB"));
+}
+
+TEST(Instructions, EveryActionThatTakesAValueHasAParser) {
+  for (const Action action : kAll<Action>) {
+    const Result<Instruction> parsed = CheckOrder({action, ""});
+    EXPECT_EQ(parsed ? ErrorCode::kNone : parsed.error().code,
+              TraitsOf(action).takes_value ? ErrorCode::kOutOfRange : ErrorCode::kNone)
+        << Word(action);
+  }
 }
 
 }  // namespace

@@ -8,13 +8,16 @@ namespace {
 
 constexpr std::size_t kMaxEntries = 64;
 
-Result<DesiredSetting> ReadDesire(const Yaml& entry) {
-  TRY(entry.AllowOnly(
-      {"gpus", "compute_mode", "power_limit", "clocks", "ecc", "persistence", "mig"}));
-  DesiredSetting desire;
+Result<DesiredSetting> ReadDesiredSetting(const Yaml& entry) {
+  std::vector<std::string_view> keys{"gpus"};
+  for (const Action action : kAll<Action>) {
+    if (TraitsOf(action).is_setting) keys.push_back(Word(action));
+  }
+  TRY(entry.AllowOnly(keys));
+  DesiredSetting desired;
   for (const Yaml& value : entry.children) {
     if (value.key == "gpus") {
-      desire.gpus = TRY(ReadRules(value, true));
+      desired.gpus = TRY(ReadRules(value, true));
       continue;
     }
     const auto instructions = CheckOrders({{*FromWord<Action>(value.key), TRY(value.Text())}});
@@ -23,15 +26,15 @@ Result<DesiredSetting> ReadDesire(const Yaml& entry) {
       if (cause.starts_with(value.key + ": ")) cause.remove_prefix(value.key.size() + 2);
       return value.Reject(cause, instructions.error().hint);
     }
-    desire.instructions.push_back(instructions->front());
+    desired.instructions.push_back(instructions->front());
   }
-  if (!entry.Find("gpus") || desire.instructions.empty()) {
-    return entry.Reject("an entry needs its gpus, and at least one setting",
+  if (!entry.Find("gpus") || desired.instructions.empty()) {
+    return entry.Reject("an entry needs the key gpus, and at least one setting",
                         "write it like {gpus: all, power_limit: 300W}");
   }
-  if (const auto together = CheckOrders(desire.instructions); !together)
+  if (const auto together = CheckOrders(desired.instructions); !together)
     return entry.Reject(together.error().message);
-  return desire;
+  return desired;
 }
 
 }  // namespace
@@ -41,9 +44,10 @@ Result<> ApplyControl(const Yaml& section, ControlPolicy& policy) {
   if (const Yaml* group = section.Find("group")) policy.group = TRY(group->Text());
   if (const Yaml* list = section.Find("settings")) {
     if (list->Items().size() > kMaxEntries)
-      return list->Reject(fmt::format("over {} entries", kMaxEntries));
+      return list->Reject(fmt::format("the list has over {} entries", kMaxEntries));
     policy.settings.clear();
-    for (const Yaml& entry : list->Items()) policy.settings.push_back(TRY(ReadDesire(entry)));
+    for (const Yaml& entry : list->Items())
+      policy.settings.push_back(TRY(ReadDesiredSetting(entry)));
   }
   return {};
 }

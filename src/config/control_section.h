@@ -1,4 +1,4 @@
-// The config file's `control`.
+// Reads the config file's `control` section.
 #pragma once
 
 #include "base/formats/yaml.h"
@@ -6,6 +6,7 @@
 
 namespace gpuward::config {
 
+/// Replaces the parts of `policy` that the section sets.
 Result<> ApplyControl(const Yaml& section, ControlPolicy& policy);
 
 }  // namespace gpuward::config

@@ -11,11 +11,12 @@ namespace gpuward::config {
 namespace {
 
 constexpr std::size_t kMaxRecords = 2000;
-constexpr std::size_t kMaxHints = 50;  // Each takes a search, and every command reads the file.
+// Each hint costs a search for the nearest name, and every command reads the file.
+constexpr std::size_t kMaxHints = 50;
 constexpr std::string_view kSeparators = ",;\t";
 constexpr std::string_view kFiller = ",;\t \"";
 
-struct Record {
+struct CounterRecord {
   std::string name;
   std::string type;
   std::string help;
@@ -36,23 +37,23 @@ std::string Unquoted(std::string_view cell) {
   return std::string(Trim(text));
 }
 
-/// Removes a cell that has no separator in it, and the separator and padding after it.
-std::string TakeWord(std::string_view& line) {
+/// Removes the first cell from the line, with the separator and padding after it, and returns it.
+std::string PopCell(std::string_view& line) {
   const std::string_view cell = line.substr(0, line.find_first_of(kSeparators));
   line = Trim(line.substr(cell.size()));
   if (line.starts_with(',') || line.starts_with(';')) line = Trim(line.substr(1));
   return Unquoted(cell);
 }
 
-/// None for a blank line, a spreadsheet's empty row or a comment.
-std::optional<Record> ParseRecord(std::string_view line) {
+/// Returns no record for a blank line, a spreadsheet's empty row or a comment.
+std::optional<CounterRecord> ParseRecord(std::string_view line) {
   const std::size_t first = line.find_first_not_of(kFiller);
   if (first == std::string_view::npos || line[first] == '#') return std::nullopt;
   line = line.substr(0, line.find_last_not_of(",;\t ") + 1);
   line.remove_prefix(line.find_first_not_of(",;\t "));
-  Record record;
-  record.name = TakeWord(line);
-  record.type = Lower(TakeWord(line));
+  CounterRecord record;
+  record.name = PopCell(line);
+  record.type = Lower(PopCell(line));
   record.help = Unquoted(line);
   record.help_is_quoted = line.starts_with('"');
   return record;
@@ -66,13 +67,13 @@ bool HasOpenQuote(std::string_view line) {
   return opens_cell && !Trim(line).starts_with('#') && std::ranges::count(line, '"') % 2 == 1;
 }
 
-bool IsHeader(const Record& record) {
+bool IsHeader(const CounterRecord& record) {
   const std::string name = Lower(record.name);
   return name.starts_with("sep=") || (record.type.contains("type") && !name.starts_with("dcgm_fi"));
 }
 
-/// Removes one record's lines from the front, and gives them as one line.
-Result<std::string> TakeLine(std::span<const std::string_view>& lines) {
+/// Removes one record's lines from the front, and returns them as one line.
+Result<std::string> PopRecordLines(std::span<const std::string_view>& lines) {
   std::string line(lines.front());
   lines = lines.subspan(1);
   for (bool open = HasOpenQuote(line); open; lines = lines.subspan(1)) {
@@ -83,19 +84,19 @@ Result<std::string> TakeLine(std::span<const std::string_view>& lines) {
   return line;
 }
 
-/// The name of a field whose whole record is in this help text, or empty.
+/// Returns the name of a field whose whole record is inside this help text, or empty text.
 std::string RecordInHelp(std::string_view help) {
   const std::size_t start = help.find("DCGM_FI_");
   if (start == std::string_view::npos || !help.contains(',')) return {};
-  const std::optional<Record> record = ParseRecord(help.substr(start));
+  const std::optional<CounterRecord> record = ParseRecord(help.substr(start));
   return FromWord<DcgmType>(record->type) ? record->name : "";
 }
 
-/// Collects the counters of a file. What dcgm-exporter starts with is at most a warning.
+/// Collects the counters of a file. A line that dcgm-exporter accepts is never an error.
 class CounterList {
  public:
-  /// Gives the record's warning, or empty text. Neither that nor an error has a place yet.
-  Result<std::string> Add(const Record& record, std::size_t line) {
+  /// Returns a warning about the record, or empty text. The caller adds the file and the line.
+  Result<std::string> Add(const CounterRecord& record, std::size_t line) {
     TRY(CheckNoHiddenSpace(record.name + "," + record.type));
     const std::optional<std::string> legacy = FieldOfLegacyName(record.name);
     const std::string name = legacy ? record.name : Upper(record.name);
@@ -105,9 +106,9 @@ class CounterList {
     if (!swallowed.empty() && !record.help_is_quoted)
       return BadInput("two fields on one line", "start a new line at " + Quoted(swallowed));
 
-    const auto [first, fresh] = first_.try_emplace(name, line, record.type);
+    const auto [first, is_new] = first_.try_emplace(name, line, record.type);
     if (first_.size() > kMaxRecords) return BadInput(fmt::format("over {} fields", kMaxRecords));
-    if (!fresh && first->second.second == record.type) return "";
+    if (!is_new && first->second.second == record.type) return "";
     const DcgmField* field = FindDcgmField(field_name);
     if (!field) return NotServed(name);
 
@@ -146,7 +147,7 @@ class CounterList {
     if (++not_served_ > kMaxHints) return name + " is not served";
     std::vector<std::string_view> names;
     for (const DcgmField& field : DcgmFields()) names.push_back(field.dcgm.name);
-    return fmt::format("{} is not served; the nearest field that is: {}", name,
+    return fmt::format("{} is not served; the nearest served field is {}", name,
                        Nearest(name, names));
   }
 
@@ -162,7 +163,7 @@ Result<std::vector<DcgmCounter>> ParseCounters(std::string_view bytes, const std
                                                std::vector<std::string>& warnings) {
   const std::string text = CleanText(bytes);
   TRY(CheckNoNul(text, file));
-  // dcgm-exporter starts with any bytes in comments and help texts.
+  // dcgm-exporter accepts any bytes in comments and help texts.
   if (const Result<> utf8 = CheckUtf8(text, file); !utf8) warnings.push_back(OneLine(utf8.error()));
 
   CounterList list;
@@ -173,7 +174,7 @@ Result<std::vector<DcgmCounter>> ParseCounters(std::string_view bytes, const std
       return fmt::format("{}:{}: {}", file, number, cause);
     };
     const Result<std::string> warning = [&]() -> Result<std::string> {
-      const std::optional<Record> record = ParseRecord(TRY(TakeLine(rest)));
+      const std::optional<CounterRecord> record = ParseRecord(TRY(PopRecordLines(rest)));
       if (!record || (list.IsEmpty() && IsHeader(*record))) return "";
       return list.Add(*record, number);
     }();
@@ -183,7 +184,7 @@ Result<std::vector<DcgmCounter>> ParseCounters(std::string_view bytes, const std
   std::vector<DcgmCounter> counters = list.Take();
   if (std::ranges::all_of(counters, [](const auto& c) { return c.type == DcgmType::kLabel; })) {
     warnings.push_back(file +
-                       ": no field in it is a metric that gpuward serves; `gpuward explain` gives "
+                       ": no field in it is a metric that gpuward serves; `gpuward explain` shows "
                        "each metric's DCGM name");
   }
   return counters;

@@ -1,4 +1,4 @@
-// dcgm-exporter's counters file: lines of `FIELD, type, help`.
+// Parses dcgm-exporter's counters file, which has lines of `FIELD, type, help`.
 #pragma once
 
 #include <string>
@@ -10,9 +10,9 @@
 
 namespace gpuward::config {
 
-/// Takes the file's bytes. Reads all that dcgm-exporter starts with, and also tabs or semicolons
-/// between the columns, a header, indented comments and commas in the help. A line that gpuward
-/// cannot serve is skipped with a warning, so that a site's file works unchanged.
+/// Accepts every file that dcgm-exporter accepts, and also tabs or semicolons between the columns,
+/// a header, indented comments and commas in the help. A line that gpuward cannot serve is skipped
+/// with a warning, so that a site's file works unchanged. `file` is the path, for messages.
 Result<std::vector<DcgmCounter>> ParseCounters(std::string_view bytes, const std::string& file,
                                                std::vector<std::string>& warnings);
 

@@ -9,7 +9,7 @@ namespace {
 
 using testing::HasSubstr;
 
-/// The counters, then the warnings; or the error.
+/// Returns the counters followed by the warnings, or else the error.
 std::string Read(std::string_view text) {
   std::vector<std::string> warnings;
   const auto counters = ParseCounters(text, "f", warnings);
@@ -40,9 +40,10 @@ TEST(CountersFile, ANewerNameIsServedAsItWasWritten) {
 }
 
 TEST(CountersFile, AFieldThatIsNotServedIsSkippedWithAWarning) {
-  EXPECT_EQ(Read("DCGM_FI_DEV_FB_USED,gauge,\nDCGM_FI_DEV_GPU_TMP,gauge,"),
-            "DCGM_FI_DEV_FB_USED|gauge|\nf:2: DCGM_FI_DEV_GPU_TMP is not served; the nearest field "
-            "that is: DCGM_FI_DEV_GPU_TEMP");
+  EXPECT_EQ(
+      Read("DCGM_FI_DEV_FB_USED,gauge,\nDCGM_FI_DEV_GPU_TMP,gauge,"),
+      "DCGM_FI_DEV_FB_USED|gauge|\nf:2: DCGM_FI_DEV_GPU_TMP is not served; the nearest served "
+      "field is DCGM_FI_DEV_GPU_TEMP");
 }
 
 TEST(CountersFile, AnythingAmbiguousGetsItsLineAndCause) {
@@ -65,7 +66,7 @@ TEST(CountersFile, ALegacyNameIsServedAsItWasWritten) {
   EXPECT_EQ(counters[1].field, FindDcgmField("DCGM_FI_PROF_DRAM_ACTIVE"));
 }
 
-TEST(CountersFile, WhatDcgmExporterStartsWithIsAtMostAWarning) {
+TEST(CountersFile, ALineThatDcgmExporterAcceptsIsAtMostAWarning) {
   for (const auto& [line, warning] :
        {std::pair("DCGM_FI_DEV_FB_USED,counter,", "has another type on line 1"),
         {"DCGM_FI_DRIVER_VERSION,gauge,", "it is text, not a number"},

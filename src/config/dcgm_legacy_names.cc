@@ -6,8 +6,8 @@ namespace gpuward::config {
 namespace {
 
 struct LegacyName {
-  std::string_view name;   ///< After "dcgm_".
-  std::string_view field;  ///< After "DCGM_FI_".
+  std::string_view name;   ///< The part after "dcgm_".
+  std::string_view field;  ///< The part after "DCGM_FI_".
 };
 
 constexpr auto kLegacyNames = std::to_array<LegacyName>({

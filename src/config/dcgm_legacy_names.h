@@ -1,4 +1,5 @@
-// The names of dcgm-exporter 1.x, such as dcgm_gpu_temp, which later releases still take.
+// The field names of dcgm-exporter 1.x, such as dcgm_gpu_temp, which its later releases still
+// accept.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,7 @@
 
 namespace gpuward::config {
 
-/// DCGM's name for the field, if `name` is one of the old ones.
+/// Returns DCGM's name for the field, if `name` is one of the old names.
 std::optional<std::string> FieldOfLegacyName(std::string_view name);
 
 }  // namespace gpuward::config

@@ -8,10 +8,11 @@
 namespace gpuward::config {
 namespace {
 
-bool Identified(const Gpu& gpu) { return !gpu.identity.uuid.empty(); }
+bool IsIdentified(const Gpu& gpu) { return !gpu.identity.uuid.empty(); }
 
-/// The vendor, if any, whose uncounted GPUs leave it open which one this index means.
-std::optional<Vendor> HoldsUp(const Selector& index, const Gpu& gpu, std::span<const Gpu> present) {
+/// Returns the vendor, if any, whose uncounted GPUs leave it open whether this index means `gpu`.
+std::optional<Vendor> UncountedVendor(const Selector& index, const Gpu& gpu,
+                                      std::span<const Gpu> present) {
   const auto uncounted = std::ranges::find_if(
       present, [&](const Gpu& other) { return !other.index && other.vendor < gpu.vendor; });
   const bool open =
@@ -19,8 +20,8 @@ std::optional<Vendor> HoldsUp(const Selector& index, const Gpu& gpu, std::span<c
   return open ? std::optional(uncounted->vendor) : std::nullopt;
 }
 
-/// A positional selector's indices, each as a selector whose text is its pin's key.
-std::vector<Selector> EachIndex(const Selector& range) {
+/// Splits a range into a selector for each index. The text of each is the key of its pin.
+std::vector<Selector> SplitIntoIndices(const Selector& range) {
   std::vector<Selector> indices;
   for (int number = range.first; range.IsPositional() && number <= range.last; ++number) {
     Selector& index = indices.emplace_back(range);
@@ -35,7 +36,7 @@ std::string TextOf(const std::vector<SelectorRule>& rules) {
   std::set<std::string> texts;
   for (const SelectorRule& rule : rules) {
     if (!rule.selector.IsPositional()) texts.insert(Lower(rule.selector.text));
-    for (const Selector& index : EachIndex(rule.selector)) texts.insert(index.text);
+    for (const Selector& index : SplitIntoIndices(rule.selector)) texts.insert(index.text);
   }
   return Join(texts, ",");
 }
@@ -47,12 +48,12 @@ DeviceFilter::DeviceFilter(FilterRules filter, Pins pins)
   std::set<std::string> seen;
   for (const auto* rules : {&filter_.include, &filter_.exclude}) {
     for (const SelectorRule& rule : *rules) {
-      for (const Selector& index : EachIndex(rule.selector)) {
+      for (const Selector& index : SplitIntoIndices(rule.selector)) {
         if (seen.insert(index.text).second) indices_.push_back({index, rule.place});
       }
     }
   }
-  // Reordering or reformatting the lists is no edit.
+  // The text is normalised, so that reordering or reformatting the lists keeps the pins.
   const std::string text =
       fmt::format("include [{}] exclude [{}]", TextOf(filter_.include), TextOf(filter_.exclude));
   if (indices_.empty()) {
@@ -63,23 +64,23 @@ DeviceFilter::DeviceFilter(FilterRules filter, Pins pins)
 }
 
 void DeviceFilter::Resolve(std::span<const Gpu> present) {
-  const bool complete = std::ranges::all_of(present, Identified);
+  const bool complete = std::ranges::all_of(present, IsIdentified);
   for (const SelectorRule& index : indices_) {
     const auto pin = pins_.by_index.find(index.selector.text);
     if (pin != pins_.by_index.end() && !complete && FindGpu(present, pin->second.uuid) == nullptr)
       continue;
     for (const Gpu& gpu : present) {
-      if (!Identified(gpu) || MatchOfIndex(index.selector, gpu, present) == Match::kNo) continue;
-      if (pin == pins_.by_index.end() && HoldsUp(index.selector, gpu, present)) continue;
+      if (!IsIdentified(gpu) || MatchOfIndex(index.selector, gpu, present) == Match::kNo) continue;
+      if (pin == pins_.by_index.end() && UncountedVendor(index.selector, gpu, present)) continue;
       pins_.by_index[index.selector.text] = {gpu.identity.uuid, gpu.identity.pci_address};
     }
   }
   for (const Gpu& gpu : present) {
-    // One that may be a replacement must stay unknown until that can be decided.
+    // A card that may be a replacement must stay unknown until the question can be decided.
     const bool undecided = std::ranges::any_of(indices_, [&](const SelectorRule& index) {
       return MatchOfIndex(index.selector, gpu, present) == Match::kMaybe;
     });
-    if (!indices_.empty() && Identified(gpu) && !undecided)
+    if (!indices_.empty() && IsIdentified(gpu) && !undecided)
       pins_.known_uuids.insert(gpu.identity.uuid);
   }
 }
@@ -91,7 +92,7 @@ bool DeviceFilter::Admits(const Gpu& gpu, std::span<const Gpu> present) const {
 
 bool DeviceFilter::Names(const Selector& selector, const Gpu& gpu) const {
   if (!selector.IsPositional()) return Matches(selector, gpu);
-  return std::ranges::any_of(EachIndex(selector), [&](const Selector& index) {
+  return std::ranges::any_of(SplitIntoIndices(selector), [&](const Selector& index) {
     const auto pin = pins_.by_index.find(index.text);
     return pin != pins_.by_index.end() && pin->second.uuid == gpu.identity.uuid;
   });
@@ -109,13 +110,13 @@ DeviceFilter::Match DeviceFilter::MatchOf(const Selector& selector, const Gpu& g
                                           std::span<const Gpu> present) const {
   if (selector.IsPositional()) {
     Match best = Match::kNo;
-    for (const Selector& index : EachIndex(selector)) {
+    for (const Selector& index : SplitIntoIndices(selector)) {
       best = std::max(best, MatchOfIndex(index, gpu, present));
     }
     return best;
   }
   using By = Selector::By;
-  if (Identified(gpu) || selector.by == By::kAll || selector.by == By::kVendor) {
+  if (IsIdentified(gpu) || selector.by == By::kAll || selector.by == By::kVendor) {
     return Matches(selector, gpu) ? Match::kYes : Match::kNo;
   }
   const bool names_one = selector.by == By::kUuid || selector.by == By::kPciAddress;
@@ -128,19 +129,19 @@ DeviceFilter::Match DeviceFilter::MatchOfIndex(const Selector& index, const Gpu&
                                                std::span<const Gpu> present) const {
   const auto found = pins_.by_index.find(index.text);
   if (found == pins_.by_index.end()) {
-    if (HoldsUp(index, gpu, present)) return Match::kMaybe;
+    if (UncountedVendor(index, gpu, present)) return Match::kMaybe;
     return Matches(index, gpu) ? Match::kYes : Match::kNo;
   }
   const Pin& pin = found->second;
   if (gpu.identity.uuid == pin.uuid) return Match::kYes;
   if (FindGpu(present, pin.uuid)) return Match::kNo;
-  // The pinned card is not to be seen. Nothing is read of a GPU that cannot even be identified, so
-  // the one at its index may stand in for it, and have its fault shown.
-  if (!Identified(gpu)) return Matches(index, gpu) ? Match::kYes : Match::kMaybe;
-  const bool newcomer_in_its_slot = !pin.pci_address.empty() &&
-                                    gpu.identity.pci_address == pin.pci_address &&
-                                    !pins_.known_uuids.contains(gpu.identity.uuid);
-  return newcomer_in_its_slot ? Match::kMaybe : Match::kNo;
+  // The pinned card is missing. An unidentified GPU at the same index may stand in for it, so that
+  // its fault is shown. That is safe, because nothing is read from an unidentified GPU.
+  if (!IsIdentified(gpu)) return Matches(index, gpu) ? Match::kYes : Match::kMaybe;
+  const bool is_new_card_in_slot = !pin.pci_address.empty() &&
+                                   gpu.identity.pci_address == pin.pci_address &&
+                                   !pins_.known_uuids.contains(gpu.identity.uuid);
+  return is_new_card_in_slot ? Match::kMaybe : Match::kNo;
 }
 
 std::vector<std::string> DeviceFilter::Warnings(std::span<const Gpu> present) const {
@@ -166,14 +167,14 @@ std::vector<std::string> DeviceFilter::PinWarnings(std::span<const Gpu> present)
     const auto pin = pins_.by_index.find(index.selector.text);
     if (pin == pins_.by_index.end()) {
       const auto withheld = std::ranges::find_if(present, [&](const Gpu& gpu) {
-        return HoldsUp(index.selector, gpu, present).has_value();
+        return UncountedVendor(index.selector, gpu, present).has_value();
       });
       if (withheld == present.end()) continue;
-      warnings.push_back(
-          fmt::format("{}: index {} is not known until the {} driver has counted its GPUs, so "
-                      "those that it may mean are left out; write it like {}:0, or as a UUID",
-                      index.place, index.selector.text,
-                      Word(*HoldsUp(index.selector, *withheld, present)), Word(withheld->vendor)));
+      warnings.push_back(fmt::format(
+          "{}: index {} is not known until the {} driver has counted its GPUs, so "
+          "the GPUs that it may mean are left out; write it like {}:0, or as a UUID",
+          index.place, index.selector.text,
+          Word(*UncountedVendor(index.selector, *withheld, present)), Word(withheld->vendor)));
       continue;
     }
     const Gpu* gpu = FindGpu(present, pin->second.uuid);

@@ -1,4 +1,6 @@
-// Decides which GPUs a filter lets through, by physical identity, and fails closed.
+// Decides which GPUs a filter admits. Indices can change at a reboot, so each index in a filter is
+// pinned to the card that it first meant. A GPU is left out whenever the answer is in doubt.
+// Nothing here does I/O.
 #pragma once
 
 #include <map>
@@ -20,16 +22,20 @@ struct Pin {
   bool operator==(const Pin&) const = default;
 };
 
+/// The pins of all the indices in one filter.
 struct Pins {
-  std::string filter;                   ///< Pins made for any other filter are void.
-  std::map<std::string, Pin> by_index;  ///< By "2" or "nvidia:2".
-  std::set<std::string> known_uuids;    ///< These are not replacements, wherever they turn up.
+  std::string filter;  ///< The filter as text. Its pins are dropped if the filter changes.
+  std::map<std::string, Pin> by_index;  ///< The key is an index such as "2" or "nvidia:2".
+  /// The cards that have been seen. None of them counts as the replacement of a pinned card, even
+  /// if it appears in that card's slot.
+  std::set<std::string> known_uuids;
 
   bool operator==(const Pins&) const = default;
 };
 
-/// In the `present` lists, a GPU that has not been identified has an empty UUID. One that has no
-/// index either stands for all of a vendor whose driver has not said how many there are.
+/// Each `present` parameter lists all of the node's GPUs. A GPU that has not been identified has an
+/// empty UUID. An entry that also has no index stands for all the GPUs of a vendor whose driver has
+/// not counted them yet.
 class DeviceFilter {
  public:
   DeviceFilter(FilterRules filter, Pins pins);
@@ -39,16 +45,17 @@ class DeviceFilter {
 
   bool Admits(const Gpu& gpu, std::span<const Gpu> present) const;
 
-  /// For one of its own selectors. An index names only the card that it is pinned to.
+  /// Whether the selector, which must be one of this filter's, selects the GPU. An index selects
+  /// only the card that it is pinned to.
   bool Names(const Selector& selector, const Gpu& gpu) const;
-  /// Likewise, but also where that cannot be ruled out yet.
+  /// Whether the selector selects the GPU, or might do so once more GPUs have been identified.
   bool MayName(const Selector& selector, const Gpu& gpu, std::span<const Gpu> present) const {
     return MatchOf(selector, gpu, present) != Match::kNo;
   }
 
-  /// One for each rule that matches nothing, and then the `PinWarnings`.
+  /// Returns a warning for each rule that matches nothing, followed by the `PinWarnings`.
   std::vector<std::string> Warnings(std::span<const Gpu> present) const;
-  /// One for each index that has moved off its card, or is not known yet.
+  /// Returns a warning for each index that its card no longer has, or that cannot be resolved yet.
   std::vector<std::string> PinWarnings(std::span<const Gpu> present) const;
 
   bool HasUnpinnedIndex() const { return pins_.by_index.size() < indices_.size(); }
@@ -63,7 +70,7 @@ class DeviceFilter {
   Match MatchOfIndex(const Selector& index, const Gpu& gpu, std::span<const Gpu> present) const;
 
   FilterRules filter_;
-  std::vector<SelectorRule> indices_;  // The positional rules, one index each.
+  std::vector<SelectorRule> indices_;  // Each index that the rules name, as a rule of its own.
   Pins pins_;
 };
 

@@ -43,18 +43,18 @@ std::string Admitted(DeviceFilter& filter, std::string_view layout) {
   return admitted;
 }
 
-DeviceFilter FilterRules(std::string_view include, std::string_view exclude, Pins pins = {}) {
+DeviceFilter MakeFilter(std::string_view include, std::string_view exclude, Pins pins = {}) {
   return {{Rules(include), Rules(exclude)}, std::move(pins)};
 }
 
 TEST(DeviceFilter, ExcludeWinsOverInclude) {
-  DeviceFilter filter = FilterRules("0-1", "GPU-card-a");
+  DeviceFilter filter = MakeFilter("0-1", "GPU-card-a");
   EXPECT_EQ(Admitted(filter, "a1 b2 c3"), "b");
 }
 
 TEST(DeviceFilter, AnIndexFollowsItsCardThroughAReordering) {
   for (const char* index : {"0", "nvidia:0"}) {
-    DeviceFilter filter = FilterRules("", index);
+    DeviceFilter filter = MakeFilter("", index);
     EXPECT_EQ(Admitted(filter, "a1 b2 c3"), "bc");
     EXPECT_EQ(Admitted(filter, "b2 c3 a1"), "bc");
     EXPECT_THAT(filter.Warnings(Cards("b2 c3 a1")),
@@ -63,7 +63,7 @@ TEST(DeviceFilter, AnIndexFollowsItsCardThroughAReordering) {
 }
 
 TEST(DeviceFilter, AnIndexDoesNotMoveWhenItsCardVanishes) {
-  DeviceFilter filter = FilterRules("", "0");
+  DeviceFilter filter = MakeFilter("", "0");
   Admitted(filter, "a1 b2 c3");
   EXPECT_EQ(Admitted(filter, "b2 c3"), "bc");
   EXPECT_EQ(Admitted(filter, "b1 c2"), "bc") << "even if the buses are renumbered";
@@ -71,7 +71,7 @@ TEST(DeviceFilter, AnIndexDoesNotMoveWhenItsCardVanishes) {
 }
 
 TEST(DeviceFilter, AReplacementCardTakesOverThePin) {
-  DeviceFilter filter = FilterRules("", "0");
+  DeviceFilter filter = MakeFilter("", "0");
   Admitted(filter, "a1 b2");
   EXPECT_EQ(Admitted(filter, "z1 ?"), "") << "either may be meant until the second is identified";
   EXPECT_EQ(Admitted(filter, "z1 b2"), "b");
@@ -79,26 +79,26 @@ TEST(DeviceFilter, AReplacementCardTakesOverThePin) {
 }
 
 TEST(DeviceFilter, PinsOutliveReformattingButNotAnEdit) {
-  DeviceFilter first = FilterRules("", "0,1");
+  DeviceFilter first = MakeFilter("", "0,1");
   Admitted(first, "a1 b2 c3");
-  DeviceFilter reformatted = FilterRules("", "0-1", first.CurrentPins());
+  DeviceFilter reformatted = MakeFilter("", "0-1", first.CurrentPins());
   EXPECT_EQ(Admitted(reformatted, "c3 b2 a1"), "c");
-  DeviceFilter edited = FilterRules("", "0", first.CurrentPins());
+  DeviceFilter edited = MakeFilter("", "0", first.CurrentPins());
   EXPECT_EQ(Admitted(edited, "c3 b2 a1"), "ba");
 }
 
 TEST(DeviceFilter, AnUnidentifiedGpuIsWithheldOnlyIfARuleMightMeanIt) {
-  DeviceFilter by_uuid = FilterRules("", "GPU-card-a");
+  DeviceFilter by_uuid = MakeFilter("", "GPU-card-a");
   EXPECT_EQ(Admitted(by_uuid, "? b2"), "b");
   EXPECT_EQ(Admitted(by_uuid, "a1 ?"), "?");
-  DeviceFilter by_name = FilterRules("", "name:A100");
+  DeviceFilter by_name = MakeFilter("", "name:A100");
   EXPECT_EQ(Admitted(by_name, "a1 ?"), "a");
-  DeviceFilter included = FilterRules("GPU-card-b", "");
+  DeviceFilter included = MakeFilter("GPU-card-b", "");
   EXPECT_EQ(Admitted(included, "a1 ?"), "");
 }
 
 TEST(DeviceFilter, AnIncludeThatMatchesNothingAdmitsNothingAndIsWarnedAbout) {
-  DeviceFilter filter = FilterRules("9", "");
+  DeviceFilter filter = MakeFilter("9", "");
   EXPECT_EQ(Admitted(filter, "a1 b2"), "");
   EXPECT_THAT(filter.Warnings(Cards("a1 b2")),
               ElementsAre("f:1: devices.include: \"9\" matches no GPU"));

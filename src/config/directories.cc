@@ -55,7 +55,7 @@ Result<std::string> PrepareRuntimeDirectory(const Config& config) {
   }
   if (!shared && !IsOwnDirectory(directory)) {
     return Fail(directory + " is not a directory that only you can write",
-                "remove it, or name another with --runtime-dir");
+                "remove it, or name another directory with --runtime-dir");
   }
   if (!shared) TRY(MakeDirectories(directory = WithinJob(directory), 0700));
   return directory;
@@ -82,7 +82,7 @@ std::string StateDirectory(const Config& config) {
   const auto home = Environment("HOME");
   const auto state = Environment("XDG_STATE_HOME");
   if (IsRoot() || (!home && !state)) return kSystemState;
-  // By node, because a cluster's nodes share their home directories.
+  // Each node has its own directory, because a cluster's nodes share their home directories.
   std::string node = config.node_name;
   std::ranges::replace(node, '/', '_');
   return fmt::format("{}/gpuward/{}", state ? *state : *home + "/.local/state", node);

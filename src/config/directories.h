@@ -1,4 +1,5 @@
-// Where the agent and its clients meet, and where the agent keeps its state.
+// Locates the runtime directory, which holds the agent's socket and snapshots, and the state
+// directory, which holds what has to survive a reboot.
 #pragma once
 
 #include <string>
@@ -12,7 +13,7 @@ namespace gpuward::config {
 
 inline constexpr const char* kSystemState = "/var/lib/gpuward";
 
-/// Under the runtime directory, beside the snapshots.
+// These paths are relative to the runtime directory.
 inline constexpr const char* kSocketFile = "/agent.sock";
 inline constexpr const char* kAgentLockFile = "/agent.lock";
 inline constexpr const char* kSimulationDirectory = "/sim";
@@ -23,32 +24,31 @@ inline constexpr const char* kPodClaimsFile = "/pod-claims";
 inline constexpr const char* kKubeSocketFile = "/kube.sock";
 inline constexpr const char* kKubeLockFile = "/kube.lock";
 
-/// Under the state directory.
+// These paths are relative to the state directory.
 inline constexpr const char* kEnrolmentFile = "/enrolment";
 inline constexpr const char* kServerDirectory = "/server";
 inline constexpr const char* kAdminTokenFile = "/server/admin.token";
 inline constexpr const char* kServerUrlFile = "/server/url";
 
-/// Where a client looks for an agent, in order: the directory given, or else the system's and then
-/// this user's own, and in a batch job that job's.
+/// Returns the directories in which a client looks for an agent, in order. A configured directory
+/// is the only one. Otherwise they are the system's, this user's, and the current batch job's.
 std::vector<std::string> RuntimeDirectories(const Config& config);
 
-/// The directory in which this user's agent runs, made if need be.
+/// Returns the runtime directory for this user's agent, and creates it if it is missing.
 Result<std::string> PrepareRuntimeDirectory(const Config& config);
 
-/// Keeps others from starting an agent there until the descriptor is closed. The descriptor is
-/// empty if somebody else holds the lock. Not the agent's own lock: this one only orders the
-/// starters.
+/// Keeps other clients from starting an agent in the directory until the descriptor is closed. The
+/// descriptor is empty if another client holds the lock. A running agent holds a different lock.
 Result<Fd> TryStartLock(const std::string& runtime_dir);
 
-/// Where a hook that finds no agent leaves the record of a job that has started.
+/// Returns the file in which a scheduler's hook records that a job has started, if no agent runs.
 std::string StartedJobFile(const std::string& runtime_dir, std::string_view kind, std::string id);
 
-/// Where a hook that finds no agent leaves the time, in nanoseconds since boot, at which a job
-/// ended.
+/// Returns the file in which a scheduler's hook records that a job has ended, if no agent runs. The
+/// file holds the time in nanoseconds since boot.
 std::string EndedJobFile(const std::string& runtime_dir, std::string_view kind, std::string id);
 
-/// Not made until there is something to store.
+/// Returns the state directory, which may not exist until something has been stored.
 std::string StateDirectory(const Config& config);
 
 }  // namespace gpuward::config

@@ -1,4 +1,5 @@
-// Notices that a file has changed, even where it is replaced through links, as a ConfigMap's are.
+// Polls a file for changes. It also notices a file that is replaced through symbolic links, as the
+// files of a Kubernetes ConfigMap are.
 #pragma once
 
 #include <string>
@@ -9,21 +10,21 @@ namespace gpuward::config {
 
 class FileWatch {
  public:
-  /// Make it before reading the file.
+  /// Create the watch before reading the file, so that no change is missed.
   explicit FileWatch(std::string path)
-      : path_(std::move(path)), seen_(StampOf(path_)), told_(seen_) {}
+      : path_(std::move(path)), seen_(StampOf(path_)), reported_(seen_) {}
 
-  /// True once after a change, when the file has stood still since the call before: an editor may
-  /// be halfway through writing it.
+  /// Returns true once for each change. It waits until the file is the same in two calls in a row,
+  /// because an editor may be halfway through writing it.
   bool HasNews() {
     const FileStamp before = std::exchange(seen_, StampOf(path_));
-    return before == seen_ && std::exchange(told_, seen_) != seen_;
+    return before == seen_ && std::exchange(reported_, seen_) != seen_;
   }
 
  private:
   std::string path_;
   FileStamp seen_;
-  FileStamp told_;
+  FileStamp reported_;
 };
 
 }  // namespace gpuward::config

@@ -31,7 +31,7 @@ Result<FleetAccess> FindFleet(const Config& config) {
   }
   access.token = std::string(Trim(access.token));
   if (!CheckNoHiddenSpace(access.token))
-    return BadInput("the token has a no-break or zero-width space", "copy it again without one");
+    return BadInput("the token has a no-break or zero-width space", "copy the token again");
   return access;
 }
 

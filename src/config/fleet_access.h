@@ -1,4 +1,4 @@
-// How a command finds its fleet's server, and who it says that it is.
+// Finds the address of the fleet's server, and the credentials that a client presents to it.
 #pragma once
 
 #include <string>
@@ -8,12 +8,12 @@
 namespace gpuward::config {
 
 struct FleetAccess {
-  std::string servers;
+  std::string servers;  ///< The URLs of the server's replicas, separated by commas.
   std::string token;
-  std::string authorities;  ///< In PEM. Empty unless a file is named.
+  std::string authorities;  ///< The PEM certificates from `ca_file`, if that is set.
 };
 
-/// On a server's own host, what is not given comes from the files that it has left.
+/// On the server's own host, the URL and the token default to those in its state directory.
 Result<FleetAccess> FindFleet(const Config& config);
 
 }  // namespace gpuward::config

@@ -9,19 +9,20 @@ namespace gpuward::config {
 namespace {
 
 constexpr std::size_t kMaxThresholds = 64;
-constexpr std::size_t kLongestText = 1024;
-constexpr int kLargestXid = 999;
-constexpr double kSmallestHistory = 4 << 20;
+constexpr std::size_t kMaxTextBytes = 1024;
+constexpr int kMaxXid = 999;
+constexpr double kMinHistoryBytes = 4 << 20;
 
+/// Parses the value, and adds its file and line to any error.
 template <typename T>
-Result<T> Placed(const Yaml& value, Result<T> (*parse)(std::string_view)) {
+Result<T> ParseValue(const Yaml& value, Result<T> (*parse)(std::string_view)) {
   Result<T> parsed = parse(TRY(value.Text()));
   if (!parsed) return value.Reject(parsed.error().message, parsed.error().hint);
   return parsed;
 }
 
 Result<Metric> ReadMetric(const Yaml& value) {
-  // Not by a dialect's name: the limit would be meant in that dialect's unit.
+  // A dialect's name is not accepted, because the limit would be meant in that dialect's unit.
   std::vector<std::string_view> keys;
   for (const MetricInfo& metric : Catalogue()) {
     if (metric.key == Lower(TRY(value.Text()))) return metric.id;
@@ -33,7 +34,7 @@ Result<Metric> ReadMetric(const Yaml& value) {
 }
 
 Result<double> ReadLimit(const Yaml& value, const MetricInfo& metric) {
-  const Quantity limit = TRY(Placed(value, ParseQuantity));
+  const Quantity limit = TRY(ParseValue(value, ParseQuantity));
   const std::string_view unit = UnitOf(metric);
   if (!limit.unit.empty() && !unit.starts_with(limit.unit)) {
     return value.Reject(fmt::format("{} is not in the unit of {}", Quoted(value.text), metric.key));
@@ -46,10 +47,10 @@ Result<double> ReadLimit(const Yaml& value, const MetricInfo& metric) {
 
 Result<Threshold> ReadThreshold(const Yaml& entry) {
   TRY(entry.AllowOnly({"metric", "above", "below", "for", "severity", "gpus", "action"}));
-  // Its words are repeated for each GPU in every snapshot, and in every event.
+  // The texts are limited because every snapshot repeats them for each GPU, as does every event.
   for (const Yaml& value : entry.children) {
-    if (value.key != "gpus" && value.text.size() > kLongestText)
-      return value.Reject(fmt::format("over {} bytes", kLongestText));
+    if (value.key != "gpus" && value.text.size() > kMaxTextBytes)
+      return value.Reject(fmt::format("the text has over {} bytes", kMaxTextBytes));
   }
   const Yaml* metric = entry.Find("metric");
   const Yaml* above = entry.Find("above");
@@ -62,7 +63,7 @@ Result<Threshold> ReadThreshold(const Yaml& entry) {
   const Yaml& limit = above ? *above : *below;
   Threshold threshold{id, above != nullptr, TRY(ReadLimit(limit, InfoOf(id))), limit.text};
   if (const Yaml* lasting = entry.Find("for"))
-    threshold.lasting = TRY(Placed(*lasting, ParseDuration));
+    threshold.lasting = TRY(ParseValue(*lasting, ParseDuration));
   if (const Yaml* severity = entry.Find("severity")) {
     const bool mild = TRY(severity->OneOf(Words("warning", "failed", "critical"))) == 0;
     threshold.severity = mild ? Health::kWarning : Health::kFailed;
@@ -81,10 +82,10 @@ Result<std::vector<std::string>> ReadCommand(const Yaml& list) {
   std::vector<std::string> command;
   for (const Yaml& word : list.Items()) command.push_back(TRY(word.Text()));
   if (list.kind == Yaml::Kind::kText && list.text.contains(' ')) {
-    return list.Reject("no shell runs this, so its words must be a list", kExample);
+    return list.Reject("no shell runs this command, so its words must be a list", kExample);
   }
   if (!command.empty() && !command.front().starts_with('/')) {
-    return list.Reject("the program must be given by its whole path", kExample);
+    return list.Reject("the program needs an absolute path", kExample);
   }
   return command;
 }
@@ -95,16 +96,16 @@ Result<> ApplyHealth(const Yaml& section, HealthPolicy& policy) {
   TRY(section.AllowOnly({"thresholds", "clear_after", "harmless_xids", "on_change"}));
   if (const Yaml* list = section.Find("thresholds")) {
     if (list->Items().size() > kMaxThresholds)
-      return list->Reject(fmt::format("over {} thresholds", kMaxThresholds));
+      return list->Reject(fmt::format("the list has over {} thresholds", kMaxThresholds));
     policy.thresholds.clear();
     for (const Yaml& entry : list->Items()) policy.thresholds.push_back(TRY(ReadThreshold(entry)));
   }
   if (const Yaml* time = section.Find("clear_after"))
-    policy.clear_after = TRY(Placed(*time, ParseDuration));
+    policy.clear_after = TRY(ParseValue(*time, ParseDuration));
   if (const Yaml* list = section.Find("harmless_xids")) {
     policy.harmless_xids.clear();
     for (const Yaml& code : list->Items())
-      policy.harmless_xids.push_back(static_cast<int>(TRY(code.Integer(1, kLargestXid))));
+      policy.harmless_xids.push_back(static_cast<int>(TRY(code.Integer(1, kMaxXid))));
   }
   if (const Yaml* command = section.Find("on_change"))
     policy.on_change = TRY(ReadCommand(*command));
@@ -114,9 +115,9 @@ Result<> ApplyHealth(const Yaml& section, HealthPolicy& policy) {
 Result<> ApplyHistory(const Yaml& section, Policy& policy) {
   TRY(section.AllowOnly({"max_size"}));
   for (const Yaml& value : section.children) {
-    const Quantity size = TRY(Placed(value, ParseQuantity));
-    if ((!size.unit.empty() && size.unit != "bytes") || size.value < kSmallestHistory) {
-      return value.Reject("must be a size of at least 4MiB", "write it like 256MiB");
+    const Quantity size = TRY(ParseValue(value, ParseQuantity));
+    if ((!size.unit.empty() && size.unit != "bytes") || size.value < kMinHistoryBytes) {
+      return value.Reject("the size must be at least 4MiB", "write it like 256MiB");
     }
     policy.history_bytes = static_cast<std::int64_t>(size.value);
   }

@@ -1,4 +1,4 @@
-// The config file's `health` and `history`.
+// Reads the config file's `health` and `history` sections.
 #pragma once
 
 #include "base/formats/yaml.h"
@@ -6,7 +6,7 @@
 
 namespace gpuward::config {
 
-/// Replaces what the section gives.
+// Each of these replaces the parts of `policy` that the section sets.
 Result<> ApplyHealth(const Yaml& section, HealthPolicy& policy);
 Result<> ApplyHistory(const Yaml& section, Policy& policy);
 

@@ -12,47 +12,46 @@ namespace {
 constexpr double kMaxWatts = 10'000;
 constexpr double kMaxMegahertz = 10'000;
 constexpr std::size_t kMaxInstances = 8;
-constexpr std::size_t kLongestProfile = 32;
+constexpr std::size_t kMaxProfileBytes = 32;
 
-std::unexpected<Error> Bad(const Instruction& instruction, std::string_view is_not,
-                           std::string hint) {
-  return Fail(
-      ErrorCode::kOutOfRange,
-      fmt::format("{}: {} is not {}", Word(instruction.action), Quoted(instruction.value), is_not),
-      std::move(hint));
+Failure BadValue(const Instruction& instruction, std::string_view expected, std::string hint) {
+  return Fail(ErrorCode::kOutOfRange,
+              fmt::format("{}: {} is not {}", Word(instruction.action), Quoted(instruction.value),
+                          expected),
+              std::move(hint));
 }
 
 bool IsAmong(std::string_view word, std::string_view words) {
   return std::ranges::count(Split(words, ' '), word) > 0;
 }
 
-Result<Instruction> CheckSwitch(const Instruction& instruction, std::string_view text) {
+Result<Instruction> ParseSwitch(const Instruction& instruction, std::string_view text) {
   const bool on = IsAmong(text, "on 1 true yes enable enabled");
   if (!on && !IsAmong(text, "off 0 false no disable disabled"))
-    return Bad(instruction, "on or off", "");
+    return BadValue(instruction, "on or off", "");
   return Instruction{instruction.action, std::string(SwitchValue(on))};
 }
 
-// No numbers: NVML and dcgmi number the modes differently.
-Result<Instruction> CheckMode(const Instruction& instruction, std::string text) {
+// Numbers are not accepted, because NVML and dcgmi number the modes differently.
+Result<Instruction> ParseComputeMode(const Instruction& instruction, std::string text) {
   std::ranges::replace(text, '-', '_');
   if (IsAmong(text, "default exclusive_process prohibited exclusive_thread"))
     return Instruction{instruction.action, text};
   if (text == "shared") return Instruction{instruction.action, "default"};
-  return Bad(instruction, "a compute mode", "write default, exclusive_process or prohibited");
+  return BadValue(instruction, "a compute mode", "write default, exclusive_process or prohibited");
 }
 
-Result<Instruction> CheckWatts(const Instruction& instruction, std::string_view text) {
+Result<Instruction> ParsePowerLimit(const Instruction& instruction, std::string_view text) {
   const Quantity power = ParseQuantity(text).value_or(Quantity{});
   const double watts = std::round(power.value);
   if (watts < 1 || watts > kMaxWatts || (!power.unit.empty() && power.unit != "watts"))
-    return Bad(instruction, fmt::format("a power from 1 to {} W", kMaxWatts),
-               "write it like 300W, or default");
+    return BadValue(instruction, fmt::format("a power from 1 to {} W", kMaxWatts),
+                    "write it like 300W, or default");
   return Instruction{instruction.action, WattsValue(watts), watts, watts};
 }
 
-/// One frequency or two. The first of two may leave its unit to the second.
-Result<Instruction> CheckClocks(const Instruction& instruction, std::string text) {
+/// Parses one frequency or a range. The lower end of a range may omit its unit.
+Result<Instruction> ParseClocks(const Instruction& instruction, std::string text) {
   std::ranges::replace(text, ',', '-');
   const auto ends = Split(text, '-');
   std::vector<double> megahertz;
@@ -65,21 +64,21 @@ Result<Instruction> CheckClocks(const Instruction& instruction, std::string text
   const double low = megahertz.front();
   const double high = megahertz.back();
   if (ends.size() > 2 || low < 1 || low > high || high > kMaxMegahertz)
-    return Bad(instruction,
-               fmt::format("a clock or a rising range from 1 to {} MHz", kMaxMegahertz),
-               "write it like 1410MHz, 900-1410MHz or default");
+    return BadValue(instruction,
+                    fmt::format("a clock or a rising range from 1 to {} MHz", kMaxMegahertz),
+                    "write it like 1410MHz, 900-1410MHz or default");
   return Instruction{instruction.action, ClocksValue(low, high), low, high};
 }
 
-Result<Instruction> CheckProfiles(const Instruction& instruction, std::string text) {
+Result<Instruction> ParseProfiles(const Instruction& instruction, std::string text) {
   std::ranges::replace_if(text, [](unsigned char c) { return c <= ' '; }, ',');
   std::vector<std::string_view> names = Split(text, ',');
   std::erase(names, "");
   if (names.empty() || names.size() > kMaxInstances ||
-      std::ranges::max(names, {}, &std::string_view::size).size() > kLongestProfile) {
-    return Bad(
+      std::ranges::max(names, {}, &std::string_view::size).size() > kMaxProfileBytes) {
+    return BadValue(
         instruction,
-        fmt::format("1 to {} profiles of up to {} bytes each", kMaxInstances, kLongestProfile),
+        fmt::format("1 to {} profiles of up to {} bytes each", kMaxInstances, kMaxProfileBytes),
         "`gpuward mig profiles` lists them");
   }
   return Instruction{instruction.action, Join(names, ",")};
@@ -89,25 +88,28 @@ Result<Instruction> CheckProfiles(const Instruction& instruction, std::string te
 
 Result<Instruction> CheckOrder(const Instruction& written) {
   using enum Action;
+  if (!TraitsOf(written.action).takes_value) return Instruction{written.action};
   const std::string text = Lower(Trim(written.value));
+  if (!TraitsOf(written.action).unit.empty() && text == kDefaultValue)
+    return Instruction{written.action, text};
   switch (written.action) {
     case kPersistence:
     case kEcc:
     case kMig:
-      return CheckSwitch(written, text);
+      return ParseSwitch(written, text);
     case kPowerLimit:
+      return ParsePowerLimit(written, text);
     case kClocks:
-      if (text == kDefaultValue) return Instruction{written.action, text};
-      return written.action == kClocks ? CheckClocks(written, text) : CheckWatts(written, text);
+      return ParseClocks(written, text);
     case kComputeMode:
-      return CheckMode(written, text);
+      return ParseComputeMode(written, text);
     case kClearEcc:
       if (IsAmong(text, "volatile aggregate")) return Instruction{kClearEcc, text};
-      return Bad(written, "volatile or aggregate", "");
+      return BadValue(written, "volatile or aggregate", "");
     case kMigCreate:
-      return CheckProfiles(written, text);
+      return ParseProfiles(written, text);
     default:
-      return Instruction{written.action};
+      return Fail(ErrorCode::kNotSupported, fmt::format("{} has no parser", Word(written.action)));
   }
 }
 
@@ -115,7 +117,7 @@ Result<std::vector<Instruction>> CheckOrders(const std::vector<Instruction>& wri
   if (written.empty()) {
     return Fail(
         ErrorCode::kNoAction, "no action is given",
-        "give a setting such as --power-limit, or for ECC counts --volatile or --aggregate");
+        "pass a setting such as --power-limit, or pass --volatile or --aggregate for ECC counts");
   }
   std::vector<Instruction> instructions;
   for (const Instruction& instruction : written) {
@@ -132,8 +134,8 @@ Result<std::vector<Instruction>> CheckOrders(const std::vector<Instruction>& wri
     return Fail(ErrorCode::kNotSupported, "NVIDIA's drivers have dropped the mode exclusive_thread",
                 "use exclusive_process");
   }
-  const auto is_mode = [](const Instruction& o) {
-    return o.action == Action::kComputeMode && o.value != kDefaultValue;
+  const auto is_mode = [](const Instruction& instruction) {
+    return instruction.action == Action::kComputeMode && instruction.value != kDefaultValue;
   };
   if (std::ranges::any_of(instructions, is_mode) &&
       std::ranges::count(instructions, Instruction{Action::kMig, std::string(SwitchValue(true))}) >

@@ -1,4 +1,4 @@
-// Orders as people write them, in a flag, a request or the config file.
+// Parses instructions as people write them in a flag, a request or the config file.
 #pragma once
 
 #include <vector>
@@ -7,11 +7,11 @@
 
 namespace gpuward::config {
 
-/// The order in its one spelling, if any GPU could take it.
+/// Returns the instruction in its canonical spelling, or an error if no GPU could accept its value.
 Result<Instruction> CheckOrder(const Instruction& written);
 
-/// Each checked, in the order in which they are carried out. Only settings and the clearing of ECC
-/// counts go together.
+/// Parses the instructions of one command, and sorts them into the order in which they are carried
+/// out. It refuses instructions that cannot be combined.
 Result<std::vector<Instruction>> CheckOrders(const std::vector<Instruction>& written);
 
 }  // namespace gpuward::config

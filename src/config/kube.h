@@ -1,4 +1,4 @@
-// What `gpuward kube` offers to pods, and how.
+// The settings that decide which devices `gpuward kube` offers to pods, and how it offers them.
 #pragma once
 
 #include <array>
@@ -12,25 +12,30 @@
 
 namespace gpuward::config {
 
+/// How MIG instances are offered, as in NVIDIA's device plugin: not at all, under the name of whole
+/// GPUs, or under a resource name for each profile.
 enum class MigStrategy { kNone, kSingle, kMixed };
 constexpr auto WordsOf(MigStrategy) { return Words("none", "single", "mixed"); }
 
+/// Whether AMD's partitions share one resource name, or get a name for each partition mode.
 enum class AmdNaming { kSingle, kMixed };
 constexpr auto WordsOf(AmdNaming) { return Words("single", "mixed"); }
 
-/// Which GPU's replica a pod gets: the least used, or the most.
+/// Whether a pod gets a replica of the least used GPU or of the most used GPU.
 enum class Placement { kSpread, kPack };
 constexpr auto WordsOf(Placement) { return Words("spread", "pack"); }
 
-/// How a container's runtime is told of its NVIDIA GPUs.
+/// How the list of a container's NVIDIA GPUs is passed to the container runtime.
 enum class DeviceList { kEnvvar, kVolumeMounts, kCdiAnnotations, kCdiCri };
 constexpr auto WordsOf(DeviceList) {
   return Words("envvar", "volume-mounts", "cdi-annotations", "cdi-cri");
 }
 
-/// A resource that grants the device files of many GPUs, and uses up none.
+/// A Kubernetes resource for monitoring pods. It grants the device files of many GPUs, and leaves
+/// those GPUs free for other pods.
 struct Monitoring {
   std::string_view resource;
+  // If these are set, the resource grants only the GPUs that match them.
   std::optional<Vendor> vendor = {};
   std::string_view kernel_driver = {};
 };
@@ -44,50 +49,55 @@ inline constexpr std::string_view kTelemetry = "gpuward.io/telemetry";
 
 inline constexpr int kMaxReplicas = 1000;
 
-/// The name and the replicas of some devices. A device has to meet every condition that is given.
+/// A rule that sets the resource name and the number of replicas under which some devices are
+/// offered. It applies to the devices that meet every condition that is set.
 struct Offering {
-  std::string place;
-  std::vector<SelectorRule> gpus = {};
-  /// NVIDIA's "0:1": a GPU, and a position among its instances. These add to `gpus`.
-  std::vector<std::pair<SelectorRule, int>> instances = {};
-  std::string profile = {};       ///< A glob.
-  std::string from = {};          ///< The name that it would have otherwise.
-  std::optional<int> first = {};  ///< Only so many of those that meet the rest.
+  std::string place;  ///< The rule's "file:line", for messages.
 
-  std::string name = {};  ///< Empty to keep it.
+  // These are the conditions.
+  std::vector<SelectorRule> gpus = {};
+  /// MIG instances that match in addition to `gpus`. Each is a GPU and a position among that GPU's
+  /// instances, which NVIDIA's plugin writes as "0:1".
+  std::vector<std::pair<SelectorRule, int>> instances = {};
+  std::string profile = {};       ///< A glob that the partition's profile has to match.
+  std::string from = {};          ///< The resource name that the device has without this rule.
+  std::optional<int> first = {};  ///< Only this many of the matching devices are affected.
+
+  std::string name = {};  ///< The new resource name. If it is empty, the name stays.
   int replicas = 1;
-  bool one_per_container = false;
+  bool one_per_container = false;  ///< A request for more than one replica is refused.
 };
 
-/// A name in place of the usual one, for NVIDIA's GPUs by model or its MIG instances by profile.
+/// A rule that replaces the default resource name of some NVIDIA devices.
 struct Naming {
-  bool of_instances;
+  bool of_instances;  ///< `glob` matches a MIG instance's profile, and not a GPU's model.
   std::string glob;
   std::string name;
 };
 
-/// Shares of NVIDIA's GPUs, as Volcano schedules them.
+/// The settings for offering shares of NVIDIA's GPUs (vGPUs) to the Volcano scheduler.
 struct VolcanoPolicy {
   bool enabled = false;
-  bool enforced = true;  ///< By HAMi-core, which is in `hook_path`.
+  bool enforced = true;  ///< The library HAMi-core, in `hook_path`, holds pods to their shares.
   std::string hook_path = "/usr/local/vgpu";
   bool handshake = true;
 
-  // Volcano's ConfigMaps give the rest.
+  // The remaining members come from Volcano's ConfigMaps. The first three are resource names.
   std::string count_name = "volcano.sh/vgpu-number";
   std::string memory_name = "volcano.sh/vgpu-memory";
   std::string cores_name = "volcano.sh/vgpu-cores";
-  int split_count = 10;
+  int split_count = 10;  ///< The number of shares that each GPU is offered as.
   double memory_scaling = 1;
   double core_scaling = 1;
-  int memory_factor = 1;  ///< The MiB in one unit.
+  int memory_factor = 1;  ///< The number of MiB in one unit of the memory resource.
   bool limits_cores = true;
 };
 
+/// The config file's `kube` section, merged with the files of the plugins that gpuward replaces.
 struct KubePolicy {
   std::vector<SelectorRule> exclude;
   bool offer = true;
-  std::vector<Offering> resources;  ///< The first that a device meets counts, as of `namings`.
+  std::vector<Offering> resources;  ///< A device follows the first rule that it matches.
   AmdNaming amd_naming = AmdNaming::kSingle;
   std::vector<Monitoring> monitoring;
   bool telemetry = true;
@@ -95,23 +105,23 @@ struct KubePolicy {
   std::chrono::nanoseconds agent_grace = std::chrono::minutes(2);
   std::string kubelet_dir = "/var/lib/kubelet";
   std::string cdi_dir = "/var/run/cdi";
-  std::string nvidia_config;
+  std::string nvidia_config;  ///< The path of the config file of NVIDIA's plugin, if any.
   VolcanoPolicy volcano;
   bool dra = false;
-  std::string dev_root;  ///< The roots are as the host writes them.
+  std::string dev_root;  ///< This and the other roots are paths on the host.
 
-  // NVIDIA's file gives these where ours does not.
+  // NVIDIA's file supplies these if gpuward's file does not set them.
   std::optional<MigStrategy> mig_strategy;
   std::optional<Placement> placement;
-  std::vector<DeviceList> device_list;  ///< Empty for whatever suits the host.
+  std::vector<DeviceList> device_list;  ///< If it is empty, gpuward chooses to suit the host.
   std::string driver_root;
 
-  // Only NVIDIA's file gives these.
-  std::vector<Naming> namings;
+  // Only NVIDIA's file sets these.
+  std::vector<Naming> namings;  ///< A device follows the first rule that it matches.
   std::string nvidia_dev_root;
-  bool lists_indices = false;
+  bool lists_indices = false;  ///< The device list names GPUs by index, and not by UUID.
   std::string cdi_annotation_prefix = "cdi.k8s.io/";
-  std::vector<std::string> features;  ///< Variables to be set to "enabled".
+  std::vector<std::string> features;  ///< A container gets these variables set to "enabled".
 };
 
 }  // namespace gpuward::config

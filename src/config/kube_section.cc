@@ -8,37 +8,38 @@
 namespace gpuward::config {
 namespace {
 
-bool IsName(std::string_view text, std::size_t longest, std::string_view inside) {
+bool IsName(std::string_view text, std::size_t max_bytes, std::string_view allowed_inside) {
   const auto alphanumeric = [](unsigned char c) { return std::isalnum(c) != 0; };
-  return !text.empty() && text.size() <= longest && alphanumeric(text.front()) &&
-         alphanumeric(text.back()) &&
-         std::ranges::all_of(text, [&](char c) { return alphanumeric(c) || inside.contains(c); });
+  return !text.empty() && text.size() <= max_bytes && alphanumeric(text.front()) &&
+         alphanumeric(text.back()) && std::ranges::all_of(text, [&](char c) {
+           return alphanumeric(c) || allowed_inside.contains(c);
+         });
 }
 
-Result<Offering> ReadOffering(const Yaml& entry) {
+Result<Offering> ReadResourceRule(const Yaml& entry) {
   TRY(entry.AllowOnly({"gpus", "profile", "name", "replicas", "one_per_container"}));
-  Offering offering{entry.Place()};
+  Offering rule{entry.Place()};
   for (const Yaml& value : entry.children) {
-    if (value.key == "gpus") offering.gpus = TRY(ReadRules(value, false));
-    if (value.key == "profile") offering.profile = TRY(value.Text());
-    if (value.key == "name") offering.name = TRY(CheckResourceName(value, TRY(value.Text())));
+    if (value.key == "gpus") rule.gpus = TRY(ReadRules(value, false));
+    if (value.key == "profile") rule.profile = TRY(value.Text());
+    if (value.key == "name") rule.name = TRY(CheckResourceName(value, TRY(value.Text())));
     if (value.key == "replicas")
-      offering.replicas = static_cast<int>(TRY(value.Integer(1, kMaxReplicas)));
-    if (value.key == "one_per_container") offering.one_per_container = TRY(value.Boolean());
+      rule.replicas = static_cast<int>(TRY(value.Integer(1, kMaxReplicas)));
+    if (value.key == "one_per_container") rule.one_per_container = TRY(value.Boolean());
   }
-  if (offering.gpus.empty() || (!entry.Find("name") && !entry.Find("replicas"))) {
-    return entry.Reject("an entry needs its gpus, and a name or replicas",
+  if (rule.gpus.empty() || (!entry.Find("name") && !entry.Find("replicas"))) {
+    return entry.Reject("an entry needs the key gpus, and a name or replicas",
                         "write it like {gpus: 0, name: nvidia.com/gpu.shared, replicas: 10}");
   }
-  return offering;
+  return rule;
 }
 
-Result<std::vector<Offering>> ReadOfferings(const Yaml& list) {
-  if (list.Items().size() > kMaxOfferings)
-    return list.Reject(fmt::format("over {} entries", kMaxOfferings));
-  std::vector<Offering> offerings;
-  for (const Yaml& entry : list.Items()) offerings.push_back(TRY(ReadOffering(entry)));
-  return offerings;
+Result<std::vector<Offering>> ReadResourceRules(const Yaml& list) {
+  if (list.Items().size() > kMaxResourceRules)
+    return list.Reject(fmt::format("the list has over {} entries", kMaxResourceRules));
+  std::vector<Offering> rules;
+  for (const Yaml& entry : list.Items()) rules.push_back(TRY(ReadResourceRule(entry)));
+  return rules;
 }
 
 Result<std::vector<Monitoring>> ReadMonitoring(const Yaml& value) {
@@ -75,11 +76,11 @@ Result<> ApplyVolcano(const Yaml& section, VolcanoPolicy& policy) {
   return {};
 }
 
-Result<> Apply(const Yaml& value, KubePolicy& policy) {
+Result<> ApplyKey(const Yaml& value, KubePolicy& policy) {
   const std::string& key = value.key;
   if (key == "exclude") policy.exclude = TRY(ReadRules(value, false));
   if (key == "offer") policy.offer = TRY(value.Boolean());
-  if (key == "resources") policy.resources = TRY(ReadOfferings(value));
+  if (key == "resources") policy.resources = TRY(ReadResourceRules(value));
   if (key == "mig_strategy") policy.mig_strategy = TRY(ReadWord<MigStrategy>(value));
   if (key == "amd_naming") policy.amd_naming = TRY(ReadWord<AmdNaming>(value));
   if (key == "placement") policy.placement = TRY(ReadWord<Placement>(value));
@@ -104,7 +105,7 @@ Result<> ApplyKube(const Yaml& section, KubePolicy& policy) {
                          "monitoring", "telemetry", "labels", "agent_grace", "device_list",
                          "driver_root", "dev_root", "kubelet_dir", "cdi_dir", "nvidia_config",
                          "volcano"}));
-  for (const Yaml& value : section.children) TRY(Apply(value, policy));
+  for (const Yaml& value : section.children) TRY(ApplyKey(value, policy));
   return {};
 }
 
@@ -113,7 +114,7 @@ Result<std::string> CheckResourceName(const Yaml& value, std::string name) {
   const auto is_label = [](std::string_view part) {
     return IsName(part, 63, "-") && part == Lower(part);
   };
-  // A quota puts "requests." before it, and the whole has to be a name too.
+  // A quota puts "requests." before the domain, and the result still has to fit in 253 bytes.
   if (parts.size() != 2 || parts[0].size() > 244 || !IsName(parts[1], 63, "-_.") ||
       !std::ranges::all_of(Split(parts[0], '.'), is_label)) {
     return value.Reject(Quoted(name) + " is not a resource's name",

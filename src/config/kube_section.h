@@ -1,4 +1,4 @@
-// The config file's `kube` section.
+// Reads the config file's `kube` section.
 #pragma once
 
 #include "base/formats/yaml.h"
@@ -6,13 +6,16 @@
 
 namespace gpuward::config {
 
-inline constexpr std::size_t kMaxOfferings = 256;
+inline constexpr std::size_t kMaxResourceRules = 256;
 
+/// Replaces the parts of `policy` that the section sets.
 Result<> ApplyKube(const Yaml& section, KubePolicy& policy);
 
-/// Refuses a name that kubelet would, and one that gpuward has another use for.
+/// Returns `name`, unless kubelet would refuse it or gpuward reserves it. An error points at
+/// `value`.
 Result<std::string> CheckResourceName(const Yaml& value, std::string name);
 
+/// Reads an absolute path, and removes its trailing slashes.
 Result<std::string> ReadHostPath(const Yaml& value);
 
 }  // namespace gpuward::config

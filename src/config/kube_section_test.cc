@@ -11,17 +11,17 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Result<KubePolicy> Read(std::string_view ours, std::string_view nvidias = "") {
+Result<KubePolicy> Read(std::string_view ours, std::string_view nvidia_file = "") {
   KubePolicy policy;
   std::vector<std::string> warnings;
   TRY(ApplyKube(TRY(ParseYaml(ours, "/etc/ours.yaml")), policy));
-  if (!nvidias.empty())
-    TRY(ApplyNvidiaPlugin(TRY(ParseYaml(nvidias, "nvidia.yaml")), policy, warnings));
+  if (!nvidia_file.empty())
+    TRY(ApplyNvidiaPlugin(TRY(ParseYaml(nvidia_file, "nvidia.yaml")), policy, warnings));
   return policy;
 }
 
-std::string Refusal(std::string_view ours, std::string_view nvidias = "") {
-  const Result<KubePolicy> policy = Read(ours, nvidias);
+std::string Refusal(std::string_view ours, std::string_view nvidia_file = "") {
+  const Result<KubePolicy> policy = Read(ours, nvidia_file);
   return policy ? "it was accepted" : OneLine(policy.error());
 }
 
@@ -36,7 +36,7 @@ TEST(KubeSection, ANameThatKubeletWouldRefuseIsRefusedHere) {
 }
 
 TEST(KubeSection, AnEntryThatSaysNothingIsRefused) {
-  EXPECT_THAT(Refusal("resources: [{replicas: 2}]"), HasSubstr("needs its gpus"));
+  EXPECT_THAT(Refusal("resources: [{replicas: 2}]"), HasSubstr("needs the key gpus"));
   EXPECT_THAT(Refusal("resources: [{gpus: 0}]"), HasSubstr("a name or replicas"));
   EXPECT_THAT(Refusal("resources: [{gpus: 0, replicas: 0}]"), HasSubstr("from 1 to 1000"));
 }
@@ -48,7 +48,7 @@ TEST(KubeSection, MonitoringIsAllOrNoneOrByName) {
   EXPECT_THAT(Refusal("monitoring: [i915_monitoring]"), HasSubstr("gpu.intel.com/i915_monitoring"));
 }
 
-TEST(NvidiaPluginFile, WhatItsOwnPluginDiscardsIsKept) {
+TEST(NvidiaPluginFile, SettingsThatNvidiasPluginDiscardsAreKept) {
   const KubePolicy policy = *Read("", R"(
 version: v1
 resources:
@@ -95,7 +95,7 @@ TEST(NvidiaPluginFile, AMisplacedKeyIsReportedWithItsLineAndItsPlace) {
   }
 }
 
-TEST(NvidiaPluginFile, WhatCannotBeHonouredIsRefusedByName) {
+TEST(NvidiaPluginFile, UnsupportedSettingsAreRefusedByName) {
   EXPECT_THAT(Refusal("", "sharing: {mps: {resources: [{name: gpu, replicas: 2}]}}"),
               HasSubstr("does not run MPS"));
   EXPECT_THAT(Refusal("", "apiVersion: v1\nkind: ConfigMap"), HasSubstr("Kubernetes manifest"));

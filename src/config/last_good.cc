@@ -7,7 +7,7 @@
 namespace gpuward::config {
 namespace {
 
-std::string CopyOf(const std::string& path, const Config& config, std::string_view program) {
+std::string PathOfCopy(const std::string& path, const Config& config, std::string_view program) {
   std::string name = path;
   std::ranges::replace(name, '/', '%');
   return fmt::format("{}/last-good/{}{}", StateDirectory(config), program, name);
@@ -17,19 +17,20 @@ std::string CopyOf(const std::string& path, const Config& config, std::string_vi
 
 void KeepCopies(const Config& config, std::string_view program) {
   for (const auto& [path, text] : config.texts) {
-    const std::string copy = CopyOf(path, config, program);
+    const std::string copy = PathOfCopy(path, config, program);
     if (ReadFile(copy, text.size()) == text) continue;
     Result<> kept = MakeDirectories(DirectoryOf(copy), 0755);
     if (kept) kept = ReplaceFile(copy, text, 0600);
     if (!kept)
-      LogWarning("after a bad edit of {}, it will not start: {}", path, OneLine(kept.error()));
+      LogWarning("cannot keep a copy of {}, so a bad edit would stop the next start: {}", path,
+                 OneLine(kept.error()));
   }
 }
 
 ReadText CopiesFor(const Flags& flags, std::string_view program) {
   return
       [config = LoadToFindAgent(flags), program](const std::string& path) -> Result<std::string> {
-        return ReadInputFile(CopyOf(path, TRY(config), program));
+        return ReadInputFile(PathOfCopy(path, TRY(config), program));
       };
 }
 

@@ -1,6 +1,6 @@
-// Copies of the last config files that were accepted. A program that follows its files goes on with
-// those after a bad edit, and must be able to start with them too: its next restart is not of the
-// operator's choosing.
+// Keeps copies of the last config files that were accepted. After a bad edit, a program that
+// watches its files goes on with the old settings. It must be able to start with those settings
+// too, because it may be restarted before the operator has corrected the file.
 #pragma once
 
 #include <string_view>
@@ -9,10 +9,10 @@
 
 namespace gpuward::config {
 
-/// In the state directory. A failure is only logged.
+/// Copies the config's files into the state directory. A failure is only logged.
 void KeepCopies(const Config& config, std::string_view program);
 
-/// Reads those in place of the files.
+/// Returns a function for `Load` that reads the copies in place of the files.
 ReadText CopiesFor(const Flags& flags, std::string_view program);
 
 }  // namespace gpuward::config

@@ -8,6 +8,7 @@
 namespace gpuward::config {
 namespace {
 
+/// A map in the file, and the keys that it may have, separated by spaces.
 struct Section {
   std::string_view path;
   std::string_view keys;
@@ -33,32 +34,34 @@ constexpr auto kSections = std::to_array<Section>({
     {"imex", "channelIDs required"},
 });
 
-bool Fits(const Yaml& value, const Section& section) {
-  // There are two "resources", and the top level's is no list.
+bool BelongsIn(const Yaml& value, const Section& section) {
+  // The key "resources" is a list under "sharing", but a map at the top level.
   if (value.key == "resources" && value.kind == Yaml::Kind::kList && section.path.empty())
     return false;
   return std::ranges::count(Split(section.keys, ' '), value.key) > 0;
 }
 
-const Section* HomeOf(const Yaml& value) {
-  const auto* home =
-      std::ranges::find_if(kSections, [&](const Section& s) { return Fits(value, s); });
-  return home == kSections.end() ? nullptr : home;
+const Section* SectionOf(const Yaml& value) {
+  const auto* section_of_key =
+      std::ranges::find_if(kSections, [&](const Section& s) { return BelongsIn(value, s); });
+  return section_of_key == kSections.end() ? nullptr : section_of_key;
 }
 
-Failure RefuseMisplaced(const Yaml& value, const Section& home) {
-  return value.Reject(
-      "this key is misplaced, and NVIDIA's plugin would ignore it",
-      home.path.empty() ? "move it to the top level" : fmt::format("move it under {}", home.path));
+Failure RefuseMisplaced(const Yaml& value, const Section& section_of_key) {
+  return value.Reject("this key is misplaced, and NVIDIA's plugin would ignore it",
+                      section_of_key.path.empty()
+                          ? "move it to the top level"
+                          : fmt::format("move it under {}", section_of_key.path));
 }
 
-/// NVIDIA's plugin drops a key that it does not expect there, and says nothing.
+/// Refuses unknown and misplaced keys, which NVIDIA's plugin would ignore without a word.
 Result<> CheckKeys(const Yaml& map, const std::string& path) {
   const auto* section = std::ranges::find(kSections, path, &Section::path);
   if (section == kSections.end()) return {};
   for (const Yaml& value : map.kind == Yaml::Kind::kMap ? map.children : std::span<const Yaml>()) {
-    if (Fits(value, *section)) continue;
-    if (const Section* home = HomeOf(value)) return RefuseMisplaced(value, *home);
+    if (BelongsIn(value, *section)) continue;
+    if (const Section* section_of_key = SectionOf(value))
+      return RefuseMisplaced(value, *section_of_key);
   }
   TRY(map.AllowOnly(Split(section->keys, ' ')));
   for (const Yaml& value : map.children) {
@@ -70,7 +73,8 @@ Result<> CheckKeys(const Yaml& map, const std::string& path) {
   return {};
 }
 
-/// Null where the value is null or "", as in the config that the plugin prints at its start.
+/// Finds the value at a dotted path. A null or empty value counts as missing, because the config
+/// that the plugin prints when it starts has such values.
 const Yaml* At(const Yaml& file, std::string_view path) {
   const Yaml* value = &file;
   for (const std::string_view key : Split(path, '.')) value = value ? value->Find(key) : nullptr;
@@ -125,7 +129,7 @@ Result<> ReadPluginFlags(const Yaml& plugin, KubePolicy& policy) {
   return {};
 }
 
-Result<> ReadDevice(const Yaml& item, Offering& offering) {
+Result<> ReadDevice(const Yaml& item, Offering& rule) {
   const std::string text = TRY(item.Text());
   const auto parts = Split(text, ':');
   const auto position = parts.size() == 2 ? ParseUnsigned(parts[1]) : std::nullopt;
@@ -134,23 +138,23 @@ Result<> ReadDevice(const Yaml& item, Offering& offering) {
   if (!selectors || selectors->size() != 1 || (parts.size() > 1 && !position) ||
       (!by_index && selectors->front().by != Selector::By::kUuid))
     return item.Reject(Quoted(text) + " is not an index (0, 0:1) or a UUID");
-  const SelectorRule rule{selectors->front(), item.Place()};
+  const SelectorRule gpu{selectors->front(), item.Place()};
   if (position) {
-    offering.instances.emplace_back(rule, static_cast<int>(*position));
+    rule.instances.emplace_back(gpu, static_cast<int>(*position));
   } else {
-    offering.gpus.push_back(rule);
+    rule.gpus.push_back(gpu);
   }
   return {};
 }
 
-Result<> ReadDevices(const Yaml& devices, Offering& offering) {
+Result<> ReadDevices(const Yaml& devices, Offering& rule) {
   constexpr int kMaxDevices = kLargestIndex + 1;
   if (devices.kind == Yaml::Kind::kList && !devices.children.empty()) {
     if (devices.children.size() > kMaxDevices)
-      return devices.Reject(fmt::format("over {} devices", kMaxDevices));
-    for (const Yaml& item : devices.children) TRY(ReadDevice(item, offering));
+      return devices.Reject(fmt::format("the list has over {} devices", kMaxDevices));
+    for (const Yaml& item : devices.children) TRY(ReadDevice(item, rule));
   } else if (const auto count = devices.Integer(1, kMaxDevices)) {
-    offering.first = *count;
+    rule.first = *count;
   } else if (Lower(devices.text) != "all") {
     return devices.Reject(
         fmt::format("expected all, a count from 1 to {}, or a list of indices or UUIDs",
@@ -162,20 +166,20 @@ Result<> ReadDevices(const Yaml& devices, Offering& offering) {
 
 Result<> ReadTimeSlicing(const Yaml& section, KubePolicy& policy) {
   const auto entries = ItemsAt(section, "resources");
-  if (entries.empty() || entries.size() > kMaxOfferings)
-    return section.Reject(fmt::format("it needs from 1 to {} resources", kMaxOfferings));
+  if (entries.empty() || entries.size() > kMaxResourceRules)
+    return section.Reject(
+        fmt::format("the section needs from 1 to {} resources", kMaxResourceRules));
   for (const Yaml& entry : entries) {
-    Offering offering{.place = entry.Place(), .from = TRY(ReadName(*TRY(entry.Member("name"))))};
-    offering.replicas =
-        static_cast<int>(TRY(TRY(entry.Member("replicas"))->Integer(2, kMaxReplicas)));
-    offering.one_per_container = TRY(IsSet(section, "failRequestsGreaterThanOne"));
-    if (const Yaml* devices = entry.Find("devices")) TRY(ReadDevices(*devices, offering));
+    Offering rule{.place = entry.Place(), .from = TRY(ReadName(*TRY(entry.Member("name"))))};
+    rule.replicas = static_cast<int>(TRY(TRY(entry.Member("replicas"))->Integer(2, kMaxReplicas)));
+    rule.one_per_container = TRY(IsSet(section, "failRequestsGreaterThanOne"));
+    if (const Yaml* devices = entry.Find("devices")) TRY(ReadDevices(*devices, rule));
     if (const Yaml* rename = At(entry, "rename")) {
-      offering.name = TRY(ReadName(*rename));
+      rule.name = TRY(ReadName(*rename));
     } else if (TRY(IsSet(section, "renameByDefault"))) {
-      offering.name = TRY(CheckResourceName(entry, offering.from + ".shared"));
+      rule.name = TRY(CheckResourceName(entry, rule.from + ".shared"));
     }
-    policy.resources.push_back(std::move(offering));
+    policy.resources.push_back(std::move(rule));
   }
   return {};
 }
@@ -190,7 +194,7 @@ std::string GlobOf(std::string_view pattern) {
   return glob;
 }
 
-Result<> ReadNamings(const Yaml& file, KubePolicy& policy) {
+Result<> ReadNameRules(const Yaml& file, KubePolicy& policy) {
   for (const bool of_instances : {false, true}) {
     for (const Yaml& entry : ItemsAt(file, of_instances ? "resources.mig" : "resources.gpus")) {
       policy.namings.push_back({of_instances, GlobOf(TRY(TRY(entry.Member("pattern"))->Text())),
@@ -220,7 +224,7 @@ Result<> ApplyNvidiaPlugin(const Yaml& file, KubePolicy& policy,
   TRY(ReadFlags(file, policy));
   if (const Yaml* plugin = At(file, "flags.plugin")) TRY(ReadPluginFlags(*plugin, policy));
   if (const Yaml* slicing = At(file, "sharing.timeSlicing")) TRY(ReadTimeSlicing(*slicing, policy));
-  return ReadNamings(file, policy);
+  return ReadNameRules(file, policy);
 }
 
 Result<> AddNvidiaPlugin(Config& config, const ReadText& read) {
@@ -228,9 +232,10 @@ Result<> AddNvidiaPlugin(Config& config, const ReadText& read) {
   if (path.empty()) return {};
   const std::string& text = config.texts[path] = TRY(read(path));
   const Yaml file = TRY(ParseYaml(text, path));
-  // Most likely it is being rewritten.
+  // The file is most likely being rewritten.
   if (file.kind == Yaml::Kind::kEmpty)
-    return BadInput(path + " is empty", "if that is meant, let it say \"version: v1\"");
+    return BadInput(path + " is empty",
+                    "to use the defaults, write only \"version: v1\" in the file");
   return ApplyNvidiaPlugin(file, config.policy.kube, config.warnings);
 }
 

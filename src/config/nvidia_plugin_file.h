@@ -1,4 +1,4 @@
-// The config file of NVIDIA's device plugin.
+// Reads the config file of NVIDIA's device plugin.
 #pragma once
 
 #include <string>
@@ -9,12 +9,12 @@
 
 namespace gpuward::config {
 
-/// Adds what the file says, where `policy` is silent. Its entries come after the policy's own.
+/// Fills in the settings that `policy` leaves unset. The file's rules go after the policy's own.
 Result<> ApplyNvidiaPlugin(const Yaml& file, KubePolicy& policy,
                            std::vector<std::string>& warnings);
 
-/// The same for the file that the config names, if it does. Only those who need it read it, so that
-/// a mistake there stops no agent.
+/// Reads and applies the file that `kube.nvidia_config` names, if any. `Load` does not do this, so
+/// that a mistake in that file cannot stop an agent.
 Result<> AddNvidiaPlugin(Config& config, const ReadText& read = ReadInputFile);
 
 }  // namespace gpuward::config

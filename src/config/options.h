@@ -10,39 +10,40 @@
 
 namespace gpuward::config {
 
+/// Describes one such setting.
 struct Option {
-  std::string Flag() const;      ///< "--runtime-dir"
-  std::string Variable() const;  ///< "GPUWARD_RUNTIME_DIR"
+  std::string Flag() const;      ///< Returns a name such as "--runtime-dir".
+  std::string Variable() const;  ///< Returns a name such as "GPUWARD_RUNTIME_DIR".
 
-  std::string_view key;  ///< "runtime_dir", as in the file.
-  std::string_view value_name;
+  std::string_view key;         ///< The key in the config file, such as "runtime_dir".
+  std::string_view value_name;  ///< The placeholder that the help shows, such as "DIR".
   std::string_view help;
 };
 
 std::span<const Option> Options();
 
-/// The options given on the command line, by key.
+/// The values of the options that the command line has set, by key.
 using Flags = std::map<std::string, std::string, std::less<>>;
 
-/// Arguments that give another gpuward program the same flags.
+/// Returns the arguments that pass the same flags on to another gpuward program.
 std::vector<std::string> ToArguments(const Flags& flags);
 
-// Lists of settings' flags, with spaces between.
+// Each of these constants is a list of flags, separated by spaces.
 
-/// What a program needs to find the agent's runtime directory.
+/// The flags that a program needs to find the agent's runtime directory.
 inline constexpr std::string_view kFlagsToFindAgent = "--config --runtime-dir";
-/// What an agent reads, also one that a command starts on demand.
+/// The flags of every agent, including an agent that a command starts on demand.
 inline constexpr std::string_view kFlagsOfAnyAgent =
     "--config --runtime-dir --state-dir --sysroot --proc-root --nvml-library --level-zero-library "
     "--node-name --simulate";
-/// What `gpuward agent` reads besides.
+/// The further flags that only `gpuward agent` has.
 inline constexpr std::string_view kFlagsOfLastingAgent = "--listen --interval --dcgm-counters";
-/// What a program needs to reach the fleet's server. Its own host's is found in the state
-/// directory.
+/// The flags that a program needs to reach the fleet's server. A server on the same host is found
+/// through the state directory.
 inline constexpr std::string_view kFlagsToReachServer =
     "--config --state-dir --server --token-file --ca-file";
 
-/// The settings whose flags are in the list, each once.
+/// Returns the options whose flags are in the list, without duplicates.
 std::vector<const Option*> OptionsNamed(std::string_view list);
 
 /// Declares the settings in the list to a CLI11 `App`, which then fills `flags`.

@@ -33,8 +33,9 @@ Result<Pins> ReadPins(const std::string& path) {
   if (!Exists(path)) return Pins();
   Result<Pins> pins = Parse(path);
   if (pins) return pins;
-  return Fail("cannot tell which cards the config's indices stand for: " + pins.error().message,
-              "check the indices against the cards, then remove the file to have them pinned anew");
+  return Fail(
+      "cannot tell which cards the config's indices stand for: " + pins.error().message,
+      "check the indices against the cards, then remove the file to have them pinned again");
 }
 
 Result<> WritePins(const std::string& path, const Pins& pins) {

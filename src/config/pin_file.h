@@ -1,4 +1,4 @@
-// A filter's pins on disk, as JSON.
+// Stores a filter's pins as JSON, so that an index means the same card after a restart.
 #pragma once
 
 #include <optional>
@@ -10,24 +10,27 @@
 
 namespace gpuward::config {
 
-/// No pins if there is no file. A damaged one is an error: resolving the indices anew could move
-/// them to other cards.
+/// Returns no pins if the file is missing. A damaged file is an error, because resolving the
+/// indices again could move them to other cards.
 Result<Pins> ReadPins(const std::string& path);
 
-/// With no pins, removes the file.
+/// Removes the file if there are no pins.
 Result<> WritePins(const std::string& path, const Pins& pins);
 
-/// A filter whose pins outlast the program.
+/// A `DeviceFilter` whose pins are kept in a file. Use it from one thread. It writes the file in
+/// the background.
 class StoredFilter {
  public:
-  /// The file is obeyed in any case, and written only with `store`.
+  /// The pins in the file always apply, but the file is written only if `store` is true.
   StoredFilter(std::string path, bool store) : path_(std::move(path)), store_(store) {}
   ~StoredFilter() { disk_.Drain(std::chrono::seconds(2)); }
 
-  /// Reads the file if these rules are the first to need it. It has to succeed before `Set`.
+  /// Reads the file if these rules are the first to need it. This has to succeed before `Set` is
+  /// called with the same rules.
   Result<> Prepare(const FilterRules& rules);
   void Set(const FilterRules& rules);
 
+  /// Calls `DeviceFilter::Resolve`, and stores the pins if they have changed.
   void Resolve(std::span<const Gpu> present);
   const DeviceFilter& Current() const { return filter_; }
 

@@ -1,12 +1,13 @@
-// Whether users may see each other's processes and jobs.
+// Decides whether users may see each other's processes and jobs.
 #pragma once
 
 #include "config/config.h"
 
 namespace gpuward::config {
 
-/// The config's `privacy`. Without one it is `own` where /proc is mounted with `hidepid`, because
-/// the agent must not show users what the host hides from them, and `all` elsewhere.
+/// Returns the config's `privacy` or its default. The default is `own` if /proc is mounted with
+/// `hidepid`, because the agent must not show users what the host hides from them. Otherwise it is
+/// `all`.
 Privacy EffectivePrivacy(const Config& config);
 
 }  // namespace gpuward::config

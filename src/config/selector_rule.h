@@ -1,4 +1,4 @@
-// A selector that a file gives.
+// A selector from a config file, together with its position there.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@ namespace gpuward::config {
 
 struct SelectorRule {
   Selector selector;
-  std::string place = {};  ///< "file:line"
+  std::string place = {};  ///< The selector's "file:line", for messages.
 };
 
 }  // namespace gpuward::config

@@ -11,14 +11,14 @@
 namespace gpuward::config {
 namespace {
 
-constexpr const char* kCure =
+constexpr const char* kQuoteHint =
     "look for a quote that is not closed, or a line that is indented too far";
 
 bool IsSelectorKey(std::string_view key) {
   return key == "include" || key == "exclude" || key == "gpus";
 }
 
-/// The words of the text, without YAML's brackets, commas, quotes and list dashes.
+/// Returns the words of the text, without YAML's brackets, commas, quotes and list dashes.
 std::vector<std::string> WordsIn(std::string text) {
   std::ranges::replace_if(
       text, [](char c) { return std::string_view("\t\n[]{},\"'").contains(c); }, ' ');
@@ -57,7 +57,7 @@ Result<> CheckFreeText(const Yaml& value) {
   return {};
 }
 
-/// A name, a path, a number or a keyword has no "key:" among several words.
+/// Refuses a name, path, number or keyword that has a "key:" among several words.
 Result<> CheckName(const Yaml& value) {
   const std::vector<std::string> words = WordsIn(value.text);
   const auto key = std::ranges::find_if(words, [](const std::string& word) {
@@ -65,19 +65,19 @@ Result<> CheckName(const Yaml& value) {
            word.find(':') == word.size() - 1;
   });
   if (words.size() < 2 || key == words.end()) return {};
-  return value.Reject("the value runs on into the key " + Quoted(*key), kCure);
+  return value.Reject("the value runs on into the key " + Quoted(*key), kQuoteHint);
 }
 
-/// Two items of a list that run together make "0 - 7", which would pass for a range. Of the
-/// selectors only a model's name takes any text, and no model has a colon.
+/// Two items of a list that run together make "0 - 7", which would pass for a range. The only
+/// selector that accepts any text is a model's name, and no model's name has a colon.
 Result<> CheckSelectors(const Yaml& value) {
   if (value.text.contains(" -") || value.text.contains("\n-")) {
     return value.Reject(Quoted(value.text) + " looks like two items of a list that run together",
-                        fmt::format("{}; write a range without spaces, like 0-7", kCure));
+                        fmt::format("{}; write a range without spaces, like 0-7", kQuoteHint));
   }
   for (const Selector& selector : ParseSelectors(value.text).value_or(std::vector<Selector>())) {
     if (selector.by == Selector::By::kName && selector.value.contains(':'))
-      return value.Reject(Quoted(selector.text) + " runs on into another setting", kCure);
+      return value.Reject(Quoted(selector.text) + " runs on into another setting", kQuoteHint);
   }
   return {};
 }

@@ -7,8 +7,8 @@
 
 namespace gpuward::config {
 
-/// Checks the value and all below it, including those that nothing else reads. It is for gpuward's
-/// config and for the plugins' files.
+/// Checks the value and everything below it, including values that nothing else reads. It serves
+/// both gpuward's config file and the files of other vendors' plugins.
 Result<> CheckValueTypes(const Yaml& value);
 
 }  // namespace gpuward::config

@@ -9,31 +9,31 @@
 namespace gpuward::config {
 namespace {
 
-/// Go reads JSON's keys in any case.
+/// Converts the keys to lower case, because the plugin's JSON parser ignores their case.
 Result<Yaml> WithLowerKeys(Yaml map, std::initializer_list<std::string_view> keys) {
   for (Yaml& value : map.children) {
     value.key = Lower(value.key);
     if (map.kind == Yaml::Kind::kMap && map.Find(value.key) != &value)
-      return value.Reject("it is given twice");
+      return value.Reject("this key is given twice");
   }
   TRY(map.AllowOnly(keys));
   return map;
 }
 
-/// As in the plugin, 0 means that it is not given.
+/// As in the plugin, a value of 0 leaves `amount` unchanged.
 template <typename Number>
-Result<> ReadAmount(const Yaml& value, Number most, Number& amount) {
+Result<> ReadAmount(const Yaml& value, Number max, Number& amount) {
   if (value.kind == Yaml::Kind::kEmpty) return {};
   const auto number = ParseNumber(TRY(value.Text()));
-  if (std::integral<Number>) TRY(value.Integer(0, static_cast<std::int64_t>(most)));
-  if (!(number >= 0 && number <= most))
-    return value.Reject(fmt::format("{} is not a number from 0 to {}", Quoted(value.text), most));
+  if (std::integral<Number>) TRY(value.Integer(0, static_cast<std::int64_t>(max)));
+  if (!(number >= 0 && number <= max))
+    return value.Reject(fmt::format("{} is not a number from 0 to {}", Quoted(value.text), max));
   if (*number > 0) amount = static_cast<Number>(*number);
   return {};
 }
 
 constexpr double kMaxScaling = 100;
-constexpr int kLargestFactor = 1 << 20;
+constexpr int kMaxMemoryFactor = 1 << 20;
 
 Result<> ReadFilter(const Yaml& written, std::vector<SelectorRule>& exclude) {
   const Yaml filter = TRY(WithLowerKeys(written, {"uuid", "index"}));
@@ -86,7 +86,7 @@ Result<> ApplyVolcanoDevices(const Yaml& file, VolcanoPolicy& policy) {
     if (key == "deviceSplitCount") TRY(ReadAmount(value, kMaxReplicas, policy.split_count));
     if (key == "deviceMemoryScaling") TRY(ReadAmount(value, kMaxScaling, policy.memory_scaling));
     if (key == "deviceCoreScaling") TRY(ReadAmount(value, kMaxScaling, policy.core_scaling));
-    if (key == "gpuMemoryFactor") TRY(ReadAmount(value, kLargestFactor, policy.memory_factor));
+    if (key == "gpuMemoryFactor") TRY(ReadAmount(value, kMaxMemoryFactor, policy.memory_factor));
     if (key == "disableCoreLimit") policy.limits_cores = !TRY(value.Boolean());
   }
   return {};
@@ -100,8 +100,8 @@ Result<> ApplyVolcanoNodes(const Yaml& file, const std::string& node_name, KubeP
         WithLowerKeys(written, {"name", "operatingmode", "devicesplitcount", "devicememoryscaling",
                                 "devicecorescaling", "migstrategy", "filterdevices"}));
     const bool for_this_node = Lower(TRY(TRY(entry.Member("name"))->Text())) == Lower(node_name);
-    KubePolicy elsewhere;
-    TRY(ApplyEntry(entry, for_this_node, for_this_node ? policy : elsewhere));
+    KubePolicy discarded;
+    TRY(ApplyEntry(entry, for_this_node, for_this_node ? policy : discarded));
   }
   return {};
 }

@@ -1,4 +1,4 @@
-// The files in the two ConfigMaps of volcano-vgpu-device-plugin.
+// Reads the files in the two ConfigMaps of volcano-vgpu-device-plugin.
 #pragma once
 
 #include <string>
@@ -8,12 +8,12 @@
 
 namespace gpuward::config {
 
-/// device-config.yaml. The scheduler and other vendors' plugins read it too, so keys that are not
-/// known are passed over.
+/// Applies device-config.yaml. The scheduler and other vendors' plugins read that file too, so
+/// unknown keys are ignored.
 Result<> ApplyVolcanoDevices(const Yaml& file, VolcanoPolicy& policy);
 
-/// config.json, which wins over the other. Every entry is checked, and this node's filters join
-/// `policy.exclude`.
+/// Applies config.json, which overrides device-config.yaml. Every node's entry is checked, and this
+/// node's filters are added to `policy.exclude`.
 Result<> ApplyVolcanoNodes(const Yaml& file, const std::string& node_name, KubePolicy& policy);
 
 }  // namespace gpuward::config

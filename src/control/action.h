@@ -37,6 +37,7 @@ enum class Action : std::uint8_t {
   kTokenRevoke,
 };
 
+/// How an action is checked and carried out. Code asks for a trait, and keeps no list of actions.
 struct ActionTraits {
   enum class Executor : std::uint8_t {
     kProbe,   ///< A control probe applies the action through the driver.
@@ -44,18 +45,40 @@ struct ActionTraits {
     kServer,  ///< The fleet server changes its own state. No node ever receives the action.
   };
 
+  enum class Scope : std::uint8_t {
+    kNamedGpus,         ///< The command has to name its GPUs.
+    kAllGpusByDefault,  ///< A command that names no GPU applies to all of them.
+    kNode,              ///< The action applies to the node as a whole.
+  };
+
   std::string_view word = {};  ///< The public spelling.
   Executor executor = Executor::kServer;
+  Scope scope = Scope::kNamedGpus;
+  /// The unit of a numeric value, or empty. Such an action also accepts the value "default".
+  std::string_view unit = {};
   bool is_setting = false;  ///< The GPU keeps the value, so the config file can ask for it too.
   bool takes_value = false;
   bool combines = false;       ///< One command may hold this action together with others.
   bool is_disruptive = false;  ///< The action can break what is running on the GPU.
+  /// The action fails while any other program, the agent's own probes included, has the driver
+  /// open.
+  bool needs_driver_alone = false;
+  /// The action is checked against the processes and partitions of the last round, so the agent
+  /// reads the GPUs again first.
+  bool needs_fresh_round = false;
+  /// The action goes ahead even if it cannot be recorded, so that a full disk cannot keep the agent
+  /// detached or a node drained.
+  bool runs_unrecorded = false;
+  /// Without persistence mode, NVIDIA's driver forgets the value once no program has it open. The
+  /// agent reads the value before it closes the driver, and restores it afterwards.
+  bool restored_after_close = false;
 };
 
 /// The compiler rejects an action that has no row here.
 constexpr ActionTraits TraitsOf(Action action) {
   using enum Action;
   using enum ActionTraits::Executor;
+  using enum ActionTraits::Scope;
   switch (action) {
     case kPersistence:
       return {.word = "persistence",
@@ -66,12 +89,15 @@ constexpr ActionTraits TraitsOf(Action action) {
     case kPowerLimit:
       return {.word = "power_limit",
               .executor = kProbe,
+              .unit = "W",
               .is_setting = true,
               .takes_value = true,
-              .combines = true};
+              .combines = true,
+              .restored_after_close = true};
     case kClocks:
       return {.word = "clocks",
               .executor = kProbe,
+              .unit = "MHz",
               .is_setting = true,
               .takes_value = true,
               .combines = true};
@@ -81,7 +107,8 @@ constexpr ActionTraits TraitsOf(Action action) {
               .is_setting = true,
               .takes_value = true,
               .combines = true,
-              .is_disruptive = true};
+              .is_disruptive = true,
+              .restored_after_close = true};
     case kEcc:
       return {.word = "ecc",
               .executor = kProbe,
@@ -95,25 +122,39 @@ constexpr ActionTraits TraitsOf(Action action) {
               .is_setting = true,
               .takes_value = true,
               .combines = true,
-              .is_disruptive = true};
+              .is_disruptive = true,
+              .needs_driver_alone = true};
     case kClearEcc:
       return {.word = "clear_ecc", .executor = kProbe, .takes_value = true, .combines = true};
     case kMigCreate:
       return {.word = "mig_create", .executor = kProbe, .takes_value = true};
     case kMigDelete:
-      return {.word = "mig_delete", .executor = kProbe, .is_disruptive = true};
+      return {.word = "mig_delete",
+              .executor = kProbe,
+              .is_disruptive = true,
+              .needs_fresh_round = true};
     case kMigProfiles:
-      return {.word = "mig_profiles", .executor = kProbe};
+      return {.word = "mig_profiles", .executor = kProbe, .scope = kAllGpusByDefault};
     case kReset:
-      return {.word = "reset", .executor = kProbe, .is_disruptive = true};
+      return {.word = "reset",
+              .executor = kProbe,
+              .is_disruptive = true,
+              .needs_driver_alone = true,
+              .needs_fresh_round = true};
     case kDetach:
-      return {.word = "detach", .executor = kAgent};
+      return {.word = "detach", .executor = kAgent, .scope = kNode};
     case kAttach:
-      return {.word = "attach", .executor = kAgent};
+      return {.word = "attach", .executor = kAgent, .scope = kNode, .runs_unrecorded = true};
     case kHealthClear:
-      return {.word = "health_clear", .executor = kAgent};
+      return {.word = "health_clear",
+              .executor = kAgent,
+              .scope = kAllGpusByDefault,
+              .runs_unrecorded = true};
     case kHealthAccept:
-      return {.word = "health_accept", .executor = kAgent};
+      return {.word = "health_accept",
+              .executor = kAgent,
+              .scope = kAllGpusByDefault,
+              .runs_unrecorded = true};
     case kJoin:
       return {.word = "join", .executor = kServer};
     case kDeclare:

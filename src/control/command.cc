@@ -11,6 +11,17 @@ bool Command::Has(Action action) const {
   return std::ranges::count(instructions, action, &Instruction::action) > 0;
 }
 
+bool Command::HasTrait(bool ActionTraits::* trait) const {
+  return std::ranges::any_of(instructions,
+                             [&](const Instruction& i) { return TraitsOf(i.action).*trait; });
+}
+
+bool Command::IsForWholeNode() const {
+  return std::ranges::any_of(instructions, [](const Instruction& instruction) {
+    return TraitsOf(instruction.action).scope == ActionTraits::Scope::kNode;
+  });
+}
+
 void Receipt::Reject(Error why) {
   outcome = why.code == ErrorCode::kExpired ? Outcome::kExpired : Outcome::kRefused;
   error = std::move(why);
@@ -26,7 +37,7 @@ void Receipt::Conclude() {
     const auto found = std::ranges::find(changes, wanted, &Change::outcome);
     return found == changes.end() ? nullptr : &*found;
   };
-  const auto blame = [&](ErrorCode code, const Change& change) {
+  const auto set_error = [&](ErrorCode code, const Change& change) {
     error = Error{code, fmt::format("{} of {}: {}", Word(change.action), DisplayName(change),
                                     change.message)};
   };
@@ -35,22 +46,23 @@ void Receipt::Conclude() {
   for (const Outcome stronger : {Outcome::kPlanned, Outcome::kDone, Outcome::kPending}) {
     if (first(stronger)) outcome = stronger;
   }
-  if (const Change* open = first(Outcome::kUnknown)) {
+  if (const Change* unknown = first(Outcome::kUnknown)) {
     outcome = Outcome::kUnknown;
-    blame(ErrorCode::kTimedOut, *open);
+    set_error(ErrorCode::kTimedOut, *unknown);
   } else if (const Change* failed = first(Outcome::kFailed)) {
     outcome = outcome == Outcome::kUnchanged ? Outcome::kFailed : Outcome::kPartial;
-    blame(ErrorCode::kFailed, *failed);
+    set_error(ErrorCode::kFailed, *failed);
   }
 }
 
 Receipt AnswerToRepeat(const Receipt& earlier, const Command& command) {
-  const auto gist = [](const Command& c) {
+  const auto request_of = [](const Command& c) {
     return std::tie(c.gpus, c.instructions, c.force, c.dry_run);
   };
-  if (gist(earlier.command) == gist(command)) return earlier;
+  if (request_of(earlier.command) == request_of(command)) return earlier;
   Receipt receipt{.node = earlier.node, .command = command, .simulated = earlier.simulated};
-  receipt.Reject({ErrorCode::kIdTaken, "another command has had this id", "give each its own"});
+  receipt.Reject({ErrorCode::kIdTaken, "a different command has already used this ID",
+                  "give each command its own ID"});
   return receipt;
 }
 

@@ -1,5 +1,5 @@
-// A request to change GPUs, and the record of what became of it. Stored records hold the numbers of
-// these enums: append only.
+// A command is a request to change GPUs, and a receipt is the record of what the command did. All
+// of these types are plain values.
 #pragma once
 
 #include <optional>
@@ -12,85 +12,97 @@
 
 namespace gpuward {
 
-/// The value of a power limit or of the clocks that gives them back to the driver.
+/// The value that returns a power limit or the clocks to the driver's default.
 inline constexpr std::string_view kDefaultValue = "default";
 
+/// One action with its value, such as power_limit=300W.
 struct Instruction {
   Action action = Action::kPersistence;
   std::string value = {};
-  // Once it has been checked: the watts, or the two ends in megahertz. Otherwise 0.
+  // Parsing sets these to the two ends of a clock range in megahertz, or sets both to a power limit
+  // in watts. They are 0 for any other value.
   double low = 0;
   double high = 0;
 
   bool operator==(const Instruction&) const = default;
 };
 
+/// A request to carry out some instructions on some GPUs of one node.
 struct Command {
   bool Has(Action action) const;
+  /// Whether any of the command's actions has this trait.
+  bool HasTrait(bool ActionTraits::* trait) const;
+  /// Whether the command applies to the node as a whole, and so names no GPU.
+  bool IsForWholeNode() const;
 
-  std::string id = {};
+  std::string id = {};  ///< A node carries out each ID at most once, so a caller may send it again.
   WallTime time = {};
-  std::string who = {};   ///< "user:ada", "token:ops", "config" or "job:42".
-  std::string from = {};  ///< The caller's address, if it came through the server.
-  std::string gpus = {};  ///< Selectors.
+  std::string who = {};   ///< The sender, such as "user:ada", "token:ops", "config" or "job:42".
+  std::string from = {};  ///< The sender's address, if the command came through the server.
+  std::string gpus = {};  ///< The selectors that name the GPUs, separated by commas.
   std::vector<Instruction> instructions = {};
-  bool force = false;
+  bool force = false;  ///< Disruptive actions go ahead even on a GPU that is in use.
   bool dry_run = false;
-  std::chrono::nanoseconds
-      timeout{};         ///< 0 until the agent or the server has put in the usual one.
-  std::string job = {};  ///< A batch job that is starting, and so is not in the way.
+  /// This is 0 until the agent or the server fills in the default.
+  std::chrono::nanoseconds timeout{};
+  /// The batch job on whose behalf the command is sent. That job's own claim does not block it.
+  std::string job = {};
 
   bool operator==(const Command&) const = default;
 };
 
+/// How a command or one of its changes ended. Stored records hold these numbers, so add new
+/// outcomes at the end.
 enum class Outcome : std::uint8_t {
-  kUnknown,  ///< It may have acted, or may yet.
+  kUnknown,  ///< The change may have been made, or may still be made.
   kDone,
-  kUnchanged,
-  kPending,  ///< It takes effect at the next reset.
-  kPlanned,
+  kUnchanged,  ///< The GPU already had the wanted value.
+  kPending,    ///< The change takes effect at the GPU's next reset.
+  kPlanned,    ///< The change has not been attempted, as in a dry run.
   kRefused,
-  kExpired,
+  kExpired,  ///< The command's timeout passed before it could start.
   kFailed,
-  kPartial,
+  kPartial,  ///< Some of the command's changes were made, and others failed.
 };
 constexpr auto WordsOf(Outcome) {
   return Words("unknown", "done", "unchanged", "pending", "planned", "refused", "expired", "failed",
                "partial");
 }
 
+/// A size of MIG instance that a GPU offers, such as 1g.10gb.
 struct MigProfile {
   std::string name;
   int slices = 0;
   double memory_bytes = 0;
   int multiprocessors = 0;
-  int most = 0;
-  int free = 0;
+  int most = 0;  ///< The number of such instances that fit on an empty GPU.
+  int free = 0;  ///< The number of such instances that can still be created.
 
   bool operator==(const MigProfile&) const = default;
 };
 
-/// One order on one GPU. A value is empty where it is not known.
+/// What one instruction did, or would do, to one GPU. A value that is not known is empty.
 struct Change {
-  std::optional<int> index = {};
-  std::string uuid = {};  ///< Empty for what is done to the whole node.
+  std::optional<int> index = {};  ///< The GPU's index.
+  std::string uuid = {};          ///< This is empty if the action applies to the whole node.
   Action action = Action::kPersistence;
   std::string before = {};
   std::string wanted = {};
   std::string after = {};
   Outcome outcome = Outcome::kPlanned;
   std::string message = {};
-  std::vector<MigProfile> profiles = {};
+  std::vector<MigProfile> profiles = {};  ///< The answer to `Action::kMigProfiles`.
 
   bool operator==(const Change&) const = default;
 };
 
+/// The answer to a command, which is also its entry in the audit log.
 struct Receipt {
-  /// Nothing was done, for this reason.
+  /// Records that nothing was changed, and why.
   void Reject(Error why);
-  /// Sets the fate and the objection from those of the changes.
+  /// Sets `outcome` and `error` from the outcomes of the changes.
   void Conclude();
-  /// Whether it is from a node that could not use its journal, and may know more later.
+  /// Whether the node could not read its journal when it answered, and so may know more later.
   bool IsProvisional() const;
 
   std::string node = {};
@@ -103,34 +115,36 @@ struct Receipt {
   bool operator==(const Receipt&) const = default;
 };
 
-/// For a command whose ID has been seen: the earlier receipt, or a refusal if it is another
-/// command.
+/// Answers a command whose ID has been used before. Returns the earlier receipt if both commands
+/// ask for the same thing, and a refusal otherwise.
 Receipt AnswerToRepeat(const Receipt& earlier, const Command& command);
 
-/// What a driver says of one thing that can be changed.
+/// What a driver reports about the thing that one action would change on one GPU.
 struct SettingState {
-  std::optional<Error> obstacle = {};
-  std::string value = {};    ///< Empty if the driver does not show it.
-  std::string pending = {};  ///< What a reset will make it, if that is something else.
-  std::string usual = {};    ///< What `kDefaultValue` stands for.
+  std::optional<Error> obstacle = {};  ///< Why the action cannot be applied to this GPU.
+  std::string value = {};    ///< The current value. It is empty if the driver does not report one.
+  std::string pending = {};  ///< The value after the next reset, if that differs from `value`.
+  std::string usual = {};    ///< The value that `kDefaultValue` stands for.
+  // The range of a numeric value, in the action's unit. Both are 0 if the range is not known.
   double least = 0;
-  double most = 0;  ///< 0 if no range is known.
+  double most = 0;
   std::vector<MigProfile> profiles = {};
-  std::optional<int> processes = {};  ///< On the GPU at this moment, if that is cheap to tell.
-  std::vector<std::string> companions =
-      {};  ///< The PCI addresses of others that it is done to too.
+  /// The number of processes on the GPU at this moment, if the driver can count them cheaply.
+  std::optional<int> processes = {};
+  /// The PCI addresses of the other GPUs that the action would also affect.
+  std::vector<std::string> companions = {};
 };
 
-// Values in the one spelling in which they are compared.
+// Values are compared as text, so each has one spelling, which these functions produce.
 std::string WattsValue(double watts);
 std::string ClocksValue(double low_megahertz, double high_megahertz);
 constexpr std::string_view SwitchValue(bool on) { return on ? "on" : "off"; }
 std::string EccCountsValue(double corrected, double uncorrected);
 
-/// "power_limit=300W ecc=on".
+/// Returns text such as "power_limit=300W ecc=on".
 std::string Summarise(const std::vector<Instruction>& instructions);
 
-/// "GPU 2", its UUID, or "the node".
+/// Returns "GPU 2", the UUID of a GPU that has no index, or "the node".
 std::string DisplayName(const Change& change);
 
 }  // namespace gpuward

@@ -14,21 +14,19 @@ namespace {
 
 using enum Action;
 
-bool IsNamedWhole(const Gpu& gpu, std::span<const Selector> selectors) {
-  return std::ranges::any_of(selectors, [&](const Selector& s) { return Matches(s, gpu); });
+/// Copies the GPU, leaving out whatever belongs only to its other partitions.
+Gpu CopyOf(DeviceRef device) {
+  Gpu copy = *device.gpu;
+  if (!device.partition) return copy;
+  copy.sample.partitions = {*device.partition};
+  copy.sample.readings = device.CurrentReadings();
+  std::erase_if(copy.sample.processes,
+                [&](const Process& p) { return p.partition_uuid != device.Uuid(); });
+  std::erase_if(copy.claims, [&](const Claim& claim) { return !Covers(claim, device.Uuid()); });
+  return copy;
 }
 
-CommandTarget Only(const Gpu& gpu, const Partition& partition) {
-  Gpu part = gpu;
-  part.sample.partitions = {partition};
-  part.sample.readings = partition.readings;
-  std::erase_if(part.sample.processes,
-                [&](const Process& p) { return p.partition_uuid != partition.uuid; });
-  std::erase_if(part.claims, [&](const Claim& claim) { return !Covers(claim, partition.uuid); });
-  return {std::move(part), partition.uuid};
-}
-
-std::string What(const PlanStep& step) {
+std::string Describe(const PlanStep& step) {
   return fmt::format("{} on {}", Summarise({step.instruction}), DisplayName(step.gpu));
 }
 
@@ -43,24 +41,25 @@ Result<> CheckProfiles(const PlanStep& step) {
       ++count;
     if (count > profile.free) {
       return Fail(ErrorCode::kOutOfRange,
-                  fmt::format("{} has room for {} more of {}", DisplayName(step.gpu), profile.free,
-                              profile.name),
+                  fmt::format("{} has room for only {} more of the profile {}",
+                              DisplayName(step.gpu), profile.free, profile.name),
                   "delete an instance first");
     }
     known += count;
     names += (names.empty() ? "" : ", ") + profile.name;
   }
   if (known == std::ranges::count(list, ',') - 1) return {};
-  return Fail(ErrorCode::kOutOfRange, fmt::format("{}: its profiles are {}", What(step), names));
+  return Fail(ErrorCode::kOutOfRange,
+              fmt::format("cannot apply {}: the GPU's profiles are {}", Describe(step), names));
 }
 
-struct Whole {
+struct CheckContext {
   const CommandPlan& plan;
   const Command& command;
   const Node& node;
 };
 
-Result<> CheckRange(const PlanStep& step, const Whole&) {
+Result<> CheckRange(const PlanStep& step, const CheckContext&) {
   const SettingState& setting = step.setting;
   const Instruction& instruction = step.instruction;
   if (setting.obstacle) return {};
@@ -68,41 +67,45 @@ Result<> CheckRange(const PlanStep& step, const Whole&) {
   if (instruction.high == 0 || setting.most == 0 ||
       (instruction.low >= setting.least && instruction.high <= setting.most))
     return {};
-  return Fail(
-      ErrorCode::kOutOfRange,
-      fmt::format("{} is out of range: it takes {:.0f} to {:.0f} {}", What(step), setting.least,
-                  setting.most, instruction.action == kClocks ? "MHz" : "W"));
+  return Fail(ErrorCode::kOutOfRange,
+              fmt::format("{} is out of range: the GPU accepts {:.0f} to {:.0f} {}", Describe(step),
+                          setting.least, setting.most, TraitsOf(instruction.action).unit));
 }
 
-Result<> CheckSupport(const PlanStep& step, const Whole& whole) {
+Result<> CheckSupport(const PlanStep& step, const CheckContext& context) {
   std::optional<Error> obstacle = step.setting.obstacle;
-  const bool scale = step.instruction.action == kPowerLimit || step.instruction.action == kClocks;
-  if (!obstacle && scale && step.instruction.value == kDefaultValue && step.setting.usual.empty())
-    obstacle = Error{ErrorCode::kNotSupported, "it does not say what the default is"};
+  const bool is_numeric = !TraitsOf(step.instruction.action).unit.empty();
+  if (!obstacle && is_numeric && step.instruction.value == kDefaultValue &&
+      step.setting.usual.empty())
+    obstacle = Error{ErrorCode::kNotSupported, "the driver reports no default value"};
   if (!obstacle) return {};
   const Error& why = *obstacle;
-  // What has a cure lies in the GPU's state, and is no lack of the driver's.
+  // An error with a hint is caused by the GPU's current state, so the driver is not to blame.
   if (why.code != ErrorCode::kNotSupported || !why.hint.empty())
-    return Fail(why.code, fmt::format("{}: {}", What(step), why.message), why.hint);
-  return Fail(why.code, fmt::format("{} ({}) is not supported by the {} driver {}{}{}", What(step),
-                                    step.gpu.identity.name, Word(step.gpu.vendor),
-                                    DriverVersionOf(whole.node, step.gpu.vendor),
+    return Fail(why.code, fmt::format("{}: {}", Describe(step), why.message), why.hint);
+  return Fail(why.code, fmt::format("{} ({}) is not supported by the {} driver {}{}{}",
+                                    Describe(step), step.gpu.identity.name, Word(step.gpu.vendor),
+                                    DriverVersionOf(context.node, step.gpu.vendor),
                                     why.message.empty() ? "" : ": ", why.message));
 }
 
-Result<> CheckCompanions(const PlanStep& step, const Whole& whole) {
+Result<> CheckLinkedGpus(const PlanStep& step, const CheckContext& context) {
   std::string unnamed;
   for (const std::string& address : step.setting.companions) {
-    const auto is_it = [&](const PlanStep& m) { return m.gpu.identity.pci_address == address; };
-    if (std::ranges::none_of(whole.plan, is_it)) unnamed += (unnamed.empty() ? "" : ",") + address;
+    const auto is_at_address = [&](const PlanStep& s) {
+      return s.gpu.identity.pci_address == address;
+    };
+    if (std::ranges::none_of(context.plan, is_at_address))
+      unnamed += (unnamed.empty() ? "" : ",") + address;
   }
   if (unnamed.empty()) return {};
-  return Fail(ErrorCode::kNotSupported,
-              fmt::format("{} would also reset {}, which XGMI joins it to", What(step), unnamed),
-              "name them too");
+  return Fail(
+      ErrorCode::kNotSupported,
+      fmt::format("{} would also reset {}, because XGMI links those GPUs", Describe(step), unnamed),
+      "name those GPUs too");
 }
 
-bool NeedsItFree(const PlanStep& step, const Command& command) {
+bool NeedsFreeGpu(const PlanStep& step, const Command& command) {
   return !command.force && TraitsOf(step.instruction.action).is_disruptive &&
          step.change.outcome == Outcome::kPlanned;
 }
@@ -111,17 +114,18 @@ bool IsForPartition(const PlanStep& step) {
   return step.instruction.action == kMigDelete && !step.instruction.value.empty();
 }
 
-Result<> CheckUse(const PlanStep& step, const Whole& whole) {
-  if (!NeedsItFree(step, whole.command)) return {};
-  // The knob counts the whole GPU's processes.
-  const std::string who = Occupant(step.gpu, whole.command.job,
-                                   IsForPartition(step) ? std::nullopt : step.setting.processes);
-  if (who.empty()) return {};
-  return Fail(ErrorCode::kInUse, fmt::format("cannot apply {}: {}", What(step), who),
-              "wait for that to end, or pass --force");
+Result<> CheckUse(const PlanStep& step, const CheckContext& context) {
+  if (!NeedsFreeGpu(step, context.command)) return {};
+  // The driver's count covers the whole GPU, so it says nothing about one partition.
+  const std::string use = DescribeUse(step.gpu, context.command.job,
+                                      IsForPartition(step) ? std::nullopt : step.setting.processes);
+  if (use.empty()) return {};
+  return Fail(ErrorCode::kInUse, fmt::format("cannot apply {}: {}", Describe(step), use),
+              "wait until the GPU is free, or pass --force");
 }
 
-void Foresee(PlanStep& step) {
+/// Fills in the step's change. A step that has nothing left to do gets its final outcome.
+void PredictChange(PlanStep& step) {
   const SettingState& setting = step.setting;
   const Action action = step.instruction.action;
   Change& change = step.change;
@@ -136,40 +140,42 @@ void Foresee(PlanStep& step) {
     change.wanted =
         step.instruction.value.empty() ? "none" : "-" + step.gpu.sample.partitions.at(0).profile;
   if (action == kMigProfiles) change.profiles = setting.profiles;
-  if (action == kEcc) change.message = "it takes a reset";
+  if (action == kEcc) change.message = "the change needs a reset of the GPU";
   if (!change.wanted.empty() && change.wanted == setting.value && setting.pending.empty()) {
     change.outcome = Outcome::kUnchanged;
     change.after = change.before;
     change.message.clear();
   } else if (action == kEcc && change.wanted == setting.pending) {
-    ReadBack(step, {}, setting);
+    RecordReadBack(step, {}, setting);
   }
 }
 
-/// Whether `value` is what was ordered, but for rounding to the hardware's steps.
+/// Whether `value` is the requested clock range, rounded to the hardware's steps.
 bool IsRoundedFrom(const Instruction& instruction, const std::string& value) {
-  constexpr double kLargestStep = 50;
-  if (instruction.action != kClocks || value.contains(',')) return false;  // Tiles that differ.
+  constexpr double kMaxStepMegahertz = 50;
+  // A value with a comma lists tiles whose clocks differ.
+  if (instruction.action != kClocks || value.contains(',')) return false;
   char* rest = nullptr;
   const double low = std::strtod(value.c_str(), &rest);
   const double high = *rest == '-' ? std::strtod(rest + 1, nullptr) : low;
-  return std::abs(low - instruction.low) < kLargestStep &&
-         std::abs(high - instruction.high) < kLargestStep;
+  return std::abs(low - instruction.low) < kMaxStepMegahertz &&
+         std::abs(high - instruction.high) < kMaxStepMegahertz;
 }
 
 }  // namespace
 
-Result<std::vector<CommandTarget>> TargetsOf(const Command& command, const std::vector<Gpu>& gpus) {
-  const bool whole_node = command.Has(kDetach) || command.Has(kAttach);
-  const bool any =
-      command.Has(kHealthClear) || command.Has(kHealthAccept) || command.Has(kMigProfiles);
+Result<std::vector<DeviceRef>> TargetsOf(const Command& command, const std::vector<Gpu>& gpus) {
+  const bool whole_node = command.IsForWholeNode();
+  const bool all_by_default = std::ranges::any_of(command.instructions, [](const Instruction& i) {
+    return TraitsOf(i.action).scope == ActionTraits::Scope::kAllGpusByDefault;
+  });
   if (whole_node && !command.gpus.empty() && command.gpus != "all")
-    return Fail(ErrorCode::kUnknownGpu, "that is done to all of a node's GPUs at once",
+    return Fail(ErrorCode::kUnknownGpu, "this action applies to all of a node's GPUs at once",
                 "leave out --gpu");
   if (whole_node || (command.instructions.empty() && command.gpus.empty())) return {};
-  if (command.gpus.empty() && !any)
+  if (command.gpus.empty() && !all_by_default)
     return Fail(ErrorCode::kUnknownGpu, "no GPU is named",
-                "name some with --gpu, or say --gpu all");
+                "name the GPUs with --gpu, or pass --gpu all");
 
   const auto selectors = ParseSelectors(command.gpus.empty() ? "all" : command.gpus);
   if (!selectors)
@@ -181,31 +187,37 @@ Result<std::vector<CommandTarget>> TargetsOf(const Command& command, const std::
     if (end.IsPositional() && !CheckEachMatches({&end, 1}, gpus))
       return Fail(ErrorCode::kUnknownGpu, fmt::format("{} goes past the last GPU", end.text));
   }
-  std::vector<CommandTarget> targets;
-  for (Gpu& gpu : Narrow(gpus, *selectors)) {
-    if (IsNamedWhole(gpu, *selectors)) {
-      targets.push_back({std::move(gpu)});
-    } else if (command.Has(kMigDelete)) {
-      for (const Partition& partition : gpu.sample.partitions)
-        targets.push_back(Only(gpu, partition));
-    } else {
-      return Fail(ErrorCode::kUnknownGpu,
-                  fmt::format("that is a partition of {}, and this is done to whole GPUs",
-                              DisplayName(gpu)));
+  std::vector<DeviceRef> targets;
+  for (const Gpu& gpu : gpus) {
+    if (std::ranges::any_of(*selectors, [&](const Selector& s) { return Matches(s, gpu); })) {
+      targets.push_back({&gpu});
+      continue;
+    }
+    for (const Partition& partition : gpu.sample.partitions) {
+      const auto names_it = [&](const Selector& s) { return MatchesUuid(s, partition.uuid); };
+      if (std::ranges::none_of(*selectors, names_it)) continue;
+      if (!command.Has(kMigDelete)) {
+        return Fail(ErrorCode::kUnknownGpu,
+                    fmt::format("{} is a partition of {}, but this action applies to whole GPUs",
+                                partition.uuid, DisplayName(gpu)));
+      }
+      targets.push_back({&gpu, &partition});
     }
   }
-  if (targets.empty()) return Fail(ErrorCode::kUnknownGpu, "there is no GPU");
+  if (targets.empty()) return Fail(ErrorCode::kUnknownGpu, "the node has no GPU");
   return targets;
 }
 
-Result<CommandPlan> DraftPlan(const std::vector<CommandTarget>& targets,
+Result<CommandPlan> DraftPlan(const std::vector<DeviceRef>& targets,
                               const std::vector<Instruction>& instructions) {
   const Action first = instructions.front().action;
   if (targets.empty())
     return CommandPlan{
         {.gpu = {}, .instruction = instructions.front(), .change = {.action = first}}};
   CommandPlan plan;
-  for (const auto& [gpu, partition] : targets) {
+  for (const DeviceRef target : targets) {
+    const Gpu gpu = CopyOf(target);
+    // A reset is still tried on a GPU that gives no readings, since it may bring the GPU back.
     if (NeedsProbe(first) && (!gpu.index || (first != kReset && !IsUp(gpu)))) {
       const HealthReason reason = gpu.reasons.empty() ? HealthReason() : gpu.reasons.front();
       return Fail(ErrorCode::kGpuUnavailable,
@@ -213,7 +225,8 @@ Result<CommandPlan> DraftPlan(const std::vector<CommandTarget>& targets,
                   reason.action);
     }
     for (Instruction instruction : instructions) {
-      if (instruction.action == kMigDelete) instruction.value = partition;
+      if (instruction.action == kMigDelete)
+        instruction.value = target.partition ? target.Uuid() : "";
       plan.push_back({gpu, instruction, {}, {gpu.index, gpu.identity.uuid, instruction.action}});
     }
   }
@@ -221,15 +234,17 @@ Result<CommandPlan> DraftPlan(const std::vector<CommandTarget>& targets,
 }
 
 Result<CommandPlan> ValidatePlan(CommandPlan plan, const Command& command, const Node& node) {
-  // A listing is of those that have something to list.
-  const auto has_none = [](const PlanStep& step) {
+  // A listing of profiles leaves out the GPUs that have no MIG, unless no GPU has it.
+  const auto lacks_mig = [](const PlanStep& step) {
     return CodeOf(step.setting.obstacle) == ErrorCode::kNotSupported;
   };
-  if (command.Has(kMigProfiles) && !std::ranges::all_of(plan, has_none))
-    std::erase_if(plan, has_none);
+  if (command.Has(kMigProfiles) && !std::ranges::all_of(plan, lacks_mig))
+    std::erase_if(plan, lacks_mig);
 
-  std::ranges::for_each(plan, Foresee);
-  for (const auto check : {CheckRange, CheckSupport, CheckCompanions, CheckUse}) {
+  std::ranges::for_each(plan, PredictChange);
+  // Each check runs on every step before the next check starts, so that a user is not told to wait
+  // for a GPU when the command could never succeed.
+  for (const auto check : {CheckRange, CheckSupport, CheckLinkedGpus, CheckUse}) {
     for (const PlanStep& step : plan) {
       if (Result<> checked = check(step, {plan, command, node}); !checked)
         return std::unexpected(checked.error());
@@ -247,21 +262,22 @@ Result<> CheckDetach(const Command& command, std::span<const Job> running) {
                               : fmt::format("{} job {}", Word(first.kind), first.id);
   return Fail(
       ErrorCode::kInUse,
-      fmt::format("cannot detach: {} running, and would not be measured meanwhile",
+      fmt::format("cannot detach: {} running, and would not be measured while detached",
                   running.size() == 1 ? job + " is" : fmt::format("{} jobs are", running.size())),
       "wait until `gpuward job list` shows none running, or pass --force");
 }
 
-void Recheck(PlanStep& step, const Command& command, const Node& node) {
-  const Gpu* now = FindGpu(node.gpus, step.change.uuid);
-  if (now == nullptr || !NeedsItFree(step, command)) return;
-  step.gpu.claims = now->claims;
+void FailIfClaimed(PlanStep& step, const Command& command, const Node& node) {
+  const Gpu* current = FindGpu(node.gpus, step.change.uuid);
+  if (current == nullptr || !NeedsFreeGpu(step, command)) return;
+  step.gpu.claims = current->claims;
   if (IsForPartition(step))
     std::erase_if(step.gpu.claims,
                   [&](const Claim& c) { return !Covers(c, step.instruction.value); });
-  if (const std::string who = Occupant(step.gpu, command.job, 0); !who.empty()) {
+  if (const std::string use = DescribeUse(step.gpu, command.job, 0); !use.empty()) {
     step.change.outcome = Outcome::kFailed;
-    step.change.message = fmt::format("it was not tried, as {} by now", who);
+    step.change.message =
+        fmt::format("the change was not tried, because the GPU is no longer free: {}", use);
   }
 }
 
@@ -270,17 +286,19 @@ CommandPlan VolatileSettings(const CommandPlan& plan, const Node& node) {
   for (const Gpu& gpu : node.gpus) {
     const std::string& uuid = gpu.identity.uuid;
     const bool named =
-        std::ranges::any_of(plan, [&](const PlanStep& m) { return m.change.uuid == uuid; });
-    if (named || gpu.vendor != Vendor::kNvidia || !IsUp(gpu) ||
+        std::ranges::any_of(plan, [&](const PlanStep& other) { return other.change.uuid == uuid; });
+    if (named || !TraitsOf(gpu.vendor).uses_nvml || !IsUp(gpu) ||
         gpu.sample.readings.IsSet(Metric::kPersistenceEnabled))
       continue;
-    for (const Action action : {kPowerLimit, kComputeMode})
-      settings.push_back({gpu, {action}, {}, {gpu.index, uuid, action}});
+    for (const Action action : kAll<Action>) {
+      if (TraitsOf(action).restored_after_close)
+        settings.push_back({gpu, {action}, {}, {gpu.index, uuid, action}});
+    }
   }
   return settings;
 }
 
-std::string Occupant(const Gpu& gpu, std::string_view job, std::optional<int> processes) {
+std::string DescribeUse(const Gpu& gpu, std::string_view job, std::optional<int> processes) {
   for (const Claim& claim : gpu.claims) {
     if (claim.owner.kind == OwnerKind::kPod)
       return fmt::format("pod {}/{} holds it", claim.owner.pod_namespace, claim.owner.pod_name);
@@ -291,36 +309,39 @@ std::string Occupant(const Gpu& gpu, std::string_view job, std::optional<int> pr
   if (count.value_or(0) == 1) return "a process is using it";
   if (count.value_or(0) > 1) return fmt::format("{:.0f} processes are using it", *count);
   return !count && InUse(gpu.sample.readings)
-             ? "it may be in use, as its processes cannot be listed"
+             ? "it may be in use, and its processes cannot be listed"
              : "";
 }
 
-void ReadBack(PlanStep& step, const std::optional<Error>& failure, const SettingState& after) {
+void RecordReadBack(PlanStep& step, const std::optional<Error>& failure,
+                    const SettingState& after) {
   Change& change = step.change;
-  const auto judge = [&](Outcome outcome, std::string message) {
+  const auto set_outcome = [&](Outcome outcome, std::string message) {
     change.outcome = outcome;
     change.message = std::move(message);
   };
-  // Clocks are rounded to the hardware's steps, and errors may go on being counted.
+  // Clocks are rounded to the hardware's steps, and ECC counts may rise again at once.
   const bool exact = TraitsOf(change.action).is_setting && change.action != kClocks;
   change.after = after.value;
   if (failure) {
     const std::string why =
-        failure->message.empty() ? "the driver does not support it" : failure->message;
-    judge(Outcome::kFailed, failure->hint.empty() ? why : why + "; " + failure->hint);
+        failure->message.empty() ? "the driver does not support the change" : failure->message;
+    set_outcome(Outcome::kFailed, failure->hint.empty() ? why : why + "; " + failure->hint);
   } else if (!after.pending.empty() && after.pending == change.wanted) {
-    judge(Outcome::kPending, "it takes effect when the GPU is reset or the node reboots");
+    set_outcome(Outcome::kPending,
+                "the change takes effect when the GPU is reset or the node reboots");
   } else if (after.obstacle) {
-    judge(Outcome::kDone,
-          "it cannot be read back" +
-              (after.obstacle->message.empty() ? "" : ": " + after.obstacle->message));
+    set_outcome(Outcome::kDone,
+                "the value cannot be read back" +
+                    (after.obstacle->message.empty() ? "" : ": " + after.obstacle->message));
   } else if (after.value.empty()) {
-    judge(Outcome::kDone, change.action == kClocks ? "the driver has no way to read it back" : "");
+    set_outcome(Outcome::kDone,
+                change.action == kClocks ? "the driver cannot read the clocks back" : "");
   } else if (after.value != change.wanted && !IsRoundedFrom(step.instruction, after.value) &&
              (exact || (after.value == change.before && change.wanted != kDefaultValue))) {
-    judge(Outcome::kFailed, "the driver took it, but shows " + after.value);
+    set_outcome(Outcome::kFailed, "the driver accepted the change, but shows " + after.value);
   } else {
-    judge(Outcome::kDone, "");
+    set_outcome(Outcome::kDone, "");
   }
 }
 

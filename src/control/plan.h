@@ -1,56 +1,61 @@
-// What a command comes to on a node's GPUs, and whether it may go ahead. Nothing here touches one.
+// Turns a command into steps on a node's GPUs, and decides whether those steps may go ahead. These
+// are pure functions, and none of them touches a GPU.
+//
+// The agent calls `TargetsOf` and `DraftPlan`, has a probe fill in each step's `setting`, and calls
+// `ValidatePlan`. For each step that it then applies, it calls `FailIfClaimed` before and
+// `RecordReadBack` after.
 #pragma once
 
 #include <span>
 #include <vector>
 
 #include "control/command.h"
+#include "model/device_ref.h"
 #include "model/node.h"
 #include "usage/job.h"
 
 namespace gpuward {
 
-struct CommandTarget {
-  Gpu gpu;
-  std::string partition =
-      {};  ///< A UUID. The GPU then has that one's readings, processes and claims.
-};
-
-/// One order on one GPU.
+/// One instruction on one GPU.
 struct PlanStep {
-  Gpu gpu;  ///< Blank if the order is for the whole node.
+  /// A copy of the GPU, which is blank for an action on the whole node. For an action on a
+  /// partition, the copy has only that partition's readings, processes and claims.
+  Gpu gpu;
   Instruction instruction;
-  SettingState setting = {};
-  Change change = {};
+  SettingState setting = {};  ///< What the driver reported before the step was applied.
+  Change change = {};         ///< What the receipt will say about the step.
 };
 using CommandPlan = std::vector<PlanStep>;
 
-/// The GPUs that the command names. None for one that is about the whole node, or gives no action
-/// and names nothing.
-Result<std::vector<CommandTarget>> TargetsOf(const Command& command, const std::vector<Gpu>& gpus);
+/// Returns the devices among `gpus` that the command names. The list is empty for a command on the
+/// whole node, and for a command with neither an action nor a selector.
+Result<std::vector<DeviceRef>> TargetsOf(const Command& command, const std::vector<Gpu>& gpus);
 
-/// `instructions` have been checked. Its knobs are yet to be read.
-Result<CommandPlan> DraftPlan(const std::vector<CommandTarget>& targets,
+/// Makes a step for each instruction on each target. The instructions must already be parsed.
+Result<CommandPlan> DraftPlan(const std::vector<DeviceRef>& targets,
                               const std::vector<Instruction>& instructions);
 
-/// Once the knobs are read: checks the whole, and says of each move what it would change.
+/// Refuses the whole plan if any step may not go ahead. Otherwise it fills in what each step would
+/// change. Each step's `setting` must have been read.
 Result<CommandPlan> ValidatePlan(CommandPlan plan, const Command& command, const Node& node);
 
 /// Refuses a detach that is not forced, since the `running` jobs would not be measured during it.
 Result<> CheckDetach(const Command& command, std::span<const Job> running);
 
-/// Fails a move whose GPU a job has taken since it was vetted.
-void Recheck(PlanStep& step, const Command& command, const Node& node);
+/// Marks a disruptive step as failed if a job or a pod has claimed its device since validation.
+void FailIfClaimed(PlanStep& step, const Command& command, const Node& node);
 
-/// Moves whose knobs are to be read: the settings of the NVIDIA GPUs that the plan does not name,
-/// and which their driver forgets once nothing holds it, as it does without persistence mode.
+/// Returns a step for each setting that the driver would forget if it were closed for this plan.
+/// Those are the settings of GPUs that are outside the plan and have persistence mode off.
 CommandPlan VolatileSettings(const CommandPlan& plan, const Node& node);
 
-/// Who is on the GPU, other than this job. Empty if nobody is. It names no user and no program,
-/// since it can go to other hosts. `processes` overrules the GPU's last reading.
-std::string Occupant(const Gpu& gpu, std::string_view job, std::optional<int> processes = {});
+/// Returns a clause that says who is using the GPU, such as "slurm job 42 holds it", or empty text
+/// if it is free. A claim by `job` does not count, and `processes` overrides the GPU's last
+/// reading. The clause names no user and no program, since it may be sent to other hosts.
+std::string DescribeUse(const Gpu& gpu, std::string_view job, std::optional<int> processes = {});
 
-/// Judges a move by what the driver said to it, and by what it shows afterwards.
-void ReadBack(PlanStep& step, const std::optional<Error>& failure, const SettingState& after);
+/// Sets the outcome of an applied step from the driver's error, if it returned one, and from the
+/// value that the driver reports afterwards.
+void RecordReadBack(PlanStep& step, const std::optional<Error>& failure, const SettingState& after);
 
 }  // namespace gpuward

@@ -22,6 +22,8 @@ USER = pwd.getpwuid(os.geteuid())
 @pytest.fixture
 def slurm(node):
     node.write("slurm/gres.conf", "Name=gpu File=/dev/nvidia0\nName=gpu File=/dev/nvidia2\n")
+    # An installed sinfo would wait a minute for the slurm.conf that these tests lack.
+    node.write("bin-of-slurm/sinfo", "#!/bin/sh\nexit 1\n").chmod(0o755)
     (node.dir / "work").mkdir()
     node.start_lasting(NODE)
 

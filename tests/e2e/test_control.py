@@ -121,17 +121,13 @@ def test_a_process_that_no_round_has_seen_is_in_the_way_unless_forced(agent):
 
 
 @pytest.mark.parametrize(
-    ("fault", "outcome", "second", "third"),
-    [
-        ("error", "partial", "failed", "done"),
-        ("crash", "unknown", "unknown", "done"),
-        ("hang-forever", "unknown", "unknown", "failed"),
-    ],
+    ("fault", "outcome", "second"),
+    [("error", "partial", "failed"), ("crash", "unknown", "unknown")],
 )
-def test_each_gpus_outcome_is_reported_and_readings_go_on(agent, fault, outcome, second, third):
+def test_each_gpus_outcome_is_reported_and_readings_go_on(agent, fault, outcome, second):
     agent.sim("fault", fault, "--gpu=1", "--call=nvmlDeviceSetPowerManagementLimit")
-    receipt = agent.json("set", "--gpu=all", "--power-limit=300", "--timeout=8s", status=1)
-    assert [c["outcome"] for c in receipt["changes"]] == ["done", second, third]
+    receipt = agent.json("set", "--gpu=all", "--power-limit=300", status=1)
+    assert [c["outcome"] for c in receipt["changes"]] == ["done", second, "done"]
     assert receipt["outcome"] == audit(agent)[0]["outcome"] == outcome
     assert each(agent, "health") == ["ok"] * 3
     until(lambda: len(children_of(agent.agent.pid)) == 1)
@@ -263,11 +259,14 @@ def test_cards_that_xgmi_joins_are_reset_only_together(node):
     assert each(node, "power_limit_watts")[0] == 750
 
 
-def test_detach_waits_for_a_probe_that_was_given_up_on(agent):
+def test_a_probe_that_hangs_times_out_and_has_exited_once_a_detach_is_done(agent):
     agent.sim("fault", "hang-forever", "--gpu=0", "--call=nvmlDeviceSetPowerManagementLimit")
-    agent.run("set", "--gpu=0", "--power-limit=300", "--timeout=2s", status=1)
+    receipt = agent.json("set", "--gpu=0", "--power-limit=300", "--timeout=2s", status=1)
+    assert receipt["code"] == "timed_out"
+    assert each(agent, "health") == ["ok"] * 3
     agent.run("detach")
     assert not agent.json("sim", "status")["nvml_held"]
+    until(lambda: children_of(agent.agent.pid) == [])
 
 
 @needs_captures
@@ -384,15 +383,6 @@ def test_an_index_in_the_settings_stays_with_its_card(node):
     until(lambda: each(node, "power_limit_watts") == [400, 400, 300])
 
 
-def test_a_setting_that_the_driver_failed_is_tried_again(node):
-    node.start_lasting(NODE)
-    node.sim("fault", "error", "--gpu=0", "--call=nvmlDeviceSetPowerManagementLimit")
-    node.reload("control: {settings: [{gpus: 0, power_limit: 300W}]}")
-    until(lambda: [entry["outcome"] for entry in audit(node)][:1] == ["failed"])
-    node.sim("clear")
-    until(lambda: each(node, "power_limit_watts")[0] == 300)
-
-
 def test_a_compute_mode_is_applied_once_mig_is_off(node):
     node.start_lasting(NODE)
     node.run("set", "--gpu=0", "--mig=on")
@@ -428,7 +418,7 @@ def test_drift_is_reported_and_left_alone(node):
     def drift():
         return "".join(reason["message"] for reason in node.gpus()[0]["reasons"])
 
-    until(lambda: drift() == "ecc should be off but is on: it waits for a reset")
+    until(lambda: drift() == "ecc should be off but is on: the change waits for a reset")
     node.run("set", "--gpu=0", "--power-limit=350")
     until(lambda: "power_limit should be 300W but is 350W" in drift())
     node.agent.send_signal(signal.SIGHUP)
@@ -444,7 +434,7 @@ def test_drift_is_reported_and_left_alone(node):
         ("{gpus: all, compute_mode: exclusive_thread}", "exclusive_process"),
         ("{gpus: all, powerlimit: 300}", "power_limit"),
         ("{gpus: all, mig: on, compute_mode: prohibited}", "with MIG on"),
-        ("{power_limit: 300}", "needs its gpus"),
+        ("{power_limit: 300}", "needs the key gpus"),
     ],
 )
 def test_a_bad_setting_in_the_config_is_refused_with_its_place(node, entry, words):

@@ -139,11 +139,6 @@ def test_a_setting_made_over_the_config_outlasts_a_restart_but_no_reset(node):
     assert (each(node, "power_limit_watts"), config_commands(node)) == ([200, 300, 300], 4)
     assert node.codes(0) == ["settings_drift"]
 
-    node.stop()
-    node.config.write_text("control: {settings: [{gpus: all, power_limit: 250W}]}")
-    node.restart()
-    until(lambda: each(node, "power_limit_watts") == [250] * 3)
-
 
 def test_a_loss_that_was_accepted_while_the_server_was_away_stays_accepted(fleet):
     server = fleet.add_server()

@@ -171,10 +171,10 @@ bool PmuTexts(std::string_view input) {
 bool LentModes(std::string_view input) {
   const agent::ComputeModeOverrides one{
       {"GPU-a", {"default", "exclusive_process", std::string(input)}}};
-  REQUIRE(agent::ParseLoans(agent::LoansText(one)) == one);
+  REQUIRE(agent::ParseComputeModeOverrides(agent::FormatComputeModeOverrides(one)) == one);
 
-  const agent::ComputeModeOverrides loans = agent::ParseLoans(input);
-  REQUIRE(agent::ParseLoans(agent::LoansText(loans)) == loans);
+  const agent::ComputeModeOverrides loans = agent::ParseComputeModeOverrides(input);
+  REQUIRE(agent::ParseComputeModeOverrides(agent::FormatComputeModeOverrides(loans)) == loans);
   return !loans.empty();
 }
 

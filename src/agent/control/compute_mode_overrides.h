@@ -1,4 +1,5 @@
-// The compute modes that batch jobs have borrowed, and the file that keeps them.
+// The compute modes that batch jobs have set for as long as they run, and the format of the file
+// that keeps them across a restart of the agent.
 #pragma once
 
 #include <map>
@@ -7,19 +8,21 @@
 
 namespace gpuward::agent {
 
+/// A job has changed one GPU's compute mode, which is to be restored when the job ends.
 struct ComputeModeOverride {
   bool operator==(const ComputeModeOverride&) const = default;
 
-  std::string before;
-  std::string lent;
-  std::string job;
-  bool returned = false;  ///< It is not stored.
+  std::string original_mode;
+  std::string job_mode;
+  std::string job;        ///< The job's ID.
+  bool restored = false;  ///< The command that restores the mode has ended. This is not stored.
 };
 
-using ComputeModeOverrides = std::map<std::string, ComputeModeOverride>;  ///< By the GPU's UUID.
+/// The key is the GPU's UUID.
+using ComputeModeOverrides = std::map<std::string, ComputeModeOverride>;
 
-/// None if the text is of another version. A damaged line is passed over.
-ComputeModeOverrides ParseLoans(std::string_view text);
-std::string LoansText(const ComputeModeOverrides& loans);
+/// Skips damaged lines, and returns no overrides if the text is of another version.
+ComputeModeOverrides ParseComputeModeOverrides(std::string_view text);
+std::string FormatComputeModeOverrides(const ComputeModeOverrides& overrides);
 
 }  // namespace gpuward::agent

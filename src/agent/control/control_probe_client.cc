@@ -3,17 +3,19 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <map>
+
+#include "base/system/file.h"
 #include "base/system/process.h"
-#include "base/time/clock.h"
 #include "config/instructions.h"
 #include "net/tcp.h"
 
 namespace gpuward::agent {
 namespace {
 
-constexpr std::size_t kLargestResult = std::size_t{64} << 10;
+constexpr std::size_t kMaxReplyBytes = std::size_t{64} << 10;
 
-// The agent reaps it, as it does every child.
+// Nothing here waits for the process, because the agent reaps all of its children.
 Result<Fd> StartProbe(std::vector<std::string> command) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
@@ -24,89 +26,105 @@ Result<Fd> StartProbe(std::vector<std::string> command) {
   return ours;
 }
 
+class ControlProbeProcesses final : public ControlProbes {
+ public:
+  explicit ControlProbeProcesses(Machine machine) : machine_(std::move(machine)) {}
+
+  Result<wire::ControlReply> Exchange(Vendor vendor, const wire::ControlRequest& request,
+                                      std::chrono::nanoseconds timeout) override {
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
+    Fd& channel = channels_[vendor];
+    if (!channel) channel = TRY(StartProbe(machine_.ControlCommand(vendor)));
+    std::ignore = WriteAll(channel.Get(), wire::ToBytes(request));
+    const bool in_time = net::AwaitSocket(channel.Get(), POLLIN, deadline);
+    std::string packet(kMaxReplyBytes, '\0');
+    packet.resize(
+        std::max<ssize_t>(recv(channel.Get(), packet.data(), packet.size(), MSG_DONTWAIT), 0));
+    if (auto reply = wire::FromBytes<wire::ControlReply>(packet)) return *std::move(reply);
+    StopProbe(channel);
+    return in_time ? Fail(ErrorCode::kInterrupted, "the driver crashed its probe")
+                   : Fail(ErrorCode::kTimedOut, "the driver did not answer in time");
+  }
+
+  void Stop() override {
+    for (auto& [vendor, channel] : channels_) StopProbe(channel);
+    HaveExited();  // This closes the channels of earlier probes, so that they do not pile up.
+  }
+
+  bool HaveExited() override {
+    std::erase_if(stopping_, [](const Fd& channel) {
+      pollfd end{channel.Get(), 0, 0};
+      return poll(&end, 1, 0) == 1;
+    });
+    return stopping_.empty();
+  }
+
+ private:
+  // The agent's end stays open, because it reports a hang-up once the probe has exited.
+  void StopProbe(Fd& channel) {
+    if (!channel) return;
+    shutdown(channel.Get(), SHUT_WR);
+    stopping_.push_back(std::exchange(channel, {}));
+  }
+
+  Machine machine_;
+  std::map<Vendor, Fd> channels_;
+  std::vector<Fd> stopping_;
+};
+
+Result<wire::ControlReply> Send(const ControlProbeClient& client, const PlanStep& step,
+                                bool apply) {
+  const auto timeout = client.deadline - client.now();
+  if (timeout.count() < 0)
+    return Fail(ErrorCode::kExpired, "the change was not tried, because the command had timed out");
+  return client.probes->Exchange(step.gpu.vendor, {step.gpu.identity, step.instruction, apply},
+                                 timeout);
+}
+
 }  // namespace
 
-CommandPlan ControlProbeClient::Survey(CommandPlan plan, std::chrono::nanoseconds deadline) {
+std::shared_ptr<ControlProbes> MakeControlProbes(Machine machine) {
+  return std::make_shared<ControlProbeProcesses>(std::move(machine));
+}
+
+CommandPlan ControlProbeClient::ReadSettings(CommandPlan plan) const {
   for (PlanStep& step : plan) {
-    const auto result = Take(step, false, deadline);
-    step.setting = result ? result->setting : SettingState{result.error()};
+    const auto reply = Send(*this, step, false);
+    step.setting = reply ? reply->setting : SettingState{reply.error()};
   }
   return plan;
 }
 
-PlanStep ControlProbeClient::Apply(PlanStep step, std::chrono::nanoseconds deadline) {
-  const auto result = Take(step, true, deadline);
-  if (result) {
-    ReadBack(step, result->failure, result->setting);
+PlanStep ControlProbeClient::Apply(PlanStep step) const {
+  const auto reply = Send(*this, step, true);
+  if (reply) {
+    RecordReadBack(step, reply->failure, reply->setting);
   } else {
-    const bool begun = result.error().code == ErrorCode::kTimedOut ||
-                       result.error().code == ErrorCode::kInterrupted;
-    step.change.outcome = begun ? Outcome::kUnknown : Outcome::kFailed;
-    step.change.message = result.error().message;
+    const bool reached_driver =
+        reply.error().code == ErrorCode::kTimedOut || reply.error().code == ErrorCode::kInterrupted;
+    step.change.outcome = reached_driver ? Outcome::kUnknown : Outcome::kFailed;
+    step.change.message = reply.error().message;
   }
   return step;
 }
 
-CommandPlan ControlProbeClient::Restore(const CommandPlan& surveyed,
-                                        std::chrono::nanoseconds deadline) {
+CommandPlan ControlProbeClient::Restore(const CommandPlan& earlier) const {
   CommandPlan restored;
-  for (PlanStep step : surveyed) {
+  for (PlanStep step : earlier) {
     const Result<Instruction> instruction =
         config::CheckOrder({step.instruction.action, step.setting.value});
     if (step.setting.obstacle || !instruction) continue;
-    const auto now = Take(step, false, deadline);
-    if (!now || now->setting.value.empty() || now->setting.value == step.setting.value) continue;
+    const auto current = Send(*this, step, false);
+    if (!current || current->setting.value.empty() || current->setting.value == step.setting.value)
+      continue;
     step.instruction = *instruction;
-    step.change.before = now->setting.value;
+    step.change.before = current->setting.value;
     step.change.wanted = instruction->value;
-    Change& change = restored.emplace_back(Apply(std::move(step), deadline)).change;
-    if (change.message.empty()) change.message = "the driver had forgotten it, so it was set again";
+    Change& change = restored.emplace_back(Apply(std::move(step))).change;
+    if (change.message.empty())
+      change.message = "the driver had forgotten this setting, so it was set again";
   }
   return restored;
-}
-
-void ControlProbeClient::LetGo() {
-  for (auto& [vendor, channel] : channels_) Dismiss(channel);
-  HasLetGo();
-}
-
-bool ControlProbeClient::HasLetGo() {
-  std::erase_if(dismissed_, [](const Fd& channel) {
-    pollfd end{channel.Get(), 0, 0};
-    return poll(&end, 1, 0) == 1;
-  });
-  return dismissed_.empty();
-}
-
-// Our end stays open, and hangs up once the probe is gone.
-void ControlProbeClient::Dismiss(Fd& channel) {
-  if (!channel) return;
-  shutdown(channel.Get(), SHUT_WR);
-  dismissed_.push_back(std::exchange(channel, {}));
-}
-
-Result<wire::ControlReply> ControlProbeClient::Take(const PlanStep& step, bool apply,
-                                                    std::chrono::nanoseconds deadline) {
-  if (SinceBoot() > deadline)
-    return Fail(ErrorCode::kExpired, "it was not tried, as the time was up");
-  Fd& channel = channels_[step.gpu.vendor];
-  if (!channel) {
-    Result<Fd> started = StartProbe(machine_.ControlCommand(step.gpu.vendor));
-    if (!started) return Fail(ErrorCode::kFailed, started.error().message);
-    channel = *std::move(started);
-  }
-  std::ignore =
-      WriteAll(channel.Get(),
-               wire::ToBytes(wire::ControlRequest{step.gpu.identity, step.instruction, apply}));
-  const bool in_time = net::AwaitSocket(
-      channel.Get(), POLLIN, std::chrono::steady_clock::now() + (deadline - SinceBoot()));
-  std::string packet(kLargestResult, '\0');
-  packet.resize(
-      std::max<ssize_t>(recv(channel.Get(), packet.data(), packet.size(), MSG_DONTWAIT), 0));
-  if (auto result = wire::FromBytes<wire::ControlReply>(packet)) return *std::move(result);
-  Dismiss(channel);
-  return in_time ? Fail(ErrorCode::kInterrupted, "the driver crashed its probe")
-                 : Fail(ErrorCode::kTimedOut, "the driver did not answer in time");
 }
 
 }  // namespace gpuward::agent

@@ -1,43 +1,50 @@
-// Commands' dealings with the drivers, through probes that are started for one and end with it.
-// For use by one thread at a time.
+// Reads and changes GPU settings through control probes. A control probe is a process that is
+// started for one command, so that a driver that hangs or crashes in a change harms neither the
+// agent nor the probes that read. Use a client from one thread at a time.
 #pragma once
 
-#include <map>
+#include <functional>
+#include <memory>
 
 #include "agent/sampling/machine.h"
-#include "base/system/file.h"
 #include "control/plan.h"
 #include "wire/fleet/messages.h"
 
 namespace gpuward::agent {
 
-class ControlProbeClient {
+/// The connections to the control probes, of which each vendor has at most one.
+class ControlProbes {
  public:
-  explicit ControlProbeClient(Machine machine) : machine_(std::move(machine)) {}
+  virtual ~ControlProbes() = default;
 
-  // These three block, though never past the deadline, which is since boot. Nothing is begun after
-  // it.
+  /// Sends the request to the vendor's probe, which is started if need be, and blocks for at most
+  /// `timeout`. Fails with `kTimedOut` or `kInterrupted` if the probe hangs or crashes.
+  virtual Result<wire::ControlReply> Exchange(Vendor vendor, const wire::ControlRequest& request,
+                                              std::chrono::nanoseconds timeout) = 0;
 
-  /// Reads each move's knob.
-  CommandPlan Survey(CommandPlan plan, std::chrono::nanoseconds deadline);
-  /// Makes a move, and reads it back.
-  PlanStep Apply(PlanStep step, std::chrono::nanoseconds deadline);
-  /// Sets each knob back that no longer is as `surveyed` has it, and gives the moves that took.
-  CommandPlan Restore(const CommandPlan& surveyed, std::chrono::nanoseconds deadline);
+  /// Tells the probes to exit, and does not wait for them.
+  virtual void Stop() = 0;
+  /// Whether every stopped probe has exited. A probe that is stuck in a driver keeps it open.
+  virtual bool HaveExited() = 0;
+};
 
-  /// Tells the probes to end.
-  void LetGo();
-  /// Whether all have ended that were told to. One that is stuck in a driver still holds it.
-  bool HasLetGo();
+/// Returns probes that are real child processes.
+std::shared_ptr<ControlProbes> MakeControlProbes(Machine machine);
 
- private:
-  Result<wire::ControlReply> Take(const PlanStep& step, bool apply,
-                                  std::chrono::nanoseconds deadline);
-  void Dismiss(Fd& channel);
+/// Carries out plan steps through the probes, for one command. Each call blocks, but not beyond the
+/// deadline, and no request is sent after the deadline.
+struct ControlProbeClient {
+  /// Fills in the `setting` of each step.
+  CommandPlan ReadSettings(CommandPlan plan) const;
+  /// Applies the step, and fills in its outcome.
+  PlanStep Apply(PlanStep step) const;
+  /// Sets back each setting that has changed since `ReadSettings` returned `earlier`. Returns the
+  /// steps that this took.
+  CommandPlan Restore(const CommandPlan& earlier) const;
 
-  Machine machine_;
-  std::map<Vendor, Fd> channels_;
-  std::vector<Fd> dismissed_;
+  std::shared_ptr<ControlProbes> probes;
+  std::function<std::chrono::nanoseconds()> now;  ///< The time since boot, like the deadline.
+  std::chrono::nanoseconds deadline;
 };
 
 }  // namespace gpuward::agent

@@ -15,27 +15,25 @@ namespace {
 using namespace std::chrono_literals;
 using enum Action;
 
-constexpr auto kLookPeriod = 10ms;
-constexpr auto kTimeToLetGo = 5s;
-constexpr auto kTimeToSurveyOthers = 5s;
-constexpr auto kOperatorTimeout = 30s;
+constexpr auto kPollInterval = 10ms;
+constexpr auto kProbeExitTimeout = 5s;
+constexpr auto kVolatileSettingsTimeout = 5s;
+constexpr auto kOperatorCommandTimeout = 30s;
 
-/// The vendors whose drivers nobody else may hold while a reset or a change of MIG mode is made.
-std::set<Vendor> InTheWay(const CommandPlan& plan) {
+/// Returns the vendors whose reading probes have to exit before the plan is applied.
+std::set<Vendor> DriversToClose(const CommandPlan& plan) {
   std::set<Vendor> vendors;
   for (const PlanStep& step : plan) {
-    const Action action = step.instruction.action;
-    if ((action == kReset || action == kMig) && step.change.outcome == Outcome::kPlanned)
+    if (TraitsOf(step.instruction.action).needs_driver_alone &&
+        step.change.outcome == Outcome::kPlanned)
       vendors.insert(step.gpu.vendor);
   }
   return vendors;
 }
 
-/// The other commands go ahead even if they cannot be stored, so that no full disk keeps the agent
-/// blind, a node drained or the GPU Operator waiting.
+/// The GPU Operator's commands are exempt, so that a full disk cannot hold up a driver's upgrade.
 bool MustBeStored(const Command& command) {
-  return !command.Has(kAttach) && !command.Has(kHealthClear) && !command.Has(kHealthAccept) &&
-         command.who != kGpuOperator;
+  return !command.HasTrait(&ActionTraits::runs_unrecorded) && command.who != kGpuOperator;
 }
 
 std::string_view StateOf(const wire::DetachRecord& record) {
@@ -43,51 +41,72 @@ std::string_view StateOf(const wire::DetachRecord& record) {
   return record.operator_label.empty() ? "attached" : "paused";
 }
 
-void TakeChanges(Receipt& receipt, const CommandPlan& plan) {
-  receipt.changes.clear();
+void CopyChanges(const CommandPlan& plan, Receipt& receipt) {
   for (const PlanStep& step : plan) receipt.changes.push_back(step.change);
   receipt.Conclude();
 }
 
-}  // namespace
-
-Controller::Controller(net::EventLoop& loop, const Machine& machine, std::string journal,
-                       std::string detach_file, Sampler& sampler, FastSampling& fast_sampling,
-                       Recorder& recorder, Done on_receipt)
-    : control_probes_(std::make_shared<ControlProbeClient>(machine)),
-      sampler_(sampler),
-      fast_sampling_(fast_sampling),
-      recorder_(recorder),
-      on_receipt_(std::move(on_receipt)),
-      detach_file_(std::move(detach_file)),
-      detached_(ReadDetachFile(detach_file_, machine.BootId())),
-      journal_(std::make_shared<Journal>(std::move(journal))),
-      filing_(loop),
-      probing_(loop),
-      naming_(loop),
-      look_(loop, [this] { std::exchange(look_again_, {})(); }),
-      operator_pause_ends_(loop,
-                           [this] { FollowGpuOperator("", [](const std::optional<Error>&) {}); }) {
-  sampler_.StartDetached(DetachedVendors(detached_), detached_.drivers);
-  if (!detached_.operator_label.empty()) operator_pause_ends_.After(kOperatorPauseLife);
+/// Makes the receipt say what stays true if the agent dies while it applies the command.
+void MarkInterrupted(Receipt& receipt) {
+  receipt.outcome = Outcome::kUnknown;
+  receipt.error =
+      Error{ErrorCode::kInterrupted, "the command has started, but its end is not recorded"};
+  for (Change& change : receipt.changes) {
+    if (change.outcome == Outcome::kPlanned) change.outcome = Outcome::kUnknown;
+  }
 }
 
-Controller::~Controller() { filing_.Drain(2s); }
+/// Fills in each reset GPU's health before and after, and fails a reset that the GPU did not
+/// survive.
+void VerifyResets(CommandPlan& plan, const Node& node) {
+  for (PlanStep& step : plan) {
+    Change& change = step.change;
+    if (change.action != kReset || change.outcome != Outcome::kDone) continue;
+    const Gpu* gpu = FindGpu(node.gpus, change.uuid);
+    change.before = Word(step.gpu.health);
+    change.after = Word(gpu ? gpu->health : Health::kLost);
+    if (gpu != nullptr && IsUp(*gpu)) continue;
+    change.outcome = Outcome::kFailed;
+    change.message = "the GPU was reset, but gives no readings";
+  }
+}
 
-void Controller::Submit(Command command, std::chrono::nanoseconds deadline, Done done) {
+}  // namespace
+
+Controller::Controller(std::unique_ptr<ControlScheduler> scheduler,
+                       std::shared_ptr<ControlProbes> probes, std::string journal_file,
+                       std::string detach_file, const std::string& boot_id, ControllerHooks hooks)
+    : now_(scheduler->Clock()),
+      probes_(std::move(probes)),
+      hooks_(std::move(hooks)),
+      journal_(std::make_shared<Journal>(std::move(journal_file))),
+      detach_file_(std::move(detach_file)),
+      detached_(ReadDetachFile(detach_file_, boot_id)),
+      scheduler_(std::move(scheduler)) {
+  hooks_.start_detached(DetachedVendors(detached_), detached_.drivers);
+  if (!detached_.operator_label.empty()) RenewOperatorPause();
+}
+
+template <typename Work>
+auto Controller::WithProbes(std::chrono::nanoseconds deadline, Work work) {
+  return scheduler_->Run(Thread::kProbe, [client = ControlProbeClient{probes_, now_, deadline},
+                                          work = std::move(work)] { return work(client); });
+}
+
+void Controller::Submit(Command command, std::chrono::nanoseconds deadline, ReceiptCallback done) {
   if (IsWorkingOn(command.id)) {
-    Receipt receipt = Blank(std::move(command));
-    receipt.error = Error{ErrorCode::kBusy, "a command with this id is under way"};
+    Receipt receipt = NewReceipt(std::move(command));
+    receipt.error = Error{ErrorCode::kBusy, "a command with this ID has not finished yet"};
     done(receipt);
   } else if (waiting_.size() == kMaxWaiting) {
     Reject(std::move(command),
-           {ErrorCode::kBusy, fmt::format("{} commands are waiting already", kMaxWaiting),
+           {ErrorCode::kBusy, fmt::format("{} commands are already waiting", kMaxWaiting),
             "try again"},
            std::move(done));
   } else {
     open_ids_.insert(command.id);
     waiting_.push_back({std::move(command), deadline, std::move(done)});
-    TakeNext();
+    StartNext();
   }
 }
 
@@ -96,12 +115,13 @@ net::AwaitCallback<Controller::Permission> Controller::PermissionOf(net::Peer pe
   const uid_t uid = *peer.uid;
   const bool privileged = uid == 0 || uid == geteuid();
   // A directory service that hangs must not keep root waiting.
-  if (uid == 0 || naming_.Waiting() >= kMaxWaiting) {
+  if (uid == 0 || scheduler_->Unfinished(Thread::kUserLookup) >= kMaxWaiting) {
     return net::AwaitCallback<Permission>(
         [known = Permission{privileged, uid == 0 ? "root" : std::to_string(uid)}](
-            const auto& give) { give(known); });
+            const auto& resume) { resume(known); });
   }
-  return naming_.Run([uid, privileged, groups = std::move(peer.groups), group = std::move(group)] {
+  return scheduler_->Run(Thread::kUserLookup, [uid, privileged, groups = std::move(peer.groups),
+                                               group = std::move(group)] {
     const std::optional<gid_t> operators = FindGroup(group);
     return Permission{privileged || (operators && std::ranges::count(groups, *operators) > 0),
                       UserName(uid)};
@@ -109,8 +129,8 @@ net::AwaitCallback<Controller::Permission> Controller::PermissionOf(net::Peer pe
 }
 
 net::Coroutine Controller::SubmitFor(net::Peer peer, std::string group, Command command,
-                                     Done done) {
-  const auto deadline = SinceBoot() + command.timeout;
+                                     ReceiptCallback done) {
+  const auto deadline = now_() + command.timeout;
   const auto [permitted, name] = co_await PermissionOf(std::move(peer), std::move(group));
   command.who = "user:" + name;
   if (permitted) {
@@ -118,12 +138,13 @@ net::Coroutine Controller::SubmitFor(net::Peer peer, std::string group, Command 
     co_return;
   }
   const Error why{ErrorCode::kNotPermitted, fmt::format("{} may not change GPUs", name),
-                  "that takes root, the agent's user, or the group that control.group names"};
-  command.id = RandomHex(8);  // With one of their own choice, they could stop another's command.
-  if (strangers_.Take(SinceBoot())) {
+                  "run the command as root, as the agent's user, or as a member of control.group"};
+  // If this caller chose the ID, the recorded refusal could block someone else's command.
+  command.id = RandomHex(8);
+  if (unpermitted_entries_.Take(now_())) {
     Reject(std::move(command), why, std::move(done));
   } else {
-    Receipt receipt = Blank(std::move(command));
+    Receipt receipt = NewReceipt(std::move(command));
     receipt.Reject(why);
     done(receipt);
   }
@@ -131,181 +152,185 @@ net::Coroutine Controller::SubmitFor(net::Peer peer, std::string group, Command 
 
 void Controller::FollowGpuOperator(const std::string& label,
                                    std::function<void(const std::optional<Error>&)> done) {
-  if (!label.empty() || !detached_.operator_label.empty())
-    operator_pause_ends_.After(kOperatorPauseLife);
-  if (following_operator_ || !TheNode().ready) {
+  if (!label.empty() || !detached_.operator_label.empty()) RenewOperatorPause();
+  if (operator_command_is_open_ || !hooks_.latest_node().ready) {
     done(Error{ErrorCode::kBusy, "the agent is starting, or is still acting on the last change"});
   } else if (label.empty() == detached_.operator_label.empty()) {
     done({});
   } else {
-    following_operator_ = true;
+    operator_command_is_open_ = true;
     Submit({.id = RandomHex(8),
             .time = std::chrono::system_clock::now(),
             .who = std::string(kGpuOperator),
             .instructions = {{label.empty() ? kAttach : kDetach, label}},
             .force = true,
-            .timeout = kOperatorTimeout},
-           SinceBoot() + kOperatorTimeout, [this, done = std::move(done)](const Receipt& receipt) {
-             following_operator_ = false;
+            .timeout = kOperatorCommandTimeout},
+           now_() + kOperatorCommandTimeout,
+           [this, done = std::move(done)](const Receipt& receipt) {
+             operator_command_is_open_ = false;
              done(receipt.error);
            });
   }
 }
 
-net::Coroutine Controller::Reject(Command command, Error why, Done done) {
-  Receipt receipt = Blank(std::move(command));
+void Controller::RenewOperatorPause() {
+  scheduler_->SetTimer(ControlScheduler::Timer::kOperatorPause, kOperatorPauseTimeout,
+                       [this] { FollowGpuOperator("", [](const std::optional<Error>&) {}); });
+}
+
+net::Coroutine Controller::Reject(Command command, Error why, ReceiptCallback done) {
+  Receipt receipt = NewReceipt(std::move(command));
   receipt.Reject(std::move(why));
   const auto earlier =
-      co_await InJournal([receipt](Journal& journal) { return journal.Enter(receipt, false); });
-  if (earlier && !*earlier) on_receipt_(receipt);
-  // Without its journal the agent cannot say that a command has never run.
+      co_await InJournal([receipt](Journal& journal) { return journal.Add(receipt, false); });
+  if (earlier && !*earlier) hooks_.on_receipt(receipt);
+  // Without its journal, the agent cannot be sure that the command has never run.
   if (!earlier && receipt.outcome == Outcome::kExpired) {
     receipt.outcome = Outcome::kUnknown;
-    receipt.error->message =
-        "its time is up, but the node cannot use its journal: " + earlier.error().message;
+    receipt.error->message = "the command has timed out, but the node cannot use its journal: " +
+                             earlier.error().message;
   }
   done(earlier.value_or(std::nullopt).value_or(receipt));
 }
 
-void Controller::TakeNext() {
+void Controller::StartNext() {
   if (working_ || waiting_.empty()) return;
   working_ = true;
-  Request request = std::move(waiting_.front());
+  QueuedCommand queued = std::move(waiting_.front());
   waiting_.pop_front();
-  Consider(std::move(request));
+  Prepare(std::move(queued));
 }
 
 Result<CommandPlan> Controller::DraftFor(const Command& command) const {
-  if (!TheNode().ready) return Fail(ErrorCode::kBusy, "the agent is still starting", "try again");
-  const std::vector<CommandTarget> targets = TRY(TargetsOf(command, TheNode().gpus));
-  if (!detached_.by_command) TRY(CheckDetach(command, recorder_.TheJobs().Running()));
+  const Node& node = hooks_.latest_node();
+  if (!node.ready) return Fail(ErrorCode::kBusy, "the agent is still starting", "try again");
+  const std::vector<DeviceRef> targets = TRY(TargetsOf(command, node.gpus));
+  if (!detached_.by_command) TRY(CheckDetach(command, hooks_.running_jobs()));
   return DraftPlan(targets, TRY(config::CheckOrders(command.instructions)));
 }
 
-net::Coroutine Controller::Consider(Request request) {
-  const Command& command = request.command;
-  // For these it is the last reading that says who is on a GPU, and which instances it has.
-  if (command.Has(kReset) || command.Has(kMigDelete))
-    co_await net::Until([&](net::Task go) { fast_sampling_.AwaitRound(std::move(go)); });
+net::Coroutine Controller::Prepare(QueuedCommand queued) {
+  const Command& command = queued.command;
+  if (command.HasTrait(&ActionTraits::needs_fresh_round)) co_await net::Until(hooks_.await_round);
 
   Result<CommandPlan> plan = DraftFor(command);
-  if (plan && NeedsProbe(plan->front().instruction.action))
-    plan = co_await probing_.Run(
-        [hands = control_probes_, draft = *plan, deadline = request.deadline] {
-          return hands->Survey(draft, deadline);
-        });
-  if (plan) plan = ValidatePlan(*std::move(plan), command, TheNode());
-  if (plan && SinceBoot() > request.deadline)
-    plan = Fail(ErrorCode::kExpired, "its time was up before it could start");
+  if (plan && NeedsProbe(plan->front().instruction.action)) {
+    plan = co_await WithProbes(queued.deadline, [draft = *plan](const ControlProbeClient& client) {
+      return client.ReadSettings(draft);
+    });
+  }
+  if (plan) plan = ValidatePlan(*std::move(plan), command, hooks_.latest_node());
+  if (plan && now_() > queued.deadline)
+    plan = Fail(ErrorCode::kExpired, "the command timed out before it could start");
 
-  Receipt receipt = Blank(command);
-  plan ? TakeChanges(receipt, *plan) : receipt.Reject(plan.error());
+  Receipt receipt = NewReceipt(command);
+  plan ? CopyChanges(*plan, receipt) : receipt.Reject(plan.error());
   if (command.Has(kMigProfiles)) {
-    Finish(request, receipt, false);
+    Finish(queued, receipt, false);
     co_return;
   }
   const bool acts = receipt.outcome == Outcome::kPlanned && !command.dry_run;
-  if (acts) {
-    receipt.outcome = Outcome::kUnknown;
-    receipt.error = Error{ErrorCode::kInterrupted, "it has begun, and no end is recorded"};
-    for (Change& change : receipt.changes)
-      change.outcome = change.outcome == Outcome::kPlanned ? Outcome::kUnknown : change.outcome;
-  }
-  const auto earlier = co_await InJournal(
-      [receipt, acts](Journal& journal) { return journal.Enter(receipt, acts); });
+  if (acts) MarkInterrupted(receipt);
+  const auto earlier =
+      co_await InJournal([receipt, acts](Journal& journal) { return journal.Add(receipt, acts); });
   if (earlier && *earlier) {
-    Finish(request, AnswerToRepeat(**earlier, command), false);
+    Finish(queued, AnswerToRepeat(**earlier, command), false);
   } else if (acts && (earlier || !MustBeStored(command))) {
-    Carry(std::move(request), *std::move(plan));
+    Execute(std::move(queued), *std::move(plan));
   } else {
-    if (acts)
+    if (acts) {
       receipt.Reject({ErrorCode::kNotRecorded,
-                      "it cannot be journalled: " + earlier.error().message, earlier.error().hint});
-    Finish(request, receipt, true);
+                      "the command cannot be written to the journal: " + earlier.error().message,
+                      earlier.error().hint});
+    }
+    Finish(queued, receipt, true);
   }
 }
 
-net::Coroutine Controller::Carry(Request request, CommandPlan plan) {
-  const Command& command = request.command;
+net::Coroutine Controller::Execute(QueuedCommand queued, CommandPlan plan) {
+  const Command& command = queued.command;
   if (command.Has(kDetach) || command.Has(kAttach)) {
-    // It is stored first, so that no later agent opens a driver that this one has closed.
-    const Result<> stored =
-        co_await filing_.Run([path = detach_file_, record = DetachRecordAfter(command)] {
+    // The record is stored first, so that no later agent opens a driver that this one has closed.
+    const Result<> stored = co_await scheduler_->Run(
+        Thread::kDisk, [path = detach_file_, record = DetachRecordAfter(command)] {
           return WriteDetachFile(path, record);
         });
-    SwitchDetach(plan.front().change, command, stored);
+    UpdateDetached(plan.front().change, command, stored);
   }
+
   const std::set<Vendor> detached = DetachedVendors(detached_);
-  std::set<Vendor> vendors = InTheWay(plan);
-  const bool lets_go = command.Has(kDetach) ? !detached.empty() : !vendors.empty();
-  const bool comes_back = command.Has(kAttach) || !std::ranges::includes(detached, vendors);
-  CommandPlan others;
-  if (vendors.contains(Vendor::kNvidia)) {
-    // A sick driver must not use up the time of the reset that is to cure it.
-    const auto deadline = std::min(request.deadline, SinceBoot() + kTimeToSurveyOthers);
-    others = co_await probing_.Run([hands = control_probes_,
-                                    settings = VolatileSettings(plan, TheNode()),
-                                    deadline] { return hands->Survey(settings, deadline); });
-    control_probes_->LetGo();  // That probe has opened the driver, and would itself be in the way.
+  std::set<Vendor> to_close = DriversToClose(plan);
+  const bool closes_drivers = command.Has(kDetach) ? !detached.empty() : !to_close.empty();
+  const bool reopens_drivers = command.Has(kAttach) || !std::ranges::includes(detached, to_close);
+  CommandPlan volatile_settings;
+  if (std::ranges::any_of(to_close, [](Vendor vendor) { return TraitsOf(vendor).uses_nvml; })) {
+    // A driver that hangs must not use up the time of the reset that is meant to repair it.
+    volatile_settings = co_await WithProbes(
+        std::min(queued.deadline, now_() + kVolatileSettingsTimeout),
+        [settings = VolatileSettings(plan, hooks_.latest_node())](
+            const ControlProbeClient& client) { return client.ReadSettings(settings); });
+    probes_->Stop();  // The control probe has opened the driver too, and would block the change.
   }
-  if (lets_go) {
-    vendors.insert(detached.begin(), detached.end());
-    sampler_.Detach(vendors);
-    const bool released =
-        co_await Await([this] { return sampler_.HasLetGo() && control_probes_->HasLetGo(); },
-                       SinceBoot() + kTimeToLetGo);
-    if (!released && command.Has(kDetach)) {
+  if (closes_drivers) {
+    to_close.insert(detached.begin(), detached.end());
+    hooks_.set_detached(to_close);
+    const bool closed =
+        co_await WaitUntil([this] { return hooks_.probes_have_exited() && probes_->HaveExited(); },
+                           now_() + kProbeExitTimeout);
+    if (!closed && command.Has(kDetach)) {
       plan.front().change.outcome = Outcome::kFailed;
-      plan.front().change.message = "a probe is stuck in the driver, and still holds it";
+      plan.front().change.message = "a probe is stuck in the driver, and still has it open";
     }
   }
 
   for (PlanStep& step : plan) {
-    Recheck(step, command, TheNode());
+    FailIfClaimed(step, command, hooks_.latest_node());
     if (!NeedsProbe(step.instruction.action) || step.change.outcome != Outcome::kPlanned) continue;
-    step = co_await probing_.Run([hands = control_probes_, step, deadline = request.deadline] {
-      return hands->Apply(step, deadline);
-    });
+    step = co_await WithProbes(
+        queued.deadline, [step](const ControlProbeClient& client) { return client.Apply(step); });
   }
-  control_probes_->LetGo();
-  for (PlanStep& step : plan) DoWithoutProbe(step, command);
-  sampler_.Detach(detached);
+  probes_->Stop();
+  for (PlanStep& step : plan) UpdateHealth(step, command);
+  hooks_.set_detached(detached);
   ReadChanges();
-  if (comes_back) {
-    const auto is_awaited = [detached](const Gpu& gpu) {
+
+  if (reopens_drivers) {
+    const auto is_reopening = [detached](const Gpu& gpu) {
       return IsDetached(gpu) && !detached.contains(gpu.vendor);
     };
-    const bool back = co_await Await(
-        [this, is_awaited] { return std::ranges::none_of(TheNode().gpus, is_awaited); },
-        request.deadline);
-    if (!back && command.Has(kAttach))
+    const bool reopened = co_await WaitUntil(
+        [this, is_reopening] {
+          return std::ranges::none_of(hooks_.latest_node().gpus, is_reopening);
+        },
+        queued.deadline);
+    if (!reopened && command.Has(kAttach))
       plan.front().change.message = "the drivers are still being opened";
-    CheckOnReset(plan);
+    VerifyResets(plan, hooks_.latest_node());
   }
-  if (!others.empty()) {
+  if (!volatile_settings.empty()) {
     const CommandPlan restored =
-        co_await probing_.Run([hands = control_probes_, others, deadline = request.deadline] {
-          return hands->Restore(others, deadline);
+        co_await WithProbes(queued.deadline, [volatile_settings](const ControlProbeClient& client) {
+          return client.Restore(volatile_settings);
         });
     plan.insert(plan.end(), restored.begin(), restored.end());
     if (!restored.empty()) ReadChanges();
   }
-  if (!NeedsProbe(plan.front().instruction.action))
-    co_await net::Until([&](net::Task go) { recorder_.AfterNextTake(std::move(go)); });
+  if (!NeedsProbe(plan.front().instruction.action)) co_await net::Until(hooks_.await_stored);
 
-  Receipt receipt = Blank(command);
-  TakeChanges(receipt, plan);
-  const Result<> closed =
-      co_await InJournal([receipt](Journal& journal) { return journal.Close(receipt); });
-  if (!closed)
+  Receipt receipt = NewReceipt(command);
+  CopyChanges(plan, receipt);
+  const Result<> recorded =
+      co_await InJournal([receipt](Journal& journal) { return journal.RecordOutcome(receipt); });
+  if (!recorded) {
     LogWarning("the outcome of command {} is not recorded: {}", command.id,
-               OneLine(closed.error()));
-  Finish(request, receipt, true);
+               OneLine(recorded.error()));
+  }
+  Finish(queued, receipt, true);
 }
 
 void Controller::ReadChanges() {
-  changed_at_ = SinceBoot();
-  sampler_.ReadEverything();
+  changed_at_ = now_();
+  hooks_.read_everything();
 }
 
 wire::DetachRecord Controller::DetachRecordAfter(const Command& command) const {
@@ -315,103 +340,77 @@ wire::DetachRecord Controller::DetachRecordAfter(const Command& command) const {
   } else {
     record.by_command = command.Has(kDetach);
   }
-  record.drivers = sampler_.Drivers();
+  record.drivers = hooks_.driver_inventory();
   return record;
 }
 
-void Controller::SwitchDetach(Change& change, const Command& command, const Result<>& stored) {
+void Controller::UpdateDetached(Change& change, const Command& command, const Result<>& stored) {
   const wire::DetachRecord wanted = DetachRecordAfter(command);
   change.before = change.after = StateOf(detached_);
   change.wanted = StateOf(wanted);
   if (!stored && MustBeStored(command)) {
     change.outcome = Outcome::kFailed;
-    change.message = "a restart of the agent would undo it: " + OneLine(stored.error());
+    change.message = "the change was not made, because a restart of the agent would undo it: " +
+                     OneLine(stored.error());
     return;
   }
   detached_ = wanted;
   change.after = change.wanted;
   change.outcome = change.before == change.after ? Outcome::kUnchanged : Outcome::kDone;
   if (!stored) {
-    change.message = "a restart of the agent will undo it: " + OneLine(stored.error());
+    change.message = "a restart of the agent will undo this change: " + OneLine(stored.error());
   } else if (command.Has(kAttach) && !detached_.operator_label.empty()) {
     change.message = "NVIDIA's driver stays closed while the GPU Operator has the node labelled " +
                      detached_.operator_label;
   }
 }
 
-void Controller::DoWithoutProbe(PlanStep& step, const Command& command) {
+void Controller::UpdateHealth(PlanStep& step, const Command& command) const {
   Change& change = step.change;
-  HealthMonitor& monitor = recorder_.TheMonitor();
-  const Action action = step.instruction.action;
-  if (action == kReset && change.outcome == Outcome::kDone)
-    monitor.Clear(change.uuid, command.who + " has reset it");
-  if (action != kHealthClear && action != kHealthAccept) return;
-
-  change.outcome = Outcome::kDone;
-  if (action == kHealthClear) {
-    monitor.Clear(change.uuid, command.who + " has cleared it");
-  } else if (step.gpu.index) {
-    change.outcome = Outcome::kUnchanged;
-  } else {
-    sampler_.Forget(change.uuid);
-    monitor.Forget(change.uuid, command.who + " has accepted that it is gone");
+  if (change.action == kReset && change.outcome == Outcome::kDone) {
+    hooks_.clear_health(change.uuid, command.who + " has reset it");
+  } else if (change.action == kHealthClear) {
+    hooks_.clear_health(change.uuid, command.who + " has cleared it");
+    change.outcome = Outcome::kDone;
+  } else if (change.action == kHealthAccept) {
+    const bool has_vanished = !step.gpu.index;
+    if (has_vanished) hooks_.forget_gpu(change.uuid, command.who + " has accepted that it is gone");
+    change.outcome = has_vanished ? Outcome::kDone : Outcome::kUnchanged;
   }
 }
 
-void Controller::CheckOnReset(CommandPlan& plan) const {
-  for (PlanStep& step : plan) {
-    Change& change = step.change;
-    if (change.action != kReset || change.outcome != Outcome::kDone) continue;
-    const Gpu* gpu = FindGpu(TheNode().gpus, change.uuid);
-    change.before = Word(step.gpu.health);
-    change.after = Word(gpu ? gpu->health : Health::kLost);
-    if (gpu != nullptr && IsUp(*gpu)) continue;
-    change.outcome = Outcome::kFailed;
-    change.message = "it was reset, but gives no readings";
+void Controller::Finish(const QueuedCommand& queued, const Receipt& receipt, bool is_new) {
+  probes_->Stop();
+  open_ids_.erase(queued.command.id);
+  if (is_new) {
+    LogInfo("{} asked for {}: {}{}", receipt.command.who, Summarise(receipt.command.instructions),
+            Word(receipt.outcome), receipt.error ? ", " + receipt.error->message : "");
+    hooks_.on_receipt(receipt);
   }
-}
-
-void Controller::Finish(const Request& request, const Receipt& receipt, bool fresh) {
-  control_probes_->LetGo();
-  open_ids_.erase(request.command.id);
-  if (fresh) {
-    LogInfo("{} asked for {}: {}{}{}", receipt.command.who, Summarise(receipt.command.instructions),
-            Word(receipt.outcome), receipt.error ? ", " : "",
-            receipt.error ? receipt.error->message : "");
-    on_receipt_(receipt);
-  }
-  request.done(receipt);
+  queued.done(receipt);
   working_ = false;
-  TakeNext();
+  StartNext();
 }
 
-Receipt Controller::Blank(Command command) const {
-  return {.node = TheNode().name,
-          .command = std::move(command),
-          .simulated = !TheNode().simulation.empty()};
+Receipt Controller::NewReceipt(Command command) const {
+  const Node& node = hooks_.latest_node();
+  return {.node = node.name, .command = std::move(command), .simulated = !node.simulation.empty()};
 }
 
-net::AwaitCallback<bool> Controller::Await(std::function<bool()> done,
-                                           std::chrono::nanoseconds deadline) {
-  struct Look {
-    void operator()() const {
-      if (const bool met = done(); met || SinceBoot() > deadline) {
-        go(met);
-        return;
-      }
-      self.look_again_ = *this;
-      self.look_.After(kLookPeriod);
-    }
-    Controller& self;
-    std::function<bool()> done;
-    std::chrono::nanoseconds deadline;
-    std::function<void(bool)> go;
-  };
-  return net::AwaitCallback<bool>(
-      [this, done = std::move(done), deadline](std::function<void(bool)> go) {
-        look_again_ = Look{*this, done, deadline, std::move(go)};
-        look_.After(kLookPeriod);
-      });
+net::AwaitCallback<bool> Controller::WaitUntil(std::function<bool()> condition,
+                                               std::chrono::nanoseconds deadline) {
+  return net::AwaitCallback<bool>([this, condition = std::move(condition), deadline](auto done) {
+    Poll(condition, deadline, std::move(done));
+  });
+}
+
+void Controller::Poll(std::function<bool()> condition, std::chrono::nanoseconds deadline,
+                      std::function<void(bool)> done) {
+  scheduler_->SetTimer(ControlScheduler::Timer::kPoll, kPollInterval,
+                       [this, condition = std::move(condition), deadline, done = std::move(done)] {
+                         const bool holds = condition();
+                         holds || now_() > deadline ? done(holds) : Poll(condition, deadline, done);
+                       });
 }
 
 }  // namespace gpuward::agent

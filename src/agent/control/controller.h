@@ -1,116 +1,152 @@
-// Carries out commands, one at a time: each is checked as a whole, journalled, applied, read back
-// and recorded. Refusals are recorded too.
+// Carries out commands on this node, one at a time. Each command is checked as a whole, written to
+// the journal, applied and read back, and then its outcome is recorded. Refusals are recorded too.
+// Use it from the event loop's thread only.
 #pragma once
 
 #include <deque>
 #include <set>
 
 #include "agent/control/control_probe_client.h"
+#include "agent/control/control_scheduler.h"
 #include "agent/control/detach_file.h"
 #include "agent/control/journal.h"
-#include "agent/recorder.h"
-#include "agent/sampling/fast_sampling.h"
 #include "base/time/rate_limiter.h"
-#include "net/background_queue.h"
+#include "net/http/message.h"
 
 namespace gpuward::agent {
 
+using ReceiptCallback = std::function<void(const Receipt&)>;
+
+/// Everything that the controller asks of the rest of the agent.
+struct ControllerHooks {
+  std::function<const Node&()> latest_node;
+  std::function<std::span<const Job>()> running_jobs;
+  /// Calls the task once the GPUs have been read again.
+  std::function<void(net::Task)> await_round;
+  /// Publishes a new `Node`, and calls the task once everything that has changed is stored.
+  std::function<void(net::Task)> await_stored;
+  /// Starts a round at once, which also reads the values that are seldom read.
+  net::Task read_everything;
+
+  /// Is called once, by the constructor, with the drivers that an earlier agent left detached.
+  std::function<void(std::set<Vendor>, std::vector<wire::DriverInventory>)> start_detached;
+  /// Stops the reading probes of exactly these vendors, and starts those of the others.
+  std::function<void(const std::set<Vendor>&)> set_detached;
+  /// Whether the reading probes of the detached vendors have exited.
+  std::function<bool()> probes_have_exited;
+  std::function<std::vector<wire::DriverInventory>()> driver_inventory;
+
+  // `reason` goes into the event that announces the change.
+  std::function<void(const std::string& uuid, const std::string& reason)> clear_health;
+  std::function<void(const std::string& uuid, const std::string& reason)> forget_gpu;
+
+  /// Is called with each new receipt, before the command's own callback.
+  ReceiptCallback on_receipt;
+};
+
 class Controller {
  public:
-  using Done = std::function<void(const Receipt&)>;
   static constexpr std::size_t kMaxWaiting = 64;
 
   /// The GPU Operator's pause ends by itself if `gpuward kube` does not confirm it for this long.
-  static constexpr std::chrono::minutes kOperatorPauseLife{5};
+  static constexpr std::chrono::minutes kOperatorPauseTimeout{5};
 
-  /// `on_receipt` is told of each that has just been made, before its caller is. The sampler must
-  /// not have been configured yet: it is told here which drivers `detach_file` keeps closed.
-  Controller(net::EventLoop& loop, const Machine& machine, std::string journal,
-             std::string detach_file, Sampler& sampler, FastSampling& fast_sampling,
-             Recorder& recorder, Done on_receipt);
-  ~Controller();
+  Controller(std::unique_ptr<ControlScheduler> scheduler, std::shared_ptr<ControlProbes> probes,
+             std::string journal_file, std::string detach_file, const std::string& boot_id,
+             ControllerHooks hooks);
 
-  /// For a command whose sender may give it. Nothing of it is begun after `deadline`, a time since
-  /// boot. One whose ID has been seen gets the earlier receipt.
-  void Submit(Command command, std::chrono::nanoseconds deadline, Done done);
+  /// Queues a command whose sender is known to have permission. No part of the command starts after
+  /// `deadline`, a time since boot. A command whose ID is in the journal gets the earlier receipt.
+  void Submit(Command command, std::chrono::nanoseconds deadline, ReceiptCallback done);
 
-  /// For a caller on the Unix socket, who has to be root, the agent's user, or in `group`.
-  net::Coroutine SubmitFor(net::Peer peer, std::string group, Command command, Done done);
+  /// Submits the command of a caller on the Unix socket, or refuses it if `PermissionOf` does.
+  net::Coroutine SubmitFor(net::Peer peer, std::string group, Command command,
+                           ReceiptCallback done);
 
   struct Permission {
     bool granted;
-    std::string user;  ///< The caller's name, or failing that their number.
+    std::string user;  ///< The caller's name, or the UID if the name is not known.
   };
-  /// For `co_await`: whether a caller on the Unix socket may change GPUs.
+  /// For `co_await`: whether a caller on the Unix socket may change GPUs. Root, the agent's own
+  /// user and the members of `group` may.
   net::AwaitCallback<Permission> PermissionOf(net::Peer peer, std::string group);
 
-  /// Keeps NVIDIA's driver closed while the GPU Operator has set this node label, and opens it
-  /// again if `label` is empty. It never lifts a detach that a command has made. Nothing is
+  /// Keeps NVIDIA's driver closed while the GPU Operator has set this node label, and opens the
+  /// driver again if `label` is empty. It never lifts a detach that a command has made. Nothing is
   /// recorded if the state is already as wanted.
   void FollowGpuOperator(const std::string& label,
                          std::function<void(const std::optional<Error>&)> done);
 
-  /// Records it as refused, unless its ID has been seen.
-  net::Coroutine Reject(Command command, Error why, Done done);
+  /// Records the command as refused. If its ID is in the journal, `done` gets the earlier receipt.
+  net::Coroutine Reject(Command command, Error why, ReceiptCallback done);
 
+  /// Whether a command is running.
   bool IsWorking() const { return working_; }
+  /// Whether the command with this ID is running or waiting.
   bool IsWorkingOn(const std::string& id) const { return open_ids_.contains(id); }
 
-  /// Since boot. Readings from before it may be out of date.
+  /// The time since boot of the last change. Readings from before then may be out of date.
   std::chrono::nanoseconds ChangedAt() const { return changed_at_; }
 
-  /// For `co_await`: what `work` gives on the journal's thread.
+  /// For `co_await`: calls `work` with the journal, on the journal's thread, and returns its
+  /// result.
   template <typename Work>
   auto InJournal(Work work) {
-    return filing_.Run([journal = journal_, work = std::move(work)] { return work(*journal); });
+    return scheduler_->Run(Thread::kDisk,
+                           [journal = journal_, work = std::move(work)] { return work(*journal); });
   }
-  bool JournalIsBusy() const { return filing_.Waiting() >= kMaxWaiting; }
+  bool JournalIsBusy() const { return scheduler_->Unfinished(Thread::kDisk) >= kMaxWaiting; }
 
  private:
-  struct Request {
+  using Thread = ControlScheduler::Thread;
+
+  struct QueuedCommand {
     Command command;
     std::chrono::nanoseconds deadline;
-    Done done;
+    ReceiptCallback done;
   };
 
-  void TakeNext();
-  net::Coroutine Consider(Request request);
-  net::Coroutine Carry(Request request, CommandPlan plan);
+  void StartNext();
+  /// Plans the command and writes it to the journal, and then calls `Execute` or `Finish`.
+  net::Coroutine Prepare(QueuedCommand queued);
+  net::Coroutine Execute(QueuedCommand queued, CommandPlan plan);
+  /// `is_new` is false for a receipt that adds nothing to the audit log.
+  void Finish(const QueuedCommand& queued, const Receipt& receipt, bool is_new);
+
   Result<CommandPlan> DraftFor(const Command& command) const;
-  void ReadChanges();
   wire::DetachRecord DetachRecordAfter(const Command& command) const;
-  void SwitchDetach(Change& change, const Command& command, const Result<>& stored);
-  void DoWithoutProbe(PlanStep& step, const Command& command);
-  void CheckOnReset(CommandPlan& plan) const;
-  void Finish(const Request& request, const Receipt& receipt, bool fresh);
+  void UpdateDetached(Change& change, const Command& command, const Result<>& stored);
+  void UpdateHealth(PlanStep& step, const Command& command) const;
+  void ReadChanges();
+  void RenewOperatorPause();
+  Receipt NewReceipt(Command command) const;
 
-  Receipt Blank(Command command) const;
-  const Node& TheNode() const { return *recorder_.LastNode(); }
-  /// Until `done` says so, or the deadline. Tells which.
-  net::AwaitCallback<bool> Await(std::function<bool()> done, std::chrono::nanoseconds deadline);
+  /// For `co_await`: calls `work` with a probe client, on the probes' thread.
+  template <typename Work>
+  auto WithProbes(std::chrono::nanoseconds deadline, Work work);
+  /// For `co_await`: waits until the condition holds or the deadline passes, and returns whether
+  /// the condition holds.
+  net::AwaitCallback<bool> WaitUntil(std::function<bool()> condition,
+                                     std::chrono::nanoseconds deadline);
+  void Poll(std::function<bool()> condition, std::chrono::nanoseconds deadline,
+            std::function<void(bool)> done);
 
-  std::shared_ptr<ControlProbeClient> control_probes_;
-  Sampler& sampler_;
-  FastSampling& fast_sampling_;
-  Recorder& recorder_;
-  Done on_receipt_;
+  std::function<std::chrono::nanoseconds()> now_;
+  std::shared_ptr<ControlProbes> probes_;
+  ControllerHooks hooks_;
+  std::shared_ptr<Journal> journal_;
 
-  std::deque<Request> waiting_;
+  std::deque<QueuedCommand> waiting_;
   std::set<std::string> open_ids_;
   bool working_ = false;
   std::string detach_file_;
   wire::DetachRecord detached_;
-  bool following_operator_ = false;  // A command of the GPU Operator's is open.
+  bool operator_command_is_open_ = false;
   std::chrono::nanoseconds changed_at_{};
-  RateLimiter strangers_{60, 1};
+  RateLimiter unpermitted_entries_{60, 1};  // Limits the journal entries of refused callers.
 
-  std::shared_ptr<Journal> journal_;
-  net::BackgroundQueue filing_;
-  net::BackgroundQueue probing_;
-  net::BackgroundQueue naming_;
-  net::Task look_again_;
-  net::Timer look_;
-  net::Timer operator_pause_ends_;
+  // This is destroyed first, because its callbacks use the other members.
+  std::unique_ptr<ControlScheduler> scheduler_;
 };
 
 }  // namespace gpuward::agent

@@ -10,7 +10,7 @@ namespace gpuward::agent {
 std::set<Vendor> DetachedVendors(const wire::DetachRecord& record) {
   if (record.by_command) return {kAll<Vendor>.begin(), kAll<Vendor>.end()};
   if (record.operator_label.empty()) return {};
-  return {Vendor::kNvidia};
+  return {kGpuOperatorVendor};
 }
 
 wire::DetachRecord ReadDetachFile(const std::string& path, const std::string& boot_id) {
@@ -29,7 +29,7 @@ Result<> WriteDetachFile(const std::string& path, const wire::DetachRecord& reco
     return {};
   }
   TRY(MakeDirectories(DirectoryOf(path), 0755));
-  // Any user's on-demand agent has to obey it.
+  // The file is readable by all, because any user's on-demand agent has to obey it.
   return ReplaceFile(path, wire::Encode(record), 0644);
 }
 

@@ -11,15 +11,18 @@
 
 namespace gpuward::agent {
 
-/// Who gives the commands that follow the GPU Operator's labels. No caller can pose as this, since
-/// every caller's name gets a prefix such as "user:".
+/// The sender of the commands that follow the GPU Operator's labels. No caller can pose as this
+/// sender, since every caller's name gets a prefix such as "user:".
 inline constexpr std::string_view kGpuOperator = "gpu-operator";
 
-/// The vendors whose drivers the record keeps closed.
+/// The GPU Operator's pause closes only this vendor's driver.
+inline constexpr Vendor kGpuOperatorVendor = Vendor::kNvidia;
+
+/// Returns the vendors whose drivers the record keeps closed.
 std::set<Vendor> DetachedVendors(const wire::DetachRecord& record);
 
 /// A missing file, or one from another boot, detaches nothing. A file that cannot be read detaches
-/// every driver, since opening one could break an upgrade that is under way.
+/// every driver, since opening a driver could break an upgrade that is under way.
 wire::DetachRecord ReadDetachFile(const std::string& path, const std::string& boot_id);
 
 /// Removes the file if the record detaches nothing, which also works on a full disk.

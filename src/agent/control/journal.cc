@@ -12,7 +12,8 @@ using namespace std::chrono_literals;
 constexpr std::int32_t kApplicationId = 0x47505541;  // "GPUA"
 constexpr std::int64_t kPruneEvery = 256;
 
-// The time is in milliseconds since 1970, and the record is a Receipt.
+// `time` is in milliseconds since 1970, and `record` is an encoded `Receipt`. The column "stranger"
+// marks the refusal of a caller who has no permission.
 constexpr std::array<std::string_view, 1> kMigrations{R"(
   CREATE TABLE commands (
     serial INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time INTEGER NOT NULL,
@@ -32,33 +33,33 @@ Result<> Journal::Open() {
   return {};
 }
 
-Result<std::optional<Receipt>> Journal::Enter(const Receipt& receipt, bool open) {
+Result<std::optional<Receipt>> Journal::Add(const Receipt& receipt, bool open) {
   TRY(Open());
   const std::string& id = receipt.command.id;
   const std::vector<Receipt> earlier =
       TRY(Select("SELECT record FROM commands WHERE id = ?", {id}));
   if (!earlier.empty()) return earlier.front();
 
-  const bool stranger = CodeOf(receipt.error) == ErrorCode::kNotPermitted;
-  TRY(database_->Transact(!stranger, [&]() -> Result<> {
+  const bool unpermitted = CodeOf(receipt.error) == ErrorCode::kNotPermitted;
+  TRY(database_->Transact(!unpermitted, [&]() -> Result<> {
     const std::int64_t serial = TRY(
         database_->Integer("INSERT INTO commands VALUES (NULL, ?, ?, ?, 0, ?, ?) RETURNING serial",
                            {id, receipt.command.time.time_since_epoch() / 1ms, open ? 1 : 0,
-                            stranger ? 1 : 0, store::Blob{wire::ToBytes(receipt)}}));
+                            unpermitted ? 1 : 0, store::Blob{wire::ToBytes(receipt)}}));
     if (serial % kPruneEvery != 0) return {};
-    for (const auto& [kind, most] :
-         {std::pair(1, kMaxStrangers), {0, kMaxEntries - kMaxStrangers}}) {
+    for (const auto& [is_unpermitted, max_entries] :
+         {std::pair(1, kMaxUnpermittedEntries), {0, kMaxEntries - kMaxUnpermittedEntries}}) {
       TRY(database_->Run(
           "DELETE FROM commands WHERE stranger = ?1 AND serial <= (SELECT serial FROM commands "
           "WHERE stranger = ?1 ORDER BY serial DESC LIMIT 1 OFFSET ?2)",
-          {kind, most}));
+          {is_unpermitted, max_entries}));
     }
     return {};
   }));
   return std::nullopt;
 }
 
-Result<> Journal::Close(const Receipt& receipt) {
+Result<> Journal::RecordOutcome(const Receipt& receipt) {
   TRY(Open());
   Result<> written = WriteOutcome(receipt);
   if (!written && !database_->IsDamaged()) unwritten_.push_back(receipt);
@@ -101,14 +102,15 @@ Result<std::vector<Receipt>> Journal::Select(std::string_view sql,
   std::vector<Receipt> receipts;
   if (!database_ && !Exists(path_)) return receipts;
   TRY(Open());
-  std::erase_if(unwritten_, [&](const Receipt& late) { return WriteOutcome(late).has_value(); });
-  bool sound = true;
+  std::erase_if(unwritten_,
+                [&](const Receipt& receipt) { return WriteOutcome(receipt).has_value(); });
+  bool intact = true;
   TRY(database_->Run(sql, values, [&](const store::Row& row) {
     auto receipt = wire::FromBytes<Receipt>(row.Bytes(0));
-    sound = sound && receipt;
+    intact = intact && receipt;
     if (receipt) receipts.push_back(*std::move(receipt));
   }));
-  if (!sound) return database_->Damage("a record cannot be read");
+  if (!intact) return database_->Damage("a record cannot be read");
   return receipts;
 }
 

@@ -1,5 +1,5 @@
-// The node's audit log, which is also what keeps a command from running twice. For use by one
-// thread at a time. Its file is made only when there is something to write.
+// The node's audit log, which holds a receipt for each command ID and so also keeps a command from
+// running twice. Use it from one thread at a time. The database is created at the first write.
 #pragma once
 
 #include <memory>
@@ -15,21 +15,23 @@ namespace gpuward::agent {
 class Journal {
  public:
   static constexpr std::int64_t kMaxEntries = 100'000;
-  /// Of those, refusals of callers who may do nothing. So they cannot crowd the others out.
-  static constexpr std::int64_t kMaxStrangers = 10'000;
+  /// This many of the entries are set aside for refusals of callers who have no permission, so that
+  /// such callers cannot push the other entries out.
+  static constexpr std::int64_t kMaxUnpermittedEntries = 10'000;
 
   explicit Journal(std::string path) : path_(std::move(path)) {}
 
-  /// If its ID is there already, nothing is written, and the earlier receipt is given. An entry
-  /// that is left `open` when the agent ends keeps what it says now.
-  Result<std::optional<Receipt>> Enter(const Receipt& receipt, bool open);
-  /// What cannot be written, as on a full disk, is tried again at each later use.
-  Result<> Close(const Receipt& receipt);
+  /// Adds an entry, or returns the earlier receipt if the command's ID already has one. An `open`
+  /// entry awaits `RecordOutcome`. If the agent exits before that call, this receipt is final.
+  Result<std::optional<Receipt>> Add(const Receipt& receipt, bool open);
+  /// Replaces the receipt of an open entry, and closes the entry. If the write fails, as on a full
+  /// disk, it is tried again before each later read or `Add`.
+  Result<> RecordOutcome(const Receipt& receipt);
 
-  /// Oldest first.
+  /// Returns the newest receipts that match the filter, in the order in which they were added.
   Result<std::vector<Receipt>> List(const api::AuditFilter& filter);
 
-  /// The oldest of the closed ones that no server has confirmed.
+  /// Returns the oldest receipts of closed entries that no fleet server has confirmed.
   Result<std::vector<Receipt>> Unsent(std::int64_t limit);
   Result<> MarkSent(const std::vector<std::string>& ids);
 
@@ -41,7 +43,8 @@ class Journal {
 
   std::string path_;
   std::unique_ptr<store::Database> database_;
-  std::vector<Receipt> unwritten_;  // Few, since no entry can be begun meanwhile either.
+  // The outcomes whose write has failed. They are few, since no entry can be added on a full disk.
+  std::vector<Receipt> unwritten_;
 };
 
 }  // namespace gpuward::agent

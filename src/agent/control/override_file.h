@@ -1,5 +1,5 @@
-// The desired settings that commands have overridden in this boot, kept so that a restart of the
-// agent does not apply the config over them.
+// Stores which of the config's settings a command has overridden since the last boot, so that a
+// restart of the agent does not undo the command. Use it from one thread.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ namespace gpuward::agent {
 
 class OverrideFile {
  public:
-  /// Reads the file. One that is damaged, or is from another boot, holds no override.
+  /// Reads the file. A file that is damaged, or is from another boot, holds no overrides.
   OverrideFile(std::string path, const std::string& boot_id);
   ~OverrideFile();
 

@@ -1,9 +1,9 @@
-// Holds GPUs to the config's settings, and gives back the compute mode that a batch job has
-// borrowed.
+// Applies the config's `control.settings` to the GPUs, and restores the compute mode that a batch
+// job has changed once that job has ended. Use it from the event loop's thread only.
 //
-// A setting is applied at the start, when the config changes it, and after a reset or a reload of
-// the driver. In between, a difference is only reported: somebody has made it on purpose. One that
-// a command has made also outlasts a restart of the agent.
+// A setting is applied when the agent starts, when the config changes it, and after a reset or a
+// reload of the driver. At any other time a difference is only reported, because somebody has made
+// it on purpose. A difference that a command has made also outlasts a restart of the agent.
 #pragma once
 
 #include <map>
@@ -13,6 +13,7 @@
 #include "agent/control/compute_mode_overrides.h"
 #include "agent/control/override_file.h"
 #include "base/system/worker.h"
+#include "base/time/clock.h"
 #include "config/config.h"
 #include "config/device_filter.h"
 #include "control/plan.h"
@@ -21,66 +22,76 @@ namespace gpuward::agent {
 
 class SettingsReconciler {
  public:
-  /// Loans are kept in `loans_file`, which should go at a reboot as the modes do. The receipt of
-  /// what is submitted has to come to `OnReceipt`, and to the callback after that.
+  /// Hands a command to the controller. The receipt has to go to `OnReceipt` first, and then to the
+  /// callback.
   using Submit = std::function<void(Command, std::function<void(const Receipt&)>)>;
-  SettingsReconciler(std::string loans_file, std::string override_file, const std::string& boot_id,
-                     Submit submit);
+
+  /// `job_modes_file` keeps the compute modes that jobs have set. It belongs in a directory that a
+  /// reboot empties, since a reboot also resets the modes. `now` reads the time since boot.
+  SettingsReconciler(std::string job_modes_file, std::string override_file,
+                     const std::string& boot_id, Submit submit,
+                     std::function<std::chrono::nanoseconds()> now = SinceBoot);
   ~SettingsReconciler();
 
-  void Configure(std::vector<config::DesiredSetting> desires) { desires_ = std::move(desires); }
+  void Configure(std::vector<config::DesiredSetting> desired) { desired_ = std::move(desired); }
 
-  /// Adds a warning to each GPU that is not as it should be. `pins` has the settings' indices.
+  /// Works out which settings are due, and adds a warning to each GPU that differs from the config.
+  /// Call it for each `Node`, before `Act`. `pins` says which cards the settings' indices mean.
   void Annotate(Node& node, const config::DeviceFilter& pins);
 
-  /// Submits what is due and can be done now. The node has its claims. No mode is given back while
-  /// `others_wait`, since one of those commands may be the next job's loan.
-  void Act(const Node& node, bool others_wait);
+  /// Submits the commands that are due and can go ahead. The node must already have its claims. No
+  /// compute mode is restored while `controller_is_busy`, because the running or waiting command
+  /// may be setting the mode for the next job.
+  void Act(const Node& node, bool controller_is_busy);
 
-  /// Of any command.
+  /// Call it with the receipt of every command, whoever sent it.
   void OnReceipt(const Receipt& receipt);
 
  private:
-  struct Setting {
+  /// The progress of one configured setting on one GPU.
+  struct SettingProgress {
     Instruction instruction;
-    bool doubted = false;  // What is read seldom may still be from before a reset.
+    /// The GPU was reset, and a value that is seldom read may still be from before the reset.
+    bool reading_is_stale = false;
     bool due = true;
-    bool applied = false;
-    std::string why = {};  // It could not be applied.
+    bool attempted = false;    ///< A command has applied the setting, or has failed for good.
+    std::string problem = {};  ///< Why the setting is not in effect.
   };
 
-  struct Standing {
-    std::map<Action, Setting> settings;
+  struct GpuProgress {
+    std::map<Action, SettingProgress> settings;
     Vendor vendor = {};
-    bool was_gone = false;
-    double energy = 0;
-    bool busy = false;                        // One command at a time.
-    std::chrono::nanoseconds current_from{};  // Earlier readings do not show the last change.
+    bool may_have_been_reset = false;  ///< The GPU was missing or unread in the previous round.
+    double energy_joules = 0;          ///< The last reading of the counter, which a reset lowers.
+    bool command_is_open = false;
+    std::chrono::nanoseconds changed_at{};  ///< Earlier readings do not show the last change.
     std::chrono::nanoseconds retry_at{};
-    int failures = 0;  // In a row.
+    int consecutive_failures = 0;
   };
 
   void WarnOfUnmatched(Node& node, const config::DeviceFilter& pins) const;
-  void Update(const Gpu& gpu, const config::DeviceFilter& pins, Standing& standing) const;
-  std::vector<std::string> Differences(const Gpu& gpu, const Standing& standing) const;
+  void UpdateProgress(const Gpu& gpu, const config::DeviceFilter& pins,
+                      GpuProgress& progress) const;
+  std::vector<std::string> Differences(const Gpu& gpu, const GpuProgress& progress) const;
   bool IsOverridden(const Gpu& gpu, const Instruction& configured) const;
-  /// Also forgets an override that no longer holds.
-  bool NeedsApplying(const Gpu& gpu, const Setting& setting);
-  void NoteOverride(const Command& command, const Change& change, const Standing& standing);
-  void ApplyDue(const Gpu& gpu, Standing& standing);
+  /// This also erases an override that has ceased to hold.
+  bool NeedsApplying(const Gpu& gpu, const SettingProgress& setting);
+  void RecordOverride(const Command& command, const Change& change, const GpuProgress& progress);
+  void ApplyNextDue(const Gpu& gpu, GpuProgress& progress);
   void OnAttach(const Command& command);
-  /// Makes the GPU's settings due, overridden or not.
-  void ApplyAgain(const std::string& uuid, Standing& standing, std::optional<Action> except);
-  void TakeBack(const Gpu& gpu);
-  /// `then` is also told whether that settles it, or it is to be tried again.
-  void Send(const Gpu& gpu, Command command, std::function<void(const Receipt&, bool)> then);
-  void StoreLoans();
+  /// Makes the GPU's settings due again, including those that a command has overridden.
+  void MakeAllDue(const std::string& uuid, GpuProgress& progress, std::optional<Action> except);
+  void RestoreComputeMode(const Gpu& gpu);
+  /// `done` gets the receipt, and false if the command is to be tried again.
+  void Send(const Gpu& gpu, Command command, std::function<void(const Receipt&, bool)> done);
+  void StoreJobModes();
 
-  std::string loans_file_;
+  std::string job_modes_file_;
   Submit submit_;
-  std::vector<config::DesiredSetting> desires_;
-  std::map<std::string, Standing> standings_;  // By UUID.
-  ComputeModeOverrides loans_;
+  std::function<std::chrono::nanoseconds()> now_;
+  std::vector<config::DesiredSetting> desired_;
+  std::map<std::string, GpuProgress> progress_;  // The key is the GPU's UUID.
+  ComputeModeOverrides job_modes_;
   OverrideFile overrides_;
   Worker disk_;
 };

@@ -6,6 +6,7 @@
 
 #include "agent/control/controller.h"
 #include "agent/fleet/connection.h"
+#include "agent/sampling/fast_sampling.h"
 
 namespace gpuward::agent {
 
