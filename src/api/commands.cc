@@ -40,7 +40,7 @@ void WriteChange(JsonWriter& json, const Change& change) {
 }  // namespace
 
 std::chrono::nanoseconds LongestTime(const Command& command) {
-  const bool resets = command.Has(Action::kReset) || command.Has(Action::kMig);
+  const bool resets = command.HasTrait(&ActionTraits::needs_driver_alone);
   return command.timeout.count() > 0
              ? command.timeout
              : std::chrono::nanoseconds(resets ? kDefaultResetTimeout : kDefaultTimeout);

@@ -24,8 +24,7 @@ Result<> Precheck(const ServerRequest& request, const NodeEntry* entry, const Co
   const NodeView node = request.View(*entry);
   TRY(CheckConnected(node));
   const std::vector<GpuSummary>& reported = entry->status.summary.gpus;
-  if (reported.empty() && node.gpus > 0 && !command.Has(Action::kDetach) &&
-      !command.Has(Action::kAttach)) {
+  if (reported.empty() && node.gpus > 0 && !command.IsForWholeNode()) {
     return Fail(
         ErrorCode::kGpusNotReported,
         fmt::format("the GPUs of {} are only declared: the node has never reported any", node.name),
