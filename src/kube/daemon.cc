@@ -12,42 +12,45 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTick = 200ms;
-constexpr auto kTimeBetweenListings = 900ms;
+constexpr auto kListingInterval = 900ms;
 constexpr auto kTimeToSendLastList = 1s;
 
 }  // namespace
 
-Daemon::Daemon(net::EventLoop& loop, const Arguments& arguments, std::unique_ptr<Settings> settings,
-               const std::string& runtime_dir, bool has_api)
+Daemon::Daemon(net::EventLoop& loop, const KubeArguments& arguments,
+               std::unique_ptr<LiveConfig> live_config, const std::string& runtime_dir,
+               bool has_api)
     : loop_(loop),
-      node_name_(Lower(settings->Current().node_name)),
-      kubelet_dir_(settings->Current().policy.kube.kubelet_dir),
-      pod_logs_(Under(settings->Current().sysroot, "/var/log/pods")),
+      node_name_(Lower(live_config->Current().node_name)),
+      kubelet_dir_(live_config->Current().policy.kube.kubelet_dir),
+      pod_logs_(Under(live_config->Current().sysroot, "/var/log/pods")),
       planning_(loop),
       listing_(loop),
       registering_(loop),
       reporting_(loop),
-      plan_(std::make_shared<Plan>(Plan{"it is starting"})),
+      plan_(std::make_shared<NodePlan>(NodePlan{"gpuward kube is starting"})),
       tick_(loop, [this] { Tick(); }) {
   const std::string& kubeconfig = arguments.kubeconfig;
-  if (has_api) reporter_ = std::make_shared<Reporter>(kubeconfig, node_name_);
+  if (has_api) reporter_ = std::make_shared<NodeReporter>(kubeconfig, node_name_);
   if (has_api) gpu_operator_.emplace(loop, kubeconfig, node_name_, runtime_dir);
-  std::shared_ptr<volcano::Cluster> cluster;
+  std::shared_ptr<volcano::ClusterCache> cluster;
   if (arguments.volcano) {
-    cluster = std::make_shared<volcano::Cluster>(kubeconfig, node_name_,
-                                                 arguments.volcano_device_config.empty(),
-                                                 arguments.volcano_node_config.empty());
-    volcano_.emplace(loop, volcano::Matcher::Setup{kubeconfig, node_name_, kubelet_dir_, pod_logs_,
-                                                   runtime_dir + "/vgpu-matches.json", cluster,
-                                                   Outbox::Start(kubeconfig)});
+    cluster = std::make_shared<volcano::ClusterCache>(kubeconfig, node_name_,
+                                                      arguments.volcano_device_config.empty(),
+                                                      arguments.volcano_node_config.empty());
+    volcano_.emplace(loop,
+                     volcano::VgpuMatcher::Setup{kubeconfig, node_name_, kubelet_dir_, pod_logs_,
+                                                 runtime_dir + "/vgpu-matches.json", cluster,
+                                                 PatchQueue::Start(kubeconfig)});
   }
-  std::shared_ptr<dra::Book> book;
+  std::shared_ptr<dra::PreparedClaims> prepared_claims;
   if (arguments.dra) {
-    book = std::make_shared<dra::Book>(
-        config::StateDirectory(settings->Current()) + "/kube-claims.json", BootId());
-    dra_.emplace(loop, kubeconfig, node_name_, kubelet_dir_, book);
+    prepared_claims = std::make_shared<dra::PreparedClaims>(
+        config::StateDirectory(live_config->Current()) + "/kube-claims.json", BootId());
+    dra_.emplace(loop, kubeconfig, node_name_, kubelet_dir_, prepared_claims);
   }
-  planner_ = std::make_shared<Planner>(std::move(settings), runtime_dir, cluster, book);
+  planner_ =
+      std::make_shared<NodePlanner>(std::move(live_config), runtime_dir, cluster, prepared_claims);
   tick_.After(0s);
 }
 
@@ -68,14 +71,15 @@ void Daemon::Tick() {
 
 void Daemon::ListPods() {
   if (listing_.Waiting() > 0 || SinceBoot() < pods_due_) return;
-  pods_due_ = SinceBoot() + kTimeBetweenListings;
+  pods_due_ = SinceBoot() + kListingInterval;
   listing_.Fetch(
       [directory = kubelet_dir_, logs = pod_logs_, last = pods_] {
         return kube::ListPods(directory, logs, last ? *last : PodListing());
       },
       [this, begun = SinceBoot()](PodListing listing) {
-        // With memory counted in devices, the list can be megabytes.
-        if (listing.trouble.empty())
+        // Where memory is counted in device IDs, the list can be megabytes long, so a slow listing
+        // is repeated less often.
+        if (listing.problem.empty())
           pods_due_ = std::max(pods_due_, begun + std::min<std::chrono::nanoseconds>(
                                                       50 * (SinceBoot() - begun), 10s));
         if (!std::exchange(pods_, std::make_shared<PodListing>(std::move(listing)))) MakePlan();
@@ -85,32 +89,32 @@ void Daemon::ListPods() {
 void Daemon::MakePlan() {
   if (!pods_ || planning_.Waiting() > 0) return;
   planning_.Fetch([planner = planner_, pods = pods_] { return planner->Step(*pods); },
-                  [this](std::shared_ptr<const Plan> plan) {
+                  [this](std::shared_ptr<const NodePlan> plan) {
                     if (plan) Adopt(std::move(plan));
                   });
 }
 
-void Daemon::Adopt(std::shared_ptr<const Plan> plan) {
+void Daemon::Adopt(std::shared_ptr<const NodePlan> plan) {
   if (!plan->waiting_for.empty() && plan->waiting_for != plan_->waiting_for)
-    LogInfo("waiting: {}", plan->waiting_for);
+    LogInfo("nothing is offered yet: {}", plan->waiting_for);
   for (const NodeEvent& event : plan->events) {
     Log(event.is_warning ? LogLevel::kWarning : LogLevel::kInfo, event.message);
-    if (reporter_ && events_.size() < Reporter::kMaxWaitingEvents) events_.push_back(event);
+    if (reporter_ && events_.size() < NodeReporter::kMaxWaitingEvents) events_.push_back(event);
   }
   plan_ = std::move(plan);
   for (const auto& [name, resource] : plan_->offer.resources) {
-    Served& served = served_[name];
-    served.ends_at.reset();
-    if (!served.endpoint)
-      served.endpoint = std::make_shared<Endpoint>(
+    ServedResource& served = served_[name];
+    served.closes_at.reset();
+    if (!served.server)
+      served.server = std::make_shared<DevicePluginServer>(
           loop_, registering_, kubelet_dir_, name,
           [this](auto... call) { return volcano_->Answer(std::move(call)...); });
   }
   for (auto& [name, served] : served_) {
-    served.endpoint->Update({plan_, &plan_->offer});
-    if (plan_->offer.resources.contains(name) || served.ends_at) continue;
+    served.server->Update({plan_, &plan_->offer});
+    if (plan_->offer.resources.contains(name) || served.closes_at) continue;
     LogInfo("{} is no longer offered", name);
-    served.ends_at = SinceBoot() + kTimeToSendLastList;
+    served.closes_at = SinceBoot() + kTimeToSendLastList;
   }
   Maintain();
   Report();
@@ -120,10 +124,10 @@ void Daemon::Adopt(std::shared_ptr<const Plan> plan) {
 
 void Daemon::Maintain() {
   std::erase_if(served_, [](const auto& entry) {
-    return entry.second.ends_at && SinceBoot() >= *entry.second.ends_at;
+    return entry.second.closes_at && SinceBoot() >= *entry.second.closes_at;
   });
   for (const auto& [name, served] : served_) {
-    if (!served.ends_at) served.endpoint->Maintain();
+    if (!served.closes_at) served.server->Maintain();
   }
 }
 
@@ -133,22 +137,22 @@ void Daemon::Report() {
       [reporter = reporter_, plan = plan_, events = std::exchange(events_, {})] {
         return reporter->Sync(plan->report, events);
       },
-      [this](std::string trouble) { api_trouble_ = std::move(trouble); });
+      [this](std::string problem) { api_problem_ = std::move(problem); });
 }
 
 net::Response Daemon::Respond(const net::Request& request) const {
-  Status status{
+  PluginStatus status{
       .node_name = node_name_,
       .plan = *plan_,
-      .troubles = {api_trouble_, volcano_ ? volcano_->Trouble() : "", dra_ ? dra_->Trouble() : ""}};
-  if (gpu_operator_) status.troubles.push_back(gpu_operator_->Trouble());
-  std::erase(status.troubles, "");
+      .problems = {api_problem_, volcano_ ? volcano_->Problem() : "", dra_ ? dra_->Problem() : ""}};
+  if (gpu_operator_) status.problems.push_back(gpu_operator_->Problem());
+  std::erase(status.problems, "");
   if (dra_ && !dra_->WhyUnregistered().empty())
     status.unregistered[std::string(kDraResource)] = dra_->WhyUnregistered();
   for (const auto& [name, served] : served_) {
-    const std::string& trouble = served.endpoint->Trouble();
-    if (!served.ends_at && !served.endpoint->IsRegistered())
-      status.unregistered[name] = trouble.empty() ? "kubelet has yet to call" : trouble;
+    const std::string& problem = served.server->Problem();
+    if (!served.closes_at && !served.server->IsRegistered())
+      status.unregistered[name] = problem.empty() ? "kubelet has not connected yet" : problem;
   }
   return AnswerStatus(request, status);
 }

@@ -1,5 +1,6 @@
-// The event loop of `gpuward kube`. It only answers, from the latest plan. Planning, asking kubelet
-// and writing to the API server each have a thread, so that none of them waits for another.
+// The part of `gpuward kube` that runs on the event loop. It only answers requests, from the latest
+// plan. Planning, calls to kubelet and writes to the API server each have their own thread, so that
+// none of them waits for another.
 #pragma once
 
 #include <map>
@@ -7,35 +8,36 @@
 #include <string>
 #include <vector>
 
-#include "kube/apiserver/reporter.h"
-#include "kube/dra/driver.h"
+#include "kube/apiserver/node_reporter.h"
+#include "kube/dra/dra_plugin.h"
 #include "kube/gpu_operator.h"
-#include "kube/planner.h"
-#include "kube/plugin/endpoint.h"
-#include "kube/volcano/desk.h"
+#include "kube/planning/node_planner.h"
+#include "kube/plugin/plugin_server.h"
+#include "kube/volcano/volcano_plugin.h"
 #include "net/http/server.h"
 
 namespace gpuward::kube {
 
 class Daemon {
  public:
-  /// Without `has_api`, the cluster gets no labels, condition or events.
-  Daemon(net::EventLoop& loop, const Arguments& arguments, std::unique_ptr<Settings> settings,
-         const std::string& runtime_dir, bool has_api);
+  /// If `has_api` is false, the node gets no labels, condition or events.
+  Daemon(net::EventLoop& loop, const KubeArguments& arguments,
+         std::unique_ptr<LiveConfig> live_config, const std::string& runtime_dir, bool has_api);
 
-  /// Serves the status and the probes there.
+  /// Serves the status and the liveness and readiness probes on `listener`.
   void Serve(Fd listener);
 
  private:
-  struct Served {
-    std::shared_ptr<Endpoint> endpoint;
-    std::optional<std::chrono::nanoseconds> ends_at = {};  // Once it is no longer offered.
+  struct ServedResource {
+    std::shared_ptr<DevicePluginServer> server;
+    // When to close the socket of a resource that is no longer offered.
+    std::optional<std::chrono::nanoseconds> closes_at = {};
   };
 
   void Tick();
   void ListPods();
   void MakePlan();
-  void Adopt(std::shared_ptr<const Plan> plan);
+  void Adopt(std::shared_ptr<const NodePlan> plan);
   void Maintain();
   void Report();
   net::Response Respond(const net::Request& request) const;
@@ -44,10 +46,10 @@ class Daemon {
   std::string node_name_;
   std::string kubelet_dir_;
   std::string pod_logs_;
-  std::shared_ptr<Planner> planner_;
-  std::shared_ptr<Reporter> reporter_;
-  std::optional<volcano::Desk> volcano_;
-  std::optional<dra::Driver> dra_;
+  std::shared_ptr<NodePlanner> planner_;
+  std::shared_ptr<NodeReporter> reporter_;
+  std::optional<volcano::VolcanoPlugin> volcano_;
+  std::optional<dra::DraPlugin> dra_;
   std::optional<GpuOperatorWatch> gpu_operator_;
   net::BackgroundQueue planning_;
   net::BackgroundQueue listing_;
@@ -56,10 +58,10 @@ class Daemon {
 
   std::shared_ptr<const PodListing> pods_;  // Null until kubelet has been asked.
   std::chrono::nanoseconds pods_due_{};
-  std::shared_ptr<const Plan> plan_;
-  std::map<std::string, Served> served_;
+  std::shared_ptr<const NodePlan> plan_;
+  std::map<std::string, ServedResource> served_;
   std::vector<NodeEvent> events_;
-  std::string api_trouble_;
+  std::string api_problem_;
   net::Timer tick_;
   std::vector<std::unique_ptr<net::HttpServer>> servers_;
 };

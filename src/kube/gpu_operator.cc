@@ -11,17 +11,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The Operator waits for its own pods to end and not for the agent, so this has to be quicker.
+// The Operator waits for its own pods to end and not for the agent, so the agent has to close the
+// driver before those pods end.
 constexpr auto kTick = 100ms;
-constexpr auto kTimeBetweenConfirmations = 5s;
-constexpr auto kTimeToAnswer = 8s;
-// It is longer than an on-demand agent waits for its next client, which would never leave
-// otherwise.
-constexpr auto kLongestPause = 10s;
+constexpr auto kConfirmationInterval = 5s;
+constexpr auto kRequestTimeout = 8s;
+// This is longer than an on-demand agent waits for its next client. With a shorter delay, that
+// agent would never exit.
+constexpr auto kMaxRetryDelay = 10s;
 
-// k8s-driver-manager pauses all of these, and mig-manager the first five. Several are followed,
-// because an administrator may have set any one to "false", which neither of them changes. The
-// label for nvsm is left out: mig-manager's script leaves it paused for good after a failure.
+// k8s-driver-manager pauses all of these components, and mig-manager pauses the first five. Several
+// are watched because an administrator may have set any label to "false", and neither program
+// changes such a label. The label for nvsm is left out, because mig-manager's script leaves it
+// paused permanently after a failure.
 constexpr std::array kComponents{"client",        "device-plugin", "gpu-feature-discovery",
                                  "dcgm-exporter", "dcgm",          "operator-validator",
                                  "dra-validator"};
@@ -47,27 +49,27 @@ std::optional<OperatorPause> OperatorPause::From(const Yaml& node) {
 
 GpuOperatorWatch::GpuOperatorWatch(net::EventLoop& loop, const std::string& kubeconfig,
                                    const std::string& node_name, const std::string& runtime_dir)
-    : node_(Mirror<OperatorPause>::Start(
-          kubeconfig, "/api/v1/nodes?fieldSelector=" + Escaped("metadata.name=" + node_name))),
+    : node_(WatchCache<OperatorPause>::Start(
+          kubeconfig, "/api/v1/nodes?fieldSelector=" + UrlEscaped("metadata.name=" + node_name))),
       agent_socket_(runtime_dir + config::kSocketFile),
-      backoff_(kLongestPause),
+      backoff_(kMaxRetryDelay),
       asking_(loop),
       tick_(loop, [this] { TellAgent(); }) {
   tick_.After(kTick);
 }
 
-std::string GpuOperatorWatch::Trouble() const {
-  if (const std::string trouble = node_->Look().trouble; !trouble.empty())
-    return "cannot watch the node for the GPU Operator's pauses: " + trouble;
-  if (label_.empty() || agent_trouble_.empty()) return "";
-  return "cannot have the agent close the driver for the GPU Operator: " + agent_trouble_;
+std::string GpuOperatorWatch::Problem() const {
+  if (const std::string problem = node_->Snapshot().problem; !problem.empty())
+    return "cannot watch the node for the GPU Operator's pauses: " + problem;
+  if (label_.empty() || agent_problem_.empty()) return "";
+  return "cannot ask the agent to close the driver for the GPU Operator: " + agent_problem_;
 }
 
-// A pause is confirmed again and again, since the agent ends one that nobody vouches for. The end
-// of a pause is told until the agent has taken it.
+// A pause is confirmed repeatedly, because the agent ends a pause that is not confirmed. The end of
+// a pause is sent until the agent has acknowledged it.
 void GpuOperatorWatch::TellAgent() {
   tick_.After(kTick);
-  const auto view = node_->Look();
+  const auto view = node_->Snapshot();
   if (view.version == 0 || asking_.Waiting() > 0) return;
   const std::string label = view.entries.empty() ? "" : view.entries.front().item->label;
   if (std::exchange(label_, label) != label) {
@@ -78,16 +80,16 @@ void GpuOperatorWatch::TellAgent() {
   asking_.Fetch(
       [socket = agent_socket_, label] {
         if (label.empty())
-          return api::Ask(socket, "POST", api::kOperatorResumeRoute, {}, kTimeToAnswer);
+          return api::Ask(socket, "POST", api::kOperatorResumeRoute, {}, kRequestTimeout);
         return api::Ask(socket, "POST", api::kOperatorPauseRoute, {{"label", label}},
-                        kTimeToAnswer);
+                        kRequestTimeout);
       },
       [this](const Result<std::string>& answer) {
-        agent_trouble_ = answer ? "" : OneLine(answer.error());
+        agent_problem_ = answer ? "" : OneLine(answer.error());
         const int code = answer ? 0 : answer.error().system_code;
-        // An agent that has yet to start is told as soon as it is there.
+        // An agent that has not started yet must be told as soon as it listens.
         if (answer || code == ENOENT || code == ECONNREFUSED) backoff_.Reset();
-        due_ = SinceBoot() + (answer ? kTimeBetweenConfirmations : backoff_.Next());
+        due_ = SinceBoot() + (answer ? kConfirmationInterval : backoff_.Next());
         if (answer && label_.empty()) due_.reset();
       });
 }

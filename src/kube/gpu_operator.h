@@ -1,5 +1,6 @@
-// Has the agent close NVIDIA's driver while the GPU Operator upgrades it or changes MIG mode. The
-// Operator says so in the node's labels, by which it also stops its own components.
+// Asks the agent to close NVIDIA's driver while the GPU Operator upgrades the driver or changes MIG
+// mode. The Operator announces these operations in the node's labels, which also stop its own
+// components. Use these types on the event loop only.
 #pragma once
 
 #include <memory>
@@ -11,31 +12,33 @@
 
 namespace gpuward::kube {
 
-/// A node on which the GPU Operator needs the driver's clients gone.
+/// The GPU Operator's request that all clients of the driver on this node stop.
 struct OperatorPause {
-  /// None if no label of the node says so.
+  /// Returns no value if no label of the Kubernetes `node` asks for a pause.
   static std::optional<OperatorPause> From(const Yaml& node);
 
-  std::string label;  ///< The one that says so, as "name=value".
+  std::string label;  ///< The label that asks for the pause, as "name=value".
 };
 
+/// Watches the node's labels, and tells the agent when a pause starts and ends.
 class GpuOperatorWatch {
  public:
   GpuOperatorWatch(net::EventLoop& loop, const std::string& kubeconfig,
                    const std::string& node_name, const std::string& runtime_dir);
 
-  /// Why the labels are not being followed. Empty if they are.
-  std::string Trouble() const;
+  /// Returns why the labels cannot be watched or the agent cannot be told, or an empty string.
+  std::string Problem() const;
 
  private:
   void TellAgent();
 
-  std::shared_ptr<Mirror<OperatorPause>> node_;
+  std::shared_ptr<WatchCache<OperatorPause>> node_;
   std::string agent_socket_;
-  std::string label_;  // Empty while there is no pause.
-  std::optional<std::chrono::nanoseconds> due_ = std::chrono::nanoseconds();  // Since boot.
-  Backoff backoff_;
-  std::string agent_trouble_;
+  std::string label_;  // It is empty while there is no pause.
+  // The time since boot at which to tell the agent again, if that is needed.
+  std::optional<std::chrono::nanoseconds> due_ = std::chrono::nanoseconds();
+  JitteredBackoff backoff_;
+  std::string agent_problem_;
   net::BackgroundQueue asking_;
   net::Timer tick_;
 };

@@ -1,4 +1,4 @@
-// gpuward-kube, which `gpuward kube` becomes.
+// The program gpuward-kube, which `gpuward kube` executes.
 
 #include <malloc.h>
 
@@ -13,22 +13,25 @@ int main(int argc, char** argv) {
     mallopt(M_ARENA_MAX, 2);
     FillStandardDescriptors();
     CLI::App app(
-        "Offers the agent's GPUs to kubelet, and tells the agent which pods hold them. It follows "
-        "changes of its config files.",
+        "Offers the agent's GPUs to kubelet, and tells the agent which pods hold them. It reloads "
+        "its config files when they change.",
         "gpuward kube");
     app.set_version_flag("--version", "gpuward " + std::string(Version()));
-    auto* show = app.add_flag("--status")
-                     ->description("Show what the running one offers, and why not the rest");
-    const auto* json = app.add_flag("--json")->description("The same as JSON")->needs(show);
-    kube::Arguments arguments;
+    auto* show =
+        app.add_flag("--status")
+            ->description(
+                "Show which GPUs the running plugin offers, and why it does not offer the others");
+    const auto* json = app.add_flag("--json")->description("Print the status as JSON")->needs(show);
+    kube::KubeArguments arguments;
     const auto add = [&](const std::string& flag, std::string& value, const std::string& variable,
                          const std::string& type, const std::string& help) {
       return app.add_option(flag, value, help)->type_name(type)->envname(variable)->take_last();
     };
     add("--kubeconfig", arguments.kubeconfig, "KUBECONFIG", "FILE",
-        "For labels, the condition and events [a pod's own account]");
+        "Credentials for writing the node's labels, condition and events [the pod's service "
+        "account]");
     add("--kubelet-dir", arguments.kubelet_dir, "GPUWARD_KUBELET_DIR", "DIR",
-        "Holds device-plugins and pod-resources [/var/lib/kubelet]");
+        "Kubelet's directory, which has device-plugins and pod-resources [/var/lib/kubelet]");
     add("--cdi-dir", arguments.cdi_dir, "GPUWARD_CDI_DIR", "DIR",
         "Where CDI specs are written [/var/run/cdi]");
     add("--nvidia-config", arguments.nvidia_config, "GPUWARD_NVIDIA_CONFIG", "FILE",
@@ -39,10 +42,10 @@ int main(int argc, char** argv) {
                                  "Offer NVIDIA's GPUs in shares, to Volcano's scheduler")
                         ->envname("GPUWARD_VOLCANO");
     add("--volcano-node-config", arguments.volcano_node_config, "GPUWARD_VOLCANO_NODE_CONFIG",
-        "FILE", "Its config.json [from the ConfigMap volcano-vgpu-node-config]")
+        "FILE", "Volcano's config.json [from the ConfigMap volcano-vgpu-node-config]")
         ->needs(volcano);
     add("--volcano-device-config", arguments.volcano_device_config, "GPUWARD_VOLCANO_DEVICE_CONFIG",
-        "FILE", "Its device-config.yaml [from the ConfigMap volcano-vgpu-device-config]")
+        "FILE", "Volcano's device-config.yaml [from the ConfigMap volcano-vgpu-device-config]")
         ->needs(volcano);
     app.add_flag("--dra", arguments.dra, "Offer GPUs through Dynamic Resource Allocation")
         ->envname("GPUWARD_DRA");
@@ -57,7 +60,7 @@ int main(int argc, char** argv) {
     }
     return *show ? kube::ShowStatus(arguments.flags, json->count() > 0) : kube::RunKube(arguments);
   });
-  // A thread may be in the middle of a request, and must not find its libraries torn down.
+  // A thread may be in the middle of a request, so the libraries' destructors must not run.
   std::fflush(nullptr);
   std::quick_exit(status);
 }

@@ -16,16 +16,17 @@
 namespace gpuward::kube {
 namespace {
 
-// Of two, the one that left last would take the other's devices with it.
-Result<Fd> LockOut(const std::string& runtime_dir) {
+// Only one instance may run. If there were two, the instance that exited would remove the other's
+// devices from kubelet.
+Result<Fd> LockRuntimeDirectory(const std::string& runtime_dir) {
   Fd file = TRY(Open(runtime_dir + config::kKubeLockFile, O_RDWR | O_CREAT | O_NOFOLLOW, 0600));
   if (flock(file.Get(), LOCK_EX | LOCK_NB) == 0) return file;
   return Fail("another `gpuward kube` is running in " + runtime_dir, "stop it first");
 }
 
-Result<bool> HasApi(const Arguments& arguments) {
-  if (TRY(ApiClient(arguments.kubeconfig).Prepare())) return true;
-  constexpr std::string_view kWhy = "this is no pod, and KUBECONFIG is not set";
+Result<bool> HasApiServer(const KubeArguments& arguments) {
+  if (TRY(ApiServerClient(arguments.kubeconfig).Prepare())) return true;
+  constexpr std::string_view kWhy = "gpuward is not running in a pod, and KUBECONFIG is not set";
   if (arguments.volcano || arguments.dra)
     return BadInput(fmt::format("--volcano and --dra need the API server, but {}", kWhy));
   LogWarning("the node gets no labels, condition or events: {}", kWhy);
@@ -41,22 +42,22 @@ Result<Fd> ListenForProbes(const std::string& written) {
 
 }  // namespace
 
-Result<ExitStatus> RunKube(const Arguments& arguments) {
+Result<ExitStatus> RunKube(const KubeArguments& arguments) {
   signal(SIGPIPE, SIG_IGN);
-  signal(SIGHUP, SIG_IGN);  // The files are followed without it.
-  std::unique_ptr<Settings> settings = TRY(Settings::Load(arguments));
-  const config::Config& config = settings->Current();
+  signal(SIGHUP, SIG_IGN);  // The config files are reloaded without a signal.
+  std::unique_ptr<LiveConfig> live_config = TRY(LiveConfig::Load(arguments));
+  const config::Config& config = live_config->Current();
   Fd probes = TRY(ListenForProbes(arguments.probes));
-  const bool has_api = TRY(HasApi(arguments));
+  const bool has_api = TRY(HasApiServer(arguments));
   const std::string runtime_dir = TRY(config::PrepareRuntimeDirectory(config));
-  const Fd lock = TRY(LockOut(runtime_dir));
+  const Fd lock = TRY(LockRuntimeDirectory(runtime_dir));
   const std::string socket = runtime_dir + config::kKubeSocketFile;
   Fd status = TRY(ListenUnix(socket));
   LogInfo("kube {} runs with PID {} on {}, between the agent in {} and kubelet in {}", Version(),
           getpid(), config.node_name, runtime_dir, config.policy.kube.kubelet_dir);
 
   net::EventLoop loop;
-  Daemon daemon(loop, arguments, std::move(settings), runtime_dir, has_api);
+  Daemon daemon(loop, arguments, std::move(live_config), runtime_dir, has_api);
   daemon.Serve(std::move(status));
   if (probes) daemon.Serve(std::move(probes));
   loop.OnSignal(SIGTERM, [&] { loop.Stop(); });
@@ -79,7 +80,7 @@ Result<ExitStatus> ShowStatus(const config::Flags& flags, bool json) {
     return ExitStatus::kDone;
   }
   return Fail("`gpuward kube` is not running in " + directories.front(),
-              "start it, or name its --runtime-dir");
+              "start it, or pass the --runtime-dir that it uses");
 }
 
 }  // namespace gpuward::kube

@@ -1,14 +1,15 @@
-// From a command line to a running plugin, or to its status.
+// The two things that the command line can ask for: to run the plugin, or to show its status.
 #pragma once
 
 #include "base/error.h"
-#include "kube/settings.h"
+#include "kube/planning/live_config.h"
 
 namespace gpuward::kube {
 
-/// Returns when it is told to end.
-Result<ExitStatus> RunKube(const Arguments& arguments);
+/// Runs the plugin until SIGTERM or SIGINT arrives.
+Result<ExitStatus> RunKube(const KubeArguments& arguments);
 
+/// Asks the running plugin for its status, and prints the answer.
 Result<ExitStatus> ShowStatus(const config::Flags& flags, bool json);
 
 }  // namespace gpuward::kube

@@ -10,34 +10,35 @@ namespace {
 
 int CountDevices(const Resource& resource, bool healthy_only) {
   int count = 0;
-  for (const Lot& lot : resource.lots)
-    count += healthy_only && !lot.trouble.empty() ? 0 : lot.replicas;
+  for (const OfferedDevice& offered : resource.devices)
+    count += healthy_only && !offered.why_unhealthy.empty() ? 0 : offered.replicas;
   return count;
 }
 
-std::vector<std::string> WarningsOf(const Status& status) {
+std::vector<std::string> WarningsOf(const PluginStatus& status) {
   std::vector<std::string> warnings = status.plan.warnings;
-  if (status.plan.waiting_for.empty() && !status.plan.agent_trouble.empty())
-    warnings.push_back("this is what the agent last said: " + status.plan.agent_trouble);
-  warnings.insert(warnings.end(), status.troubles.begin(), status.troubles.end());
+  if (status.plan.waiting_for.empty() && !status.plan.agent_problem.empty())
+    warnings.push_back("this status is based on the agent's last snapshot: " +
+                       status.plan.agent_problem);
+  warnings.insert(warnings.end(), status.problems.begin(), status.problems.end());
   return warnings;
 }
 
-std::string LineOf(const Standing& standing) {
-  std::string line = fmt::format("  {}: {}", standing.name,
-                                 standing.resource.empty() ? standing.why_not : standing.id);
-  if (standing.replicas > 1) line += fmt::format(", {} replicas", standing.replicas);
-  if (!standing.trouble.empty()) line += ", " + standing.trouble;
-  if (!standing.holders.empty()) line += "; held by " + Join(standing.holders, ", ");
+std::string LineOf(const DeviceStatus& device) {
+  std::string line = fmt::format("  {}: {}", device.name,
+                                 device.resource.empty() ? device.why_not_offered : device.id);
+  if (device.replicas > 1) line += fmt::format(", {} replicas", device.replicas);
+  if (!device.why_unhealthy.empty()) line += ", " + device.why_unhealthy;
+  if (!device.holders.empty()) line += "; held by " + Join(device.holders, ", ");
   return line;
 }
 
-std::string TextOf(const Status& status) {
-  const Plan& plan = status.plan;
+std::string TextOf(const PluginStatus& status) {
+  const NodePlan& plan = status.plan;
   std::vector<std::string> lines;
   const auto add_devices = [&](std::string_view resource) {
-    for (const Standing& standing : plan.standings) {
-      if (standing.resource == resource) lines.push_back(LineOf(standing));
+    for (const DeviceStatus& device : plan.devices) {
+      if (device.resource == resource) lines.push_back(LineOf(device));
     }
   };
   if (!plan.waiting_for.empty()) lines.push_back("Nothing is offered yet: " + plan.waiting_for);
@@ -48,14 +49,14 @@ std::string TextOf(const Status& status) {
       lines.back() += ", NOT REGISTERED: " + why->second;
     add_devices(name);
   }
-  if (std::ranges::count(plan.standings, kDraResource, &Standing::resource) > 0) {
+  if (std::ranges::count(plan.devices, kDraResource, &DeviceStatus::resource) > 0) {
     const auto why = status.unregistered.find(kDraResource);
     lines.push_back(
         fmt::format("Through DRA, as {}:{}", kDraDriver,
                     why == status.unregistered.end() ? "" : " NOT REGISTERED: " + why->second));
     add_devices(kDraResource);
   }
-  if (std::ranges::count(plan.standings, "", &Standing::resource) > 0)
+  if (std::ranges::count(plan.devices, "", &DeviceStatus::resource) > 0)
     lines.emplace_back("Not offered:");
   add_devices("");
   if (lines.empty())
@@ -67,8 +68,8 @@ std::string TextOf(const Status& status) {
   return text;
 }
 
-std::string JsonOf(const Status& status) {
-  const Plan& plan = status.plan;
+std::string JsonOf(const PluginStatus& status) {
+  const NodePlan& plan = status.plan;
   JsonWriter json;
   const auto text = [&](const std::string& item) { json.Value(item); };
   json.Object([&] {
@@ -80,18 +81,18 @@ std::string JsonOf(const Status& status) {
       json.Field("healthy", CountDevices(entry.second, true));
       json.Field("registered", !status.unregistered.contains(entry.first));
     });
-    json.Key("devices").Objects(plan.standings, [&](const Standing& standing) {
-      json.Field("name", standing.name);
-      json.Field("uuid", standing.uuid);
-      json.Key("resource").TextOrNull(standing.resource);
-      json.Key("id").TextOrNull(standing.id);
-      json.Field("replicas", standing.replicas);
-      json.Key("unhealthy").TextOrNull(standing.trouble);
-      json.Key("not_offered").TextOrNull(standing.why_not);
-      json.Key("holders").Array(standing.holders, text);
+    json.Key("devices").Objects(plan.devices, [&](const DeviceStatus& device) {
+      json.Field("name", device.name);
+      json.Field("uuid", device.uuid);
+      json.Key("resource").TextOrNull(device.resource);
+      json.Key("id").TextOrNull(device.id);
+      json.Field("replicas", device.replicas);
+      json.Key("unhealthy").TextOrNull(device.why_unhealthy);
+      json.Key("not_offered").TextOrNull(device.why_not_offered);
+      json.Key("holders").Array(device.holders, text);
     });
     json.Key("labels").Object([&] {
-      for (const auto& [name, value] : plan.report.labels.value_or(Labels()))
+      for (const auto& [name, value] : plan.report.labels.value_or(NodeLabels()))
         json.Field(name, value);
     });
     json.Key("warnings").Array(WarningsOf(status), text);
@@ -101,7 +102,7 @@ std::string JsonOf(const Status& status) {
 
 }  // namespace
 
-net::Response AnswerStatus(const net::Request& request, const Status& status) {
+net::Response AnswerStatus(const net::Request& request, const PluginStatus& status) {
   if (request.path == "/healthz") return api::TextResponse("ok\n");
   if (request.path == "/readyz") {
     if (!status.plan.waiting_for.empty())

@@ -1,24 +1,26 @@
-// What `gpuward kube --status` shows, and what a pod's probes ask.
+// Answers `gpuward kube --status`, and the liveness and readiness probes of the plugin's pod.
 #pragma once
 
 #include <map>
 #include <string>
 #include <vector>
 
-#include "kube/plan.h"
+#include "kube/offer/node_plan.h"
 #include "net/http/message.h"
 
 namespace gpuward::kube {
 
-struct Status {
+/// The latest plan, and how far kubelet and the API server have accepted it.
+struct PluginStatus {
   std::string node_name;
-  const Plan& plan;
-  std::map<std::string, std::string, std::less<>> unregistered = {};  ///< By resource, the reason.
-  std::vector<std::string> troubles = {};                             ///< With the API server.
+  const NodePlan& plan;
+  /// For each resource that is not registered with kubelet, the reason.
+  std::map<std::string, std::string, std::less<>> unregistered = {};
+  std::vector<std::string> problems = {};  ///< The current problems with the API server.
 };
 
 inline constexpr std::string_view kStatusRoute = "/status";
 
-net::Response AnswerStatus(const net::Request& request, const Status& status);
+net::Response AnswerStatus(const net::Request& request, const PluginStatus& status);
 
 }  // namespace gpuward::kube

@@ -218,7 +218,7 @@ def test_stored_terms_of_version_1_are_obeyed_and_damaged_ones_withhold_all(node
     node.config.write_text("kube: {resources: [{gpus: 0, replicas: 4}]}")
     kubelet.pods["train"] = (GPU, [f"{uuid}::0"])
     kubelet.process = node.spawn([node.program, "kube"])
-    until(lambda: "cannot tell on what terms" in node.run("kube", "--status", status=None).stdout)
+    until(lambda: "GPUs were last offered" in node.run("kube", "--status", status=None).stdout)
     assert kubelet.offered() == {}
     shutil.copy(ROOT / "tests/samples/kube-terms-v1.json", terms)
     await_warning(kubelet, "from when replicas was 2")
@@ -290,7 +290,7 @@ def test_the_holder_of_a_destroyed_instance_keeps_new_ones_and_the_whole_gpu_wai
     node.sim("remove-mig", "0")
     node.sim("add-mig", "2g.20gb")
     await_warning(kubelet, "is withheld from nvidia.com/mig-2g.20gb: pod ml/idle")
-    await_warning(kubelet, f"holds {gone}, which is no more")
+    await_warning(kubelet, f"holds {gone}, which no longer exists")
     kubelet.await_gpus({SMALL: [beside]})
     assert [claim["partition_uuid"] for claim in node.gpus()[0]["claims"]] == [gone]
     kubelet.pods = {}
@@ -305,7 +305,7 @@ def test_a_partitioned_gpu_that_is_down_at_the_start_is_not_taken_for_a_whole_on
     node.stop()
     node.sim("driver", "not-loaded")
     node.restart()
-    assert kubelet.run().why_not() == ["its partitions are not known while it is down"]
+    assert kubelet.run().why_not() == ["the GPU is down, so its partitions are not known"]
     assert (kubelet.specs(), kubelet.status()["labels"]) == ({}, {})
     node.sim("driver", "ok")
     kubelet.await_gpus(devices)
@@ -325,7 +325,7 @@ def test_nvidias_count_of_devices_means_the_same_ones_when_one_is_lost(node, kub
 def test_nothing_new_is_offered_while_kubelet_will_not_say_who_holds_what(node, kubelet):
     kubelet.pods = None
     uuids = start(node, kubelet)
-    assert kubelet.why_not() == ["kubelet has yet to say who holds it"] * 2
+    assert kubelet.why_not() == ["kubelet has not yet reported which pods hold the device"] * 2
     kubelet.pods = {}
     kubelet.await_gpus({GPU: uuids})
 

@@ -141,8 +141,8 @@ def test_calls_can_be_repeated_and_one_bad_claim_costs_only_itself(scene, kubele
     assert set(good) == {f"gpuward.io/dra={n}" for n in (names[3], names[5], "nvidia-driver")}
     assert set(good) <= kubelet.cdi_devices()
     assert 'on the node "gpu02"' in foreign
-    assert "no device of gpuward's" in none
-    assert "another claim has its name" in remade
+    assert "none of gpuward's devices" in none
+    assert "another claim with the same name" in remade
     assert "not found" in missing
     assert unpack(scene.ask("NodePrepareResources", ["good"])[0][1][0])[1] == [b"gpu"]
 

@@ -131,7 +131,8 @@ def test_single_needs_one_kind_of_device_among_those_that_are_not_excluded(node,
     gpus = start(node, kubelet, MIG, "kube: {mig_strategy: single}")
     large, small = uuids(gpus[0]["partitions"])
     assert kubelet.gpus() == {GPU: [small]}
-    assert "it is 3g.40gb where nvidia.com/gpu is 1g.10gb" in kubelet.status()["warnings"][0]
+    warning = kubelet.status()["warnings"][0]
+    assert "is 3g.40gb, but the other devices of nvidia.com/gpu are 1g.10gb" in warning
     node.config.write_text(f"kube: {{mig_strategy: single, exclude: [1, {small}]}}")
     kubelet.await_gpus({GPU: [large]})
     assert kubelet.status()["labels"]["nvidia.com/gpu.product"].endswith("-MIG-3g.40gb")
@@ -226,7 +227,7 @@ def test_an_intel_gpu_with_virtual_functions_is_not_offered(node, kubelet):
     scenario = "gpus: [{kernel_driver: i915, values: {virtual_functions: 2}}]"
     start(node, kubelet, scenario, "kube: {monitoring: true}")
     assert kubelet.gpus() == {}
-    assert kubelet.why_not() == ["its virtual functions are offered in its place"]
+    assert kubelet.why_not() == ["the GPU's virtual functions are offered in its place"]
 
 
 def test_a_partitioned_gpu_is_not_offered_whole_when_its_partitions_are_not_read(node, kubelet):
@@ -385,7 +386,7 @@ def test_lists_of_megabytes_pass_and_those_that_kubelet_would_drop_are_not_made(
     start(node, kubelet, "gpus: [{count: 64}]", config)
     devices = kubelet.gpus()[GPU]
     assert 4_000_000 < len(devices) * 66 < 4_400_000
-    assert "give fewer replicas" in kubelet.why_not()[-1]
+    assert "set fewer replicas" in kubelet.why_not()[-1]
     assert len({d.split("::")[0] for d in kubelet.prefer(GPU, 8, devices)}) == 8
 
 

@@ -380,7 +380,7 @@ def test_the_nodes_lock_is_released_for_a_pod_that_is_never_served(scene, node, 
 
 def test_a_list_too_long_for_kubelet_names_the_smallest_factor_that_fits(scene, api):
     uuids = scene.start(scenario="gpus: [{count: 8, values: {memory_total_bytes: 140GiB}}]")
-    scene.await_warning("the smallest factor that does is 5")
+    scene.await_warning("the smallest factor that fits is 5")
     scene.set("device", "nvidia: {gpuMemoryFactor: 4}")
     scene.await_warning("with a gpuMemoryFactor of 4")
     assert scene.counts() == [0, 0, 0]
@@ -504,7 +504,7 @@ def test_a_container_that_was_given_anothers_share_never_starts(scene, kubelet):
     kubelet.end()
     (scene.node.runtime / "vgpu-matches.json").unlink()
     kubelet.run("--volcano")
-    assert "nothing shows" in scene.may_not_start("intruder")
+    assert "cannot confirm" in scene.may_not_start("intruder")
 
 
 def test_containers_are_checked_as_before_while_their_resource_is_withdrawn(scene, kubelet):
@@ -532,7 +532,7 @@ def test_a_matched_container_does_not_start_with_devices_that_were_not_recorded(
     kubelet.end()
     kubelet.pods["a"]["main"] = (NUMBER, [f"{uuids[0]}-9"])
     kubelet.run("--volcano")
-    assert "nothing shows" in scene.may_not_start("a")
+    assert "cannot confirm" in scene.may_not_start("a")
 
 
 def test_matches_of_format_1_and_of_volcanos_own_plugin_let_containers_restart(scene, kubelet, api):

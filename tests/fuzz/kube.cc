@@ -1,4 +1,4 @@
-// The targets of src/kube.
+// The fuzz targets of src/kube and of the gRPC layer.
 
 #include <sys/socket.h>
 
@@ -12,13 +12,13 @@
 #include "kube/apiserver/json.h"
 #include "kube/apiserver/watch.h"
 #include "kube/cdi/hook/ld_cache.h"
-#include "kube/dra/book.h"
 #include "kube/dra/claim.h"
 #include "kube/dra/description.h"
-#include "kube/offer/tenure.h"
+#include "kube/dra/prepared_claims.h"
+#include "kube/offer/reoffer_guard.h"
 #include "kube/plugin/messages.h"
 #include "kube/volcano/annotations.h"
-#include "kube/volcano/ledger.h"
+#include "kube/volcano/match_store.h"
 #include "kube/volcano/pod.h"
 #include "net/grpc/protobuf.h"
 #include "net/grpc/session.h"
@@ -45,13 +45,13 @@ users: [{name: c, user: {token: t, client-certificate-data: Yg==, client-key: ke
 )";
 
 bool KubeletRequests(std::string_view input) {
-  const auto wishes = messages::ReadPreferredAllocationRequest(input);
-  if (Accepted(wishes)) {
-    for (const Wish& wish : *wishes) REQUIRE(wish.count <= INT32_MAX);
+  const auto preferences = messages::ReadPreferredAllocationRequest(input);
+  if (Accepted(preferences)) {
+    for (const PreferenceRequest& preference : *preferences) REQUIRE(preference.count <= INT32_MAX);
   }
   const auto devices = messages::ReadAllocateRequest(input);
   if (!Accepted(devices)) return false;
-  // That answer has the same shape as this request.
+  // A preferred allocation response has the same shape as an allocate request.
   REQUIRE(messages::ReadAllocateRequest(messages::PreferredAllocationResponse(*devices)) ==
           *devices);
   const auto flat = messages::ReadPreStartContainerRequest(input);
@@ -69,14 +69,16 @@ bool PodResources(std::string_view input) {
   return !resources->held.empty();
 }
 
-std::string Field(protozero::pbf_tag_type number, const std::string& value) {
+std::string StringField(protozero::pbf_tag_type number, const std::string& value) {
   return grpc::Message([&](grpc::pbf_writer& message) { message.add_string(number, value); });
 }
 
 std::string PodResourcesSeed() {
-  const std::string claim = Field(2, "c") + Field(4, Field(2, "gpuward.io") + Field(4, "gpu-a"));
+  const std::string claim =
+      StringField(2, "c") + StringField(4, StringField(2, "gpuward.io") + StringField(4, "gpu-a"));
   const std::string container = grpc::Pair("main", grpc::Pair("a.example/b", "GPU-a::0"));
-  return Field(1, grpc::Pair("train-0", "ml") + Field(3, container + Field(5, claim)));
+  return StringField(
+      1, grpc::Pair("train-0", "ml") + StringField(3, container + StringField(5, claim)));
 }
 
 /// A session, and the other end of its socket.
@@ -89,7 +91,7 @@ struct Connection {
     session.emplace(role, own.Get());
   }
 
-  /// Gives it the bytes, and returns what it has said since.
+  /// Sends the bytes to the session, and returns what the session has written since the last call.
   std::string Exchange(std::string_view bytes) {
     REQUIRE(WriteAll(other.Get(), bytes.substr(0, 1 << 15)));
     session->Transfer();
@@ -103,7 +105,7 @@ struct Connection {
   std::optional<Session> session;
 };
 
-/// Returns the first message, and refuses the others. Gives how many there were.
+/// Echoes the first request, and refuses the others. Returns the number of requests.
 std::size_t Serve(Session& server, std::string_view input) {
   const std::vector<grpc::Request> requests = server.TakeRequests();
   for (const grpc::Request& request : requests) {
@@ -115,7 +117,8 @@ std::size_t Serve(Session& server, std::string_view input) {
   return requests.size();
 }
 
-/// What the client and the server say in two calls with this message, which has to come back.
+/// Makes two calls, and checks that the first echoes `message`. Returns the bytes that the client
+/// and the server sent.
 std::pair<std::string, std::string> Converse(std::string_view message) {
   Connection client(Session::Role::kClient);
   Connection server(Session::Role::kServer);
@@ -148,7 +151,7 @@ bool GrpcClient(std::string_view input) {
   client.Exchange("");
   client.Exchange(input);
   const auto answers = client.session->TakeAnswers();
-  // Whoever asked takes the answers by their position.
+  // Callers match the answers to their requests by position.
   REQUIRE(!answers || answers->size() == 2);
   return answers && Accepted(answers->front());
 }
@@ -158,7 +161,8 @@ std::string Http2Frame(char type, char flags, char stream, std::string_view payl
       payload);
 }
 
-/// It answers both calls, which are streams 1 and 3, and a third that it has made up.
+/// Returns the bytes of a server that answers both calls (streams 1 and 3), and also a stream that
+/// it has pushed.
 std::string PushingServer() {
   const auto end = [](char stream) {
     return Http2Frame(1, 5, stream, "\0\13grpc-status\1"s + "0");
@@ -168,18 +172,18 @@ std::string PushingServer() {
 }
 
 bool VolcanoShares(std::string_view input) {
-  const std::array gpus{volcano::Registration{std::string(input), 1, 1, std::string(input)}};
+  const std::array gpus{volcano::RegisteredGpu{std::string(input), 1, 1, std::string(input)}};
   const std::string registered = volcano::EncodeRegister(gpus);
   REQUIRE(Split(registered, ',').size() == 6 && Split(registered, ':').size() == 2);
 
   REQUIRE(volcano::DecodeRegister(registered).size() == 1);
-  for (const volcano::Registration& gpu : volcano::DecodeRegister(input))
+  for (const volcano::RegisteredGpu& gpu : volcano::DecodeRegister(input))
     REQUIRE(gpu.memory_units >= 0 && input.contains(gpu.uuid));
   const auto shares = volcano::DecodeShares(input);
   if (!shares) return false;
   REQUIRE(volcano::DecodeShares(volcano::EncodeShares(*shares)) == shares);
   for (const auto& container : *shares) {
-    for (const volcano::Share& share : container)
+    for (const volcano::VgpuShare& share : container)
       REQUIRE(share.memory_units >= 0 && share.cores >= 0 && !share.uuid.empty());
   }
   return true;
@@ -187,33 +191,33 @@ bool VolcanoShares(std::string_view input) {
 
 bool VolcanoPod(std::string_view input) {
   const Result<Yaml> object = ParseJson(input);
-  const auto pod = Accepted(object) ? volcano::Pod::From(*object) : std::nullopt;
+  const auto pod = Accepted(object) ? volcano::VgpuPod::From(*object) : std::nullopt;
   if (!pod) return false;
   const config::VolcanoPolicy policy;
   bool served = false;
-  for (const auto& [container, shares] : pod->Demands(policy)) {
+  for (const auto& [container, shares] : pod->VgpuRequests(policy)) {
     if (!Accepted(shares)) continue;
     REQUIRE(std::ranges::count(*pod->shares, *shares) > 0 && !shares->empty());
-    REQUIRE(container->kind == volcano::Container::Kind::kInit ||
+    REQUIRE(container->kind == volcano::PodContainer::Kind::kInit ||
             std::ssize(*shares) == container->limits.at(policy.count_name));
     served = true;
   }
   return served;
 }
 
-// An event on each line.
+// The input has one event on each line.
 bool WatchEvents(std::string_view input) {
-  Mirror<volcano::Pod> mirror;
+  WatchCache<volcano::VgpuPod> cache;
   std::string version = "1";
   for (const std::string_view line : Split(input, '\n')) {
     const bool broken = version.empty();
-    const auto before = mirror.Look();
-    TakeEvent(line, version, mirror);
-    REQUIRE(!broken || (version.empty() && mirror.Look().version == before.version));
+    const auto before = cache.Snapshot();
+    ApplyWatchEvent(line, version, cache);
+    REQUIRE(!broken || (version.empty() && cache.Snapshot().version == before.version));
     REQUIRE(version.empty() || ParseJson(line));
-    REQUIRE(mirror.Look().entries.size() <= before.entries.size() + 1);
+    REQUIRE(cache.Snapshot().entries.size() <= before.entries.size() + 1);
   }
-  return !version.empty() && !mirror.Look().entries.empty();
+  return !version.empty() && !cache.Snapshot().entries.empty();
 }
 
 std::string Event(std::string_view type) {
@@ -226,24 +230,24 @@ std::string Event(std::string_view type) {
 bool DraRequest(std::string_view input) {
   const auto claims = dra::ReadClaimsRequest(input);
   if (!Accepted(claims)) return false;
-  for (const auto& [place, uid, name] : *claims)
-    REQUIRE(input.contains(place) && input.contains(uid) && input.contains(name));
+  for (const auto& [claim_namespace, uid, name] : *claims)
+    REQUIRE(input.contains(claim_namespace) && input.contains(uid) && input.contains(name));
   // Two messages that are joined are one, with the claims of both.
-  const auto more = dra::ReadClaimsRequest(Field(1, grpc::Pair("ml", "u")).append(input));
+  const auto more = dra::ReadClaimsRequest(StringField(1, grpc::Pair("ml", "u")).append(input));
   REQUIRE(more && more->size() == claims->size() + 1 && more->front().uid == "u");
   return !claims->empty();
 }
 
-// What is prepared is also stored, and has to be there after a restart.
+// A prepared claim is also stored, and has to be there after a restart.
 bool DraClaim(std::string_view input) {
   const Result<Yaml> object = ParseJson(input);
   if (!Accepted(object)) return false;
   const auto prepared = dra::ReadAllocation({"ml", "u", "a"}, *object, "gpu01");
   if (!Accepted(prepared)) return false;
   const std::string path = Put("prepared.json", R"({"version":1,"boot_id":"other","claims":{}})");
-  REQUIRE(dra::Book(path, "boot").Put("u", *prepared));
-  const dra::Book::Claims again = dra::Book(path, "boot").All();
-  const auto gist = [](const dra::Allocated& a) {
+  REQUIRE(dra::PreparedClaims(path, "boot").Put("u", *prepared));
+  const dra::PreparedClaims::Claims again = dra::PreparedClaims(path, "boot").All();
+  const auto gist = [](const dra::AllocatedDevice& a) {
     return std::tuple(a.request, a.device, a.share_id, a.memory_bytes, a.admin);
   };
   REQUIRE(again.contains("u") &&
@@ -263,9 +267,10 @@ std::string ClaimOn(std::string_view pool) {
 bool KubeValues(std::string_view input) {
   const std::string version = dra::SemanticVersion(input);
   REQUIRE(dra::SemanticVersion(version) == version);
-  for (const Lot::Style style : {Lot::Style::kUsual, Lot::Style::kSlotted}) {
-    const Lot lot{"card0", style, 2};
-    REQUIRE(lot.Has(input) == (input == lot.IdOf(0) || input == lot.IdOf(1)));
+  for (const OfferedDevice::IdStyle id_style :
+       {OfferedDevice::IdStyle::kPlain, OfferedDevice::IdStyle::kNumbered}) {
+    const OfferedDevice offered{"card0", id_style, 2};
+    REQUIRE(offered.Has(input) == (input == offered.IdOf(0) || input == offered.IdOf(1)));
   }
   const auto quantity = dra::ReadQuantity(input);
   REQUIRE(!quantity || (*quantity >= 0 && std::isfinite(*quantity)));
@@ -285,8 +290,8 @@ bool Kubeconfig(std::string_view input) {
   Put("kube/key", "key");
   const auto found = FindAccess(Put("kube/config", input));
   if (!Accepted(found)) return false;
-  const Access& access = **found;
-  // These two go into a request's head.
+  const ApiServerAccess& access = **found;
+  // These two values go into a request's header.
   REQUIRE(access.token.find_first_of("\r\n") == std::string::npos);
   REQUIRE(access.prefix.find_first_of(" \r\n") == std::string::npos);
   REQUIRE(!access.server.host.empty() && access.server.port > 0);
@@ -300,26 +305,27 @@ std::string WithServer(std::string_view url) {
 }
 
 bool TermsFile(std::string_view input) {
-  const Result<Tenure> tenure = Tenure::Read(Put("terms.json", input));
-  if (!Accepted(tenure)) return false;
-  const std::string json = tenure->Json();
+  const Result<ReofferGuard> guard = ReofferGuard::Read(Put("terms.json", input));
+  if (!Accepted(guard)) return false;
+  const std::string json = guard->Json();
   REQUIRE(IsJson(json));
   // Escapes and explicit keys can spell what no UUID and no resource's name is.
   if (input.find_first_of("\\?") != std::string_view::npos) return true;
-  const Result<Tenure> again = Tenure::Read(Put("terms.json", json));
+  const Result<ReofferGuard> again = ReofferGuard::Read(Put("terms.json", json));
   REQUIRE(again && again->Json() == json);
   return true;
 }
 
 bool ClaimsFile(std::string_view input) {
   const std::string path = Put("claims.json", input);
-  dra::Book book(path, "boot");
-  if (book.All().empty()) return false;
-  REQUIRE(book.Put("new", dra::Prepared{"a/b"}));
-  const auto gist = [](const dra::Book::Claims::value_type& entry) {
+  dra::PreparedClaims claims(path, "boot");
+  if (claims.All().empty()) return false;
+  REQUIRE(claims.Put("new", dra::PreparedClaim{"a/b"}));
+  const auto gist = [](const dra::PreparedClaims::Claims::value_type& entry) {
     return std::tuple(entry.first, entry.second.name, entry.second.devices.size());
   };
-  REQUIRE(std::ranges::equal(dra::Book(path, "boot").All(), book.All(), {}, gist, gist));
+  REQUIRE(
+      std::ranges::equal(dra::PreparedClaims(path, "boot").All(), claims.All(), {}, gist, gist));
   return true;
 }
 
@@ -335,11 +341,11 @@ bool LdCache(std::string_view input) {
 
 bool MatchesFile(std::string_view input) {
   const std::string path = Put("matches.json", input);
-  volcano::Ledger ledger(path);
-  if (!ledger.WasServed("u", "c")) return false;
-  REQUIRE(ledger.Add({{OwnerKind::kPod, "new"}}));
-  const volcano::Ledger again(path);
-  REQUIRE(again.WasServed("u", "c") && again.With({"a"}).size() == ledger.With({"a"}).size());
+  volcano::VgpuMatchStore store(path);
+  if (!store.WasServed("u", "c")) return false;
+  REQUIRE(store.Add({{OwnerKind::kPod, "new"}}));
+  const volcano::VgpuMatchStore again(path);
+  REQUIRE(again.WasServed("u", "c") && again.With({"a"}).size() == store.With({"a"}).size());
   return true;
 }
 
@@ -350,7 +356,7 @@ Targets KubeTargets() {
   return {
       {"kubelet_requests",
        KubeletRequests,
-       {Field(1, grpc::Pair("GPU-a::0", "GPU-b") + "\x18\x02") + Field(1, "")},
+       {StringField(1, grpc::Pair("GPU-a::0", "GPU-b") + "\x18\x02") + StringField(1, "")},
        {"\x0a\x05x", "\x0f"}},
       {"pod_resources", PodResources, {PodResourcesSeed()}, {"\x0a\x01\x1a"}},
       {"grpc_server", GrpcServer, {asked}, {"GET / HTTP/1.1\r\n\r\n"}},
@@ -367,7 +373,7 @@ Targets KubeTargets() {
         Event("BOOKMARK"), Event("OTHER"), "{"}},
       {"dra_request",
        DraRequest,
-       {Field(1, grpc::Pair("ml", "u") + Field(3, "a"))},
+       {StringField(1, grpc::Pair("ml", "u") + StringField(3, "a"))},
        {"", "\x0a\x01\x1a"}},
       {"dra_claim", DraClaim, {ClaimOn("gpu01")}, {ClaimOn("gpu02"), "{}"}},
       {"kube_values", KubeValues, {"3Gi", "500M", "1.5e3"}, {"card0::1", "1mi", "-1Gi", "1e308Ei"}},

@@ -1,46 +1,49 @@
-# Where you have put the image that scripts/image or the Containerfile builds.
+# Set this to where you have pushed the image that scripts/image or the Containerfile builds.
 image:
   repository: localhost/gpuward
-  tag: "" # The chart's appVersion.
+  tag: "" # An empty tag means the chart's appVersion.
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# gpuward's config file. A change replaces no pod.
+# This is gpuward's config file. The pods reload it, so a change does not restart them.
 config:
   version: 1
   metrics: {dialects: [dcgm, xpum]}
   kube: {}
 
-# The text of a config file of NVIDIA's device plugin: --set-file nvidiaConfig=FILE
+# To reuse a config file of NVIDIA's device plugin, pass --set-file nvidiaConfig=FILE.
 nvidiaConfig: ""
 
-# Shares of NVIDIA's GPUs for Volcano's scheduler, and GPUs for claims: docs/kubernetes-sharing.md
+# `volcano` offers shares of NVIDIA's GPUs to Volcano's scheduler. `dra` offers GPUs through Dynamic
+# Resource Allocation. See docs/kubernetes-sharing.md.
 volcano: false
 dra: false
 
-# A built-in scenario, such as mixed, in place of each node's real GPUs.
+# Name a built-in scenario, such as mixed, to simulate GPUs in place of each node's real GPUs.
 simulate: ""
 
-# They keep gpuward to its own node, and monitoring resources to chosen namespaces. They need
-# Kubernetes 1.30.
+# The admission policies limit each gpuward pod to its own node, and limit monitoring resources to
+# chosen namespaces. They need Kubernetes 1.30 or later.
 admissionPolicies: true
-# Those may use monitoring resources, as may any with the label gpuward.io/monitoring=allowed.
+# These namespaces may use monitoring resources. So may any namespace that has the label
+# gpuward.io/monitoring=allowed.
 monitoringNamespaces: []
 
 serviceMonitor:
   enabled: false
-  release: kube-prometheus-stack # That chart takes only those with its release's name.
+  # kube-prometheus-stack selects only objects that are labelled with its release's name.
+  release: kube-prometheus-stack
   interval: 15s
   prometheus: {serviceAccount: prometheus-k8s, namespace: monitoring}
 
-# The files in monitoring/: docs/alerts.md
+# These install the alerts and the dashboard from monitoring/. See docs/alerts.md.
 prometheusRule:
-  enabled: false # It is labelled with serviceMonitor.release too.
-  disabled: [] # Names of alerts to leave out.
+  enabled: false # The rule is also labelled with serviceMonitor.release.
+  disabled: [] # List the names of the alerts to leave out.
 grafanaDashboard:
   enabled: false
-  namespace: "" # The release's.
-  labels: {grafana_dashboard: "1"} # What Grafana's sidecar looks for.
+  namespace: "" # An empty value means the release's namespace.
+  labels: {grafana_dashboard: "1"} # Grafana's sidecar looks for this label.
   annotations: {}
 
 priorityClassName: system-node-critical
@@ -52,7 +55,7 @@ resources:
   agent: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
   kube: {requests: {cpu: 10m, memory: 16Mi}, limits: {memory: 96Mi}}
 
-# Where kubelet and the container runtime have them, if not in the usual places.
+# Change these paths if kubelet or the container runtime does not use the default directories.
 hostPaths:
   devicePlugins: /var/lib/kubelet/device-plugins
   podResources: /var/lib/kubelet/pod-resources

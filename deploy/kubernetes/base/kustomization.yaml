@@ -5,5 +5,5 @@ configMapGenerator:
   - name: gpuward
     namespace: gpuward
     files: [config.yaml]
-    # The pods follow the file, so a change need not replace them.
+    # The pods reload the file, so a change need not restart them.
     options: {disableNameSuffixHash: true}

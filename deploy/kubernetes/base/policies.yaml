@@ -31,7 +31,7 @@ spec:
       matchExpressions:
         - {key: gpuward.io/monitoring, operator: NotIn, values: [allowed]}
 ---
-# RBAC cannot say "its own node", or "only these labels".
+# This policy limits each gpuward pod to its own node and to the GPU labels, which RBAC cannot do.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: gpuward-own-node}

@@ -2,13 +2,14 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: gpuward, namespace: gpuward}
 ---
-# Labels and the condition. An admission policy narrows this to the pod's own node.
+# This role lets gpuward write the node's labels and condition. An admission policy narrows it to
+# the pod's own node.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: gpuward}
 rules:
   - {apiGroups: [""], resources: [nodes, nodes/status], verbs: [patch]}
-  # To see the labels by which the GPU Operator pauses the driver's clients.
+  # gpuward watches the labels by which the GPU Operator pauses the driver's clients.
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

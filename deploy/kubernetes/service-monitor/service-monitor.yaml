@@ -3,14 +3,15 @@ kind: ServiceMonitor
 metadata:
   name: gpuward
   namespace: gpuward
-  labels: {release: kube-prometheus-stack} # That chart takes only those with its release's name.
+  # kube-prometheus-stack selects only objects that are labelled with its release's name.
+  labels: {release: kube-prometheus-stack}
 spec:
   selector:
     matchLabels: {app.kubernetes.io/name: gpuward, app.kubernetes.io/instance: gpuward}
   endpoints:
     - port: metrics
       interval: 15s
-      # namespace, pod and container are those of a GPU's user, and a free GPU has none.
+      # The labels namespace, pod and container name a GPU's user, and a free GPU has none of them.
       honorLabels: true
       relabelings:
         - {action: labeldrop, regex: namespace|pod|container}

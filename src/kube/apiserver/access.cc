@@ -12,14 +12,14 @@ namespace {
 
 constexpr std::string_view kServiceAccount = "/var/run/secrets/kubernetes.io/serviceaccount";
 constexpr const char* kSystemAuthorities = "/etc/ssl/certs/ca-certificates.crt";
-constexpr std::size_t kLargestPem = std::size_t{4} << 20;
+constexpr std::size_t kMaxPemBytes = std::size_t{4} << 20;
 
 std::string TextAt(const Yaml& map, std::string_view key) {
   const Yaml* value = map.Find(key);
   return value ? value->text : "";
 }
 
-/// The first file that has it counts.
+/// Finds the context, cluster or user with this name, in the first file that has it.
 Result<const Yaml*> Named(const std::vector<Yaml>& files, const std::string& kind,
                           const Yaml& name) {
   static const Yaml none;
@@ -35,10 +35,11 @@ Result<const Yaml*> Named(const std::vector<Yaml>& files, const std::string& kin
 Result<std::string> FileNamedBy(const Yaml& value) {
   return ReadFile(
       value.text.starts_with('/') ? value.text : DirectoryOf(*value.file) + "/" + value.text,
-      kLargestPem);
+      kMaxPemBytes);
 }
 
-/// From KEY-data, or else the file that KEY names. Empty if there is neither.
+/// Returns the text of KEY-data, or else of the file that KEY names. Returns an empty string if the
+/// map has neither key.
 Result<std::string> PemAt(const Yaml& map, const std::string& key) {
   if (const std::string data = TextAt(map, key + "-data"); !data.empty()) {
     auto bytes = FromBase64(data);
@@ -58,7 +59,7 @@ Result<> RefuseAnyOf(const Yaml& map, std::initializer_list<std::string_view> ke
   return {};
 }
 
-Result<Access> ReadCluster(const Yaml& cluster) {
+Result<ApiServerAccess> ReadCluster(const Yaml& cluster) {
   TRY(RefuseAnyOf(
       cluster, {"insecure-skip-tls-verify", "proxy-url", "tls-server-name"},
       "give an address that the server's certificate names, and its certificate-authority"));
@@ -69,14 +70,14 @@ Result<Access> ReadCluster(const Yaml& cluster) {
   const auto servers = net::ParseServers(url.substr(0, path), 443);
   if (!url.starts_with("https://") || !servers || url.contains(' ') || Printable(url) != url)
     return server.Reject("expected an address like https://192.0.2.1:6443");
-  Access access{servers->front(), std::string(url.substr(path)),
-                TRY(PemAt(cluster, "certificate-authority"))};
+  ApiServerAccess access{servers->front(), std::string(url.substr(path)),
+                         TRY(PemAt(cluster, "certificate-authority"))};
   if (access.authorities.empty())
-    access.authorities = TRY(ReadFile(kSystemAuthorities, kLargestPem));
+    access.authorities = TRY(ReadFile(kSystemAuthorities, kMaxPemBytes));
   return access;
 }
 
-Result<> ReadUser(const Yaml& user, Access& access) {
+Result<> ReadUser(const Yaml& user, ApiServerAccess& access) {
   TRY(RefuseAnyOf(user, {"exec", "auth-provider", "username"},
                   "give a token, a tokenFile or a client certificate"));
   access.certificate = TRY(PemAt(user, "client-certificate"));
@@ -86,7 +87,7 @@ Result<> ReadUser(const Yaml& user, Access& access) {
   return {};
 }
 
-Result<Access> FromKubeconfig(const std::string& list) {
+Result<ApiServerAccess> FromKubeconfig(const std::string& list) {
   std::vector<Yaml> files;
   const auto paths = Split(list, ':');
   for (const std::string_view path : paths) {
@@ -96,7 +97,7 @@ Result<Access> FromKubeconfig(const std::string& list) {
   for (const Yaml& file : files) {
     if (TextAt(file, "current-context").empty()) continue;
     const Yaml& context = *TRY(Named(files, "context", *file.Find("current-context")));
-    Access access =
+    ApiServerAccess access =
         TRY(ReadCluster(*TRY(Named(files, "cluster", *TRY(context.Member("cluster"))))));
     TRY(ReadUser(*TRY(Named(files, "user", *TRY(context.Member("user")))), access));
     return access;
@@ -104,20 +105,20 @@ Result<Access> FromKubeconfig(const std::string& list) {
   return BadInput(list + " has no current-context", "set one with `kubectl config use-context`");
 }
 
-Result<Access> FromPod(const std::string& host) {
+Result<ApiServerAccess> FromPod(const std::string& host) {
   const auto port = ParseInteger(Environment("KUBERNETES_SERVICE_PORT").value_or("")).value_or(443);
-  return Access{
+  return ApiServerAccess{
       .server = {host, static_cast<std::uint16_t>(port)},
-      .authorities = TRY(ReadFile(fmt::format("{}/ca.crt", kServiceAccount), kLargestPem)),
-      .token = TRY(ReadFile(fmt::format("{}/token", kServiceAccount), kLargestPem))};
+      .authorities = TRY(ReadFile(fmt::format("{}/ca.crt", kServiceAccount), kMaxPemBytes)),
+      .token = TRY(ReadFile(fmt::format("{}/token", kServiceAccount), kMaxPemBytes))};
 }
 
 }  // namespace
 
-Result<std::optional<Access>> FindAccess(const std::string& kubeconfig) {
+Result<std::optional<ApiServerAccess>> FindAccess(const std::string& kubeconfig) {
   const auto host = Environment("KUBERNETES_SERVICE_HOST");
   if (kubeconfig.empty() && !host) return std::nullopt;
-  Access access = TRY(kubeconfig.empty() ? FromPod(*host) : FromKubeconfig(kubeconfig));
+  ApiServerAccess access = TRY(kubeconfig.empty() ? FromPod(*host) : FromKubeconfig(kubeconfig));
   access.token = std::string(Trim(CleanText(access.token)));
   TRY(CheckUtf8(access.token, "the API server's token"));
   if (access.token.contains('\n')) return BadInput("the API server's token has more than one line");

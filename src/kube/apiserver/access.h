@@ -1,4 +1,5 @@
-// Where the API server is, and what to show it: from a kubeconfig, or else as a pod has them.
+// Finds the API server's address and the credentials for it, in a kubeconfig or in the pod's
+// service account. The call reads files.
 #pragma once
 
 #include <optional>
@@ -9,17 +10,18 @@
 
 namespace gpuward::kube {
 
-struct Access {
+struct ApiServerAccess {
   net::Endpoint server;
-  std::string prefix = {};  ///< Of every path.
-  // In PEM.
+  std::string prefix = {};  ///< The prefix of every request's path.
+  // The next three members are in PEM.
   std::string authorities = {};
   std::string certificate = {};
   std::string key = {};
   std::string token = {};
 };
 
-/// `kubeconfig` is written like PATH. None if it is empty, and this is no pod.
-Result<std::optional<Access>> FindAccess(const std::string& kubeconfig);
+/// `kubeconfig` is a list of files, separated by colons. Returns no value if that list is empty and
+/// the program is not running in a pod.
+Result<std::optional<ApiServerAccess>> FindAccess(const std::string& kubeconfig);
 
 }  // namespace gpuward::kube

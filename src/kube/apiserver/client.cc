@@ -12,8 +12,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kTimeToAnswer = 15s;
-constexpr auto kShortestPause = 200ms;
+constexpr auto kRequestTimeout = 15s;
+constexpr auto kMinRetryDelay = 200ms;
 
 int CodeOf(int status) {
   if (status == 404) return ENOENT;
@@ -33,10 +33,10 @@ Failure RefusalIn(const net::Reply& reply) {
 
 }  // namespace
 
-Result<bool> ApiClient::Prepare() {
-  const std::optional<Access> access = TRY(FindAccess(kubeconfig_));
+Result<bool> ApiServerClient::Prepare() {
+  const std::optional<ApiServerAccess> access = TRY(FindAccess(kubeconfig_));
   if (!access) return false;
-  const auto link = [](const Access& a) {
+  const auto link = [](const ApiServerAccess& a) {
     return std::tie(a.server.host, a.server.port, a.authorities, a.certificate, a.key);
   };
   if (!access_ || link(*access) != link(*access_)) {
@@ -44,34 +44,33 @@ Result<bool> ApiClient::Prepare() {
     if (!access->certificate.empty()) client.own = {access->certificate, access->key};
     Result<net::TlsContext> context = net::TlsContext::For(client);
     if (!context)
-      return BadInput("the certificates for the API server: " + context.error().message);
+      return BadInput("cannot use the certificates for the API server: " + context.error().message);
     https_.emplace(*std::move(context), std::vector{access->server});
   }
   access_ = access;
   return true;
 }
 
-Result<std::string> ApiClient::Headers() {
+Result<std::string> ApiServerClient::Headers() {
   const Result<bool> ready = Prepare();
-  // A file that is missing must not pass for an object that is.
-  if (ready != true)
-    return Fail(ready ? "there is no way to the API server" : OneLine(ready.error()));
+  // The ENOENT of a missing file must not be mistaken for a missing object.
+  if (ready != true) return Fail(ready ? "no API server is configured" : OneLine(ready.error()));
   std::string headers = fmt::format("Accept: {}\r\nUser-Agent: gpuward/{}\r\n", kJson, Version());
   if (!access_->token.empty())
     headers += fmt::format("Authorization: Bearer {}\r\n", access_->token);
   return headers;
 }
 
-Result<Yaml> ApiClient::Ask(std::string_view method, std::string_view path,
-                            std::string_view content_type, std::string_view body) {
+Result<Yaml> ApiServerClient::Ask(std::string_view method, std::string_view path,
+                                  std::string_view content_type, std::string_view body) {
   const std::string headers = fmt::format("{}Content-Type: {}\r\n", TRY(Headers()), content_type);
   const net::Reply reply = TRY(https_->Ask(method, fmt::format("{}{}", access_->prefix, path),
-                                           headers, body, kTimeToAnswer));
+                                           headers, body, kRequestTimeout));
   return reply.status / 100 == 2 ? ParseJson(reply.body) : RefusalIn(reply);
 }
 
-Result<> ApiClient::Follow(std::string_view path, std::chrono::seconds timeout,
-                           const std::function<void(std::string_view)>& on_line) {
+Result<> ApiServerClient::Follow(std::string_view path, std::chrono::seconds timeout,
+                                 const std::function<void(std::string_view)>& on_line) {
   std::string rest;
   const auto on_body = [&](std::string_view bytes) {
     for (std::size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos;
@@ -85,15 +84,15 @@ Result<> ApiClient::Follow(std::string_view path, std::chrono::seconds timeout,
   return reply.status == 200 ? Result<>() : RefusalIn(reply);
 }
 
-Result<Yaml> ApiClient::ReadNode(std::string_view name) {
+Result<Yaml> ApiServerClient::ReadNode(std::string_view name) {
   return Ask("PATCH", NodePath(name) + "/status", kStrategicPatch, "{}");
 }
 
-std::string Escaped(std::string_view name) { return net::Parameter("", name).substr(1); }
+std::string UrlEscaped(std::string_view name) { return net::Parameter("", name).substr(1); }
 
-std::chrono::milliseconds Backoff::Next() {
-  pause_ = std::clamp<std::chrono::milliseconds>(2 * pause_, kShortestPause, longest_);
-  return pause_ - pause_ * (std::random_device()() % 64) / 256;
+std::chrono::milliseconds JitteredBackoff::Next() {
+  delay_ = std::clamp<std::chrono::milliseconds>(2 * delay_, kMinRetryDelay, max_delay_);
+  return delay_ - delay_ * (std::random_device()() % 64) / 256;
 }
 
 }  // namespace gpuward::kube

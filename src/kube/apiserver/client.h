@@ -1,4 +1,4 @@
-// Blocking requests to Kubernetes's API server, for one thread at a time.
+// Makes requests to Kubernetes's API server. The calls block, and are for one thread at a time.
 #pragma once
 
 #include <chrono>
@@ -17,50 +17,54 @@ inline constexpr std::string_view kJson = "application/json";
 inline constexpr std::string_view kMergePatch = "application/merge-patch+json";
 inline constexpr std::string_view kStrategicPatch = "application/strategic-merge-patch+json";
 
-/// Tokens and certificates are rotated under a running program, so it reads them for each request.
-class ApiClient {
+/// Tokens and certificates are rotated while the program runs, so the client reads them for each
+/// request.
+class ApiServerClient {
  public:
-  explicit ApiClient(std::string kubeconfig) : kubeconfig_(std::move(kubeconfig)) {}
+  explicit ApiServerClient(std::string kubeconfig) : kubeconfig_(std::move(kubeconfig)) {}
 
-  /// Checks the credentials as far as that takes no connection, and tells whether there are any.
+  /// Checks the credentials as far as possible without a connection. Returns whether there are any.
   Result<bool> Prepare();
 
-  /// A refusal is an error in the server's words. Its code is `ENOENT` if there is no such object,
-  /// `EEXIST` for a conflict, `EACCES` if it is forbidden, and `EINVAL` if asking again cannot
-  /// help.
+  /// If the server refuses the request, the error has the server's message. The error's
+  /// `system_code` is `ENOENT` if there is no such object, `EEXIST` for a conflict, `EACCES` if the
+  /// request is forbidden, and `EINVAL` if repeating the request cannot help.
   Result<Yaml> Ask(std::string_view method, std::string_view path,
                    std::string_view content_type = kJson, std::string_view body = {});
 
-  /// Gives each line of a GET's answer as it comes, until the server ends it.
+  /// Makes a GET request, and passes each line of the answer to `on_line` until the server ends the
+  /// answer.
   Result<> Follow(std::string_view path, std::chrono::seconds timeout,
                   const std::function<void(std::string_view)>& on_line);
 
-  /// Of this node. It needs only the right to patch it, and none to read all the others.
+  /// Reads a node's object with an empty patch. That needs only the right to patch this node, and
+  /// no right to read all the nodes.
   Result<Yaml> ReadNode(std::string_view name);
 
  private:
   Result<std::string> Headers();
 
   std::string kubeconfig_;
-  std::optional<Access> access_;
+  std::optional<ApiServerAccess> access_;
   std::optional<net::HttpsClient> https_;
 };
 
-/// For a part of a path or of a query.
-std::string Escaped(std::string_view name);
-inline std::string NodePath(std::string_view name) { return "/api/v1/nodes/" + Escaped(name); }
+/// Percent-encodes a part of a path or of a query.
+std::string UrlEscaped(std::string_view name);
+inline std::string NodePath(std::string_view name) { return "/api/v1/nodes/" + UrlEscaped(name); }
 
-/// The pause after a failure, which doubles with each in a row and differs from node to node.
-class Backoff {
+/// Computes the delay before a retry. The delay doubles with each consecutive failure, and is
+/// randomized so that nodes do not retry together.
+class JitteredBackoff {
  public:
-  explicit Backoff(std::chrono::milliseconds longest) : longest_(longest) {}
+  explicit JitteredBackoff(std::chrono::milliseconds max_delay) : max_delay_(max_delay) {}
 
   std::chrono::milliseconds Next();
-  void Reset() { pause_ = {}; }
+  void Reset() { delay_ = {}; }
 
  private:
-  std::chrono::milliseconds longest_;
-  std::chrono::milliseconds pause_{};
+  std::chrono::milliseconds max_delay_;
+  std::chrono::milliseconds delay_{};
 };
 
 }  // namespace gpuward::kube

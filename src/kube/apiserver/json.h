@@ -1,4 +1,4 @@
-// The API server's documents.
+// Parses the JSON that other programs write, such as the API server's objects.
 #pragma once
 
 #include <string_view>
@@ -7,7 +7,8 @@
 
 namespace gpuward::kube {
 
-/// Leaves out `managedFields`, which is half of most objects. Bad JSON is not the user's mistake.
+/// Leaves out `managedFields`, which is half of most objects. Invalid JSON is reported as a
+/// failure, and not as the user's mistake.
 Result<Yaml> ParseJson(std::string_view text);
 
 }  // namespace gpuward::kube

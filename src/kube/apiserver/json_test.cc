@@ -7,10 +7,10 @@
 namespace gpuward::kube {
 namespace {
 
-TEST(ParseJson, NestsOnlySoDeep) {
-  const std::size_t most = Limit("Nesting in JSON");
-  EXPECT_TRUE(ParseJson(std::string(most, '[') + std::string(most, ']')));
-  EXPECT_FALSE(ParseJson(std::string(most + 1, '[') + std::string(most + 1, ']')));
+TEST(ParseJson, RefusesNestingOverTheLimit) {
+  const std::size_t limit = Limit("Nesting in JSON");
+  EXPECT_TRUE(ParseJson(std::string(limit, '[') + std::string(limit, ']')));
+  EXPECT_FALSE(ParseJson(std::string(limit + 1, '[') + std::string(limit + 1, ']')));
 }
 
 }  // namespace

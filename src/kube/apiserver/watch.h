@@ -1,4 +1,4 @@
-// Some of the API server's objects, listed once and then followed.
+// Lists a collection of the API server's objects once, and then watches it for changes.
 #pragma once
 
 #include <condition_variable>
@@ -13,49 +13,53 @@
 
 namespace gpuward::kube {
 
-/// Its functions are called on the watch's thread.
-class Watcher {
+/// Receives the objects of a watch. Its functions are called on the watch's thread.
+class WatchListener {
  public:
-  virtual ~Watcher() = default;
+  virtual ~WatchListener() = default;
 
-  /// All that there are: at the start, and whenever the server no longer has the changes between.
+  /// Receives all the objects: at the start, and whenever the watch cannot resume where it stopped.
   virtual void OnList(std::span<const Yaml> objects) = 0;
   virtual void OnChange(const Yaml& object, bool deleted) = 0;
-  /// Empty once it works again.
-  virtual void OnTrouble(const std::string& trouble) = 0;
+  /// Receives the watch's error, or an empty string once the watch works again.
+  virtual void OnProblem(const std::string& problem) = 0;
 };
 
-/// Passes on one line of a watch's answer, and moves `version` past it. That is left empty if only
-/// a new list will do.
-void TakeEvent(std::string_view line, std::string& version, Watcher& watcher);
+/// Passes one line of a watch's answer to the listener, and advances `version`. Leaves `version`
+/// empty if the objects have to be listed again.
+void ApplyWatchEvent(std::string_view line, std::string& version, WatchListener& listener);
 
-/// On a thread of its own, for as long as the program runs. `path` has a query.
-void StartWatch(const std::string& kubeconfig, std::string path, std::shared_ptr<Watcher> watcher);
+/// Runs a watch on its own thread, for as long as the program runs. `path` must include a query.
+void StartWatch(const std::string& kubeconfig, std::string path,
+                std::shared_ptr<WatchListener> listener);
 
-/// The objects as `Item::From` makes them, less those for which it gives none. Safe from any
-/// thread.
+/// A local copy of the watched objects. `Item::From` converts each object, and returns no value for
+/// an object that should be left out. Any thread may call the cache.
 template <typename Item>
-class Mirror final : public Watcher {
+class WatchCache final : public WatchListener {
  public:
   struct Entry {
-    std::int64_t arrival;  ///< The same for those that came in one list.
+    /// Orders the entries by when they first appeared. It is equal for entries that came in one
+    /// list.
+    std::int64_t arrival;
     std::shared_ptr<const Item> item;
   };
+  /// The cache's content at one moment.
   struct View {
     std::vector<Entry> entries = {};
-    std::int64_t version = 0;  ///< 0 until they have been listed.
-    std::string trouble = {};
+    std::int64_t version = 0;  ///< It rises with each change, and is 0 until the first list.
+    std::string problem = {};
   };
 
-  static std::shared_ptr<Mirror> Start(const std::string& kubeconfig, std::string path) {
-    auto mirror = std::make_shared<Mirror>();
-    StartWatch(kubeconfig, std::move(path), mirror);
-    return mirror;
+  static std::shared_ptr<WatchCache> Start(const std::string& kubeconfig, std::string path) {
+    auto cache = std::make_shared<WatchCache>();
+    StartWatch(kubeconfig, std::move(path), cache);
+    return cache;
   }
 
-  View Look() const {
+  View Snapshot() const {
     const std::scoped_lock lock(mutex_);
-    View view{.version = version_, .trouble = trouble_};
+    View view{.version = version_, .problem = problem_};
     for (const auto& [uid, entry] : entries_) view.entries.push_back(entry);
     return view;
   }
@@ -69,20 +73,20 @@ class Mirror final : public Watcher {
     const std::scoped_lock lock(mutex_);
     const std::map<std::string, Entry> before = std::exchange(entries_, {});
     ++version_;
-    for (const Yaml& object : objects) Take(object, before);
+    for (const Yaml& object : objects) Insert(object, before);
     changed_.notify_all();
   }
 
   void OnChange(const Yaml& object, bool deleted) override {
     const std::scoped_lock lock(mutex_);
     ++version_;
-    if (deleted || !Take(object, entries_)) entries_.erase(UidOf(object));
+    if (deleted || !Insert(object, entries_)) entries_.erase(UidOf(object));
     changed_.notify_all();
   }
 
-  void OnTrouble(const std::string& trouble) override {
+  void OnProblem(const std::string& problem) override {
     const std::scoped_lock lock(mutex_);
-    trouble_ = trouble;
+    problem_ = problem;
   }
 
  private:
@@ -90,7 +94,7 @@ class Mirror final : public Watcher {
     return At(object, {"metadata", "uid"}).text;
   }
 
-  bool Take(const Yaml& object, const std::map<std::string, Entry>& before) {
+  bool Insert(const Yaml& object, const std::map<std::string, Entry>& before) {
     std::optional<Item> item = Item::From(object);
     if (!item) return false;
     const auto known = before.find(UidOf(object));
@@ -101,9 +105,9 @@ class Mirror final : public Watcher {
 
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
-  std::map<std::string, Entry> entries_;  // By UID.
+  std::map<std::string, Entry> entries_;  // The key is the object's UID.
   std::int64_t version_ = 0;
-  std::string trouble_;
+  std::string problem_;
 };
 
 }  // namespace gpuward::kube

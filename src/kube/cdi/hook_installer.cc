@@ -9,7 +9,7 @@ namespace gpuward::kube::cdi {
 namespace {
 
 constexpr std::string_view kProgram = "gpuward-cdi-hook";
-constexpr std::size_t kLargestProgram = std::size_t{256} << 20;
+constexpr std::size_t kMaxProgramBytes = std::size_t{256} << 20;
 
 bool IsMountedNoexec(const std::string& path) {
   struct statvfs mount{};
@@ -25,7 +25,7 @@ Result<std::string> HookInstaller::Install() {
     // The runtime clears the flag on a pod's volume, so only the view of the host shows it.
     if (IsMountedNoexec(Under(sysroot_, directory))) continue;
     path_ = fmt::format("{}/{}", directory, kProgram);
-    TRY(ReplaceFile(path_, TRY(ReadFile(BesideThisProgram(kProgram), kLargestProgram)), 0755));
+    TRY(ReplaceFile(path_, TRY(ReadFile(BesideThisProgram(kProgram), kMaxProgramBytes)), 0755));
     stamp_ = StampOf(path_);
     return path_;
   }

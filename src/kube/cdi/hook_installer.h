@@ -1,4 +1,5 @@
-// Keeps a copy of gpuward-cdi-hook where the host's container runtime can run it.
+// Keeps a copy of gpuward-cdi-hook where the host's container runtime can run it. It is for one
+// thread at a time.
 #pragma once
 
 #include <string>
@@ -15,8 +16,8 @@ class HookInstaller {
   HookInstaller(std::string sysroot, std::vector<std::string> directories)
       : sysroot_(std::move(sysroot)), directories_(std::move(directories)) {}
 
-  /// Returns the path of the copy, which is made anew if it has changed or gone. The copy is in the
-  /// first directory that is not mounted noexec.
+  /// Returns the path of the copy, and writes the copy again if it has changed or is missing. The
+  /// copy is in the first directory that is not mounted noexec.
   Result<std::string> Install();
 
  private:

@@ -1,8 +1,5 @@
-// The files of the Container Device Interface.
-//
-// NVIDIA's and Intel's have the kinds, devices and file names that those vendors' plugins use.
-// Kubelet replays an old plugin's answer whenever a container restarts, and the runtime takes a
-// device that two files define for none.
+// Builds and writes the spec files of the Container Device Interface (CDI), which tell a container
+// runtime what to add to a container for each device. The calls are for one thread at a time.
 #pragma once
 
 #include <map>
@@ -12,59 +9,56 @@
 
 #include "base/error.h"
 #include "base/system/file.h"
-#include "kube/host/host.h"
-#include "kube/host/kit.h"
+#include "kube/vendors/vendor_support.h"
 
 namespace gpuward::kube::cdi {
 
-struct Name {
-  std::string Qualified() const { return kind + "=" + device; }
+/// Returns the name under which `SpecsOf` defines the device.
+CdiName NameOf(const DeviceRef& device, const DeviceFiles& files);
 
-  std::string kind;
-  std::string device;
-  std::string file;
-};
-
-Name NameOf(const Unit& unit, const Kit& kit);
-
-/// NVIDIA's driver with no GPU. A monitoring pod gets it, since it outlasts any one of the devices.
-Name DriversName();
-
-struct Spec {
+struct SpecFile {
   std::string text;
-  bool yields = false;  ///< To another program's file of the same name.
+  /// Whether to leave another program's file of the same name in place.
+  bool keeps_foreign_file = false;
 
-  bool operator==(const Spec&) const = default;
+  bool operator==(const SpecFile&) const = default;
 };
 
-/// By their files' names.
-using Specs = std::map<std::string, Spec>;
+/// The key is the file's name.
+using Specs = std::map<std::string, SpecFile>;
 
-/// Each unit has to have a kit. The specs of any vendor but the `sole` ones yield. Here and
-/// below, `hook` is the path of gpuward-cdi-hook on the host, or empty if there is none.
-Specs SpecsOf(std::span<const Unit> units, const Kits& kits, const Host& host,
-              const std::string& hook, const std::set<Vendor>& sole);
+/// Returns the specs of the devices, each of which must have an entry in `files_by_uuid`.
+/// `sole_vendors` are the vendors whose GPUs only gpuward offers. The specs of other vendors do not
+/// overwrite another program's files. Here and below, `hook` is the path of gpuward-cdi-hook on the
+/// host, or empty if the hook is not installed.
+Specs SpecsOf(std::span<const DeviceRef> devices, const DeviceFilesByUuid& files_by_uuid,
+              const HostFilesystem& host, const std::string& hook,
+              const std::set<Vendor>& sole_vendors);
 
-void AddDriversSpec(Specs& specs, const Host& host, const std::string& hook);
+/// Adds the spec that defines `NvidiaDriverCdiName()`.
+void AddDriverSpec(Specs& specs, const HostFilesystem& host, const std::string& hook);
 
-/// What a claim on the unit is given. The names hold across reboots, as cards' numbers need not.
-std::vector<std::string> DraNamesOf(const Unit& unit);
-void AddDraSpec(Specs& specs, std::span<const Unit> units, const Kits& kits, const Host& host,
+/// Returns the qualified CDI names that a claim on the device is given. The device's own name is
+/// first. The names stay the same across reboots, whereas card numbers can change.
+std::vector<std::string> DraNamesOf(const DeviceRef& device);
+void AddDraSpec(Specs& specs, std::span<const DeviceRef> devices,
+                const DeviceFilesByUuid& files_by_uuid, const HostFilesystem& host,
                 const std::string& hook);
 
-class Directory {
+/// The directory from which the container runtime reads specs.
+class SpecDirectory {
  public:
-  explicit Directory(std::string path) : path_(std::move(path)) {}
+  explicit SpecDirectory(std::string path) : path_(std::move(path)) {}
 
-  /// Writes what is new, or was changed or removed by others. Of the remaining files it removes
-  /// those that gpuward has written.
-  Result<> Keep(const Specs& specs);
+  /// Writes each spec that is new, or that another program has changed or removed. Then it removes
+  /// any other file that gpuward has written.
+  Result<> Write(const Specs& specs);
 
  private:
   Result<> RemoveAllBut(const Specs& specs) const;
 
   std::string path_;
-  std::optional<Specs> kept_;
+  std::optional<Specs> written_;
   std::map<std::string, FileStamp> stamps_;
 };
 

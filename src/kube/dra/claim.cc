@@ -8,25 +8,25 @@
 
 namespace gpuward::kube::dra {
 
-Result<std::vector<NamedClaim>> ReadClaimsRequest(std::string_view request) {
+Result<std::vector<ClaimRef>> ReadClaimsRequest(std::string_view request) {
   return grpc::Guarded([&] {
-    std::vector<NamedClaim> claims;
+    std::vector<ClaimRef> claims;
     for (const std::string_view claim : grpc::Fields(request, 1))
       claims.push_back({grpc::Text(claim, 1), grpc::Text(claim, 2), grpc::Text(claim, 3)});
     return claims;
   });
 }
 
-Result<Prepared> ReadAllocation(const NamedClaim& claim, const Yaml& object,
-                                std::string_view pool) {
+Result<PreparedClaim> ReadAllocation(const ClaimRef& claim, const Yaml& object,
+                                     std::string_view pool) {
   if (At(object, {"metadata", "uid"}).text != claim.uid)
-    return Fail("another claim has its name by now");
-  Prepared prepared{fmt::format("{}/{}", claim.place, claim.name)};
+    return Fail("the claim has been replaced by another claim with the same name");
+  PreparedClaim prepared{fmt::format("{}/{}", claim.claim_namespace, claim.name)};
   for (const Yaml& result : At(object, {"status", "allocation", "devices", "results"}).Items()) {
     const auto text = [&](std::string_view key) { return At(result, {key}).text; };
     if (text("driver") != kDraDriver) continue;
     if (text("pool") != pool)
-      return Fail(fmt::format("its device is on the node {}", Quoted(text("pool"))));
+      return Fail(fmt::format("the claim's device is on the node {}", Quoted(text("pool"))));
     // A container names "request", also where one of its alternatives, "request/other", was chosen.
     const std::string request = text("request");
     prepared.devices.push_back({request.substr(0, request.find('/')), text("device"),
@@ -34,7 +34,8 @@ Result<Prepared> ReadAllocation(const NamedClaim& claim, const Yaml& object,
                                 ReadQuantity(At(result, {"consumedCapacity", "memory"}).text),
                                 text("adminAccess") == "true"});
   }
-  if (prepared.devices.empty()) return Fail("it has been given no device of gpuward's");
+  if (prepared.devices.empty())
+    return Fail("the claim has been allocated none of gpuward's devices");
   return prepared;
 }
 

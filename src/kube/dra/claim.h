@@ -1,4 +1,5 @@
-// A ResourceClaim, as kubelet names it and as the API server has it.
+// Decodes kubelet's references to ResourceClaims, and the API server's ResourceClaim objects. These
+// are pure functions.
 #pragma once
 
 #include <string>
@@ -6,20 +7,23 @@
 #include <vector>
 
 #include "base/formats/yaml.h"
-#include "kube/dra/book.h"
+#include "kube/dra/prepared_claims.h"
 
 namespace gpuward::kube::dra {
 
-struct NamedClaim {
-  std::string place;  ///< Its namespace.
+/// Names a ResourceClaim, as kubelet's requests do.
+struct ClaimRef {
+  std::string claim_namespace;
   std::string uid;
   std::string name;
 };
 
-/// A request to prepare claims, or to unprepare them.
-Result<std::vector<NamedClaim>> ReadClaimsRequest(std::string_view request);
+/// Decodes kubelet's request to prepare claims, or to unprepare them.
+Result<std::vector<ClaimRef>> ReadClaimsRequest(std::string_view request);
 
-/// Its devices of gpuward's. Fails unless there are some, and all are of this node's `pool`.
-Result<Prepared> ReadAllocation(const NamedClaim& claim, const Yaml& object, std::string_view pool);
+/// Returns the devices of gpuward's driver in the claim's `object`. Fails unless there is at least
+/// one, and all are in this node's `pool`.
+Result<PreparedClaim> ReadAllocation(const ClaimRef& claim, const Yaml& object,
+                                     std::string_view pool);
 
 }  // namespace gpuward::kube::dra

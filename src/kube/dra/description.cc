@@ -12,34 +12,35 @@
 namespace gpuward::kube::dra {
 namespace {
 
-constexpr std::size_t kLongestValue = 64;
+constexpr std::size_t kMaxValueLength = 64;
 constexpr std::string_view kDigits = "0123456789";
 
-void WriteAttributes(JsonWriter& json, const Node& node, const Unit& unit, const Kit& kit) {
-  const Gpu& gpu = *unit.gpu;
+void WriteAttributes(JsonWriter& json, const Node& node, const DeviceRef& device,
+                     const DeviceFiles& files) {
+  const Gpu& gpu = *device.gpu;
   const auto add = [&](std::string_view name, std::string_view value,
                        std::string_view type = "string") {
     if (!value.empty())
-      json.Key(name).Object([&] { json.Field(type, CutToBytes(value, kLongestValue)); });
+      json.Key(name).Object([&] { json.Field(type, CutToBytes(value, kMaxValueLength)); });
   };
   const auto add_number = [&](std::string_view name, std::optional<int> value) {
     if (value) json.Key(name).Object([&] { json.Field("int", *value); });
   };
-  add("type", unit.partition ? "partition" : "gpu");
+  add("type", device.partition ? "partition" : "gpu");
   add("vendor", Word(gpu.vendor));
   add("model", gpu.identity.name);
-  add("uuid", unit.Uuid());
-  add("parentUUID", unit.partition ? gpu.identity.uuid : "");
-  add("profile", unit.partition ? unit.partition->profile : "");
+  add("uuid", device.Uuid());
+  add("parentUUID", device.partition ? gpu.identity.uuid : "");
+  add("profile", device.partition ? device.partition->profile : "");
   add("driverVersion", SemanticVersion(DriverVersionOf(node, gpu.vendor)), "version");
   add("cudaComputeCapability", SemanticVersion(AttributeOf(gpu, "compute_capability")), "version");
   add("resource.kubernetes.io/pciBusID", gpu.identity.pci_address);
-  add("resource.kubernetes.io/pcieRoot", kit.pcie_root);
+  add("resource.kubernetes.io/pcieRoot", files.pcie_root);
   add_number("numaNode", gpu.sample.wiring.numa_node);
 }
 
-// A claim that asks for no amount takes all of it. A cluster that has no consumable capacity drops
-// both the policy and the permission to share.
+// A claim that asks for no amount gets all the memory. A cluster without the consumable capacity
+// feature drops both the request policy and the permission to share.
 void WriteMemory(JsonWriter& json, double bytes) {
   const std::string all = fmt::format("{:.0f}Mi", std::floor(bytes / (1 << 20)));
   json.Field("allowMultipleAllocations", true);
@@ -51,13 +52,12 @@ void WriteMemory(JsonWriter& json, double bytes) {
 
 }  // namespace
 
-std::string Describe(const Node& node, const Unit& unit, const Kit& kit) {
-  const Reading& memory =
-      (unit.partition ? unit.partition->readings : unit.gpu->sample.readings)[Metric::kMemoryTotal];
+std::string Describe(const Node& node, const DeviceRef& device, const DeviceFiles& files) {
+  const Reading& memory = device.CurrentReadings()[Metric::kMemoryTotal];
   JsonWriter json;
   json.Object([&] {
-    json.Field("name", unit.DraName());
-    json.Key("attributes").Object([&] { WriteAttributes(json, node, unit, kit); });
+    json.Field("name", DraNameOf(device));
+    json.Key("attributes").Object([&] { WriteAttributes(json, node, device, files); });
     if (memory.value_or(0) >= 2 << 20) WriteMemory(json, *memory);
   });
   return std::move(json).Finish();
@@ -76,8 +76,8 @@ std::optional<double> ReadQuantity(std::string_view text) {
   const std::size_t end = text.find_last_of(kDigits) + 1;
   const std::string_view suffix = text.substr(end);
   const std::optional<double> number = ParseNumber(text.substr(0, end));
-  constexpr double kLargest = 0x1p63;  // Kubernetes caps a quantity there.
-  if (!number || *number < 0 || *number > kLargest) return std::nullopt;
+  constexpr double kMaxQuantity = 0x1p63;  // Kubernetes caps a quantity there.
+  if (!number || *number < 0 || *number > kMaxQuantity) return std::nullopt;
   if (suffix.empty()) return number;
   const bool binary = suffix.substr(1) == "i";
   const std::size_t power = std::string_view(binary ? "KMGTPE" : "kMGTPE").find(suffix.front());

@@ -20,8 +20,9 @@ constexpr std::string_view kDigits =
     "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 std::optional<std::int64_t> ParseShortId(std::string_view id) {
-  constexpr std::size_t kLongest = 4;
-  if (id.empty() || id.size() > kLongest || id.find_first_not_of(kDigits) != std::string_view::npos)
+  constexpr std::size_t kMaxLength = 4;
+  if (id.empty() || id.size() > kMaxLength ||
+      id.find_first_not_of(kDigits) != std::string_view::npos)
     return std::nullopt;
   std::size_t number = 0;
   for (const char digit : id) number = number * kDigits.size() + kDigits.find(digit);
@@ -35,7 +36,7 @@ std::string ShortId(std::size_t number) {
 
 }  // namespace
 
-void Grant::Add(const Grant& other) {
+void ContainerEdits::Add(const ContainerEdits& other) {
   AddNew(devices, other.devices);
   AddNew(mounts, other.mounts);
   AddNew(cdi_devices, other.cdi_devices);
@@ -46,13 +47,13 @@ void Grant::Add(const Grant& other) {
   }
 }
 
-std::string Lot::IdOf(int replica) const {
-  if (style == Style::kShort) return ShortId(replica);
-  if (style == Style::kSlotted) return fmt::format("{}-{}", id, replica);
+std::string OfferedDevice::IdOf(int replica) const {
+  if (id_style == IdStyle::kShort) return ShortId(replica);
+  if (id_style == IdStyle::kNumbered) return fmt::format("{}-{}", id, replica);
   return replicas == 1 ? id : fmt::format("{}::{}", id, replica);
 }
 
-bool Lot::Has(std::string_view device_id) const {
+bool OfferedDevice::Has(std::string_view device_id) const {
   if (!device_id.starts_with(id)) return false;
   const auto replica =
       device_id == id ? 0 : ParseInteger(device_id.substr(device_id.find_last_of("-:") + 1));
@@ -68,9 +69,10 @@ void AddToRanges(IdRanges& ranges, std::string_view device_id) {
   count = std::max(count, static_cast<int>(*number) + 1);
 }
 
-const Lot* Resource::Find(std::string_view device_id) const {
-  const auto lot = std::ranges::find_if(lots, [&](const Lot& l) { return l.Has(device_id); });
-  return lot == lots.end() ? nullptr : &*lot;
+const OfferedDevice* Resource::Find(std::string_view device_id) const {
+  const auto offered =
+      std::ranges::find_if(devices, [&](const OfferedDevice& l) { return l.Has(device_id); });
+  return offered == devices.end() ? nullptr : &*offered;
 }
 
 }  // namespace gpuward::kube

@@ -1,4 +1,5 @@
-// What kubelet is offered, as plain values that answer its calls with no I/O.
+// What gpuward offers to kubelet. These are plain values, from which kubelet's calls are answered
+// with no I/O.
 #pragma once
 
 #include <map>
@@ -11,101 +12,114 @@
 #include <vector>
 
 #include "config/kube.h"
-#include "kube/offer/unit.h"
+#include "kube/offer/devices.h"
 
 namespace gpuward::kube {
 
-struct HostFile {
-  std::string path;  ///< In the container.
+/// A file of the host, and the path at which a container sees it.
+struct FileMapping {
+  std::string path;  ///< The path in the container.
   std::string host_path;
-  bool writable = false;  ///< Of a mount.
+  bool writable = false;  ///< It applies only to a mount.
 
-  bool operator==(const HostFile&) const = default;
+  bool operator==(const FileMapping&) const = default;
 };
 
-/// What a container is given.
-struct Grant {
-  /// Nothing stands twice afterwards. A variable's values are joined by commas.
-  void Add(const Grant& other);
+/// What the runtime adds to a container so that the container can use its devices.
+struct ContainerEdits {
+  /// Merges `other` into these edits without duplicates. The values of one variable are joined by
+  /// commas.
+  void Add(const ContainerEdits& other);
 
-  std::vector<HostFile> devices = {};
-  std::vector<HostFile> mounts = {};
+  std::vector<FileMapping> devices = {};
+  std::vector<FileMapping> mounts = {};
   std::map<std::string, std::string> environment = {};
   std::map<std::string, std::string> annotations = {};
   std::vector<std::string> cdi_devices = {};
 };
 
-/// A GPU or a partition in a resource, with all of its replicas.
-struct Lot {
-  enum class Style {
-    kUsual,    ///< "ID", or with replicas "ID::0".
-    kSlotted,  ///< "ID-0", even where there is one replica.
-    kShort,    ///< Only a number, in as few characters as will do.
+/// A GPU or a partition as kubelet's list shows it, with all of its replicas.
+struct OfferedDevice {
+  /// How the device IDs of the replicas are written.
+  enum class IdStyle {
+    kPlain,     ///< "ID", or with replicas "ID::0".
+    kNumbered,  ///< "ID-0", even where there is one replica.
+    kShort,     ///< Only the replica's number, in as few characters as possible.
   };
 
-  /// As its vendor's plugin writes it.
+  /// Returns the device ID of a replica, as the vendor's own plugin writes it.
   std::string IdOf(int replica) const;
+  /// Returns whether `device_id` is the ID of one of the replicas.
   bool Has(std::string_view device_id) const;
-  /// All that kubelet's list shows of it.
-  auto Listing() const {
-    return std::tuple(std::string_view(id), replicas, trouble.empty(), numa_node);
+  /// Returns the members that kubelet's list shows, for comparison.
+  auto ListedFields() const {
+    return std::tuple(std::string_view(id), replicas, why_unhealthy.empty(), numa_node);
   }
 
-  std::string id;  ///< Without a replica's number.
-  Style style = Style::kUsual;
+  std::string id;  ///< The device ID without a replica's number.
+  IdStyle id_style = IdStyle::kPlain;
   int replicas = 1;
   bool one_per_container = false;
-  std::string trouble = {};  ///< Empty if it is healthy.
+  std::string why_unhealthy = {};  ///< It is empty if the device is healthy.
   std::optional<int> numa_node = {};
-  std::size_t gpu = 0;  ///< Its row in `Offer::affinity`.
-  std::shared_ptr<const Grant> grant = {};
+  std::size_t gpu = 0;  ///< The GPU's row in `Offer::affinity`.
+  std::shared_ptr<const ContainerEdits> edits = {};
 };
 
-/// Sums up many IDs: for each prefix, one more than the highest number that follows it. The prefix
-/// is a lot's `id`. It is empty for short IDs.
+/// Summarizes many device IDs. It maps each prefix to one more than the highest number that follows
+/// the prefix. A prefix is an `OfferedDevice::id`, and is empty for short IDs.
 using IdRanges = std::map<std::string, int>;
 using IdRangesByResource = std::map<std::string, IdRanges>;
-inline constexpr int kMaxIdsInRange = 1 << 18;  ///< Kubelet takes no list of so many.
+/// A list of this many IDs is larger than kubelet's limit.
+inline constexpr int kMaxIdsInRange = 1 << 18;
 
-/// Widens the ranges to include a short or a slotted ID. Ignores any other.
+/// Widens the ranges to include a short or a numbered ID. Ignores an ID of any other style.
 void AddToRanges(IdRanges& ranges, std::string_view device_id);
 
-/// A lot that may be handed out, with what it stands for.
-struct Listed {
-  Unit unit;
-  Lot lot;
+/// An offered device, with the GPU or partition that it stands for.
+struct ListedDevice {
+  DeviceRef device;
+  OfferedDevice offered;
 };
 
+/// One extended resource of the node, such as nvidia.com/gpu.
 struct Resource {
-  /// Null if there is no such device.
-  const Lot* Find(std::string_view device_id) const;
+  /// Returns null if the resource has no such device ID.
+  const OfferedDevice* Find(std::string_view device_id) const;
 
-  std::vector<Lot> lots = {};
-  bool of_gpus = true;        ///< If not, any of its devices is as good as another.
-  bool of_vgpus = false;      ///< Kubelet only counts these. Volcano has chosen the GPUs.
-  bool only_counted = false;  ///< Its IDs stand for no GPU, and grant nothing.
+  std::vector<OfferedDevice> devices = {};
+  /// Whether the devices are particular GPUs. If they are not, any device is as good as another.
+  bool is_gpus = true;
+  /// Whether this is Volcano's count of vGPUs, for which Volcano's scheduler has chosen the GPUs.
+  bool is_vgpu_count = false;
+  /// Whether the IDs are only counted, and add nothing to a container.
+  bool only_counted = false;
 };
 
 inline constexpr std::string_view kDraDriver = "gpuward.io";
-// What stands for a resource's name, where a GPU is handed out in one of these ways.
+// These take the place of a resource's name for a device that DRA or Volcano hands out.
 inline constexpr std::string_view kDraResource = "DRA";
 inline constexpr std::string_view kVolcanoResource = "Volcano vGPUs";
 
-/// A GPU or a partition that a claim can have.
+/// A GPU or a partition that can be allocated to a ResourceClaim.
 struct DraDevice {
-  std::string description = {};  ///< Its JSON in a ResourceSlice. Empty if it is in none.
-  std::string why_not = {};      ///< Why that is.
+  /// The device's JSON in a ResourceSlice. It is empty if the device is not published.
+  std::string description = {};
+  std::string why_not_offered = {};  ///< Why the device is not published.
   std::vector<std::string> cdi_devices = {};
-  std::set<std::string> claims = {};  ///< Those that have it already, as "namespace/name".
+  /// The claims that already hold the device, as "namespace/name".
+  std::set<std::string> claims = {};
 };
 
+/// Everything that the node offers, as extended resources, as Volcano's vGPUs and through DRA.
 struct Offer {
   std::map<std::string, Resource, std::less<>> resources = {};
-  std::vector<std::vector<int>> affinity = {};  ///< How well each two GPUs reach each other.
+  /// For each pair of GPUs, how well the two are connected.
+  std::vector<std::vector<int>> affinity = {};
   config::Placement placement = config::Placement::kSpread;
   config::VolcanoPolicy volcano = {};
-  std::vector<Lot> vgpus = {};                ///< The GPUs of which Volcano may give shares.
-  std::map<std::string, DraDevice> dra = {};  ///< By name.
+  std::vector<OfferedDevice> vgpus = {};      ///< The GPUs that Volcano may share out.
+  std::map<std::string, DraDevice> dra = {};  ///< The key is the device's DRA name.
 };
 
 }  // namespace gpuward::kube

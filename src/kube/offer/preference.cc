@@ -8,53 +8,57 @@
 namespace gpuward::kube {
 namespace {
 
-constexpr int kForOneGpu = 10'000;
-constexpr int kForEachLink = 100;
+constexpr int kSameGpuAffinity = 10'000;
+constexpr int kAffinityPerLink = 100;
 constexpr std::size_t kMaxToSearchFully = 16;
 
 int AffinityOf(const Gpu& a, const Gpu& b) {
-  if (&a == &b) return kForOneGpu;
+  if (&a == &b) return kSameGpuAffinity;
   const Connection connection = ConnectionBetween(a, b);
   PcieDistance distance = connection.pcie;
   if (distance == PcieDistance::kUnknown) {
     const bool near = a.sample.wiring.numa_node == b.sample.wiring.numa_node;
     distance = near ? PcieDistance::kNumaNode : PcieDistance::kSystem;
   }
-  return kForEachLink * connection.links +
+  return kAffinityPerLink * connection.links +
          10 * (1 + static_cast<int>(PcieDistance::kSystem) - static_cast<int>(distance));
 }
 
 struct Candidate {
-  const Lot* lot;
+  const OfferedDevice* offered;
   std::vector<std::string_view> free = {};
   int picked = 0;
-  int pull = 0;  // Its affinity to all that is picked.
-  int ties = 0;  // To all that is free.
+  int affinity_to_picked = 0;  // The sum of its affinities to the picked devices.
+  int affinity_to_free = 0;    // The sum of its affinities to the free devices.
 };
 
-class Chooser {
+class DeviceChooser {
  public:
-  Chooser(const Offer& offer, const Resource& resource, const Wish& wish) : offer_(offer) {
-    for (const Lot& lot : resource.lots) candidates_.push_back({&lot});
+  DeviceChooser(const Offer& offer, const Resource& resource, const PreferenceRequest& preference)
+      : offer_(offer) {
+    for (const OfferedDevice& offered : resource.devices) candidates_.push_back({&offered});
     std::set<std::string_view> seen;
-    for (const std::string& id : wish.required) {
+    for (const std::string& id : preference.required) {
       if (!seen.insert(id).second) continue;
       chosen_.push_back(id);
-      if (const Lot* lot = resource.Find(id)) Pick(candidates_[lot - resource.lots.data()], 1);
+      if (const OfferedDevice* offered = resource.Find(id))
+        Pick(candidates_[offered - resource.devices.data()], 1);
     }
-    for (const std::string& id : wish.available) {
+    for (const std::string& id : preference.available) {
       if (!seen.insert(id).second) continue;
-      const Lot* lot = resource.Find(id);
-      (lot ? candidates_[lot - resource.lots.data()].free : unknown_).push_back(id);
+      const OfferedDevice* offered = resource.Find(id);
+      (offered ? candidates_[offered - resource.devices.data()].free : unknown_).push_back(id);
     }
     std::erase_if(candidates_, [](const Candidate& c) { return c.free.empty(); });
     for (Candidate& candidate : candidates_) {
-      for (const Candidate& other : candidates_) candidate.ties += Between(candidate, other);
+      for (const Candidate& other : candidates_)
+        candidate.affinity_to_free += Between(candidate, other);
     }
   }
 
   std::vector<std::string> Choose(std::size_t count) && {
-    if (std::ranges::any_of(candidates_, [](const Candidate& c) { return c.lot->replicas > 1; })) {
+    if (std::ranges::any_of(candidates_,
+                            [](const Candidate& c) { return c.offered->replicas > 1; })) {
       while (chosen_.size() < count && !candidates_.empty()) TakeReplica();
     } else if (count > chosen_.size()) {
       wanted_ = std::min(count - chosen_.size(), candidates_.size());
@@ -69,20 +73,21 @@ class Chooser {
 
  private:
   int Between(const Candidate& a, const Candidate& b) const {
-    return offer_.affinity[a.lot->gpu][b.lot->gpu];
+    return offer_.affinity[a.offered->gpu][b.offered->gpu];
   }
 
-  /// A `sign` of -1 takes it back.
+  /// A `sign` of 1 picks the candidate, and a `sign` of -1 undoes that.
   void Pick(Candidate& candidate, int sign) {
     candidate.picked += sign;
-    for (Candidate& other : candidates_) other.pull += sign * Between(candidate, other);
+    for (Candidate& other : candidates_)
+      other.affinity_to_picked += sign * Between(candidate, other);
   }
 
   void TakeReplica() {
     const bool pack = offer_.placement == config::Placement::kPack;
     const auto best = std::ranges::min_element(candidates_, {}, [&](const Candidate& c) {
-      const auto used = c.lot->replicas - std::ssize(c.free);
-      return std::tuple(pack ? 0 : c.picked, pack ? -used : used, -c.pull);
+      const auto used = c.offered->replicas - std::ssize(c.free);
+      return std::tuple(pack ? 0 : c.picked, pack ? -used : used, -c.affinity_to_picked);
     });
     chosen_.emplace_back(best->free.back());
     best->free.pop_back();
@@ -91,20 +96,20 @@ class Chooser {
   }
 
   void Push(Candidate& candidate) {
-    worth_.first += candidate.pull;
-    worth_.second -= candidate.ties;
+    score_.first += candidate.affinity_to_picked;
+    score_.second -= candidate.affinity_to_free;
     Pick(*set_.emplace_back(&candidate), 1);
-    if (set_.size() < wanted_ || (!best_.empty() && worth_ <= best_worth_)) return;
+    if (set_.size() < wanted_ || (!best_.empty() && score_ <= best_score_)) return;
     best_ = set_;
-    best_worth_ = worth_;
+    best_score_ = score_;
   }
 
   void Pop() {
     Candidate& candidate = *set_.back();
     set_.pop_back();
     Pick(candidate, -1);
-    worth_.first -= candidate.pull;
-    worth_.second += candidate.ties;
+    score_.first -= candidate.affinity_to_picked;
+    score_.second += candidate.affinity_to_free;
   }
 
   void Search(std::size_t from) {
@@ -117,12 +122,12 @@ class Chooser {
   }
 
   void GrowFromEach() {
-    const auto appeal = [](const Candidate& c) {
-      return std::tuple(c.picked == 0, c.pull, -c.ties);
+    const auto rank = [](const Candidate& c) {
+      return std::tuple(c.picked == 0, c.affinity_to_picked, -c.affinity_to_free);
     };
     for (Candidate& seed : candidates_) {
       Push(seed);
-      while (set_.size() < wanted_) Push(*std::ranges::max_element(candidates_, {}, appeal));
+      while (set_.size() < wanted_) Push(*std::ranges::max_element(candidates_, {}, rank));
       while (!set_.empty()) Pop();
     }
   }
@@ -132,19 +137,21 @@ class Chooser {
   std::vector<std::string_view> unknown_;
   std::vector<std::string> chosen_;
 
-  // The search for a set of whole devices.
+  // These hold the state of the search for a set of unshared devices.
   std::size_t wanted_ = 0;
   std::vector<Candidate*> set_;
   std::vector<Candidate*> best_;
-  std::pair<std::int64_t, std::int64_t> worth_;
-  std::pair<std::int64_t, std::int64_t> best_worth_;
+  std::pair<std::int64_t, std::int64_t> score_;
+  std::pair<std::int64_t, std::int64_t> best_score_;
 };
 
 }  // namespace
 
-std::vector<std::string> Prefer(const Offer& offer, const Resource& resource, const Wish& wish) {
+std::vector<std::string> PreferredDevices(const Offer& offer, const Resource& resource,
+                                          const PreferenceRequest& preference) {
   const Resource none;
-  return Chooser(offer, resource.of_gpus ? resource : none, wish).Choose(wish.count);
+  return DeviceChooser(offer, resource.is_gpus ? resource : none, preference)
+      .Choose(preference.count);
 }
 
 std::vector<std::vector<int>> AffinitiesOf(std::span<const Gpu> gpus) {

@@ -1,4 +1,5 @@
-// Which of the free devices a container had best get.
+// Chooses the free devices that suit a container best, for kubelet's GetPreferredAllocation. These
+// are pure functions.
 #pragma once
 
 #include <span>
@@ -9,20 +10,24 @@
 
 namespace gpuward::kube {
 
-struct Wish {
+/// Kubelet's request for one container: choose `count` device IDs, including the `required` ones.
+struct PreferenceRequest {
   std::vector<std::string> available;
   std::vector<std::string> required = {};
   std::size_t count = 0;
 };
 
-/// The required ones, and as many of the available as make up the count. It cannot fail, since that
-/// would fail the pod: devices that it does not know come last.
+/// Returns the required IDs, and enough available IDs to make up the count. It never fails, because
+/// a failure would fail the pod. Unknown IDs are chosen last.
 ///
-/// Replicas come from the least or the most used GPU. Other devices are the set that is best
-/// joined, and of equal sets the one that leaves the best for the next pod.
-std::vector<std::string> Prefer(const Offer& offer, const Resource& resource, const Wish& wish);
+/// Replicas come from the least used or the most used GPU, as the offer's placement says. For other
+/// devices it chooses the best connected set. Among equal sets, it chooses the set that leaves the
+/// best devices for the next pod.
+std::vector<std::string> PreferredDevices(const Offer& offer, const Resource& resource,
+                                          const PreferenceRequest& preference);
 
-/// For `Offer::affinity`. Any GPU link counts for more than any place on PCIe.
+/// Computes `Offer::affinity`. Any direct link between two GPUs counts for more than any closeness
+/// on PCIe.
 std::vector<std::vector<int>> AffinitiesOf(std::span<const Gpu> gpus);
 
 }  // namespace gpuward::kube

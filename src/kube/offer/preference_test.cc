@@ -11,11 +11,12 @@ namespace {
 using testing::ElementsAre;
 using testing::UnorderedElementsAre;
 
-/// Devices "0", "1"…, in islands of `together` that are well joined.
+/// Returns an offer of the devices "0", "1" and so on, in well connected groups of `together`.
 Offer OfferOf(std::size_t count, std::size_t together, int replicas = 1) {
   Offer offer;
   for (std::size_t i = 0; i < count; ++i) {
-    offer.resources["r"].lots.push_back({.id = std::to_string(i), .replicas = replicas, .gpu = i});
+    offer.resources["r"].devices.push_back(
+        {.id = std::to_string(i), .replicas = replicas, .gpu = i});
     std::vector<int>& row = offer.affinity.emplace_back();
     for (std::size_t j = 0; j < count; ++j) row.push_back(i / together == j / together ? 400 : 10);
   }
@@ -24,17 +25,18 @@ Offer OfferOf(std::size_t count, std::size_t together, int replicas = 1) {
 
 std::vector<std::string> IdsOf(const Offer& offer) {
   std::vector<std::string> ids;
-  for (const Lot& lot : offer.resources.at("r").lots) {
-    for (int replica = 0; replica < lot.replicas; ++replica) ids.push_back(lot.IdOf(replica));
+  for (const OfferedDevice& offered : offer.resources.at("r").devices) {
+    for (int replica = 0; replica < offered.replicas; ++replica)
+      ids.push_back(offered.IdOf(replica));
   }
   return ids;
 }
 
-std::vector<std::string> Chosen(const Offer& offer, const Wish& wish) {
-  return Prefer(offer, offer.resources.at("r"), wish);
+std::vector<std::string> Chosen(const Offer& offer, const PreferenceRequest& preference) {
+  return PreferredDevices(offer, offer.resources.at("r"), preference);
 }
 
-TEST(Preference, ASmallPodLeavesTheLargeIslandWhole) {
+TEST(Preference, ASmallPodLeavesTheLargeConnectedGroupWhole) {
   for (const std::size_t count : {8, 64}) {
     const Offer offer = OfferOf(count, 4);
     std::vector<std::string> free = IdsOf(offer);
@@ -47,10 +49,11 @@ TEST(Preference, ASmallPodLeavesTheLargeIslandWhole) {
 
 TEST(Preference, ReplicasAreSpreadOrPacked) {
   Offer offer = OfferOf(3, 3, 3);
-  const Wish wish{.available = {"0::2", "1::0", "1::1", "1::2", "2::1", "2::2"}, .count = 3};
-  EXPECT_THAT(Chosen(offer, wish), ElementsAre("1::2", "2::2", "0::2"));
+  const PreferenceRequest preference{.available = {"0::2", "1::0", "1::1", "1::2", "2::1", "2::2"},
+                                     .count = 3};
+  EXPECT_THAT(Chosen(offer, preference), ElementsAre("1::2", "2::2", "0::2"));
   offer.placement = config::Placement::kPack;
-  EXPECT_THAT(Chosen(offer, wish), ElementsAre("0::2", "2::2", "2::1"));
+  EXPECT_THAT(Chosen(offer, preference), ElementsAre("0::2", "2::2", "2::1"));
 }
 
 TEST(Preference, ALinkCountsForMoreThanPcieAndPcieForMoreThanNuma) {
@@ -67,21 +70,22 @@ TEST(Preference, ALinkCountsForMoreThanPcieAndPcieForMoreThanNuma) {
       << testing::PrintToString(from_first);
 }
 
-RC_GTEST_PROP(Preference, AnyWishGetsTheRequiredAndThenTheAvailableEachOnce, ()) {
+RC_GTEST_PROP(Preference, AnyRequestGetsTheRequiredAndThenTheAvailableEachOnce, ()) {
   Offer offer = OfferOf(*rc::gen::inRange(1, 24), *rc::gen::inRange(1, 9), *rc::gen::inRange(1, 4));
   if (*rc::gen::arbitrary<bool>()) offer.placement = config::Placement::kPack;
   std::vector<std::string> ids = IdsOf(offer);
   ids.insert(ids.end(), {"", "gone", "0::9"});
   const auto some = rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(ids));
-  const Wish wish{*some, *rc::gen::scale(0.05, some), *rc::gen::inRange<std::size_t>(0, 30)};
+  const PreferenceRequest preference{*some, *rc::gen::scale(0.05, some),
+                                     *rc::gen::inRange<std::size_t>(0, 30)};
 
-  const std::vector<std::string> chosen = Chosen(offer, wish);
+  const std::vector<std::string> chosen = Chosen(offer, preference);
   const std::set distinct(chosen.begin(), chosen.end());
-  const std::set required(wish.required.begin(), wish.required.end());
+  const std::set required(preference.required.begin(), preference.required.end());
   std::set all = required;
-  all.insert(wish.available.begin(), wish.available.end());
+  all.insert(preference.available.begin(), preference.available.end());
   RC_ASSERT(distinct.size() == chosen.size());
-  RC_ASSERT(chosen.size() == std::clamp(wish.count, required.size(), all.size()));
+  RC_ASSERT(chosen.size() == std::clamp(preference.count, required.size(), all.size()));
   RC_ASSERT(std::ranges::includes(distinct, required));
   RC_ASSERT(std::ranges::includes(all, distinct));
 }

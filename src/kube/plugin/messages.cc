@@ -13,37 +13,39 @@ using namespace grpc;
 using protozero::pbf_reader;
 using protozero::pbf_wire_type;
 
-// Of one resource in one container. Only memory, counted in devices, comes in greater numbers.
+// The limit is for one resource in one container. Only memory that is counted in device IDs needs
+// more.
 constexpr std::size_t kMaxHeld = 256;
 
-std::string Device(const Lot& lot, int replica, bool healthy) {
-  std::string bytes = Pair(lot.IdOf(replica), healthy ? "Healthy" : "Unhealthy");
-  if (lot.numa_node >= 0) {
-    const std::string node = Message([&](pbf_writer& numa) { numa.add_int64(1, *lot.numa_node); });
+std::string EncodeDevice(const OfferedDevice& offered, int replica, bool healthy) {
+  std::string bytes = Pair(offered.IdOf(replica), healthy ? "Healthy" : "Unhealthy");
+  if (offered.numa_node >= 0) {
+    const std::string node =
+        Message([&](pbf_writer& numa) { numa.add_int64(1, *offered.numa_node); });
     pbf_writer(bytes).add_message(
         3, Message([&](pbf_writer& topology) { topology.add_message(1, node); }));
   }
   return bytes;
 }
 
-void WriteGrant(pbf_writer& response, const Grant& grant) {
-  for (const auto& [name, value] : grant.environment) response.add_message(1, Pair(name, value));
-  for (const auto& [path, host_path, writable] : grant.mounts) {
+void WriteEdits(pbf_writer& response, const ContainerEdits& edits) {
+  for (const auto& [name, value] : edits.environment) response.add_message(1, Pair(name, value));
+  for (const auto& [path, host_path, writable] : edits.mounts) {
     std::string mount = Pair(path, host_path);
     pbf_writer(mount).add_bool(3, !writable);
     response.add_message(2, mount);
   }
-  for (const HostFile& file : grant.devices) {
+  for (const FileMapping& file : edits.devices) {
     std::string device = Pair(file.path, file.host_path);
     pbf_writer(device).add_string(3, "rw");
     response.add_message(3, device);
   }
-  for (const auto& [name, value] : grant.annotations) response.add_message(4, Pair(name, value));
-  for (const std::string& name : grant.cdi_devices)
+  for (const auto& [name, value] : edits.annotations) response.add_message(4, Pair(name, value));
+  for (const std::string& name : edits.cdi_devices)
     response.add_message(5, Message([&](pbf_writer& device) { device.add_string(1, name); }));
 }
 
-void AddClaimed(std::string_view container, const Owner& owner, std::vector<HeldDevice>& held) {
+void AddDraDevices(std::string_view container, const Owner& owner, std::vector<HeldDevice>& held) {
   for (const std::string_view claim : Fields(container, 5)) {
     for (const std::string_view device : Fields(claim, 4)) {
       if (Text(device, 2) == kDraDriver)
@@ -70,7 +72,7 @@ void AddPod(std::string_view pod, PodResources& resources) {
           resources.held.push_back({owner, resource, std::move(id)});
       }
     }
-    AddClaimed(container, owner, resources.held);
+    AddDraDevices(container, owner, resources.held);
   }
 }
 
@@ -87,54 +89,57 @@ std::string RegisterRequest(std::string_view socket_name, std::string_view name,
 }
 
 std::string DevicePluginOptions(const Resource& resource) {
-  // Whether PreStartContainer and GetPreferredAllocation are to be called.
+  // The options say whether kubelet should call PreStartContainer and GetPreferredAllocation.
   return Message([&](pbf_writer& options) {
-    if (resource.of_vgpus) options.add_bool(1, true);
-    options.add_bool(2, resource.of_gpus);
+    if (resource.is_vgpu_count) options.add_bool(1, true);
+    options.add_bool(2, resource.is_gpus);
   });
 }
 
 std::string ListAndWatchResponse(const Resource& resource) {
   return Message([&](pbf_writer& response) {
-    for (const Lot& lot : resource.lots) {
-      for (int replica = 0; replica < lot.replicas; ++replica)
-        response.add_message(1, Device(lot, replica, lot.trouble.empty()));
+    for (const OfferedDevice& offered : resource.devices) {
+      for (int replica = 0; replica < offered.replicas; ++replica)
+        response.add_message(1, EncodeDevice(offered, replica, offered.why_unhealthy.empty()));
     }
   });
 }
 
-std::size_t LargestListOf(const Resource& resource) {
+std::size_t MaxListBytes(const Resource& resource) {
   constexpr std::size_t kTagAndLength = 2;
   std::size_t size = 0;
-  for (const Lot& lot : resource.lots) {
+  for (const OfferedDevice& offered : resource.devices) {
     // IDs grow with their number, so they come in a few runs of one length.
-    for (int end = lot.replicas; end > 0;) {
-      const std::size_t length = lot.IdOf(end - 1).size();
+    for (int end = offered.replicas; end > 0;) {
+      const std::size_t length = offered.IdOf(end - 1).size();
       const int start = *std::partition_point(
           boost::counting_iterator<int>(0), boost::counting_iterator<int>(end),
-          [&](int replica) { return lot.IdOf(replica).size() < length; });
-      size += (end - start) *
-              (kTagAndLength + Device(lot, start, lot.style == Lot::Style::kShort).size());
+          [&](int replica) { return offered.IdOf(replica).size() < length; });
+      size +=
+          (end - start) *
+          (kTagAndLength +
+           EncodeDevice(offered, start, offered.id_style == OfferedDevice::IdStyle::kShort).size());
       end = start;
     }
   }
   return size;
 }
 
-Result<std::vector<Wish>> ReadPreferredAllocationRequest(std::string_view message) {
+Result<std::vector<PreferenceRequest>> ReadPreferredAllocationRequest(std::string_view message) {
   return Guarded([&] {
-    std::vector<Wish> wishes;
+    std::vector<PreferenceRequest> preferences;
     for (const std::string_view container : Fields(message, 1)) {
-      Wish& wish = wishes.emplace_back(Wish{Texts(container, 1), Texts(container, 2)});
+      PreferenceRequest& preference =
+          preferences.emplace_back(PreferenceRequest{Texts(container, 1), Texts(container, 2)});
       for (pbf_reader reader(container.data(), container.size());
            reader.next(3, pbf_wire_type::varint);)
-        wish.count = std::max(reader.get_int32(), 0);
+        preference.count = std::max(reader.get_int32(), 0);
     }
-    return wishes;
+    return preferences;
   });
 }
 
-std::string PreferredAllocationResponse(const Devices& containers) {
+std::string PreferredAllocationResponse(const DeviceIdsByContainer& containers) {
   return Message([&](pbf_writer& response) {
     for (const std::vector<std::string>& ids : containers) {
       response.add_message(1, Message([&](pbf_writer& container) {
@@ -144,20 +149,20 @@ std::string PreferredAllocationResponse(const Devices& containers) {
   });
 }
 
-Result<Devices> ReadAllocateRequest(std::string_view message) {
+Result<DeviceIdsByContainer> ReadAllocateRequest(std::string_view message) {
   return Guarded([&] {
-    Devices containers;
+    DeviceIdsByContainer containers;
     for (const std::string_view container : Fields(message, 1))
       containers.push_back(Texts(container, 1));
     return containers;
   });
 }
 
-std::string AllocateResponse(std::span<const Grant> containers) {
+std::string AllocateResponse(std::span<const ContainerEdits> containers) {
   return Message([&](pbf_writer& response) {
-    for (const Grant& grant : containers)
+    for (const ContainerEdits& edits : containers)
       response.add_message(1,
-                           Message([&](pbf_writer& container) { WriteGrant(container, grant); }));
+                           Message([&](pbf_writer& container) { WriteEdits(container, edits); }));
   });
 }
 

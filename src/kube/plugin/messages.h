@@ -1,4 +1,5 @@
-// Kubelet's messages: deviceplugin/v1beta1 and podresources/v1.
+// Encodes and decodes kubelet's protobuf messages of deviceplugin/v1beta1 and podresources/v1.
+// These are pure functions.
 #pragma once
 
 #include <span>
@@ -12,45 +13,47 @@
 
 namespace gpuward::kube::messages {
 
-/// Kubelet takes no larger message, and only its own log says so.
-inline constexpr std::size_t kLargestForKubelet = std::size_t{4} << 20;
+/// Kubelet rejects a larger message, and reports that only in its own log.
+inline constexpr std::size_t kMaxMessageBytes = std::size_t{4} << 20;
 
 std::string RegisterRequest(std::string_view socket_name, std::string_view name,
                             const Resource& resource);
 std::string DevicePluginOptions(const Resource& resource);
 std::string ListAndWatchResponse(const Resource& resource);
-/// No `ListAndWatchResponse` of the resource is larger, whatever its health. Short IDs are never
-/// unhealthy.
-std::size_t LargestListOf(const Resource& resource);
+/// Returns the largest size that the resource's `ListAndWatchResponse` can have, whatever the
+/// health of its devices. It assumes that short IDs are always healthy.
+std::size_t MaxListBytes(const Resource& resource);
 
-/// Each container's device IDs.
-using Devices = std::vector<std::vector<std::string>>;
+using DeviceIdsByContainer = std::vector<std::vector<std::string>>;
 
-Result<std::vector<Wish>> ReadPreferredAllocationRequest(std::string_view message);
-std::string PreferredAllocationResponse(const Devices& containers);
+Result<std::vector<PreferenceRequest>> ReadPreferredAllocationRequest(std::string_view message);
+std::string PreferredAllocationResponse(const DeviceIdsByContainer& containers);
 
-Result<Devices> ReadAllocateRequest(std::string_view message);
-std::string AllocateResponse(std::span<const Grant> containers);
+Result<DeviceIdsByContainer> ReadAllocateRequest(std::string_view message);
+std::string AllocateResponse(std::span<const ContainerEdits> containers);
 
+/// A device ID that kubelet lists for a container.
 struct HeldDevice {
-  Owner pod;  ///< By its names.
+  Owner pod;  ///< Kubelet gives the pod's names, and not its UID.
   std::string resource;
   std::string id;
-  std::string claim = {};  ///< "namespace/name", if it came through DRA.
+  std::string claim = {};  ///< The claim as "namespace/name", if the device came through DRA.
 
   bool operator==(const HeldDevice&) const = default;
 };
 
+/// The pods in one answer of the pod-resources API, and their devices.
 struct PodResources {
   std::vector<Owner> pods = {};
   std::vector<HeldDevice> held = {};
-  IdRangesByResource id_ranges = {};  ///< These cover the IDs that are too many for `held` too.
+  /// The ranges also cover the IDs that are left out of `held` because there are too many.
+  IdRangesByResource id_ranges = {};
 };
 
 Result<std::vector<std::string>> ReadPreStartContainerRequest(std::string_view message);
 
 std::string GetPodResourcesRequest(const Owner& pod);
-/// Of List, or of Get.
+/// Decodes the answer to either List or Get.
 Result<PodResources> ReadPodResourcesResponse(std::string_view message);
 
 }  // namespace gpuward::kube::messages

@@ -10,25 +10,27 @@ namespace {
 
 TEST(Wire, TheSizeOfAListIsKnownToTheByteBeforeItIsMade) {
   for (const int count : {1, 10, 11, 62, 63, 3844, 3845, 240'000}) {
-    const Resource counted{{{.id = "", .style = Lot::Style::kShort, .replicas = count}}};
-    const Resource sick{{{.id = "GPU-a", .replicas = count, .trouble = "lost", .numa_node = 1}}};
-    EXPECT_EQ(LargestListOf(counted), ListAndWatchResponse(counted).size()) << count;
-    EXPECT_EQ(LargestListOf(sick), ListAndWatchResponse(sick).size()) << count;
+    const Resource counted{
+        {{.id = "", .id_style = OfferedDevice::IdStyle::kShort, .replicas = count}}};
+    const Resource unhealthy{
+        {{.id = "GPU-a", .replicas = count, .why_unhealthy = "lost", .numa_node = 1}}};
+    EXPECT_EQ(MaxListBytes(counted), ListAndWatchResponse(counted).size()) << count;
+    EXPECT_EQ(MaxListBytes(unhealthy), ListAndWatchResponse(unhealthy).size()) << count;
   }
 }
 
-TEST(Wire, AContainersDevicesPastTheLimitAreLeftOut) {
-  const std::size_t most = Limit("A container's devices of one resource");
+TEST(Wire, AContainersDevicesOverTheLimitAreLeftOut) {
+  const std::size_t limit = Limit("A container's devices of one resource");
   const std::string devices = grpc::Message([&](grpc::pbf_writer& message) {
     message.add_string(1, "nvidia.com/gpu");
-    for (std::size_t id = 1; id <= most + 1; ++id) message.add_string(2, std::to_string(id));
+    for (std::size_t id = 1; id <= limit + 1; ++id) message.add_string(2, std::to_string(id));
   });
   const std::string answer = grpc::Message([&](grpc::pbf_writer& message) {
     grpc::pbf_writer(message, 1).add_message(3, grpc::Pair("main", devices));
   });
   const std::vector<HeldDevice> held = ReadPodResourcesResponse(answer).value().held;
-  ASSERT_EQ(held.size(), most);
-  EXPECT_EQ(held.back().id, std::to_string(most));
+  ASSERT_EQ(held.size(), limit);
+  EXPECT_EQ(held.back().id, std::to_string(limit));
 }
 
 }  // namespace

@@ -6,23 +6,25 @@
 namespace gpuward::kube {
 namespace {
 
-Result<Grant> GrantFor(const Resource& resource, std::string_view name,
-                       const std::vector<std::string>& ids) {
-  Grant grant;
-  if (resource.only_counted) return grant;
+Result<ContainerEdits> EditsFor(const Resource& resource, std::string_view name,
+                                const std::vector<std::string>& ids) {
+  ContainerEdits edits;
+  if (resource.only_counted) return edits;
   for (const std::string& id : ids) {
-    const Lot* lot = resource.Find(id);
-    if (!lot)
+    const OfferedDevice* offered = resource.Find(id);
+    if (!offered)
       return BadInput(fmt::format("{} is not offered as {}", Quoted(id), name),
                       "see `gpuward kube --status` on the node");
-    if (!lot->trouble.empty()) return Fail(fmt::format("{} is unhealthy ({})", id, lot->trouble));
-    if (lot->one_per_container && lot->replicas > 1 && ids.size() > 1) {
-      return BadInput(fmt::format("a container may have one {}, and asks for {}", name, ids.size()),
-                      "more replicas would be no more of the GPU");
+    if (!offered->why_unhealthy.empty())
+      return Fail(fmt::format("{} is unhealthy ({})", id, offered->why_unhealthy));
+    if (offered->one_per_container && offered->replicas > 1 && ids.size() > 1) {
+      return BadInput(fmt::format("a container may have one {}, but this container asks for {}",
+                                  name, ids.size()),
+                      "ask for one; more replicas would not give the container more of the GPU");
     }
-    grant.Add(*lot->grant);
+    edits.Add(*offered->edits);
   }
-  return grant;
+  return edits;
 }
 
 }  // namespace
@@ -37,15 +39,16 @@ Result<std::string> AnswerKubelet(const Offer& offer, std::string_view name,
                                   std::string_view method, std::string_view request) {
   const Resource& resource = ResourceIn(offer, name);
   if (method == kAllocate) {
-    std::vector<Grant> grants;
+    std::vector<ContainerEdits> all_edits;
     for (const auto& ids : TRY(messages::ReadAllocateRequest(request)))
-      grants.push_back(TRY(GrantFor(resource, name, ids)));
-    return messages::AllocateResponse(grants);
+      all_edits.push_back(TRY(EditsFor(resource, name, ids)));
+    return messages::AllocateResponse(all_edits);
   }
   if (method == "/v1beta1.DevicePlugin/GetPreferredAllocation") {
-    messages::Devices preferred;
-    for (const Wish& wish : TRY(messages::ReadPreferredAllocationRequest(request)))
-      preferred.push_back(Prefer(offer, resource, wish));
+    messages::DeviceIdsByContainer preferred;
+    for (const PreferenceRequest& preference :
+         TRY(messages::ReadPreferredAllocationRequest(request)))
+      preferred.push_back(PreferredDevices(offer, resource, preference));
     return messages::PreferredAllocationResponse(preferred);
   }
   if (method == "/v1beta1.DevicePlugin/GetDevicePluginOptions")

@@ -1,4 +1,5 @@
-// The answers to kubelet's calls, other than ListAndWatch.
+// Answers kubelet's device plugin calls, other than ListAndWatch, from an offer. These are pure
+// functions.
 #pragma once
 
 #include <string>
@@ -13,7 +14,7 @@ inline constexpr std::string_view kAllocate = "/v1beta1.DevicePlugin/Allocate";
 inline constexpr std::string_view kPreStartContainer = "/v1beta1.DevicePlugin/PreStartContainer";
 inline constexpr std::string_view kListAndWatch = "/v1beta1.DevicePlugin/ListAndWatch";
 
-/// An empty one, if the offer has none of that name.
+/// Returns an empty resource if the offer has no resource of that name.
 const Resource& ResourceIn(const Offer& offer, std::string_view name);
 
 Result<std::string> AnswerKubelet(const Offer& offer, std::string_view name,

@@ -9,32 +9,32 @@
 namespace gpuward::kube::volcano {
 namespace {
 
-std::string Field(std::string text) {
+std::string WithoutSeparators(std::string text) {
   std::ranges::replace_if(text, [](char c) { return c == ',' || c == ':'; }, ' ');
   return text;
 }
 
-std::optional<Share> DecodeShare(std::string_view text) {
+std::optional<VgpuShare> DecodeShare(std::string_view text) {
   const auto fields = Split(text, ',');
   if (fields.size() != 4 || fields[0].empty()) return std::nullopt;
   const auto memory = ParseInteger(fields[2]);
   const auto cores = ParseInteger(fields[3]);
   if (memory < 0 || memory > INT32_MAX || cores < 0 || cores > INT32_MAX) return std::nullopt;
-  return Share{std::string(fields[0]), std::string(fields[1]), *memory, *cores};
+  return VgpuShare{std::string(fields[0]), std::string(fields[1]), *memory, *cores};
 }
 
 }  // namespace
 
-std::string EncodeRegister(std::span<const Registration> gpus) {
+std::string EncodeRegister(std::span<const RegisteredGpu> gpus) {
   std::string text;
   for (const auto& [uuid, split_count, memory_units, model] : gpus)
-    text += fmt::format("{},{},{},NVIDIA-{},true,hami-core:", Field(uuid), split_count,
-                        memory_units, Field(model));
+    text += fmt::format("{},{},{},NVIDIA-{},true,hami-core:", WithoutSeparators(uuid), split_count,
+                        memory_units, WithoutSeparators(model));
   return text;
 }
 
-std::vector<Registration> DecodeRegister(std::string_view text) {
-  std::vector<Registration> gpus;
+std::vector<RegisteredGpu> DecodeRegister(std::string_view text) {
+  std::vector<RegisteredGpu> gpus;
   for (const std::string_view entry : Split(text, ':')) {
     const auto fields = Split(entry, ',');
     if (fields.size() < 4) continue;
@@ -47,25 +47,25 @@ std::vector<Registration> DecodeRegister(std::string_view text) {
   return gpus;
 }
 
-std::optional<Shares> DecodeShares(std::string_view text) {
-  Shares shares;
+std::optional<VgpuShares> DecodeShares(std::string_view text) {
+  VgpuShares shares;
   for (const std::string_view container : Split(text, ';')) {
-    std::vector<Share>& its = shares.emplace_back();
+    std::vector<VgpuShare>& list = shares.emplace_back();
     for (const std::string_view device : Split(container, ':')) {
       if (device.empty()) continue;
-      std::optional<Share> share = DecodeShare(device);
+      std::optional<VgpuShare> share = DecodeShare(device);
       if (!share) return std::nullopt;
-      its.push_back(*std::move(share));
+      list.push_back(*std::move(share));
     }
   }
   return shares;
 }
 
-std::string EncodeShares(const Shares& shares) {
+std::string EncodeShares(const VgpuShares& shares) {
   std::vector<std::string> containers;
-  for (const std::vector<Share>& its : shares) {
+  for (const std::vector<VgpuShare>& list : shares) {
     std::string& text = containers.emplace_back();
-    for (const auto& [uuid, type, memory_units, cores] : its)
+    for (const auto& [uuid, type, memory_units, cores] : list)
       text += fmt::format("{},{},{},{}:", uuid, type, memory_units, cores);
   }
   return Join(containers, ";");

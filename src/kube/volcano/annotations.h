@@ -1,4 +1,5 @@
-// What Volcano's scheduler and its device plugin write on nodes and pods.
+// Encodes and decodes the annotations that Volcano's scheduler and device plugin write on nodes and
+// pods. These are pure functions.
 #pragma once
 
 #include <cstdint>
@@ -19,34 +20,34 @@ inline constexpr std::string_view kAssigned = "volcano.sh/vgpu-ids-new";
 inline constexpr std::string_view kToAllocate = "volcano.sh/devices-to-allocate";
 inline constexpr std::string_view kBindPhase = "volcano.sh/bind-phase";
 
-/// A GPU as the scheduler is told of it.
-struct Registration {
+/// One GPU in the node's `kRegister` annotation, from which the scheduler learns of it.
+struct RegisteredGpu {
   std::string uuid;
   int split_count;
   std::int64_t memory_units;
   std::string model;
 };
 
-/// Whatever a model's name holds, each has its six fields.
-std::string EncodeRegister(std::span<const Registration> gpus);
+/// Each entry has exactly six fields, even if a model's name contains separators.
+std::string EncodeRegister(std::span<const RegisteredGpu> gpus);
 /// Skips the entries that are malformed.
-std::vector<Registration> DecodeRegister(std::string_view text);
+std::vector<RegisteredGpu> DecodeRegister(std::string_view text);
 
-/// What a container has of one GPU.
-struct Share {
+/// The part of one GPU that the scheduler has given to a container.
+struct VgpuShare {
   std::string uuid;
   std::string type;
   std::int64_t memory_units;
-  std::int64_t cores;  ///< In percent. 0 means no limit.
+  std::int64_t cores;  ///< The share of the cores in percent, or 0 for no limit.
 
-  bool operator==(const Share&) const = default;
+  bool operator==(const VgpuShare&) const = default;
 };
 
-/// A list for each container, which may be empty.
-using Shares = std::vector<std::vector<Share>>;
+/// Has one list for each container. A container's list may be empty.
+using VgpuShares = std::vector<std::vector<VgpuShare>>;
 
-/// None if it is malformed.
-std::optional<Shares> DecodeShares(std::string_view text);
-std::string EncodeShares(const Shares& shares);
+/// Returns no value if the text is malformed.
+std::optional<VgpuShares> DecodeShares(std::string_view text);
+std::string EncodeShares(const VgpuShares& shares);
 
 }  // namespace gpuward::kube::volcano

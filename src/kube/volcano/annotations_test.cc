@@ -14,10 +14,10 @@ rc::Gen<std::string> TextOf(const std::string& characters) {
   return rc::gen::container<std::string>(rc::gen::elementOf(characters));
 }
 
-Shares AnyShares() {
+VgpuShares AnyShares() {
   const auto amount = rc::gen::inRange<std::int64_t>(0, std::int64_t{INT32_MAX} + 1);
-  Shares shares(*rc::gen::inRange(1, 6));
-  for (std::vector<Share>& list : shares) {
+  VgpuShares shares(*rc::gen::inRange(1, 6));
+  for (std::vector<VgpuShare>& list : shares) {
     for (int count = *rc::gen::inRange(0, 9); count > 0; --count)
       list.push_back({"GPU-" + *TextOf("0123456789abcdef-[]"), "NVIDIA", *amount, *amount});
   }
@@ -25,23 +25,23 @@ Shares AnyShares() {
 }
 
 TEST(VolcanoAnnotations, SharesAreReadAsTheSchedulerWritesThem) {
-  const Shares shares{{{"GPU-a", "NVIDIA", 3000, 50}, {"GPU-b", "NVIDIA", 3000, 50}},
-                      {},
-                      {{"GPU-b", "NVIDIA", 1000, 0}}};
+  const VgpuShares shares{{{"GPU-a", "NVIDIA", 3000, 50}, {"GPU-b", "NVIDIA", 3000, 50}},
+                          {},
+                          {{"GPU-b", "NVIDIA", 1000, 0}}};
   const std::string text = "GPU-a,NVIDIA,3000,50:GPU-b,NVIDIA,3000,50:;;GPU-b,NVIDIA,1000,0:";
   EXPECT_EQ(DecodeShares(text), shares);
   EXPECT_EQ(EncodeShares(shares), text);
 }
 
-TEST(VolcanoAnnotations, OneBadShareSpoilsThemAll) {
+TEST(VolcanoAnnotations, OneMalformedShareMakesTheAnnotationMalformed) {
   for (const std::string bad :
        {"GPU-b", "GPU-b,NVIDIA,1", "GPU-b,NVIDIA,1,2,3", ",NVIDIA,1,2", "GPU-b,NVIDIA,-1,0",
         "GPU-b,NVIDIA,1,x", "GPU-b,NVIDIA,1.5,0", "GPU-b,NVIDIA,2147483648,0", "GPU-b,NVIDIA,,0"})
     EXPECT_EQ(DecodeShares("GPU-a,NVIDIA,1,1:;" + bad + ":"), std::nullopt) << bad;
 }
 
-RC_GTEST_PROP(VolcanoAnnotations, SharesComeBackAsTheyWent, ()) {
-  const Shares shares = AnyShares();
+RC_GTEST_PROP(VolcanoAnnotations, SharesSurviveEncodingAndDecoding, ()) {
+  const VgpuShares shares = AnyShares();
   RC_ASSERT(DecodeShares(EncodeShares(shares)) == shares);
 }
 
@@ -55,10 +55,10 @@ RC_GTEST_PROP(VolcanoAnnotations, ADamagedTextIsRefusedOrMeansOneThing, ()) {
   }
 }
 
-// As the scheduler reads it: by colons, and then by commas.
+// The test splits the text as the scheduler does: at colons, and then at commas.
 RC_GTEST_PROP(VolcanoAnnotations, NoNameShiftsTheFieldsOfTheRegister, ()) {
-  std::vector<Registration> gpus(*rc::gen::inRange(0, 9));
-  for (Registration& gpu : gpus)
+  std::vector<RegisteredGpu> gpus(*rc::gen::inRange(0, 9));
+  for (RegisteredGpu& gpu : gpus)
     gpu = {"GPU-" + *TextOf("0a-"), *rc::gen::positive<int>(), *rc::gen::positive<int>(),
            *TextOf("A1 ,:;\"")};
   const std::string text = EncodeRegister(gpus);

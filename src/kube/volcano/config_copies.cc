@@ -5,22 +5,23 @@
 namespace gpuward::kube::volcano {
 namespace {
 
-constexpr std::size_t kLargestConfigMap = std::size_t{1} << 20;
-constexpr std::array kCopies{std::pair(&ConfigFiles::devices, "/kube-volcano-device-config.yaml"),
-                             std::pair(&ConfigFiles::nodes, "/kube-volcano-node-config.json")};
+constexpr std::size_t kMaxConfigMapBytes = std::size_t{1} << 20;
+constexpr std::array kCopies{
+    std::pair(&ConfigMapFiles::devices, "/kube-volcano-device-config.yaml"),
+    std::pair(&ConfigMapFiles::nodes, "/kube-volcano-node-config.json")};
 
 }  // namespace
 
-ConfigFiles ReadConfigCopies(const std::string& state_dir) {
-  ConfigFiles files;
+ConfigMapFiles ReadConfigCopies(const std::string& state_dir) {
+  ConfigMapFiles files;
   for (const auto& [member, name] : kCopies) {
-    if (const auto text = ReadFile(state_dir + name, kLargestConfigMap))
-      files.*member = ConfigFile{state_dir + name, *text};
+    if (const auto text = ReadFile(state_dir + name, kMaxConfigMapBytes))
+      files.*member = ConfigMapFile{state_dir + name, *text};
   }
   return files;
 }
 
-Result<> StoreConfigCopies(const std::string& state_dir, const ConfigFiles& files) {
+Result<> StoreConfigCopies(const std::string& state_dir, const ConfigMapFiles& files) {
   for (const auto& [member, name] : kCopies) {
     if (!(files.*member)) continue;
     TRY(MakeDirectories(state_dir, 0755));

@@ -1,16 +1,17 @@
-// Copies of Volcano's ConfigMaps in the state directory. Uninstalling Volcano's plugin deletes the
-// ConfigMaps, and the next restart must neither lift their filter nor change their memory factor.
+// Keeps copies of Volcano's ConfigMaps in the state directory. Uninstalling Volcano's plugin
+// deletes the ConfigMaps, and the next restart of gpuward must neither lift their filter nor change
+// their memory factor.
 #pragma once
 
 #include <string>
 
-#include "kube/volcano/cluster.h"
+#include "kube/volcano/cluster_cache.h"
 
 namespace gpuward::kube::volcano {
 
-/// Each file has the path of its copy for a name.
-ConfigFiles ReadConfigCopies(const std::string& state_dir);
+/// The `name` of each returned file is the path of its copy.
+ConfigMapFiles ReadConfigCopies(const std::string& state_dir);
 
-Result<> StoreConfigCopies(const std::string& state_dir, const ConfigFiles& files);
+Result<> StoreConfigCopies(const std::string& state_dir, const ConfigMapFiles& files);
 
 }  // namespace gpuward::kube::volcano

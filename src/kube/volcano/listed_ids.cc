@@ -12,7 +12,7 @@ namespace gpuward::kube::volcano {
 namespace {
 
 constexpr int kFormatVersion = 1;
-constexpr std::size_t kLargestFile = std::size_t{1} << 20;
+constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
 
 void Raise(IdRanges& ranges, const std::string& prefix, int count) {
   if (count > 0) ranges[prefix] = std::max(ranges[prefix], count);
@@ -20,28 +20,32 @@ void Raise(IdRanges& ranges, const std::string& prefix, int count) {
 
 /// Lists the ranges as healthy, in front of the unhealthy GPUs that have no range.
 void List(const IdRanges& ranges, Resource& resource) {
-  std::vector<Lot> lots;
+  std::vector<OfferedDevice> devices;
   for (const auto& [prefix, count] : ranges)
-    lots.push_back({prefix, prefix.empty() ? Lot::Style::kShort : Lot::Style::kSlotted, count});
-  std::ranges::copy_if(resource.lots, std::back_inserter(lots), [&](const Lot& lot) {
-    return !lot.trouble.empty() && !ranges.contains(lot.id);
-  });
-  resource.lots = std::move(lots);
+    devices.push_back(
+        {prefix,
+         prefix.empty() ? OfferedDevice::IdStyle::kShort : OfferedDevice::IdStyle::kNumbered,
+         count});
+  std::ranges::copy_if(resource.devices, std::back_inserter(devices),
+                       [&](const OfferedDevice& offered) {
+                         return !offered.why_unhealthy.empty() && !ranges.contains(offered.id);
+                       });
+  resource.devices = std::move(devices);
 }
 
-/// Pods from Volcano's own plugin hold IDs with a prefix. Those take the place of as many short
-/// IDs, so that the total stays true.
+/// Pods that Volcano's own plugin admitted hold IDs with a prefix. Each such ID replaces one short
+/// ID, so that the total stays correct.
 void MakeUpTotal(IdRanges& ranges, int total) {
   Resource prefixed;
   List(ranges, prefixed);
-  std::erase_if(prefixed.lots, [](const Lot& lot) { return lot.id.empty(); });
+  std::erase_if(prefixed.devices, [](const OfferedDevice& offered) { return offered.id.empty(); });
   std::int64_t rest = total;
-  for (const Lot& lot : prefixed.lots) rest -= lot.replicas;
-  if (!prefixed.lots.empty()) {
-    constexpr std::int64_t kLargestShortEntry = 17;
-    const std::int64_t room = std::int64_t{messages::kLargestForKubelet} -
-                              static_cast<std::int64_t>(messages::LargestListOf(prefixed));
-    rest = std::min(rest, room / kLargestShortEntry);
+  for (const OfferedDevice& offered : prefixed.devices) rest -= offered.replicas;
+  if (!prefixed.devices.empty()) {
+    constexpr std::int64_t kMaxShortEntryBytes = 17;
+    const std::int64_t room = std::int64_t{messages::kMaxMessageBytes} -
+                              static_cast<std::int64_t>(messages::MaxListBytes(prefixed));
+    rest = std::min(rest, room / kMaxShortEntryBytes);
   }
   Raise(ranges, "", static_cast<int>(std::max<std::int64_t>(rest, 0)));
 }
@@ -54,7 +58,7 @@ ListedIds::ListedIds(std::string path) : path_(std::move(path)) {
 }
 
 Result<> ListedIds::Read() {
-  const Yaml file = TRY(ParseJson(TRY(ReadFile(path_, kLargestFile))));
+  const Yaml file = TRY(ParseJson(TRY(ReadFile(path_, kMaxFileBytes))));
   TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
   for (const Yaml& resource : At(file, {"resources"}).children) {
     for (const Yaml& range : resource.Items())
@@ -74,19 +78,19 @@ bool ListedIds::Extend(Offer& offer, const IdRangesByResource& held, bool may_ha
   IdRangesByResource before = std::exchange(listed_, {});
   for (const std::string& name : names) {
     IdRanges ranges = in_use ? before[name] : IdRanges();
-    if (const auto its = held.find(name); its != held.end()) {
-      for (const auto& [prefix, count] : its->second) Raise(ranges, prefix, count);
+    if (const auto found = held.find(name); found != held.end()) {
+      for (const auto& [prefix, count] : found->second) Raise(ranges, prefix, count);
     }
     if (ranges.empty() && !offer.resources.contains(name)) continue;
     const bool is_count = name == policy.count_name;
     Resource& resource =
         offer.resources
-            .try_emplace(name,
-                         Resource{.of_gpus = false, .of_vgpus = is_count, .only_counted = true})
+            .try_emplace(
+                name, Resource{.is_gpus = false, .is_vgpu_count = is_count, .only_counted = true})
             .first->second;
-    for (const Lot& lot : resource.lots) {
-      if (!is_count) MakeUpTotal(ranges, lot.replicas);
-      if (is_count && lot.trouble.empty()) Raise(ranges, lot.id, lot.replicas);
+    for (const OfferedDevice& offered : resource.devices) {
+      if (!is_count) MakeUpTotal(ranges, offered.replicas);
+      if (is_count && offered.why_unhealthy.empty()) Raise(ranges, offered.id, offered.replicas);
     }
     List(ranges, resource);
     if (!ranges.empty()) listed_[name] = std::move(ranges);

@@ -6,15 +6,15 @@
 #include "base/formats/json_writer.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
-#include "kube/plugin/kubelet.h"
-#include "kube/volcano/hook.h"
+#include "kube/plugin/pod_listing.h"
+#include "kube/volcano/hami_core.h"
 
 namespace gpuward::kube::volcano {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kTimeForWatch = 300ms;  // Kubelet's own watch may be a little ahead of ours.
+constexpr auto kWatchTimeout = 300ms;  // Kubelet's own watch may be a little ahead of ours.
 constexpr int kMaxLists = 4;
 constexpr std::string_view kNever = "18446744073709551615";
 
@@ -22,100 +22,108 @@ std::string NameOf(const Owner& pod) {
   return fmt::format("pod {}/{}", pod.pod_namespace, pod.pod_name);
 }
 
-Result<Grant> GrantFor(const Offer& offer, const Pod& pod, const Demand& demand) {
-  const std::vector<Lot>& lots = offer.vgpus;
-  const auto lot_of = [&](const Share& share) {
-    return std::ranges::find(lots, share.uuid, &Lot::id);
+Result<ContainerEdits> EditsFor(const Offer& offer, const VgpuPod& pod,
+                                const VgpuRequest& request) {
+  const std::vector<OfferedDevice>& devices = offer.vgpus;
+  const auto offered_for = [&](const VgpuShare& share) {
+    return std::ranges::find(devices, share.uuid, &OfferedDevice::id);
   };
-  std::vector<Share> shares = TRY(demand.shares);
-  if (std::cmp_greater(demand.container->limits.at(offer.volcano.count_name), shares.size()))
-    return Fail(
-        fmt::format("it asks for more GPUs than the {} that it can be given", shares.size()));
-  std::ranges::sort(shares, {}, lot_of);  // Limits go by CUDA's order, and not by the annotation's.
-  Grant grant;
-  for (const Share& share : shares) {
-    const auto lot = lot_of(share);
-    if (lot == lots.end())
-      return Fail(
-          fmt::format("the scheduler has given it {}, which is not offered", Quoted(share.uuid)));
-    if (!lot->trouble.empty())
-      return Fail(fmt::format("{} is unhealthy ({})", share.uuid, lot->trouble));
-    grant.Add(*lot->grant);
+  std::vector<VgpuShare> shares = TRY(request.shares);
+  if (std::cmp_greater(request.container->limits.at(offer.volcano.count_name), shares.size()))
+    return Fail(fmt::format("the container asks for more GPUs than the {} that it can be given",
+                            shares.size()));
+  // The limits are numbered in CUDA's order, and not in the annotation's order.
+  std::ranges::sort(shares, {}, offered_for);
+  ContainerEdits edits;
+  for (const VgpuShare& share : shares) {
+    const auto offered = offered_for(share);
+    if (offered == devices.end())
+      return Fail(fmt::format("the scheduler has given the container {}, which is not offered",
+                              Quoted(share.uuid)));
+    if (!offered->why_unhealthy.empty())
+      return Fail(fmt::format("{} is unhealthy ({})", share.uuid, offered->why_unhealthy));
+    edits.Add(*offered->edits);
   }
-  grant.Add(TRY(LimitsFor(pod, *demand.container, shares, offer.volcano)));
-  return grant;
+  edits.Add(TRY(LimitsFor(pod, *request.container, shares, offer.volcano)));
+  return edits;
 }
 
-/// Less those of the first `served` containers. Each leaves its place, empty.
-Shares Remaining(Shares shares, std::ptrdiff_t served) {
-  for (std::vector<Share>& list : shares) {
+/// Returns the shares without those of the first `served` containers, whose lists become empty.
+VgpuShares Remaining(VgpuShares shares, std::ptrdiff_t served) {
+  for (std::vector<VgpuShare>& list : shares) {
     if (!list.empty() && served-- > 0) list.clear();
   }
   return shares;
 }
 
-/// Kubelet does not list an init container, but passes its IDs on to one that it does.
-bool Confirms(const messages::PodResources& pod, const Match& match, const std::string& resource) {
-  std::set<std::string> its;
+/// Returns whether kubelet's listing agrees with the match. Kubelet does not list an init
+/// container, but passes that container's IDs on to a container that it does list.
+bool Confirms(const messages::PodResources& pod, const VgpuMatch& match,
+              const std::string& resource) {
+  std::set<std::string> held_ids;
   for (const messages::HeldDevice& device : pod.held) {
     if (device.resource != resource) continue;
     if (match.is_init && match.ids.contains(device.id)) return true;
-    if (device.pod.container_name == match.container.container_name) its.insert(device.id);
+    if (device.pod.container_name == match.container.container_name) held_ids.insert(device.id);
   }
-  return its == match.ids;
+  return held_ids == match.ids;
 }
 
 }  // namespace
 
-Result<std::string> Matcher::Allocate(const Offer& offer, std::string_view request) {
+Result<std::string> VgpuMatcher::Allocate(const Offer& offer, std::string_view request) {
   const auto serve_all = [&]() -> Result<std::string> {
-    std::vector<Grant> grants;
+    std::vector<ContainerEdits> all_edits;
     for (const auto& ids : TRY(messages::ReadAllocateRequest(request)))
-      grants.push_back(TRY(Serve(offer, ids)));
-    return messages::AllocateResponse(grants);
+      all_edits.push_back(TRY(Serve(offer, ids)));
+    return messages::AllocateResponse(all_edits);
   };
   Result<std::string> response = serve_all();
   if (!response) ReleaseNodeLock();
   return response;
 }
 
-Result<Grant> Matcher::Serve(const Offer& offer, const std::vector<std::string>& ids) {
+Result<ContainerEdits> VgpuMatcher::Serve(const Offer& offer, const std::vector<std::string>& ids) {
   const auto [pod, next] = TRY(Find(offer.volcano, ids.size()));
-  const std::vector<Demand> demands = pod->Demands(offer.volcano);
-  const auto match = [&](const Demand& demand, std::set<std::string> its_ids) {
+  const std::vector<VgpuRequest> requests = pod->VgpuRequests(offer.volcano);
+  const auto match = [&](const VgpuRequest& request, std::set<std::string> matched_ids) {
     Owner container = pod->owner;
-    container.container_name = demand.container->name;
-    return ledger_.Add({std::move(container), demand.container->kind != Container::Kind::kApp,
-                        std::move(its_ids)});
+    container.container_name = request.container->name;
+    return matches_.Add({std::move(container), request.container->kind != PodContainer::Kind::kApp,
+                         std::move(matched_ids)});
   };
-  Result<Grant> grant = GrantFor(offer, *pod, demands[next]);
-  const Result<> noted =
-      grant ? match(demands[next], {ids.begin(), ids.end()}) : Failure(grant.error());
-  if (!noted) {
-    for (const Demand& demand : std::span(demands).subspan(next)) std::ignore = match(demand, {});
+  Result<ContainerEdits> edits = EditsFor(offer, *pod, requests[next]);
+  const Result<> stored =
+      edits ? match(requests[next], {ids.begin(), ids.end()}) : Failure(edits.error());
+  if (!stored) {
+    for (const VgpuRequest& request : std::span(requests).subspan(next))
+      std::ignore = match(request, {});
     Annotate(pod->owner, "failed", std::nullopt);
-    return Fail(fmt::format("container {} of {}: {}", demands[next].container->name,
-                            NameOf(pod->owner), noted.error().message),
-                noted.error().hint);
+    return Fail(fmt::format("container {} of {}: {}", requests[next].container->name,
+                            NameOf(pod->owner), stored.error().message),
+                stored.error().hint);
   }
-  const bool last = next + 1 == demands.size();
-  const auto served = std::ranges::count(std::span(demands).first(next + 1), Container::Kind::kApp,
-                                         [](const Demand& d) { return d.container->kind; });
+  const bool last = next + 1 == requests.size();
+  const auto served =
+      std::ranges::count(std::span(requests).first(next + 1), PodContainer::Kind::kApp,
+                         [](const VgpuRequest& d) { return d.container->kind; });
   Annotate(pod->owner, last ? "success" : "",
            Remaining(*pod->shares, last ? std::ssize(*pod->shares) : served));
-  return grant;
+  return edits;
 }
 
-Result<Matcher::Candidate> Matcher::Find(const config::VolcanoPolicy& policy, std::size_t count) {
-  const Mirror<Pod>& mirror = setup_.cluster->Pods();
-  for (const auto deadline = SinceBoot() + kTimeForWatch; SinceBoot() < deadline;) {
-    const Mirror<Pod>::View view = mirror.Look();
+Result<VgpuMatcher::Candidate> VgpuMatcher::Find(const config::VolcanoPolicy& policy,
+                                                 std::size_t count) {
+  const WatchCache<VgpuPod>& cache = setup_.cluster->Pods();
+  for (const auto deadline = SinceBoot() + kWatchTimeout; SinceBoot() < deadline;) {
+    const WatchCache<VgpuPod>::View view = cache.Snapshot();
     const std::vector<Candidate> candidates = CandidatesAmong(view.entries, policy, count);
-    if (const Candidate* meant = BeingAdmitted(candidates, policy).value_or(nullptr)) return *meant;
-    mirror.AwaitChange(view.version, kTimeForWatch);
+    if (const Candidate* admitted = BeingAdmitted(candidates, policy).value_or(nullptr))
+      return *admitted;
+    cache.AwaitChange(view.version, kWatchTimeout);
   }
 
-  Backoff backoff(2s);
+  JitteredBackoff backoff(2s);
   Result<Pods> pods = ListPending();
   for (int lists = 1; !pods && lists < kMaxLists; ++lists) {
     std::this_thread::sleep_for(backoff.Next());
@@ -123,18 +131,19 @@ Result<Matcher::Candidate> Matcher::Find(const config::VolcanoPolicy& policy, st
   }
   if (!pods) return Fail("cannot list this node's pods: " + OneLine(pods.error()));
   const std::vector<Candidate> candidates = CandidatesAmong(*std::move(pods), policy, count);
-  // If kubelet cannot be asked, it guesses. A wrong guess never starts.
-  const Candidate* meant = BeingAdmitted(candidates, policy).value_or(candidates.data());
-  if (meant) return *meant;
+  // If kubelet cannot be asked, the first candidate is a guess. `PreStart` stops a container that
+  // was guessed wrongly.
+  const Candidate* admitted = BeingAdmitted(candidates, policy).value_or(candidates.data());
+  if (admitted) return *admitted;
   return Fail(
       fmt::format("no pod that is being admitted has been given {} vGPUs by Volcano", count),
       "a pod that asks for them needs schedulerName: volcano");
 }
 
-// In the order in which kubelet most likely takes them: as they came, and in one batch by age.
-std::vector<Matcher::Candidate> Matcher::CandidatesAmong(Pods pods,
-                                                         const config::VolcanoPolicy& policy,
-                                                         std::size_t count) const {
+// The candidates are in the order in which kubelet most likely admits them: by arrival, and by age
+// within one batch.
+std::vector<VgpuMatcher::Candidate> VgpuMatcher::CandidatesAmong(
+    Pods pods, const config::VolcanoPolicy& policy, std::size_t count) const {
   std::ranges::sort(pods, {}, [](const auto& entry) {
     return std::tie(entry.arrival, entry.item->created, entry.item->owner.pod_name);
   });
@@ -142,27 +151,29 @@ std::vector<Matcher::Candidate> Matcher::CandidatesAmong(Pods pods,
   for (const auto& [arrival, pod] : pods) {
     if (!pod->pending || pod->bind_phase != "allocating" || pod->assigned_node != setup_.node_name)
       continue;
-    const std::vector<const Container*> askers = pod->Askers(policy);
+    const std::vector<const PodContainer*> containers = pod->VgpuContainers(policy);
     const auto next = std::ranges::find_if(
-        askers, [&](const Container* c) { return !ledger_.Has(pod->owner.id, c->name); });
-    if (next != askers.end() && std::cmp_equal((*next)->limits.at(policy.count_name), count))
-      candidates.push_back({pod, static_cast<std::size_t>(next - askers.begin())});
+        containers, [&](const PodContainer* c) { return !matches_.Has(pod->owner.id, c->name); });
+    if (next != containers.end() && std::cmp_equal((*next)->limits.at(policy.count_name), count))
+      candidates.push_back({pod, static_cast<std::size_t>(next - containers.begin())});
   }
   return candidates;
 }
 
-Result<const Matcher::Candidate*> Matcher::BeingAdmitted(
+Result<const VgpuMatcher::Candidate*> VgpuMatcher::BeingAdmitted(
     const std::vector<Candidate>& candidates, const config::VolcanoPolicy& policy) const {
   const Candidate* last_known = nullptr;
-  // Nearly always the first is known and the second is not, so they are asked for in twos.
+  // Kubelet nearly always lists the first candidate and not the second, so two are looked up at a
+  // time.
   for (std::span rest(candidates); !rest.empty();) {
     std::vector<Owner> pods;
     for (const Candidate& candidate : rest.first(std::min<std::size_t>(2, rest.size())))
       pods.push_back(candidate.pod->owner);
     for (const messages::PodResources& answer : TRY(LookUpPods(setup_.kubelet_dir, pods))) {
       if (answer.pods.empty() && last_known != nullptr) return last_known;
-      // One that has been answered with another's share must not take the next pod's turn too.
-      const std::string& container = rest.front().pod->Askers(policy)[rest.front().next]->name;
+      // A container that was given another container's share must not take the next pod's turn too.
+      const std::string& container =
+          rest.front().pod->VgpuContainers(policy)[rest.front().next]->name;
       const bool answered =
           std::ranges::any_of(answer.held, [&](const messages::HeldDevice& device) {
             return device.resource == policy.count_name && device.pod.container_name == container;
@@ -174,19 +185,20 @@ Result<const Matcher::Candidate*> Matcher::BeingAdmitted(
   return last_known;
 }
 
-Result<Matcher::Pods> Matcher::ListPending() {
+Result<VgpuMatcher::Pods> VgpuMatcher::ListPending() {
   const Yaml list =
-      TRY(api_.Ask("GET", setup_.cluster->PathOfPods() + Escaped(",status.phase=Pending")));
+      TRY(api_.Ask("GET", setup_.cluster->PathOfPods() + UrlEscaped(",status.phase=Pending")));
   Pods pods;
   for (const Yaml& object : At(list, {"items"}).Items()) {
-    if (auto pod = Pod::From(object)) pods.push_back({0, std::make_shared<Pod>(*std::move(pod))});
+    if (auto pod = VgpuPod::From(object))
+      pods.push_back({0, std::make_shared<VgpuPod>(*std::move(pod))});
   }
   return pods;
 }
 
-// An empty `phase` leaves it at "allocating".
-void Matcher::Annotate(const Owner& pod, std::string_view phase,
-                       const std::optional<Shares>& left) const {
+// An empty `phase` leaves the pod's bind phase at "allocating".
+void VgpuMatcher::Annotate(const Owner& pod, std::string_view phase,
+                           const std::optional<VgpuShares>& left) const {
   JsonWriter json;
   json.Object([&] {
     json.Key("metadata").Object([&] {
@@ -199,89 +211,94 @@ void Matcher::Annotate(const Owner& pod, std::string_view phase,
       });
     });
   });
-  setup_.outbox->Post(fmt::format("/api/v1/namespaces/{}/pods/{}", Escaped(pod.pod_namespace),
-                                  Escaped(pod.pod_name)),
-                      "a pod's bind phase", std::move(json).Finish());
+  setup_.patches->Post(fmt::format("/api/v1/namespaces/{}/pods/{}", UrlEscaped(pod.pod_namespace),
+                                   UrlEscaped(pod.pod_name)),
+                       "a pod's bind phase", std::move(json).Finish());
   if (!phase.empty()) ReleaseNodeLock();
 }
 
-// Matching does not rely on the lock, so it does no harm to release the one of another pod.
-void Matcher::ReleaseNodeLock() const {
-  setup_.outbox->Post(NodePath(setup_.node_name), "the release of the node's lock",
-                      fmt::format(R"({{"metadata":{{"annotations":{{"{}":null}}}}}})", kNodeLock));
+// Matching does not rely on the lock, so it does no harm to release a lock that was taken for
+// another pod.
+void VgpuMatcher::ReleaseNodeLock() const {
+  setup_.patches->Post(NodePath(setup_.node_name), "the release of the node's lock",
+                       fmt::format(R"({{"metadata":{{"annotations":{{"{}":null}}}}}})", kNodeLock));
 }
 
-Result<std::string> Matcher::PreStart(const Offer& offer, std::string_view request) {
+Result<std::string> VgpuMatcher::PreStart(const Offer& offer, std::string_view request) {
   const std::vector<std::string> listed = TRY(messages::ReadPreStartContainerRequest(request));
   const std::set<std::string> ids(listed.begin(), listed.end());
-  const std::vector<Match> matches = ledger_.With(ids);
+  const std::vector<VgpuMatch> matches = matches_.With(ids);
   if (matches.empty()) TRY(CheckUnrecorded(offer.volcano, ids));
-  for (const Match& match : matches) {
+  for (const VgpuMatch& match : matches) {
     const auto pod = LookUpPods(setup_.kubelet_dir, {&match.container, 1});
-    if (!pod) return Fail("cannot check whose share it has: " + OneLine(pod.error()));
+    if (!pod)
+      return Fail("cannot check which share the container was given: " + OneLine(pod.error()));
     if (!Confirms(pod->front(), match, offer.volcano.count_name)) {
       Annotate(match.container, "failed", std::nullopt);
-      return Fail(fmt::format("it was given the share of {} by mistake", NameOf(match.container)),
+      return Fail(fmt::format("the container was given the share of {} by mistake",
+                              NameOf(match.container)),
                   "delete this pod");
     }
   }
   return "";
 }
 
-// The answer that kubelet has kept is Volcano's own plugin's, or is from before a reboot.
-Result<> Matcher::CheckUnrecorded(const config::VolcanoPolicy& policy,
-                                  const std::set<std::string>& ids) const {
-  const Mirror<Pod>& mirror = setup_.cluster->Pods();
-  mirror.AwaitChange(0, 5s);
-  const Mirror<Pod>::View view = mirror.Look();
+// Checks IDs that have no match, because kubelet got its stored answer from Volcano's own plugin or
+// before a reboot.
+Result<> VgpuMatcher::CheckUnrecorded(const config::VolcanoPolicy& policy,
+                                      const std::set<std::string>& ids) const {
+  const WatchCache<VgpuPod>& cache = setup_.cluster->Pods();
+  cache.AwaitChange(0, 5s);
+  const WatchCache<VgpuPod>::View view = cache.Snapshot();
   for (const messages::HeldDevice& device : TRY(ListAllPods(setup_.kubelet_dir)).held) {
-    const auto served = [&](const Mirror<Pod>::Entry& entry) {
-      const Pod& pod = *entry.item;
+    const auto served = [&](const WatchCache<VgpuPod>::Entry& entry) {
+      const VgpuPod& pod = *entry.item;
       return pod.owner.pod_name == device.pod.pod_name &&
              pod.owner.pod_namespace == device.pod.pod_namespace && pod.bind_phase == "success" &&
-             !ledger_.Has(pod.owner.id, device.pod.container_name);
+             !matches_.Has(pod.owner.id, device.pod.container_name);
     };
     if (device.resource == policy.count_name && ids.contains(device.id) &&
         std::ranges::any_of(view.entries, served))
       return {};
   }
-  return Fail("nothing shows that it has its own share", "delete this pod");
+  return Fail("cannot confirm that the container was given its own share", "delete this pod");
 }
 
-void Matcher::ReleaseAbandonedLock() {
+void VgpuMatcher::ReleaseAbandonedLock() {
   std::map<std::string, bool> before = std::exchange(allocating_, {});
-  for (const auto& [arrival, pod] : setup_.cluster->Pods().Look().entries) {
+  for (const auto& [arrival, pod] : setup_.cluster->Pods().Snapshot().entries) {
     const auto known = before.extract(pod->owner.id);
     if (pod->bind_phase != "allocating") continue;
     allocating_[pod->owner.id] = pod->rejected;
     if (pod->rejected && !(known && known.mapped())) Annotate(pod->owner, "failed", std::nullopt);
   }
-  // These were deleted before kubelet came to them.
+  // The pods that remain in `before` are gone. Those that were not rejected were deleted before
+  // kubelet admitted them.
   if (std::ranges::any_of(before, [](const auto& entry) { return !entry.second; }))
     ReleaseNodeLock();
 }
 
-void Matcher::Sweep(const config::VolcanoPolicy& policy) {
+void VgpuMatcher::Sweep(const config::VolcanoPolicy& policy) {
   setup_.cluster->Pods().AwaitChange(0, 1s);
-  const Mirror<Pod>::View view = setup_.cluster->Pods().Look();
-  if (view.version == 0 || !view.trouble.empty()) return;
+  const WatchCache<VgpuPod>::View view = setup_.cluster->Pods().Snapshot();
+  if (view.version == 0 || !view.problem.empty()) return;
   std::set<std::string> uids;
   for (const auto& [arrival, pod] : view.entries) {
     if (pod->rejected) continue;
     uids.insert(pod->owner.id);
-    // Its patch was still in the outbox when this program last ended.
-    const auto served = [&, &uid = pod->owner.id](const Container* c) {
-      return ledger_.WasServed(uid, c->name);
+    // The pod's patch may still have been in the queue when this program last exited.
+    const auto served = [&, &uid = pod->owner.id](const PodContainer* c) {
+      return matches_.WasServed(uid, c->name);
     };
-    const std::vector<const Container*> askers = pod->Askers(policy);
-    if (pod->bind_phase == "allocating" && pod->shares && !askers.empty() &&
-        std::ranges::all_of(askers, served))
+    const std::vector<const PodContainer*> containers = pod->VgpuContainers(policy);
+    if (pod->bind_phase == "allocating" && pod->shares && !containers.empty() &&
+        std::ranges::all_of(containers, served))
       Annotate(pod->owner, "success", Remaining(*pod->shares, std::ssize(*pod->shares)));
   }
-  // A pod that was deleted by force runs on for a while, and keeps its logs for as long.
+  // A force-deleted pod keeps running for a while, and keeps its log folder for that time.
   for (const std::string& folder : ListDirectory(setup_.pod_logs))
     uids.insert(folder.substr(folder.rfind('_') + 1));
-  ledger_.KeepOnly(uids);
+  matches_.KeepOnly(uids);
   SweepDirectories(policy, uids);
 }
 

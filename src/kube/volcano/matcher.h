@@ -1,71 +1,79 @@
-// Finds the container that an Allocate is for, and checks that before it starts. It all blocks.
+// Finds the container that kubelet's Allocate call is for, because the call does not say. It checks
+// that match again before the container starts. The calls block, unless their comment says
+// otherwise.
 //
-// Kubelet admits one pod at a time, and knows a pod from the moment that it begins to. So of the
-// pending pods that still lack vGPUs, the one that is meant is the last that kubelet knows.
+// Kubelet admits one pod at a time, and lists a pod from the moment that it begins to admit the
+// pod. So among the pending pods that still lack vGPUs, the call is for the last pod that kubelet
+// lists.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "kube/apiserver/outbox.h"
+#include "kube/apiserver/patch_queue.h"
 #include "kube/offer/offer.h"
-#include "kube/volcano/cluster.h"
-#include "kube/volcano/ledger.h"
+#include "kube/volcano/cluster_cache.h"
+#include "kube/volcano/match_store.h"
 
 namespace gpuward::kube::volcano {
 
-class Matcher {
+class VgpuMatcher {
  public:
   struct Setup {
     std::string kubeconfig;
     std::string node_name;
     std::string kubelet_dir;
     std::string pod_logs;
-    std::string ledger_file;
-    std::shared_ptr<const Cluster> cluster;
-    std::shared_ptr<Outbox> outbox;
+    std::string matches_file;
+    std::shared_ptr<const ClusterCache> cluster;
+    std::shared_ptr<PatchQueue> patches;
   };
 
-  explicit Matcher(Setup setup)
-      : setup_(std::move(setup)), api_(setup_.kubeconfig), ledger_(setup_.ledger_file) {}
+  explicit VgpuMatcher(Setup setup)
+      : setup_(std::move(setup)), api_(setup_.kubeconfig), matches_(setup_.matches_file) {}
 
-  /// For one thread at a time. The others may run beside it.
+  /// Answers Allocate. Only one thread at a time may call it, but the other functions may run at
+  /// the same time.
   Result<std::string> Allocate(const Offer& offer, std::string_view request);
+  /// Answers PreStartContainer. Fails if the container was given another container's share.
   Result<std::string> PreStart(const Offer& offer, std::string_view request);
 
-  /// Releases the node's lock for the pods that have ended without an Allocate. It does not block.
-  /// Call it often, from one thread.
+  /// Releases the node's lock on behalf of pods that ended without an Allocate call. It does not
+  /// block. Call it often, from one thread.
   void ReleaseAbandonedLock();
 
-  /// Removes what is left of pods that have ended, and repeats patches that were lost.
+  /// Removes the matches and directories of pods that have ended, and sends lost patches again.
   void Sweep(const config::VolcanoPolicy& policy);
 
  private:
-  using Pods = std::vector<Mirror<Pod>::Entry>;
+  using Pods = std::vector<WatchCache<VgpuPod>::Entry>;
 
   struct Candidate {
-    std::shared_ptr<const Pod> pod;
-    std::size_t next;  // The first of its askers that has no match yet.
+    std::shared_ptr<const VgpuPod> pod;
+    // The index of the first of its `VgpuContainers` that has no match yet.
+    std::size_t next;
   };
 
-  Result<Grant> Serve(const Offer& offer, const std::vector<std::string>& ids);
+  Result<ContainerEdits> Serve(const Offer& offer, const std::vector<std::string>& ids);
   Result<Candidate> Find(const config::VolcanoPolicy& policy, std::size_t count);
   std::vector<Candidate> CandidatesAmong(Pods pods, const config::VolcanoPolicy& policy,
                                          std::size_t count) const;
-  /// Null if kubelet is admitting none of them.
+  /// Returns the candidate that kubelet is admitting, or null if there is none.
   Result<const Candidate*> BeingAdmitted(const std::vector<Candidate>& candidates,
                                          const config::VolcanoPolicy& policy) const;
   Result<Pods> ListPending();
-  void Annotate(const Owner& pod, std::string_view phase, const std::optional<Shares>& left) const;
+  void Annotate(const Owner& pod, std::string_view phase,
+                const std::optional<VgpuShares>& left) const;
   void ReleaseNodeLock() const;
   Result<> CheckUnrecorded(const config::VolcanoPolicy& policy,
                            const std::set<std::string>& ids) const;
 
   Setup setup_;
-  ApiClient api_;
-  Ledger ledger_;
-  // The pods that were "allocating" at the last look, by UID, and whether each had been rejected.
+  ApiServerClient api_;
+  VgpuMatchStore matches_;
+  // Maps the UID of each pod that was "allocating" at the last poll to whether the pod had been
+  // rejected.
   std::map<std::string, bool> allocating_;
 };
 

@@ -1,4 +1,5 @@
-// A pod that Volcano has given shares of GPUs.
+// What gpuward needs to know of a pod that Volcano has given shares of GPUs. These are plain
+// values.
 #pragma once
 
 #include <map>
@@ -12,38 +13,40 @@
 
 namespace gpuward::kube::volcano {
 
-struct Container {
+struct PodContainer {
   enum class Kind { kInit, kSidecar, kApp };
 
   std::string name;
   Kind kind = Kind::kApp;
-  std::map<std::string, std::int64_t> limits = {};  ///< Of extended resources.
-  bool uncontrolled = false;                        ///< It has CUDA_DISABLE_CONTROL.
+  std::map<std::string, std::int64_t> limits = {};  ///< The limits of its extended resources.
+  bool uncontrolled = false;                        ///< Whether it sets CUDA_DISABLE_CONTROL.
 };
 
-/// A container that asks for vGPUs, and what it gets.
-struct Demand {
-  const Container* container;
-  Result<std::vector<Share>> shares;
+/// A container that asks for vGPUs, with the shares that it gets or the reason why it gets none.
+struct VgpuRequest {
+  const PodContainer* container;
+  Result<std::vector<VgpuShare>> shares;
 };
 
-struct Pod {
-  /// None if it is not Volcano's, or has ended after its vGPUs were allocated or refused.
-  static std::optional<Pod> From(const Yaml& object);
+struct VgpuPod {
+  /// Returns no value if Volcano has given the pod no shares, or if the pod ended after its vGPUs
+  /// were allocated or refused.
+  static std::optional<VgpuPod> From(const Yaml& object);
 
-  /// The containers that ask for vGPUs, in the order in which kubelet allocates.
-  std::vector<const Container*> Askers(const config::VolcanoPolicy& policy) const;
-  /// One for each of those.
-  std::vector<Demand> Demands(const config::VolcanoPolicy& policy) const;
+  /// Returns the containers that ask for vGPUs, in the order in which kubelet allocates.
+  std::vector<const PodContainer*> VgpuContainers(const config::VolcanoPolicy& policy) const;
+  /// Returns one request for each of the `VgpuContainers`.
+  std::vector<VgpuRequest> VgpuRequests(const config::VolcanoPolicy& policy) const;
 
   Owner owner;
   std::string created = {};
   bool pending = false;
-  bool rejected = false;  ///< It has ended while still "allocating", and has no containers here.
+  /// Whether the pod ended while it was still "allocating". If so, `containers` is empty.
+  bool rejected = false;
   std::string assigned_node = {};
   std::string bind_phase = {};
-  std::optional<Shares> shares = {};
-  std::vector<Container> containers = {};  ///< The init containers first.
+  std::optional<VgpuShares> shares = {};
+  std::vector<PodContainer> containers = {};  ///< The init containers come first.
 };
 
 }  // namespace gpuward::kube::volcano

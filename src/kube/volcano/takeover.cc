@@ -7,13 +7,13 @@
 #include "kube/apiserver/json.h"
 #include "kube/dra/description.h"
 #include "kube/volcano/annotations.h"
-#include "kube/volcano/offering.h"
+#include "kube/volcano/resources.h"
 
 namespace gpuward::kube::volcano {
 namespace {
 
 /// How many units the node shows for some of its GPUs, and where it shows that.
-struct Advertised {
+struct AdvertisedMemory {
   std::string source;
   std::int64_t units = 0;
   std::vector<const Gpu*> gpus = {};
@@ -30,14 +30,14 @@ struct Advertised {
   }
 };
 
-Advertised FromAnnotation(const Yaml& node, std::span<const Gpu* const> gpus) {
-  Advertised advertised{fmt::format("annotation {}", kRegister)};
-  for (const Registration& entry :
+AdvertisedMemory FromAnnotation(const Yaml& node, std::span<const Gpu* const> gpus) {
+  AdvertisedMemory advertised{fmt::format("annotation {}", kRegister)};
+  for (const RegisteredGpu& entry :
        DecodeRegister(At(node, {"metadata", "annotations", kRegister}).text)) {
     const auto gpu =
         std::ranges::find(gpus, entry.uuid, [](const Gpu* g) { return g->identity.uuid; });
     if (gpu == gpus.end() || entry.memory_units <= 0) continue;
-    // A GPU that is down has no known size. It counts only if no other does.
+    // A GPU that is down has no known size. It counts only if no other GPU has a known size.
     const bool has_size = UnitsOfMemory(**gpu, 1, 1) > 0;
     if (!has_size && advertised.units > 0) continue;
     if (advertised.UnitsWith(1, 1) == 0) advertised = {advertised.source};
@@ -48,8 +48,8 @@ Advertised FromAnnotation(const Yaml& node, std::span<const Gpu* const> gpus) {
 }
 
 /// Kubelet zeroes the allocatable as soon as a plugin has gone, and the capacity 5 minutes later.
-Advertised FromStatus(const Yaml& node, std::span<const Gpu* const> gpus,
-                      const std::string& resource) {
+AdvertisedMemory FromStatus(const Yaml& node, std::span<const Gpu* const> gpus,
+                            const std::string& resource) {
   for (const std::string_view field : {"allocatable", "capacity"}) {
     const double units = dra::ReadQuantity(At(node, {"status", field, resource}).text).value_or(0);
     if (units >= 1 && units <= INT32_MAX)
@@ -63,7 +63,7 @@ Advertised FromStatus(const Yaml& node, std::span<const Gpu* const> gpus,
 
 Result<> CheckMemoryFactor(const Yaml& node, std::span<const Gpu* const> gpus,
                            const config::VolcanoPolicy& policy) {
-  Advertised advertised = FromAnnotation(node, gpus);
+  AdvertisedMemory advertised = FromAnnotation(node, gpus);
   if (advertised.units == 0) advertised = FromStatus(node, gpus, policy.memory_name);
   // Volcano's plugin ignores deviceMemoryScaling.
   if (advertised.units == 0 || advertised.Agrees(1, policy.memory_factor)) return {};
@@ -80,14 +80,13 @@ Result<> CheckMemoryFactor(const Yaml& node, std::span<const Gpu* const> gpus,
   const std::string adopt = is_other_factor
                                 ? fmt::format("gpuMemoryFactor: {}", factor)
                                 : "gpuMemoryFactor to the --gpu-memory-factor of Volcano's plugin";
-  return Fail(
-      fmt::format("the node's {} has {} units for {} MiB, but a gpuMemoryFactor of {} makes that "
-                  "{} units, so every pod's {} would change its meaning",
-                  advertised.source, advertised.units, mebibytes, policy.memory_factor,
-                  advertised.UnitsWith(1, policy.memory_factor), policy.memory_name),
-      fmt::format("set {} in the ConfigMap volcano-vgpu-device-config; if the change is meant, "
-                  "remove the node's annotation {} and wait up to 5 minutes",
-                  adopt, kRegister));
+  return Fail(fmt::format("the node's {} has {} units for {} MiB, but a gpuMemoryFactor of {} "
+                          "makes that {} units, so every pod's {} would change its meaning",
+                          advertised.source, advertised.units, mebibytes, policy.memory_factor,
+                          advertised.UnitsWith(1, policy.memory_factor), policy.memory_name),
+              fmt::format("set {} in the ConfigMap volcano-vgpu-device-config; if the change is "
+                          "meant, remove the node's annotation {} and wait up to 5 minutes",
+                          adopt, kRegister));
 }
 
 }  // namespace gpuward::kube::volcano

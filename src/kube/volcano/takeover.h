@@ -1,6 +1,6 @@
 // Checks that a unit of vgpu-memory keeps its size when gpuward takes over from Volcano's plugin.
 //
-// That plugin usually has its memory factor from a flag, which gpuward cannot see. But the node's
+// That plugin usually gets its memory factor from a flag, which gpuward cannot see. But the node's
 // object still shows how many units the plugin offered.
 #pragma once
 
@@ -13,8 +13,9 @@
 
 namespace gpuward::kube::volcano {
 
-/// Fails, with the cure, if the Kubernetes `node` counts the memory of `gpus` in other units than
-/// `policy` does. The node's annotation decides, or if that lists none of them, its allocatable.
+/// Fails if the Kubernetes `node` counts the memory of `gpus` in different units than `policy`
+/// does. The check uses the node's annotation, or the node's status if the annotation lists none of
+/// the GPUs.
 Result<> CheckMemoryFactor(const Yaml& node, std::span<const Gpu* const> gpus,
                            const config::VolcanoPolicy& policy);
 

@@ -152,7 +152,7 @@ def test_its_account_can_change_only_the_bind_phase_and_only_on_its_own_node(clu
         {"annotations": {"volcano.sh/vgpu-node": None}},
         {"labels": {"a": "b"}},
     ]:
-        assert "only how far its vGPUs" in patch("greedy", metadata)
+        assert "only a pod's annotations that record" in patch("greedy", metadata)
     assert "403 Forbidden" in cluster.as_gpuward("GET", "/api/v1/configmaps", {})
     cluster.kubectl("delete", "pods", "--all")
 
@@ -173,7 +173,7 @@ def test_eight_gpus_of_140_gib_register_with_the_factor_that_is_named(cluster):
     cluster.await_allocatable({NUMBER: 80, MEMORY: 8 * 7168, CORES: 800} | TELEMETRY)
 
     cluster.apply(config_map("device", "nvidia: {gpuMemoryFactor: 1}"))
-    until(lambda: "the smallest factor that does is 5" in str(cluster.events("GPUPluginWarning")))
+    until(lambda: "the smallest factor that fits is 5" in str(cluster.events("GPUPluginWarning")))
     until(lambda: not registered(annotations(cluster)))
     cluster.apply(config_map("device", "nvidia: {gpuMemoryFactor: 5}"))
     cluster.await_allocatable({NUMBER: 80, MEMORY: 8 * 28672, CORES: 800} | TELEMETRY)

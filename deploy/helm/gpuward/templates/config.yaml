@@ -11,7 +11,8 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: "{{ .Release.Name }}", namespace: "{{ .Release.Namespace }}"}
 data:
-  # As JSON, since Helm's YAML folds a long value over several lines, which gpuward refuses.
+  # The config is written as JSON, because Helm's YAML folds a long value over several lines, and
+  # gpuward refuses that.
   config.yaml: {{ toPrettyJson $config | quote }}
   {{- with .Values.nvidiaConfig }}
   nvidia.yaml: {{ quote . }}

@@ -6,7 +6,8 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: gpuward, app.kubernetes.io/instance: "{{ .Release.Name }}"}
   updateStrategy:
-    # No surge: two on one node would take each other's place with kubelet.
+    # There is no surge, because two pods on one node would replace each other's registration with
+    # kubelet.
     rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
   template:
     metadata:
@@ -23,7 +24,7 @@ spec:
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{ toJson . }}
       {{- end }}
-      hostPID: true # To tell whose process is on a GPU.
+      hostPID: true # The agent needs this to tell who owns each process on a GPU.
       containers:
         - name: agent
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
@@ -38,11 +39,13 @@ spec:
             {{- end }}
           ports: [{name: metrics, containerPort: 9490}]
           livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5, failureThreshold: 6}
-          # Not /readyz: a node with no GPU, or only sick ones, must not hold up a rollout.
+          # This is not /readyz, because a node with no healthy GPU must not block a rollout.
           readinessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5, periodSeconds: 5}
           resources: {{ toJson .Values.resources.agent }}
-          securityContext: {privileged: true, readOnlyRootFilesystem: true} # To open every GPU.
-          terminationMessagePath: /termination-log # Or it would be made in the host's /dev.
+          # The agent has to open every GPU.
+          securityContext: {privileged: true, readOnlyRootFilesystem: true}
+          # The default path would be created in the host's /dev.
+          terminationMessagePath: /termination-log
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/gpuward, readOnly: true}
@@ -66,7 +69,7 @@ spec:
             capabilities: {drop: [ALL]}
             readOnlyRootFilesystem: true
             seccompProfile: {type: RuntimeDefault}
-            seLinuxOptions: {type: spc_t} # For kubelet's sockets.
+            seLinuxOptions: {type: spc_t} # SELinux needs this type for access to kubelet's sockets.
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/gpuward, readOnly: true}
@@ -86,7 +89,7 @@ spec:
         - {name: config, configMap: {name: "{{ .Release.Name }}"}}
         - {name: host, hostPath: {path: /}}
         - {name: dev, hostPath: {path: /dev}}
-        # Other pods mount parts of it, so it has the same path here as on the host.
+        # Other pods mount parts of this directory, so it has the same path here as on the host.
         - {name: runtime, hostPath: {path: /run/gpuward, type: DirectoryOrCreate}}
         - {name: state, hostPath: {path: /var/lib/gpuward, type: DirectoryOrCreate}}
         - {name: device-plugins, hostPath: {path: {{ quote .Values.hostPaths.devicePlugins }}, type: Directory}}

@@ -48,7 +48,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "{{ .Rel
 subjects: [{kind: ServiceAccount, name: "{{ .Release.Name }}", namespace: "{{ .Release.Namespace }}"}]
 {{- if .Values.admissionPolicies }}
 ---
-# RBAC cannot say "its own node's slices".
+# This policy limits each gpuward pod to its own node's ResourceSlices, which RBAC cannot do.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: "{{ .Release.Name }}-own-slices"}

@@ -39,7 +39,7 @@ spec:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson . }}}
 {{- end }}
 ---
-# RBAC cannot say "its own node", or "only these labels".
+# This policy limits each gpuward pod to its own node and to the GPU labels, which RBAC cannot do.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: "{{ .Release.Name }}-own-node"}

@@ -11,7 +11,7 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ quote .Values.serviceMonitor.interval }}
-      # namespace, pod and container are those of a GPU's user, and a free GPU has none.
+      # The labels namespace, pod and container name a GPU's user, and a free GPU has none of them.
       honorLabels: true
       relabelings:
         - {action: labeldrop, regex: namespace|pod|container}

@@ -16,7 +16,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "{{ .Rel
 subjects: [{kind: ServiceAccount, name: "{{ .Release.Name }}", namespace: "{{ .Release.Namespace }}"}]
 {{- if .Values.admissionPolicies }}
 ---
-# RBAC cannot say "its own node's pods", or "only these annotations".
+# This policy limits each gpuward pod to its own node's pods and to Volcano's annotations, which
+# RBAC cannot do.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: "{{ .Release.Name }}-own-pods"}
@@ -35,7 +36,7 @@ spec:
     - expression: >-
         request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
         == [object.spec.?nodeName.orValue('')]
-      message: gpuward may change only the pods of the node that its own runs on
+      message: gpuward may change only the pods of the node that its own pod runs on
     - expression: >-
         object.spec == oldObject.spec &&
         object.metadata.?labels == oldObject.metadata.?labels &&
@@ -44,7 +45,7 @@ spec:
         variables.after.all(k, k.matches(variables.ours) ||
         k in variables.before && variables.before[k] == variables.after[k]) &&
         variables.before.all(k, k in variables.after)
-      message: of a pod, gpuward may change only how far its vGPUs are allocated
+      message: gpuward may change only a pod's annotations that record the allocation of its vGPUs
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -1,4 +1,4 @@
-# RBAC cannot say "its own node's slices".
+# This policy limits each gpuward pod to its own node's ResourceSlices, which RBAC cannot do.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: gpuward-own-slices}

@@ -1,4 +1,5 @@
-# RBAC cannot say "its own node's pods", or "only these annotations".
+# This policy limits each gpuward pod to its own node's pods and to Volcano's annotations, which
+# RBAC cannot do.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: gpuward-own-pods}
@@ -17,7 +18,7 @@ spec:
     - expression: >-
         request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
         == [object.spec.?nodeName.orValue('')]
-      message: gpuward may change only the pods of the node that its own runs on
+      message: gpuward may change only the pods of the node that its own pod runs on
     - expression: >-
         object.spec == oldObject.spec &&
         object.metadata.?labels == oldObject.metadata.?labels &&
@@ -26,7 +27,7 @@ spec:
         variables.after.all(k, k.matches(variables.ours) ||
         k in variables.before && variables.before[k] == variables.after[k]) &&
         variables.before.all(k, k in variables.after)
-      message: of a pod, gpuward may change only how far its vGPUs are allocated
+      message: gpuward may change only a pod's annotations that record the allocation of its vGPUs
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -1,4 +1,5 @@
-# NVIDIA's plugin hands out its GPUs, and gpuward the rest. All of them are monitored.
+# NVIDIA's plugin hands out NVIDIA's GPUs, and gpuward hands out the others. gpuward monitors all of
+# them.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../../base]

@@ -1,4 +1,4 @@
-# GPUs go to claims, through Dynamic Resource Allocation. The manual is docs/kubernetes-sharing.md.
+# Offers the GPUs through Dynamic Resource Allocation. See docs/kubernetes-sharing.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../../base]

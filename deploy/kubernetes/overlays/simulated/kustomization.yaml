@@ -9,5 +9,5 @@ patches:
   - target: {kind: DaemonSet}
     patch: |
       - {op: add, path: /spec/template/spec/containers/0/env/-, value: {name: GPUWARD_SIMULATE, value: mixed}}
-      # With this, injected faults outlast a restart of the agent.
+      # This setting makes injected faults outlast a restart of the agent.
       - {op: add, path: /spec/template/spec/containers/0/env/-, value: {name: GPUWARD_SIM_DIR, value: /run/gpuward/sim}}

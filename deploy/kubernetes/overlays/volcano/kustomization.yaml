@@ -1,4 +1,5 @@
-# NVIDIA's whole GPUs go to Volcano's scheduler in shares. The manual is docs/kubernetes-sharing.md.
+# Offers shares of NVIDIA's unpartitioned GPUs to Volcano's scheduler. See
+# docs/kubernetes-sharing.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../../base]

@@ -19,7 +19,7 @@ namespace {
 constexpr std::string_view kCompatDirectory = "/usr/local/cuda/compat";
 constexpr std::string_view kLibraryPrefix = "libcuda.so.";
 constexpr std::string_view kNoteSection = ".note.cuda.fwd_compatibility";
-constexpr std::size_t kLargestNote = std::size_t{64} << 10;
+constexpr std::size_t kMaxNoteBytes = std::size_t{64} << 10;
 
 /// Splits "570.86.15" into its numbers. Returns none unless there are two or more.
 std::vector<std::int64_t> ParseVersion(std::string_view text) {
@@ -33,7 +33,7 @@ std::vector<std::int64_t> ParseVersion(std::string_view text) {
   return numbers;
 }
 
-/// What lies past the end of the file reads as zeros.
+/// Bytes beyond the end of the file read as zeros.
 template <typename Value>
 Value ReadAt(const Fd& file, std::uint64_t offset) {
   Value value{};
@@ -56,7 +56,7 @@ std::string ReadCompatNote(const Fd& library) {
     if (!std::ranges::equal(name, kNoteSection)) continue;
     // The text follows the note's header and its owner's name, and is padded with zeros.
     const auto note = ReadAt<Elf64_Nhdr>(library, section.sh_offset);
-    const auto bytes = ReadAt<std::array<char, kLargestNote>>(
+    const auto bytes = ReadAt<std::array<char, kMaxNoteBytes>>(
         library, section.sh_offset + sizeof note + note.n_namesz);
     std::string_view text(bytes.data(), bytes.size());
     text.remove_prefix(std::min(text.size(), text.find_first_not_of('\0')));

@@ -29,14 +29,14 @@ constexpr std::int32_t kNativeFlags = 0x0303;
 // The loader then takes the library's plain build.
 constexpr std::uint64_t kCpuVariantBit = std::uint64_t{1} << 62;
 
-struct Header {
+struct CacheHeader {
   std::array<char, kMagic.size()> magic;
   std::uint32_t count;
   std::uint32_t strings_size;
   std::array<std::uint32_t, 5> extensions;
 };
 
-struct Record {
+struct CacheRecord {
   std::int32_t flags;
   std::uint32_t name_offset;  // Both offsets count from the start of the header.
   std::uint32_t path_offset;
@@ -44,8 +44,8 @@ struct Record {
   std::uint64_t hardware_capabilities;
 };
 
-struct Entry {
-  Record record;
+struct CacheEntry {
+  CacheRecord record;
   std::string_view name;
   std::string_view path;
 };
@@ -66,18 +66,19 @@ Result<std::string_view> TextAt(std::string_view bytes, std::size_t offset) {
   return rest.substr(0, rest.find('\0'));
 }
 
-Result<std::vector<Entry>> ReadEntries(std::string_view cache) {
-  std::vector<Entry> entries;
+Result<std::vector<CacheEntry>> ReadEntries(std::string_view cache) {
+  std::vector<CacheEntry> entries;
   if (cache.empty()) return entries;
   if (cache.starts_with(kLibc5Magic)) {
     const std::size_t end =
         kLibc5HeaderSize + kLibc5EntrySize * TRY(ValueAt<std::uint32_t>(cache, kLibc5CountOffset));
     cache.remove_prefix(std::min(cache.size(), (end + 7) / 8 * 8));
   }
-  const Header header = TRY(ValueAt<Header>(cache, 0));
+  const CacheHeader header = TRY(ValueAt<CacheHeader>(cache, 0));
   if (!cache.starts_with(kMagic) || header.count > kMaxEntries) return Damaged();
   for (std::size_t i = 0; i < header.count; ++i) {
-    const Record record = TRY(ValueAt<Record>(cache, sizeof(Header) + i * sizeof(Record)));
+    const CacheRecord record =
+        TRY(ValueAt<CacheRecord>(cache, sizeof(CacheHeader) + i * sizeof(CacheRecord)));
     entries.push_back(
         {record, TRY(TextAt(cache, record.name_offset)), TRY(TextAt(cache, record.path_offset))});
   }
@@ -115,24 +116,25 @@ void Append(std::string& bytes, const Value& value) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-std::string Encode(const std::vector<Entry>& entries) {
+std::string Encode(const std::vector<CacheEntry>& entries) {
   std::string records;
   std::string strings;
   const auto add_string = [&](std::string_view text) {
-    const std::size_t offset = sizeof(Header) + entries.size() * sizeof(Record) + strings.size();
+    const std::size_t offset =
+        sizeof(CacheHeader) + entries.size() * sizeof(CacheRecord) + strings.size();
     strings.append(text).push_back('\0');
     return static_cast<std::uint32_t>(offset);
   };
-  for (const Entry& entry : entries) {
-    Record record = entry.record;
+  for (const CacheEntry& entry : entries) {
+    CacheRecord record = entry.record;
     record.name_offset = add_string(entry.name);
     record.path_offset = add_string(entry.path);
     Append(records, record);
   }
-  Header header{{},
-                static_cast<std::uint32_t>(entries.size()),
-                static_cast<std::uint32_t>(strings.size()),
-                {}};
+  CacheHeader header{{},
+                     static_cast<std::uint32_t>(entries.size()),
+                     static_cast<std::uint32_t>(strings.size()),
+                     {}};
   std::ranges::copy(kMagic, header.magic.begin());
   std::string bytes;
   Append(bytes, header);
@@ -142,14 +144,14 @@ std::string Encode(const std::vector<Entry>& entries) {
 }  // namespace
 
 Result<std::string> AddToLdCache(std::string_view cache, const LibraryPaths& libraries) {
-  std::vector<Entry> entries = TRY(ReadEntries(cache));
-  std::erase_if(entries, [&](const Entry& entry) {
+  std::vector<CacheEntry> entries = TRY(ReadEntries(cache));
+  std::erase_if(entries, [&](const CacheEntry& entry) {
     return (entry.record.hardware_capabilities & kCpuVariantBit) != 0 ||
            (entry.record.flags == kNativeFlags && libraries.contains(std::string(entry.name)));
   });
   for (const auto& [name, path] : libraries) {
     const auto place = std::ranges::find_if(
-        entries, [&](const Entry& entry) { return !ComesBefore(entry.name, name); });
+        entries, [&](const CacheEntry& entry) { return !ComesBefore(entry.name, name); });
     entries.insert(place, {{kNativeFlags, 0, 0, 0, 0}, name, path});
   }
   return Encode(entries);

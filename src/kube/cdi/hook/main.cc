@@ -19,13 +19,13 @@
 namespace gpuward::kube::cdi {
 namespace {
 
-constexpr std::size_t kLargestFile = std::size_t{16} << 20;
+constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
 
 /// The runtime writes the container's state to stdin, as the OCI runtime specification defines it.
 Result<std::string> FindContainerRoot() {
-  const Yaml state = TRY(ParseJson(TRY(ReadAll(STDIN_FILENO, kLargestFile, "stdin"))));
+  const Yaml state = TRY(ParseJson(TRY(ReadAll(STDIN_FILENO, kMaxFileBytes, "stdin"))));
   const std::string bundle = TRY(TRY(state.Member("bundle"))->Text());
-  const Yaml config = TRY(ParseJson(TRY(ReadFile(bundle + "/config.json", kLargestFile))));
+  const Yaml config = TRY(ParseJson(TRY(ReadFile(bundle + "/config.json", kMaxFileBytes))));
   const std::string root = TRY(TRY(TRY(config.Member("root"))->Member("path"))->Text());
   return root.starts_with('/') ? root : fmt::format("{}/{}", bundle, root);
 }
@@ -43,7 +43,7 @@ Result<> PrepareImageDirectory(const std::string& root, std::string_view path) {
   return {};
 }
 
-/// The image may have anything under the name of the draft that `ReplaceFile` writes first.
+/// The image may have any kind of file under the temporary name that `ReplaceFile` writes first.
 Result<> ReplaceImageFile(const std::string& path, std::string_view bytes) {
   const std::string draft = path + ".new";
   if (unlink(draft.c_str()) != 0 && errno != ENOENT)
@@ -58,7 +58,7 @@ Result<std::string> ReadLdCache(const std::string& root) {
   if (struct stat status{}; lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
     return Fail("the container's /etc/ld.so.cache is not a regular file");
   const Fd file = TRY(Open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
-  return ReadAll(file.Get(), kLargestFile, path);
+  return ReadAll(file.Get(), kMaxFileBytes, path);
 }
 
 Result<> UpdateLdCache(std::string_view driver_version, std::span<char*> driver_libraries) {
@@ -91,7 +91,8 @@ int main(int argc, char** argv) {
     if (arguments.size() < 3)
       return BadInput("gpuward-cdi-hook needs a driver's version and its libraries",
                       "it is run by the container runtime, from a CDI spec of `gpuward kube`");
-    // A failure must not stop the container, whose loader finds the driver with no cache too.
+    // A failure must not stop the container, because its loader can find the driver without a
+    // cache.
     if (const Result<> updated = kube::cdi::UpdateLdCache(arguments[1], arguments.subspan(2));
         !updated)
       fmt::print(stderr, "gpuward-cdi-hook: {}\n", OneLine(updated.error()));

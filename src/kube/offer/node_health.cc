@@ -1,0 +1,88 @@
+#include "kube/offer/node_health.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/text/strings.h"
+#include "model/event.h"
+
+namespace gpuward::kube {
+namespace {
+
+std::string NameOf(const Gpu& gpu) {
+  return fmt::format("{} ({})", NameInMessages({&gpu}), gpu.identity.uuid);
+}
+
+/// The state is made of codes, because messages contain numbers that keep changing.
+std::string StateOf(const Gpu& gpu) {
+  std::string state = WhyUnhealthy(gpu).empty() ? "" : "unhealthy";
+  for (const HealthReason& reason : gpu.reasons) state += " " + reason.code;
+  return state;
+}
+
+/// Returns an empty string if something other than a finding makes the GPU unhealthy, because such
+/// a cause has no start time to identify it.
+std::string IdentityOf(const Gpu& gpu) {
+  if (gpu.health <= Health::kWarning && !WhyUnhealthy(gpu).empty()) return {};
+  std::string identity;
+  for (const HealthReason& reason : gpu.reasons)
+    identity += fmt::format(
+        "{} {} {};", gpu.identity.uuid, reason.code,
+        std::chrono::floor<std::chrono::milliseconds>(reason.since.time_since_epoch()).count());
+  return identity;
+}
+
+NodeEvent EventOf(const Gpu& gpu, bool was_unhealthy) {
+  const auto worst = std::ranges::max_element(gpu.reasons, {}, &HealthReason::severity);
+  const std::string action = worst == gpu.reasons.end() ? "" : "; " + worst->action;
+  if (const std::string problem = WhyUnhealthy(gpu); !problem.empty())
+    return {true, "GPUUnhealthy", fmt::format("{} is {}{}", NameOf(gpu), problem, action),
+            IdentityOf(gpu)};
+  if (gpu.reasons.empty()) return {false, "GPURecovered", NameOf(gpu) + " is healthy again"};
+  return {!was_unhealthy, was_unhealthy ? "GPURecovered" : "GPUWarning",
+          fmt::format("{} can be used, with a warning: {}{}", NameOf(gpu), worst->message, action),
+          was_unhealthy ? "" : IdentityOf(gpu)};
+}
+
+}  // namespace
+
+NodeCondition ConditionOf(std::span<const Gpu* const> gpus) {
+  std::vector<std::string> problems;
+  for (const Gpu* gpu : gpus) {
+    if (const std::string problem = WhyUnhealthy(*gpu); !problem.empty())
+      problems.push_back(fmt::format("{} is {}", NameOf(*gpu), problem));
+  }
+  if (problems.empty()) return {"False", "GPUsHealthy", "no GPU is unhealthy"};
+  return {"True", "GPUUnhealthy", Join(problems, ". ")};
+}
+
+void NodeEventTracker::AddHealthEvents(std::span<const Gpu* const> gpus,
+                                       std::vector<NodeEvent>& events) {
+  std::map<std::string, std::string> before = std::exchange(states_, {});
+  for (const Gpu* gpu : gpus) {
+    const std::string& was = before[gpu->identity.uuid];
+    const std::string& is = states_[gpu->identity.uuid] = StateOf(*gpu);
+    if (is != was) events.push_back(EventOf(*gpu, was.starts_with("unhealthy")));
+    for (const HealthReason& notice : gpu->notices) {
+      if (!notice.code.starts_with(kOverShareCode)) continue;
+      const std::string key = gpu->identity.uuid + notice.code;
+      states_.try_emplace(key);
+      if (!before.contains(key))
+        events.push_back(
+            {true, "GPUShareExceeded", fmt::format("on {}, {}", NameOf(*gpu), notice.message)});
+    }
+  }
+}
+
+void NodeEventTracker::AddWarningEvents(const std::vector<std::string>& warnings,
+                                        std::vector<NodeEvent>& events) {
+  for (const std::string& warning : warnings) {
+    if (std::ranges::count(warnings_, warning) == 0)
+      events.push_back({true, "GPUPluginWarning", warning});
+  }
+  warnings_ = warnings;
+}
+
+}  // namespace gpuward::kube

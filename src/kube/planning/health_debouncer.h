@@ -1,0 +1,42 @@
+// Hides the agent's transient states from kubelet, where they would fail pods. It is for one thread
+// at a time.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "model/node.h"
+
+namespace gpuward::kube {
+
+/// A restarted agent may take seconds to open its drivers, and a reset or a change of MIG mode
+/// detaches all of a vendor's GPUs for a moment. For up to `kMaxHoldTime` of such a period, each
+/// GPU is shown in its previous state.
+class HealthDebouncer {
+ public:
+  static constexpr std::chrono::seconds kMaxHoldTime{15};
+
+  /// Records that the agent has stopped reporting, or is starting.
+  void NoteGap() { gap_ = true; }
+
+  /// Adjusts the GPUs of a snapshot. Call it for each snapshot, in order. It also carries over the
+  /// facts that decide a GPU's resource and labels, because a sleeping or failed GPU cannot report
+  /// them.
+  void Apply(Node& node);
+
+ private:
+  struct Shown {
+    Gpu gpu;
+    bool seen_since_gap = true;  // Whether the GPU's real state has been shown since the last gap.
+    std::optional<std::chrono::nanoseconds> held_since = {};
+  };
+
+  static bool KeepsPreviousState(Shown& shown, const Node& node);
+
+  std::map<std::string, Shown> shown_;  // The key is the UUID.
+  bool gap_ = false;
+};
+
+}  // namespace gpuward::kube

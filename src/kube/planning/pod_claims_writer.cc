@@ -1,0 +1,31 @@
+#include "kube/planning/pod_claims_writer.h"
+
+#include <algorithm>
+
+#include "base/system/file.h"
+#include "base/time/clock.h"
+
+namespace gpuward::kube {
+
+Result<> PodClaimsWriter::Write(const PodAllocations& allocations, std::chrono::nanoseconds as_of) {
+  // Until kubelet answers, the previous run's claims are better than none.
+  if (as_of.count() == 0) return {};
+  wire::PodClaims set{.boot_id = BootId(), .written_at = as_of};
+  for (const PodAllocation& allocation : allocations.all) {
+    if (allocation.presumed) continue;
+    const DeviceRef& device = allocation.device;
+    wire::PodClaim claim{
+        device.gpu->identity.uuid,
+        {allocation.pod, device.partition ? device.Uuid() : allocation.deleted_partition,
+         allocation.memory_bytes, allocation.utilization_ratio}};
+    if (std::ranges::count(set.claims, claim) == 0) set.claims.push_back(std::move(claim));
+  }
+  if (written_ && written_->claims == set.claims &&
+      as_of - written_->written_at < wire::PodClaims::kLife / 5)
+    return {};
+  TRY(ReplaceFile(path_, wire::Encode(set), 0644));
+  written_ = std::move(set);
+  return {};
+}
+
+}  // namespace gpuward::kube

@@ -1,0 +1,25 @@
+// Writes the file that tells the agent which pods hold which GPUs. It is for one thread at a time.
+#pragma once
+
+#include <string>
+
+#include "base/error.h"
+#include "kube/offer/reoffer_guard.h"
+#include "wire/kube/messages.h"
+
+namespace gpuward::kube {
+
+class PodClaimsWriter {
+ public:
+  explicit PodClaimsWriter(std::string path) : path_(std::move(path)) {}
+
+  /// Writes the claims if they have changed or will soon expire. `as_of` is the time since boot at
+  /// which kubelet last listed its pods. The agent drops the claims if that time stops advancing.
+  Result<> Write(const PodAllocations& allocations, std::chrono::nanoseconds as_of);
+
+ private:
+  std::string path_;
+  std::optional<wire::PodClaims> written_;
+};
+
+}  // namespace gpuward::kube
