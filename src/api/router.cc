@@ -5,7 +5,8 @@
 namespace gpuward::api {
 namespace {
 
-/// If `path` fits `pattern`, returns the text of its variable segment, which may not exist.
+/// If `path` fits `pattern`, returns the text of its variable segment, or empty text if it has
+/// none.
 std::optional<std::string_view> MatchPath(std::string_view pattern, std::string_view path) {
   const std::size_t open = pattern.find('{');
   if (open == std::string_view::npos) return path == pattern ? std::optional("") : std::nullopt;

@@ -31,7 +31,7 @@ types:
   - &events {type: array, items: {$ref: "#/components/schemas/GpuEvent"}}
   - &points {type: array, items: {$ref: "#/components/schemas/Point"}}
   - &store_error
-    {<<: *string_or_null, description: The reason why stored records may be missing, if any.}
+    {<<: *string_or_null, description: The reason why stored records may be missing.}
 
 schemas:
   # Parts that several documents share.

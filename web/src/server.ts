@@ -24,7 +24,7 @@ function setToken(next: string | null, why = ""): void {
   frame.reload();
 }
 
-/** Returns a client that signs out once its token is refused, because the server limits failures. */
+/** Returns a client that signs out if its token is refused, because the server limits failures. */
 function signedIn(prefix: string, secret: string): ApiClient {
   return async <T>(route: string, parameters?: Query) => {
     try {

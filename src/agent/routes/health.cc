@@ -76,7 +76,7 @@ Result<net::Response> EventStream(const AgentRequest& request) {
           // The limit is checked this late because other streams may have been ahead in the queue.
           if (!recorder.TheFeed().HasRoom()) {
             exchange->Reply(api::Problem(
-                {ErrorCode::kBusy, fmt::format("the limit of {} open streams has been reached",
+                {ErrorCode::kBusy, fmt::format("the limit of {} streams has been reached",
                                                EventFeed::kMaxSubscribers)}));
             return;
           }

@@ -107,7 +107,7 @@ export function broken(nodes: MapNode[]): Child {
   );
 }
 
-/** Times how long each GPU stays idle. The server cannot, as it has only each node's last report. */
+/** Times how long each GPU stays idle. The server has only each node's last report. */
 export class IdleTimer {
   private since = new Map<string, number>();
   private notedAt = 0;
