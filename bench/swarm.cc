@@ -1,6 +1,6 @@
-// Many nodes in one process: swarm SERVERS COUNT, with a reusable join token in GPUWARD_TOKEN. Each
-// joins with a key of its own and has the agent's own uplink. Its eight GPUs are made up, and it
-// answers every command at once.
+// Simulates many nodes in one process, to load a server. Run it as `swarm SERVERS COUNT`, with a
+// reusable join token in GPUWARD_TOKEN. Each node joins with a key of its own, connects with the
+// agent's real `FleetConnection`, reports eight made-up GPUs, and answers every command at once.
 
 #include <sys/resource.h>
 
@@ -22,15 +22,15 @@ using namespace std::chrono_literals;
 
 constexpr int kGpus = 8;
 
-class Drone {
+class FakeNode {
  public:
-  Drone(net::EventLoop& loop, net::BackgroundQueue& dialler, int number)
+  FakeNode(net::EventLoop& loop, net::BackgroundQueue& dial_queue, int number)
       : number_(number),
-        fleet_connection_(loop, dialler,
+        fleet_connection_(loop, dial_queue,
                           {[this] { return Report(); }, [this] { return Introduction(); },
-                           [this](const auto& message) { Obey(message); }}) {}
+                           [this](const auto& message) { AnswerCommand(message); }}) {}
 
-  agent::FleetConnection& TheUplink() { return fleet_connection_; }
+  agent::FleetConnection& Connection() { return fleet_connection_; }
 
  private:
   std::string UuidOf(int index) const {
@@ -65,11 +65,11 @@ class Drone {
             .gpus = PresentUuids(Report())};
   }
 
-  void Obey(const wire::FromServer& message) {
+  void AnswerCommand(const wire::FromServer& message) {
     if (!message.dispatch) return;
     const Command& command = message.dispatch->command;
     const Instruction& instruction = command.instructions.at(0);
-    fleet_connection_.Send({.taken = command.id});
+    fleet_connection_.Send({.accepted_command_id = command.id});
     fleet_connection_.Send({.receipts = {{"",
                                           command,
                                           Outcome::kDone,
@@ -92,10 +92,10 @@ Result<ExitStatus> Run(const std::string& servers, std::int64_t count) {
   setrlimit(RLIMIT_NOFILE, &descriptors);
 
   net::EventLoop loop;
-  std::array<net::BackgroundQueue, 4> diallers{
+  std::array<net::BackgroundQueue, 4> dial_queues{
       net::BackgroundQueue(loop), net::BackgroundQueue(loop), net::BackgroundQueue(loop),
       net::BackgroundQueue(loop)};
-  std::deque<Drone> drones;
+  std::deque<FakeNode> nodes;
   api::FleetClient client =
       TRY(api::FleetClient::Open(servers, Environment("GPUWARD_TOKEN").value_or(""), ""));
   for (int number = 0; number < count; ++number) {
@@ -106,9 +106,9 @@ Result<ExitStatus> Run(const std::string& servers, std::int64_t count) {
                               .enrolment.value();
     enrolment.servers = servers;
     enrolment.key = keys.private_pem;
-    TRY(drones.emplace_back(loop, diallers[number % diallers.size()], number)
-            .TheUplink()
-            .Enrol(enrolment));
+    TRY(nodes.emplace_back(loop, dial_queues[number % dial_queues.size()], number)
+            .Connection()
+            .Connect(enrolment));
   }
   loop.Run();
   return ExitStatus::kDone;

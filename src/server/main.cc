@@ -1,4 +1,4 @@
-// gpuward-server, which `gpuward server` becomes.
+// The program gpuward-server, which the command `gpuward server` executes.
 
 #include "base/command_parser.h"
 #include "base/system/process.h"
@@ -9,38 +9,40 @@ int main(int argc, char** argv) {
   return RunProgram([&]() -> Result<ExitStatus> {
     FillStandardDescriptors();
     CLI::App app(
-        "Keeps a fleet's nodes in one place, and relays commands to them. SIGHUP reloads the "
-        "certificates.",
+        "Runs a fleet's server, which collects the nodes' reports and relays commands to them. "
+        "SIGHUP reloads the certificates.",
         "gpuward server");
     app.set_version_flag("--version", "gpuward " + std::string(Version()));
-    server::Options options;
+    server::ServerOptions options;
     const auto add = [&](const std::string& flag, auto& value, const std::string& type,
                          const std::string& help) {
       return app.add_option(flag, value, help)->type_name(type);
     };
-    add("--listen", options.listen, "ADDRESS", "For nodes and people alike [:9491]");
+    add("--listen", options.listen, "ADDRESS", "The TLS port for both nodes and users [:9491]");
     add("--database", options.database, "URL",
-        "A SQLite file, or postgresql://… [$GPUWARD_DATABASE, else in the state directory]");
-    add("--name", options.names, "NAME", "Another name or address for its own certificate")
+        "A SQLite file, or postgresql://… [$GPUWARD_DATABASE, else a file in the state directory]");
+    add("--name", options.names, "NAME", "An extra name or address for the server's certificate")
         ->allow_extra_args(false);
     add("--cert", options.certificate, "FILE",
-        "A site's certificate and chain, shown to all but gpuward's own programs")
-        ->needs(add("--key", options.key, "FILE", "Its key"));
-    add("--ca-cert", options.ca_certificate, "FILE", "A site's authority, in place of its own")
-        ->needs(add("--ca-key", options.ca_key, "FILE", "Its key"));
+        "Your site's certificate chain, for browsers, Prometheus and commands with --ca-file")
+        ->needs(add("--key", options.key, "FILE", "The private key for --cert"));
+    add("--ca-cert", options.ca_certificate, "FILE",
+        "Your site's certificate authority, to use instead of the server's own")
+        ->needs(add("--ca-key", options.ca_key, "FILE", "The private key for --ca-cert"));
     app.get_option("--key")->needs("--cert");
     app.get_option("--ca-key")->needs("--ca-cert");
-    add("--report-interval", options.report_interval, "DURATION", "Between a node's reports [10s]");
+    add("--report-interval", options.report_interval, "DURATION",
+        "How often each node reports [10s]");
     add("--certificate-life", options.certificate_life, "DURATION",
-        "Of a node's, which is renewed halfway [90d]");
+        "How long a node's certificate is valid; it is renewed after half that time [90d]");
     app.add_flag("--new-admin-token", options.new_admin_token,
                  "Replace the token admin and its file, and exit");
     config::DeclareOptions(app, options.flags, "--config --state-dir --node-name");
     const CommandParser parser(app, {"gpuward server --name fleet.example.org"});
-    const CommandArguments given = parser.Sort({argv + 1, argv + argc});
-    if (!TRY(parser.Parse(given))) return ExitStatus::kDone;
+    const CommandArguments arguments = parser.Sort({argv + 1, argv + argc});
+    if (!TRY(parser.Parse(arguments))) return ExitStatus::kDone;
     if (options.new_admin_token) {
-      TRY(given.AllowOnly(
+      TRY(arguments.AllowOnly(
           "--new-admin-token --database --ca-cert --ca-key --config --state-dir --node-name",
           "with --new-admin-token"));
     }

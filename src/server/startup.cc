@@ -14,6 +14,7 @@
 #include "net/http/server.h"
 #include "net/tls/acceptor.h"
 #include "server/auth/secret.h"
+#include "server/live_environment.h"
 #include "server/routes/table.h"
 #include "store/database.h"
 
@@ -26,40 +27,41 @@ constexpr auto kOwnCertificatePeriod = 24h;
 constexpr auto kClockCheckPeriod = 2s;
 constexpr const char* kAdminName = "admin";
 
-struct Storage {
+/// The server's connections to its database.
+struct Databases {
   std::shared_ptr<FleetStore> requests;
-  // Null with SQLite, which has one writer and no other replica.
+  // The next two are null with SQLite, which has one writer and no other replica.
   std::shared_ptr<FleetStore> registry_sync = {};
-  std::unique_ptr<store::Postgres> letters = {};
-  Fd lock = {};
+  std::unique_ptr<store::Postgres> replica_listener = {};
+  Fd lock = {};  // Keeps a second server off the SQLite file.
 };
 
-Result<Storage> OpenStorage(const Options& options, const std::string& directory) {
+Result<Databases> OpenDatabases(const ServerOptions& options, const std::string& directory) {
   const std::string& url = options.database;
   if (url.starts_with("postgresql://") || url.starts_with("postgres://")) {
     if (options.database_in_arguments && store::Postgres::HasPassword(url)) {
       return BadInput("--database: anybody could read a password there with ps",
                       "put it in ~/.pgpass or PGPASSWORD, or the whole URL in GPUWARD_DATABASE");
     }
-    return Storage{std::make_shared<FleetStore>(TRY(store::Postgres::Open(url, TheSchema()))),
-                   std::make_shared<FleetStore>(TRY(store::Postgres::Open(url, TheSchema()))),
-                   TRY(store::Postgres::Open(url, TheSchema()))};
+    return Databases{std::make_shared<FleetStore>(TRY(store::Postgres::Open(url, FleetSchema()))),
+                     std::make_shared<FleetStore>(TRY(store::Postgres::Open(url, FleetSchema()))),
+                     TRY(store::Postgres::Open(url, FleetSchema()))};
   }
   if (url.contains("://") || url.contains('='))
-    return BadInput("--database: that is neither a file nor a postgresql:// URL");
+    return BadInput("--database: the value is neither a file nor a postgresql:// URL");
   const std::string path = url.empty() ? directory + "/fleet.db" : url;
   Fd lock = TRY(Open(path + ".lock", O_RDWR | O_CREAT | O_NOFOLLOW, 0600));
   if (!options.new_admin_token && flock(lock.Get(), LOCK_EX | LOCK_NB) != 0)
     return Fail("another server uses " + path,
                 "for several replicas, use --database postgresql://…");
-  auto database = TRY(store::Database::Open(path, TheSchema()));
-  TRY(database->MakeWritable());
-  return Storage{.requests = std::make_shared<FleetStore>(std::move(database)),
-                 .lock = std::move(lock)};
+  auto file = TRY(store::Database::Open(path, FleetSchema()));
+  TRY(file->MakeWritable());
+  return Databases{.requests = std::make_shared<FleetStore>(std::move(file)),
+                   .lock = std::move(lock)};
 }
 
-/// Writes only what has changed, so that a full disk keeps no server from starting again.
-Result<> Announce(const std::string& path, const std::string& text) {
+/// Leaves an identical file alone, so that the server can restart on a full disk.
+Result<> WriteIfChanged(const std::string& path, const std::string& text) {
   return ReadFile(path, text.size() + 1) == text ? Result<>() : ReplaceFile(path, text, 0644);
 }
 
@@ -67,9 +69,9 @@ Result<net::Credentials> ReadCredentials(const std::string& certificate, const s
   return net::Credentials{TRY(ReadTextFile(certificate)), TRY(ReadTextFile(key))};
 }
 
-Result<net::Authority> LoadAuthority(const Options& options, FleetStore& records) {
+Result<net::Authority> LoadAuthority(const ServerOptions& options, FleetStore& database) {
   if (options.ca_certificate.empty())
-    return net::Authority::Load(TRY(records.Authority(TRY(net::Authority::Found()))));
+    return net::Authority::Load(TRY(database.LoadOrStoreAuthority(TRY(net::Authority::Found()))));
   Result<net::Authority> site =
       net::Authority::Load(TRY(ReadCredentials(options.ca_certificate, options.ca_key)));
   if (!site)
@@ -78,17 +80,18 @@ Result<net::Authority> LoadAuthority(const Options& options, FleetStore& records
   return site;
 }
 
-Result<net::TlsContext> MakeContext(const Options& options, const net::Authority& authority) {
+Result<net::TlsContext> MakeTlsContext(const ServerOptions& options,
+                                       const net::Authority& authority) {
   std::vector<std::string> names = net::OwnAddresses();
   names.emplace_back("localhost");
   if (const std::string host = Lower(HostName()); IsNodeName(host)) names.push_back(host);
   for (const std::string& name : options.names) {
     if (!IsNodeName(Lower(name)) && !net::IsNumericAddress(name))
-      return BadInput("--name: " + Quoted(name) + " is no name or address");
+      return BadInput("--name: " + Quoted(name) + " is neither a host name nor an address");
     names.push_back(name);
   }
   net::TlsContext::Server server{
-      TRY(authority.IssueForServer(names)), authority.Pem(), {}, std::string(wire::kLinkProtocol)};
+      TRY(authority.IssueForServer(names)), authority.Pem(), {}, std::string(wire::kFleetProtocol)};
   if (!options.certificate.empty())
     server.site = TRY(ReadCredentials(options.certificate, options.key));
   Result<net::TlsContext> context = net::TlsContext::For(server);
@@ -98,38 +101,40 @@ Result<net::TlsContext> MakeContext(const Options& options, const net::Authority
   return context;
 }
 
-/// At the first start, or if a new one is asked for. It is stored only once its file is written.
-Result<> MakeAdminToken(FleetStore& records, const net::Authority& authority,
-                        const std::string& path, bool anyway) {
-  return records.Sql().Transact(true, [&]() -> Result<> {
-    if (!TRY(records.ClaimFirstStart()) && !anyway) return {};
+/// Creates the token `admin` at the fleet's first start, or if `replace` is set. The transaction
+/// commits only after the token's file has been written.
+Result<> MakeAdminToken(FleetStore& database, const net::Authority& authority,
+                        const std::string& path, bool replace) {
+  return database.Sql().Transact(true, [&]() -> Result<> {
+    if (!TRY(database.ClaimFirstStart()) && !replace) return {};
     const Secret secret = NewSecret(authority);
     const WallTime now = std::chrono::system_clock::now();
-    TRY(records.RemoveToken(kAdminName));
-    TRY(records.AddToken(secret.hash, {.name = kAdminName,
-                                       .role = Role::kAdmin,
-                                       .created = now,
-                                       .creator = "server",
-                                       .reusable = true}));
-    TRY(records.Enter({"",
-                       {.id = RandomHex(8),
-                        .time = now,
-                        .who = "server",
-                        .instructions = {{Action::kTokenCreate, "admin (admin)"}}},
-                       Outcome::kDone},
-                      false));
+    TRY(database.RemoveToken(kAdminName));
+    TRY(database.AddToken(secret.hash, {.name = kAdminName,
+                                        .role = Role::kAdmin,
+                                        .created = now,
+                                        .creator = "server",
+                                        .reusable = true}));
+    TRY(database.Enter({"",
+                        {.id = RandomHex(8),
+                         .time = now,
+                         .who = "server",
+                         .instructions = {{Action::kTokenCreate, "admin (admin)"}}},
+                        Outcome::kDone},
+                       false));
     TRY(ReplaceFile(path, secret.text + '\n', 0600));
     LogInfo("the token {} is in {}", kAdminName, path);
     return {};
   });
 }
 
-Result<std::chrono::nanoseconds> Duration(std::string_view flag, const std::string& text,
-                                          std::chrono::seconds least, std::chrono::seconds most) {
+Result<std::chrono::nanoseconds> ParseDurationFlag(std::string_view flag, const std::string& text,
+                                                   std::chrono::seconds min,
+                                                   std::chrono::seconds max) {
   const auto duration = ParseDuration(text).value_or(0s);
-  if (duration >= least && duration <= most) return duration;
+  if (duration >= min && duration <= max) return duration;
   return BadInput(fmt::format("{}: {} is not a duration from {} s to {} s", flag, Quoted(text),
-                              least.count(), most.count()));
+                              min.count(), max.count()));
 }
 
 Result<net::TcpListener> Listen(const std::string& text) {
@@ -142,32 +147,33 @@ Result<net::TcpListener> Listen(const std::string& text) {
   return listener;
 }
 
-Result<> Serve(const Options& options, Storage storage, const net::Authority& authority,
+Result<> Serve(const ServerOptions& options, Databases databases, const net::Authority& authority,
                const ConnectionSettings& settings, const std::string& state) {
   WallTime certified_at = std::chrono::system_clock::now();
-  const net::TlsContext context = TRY(MakeContext(options, authority));
+  const net::TlsContext context = TRY(MakeTlsContext(options, authority));
   net::TcpListener listener = TRY(Listen(options.listen));
-  TRY(Announce(state + config::kServerUrlFile, listener.url + '\n'));
+  TRY(WriteIfChanged(state + config::kServerUrlFile, listener.url + '\n'));
 
   net::EventLoop loop;
   NodeRegistry registry(RandomHex(8), std::chrono::system_clock::now());
-  registry.Apply(TRY(storage.requests->NodesAfter(0, registry.Replica())));
-  if (storage.registry_sync) {
-    for (const auto& [replica, beats] : TRY(storage.registry_sync->Beat(registry.Replica())))
+  registry.Apply(TRY(databases.requests->NodesChangedAfter(0, registry.ReplicaId())));
+  if (databases.registry_sync) {
+    for (const auto& [replica, beats] :
+         TRY(databases.registry_sync->Heartbeat(registry.ReplicaId())))
       registry.TheLiveness().alive.insert(replica);
   }
-  DatabaseWorker database_worker(loop, storage.requests);
-  DatabaseWorker second(loop, storage.registry_sync);
+  DatabaseWorker database_worker(loop, databases.requests);
+  DatabaseWorker sync_worker(loop, databases.registry_sync);
   std::optional<NodeConnections> connections;
-  RegistrySync registry_sync(loop, registry, storage.registry_sync ? second : database_worker,
-                             storage.registry_sync != nullptr,
-                             [&](const std::string& name) { connections->Review(name); });
+  RegistrySync registry_sync(loop, registry,
+                             databases.registry_sync ? sync_worker : database_worker,
+                             databases.registry_sync != nullptr,
+                             [&](const std::string& name) { connections->OnNodeChanged(name); });
   std::optional<Relay> relay;
-  connections.emplace(loop, registry, registry_sync, database_worker, authority, settings,
-                      [&](const NodeEntry& entry, const wire::NodeQuery& query, auto done) {
-                        relay->AskElsewhere(entry, query, std::move(done));
-                      });
-  relay.emplace(loop, registry, *connections, database_worker, std::move(storage.letters));
+  LiveEnvironment environment(loop, registry_sync, database_worker, authority, relay);
+  connections.emplace(registry, environment, settings);
+  relay.emplace(loop, registry, *connections, database_worker,
+                std::move(databases.replica_listener));
   LoginThrottle login_throttle;
   net::BackgroundQueue rendering(loop);
   const Services services{registry,       registry_sync, *relay,    database_worker,
@@ -178,21 +184,24 @@ Result<> Serve(const Options& options, Storage storage, const net::Authority& au
       {.answer = [&](const net::Request& request) { return Answer(request, services); },
        .refuse = [](auto... problem) { return api::Problem(problem...); }});
   net::TlsAcceptor acceptor(loop, std::move(listener.socket), context, [&](net::TlsSocket socket) {
-    if (socket.Protocol() == wire::kLinkProtocol) {
-      connections->Admit(std::move(socket));
+    std::string address = net::PeerAddress(socket.Descriptor());
+    if (socket.Protocol() == wire::kFleetProtocol) {
+      std::optional<net::PeerIdentity> node = socket.Peer();
+      connections->Accept(std::move(node), std::move(address),
+                          net::TlsStream(loop, std::move(socket)));
     } else {
-      net::Peer peer{.address = net::PeerAddress(socket.Descriptor())};
-      http.Serve(net::TlsStream(loop, std::move(socket)), std::move(peer));
+      http.Serve(net::TlsStream(loop, std::move(socket)), {.address = std::move(address)});
     }
   });
   const auto renew = [&] {
     certified_at = std::chrono::system_clock::now();
-    const Result<net::TlsContext> next = MakeContext(options, authority);
+    const Result<net::TlsContext> next = MakeTlsContext(options, authority);
     if (next) acceptor.Use(*next);
     next ? LogInfo("reloaded the certificates")
          : LogWarning("keeping the old certificates: {}", OneLine(next.error()));
   };
-  // By the wall clock, so that a certificate from a wrong one goes as soon as that is put right.
+  // The certificate's age is measured on the wall clock, so that a certificate that was issued
+  // while that clock was wrong is replaced as soon as the clock is corrected.
   net::Timer clock_check(loop, [&] {
     clock_check.After(kClockCheckPeriod);
     if (std::chrono::abs(std::chrono::system_clock::now() - certified_at) > kOwnCertificatePeriod)
@@ -212,21 +221,22 @@ Result<> Serve(const Options& options, Storage storage, const net::Authority& au
 
 }  // namespace
 
-Result<ExitStatus> RunServer(const Options& options) {
+Result<ExitStatus> RunServer(const ServerOptions& options) {
   signal(SIGPIPE, SIG_IGN);
   const ConnectionSettings settings{
-      TRY(Duration("--report-interval", options.report_interval, 1s, 10min)),
+      TRY(ParseDurationFlag("--report-interval", options.report_interval, 1s, 10min)),
       std::chrono::floor<std::chrono::seconds>(
-          TRY(Duration("--certificate-life", options.certificate_life, 4s, 3650 * 24h)))};
+          TRY(ParseDurationFlag("--certificate-life", options.certificate_life, 4s, 3650 * 24h)))};
   const std::string state = config::StateDirectory(TRY(config::Load(options.flags)));
   const std::string directory = state + config::kServerDirectory;
   TRY(MakeDirectories(directory, 0755));
-  Storage storage = TRY(OpenStorage(options, directory));
-  const net::Authority authority = TRY(LoadAuthority(options, *storage.requests));
-  TRY(Announce(directory + "/ca.pem", authority.Pem()));
-  TRY(MakeAdminToken(*storage.requests, authority, state + config::kAdminTokenFile,
+  Databases databases = TRY(OpenDatabases(options, directory));
+  const net::Authority authority = TRY(LoadAuthority(options, *databases.requests));
+  TRY(WriteIfChanged(directory + "/ca.pem", authority.Pem()));
+  TRY(MakeAdminToken(*databases.requests, authority, state + config::kAdminTokenFile,
                      options.new_admin_token));
-  if (!options.new_admin_token) TRY(Serve(options, std::move(storage), authority, settings, state));
+  if (!options.new_admin_token)
+    TRY(Serve(options, std::move(databases), authority, settings, state));
   return ExitStatus::kDone;
 }
 

@@ -1,4 +1,5 @@
-// Starting the server: its database, its authority, its first token and its port.
+// Starts the server: opens its database, loads its certificate authority, creates its first token
+// and serves its port. The thread that calls `RunServer` runs the event loop.
 #pragma once
 
 #include <string>
@@ -9,8 +10,8 @@
 
 namespace gpuward::server {
 
-/// As they were typed.
-struct Options {
+/// The server's command-line options, as the user typed them. `RunServer` checks them.
+struct ServerOptions {
   config::Flags flags;
   std::string listen = ":9491";
   std::string database;
@@ -25,7 +26,7 @@ struct Options {
   bool new_admin_token = false;
 };
 
-/// Until a signal ends it.
-Result<ExitStatus> RunServer(const Options& options);
+/// Serves until SIGTERM or SIGINT arrives. With `new_admin_token`, it only replaces that token.
+Result<ExitStatus> RunServer(const ServerOptions& options);
 
 }  // namespace gpuward::server

@@ -205,12 +205,12 @@ class Reader {
     return !table.CheckField(slot) || Field(table, slot, value.emplace(T{}));
   }
 
-  /// Version 1 of the formats stores "no error" as an error with the code `kNone`.
+  /// Version 1 of the formats stores "no error" as an error with the code `kNone` and no message.
   bool Field(const flatbuffers::Table& table, flatbuffers::voffset_t slot,
              std::optional<Error>& value) {
     Error error{.code = ErrorCode::kNone};
     if (!Field(table, slot, error)) return false;
-    if (error.code != ErrorCode::kNone) value = std::move(error);
+    if (error.code != ErrorCode::kNone || !error.message.empty()) value = std::move(error);
     return true;
   }
 

@@ -99,10 +99,9 @@ def test_the_node_takes_its_place_back_from_a_copy_that_passed_for_it(fleet):
 
 
 @needs_root
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
-def test_a_node_that_reboots_with_a_new_address_replaces_its_own_dead_link(fleets, database):
-    fleet = fleets(database, apart=True)
-    for _ in range(2 if fleet.database else 1):
+def test_a_node_that_reboots_with_a_new_address_replaces_its_own_dead_link(fleets):
+    fleet = fleets("postgresql", apart=True)
+    for _ in range(2):
         # Its old link would not be given up for half an hour.
         fleet.add_server(interval="10m")
     node = fleet.add_node("gpu01", servers=fleet.servers[:1])

@@ -93,14 +93,8 @@ def test_every_refusal_comes_in_its_turn(three):
         assert (error["code"], words in error["message"]) == (code, True), error
         assert [e["code"] for e in server.audit("all", "--id", error["command"]["id"])] == [code]
 
-    change = ["set", "--gpu=0", "--power-limit=300", "--timeout=2s"]
-    fleet.set_link(nodes[0], "down")
-    assert refusal(server, *change, "--node=gpu01")["code"] == "node_unreachable"
-    nodes[1].sim("fault", "hang-forever", "--gpu=0", "--call", SETTER)
-    assert refusal(server, *change, "--node=gpu02")["code"] == "timed_out"
-    assert [each(node, "power_limit_watts")[0] for node in nodes[:2]] == [400, 400]
 
-
+@pytest.mark.parametrize("three", ["sqlite"], indirect=True)
 def test_a_link_that_is_cut_in_mid_command_leaves_it_unknown_until_the_node_reports(three):
     fleet, server, (node, *_) = three
     node.sim("fault", "hang", "--gpu=0", "--call", SETTER)
@@ -112,7 +106,7 @@ def test_a_link_that_is_cut_in_mid_command_leaves_it_unknown_until_the_node_repo
     error = error_of(caller)
     assert (error["code"], error["command"]["outcome"]) == ("node_unreachable", "unknown")
     assert server.audit("gpu01")[-1]["outcome"] == "unknown"
-    assert "nothing has come" in server.await_state("gpu01", "down")["reason"]
+    assert "has sent nothing" in server.await_state("gpu01", "down")["reason"]
     fleet.set_link(node, "up")
     assert await_outcome(server, "gpu01", error) == "done"
     assert node.calls()[SETTER] == 1
@@ -130,23 +124,25 @@ def test_a_node_that_has_joined_anew_still_says_what_became_of_a_command(three):
     assert await_outcome(server, "gpu01", error) == "done"
 
 
-def test_a_command_that_is_held_up_or_lost_on_its_way_expires(three):
-    fleet, server, (held, lost, _) = three
-    change = ["set", "--gpu=0", "--power-limit=300", "--timeout=2s"]
+@pytest.mark.parametrize("three", ["postgresql"], indirect=True)
+def test_a_command_that_is_held_up_or_lost_expires_and_one_that_hangs_times_out(three):
+    _, server, (held, lost, hung) = three
+    hung.sim("fault", "hang-forever", "--gpu=0", "--call", SETTER)
     held.agent.send_signal(signal.SIGSTOP)
-    first = refusal(server, *change, "--node=gpu01")
+    lost.agent.send_signal(signal.SIGSTOP)
+    change = ["set", "--node=all", "--gpu=0", "--power-limit=300", "--timeout=2s"]
+    errors = {error["node"]: error for error in server.json(*change, status=1)["errors"]}
     held.agent.send_signal(signal.SIGCONT)
-
-    fleet.set_link(lost, "down")
-    second = refusal(server, *change, "--node=gpu02")
     lost.kill()
     server.await_state("gpu02", "down")
     lost.restart()
-    fleet.set_link(lost, "up")
 
-    assert await_outcome(server, "gpu01", first) == "expired"
-    assert await_outcome(server, "gpu02", second) == "expired"
+    codes = [errors[name]["code"] for name in ("gpu01", "gpu02", "gpu03")]
+    assert codes == ["node_unreachable", "node_unreachable", "timed_out"]
+    assert await_outcome(server, "gpu01", errors["gpu01"]) == "expired"
+    assert await_outcome(server, "gpu02", errors["gpu02"]) == "expired"
     assert SETTER not in held.calls() | lost.calls()
+    assert [each(node, "power_limit_watts")[0] for node in (held, hung)] == [400, 400]
 
 
 def test_after_the_server_is_killed_the_nodes_come_back_and_nothing_is_lost(three):

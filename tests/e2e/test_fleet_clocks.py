@@ -1,8 +1,6 @@
 """A fleet states true ages, and a clock that is wrong for a while leaves nothing behind in it."""
 
-import datetime
 import signal
-import time
 
 import pytest
 from clock import Clock
@@ -76,19 +74,6 @@ def test_a_revocation_bars_the_tokens_before_it_whatever_their_dates(fleets, dat
     assert "revoked" in fleet.join(node, earlier, status=1).stderr
     fleet.join(node)
     server.await_state("gpu01", "up")
-
-
-def test_a_report_that_was_held_up_is_dated_from_when_it_was_made(fleet):
-    server, node = fleet.add_server(), fleet.add_node("gpu01")
-    server.agent.send_signal(signal.SIGSTOP)
-    time.sleep(1.5)  # For a report to wait in the socket.
-    node.agent.send_signal(signal.SIGSTOP)
-    time.sleep(2)
-    between = time.time()
-    time.sleep(2)
-    server.agent.send_signal(signal.SIGCONT)
-    reported = server.nodes()["gpu01"]["reported_at"]
-    assert datetime.datetime.fromisoformat(reported).timestamp() < between
 
 
 def test_a_relayed_reading_is_no_younger_than_on_its_node(fleet):

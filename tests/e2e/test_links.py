@@ -102,7 +102,7 @@ def await_end(link):
         pytest.param(report("a") * 20_000, "too fast", id="flood"),
         pytest.param(report(*map(str, range(GPUS + 1))), f"over {GPUS} GPUs", id="many"),
         pytest.param(report("x" * (TEXT + 1)), f"over {TEXT} bytes", id="long"),
-        pytest.param(report("a", "a"), "told apart", id="twins"),
+        pytest.param(report("a", "a"), "not unique", id="twins"),
     ],
 )
 def test_a_bad_report_costs_only_that_nodes_connection(rogue, bad, reason):
@@ -134,7 +134,9 @@ def test_a_link_may_go_up_to_each_limit(rogue):
 
         def settled():
             (node,) = server.request("GET", "/v1/nodes/rogue").json["nodes"]
-            return (node["expected_gpus"] == expected or "it sent" in str(node["reason"])) and node
+            return (
+                node["expected_gpus"] == expected or "node sent" in str(node["reason"])
+            ) and node
 
         with connect() as link:
             with contextlib.suppress(OSError):

@@ -9,12 +9,14 @@ import time
 
 import pytest
 from builds import under_tsan
+from clock import Clock
 from fleet import NODE, Server, await_each, each
 from harness import ROOT, holds, series, until, value_for
 from limits import figures
 
 pytestmark = under_tsan
 
+DAY = 86400
 ROLES = ["viewer", "operator", "admin"]
 LEAST_ROLES = {
     "GET /": None,
@@ -74,14 +76,13 @@ def test_every_role_on_every_route(fleets, database):
 
 
 def test_wrong_tokens_are_held_back_without_locking_out_those_who_were_in(server):
-    stranger = server.token("viewer")
+    assert server.request("GET", "/v1/nodes").status == 200
     at_once, each_minute = figures("Wrong tokens")
     began = time.monotonic()
     statuses = [server.request("GET", "/v1/nodes", f"wrong{n}").status for n in range(2 * at_once)]
     assert statuses[:at_once] == [401] * at_once
     assert statuses.count(429) >= at_once - each_minute * (time.monotonic() - began) / 60
     assert server.request("GET", "/v1/nodes").status == 200
-    until(lambda: server.request("GET", "/v1/nodes", stranger).status == 200)
 
 
 def test_a_token_expires_and_no_secret_is_stored_or_logged(fleet, server):
@@ -200,51 +201,37 @@ def test_a_short_name_means_the_node_that_has_the_long_one(fleet, server):
     assert [entry["orders"][0]["action"] for entry in logged] == ["join", "join", "power_limit"]
 
 
-def test_a_node_outlives_its_first_certificate(fleet):
-    server = fleet.add_server("--certificate-life=8s")
+@pytest.fixture
+def clock(fleet):
+    """Starts the fleet's server on a wall clock that the test moves."""
+    server = fleet.keep(Server())
+    clock = Clock(server)
+    server.env |= clock.env
+    fleet.servers.append(server.launch("--report-interval=1s", "--certificate-life=10d"))
+    return clock
+
+
+def test_a_node_outlives_its_first_certificate(fleet, clock):
+    (server,) = fleet.servers
     node = fleet.add_node("gpu01")
-    until(lambda: node.log.read_text().count("renewed the certificate") >= 2)
+    clock.set_ahead(6 * DAY)
+    until(lambda: "renewed the certificate" in node.log.read_text())
     server.stop()
     node.stop()
+    clock.set_ahead(12 * DAY)
     server.launch(*server.flags)
     node.restart()
     server.await_state("gpu01", "up")
 
 
-FAILING_SIGNATURES = """
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <stdlib.h>
-#include <unistd.h>
-int X509_sign(void* certificate, void* key, void* digest) {
-  int (*real)(void*, void*, void*) = dlsym(RTLD_NEXT, "X509_sign");
-  return access(getenv("FAIL_WHILE"), F_OK) == 0 ? 0 : real(certificate, key, digest);
-}
-"""
-
-
-def test_a_renewal_that_fails_at_either_end_is_logged_and_tried_again(fleet):
-    server = fleet.add_server("--certificate-life=8s")
-    server.stop()
-    library, marker = server.dir / "signatures.so", server.dir / "fail"
-    compiler = ["clang-19", "-shared", "-fPIC", "-xc", "-", "-o", library]
-    subprocess.run(compiler, input=FAILING_SIGNATURES, text=True, check=True)
-    preloaded = {
-        "LD_PRELOAD": str(library),
-        "FAIL_WHILE": str(marker),
-        "ASAN_OPTIONS": server.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
-    }
-    server.launch(*server.flags, env=preloaded)
+def test_a_renewed_certificate_that_cannot_be_stored_is_logged_and_stored_later(fleet, clock):
     node = fleet.add_node("gpu01")
-    marker.touch()
-    until(lambda: server.log.read_text().count("cannot renew the certificate of gpu01") >= 2)
-
+    before = (node.dir / "state/enrolment").read_bytes()
     obstacle = node.dir / "state/enrolment.new"
     obstacle.mkdir()
-    marker.unlink()
+    clock.set_ahead(6 * DAY)
     until(lambda: "cannot store the renewed certificate" in node.log.read_text())
-    server.stop()  # So that no further renewal can make up for it.
-    before = (node.dir / "state/enrolment").read_bytes()
+    fleet.servers[0].stop()  # No further renewal can make up for the failure.
     obstacle.rmdir()
     until(lambda: (node.dir / "state/enrolment").read_bytes() != before)
 

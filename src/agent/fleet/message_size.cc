@@ -7,45 +7,45 @@
 namespace gpuward::agent {
 namespace {
 
-// Room for the rest of a message.
-constexpr std::size_t kEnvelope = 1024;
-constexpr std::size_t kMaxQueued = 2 * wire::kLargestAnswer;
+// The room that a message needs besides its receipt.
+constexpr std::size_t kEnvelopeBytes = 1024;
+constexpr std::size_t kMaxQueuedBytes = 2 * wire::kMaxAnswerBytes;
 
-wire::NodeQueryResult ResultOf(const wire::NodeQuery& query, const net::Response& problem) {
-  return {query.ticket, problem.status, *problem.body};
+wire::NodeQueryResult ErrorResult(const wire::NodeQuery& query, const net::Response& problem) {
+  return {query.request_id, problem.status, *problem.body};
 }
 
 }  // namespace
 
-std::vector<wire::NodeQueryResult> ResultsFor(const wire::NodeQuery& query, int status,
-                                              std::string_view body, std::size_t queued) {
-  const std::size_t largest =
-      query.takes_parts ? wire::kLargestAnswer : wire::kLargestLinkMessage - kEnvelope;
-  if (body.size() > largest) {
+std::vector<wire::NodeQueryResult> SplitAnswer(const wire::NodeQuery& query, int status,
+                                               std::string_view body, std::size_t queued) {
+  if (body.size() > wire::kMaxAnswerBytes) {
     const std::string detail =
-        fmt::format("the node's answer has {} bytes, and its server takes {}; {}", body.size(),
-                    largest, query.takes_parts ? "ask on the node itself" : "upgrade the server");
-    return {ResultOf(query, api::Problem(502, "answer_too_large", detail))};
+        fmt::format("the node's answer has {} bytes, and the limit is {}; ask on the node itself",
+                    body.size(), wire::kMaxAnswerBytes);
+    return {ErrorResult(query, api::Problem(502, "answer_too_large", detail))};
   }
-  if (queued + body.size() > kMaxQueued) {
-    return {ResultOf(
-        query, api::Problem(503, "busy", "earlier answers still fill the node's link; try again"))};
+  if (queued + body.size() > kMaxQueuedBytes) {
+    return {ErrorResult(
+        query, api::Problem(503, "busy", "the node is still sending earlier answers; try again"))};
   }
-  const std::size_t part = query.takes_parts ? wire::kAnswerPart : largest;
+  const std::size_t part = wire::kAnswerPartBytes;
   std::vector<wire::NodeQueryResult> results;
   for (std::size_t at = 0; at == 0 || at < body.size(); at += part)
     results.push_back(
-        {query.ticket, status, std::string(body.substr(at, part)), at + part < body.size()});
+        {query.request_id, status, std::string(body.substr(at, part)), at + part < body.size()});
   return results;
 }
 
-Receipt FitForLink(Receipt receipt) {
-  if (wire::ToBytes(receipt).size() + kEnvelope <= wire::kLargestReceiptsMessage) return receipt;
+Receipt ShrinkIfTooLarge(Receipt receipt) {
+  if (wire::ToBytes(receipt).size() + kEnvelopeBytes <= wire::kMaxReceiptsMessageBytes)
+    return receipt;
   const Change summary{
       .action = receipt.changes.empty() ? Action() : receipt.changes.front().action,
       .outcome = receipt.outcome,
-      .message = fmt::format("its {} changes are too many to send; see the node's own audit log",
-                             receipt.changes.size())};
+      .message =
+          fmt::format("the command's {} changes are too many to send; see the node's own audit log",
+                      receipt.changes.size())};
   receipt.changes = {summary};
   return receipt;
 }

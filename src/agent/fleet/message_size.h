@@ -1,4 +1,4 @@
-// Fits what a node has to say into the sizes that its server takes.
+// Fits a node's answers and receipts into the server's limits on size. These are pure functions.
 #pragma once
 
 #include <string_view>
@@ -8,12 +8,13 @@
 
 namespace gpuward::agent {
 
-/// The answer to a query, as the results to send in order. An answer that is too large, or that
-/// would bring the `queued` bytes of earlier ones over their limit, becomes an error that says so.
-std::vector<wire::NodeQueryResult> ResultsFor(const wire::NodeQuery& query, int status,
-                                              std::string_view body, std::size_t queued);
+/// Splits the answer to a query into the parts to send, in order. Returns one error response
+/// instead if the answer is too large, or if too many bytes of earlier answers are still `queued`.
+std::vector<wire::NodeQueryResult> SplitAnswer(const wire::NodeQuery& query, int status,
+                                               std::string_view body, std::size_t queued);
 
-/// The receipt, without its list of changes if a server would drop the link for its size.
-Receipt FitForLink(Receipt receipt);
+/// Replaces the receipt's list of changes with a summary, if the whole receipt is so large that the
+/// server would disconnect the node.
+Receipt ShrinkIfTooLarge(Receipt receipt);
 
 }  // namespace gpuward::agent

@@ -5,21 +5,22 @@
 namespace gpuward::agent {
 namespace {
 
-using wire::kLargestAnswer;
+using wire::kMaxAnswerBytes;
 
-const wire::NodeQuery kQuery{.ticket = 7, .takes_parts = true};
+const wire::NodeQuery kQuery{.request_id = 7};
 
 TEST(MessageSize, AnAnswerUpToTheLimitArrivesWholeInMessagesThatFit) {
   for (const std::size_t size :
-       {std::size_t{0}, wire::kAnswerPart, wire::kAnswerPart + 1, kLargestAnswer}) {
+       {std::size_t{0}, wire::kAnswerPartBytes, wire::kAnswerPartBytes + 1, kMaxAnswerBytes}) {
     std::string body(size, 'a');
     for (std::size_t at = 0; at < size; at += 1000) body[at] = static_cast<char>(at / 1000);
-    const auto results = ResultsFor(kQuery, 200, body, 0);
+    const auto results = SplitAnswer(kQuery, 200, body, 0);
     std::string joined;
     for (const wire::NodeQueryResult& result : results) {
       EXPECT_EQ(result.status, 200);
-      EXPECT_EQ(result.continues, &result != &results.back());
-      EXPECT_LE(wire::ToBytes(wire::FromNode{.result = result}).size(), wire::kLargestLinkMessage);
+      EXPECT_EQ(result.has_more, &result != &results.back());
+      EXPECT_LE(wire::ToBytes(wire::FromNode{.result = result}).size(),
+                wire::kMaxFleetMessageBytes);
       joined += result.body;
     }
     EXPECT_TRUE(!results.empty() && joined == body) << size;
@@ -27,29 +28,23 @@ TEST(MessageSize, AnAnswerUpToTheLimitArrivesWholeInMessagesThatFit) {
 }
 
 TEST(MessageSize, ALargerAnswerIsAnErrorThatNamesTheLimit) {
-  const auto results = ResultsFor(kQuery, 200, std::string(kLargestAnswer + 1, 'a'), 0);
+  const auto results = SplitAnswer(kQuery, 200, std::string(kMaxAnswerBytes + 1, 'a'), 0);
   ASSERT_EQ(results.size(), 1);
   EXPECT_EQ(results[0].status, 502);
-  EXPECT_TRUE(results[0].body.contains("has 16777217 bytes, and its server takes 16777216"));
+  EXPECT_TRUE(results[0].body.contains("has 16777217 bytes, and the limit is 16777216"));
 }
 
-TEST(MessageSize, AServerThatTakesNoPartsGetsOneMessageOrAnError) {
-  EXPECT_EQ(ResultsFor({}, 200, std::string(1'000'000, 'a'), 0).at(0).body.size(), 1'000'000);
-  EXPECT_TRUE(
-      ResultsFor({}, 200, std::string(1 << 20, 'a'), 0).at(0).body.contains("upgrade the server"));
+TEST(MessageSize, AnswersDoNotPileUpOnASlowConnection) {
+  EXPECT_EQ(SplitAnswer(kQuery, 200, "a", (2 * kMaxAnswerBytes) - 1).at(0).status, 200);
+  EXPECT_EQ(SplitAnswer(kQuery, 200, "a", 2 * kMaxAnswerBytes).at(0).status, 503);
 }
 
-TEST(MessageSize, AnswersDoNotPileUpOnASlowLink) {
-  EXPECT_EQ(ResultsFor(kQuery, 200, "a", (2 * kLargestAnswer) - 1).at(0).status, 200);
-  EXPECT_EQ(ResultsFor(kQuery, 200, "a", 2 * kLargestAnswer).at(0).status, 503);
-}
-
-TEST(MessageSize, AReceiptThatWouldCostTheLinkKeepsItsOutcome) {
+TEST(MessageSize, AnOversizedReceiptLosesItsChangesAndKeepsItsOutcome) {
   Receipt receipt{.command = {.id = "big"}, .outcome = Outcome::kPartial};
   receipt.changes.assign(100, {.message = std::string(200, 'a')});
-  EXPECT_EQ(FitForLink(receipt), receipt);
+  EXPECT_EQ(ShrinkIfTooLarge(receipt), receipt);
   receipt.changes.assign(1500, {.message = std::string(200, 'a')});
-  const Receipt sent = FitForLink(receipt);
+  const Receipt sent = ShrinkIfTooLarge(receipt);
   EXPECT_EQ(sent.command, receipt.command);
   EXPECT_EQ(sent.outcome, Outcome::kPartial);
   ASSERT_EQ(sent.changes.size(), 1);

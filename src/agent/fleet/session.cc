@@ -11,13 +11,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Far below what the server takes for a flood.
-constexpr auto kReceiptsPause = 250ms;
-constexpr std::int64_t kReceiptsAtOnce = 16;
-constexpr auto kReceiptsRetry = 10s;
-constexpr auto kEnrolmentRetry = 10s;
+// These two keep the rate of receipts below the server's limits.
+constexpr auto kReceiptsDelay = 250ms;
+constexpr std::int64_t kMaxReceiptsAtOnce = 16;
+constexpr auto kReceiptsRetryDelay = 10s;
+constexpr auto kEnrolmentRetryDelay = 10s;
 
-/// The GPUs of each `health accept` that no server has confirmed. It blocks.
+/// Returns the GPUs of each `health accept` whose receipt no server has stored yet. It blocks.
 std::set<std::string> UnsentAcceptances(const FleetSession::Setup& setup) {
   std::set<std::string> uuids;
   if (setup.enrolment_file.empty() || !Exists(setup.enrolment_file)) return uuids;
@@ -31,15 +31,16 @@ std::set<std::string> UnsentAcceptances(const FleetSession::Setup& setup) {
   return uuids;
 }
 
-/// Takes a route's deferred answer.
-class Catcher final : public net::Exchange {
+/// Passes a route's deferred response to a callback.
+class DeferredReply final : public net::Exchange {
  public:
-  explicit Catcher(std::function<void(net::Response)> take) : take_(std::move(take)) {}
-  void Reply(const net::Response& response) override { take_(response); }
+  explicit DeferredReply(std::function<void(net::Response)> on_reply)
+      : on_reply_(std::move(on_reply)) {}
+  void Reply(const net::Response& response) override { on_reply_(response); }
   bool Stream(std::string_view) override { return false; }
 
  private:
-  std::function<void(net::Response)> take_;
+  std::function<void(net::Response)> on_reply_;
 };
 
 }  // namespace
@@ -49,60 +50,60 @@ FleetSession::FleetSession(net::EventLoop& loop, Controller& controller,
     : controller_(controller),
       fast_sampling_(fast_sampling),
       setup_(std::move(setup)),
-      accepted_(UnsentAcceptances(setup_)),
-      run_(RandomHex(8)),
-      errands_(loop),
-      fleet_connection_(loop, errands_,
+      accepted_losses_(UnsentAcceptances(setup_)),
+      agent_run_(RandomHex(8)),
+      background_(loop),
+      fleet_connection_(loop, background_,
                         {[this] { return Report(); }, [this] { return Introduction(); },
                          [this](const auto& message) { OnMessage(message); }}),
-      receipts_(loop, [this] { SendReceipts(); }),
-      store_enrolment_(loop, [this] { StoreEnrolment(); }) {}
+      receipts_timer_(loop, [this] { SendReceipts(); }),
+      store_enrolment_timer_(loop, [this] { StoreEnrolment(); }) {}
 
 void FleetSession::Load() {
   if (setup_.enrolment_file.empty() || !Exists(setup_.enrolment_file)) return;
   const Result<Enrolment> loaded = api::ReadEnrolment(setup_.enrolment_file);
   if (loaded && loaded->key == enrolment_.key) return;
-  const Result<> enrolled = loaded ? fleet_connection_.Enrol(*loaded) : Failure(loaded.error());
+  const Result<> enrolled = loaded ? fleet_connection_.Connect(*loaded) : Failure(loaded.error());
   load_error_ = enrolled ? "" : OneLine(enrolled.error());
   if (enrolled) enrolment_ = *loaded;
 }
 
 std::string FleetSession::Trouble() const {
-  const std::string& why = load_error_.empty() ? fleet_connection_.Trouble() : load_error_;
+  const std::string& why = load_error_.empty() ? fleet_connection_.LastError() : load_error_;
   return why.empty() ? "" : std::string(kNotConnected) + why;
 }
 
 void FleetSession::OnPublished(std::shared_ptr<const Node> node) {
   node_ = std::move(node);
-  if (HasNews()) fleet_connection_.ReportSoon();
+  if (HasUnreportedChange()) fleet_connection_.ReportSoon();
 }
 
-bool FleetSession::HasNews() const {
+bool FleetSession::HasUnreportedChange() const {
   if (!fleet_connection_.IsConnected() || !node_->ready) return false;
   NodeSummary now = SummarizeNode(*node_);
   now.listen = setup_.listen;
-  return !SameButForReadings(now, reported_) || changed_at_ != controller_.ChangedAt();
+  return !SameButForReadings(now, last_report_) || reported_change_at_ != controller_.ChangedAt();
 }
 
 std::optional<NodeSummary> FleetSession::Report() {
   if (!node_->ready) return std::nullopt;
-  reported_ = SummarizeNode(*node_);
-  reported_.listen = setup_.listen;
-  if (ShowsLastChange()) changed_at_ = controller_.ChangedAt();
-  // The agent lists every GPU that it expects, unless it has been told not to.
+  last_report_ = SummarizeNode(*node_);
+  last_report_.listen = setup_.listen;
+  if (ShowsLastChange()) reported_change_at_ = controller_.ChangedAt();
+  // The agent lists even lost GPUs, so a GPU that it omits was filtered out or its loss accepted.
   for (const std::string& uuid : known_to_server_) {
-    if (!FindGpu(node_->gpus, uuid)) reported_.dismissed.push_back(uuid);
+    if (!FindGpu(node_->gpus, uuid)) last_report_.dismissed.push_back(uuid);
   }
   known_to_server_.clear();
   for (const Gpu& gpu : node_->gpus) known_to_server_.insert(gpu.identity.uuid);
-  return reported_;
+  return last_report_;
 }
 
 std::optional<HostIdentity> FleetSession::Introduction() const {
   if (!node_->ready) return std::nullopt;
   return HostIdentity{.name = node_->name,
                       .product_uuid = setup_.product_uuid,
-                      .agent_run = run_,
+                      .agent_run = agent_run_,
                       .gpus = PresentUuids(SummarizeNode(*node_))};
 }
 
@@ -117,80 +118,81 @@ void FleetSession::OnMessage(const wire::FromServer& message) {
     LogInfo("connected to the fleet as {}", enrolment_.node);
     std::vector<Gpu> expected;
     known_to_server_.clear();
-    reported_ = {};
-    for (const GpuSummary& gpu : message.welcome->expected) {
-      if (!accepted_.contains(gpu.identity.uuid))
+    last_report_ = {};
+    for (const GpuSummary& gpu : message.welcome->expected_gpus) {
+      if (!accepted_losses_.contains(gpu.identity.uuid))
         expected.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
       known_to_server_.insert(gpu.identity.uuid);
     }
     setup_.expect(std::move(expected));
     SendReceiptsSoon();
   }
-  if (message.dispatch) Obey(*message.dispatch);
-  if (message.query) Answer(*message.query);
-  if (!message.stored.empty()) MarkSent(message.stored);
-  if (!message.certificate.empty()) Renew(message.certificate);
-  for (const Command& command : message.inquiries)
-    Settle(command, {ErrorCode::kExpired, "it never reached the node"});
+  if (message.dispatch) RunCommand(*message.dispatch);
+  if (message.query) AnswerQuery(*message.query);
+  if (!message.stored_receipt_ids.empty()) MarkSent(message.stored_receipt_ids);
+  if (!message.certificate.empty()) UseCertificate(message.certificate);
+  for (const Command& command : message.unresolved_commands)
+    RejectUnlessKnown(command, {ErrorCode::kExpired, "the command never reached the node"});
 }
 
-void FleetSession::Obey(const wire::DispatchedCommand& dispatch) {
-  if (SinceBoot() > dispatch.take_by) {
-    Settle(dispatch.command,
-           {ErrorCode::kExpired, "it reached the node too late, and was not run"});
+void FleetSession::RunCommand(const wire::DispatchedCommand& dispatch) {
+  if (SinceBoot() > dispatch.accept_by) {
+    RejectUnlessKnown(dispatch.command, {ErrorCode::kExpired,
+                                         "the command reached the node too late, and was not run"});
   } else if (!controller_.IsWorkingOn(dispatch.command.id)) {
-    fleet_connection_.Send({.taken = dispatch.command.id});
+    fleet_connection_.Send({.accepted_command_id = dispatch.command.id});
     controller_.Submit(dispatch.command, dispatch.start_by, [this](const Receipt& receipt) {
       fleet_connection_.Send({.receipts = {receipt}});
     });
   }
 }
 
-void FleetSession::Settle(const Command& command, Error why) {
+void FleetSession::RejectUnlessKnown(const Command& command, Error why) {
   if (controller_.IsWorkingOn(command.id)) return;
   controller_.Reject(command, std::move(why), [this](const Receipt& receipt) {
     fleet_connection_.Send({.receipts = {receipt}});
   });
 }
 
-net::Coroutine FleetSession::Answer(wire::NodeQuery query) {
+net::Coroutine FleetSession::AnswerQuery(wire::NodeQuery query) {
   const wire::NodeQuery asked = std::move(query);
-  const int connection = fleet_connection_.Connection();
+  const int connection = fleet_connection_.ConnectionNumber();
   if (!ShowsLastChange())
     co_await net::Until([&](net::Task go) { fast_sampling_.AwaitRound(std::move(go)); });
-  if (HasNews())
-    fleet_connection_.Report();  // So that no later listing of the fleet is older than this answer.
+  // Reporting first ensures that a later listing of the fleet is not older than this answer.
+  if (HasUnreportedChange()) fleet_connection_.Report();
   net::Response response = setup_.answer({.method = "GET",
                                           .path = asked.route,
                                           .query = asked.parameters,
                                           .accept = api::kRecordsType,
                                           .peer = {.is_server = true}});
   if (response.later) {
-    response = co_await net::AwaitCallback<net::Response>(
-        [later = response.later](auto take) { later(std::make_shared<Catcher>(std::move(take))); });
+    response = co_await net::AwaitCallback<net::Response>([later = response.later](auto on_reply) {
+      later(std::make_shared<DeferredReply>(std::move(on_reply)));
+    });
   }
-  // On a later connection the ticket could be that of another query.
-  if (fleet_connection_.Connection() == connection)
+  // On a later connection, the request ID could belong to another query.
+  if (fleet_connection_.ConnectionNumber() == connection)
     fleet_connection_.SendAnswer(asked, response.status,
                                  response.body ? *response.body : std::string_view());
 }
 
-void FleetSession::Renew(const std::string& certificate) {
+void FleetSession::UseCertificate(const std::string& certificate) {
   Enrolment renewed = enrolment_;
   renewed.certificate = certificate;
-  if (const Result<> used = fleet_connection_.Renew(renewed); !used) {
-    LogWarning("the new certificate is of no use: {}", used.error().message);
+  if (const Result<> used = fleet_connection_.SetCredentials(renewed); !used) {
+    LogWarning("cannot use the renewed certificate: {}", used.error().message);
     return;
   }
   enrolment_ = renewed;
   StoreEnrolment();
 }
 
-// The server does not send the certificate again, and the stored one will expire.
+// A failure is retried, because the server sends the certificate only once and the old one expires.
 net::Coroutine FleetSession::StoreEnrolment() {
   const Result<> stored =
-      co_await errands_.Run([renewed = enrolment_, path = setup_.enrolment_file]() -> Result<> {
-        // The node may have left its fleet or joined anew meanwhile.
+      co_await background_.Run([renewed = enrolment_, path = setup_.enrolment_file]() -> Result<> {
+        // The node may have left its fleet or joined again in the meantime.
         if (!Exists(path) || api::ReadEnrolment(path).value_or(renewed).key != renewed.key)
           return {};
         TRY(api::WriteEnrolment(path, renewed));
@@ -200,20 +202,20 @@ net::Coroutine FleetSession::StoreEnrolment() {
   if (stored) co_return;
   LogWarning("cannot store the renewed certificate, and will try again: {}",
              OneLine(stored.error()));
-  store_enrolment_.After(kEnrolmentRetry);
+  store_enrolment_timer_.After(kEnrolmentRetryDelay);
 }
 
 void FleetSession::SendReceiptsSoon() {
   if (fleet_connection_.IsConnected() && !std::exchange(receipts_due_, true))
-    receipts_.After(kReceiptsPause);
+    receipts_timer_.After(kReceiptsDelay);
 }
 
 net::Coroutine FleetSession::SendReceipts() {
   receipts_due_ = false;
   auto unsent = co_await controller_.InJournal(
-      [](Journal& journal) { return journal.Unsent(kReceiptsAtOnce); });
+      [](Journal& journal) { return journal.Unsent(kMaxReceiptsAtOnce); });
   if ((unsent && unsent->empty()) || !fleet_connection_.IsConnected()) co_return;
-  if (!receipts_due_) receipts_.After(kReceiptsRetry);
+  if (!receipts_due_) receipts_timer_.After(kReceiptsRetryDelay);
   if (!unsent) {
     LogWarning("cannot send the audit log to the server, and will try again: {}",
                OneLine(unsent.error()));

@@ -1,5 +1,7 @@
-// The node's side of what is said over the uplink: its reports, the server's commands and queries,
-// and the receipts that the server does not have yet.
+// What the agent does as a member of a fleet. It builds the node's reports, runs the server's
+// commands, answers the server's queries, sends the receipts that the server does not have yet, and
+// stores renewed certificates. `FleetConnection` carries the messages. Use it on the event loop's
+// thread only.
 #pragma once
 
 #include <set>
@@ -14,36 +16,40 @@ class FleetSession {
  public:
   struct Setup {
     std::string enrolment_file;
-    std::string journal;
-    std::string product_uuid;
-    std::string listen;
+    std::string journal;       ///< The path of the audit log's database.
+    std::string product_uuid;  ///< The firmware's UUID for this machine. It may be empty.
+    std::string listen;        ///< The address at which Prometheus can scrape this agent.
+    /// Answers a query from the server with the agent's own HTTP routes.
     std::function<net::Response(const net::Request&)> answer;
-    /// Has the agent count these among the GPUs that it should have, and publish.
+    /// Makes the agent add these GPUs to the GPUs that it expects, and publish a new `Node`.
     std::function<void(std::vector<Gpu>)> expect;
   };
 
   FleetSession(net::EventLoop& loop, Controller& controller, FastSampling& fast_sampling,
                Setup setup);
 
-  /// Reads the enrolment, if there is one and it is new.
+  /// Reads the enrolment file, if there is one, and connects if the file holds a new key.
   void Load();
 
   void OnPublished(std::shared_ptr<const Node> node);
+  /// Call this when a receipt has been added to the journal.
   void OnReceipt() { SendReceiptsSoon(); }
 
-  /// For `AgentInfo`. Empty unless the node is enrolled and cannot connect.
+  /// Returns the warning that an enrolled node cannot connect, or else an empty string.
   std::string Trouble() const;
 
  private:
   std::optional<NodeSummary> Report();
   std::optional<HostIdentity> Introduction() const;
-  bool HasNews() const;
+  bool HasUnreportedChange() const;
+  /// Returns whether every working GPU has been read since the last command changed a setting.
   bool ShowsLastChange() const;
   void OnMessage(const wire::FromServer& message);
-  void Obey(const wire::DispatchedCommand& dispatch);
-  void Settle(const Command& command, Error why);
-  net::Coroutine Answer(wire::NodeQuery query);
-  void Renew(const std::string& certificate);
+  void RunCommand(const wire::DispatchedCommand& dispatch);
+  /// Sends the command's receipt from the journal, or records and sends a refusal if it has none.
+  void RejectUnlessKnown(const Command& command, Error why);
+  net::Coroutine AnswerQuery(wire::NodeQuery query);
+  void UseCertificate(const std::string& certificate);
   net::Coroutine StoreEnrolment();
   void SendReceiptsSoon();
   net::Coroutine SendReceipts();
@@ -55,18 +61,19 @@ class FleetSession {
   Enrolment enrolment_;
   std::string load_error_;
   std::shared_ptr<const Node> node_;
-  NodeSummary reported_;
-  std::set<std::string> known_to_server_;
+  NodeSummary last_report_;
+  std::set<std::string> known_to_server_;  // The UUIDs of the GPUs that the server expects.
   // GPUs whose loss was accepted before this agent started, and which the server may still expect.
-  std::set<std::string> accepted_;
-  std::string run_;
-  std::chrono::nanoseconds changed_at_{};  // Of the last change that a report has shown.
+  std::set<std::string> accepted_losses_;
+  std::string agent_run_;
+  // When a command last changed a setting, counting only the changes that a report has shown.
+  std::chrono::nanoseconds reported_change_at_{};
   bool receipts_due_ = false;
 
-  net::BackgroundQueue errands_;
+  net::BackgroundQueue background_;
   FleetConnection fleet_connection_;
-  net::Timer receipts_;
-  net::Timer store_enrolment_;
+  net::Timer receipts_timer_;
+  net::Timer store_enrolment_timer_;
 };
 
 }  // namespace gpuward::agent

@@ -7,9 +7,11 @@
 namespace gpuward::server {
 namespace {
 
+constexpr double kMaxFailuresAtOnce = 10;
+constexpr double kFailuresPerSecond = 10.0 / 60;
 constexpr std::size_t kMaxRemembered = 65536;
 
-/// One host has a whole /64 of IPv6.
+/// An IPv6 address counts as its /64 network, because one host can use all of those addresses.
 std::string NetworkOf(const std::string& address) {
   std::array<char, 16> bytes{};
   return inet_pton(AF_INET6, address.c_str(), bytes.data()) == 1 ? std::string(bytes.data(), 8)
@@ -21,19 +23,20 @@ std::string NetworkOf(const std::string& address) {
 bool LoginThrottle::Admits(const std::string& address, const std::string& hash,
                            std::chrono::nanoseconds now) const {
   const auto failures = failures_.find(NetworkOf(address));
-  return failures == failures_.end() || failures->second.Left(now) >= 1 || right_.contains(hash);
+  return failures == failures_.end() || failures->second.Left(now) >= 1 ||
+         valid_hashes_.contains(hash);
 }
 
 void LoginThrottle::Succeed(const std::string& hash) {
-  if (right_.size() == kMaxRemembered) right_.clear();
-  right_.insert(hash);
+  if (valid_hashes_.size() == kMaxRemembered) valid_hashes_.clear();
+  valid_hashes_.insert(hash);
 }
 
 void LoginThrottle::Fail(const std::string& address, const std::string& hash,
                          std::chrono::nanoseconds now) {
-  right_.erase(hash);
+  valid_hashes_.erase(hash);
   if (failures_.size() == kMaxRemembered) failures_.erase(failures_.begin());
-  failures_.try_emplace(NetworkOf(address), kMaxFailures, 1 / Seconds(kTimeToForgive))
+  failures_.try_emplace(NetworkOf(address), kMaxFailuresAtOnce, kFailuresPerSecond)
       .first->second.Take(now);
 }
 

@@ -1,4 +1,5 @@
-// Holds back the addresses from which wrong tokens keep coming. It reads no clock.
+// Slows down the guessing of tokens, by blocking an address from which wrong tokens keep coming. It
+// reads no clock. Use it from one thread at a time.
 #pragma once
 
 #include <map>
@@ -9,13 +10,11 @@
 
 namespace gpuward::server {
 
+/// Each method identifies a token by the hash of its text.
 class LoginThrottle {
  public:
-  static constexpr double kMaxFailures = 10;
-  static constexpr std::chrono::seconds kTimeToForgive{6};
-
-  /// A token that has been right here before still gets in, so that nobody is locked out by whoever
-  /// shares their address. It goes by its hash.
+  /// Returns whether the token may be tried. A token that has worked before always may, so that
+  /// nobody is locked out by another user of the same address.
   bool Admits(const std::string& address, const std::string& hash,
               std::chrono::nanoseconds now) const;
 
@@ -24,7 +23,7 @@ class LoginThrottle {
 
  private:
   std::map<std::string, RateLimiter> failures_;
-  std::set<std::string> right_;
+  std::set<std::string> valid_hashes_;
 };
 
 }  // namespace gpuward::server

@@ -1,4 +1,4 @@
-// A token's text, which is shown once, and its hash, which is all that is stored.
+// Creates the secret of a new token. Any thread may call it.
 #pragma once
 
 #include "api/fleet_shapes.h"
@@ -8,11 +8,11 @@
 namespace gpuward::server {
 
 struct Secret {
-  std::string text;
-  std::string hash;
+  std::string text;  ///< The user is shown the text once.
+  std::string hash;  ///< The server stores only the hash.
 };
 
-/// With 192 random bits there is nothing to guess, so the hash need be neither slow nor salted.
+/// Nobody can guess 192 random bits, so the hash does not have to be slow or salted.
 inline Secret NewSecret(const net::Authority& authority) {
   std::string text = api::TokenText(RandomHex(24), authority.Pin());
   std::string hash = net::Sha256(text);

@@ -1,5 +1,5 @@
-// Which link counts as a node's. A certificate alone does not settle that, since a copy of the
-// node's disk has the same one.
+// Decides which connection counts as a node's own. The certificate alone cannot decide that,
+// because a copy of the node's disk has the same certificate.
 
 #include <algorithm>
 
@@ -12,102 +12,98 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The time that each node adds to the fleet's return after a break: twice that of a handshake.
-constexpr auto kSpreadForEach = 5ms;
-// A node that has rebooted or moved waits this long for its own dead link to be given up.
-constexpr auto kTimeToShowLife = 5s;
-constexpr std::size_t kMaxCandidates = 16;  // For one node.
+// Each node widens the fleet's window for reconnecting by twice the time of a TLS handshake.
+constexpr auto kReconnectWindowPerNode = 5ms;
+// A node that has rebooted or moved waits this long for its own dead connection to be replaced.
+constexpr auto kChallengeTimeout = 5s;
+constexpr std::size_t kMaxCandidatesPerNode = 16;
 
 constexpr const char* kNotEnrolled =
     "this node is revoked, removed or replaced; run `gpuward join` again";
 
-Result<> CheckIntroduction(const HostIdentity& host) {
+std::size_t LongestString(const HostIdentity& host) {
   std::size_t longest =
       std::max({host.name.size(), host.product_uuid.size(), host.agent_run.size()});
   for (const std::string& uuid : host.gpus) longest = std::max(longest, uuid.size());
-  if (host.gpus.size() > NodeConnections::kMaxGpus)
-    return Fail(fmt::format("it reported over {} GPUs", NodeConnections::kMaxGpus));
-  if (longest > NodeConnections::kLongestText)
-    return Fail(fmt::format("it reported a text of over {} bytes", NodeConnections::kLongestText));
-  return {};
+  return longest;
 }
 
 }  // namespace
 
-net::Coroutine NodeConnections::Admit(net::TlsSocket socket) {
-  const std::optional<net::PeerIdentity> peer = socket.Peer();
-  const auto allowed = [&] {
+net::Coroutine NodeConnections::Accept(std::optional<net::PeerIdentity> peer, std::string address,
+                                       std::unique_ptr<net::Stream> stream) {
+  const auto enrolled = [&] {
     return peer && registry_.All().contains(peer->name) &&
            registry_.All().at(peer->name)->spec.key == peer->public_der;
   };
-  // It may have joined through another replica a moment ago.
-  if (peer && !allowed() && !co_await registry_sync_.CatchUp(database_worker_)) co_return;
-  const std::string address = net::PeerAddress(socket.Descriptor());
-  auto stream = net::TlsStream(loop_, std::move(socket));
-  if (!allowed()) {
+  // The node may have joined through another replica a moment ago.
+  if (peer && !enrolled() && !co_await environment_.RefreshRegistry()) co_return;
+  if (!enrolled()) {
     net::FramedConnection(
         std::move(stream), 0, [](std::string_view) {}, [](const std::string&) {})
-        .Send(wire::ToBytes(wire::FromServer{.farewell = kNotEnrolled}));
+        .Send(wire::ToBytes(wire::FromServer{.disconnect_reason = kNotEnrolled}));
     co_return;
   }
-  const std::string& name = peer->name;
-  if (candidates_.count(name) == kMaxCandidates)
+  const std::string name = peer->name;
+  if (candidates_.count(name) == kMaxCandidatesPerNode)
     Close(*candidates_.lower_bound(name)->second, "too many hosts are connecting as this node",
-          true);
+          Notify::kYes);
   Session& session =
-      *candidates_.emplace(name, std::make_shared<Session>(name, *peer, address))->second;
-  session.heard_at = SinceBoot();
-  session.link = std::make_unique<net::FramedConnection>(
-      std::move(stream), wire::kLargestLinkMessage,
+      *candidates_
+           .emplace(name, std::make_shared<Session>(name, *std::move(peer), std::move(address)))
+           ->second;
+  session.heard_at = environment_.Now();
+  session.connection = std::make_unique<net::FramedConnection>(
+      std::move(stream), wire::kMaxFleetMessageBytes,
       [this, &session](std::string_view bytes) { Receive(session, bytes); },
-      [this, &session](const std::string& why) { Close(session, why, false); });
+      [this, &session](const std::string& why) { Close(session, why, Notify::kNo); });
   SendWelcome(session);
 }
 
 void NodeConnections::SendWelcome(const Session& session) const {
-  wire::Welcome welcome{.interval = settings_.interval,
-                        .spread = kSpreadForEach * std::ssize(registry_.All()),
+  wire::Welcome welcome{.report_interval = settings_.report_interval,
+                        .reconnect_window = kReconnectWindowPerNode * std::ssize(registry_.All()),
                         .wants_introduction = !session.admitted};
   for (const GpuSummary& gpu : registry_.All().at(session.name)->status.summary.gpus) {
     if (std::ranges::count(session.foreign_gpus, gpu.identity.uuid) == 0)
-      welcome.expected.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
+      welcome.expected_gpus.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
   }
   session.Send({.welcome = std::move(welcome)});
 }
 
-Result<> NodeConnections::TakeFromCandidate(Session& session, const wire::FromNode& message) {
-  if (message.report) session.early_report.emplace(*message.report, message.clock);
+Result<> NodeConnections::HandleCandidateMessage(Session& session, const wire::FromNode& message) {
+  if (message.report) session.early_report.emplace(*message.report, message.sent_at);
   if (session.host || (!message.introduction && !message.report)) return {};
   HostIdentity host = message.introduction ? *message.introduction
                                            : HostIdentity{.gpus = PresentUuids(*message.report)};
-  TRY(CheckIntroduction(host));
+  TRY(CheckSizes(host.gpus.size(), LongestString(host)));
   host.address = session.address;
   session.host = std::move(host);
   TRY(CheckCandidate(session));
   if (HolderOf(session.name)) {
-    Challenge(FindCandidate(session)->second);
+    ChallengeHolder(FindCandidate(session)->second);
     return {};
   }
-  session.early_report.reset();  // The caller takes it.
-  return Promote(session);
+  session.early_report.reset();  // The caller handles this message's report.
+  return Admit(session);
 }
 
 Result<> NodeConnections::CheckCandidate(const Session& candidate) {
   const NodeEntry& entry = *registry_.All().at(candidate.name);
   if (entry.spec.key != candidate.peer.public_der) return Fail(kNotEnrolled);
-  if (IsAnotherHost(entry.spec, entry.status, *candidate.host, std::chrono::system_clock::now()))
+  if (IsAnotherHost(entry.spec, entry.status, *candidate.host, environment_.WallNow()))
     return RefuseHost(candidate, entry.status.host);
   return {};
 }
 
-// An agent has one link at a time, so if the holder still answers there are two hosts.
-net::Coroutine NodeConnections::Challenge(std::weak_ptr<Session> waiting) {
+// An agent has one connection at a time. So if the holder still answers, there are two hosts.
+net::Coroutine NodeConnections::ChallengeHolder(std::weak_ptr<Session> waiting) {
   const std::weak_ptr<Session> weak = std::move(waiting);
   const std::string name = weak.lock()->name;
   const std::string key = weak.lock()->peer.public_der;
   std::optional<HostIdentity> holder;
   bool answers = false;
-  // Another candidate may get in while this one waits.
+  // Another candidate may become the holder during the wait, and is then challenged in turn.
   while (!answers && HolderOf(name) && HolderOf(name) != holder) {
     holder = HolderOf(name);
     answers = co_await HolderAnswers(name);
@@ -118,59 +114,56 @@ net::Coroutine NodeConnections::Challenge(std::weak_ptr<Session> waiting) {
     TRY(CheckCandidate(*candidate));
     if (answers) {
       const NodeEntry& entry = *registry_.All().at(name);
-      if (!HasBetterClaim(entry.spec, entry.status, *candidate->host, *holder))
+      if (!ShouldReplaceHolder(entry.spec, entry.status, *candidate->host, *holder))
         return RefuseHost(*candidate, *holder);
       candidate->foreign_gpus = holder->gpus;
       RecordRefusal(name, key, *holder);
     }
-    return Promote(*candidate);
+    return Admit(*candidate);
   };
-  if (const Result<> decided = decide(); !decided) Close(*candidate, decided.error().message, true);
+  if (const Result<> decided = decide(); !decided)
+    Close(*candidate, decided.error().message, Notify::kYes);
 }
 
 std::optional<HostIdentity> NodeConnections::HolderOf(const std::string& name) const {
-  if (Holds(name)) return sessions_.at(name)->host;
-  const NodeEntry& entry = *registry_.All().at(name);
-  const NodeStatus& status = entry.status;
-  const bool elsewhere = status.connected && status.replica != registry_.Replica() &&
+  if (IsAdmitted(name)) return sessions_.at(name)->host;
+  const NodeStatus& status = registry_.All().at(name)->status;
+  const bool elsewhere = status.connected && status.replica != registry_.ReplicaId() &&
                          registry_.TheLiveness().alive.contains(status.replica);
-  if (!elsewhere) return std::nullopt;
-  HostIdentity host = status.host;
-  host.address = status.address;  // A replica of an earlier release stores no more than this.
-  return host;
+  return elsewhere ? std::optional(status.host) : std::nullopt;
 }
 
 net::AwaitCallback<bool> NodeConnections::HolderAnswers(const std::string& name) {
   return net::AwaitCallback<bool>([this, name](std::function<void(bool)> done) {
-    // The outcome always comes from this timer, so that it never interrupts another session's work.
-    const auto answered = std::make_shared<bool>(false);
-    const std::int64_t ticket = ++last_ticket_;
-    auto& timer = challenges_[ticket] =
-        std::make_unique<net::Timer>(loop_, [this, ticket, answered, done = std::move(done)] {
-          const auto finished = challenges_.extract(ticket);
-          done(*answered);
-        });
-    timer->After(kTimeToShowLife);
-    const auto on_result = [this, ticket, answered](const wire::NodeQueryResult& result) {
-      *answered = result.status == 200;
-      if (challenges_.contains(ticket)) challenges_.at(ticket)->After(0s);
+    // The caller always resumes from a timer, and so never in the middle of the holder's message.
+    const std::int64_t id = ++last_request_id_;
+    const auto finish_after = [this, id, done = std::move(done)](auto delay, bool answered) {
+      challenge_timers_[id] = environment_.After(delay, [this, id, done, answered] {
+        challenge_timers_.erase(id);
+        done(answered);
+      });
+    };
+    finish_after(kChallengeTimeout, false);
+    const auto on_result = [this, id, finish_after](const wire::NodeQueryResult& result) {
+      if (challenge_timers_.contains(id)) finish_after(0s, result.status == 200);
     };
     const wire::NodeQuery query{.route = "/healthz"};
-    Holds(name) ? Ask(name, query, on_result)
-                : ask_elsewhere_(*registry_.All().at(name), query, on_result);
+    IsAdmitted(name) ? Ask(name, query, on_result)
+                     : environment_.AskOtherReplica(*registry_.All().at(name), query, on_result);
   });
 }
 
-Result<> NodeConnections::Promote(Session& candidate) {
-  if (Holds(candidate.name)) Close(*sessions_.at(candidate.name), "it has connected anew", true);
+Result<> NodeConnections::Admit(Session& candidate) {
+  if (IsAdmitted(candidate.name))
+    Close(*sessions_.at(candidate.name), "the node has opened a newer connection", Notify::kYes);
   sessions_[candidate.name] = std::move(candidates_.extract(FindCandidate(candidate)).mapped());
   candidate.admitted = true;
-  // An agent that gave no introduction has taken the first welcome as final.
+  // An agent that sent no introduction does not wait for a second welcome.
   if (!candidate.host->agent_run.empty()) SendWelcome(candidate);
   auto early = std::exchange(candidate.early_report, std::nullopt);
   if (!early) return {};
-  return TakeReport(candidate, std::move(early->first),
-                    candidate.ItsClock(SinceBoot()) - early->second);
+  return HandleReport(candidate, std::move(early->first),
+                      candidate.NodeClockAt(environment_.Now()) - early->second);
 }
 
 Failure NodeConnections::RefuseHost(const Session& candidate, const HostIdentity& owner) {
@@ -182,30 +175,26 @@ Failure NodeConnections::RefuseHost(const Session& candidate, const HostIdentity
 
 net::Coroutine NodeConnections::RecordRefusal(std::string name, std::string key,
                                               HostIdentity host) {
-  const WallTime now = std::chrono::system_clock::now();
+  const WallTime now = environment_.WallNow();
   if (!WithRefusal(registry_.All().at(name)->spec.refused_hosts, host, now)) co_return;
   const std::string what =
       fmt::format("{}, which has the enrolment of {}", DisplayName(host), name);
   LogWarning("refused {}", what);
-  Result<> stored =
-      co_await database_worker_.Run([name = std::move(name), key = std::move(key),
-                                     host = std::move(host), now](FleetStore& records) {
-        return records.ChangeNodes([&]() -> Result<> {
-          NodeSpec spec = TRY(records.GetNode(name)).spec;
-          auto refused = WithRefusal(spec.refused_hosts, host, now);
-          if (!refused || spec.key != key) return {};
-          spec.refused_hosts = *std::move(refused);
-          return records.PutTerms(name, spec);
-        });
+  Result<> stored = co_await environment_.EditSpec(
+      std::move(name), [key = std::move(key), host = std::move(host), now](NodeSpec& spec) {
+        auto refused = WithRefusal(spec.refused_hosts, host, now);
+        if (!refused || spec.key != key) return false;
+        spec.refused_hosts = *std::move(refused);
+        return true;
       });
-  if (stored) stored = co_await registry_sync_.CatchUp(database_worker_);
+  if (stored) stored = co_await environment_.RefreshRegistry();
   if (!stored) LogWarning("`gpuward nodes` cannot show {}: {}", what, OneLine(stored.error()));
 }
 
 NodeConnections::Candidates::iterator NodeConnections::FindCandidate(const Session& candidate) {
-  auto place = candidates_.lower_bound(candidate.name);
-  while (place->second.get() != &candidate) ++place;
-  return place;
+  auto position = candidates_.lower_bound(candidate.name);
+  while (position->second.get() != &candidate) ++position;
+  return position;
 }
 
 }  // namespace gpuward::server

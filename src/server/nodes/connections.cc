@@ -16,326 +16,325 @@ using std::chrono::nanoseconds;
 using wire::FromServer;
 using wire::NodeQueryResult;
 
-constexpr auto kSweepPeriod = 1s;
-constexpr auto kInquiryPeriod = 2s;
-constexpr nanoseconds kLongestRenewalRetry = 1min;
+constexpr auto kSilenceCheckPeriod = 1s;
+constexpr auto kOpenCommandsPeriod = 2s;
+constexpr nanoseconds kMaxRenewalRetryDelay = 1min;
+constexpr std::size_t kMaxStringBytes = 256;
 constexpr std::size_t kMaxReceiptsInMessage = 16;
-constexpr std::size_t kMaxInquiriesAtOnce = 16;
+constexpr std::size_t kMaxUnresolvedInMessage = 16;
 constexpr double kBytesThatCountAsMessage = 16384;
 constexpr std::size_t kMaxReceiptsBeingStored = 32;
 
-Result<> CheckReport(const NodeSummary& report) {
-  if (report.gpus.size() > NodeConnections::kMaxGpus ||
-      report.dismissed.size() > NodeConnections::kMaxGpus ||
-      report.drivers.size() > kAll<Vendor>.size())
-    return Fail(fmt::format("it reported over {} GPUs", NodeConnections::kMaxGpus));
-  std::size_t longest = std::max(report.version.size(), report.listen.size());
-  for (const DriverStatus& driver : report.drivers)
-    longest = std::max(longest, driver.version.size());
-  std::vector<std::string_view> uuids;
-  for (const GpuSummary& gpu : report.gpus) {
-    const Identity& is = gpu.identity;
-    longest = std::max({longest, is.uuid.size(), is.name.size(), is.pci_address.size(),
-                        is.pci_id.size(), gpu.reason.size(), gpu.values.size()});
-    uuids.emplace_back(is.uuid);
-  }
-  std::ranges::sort(uuids);
-  if (longest > NodeConnections::kLongestText)
-    return Fail(fmt::format("it reported a text of over {} bytes", NodeConnections::kLongestText));
-  if (std::ranges::adjacent_find(uuids) != uuids.end() || (!uuids.empty() && uuids.front().empty()))
-    return Fail("it reported GPUs that cannot be told apart");
-  return {};
-}
-
-Receipt Unknown(const std::string& name, const Command& command, ErrorCode code,
-                std::string_view why) {
+Receipt UnknownOutcome(const std::string& name, const Command& command, ErrorCode code,
+                       std::string_view why) {
   return {name, command, Outcome::kUnknown, Error{code, fmt::format("{} {}", name, why)}};
 }
 
 }  // namespace
 
-NodeConnections::NodeConnections(net::EventLoop& loop, NodeRegistry& registry,
-                                 RegistrySync& registry_sync, DatabaseWorker& database_worker,
-                                 net::Authority authority, ConnectionSettings settings,
-                                 AskElsewhere ask_elsewhere)
-    : loop_(loop),
-      registry_(registry),
-      registry_sync_(registry_sync),
-      database_worker_(database_worker),
-      authority_(std::move(authority)),
+NodeConnections::NodeConnections(NodeRegistry& registry, ConnectionEnvironment& environment,
+                                 ConnectionSettings settings)
+    : registry_(registry),
+      environment_(environment),
       settings_(settings),
-      ask_elsewhere_(std::move(ask_elsewhere)),
-      signing_(loop),
-      sweep_(loop, [this] { Sweep(); }),
-      inquire_(loop, [this] { Inquire(); }) {
-  sweep_.After(kSweepPeriod);
-  inquire_.After(kInquiryPeriod);
-}
+      silence_timer_(environment.After(kSilenceCheckPeriod, [this] { CloseSilentSessions(); })),
+      open_commands_timer_(
+          environment.After(kOpenCommandsPeriod, [this] { AskAboutOpenCommands(); })) {}
 
 NodeConnections::~NodeConnections() = default;
 
-void NodeConnections::Review(const std::string& name) {
-  if (!Holds(name)) return;
+Result<> NodeConnections::CheckSizes(std::size_t gpus, std::size_t longest_string) {
+  if (gpus > kMaxGpus) return Fail(fmt::format("the node reported over {} GPUs", kMaxGpus));
+  if (longest_string > kMaxStringBytes)
+    return Fail(fmt::format("the node reported a string of over {} bytes", kMaxStringBytes));
+  return {};
+}
+
+Result<> NodeConnections::CheckReport(const NodeSummary& report) {
+  if (report.drivers.size() > kAll<Vendor>.size())
+    return Fail("the node reported more drivers than there are vendors");
+  std::size_t longest = std::max(report.version.size(), report.listen.size());
+  for (const DriverStatus& driver : report.drivers)
+    longest = std::max(longest, driver.version.size());
+  std::vector<std::string_view> uuids;
+  for (const GpuSummary& gpu : report.gpus) {
+    const Identity& id = gpu.identity;
+    longest = std::max({longest, id.uuid.size(), id.name.size(), id.pci_address.size(),
+                        id.pci_id.size(), gpu.reason.size(), gpu.values.size()});
+    uuids.emplace_back(id.uuid);
+  }
+  TRY(CheckSizes(std::max(report.gpus.size(), report.dismissed.size()), longest));
+  std::ranges::sort(uuids);
+  if (std::ranges::adjacent_find(uuids) != uuids.end() || (!uuids.empty() && uuids.front().empty()))
+    return Fail("the node reported a GPU whose UUID is empty or not unique");
+  return {};
+}
+
+void NodeConnections::OnNodeChanged(const std::string& name) {
+  if (!IsAdmitted(name)) return;
   const Session& session = *sessions_.at(name);
   const NodeEntry& entry = *registry_.All().at(name);
   if (entry.spec.key != session.peer.public_der) {
-    Close(session, "this node is revoked, removed or replaced", true);
+    Close(session, "this node is revoked, removed or replaced", Notify::kYes);
   } else if (session.number != 0 && entry.status.session > session.number) {
-    Close(session, "it has connected anew", true);
+    Close(session, "the node has opened a newer connection", Notify::kYes);
   }
 }
 
 void NodeConnections::Receive(Session& session, std::string_view bytes) {
-  const nanoseconds now = SinceBoot();
-  const bool owed = session.owed > 0;
-  session.owed -= static_cast<std::size_t>(owed);
-  Result<> taken = Fail("it sent too much, too fast");
-  if (owed || session.allowance.Take(
-                  now, 1 + static_cast<double>(bytes.size()) / kBytesThatCountAsMessage)) {
+  const bool expected = session.expected_replies > 0;
+  session.expected_replies -= static_cast<std::size_t>(expected);
+  const double cost = 1 + static_cast<double>(bytes.size()) / kBytesThatCountAsMessage;
+  Result<> handled = Fail("the node sent messages too fast");
+  if (expected || session.message_limiter.Take(environment_.Now(), cost)) {
     auto message = wire::FromBytes<wire::FromNode>(bytes);
-    const bool sound =
-        message && (message->receipts.empty() || bytes.size() <= wire::kLargestReceiptsMessage);
-    taken = sound ? Take(session, *std::move(message)) : Fail("it sent a malformed message");
+    const bool valid =
+        message && (message->receipts.empty() || bytes.size() <= wire::kMaxReceiptsMessageBytes);
+    handled = valid ? HandleMessage(session, *std::move(message))
+                    : Fail("the node sent a malformed message");
   }
-  if (!taken) Close(session, taken.error().message, true);
+  if (!handled) Close(session, handled.error().message, Notify::kYes);
 }
 
-Result<> NodeConnections::Take(Session& session, wire::FromNode message) {
-  const nanoseconds now = SinceBoot();
-  session.clock = std::max(session.ItsClock(now), message.clock);
+Result<> NodeConnections::HandleMessage(Session& session, wire::FromNode message) {
+  const nanoseconds now = environment_.Now();
+  session.node_clock = std::max(session.NodeClockAt(now), message.sent_at);
   session.heard_at = now;
-  if (message.leaving) return Fail("its agent was stopped");
+  if (message.stopping) return Fail("its agent was stopped");
   if (message.report) TRY(CheckReport(*message.report));
-  if (!session.admitted) TRY(TakeFromCandidate(session, message));
+  if (!session.admitted) TRY(HandleCandidateMessage(session, message));
   if (message.report && session.admitted)
-    TRY(TakeReport(session, *std::move(message.report), session.clock - message.clock));
-  if (const auto waiter = session.commands.find(message.taken); waiter != session.commands.end()) {
-    waiter->second.taken = true;
-    waiter->second.late->After(waiter->second.ends_at - now);
+    TRY(HandleReport(session, *std::move(message.report), session.node_clock - message.sent_at));
+  if (const auto pending = session.commands.find(message.accepted_command_id);
+      pending != session.commands.end()) {
+    pending->second.accepted = true;
+    TimeOutCommandAfter(session, pending->first, pending->second.receipt_deadline - now);
   }
   if (message.receipts.size() > kMaxReceiptsInMessage ||
       !std::ranges::all_of(message.receipts,
                            [](const Receipt& r) { return api::IsCommandId(r.command.id); })) {
-    return Fail("it sent malformed receipts");
+    return Fail("the node sent malformed receipts");
   }
   if (message.result) {
-    TRY(TakeResult(session, *std::move(message.result)));
+    TRY(HandleQueryResult(session, *std::move(message.result)));
   } else if (!message.receipts.empty()) {
-    if (!session.admitted && HolderOf(session.name)) return {};  // They may be a second host's.
-    // No node may keep the database busy. What is passed over here, a sound one sends again.
+    // A candidate's receipts may come from a copy of the node.
+    if (!session.admitted && HolderOf(session.name)) return {};
+    // One node must not keep the database busy. An agent sends the dropped receipts again.
     std::erase_if(message.receipts, [&](const Receipt& receipt) {
       return !session.commands.contains(receipt.command.id) &&
-             (being_stored_[session.name] >= kMaxReceiptsBeingStored ||
-              !session.unasked_receipts.Take(now));
+             (receipts_being_stored_[session.name] >= kMaxReceiptsBeingStored ||
+              !session.unrequested_receipt_limiter.Take(now));
     });
-    if (!message.receipts.empty()) Store(session.name, std::move(message.receipts));
-  } else if (message.taken.empty()) {
+    if (!message.receipts.empty()) StoreReceipts(session.name, std::move(message.receipts));
+  } else if (message.accepted_command_id.empty()) {
     session.Send({});
   }
   return {};
 }
 
-Result<> NodeConnections::TakeResult(Session& session, NodeQueryResult result) {
-  const auto asker = session.queries.find(result.ticket);
-  if (asker == session.queries.end()) return {};
-  std::string& body = asker->second.body;
-  if (body.size() + result.body.size() > wire::kLargestAnswer)
-    return Fail(fmt::format("it sent an answer of over {} bytes", wire::kLargestAnswer));
+Result<> NodeConnections::HandleQueryResult(Session& session, NodeQueryResult result) {
+  const auto pending = session.queries.find(result.request_id);
+  if (pending == session.queries.end()) return {};
+  std::string& body = pending->second.body;
+  if (body.size() + result.body.size() > wire::kMaxAnswerBytes)
+    return Fail(fmt::format("the node sent an answer of over {} bytes", wire::kMaxAnswerBytes));
   body += result.body;
-  if (result.continues) {
-    // Only a full part earns the next, so that small ones cannot go on for ever.
-    session.owed += static_cast<std::size_t>(result.body.size() >= wire::kAnswerPart);
+  if (result.has_more) {
+    // Only a full part exempts the next part from the rate limit, so tiny parts cannot flood.
+    session.expected_replies +=
+        static_cast<std::size_t>(result.body.size() >= wire::kAnswerPartBytes);
     return {};
   }
   result.body = std::move(body);
-  session.queries.extract(asker).mapped().done(std::move(result));
+  session.queries.extract(pending).mapped().done(std::move(result));
   return {};
 }
 
-Result<> NodeConnections::TakeReport(Session& session, NodeSummary report, nanoseconds age) {
+Result<> NodeConnections::HandleReport(Session& session, NodeSummary report, nanoseconds age) {
   const NodeStatus& before = registry_.All().at(session.name)->status;
-  const WallTime now = std::chrono::system_clock::now();
+  const WallTime now = environment_.WallNow();
   const bool first = session.number == 0;
   std::ranges::move(std::exchange(session.foreign_gpus, {}), std::back_inserter(report.dismissed));
   NodeSummary merged = Merge(before.summary, std::move(report));
-  if (merged.gpus.size() > kMaxGpus) return Fail(fmt::format("it has had over {} GPUs", kMaxGpus));
+  if (merged.gpus.size() > kMaxGpus)
+    return Fail(fmt::format("the node has had over {} GPUs, counting the lost ones", kMaxGpus));
   if (first)
     session.number = std::max<std::int64_t>(before.session + 1, now.time_since_epoch() / 1ms);
-  registry_sync_.Touch(session.name, first || !SameButForReadings(before.summary, merged));
+  environment_.SaveStatus(session.name, first || !SameButForReadings(before.summary, merged));
   const std::string& key = session.peer.public_der;
   session.host->gpus = PresentUuids(merged);
   std::vector<std::string> original =
       before.host_key == key ? OriginalGpus(before.original_gpus, merged) : session.host->gpus;
-  registry_.SetPresence(session.name, {session.number, registry_.Replica(), true, "",
-                                       first ? now : before.since, session.address, now - age,
-                                       std::move(merged), *session.host, key, std::move(original)});
+  registry_.SetStatus(session.name, {session.number, registry_.ReplicaId(), true, "",
+                                     first ? now : before.since, session.address, now - age,
+                                     std::move(merged), *session.host, key, std::move(original)});
   if (session.peer.expires - now < settings_.certificate_life / 2 &&
-      SinceBoot() >= session.renew_after)
-    Renew(session);
+      environment_.Now() >= session.next_renewal_attempt)
+    RenewCertificate(session);
   return {};
 }
 
-net::Coroutine NodeConnections::Store(std::string name, std::vector<Receipt> receipts) {
+net::Coroutine NodeConnections::StoreReceipts(std::string name, std::vector<Receipt> receipts) {
   const std::string node = std::move(name);
   const std::size_t count = receipts.size();
-  being_stored_[node] += count;
-  const auto stored =
-      co_await database_worker_.Run([node, receipts = std::move(receipts)](FleetStore& records) {
-        return records.Accept(node, receipts);
-      });
-  being_stored_[node] -= count;
-  const std::string trouble = stored ? "" : OneLine(stored.error());
-  if (std::exchange(store_trouble_, trouble) != trouble && !stored)
-    LogWarning("cannot store the nodes' records of commands, which they will send again: {}",
-               trouble);
-  if (!stored || !Holds(node)) co_return;
-  FromServer thanks;
-  for (const Receipt& receipt : *stored) thanks.stored.push_back(receipt.command.id);
-  sessions_.at(node)->Send(thanks);
+  receipts_being_stored_[node] += count;
+  const auto stored = co_await environment_.StoreNodeReceipts(node, std::move(receipts));
+  receipts_being_stored_[node] -= count;
+  const std::string error = stored ? "" : OneLine(stored.error());
+  if (std::exchange(last_store_error_, error) != error && !stored)
+    LogWarning("cannot store the nodes' receipts, which the nodes will send again: {}", error);
+  if (!stored || !IsAdmitted(node)) co_return;
+  FromServer acknowledgement;
+  for (const Receipt& receipt : *stored)
+    acknowledgement.stored_receipt_ids.push_back(receipt.command.id);
+  sessions_.at(node)->Send(acknowledgement);
   for (const Receipt& receipt : *stored) {
-    if (!Holds(node)) break;
-    if (auto waiter = sessions_.at(node)->commands.extract(receipt.command.id))
-      waiter.mapped().done(receipt);
+    if (!IsAdmitted(node)) break;
+    if (auto pending = sessions_.at(node)->commands.extract(receipt.command.id))
+      pending.mapped().done(receipt);
   }
 }
 
-net::Coroutine NodeConnections::Renew(Session& session) {
+net::Coroutine NodeConnections::RenewCertificate(Session& session) {
   const net::PeerIdentity peer = session.peer;
-  // If this try fails, the first report after the pause brings the next.
-  session.renew_after =
-      SinceBoot() + std::min(kLongestRenewalRetry, nanoseconds(settings_.certificate_life) / 20);
-  const Result<std::string> certificate =
-      co_await signing_.Run([authority = authority_, peer, life = settings_.certificate_life] {
-        return authority.IssueForNode(peer.name, peer.public_der, life);
-      });
+  const std::chrono::seconds life = settings_.certificate_life;
+  // If this attempt fails, the first report after the delay starts the next attempt.
+  session.next_renewal_attempt =
+      environment_.Now() + std::min(kMaxRenewalRetryDelay, nanoseconds(life) / 20);
+  const Result<std::string> certificate = co_await environment_.IssueCertificate(peer, life);
   if (!certificate) {
     LogWarning("cannot renew the certificate of {}, which expires at {}, and will try again: {}",
                peer.name, FormatTime(peer.expires), OneLine(certificate.error()));
   }
-  if (!certificate || !Holds(peer.name)) co_return;
+  if (!certificate || !IsAdmitted(peer.name)) co_return;
   Session& current = *sessions_.at(peer.name);
   if (current.peer.public_der != peer.public_der) co_return;
   current.Send({.certificate = *certificate});
-  current.peer.expires = std::chrono::system_clock::now() + settings_.certificate_life;
+  current.peer.expires = environment_.WallNow() + life;
 }
 
 void NodeConnections::Dispatch(const std::string& name, const Command& command, nanoseconds age,
                                std::function<void(Receipt)> done) {
-  if (!Holds(name) || sessions_.at(name)->number == 0 ||
+  if (!IsAdmitted(name) || sessions_.at(name)->number == 0 ||
       sessions_.at(name)->commands.contains(command.id)) {
-    done(Unreachable(name, command, "its link has just gone"));
+    done(UnreachableReceipt(name, command, "its connection has just ended"));
     return;
   }
   Session& session = *sessions_.at(name);
-  const nanoseconds now = SinceBoot();
-  const nanoseconds to_take = std::min<nanoseconds>(kTimeToTake, command.timeout) - age;
+  const nanoseconds now = environment_.Now();
+  const nanoseconds to_accept = std::min<nanoseconds>(kAcceptTimeout, command.timeout) - age;
   const nanoseconds to_start = command.timeout - age;
-  if (to_take <= 0s) {
+  if (to_accept <= 0s) {
     done({name, command, Outcome::kExpired,
-          Error{ErrorCode::kExpired, "its time was up before it could be sent"}});
+          Error{ErrorCode::kExpired, "the command expired before the server could send it"}});
     return;
   }
-  Session::Waiter& waiter = session.commands[command.id] = {command, std::move(done), nullptr,
-                                                            now + to_start + kTimeToReturn};
-  waiter.late = std::make_unique<net::Timer>(loop_, [&session, id = command.id] {
-    const Session::Waiter late = std::move(session.commands.extract(id).mapped());
-    late.done(
-        late.taken
-            ? Unknown(session.name, late.command, ErrorCode::kTimedOut,
-                      "has the command, but has not answered in time")
-            : Unknown(session.name, late.command, ErrorCode::kUnreachable,
-                      "has not said that it has the command; if it has not, it will not run it"));
-  });
-  waiter.late->After(to_take + 100ms);
-  session.owed += 2;
-  session.Send({.dispatch = wire::DispatchedCommand{command, session.ItsClock(now) + to_take,
-                                                    session.ItsClock(now) + to_start}});
+  session.commands[command.id] = {command, std::move(done), now + to_start + kReplyTransitTime};
+  TimeOutCommandAfter(session, command.id, to_accept + 100ms);
+  session.expected_replies += 2;  // The node accepts the command, and later sends its receipt.
+  const nanoseconds node_now = session.NodeClockAt(now);
+  session.Send(
+      {.dispatch = wire::DispatchedCommand{command, node_now + to_accept, node_now + to_start}});
 }
 
-void NodeConnections::Ask(const std::string& name, wire::NodeQuery query,
-                          std::function<void(NodeQueryResult)> done) {
-  if (!Holds(name)) {
-    done(Unanswered(ErrorCode::kUnreachable, name));
+void NodeConnections::TimeOutCommandAfter(Session& session, const std::string& id,
+                                          nanoseconds delay) {
+  session.commands.at(id).timeout = environment_.After(delay, [&session, id] {
+    const Session::PendingCommand late = std::move(session.commands.extract(id).mapped());
+    late.done(late.accepted
+                  ? UnknownOutcome(session.name, late.command, ErrorCode::kTimedOut,
+                                   "has the command, but has not answered in time")
+                  : UnknownOutcome(session.name, late.command, ErrorCode::kUnreachable,
+                                   "has not confirmed that it received the command; if the "
+                                   "command has not arrived yet, it will never run"));
+  });
+}
+
+void NodeConnections::Ask(const std::string& name, wire::NodeQuery query, QueryCallback done) {
+  if (!IsAdmitted(name)) {
+    done(UnansweredQuery(ErrorCode::kUnreachable, name));
     return;
   }
   Session& session = *sessions_.at(name);
-  query.ticket = ++last_ticket_;
-  query.takes_parts = true;
-  Session::Asker& asker = session.queries[query.ticket] = {std::move(done), nullptr};
-  asker.late = std::make_unique<net::Timer>(loop_, [&session, ticket = query.ticket] {
-    session.owed += wire::kLargestAnswer / wire::kAnswerPart;  // They may yet come.
-    session.queries.extract(ticket).mapped().done(Unanswered(ErrorCode::kTimedOut, session.name));
-  });
-  asker.late->After(kTimeToAnswerQuery);
-  ++session.owed;
+  const std::int64_t id = query.request_id = ++last_request_id_;
+  const auto time_out = [&session, id] {
+    // The parts of the answer may still arrive, and must not count as a flood.
+    session.expected_replies += wire::kMaxAnswerBytes / wire::kAnswerPartBytes;
+    session.queries.extract(id).mapped().done(UnansweredQuery(ErrorCode::kTimedOut, session.name));
+  };
+  session.queries[id] = {std::move(done), environment_.After(kQueryTimeout, time_out)};
+  ++session.expected_replies;
   session.Send({.query = std::move(query)});
 }
 
-void NodeConnections::Close(const Session& closing, std::string why, bool tell) {
+void NodeConnections::Close(const Session& closing, std::string reason, Notify notify) {
   const std::shared_ptr<Session> session =
       closing.admitted ? std::move(sessions_.extract(closing.name).mapped())
                        : std::move(candidates_.extract(FindCandidate(closing)).mapped());
   const std::string& node = session->name;
-  if (tell) session->Send({.farewell = why});
-  session->admitted ? LogInfo("{} has gone: {}", node, why)
-                    : LogInfo("a link for {} from {} has ended: {}", node, session->address, why);
+  if (notify == Notify::kYes) session->Send({.disconnect_reason = reason});
+  session->admitted
+      ? LogInfo("{} has disconnected: {}", node, reason)
+      : LogInfo("a connection for {} from {} has ended: {}", node, session->address, reason);
   if (NodeStatus status = registry_.All().at(node)->status;
       session->number != 0 && status.session == session->number) {
     status.connected = false;
-    status.why_down = std::move(why);
-    status.since = std::chrono::system_clock::now();
-    registry_.SetPresence(node, std::move(status));
-    registry_sync_.Touch(node, true);
+    status.down_reason = std::move(reason);
+    status.since = environment_.WallNow();
+    registry_.SetStatus(node, std::move(status));
+    environment_.SaveStatus(node, true);
   }
-  for (const Session::Waiter& waiter : session->commands | std::views::values)
-    waiter.done(
-        Unknown(node, waiter.command, ErrorCode::kUnreachable, "lost its link before it answered"));
-  for (const Session::Asker& asker : session->queries | std::views::values)
-    asker.done(Unanswered(ErrorCode::kUnreachable, node));
+  for (const Session::PendingCommand& pending : session->commands | std::views::values)
+    pending.done(UnknownOutcome(node, pending.command, ErrorCode::kUnreachable,
+                                "lost its connection before it answered"));
+  for (const Session::PendingQuery& pending : session->queries | std::views::values)
+    pending.done(UnansweredQuery(ErrorCode::kUnreachable, node));
 }
 
-void NodeConnections::Sweep() {
-  sweep_.After(kSweepPeriod);
-  const nanoseconds longest = wire::LongestSilence(settings_.interval);
-  const nanoseconds now = SinceBoot();
+void NodeConnections::CloseSilentSessions() {
+  silence_timer_ = environment_.After(kSilenceCheckPeriod, [this] { CloseSilentSessions(); });
+  const nanoseconds timeout = wire::SilenceTimeout(settings_.report_interval);
+  const nanoseconds now = environment_.Now();
   std::vector<std::shared_ptr<Session>> silent;
   const auto check = [&](const auto& entry) {
-    if (now - entry.second->heard_at > longest) silent.emplace_back(entry.second);
+    if (now - entry.second->heard_at > timeout) silent.emplace_back(entry.second);
   };
   std::ranges::for_each(candidates_, check);
   std::ranges::for_each(sessions_, check);
   for (const std::shared_ptr<Session>& session : silent)
-    Close(*session, fmt::format("nothing has come from it for {} s", longest / 1s), false);
+    Close(*session, fmt::format("the node has sent nothing for {} s", timeout / 1s), Notify::kNo);
 }
 
-net::Coroutine NodeConnections::Inquire() {
-  const auto open =
-      co_await database_worker_.Run([](FleetStore& records) { return records.OpenReceipts(); });
-  inquire_.After(kInquiryPeriod);
+net::Coroutine NodeConnections::AskAboutOpenCommands() {
+  const auto open = co_await environment_.OpenReceipts();
+  open_commands_timer_ =
+      environment_.After(kOpenCommandsPeriod, [this] { AskAboutOpenCommands(); });
   if (!open) co_return;
-  const nanoseconds now = SinceBoot();
+  const nanoseconds now = environment_.Now();
   const auto before = std::exchange(open_since_, {});
   std::map<std::string, FromServer> messages;
   for (const Receipt& receipt : *open) {
-    // It may still be on its way from another replica. Its own time is by a clock that can be set.
+    // A young command may still be on its way from another replica. Its age is measured here,
+    // because the time in the command comes from a wall clock, which can be set.
     const std::pair key(receipt.node, receipt.command.id);
     const nanoseconds since = open_since_[key] = before.contains(key) ? before.at(key) : now;
-    if (now - since < kTimeToTake || !Holds(receipt.node) ||
+    if (now - since < kAcceptTimeout || !IsAdmitted(receipt.node) ||
         sessions_.at(receipt.node)->commands.contains(receipt.command.id))
       continue;
-    std::vector<Command>& inquiries = messages[receipt.node].inquiries;
-    if (inquiries.size() < kMaxInquiriesAtOnce) inquiries.push_back(receipt.command);
+    std::vector<Command>& unresolved = messages[receipt.node].unresolved_commands;
+    if (unresolved.size() < kMaxUnresolvedInMessage) unresolved.push_back(receipt.command);
   }
   for (const auto& [name, message] : messages) sessions_.at(name)->Send(message);
 }
 
-Receipt Unreachable(const std::string& name, const Command& command, std::string_view why) {
+Receipt UnreachableReceipt(const std::string& name, const Command& command, std::string_view why) {
   return {name, command, Outcome::kRefused,
           Error{ErrorCode::kUnreachable, fmt::format("{} cannot be reached: {}", name, why),
                 "try again"}};
 }
 
-NodeQueryResult Unanswered(ErrorCode code, const std::string& name) {
+NodeQueryResult UnansweredQuery(ErrorCode code, const std::string& name) {
   const bool late = code == ErrorCode::kTimedOut;
   const net::Response problem =
       api::Problem(late ? 504 : 502, Word(code),

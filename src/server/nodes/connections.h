@@ -1,109 +1,112 @@
-// The links of the nodes that are connected to this replica. Nothing that comes over one is taken
-// to be about any node but the one that its certificate names, and whatever is wrong with it costs
-// that link and no more. A new link is only a candidate until its host is known to be the node:
-// hub_admission.cc decides that.
+// The fleet connections of the nodes that are connected to this replica. This class reads their
+// reports, sends them commands and queries, and closes the connections that misbehave or go silent.
+//
+// A connection can speak only for the node that its certificate names, and bad input closes only
+// that connection. A new connection is a candidate until admission.cc has decided that its host is
+// the real node, and not a copy of the node.
+//
+// Use it on the event loop's thread only. It reaches clocks, timers and the database only through
+// its `ConnectionEnvironment`.
 #pragma once
 
 #include <map>
 #include <memory>
 
-#include "net/tls/socket.h"
-#include "server/replicas/registry_sync.h"
+#include "server/nodes/environment.h"
 
 namespace gpuward::server {
 
-/// A node that has not said within this that it has a command will not run it.
-inline constexpr std::chrono::seconds kTimeToTake{5};
-/// For its answer to travel, once a command's own time is up.
-inline constexpr std::chrono::seconds kTimeToReturn{1};
-inline constexpr std::chrono::seconds kTimeToAnswerQuery{8};
+/// A node does not run a command that reaches it later than this.
+inline constexpr std::chrono::seconds kAcceptTimeout{5};
+/// The time that an answer gets for its way back, on top of the request's own timeout.
+inline constexpr std::chrono::seconds kReplyTransitTime{1};
+inline constexpr std::chrono::seconds kQueryTimeout{8};
 
 struct ConnectionSettings {
-  std::chrono::nanoseconds interval;  ///< Between a node's reports.
+  std::chrono::nanoseconds report_interval;
   std::chrono::seconds certificate_life;
 };
 
 class NodeConnections {
  public:
   static constexpr std::size_t kMaxGpus = 256;
-  static constexpr std::size_t kLongestText = 256;
 
-  /// Puts a query to a node whose link another replica holds.
-  using AskElsewhere = std::function<void(const NodeEntry&, const wire::NodeQuery&,
-                                          std::function<void(wire::NodeQueryResult)>)>;
-
-  NodeConnections(net::EventLoop& loop, NodeRegistry& registry, RegistrySync& registry_sync,
-                  DatabaseWorker& database_worker, net::Authority authority,
-                  ConnectionSettings settings, AskElsewhere ask_elsewhere);
+  NodeConnections(NodeRegistry& registry, ConnectionEnvironment& environment,
+                  ConnectionSettings settings);
   ~NodeConnections();
 
-  /// For a connection that has chosen the link's protocol.
-  net::Coroutine Admit(net::TlsSocket socket);
+  /// Takes over a new connection that has chosen the fleet protocol. `peer` is empty if the client
+  /// presented no certificate.
+  net::Coroutine Accept(std::optional<net::PeerIdentity> peer, std::string address,
+                        std::unique_ptr<net::Stream> stream);
 
-  /// Drops the node's link if the roster no longer allows it.
-  void Review(const std::string& name);
+  /// Disconnects the node if the registry shows that it lost its key or connected somewhere else.
+  void OnNodeChanged(const std::string& name);
 
-  bool Holds(const std::string& name) const { return sessions_.contains(name); }
-
-  /// For a command that is journalled and was given `age` ago. `done` gets the node's receipt once
-  /// that is stored, or else one that says why there is none.
+  /// Sends a command that is already in the journal, and that was requested `age` ago. `done` gets
+  /// the node's receipt once it is stored, or else a receipt that says why the node sent none.
   void Dispatch(const std::string& name, const Command& command, std::chrono::nanoseconds age,
                 std::function<void(Receipt)> done);
 
-  void Ask(const std::string& name, wire::NodeQuery query,
-           std::function<void(wire::NodeQueryResult)> done);
+  /// Sends a query. `done` gets the node's whole answer, or else a 502 or 504 response.
+  void Ask(const std::string& name, wire::NodeQuery query, QueryCallback done);
 
  private:
   struct Session;
-  using Candidates = std::multimap<std::string, std::shared_ptr<Session>>;  // Oldest first.
+  /// The sessions that are not admitted yet, by node name. A node's oldest session comes first.
+  using Candidates = std::multimap<std::string, std::shared_ptr<Session>>;
+  enum class Notify : bool { kNo, kYes };
 
-  // In hub_admission.cc.
-  Result<> TakeFromCandidate(Session& session, const wire::FromNode& message);
+  bool IsAdmitted(const std::string& name) const { return sessions_.contains(name); }
+  static Result<> CheckSizes(std::size_t gpus, std::size_t longest_string);
+  static Result<> CheckReport(const NodeSummary& report);
+
+  // These methods are in admission.cc.
+  Result<> HandleCandidateMessage(Session& session, const wire::FromNode& message);
   Result<> CheckCandidate(const Session& candidate);
-  net::Coroutine Challenge(std::weak_ptr<Session> waiting);
-  /// The host that has the node's link, here or on a running replica.
+  net::Coroutine ChallengeHolder(std::weak_ptr<Session> waiting);
+  /// Returns the holder: the host that is connected as the node, here or at a running replica.
   std::optional<HostIdentity> HolderOf(const std::string& name) const;
-  /// Whether that host answers within a few seconds.
+  /// Returns whether the holder answers a query within a few seconds.
   net::AwaitCallback<bool> HolderAnswers(const std::string& name);
-  Result<> Promote(Session& candidate);
+  Result<> Admit(Session& candidate);
   Failure RefuseHost(const Session& candidate, const HostIdentity& owner);
   net::Coroutine RecordRefusal(std::string name, std::string key, HostIdentity host);
   void SendWelcome(const Session& session) const;
   Candidates::iterator FindCandidate(const Session& candidate);
 
   void Receive(Session& session, std::string_view bytes);
-  Result<> Take(Session& session, wire::FromNode message);
-  static Result<> TakeResult(Session& session, wire::NodeQueryResult result);
-  Result<> TakeReport(Session& session, NodeSummary report, std::chrono::nanoseconds age);
-  net::Coroutine Store(std::string name, std::vector<Receipt> receipts);
-  net::Coroutine Renew(Session& session);
-  /// Destroys the session, be it a candidate or admitted.
-  void Close(const Session& closing, std::string why, bool tell);
-  void Sweep();
-  net::Coroutine Inquire();
+  // An error from any of these three methods is a reason to close the connection.
+  Result<> HandleMessage(Session& session, wire::FromNode message);
+  static Result<> HandleQueryResult(Session& session, wire::NodeQueryResult result);
+  Result<> HandleReport(Session& session, NodeSummary report, std::chrono::nanoseconds age);
+  net::Coroutine StoreReceipts(std::string name, std::vector<Receipt> receipts);
+  net::Coroutine RenewCertificate(Session& session);
+  void TimeOutCommandAfter(Session& session, const std::string& id, std::chrono::nanoseconds delay);
+  /// Destroys the session, and fails its pending commands and queries. `notify` says whether the
+  /// node is sent the reason first.
+  void Close(const Session& closing, std::string reason, Notify notify);
+  void CloseSilentSessions();
+  net::Coroutine AskAboutOpenCommands();
 
-  net::EventLoop& loop_;
   NodeRegistry& registry_;
-  RegistrySync& registry_sync_;
-  DatabaseWorker& database_worker_;
-  net::Authority authority_;
+  ConnectionEnvironment& environment_;
   ConnectionSettings settings_;
-  AskElsewhere ask_elsewhere_;
-  std::map<std::string, std::shared_ptr<Session>> sessions_;
+  std::map<std::string, std::shared_ptr<Session>> sessions_;  // The admitted ones, by node name.
   Candidates candidates_;
-  std::map<std::int64_t, std::unique_ptr<net::Timer>> challenges_;  // By ticket.
-  std::map<std::string, std::size_t> being_stored_;                 // Receipts, of each node.
-  // When each command, by node and ID, was first seen to be open.
+  std::map<std::int64_t, TimerHandle> challenge_timers_;
+  std::map<std::string, std::size_t> receipts_being_stored_;  // A count for each node.
+  // When each command, by node and ID, was first seen in the database without an outcome.
   std::map<std::pair<std::string, std::string>, std::chrono::nanoseconds> open_since_;
-  std::int64_t last_ticket_ = 0;
-  std::string store_trouble_;
-  net::BackgroundQueue signing_;
-  net::Timer sweep_;
-  net::Timer inquire_;
+  std::int64_t last_request_id_ = 0;
+  std::string last_store_error_;
+  TimerHandle silence_timer_;
+  TimerHandle open_commands_timer_;
 };
 
-/// Refused, since it was never sent.
-Receipt Unreachable(const std::string& name, const Command& command, std::string_view why);
-wire::NodeQueryResult Unanswered(ErrorCode code, const std::string& name);
+/// Returns the receipt of a command that was refused because it could not be sent to its node.
+Receipt UnreachableReceipt(const std::string& name, const Command& command, std::string_view why);
+/// Returns the error response to a query that failed with `kTimedOut` or `kUnreachable`.
+wire::NodeQueryResult UnansweredQuery(ErrorCode code, const std::string& name);
 
 }  // namespace gpuward::server

@@ -31,12 +31,12 @@ bool IsWithin(const RefusedHost& refused, std::chrono::nanoseconds span, WallTim
 bool IsAnotherHost(const wire::NodeSpec& spec, const wire::NodeStatus& status,
                    const HostIdentity& host, WallTime now) {
   const HostIdentity& known = status.host;
-  const auto was_refused = [&](auto is_it) {
+  const auto was_refused = [&](auto matches) {
     return std::ranges::any_of(spec.refused_hosts, [&](const RefusedHost& refused) {
-      return IsWithin(refused, kRememberedFor, now) && is_it(refused.host);
+      return IsWithin(refused, kRememberedFor, now) && matches(refused.host);
     });
   };
-  if (status.host_key != spec.key) return false;  // It is the first since the join.
+  if (status.host_key != spec.key) return false;  // No host has connected since the join.
   if (!host.agent_run.empty()) {
     if (host.agent_run == known.agent_run) return false;
     if (was_refused([&](const HostIdentity& other) { return other.agent_run == host.agent_run; }))
@@ -49,13 +49,13 @@ bool IsAnotherHost(const wire::NodeSpec& spec, const wire::NodeStatus& status,
     return host.product_uuid != known.product_uuid;
   // The node's driver may be broken, or the node may never have had a working one.
   if (host.gpus.empty() || status.original_gpus.empty()) return false;
-  // All its GPUs may have been replaced, but hardly along with its address or its name.
+  // All the node's GPUs may have been replaced, but hardly together with its address or its name.
   return host.address != known.address ||
          (!host.name.empty() && !known.name.empty() && host.name != known.name);
 }
 
-bool HasBetterClaim(const wire::NodeSpec& spec, const wire::NodeStatus& status,
-                    const HostIdentity& host, const HostIdentity& holder) {
+bool ShouldReplaceHolder(const wire::NodeSpec& spec, const wire::NodeStatus& status,
+                         const HostIdentity& host, const HostIdentity& holder) {
   return status.host_key == spec.key && Overlap(host.gpus, status.original_gpus) &&
          !Overlap(holder.gpus, status.original_gpus);
 }
@@ -69,24 +69,25 @@ std::vector<std::string> OriginalGpus(const std::vector<std::string>& before,
 
 std::optional<std::vector<RefusedHost>> WithRefusal(std::vector<RefusedHost> refused,
                                                     const HostIdentity& host, WallTime now) {
-  auto place = std::ranges::find_if(refused, [&](const RefusedHost& other) {
+  auto slot = std::ranges::find_if(refused, [&](const RefusedHost& other) {
     return other.host.name == host.name && other.host.address == host.address &&
            other.host.gpus == host.gpus;
   });
-  if (place != refused.end()) {
-    if (place->host == host && IsWithin(*place, kRewriteAfter, now)) return std::nullopt;
+  if (slot != refused.end()) {
+    if (slot->host == host && IsWithin(*slot, kRewriteAfter, now)) return std::nullopt;
   } else if (refused.size() < kMaxRefusedHosts) {
-    place = refused.emplace(refused.end());
+    slot = refused.emplace(refused.end());
   } else {
-    place = std::ranges::min_element(refused, {}, &RefusedHost::refused_at);
-    if (IsWithin(*place, kShownFor, now)) return std::nullopt;
+    slot = std::ranges::min_element(refused, {}, &RefusedHost::refused_at);
+    if (IsWithin(*slot, kShownFor, now)) return std::nullopt;
   }
-  *place = {host, now};
+  *slot = {host, now};
   return refused;
 }
 
-std::vector<RefusedHost> StillTrying(std::vector<RefusedHost> refused, WallTime now) {
-  std::erase_if(refused, [&](const RefusedHost& one) { return !IsWithin(one, kShownFor, now); });
+std::vector<RefusedHost> RecentRefusals(std::vector<RefusedHost> refused, WallTime now) {
+  std::erase_if(refused,
+                [&](const RefusedHost& entry) { return !IsWithin(entry, kShownFor, now); });
   return refused;
 }
 

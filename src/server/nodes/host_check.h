@@ -1,5 +1,5 @@
-// Tells a node from another host that has a copy of its enrolment, as one does that was made from
-// the node's disk image. It does no I/O and reads no clock.
+// Distinguishes a node from another host that has a copy of its enrolment, such as a host that was
+// made from the node's disk image. These are pure functions.
 #pragma once
 
 #include <optional>
@@ -12,26 +12,26 @@ namespace gpuward::server {
 
 inline constexpr std::size_t kMaxRefusedHosts = 8;
 
-/// Whether what is stored shows that `host` is not the node. If it does not, the host may still be
-/// a second one, which shows only when the first goes on answering.
+/// Returns whether the node's stored record proves that `host` is not the node. A host that passes
+/// may still be a copy, which shows only when the node's existing connection keeps answering.
 bool IsAnotherHost(const wire::NodeSpec& spec, const wire::NodeStatus& status,
                    const HostIdentity& host, WallTime now);
 
-/// Whether `host` has the node's original GPUs and `holder`, which got in while the node was away,
-/// has not.
-bool HasBetterClaim(const wire::NodeSpec& spec, const wire::NodeStatus& status,
-                    const HostIdentity& host, const HostIdentity& holder);
+/// Returns whether `host` has one of the node's original GPUs while `holder`, which is connected as
+/// the node, has none. The holder is then a copy that was admitted while the node was away.
+bool ShouldReplaceHolder(const wire::NodeSpec& spec, const wire::NodeStatus& status,
+                         const HostIdentity& host, const HostIdentity& holder);
 
-/// The next `NodeStatus::original_gpus`, once a report has been merged into `summary`.
+/// Returns the next `NodeStatus::original_gpus`, after a report has been merged into `summary`.
 std::vector<std::string> OriginalGpus(const std::vector<std::string>& before,
                                       const NodeSummary& summary);
 
-/// The list with this refusal in it. None if the stored list will do, so that a host that keeps
-/// trying costs the database one write a minute.
+/// Returns the list with the refusal of `host` added. Returns nothing if the stored list is recent
+/// enough, so that a host that keeps trying costs the database one write a minute.
 std::optional<std::vector<RefusedHost>> WithRefusal(std::vector<RefusedHost> refused,
                                                     const HostIdentity& host, WallTime now);
 
-/// Those that were refused in the last few minutes.
-std::vector<RefusedHost> StillTrying(std::vector<RefusedHost> refused, WallTime now);
+/// Returns the hosts that were refused in the last few minutes.
+std::vector<RefusedHost> RecentRefusals(std::vector<RefusedHost> refused, WallTime now);
 
 }  // namespace gpuward::server

@@ -9,8 +9,8 @@ using namespace std::chrono_literals;
 
 constexpr WallTime kNow(1000h);
 
-NodeSummary BriefWith(const std::vector<std::string>& present,
-                      const std::vector<std::string>& lost = {}) {
+NodeSummary SummaryWith(const std::vector<std::string>& present,
+                        const std::vector<std::string>& lost = {}) {
   NodeSummary summary;
   for (const std::string& uuid : present) summary.gpus.push_back({.index = 0, .identity = {uuid}});
   for (const std::string& uuid : lost)
@@ -24,7 +24,7 @@ struct HostCheck : testing::Test {
   }
 
   wire::NodeSpec spec{.key = "key"};
-  wire::NodeStatus status{.summary = BriefWith({"a", "b"}),
+  wire::NodeStatus status{.summary = SummaryWith({"a", "b"}),
                           .host = {"n1", "10.0.0.1", "board", "run", {"a", "b"}},
                           .host_key = "key",
                           .original_gpus = {"a", "b"}};
@@ -40,7 +40,7 @@ TEST_F(HostCheck, WithOtherGpusTheMainboardDecides) {
   EXPECT_TRUE(Refuses({"n1", "10.0.0.1", "other board"}));
 }
 
-TEST_F(HostCheck, WithNeitherTheAddressAndTheNameDecide) {
+TEST_F(HostCheck, WithOtherGpusAndNoMainboardTheAddressAndTheNameDecide) {
   EXPECT_FALSE(Refuses({"n1", "10.0.0.1", "", "", {"c"}}));
   EXPECT_TRUE(Refuses({"n1", "10.0.0.2", "", "", {"c"}}));
   EXPECT_TRUE(Refuses({"n2", "10.0.0.1", "", "", {"c"}}));
@@ -65,9 +65,9 @@ TEST_F(HostCheck, ANewJoinLetsAnyHostIn) {
 
 TEST_F(HostCheck, TheOriginalGpusMoveOnlyOnceTheirLossIsAccepted) {
   using Uuids = std::vector<std::string>;
-  EXPECT_EQ(OriginalGpus({"a", "b"}, BriefWith({"b", "c"}, {"a"})), (Uuids{"b", "c"}));
-  EXPECT_EQ(OriginalGpus({"a"}, BriefWith({"c"}, {"a"})), Uuids{"a"});
-  EXPECT_EQ(OriginalGpus({"a"}, BriefWith({"c"})), Uuids{"c"});
+  EXPECT_EQ(OriginalGpus({"a", "b"}, SummaryWith({"b", "c"}, {"a"})), (Uuids{"b", "c"}));
+  EXPECT_EQ(OriginalGpus({"a"}, SummaryWith({"c"}, {"a"})), Uuids{"a"});
+  EXPECT_EQ(OriginalGpus({"a"}, SummaryWith({"c"})), Uuids{"c"});
 }
 
 TEST_F(HostCheck, RefusalsAreStoredOnceAMinuteAndShownForThree) {
@@ -75,8 +75,8 @@ TEST_F(HostCheck, RefusalsAreStoredOnceAMinuteAndShownForThree) {
   const auto refused = WithRefusal({}, clone, kNow).value();
   EXPECT_FALSE(WithRefusal(refused, clone, kNow + 59s));
   EXPECT_EQ(WithRefusal(refused, clone, kNow + 61s).value().size(), 1);
-  EXPECT_EQ(StillTrying(refused, kNow + 179s).size(), 1);
-  EXPECT_TRUE(StillTrying(refused, kNow + 181s).empty());
+  EXPECT_EQ(RecentRefusals(refused, kNow + 179s).size(), 1);
+  EXPECT_TRUE(RecentRefusals(refused, kNow + 181s).empty());
 }
 
 TEST_F(HostCheck, ManyClonesDoNotPushEachOtherOutOfTheList) {

@@ -7,7 +7,7 @@
 namespace gpuward::server {
 namespace {
 
-void Place(NodeView& view, const NodeEntry& entry, const Liveness& liveness, WallTime now) {
+void SetState(NodeView& view, const NodeEntry& entry, const Liveness& liveness, WallTime now) {
   const NodeStatus& status = entry.status;
   const auto set = [&](NodeState state, std::string reason, std::optional<WallTime> since) {
     view.state = state;
@@ -15,44 +15,45 @@ void Place(NodeView& view, const NodeEntry& entry, const Liveness& liveness, Wal
     view.since = since;
   };
   if (entry.spec.revoked_at) {
-    set(NodeState::kDown, "it has been revoked", entry.spec.revoked_at);
+    set(NodeState::kDown, "the node has been revoked", entry.spec.revoked_at);
   } else if (status.replica.empty()) {
     set(NodeState::kUnknown,
         entry.spec.key.empty() ? "it is declared, but has not joined"
-                               : "it has joined, but its agent has not connected",
+                               : "the node has joined, but its agent has not connected",
         {});
   } else if (!status.connected) {
-    set(NodeState::kDown, status.why_down, status.since);
+    set(NodeState::kDown, status.down_reason, status.since);
   } else if (liveness.alive.contains(status.replica)) {
     set(view.drained ? NodeState::kDrained : NodeState::kUp, entry.spec.drain.value_or(""),
         status.since);
   } else {
-    const auto end = liveness.ended.find(status.replica);
-    const WallTime since = end == liveness.ended.end() ? liveness.started : end->second;
-    std::chrono::abs(now - since) < kTimeToComeBack
-        ? set(NodeState::kUnknown, "its server has ended, and it has yet to come back", since)
-        : set(NodeState::kDown, "it did not come back after its server ended", since);
+    const auto stop = liveness.stopped_at.find(status.replica);
+    const WallTime since = stop == liveness.stopped_at.end() ? liveness.started_at : stop->second;
+    std::chrono::abs(now - since) < kReconnectGracePeriod
+        ? set(NodeState::kUnknown,
+              "the node's server stopped, and the node has not reconnected yet", since)
+        : set(NodeState::kDown, "the node did not reconnect after its server stopped", since);
   }
 }
 
-void Count(NodeView& view, const std::vector<GpuSummary>& gpus) {
+void CountGpus(NodeView& view, const std::vector<GpuSummary>& gpus) {
   const int declared = view.declared ? view.declared->gpus : 0;
   const auto present = static_cast<int>(
       std::ranges::count_if(gpus, [](const GpuSummary& g) { return g.index.has_value(); }));
   view.gpus = std::max(declared, static_cast<int>(gpus.size()));
   view.missing = view.reported_at ? view.gpus - present : 0;
-  for (std::ptrdiff_t most = 0; const GpuSummary& gpu : gpus) {
+  for (std::ptrdiff_t max_alike = 0; const GpuSummary& gpu : gpus) {
     if (gpu.identity.name == view.model) continue;
     const auto alike = std::ranges::count(
         gpus, gpu.identity.name,
         [](const GpuSummary& g) -> const std::string& { return g.identity.name; });
-    if (alike > most) view.model = gpu.identity.name;
-    most = std::max(most, alike);
-    view.other_models = static_cast<int>(std::ssize(gpus) - most);
+    if (alike > max_alike) view.model = gpu.identity.name;
+    max_alike = std::max(max_alike, alike);
+    view.other_models = static_cast<int>(std::ssize(gpus) - max_alike);
   }
 }
 
-void Assess(NodeView& view, const std::vector<GpuSummary>& gpus) {
+void SumUpHealthAndLoad(NodeView& view, const std::vector<GpuSummary>& gpus) {
   view.health = Health::kOk;
   int measured = 0;
   for (const GpuSummary& gpu : gpus) {
@@ -72,7 +73,7 @@ void Assess(NodeView& view, const std::vector<GpuSummary>& gpus) {
   if (view.gpus > std::ssize(gpus) && view.health != Health::kLost) {
     view.health = Health::kLost;
     view.trouble =
-        fmt::format("{} GPUs are declared, and it has reported {}", view.gpus, gpus.size());
+        fmt::format("{} GPUs are declared, but the node has reported {}", view.gpus, gpus.size());
   }
 }
 
@@ -91,13 +92,13 @@ NodeView ViewOf(const NodeEntry& entry, const Liveness& liveness, WallTime now, 
                                                    .version = summary.version,
                                                    .listen = summary.listen}};
   view.host_name = status.host.name;
-  if (!entry.spec.key.empty()) view.refused_hosts = StillTrying(entry.spec.refused_hosts, now);
-  Place(view, entry, liveness, now);
+  if (!entry.spec.key.empty()) view.refused_hosts = RecentRefusals(entry.spec.refused_hosts, now);
+  SetState(view, entry, liveness, now);
   if (!view.IsConnected() && !entry.spec.drain.value_or("").empty())
     view.trouble = "drained: " + entry.spec.drain.value_or("");
-  Count(view, summary.gpus);
+  CountGpus(view, summary.gpus);
   if (view.IsConnected()) {
-    Assess(view, summary.gpus);
+    SumUpHealthAndLoad(view, summary.gpus);
     return view;
   }
   for (GpuSummary& gpu : view.summary.gpus) {
@@ -111,12 +112,12 @@ NodeView ViewOf(const NodeEntry& entry, const Liveness& liveness, WallTime now, 
 }
 
 std::shared_ptr<const NodeEntry> NodeRegistry::Find(const std::string& name) const {
-  if (const auto exact = members_.find(name);
-      exact != members_.end() && !exact->second->spec.removed)
+  if (const auto exact = entries_.find(name);
+      exact != entries_.end() && !exact->second->spec.removed)
     return exact->second;
   std::shared_ptr<const NodeEntry> found;
-  for (auto next = members_.lower_bound(name + ".");
-       next != members_.end() && ShortHostName(next->first) == name; ++next) {
+  for (auto next = entries_.lower_bound(name + ".");
+       next != entries_.end() && ShortHostName(next->first) == name; ++next) {
     if (next->second->spec.removed) continue;
     if (found) return nullptr;
     found = next->second;
@@ -125,10 +126,10 @@ std::shared_ptr<const NodeEntry> NodeRegistry::Find(const std::string& name) con
 }
 
 std::vector<std::string> NodeRegistry::Apply(std::vector<NodeRow> rows) {
-  std::vector<std::string> news;
+  std::vector<std::string> changed;
   for (NodeRow& row : rows) {
     revision_ = std::max(revision_, row.revision);
-    std::shared_ptr<const NodeEntry>& entry = members_[row.name];
+    std::shared_ptr<const NodeEntry>& entry = entries_[row.name];
     if (entry && entry->revision >= row.revision) continue;
     const bool newer = row.status && (!entry || row.status->session >= entry->status.session);
     NodeStatus status;
@@ -139,13 +140,13 @@ std::vector<std::string> NodeRegistry::Apply(std::vector<NodeRow> rows) {
     }
     entry =
         std::make_shared<NodeEntry>(row.name, row.revision, std::move(row.spec), std::move(status));
-    news.push_back(std::move(row.name));
+    changed.push_back(std::move(row.name));
   }
-  return news;
+  return changed;
 }
 
-void NodeRegistry::SetPresence(const std::string& name, NodeStatus status) {
-  std::shared_ptr<const NodeEntry>& entry = members_.at(name);
+void NodeRegistry::SetStatus(const std::string& name, NodeStatus status) {
+  std::shared_ptr<const NodeEntry>& entry = entries_.at(name);
   entry = std::make_shared<NodeEntry>(name, entry->revision, entry->spec, std::move(status));
 }
 

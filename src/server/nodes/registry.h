@@ -1,4 +1,5 @@
-// The fleet's nodes as this replica knows them. It does no I/O and reads no clock.
+// This replica's in-memory copy of the fleet's nodes, and the view of a node that users get. It
+// does no I/O and reads no clock. Use the registry on the event loop's thread only.
 #pragma once
 
 #include <map>
@@ -11,54 +12,59 @@
 
 namespace gpuward::server {
 
+/// What the registry knows about one node.
 struct NodeEntry {
   std::string name;
-  std::int64_t revision = 0;
+  std::int64_t revision = 0;  ///< The fleet's revision when the node's row was last changed.
   NodeSpec spec = {};
   NodeStatus status = {};
 };
 
-/// Which replicas are running, and since when each of the others has been known not to.
+/// Which replicas of the server are running, by their IDs.
 struct Liveness {
   std::set<std::string> alive;
-  std::map<std::string, WallTime> ended;
-  WallTime started;  ///< This one. Stands in for the end of those that it never saw.
+  std::map<std::string, WallTime> stopped_at;  ///< When this replica noticed each other one stop.
+  /// When this replica started. It serves as the stop time of replicas that stopped earlier.
+  WallTime started_at;
 };
 
-/// How long the nodes of a replica that has ended count as unknown, before they are down.
-inline constexpr std::chrono::seconds kTimeToComeBack{150};
+/// The nodes of a replica that has stopped count as unknown for this long, and then as down.
+inline constexpr std::chrono::seconds kReconnectGracePeriod{150};
 
-/// With its GPUs only if they are wanted. Those of a node that is not connected have no readings.
+/// Works out a node's state, health and totals. The view lists the GPUs only if `with_gpus` is set.
+/// The GPUs of a node that is not connected have no readings.
 NodeView ViewOf(const NodeEntry& entry, const Liveness& liveness, WallTime now, bool with_gpus);
 
 class NodeRegistry {
  public:
-  /// Members never change, so any thread may read one that it has been given.
+  /// A change replaces an entry and never edits it, so any thread may read an entry that it holds.
   using Members = std::map<std::string, std::shared_ptr<const NodeEntry>>;
 
-  NodeRegistry(std::string replica, WallTime now)
-      : replica_(std::move(replica)), liveness_{{replica_}, {}, now} {}
+  NodeRegistry(std::string replica_id, WallTime now)
+      : replica_id_(std::move(replica_id)), liveness_{{replica_id_}, {}, now} {}
 
-  const std::string& Replica() const { return replica_; }
+  const std::string& ReplicaId() const { return replica_id_; }
+  /// Returns the newest revision that has been read from the database.
   std::int64_t Revision() const { return revision_; }
   Liveness& TheLiveness() { return liveness_; }
 
-  /// Those that have been removed are among them.
-  const Members& All() const { return members_; }
+  /// Returns every node by name, including the nodes that have been removed.
+  const Members& All() const { return entries_; }
 
-  /// By its name, or by the part before its first dot if that is one node's alone. Null if there is
-  /// none.
+  /// Finds a node by its name, or by the part before the first dot if only one node matches that.
+  /// Returns null if there is no such node, or if it has been removed.
   std::shared_ptr<const NodeEntry> Find(const std::string& name) const;
 
-  /// Rows may come twice, and out of order. Gives the names of those that were news.
+  /// Merges rows from the database, which may arrive twice or out of order. Returns the names of
+  /// the nodes that changed.
   std::vector<std::string> Apply(std::vector<NodeRow> rows);
 
-  void SetPresence(const std::string& name, NodeStatus status);
+  void SetStatus(const std::string& name, NodeStatus status);
 
  private:
-  std::string replica_;
+  std::string replica_id_;
   Liveness liveness_;
-  Members members_;
+  Members entries_;
   std::int64_t revision_ = 0;
 };
 

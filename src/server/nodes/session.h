@@ -1,4 +1,4 @@
-// The state of one link, for the hub's source files alone.
+// The state of one fleet connection. Only the source files of `NodeConnections` include this file.
 #pragma once
 
 #include "base/time/rate_limiter.h"
@@ -8,44 +8,47 @@
 namespace gpuward::server {
 
 struct NodeConnections::Session {
-  using Time = std::chrono::nanoseconds;  // Since boot.
+  using Time = std::chrono::nanoseconds;  // The time since the server's or the node's boot.
 
-  struct Waiter {
+  struct PendingCommand {
     Command command;
     std::function<void(Receipt)> done;
-    std::unique_ptr<net::Timer> late;
-    Time ends_at;
-    bool taken = false;
+    Time receipt_deadline;
+    bool accepted = false;  // The node has said that it has the command.
+    TimerHandle timeout = {};
   };
-  struct Asker {
-    std::function<void(wire::NodeQueryResult)> done;
-    std::unique_ptr<net::Timer> late;
-    std::string body = {};  // The parts so far.
+  struct PendingQuery {
+    QueryCallback done;
+    TimerHandle timeout;
+    std::string body = {};  // The parts of the answer that have arrived.
   };
 
-  void Send(const wire::FromServer& message) const { link->Send(wire::ToBytes(message)); }
+  void Send(const wire::FromServer& message) const { connection->Send(wire::ToBytes(message)); }
 
-  /// Never later than the node's clock really shows, as a message's delay only sets it back.
-  Time ItsClock(Time now) const { return clock + (now - heard_at) * 999 / 1000; }
+  /// Estimates what the node's clock shows at the server's time `now`. The estimate is never ahead
+  /// of that clock: a message's delay only sets it back, and it allows for a drift of 0.1%.
+  Time NodeClockAt(Time now) const { return node_clock + (now - heard_at) * 999 / 1000; }
 
   std::string name;
   net::PeerIdentity peer;
   std::string address;
-  std::unique_ptr<net::FramedConnection> link = {};
+  std::unique_ptr<net::FramedConnection> connection = {};
   bool admitted = false;
-  std::optional<HostIdentity> host = {};  // None until it has said which it is.
-  // The newest report from before it was admitted, and the node's clock at that report.
+  std::optional<HostIdentity> host = {};  // Empty until the first introduction or report.
+  // The newest report that arrived before admission, and the node's time at that report.
   std::optional<std::pair<NodeSummary, Time>> early_report = {};
-  std::vector<std::string> foreign_gpus = {};  // Those of a host that had taken the node's place.
-  std::int64_t number = 0;                     // 0 until its first report.
+  // The GPUs of a copy that had been admitted in the node's place. The node does not have them.
+  std::vector<std::string> foreign_gpus = {};
+  std::int64_t number = 0;  // Becomes `NodeStatus::session`. It is 0 until the first report.
   Time heard_at{};
-  Time clock{};
-  RateLimiter allowance{400, 100};
-  std::size_t owed = 0;  // Messages that have been asked for, and so are no flood.
-  Time renew_after{};
-  RateLimiter unasked_receipts{256, 80};
-  std::map<std::string, Waiter> commands = {};
-  std::map<std::int64_t, Asker> queries = {};
+  Time node_clock{};  // The estimate of the node's clock at `heard_at`.
+  RateLimiter message_limiter{400, 100};
+  // How many replies the server has asked for. They do not count against `message_limiter`.
+  std::size_t expected_replies = 0;
+  RateLimiter unrequested_receipt_limiter{256, 80};
+  Time next_renewal_attempt{};
+  std::map<std::string, PendingCommand> commands = {};
+  std::map<std::int64_t, PendingQuery> queries = {};
 };
 
 }  // namespace gpuward::server

@@ -12,12 +12,14 @@ using wire::FromBytes;
 using wire::ToBytes;
 
 constexpr std::int32_t kApplicationId = 0x47505546;  // "GPUF"
-constexpr std::int64_t kPage = 2000;
+constexpr std::int64_t kAuditPageRows = 2000;
 constexpr int kPruneEvery = 64;
-constexpr std::size_t kLargestOwnReceipt = std::size_t{16} << 10;
+constexpr std::size_t kMaxLocalReceiptBytes = std::size_t{16} << 10;
 
-// Times are in milliseconds since 1970. The blobs are those of wire/fleet/messages.h. A
-// command's `open` is 1 while its node is asked about it, and 2 once that has been given up.
+// Times are in milliseconds since 1970. The blobs hold the structs of wire/fleet/messages.h:
+// `terms` is a `NodeSpec`, `presence` is a `NodeStatus`, and each row of `letters` is a
+// `ReplicaMessage`. A command's `open` is 0 once its outcome is final, 1 while the server asks the
+// node for the outcome, and 2 once the server has stopped asking.
 constexpr std::array<std::string_view, 1> kMigrations{R"(
   CREATE TABLE fleet (
     id INTEGER PRIMARY KEY, revision BIGINT NOT NULL, started INTEGER NOT NULL,
@@ -41,39 +43,39 @@ constexpr std::array<std::string_view, 1> kMigrations{R"(
 
 std::int64_t Milliseconds(WallTime time) { return time.time_since_epoch() / 1ms; }
 
-Receipt Abridged(const Receipt& receipt) {
-  if (ToBytes(receipt).size() <= kLargestOwnReceipt) return receipt;
+Receipt Truncated(const Receipt& receipt) {
+  if (ToBytes(receipt).size() <= kMaxLocalReceiptBytes) return receipt;
   const Command& command = receipt.command;
-  return {
-      receipt.node,
-      {command.id, command.time, fmt::format("{:.256}", command.who)},
-      receipt.outcome,
-      Error{CodeOf(receipt.error), "it is too large for the server; see the node's own audit log"}};
+  return {receipt.node,
+          {command.id, command.time, fmt::format("{:.256}", command.who)},
+          receipt.outcome,
+          Error{CodeOf(receipt.error),
+                "this entry is too large for the server; see the node's own audit log"}};
 }
 
-Failure Damaged() {
+Failure DamagedRecord() {
   return Fail("a record in the database is damaged, or is from a later release");
 }
 
 }  // namespace
 
-store::Schema TheSchema() { return {kApplicationId, kMigrations}; }
+store::Schema FleetSchema() { return {kApplicationId, kMigrations}; }
 
 template <typename Record>
 Result<std::vector<Record>> FleetStore::Select(std::string_view sql,
                                                std::initializer_list<store::Value> values) {
   std::vector<Record> records;
-  bool sound = true;
+  bool intact = true;
   TRY(sql_->Run(sql, values, [&](const Row& row) {
     auto record = FromBytes<Record>(row.Bytes(0));
-    sound = sound && record;
+    intact = intact && record;
     if (record) records.push_back(*std::move(record));
   }));
-  if (!sound) return Damaged();
+  if (!intact) return DamagedRecord();
   return records;
 }
 
-Result<net::Credentials> FleetStore::Authority(const net::Credentials& fresh) {
+Result<net::Credentials> FleetStore::LoadOrStoreAuthority(const net::Credentials& fresh) {
   net::Credentials stored;
   TRY(sql_->Transact(true, [&]() -> Result<> {
     TRY(sql_->Run("UPDATE fleet SET certificate = ?1, private_key = ?2 WHERE certificate = ''",
@@ -110,24 +112,24 @@ Result<bool> FleetStore::RemoveToken(const std::string& name) {
   return TRY(sql_->Integer("DELETE FROM tokens WHERE name = ?1 RETURNING 1", {name})) == 1;
 }
 
-Result<std::vector<NodeRow>> FleetStore::NodesAfter(std::int64_t revision,
-                                                    const std::string& replica) {
+Result<std::vector<NodeRow>> FleetStore::NodesChangedAfter(std::int64_t revision,
+                                                           const std::string& replica) {
   std::vector<NodeRow> rows;
-  bool sound = true;
+  bool intact = true;
   TRY(
       sql_->Run("SELECT name, revision, terms, CASE WHEN replica != ?1 THEN presence END FROM "
                 "nodes WHERE revision > ?2",
                 {replica, revision}, [&](const Row& row) {
                   const auto spec = FromBytes<NodeSpec>(row.Bytes(2));
-                  sound = sound && spec;
+                  intact = intact && spec;
                   rows.push_back({std::string(row.Bytes(0)), row.Integer(1),
                                   spec.value_or(NodeSpec()), FromBytes<NodeStatus>(row.Bytes(3))});
                 }));
-  if (!sound) return Damaged();
+  if (!intact) return DamagedRecord();
   return rows;
 }
 
-Result<> FleetStore::Revise(bool durable, const std::function<Result<>()>& body) {
+Result<> FleetStore::InNextRevision(bool durable, const std::function<Result<>()>& body) {
   return sql_->Transact(durable, [&]() -> Result<> {
     revision_ = TRY(sql_->Integer("UPDATE fleet SET revision = revision + 1 RETURNING revision"));
     return body();
@@ -135,7 +137,7 @@ Result<> FleetStore::Revise(bool durable, const std::function<Result<>()>& body)
 }
 
 Result<> FleetStore::ChangeNodes(const std::function<Result<>()>& body) {
-  return Revise(true, body);
+  return InNextRevision(true, body);
 }
 
 Result<NodeRow> FleetStore::GetNode(const std::string& name) {
@@ -145,7 +147,7 @@ Result<NodeRow> FleetStore::GetNode(const std::string& name) {
     spec = FromBytes<NodeSpec>(row.Bytes(0));
     node.status = FromBytes<NodeStatus>(row.Bytes(1));
   }));
-  if (!spec) return Damaged();
+  if (!spec) return DamagedRecord();
   node.spec = *spec;
   return node;
 }
@@ -162,10 +164,9 @@ Result<> FleetStore::PutTerms(const std::string& name, const NodeSpec& spec) {
                    {blank.session, Blob{ToBytes(blank)}, name});
 }
 
-Result<> FleetStore::PutPresences(
-    const std::vector<std::pair<std::string, NodeStatus>>& presences) {
-  return Revise(false, [&]() -> Result<> {
-    for (const auto& [name, status] : presences) {
+Result<> FleetStore::PutStatuses(const NodeStatuses& statuses) {
+  return InNextRevision(false, [&]() -> Result<> {
+    for (const auto& [name, status] : statuses) {
       TRY(sql_->Run(
           "UPDATE nodes SET revision = ?1, session = ?2, replica = ?3, presence = ?4 WHERE name = "
           "?5 AND session <= ?2",
@@ -175,7 +176,7 @@ Result<> FleetStore::PutPresences(
   });
 }
 
-Result<std::vector<std::pair<std::string, std::int64_t>>> FleetStore::Beat(
+Result<std::vector<std::pair<std::string, std::int64_t>>> FleetStore::Heartbeat(
     const std::string& replica) {
   std::vector<std::pair<std::string, std::int64_t>> beats;
   TRY(sql_->Transact(false, [&]() -> Result<> {
@@ -194,15 +195,16 @@ Result<> FleetStore::ForgetReplica(const std::string& replica) {
   return sql_->Run("DELETE FROM replicas WHERE id = ?1", {replica});
 }
 
-Result<bool> FleetStore::Insert(const std::string& node, const Receipt& receipt, bool open,
-                                Rank rank) {
-  const auto minor = static_cast<std::int64_t>(rank);
+Result<bool> FleetStore::InsertAndPrune(const std::string& node, const Receipt& receipt, bool open,
+                                        Retention retention) {
+  const auto minor = static_cast<std::int64_t>(retention);
   const bool added =
       TRY(sql_->Integer(
           "INSERT INTO commands VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING RETURNING 1",
           {node, receipt.command.id, Milliseconds(receipt.command.time), open ? 1 : 0, minor,
            Blob{ToBytes(receipt)}})) == 1;
-  if (added && rank != Rank::kKept && inserts_[{node, rank}]++ % kPruneEvery == 0) {
+  if (added && retention != Retention::kForever &&
+      insert_counts_[{node, retention}]++ % kPruneEvery == 0) {
     TRY(
         sql_->Run("DELETE FROM commands WHERE node = ?1 AND minor = ?2 AND time <= (SELECT time "
                   "FROM commands "
@@ -214,8 +216,9 @@ Result<bool> FleetStore::Insert(const std::string& node, const Receipt& receipt,
 
 Result<std::optional<Receipt>> FleetStore::Enter(const Receipt& receipt, bool open, bool known) {
   const std::string node = known ? receipt.node : "";
-  const bool stranger = !known || CodeOf(receipt.error) == ErrorCode::kNotPermitted;
-  if (TRY(Insert(node, receipt, open, stranger ? Rank::kStrangers : Rank::kKept)))
+  const bool rejected = !known || CodeOf(receipt.error) == ErrorCode::kNotPermitted;
+  if (TRY(InsertAndPrune(node, receipt, open,
+                         rejected ? Retention::kRejectedRequest : Retention::kForever)))
     return std::nullopt;
   const auto earlier = TRY(Select<Receipt>(
       "SELECT record FROM commands WHERE node = ?1 AND id = ?2", {node, receipt.command.id}));
@@ -229,30 +232,30 @@ Result<> FleetStore::Settle(const Receipt& receipt) {
        receipt.command.id});
 }
 
-Result<std::vector<Receipt>> FleetStore::Accept(const std::string& node,
-                                                std::vector<Receipt> receipts) {
-  const auto accept = [&](Receipt& receipt) -> Result<> {
+Result<std::vector<Receipt>> FleetStore::StoreNodeReceipts(const std::string& node,
+                                                           std::vector<Receipt> receipts) {
+  const auto store_one = [&](Receipt& receipt) -> Result<> {
     Command& command = receipt.command;
     receipt.node = node;
-    const auto asked = TRY(Select<Receipt>(
+    const auto requested = TRY(Select<Receipt>(
         "SELECT record FROM commands WHERE node = ?1 AND id = ?2", {node, command.id}));
-    if (!asked.empty()) {
-      command = asked.front().command;
+    if (!requested.empty()) {
+      command = requested.front().command;
       return sql_->Run(
           "UPDATE commands SET open = open * ?1, record = ?2 "
           "WHERE node = ?3 AND id = ?4 AND open != 0",
           {receipt.IsProvisional() ? 1 : 0, Blob{ToBytes(receipt)}, node, command.id});
     }
     if (command.Has(Action::kMigProfiles)) return {};
-    // It cannot pass its own doings off as a token's, nor put them in the future.
+    // A node must not attribute its local commands to a token, or date them in the future.
     if (command.who.starts_with("token:")) command.who.insert(0, "node:");
     command.from.clear();
     command.time = std::min(command.time, std::chrono::system_clock::now());
-    TRY(Insert(node, Abridged(receipt), false, Rank::kNodesOwn));
+    TRY(InsertAndPrune(node, Truncated(receipt), false, Retention::kLocalCommand));
     return {};
   };
   TRY(sql_->Transact(true, [&]() -> Result<> {
-    for (Receipt& receipt : receipts) TRY(accept(receipt));
+    for (Receipt& receipt : receipts) TRY(store_one(receipt));
     return {};
   }));
   return receipts;
@@ -276,16 +279,17 @@ Result<std::vector<Receipt>> FleetStore::Audit(const api::AuditFilter& filter,
         "ORDER BY time DESC LIMIT ?5",
         {nodes->Names().front(), from, Milliseconds(filter.to), filter.id, filter.limit}));
   } else {
-    // A list can hold globs, so it is matched here, a page at a time.
+    // A host list can hold globs, so the rows are read a page at a time and matched here.
     std::tuple<std::int64_t, std::string, std::string> last{Milliseconds(filter.to) + 1, "", ""};
-    for (std::int64_t rows = kPage; rows == kPage && std::ssize(found) < filter.limit;) {
+    for (std::int64_t rows = kAuditPageRows;
+         rows == kAuditPageRows && std::ssize(found) < filter.limit;) {
       const auto [time, node, id] = last;
       rows = 0;
       TRY(sql_->Run(
           "SELECT time, node, id, record FROM commands WHERE time >= ?1 AND (time, node, id) < "
           "(?2, ?3, ?4) "
           "AND ?5 IN ('', id) ORDER BY time DESC, node DESC, id DESC LIMIT ?6",
-          {from, time, node, id, filter.id, kPage}, [&](const Row& row) {
+          {from, time, node, id, filter.id, kAuditPageRows}, [&](const Row& row) {
             ++rows;
             last = {row.Integer(0), std::string(row.Bytes(1)), std::string(row.Bytes(2))};
             if (std::ssize(found) == filter.limit || (nodes && !nodes->Covers(std::get<1>(last))))

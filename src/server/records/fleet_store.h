@@ -1,7 +1,9 @@
-// All that the server stores, in SQLite or in PostgreSQL alike. For use by one thread at a time.
+// The server's database, in SQLite or in PostgreSQL: the certificate authority, the tokens, the
+// nodes, the replicas' heartbeats and the audit log. Use it from one thread at a time.
 //
-// Each change to a node takes the next revision, under a lock that lasts until it commits. So a
-// replica that asks for all after the last revision that it has seen misses nothing.
+// Each change to a node takes the fleet's next revision number, under a lock that lasts until the
+// change commits. So a replica misses nothing if it asks for the rows after the last revision that
+// it has seen.
 #pragma once
 
 #include <map>
@@ -20,19 +22,23 @@ namespace gpuward::server {
 using wire::NodeSpec;
 using wire::NodeStatus;
 
-store::Schema TheSchema();
+store::Schema FleetSchema();
 
+/// One node as the database holds it.
 struct NodeRow {
   std::string name;
   std::int64_t revision = 0;
   NodeSpec spec = {};
-  std::optional<NodeStatus> status = {};  ///< None if it is the asking replica's own.
+  std::optional<NodeStatus> status = {};  ///< Empty if the replica that asks wrote it.
 };
+
+/// Statuses, each with the name of its node.
+using NodeStatuses = std::vector<std::pair<std::string, NodeStatus>>;
 
 class FleetStore {
  public:
-  /// For each node: of its own doings, and as many again of strangers' requests. Others, which an
-  /// operator has had a hand in, are kept for good.
+  /// For each node, the audit log keeps this many receipts of commands that were run locally on the
+  /// node, and as many of requests that were not permitted. All other receipts are kept forever.
   static constexpr std::int64_t kMaxMinorReceipts = 10'000;
 
   explicit FleetStore(std::unique_ptr<store::Connection> connection)
@@ -40,61 +46,65 @@ class FleetStore {
 
   store::Connection& Sql() { return *sql_; }
 
-  /// The stored one. If there is none, `fresh` becomes that.
-  Result<net::Credentials> Authority(const net::Credentials& fresh);
-  /// Whether this is the first call ever, on any replica. For use in a transaction.
+  /// Returns the stored certificate authority. If there is none yet, it stores `fresh` first.
+  Result<net::Credentials> LoadOrStoreAuthority(const net::Credentials& fresh);
+  /// Returns whether this is the first call ever, on any replica. Call it in a transaction.
   Result<bool> ClaimFirstStart();
 
-  // Tokens go by the hash of their text.
+  /// Looks a token up by the hash of its text.
   Result<std::optional<Token>> FindToken(const std::string& hash);
   Result<std::vector<Token>> Tokens();
-  /// False if the name is taken, or is not.
+  /// Returns false if another token has the same name.
   Result<bool> AddToken(const std::string& hash, Token token);
+  /// Returns false if no token has this name.
   Result<bool> RemoveToken(const std::string& name);
 
-  Result<std::vector<NodeRow>> NodesAfter(std::int64_t revision, const std::string& replica);
-  /// A durable transaction in which nodes may be read and put.
+  Result<std::vector<NodeRow>> NodesChangedAfter(std::int64_t revision, const std::string& replica);
+  /// Runs `body` in a durable transaction, in which it may call the next two methods.
   Result<> ChangeNodes(const std::function<Result<>()>& body);
-  /// A node that is not there reads as removed. Its revision is the one that a change will have.
+  /// An unknown node reads as removed. The row carries the revision of the open transaction.
   Result<NodeRow> GetNode(const std::string& name);
-  /// Removing one also forgets its GPUs.
+  /// A spec that marks the node as removed also clears the node's status, including its GPUs.
   Result<> PutTerms(const std::string& name, const NodeSpec& spec);
-  /// Each is passed over if its node has connected again since.
-  Result<> PutPresences(const std::vector<std::pair<std::string, NodeStatus>>& presences);
+  /// Skips each status whose node has connected again since the status was made.
+  Result<> PutStatuses(const NodeStatuses& statuses);
 
-  /// Shows that the replica lives, and gives each one's count of such calls.
-  Result<std::vector<std::pair<std::string, std::int64_t>>> Beat(const std::string& replica);
+  /// Counts one heartbeat of `replica`, and returns the count of every replica.
+  Result<std::vector<std::pair<std::string, std::int64_t>>> Heartbeat(const std::string& replica);
   Result<> ForgetReplica(const std::string& replica);
 
-  /// If the node has one with its ID, nothing is written and that is given. An `open` one waits for
-  /// the node's word. `known` says whether its node is one of the fleet's.
+  /// Adds a receipt to the audit log. An `open` receipt waits for the node to report the outcome.
+  /// `known` says whether the receipt's node belongs to the fleet. If the node already has a
+  /// receipt with this ID, nothing is written and that earlier receipt is returned.
   Result<std::optional<Receipt>> Enter(const Receipt& receipt, bool open, bool known = true);
-  /// The server's own word on an open one. Unless that is "unknown", it closes it.
+  /// Replaces an open receipt with the server's own. It stays open if the outcome is unknown.
   Result<> Settle(const Receipt& receipt);
-  /// The node's word, which closes one unless it is provisional. Gives them as they are stored, in
-  /// which what the server knows of who asked for what stands.
-  Result<std::vector<Receipt>> Accept(const std::string& node, std::vector<Receipt> receipts);
-  /// For a node that may have started afresh. It is no longer asked about its open ones, since it
-  /// would say that it never had them, but its word is still taken.
+  /// Stores receipts that a node has sent. Each closes the open receipt with its ID, unless it is
+  /// provisional. Returns them with the server's own record of each command, if there is one.
+  Result<std::vector<Receipt>> StoreNodeReceipts(const std::string& node,
+                                                 std::vector<Receipt> receipts);
+  /// Stops asking a node about its open receipts, because a node that may have lost its journal
+  /// would wrongly say that it never got the commands. The node can still close those receipts.
   Result<> GiveUpOn(const std::string& node);
   Result<std::vector<Receipt>> OpenReceipts();
-  /// Oldest first.
+  /// Returns the newest receipts that match, with the oldest of them first.
   Result<std::vector<Receipt>> Audit(const api::AuditFilter& filter,
                                      const std::optional<HostList>& nodes);
 
  private:
-  /// As the column `minor` has them.
-  enum class Rank : std::uint8_t { kKept, kNodesOwn, kStrangers };
+  /// Which limit on the audit log applies to a receipt. The column `minor` holds these numbers.
+  enum class Retention : std::uint8_t { kForever, kLocalCommand, kRejectedRequest };
 
   template <typename Record>
   Result<std::vector<Record>> Select(std::string_view sql,
                                      std::initializer_list<store::Value> values);
-  Result<> Revise(bool durable, const std::function<Result<>()>& body);
-  Result<bool> Insert(const std::string& node, const Receipt& receipt, bool open, Rank rank);
+  Result<> InNextRevision(bool durable, const std::function<Result<>()>& body);
+  Result<bool> InsertAndPrune(const std::string& node, const Receipt& receipt, bool open,
+                              Retention retention);
 
   std::unique_ptr<store::Connection> sql_;
-  std::map<std::pair<std::string, Rank>, int> inserts_;
-  std::int64_t revision_ = 0;  // Of the transaction that is open.
+  std::map<std::pair<std::string, Retention>, int> insert_counts_;
+  std::int64_t revision_ = 0;  // The revision of the open transaction.
 };
 
 }  // namespace gpuward::server

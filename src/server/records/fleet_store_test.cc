@@ -12,19 +12,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class RecordsTest : public testing::Test {
+class FleetStoreTest : public testing::Test {
  protected:
-  RecordsTest() { EXPECT_NE(mkdtemp(directory.data()), nullptr); }
-  ~RecordsTest() override { std::filesystem::remove_all(directory); }
+  FleetStoreTest() { EXPECT_NE(mkdtemp(directory.data()), nullptr); }
+  ~FleetStoreTest() override { std::filesystem::remove_all(directory); }
 
-  /// As after a restart, when the first entry of each node prunes.
+  /// Opens the database anew, so that the next entry of each node prunes the audit log.
   FleetStore Open() const {
-    auto database = store::Database::Open(directory + "/fleet.db", TheSchema()).value();
+    auto database = store::Database::Open(directory + "/fleet.db", FleetSchema()).value();
     EXPECT_TRUE(database->MakeWritable());
     return FleetStore(std::move(database));
   }
 
-  static Receipt Numbered(std::size_t number) {
+  static Receipt ReceiptNumbered(std::size_t number) {
     return {"a", {std::to_string(number), WallTime(1000h) + static_cast<int>(number) * 1s}};
   }
 
@@ -36,30 +36,31 @@ class RecordsTest : public testing::Test {
   std::string directory = std::filesystem::temp_directory_path() / "gpuward-test-XXXXXX";
 };
 
-TEST_F(RecordsTest, ANodesOldestOwnEntryGoesAndAnOperatorsStays) {
-  const std::size_t most = Limit("A node's own audit entries on the server");
-  ASSERT_TRUE(Open().Enter(Numbered(0), false));
+TEST_F(FleetStoreTest, ANodesOldestLocalEntryIsDeletedAndAnOperatorsEntryStays) {
+  const std::size_t limit = Limit("A node's own audit entries on the server");
+  ASSERT_TRUE(Open().Enter(ReceiptNumbered(0), false));
   std::vector<Receipt> own;
-  for (std::size_t number = 1; number < most; ++number) own.push_back(Numbered(number));
-  ASSERT_TRUE(Open().Accept("a", own));
-  ASSERT_TRUE(Open().Accept("a", {Numbered(most)}));
+  for (std::size_t number = 1; number < limit; ++number) own.push_back(ReceiptNumbered(number));
+  ASSERT_TRUE(Open().StoreNodeReceipts("a", own));
+  ASSERT_TRUE(Open().StoreNodeReceipts("a", {ReceiptNumbered(limit)}));
   EXPECT_TRUE(Stored(1));
-  ASSERT_TRUE(Open().Accept("a", {Numbered(most + 1)}));
+  ASSERT_TRUE(Open().StoreNodeReceipts("a", {ReceiptNumbered(limit + 1)}));
   EXPECT_FALSE(Stored(1));
   EXPECT_TRUE(Stored(0) && Stored(2));
 }
 
-TEST_F(RecordsTest, ANodesOwnEntryPastTheLimitIsCutShort) {
-  const std::size_t most = Limit("An audit entry from a node");
-  Receipt over = Numbered(1);
-  Receipt whole = Numbered(2);
-  over.command.gpus.resize(most - 512, 'x');
-  for (; wire::ToBytes(over).size() <= most; over.command.gpus += 'x')
+TEST_F(FleetStoreTest, ALocalEntryOverTheSizeLimitIsTruncated) {
+  const std::size_t limit = Limit("An audit entry from a node");
+  Receipt over = ReceiptNumbered(1);
+  Receipt whole = ReceiptNumbered(2);
+  over.command.gpus.resize(limit - 512, 'x');
+  for (; wire::ToBytes(over).size() <= limit; over.command.gpus += 'x')
     whole.command.gpus = over.command.gpus;
-  ASSERT_EQ(wire::ToBytes(whole).size(), most);
-  ASSERT_TRUE(Open().Accept("a", {over, whole}));
+  ASSERT_EQ(wire::ToBytes(whole).size(), limit);
+  ASSERT_TRUE(Open().StoreNodeReceipts("a", {over, whole}));
   EXPECT_EQ(Stored(2), whole);
   EXPECT_EQ(Stored(1).value_or(over).command.gpus, "");
+  EXPECT_TRUE(Stored(1).value_or(over).error.value_or(Error()).message.contains("too large"));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Letters between replicas, through PostgreSQL. So replicas need not know or reach each other.
+// Carries messages between replicas as rows in PostgreSQL, so that replicas need not reach each
+// other. Call it on the event loop's thread, where its callbacks run too.
 #pragma once
 
 #include <thread>
@@ -10,22 +11,23 @@ namespace gpuward::server {
 
 class ReplicaChannel {
  public:
-  /// Called on the loop, with how long ago the letter was sent. That is by the database's clock.
-  using OnLetter = std::function<void(wire::ReplicaMessage, std::chrono::nanoseconds age)>;
+  /// `age` is how long ago the message was sent, as measured by the database's clock.
+  using OnMessage = std::function<void(wire::ReplicaMessage, std::chrono::nanoseconds age)>;
 
-  /// It waits for letters on `connection`, and sends them through the vault.
+  /// A thread of its own waits on `connection` for the messages to `replica`. Outgoing messages go
+  /// through `database_worker`.
   ReplicaChannel(net::EventLoop& loop, std::unique_ptr<store::Postgres> connection,
-                 DatabaseWorker& database_worker, const std::string& replica, OnLetter on_letter);
+                 DatabaseWorker& database_worker, const std::string& replica, OnMessage on_message);
 
-  /// Gives the letter's ID.
-  std::string Send(const std::string& recipient, const wire::ReplicaMessage& letter);
+  /// Returns the message's ID.
+  std::string Send(const std::string& recipient, const wire::ReplicaMessage& message);
 
-  /// `done` is told whether it was still there, and so has not been read and never will be.
+  /// Deletes a message. `done` gets true if the recipient had not read it, and so never will.
   void Withdraw(const std::string& id, std::function<void(bool)> done);
 
  private:
   DatabaseWorker& database_worker_;
-  std::jthread carrier_;
+  std::jthread receiver_;
 };
 
 }  // namespace gpuward::server

@@ -1,4 +1,5 @@
-// Keeps the roster and the database in step, and watches which replicas live.
+// Keeps the `NodeRegistry` and the database in step, in both directions, and watches the replicas'
+// heartbeats to learn which replicas are running. Use it on the event loop's thread only.
 #pragma once
 
 #include <set>
@@ -10,42 +11,43 @@ namespace gpuward::server {
 
 class RegistrySync {
  public:
-  /// With `shared`, other replicas read the database, and so readings are stored too. `on_news` is
-  /// given each node of which the database had something new to say.
+  /// `shared` says that other replicas may read the database, in which case every report is stored.
+  /// `on_node_changed` is called with the name of each node that the database had a newer row for.
   RegistrySync(net::EventLoop& loop, NodeRegistry& registry, DatabaseWorker& database_worker,
-               bool shared, std::function<void(const std::string&)> on_news);
-  /// Stores what is left, and tells the others that this replica has ended.
+               bool shared, std::function<void(const std::string&)> on_node_changed);
+  /// Stores the remaining changes, and lets the other replicas know that this replica has stopped.
   ~RegistrySync();
 
-  /// The node's presence has changed: in more than its readings, if it is `material`.
-  void Touch(const std::string& name, bool material);
+  /// Has the node's status stored soon. A change is `significant` if more than readings changed.
+  void MarkChanged(const std::string& name, bool significant);
 
-  /// For `co_await`: takes in all that had been committed when it was called.
+  /// When awaited, reads into the registry everything that was committed before the call.
   net::AwaitCallback<Result<>> CatchUp(DatabaseWorker& through);
 
  private:
-  struct Pulse {
-    std::int64_t beats = 0;
+  struct HeartbeatCount {
+    std::int64_t count = 0;
     std::chrono::nanoseconds changed_at{};
   };
 
   net::Coroutine Flush();
-  net::Coroutine Beat();
-  std::vector<std::pair<std::string, NodeStatus>> TakeChanged();
-  void NoteOutcome(const Result<>& outcome);
+  net::Coroutine ExchangeHeartbeats();
+  NodeStatuses TakeChanged();
+  void ForgetReplica(const std::string& replica);
+  void LogIfChanged(const Result<>& outcome);
 
   NodeRegistry& registry_;
   DatabaseWorker& database_worker_;
   bool shared_;
-  std::function<void(const std::string&)> on_news_;
+  std::function<void(const std::string&)> on_node_changed_;
   std::set<std::string> changed_;
   bool flushing_ = false;
   bool urgent_ = false;
-  std::map<std::string, Pulse> pulses_;
-  std::chrono::nanoseconds beat_at_{};
-  std::string trouble_;
-  net::Timer flush_;
-  net::Timer beat_;
+  std::map<std::string, HeartbeatCount> heartbeats_;
+  std::chrono::nanoseconds last_heartbeat_at_{};
+  std::string last_error_;
+  net::Timer flush_timer_;
+  net::Timer heartbeat_timer_;
 };
 
 }  // namespace gpuward::server

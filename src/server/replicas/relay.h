@@ -1,4 +1,5 @@
-// Gets a command or a query to any connected node, whichever replica holds its link.
+// Delivers a command or a query to any connected node. If the node is connected to another replica,
+// the relay forwards the request to that replica. Use it on the event loop's thread only.
 #pragma once
 
 #include "server/nodes/connections.h"
@@ -8,40 +9,41 @@ namespace gpuward::server {
 
 class Relay {
  public:
-  /// `listener` is null where there are no other replicas.
+  /// `listener` is the database connection on which other replicas' messages arrive. It is null
+  /// with SQLite, where there are no other replicas.
   Relay(net::EventLoop& loop, NodeRegistry& registry, NodeConnections& connections,
         DatabaseWorker& database_worker, std::unique_ptr<store::Postgres> listener);
 
-  // For `co_await`. As the hub's.
+  // When awaited, these two act like the methods of `NodeConnections` that have the same names.
   net::AwaitCallback<Receipt> Dispatch(const NodeEntry& entry, const Command& command,
                                        std::chrono::nanoseconds age);
   net::AwaitCallback<wire::NodeQueryResult> Ask(const NodeEntry& entry, wire::NodeQuery query);
 
-  /// Only for a node whose link another replica holds.
-  void AskElsewhere(const NodeEntry& entry, const wire::NodeQuery& query,
-                    std::function<void(wire::NodeQueryResult)> done);
+  /// The node must be connected to another replica.
+  void AskOtherReplica(const NodeEntry& entry, const wire::NodeQuery& query, QueryCallback done);
 
  private:
-  struct Awaited {
+  struct PendingRequest {
     std::function<void(wire::ReplicaMessage)> done;
-    std::unique_ptr<net::Timer> unread;
-    std::unique_ptr<net::Timer> late;
+    std::unique_ptr<net::Timer> withdraw_timer;
+    std::unique_ptr<net::Timer> timeout_timer;
   };
 
-  bool IsElsewhere(const NodeEntry& entry) const;
-  /// Without an answer, `done` gets `if_unread` or `if_late`.
-  void Forward(const std::string& replica, wire::ReplicaMessage letter,
+  bool IsOnOtherReplica(const NodeEntry& entry) const;
+  /// `done` gets the replica's answer. It gets `if_unread` if the request could be withdrawn
+  /// because the replica did not read it, and `if_late` if no answer comes within `timeout`.
+  void Forward(const std::string& replica, wire::ReplicaMessage message,
                std::chrono::nanoseconds timeout, wire::ReplicaMessage if_unread,
                wire::ReplicaMessage if_late, std::function<void(wire::ReplicaMessage)> done);
-  void Conclude(std::int64_t ticket, wire::ReplicaMessage answer);
-  void OnLetter(wire::ReplicaMessage letter, std::chrono::nanoseconds age);
+  void Finish(std::int64_t request_id, wire::ReplicaMessage answer);
+  void OnMessage(wire::ReplicaMessage message, std::chrono::nanoseconds age);
 
   net::EventLoop& loop_;
   NodeRegistry& registry_;
   NodeConnections& connections_;
-  std::map<std::int64_t, Awaited> awaited_;
-  std::int64_t last_ticket_ = 0;
-  std::optional<ReplicaChannel> post_;
+  std::map<std::int64_t, PendingRequest> pending_;
+  std::int64_t last_request_id_ = 0;
+  std::optional<ReplicaChannel> channel_;
 };
 
 }  // namespace gpuward::server

@@ -5,7 +5,7 @@
 namespace gpuward::wire {
 namespace tables {
 
-// These are stored, and pass between releases. Only ever append to one.
+// These lists define stored formats and the fleet protocol. Add a field only at the end of a list.
 template <>
 constexpr std::tuple kFields<DriverStatus>{&DriverStatus::vendor, &DriverStatus::state,
                                            &DriverStatus::version};
@@ -67,40 +67,46 @@ constexpr std::tuple kFields<Token>{&Token::name,     &Token::role,    &Token::c
                                     &Token::expires,  &Token::creator, &Token::hosts,
                                     &Token::reusable, &Token::revision};
 template <>
-constexpr std::tuple kFields<NodeQuery>{&NodeQuery::ticket, &NodeQuery::route,
-                                        &NodeQuery::parameters, &NodeQuery::takes_parts};
+constexpr std::tuple kFields<NodeQuery>{&NodeQuery::request_id, &NodeQuery::route,
+                                        &NodeQuery::parameters};
 template <>
-constexpr std::tuple kFields<NodeQueryResult>{&NodeQueryResult::ticket, &NodeQueryResult::status,
-                                              &NodeQueryResult::body, &NodeQueryResult::continues};
+constexpr std::tuple kFields<NodeQueryResult>{&NodeQueryResult::request_id,
+                                              &NodeQueryResult::status, &NodeQueryResult::body,
+                                              &NodeQueryResult::has_more};
 template <>
-constexpr std::tuple kFields<Welcome>{&Welcome::interval, &Welcome::spread, &Welcome::expected,
-                                      &Welcome::wants_introduction};
+constexpr std::tuple kFields<Welcome>{&Welcome::report_interval, &Welcome::reconnect_window,
+                                      &Welcome::expected_gpus, &Welcome::wants_introduction};
 template <>
 constexpr std::tuple kFields<DispatchedCommand>{
-    &DispatchedCommand::command, &DispatchedCommand::take_by, &DispatchedCommand::start_by};
+    &DispatchedCommand::command, &DispatchedCommand::accept_by, &DispatchedCommand::start_by};
 template <>
 constexpr std::tuple kFields<Enrolment>{&Enrolment::version,     &Enrolment::node,
                                         &Enrolment::servers,     &Enrolment::authority,
                                         &Enrolment::certificate, &Enrolment::key};
 template <>
 constexpr std::tuple kFields<FromNode>{
-    &FromNode::clock,  &FromNode::report,  &FromNode::taken,       &FromNode::receipts,
-    &FromNode::result, &FromNode::leaving, &FromNode::introduction};
+    &FromNode::sent_at, &FromNode::report,   &FromNode::accepted_command_id, &FromNode::receipts,
+    &FromNode::result,  &FromNode::stopping, &FromNode::introduction};
 template <>
-constexpr std::tuple kFields<FromServer>{
-    &FromServer::welcome,   &FromServer::dispatch,    &FromServer::query,   &FromServer::stored,
-    &FromServer::inquiries, &FromServer::certificate, &FromServer::farewell};
+constexpr std::tuple kFields<FromServer>{&FromServer::welcome,
+                                         &FromServer::dispatch,
+                                         &FromServer::query,
+                                         &FromServer::stored_receipt_ids,
+                                         &FromServer::unresolved_commands,
+                                         &FromServer::certificate,
+                                         &FromServer::disconnect_reason};
 template <>
 constexpr std::tuple kFields<NodeSpec>{
     &NodeSpec::key,     &NodeSpec::revoked_at, &NodeSpec::drain,        &NodeSpec::declared,
     &NodeSpec::removed, &NodeSpec::revoked_in, &NodeSpec::refused_hosts};
 template <>
 constexpr std::tuple kFields<NodeStatus>{
-    &NodeStatus::session, &NodeStatus::replica,  &NodeStatus::connected,    &NodeStatus::why_down,
-    &NodeStatus::since,   &NodeStatus::address,  &NodeStatus::reported_at,  &NodeStatus::summary,
-    &NodeStatus::host,    &NodeStatus::host_key, &NodeStatus::original_gpus};
+    &NodeStatus::session,     &NodeStatus::replica,      &NodeStatus::connected,
+    &NodeStatus::down_reason, &NodeStatus::since,        &NodeStatus::address,
+    &NodeStatus::reported_at, &NodeStatus::summary,      &NodeStatus::host,
+    &NodeStatus::host_key,    &NodeStatus::original_gpus};
 template <>
-constexpr std::tuple kFields<ReplicaMessage>{&ReplicaMessage::sender, &ReplicaMessage::ticket,
+constexpr std::tuple kFields<ReplicaMessage>{&ReplicaMessage::sender, &ReplicaMessage::request_id,
                                              &ReplicaMessage::node,   &ReplicaMessage::command,
                                              &ReplicaMessage::query,  &ReplicaMessage::receipt,
                                              &ReplicaMessage::result, &ReplicaMessage::age};

@@ -1,5 +1,6 @@
-// What is said and stored about commands and fleets, to and from bytes. fleet_messages.cc has each
-// struct's fields in the order that is its format.
+// The messages and stored records about commands and fleets, and their conversion to and from
+// bytes. The order in which messages.cc lists each struct's fields is the format. Any thread may
+// call these functions.
 #pragma once
 
 #include <optional>
@@ -12,137 +13,150 @@
 
 namespace gpuward::wire {
 
-/// From an agent to a probe that it has started for one command.
+/// An agent sends this request to the probe that it has started for one command.
 struct ControlRequest {
   Identity gpu;
   Instruction instruction;
-  bool apply = false;  ///< If not, it is only read.
+  bool apply = false;  ///< If false, the probe only reads the setting.
 };
 
+/// The probe's answer to a `ControlRequest`.
 struct ControlReply {
   std::optional<Error> failure = {};
-  SettingState setting = {};  ///< Afterwards.
+  SettingState setting = {};  ///< The state of the setting after the request.
 };
 
-/// A GET, which the server passes on to a node.
+/// An HTTP GET request that the server passes on to a node.
 struct NodeQuery {
-  std::int64_t ticket = 0;
+  std::int64_t request_id = 0;
   std::string route = {};
   std::string parameters = {};
-  bool takes_parts = false;  ///< The answer may come in several messages.
 };
 
+/// A node's HTTP response to a `NodeQuery`, or one part of a large response.
 struct NodeQueryResult {
-  std::int64_t ticket = 0;
+  std::int64_t request_id = 0;
   int status = 0;
   std::string body = {};
-  bool continues = false;  ///< The next result with this ticket has more of the body.
+  bool has_more = false;  ///< The next result with this request ID continues the body.
 };
 
+/// The server sends a welcome when a node connects, and a second welcome when it admits the node.
 struct Welcome {
-  std::chrono::nanoseconds interval{};  ///< Between reports.
-  std::chrono::nanoseconds spread{};    ///< Over which the fleet is to come back after a break.
-  std::vector<GpuSummary> expected = {};
-  /// The node is to say which host it is, and to wait for a welcome without this. An agent that
-  /// does not know this field reports at once, and is judged by its first report.
+  std::chrono::nanoseconds report_interval{};
+  /// After losing its connection, the node reconnects at a random moment within this time.
+  std::chrono::nanoseconds reconnect_window{};
+  std::vector<GpuSummary> expected_gpus = {};
+  /// Set in the first welcome: the node must introduce its host and wait for the second welcome.
+  /// Agents of release 1 do not know this field. They report at once, and the server identifies
+  /// their host by that report, which lets a fleet upgrade its server before its agents.
   bool wants_introduction = false;
 };
 
-/// Its times are since the node's boot, so that no two machines' clocks need agree.
+/// A command for a node, with its deadlines. The deadlines are times since the node's boot, so the
+/// clocks of the two machines need not agree.
 struct DispatchedCommand {
   Command command;
-  std::chrono::nanoseconds take_by{};
-  std::chrono::nanoseconds start_by{};
+  std::chrono::nanoseconds accept_by{};  ///< The node refuses a command that arrives later.
+  std::chrono::nanoseconds start_by{};   ///< The node does not start the command after this time.
 };
 
-/// The name under which both ends of a link agree on the next two.
-inline constexpr std::string_view kLinkProtocol = "gpuward/1";
-inline constexpr std::size_t kLargestLinkMessage = std::size_t{1} << 20;
-inline constexpr std::size_t kLargestReceiptsMessage = std::size_t{256} << 10;
-/// Of the body of a query's answer, and of each of the parts in which it is sent.
-inline constexpr std::size_t kLargestAnswer = std::size_t{16} << 20;
-inline constexpr std::size_t kAnswerPart = std::size_t{256} << 10;
+/// The ALPN name of a fleet connection, which carries `FromNode` and `FromServer` messages.
+inline constexpr std::string_view kFleetProtocol = "gpuward/1";
+inline constexpr std::size_t kMaxFleetMessageBytes = std::size_t{1} << 20;
+inline constexpr std::size_t kMaxReceiptsMessageBytes = std::size_t{256} << 10;
+/// The limit on the whole body of a query's answer, and the size of the parts in which it is sent.
+inline constexpr std::size_t kMaxAnswerBytes = std::size_t{16} << 20;
+inline constexpr std::size_t kAnswerPartBytes = std::size_t{256} << 10;
 
-/// After this long without a message, either end takes the link for broken.
-constexpr std::chrono::nanoseconds LongestSilence(std::chrono::nanoseconds interval) {
-  return 3 * interval + std::chrono::seconds(5);
+/// Either end closes a fleet connection after this long without a message.
+constexpr std::chrono::nanoseconds SilenceTimeout(std::chrono::nanoseconds report_interval) {
+  return 3 * report_interval + std::chrono::seconds(5);
 }
 
+/// One message from an agent to the server. Most messages set `sent_at` and one other field.
 struct FromNode {
-  std::chrono::nanoseconds clock{};  ///< Since its boot.
+  std::chrono::nanoseconds sent_at{};  ///< The time since the node's boot.
   std::optional<NodeSummary> report = {};
-  std::string taken = {};  ///< A command's ID.
+  std::string accepted_command_id = {};  ///< This command arrived in time. Its receipt follows.
   std::vector<Receipt> receipts = {};
   std::optional<NodeQueryResult> result = {};
-  bool leaving = false;
+  bool stopping = false;  ///< The agent is exiting.
   std::optional<HostIdentity> introduction = {};
 };
 
-/// One that is empty answers a report, and shows that the server lives.
+/// One message from the server to an agent. The server answers each report with an empty message,
+/// which shows that the server is still running.
 struct FromServer {
   std::optional<Welcome> welcome = {};
   std::optional<DispatchedCommand> dispatch = {};
   std::optional<NodeQuery> query = {};
-  std::vector<std::string> stored = {};  ///< Receipts' IDs.
-  std::vector<Command> inquiries = {};   ///< Whose outcome is not known. They must not start now.
-  std::string certificate = {};          ///< A newer one for the same key.
-  std::string farewell = {};             ///< Why the server is hanging up.
+  std::vector<std::string> stored_receipt_ids = {};  ///< The node need not send these again.
+  /// The server has no outcome for these commands. The node must send the receipt of each, and
+  /// must never start a command that it first hears of in this list.
+  std::vector<Command> unresolved_commands = {};
+  std::string certificate = {};        ///< A renewed certificate for the node's present key.
+  std::string disconnect_reason = {};  ///< Set in the last message before the server disconnects.
 };
 
-/// What people have decided about a node.
+/// The part of a node's stored record that joins and operators set.
 struct NodeSpec {
-  std::string key = {};  ///< Its fingerprint. Empty if the node has not joined, or is revoked.
+  /// The node's public key, in DER. It is empty if the node has not joined or is revoked.
+  std::string key = {};
   std::optional<WallTime> revoked_at = {};
-  std::optional<std::string> drain = {};
+  std::optional<std::string> drain = {};  ///< Set while the node is drained.
   std::optional<Declaration> declared = {};
   bool removed = false;
-  /// The fleet's revision at its last revocation. No older token ever joins it again.
+  /// The fleet's revision when the node was last revoked. An older token cannot join the node.
   std::int64_t revoked_in = 0;
-  std::vector<RefusedHost> refused_hosts = {};  ///< Those that have shown this key.
+  std::vector<RefusedHost> refused_hosts = {};  ///< Other hosts that have presented `key`.
 };
 
-/// What the replica that a node was last connected to says of it.
+/// The part of a node's stored record that is written by the replica to which it last connected.
 struct NodeStatus {
-  std::int64_t session = 0;  ///< Rises with each connection.
+  std::int64_t session = 0;  ///< This number rises with each new connection of the node.
   std::string replica = {};
   bool connected = false;
-  std::string why_down = {};
-  WallTime since = {};
+  std::string down_reason = {};
+  WallTime since = {};  ///< When the node last connected or disconnected.
   std::string address = {};
   std::optional<WallTime> reported_at = {};
   NodeSummary summary = {};
   HostIdentity host = {};
-  std::string host_key = {};  ///< The key that `host` showed. After a new join, `host` is outdated.
-  /// The GPUs of the first host that showed that key, for as long as any of them is expected.
+  /// The key that `host` presented. If a new join has changed the key, `host` is out of date.
+  std::string host_key = {};
+  /// The GPUs of the first host that presented `host_key`, for as long as any of them is expected.
   std::vector<std::string> original_gpus = {};
 };
 
-/// Between replicas: a request for a node that the other holds, or the answer.
+/// A message between replicas. It is either a command or a query for a node that is connected to
+/// the recipient, or the receipt or result that answers such a request.
 struct ReplicaMessage {
   std::string sender = {};
-  std::int64_t ticket = 0;
+  std::int64_t request_id = 0;
   std::string node = {};
   std::optional<Command> command = {};
   std::optional<NodeQuery> query = {};
   std::optional<Receipt> receipt = {};
   std::optional<NodeQueryResult> result = {};
-  std::chrono::nanoseconds age{};  ///< Of the command, when this was sent.
+  std::chrono::nanoseconds age{};  ///< How old the command was when this message was sent.
 };
 
-/// An agent's or a server's answer to one of gpuward's own commands.
+/// The body of an HTTP response from an agent or a server, in the binary form that gpuward's own
+/// programs ask for in place of JSON.
 struct ApiReply {
   std::vector<Receipt> receipts = {};
   std::vector<NodeView> nodes = {};
   std::vector<Token> tokens = {};
-  std::string secret = {};  ///< Of a token that has just been made.
+  std::string secret = {};  ///< The text of a token that has just been created.
   std::optional<Enrolment> enrolment = {};
 };
 
-/// For any of those, and for a `Receipt`, a `Token` and an `Enrolment`.
+/// Encodes one of the types that messages.cc lists with `GPUWARD_MESSAGE`.
 template <typename Message>
 std::string ToBytes(const Message& message);
 
-/// Safe on any bytes, and none if they are damaged.
+/// Decodes untrusted bytes. Returns nothing if the bytes are damaged.
 template <typename Message>
 std::optional<Message> FromBytes(std::string_view bytes);
 

@@ -12,11 +12,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct Older {
+struct OlderReceipt {
   std::string node;
 };
 
-Receipt Full() {
+Receipt FullReceipt() {
   return {"gpu01",
           {"id",
            WallTime(5s),
@@ -46,7 +46,7 @@ Receipt Full() {
 }  // namespace
 
 template <>
-constexpr std::tuple tables::kFields<Older>{&Older::node};
+constexpr std::tuple tables::kFields<OlderReceipt>{&OlderReceipt::node};
 
 namespace {
 
@@ -63,18 +63,18 @@ TEST(FleetMessages, AnEnrolmentOfVersion1IsReadWhole) {
   EXPECT_EQ(stored.authority, std::string(579, 'c'));
 }
 
-TEST(FleetMessages, AReceiptComesBackAsItWas) {
-  EXPECT_EQ(FromBytes<Receipt>(ToBytes(Full())), Full());
+TEST(FleetMessages, AReceiptSurvivesARoundTrip) {
+  EXPECT_EQ(FromBytes<Receipt>(ToBytes(FullReceipt())), FullReceipt());
 }
 
 TEST(FleetMessages, FieldsMayBeAddedAtTheEnd) {
-  Older older;
-  ASSERT_TRUE(tables::Reader(ToBytes(Full())).Root(older));
+  OlderReceipt older;
+  ASSERT_TRUE(tables::Reader(ToBytes(FullReceipt())).Root(older));
   EXPECT_EQ(FromBytes<Receipt>(tables::Writer().Finish(older)), Receipt{"gpu01"});
 }
 
-TEST(FleetMessages, AnActionThatIsNotKnownIsNeverTakenForAnother) {
-  Receipt later = Full();
+TEST(FleetMessages, AnUnknownActionIsRefused) {
+  Receipt later = FullReceipt();
   later.command.instructions[0].action = static_cast<Action>(kAll<Action>.size());
   EXPECT_FALSE(FromBytes<Receipt>(ToBytes(later)));
 }
@@ -89,20 +89,20 @@ TEST(FleetMessages, ManyOffsetsToTheSameBytesAreRefused) {
     builder.Finish(Offset<void>(builder.EndTable(start)));
     return FromBytes<FromServer>(BytesOf(builder));
   };
-  EXPECT_EQ(sharing(2).value().stored.size(), 2);
+  EXPECT_EQ(sharing(2).value().stored_receipt_ids.size(), 2);
   EXPECT_FALSE(sharing(10'000));
 }
 
 TEST(FleetMessages, DamageIsAnErrorOrAnotherMessageButNeverACrash) {
-  const std::string sound =
+  const std::string intact =
       ToBytes(FromNode{1s,
                        NodeSummary{.gpus = {{.index = 1, .values = {1, 2}}}, .dismissed = {"a"}},
                        "id",
-                       {Full()}});
+                       {FullReceipt()}});
   std::mt19937 random(1);
   int refused = 0;
   for (int turn = 0; turn < 20'000; ++turn) {
-    std::string bytes = sound.substr(0, turn % 8 == 0 ? random() % sound.size() : sound.size());
+    std::string bytes = intact.substr(0, turn % 8 == 0 ? random() % intact.size() : intact.size());
     for (int flips = 0; flips < 3 && !bytes.empty(); ++flips)
       bytes[random() % bytes.size()] = static_cast<char>(random());
     refused += static_cast<int>(!FromBytes<FromNode>(bytes));
