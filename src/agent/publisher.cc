@@ -67,7 +67,7 @@ Result<std::unique_ptr<Publisher>> Publisher::Open(const std::string& runtime_di
   TRY(MakeDirectories(runtime_dir + wire::kPublicDirectory, 0755));
   const std::string path = runtime_dir + wire::kGenerationFile;
   auto generation = wire::MapGeneration(path);
-  if (!generation) return FailWithSystemCode(generation.error(), "cannot open " + path);
+  if (!generation) return Failure(generation.error());
   // If it cannot be replaced, a client must not take the last agent's for this one's.
   unlink((runtime_dir + wire::kFullFile).c_str());
 

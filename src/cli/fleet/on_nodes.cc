@@ -26,7 +26,7 @@ api::Parameters WithGpus(const FleetCall& call, api::Parameters parameters = {})
 
 Result<Node> ReadNode(FleetClient& client, const std::string& name, const api::Parameters& gpus) {
   auto node = wire::Decode(TRY(client.Call("GET", api::RouteOf(name, "gpus"), gpus)));
-  if (!node) return Fail(ErrorCode::kBadAnswer, node.error());
+  if (!node) return Fail(ErrorCode::kBadAnswer, node.error().message);
   MoveToClock(*node, SinceBoot());
   return *std::move(node);
 }

@@ -68,7 +68,7 @@ Result<Node> ReadNode(api::FleetClient& client, const Query& query, const std::s
   const auto bytes = client.Call("GET", api::RouteOf(name, "gpus"), parameters);
   if (!bytes) return Failure(bytes.error());
   auto node = wire::Decode(*bytes);
-  if (!node) return Fail(node.error());
+  if (!node) return Failure(node.error());
   MoveToClock(*node, SinceBoot());
   node->max_age = std::max(node->max_age, kShortestPause + kGrace);
   return *std::move(node);

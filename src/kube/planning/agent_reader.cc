@@ -74,7 +74,7 @@ Result<Node> AgentReader::Decode(const Result<std::string>& bytes) {
   const Failure no_agent = Fail("no agent runs in " + directory_, "start one with `gpuward agent`");
   if (!bytes) return bytes.error().system_code == ENOENT ? no_agent : Failure(bytes.error());
   auto node = wire::Decode(*bytes);
-  if (!node) return Fail(node.error());
+  if (!node) return Failure(node.error());
   on_demand_ = node->source != Source::kAgent;
   if (on_demand_ || IsStale(*node, SinceBoot(), BootId())) return no_agent;
   if (!node->ready) return Fail("the agent is starting");

@@ -30,7 +30,7 @@ net::Response ForwardProblem(const wire::NodeQueryResult& result) {
 Result<Node> ReadSnapshot(const ServerRequest& request, const NodeEntry& entry,
                           std::string_view bytes) {
   auto node = wire::Decode(bytes);
-  if (!node) return Fail(ErrorCode::kBadAnswer, node.error());
+  if (!node) return Fail(ErrorCode::kBadAnswer, node.error().message);
   node->name = entry.name;
   node->agent = {.version = node->agent.version,
                  .store_error = node->agent.store_error,

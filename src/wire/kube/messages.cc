@@ -5,7 +5,7 @@
 namespace gpuward::wire {
 namespace tables {
 
-// The two programs may be of different releases. Only ever append to one of these.
+// The two programs may be of different releases, so only ever append to a list of fields.
 template <>
 constexpr std::tuple kFields<Gpu>{&Gpu::vendor, &Gpu::index, &Gpu::ordinal, &Gpu::identity};
 template <>
@@ -25,19 +25,17 @@ constexpr std::tuple kFields<PodClaims>{&PodClaims::format_version, &PodClaims::
 
 }  // namespace tables
 
-std::string Encode(const GpuInventory& roll) { return tables::Writer().Finish(roll); }
+std::string Encode(const GpuInventory& inventory) { return tables::Writer().Finish(inventory); }
 std::string Encode(const PodClaims& claims) { return tables::Writer().Finish(claims); }
 
 std::optional<GpuInventory> DecodeGpuInventory(std::string_view bytes) {
-  GpuInventory roll;
-  return tables::Reader(bytes).Root(roll) ? std::optional(std::move(roll)) : std::nullopt;
+  return tables::ReadRoot<GpuInventory>(bytes);
 }
 
 std::optional<PodClaims> DecodePodClaims(std::string_view bytes) {
-  PodClaims claims;
-  const bool sound =
-      tables::Reader(bytes).Root(claims) && claims.format_version == PodClaims::kFormatVersion;
-  return sound ? std::optional(std::move(claims)) : std::nullopt;
+  std::optional<PodClaims> claims = tables::ReadRoot<PodClaims>(bytes);
+  if (claims && claims->format_version != PodClaims::kFormatVersion) return std::nullopt;
+  return claims;
 }
 
 }  // namespace gpuward::wire

@@ -1,4 +1,5 @@
-// What an agent and `gpuward kube` tell each other, besides the snapshot.
+// The data that an agent and `gpuward kube` exchange, apart from the snapshot. Any thread may call
+// these functions.
 #pragma once
 
 #include <optional>
@@ -10,14 +11,17 @@
 
 namespace gpuward::wire {
 
-/// What it takes to resolve an index as the agent would, and to find a GPU's files.
+/// The agent's list of the node's GPUs. `gpuward kube` uses it to resolve a GPU's index as the
+/// agent would, and to find the GPU's device files.
 struct GpuInventory {
-  /// Each with its vendor, numbers and identity only, as a `DeviceFilter` takes them.
+  /// Only each GPU's vendor, index, ordinal and identity are sent, which is all that a filter
+  /// needs.
   std::vector<Gpu> present = {};
   std::string sysroot = {};
-  std::string device_root = {};  ///< Has device files that the host's /dev lacks. May be empty.
+  std::string device_root = {};  ///< Holds device files that the host's /dev lacks, if set.
 };
 
+/// Says that Kubernetes has given a GPU, or a part of it, to a pod.
 struct PodClaim {
   std::string gpu_uuid;
   Claim claim;
@@ -25,22 +29,23 @@ struct PodClaim {
   bool operator==(const PodClaim&) const = default;
 };
 
-/// The whole set, in a file that outlasts a restart of either program.
+/// All of the node's pod claims. `gpuward kube` writes them to a file for the agent, so that they
+/// outlast a restart of either program.
 struct PodClaims {
   static constexpr int kFormatVersion = 1;
-  /// After this long without being written again, nobody vouches for them.
+  /// The claims expire if the file is not written again within this time.
   static constexpr std::chrono::minutes kLife{5};
 
   int format_version = kFormatVersion;
   std::string boot_id = {};
-  std::chrono::nanoseconds written_at{};  ///< Since that boot.
+  std::chrono::nanoseconds written_at{};  ///< The time since the boot that `boot_id` names.
   std::vector<PodClaim> claims = {};
 };
 
-std::string Encode(const GpuInventory& roll);
+std::string Encode(const GpuInventory& inventory);
 std::string Encode(const PodClaims& claims);
 
-/// Safe on any bytes, and none if they are damaged.
+/// Any bytes are safe to pass. These return nothing if the bytes are damaged.
 std::optional<GpuInventory> DecodeGpuInventory(std::string_view bytes);
 std::optional<PodClaims> DecodePodClaims(std::string_view bytes);
 

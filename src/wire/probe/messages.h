@@ -1,6 +1,7 @@
-// What an agent and its probes say to each other. The agent asks; a probe only answers, apart from
-// news of its driver, Xids and new processes. GPUs go by their ordinal: their position in the
-// driver's own list.
+// The messages between an agent and its probes, which are the child processes that load a vendor's
+// library. The agent sends requests, and a probe sends reports. A probe also reports without being
+// asked when its driver changes, an Xid occurs or a new process appears. Both ends name a GPU by
+// its ordinal, which is its position in the driver's own list. All types here are plain values.
 #pragma once
 
 #include <cstdint>
@@ -15,25 +16,30 @@
 
 namespace gpuward::wire {
 
+/// The work that the agent asks of a probe. Each list holds ordinals.
 struct ProbeRequest {
-  std::vector<int> identify = {};
-  std::vector<int> read = {};    ///< Only GPUs that this probe has identified.
-  std::vector<int> survey = {};  ///< Asks for the `routes` between each two of these.
-  Collectors disabled = {};
-  /// Of those to read, the ones to glance at until their next round even if they have no process.
+  std::vector<int> identify = {};  ///< The GPUs whose identity the probe is to read.
+  std::vector<int> read = {};      ///< The GPUs to sample. The probe must have identified them.
+  std::vector<int> survey = {};    ///< The probe reports the PCIe path between each two of these.
+  Collectors disabled = {};        ///< The groups of driver calls that the probe must not make.
+  /// The GPUs in `read` that the probe also samples until their next round, even if they have no
+  /// process.
   std::vector<int> attended = {};
-  std::vector<int> thorough = {};  ///< Likewise, those of which the slow values are due too.
+  /// The GPUs in `read` whose slow values are to be read too, even if they are not due yet.
+  std::vector<int> thorough = {};
 
   bool operator==(const ProbeRequest&) const = default;
 };
 
-/// Why a GPU gives no readings. The last three are the agent's findings, not a probe's.
+/// Why a GPU gives no readings. A probe reports the first three kinds. The agent itself concludes
+/// the last three.
 enum class FaultKind : std::uint8_t { kLost, kDenied, kError, kHung, kCrashed, kDetached };
 constexpr auto WordsOf(FaultKind) {
   return Words("off_the_bus", "not_permitted", "driver_error", "no_answer", "probe_crash",
                "detached");
 }
 
+/// The reason why one GPU could not be read.
 struct Fault {
   FaultKind kind;
   std::string message = {};
@@ -41,17 +47,18 @@ struct Fault {
   bool operator==(const Fault&) const = default;
 };
 
-/// One for each GPU asked about. After a fault, the GPU has to be identified again.
+/// A probe's result for one GPU of a request. After a fault, the GPU has to be identified again.
 struct GpuReply {
   int ordinal = 0;
   std::optional<Identity> identity = {};
   std::optional<Sample> sample = {};
-  bool warming_up = false;  ///< A rate in the sample waits for a second one.
+  bool warming_up = false;  ///< The sample lacks a rate that needs a second sample.
   std::optional<Fault> fault = {};
 
   bool operator==(const GpuReply&) const = default;
 };
 
+/// The PCIe path from the GPU with this UUID to another GPU.
 struct PeerPath {
   std::string uuid;
   PciePath path;
@@ -59,41 +66,44 @@ struct PeerPath {
   bool operator==(const PeerPath&) const = default;
 };
 
+/// Everything that a probe has learned since its previous report.
 struct ProbeReport {
-  /// In a probe's first report, and again when the state or the list of GPUs changes.
+  /// Is set in a probe's first report, and again when the driver's state or list of GPUs changes.
   std::optional<DriverStatus> driver = {};
-  int count = 0;
+  int count = 0;  ///< How many GPUs the driver lists. It is valid only if `driver` is set.
   std::vector<GpuReply> answers = {};
-  std::vector<int> progressing = {};  ///< Not done yet, but their calls keep returning.
+  std::vector<int> progressing = {};  ///< GPUs that are still being read, and are not hung.
   std::vector<PeerPath> routes = {};
   std::vector<Xid> xids = {};
-  /// PIDs that a glance has just found. They may be gone by the next round, and their owners with
-  /// them.
+  /// The PIDs that have appeared since the last round. They are reported at once, because a short
+  /// process may exit before the next round, and its owner could then not be looked up.
   std::vector<int> newcomers = {};
-  /// Attended GPUs whose memory in use has changed, for the first time since their last round.
+  /// The GPUs in `attended` whose memory use has just changed for the first time since their last
+  /// round.
   std::vector<int> changed = {};
 
   bool operator==(const ProbeReport&) const = default;
 };
 
-/// A whole frame, ready to write.
+/// Returns the encoded message with its size in front, ready to be written to the socket.
 std::string Frame(const ProbeRequest& request);
 std::string Frame(const ProbeReport& report);
 
-/// Collects a stream's bytes and gives back its messages.
+/// Splits the bytes that arrive on the socket into messages. One thread at a time may use it.
 class FrameReader {
  public:
   void Feed(std::string_view bytes) { pending_ += bytes; }
 
-  /// None until a whole message has come, or for good once the stream is `Broken`.
+  /// These return nothing until a whole message has arrived, and always once the stream is broken.
   std::optional<ProbeRequest> NextRequest();
   std::optional<ProbeReport> NextReport();
 
+  /// Whether the stream has held a frame that is damaged or too large.
   bool Broken() const { return broken_; }
 
  private:
-  template <typename Table, typename Unpacker>
-  auto Next(Unpacker unpack);
+  template <typename Message>
+  std::optional<Message> Next();
 
   std::string pending_;
   bool broken_ = false;

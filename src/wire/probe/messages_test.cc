@@ -5,14 +5,17 @@
 namespace gpuward::wire {
 namespace {
 
-TEST(FrameReader, GivesWholeMessagesHoweverTheStreamIsCut) {
+TEST(FrameReader, ReturnsWholeMessagesHoweverTheStreamIsSplit) {
   const ProbeReport first{.driver = DriverStatus{.state = DriverState::kOk, .version = "590"},
                           .count = 8};
   const ProbeReport second{.answers = {{.ordinal = 0, .identity = Identity{"GPU-1"}},
                                        {.ordinal = 1, .sample = Sample(), .warming_up = true},
                                        {.ordinal = 2, .fault = Fault{FaultKind::kLost, "gone"}}},
                            .progressing = {3},
-                           .routes = {{"GPU-1", {"GPU-2", PcieDistance::kSwitch}}}};
+                           .routes = {{"GPU-1", {"GPU-2", PcieDistance::kSwitch}}},
+                           .xids = {{79, std::chrono::seconds(5), "GPU-1", 0}},
+                           .newcomers = {42},
+                           .changed = {1}};
   FrameReader reader;
   std::vector<ProbeReport> reports;
   for (const char byte : Frame(first) + Frame(second)) {
@@ -23,14 +26,15 @@ TEST(FrameReader, GivesWholeMessagesHoweverTheStreamIsCut) {
 }
 
 TEST(FrameReader, CarriesRequests) {
-  ProbeRequest request{.identify = {1}, .read = {0, 2}, .survey = {3, 4}};
+  ProbeRequest request{
+      .identify = {1}, .read = {0, 2}, .survey = {3, 4}, .attended = {0}, .thorough = {2}};
   request.disabled.Add(Collector::kProcesses);
   FrameReader reader;
   reader.Feed(Frame(request));
   EXPECT_EQ(reader.NextRequest(), request);
 }
 
-TEST(FrameReader, GarbageBreaksTheStreamForGood) {
+TEST(FrameReader, GarbageBreaksTheStreamPermanently) {
   FrameReader reader;
   reader.Feed("a driver's chatter" + Frame(ProbeReport{.count = 1}));
   EXPECT_FALSE(reader.NextReport());

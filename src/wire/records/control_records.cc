@@ -5,7 +5,7 @@
 namespace gpuward::wire {
 namespace tables {
 
-// These are stored, and outlive an upgrade. Only ever append to one.
+// These records are stored and outlive an upgrade, so only ever append to a list of fields.
 template <>
 constexpr std::tuple kFields<DriverInventory>{
     &DriverInventory::vendor,  &DriverInventory::state,           &DriverInventory::version,
@@ -28,8 +28,8 @@ namespace {
 
 template <typename Record>
 std::optional<Record> DecodeWithBootId(std::string_view bytes) {
-  Record record;
-  if (!tables::Reader(bytes).Root(record) || record.boot_id.empty()) return std::nullopt;
+  std::optional<Record> record = tables::ReadRoot<Record>(bytes);
+  if (record && record->boot_id.empty()) return std::nullopt;
   return record;
 }
 

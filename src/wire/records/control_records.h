@@ -1,4 +1,5 @@
-// What an agent stores so that a restart does not undo a command. Each record holds for one boot.
+// The records that an agent stores so that its restart does not undo a command. Each record is
+// valid only during the boot that wrote it. Any thread may call these functions.
 #pragma once
 
 #include <optional>
@@ -19,24 +20,25 @@ struct DriverInventory {
   std::string message = {};
   std::string library_version = {};
   std::string simulation = {};
-  std::vector<Identity> gpus = {};  ///< By ordinal. One that was never identified has no UUID.
+  std::vector<Identity> gpus = {};  ///< In order of ordinal. An unidentified GPU has no UUID.
 };
 
-/// Why the agent must keep drivers closed.
+/// Records that the agent has detached from drivers, so that it keeps them closed after a restart.
 struct DetachRecord {
   std::string boot_id = {};
   bool by_command = false;          ///< `gpuward detach` has closed every driver.
-  std::string operator_label = {};  ///< The GPU Operator's node label that closes NVIDIA's, if any.
+  std::string operator_label = {};  ///< The GPU Operator's label that closed NVIDIA's driver.
   std::vector<DriverInventory> drivers = {};
 };
 
-/// A command has changed a setting that the config also has.
+/// Records that a command changed a setting of one GPU away from the value in the configuration.
 struct SettingOverride {
   std::string uuid = {};
   Action action = Action::kPersistence;
-  std::string configured = {};
-  std::string value = {};
-  double energy_joules = 0;  ///< The GPU's counter at the time. A lower one shows a reset since.
+  std::string configured = {};  ///< The configuration's value at the time of the command.
+  std::string value = {};       ///< The value that the command set.
+  /// The GPU's energy counter at the time. A lower reading shows that the GPU has been reset since.
+  double energy_joules = 0;
 };
 
 struct SettingOverrides {
@@ -47,7 +49,7 @@ struct SettingOverrides {
 std::string Encode(const DetachRecord& record);
 std::string Encode(const SettingOverrides& record);
 
-/// Safe on any bytes, and none if they are damaged.
+/// Any bytes are safe to pass. These return nothing if the bytes are damaged.
 std::optional<DetachRecord> DecodeDetachRecord(std::string_view bytes);
 std::optional<SettingOverrides> DecodeSettingOverrides(std::string_view bytes);
 

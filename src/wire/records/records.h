@@ -1,4 +1,5 @@
-// Summaries, jobs, events and remembered health, to and from bytes. records.fbs is the format.
+// Encodes and decodes the records of the agent's history: usage, jobs, events and remembered
+// health. records.fbs describes the format. Any thread may call these functions.
 #pragma once
 
 #include <optional>
@@ -11,12 +12,12 @@
 
 namespace gpuward::wire {
 
-/// An agent's answer to one of gpuward's commands.
+/// An agent's reply to a command that asks about usage, jobs or events, or that changes a job.
 struct UsageReply {
   UsageSummary summary = {};
   std::vector<Job> jobs = {};
   std::vector<Event> events = {};
-  /// Why a change was made but could not be stored, or why what is stored could not be read.
+  /// Says why a change could not be stored, or why stored records could not be read.
   std::string warning = {};
 };
 
@@ -25,9 +26,9 @@ std::string Encode(const Event& event);
 std::string Encode(const Job& job);
 std::string Encode(const HealthRecord& record);
 std::string Encode(const LastRounds& rounds);
-std::string Encode(const UsageReply& records);
+std::string Encode(const UsageReply& reply);
 
-/// For any of those. Safe on any bytes, and none if they are damaged.
+/// Decodes any of the types above. Any bytes are safe to pass. Returns nothing if they are damaged.
 template <typename Record>
 std::optional<Record> DecodeRecord(std::string_view bytes);
 

@@ -1,10 +1,11 @@
-// The published snapshot, to and from bytes. snapshot.fbs is the format.
+// Encodes and decodes the snapshot, which is the `Node` that the agent publishes after each round.
+// snapshot.fbs describes the format. Any thread may call these functions.
 #pragma once
 
-#include <expected>
 #include <string>
 #include <string_view>
 
+#include "base/error.h"
 #include "model/node.h"
 
 namespace gpuward::wire {
@@ -12,7 +13,8 @@ namespace gpuward::wire {
 inline constexpr std::uint16_t kFormatVersion = 1;
 inline constexpr std::size_t kLargestSnapshot = std::size_t{16} << 20;
 
-/// Under the runtime directory. The public one holds no processes and nothing about the agent.
+/// These paths are relative to the agent's runtime directory. The public snapshot holds no
+/// processes and nothing about the agent itself.
 inline constexpr const char* kFullFile = "/snapshot";
 inline constexpr const char* kPublicDirectory = "/public";
 inline constexpr const char* kPublicFile = "/public/snapshot";
@@ -20,7 +22,7 @@ inline constexpr const char* kGenerationFile = "/public/generation";
 
 std::string Encode(const Node& node);
 
-/// Safe on any bytes.
-std::expected<Node, std::string> Decode(std::string_view bytes);
+/// Any bytes are safe to pass. Fails if they are damaged or have another format version.
+Result<Node> Decode(std::string_view bytes);
 
 }  // namespace gpuward::wire

@@ -15,7 +15,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Has every field of format version 1 set, each to something else than its default.
+/// Returns the node that snapshot-v1.bin holds. Each field that the first release had is set to a
+/// value other than its default.
 Node FullNode() {
   const std::chrono::system_clock::time_point time(1'798'171'823s);
   Readings readings;
@@ -70,7 +71,7 @@ Node FullNode() {
 
 TEST(Snapshot, KeepsEveryField) { EXPECT_EQ(Decode(Encode(FullNode())), FullNode()); }
 
-/// Its GPUs are all one table, with one name.
+/// Returns a snapshot whose GPUs all point at the same table.
 std::string WithSharedGpus(std::size_t count, std::size_t name_size) {
   flatbuffers::FlatBufferBuilder b;
   const auto identity = fb::CreateIdentity(b, 0, b.CreateString(std::string(name_size, 'x')));
@@ -84,7 +85,7 @@ std::string WithSharedGpus(std::size_t count, std::size_t name_size) {
   return {reinterpret_cast<const char*>(b.GetBufferPointer()), b.GetSize()};
 }
 
-TEST(Snapshot, RefusesFewBytesThatStandForMany) {
+TEST(Snapshot, RefusesASmallBufferThatExpandsToTooMuchMemory) {
   EXPECT_TRUE(Decode(WithSharedGpus(8, 100'000)));
   EXPECT_FALSE(Decode(WithSharedGpus(500, 100'000)));
   EXPECT_FALSE(Decode(WithSharedGpus(20'000, 1)));
@@ -117,13 +118,13 @@ TEST(Snapshot, ReadsALargeNodeOfTheSmallestParts) {
   EXPECT_EQ(Decode(Encode(node)), node);
 }
 
-// The sample was written by the first release. Never write it anew.
+// The first release wrote this sample. Never regenerate it.
 TEST(Snapshot, ReadsVersionOneAsItWasStored) {
   std::ifstream file(GPUWARD_SAMPLES "/snapshot-v1.bin", std::ios::binary);
   EXPECT_EQ(Decode(std::string(std::istreambuf_iterator<char>(file), {})), FullNode());
 }
 
-std::string Built(std::uint16_t version, std::size_t metrics, std::uint8_t health) {
+std::string SnapshotWith(std::uint16_t version, std::size_t metrics, std::uint8_t health) {
   flatbuffers::FlatBufferBuilder b;
   const std::vector<double> values(metrics, 5);
   const std::vector<std::uint8_t> missing(metrics, 0);
@@ -138,23 +139,27 @@ std::string Built(std::uint16_t version, std::size_t metrics, std::uint8_t healt
 }
 
 TEST(Snapshot, ALaterReleasesMetricsAreIgnoredAndItsHealthIsNotOk) {
-  const Gpu gpu = Decode(Built(1, kMetricCount + 50, 200)).value().gpus.at(0);
+  const Gpu gpu = Decode(SnapshotWith(1, kMetricCount + 50, 200)).value().gpus.at(0);
   EXPECT_EQ(gpu.sample.readings[Metric::kPower], 5);
   EXPECT_EQ(gpu.health, Health::kFailed);
 }
 
 TEST(Snapshot, MetricsThatAnEarlierReleaseLackedAreMissing) {
-  const Readings readings = Decode(Built(1, 1, 0)).value().gpus.at(0).sample.readings;
+  const Readings readings = Decode(SnapshotWith(1, 1, 0)).value().gpus.at(0).sample.readings;
   EXPECT_EQ(readings[Metric::kUtilization], 5);
   EXPECT_EQ(readings[Metric::kPower], Absent(Missing::kNotSupported));
 }
 
+TEST(Snapshot, AnotherFileIdentifierIsRefused) {
+  EXPECT_FALSE(Decode(Encode(FullNode()).replace(4, 4, "GPUX")));
+}
+
 TEST(Snapshot, AnotherFormatVersionIsRefusedByNumber) {
-  EXPECT_EQ(Decode(Built(2, 1, 0)).error(),
+  EXPECT_EQ(Decode(SnapshotWith(2, 1, 0)).error().message,
             "the snapshot has format version 2, which this release cannot read");
 }
 
-TEST(Snapshot, ACutFileIsDamaged) {
+TEST(Snapshot, ATruncatedFileIsDamaged) {
   const std::string whole = Encode(FullNode());
   for (std::size_t size = 0; size + 4 < whole.size(); size += 7)
     EXPECT_FALSE(Decode(whole.substr(0, size))) << size;

@@ -1,17 +1,19 @@
-// The counter that tells a reader of a newer snapshot without a system call.
+// A counter in a shared file, which the agent raises for each snapshot. A reader maps the file, and
+// so learns of a new snapshot without a system call. There is one writer and any number of readers.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <expected>
 #include <memory>
 #include <string>
+
+#include "base/error.h"
 
 namespace gpuward::wire {
 
 /// The file's layout, in the machine's byte order. The file is never replaced or shortened, so a
-/// reader's mapping stays good across restarts of the agent, and the count never goes back.
+/// reader's mapping stays valid across restarts of the agent, and the count never falls.
 struct Generation {
   std::array<char, 4> magic;     ///< "GPUG".
   std::uint32_t format_version;  ///< 1.
@@ -19,7 +21,7 @@ struct Generation {
 };
 static_assert(sizeof(Generation) == 16);
 
-/// Maps the file for its one writer, making it if need be. The error is an errno.
-std::expected<std::shared_ptr<Generation>, int> MapGeneration(const std::string& path);
+/// Maps the file for writing, and creates it if it is missing.
+Result<std::shared_ptr<Generation>> MapGeneration(const std::string& path);
 
 }  // namespace gpuward::wire

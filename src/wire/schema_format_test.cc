@@ -1,0 +1,238 @@
+// Checks the encoder's lists of fields against the .fbs files, with FlatBuffers' own parser.
+
+#include <flatbuffers/idl.h>
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "wire/records/records.h"
+#include "wire/snapshot/codec.h"
+
+namespace gpuward::wire {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Converts between JSON and buffers whose root is one table of the schemas.
+class SchemaParser {
+ public:
+  explicit SchemaParser(const std::string& root) {
+    std::array<const char*, 3> folders{GPUWARD_SCHEMAS "/snapshot", GPUWARD_SCHEMAS "/records"};
+    const std::string source = "include \"records.fbs\"; root_type gpuward.fb." + root + ";";
+    EXPECT_TRUE(parser_.Parse(source.c_str(), folders.data())) << parser_.error_;
+    parser_.file_identifier_ = root == "Snapshot" ? "GPUW" : "";
+    parser_.opts.output_default_scalars_in_json = true;
+  }
+
+  std::string ToBytes(const std::string& json) {
+    EXPECT_TRUE(parser_.ParseJson(json.c_str())) << parser_.error_;
+    return {reinterpret_cast<char*>(parser_.builder_.GetBufferPointer()),
+            parser_.builder_.GetSize()};
+  }
+
+  std::string ToJson(const std::string& bytes) const {
+    std::string json;
+    EXPECT_TRUE(flatbuffers::GenerateText(parser_, bytes.data(), &json));
+    return json;
+  }
+
+  /// Returns the names of the fields under the root that `json` does not mention.
+  std::string FieldsMissingFrom(const std::string& json,
+                                const flatbuffers::StructDef* table = nullptr) const {
+    std::string missing;
+    for (const auto* field : (table ? table : parser_.root_struct_def_)->fields.vec) {
+      if (!json.contains(field->name + ":")) missing += field->name + " ";
+      if (const auto* child = field->value.type.struct_def)
+        missing += FieldsMissingFrom(json, child);
+    }
+    return missing;
+  }
+
+ private:
+  flatbuffers::Parser parser_;
+};
+
+/// Expects that `value` and `json`, which has to set every field, stand for the same buffer.
+template <typename T, typename Decoder>
+void ExpectSame(const std::string& root, const T& value, Decoder decode, const std::string& json) {
+  SchemaParser parser(root);
+  EXPECT_EQ(parser.FieldsMissingFrom(json), "");
+  const std::string bytes = parser.ToBytes(json);
+  EXPECT_EQ(parser.ToJson(Encode(value)), parser.ToJson(bytes));
+  EXPECT_EQ(Encode(decode(bytes).value()), Encode(value));
+}
+
+// Within a table, no two fields of one type have the same value, so a swap cannot go unnoticed.
+Process SomeProcess() {
+  return {1, 2, "a", 3, 4, "b", 5, "c", 6ns, {{OwnerKind::kPod, "d", "e", "f", "g", "h"}}};
+}
+const std::string process_json = R"({pid: 1, contexts: 2, partition_uuid: "a", memory_used_bytes: 3,
+    utilization_ratio: 4, name: "b", uid: 5, user: "c", started_at_ns: 6, owners: [{kind: 2,
+    id: "d", pod_namespace: "e", pod_name: "f", container_name: "g", container_id: "h"}]})";
+
+HealthReason SomeReason() { return {"a", "b", "c", WallTime(1ns), Health::kOk}; }
+const std::string reason_json =
+    R"({code: "a", message: "b", action: "c", since_unix_ns: 1, severity: 0})";
+
+Identity SomeIdentity() { return {"a", "b", "c", "d", 1}; }
+const std::string identity_json =
+    R"({uuid: "a", name: "b", pci_address: "c", pci_id: "d", minor_number: 1})";
+
+TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
+  Readings readings;
+  readings[Metric{0}] = 7;
+  std::vector<int> missing(kMetricCount, 1);
+  missing[0] = 0;
+  const std::string readings_json =
+      fmt::format("{{values: [7], missing: [{}]}}", fmt::join(missing, ","));
+  const Sample sample{1ns,
+                      ComputeMode::kProhibited,
+                      readings,
+                      {{"a", "b", 1, 2, readings, Allocation::kShared, 3, 4, {{"c", "d"}}}},
+                      {SomeProcess()},
+                      {{"e", "f"}},
+                      {2, "g", {{true, "h", 2, 3, 4, 5, 6}}, {{"i", PcieDistance::kBoard}}},
+                      {{readings}},
+                      {{EngineKind::kCopy, 2, 3, 4}},
+                      {{{Metric{1}}, "j"}},
+                      true,
+                      {{1ns, "k", 2, {SomeProcess()}}},
+                      3};
+  const Gpu gpu{Vendor{1},
+                3,
+                4,
+                SomeIdentity(),
+                sample,
+                Health::kLost,
+                {SomeReason()},
+                Allocation::kExclusive,
+                {{"n", "", ""}},
+                {{1, 2}},
+                {{{OwnerKind::kTorque, "a"}, "b", 1, 2}},
+                {{1, 2ns, 3, "a", 4, 5}}};
+  const Node node{"a",
+                  Source::kOnDemand,
+                  "b",
+                  false,
+                  WallTime(2ns),
+                  "c",
+                  3ns,
+                  4ns,
+                  {{Vendor{1}, DriverState::kAbsent, "a", "b", "c", "d"}},
+                  {gpu},
+                  Visibility::kNone,
+                  {1, "a", "b", "c", {"d"}, "e", "f", "g", "h", "i", "j", "k"}};
+  ExpectSame("Snapshot", node, Decode,
+             R"({format_version: 1, node: "a", source: 1, simulation: "b", ready: false,
+      time_unix_ns: 2, boot_id: "c", taken_at_ns: 3, max_age_ns: 4, processes_shown: 2,
+      drivers: [{vendor: 1, state: 2, version: "a", message: "b", library_version: "c",
+                 simulation: "d"}],
+      agent: {pid: 1, version: "a", url: "b", fingerprint: "c", warnings: ["d"], config_file: "e",
+              config_error: "f", nvml_library: "g", sysroot: "h", pid_namespace: "i",
+              store_error: "j", kernel_log_error: "k"},
+      gpus: [{vendor: 1, index: 3, ordinal: 4, health: 4, allocation: 2, notices: [{code: "n"}],
+        xids: [{code: 1, count: 2}], identity: )" +
+                 identity_json + ", reasons: [" + reason_json + R"(],
+        claims: [{owner: {kind: 1, id: "a"}, partition_uuid: "b", memory_bytes: 1,
+                  utilization_ratio: 2}],
+        process_energy: [{pid: 1, started_at_ns: 2, uid: 3, partition_uuid: "a", joules: 4,
+                          divisions: 5}],
+        sample: {read_at_ns: 1, compute_mode: 3, numa_node: 2, cpus: "g", suspended: true,
+          mean_utilization: 3, attributes: [{key: "e", value: "f"}],
+          links: [{to_switch: true, remote_pci_address: "h", tile: 2, remote_tile: 3, lanes: 4,
+                   sent_bytes: 5, tx_bytes_per_second: 6}],
+          paths: [{peer_uuid: "i", distance: 1}], notes: [{metrics: [1], text: "j"}],
+          engines: [{kind: 1, instance: 2, tile: 3, utilization_ratio: 4}],
+          partitions: [{uuid: "a", profile: "b", gpu_instance: 1, compute_instance: 2,
+                        allocation: 1, render_minor: 3, gpu_slices: 4,
+                        attributes: [{key: "c", value: "d"}], readings: )" +
+                 readings_json + R"(}],
+          glimpses: [{at_ns: 1, partition_uuid: "k", memory_used_bytes: 2, processes: [)" +
+                 process_json + "]}], processes: [" + process_json + "], tiles: [{readings: " +
+                 readings_json + "}], readings: " + readings_json + "}}]}");
+}
+
+TEST(SchemaFormat, AnAbsentFieldHasTheSchemasDefaultAndNotTheStructs) {
+  const std::string bytes =
+      SchemaParser("Snapshot")
+          .ToBytes("{format_version: 1, drivers: [{}], gpus: [{reasons: [{}], claims: [{}]}]}");
+  const Node node = Decode(bytes).value();
+  EXPECT_EQ(node.drivers.at(0).state, DriverState::kOk);
+  EXPECT_EQ(node.gpus.at(0).allocation, Allocation::kUnallocated);
+  EXPECT_EQ(node.gpus.at(0).reasons.at(0).severity, Health::kWarning);
+  EXPECT_EQ(node.gpus.at(0).claims.at(0).owner.kind, OwnerKind::kOther);
+}
+
+TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
+  Usage usage{1, WallTime(2ns), WallTime(3ns)};
+  usage.metrics.fill({.missing = Missing::kNotSupported});
+  usage.metrics[0] = {1, 2, 3, 4, WallTime(5ns)};
+  usage.metrics[1].missing = Missing::kDisabled;
+  for (double amount = 4; const Total total : kAll<Total>) usage.totals.Add(total, amount++);
+  const Event event{1,
+                    EventKind::kXid,
+                    SomeReason(),
+                    Cause::kHardware,
+                    2,
+                    "a",
+                    "b",
+                    Health::kLost,
+                    3,
+                    SomeProcess(),
+                    "c",
+                    true};
+  const UsageSummary summary{WallTime(1ns),
+                             WallTime(2ns),
+                             3,
+                             {{"a", "b", 1, "c", "d", 2, usage, true, 3, 4, 5, "e"}},
+                             {event},
+                             4,
+                             {{WallTime(1ns), WallTime(2ns), GapCause::kDetached}}};
+  const Job job{1,  JobKind::kSlurm, "a", 2, "b", "c", 3, "d", JobState::kRequeued, {"e"}, "f", 4ns,
+                {}, {SomeProcess()}, true};
+  const std::string event_json = R"({id: 1, kind: 2, cause: 1, index: 2, uuid: "a",
+      partition_uuid: "b", health: 4, xid: 3, detail: "c", process_withheld: true, reason: )" +
+                                 reason_json + ", process: " + process_json + "}";
+  const std::string metrics_json = fmt::format(
+      "[{{metric: {}, seconds: 1, min: 2, mean: 3, max: 4, max_at_unix_ns: 5}},"
+      " {{metric: {}, missing: 2}}]",
+      std::to_underlying(kSummarised[0]), std::to_underlying(kSummarised[1]));
+  ExpectSame("Records", UsageReply{summary, {job}, {event}, "w"}, DecodeRecord<UsageReply>,
+             R"({warning: "w", summary: {start_unix_ns: 1, end_unix_ns: 2, seconds: 3,
+      fault_count: 4, gaps: [{start_unix_ns: 1, end_unix_ns: 2, cause: 2}],
+      accounts: [{gpu_uuid: "a", partition_uuid: "b", index: 1, name: "c", profile: "d", size: 2,
+        by_process: true, shared_seconds: 3, divisions: 4, gpu_instance: 5, serial: "e",
+        usage: {seconds: 1, first_unix_ns: 2, last_unix_ns: 3, energy_joules: 4, idle_seconds: 5,
+          throttled_seconds: 6, power_throttled_seconds: 7, thermal_throttled_seconds: 8,
+          metrics: )" +
+                 metrics_json + "}}], faults: [" + event_json + "]}, events: [" + event_json + R"(],
+      jobs: [{serial: 1, kind: 1, id: "a", run: 2, name: "b", alias: "c", uid: 3, user: "d",
+        state: 2, devices: ["e"], boot_id: "f", started_at_ns: 4, summary: {}, has_cgroup: true,
+        leftovers: [)" +
+                 process_json + "]}]}");
+}
+
+TEST(SchemaFormat, AHealthRecordHasTheFieldsOfItsSchema) {
+  const GpuRecord gpu{Vendor{1},
+                      SomeIdentity(),
+                      {SomeReason()},
+                      {{{{"m", "", ""}, 1ns}}, {{Metric{2}, 3}}, {{4, 5}}, 6, 7},
+                      "s"};
+  ExpectSame("HealthRecord", HealthRecord{"a", 1, {gpu}, {{.serial = "r"}}},
+             DecodeRecord<HealthRecord>,
+             R"({boot_id: "a", kernel_sequence: 1, removed: [{identity: {}, serial: "r"}],
+      gpus: [{vendor: 1, marks: [{reason: {code: "m"}, passes_at_ns: 1}], serial: "s", last_xid: 6,
+        counts: [{metric: 2, count: 3}], xids: [{code: 4, count: 5}], energy_joules: 7,
+        identity: )" +
+                 identity_json + ", announced: [" + reason_json + "]}]}");
+}
+
+TEST(SchemaFormat, TheLastRoundsHaveTheFieldsOfTheirSchema) {
+  ExpectSame("LastRounds", LastRounds{"a", {{"b", 1ns, 2, {SomeProcess()}, {{"", 3}, {"c", 4}}}}},
+             DecodeRecord<LastRounds>,
+             R"({boot_id: "a", gpus: [{gpu_uuid: "b", read_at_ns: 1, energy_joules: 2,
+      partition_uuids: ["c"], processes: [)" +
+                 process_json + "]}]}");
+}
+
+}  // namespace
+}  // namespace gpuward::wire
