@@ -1,4 +1,4 @@
-// Work that may block, done in order on a thread of its own, with the outcome back on the loop.
+// Runs blocking work off the event loop. Call every method on the loop's thread.
 #pragma once
 
 #include <deque>
@@ -9,7 +9,8 @@
 
 namespace gpuward::net {
 
-/// The work may outlive this object, so it must own all that it touches.
+/// Runs pieces of work in order on a thread of its own, and then calls each one's `done` on the
+/// loop. The work may outlive the queue, so it must own everything that it touches.
 class BackgroundQueue {
  public:
   explicit BackgroundQueue(EventLoop& loop)
@@ -27,7 +28,7 @@ class BackgroundQueue {
     });
   }
 
-  /// Gives `done` what `work` returns.
+  /// Is like `Post`, and passes the result of `work` to `done`.
   template <typename Work>
   void Fetch(Work work, std::function<void(std::invoke_result_t<Work>)> done) {
     const auto outcome = std::make_shared<std::optional<std::invoke_result_t<Work>>>();
@@ -35,19 +36,22 @@ class BackgroundQueue {
          [outcome, done = std::move(done)] { done(std::move(**outcome)); });
   }
 
-  /// The same for `co_await`.
+  /// Returns an object whose `co_await` runs `work` and yields its result.
   template <typename Work>
   auto Run(Work work) {
     return AwaitCallback<std::invoke_result_t<Work>>(
         [this, work = std::move(work)](auto done) { this->Fetch(work, std::move(done)); });
   }
 
+  /// Returns how many pieces of work have been posted and have not had their `done` called yet.
   std::size_t Waiting() const { return done_.size(); }
+
+  /// Blocks until all posted work has run. Returns false if the time ran out first.
   bool Drain(std::chrono::milliseconds timeout) { return worker_.Drain(timeout); }
 
  private:
   Task finish_;
-  std::deque<Task> done_;  // What they hold belongs to the loop, so they never leave it.
+  std::deque<Task> done_;  // These capture the loop's objects, so they stay on its thread.
   Worker worker_;
 };
 

@@ -1,4 +1,5 @@
-// Work of several steps on the event loop, written as one function that waits with `co_await`.
+// Lets a sequence of asynchronous steps be written as one function that waits with `co_await`.
+// Everything here runs on the event loop's thread.
 #pragma once
 
 #include <coroutine>
@@ -14,7 +15,7 @@ namespace gpuward::net {
 // NOLINTBEGIN(readability-convert-member-functions-to-static): the compiler calls them on an
 // object.
 
-/// The base of a promise whose function starts at once and is waited for by nobody.
+/// The base of the promise type of a coroutine that starts at once, and that nobody awaits.
 template <typename Handle>
 struct DetachedPromise {
   Handle get_return_object() { return {}; }
@@ -23,15 +24,17 @@ struct DetachedPromise {
   void unhandled_exception() { std::terminate(); }
 };
 
-/// What such a function returns. Its parameters must be values, or outlive it.
+/// The return type of a coroutine that starts at once, and that nobody awaits. The coroutine's
+/// parameters must be values, or must outlive it.
 struct Coroutine {
   struct promise_type : DetachedPromise<Coroutine> {
     void return_void() {}
   };
 };
 
-/// Waits for a callback. If every copy of that is dropped uncalled, as happens when the program
-/// ends, the waiting function is destroyed where it stands.
+/// Adapts a function that takes a callback, so that `co_await` yields the callback's argument. If
+/// every copy of the callback is destroyed without being called, as happens when the program exits,
+/// the waiting coroutine is destroyed too.
 template <typename T = std::monostate>
 class AwaitCallback {
  public:
@@ -41,9 +44,9 @@ class AwaitCallback {
 
   bool await_ready() { return false; }
   void await_suspend(std::coroutine_handle<> waiting) {
-    // The callback may come at once, and this object be gone before `start` returns.
+    // The callback may be called at once, and may destroy this object before `start` returns.
     const auto start = std::move(start_);
-    start([this, owner = std::make_shared<Owner>(waiting)](T value) {
+    start([this, owner = std::make_shared<HandleOwner>(waiting)](T value) {
       if (!owner->waiting) return;
       value_ = std::move(value);
       std::exchange(owner->waiting, nullptr).resume();
@@ -52,11 +55,11 @@ class AwaitCallback {
   T await_resume() { return *std::move(value_); }
 
  private:
-  struct Owner {
-    explicit Owner(std::coroutine_handle<> handle) : waiting(handle) {}
-    Owner(const Owner&) = delete;
-    Owner& operator=(const Owner&) = delete;
-    ~Owner() {
+  struct HandleOwner {
+    explicit HandleOwner(std::coroutine_handle<> handle) : waiting(handle) {}
+    HandleOwner(const HandleOwner&) = delete;
+    HandleOwner& operator=(const HandleOwner&) = delete;
+    ~HandleOwner() {
       if (waiting) waiting.destroy();
     }
     std::coroutine_handle<> waiting;
@@ -68,7 +71,7 @@ class AwaitCallback {
 
 // NOLINTEND(readability-convert-member-functions-to-static)
 
-/// For a function whose callback takes nothing.
+/// Is like `AwaitCallback`, for a callback that has no argument.
 inline AwaitCallback<> Until(std::function<void(std::function<void()>)> start) {
   return AwaitCallback<>(
       [start = std::move(start)](const AwaitCallback<>::Callback& go) { start([go] { go({}); }); });

@@ -52,7 +52,8 @@ asio::io_context& EventLoop::Context() { return state_->context; }
 struct Timer::State {
   asio::steady_timer timer;
   Task task;
-  std::uint64_t setting = 0;  // Asio cannot cancel a wait that has already ended.
+  // Identifies the latest wait, because Asio cannot cancel a wait that has already expired.
+  std::uint64_t wait_id = 0;
 };
 
 Timer::Timer(EventLoop& loop, Task task)
@@ -60,9 +61,9 @@ Timer::Timer(EventLoop& loop, Task task)
 
 void Timer::At(std::chrono::steady_clock::time_point time) {
   state_->timer.expires_at(time);
-  state_->timer.async_wait([weak = std::weak_ptr(state_), setting = ++state_->setting](error_code) {
+  state_->timer.async_wait([weak = std::weak_ptr(state_), wait_id = ++state_->wait_id](error_code) {
     const auto state = weak.lock();
-    if (state && state->setting == setting) state->task();
+    if (state && state->wait_id == wait_id) state->task();
   });
 }
 

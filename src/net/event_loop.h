@@ -1,5 +1,6 @@
-// One sequence of tasks in place of locks. Everything here belongs to the thread that calls `Run`,
-// and no callback runs after its object is destroyed.
+// The event loop, with timers and sockets on it. Tasks run one at a time, so they need no locks.
+// Everything here belongs to the thread that calls `Run`, and no callback runs after its object is
+// destroyed.
 #pragma once
 
 #include <chrono>
@@ -22,12 +23,14 @@ class EventLoop {
   EventLoop();
   ~EventLoop();
 
+  /// Runs tasks until `Stop` is called.
   void Run();
   void Stop();
 
   void OnSignal(int number, Task task);
 
-  /// A function that queues `task`. Any thread may call it, even once the loop is gone.
+  /// Returns a function that queues `task` on the loop. Any thread may call that function, even
+  /// after the loop is destroyed.
   Task Waker(Task task);
 
   boost::asio::io_context& Context();
@@ -37,11 +40,11 @@ class EventLoop {
   std::shared_ptr<State> state_;
 };
 
+/// Runs a task on the loop once, at the time that was set last.
 class Timer {
  public:
   Timer(EventLoop& loop, Task task);
 
-  /// Replaces the time set before.
   void At(std::chrono::steady_clock::time_point time);
   void After(std::chrono::nanoseconds delay) { At(std::chrono::steady_clock::now() + delay); }
 
@@ -50,7 +53,8 @@ class Timer {
   std::shared_ptr<State> state_;
 };
 
-/// A connected stream socket. Its callbacks may destroy it.
+/// A connected stream socket that passes incoming bytes to a callback, and has no buffer for
+/// outgoing bytes. The callbacks may destroy the channel.
 class Channel {
  public:
   Channel(EventLoop& loop, Fd socket, std::function<void(std::string_view)> on_bytes, Task on_end);
@@ -58,7 +62,7 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
   ~Channel();
 
-  /// Never waits. False if not all of it went, after which the stream is of no more use.
+  /// Never waits. Returns false if not all the bytes were sent, and the channel is then unusable.
   bool Send(std::string_view bytes);
 
  private:

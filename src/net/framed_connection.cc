@@ -33,8 +33,8 @@ struct FramedConnection::State : std::enable_shared_from_this<State> {
     for (Size size = 0; !ended && received.size() >= sizeof size;) {
       std::memcpy(&size, received.data(), sizeof size);
       size = le32toh(size);
-      if (size > largest)
-        End(fmt::format("a message had {} bytes, and the limit is {}", size, largest));
+      if (size > max_message_bytes)
+        End(fmt::format("a message had {} bytes, and the limit is {}", size, max_message_bytes));
       if (ended || received.size() < sizeof size + size) break;
       on_message(std::string_view(received).substr(sizeof size, size));
       received = received.substr(sizeof size + size);
@@ -57,7 +57,7 @@ struct FramedConnection::State : std::enable_shared_from_this<State> {
     if (sending.empty()) return;
     stream->Write(std::string_view(sending).substr(from), {},
                   [self = shared_from_this(), from](std::size_t size) {
-                    if (size > 0) self->Write(from + size);  // The read finds any failure too.
+                    if (size > 0) self->Write(from + size);  // The pending read reports a failure.
                   });
   }
 
@@ -67,7 +67,7 @@ struct FramedConnection::State : std::enable_shared_from_this<State> {
   }
 
   std::unique_ptr<Stream> stream;
-  std::size_t largest = 0;
+  std::size_t max_message_bytes = 0;
   std::function<void(std::string_view)> on_message;
   std::function<void(const std::string&)> on_end;
   bool ended = false;
@@ -76,16 +76,16 @@ struct FramedConnection::State : std::enable_shared_from_this<State> {
   std::string received;
   std::string sending;
   std::string waiting;
-  std::list<std::string> bulk;  // Unlike a deque, it costs an idle link no memory.
+  std::list<std::string> bulk;  // Unlike a deque, an empty list allocates no memory.
   std::size_t bulk_bytes = 0;
 };
 
-FramedConnection::FramedConnection(std::unique_ptr<Stream> stream, std::size_t largest,
+FramedConnection::FramedConnection(std::unique_ptr<Stream> stream, std::size_t max_message_bytes,
                                    std::function<void(std::string_view)> on_message,
                                    std::function<void(const std::string&)> on_end)
     : state_(std::make_shared<State>()) {
   state_->stream = std::move(stream);
-  state_->largest = largest;
+  state_->max_message_bytes = max_message_bytes;
   state_->on_message = std::move(on_message);
   state_->on_end = std::move(on_end);
   state_->Read();
@@ -97,7 +97,7 @@ FramedConnection::~FramedConnection() {
 }
 
 void FramedConnection::Send(std::string_view message) {
-  if (state_->waiting.size() > 4 * state_->largest) {
+  if (state_->waiting.size() > 4 * state_->max_message_bytes) {
     state_->why_closed = "the other end has stopped reading";
     state_->stream->Close();
     return;

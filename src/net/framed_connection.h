@@ -1,4 +1,5 @@
-// Whole messages over a stream, each with its size in front in four bytes, lowest first.
+// Sends and receives whole messages over a stream. Each message follows its size, which is a 32-bit
+// little-endian number. Everything here belongs to the event loop's thread.
 #pragma once
 
 #include <memory>
@@ -8,11 +9,12 @@
 
 namespace gpuward::net {
 
-/// Its callbacks may destroy it, and none comes after that.
+/// The callbacks may destroy the connection, and no callback runs after that.
 class FramedConnection {
  public:
-  /// It ends at a message of over `largest` bytes, or when four times as many wait to be sent.
-  FramedConnection(std::unique_ptr<Stream> stream, std::size_t largest,
+  /// The connection ends if an incoming message has more than `max_message_bytes`, or if four times
+  /// that many bytes are waiting to be sent.
+  FramedConnection(std::unique_ptr<Stream> stream, std::size_t max_message_bytes,
                    std::function<void(std::string_view)> on_message,
                    std::function<void(const std::string& why)> on_end);
   FramedConnection(const FramedConnection&) = delete;
@@ -21,8 +23,9 @@ class FramedConnection {
 
   void Send(std::string_view message);
 
-  /// For bulk. Such messages keep their own order, but let those of `Send` go first, and do not
-  /// count as waiting. The caller has to bound them, by `BulkBytes`.
+  /// Sends a message with low priority. Such messages stay in order among themselves, but the
+  /// messages of `Send` overtake them. They do not count towards the limit on waiting bytes, so the
+  /// caller has to limit them by watching `BulkBytes`.
   void SendBulk(std::string_view message);
   std::size_t BulkBytes() const;
 

@@ -11,9 +11,9 @@ namespace {
 namespace asio = boost::asio;
 using boost::system::error_code;
 
-class Plain final : public Stream {
+class SocketStream final : public Stream {
  public:
-  Plain(EventLoop& loop, int family, Fd socket)
+  SocketStream(EventLoop& loop, int family, Fd socket)
       : socket_(loop.Context(), {family, 0}, socket.Release()) {}
 
   void Read(std::span<char> buffer, Done done) override {
@@ -48,7 +48,7 @@ class Plain final : public Stream {
 }  // namespace
 
 std::unique_ptr<Stream> PlainStream(EventLoop& loop, int family, Fd socket) {
-  return std::make_unique<Plain>(loop, family, std::move(socket));
+  return std::make_unique<SocketStream>(loop, family, std::move(socket));
 }
 
 }  // namespace gpuward::net

@@ -1,4 +1,4 @@
-// A connection's bytes on the event loop, whether or not they are encrypted.
+// One interface to plain and encrypted connections. A stream belongs to the event loop's thread.
 #pragma once
 
 #include <memory>
@@ -10,17 +10,18 @@
 
 namespace gpuward::net {
 
-/// One read and one write may be open at a time. Each has to keep the stream alive until its
-/// callback, which never comes from within the call.
+/// An asynchronous byte stream. One read and one write may be pending at a time. The caller has to
+/// keep the stream alive until the callback runs, which is never within `Read` or `Write` itself.
 class Stream {
  public:
-  /// With the count of bytes. 0 means that the stream has ended or is closed.
+  /// Receives the number of bytes transferred. 0 means that the stream has ended or is closed.
   using Done = std::function<void(std::size_t)>;
 
   virtual ~Stream() = default;
 
   virtual void Read(std::span<char> buffer, Done done) = 0;
-  /// Some of `head` and then `body`. What can go without waiting has gone when this returns.
+  /// Writes `head` followed by `body`, possibly only in part. The first attempt to write is made
+  /// before this returns.
   virtual void Write(std::string_view head, std::string_view body, Done done) = 0;
 
   virtual void FinishWriting() = 0;
@@ -30,7 +31,7 @@ class Stream {
   virtual std::string WhyEnded() const { return "the connection was closed"; }
 };
 
-/// Of a connected TCP or Unix socket.
+/// Returns an unencrypted stream over a connected TCP or Unix socket.
 std::unique_ptr<Stream> PlainStream(EventLoop& loop, int family, Fd socket);
 
 }  // namespace gpuward::net

@@ -12,20 +12,17 @@
 #include <memory>
 #include <optional>
 
-#include "base/text/strings.h"
-#include "net/http/message.h"
-
 namespace gpuward::net {
 namespace {
 
-union Address {
+union SocketAddress {
   sockaddr_in6 v6;
   sockaddr_in v4;
   sockaddr any;
 };
 
-std::optional<Address> Parse(const std::string& host, std::uint16_t port) {
-  Address address{};
+std::optional<SocketAddress> ParseAddress(const std::string& host, std::uint16_t port) {
+  SocketAddress address{};
   if (inet_pton(AF_INET, host.c_str(), &address.v4.sin_addr) == 1) {
     address.v4.sin_family = AF_INET;
   } else if (inet_pton(AF_INET6, host.c_str(), &address.v6.sin6_addr) == 1) {
@@ -33,19 +30,19 @@ std::optional<Address> Parse(const std::string& host, std::uint16_t port) {
   } else {
     return std::nullopt;
   }
-  address.v4.sin_port = htons(port);  // Both families keep it in the same place.
+  address.v4.sin_port = htons(port);  // Both families keep the port in the same place.
   return address;
 }
 
-bool IsLoopback(const Address& address) {
+bool IsLoopback(const SocketAddress& address) {
   if (address.any.sa_family == AF_INET) return ntohl(address.v4.sin_addr.s_addr) >> 24 == 127;
   const in6_addr* v6 = &address.v6.sin6_addr;
   return address.any.sa_family == AF_INET6 &&
          (IN6_IS_ADDR_LOOPBACK(v6) || (IN6_IS_ADDR_V4MAPPED(v6) && v6->s6_addr[12] == 127));
 }
 
-Address EndOf(int socket, int (*query)(int, sockaddr*, socklen_t*)) {
-  Address address{};
+SocketAddress EndOf(int socket, int (*query)(int, sockaddr*, socklen_t*)) {
+  SocketAddress address{};
   socklen_t size = sizeof address;
   query(socket, &address.any, &size);
   return address;
@@ -55,7 +52,7 @@ void SetOption(const Fd& socket, int level, int name, int value) {
   setsockopt(socket.Get(), level, name, &value, sizeof value);
 }
 
-std::string TextOf(const Address& address) {
+std::string TextOf(const SocketAddress& address) {
   std::array<char, INET6_ADDRSTRLEN> text{};
   const in6_addr* v6 = &address.v6.sin6_addr;
   if (address.any.sa_family == AF_INET) {
@@ -67,10 +64,6 @@ std::string TextOf(const Address& address) {
   return text.data();
 }
 
-std::string Authority(const std::string& host, int port) {
-  return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
-}
-
 }  // namespace
 
 Result<TcpListener> ListenTcp(const std::string& host, std::uint16_t port) {
@@ -80,60 +73,30 @@ Result<TcpListener> ListenTcp(const std::string& host, std::uint16_t port) {
                                    both.error().system_code == EADDRNOTAVAIL);
     return no_ipv6 ? ListenTcp("0.0.0.0", port) : std::move(both);
   }
-  const std::optional<Address> address = Parse(host, port);
+  const std::optional<SocketAddress> address = ParseAddress(host, port);
   if (!address) return BadInput(host + " is not a numeric address");
-  const std::string wanted = Authority(host, port);
+  const std::string requested = Endpoint{host, port}.Text();
 
   Fd fd(socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!fd) return FailWithErrno("cannot listen on {}", wanted);
+  if (!fd) return FailWithErrno("cannot listen on {}", requested);
   SetOption(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   SetOption(fd, IPPROTO_TCP, TCP_NODELAY, 1);
   if (host == "::") SetOption(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   if (bind(fd.Get(), &address->any, sizeof *address) != 0 || listen(fd.Get(), SOMAXCONN) != 0) {
-    return FailWithErrno("cannot listen on {}", wanted);
+    return FailWithErrno("cannot listen on {}", requested);
   }
-  const int bound = ntohs(EndOf(fd.Get(), getsockname).v4.sin_port);
+  const std::uint16_t bound = ntohs(EndOf(fd.Get(), getsockname).v4.sin_port);
   const bool everywhere = host == "::" || host == "0.0.0.0";
-  return TcpListener{std::move(fd), "http://" + Authority(everywhere ? "127.0.0.1" : host, bound)};
-}
-
-std::string Endpoint::Text() const { return Authority(host, port); }
-
-Result<std::vector<Endpoint>> ParseServers(std::string_view text, std::uint16_t usual_port) {
-  std::vector<Endpoint> servers;
-  for (const std::string_view item : Split(text, ',')) {
-    std::string rest = Lower(Trim(item));
-    if (rest.starts_with("https://")) rest.erase(0, 8);
-    if (rest.ends_with('/')) rest.pop_back();
-    const std::size_t colon = rest.rfind(':');
-    const bool has_port = colon != std::string::npos && !rest.ends_with(']');
-    const auto port = has_port ? ParseInteger(rest.substr(colon + 1)) : usual_port;
-    const std::string host = HostOf(rest);
-    // Not quoted, since it could hold a password.
-    if (rest.contains('@'))
-      return BadInput("a server's address takes no user or password", "use --token-file");
-    // Without brackets, 2001:db8::1 would pass for the host 2001 and the port 1.
-    std::string_view written = std::string_view(rest).substr(0, has_port ? colon : rest.size());
-    if (written.ends_with('.')) written.remove_suffix(1);
-    const bool whole = host.contains(':')
-                           ? written == "[" + host + "]" && IsNumericAddress(host)
-                           : written == host && host.find_first_of("[]") == std::string::npos;
-    if (port < 1 || port > UINT16_MAX || host.empty() || host.ends_with('.') || !whole ||
-        rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_:[]") != std::string::npos) {
-      return BadInput(Quoted(item) + " is not a server's address",
-                      "write it like https://fleet.example.org:9491 or https://[2001:db8::1]:9491");
-    }
-    servers.push_back({host, static_cast<std::uint16_t>(*port)});
-  }
-  return servers;
+  return TcpListener{std::move(fd),
+                     "http://" + Endpoint{everywhere ? "127.0.0.1" : host, bound}.Text()};
 }
 
 Result<Fd> ConnectTcp(const Endpoint& server, std::chrono::steady_clock::time_point deadline) {
-  addrinfo wanted{};
-  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo requested{};
+  requested.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
   if (const int status =
-          getaddrinfo(server.host.c_str(), std::to_string(server.port).c_str(), &wanted, &found);
+          getaddrinfo(server.host.c_str(), std::to_string(server.port).c_str(), &requested, &found);
       status != 0)
     return Fail(fmt::format("cannot find {}: {}", server.host, gai_strerror(status)));
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, freeaddrinfo);
@@ -144,7 +107,7 @@ Result<Fd> ConnectTcp(const Endpoint& server, std::chrono::steady_clock::time_po
     SetOption(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     error = fd && connect(fd.Get(), address->ai_addr, address->ai_addrlen) == 0 ? 0 : errno;
     if (error == EINPROGRESS) {
-      // One that never answers must leave time for the next.
+      // An address that never answers must leave time for the next address.
       const auto left = deadline - std::chrono::steady_clock::now();
       socklen_t size = sizeof error;
       error = ETIMEDOUT;
@@ -166,7 +129,7 @@ bool AwaitSocket(int socket, short events, std::chrono::steady_clock::time_point
   return TEMP_FAILURE_RETRY(poll(&watched, 1, left())) > 0;
 }
 
-bool IsNumericAddress(const std::string& text) { return Parse(text, 0).has_value(); }
+bool IsNumericAddress(const std::string& text) { return ParseAddress(text, 0).has_value(); }
 
 std::string PeerAddress(int socket) { return TextOf(EndOf(socket, getpeername)); }
 
@@ -186,7 +149,7 @@ std::vector<std::string> OwnAddresses() {
 }
 
 bool IsLoopback(const std::string& address) {
-  const std::optional<Address> parsed = Parse(address, 0);
+  const std::optional<SocketAddress> parsed = ParseAddress(address, 0);
   return parsed && IsLoopback(*parsed);
 }
 

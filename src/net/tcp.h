@@ -1,4 +1,4 @@
-// TCP sockets, none of which blocks.
+// Opens non-blocking TCP sockets and inspects their addresses. Any thread may call these functions.
 #pragma once
 
 #include <chrono>
@@ -8,43 +8,31 @@
 
 #include "base/error.h"
 #include "base/system/file.h"
+#include "net/url.h"
 
 namespace gpuward::net {
 
 struct TcpListener {
   Fd socket;
-  std::string url;  ///< By which this host reaches it, with the port that it really got.
+  std::string url;  ///< How this host reaches the socket, with the port that was bound.
 };
 
-/// `host` is a numeric address, or empty for every interface. Port 0 takes any free one.
+/// `host` is a numeric address, or empty for every interface. Port 0 picks a free port.
 Result<TcpListener> ListenTcp(const std::string& host, std::uint16_t port);
 
-struct Endpoint {
-  std::string Text() const;
-
-  std::string host;
-  std::uint16_t port;
-};
-
-inline constexpr std::uint16_t kServerPort = 9491;
-
-/// "https://name:port", with commas between. The scheme and the port may be left out.
-Result<std::vector<Endpoint>> ParseServers(std::string_view text,
-                                           std::uint16_t usual_port = kServerPort);
-
-/// Tries each of the host's addresses. Looking them up can take past the deadline.
+/// Tries each of the host's addresses, and blocks meanwhile. The name lookup ignores the deadline.
 Result<Fd> ConnectTcp(const Endpoint& server, std::chrono::steady_clock::time_point deadline);
 
-/// Whether one of poll's `events`, or the socket's end, comes in time.
+/// Blocks until one of poll's `events` occurs or the socket closes. Returns false at the deadline.
 bool AwaitSocket(int socket, short events, std::chrono::steady_clock::time_point deadline);
 
 bool IsNumericAddress(const std::string& text);
-/// Of a connected socket, without the port.
+/// Returns the address of a connected socket's peer, without the port.
 std::string PeerAddress(int socket);
-/// Of all of this host's interfaces.
+/// Returns the addresses of all of this host's interfaces.
 std::vector<std::string> OwnAddresses();
 
-/// Whether a numeric IPv4 or IPv6 address is a loopback one.
+/// Whether the text is a numeric IPv4 or IPv6 loopback address.
 bool IsLoopback(const std::string& address);
 
 /// Whether a connected socket's peer, or its own end, has a loopback address.

@@ -1,6 +1,6 @@
 gpuward_library(store SOURCES database.cc USES base)
 target_link_libraries(store PRIVATE SQLite::SQLite3)
 
-# Apart, as only the server links libpq.
+# PostgreSQL is a library of its own, so that only the server links libpq.
 gpuward_library(postgres SOURCES postgres.cc USES base)
 target_link_libraries(postgres PRIVATE PostgreSQL::PostgreSQL)

@@ -1,4 +1,4 @@
-// What SQLite and PostgreSQL have in common. For use by one thread at a time.
+// The interface that SQLite and PostgreSQL share. One thread at a time may use a connection.
 #pragma once
 
 #include <cstdint>
@@ -12,47 +12,55 @@
 
 namespace gpuward::store {
 
+/// Marks a parameter as binary data, as opposed to text.
 struct Blob {
   std::string_view bytes;
 };
+
+/// The value of one parameter of a statement.
 using Value = std::variant<std::int64_t, std::string_view, Blob>;
 
+/// One row of a query's result. Columns are numbered from 0.
 class Row {
  public:
-  /// 0 if it is null.
+  /// Returns 0 for NULL.
   virtual std::int64_t Integer(int column) const = 0;
-  /// Of text or a blob. They last until the next row.
+  /// Returns the bytes of a text or a blob. They are valid until the next row.
   virtual std::string_view Bytes(int column) const = 0;
 
  protected:
   ~Row() = default;
 };
 
+/// Identifies one kind of database, and says how to create and upgrade its tables.
 struct Schema {
   std::int32_t application_id;
-  /// The nth takes a database from version n to n + 1. Never change one that has been released.
+  /// Script n takes a database from version n to n + 1. Never change a released script.
   std::span<const std::string_view> migrations;
 };
 
+/// A connection to a database of either kind.
 class Connection {
  public:
   virtual ~Connection() = default;
 
-  /// `sql` must be one statement, and a constant: it is compiled once. Both know parameters as ?1.
+  /// Runs one statement, and calls `each` for every row of its result. `sql` must be a string
+  /// constant, because it is the key of the compiled statement. Write parameters as ?1, ?2 and so
+  /// on.
   Result<> Run(std::string_view sql, std::initializer_list<Value> values = {},
                const std::function<void(const Row&)>& each = {}) {
     return Execute(sql, values, each);
   }
 
-  /// The first column of the last row. 0 if there is none, or if it is null.
+  /// Runs a query and returns the first column of its last row. Returns 0 for NULL or for no rows.
   Result<std::int64_t> Integer(std::string_view sql, std::initializer_list<Value> values = {}) {
     std::int64_t number = 0;
     TRY(Run(sql, values, [&](const Row& row) { number = row.Integer(0); }));
     return number;
   }
 
-  /// All of `body` or none of it. Any commit outlasts this program's crash, and a `durable` one a
-  /// power cut too.
+  /// Runs `body` in a transaction, which is rolled back if `body` fails. Every commit survives a
+  /// crash of this program. A `durable` commit also survives a power cut.
   virtual Result<> Transact(bool durable, const std::function<Result<>()>& body) = 0;
 
  private:

@@ -14,20 +14,22 @@ constexpr const char* kSettings =
     "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 128; PRAGMA journal_size_limit = "
     "524288";
 
-struct Binder {
-  int operator()(std::int64_t number) const { return sqlite3_bind_int64(statement, place, number); }
+struct ParameterBinder {
+  int operator()(std::int64_t number) const {
+    return sqlite3_bind_int64(statement, position, number);
+  }
   int operator()(std::string_view text) const {
-    // A null pointer would be taken for NULL.
-    return sqlite3_bind_text64(statement, place, text.empty() ? "" : text.data(), text.size(),
+    // SQLite would bind a null pointer as NULL.
+    return sqlite3_bind_text64(statement, position, text.empty() ? "" : text.data(), text.size(),
                                SQLITE_STATIC, SQLITE_UTF8);
   }
   int operator()(Blob blob) const {
-    return sqlite3_bind_blob64(statement, place, blob.bytes.data(), blob.bytes.size(),
+    return sqlite3_bind_blob64(statement, position, blob.bytes.data(), blob.bytes.size(),
                                SQLITE_STATIC);
   }
 
   sqlite3_stmt* statement;
-  int place;
+  int position;
 };
 
 class SteppedRow final : public Row {
@@ -47,13 +49,13 @@ class SteppedRow final : public Row {
   sqlite3_stmt* statement_;
 };
 
-/// Opens the file and reads its schema. Gives SQLite's extended status.
+/// Opens the file and reads its schema. Returns SQLite's extended status.
 int Connect(const std::string& path, const char* locking, sqlite3*& handle) {
   if (sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE, nullptr) != SQLITE_OK)
     return sqlite3_extended_errcode(handle);
   sqlite3_busy_timeout(handle, kTimeoutMilliseconds);
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-  // With its other files left in place, it can be opened again on a disk that is full.
+  // Keeping the -wal and -shm files lets the database be opened again on a full disk.
   int keep = 1;
   sqlite3_file_control(handle, "main", SQLITE_FCNTL_PERSIST_WAL, &keep);
   for (const char* sql : {locking, "PRAGMA cache_size = -256", "SELECT 1 FROM sqlite_master"}) {
@@ -66,13 +68,13 @@ int Connect(const std::string& path, const char* locking, sqlite3*& handle) {
 }  // namespace
 
 Result<std::unique_ptr<Database>> Database::Open(const std::string& path, Schema schema) {
-  // SQLite would let everybody read it, and gives its other files the same mode.
+  // SQLite would create the file readable by everybody. The -wal and -shm files get the same mode.
   if (!Exists(path)) TRY(gpuward::Open(path, O_WRONLY | O_CREAT, 0600));
   std::unique_ptr<Database> database(new Database(path, schema));
   sqlite3*& handle = database->handle_;
   int status = Connect(path, "PRAGMA locking_mode = NORMAL", handle);
   if (status == SQLITE_IOERR_SHMSIZE || status == SQLITE_IOERR_SHMOPEN) {
-    // The -shm file is made anew at each start, and there is no room. Alone, SQLite needs none.
+    // The disk has no room to recreate the -shm file. With an exclusive lock, SQLite needs none.
     sqlite3_close(handle);
     status = Connect(path, "PRAGMA locking_mode = EXCLUSIVE", handle);
   }
@@ -81,7 +83,7 @@ Result<std::unique_ptr<Database>> Database::Open(const std::string& path, Schema
   const std::int64_t version = TRY(database->Integer("PRAGMA user_version"));
   const bool blank = TRY(database->Integer("SELECT count(*) FROM sqlite_master")) == 0;
   if (!blank && TRY(database->Integer("PRAGMA application_id")) != schema.application_id) {
-    return Fail(path + " is another program's database", "move it away");
+    return Fail(path + " is another program's database", "move the file away");
   }
   if (version < 0 || version > std::ssize(schema.migrations)) {
     return Fail(
@@ -104,7 +106,8 @@ Result<> Database::MakeWritable() {
   std::string verdict;
   TRY(Run("PRAGMA quick_check(1)", {}, [&](const Row& row) { verdict = row.Bytes(0); }));
   if (verdict != "ok") return Damage(verdict.substr(verdict.rfind('\n') + 1));
-  // It counts only before the first page. Later it would be a write, which a full disk refuses.
+  // This setting takes effect only in an empty file. In any other file it would be a needless
+  // write, which fails on a full disk.
   if (version_ == 0) TRY(Script("PRAGMA auto_vacuum = INCREMENTAL"));
   TRY(Script(kSettings));
   for (; version_ < schema_.migrations.size(); ++version_) {
@@ -120,13 +123,14 @@ Result<> Database::MakeWritable() {
 
 Result<> Database::Execute(std::string_view sql, std::initializer_list<Value> values,
                            const std::function<void(const Row&)>& each) {
-  if (damaged_) return Damage("as found before");
+  if (damaged_) return Damage("an earlier operation found the damage");
   sqlite3_stmt*& statement = statements_[sql];
   if (!statement && sqlite3_prepare_v2(handle_, sql.data(), static_cast<int>(sql.size()),
                                        &statement, nullptr) != SQLITE_OK) {
     return LastError();
   }
-  for (int place = 0; const Value& value : values) std::visit(Binder{statement, ++place}, value);
+  for (int position = 0; const Value& value : values)
+    std::visit(ParameterBinder{statement, ++position}, value);
   int status = SQLITE_ROW;
   while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
     if (each) each(SteppedRow(statement));
@@ -152,7 +156,7 @@ Result<std::int64_t> Database::BytesInUse() {
 }
 
 Result<> Database::Script(const std::string& sql) {
-  if (damaged_) return Damage("as found before");
+  if (damaged_) return Damage("an earlier operation found the damage");
   if (sqlite3_exec(handle_, sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK)
     return LastError();
   return {};
@@ -162,15 +166,16 @@ Failure Database::LastError() {
   const int code = sqlite3_errcode(handle_);
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) return Damage(sqlite3_errmsg(handle_));
   if (code == SQLITE_FULL || (code == SQLITE_IOERR && sqlite3_system_errno(handle_) == ENOSPC)) {
-    return Fail(fmt::format("cannot write {}: the disk is full", path_), "free some room");
+    return Fail(fmt::format("cannot write {}: the disk is full", path_), "free some disk space");
   }
   return Fail(fmt::format("cannot use {}: {}", path_, sqlite3_errmsg(handle_)));
 }
 
 Failure Database::Damage(std::string_view what) {
   damaged_ = true;
-  return Fail(fmt::format("{} is damaged ({})", path_, what),
-              "stop gpuward, move the file and its -wal and -shm away, and start it again");
+  return Fail(
+      fmt::format("{} is damaged ({})", path_, what),
+      "stop gpuward, move the file and its -wal and -shm files away, and start gpuward again");
 }
 
 }  // namespace gpuward::store

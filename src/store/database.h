@@ -1,4 +1,4 @@
-// A SQLite file with a versioned schema. For use by one thread at a time.
+// A SQLite file with a versioned schema. One thread at a time may use it.
 #pragma once
 
 #include <map>
@@ -15,32 +15,32 @@ namespace gpuward::store {
 
 class Database final : public Connection {
  public:
-  /// Writes nothing to a file that is there. One that is damaged, is another program's or is from a
-  /// later release is refused.
+  /// Creates the file if it is missing, and writes nothing to an existing file. Fails if the file
+  /// is damaged, belongs to another program or comes from a later release.
   static Result<std::unique_ptr<Database>> Open(const std::string& path, Schema schema);
 
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database() override;
 
-  /// 0 for a new file.
+  /// Returns how many migrations have been applied, which is 0 for a new file.
   std::size_t Version() const { return version_; }
 
-  /// Reads the whole file to see that it is sound, and migrates it. Call it before any write.
+  /// Checks the whole file for damage, and then migrates it. Call this before any write.
   Result<> MakeWritable();
 
   /// Once damage has been found, every call fails, and nothing more is written to the file.
   bool IsDamaged() const { return damaged_; }
 
-  /// For damage that only the caller can see.
+  /// Marks the file as damaged and returns the error. Use it for a record that cannot be decoded.
   Failure Damage(std::string_view what);
 
   Result<> Transact(bool durable, const std::function<Result<>()>& body) override;
 
-  /// Without the pages that are free.
+  /// Returns the size of the file without its free pages.
   Result<std::int64_t> BytesInUse();
 
-  /// Gives the free pages back to the file system.
+  /// Returns the free pages to the file system.
   Result<> Shrink() { return Script("PRAGMA incremental_vacuum"); }
 
  private:

@@ -14,11 +14,11 @@ namespace gpuward::store {
 namespace {
 
 using namespace std::chrono_literals;
-using Answer = std::unique_ptr<PGresult, decltype(&PQclear)>;
-using Options = std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>;
+using ResultPtr = std::unique_ptr<PGresult, decltype(&PQclear)>;
+using OptionsPtr = std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>;
 
 constexpr int kBinary = 1;
-// So that requests fail at once while the database is away, and do not each wait for it.
+// For this long after a failed connection, statements fail at once instead of each trying again.
 constexpr auto kPauseAfterFailure = 1s;
 
 // A replica that freezes in a transaction must not hold up the others.
@@ -28,7 +28,7 @@ constexpr const char* kSettings =
 
 class BinaryRow final : public Row {
  public:
-  BinaryRow(const PGresult* answer, int row) : answer_(answer), row_(row) {}
+  BinaryRow(const PGresult* result, int row) : result_(result), row_(row) {}
 
   std::int64_t Integer(int column) const override {
     const std::string_view bytes = Bytes(column);
@@ -39,17 +39,17 @@ class BinaryRow final : public Row {
   }
 
   std::string_view Bytes(int column) const override {
-    return {PQgetvalue(answer_, row_, column),
-            static_cast<std::size_t>(PQgetlength(answer_, row_, column))};
+    return {PQgetvalue(result_, row_, column),
+            static_cast<std::size_t>(PQgetlength(result_, row_, column))};
   }
 
  private:
-  const PGresult* answer_;
+  const PGresult* result_;
   int row_;
 };
 
-bool Succeeded(const Answer& answer) {
-  const ExecStatusType status = PQresultStatus(answer.get());
+bool Succeeded(const ResultPtr& result) {
+  const ExecStatusType status = PQresultStatus(result.get());
   return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK;
 }
 
@@ -58,7 +58,7 @@ bool Succeeded(const Answer& answer) {
 Postgres::Postgres(std::string url) : url_(std::move(url)), handle_(nullptr, PQfinish) {}
 
 bool Postgres::HasPassword(const std::string& url) {
-  const Options options(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree);
+  const OptionsPtr options(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree);
   for (const PQconninfoOption* option = options.get();
        option != nullptr && option->keyword != nullptr; ++option) {
     if (option->val != nullptr && std::string_view(option->keyword).ends_with("password"))
@@ -68,8 +68,8 @@ bool Postgres::HasPassword(const std::string& url) {
 }
 
 Result<std::unique_ptr<Postgres>> Postgres::Open(const std::string& url, Schema schema) {
-  // libpq's own message would quote it.
-  if (!Options(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree))
+  // libpq's own error message would quote the URL, with its password.
+  if (!OptionsPtr(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree))
     return BadInput("the database's URL is malformed",
                     "write it like postgresql://gpuward@db.example.org/gpuward");
   std::unique_ptr<Postgres> database(new Postgres(url));
@@ -95,15 +95,15 @@ Result<> Postgres::Migrate(Schema schema) {
 
 Result<> Postgres::Connect() {
   if (in_transaction_) return {};
-  // A server that has gone away says so only when the socket is read.
-  for (int look = 0; look < 2 && PQstatus(handle_.get()) == CONNECTION_OK; ++look) {
-    if (pollfd news{PQsocket(handle_.get()), POLLIN, 0}; poll(&news, 1, 0) <= 0) return {};
+  // libpq notices that the server has closed the connection only when it reads the socket.
+  for (int attempt = 0; attempt < 2 && PQstatus(handle_.get()) == CONNECTION_OK; ++attempt) {
+    if (pollfd readable{PQsocket(handle_.get()), POLLIN, 0}; poll(&readable, 1, 0) <= 0) return {};
     PQconsumeInput(handle_.get());
   }
   if (PQstatus(handle_.get()) == CONNECTION_OK) return {};
   if (std::chrono::steady_clock::now() < retry_at_) return LastError();
 
-  // The URL comes last, and so overrules the rest.
+  // The URL comes last, so its settings override these defaults.
   constexpr std::array<const char*, 6> kKeys{"connect_timeout", "tcp_user_timeout",
                                              "keepalives_idle", "fallback_application_name",
                                              "dbname",          nullptr};
@@ -142,13 +142,13 @@ Result<> Postgres::Execute(std::string_view sql, std::initializer_list<Value> va
     sizes.push_back(blob ? static_cast<int>(blob->bytes.size()) : 0);
     formats.push_back(blob ? kBinary : 0);
   }
-  const Answer answer(
+  const ResultPtr result(
       PQexecPrepared(handle_.get(), prepared_.at(sql).c_str(), static_cast<int>(values.size()),
                      pointers.data(), sizes.data(), formats.data(), kBinary),
       PQclear);
-  if (!Succeeded(answer)) return LastError();
-  for (int row = 0; each && row < PQntuples(answer.get()); ++row)
-    each(BinaryRow(answer.get(), row));
+  if (!Succeeded(result)) return LastError();
+  for (int row = 0; each && row < PQntuples(result.get()); ++row)
+    each(BinaryRow(result.get(), row));
   return {};
 }
 
@@ -164,10 +164,11 @@ Result<> Postgres::Transact(bool durable, const std::function<Result<>()>& body)
 }
 
 void Postgres::AwaitNotice(const std::string& channel, std::chrono::milliseconds timeout) {
-  const auto take_notices = [&] {
+  const auto drain_notifications = [&] {
     bool any = false;
-    for (PGnotify* notice = nullptr; (notice = PQnotifies(handle_.get())) != nullptr; any = true)
-      PQfreemem(notice);
+    for (PGnotify* notification = nullptr; (notification = PQnotifies(handle_.get())) != nullptr;
+         any = true)
+      PQfreemem(notification);
     return any;
   };
   if (!Connect()) {
@@ -175,11 +176,11 @@ void Postgres::AwaitNotice(const std::string& channel, std::chrono::milliseconds
   } else if (!listening_) {
     listening_ = Script(fmt::format("LISTEN \"{}\"", channel)).has_value();
     if (!listening_) std::this_thread::sleep_for(timeout);
-  } else if (!take_notices()) {
-    pollfd news{PQsocket(handle_.get()), POLLIN, 0};
-    poll(&news, 1, static_cast<int>(timeout.count()));
+  } else if (!drain_notifications()) {
+    pollfd readable{PQsocket(handle_.get()), POLLIN, 0};
+    poll(&readable, 1, static_cast<int>(timeout.count()));
     PQconsumeInput(handle_.get());
-    take_notices();
+    drain_notifications();
   }
 }
 

@@ -1,4 +1,5 @@
-// A PostgreSQL database with a versioned schema. A connection that breaks is made again.
+// A connection to a PostgreSQL database with a versioned schema. It reconnects after a break. One
+// thread at a time may use it.
 #pragma once
 
 #include <chrono>
@@ -14,16 +15,17 @@ namespace gpuward::store {
 
 class Postgres final : public Connection {
  public:
-  /// Migrates it, however many programs do so at once. No error holds the URL's password.
+  /// Connects and migrates the database. Several programs may do so at once. No error message
+  /// contains the URL's password.
   static Result<std::unique_ptr<Postgres>> Open(const std::string& url, Schema schema);
 
-  /// Whether the URL, which may be any text, gives one.
+  /// Whether the URL contains a password. Any text is safe to pass.
   static bool HasPassword(const std::string& url);
 
   Result<> Transact(bool durable, const std::function<Result<>()>& body) override;
 
-  /// Waits for a NOTIFY on the channel, or for the time to pass. One that is sent while the
-  /// connection is broken is missed.
+  /// Blocks until a NOTIFY arrives on the channel or the timeout passes, and may return early. A
+  /// notification that is sent while the connection is broken is lost.
   void AwaitNotice(const std::string& channel, std::chrono::milliseconds timeout);
 
  private:
@@ -38,7 +40,7 @@ class Postgres final : public Connection {
 
   std::string url_;
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
-  std::map<std::string_view, std::string> prepared_;  // The names of statements.
+  std::map<std::string_view, std::string> prepared_;  // Maps SQL to its statement's name.
   std::chrono::steady_clock::time_point retry_at_;
   bool in_transaction_ = false;
   bool listening_ = false;

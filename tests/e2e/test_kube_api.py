@@ -119,7 +119,10 @@ def test_a_node_with_no_gpu_is_left_alone(node, kubelet, api):
     [
         ("{exec: {command: aws}}", "kubeconfig:9: exec: gpuward does not support this"),
         ("{client-certificate-data: '*'}", "it is not base64"),
-        ("{client-certificate: client.crt, client-key: server.key}", "not the certificate's"),
+        (
+            "{client-certificate: client.crt, client-key: server.key}",
+            "does not match the certificate",
+        ),
     ],
 )
 def test_a_kubeconfig_that_cannot_work_is_refused_at_the_start(node, api, user, cause):

@@ -71,7 +71,7 @@ def test_a_certificate_or_token(node, api):
         node.write("long.crt", padded(authority, certificate))
         node.write("token", "x" * token)
         said = node.run("kube", status=2).stderr
-        return "not the certificate's" not in said and said
+        return "does not match the certificate" not in said and said
 
     most = limit("A certificate or token for the API server")
     check_edge(most, lambda n: attempt(n, 1))

@@ -255,7 +255,7 @@ def test_a_sites_authority_and_certificate_replace_its_own(fleet):
     server.run(*trusting, f"localhost:{server.port}")
     assert "mismatch" in server.run(*trusting, f"127.0.0.1:{server.port}", status=1).stderr
     wrong = [f"--cert={site}/web.pem", f"--key={site}/ca.key", f"--state-dir={site}"]
-    assert "not the certificate's" in server.run("server", *wrong, status=2).stderr
+    assert "does not match the certificate" in server.run("server", *wrong, status=2).stderr
 
 
 def test_nodes_are_filtered_and_totalled(fleet, server):

@@ -6,6 +6,7 @@
 #include "base/text/strings.h"
 #include "base/text/text_file.h"
 #include "base/text/unicode.h"
+#include "net/tls/certificates.h"
 
 namespace gpuward::kube {
 namespace {
@@ -42,7 +43,7 @@ Result<std::string> FileNamedBy(const Yaml& value) {
 /// map has neither key.
 Result<std::string> PemAt(const Yaml& map, const std::string& key) {
   if (const std::string data = TextAt(map, key + "-data"); !data.empty()) {
-    auto bytes = FromBase64(data);
+    auto bytes = net::FromBase64(data);
     if (!bytes) return map.Find(key + "-data")->Reject("it is not base64");
     return *std::move(bytes);
   }

@@ -1,4 +1,4 @@
-// One blocking gRPC call to a local server.
+// Makes blocking gRPC calls to a Unix socket. Any thread may call these functions.
 #pragma once
 
 #include <chrono>
@@ -11,12 +11,13 @@
 
 namespace gpuward::grpc {
 
-/// On a connection of its own, so that a server which has just come back is reached at once. The
-/// error has the code `EBUSY` if the server asks for fewer calls.
+/// Makes one call and returns the encoded response. Each call opens a new connection, so a server
+/// that has just restarted is reached at once. An error's `system_code` is `EBUSY` if the server is
+/// limiting the rate of calls.
 Result<std::string> Ask(const std::string& path, std::string_view method,
                         const std::string& message, std::chrono::seconds timeout);
 
-/// Several calls in the time of one.
+/// Makes one call for each message, all at once on one connection. Returns the results in order.
 Result<std::vector<Result<std::string>>> AskAll(const std::string& path, std::string_view method,
                                                 std::span<const std::string> messages,
                                                 std::chrono::seconds timeout);

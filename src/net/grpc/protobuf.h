@@ -1,4 +1,5 @@
-// Protobuf's wire format, by field number. Protozero does the bytes.
+// Reads and writes protobuf messages by field number, with protozero and with no generated code.
+// Any thread may call these functions.
 #pragma once
 
 #include <protozero/pbf_reader.hpp>
@@ -13,7 +14,8 @@ namespace gpuward::grpc {
 
 using protozero::pbf_writer;
 
-/// The values of a field that is text or a message. They are views of `message`.
+/// Returns every value of a field that holds strings or messages. The values are views of
+/// `message`.
 inline std::vector<std::string_view> Fields(std::string_view message,
                                             protozero::pbf_tag_type number) {
   std::vector<std::string_view> values;
@@ -25,17 +27,20 @@ inline std::vector<std::string_view> Fields(std::string_view message,
   return values;
 }
 
+/// Returns a copy of every value of a repeated string field.
 inline std::vector<std::string> Texts(std::string_view message, protozero::pbf_tag_type number) {
   const std::vector<std::string_view> values = Fields(message, number);
   return {values.begin(), values.end()};
 }
 
+/// Returns the value of a string field, which is empty if the field is absent.
 inline std::string Text(std::string_view message, protozero::pbf_tag_type number) {
   const std::vector<std::string_view> values = Fields(message, number);
   return values.empty() ? "" : std::string(values.back());
 }
 
-/// Those three throw on a damaged message, so call them within this.
+/// Calls `read`, and returns an error if it meets a damaged message. The three functions above
+/// throw in that case, so call them only within this one.
 template <typename Read>
 Result<std::invoke_result_t<Read>> Guarded(Read read) {
   try {
@@ -45,7 +50,8 @@ Result<std::invoke_result_t<Read>> Guarded(Read read) {
   }
 }
 
-/// Unlike protozero's nested writers, this keeps a message that is empty.
+/// Returns the message that `write` produces. Use this for a nested message that may be empty,
+/// because protozero's own nested writers leave such a message out.
 template <typename Write>
 std::string Message(Write write) {
   std::string bytes;
@@ -54,7 +60,7 @@ std::string Message(Write write) {
   return bytes;
 }
 
-/// A map's entry, and the start of many messages.
+/// Returns a message whose fields 1 and 2 are strings, such as an entry of a map.
 inline std::string Pair(const std::string& first, const std::string& second) {
   return Message([&](pbf_writer& pair) {
     pair.add_string(1, first);

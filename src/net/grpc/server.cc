@@ -12,16 +12,16 @@
 namespace gpuward::grpc {
 namespace {
 
-constexpr std::size_t kMaxConnections = 16;  // Kubelet makes one.
+constexpr std::size_t kMaxConnections = 16;  // Kubelet needs only one.
 
 }  // namespace
 
-struct Server::Connection : std::enable_shared_from_this<Connection> {
-  Connection(Server& server, Fd accepted)
+struct Server::AcceptedSession : std::enable_shared_from_this<AcceptedSession> {
+  AcceptedSession(Server& server, Fd accepted)
       : socket(server.loop_, std::move(accepted), [this, &server] { server.Serve(*this); }),
         session(Session::Role::kServer, socket.Descriptor()) {}
 
-  net::Readiness socket;
+  net::DescriptorWatcher socket;
   Session session;
   std::vector<CallId> watchers;
   bool dispatching = false;
@@ -48,7 +48,7 @@ void Server::Announce(std::string message) {
   if (message == announced_) return;
   announced_ = std::move(message);
   for (auto next = connections_.begin(); next != connections_.end();) {
-    Connection& connection = **next++;
+    AcceptedSession& connection = **next++;
     for (const CallId watcher : connection.watchers) connection.session.Send(watcher, announced_);
     Serve(connection);
   }
@@ -61,21 +61,22 @@ bool Server::IsWatched() const {
 void Server::Accept() {
   Fd accepted(accept4(listener_->Descriptor(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (accepted && connections_.size() < kMaxConnections)
-    Serve(*connections_.emplace_back(std::make_shared<Connection>(*this, std::move(accepted))));
+    Serve(
+        *connections_.emplace_back(std::make_shared<AcceptedSession>(*this, std::move(accepted))));
 }
 
-void Server::Serve(Connection& connection) {
+void Server::Serve(AcceptedSession& connection) {
   Session& session = connection.session;
   for (; session.Transfer(); Dispatch(connection)) {
     if (session.HasRequests()) continue;
     std::erase_if(connection.watchers, [&](CallId call) { return !session.IsOpen(call); });
-    if (session.HasUnsent()) connection.socket.AwaitRoom();
+    if (session.HasUnsent()) connection.socket.AwaitWritable();
     return;
   }
   connections_.remove_if([&](const auto& other) { return other.get() == &connection; });
 }
 
-void Server::Dispatch(Connection& connection) {
+void Server::Dispatch(AcceptedSession& connection) {
   connection.dispatching = true;
   for (const auto& [call, method, message] : connection.session.TakeRequests()) {
     if (!method.empty() && method == service_.watched_method) {

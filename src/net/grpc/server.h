@@ -1,4 +1,4 @@
-// A gRPC server on the event loop, at a path from which others may remove it.
+// A gRPC server on a Unix socket. The server and its callbacks run on the event loop's thread.
 #pragma once
 
 #include <functional>
@@ -9,17 +9,20 @@
 #include <string_view>
 
 #include "base/system/file.h"
-#include "net/readiness.h"
+#include "net/descriptor_watcher.h"
 
 namespace gpuward::grpc {
 
-/// For the event loop, at once or later. It does nothing if the caller has gone.
+/// Ends a call with an encoded response or an error. A handler may call it at once or later. It
+/// does nothing if the client has disconnected.
 using Reply = std::function<void(const Result<std::string>&)>;
 
+/// The methods that a server offers.
 struct Service {
-  /// For every method but the next.
+  /// Handles every method except `watched_method`.
   std::function<void(std::string_view method, std::string_view request, Reply reply)> answer;
-  /// Its callers are sent what was last announced, and all that is from then on.
+  /// Names a streaming method. Its callers receive the last message that was passed to `Announce`,
+  /// and then each later one.
   std::string_view watched_method = {};
 };
 
@@ -30,27 +33,30 @@ class Server {
   Server& operator=(const Server&) = delete;
   ~Server();
 
-  /// Makes the socket unless it is there, and tells whether it had to. That ends all connections.
+  /// Creates the socket, unless this server's socket is still in place. Kubelet deletes the socket
+  /// when it restarts. Returns true if a new socket was created, which closes all connections.
   Result<bool> Bind();
 
-  /// Sends nothing if it is the same as the last.
+  /// Sends the message to each caller of `watched_method`, unless it equals the previous message.
   void Announce(std::string message);
+
+  /// Whether a call of `watched_method` is open.
   bool IsWatched() const;
 
  private:
-  struct Connection;
+  struct AcceptedSession;
 
   void Accept();
-  void Serve(Connection& connection);
-  void Dispatch(Connection& connection);
+  void Serve(AcceptedSession& connection);
+  void Dispatch(AcceptedSession& connection);
 
   net::EventLoop& loop_;
   std::string path_;
   Service service_;
   FileStamp bound_;
   std::string announced_;
-  std::list<std::shared_ptr<Connection>> connections_;
-  std::optional<net::Readiness> listener_;
+  std::list<std::shared_ptr<AcceptedSession>> connections_;
+  std::optional<net::DescriptorWatcher> listener_;
 };
 
 }  // namespace gpuward::grpc

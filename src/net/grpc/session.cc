@@ -6,15 +6,16 @@
 #include <algorithm>
 #include <array>
 
-#include "net/http/message.h"
+#include "net/url.h"
 
 namespace gpuward::grpc {
 namespace {
 
-constexpr std::size_t kPrefixSize = 5;  // A flag for compression, and the length.
+constexpr std::size_t kPrefixSize = 5;  // The prefix is a compression flag and a length.
 constexpr std::size_t kBlockSize = std::size_t{32} * 1024;
 constexpr std::int32_t kWindow = 1 << 20;
 constexpr std::uint32_t kMaxCalls = 100;
+constexpr std::size_t kMaxErrorBytes = 1000;
 
 std::string Framed(std::string_view message) {
   std::string framed(1, '\0');
@@ -23,7 +24,8 @@ std::string Framed(std::string_view message) {
   return framed.append(message);
 }
 
-/// As far as the start of a message tells.
+/// Returns the size of the message that `bytes` starts, with its prefix. If the prefix itself is
+/// incomplete, returns the size of the prefix.
 std::size_t FramedSize(std::string_view bytes) {
   if (bytes.size() < kPrefixSize) return kPrefixSize;
   std::size_t size = 0;
@@ -31,13 +33,13 @@ std::size_t FramedSize(std::string_view bytes) {
   return kPrefixSize + size;
 }
 
-/// None unless the bytes are just one message, and it is not compressed.
+/// Returns nothing unless the bytes are exactly one uncompressed message.
 std::optional<std::string> Unframed(std::string bytes) {
   if (bytes.size() != FramedSize(bytes) || bytes.front() != '\0') return std::nullopt;
   return std::move(bytes.erase(0, kPrefixSize));
 }
 
-/// nghttp2 copies both.
+/// nghttp2 copies the name and the value when the header is submitted.
 nghttp2_nv Header(std::string_view name, std::string_view value) {
   const auto bytes = [](std::string_view text) {
     return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
@@ -54,14 +56,6 @@ std::string_view StatusOf(const Result<>& outcome) {
   if (outcome.error().system_code == ENOSYS) return kUnimplemented;
   return outcome.error().exit_status == ExitStatus::kBadInput ? kInvalidArgument
                                                               : kFailedPrecondition;
-}
-
-std::string PercentEncoded(std::string_view text) {
-  std::string encoded;
-  for (const unsigned char c : text.substr(0, 1000))
-    encoded += c < ' ' || c > '~' || c == '%' ? fmt::format("%{:02X}", c)
-                                              : std::string(1, static_cast<char>(c));
-  return encoded;
 }
 
 }  // namespace
@@ -84,7 +78,7 @@ struct Session::Callbacks {
     std::string& received = Of(self).calls_[id].received;
     received.append(reinterpret_cast<const char*>(data), size);
     const std::size_t whole = std::max(received.size(), FramedSize(received));
-    if (whole > kPrefixSize + kLargestMessage) return NGHTTP2_ERR_CALLBACK_FAILURE;
+    if (whole > kPrefixSize + kMaxMessageBytes) return NGHTTP2_ERR_CALLBACK_FAILURE;
     received.reserve(whole);
     return 0;
   }
@@ -95,7 +89,7 @@ struct Session::Callbacks {
     if (session.role_ == Role::kClient || (type != NGHTTP2_DATA && type != NGHTTP2_HEADERS) ||
         (flags & NGHTTP2_FLAG_END_STREAM) == 0)
       return 0;
-    Call& call = session.calls_[id];
+    CallState& call = session.calls_[id];
     if (auto message = Unframed(std::move(call.received))) {
       session.requests_.push_back({id, call.headers[":path"], *std::move(message)});
     } else {
@@ -112,7 +106,7 @@ struct Session::Callbacks {
     return 0;
   }
 
-  static Result<std::string> AnswerIn(Call& call, std::uint32_t error) {
+  static Result<std::string> AnswerIn(CallState& call, std::uint32_t error) {
     const std::string& status = call.headers["grpc-status"];
     if (status.empty())
       return Fail(fmt::format("the call ended with {}", nghttp2_http2_strerror(error)));
@@ -129,11 +123,13 @@ struct Session::Callbacks {
     return *std::move(message);
   }
 
-  static ssize_t Supply(nghttp2_session* http, CallId id, std::uint8_t* buffer, std::size_t room,
-                        std::uint32_t* flags, nghttp2_data_source*, void* self) {
-    Call& call = Of(self).calls_[id];
+  static ssize_t SupplyData(nghttp2_session* http, CallId id, std::uint8_t* buffer,
+                            std::size_t room, std::uint32_t* flags, nghttp2_data_source*,
+                            void* self) {
+    CallState& call = Of(self).calls_[id];
     if (call.sent == call.sending.size()) {
-      std::string(std::exchange(call.next, {})).swap(call.sending);  // Assigning keeps its room.
+      // Swapping frees the old message's memory, which an assignment could keep.
+      std::string(std::exchange(call.next, {})).swap(call.sending);
       call.sent = 0;
     }
     const std::size_t size = call.sending.copy(reinterpret_cast<char*>(buffer), room, call.sent);
@@ -145,7 +141,8 @@ struct Session::Callbacks {
     if (Of(self).role_ == Role::kServer) {
       *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
       const Result<>& outcome = *call.outcome;
-      const std::string why = outcome ? "" : PercentEncoded(OneLine(outcome.error()));
+      const std::string why =
+          outcome ? "" : net::PercentEncoded(OneLine(outcome.error()).substr(0, kMaxErrorBytes));
       const std::array trailers{Header("grpc-status", StatusOf(outcome)),
                                 Header("grpc-message", why)};
       nghttp2_submit_trailer(http, id, trailers.data(), outcome ? 1 : 2);
@@ -153,7 +150,7 @@ struct Session::Callbacks {
     return static_cast<ssize_t>(size);
   }
 
-  static constexpr nghttp2_data_provider kProvider{{}, Supply};
+  static constexpr nghttp2_data_provider kProvider{{}, SupplyData};
 };
 
 Session::Session(Role role, int socket) : role_(role), socket_(socket) {
@@ -175,7 +172,7 @@ Session::Session(Role role, int socket) : role_(role), socket_(socket) {
   nghttp2_session_callbacks_del(callbacks);
   if (status != 0) throw std::bad_alloc();
 
-  // The last is a client's: a pushed stream would count as the answer to a call never made.
+  // Only a client sends the last setting. A pushed stream would look like the answer to a call.
   const auto settings =
       std::to_array<nghttp2_settings_entry>({{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMaxCalls},
                                              {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kWindow},
@@ -228,7 +225,7 @@ void Session::Finish(CallId call, const Result<>& outcome) {
   Resume(call, calls_[call]);
 }
 
-void Session::Resume(CallId id, Call& call) {
+void Session::Resume(CallId id, CallState& call) {
   if (std::exchange(call.answering, true)) {
     nghttp2_session_resume_data(http_, id);
     return;
@@ -244,8 +241,8 @@ void Session::Ask(std::string_view method, std::string_view message) {
                            Header(":authority", "localhost"),
                            Header("content-type", "application/grpc"),
                            Header("te", "trailers")};
-  Call& call = calls_[nghttp2_submit_request(http_, nullptr, headers.data(), headers.size(),
-                                             &Callbacks::kProvider, nullptr)];
+  CallState& call = calls_[nghttp2_submit_request(http_, nullptr, headers.data(), headers.size(),
+                                                  &Callbacks::kProvider, nullptr)];
   call.next = Framed(message);
   call.outcome.emplace();
 }

@@ -1,4 +1,5 @@
-// gRPC on one socket, for either end. nghttp2 speaks the HTTP/2.
+// The gRPC protocol on one connection, for a client or a server. nghttp2 implements HTTP/2 below
+// it. One thread at a time may use a session.
 #pragma once
 
 #include <cstdint>
@@ -15,17 +16,19 @@ struct nghttp2_session;
 
 namespace gpuward::grpc {
 
-inline constexpr std::size_t kLargestMessage = std::size_t{16} << 20;
+inline constexpr std::size_t kMaxMessageBytes = std::size_t{16} << 20;
 
 using CallId = std::int32_t;
 
+/// A call that a server has received in full.
 struct Request {
   CallId call;
   std::string method;  ///< "/package.Service/Method"
   std::string message;
 };
 
-/// It never waits, and does not own the socket. Only `Transfer` touches that.
+/// The state of one connection. A session never blocks and does not own its socket. Only `Transfer`
+/// reads or writes the socket.
 class Session {
  public:
   enum class Role { kClient, kServer };
@@ -35,29 +38,31 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  /// Reads and writes all that it can. False once the connection is of no more use.
+  /// Reads and writes as much as the socket allows. Returns false once the connection has ended.
   bool Transfer();
   bool HasUnsent() const { return !unsent_.empty(); }
 
-  // A server's.
+  // These methods are for a server.
 
   bool HasRequests() const { return !requests_.empty(); }
   std::vector<Request> TakeRequests() { return std::exchange(requests_, {}); }
-  /// It takes the place of a message that has not begun to go, so a slow reader gets the latest.
+  /// Queues a response message. It replaces a queued message whose sending has not started, so a
+  /// slow reader gets the latest message.
   void Send(CallId call, std::string_view message);
-  /// An error with the code `ENOSYS` means that there is no such method.
+  /// Ends the call. An error whose `system_code` is `ENOSYS` means that there is no such method.
   void Finish(CallId call, const Result<>& outcome);
   bool IsOpen(CallId call) const { return calls_.contains(call); }
 
-  // A client's.
+  // These methods are for a client.
 
+  /// Queues a call, which `Transfer` then sends.
   void Ask(std::string_view method, std::string_view message);
-  /// In the order of the calls. None until all have ended.
+  /// Returns the results in the order of the calls, or nothing until every call has ended.
   std::optional<std::vector<Result<std::string>>> TakeAnswers();
 
  private:
-  struct Call {
-    std::map<std::string, std::string, std::less<>> headers;  // The few that matter.
+  struct CallState {
+    std::map<std::string, std::string, std::less<>> headers;  // Holds only those that we read.
     std::string received;
     std::string sending;
     std::size_t sent = 0;
@@ -69,11 +74,11 @@ class Session {
 
   bool Receive();
   bool Flush();
-  void Resume(CallId id, Call& call);
+  void Resume(CallId id, CallState& call);
 
   Role role_;
   int socket_;
-  std::map<CallId, Call> calls_;
+  std::map<CallId, CallState> calls_;
   std::vector<Request> requests_;
   std::map<CallId, Result<std::string>> answers_;
   std::string unsent_;

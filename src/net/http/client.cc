@@ -22,7 +22,7 @@ std::optional<Reply> ParseReply(std::string_view bytes) {
 Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
                             std::string_view target, std::string_view accept,
                             std::chrono::milliseconds timeout) {
-  constexpr std::size_t kLargestReply = std::size_t{32} << 20;
+  constexpr std::size_t kMaxResponseBytes = std::size_t{32} << 20;
   const Fd socket = TRY(ConnectUnix(path));
   const timeval limit{.tv_sec = timeout.count() / 1000, .tv_usec = timeout.count() % 1000 * 1000};
   fcntl(socket.Get(), F_SETFL, 0);
@@ -34,7 +34,7 @@ Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
   if (send(socket.Get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
     return FailWithErrno("cannot write to {}", path);
   }
-  std::optional<Reply> reply = ParseReply(TRY(ReadAll(socket.Get(), kLargestReply, path)));
+  std::optional<Reply> reply = ParseReply(TRY(ReadAll(socket.Get(), kMaxResponseBytes, path)));
   if (!reply) return Fail(path + " did not answer in HTTP");
   return *std::move(reply);
 }

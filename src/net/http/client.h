@@ -1,4 +1,5 @@
-// One blocking HTTP exchange with a local server.
+// Sends one blocking HTTP request to a Unix socket. Any thread may call these functions. They do
+// not use libcurl, because loading that library would slow the start of every `gpuward` command.
 #pragma once
 
 #include <chrono>
@@ -10,14 +11,16 @@
 
 namespace gpuward::net {
 
+/// A response as a client has received it.
 struct Reply {
   int status = 0;
   std::string body;
 };
 
-/// Of an answer whose body runs to its end. None if it is not HTTP.
+/// Parses a response whose body runs to the end of `bytes`. Returns nothing if it is not HTTP.
 std::optional<Reply> ParseReply(std::string_view bytes);
 
+/// Sends a request that has no body. `timeout` limits each wait for more of the response.
 Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
                             std::string_view target, std::string_view accept,
                             std::chrono::milliseconds timeout);

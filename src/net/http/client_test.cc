@@ -32,12 +32,12 @@ Result<Reply> AnswerOfSize(std::size_t size) {
   return AskUnixSocket(path, "GET", "/", "*/*", std::chrono::minutes(1));
 }
 
-TEST(AskUnixSocket, TakesAnAnswerUpToItsLimit) {
-  const std::size_t most = Limit("An agent's answer to a command");
-  EXPECT_TRUE(AnswerOfSize(most));
-  const Result<Reply> longer = AnswerOfSize(most + 1);
+TEST(AskUnixSocket, AcceptsAnAnswerUpToItsLimit) {
+  const std::size_t max_bytes = Limit("An agent's answer to a command");
+  EXPECT_TRUE(AnswerOfSize(max_bytes));
+  const Result<Reply> longer = AnswerOfSize(max_bytes + 1);
   ASSERT_FALSE(longer);
-  EXPECT_THAT(longer.error().message, testing::HasSubstr(std::to_string(most)));
+  EXPECT_THAT(longer.error().message, testing::HasSubstr(std::to_string(max_bytes)));
 }
 
 }  // namespace

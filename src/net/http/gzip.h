@@ -1,3 +1,4 @@
+// Compresses the bodies of HTTP responses. Any thread may call these functions.
 #pragma once
 
 #include <string>
@@ -5,10 +6,10 @@
 
 namespace gpuward::net {
 
-/// By the value of an Accept-Encoding header.
+/// Whether the value of an `Accept-Encoding` header allows gzip.
 bool TakesGzip(std::string_view accept_encoding);
 
-/// Tuned for speed: metrics text is so repetitive that more effort gains little.
+/// Compresses for speed, because metrics text is so repetitive that more effort gains little.
 std::string Gzip(std::string_view bytes);
 
 }  // namespace gpuward::net

@@ -1,4 +1,5 @@
-// HTTP requests and responses as plain values, and the few header grammars that the agent needs.
+// The requests and responses of gpuward's HTTP servers, as plain values. Handlers use them on the
+// event loop's thread.
 #pragma once
 
 #include <sys/types.h>
@@ -12,18 +13,22 @@
 #include <utility>
 #include <vector>
 
+#include "net/url.h"
+
 namespace gpuward::net {
 
+/// What the server knows about the client that sent a request.
 struct Peer {
-  bool local = false;             ///< On a Unix socket, or from a loopback address.
-  bool to_loopback = false;       ///< It connected to a loopback address.
-  std::optional<uid_t> uid = {};  ///< Known on a Unix socket only, like the groups.
+  bool local = false;             ///< The client is on a Unix socket, or has a loopback address.
+  bool to_loopback = false;       ///< The client connected to a loopback address.
+  std::optional<uid_t> uid = {};  ///< The user and the groups are known only on a Unix socket.
   std::vector<gid_t> groups = {};
-  std::string address = {};  ///< Known over TLS only.
-  bool is_server = false;    ///< The fleet's, which asks over the agent's own link to it.
+  std::string address = {};  ///< The client's address is filled in only over TLS.
+  bool is_server = false;    ///< The fleet's server sent the request over the fleet connection.
 };
 
-/// The views last until the handler returns. A HEAD request comes as GET.
+/// A request as a handler sees it. The views are valid until the handler returns. A HEAD request
+/// arrives with the method GET.
 struct Request {
   std::string_view method;
   std::string_view path;
@@ -39,42 +44,33 @@ struct Request {
 
 class Exchange;
 
+/// What a handler returns: either the response itself, or a function that will respond later.
 struct Response {
   int status = 200;
-  std::string_view content_type = {};  ///< This and the next must be constants.
+  std::string_view content_type = {};  ///< The type and `headers` must be string constants.
   std::string_view headers = {};       ///< Further header lines, each ending in CRLF.
   std::shared_ptr<const std::string> body = {};
-  /// If it is set, nothing is sent now. It is given the exchange, to answer when it can.
+  /// If this function is set, the server sends nothing yet. It calls the function with an object
+  /// through which the handler responds when it is ready.
   std::function<void(std::shared_ptr<Exchange>)> later = {};
-  std::chrono::nanoseconds extra_time{};  ///< That this may take beyond the usual.
+  std::chrono::nanoseconds extra_time{};  ///< Extends the timeout of a deferred response.
 };
 
-/// A request that waits for its answer. For use on the event loop.
+/// Sends the response to one request after its handler has returned.
 class Exchange {
  public:
   virtual ~Exchange() = default;
 
-  /// One that has no body opens a stream, which lasts until the client leaves or this is dropped.
+  /// Sends the response. A response with a null body opens a stream, which lasts until the client
+  /// disconnects or this object is destroyed.
   virtual void Reply(const Response& response) = 0;
 
-  /// Adds to the stream. False once the client has left, or has fallen too far behind.
+  /// Appends to the stream. Returns false once the client has disconnected or is too far behind.
   virtual bool Stream(std::string_view bytes) = 0;
 };
 
-/// The weight that an `Accept` or `Accept-Encoding` header gives to exactly `token`, if it lists
-/// it.
+/// Returns the weight ("q") that an `Accept` or `Accept-Encoding` header gives to `token`, or
+/// nothing if the header does not list it. Wildcards do not match.
 std::optional<double> WeightOf(std::string_view header, std::string_view token);
-
-/// None if an escape is malformed. In a query, `plus` is a space.
-std::optional<std::string> PercentDecoded(std::string_view text, char plus = '+');
-
-/// Decoded names and values. None if an escape is malformed.
-std::optional<std::vector<std::pair<std::string, std::string>>> ParseQuery(std::string_view query);
-
-/// "name=value", escaped for a query.
-std::string Parameter(std::string_view name, std::string_view value);
-
-/// A `Host` header's name or address in lower case, without brackets, port or final dot.
-std::string HostOf(std::string_view header);
 
 }  // namespace gpuward::net

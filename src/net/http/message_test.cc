@@ -7,7 +7,7 @@
 namespace gpuward::net {
 namespace {
 
-TEST(WeightOf, GivesTheBestWeightOfExactlyThatToken) {
+TEST(WeightOf, ReturnsTheHighestWeightOfExactlyThatToken) {
   constexpr std::string_view kPrometheus =
       "application/openmetrics-text;version=1.0.0,application/"
       "openmetrics-text;version=0.0.1;q=0.75,"
@@ -18,19 +18,7 @@ TEST(WeightOf, GivesTheBestWeightOfExactlyThatToken) {
   EXPECT_EQ(WeightOf("x-gzip", "gzip"), std::nullopt);
 }
 
-TEST(ParseQuery, DecodesEscapesAndRefusesBrokenOnes) {
-  using Pairs = std::vector<std::pair<std::string, std::string>>;
-  EXPECT_EQ(ParseQuery("gpu=name%3A*H100+x&&flag"), (Pairs{{"gpu", "name:*H100 x"}, {"flag", ""}}));
-  for (const char* query : {"a=%", "a=%4", "a=%zz", "a=%4z"})
-    EXPECT_FALSE(ParseQuery(query)) << query;
-}
-
-TEST(HostOf, LeavesTheNameAlone) {
-  EXPECT_EQ(HostOf("LocalHost.:9490"), "localhost");
-  EXPECT_EQ(HostOf("[::1]:9490"), "::1");
-}
-
-TEST(IsLoopback, TakesAddressesAndNotNamesThatLookLikeThem) {
+TEST(IsLoopback, AcceptsAddressesAndNotNamesThatLookLikeThem) {
   for (const char* yes : {"127.0.0.1", "127.9.9.9", "::1", "::ffff:127.0.0.1"})
     EXPECT_TRUE(IsLoopback(yes)) << yes;
   for (const char* no : {"127.0.0.1.example.org", "192.0.2.1", "::", "::ffff:192.0.2.1", ""})

@@ -26,7 +26,7 @@ using boost::system::error_code;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kSweepPeriod = 500ms;
-constexpr auto kTimeToHangUp = 1s;
+constexpr auto kLingerTimeout = 1s;
 constexpr auto kPauseAfterFailedAccept = 100ms;
 
 std::string_view View(boost::beast::string_view text) { return {text.data(), text.size()}; }
@@ -51,11 +51,11 @@ int FamilyOf(int socket) {
 
 }  // namespace
 
-class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
+class HttpServer::ClientConnection : public std::enable_shared_from_this<ClientConnection> {
  public:
-  Connection(std::unique_ptr<net::Stream> stream, Peer peer, const HttpHandlers& handlers)
+  ClientConnection(std::unique_ptr<net::Stream> stream, Peer peer, const HttpHandlers& handlers)
       : stream_(std::move(stream)), handlers_(handlers), peer_(std::move(peer)) {
-    Enter(Phase::kReceiving, kTimeToSendRequest);
+    Enter(Phase::kReceiving, kRequestTimeout);
   }
 
   void Read() {
@@ -67,9 +67,9 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   void CloseIfLate(Clock::time_point now) {
     if (now < deadline_) return;
     if (phase_ == Phase::kReceiving && received_ > 0) {
-      const Response response =
-          handlers_.refuse(408, "request_timeout",
-                           fmt::format("a request may take {} s", kTimeToSendRequest.count()));
+      const Response response = handlers_.refuse(
+          408, "request_timeout",
+          fmt::format("the request did not arrive within {} s", kRequestTimeout.count()));
       Prepare(response, false, true);
       head_ += *body_;
       stream_->Write(head_, {}, [self = shared_from_this()](std::size_t) {});
@@ -77,16 +77,16 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
     Close();
   }
 
-  Clock::time_point QuietSince() const { return entered_; }
+  Clock::time_point IdleSince() const { return entered_; }
 
  private:
-  enum class Phase { kIdle, kReceiving, kSending, kStreaming, kHangingUp };
+  enum class Phase { kIdle, kReceiving, kSending, kStreaming, kLingering };
 
-  class Deferred final : public Exchange {
+  class DeferredResponder final : public Exchange {
    public:
-    Deferred(std::shared_ptr<Connection> connection, bool keep_alive, bool with_body)
+    DeferredResponder(std::shared_ptr<ClientConnection> connection, bool keep_alive, bool with_body)
         : connection_(std::move(connection)), keep_alive_(keep_alive), with_body_(with_body) {}
-    ~Deferred() override { connection_->EndStream(); }
+    ~DeferredResponder() override { connection_->EndStream(); }
 
     void Reply(const Response& response) override {
       if (!connection_->stream_->IsOpen()) return;
@@ -100,7 +100,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
     bool Stream(std::string_view bytes) override { return connection_->Stream(bytes); }
 
    private:
-    std::shared_ptr<Connection> connection_;
+    std::shared_ptr<ClientConnection> connection_;
     bool keep_alive_;
     bool with_body_;
   };
@@ -114,7 +114,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   void OnRead(std::size_t size) {
     if (size == 0 && phase_ == Phase::kStreaming) Close();
     if (size == 0 || !stream_->IsOpen()) return;
-    if (phase_ == Phase::kHangingUp || phase_ == Phase::kStreaming) {
+    if (phase_ == Phase::kLingering || phase_ == Phase::kStreaming) {
       Read();
       return;
     }
@@ -123,11 +123,11 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void Parse() {
-    if (phase_ == Phase::kIdle) Enter(Phase::kReceiving, kTimeToSendRequest);
+    if (phase_ == Phase::kIdle) Enter(Phase::kReceiving, kRequestTimeout);
     if (!parser_) {
       parser_.emplace();
-      parser_->header_limit(kLargestHeader);
-      parser_->body_limit(kLargestBody);
+      parser_->header_limit(kMaxHeaderBytes);
+      parser_->body_limit(kMaxBodyBytes);
       consumed_ = 0;
     }
     error_code error;
@@ -136,14 +136,15 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
       const std::size_t used = parser_->put(asio::buffer(unparsed_), error);
       unparsed_.erase(0, used);
       consumed_ += used;
-      if (in_header && consumed_ > kLargestHeader) error = http::error::header_limit;
+      if (in_header && consumed_ > kMaxHeaderBytes) error = http::error::header_limit;
     }
     received_ = consumed_ + unparsed_.size();
 
-    // Beast's limits leave out what it has not consumed yet, and the framing of chunks.
+    // Beast's limits count neither the bytes that it has not consumed yet nor the framing of
+    // chunks.
     if (error == http::error::need_more || (!error && !parser_->is_done())) {
       const bool in_header = !parser_->is_header_done();
-      if (received_ <= kLargestHeader + (in_header ? 0 : 2 * kLargestBody)) {
+      if (received_ <= kMaxHeaderBytes + (in_header ? 0 : 2 * kMaxBodyBytes)) {
         Read();
         return;
       }
@@ -173,9 +174,10 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
                           .peer = peer_};
     const Response response = handlers_.answer(request);
     if (response.later) {
-      Enter(Phase::kSending, kTimeToTakeResponse + response.extra_time);
-      entered_ += response.extra_time;  // It is not quiet by its own choice.
-      response.later(std::make_shared<Deferred>(shared_from_this(), message.keep_alive(), !head));
+      Enter(Phase::kSending, kResponseTimeout + response.extra_time);
+      entered_ += response.extra_time;  // The client is waiting for us, and is not idle.
+      response.later(
+          std::make_shared<DeferredResponder>(shared_from_this(), message.keep_alive(), !head));
     } else {
       Send(response, message.keep_alive(), !head);
     }
@@ -183,13 +185,13 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
 
   void Reject(error_code error) {
     const auto limit = [](std::string_view part, std::size_t bytes) {
-      return fmt::format("a request's {} may have {} bytes", part, bytes);
+      return fmt::format("a request's {} may have at most {} bytes", part, bytes);
     };
     if (error == http::error::header_limit) {
-      Send(handlers_.refuse(431, "header_too_large", limit("line and headers", kLargestHeader)),
+      Send(handlers_.refuse(431, "header_too_large", limit("line and headers", kMaxHeaderBytes)),
            false);
     } else if (error == http::error::body_limit) {
-      Send(handlers_.refuse(413, "body_too_large", limit("body", kLargestBody)), false);
+      Send(handlers_.refuse(413, "body_too_large", limit("body", kMaxBodyBytes)), false);
     } else {
       Send(handlers_.refuse(400, "malformed_request", error.message()), false);
     }
@@ -212,20 +214,20 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   void Send(const Response& response, bool keep_alive, bool with_body = true) {
     Prepare(response, keep_alive, with_body);
     parser_.reset();
-    Enter(Phase::kSending, kTimeToTakeResponse);
+    Enter(Phase::kSending, kResponseTimeout);
     Write();
   }
 
   void OpenStream(const Response& response) {
     Prepare(response, false, false);
     Enter(Phase::kStreaming, std::chrono::years(1));
-    Read();  // Only to learn that the client has left.
+    Read();  // This read only detects that the client has disconnected.
     Write();
   }
 
   bool Stream(std::string_view bytes) {
     if (phase_ != Phase::kStreaming) return false;
-    if (backlog_.size() + bytes.size() > kLargestBacklog) Close();
+    if (backlog_.size() + bytes.size() > kMaxBacklogBytes) Close();
     if (!stream_->IsOpen()) return false;
     entered_ = Clock::now();
     backlog_ += bytes;
@@ -236,7 +238,7 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   void EndStream() {
     if (phase_ != Phase::kStreaming) return;
     stream_ends_ = true;
-    deadline_ = Clock::now() + kTimeToTakeResponse;
+    deadline_ = Clock::now() + kResponseTimeout;
     if (AllSent()) Close();
   }
 
@@ -270,13 +272,13 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
       return;
     }
     if (keep_alive_) {
-      Enter(Phase::kIdle, kTimeBetweenRequests);
+      Enter(Phase::kIdle, kIdleTimeout);
       unparsed_.empty() ? Read() : Parse();
       return;
     }
     // Closing with bytes unread would reset the connection, and the response could be lost.
     stream_->FinishWriting();
-    Enter(Phase::kHangingUp, kTimeToHangUp);
+    Enter(Phase::kLingering, kLingerTimeout);
     Read();
   }
 
@@ -301,7 +303,8 @@ class HttpServer::Connection : public std::enable_shared_from_this<Connection> {
   bool keep_alive_ = false;
 };
 
-/// A connection is owned by its pending read, write or exchange, and ends with the last of them.
+/// Accepts connections and enforces their timeouts. It does not own them: a connection lives for as
+/// long as it has a pending read, a pending write or a deferred response.
 class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
  public:
   Listener(EventLoop& loop, Fd socket, HttpHandlers handlers)
@@ -325,9 +328,9 @@ class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
   void Serve(std::unique_ptr<Stream> stream, Peer peer) {
     if (connections_.empty()) sweep_.After(kSweepPeriod);
     if (connections_.size() >= kMaxConnections) ForgetEnded();
-    if (connections_.size() >= kMaxConnections) CloseQuietest();
+    if (connections_.size() >= kMaxConnections) CloseLongestIdle();
     const auto connection =
-        std::make_shared<Connection>(std::move(stream), std::move(peer), handlers_);
+        std::make_shared<ClientConnection>(std::move(stream), std::move(peer), handlers_);
     connections_.push_back(connection);
     connection->Read();
     handlers_.on_connect();
@@ -344,7 +347,7 @@ class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
     const int socket =
         accept4(socket_.native_handle(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (socket < 0 && errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) {
-      CloseQuietest();  // Out of descriptors or memory.
+      CloseLongestIdle();  // The process is out of descriptors or memory.
       resume_.After(kPauseAfterFailedAccept);
       return;
     }
@@ -361,13 +364,13 @@ class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
     connections_.remove_if([](const auto& weak) { return weak.expired(); });
   }
 
-  void CloseQuietest() {
+  void CloseLongestIdle() {
     ForgetEnded();
-    const auto quietest = std::ranges::min_element(
-        connections_, {}, [](const auto& weak) { return weak.lock()->QuietSince(); });
-    if (quietest == connections_.end()) return;
-    quietest->lock()->Close();
-    connections_.erase(quietest);
+    const auto longest_idle = std::ranges::min_element(
+        connections_, {}, [](const auto& weak) { return weak.lock()->IdleSince(); });
+    if (longest_idle == connections_.end()) return;
+    longest_idle->lock()->Close();
+    connections_.erase(longest_idle);
   }
 
   void Sweep() {
@@ -383,7 +386,7 @@ class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
   HttpHandlers handlers_;
   Timer sweep_;
   Timer resume_;
-  std::list<std::weak_ptr<Connection>> connections_;
+  std::list<std::weak_ptr<ClientConnection>> connections_;
 };
 
 HttpServer::HttpServer(EventLoop& loop, Fd listener, HttpHandlers handlers)

@@ -1,4 +1,5 @@
-// An HTTP/1.1 server on the event loop, in which no client can hold up another.
+// An HTTP/1.1 server in which no client can delay another. The server and its handlers run on the
+// event loop's thread.
 #pragma once
 
 #include <chrono>
@@ -12,36 +13,39 @@
 
 namespace gpuward::net {
 
-inline constexpr std::size_t kLargestHeader = std::size_t{8} * 1024;
-inline constexpr std::size_t kLargestBody = std::size_t{16} * 1024;
-/// For each listener. One more closes the connection that has been quiet for longest.
+inline constexpr std::size_t kMaxHeaderBytes = std::size_t{8} * 1024;
+inline constexpr std::size_t kMaxBodyBytes = std::size_t{16} * 1024;
+/// A server that has this many connections closes the longest idle one to accept another.
 inline constexpr std::size_t kMaxConnections = 400;
-inline constexpr std::chrono::seconds kTimeToSendRequest{5};
-inline constexpr std::chrono::seconds kTimeToTakeResponse{15};
-inline constexpr std::chrono::seconds kTimeBetweenRequests{120};
-/// How far the reader of a stream may fall behind.
-inline constexpr std::size_t kLargestBacklog = std::size_t{1} << 20;
+inline constexpr std::chrono::seconds kRequestTimeout{5};
+inline constexpr std::chrono::seconds kResponseTimeout{15};
+inline constexpr std::chrono::seconds kIdleTimeout{120};
+/// The server disconnects the reader of a stream that falls this many bytes behind.
+inline constexpr std::size_t kMaxBacklogBytes = std::size_t{1} << 20;
 
+/// The functions through which a program answers its server's clients.
 struct HttpHandlers {
   std::function<Response(const Request&)> answer;
-  /// The response to what never became a request. `code` names the cause.
+  /// Makes the response to a request that is malformed, too large or too slow. `code` names which.
   std::function<Response(int status, std::string_view code, std::string_view detail)> refuse;
   Task on_connect = [] {};
 };
 
 class HttpServer {
  public:
-  /// Takes a listening TCP or Unix socket, or none if all connections come through `Serve`.
+  /// `listener` is a listening TCP or Unix socket. It is empty if all connections come from
+  /// `Serve`.
   HttpServer(EventLoop& loop, Fd listener, HttpHandlers handlers);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();
 
+  /// Serves a connection that the caller has accepted.
   void Serve(std::unique_ptr<Stream> stream, Peer peer);
 
  private:
   class Listener;
-  class Connection;
+  class ClientConnection;
   std::shared_ptr<Listener> listener_;
 };
 

@@ -15,7 +15,7 @@ TEST(HttpServer, AStreamsReaderMayFallOnlySoFarBehind) {
   EventLoop loop;
   const auto flood = [&](const std::shared_ptr<Exchange>& exchange) {
     exchange->Reply({.content_type = "text/event-stream"});
-    // Nothing drains while this holds the loop.
+    // The backlog cannot drain while this function blocks the loop.
     EXPECT_TRUE(exchange->Stream(std::string(Limit("A stream's unread events"), 'x')));
     EXPECT_FALSE(exchange->Stream("x"));
     loop.Stop();

@@ -36,10 +36,11 @@ void TlsAcceptor::Use(TlsContext context) {
 }
 
 void TlsAcceptor::Run() {
-  setpriority(PRIO_PROCESS, gettid(), kNiceness);  // Those who are in already come first.
+  // Serving the clients that are already connected matters more than accepting new ones.
+  setpriority(PRIO_PROCESS, gettid(), kNiceness);
   for (;;) {
     std::vector<pollfd> watched{{stop_.Get(), POLLIN, 0}, {listener_.Get(), POLLIN, 0}};
-    for (const Pending& pending : pending_)
+    for (const PendingHandshake& pending : pending_)
       watched.push_back({pending.socket.Descriptor(),
                          static_cast<short>(pending.wait == kToRead ? POLLIN : POLLOUT), 0});
     poll(watched.data(), watched.size(), pending_.empty() ? -1 : 1000);
@@ -47,9 +48,10 @@ void TlsAcceptor::Run() {
     for (std::size_t i = 0; i < pending_.size(); ++i) {
       if (watched[i + 2].revents != 0) Advance(pending_[i]);
     }
-    std::erase_if(pending_, [now = std::chrono::steady_clock::now()](const Pending& pending) {
-      return pending.wait == kNone || pending.wait == kFailed || pending.deadline < now;
-    });
+    std::erase_if(
+        pending_, [now = std::chrono::steady_clock::now()](const PendingHandshake& pending) {
+          return pending.wait == kNone || pending.wait == kFailed || pending.deadline < now;
+        });
     if (watched[1].revents != 0) Accept();
   }
 }
@@ -59,17 +61,17 @@ void TlsAcceptor::Accept() {
     Fd socket(accept4(listener_.Get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!socket) {
       if (errno != EAGAIN && errno != ECONNABORTED)
-        std::this_thread::sleep_for(20ms);  // Out of descriptors.
+        std::this_thread::sleep_for(20ms);  // The process is out of descriptors.
       return;
     }
     if (pending_.size() == kMaxHandshakes) pending_.erase(pending_.begin());
     const std::scoped_lock lock(mutex_);
     pending_.push_back({TlsSocket::Accepted(context_, std::move(socket)),
-                        std::chrono::steady_clock::now() + kTimeToShakeHands});
+                        std::chrono::steady_clock::now() + kHandshakeTimeout});
   }
 }
 
-void TlsAcceptor::Advance(Pending& pending) {
+void TlsAcceptor::Advance(PendingHandshake& pending) {
   pending.wait = pending.socket.Handshake().wait;
   if (pending.wait != kNone) return;
   const std::scoped_lock lock(mutex_);

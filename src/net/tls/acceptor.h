@@ -1,5 +1,5 @@
-// Accepts connections and shakes hands on a thread of its own, so that no storm of them holds up
-// the event loop.
+// Accepts TCP connections and runs their TLS handshakes on a thread of its own, so that a burst of
+// handshakes cannot delay the event loop. Create and destroy an acceptor on the loop's thread.
 #pragma once
 
 #include <mutex>
@@ -12,20 +12,20 @@ namespace gpuward::net {
 
 class TlsAcceptor {
  public:
-  /// One more closes the oldest.
+  /// With this many handshakes in progress, a new connection closes the oldest of them.
   static constexpr std::size_t kMaxHandshakes = 1024;
-  static constexpr std::chrono::seconds kTimeToShakeHands{10};
+  static constexpr std::chrono::seconds kHandshakeTimeout{10};
 
-  /// `on_socket` is called on the loop.
+  /// Calls `on_socket` on the loop for each connection whose handshake has succeeded.
   TlsAcceptor(EventLoop& loop, Fd listener, TlsContext context,
               std::function<void(TlsSocket)> on_socket);
   ~TlsAcceptor();
 
-  /// For the connections that come from now on.
+  /// Replaces the certificates for the connections that are accepted after this call.
   void Use(TlsContext context);
 
  private:
-  struct Pending {
+  struct PendingHandshake {
     TlsSocket socket;
     Deadline deadline;
     TlsSocket::Wait wait = TlsSocket::Wait::kToRead;
@@ -33,16 +33,16 @@ class TlsAcceptor {
 
   void Run();
   void Accept();
-  void Advance(Pending& pending);
+  void Advance(PendingHandshake& pending);
   void Deliver();
 
   const Fd listener_;
   const Fd stop_;
   std::function<void(TlsSocket)> on_socket_;
   const Task deliver_;
-  std::vector<Pending> pending_;  // The thread's own, oldest first.
+  std::vector<PendingHandshake> pending_;  // Only the thread uses these. The oldest is first.
 
-  std::mutex mutex_;  // Guards the next two.
+  std::mutex mutex_;  // Guards `context_` and `ready_`.
   TlsContext context_;
   std::vector<TlsSocket> ready_;
 

@@ -1,8 +1,9 @@
-// Keys, and an authority that issues certificates for them. Any thread may use it.
+// Keys, and the certificate authority that a fleet's server runs. Any thread may use all of this.
 #pragma once
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,11 +11,14 @@
 
 namespace gpuward::net {
 
-/// The name by which a server is asked for its own authority's certificate, whatever its address.
+/// The TLS server name that gpuward's own clients ask for, whatever the server's address is. For
+/// this name, the server presents the certificate that the fleet's own authority issued.
 inline constexpr const char* kFleetName = "fleet.gpuward.internal";
+
+/// A pin identifies a certificate. It is this many bytes of the certificate's SHA-256 digest.
 inline constexpr std::size_t kPinBytes = 20;
 
-/// In PEM. The certificate may be followed by its chain.
+/// A certificate and its private key, both in PEM. The certificate may be followed by its chain.
 struct Credentials {
   std::string certificate;
   std::string key;
@@ -26,23 +30,28 @@ struct KeyPair {
 };
 Result<KeyPair> NewKeyPair();
 
-/// In hexadecimal.
+/// Returns the digest in hexadecimal.
 std::string Sha256(std::string_view bytes);
 
+/// Ignores spaces and line ends. Returns nothing if the rest is not padded base64.
+std::optional<std::string> FromBase64(std::string_view text);
+
+/// The fleet's certificate authority, which issues the certificates of its nodes and its servers.
 class Authority {
  public:
+  /// Generates the key and the self-signed certificate of a new authority.
   static Result<Credentials> Found();
   static Result<Authority> Load(const Credentials& credentials);
 
   const std::string& Pem() const;
-  /// Recognises it in a server's chain.
+  /// Returns the pin, in hexadecimal, by which a client finds this authority in a server's chain.
   const std::string& Pin() const;
 
-  /// It can only ever identify a client.
+  /// Returns a certificate in PEM for the node's public key. It is valid only for a TLS client.
   Result<std::string> IssueForNode(const std::string& name, std::string_view public_der,
-                                   std::chrono::seconds life) const;
-  /// With a new key, for these names and addresses and for `kFleetName`. It holds for a year
-  /// before and after now.
+                                   std::chrono::seconds lifetime) const;
+  /// Returns a new key with a certificate for these names and addresses, and for `kFleetName`. The
+  /// certificate is valid from a year ago until a year from now.
   Result<Credentials> IssueForServer(const std::vector<std::string>& names) const;
 
  private:

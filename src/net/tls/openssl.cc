@@ -10,17 +10,17 @@
 namespace gpuward::net {
 namespace {
 
-// Detached threads may still be in OpenSSL when main returns, so it must not tear itself down.
+// Detached threads may still be in OpenSSL when main returns, so OpenSSL must not clean up.
 [[gnu::constructor]] void KeepOpenSslAtExit() {
   OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 }
 
-Owned<BIO, BIO_free> Reading(std::string_view bytes) {
+Owned<BIO, BIO_free> MemoryInput(std::string_view bytes) {
   return Owned<BIO, BIO_free>(
       BIO_new_mem_buf(bytes.empty() ? "" : bytes.data(), static_cast<int>(bytes.size())));
 }
 
-// OpenSSL would ask on the terminal.
+// Without this callback, OpenSSL would ask for a password on the terminal.
 int NoPassword(char*, int, int, void*) { return -1; }
 
 }  // namespace
@@ -31,20 +31,20 @@ std::string TlsError() {
   return reason ? reason : "TLS failed";
 }
 
-Result<std::vector<Certificate>> ReadCertificates(std::string_view pem) {
-  const auto input = Reading(pem);
-  std::vector<Certificate> all;
+Result<std::vector<CertificatePtr>> ReadCertificates(std::string_view pem) {
+  const auto input = MemoryInput(pem);
+  std::vector<CertificatePtr> all;
   while (X509* next = PEM_read_bio_X509(input.get(), nullptr, NoPassword, nullptr))
     all.emplace_back(next);
   ERR_clear_error();
-  if (all.empty()) return BadInput("it holds no certificate in PEM");
+  if (all.empty()) return BadInput("no certificate in PEM format was found");
   return all;
 }
 
-Result<Key> ReadKey(std::string_view pem) {
-  Key key(PEM_read_bio_PrivateKey(Reading(pem).get(), nullptr, NoPassword, nullptr));
+Result<KeyPtr> ReadKey(std::string_view pem) {
+  KeyPtr key(PEM_read_bio_PrivateKey(MemoryInput(pem).get(), nullptr, NoPassword, nullptr));
   ERR_clear_error();
-  if (!key) return BadInput("it holds no private key in PEM, or one that needs a password");
+  if (!key) return BadInput("no private key in PEM format was found, or the key needs a password");
   return key;
 }
 

@@ -1,4 +1,5 @@
-// Owning OpenSSL's objects, and reading them from PEM. Internal to this folder.
+// Smart pointers to OpenSSL's objects, and functions that read them from PEM. Internal to this
+// folder. Any thread may call these functions.
 #pragma once
 
 #include <openssl/ssl.h>
@@ -12,23 +13,23 @@
 namespace gpuward::net {
 
 template <auto Free>
-struct Freer {
+struct Deleter {
   void operator()(auto* object) const { Free(object); }
 };
 template <typename Object, auto Free>
-using Owned = std::unique_ptr<Object, Freer<Free>>;
+using Owned = std::unique_ptr<Object, Deleter<Free>>;
 
-using Certificate = Owned<X509, X509_free>;
-using Key = Owned<EVP_PKEY, EVP_PKEY_free>;
+using CertificatePtr = Owned<X509, X509_free>;
+using KeyPtr = Owned<EVP_PKEY, EVP_PKEY_free>;
 
-/// The reason for this thread's last failure, which it forgets.
+/// Returns the reason why OpenSSL failed on this thread, and clears the thread's error queue.
 std::string TlsError();
 
-/// At least one.
-Result<std::vector<Certificate>> ReadCertificates(std::string_view pem);
-Result<Key> ReadKey(std::string_view pem);
+/// Fails unless the text holds at least one certificate.
+Result<std::vector<CertificatePtr>> ReadCertificates(std::string_view pem);
+Result<KeyPtr> ReadKey(std::string_view pem);
 
-/// The start of its SHA-256 digest, in hexadecimal.
+/// Returns the first `kPinBytes` of the certificate's SHA-256 digest, in hexadecimal.
 std::string PinOf(const X509* certificate);
 
 }  // namespace gpuward::net

@@ -15,11 +15,11 @@ namespace {
 namespace asio = boost::asio;
 using Waiter = asio::posix::stream_descriptor;
 
-class Encrypted final : public Stream {
+class EncryptedStream final : public Stream {
  public:
-  Encrypted(EventLoop& loop, TlsSocket socket)
+  EncryptedStream(EventLoop& loop, TlsSocket socket)
       : socket_(std::move(socket)), waiter_(loop.Context(), socket_->Descriptor()) {}
-  ~Encrypted() override { Close(); }
+  ~EncryptedStream() override { Close(); }
 
   void Read(std::span<char> buffer, Done done) override {
     Attempt([this, buffer] { return socket_->Read(buffer); }, std::move(done));
@@ -68,7 +68,7 @@ class Encrypted final : public Stream {
 }  // namespace
 
 std::unique_ptr<Stream> TlsStream(EventLoop& loop, TlsSocket socket) {
-  return std::make_unique<Encrypted>(loop, std::move(socket));
+  return std::make_unique<EncryptedStream>(loop, std::move(socket));
 }
 
 }  // namespace gpuward::net

@@ -1,4 +1,4 @@
-#include "net/readiness.h"
+#include "net/descriptor_watcher.h"
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -8,38 +8,38 @@ namespace gpuward::net {
 using boost::asio::posix::stream_descriptor;
 using boost::system::error_code;
 
-struct Readiness::State : std::enable_shared_from_this<State> {
+struct DescriptorWatcher::State : std::enable_shared_from_this<State> {
   State(EventLoop& loop, Fd fd, Task on_ready)
       : descriptor(loop.Context(), fd.Release()), task(std::move(on_ready)) {}
 
-  void AwaitBytes() {
+  void AwaitReadable() {
     descriptor.async_wait(stream_descriptor::wait_read, [self = shared_from_this()](error_code) {
       if (self->descriptor.is_open()) self->task();
-      if (self->descriptor.is_open()) self->AwaitBytes();
+      if (self->descriptor.is_open()) self->AwaitReadable();
     });
   }
 
   stream_descriptor descriptor;
   Task task;
-  bool awaits_room = false;
+  bool awaits_writable = false;
 };
 
-Readiness::Readiness(EventLoop& loop, Fd descriptor, Task task)
+DescriptorWatcher::DescriptorWatcher(EventLoop& loop, Fd descriptor, Task task)
     : state_(std::make_shared<State>(loop, std::move(descriptor), std::move(task))) {
-  state_->AwaitBytes();
+  state_->AwaitReadable();
 }
 
-Readiness::~Readiness() {
+DescriptorWatcher::~DescriptorWatcher() {
   error_code ignored;
   ignored = state_->descriptor.close(ignored);
 }
 
-int Readiness::Descriptor() const { return state_->descriptor.native_handle(); }
+int DescriptorWatcher::Descriptor() const { return state_->descriptor.native_handle(); }
 
-void Readiness::AwaitRoom() {
-  if (std::exchange(state_->awaits_room, true)) return;
+void DescriptorWatcher::AwaitWritable() {
+  if (std::exchange(state_->awaits_writable, true)) return;
   state_->descriptor.async_wait(stream_descriptor::wait_write, [state = state_](error_code) {
-    state->awaits_room = false;
+    state->awaits_writable = false;
     if (state->descriptor.is_open()) state->task();
   });
 }
