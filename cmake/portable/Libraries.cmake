@@ -21,6 +21,7 @@ endfunction()
 
 gpuward_import(Boost::headers)
 gpuward_import(CLI11::CLI11)
+gpuward_import(CURL::libcurl ${lib}/libcurl.so)
 gpuward_import(fmt::fmt-header-only)
 target_compile_definitions(fmt::fmt-header-only INTERFACE FMT_HEADER_ONLY)
 add_library(fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt.cc)
@@ -38,9 +39,10 @@ set(TINFO ${lib}/libtinfow.so.6)
 set(UTF8PROC /usr/lib/${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu/libutf8proc.a)
 set(YAML_CPP ${lib}/libyaml-cpp.a)
 
-# Those that have no archive travel with the programs.
+# The shared libraries travel with the programs, and so do the libraries that they need in turn.
 foreach(name ssl.so.3 crypto.so.3 sqlite3.so.0 ncursesw.so.6 tinfow.so.6 pq.so.5 gssapi_krb5.so.2
-             krb5.so.3 k5crypto.so.3 com_err.so.3 krb5support.so.0 keyutils.so.1)
+             krb5.so.3 k5crypto.so.3 com_err.so.3 krb5support.so.0 keyutils.so.1
+             curl.so.4 nghttp2.so.14 ssh2.so.1 z.so.1 zstd.so.1)
   file(REAL_PATH ${lib}/lib${name} file)
   install(FILES ${file} RENAME lib${name} DESTINATION lib/gpuward/libs)
 endforeach()

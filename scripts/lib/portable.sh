@@ -5,8 +5,9 @@
 install_portable_libraries() {
   local platform=linux-64 package meta
   [[ $(uname -m) == x86_64 ]] || platform=linux-$(uname -m)
+  # Later builds of libcurl need libpsl and, through it, ICU, which is larger than the whole image.
   local shipped=("libgcc-devel_$platform=12" "libstdcxx-devel_$platform=12" openssl=3.5 libsqlite=3.50
-    libpq=15 krb5 keyutils ncurses libnghttp2 yaml-cpp zlib)
+    libpq=15 krb5 keyutils ncurses libnghttp2 yaml-cpp zlib libcurl=8.20 libssh2 zstd)
   # OpenSSL and Kerberos load files from their prefix, so that has to be a path that only root can make.
   cache=$cache/portable conda_environment --relocate-prefix /usr/lib/gpuward "${shipped[@]}" sysroot_"$platform"=2.17 \
     libnghttp2-static yaml-cpp-static

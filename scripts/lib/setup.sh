@@ -79,7 +79,7 @@ install_node_packages() {
   install_packages clang-19 lld-19 cmake ninja-build ccache libboost1.81-dev libcli11-dev \
     libflatbuffers-dev flatbuffers-compiler libfmt-dev libspdlog-dev libyaml-cpp-dev zlib1g-dev \
     libsqlite3-dev libssl-dev libpq-dev libze-dev libnghttp2-dev libprotozero-dev libncurses-dev \
-    libutf8proc-dev pci.ids
+    libutf8proc-dev libcurl4-openssl-dev pci.ids
   install_web_packages
 }
 

@@ -16,4 +16,4 @@ gpuward_library(api SOURCES . EXCEPT fleet_client
 add_dependencies(api pages)
 set_source_files_properties(openapi.cc page.cc
                             PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
-gpuward_library(fleet_client SOURCES fleet_client.cc USES api tls)
+gpuward_library(fleet_client SOURCES fleet_client.cc USES api https)

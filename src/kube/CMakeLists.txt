@@ -1,6 +1,6 @@
 gpuward_library(kube SOURCES . EXCEPT cdi/hook/
   PRECOMPILE base/system/file.h kube/offer/offer.h
-  USES config api grpc tls)
+  USES config api grpc https)
 target_link_libraries(kube PRIVATE Boost::headers)
 gpuward_program(gpuward-kube SOURCES main.cc USES kube command_parser)
 

@@ -1,91 +1,193 @@
 #include "net/tls/https_client.h"
 
-#include <algorithm>
+#include <curl/curl.h>
+#include <fcntl.h>
 
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/string_body.hpp>
+#include <algorithm>
+#include <array>
+
+#include "base/text/strings.h"
+#include "net/tls/openssl.h"
 
 namespace gpuward::net {
 namespace {
 
-namespace http = boost::beast::http;
-using Clock = std::chrono::steady_clock;
+constexpr long kConnectTimeoutSeconds = 10;
+constexpr std::size_t kMaxResponseBytes = std::size_t{256} << 20;
+constexpr int kMaxTimesSent = 2;
 
-constexpr std::chrono::seconds kTimeToConnect{10};
-constexpr std::size_t kLargestReply = std::size_t{256} << 20;
+using CurlList = Owned<curl_slist, curl_slist_free_all>;
+
+CurlList ListOfLines(std::string_view text) {
+  curl_slist* list = nullptr;
+  for (const std::string_view line : Split(text, '\n')) {
+    if (!line.empty()) list = curl_slist_append(list, std::string(Trim(line)).c_str());
+  }
+  return CurlList(list);
+}
+
+int CloseOnExec(void*, curl_socket_t socket, curlsocktype) {
+  fcntl(socket, F_SETFD, FD_CLOEXEC);
+  return CURL_SOCKOPT_OK;
+}
+
+void SetFixedOptions(CURL* curl) {
+  for (const auto& [option, value] : std::initializer_list<std::pair<CURLoption, long>>{
+           {CURLOPT_NOSIGNAL, 1},
+           {CURLOPT_NETRC, CURL_NETRC_IGNORED},
+           {CURLOPT_FOLLOWLOCATION, 0},
+           {CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1},
+           {CURLOPT_SSLVERSION, CURL_SSLVERSION_TLSv1_2},
+           {CURLOPT_SSL_SESSIONID_CACHE, 0},
+           {CURLOPT_DNS_CACHE_TIMEOUT, 0},
+           {CURLOPT_MAXCONNECTS, 1},
+           {CURLOPT_CONNECTTIMEOUT, kConnectTimeoutSeconds},
+           {CURLOPT_MAXFILESIZE, kMaxResponseBytes},
+           {CURLOPT_UPLOAD_BUFFERSIZE, CURL_MAX_WRITE_SIZE}})
+    curl_easy_setopt(curl, option, value);
+  curl_easy_setopt(curl, CURLOPT_PROXY, "");
+  curl_easy_setopt(curl, CURLOPT_CAINFO, nullptr);
+  curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+  curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, CloseOnExec);
+}
 
 }  // namespace
+
+/// One request, and the callbacks through which libcurl reports on it.
+struct HttpsClient::Transfer {
+  static CURLcode OnHandshake(CURL*, void* tls, void* self) {
+    const HttpsClient& client = *static_cast<Transfer*>(self)->client;
+    return client.context_.ApplyTo(static_cast<SSL_CTX*>(tls), client.servers_.front())
+               ? CURLE_OK
+               : CURLE_SSL_CERTPROBLEM;
+  }
+
+  /// libcurl itself repeats a request if a kept connection turns out to be closed, and this counts
+  /// those repeats too.
+  static int BeforeSending(void* self, char*, char*, int, int) {
+    ++static_cast<Transfer*>(self)->client->times_sent_;
+    return CURL_PREREQFUNC_OK;
+  }
+
+  static std::size_t OnBytes(char* bytes, std::size_t, std::size_t size, void* self) {
+    Transfer& transfer = *static_cast<Transfer*>(self);
+    transfer.received_bytes += size;
+    if (transfer.received_bytes > kMaxResponseBytes) return 0;
+    if (transfer.on_body && transfer.Info(CURLINFO_RESPONSE_CODE) == 200) {
+      transfer.on_body({bytes, size});
+    } else {
+      transfer.response_body.append(bytes, size);
+    }
+    return size;
+  }
+
+  long Info(CURLINFO key) const {
+    long value = 0;
+    curl_easy_getinfo(client->curl_.get(), key, &value);
+    return value;
+  }
+
+  /// Tries the client's first server.
+  CURLcode Attempt() {
+    CURL* curl = client->curl_.get();
+    const Endpoint& server = client->servers_.front();
+    // The URL names the host that the certificate has to be for, which need not be the address.
+    const Endpoint named{client->context_.ExpectedName(server), server.port};
+    const CurlList connect_to = ListOfLines("::" + server.Text());
+    const CurlList lines =
+        ListOfLines(fmt::format("Host: {}\nExpect:\n{}", server.Text(), headers));
+    SetFixedOptions(curl);
+    curl_easy_setopt(curl, CURLOPT_URL, ("https://" + named.Text()).c_str());
+    curl_easy_setopt(curl, CURLOPT_CONNECT_TO, connect_to.get());
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, std::string(method).c_str());
+    curl_easy_setopt(curl, CURLOPT_REQUEST_TARGET, std::string(target).c_str());
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, lines.get());
+    if (method != "GET") {
+      curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, static_cast<long>(body.size()));
+      curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
+    }
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
+                     std::chrono::ceil<std::chrono::milliseconds>(timeout).count());
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error_text.data());
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, BeforeSending);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, OnBytes);
+    for (const CURLoption data : {CURLOPT_SSL_CTX_DATA, CURLOPT_PREREQDATA, CURLOPT_WRITEDATA})
+      curl_easy_setopt(curl, data, this);
+    response_body.clear();
+    received_bytes = 0;
+    // This option fails if libcurl was not built with OpenSSL, and nothing may be sent without it.
+    CURLcode code = curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, OnHandshake);
+    if (code == CURLE_OK) code = curl_easy_perform(curl);
+    status = static_cast<int>(Info(CURLINFO_RESPONSE_CODE));
+    verify_result = Info(CURLINFO_SSL_VERIFYRESULT);
+    curl_easy_reset(curl);  // The connection stays open.
+    return code;
+  }
+
+  std::string Explain(CURLcode code) const {
+    if (code == CURLE_FILESIZE_EXCEEDED || received_bytes > kMaxResponseBytes)
+      return fmt::format("the answer is larger than the limit of {} bytes", kMaxResponseBytes);
+    return error_text[0] != '\0' ? error_text.data() : curl_easy_strerror(code);
+  }
+
+  std::string_view method;
+  std::string_view target;
+  std::string_view headers;
+  std::string_view body;
+  std::chrono::nanoseconds timeout;
+  OnBody on_body = {};
+
+  HttpsClient* client = nullptr;
+  int status = 0;
+  std::string response_body = {};
+  std::size_t received_bytes = 0;
+  long verify_result = X509_V_OK;
+  std::array<char, CURL_ERROR_SIZE> error_text = {};
+};
+
+HttpsClient::HttpsClient(TlsContext context, std::vector<Endpoint> servers)
+    : context_(std::move(context)),
+      servers_(std::move(servers)),
+      curl_(curl_easy_init(), curl_easy_cleanup) {
+  if (!curl_) throw std::bad_alloc();
+}
 
 Result<Reply> HttpsClient::Ask(std::string_view method, std::string_view target,
                                std::string_view headers, std::string_view body,
                                std::chrono::nanoseconds timeout) {
-  const auto exchange = [&] {
-    Result<Reply> reply =
-        Exchange(fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\nContent-Length: {}\r\n{}\r\n{}", method,
-                             target, servers_.front().Text(), body.size(), headers, body),
-                 Clock::now() + timeout);
-    if (!reply) socket_.reset();
-    return reply;
-  };
-  asked_twice_ = false;
-  TRY(Connect());
-  Result<Reply> reply = exchange();
-  asked_twice_ = !reply && reply.error().system_code != ETIMEDOUT && Connect();
-  if (asked_twice_) reply = exchange();
-  if (reply) return reply;
-  return Failure(Error{.message = fmt::format("no answer came from {}: {}", servers_.front().Text(),
-                                              reply.error().message),
-                       .system_code = ECONNABORTED});
+  return Perform({method, target, headers, body, timeout});
 }
 
 Result<Reply> HttpsClient::Follow(std::string_view target, std::string_view headers,
                                   std::chrono::nanoseconds timeout, const OnBody& on_body) {
-  TRY(Connect());
-  Result<Reply> reply = Exchange(fmt::format("GET {} HTTP/1.1\r\nHost: {}\r\n{}\r\n", target,
-                                             servers_.front().Text(), headers),
-                                 Clock::now() + timeout, on_body);
-  socket_.reset();
-  return reply;
+  return Perform({"GET", target, headers, "", timeout, on_body});
 }
 
-Result<> HttpsClient::Connect() {
-  std::optional<Error> first;
-  for (std::size_t tried = 0; !socket_ && tried < servers_.size(); ++tried) {
-    Result<TlsSocket> dialled =
-        TlsSocket::Dial(context_, servers_.front(), Clock::now() + kTimeToConnect);
-    if (dialled) {
-      socket_.emplace(*std::move(dialled));
+Result<Reply> HttpsClient::Perform(Transfer transfer) {
+  transfer.client = this;
+  times_sent_ = 0;
+  std::optional<Failure> failure;
+  for (std::size_t unreachable = 0; unreachable < servers_.size();) {
+    const int sent_before = times_sent_;
+    const CURLcode code = transfer.Attempt();
+    if (code == CURLE_OK) return Reply{transfer.status, std::move(transfer.response_body)};
+    const Endpoint& server = servers_.front();
+    if (times_sent_ > sent_before) {
+      failure = Failure(Error{.message = fmt::format("no answer came from {}: {}", server.Text(),
+                                                     transfer.Explain(code)),
+                              .system_code = ECONNABORTED});
+      if (code == CURLE_OPERATION_TIMEDOUT || transfer.on_body || times_sent_ >= kMaxTimesSent)
+        break;
+      unreachable = 0;
     } else {
-      first = first.value_or(dialled.error());
+      const bool untrusted = code == CURLE_PEER_FAILED_VERIFICATION;
+      failure = failure.value_or(ConnectFailure(
+          server, untrusted ? transfer.verify_result : X509_V_OK, transfer.Explain(code)));
       std::ranges::rotate(servers_, servers_.begin() + 1);
+      ++unreachable;
     }
   }
-  return socket_ ? Result<>() : Failure(*first);
-}
-
-Result<Reply> HttpsClient::Exchange(std::string_view request, Deadline deadline,
-                                    const OnBody& on_body) {
-  while (!request.empty())
-    request.remove_prefix(TRY(socket_->Block(deadline, [&] { return socket_->Write(request); })));
-
-  http::response_parser<http::string_body> parser;
-  parser.body_limit(kLargestReply);
-  parser.eager(true);
-  std::string unparsed;
-  std::array<char, 16384> block;
-  while (!parser.is_done()) {
-    unparsed.append(block.data(),
-                    TRY(socket_->Block(deadline, [&] { return socket_->Read(block); })));
-    boost::system::error_code error;
-    unparsed.erase(0, parser.put(boost::asio::buffer(unparsed), error));
-    if (error == http::error::body_limit)
-      return Fail(fmt::format("it is larger than the limit of {} bytes", kLargestReply));
-    if (error && error != http::error::need_more) return Fail("it is not HTTP: " + error.message());
-    if (on_body && parser.is_header_done() && parser.get().result() == http::status::ok)
-      on_body(std::exchange(parser.get().body(), {}));
-  }
-  if (!parser.keep_alive()) socket_.reset();
-  return Reply{static_cast<int>(parser.get().result_int()), std::move(parser.get().body())};
+  return failure.value_or(Fail("no server is named"));
 }
 
 }  // namespace gpuward::net

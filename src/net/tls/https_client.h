@@ -1,7 +1,8 @@
-// Blocking HTTPS requests to any one of a service's replicas, over a connection that is kept.
+// Sends blocking HTTPS requests with libcurl. One thread at a time may use a client. Only the
+// programs that link the target `https` can use this file.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "net/http/client.h"
@@ -9,37 +10,43 @@
 
 namespace gpuward::net {
 
+/// A client of one service, which may have several replicas. It keeps its connection between
+/// requests, and moves on to the next replica when it cannot connect. It uses no proxy and no
+/// .netrc file, follows no redirect, and trusts only what its `TlsContext` trusts.
 class HttpsClient {
  public:
-  HttpsClient(TlsContext context, std::vector<Endpoint> servers)
-      : context_(std::move(context)), servers_(std::move(servers)) {}
+  HttpsClient(TlsContext context, std::vector<Endpoint> servers);
 
   /// A copy makes a connection of its own.
-  HttpsClient(const HttpsClient& other) : context_(other.context_), servers_(other.servers_) {}
+  HttpsClient(const HttpsClient& other) : HttpsClient(other.context_, other.servers_) {}
   HttpsClient& operator=(const HttpsClient&) = delete;
 
-  /// `headers` are whole lines. A request whose connection breaks is sent once more, so it must be
-  /// safe to repeat. The error's code is `ECONNABORTED` if it may have arrived.
+  /// Sends a request and returns the response, whatever its status. Each line of `headers` ends in
+  /// CRLF. If the connection breaks, the request is sent once more, so it must be safe to repeat.
+  /// `timeout` applies to each attempt. An error's `system_code` is `ECONNABORTED` if the request
+  /// may have reached a server.
   Result<Reply> Ask(std::string_view method, std::string_view target, std::string_view headers,
                     std::string_view body, std::chrono::nanoseconds timeout);
 
   using OnBody = std::function<void(std::string_view)>;
 
-  /// A GET whose body, if the status is 200, goes to `on_body` as it comes. It is not sent again.
+  /// Sends a GET. If the status is 200, the body goes to `on_body` as it arrives, and not into the
+  /// response. The request is not repeated if the body breaks off.
   Result<Reply> Follow(std::string_view target, std::string_view headers,
                        std::chrono::nanoseconds timeout, const OnBody& on_body);
 
-  /// Whether the last request was sent again, after a first try that may have arrived.
-  bool AskedTwice() const { return asked_twice_; }
+  /// Whether the last request was sent twice, so that a server may have received it twice.
+  bool AskedTwice() const { return times_sent_ > 1; }
 
  private:
-  Result<> Connect();
-  Result<Reply> Exchange(std::string_view request, Deadline deadline, const OnBody& on_body = {});
+  struct Transfer;
+
+  Result<Reply> Perform(Transfer transfer);
 
   TlsContext context_;
-  std::vector<Endpoint> servers_;  // The one that last answered is first.
-  std::optional<TlsSocket> socket_;
-  bool asked_twice_ = false;
+  std::vector<Endpoint> servers_;  // The server that last accepted a connection is first.
+  std::unique_ptr<void, void (*)(void*)> curl_;
+  int times_sent_ = 0;
 };
 
 }  // namespace gpuward::net

@@ -10,13 +10,13 @@
 
 namespace gpuward::net {
 
-using Context = Owned<SSL_CTX, SSL_CTX_free>;
+using SslContextPtr = Owned<SSL_CTX, SSL_CTX_free>;
 
 struct TlsContext::State {
   static int OnServerName(SSL* tls, int*, void* self) {
     const char* name = SSL_get_servername(tls, TLSEXT_NAMETYPE_host_name);
-    const Context& site = static_cast<State*>(self)->site;
-    // Only there is a certificate asked for, so that no browser troubles its user for one.
+    const SslContextPtr& site = static_cast<State*>(self)->site;
+    // Only gpuward's own clients are asked for a certificate, so that no browser prompts its user.
     if (name != nullptr && std::strcmp(name, kFleetName) == 0) {
       SSL_set_verify(tls, SSL_VERIFY_PEER, nullptr);
     } else if (site) {
@@ -37,7 +37,7 @@ struct TlsContext::State {
     return SSL_TLSEXT_ERR_NOACK;
   }
 
-  /// Trusts the pinned certificate of the chain, if it has one, and then verifies as usual.
+  /// Trusts the certificate in the chain that matches the pin, if any, and then verifies the chain.
   static int VerifyPinned(X509_STORE_CTX* verification, void* self) {
     const STACK_OF(X509)* chain = X509_STORE_CTX_get0_untrusted(verification);
     for (int i = 1; i < sk_X509_num(chain); ++i) {
@@ -47,8 +47,8 @@ struct TlsContext::State {
     return X509_verify_cert(verification);
   }
 
-  Context context;
-  Context site;
+  SslContextPtr context;
+  SslContextPtr site;
   std::string protocol;
   std::string pin;
   bool by_host_name = false;
@@ -56,26 +56,26 @@ struct TlsContext::State {
 
 namespace {
 
-Result<> Show(SSL_CTX* context, const Credentials& credentials) {
-  const std::vector<Certificate> chain = TRY(ReadCertificates(credentials.certificate));
-  const Key key = TRY(ReadKey(credentials.key));
+Result<> UseCredentials(SSL_CTX* context, const Credentials& credentials) {
+  const std::vector<CertificatePtr> chain = TRY(ReadCertificates(credentials.certificate));
+  const KeyPtr key = TRY(ReadKey(credentials.key));
   if (SSL_CTX_use_certificate(context, chain.front().get()) != 1) return BadInput(TlsError());
   if (SSL_CTX_use_PrivateKey(context, key.get()) != 1 || SSL_CTX_check_private_key(context) != 1) {
     TlsError();
-    return BadInput("the key is not the certificate's");
+    return BadInput("the private key does not match the certificate");
   }
-  for (const Certificate& link : std::span(chain).subspan(1))
+  for (const CertificatePtr& link : std::span(chain).subspan(1))
     SSL_CTX_add1_chain_cert(context, link.get());
   return {};
 }
 
-Result<Context> MakeContext(const SSL_METHOD* method, std::string_view authorities,
-                            const std::optional<Credentials>& own) {
-  Context made(SSL_CTX_new(method));
+Result<SslContextPtr> MakeContext(const SSL_METHOD* method, std::string_view authorities,
+                                  const std::optional<Credentials>& own) {
+  SslContextPtr made(SSL_CTX_new(method));
   SSL_CTX* context = made.get();
   if (!context) return Fail("cannot start TLS: " + TlsError());
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-  // No session is resumed, so each connection's certificate is checked as it then stands.
+  // No session is resumed, so the certificates are verified again for every connection.
   SSL_CTX_set_options(context,
                       SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
   SSL_CTX_set_num_tickets(context, 0);
@@ -83,13 +83,13 @@ Result<Context> MakeContext(const SSL_METHOD* method, std::string_view authoriti
   SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                 SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_read_ahead(context, 1);
-  // A site's intermediate is trusted for itself, and what else its root has signed is not.
+  // This lets an intermediate authority be trusted without trusting all that its root has signed.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
   if (!authorities.empty()) {
-    for (const Certificate& authority : TRY(ReadCertificates(authorities)))
+    for (const CertificatePtr& authority : TRY(ReadCertificates(authorities)))
       X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority.get());
   }
-  if (own) TRY(Show(context, *own));
+  if (own) TRY(UseCredentials(context, *own));
   return made;
 }
 
@@ -125,6 +125,31 @@ Result<TlsContext> TlsContext::For(const Client& client) {
   return made;
 }
 
+std::string TlsContext::ExpectedName(const Endpoint& server) const {
+  return state_->by_host_name ? server.host : kFleetName;
+}
+
+bool TlsContext::ApplyTo(SSL_CTX* other, const Endpoint& server) const {
+  SSL_CTX* own = state_->context.get();
+  const std::string name = ExpectedName(server);
+  X509_VERIFY_PARAM* checks = SSL_CTX_get0_param(other);
+  X509_VERIFY_PARAM_set_flags(checks, X509_V_FLAG_PARTIAL_CHAIN);
+  SSL_CTX_set_verify(other, SSL_VERIFY_PEER, nullptr);
+  if (!state_->pin.empty())
+    SSL_CTX_set_cert_verify_callback(other, State::VerifyPinned, state_.get());
+  SSL_CTX_set_mode(other, SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_keylog_callback(other, nullptr);  // libcurl would obey SSLKEYLOGFILE.
+  STACK_OF(X509)* chain = nullptr;
+  SSL_CTX_get0_chain_certs(own, &chain);
+  X509* certificate = SSL_CTX_get0_certificate(own);
+  // The verify store takes the place of any authorities that the other library loads.
+  return SSL_CTX_set1_verify_cert_store(other, SSL_CTX_get_cert_store(own)) == 1 &&
+         (IsNumericAddress(name) ? X509_VERIFY_PARAM_set1_ip_asc(checks, name.c_str())
+                                 : X509_VERIFY_PARAM_set1_host(checks, name.c_str(), 0)) == 1 &&
+         (!certificate || SSL_CTX_use_cert_and_key(other, certificate, SSL_CTX_get0_privatekey(own),
+                                                   chain, 1) == 1);
+}
+
 TlsSocket::TlsSocket(const TlsContext& context, Fd socket)
     : context_(context),
       socket_(std::move(socket)),
@@ -142,23 +167,31 @@ Result<TlsSocket> TlsSocket::Dial(const TlsContext& context, const Endpoint& ser
                                   Deadline deadline) {
   TlsSocket made(context, TRY(ConnectTcp(server, deadline)));
   SSL* tls = made.tls_.get();
-  std::string name = context.state_->by_host_name ? server.host : kFleetName;
+  std::string name = context.ExpectedName(server);
   SSL_set_connect_state(tls);
   SSL_set1_host(tls, name.c_str());
   if (!IsNumericAddress(name))
     SSL_ctrl(tls, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, name.data());
-  const auto shaken = made.Block(deadline, [&] { return made.Handshake(); });
-  if (shaken) return made;
-  const long verdict = SSL_get_verify_result(tls);
-  if (verdict == X509_V_OK)
-    return Fail(fmt::format("cannot reach {}: {}", server.Text(), shaken.error().message));
-  const bool untimely =
-      verdict == X509_V_ERR_CERT_NOT_YET_VALID || verdict == X509_V_ERR_CERT_HAS_EXPIRED;
-  return Fail(
-      fmt::format("{} is not trusted: {}", server.Text(), X509_verify_cert_error_string(verdict)),
-      untimely ? "see that this host's clock and the server's are right"
-               : "see that it is the right server, with the authority that the token or --ca-file "
-                 "names");
+  for (Wait wait{}; (wait = made.Handshake().wait) != Wait::kNone;) {
+    if (wait == Wait::kFailed)
+      return ConnectFailure(server, SSL_get_verify_result(tls), made.why_failed_);
+    if (!AwaitSocket(made.Descriptor(), wait == Wait::kToRead ? POLLIN : POLLOUT, deadline))
+      return ConnectFailure(server, X509_V_OK, "the TLS handshake timed out");
+  }
+  return made;
+}
+
+Failure ConnectFailure(const Endpoint& server, long verify_result, std::string_view reason) {
+  if (verify_result == X509_V_OK)
+    return Fail(fmt::format("cannot reach {}: {}", server.Text(), reason));
+  const bool outside_validity = verify_result == X509_V_ERR_CERT_NOT_YET_VALID ||
+                                verify_result == X509_V_ERR_CERT_HAS_EXPIRED;
+  return Fail(fmt::format("{} is not trusted: {}", server.Text(),
+                          X509_verify_cert_error_string(verify_result)),
+              outside_validity
+                  ? "check that this host's clock and the server's clock are right"
+                  : "check that this is the right server, and that its certificate is from the "
+                    "authority that the token or --ca-file names");
 }
 
 TlsSocket::Progress TlsSocket::Handshake() { return ProgressOf(SSL_do_handshake(tls_.get()), 0); }
@@ -186,16 +219,6 @@ TlsSocket::Progress TlsSocket::ProgressOf(int status, std::size_t bytes) {
   if (error == SSL_ERROR_SYSCALL)
     why_failed_ = FailWithSystemCode(code, "the connection broke").error().message;
   return {Wait::kFailed};
-}
-
-Result<std::size_t> TlsSocket::Block(Deadline deadline, const std::function<Progress()>& attempt) {
-  for (;;) {
-    const Progress progress = attempt();
-    if (progress.wait == Wait::kNone) return progress.bytes;
-    if (progress.wait == Wait::kFailed) return Fail(why_failed_);
-    if (!AwaitSocket(socket_.Get(), progress.wait == Wait::kToRead ? POLLIN : POLLOUT, deadline))
-      return FailWithSystemCode(ETIMEDOUT, "it does not answer");
-  }
 }
 
 std::string_view TlsSocket::Protocol() const {

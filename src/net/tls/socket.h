@@ -1,5 +1,5 @@
-// TLS on a TCP socket that never blocks. A socket belongs to one thread at a time, and a context to
-// any. SIGPIPE must be ignored.
+// TLS on non-blocking TCP sockets. One thread at a time may use a `TlsSocket`, and any number of
+// threads may share a `TlsContext`. The program has to ignore SIGPIPE.
 #pragma once
 
 #include <chrono>
@@ -13,31 +13,44 @@
 #include "net/tcp.h"
 #include "net/tls/certificates.h"
 
+struct ssl_ctx_st;
 struct ssl_st;
 
 namespace gpuward::net {
 
 using Deadline = std::chrono::steady_clock::time_point;
 
+/// The certificates that one end of a connection presents and trusts. Copies share their state.
 class TlsContext {
  public:
+  /// The settings of a server.
   struct Server {
-    Credentials own;
-    std::string authority;            ///< Of `own` and of the clients' certificates, in PEM.
-    std::optional<Credentials> site;  ///< Shown to those who do not ask for `kFleetName`.
-    std::string protocol;             ///< That a client may choose in place of HTTP.
+    Credentials own;        ///< The server's certificate from the fleet's authority.
+    std::string authority;  ///< The fleet's authority in PEM, which clients are verified against.
+    /// The site's own certificate, for the clients that do not ask for `kFleetName`.
+    std::optional<Credentials> site;
+    std::string protocol;  ///< An ALPN protocol that a client may choose in place of HTTP.
   };
   static Result<TlsContext> For(const Server& server);
 
-  /// The server's chain has to lead to one of the `authorities`, or hold the one with the `pin`.
+  /// The settings of a client. The server's chain has to lead to one of `authorities`, or to a
+  /// certificate in the chain itself that matches `pin`.
   struct Client {
-    std::string authorities = {};
+    std::string authorities = {};  ///< Certificates in PEM.
     std::string pin = {};
-    bool by_host_name = false;  ///< If not, the server has to show that it is `kFleetName`.
-    std::optional<Credentials> own = {};
-    std::string protocol = {};
+    /// Whether the server's certificate has to name the host that was dialled, or `kFleetName`.
+    bool by_host_name = false;
+    std::optional<Credentials> own = {};  ///< The client's certificate, if it has one.
+    std::string protocol = {};            ///< The ALPN protocol to ask for, if any.
   };
   static Result<TlsContext> For(const Client& client);
+
+  /// Returns the name that a client expects in this server's certificate.
+  std::string ExpectedName(const Endpoint& server) const;
+
+  /// Makes another library's OpenSSL context verify `server`, and identify itself, as this client
+  /// context does. This context has to outlive `other`. Returns false if OpenSSL fails.
+  bool ApplyTo(ssl_ctx_st* other, const Endpoint& server) const;
 
  private:
   friend class TlsSocket;
@@ -52,17 +65,21 @@ struct PeerIdentity {
   WallTime expires;
 };
 
+/// One TLS connection.
 class TlsSocket {
  public:
+  /// What the socket has to be ready for before an operation is tried again. `kNone` means that the
+  /// operation has succeeded.
   enum class Wait { kNone, kToRead, kToWrite, kFailed };
+  /// The result of one attempt at an operation.
   struct Progress {
     Wait wait;
     std::size_t bytes = 0;
   };
 
-  /// Its handshake is yet to be done.
+  /// Wraps a socket that a server has accepted. The caller still has to run `Handshake`.
   static TlsSocket Accepted(const TlsContext& context, Fd socket);
-  /// Looks the host up, connects and shakes hands, and blocks meanwhile.
+  /// Looks the host up, connects and runs the handshake. It blocks meanwhile.
   static Result<TlsSocket> Dial(const TlsContext& context, const Endpoint& server,
                                 Deadline deadline);
 
@@ -70,12 +87,11 @@ class TlsSocket {
   Progress Read(std::span<char> buffer);
   Progress Write(std::string_view bytes);
 
-  /// Repeats one of those until it needs no more waiting.
-  Result<std::size_t> Block(Deadline deadline, const std::function<Progress()>& attempt);
-
   int Descriptor() const { return socket_.Get(); }
   const std::string& WhyFailed() const { return why_failed_; }
+  /// Returns the ALPN protocol that both ends agreed on, which is empty if there is none.
   std::string_view Protocol() const;
+  /// Returns nothing unless the other end has presented a valid certificate.
   std::optional<PeerIdentity> Peer() const;
 
  private:
@@ -88,6 +104,11 @@ class TlsSocket {
   std::string why_failed_;
 };
 
+/// Returns the error for a connection to `server` that could not be made. `verify_result` is
+/// OpenSSL's verdict on the server's certificate, and `reason` is used if that verdict is good.
+Failure ConnectFailure(const Endpoint& server, long verify_result, std::string_view reason);
+
+/// Returns a stream on the event loop over a socket whose handshake has succeeded.
 std::unique_ptr<Stream> TlsStream(EventLoop& loop, TlsSocket socket);
 
 }  // namespace gpuward::net
