@@ -44,7 +44,6 @@ bool Text(std::string_view input) {
 bool Numbers(std::string_view input) {
   REQUIRE(FromHex(Hex(input)) == input);
   if (const auto bytes = FromHex(input)) REQUIRE(bytes->size() * 2 == input.size());
-  if (const auto bytes = FromBase64(input)) REQUIRE(bytes->size() * 4 <= input.size() * 3);
   if (const auto whole = ParseInteger(input))
     REQUIRE(ParseNumber(input) == static_cast<double>(*whole));
 

@@ -22,6 +22,7 @@
 #include "kube/volcano/pod.h"
 #include "net/grpc/protobuf.h"
 #include "net/grpc/session.h"
+#include "net/tls/certificates.h"
 #include "target.h"
 
 namespace gpuward::fuzz {
@@ -286,6 +287,7 @@ bool NamesOtherFiles(const Yaml& value) {
 }
 
 bool Kubeconfig(std::string_view input) {
+  if (const auto bytes = net::FromBase64(input)) REQUIRE(bytes->size() * 4 <= input.size() * 3);
   if (NamesOtherFiles(ParseYaml(CleanText(input), "").value_or(Yaml()))) return false;
   Put("kube/key", "key");
   const auto found = FindAccess(Put("kube/config", input));

@@ -28,7 +28,7 @@ std::string FormatComputeModeOverrides(const ComputeModeOverrides& overrides) {
   // A job's ID is escaped, because it can be any text that the caller chose.
   for (const auto& [uuid, entry] : overrides) {
     text += fmt::format("{}\t{}\t{}\t{}\n", uuid, entry.original_mode, entry.job_mode,
-                        net::Parameter("", entry.job).substr(1));
+                        net::PercentEncoded(entry.job));
   }
   return text;
 }

@@ -26,9 +26,6 @@ std::optional<double> ParseNumber(std::string_view text);
 std::string Hex(std::string_view bytes);
 std::optional<std::string> FromHex(std::string_view digits);
 
-/// Spaces and line ends make no difference.
-std::optional<std::string> FromBase64(std::string_view text);
-
 /// Returns the candidate with the smallest edit distance from `word`, ignoring case, for a message
 /// that suggests a correction. Returns an empty string if there are no candidates.
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);

@@ -88,7 +88,7 @@ Result<Yaml> ApiServerClient::ReadNode(std::string_view name) {
   return Ask("PATCH", NodePath(name) + "/status", kStrategicPatch, "{}");
 }
 
-std::string UrlEscaped(std::string_view name) { return net::Parameter("", name).substr(1); }
+std::string UrlEscaped(std::string_view name) { return net::PercentEncoded(name); }
 
 std::chrono::milliseconds JitteredBackoff::Next() {
   delay_ = std::clamp<std::chrono::milliseconds>(2 * delay_, kMinRetryDelay, max_delay_);

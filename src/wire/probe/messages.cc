@@ -50,7 +50,7 @@ namespace {
 using FrameSize = std::uint32_t;
 
 template <typename Message>
-std::string EncodeFrame(const Message& message, std::size_t expected_size) {
+std::string WithSizePrefix(const Message& message, std::size_t expected_size) {
   const std::string bytes = tables::Writer<tables::SchemaFormat>(expected_size).Finish(message);
   const auto size = static_cast<FrameSize>(bytes.size());
   return std::string(reinterpret_cast<const char*>(&size), sizeof size) + bytes;
@@ -58,10 +58,10 @@ std::string EncodeFrame(const Message& message, std::size_t expected_size) {
 
 }  // namespace
 
-std::string Frame(const ProbeRequest& request) { return EncodeFrame(request, 1024); }
+std::string Frame(const ProbeRequest& request) { return WithSizePrefix(request, 1024); }
 
 std::string Frame(const ProbeReport& report) {
-  return EncodeFrame(report, 4096 * (report.answers.size() + 1));
+  return WithSizePrefix(report, 4096 * (report.answers.size() + 1));
 }
 
 template <typename Message>
