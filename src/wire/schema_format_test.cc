@@ -65,17 +65,21 @@ void ExpectSame(const std::string& root, const T& value, Decoder decode, const s
 Process SomeProcess() {
   return {1, 2, "a", 3, 4, "b", 5, "c", 6ns, {{OwnerKind::kPod, "d", "e", "f", "g", "h"}}};
 }
-const std::string process_json = R"({pid: 1, contexts: 2, partition_uuid: "a", memory_used_bytes: 3,
+std::string ProcessJson() {
+  return R"({pid: 1, contexts: 2, partition_uuid: "a", memory_used_bytes: 3,
     utilization_ratio: 4, name: "b", uid: 5, user: "c", started_at_ns: 6, owners: [{kind: 2,
     id: "d", pod_namespace: "e", pod_name: "f", container_name: "g", container_id: "h"}]})";
+}
 
 HealthReason SomeReason() { return {"a", "b", "c", WallTime(1ns), Health::kOk}; }
-const std::string reason_json =
-    R"({code: "a", message: "b", action: "c", since_unix_ns: 1, severity: 0})";
+std::string ReasonJson() {
+  return R"({code: "a", message: "b", action: "c", since_unix_ns: 1, severity: 0})";
+}
 
 Identity SomeIdentity() { return {"a", "b", "c", "d", 1}; }
-const std::string identity_json =
-    R"({uuid: "a", name: "b", pci_address: "c", pci_id: "d", minor_number: 1})";
+std::string IdentityJson() {
+  return R"({uuid: "a", name: "b", pci_address: "c", pci_id: "d", minor_number: 1})";
+}
 
 TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
   Readings readings;
@@ -131,7 +135,7 @@ TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
               store_error: "j", kernel_log_error: "k"},
       gpus: [{vendor: 1, index: 3, ordinal: 4, health: 4, allocation: 2, notices: [{code: "n"}],
         xids: [{code: 1, count: 2}], identity: )" +
-                 identity_json + ", reasons: [" + reason_json + R"(],
+                 IdentityJson() + ", reasons: [" + ReasonJson() + R"(],
         claims: [{owner: {kind: 1, id: "a"}, partition_uuid: "b", memory_bytes: 1,
                   utilization_ratio: 2}],
         process_energy: [{pid: 1, started_at_ns: 2, uid: 3, partition_uuid: "a", joules: 4,
@@ -147,7 +151,7 @@ TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
                         attributes: [{key: "c", value: "d"}], readings: )" +
                  readings_json + R"(}],
           glimpses: [{at_ns: 1, partition_uuid: "k", memory_used_bytes: 2, processes: [)" +
-                 process_json + "]}], processes: [" + process_json + "], tiles: [{readings: " +
+                 ProcessJson() + "]}], processes: [" + ProcessJson() + "], tiles: [{readings: " +
                  readings_json + "}], readings: " + readings_json + "}}]}");
 }
 
@@ -191,7 +195,7 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
                 {}, {SomeProcess()}, true};
   const std::string event_json = R"({id: 1, kind: 2, cause: 1, index: 2, uuid: "a",
       partition_uuid: "b", health: 4, xid: 3, detail: "c", process_withheld: true, reason: )" +
-                                 reason_json + ", process: " + process_json + "}";
+                                 ReasonJson() + ", process: " + ProcessJson() + "}";
   const std::string metrics_json = fmt::format(
       "[{{metric: {}, seconds: 1, min: 2, mean: 3, max: 4, max_at_unix_ns: 5}},"
       " {{metric: {}, missing: 2}}]",
@@ -208,7 +212,7 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
       jobs: [{serial: 1, kind: 1, id: "a", run: 2, name: "b", alias: "c", uid: 3, user: "d",
         state: 2, devices: ["e"], boot_id: "f", started_at_ns: 4, summary: {}, has_cgroup: true,
         leftovers: [)" +
-                 process_json + "]}]}");
+                 ProcessJson() + "]}]}");
 }
 
 TEST(SchemaFormat, AHealthRecordHasTheFieldsOfItsSchema) {
@@ -223,7 +227,7 @@ TEST(SchemaFormat, AHealthRecordHasTheFieldsOfItsSchema) {
       gpus: [{vendor: 1, marks: [{reason: {code: "m"}, passes_at_ns: 1}], serial: "s", last_xid: 6,
         counts: [{metric: 2, count: 3}], xids: [{code: 4, count: 5}], energy_joules: 7,
         identity: )" +
-                 identity_json + ", announced: [" + reason_json + "]}]}");
+                 IdentityJson() + ", announced: [" + ReasonJson() + "]}]}");
 }
 
 TEST(SchemaFormat, TheLastRoundsHaveTheFieldsOfTheirSchema) {
@@ -231,7 +235,7 @@ TEST(SchemaFormat, TheLastRoundsHaveTheFieldsOfTheirSchema) {
              DecodeRecord<LastRounds>,
              R"({boot_id: "a", gpus: [{gpu_uuid: "b", read_at_ns: 1, energy_joules: 2,
       partition_uuids: ["c"], processes: [)" +
-                 process_json + "]}]}");
+                 ProcessJson() + "]}]}");
 }
 
 }  // namespace

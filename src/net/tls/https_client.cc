@@ -69,7 +69,7 @@ struct HttpsClient::Transfer {
     return CURL_PREREQFUNC_OK;
   }
 
-  static std::size_t OnBytes(char* bytes, std::size_t, std::size_t size, void* self) {
+  static std::size_t OnBytes(const char* bytes, std::size_t, std::size_t size, void* self) {
     Transfer& transfer = *static_cast<Transfer*>(self);
     transfer.received_bytes += size;
     if (transfer.received_bytes > kMaxResponseBytes) return 0;
@@ -104,7 +104,7 @@ struct HttpsClient::Transfer {
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, lines.get());
     if (method != "GET") {
       curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, static_cast<long>(body.size()));
-      curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.data());
+      curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.begin());
     }
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
                      std::chrono::ceil<std::chrono::milliseconds>(timeout).count());
