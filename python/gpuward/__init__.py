@@ -1,4 +1,8 @@
-"""GPU readings from gpuward's agent, with no subprocess and no driver call."""
+"""Reads GPU data from gpuward's agent, without starting a subprocess or calling a driver.
+
+Use `gpus()` for the current readings, and `measure()` for the peak memory and the energy of a block
+of code.
+"""
 
 from ._devices import Gpu, Gpus, Missing, Status, gpus
 from ._library import set_disabled, version

@@ -1,4 +1,4 @@
-"""The two requests that measure() makes on the agent's Unix socket."""
+"""Sends the two requests that measure() needs to the agent's Unix socket."""
 
 from __future__ import annotations
 
@@ -12,20 +12,20 @@ _TIMEOUT_SECONDS = 2.0
 
 
 class Agent:
-    """A request that fails gives None: a container may have the snapshot and not the socket."""
+    """A failed request raises nothing, because a container may have the snapshot but no socket."""
 
     def __init__(self, runtime_dir: bytes) -> None:
         self._path = runtime_dir + b"/agent.sock"
 
-    def watch_closely(self, *, read_now: bool) -> None:
-        """Has every GPU looked at ten times a second for the next three seconds."""
-        self._ask("POST", "/internal/attend?round=now" if read_now else "/internal/attend")
+    def request_fast_sampling(self, *, read_now: bool) -> None:
+        """Asks the agent to sample every GPU ten times a second for the next three seconds."""
+        self._request("POST", "/internal/attend?round=now" if read_now else "/internal/attend")
 
     def processes(self) -> Any:
-        """The document that src/agent/routes/processes.cc writes."""
-        return self._ask("GET", "/internal/processes")
+        """Returns the document that src/agent/routes/processes.cc writes, or None on failure."""
+        return self._request("GET", "/internal/processes")
 
-    def _ask(self, method: str, target: str) -> Any:
+    def _request(self, method: str, target: str) -> Any:
         with contextlib.closing(http.client.HTTPConnection("localhost")) as connection:
             try:
                 connection.sock = socket.socket(socket.AF_UNIX)

@@ -1,4 +1,4 @@
-"""What a whole device uses, whoever uses it, from the library's snapshots."""
+"""Tracks the memory and energy of a whole device, across all processes, from snapshots."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from . import _library as library
 from ._library import items
 
 
-class DeviceTrack:
-    """Takes a device's rounds one by one, and keeps only what the result needs."""
+class DeviceTracker:
+    """Accumulates a device's peak memory and energy from one round of readings after another."""
 
     def __init__(self, gpu_uuid: str, start: float) -> None:
         self.gpu_uuid = gpu_uuid
@@ -21,7 +21,7 @@ class DeviceTrack:
         self._counter = self._watts = math.nan
         self._joules = 0.0
 
-    def take(self, device: library.Device, end: float) -> None:
+    def update(self, device: library.Device, end: float) -> None:
         memory = library.read(device, "memory_used_bytes").value
         gpu = device.parent.contents if device.parent else device
         counter = library.read(gpu, "energy_joules").value
@@ -29,8 +29,8 @@ class DeviceTrack:
         if not device.read_at > self.read_at or all(map(math.isnan, (memory, counter, watts))):
             return
         if self.read_at < end:
-            for glimpse in items(device.glimpses, device.glimpse_count):
-                self._note_memory(glimpse.at, glimpse.memory_used_bytes)
+            for sample in items(device.glimpses, device.glimpse_count):
+                self._note_memory(sample.at, sample.memory_used_bytes)
             self._note_memory(device.read_at, memory)
         if self.read_at:
             self._note_energy(device.read_at, counter, watts, end)
@@ -49,7 +49,7 @@ class DeviceTrack:
         inside = min(at, end) - max(self.read_at, self._start)
         if inside <= 0:
             return
-        # Without a counter, or where it has restarted, the power stands in. NaN stays NaN.
+        # If the counter is missing or has restarted, use the mean power. NaN propagates.
         counted = (counter - self._counter) / (at - self.read_at)
         self._joules += inside * (counted if counted >= 0 else (watts + self._watts) / 2)
 
@@ -58,6 +58,6 @@ class DeviceTrack:
         return None if self._peak is None else max(self._peak, self._held_at_start or 0)
 
     def energy_joules(self, end: float) -> float | None:
-        """Of the whole GPU, also for a partition."""
+        """Returns the whole GPU's energy, or None unless the readings cover the whole block."""
         whole = self._first_at <= self._start and self.read_at >= end
         return self._joules if whole and not math.isnan(self._joules) else None

@@ -1,4 +1,4 @@
-"""GPUs and partitions as plain values."""
+"""Lists GPUs and partitions as immutable Python values."""
 
 from __future__ import annotations
 
@@ -27,65 +27,68 @@ Missing = Literal["not_supported", "not_permitted", "disabled", "suspended", "st
 
 @dataclass(frozen=True)
 class Gpu:
-    """A GPU, or a partition of one, as it was at one moment. A value that is missing is None."""
+    """The state of a GPU or a partition at one moment. A missing value is None."""
 
     uuid: str
     name: str
     vendor: str
     index: int | None
-    """As in `gpuward list`. A partition has its GPU's."""
+    """The GPU's index in `gpuward list`. A partition has the index of its GPU."""
     ordinal: int | None
-    """The number that CUDA, HIP or Level Zero gives it in this process, if that is sure."""
+    """The device's number in CUDA, HIP or Level Zero in this process, or None if uncertain."""
     profile: str | None
-    """A partition's, such as "2g.20gb"."""
+    """A partition's profile, such as "2g.20gb". None for a whole GPU."""
     health: str
+    """The GPU's health as `gpuward list --json` reports it, such as "ok"."""
     visible: bool
+    """True if it is certain that this process can use the device."""
     ambiguous: bool
-    """A number in the environment may or may not mean this device."""
+    """True if a number in a variable such as CUDA_VISIBLE_DEVICES may or may not mean this GPU."""
     pci_address: str = field(repr=False)
     age_seconds: float | None = field(repr=False)
+    """The time since the agent read the device, or None if it never has."""
     metrics: Mapping[str, float] = field(repr=False)
-    """By the keys that `gpuward explain` lists."""
+    """The available readings, by the keys that `gpuward explain` lists."""
     missing: Mapping[str, Missing] = field(repr=False)
-    """Why each of the other keys has no value."""
+    """For each key that is not in `metrics`, the reason why it has no value."""
     partitions: tuple[Gpu, ...] = field(repr=False)
     parent: Gpu | None = field(repr=False)
-    """A partition's GPU, which has the temperature and the power. It lists no partitions."""
+    """A partition's GPU, or None for a whole GPU. The parent's own `partitions` is empty."""
 
     @property
     def utilization_ratio(self) -> float | None:
-        """A MIG instance has no such figure, and gives engine_active_ratio."""
+        """The utilization from 0 to 1. For a MIG instance, this is its engine_active_ratio."""
         return self.metrics.get("utilization_ratio", self.metrics.get("engine_active_ratio"))
 
     @property
     def memory_used_bytes(self) -> int | None:
-        return self._whole("memory_used_bytes")
+        return self._integer("memory_used_bytes")
 
     @property
     def memory_free_bytes(self) -> int | None:
-        return self._whole("memory_free_bytes")
+        return self._integer("memory_free_bytes")
 
     @property
     def memory_total_bytes(self) -> int | None:
-        return self._whole("memory_total_bytes")
+        return self._integer("memory_total_bytes")
 
     @property
     def temperature_celsius(self) -> float | None:
-        """Of the whole GPU. One with no edge sensor gives its hottest spot."""
+        """The whole GPU's temperature, or its hotspot temperature if it has no edge sensor."""
         metrics = (self.parent or self).metrics
         return metrics.get("temperature_celsius", metrics.get("hotspot_temperature_celsius"))
 
     @property
     def power_watts(self) -> float | None:
-        """Of the whole GPU."""
+        """The whole GPU's power draw, even for a partition."""
         return (self.parent or self).metrics.get("power_watts")
 
-    def _whole(self, key: str) -> int | None:
+    def _integer(self, key: str) -> int | None:
         return int(self.metrics[key]) if key in self.metrics else None
 
 
 class Gpus(list[Gpu]):
-    """A list that can say why it is empty."""
+    """The list that `gpus()` returns. If the list is empty, `status` says why."""
 
     def __init__(
         self, found: Iterable[Gpu] = (), status: Status = "ok", ambiguity: str | None = None
@@ -93,15 +96,17 @@ class Gpus(list[Gpu]):
         super().__init__(found)
         self.status = status
         self.ambiguity = ambiguity
-        """The variable that makes some of them `ambiguous`."""
+        """The environment variable that makes some of the devices `ambiguous`, or None."""
 
 
-def _describe(device: library.Device, parent: Gpu | None = None, divided: bool = False) -> Gpu:
+def _describe(
+    device: library.Device, parent: Gpu | None = None, with_partitions: bool = False
+) -> Gpu:
     readings = {key: library.read(device, key) for key in library.METRICS}
     age = readings["memory_used_bytes"].age_seconds
     if device.parent and not parent:
         parent = _describe(device.parent.contents)
-    parts = items(device.partitions, device.partition_count) if divided else []
+    parts = items(device.partitions, device.partition_count) if with_partitions else []
     whole = _describe(device) if parts else None
     return Gpu(
         uuid=text(device.uuid),
@@ -131,10 +136,11 @@ def status_of(snapshot: library.Snapshot) -> Status:
 
 
 def gpus(*, visible_only: bool = True) -> Gpus:
-    """The GPUs and partitions that this process can use, by vendor and then by ordinal.
+    """Returns the GPUs and partitions that this process can use, sorted by vendor and ordinal.
 
-    With `visible_only=False`, every GPU of the node, each with its partitions. It raises nothing:
-    with no agent, or switched off, the list is empty and its `status` says why.
+    With `visible_only=False`, returns every GPU of the node, each with its partitions. If no agent
+    is running or the library is disabled, the function does not raise: the list is empty, and its
+    `status` says why.
     """
     with contextlib.closing(library.Client()) as client, client.snapshot() as snapshot:
         if visible_only:
@@ -142,7 +148,7 @@ def gpus(*, visible_only: bool = True) -> Gpus:
         else:
             devices = items(snapshot.gpus, snapshot.gpu_count)
         return Gpus(
-            (_describe(device, divided=True) for device in devices),
+            (_describe(device, with_partitions=True) for device in devices),
             status_of(snapshot),
             text(snapshot.ambiguity) or None,
         )

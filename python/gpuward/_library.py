@@ -1,4 +1,4 @@
-"""gpuward.h, through ctypes."""
+"""Binds the C interface of gpuward.h through ctypes."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class Reading(ctypes.Structure):
     _fields_ = [("status", c_int), ("value", c_double), ("age_seconds", c_double)]
 
 
-class Glimpse(ctypes.Structure):
+class MemorySample(ctypes.Structure):
     _fields_ = [("at", c_double), ("memory_used_bytes", c_double)]
 
 
@@ -48,7 +48,7 @@ Device._fields_ = [
     ("partition_count", c_size_t),
     ("processes", c_void_p),
     ("process_count", c_size_t),
-    ("glimpses", POINTER(POINTER(Glimpse))),
+    ("glimpses", POINTER(POINTER(MemorySample))),
     ("glimpse_count", c_size_t),
 ]
 
@@ -68,7 +68,8 @@ class Snapshot(ctypes.Structure):
     ]
 
 
-# No call waits, and keeping the GIL stops other threads from changing the environment under one.
+# PyDLL holds the GIL during a call. No call blocks, and holding the GIL stops other threads from
+# changing the environment while the library reads it.
 _library = ctypes.PyDLL(str(Path(__file__).with_name("libgpuward.so.1")))
 
 
@@ -113,12 +114,12 @@ def version() -> str:
 
 
 def set_disabled(disabled: bool = True) -> None:
-    """The off switch, for the whole process. It cannot undo GPUWARD_CLIENT_DISABLE."""
+    """Disables or enables gpuward in this process. It cannot override GPUWARD_CLIENT_DISABLE."""
     _set_disabled(bool(disabled))
 
 
 class Client:
-    """Goes by the environment as it is when this is made."""
+    """Wraps a gpuward_client, which copies the environment variables when it is created."""
 
     def __init__(self) -> None:
         self._client = _open(None, 0)

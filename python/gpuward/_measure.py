@@ -1,4 +1,4 @@
-"""A block's peak memory and energy."""
+"""Measures the peak GPU memory and the energy of a block of code."""
 
 from __future__ import annotations
 
@@ -12,43 +12,43 @@ from typing import Literal
 
 from . import _library as library
 from ._agent import Agent
-from ._device_use import DeviceTrack
+from ._device_use import DeviceTracker
 from ._devices import Gpu, Status, status_of
 from ._library import items, text
-from ._process_use import ProcessUse
+from ._process_use import ProcessTracker
 
 _POLL_SECONDS = 0.04
 _RENEWAL_SECONDS = 1.0
-_LONGEST_WAIT_SECONDS = 5.0
+_LAST_ROUND_TIMEOUT_SECONDS = 5.0
 
 Scope = Literal["process", "device"]
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Of one GPU or partition. None is what could not be measured."""
+    """The usage of one GPU or partition. A value is None if it could not be measured."""
 
     uuid: str
     peak_memory_bytes: int | None
     energy_joules: float | None
-    """With the scope "device", a partition has that of its whole GPU."""
+    """If the scope is "device", a partition reports the energy of its whole GPU."""
 
 
 @dataclass
 class Measurement:
-    """Filled in when the block ends."""
+    """The result of `measure()`. Its fields are filled in when the block ends."""
 
     status: Status = "ok"
     """Anything but "ok" means that readings were missing for some or all of the time."""
     seconds: float = 0.0
     peak_memory_bytes: int | None = None
-    """The most that any one of the devices held."""
+    """The highest peak of any single device."""
     energy_joules: float | None = None
-    """Of all the devices together. None unless it is known for each."""
+    """The total energy of all the devices, or None unless each device's energy is known."""
     gpus: list[Usage] = field(default_factory=list)
     scope: Scope = "device"
-    """With "process" the figures are of this process and its descendants, and otherwise of whole
-    devices, whoever used them."""
+    """With "process", the figures cover this process and its descendants. With "device", they
+    cover whole devices, including their use by other processes."""
 
 
 def _now() -> float:
@@ -56,12 +56,12 @@ def _now() -> float:
 
 
 class _Meter:
-    """Follows whole devices and the caller's processes, as only the end tells which will do."""
+    """Tracks both whole devices and the caller's processes, as the scope is chosen at the end."""
 
     def __init__(self, client: library.Client, uuids: list[str] | None) -> None:
         self._client = client
         self._start = self._end = math.inf
-        self._tracks: dict[str, DeviceTrack] = {}
+        self._trackers: dict[str, DeviceTracker] = {}
         self._status: Status = "ok"
         with client.snapshot() as snapshot:
             visible = items(snapshot.visible, snapshot.visible_count)
@@ -72,39 +72,39 @@ class _Meter:
                     raise ValueError(f"this node has no GPU or partition with the UUID {uuid!r}")
             live = snapshot.status == library.OK and bool(wanted)
             self._agent = Agent(snapshot.runtime_dir) if live else None
-        self._processes = ProcessUse(wanted) if uuids is None else None
+        self._processes = ProcessTracker(wanted) if uuids is None else None
         if self._agent:
-            self._agent.watch_closely(read_now=True)
-        self._take_processes()
+            self._agent.request_fast_sampling(read_now=True)
+        self._update_processes()
         with client.snapshot() as snapshot:
             self._start = _now()
-            self._tracks = {u: DeviceTrack(gpus[u], self._start) for u in wanted if u in gpus}
-            self._take_devices(snapshot)
+            self._trackers = {u: DeviceTracker(gpus[u], self._start) for u in wanted if u in gpus}
+            self._update_devices(snapshot)
 
-    def _take_devices(self, snapshot: library.Snapshot) -> bool:
-        """Tells whether there is a later round to wait for."""
+    def _update_devices(self, snapshot: library.Snapshot) -> bool:
+        """Returns whether the round that covers the end of the block is still to come."""
         if snapshot.status != library.OK:
             self._status = status_of(snapshot)
         awaited = False
         for uuid, device in _by_uuid(snapshot).items():
-            if track := self._tracks.get(uuid):
-                track.take(device, self._end)
-                awaited |= track.read_at == device.read_at < self._end
+            if tracker := self._trackers.get(uuid):
+                tracker.update(device, self._end)
+                awaited |= tracker.read_at == device.read_at < self._end
         return awaited and snapshot.status == library.OK
 
-    def _take_processes(self) -> None:
+    def _update_processes(self) -> None:
         if self._processes and self._agent and (document := self._agent.processes()):
-            self._processes.take(document, self._start, self._end)
+            self._processes.update(document, self._start, self._end)
 
-    def _look(self) -> bool:
-        """Tells whether there is a later round to wait for."""
+    def _poll(self) -> bool:
+        """Returns whether the round that covers the end of the block is still to come."""
         if self._processes:
             self._processes.tree.poll()
-        before = [track.read_at for track in self._tracks.values()]
+        before = [tracker.read_at for tracker in self._trackers.values()]
         with self._client.snapshot() as snapshot:
-            awaited = self._take_devices(snapshot)
-        if before != [track.read_at for track in self._tracks.values()]:
-            self._take_processes()
+            awaited = self._update_devices(snapshot)
+        if before != [tracker.read_at for tracker in self._trackers.values()]:
+            self._update_processes()
         return awaited
 
     @contextlib.contextmanager
@@ -114,27 +114,27 @@ class _Meter:
         def watch() -> None:
             renewed_at = _now()
             while not done.wait(_POLL_SECONDS):
-                self._look()
+                self._poll()
                 if self._agent and _now() > renewed_at + _RENEWAL_SECONDS:
-                    self._agent.watch_closely(read_now=False)
+                    self._agent.request_fast_sampling(read_now=False)
                     renewed_at = _now()
 
         thread = threading.Thread(target=watch, name="gpuward.measure", daemon=True)
-        if self._tracks:
+        if self._trackers:
             thread.start()
         try:
             yield
         finally:
             self._end = _now()
             done.set()
-            if self._tracks:
+            if self._trackers:
                 thread.join()
 
     def await_last_round(self) -> None:
-        if self._look() and self._agent:
-            self._agent.watch_closely(read_now=True)
-        while self._look():
-            if _now() > self._end + _LONGEST_WAIT_SECONDS:
+        if self._poll() and self._agent:
+            self._agent.request_fast_sampling(read_now=True)
+        while self._poll():
+            if _now() > self._end + _LAST_ROUND_TIMEOUT_SECONDS:
                 self._status = "stale"
                 return
             time.sleep(_POLL_SECONDS)
@@ -142,12 +142,16 @@ class _Meter:
     def report(self, result: Measurement) -> None:
         result.status = self._status
         result.seconds = self._end - self._start
-        own = self._processes if self._processes and self._processes.tells_processes_apart else None
+        own = (
+            self._processes
+            if self._processes and self._processes.can_attribute_to_processes
+            else None
+        )
         result.scope = "process" if own else "device"
         energies: dict[str, float | None] = {}
         result.gpus = []
-        for uuid, track in self._tracks.items():
-            peak, joules = track.peak_memory_bytes, track.energy_joules(self._end)
+        for uuid, tracker in self._trackers.items():
+            peak, joules = tracker.peak_memory_bytes, tracker.energy_joules(self._end)
             if own:
                 use = own.devices[uuid]
                 peak = use.peak_memory_bytes if use.read_at else None
@@ -155,8 +159,8 @@ class _Meter:
                     use.energy_joules if joules is not None and use.read_at >= self._end else None
                 )
             result.gpus.append(Usage(uuid, None if peak is None else int(peak), joules))
-            # Whole, a GPU counts once however many of its partitions are measured.
-            energies[uuid if own else track.gpu_uuid] = joules
+            # In the device scope, a GPU counts once, even if several partitions are measured.
+            energies[uuid if own else tracker.gpu_uuid] = joules
         peaks = [u.peak_memory_bytes for u in result.gpus if u.peak_memory_bytes is not None]
         result.peak_memory_bytes = max(peaks, default=None)
         known = [joules for joules in energies.values() if joules is not None]
@@ -179,11 +183,18 @@ def _by_uuid(snapshot: library.Snapshot) -> dict[str, library.Device]:
 def measure(gpus: Iterable[Gpu | str] | Gpu | str | None = None) -> Iterator[Measurement]:
     """Measures what this process and its descendants use during a block.
 
-    Given GPUs or UUIDs, it measures those whole, whoever uses them. It does so too for the devices
-    that this process can use if it cannot tell processes apart; `scope` says which it was.
+        with gpuward.measure() as result:
+            train()
+        print(result.peak_memory_bytes, result.energy_joules)
 
-    A thread follows the agent meanwhile. Entering and leaving the block each wait for a round of
-    readings. With no agent, or switched off, the block just runs.
+    If you pass GPUs or UUIDs, it measures those whole devices, including their use by other
+    processes. If you pass none and the processes cannot be told apart, it measures the whole
+    devices that this process can use. The result's `scope` says which was measured. A UUID that the
+    node does not have raises ValueError.
+
+    A background thread reads the agent's snapshots while the block runs. Entering and leaving the
+    block each wait for the agent to read the GPUs. If no agent is running or the library is
+    disabled, the block runs without being measured, and the result's `status` says why.
     """
     if isinstance(gpus, (Gpu, str)):
         gpus = [gpus]
@@ -194,7 +205,7 @@ def measure(gpus: Iterable[Gpu | str] | Gpu | str | None = None) -> Iterator[Mea
         try:
             with meter.watching():
                 yield result
-        except Exception:  # Such as running out of memory, when the peak matters most.
+        except Exception:  # The peak matters most when the block has run out of memory.
             meter.await_last_round()
             raise
         else:

@@ -1,4 +1,4 @@
-"""What the calling process and its descendants use, from the agent's count for each process."""
+"""Tracks the usage of this process and its descendants, from the agent's per-process counters."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ class DeviceUse:
     peak_memory_bytes: float | None = 0.0
     energy_joules: float = 0.0
     counts: dict[tuple[int, float], float] = field(default_factory=dict)
-    """The energy of each of our processes at the last round, by its PID and its start."""
+    """The energy counter of each of our processes at the last round, by PID and start time."""
 
 
-class ProcessUse:
-    """Takes the agent's documents in order. The first is from just before the block."""
+class ProcessTracker:
+    """Accumulates the agent's documents in order. The first must be from before the block."""
 
     def __init__(self, uuids: Iterable[str]) -> None:
         self.devices = {uuid: DeviceUse() for uuid in uuids}
@@ -35,15 +35,15 @@ class ProcessUse:
         self._pids_are_ours = self._saw_ours = self._may_be_hidden = False
 
     @property
-    def tells_processes_apart(self) -> bool:
-        """By the rules of `gpuward run`: in a container the driver may give the host's PIDs."""
+    def can_attribute_to_processes(self) -> bool:
+        """Applies the rules of `gpuward run`. In a container, the driver may report host PIDs."""
         sure = self._namespace == _HOST_PID_NAMESPACE and not self._may_be_hidden
         return self._pids_are_ours and (self._saw_ours or sure)
 
-    def take(self, document: Any, start: float, end: float) -> None:
+    def update(self, document: Any, start: float, end: float) -> None:
         if self._agent_pid is None:
             if start < float("inf"):
-                return  # Without the counts at the block's start, none says what the block used.
+                return  # The block's usage is unknown without the counters from its start.
             self._pids_are_ours = document["pid_namespace"] == self._namespace
         restarted = self._agent_pid not in (None, document["agent_pid"])
         self._agent_pid = document["agent_pid"]
@@ -53,8 +53,8 @@ class ProcessUse:
             use = self.devices.get(device["uuid"], DeviceUse(read_at=end))
             if use.read_at < min(device["read_at"], end):
                 self._may_be_hidden |= not device["lists_processes"]
-                self._take_memory(device, use, start, end)
-                self._take_energy(device, use, end)
+                self._update_memory(device, use, start, end)
+                self._update_energy(device, use, end)
                 use.read_at = device["read_at"]
 
     def _ours(self, processes: Iterable[Any]) -> list[Any]:
@@ -62,9 +62,9 @@ class ProcessUse:
         self._saw_ours |= bool(ours)
         return ours
 
-    def _take_memory(self, device: Any, use: DeviceUse, start: float, end: float) -> None:
-        # The rounds at the two ends count, since the block began and ended with what they show.
-        glimpses = [glimpse for glimpse in device["glimpses"] if start < glimpse["at"] <= end]
+    def _update_memory(self, device: Any, use: DeviceUse, start: float, end: float) -> None:
+        # The rounds just before and after the block count, as they show its first and last state.
+        glimpses = [sample for sample in device["glimpses"] if start < sample["at"] <= end]
         for moment in (*glimpses, device):
             self._may_be_hidden |= not all(p["identified"] for p in moment["processes"])
             held = [p["memory_used_bytes"] for p in self._ours(moment["processes"])]
@@ -73,15 +73,15 @@ class ProcessUse:
             else:
                 use.peak_memory_bytes = max(use.peak_memory_bytes, sum(held))
 
-    def _take_energy(self, device: Any, use: DeviceUse, end: float) -> None:
+    def _update_energy(self, device: Any, use: DeviceUse, end: float) -> None:
         counts = {(c["pid"], c["started_at"]): c["joules"] for c in self._ours(device["energy"])}
         before, use.counts = use.counts, counts
         if not use.read_at:
             return
-        # A process that is still there has gone on using energy from the block's end to the round.
-        staying = {process["pid"] for process in device["processes"]}
+        # A process that is still running also used energy after the block, so prorate its share.
+        still_running = {process["pid"] for process in device["processes"]}
         within = min((end - use.read_at) / (device["read_at"] - use.read_at), 1.0)
         for key, joules in counts.items():
             earlier = before.get(key, 0.0)
-            risen = joules - earlier if joules >= earlier else joules
-            use.energy_joules += risen * (within if key[0] in staying else 1.0)
+            increase = joules - earlier if joules >= earlier else joules
+            use.energy_joules += increase * (within if key[0] in still_running else 1.0)

@@ -1,4 +1,7 @@
-"""TorchServe's system metrics. In config.properties: system_metrics_cmd=-m gpuward.torchserve"""
+"""Prints system metrics for TorchServe.
+
+To use it, add this to config.properties: system_metrics_cmd=-m gpuward.torchserve
+"""
 
 from __future__ import annotations
 
@@ -17,12 +20,12 @@ _MIB = 1 << 20
 _GIB = 1 << 30
 _CPU_SAMPLE_SECONDS = 0.1
 
-# Its name with its unit, and what reads it.
+# A gauge's name with its unit, and the function that reads its value.
 _Gauge = tuple[str, Callable[[], "float | None"]]
 
 
 def _cpu_ticks() -> tuple[int, int]:
-    """Idle, and in all."""
+    """Returns the idle ticks and the total ticks."""
     with open("/proc/stat") as stat:
         ticks = [int(word) for word in stat.readline().split()[1:9]]
     return ticks[3] + ticks[4], sum(ticks)
@@ -82,8 +85,8 @@ def _served_gpus() -> Iterator[tuple[int, Gpu]]:
     if found.status not in ("ok", "disabled"):
         _warn(f"there are no GPU readings: {found.status}")
     if found.ambiguity:
-        _warn(f"cannot tell which GPUs {found.ambiguity} means here: name them by UUID")
-    # A server computes with one vendor's, and a display adapter comes last.
+        _warn(f"cannot tell which GPUs {found.ambiguity} means here: name the GPUs by UUID")
+    # A server uses the GPUs of one vendor. Take the first, because display adapters sort last.
     served = [gpu for gpu in found if gpu.vendor == found[0].vendor]
     whole_node = {gpu.uuid for gpu in served} >= {
         gpu.uuid for gpu in gpus(visible_only=False) if served and gpu.vendor == served[0].vendor
@@ -112,7 +115,7 @@ def _report_workers(pids: str) -> None:
         try:
             pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
         except OSError:
-            continue  # It has ended.
+            continue  # The worker has exited.
         print(f"{pid}:{pages * os.sysconf('SC_PAGE_SIZE')}")
 
 

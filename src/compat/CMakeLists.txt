@@ -1,7 +1,7 @@
 gpuward_library(torque SOURCES torque USES config fleet_client)
 gpuward_program(gpuward-torque SOURCES torque/main.cc USES torque)
 
-# The fronts go by the names of what they stand in for, in a folder that is on nobody's path.
+# Each front has the name of the program that it replaces, so their folder is not on the PATH.
 set(fronts ${PROJECT_BINARY_DIR}/lib/gpuward/compat)
 file(MAKE_DIRECTORY ${fronts})
 foreach(name pbsnodes qgpumode qgpureset)
@@ -9,12 +9,13 @@ foreach(name pbsnodes qgpumode qgpureset)
   install(FILES ${fronts}/${name} DESTINATION lib/gpuward/compat)
 endforeach()
 
-gpuward_library(roll SOURCES roll.cc USES library)
-target_compile_options(roll PRIVATE -fno-exceptions)
+gpuward_library(device_listing SOURCES device_listing.cc USES library)
+target_compile_options(device_listing PRIVATE -fno-exceptions)
 
-gpuward_library(smi SOURCES smi ../base/text/unicode.cc USES roll fmt::fmt-header-only ${UTF8PROC})
+gpuward_library(smi SOURCES smi ../base/text/unicode.cc
+  USES device_listing fmt::fmt-header-only ${UTF8PROC})
 
-# One static file, which starts faster than any loader and runs in any container.
+# A static executable starts faster than a dynamic one, and runs in any container.
 add_executable(nvidia-smi smi/main.cc)
 target_link_libraries(nvidia-smi PRIVATE smi)
 if(GPUWARD_LEAN AND NOT GPUWARD_PORTABLE)
@@ -22,8 +23,8 @@ if(GPUWARD_LEAN AND NOT GPUWARD_PORTABLE)
 endif()
 set_target_properties(nvidia-smi PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${fronts})
 
-gpuward_plain_library(nvml_front EXPORTS nvml/exports.map USES roll
-  SOURCES nvml/front.cc nvml/identity.cc nvml/processes.cc nvml/refusals.cc nvml/sensors.cc)
+gpuward_plain_library(nvml_front EXPORTS nvml/exports.map USES device_listing
+  SOURCES nvml/front.cc nvml/identity.cc nvml/processes.cc nvml/fallbacks.cc nvml/sensors.cc)
 set_target_properties(nvml_front PROPERTIES
   OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${fronts})
 install(TARGETS nvidia-smi nvml_front DESTINATION lib/gpuward/compat)

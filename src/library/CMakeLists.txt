@@ -1,7 +1,8 @@
 include(CMakePackageConfigHelpers)
 
-# It takes only headers from the other folders: their archives need the C++ runtime.
-gpuward_library(library SOURCES client.cc loader.cc reach.cc values.cc view.cc visibility.cc)
+# The library uses only the headers of other folders, because their archives need the C++ runtime.
+gpuward_library(library SOURCES client.cc loader.cc reachability.cc snapshot_view.cc values.cc
+                                visibility.cc)
 target_compile_options(library PRIVATE -fno-exceptions)
 target_compile_definitions(library PRIVATE GPUWARD_VERSION="${PROJECT_VERSION}")
 target_include_directories(library PUBLIC include)

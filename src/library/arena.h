@@ -1,4 +1,5 @@
-// Memory straight from the kernel, because malloc takes a lock.
+// Allocates memory directly from the kernel, because malloc takes a lock. An arena is not
+// thread-safe.
 #pragma once
 
 #include <sys/mman.h>
@@ -9,52 +10,57 @@
 
 namespace gpuward::library {
 
-/// One mapping that is given out from front to back, and returned whole. Pages that are never given
-/// out cost nothing.
+/// A bump allocator over one anonymous mapping, which is freed all at once. Pages that are never
+/// allocated use no memory.
 class Arena {
  public:
   Arena() = default;
-  /// The first `soon` bytes are made ready in one go, which is cheaper than a fault for each page.
-  Arena(std::size_t size, std::size_t soon) {
+  /// Prefaults the first `prefault_size` bytes, which is cheaper than a page fault for each page.
+  Arena(std::size_t size, std::size_t prefault_size) {
     void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) return;
-    whole_ = {static_cast<char*>(start), size};
-    madvise(start, soon, MADV_POPULATE_WRITE);  // Older kernels refuse it, which does no harm.
+    mapping_ = {static_cast<char*>(start), size};
+    // Older kernels reject this advice, which does no harm.
+    madvise(start, prefault_size, MADV_POPULATE_WRITE);
   }
 
-  /// Empty if there is no room, and from then on `IsFull`. The first starts a page.
+  /// Allocates `count` items. If they do not fit, this call and all later calls return an empty
+  /// span, and `IsFull` becomes true. The first allocation is aligned to a page.
   template <typename Item>
   std::span<Item> Make(std::size_t count) {
     const std::size_t bytes = (count * sizeof(Item) + kAlignment - 1) / kAlignment * kAlignment;
-    full_ |= bytes > whole_.size() - used_;
+    full_ |= bytes > mapping_.size() - used_;
     if (full_) return {};
-    auto* items = reinterpret_cast<Item*>(whole_.data() + used_);
+    auto* items = reinterpret_cast<Item*>(mapping_.data() + used_);
     used_ += bytes;
-    std::uninitialized_default_construct_n(items, count);  // The mapping is zeros already.
+    std::uninitialized_default_construct_n(items, count);  // The mapping is already zeroed.
     return {items, count};
   }
 
-  /// Null stays null. There must be room.
+  /// Copies a string into the arena, which must have room for it. Returns null for null.
   const char* Copy(const char* text) {
     if (!text) return nullptr;
     const std::span<char> copy = Make<char>(std::strlen(text) + 1);
     return static_cast<char*>(std::memcpy(copy.data(), text, copy.size()));
   }
 
-  static std::size_t RoomFor(const char* text) { return text ? std::strlen(text) + kAlignment : 0; }
+  /// Returns an upper bound on the number of bytes that `Copy` needs.
+  static std::size_t SizeToCopy(const char* text) {
+    return text ? std::strlen(text) + kAlignment : 0;
+  }
 
   bool IsFull() const { return full_; }
 
-  /// The arena may itself live in what this takes away.
+  /// Unmaps the memory. The `Arena` object itself may be stored in that memory.
   void Free() const {
-    if (!whole_.empty()) munmap(whole_.data(), whole_.size());
+    if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
   }
 
  private:
   static constexpr std::size_t kAlignment = 16;
 
-  std::span<char> whole_;
+  std::span<char> mapping_;
   std::size_t used_ = 0;
   bool full_ = false;
 };

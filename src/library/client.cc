@@ -1,10 +1,13 @@
-// Opening, acquiring and releasing. The client's newest view is shared without a lock.
+// Opens clients, and acquires and releases snapshots. Threads share a client's newest view without
+// a lock, by split reference counting.
 //
-// One word holds the view's address in its low bits, and in its high bits how often it has been
-// acquired, so that a single addition both finds the view and pins it. Releases are subtracted from
-// the view's own count. Whoever replaces the view adds the word's count to that, and takes away the
-// 1 that stood for its being the newest. Whoever then brings it to 0 frees it. Both counts wrap off
-// the top together. A fork in the middle of any of this can leak one view, and no more.
+// `gpuward_client::newest` holds the view's address in its low bits, and the number of acquisitions
+// in its high bits. A single atomic addition therefore both finds the view and keeps it alive. Each
+// release is subtracted from the view's own `references`, which starts at 1 to stand for the
+// client. The thread that replaces the view adds the acquisitions to `references` and subtracts
+// that 1. The thread that brings `references` to 0 frees the view. Both counts are kept in the same
+// high bits, so they overflow consistently. A fork during any of these steps leaks at most one
+// view.
 
 #include <cerrno>
 
@@ -15,90 +18,95 @@ using namespace gpuward::library;
 
 struct gpuward_client {  // NOLINT(readability-identifier-naming)
   Arena arena;
-  Search search;
+  LoadOptions options;
   bool disabled = false;
   alignas(64) std::atomic<std::uint64_t> newest = 0;
 };
 
 namespace {
 
-// Unless asked to, the kernel maps nothing above 48 bits, and a view starts a page.
+// By default the kernel maps nothing above 48 bits, and a view is aligned to a page.
 constexpr int kPageBits = 12;
-constexpr std::uint64_t kOneHolder = std::uint64_t{1} << (48 - kPageBits);
+constexpr std::uint64_t kOneReference = std::uint64_t{1} << (48 - kPageBits);
 
 constexpr gpuward_snapshot kDisabled = EmptySnapshot(GPUWARD_DISABLED);
 constexpr gpuward_snapshot kNoMemory = EmptySnapshot(GPUWARD_ERROR);
 
-constinit std::atomic<bool> switched_off = false;
+constinit std::atomic<bool> disabled_by_caller = false;
 
-const View* ViewIn(std::uint64_t word) {
+const SnapshotView* ViewIn(std::uint64_t word) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<const View*>(word % kOneHolder << kPageBits);
+  return reinterpret_cast<const SnapshotView*>(word % kOneReference << kPageBits);
 }
 
-void Count(const View* view, std::uint64_t change) {
+void AddReferences(const SnapshotView* view, std::uint64_t change) {
   if (view && view->references.fetch_add(change, std::memory_order_acq_rel) + change == 0)
     view->Free();
 }
 
-void Retire(std::uint64_t word) { Count(ViewIn(word), word - word % kOneHolder - 1); }
+void ReleaseReplacedView(std::uint64_t word) {
+  AddReferences(ViewIn(word), word - word % kOneReference - 1);
+}
 
 const char* NonEmpty(const char* text) { return text && *text != '\0' ? text : nullptr; }
 
 }  // namespace
 
 gpuward_client* gpuward_open(const char* runtime_dir, unsigned flags) {
-  Search search{NonEmpty(NonEmpty(runtime_dir) ? runtime_dir : std::getenv("GPUWARD_RUNTIME_DIR")),
-                NonEmpty(std::getenv("XDG_RUNTIME_DIR")), NonEmpty(std::getenv("TMPDIR")),
-                (flags & GPUWARD_WITH_PROCESSES) != 0,
-                Surroundings::OfThisProcess(std::getenv("GPUWARD_SYSROOT"))};
-  const auto each_text = [&](auto visit) {
-    for (const char** text : {&search.runtime_dir, &search.session_dir, &search.temporary_dir,
-                              &search.surroundings.sysroot})
+  LoadOptions options{
+      NonEmpty(NonEmpty(runtime_dir) ? runtime_dir : std::getenv("GPUWARD_RUNTIME_DIR")),
+      NonEmpty(std::getenv("XDG_RUNTIME_DIR")), NonEmpty(std::getenv("TMPDIR")),
+      (flags & GPUWARD_WITH_PROCESSES) != 0,
+      Surroundings::OfThisProcess(std::getenv("GPUWARD_SYSROOT"))};
+  const auto for_each_string = [&](auto visit) {
+    for (const char** text : {&options.runtime_dir, &options.session_dir, &options.temporary_dir,
+                              &options.surroundings.sysroot})
       visit(*text);
-    std::ranges::for_each(search.surroundings.variables, visit);
+    std::ranges::for_each(options.surroundings.variables, visit);
   };
   std::size_t size = sizeof(gpuward_client);
-  each_text([&](const char* text) { size += Arena::RoomFor(text); });
+  for_each_string([&](const char* text) { size += Arena::SizeToCopy(text); });
 
   Arena arena(size, size);
   const std::span made = arena.Make<gpuward_client>(1);
   if (made.empty()) return nullptr;
-  each_text([&](const char*& text) { text = arena.Copy(text); });
+  for_each_string([&](const char*& text) { text = arena.Copy(text); });
   made[0].arena = arena;
-  made[0].search = search;
+  made[0].options = options;
   made[0].disabled = IsDisabledByEnvironment();
   return made.data();
 }
 
 void gpuward_close(gpuward_client* client) {
   if (!client) return;
-  Retire(client->newest.load(std::memory_order_acquire));
+  ReleaseReplacedView(client->newest.load(std::memory_order_acquire));
   client->arena.Free();
 }
 
 const gpuward_snapshot* gpuward_acquire(gpuward_client* client) {
-  if (switched_off.load(std::memory_order_relaxed)) return &kDisabled;
+  if (disabled_by_caller.load(std::memory_order_relaxed)) return &kDisabled;
   if (!client) return &kNoMemory;
   if (client->disabled) return &kDisabled;
-  const View* held = ViewIn(client->newest.fetch_add(kOneHolder, std::memory_order_acq_rel));
+  const SnapshotView* held =
+      ViewIn(client->newest.fetch_add(kOneReference, std::memory_order_acq_rel));
   if (held && held->IsCurrent()) return held;
-  Count(held, -kOneHolder);
+  AddReferences(held, -kOneReference);
 
-  // Threads may race to here. If the older view wins, the next call finds it out of date.
+  // Several threads may load a view at once. If an older view is stored last, the next call finds
+  // that it is out of date and loads again.
   const int callers_errno = errno;
-  View* fresh = Load(client->search);
+  SnapshotView* fresh = LoadView(client->options);
   errno = callers_errno;
   if (!fresh) return &kNoMemory;
   fresh->references = 1;
-  const std::uint64_t word = (reinterpret_cast<std::uintptr_t>(fresh) >> kPageBits) + kOneHolder;
-  Retire(client->newest.exchange(word, std::memory_order_acq_rel));
+  const std::uint64_t word = (reinterpret_cast<std::uintptr_t>(fresh) >> kPageBits) + kOneReference;
+  ReleaseReplacedView(client->newest.exchange(word, std::memory_order_acq_rel));
   return fresh;
 }
 
 void gpuward_release(const gpuward_snapshot* snapshot) {
   if (snapshot != &kDisabled && snapshot != &kNoMemory)
-    Count(static_cast<const View*>(snapshot), -kOneHolder);
+    AddReferences(static_cast<const SnapshotView*>(snapshot), -kOneReference);
 }
 
-void gpuward_set_disabled(int disabled) { switched_off = disabled != 0; }
+void gpuward_set_disabled(int disabled) { disabled_by_caller = disabled != 0; }

@@ -23,7 +23,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Node NodeDrawing(double watts) {
+Node NodeWithPower(double watts) {
   Readings readings;
   readings[Metric::kPower] = readings[Metric::kEnergy] = watts;
   readings[Metric::kMemoryUsed] = 7;
@@ -43,17 +43,17 @@ Node NodeDrawing(double watts) {
           .gpus = {{Vendor::kNvidia, 0, 0, {"GPU-1", "H100"}, sample}}};
 }
 
-/// Plays the agent.
-class Runtime {
+/// A temporary runtime directory, into which a test publishes snapshots as the agent does.
+class FakeAgent {
  public:
-  Runtime() {
+  FakeAgent() {
     EXPECT_NE(mkdtemp(directory.data()), nullptr);
     mkdir((directory + wire::kPublicDirectory).c_str(), 0755);
     generation_ = wire::MapGeneration(directory + wire::kGenerationFile).value();
   }
-  Runtime(const Runtime&) = delete;
-  Runtime& operator=(const Runtime&) = delete;
-  ~Runtime() {
+  FakeAgent(const FakeAgent&) = delete;
+  FakeAgent& operator=(const FakeAgent&) = delete;
+  ~FakeAgent() {
     std::error_code ignored;
     std::filesystem::remove_all(directory, ignored);
   }
@@ -79,7 +79,7 @@ double WattsIn(const Snapshot& snapshot) {
   return gpuward_read(snapshot.Gpus()[0], GPUWARD_POWER_WATTS).value;
 }
 
-/// Follows every pointer, so that a bad one crashes.
+/// Follows every pointer of the device, so that an invalid pointer crashes the test.
 std::size_t Walk(const gpuward_device* device) {
   std::size_t size = std::strlen(gpuward_text(device, "serial"));
   for (const char* text :
@@ -95,10 +95,10 @@ std::size_t Walk(const gpuward_device* device) {
   return size;
 }
 
-TEST(Library, GivesValuesWithTheirAgeOrTheReasonWhyNot) {
-  Runtime runtime;
-  runtime.Publish(NodeDrawing(250));
-  const Snapshot snapshot = runtime.Open().Acquire();
+TEST(Library, ReturnsValuesWithTheirAgeOrWhyTheyAreMissing) {
+  FakeAgent agent;
+  agent.Publish(NodeWithPower(250));
+  const Snapshot snapshot = agent.Open().Acquire();
   ASSERT_EQ(snapshot->status, GPUWARD_OK);
   const gpuward_device* gpu = snapshot.Gpus()[0];
   EXPECT_EQ(WattsIn(snapshot), 250);
@@ -126,14 +126,14 @@ TEST(Library, KnowsEveryMetricByItsKey) {
   EXPECT_STREQ(gpuward_metric_key(-1), "");
 }
 
-TEST(Library, TellsTheWaysOfHavingNoReadingsApart) {
-  Runtime runtime;
-  const Client client = runtime.Open();
+TEST(Library, DistinguishesTheReasonsForHavingNoReadings) {
+  FakeAgent agent;
+  const Client client = agent.Open();
   EXPECT_EQ(client.Acquire()->status, GPUWARD_NO_AGENT);
   const auto status_with = [&](auto change) {
-    Node node = NodeDrawing(1);
+    Node node = NodeWithPower(1);
     change(node);
-    runtime.Publish(node);
+    agent.Publish(node);
     return client.Acquire()->status;
   };
   EXPECT_EQ(status_with([](Node& n) { n.ready = false; }), GPUWARD_STARTING);
@@ -152,59 +152,58 @@ TEST(Library, TellsTheWaysOfHavingNoReadingsApart) {
 }
 
 TEST(Library, OneGpusOldSampleIsStaleInACurrentSnapshot) {
-  Runtime runtime;
-  Node node = NodeDrawing(1);
+  FakeAgent agent;
+  Node node = NodeWithPower(1);
   node.max_age = SinceBoot() / 4;
   node.gpus[0].sample.read_at = 1ns;
-  runtime.Publish(node);
-  const Snapshot snapshot = runtime.Open().Acquire();
+  agent.Publish(node);
+  const Snapshot snapshot = agent.Open().Acquire();
   EXPECT_EQ(snapshot->status, GPUWARD_OK);
   EXPECT_EQ(gpuward_read(snapshot.Gpus()[0], GPUWARD_POWER_WATTS).status, GPUWARD_STALE);
 }
 
 TEST(Library, ASnapshotOutlivesNewerOnesAndItsClient) {
-  Runtime runtime;
-  runtime.Publish(NodeDrawing(1));
-  std::optional client = runtime.Open();
+  FakeAgent agent;
+  agent.Publish(NodeWithPower(1));
+  std::optional client = agent.Open();
   const Snapshot first = client->Acquire();
-  runtime.Publish(NodeDrawing(2));
+  agent.Publish(NodeWithPower(2));
   const Snapshot second = client->Acquire();
   client.reset();
   EXPECT_EQ(std::pair(WattsIn(first), WattsIn(second)), std::pair(1.0, 2.0));
 }
 
 TEST(Library, ProcessesComeOnlyFromTheFullFileAndOnlyIfAskedFor) {
-  Runtime runtime;
-  Node node = NodeDrawing(1);
-  runtime.Publish(node, wire::kFullFile);
+  FakeAgent agent;
+  Node node = NodeWithPower(1);
+  agent.Publish(node, wire::kFullFile);
   NarrowProcesses(node, std::nullopt);
-  runtime.Publish(node);
-  EXPECT_EQ(runtime.Open().Acquire()->has_processes, 0);
-  const Snapshot full = runtime.Open(GPUWARD_WITH_PROCESSES).Acquire();
+  agent.Publish(node);
+  EXPECT_EQ(agent.Open().Acquire()->has_processes, 0);
+  const Snapshot full = agent.Open(GPUWARD_WITH_PROCESSES).Acquire();
   ASSERT_EQ(full.Gpus()[0]->process_count, 1);
   EXPECT_EQ(full.Gpus()[0]->processes[0]->device, full.Visible()[1]);
   EXPECT_EQ(full.Visible()[0]->process_count, 0);
 
-  runtime.Publish("torn", wire::kFullFile);
-  const Snapshot open = runtime.Open(GPUWARD_WITH_PROCESSES).Acquire();
+  agent.Publish("torn", wire::kFullFile);
+  const Snapshot open = agent.Open(GPUWARD_WITH_PROCESSES).Acquire();
   EXPECT_EQ(std::pair(open->status, open->has_processes), std::pair(GPUWARD_OK, 0));
 }
 
-std::ptrdiff_t PublishedMappings(const Runtime& runtime) {
+std::ptrdiff_t PublishedMappings(const FakeAgent& agent) {
   const std::string maps = ReadFile("/proc/self/maps", std::size_t{1} << 24).value();
   std::ptrdiff_t count = 0;
-  for (std::size_t at = 0; (at = maps.find(runtime.directory, at + 1)) != std::string::npos;)
-    ++count;
+  for (std::size_t at = 0; (at = maps.find(agent.directory, at + 1)) != std::string::npos;) ++count;
   return count;
 }
 
 TEST(Library, ThreadsAndForksShareAClientAndNothingIsLeftMapped) {
-  Runtime runtime;
-  runtime.Publish(NodeDrawing(0));
-  const std::ptrdiff_t before = PublishedMappings(runtime);
+  FakeAgent agent;
+  agent.Publish(NodeWithPower(0));
+  const std::ptrdiff_t before = PublishedMappings(agent);
   std::atomic<int> wrong = 0;
   {
-    const Client client = runtime.Open();
+    const Client client = agent.Open();
     const auto read_until = [&](const std::stop_token& stop) {
       for (double last = 0; !stop.stop_requested();) {
         const Snapshot snapshot = client.Acquire();
@@ -216,7 +215,7 @@ TEST(Library, ThreadsAndForksShareAClientAndNothingIsLeftMapped) {
     const std::array readers{std::jthread(read_until), std::jthread(read_until),
                              std::jthread(read_until)};
     for (int round = 1; round <= 300; ++round) {
-      runtime.Publish(NodeDrawing(round));
+      agent.Publish(NodeWithPower(round));
       if (round % 30 != 0) continue;
       const pid_t child = fork();
       if (child == 0) _exit(WattsIn(client.Acquire()) == round ? 0 : 1);
@@ -226,41 +225,41 @@ TEST(Library, ThreadsAndForksShareAClientAndNothingIsLeftMapped) {
     }
   }
   EXPECT_EQ(wrong, 0);
-  EXPECT_EQ(PublishedMappings(runtime), before);
+  EXPECT_EQ(PublishedMappings(agent), before);
 }
 
 TEST(Library, ReadsVersionOneAsItWasStored) {
-  Runtime runtime;
-  runtime.Publish(ReadFile(GPUWARD_SAMPLES "/snapshot-v1.bin", 1 << 20).value());
-  const Snapshot snapshot = runtime.Open().Acquire();
+  FakeAgent agent;
+  agent.Publish(ReadFile(GPUWARD_SAMPLES "/snapshot-v1.bin", 1 << 20).value());
+  const Snapshot snapshot = agent.Open().Acquire();
   ASSERT_EQ(std::pair(snapshot->status, snapshot->gpu_count), std::pair(GPUWARD_STALE, 2UL));
   EXPECT_STREQ(snapshot.Gpus()[0]->partitions[0]->uuid, "MIG-1");
   EXPECT_STREQ(snapshot.Gpus()[1]->health, "lost");
 }
 
-TEST(Library, WhatIsNoSnapshotIsDamaged) {
-  Runtime runtime;
-  const Client client = runtime.Open();
-  const std::string whole = wire::Encode(NodeDrawing(1));
+TEST(Library, AFileThatIsNotASnapshotIsDamaged) {
+  FakeAgent agent;
+  const Client client = agent.Open();
+  const std::string whole = wire::Encode(NodeWithPower(1));
   for (std::size_t size = 0; size + 4 < whole.size(); size += 13) {
-    runtime.Publish(whole.substr(0, size));
+    agent.Publish(whole.substr(0, size));
     EXPECT_EQ(client.Acquire()->status, GPUWARD_DAMAGED) << size;
   }
-  const std::string path = runtime.directory + wire::kPublicFile;
+  const std::string path = agent.directory + wire::kPublicFile;
   ASSERT_EQ(truncate(path.c_str(), off_t{1} << 32), 0);
-  EXPECT_EQ(runtime.Open().Acquire()->status, GPUWARD_DAMAGED);
+  EXPECT_EQ(agent.Open().Acquire()->status, GPUWARD_DAMAGED);
   ASSERT_EQ(unlink(path.c_str()) + mkfifo(path.c_str(), 0644), 0);
-  EXPECT_EQ(runtime.Open().Acquire()->status, GPUWARD_DAMAGED);
+  EXPECT_EQ(agent.Open().Acquire()->status, GPUWARD_DAMAGED);
 }
 
 RC_GTEST_PROP(Library, DamageGivesAnErrorOrDevicesThatCanBeRead, ()) {
-  Runtime runtime;
-  const Client client = runtime.Open(GPUWARD_WITH_PROCESSES);
-  std::string bytes = wire::Encode(NodeDrawing(1));
+  FakeAgent agent;
+  const Client client = agent.Open(GPUWARD_WITH_PROCESSES);
+  std::string bytes = wire::Encode(NodeWithPower(1));
   for (int round = 0; round < 20; ++round) {
     bytes[*rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, bytes.size()))] =
         *rc::gen::arbitrary<char>();
-    runtime.Publish(bytes, wire::kFullFile);
+    agent.Publish(bytes, wire::kFullFile);
     const Snapshot snapshot = client.Acquire();
     RC_ASSERT(snapshot->status != GPUWARD_DAMAGED || snapshot->gpu_count == std::size_t{0});
     for (const gpuward_device* gpu : snapshot.Gpus()) RC_ASSERT(Walk(gpu) > std::size_t{0});

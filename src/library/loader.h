@@ -1,20 +1,21 @@
-// Finds the agent's files, and makes a view of them.
+// Finds the agent's snapshot file and loads it. Any thread may call `LoadView`.
 #pragma once
 
-#include "library/view.h"
+#include "library/snapshot_view.h"
 
 namespace gpuward::library {
 
-/// Text that is not given is null.
-struct Search {
-  const char* runtime_dir = nullptr;  ///< If this is given, no other place is tried.
-  const char* session_dir = nullptr;  ///< XDG_RUNTIME_DIR.
-  const char* temporary_dir = nullptr;
+/// Says where to look for the agent's files and what to load. A directory that is not set is null.
+struct LoadOptions {
+  const char* runtime_dir = nullptr;    ///< If this is set, no other directory is searched.
+  const char* session_dir = nullptr;    ///< XDG_RUNTIME_DIR.
+  const char* temporary_dir = nullptr;  ///< TMPDIR.
   bool with_processes = false;
   Surroundings surroundings = {};
 };
 
-/// Leaves no descriptor open. Null if memory has run out.
-View* Load(const Search& search);
+/// Returns a new view, which the caller must free, or null if memory has run out. It leaves no
+/// descriptor open.
+SnapshotView* LoadView(const LoadOptions& options);
 
 }  // namespace gpuward::library

@@ -1,5 +1,5 @@
-// File names put together on the stack. In a new process, snprintf's page faults alone would take a
-// quarter of the time that opening does.
+// Builds file paths on the stack. It avoids snprintf, whose page faults in a new process would take
+// a quarter of the time that the first snapshot takes to load.
 #pragma once
 
 #include <array>
@@ -8,15 +8,15 @@
 
 namespace gpuward::library {
 
-class Path {
+class StackPath {
  public:
-  /// Of texts and numbers.
+  /// Concatenates strings and unsigned numbers.
   template <typename... Pieces>
-  explicit Path(Pieces... pieces) {
+  explicit StackPath(Pieces... pieces) {
     (Add(pieces), ...);
   }
 
-  /// One that is too long comes out empty, which names no file.
+  /// Returns an empty string, which names no file, if the path is too long.
   const char* Get() const { return size_ < text_.size() ? text_.data() : ""; }
 
  private:

@@ -1,10 +1,10 @@
-// The functions of gpuward.h that need no client.
+// Implements the functions of gpuward.h that need no client.
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "library/view.h"
+#include "library/snapshot_view.h"
 #include "model/allocation.h"
 #include "model/catalogue/rows.h"
 
@@ -13,7 +13,8 @@ namespace {
 using gpuward::Metric;
 using Key = std::array<char, 48>;
 
-/// The catalogue's keys without the rest of it, and with nothing for the loader to relocate.
+/// The metrics' keys, copied at compile time, so that the library contains neither the rest of the
+/// catalogue nor pointers that the dynamic loader must relocate.
 constexpr auto kKeys = [] {
   std::array<Key, gpuward::kMetricCount> keys{};
   for (const gpuward::MetricInfo& row : gpuward::catalogue::kRows) {
@@ -37,7 +38,7 @@ static_assert(GPUWARD_COMPUTE == gpuward::Process::Bit(gpuward::ContextKind::kCo
 }  // namespace
 
 gpuward_reading gpuward_read(const gpuward_device* device, int metric) {
-  return device ? gpuward::library::Read(*device, metric)
+  return device ? gpuward::library::ReadMetric(*device, metric)
                 : gpuward_reading{GPUWARD_ERROR, NAN, NAN};
 }
 
@@ -50,7 +51,7 @@ gpuward_status gpuward_processes_status(const gpuward_device* device) {
     return running.value > listed ? GPUWARD_NOT_PERMITTED : GPUWARD_OK;
   if (listed > 0) return GPUWARD_OK;
   if (running.status == GPUWARD_STALE || running.status == GPUWARD_ERROR) return running.status;
-  // The agent cannot count them. This is the rule of `InUse` in model/allocation.h.
+  // The agent cannot count the processes, so apply the rule of `InUse` in model/allocation.h.
   const gpuward_reading memory = gpuward_read(device, GPUWARD_MEMORY_USED_BYTES);
   const bool busy = gpuward_read(device, GPUWARD_UTILIZATION_RATIO).value > 0;
   const bool idle =
@@ -59,7 +60,7 @@ gpuward_status gpuward_processes_status(const gpuward_device* device) {
 }
 
 const char* gpuward_text(const gpuward_device* device, const char* key) {
-  return device && key ? gpuward::library::TextOf(*device, key) : "";
+  return device && key ? gpuward::library::ReadTextProperty(*device, key) : "";
 }
 
 int gpuward_find_metric(const char* key) {

@@ -3,168 +3,182 @@
 #include <cstdlib>
 #include <utility>
 
-#include "library/entries.h"
-#include "library/reach.h"
+#include "library/list_parsing.h"
+#include "library/reachability.h"
 
 namespace gpuward::library {
 namespace {
 
-using enum Variable;
+using enum VisibilityVariable;
 
-bool Is(const char* value, std::string_view word) { return value != nullptr && value == word; }
+bool Equals(const char* value, std::string_view word) { return value != nullptr && value == word; }
 
-/// One vendor's devices as its runtime counts them, which each of its variables narrows further.
-class Lineup {
+/// How a vendor's compute runtime numbers devices, and how it reads a list of devices.
+struct NumberingRules {
+  /// The runtime numbers each partition, in the order of the render nodes. Otherwise it numbers
+  /// whole GPUs.
+  bool numbers_partitions = false;
+  bool numbers_tiles = false;  ///< Each tile of a GPU takes a number.
+  bool repeated_number_hides_all = false;
+  /// The runtime skips an invalid entry of a list. Otherwise it ignores the rest of the list.
+  bool skips_invalid_entries = false;
+};
+
+/// Reproduces the ordinals that one vendor's runtime gives to the devices. Call `AssignOrdinals`
+/// first, and then `ApplyList` for each variable that the runtime reads.
+class RuntimeNumbering {
  public:
-  Lineup(std::span<Seat> seats, Vendor vendor, bool by_tile = false)
-      : seats_(seats), vendor_(vendor), by_tile_(by_tile) {}
+  RuntimeNumbering(std::span<Seat> devices, Vendor vendor, NumberingRules rules)
+      : devices_(devices), vendor_(vendor), rules_(rules) {}
 
-  bool IsEmpty() const {
-    return std::ranges::none_of(seats_, [&](const Seat& seat) { return Counts(seat); });
+  /// Runtimes put the fastest GPU first, and order GPUs of the same model by PCI address. So the
+  /// order is predictable only if all GPUs are of one model.
+  bool AreAllOneModel() const {
+    const auto first = std::ranges::find_if(devices_, [&](const Seat& s) { return IsNumbered(s); });
+    return std::ranges::all_of(
+        devices_, [&](const Seat& s) { return !IsNumbered(s) || s.name == first->name; });
   }
 
-  /// Runtimes put the fastest GPU first, and keep equals in the order of their addresses.
-  bool AllAlike() const {
-    const auto first = std::ranges::find_if(seats_, [&](const Seat& s) { return Counts(s); });
-    return std::ranges::all_of(seats_,
-                               [&](const Seat& s) { return !Counts(s) || s.name == first->name; });
-  }
-
-  /// `sure` is whether the runtime's order is known to be ours. With `complete` it counts no GPU
-  /// that the agent leaves out.
-  void Number(bool sure, bool complete = false) {
+  /// `order_known` says whether the runtime's order is known to match the agent's. `complete` says
+  /// that the runtime counts no GPU that the agent excludes.
+  void AssignOrdinals(bool order_known, bool complete = false) {
     int listed = 0;
-    int places = 0;
-    for (const Seat& seat : seats_) {
-      if (seat.vendor != vendor_ || !IsGpu(seat)) continue;
-      listed += seat.nth >= 0 ? 1 : 0;
-      places = std::max(places, seat.nth + 1);
-      sure &= seat.nth >= 0 || !seat.reachable;  // Those who started earlier still count it.
+    int positions = 0;
+    for (const Seat& device : devices_) {
+      if (device.vendor != vendor_ || !IsGpu(device)) continue;
+      listed += device.nth >= 0 ? 1 : 0;
+      positions = std::max(positions, device.nth + 1);
+      // A process that started before a GPU vanished still counts that GPU.
+      order_known &= device.nth >= 0 || !device.reachable;
     }
-    unlisted_ = complete ? 0 : places - listed;
+    unlisted_ = complete ? 0 : positions - listed;
     size_ = unlisted_;
-    for (const Seat& seat : seats_) size_ += Counts(seat) ? Width(seat) : 0;
-    sure_ = size_ == 1 || (sure && unlisted_ == 0);
-    for (Seat& seat : seats_) {
-      if (sure_ && Counts(seat)) seat.ordinal = CountBefore(seat);
+    for (const Seat& device : devices_) size_ += IsNumbered(device) ? OrdinalsUsedBy(device) : 0;
+    ordinals_known_ = size_ == 1 || (order_known && unlisted_ == 0);
+    for (Seat& device : devices_) {
+      if (ordinals_known_ && IsNumbered(device)) device.ordinal = CountBefore(device);
     }
   }
 
-  /// Tells whether the list is ambiguous.
-  bool Narrow(std::string_view list) {
-    for (Seat& seat : seats_) {
-      seat.named = false;
-      seat.next_ordinal = -1;
+  /// Hides the devices that `list` does not name, and renumbers the rest in the order of the list.
+  /// Returns whether the list is ambiguous.
+  bool ApplyList(std::string_view list) {
+    for (Seat& device : devices_) {
+      device.named = false;
+      device.next_ordinal = -1;
     }
-    const Tally tally = Read(list);
-    const bool names_all = tally.blind >= size_;
+    const ListSummary summary = ReadList(list);
+    const bool names_all = summary.unresolved >= size_;
     bool ambiguous = false;
-    for (Seat& seat : seats_) {
-      if (seat.vendor != vendor_ || seat.visibility == GPUWARD_HIDDEN) continue;
-      const bool open = tally.blind > 0 && !seat.named;
-      if (tally.void_all || (!seat.named && !open)) seat.visibility = GPUWARD_HIDDEN;
-      if (!tally.void_all && open && !names_all) seat.visibility = GPUWARD_AMBIGUOUS;
-      ambiguous |= seat.visibility == GPUWARD_AMBIGUOUS;
-      seat.ordinal = seat.visibility == GPUWARD_VISIBLE ? seat.next_ordinal : -1;
+    for (Seat& device : devices_) {
+      if (device.vendor != vendor_ || device.visibility == GPUWARD_HIDDEN) continue;
+      const bool maybe_named = summary.unresolved > 0 && !device.named;
+      if (summary.hides_all || (!device.named && !maybe_named)) device.visibility = GPUWARD_HIDDEN;
+      if (!summary.hides_all && maybe_named && !names_all) device.visibility = GPUWARD_AMBIGUOUS;
+      ambiguous |= device.visibility == GPUWARD_AMBIGUOUS;
+      device.ordinal = device.visibility == GPUWARD_VISIBLE ? device.next_ordinal : -1;
     }
-    size_ = tally.entries;
-    sure_ = tally.blind == 0;
+    size_ = summary.entries;
+    ordinals_known_ = summary.unresolved == 0;
     return ambiguous;
   }
 
-  /// Level Zero's mask leaves devices out, but does not reorder them.
-  void Renumber() {
-    if (sure_ && !by_tile_) Number(true, true);
-    for (Seat& seat : seats_) {
-      if (by_tile_ && Counts(seat) && size_ > 1) seat.ordinal = -1;
+  /// Restores the original order, because Level Zero's mask hides devices but does not reorder
+  /// them.
+  void RestoreOrder() {
+    if (ordinals_known_ && !rules_.numbers_tiles) AssignOrdinals(true, true);
+    for (Seat& device : devices_) {
+      if (rules_.numbers_tiles && IsNumbered(device) && size_ > 1) device.ordinal = -1;
     }
   }
 
  private:
-  struct Tally {
-    int entries = 0;
-    int blind = 0;  ///< Numbers that cannot be tied to a device.
-    bool void_all = false;
+  struct ListSummary {
+    int entries = 0;     ///< How many entries the runtime accepts.
+    int unresolved = 0;  ///< How many numbers cannot be matched to a device.
+    bool hides_all = false;
   };
 
-  /// ROCm numbers partitions, and the others whole GPUs.
-  bool Counts(const Seat& seat) const {
-    return seat.vendor == vendor_ && seat.visibility != GPUWARD_HIDDEN &&
-           (vendor_ == Vendor::kAmd ? seat.partitions == 0 : IsGpu(seat));
+  bool IsNumbered(const Seat& device) const {
+    return device.vendor == vendor_ && device.visibility != GPUWARD_HIDDEN &&
+           (rules_.numbers_partitions ? device.partitions == 0 : IsGpu(device));
   }
 
-  int Width(const Seat& seat) const { return by_tile_ ? std::max(seat.tiles, 1) : 1; }
+  int OrdinalsUsedBy(const Seat& device) const {
+    return rules_.numbers_tiles ? std::max(device.tiles, 1) : 1;
+  }
 
-  /// The kernel gives out KFD's nodes and the render nodes in one order.
-  int CountBefore(const Seat& seat) const {
-    const auto place = [&](const Seat& s) {
-      return std::pair(vendor_ == Vendor::kAmd ? s.minor : s.nth, &s);
+  /// ROCm follows the order of the KFD nodes, which the kernel creates in the same order as the
+  /// render nodes.
+  int CountBefore(const Seat& device) const {
+    const auto sort_key = [&](const Seat& s) {
+      return std::pair(rules_.numbers_partitions ? s.minor : s.nth, &s);
     };
     int count = 0;
-    for (const Seat& other : seats_)
-      count += Counts(other) && place(other) < place(seat) ? Width(other) : 0;
+    for (const Seat& other : devices_)
+      count += IsNumbered(other) && sort_key(other) < sort_key(device) ? OrdinalsUsedBy(other) : 0;
     return count;
   }
 
-  Seat* ByNumber(int number) const {
-    const auto found = std::ranges::find_if(seats_, [&](const Seat& seat) {
-      return Counts(seat) && seat.ordinal >= 0 && seat.ordinal <= number &&
-             number < seat.ordinal + Width(seat);
+  Seat* FindByOrdinal(int number) const {
+    const auto found = std::ranges::find_if(devices_, [&](const Seat& device) {
+      return IsNumbered(device) && device.ordinal >= 0 && device.ordinal <= number &&
+             number < device.ordinal + OrdinalsUsedBy(device);
     });
-    return found == seats_.end() ? nullptr : &*found;
+    return found == devices_.end() ? nullptr : &*found;
   }
 
   static bool HasNumber(std::string_view list, int number) {
     while (!list.empty()) {
-      if (LeadingNumber(TakeEntry(list)) == number) return true;
+      if (LeadingNumber(ConsumeEntry(list)) == number) return true;
     }
     return false;
   }
 
-  /// CUDA and ROCm stop at an entry that means nothing, and Level Zero passes over it. A number
-  /// that comes twice leaves CUDA with no device.
-  Tally Read(std::string_view whole) {
-    Tally tally;
+  /// Marks the devices that the list names, and sets their `next_ordinal`.
+  ListSummary ReadList(std::string_view whole) {
+    ListSummary summary;
     for (std::string_view list = whole; !list.empty();) {
       const std::string_view earlier(whole.begin(), list.begin());
-      const std::string_view entry = TakeEntry(list);
+      const std::string_view entry = ConsumeEntry(list);
       const int number = LeadingNumber(entry);
-      Seat* seat = number >= 0 ? ByNumber(number) : FindByUuid(seats_, vendor_, entry);
+      Seat* device = number >= 0 ? FindByOrdinal(number) : FindByUuid(devices_, vendor_, entry);
       const bool repeated = number >= 0 && number < size_ && HasNumber(earlier, number);
-      tally.void_all |= repeated && vendor_ == Vendor::kNvidia;
-      if (repeated || (number >= 0 ? number >= size_ : !seat && unlisted_ == 0)) {
-        if (vendor_ == Vendor::kIntel) continue;
+      summary.hides_all |= repeated && rules_.repeated_number_hides_all;
+      if (repeated || (number >= 0 ? number >= size_ : !device && unlisted_ == 0)) {
+        if (rules_.skips_invalid_entries) continue;
         break;
       }
-      if (seat) Name(*seat, tally.entries);
-      tally.blind += number >= 0 && !sure_ ? 1 : 0;
-      ++tally.entries;
+      if (device) MarkNamed(*device, summary.entries);
+      summary.unresolved += number >= 0 && !ordinals_known_ ? 1 : 0;
+      ++summary.entries;
     }
-    return tally;
+    return summary;
   }
 
-  static void Name(Seat& seat, int ordinal) {
-    if (!std::exchange(seat.named, true)) seat.next_ordinal = ordinal;
-    for (Seat& partition : PartitionsOf(seat)) partition.named = true;
+  static void MarkNamed(Seat& device, int ordinal) {
+    if (!std::exchange(device.named, true)) device.next_ordinal = ordinal;
+    for (Seat& partition : PartitionsOf(device)) partition.named = true;
   }
 
-  std::span<Seat> seats_;
+  std::span<Seat> devices_;
   Vendor vendor_;
-  bool by_tile_;
-  int size_ = 0;
-  int unlisted_ = 0;
-  bool sure_ = false;
+  NumberingRules rules_;
+  int size_ = 0;      ///< How many ordinals the runtime uses.
+  int unlisted_ = 0;  ///< How many of those may belong to GPUs that the agent excludes.
+  bool ordinals_known_ = false;
 };
 
-bool IsShown(const Seat& seat) { return seat.visibility != GPUWARD_HIDDEN; }
+bool IsNotHidden(const Seat& device) { return device.visibility != GPUWARD_HIDDEN; }
 
-/// CUDA takes one instance of a GPU that it is given whole, and does not say which. Tells whether
-/// that leaves a doubt.
-bool PassOnOrdinal(Seat& gpu, bool listed) {
-  const bool several = std::ranges::count_if(PartitionsOf(gpu), IsShown) > 1;
+/// If CUDA is given a whole GPU in MIG mode, it uses one instance and does not say which. Passes
+/// the GPU's ordinal to its instance if only one is visible. Returns whether the choice is
+/// ambiguous.
+bool PassOrdinalToInstance(Seat& gpu, bool listed) {
+  const bool several = std::ranges::count_if(PartitionsOf(gpu), IsNotHidden) > 1;
   bool ambiguous = false;
   for (Seat& instance : PartitionsOf(gpu)) {
-    if (!IsShown(instance) || instance.ordinal >= 0) continue;
+    if (!IsNotHidden(instance) || instance.ordinal >= 0) continue;
     if (!several) instance.ordinal = gpu.ordinal;
     if (several && listed) instance.visibility = GPUWARD_AMBIGUOUS;
     ambiguous |= several && listed;
@@ -172,97 +186,151 @@ bool PassOnOrdinal(Seat& gpu, bool listed) {
   return ambiguous;
 }
 
-/// `listed` is whether CUDA's variable is set. Without it, MIG leaves no order that is sure.
-bool SettleInstances(std::span<Seat> seats, bool listed) {
+/// `listed` says whether CUDA_VISIBLE_DEVICES is set. If it is not, MIG makes the order of the
+/// devices unpredictable. Returns whether any instance is ambiguous.
+bool ResolveMigInstances(std::span<Seat> devices, Vendor vendor, bool listed) {
   bool ambiguous = false;
-  bool divided = false;
-  int units = 0;
-  for (Seat& seat : seats) {
-    if (seat.vendor != Vendor::kNvidia || !IsShown(seat)) continue;
-    units += seat.partitions == 0 ? 1 : 0;
-    divided |= seat.partitions > 0 || seat.hollow;
-    ambiguous |= PassOnOrdinal(seat, listed);
+  bool uses_mig = false;
+  int usable_devices = 0;
+  for (Seat& device : devices) {
+    if (device.vendor != vendor || !IsNotHidden(device)) continue;
+    usable_devices += device.partitions == 0 ? 1 : 0;
+    uses_mig |= device.partitions > 0 || device.hollow;
+    ambiguous |= PassOrdinalToInstance(device, listed);
   }
-  for (Seat& seat : seats) {
-    if (seat.vendor == Vendor::kNvidia && divided && !listed && units > 1) seat.ordinal = -1;
+  for (Seat& device : devices) {
+    if (device.vendor == vendor && uses_mig && !listed && usable_devices > 1) device.ordinal = -1;
   }
   return ambiguous;
 }
 
-/// A GPU that is divided is only as visible as its partitions are.
-void SumUpPartitions(Seat& gpu) {
+/// Gives a partitioned GPU the visibility of its most visible partition.
+void DeriveFromPartitions(Seat& gpu) {
   if (gpu.partitions == 0 && !gpu.hollow) return;
   gpu.visibility = GPUWARD_HIDDEN;
   gpu.ordinal = -1;
   for (const Seat& partition : PartitionsOf(gpu)) {
-    if (gpu.visibility != GPUWARD_VISIBLE && IsShown(partition))
+    if (gpu.visibility != GPUWARD_VISIBLE && IsNotHidden(partition))
       gpu.visibility = partition.visibility;
   }
 }
 
-bool SurveyIntel(std::span<Seat> seats, const Surroundings& here) {
-  const std::string_view mask = here[kZeMask] ? here[kZeMask] : "";
-  // Each tile is a device of its own, unless the hierarchy, or a mask like "0.1", says otherwise.
-  const bool by_tile = !Is(here[kZeHierarchy], "COMPOSITE") && !mask.contains('.') &&
-                       std::ranges::any_of(seats, [](const Seat& seat) { return seat.tiles > 1; });
-  Lineup lineup(seats, Vendor::kIntel, by_tile);
-  lineup.Number(Is(here[kZePciOrder], "1") || lineup.AllAlike());
-  if (mask.empty()) return false;
-  const bool ambiguous = lineup.Narrow(mask);
-  lineup.Renumber();
-  return ambiguous;
-}
+/// Applies the rules of each vendor's compute runtime to the reachable devices.
+class VisibilityResolver {
+ public:
+  VisibilityResolver(std::span<Seat> devices, const Surroundings& environment)
+      : devices_(devices),
+        environment_(environment),
+        scan_(ScanDeviceFiles(devices, environment.sysroot)) {}
+
+  const char* Run() {
+    // If all the files are present, as in a privileged container, CUDA's numbers refer to the
+    // files.
+    const bool overruled = scan_.has_device_files && environment_[kCudaVisible] != nullptr;
+    restricted_by_variable_ =
+        environment_[kNvidiaVisible] != nullptr && !overruled &&
+        ApplyContainerVariable(devices_, environment_[kNvidiaVisible], scan_.has_device_files);
+    for (Seat& device : devices_)
+      device.visibility = device.reachable ? GPUWARD_VISIBLE : GPUWARD_HIDDEN;
+    for (const Vendor vendor : kAll<Vendor>) ApplyRulesOf(vendor);
+    std::ranges::for_each(devices_, DeriveFromPartitions);
+    return ambiguity_;
+  }
+
+ private:
+  void ApplyRulesOf(Vendor vendor) {
+    switch (vendor) {
+      case Vendor::kNvidia:
+        ApplyCudaRules(vendor);
+        break;
+      case Vendor::kAmd:
+        ApplyRocmRules(vendor);
+        break;
+      case Vendor::kIntel:
+        ApplyLevelZeroRules(vendor);
+        break;
+    }
+  }
+
+  void ApplyCudaRules(Vendor vendor) {
+    RuntimeNumbering numbering(devices_, vendor, {.repeated_number_hides_all = true});
+    if (!(restricted_by_variable_ && scan_.has_device_files)) {
+      const bool in_pci_order =
+          Equals(environment_[kCudaOrder], "PCI_BUS_ID") || numbering.AreAllOneModel();
+      numbering.AssignOrdinals(in_pci_order && !MayHaveUnseenRestriction(), scan_.all_files_known);
+    }
+    ApplyVariable(numbering, kCudaVisible);
+    if (ResolveMigInstances(devices_, vendor, environment_[kCudaVisible] != nullptr))
+      NoteAmbiguity(kCudaVisible);
+  }
+
+  void ApplyRocmRules(Vendor vendor) {
+    RuntimeNumbering numbering(devices_, vendor, {.numbers_partitions = true});
+    numbering.AssignOrdinals(!MayHaveUnseenRestriction());
+    ApplyVariable(numbering, kRocrVisible);
+    // HIP falls back to CUDA_VISIBLE_DEVICES. But if an NVIDIA GPU is reachable, that variable is
+    // most likely meant for CUDA alone.
+    const bool has_cuda = std::ranges::any_of(devices_, [](const Seat& device) {
+      return UsesNvml(device) && IsGpu(device) && device.reachable;
+    });
+    ApplyVariable(numbering,
+                  environment_[kHipVisible] != nullptr || has_cuda ? kHipVisible : kCudaVisible);
+  }
+
+  void ApplyLevelZeroRules(Vendor vendor) {
+    const std::string_view mask = environment_[kZeMask] ? environment_[kZeMask] : "";
+    // Each tile is a separate device, unless the hierarchy is composite or the mask names tiles, as
+    // "0.1" does.
+    const bool by_tile =
+        !Equals(environment_[kZeHierarchy], "COMPOSITE") && !mask.contains('.') &&
+        std::ranges::any_of(devices_, [](const Seat& device) { return device.tiles > 1; });
+    RuntimeNumbering numbering(devices_, vendor,
+                               {.numbers_tiles = by_tile, .skips_invalid_entries = true});
+    numbering.AssignOrdinals(Equals(environment_[kZePciOrder], "1") || numbering.AreAllOneModel());
+    if (mask.empty()) return;
+    ApplyVariable(numbering, kZeMask);
+    numbering.RestoreOrder();
+  }
+
+  /// A scheduler may restrict a job's devices, which changes their ordinals. Without device files,
+  /// that restriction cannot be detected.
+  bool MayHaveUnseenRestriction() const {
+    return !scan_.has_device_files &&
+           (environment_[kSlurmJob] != nullptr || environment_[kTorqueJob] != nullptr);
+  }
+
+  void ApplyVariable(RuntimeNumbering& numbering, VisibilityVariable name) {
+    if (environment_[name] != nullptr && numbering.ApplyList(environment_[name]))
+      NoteAmbiguity(name);
+  }
+
+  void NoteAmbiguity(VisibilityVariable name) {
+    if (*ambiguity_ == '\0') ambiguity_ = Word(name).begin();
+  }
+
+  std::span<Seat> devices_;
+  const Surroundings& environment_;
+  DeviceFileScan scan_;
+  bool restricted_by_variable_ = false;
+  const char* ambiguity_ = "";
+};
 
 }  // namespace
 
 Surroundings Surroundings::OfThisProcess(const char* sysroot) {
-  Surroundings here{.sysroot = sysroot ? sysroot : ""};
-  std::ranges::transform(kWords<Variable>, here.variables.begin(),
+  Surroundings environment{.sysroot = sysroot ? sysroot : ""};
+  std::ranges::transform(kWords<VisibilityVariable>, environment.variables.begin(),
                          [](std::string_view name) { return std::getenv(name.begin()); });
-  return here;
+  return environment;
 }
 
 int RenderMinorOf(std::string_view render_node) {
-  TakeUntil(render_node, 'D');
+  ConsumeUntil(render_node, 'D');
   return LeadingNumber(render_node);
 }
 
-const char* Survey(std::span<Seat> seats, const Surroundings& here) {
-  const auto [files_speak, no_strangers] = ReachByFiles(seats, here.sysroot);
-  // Where the files are all there, as in a privileged container, CUDA goes by them.
-  const bool overruled = files_speak && here[kCudaVisible] != nullptr;
-  const bool by_variable = here[kNvidiaVisible] != nullptr && !overruled &&
-                           ReachByVariable(seats, here[kNvidiaVisible], files_speak);
-  for (Seat& seat : seats) seat.visibility = seat.reachable ? GPUWARD_VISIBLE : GPUWARD_HIDDEN;
-  const bool unseen_fence =
-      !files_speak && (here[kSlurmJob] != nullptr || here[kTorqueJob] != nullptr);
-
-  const char* ambiguity = "";
-  const auto blame = [&](Variable name, bool ambiguous) {
-    if (ambiguous && *ambiguity == '\0') ambiguity = Word(name).begin();
-  };
-  const auto narrow = [&](Lineup& lineup, Variable name) {
-    if (here[name]) blame(name, lineup.Narrow(here[name]));
-  };
-
-  Lineup nvidia(seats, Vendor::kNvidia);
-  const bool no_nvidia = nvidia.IsEmpty();
-  if (!(by_variable && files_speak))
-    nvidia.Number(!unseen_fence && (Is(here[kCudaOrder], "PCI_BUS_ID") || nvidia.AllAlike()),
-                  no_strangers);
-  narrow(nvidia, kCudaVisible);
-  blame(kCudaVisible, SettleInstances(seats, here[kCudaVisible] != nullptr));
-
-  Lineup amd(seats, Vendor::kAmd);
-  amd.Number(!unseen_fence);
-  narrow(amd, kRocrVisible);
-  // HIP falls back on CUDA's variable, which beside an NVIDIA GPU is hardly meant for it.
-  narrow(amd, here[kHipVisible] == nullptr && no_nvidia ? kCudaVisible : kHipVisible);
-
-  blame(kZeMask, SurveyIntel(seats, here));
-
-  std::ranges::for_each(seats, SumUpPartitions);
-  return ambiguity;
+const char* Survey(std::span<Seat> devices, const Surroundings& environment) {
+  return VisibilityResolver(devices, environment).Run();
 }
 
 }  // namespace gpuward::library

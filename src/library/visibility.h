@@ -1,5 +1,6 @@
-// Which devices a process has been given, by its device files and the vendors' variables, and the
-// numbers that their runtimes give them there. It allocates nothing, and opens no device.
+// Works out which devices a process can use, and the ordinals that CUDA, HIP or Level Zero gives
+// them in that process. It uses the device files and the vendors' environment variables. It
+// allocates nothing, opens no device and keeps no state, so any thread may call it.
 #pragma once
 
 #include <array>
@@ -11,7 +12,8 @@
 
 namespace gpuward::library {
 
-enum class Variable {
+/// The environment variables that affect which devices a process can use.
+enum class VisibilityVariable {
   kNvidiaVisible,
   kCudaVisible,
   kCudaOrder,
@@ -23,51 +25,57 @@ enum class Variable {
   kSlurmJob,
   kTorqueJob,
 };
-constexpr auto WordsOf(Variable) {
+constexpr auto WordsOf(VisibilityVariable) {
   return Words("NVIDIA_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
                "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",
                "ZE_FLAT_DEVICE_HIERARCHY", "ZE_ENABLE_PCI_ID_DEVICE_ORDER", "SLURM_JOB_ID",
                "PBS_JOBID");
 }
 
+/// Holds a process's values of the variables, and the location of its device files.
 struct Surroundings {
-  /// Points into the environment.
+  /// The result points into this process's environment, so changing a variable invalidates it.
   static Surroundings OfThisProcess(const char* sysroot);
 
-  /// Null if it is not set, which differs from empty.
-  const char* operator[](Variable name) const { return variables[static_cast<std::size_t>(name)]; }
+  /// Returns null if the variable is not set, which differs from being set to an empty string.
+  const char* operator[](VisibilityVariable name) const {
+    return variables[static_cast<std::size_t>(name)];
+  }
 
-  std::array<const char*, kWords<Variable>.size()> variables{};
-  const char* sysroot = "";  ///< Where `dev` is.
+  std::array<const char*, kWords<VisibilityVariable>.size()> variables{};
+  const char* sysroot = "";  ///< The directory that contains `dev`.
 };
 
-/// A GPU, or a partition. In a list, a GPU's partitions come right after it.
+/// The description of one GPU or partition that `ResolveVisibility` reads, and the results that it
+/// writes. In a list of these, a GPU's partitions directly follow the GPU.
 struct Seat {
   Vendor vendor = {};
   std::string_view uuid = {};
   std::string_view name = {};
-  int nth = -1;    ///< Its GPU's place among the vendor's. -1 if that has vanished.
-  int minor = -1;  ///< Of its GPU's /dev/nvidiaN, or of its own render node.
+  int nth = -1;    ///< The GPU's position among that vendor's GPUs, or -1 if it vanished.
+  int minor = -1;  ///< The N of the GPU's /dev/nvidiaN, or of the device's /dev/dri/renderDN.
   int tiles = 0;
-  int partitions = 0;
-  int gpu_instance = -1;  ///< -1 for a GPU.
+  int partitions = 0;     ///< How many partitions follow this GPU in the list.
+  int gpu_instance = -1;  ///< This is -1 for a whole GPU.
   int compute_instance = -1;
-  bool hollow = false;  ///< In MIG mode with no instance, so that nothing can run on it.
+  /// The GPU is in MIG mode but has no instance, so nothing can run on it.
+  bool hollow = false;
 
-  // What `Survey` finds, as gpuward.h has it.
+  // These are the results. gpuward.h describes them.
   bool reachable = true;
   gpuward_visibility visibility = GPUWARD_VISIBLE;
   int ordinal = -1;
 
-  // Its working notes.
+  // `ResolveVisibility` uses these while it reads a list of devices.
   bool named = false;
   int next_ordinal = -1;
 };
 
-/// The N of "/dev/dri/renderDN", or -1.
+/// Returns the N of "/dev/dri/renderDN", or -1 if the path has no such number.
 int RenderMinorOf(std::string_view render_node);
 
-/// Gives the variable that has made some seats ambiguous, or "".
-const char* Survey(std::span<Seat> seats, const Surroundings& here);
+/// Sets each device's `reachable`, `visibility` and `ordinal`. Returns the name of the first
+/// variable that made a device ambiguous, or an empty string.
+const char* Survey(std::span<Seat> devices, const Surroundings& environment);
 
 }  // namespace gpuward::library

@@ -1,4 +1,4 @@
-// The targets of src/compat.
+// The fuzz targets for the command lines and the group file of src/compat.
 
 #include <fcntl.h>
 #include <getopt.h>
@@ -27,7 +27,7 @@ namespace {
 using namespace std::literals;
 using namespace compat;
 
-/// A command line with an argument on each line.
+/// Makes a command line from an input that has one argument on each line.
 struct Argv {
   explicit Argv(std::string_view input) {
     for (const std::string_view line : Split(input, '\n')) words.emplace_back(line);
@@ -44,7 +44,7 @@ bool SmiArguments(std::string_view input) {
   if (!Accepted(options)) return false;
   REQUIRE(options->loop.value_or(1ms) >= 1ms);
   const bool queries =
-      options->mode == smi::Mode::kQueryGpus || options->mode == smi::Mode::kQueryApps;
+      options->mode == smi::OutputMode::kQueryGpus || options->mode == smi::OutputMode::kQueryApps;
   REQUIRE(queries != options->fields.empty());
 
   gpuward_device device{};
@@ -52,13 +52,13 @@ bool SmiArguments(std::string_view input) {
   for (const std::string& id : options->ids)
     REQUIRE(!HasPciAddress(device, id.c_str()) || Lower(id).contains("1a:"));
 
-  const auto query = smi::Query::For(*options);
+  const auto query = smi::CsvQuery::For(*options);
   if (!Accepted(query)) return false;
   REQUIRE(!queries || Split(query->Header(), ',').size() == options->fields.size());
   return true;
 }
 
-/// Has getopt forget the last command line, as it is in a new process.
+/// Resets getopt to the state that it has in a new process.
 void ResetGetopt() {
   Argv empty("dcgmi");
   optind = 0;
@@ -67,11 +67,11 @@ void ResetGetopt() {
 }
 
 bool DcgmiArguments(std::string_view input) {
-  constexpr auto kFlags = std::to_array<dcgmi::Flag>(
+  constexpr auto kFlags = std::to_array<dcgmi::FlagSpec>(
       {{'l', "list"}, {'c', "count", "N"}, {'g', "group", "ID"}, {0, "default"}});
   Argv argv(fmt::format("dmon\n{}", input));
   ResetGetopt();
-  const auto arguments = dcgmi::Arguments::Parse(argv.pointers, kFlags, "");
+  const auto arguments = dcgmi::ParsedFlags::Parse(argv.pointers, kFlags, "");
   if (!Accepted(arguments)) return false;
   const Result<int> count = arguments->Integer("count", 1, 1);
   REQUIRE(!Accepted(count) || *count >= 1);
@@ -82,9 +82,9 @@ bool DcgmiArguments(std::string_view input) {
 bool DcgmiEntities(std::string_view input) {
   const auto uuids = dcgmi::ParseEntities(SampleNode(), input);
   if (!Accepted(uuids)) return false;
-  const std::vector<dcgmi::Entity> entities = dcgmi::Resolve(SampleNode(), *uuids);
+  const std::vector<dcgmi::ResolvedEntity> entities = dcgmi::ResolveEntities(SampleNode(), *uuids);
   REQUIRE(!entities.empty() && entities.size() == uuids->size());
-  for (const dcgmi::Entity& entity : entities) REQUIRE(entity.gpu != nullptr);
+  for (const dcgmi::ResolvedEntity& entity : entities) REQUIRE(entity.gpu != nullptr);
   REQUIRE(dcgmi::ParseEntities(SampleNode(), Join(*uuids, ",")) == *uuids);
   return true;
 }
@@ -96,45 +96,46 @@ void PutGroups(std::string_view bytes) {
 
 bool DcgmiGroups(std::string_view input) {
   PutGroups(input);
-  const Result<dcgmi::Groups> groups = dcgmi::ReadGroups(Scratch());
+  const Result<dcgmi::GroupSet> groups = dcgmi::ReadGroups(Scratch());
   if (!Accepted(groups)) return false;
   REQUIRE(groups->by_id.contains(dcgmi::kAllGpus));
   REQUIRE(groups->by_id.rbegin()->first < groups->next_id);
-  REQUIRE(dcgmi::ChangeGroups(Scratch(), [](dcgmi::Groups&) { return Result<>(); }));
-  const Result<dcgmi::Groups> again = dcgmi::ReadGroups(Scratch());
+  REQUIRE(dcgmi::ChangeGroups(Scratch(), [](dcgmi::GroupSet&) { return Result<>(); }));
+  const Result<dcgmi::GroupSet> again = dcgmi::ReadGroups(Scratch());
   REQUIRE(again && again->next_id == groups->next_id &&
           again->by_id.size() == groups->by_id.size());
   return true;
 }
 
-/// It finds the sample node and one group, but no socket.
-dcgmi::Host SampleHost() {
+/// Returns an engine that finds the sample node and one group, but no socket.
+dcgmi::HostEngine SampleEngine() {
   PutGroups(
       R"({"version":1,"next_id":3,"groups":[{"id":2,"name":"a","members":[],"watches":["pcie"]}]})");
-  static const dcgmi::Host host = [] {
+  static const dcgmi::HostEngine engine = [] {
     Put(wire::kFullFile + 1, wire::Encode(SampleNode()));
     setenv("GPUWARD_RUNTIME_DIR", Scratch().c_str(), 1);
     setenv("GPUWARD_CONFIG", Put("empty.yaml", "").c_str(), 1);
-    const Result<dcgmi::Host> opened = dcgmi::Host::Open();
+    const Result<dcgmi::HostEngine> opened = dcgmi::HostEngine::Open();
     unsetenv("GPUWARD_RUNTIME_DIR");
     unsetenv("GPUWARD_CONFIG");
     REQUIRE(opened);
     return *opened;
   }();
-  return host;
+  return engine;
 }
 
-/// What `run` writes to stdout. Its warnings are dropped, but not the sanitizers' reports.
+/// Returns what `run` writes to stdout. Its warnings are discarded, but the sanitizers' reports
+/// still appear.
 std::string OutputOf(const std::function<void()>& run) {
   static FILE* const nowhere = std::fopen("/dev/null", "we");
   const std::string path = Put("stdout", "");
   const Result<Fd> file = Open(path, O_WRONLY);
-  const Fd usual(dup(STDOUT_FILENO));
+  const Fd original_stdout(dup(STDOUT_FILENO));
   REQUIRE(file && dup2(file->Get(), STDOUT_FILENO) >= 0);
   FILE* const errors = std::exchange(stderr, nowhere);
   run();
   stderr = errors;
-  dup2(usual.Get(), STDOUT_FILENO);
+  dup2(original_stdout.Get(), STDOUT_FILENO);
   return ReadFile(path, std::size_t{1} << 24).value_or("");
 }
 
@@ -149,12 +150,12 @@ bool DcgmiCommand(std::string_view input) {
   // dmon would otherwise never end.
   Argv argv(fmt::format("{}{}{}", name, name == "dmon" ? "\n-c1" : "", input.substr(name.size())));
   ResetGetopt();
-  const auto arguments = dcgmi::Arguments::Parse(argv.pointers, subsystem->flags, "");
+  const auto arguments = dcgmi::ParsedFlags::Parse(argv.pointers, subsystem->flags, "");
   if (!Accepted(arguments)) return false;
 
-  dcgmi::Host host = SampleHost();
+  dcgmi::HostEngine engine = SampleEngine();
   Result<ExitStatus> status;
-  const std::string output = OutputOf([&] { status = subsystem->run(host, *arguments); });
+  const std::string output = OutputOf([&] { status = subsystem->run(engine, *arguments); });
   REQUIRE(dcgmi::ReadGroups(Scratch()));
   if (!Accepted(status)) return false;
   REQUIRE(!output.empty());
@@ -166,7 +167,7 @@ bool DcgmiCommand(std::string_view input) {
   return true;
 }
 
-// The same words go to all three commands.
+// The same arguments are given to all three commands.
 bool TorqueArguments(std::string_view input) {
   const auto read = [&](auto command) {
     Argv argv(fmt::format("torque\n{}", input));
@@ -174,18 +175,18 @@ bool TorqueArguments(std::string_view input) {
     return command(argv.pointers);
   };
   bool accepted = false;
-  for (const auto& request : {read(ReadQgpuMode), read(ReadQgpuReset)}) {
+  for (const auto& request : {read(ParseQgpuMode), read(ParseQgpuReset)}) {
     if (!Accepted(request)) continue;
     REQUIRE(!request->host.empty() && !request->instruction.value.empty());
     if (!request->gpu) continue;
-    // No word may come to mean an index, or several GPUs.
+    // No argument may select a GPU by index, or select several GPUs.
     const auto selectors = ParseSelectors(*request->gpu);
     REQUIRE(!selectors ||
             (selectors->size() == 1 && (selectors->front().by == Selector::By::kUuid ||
                                         selectors->front().by == Selector::By::kPciAddress)));
     accepted = true;
   }
-  const auto listing = read(ReadPbsNodes);
+  const auto listing = read(ParsePbsNodes);
   if (!Accepted(listing)) return accepted;
   REQUIRE(input.contains(listing->server));
   for (const std::string& node : listing->nodes) REQUIRE(input.contains(node));

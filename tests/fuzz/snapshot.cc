@@ -14,7 +14,7 @@
 #include "api/usage_shapes.h"
 #include "base/text/strings.h"
 #include "gpuward/gpuward.hpp"
-#include "library/view.h"
+#include "library/snapshot_view.h"
 #include "target.h"
 #include "wire/fleet/messages.h"
 #include "wire/kube/messages.h"
@@ -77,8 +77,8 @@ class Indexed {
  public:
   Indexed(std::string_view bytes, const library::Surroundings& here)
       : bytes_(bytes.begin(), bytes.end()),
-        view_(library::View::Make(GPUWARD_DAMAGED, bytes.size())) {
-    library::Index(*view_, bytes_, "", here, true);
+        view_(library::SnapshotView::Make(GPUWARD_DAMAGED, bytes.size())) {
+    library::IndexSnapshot(*view_, bytes_, "", here, true);
   }
   Indexed(const Indexed&) = delete;
   Indexed& operator=(const Indexed&) = delete;
@@ -88,19 +88,19 @@ class Indexed {
 
  private:
   std::vector<std::uint8_t> bytes_;
-  library::View* view_;
+  library::SnapshotView* view_;
 };
 
 void CheckAgree(const gpuward_device& device, const std::string& uuid, const Readings& readings) {
   REQUIRE(device.uuid == uuid.substr(0, uuid.find('\0')));
   for (const MetricInfo& metric : Catalogue()) {
-    const gpuward_reading reading = library::Read(device, std::to_underlying(metric.id));
+    const gpuward_reading reading = library::ReadMetric(device, std::to_underlying(metric.id));
     REQUIRE(reading.status == GPUWARD_OK ? readings[metric.id] == reading.value
                                          : std::isnan(reading.value));
     REQUIRE(!readings[metric.id] || reading.status == GPUWARD_OK ||
             reading.status == GPUWARD_STALE);
   }
-  REQUIRE(library::TextOf(device, "serial") != nullptr);
+  REQUIRE(library::ReadTextProperty(device, "serial") != nullptr);
   for (const gpuward_process* process : ProcessesOn(&device))
     REQUIRE(process->device == &device || process->device->parent == &device);
 }

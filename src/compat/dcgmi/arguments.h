@@ -1,4 +1,5 @@
-// The flags of one of dcgmi's subsystems.
+// Parses the flags of one dcgmi subsystem. Parsing uses getopt's global state, so it is not
+// thread-safe.
 #pragma once
 
 #include <map>
@@ -11,31 +12,33 @@
 
 namespace gpuward::compat::dcgmi {
 
-struct Flag {
-  char letter;  ///< 0 if it has only a name.
+/// Describes one flag that a subsystem accepts.
+struct FlagSpec {
+  char letter;  ///< The short form, or 0 if there is none.
   const char* name;
-  const char* value = nullptr;  ///< What the help calls it. Null for a switch.
+  const char* value = nullptr;  ///< The value's name in the help, or null if it takes no value.
 };
 
-class Arguments {
+/// The flags that were given on the command line, looked up by their long names.
+class ParsedFlags {
  public:
-  /// `words` start with the subsystem's name. Besides `flags` it takes --help, and a --host that
-  /// is this one. `hint` goes with the refusal of any other.
-  static Result<Arguments> Parse(std::span<char*> words, std::span<const Flag> flags,
-                                 const std::string& hint);
+  /// `words` starts with the subsystem's name. Besides `flags`, it accepts --help, and --host if
+  /// that names the local node. The error for any other flag has `hint` as its hint.
+  static Result<ParsedFlags> Parse(std::span<char*> words, std::span<const FlagSpec> flags,
+                                   const std::string& hint);
 
   bool Has(std::string_view name) const { return values_.contains(name); }
-  std::string Text(std::string_view name, std::string_view otherwise = {}) const;
-  Result<int> Integer(std::string_view name, int least, int otherwise) const;
+  std::string Text(std::string_view name, std::string_view fallback = {}) const;
+  Result<int> Integer(std::string_view name, int min, int fallback) const;
 
-  /// The one of these flags that was given. Refuses none, and several.
+  /// Returns which of these flags was given. Fails unless exactly one was given.
   Result<std::string_view> OneOf(const std::vector<std::string_view>& names) const;
 
  private:
   std::map<std::string, std::string, std::less<>> values_;
 };
 
-/// "[-l|--list] [-c|--count N]".
-std::string Synopsis(std::span<const Flag> flags);
+/// Formats flags for the help, as in "[-l|--list] [-c|--count N]".
+std::string Synopsis(std::span<const FlagSpec> flags);
 
 }  // namespace gpuward::compat::dcgmi

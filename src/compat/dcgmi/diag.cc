@@ -9,20 +9,20 @@
 namespace gpuward::compat::dcgmi {
 namespace {
 
-constexpr auto kFlags = std::to_array<Flag>(
+constexpr auto kFlags = std::to_array<FlagSpec>(
     {{'r', "run", "1"}, {'g', "group", "GROUP"}, {'i', "entity-id", "ENTITIES"}, {'v', "verbose"}});
 
 constexpr std::size_t kNameWidth = 25;
 constexpr std::size_t kResultWidth = 46;
 
-/// In the order in which one GPU's overrules another's.
+/// The overall grade is the highest of the GPUs' grades in this order.
 enum class Grade { kSkip, kPass, kWarn, kFail };
 constexpr auto WordsOf(Grade) { return Words("Skip", "Pass", "Warn", "Fail"); }
 
-Grade GradeOf(const Finding& finding) {
-  if (!finding.checked) return Grade::kSkip;
-  if (finding.health == Health::kOk) return Grade::kPass;
-  return finding.health == Health::kWarning ? Grade::kWarn : Grade::kFail;
+Grade GradeOf(const SystemHealth& result) {
+  if (!result.checked) return Grade::kSkip;
+  if (result.health == Health::kOk) return Grade::kPass;
+  return result.health == Health::kWarning ? Grade::kWarn : Grade::kFail;
 }
 
 std::string Rows(std::string name, std::string_view result) {
@@ -36,13 +36,13 @@ std::string Divider(std::string_view title) {
   return fmt::format("|{:-<27}+{:-<48}|\n", fmt::format("-----  {}  ", title), "");
 }
 
-std::string Metadata(const Node& node, std::span<const Entity> entities) {
+std::string Metadata(const Node& node, std::span<const ResolvedEntity> entities) {
   std::string text = Rows("DCGM Version", fmt::format("{} (gpuward {})", kAbsent, Version()));
-  // In lower case, as scripts search for "Pass".
+  // "passive" is in lower case, because scripts search the output for "Pass".
   text += Rows("Checks", "passive: from readings, with no test run");
   std::vector<std::string> devices;
   std::string_view driver;
-  for (const Entity& entity : entities) {
+  for (const ResolvedEntity& entity : entities) {
     if (!entity.gpu) continue;
     const std::string& id = entity.gpu->identity.pci_id;
     devices.push_back(id.empty() ? kAbsent : id.substr(id.find(':') + 1));
@@ -53,44 +53,47 @@ std::string Metadata(const Node& node, std::span<const Entity> entities) {
   return text;
 }
 
-/// Adds the system's rows to `text`.
-Grade Judge(const Node& node, std::span<const Entity> entities, System system, std::string& text) {
+/// Appends the system's rows to `text`, and returns the system's overall grade.
+Grade GradeSystem(const Node& node, std::span<const ResolvedEntity> entities, HealthSystem system,
+                  std::string& text) {
   Grade overall = Grade::kSkip;
   std::string rows;
-  for (const Entity& entity : entities) {
-    const Finding finding = Examine(node, entity, system);
-    overall = std::max(overall, GradeOf(finding));
+  for (const ResolvedEntity& entity : entities) {
+    const SystemHealth result = CheckSystem(node, entity, system);
+    overall = std::max(overall, GradeOf(result));
     std::string name = entity.Name();
     std::erase(name, ' ');
-    rows += Rows("", fmt::format("{}: {}", name, Word(GradeOf(finding))));
-    for (const std::string& message : finding.messages)
+    rows += Rows("", fmt::format("{}: {}", name, Word(GradeOf(result))));
+    for (const std::string& message : result.messages)
       rows += Rows(entity.id ? "Warning: " + name : "Warning", message);
   }
   text += Rows(fmt::format("{} (passive)", Word(system)), Word(overall)) + rows;
   return overall;
 }
 
-Result<ExitStatus> Diagnose(Host& host, const Arguments& arguments) {
+Result<ExitStatus> Diagnose(HostEngine& engine, const ParsedFlags& arguments) {
   const std::string level = Lower(arguments.Text("run", "1"));
   if (level != "1" && level != "short" && level != "quick") {
     return BadInput(
-        fmt::format("this dcgmi has only -r 1: {} would run tests on the GPUs", Quoted(level)),
-        "`gpuward health` says what their readings show");
+        fmt::format("this dcgmi supports only -r 1, because level {} would run tests on the GPUs",
+                    Quoted(level)),
+        "use `gpuward health` to see what the GPUs' readings show");
   }
-  const Node node = TRY(host.Read());
-  const std::vector<Entity> entities = Resolve(node, TRY(Chosen(host, node, arguments, "group")));
-  if (entities.empty() && !host.IsOff())
+  const Node node = TRY(engine.ReadNode());
+  const std::vector<ResolvedEntity> entities =
+      ResolveEntities(node, TRY(SelectedUuids(engine, node, arguments, "group")));
+  if (entities.empty() && !engine.IsDisabled())
     return FailAsDcgm(DcgmStatus::kEmptyGroup,
                       "Unable to run diagnostic. There is no GPU to check.");
 
   std::string text = "Successfully ran diagnostic for group.\n" +
-                     Rule('-', kNameWidth, kResultWidth) + Rows("Diagnostic", "Result") +
-                     Rule('=', kNameWidth, kResultWidth) + Divider("Metadata") +
+                     Border('-', kNameWidth, kResultWidth) + Rows("Diagnostic", "Result") +
+                     Border('=', kNameWidth, kResultWidth) + Divider("Metadata") +
                      Metadata(node, entities) + Divider("Deployment");
   Grade overall = Grade::kSkip;
-  for (const System system : kAll<System>)
-    overall = std::max(overall, Judge(node, entities, system, text));
-  TRY(Print(text + Rule('-', kNameWidth, kResultWidth)));
+  for (const HealthSystem system : kAll<HealthSystem>)
+    overall = std::max(overall, GradeSystem(node, entities, system, text));
+  TRY(Print(text + Border('-', kNameWidth, kResultWidth)));
   return overall == Grade::kFail ? static_cast<ExitStatus>(DcgmStatus::kDiagnosticFailed)
                                  : ExitStatus::kDone;
 }

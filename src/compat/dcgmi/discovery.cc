@@ -8,12 +8,13 @@
 namespace gpuward::compat::dcgmi {
 namespace {
 
-constexpr auto kFlags = std::to_array<Flag>({{'l', "list"}, {'a', "all"}});
+constexpr auto kFlags = std::to_array<FlagSpec>({{'l', "list"}, {'a', "all"}});
 
 constexpr std::size_t kIdWidth = 6;
 constexpr std::size_t kInfoWidth = 68;
 
-// gpuward does not look for these, but scripts find the end of the GPUs by the first line.
+// gpuward does not look for these devices, but scripts use the first line to find the end of the
+// GPU table.
 constexpr std::string_view kOtherDevices = R"(0 NvSwitches found.
 +-----------+
 | Switch ID |
@@ -28,10 +29,10 @@ constexpr std::string_view kOtherDevices = R"(0 NvSwitches found.
 )";
 
 std::string Table(std::string_view id_title, const std::vector<std::string>& sections) {
-  const std::string rule = Rule('-', kIdWidth, kInfoWidth);
-  std::string text = rule + Row(id_title, kIdWidth, "Device Information", kInfoWidth) + rule;
-  for (const std::string& section : sections) text += section + rule;
-  return sections.empty() ? text + rule : text;
+  const std::string border = Border('-', kIdWidth, kInfoWidth);
+  std::string text = border + Row(id_title, kIdWidth, "Device Information", kInfoWidth) + border;
+  for (const std::string& section : sections) text += section + border;
+  return sections.empty() ? text + border : text;
 }
 
 bool IsActive(const Gpu& gpu) {
@@ -53,9 +54,9 @@ std::string Section(const Gpu& gpu) {
   return text;
 }
 
-Result<ExitStatus> Discover(Host& host, const Arguments& arguments) {
+Result<ExitStatus> Discover(HostEngine& engine, const ParsedFlags& arguments) {
   TRY(arguments.OneOf({"list"}));
-  const Node node = TRY(host.Read());
+  const Node node = TRY(engine.ReadNode());
   const bool all = arguments.Has("all");
   std::vector<std::string> sections;
   for (const Gpu& gpu : node.gpus) {

@@ -13,36 +13,38 @@
 namespace gpuward::compat::dcgmi {
 namespace {
 
-constexpr auto kFlags = std::to_array<Flag>({{'e', "field-id", "IDS"},
-                                             {'i', "entity-id", "ENTITIES"},
-                                             {'g', "group-id", "GROUP"},
-                                             {'d', "delay", "MS"},
-                                             {'c', "count", "N"},
-                                             {'l', "list"}});
+constexpr auto kFlags = std::to_array<FlagSpec>({{'e', "field-id", "IDS"},
+                                                 {'i', "entity-id", "ENTITIES"},
+                                                 {'g', "group-id", "GROUP"},
+                                                 {'d', "delay", "MS"},
+                                                 {'c', "count", "N"},
+                                                 {'l', "list"}});
 
 constexpr std::size_t kEntityWidth = 16;
 constexpr std::int64_t kRoundsPerHeader = 14;
 
-/// A row keeps its label while its GPU is away, and follows the GPU if that is renumbered.
-struct Subject {
+/// The device of one row. The row keeps its label while the device is missing, and follows the
+/// device's UUID if the GPUs are renumbered.
+struct WatchedDevice {
   std::string uuid;
   std::string label;
 };
 
 std::string FieldList() {
-  const std::string rule = std::string(80, '_') + '\n';
+  const std::string border = std::string(80, '_') + '\n';
   std::string text =
-      rule + fmt::format("{:50}{:20}{:10}\n", "Long Name", "Short Name", "Field ID") + rule;
-  for (const Field& field : Fields())
+      border + fmt::format("{:50}{:20}{:10}\n", "Long Name", "Short Name", "Field ID") + border;
+  for (const DmonField& field : DmonFields())
     text += fmt::format("{:50} {:20}{}\n", field.long_name, field.short_name, field.id);
   return text;
 }
 
-Result<std::vector<Field>> ParseFields(std::string_view list) {
-  std::vector<Field> fields;
+Result<std::vector<DmonField>> ParseFields(std::string_view list) {
+  std::vector<DmonField> fields;
   for (const std::string_view id : Split(list, ',')) {
-    const auto found = std::ranges::find(Fields(), ParseInteger(id).value_or(-1), &Field::id);
-    if (found == Fields().end()) {
+    const auto found =
+        std::ranges::find(DmonFields(), ParseInteger(id).value_or(-1), &DmonField::id);
+    if (found == DmonFields().end()) {
       return BadInput("this dcgmi has no field " + Quoted(id),
                       "`dcgmi dmon -l` lists its fields, and `gpuward explain` every metric");
     }
@@ -52,63 +54,65 @@ Result<std::vector<Field>> ParseFields(std::string_view list) {
 }
 
 template <typename Cell>
-std::string Line(std::string_view label, std::span<const Field> fields, Cell cell) {
+std::string Line(std::string_view label, std::span<const DmonField> fields, Cell cell) {
   std::string line = Padded(fmt::format("{} ", label), kEntityWidth);
-  for (const Field& field : fields) {
-    const std::size_t room = field.width + 6;
+  for (const DmonField& field : fields) {
+    const std::size_t max_width = field.width + 6;
     std::string text = Printable(cell(field));
-    if (text.size() > room) text.replace(room - 3, std::string::npos, "...");
-    line += Padded(text, room + 2);
+    if (text.size() > max_width) text.replace(max_width - 3, std::string::npos, "...");
+    line += Padded(text, max_width + 2);
   }
   return line + '\n';
 }
 
-std::string Header(std::span<const Field> fields) {
-  return Line("#Entity", fields, [](const Field& field) { return field.short_name; }) +
-         Line("ID", fields, [](const Field& field) { return field.unit; });
+std::string Header(std::span<const DmonField> fields) {
+  return Line("#Entity", fields, [](const DmonField& field) { return field.short_name; }) +
+         Line("ID", fields, [](const DmonField& field) { return field.unit; });
 }
 
-std::string LabelOf(const Entity& entity) {
-  return entity.instance ? fmt::format("GPU-I {}", *entity.id) : entity.Name();
+std::string LabelOf(const ResolvedEntity& entity) {
+  return entity.partition ? fmt::format("GPU-I {}", *entity.id) : entity.Name();
 }
 
-std::string Round(const Node& node, std::span<const Subject> subjects,
-                  std::span<const Field> fields) {
+std::string Round(const Node& node, std::span<const WatchedDevice> devices,
+                  std::span<const DmonField> fields) {
   std::string text;
-  for (const Subject& subject : subjects) {
-    const Entity entity = Resolve(node, {&subject.uuid, 1}).front();
-    text += Line(subject.label, fields, [&](const Field& field) {
-      return entity.gpu ? field.ValueOf({{entity.gpu, entity.instance}, node}) : kAbsent;
+  for (const WatchedDevice& device : devices) {
+    const ResolvedEntity entity = ResolveEntities(node, {&device.uuid, 1}).front();
+    text += Line(device.label, fields, [&](const DmonField& field) {
+      return entity.gpu ? field.ValueOf({{entity.gpu, entity.partition}, node}) : kAbsent;
     });
   }
   return text;
 }
 
-/// False as soon as nobody reads the output any more.
-bool Pause(int milliseconds) {
+/// Sleeps, but returns false at once if the reader of stdout has gone.
+bool SleepWhileOutputIsOpen(int milliseconds) {
   pollfd out{.fd = STDOUT_FILENO, .events = 0, .revents = 0};
   return poll(&out, 1, milliseconds) <= 0;
 }
 
-Result<ExitStatus> Monitor(Host& host, const Arguments& arguments) {
+Result<ExitStatus> Monitor(HostEngine& engine, const ParsedFlags& arguments) {
   if (TRY(arguments.OneOf({"field-id", "list"})) == "list") return Print(FieldList());
-  const std::vector<Field> fields = TRY(ParseFields(arguments.Text("field-id")));
+  const std::vector<DmonField> fields = TRY(ParseFields(arguments.Text("field-id")));
   const int delay = TRY(arguments.Integer("delay", 1, 1000));
   const int count = TRY(arguments.Integer("count", 0, 0));
-  Node node = TRY(host.Read());
-  std::vector<Subject> subjects;
-  for (const Entity& entity : Resolve(node, TRY(Chosen(host, node, arguments, "group-id"))))
-    subjects.push_back({entity.uuid, LabelOf(entity)});
-  if (subjects.empty() && !host.IsOff())
-    return Fail("there is no GPU or MIG instance to watch", "`gpuward list` shows this node's");
+  Node node = TRY(engine.ReadNode());
+  std::vector<WatchedDevice> devices;
+  for (const ResolvedEntity& entity :
+       ResolveEntities(node, TRY(SelectedUuids(engine, node, arguments, "group-id"))))
+    devices.push_back({entity.uuid, LabelOf(entity)});
+  if (devices.empty() && !engine.IsDisabled())
+    return Fail("there is no GPU or MIG instance to watch",
+                "`gpuward list` shows this node's devices");
 
   TRY(Print(Header(fields)));
-  for (std::int64_t round = 1; !subjects.empty(); ++round) {
-    TRY(Print(Round(node, subjects, fields)));
-    if (round == count || !Pause(delay)) break;
+  for (std::int64_t round = 1; !devices.empty(); ++round) {
+    TRY(Print(Round(node, devices, fields)));
+    if (round == count || !SleepWhileOutputIsOpen(delay)) break;
     if (round > 1 && round % kRoundsPerHeader == 1) TRY(Print(Header(fields)));
-    // A job's log should outlast a restart of the agent.
-    node = host.Read().value_or(Node());
+    // Errors are ignored here, so that a job's log continues across a restart of the agent.
+    node = engine.ReadNode().value_or(Node());
   }
   return ExitStatus::kDone;
 }

@@ -8,7 +8,7 @@
 namespace gpuward::compat::dcgmi {
 namespace {
 
-/// DCGM sets aside as many instance IDs for each GPU as it has slices.
+/// DCGM reserves as many instance IDs for each GPU as the GPU has MIG slices.
 int InstanceIdsPerGpu(const Node& node) {
   int slices = 0;
   for (const Gpu& gpu : node.gpus) {
@@ -18,21 +18,22 @@ int InstanceIdsPerGpu(const Node& node) {
   return slices > 0 ? slices : 7;
 }
 
-std::vector<Entity> EntitiesOf(const Node& node) {
+std::vector<ResolvedEntity> EntitiesOf(const Node& node) {
   const int stride = InstanceIdsPerGpu(node);
-  std::vector<Entity> all;
+  std::vector<ResolvedEntity> all;
   for (const Gpu& gpu : node.gpus) {
-    all.push_back({gpu.identity.uuid, gpu.index, &gpu});
-    if (gpu.vendor != Vendor::kNvidia || !gpu.index) continue;
+    all.push_back({{&gpu}, gpu.identity.uuid, gpu.index});
+    if (TraitsOf(gpu.vendor).partitioning != Partitioning::kMig || !gpu.index) continue;
     int id = *gpu.index * stride;
     for (const Partition& partition : gpu.sample.partitions) {
-      if (!SharesInstance(gpu, partition)) all.push_back({partition.uuid, id++, &gpu, &partition});
+      if (!SharesInstance(gpu, partition))
+        all.push_back({{&gpu, &partition}, partition.uuid, id++});
     }
   }
   return all;
 }
 
-/// The commas within braces belong to one item.
+/// Splits a list at the commas that are not inside braces.
 std::vector<std::string> ItemsOf(std::string_view list) {
   std::vector<std::string> items;
   bool open = false;
@@ -43,8 +44,8 @@ std::vector<std::string> ItemsOf(std::string_view list) {
   return items;
 }
 
-/// `pattern` is "*", "2" or "{0,2-3}".
-bool Covers(std::string_view pattern, std::optional<int> number) {
+/// Returns whether a pattern such as "*", "2" or "{0,2-3}" includes the number.
+bool PatternIncludes(std::string_view pattern, std::optional<int> number) {
   if (pattern == "*") return true;
   if (pattern.starts_with('{') && pattern.ends_with('}'))
     pattern = pattern.substr(1, pattern.size() - 2);
@@ -62,25 +63,25 @@ bool HasUuid(std::string_view item, std::string_view uuid) {
          MatchesUuid(selectors->front(), uuid);
 }
 
-bool Names(std::string_view item, const Entity& entity) {
+bool MatchesItem(std::string_view item, const ResolvedEntity& entity) {
   if (const std::size_t slash = item.find('/'); slash != std::string_view::npos) {
     const std::string_view gpu = item.substr(0, slash);
-    return entity.instance != nullptr &&
-           Covers(item.substr(slash + 1), entity.instance->gpu_instance) &&
-           (Covers(gpu, entity.gpu->index) || HasUuid(gpu, entity.gpu->identity.uuid));
+    return entity.partition != nullptr &&
+           PatternIncludes(item.substr(slash + 1), entity.partition->gpu_instance) &&
+           (PatternIncludes(gpu, entity.gpu->index) || HasUuid(gpu, entity.gpu->identity.uuid));
   }
   if (HasUuid(item, entity.uuid)) return true;
   const std::size_t colon = item.find(':');
   const std::string kind = colon == std::string_view::npos ? "gpu" : Lower(item.substr(0, colon));
   const bool of_kind =
-      entity.instance ? kind == "instance" || kind == "i" : kind == "gpu" || kind == "g";
-  return of_kind && Covers(item.substr(colon + 1), entity.id);
+      entity.partition ? kind == "instance" || kind == "i" : kind == "gpu" || kind == "g";
+  return of_kind && PatternIncludes(item.substr(colon + 1), entity.id);
 }
 
 }  // namespace
 
-std::string Entity::Name() const {
-  return id ? fmt::format("{} {}", instance ? "GPU_I" : "GPU", *id) : uuid;
+std::string ResolvedEntity::Name() const {
+  return id ? fmt::format("{} {}", partition ? "GPU_I" : "GPU", *id) : uuid;
 }
 
 std::vector<std::string> AllGpus(const Node& node) {
@@ -90,28 +91,30 @@ std::vector<std::string> AllGpus(const Node& node) {
   return uuids;
 }
 
-std::vector<Entity> Resolve(const Node& node, std::span<const std::string> uuids) {
-  std::vector<Entity> found = EntitiesOf(node);
-  std::erase_if(found, [&](const Entity& e) { return std::ranges::count(uuids, e.uuid) == 0; });
+std::vector<ResolvedEntity> ResolveEntities(const Node& node, std::span<const std::string> uuids) {
+  std::vector<ResolvedEntity> found = EntitiesOf(node);
+  std::erase_if(found,
+                [&](const ResolvedEntity& e) { return std::ranges::count(uuids, e.uuid) == 0; });
   for (const std::string& uuid : uuids) {
-    if (std::ranges::count(found, uuid, &Entity::uuid) == 0) found.push_back({uuid});
+    if (std::ranges::count(found, uuid, &ResolvedEntity::uuid) == 0) found.push_back({{}, uuid});
   }
   return found;
 }
 
 Result<std::vector<std::string>> ParseEntities(const Node& node, std::string_view list) {
-  const std::vector<Entity> all = EntitiesOf(node);
+  const std::vector<ResolvedEntity> all = EntitiesOf(node);
   std::vector<std::string> uuids;
   for (const std::string& item : ItemsOf(list)) {
     bool matched = item == "*" || item == "*/*";
-    for (const Entity& entity : all) {
-      if (!Names(item, entity)) continue;
+    for (const ResolvedEntity& entity : all) {
+      if (!MatchesItem(item, entity)) continue;
       matched = true;
       if (std::ranges::count(uuids, entity.uuid) == 0) uuids.push_back(entity.uuid);
     }
     if (!matched) {
-      return BadInput(Quoted(item) + " is no GPU or MIG instance of this node",
-                      "write 0, gpu:0, {0-3}, i:7, 0/* or a UUID; `gpuward list` shows them");
+      return BadInput(
+          Quoted(item) + " is not a GPU or MIG instance of this node",
+          "write 0, gpu:0, {0-3}, i:7, 0/* or a UUID; `gpuward list` shows the devices");
     }
   }
   return uuids;

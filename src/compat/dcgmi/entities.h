@@ -1,4 +1,5 @@
-// GPUs and MIG instances under the numbers that DCGM gives them.
+// Finds GPUs and MIG instances, which DCGM calls entities, by the IDs that DCGM gives them. These
+// functions keep no state.
 #pragma once
 
 #include <optional>
@@ -8,28 +9,30 @@
 #include <vector>
 
 #include "base/error.h"
+#include "model/device_ref.h"
 #include "model/node.h"
 
 namespace gpuward::compat::dcgmi {
 
-/// Points into the node that it was found in.
-struct Entity {
-  /// "GPU 0" or "GPU_I 7", as in a group. One that has no number goes by its UUID.
+/// A GPU or MIG instance with its DCGM ID. It points into the `Node` that it was found in. If the
+/// node does not have the device, `gpu` is null and only `uuid` is set.
+struct ResolvedEntity : DeviceRef {
+  /// Returns the name that a group's listing shows, such as "GPU 0" or "GPU_I 7". Returns the UUID
+  /// if the entity has no ID.
   std::string Name() const;
 
   std::string uuid;
   std::optional<int> id = {};
-  const Gpu* gpu = nullptr;  ///< Null if the node no longer has the GPU or the instance.
-  const Partition* instance = nullptr;
 };
 
-/// The UUIDs of the GPUs, with those that have vanished.
+/// Returns the UUIDs of all GPUs, including the GPUs that have vanished.
 std::vector<std::string> AllGpus(const Node& node);
 
-/// One for each UUID, in the node's order: an instance follows its GPU, and the unknown come last.
-std::vector<Entity> Resolve(const Node& node, std::span<const std::string> uuids);
+/// Returns an entity for each UUID, in the node's order. An instance follows its GPU, and unknown
+/// UUIDs come last.
+std::vector<ResolvedEntity> ResolveEntities(const Node& node, std::span<const std::string> uuids);
 
-/// The UUIDs, each once, of a list like "0,gpu:1,{2-3},i:7,0/*,GPU-8f6b1c2d".
+/// Parses a list such as "0,gpu:1,{2-3},i:7,0/*,GPU-8f6b1c2d" into UUIDs, without duplicates.
 Result<std::vector<std::string>> ParseEntities(const Node& node, std::string_view list);
 
 }  // namespace gpuward::compat::dcgmi

@@ -7,7 +7,7 @@
 namespace gpuward::compat::dcgmi {
 namespace {
 
-constexpr auto kFields = std::to_array<Field>({
+constexpr auto kFields = std::to_array<DmonField>({
     {1, "DRIVER_VERSION", "driver_version", "DRVER", 7, "#"},
     {2, "NVML_VERSION", "nvml_version", "NVVER", 7, "#"},
     {4, "DEV_COUNT", "device_count", "DVCNT", 5},
@@ -101,7 +101,7 @@ constexpr auto kFields = std::to_array<Field>({
 
 }  // namespace
 
-std::string Field::ValueOf(const DcgmEntity& entity) const {
+std::string DmonField::ValueOf(const DcgmEntity& entity) const {
   const DcgmField* field = FindDcgmField(fmt::format("DCGM_FI_{}", name));
   if (field == nullptr) return kAbsent;
   if (field->text) {
@@ -112,6 +112,6 @@ std::string Field::ValueOf(const DcgmEntity& entity) const {
   return number ? fmt::format("{:.{}f}", *number, field->dcgm.fractional ? 3 : 0) : kAbsent;
 }
 
-std::span<const Field> Fields() { return kFields; }
+std::span<const DmonField> DmonFields() { return kFields; }
 
 }  // namespace gpuward::compat::dcgmi

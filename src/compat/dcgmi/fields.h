@@ -1,4 +1,5 @@
-// The numbers and column heads that DCGM has for the fields in model/dcgm.
+// The constant table of the fields that `dcgmi dmon` can show. model/catalogue/dcgm.h computes
+// their values.
 #pragma once
 
 #include <span>
@@ -9,19 +10,20 @@
 
 namespace gpuward::compat::dcgmi {
 
-struct Field {
-  /// As dmon writes it.
+/// A field's ID and column layout, as DCGM defines them.
+struct DmonField {
+  /// Returns the field's value, formatted as dmon prints it.
   std::string ValueOf(const DcgmEntity& entity) const;
 
   int id;
-  std::string_view name;  ///< In model/dcgm, after "DCGM_FI_".
+  std::string_view name;  ///< The name in model/catalogue/dcgm.h, without "DCGM_FI_".
   std::string_view long_name;
   std::string_view short_name;
   std::size_t width;
   std::string_view unit = {};
 };
 
-/// In the order of their IDs.
-std::span<const Field> Fields();
+/// Returns all the fields, sorted by ID.
+std::span<const DmonField> DmonFields();
 
 }  // namespace gpuward::compat::dcgmi

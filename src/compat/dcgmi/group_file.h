@@ -1,4 +1,5 @@
-// One user's groups and their health watches, which last from a prolog to its epilog.
+// Stores one user's dcgmi groups and health watches in a file, so that they last from a job's
+// prolog to its epilog. A file lock makes changes from several processes safe.
 #pragma once
 
 #include <functional>
@@ -8,31 +9,35 @@
 #include <vector>
 
 #include "base/error.h"
-#include "compat/dcgmi/findings.h"
+#include "compat/dcgmi/health_systems.h"
 
 namespace gpuward::compat::dcgmi {
 
-/// As in DCGM, these two always exist. The file holds only their watches.
+/// These two groups always exist, as in DCGM. The file does not store their members.
 inline constexpr int kAllGpus = 0;
 inline constexpr int kAllSwitches = 1;
 
-struct Group {
+/// A named set of GPUs and MIG instances, with the systems whose health is watched on them.
+struct EntityGroup {
   std::string name;
-  std::vector<std::string> members = {};  ///< UUIDs, so that no renumbering changes them.
-  std::set<System> watches = {};
+  std::vector<std::string> members = {};  ///< UUIDs, which renumbering does not change.
+  std::set<HealthSystem> watches = {};
 };
 
-struct Groups {
-  int next_id = kAllSwitches + 1;  ///< An ID is never used again: a late epilog may still hold it.
-  std::map<int, Group> by_id = {{kAllGpus, {"DCGM_ALL_SUPPORTED_GPUS"}},
-                                {kAllSwitches, {"DCGM_ALL_SUPPORTED_NVSWITCHES"}}};
+/// All the groups of one user.
+struct GroupSet {
+  /// IDs are never reused, because a late epilog may still refer to a deleted group.
+  int next_id = kAllSwitches + 1;
+  std::map<int, EntityGroup> by_id = {{kAllGpus, {"DCGM_ALL_SUPPORTED_GPUS"}},
+                                      {kAllSwitches, {"DCGM_ALL_SUPPORTED_NVSWITCHES"}}};
 };
 
-/// Makes nothing on disk.
-Result<Groups> ReadGroups(const std::string& runtime_dir);
+/// Returns only the built-in groups if there is no file. It creates nothing on disk.
+Result<GroupSet> ReadGroups(const std::string& runtime_dir);
 
-/// Reads, changes and writes them under a lock. Writes nothing if `change` fails.
+/// Reads the groups, calls `change` and writes the result, all under a lock. Writes nothing if
+/// `change` fails.
 Result<> ChangeGroups(const std::string& runtime_dir,
-                      const std::function<Result<>(Groups&)>& change);
+                      const std::function<Result<>(GroupSet&)>& change);
 
 }  // namespace gpuward::compat::dcgmi

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <ctime>
 
-#include "compat/dcgmi/findings.h"
+#include "compat/dcgmi/health_systems.h"
 #include "compat/dcgmi/output.h"
 #include "usage/meter.h"
 
@@ -29,7 +29,7 @@ std::string Divider(std::string_view title, char edge = '+') {
 std::string Whole(Number number) { return number ? fmt::format("{:.0f}", *number) : kAbsent; }
 std::string Real(Number number) { return number ? fmt::format("{:g}", *number) : kAbsent; }
 
-// DCGM's six digits are too many for three figures to fit the column.
+// With DCGM's six digits, the three figures would not fit in the column.
 std::string Watts(Number number) { return number ? fmt::format("{:.5g}", *number) : kAbsent; }
 
 std::string Clock(WallTime time) {
@@ -41,7 +41,7 @@ std::string Clock(WallTime time) {
   return {text.data(), std::strftime(text.data(), text.size(), "%a %b %e %H:%M:%S %Y", &local)};
 }
 
-std::string Spread(const Statistic& statistic, double scale, std::string (*show)(Number)) {
+std::string FormatStatistic(const Statistic& statistic, double scale, std::string (*show)(Number)) {
   const auto part = [&](double value) {
     return show(statistic.seconds > 0 ? Number(value * scale) : std::nullopt);
   };
@@ -49,7 +49,7 @@ std::string Spread(const Statistic& statistic, double scale, std::string (*show)
                      part(statistic.min));
 }
 
-/// The GPUs' peaks need not coincide, so their sum has only a mean.
+/// The GPUs' peaks may occur at different times, so only the mean of their sum is known.
 std::string TotalPower(Accounts accounts) {
   Number watts;
   for (const UsageAccount& account : accounts) {
@@ -74,20 +74,20 @@ std::string Performance(Accounts accounts, const Usage& usage, bool verbose) {
       Divider("Performance Stats") +
       Line("Energy Consumed (Joules)", Whole(usage.totals[Total::kEnergy])) +
       Line("Power Usage (Watts)",
-           verbose ? Spread(usage[Metric::kPower], 1, Watts) : TotalPower(accounts)) +
+           verbose ? FormatStatistic(usage[Metric::kPower], 1, Watts) : TotalPower(accounts)) +
       Line("Max GPU Memory Used (bytes)", memory.seconds > 0 ? Whole(memory.max) : kAbsent);
   if (!verbose)
     return text + Line("Clocks and PCIe Performance", "Available per GPU in verbose mode");
-  const std::string unknown = Spread({}, 1, Whole);
-  return text + Line("SM Clock (MHz)", Spread(usage[Metric::kCoreClock], 1e-6, Whole)) +
+  const std::string unknown = FormatStatistic({}, 1, Whole);
+  return text + Line("SM Clock (MHz)", FormatStatistic(usage[Metric::kCoreClock], 1e-6, Whole)) +
          Line("Memory Clock (MHz)", unknown) +
-         Line("SM Utilization (%)", Spread(usage[Metric::kUtilization], 100, Whole)) +
-         Line("Memory Utilization (%)", Spread(usage[Metric::kMemoryBusy], 100, Whole)) +
+         Line("SM Utilization (%)", FormatStatistic(usage[Metric::kUtilization], 100, Whole)) +
+         Line("Memory Utilization (%)", FormatStatistic(usage[Metric::kMemoryBusy], 100, Whole)) +
          Line("PCIe Rx Bandwidth (megabytes)", unknown) +
          Line("PCIe Tx Bandwidth (megabytes)", unknown);
 }
 
-bool Struck(const Event& fault, Accounts accounts) {
+bool AffectsAccounts(const Event& fault, Accounts accounts) {
   return std::ranges::any_of(accounts, [&](const UsageAccount& account) {
     return account.gpu_uuid == fault.uuid &&
            (account.partition_uuid.empty() || fault.partition_uuid.empty() ||
@@ -98,11 +98,12 @@ bool Struck(const Event& fault, Accounts accounts) {
 std::string Events(const Node& node, const UsageSummary& summary, Accounts accounts) {
   const bool has_xids = std::ranges::any_of(accounts, [&](const UsageAccount& account) {
     const Gpu* gpu = FindGpu(node.gpus, account.gpu_uuid);
-    return gpu && gpu->vendor == Vendor::kNvidia;
+    return gpu && TraitsOf(gpu->vendor).reports_xids;
   });
   const bool all_listed = std::ssize(summary.faults) == summary.fault_count;
-  const auto xids = std::ranges::count_if(
-      summary.faults, [&](const Event& fault) { return fault.xid && Struck(fault, accounts); });
+  const auto xids = std::ranges::count_if(summary.faults, [&](const Event& fault) {
+    return fault.xid && AffectsAccounts(fault, accounts);
+  });
   return Divider("Event Stats") + Line("Single Bit ECC Errors", kAbsent) +
          Line("Double Bit ECC Errors", kAbsent) + Line("PCIe Replay Warnings", kAbsent) +
          Line("Critical XID Errors", has_xids && all_listed ? std::to_string(xids) : kAbsent);
@@ -127,8 +128,9 @@ std::string Slowdown(Accounts accounts) {
   return text;
 }
 
-/// The GPUs' health now, as in DCGM, or the worst that struck them in the job.
-std::string Verdict(const Node& node, const UsageSummary& summary, Accounts accounts) {
+/// Reports the GPUs' current health, as DCGM does, or the worst fault during the job if that is
+/// worse.
+std::string OverallHealth(const Node& node, const UsageSummary& summary, Accounts accounts) {
   Health worst = Health::kOk;
   bool known = !accounts.empty();
   for (const UsageAccount& account : accounts) {
@@ -137,7 +139,7 @@ std::string Verdict(const Node& node, const UsageSummary& summary, Accounts acco
     if (gpu) worst = std::max(worst, gpu->health);
   }
   for (const Event& fault : summary.faults) {
-    if (Struck(fault, accounts)) worst = std::max(worst, fault.reason.severity);
+    if (AffectsAccounts(fault, accounts)) worst = std::max(worst, fault.reason.severity);
   }
   return Divider("Overall Health") +
          Line("Overall Health", known || worst != Health::kOk ? HealthWord(worst) : kAbsent);
@@ -148,10 +150,10 @@ std::string Table(const Node& node, const UsageSummary& summary, std::string_vie
   Usage usage;
   for (const UsageAccount& account : accounts) usage.Add(ReportedUsage(account));
   return fmt::format("+{:-<78}+\n| {} |\n", "", Padded(title, 76)) +
-         Rule('=', kNameWidth, kValueWidth) + Execution(summary) +
+         Border('=', kNameWidth, kValueWidth) + Execution(summary) +
          Performance(accounts, usage, verbose) + Events(node, summary, accounts) +
-         Slowdown(accounts) + Verdict(node, summary, accounts) +
-         Rule('-', kNameWidth, kValueWidth) + '\n';
+         Slowdown(accounts) + OverallHealth(node, summary, accounts) +
+         Border('-', kNameWidth, kValueWidth) + '\n';
 }
 
 }  // namespace

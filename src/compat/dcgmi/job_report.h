@@ -1,4 +1,4 @@
-// A job's summary as `dcgmi stats -j` lays it out.
+// Formats a job's summary as `dcgmi stats -j` does.
 #pragma once
 
 #include <string>
@@ -8,7 +8,8 @@
 
 namespace gpuward::compat::dcgmi {
 
-/// One table for the job, or with `verbose` one for each of its GPUs and MIG instances.
+/// Returns one table for the whole job. With `verbose`, returns a table for each GPU and MIG
+/// instance.
 std::string JobReport(const Node& node, const UsageSummary& summary, bool verbose);
 
 }  // namespace gpuward::compat::dcgmi

@@ -1,4 +1,4 @@
-// gpuward-dcgmi, which is run by the name dcgmi.
+// The main program of the dcgmi front. It is installed as gpuward-dcgmi, with a link named dcgmi.
 
 #include <algorithm>
 
@@ -31,7 +31,7 @@ std::vector<Subsystem> Subsystems() {
           {"topo", "gpuward topology"}};
 }
 
-std::string Usage(std::span<const Subsystem> subsystems) {
+std::string HelpText(std::span<const Subsystem> subsystems) {
   std::string text;
   for (const Subsystem& subsystem : subsystems) {
     if (subsystem.run)
@@ -44,24 +44,25 @@ Result<ExitStatus> Dispatch(std::span<char*> words) {
   const std::vector<Subsystem> all = Subsystems();
   if (words.empty()) return BadInput("dcgmi needs a subsystem", "`dcgmi --help` lists them");
   const std::string_view name = words.front();
-  if (name == "-h" || name == "--help") return Print(Usage(all));
+  if (name == "-h" || name == "--help") return Print(HelpText(all));
   if (name == "-v" || name == "--version")
     return Print(fmt::format("dcgmi front of gpuward {}\n", Version()));
 
   const auto found = std::ranges::find(all, name, &Subsystem::name);
   if (found == all.end())
     return BadInput("dcgmi has no subsystem " + Quoted(name), "`dcgmi --help` lists them");
-  const std::string hint = fmt::format("use `{}`", found->instead);
-  if (!found->run) return BadInput(fmt::format("this dcgmi has no {}", name), hint);
-  const Arguments arguments = TRY(Arguments::Parse(words, found->flags, hint));
-  if (arguments.Has("help")) return Print(Usage({found, 1}));
-  Host host = TRY(Host::Open());
-  return found->run(host, arguments);
+  const std::string hint = fmt::format("use `{}`", found->replacement);
+  if (!found->run)
+    return BadInput(fmt::format("this dcgmi does not support the subsystem {}", name), hint);
+  const ParsedFlags arguments = TRY(ParsedFlags::Parse(words, found->flags, hint));
+  if (arguments.Has("help")) return Print(HelpText({found, 1}));
+  HostEngine engine = TRY(HostEngine::Open());
+  return found->run(engine, arguments);
 }
 
 Result<ExitStatus> Run(std::span<char*> words) {
   Result<ExitStatus> result = Dispatch(words);
-  if (result || !IsDcgms(result.error())) return result;
+  if (result || !IsDcgmError(result.error())) return result;
   TRY(Print(fmt::format("Error: {}\n", Printable(result.error().message))));
   return result.error().exit_status;
 }

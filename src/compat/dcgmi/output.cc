@@ -15,7 +15,7 @@ Failure FailAsDcgm(DcgmStatus status, std::string message) {
       Error{.message = std::move(message), .exit_status = static_cast<ExitStatus>(status)});
 }
 
-bool IsDcgms(const Error& error) { return error.exit_status > ExitStatus::kBadInput; }
+bool IsDcgmError(const Error& error) { return error.exit_status > ExitStatus::kBadInput; }
 
 Result<ExitStatus> Print(std::string_view text) {
   TRY(WriteAll(STDOUT_FILENO, text));
@@ -48,7 +48,7 @@ std::string Row(std::string_view left, std::size_t left_width, std::string_view 
   return fmt::format("| {} | {} |\n", Padded(left, left_width), Padded(right, right_width));
 }
 
-std::string Rule(char fill, std::size_t left_width, std::size_t right_width) {
+std::string Border(char fill, std::size_t left_width, std::size_t right_width) {
   return fmt::format("+{}+{}+\n", std::string(left_width + 2, fill),
                      std::string(right_width + 2, fill));
 }

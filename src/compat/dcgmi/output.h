@@ -1,4 +1,5 @@
-// What dcgmi's subsystems write, and how they end.
+// The output, table layout and exit statuses that dcgmi's subsystems share. These functions keep no
+// state.
 #pragma once
 
 #include <string>
@@ -11,7 +12,7 @@ namespace gpuward::compat::dcgmi {
 
 inline constexpr const char* kAbsent = "N/A";
 
-/// dcgmi exits with DCGM's negative return code, of which a shell sees the low byte.
+/// dcgmi exits with DCGM's negative return code. These values are the low byte, which a shell sees.
 enum class DcgmStatus {
   kBadParameter = 256 - 1,
   kGeneric = 256 - 3,
@@ -23,25 +24,28 @@ enum class DcgmStatus {
   kEmptyGroup = 256 - 35,
 };
 
-/// An error that the real dcgmi has too. Like that one's, it goes to stdout after "Error: ".
+/// Returns an error that the real dcgmi also has. The front prints such an error on stdout after
+/// "Error: ", as the real dcgmi does.
 Failure FailAsDcgm(DcgmStatus status, std::string message);
-bool IsDcgms(const Error& error);
+/// Returns whether the error came from `FailAsDcgm`.
+bool IsDcgmError(const Error& error);
 
+/// Writes to stdout, and returns `kDone` so that a subsystem can end with this call.
 Result<ExitStatus> Print(std::string_view text);
 void Warn(std::string_view message);
 
-/// Any text, made printable and padded to `width` columns.
+/// Makes the text printable, and pads it with spaces to `width` columns.
 std::string Padded(std::string_view text, std::size_t width);
 
-/// Any text, made printable and broken between words into lines of at most `width` columns. A
-/// longer word stays whole.
+/// Makes the text printable, and breaks it between words into lines of at most `width` columns. A
+/// word that is longer than `width` is not broken.
 std::vector<std::string> Wrapped(std::string_view text, std::size_t width);
 
-/// "| left | right |" and a newline.
+/// Returns "| left | right |" and a newline.
 std::string Row(std::string_view left, std::size_t left_width, std::string_view right,
                 std::size_t right_width);
 
-/// The line across such rows: "+------+-------+".
-std::string Rule(char fill, std::size_t left_width, std::size_t right_width);
+/// Returns a horizontal border for such rows, such as "+------+-------+".
+std::string Border(char fill, std::size_t left_width, std::size_t right_width);
 
 }  // namespace gpuward::compat::dcgmi

@@ -1,16 +1,19 @@
-// dcgmi's subsystems. Their layouts and messages are those of DCGM 4.6, as scripts parse them.
+// Declares dcgmi's subsystems. Their layouts and messages match DCGM 4.6, because scripts parse
+// them.
 #pragma once
 
 #include "compat/dcgmi/arguments.h"
-#include "compat/dcgmi/host.h"
+#include "compat/dcgmi/host_engine.h"
 
 namespace gpuward::compat::dcgmi {
 
+/// A subcommand of dcgmi, such as `dmon` or `health`.
 struct Subsystem {
   std::string_view name;
-  std::string_view instead;  ///< The gpuward command that does what this one does not.
-  std::span<const Flag> flags = {};
-  Result<ExitStatus> (*run)(Host&, const Arguments&) = nullptr;  ///< Null if it is not supported.
+  std::string_view replacement;  ///< The gpuward command to suggest for unsupported uses.
+  std::span<const FlagSpec> flags = {};
+  /// This is null if the front does not support the subsystem.
+  Result<ExitStatus> (*run)(HostEngine&, const ParsedFlags&) = nullptr;
 };
 
 Subsystem DiagSubsystem();

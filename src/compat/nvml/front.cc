@@ -9,14 +9,15 @@
 namespace gpuward::compat {
 namespace {
 
-// The client lasts as long as the process, because another thread may be in a call at shutdown.
+// The client is never closed, because another thread may still be in a call during nvmlShutdown.
 constinit std::atomic<gpuward_client*> client = nullptr;
-constinit std::atomic<int> users = 0;
+constinit std::atomic<int> init_count = 0;
 constinit std::atomic<bool> flat = false;
 constinit std::atomic<bool> nvidia_only = false;
 
-/// Whether this process has loaded the compute runtime of AMD or Intel. Such a program asks NVML
-/// in order to learn whether there is CUDA: vLLM does not start if it finds both.
+/// Returns whether this process has loaded AMD's or Intel's compute runtime. Such a program uses
+/// NVML to detect CUDA, so it must see only NVIDIA's GPUs: vLLM does not start if it detects two
+/// platforms.
 bool HasOtherVendorsRuntime() {
   const auto is_runtime = [](dl_phdr_info* library, std::size_t, void*) {
     const std::string_view path = library->dlpi_name;
@@ -28,31 +29,31 @@ bool HasOtherVendorsRuntime() {
 Return Initialise() {
   nvidia_only = HasOtherVendorsRuntime();
   if (!client.load()) {
-    flat = IsFlatWanted();
+    flat = IsFlatListingRequested();
     gpuward_client* none = nullptr;
     gpuward_client* opened = gpuward_open(nullptr, GPUWARD_WITH_PROCESSES);
     if (!client.compare_exchange_strong(none, opened)) gpuward_close(opened);
   }
-  ++users;
-  const Return standing = Call().Standing();
-  if (standing != Return::kSuccess) --users;
-  return standing;
+  ++init_count;
+  const Return status = CallContext().SnapshotStatus();
+  if (status != Return::kSuccess) --init_count;
+  return status;
 }
 
 }  // namespace
 
-gpuward_client* Call::TheClient() { return users > 0 ? client.load() : nullptr; }
+gpuward_client* CallContext::SharedClient() { return init_count > 0 ? client.load() : nullptr; }
 
-bool Call::IsFlat() { return flat; }
+bool CallContext::IsFlat() { return flat; }
 
-Roll::Vendors Call::VendorsShown() {
-  return nvidia_only ? Roll::Vendors::kNvidia : Roll::Vendors::kAll;
+DeviceListing::VendorFilter CallContext::VendorsShown() {
+  return nvidia_only ? DeviceListing::VendorFilter::kNvidia : DeviceListing::VendorFilter::kAll;
 }
 
-Return Call::Standing() const {
+Return CallContext::SnapshotStatus() const {
   switch (snapshot->status) {
     case GPUWARD_OK:
-    case GPUWARD_STALE:  // Each value says so for itself.
+    case GPUWARD_STALE:  // Each reading reports its own staleness.
     case GPUWARD_DISABLED:
       return Return::kSuccess;
     case GPUWARD_STARTING:
@@ -62,11 +63,11 @@ Return Call::Standing() const {
   }
 }
 
-const gpuward_device* Call::Find(nvml::Device handle) const {
-  for (const Entry& entry : roll.Entries()) {
+const gpuward_device* CallContext::FindDevice(nvml::Device handle) const {
+  for (const ListingEntry& entry : listing.Entries()) {
     if (HandleOf(*entry.device) == handle) return entry.device;
   }
-  for (const Entry& entry : roll.Entries()) {
+  for (const ListingEntry& entry : listing.Entries()) {
     for (const gpuward_device* instance : PartitionsOf(entry.device)) {
       if (instance->reachable != 0 && HandleOf(*instance) == handle) return instance;
     }
@@ -78,7 +79,7 @@ nvml::Device HandleOf(const gpuward_device& device) {
   std::uint64_t digest = 0xcbf29ce484222325;  // FNV-1a.
   for (const char c : std::string_view(device.uuid))
     digest = (digest ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  // It is never followed, but bindings may expect it to look like an address.
+  // The handle is never dereferenced, but language bindings may expect it to look like an address.
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return reinterpret_cast<nvml::Device>(digest >> 21 << 4 | 8);
 }
@@ -121,10 +122,10 @@ Return nvmlInit_v2() { return compat::Initialise(); }
 Return nvmlInitWithFlags(unsigned) { return compat::Initialise(); }
 
 Return nvmlShutdown() {
-  int count = compat::users;
-  while (count > 0 && !compat::users.compare_exchange_weak(count, count - 1)) {
+  int count = compat::init_count;
+  while (count > 0 && !compat::init_count.compare_exchange_weak(count, count - 1)) {
   }
-  return Return::kSuccess;  // As nvml.h promises, also when called once too often.
+  return Return::kSuccess;  // nvml.h promises success even for an unmatched call.
 }
 
 const char* nvmlErrorString(Return status) {

@@ -1,11 +1,12 @@
-// What every function of the NVML front goes through. Each call reads the newest snapshot.
+// The helpers that every function of the NVML front uses. Each NVML call reads the newest snapshot,
+// takes no lock, and may come from any thread.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "compat/roll.h"
+#include "compat/device_listing.h"
 #include "nvml/functions.h"
 
 #pragma GCC visibility push(default)
@@ -26,44 +27,49 @@ namespace gpuward::compat {
 
 using nvml::Return;
 
-struct Call {
-  /// Null unless NVML is initialised.
-  static gpuward_client* TheClient();
+/// Holds the snapshot and the listed devices for the duration of one NVML call.
+struct CallContext {
+  /// Returns the process's client, or null if NVML is not initialised.
+  static gpuward_client* SharedClient();
 
-  /// Whether there is an agent to speak for, as NVML would say it.
-  Return Standing() const;
+  /// Returns `kSuccess` if the snapshot can be used, and otherwise the NVML error that says why
+  /// not.
+  Return SnapshotStatus() const;
 
-  /// The GPU or instance that a handle was given out for. Null if it is no longer there.
-  const gpuward_device* Find(nvml::Device handle) const;
+  /// Returns the GPU or MIG instance that a handle refers to, or null if that device is gone.
+  const gpuward_device* FindDevice(nvml::Device handle) const;
 
-  Snapshot snapshot{TheClient()};
-  Roll roll{snapshot, IsFlat(), VendorsShown()};
+  Snapshot snapshot{SharedClient()};
+  DeviceListing listing{snapshot, IsFlat(), VendorsShown()};
 
  private:
   static bool IsFlat();
-  static Roll::Vendors VendorsShown();
+  static DeviceListing::VendorFilter VendorsShown();
 };
 
-/// A digest of its UUID, so that it means the same device in every snapshot.
+/// The handle is a hash of the device's UUID, so it refers to the same device in every snapshot.
 nvml::Device HandleOf(const gpuward_device& device);
 
+/// Converts a libgpuward status to the closest NVML return code.
 Return ReturnFor(gpuward_status status);
 
+/// Copies a string to the caller's buffer. An empty string is reported as `kNotSupported`.
 Return CopyText(const char* text, char* buffer, unsigned size);
 
+/// Calls `body` with a new `CallContext`, or returns an error if there is no usable snapshot.
 template <typename Body>
-Return OnNode(Body body) {
-  if (!Call::TheClient()) return Return::kUninitialized;
-  const Call call;
-  const Return standing = call.Standing();
-  return standing == Return::kSuccess ? body(call) : standing;
+Return WithContext(Body body) {
+  if (!CallContext::SharedClient()) return Return::kUninitialized;
+  const CallContext call;
+  const Return status = call.SnapshotStatus();
+  return status == Return::kSuccess ? body(call) : status;
 }
 
-/// `body` gets the device, and the call too if it takes one.
+/// Calls `body` with the handle's device, and also with the `CallContext` if `body` accepts it.
 template <typename Body>
-Return OnDevice(nvml::Device handle, Body body) {
-  return OnNode([&](const Call& call) {
-    const gpuward_device* device = call.Find(handle);
+Return WithDevice(nvml::Device handle, Body body) {
+  return WithContext([&](const CallContext& call) {
+    const gpuward_device* device = call.FindDevice(handle);
     if (!device || IsLost(*device)) return handle ? Return::kGpuIsLost : Return::kInvalidArgument;
     if constexpr (std::is_invocable_v<Body, const gpuward_device&>) {
       return body(*device);
@@ -73,26 +79,28 @@ Return OnDevice(nvml::Device handle, Body body) {
   });
 }
 
+/// Writes to an output parameter, which the caller may have left null.
 template <typename T>
-Return Put(T* out, std::type_identity_t<T> value) {
+Return WriteOutput(T* out, std::type_identity_t<T> value) {
   if (out) *out = value;
   return out ? Return::kSuccess : Return::kInvalidArgument;
 }
 
-/// In NVML's unit, of which ours holds `scale`.
+/// Multiplies a reading by `scale` to get NVML's unit, rounds it, and writes it to `out`.
 template <typename Number>
-Return Store(const gpuward_reading& reading, Number* out, double scale = 1) {
+Return WriteReading(const gpuward_reading& reading, Number* out, double scale = 1) {
   if (reading.status != GPUWARD_OK) return ReturnFor(reading.status);
-  constexpr double kLargest = sizeof(Number) == 8 ? 9e18 : std::numeric_limits<int>::max();
-  const double rounded = std::clamp(reading.value * scale, 0.0, kLargest) + 0.5;
-  return Put(out, static_cast<Number>(static_cast<nvml::Uint64>(rounded)));
+  constexpr double kMax = sizeof(Number) == 8 ? 9e18 : std::numeric_limits<int>::max();
+  const double rounded = std::clamp(reading.value * scale, 0.0, kMax) + 0.5;
+  return WriteOutput(out, static_cast<Number>(static_cast<nvml::Uint64>(rounded)));
 }
 
-/// The whole of a call that gives one value.
+/// Implements an NVML function that returns the value of one metric.
 template <typename Number>
-Return Give(nvml::Device handle, Metric metric, Number* out, double scale = 1) {
-  return OnDevice(handle,
-                  [&](const gpuward_device& d) { return Store(ValueOf(d, metric), out, scale); });
+Return GetMetric(nvml::Device handle, Metric metric, Number* out, double scale = 1) {
+  return WithDevice(handle, [&](const gpuward_device& d) {
+    return WriteReading(ValueOf(d, metric), out, scale);
+  });
 }
 
 }  // namespace gpuward::compat

@@ -1,4 +1,4 @@
-// Finding devices, and saying what they are.
+// Implements the NVML functions that find devices and identify them.
 
 #include <cstdio>
 
@@ -12,36 +12,37 @@ namespace {
 
 template <typename Wanted>
 Return FindHandle(Device* handle, Wanted wanted) {
-  return OnNode([&](const Call& call) {
-    for (const Entry& entry : call.roll.Entries()) {
-      if (wanted(*entry.device)) return Put(handle, HandleOf(*entry.device));
+  return WithContext([&](const CallContext& call) {
+    for (const ListingEntry& entry : call.listing.Entries()) {
+      if (wanted(*entry.device)) return WriteOutput(handle, HandleOf(*entry.device));
       for (const gpuward_device* instance : PartitionsOf(entry.device)) {
-        if (instance->reachable != 0 && wanted(*instance)) return Put(handle, HandleOf(*instance));
+        if (instance->reachable != 0 && wanted(*instance))
+          return WriteOutput(handle, HandleOf(*instance));
       }
     }
     return Return::kNotFound;
   });
 }
 
-Return GiveVersion(const char* key, char* text, unsigned size) {
-  return OnNode([&](const Call& call) {
-    const char* version = call.roll.Version(key);
+Return GetVersion(const char* key, char* text, unsigned size) {
+  return WithContext([&](const CallContext& call) {
+    const char* version = call.listing.Version(key);
     return CopyText(*version == '\0' ? "N/A" : version, text, size);
   });
 }
 
-Return GiveText(Device device, const char* key, char* text, unsigned size) {
-  return OnDevice(
+Return GetText(Device device, const char* key, char* text, unsigned size) {
+  return WithDevice(
       device, [&](const gpuward_device& d) { return CopyText(gpuward_text(&d, key), text, size); });
 }
 
-bool IsInstance(const gpuward_device& device, const Call& call) {
-  return device.parent != nullptr && !call.roll.IsFlat();
+bool IsInstance(const gpuward_device& device, const CallContext& call) {
+  return device.parent != nullptr && !call.listing.IsFlat();
 }
 
 template <typename Body>
-Return OnInstance(Device device, Body body) {
-  return OnDevice(device, [&](const gpuward_device& d, const Call& call) {
+Return WithMigInstance(Device device, Body body) {
+  return WithDevice(device, [&](const gpuward_device& d, const CallContext& call) {
     return IsInstance(d, call) ? body(d) : Return::kNotSupported;
   });
 }
@@ -49,20 +50,20 @@ Return OnInstance(Device device, Body body) {
 }  // namespace
 
 Return nvmlSystemGetDriverVersion(char* text, unsigned size) {
-  return GiveVersion("driver_version", text, size);
+  return GetVersion("driver_version", text, size);
 }
 
 Return nvmlSystemGetNVMLVersion(char* text, unsigned size) {
-  return GiveVersion("library_version", text, size);
+  return GetVersion("library_version", text, size);
 }
 
 Return nvmlSystemGetCudaDriverVersion(int* version) {
-  return OnNode([&](const Call& call) {
+  return WithContext([&](const CallContext& call) {
     unsigned char major = 0;
     unsigned char minor = 0;
-    if (std::sscanf(call.roll.Version("cuda_version"), "%hhu.%hhu", &major, &minor) != 2)
+    if (std::sscanf(call.listing.Version("cuda_version"), "%hhu.%hhu", &major, &minor) != 2)
       return Return::kNotSupported;
-    return Put(version, major * 1000 + minor * 10);
+    return WriteOutput(version, major * 1000 + minor * 10);
   });
 }
 
@@ -71,18 +72,18 @@ Return nvmlSystemGetCudaDriverVersion_v2(int* version) {
 }
 
 Return nvmlDeviceGetCount_v2(unsigned* count) {
-  return OnNode([&](const Call& call) {
-    return Put(count, static_cast<unsigned>(call.roll.Entries().size()));
+  return WithContext([&](const CallContext& call) {
+    return WriteOutput(count, static_cast<unsigned>(call.listing.Entries().size()));
   });
 }
 
 Return nvmlDeviceGetCount(unsigned* count) { return nvmlDeviceGetCount_v2(count); }
 
-// Callers count up to the count, so unlike gpuward's own, these indices can have no gaps.
+// Callers loop from 0 to the count, so these indices have no gaps, unlike gpuward's own indices.
 Return nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device) {
-  return OnNode([&](const Call& call) {
-    const auto entries = call.roll.Entries();
-    return index < entries.size() ? Put(device, HandleOf(*entries[index].device))
+  return WithContext([&](const CallContext& call) {
+    const auto entries = call.listing.Entries();
+    return index < entries.size() ? WriteOutput(device, HandleOf(*entries[index].device))
                                   : Return::kInvalidArgument;
   });
 }
@@ -103,92 +104,96 @@ Return nvmlDeviceGetHandleByPciBusId_v2(const char* address, Device* device) {
 }
 
 Return nvmlDeviceGetIndex(Device device, unsigned* index) {
-  return OnDevice(device, [&](const gpuward_device& d, const Call& call) {
-    const auto entries = call.roll.Entries();
-    auto found = std::ranges::find(entries, &d, &Entry::device);
-    if (found != entries.end()) return Put(index, static_cast<unsigned>(found - entries.begin()));
+  return WithDevice(device, [&](const gpuward_device& d, const CallContext& call) {
+    const auto entries = call.listing.Entries();
+    auto found = std::ranges::find(entries, &d, &ListingEntry::device);
+    if (found != entries.end())
+      return WriteOutput(index, static_cast<unsigned>(found - entries.begin()));
     const auto instances = PartitionsOf(d.parent);
-    return Put(index, static_cast<unsigned>(std::ranges::find(instances, &d) - instances.begin()));
+    return WriteOutput(index,
+                       static_cast<unsigned>(std::ranges::find(instances, &d) - instances.begin()));
   });
 }
 
 Return nvmlDeviceGetName(Device device, char* text, unsigned size) {
-  return OnDevice(device,
-                  [&](const gpuward_device& d) { return CopyText(NameOf(d).data(), text, size); });
+  return WithDevice(
+      device, [&](const gpuward_device& d) { return CopyText(NameOf(d).data(), text, size); });
 }
 
 Return nvmlDeviceGetUUID(Device device, char* text, unsigned size) {
-  return OnDevice(device, [&](const gpuward_device& d) { return CopyText(d.uuid, text, size); });
+  return WithDevice(device, [&](const gpuward_device& d) { return CopyText(d.uuid, text, size); });
 }
 
 Return nvmlDeviceGetSerial(Device device, char* text, unsigned size) {
-  return GiveText(device, "serial", text, size);
+  return GetText(device, "serial", text, size);
 }
 
 Return nvmlDeviceGetVbiosVersion(Device device, char* text, unsigned size) {
-  return GiveText(device, "vbios_version", text, size);
+  return GetText(device, "vbios_version", text, size);
 }
 
 Return nvmlDeviceGetCudaComputeCapability(Device device, int* major, int* minor) {
   if (!major || !minor) return Return::kInvalidArgument;
-  return OnDevice(device, [&](const gpuward_device& d) {
+  return WithDevice(device, [&](const gpuward_device& d) {
     const int read = std::sscanf(gpuward_text(&d, "compute_capability"), "%d.%d", major, minor);
     return read == 2 ? Return::kSuccess : Return::kNotSupported;
   });
 }
 
 Return nvmlDeviceGetMinorNumber(Device device, unsigned* minor) {
-  return OnDevice(device, [&](const gpuward_device& d) {
-    return d.minor < 0 ? Return::kNotSupported : Put(minor, d.minor);
+  return WithDevice(device, [&](const gpuward_device& d) {
+    return d.minor < 0 ? Return::kNotSupported : WriteOutput(minor, d.minor);
   });
 }
 
 Return nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
-  return OnDevice(device, [&](const gpuward_device& d) {
+  return WithDevice(device, [&](const gpuward_device& d) {
     const auto known = PciOf(d);
-    return known ? Put(pci, *known) : Return::kNotSupported;
+    return known ? WriteOutput(pci, *known) : Return::kNotSupported;
   });
 }
 
 Return nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
-  return OnDevice(device, [&](const gpuward_device& d) {
+  return WithDevice(device, [&](const gpuward_device& d) {
     if (!IsNvidia(d)) return Return::kNotSupported;
-    Store(ValueOf(d, Metric::kPartitioningEnabled), pending);
-    return Store(ValueOf(d, Metric::kPartitioningEnabled), current);
+    WriteReading(ValueOf(d, Metric::kPartitioningEnabled), pending);
+    return WriteReading(ValueOf(d, Metric::kPartitioningEnabled), current);
   });
 }
 
 Return nvmlDeviceGetMaxMigDeviceCount(Device device, unsigned* count) {
-  return OnDevice(device, [&](const gpuward_device& d) {
-    return Put(count, HasInstances(d) ? static_cast<unsigned>(d.partition_count) : 0);
+  return WithDevice(device, [&](const gpuward_device& d) {
+    return WriteOutput(count, HasMigInstances(d) ? static_cast<unsigned>(d.partition_count) : 0);
   });
 }
 
 Return nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned slot, Device* instance) {
-  return OnDevice(device, [&](const gpuward_device& d) {
-    const bool there =
-        HasInstances(d) && slot < d.partition_count && d.partitions[slot]->reachable != 0;
-    return there ? Put(instance, HandleOf(*d.partitions[slot])) : Return::kNotFound;
+  return WithDevice(device, [&](const gpuward_device& d) {
+    const bool exists =
+        HasMigInstances(d) && slot < d.partition_count && d.partitions[slot]->reachable != 0;
+    return exists ? WriteOutput(instance, HandleOf(*d.partitions[slot])) : Return::kNotFound;
   });
 }
 
 Return nvmlDeviceIsMigDeviceHandle(Device device, unsigned* is_mig) {
-  return OnDevice(device, [&](const gpuward_device& d, const Call& call) {
-    return Put(is_mig, IsInstance(d, call) ? 1 : 0);
+  return WithDevice(device, [&](const gpuward_device& d, const CallContext& call) {
+    return WriteOutput(is_mig, IsInstance(d, call) ? 1 : 0);
   });
 }
 
 Return nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Device instance, Device* device) {
-  return OnInstance(instance,
-                    [&](const gpuward_device& d) { return Put(device, HandleOf(*d.parent)); });
+  return WithMigInstance(
+      instance, [&](const gpuward_device& d) { return WriteOutput(device, HandleOf(*d.parent)); });
 }
 
 Return nvmlDeviceGetGpuInstanceId(Device device, unsigned* id) {
-  return OnInstance(device, [&](const gpuward_device& d) { return Put(id, d.gpu_instance); });
+  return WithMigInstance(device,
+                         [&](const gpuward_device& d) { return WriteOutput(id, d.gpu_instance); });
 }
 
 Return nvmlDeviceGetComputeInstanceId(Device device, unsigned* id) {
-  return OnInstance(device, [&](const gpuward_device& d) { return Put(id, d.compute_instance); });
+  return WithMigInstance(
+      device, [&](const gpuward_device& d) { return WriteOutput(id, d.compute_instance); });
 }
 
 }  // namespace gpuward::nvml

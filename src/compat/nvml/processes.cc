@@ -1,5 +1,5 @@
-// The processes on a device. If it is busy and they are hidden, the caller gets "no permission":
-// an empty list would pass for a free GPU.
+// Implements the NVML functions that list processes. If a device is busy and its processes are
+// hidden, they return "no permission", because an empty list would look like a free GPU.
 
 #include <ctime>
 #include <utility>
@@ -12,38 +12,42 @@ using namespace compat;
 
 namespace {
 
-/// Fills `items` with what `describe` makes of each process that is `wanted`, if they have room.
+/// Writes `describe(process)` to `items` for each process that `wanted` accepts. `*count` is the
+/// capacity on entry, and the number of matching processes on return.
 template <typename Item, typename Wanted, typename Describe>
-Return Fill(Device device, unsigned* count, Item* items, Wanted wanted, Describe describe) {
+Return FillProcessList(Device device, unsigned* count, Item* items, Wanted wanted,
+                       Describe describe) {
   if (!count || (*count > 0 && !items)) return Return::kInvalidArgument;
-  return OnDevice(device, [&](const gpuward_device& d, const Call& call) {
+  return WithDevice(device, [&](const gpuward_device& d, const CallContext& call) {
     if (const gpuward_status status = ProcessListStatus(d); status != GPUWARD_OK)
       return ReturnFor(status);
-    const unsigned room = std::exchange(*count, 0);
+    const unsigned capacity = std::exchange(*count, 0);
     for (const gpuward_process* process : ProcessesOn(&d)) {
       if (process->device->reachable == 0 || !wanted(*process)) continue;
-      if (*count < room) items[*count] = describe(*process, call);
+      if (*count < capacity) items[*count] = describe(*process, call);
       ++*count;
     }
-    return *count <= room ? Return::kSuccess : Return::kInsufficientSize;
+    return *count <= capacity ? Return::kSuccess : Return::kInsufficientSize;
   });
 }
 
 template <typename Info>
-Return GiveProcesses(Device device, unsigned context, unsigned* count, Info* infos) {
+Return GetProcesses(Device device, unsigned context, unsigned* count, Info* infos) {
   const auto wanted = [&](const gpuward_process& p) { return (p.contexts & context) != 0; };
-  return Fill(device, count, infos, wanted, [](const gpuward_process& p, const Call& call) {
-    Info info{};
-    info.pid = p.pid;
-    info.used_memory = kNotAvailable;
-    if (p.memory_used_bytes >= 0) Store({GPUWARD_OK, p.memory_used_bytes, 0}, &info.used_memory);
-    if constexpr (std::is_same_v<Info, ProcessInfo>) {
-      const bool on_instance = IsNvidia(*p.device) && !call.roll.IsFlat();
-      info.gpu_instance = on_instance ? p.device->gpu_instance : kNoInstance;
-      info.compute_instance = on_instance ? p.device->compute_instance : kNoInstance;
-    }
-    return info;
-  });
+  return FillProcessList(
+      device, count, infos, wanted, [](const gpuward_process& p, const CallContext& call) {
+        Info info{};
+        info.pid = p.pid;
+        info.used_memory = kNotAvailable;
+        if (p.memory_used_bytes >= 0)
+          WriteReading({GPUWARD_OK, p.memory_used_bytes, 0}, &info.used_memory);
+        if constexpr (std::is_same_v<Info, ProcessInfo>) {
+          const bool on_instance = IsNvidia(*p.device) && !call.listing.IsFlat();
+          info.gpu_instance = on_instance ? p.device->gpu_instance : kNoInstance;
+          info.compute_instance = on_instance ? p.device->compute_instance : kNoInstance;
+        }
+        return info;
+      });
 }
 
 double SecondsOn(clockid_t clock) {
@@ -56,7 +60,7 @@ double SecondsOn(clockid_t clock) {
 
 #define GPUWARD_PROCESS_LIST(name, Info, context)                                              \
   Return nvmlDeviceGet##name(Device device, unsigned* count, std::add_pointer_t<Info> infos) { \
-    return GiveProcesses(device, context, count, infos);                                       \
+    return GetProcesses(device, context, count, infos);                                        \
   }
 GPUWARD_PROCESS_LIST(ComputeRunningProcesses, ProcessInfoV1, GPUWARD_COMPUTE)
 GPUWARD_PROCESS_LIST(ComputeRunningProcesses_v2, ProcessInfo, GPUWARD_COMPUTE)
@@ -71,19 +75,21 @@ GPUWARD_PROCESS_LIST(MPSComputeRunningProcesses_v3, ProcessInfo, GPUWARD_MPS)
 Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, unsigned* count,
                                        Uint64 last_seen) {
   const double boot = SecondsOn(CLOCK_REALTIME) - SecondsOn(CLOCK_BOOTTIME);
-  // Microseconds, but whole hundredths of a second: the two clocks are not read at one instant.
+  // The timestamp is in microseconds. It is rounded to 10 ms so that it is stable from call to
+  // call, because the two clocks are not read at the same instant.
   const auto stamp = [&](const gpuward_process& p) {
     Uint64 hundredths = 0;
-    if (p.device->read_at > 0) Store({GPUWARD_OK, boot + p.device->read_at, 0}, &hundredths, 100);
+    if (p.device->read_at > 0)
+      WriteReading({GPUWARD_OK, boot + p.device->read_at, 0}, &hundredths, 100);
     return hundredths * 10'000;
   };
   if (count && !samples) *count = 0;
-  const Return status = Fill(
+  const Return status = FillProcessList(
       device, count, samples,
       [&](const gpuward_process& p) { return p.utilization_ratio >= 0 && stamp(p) > last_seen; },
-      [&](const gpuward_process& p, const Call&) {
+      [&](const gpuward_process& p, const CallContext&) {
         ProcessSample sample{p.pid, stamp(p), 0, 0, 0, 0};
-        Store({GPUWARD_OK, p.utilization_ratio, 0}, &sample.sm, 100);
+        WriteReading({GPUWARD_OK, p.utilization_ratio, 0}, &sample.sm, 100);
         return sample;
       });
   return status == Return::kSuccess && *count == 0 ? Return::kNotFound : status;
@@ -91,12 +97,12 @@ Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, un
 
 Return nvmlSystemGetProcessName(unsigned pid, char* text, unsigned size) {
   if (!text || size == 0) return Return::kInvalidArgument;
-  return OnNode([&](const Call& call) {
-    for (const Entry& entry : call.roll.Entries()) {
+  return WithContext([&](const CallContext& call) {
+    for (const ListingEntry& entry : call.listing.Entries()) {
       for (const gpuward_process* process : ProcessesOn(entry.device)) {
         if (process->pid != pid) continue;
         if (*process->name == '\0') return Return::kNotFound;
-        // Unlike NVML's other texts, this one is cut to fit.
+        // Unlike NVML's other strings, this name is truncated to fit the buffer.
         text[std::string_view(process->name).copy(text, size - 1)] = '\0';
         return Return::kSuccess;
       }

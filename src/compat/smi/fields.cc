@@ -10,83 +10,84 @@ namespace {
 using enum Metric;
 
 template <Metric kMetric, int kScale = 1>
-Text Whole(const Subject& s) {
-  return Number(s.gpu, kMetric, kScale);
+CellText Integer(const RowData& s) {
+  return FormatNumber(s.gpu, kMetric, kScale);
 }
 template <Metric kMetric>
-Text Watts(const Subject& s) {
-  return Number(s.gpu, kMetric, 1, 2);
+CellText Watts(const RowData& s) {
+  return FormatNumber(s.gpu, kMetric, 1, 2);
 }
 template <Metric kMetric>
-Text Clock(const Subject& s) {
-  return Number(s.gpu, kMetric, kMegahertz);
+CellText Clock(const RowData& s) {
+  return FormatNumber(s.gpu, kMetric, kMegahertz);
 }
 template <Metric kMetric>
-Text Memory(const Subject& s) {
+CellText Memory(const RowData& s) {
   return Mebibytes(s.gpu, kMetric);
 }
 template <Metric kMetric>
-Text Enabled(const Subject& s) {
-  return Choice(s.gpu, kMetric, "Enabled", "Disabled");
+CellText Enabled(const RowData& s) {
+  return FormatFlag(s.gpu, kMetric, "Enabled", "Disabled");
 }
 template <Metric kMetric>
-Text Active(const Subject& s) {
-  return Choice(s.gpu, kMetric, "Active", "Not Active");
+CellText Active(const RowData& s) {
+  return FormatFlag(s.gpu, kMetric, "Active", "Not Active");
 }
 template <Metric kMetric>
-Text Yes(const Subject& s) {
-  return Choice(s.gpu, kMetric, "Yes", "No");
+CellText Yes(const RowData& s) {
+  return FormatFlag(s.gpu, kMetric, "Yes", "No");
 }
 template <unsigned nvml::PciInfo::* kMember, int kDigits>
-Text Pci(const Subject& s) {
+CellText Pci(const RowData& s) {
   const auto pci = PciOf(s.gpu);
-  return pci ? fmt::format("0x{:0{}X}", (*pci).*kMember, kDigits) : Text();
+  return pci ? fmt::format("0x{:0{}X}", (*pci).*kMember, kDigits) : CellText();
 }
 
-Text Timestamp(const Subject& s) { return s.timestamp; }
-Text Name(const Subject& s) { return Words(NameOf(s.gpu).data()); }
-Text Serial(const Subject& s) { return Words(gpuward_text(&s.gpu, "serial")); }
-Text Uuid(const Subject& s) { return Words(s.gpu.uuid); }
-Text Bus(const Subject& s) { return BusId(s.gpu); }
-Text Driver(const Subject& s) { return Words(gpuward_text(&s.gpu, "driver_version")); }
+CellText Timestamp(const RowData& s) { return s.timestamp; }
+CellText Name(const RowData& s) { return PrintableText(NameOf(s.gpu).data()); }
+CellText Serial(const RowData& s) { return PrintableText(gpuward_text(&s.gpu, "serial")); }
+CellText Uuid(const RowData& s) { return PrintableText(s.gpu.uuid); }
+CellText Bus(const RowData& s) { return BusId(s.gpu); }
+CellText Driver(const RowData& s) { return PrintableText(gpuward_text(&s.gpu, "driver_version")); }
 
-Text ComputeMode(const Subject& s) {
+CellText ComputeMode(const RowData& s) {
   const std::string_view mode = s.gpu.compute_mode;
   if (mode == "default") return "Default";
   if (mode == "exclusive_process") return "Exclusive_Process";
   if (mode == "exclusive_thread") return "Exclusive_Thread";
-  return mode == "prohibited" ? "Prohibited" : Text();
+  return mode == "prohibited" ? "Prohibited" : CellText();
 }
 
-Text ClockEvents(const Subject& s) {
+CellText ClockEvents(const RowData& s) {
   const gpuward_reading mask = ClockEventsOf(s.gpu);
   if (mask.status != GPUWARD_OK) return std::nullopt;
   return fmt::format("0x{:016X}", static_cast<unsigned>(mask.value));
 }
 
-Text RecoveryAction(const Subject& s) {
+CellText RecoveryAction(const RowData& s) {
   constexpr std::array kActions{"None", "Reset", "Reboot", "Drain P2P", "Drain and Reset"};
   const double code = ValueOf(s.gpu, kRecoveryAction).value;
-  return code >= 0 && code < kActions.size() ? kActions[static_cast<std::size_t>(code)] : Text();
+  return code >= 0 && code < kActions.size() ? kActions[static_cast<std::size_t>(code)]
+                                             : CellText();
 }
 
-/// Before Ampere, NVML's one figure for power is the instantaneous one.
-Text AveragePower(const Subject& s) {
+/// Before Ampere, NVML reports only the instantaneous power, so there is no average.
+CellText AveragePower(const RowData& s) {
   const std::string_view capability = gpuward_text(&s.gpu, "compute_capability");
   const bool old = capability.find('.') == 1 && capability <= "8.0";
   return old ? std::nullopt : Watts<kPower>(s);
 }
 
-using S = const Subject&;
+using S = const RowData&;
 using nvml::PciInfo;
 
 // clang-format off
-constexpr auto kGpuFields = std::to_array<Field>({
+constexpr auto kGpuFields = std::to_array<QueryField>({
     {"timestamp", "", Timestamp},
     {"driver_version", "", Driver},
     {"kmd_version", "", Driver},
-    {"count", "", [](S s) -> Text { return std::to_string(s.gpu_count); }},
-    {"index", "", [](S s) -> Text { return std::to_string(s.entry.index); }},
+    {"count", "", [](S s) -> CellText { return std::to_string(s.gpu_count); }},
+    {"index", "", [](S s) -> CellText { return std::to_string(s.entry.index); }},
     {"name", "", Name, "gpu_name"},
     {"serial", "", Serial, "gpu_serial"},
     {"uuid", "", Uuid, "gpu_uuid"},
@@ -95,16 +96,16 @@ constexpr auto kGpuFields = std::to_array<Field>({
     {"pci.bus", "", Pci<&PciInfo::bus, 2>},
     {"pci.device", "", Pci<&PciInfo::device, 2>},
     {"pci.device_id", "", Pci<&PciInfo::pci_device_id, 8>},
-    {"pcie.link.gen.current", "", Whole<kPcieGeneration>},
-    {"pcie.link.gen.gpucurrent", "", Whole<kPcieGeneration>},
-    {"pcie.link.gen.max", "", Whole<kPcieMaxGeneration>},
-    {"pcie.link.width.current", "", Whole<kPcieLanes>},
-    {"pcie.link.width.max", "", Whole<kPcieMaxLanes>},
+    {"pcie.link.gen.current", "", Integer<kPcieGeneration>},
+    {"pcie.link.gen.gpucurrent", "", Integer<kPcieGeneration>},
+    {"pcie.link.gen.max", "", Integer<kPcieMaxGeneration>},
+    {"pcie.link.width.current", "", Integer<kPcieLanes>},
+    {"pcie.link.width.max", "", Integer<kPcieMaxLanes>},
     {"display_active", "", Enabled<kDisplayActive>},
     {"persistence_mode", "", Enabled<kPersistenceEnabled>},
-    {"vbios_version", "", [](S s) { return Words(gpuward_text(&s.gpu, "vbios_version")); }},
+    {"vbios_version", "", [](S s) { return PrintableText(gpuward_text(&s.gpu, "vbios_version")); }},
     {"gpu_recovery_action", "", RecoveryAction},
-    {"fan.speed", "%", Whole<kFanSpeed, 100>},
+    {"fan.speed", "%", Integer<kFanSpeed, 100>},
     {"pstate", "", [](S s) { return PerformanceState(s.gpu); }},
     {"clocks_event_reasons.active", "", ClockEvents},
     {"clocks_event_reasons.gpu_idle", "", Active<kThrottleIdle>},
@@ -115,32 +116,32 @@ constexpr auto kGpuFields = std::to_array<Field>({
     {"clocks_event_reasons.hw_power_brake_slowdown", "", Active<kThrottlePowerBrake>},
     {"clocks_event_reasons.sw_thermal_slowdown", "", Active<kThrottleThermal>},
     {"clocks_event_reasons.sync_boost", "", Active<kThrottleSyncBoost>},
-    {"clocks_event_reasons_counters.sw_power_cap", "us", Whole<kThrottledPower, 1'000'000>},
-    {"clocks_event_reasons_counters.sync_boost", "us", Whole<kThrottledSyncBoost, 1'000'000>},
+    {"clocks_event_reasons_counters.sw_power_cap", "us", Integer<kThrottledPower, 1'000'000>},
+    {"clocks_event_reasons_counters.sync_boost", "us", Integer<kThrottledSyncBoost, 1'000'000>},
     {"memory.total", "MiB", Memory<kMemoryTotal>},
     {"memory.reserved", "MiB", Memory<kMemoryReserved>},
     {"memory.used", "MiB", Memory<kMemoryUsed>},
     {"memory.free", "MiB", Memory<kMemoryFree>},
     {"compute_mode", "", ComputeMode},
-    {"compute_cap", "", [](S s) { return Words(gpuward_text(&s.gpu, "compute_capability")); }},
-    {"utilization.gpu", "%", Whole<kUtilization, 100>},
-    {"utilization.memory", "%", Whole<kMemoryBusy, 100>},
-    {"utilization.encoder", "%", Whole<kEncoderUtilization, 100>},
-    {"utilization.decoder", "%", Whole<kDecoderUtilization, 100>},
+    {"compute_cap", "", [](S s) { return PrintableText(gpuward_text(&s.gpu, "compute_capability")); }},
+    {"utilization.gpu", "%", Integer<kUtilization, 100>},
+    {"utilization.memory", "%", Integer<kMemoryBusy, 100>},
+    {"utilization.encoder", "%", Integer<kEncoderUtilization, 100>},
+    {"utilization.decoder", "%", Integer<kDecoderUtilization, 100>},
     {"ecc.mode.current", "", Enabled<kEccEnabled>},
-    {"ecc.errors.corrected.volatile.total", "", Whole<kEccCorrectedVolatile>},
-    {"ecc.errors.corrected.aggregate.total", "", Whole<kEccCorrectedAggregate>},
-    {"ecc.errors.uncorrected.volatile.total", "", Whole<kEccUncorrectedVolatile>},
-    {"ecc.errors.uncorrected.aggregate.total", "", Whole<kEccUncorrectedAggregate>},
-    {"retired_pages.single_bit_ecc.count", "", Whole<kRetiredCorrectedPages>, "retired_pages.sbe"},
-    {"retired_pages.double_bit.count", "", Whole<kRetiredUncorrectedPages>, "retired_pages.dbe"},
+    {"ecc.errors.corrected.volatile.total", "", Integer<kEccCorrectedVolatile>},
+    {"ecc.errors.corrected.aggregate.total", "", Integer<kEccCorrectedAggregate>},
+    {"ecc.errors.uncorrected.volatile.total", "", Integer<kEccUncorrectedVolatile>},
+    {"ecc.errors.uncorrected.aggregate.total", "", Integer<kEccUncorrectedAggregate>},
+    {"retired_pages.single_bit_ecc.count", "", Integer<kRetiredCorrectedPages>, "retired_pages.sbe"},
+    {"retired_pages.double_bit.count", "", Integer<kRetiredUncorrectedPages>, "retired_pages.dbe"},
     {"retired_pages.pending", "", Yes<kPageRetirementPending>},
-    {"remapped_rows.correctable", "", Whole<kRemappedCorrectedRows>, "remapped_rows.sbe"},
-    {"remapped_rows.uncorrectable", "", Whole<kRemappedUncorrectedRows>, "remapped_rows.dbe"},
+    {"remapped_rows.correctable", "", Integer<kRemappedCorrectedRows>, "remapped_rows.sbe"},
+    {"remapped_rows.uncorrectable", "", Integer<kRemappedUncorrectedRows>, "remapped_rows.dbe"},
     {"remapped_rows.pending", "", Yes<kRowRemapPending>},
     {"remapped_rows.failure", "", Yes<kRowRemapFailed>},
-    {"temperature.gpu", "", Whole<kTemperature>},
-    {"temperature.memory", "", [](S s) -> Text { return Whole<kMemoryTemperature>(s).value_or("N/A"); }},
+    {"temperature.gpu", "", Integer<kTemperature>},
+    {"temperature.memory", "", [](S s) -> CellText { return Integer<kMemoryTemperature>(s).value_or("N/A"); }},
     {"power.draw", "W", Watts<kPower>},
     {"power.draw.average", "W", AveragePower, "gpu.power.draw.average"},
     {"power.draw.instant", "W", Watts<kInstantPower>, "gpu.power.draw.instant"},
@@ -158,7 +159,7 @@ constexpr auto kGpuFields = std::to_array<Field>({
     {"clocks.max.memory", "MHz", Clock<kMaxMemoryClock>, "clocks.max.mem"},
     {"mig.mode.current", "", Enabled<kPartitioningEnabled>},
 
-    // Scripts ask for these beside the others, and cope with [N/A], which many GPUs give anyway.
+// The agent does not collect these fields. Scripts request them together with the others, and accept [N/A], which many real GPUs also report.
     {"pci.sub_device_id"}, {"pcie.link.gen.gpumax"}, {"pcie.link.gen.hostmax"},
     {"display_mode"}, {"display_attached"}, {"addressing_mode"},
     {"accounting.mode"}, {"accounting.buffer_size"},
@@ -183,26 +184,26 @@ constexpr auto kGpuFields = std::to_array<Field>({
     {"fabric.state"}, {"fabric.status"},
 });
 
-constexpr auto kProcessFields = std::to_array<Field>({
+constexpr auto kProcessFields = std::to_array<QueryField>({
     {"timestamp", "", Timestamp},
     {"gpu_name", "", Name},
     {"gpu_bus_id", "", Bus},
     {"gpu_serial", "", Serial},
     {"gpu_uuid", "", Uuid},
-    {"pid", "", [](S s) { return s.process ? std::to_string(s.process->pid) : Text(); }},
-    {"process_name", "", [](S s) { return s.process ? CommandOf(*s.process) : Text(); }, "name"},
-    {"used_gpu_memory", "MiB", [](S s) { return s.process ? Mebibytes(s.process->memory_used_bytes) : Text(); }, "used_memory"},
+    {"pid", "", [](S s) { return s.process ? std::to_string(s.process->pid) : CellText(); }},
+    {"process_name", "", [](S s) { return s.process ? CommandOf(*s.process) : CellText(); }, "name"},
+    {"used_gpu_memory", "MiB", [](S s) { return s.process ? Mebibytes(s.process->memory_used_bytes) : CellText(); }, "used_memory"},
 });
 // clang-format on
 
-std::span<const Field> FieldsOf(bool processes) {
-  return processes ? std::span<const Field>(kProcessFields) : kGpuFields;
+std::span<const QueryField> FieldsOf(bool processes) {
+  return processes ? std::span<const QueryField>(kProcessFields) : kGpuFields;
 }
 
-const Field* Find(std::span<const Field> fields, std::string name) {
-  constexpr std::string_view kOlder = "clocks_throttle_";
-  if (name.starts_with(kOlder)) name.replace(0, kOlder.size(), "clocks_event_");
-  const auto found = std::ranges::find_if(fields, [&](const Field& field) {
+const QueryField* Find(std::span<const QueryField> fields, std::string name) {
+  constexpr std::string_view kOldPrefix = "clocks_throttle_";
+  if (name.starts_with(kOldPrefix)) name.replace(0, kOldPrefix.size(), "clocks_event_");
+  const auto found = std::ranges::find_if(fields, [&](const QueryField& field) {
     return !name.empty() && (name == field.name || name == field.alias);
   });
   return found == fields.end() ? nullptr : &*found;
@@ -210,34 +211,34 @@ const Field* Find(std::span<const Field> fields, std::string name) {
 
 }  // namespace
 
-std::expected<Query, std::string> Query::For(const Options& options) {
-  Query query;
-  query.of_processes_ = options.mode == Mode::kQueryApps;
+Result<CsvQuery> CsvQuery::For(const SmiOptions& options) {
+  CsvQuery query;
+  query.of_processes_ = options.mode == OutputMode::kQueryApps;
   query.units_ = options.units;
   for (const std::string& name : options.fields) {
     if (query.fields_.emplace_back(Find(FieldsOf(query.of_processes_), name)) != nullptr) continue;
-    return std::unexpected(fmt::format(
-        "Field \"{}\" is not a valid field to query.\n"
-        "  --help-query-{} lists this front's, and `gpuward list --json` gives all that is known",
-        name, query.of_processes_ ? "compute-apps" : "gpu"));
+    return BadInput(fmt::format("Field \"{}\" is not a valid field to query.", name),
+                    fmt::format("--help-query-{} lists this front's fields, and `gpuward list "
+                                "--json` shows every metric",
+                                query.of_processes_ ? "compute-apps" : "gpu"));
   }
   return query;
 }
 
-std::string Query::Header() const {
+std::string CsvQuery::Header() const {
   std::string line;
-  for (const Field* field : fields_) {
+  for (const QueryField* field : fields_) {
     line.append(line.empty() ? "" : ", ").append(field->name);
     if (!field->unit.empty()) line += fmt::format(" [{}]", field->unit);
   }
   return line + '\n';
 }
 
-std::string Query::Row(const Subject& subject, const char* absent) const {
+std::string CsvQuery::Row(const RowData& subject, const char* absent) const {
   std::string line;
-  for (const Field* field : fields_) {
-    Text value = field->value ? field->value(subject) : std::nullopt;
-    // Nothing is quoted in this CSV, so a name must not hold its separator.
+  for (const QueryField* field : fields_) {
+    CellText value = field->value ? field->value(subject) : std::nullopt;
+    // This CSV has no quoting, so a value must not contain a comma.
     if (value) std::ranges::replace(*value, ',', ';');
     line.append(line.empty() ? "" : ", ").append(value.value_or(absent));
     if (value && units_ && !field->unit.empty()) line.append(" ").append(field->unit);
@@ -245,12 +246,13 @@ std::string Query::Row(const Subject& subject, const char* absent) const {
   return line + '\n';
 }
 
-std::string Query::Rows(const Roll& roll, std::span<const Entry> shown) const {
-  const bool timed = std::ranges::count(fields_, "timestamp", &Field::name) > 0;
-  const std::string timestamp = timed ? Now("%Y/%m/%d %T", true) : "";
+std::string CsvQuery::Rows(const DeviceListing& listing,
+                           std::span<const ListingEntry> shown) const {
+  const bool timed = std::ranges::count(fields_, "timestamp", &QueryField::name) > 0;
+  const std::string timestamp = timed ? FormatNow("%Y/%m/%d %T", true) : "";
   std::string rows;
-  for (const Entry& entry : shown) {
-    Subject subject{entry, *entry.device, nullptr, roll.Entries().size(), timestamp};
+  for (const ListingEntry& entry : shown) {
+    RowData subject{entry, *entry.device, nullptr, listing.Entries().size(), timestamp};
     if (!of_processes_) {
       rows += Row(subject);
       continue;
@@ -260,7 +262,7 @@ std::string Query::Rows(const Roll& roll, std::span<const Entry> shown) const {
       if (process->contexts != GPUWARD_GRAPHICS && process->device->reachable != 0)
         rows += Row(subject);
     }
-    // To a script that does not look at the exit status, no row would mean a free GPU.
+    // A script that ignores the exit status would take the absence of rows to mean a free GPU.
     subject.process = nullptr;
     if (const gpuward_status status = ProcessListStatus(*entry.device); status != GPUWARD_OK)
       rows += Row(subject, status == GPUWARD_NOT_PERMITTED ? "[Insufficient Permissions]"
@@ -271,7 +273,7 @@ std::string Query::Rows(const Roll& roll, std::span<const Entry> shown) const {
 
 std::string FieldList(bool of_processes) {
   std::string list = "The fields that gpuward's front has values for:\n\n";
-  for (const Field& field : FieldsOf(of_processes)) {
+  for (const QueryField& field : FieldsOf(of_processes)) {
     if (!field.value) continue;
     list += field.alias.empty() ? fmt::format("\"{}\"\n\n", field.name)
                                 : fmt::format("\"{}\" or \"{}\"\n\n", field.name, field.alias);

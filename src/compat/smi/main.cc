@@ -1,4 +1,4 @@
-// The nvidia-smi front.
+// The main program of the nvidia-smi front.
 
 #include <algorithm>
 #include <cstdio>
@@ -10,13 +10,13 @@
 #include "base/text/unicode.h"
 #include "compat/smi/fields.h"
 #include "compat/smi/table.h"
-#include "library/entries.h"
+#include "library/list_parsing.h"
 
 namespace gpuward::compat::smi {
 namespace {
 
-/// nvidia-smi's own.
-enum Exit {
+/// The exit statuses of the real nvidia-smi.
+enum SmiExitStatus {
   kDone = 0,
   kBadArgument = 2,
   kNoPermission = 4,
@@ -26,149 +26,157 @@ enum Exit {
   kOther = 255
 };
 
-Exit Complain(Exit status, std::string_view message) {
-  for (std::string_view lead = "nvidia-smi: "; !message.empty(); lead = "")
-    fmt::print(stderr, "{}{}\n", lead, Printable(library::TakeUntil(message, '\n')));
+SmiExitStatus ReportError(SmiExitStatus status, const Error& error) {
+  fmt::print(stderr, "nvidia-smi: {}\n", Printable(error.message));
+  if (!error.hint.empty()) fmt::print(stderr, "  {}\n", Printable(error.hint));
   return status;
 }
 
-Exit Print(std::string_view text) {
+SmiExitStatus ReportError(SmiExitStatus status, std::string message, std::string hint = {}) {
+  return ReportError(status, Error{.message = std::move(message), .hint = std::move(hint)});
+}
+
+SmiExitStatus Print(std::string_view text) {
   std::fwrite(text.begin(), 1, text.size(), stdout);
   return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
              ? kDone
-             : Complain(kOther, "cannot write its output");
+             : ReportError(kOther, "cannot write to standard output");
 }
 
-/// Empty if there is an answer to give.
-std::string TroubleWith(const Snapshot& snapshot) {
+Result<> CheckUsable(const Snapshot& snapshot) {
   switch (snapshot->status) {
     case GPUWARD_OK:
     case GPUWARD_DISABLED:
       return {};
     case GPUWARD_STARTING:
-      return snapshot.Gpus().empty() ? "gpuward's agent is still starting\n  try again in a moment"
-                                     : "";
+      if (!snapshot.Gpus().empty()) return {};
+      return Fail("gpuward's agent is still starting", "try again in a moment");
     case GPUWARD_NO_AGENT:
-      return "this is gpuward's front, and it finds no agent\n"
-             "  start one with `gpuward agent --background`, or mount /run/gpuward/public here";
+      return Fail("this is gpuward's front for nvidia-smi, and it finds no agent",
+                  "start one with `gpuward agent --background`, or mount /run/gpuward/public here");
     case GPUWARD_STALE:
-      return "gpuward's agent has stopped reporting\n  see whether it is stopped or has ended";
+      return Fail("gpuward's agent has stopped reporting",
+                  "check whether the agent is suspended or has exited");
     default:
-      return fmt::format("cannot read gpuward's snapshot: {}\n  `gpuward doctor` may say why",
-                         gpuward_status_name(snapshot->status));
+      return Fail(
+          fmt::format("cannot read gpuward's snapshot: {}", gpuward_status_name(snapshot->status)),
+          "run `gpuward doctor` to look for the cause");
   }
 }
 
-bool IsNamed(const Entry& entry, const std::string& id) {
+bool MatchesId(const ListingEntry& entry, const std::string& id) {
   const std::string_view uuid = entry.device->uuid;
   return id == std::to_string(entry.index) || HasPciAddress(*entry.device, id.c_str()) ||
-         (id.size() == uuid.size() && library::StartsAlike(uuid, id)) ||
+         (id.size() == uuid.size() && library::StartsWithIgnoringCase(uuid, id)) ||
          (!id.empty() && id == gpuward_text(entry.device, "serial"));
 }
 
-class Front {
+class SmiCommand {
  public:
-  Front(Options options, Query query) : options_(std::move(options)), query_(std::move(query)) {}
+  SmiCommand(SmiOptions options, CsvQuery query)
+      : options_(std::move(options)), query_(std::move(query)) {}
 
-  /// A loop outlasts the agent's restart.
-  Exit Run() {
-    Exit status = Once();
+  /// With --loop, errors do not end the loop, so that it continues across a restart of the agent.
+  SmiExitStatus Run() {
+    SmiExitStatus status = PrintOnce();
     while (options_.loop && status != kNotFound && std::ferror(stdout) == 0) {
       std::this_thread::sleep_for(*options_.loop);
-      status = Once();
+      status = PrintOnce();
     }
     return status;
   }
 
  private:
-  Exit Once() {
+  SmiExitStatus PrintOnce() {
     const Snapshot snapshot = client_.Acquire();
-    if (const std::string trouble = TroubleWith(snapshot); !trouble.empty())
-      return Complain(kNoDriver, trouble);
-    const Roll roll(snapshot, flat_, Roll::Vendors::kNvidiaIfAny);
-    std::vector<Entry> shown;
-    for (const Entry& entry : roll.Entries()) {
-      const auto names = [&](const std::string& id) { return IsNamed(entry, id); };
+    if (const Result<> usable = CheckUsable(snapshot); !usable)
+      return ReportError(kNoDriver, usable.error());
+    const DeviceListing listing(snapshot, flat_, DeviceListing::VendorFilter::kNvidiaIfAny);
+    std::vector<ListingEntry> shown;
+    for (const ListingEntry& entry : listing.Entries()) {
+      const auto names = [&](const std::string& id) { return MatchesId(entry, id); };
       if (options_.ids.empty() || std::ranges::any_of(options_.ids, names)) shown.push_back(entry);
     }
     const bool all_found = std::ranges::all_of(options_.ids, [&](const std::string& id) {
-      return std::ranges::any_of(shown, [&](const Entry& entry) { return IsNamed(entry, id); });
+      return std::ranges::any_of(shown,
+                                 [&](const ListingEntry& entry) { return MatchesId(entry, id); });
     });
     if (snapshot->status != GPUWARD_DISABLED && (shown.empty() || !all_found)) {
       Print("No devices were found\n");
-      return std::max(kNotFound, ReportTrouble(snapshot, roll, {}));
+      return std::max(kNotFound, ReportDeviceErrors(snapshot, listing, {}));
     }
     if (flat_ && *snapshot->ambiguity != '\0') {
-      Complain(kDone,
-               fmt::format("cannot tell which GPUs {} means here, so all that it may mean are "
-                           "shown\n  name them by UUID",
-                           snapshot->ambiguity));
+      ReportError(
+          kDone,
+          fmt::format("cannot tell which GPUs {} means here, so every possible match is shown",
+                      snapshot->ambiguity),
+          "name the GPUs by UUID in that variable");
     }
-    const Exit printed = Print(Answer(roll, shown));
-    return printed == kDone ? ReportTrouble(snapshot, roll, shown) : printed;
+    const SmiExitStatus printed = Print(FormatOutput(listing, shown));
+    return printed == kDone ? ReportDeviceErrors(snapshot, listing, shown) : printed;
   }
 
-  std::string Answer(const Roll& roll, std::span<const Entry> shown) {
-    if (options_.mode == Mode::kTable) return Table(roll, shown);
-    if (options_.mode == Mode::kList) return GpuList(shown);
-    if (options_.mode == Mode::kVersion) return Versions(roll);
+  std::string FormatOutput(const DeviceListing& listing, std::span<const ListingEntry> shown) {
+    if (options_.mode == OutputMode::kTable) return Table(listing, shown);
+    if (options_.mode == OutputMode::kList) return GpuList(shown);
+    if (options_.mode == OutputMode::kVersion) return Versions(listing);
     return (std::exchange(options_.header, false) ? query_.Header() : "") +
-           query_.Rows(roll, shown);
+           query_.Rows(listing, shown);
   }
 
-  Exit ReportTrouble(const Snapshot& snapshot, const Roll& roll,
-                     std::span<const Entry> shown) const {
-    Exit status = kDone;
+  SmiExitStatus ReportDeviceErrors(const Snapshot& snapshot, const DeviceListing& listing,
+                                   std::span<const ListingEntry> shown) const {
+    SmiExitStatus status = kDone;
     const auto lost = [&](const gpuward_device& gpu) {
-      status =
-          Complain(kGpuLost, fmt::format("{} is lost\n  `gpuward health` says more", gpu.uuid));
+      status = ReportError(kGpuLost, fmt::format("{} is lost", gpu.uuid),
+                           "run `gpuward health` for details");
     };
     for (const auto& [gpu, index] : shown) {
       const gpuward_status processes =
-          options_.mode == Mode::kQueryApps ? ProcessListStatus(*gpu) : GPUWARD_OK;
+          options_.mode == OutputMode::kQueryApps ? ProcessListStatus(*gpu) : GPUWARD_OK;
       if (IsLost(*gpu)) {
         lost(*gpu);
       } else if (processes == GPUWARD_NOT_PERMITTED) {
         status = std::max(
-            status, Complain(kNoPermission,
-                             fmt::format("Insufficient Permissions: GPU {} is in use, and its "
-                                         "processes are hidden here\n  "
-                                         "`gpuward list` on the host shows those that you may see",
-                                         index)));
+            status,
+            ReportError(
+                kNoPermission,
+                fmt::format(
+                    "Insufficient Permissions: GPU {} is in use, and its processes are hidden here",
+                    index),
+                "run `gpuward list` on the host to see the processes that you may see"));
       } else if (processes != GPUWARD_OK) {
-        status = Complain(
-            kOther,
-            fmt::format("the processes of GPU {} are not known\n  `gpuward health` says why",
-                        index));
+        status = ReportError(kOther, fmt::format("the processes of GPU {} are not known", index),
+                             "run `gpuward health` to see why");
       }
     }
     for (const gpuward_device* gpu : snapshot.Gpus()) {
-      if (options_.ids.empty() && gpu->index < 0 && roll.Admits(*gpu)) lost(*gpu);
+      if (options_.ids.empty() && gpu->index < 0 && listing.PassesFilters(*gpu)) lost(*gpu);
     }
     return status;
   }
 
-  Options options_;
-  Query query_;
+  SmiOptions options_;
+  CsvQuery query_;
   Client client_{nullptr, GPUWARD_WITH_PROCESSES};
-  bool flat_ = IsFlatWanted();
+  bool flat_ = IsFlatListingRequested();
 };
 
-Exit Main(std::span<char* const> arguments) {
+SmiExitStatus Main(std::span<char* const> arguments) {
   auto options = ParseOptions(arguments);
-  if (!options) return Complain(kBadArgument, options.error());
-  if (options->mode == Mode::kHelp) return Print(Usage());
-  if (options->mode == Mode::kHelpGpus || options->mode == Mode::kHelpApps)
-    return Print(FieldList(options->mode == Mode::kHelpApps));
-  auto query = Query::For(*options);
-  if (!query) return Complain(kBadArgument, query.error());
-  return Front(*std::move(options), *std::move(query)).Run();
+  if (!options) return ReportError(kBadArgument, options.error());
+  if (options->mode == OutputMode::kHelp) return Print(HelpText());
+  if (options->mode == OutputMode::kHelpGpus || options->mode == OutputMode::kHelpApps)
+    return Print(FieldList(options->mode == OutputMode::kHelpApps));
+  auto query = CsvQuery::For(*options);
+  if (!query) return ReportError(kBadArgument, query.error());
+  return SmiCommand(*std::move(options), *std::move(query)).Run();
 }
 
 }  // namespace
 }  // namespace gpuward::compat::smi
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only a lack of memory throws.
+// NOLINTNEXTLINE(bugprone-exception-escape): only running out of memory throws.
 int main(int argc, char** argv) {
   return gpuward::compat::smi::Main({argv + std::min(argc, 1), argv + argc});
 }

@@ -1,30 +1,41 @@
-// nvidia-smi's command line.
+// Parses nvidia-smi's command line. These functions keep no state.
 #pragma once
 
 #include <chrono>
-#include <expected>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
+
 namespace gpuward::compat::smi {
 
-enum class Mode { kTable, kList, kQueryGpus, kQueryApps, kVersion, kHelp, kHelpGpus, kHelpApps };
-
-struct Options {
-  Mode mode = Mode::kTable;
-  std::vector<std::string> fields = {};
-  std::vector<std::string> ids = {};
-  bool header = true;
-  bool units = true;
-  std::optional<std::chrono::milliseconds> loop = {};
+/// What the command prints.
+enum class OutputMode {
+  kTable,
+  kList,
+  kQueryGpus,
+  kQueryApps,
+  kVersion,
+  kHelp,
+  kHelpGpus,
+  kHelpApps
 };
 
-/// The error of a flag that is not supported names the gpuward command that does its job.
-std::expected<Options, std::string> ParseOptions(std::span<char* const> arguments);
+struct SmiOptions {
+  OutputMode mode = OutputMode::kTable;
+  std::vector<std::string> fields = {};  ///< The field names that a query requests.
+  std::vector<std::string> ids = {};     ///< The values of --id. Empty selects every GPU.
+  bool header = true;
+  bool units = true;
+  std::optional<std::chrono::milliseconds> loop = {};  ///< The interval, if the output repeats.
+};
 
-std::string_view Usage();
+/// For an unsupported flag, the error's hint names the gpuward command to use instead.
+Result<SmiOptions> ParseOptions(std::span<char* const> arguments);
+
+std::string_view HelpText();
 
 }  // namespace gpuward::compat::smi

@@ -7,8 +7,8 @@
 #include <fmt/core.h>
 
 #include "base/text/unicode.h"
-#include "compat/smi/text.h"
-#include "library/entries.h"
+#include "compat/smi/cell_text.h"
+#include "library/list_parsing.h"
 
 namespace gpuward::compat::smi {
 namespace {
@@ -23,7 +23,7 @@ constexpr std::string_view kGpuRule =
 constexpr std::string_view kMigRule =
     "+------------------+----------------------------------+-----------+-----------------------+\n";
 
-std::string Cell(const Text& text, std::string_view unit = "") {
+std::string Cell(const CellText& text, std::string_view unit = "") {
   return text ? fmt::format("{}{}", *text, unit) : "N/A";
 }
 
@@ -37,28 +37,30 @@ std::vector<std::string_view> Characters(std::string_view text) {
   return characters;
 }
 
-std::string Head(const std::string& text, std::size_t width) {
+std::string TruncateEnd(const std::string& text, std::size_t width) {
   const auto characters = Characters(text);
   if (characters.size() <= width) return text;
   return std::string(text.data(), characters[width - 3].begin()) + "...";
 }
 
-std::string Tail(const std::string& text, std::size_t width) {
+std::string TruncateStart(const std::string& text, std::size_t width) {
   const auto characters = Characters(text);
   if (characters.size() <= width) return text;
   return "..." + std::string(characters[characters.size() - width + 3].begin());
 }
 
-/// From R610 on they have other names.
-bool SpeaksOfKmd(const Roll& roll) {
-  return !roll.IsFlat() && LeadingNumber(roll.Version("driver_version")) >= 610;
+/// From driver R610 on, nvidia-smi labels the versions "KMD Version" and "CUDA UMD Version".
+bool UsesKmdLabels(const DeviceListing& listing) {
+  return !listing.IsFlat() && LeadingNumber(listing.Version("driver_version")) >= 610;
 }
 
-std::string Heading(const Roll& roll, bool mig_line) {
-  const std::string driver = Head(Cell(Words(roll.Version("driver_version"))), 14);
-  // nvgpu wants a number here, even of a node with no CUDA.
-  const bool numeric = roll.IsFlat() || roll.Entries().empty();
-  const std::string cuda = Words(roll.Version("cuda_version")).value_or(numeric ? "0.0" : "N/A");
+std::string Heading(const DeviceListing& listing, bool mig_line) {
+  const std::string driver =
+      TruncateEnd(Cell(PrintableText(listing.Version("driver_version"))), 14);
+  // The nvgpu package needs a number here, even on a node without CUDA.
+  const bool numeric = listing.IsFlat() || listing.Entries().empty();
+  const std::string cuda =
+      PrintableText(listing.Version("cuda_version")).value_or(numeric ? "0.0" : "N/A");
   return fmt::format(
       "{}       \n{}| NVIDIA-SMI {:<23}{}{:<9}|\n{}"
       "| GPU  Name                 Persistence-M | Bus-Id          Disp.A | Volatile Uncorr. ECC "
@@ -68,9 +70,9 @@ std::string Heading(const Roll& roll, bool mig_line) {
       "{}"
       "|=========================================+========================+======================|"
       "\n",
-      Now("%a %b %e %T %Y"), kRule, driver,
-      SpeaksOfKmd(roll) ? fmt::format("KMD Version: {:<14}CUDA UMD Version: ", driver)
-                        : fmt::format("Driver Version: {:<15}CUDA Version: ", driver),
+      FormatNow("%a %b %e %T %Y"), kRule, driver,
+      UsesKmdLabels(listing) ? fmt::format("KMD Version: {:<14}CUDA UMD Version: ", driver)
+                             : fmt::format("Driver Version: {:<15}CUDA Version: ", driver),
       cuda, kGpuRule, mig_line ? fmt::format("|{:41}|{:24}|{:>21} |\n", "", "", "MIG M.") : "");
 }
 
@@ -83,7 +85,7 @@ std::string Ecc(const gpuward_device& gpu) {
   const double enabled = ValueOf(gpu, kEccEnabled).value;
   if (enabled == 0) return "Off";
   if (enabled == 1 && ValueOf(gpu, kPartitioningEnabled).value == 1) return "On";
-  return Cell(Number(gpu, kEccUncorrectedVolatile));
+  return Cell(FormatNumber(gpu, kEccUncorrectedVolatile));
 }
 
 std::string_view ComputeMode(std::string_view mode) {
@@ -93,7 +95,7 @@ std::string_view ComputeMode(std::string_view mode) {
   return mode == "prohibited" ? "Prohibited" : "N/A";
 }
 
-std::string GpuRows(const Entry& entry, bool mig_line) {
+std::string GpuRows(const ListingEntry& entry, bool mig_line) {
   const gpuward_device& gpu = *entry.device;
   const std::string memory =
       ValueOf(gpu, kMemoryTotal).status == GPUWARD_NOT_SUPPORTED
@@ -103,15 +105,15 @@ std::string GpuRows(const Entry& entry, bool mig_line) {
   std::string rows = fmt::format(
       "|{:>4}  {:<27}    {:<3} |{:>19} {:>3} |{:>21} |\n"
       "|{:>4}{:>6}{:>6}{:>16} /{:>6} |{:<24}|{:>8}{:>13} |\n",
-      entry.index, Head(Printable(NameOf(gpu).data()), 27),
-      Cell(Choice(gpu, kPersistenceEnabled, "On", "Off")), Cell(BusId(gpu)),
-      Cell(Choice(gpu, kDisplayActive, "On", "Off")), Ecc(gpu),
-      Cell(Number(gpu, kFanSpeed, kPercent), "%"), Cell(Number(gpu, kTemperature), "C"),
+      entry.index, TruncateEnd(Printable(NameOf(gpu).data()), 27),
+      Cell(FormatFlag(gpu, kPersistenceEnabled, "On", "Off")), Cell(BusId(gpu)),
+      Cell(FormatFlag(gpu, kDisplayActive, "On", "Off")), Ecc(gpu),
+      Cell(FormatNumber(gpu, kFanSpeed, kPercent), "%"), Cell(FormatNumber(gpu, kTemperature), "C"),
       Cell(PerformanceState(gpu)), Watts(gpu, kPower), Watts(gpu, kPowerLimit), memory,
-      Cell(Number(gpu, kUtilization, kPercent), "%"), ComputeMode(gpu.compute_mode));
+      Cell(FormatNumber(gpu, kUtilization, kPercent), "%"), ComputeMode(gpu.compute_mode));
   if (mig_line) {
     rows += fmt::format("|{:41}|{:24}|{:>21} |\n", "", "",
-                        Cell(Choice(gpu, kPartitioningEnabled, "Enabled", "Disabled")));
+                        Cell(FormatFlag(gpu, kPartitioningEnabled, "Enabled", "Disabled")));
   }
   return rows.append(kGpuRule);
 }
@@ -119,32 +121,34 @@ std::string GpuRows(const Entry& entry, bool mig_line) {
 std::vector<const gpuward_device*> InstancesOf(const gpuward_device& gpu) {
   std::vector<const gpuward_device*> instances;
   for (const gpuward_device* instance : PartitionsOf(&gpu)) {
-    if (HasInstances(gpu) && instance->reachable != 0) instances.push_back(instance);
+    if (HasMigInstances(gpu) && instance->reachable != 0) instances.push_back(instance);
   }
   return instances;
 }
 
 std::string InstanceRows(int gpu, int position, const gpuward_device& instance) {
-  const auto count = [&](const char* key) { return Cell(Words(gpuward_text(&instance, key))); };
+  const auto count = [&](const char* key) {
+    return Cell(PrintableText(gpuward_text(&instance, key)));
+  };
   const auto usage = [&](Metric used, Metric total) {
     return fmt::format("{:>19} / {:>8}    ", Cell(Mebibytes(instance, used), "MiB"),
                        Cell(Mebibytes(instance, total), "MiB"));
   };
   const auto& [copy, decoders, encoders, jpeg, optical_flow] = nvml::kSharedEngineKeys;
-  // The agent counts errors for the whole GPU, which says something of an instance only at 0.
-  const bool faultless = ValueOf(instance, kEccUncorrectedVolatile).value == 0;
+  // The agent counts errors for the whole GPU, so an instance's count is known only if that is 0.
+  const bool no_errors = ValueOf(instance, kEccUncorrectedVolatile).value == 0;
   return fmt::format(
       "|{:>3}{:>5}{:>4}{:>4}  |{}|{:>3}{:>7} |{:>3}{:>4}{:>5}{:>5}{:>5} |\n"
       "|{:18}|{}|{:11}|{:23}|\n{}",
       gpu, instance.gpu_instance, instance.compute_instance, position,
-      usage(kMemoryUsed, kMemoryTotal), count(nvml::kMultiprocessorsKey), faultless ? "0" : "N/A",
+      usage(kMemoryUsed, kMemoryTotal), count(nvml::kMultiprocessorsKey), no_errors ? "0" : "N/A",
       count(copy), count(encoders), count(decoders), count(optical_flow), count(jpeg), "",
       usage(kBar1Used, kBar1Total), "", "", kMigRule);
 }
 
-std::string Instances(std::span<const Entry> shown) {
+std::string Instances(std::span<const ListingEntry> shown) {
   std::string rows;
-  for (const Entry& entry : shown) {
+  for (const ListingEntry& entry : shown) {
     for (int position = 0; const gpuward_device* instance : InstancesOf(*entry.device))
       rows += InstanceRows(entry.index, position++, *instance);
   }
@@ -171,22 +175,22 @@ std::string TypeOf(const gpuward_process& process) {
   return type;
 }
 
-std::string ProcessRow(const Entry& entry, const gpuward_process& process) {
+std::string ProcessRow(const ListingEntry& entry, const gpuward_process& process) {
   const gpuward_device& on = *process.device;
   const std::string instance =
       &on != entry.device && IsNvidia(on)
           ? fmt::format("{:>5}{:>5} ", on.gpu_instance, on.compute_instance)
           : "   N/A  N/A";
   return fmt::format("|{:>5}{}{:>16}{:>7}   {:<32}{:>14} |\n", entry.index, instance, process.pid,
-                     TypeOf(process), Tail(CommandOf(process), 32),
+                     TypeOf(process), TruncateStart(CommandOf(process), 32),
                      Cell(Mebibytes(process.memory_used_bytes), "MiB"));
 }
 
-std::string Remark(std::string_view text) { return fmt::format("|  {:<87}|\n", text); }
+std::string NoteRow(std::string_view text) { return fmt::format("|  {:<87}|\n", text); }
 
-std::string Processes(std::span<const Entry> shown) {
+std::string Processes(std::span<const ListingEntry> shown) {
   std::string rows;
-  for (const Entry& entry : shown) {
+  for (const ListingEntry& entry : shown) {
     const auto listed = ProcessesOn(entry.device);
     std::vector processes(listed.begin(), listed.end());
     std::ranges::sort(processes, {},
@@ -196,10 +200,10 @@ std::string Processes(std::span<const Entry> shown) {
     }
     const gpuward_status status = ProcessListStatus(*entry.device);
     if (status == GPUWARD_NOT_PERMITTED) {
-      rows += Remark(fmt::format(
+      rows += NoteRow(fmt::format(
           "Processes are not shown here for GPU {}: Insufficient Permissions", entry.index));
     } else if (status != GPUWARD_OK) {
-      rows += Remark(fmt::format("The processes of GPU {} are not known", entry.index));
+      rows += NoteRow(fmt::format("The processes of GPU {} are not known", entry.index));
     }
   }
   return fmt::format(
@@ -209,21 +213,21 @@ std::string Processes(std::span<const Entry> shown) {
       "|        ID   ID                                                               Usage      "
       "|\n"
       "|{2:=<89}|\n{3}{0}",
-      kRule, " Processes:", "", rows.empty() ? Remark("No running processes found") : rows);
+      kRule, " Processes:", "", rows.empty() ? NoteRow("No running processes found") : rows);
 }
 
 }  // namespace
 
-std::string Table(const Roll& roll, std::span<const Entry> shown) {
-  // nvgpu takes a GPU for three lines before CUDA 11, and for four since.
-  const bool mig_line = !roll.IsFlat() || LeadingNumber(roll.Version("cuda_version")) >= 11;
-  std::string table = Heading(roll, mig_line);
-  for (const Entry& entry : shown) table += GpuRows(entry, mig_line);
+std::string Table(const DeviceListing& listing, std::span<const ListingEntry> shown) {
+  // The nvgpu package expects three lines for each GPU before CUDA 11, and four lines from then on.
+  const bool mig_line = !listing.IsFlat() || LeadingNumber(listing.Version("cuda_version")) >= 11;
+  std::string table = Heading(listing, mig_line);
+  for (const ListingEntry& entry : shown) table += GpuRows(entry, mig_line);
   if (shown.empty()) table += kGpuRule;
   return table + Instances(shown) + Processes(shown);
 }
 
-std::string GpuList(std::span<const Entry> shown) {
+std::string GpuList(std::span<const ListingEntry> shown) {
   std::string list;
   for (const auto& [gpu, index] : shown) {
     list += fmt::format("GPU {}: {} (UUID: {})\n", index, Printable(NameOf(*gpu).data()),
@@ -236,13 +240,13 @@ std::string GpuList(std::span<const Entry> shown) {
   return list;
 }
 
-std::string Versions(const Roll& roll) {
-  const std::string driver = Cell(Words(roll.Version("driver_version")));
-  const std::string cuda = Cell(Words(roll.Version("cuda_version")));
+std::string Versions(const DeviceListing& listing) {
+  const std::string driver = Cell(PrintableText(listing.Version("driver_version")));
+  const std::string cuda = Cell(PrintableText(listing.Version("cuda_version")));
   const std::string first =
       fmt::format("NVIDIA-SMI version  : {}\nNVML version        : {}\n", driver,
                   driver.substr(0, driver.find('.', driver.find('.') + 1)));
-  if (!SpeaksOfKmd(roll))
+  if (!UsesKmdLabels(listing))
     return fmt::format("{}DRIVER version      : {}\nCUDA Version        : {}\n", first, driver,
                        cuda);
   return fmt::format(

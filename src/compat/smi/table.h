@@ -1,15 +1,18 @@
-// What nvidia-smi prints for people, and programs parse all the same.
+// Formats nvidia-smi's human-readable output. Programs parse this output too, so it must match the
+// original exactly.
 #pragma once
 
 #include <string>
 
-#include "compat/roll.h"
+#include "compat/device_listing.h"
 
 namespace gpuward::compat::smi {
 
-/// `shown` are those of the roll that were asked for.
-std::string Table(const Roll& roll, std::span<const Entry> shown);
-std::string GpuList(std::span<const Entry> shown);
-std::string Versions(const Roll& roll);
+/// Returns the default table. `shown` holds the devices of `listing` that the user selected.
+std::string Table(const DeviceListing& listing, std::span<const ListingEntry> shown);
+/// Returns the output of -L.
+std::string GpuList(std::span<const ListingEntry> shown);
+/// Returns the output of --version.
+std::string Versions(const DeviceListing& listing);
 
 }  // namespace gpuward::compat::smi

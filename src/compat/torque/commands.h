@@ -1,4 +1,5 @@
-// TORQUE's commands, on the fleet's server. Each gives the exit status that TORQUE's would.
+// Runs TORQUE's commands against the fleet's server. The functions block, and are for a program
+// with one thread.
 #pragma once
 
 #include "api/fleet_client.h"
@@ -6,14 +7,17 @@
 
 namespace gpuward::compat {
 
-/// By the config file and the environment. `server` overrules them if it is not empty.
-Result<api::FleetClient> Connect(const std::string& server = {});
+/// Creates a client from the config file and the environment. A non-empty `server` overrides the
+/// configured server.
+Result<api::FleetClient> ConnectToFleet(const std::string& server = {});
 
-/// qgpumode and qgpureset.
+/// Runs qgpumode or qgpureset, and returns the exit status that TORQUE's command would.
 int ChangeGpu(const GpuRequest& request);
+/// Runs pbsnodes, and returns the exit status that TORQUE's command would.
 int PbsNodes(const NodesRequest& request);
 
-/// The value of a node's gpu_status. Empty if it has reported no GPU, or is not connected.
+/// Returns the node's gpu_status attribute. It is empty if the node is not connected or has
+/// reported no GPU.
 std::string GpuStatus(const NodeView& node);
 
 }  // namespace gpuward::compat

@@ -12,16 +12,16 @@ namespace {
 
 constexpr double kMebibyte = 1 << 20;
 
-/// The format has no way to escape its separators.
-std::string Plain(std::string_view text) {
+/// Replaces the separators with spaces, because the format cannot escape them.
+std::string WithoutSeparators(std::string_view text) {
   std::string plain = Printable(text);
   std::ranges::replace_if(plain, [](char c) { return c == ';' || c == ','; }, ' ');
   return plain;
 }
 
-/// As NVML writes it.
+/// Formats a PCI address as NVML does.
 std::string BusId(const std::string& address) {
-  return fmt::format("{:0>16}", Upper(Plain(address)));
+  return fmt::format("{:0>16}", Upper(WithoutSeparators(address)));
 }
 
 std::string EntryOf(const GpuSummary& gpu) {
@@ -29,7 +29,7 @@ std::string EntryOf(const GpuSummary& gpu) {
       Words("Default", "Exclusive_Process", "Exclusive_Thread", "Prohibited", "Unknown");
   constexpr auto kStates = Words("Unallocated", "Shared", "Exclusive", "Unavailable");
   const Identity& identity = gpu.identity;
-  std::string entry = "gpu_id=" + (identity.pci_address.empty() ? Plain(identity.uuid)
+  std::string entry = "gpu_id=" + (identity.pci_address.empty() ? WithoutSeparators(identity.uuid)
                                                                 : BusId(identity.pci_address));
   const auto add = [&](std::string_view key, std::string_view value) {
     entry += fmt::format(";gpu_{}={}", key, value);
@@ -44,7 +44,7 @@ std::string EntryOf(const GpuSummary& gpu) {
     add("pci_device_id", std::to_string(ParseUnsigned(ids[1], 16).value_or(0) << 16 |
                                         ParseUnsigned(ids[0], 16).value_or(0)));
   if (!identity.pci_address.empty()) add("pci_location_id", BusId(identity.pci_address));
-  add("product_name", Plain(identity.name));
+  add("product_name", WithoutSeparators(identity.name));
   reading("fan_speed", Metric::kFanSpeed, 100, "%");
   reading("memory_total", Metric::kMemoryTotal, 1 / kMebibyte, " MB");
   reading("memory_used", Metric::kMemoryUsed, 1 / kMebibyte, " MB");
@@ -72,7 +72,7 @@ std::string GpuStatus(const NodeView& node) {
   if (const auto driver =
           std::ranges::find(summary.drivers, summary.gpus.front().vendor, &DriverStatus::vendor);
       driver != summary.drivers.end())
-    entries.push_back("driver_ver=" + Plain(driver->version));
+    entries.push_back("driver_ver=" + WithoutSeparators(driver->version));
 
   const std::time_t time =
       std::chrono::system_clock::to_time_t(node.reported_at.value_or(WallTime()));

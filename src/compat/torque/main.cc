@@ -1,4 +1,4 @@
-// gpuward-torque, which is run by the name of one of TORQUE's commands.
+// The main program of the TORQUE front. The name of the link that runs it selects the command.
 
 #include <csignal>
 
@@ -7,7 +7,7 @@
 
 namespace gpuward::compat {
 
-Result<api::FleetClient> Connect(const std::string& server) {
+Result<api::FleetClient> ConnectToFleet(const std::string& server) {
   const config::FleetAccess access = TRY(config::FindFleet(
       TRY(config::Load(server.empty() ? config::Flags() : config::Flags{{"server", server}}))));
   signal(SIGPIPE, SIG_IGN);
@@ -17,9 +17,9 @@ Result<api::FleetClient> Connect(const std::string& server) {
 namespace {
 
 template <typename Request>
-ExitStatus Run(int (*command)(const Request&), const std::expected<Request, std::string>& request,
+ExitStatus Run(int (*command)(const Request&), const Result<Request>& request,
                int status_if_misused) {
-  if (!request) fmt::print(stderr, "{}", request.error());
+  if (!request) fmt::print(stderr, "{}", request.error().message);
   return static_cast<ExitStatus>(request ? command(*request) : status_if_misused);
 }
 
@@ -33,10 +33,10 @@ int main(int argc, char** argv) {
     const std::span<char*> words(argv, argv + argc);
     const std::string_view path = argv[0];
     const std::string_view name = path.substr(path.rfind('/') + 1);
-    if (name == "qgpumode") return Run(ChangeGpu, ReadQgpuMode(words), 2);
-    if (name == "qgpureset") return Run(ChangeGpu, ReadQgpuReset(words), 2);
-    if (name == "pbsnodes") return Run(PbsNodes, ReadPbsNodes(words), 1);
-    return BadInput("gpuward-torque is not for running by hand",
-                    "run `gpuward compat -- pbsnodes`");
+    if (name == "qgpumode") return Run(ChangeGpu, ParseQgpuMode(words), 2);
+    if (name == "qgpureset") return Run(ChangeGpu, ParseQgpuReset(words), 2);
+    if (name == "pbsnodes") return Run(PbsNodes, ParsePbsNodes(words), 1);
+    return BadInput("gpuward-torque must be run as pbsnodes, qgpumode or qgpureset",
+                    "for example, run `gpuward compat -- pbsnodes`");
   });
 }

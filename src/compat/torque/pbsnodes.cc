@@ -1,4 +1,4 @@
-// What pbsnodes lists of nodes and their GPUs. It changes nothing.
+// Implements the form of pbsnodes that lists nodes and their GPUs. It changes nothing.
 
 #include <unistd.h>
 
@@ -59,20 +59,20 @@ std::string Listing(const std::vector<NodeView>& nodes, bool xml) {
   return xml ? "<Data>" + text + "</Data>\n" : text;
 }
 
-/// By a name, or by ":property".
-bool IsMeant(const NodeView& node, const std::string& word) {
+/// `word` is a node's name or ":property".
+bool MatchesNode(const NodeView& node, const std::string& word) {
   if (!word.starts_with(':'))
     return node.name == Lower(word) || ShortHostName(node.name) == Lower(word);
   return word == ":ALL" ||
          (node.declared && std::ranges::count(node.declared->properties, word.substr(1)) > 0);
 }
 
-/// The error's status is the one to exit with.
-Result<std::vector<NodeView>> Find(const std::string& server,
-                                   const std::vector<std::string>& words) {
+/// An error's `exit_status` is the status that pbsnodes exits with.
+Result<std::vector<NodeView>> FetchNodes(const std::string& server,
+                                         const std::vector<std::string>& words) {
   api::Parameters parameters{{"gpus", "true"}};
   if (words.size() == 1 && IsNodeName(Lower(words[0]))) parameters.emplace_back("node", words[0]);
-  Result<api::FleetClient> client = Connect(server);
+  Result<api::FleetClient> client = ConnectToFleet(server);
   const auto answers =
       client ? client->Ask("GET", api::kNodesRoute, parameters) : Failure(client.error());
   if (!answers)
@@ -86,7 +86,7 @@ Result<std::vector<NodeView>> Find(const std::string& server,
   for (const std::string& word : words) {
     const std::size_t before = nodes.size();
     std::ranges::copy_if(answers->nodes, std::back_inserter(nodes),
-                         [&](const NodeView& node) { return IsMeant(node, word); });
+                         [&](const NodeView& node) { return MatchesNode(node, word); });
     if (nodes.size() == before) return Fail("Unknown node  MSG=cannot locate specified node");
   }
   return nodes;
@@ -95,7 +95,7 @@ Result<std::vector<NodeView>> Find(const std::string& server,
 }  // namespace
 
 int PbsNodes(const NodesRequest& request) {
-  const auto nodes = Find(request.server, request.nodes);
+  const auto nodes = FetchNodes(request.server, request.nodes);
   if (nodes) return WriteAll(STDOUT_FILENO, Listing(*nodes, request.xml)) ? 0 : 1;
   if (!request.quiet) fmt::print(stderr, "pbsnodes: {}\n", Printable(nodes.error().message));
   return static_cast<int>(nodes.error().exit_status);

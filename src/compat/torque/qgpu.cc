@@ -1,4 +1,5 @@
-// qgpumode and qgpureset. Scripts match their messages, so those are TORQUE's to the space.
+// Implements qgpumode and qgpureset. Their messages are exactly TORQUE's, because scripts match
+// them.
 
 #include "base/system/random.h"
 #include "base/text/strings.h"
@@ -11,21 +12,22 @@ namespace {
 
 constexpr int kFailed = 2;
 
-std::string InTorquesWords(const Receipt& receipt) {
+std::string TorqueErrorText(const Receipt& receipt) {
   using enum ErrorCode;
-  const Error& why = *receipt.error;
+  const Error& error = *receipt.error;
   const auto unknown_request = [](std::string_view detail) {
     return fmt::format("Unknown request MSG={}", detail);
   };
   const auto from_node = [&](std::string_view text, int code) {
-    return fmt::format("{} MSG=MOM failed on GPU request, rc = {} ({})", text, code, OneLine(why));
+    return fmt::format("{} MSG=MOM failed on GPU request, rc = {} ({})", text, code,
+                       OneLine(error));
   };
   if (receipt.outcome == Outcome::kUnknown)
     return unknown_request(fmt::format(
         "Failed to get connection to mom (the outcome of {} is unknown)", receipt.command.id));
-  switch (why.code) {
+  switch (error.code) {
     case kNotPermitted:
-      return fmt::format("Unauthorized Request  MSG=invalid permissions ({})", why.message);
+      return fmt::format("Unauthorized Request  MSG=invalid permissions ({})", error.message);
     case kUnknownNode:
       return "Unknown node ";
     case kNodeDown:
@@ -40,9 +42,9 @@ std::string InTorquesWords(const Receipt& receipt) {
     case kNotSupported:
       return from_node("No support for requested service", 15031);
     case kInUse:
-      return unknown_request(why.message);
+      return unknown_request(error.message);
     default:
-      return from_node("a system error occured", 15205);  // Sic.
+      return from_node("a system error occured", 15205);  // The misspelling is TORQUE's.
   }
 }
 
@@ -50,10 +52,11 @@ std::string InTorquesWords(const Receipt& receipt) {
 
 int ChangeGpu(const GpuRequest& request) {
   const auto& [prefix, host, gpu, instruction] = request;
-  // The server still refuses what comes first, such as an unknown node.
+  // An invalid GPU ID is sent as an address that no GPU has, so that the server still reports any
+  // earlier error first, such as an unknown node.
   const Command command{
       .id = RandomHex(8), .gpus = gpu.value_or("ffff:ff:1f.7"), .instructions = {instruction}};
-  Result<api::FleetClient> client = Connect();
+  Result<api::FleetClient> client = ConnectToFleet();
   Result<Receipt> receipt =
       client ? client->Run(IsNodeName(host) ? host : "-", command) : Failure(client.error());
   if (!client || (!receipt && receipt.error().code == ErrorCode::kServerUnreachable)) {
@@ -70,11 +73,12 @@ int ChangeGpu(const GpuRequest& request) {
   }
   if (receipt->error) {
     const bool misnamed = CodeOf(receipt->error) == ErrorCode::kUnknownGpu && !gpu;
-    fmt::print(stderr, "{}: {} {}\n", prefix, Printable(InTorquesWords(*receipt)),
+    fmt::print(stderr, "{}: {} {}\n", prefix, Printable(TorqueErrorText(*receipt)),
                misnamed ? "(give its PCI address or UUID)" : "");
     return kFailed;
   }
-  // The node answers this only from readings since the change, which pbsnodes then shows too.
+  // The node answers this request only after it has read the GPUs again, so a pbsnodes that follows
+  // shows the change.
   std::ignore = client->Call("GET", api::RouteOf(host, "health"), {});
   return 0;
 }

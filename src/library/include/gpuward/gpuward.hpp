@@ -1,4 +1,5 @@
-// gpuward.h with ownership and ranges, for C++11 and later. What that header promises holds here.
+// Wraps gpuward.h in RAII types and ranges, for C++11 and later. The guarantees of gpuward.h about
+// threads and forks apply here too.
 #ifndef GPUWARD_GPUWARD_HPP
 #define GPUWARD_GPUWARD_HPP
 
@@ -8,7 +9,7 @@
 
 namespace gpuward {
 
-/// One of a snapshot's lists.
+/// A read-only range over a list of a snapshot. It is valid for as long as the snapshot is.
 template <typename Item>
 class List {
  public:
@@ -33,7 +34,8 @@ inline List<gpuward_process> ProcessesOn(const gpuward_device* device) {
   return {device->processes, device->process_count};
 }
 
-/// Its devices last as long as it does, so keep it in a variable.
+/// Acquires a snapshot, and releases it on destruction. The snapshot owns its devices, so keep the
+/// `Snapshot` in a variable while you use them.
 class Snapshot {
  public:
   explicit Snapshot(gpuward_client* client) : snapshot_(gpuward_acquire(client), gpuward_release) {}
@@ -48,6 +50,7 @@ class Snapshot {
   std::unique_ptr<const gpuward_snapshot, void (*)(const gpuward_snapshot*)> snapshot_;
 };
 
+/// Owns a `gpuward_client`. The constructor's arguments are those of `gpuward_open`.
 class Client {
  public:
   explicit Client(const char* runtime_dir = nullptr, unsigned flags = 0)

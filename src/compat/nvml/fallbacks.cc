@@ -1,5 +1,5 @@
-// What the front answers for every function that no other file defines: those that change a GPU,
-// and those about what the agent does not publish.
+// Defines a weak fallback for every NVML function. The fallbacks refuse the functions that change a
+// GPU, and the functions that ask for data that the agent does not publish.
 
 #include "compat/nvml/front.h"
 

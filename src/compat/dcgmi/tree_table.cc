@@ -1,4 +1,4 @@
-#include "compat/dcgmi/tree.h"
+#include "compat/dcgmi/tree_table.h"
 
 #include "base/formats/json_writer.h"
 #include "compat/dcgmi/output.h"
@@ -6,10 +6,10 @@
 namespace gpuward::compat::dcgmi {
 namespace {
 
-std::string RowsOf(const Tree& tree, const std::vector<Branch>& branches, std::size_t depth) {
+std::string RowsOf(const TreeTable& tree, const std::vector<TreeRow>& branches, std::size_t depth) {
   const std::string arrow = depth == 0 ? "" : std::string(3 * (depth - 1), ' ') + "-> ";
   std::string text;
-  for (const Branch& branch : branches) {
+  for (const TreeRow& branch : branches) {
     text += Row(arrow + branch.label, tree.label_width, branch.value, tree.value_width);
     for (const std::string& line : branch.overflow)
       text += Row("", tree.label_width, line, tree.value_width);
@@ -23,10 +23,10 @@ void WriteLines(JsonWriter& json, std::string_view key, const std::vector<std::s
     json.Key(key).Array(lines, [&](const std::string& line) { json.Value(line); });
 }
 
-void WriteBranches(JsonWriter& json, std::string_view key, const std::vector<Branch>& branches) {
+void WriteBranches(JsonWriter& json, std::string_view key, const std::vector<TreeRow>& branches) {
   if (branches.empty()) return;
   json.Key(key).Object([&] {
-    for (const Branch& branch : branches) {
+    for (const TreeRow& branch : branches) {
       json.Key(branch.label).Object([&] {
         WriteBranches(json, "children", branch.children);
         WriteLines(json, "overflow", branch.overflow);
@@ -38,7 +38,7 @@ void WriteBranches(JsonWriter& json, std::string_view key, const std::vector<Bra
 
 }  // namespace
 
-std::string Tree::Render(bool json) const {
+std::string TreeTable::Render(bool json) const {
   if (json) {
     JsonWriter writer;
     writer.Object([&] {
@@ -47,12 +47,12 @@ std::string Tree::Render(bool json) const {
     });
     return std::move(writer).Finish();
   }
-  const std::string rule = Rule('-', label_width, value_width);
-  std::string text = rule;
+  const std::string border = Border('-', label_width, value_width);
+  std::string text = border;
   for (const std::string& line : header)
     text += fmt::format("| {} |\n", Padded(line, label_width + 3 + value_width));
-  if (!header.empty()) text += Rule('=', label_width, value_width);
-  return text + RowsOf(*this, body, 0) + rule;
+  if (!header.empty()) text += Border('=', label_width, value_width);
+  return text + RowsOf(*this, body, 0) + border;
 }
 
 }  // namespace gpuward::compat::dcgmi

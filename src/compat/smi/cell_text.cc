@@ -1,4 +1,4 @@
-#include "compat/smi/text.h"
+#include "compat/smi/cell_text.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -14,8 +14,8 @@
 namespace gpuward::compat::smi {
 namespace {
 
-/// Up to the first NUL.
-std::string ProcessFile(unsigned pid, const char* name) {
+/// Returns the contents of /proc/PID/NAME up to the first NUL, or an empty string on failure.
+std::string ReadProcFile(unsigned pid, const char* name) {
   std::array<char, PATH_MAX> text{};
   const int file = open(fmt::format("/proc/{}/{}", pid, name).c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return {};
@@ -26,48 +26,48 @@ std::string ProcessFile(unsigned pid, const char* name) {
 
 }  // namespace
 
-Text Number(const gpuward_device& device, Metric metric, double scale, int decimals) {
+CellText FormatNumber(const gpuward_device& device, Metric metric, double scale, int decimals) {
   const gpuward_reading reading = ValueOf(device, metric);
   if (reading.status != GPUWARD_OK) return std::nullopt;
   return fmt::format("{:.{}f}", reading.value * scale, decimals);
 }
 
-Text Mebibytes(double bytes) {
-  return std::isnan(bytes) ? Text() : fmt::format("{:.0f}", std::ceil(bytes / (1 << 20)));
+CellText Mebibytes(double bytes) {
+  return std::isnan(bytes) ? CellText() : fmt::format("{:.0f}", std::ceil(bytes / (1 << 20)));
 }
 
-Text Mebibytes(const gpuward_device& device, Metric metric) {
+CellText Mebibytes(const gpuward_device& device, Metric metric) {
   return Mebibytes(ValueOf(device, metric).value);
 }
 
-Text Choice(const gpuward_device& device, Metric flag, const char* yes, const char* no) {
+CellText FormatFlag(const gpuward_device& device, Metric flag, const char* yes, const char* no) {
   const gpuward_reading reading = ValueOf(device, flag);
   if (reading.status != GPUWARD_OK) return std::nullopt;
   return reading.value != 0 ? yes : no;
 }
 
-Text PerformanceState(const gpuward_device& device) {
-  const Text number = Number(device, Metric::kPerformanceState);
+CellText PerformanceState(const gpuward_device& device) {
+  const CellText number = FormatNumber(device, Metric::kPerformanceState);
   return number ? "P" + *number : number;
 }
 
-Text BusId(const gpuward_device& device) {
+CellText BusId(const gpuward_device& device) {
   const auto pci = PciOf(device);
-  return pci ? pci->bus_id.data() : Text();
+  return pci ? pci->bus_id.data() : CellText();
 }
 
-Text Words(const char* text) { return *text == '\0' ? Text() : Printable(text); }
+CellText PrintableText(const char* text) { return *text == '\0' ? CellText() : Printable(text); }
 
 std::string CommandOf(const gpuward_process& process) {
-  // Reading the command line of a process that is stuck in a sick driver can block.
+  // Reading the command line of a process that is stuck in an unhealthy driver can block.
   const bool healthy = process.device->health == std::string_view("ok");
   std::string command;
-  if (healthy && ProcessFile(process.pid, "comm") == fmt::format("{}\n", process.name))
-    command = ProcessFile(process.pid, "cmdline");
-  return Words(command.empty() ? process.name : command.c_str()).value_or("[Not Found]");
+  if (healthy && ReadProcFile(process.pid, "comm") == fmt::format("{}\n", process.name))
+    command = ReadProcFile(process.pid, "cmdline");
+  return PrintableText(command.empty() ? process.name : command.c_str()).value_or("[Not Found]");
 }
 
-std::string Now(const char* format, bool milliseconds) {
+std::string FormatNow(const char* format, bool milliseconds) {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
   std::tm local{};

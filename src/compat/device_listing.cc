@@ -1,4 +1,4 @@
-#include "compat/roll.h"
+#include "compat/device_listing.h"
 
 #include <cstdio>
 #include <cstring>
@@ -31,46 +31,50 @@ std::optional<nvml::PciInfo> ParseAddress(const char* address) {
 }  // namespace
 
 // NOLINTNEXTLINE(*-member-init): only `size_` entries are ever read.
-Roll::Roll(const Snapshot& snapshot, bool flat, Vendors vendors)
+DeviceListing::DeviceListing(const Snapshot& snapshot, bool flat, VendorFilter vendors)
     : flat_(flat),
-      nvidia_only_(vendors == Vendors::kNvidia ||
-                   (vendors == Vendors::kNvidiaIfAny &&
+      nvidia_only_(vendors == VendorFilter::kNvidia ||
+                   (vendors == VendorFilter::kNvidiaIfAny &&
                     std::ranges::any_of(snapshot.Gpus(), [](const auto* gpu) {
                       return IsNvidia(*gpu) && gpu->reachable != 0;
                     }))) {
-  // A container's GPUs count from 0. On the host, one that the agent leaves out keeps its number.
+  // A container's GPUs are numbered from 0. On the host, the GPUs keep the agent's indices, so an
+  // excluded GPU leaves a gap.
   const bool renumber =
       flat || std::ranges::any_of(snapshot.Gpus(), [&](const auto* gpu) {
         return gpu->index >= 0 && gpu->reachable == 0 && (!nvidia_only_ || IsNvidia(*gpu));
       });
   for (const gpuward_device* device : flat ? snapshot.Visible() : snapshot.Gpus()) {
-    if (device->index < 0 || !Admits(*device) || size_ == entries_.size()) continue;
+    if (device->index < 0 || !PassesFilters(*device) || size_ == entries_.size()) continue;
     entries_[size_] = {device, renumber ? static_cast<int>(size_) : device->index};
     ++size_;
   }
 }
 
-bool Roll::Admits(const gpuward_device& device) const {
+bool DeviceListing::PassesFilters(const gpuward_device& device) const {
   return device.reachable != 0 && (!nvidia_only_ || IsNvidia(device)) &&
          (!flat_ || device.visibility != GPUWARD_HIDDEN);
 }
 
-const char* Roll::Version(const char* key) const {
+const char* DeviceListing::Version(const char* key) const {
   return size_ == 0 ? "" : gpuward_text(entries_[0].device, key);
 }
 
-bool IsFlatWanted() { return library::IsSwitchedOn("GPUWARD_COMPAT_FLAT"); }
+bool IsFlatListingRequested() { return library::IsVariableTrue("GPUWARD_COMPAT_FLAT"); }
 
 bool IsNvidia(const gpuward_device& device) { return device.vendor == std::string_view("nvidia"); }
 
 gpuward_status ProcessListStatus(const gpuward_device& device) {
   const auto partitions = PartitionsOf(&device);
-  const auto is_given = [](const gpuward_device* partition) { return partition->reachable != 0; };
-  if (std::ranges::all_of(partitions, is_given) || std::ranges::none_of(partitions, is_given))
+  const auto is_reachable = [](const gpuward_device* partition) {
+    return partition->reachable != 0;
+  };
+  if (std::ranges::all_of(partitions, is_reachable) ||
+      std::ranges::none_of(partitions, is_reachable))
     return gpuward_processes_status(&device);
   for (const gpuward_device* partition : partitions) {
     const gpuward_status status = gpuward_processes_status(partition);
-    if (is_given(partition) && status != GPUWARD_OK) return status;
+    if (is_reachable(partition) && status != GPUWARD_OK) return status;
   }
   return GPUWARD_OK;
 }
@@ -105,9 +109,9 @@ gpuward_reading ValueOf(const gpuward_device& device, Metric metric) {
 
 std::array<char, nvml::kLongestText> NameOf(const gpuward_device& device) {
   std::array<char, nvml::kLongestText> name{};
-  const char* joint = IsNvidia(device) ? " MIG " : " ";
+  const char* separator = IsNvidia(device) ? " MIG " : " ";
   std::snprintf(name.data(), name.size(), "%s%s%s", *device.name == '\0' ? "Unknown" : device.name,
-                device.parent ? joint : "", device.profile);
+                device.parent ? separator : "", device.profile);
   return name;
 }
 
@@ -127,7 +131,7 @@ bool HasPciAddress(const gpuward_device& device, const char* address) {
 }
 
 gpuward_reading ClockEventsOf(const gpuward_device& device) {
-  // The catalogue has them in the order of NVML's bits.
+  // The catalogue lists these metrics in the order of NVML's bits.
   constexpr int kFirst = std::to_underlying(kThrottleIdle);
   static_assert(nvml::kClocksDisplay == 1U << (std::to_underlying(kThrottleDisplayClock) - kFirst));
   gpuward_reading mask = ValueOf(device, kThrottlePowerCap);

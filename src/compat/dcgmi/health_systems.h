@@ -1,0 +1,33 @@
+// Sorts gpuward's findings about a GPU into the systems that DCGM's health watches cover. These
+// functions keep no state.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/enum_words.h"
+#include "compat/dcgmi/entities.h"
+
+namespace gpuward::compat::dcgmi {
+
+/// A part of a GPU whose health DCGM can watch. The group file stores the names of these values.
+enum class HealthSystem { kPcie, kLink, kMemory, kThermal, kPower, kDriver };
+constexpr auto WordsOf(HealthSystem) {
+  return Words("pcie", "nvlink", "memory", "thermal", "power", "driver");
+}
+
+/// The health of one system of one entity.
+struct SystemHealth {
+  Health health = Health::kOk;
+  bool checked = false;  ///< If this is false, nothing is known and `health` has no meaning.
+  std::vector<std::string> messages = {};  ///< One message for each finding.
+};
+
+/// A MIG instance has the health of its GPU. Findings that fit no other system, such as most Xids,
+/// belong to `kDriver`.
+SystemHealth CheckSystem(const Node& node, const ResolvedEntity& entity, HealthSystem system);
+
+/// Returns DCGM's word for the health: "Healthy", "Warning" or "Failure".
+std::string HealthWord(Health health);
+
+}  // namespace gpuward::compat::dcgmi
