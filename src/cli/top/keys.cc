@@ -76,10 +76,8 @@ void EditFilter(Key key, View& view) {
   std::string& filter = view.Focused().filter;
   if (key == kEscape || key == kControlU) filter.clear();
   if (key == kEscape || key == kEnter) view.overlay = Overlay::kNone;
-  if (key == kBackspace) {
-    while (!filter.empty() && (filter.back() & 0xC0) == 0x80) filter.pop_back();
-    if (!filter.empty()) filter.pop_back();
-  }
+  if (key == kBackspace && !filter.empty())
+    filter.resize(CutToBytes(filter, filter.size() - 1).size());
   if (key < kUp && !IsControl(key)) AppendCharacter(filter, key);
   filter.resize(CutToBytes(filter, kLongestFilter).size());
 }
