@@ -17,8 +17,8 @@ if(GPUWARD_TESTS)
   add_subdirectory(tests/unit)
 endif()
 
-foreach(folder base host model usage control nvml uapi wire library config net store api probe agent
-               server kube cli compat sim)
+foreach(folder base host model usage control nvml uapi wire library config net store api export probe
+               agent server kube cli compat sim)
   add_subdirectory(src/${folder})
 endforeach()
 

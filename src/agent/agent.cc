@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "agent/jobs/job_notes.h"
 #include "agent/routes/routes.h"
 #include "api/shapes.h"
 #include "base/log.h"
@@ -20,32 +21,115 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kShortestMaxAge = 5s;
-constexpr auto kShortestPause = 20ms;
+constexpr auto kMinSnapshotLifetime = 5s;
+constexpr auto kMinPublishInterval = 20ms;
 constexpr auto kHeartbeatSlack = 300ms;
-constexpr auto kTimeToWaitForDetails = 250ms;
-constexpr auto kIdleLife = 5s;
-constexpr auto kTimeToAttachOne = 3s;
-constexpr auto kTimeToWaitForOpening = 9s;
-constexpr auto kLongestOpening = 40s;
+constexpr auto kRatesTimeout = 250ms;
+constexpr auto kIdleTimeout = 5s;
+constexpr auto kAttachTimeoutPerGpu = 3s;
+constexpr auto kMaxWaitForDriver = 9s;
+constexpr auto kMaxLifetimeWhileOpening = 40s;
 
-Time Now() { return std::chrono::steady_clock::now(); }
+SteadyTime Now() { return std::chrono::steady_clock::now(); }
 
 }  // namespace
 
-Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
-             std::unique_ptr<Publisher> publisher)
+void Agent::Publish() {
+  const auto node = std::make_shared<Node>(Collect());
+  RoundChanges changes = Annotate(*node);
+  Consume(node, std::move(changes));
+}
+
+// Stage 1 gathers the facts: the probes' readings, the processes behind their PIDs, the kernel log,
+// and the notes of the schedulers' hooks.
+Node Agent::Collect() {
+  static const std::string pid_namespace = OwnPidNamespace();
+  Node node{
+      .name = config_.node_name,
+      .source = setup_.source,
+      .simulation = config_.simulate,
+      .time = std::chrono::system_clock::now(),
+      .boot_id = BootId(),
+      .taken_at = SinceBoot(),
+      .max_age = std::max<std::chrono::nanoseconds>(kMinSnapshotLifetime, 3 * config_.interval),
+      .agent = {getpid(), std::string(Version()), setup_.url, config_.fingerprint, config_.warnings,
+                config_.file, config_error_, config_.nvml_library, config_.sysroot, pid_namespace}};
+  node.agent.warnings.insert(node.agent.warnings.end(), reload_warnings_.begin(),
+                             reload_warnings_.end());
+  sampler_.Collect(node);
+
+  // Readings from before a pause of the agent are dropped first, or `Expire` would blame the driver
+  // for their age.
+  if (node_ && FollowsPause(node, node_->taken_at)) resumed_at_ = node.taken_at;
+  DropReadingsFromBeforePause(node, resumed_at_);
+  Expire(node, node.taken_at, node.boot_id);
+
+  processes_.Fill(node.gpus, node.taken_at);
+  kernel_log_.Collect(node);
+  if (recorder_.IsPersistent()) {
+    ApplyJobNotes(setup_.runtime_dir, node, recorder_.TheJobs(),
+                  [&] { return recorder_.NextId(node.time); });
+  }
+  // This comes after `Fill`, because the node is not ready while a user's name is being looked up.
+  ReportOwnState(node);
+  return node;
+}
+
+// Stage 2 adds what follows from the facts. Each comment says why its step has that position.
+Agent::RoundChanges Agent::Annotate(Node& node) {
+  pod_claims_.Annotate(node);
+  // This compares each pod's use with its claim, so it follows the pods' claims.
+  over_share_monitor_.Annotate(node);
+  // These two need only the facts. They add findings and claims, so they precede the health step.
+  reconciler_.Annotate(node, sampler_.SettingsFilter());
+  recorder_.TheJobs().Annotate(node);
+
+  // The health step turns each change of a finding into an event, and derives the allocation states
+  // from the health and the claims. No later step may add a finding or a claim.
+  std::vector<Event> events = recorder_.TheMonitor().Annotate(node);
+  for (Event& event : events) event.id = recorder_.NextId(node.time);
+
+  // This is last, because the intervals copy the processes, whose owners must be final.
+  return {std::move(events), recorder_.UsageAccounting().Annotate(node)};
+}
+
+// Stage 3 hands the finished `Node` to its consumers, which cannot change it.
+void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
+  const bool became_ready = node->ready && !(node_ && node_->ready);
+  LogNewWarnings(node->agent.warnings);
+  node_ = std::move(node);
+
+  // The totals are updated before they are saved, and before a waiting job is started or stopped.
+  recorder_.UsageAccounting().AddToTotals(*node_, changes.intervals, changes.events);
+  recorder_.Writer().SaveIfDue(node_, std::move(changes.events));
+  metrics_.emplace(node_, exporter::AgentStatus{sampler_.ProbeCount(), config_error_.empty()});
+  snapshot_writer_->Write(node_, privacy_ == config::Privacy::kOwn);
+  publishing_soon_ = false;
+  heartbeat_.After(node_->ready ? config_.interval + kHeartbeatSlack : kRatesTimeout);
+
+  // These consumers can ask for another snapshot, so they run after the heartbeat has been set.
+  fleet_session_.OnPublished(node_);
+  fast_sampling_.OnPublished(*node_, recorder_.TheJobs().HeldGpus());
+  if (setup_.source == Source::kAgent) reconciler_.Act(*node_, controller_.IsWorking());
+  if (became_ready) {
+    RestartIdleTimer();
+    setup_.on_ready();
+  }
+}
+
+Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
+             std::unique_ptr<SnapshotWriter> snapshot_writer)
     : loop_(loop),
       setup_(std::move(setup)),
       config_(std::move(config)),
       started_(Now()),
-      publisher_(std::move(publisher)),
+      snapshot_writer_(std::move(snapshot_writer)),
       sampler_(
           loop, setup_.machine, setup_.pin_file, setup_.source == Source::kAgent,
           [this] { Publish(); },
           [this](const wire::ProbeReport& report, ProbeId probe) {
-            for (const int pid : report.newcomers) processes_.Meet(pid, SinceBoot());
-            for (const Xid& xid : report.xids) recorder_.OnXid(xid, probe);
+            for (const int pid : report.newcomers) processes_.Prefetch(pid, SinceBoot());
+            for (const Xid& xid : report.xids) kernel_log_.OnProbeXid(xid, probe);
           }),
       fast_sampling_(loop, sampler_, [this] { Publish(); }),
       processes_(setup_.machine.proc_root, setup_.machine.sysroot,
@@ -53,6 +137,8 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
       pod_claims_(setup_.runtime_dir + config::kPodClaimsFile),
       recorder_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
                 [this] { PublishSoon(); }),
+      kernel_log_(loop, setup_.machine.kernel_log, recorder_.IsPersistent(), recorder_.TheMonitor(),
+                  [this] { PublishSoon(); }),
       controller_(MakeControlScheduler(loop), MakeControlProbes(setup_.machine), setup_.journal,
                   setup_.detach_file, setup_.machine.BootId(), HooksForController()),
       reconciler_(setup_.runtime_dir + "/lent-modes", setup_.override_file, setup_.machine.BootId(),
@@ -68,8 +154,8 @@ Agent::Agent(net::EventLoop& loop, Setup setup, config::Config config,
              Publish();
            }}),
       heartbeat_(loop, [this] { Publish(); }),
-      idle_(loop, [this] { LeaveIfIdle(); }),
-      leave_(loop, [this] { loop_.Stop(); }) {}
+      idle_timer_(loop, [this] { ExitIfIdle(); }),
+      exit_timer_(loop, [this] { loop_.Stop(); }) {}
 
 ControllerHooks Agent::HooksForController() {
   return {
@@ -80,7 +166,7 @@ ControllerHooks Agent::HooksForController() {
       .read_everything = [this] { sampler_.ReadEverything(); },
       .start_detached = std::bind_front(&Sampler::StartDetached, &sampler_),
       .set_detached = std::bind_front(&Sampler::Detach, &sampler_),
-      .probes_have_exited = [this] { return sampler_.HasLetGo(); },
+      .probes_have_exited = [this] { return sampler_.DetachedProbesHaveExited(); },
       .driver_inventory = [this] { return sampler_.Drivers(); },
       .clear_health = std::bind_front(&HealthMonitor::Clear, &recorder_.TheMonitor()),
       .forget_gpu =
@@ -103,14 +189,14 @@ Agent::~Agent() {
   auto last = std::make_shared<Node>(*node_);
   last->max_age = {};
   NarrowProcesses(*last, std::nullopt);
-  publisher_->Publish(std::move(last), false);
-  publisher_->Flush();
+  snapshot_writer_->Write(std::move(last), false);
+  snapshot_writer_->Flush();
 }
 
 Result<> Agent::Prepare(Fd tcp) {
   TRY(sampler_.Configure(config_));
-  sampler_.Expect(recorder_.TheMonitor().Inventory());
-  Configure();
+  sampler_.Expect(recorder_.TheMonitor().ExpectedGpus());
+  ApplyConfig();
   Serve(TRY(ListenUnix(setup_.runtime_dir + config::kSocketFile)));
   if (tcp) Serve(std::move(tcp));
   return {};
@@ -118,32 +204,32 @@ Result<> Agent::Prepare(Fd tcp) {
 
 void Agent::Start() {
   Publish();
-  OnClient();
+  RestartIdleTimer();
 }
 
 net::Response Agent::Respond(const net::Request& request) {
-  // After the agent was stopped or starved, or the node slept, a request can overtake the
-  // heartbeat.
+  // After the agent was stopped or starved of CPU, or after the node slept, a request can arrive
+  // before the heartbeat has replaced the stale snapshot.
   if (SinceBoot() - node_->taken_at > config_.interval + kHeartbeatSlack) Publish();
-  return Answer(request, {config_, privacy_, *node_, phase_ != Phase::kWaiting, *metrics_, sampler_,
-                          fast_sampling_, processes_, recorder_, controller_,
-                          [this] { leave_.After(2ms); }, [this] { fleet_session_.Load(); }});
+  return Answer(request, {config_, privacy_, *node_, phase_ != StartupPhase::kWaiting, *metrics_,
+                          sampler_, fast_sampling_, processes_, recorder_, controller_,
+                          [this] { exit_timer_.After(2ms); }, [this] { fleet_session_.Load(); }});
 }
 
 void Agent::Serve(Fd listener) {
   net::HttpHandlers handlers{
       .answer = [this](const net::Request& request) { return Respond(request); },
       .refuse = [](auto... problem) { return api::Problem(problem...); },
-      .on_connect = [this] { OnClient(); }};
+      .on_connect = [this] { RestartIdleTimer(); }};
   servers_.push_back(
       std::make_unique<net::HttpServer>(loop_, std::move(listener), std::move(handlers)));
 }
 
 void Agent::Reload(Result<config::Config> loaded) {
   reload_warnings_.clear();
-  const Result<> adopted = Adopt(std::move(loaded));
-  config_error_ = adopted ? "" : OneLine(adopted.error());
-  if (adopted) {
+  const Result<> replaced = ReplaceConfig(std::move(loaded));
+  config_error_ = replaced ? "" : OneLine(replaced.error());
+  if (replaced) {
     LogInfo("reloaded the config");
   } else {
     reload_warnings_.push_back("keeping the old config: " + config_error_);
@@ -151,12 +237,13 @@ void Agent::Reload(Result<config::Config> loaded) {
   Publish();
 }
 
-Result<> Agent::Adopt(Result<config::Config> loaded) {
+Result<> Agent::ReplaceConfig(Result<config::Config> loaded) {
   config::Config next = TRY(config::Reloaded(config_, std::move(loaded)));
   TRY(sampler_.Configure(next));
   const auto keep = [&](std::string_view key, auto member) {
     if (next.*member == config_.*member) return;
-    reload_warnings_.push_back(fmt::format("the change of {} takes a restart of the agent", key));
+    reload_warnings_.push_back(
+        fmt::format("the change of {} takes effect only after a restart of the agent", key));
     next.*member = config_.*member;
   };
   keep("listen", &config::Config::listen);
@@ -168,13 +255,16 @@ Result<> Agent::Adopt(Result<config::Config> loaded) {
   keep("level_zero_library", &config::Config::level_zero_library);
   keep("simulate", &config::Config::simulate);
   config_ = std::move(next);
-  Configure();
+  ApplyConfig();
   return {};
 }
 
-void Agent::Configure() {
-  privacy_ = config::EffectivePrivacy(config_);
-  recorder_.Configure(config_.policy, privacy_);
+void Agent::ApplyConfig() {
+  // An open event stream keeps the privacy setting under which it was opened.
+  const config::Privacy privacy = config::EffectivePrivacy(config_);
+  if (std::exchange(privacy_, privacy) != privacy) recorder_.TheFeed().EndSubscriptions();
+  recorder_.Configure(config_.policy);
+  kernel_log_.SetEnabled(!config_.policy.disabled.Has(Collector::kFaults));
   reconciler_.Configure(config_.policy.control.settings);
   fleet_session_.Load();
 }
@@ -187,74 +277,37 @@ void Agent::ReapChildren() {
   }
 }
 
-// A storm of Xids is published no more than fifty times a second.
+// The delay limits a burst of Xids to fifty snapshots a second.
 void Agent::PublishSoon() {
   if (std::exchange(publishing_soon_, true)) return;
-  heartbeat_.After(node_ ? node_->taken_at + kShortestPause - SinceBoot() : 0s);
+  heartbeat_.After(node_ ? node_->taken_at + kMinPublishInterval - SinceBoot() : 0s);
 }
 
-void Agent::Publish() {
-  static const std::string pid_namespace = OwnPidNamespace();
-  auto node = std::make_shared<Node>(
-      Node{.name = config_.node_name,
-           .source = setup_.source,
-           .simulation = config_.simulate,
-           .time = std::chrono::system_clock::now(),
-           .boot_id = BootId(),
-           .taken_at = SinceBoot(),
-           .max_age = std::max<std::chrono::nanoseconds>(kShortestMaxAge, 3 * config_.interval),
-           .agent = {getpid(), std::string(Version()), setup_.url, config_.fingerprint,
-                     config_.warnings, config_.file, config_error_, config_.nvml_library,
-                     config_.sysroot, pid_namespace}});
-  node->agent.warnings.insert(node->agent.warnings.end(), reload_warnings_.begin(),
-                              reload_warnings_.end());
-  sampler_.Describe(*node);
-  for (const DriverStatus& driver : node->drivers) {
-    if (node->simulation.empty()) node->simulation = driver.simulation;
-  }
-  if (node_ && FollowsPause(*node, node_->taken_at)) resumed_at_ = node->taken_at;
-  DropReadingsFromBeforePause(*node, resumed_at_);
-  Expire(*node, node->taken_at, node->boot_id);
-  processes_.Fill(node->gpus, node->taken_at);
-  pod_claims_.Annotate(*node);
-  shares_.Annotate(*node);
-
-  const Phase before = phase_;
-  if (phase_ != Phase::kComplete) phase_ = std::max(phase_, PhaseNow());
-  node->ready = phase_ == Phase::kComplete;
-  if (std::string trouble = fleet_session_.Trouble(); !trouble.empty())
-    node->agent.warnings.push_back(std::move(trouble));
-  reconciler_.Annotate(*node, sampler_.SettingsFilter());
-  recorder_.Take(node);
-  LogNewWarnings(node->agent.warnings);
-  node_ = std::move(node);
-  metrics_.emplace(node_, Vitals{sampler_.ProbeCount(), config_error_.empty()});
-  publisher_->Publish(node_, privacy_ == config::Privacy::kOwn);
-  publishing_soon_ = false;
-  heartbeat_.After(node_->ready ? config_.interval + kHeartbeatSlack : kTimeToWaitForDetails);
-  fleet_session_.OnPublished(node_);
-  fast_sampling_.OnPublished(*node_, recorder_.TheJobs().HeldGpus());
-  if (setup_.source == Source::kAgent) reconciler_.Act(*node_, controller_.IsWorking());
-  if (node_->ready && before != phase_) {
-    OnClient();
-    setup_.on_ready();
-  }
+void Agent::ReportOwnState(Node& node) {
+  if (phase_ != StartupPhase::kReady) phase_ = std::max(phase_, CurrentPhase());
+  node.ready = phase_ == StartupPhase::kReady;
+  if (std::string problem = fleet_session_.Trouble(); !problem.empty())
+    node.agent.warnings.push_back(std::move(problem));
+  node.agent.store_error = recorder_.TheArchive().StoreError();
+  if (!node.agent.store_error.empty())
+    node.agent.warnings.push_back("nothing is being stored: " + node.agent.store_error);
 }
 
-Agent::Phase Agent::PhaseNow() {
-  if (!sampler_.Settled()) return Phase::kWaiting;
-  // Without persistence mode it is an on-demand agent that starts up the GPUs, which takes seconds
-  // for each. Only once they have stopped turning up are the rest taken for hung.
-  const bool turning_up = sampler_.MayBeOpening() &&
-                          Now() - sampler_.LastIdentification().value_or(Now()) < kTimeToAttachOne;
-  if (setup_.source == Source::kOnDemand && turning_up &&
-      Now() - started_ < kTimeToWaitForOpening) {
-    return Phase::kWaiting;
+Agent::StartupPhase Agent::CurrentPhase() {
+  if (!sampler_.Settled()) return StartupPhase::kWaiting;
+  // Without persistence mode, an on-demand agent is what initialises the GPUs, which takes seconds
+  // for each. The remaining GPUs count as hung only once no further GPUs are being identified.
+  const bool still_attaching =
+      sampler_.MayBeOpening() &&
+      Now() - sampler_.LastIdentification().value_or(Now()) < kAttachTimeoutPerGpu;
+  if (setup_.source == Source::kOnDemand && still_attaching &&
+      Now() - started_ < kMaxWaitForDriver) {
+    return StartupPhase::kWaiting;
   }
   if (!settled_at_) settled_at_ = Now();
-  if (Now() - *settled_at_ >= kTimeToWaitForDetails) return Phase::kComplete;
-  if (processes_.AwaitsNames()) return Phase::kWaiting;
-  return sampler_.WarmingUp() ? Phase::kServing : Phase::kComplete;
+  if (Now() - *settled_at_ >= kRatesTimeout) return StartupPhase::kReady;
+  if (processes_.AwaitsNames()) return StartupPhase::kWaiting;
+  return sampler_.WarmingUp() ? StartupPhase::kServing : StartupPhase::kReady;
 }
 
 void Agent::LogNewWarnings(const std::vector<std::string>& warnings) const {
@@ -265,14 +318,15 @@ void Agent::LogNewWarnings(const std::vector<std::string>& warnings) const {
   }
 }
 
-void Agent::OnClient() {
-  if (setup_.source == Source::kOnDemand) idle_.After(kIdleLife);
+void Agent::RestartIdleTimer() {
+  if (setup_.source == Source::kOnDemand) idle_timer_.After(kIdleTimeout);
 }
 
-// A driver that takes long to open would never be seen open if each agent left in the middle.
-void Agent::LeaveIfIdle() {
-  if (sampler_.MayBeOpening() && Now() - started_ < kLongestOpening) {
-    OnClient();
+// If each on-demand agent exited while a slow driver was opening, no agent would ever see that
+// driver open.
+void Agent::ExitIfIdle() {
+  if (sampler_.MayBeOpening() && Now() - started_ < kMaxLifetimeWhileOpening) {
+    RestartIdleTimer();
   } else {
     loop_.Stop();
   }

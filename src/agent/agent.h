@@ -1,5 +1,11 @@
-// The agent: each round it takes the sampler's GPUs, names their processes, has them recorded, and
-// publishes one immutable snapshot, from which every request is then answered.
+// The agent publishes an immutable `Node` after each round, and answers every request from the
+// latest `Node`. Data flows one way, through the three stages of `Agent::Publish`:
+//
+//   collect                        annotate                       consume (const Node)
+//   probes, /proc, kernel log -->  claims, health, allocation --> jobs, history, snapshot files,
+//                                  and derived readings           /metrics, fleet, reconciler
+//
+// All methods run on the event loop.
 #pragma once
 
 #include <memory>
@@ -9,104 +15,119 @@
 
 #include "agent/control/settings_reconciler.h"
 #include "agent/fleet/session.h"
+#include "agent/health/kernel_log_watcher.h"
+#include "agent/jobs/over_share_monitor.h"
 #include "agent/jobs/pod_claims.h"
 #include "agent/jobs/process_table.h"
-#include "agent/jobs/share_watch.h"
-#include "agent/metrics/page.h"
-#include "agent/publisher.h"
 #include "agent/recorder.h"
 #include "agent/sampling/fast_sampling.h"
 #include "agent/sampling/sampler.h"
+#include "agent/snapshot_writer.h"
 #include "config/config.h"
+#include "export/metrics_page.h"
 #include "net/http/server.h"
 
 namespace gpuward::agent {
 
-/// What is settled at the start, and no reload changes.
-struct Setup {
+/// The settings that are fixed when the agent starts. A reload does not change them.
+struct AgentSetup {
   Source source = Source::kAgent;
   std::string runtime_dir;
   std::string pin_file;
   std::string detach_file;
-  std::string database;  ///< This and the next three are empty if nothing is to be stored.
+  // These four paths are empty for an on-demand agent, which stores nothing.
+  std::string database;
   std::string journal;
   std::string override_file;
   std::string enrolment;
   Machine machine;
-  std::string url;
-  std::string reachable_at;  ///< As in `NodeSummary::listen`.
-  std::function<void()> on_ready;
+  std::string url;                 ///< The URL of the TCP listener. It is empty if there is none.
+  std::string reachable_at;        ///< The address that the fleet gets as `NodeSummary::listen`.
+  std::function<void()> on_ready;  ///< Called once, after the first ready `Node` is published.
 };
 
 class Agent {
  public:
-  Agent(net::EventLoop& loop, Setup setup, config::Config config,
-        std::unique_ptr<Publisher> publisher);
+  Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
+        std::unique_ptr<SnapshotWriter> snapshot_writer);
 
-  /// Leaves a last snapshot that is already stale.
+  /// Writes a last snapshot that is already stale, so that readers see that the agent has exited.
   ~Agent();
 
-  /// Does all that can fail. Requests on the Unix socket, and on `tcp` if there is one, are served
-  /// once the loop runs.
+  /// Does every step of startup that can fail. Once the loop runs, the agent serves requests on its
+  /// Unix socket, and on `tcp` if that descriptor is open.
   Result<> Prepare(Fd tcp);
 
   /// Publishes a first snapshot. Call it before running the loop.
   void Start();
 
-  /// Keeps the config that it has if the new one is an error.
+  /// Applies a new config. If `loaded` is an error, the agent keeps its config and warns.
   void Reload(Result<config::Config> loaded);
 
-  const config::Config& Settings() const { return config_; }
+  const config::Config& CurrentConfig() const { return config_; }
 
-  /// Reaps every child: as PID 1 the agent has to bury orphans too.
+  /// Reaps every child process. That includes orphans, because the agent may be PID 1.
   void ReapChildren();
 
  private:
-  enum class Phase {
+  enum class StartupPhase {
     kWaiting,
-    kServing,   // Every GPU has answered once, or been given up on.
-    kComplete,  // The rates are in too. A command sees one snapshot only, so it waits for this.
+    kServing,  // Every GPU has answered once, or has timed out.
+    kReady,    // The rates are known too. A command reads only one snapshot, so it waits for this.
   };
 
+  /// What the annotate stage finds besides what it adds to the `Node`.
+  struct RoundChanges {
+    std::vector<Event> events;
+    std::vector<DeviceInterval> intervals;  // They point into the `Node`.
+  };
+
+  void Publish();
+  Node Collect();
+  RoundChanges Annotate(Node& node);
+  void Consume(std::shared_ptr<const Node> node, RoundChanges changes);
+
+  void PublishSoon();
+  StartupPhase CurrentPhase();
+  void ReportOwnState(Node& node);
+  void LogNewWarnings(const std::vector<std::string>& warnings) const;
+
+  Result<> ReplaceConfig(Result<config::Config> loaded);
+  void ApplyConfig();
   ControllerHooks HooksForController();
-  Result<> Adopt(Result<config::Config> loaded);
-  void Configure();
   void Serve(Fd listener);
   net::Response Respond(const net::Request& request);
-  void Publish();
-  void PublishSoon();
-  Phase PhaseNow();
-  void LogNewWarnings(const std::vector<std::string>& warnings) const;
-  void OnClient();
-  void LeaveIfIdle();
+  void RestartIdleTimer();
+  void ExitIfIdle();
 
   net::EventLoop& loop_;
-  Setup setup_;
+  AgentSetup setup_;
   config::Config config_;
   config::Privacy privacy_ = config::Privacy::kOwn;
   std::vector<std::string> reload_warnings_;
   std::string config_error_;
-  Phase phase_ = Phase::kWaiting;
-  Time started_;
-  std::optional<Time> settled_at_;
-  std::chrono::nanoseconds resumed_at_{};  // Since boot, the end of the last pause.
+  StartupPhase phase_ = StartupPhase::kWaiting;
+  SteadyTime started_;
+  std::optional<SteadyTime> settled_at_;
+  std::chrono::nanoseconds resumed_at_{};  // When the agent's last pause ended, since boot.
 
-  std::unique_ptr<Publisher> publisher_;
+  std::unique_ptr<SnapshotWriter> snapshot_writer_;
   Sampler sampler_;
   FastSampling fast_sampling_;
   ProcessTable processes_;
   PodClaimsFile pod_claims_;
-  ShareWatch shares_;
+  OverShareMonitor over_share_monitor_;
   Recorder recorder_;
+  KernelLogWatcher kernel_log_;
   Controller controller_;
   SettingsReconciler reconciler_;
   FleetSession fleet_session_;
   std::shared_ptr<const Node> node_;
-  std::optional<MetricsPage> metrics_;
-  net::Timer heartbeat_;
+  std::optional<exporter::MetricsPage> metrics_;
+  net::Timer heartbeat_;  // Publishes a snapshot if no round has caused one in time.
   bool publishing_soon_ = false;
-  net::Timer idle_;
-  net::Timer leave_;
+  net::Timer idle_timer_;
+  net::Timer exit_timer_;
   std::vector<std::unique_ptr<net::HttpServer>> servers_;
 };
 

@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kTimeToLeave = 10s;
+constexpr auto kExitTimeout = 10s;
 
 struct flock WholeFile() {
   struct flock lock{};
@@ -29,7 +29,7 @@ bool TryLock(const Fd& file) {
   return fcntl(file.Get(), F_SETLK, &lock) == 0;
 }
 
-/// 0 if the holder is in a PID namespace that cannot be seen from here.
+/// Returns the PID of the lock's holder, which is 0 if the holder is in an invisible PID namespace.
 std::optional<pid_t> HolderOf(const Fd& file) {
   struct flock lock = WholeFile();
   if (fcntl(file.Get(), F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return std::nullopt;
@@ -44,22 +44,22 @@ Failure AlreadyRunning(const std::string& directory, pid_t pid) {
   }
   return Fail(fmt::format("an agent is already running in {}, with PID {}", directory,
                           pid > 0 ? std::to_string(pid) : "unknown"),
-              "stop it with `gpuward agent --stop`, or give this one another --runtime-dir");
+              "stop it with `gpuward agent --stop`, or give this agent another --runtime-dir");
 }
 
 }  // namespace
 
 Result<Fd> LockRuntimeDirectory(const std::string& directory, bool displace) {
   const std::string socket = directory + config::kSocketFile;
-  // Not for others to read: that would be enough to hold a lock on it.
+  // Other users must not read the file, because read access is enough to hold a lock on it.
   Result<Fd> file = Open(directory + config::kAgentLockFile, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
   if (!file) return ConnectUnix(socket) ? AlreadyRunning(directory, 0) : std::move(file);
   if (TryLock(*file)) return file;
   if (errno != EAGAIN && errno != EACCES) return FailWithErrno("cannot lock {}", directory);
 
-  // An agent that no longer listens is on its way out.
-  const bool leaving = (displace && api::AskToYield(socket)) || !ConnectUnix(socket);
-  if (leaving && PollFor(3s, [&] { return TryLock(*file); })) return file;
+  // An agent that no longer listens is about to exit.
+  const bool exiting = (displace && api::AskToYield(socket)) || !ConnectUnix(socket);
+  if (exiting && PollFor(3s, [&] { return TryLock(*file); })) return file;
   return AlreadyRunning(directory, HolderOf(*file).value_or(0));
 }
 
@@ -73,9 +73,9 @@ Result<std::optional<pid_t>> StopAgent(const std::string& directory) {
   if (kill(*pid, SIGTERM) != 0 && errno != ESRCH)
     return FailWithErrno("cannot signal PID {}", *pid);
   kill(*pid, SIGCONT);
-  if (!PollFor(kTimeToLeave, [&] { return HolderOf(*file) != pid; })) {
+  if (!PollFor(kExitTimeout, [&] { return HolderOf(*file) != pid; })) {
     return Fail(
-        fmt::format("the agent, PID {}, has not ended after {} s", *pid, kTimeToLeave.count()));
+        fmt::format("the agent with PID {} has not exited after {} s", *pid, kExitTimeout.count()));
   }
   return pid;
 }

@@ -1,4 +1,4 @@
-// gpuward-agent, which `gpuward agent` becomes.
+// The program gpuward-agent, which `gpuward agent` executes.
 
 #include <malloc.h>
 
@@ -9,18 +9,21 @@
 int main(int argc, char** argv) {
   using namespace gpuward;
   return RunProgram([&]() -> Result<ExitStatus> {
-    // Left to itself glibc raises this with each large answer, and then keeps the memory.
+    // By default, glibc raises this threshold after each large response, and then keeps the memory.
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
     FillStandardDescriptors();
     CLI::App app("Watches this node's GPUs and serves their readings. SIGHUP reloads the config.",
                  "gpuward agent");
     app.set_version_flag("--version", "gpuward " + std::string(Version()));
     auto* background =
-        app.add_flag("--background")->description("Return once it is ready, and leave it running");
-    auto* stop = app.add_flag("--stop")->description("End the running agent")->excludes(background);
-    const auto* status = app.add_flag("--status")
-                             ->description("Print the running agent's PID, or exit 1")
-                             ->excludes(background, stop);
+        app.add_flag("--background")
+            ->description("Start the agent in the background, and return once it is ready");
+    auto* stop =
+        app.add_flag("--stop")->description("Stop the running agent")->excludes(background);
+    const auto* status =
+        app.add_flag("--status")
+            ->description("Print the running agent's PID, or exit with status 1 if none runs")
+            ->excludes(background, stop);
     const auto* follow =
         app.add_flag("--follow-config")->description("Reload the config file whenever it changes");
     const auto* on_demand = app.add_flag("--on-demand")->group("")->excludes(background, stop);
@@ -38,8 +41,9 @@ int main(int argc, char** argv) {
 
     if (*stop) return agent::RunStop(flags);
     if (*status) return agent::RunStatus(flags);
-    if (*on_demand) return agent::RunAgent(flags, agent::Mode::kOnDemand, false);
-    return agent::RunAgent(flags, *background ? agent::Mode::kBackground : agent::Mode::kForeground,
-                           follow->count() > 0);
+    if (*on_demand) return agent::RunAgent(flags, agent::AgentMode::kOnDemand, false);
+    return agent::RunAgent(
+        flags, *background ? agent::AgentMode::kBackground : agent::AgentMode::kForeground,
+        follow->count() > 0);
   });
 }

@@ -1,78 +1,56 @@
-// Passes each round through health, history and the jobs, and has what changes stored.
+// Owns what the agent remembers from one round to the next and across restarts: the GPUs' health,
+// the jobs, the history and the events. It loads them from the database and wires them to the
+// writer. The stages of `Agent::Publish` update the parts, and the routes and the controller query
+// the parts. All methods run on the event loop.
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
-#include "agent/health/event_feed.h"
-#include "agent/health/kernel_log.h"
-#include "agent/health/monitor.h"
-#include "agent/history/store_worker.h"
-#include "agent/jobs/accounting.h"
+#include "agent/record_writer.h"
 #include "agent/sampling/machine.h"
 
 namespace gpuward::agent {
 
 class Recorder {
  public:
-  /// With no `database` it keeps all in memory, and runs no command. `publish_soon` is called when
-  /// a new snapshot is due.
+  /// If `database` is empty, everything stays in memory and `health.on_change` is never run.
+  /// `publish_soon` is called whenever a new snapshot is needed.
   Recorder(net::EventLoop& loop, const Machine& machine, const std::string& database,
-           const std::string& runtime_dir, net::Task publish_soon);
-  ~Recorder();
+           const std::string& runtime_dir, const net::Task& publish_soon);
 
-  void Configure(const config::Policy& policy, config::Privacy privacy);
-  void OnXid(Xid xid, int probe);
+  void Configure(const config::Policy& policy);
 
-  /// Completes a snapshot that is about to be published, and takes it into account.
-  void Take(const std::shared_ptr<Node>& node);
+  /// Returns whether the agent has a database. An on-demand agent has none.
+  bool IsPersistent() const { return persistent_; }
 
-  /// Brings on a snapshot, and calls `done` once all that has changed by then is stored.
-  void AfterNextTake(net::Task done);
-
-  /// For an event or a job. It rises with each call, and with the time in milliseconds, so that it
-  /// does across restarts even where nothing is stored.
+  /// Returns an ID for an event or a job. IDs rise with each call, and are at least the time in
+  /// milliseconds, so they rise across restarts even if nothing is stored.
   std::int64_t NextId(WallTime now);
 
-  /// The last that was taken.
-  const std::shared_ptr<const Node>& LastNode() const { return node_; }
+  /// Asks for a snapshot, and calls `done` once everything up to that snapshot has been saved.
+  void AfterNextTake(net::Task done) { writer_.AfterNextSave(std::move(done)); }
+
+  /// Returns the latest snapshot, which is the one that the records reflect.
+  const std::shared_ptr<const Node>& LastNode() const { return writer_.LastNode(); }
 
   StoreWorker& TheArchive() { return store_worker_; }
   HealthMonitor& TheMonitor() { return monitor_; }
   EventFeed& TheFeed() { return feed_; }
+  Accounting& UsageAccounting() { return accounting_; }
   JobTracker& TheJobs() { return accounting_.TheJobs(); }
-  const History& TheHistory() const { return accounting_.TheHistory(); }
+  const RecentHistory& TheHistory() const { return accounting_.TheHistory(); }
+  RecordWriter& Writer() { return writer_; }
 
  private:
-  void EndNotedJobs(const Node& node);
-  /// Tells whether a prolog had left any.
-  bool StartNotedJobs(const Node& node);
-  void OpenKernelLog();
-  void ReadKernelLog();
-  Changes Collect(bool with_history);
-  void Store(Changes changes, net::Task done);
-
-  net::Task publish_soon_;
-  bool stores_;
-  std::string runtime_dir_;
+  bool persistent_;
   StoreWorker store_worker_;
-  HistoryStore::Stored stored_;  // Emptied into the members below.
+  HistoryStore::Stored stored_;  // The constructor moves its contents into the members below.
+  std::int64_t last_id_;
   HealthMonitor monitor_;
   Accounting accounting_;
   EventFeed feed_;
-  std::shared_ptr<const Node> node_;
-
-  std::int64_t most_bytes_ = 0;
-  config::Privacy privacy_ = config::Privacy::kAll;  // Under which the streams were opened.
-  std::vector<net::Task> after_take_;
-  std::chrono::nanoseconds jobs_due_{};
-  std::chrono::nanoseconds history_due_{};
-
-  std::string kernel_log_path_;
-  std::optional<Result<KernelLog>> kernel_log_;  // None while it is not wanted.
-  bool wants_xids_ = false;
-  net::Timer kernel_log_due_;
+  RecordWriter writer_;  // It is last, because its destructor saves the members above.
 };
 
 }  // namespace gpuward::agent

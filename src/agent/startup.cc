@@ -6,8 +6,8 @@
 #include <csignal>
 
 #include "agent/agent.h"
-#include "agent/daemon.h"
 #include "agent/instance_lock.h"
+#include "agent/readiness_notifier.h"
 #include "api/client.h"
 #include "base/log.h"
 #include "base/system/process.h"
@@ -33,9 +33,9 @@ void MaskSignals(int how) {
   pthread_sigmask(how, &handled, nullptr);
 }
 
-/// Keeps the CLI from starting an on-demand agent while this one takes over. It is only a courtesy,
-/// so a starter that is stuck is not waited for.
-Fd HoldOffStarters(const std::string& runtime_dir) {
+/// Takes the start lock, which keeps the CLI from starting an on-demand agent while this agent
+/// takes over. Correctness does not depend on that lock, so the wait for it is limited.
+Fd TakeStartLock(const std::string& runtime_dir) {
   Result<Fd> lock;
   PollFor(5s, [&] { return !(lock = config::TryStartLock(runtime_dir)) || *lock; });
   return lock ? *std::move(lock) : Fd();
@@ -48,15 +48,15 @@ Result<net::TcpListener> Listen(const config::ListenAddress& address) {
   return listener;
 }
 
-/// Lays out the simulated node, and points the agent at it in place of the real one.
-Result<> Simulate(const config::Config& config, Setup& setup) {
+/// Creates the simulated node's files, and points the agent at them in place of the real node's.
+Result<> Simulate(const config::Config& config, AgentSetup& setup) {
   const auto chosen = Environment("GPUWARD_SIM_DIR");
   const std::string directory =
       AbsolutePath(chosen.value_or(setup.runtime_dir + config::kSimulationDirectory));
   setenv("GPUWARD_SIM_DIR", directory.c_str(), 1);
   std::vector<std::string> command{BesideThisProgram("gpuward-sim"), "start", "--force",
                                    config.simulate};
-  // On-demand agents come and go, and the faults that were injected should outlast them.
+  // On-demand agents are short-lived, and injected faults should outlast them.
   if (chosen || setup.source == Source::kOnDemand) command.emplace_back("--keep");
   TRY(Capture(command));
   Machine& machine = setup.machine;
@@ -68,14 +68,14 @@ Result<> Simulate(const config::Config& config, Setup& setup) {
   if (config.proc_root.empty()) machine.proc_root = directory + "/proc";
   if (config.sysroot == "/" || !Exists(machine.kernel_log))
     machine.kernel_log = directory + "/kmsg";
-  // A tree that was named stays, unless the scenario has cards for one of its own.
+  // A sysroot that the user chose is kept, unless the scenario has its own sysfs tree.
   if (config.sysroot == "/" || Exists(directory + "/root/sys"))
     machine.sysroot = directory + "/root";
   return {};
 }
 
-/// Ends the name of a file that lists GPUs. A simulation's GPUs must never be missed on the real
-/// node, nor in another built-in scenario.
+/// Returns the suffix for the name of a file that lists GPUs. A simulation's GPUs must never be
+/// reported as missing on the real node, or in another built-in scenario.
 std::string SuffixOfScenario(const std::string& simulate) {
   if (simulate.empty()) return "";
   return config::IsScenarioFile(simulate) ? "-simulated" : "-simulated-" + simulate;
@@ -85,22 +85,24 @@ std::string DatabaseName(const std::string& simulate) {
   return simulate.empty() ? "/gpuward.db" : "/" + SuffixOfScenario(simulate).substr(1) + ".db";
 }
 
-/// In the state directory. A user's command obeys the system's file, as the system's agent did.
-std::string ObeyedFile(const config::Config& config, Mode mode, const std::string& name) {
+/// Returns the path of a file in the state directory. A user's on-demand agent falls back to the
+/// system's file, so that it follows the same rules as the system's agent.
+std::string StateFile(const config::Config& config, AgentMode mode, const std::string& name) {
   const std::string own = config::StateDirectory(config) + name;
-  const bool systems = mode == Mode::kOnDemand && config.state_dir.empty() && !Exists(own);
-  return systems ? config::kSystemState + name : own;
+  const bool use_system_file =
+      mode == AgentMode::kOnDemand && config.state_dir.empty() && !Exists(own);
+  return use_system_file ? config::kSystemState + name : own;
 }
 
-Result<Setup> Prepare(const config::Config& config, Mode mode) {
-  Setup setup;
-  setup.source = mode == Mode::kOnDemand ? Source::kOnDemand : Source::kAgent;
+Result<AgentSetup> MakeSetup(const config::Config& config, AgentMode mode) {
+  AgentSetup setup;
+  setup.source = mode == AgentMode::kOnDemand ? Source::kOnDemand : Source::kAgent;
   setup.runtime_dir = TRY(config::PrepareRuntimeDirectory(config));
   setup.machine = {config.nvml_library, config.level_zero_library, config.sysroot,
                    config.proc_root.empty() ? "/proc" : config.proc_root,
                    (config.sysroot == "/" ? "" : config.sysroot) + "/dev/kmsg"};
   const std::string suffix = config.simulate.empty() ? "" : "-simulated";
-  if (mode != Mode::kOnDemand) {
+  if (mode != AgentMode::kOnDemand) {
     const std::string state = config::StateDirectory(config);
     setup.database = state + DatabaseName(config.simulate);
     setup.journal = state + "/audit" + suffix + ".db";
@@ -108,33 +110,34 @@ Result<Setup> Prepare(const config::Config& config, Mode mode) {
     setup.enrolment = state + config::kEnrolmentFile;
   }
   // A simulation must never pin the real filter to cards that do not exist, nor detach real ones.
-  setup.pin_file = ObeyedFile(config, mode, "/pins" + suffix + ".json");
-  setup.detach_file = ObeyedFile(config, mode, "/detached" + SuffixOfScenario(config.simulate));
+  setup.pin_file = StateFile(config, mode, "/pins" + suffix + ".json");
+  setup.detach_file = StateFile(config, mode, "/detached" + SuffixOfScenario(config.simulate));
   return setup;
 }
 
 }  // namespace
 
-Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode, bool follow_config) {
+Result<ExitStatus> RunAgent(const config::Flags& flags, AgentMode mode, bool follow_config) {
   config::FileWatch watch(config::FileToLoad(flags));
   const Result<config::Config> loaded = config::Load(flags);
   const auto kept =
       loaded || !follow_config ? loaded : config::Load(flags, config::CopiesFor(flags, "agent"));
   config::Config config = TRY(kept ? kept : loaded);
-  Starter starter;
+  ReadinessNotifier notifier;
   signal(SIGPIPE, SIG_IGN);
   signal(SIGCHLD, SIG_DFL);
-  if (mode == Mode::kBackground) {
-    if (const auto status = TRY(starter.Detach())) return *status;
+  if (mode == AgentMode::kBackground) {
+    if (const auto status = TRY(notifier.Detach())) return *status;
   }
-  // Until there are handlers. Without any, PID 1 would lose a signal, and SIGHUP would kill.
+  // Signals are blocked until their handlers exist. Without a handler, PID 1 would lose a signal,
+  // and SIGHUP would kill any other process.
   MaskSignals(SIG_BLOCK);
 
-  Setup setup = TRY(Prepare(config, mode));
-  Fd start_lock = mode == Mode::kOnDemand ? Fd() : HoldOffStarters(setup.runtime_dir);
-  const Fd lock = TRY(LockRuntimeDirectory(setup.runtime_dir, mode != Mode::kOnDemand));
+  AgentSetup setup = TRY(MakeSetup(config, mode));
+  Fd start_lock = mode == AgentMode::kOnDemand ? Fd() : TakeStartLock(setup.runtime_dir);
+  const Fd lock = TRY(LockRuntimeDirectory(setup.runtime_dir, mode != AgentMode::kOnDemand));
   net::TcpListener tcp;
-  if (config.listen && mode != Mode::kOnDemand) tcp = TRY(Listen(*config.listen));
+  if (config.listen && mode != AgentMode::kOnDemand) tcp = TRY(Listen(*config.listen));
   setup.url = tcp.url;
   if (tcp.socket && !net::IsLoopback(config.listen->host)) {
     const std::string& host = config.listen->host;
@@ -146,7 +149,7 @@ Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode, bool follow_c
 
   const std::string log_file = setup.runtime_dir + "/agent.log";
   Fd log;
-  if (mode != Mode::kForeground) {
+  if (mode != AgentMode::kForeground) {
     log = TRY(Open(log_file, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOFOLLOW, 0640));
   }
   const std::string greeting =
@@ -154,14 +157,14 @@ Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode, bool follow_c
                   tcp.url.empty() ? "" : ", serving " + tcp.url,
                   config.simulate.empty() ? "" : ", simulating " + config.simulate);
   setup.on_ready = [&] {
-    starter.Ready(Printable(fmt::format("gpuward {}; its log is {}", greeting, log_file)) + "\n");
+    notifier.Ready(Printable(fmt::format("gpuward {}; its log is {}", greeting, log_file)) + "\n");
   };
 
   net::EventLoop loop;
-  auto publisher = TRY(Publisher::Open(setup.runtime_dir));
-  Agent agent(loop, std::move(setup), std::move(config), std::move(publisher));
+  auto snapshot_writer = TRY(SnapshotWriter::Open(setup.runtime_dir));
+  Agent agent(loop, std::move(setup), std::move(config), std::move(snapshot_writer));
   TRY(agent.Prepare(std::move(tcp.socket)));
-  // Nothing can fail from here on, so the terminal has seen every error.
+  // Nothing can fail from here on, so every startup error has reached the terminal.
   if (log) dup2(log.Get(), STDERR_FILENO);
   Log(LogLevel::kInfo, greeting);
   agent.Start();
@@ -172,22 +175,22 @@ Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode, bool follow_c
   loop.OnSignal(SIGINT, [&] { loop.Stop(); });
   const auto reload = [&] {
     agent.Reload(config::Load(flags));
-    if (follow_config) config::KeepCopies(agent.Settings(), "agent");
+    if (follow_config) config::KeepCopies(agent.CurrentConfig(), "agent");
   };
   loop.OnSignal(SIGHUP, reload);
   loop.OnSignal(SIGCHLD, [&] { agent.ReapChildren(); });
-  net::Timer look(loop, [&] {
+  net::Timer poll_timer(loop, [&] {
     if (watch.HasNews()) reload();
-    look.After(1s);
+    poll_timer.After(1s);
   });
   if (follow_config) {
-    config::KeepCopies(agent.Settings(), "agent");
-    look.After(1s);
+    config::KeepCopies(agent.CurrentConfig(), "agent");
+    poll_timer.After(1s);
   }
   MaskSignals(SIG_UNBLOCK);
   loop.Run();
   MaskSignals(SIG_BLOCK);
-  starter.Stopping();
+  notifier.Stopping();
   LogInfo("stopping");
   return ExitStatus::kDone;
 }

@@ -1,4 +1,4 @@
-// From a command line to a running agent.
+// The commands of `gpuward agent`: run an agent, stop it, or ask whether it runs.
 #pragma once
 
 #include "base/error.h"
@@ -6,19 +6,22 @@
 
 namespace gpuward::agent {
 
-enum class Mode {
+enum class AgentMode {
   kForeground,
   kBackground,
-  kOnDemand,  ///< Started by the CLI, which holds the start lock: no TCP port, no stored state.
+  /// The CLI starts such an agent when none runs, and holds the start lock meanwhile. It opens no
+  /// TCP port, stores nothing, and exits when it is idle.
+  kOnDemand,
 };
 
-/// Returns when the agent is told to end. With `follow_config`, a change of the file is as SIGHUP.
-Result<ExitStatus> RunAgent(const config::Flags& flags, Mode mode, bool follow_config);
+/// Runs an agent until it is told to exit. With `follow_config`, a change of the config file causes
+/// a reload, as SIGHUP does.
+Result<ExitStatus> RunAgent(const config::Flags& flags, AgentMode mode, bool follow_config);
 
-/// Succeeds also if no agent is running.
+/// Stops the running agent. It also succeeds if no agent is running.
 Result<ExitStatus> RunStop(const config::Flags& flags);
 
-/// Prints the running agent's PID. One that a command started on demand does not count.
+/// Prints the running agent's PID. An on-demand agent does not count.
 Result<ExitStatus> RunStatus(const config::Flags& flags);
 
 }  // namespace gpuward::agent

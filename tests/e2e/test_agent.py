@@ -111,7 +111,7 @@ def test_sighup_applies_a_good_config_and_keeps_it_over_a_bad_one(node):
 
     node.reload("proc_root: /elsewhere")
     until(lambda: len(node.gpus()) == 8)
-    assert "the change of proc_root takes a restart" in node.log.read_text()
+    assert "the change of proc_root takes effect only after a restart" in node.log.read_text()
 
 
 def test_the_public_snapshot_has_no_processes_and_serves_a_container(node):

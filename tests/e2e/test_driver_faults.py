@@ -175,7 +175,7 @@ def test_no_gpu_is_listed_twice_when_one_hangs_and_its_neighbour_vanishes(node):
     node.agent.send_signal(signal.SIGCONT)
     in_doubt = [(1, "ok"), (2, "ok"), (None, "unresponsive"), (None, "unresponsive")]
     gpus = listings_until(node, in_doubt.__eq__)
-    assert "it has vanished, or is one that cannot say" in gpus[2]["reasons"][0]["message"]
+    assert "has vanished, or is among those that cannot" in gpus[2]["reasons"][0]["message"]
 
     node.run("health", "accept", "--gpu", b)
     assert node.gpus_when_health_is("unresponsive", "ok", "ok")[0]["uuid"] == a

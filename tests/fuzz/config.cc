@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "agent/metrics/dcgm_dialect.h"
 #include "base/system/file.h"
 #include "base/text/strings.h"
 #include "config/counters_file.h"
@@ -15,6 +14,8 @@
 #include "config/nvidia_plugin_file.h"
 #include "config/pin_file.h"
 #include "config/volcano_files.h"
+#include "export/dcgm_dialect.h"
+#include "export/prometheus_text.h"
 #include "net/tcp.h"
 #include "sim/control.h"
 #include "sim/scenario.h"
@@ -158,8 +159,8 @@ bool CountersFile(std::string_view input) {
             counter.field == FindDcgmField(FieldOfLegacyName(counter.name).value_or(counter.name)));
     REQUIRE(std::ranges::count(*counters, counter.name, &DcgmCounter::name) == 1);
   }
-  agent::Exposition page(agent::Format::kText);
-  agent::WriteDcgm(page, SampleNode(), *counters);
+  exporter::PrometheusTextSink page(exporter::TextFormat::kPrometheus);
+  exporter::WriteDcgm(page, SampleNode(), *counters);
   REQUIRE(IsExposition(std::move(page).Finish()));
   return true;
 }

@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "agent/metrics/dcgm_dialect.h"
-#include "agent/metrics/native.h"
-#include "agent/metrics/owners.h"
-#include "agent/metrics/xpum_dialect.h"
 #include "api/commands.h"
 #include "api/fleet_shapes.h"
 #include "api/health_shapes.h"
 #include "api/shapes.h"
 #include "api/usage_shapes.h"
 #include "base/text/strings.h"
+#include "export/dcgm_dialect.h"
+#include "export/native.h"
+#include "export/owners.h"
+#include "export/prometheus_text.h"
+#include "export/xpum_dialect.h"
 #include "gpuward/gpuward.hpp"
 #include "library/snapshot_view.h"
 #include "target.h"
@@ -63,11 +64,11 @@ bool NodeDocuments(std::string_view input) {
   REQUIRE(IsJson(api::GpusJson(*node, 1h)));
   REQUIRE(IsJson(api::TopologyJson(*node)) && IsJson(api::HealthJson(*node)));
 
-  agent::Exposition page(agent::Format::kText);
-  agent::WriteNative(page, *node, {}, 1h);
-  agent::WriteOwners(page, *node);
-  agent::WriteDcgm(page, *node, DefaultDcgmCounters());
-  agent::WriteXpum(page, *node);
+  exporter::PrometheusTextSink page(exporter::TextFormat::kPrometheus);
+  exporter::WriteNative(page, *node, {}, 1h);
+  exporter::WriteOwners(page, *node);
+  exporter::WriteDcgm(page, *node, DefaultDcgmCounters());
+  exporter::WriteXpum(page, *node);
   REQUIRE(IsExposition(std::move(page).Finish()));
   return true;
 }

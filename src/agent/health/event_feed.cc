@@ -14,16 +14,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kLongestSilence = 15s;
-constexpr auto kLongestCommand = 30s;
+constexpr auto kKeepalivePeriod = 15s;
+constexpr auto kCommandTimeout = 30s;
 constexpr std::size_t kMaxWaiting = 256;
 
 void LogEvent(const Event& event) {
   const std::string gpu = event.index ? fmt::format("GPU {}", *event.index) : event.uuid;
   const HealthReason& reason = event.reason;
   if (event.kind == EventKind::kCleared) {
-    LogInfo("{} is {}: {} is over{}", gpu, Word(event.health), reason.code,
-            event.detail.empty() ? "" : ", as " + event.detail);
+    LogInfo("{} is {}: {} has cleared{}", gpu, Word(event.health), reason.code,
+            event.detail.empty() ? "" : ", because " + event.detail);
   } else {
     Log(reason.severity == Health::kOk ? LogLevel::kInfo : LogLevel::kWarning,
         fmt::format("{} is {}: {}", gpu, Word(event.health), reason.message));
@@ -31,7 +31,7 @@ void LogEvent(const Event& event) {
 }
 
 Result<pid_t> SpawnWithInput(const std::vector<std::string>& command, std::string_view text) {
-  // A file, so that a command that never reads it cannot make the agent wait.
+  // The input is a file and not a pipe, so a command that never reads it cannot block the agent.
   const Fd input(memfd_create("event", MFD_CLOEXEC));
   TRY(WriteAll(input.Get(), text));
   lseek(input.Get(), 0, SEEK_SET);
@@ -41,23 +41,23 @@ Result<pid_t> SpawnWithInput(const std::vector<std::string>& command, std::strin
 }  // namespace
 
 EventFeed::EventFeed(net::EventLoop& loop)
-    : sign_of_life_(loop, [this] { Tell(nullptr); }), overdue_(loop, [this] {
+    : keepalive_timer_(loop, [this] { NotifySubscribers(nullptr); }), kill_timer_(loop, [this] {
         if (running_ > 0) kill(-running_, SIGKILL);
       }) {}
 
 bool EventFeed::HasRoom() {
-  if (subscribers_.size() >= kMaxSubscribers) Tell(nullptr);
+  if (subscribers_.size() >= kMaxSubscribers) NotifySubscribers(nullptr);
   return subscribers_.size() < kMaxSubscribers;
 }
 
 void EventFeed::Subscribe(Subscriber subscriber) {
-  if (subscribers_.empty()) sign_of_life_.After(kLongestSilence);
+  if (subscribers_.empty()) keepalive_timer_.After(kKeepalivePeriod);
   subscribers_.push_back(std::move(subscriber));
 }
 
 void EventFeed::Announce(const Node& node, const Event& event) {
   LogEvent(event);
-  Tell(&event);
+  NotifySubscribers(&event);
   if (command_.empty()) return;
   if (waiting_.size() == kMaxWaiting) {
     LogWarning("health.on_change is {} events behind, and the oldest is skipped", kMaxWaiting);
@@ -74,9 +74,9 @@ void EventFeed::OnChildExit(pid_t pid, int wait_status) {
   RunNext();
 }
 
-void EventFeed::Tell(const Event* event) {
+void EventFeed::NotifySubscribers(const Event* event) {
   std::erase_if(subscribers_, [&](const Subscriber& subscriber) { return !subscriber(event); });
-  if (!event && !subscribers_.empty()) sign_of_life_.After(kLongestSilence);
+  if (!event && !subscribers_.empty()) keepalive_timer_.After(kKeepalivePeriod);
 }
 
 void EventFeed::RunNext() {
@@ -85,7 +85,7 @@ void EventFeed::RunNext() {
     const Result<pid_t> started = SpawnWithInput(command_, waiting_.front());
     if (!started) LogWarning("health.on_change: {}", OneLine(started.error()));
     running_ = started.value_or(0);
-    overdue_.After(kLongestCommand);
+    kill_timer_.After(kCommandTimeout);
   }
 }
 

@@ -1,4 +1,5 @@
-// Hands events on: to the log, to the readers of the stream, and to the operator's command.
+// Distributes health events to the log, to the subscribers of the event stream, and to the
+// operator's `health.on_change` command. All methods and callbacks run on the event loop.
 #pragma once
 
 #include <deque>
@@ -14,38 +15,39 @@ namespace gpuward::agent {
 
 class EventFeed {
  public:
-  /// Given each event, and now and then null as a sign of life. False ends the subscription.
+  /// A subscriber is called with each event, and periodically with null as a keepalive. It returns
+  /// false to end its subscription.
   using Subscriber = std::function<bool(const Event*)>;
 
   static constexpr std::size_t kMaxSubscribers = 100;
 
   explicit EventFeed(net::EventLoop& loop);
 
-  /// Empty for none.
+  /// Sets the command that gets each event as JSON on its stdin. An empty command runs nothing.
   void SetCommand(std::vector<std::string> command) { command_ = std::move(command); }
 
-  /// False if there are too many.
+  /// Returns whether there is room for another subscriber, after dropping those that have left.
   bool HasRoom();
   void Subscribe(Subscriber subscriber);
   void EndSubscriptions() { subscribers_.clear(); }
 
   void Announce(const Node& node, const Event& event);
 
-  /// For any child that the agent has reaped.
+  /// Call it for each child process that the agent has reaped.
   void OnChildExit(pid_t pid, int wait_status);
 
  private:
-  void Tell(const Event* event);
+  void NotifySubscribers(const Event* event);
   void RunNext();
 
   std::vector<Subscriber> subscribers_;
-  net::Timer sign_of_life_;
+  net::Timer keepalive_timer_;
 
-  // The command runs for one event at a time, so that it sees them in order.
+  // The command runs for one event at a time, so that it sees the events in order.
   std::vector<std::string> command_;
   std::deque<std::string> waiting_;
   pid_t running_ = 0;
-  net::Timer overdue_;
+  net::Timer kill_timer_;
 };
 
 }  // namespace gpuward::agent

@@ -15,9 +15,9 @@
 namespace gpuward::agent {
 namespace {
 
-constexpr std::size_t kLargestRecord = 8192;
-constexpr std::size_t kLongestText = 256;
-constexpr int kMaxReadsAtOnce = 200'000;  // More than the largest buffers hold.
+constexpr std::size_t kMaxRecordBytes = 8192;
+constexpr std::size_t kMaxTextBytes = 256;
+constexpr int kMaxReadsAtOnce = 200'000;  // This is more records than the largest log buffer holds.
 constexpr int kFallenOffTheBus = 79;
 
 bool Skip(std::string_view& text, std::string_view prefix) {
@@ -32,14 +32,15 @@ std::string_view TakeUntil(std::string_view& text, std::string_view end) {
   return taken;
 }
 
-/// "0000:3b:00", from an address with or without its function. Empty if it is none.
+/// Returns a slot such as "0000:3b:00" for a PCI address with or without its function. It returns
+/// an empty string for any other text.
 std::string SlotOf(std::string_view address) {
   const std::string whole = std::string(address.substr(0, address.find('.'))) + ".0";
   const std::string canonical = CanonicalPciAddress(whole).value_or("");
   return canonical.substr(0, canonical.find('.'));
 }
 
-// "PCI:0000:01:00 GPU-I:05): 94, pid=7194, name=python, Contained: ..."
+// Parses "PCI:0000:01:00 GPU-I:05): 94, pid=7194, name=python, Contained: ...".
 std::optional<Xid> ParseXid(std::string_view text) {
   Skip(text, "PCI:");
   std::string_view place = TakeUntil(text, "): ");
@@ -51,14 +52,15 @@ std::optional<Xid> ParseXid(std::string_view text) {
   if (Skip(text, " pid=")) {
     if (const auto pid = NumberAfter("", Trim(TakeUntil(text, ","))); pid > 0) xid.pid = *pid;
   }
-  if (Skip(text, " name=")) xid.process = CutToBytes(TakeUntil(text, ","), kLongestText);
+  if (Skip(text, " name=")) xid.process = CutToBytes(TakeUntil(text, ","), kMaxTextBytes);
   if (xid.process == "<unknown>") xid.process.clear();
-  xid.text = CutToBytes(Trim(text), kLongestText);
+  xid.text = CutToBytes(Trim(text), kMaxTextBytes);
   return xid;
 }
 
-// "GPU 0000:18:00.0: GPU has fallen off the bus.", or "The NVIDIA GPU 0000:18:00.0" and more lines.
-std::optional<Xid> ParseFall(std::string_view text) {
+// Parses "GPU 0000:18:00.0: GPU has fallen off the bus.", and the form of several lines that starts
+// with "The NVIDIA GPU 0000:18:00.0".
+std::optional<Xid> ParseFallenOffBus(std::string_view text) {
   if (!text.contains("fallen off the bus")) return std::nullopt;
   TakeUntil(text, "GPU ");
   Skip(text, "at ");
@@ -70,12 +72,13 @@ std::optional<Xid> ParseFall(std::string_view text) {
 
 std::optional<LoggedXid> ParseKernelRecord(std::string_view record) {
   const std::string_view header = TakeUntil(record, ";");
-  // At the very start only: further on, a process's name could say anything.
+  // The prefix counts only at the start, because later text can hold a process's name, which any
+  // user can choose.
   if (!Skip(record, "NVRM: ")) return std::nullopt;
   const auto fields = Split(header, ',');
   const auto sequence = fields.size() > 2 ? ParseUnsigned(fields[1]) : std::nullopt;
   const bool coded = Skip(record, "Xid (");
-  std::optional<Xid> xid = coded ? ParseXid(record) : ParseFall(record);
+  std::optional<Xid> xid = coded ? ParseXid(record) : ParseFallenOffBus(record);
   if (!xid || !sequence) return std::nullopt;
   xid->at = std::chrono::microseconds(
       std::min<std::uint64_t>(ParseUnsigned(fields[2]).value_or(0), 1ULL << 52));
@@ -88,7 +91,7 @@ Result<KernelLog> KernelLog::Open(const std::string& path) {
 
 std::vector<LoggedXid> KernelLog::Read() {
   std::vector<LoggedXid> found;
-  std::array<char, kLargestRecord> block;
+  std::array<char, kMaxRecordBytes> block;
   for (int reads = 0; reads < kMaxReadsAtOnce; ++reads) {
     const ssize_t size = read(file_.Get(), block.data(), block.size());
     if (size < 0 && errno == EPIPE) continue;  // Some records were overwritten.
@@ -101,10 +104,10 @@ std::vector<LoggedXid> KernelLog::Read() {
       if (!caught_up_ && line.substr(line.find(';') + 1).starts_with("NVRM: loading NVIDIA"))
         found.clear();
     }
-    unfinished_ = std::string(lines.substr(0, kLargestRecord));
+    unfinished_ = std::string(lines.substr(0, kMaxRecordBytes));
   }
 
-  // The kernel's clock drifts from ours, so its times are used only where there is nothing better.
+  // The kernel's clock drifts from the agent's, so its times are used only for the backlog.
   const auto now = SinceBoot();
   const auto suspended = now - std::chrono::steady_clock::now().time_since_epoch();
   for (LoggedXid& logged : found)

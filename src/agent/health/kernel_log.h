@@ -1,4 +1,5 @@
-// NVIDIA's Xids in the kernel's log, which has those that NVML's events miss, and their processes.
+// Reads NVIDIA's Xid errors from the kernel log. The log has Xids that NVML's events miss, and it
+// names the process that caused each Xid.
 #pragma once
 
 #include <cstdint>
@@ -13,20 +14,24 @@
 
 namespace gpuward::agent {
 
+/// An Xid that was found in the kernel log.
 struct LoggedXid {
   Xid xid;
-  std::uint64_t sequence = 0;
-  bool restated = false;  ///< A line without a code, which may follow the Xid's own line.
+  std::uint64_t sequence = 0;  ///< The kernel's number for the record.
+  /// The line has no Xid code, and may repeat an Xid that has its own line.
+  bool restated = false;
 };
 
-/// `record` is a line of /dev/kmsg. Its time is the kernel's, which leaves out suspends.
+/// Parses one line of /dev/kmsg. The Xid's time is on the kernel's clock, which stops in a suspend.
 std::optional<LoggedXid> ParseKernelRecord(std::string_view record);
 
+/// An open kernel log. It is used by one thread.
 class KernelLog {
  public:
   static Result<KernelLog> Open(const std::string& path);
 
-  /// Never waits. The first call gives those from before, back to when the driver was last loaded.
+  /// Returns the new Xids without blocking. The first call returns the Xids that were logged since
+  /// the driver was last loaded.
   std::vector<LoggedXid> Read();
 
  private:

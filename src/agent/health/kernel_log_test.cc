@@ -16,7 +16,7 @@ std::optional<Xid> Parsed(const std::string& message) {
   return logged ? std::optional(logged->xid) : std::nullopt;
 }
 
-TEST(KernelLog, ReadsEachDriversShapeOfLine) {
+TEST(KernelLog, ParsesTheXidFormatOfEachDriverVersion) {
   EXPECT_EQ(Parsed("NVRM: Xid (0000:03:00): 14, Channel 1"),
             (Xid{14, 2s, "0000:03:00", {}, {}, "", "Channel 1"}));
   EXPECT_EQ(Parsed("NVRM: Xid (PCI:0000:9B:00): 119, pid=20, name=a b, Timeout, again"),
@@ -35,7 +35,7 @@ TEST(KernelLog, AFallFromTheBusNeedsNoXidLine) {
     EXPECT_EQ(Parsed(line), (Xid{79, 2s, "0000:18:00"})) << line;
 }
 
-TEST(KernelLog, OtherLinesAreNoXids) {
+TEST(KernelLog, OtherLinesAreNotXids) {
   for (const char* line :
        {"", "NVRM: Xid (", "NVRM: Xid (PCI:zz): 48, x", "NVRM: Xid (PCI:0000:01:00): x",
         "NVRM: GPU at PCI:0000:9b:00: GPU-1", "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 12028, x",
@@ -52,7 +52,7 @@ TEST(KernelLog, TheTextSaysWhetherSomeCodesAreFatal) {
             Health::kOk);
 }
 
-TEST(KernelLog, WhatCameBeforeTheDriversLastLoadIsOver) {
+TEST(KernelLog, XidsFromBeforeTheDriverWasLastLoadedAreIgnored) {
   const Fd file(memfd_create("kmsg", 0));
   EXPECT_TRUE(WriteAll(file.Get(),
                        "4,1,1,-;NVRM: Xid (PCI:0000:01:00): 48, x\n"

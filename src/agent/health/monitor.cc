@@ -4,13 +4,13 @@
 
 #include <fmt/core.h>
 
-#include "agent/sampling/inventory.h"
 #include "model/allocation.h"
 
 namespace gpuward::agent {
 namespace {
 
-constexpr int kLargestXid = 999;  // Each code gets a series of its own.
+// The limit bounds the metrics, where each code has its own series.
+constexpr int kMaxXidCode = 999;
 constexpr double kMinWatts = 5;
 constexpr std::size_t kMaxReports = 100'000;
 constexpr std::string_view kXidPrefix = "xid_";
@@ -18,7 +18,7 @@ constexpr std::string_view kXidPrefix = "xid_";
 const std::string& UuidOf(const GpuRecord& record) { return record.identity.uuid; }
 
 bool IsFrom(const Xid& xid, const Gpu& gpu) {
-  return gpu.vendor == Vendor::kNvidia &&
+  return TraitsOf(gpu.vendor).reports_xids &&
          (xid.gpu == gpu.identity.uuid || (gpu.identity.pci_address.starts_with(xid.gpu + ".")));
 }
 
@@ -48,7 +48,7 @@ Event EventOn(const Gpu& gpu, EventKind kind, HealthReason reason, WallTime time
           .uuid = gpu.identity.uuid};
 }
 
-void Attribute(Event& event, const Xid& xid, const Gpu& gpu) {
+void AddXidDetails(Event& event, const Xid& xid, const Gpu& gpu) {
   event.xid = xid.code;
   event.detail = xid.text;
   for (const Partition& partition : gpu.sample.partitions) {
@@ -77,7 +77,7 @@ HealthMonitor::HealthMonitor(HealthRecord stored, const std::string& boot_id,
 }
 
 void HealthMonitor::OnXid(Xid xid, int source) {
-  if (xid.code > 0 && xid.code <= kLargestXid && reported_.size() < kMaxReports)
+  if (xid.code > 0 && xid.code <= kMaxXidCode && reported_.size() < kMaxReports)
     reported_.emplace_back(std::move(xid), source);
 }
 
@@ -94,39 +94,40 @@ void HealthMonitor::Forget(const std::string& uuid, const std::string& how) {
   forgotten_.push_back(uuid);
 }
 
-bool HealthMonitor::TakeSequence(std::uint64_t sequence) {
+bool HealthMonitor::AdvanceKernelSequence(std::uint64_t sequence) {
   if (record_.kernel_sequence >= sequence) return false;
   record_.kernel_sequence = sequence;
   return true;
 }
 
-std::vector<Event> HealthMonitor::Judge(Node& node) {
-  if (!first_judged_at_) first_judged_at_ = node.taken_at;
+std::vector<Event> HealthMonitor::Annotate(Node& node) {
+  if (!first_round_at_) first_round_at_ = node.taken_at;
   std::vector<Event> events;
   for (Gpu& gpu : node.gpus) {
     const std::size_t first_event = events.size();
     GpuRecord& record = RecordOf(gpu);
     KeepSerial(gpu, record);
     GpuRecord::ThisBoot& boot = record.boot;
-    const auto reset_by = std::min(NoticeReset(gpu, record), *first_judged_at_);
-    std::erase_if(boot.held_findings, [&](const HeldFinding& mark) {
-      return mark.passes_at && *mark.passes_at <= node.taken_at;
+    const auto reset_by = std::min(DetectReset(gpu, record), *first_round_at_);
+    std::erase_if(boot.held_findings, [&](const HeldFinding& finding) {
+      return finding.passes_at && *finding.passes_at <= node.taken_at;
     });
-    TakeXids(node, gpu, reset_by, record, events);
+    ProcessXids(node, gpu, reset_by, record, events);
     const auto counts = boot.counts;
-    symptoms_[gpu.identity.uuid].Examine(gpu, policy_, node.taken_at, record);
+    checks_[gpu.identity.uuid].Run(gpu, policy_, node.taken_at, record);
     changed_ = changed_ || counts != boot.counts;
-    for (const HeldFinding& mark : boot.held_findings) AddReason(gpu, mark.reason);
+    for (const HeldFinding& finding : boot.held_findings) AddReason(gpu, finding.reason);
 
     gpu.xids = boot.xids;
     Reading& last_xid = gpu.sample.readings[Metric::kLastXid];
     if (boot.last_xid != 0 && IsUp(gpu) && !IsAbsent(last_xid, Missing::kDisabled))
       last_xid = boot.last_xid;
     Allocate(gpu);
-    Announce(node, gpu, record, events);
+    AddChangeEvents(node, gpu, record, events);
     for (Event& event : std::span(events).subspan(first_event)) event.health = gpu.health;
   }
-  if (node.ready) reported_.clear();  // The rest are from GPUs that the filter leaves out.
+  // Any Xids that remain are from GPUs that the filter excludes.
+  if (node.ready) reported_.clear();
 
   std::erase_if(record_.gpus, [&](GpuRecord& record) {
     const std::string& uuid = record.identity.uuid;
@@ -134,8 +135,8 @@ std::vector<Event> HealthMonitor::Judge(Node& node) {
         uuid.starts_with(kUnidentified) ? node.ready : std::ranges::count(forgotten_, uuid) > 0;
     if (!gone || FindGpu(node.gpus, uuid)) return false;
     Gpu gpu{.identity = record.identity};
-    Announce(node, gpu, record, events);
-    symptoms_.erase(uuid);
+    AddChangeEvents(node, gpu, record, events);
+    checks_.erase(uuid);
     NoteRemoved(record);
     return true;
   });
@@ -144,7 +145,7 @@ std::vector<Event> HealthMonitor::Judge(Node& node) {
   return events;
 }
 
-std::vector<Gpu> HealthMonitor::Inventory() const {
+std::vector<Gpu> HealthMonitor::ExpectedGpus() const {
   std::vector<Gpu> gpus;
   gpus.reserve(record_.gpus.size());
   for (const GpuRecord& gpu : record_.gpus)
@@ -203,15 +204,13 @@ void HealthMonitor::NoteRemoved(const GpuRecord& record) {
   changed_ = true;
 }
 
-// NVML's count of energy starts again in a reset and when the driver is loaded, and at no other
-// time.
-std::chrono::nanoseconds HealthMonitor::NoticeReset(const Gpu& gpu, GpuRecord& record) {
+std::chrono::nanoseconds HealthMonitor::DetectReset(const Gpu& gpu, GpuRecord& record) {
   const double energy = gpu.sample.readings[Metric::kEnergy].value_or(0);
-  if (gpu.vendor != Vendor::kNvidia || energy == 0) return {};
+  if (!TraitsOf(gpu.vendor).energy_counter_shows_reset || energy == 0) return {};
   const bool restarted = energy < std::exchange(record.boot.energy_joules, energy) / 2;
   if (restarted) Clear(gpu.identity.uuid, "the GPU has been reset");
-  // The count says how long ago that was. Unless a reset is known, only the least power is safe to
-  // assume.
+  // The energy divided by the power estimates how long ago the counter restarted. Unless a reset
+  // has just been seen, only the minimum power is a safe assumption.
   const double watts =
       std::max(restarted ? gpu.sample.readings[Metric::kPower].value_or(0) : 0, kMinWatts);
   const std::chrono::duration<double> began =
@@ -220,8 +219,8 @@ std::chrono::nanoseconds HealthMonitor::NoticeReset(const Gpu& gpu, GpuRecord& r
                            : std::chrono::nanoseconds();
 }
 
-void HealthMonitor::TakeXids(const Node& node, const Gpu& gpu, std::chrono::nanoseconds reset_by,
-                             GpuRecord& record, std::vector<Event>& events) {
+void HealthMonitor::ProcessXids(const Node& node, const Gpu& gpu, std::chrono::nanoseconds reset_by,
+                                GpuRecord& record, std::vector<Event>& events) {
   std::erase_if(reported_, [&](const auto& report) {
     const auto& [xid, source] = report;
     if (!IsFrom(xid, gpu)) return false;
@@ -232,37 +231,40 @@ void HealthMonitor::TakeXids(const Node& node, const Gpu& gpu, std::chrono::nano
 
     const XidInfo info = InfoOfXid(xid.code, xid.text);
     const bool harmless = std::ranges::count(policy_.harmless_xids, xid.code) > 0;
-    HeldFinding mark{{fmt::format("{}{}", kXidPrefix, xid.code),
-                      fmt::format("Xid {}: {}", xid.code, info.meaning), std::string(info.action),
-                      WallTimeOf(node, xid.at), harmless ? Health::kOk : info.severity}};
-    if (mark.reason.severity != Health::kFailed) mark.passes_at = xid.at + policy_.clear_after;
+    HeldFinding finding{{fmt::format("{}{}", kXidPrefix, xid.code),
+                         fmt::format("Xid {}: {}", xid.code, info.meaning),
+                         std::string(info.action), WallTimeOf(node, xid.at),
+                         harmless ? Health::kOk : info.severity}};
+    if (finding.reason.severity != Health::kFailed)
+      finding.passes_at = xid.at + policy_.clear_after;
     if (merger_.RecentCount(gpu.identity.uuid, xid.code, xid.at) <= kMaxXidEventsInMinute) {
       Event& event =
-          events.emplace_back(EventOn(gpu, EventKind::kXid, mark.reason, mark.reason.since));
+          events.emplace_back(EventOn(gpu, EventKind::kXid, finding.reason, finding.reason.since));
       event.cause = info.cause;
-      Attribute(event, xid, gpu);
+      AddXidDetails(event, xid, gpu);
     }
-    const bool over = xid.at < reset_by || (mark.passes_at && *mark.passes_at <= node.taken_at);
-    if (!over) PutMark(record.boot.held_findings, std::move(mark));
+    const bool expired =
+        xid.at < reset_by || (finding.passes_at && *finding.passes_at <= node.taken_at);
+    if (!expired) HoldFinding(record.boot.held_findings, std::move(finding));
     return true;
   });
 }
 
-void HealthMonitor::Announce(const Node& node, Gpu& gpu, GpuRecord& record,
-                             std::vector<Event>& events) {
+void HealthMonitor::AddChangeEvents(const Node& node, Gpu& gpu, GpuRecord& record,
+                                    std::vector<Event>& events) {
   std::vector<HealthReason> before = std::exchange(record.announced, {});
   for (std::vector<HealthReason>* list : {&gpu.reasons, &gpu.notices}) {
     for (HealthReason& reason : *list) {
       if (reason.code == "agent_resuming") continue;  // Nothing has happened to the GPU.
       const auto known = std::ranges::find(before, reason.code, &HealthReason::code);
-      const bool news = known == before.end() || known->severity != reason.severity;
+      const bool is_new = known == before.end() || known->severity != reason.severity;
       if (reason.since == WallTime()) reason.since = node.time;
       if (known != before.end()) {
         reason.since = known->since;
         before.erase(known);
       }
-      // An Xid has had an event of its own.
-      if (news && !reason.code.starts_with(kXidPrefix))
+      // An Xid already has its own event.
+      if (is_new && !reason.code.starts_with(kXidPrefix))
         events.push_back(EventOn(gpu, EventKind::kRaised, reason, node.time));
       record.announced.push_back(reason);
     }

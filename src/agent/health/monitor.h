@@ -1,12 +1,14 @@
-// Gives health its memory. A passing fault stays for a while, a fatal one until a reset, a reboot
-// or an operator's word, and each change is an event. It does no I/O and reads no clock.
+// Remembers each GPU's health over time. A temporary finding is held for a while after its last
+// occurrence. A fatal finding is held until a reset, a reboot, or an operator clears it. Each
+// change of a finding becomes an event. The monitor does no I/O, reads no clock, and is used by one
+// thread.
 #pragma once
 
 #include <map>
 #include <string>
 #include <vector>
 
-#include "agent/health/symptoms.h"
+#include "agent/health/reading_checks.h"
 #include "agent/health/xid_merger.h"
 #include "model/node.h"
 #include "model/xid.h"
@@ -15,59 +17,65 @@ namespace gpuward::agent {
 
 class HealthMonitor {
  public:
-  /// Of one code on one GPU. Further ones are only counted.
+  /// The limit for one Xid code on one GPU. Further Xids are counted, but make no events.
   static constexpr std::size_t kMaxXidEventsInMinute = 10;
 
   static constexpr std::size_t kMaxRemovedGpus = 256;
 
-  /// `in_history` are the UUIDs of all the cards that history names.
+  /// `in_history` has the UUIDs of all cards that the stored history names.
   HealthMonitor(HealthRecord stored, const std::string& boot_id,
                 std::vector<std::string> in_history);
 
   void Configure(config::HealthPolicy policy) { policy_ = std::move(policy); }
 
-  // These take effect in the next `Judge`. `how` is said in the events.
+  // These three take effect in the next `Annotate`. `source` is a source as `XidMerger` defines it,
+  // and `how` becomes the detail of the events. `Clear` drops a GPU's held findings, and `Forget`
+  // also stops expecting the GPU.
   void OnXid(Xid xid, int source);
   void Clear(const std::string& uuid, const std::string& how);
   void Forget(const std::string& uuid, const std::string& how);
 
-  /// Whether the kernel's record with this number is yet to be taken. It then counts as taken.
-  bool TakeSequence(std::uint64_t sequence);
+  /// Marks the kernel log's record with this number as read. Returns false if that record, or a
+  /// later one, had been read before.
+  bool AdvanceKernelSequence(std::uint64_t sequence);
 
-  /// Adds to what the drivers say of each GPU, and gives the events, which have no IDs yet.
-  std::vector<Event> Judge(Node& node);
+  /// Adds the held findings and the Xid counts to each GPU, and sets its allocation state. Returns
+  /// the events, which have no IDs yet.
+  std::vector<Event> Annotate(Node& node);
 
-  /// The GPUs that the node should have.
-  std::vector<Gpu> Inventory() const;
+  /// Returns the GPUs that the node should have.
+  std::vector<Gpu> ExpectedGpus() const;
 
-  /// The cards that history can name and `node` does not list, with their last known serials. Of
-  /// one that left before the agent kept such records, only the UUID is known.
+  /// Returns the cards that history can name but `node` does not list, with their last known serial
+  /// numbers. A card whose record is no longer kept has only its UUID.
   std::vector<Gpu> AbsentGpus(const Node& node) const;
 
   const HealthRecord& Record() const { return record_; }
-  /// Whether the record has to be stored again, since this was last called.
+  /// Returns whether `Record` has changed since the last call, and so must be saved.
   bool TakeChange() { return std::exchange(changed_, false); }
 
  private:
   GpuRecord& RecordOf(const Gpu& gpu);
-  /// Remembers the serial, and gives it to a GPU that can no longer be asked.
+  /// Remembers the GPU's serial number, and fills it in while the GPU cannot be read.
   void KeepSerial(Gpu& gpu, GpuRecord& record);
   void NoteRemoved(const GpuRecord& record);
-  /// Gives a time since boot by which the GPU had had its last reset, or 0.
-  std::chrono::nanoseconds NoticeReset(const Gpu& gpu, GpuRecord& record);
-  void TakeXids(const Node& node, const Gpu& gpu, std::chrono::nanoseconds reset_by,
-                GpuRecord& record, std::vector<Event>& events);
-  void Announce(const Node& node, Gpu& gpu, GpuRecord& record, std::vector<Event>& events);
+  /// Clears the GPU's findings if it has just been reset. Returns a time since boot before which
+  /// its Xids are known to predate a reset, or 0.
+  std::chrono::nanoseconds DetectReset(const Gpu& gpu, GpuRecord& record);
+  void ProcessXids(const Node& node, const Gpu& gpu, std::chrono::nanoseconds reset_by,
+                   GpuRecord& record, std::vector<Event>& events);
+  void AddChangeEvents(const Node& node, Gpu& gpu, GpuRecord& record, std::vector<Event>& events);
 
   HealthRecord record_;
   std::vector<std::string> in_history_;
   config::HealthPolicy policy_;
-  std::map<std::string, Symptoms> symptoms_;
-  std::vector<std::pair<Xid, int>> reported_;  // With their sources.
+  std::map<std::string, ReadingChecks> checks_;
+  // The Xids that are not processed yet, with their sources.
+  std::vector<std::pair<Xid, int>> reported_;
   XidMerger merger_;
-  std::map<std::string, std::string> how_cleared_;  // By UUID.
+  std::map<std::string, std::string> how_cleared_;  // The key is the GPU's UUID.
   std::vector<std::string> forgotten_;
-  std::optional<std::chrono::nanoseconds> first_judged_at_;
+  std::optional<std::chrono::nanoseconds> first_round_at_;
   bool changed_ = false;
 };
 

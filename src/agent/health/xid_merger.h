@@ -1,4 +1,5 @@
-// One Xid is reported by the kernel's log, by a probe, and during a handover by a second probe.
+// Recognises duplicate reports of one Xid. The kernel log and a probe each report an Xid, and so
+// does a second probe while one probe replaces another. It is used by one thread.
 #pragma once
 
 #include <chrono>
@@ -10,26 +11,27 @@ namespace gpuward::agent {
 
 class XidMerger {
  public:
-  /// A probe's ID is positive.
+  /// A source is a probe's ID, which is positive, or one of these two. The second stands for a line
+  /// of the kernel log that repeats an Xid without its code.
   static constexpr int kKernelLog = -1;
   static constexpr int kKernelRestatement = -2;
 
-  /// False if another source has reported it. No source reports an Xid twice, so two alike from the
-  /// same source are two.
+  /// Records a report, and returns false if another source has already reported that Xid. No source
+  /// reports an Xid twice, so two equal reports from one source are two Xids.
   bool IsNew(const std::string& uuid, int code, int source, std::chrono::nanoseconds at);
 
-  /// How many with this code the GPU raised in the minute up to `at`.
+  /// Returns how many Xids with this code the GPU raised in the minute up to `at`.
   std::size_t RecentCount(const std::string& uuid, int code, std::chrono::nanoseconds at) const;
 
  private:
-  struct Sighting {
+  struct MergedXid {
     std::string uuid;
     int code;
     std::chrono::nanoseconds at;
     std::vector<int> sources;
   };
 
-  std::deque<Sighting> sightings_;
+  std::deque<MergedXid> xids_;
 };
 
 }  // namespace gpuward::agent

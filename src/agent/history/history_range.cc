@@ -18,7 +18,8 @@ WallTime Ceiling(WallTime time, Resolution resolution) {
   return Floor(time + LengthOf(resolution) - 1ns, resolution);
 }
 
-/// A slice's values were read at its end. They say nothing of a span in which that does not fall.
+/// Returns the part of the interval within the span. An interval's values were read at its end, so
+/// they are dropped unless that end is within the span.
 Interval PartWithin(const Interval& interval, WallTime from, WallTime to) {
   Interval part = interval.Part(from, to);
   if (interval.end > from + kRounding && interval.end <= to + kRounding) return part;
@@ -31,28 +32,30 @@ Interval PartWithin(const Interval& interval, WallTime from, WallTime to) {
   return part;
 }
 
+/// Appends the ranges that cover `range`: its resolution for the middle, and finer ones for the
+/// ends.
 void Cover(SummaryRange range, const std::function<WallTime(Resolution)>& oldest,
            std::vector<SummaryRange>& ranges) {
   const Resolution resolution = range.resolution;
-  const auto take = [&](WallTime from, WallTime to) {
-    ranges.push_back({resolution, Floor(from, resolution), Ceiling(to, resolution), range.era,
-                      range.of_that_era});
+  const auto add_range = [&](WallTime from, WallTime to) {
+    ranges.push_back(
+        {resolution, Floor(from, resolution), Ceiling(to, resolution), range.era, range.in_era});
   };
   if (range.from >= range.to) return;
   if (resolution <= Resolution::kMinute) {
-    take(range.from, range.to);
+    add_range(range.from, range.to);
     return;
   }
   const WallTime inner_from = std::min(Ceiling(range.from, resolution), range.to);
   const WallTime inner_to = std::max(Floor(range.to, resolution), inner_from);
-  if (inner_from < inner_to) take(inner_from, inner_to);
+  if (inner_from < inner_to) add_range(inner_from, inner_to);
 
   const auto finer = static_cast<Resolution>(static_cast<int>(resolution) - 1);
   for (const auto& [from, to] : {std::pair(range.from, inner_from), {inner_to, range.to}}) {
     if (from < to && from < Floor(oldest(finer), resolution)) {
-      take(from, to);
+      add_range(from, to);
     } else {
-      Cover({finer, from, to, range.era, range.of_that_era}, oldest, ranges);
+      Cover({finer, from, to, range.era, range.in_era}, oldest, ranges);
     }
   }
 }
@@ -76,16 +79,16 @@ HistoryRange::HistoryRange(const Node& node, std::span<const Selector> selectors
       OpenAccount(span_, AccountFor({&gpu, &partition}));
     if (IsUp(gpu)) last_round = std::max(last_round, WallTimeOf(node, gpu.sample.read_at));
   }
-  // The time since the last round is no gap: its readings are yet to come.
+  // The time since the last round is not a gap, because its readings are still to come.
   if (last_round > span.from && span.to < node.time + node.max_age)
     span_.end = std::min(span.to, last_round);
 }
 
-void HistoryRange::AddRecent(const History& history) {
+void HistoryRange::AddRecent(const RecentHistory& history) {
   era_ = history.Era();
   seam_ = history.Seam();
   const WallTime from = std::max(span_.start, seam_);
-  for (const auto& [device, track] : history.Recent()) {
+  for (const auto& [device, track] : history.Tracks()) {
     for (const Interval& interval : track.intervals) {
       if (interval.end <= from || interval.start >= span_.end || from >= span_.end) continue;
       Usage usage;
@@ -156,8 +159,8 @@ UsageAccount* HistoryRange::AccountOf(const DeviceKey& device) {
     return AccountOf(device);
   }
   if (!gpu) return nullptr;
-  UsageAccount former{device.gpu, device.partition, gpu->index,
-                      gpu->name};  // A partition that is no more.
+  // The device is a partition that has since been deleted.
+  UsageAccount former{device.gpu, device.partition, gpu->index, gpu->name};
   former.AddSplitMethod(SplitMethod::kSize);
   return &OpenAccount(span_, std::move(former));
 }

@@ -1,4 +1,5 @@
-// A stretch of history, put together from the slices in memory and the stored summaries.
+// Answers a query about a span of time, by combining the intervals in memory with the stored
+// summaries.
 #pragma once
 
 #include <functional>
@@ -7,51 +8,54 @@
 #include <span>
 #include <vector>
 
-#include "agent/history/history.h"
+#include "agent/history/recent_history.h"
 #include "model/selector.h"
 
 namespace gpuward::agent {
 
-/// The stored summaries of one resolution that start within a span.
+/// Selects the stored summaries of one resolution that start in [from, to).
 struct SummaryRange {
   Resolution resolution;
   WallTime from;
   WallTime to;
   std::int64_t era;
-  bool of_that_era;  ///< Or else of every other.
+  bool in_era;  ///< True selects only `era`, and false selects all other eras.
 };
 
-/// It is begun on the event loop, and can then be finished on any thread.
+/// Accumulates the answer to one query. Construct it and call `AddRecent` on the event loop. After
+/// that, any one thread can add the stored data and read the result.
 class HistoryRange {
  public:
   struct Span {
     WallTime from;
     WallTime to;
-    std::optional<Resolution> step = {};  ///< With none, each device gets one sum.
-    bool exact = false;  ///< Whether to leave out the stored summaries that reach outside it.
+    std::optional<Resolution> step = {};  ///< Without a step, each device gets one sum.
+    bool exact = false;  ///< Whether to omit stored summaries that extend outside the span.
   };
 
-  /// Of the node's devices that the selectors name, and of the `absent` cards. One of the latter is
-  /// listed if a selector has its UUID, or if the span has something of it.
+  /// The range covers the node's devices that the selectors name. It also covers each `absent` card
+  /// whose UUID a selector gives, or that has data within the span.
   HistoryRange(const Node& node, std::span<const Selector> selectors, std::span<const Gpu> absent,
                const Span& span);
 
   std::size_t DeviceCount() const { return span_.accounts.size(); }
 
-  void AddRecent(const History& history);
+  /// Adds the part of the span that is still in memory.
+  void AddRecent(const RecentHistory& history);
 
-  /// The fewest summaries that cover the rest. `oldest` gives the start of the oldest one that is
-  /// stored at a resolution: before that, a coarser one has to do.
+  /// Returns the fewest stored summaries that cover the rest of the span. `oldest` returns the
+  /// start of the oldest summary that is stored at a resolution. Earlier times use a coarser
+  /// resolution.
   std::vector<SummaryRange> Ranges(const std::function<WallTime(Resolution)>& oldest) const;
   void Add(const DeviceKey& device, const Usage& usage);
   void Add(const Event& event);
 
-  /// Its start and end move out to take in any summary that reaches past them.
+  /// The result's start and end are widened to include any summary that extends beyond the span.
   UsageSummary AsSummary() const;
   std::vector<Series> AsSeries() const;
 
  private:
-  /// Null for a device that was not asked for.
+  /// Returns null for a device that the query does not cover.
   UsageAccount* AccountOf(const DeviceKey& device);
 
   UsageSummary span_;

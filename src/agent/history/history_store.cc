@@ -19,7 +19,7 @@ using store::Row;
 using wire::DecodeRecord;
 using wire::Encode;
 
-// Of each kind, while they cannot be written.
+// The limit for each kind of record that waits in memory because it cannot be written.
 constexpr std::size_t kMaxWaiting = 1000;
 constexpr std::int64_t kJobsInPage = 256;
 constexpr std::size_t kVersionWithLastRounds = 2;
@@ -55,8 +55,8 @@ HistoryStore::Stored HistoryStore::Load() {
   Result<> loaded = Open();
   if (loaded && database_->Version() > 0) loaded = Read(stored);
   if (!loaded) {
-    trouble_ = OneLine(loaded.error());
-    given_up_ = true;
+    store_error_ = OneLine(loaded.error());
+    disabled_ = true;
   }
   return stored;
 }
@@ -65,19 +65,19 @@ Result<> HistoryStore::Open() {
   TRY(MakeDirectories(DirectoryOf(path_), 0755));
   Fd lock = TRY(gpuward::Open(path_ + ".lock", O_RDWR | O_CREAT | O_NOFOLLOW, 0600));
   if (flock(lock.Get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    given_up_ = true;
-    return Fail("another agent uses " + path_, "give this one a --state-dir of its own");
+    disabled_ = true;
+    return Fail("another agent uses " + path_, "give this agent a --state-dir of its own");
   }
-  database_ = TRY(store::Database::Open(path_, TheSchema()));
+  database_ = TRY(store::Database::Open(path_, HistorySchema()));
   lock_ = std::move(lock);
   return {};
 }
 
 Result<> HistoryStore::Read(Stored& stored) {
-  bool sound = true;
+  bool intact = true;
   TRY(database_->Run("SELECT record FROM health", {}, [&](const Row& row) {
     const auto health = DecodeRecord<HealthRecord>(row.Bytes(0));
-    sound = health.has_value();
+    intact = health.has_value();
     stored.health = health.value_or(HealthRecord());
   }));
   TRY(database_->Run(
@@ -85,7 +85,7 @@ Result<> HistoryStore::Read(Stored& stored) {
       "SELECT * FROM (SELECT serial FROM jobs WHERE kind != 0 ORDER BY serial DESC LIMIT 200))",
       {}, [&](const Row& row) {
         auto job = DecodeRecord<Job>(row.Bytes(0));
-        sound = sound && job;
+        intact = intact && job;
         if (job && (job->state == JobState::kRunning || !job->leftovers.empty()))
           stored.jobs.push_back(*std::move(job));
       }));
@@ -100,10 +100,10 @@ Result<> HistoryStore::Read(Stored& stored) {
   }
   stored.last_id = std::max(TRY(database_->Integer("SELECT max(id) FROM events")),
                             TRY(database_->Integer("SELECT max(serial) FROM jobs")));
-  return sound ? Result<>() : database_->Damage("a record cannot be read");
+  return intact ? Result<>() : database_->Damage("a record cannot be read");
 }
 
-void HistoryStore::Save(Changes changes, std::int64_t most_bytes, WallTime now) {
+void HistoryStore::Save(StoreChanges changes, std::int64_t max_bytes, WallTime now) {
   for (auto& [key, usage] : changes.summaries) summaries_.insert_or_assign(key, usage);
   for (Event& event : changes.events) events_.emplace(event.id, std::move(event));
   for (Job& job : changes.jobs) {
@@ -114,16 +114,17 @@ void HistoryStore::Save(Changes changes, std::int64_t most_bytes, WallTime now) 
   if (changes.rounds.history) rounds_.history = std::move(changes.rounds.history);
   if (changes.rounds.jobs) rounds_.jobs = std::move(changes.rounds.jobs);
 
-  if (path_.empty() || given_up_) {
+  if (path_.empty() || disabled_) {
     summaries_.clear();
   } else {
     Result<> outcome = Write(changes.durable);
-    if (outcome && abs(now - expired_at_) > 1h) outcome = Expire(*database_, expired_at_ = now);
-    if (outcome) outcome = Fit(*database_, most_bytes);
-    trouble_ = outcome ? "" : OneLine(outcome.error());
-    given_up_ = given_up_ || (database_ && database_->IsDamaged());
+    if (outcome && abs(now - expired_at_) > 1h)
+      outcome = DeleteExpired(*database_, expired_at_ = now);
+    if (outcome) outcome = ShrinkToFit(*database_, max_bytes);
+    store_error_ = outcome ? "" : OneLine(outcome.error());
+    disabled_ = disabled_ || (database_ && database_->IsDamaged());
   }
-  DropOldest(summaries_);  // Minutes go first.
+  DropOldest(summaries_);  // The order of the keys drops the minutes first.
   DropOldest(jobs_);
   DropOldest(events_);
 }
@@ -132,7 +133,7 @@ Result<> HistoryStore::Write(bool durable) {
   if (!database_) TRY(Open());
   store::Database& database = *database_;
   TRY(database.MakeWritable());
-  TRY(database.Transact(durable || !trouble_.empty(), [&]() -> Result<> {
+  TRY(database.Transact(durable || !store_error_.empty(), [&]() -> Result<> {
     for (const auto& [key, usage] : summaries_) {
       TRY(database.Run("REPLACE INTO summaries VALUES (?, ?, ?, ?, ?, ?)",
                        {LengthOf(key.resolution).count(), UnixSeconds(key.start), key.device.gpu,
@@ -169,11 +170,11 @@ Result<> HistoryStore::Write(bool durable) {
 
 void HistoryStore::Query(std::string_view sql, std::initializer_list<store::Value> values,
                          const std::function<void(const Row&)>& each) {
-  if (given_up_) read_error_ = trouble_;
-  if (!database_ || given_up_ || database_->Version() == 0) return;
+  if (disabled_) read_error_ = store_error_;
+  if (!database_ || disabled_ || database_->Version() == 0) return;
   if (const Result<> outcome = database_->Run(sql, values, each); !outcome)
-    read_error_ = trouble_ = OneLine(outcome.error());
-  given_up_ = database_->IsDamaged();
+    read_error_ = store_error_ = OneLine(outcome.error());
+  disabled_ = database_->IsDamaged();
 }
 
 template <typename Record>
@@ -191,7 +192,8 @@ std::vector<Event> HistoryStore::Events(const EventFilter& filter) {
     if (found.size() > filter.limit)
       found.erase(filter.after ? std::prev(found.end()) : found.begin());
   };
-  // The seconds at either end are sorted out here, so the database is asked for some to spare.
+  // The database compares only whole seconds, and `add` filters exactly, so extra rows are
+  // requested.
   const auto limit = static_cast<std::int64_t>(2 * filter.limit + 100);
   Query(filter.after ? "SELECT record FROM events WHERE id > ? AND +time BETWEEN ? AND ? "
                        "AND (?4 = '' OR instr(?4, gpu)) ORDER BY id LIMIT ?"
@@ -213,10 +215,10 @@ std::vector<Job> HistoryStore::Jobs(const JobFilter& filter, std::vector<Job> ru
     found.emplace(job.serial, std::move(job));
     if (found.size() > filter.limit) found.erase(std::prev(found.end()));
   };
-  // The most recent word on each job comes first.
+  // The freshest copy of each job is added first, because `add` keeps the first copy.
   for (Job& job : running) add(std::move(job));
   for (const Job& job : jobs_ | std::views::values) add(job);
-  // A page at a time, since the newest few of all that are stored usually do.
+  // Jobs are read in pages, because the newest few are usually enough.
   std::int64_t before = INT64_MAX;
   const auto enough = [&] {
     return found.size() == filter.limit && before <= found.rbegin()->first;
@@ -242,7 +244,7 @@ std::vector<Job> HistoryStore::Jobs(const JobFilter& filter, std::vector<Job> ru
 
 void HistoryStore::CountRuns(Job& job) {
   if (job.run != 0) return;
-  // A scheduler's IDs are the same for all, and otherwise each user has their own.
+  // A scheduler's job IDs are shared by all users. For manual jobs, each user has separate IDs.
   const bool any_user = job.kind != JobKind::kManual;
   Query(
       "SELECT max(run + (serial != ?1)) FROM jobs WHERE id = ?2 AND kind = ?3 AND serial <= ?1 "
@@ -269,7 +271,7 @@ void HistoryStore::Complete(HistoryRange& history_range) {
         "SELECT gpu, part, record FROM summaries WHERE seconds = ? AND start >= ? AND start < ? "
         "AND (era = ?) = ?",
         {LengthOf(range.resolution).count(), UnixSeconds(range.from), UnixSeconds(range.to),
-         range.era, range.of_that_era ? 1 : 0},
+         range.era, range.in_era ? 1 : 0},
         [&](const Row& row) {
           if (const auto usage = Decode<Usage>(row.Bytes(2)))
             history_range.Add({std::string(row.Bytes(0)), std::string(row.Bytes(1))}, *usage);

@@ -1,5 +1,6 @@
-// All that the agent stores: summaries, jobs, events and remembered health. For use by one thread
-// at a time. What cannot be written waits in memory, within bounds, and is found there by queries.
+// The agent's database of summaries, jobs, events and remembered health. It blocks on the disk, and
+// is used by one thread at a time. Records that cannot be written wait in memory, up to a limit,
+// and queries find them there.
 #pragma once
 
 #include <map>
@@ -10,92 +11,102 @@
 #include <vector>
 
 #include "agent/history/history_range.h"
-#include "agent/jobs/accounting.h"
+#include "agent/history/summary_builder.h"
 #include "base/system/file.h"
 #include "store/database.h"
 #include "usage/job.h"
 
 namespace gpuward::agent {
 
-struct Changes {
+/// What one call of `HistoryStore::Save` writes, in one transaction.
+struct StoreChanges {
   Summaries summaries = {};
   std::vector<Job> jobs = {};
   std::vector<Event> events = {};
   std::optional<HealthRecord> health = {};
-  StoredRounds rounds = {};  ///< Up to which these summaries and these jobs reach.
-  bool durable = false;      ///< Whether they have to outlast a power cut.
+  StoredRounds rounds = {};  ///< The last rounds that these summaries and jobs include.
+  bool durable = false;      ///< Whether the changes must survive a power cut.
 };
 
+/// Selects the events that a query returns.
 struct EventFilter {
   bool Admits(const Event& event) const;
 
   WallTime from = {};
   WallTime to = WallTime::max();
-  std::optional<std::int64_t> after = {};  ///< An ID. With it the first ones count, else the last.
-  std::vector<std::string> uuids = {};     ///< Empty for any GPU.
+  /// With this event ID, the query returns the first `limit` events after that ID. Without it, the
+  /// query returns the last `limit` events.
+  std::optional<std::int64_t> after = {};
+  std::vector<std::string> uuids = {};  ///< An empty list matches any GPU.
   std::size_t limit = 1000;
 };
 
+/// Selects the jobs that a query returns. A job must match every member that is set.
 struct JobFilter {
   bool Admits(const Job& job) const;
 
   std::optional<std::string> id = {};
   std::optional<std::int64_t> run = {};
   std::optional<std::uint32_t> uid = {};
-  std::optional<std::string> user = {};  ///< A name or a number.
-  WallTime from = {};                    ///< It had not ended by then.
-  std::vector<std::string> uuids = {};   ///< Empty for any GPU.
+  std::optional<std::string> user = {};  ///< A user's name or numeric ID.
+  WallTime from = {};                    ///< Jobs that ended before this time are left out.
+  std::vector<std::string> uuids = {};   ///< An empty list matches any GPU.
   std::size_t limit = 100;
 };
 
 class HistoryStore {
  public:
+  /// What a starting agent needs from the database.
   struct Stored {
     HealthRecord health;
-    std::vector<Job> jobs;     ///< Those that were running, and recent ones that left processes.
-    std::int64_t last_id = 0;  ///< Of any event or job.
+    /// The jobs that were running, and recent jobs that left processes behind.
+    std::vector<Job> jobs;
+    std::int64_t last_id = 0;  ///< The highest ID of any event or job.
     StoredRounds rounds;
     std::vector<std::string> gpus_in_history;  ///< The UUIDs that summaries or events name.
   };
 
-  /// With no path, nothing is ever written.
+  /// If `path` is empty, nothing is ever written.
   explicit HistoryStore(std::string path) : path_(std::move(path)) {}
 
-  /// Call it first. If a file is there but cannot be read, it is left alone for good.
+  /// Call it before any other method. If the file exists but cannot be read, this object never
+  /// writes to that file.
   Stored Load();
 
-  void Save(Changes changes, std::int64_t most_bytes, WallTime now);
+  /// Writes the changes, and then deletes old data as needed to stay within `max_bytes`.
+  void Save(StoreChanges changes, std::int64_t max_bytes, WallTime now);
 
-  /// Why nothing is being stored. Empty if all is well.
-  const std::string& Trouble() const { return trouble_; }
+  /// Returns why nothing is being stored, or an empty string if storing works.
+  const std::string& StoreError() const { return store_error_; }
 
-  /// Why the queries since the last call could not read all that is stored. Empty if they could.
+  /// Returns why a query since the last call could not read all stored data, or an empty string.
   std::string TakeReadError() { return std::exchange(read_error_, {}); }
 
-  /// Oldest first.
+  /// Returns the matching events, oldest first.
   std::vector<Event> Events(const EventFilter& filter);
-  /// Newest first. `running` are the present states of the running ones.
+  /// Returns the matching jobs, newest first. `running` has the current state of the running jobs.
   std::vector<Job> Jobs(const JobFilter& filter, std::vector<Job> running);
-  /// Sets its run, if that is not known yet.
+  /// Sets `job.run` from the number of earlier jobs with the same ID, unless it is already set.
   void CountRuns(Job& job);
+  /// Adds the stored summaries that the range needs.
   void Complete(HistoryRange& history_range);
 
  private:
   Result<> Open();
   Result<> Read(Stored& stored);
   Result<> Write(bool durable);
-  /// None, with a read error, for a record that is damaged.
+  /// For a damaged record, it returns nothing and sets the read error.
   template <typename Record>
   std::optional<Record> Decode(std::string_view bytes);
-  /// Does nothing if there is nothing to read.
+  /// Runs a query, unless there is no usable database.
   void Query(std::string_view sql, std::initializer_list<store::Value> values,
              const std::function<void(const store::Row&)>& each);
 
   std::string path_;
   Fd lock_;
   std::unique_ptr<store::Database> database_;
-  bool given_up_ = false;
-  std::string trouble_;
+  bool disabled_ = false;
+  std::string store_error_;
   std::string read_error_;
   WallTime expired_at_;
 

@@ -12,10 +12,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A GPU that draws 100 W is read through days of made-up time.
-class LedgerTest : public testing::Test {
+/// Simulates days of history of a GPU that draws 100 W.
+class HistoryStoreTest : public testing::Test {
  protected:
-  LedgerTest() {
+  HistoryStoreTest() {
     EXPECT_NE(mkdtemp(directory.data()), nullptr);
     node.time = WallTime(1'798'171'823s);
     node.max_age = 1h;
@@ -23,26 +23,29 @@ class LedgerTest : public testing::Test {
     node.gpus[0].sample.readings[Metric::kPower] = 100;
     Restart();
   }
-  ~LedgerTest() override { std::filesystem::remove_all(directory); }
+  ~HistoryStoreTest() override { std::filesystem::remove_all(directory); }
 
   void Restart() {
     if (history_store) Save();
     history_store.emplace(directory + "/test.db");
     history_store->Load();
     history = {};
+    summaries = {};
     builder = IntervalBuilder();
-    Live(0s);
+    RunFor(0s);
   }
 
   void Save() {
-    history_store->Save({.summaries = history.TakeChanged()}, most_bytes, node.time);
-    ASSERT_EQ(history_store->Trouble(), "");
+    history_store->Save({.summaries = summaries.TakeChanged(history)}, max_bytes, node.time);
+    ASSERT_EQ(history_store->StoreError(), "");
   }
 
-  void Live(std::chrono::seconds span, std::chrono::seconds round = 7min) {
+  void RunFor(std::chrono::seconds span, std::chrono::seconds round = 7min) {
     for (int rounds = 1;; ++rounds) {
       node.gpus[0].sample.read_at = node.taken_at;
-      history.Take(node, builder.Take(node));
+      const std::vector<DeviceInterval> intervals = builder.Take(node);
+      history.Annotate(node, intervals);
+      summaries.Add(intervals, history.Era());
       if (rounds % 50 == 0) Save();
       if (span == 0s) break;
       const auto step = std::min(span, round);
@@ -64,80 +67,81 @@ class LedgerTest : public testing::Test {
     return Between(from, to).accounts.at(0).usage.totals[Total::kEnergy].value_or(0);
   }
 
-  /// Whatever the span, its energy is that of exactly the time that the answer states.
-  void ExpectAnySpanToAddUp(WallTime start, std::chrono::seconds most_widening) {
-    std::mt19937 chance(1);
+  /// Checks for random spans that the energy matches exactly the time that the answer states.
+  void ExpectAnySpanToAddUp(WallTime start, std::chrono::seconds max_widening) {
+    std::mt19937 random(1);
     const auto length = duration_cast<std::chrono::seconds>(node.time - start).count();
     for (int trial = 0; trial < 200; ++trial) {
       const WallTime from =
-          node.time - std::chrono::seconds(1 + chance() % (trial % 2 == 0 ? length : 3000));
-      const WallTime to = from + std::chrono::seconds(1 + chance() % ((node.time - from) / 1s));
+          node.time - std::chrono::seconds(1 + random() % (trial % 2 == 0 ? length : 3000));
+      const WallTime to = from + std::chrono::seconds(1 + random() % ((node.time - from) / 1s));
       const UsageSummary summary = Between(from, to);
       ASSERT_NEAR(summary.accounts.at(0).usage.totals[Total::kEnergy].value(),
                   100 * summary.seconds, 0.01)
           << trial;
-      ASSERT_LT(std::max(from - summary.start, summary.end - to), most_widening) << trial;
+      ASSERT_LT(std::max(from - summary.start, summary.end - to), max_widening) << trial;
     }
   }
 
   std::string directory = std::filesystem::temp_directory_path() / "gpuward-test-XXXXXX";
-  std::int64_t most_bytes = 1 << 30;
+  std::int64_t max_bytes = 1 << 30;
   Node node;
   IntervalBuilder builder;
-  History history;
+  RecentHistory history;
+  SummaryBuilder summaries;
   std::optional<HistoryStore> history_store;
 };
 
-TEST_F(LedgerTest, DaysHoursMinutesAndSlicesFitTogetherAcrossRestarts) {
+TEST_F(HistoryStoreTest, SummariesAndRecentIntervalsAddUpAcrossRestarts) {
   const WallTime start = node.time;
-  Live(50h + 17s);
+  RunFor(50h + 17s);
   Restart();
-  Live(25h);
+  RunFor(25h);
   Restart();
-  Live(30min, 7s);
+  RunFor(30min, 7s);
   ExpectAnySpanToAddUp(start, 1min);
   EXPECT_EQ(Energy(node.time - 10s), 1000);
 }
 
-TEST_F(LedgerTest, UnderTheCapMinutesGoFirstAndNoTotalChanges) {
-  most_bytes = 1'500'000;
+TEST_F(HistoryStoreTest, TheSizeLimitDeletesMinutesFirstAndChangesNoTotal) {
+  max_bytes = 1'500'000;
   const WallTime start = node.time;
-  Live(100h);
+  RunFor(100h);
   EXPECT_LT(std::filesystem::file_size(directory + "/test.db") +
                 std::filesystem::file_size(directory + "/test.db-wal"),
-            most_bytes);
+            max_bytes);
   EXPECT_NEAR(Energy(), 100 * 100 * 3600, 0.01);
   EXPECT_GT(start + 2h + 20min - Between(start + 2h + 20min, node.time).start, 1min);
   ExpectAnySpanToAddUp(start, 1h);
 }
 
-TEST_F(LedgerTest, ThirtyDaysAreKeptAndNoMore) {
+TEST_F(HistoryStoreTest, ThirtyDaysAreKeptAndNoMore) {
   const auto visit = [&] {
     node.time += 23h;
     node.taken_at += 23h;
-    Live(1h, 30min);
+    RunFor(1h, 30min);
   };
   for (int day = 0; day < 40; ++day) visit();
   EXPECT_NEAR(Energy(), 31 * 100 * 3600, 0.01);
 }
 
-TEST_F(LedgerTest, SettingTheClockLosesNothingAndCountsNothingTwice) {
+TEST_F(HistoryStoreTest, SettingTheClockLosesNothingAndCountsNothingTwice) {
   double seconds = 0;
   for (const std::chrono::hours step : {0h, -1h, 24h * 4000, -24h * 4000, 3h}) {
     node.time += step;
-    Live(2h);
+    RunFor(2h);
     seconds += 7200;
     EXPECT_NEAR(Energy(), 100 * seconds, 0.01) << step.count();
   }
 }
 
-TEST(HistoryStore, OfWhatCannotBeStoredTheOldestAreLost) {
-  const auto most = static_cast<std::int64_t>(Limit("Records that cannot be stored"));
+TEST(HistoryStore, TheOldestUnstoredRecordsAreDroppedAtTheLimit) {
+  const auto limit = static_cast<std::int64_t>(Limit("Records that cannot be stored"));
   HistoryStore history_store("");
-  for (std::int64_t id = 1; id <= most + 1; ++id) {
+  for (std::int64_t id = 1; id <= limit + 1; ++id) {
     history_store.Save({.jobs = {{.serial = id, .run = 1}}, .events = {{.id = id}}}, 0, {});
-    if (id < most) continue;
-    const std::int64_t oldest = id - most + 1;
+    if (id < limit) continue;
+    const std::int64_t oldest = id - limit + 1;
     EXPECT_EQ(history_store.Events({.limit = 1 << 20}).front().id, oldest);
     EXPECT_EQ(history_store.Jobs({.limit = 1 << 20}, {}).back().serial, oldest);
   }

@@ -29,12 +29,14 @@ constexpr std::array<std::string_view, 2> kMigrations{
 constexpr std::int64_t kDay = 86400;
 constexpr std::int64_t kDaysKept = 30;
 constexpr std::int64_t kMaxRecords = 100'000;
-constexpr std::int64_t kMaxOwnJobs = 1000;  // So that no user can crowd the others' out.
-constexpr std::int64_t kRoomForLog = 1 << 20;
+// The limit on one user's manual jobs keeps a user from displacing other users' jobs.
+constexpr std::int64_t kMaxManualJobsPerUser = 1000;
+constexpr std::int64_t kBytesForWriteAheadLog = 1 << 20;
 
-// In the order in which they are given up. Summaries go by whole hours or days, so that the next
-// coarser one stands for all that is missing, and never those that the slices in memory overlap.
-constexpr std::array<std::string_view, 5> kSacrifices{
+// The statements that free space, in the order in which they are tried. Summaries are deleted by
+// whole hours or days, so that the next coarser summary covers exactly what is missing. Summaries
+// that overlap the intervals in memory are never deleted.
+constexpr std::array<std::string_view, 5> kEvictions{
     "DELETE FROM summaries WHERE seconds = 60 AND start < min("
     "(SELECT min(start) FROM summaries WHERE seconds = 60) / 3600 + 1,"
     "(SELECT max(start) FROM summaries WHERE seconds = 60) / 3600 - 1) * 3600",
@@ -52,11 +54,11 @@ constexpr std::array<std::string_view, 5> kSacrifices{
 
 }  // namespace
 
-store::Schema TheSchema() { return {kApplicationId, kMigrations}; }
+store::Schema HistorySchema() { return {kApplicationId, kMigrations}; }
 
-Result<> Expire(store::Database& database, WallTime now) {
-  // There must be that many later days with readings too, or a clock set years ahead would wipe
-  // all.
+Result<> DeleteExpired(store::Database& database, WallTime now) {
+  // A day is deleted only if enough later days have data too. Otherwise, a clock that was set years
+  // ahead would delete everything.
   const std::int64_t by_days =
       TRY(database.Integer("SELECT DISTINCT start FROM summaries WHERE seconds = 86400 ORDER BY "
                            "start DESC LIMIT 1 OFFSET ?",
@@ -73,7 +75,7 @@ Result<> Expire(store::Database& database, WallTime now) {
         "DELETE FROM jobs WHERE NOT running AND serial IN (SELECT serial FROM "
         "(SELECT serial, row_number() OVER (PARTITION BY uid ORDER BY serial DESC) AS n "
         "FROM jobs WHERE kind = 0 AND uid != 0) WHERE n > ?)",
-        {kMaxOwnJobs}));
+        {kMaxManualJobsPerUser}));
     return database.Run(
         "DELETE FROM jobs WHERE NOT running AND (last < ? OR serial <= "
         "(SELECT serial FROM jobs ORDER BY serial DESC LIMIT 1 OFFSET ?))",
@@ -81,11 +83,11 @@ Result<> Expire(store::Database& database, WallTime now) {
   });
 }
 
-Result<> Fit(store::Database& database, std::int64_t most_bytes) {
+Result<> ShrinkToFit(store::Database& database, std::int64_t max_bytes) {
   bool shrunk = false;
-  for (const std::string_view sacrifice : kSacrifices) {
-    while (TRY(database.BytesInUse()) > most_bytes - kRoomForLog) {
-      TRY(database.Run(sacrifice));
+  for (const std::string_view eviction : kEvictions) {
+    while (TRY(database.BytesInUse()) > max_bytes - kBytesForWriteAheadLog) {
+      TRY(database.Run(eviction));
       if (TRY(database.Integer("SELECT changes()")) == 0) break;
       shrunk = true;
     }

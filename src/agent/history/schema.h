@@ -1,4 +1,4 @@
-// The database's tables, and what is thrown out of them.
+// The tables of the agent's database, and the rules for deleting old data.
 #pragma once
 
 #include <cstdint>
@@ -8,16 +8,16 @@
 
 namespace gpuward::agent {
 
-store::Schema TheSchema();
+store::Schema HistorySchema();
 
 inline std::int64_t UnixSeconds(WallTime time) {
   return std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count();
 }
 
-/// Removes what is older than 30 days, and jobs and events beyond their numbers.
-Result<> Expire(store::Database& database, WallTime now);
+/// Deletes data that is older than 30 days, and the oldest jobs and events over their limits.
+Result<> DeleteExpired(store::Database& database, WallTime now);
 
-/// Removes the oldest and finest of what is left until the file is small enough.
-Result<> Fit(store::Database& database, std::int64_t most_bytes);
+/// Deletes the oldest data, finest resolution first, until the database fits in `max_bytes`.
+Result<> ShrinkToFit(store::Database& database, std::int64_t max_bytes);
 
 }  // namespace gpuward::agent

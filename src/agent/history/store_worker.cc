@@ -7,25 +7,25 @@ namespace gpuward::agent {
 StoreWorker::StoreWorker(net::EventLoop& loop, std::string path, net::Task on_change)
     : on_change_(std::move(on_change)),
       history_store_(std::make_shared<HistoryStore>(std::move(path))),
-      errands_(loop) {}
+      queue_(loop) {}
 
-StoreWorker::~StoreWorker() { errands_.Drain(std::chrono::seconds(3)); }
+StoreWorker::~StoreWorker() { queue_.Drain(std::chrono::seconds(3)); }
 
 HistoryStore::Stored StoreWorker::Load() {
   HistoryStore::Stored stored = history_store_->Load();
-  trouble_ = history_store_->Trouble();
+  store_error_ = history_store_->StoreError();
   return stored;
 }
 
 void StoreWorker::Post(std::function<void(HistoryStore&)> work, net::Task done) {
-  errands_.Fetch(
+  queue_.Fetch(
       [history_store = history_store_, work = std::move(work)] {
         work(*history_store);
-        return history_store->Trouble();
+        return history_store->StoreError();
       },
-      [this, done = std::move(done)](const std::string& trouble) {
-        if (std::exchange(trouble_, trouble) != trouble) {
-          if (trouble_.empty()) LogInfo("history, jobs and events are being stored again");
+      [this, done = std::move(done)](const std::string& error) {
+        if (std::exchange(store_error_, error) != error) {
+          if (store_error_.empty()) LogInfo("history, jobs and events are being stored again");
           on_change_();
         }
         done();

@@ -1,4 +1,5 @@
-// The ledger on a thread of its own, so that no disk can hold up the event loop.
+// Runs the `HistoryStore` on its own thread, so that a slow disk cannot block the event loop. Call
+// all methods on the event loop.
 #pragma once
 
 #include <functional>
@@ -12,31 +13,31 @@ namespace gpuward::agent {
 
 class StoreWorker {
  public:
-  /// `on_change` is called when `Trouble` changes.
+  /// `on_change` is called when `StoreError` changes.
   StoreWorker(net::EventLoop& loop, std::string path, net::Task on_change);
-  /// Waits a moment for the last writes.
+  /// Waits a few seconds for the last writes.
   ~StoreWorker();
 
-  /// Only before any work is posted.
+  /// Call it before any work is posted. It blocks.
   HistoryStore::Stored Load();
 
-  /// Runs `work` on the thread, after all that was posted before, and then `done` on the loop. So
-  /// whatever an answer shows has been written, if it can be.
+  /// Runs `work` on the thread after all work that was posted earlier, and then runs `done` on the
+  /// loop. A query therefore runs after the writes that preceded it.
   void Post(std::function<void(HistoryStore&)> work, net::Task done);
 
-  /// Whether so much is waiting that only writes should be added.
-  bool IsBusy() const { return errands_.Waiting() >= kMaxWaiting; }
+  /// Returns whether the queue is so long that only urgent writes should be added.
+  bool IsBusy() const { return queue_.Waiting() >= kMaxWaiting; }
 
-  /// Why nothing is being stored. Empty if all is well.
-  const std::string& Trouble() const { return trouble_; }
+  /// Returns why nothing is being stored, or an empty string if storing works.
+  const std::string& StoreError() const { return store_error_; }
 
  private:
   static constexpr std::size_t kMaxWaiting = 64;
 
   net::Task on_change_;
   std::shared_ptr<HistoryStore> history_store_;
-  std::string trouble_;
-  net::BackgroundQueue errands_;
+  std::string store_error_;
+  net::BackgroundQueue queue_;
 };
 
 }  // namespace gpuward::agent

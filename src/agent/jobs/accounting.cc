@@ -11,7 +11,7 @@ IntervalBuilder Resumed(const std::optional<LastRounds>& stored, const std::stri
   return stored && stored->boot_id == boot_id ? IntervalBuilder(stored->gpus) : IntervalBuilder();
 }
 
-std::vector<DeviceInterval> DividedSlices(IntervalBuilder& builder, const Node& node) {
+std::vector<DeviceInterval> MeasureIntervals(IntervalBuilder& builder, const Node& node) {
   std::vector<DeviceInterval> intervals = builder.Take(node);
   for (DeviceInterval& device : intervals) DivideEnergy(device);
   return intervals;
@@ -23,19 +23,25 @@ Accounting::Accounting(JobTracker jobs, const StoredRounds& stored, std::string 
     : boot_id_(std::move(boot_id)),
       jobs_(std::move(jobs)),
       interval_builder_(Resumed(stored.history, boot_id_)),
-      resumed_jobs_slicer_(Resumed(stored.jobs, boot_id_)) {}
+      resumed_jobs_builder_(Resumed(stored.jobs, boot_id_)) {}
 
-void Accounting::Take(Node& node, std::span<const Event> events) {
-  const std::vector<DeviceInterval> intervals = DividedSlices(interval_builder_, node);
-  history_.Take(node, intervals);
+std::vector<DeviceInterval> Accounting::Annotate(Node& node) {
+  std::vector<DeviceInterval> intervals = MeasureIntervals(interval_builder_, node);
+  history_.Annotate(node, intervals);
   counters_.Take(node, intervals);
-  if (resumed_jobs_slicer_) {
-    jobs_.Take(node, DividedSlices(*resumed_jobs_slicer_, node), events);
-    if (resumed_jobs_slicer_->IsInStepWith(interval_builder_)) resumed_jobs_slicer_.reset();
+  return intervals;
+}
+
+void Accounting::AddToTotals(const Node& node, std::span<const DeviceInterval> intervals,
+                             std::span<const Event> events) {
+  summaries_.Add(intervals, history_.Era());
+  if (resumed_jobs_builder_) {
+    jobs_.ChargeJobs(node, MeasureIntervals(*resumed_jobs_builder_, node), events);
+    if (resumed_jobs_builder_->IsInStepWith(interval_builder_)) resumed_jobs_builder_.reset();
   } else {
-    jobs_.Take(node, intervals, events);
+    jobs_.ChargeJobs(node, intervals, events);
   }
-  jobs_.NoteGaps(node, JobsSlicer().OpenGaps(node));
+  jobs_.NoteGaps(node, JobsBuilder().OpenGaps(node));
 }
 
 }  // namespace gpuward::agent

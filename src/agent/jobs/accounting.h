@@ -1,49 +1,55 @@
-// Cuts each round into slices, and adds them to history, to the jobs and to the processes' energy
-// counts. It does no I/O and reads no clock.
+// Measures what each device has used between two rounds, and adds those intervals to the history,
+// to the jobs and to the processes' energy counters. All three add up the same intervals, so their
+// totals agree. It does no I/O, reads no clock, and is used by one thread.
 #pragma once
 
 #include <optional>
 #include <span>
 
-#include "agent/history/history.h"
+#include "agent/history/summary_builder.h"
 #include "agent/jobs/job_tracker.h"
 #include "usage/process_energy.h"
 
 namespace gpuward::agent {
 
-/// The rounds up to which history and the jobs are stored. They are stored at different paces, and
-/// the next agent goes on from each, so that the GPUs' energy counters close both gaps exactly.
-struct StoredRounds {
-  std::optional<LastRounds> history = {};
-  std::optional<LastRounds> jobs = {};
-};
-
 class Accounting {
  public:
-  /// `stored` is of no use if it is from another boot than `boot_id`.
+  /// `stored` is ignored unless it is from the boot `boot_id`.
   Accounting(JobTracker jobs, const StoredRounds& stored, std::string boot_id);
 
-  /// Sets the node's peaks of memory, its busy times and its processes' energy too.
-  void Take(Node& node, std::span<const Event> events);
+  /// Measures the intervals that end at this snapshot, and sets the readings that derive from them:
+  /// peak memory, busy time and each process's energy. The intervals point into `node`.
+  std::vector<DeviceInterval> Annotate(Node& node);
 
+  /// Adds the intervals that `Annotate` returned for `node` to the history's summaries and to the
+  /// jobs. It also charges the jobs with the faults among `events`.
+  void AddToTotals(const Node& node, std::span<const DeviceInterval> intervals,
+                   std::span<const Event> events);
+
+  /// Returns the summaries that have changed since the last call.
+  Summaries TakeChangedSummaries() { return summaries_.TakeChanged(history_); }
+
+  // These return the last rounds that the summaries and the jobs include, for `StoredRounds`.
   LastRounds HistoryRounds() const { return {boot_id_, interval_builder_.State()}; }
-  LastRounds JobsRounds() const { return {boot_id_, JobsSlicer().State()}; }
+  LastRounds JobsRounds() const { return {boot_id_, JobsBuilder().State()}; }
 
   JobTracker& TheJobs() { return jobs_; }
-  History& TheHistory() { return history_; }
-  const History& TheHistory() const { return history_; }
+  const RecentHistory& TheHistory() const { return history_; }
 
  private:
-  const IntervalBuilder& JobsSlicer() const {
-    return resumed_jobs_slicer_ ? *resumed_jobs_slicer_ : interval_builder_;
+  const IntervalBuilder& JobsBuilder() const {
+    return resumed_jobs_builder_ ? *resumed_jobs_builder_ : interval_builder_;
   }
 
   std::string boot_id_;
   JobTracker jobs_;
-  History history_;
+  RecentHistory history_;
+  SummaryBuilder summaries_;
   ProcessEnergyCounters counters_;
   IntervalBuilder interval_builder_;
-  std::optional<IntervalBuilder> resumed_jobs_slicer_;  // Until it is in step with the other.
+  // After a restart, the jobs resume from a different round than the history. They use this builder
+  // until it has reached the same rounds as `interval_builder_`.
+  std::optional<IntervalBuilder> resumed_jobs_builder_;
 };
 
 }  // namespace gpuward::agent

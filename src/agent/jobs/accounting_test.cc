@@ -22,12 +22,12 @@ Record AsStored(const Record& record) {
   return wire::DecodeRecord<Record>(wire::Encode(record)).value();
 }
 
-/// A node with a whole GPU and a GPU in two partitions, on which users start and stop jobs and runs
-/// at random while the agent is paused, detached, killed and started again. Every user has their
-/// own processes, and one batch job that has none holds both GPUs all along.
+/// A node with one whole GPU and one GPU in two partitions. Users start and stop jobs and runs at
+/// random, while the agent is paused, detached, killed and restarted. Every user has their own
+/// processes. One batch job without processes holds both GPUs all the time.
 class RandomNode {
  public:
-  RandomNode(unsigned seed, bool with_runs) : chance_(seed), with_runs_(with_runs) {
+  RandomNode(unsigned seed, bool with_runs) : random_(seed), with_runs_(with_runs) {
     gpus_.push_back({.index = 0, .identity = {"GPU-whole"}});
     gpus_.push_back({.index = 1, .identity = {"GPU-divided"}});
     gpus_[1].sample.partitions = {{"MIG-large", "4g"}, {"MIG-small", "3g"}};
@@ -40,7 +40,7 @@ class RandomNode {
               .devices = {"GPU-whole", "GPU-divided"}});
   }
 
-  void Live(int ticks) {
+  void RunFor(int ticks) {
     for (int tick = 0; tick < ticks; ++tick) {
       Tick();
       if (OneIn(60)) Interrupt();
@@ -73,20 +73,20 @@ class RandomNode {
  private:
   struct User {
     std::uint32_t uid;
-    std::optional<JobKind> job;  // None for a run.
+    std::optional<JobKind> job;  // It is empty for a user of `gpuward run`.
     IntervalBuilder builder = IntervalBuilder();
     ProcessEnergyReader reader = {};
     UsageSummary run = {};
   };
 
-  bool OneIn(unsigned count) { return chance_() % count == 0; }
+  bool OneIn(unsigned count) { return random_() % count == 0; }
   double Meter() const { return counters_[0] + counters_[1]; }
 
   void Tick() {
     now_ += kTick;
     for (std::size_t i = 0; i < gpus_.size(); ++i)
       counters_[i] +=
-          gpus_[i].sample.processes.empty() ? 7 : 30 + static_cast<double>(chance_() % 20);
+          gpus_[i].sample.processes.empty() ? 7 : 30 + static_cast<double>(random_() % 20);
     for (const User& user : users_) {
       if (OneIn(15)) StartProcess(user);
       if (OneIn(15)) EndProcesses(user);
@@ -94,15 +94,15 @@ class RandomNode {
   }
 
   void StartProcess(const User& user) {
-    Sample& sample = gpus_[chance_() % 2].sample;
+    Sample& sample = gpus_[random_() % 2].sample;
     Process process{.pid = ++last_pid_, .name = "python", .uid = user.uid, .started_at = now_};
-    if (!sample.partitions.empty()) process.partition_uuid = sample.partitions[chance_() % 2].uuid;
-    if (!OneIn(5)) process.memory_used_bytes = static_cast<double>(chance_() % 40);
-    if (!OneIn(3)) process.utilization_ratio = static_cast<double>(chance_() % 11) / 10;
+    if (!sample.partitions.empty()) process.partition_uuid = sample.partitions[random_() % 2].uuid;
+    if (!OneIn(5)) process.memory_used_bytes = static_cast<double>(random_() % 40);
+    if (!OneIn(3)) process.utilization_ratio = static_cast<double>(random_() % 11) / 10;
     if (user.job == JobKind::kSlurm)
       process.owners = {{OwnerKind::kSlurm, std::to_string(user.uid)}};
     sample.processes.push_back(process);
-    Glance(sample, process.partition_uuid);
+    AddMemorySample(sample, process.partition_uuid);
   }
 
   void EndProcesses(const User& user) {
@@ -110,12 +110,13 @@ class RandomNode {
       if (std::erase_if(gpu.sample.processes,
                         [&](const Process& p) { return p.uid == user.uid; }) == 0)
         continue;
-      Glance(gpu.sample, "");
-      for (const Partition& partition : gpu.sample.partitions) Glance(gpu.sample, partition.uuid);
+      AddMemorySample(gpu.sample, "");
+      for (const Partition& partition : gpu.sample.partitions)
+        AddMemorySample(gpu.sample, partition.uuid);
     }
   }
 
-  void Glance(Sample& sample, const std::string& partition_uuid) const {
+  void AddMemorySample(Sample& sample, const std::string& partition_uuid) const {
     MemorySample& memory_sample = sample.memory_samples.emplace_back(now_, partition_uuid);
     for (Process process : sample.processes) {
       process.utilization_ratio.reset();
@@ -135,7 +136,7 @@ class RandomNode {
 
   void Publish(Node node) {
     accounting_->TheJobs().Annotate(node);
-    accounting_->Take(node, {});
+    accounting_->AddToTotals(node, accounting_->Annotate(node), {});
     if (accounting_->TheJobs().TakeSharing()) StoreJobs();
     node_ = std::move(node);
     // A run misses some snapshots.
@@ -156,7 +157,7 @@ class RandomNode {
     for (Gpu& gpu : gpus_) gpu.sample.memory_samples.clear();
   }
 
-  /// As `gpuward run` does under `privacy: own`.
+  /// Charges the user's run from the last snapshot, as `gpuward run` does under `privacy: own`.
   void Follow(User& user) const {
     Node node = node_;
     NarrowProcesses(node, user.uid);
@@ -183,7 +184,7 @@ class RandomNode {
   }
 
   void RemoveUser() {
-    const auto user = std::next(users_.begin(), static_cast<int>(chance_() % users_.size()));
+    const auto user = std::next(users_.begin(), static_cast<int>(random_() % users_.size()));
     EndProcesses(*user);
     Round();
     if (user->job) {
@@ -213,7 +214,7 @@ class RandomNode {
   }
 
   void StoreHistory() {
-    for (const auto& [key, usage] : accounting_->TheHistory().TakeChanged())
+    for (const auto& [key, usage] : accounting_->TakeChangedSummaries())
       history_.insert_or_assign(key, AsStored(usage));
     rounds_.history = AsStored(accounting_->HistoryRounds());
   }
@@ -226,7 +227,7 @@ class RandomNode {
 
   void Interrupt() {
     enum class Kind { kPause, kDetach, kKill };
-    const auto kind = static_cast<Kind>(chance_() % 3);
+    const auto kind = static_cast<Kind>(random_() % 3);
     Round();
     if (history_.empty()) StoreHistory();
     if (kind == Kind::kKill) {
@@ -240,7 +241,7 @@ class RandomNode {
       Publish(std::move(node));
     }
     const double before = Meter();
-    for (auto ticks = chance_() % 150; ticks > 0; --ticks) Tick();
+    for (auto ticks = random_() % 150; ticks > 0; --ticks) Tick();
     if (kind != Kind::kPause) {
       for (Gpu& gpu : gpus_) gpu.sample.memory_samples.clear();
     }
@@ -251,7 +252,7 @@ class RandomNode {
     Round();
   }
 
-  std::mt19937 chance_;
+  std::mt19937 random_;
   bool with_runs_;
   std::chrono::nanoseconds now_ = 1h;
   std::vector<Gpu> gpus_;
@@ -263,7 +264,7 @@ class RandomNode {
   int agent_pid_ = 0;
   std::optional<Accounting> accounting_;
   Node node_;
-  std::vector<Job> jobs_;  // This and the next two are what the agent has stored.
+  std::vector<Job> jobs_;  // This member and the next two are what the agent has stored.
   Summaries history_;
   StoredRounds rounds_;
 
@@ -278,7 +279,7 @@ constexpr double kRounding = 1e-3;
 TEST(Accounting, JobsAndHistoryEachAddUpToTheMeterAcrossPausesAndRestarts) {
   for (unsigned seed = 1; seed <= 20; ++seed) {
     RandomNode node(seed, false);
-    node.Live(kTicks);
+    node.RunFor(kTicks);
     EXPECT_NEAR(node.Charged(), node.Metered(), kRounding) << "seed " << seed;
     EXPECT_NEAR(node.InHistory(), node.Metered(), kRounding) << "seed " << seed;
   }
@@ -287,7 +288,7 @@ TEST(Accounting, JobsAndHistoryEachAddUpToTheMeterAcrossPausesAndRestarts) {
 TEST(Accounting, RunsAndJobsTogetherNeverExceedTheMeter) {
   for (unsigned seed = 1; seed <= 20; ++seed) {
     RandomNode node(seed, true);
-    node.Live(kTicks);
+    node.RunFor(kTicks);
     EXPECT_LE(node.Charged(), node.Metered() + kRounding) << "seed " << seed;
     EXPECT_GE(node.Charged(), node.Metered() - node.MeteredWithoutAgent() - kRounding)
         << "seed " << seed;

@@ -26,7 +26,7 @@ bool IsSluid(std::string_view name) {
 std::optional<Owner> JobIn(const Path& path) {
   bool in_slurm = false;
   for (std::string_view parent; const std::string_view name : path) {
-    // Below this a user names cgroups as they please.
+    // Below this cgroup, a user can choose any names, and so could pose as a job.
     if (name.starts_with("user@")) break;
     if (in_slurm && name.starts_with("job_") && IsMadeOf(name.substr(4), "0123456789") &&
         name.size() < 24)
@@ -41,7 +41,7 @@ std::optional<Owner> JobIn(const Path& path) {
   return std::nullopt;
 }
 
-/// Of "pod<uid>" and "kubepods-burstable-pod<uid>.slice". Empty for any other name.
+/// Returns the UID in "pod<uid>" or "kubepods-burstable-pod<uid>.slice", or else an empty string.
 std::string PodUidIn(std::string_view name) {
   const std::size_t mark = name.starts_with("pod") ? 0 : name.rfind("-pod");
   if (mark == std::string_view::npos) return {};
@@ -51,9 +51,10 @@ std::string PodUidIn(std::string_view name) {
   return (uid.size() == 36 || uid.size() == 32) && IsMadeOf(uid, "0123456789abcdef-") ? uid : "";
 }
 
-/// Of "<id>", "docker-<id>.scope", "libpod-payload-<id>" and "...slice:cri-containerd:<id>".
+/// Returns the ID in "<id>", "docker-<id>.scope", "libpod-payload-<id>" or
+/// "...slice:cri-containerd:<id>", or else an empty string.
 std::string_view ContainerIdIn(std::string_view name) {
-  if (name.contains("conmon-")) return {};  // That only watches the container.
+  if (name.contains("conmon-")) return {};  // conmon only monitors the container.
   if (name.ends_with(".scope")) name.remove_suffix(6);
   const std::string_view id = name.substr(name.find_last_of("-:") + 1);
   return id.size() == kContainerIdSize && IsMadeOf(id, kHex) ? id : std::string_view();

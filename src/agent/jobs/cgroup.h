@@ -1,4 +1,5 @@
-// Whom a process works for, by the names that schedulers and container runtimes give to cgroups.
+// Finds the job, pod or container that a process belongs to, from the names that schedulers and
+// container runtimes give to cgroups.
 #pragma once
 
 #include <string_view>
@@ -8,8 +9,9 @@
 
 namespace gpuward::agent {
 
-/// From the text of /proc/PID/cgroup, of v1, v2 or both: a scheduler's job, if any, and then the
-/// innermost pod or container, if any. From Slurm 26.05 on, a job's ID here is its SLUID.
+/// Parses /proc/PID/cgroup, of cgroups v1, v2 or both. Returns the scheduler's job, if there is
+/// one, followed by the innermost pod or container, if there is one. From Slurm 26.05 on, the ID of
+/// a job in the result is its SLUID, and not its number.
 std::vector<Owner> OwnersInCgroups(std::string_view text);
 
 }  // namespace gpuward::agent

@@ -6,7 +6,7 @@
 namespace gpuward::agent {
 namespace {
 
-/// In the text, and in the answer, C stands for a container's ID and P for a pod's UID.
+/// In `text` and in the result, C stands for a container's ID and P for a pod's UID.
 std::string OwnersOf(std::string_view text) {
   const std::string container(64, 'e');
   const std::string dashed = "1f0c2e4a-5b6d-4e7f-8a9b-0c1d2e3f4a5b";

@@ -1,19 +1,22 @@
-// The notes that a scheduler's hooks leave in the runtime directory when no agent answers them.
+// Reads the notes that a scheduler's hooks leave in the runtime directory. A note lets the agent
+// record the start or the end of a job even if no agent answered the hook.
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "usage/job.h"
+#include "agent/jobs/job_tracker.h"
 
 namespace gpuward::agent {
 
-/// When, since boot, the job's epilog ran. None if it has left no note.
+/// Returns the time since boot at which the job's epilog ran, if the epilog has left a note.
 std::optional<std::chrono::nanoseconds> NotedEnd(const std::string& runtime_dir, const Job& job);
 
-/// Removes the prologs' notes, and gives the jobs in those that are from this boot.
-std::vector<Job> TakeNotedStarts(const std::string& runtime_dir, const std::string& boot_id);
+/// Ends the jobs whose epilogs got no answer, and starts the jobs whose prologs got none. It
+/// removes the prologs' notes. `next_serial` returns the serial number for a new job.
+void ApplyJobNotes(const std::string& runtime_dir, const Node& node, JobTracker& jobs,
+                   const std::function<std::int64_t()>& next_serial);
 
 }  // namespace gpuward::agent

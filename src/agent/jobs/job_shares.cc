@@ -5,8 +5,8 @@
 namespace gpuward::agent {
 namespace {
 
-/// A container's daemon or the MPS daemon starts such a process for a job, outside the job's
-/// cgroup.
+/// Returns whether a container daemon or the MPS daemon may have started the process for a job,
+/// outside that job's cgroup.
 bool MayWorkForJob(const Process& process) {
   return process.name.starts_with("nvidia-cuda-mps") ||
          std::ranges::count(process.owners, OwnerKind::kContainer, &Owner::kind) > 0;
@@ -31,14 +31,15 @@ void JobShares::Add(const Job& job) {
   }
 }
 
-Attribution JobShares::StakeOf(const Job& job) const {
-  const double in_idle_time = StakeInIdleTime(job);
+Attribution JobShares::AttributionOf(const Job& job) const {
+  const double in_idle_time = ShareOfIdleTime(job);
   return {[this, &job, in_idle_time](const Process& process) {
             const bool batch = job.kind != JobKind::kManual;
             if (batch && JobOf(process)) return *JobOf(process) == job.AsOwner() ? 1.0 : 0.0;
-            // A process that the agent cannot see could be any job's, like the idle time.
+            // A process that the agent cannot inspect could be any job's, so it is split like idle
+            // time.
             if (!process.uid) return in_idle_time;
-            return batch ? BatchStakeIn(process, job) : ManualStakeInUser(*process.uid, job);
+            return batch ? BatchShareOfProcess(process, job) : ManualShareOfUser(*process.uid, job);
           },
           in_idle_time};
 }
@@ -48,8 +49,8 @@ JobShares::UsersJobs JobShares::JobsOf(std::uint32_t uid) const {
   return found == users_.end() ? UsersJobs() : found->second;
 }
 
-// For a process that has a user and is in no job's cgroup.
-double JobShares::BatchStakeIn(const Process& process, const Job& job) const {
+// The process must have a known user, and must not be in any job's cgroup.
+double JobShares::BatchShareOfProcess(const Process& process, const Job& job) const {
   const UsersJobs user = JobsOf(*process.uid);
   const bool same_user = job.uid == process.uid;
   if (!MayWorkForJob(process))
@@ -58,22 +59,22 @@ double JobShares::BatchStakeIn(const Process& process, const Job& job) const {
   return process.uid == 0U ? 1 / batch_ : 0;
 }
 
-// Root's jobs take the processes of the users who have started none.
-double JobShares::ManualStakeInUser(std::uint32_t uid, const Job& job) const {
-  const std::uint32_t taker = JobsOf(uid).manual > 0 ? uid : 0;
-  return job.uid == taker ? 1 / JobsOf(taker).manual : 0;
+// Root's manual jobs are charged for the processes of users who have no manual job.
+double JobShares::ManualShareOfUser(std::uint32_t uid, const Job& job) const {
+  const std::uint32_t charged_uid = JobsOf(uid).manual > 0 ? uid : 0;
+  return job.uid == charged_uid ? 1 / JobsOf(charged_uid).manual : 0;
 }
 
-// A batch job has the idle time of a device that it holds. A job that a person starts has only as
-// much of that as it would have of that batch job's processes.
-double JobShares::StakeInIdleTime(const Job& job) const {
+// Batch jobs share the idle time of a device equally. A manual job gets the same share of a batch
+// job's idle time as it would get of that batch job's processes.
+double JobShares::ShareOfIdleTime(const Job& job) const {
   if (job.kind != JobKind::kManual) return 1 / batch_;
   if (batch_ == 0) return 1 / manual_;
-  double attribution = 0;
+  double share = 0;
   for (const auto& [uid, user] : users_) {
-    if (user.batch > 0) attribution += user.batch / batch_ * ManualStakeInUser(uid, job);
+    if (user.batch > 0) share += user.batch / batch_ * ManualShareOfUser(uid, job);
   }
-  return attribution;
+  return share;
 }
 
 }  // namespace gpuward::agent

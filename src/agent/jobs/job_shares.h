@@ -1,4 +1,5 @@
-// Decides whose each process is, and whose the idle time, among the jobs that hold one device.
+// Decides how the processes and the idle time of one device are attributed to the jobs that hold
+// the device.
 #pragma once
 
 #include <cstdint>
@@ -9,20 +10,23 @@
 
 namespace gpuward::agent {
 
-/// The scheduler's job that the process's cgroup names, or null.
+/// Returns the scheduler's job that the process's cgroup names, or null.
 const Owner* JobOf(const Process& process);
 
-/// Batch jobs divide a device among themselves, and so do the jobs that people start. Anybody can
-/// start one of the latter, so they never change what a batch job is charged. Each job is counted
-/// once, which keeps a round's cost linear in their number.
+/// The jobs that hold one device. Batch jobs divide the device among themselves, and manual jobs
+/// separately divide it among themselves. Anybody can start a manual job, so manual jobs never
+/// change what a batch job is charged. Only counts of jobs are kept, so that the cost of a round is
+/// linear in the number of jobs.
 class JobShares {
  public:
   void Add(const Job& job);
 
-  /// `job` is one of those that were added. The result refers to it and to this object.
-  Attribution StakeOf(const Job& job) const;
+  /// Returns the job's share of each process and of the idle time. `job` must have been added. The
+  /// result refers to `job` and to this object.
+  Attribution AttributionOf(const Job& job) const;
 
  private:
+  /// How many jobs of each kind one user has on the device.
   struct UsersJobs {
     double manual = 0;
     double batch = 0;
@@ -30,9 +34,9 @@ class JobShares {
   };
 
   UsersJobs JobsOf(std::uint32_t uid) const;
-  double BatchStakeIn(const Process& process, const Job& job) const;
-  double ManualStakeInUser(std::uint32_t uid, const Job& job) const;
-  double StakeInIdleTime(const Job& job) const;
+  double BatchShareOfProcess(const Process& process, const Job& job) const;
+  double ManualShareOfUser(std::uint32_t uid, const Job& job) const;
+  double ShareOfIdleTime(const Job& job) const;
 
   double manual_ = 0;
   double batch_ = 0;

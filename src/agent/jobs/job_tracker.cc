@@ -13,10 +13,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMaxLeftovers = 64;
-constexpr auto kTimeToExit = 3s;  // A large process takes a while to give its memory back.
-// A job starts at a fresh round. One that starts later than this after a round has started in a
-// gap.
-constexpr auto kLatestStartAfterRound = 2s;
+constexpr auto kLeftoverGracePeriod = 3s;  // A large process takes a while to release its memory.
+// A job normally starts at a fresh round. A job that starts later than this after a round has
+// started during a gap.
+constexpr auto kMaxStartDelay = 2s;
 constexpr auto kTimeToKeepInterrupted = 5s;
 
 const Partition* PartitionOf(const Gpu& gpu, const std::string& uuid) {
@@ -32,14 +32,14 @@ void AddClaims(const Job& job, const Owner& owner, Gpu& gpu) {
   }
 }
 
-/// The part of the slice that falls within the job. None if there is none.
+/// Returns the part of the interval that falls within the job, if there is such a part.
 std::optional<DeviceInterval> PartWithin(const DeviceInterval& device, const Job& job,
                                          const Node& node) {
-  // The first slice reaches back before the job, if only by the time that a round takes.
+  // The job's first interval starts before the job, if only by the time that a round takes.
   const WallTime start = WallTimeOf(node, job.started_at);
   if (device.interval.end <= start) return std::nullopt;
-  // Nothing tells how much of a gap's energy was used before a job that started in it.
-  if (device.gap && start - device.interval.start > kLatestStartAfterRound) return std::nullopt;
+  // If a job started during a gap, its part of the gap's energy is unknown.
+  if (device.gap && start - device.interval.start > kMaxStartDelay) return std::nullopt;
   return device.Part(start, device.interval.end);
 }
 
@@ -52,7 +52,7 @@ bool UsesGpu(const Job& job, const std::string& uuid) {
   return std::ranges::count(job.summary.accounts, uuid, &UsageAccount::gpu_uuid) > 0;
 }
 
-/// Moves the job's end, and states that nothing is known of the time between.
+/// Moves the job's end to `since_boot`, and records the time in between as a gap.
 void SkipTo(Job& job, std::chrono::nanoseconds since_boot, GapCause cause = GapCause::kNoAgent) {
   UsageSummary& summary = job.summary;
   const double seconds = std::max(Seconds(since_boot - job.started_at), summary.seconds);
@@ -88,17 +88,17 @@ Result<Job> JobTracker::Start(Job job, const Caller& caller, const Node& node) {
         ErrorCode::kReservedId,
         Quoted(job.id) + " could be a scheduler's job ID; choose one that starts with a letter");
   }
-  const auto namesake = std::ranges::find_if(running_, [&](const Job& other) {
+  const auto same_id = std::ranges::find_if(running_, [&](const Job& other) {
     if (other.id != job.id) return false;
     return job.AsOwner() ? other.kind == job.kind : other.AsOwner() || other.uid == job.uid;
   });
-  if (namesake != running_.end()) {
+  if (same_id != running_.end()) {
     if (!job.AsOwner())
       return Fail(ErrorCode::kJobRunning,
                   fmt::format("a job {} is already running", Quoted(job.id)));
-    End(namesake, JobState::kRequeued);
+    End(same_id, JobState::kRequeued);
   }
-  // A scheduler's own limits are enough, and no user may use up its room.
+  // The limits apply only to manual jobs, so that no user can keep a scheduler's job from starting.
   const auto manual = [&](const Job& other) { return !other.AsOwner(); };
   const auto callers = [&](const Job& other) { return manual(other) && other.uid == caller.uid; };
   const bool too_many =
@@ -108,7 +108,8 @@ Result<Job> JobTracker::Start(Job job, const Caller& caller, const Node& node) {
   if (too_many && manual(job)) {
     return Fail(
         ErrorCode::kTooManyJobs,
-        fmt::format("a user may have {} jobs running, and a node {}", kMaxJobsOfUser, kMaxJobs));
+        fmt::format("too many jobs are running: the limit is {} for each user, and {} for the node",
+                    kMaxJobsOfUser, kMaxJobs));
   }
 
   job.boot_id = boot_id_;
@@ -120,6 +121,7 @@ Result<Job> JobTracker::Start(Job job, const Caller& caller, const Node& node) {
 
 void JobTracker::StartLate(Job job, std::optional<std::chrono::nanoseconds> ended_at,
                            const Node& node) {
+  started_late_ = true;
   const auto earlier_run = std::ranges::find(running_, job.AsOwner(), &Job::AsOwner);
   if (earlier_run != running_.end()) End(earlier_run, JobState::kRequeued);
   job.boot_id = boot_id_;
@@ -163,8 +165,9 @@ Result<Job> JobTracker::Stop(const JobName& name, const Caller& caller, const No
   Job& job = **found;
   if (!caller.privileged && (job.AsOwner() || job.uid != caller.uid)) {
     return Fail(ErrorCode::kNotPermitted,
-                fmt::format("job {} is {}", Quoted(job.id),
-                            job.AsOwner() ? "the scheduler's to stop" : "another user's"));
+                fmt::format("job {} {}", Quoted(job.id),
+                            job.AsOwner() ? "can be stopped only by its scheduler"
+                                          : "is another user's job"));
   }
   if (resuming_) SkipTo(job, node.taken_at);
   for (const Gpu& gpu : node.gpus) {
@@ -216,8 +219,8 @@ void JobTracker::Annotate(Node& node) {
   WarnOfLeftovers(node);
 }
 
-void JobTracker::Take(const Node& node, std::span<const DeviceInterval> intervals,
-                      std::span<const Event> events) {
+void JobTracker::ChargeJobs(const Node& node, std::span<const DeviceInterval> intervals,
+                            std::span<const Event> events) {
   for (const Event& event : events) ChargeWithFault(node, event);
   for (auto first = intervals.begin(); first != intervals.end();) {
     const auto next = std::find_if(first + 1, intervals.end(),
@@ -247,8 +250,7 @@ void JobTracker::NoteGaps(const Node& node, const std::map<std::string, Gap>& ga
 void JobTracker::ChargeWithUse(const Node& node, std::span<const DeviceInterval> intervals) {
   if (running_.empty()) return;
   std::vector<JobShares> shares;
-  for (const DeviceInterval& device : intervals)
-    shares.push_back(SharesOf(*device.gpu, device.partition));
+  for (const DeviceInterval& device : intervals) shares.push_back(SharesOf(device));
   const DeviceInterval& whole = intervals.front();
   for (Job& job : running_) {
     if (whole.gap && UsesGpu(job, whole.Uuid()))
@@ -258,17 +260,17 @@ void JobTracker::ChargeWithUse(const Node& node, std::span<const DeviceInterval>
       if (!job.Holds(intervals[i])) continue;
       const std::optional<DeviceInterval> part = PartWithin(intervals[i], job, node);
       if (!part) continue;
-      const Attribution attribution = shares[i].StakeOf(job);
+      const Attribution attribution = shares[i].AttributionOf(job);
       const double joules = part->interval.totals[Total::kEnergy].value_or(0);
       double fraction = FractionOfEnergy(*part, attribution);
       // A GPU's energy is divided among its partitions first, and among their processes after that.
       if (part->IsPartitioned() && joules > 0) fraction = joules_of_partitions / joules;
       joules_of_partitions += fraction * joules;
       Charge(job.summary, *part, attribution, fraction);
-      const auto is_anothers = [&](const EnergyShare& share) {
+      const auto is_foreign = [&](const EnergyShare& share) {
         return attribution.in(share.process) == 0;
       };
-      sharing_ = sharing_ || std::ranges::any_of(part->shares, is_anothers);
+      sharing_ = sharing_ || std::ranges::any_of(part->shares, is_foreign);
     }
   }
 }
@@ -279,19 +281,19 @@ void JobTracker::ChargeWithFault(const Node& node, const Event& event) {
   const bool by_process = event.process && event.partition_uuid.empty();
   const Partition* partition =
       PartitionOf(*gpu, by_process ? event.process->partition_uuid : event.partition_uuid);
-  const JobShares of_holders = SharesOf(*gpu, partition);
+  const JobShares of_holders = SharesOf({gpu, partition});
   for (Job& job : running_) {
-    // The kernel's log can bring up Xids from before the job.
+    // The kernel log can reveal Xids from before the job.
     if (event.reason.since < WallTimeOf(node, job.started_at)) continue;
     JobShares shares = of_holders;
     if (!job.Holds({gpu, partition})) shares.Add(job);
-    ChargeFault(job.summary, event, shares.StakeOf(job));
+    ChargeFault(job.summary, event, shares.AttributionOf(job));
   }
   for (Job& job : interrupted_) {
     if (event.reason.since < job.summary.start || event.reason.since > job.summary.end) continue;
     JobShares shares = of_holders;
     shares.Add(job);
-    ChargeFault(job.summary, event, shares.StakeOf(job));
+    ChargeFault(job.summary, event, shares.AttributionOf(job));
     ended_.push_back(job);
   }
 }
@@ -304,27 +306,27 @@ std::set<std::string> JobTracker::HeldGpus() const {
   return held;
 }
 
-JobShares JobTracker::SharesOf(const Gpu& gpu, const Partition* partition) const {
+JobShares JobTracker::SharesOf(DeviceRef device) const {
   JobShares shares;
   for (const Job& job : running_) {
-    if (job.Holds({&gpu, partition})) shares.Add(job);
+    if (job.Holds(device)) shares.Add(job);
   }
   return shares;
 }
 
-// Where the job has no cgroup that we know of, a process must have no other owner, and be the
-// user's, newer than the job, and on a device that the user has no other job on.
+// A process outside any job's cgroup counts as the job's only if it has no other owner, belongs to
+// the job's user, is newer than the job, and is on a device on which that user has no other job.
 std::vector<Process> JobTracker::LeftoversOf(const Job& job, const Node& node) const {
   std::vector<Process> found;
   for (const Gpu& gpu : node.gpus) {
     for (const Process& process : gpu.sample.processes) {
       const Partition* partition = PartitionOf(gpu, process.partition_uuid);
-      const bool its_own =
+      const bool belongs_to_job =
           JobOf(process) ? *JobOf(process) == job.AsOwner()
                          : process.owners.empty() && job.Holds({&gpu, partition}) &&
                                process.uid == job.uid && process.started_at >= job.started_at &&
-                               SharesOf(gpu, partition).StakeOf(job).in(process) == 1;
-      if (its_own && found.size() < kMaxLeftovers &&
+                               SharesOf({&gpu, partition}).AttributionOf(job).in(process) == 1;
+      if (belongs_to_job && found.size() < kMaxLeftovers &&
           std::ranges::count(found, process.pid, &Process::pid) == 0)
         found.push_back(process);
     }
@@ -334,17 +336,18 @@ std::vector<Process> JobTracker::LeftoversOf(const Job& job, const Node& node) c
 
 void JobTracker::WarnOfLeftovers(Node& node) {
   std::erase_if(leftovers_, [&](const Leftover& leftover) {
-    bool there = false;
+    bool still_present = false;
     for (Gpu& gpu : node.gpus) {
       if (!HasProcess(gpu, leftover.process)) continue;
-      there = true;
-      if (node.taken_at - leftover.since < kTimeToExit || HasReason(gpu, kLeftoverCode)) continue;
-      AddReason(gpu,
-                {std::string(kLeftoverCode),
-                 fmt::format("job {} has ended, but has left a process on it", leftover.job_id),
-                 "find it with `gpuward list`, and end it"});
+      still_present = true;
+      if (node.taken_at - leftover.since < kLeftoverGracePeriod || HasReason(gpu, kLeftoverCode))
+        continue;
+      AddReason(
+          gpu, {std::string(kLeftoverCode),
+                fmt::format("job {} has ended, but has left a process on the GPU", leftover.job_id),
+                "find the process with `gpuward list`, and end it"});
     }
-    return !there && node.ready;
+    return !still_present && node.ready;
   });
 }
 

@@ -1,8 +1,7 @@
-// The jobs that are running, what they use, and the claims that schedulers' jobs make. It does no
-// I/O and reads no clock.
+// Tracks the running jobs, what each job uses, and the claims of the schedulers' jobs on devices.
+// It does no I/O, reads no clock, and is used by one thread.
 #pragma once
 
-#include <expected>
 #include <functional>
 #include <map>
 #include <optional>
@@ -14,20 +13,22 @@
 
 #include "agent/jobs/job_shares.h"
 #include "base/error.h"
+#include "model/device_ref.h"
 
 namespace gpuward::agent {
 
+/// The user who asks to start or stop a job.
 struct Caller {
   std::uint32_t uid;
-  bool privileged;  ///< Root, or the agent's own user.
-  bool sees_all;    ///< Whether they may know of other users' jobs.
+  bool privileged;  ///< Whether the caller is root or the agent's own user.
+  bool sees_all;    ///< Whether the caller may know about other users' jobs.
 };
 
-/// The running job that a caller means. Each user has their own IDs.
+/// How a caller identifies a running job. Different users can have jobs with the same ID.
 struct JobName {
   std::string id;
-  std::optional<JobKind> kind = {};      ///< None for any.
-  std::optional<std::string> user = {};  ///< A name or a number.
+  std::optional<JobKind> kind = {};      ///< Without a kind, any kind matches.
+  std::optional<std::string> user = {};  ///< A user's name or numeric ID.
 };
 
 class JobTracker {
@@ -35,51 +36,57 @@ class JobTracker {
   static constexpr std::size_t kMaxJobs = 1024;
   static constexpr std::size_t kMaxJobsOfUser = 32;
 
-  /// When since boot a scheduler's job ended, if its epilog has left a note of that.
+  /// Returns the time since boot at which a scheduler's job ended, if its epilog has left a note.
   using EndOfJob = std::function<std::optional<std::chrono::nanoseconds>(const Job&)>;
 
-  /// Of the `stored` jobs, those that have ended are only watched for their leftovers.
+  /// Resumes the `stored` jobs that were running. The other stored jobs are only watched for
+  /// leftover processes.
   JobTracker(std::vector<Job> stored, std::string boot_id, const EndOfJob& ended_at);
 
-  /// It begins with `node`. Of `job`, all up to its devices must be filled in but its run and
-  /// state.
+  /// Starts a job at the time of `node`. The members of `job` up to `devices` must be set, except
+  /// for `run` and `state`.
   Result<Job> Start(Job job, const Caller& caller, const Node& node);
 
-  /// For a scheduler's job that began while no agent answered, and that may have ended too.
+  /// Starts a scheduler's job whose prolog no agent answered. The job may have ended already.
   void StartLate(Job job, std::optional<std::chrono::nanoseconds> ended_at, const Node& node);
 
-  /// It ends with `node`, which `Take` has seen. If the stop's own round has been given up on,
-  /// `asked_at` is when it was asked for, and a GPU that has not been read since gives the job a
-  /// gap.
+  /// Stops a job at the time of `node`, which must have been passed to `ChargeJobs`. Pass the time
+  /// of the request as `asked_at` if the wait for a final round may have timed out. Each GPU that
+  /// has not been read since then gives the job a gap.
   Result<Job> Stop(const JobName& name, const Caller& caller, const Node& node,
                    std::optional<std::chrono::nanoseconds> asked_at = {});
 
   /// Ends the running jobs whose epilogs ran before `before` and were not answered.
   void EndLate(const EndOfJob& ended_at, std::chrono::nanoseconds before);
 
-  /// Gives the node's GPUs their claims, and a warning for a process that has outlived its job.
+  /// Adds the jobs' claims to the node's GPUs, and a finding for each process that has outlived its
+  /// job. It also replaces a job's alias by the job's ID among the processes' owners.
   void Annotate(Node& node);
 
-  void Take(const Node& node, std::span<const DeviceInterval> intervals,
-            std::span<const Event> events);
+  /// Charges the jobs with their shares of the intervals, and with the faults among `events`.
+  void ChargeJobs(const Node& node, std::span<const DeviceInterval> intervals,
+                  std::span<const Event> events);
 
-  /// States the gaps that have not ended yet, which are given by the GPU's UUID.
+  /// Records the gaps in the readings that have not ended yet. The key is the GPU's UUID.
   void NoteGaps(const Node& node, const std::map<std::string, Gap>& gaps);
 
   std::span<const Job> Running() const { return running_; }
-  bool HasEnded() const { return !ended_.empty(); }
-  /// Those that have ended, or have changed after their end, since this was last called.
+  /// Returns whether a job has started late since the last call, or `TakeEnded` has jobs to return.
+  /// Such changes must be saved at once.
+  bool TakeChange() { return std::exchange(started_late_, false) || !ended_.empty(); }
+  /// Returns the jobs that have ended, or have changed after their end, since the last call.
   std::vector<Job> TakeEnded() { return std::exchange(ended_, {}); }
 
-  /// Whether a job has shared a device with another's process since this was last called. The jobs
-  /// must then be stored at once: the next agent would give them what that process has been
-  /// charged.
+  /// Returns whether a job has shared a device with somebody else's process since the last call.
+  /// The jobs must then be saved at once. Otherwise, after a restart they would be charged for
+  /// energy that the other process has already been charged.
   bool TakeSharing() { return std::exchange(sharing_, false); }
 
-  /// The UUIDs of the GPUs that jobs hold, whole or in part.
+  /// Returns the UUIDs of the GPUs that jobs hold, whole or in part.
   std::set<std::string> HeldGpus() const;
 
  private:
+  /// A process that was still on a GPU when its job stopped.
   struct Leftover {
     std::string job_id;
     Process process;
@@ -87,25 +94,26 @@ class JobTracker {
   };
 
   Result<std::vector<Job>::iterator> Find(const JobName& name, const Caller& caller);
-  JobShares SharesOf(const Gpu& gpu, const Partition* partition) const;
-  /// `intervals` are a GPU's, and then its partitions'.
+  JobShares SharesOf(DeviceRef device) const;
+  /// `intervals` has one GPU's interval, followed by the intervals of that GPU's partitions.
   void ChargeWithUse(const Node& node, std::span<const DeviceInterval> intervals);
   std::vector<Process> LeftoversOf(const Job& job, const Node& node) const;
   void WarnOfLeftovers(Node& node);
   void ChargeWithFault(const Node& node, const Event& event);
-  /// For a job that ended at that time, when no agent answered.
+  /// Ends a job whose epilog ran at `ended_at` and got no answer.
   void Interrupt(Job job, std::chrono::nanoseconds ended_at, GapCause cause);
   Job End(std::vector<Job>::iterator job, JobState state);
 
   std::string boot_id_;
   std::vector<Job> running_;
   std::vector<Job> ended_;
-  // Interrupted jobs, for a few seconds. The kernel's log may yet bring up their faults, and their
-  // epilog's request may still be on its way.
+  // Interrupted jobs are kept for a few seconds. The kernel log may still reveal their faults, and
+  // their epilogs' requests may still arrive.
   std::vector<Job> interrupted_;
   std::optional<std::chrono::nanoseconds> interrupted_until_;
   std::vector<Leftover> leftovers_;
-  bool resuming_ = true;
+  bool resuming_ = true;  // It is true until the first ready snapshot after the agent's start.
+  bool started_late_ = false;
   bool sharing_ = false;
 };
 

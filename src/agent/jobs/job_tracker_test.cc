@@ -9,15 +9,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST(JobTracker, AGapPastTheLimitIsNotListedButItsTimeCounts) {
-  const std::size_t most = Limit("Gaps in a job");
-  for (const std::size_t earlier : {most - 1, most}) {
+TEST(JobTracker, AGapOverTheLimitIsNotListedButItsTimeCounts) {
+  const std::size_t limit = Limit("Gaps in a job");
+  for (const std::size_t earlier : {limit - 1, limit}) {
     Job job{.kind = JobKind::kSlurm, .id = "42", .boot_id = "boot", .started_at = 1s};
     job.summary.end = WallTime(1h);
     job.summary.gaps.resize(earlier);
-    JobTracker book({job}, "boot", [](const Job&) { return 61s; });
-    const UsageSummary summary = book.TakeEnded().at(0).summary;
-    EXPECT_EQ(summary.gaps.size(), most);
+    JobTracker tracker({job}, "boot", [](const Job&) { return 61s; });
+    const UsageSummary summary = tracker.TakeEnded().at(0).summary;
+    EXPECT_EQ(summary.gaps.size(), limit);
     EXPECT_EQ(summary.seconds, 60);
   }
 }

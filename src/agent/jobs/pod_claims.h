@@ -1,4 +1,5 @@
-// The claims that `gpuward kube` leaves in the runtime directory.
+// Reads the file in which `gpuward kube` tells the agent which pods hold which devices. It is used
+// by one thread.
 #pragma once
 
 #include <string>
@@ -13,7 +14,8 @@ class PodClaimsFile {
  public:
   explicit PodClaimsFile(std::string path) : path_(std::move(path)) {}
 
-  /// Adds them to the node's GPUs, as the file has them now.
+  /// Adds the file's claims to the node's GPUs, unless they have expired. The file is read again
+  /// only if it has changed.
   void Annotate(Node& node);
 
  private:

@@ -6,7 +6,8 @@
 namespace gpuward::agent {
 namespace {
 
-/// Of a container's log, which is a link to PODS/NAMESPACE_POD_UID/CONTAINER/0.log.
+/// Returns the pod's UID for a container's log, which links to
+/// PODS/NAMESPACE_POD_UID/CONTAINER/0.log.
 std::string PodUidOf(const std::string& log) {
   const std::string target = LinkTarget(log);
   const auto path = Split(target, '/');
@@ -31,7 +32,7 @@ void NameByContainer(const std::string& directory, Owner& owner) {
 
 }  // namespace
 
-// None of Kubernetes's names may hold an underscore.
+// Splitting at underscores is safe, because Kubernetes allows no underscore in these names.
 void NamePod(const std::string& logs, Owner& owner) {
   NameByContainer(logs + "/containers", owner);
   if (owner.kind != OwnerKind::kPod || !owner.pod_name.empty()) return;

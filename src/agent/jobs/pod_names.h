@@ -1,4 +1,5 @@
-// A cgroup gives only a pod's UID. The names of kubelet's log files give the rest.
+// Finds a pod's name, namespace and container name. A cgroup has only the pod's UID, but the names
+// of kubelet's log files have the rest.
 #pragma once
 
 #include <string>
@@ -7,8 +8,9 @@
 
 namespace gpuward::agent {
 
-/// `logs` is the host's /var/log. What cannot be found stays empty. A container that turns out to
-/// be a pod's becomes that pod: not every kubelet puts the UID in the cgroup.
+/// Fills in the names of `owner`. `logs` is the host's /var/log. A name that cannot be found stays
+/// empty. If a container turns out to belong to a pod, `owner` becomes that pod, because not every
+/// kubelet puts the pod's UID in the cgroup.
 void NamePod(const std::string& logs, Owner& owner);
 
 }  // namespace gpuward::agent

@@ -14,11 +14,11 @@
 namespace gpuward::agent {
 namespace {
 
-constexpr std::chrono::seconds kTimeToTrustEntry{5};
-constexpr std::size_t kMaxMet = 1024;
-constexpr std::size_t kLargestStatus = std::size_t{1} << 20;
+constexpr std::chrono::seconds kEntryLifetime{5};
+constexpr std::size_t kMaxPrefetched = 1024;
+constexpr std::size_t kMaxStatusBytes = std::size_t{1} << 20;
 
-/// True only if the process's descriptors can be read and none of them is a GPU's.
+/// Returns true only if the process's descriptors can be read, and none of them refers to a GPU.
 bool HoldsNoGpu(const std::string& process) {
   bool readable = false;
   for (const std::string& fd : ListDirectory(process + "/fd")) {
@@ -31,8 +31,8 @@ bool HoldsNoGpu(const std::string& process) {
   return readable;
 }
 
-/// Spares looking for its names again.
-void RecallPod(const std::vector<Owner>& earlier, Owner& owner) {
+/// Copies a pod's names from an earlier lookup, which avoids another search of the log files.
+void CopyKnownPodNames(const std::vector<Owner>& earlier, Owner& owner) {
   for (const Owner& pod : earlier) {
     const bool same = owner.kind == OwnerKind::kPod
                           ? pod.id == owner.id && pod.container_id == owner.container_id
@@ -43,8 +43,8 @@ void RecallPod(const std::vector<Owner>& earlier, Owner& owner) {
 
 }  // namespace
 
-// In a container, KFD and NVIDIA's older drivers give the host's PIDs, which here may belong to
-// other processes.
+// In a container, AMD's KFD and NVIDIA's older drivers report the host's PIDs, which may belong to
+// other processes in the container's namespace.
 ProcessTable::ProcessTable(std::string proc_root, const std::string& sysroot, std::string logs,
                            net::Task on_names)
     : proc_root_(std::move(proc_root)),
@@ -71,21 +71,21 @@ void ProcessTable::Fill(std::vector<Gpu>& gpus, std::chrono::nanoseconds now) {
   }
 }
 
-void ProcessTable::Meet(std::uint32_t pid, std::chrono::nanoseconds now) {
-  if (met_.size() == kMaxMet)
-    met_.erase(
-        std::ranges::min_element(met_, {}, [](const auto& entry) { return entry.second.read_at; }));
-  met_.insert_or_assign(pid, Refresh(pid, {}, now));
+void ProcessTable::Prefetch(std::uint32_t pid, std::chrono::nanoseconds now) {
+  if (prefetched_.size() == kMaxPrefetched)
+    prefetched_.erase(std::ranges::min_element(
+        prefetched_, {}, [](const auto& entry) { return entry.second.read_at; }));
+  prefetched_.insert_or_assign(pid, Refresh(pid, {}, now));
 }
 
 void ProcessTable::Fill(Process& process, Entries& earlier, std::chrono::nanoseconds listed_at,
                         std::chrono::nanoseconds now) {
   if (!entries_.contains(process.pid)) {
-    Entries& known = met_.contains(process.pid) ? met_ : earlier;
+    Entries& known = prefetched_.contains(process.pid) ? prefetched_ : earlier;
     entries_.emplace(process.pid, Refresh(process.pid, known.extract(process.pid), now));
   }
   const Entry& entry = entries_.at(process.pid);
-  // One that started after the driver gave the PID is not the one that was meant.
+  // A process that started after the driver listed the PID has only reused that PID.
   if (entry.started_at > listed_at && entry.started_at <= now) return;
   process.name = entry.name;
   process.uid = entry.uid;
@@ -94,25 +94,26 @@ void ProcessTable::Fill(Process& process, Entries& earlier, std::chrono::nanosec
   if (entry.uid) process.user = UserOf(*entry.uid);
 }
 
-// Not the command line: reading that waits for the process's memory lock, which a stuck one holds.
+// This never reads the command line. That read waits for the process's memory lock, which a stuck
+// process may hold.
 ProcessTable::Entry ProcessTable::Refresh(std::uint32_t pid, Entries::node_type known,
                                           std::chrono::nanoseconds now) const {
   const std::string directory = fmt::format("{}/{}", proc_root_, pid);
   const auto start = [&] { return ReadProcessStat(directory).value_or(ProcessStat()).started_at; };
   Entry entry{now, start()};
   const bool same = known && known.mapped().started_at == entry.started_at;
-  if (same && now - known.mapped().read_at < kTimeToTrustEntry) return std::move(known.mapped());
+  if (same && now - known.mapped().read_at < kEntryLifetime) return std::move(known.mapped());
   if (pids_may_be_foreign_ && HoldsNoGpu(directory)) return entry;
 
   entry.name = ReadFile(directory + "/comm", 4096).value_or("");
   if (entry.name.ends_with('\n')) entry.name.pop_back();
-  // It has ended since the driver listed it.
+  // The process has exited since the driver listed it.
   if (entry.name.empty() && known && entry.started_at.count() == 0)
     return std::move(known.mapped());
-  entry.uid = RealUid(ReadFile(directory + "/status", kLargestStatus).value_or(""));
-  entry.owners = OwnersInCgroups(ReadFile(directory + "/cgroup", kLargestStatus).value_or(""));
+  entry.uid = RealUid(ReadFile(directory + "/status", kMaxStatusBytes).value_or(""));
+  entry.owners = OwnersInCgroups(ReadFile(directory + "/cgroup", kMaxStatusBytes).value_or(""));
   for (Owner& owner : entry.owners) {
-    if (same) RecallPod(known.mapped().owners, owner);
+    if (same) CopyKnownPodNames(known.mapped().owners, owner);
     if (!owner.IsJob() && owner.pod_name.empty()) NamePod(logs_, owner);
   }
   return start() == entry.started_at ? entry : Entry{now};

@@ -1,4 +1,5 @@
-// Gives the drivers' bare PIDs their names, users and owners.
+// Looks up the name, the user and the owners of each PID that a driver lists, and caches what it
+// reads from /proc. Call all methods on the event loop.
 #pragma once
 
 #include <chrono>
@@ -14,19 +15,21 @@ namespace gpuward::agent {
 
 class ProcessTable {
  public:
-  /// Another thread calls `on_names` when it has found a user's name.
+  /// `logs` is the host's /var/log. `on_names` is called on another thread when a user's name has
+  /// been found.
   ProcessTable(std::string proc_root, const std::string& sysroot, std::string logs,
                net::Task on_names);
 
+  /// Fills in the details of every process of the GPUs. `now` is the time since boot.
   void Fill(std::vector<Gpu>& gpus, std::chrono::nanoseconds now);
 
-  /// Looks up a process now, in case it has ended by the time of the `Fill` that lists it.
-  void Meet(std::uint32_t pid, std::chrono::nanoseconds now);
+  /// Looks up a new process at once, because it may have exited by the `Fill` that lists it.
+  void Prefetch(std::uint32_t pid, std::chrono::nanoseconds now);
 
-  /// Empty while it is being looked up.
+  /// Returns the user's name, or an empty string while the name is being looked up.
   std::string UserOf(std::uint32_t uid);
 
-  /// Whether the last `Fill` left a user name to come.
+  /// Returns whether the last `Fill` lacked a user's name that is still being looked up.
   bool AwaitsNames() const { return awaits_names_; }
 
  private:
@@ -39,7 +42,7 @@ class ProcessTable {
   };
   using Entries = std::map<std::uint32_t, Entry>;
 
-  /// `listed_at` is when the driver gave the PID.
+  /// `listed_at` is when the driver listed the PID.
   void Fill(Process& process, Entries& earlier, std::chrono::nanoseconds listed_at,
             std::chrono::nanoseconds now);
   Entry Refresh(std::uint32_t pid, Entries::node_type known, std::chrono::nanoseconds now) const;
@@ -48,7 +51,7 @@ class ProcessTable {
   std::string logs_;
   bool pids_may_be_foreign_;
   Entries entries_;
-  Entries met_;
+  Entries prefetched_;
   UserNames users_;
   bool awaits_names_ = false;
 };

@@ -6,11 +6,11 @@
 
 namespace gpuward::agent {
 
-/// What the thread may still use after its owner has gone.
+/// The state that the lookup thread can still use after the `UserNames` has been destroyed.
 struct UserNames::Shared {
   struct Entry {
     std::string name;
-    std::chrono::nanoseconds due_at{};  // For the next look-up.
+    std::chrono::nanoseconds due_at{};  // When the next lookup is due.
   };
 
   void Refresh(std::uint32_t uid, std::chrono::nanoseconds asked_at) {
@@ -18,7 +18,7 @@ struct UserNames::Shared {
     const std::scoped_lock lock(mutex);
     Entry& entry = entries[uid];
     entry.due_at = asked_at + (found ? kTimeToKeepName : kTimeToKeepFailure);
-    // A name that was once found outlasts a failure of the directory.
+    // A name that was found earlier is kept if the directory fails.
     const std::string name = found.value_or(entry.name.empty() ? std::to_string(uid) : entry.name);
     if (std::exchange(entry.name, name) != name) on_change();
   }

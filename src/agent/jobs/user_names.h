@@ -1,4 +1,5 @@
-// Users' names, looked up on a thread of their own because a directory service can take any time.
+// A cache of users' names. The lookups run on their own thread, because a directory service can
+// block for any length of time.
 #pragma once
 
 #include <chrono>
@@ -14,16 +15,18 @@ namespace gpuward::agent {
 
 class UserNames {
  public:
-  /// After these times a user is looked up again: the directory may be back, or have changed.
+  /// After these times a user is looked up again, because the directory may have recovered or
+  /// changed.
   static constexpr std::chrono::seconds kTimeToKeepFailure{5};
   static constexpr std::chrono::minutes kTimeToKeepName{10};
 
   using LookUp = std::function<std::optional<std::string>(std::uint32_t uid)>;
 
-  /// The thread calls `look_up`, and then `on_change` if it has found something new.
+  /// The lookup thread calls `look_up`, and then calls `on_change` if the name has changed.
   UserNames(LookUp look_up, std::function<void()> on_change);
 
-  /// Empty during the first look-up, and the number for as long as no name has been found.
+  /// Returns the user's name without blocking. The result is empty during the first lookup, and is
+  /// the numeric ID for as long as no name has been found.
   std::string Of(std::uint32_t uid, std::chrono::nanoseconds now);
 
  private:

@@ -63,7 +63,7 @@ net::Response ChangeJobAtNextRound(const AgentRequest& request, Audience audienc
             ReplyFromStore(
                 recorder.TheArchive(), exchange,
                 [access, job, node = recorder.LastNode()](HistoryStore& history_store) {
-                  wire::UsageReply records{.jobs = {*job}, .warning = history_store.Trouble()};
+                  wire::UsageReply records{.jobs = {*job}, .warning = history_store.StoreError()};
                   history_store.CountRuns(records.jobs.front());
                   return access.UsageResponse(records, [&](const wire::UsageReply& shown) {
                     return api::JobJson(*node, shown.jobs.at(0));

@@ -7,12 +7,12 @@
 
 #include "agent/control/controller.h"
 #include "agent/jobs/process_table.h"
-#include "agent/metrics/page.h"
 #include "agent/recorder.h"
 #include "agent/routes/caller_access.h"
 #include "agent/sampling/fast_sampling.h"
 #include "api/request_parameters.h"
 #include "config/config.h"
+#include "export/metrics_page.h"
 #include "net/http/message.h"
 #include "wire/records/records.h"
 
@@ -25,7 +25,7 @@ struct RouteContext {
   config::Privacy privacy;
   const Node& node;
   bool first_round_done;
-  MetricsPage& metrics;
+  exporter::MetricsPage& metrics;
   Sampler& sampler;
   FastSampling& fast_sampling;
   ProcessTable& processes;

@@ -10,8 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kLease = 3s;
-constexpr auto kLookPeriod = 200ms;
+constexpr auto kRenewalPeriod = 3s;
+constexpr auto kMinPublishDelay = 200ms;
 
 }  // namespace
 
@@ -19,8 +19,8 @@ FastSampling::FastSampling(net::EventLoop& loop, Sampler& sampler, net::Task pub
     : sampler_(sampler), deadline_(loop, std::move(publish)) {}
 
 void FastSampling::Renew() {
-  renewed_until_ = SinceBoot() + kLease;
-  sampler_.Attend(all_);
+  renewed_until_ = SinceBoot() + kRenewalPeriod;
+  sampler_.SetFastSampledGpus(all_uuids_);
 }
 
 void FastSampling::AwaitRound(net::Task then, std::chrono::nanoseconds timeout) {
@@ -28,23 +28,23 @@ void FastSampling::AwaitRound(net::Task then, std::chrono::nanoseconds timeout) 
   waiters_.push_back({now, now + timeout, std::move(then)});
   if (waiters_.size() == 1) SetDeadline();
   Renew();
-  sampler_.Hurry();
+  sampler_.RequestEarlyRound();
 }
 
 void FastSampling::OnPublished(const Node& node, const std::set<std::string>& held) {
-  all_.clear();
+  all_uuids_.clear();
   auto oldest = node.taken_at;
   for (const Gpu& gpu : node.gpus) {
-    all_.insert(gpu.identity.uuid);
+    all_uuids_.insert(gpu.identity.uuid);
     if (IsUp(gpu) && !gpu.sample.suspended) oldest = std::min(oldest, gpu.sample.read_at);
   }
-  sampler_.Attend(node.taken_at < renewed_until_ ? all_ : held);
-  Release(node.ready ? oldest : 0ns, node.taken_at);
+  sampler_.SetFastSampledGpus(node.taken_at < renewed_until_ ? all_uuids_ : held);
+  CallDueWaiters(node.ready ? oldest : 0ns, node.taken_at);
 }
 
-void FastSampling::Release(std::chrono::nanoseconds read_at, std::chrono::nanoseconds now) {
+void FastSampling::CallDueWaiters(std::chrono::nanoseconds read_at, std::chrono::nanoseconds now) {
   if (waiters_.empty()) return;
-  // A card that is being left alone to fall asleep is not read again, however long one waits.
+  // An idle card is not read, so that it can suspend. Waiting longer for such a card is useless.
   const bool slow = sampler_.RoundsAreSlow();
   std::vector<net::Task> due;
   for (Waiter& waiter : std::exchange(waiters_, {})) {
@@ -61,10 +61,10 @@ void FastSampling::Release(std::chrono::nanoseconds read_at, std::chrono::nanose
 
 void FastSampling::SetDeadline() {
   const auto now = std::chrono::steady_clock::now();
-  deadline_.At(waiters_.empty() ? Time::max()
+  deadline_.At(waiters_.empty() ? SteadyTime::max()
                                 : now + std::max<std::chrono::nanoseconds>(
                                             waiters_.front().since + kDefaultTimeout - SinceBoot(),
-                                            kLookPeriod));
+                                            kMinPublishDelay));
 }
 
 }  // namespace gpuward::agent

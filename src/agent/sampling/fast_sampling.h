@@ -1,4 +1,5 @@
-// Closer reading of the GPUs, for as long as somebody is measuring.
+// Samples the GPUs more often while a job or a client is measuring, and lets callers wait for a
+// fresh round. All methods and callbacks run on the event loop.
 #pragma once
 
 #include <deque>
@@ -12,21 +13,22 @@ namespace gpuward::agent {
 class FastSampling {
  public:
   static constexpr std::chrono::seconds kDefaultTimeout{1};
-  /// Long enough for a slow driver's round, and for a GPU that hangs to be called unresponsive.
+  /// This is long enough for a slow driver's round, and for a hung GPU to be marked unresponsive.
   static constexpr std::chrono::seconds kTimeoutOfJobs{5};
 
-  /// `publish` makes a snapshot at once.
+  /// `publish` must publish a snapshot at once.
   FastSampling(net::EventLoop& loop, Sampler& sampler, net::Task publish);
 
-  /// Has every GPU glanced at for the next few seconds.
+  /// Samples every GPU between rounds for the next few seconds.
   void Renew();
 
-  /// Calls `then` once each GPU has been read after this moment, which gives a measurement an exact
-  /// beginning and end. Failing that, it is called at a snapshot after a second, or while rounds
-  /// are slow after `timeout`. Calls with the same patience come in the order asked.
+  /// Calls `then` once every GPU has been read after this moment, which gives a measurement an
+  /// exact start or end. If that does not happen, `then` is called at the first snapshot after
+  /// `kDefaultTimeout`, or after `timeout` while rounds are slow. Callbacks with the same timeout
+  /// run in the order of the calls.
   void AwaitRound(net::Task then, std::chrono::nanoseconds timeout = kDefaultTimeout);
 
-  /// For each snapshot. `held` are the GPUs that have a job.
+  /// Call it for each snapshot. `held` has the UUIDs of the GPUs that have a job.
   void OnPublished(const Node& node, const std::set<std::string>& held);
 
  private:
@@ -36,12 +38,12 @@ class FastSampling {
     net::Task then;
   };
 
-  /// Calls those that have waited since `read_at` or longer, and those whose patience is at an end.
-  void Release(std::chrono::nanoseconds read_at, std::chrono::nanoseconds now);
+  /// Calls the waiters that began no later than `read_at`, and the waiters that have timed out.
+  void CallDueWaiters(std::chrono::nanoseconds read_at, std::chrono::nanoseconds now);
   void SetDeadline();
 
   Sampler& sampler_;
-  std::set<std::string> all_;
+  std::set<std::string> all_uuids_;
   std::chrono::nanoseconds renewed_until_{};
   std::deque<Waiter> waiters_;
   net::Timer deadline_;

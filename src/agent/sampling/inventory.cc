@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "agent/health/judge.h"
+#include "agent/health/driver_findings.h"
 #include "host/sysfs.h"
 #include "model/allocation.h"
 #include "model/vital_signs.h"
@@ -17,14 +17,15 @@ using wire::FaultKind;
 Sample WithoutReadings(Vendor vendor, const Gpu* before, Missing reason) {
   Sample sample = before ? before->sample : Sample{.readings = Readings(reason)};
   DropReadings(sample, reason);
-  if (vendor == Vendor::kNvidia) sample.compute_mode = ComputeMode::kUnknown;
+  if (TraitsOf(vendor).has_compute_mode) sample.compute_mode = ComputeMode::kUnknown;
   return sample;
 }
 
-void Conclude(Gpu& gpu, const std::vector<Finding>& findings, const Gpu* before, WallTime now) {
+void SetHealth(Gpu& gpu, const std::vector<DriverFinding>& findings, const Gpu* before,
+               WallTime now) {
   gpu.health = Health::kOk;
   gpu.reasons.clear();
-  for (const Finding& finding : findings) {
+  for (const DriverFinding& finding : findings) {
     HealthReason reason = finding.reason;
     reason.since = now;
     for (const HealthReason& earlier : before ? before->reasons : std::span<const HealthReason>()) {
@@ -37,68 +38,73 @@ void Conclude(Gpu& gpu, const std::vector<Finding>& findings, const Gpu* before,
   Allocate(gpu);
 }
 
-/// With no library there are no such GPUs to count. Any other trouble may yet end.
+/// Without the vendor's library there are no GPUs to count. Any other failure may be temporary.
 bool CountIsKnown(const Supervisor& supervisor) {
   const DriverState state = supervisor.Driver().state;
   return !supervisor.Slots().empty() || state == DriverState::kOk || state == DriverState::kAbsent;
 }
 
-/// One vendor's GPUs that have failed before they could say what they are, beside the known ones
-/// that nothing accounts for. They are most likely the same cards, and must not be listed twice.
-struct Riddle {
-  std::vector<Gpu*> nameless;
-  std::vector<const Gpu*> missed;
+/// One vendor's GPUs that failed before they were identified, and that vendor's known GPUs that no
+/// driver lists. They are probably the same cards, which must not be listed twice.
+struct AmbiguousGpus {
+  std::vector<Gpu*> unidentified;
+  std::vector<const Gpu*> missing;
 };
 
-std::vector<const Gpu*> Missed(Vendor vendor, std::span<const Gpu> listed,
-                               std::span<const Gpu> expected, std::span<const Gpu> present) {
-  std::vector<const Gpu*> missed;
+std::vector<const Gpu*> MissingGpus(Vendor vendor, std::span<const Gpu> listed,
+                                    std::span<const Gpu> expected, std::span<const Gpu> present) {
+  std::vector<const Gpu*> missing;
   const auto add = [&](const Gpu& gpu) {
     const std::string& uuid = gpu.identity.uuid;
     if (gpu.vendor == vendor && !uuid.starts_with(kUnidentified) && !FindGpu(present, uuid))
-      missed.push_back(&gpu);
+      missing.push_back(&gpu);
   };
   std::ranges::for_each(listed, add);
   for (const Gpu& gpu : expected) {
     if (!FindGpu(listed, gpu.identity.uuid)) add(gpu);
   }
-  return missed;
+  return missing;
 }
 
-bool IsDenied(const Slot& slot) {
+bool IsDenied(const GpuSlot& slot) {
   return slot.fault && slot.fault->kind == FaultKind::kDenied && !slot.identity;
 }
 
-/// Names the nameless GPU if only one can be meant, which leaves no riddle.
-Riddle Solve(const Supervisor& supervisor, std::vector<const Gpu*> missed,
-             std::vector<Gpu>& present, const config::DeviceFilter& filter) {
-  std::erase_if(missed, [&](const Gpu* gpu) { return !filter.Admits(*gpu, present); });
-  Riddle riddle{{}, std::move(missed)};
-  int unidentified = 0;
+/// Identifies an unidentified GPU if only one missing GPU can be that GPU. Otherwise it returns the
+/// GPUs that remain ambiguous.
+AmbiguousGpus IdentifyByElimination(const Supervisor& supervisor, std::vector<const Gpu*> missing,
+                                    std::vector<Gpu>& present, const config::DeviceFilter& filter) {
+  std::erase_if(missing, [&](const Gpu* gpu) { return !filter.Admits(*gpu, present); });
+  AmbiguousGpus ambiguous{{}, std::move(missing)};
+  int unidentified_count = 0;
   for (Gpu& gpu : present) {
     if (gpu.vendor != supervisor.Driver().vendor || !gpu.ordinal || !gpu.identity.uuid.empty())
       continue;
-    ++unidentified;
-    const Slot& slot = supervisor.Slots()[*gpu.ordinal];
+    ++unidentified_count;
+    const GpuSlot& slot = supervisor.Slots()[*gpu.ordinal];
     const bool shown = slot.fault && !IsDenied(slot) && filter.Admits(gpu, present);
-    if (shown && riddle.nameless.size() < riddle.missed.size()) riddle.nameless.push_back(&gpu);
+    if (shown && ambiguous.unidentified.size() < ambiguous.missing.size())
+      ambiguous.unidentified.push_back(&gpu);
   }
-  if (unidentified != 1 || riddle.nameless.size() != 1 || riddle.missed.size() != 1) return riddle;
-  riddle.nameless.front()->identity = riddle.missed.front()->identity;
+  if (unidentified_count != 1 || ambiguous.unidentified.size() != 1 ||
+      ambiguous.missing.size() != 1)
+    return ambiguous;
+  ambiguous.unidentified.front()->identity = ambiguous.missing.front()->identity;
   return {};
 }
 
-/// For a missed GPU that may be the nameless one.
-Finding FindingInDoubt(const Gpu& nameless, const Supervisor& supervisor) {
-  Finding finding = FindingFor(nameless.vendor, *supervisor.Slots()[*nameless.ordinal].fault);
-  finding.reason.message =
-      fmt::format("it has vanished, or is one that cannot say what it is, such as {}: {}",
-                  DisplayName(nameless), finding.reason.message);
+/// Returns the finding for a missing GPU that may be the GPU `unidentified`.
+DriverFinding FindingForAmbiguousGpu(const Gpu& unidentified, const Supervisor& supervisor) {
+  DriverFinding finding =
+      FindingForFault(unidentified.vendor, *supervisor.Slots()[*unidentified.ordinal].fault);
+  finding.reason.message = fmt::format(
+      "the GPU has vanished, or is among those that cannot be identified, such as {}: {}",
+      DisplayName(unidentified), finding.reason.message);
   return finding;
 }
 
-/// A GPU keeps its last index while it is awaited, but not once that is known to be another's.
-void YieldIndex(Gpu& awaited, std::span<const Gpu> present) {
+/// A missing GPU keeps its last index, until that index is known to belong to another GPU.
+void DropIndexIfTaken(Gpu& awaited, std::span<const Gpu> present) {
   const auto holder = std::ranges::find(present, awaited.index, &Gpu::index);
   if (holder != present.end() &&
       (holder->vendor != awaited.vendor || !holder->identity.uuid.empty()))
@@ -113,7 +119,7 @@ std::vector<Gpu> PresentGpus(const Supervisors& supervisors, const std::set<Vend
   for (const Vendor vendor : kAll<Vendor>) {
     const Supervisor* supervisor = supervisors.contains(vendor) ? supervisors.at(vendor) : nullptr;
     for (int ordinal = 0;
-         const Slot& slot : supervisor ? supervisor->Slots() : std::span<const Slot>()) {
+         const GpuSlot& slot : supervisor ? supervisor->Slots() : std::span<const GpuSlot>()) {
       present.push_back({vendor, index++, ordinal++, slot.identity.value_or(Identity())});
     }
     if (awaited.contains(vendor) || (supervisor && !CountIsKnown(*supervisor)))
@@ -124,7 +130,7 @@ std::vector<Gpu> PresentGpus(const Supervisors& supervisors, const std::set<Vend
 
 bool Settled(const Supervisor& supervisor) {
   return supervisor.Driver().state != DriverState::kStarting &&
-         std::ranges::all_of(supervisor.Slots(), &Slot::Concluded);
+         std::ranges::all_of(supervisor.Slots(), &GpuSlot::IsSettled);
 }
 
 bool Settled(const Supervisors& supervisors) {
@@ -134,11 +140,11 @@ bool Settled(const Supervisors& supervisors) {
 void Inventory::Update(const Supervisors& supervisors, std::vector<Gpu> present,
                        const config::DeviceFilter& filter, WallTime now) {
   const bool settled = Settled(supervisors);
-  std::map<Vendor, Riddle> riddles;
+  std::map<Vendor, AmbiguousGpus> ambiguous_by_vendor;
   for (const auto& [vendor, supervisor] : supervisors) {
-    Recognise(*supervisor, present);
-    riddles[vendor] =
-        Solve(*supervisor, Missed(vendor, gpus_, expected_, present), present, filter);
+    IdentifyByPosition(*supervisor, present);
+    ambiguous_by_vendor[vendor] = IdentifyByElimination(
+        *supervisor, MissingGpus(vendor, gpus_, expected_, present), present, filter);
   }
   const bool any =
       std::ranges::any_of(present, [](const Gpu& gpu) { return gpu.index.has_value(); });
@@ -147,8 +153,9 @@ void Inventory::Update(const Supervisors& supervisors, std::vector<Gpu> present,
   std::vector<Gpu> next;
   next.reserve(present.size());
   for (const Gpu& gpu : present) {
-    if (!gpu.ordinal || std::ranges::count(riddles[gpu.vendor].nameless, &gpu) > 0) continue;
-    const Slot& slot = supervisors.at(gpu.vendor)->Slots()[*gpu.ordinal];
+    if (!gpu.ordinal || std::ranges::count(ambiguous_by_vendor[gpu.vendor].unidentified, &gpu) > 0)
+      continue;
+    const GpuSlot& slot = supervisors.at(gpu.vendor)->Slots()[*gpu.ordinal];
     if (!IsDenied(slot) && filter.Admits(gpu, present)) {
       AddListed(gpu, slot, now, next);
     } else if (settled && !slot.identity) {
@@ -162,12 +169,13 @@ void Inventory::Update(const Supervisors& supervisors, std::vector<Gpu> present,
     if (uuid.starts_with(kUnidentified) || FindGpu(next, uuid) || !filter.Admits(before, present))
       return;
     AddVanished(before, supervisors, now, next);
-    YieldIndex(next.back(), present);
-    const std::vector<Gpu*>& nameless = riddles[before.vendor].nameless;
-    if (nameless.empty()) return;
+    DropIndexIfTaken(next.back(), present);
+    const std::vector<Gpu*>& unidentified = ambiguous_by_vendor[before.vendor].unidentified;
+    if (unidentified.empty()) return;
     const Supervisor& supervisor = *supervisors.at(before.vendor);
     if (Settled(supervisor))
-      Conclude(next.back(), {FindingInDoubt(*nameless.front(), supervisor)}, &before, now);
+      SetHealth(next.back(), {FindingForAmbiguousGpu(*unidentified.front(), supervisor)}, &before,
+                now);
   };
   std::ranges::for_each(gpus_, add_vanished);
   if (settled) std::ranges::for_each(expected_, add_vanished);
@@ -183,12 +191,12 @@ void Inventory::AddVanished(const Gpu& before, const Supervisors& supervisors, W
   const Supervisor* supervisor =
       supervisors.contains(before.vendor) ? supervisors.at(before.vendor) : nullptr;
   Gpu& gpu = next.emplace_back(before);
-  if (supervisor && !Settled(*supervisor))
-    return;  // It may be one of those that are yet to answer.
+  // The GPU may be among those that have not answered yet.
+  if (supervisor && !Settled(*supervisor)) return;
   gpu.index = gpu.ordinal = std::nullopt;
   gpu.sample = WithoutReadings(gpu.vendor, FindGpu(gpus_, gpu.identity.uuid), Missing::kError);
-  const DriverStatus sound{gpu.vendor, DriverState::kOk};
-  Conclude(gpu, {FindingForVanished(supervisor ? supervisor->Driver() : sound)}, &before, now);
+  const DriverStatus working{gpu.vendor, DriverState::kOk};
+  SetHealth(gpu, {FindingForVanished(supervisor ? supervisor->Driver() : working)}, &before, now);
 }
 
 void Inventory::Expect(std::vector<Gpu> gpus) {
@@ -200,9 +208,9 @@ void Inventory::Expect(std::vector<Gpu> gpus) {
 }
 
 void Inventory::Forget(const std::string& uuid) {
-  const auto meant = [&](const Gpu& gpu) { return gpu.identity.uuid == uuid; };
-  std::erase_if(gpus_, meant);
-  std::erase_if(expected_, meant);
+  const auto has_uuid = [&](const Gpu& gpu) { return gpu.identity.uuid == uuid; };
+  std::erase_if(gpus_, has_uuid);
+  std::erase_if(expected_, has_uuid);
   for (auto& [vendor, numbering] : last_numberings_)
     std::erase_if(numbering, [&](const Identity& identity) { return identity.uuid == uuid; });
   forgotten_.insert(uuid);
@@ -214,7 +222,7 @@ void Inventory::AddPaths(const Supervisors& supervisors) {
     paths.clear();
     for (const Gpu* peer = gpus_.data(); peer != &gpu; ++peer) {
       const std::string& uuid = peer->identity.uuid;
-      const bool nvml_knows = gpu.vendor == Vendor::kNvidia && peer->vendor == Vendor::kNvidia;
+      const bool nvml_knows = TraitsOf(gpu.vendor).uses_nvml && peer->vendor == gpu.vendor;
       paths.push_back(
           {uuid, nvml_knows ? supervisors.at(gpu.vendor)->DistanceBetween(gpu.identity.uuid, uuid)
                             : DistanceBetween(PlaceOf(gpu), PlaceOf(*peer))});
@@ -233,7 +241,7 @@ const BusPlace& Inventory::PlaceOf(const Gpu& gpu) {
   return place->second;
 }
 
-void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<Gpu>& next) {
+void Inventory::AddListed(Gpu gpu, const GpuSlot& slot, WallTime now, std::vector<Gpu>& next) {
   std::string& uuid = gpu.identity.uuid;
   if (uuid.empty()) uuid = fmt::format("{}{}-{}", kUnidentified, Word(gpu.vendor), *gpu.ordinal);
   const Gpu* before = FindGpu(gpus_, uuid);
@@ -241,14 +249,15 @@ void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<G
     const bool detached = slot.fault->kind == FaultKind::kDetached;
     const bool silent = detached || slot.fault->kind == FaultKind::kHung;
     gpu.sample = WithoutReadings(gpu.vendor, before, silent ? Missing::kStale : Missing::kError);
-    Conclude(gpu, {FindingFor(gpu.vendor, *slot.fault)}, before, now);
+    SetHealth(gpu, {FindingForFault(gpu.vendor, *slot.fault)}, before, now);
   } else if (slot.sample) {
     gpu.sample = *slot.sample;
-    if (gpu.vendor != Vendor::kNvidia) odometers_.Correct(uuid, gpu.sample);
+    // Where a falling counter proves a reset, the health monitor has to see the fall.
+    if (!TraitsOf(gpu.vendor).energy_counter_shows_reset) counters_.Correct(uuid, gpu.sample);
     CheckVitalSigns(uuid, gpu.sample.readings);
-    Conclude(gpu, FindingsIn(gpu.sample.readings), before, now);
+    SetHealth(gpu, FindingsIn(gpu.sample.readings), before, now);
   } else {
-    if (!before || !before->index) return;  // Nothing is known of it yet.
+    if (!before || !before->index) return;  // Nothing is known about this GPU yet.
     gpu.sample = before->sample;
     gpu.health = before->health;
     gpu.reasons = before->reasons;
@@ -257,7 +266,8 @@ void Inventory::AddListed(Gpu gpu, const Slot& slot, WallTime now, std::vector<G
   next.push_back(std::move(gpu));
 }
 
-// A driver that is going away removes its sensors' files, or calls every sensor unsupported.
+// A driver that is being unloaded removes its sensors' files, or calls every sensor unsupported. If
+// all vital signs disappear from a GPU that had some, they are therefore treated as errors.
 void Inventory::CheckVitalSigns(const std::string& uuid, Readings& readings) {
   const bool alive = HasVitalSign(readings);
   std::set<Metric>& seen = signs_seen_[uuid];
@@ -268,18 +278,18 @@ void Inventory::CheckVitalSigns(const std::string& uuid, Readings& readings) {
   }
 }
 
-// GPUs that fail before they can say what they are, are taken for those that stood between the same
-// neighbours before, provided that there were just as many.
-void Inventory::Recognise(const Supervisor& supervisor, std::vector<Gpu>& present) {
-  const std::vector<Slot>& slots = supervisor.Slots();
+// A run of GPUs that failed before they were identified gets the identities of the GPUs that were
+// between the same neighbours earlier, provided that the run has the same length.
+void Inventory::IdentifyByPosition(const Supervisor& supervisor, std::vector<Gpu>& present) {
+  const std::vector<GpuSlot>& slots = supervisor.Slots();
   const auto first = std::ranges::find(present, supervisor.Driver().vendor, &Gpu::vendor);
   std::vector<Identity>& last_numbering = last_numberings_[supervisor.Driver().vendor];
-  const auto identified = [](const Slot& slot) { return slot.identity.has_value(); };
+  const auto identified = [](const GpuSlot& slot) { return slot.identity.has_value(); };
   if (!slots.empty() && std::ranges::all_of(slots, identified)) {
     last_numbering.resize(slots.size());
     for (std::size_t i = 0; i < slots.size(); ++i) last_numbering[i] = *slots[i].identity;
   }
-  const auto earlier_place = [&](const Slot& slot) {
+  const auto earlier_place = [&](const GpuSlot& slot) {
     return std::ranges::find(last_numbering, slot.identity->uuid, &Identity::uuid) -
            last_numbering.begin();
   };

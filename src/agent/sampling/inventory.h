@@ -1,5 +1,6 @@
-// The node's GPUs as they are shown: those that the drivers list and the filter admits, then those
-// that they used to list.
+// Builds the node's list of GPUs from what the supervisors know. The list has the GPUs that the
+// drivers list and the filter admits, followed by the GPUs that have vanished. Each GPU has the
+// health that its driver's answers imply. It is used by one thread.
 #pragma once
 
 #include <chrono>
@@ -8,21 +9,22 @@
 #include <string>
 #include <vector>
 
-#include "agent/sampling/odometers.h"
+#include "agent/sampling/monotonic_counters.h"
 #include "agent/sampling/supervisor.h"
 #include "config/device_filter.h"
 #include "model/topology.h"
 
 namespace gpuward::agent {
 
-/// In the vendors' order, which is that of the indices.
+/// Each vendor's supervisor. The map's order is the order in which the GPUs are indexed.
 using Supervisors = std::map<Vendor, const Supervisor*>;
 
-/// The drivers' GPUs with their identity alone, as the filter takes them. The `awaited` vendors may
-/// have more than their driver has listed.
+/// Returns the GPUs that the drivers list, with only their identities, as input for the filter. A
+/// vendor that is `awaited`, or whose number of GPUs is unknown, gets a placeholder without an
+/// index after its GPUs.
 std::vector<Gpu> PresentGpus(const Supervisors& supervisors, const std::set<Vendor>& awaited);
 
-/// Whether the driver and each of its GPUs has answered, or been given up on.
+/// Returns whether the driver and each of its GPUs has answered or failed.
 bool Settled(const Supervisor& supervisor);
 bool Settled(const Supervisors& supervisors);
 
@@ -30,24 +32,26 @@ class Inventory {
  public:
   explicit Inventory(std::string sysroot) : sysroot_(std::move(sysroot)) {}
 
-  /// GPUs that the node had before this agent started. Those that do not turn up count as lost.
+  /// Names GPUs that the node had before this agent started. Each that no driver lists is reported
+  /// as lost.
   void Expect(std::vector<Gpu> gpus);
 
-  /// No longer lists a GPU that has vanished.
+  /// Stops listing a GPU that has vanished.
   void Forget(const std::string& uuid);
 
+  /// Rebuilds `Gpus` and `Warnings`. `present` is the result of `PresentGpus`.
   void Update(const Supervisors& supervisors, std::vector<Gpu> present,
               const config::DeviceFilter& filter, std::chrono::system_clock::time_point now);
 
-  /// Gives each pair of GPUs its distance, which stands with the later one.
+  /// Records the PCIe distance of each pair of GPUs, in the later GPU of the pair.
   void AddPaths(const Supervisors& supervisors);
 
   const std::vector<Gpu>& Gpus() const { return gpus_; }
   const std::vector<std::string>& Warnings() const { return warnings_; }
 
  private:
-  void Recognise(const Supervisor& supervisor, std::vector<Gpu>& present);
-  void AddListed(Gpu gpu, const Slot& slot, std::chrono::system_clock::time_point now,
+  void IdentifyByPosition(const Supervisor& supervisor, std::vector<Gpu>& present);
+  void AddListed(Gpu gpu, const GpuSlot& slot, std::chrono::system_clock::time_point now,
                  std::vector<Gpu>& next);
   void AddVanished(const Gpu& before, const Supervisors& supervisors, WallTime now,
                    std::vector<Gpu>& next) const;
@@ -58,11 +62,12 @@ class Inventory {
   std::vector<Gpu> gpus_;
   std::vector<Gpu> expected_;
   std::set<std::string> forgotten_;
-  Odometers odometers_;
-  std::map<std::string, std::set<Metric>> signs_seen_;  // By UUID. They outlast the probes.
-  std::map<std::string, BusPlace> places_;              // By PCI address.
+  MonotonicCounters counters_;
+  // The vital signs that each GPU has ever reported, by UUID.
+  std::map<std::string, std::set<Metric>> signs_seen_;
+  std::map<std::string, BusPlace> places_;  // The key is the PCI address.
   std::vector<std::string> warnings_;
-  // From the last time that all of the vendor's GPUs were identified.
+  // Each vendor's GPUs by ordinal, from the last time that all of them were identified.
   std::map<Vendor, std::vector<Identity>> last_numberings_;
 };
 

@@ -9,15 +9,30 @@
 #include "model/catalogue/catalogue.h"
 
 namespace gpuward::agent {
+namespace {
+
+/// Returns the library that the vendor's probe loads, or an empty string if it loads none.
+std::string LibraryOf(const Machine& machine, Vendor vendor) {
+  switch (vendor) {
+    case Vendor::kNvidia:
+      return machine.nvml_library;
+    case Vendor::kAmd:
+      return "";
+    case Vendor::kIntel:
+      return machine.level_zero_library;
+  }
+  return "";
+}
+
+}  // namespace
 
 std::vector<std::string> Machine::ProbeCommand(Vendor vendor) const {
-  const bool nvidia = vendor == Vendor::kNvidia;
   return {BesideThisProgram("gpuward-probe"),
           std::string(Word(vendor)),
-          nvidia ? nvml_library : level_zero_library,
+          LibraryOf(*this, vendor),
           sysroot,
           proc_root,
-          nvidia ? "" : kernel_stand_in};
+          TraitsOf(vendor).uses_drm ? kernel_stand_in : ""};
 }
 
 std::vector<std::string> Machine::ControlCommand(Vendor vendor) const {
@@ -40,7 +55,7 @@ std::vector<int> Machine::CardNumbers() const {
 }
 
 std::size_t Machine::CountDevices(Vendor vendor) const {
-  const std::string_view id = vendor == Vendor::kAmd ? "0x1002" : "0x10de";
+  const std::string_view id = TraitsOf(vendor).pci_vendor_id;
   const std::string devices = sysroot + "/sys/bus/pci/devices/";
   return std::ranges::count_if(ListDirectory(devices), [&](const std::string& address) {
     const std::string device = devices + address;
@@ -51,7 +66,7 @@ std::size_t Machine::CountDevices(Vendor vendor) const {
   });
 }
 
-bool Machine::ShowsSignsOfNvidia() const {
+bool Machine::HasNvidiaDriver() const {
   return Exists(sysroot + "/sys/module/nvidia") ||
          (nvml_library.contains('/') && Exists(nvml_library));
 }

@@ -1,4 +1,5 @@
-// Where the probes find the GPUs.
+// The paths at which the agent and its probes find the GPUs, on real hardware or in the simulator.
+// The methods read only sysfs and procfs, and never call a driver.
 #pragma once
 
 #include <string>
@@ -9,38 +10,41 @@
 namespace gpuward::agent {
 
 struct Machine {
+  /// Returns the command line of a probe that reads the vendor's GPUs.
   std::vector<std::string> ProbeCommand(Vendor vendor) const;
-  /// Of a probe that makes changes.
+  /// Returns the command line of a probe that changes the vendor's GPUs.
   std::vector<std::string> ControlCommand(Vendor vendor) const;
 
-  /// The vendors that have a DRM card which a probe could read. It enters no driver.
+  /// Returns the vendors that have a DRM card which a probe could read.
   std::vector<Vendor> DrmVendors() const;
 
-  /// Changes whenever a card comes or goes, and costs far less than `DrmVendors`.
+  /// Returns the DRM cards' numbers. Comparing them is a cheap way to notice that a card has been
+  /// added or removed.
   std::vector<int> CardNumbers() const;
 
-  /// Whether its kernel module is loaded, or a library that was named by its path is there.
-  bool ShowsSignsOfNvidia() const;
+  /// Returns whether NVIDIA's kernel module is loaded, or `nvml_library` is the path of a file.
+  bool HasNvidiaDriver() const;
 
-  /// NVIDIA's or AMD's GPUs on PCI that the vendor's driver has, or may yet.
+  /// Counts the vendor's GPUs on the PCI bus that are bound to a GPU driver, or to no driver yet.
   std::size_t CountDevices(Vendor vendor) const;
 
-  /// Changes with each boot.
+  /// Returns the kernel's ID of the current boot.
   std::string BootId() const;
 
-  /// The firmware's UUID of the mainboard or the virtual machine, which a copy of the disk does not
-  /// take along. Empty without root, or where there is none.
+  /// Returns the firmware's UUID of the mainboard or the virtual machine. A clone of the disk has a
+  /// different UUID. The result is empty without root, or if the firmware has no UUID.
   std::string ProductUuid() const;
 
   std::string nvml_library;
-  std::string level_zero_library;  ///< Empty if it is off.
+  std::string level_zero_library;  ///< It is empty if Level Zero is switched off.
   std::string sysroot;
   std::string proc_root;
   std::string kernel_log;
-  std::string kernel_stand_in = {};  ///< The simulator's library, if this is one of its machines.
-  std::string nvidia_smi = {};       ///< Likewise. If it is empty, the real one is looked for.
-  std::string device_root =
-      {};  ///< Likewise, the folder with the `dev` from which pods get their files.
+
+  // These three are set only in the simulator.
+  std::string kernel_stand_in = {};  ///< The library that stands in for the DRM drivers.
+  std::string nvidia_smi = {};       ///< If it is empty, the real program is used.
+  std::string device_root = {};      ///< The parent of the `dev` that pods get their files from.
 };
 
 }  // namespace gpuward::agent

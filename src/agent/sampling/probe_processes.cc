@@ -14,15 +14,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A probe is asked to leave before it is killed: SIGKILL during profiling has frozen GPUs.
-constexpr auto kTimeToLeave = 1200ms;
-constexpr auto kTimeToDie = 300ms;
+// A probe is asked to exit before it is killed, because SIGKILL during profiling has frozen GPUs.
+constexpr auto kExitTimeout = 1200ms;
+constexpr auto kKillTimeout = 300ms;
 
 }  // namespace
 
 ProbeProcesses::~ProbeProcesses() {
   const auto reap_for = [&](std::chrono::milliseconds timeout) {
-    const Time deadline = std::chrono::steady_clock::now() + timeout;
+    const SteadyTime deadline = std::chrono::steady_clock::now() + timeout;
     while (!children_.empty() && std::chrono::steady_clock::now() < deadline) {
       std::this_thread::sleep_for(1ms);
       std::erase_if(children_,
@@ -30,9 +30,9 @@ ProbeProcesses::~ProbeProcesses() {
     }
   };
   for (auto& [pid, child] : children_) child.channel.reset();
-  reap_for(kTimeToLeave);
+  reap_for(kExitTimeout);
   for (const auto& [pid, child] : children_) kill(pid, SIGKILL);
-  reap_for(kTimeToDie);
+  reap_for(kKillTimeout);
 }
 
 Result<ProbeId> ProbeProcesses::Start() {
@@ -45,7 +45,7 @@ Result<ProbeId> ProbeProcesses::Start() {
   const pid_t pid = TRY(Spawn({.arguments = command_, .channel = theirs.Get()}));
 
   Child& child = children_[pid];
-  child.execution = std::make_unique<net::Timer>(loop_, [pid] { kill(pid, SIGKILL); });
+  child.kill_timer = std::make_unique<net::Timer>(loop_, [pid] { kill(pid, SIGKILL); });
   child.channel = std::make_unique<net::Channel>(
       loop_, std::move(ours), [this, pid](std::string_view bytes) { Receive(pid, bytes); },
       [this, pid] { Stop(pid); });
@@ -60,7 +60,7 @@ void ProbeProcesses::Send(ProbeId probe, const wire::ProbeRequest& request) {
 void ProbeProcesses::Stop(ProbeId probe) {
   Child& child = children_.at(probe);
   child.channel.reset();
-  child.execution->After(kTimeToLeave);
+  child.kill_timer->After(kExitTimeout);
 }
 
 bool ProbeProcesses::Forget(pid_t pid) { return children_.erase(pid) > 0; }

@@ -1,4 +1,5 @@
-// Probes as real child processes.
+// Starts, feeds and stops one vendor's probes as child processes. All methods and callbacks run on
+// the event loop.
 #pragma once
 
 #include <functional>
@@ -10,7 +11,7 @@
 
 namespace gpuward::agent {
 
-/// A probe's ID is its PID.
+/// The `ProbeId` of each probe is its PID.
 class ProbeProcesses final : public ProbeHost {
  public:
   using OnReport = std::function<void(ProbeId, wire::ProbeReport)>;
@@ -18,20 +19,20 @@ class ProbeProcesses final : public ProbeHost {
   ProbeProcesses(net::EventLoop& loop, std::vector<std::string> command, OnReport on_report)
       : loop_(loop), command_(std::move(command)), on_report_(std::move(on_report)) {}
 
-  /// Stops every probe and waits for them, but not for one that the kernel holds.
+  /// Stops every probe and waits for it to exit, unless it is stuck in the kernel.
   ~ProbeProcesses() override;
 
   Result<ProbeId> Start() override;
   void Send(ProbeId probe, const wire::ProbeRequest& request) override;
   void Stop(ProbeId probe) override;
 
-  /// Forgets a child that has been reaped. Tells whether it was one of these probes.
+  /// Forgets a child that has been reaped. Returns whether the child was one of these probes.
   bool Forget(pid_t pid);
 
  private:
   struct Child {
     std::unique_ptr<net::Channel> channel;
-    std::unique_ptr<net::Timer> execution;
+    std::unique_ptr<net::Timer> kill_timer;
     wire::FrameReader frames;
   };
 

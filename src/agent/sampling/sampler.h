@@ -1,4 +1,6 @@
-// Puts each vendor's probes and supervisor, the filter and the inventory on the event loop.
+// Reads the node's GPUs. The sampler runs a supervisor and probe processes for each vendor, applies
+// the device filter, and merges the results into one list of GPUs. All methods and callbacks run on
+// the event loop.
 #pragma once
 
 #include <map>
@@ -16,72 +18,80 @@
 
 namespace gpuward::agent {
 
-/// NVIDIA's probe always runs, since NVML alone can tell whether there are such GPUs. Another
-/// vendor's starts once sysfs shows a card of theirs.
+/// A vendor whose GPUs are DRM cards gets a probe once sysfs shows such a card. Any other vendor's
+/// probe always runs, because only that vendor's library can tell whether there are GPUs.
 class Sampler {
  public:
-  /// Given each report first, for what it says besides the answers.
-  using OnTidings = std::function<void(const wire::ProbeReport&, ProbeId)>;
+  /// Sees each probe's report before the supervisor does, to pick out the Xids and new processes.
+  using ReportObserver = std::function<void(const wire::ProbeReport&, ProbeId)>;
 
-  /// Nothing is read until `Configure`. `pin_file` is obeyed in any case, and written only with
-  /// `store_pins`; the pins of control.settings are beside it. `on_news` is called when a round is
-  /// complete or something else has changed.
+  /// Nothing is read until `Configure`. The pins in `pin_file`, which tie indices to cards, always
+  /// apply, but new pins are written only with `store_pins`. The pins of control.settings are in a
+  /// file beside it. `on_change` is called when a round is complete or a driver's state has
+  /// changed.
   Sampler(net::EventLoop& loop, Machine machine, const std::string& pin_file, bool store_pins,
-          net::Task on_news, OnTidings on_tidings);
+          net::Task on_change, ReportObserver observe_report);
   ~Sampler();
 
-  /// Changes nothing if it fails.
+  /// If it fails, the previous configuration stays in effect.
   Result<> Configure(const config::Config& config);
 
-  /// For any child that the agent has reaped.
+  /// Call it for each child process that the agent has reaped.
   void OnChildExit(pid_t pid, int wait_status);
 
-  /// Fills in the drivers, the GPUs and their warnings.
-  void Describe(Node& node);
+  /// Fills in the node's drivers and GPUs, and adds the warnings about them.
+  void Collect(Node& node);
 
+  /// Returns the identity of every GPU that the drivers list, whether or not the filter admits it.
   wire::GpuInventory CallRoll() const;
 
-  /// Says which cards the indices in control.settings stand for.
+  /// Returns the filter that resolves the indices in control.settings to cards.
   const config::DeviceFilter& SettingsFilter() const { return settings_filter_.Current(); }
 
+  /// Names GPUs that the node had earlier. Each that no driver lists is reported as lost.
   void Expect(std::vector<Gpu> gpus) { inventory_.Expect(std::move(gpus)); }
+  /// Stops listing a GPU that has vanished.
   void Forget(const std::string& uuid) { inventory_.Forget(uuid); }
 
-  /// These GPUs are glanced at between rounds even while they have no process.
-  void Attend(const std::set<std::string>& uuids);
-  /// Brings the next round forward.
-  void Hurry();
+  /// The probes sample these GPUs between rounds, even while the GPUs have no process.
+  void SetFastSampledGpus(const std::set<std::string>& uuids);
+  /// Starts the next round as early as possible.
+  void RequestEarlyRound();
 
-  /// Likewise, and has it read the slow values too.
+  /// Starts the next round as early as possible, and includes the values that are rarely read.
   void ReadEverything();
 
-  /// Ends these vendors' probes, and starts all the others' that have been ended.
+  /// Stops the probes of these vendors, and restarts the probes of any other detached vendor.
   void Detach(const std::set<Vendor>& vendors);
-  /// Whether those probes are gone.
-  bool HasLetGo() const;
+  /// Returns whether all probes of the detached vendors have exited.
+  bool DetachedProbesHaveExited() const;
 
-  /// The drivers and all their GPUs, filtered or not, for a later `StartDetached`.
+  /// Returns the drivers and all their GPUs, unfiltered, for a later `StartDetached`.
   std::vector<wire::DriverInventory> Drivers() const;
-  /// Call it before `Configure`. These vendors' drivers are not opened, and their GPUs are listed
-  /// as `drivers` has them.
+  /// Call it before `Configure`. The drivers of these vendors are not opened, and their GPUs are
+  /// listed from `drivers`.
   void StartDetached(std::set<Vendor> vendors, std::vector<wire::DriverInventory> drivers);
 
+  /// Returns whether every driver and every GPU has answered or failed.
   bool Settled() const { return agent::Settled(supervisors_); }
+  /// Returns whether a GPU still needs a second sample before its rates are known.
   bool WarmingUp() const;
-  /// Whether a driver is taking long over a round, or has just done so.
+  /// Returns whether the current round is slow, or a slow round has just ended.
   bool RoundsAreSlow() const;
-  /// Whether NVML, or a GPU that it has yet to identify, is taking long or hangs.
+  /// Returns whether opening NVML, or identifying one of its GPUs, is slow or hangs.
   bool MayBeOpening() const;
-  std::optional<Time> LastIdentification() const { return last_identification_; }
+  /// Returns when NVML last identified a GPU.
+  std::optional<SteadyTime> LastIdentification() const { return last_identification_; }
   std::size_t ProbeCount() const;
 
  private:
-  struct Branch;
+  struct ProbeGroup;
 
   void AddVendor(Vendor vendor);
-  void LookForVendors();
+  void ScanForVendors();
   void OnReport(Vendor vendor, ProbeId probe, wire::ProbeReport report);
   std::set<Vendor> AwaitedVendors() const;
+  bool HasDrmVendor() const;
   void ApplyFilter();
   void Advance();
   bool IsWorthListing(const DriverStatus& driver) const;
@@ -89,27 +99,27 @@ class Sampler {
   net::EventLoop& loop_;
   Machine machine_;
   config::StoredFilter filter_;
-  config::StoredFilter settings_filter_;  // Only for its pins.
-  net::Task on_news_;
-  OnTidings on_tidings_;
+  config::StoredFilter settings_filter_;  // Only its pins are used.
+  net::Task on_change_;
+  ReportObserver observe_report_;
   std::chrono::nanoseconds interval_{};
   Collectors disabled_;
-  Time configured_at_;  // Every vendor's rounds count from here, so that they fall together.
-  std::map<Vendor, std::unique_ptr<Branch>> branches_;
+  SteadyTime configured_at_;  // All vendors' rounds are timed from this, so that they coincide.
+  std::map<Vendor, std::unique_ptr<ProbeGroup>> groups_;
   Supervisors supervisors_;
   std::vector<int> cards_;
-  int looks_left_ = 0;
+  int scans_left_ = 0;
   std::set<Vendor> awaited_;
   std::set<Vendor> detached_;
   std::vector<wire::DriverInventory> drivers_before_restart_;
   Inventory inventory_;
-  std::optional<Time> last_identification_;
-  std::optional<Time> round_began_at_;  // Of the one in progress.
-  Time slow_round_ended_at_;
-  bool news_waiting_ = false;
+  std::optional<SteadyTime> last_identification_;
+  std::optional<SteadyTime> round_began_at_;  // It is set while a round is in progress.
+  SteadyTime slow_round_ended_at_;
+  bool change_pending_ = false;
   net::Timer wake_;
-  net::Timer late_news_;
-  net::Timer look_;
+  net::Timer late_change_timer_;
+  net::Timer scan_timer_;
 };
 
 }  // namespace gpuward::agent

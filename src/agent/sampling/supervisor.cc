@@ -10,126 +10,133 @@ using namespace std::chrono_literals;
 using wire::Fault;
 using wire::FaultKind;
 
-// Just over the 100 ms that GPM needs between two samples.
+// This is just over the 100 ms that NVIDIA's performance monitoring needs between two samples.
 constexpr auto kWarmUp = 110ms;
-// GPUs that were isolated together go back together, so that the shared probe is replaced once.
+// GPUs that were isolated together return together, so that the shared probe is replaced once.
 constexpr auto kProbationSlack = 3s;
-constexpr auto kLongestUnnoticedPause = 1s;
-// Whatever the interval, a round follows a change on an attended GPU within this time, so that the
-// energy before and after a process came or went is measured and not estimated.
-constexpr auto kLongestRoundInUse = 1s;
-constexpr auto kLongLife = 30s;
-constexpr auto kPauseForUnexpected = 52s;
-// Attaching a GPU without persistence mode takes seconds, and they may be attached one by one.
-constexpr auto kLongestStall = 20s;
-// No one GPU can be blamed if the survey crashes or hangs, so it is given up instead.
+constexpr auto kMinAgentPause = 1s;
+// Whatever the interval, a round follows within this time when a fast-sampled GPU changes. The
+// energy before and after a process started or ended is then measured, and not estimated.
+constexpr auto kMaxRoundDelayInUse = 1s;
+constexpr auto kStableProbeLifetime = 30s;
+constexpr auto kUnexpectedDriverRetryDelay = 52s;
+// Attaching a GPU without persistence mode takes seconds, and GPUs may be attached one by one.
+constexpr auto kMaxStall = 20s;
+// No single GPU can be blamed if the topology survey crashes or hangs, so the survey is abandoned.
 constexpr int kMaxUnansweredSurveys = 2;
 
-constexpr const char* kOpeningHangs = "opening the driver takes long, or hangs";
-constexpr const char* kDetachedMessage = "the agent has let go of its driver";
+constexpr const char* kOpeningHangs = "opening the driver is slow, or hangs";
+constexpr const char* kDetachedMessage = "the agent has detached from the GPU's driver";
 
-/// Whether a probe that has these jobs, and finds this GPU at the ordinal, numbers the GPUs
-/// otherwise than the probes before it.
-bool Contradicts(const Identity& found, int ordinal, const std::vector<Slot>& slots,
-                 const auto& jobs) {
+/// Returns whether a probe that has these assignments, and finds the GPU `found` at `ordinal`,
+/// numbers the GPUs differently from the earlier probes.
+bool NumbersGpusDifferently(const Identity& found, int ordinal, const std::vector<GpuSlot>& slots,
+                            const auto& assignments) {
   if (slots[ordinal].identity) return slots[ordinal].identity->uuid != found.uuid;
-  const auto elsewhere = std::ranges::find(slots, std::optional(found), &Slot::identity);
+  const auto elsewhere = std::ranges::find(slots, std::optional(found), &GpuSlot::identity);
   if (elsewhere == slots.end()) return false;
-  // If the driver itself lists a GPU twice, starting again would never end.
-  const auto job = jobs.find(static_cast<int>(elsewhere - slots.begin()));
-  return job == jobs.end() || !job->second.identified;
+  // If the driver itself lists a GPU twice, restarting the probes would never end.
+  const auto assignment = assignments.find(static_cast<int>(elsewhere - slots.begin()));
+  return assignment == assignments.end() || !assignment->second.identified;
 }
 
 }  // namespace
 
-Supervisor::Supervisor(Vendor vendor, ProbeHost& host, Time now)
+Supervisor::Supervisor(Vendor vendor, ProbeHost& host, SteadyTime now)
     : host_(host), epoch_(now), wake_(now), driver_{.vendor = vendor} {}
 
-void Supervisor::Configure(std::chrono::nanoseconds interval, Collectors disabled, Time now) {
+void Supervisor::Configure(std::chrono::nanoseconds interval, Collectors disabled, SteadyTime now) {
   interval_ = interval;
   disabled_ = disabled;
   epoch_ = now;
   if (disabled.Has(Collector::kTopology)) distances_.clear();
   unanswered_surveys_ = 0;
   for (Probe& probe : probes_ | std::views::values) {
-    for (Job& job : probe.jobs | std::views::values) job.next_at = now;
+    for (Assignment& assignment : probe.assignments | std::views::values) assignment.next_at = now;
   }
-  for (Custody& custody : custody_) custody.answer_due = std::min(custody.answer_due, now);
-  // A fresh probe holds nothing of a GPU that is now left out, and finds any that was added.
+  for (ReaderState& reader_state : reader_states_)
+    reader_state.answer_due = std::min(reader_state.answer_due, now);
+  // A new probe holds no handle of a GPU that is now excluded, and finds any GPU that was added.
   if (SharedIsOpen()) shared_ = kNone;
 }
 
-void Supervisor::Watch(int ordinal, bool watched, Time now) {
-  Slot& slot = slots_[ordinal];
+void Supervisor::Watch(int ordinal, bool watched, SteadyTime now) {
+  GpuSlot& slot = slots_[ordinal];
   if (slot.watched == watched) return;
   slot = {.identity = slot.identity, .sample = {}, .fault = {}, .watched = watched};
-  custody_[ordinal].answer_due = now;
-  if (!watched) custody_[ordinal] = {.answer_due = now};
-  if (detached_ && Wanted(ordinal)) SetFault(ordinal, {FaultKind::kDetached, kDetachedMessage});
+  reader_states_[ordinal].answer_due = now;
+  if (!watched) reader_states_[ordinal] = {.answer_due = now};
+  if (detached_ && NeedsProbe(ordinal)) SetFault(ordinal, {FaultKind::kDetached, kDetachedMessage});
   changed_ = true;
 }
 
-void Supervisor::Hurry() {
+void Supervisor::RequestEarlyRound() {
   for (Probe& probe : probes_ | std::views::values) {
-    for (Job& job : probe.jobs | std::views::values) {
-      job.again = job.heard_at.has_value();
-      if (job.identified) job.next_at = std::min(job.next_at, job.answered_at + kWarmUp);
+    for (Assignment& assignment : probe.assignments | std::views::values) {
+      assignment.repeat_early = assignment.waiting_since.has_value();
+      if (assignment.identified)
+        assignment.next_at = std::min(assignment.next_at, assignment.answered_at + kWarmUp);
     }
   }
 }
 
 void Supervisor::ReadEverythingNext() {
   for (Probe& probe : probes_ | std::views::values) {
-    for (Job& job : probe.jobs | std::views::values) job.thorough = true;
+    for (Assignment& assignment : probe.assignments | std::views::values)
+      assignment.thorough = true;
   }
 }
 
-void Supervisor::SetDetached(bool detached, Time now) {
+void Supervisor::SetDetached(bool detached, SteadyTime now) {
   if (std::exchange(detached_, detached) == detached) return;
   for (const ProbeId id : probes_ | std::views::keys) Stop(id);
   shared_retry_at_ = now;
   shared_retry_.Reset();
   for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
-    custody_[ordinal] = {.answer_due = now + kLongestStall};
+    reader_states_[ordinal] = {.answer_due = now + kMaxStall};
     slots_[ordinal].fault.reset();
-    if (detached && Wanted(ordinal)) SetFault(ordinal, {FaultKind::kDetached, kDetachedMessage});
+    if (detached && NeedsProbe(ordinal))
+      SetFault(ordinal, {FaultKind::kDetached, kDetachedMessage});
   }
 }
 
-void Supervisor::StartDetached(DriverStatus driver, const std::vector<Identity>& gpus, Time now) {
+void Supervisor::StartDetached(DriverStatus driver, const std::vector<Identity>& gpus,
+                               SteadyTime now) {
   SetDriver(std::move(driver));
-  // No probe will come to settle a driver that has never been opened.
+  // If the driver was never opened, no probe will report its state, so it must not stay "starting".
   if (driver_.state == DriverState::kStarting) FailDriver(DriverState::kError, kDetachedMessage);
-  Enumerate(static_cast<int>(gpus.size()), kNone, now);
+  ResetSlots(static_cast<int>(gpus.size()), kNone, now);
   for (std::size_t ordinal = 0; ordinal < gpus.size(); ++ordinal) {
     if (!gpus[ordinal].uuid.empty()) slots_[ordinal].identity = gpus[ordinal];
   }
   SetDetached(true, now);
 }
 
-void Supervisor::OnReport(ProbeId id, wire::ProbeReport report, Time now) {
+void Supervisor::OnReport(ProbeId id, wire::ProbeReport report, SteadyTime now) {
   Probe& probe = probes_.at(id);
   if (probe.stopping || (report.driver && !OnDriver(id, *report.driver, report.count, now))) return;
   for (wire::GpuReply& answer : report.answers) {
-    const auto job = probe.jobs.find(answer.ordinal);
-    if (!probe.stopping && job != probe.jobs.end() && job->second.heard_at) {
+    const auto assignment = probe.assignments.find(answer.ordinal);
+    if (!probe.stopping && assignment != probe.assignments.end() &&
+        assignment->second.waiting_since) {
       OnAnswer(id, std::move(answer), now);
     }
   }
   if (probe.stopping) return;
   for (const int ordinal : report.progressing) {
-    const auto job = probe.jobs.find(ordinal);
-    if (job == probe.jobs.end() || !job->second.heard_at) continue;
-    job->second.heard_at = now;
-    // A suspect's new probe gets as far as the call that hangs. That must not buy it more time.
-    Custody& custody = custody_[ordinal];
-    if (!custody.isolated || custody.sound_since) custody.answer_due = now;
+    const auto assignment = probe.assignments.find(ordinal);
+    if (assignment == probe.assignments.end() || !assignment->second.waiting_since) continue;
+    assignment->second.waiting_since = now;
+    // The new probe of an isolated GPU makes progress up to the call that hangs. That progress must
+    // not extend the GPU's deadline.
+    ReaderState& reader_state = reader_states_[ordinal];
+    if (!reader_state.isolated || reader_state.healthy_since) reader_state.answer_due = now;
   }
   for (const int ordinal : report.changed) {
-    const auto job = probe.jobs.find(ordinal);
-    if (job == probe.jobs.end() || interval_ <= kLongestRoundInUse) continue;
-    job->second.next_at =
-        std::min(job->second.next_at, job->second.answered_at + kLongestRoundInUse);
+    const auto assignment = probe.assignments.find(ordinal);
+    if (assignment == probe.assignments.end() || interval_ <= kMaxRoundDelayInUse) continue;
+    assignment->second.next_at =
+        std::min(assignment->second.next_at, assignment->second.answered_at + kMaxRoundDelayInUse);
   }
   for (const wire::PeerPath& route : report.routes) {
     unanswered_surveys_ = 0;
@@ -139,37 +146,39 @@ void Supervisor::OnReport(ProbeId id, wire::ProbeReport report, Time now) {
   }
 }
 
-bool Supervisor::OnDriver(ProbeId id, const DriverStatus& status, int count, Time now) {
+bool Supervisor::OnDriver(ProbeId id, const DriverStatus& status, int count, SteadyTime now) {
   Probe& probe = probes_.at(id);
   if (id == shared_) SetDriver(status);
   if (status.state != DriverState::kOk) {
     if (id == shared_) {
       shared_retry_at_ = now + shared_retry_.Next();
-    } else if (probe.isolates && custody_[*probe.isolates].solo == id) {
-      custody_[*probe.isolates].retry_at = now + custody_[*probe.isolates].retry.Next();
-      if (SharedIsOpen()) shared_ = kNone;  // Its word on the driver is out of date.
+    } else if (probe.isolates && reader_states_[*probe.isolates].own_probe == id) {
+      reader_states_[*probe.isolates].retry_at = now + reader_states_[*probe.isolates].retry.Next();
+      if (SharedIsOpen()) shared_ = kNone;  // The shared probe's driver status is out of date.
     }
     Stop(id);
     return false;
   }
-  // A probe speaks of a sound driver again only if its list of GPUs has changed.
-  const bool again = std::exchange(probe.open, true);
-  if (id == shared_) opening_patience_.Reset();
-  if (again || count != std::ssize(slots_)) Enumerate(count, shared_ == id ? id : kNone, now);
+  // A probe reports a working driver a second time only if its list of GPUs has changed.
+  const bool was_open = std::exchange(probe.open, true);
+  if (id == shared_) opening_timeout_.Reset();
+  if (was_open || count != std::ssize(slots_)) ResetSlots(count, shared_ == id ? id : kNone, now);
   return !probe.stopping;
 }
 
-void Supervisor::OnAnswer(ProbeId id, wire::GpuReply answer, Time now) {
+void Supervisor::OnAnswer(ProbeId id, wire::GpuReply answer, SteadyTime now) {
   const int ordinal = answer.ordinal;
-  Slot& slot = slots_[ordinal];
-  Job& job = probes_.at(id).jobs.at(ordinal);
-  job.heard_at.reset();
-  job.answered_at = now;
-  job.next_at =
-      std::exchange(job.again, false) ? std::min(NextRound(now), now + kWarmUp) : NextRound(now);
-  job.identified = !answer.fault;
-  if (answer.identity && Contradicts(*answer.identity, ordinal, slots_, probes_.at(id).jobs)) {
-    Enumerate(static_cast<int>(slots_.size()), kNone, now);  // The driver has reordered its GPUs.
+  GpuSlot& slot = slots_[ordinal];
+  Assignment& assignment = probes_.at(id).assignments.at(ordinal);
+  assignment.waiting_since.reset();
+  assignment.answered_at = now;
+  assignment.next_at = std::exchange(assignment.repeat_early, false)
+                           ? std::min(NextRound(now), now + kWarmUp)
+                           : NextRound(now);
+  assignment.identified = !answer.fault;
+  if (answer.identity &&
+      NumbersGpusDifferently(*answer.identity, ordinal, slots_, probes_.at(id).assignments)) {
+    ResetSlots(static_cast<int>(slots_.size()), kNone, now);  // The driver has reordered its GPUs.
     return;
   }
   if (!IsAskedAbout(id, ordinal)) return;
@@ -179,7 +188,7 @@ void Supervisor::OnAnswer(ProbeId id, wire::GpuReply answer, Time now) {
   } else if (answer.sample) {
     OnSample(id, std::move(answer), now);
   } else {
-    job.next_at = now;
+    assignment.next_at = now;
     if (!slot.watched) slot.fault.reset();
     changed_ = changed_ || slot.identity != answer.identity;
     slot.identity = std::move(answer.identity);
@@ -187,215 +196,229 @@ void Supervisor::OnAnswer(ProbeId id, wire::GpuReply answer, Time now) {
 }
 
 void Supervisor::OnFault(ProbeId id, int ordinal, Fault fault) {
-  Custody& custody = custody_[ordinal];
-  // Another probe would be denied just the same.
+  ReaderState& reader_state = reader_states_[ordinal];
+  // Isolation cannot help with a denial, because any other probe would be denied too.
   if (fault.kind != FaultKind::kDenied) Isolate(ordinal);
   const bool read_elsewhere =
-      custody.reader != id && custody.reader != kNone && slots_[ordinal].sample;
+      reader_state.reader != id && reader_state.reader != kNone && slots_[ordinal].sample;
   if (read_elsewhere) return;
-  custody.reader = id;
+  reader_state.reader = id;
   SetFault(ordinal, std::move(fault));
 }
 
-void Supervisor::OnSample(ProbeId id, wire::GpuReply answer, Time now) {
-  Slot& slot = slots_[answer.ordinal];
-  Custody& custody = custody_[answer.ordinal];
-  Job& job = probes_.at(id).jobs.at(answer.ordinal);
-  job.hurried = answer.warming_up && !job.hurried;
-  if (job.hurried) job.next_at = now + kWarmUp;
-  const bool taking_over = custody.reader != kNone && custody.reader != id && slot.sample;
-  if (job.hurried && taking_over) return;
+void Supervisor::OnSample(ProbeId id, wire::GpuReply answer, SteadyTime now) {
+  GpuSlot& slot = slots_[answer.ordinal];
+  ReaderState& reader_state = reader_states_[answer.ordinal];
+  Assignment& assignment = probes_.at(id).assignments.at(answer.ordinal);
+  assignment.warm_up_early = answer.warming_up && !assignment.warm_up_early;
+  if (assignment.warm_up_early) assignment.next_at = now + kWarmUp;
+  const bool taking_over = reader_state.reader != kNone && reader_state.reader != id && slot.sample;
+  if (assignment.warm_up_early && taking_over) return;
 
   slot.sample = std::move(answer.sample);
-  slot.warming_up = job.hurried;
+  slot.warming_up = assignment.warm_up_early;
   slot.fault.reset();
   changed_ = true;
-  custody.reader = id;
-  custody.answer_due = job.next_at;
-  if (custody.isolated && !custody.sound_since) custody.sound_since = now;
+  reader_state.reader = id;
+  reader_state.answer_due = assignment.next_at;
+  if (reader_state.isolated && !reader_state.healthy_since) reader_state.healthy_since = now;
 }
 
-void Supervisor::OnExit(ProbeId id, const std::string& how, Time now) {
+void Supervisor::OnExit(ProbeId id, const std::string& how, SteadyTime now) {
   const Probe probe = std::move(probes_.extract(id).mapped());
   if (!probe.stopping) OnCrash(id, probe, how, now);
-  Disown(id);
+  ClearReferencesTo(id);
 }
 
-void Supervisor::OnCrash(ProbeId id, const Probe& probe, const std::string& how, Time now) {
+void Supervisor::OnCrash(ProbeId id, const Probe& probe, const std::string& how, SteadyTime now) {
   if (id == shared_) {
-    if (now - probe.started > kLongLife) shared_retry_.Reset();
+    if (now - probe.started > kStableProbeLifetime) shared_retry_.Reset();
     shared_retry_at_ = now + shared_retry_.Next();
     if (!probe.open)
       FailDriver(DriverState::kError, "the probe " + how + " while opening the driver");
     shared_ = kNone;
   }
-  const bool solo = probe.isolates && custody_[*probe.isolates].solo == id;
-  if (solo) custody_[*probe.isolates].retry_at = now + custody_[*probe.isolates].retry.Next();
-  for (const auto& [ordinal, job] : probe.jobs) {
-    if (!job.heard_at || !Wanted(ordinal)) continue;
-    if (solo) {
-      OnFault(id, ordinal, {FaultKind::kCrashed, "the probe " + how + " while reading it"});
+  const bool own_probe = probe.isolates && reader_states_[*probe.isolates].own_probe == id;
+  if (own_probe)
+    reader_states_[*probe.isolates].retry_at = now + reader_states_[*probe.isolates].retry.Next();
+  for (const auto& [ordinal, assignment] : probe.assignments) {
+    if (!assignment.waiting_since || !NeedsProbe(ordinal)) continue;
+    if (own_probe) {
+      OnFault(id, ordinal, {FaultKind::kCrashed, "the probe " + how + " while reading the GPU"});
     } else {
       Isolate(ordinal);
-      custody_[ordinal].saw_crash = true;
+      reader_states_[ordinal].saw_crash = true;
     }
   }
 }
 
-Time Supervisor::Advance(Time now) {
-  ForgivePause(now);
+SteadyTime Supervisor::Advance(SteadyTime now) {
+  DiscountAgentPause(now);
   wake_ = now + 1h;
   if (detached_) return wake_;
   IsolateStalled(now);
   EndProbations(now);
   StopUnneeded();
-  TendShared(now);
-  for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) TendSolo(ordinal, now);
-  Ask(now);
-  AskForSurvey();
+  ManageSharedProbe(now);
+  for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) ManageOwnProbe(ordinal, now);
+  SendDueRequests(now);
+  RequestTopologySurvey();
   MarkUnresponsive(now);
   return wake_;
 }
 
-// If the agent was itself stopped or starved, the silence says nothing about the GPUs.
-void Supervisor::ForgivePause(Time now) {
-  if (now - wake_ < kLongestUnnoticedPause) return;
-  for (Custody& custody : custody_) custody.answer_due = std::max(custody.answer_due, now);
+// If the agent itself was stopped or starved of CPU, missing answers say nothing about the GPUs.
+void Supervisor::DiscountAgentPause(SteadyTime now) {
+  if (now - wake_ < kMinAgentPause) return;
+  for (ReaderState& reader_state : reader_states_)
+    reader_state.answer_due = std::max(reader_state.answer_due, now);
   for (Probe& probe : probes_ | std::views::values) {
     if (!probe.open) probe.started = now;
-    for (Job& job : probe.jobs | std::views::values) {
-      if (job.heard_at) job.heard_at = now;
+    for (Assignment& assignment : probe.assignments | std::views::values) {
+      if (assignment.waiting_since) assignment.waiting_since = now;
     }
   }
 }
 
-void Supervisor::IsolateStalled(Time now) {
-  const ProbeId shared = shared_;  // The first to be isolated retires it.
+void Supervisor::IsolateStalled(SteadyTime now) {
+  const ProbeId shared = shared_;  // Isolating the first GPU clears `shared_`.
   for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
-    if (!Wanted(ordinal)) continue;
-    Custody& custody = custody_[ordinal];
+    if (!NeedsProbe(ordinal)) continue;
+    ReaderState& reader_state = reader_states_[ordinal];
     const auto stalled = [&](ProbeId id, std::chrono::nanoseconds span) {
-      const std::optional<Time> since = OwesSince(id, ordinal);
-      return since && Reached(*since + span, now);
+      const std::optional<SteadyTime> since = WaitingSince(id, ordinal);
+      return since && IsDue(*since + span, now);
     };
-    if (!custody.isolated && stalled(shared, kStalledAfter)) {
-      if (custody.reader == kNone) custody.reader = shared;  // Its answer may yet come.
+    if (!reader_state.isolated && stalled(shared, kStalledAfter)) {
+      if (reader_state.reader == kNone) reader_state.reader = shared;  // The answer may still come.
       Isolate(ordinal);
     }
-    if (custody.reader == custody.solo || !stalled(custody.reader, kStalledAfter)) continue;
+    if (reader_state.reader == reader_state.own_probe ||
+        !stalled(reader_state.reader, kStalledAfter))
+      continue;
     Isolate(ordinal);
-    const bool replaceable = custody.solo != kNone && probes_.at(custody.solo).open;
-    if (replaceable && stalled(custody.reader, kLongestStall)) custody.reader = kNone;
+    const bool replaceable =
+        reader_state.own_probe != kNone && probes_.at(reader_state.own_probe).open;
+    if (replaceable && stalled(reader_state.reader, kMaxStall)) reader_state.reader = kNone;
   }
 }
 
-void Supervisor::EndProbations(Time now) {
+void Supervisor::EndProbations(SteadyTime now) {
   if (!SharedIsOpen()) return;
-  const auto end_of = [](const Custody& c) { return *c.sound_since + c.probation.Peek(); };
-  if (std::ranges::none_of(
-          custody_, [&](const Custody& c) { return c.sound_since && Reached(end_of(c), now); })) {
+  const auto end_of = [](const ReaderState& c) { return *c.healthy_since + c.probation.Peek(); };
+  if (std::ranges::none_of(reader_states_, [&](const ReaderState& c) {
+        return c.healthy_since && IsDue(end_of(c), now);
+      })) {
     return;
   }
-  for (Custody& custody : custody_) {
-    if (!custody.sound_since || end_of(custody) > now + kProbationSlack) continue;
-    custody.probation.Next();
-    custody.retry.Reset();
-    custody.timeout.Reset();
-    custody.isolated = false;
-    custody.solo = kNone;
-    custody.sound_since.reset();
+  for (ReaderState& reader_state : reader_states_) {
+    if (!reader_state.healthy_since || end_of(reader_state) > now + kProbationSlack) continue;
+    reader_state.probation.Next();
+    reader_state.retry.Reset();
+    reader_state.timeout.Reset();
+    reader_state.isolated = false;
+    reader_state.own_probe = kNone;
+    reader_state.healthy_since.reset();
   }
   shared_ = kNone;
 }
 
-void Supervisor::TendShared(Time now) {
+void Supervisor::ManageSharedProbe(SteadyTime now) {
   if (SharedIsOpen()) {
     if (!searching_ && !slots_.empty()) {
       search_.Reset();
-    } else if (Reached(probes_.at(shared_).started + search_.Peek(), now)) {
+    } else if (IsDue(probes_.at(shared_).started + search_.Peek(), now)) {
       search_.Next();
       shared_ = kNone;
       StopUnneeded();
     }
   } else if (shared_ != kNone) {
-    const Time started = probes_.at(shared_).started;
-    if (Reached(started + kUnresponsiveAfter, now)) {
+    const SteadyTime started = probes_.at(shared_).started;
+    if (IsDue(started + kUnresponsiveAfter, now)) {
       FailDriver(DriverState::kUnresponsive, kOpeningHangs);
     }
-    if (Reached(started + opening_patience_.Peek(), now)) {
-      opening_patience_.Next();  // It may be only slow, so wait longer next time.
+    if (IsDue(started + opening_timeout_.Peek(), now)) {
+      opening_timeout_.Next();  // The driver may only be slow, so wait longer next time.
       Stop(shared_);
     }
   }
 
-  const bool unhurried = !expected_ && driver_.state == DriverState::kAbsent;
-  if (shared_ == kNone && Reached(shared_retry_at_ + (unhurried ? kPauseForUnexpected : 0s), now) &&
+  const bool retry_slowly = !expected_ && driver_.state == DriverState::kAbsent;
+  if (shared_ == kNone &&
+      IsDue(shared_retry_at_ + (retry_slowly ? kUnexpectedDriverRetryDelay : 0s), now) &&
       MayStart(std::nullopt)) {
     const Result<ProbeId> started = Start(std::nullopt, now);
     shared_ = started.value_or(kNone);
     shared_retry_at_ = started ? now : now + shared_retry_.Next();
-    Reached(started ? now + kUnresponsiveAfter : shared_retry_at_, now);
+    IsDue(started ? now + kUnresponsiveAfter : shared_retry_at_, now);
     if (!started) FailDriver(DriverState::kError, started.error().message);
   }
 
-  // With the driver gone, so is its numbering. A hung one may still come back as it was.
+  // If the driver is gone, its numbering is void. A hung driver may still recover unchanged.
   const bool gone =
       driver_.state != DriverState::kOk && driver_.state != DriverState::kUnresponsive;
   if (gone && !slots_.empty() &&
-      std::ranges::all_of(custody_, [](const Custody& c) { return c.reader == kNone; })) {
-    Enumerate(0, shared_, now);
+      std::ranges::all_of(reader_states_, [](const ReaderState& c) { return c.reader == kNone; })) {
+    ResetSlots(0, shared_, now);
   }
 }
 
-void Supervisor::TendSolo(int ordinal, Time now) {
-  Custody& custody = custody_[ordinal];
-  if (!custody.isolated) return;
-  if (!Wanted(ordinal)) {
-    custody = {.answer_due = now};
+void Supervisor::ManageOwnProbe(int ordinal, SteadyTime now) {
+  ReaderState& reader_state = reader_states_[ordinal];
+  if (!reader_state.isolated) return;
+  if (!NeedsProbe(ordinal)) {
+    reader_state = {.answer_due = now};
     StopUnneeded();
     return;
   }
-  if (custody.solo != kNone && slots_[ordinal].fault) {
-    // A call may never return though new ones would, and a library may never see a GPU come back.
-    const std::optional<Time> asked = OwesSince(custody.solo, ordinal);
-    const Time tried_until = probes_.at(custody.solo).started + custody.timeout.Peek();
-    if (Reached(std::max(tried_until, asked ? *asked + kStalledAfter : now), now)) {
-      custody.timeout.Next();
-      custody.solo = kNone;
+  if (reader_state.own_probe != kNone && slots_[ordinal].fault) {
+    // The probe is replaced periodically. A stuck call may never return even though new calls
+    // would, and a loaded library may never notice that a GPU has returned.
+    const std::optional<SteadyTime> asked = WaitingSince(reader_state.own_probe, ordinal);
+    const SteadyTime tried_until =
+        probes_.at(reader_state.own_probe).started + reader_state.timeout.Peek();
+    if (IsDue(std::max(tried_until, asked ? *asked + kStalledAfter : now), now)) {
+      reader_state.timeout.Next();
+      reader_state.own_probe = kNone;
       StopUnneeded();
     }
   }
   // While the shared probe cannot open the driver, more probes would only hang beside it.
-  const bool may_open = SharedIsOpen() || custody.saw_crash;
-  if (custody.solo == kNone && may_open && Reached(custody.retry_at, now) && MayStart(ordinal)) {
-    custody.saw_crash = false;
-    custody.solo = Start(ordinal, now).value_or(kNone);
-    if (custody.solo == kNone) custody.retry_at = now + custody.retry.Next();
-    Reached(custody.solo == kNone ? custody.retry_at : now + custody.timeout.Peek(), now);
+  const bool may_open = SharedIsOpen() || reader_state.saw_crash;
+  if (reader_state.own_probe == kNone && may_open && IsDue(reader_state.retry_at, now) &&
+      MayStart(ordinal)) {
+    reader_state.saw_crash = false;
+    reader_state.own_probe = Start(ordinal, now).value_or(kNone);
+    if (reader_state.own_probe == kNone) reader_state.retry_at = now + reader_state.retry.Next();
+    IsDue(
+        reader_state.own_probe == kNone ? reader_state.retry_at : now + reader_state.timeout.Peek(),
+        now);
   }
 }
 
-void Supervisor::AddIfDue(Job& job, int ordinal, Time now, wire::ProbeRequest& request) {
-  if (job.heard_at || !Reached(job.next_at, now)) return;
-  job.heard_at = now;
-  Reached(now + kStalledAfter, now);
-  (job.identified && slots_[ordinal].watched ? request.read : request.identify).push_back(ordinal);
-  if (job.identified && IsAttended(ordinal)) request.attended.push_back(ordinal);
-  if (std::exchange(job.thorough, false)) request.thorough.push_back(ordinal);
+void Supervisor::AddIfDue(Assignment& assignment, int ordinal, SteadyTime now,
+                          wire::ProbeRequest& request) {
+  if (assignment.waiting_since || !IsDue(assignment.next_at, now)) return;
+  assignment.waiting_since = now;
+  IsDue(now + kStalledAfter, now);
+  (assignment.identified && slots_[ordinal].watched ? request.read : request.identify)
+      .push_back(ordinal);
+  if (assignment.identified && IsFastSampled(ordinal)) request.attended.push_back(ordinal);
+  if (std::exchange(assignment.thorough, false)) request.thorough.push_back(ordinal);
 }
 
-void Supervisor::Ask(Time now) {
+void Supervisor::SendDueRequests(SteadyTime now) {
   for (auto& [id, probe] : probes_) {
     if (!probe.open || probe.stopping) continue;
     wire::ProbeRequest request{.disabled = disabled_};
     for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
-      if (IsAskedAbout(id, ordinal)) AddIfDue(probe.jobs[ordinal], ordinal, now, request);
+      if (IsAskedAbout(id, ordinal)) AddIfDue(probe.assignments[ordinal], ordinal, now, request);
     }
     if (!request.identify.empty() || !request.read.empty()) host_.Send(id, request);
   }
 }
 
-void Supervisor::AskForSurvey() {
+void Supervisor::RequestTopologySurvey() {
   if (!SharedIsOpen() || probes_.at(shared_).surveyed || disabled_.Has(Collector::kTopology) ||
       unanswered_surveys_ >= kMaxUnansweredSurveys) {
     return;
@@ -403,9 +426,9 @@ void Supervisor::AskForSurvey() {
   wire::ProbeRequest request{.disabled = disabled_};
   bool any_unknown = false;
   for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
-    const Slot& slot = slots_[ordinal];
-    if (!Wanted(ordinal) || custody_[ordinal].isolated || slot.fault) continue;
-    if (custody_[ordinal].reader != shared_ || !slot.sample) return;
+    const GpuSlot& slot = slots_[ordinal];
+    if (!NeedsProbe(ordinal) || reader_states_[ordinal].isolated || slot.fault) continue;
+    if (reader_states_[ordinal].reader != shared_ || !slot.sample) return;
     for (const int peer : request.survey) {
       any_unknown =
           any_unknown || DistanceBetween(slot.identity->uuid, slots_[peer].identity->uuid) ==
@@ -419,15 +442,17 @@ void Supervisor::AskForSurvey() {
   host_.Send(shared_, request);
 }
 
-void Supervisor::MarkUnresponsive(Time now) {
+void Supervisor::MarkUnresponsive(SteadyTime now) {
   int wanted = 0;
   int hung = 0;
   for (int ordinal = 0; ordinal < std::ssize(slots_); ++ordinal) {
-    if (!Wanted(ordinal)) continue;
-    // Another fault stands while the GPU waits for its next probe. It gives way once a call hangs.
-    const std::optional<Time> since = slots_[ordinal].fault ? OwesSince(TargetOf(ordinal), ordinal)
-                                                            : custody_[ordinal].answer_due;
-    if (since && Reached(*since + kUnresponsiveAfter, now)) {
+    if (!NeedsProbe(ordinal)) continue;
+    // An existing fault is kept while the GPU waits for its next probe. It is replaced only if a
+    // call of that probe hangs.
+    const std::optional<SteadyTime> since = slots_[ordinal].fault
+                                                ? WaitingSince(TargetOf(ordinal), ordinal)
+                                                : reader_states_[ordinal].answer_due;
+    if (since && IsDue(*since + kUnresponsiveAfter, now)) {
       SetFault(ordinal, {FaultKind::kHung, "a call to the driver does not return"});
     }
     ++wanted;
@@ -440,27 +465,28 @@ void Supervisor::MarkUnresponsive(Time now) {
 
 void Supervisor::StopUnneeded() {
   for (const auto& [id, probe] : probes_) {
-    const bool needed = id == shared_ || std::ranges::any_of(custody_, [&](const Custody& c) {
-                          return c.reader == id || c.solo == id;
-                        });
+    const bool needed =
+        id == shared_ || std::ranges::any_of(reader_states_, [&](const ReaderState& c) {
+          return c.reader == id || c.own_probe == id;
+        });
     if (!needed) Stop(id);
   }
 }
 
 void Supervisor::Isolate(int ordinal) {
-  Custody& custody = custody_[ordinal];
-  if (shared_ != kNone && probes_.at(shared_).jobs.contains(ordinal)) shared_ = kNone;
-  custody.isolated = true;
-  custody.sound_since.reset();
+  ReaderState& reader_state = reader_states_[ordinal];
+  if (shared_ != kNone && probes_.at(shared_).assignments.contains(ordinal)) shared_ = kNone;
+  reader_state.isolated = true;
+  reader_state.healthy_since.reset();
 }
 
 void Supervisor::SetFault(int ordinal, Fault fault) {
-  Slot& slot = slots_[ordinal];
+  GpuSlot& slot = slots_[ordinal];
   changed_ = changed_ || slot.fault != fault;
   slot.fault = std::move(fault);
   slot.sample.reset();
   slot.warming_up = false;
-  custody_[ordinal].sound_since.reset();
+  reader_states_[ordinal].healthy_since.reset();
 }
 
 void Supervisor::SetDriver(DriverStatus status) {
@@ -476,18 +502,18 @@ void Supervisor::FailDriver(DriverState state, std::string message) {
   SetDriver(std::move(status));
 }
 
-// Ordinals from before mean nothing now, so every probe that used them goes.
-void Supervisor::Enumerate(int count, ProbeId survivor, Time now) {
+// The old ordinals are void, so every probe that used them is stopped.
+void Supervisor::ResetSlots(int count, ProbeId survivor, SteadyTime now) {
   for (auto& [id, probe] : probes_) {
-    const bool untouched = id == survivor && probe.jobs.empty();
+    const bool untouched = id == survivor && probe.assignments.empty();
     if (!untouched) Stop(id);
   }
   slots_.assign(count, {});
-  custody_.assign(count, {.answer_due = now});
+  reader_states_.assign(count, {.answer_due = now});
   changed_ = true;
 }
 
-Result<ProbeId> Supervisor::Start(std::optional<int> isolates, Time now) {
+Result<ProbeId> Supervisor::Start(std::optional<int> isolates, SteadyTime now) {
   const ProbeId id = TRY(host_.Start());
   probes_[id] = {.started = now, .isolates = isolates};
   return id;
@@ -496,39 +522,39 @@ Result<ProbeId> Supervisor::Start(std::optional<int> isolates, Time now) {
 void Supervisor::Stop(ProbeId id) {
   Probe& probe = probes_.at(id);
   if (std::exchange(probe.stopping, true)) return;
-  probe.jobs.clear();
+  probe.assignments.clear();
   host_.Stop(id);
-  Disown(id);
+  ClearReferencesTo(id);
 }
 
-void Supervisor::Disown(ProbeId id) {
+void Supervisor::ClearReferencesTo(ProbeId id) {
   if (shared_ == id) shared_ = kNone;
-  for (Custody& custody : custody_) {
-    if (custody.reader == id) custody.reader = kNone;
-    if (custody.solo == id) custody.solo = kNone;
+  for (ReaderState& reader_state : reader_states_) {
+    if (reader_state.reader == id) reader_state.reader = kNone;
+    if (reader_state.own_probe == id) reader_state.own_probe = kNone;
   }
 }
 
-std::optional<Time> Supervisor::OwesSince(ProbeId id, int ordinal) const {
+std::optional<SteadyTime> Supervisor::WaitingSince(ProbeId id, int ordinal) const {
   if (id == kNone) return std::nullopt;
-  const auto& jobs = probes_.at(id).jobs;
-  const auto job = jobs.find(ordinal);
-  return job == jobs.end() ? std::nullopt : job->second.heard_at;
+  const auto& assignments = probes_.at(id).assignments;
+  const auto assignment = assignments.find(ordinal);
+  return assignment == assignments.end() ? std::nullopt : assignment->second.waiting_since;
 }
 
 bool Supervisor::IsAskedAbout(ProbeId id, int ordinal) const {
-  return Wanted(ordinal) && (id == TargetOf(ordinal) || id == custody_[ordinal].reader);
+  return NeedsProbe(ordinal) && (id == TargetOf(ordinal) || id == reader_states_[ordinal].reader);
 }
 
-bool Supervisor::IsAttended(int ordinal) const {
-  return slots_[ordinal].identity && attended_.contains(slots_[ordinal].identity->uuid);
+bool Supervisor::IsFastSampled(int ordinal) const {
+  return slots_[ordinal].identity && fast_sampled_.contains(slots_[ordinal].identity->uuid);
 }
 
-bool Supervisor::Wanted(int ordinal) const {
+bool Supervisor::NeedsProbe(int ordinal) const {
   return slots_[ordinal].watched || !slots_[ordinal].identity;
 }
 
-// A probe that the kernel will not let die is stuck where its successor would be.
+// If a stopped probe cannot be killed, its successor would get stuck in the same place.
 bool Supervisor::MayStart(std::optional<int> isolates) const {
   const bool predecessor_lives = std::ranges::any_of(probes_, [&](const auto& entry) {
     const Probe& probe = entry.second;
@@ -540,14 +566,14 @@ bool Supervisor::MayStart(std::optional<int> isolates) const {
 bool Supervisor::SharedIsOpen() const { return shared_ != kNone && probes_.at(shared_).open; }
 
 ProbeId Supervisor::TargetOf(int ordinal) const {
-  return custody_[ordinal].isolated ? custody_[ordinal].solo : shared_;
+  return reader_states_[ordinal].isolated ? reader_states_[ordinal].own_probe : shared_;
 }
 
-Time Supervisor::NextRound(Time now) const {
+SteadyTime Supervisor::NextRound(SteadyTime now) const {
   return epoch_ + ((now - epoch_) / interval_ + 1) * interval_;
 }
 
-bool Supervisor::Reached(Time time, Time now) {
+bool Supervisor::IsDue(SteadyTime time, SteadyTime now) {
   if (time > now) wake_ = std::min(wake_, time);
   return time <= now;
 }
@@ -559,8 +585,8 @@ PcieDistance Supervisor::DistanceBetween(const std::string& uuid, const std::str
 
 bool Supervisor::RoundInProgress() const {
   return std::ranges::any_of(probes_ | std::views::values, [&](const Probe& probe) {
-    return std::ranges::any_of(probe.jobs, [&](const auto& entry) {
-      return entry.second.heard_at && !slots_[entry.first].fault;
+    return std::ranges::any_of(probe.assignments, [&](const auto& entry) {
+      return entry.second.waiting_since && !slots_[entry.first].fault;
     });
   });
 }

@@ -1,13 +1,16 @@
-// Keeps one vendor's GPUs reporting, whatever its driver does.
+// Keeps one vendor's GPUs reporting, even if the driver hangs or crashes.
 //
-// One shared probe reads all sound GPUs. A GPU that stalls, fails, or was being read when its probe
-// crashed is isolated: it gets a probe of its own, which shows whether it was the culprit and is
-// restarted for as long as it is. After a probation it goes back. Whenever the shared probe's GPUs
-// change, a fresh one takes over, because the old one's library may hold a stuck lock or a stale
-// view. A GPU's old probe is kept until a new one has proved itself: after a driver upgrade, or in
-// a container that has lost its devices, it may be the only one that still works.
+// One shared probe reads all healthy GPUs. A GPU that stalls, fails, or was being read when its
+// probe crashed is isolated: it gets its own probe, which shows whether that GPU caused the fault.
+// That probe is restarted for as long as the fault lasts. After a probation without faults, the GPU
+// returns to the shared probe.
 //
-// This class only decides. It does no I/O and reads no clock.
+// Whenever the shared probe's set of GPUs changes, a new probe replaces it, because the library in
+// the old probe may hold a stuck lock or stale state. A GPU's old probe is kept until a new probe
+// has read that GPU. After a driver upgrade, or in a container that has lost its devices, the old
+// probe may be the only one that still works.
+//
+// The supervisor only decides. It does no I/O, reads no clock, and is used by one thread.
 #pragma once
 
 #include <chrono>
@@ -23,44 +26,44 @@
 
 namespace gpuward::agent {
 
-using Time = std::chrono::steady_clock::time_point;
+using SteadyTime = std::chrono::steady_clock::time_point;
 using ProbeId = int;
 
-/// No method may call back into the supervisor.
+/// Runs the probes for a supervisor. No method may call back into the supervisor.
 class ProbeHost {
  public:
   virtual ~ProbeHost() = default;
   virtual Result<ProbeId> Start() = 0;
   virtual void Send(ProbeId probe, const wire::ProbeRequest& request) = 0;
-  /// `OnExit` follows, unless the kernel holds the process.
+  /// `Supervisor::OnExit` is called later, unless the process is stuck in the kernel.
   virtual void Stop(ProbeId probe) = 0;
 };
 
-/// What is known of the GPU at one ordinal.
-struct Slot {
-  /// Whether there is anything to say of it yet.
-  bool Concluded() const { return fault || (identity && (sample || !watched)); }
+/// What is known about the GPU at one ordinal, which is its position in the driver's list.
+struct GpuSlot {
+  /// Returns whether the GPU has failed, or has answered everything that it is asked.
+  bool IsSettled() const { return fault || (identity && (sample || !watched)); }
 
   std::optional<Identity> identity;
-  std::optional<Sample> sample;  ///< None while there is a fault.
-  bool warming_up = false;
+  std::optional<Sample> sample;  ///< It is empty while there is a fault.
+  bool warming_up = false;       ///< The rates need a second sample.
   std::optional<wire::Fault> fault;
-  bool watched = false;
+  bool watched = false;  ///< The filter admits the GPU, so it is read.
 };
 
-/// A delay that doubles each time it is used.
-class Backoff {
+/// A delay that doubles each time it is used, up to a maximum.
+class DoublingDelay {
  public:
-  constexpr Backoff(std::chrono::nanoseconds first, std::chrono::nanoseconds longest)
-      : first_(first), longest_(longest), next_(first) {}
+  constexpr DoublingDelay(std::chrono::nanoseconds first, std::chrono::nanoseconds max)
+      : first_(first), max_(max), next_(first) {}
 
   std::chrono::nanoseconds Peek() const { return next_; }
-  std::chrono::nanoseconds Next() { return std::exchange(next_, std::min(2 * next_, longest_)); }
+  std::chrono::nanoseconds Next() { return std::exchange(next_, std::min(2 * next_, max_)); }
   void Reset() { next_ = first_; }
 
  private:
   std::chrono::nanoseconds first_;
-  std::chrono::nanoseconds longest_;
+  std::chrono::nanoseconds max_;
   std::chrono::nanoseconds next_;
 };
 
@@ -68,152 +71,158 @@ class Supervisor {
  public:
   static constexpr std::chrono::milliseconds kStalledAfter{2000};
   static constexpr std::chrono::milliseconds kUnresponsiveAfter{3500};
-  /// There are never more probes, the unkillable included, than this plus one for each GPU.
+  /// The number of probes, including those that cannot be killed, never exceeds this number plus
+  /// the number of GPUs.
   static constexpr std::size_t kSpareProbes = 8;
 
-  Supervisor(Vendor vendor, ProbeHost& host, Time now);
+  Supervisor(Vendor vendor, ProbeHost& host, SteadyTime now);
 
-  // Events. Call `Advance` after any of them.
-  void Configure(std::chrono::nanoseconds interval, Collectors disabled, Time now);
-  void OnReport(ProbeId id, wire::ProbeReport report, Time now);
-  void OnExit(ProbeId id, const std::string& how, Time now);
-  /// A GPU is read only once it is watched. Until then it is only identified.
-  void Watch(int ordinal, bool watched, Time now);
-  /// While a GPU is missed, the driver is opened afresh now and then to look for it. Tells whether
-  /// this is a change.
+  // Call `Advance` after any of the following methods that change the supervisor.
+  void Configure(std::chrono::nanoseconds interval, Collectors disabled, SteadyTime now);
+  void OnReport(ProbeId id, wire::ProbeReport report, SteadyTime now);
+  void OnExit(ProbeId id, const std::string& how, SteadyTime now);
+  /// A GPU is read only while it is watched. Otherwise it is only identified.
+  void Watch(int ordinal, bool watched, SteadyTime now);
+  /// While `searching` is set, the driver is reopened periodically to look for a missing GPU.
+  /// Returns whether the setting has changed.
   bool SetSearching(bool searching) { return std::exchange(searching_, searching) != searching; }
 
-  /// An absent driver that nothing points to is looked for only once a minute. Tells whether this
-  /// is a change.
+  /// An absent driver is retried only about once a minute, unless it is `expected`. Returns whether
+  /// the setting has changed.
   bool SetExpected(bool expected) { return std::exchange(expected_, expected) != expected; }
 
-  /// These GPUs, by UUID, are glanced at between rounds even while they have no process.
-  void Attend(std::set<std::string> uuids) { attended_ = std::move(uuids); }
+  /// The probes sample these GPUs between rounds, even while the GPUs have no process.
+  void SetFastSampledGpus(std::set<std::string> uuids) { fast_sampled_ = std::move(uuids); }
 
-  /// Has every GPU read once more, as soon as its last reading is old enough for rates.
-  void Hurry();
+  /// Reads every GPU once more, as soon as its last sample is old enough to compute rates from.
+  void RequestEarlyRound();
 
-  /// Has each GPU's next reading take the slow values too.
+  /// Makes each GPU's next sample include the values that are rarely read.
   void ReadEverythingNext();
 
-  /// While it is, there is no probe, and the GPUs stay listed without readings.
-  void SetDetached(bool detached, Time now);
+  /// While the supervisor is detached it runs no probe, and the GPUs stay listed without readings.
+  void SetDetached(bool detached, SteadyTime now);
 
-  /// Starts out detached, with the driver and the GPUs as an earlier agent last saw them.
-  void StartDetached(DriverStatus driver, const std::vector<Identity>& gpus, Time now);
+  /// Starts detached, with the driver and the GPUs as an earlier agent last saw them.
+  void StartDetached(DriverStatus driver, const std::vector<Identity>& gpus, SteadyTime now);
 
-  /// Does all that is due, and gives the time by which it must be called again.
-  Time Advance(Time now);
+  /// Does everything that is due, and returns the time by which it must be called again.
+  SteadyTime Advance(SteadyTime now);
 
   const DriverStatus& Driver() const { return driver_; }
-  const std::vector<Slot>& Slots() const { return slots_; }
+  const std::vector<GpuSlot>& Slots() const { return slots_; }
   PcieDistance DistanceBetween(const std::string& uuid, const std::string& peer) const;
   std::size_t ProbeCount() const { return probes_.size(); }
 
-  /// Whether an answer is expected at any moment.
+  /// Returns whether a GPU that has no fault has an unanswered request.
   bool RoundInProgress() const;
-  /// Whether the driver or a slot has changed since this was last called.
+  /// Returns whether the driver or a slot has changed since the last call.
   bool TakeChange() { return std::exchange(changed_, false); }
 
  private:
   static constexpr ProbeId kNone = -1;
 
-  /// One probe's dealings with one GPU.
-  struct Job {
+  /// The state of one probe's requests about one GPU.
+  struct Assignment {
     bool identified = false;
-    bool hurried = false;  // The last request came early, to finish warming up.
-    bool again = false;    // The next one is to come early.
+    bool warm_up_early = false;  // The next request was scheduled early, to finish warming up.
+    bool repeat_early = false;   // The request after the open request is to be sent early.
     bool thorough = false;
-    Time next_at;
-    Time answered_at;
-    std::optional<Time> heard_at;  // Set while a request is open: its time, or that of progress.
+    SteadyTime next_at;
+    SteadyTime answered_at;
+    // While a request is open, this is when it was sent or when the probe last reported progress.
+    std::optional<SteadyTime> waiting_since;
   };
 
   struct Probe {
-    Time started;
-    std::optional<int> isolates;  // The ordinal that it was started for, unless it is a shared one.
+    SteadyTime started;
+    // The ordinal of the isolated GPU that the probe was started for. It is empty for a shared
+    // probe.
+    std::optional<int> isolates;
     bool open = false;
     bool stopping = false;
     bool surveyed = false;
-    std::map<int, Job> jobs = {};
+    std::map<int, Assignment> assignments = {};
   };
 
-  /// Who reads one GPU, and how far it is trusted.
-  struct Custody {
-    ProbeId reader = kNone;  // The probe whose word counts, until the one meant for it answers.
-    Time answer_due;
+  /// Which probes read one GPU, and the state of that GPU's isolation.
+  struct ReaderState {
+    // The probe whose answers count, until the probe that is meant to read the GPU has answered.
+    ProbeId reader = kNone;
+    SteadyTime answer_due;
     bool isolated = false;
-    bool saw_crash =
-        false;  // Then the driver is not suspected of hanging, and its solo need not wait.
-    ProbeId solo = kNone;
-    std::optional<Time> sound_since = {};
-    Time retry_at = {};
-    Backoff retry{std::chrono::milliseconds(500), std::chrono::seconds(15)};
-    Backoff timeout{std::chrono::seconds(4), std::chrono::seconds(30)};
-    Backoff probation{std::chrono::seconds(10), std::chrono::minutes(10)};
+    // After a crash the driver is not suspected of hanging, so the GPU's own probe may start even
+    // while no shared probe is open.
+    bool saw_crash = false;
+    ProbeId own_probe = kNone;
+    std::optional<SteadyTime> healthy_since = {};
+    SteadyTime retry_at = {};
+    DoublingDelay retry{std::chrono::milliseconds(500), std::chrono::seconds(15)};
+    DoublingDelay timeout{std::chrono::seconds(4), std::chrono::seconds(30)};
+    DoublingDelay probation{std::chrono::seconds(10), std::chrono::minutes(10)};
   };
 
-  bool OnDriver(ProbeId id, const DriverStatus& status, int count, Time now);
-  void OnAnswer(ProbeId id, wire::GpuReply answer, Time now);
+  bool OnDriver(ProbeId id, const DriverStatus& status, int count, SteadyTime now);
+  void OnAnswer(ProbeId id, wire::GpuReply answer, SteadyTime now);
   void OnFault(ProbeId id, int ordinal, wire::Fault fault);
-  void OnSample(ProbeId id, wire::GpuReply answer, Time now);
-  void OnCrash(ProbeId id, const Probe& probe, const std::string& how, Time now);
+  void OnSample(ProbeId id, wire::GpuReply answer, SteadyTime now);
+  void OnCrash(ProbeId id, const Probe& probe, const std::string& how, SteadyTime now);
 
-  void ForgivePause(Time now);
-  void IsolateStalled(Time now);
-  void EndProbations(Time now);
-  void TendShared(Time now);
-  void TendSolo(int ordinal, Time now);
-  void AddIfDue(Job& job, int ordinal, Time now, wire::ProbeRequest& request);
-  void Ask(Time now);
-  void AskForSurvey();
-  void MarkUnresponsive(Time now);
+  void DiscountAgentPause(SteadyTime now);
+  void IsolateStalled(SteadyTime now);
+  void EndProbations(SteadyTime now);
+  void ManageSharedProbe(SteadyTime now);
+  void ManageOwnProbe(int ordinal, SteadyTime now);
+  void AddIfDue(Assignment& assignment, int ordinal, SteadyTime now, wire::ProbeRequest& request);
+  void SendDueRequests(SteadyTime now);
+  void RequestTopologySurvey();
+  void MarkUnresponsive(SteadyTime now);
   void StopUnneeded();
 
   void Isolate(int ordinal);
   void SetFault(int ordinal, wire::Fault fault);
   void SetDriver(DriverStatus status);
   void FailDriver(DriverState state, std::string message);
-  void Enumerate(int count, ProbeId survivor, Time now);
-  Result<ProbeId> Start(std::optional<int> isolates, Time now);
+  void ResetSlots(int count, ProbeId survivor, SteadyTime now);
+  Result<ProbeId> Start(std::optional<int> isolates, SteadyTime now);
   void Stop(ProbeId id);
-  void Disown(ProbeId id);
+  void ClearReferencesTo(ProbeId id);
 
-  bool Wanted(int ordinal) const;
+  bool NeedsProbe(int ordinal) const;
   bool IsAskedAbout(ProbeId id, int ordinal) const;
-  bool IsAttended(int ordinal) const;
-  /// When the probe was last heard of about the GPU, if it owes an answer.
-  std::optional<Time> OwesSince(ProbeId id, int ordinal) const;
+  bool IsFastSampled(int ordinal) const;
+  /// If the probe has an open request about the GPU, returns that request's `waiting_since`.
+  std::optional<SteadyTime> WaitingSince(ProbeId id, int ordinal) const;
   bool MayStart(std::optional<int> isolates) const;
   bool SharedIsOpen() const;
   ProbeId TargetOf(int ordinal) const;
-  Time NextRound(Time now) const;
-  /// Whether `time` has come. If not, `Advance` will ask to be called then.
-  bool Reached(Time time, Time now);
+  SteadyTime NextRound(SteadyTime now) const;
+  /// Returns whether `time` has come. If it has not, `Advance` asks to be called at that time.
+  bool IsDue(SteadyTime time, SteadyTime now);
 
   ProbeHost& host_;
-  Time epoch_;
-  Time wake_;
+  SteadyTime epoch_;
+  SteadyTime wake_;
   std::chrono::nanoseconds interval_ = std::chrono::seconds(1);
   Collectors disabled_;
-  std::set<std::string> attended_;
+  std::set<std::string> fast_sampled_;
 
   DriverStatus driver_;
-  std::vector<Slot> slots_;
-  std::vector<Custody> custody_;  // Parallel to the slots.
+  std::vector<GpuSlot> slots_;
+  std::vector<ReaderState> reader_states_;  // It has one element for each slot.
   std::map<std::pair<std::string, std::string>, PcieDistance> distances_;
   int unanswered_surveys_ = 0;
   bool changed_ = false;
 
   std::map<ProbeId, Probe> probes_;
   ProbeId shared_ = kNone;
-  Time shared_retry_at_;
-  Backoff shared_retry_{std::chrono::milliseconds(250), std::chrono::seconds(8)};
-  Backoff opening_patience_{std::chrono::seconds(16), std::chrono::seconds(64)};
+  SteadyTime shared_retry_at_;
+  DoublingDelay shared_retry_{std::chrono::milliseconds(250), std::chrono::seconds(8)};
+  DoublingDelay opening_timeout_{std::chrono::seconds(16), std::chrono::seconds(64)};
   bool detached_ = false;
   bool expected_ = true;
   bool searching_ = false;
-  Backoff search_{std::chrono::seconds(2), std::chrono::seconds(30)};
+  DoublingDelay search_{std::chrono::seconds(2), std::chrono::seconds(30)};
 };
 
 }  // namespace gpuward::agent

@@ -14,28 +14,29 @@ using wire::FaultKind;
 
 enum class Behaviour { kWorks, kHangs, kHangsHoldingLock, kCrashes, kLost };
 
-/// Probes, a driver and a clock. It wakes the supervisor only when that asks, as the loop does.
-class World final : public ProbeHost {
+/// Simulates the probes, the driver and the clock. Like the event loop, it calls `Advance` only
+/// after an event or at the time that the supervisor asked for.
+class FakeProbeHost final : public ProbeHost {
  public:
-  explicit World(int count) : gpus(count, Behaviour::kWorks) {
+  explicit FakeProbeHost(int count) : gpus(count, Behaviour::kWorks) {
     supervisor_.Configure(1s, {}, now_);
   }
 
   void Run(std::chrono::milliseconds span) {
-    for (const Time end = now_ + span; now_ < end; now_ += 10ms) {
+    for (const SteadyTime end = now_ + span; now_ < end; now_ += 10ms) {
       if (now_ >= wake_) Advance();
       while (Step()) Advance();
-      most_alive = std::max(most_alive, probes_.size());
+      max_alive = std::max(max_alive, probes_.size());
       for (int i = 0; i < std::ssize(supervisor_.Slots()); ++i) {
         if (supervisor_.Slots()[i].fault) ever_faulty.insert(i);
       }
     }
   }
 
-  /// A letter for each GPU: '.' for a fresh reading, or the first of its fault.
+  /// Returns a letter for each GPU: '.' for a fresh sample, or the initial of the GPU's fault.
   std::string Health() const {
     std::string letters;
-    for (const Slot& slot : supervisor_.Slots()) {
+    for (const GpuSlot& slot : supervisor_.Slots()) {
       const bool fresh = slot.sample && now_.time_since_epoch() - slot.sample->read_at < 1100ms;
       letters += slot.fault ? std::string_view("LDEHC")[static_cast<int>(slot.fault->kind)]
                             : "?."[fresh ? 1 : 0];
@@ -45,7 +46,8 @@ class World final : public ProbeHost {
 
   std::string Names() const {
     std::string names;
-    for (const Slot& slot : supervisor_.Slots()) names += slot.identity ? slot.identity->uuid : "?";
+    for (const GpuSlot& slot : supervisor_.Slots())
+      names += slot.identity ? slot.identity->uuid : "?";
     return names;
   }
 
@@ -78,21 +80,22 @@ class World final : public ProbeHost {
   std::chrono::milliseconds opening_time = 20ms;
   std::chrono::milliseconds attaching_time = 0ms;
   bool hangs_are_unkillable = false;
-  std::size_t rotation = 0;  ///< Of the GPUs' names, as probes find them from now on.
+  std::size_t rotation = 0;  ///< Probes that start later see the GPUs' order rotated by this much.
   int starts = 0;
-  std::size_t most_alive = 0;
+  std::size_t max_alive = 0;
   std::set<int> ever_faulty;
 
  private:
   struct Probe {
-    Time opens_at;
+    SteadyTime opens_at;
     std::size_t rotation = 0;
     bool open = false;
     bool stopped = false;
-    std::map<int, bool> asked = {};  // Whether to read, or else to identify.
-    std::set<int> stuck = {};        // Calls that never return.
+    // For each ordinal, whether to read the GPU or only to identify it.
+    std::map<int, bool> asked = {};
+    std::set<int> stuck = {};  // The ordinals whose calls never return.
     bool locked = false;
-    Time busy_until = {};
+    SteadyTime busy_until = {};
   };
 
   void Advance() {
@@ -158,173 +161,174 @@ class World final : public ProbeHost {
     return true;
   }
 
-  Time now_{1h};
-  Time wake_;
+  SteadyTime now_{1h};
+  SteadyTime wake_;
   Supervisor supervisor_{Vendor::kNvidia, *this, now_};
   std::map<ProbeId, Probe> probes_;
 };
 
-TEST(Supervisor, ASoundNodeNeedsOneProbeForEver) {
-  World world(4);
-  world.Run(5min);
-  EXPECT_EQ(world.Health(), "....");
-  EXPECT_EQ(world.starts, 1);
+TEST(Supervisor, AHealthyNodeKeepsOneProbe) {
+  FakeProbeHost host(4);
+  host.Run(5min);
+  EXPECT_EQ(host.Health(), "....");
+  EXPECT_EQ(host.starts, 1);
 }
 
-struct Case {
+struct FaultCase {
   Behaviour behaviour;
   const char* health;
 };
 
-class OneSickGpu : public testing::TestWithParam<std::tuple<Case, std::chrono::milliseconds>> {};
+class OneFaultyGpu
+    : public testing::TestWithParam<std::tuple<FaultCase, std::chrono::milliseconds>> {};
 
-TEST_P(OneSickGpu, IsNamedWithinFiveSecondsSparesTheOthersAndRecovers) {
-  const auto [sickness, onset] = GetParam();
-  World world(4);
-  world.Run(onset);
-  world.gpus[1] = sickness.behaviour;
-  world.Run(4700ms);
-  EXPECT_EQ(world.Health(), sickness.health);
-  world.Run(3min);
-  EXPECT_EQ(world.Health(), sickness.health);
-  EXPECT_LE(world.Alive(), 3) << "the innocent have gone back to one probe";
-  EXPECT_EQ(world.ever_faulty, std::set{1});
+TEST_P(OneFaultyGpu, IsReportedWithinFiveSecondsLeavesTheOthersHealthyAndRecovers) {
+  const auto [fault, onset] = GetParam();
+  FakeProbeHost host(4);
+  host.Run(onset);
+  host.gpus[1] = fault.behaviour;
+  host.Run(4700ms);
+  EXPECT_EQ(host.Health(), fault.health);
+  host.Run(3min);
+  EXPECT_EQ(host.Health(), fault.health);
+  EXPECT_LE(host.Alive(), 3) << "the healthy GPUs share one probe again";
+  EXPECT_EQ(host.ever_faulty, std::set{1});
 
-  world.gpus[1] = Behaviour::kWorks;
-  world.Run(35s);
-  EXPECT_EQ(world.Health(), "....");
-  world.Run(30s);
-  EXPECT_EQ(world.Alive(), 1);
+  host.gpus[1] = Behaviour::kWorks;
+  host.Run(35s);
+  EXPECT_EQ(host.Health(), "....");
+  host.Run(30s);
+  EXPECT_EQ(host.Alive(), 1);
 }
 
-INSTANTIATE_TEST_SUITE_P(Supervisor, OneSickGpu,
-                         testing::Combine(testing::Values(Case{Behaviour::kHangs, ".H.."},
-                                                          Case{Behaviour::kHangsHoldingLock,
-                                                               ".H.."},
-                                                          Case{Behaviour::kCrashes, ".C.."},
-                                                          Case{Behaviour::kLost, ".L.."}),
+INSTANTIATE_TEST_SUITE_P(Supervisor, OneFaultyGpu,
+                         testing::Combine(testing::Values(FaultCase{Behaviour::kHangs, ".H.."},
+                                                          FaultCase{Behaviour::kHangsHoldingLock,
+                                                                    ".H.."},
+                                                          FaultCase{Behaviour::kCrashes, ".C.."},
+                                                          FaultCase{Behaviour::kLost, ".L.."}),
                                           testing::Values(0ms, 3010ms, 3990ms)));
 
-TEST(Supervisor, AHungDriverThatCannotBeKilledCollectsNoProbes) {
-  World world(8);
-  world.hangs_are_unkillable = true;
-  world.Run(2500ms);
-  world.driver = DriverState::kUnresponsive;
-  world.Run(5s);
-  EXPECT_EQ(world.Health(), "HHHHHHHH");
-  EXPECT_EQ(world.Driver(), DriverState::kUnresponsive);
-  world.Run(1h);
-  EXPECT_EQ(world.most_alive, 2);
+TEST(Supervisor, ProbesDoNotAccumulateWhileAHungDriverMakesThemUnkillable) {
+  FakeProbeHost host(8);
+  host.hangs_are_unkillable = true;
+  host.Run(2500ms);
+  host.driver = DriverState::kUnresponsive;
+  host.Run(5s);
+  EXPECT_EQ(host.Health(), "HHHHHHHH");
+  EXPECT_EQ(host.Driver(), DriverState::kUnresponsive);
+  host.Run(1h);
+  EXPECT_EQ(host.max_alive, 2);
 
-  world.driver = DriverState::kOk;
-  world.Run(2s);
-  EXPECT_EQ(world.Health(), "........");
+  host.driver = DriverState::kOk;
+  host.Run(2s);
+  EXPECT_EQ(host.Health(), "........");
 }
 
 TEST(Supervisor, AGpuThatMakesItsProbesUnkillableCostsTwoOfThem) {
-  World world(4);
-  world.hangs_are_unkillable = true;
-  world.gpus[2] = Behaviour::kHangs;
-  world.Run(1h);
-  EXPECT_EQ(world.Health(), "..H.");
-  EXPECT_EQ(world.most_alive, 3);
+  FakeProbeHost host(4);
+  host.hangs_are_unkillable = true;
+  host.gpus[2] = Behaviour::kHangs;
+  host.Run(1h);
+  EXPECT_EQ(host.Health(), "..H.");
+  EXPECT_EQ(host.max_alive, 3);
 }
 
 TEST(Supervisor, ADriverThatIsOnlySlowToOpenIsWaitedForInTheEnd) {
-  World world(2);
-  world.opening_time = 20s;
-  world.Run(4s);
-  EXPECT_EQ(world.Driver(), DriverState::kUnresponsive);
-  world.Run(1min);
-  EXPECT_EQ(world.Health(), "..");
+  FakeProbeHost host(2);
+  host.opening_time = 20s;
+  host.Run(4s);
+  EXPECT_EQ(host.Driver(), DriverState::kUnresponsive);
+  host.Run(1min);
+  EXPECT_EQ(host.Health(), "..");
 }
 
 TEST(Supervisor, SlowAttachingIsNotCutShort) {
-  World world(4);
-  world.attaching_time = 15s;
-  world.Run(15500ms);
-  EXPECT_EQ(world.Health(), "....");
+  FakeProbeHost host(4);
+  host.attaching_time = 15s;
+  host.Run(15500ms);
+  EXPECT_EQ(host.Health(), "....");
 }
 
 TEST(Supervisor, ASlowNewProbeCostsTheGpusNothingWhileTheOldOneReads) {
-  World world(4);
-  world.Run(2500ms);
-  world.attaching_time = 6s;
-  world.Reload();
-  world.Run(5min);
-  EXPECT_EQ(world.Health(), "....");
-  EXPECT_TRUE(world.ever_faulty.empty());
+  FakeProbeHost host(4);
+  host.Run(2500ms);
+  host.attaching_time = 6s;
+  host.Reload();
+  host.Run(5min);
+  EXPECT_EQ(host.Health(), "....");
+  EXPECT_TRUE(host.ever_faulty.empty());
 }
 
 TEST(Supervisor, AfterADriverUpgradeTheOnlyProbeThatWorksOutlivesAStall) {
-  World world(4);
-  world.Run(2500ms);
-  world.driver = DriverState::kMismatch;
-  world.Stall(1min);
-  world.Run(62s);
-  EXPECT_EQ(world.Health(), "....");
-  EXPECT_EQ(world.Driver(), DriverState::kMismatch);
+  FakeProbeHost host(4);
+  host.Run(2500ms);
+  host.driver = DriverState::kMismatch;
+  host.Stall(1min);
+  host.Run(62s);
+  EXPECT_EQ(host.Health(), "....");
+  EXPECT_EQ(host.Driver(), DriverState::kMismatch);
 }
 
 TEST(Supervisor, ACrashIsNotBlamedOnOthersThoughTheDriverIsSlowToOpen) {
-  World world(4);
-  world.opening_time = 2s;
-  world.Run(4500ms);
-  world.gpus[3] = Behaviour::kCrashes;
-  world.Run(1min);
-  EXPECT_EQ(world.ever_faulty, std::set{3});
+  FakeProbeHost host(4);
+  host.opening_time = 2s;
+  host.Run(4500ms);
+  host.gpus[3] = Behaviour::kCrashes;
+  host.Run(1min);
+  EXPECT_EQ(host.ever_faulty, std::set{3});
 }
 
 TEST(Supervisor, AnAbsentDriverIsRetriedButNotInATightLoop) {
-  World world(2);
-  world.driver = DriverState::kAbsent;
-  world.Run(80s);
-  EXPECT_EQ(world.Driver(), DriverState::kAbsent);
-  EXPECT_LT(world.starts, 20);
-  world.driver = DriverState::kOk;
-  world.Run(9s);
-  EXPECT_EQ(world.Health(), "..");
+  FakeProbeHost host(2);
+  host.driver = DriverState::kAbsent;
+  host.Run(80s);
+  EXPECT_EQ(host.Driver(), DriverState::kAbsent);
+  EXPECT_LT(host.starts, 20);
+  host.driver = DriverState::kOk;
+  host.Run(9s);
+  EXPECT_EQ(host.Health(), "..");
 }
 
 TEST(Supervisor, APauseOfTheAgentIsNotBlamedOnTheGpus) {
-  World world(2);
-  world.Run(2500ms);
-  world.Pause(1min);
-  world.Run(1s);
-  EXPECT_TRUE(world.ever_faulty.empty());
-  EXPECT_EQ(world.starts, 1);
+  FakeProbeHost host(2);
+  host.Run(2500ms);
+  host.Pause(1min);
+  host.Run(1s);
+  EXPECT_TRUE(host.ever_faulty.empty());
+  EXPECT_EQ(host.starts, 1);
 }
 
-TEST(Supervisor, AProbeThatNumbersTheGpusOtherwiseCannotListOneTwice) {
-  World world(3);
-  world.gpus[0] = Behaviour::kCrashes;
-  world.Run(2s);
-  EXPECT_EQ(world.Names(), "?12");
-  world.rotation = 1;
-  world.gpus[0] = Behaviour::kWorks;
-  world.Run(4s);
-  EXPECT_EQ(world.Names(), "120");
+TEST(Supervisor, AProbeThatNumbersTheGpusDifferentlyCannotListAGpuTwice) {
+  FakeProbeHost host(3);
+  host.gpus[0] = Behaviour::kCrashes;
+  host.Run(2s);
+  EXPECT_EQ(host.Names(), "?12");
+  host.rotation = 1;
+  host.gpus[0] = Behaviour::kWorks;
+  host.Run(4s);
+  EXPECT_EQ(host.Names(), "120");
 }
 
-TEST(Supervisor, AfterAnyRunOfFaultsAllIsWellAgainAndProbesStayedBounded) {
+TEST(Supervisor, RecoversFromRandomFaultsWithABoundedNumberOfProbes) {
   for (unsigned seed = 1; seed <= 30; ++seed) {
     std::mt19937 random(seed);
-    World world(4);
-    world.hangs_are_unkillable = seed % 2 == 0;
+    FakeProbeHost host(4);
+    host.hangs_are_unkillable = seed % 2 == 0;
     for (int event = 0; event < 40; ++event) {
       const auto pick = static_cast<int>(random() % 10);
-      world.gpus[random() % 4] = pick < 5 ? static_cast<Behaviour>(pick) : Behaviour::kWorks;
+      host.gpus[random() % 4] = pick < 5 ? static_cast<Behaviour>(pick) : Behaviour::kWorks;
       const std::array states{DriverState::kUnresponsive, DriverState::kNotLoaded};
-      world.driver = pick >= 8 ? states[pick - 8] : DriverState::kOk;
-      world.Run(std::chrono::milliseconds(random() % 8000));
+      host.driver = pick >= 8 ? states[pick - 8] : DriverState::kOk;
+      host.Run(std::chrono::milliseconds(random() % 8000));
     }
-    std::ranges::fill(world.gpus, Behaviour::kWorks);
-    world.driver = DriverState::kOk;
-    world.Run(45s);
-    EXPECT_EQ(world.Health(), "....") << "seed " << seed;
-    world.Run(11min);
-    EXPECT_EQ(world.Alive(), 1) << "seed " << seed;
-    EXPECT_LE(world.most_alive, 4 + Supervisor::kSpareProbes) << "seed " << seed;
+    std::ranges::fill(host.gpus, Behaviour::kWorks);
+    host.driver = DriverState::kOk;
+    host.Run(45s);
+    EXPECT_EQ(host.Health(), "....") << "seed " << seed;
+    host.Run(11min);
+    EXPECT_EQ(host.Alive(), 1) << "seed " << seed;
+    EXPECT_LE(host.max_alive, 4 + Supervisor::kSpareProbes) << "seed " << seed;
   }
 }
 

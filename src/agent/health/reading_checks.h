@@ -1,0 +1,43 @@
+// The health checks that need several readings over time, or the config: rising error counts,
+// hardware slowdowns, and the operator's thresholds. They do no I/O and read no clock.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "config/config.h"
+#include "model/event.h"
+
+namespace gpuward::agent {
+
+/// Adds the finding, or renews the held finding that has the same code. A renewal keeps the
+/// original start time, and is ignored if it would lower the severity.
+void HoldFinding(std::vector<HeldFinding>& held_findings, HeldFinding finding);
+
+/// The checks of one GPU, with the state that they keep between rounds.
+class ReadingChecks {
+ public:
+  /// Runs every check, and holds the findings in `record`. `now` is the time since boot.
+  void Run(const Gpu& gpu, const config::HealthPolicy& policy, std::chrono::nanoseconds now,
+           GpuRecord& record);
+
+ private:
+  /// The start of the period over which a counter's rate is measured, and the count at that time.
+  struct Window {
+    std::chrono::nanoseconds start;
+    double count;
+  };
+
+  void CheckRates(const Readings& readings, std::chrono::nanoseconds now,
+                  std::chrono::nanoseconds passes_at, std::vector<HeldFinding>& held_findings);
+  void CheckThresholds(const Gpu& gpu, std::span<const config::Threshold> thresholds,
+                       std::chrono::nanoseconds now, std::chrono::nanoseconds passes_at,
+                       GpuRecord& record);
+
+  std::map<Metric, Window> windows_;
+  /// When each threshold was crossed. The key is its metric, its direction and its limit.
+  std::map<std::tuple<Metric, bool, double>, std::chrono::nanoseconds> crossed_at_;
+  bool first_run_ = true;
+};
+
+}  // namespace gpuward::agent

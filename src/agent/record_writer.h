@@ -1,0 +1,55 @@
+// Decides when the health, the jobs, the history and the events are saved, and hands them to the
+// database's thread. Important changes are saved at once, and running totals at fixed periods. All
+// methods and callbacks run on the event loop.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "agent/health/event_feed.h"
+#include "agent/health/monitor.h"
+#include "agent/history/store_worker.h"
+#include "agent/jobs/accounting.h"
+
+namespace gpuward::agent {
+
+class RecordWriter {
+ public:
+  /// The references must outlive this object. `publish_soon` asks for a new snapshot.
+  RecordWriter(StoreWorker& store_worker, HealthMonitor& monitor, Accounting& accounting,
+               EventFeed& feed, bool save_at_exit, net::Task publish_soon);
+  ~RecordWriter();
+
+  /// Sets the limit on the database's size.
+  void SetMaxBytes(std::int64_t max_bytes) { max_bytes_ = max_bytes; }
+
+  /// Call it for each snapshot. It announces the `events` only after they have been saved, so that
+  /// whoever hears of an event can also query it.
+  void SaveIfDue(std::shared_ptr<const Node> node, std::vector<Event> events);
+
+  /// Asks for a snapshot, and calls `done` once everything up to that snapshot has been saved.
+  void AfterNextSave(net::Task done);
+
+  /// Returns the snapshot of the last `SaveIfDue`, or null before the first.
+  const std::shared_ptr<const Node>& LastNode() const { return node_; }
+
+ private:
+  StoreChanges TakeChanges(bool with_history);
+  void Save(StoreChanges changes, net::Task done);
+
+  StoreWorker& store_worker_;
+  HealthMonitor& monitor_;
+  Accounting& accounting_;
+  EventFeed& feed_;
+  bool save_at_exit_;
+  net::Task publish_soon_;
+  std::int64_t max_bytes_ = 0;
+
+  std::shared_ptr<const Node> node_;
+  std::int64_t era_ = 0;  // The history's era at the last snapshot.
+  std::vector<net::Task> waiters_;
+  std::chrono::nanoseconds jobs_due_{};
+  std::chrono::nanoseconds history_due_{};
+};
+
+}  // namespace gpuward::agent

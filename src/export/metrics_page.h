@@ -1,0 +1,35 @@
+// Answers requests for `/metrics` from one snapshot. Use it from one thread.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "export/native.h"
+#include "model/catalogue/dcgm.h"
+#include "net/http/message.h"
+
+namespace gpuward::exporter {
+
+/// Each format is rendered and compressed on its first request. Later requests get the same bytes.
+class MetricsPage {
+ public:
+  MetricsPage(std::shared_ptr<const Node> node, AgentStatus status)
+      : node_(std::move(node)), status_(status) {}
+
+  /// `dcgm` and `xpum` select the dialects, and must be the same in every call.
+  net::Response Answer(const net::Request& request, std::span<const DcgmCounter> dcgm,
+                       bool xpum = false);
+
+ private:
+  struct Rendering {
+    std::shared_ptr<const std::string> plain;
+    std::shared_ptr<const std::string> gzipped;
+  };
+
+  std::shared_ptr<const Node> node_;
+  AgentStatus status_;
+  std::array<Rendering, 2> by_format_;
+};
+
+}  // namespace gpuward::exporter

@@ -1,0 +1,106 @@
+#include "export/metrics_page.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+namespace gpuward::exporter {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+const net::Request kText{"GET", "/metrics"};
+const net::Request kOpenMetrics{
+    .method = "GET", .path = "/metrics", .accept = "application/openmetrics-text"};
+
+Gpu HealthyGpu() {
+  Gpu gpu{.index = 1, .ordinal = 1, .identity = {"GPU-1", "H100", "0000:1a:00.0", "10de:2330", 5}};
+  gpu.sample.readings[Metric::kEnergy] = 12.5;
+  gpu.sample.readings[Metric::kPower] = 71.25;
+  return gpu;
+}
+
+MetricsPage PageOf(const Gpu& gpu) {
+  return {std::make_shared<Node>(Node{.name = "n", .drivers = {{.version = "590"}}, .gpus = {gpu}}),
+          {}};
+}
+
+std::string Body(const Gpu& gpu, const net::Request& request) {
+  return *PageOf(gpu).Answer(request, DefaultDcgmCounters()).body;
+}
+
+TEST(MetricsPage, IsRenderedOnceAndThenServedAsTheSameBytes) {
+  MetricsPage page = PageOf(HealthyGpu());
+  const net::Response first = page.Answer(kText, {});
+  EXPECT_EQ(page.Answer(kText, {}).body, first.body);
+}
+
+TEST(MetricsPage, TheContentTypeIsOneThatWasAskedFor) {
+  const auto type_for = [](const char* accept) {
+    const net::Request request{.method = "GET", .path = "/metrics", .accept = accept};
+    return PageOf(HealthyGpu()).Answer(request, {}).content_type;
+  };
+  const std::string open = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+  EXPECT_EQ(type_for("application/openmetrics-text;version=1.0.0,text/plain;q=0.5"), open);
+  EXPECT_EQ(type_for("application/openmetrics-text; version=0.0.1,text/plain;q=0.5"), open);
+  EXPECT_EQ(type_for("application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.5,"
+                     "text/plain;version=1.0.0;escaping=allow-utf-8;q=0.3"),
+            open + "; escaping=underscores");
+  EXPECT_EQ(type_for("application/openmetrics-text;version=2.0.0,text/plain;version=0.0.4;q=0.5,"
+                     "application/openmetrics-text;version=1.0.0;q=0.1"),
+            "text/plain; version=0.0.4; charset=utf-8");
+}
+
+TEST(MetricsPage, AMissingValueHasNoSeriesAndNoFamily) {
+  EXPECT_THAT(Body(HealthyGpu(), kText), Not(HasSubstr("temperature")));
+}
+
+TEST(MetricsPage, CountersAreNamedAsEachFormatDemands) {
+  const std::string sample = "\ngpuward_energy_joules_total{gpu=\"1\",uuid=\"GPU-1\"} 12.5\n";
+  EXPECT_THAT(Body(HealthyGpu(), kText),
+              HasSubstr("# TYPE gpuward_energy_joules_total counter" + sample));
+  EXPECT_THAT(Body(HealthyGpu(), kText),
+              HasSubstr("# TYPE DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION counter\n"));
+  const std::string open = Body(HealthyGpu(), kOpenMetrics);
+  EXPECT_THAT(open, HasSubstr("# TYPE gpuward_energy_joules counter" + sample));
+  EXPECT_THAT(open, HasSubstr("# TYPE DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION unknown\n"));
+  EXPECT_THAT(open, testing::EndsWith("\n# EOF\n"));
+}
+
+TEST(MetricsPage, TheDcgmDialectHasTheExportersLabelsInItsOrder) {
+  EXPECT_THAT(Body(HealthyGpu(), kText),
+              HasSubstr("DCGM_FI_DEV_POWER_USAGE{gpu=\"1\",UUID=\"GPU-1\",pci_bus_id=\"00000000:1A:"
+                        "00.0\",device=\"nvidia1\","
+                        "modelName=\"H100\",Hostname=\"n\",hostname=\"n\",DCGM_FI_DRIVER_VERSION="
+                        "\"590\"} 71.250000\n"));
+}
+
+TEST(MetricsPage, ComputeInstancesDoNotCountTheirSharedMemoryTwice) {
+  Gpu gpu = HealthyGpu();
+  Readings readings;
+  readings[Metric::kMemoryUsed] = 1 << 30;
+  readings[Metric::kRunningProcesses] = 1;
+  gpu.sample.partitions = {{"MIG-a", "1c.2g.20gb", 3, 0, readings},
+                           {"MIG-b", "1c.2g.20gb", 3, 1, readings}};
+  const std::string body = Body(gpu, kText);
+  const std::string labels = R"({gpu="1",uuid="GPU-1",partition_uuid="MIG-)";
+  EXPECT_THAT(body, HasSubstr("gpuward_partition_memory_used_bytes" + labels + "a"));
+  EXPECT_THAT(body, Not(HasSubstr("gpuward_partition_memory_used_bytes" + labels + "b")));
+  EXPECT_THAT(body, HasSubstr("gpuward_partition_running_processes" + labels + "b"));
+  EXPECT_THAT(body, HasSubstr(R"(GPU_I_PROFILE="2g.20gb",GPU_I_ID="3")"));
+  EXPECT_EQ(body.find("DCGM_FI_DEV_FB_USED{"), body.rfind("DCGM_FI_DEV_FB_USED{"));
+}
+
+TEST(LabelSet, PairsReturnsTheValuesUnescaped) {
+  using testing::Pair;
+  EXPECT_THAT(LabelSet().Add("a", "x=\"1\",\n\\n").Add("b", "").Pairs(),
+              testing::ElementsAre(Pair("a", "x=\"1\",\n\\n"), Pair("b", "")));
+}
+
+TEST(LabelSet, AnyBytesStayOneValue) {
+  EXPECT_EQ(LabelSet().Add("name", "a\"} 1\nb\\\x1b\xff").Text(),
+            "name=\"a\\\"} 1\\nb\\\\\uFFFD\uFFFD\"");
+}
+
+}  // namespace
+}  // namespace gpuward::exporter

@@ -1,0 +1,19 @@
+// Exports a node under gpuward's own metric names, which start with `gpuward_`.
+#pragma once
+
+#include "export/metric_sink.h"
+#include "model/node.h"
+
+namespace gpuward::exporter {
+
+/// The facts about the agent that are exported, but are not part of a `Node`.
+struct AgentStatus {
+  std::size_t probes = 0;     ///< The number of probe processes.
+  bool config_loaded = true;  ///< False if the last reload failed.
+};
+
+/// `now` is the time since boot, from which the samples' ages are computed.
+void WriteNative(MetricSink& out, const Node& node, const AgentStatus& status,
+                 std::chrono::nanoseconds now);
+
+}  // namespace gpuward::exporter
