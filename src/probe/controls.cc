@@ -11,7 +11,7 @@
 
 namespace gpuward::probe {
 
-void Obey(Controls& controls, int channel) {
+void ServeControls(VendorControls& controls, int channel) {
   // Once the agent has given up, a call that hangs must not get to act later.
   std::thread([channel] {
     const SignalBlocker so_that_the_main_thread_decides;

@@ -1,5 +1,5 @@
 // What can be changed on a vendor's GPUs. A probe that is started for one command has this in place
-// of a `Driver`, so that a change which hangs or crashes costs no readings.
+// of a `VendorDriver`, so that a change which hangs or crashes costs no readings.
 #pragma once
 
 #include "wire/fleet/messages.h"
@@ -7,9 +7,9 @@
 namespace gpuward::probe {
 
 /// Both find the GPU anew by its identity, since a change can renumber it.
-class Controls {
+class VendorControls {
  public:
-  virtual ~Controls() = default;
+  virtual ~VendorControls() = default;
 
   /// Changes nothing.
   virtual SettingState Read(const Identity& gpu, const Instruction& instruction) = 0;
@@ -17,6 +17,6 @@ class Controls {
 };
 
 /// Answers each `Step` that comes over a packet socket, until that closes.
-void Obey(Controls& controls, int channel);
+void ServeControls(VendorControls& controls, int channel);
 
 }  // namespace gpuward::probe

@@ -9,7 +9,7 @@ thread_local std::atomic<std::chrono::steady_clock::time_point>* progress = null
 
 }  // namespace
 
-Readings Round::Blank() const {
+Readings RoundPlan::Blank() const {
   Readings readings;
   for (const MetricInfo& metric : Catalogue()) {
     if (!Enabled(metric.collector)) readings[metric.id] = Absent(Missing::kDisabled);
@@ -31,6 +31,6 @@ void NoteProgress() {
   if (progress) progress->store(std::chrono::steady_clock::now(), std::memory_order_relaxed);
 }
 
-void NoteProgressIn(std::atomic<std::chrono::steady_clock::time_point>* time) { progress = time; }
+void SetProgressTimestamp(std::atomic<std::chrono::steady_clock::time_point>* time) { progress = time; }
 
 }  // namespace gpuward::probe

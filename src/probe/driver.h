@@ -1,6 +1,6 @@
 // All that the probe knows about a vendor.
 //
-// Each `Device` lives and is called on a thread of its own, and `Driver` is called from all of
+// Each `VendorDevice` lives and is called on a thread of its own, and `VendorDriver` is called from all of
 // them. Any call may block for ever or crash: the agent deals with both, so drivers need not.
 #pragma once
 
@@ -11,7 +11,7 @@
 
 #include "model/catalogue/catalogue.h"
 #include "model/node.h"
-#include "probe/glances.h"
+#include "probe/fast_samples.h"
 #include "wire/probe/messages.h"
 
 namespace gpuward::probe {
@@ -20,7 +20,7 @@ using wire::Fault;
 using wire::FaultKind;
 
 /// What is to be read this time. A driver makes no call for anything else.
-struct Round {
+struct RoundPlan {
   bool Enabled(Collector collector) const { return !disabled.Has(collector); }
   bool Due(Collector collector, Pace pace) const { return Enabled(collector) && pace <= slowest; }
   bool Due(Metric metric) const { return Due(InfoOf(metric).collector, InfoOf(metric).pace); }
@@ -38,9 +38,9 @@ struct Round {
   Pace slowest = Pace::kRare;  ///< Everything of this pace or a faster one is due.
 };
 
-class Device {
+class VendorDevice {
  public:
-  virtual ~Device() = default;
+  virtual ~VendorDevice() = default;
 
   /// The UUID is empty if the GPU has none.
   virtual const Identity& Identify() const = 0;
@@ -48,14 +48,14 @@ class Device {
   /// Updates what is due in `sample`, which holds what the round before left there. A rate that
   /// waits for its second sample is `stale`. `read_at` is the round's start, and is set back by a
   /// device that keeps older values. After a fault the device is destroyed.
-  virtual std::expected<void, Fault> Read(const Round& round, Sample& sample) = 0;
+  virtual std::expected<void, Fault> Read(const RoundPlan& round, Sample& sample) = 0;
 
   /// Whether the last round left a rate to come that is no reading, such as a process's load.
   virtual bool AwaitsSecondSample() const { return false; }
 
   /// Called ten times a second while the GPU is in use, so it makes only the cheapest calls.
   /// `sample` is the last round's. A fault is left for the next round to find.
-  virtual void Glance(const Round& /*round*/, const Sample& /*sample*/, Glances& /*glances*/) {}
+  virtual void TakeFastSample(const RoundPlan& /*round*/, const Sample& /*sample*/, FastSamples& /*glances*/) {}
 
   /// Whether `TakeXids` may ever give any.
   virtual bool WatchesXids() const { return false; }
@@ -63,23 +63,23 @@ class Device {
   virtual std::vector<Xid> TakeXids() { return {}; }
 };
 
-class Driver {
+class VendorDriver {
  public:
-  struct Census {
+  struct GpuList {
     DriverStatus status;
     int count = 0;
-    std::string roster = {};  ///< Changes if one GPU takes the place of another.
+    std::string fingerprint = {};  ///< Changes if one GPU takes the place of another.
 
-    bool operator==(const Census&) const = default;
+    bool operator==(const GpuList&) const = default;
   };
 
-  virtual ~Driver() = default;
+  virtual ~VendorDriver() = default;
 
   /// Loads the driver on the first call. Nothing else is called until it has given `ok`.
-  virtual Census TakeCensus() = 0;
+  virtual GpuList ListGpus() = 0;
 
   /// Reads the GPU's identity and nothing more.
-  virtual std::expected<std::unique_ptr<Device>, Fault> Open(int ordinal) = 0;
+  virtual std::expected<std::unique_ptr<VendorDevice>, Fault> Open(int ordinal) = 0;
 
   /// Where the driver does not know, the agent works it out from sysfs.
   virtual PcieDistance DistanceBetween(int /*ordinal*/, int /*peer*/) {
@@ -95,6 +95,6 @@ std::string UuidFromPci(const Identity& identity);
 void NoteProgress();
 
 /// Has `NoteProgress` on this thread store the time there.
-void NoteProgressIn(std::atomic<std::chrono::steady_clock::time_point>* time);
+void SetProgressTimestamp(std::atomic<std::chrono::steady_clock::time_point>* time);
 
 }  // namespace gpuward::probe

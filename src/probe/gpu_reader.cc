@@ -9,7 +9,7 @@ namespace {
 
 // Rounds come a little early or late. Without this, a value would often wait a whole round more.
 constexpr std::chrono::milliseconds kJitter{50};
-constexpr std::chrono::milliseconds kGlancePeriod{100};
+constexpr std::chrono::milliseconds kFastSamplePeriod{100};
 constexpr std::chrono::milliseconds kXidPeriod{500};
 
 }  // namespace
@@ -26,14 +26,14 @@ wire::GpuReply GpuReader::Identify() {
   return {.ordinal = ordinal_, .identity = identity};
 }
 
-wire::GpuReply GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now, bool attended) {
+wire::GpuReply GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now, bool fast_sampling) {
   if (!device_) return Identify();
-  Round round{.disabled = disabled};
+  RoundPlan round{.disabled = disabled};
   if (disabled_ != disabled) {
     disabled_ = disabled;
     sample_ = {.readings = round.Blank()};
     next_due_ = {};
-    glances_ = {};
+    fast_samples_ = {};
   }
   round.slowest = SlowestDue(now);
 
@@ -44,8 +44,8 @@ wire::GpuReply GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now
     device_.reset();
     return {.ordinal = ordinal_, .fault = read.error()};
   }
-  glances_.Conclude(sample_);
-  in_use_ = !sample_.suspended && sample_.read_at == now && (attended || InUse(sample_.readings));
+  fast_samples_.MoveInto(sample_);
+  in_use_ = !sample_.suspended && sample_.read_at == now && (fast_sampling || InUse(sample_.readings));
   const auto waits = [](const Readings& readings) {
     return std::ranges::any_of(Catalogue(), [&](const MetricInfo& metric) {
       return IsAbsent(readings[metric.id], Missing::kStale);
@@ -57,17 +57,17 @@ wire::GpuReply GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now
                         std::ranges::any_of(sample_.partitions, waits, &Partition::readings)};
 }
 
-std::optional<std::chrono::milliseconds> GpuReader::Pause() const {
+std::optional<std::chrono::milliseconds> GpuReader::PollPeriod() const {
   if (!device_ || !disabled_) return std::nullopt;
-  if (in_use_) return kGlancePeriod;
+  if (in_use_) return kFastSamplePeriod;
   return device_->WatchesXids() ? std::optional(kXidPeriod) : std::nullopt;
 }
 
-void GpuReader::Attend(std::chrono::nanoseconds now) {
+void GpuReader::PollBetweenRounds(std::chrono::nanoseconds now) {
   if (now + kJitter >= xids_due_ || !in_use_) CollectXids(now);
   if (!in_use_) return;
-  glances_.Begin(now);
-  device_->Glance({.disabled = *disabled_, .slowest = Pace::kEveryRound}, sample_, glances_);
+  fast_samples_.Begin(now);
+  device_->TakeFastSample({.disabled = *disabled_, .slowest = Pace::kEveryRound}, sample_, fast_samples_);
 }
 
 void GpuReader::CollectXids(std::chrono::nanoseconds now) {

@@ -14,11 +14,11 @@ struct Script {
   std::optional<Fault> fault;
 };
 
-class ScriptedDevice final : public Device {
+class ScriptedDevice final : public VendorDevice {
  public:
   explicit ScriptedDevice(Script& script) : script_(script) {}
   const Identity& Identify() const override { return script_.identity; }
-  std::expected<void, Fault> Read(const Round& round, Sample& sample) override {
+  std::expected<void, Fault> Read(const RoundPlan& round, Sample& sample) override {
     script_.rounds.push_back(round.slowest);
     round.Read(sample.readings, Metric::kFanSpeed, [&] { return Reading(script_.rounds.size()); });
     if (script_.fault) return std::unexpected(*script_.fault);
@@ -29,9 +29,9 @@ class ScriptedDevice final : public Device {
   Script& script_;
 };
 
-struct ScriptedDriver final : Driver {
-  Census TakeCensus() override { return {}; }
-  std::expected<std::unique_ptr<Device>, Fault> Open(int) override {
+struct ScriptedDriver final : VendorDriver {
+  GpuList ListGpus() override { return {}; }
+  std::expected<std::unique_ptr<VendorDevice>, Fault> Open(int) override {
     return std::make_unique<ScriptedDevice>(script);
   }
   PcieDistance DistanceBetween(int, int) override { return {}; }

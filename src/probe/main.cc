@@ -25,22 +25,30 @@ namespace {
 
 /// In a container that has the host's files, the loader knows nothing of the host's driver.
 std::string LibraryFor(Vendor vendor, const std::string& library, const std::string& sysroot) {
-  if (vendor != Vendor::kNvidia || library != "libnvidia-ml.so.1") return library;
+  if (!TraitsOf(vendor).uses_nvml || library != "libnvidia-ml.so.1") return library;
   const auto install = sysroot == "/" ? std::nullopt : FindNvidiaInstall(sysroot, "");
   return install ? Under(sysroot, install->nvml) : library;
 }
 
-std::unique_ptr<Driver> MakeDriver(Vendor vendor, const std::string& library, drm::Roots roots) {
-  if (vendor == Vendor::kNvidia) return nvidia::MakeDriver(library);
-  if (vendor == Vendor::kAmd) return amd::MakeDriver(std::move(roots));
+std::unique_ptr<VendorDriver> MakeDriver(Vendor vendor, const std::string& library, drm::HostPaths paths) {
+  switch (vendor) {
+    case Vendor::kNvidia: return nvidia::MakeDriver(library);
+    case Vendor::kAmd: return amd::MakeDriver(std::move(paths));
+    case Vendor::kIntel:
   RaiseDescriptorLimit();  // xe's PMU takes two for each engine of each virtual function.
-  return intel::MakeDriver(std::move(roots), library);
+  return intel::MakeDriver(std::move(paths), library);
+  }
+  std::unreachable();
 }
 
-std::unique_ptr<Controls> MakeControls(Vendor vendor, const std::string& library,
+std::unique_ptr<VendorControls> MakeControls(Vendor vendor, const std::string& library,
                                        const std::string& sysroot, const std::string& tool) {
-  if (vendor == Vendor::kNvidia) return nvidia::MakeControls(library, tool);
-  return vendor == Vendor::kAmd ? amd::MakeControls(sysroot) : intel::MakeControls(sysroot);
+  switch (vendor) {
+    case Vendor::kNvidia: return nvidia::MakeControls(library, tool);
+    case Vendor::kAmd: return amd::MakeControls(sysroot);
+    case Vendor::kIntel: return intel::MakeControls(sysroot);
+  }
+  std::unreachable();
 }
 
 }  // namespace
@@ -64,7 +72,7 @@ int main(int argc, char** argv) {
     if (*argv[5] != '\0') TRY(probe::drm::UseStandIn(argv[5]));
     const std::string library = probe::LibraryFor(*vendor, argv[2], argv[3]);
     if (argc == 7) {
-      probe::Obey(*probe::MakeControls(*vendor, library, argv[3], argv[6]), kChannelFd);
+      probe::ServeControls(*probe::MakeControls(*vendor, library, argv[3], argv[6]), kChannelFd);
     } else {
       probe::Serve(*probe::MakeDriver(*vendor, library, {argv[3], argv[4]}), kChannelFd);
     }

@@ -12,21 +12,21 @@ double ShareOfTime(double quotient) { return std::round(std::min(quotient, 1.0) 
 
 Reading Combine(Combination how, std::span<const Reading> parts) {
   double sum = 0;
-  double largest = -HUGE_VAL;
+  double max = -HUGE_VAL;
   int count = 0;
   for (const Reading& part : parts) {
     if (IsAbsent(part, Missing::kNotSupported)) continue;
     if (!part) return part;
     sum += *part;
-    largest = std::max(largest, *part);
+    max = std::max(max, *part);
     ++count;
   }
   if (count == 0) return Absent(Missing::kNotSupported);
-  if (how == Combination::kMax) return largest;
+  if (how == Combination::kMax) return max;
   return how == Combination::kSum ? sum : sum / count;
 }
 
-Reading Rate::Update(const Reading& count, std::chrono::nanoseconds now) {
+Reading CounterRate::Update(const Reading& count, std::chrono::nanoseconds now) {
   const auto before = std::exchange(count_, count ? std::optional(*count) : std::nullopt);
   const double seconds = Seconds(now - std::exchange(counted_at_, now));
   if (!count) return count;

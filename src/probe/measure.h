@@ -10,26 +10,26 @@
 namespace gpuward::probe {
 
 /// A driver's unit as a fraction of ours. Dividing keeps 37% at exactly 0.37.
-struct Unit {
+struct UnitScale {
   constexpr Reading Convert(double number) const {
     const double value = number * times / per;
-    return value >= least && value <= largest ? value : Absent(Missing::kError);
+    return value >= least && value <= max ? value : Absent(Missing::kError);
   }
 
   double times = 1;
   double per = 1;
-  double largest = 1e300;  ///< In our unit. Anything outside these two cannot be true.
+  double max = 1e300;  ///< In our unit. Anything outside these two cannot be true.
   double least = 0;
 };
-inline constexpr Unit kPercent{1, 100, 1};
-inline constexpr Unit kOpenEndedPercent{1, 100};
-inline constexpr Unit kMilli{1, 1e3};
-inline constexpr Unit kMicro{1, 1e6};
-inline constexpr Unit kNano{1, 1e9};
-inline constexpr Unit kMega{1e6};
-inline constexpr Unit kKibi{1024};
+inline constexpr UnitScale kPercent{1, 100, 1};
+inline constexpr UnitScale kOpenEndedPercent{1, 100};
+inline constexpr UnitScale kMilli{1, 1e3};
+inline constexpr UnitScale kMicro{1, 1e6};
+inline constexpr UnitScale kNano{1, 1e9};
+inline constexpr UnitScale kMega{1e6};
+inline constexpr UnitScale kKibi{1024};
 
-constexpr Unit Celsius(double steps) { return {1, steps, 200, -100}; }
+constexpr UnitScale Celsius(double steps) { return {1, steps, 200, -100}; }
 
 /// For a limit or a counter that its driver gives as 0 when it does not know.
 constexpr Reading NonZero(const Reading& reading, Missing reason = Missing::kNotSupported) {
@@ -57,10 +57,10 @@ enum class Combination { kSum, kMean, kMax };
 Reading Combine(Combination how, std::span<const Reading> parts);
 
 /// The rate at which a counter rises. Stale until there are two counts, and after it falls.
-class Rate {
+class CounterRate {
  public:
   /// The rate is rounded to a multiple of 1 / `steps`.
-  explicit Rate(double steps = 1) : steps_(steps) {}
+  explicit CounterRate(double steps = 1) : steps_(steps) {}
 
   Reading Update(const Reading& count, std::chrono::nanoseconds now);
   void Forget() { count_.reset(); }

@@ -22,46 +22,46 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 // A round's answers go in one report, unless one GPU would keep the others waiting this long.
-constexpr auto kLongestBatch = 100ms;
+constexpr auto kBatchTimeout = 100ms;
 constexpr auto kProgressPeriod = 400ms;
-constexpr auto kCensusPeriod = 5s;
-constexpr auto kRoundsFirst = 3ms;
+constexpr auto kGpuListPeriod = 5s;
+constexpr auto kDelayAfterRound = 3ms;
 
-class Server {
+class ProbeServer {
  public:
-  Server(Driver& driver, int channel) : driver_(driver), channel_(channel) {}
+  ProbeServer(VendorDriver& driver, int channel) : driver_(driver), channel_(channel) {}
 
   void Run() {
-    std::thread census([this] { KeepCensus(); });
-    while (Converse()) {
+    std::thread driver_thread([this] { RunDriverThread(); });
+    while (ExchangeMessages()) {
     }
     alarm(1);
     {
       const std::scoped_lock lock(mutex_);
       stopping_ = true;
     }
-    census_wanted_.notify_one();
-    for (auto& [ordinal, lane] : lanes_) lane.wanted.notify_one();
-    for (auto& [ordinal, lane] : lanes_) lane.thread.join();
-    census.join();
+    wake_driver_thread_.notify_one();
+    for (auto& [ordinal, gpu] : gpu_threads_) gpu.wanted.notify_one();
+    for (auto& [ordinal, gpu] : gpu_threads_) gpu.thread.join();
+    driver_thread.join();
   }
 
  private:
   enum class Job { kNone, kIdentify, kRead };
 
   /// One GPU's thread.
-  struct Lane {
+  struct GpuThread {
     std::thread thread;
     std::condition_variable wanted;
     Job job = Job::kNone;
-    bool attended = false;
+    bool fast_sampling = false;
     bool thorough = false;
     std::atomic<Clock::time_point> progressed_at;
     Clock::time_point progress_reported;
     std::string uuid;
   };
 
-  bool Converse() {
+  bool ExchangeMessages() {
     std::array<pollfd, 2> watched{{{channel_, POLLIN, 0}, {wake_.Get(), POLLIN, 0}}};
     int timeout = -1;
     if (const auto next = batch_ends_ ? batch_ends_ : progress_due_) {
@@ -86,32 +86,32 @@ class Server {
     while (const auto request = requests_.NextRequest()) {
       const std::scoped_lock lock(mutex_);
       disabled_ = request->disabled;
-      if (!batch_ends_) batch_ends_ = Clock::now() + kLongestBatch;
+      if (!batch_ends_) batch_ends_ = Clock::now() + kBatchTimeout;
       if (!progress_due_) progress_due_ = Clock::now() + kProgressPeriod;
       for (const int ordinal : request->identify) Assign(ordinal, Job::kIdentify);
       for (const int ordinal : request->read) {
         Assign(ordinal, Job::kRead);
-        lanes_.at(ordinal).attended = std::ranges::count(request->attended, ordinal) > 0;
+        gpu_threads_.at(ordinal).fast_sampling = std::ranges::count(request->attended, ordinal) > 0;
       }
-      for (const int ordinal : request->thorough) lanes_.at(ordinal).thorough = true;
+      for (const int ordinal : request->thorough) gpu_threads_.at(ordinal).thorough = true;
       requested_at_ = Clock::now();
-      for (const int ordinal : request->survey) to_survey_[ordinal] = lanes_.at(ordinal).uuid;
-      if (!to_survey_.empty()) census_wanted_.notify_one();
+      for (const int ordinal : request->survey) to_survey_[ordinal] = gpu_threads_.at(ordinal).uuid;
+      if (!to_survey_.empty()) wake_driver_thread_.notify_one();
     }
     return !requests_.Broken();
   }
 
   void Assign(int ordinal, Job job) {
-    Lane& lane = lanes_[ordinal];
-    if (lane.job != Job::kNone) return;
-    lane.job = job;
+    GpuThread& gpu = gpu_threads_[ordinal];
+    if (gpu.job != Job::kNone) return;
+    gpu.job = job;
     // Calls that return at once, before one that hangs, are no sign of a slow driver.
-    lane.progress_reported = Clock::now() + kLongestBatch;
+    gpu.progress_reported = Clock::now() + kBatchTimeout;
     ++busy_;
-    if (!lane.thread.joinable()) {
-      lane.thread = std::thread([this, ordinal, &lane] { Work(ordinal, lane); });
+    if (!gpu.thread.joinable()) {
+      gpu.thread = std::thread([this, ordinal, &gpu] { RunGpuThread(ordinal, gpu); });
     }
-    lane.wanted.notify_one();
+    gpu.wanted.notify_one();
   }
 
   wire::ProbeReport TakeReport(bool woken) {
@@ -120,9 +120,9 @@ class Server {
     const bool batch_over = batch_ends_ && now >= *batch_ends_;
     const bool progress_due = progress_due_ && now >= *progress_due_;
     if (progress_due) {
-      for (auto& [ordinal, lane] : lanes_) {
-        if (lane.job == Job::kNone || lane.progressed_at.load() <= lane.progress_reported) continue;
-        lane.progress_reported = now;
+      for (auto& [ordinal, gpu] : gpu_threads_) {
+        if (gpu.job == Job::kNone || gpu.progressed_at.load() <= gpu.progress_reported) continue;
+        gpu.progress_reported = now;
         report_.progressing.push_back(ordinal);
       }
       progress_due_ = now + kProgressPeriod;
@@ -132,63 +132,63 @@ class Server {
     return woken || batch_ends_ == std::nullopt ? std::exchange(report_, {}) : wire::ProbeReport();
   }
 
-  void Work(int ordinal, Lane& lane) {
-    NoteProgressIn(&lane.progressed_at);
+  void RunGpuThread(int ordinal, GpuThread& gpu) {
+    SetProgressTimestamp(&gpu.progressed_at);
     GpuReader reader(driver_, ordinal);
     std::unique_lock lock(mutex_);
     for (;;) {
-      if (!AwaitJob(lane, reader.Pause(), lock)) {
+      if (!AwaitJob(gpu, reader.PollPeriod(), lock)) {
         lock.unlock();
-        const bool had_changed = reader.HasGlimpses();
-        reader.Attend(SinceBoot());
+        const bool had_changed = reader.HasMemoryChanged();
+        reader.PollBetweenRounds(SinceBoot());
         lock.lock();
-        if (lane.attended && !had_changed && reader.HasGlimpses()) {
+        if (gpu.fast_sampling && !had_changed && reader.HasMemoryChanged()) {
           report_.changed.push_back(ordinal);
           eventfd_write(wake_.Get(), 1);
         }
-        PassOnNews(reader);
+        ForwardEvents(reader);
         continue;
       }
       if (stopping_) return;
-      const Job job = lane.job;
+      const Job job = gpu.job;
       const Collectors disabled = disabled_;
-      const bool attended = lane.attended;
-      if (std::exchange(lane.thorough, false)) reader.ReadEverythingNext();
+      const bool fast_sampling = gpu.fast_sampling;
+      if (std::exchange(gpu.thorough, false)) reader.ReadEverythingNext();
       lock.unlock();
       wire::GpuReply answer =
-          job == Job::kIdentify ? reader.Identify() : reader.Read(disabled, SinceBoot(), attended);
+          job == Job::kIdentify ? reader.Identify() : reader.Read(disabled, SinceBoot(), fast_sampling);
       lock.lock();
 
-      lane.job = Job::kNone;
-      if (answer.identity) lane.uuid = answer.identity->uuid;
+      gpu.job = Job::kNone;
+      if (answer.identity) gpu.uuid = answer.identity->uuid;
       report_.answers.push_back(std::move(answer));
-      PassOnNews(reader);
+      ForwardEvents(reader);
       if (--busy_ == 0 || !batch_ends_) eventfd_write(wake_.Get(), 1);
     }
   }
 
   /// False if the pause ends first. All lanes' pauses end together, which spares the processor
   /// wake-ups, and a little after the time for a round, so that no glance comes just before one.
-  bool AwaitJob(Lane& lane, std::optional<std::chrono::milliseconds> pause,
+  bool AwaitJob(GpuThread& gpu, std::optional<std::chrono::milliseconds> period,
                 std::unique_lock<std::mutex>& lock) {
-    const auto wanted = [&] { return stopping_ || lane.job != Job::kNone; };
-    if (!pause) {
-      lane.wanted.wait(lock, wanted);
+    const auto wanted = [&] { return stopping_ || gpu.job != Job::kNone; };
+    if (!period) {
+      gpu.wanted.wait(lock, wanted);
       return true;
     }
-    const auto beats = (Clock::now() - requested_at_) / *pause + 1;
-    return lane.wanted.wait_until(lock, requested_at_ + beats * *pause + kRoundsFirst, wanted);
+    const auto periods = (Clock::now() - requested_at_) / *period + 1;
+    return gpu.wanted.wait_until(lock, requested_at_ + periods * *period + kDelayAfterRound, wanted);
   }
 
-  void PassOnNews(GpuReader& reader) {
+  void ForwardEvents(GpuReader& reader) {
     const std::vector<Xid> xids = reader.TakeXids();
     report_.xids.insert(report_.xids.end(), xids.begin(), xids.end());
-    const std::vector<int> pids = reader.TakeNewcomers();
+    const std::vector<int> pids = reader.TakeNewPids();
     report_.newcomers.insert(report_.newcomers.end(), pids.begin(), pids.end());
     if (!xids.empty() || !pids.empty()) eventfd_write(wake_.Get(), 1);
   }
 
-  std::vector<wire::PeerPath> Survey(const std::map<int, std::string>& uuids) {
+  std::vector<wire::PeerPath> MeasurePeerPaths(const std::map<int, std::string>& uuids) {
     std::vector<wire::PeerPath> routes;
     for (const auto& [ordinal, uuid] : uuids) {
       for (const auto& [peer, peer_uuid] : uuids) {
@@ -200,26 +200,26 @@ class Server {
   }
 
   /// The thread for calls that belong to no one GPU.
-  void KeepCensus() {
-    std::optional<Driver::Census> known;
+  void RunDriverThread() {
+    std::optional<VendorDriver::GpuList> known;
     for (;;) {
-      const Driver::Census census = driver_.TakeCensus();
+      const VendorDriver::GpuList gpu_list = driver_.ListGpus();
       std::unique_lock lock(mutex_);
-      if (census != known) {
-        known = census;
-        report_.driver = census.status;
-        report_.count = census.count;
+      if (gpu_list != known) {
+        known = gpu_list;
+        report_.driver = gpu_list.status;
+        report_.count = gpu_list.count;
         eventfd_write(wake_.Get(), 1);
       }
-      if (census.status.state != DriverState::kOk) return;
+      if (gpu_list.status.state != DriverState::kOk) return;
 
-      const auto next = Clock::now() + kCensusPeriod;
+      const auto next = Clock::now() + kGpuListPeriod;
       while (
-          census_wanted_.wait_until(lock, next, [&] { return stopping_ || !to_survey_.empty(); })) {
+          wake_driver_thread_.wait_until(lock, next, [&] { return stopping_ || !to_survey_.empty(); })) {
         if (stopping_) return;
         const std::map<int, std::string> uuids = std::exchange(to_survey_, {});
         lock.unlock();
-        std::vector<wire::PeerPath> routes = Survey(uuids);
+        std::vector<wire::PeerPath> routes = MeasurePeerPaths(uuids);
         lock.lock();
         report_.routes = std::move(routes);
         eventfd_write(wake_.Get(), 1);
@@ -228,15 +228,15 @@ class Server {
   }
 
   // The conversing thread's own.
-  Driver& driver_;
+  VendorDriver& driver_;
   int channel_;
   const Fd wake_{eventfd(0, EFD_CLOEXEC)};
   wire::FrameReader requests_;
   std::optional<Clock::time_point> progress_due_;
 
   std::mutex mutex_;  // Guards all below, and the lanes' members. Never held in a driver call.
-  std::condition_variable census_wanted_;
-  std::map<int, Lane> lanes_;
+  std::condition_variable wake_driver_thread_;
+  std::map<int, GpuThread> gpu_threads_;
   std::map<int, std::string> to_survey_;  // UUIDs by ordinal.
   wire::ProbeReport report_;
   Collectors disabled_;
@@ -248,6 +248,6 @@ class Server {
 
 }  // namespace
 
-void Serve(Driver& driver, int channel) { Server(driver, channel).Run(); }
+void Serve(VendorDriver& driver, int channel) { ProbeServer(driver, channel).Run(); }
 
 }  // namespace gpuward::probe

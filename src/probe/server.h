@@ -8,6 +8,6 @@ namespace gpuward::probe {
 /// Answers requests until the agent closes `channel`, then releases the GPUs and returns. The
 /// calling thread never enters the driver, so it always notices. If a thread is then still stuck in
 /// the driver, SIGALRM ends the process a second later.
-void Serve(Driver& driver, int channel);
+void Serve(VendorDriver& driver, int channel);
 
 }  // namespace gpuward::probe

@@ -29,63 +29,63 @@ Result<std::uint64_t> MemoryOfProfile(std::string_view profile) {
 
 }  // namespace
 
-Result<> SetValue(const State& state, Gpu& gpu, std::string_view key, std::string_view text) {
+Result<> SetValue(const SimState& state, SimGpu& gpu, std::string_view key, std::string_view text) {
   if (key == "name" || key == "uuid") {
     key == "name" ? gpu.name.Set(text) : gpu.uuid.Set(text);
     return {};
   }
-  const Key which(TRY(Choose(key, kValueNames)));
+  const ValueKey which(TRY(ParseChoice(key, kValueNames)));
   const bool automatic = Trim(text) == "auto";
-  const Result<Value> parsed = automatic ? gpu.scenario_values[which.index] : ParseValue(text);
-  if (!parsed && which.index == Key("compute_mode").index) {
+  const Result<SimValue> parsed = automatic ? gpu.scenario_values[which.index] : ParseValue(text);
+  if (!parsed && which.index == ValueKey("compute_mode").index) {
     return BadInput(
         Quoted(text) + " is not a compute mode",
         "write default, exclusive_process, exclusive_thread, prohibited or NVML's number");
   }
-  const Value value = TRY(parsed);
-  if (which.index == Key("load").index &&
+  const SimValue value = TRY(parsed);
+  if (which.index == ValueKey("load").index &&
       (value.status != nvml::Return::kSuccess || std::max(value.idle, value.busy) > 1)) {
     return BadInput("the load must be between 0 and 1");
   }
-  if (which.index == Key("partitions").index && value.status != nvml::Return::kNotSupported &&
+  if (which.index == ValueKey("partitions").index && value.status != nvml::Return::kNotSupported &&
       (gpu.driver != KernelDriver::kAmdgpu ||
        std::ranges::count(std::array{1.0, 2.0, 4.0, 8.0}, value.idle) == 0)) {
     return BadInput("partitions is for amdgpu, and must be 1, 2, 4 or 8");
   }
-  gpu.Settle(state.Now());
+  gpu.SaveIntegrals(state.Now());
   gpu[which] = value;
-  if (which.index == Key("memory_used_bytes").index) gpu.memory_used_is_set = !automatic;
-  if (which.index == Key("energy_joules").index)
-    gpu.settled_integrals[Key("power_watts").index] = 0;
+  if (which.index == ValueKey("memory_used_bytes").index) gpu.memory_used_is_set = !automatic;
+  if (which.index == ValueKey("energy_joules").index)
+    gpu.saved_integrals[ValueKey("power_watts").index] = 0;
   return {};
 }
 
-Result<> SetFault(Gpu& gpu, std::string_view fault, std::string_view call) {
-  const auto chosen = static_cast<Fault>(TRY(Choose(fault, kFaultNames)));
+Result<> SetFault(SimGpu& gpu, std::string_view fault, std::string_view call) {
+  const auto chosen = static_cast<SimFault>(TRY(ParseChoice(fault, kFaultNames)));
   gpu.faulty_calls = TRY(ParseCalls(call));
   gpu.fault = chosen;
   return {};
 }
 
-Result<> SetLatency(State& state, std::string_view duration, std::string_view call) {
+Result<> SetLatency(SimState& state, std::string_view duration, std::string_view call) {
   const auto latency = TRY(ParseDuration(duration));
-  const Calls calls = TRY(ParseCalls(call));
+  const NvmlCallSet calls = TRY(ParseCalls(call));
   for (std::size_t i = 0; i < calls.size(); ++i) {
     if (calls[i]) state.latency_ns[i] = latency.count();
   }
   return {};
 }
 
-Result<> SetDriver(State& state, std::string_view driver) {
-  const auto next = static_cast<DriverState>(TRY(Choose(driver, kDriverStateNames)));
-  if (state.driver == DriverState::kNotLoaded && next == DriverState::kOk) {
-    for (Gpu& gpu : state.Gpus()) gpu.Reset(state.Now());
+Result<> SetDriver(SimState& state, std::string_view driver) {
+  const auto next = static_cast<SimDriverState>(TRY(ParseChoice(driver, kDriverStateNames)));
+  if (state.driver == SimDriverState::kNotLoaded && next == SimDriverState::kOk) {
+    for (SimGpu& gpu : state.Gpus()) gpu.Reset(state.Now());
   }
   state.driver = next;
   return {};
 }
 
-Result<> SetOrder(State& state, std::string_view order) {
+Result<> SetOrder(SimState& state, std::string_view order) {
   std::vector<std::int64_t> wanted;
   for (const std::string_view number : Split(order, ','))
     wanted.push_back(ParseInteger(number).value_or(-1));
@@ -100,38 +100,38 @@ Result<> SetOrder(State& state, std::string_view order) {
   return {};
 }
 
-Result<> ResizeProcess(Gpu& gpu, std::uint32_t pid, std::string_view memory) {
+Result<> ResizeProcess(SimGpu& gpu, std::uint32_t pid, std::string_view memory) {
   auto* process =
-      std::ranges::find_if(gpu.processes, [&](const Process& p) { return p.pid == pid; });
+      std::ranges::find_if(gpu.processes, [&](const SimProcess& p) { return p.pid == pid; });
   if (process == gpu.processes.end())
     return BadInput(fmt::format("PID {} is not on that GPU", pid));
   process->memory = static_cast<std::uint64_t>(TRY(ParseQuantity(memory)).value);
   return {};
 }
 
-Result<> ResetAsNvidiaSmi(const std::string& directory, State& state, std::string_view id) {
-  for (Gpu& gpu : state.Gpus()) {
+Result<> ResetAsNvidiaSmi(const std::string& directory, SimState& state, std::string_view id) {
+  for (SimGpu& gpu : state.Gpus()) {
     if (id != gpu.uuid.View() && id != PciAddress(gpu)) continue;
     const bool busy =
-        std::ranges::any_of(gpu.ProcessSlots(), [](const Process& p) { return p.pid != 0; });
+        std::ranges::any_of(gpu.ProcessSlots(), [](const SimProcess& p) { return p.pid != 0; });
     if (busy || OthersHoldNvml(directory)) return Fail("the GPU is in use by another client");
     if (!IsOnBus(gpu)) break;
     gpu.Reset(state.Now());
-    gpu.fault = Fault::kNone;
+    gpu.fault = SimFault::kNone;
     return {};
   }
   return Fail("no such GPU was found");
 }
 
-NewProcess Completed(State& state, NewProcess process) {
+NewProcess WithDefaults(SimState& state, NewProcess process) {
   if (process.pid) return process;
   process.pid = kFirstMadeUpPid + state.next_pid++;
   if (process.name.empty()) process.name = "python";
   return process;
 }
 
-Result<> AddProcess(Gpu& gpu, const NewProcess& wanted) {
-  auto* process = std::ranges::find_if(gpu.processes, [](const Process& p) { return p.pid == 0; });
+Result<> AddProcess(SimGpu& gpu, const NewProcess& wanted) {
+  auto* process = std::ranges::find_if(gpu.processes, [](const SimProcess& p) { return p.pid == 0; });
   if (process == gpu.processes.end())
     return BadInput(fmt::format("over {} processes on a GPU", kMaxProcesses));
   if (wanted.mig_slot && (*wanted.mig_slot >= kMigSlots || !gpu.mig[*wanted.mig_slot].exists)) {
@@ -142,12 +142,12 @@ Result<> AddProcess(Gpu& gpu, const NewProcess& wanted) {
   if (wanted.memory == "not_available" && gpu.driver != KernelDriver::kNvidia)
     return BadInput("only NVML withholds a process's memory");
   double share = 1;
-  for (const Process& other : gpu.ProcessSlots()) share -= other.pid == 0 ? 0 : other.share;
+  for (const SimProcess& other : gpu.ProcessSlots()) share -= other.pid == 0 ? 0 : other.share;
   process->share = std::max(share, 0.0);
   process->partition = wanted.partition;
   process->contexts = {};
   for (const std::string_view context : Split(wanted.contexts, ',')) {
-    process->contexts[TRY(Choose(context, kContextNames))] = true;
+    process->contexts[TRY(ParseChoice(context, kContextNames))] = true;
   }
   process->memory = wanted.memory == "not_available"
                         ? nvml::kNotAvailable
@@ -161,10 +161,10 @@ Result<> AddProcess(Gpu& gpu, const NewProcess& wanted) {
   return {};
 }
 
-Result<> RemoveProcesses(std::span<Gpu* const> gpus, std::optional<std::uint32_t> pid) {
+Result<> RemoveProcesses(std::span<SimGpu* const> gpus, std::optional<std::uint32_t> pid) {
   bool found = !pid;
-  for (Gpu* gpu : gpus) {
-    for (Process& process : std::span(gpu->processes).first(gpu->process_slots_used)) {
+  for (SimGpu* gpu : gpus) {
+    for (SimProcess& process : std::span(gpu->processes).first(gpu->process_slots_used)) {
       if (pid && process.pid != *pid) continue;
       process.pid = 0;
       found = true;
@@ -173,7 +173,7 @@ Result<> RemoveProcesses(std::span<Gpu* const> gpus, std::optional<std::uint32_t
   return found ? Result<>() : BadInput(fmt::format("no simulated process has PID {}", *pid));
 }
 
-Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted) {
+Result<const SimMigInstance*> AddMigInstance(SimGpu& gpu, const NewMigInstance& wanted) {
   if (gpu.driver != KernelDriver::kNvidia)
     return BadInput("only NVIDIA's GPUs have MIG", "for AMD's, set the value partitions");
   const std::uint64_t memory = TRY(MemoryOfProfile(wanted.profile));
@@ -182,9 +182,9 @@ Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted
   if (slot >= kMigSlots) return BadInput(fmt::format("a GPU has {} MIG slots", kMigSlots));
   if (gpu.mig[slot].exists) return BadInput("that MIG slot is not free");
 
-  MigInstance& instance = gpu.mig[slot];
+  SimMigInstance& instance = gpu.mig[slot];
   unsigned unused = 1;
-  for (const MigInstance& other : gpu.mig) {
+  for (const SimMigInstance& other : gpu.mig) {
     if (other.exists) unused = std::max(unused, other.gpu_instance + 1);
   }
   instance.gpu_instance = wanted.gpu_instance.value_or(unused);
@@ -200,11 +200,11 @@ Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted
   return &instance;
 }
 
-Result<> RemoveMigInstance(Gpu& gpu, unsigned slot) {
+Result<> RemoveMigInstance(SimGpu& gpu, unsigned slot) {
   if (slot >= kMigSlots || !gpu.mig[slot].exists.exchange(false)) {
     return BadInput(fmt::format("there is no MIG instance in slot {}", slot));
   }
-  for (Process& process : gpu.processes) {
+  for (SimProcess& process : gpu.processes) {
     if (process.mig_slot == static_cast<int>(slot)) process.pid = 0;
   }
   return {};

@@ -12,15 +12,15 @@
 namespace gpuward::sim {
 
 /// A value, `name` or `uuid`. The text `auto` gives a value back to the scenario.
-Result<> SetValue(const State& state, Gpu& gpu, std::string_view key, std::string_view text);
+Result<> SetValue(const SimState& state, SimGpu& gpu, std::string_view key, std::string_view text);
 
-Result<> SetFault(Gpu& gpu, std::string_view fault, std::string_view call);
-Result<> SetLatency(State& state, std::string_view duration, std::string_view call);
-Result<> SetDriver(State& state, std::string_view driver);
-Result<> SetOrder(State& state, std::string_view order);
+Result<> SetFault(SimGpu& gpu, std::string_view fault, std::string_view call);
+Result<> SetLatency(SimState& state, std::string_view duration, std::string_view call);
+Result<> SetDriver(SimState& state, std::string_view driver);
+Result<> SetOrder(SimState& state, std::string_view order);
 
 /// What `nvidia-smi --gpu-reset --id=…` does.
-Result<> ResetAsNvidiaSmi(const std::string& directory, State& state, std::string_view id);
+Result<> ResetAsNvidiaSmi(const std::string& directory, SimState& state, std::string_view id);
 
 struct NewProcess {
   std::optional<std::uint32_t> pid = {};
@@ -33,12 +33,12 @@ struct NewProcess {
 };
 
 /// One that has no PID gets a name, and a PID that no real process can have.
-NewProcess Completed(State& state, NewProcess process);
+NewProcess WithDefaults(SimState& state, NewProcess process);
 /// It does all the work that no other process does.
-Result<> AddProcess(Gpu& gpu, const NewProcess& wanted);
-Result<> ResizeProcess(Gpu& gpu, std::uint32_t pid, std::string_view memory);
+Result<> AddProcess(SimGpu& gpu, const NewProcess& wanted);
+Result<> ResizeProcess(SimGpu& gpu, std::uint32_t pid, std::string_view memory);
 /// All of them if no PID is given.
-Result<> RemoveProcesses(std::span<Gpu* const> gpus, std::optional<std::uint32_t> pid);
+Result<> RemoveProcesses(std::span<SimGpu* const> gpus, std::optional<std::uint32_t> pid);
 
 struct NewMigInstance {
   std::string profile;  ///< "2g.20gb", or "1c.2g.20gb".
@@ -47,7 +47,7 @@ struct NewMigInstance {
 };
 
 /// Turns MIG on, if it is not.
-Result<const MigInstance*> AddMigInstance(Gpu& gpu, const NewMigInstance& wanted);
-Result<> RemoveMigInstance(Gpu& gpu, unsigned slot);
+Result<const SimMigInstance*> AddMigInstance(SimGpu& gpu, const NewMigInstance& wanted);
+Result<> RemoveMigInstance(SimGpu& gpu, unsigned slot);
 
 }  // namespace gpuward::sim

@@ -13,17 +13,17 @@ namespace {
 
 constexpr unsigned kMajor = 60;  // Set aside for local and experimental use.
 
-Result<> LayNode(const std::string& root, const std::string& path) {
+Result<> CreateDeviceFile(const std::string& root, const std::string& path) {
   const std::string full = root + path;
   if (Exists(full)) return {};
   TRY(MakeDirectories(DirectoryOf(full), 0755));
   const auto minor = static_cast<unsigned>(std::hash<std::string>()(path) & 0xFFFFF);
-  if (mknod(full.c_str(), S_IFCHR, makedev(kMajor, minor)) != 0) return LayFile(full, "");
+  if (mknod(full.c_str(), S_IFCHR, makedev(kMajor, minor)) != 0) return WriteIfChanged(full, "");
   chmod(full.c_str(), 0666);
   return {};
 }
 
-std::vector<std::string> NvidiaFilesOf(const Gpu& gpu, const MigCapabilities& capabilities) {
+std::vector<std::string> NvidiaFilesOf(const SimGpu& gpu, const MigCapabilities& capabilities) {
   std::vector<std::string> files{"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools",
                                  fmt::format("/dev/nvidia{}", gpu.minor)};
   const auto add = [&](unsigned instance, unsigned compute) {
@@ -31,7 +31,7 @@ std::vector<std::string> NvidiaFilesOf(const Gpu& gpu, const MigCapabilities& ca
                                            static_cast<int>(compute)),
                       std::back_inserter(files));
   };
-  for (const MigInstance& instance : gpu.mig) {
+  for (const SimMigInstance& instance : gpu.mig) {
     if (instance.exists) add(instance.gpu_instance, instance.compute_instance);
   }
   // For those that will be made through the stand-in, which lays no files.
@@ -41,23 +41,23 @@ std::vector<std::string> NvidiaFilesOf(const Gpu& gpu, const MigCapabilities& ca
 
 }  // namespace
 
-Result<> LayDeviceFiles(const std::string& directory, const State& state, const Tree& tree) {
+Result<> CreateDeviceFiles(const std::string& directory, const SimState& state, const FileTree& tree) {
   const std::string root = directory + "/nodes";
   for (const auto& [path, file] : tree.files) {
-    if (path.starts_with("root/dev/")) TRY(LayNode(root, path.substr(4)));
+    if (path.starts_with("root/dev/")) TRY(CreateDeviceFile(root, path.substr(4)));
   }
   const MigCapabilities capabilities(directory + "/proc");
-  for (const Gpu& gpu : state.Gpus()) {
+  for (const SimGpu& gpu : state.Gpus()) {
     if (gpu.driver == KernelDriver::kNvidia) {
-      for (const std::string& path : NvidiaFilesOf(gpu, capabilities)) TRY(LayNode(root, path));
+      for (const std::string& path : NvidiaFilesOf(gpu, capabilities)) TRY(CreateDeviceFile(root, path));
       continue;
     }
-    if (!gpu.IsIntel()) TRY(LayNode(root, "/dev/kfd"));
+    if (gpu.IsAmd()) TRY(CreateDeviceFile(root, "/dev/kfd"));
     const std::string links = root + "/dev/dri/by-path";
     TRY(MakeDirectories(links, 0755));
-    TRY(LayLink(fmt::format("../card{}", gpu.minor),
+    TRY(UpdateSymlink(fmt::format("../card{}", gpu.minor),
                 fmt::format("{}/pci-{}-card", links, PciAddress(gpu))));
-    TRY(LayLink(fmt::format("../renderD{}", RenderMinor(state, gpu)),
+    TRY(UpdateSymlink(fmt::format("../renderD{}", RenderMinor(state, gpu)),
                 fmt::format("{}/pci-{}-render", links, PciAddress(gpu))));
   }
   return {};

@@ -25,19 +25,19 @@ void RemoveProcessEntry(const std::string& entry) {
   std::remove(entry.c_str());
 }
 
-Result<> LayStandIn(const std::string& directory, std::string_view built, std::string_view name) {
+Result<> LinkStandIn(const std::string& directory, std::string_view built, std::string_view name) {
   const std::string library =
       BesideThisProgram(fmt::format("../lib/gpuward/sim/{}{}", built, name));
   if (!Exists(library)) return FailWithErrno("cannot find the stand-in library {}", library);
   TRY(MakeDirectories(directory + "/lib", 0755));
-  return LayLink(library, fmt::format("{}/lib/{}", directory, name));
+  return UpdateSymlink(library, fmt::format("{}/lib/{}", directory, name));
 }
 
 // The slots of GPUs that do not exist stay a hole in the file.
-Result<> WriteState(const std::string& path, const State& state) {
+Result<> WriteState(const std::string& path, const SimState& state) {
   const std::string draft = path + ".new";
   const auto* begin = reinterpret_cast<const char*>(&state);
-  TRY(LayFile(draft, {begin, reinterpret_cast<const char*>(state.gpus.data() + state.gpu_count)}));
+  TRY(WriteIfChanged(draft, {begin, reinterpret_cast<const char*>(state.gpus.data() + state.gpu_count)}));
   if (truncate(draft.c_str(), sizeof state) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
     return FailWithErrno("cannot write {}", path);
   }
@@ -50,15 +50,15 @@ Result<> Start(const std::string& directory, const std::string& scenario, StartO
   const bool in_use = IsMapped(directory + kStateFile);
   const std::string text = TRY(ScenarioText(scenario));
   const std::size_t hash = std::hash<std::string>()(BootId() + scenario + text);
-  if (const State* running = MapState(directory + kStateFile);
+  if (const SimState* running = MapState(directory + kStateFile);
       options.keep && running && running->scenario_hash == hash) {
-    return LayLibraries(directory, *running);
+    return LinkLibraries(directory, *running);
   }
   if (in_use && !options.force) {
     return Fail("a program is using the simulation in " + directory,
                 "stop it first, with `gpuward agent --stop` if it is the agent");
   }
-  const std::unique_ptr<State> state = TRY(ParseScenario(text, scenario));
+  const std::unique_ptr<SimState> state = TRY(ParseScenario(text, scenario));
   state->scenario_hash = hash;
 
   const std::vector<std::string> found = ListDirectory(directory);
@@ -71,22 +71,22 @@ Result<> Start(const std::string& directory, const std::string& scenario, StartO
   }
   TRY(MakeDirectories(directory, 0755));
   TRY(WriteState(directory + kStateFile, *state));
-  TRY(LayFile(directory + kKernelLogFile, ""));
+  TRY(WriteIfChanged(directory + kKernelLogFile, ""));
   for (const std::string& pid : ListDirectory(directory + "/proc")) {
     if (ParseInteger(pid)) RemoveProcessEntry(fmt::format("{}/proc/{}", directory, pid));
   }
-  for (const Gpu& gpu : state->Gpus()) {
-    for (const Process& process : gpu.ProcessSlots()) {
-      TRY(LayProcess(directory, process.pid, process.name.View(), geteuid()));
+  for (const SimGpu& gpu : state->Gpus()) {
+    for (const SimProcess& process : gpu.ProcessSlots()) {
+      TRY(CreateProcEntry(directory, process.pid, process.name.View(), geteuid()));
     }
   }
-  TRY(LayTree(directory, *TRY(Attach(directory))));
-  return LayLibraries(directory, *state);
+  TRY(WriteTree(directory, *TRY(Attach(directory))));
+  return LinkLibraries(directory, *state);
 }
 
-Result<State*> Attach(const std::string& directory) {
+Result<SimState*> Attach(const std::string& directory) {
   const std::string path = directory + kStateFile;
-  if (State* state = MapState(path)) return state;
+  if (SimState* state = MapState(path)) return state;
   if (Exists(path) && access(path.c_str(), W_OK) != 0)
     return FailWithErrno("cannot change {}", path);
   return Fail(
@@ -94,36 +94,36 @@ Result<State*> Attach(const std::string& directory) {
       "start one with `gpuward agent --simulate h100`, or name its directory in GPUWARD_SIM_DIR");
 }
 
-Result<> LayLibraries(const std::string& directory, const State& state) {
-  TRY(LayStandIn(directory, "", "libgpuward-kernel.so"));
-  TRY(LayStandIn(directory, "", "libze_gpuward.so"));
-  TRY(LayLink(BesideThisProgram("gpuward-sim"), directory + "/lib/nvidia-smi"));
+Result<> LinkLibraries(const std::string& directory, const SimState& state) {
+  TRY(LinkStandIn(directory, "", "libgpuward-kernel.so"));
+  TRY(LinkStandIn(directory, "", "libze_gpuward.so"));
+  TRY(UpdateSymlink(BesideThisProgram("gpuward-sim"), directory + "/lib/nvidia-smi"));
   const bool others_only =
       state.gpu_count > 0 &&
-      std::ranges::count(state.Gpus(), KernelDriver::kNvidia, &Gpu::driver) == 0;
-  if (state.driver == DriverState::kAbsent || others_only) {
+      std::ranges::count(state.Gpus(), KernelDriver::kNvidia, &SimGpu::driver) == 0;
+  if (state.driver == SimDriverState::kAbsent || others_only) {
     unlink((directory + "/lib/libnvidia-ml.so.1").c_str());
     return {};
   }
   const bool old = ParseInteger(Split(state.driver_version.View(), '.').front()) < 460;
-  return LayStandIn(directory, old ? "r450/" : "current/", "libnvidia-ml.so.1");
+  return LinkStandIn(directory, old ? "r450/" : "current/", "libnvidia-ml.so.1");
 }
 
-Result<> LayProcess(const std::string& directory, std::uint32_t pid, std::string_view name,
+Result<> CreateProcEntry(const std::string& directory, std::uint32_t pid, std::string_view name,
                     std::uint32_t uid, std::string_view cgroup) {
   const std::string entry = fmt::format("{}/proc/{}", directory, pid);
   RemoveProcessEntry(entry);
   TRY(MakeDirectories(entry, 0755));
-  if (!cgroup.empty()) TRY(LayFile(entry + "/cgroup", fmt::format("0::{}\n", cgroup)));
+  if (!cgroup.empty()) TRY(WriteIfChanged(entry + "/cgroup", fmt::format("0::{}\n", cgroup)));
   if (name.empty()) {
     for (const char* file : kProcessFiles) {
       const std::string path = fmt::format("{}/{}", entry, file);
-      if (!Exists(path)) TRY(LayLink(fmt::format("/proc/{}/{}", pid, file), path));
+      if (!Exists(path)) TRY(UpdateSymlink(fmt::format("/proc/{}/{}", pid, file), path));
     }
     return {};
   }
-  TRY(LayFile(entry + "/comm", fmt::format("{}\n", name)));
-  return LayFile(entry + "/status", fmt::format("Pid:\t{0}\nUid:\t{1}\t{1}\t{1}\t{1}\n", pid, uid));
+  TRY(WriteIfChanged(entry + "/comm", fmt::format("{}\n", name)));
+  return WriteIfChanged(entry + "/status", fmt::format("Pid:\t{0}\nUid:\t{1}\t{1}\t{1}\t{1}\n", pid, uid));
 }
 
 }  // namespace gpuward::sim

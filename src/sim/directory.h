@@ -16,14 +16,14 @@ struct StartOptions {
 
 Result<> Start(const std::string& directory, const std::string& scenario, StartOptions options);
 
-Result<State*> Attach(const std::string& directory);
+Result<SimState*> Attach(const std::string& directory);
 
 /// Of NVML, the one that fits the driver's version, or none if the driver is absent.
-Result<> LayLibraries(const std::string& directory, const State& state);
+Result<> LinkLibraries(const std::string& directory, const SimState& state);
 
 /// Makes the process's entry under `proc/`. One with no name links to the real process.
 /// `cgroup`, if there is one, replaces its own.
-Result<> LayProcess(const std::string& directory, std::uint32_t pid, std::string_view name,
+Result<> CreateProcEntry(const std::string& directory, std::uint32_t pid, std::string_view name,
                     std::uint32_t uid, std::string_view cgroup = {});
 
 }  // namespace gpuward::sim

@@ -20,10 +20,10 @@ inline void Crash() {
 }
 
 /// Hangs or crashes if that is the GPU's fault.
-inline void HangOrCrash(const Gpu& gpu, Fault fault) {
-  if (fault == Fault::kCrash) Crash();
-  if (fault == Fault::kHang || fault == Fault::kHangLocked || fault == Fault::kHangForever) {
-    HangWhile([&] { return fault == Fault::kHangForever || gpu.fault == fault; });
+inline void HangOrCrash(const SimGpu& gpu, SimFault fault) {
+  if (fault == SimFault::kCrash) Crash();
+  if (fault == SimFault::kHang || fault == SimFault::kHangLocked || fault == SimFault::kHangForever) {
+    HangWhile([&] { return fault == SimFault::kHangForever || gpu.fault == fault; });
   }
 }
 

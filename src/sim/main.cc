@@ -21,7 +21,7 @@
 namespace gpuward::sim {
 namespace {
 
-struct Arguments {
+struct SimArguments {
   std::string word;
   std::vector<std::string> words;
   std::string gpus = "all";
@@ -48,8 +48,8 @@ Result<std::string> Directory(const config::Flags& flags) {
   return TRY(config::PrepareRuntimeDirectory(config)) + config::kSimulationDirectory;
 }
 
-Result<std::vector<Gpu*>> ChosenGpus(State& state, std::string_view list) {
-  std::vector<Gpu*> gpus;
+Result<std::vector<SimGpu*>> ChosenGpus(SimState& state, std::string_view list) {
+  std::vector<SimGpu*> gpus;
   for (const std::string_view item : Split(list, ',')) {
     const std::size_t before = gpus.size();
     const std::size_t dash = item.find('-');
@@ -70,7 +70,7 @@ Result<std::vector<Gpu*>> ChosenGpus(State& state, std::string_view list) {
 
 void ListScenarios(bool as_json) {
   JsonWriter json;
-  json.Objects(BuiltIns(), [&](const BuiltIn& scenario) {
+  json.Objects(BuiltInScenarios(), [&](const BuiltInScenario& scenario) {
     json.Field("name", scenario.name);
     json.Field("description", scenario.Description());
     if (!as_json) fmt::print("{:<12}{}\n", scenario.name, scenario.Description());
@@ -93,8 +93,8 @@ std::uint64_t WriteCalls(JsonWriter& json, std::span<const std::atomic<std::uint
 }
 
 /// Also gives it as text.
-std::string WriteSleep(JsonWriter& json, const std::string& directory, const State& state,
-                       const Gpu& gpu) {
+std::string WriteSleep(JsonWriter& json, const std::string& directory, const SimState& state,
+                       const SimGpu& gpu) {
   const bool asleep = IsAsleep(state, gpu, directory, state.Now());
   json.Field("calls", gpu.kernel_calls.load());
   json.Field("asleep", asleep);
@@ -103,7 +103,7 @@ std::string WriteSleep(JsonWriter& json, const std::string& directory, const Sta
                      asleep ? "asleep" : "awake", gpu.wakes.load());
 }
 
-void ShowStatus(const std::string& directory, const State& state, bool as_json) {
+void ShowStatus(const std::string& directory, const SimState& state, bool as_json) {
   const std::string_view driver = kDriverStateNames[static_cast<std::size_t>(state.driver.load())];
   const double now = state.Now();
   std::string text;
@@ -116,7 +116,7 @@ void ShowStatus(const std::string& directory, const State& state, bool as_json) 
     json.Field("nvml_held", OthersHoldNvml(directory));
     text = fmt::format("simulating {}: driver {}, {} calls\n", Printable(state.scenario.View()),
                        driver, WriteCalls(json, state.calls));
-    json.Key("gpus").Objects(state.Gpus(), [&](const Gpu& gpu) {
+    json.Key("gpus").Objects(state.Gpus(), [&](const SimGpu& gpu) {
       const std::string_view fault = kFaultNames[static_cast<std::size_t>(gpu.fault.load())];
       json.Field("uuid", gpu.uuid.View());
       json.Field("fault", fault);
@@ -126,7 +126,7 @@ void ShowStatus(const std::string& directory, const State& state, bool as_json) 
       json.Field("kernel_driver", its_driver);
       text += fmt::format("{:>3}  {:<6}  {}  fault: {}, {}\n", PositionOf(state, gpu), its_driver,
                           PciAddress(gpu), fault,
-                          gpu.driver == KernelDriver::kNvidia
+                          !UsesDrm(gpu.driver)
                               ? fmt::format("{} calls", WriteCalls(json, gpu.calls))
                               : WriteSleep(json, directory, state, gpu));
     });
@@ -146,8 +146,8 @@ Result<> Exec(const std::string& directory, const std::vector<std::string>& comm
   return Execute(command);
 }
 
-Result<> ChangeGpu(std::string_view command, const Arguments& given, const std::string& directory,
-                   State& state, Gpu& gpu) {
+Result<> ChangeGpu(std::string_view command, const SimArguments& given, const std::string& directory,
+                   SimState& state, SimGpu& gpu) {
   if (command == "fault") return SetFault(gpu, given.word, given.call);
   if (command == "clear") return SetFault(gpu, "none", "all");
   if (command == "remove-mig") return RemoveMigInstance(gpu, given.number);
@@ -158,8 +158,8 @@ Result<> ChangeGpu(std::string_view command, const Arguments& given, const std::
     fmt::print("{}\n", TRY(AddMigInstance(gpu, given.instance))->uuid.View());
   if (command == "add-process") {
     // Its entry comes first, so that the agent never sees the process without its name.
-    const NewProcess process = Completed(state, given.process);
-    TRY(LayProcess(directory, *process.pid, process.name, given.uid, given.cgroup));
+    const NewProcess process = WithDefaults(state, given.process);
+    TRY(CreateProcEntry(directory, *process.pid, process.name, given.uid, given.cgroup));
     TRY(AddProcess(gpu, process));
     fmt::print("{}\n", *process.pid);
   }
@@ -171,7 +171,7 @@ Result<> ChangeGpu(std::string_view command, const Arguments& given, const std::
   return {};
 }
 
-Result<> Run(std::string_view command, const Arguments& given) {
+Result<> Run(std::string_view command, const SimArguments& given) {
   if (command == "list") {
     ListScenarios(given.json);
     return {};
@@ -182,29 +182,29 @@ Result<> Run(std::string_view command, const Arguments& given) {
   }
   const std::string directory = TRY(Directory(given.flags));
   if (command == "start") return Start(directory, given.word, given.start);
-  State& state = *TRY(Attach(directory));
+  SimState& state = *TRY(Attach(directory));
   if (command == "exec") return Exec(directory, given.words);
   if (command == "latency") return SetLatency(state, given.word, given.call);
   if (command == "order") return SetOrder(state, given.word);
   if (command == "driver") {
     TRY(SetDriver(state, given.word));
-    return LayLibraries(directory, state);
+    return LinkLibraries(directory, state);
   }
   if (command == "status") {
     ShowStatus(directory, state, given.json);
     return {};
   }
-  const std::vector<Gpu*> gpus = TRY(ChosenGpus(state, given.gpus));
+  const std::vector<SimGpu*> gpus = TRY(ChosenGpus(state, given.gpus));
   const Result<> changed = [&]() -> Result<> {
     if (command == "remove-process") return RemoveProcesses(gpus, given.process.pid);
-    for (Gpu* gpu : gpus) TRY(ChangeGpu(command, given, directory, state, *gpu));
+    for (SimGpu* gpu : gpus) TRY(ChangeGpu(command, given, directory, state, *gpu));
     return {};
   }();
-  TRY(LayTree(directory, state));  // A change that fails may have been made in part.
+  TRY(WriteTree(directory, state));  // A change that fails may have been made in part.
   return changed;
 }
 
-void Declare(CLI::App& app, CommandParser& parser, Arguments& given) {
+void Declare(CLI::App& app, CommandParser& parser, SimArguments& given) {
   const auto on_simulation = [&](const std::string& name, const std::string& help) {
     CLI::App* command = app.add_subcommand(name, help);
     config::DeclareOptions(*command, given.flags, config::kFlagsToFindAgent);
@@ -292,7 +292,7 @@ int main(int argc, char** argv) {
       return ExitStatus::kDone;
     }
     CLI::App app("Changes a simulated node while it runs.", "gpuward sim");
-    sim::Arguments given;
+    sim::SimArguments given;
     CommandParser parser(
         app, {"gpuward sim list", "gpuward sim fault hang --gpu 3", "gpuward sim clear",
               "gpuward sim set --gpu 0 temperature_celsius=91", "gpuward sim show h100 > node.yaml",

@@ -15,16 +15,16 @@ constexpr auto kThrottleFlags = std::to_array<std::string_view>(
 
 }  // namespace
 
-Result<> ReplayReadings(const Yaml& readings, const State& state, Gpu& gpu) {
+Result<> ReplayReadings(const Yaml& readings, const SimState& state, SimGpu& gpu) {
   if (readings.kind != Yaml::Kind::kMap) return readings.Reject("must map metrics to their values");
-  const Value perf_pmu = gpu["perf_pmu"];
+  const SimValue perf_pmu = gpu["perf_pmu"];
   gpu.values = {};
   gpu["perf_pmu"] = perf_pmu;
   gpu["load"] = {nvml::Return::kSuccess, 1, 1};
 
   for (const Yaml& reading : readings.children) {
     const std::string text = TRY(reading.Text());
-    const Result<Value> value = ParseValue(text);
+    const Result<SimValue> value = ParseValue(text);
     if (!value) return reading.Reject(value.error().message, value.error().hint);
     const auto* flag = std::ranges::find(kThrottleFlags, reading.key);
     if (flag != kThrottleFlags.end()) {

@@ -10,6 +10,6 @@ namespace gpuward::sim {
 
 /// Leaves the GPU with these sensors and no others. Metrics that follow from others, or that the
 /// simulator does not have, are passed over.
-Result<> ReplayReadings(const Yaml& readings, const State& state, Gpu& gpu);
+Result<> ReplayReadings(const Yaml& readings, const SimState& state, SimGpu& gpu);
 
 }  // namespace gpuward::sim

@@ -17,15 +17,15 @@
 namespace gpuward::sim {
 namespace {
 
-constexpr auto kBuiltIns = std::to_array<BuiltIn>({
+constexpr auto kBuiltIns = std::to_array<BuiltInScenario>({
 #include "scenarios.inc"
 });
 
-constexpr std::int64_t kLargestNumber = 1 << 20;
+constexpr std::int64_t kMaxNumber = 1 << 20;
 
 /// Gives a failure the place in the file that caused it.
 template <typename T>
-Result<T> Placed(const Yaml& place, Result<T> result) {
+Result<T> WithLocation(const Yaml& place, Result<T> result) {
   return result ? std::move(result) : place.Reject(result.error().message, result.error().hint);
 }
 
@@ -36,13 +36,13 @@ Result<> ReadText(const Yaml& map, std::string_view key, std::string& text) {
 
 template <typename Number>
 Result<> ReadNumber(const Yaml& map, std::string_view key, Number& number,
-                    std::int64_t most = kLargestNumber) {
+                    std::int64_t most = kMaxNumber) {
   if (const Yaml* value = map.Find(key))
     number = static_cast<unsigned>(TRY(value->Integer(0, most)));
   return {};
 }
 
-Result<> ReadPci(const Yaml& entry, Gpu& gpu) {
+Result<> ReadPci(const Yaml& entry, SimGpu& gpu) {
   char rest = 0;
   if (const Yaml* address = entry.Find("pci_address")) {
     if (std::sscanf(address->text.c_str(), "%8x:%2x:%2x.0%c", &gpu.pci_domain, &gpu.pci_bus,
@@ -62,7 +62,7 @@ Result<> ReadPci(const Yaml& entry, Gpu& gpu) {
   return {};
 }
 
-Result<> ReadHardware(const Yaml& entry, Gpu& gpu) {
+Result<> ReadHardware(const Yaml& entry, SimGpu& gpu) {
   if (const Yaml* name = entry.Find("name")) gpu.name.Set(TRY(name->Text()));
   if (const Yaml* uuid = entry.Find("uuid"))
     gpu.uuid.Set(TRY(uuid->Text()) == "none" ? "" : uuid->text);
@@ -78,27 +78,27 @@ Result<> ReadHardware(const Yaml& entry, Gpu& gpu) {
   if (const Yaml* peer = entry.Find("link_peer"))
     gpu.link_peer = static_cast<int>(TRY(peer->Integer(0, kMaxGpus - 1)));
   if (const Yaml* capability = entry.Find("compute_capability")) {
-    const double number = TRY(Placed(*capability, ParseQuantity(capability->text))).value;
+    const double number = TRY(WithLocation(*capability, ParseQuantity(capability->text))).value;
     gpu.compute_capability = static_cast<unsigned>(std::lround(std::min(number, 99.0) * 10));
   }
   if (const Yaml* period = entry.Find("period")) {
-    gpu.period = Seconds(TRY(Placed(*period, ParseDuration(period->text))));
+    gpu.period = Seconds(TRY(WithLocation(*period, ParseDuration(period->text))));
     if (gpu.period == 0) return period->Reject("must be more than 0");
   }
   return {};
 }
 
-Result<> ReadMigInstance(const Yaml& entry, Gpu& gpu) {
+Result<> ReadMigInstance(const Yaml& entry, SimGpu& gpu) {
   TRY(entry.AllowOnly({"profile", "slot", "gpu_instance"}));
   NewMigInstance wanted;
   TRY(ReadText(entry, "profile", wanted.profile));
   TRY(ReadNumber(entry, "slot", wanted.slot));
   TRY(ReadNumber(entry, "gpu_instance", wanted.gpu_instance));
-  TRY(Placed(entry, AddMigInstance(gpu, wanted)));
+  TRY(WithLocation(entry, AddMigInstance(gpu, wanted)));
   return {};
 }
 
-Result<> ReadProcess(const Yaml& entry, State& state, Gpu& gpu) {
+Result<> ReadProcess(const Yaml& entry, SimState& state, SimGpu& gpu) {
   TRY(entry.AllowOnly({"pid", "name", "memory", "contexts", "mig_slot", "partition", "period"}));
   NewProcess wanted;
   TRY(ReadNumber(entry, "pid", wanted.pid, INT32_MAX));
@@ -112,7 +112,7 @@ Result<> ReadProcess(const Yaml& entry, State& state, Gpu& gpu) {
     for (const Yaml& context : contexts->Items()) names.push_back(TRY(context.Text()));
     wanted.contexts = Join(names, ",");
   }
-  return Placed(entry, AddProcess(gpu, Completed(state, wanted)));
+  return WithLocation(entry, AddProcess(gpu, WithDefaults(state, wanted)));
 }
 
 std::span<const Yaml> ItemsOf(const Yaml& map, std::string_view key) {
@@ -120,7 +120,7 @@ std::span<const Yaml> ItemsOf(const Yaml& map, std::string_view key) {
   return list ? list->Items() : std::span<const Yaml>();
 }
 
-Result<> ReadGpu(const Yaml& entry, State& state, Gpu& gpu) {
+Result<> ReadGpu(const Yaml& entry, SimState& state, SimGpu& gpu) {
   TRY(entry.AllowOnly({"count",
                        "kernel_driver",
                        "tiles",
@@ -146,7 +146,7 @@ Result<> ReadGpu(const Yaml& entry, State& state, Gpu& gpu) {
   if (const Yaml* values = entry.Find("values")) {
     TRY(values->AllowOnly(kValueNames));
     for (const Yaml& value : values->children) {
-      TRY(Placed(value, SetValue(state, gpu, value.key, TRY(value.Text()))));
+      TRY(WithLocation(value, SetValue(state, gpu, value.key, TRY(value.Text()))));
     }
   }
   for (const Yaml& instance : ItemsOf(entry, "mig")) TRY(ReadMigInstance(instance, gpu));
@@ -154,13 +154,13 @@ Result<> ReadGpu(const Yaml& entry, State& state, Gpu& gpu) {
   if (const Yaml* fault = entry.Find("fault")) {
     std::string call = "all";
     TRY(ReadText(entry, "faulty_call", call));
-    TRY(Placed(*fault, SetFault(gpu, TRY(fault->Text()), call)));
+    TRY(WithLocation(*fault, SetFault(gpu, TRY(fault->Text()), call)));
   }
   return {};
 }
 
 /// What a GPU is if the scenario says nothing: a plain card that works.
-void GiveDefaults(Gpu& gpu, unsigned position, unsigned count) {
+void SetDefaults(SimGpu& gpu, unsigned position, unsigned count) {
   gpu.name.Set("NVIDIA Simulated GPU");
   gpu.uuid.Set(MadeUpUuid("GPU", std::to_string(position)));
   gpu.serial.Set(fmt::format("{:013}", position + 1));
@@ -172,11 +172,11 @@ void GiveDefaults(Gpu& gpu, unsigned position, unsigned count) {
   gpu.compute_capability = 90;
   gpu.period = 40;
   gpu.phase = position;
-  const auto set = [&](Key key, double idle, double busy) {
+  const auto set = [&](ValueKey key, double idle, double busy) {
     gpu[key] = {nvml::Return::kSuccess, idle, busy};
   };
-  for (const Key key :
-       std::to_array<Key>({"load", "compute_mode", "throttle_mask", "memory_used_bytes",
+  for (const ValueKey key :
+       std::to_array<ValueKey>({"load", "compute_mode", "throttle_mask", "memory_used_bytes",
                            "memory_reserved_bytes", "energy_joules"})) {
     set(key, 0, 0);
   }
@@ -187,26 +187,36 @@ void GiveDefaults(Gpu& gpu, unsigned position, unsigned count) {
   set("power_watts", 50, 300);
 }
 
-/// After `GiveDefaults`, for a GPU that is not NVIDIA's.
-void GiveDrmDefaults(Gpu& gpu, unsigned position) {
+/// After `SetDefaults`, for a GPU that is not NVIDIA's.
+void SetDrmDefaults(SimGpu& gpu, unsigned position) {
   gpu.name.Set("Simulated GPU");
-  gpu.pci_id = (0xF000 + position) << 16 | (gpu.IsIntel() ? 0x8086 : 0x1002);
-  std::string digits(gpu.uuid.View().substr(4));
-  std::erase(digits, '-');
-  gpu.uuid.Set(gpu.IsIntel() ? "" : "GPU-" + digits.substr(0, 16));
   gpu["memory_used_bytes"] = {nvml::Return::kSuccess, 0x1p24, 0x1p24};
   gpu["core_clock_hertz"] = {nvml::Return::kSuccess, 3e8, 2e9};
-  if (!gpu.IsIntel()) return;
-  gpu["compute_utilization_ratio"] = {nvml::Return::kSuccess, 0, 1};
-  gpu["perf_pmu"] = {nvml::Return::kSuccess, 1, 1};
+  const unsigned device_id = (0xF000 + position) << 16;
+  std::string digits(gpu.uuid.View().substr(4));
+  std::erase(digits, '-');
+  switch (gpu.driver) {
+    case KernelDriver::kNvidia: break;
+    case KernelDriver::kAmdgpu:
+      gpu.pci_id = device_id | 0x1002;
+      gpu.uuid.Set("GPU-" + digits.substr(0, 16));
+      break;
+    case KernelDriver::kI915:
+    case KernelDriver::kXe:
+      gpu.pci_id = device_id | 0x8086;
+      gpu.uuid.Set("");
+      gpu["compute_utilization_ratio"] = {nvml::Return::kSuccess, 0, 1};
+      gpu["perf_pmu"] = {nvml::Return::kSuccess, 1, 1};
+      break;
+  }
 }
 
 /// Two cards in one place would overwrite each other's files.
-Result<> CheckPlace(const Yaml& entry, const Gpu& gpu, std::span<const Gpu> earlier) {
-  for (const Gpu& other : earlier) {
-    if (gpu.driver == KernelDriver::kNvidia && other.driver == KernelDriver::kNvidia) continue;
+Result<> CheckAddressIsFree(const Yaml& entry, const SimGpu& gpu, std::span<const SimGpu> earlier) {
+  for (const SimGpu& other : earlier) {
+    if (!UsesDrm(gpu.driver) && !UsesDrm(other.driver)) continue;
     const bool both_drm =
-        gpu.driver != KernelDriver::kNvidia && other.driver != KernelDriver::kNvidia;
+        UsesDrm(gpu.driver) && UsesDrm(other.driver);
     if (PciAddress(gpu) == PciAddress(other))
       return entry.Reject("another GPU has the PCI address " + PciAddress(gpu));
     if (both_drm && gpu.minor == other.minor)
@@ -215,7 +225,7 @@ Result<> CheckPlace(const Yaml& entry, const Gpu& gpu, std::span<const Gpu> earl
   return {};
 }
 
-Result<> ReadGpus(const Yaml& file, State& state) {
+Result<> ReadGpus(const Yaml& file, SimState& state) {
   std::vector<const Yaml*> entries;
   for (const Yaml& entry : ItemsOf(file, "gpus")) {
     unsigned count = 1;
@@ -226,20 +236,20 @@ Result<> ReadGpus(const Yaml& file, State& state) {
   state.gpu_count = static_cast<unsigned>(entries.size());
   std::iota(state.order.begin(), state.order.end(), 0);
   for (unsigned position = 0; position < state.gpu_count; ++position) {
-    Gpu& gpu = state.gpus[position];
-    GiveDefaults(gpu, position, state.gpu_count);
+    SimGpu& gpu = state.gpus[position];
+    SetDefaults(gpu, position, state.gpu_count);
     const Yaml* shared = file.Find("every_gpu");
     for (const Yaml* entry : {shared, entries[position]}) {
       const Yaml* driver = entry ? entry->Find("kernel_driver") : nullptr;
       if (driver)
         gpu.driver = static_cast<KernelDriver>(
-            TRY(Placed(*driver, Choose(driver->text, kKernelDriverNames))));
+            TRY(WithLocation(*driver, ParseChoice(driver->text, kKernelDriverNames))));
     }
-    if (gpu.driver != KernelDriver::kNvidia) GiveDrmDefaults(gpu, position);
+    if (UsesDrm(gpu.driver)) SetDrmDefaults(gpu, position);
     if (shared) TRY(ReadGpu(*shared, state, gpu));
     TRY(ReadGpu(*entries[position], state, gpu));
-    TRY(CheckPlace(*entries[position], gpu, state.Gpus().first(position)));
-    for (Process& process : std::span(gpu.processes).first(gpu.process_slots_used))
+    TRY(CheckAddressIsFree(*entries[position], gpu, state.Gpus().first(position)));
+    for (SimProcess& process : std::span(gpu.processes).first(gpu.process_slots_used))
       process.share = 1.0 / gpu.process_slots_used;
     gpu.scenario_values = gpu.values;
     gpu.memory_used_is_set = entries[position]->Find("readings") != nullptr;
@@ -249,12 +259,12 @@ Result<> ReadGpus(const Yaml& file, State& state) {
 
 }  // namespace
 
-std::span<const BuiltIn> BuiltIns() { return kBuiltIns; }
+std::span<const BuiltInScenario> BuiltInScenarios() { return kBuiltIns; }
 
 Result<std::string> ScenarioText(const std::string& name) {
   if (name.find_first_of("/.") != std::string::npos) return ReadInputFile(name);
   std::vector<std::string_view> names;
-  for (const BuiltIn& scenario : BuiltIns()) {
+  for (const BuiltInScenario& scenario : BuiltInScenarios()) {
     if (scenario.name == name) return std::string(scenario.text);
     names.push_back(scenario.name);
   }
@@ -262,25 +272,25 @@ Result<std::string> ScenarioText(const std::string& name) {
                   "choose one of " + Join(names, ", ") + ", or give a YAML file's path");
 }
 
-Result<std::unique_ptr<State>> ParseScenario(std::string_view text, const std::string& name) {
+Result<std::unique_ptr<SimState>> ParseScenario(std::string_view text, const std::string& name) {
   const Yaml file = TRY(ParseYaml(text, name));
   TRY(file.AllowOnly({"version", "driver_version", "driver", "latency", "every_gpu", "gpus"}));
   if (const Yaml* version = file.Find("version")) TRY(version->Integer(1, 1));
   if (!file.Find("gpus")) return file.Reject("there is no \"gpus\" list");
 
-  auto state = std::make_unique<State>();
+  auto state = std::make_unique<SimState>();
   state->scenario.Set(name);
   state->began = Seconds(SinceBoot());
   std::string version = "590.48.01";
   TRY(ReadText(file, "driver_version", version));
   state->driver_version.Set(version);
   if (const Yaml* driver = file.Find("driver"))
-    TRY(Placed(*driver, SetDriver(*state, driver->text)));
+    TRY(WithLocation(*driver, SetDriver(*state, driver->text)));
   if (const Yaml* latency = file.Find("latency")) {
     if (latency->kind == Yaml::Kind::kText)
-      TRY(Placed(*latency, SetLatency(*state, latency->text, "all")));
+      TRY(WithLocation(*latency, SetLatency(*state, latency->text, "all")));
     for (const Yaml& call : latency->children)
-      TRY(Placed(call, SetLatency(*state, call.text, call.key)));
+      TRY(WithLocation(call, SetLatency(*state, call.text, call.key)));
   }
   TRY(ReadGpus(file, *state));
   return state;

@@ -11,7 +11,7 @@
 
 namespace gpuward::sim {
 
-struct BuiltIn {
+struct BuiltInScenario {
   /// The comment on its first line.
   std::string_view Description() const { return text.substr(2, text.find('\n') - 2); }
 
@@ -19,11 +19,11 @@ struct BuiltIn {
   std::string_view text;
 };
 
-std::span<const BuiltIn> BuiltIns();
+std::span<const BuiltInScenario> BuiltInScenarios();
 
 /// A built-in scenario's text, or a file's if the name has a "/" or a "." in it.
 Result<std::string> ScenarioText(const std::string& name);
 
-Result<std::unique_ptr<State>> ParseScenario(std::string_view text, const std::string& name);
+Result<std::unique_ptr<SimState>> ParseScenario(std::string_view text, const std::string& name);
 
 }  // namespace gpuward::sim

@@ -13,8 +13,8 @@ std::string ErrorIn(std::string_view text) {
   return state ? "accepted" : state.error().message;
 }
 
-TEST(Scenario, InEveryBuiltInOneNoMinorIsItsGpusIndex) {
-  for (const BuiltIn& scenario : BuiltIns()) {
+TEST(Scenario, NoBuiltInScenarioHasAMinorEqualToItsIndex) {
+  for (const BuiltInScenario& scenario : BuiltInScenarios()) {
     const auto state = ParseScenario(scenario.text, "f").value();
     ASSERT_GT(state->gpu_count, 0);
     for (unsigned i = 0; i < state->gpu_count; ++i) {
@@ -35,9 +35,9 @@ TEST(Scenario, AMistakeGetsItsLineAndCause) {
   EXPECT_THAT(ErrorIn("gpus: [{count: 64}, {}]"), StartsWith("f:1: gpus: over 64 GPUs"));
 }
 
-TEST(Gpu, EnergyIsTheIntegralOfPowerAcrossAChange) {
+TEST(SimGpu, EnergyIsTheIntegralOfPowerAcrossAChange) {
   const auto state = ParseScenario("gpus: [{period: 7s, values: {load: 0.2..0.9}}]", "f").value();
-  Gpu& gpu = state->gpus[0];
+  SimGpu& gpu = state->gpus[0];
   const double start = state->Now();
   const double before = gpu.Accumulated("power_watts", start);
   double joules = 0;
@@ -45,7 +45,7 @@ TEST(Gpu, EnergyIsTheIntegralOfPowerAcrossAChange) {
     joules += gpu.At("power_watts", start + (step + 0.5) / 1000) / 1000;
   EXPECT_NEAR(gpu.Accumulated("power_watts", start + 10) - before, joules, 0.01);
 
-  gpu.Settle(start + 10);
+  gpu.SaveIntegrals(start + 10);
   gpu["power_watts"] = {nvml::Return::kSuccess, 100, 100};
   EXPECT_NEAR(gpu.Accumulated("power_watts", start + 12) - before, joules + 200, 0.01);
 }

@@ -17,84 +17,84 @@
 namespace gpuward::sim {
 namespace {
 
-double Angle(const Gpu& gpu, double seconds) {
+double Angle(const SimGpu& gpu, double seconds) {
   return 2 * std::numbers::pi * seconds / gpu.period + gpu.phase;
 }
 
 }  // namespace
 
-bool Process::RunsAt(double seconds) const {
+bool SimProcess::RunsAt(double seconds) const {
   return pid != 0 && (period == 0 || std::fmod(seconds, period) < period / 2);
 }
 
-double Gpu::LoadAt(double seconds) const {
-  const Value& load = (*this)["load"];
+double SimGpu::LoadAt(double seconds) const {
+  const SimValue& load = (*this)["load"];
   return std::lerp(load.idle, load.busy, (1 + std::sin(Angle(*this, seconds))) / 2);
 }
 
-double Gpu::At(Key key, double seconds) const {
+double SimGpu::At(ValueKey key, double seconds) const {
   const double value = std::lerp((*this)[key].idle, (*this)[key].busy, LoadAt(seconds));
-  if (key.index != Key("core_clock_hertz").index || locked_megahertz[1] == 0) return value;
+  if (key.index != ValueKey("core_clock_hertz").index || locked_megahertz[1] == 0) return value;
   return std::min(std::max(value, locked_megahertz[0] * 1e6), locked_megahertz[1] * 1e6);
 }
 
-double Gpu::Accumulated(Key key, double seconds) const {
-  const double span = seconds - settled_at;
-  const double wave = (std::cos(Angle(*this, settled_at)) - std::cos(Angle(*this, seconds))) *
+double SimGpu::Accumulated(ValueKey key, double seconds) const {
+  const double span = seconds - integrals_saved_at;
+  const double wave = (std::cos(Angle(*this, integrals_saved_at)) - std::cos(Angle(*this, seconds))) *
                       period / (2 * std::numbers::pi);
-  const Value& load = (*this)["load"];
+  const SimValue& load = (*this)["load"];
   const double work = load.idle * span + (load.busy - load.idle) * (span + wave) / 2;
-  const Value& value = (*this)[key];
-  return settled_integrals[key.index] + value.idle * span + (value.busy - value.idle) * work;
+  const SimValue& value = (*this)[key];
+  return saved_integrals[key.index] + value.idle * span + (value.busy - value.idle) * work;
 }
 
-void Gpu::Settle(double seconds) {
+void SimGpu::SaveIntegrals(double seconds) {
   for (std::size_t i = 0; i < values.size(); ++i)
-    settled_integrals[i] = Accumulated(Key(i), seconds);
-  settled_at = seconds;
+    saved_integrals[i] = Accumulated(ValueKey(i), seconds);
+  integrals_saved_at = seconds;
 }
 
-void Gpu::Reset(double seconds) {
-  Settle(seconds);
-  settled_integrals = {};
-  const auto hold = [&](Key key, double value) { (*this)[key].idle = (*this)[key].busy = value; };
-  for (const Key key : {Key("energy_joules"), Key("recovery_action_code"), Key("row_remap_pending"),
-                        Key("compute_mode"), Key("ecc_corrected_volatile_errors"),
-                        Key("ecc_uncorrected_volatile_errors")}) {
+void SimGpu::Reset(double seconds) {
+  SaveIntegrals(seconds);
+  saved_integrals = {};
+  const auto hold = [&](ValueKey key, double value) { (*this)[key].idle = (*this)[key].busy = value; };
+  for (const ValueKey key : {ValueKey("energy_joules"), ValueKey("recovery_action_code"), ValueKey("row_remap_pending"),
+                        ValueKey("compute_mode"), ValueKey("ecc_corrected_volatile_errors"),
+                        ValueKey("ecc_uncorrected_volatile_errors")}) {
     hold(key, 0);
   }
-  hold("power_limit_watts", UsualWatts());
+  hold("power_limit_watts", DefaultWatts());
   if (pending_ecc >= 0) hold("ecc_enabled", pending_ecc);
   if (pending_mig >= 0) hold("partitioning_enabled", pending_mig);
   pending_ecc = pending_mig = -1;
   locked_megahertz = {};
 }
 
-std::string Gpu::NextMigUuid() {
+std::string SimGpu::NextMigUuid() {
   return MadeUpUuid("MIG", fmt::format("{}/{}", uuid.View(), mig_instances_made++));
 }
 
-double State::Now() const {
+double SimState::Now() const {
   timespec now{};
   clock_gettime(CLOCK_BOOTTIME, &now);
   return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9 - began;
 }
 
-State* MapState(const std::string& path) {
+SimState* MapState(const std::string& path) {
   const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC);
   if (fd < 0) return nullptr;
   flock(fd, LOCK_SH);
-  void* mapped = lseek(fd, 0, SEEK_END) == sizeof(State)
-                     ? mmap(nullptr, sizeof(State), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+  void* mapped = lseek(fd, 0, SEEK_END) == sizeof(SimState)
+                     ? mmap(nullptr, sizeof(SimState), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
                      : MAP_FAILED;
   if (mapped == MAP_FAILED) {
     close(fd);
     return nullptr;
   }
   // It stays open for the lock, which on a container's overlayfs a mapping does not keep.
-  madvise(mapped, sizeof(State), MADV_RANDOM);
-  auto* state = static_cast<State*>(mapped);
-  return state->format_version == State::kFormatVersion ? state : nullptr;
+  madvise(mapped, sizeof(SimState), MADV_RANDOM);
+  auto* state = static_cast<SimState*>(mapped);
+  return state->format_version == SimState::kFormatVersion ? state : nullptr;
 }
 
 const std::string& OwnDirectory() {
@@ -109,8 +109,8 @@ const std::string& OwnDirectory() {
   return directory;
 }
 
-State* OwnState() {
-  static State* const state = MapState(OwnDirectory() + kStateFile);
+SimState* OwnState() {
+  static SimState* const state = MapState(OwnDirectory() + kStateFile);
   return state;
 }
 

@@ -24,7 +24,7 @@ inline constexpr unsigned kMaxPartitions = 8;
 inline constexpr unsigned kMaxTiles = 2;
 inline constexpr std::size_t kMaxProcesses = 256;
 
-enum class Call : std::uint16_t {
+enum class NvmlCall : std::uint16_t {
 #define GPUWARD_NAME(name, parameters) k##name,
   GPUWARD_NVML_FUNCTIONS(GPUWARD_NAME) GPUWARD_NVML_CLIENT_FUNCTIONS(GPUWARD_NAME)
 #undef GPUWARD_NAME
@@ -36,7 +36,7 @@ inline constexpr auto kCallNames = std::to_array<std::string_view>({
 #undef GPUWARD_NAME
 });
 
-using Calls = std::array<bool, kCallNames.size()>;
+using NvmlCallSet = std::array<bool, kCallNames.size()>;
 
 /// Named, and in the units, as gpuward reports them. docs/simulator.md explains the others.
 inline constexpr auto kValueNames = std::to_array<std::string_view>({
@@ -140,26 +140,26 @@ inline constexpr auto kValueNames = std::to_array<std::string_view>({
 });
 
 /// A value's position. A misspelt name does not compile.
-struct Key {
-  consteval Key(const char* name)  // NOLINT(google-explicit-constructor)
+struct ValueKey {
+  consteval ValueKey(const char* name)  // NOLINT(google-explicit-constructor)
       : index(std::ranges::find(kValueNames, name) - kValueNames.begin()) {
     (void)kValueNames.at(index);
   }
-  constexpr explicit Key(std::size_t position) : index(position) {}
+  constexpr explicit ValueKey(std::size_t position) : index(position) {}
 
   std::size_t index;
 };
 
 /// It runs from `idle` to `busy` as the GPU's load does from 0 to 1. The load itself swings between
 /// its own two.
-struct Value {
+struct SimValue {
   nvml::Return status = nvml::Return::kNotSupported;
   double idle = 0;
   double busy = 0;
 };
 
 template <std::size_t Size>
-struct Text {
+struct FixedText {
   std::string_view View() const { return bytes.data(); }
   void Set(std::string_view text) {
     bytes = {};
@@ -168,7 +168,7 @@ struct Text {
   std::array<char, Size + 1> bytes{};
 };
 
-enum class Fault : std::uint8_t {
+enum class SimFault : std::uint8_t {
   kNone,
   kHang,         ///< Calls return once the fault is cleared.
   kHangForever,  ///< Calls that are caught never return.
@@ -184,7 +184,7 @@ inline constexpr auto kFaultNames =
     std::to_array<std::string_view>({"none", "hang", "hang-forever", "hang-locked", "crash", "lost",
                                      "vanish", "error", "denied", "needs-reset"});
 
-enum class DriverState : std::uint8_t { kOk, kAbsent, kNotLoaded, kMismatch, kHang, kCrash };
+enum class SimDriverState : std::uint8_t { kOk, kAbsent, kNotLoaded, kMismatch, kHang, kCrash };
 inline constexpr auto kDriverStateNames =
     std::to_array<std::string_view>({"ok", "absent", "not-loaded", "mismatch", "hang", "crash"});
 
@@ -192,13 +192,24 @@ enum class KernelDriver : std::uint8_t { kNvidia, kAmdgpu, kI915, kXe };
 inline constexpr auto kKernelDriverNames =
     std::to_array<std::string_view>({"nvidia", "amdgpu", "i915", "xe"});
 
-enum class Context : std::uint8_t { kCompute, kGraphics, kMps };
+/// Whether the driver's GPUs are simulated as DRM cards, with files in sysfs.
+constexpr bool UsesDrm(KernelDriver driver) {
+  switch (driver) {
+    case KernelDriver::kNvidia: return false;
+    case KernelDriver::kAmdgpu:
+    case KernelDriver::kI915:
+    case KernelDriver::kXe: return true;
+  }
+  return false;
+}
+
+enum class SimContext : std::uint8_t { kCompute, kGraphics, kMps };
 inline constexpr auto kContextNames =
     std::to_array<std::string_view>({"compute", "graphics", "mps"});
 
-struct Process {
+struct SimProcess {
   bool RunsAt(double seconds) const;
-  bool Has(Context context) const { return contexts[static_cast<std::size_t>(context)]; }
+  bool Has(SimContext context) const { return contexts[static_cast<std::size_t>(context)]; }
 
   std::atomic<std::uint32_t> pid = 0;  ///< 0 marks a free slot.
   std::array<bool, kContextNames.size()> contexts{};
@@ -207,19 +218,19 @@ struct Process {
   double share = 0;  ///< Of the work that a DRM GPU does.
   std::uint64_t memory = 0;
   double period = 0;  ///< If not 0, it runs for the first half of each such period.
-  Text<255> name;
+  FixedText<255> name;
 };
 
-struct MigInstance {
-  bool IsTaken() const { return exists || hollow; }
+struct SimMigInstance {
+  bool IsTaken() const { return exists || lacks_compute_instance; }
 
   std::atomic<bool> exists = false;
-  bool hollow = false;  ///< A GPU instance with no compute instance.
+  bool lacks_compute_instance = false;  ///< A GPU instance with no compute instance.
   unsigned gpu_instance = 0;
   unsigned compute_instance = 0;
   std::uint64_t memory = 0;
-  Text<31> profile;
-  Text<79> uuid;
+  FixedText<31> profile;
+  FixedText<79> uuid;
 };
 
 struct RaisedXid {
@@ -228,35 +239,36 @@ struct RaisedXid {
 };
 
 /// Times are in seconds since the simulation began.
-struct Gpu {
-  Value& operator[](Key key) { return values[key.index]; }
-  const Value& operator[](Key key) const { return values[key.index]; }
+struct SimGpu {
+  SimValue& operator[](ValueKey key) { return values[key.index]; }
+  const SimValue& operator[](ValueKey key) const { return values[key.index]; }
 
-  bool Has(Key key) const { return values[key.index].status != nvml::Return::kNotSupported; }
+  bool Has(ValueKey key) const { return values[key.index].status != nvml::Return::kNotSupported; }
+  bool IsAmd() const { return driver == KernelDriver::kAmdgpu; }
   bool IsIntel() const { return driver == KernelDriver::kI915 || driver == KernelDriver::kXe; }
-  std::span<const Process> ProcessSlots() const {
+  std::span<const SimProcess> ProcessSlots() const {
     return std::span(processes).first(process_slots_used);
   }
 
   double LoadAt(double seconds) const;
-  double At(Key key, double seconds) const;
+  double At(ValueKey key, double seconds) const;
   /// A value's integral since the simulation began, such as the energy for `power_watts`.
-  double Accumulated(Key key, double seconds) const;
+  double Accumulated(ValueKey key, double seconds) const;
   /// Call it before changing any value, so that no integral jumps.
-  void Settle(double seconds);
+  void SaveIntegrals(double seconds);
   /// As after a reset or a reload of the driver: volatile counts and settings start again, and
   /// pending modes take effect.
   void Reset(double seconds);
 
   /// The scenario's power limit is the default, and the most that can be set.
-  double UsualWatts() const { return scenario_values[Key("power_limit_watts").index].idle; }
-  double LeastWatts() const { return std::round(UsualWatts() / 4); }
+  double DefaultWatts() const { return scenario_values[ValueKey("power_limit_watts").index].idle; }
+  double MinWatts() const { return std::round(DefaultWatts() / 4); }
   std::string NextMigUuid();
 
   KernelDriver driver = KernelDriver::kNvidia;
-  Text<95> name;
-  Text<79> uuid;
-  Text<29> serial;
+  FixedText<95> name;
+  FixedText<79> uuid;
+  FixedText<29> serial;
   unsigned pci_domain = 0;
   unsigned pci_bus = 0;
   unsigned pci_device = 0;
@@ -271,46 +283,46 @@ struct Gpu {
 
   double period = 0;
   double phase = 0;
-  std::array<Value, kValueNames.size()> values;
-  std::array<Value, kValueNames.size()> scenario_values;
+  std::array<SimValue, kValueNames.size()> values;
+  std::array<SimValue, kValueNames.size()> scenario_values;
   bool memory_used_is_set = false;  ///< If not, the processes' memory is added to it.
-  double settled_at = 0;
-  std::array<double, kValueNames.size()> settled_integrals{};
+  double integrals_saved_at = 0;
+  std::array<double, kValueNames.size()> saved_integrals{};
 
   std::array<double, 2> locked_megahertz{};  ///< Zeros if the clock is free.
   bool manual = false;                       ///< amdgpu's performance level.
   int pending_ecc = -1;                      ///< -1 if no change waits.
   int pending_mig = -1;
 
-  std::array<MigInstance, kMigSlots> mig;
+  std::array<SimMigInstance, kMigSlots> mig;
   unsigned mig_instances_made = 0;
   std::atomic<std::uint32_t> process_slots_used = 0;
 
-  std::atomic<Fault> fault = Fault::kNone;
-  Calls faulty_calls{};
+  std::atomic<SimFault> fault = SimFault::kNone;
+  NvmlCallSet faulty_calls{};
   std::atomic<std::uint32_t> xids_raised = 0;
   std::array<RaisedXid, 64> recent_xids{};
   std::array<std::atomic<std::uint64_t>, kCallNames.size()> calls{};
   std::atomic<std::uint64_t> kernel_calls = 0;
   std::atomic<std::uint64_t> wakes = 0;
   std::atomic<double> touched_at = 0;  ///< By the last call that keeps it awake.
-  std::array<Process, kMaxProcesses> processes;
+  std::array<SimProcess, kMaxProcesses> processes;
 };
 
-struct State {
+struct SimState {
   static constexpr std::uint32_t kFormatVersion = 1;
 
   double Now() const;
-  std::span<Gpu> Gpus() { return std::span(gpus).first(gpu_count); }
-  std::span<const Gpu> Gpus() const { return std::span(gpus).first(gpu_count); }
+  std::span<SimGpu> Gpus() { return std::span(gpus).first(gpu_count); }
+  std::span<const SimGpu> Gpus() const { return std::span(gpus).first(gpu_count); }
 
   std::uint32_t format_version = kFormatVersion;
-  Text<1023> scenario;
+  FixedText<1023> scenario;
   std::size_t scenario_hash = 0;
   double began = 0;  ///< Seconds since boot.
 
-  Text<31> driver_version;
-  std::atomic<DriverState> driver = DriverState::kOk;
+  FixedText<31> driver_version;
+  std::atomic<SimDriverState> driver = SimDriverState::kOk;
   std::atomic<std::uint32_t> next_pid = 0;
   std::atomic<std::uint32_t> changes = 0;  ///< Rises whenever the set of files may have changed.
   std::array<std::atomic<std::uint64_t>, kCallNames.size()> calls{};
@@ -318,18 +330,18 @@ struct State {
 
   unsigned gpu_count = 0;
   std::array<std::uint8_t, kMaxGpus> order{};  ///< Which GPU NVML lists at each index.
-  std::array<Gpu, kMaxGpus> gpus;
+  std::array<SimGpu, kMaxGpus> gpus;
 };
 
 inline constexpr const char* kStateFile = "/state";
 
 /// Never unmapped. Null if there is no such file, or if another release made it.
-State* MapState(const std::string& path);
+SimState* MapState(const std::string& path);
 
 /// For a stand-in library: the simulation in `GPUWARD_SIM_DIR`, or else in the directory from whose
 /// `lib/` the library was loaded. The state is null if there is none.
 const std::string& OwnDirectory();
-State* OwnState();
+SimState* OwnState();
 
 /// Marks this process as one that has initialised NVML, until it closes the descriptor.
 int HoldNvml(const std::string& directory);

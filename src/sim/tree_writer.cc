@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Every path of the tree, and every directory above one.
-std::set<std::string> PathsOf(const Tree& tree) {
+std::set<std::string> PathsOf(const FileTree& tree) {
   std::set<std::string> paths;
   const auto add = [&](std::string path) {
     while (paths.insert(path).second && path.contains('/')) path.resize(path.rfind('/'));
@@ -26,8 +26,8 @@ std::set<std::string> PathsOf(const Tree& tree) {
   return paths;
 }
 
-std::string CopyOf(const File& file, const State& state) {
-  return file.effect == Effect::kResets ? "" : file.content(state.Now()).value_or("");
+std::string CopyOf(const SimFile& file, const SimState& state) {
+  return file.effect == AccessEffect::kResets ? "" : file.content(state.Now()).value_or("");
 }
 
 /// Follows no link.
@@ -45,10 +45,10 @@ void Prune(const std::string& directory, const std::string& path,
 
 }  // namespace
 
-Result<> LayTree(const std::string& directory, State& state) {
+Result<> WriteTree(const std::string& directory, SimState& state) {
   ++state.changes;
-  const Tree tree = TreeOf(state, directory);
-  TRY(LayDeviceFiles(directory, state, tree));
+  const FileTree tree = TreeOf(state, directory);
+  TRY(CreateDeviceFiles(directory, state, tree));
   const std::set<std::string> wanted = PathsOf(tree);
   // As in the kernel, a card's entry in its class is the first to go and the last to come.
   Prune(directory, "root/sys/class/drm", wanted);
@@ -65,23 +65,23 @@ Result<> LayTree(const std::string& directory, State& state) {
   };
   for (const bool last : {false, true}) {
     for (const auto& [path, file] : tree.files) {
-      if (path.ends_with(kLastToChange) == last)
-        TRY(LayFile(TRY(place(path)), CopyOf(file, state)));
+      if (path.ends_with(kGenerationFile) == last)
+        TRY(WriteIfChanged(TRY(place(path)), CopyOf(file, state)));
     }
     for (const auto& [path, target] : tree.links) {
-      if (path.starts_with("root/sys/class/") == last) TRY(LayLink(target, TRY(place(path))));
+      if (path.starts_with("root/sys/class/") == last) TRY(UpdateSymlink(target, TRY(place(path))));
     }
   }
   return {};
 }
 
-Result<> LayFile(const std::string& path, std::string_view bytes) {
+Result<> WriteIfChanged(const std::string& path, std::string_view bytes) {
   if (ReadFile(path, bytes.size()) == bytes) return {};
   const Fd file = TRY(Open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0644));
   return WriteAll(file.Get(), bytes);
 }
 
-Result<> LayLink(const std::string& target, const std::string& path) {
+Result<> UpdateSymlink(const std::string& target, const std::string& path) {
   if (LinkTarget(path) == target) return {};
   unlink(path.c_str());
   if (symlink(target.c_str(), path.c_str()) != 0) return FailWithErrno("cannot create {}", path);

@@ -9,9 +9,9 @@
 namespace gpuward::sim {
 
 /// Makes `root/`, and the descriptors under `proc/`, match the state. Call it after every change.
-Result<> LayTree(const std::string& directory, State& state);
+Result<> WriteTree(const std::string& directory, SimState& state);
 
-Result<> LayFile(const std::string& path, std::string_view bytes);
-Result<> LayLink(const std::string& target, const std::string& path);
+Result<> WriteIfChanged(const std::string& path, std::string_view bytes);
+Result<> UpdateSymlink(const std::string& target, const std::string& path);
 
 }  // namespace gpuward::sim

@@ -5,7 +5,7 @@
 
 namespace gpuward::sim {
 
-Result<std::size_t> Choose(std::string_view word, std::span<const std::string_view> words) {
+Result<std::size_t> ParseChoice(std::string_view word, std::span<const std::string_view> words) {
   const auto found = std::ranges::find(words, Lower(Trim(word)));
   if (found != words.end()) return found - words.begin();
   return BadInput(
@@ -13,11 +13,11 @@ Result<std::size_t> Choose(std::string_view word, std::span<const std::string_vi
       "all are " + Join(words, ", "));
 }
 
-Result<Value> ParseValue(std::string_view text) {
+Result<SimValue> ParseValue(std::string_view text) {
   using nvml::Return;
   struct Named {
     std::string_view word;
-    Value value;
+    SimValue value;
   };
   constexpr auto kNamed = std::to_array<Named>({
       {"not_supported", {Return::kNotSupported}},
@@ -35,16 +35,16 @@ Result<Value> ParseValue(std::string_view text) {
   const double idle = TRY(ParseQuantity(text.substr(0, dots))).value;
   const double busy =
       dots == std::string_view::npos ? idle : TRY(ParseQuantity(text.substr(dots + 2))).value;
-  return Value{Return::kSuccess, idle, busy};
+  return SimValue{Return::kSuccess, idle, busy};
 }
 
-Result<Calls> ParseCalls(std::string_view name) {
-  Calls calls{};
+Result<NvmlCallSet> ParseCalls(std::string_view name) {
+  NvmlCallSet calls{};
   for (std::size_t i = 0; i < calls.size(); ++i) {
     const std::string_view known = kCallNames[i];
     calls[i] = name == "all" || name == known || name == known.substr(0, known.find("_v"));
   }
-  if (calls != Calls{}) return calls;
+  if (calls != NvmlCallSet{}) return calls;
   return BadInput(fmt::format("{} is not a function of the stand-in; the nearest is {}",
                               Quoted(name), Nearest(name, kCallNames)));
 }

@@ -10,12 +10,12 @@
 namespace gpuward::sim {
 
 /// The position of `word`. The error names the nearest one.
-Result<std::size_t> Choose(std::string_view word, std::span<const std::string_view> words);
+Result<std::size_t> ParseChoice(std::string_view word, std::span<const std::string_view> words);
 
 /// A quantity, "IDLE..BUSY", a compute mode's name, or `not_supported`, `not_permitted` or `error`.
-Result<Value> ParseValue(std::string_view text);
+Result<SimValue> ParseValue(std::string_view text);
 
 /// The functions whose name is this, with any version suffix. "all" is all of them.
-Result<Calls> ParseCalls(std::string_view name);
+Result<NvmlCallSet> ParseCalls(std::string_view name);
 
 }  // namespace gpuward::sim

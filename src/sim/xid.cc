@@ -9,9 +9,9 @@
 namespace gpuward::sim {
 namespace {
 
-std::string LogRecord(const Gpu& gpu, const NewXid& xid) {
+std::string LogRecord(const SimGpu& gpu, const NewXid& xid) {
   const auto* process = std::ranges::find_if(
-      gpu.processes, [&](const Process& p) { return p.pid.load() == xid.pid; });
+      gpu.processes, [&](const SimProcess& p) { return p.pid.load() == xid.pid; });
   const bool named = process != gpu.processes.end() && !process->name.View().empty();
   const std::string culprit =
       xid.pid ? fmt::format("pid={}, name={}", *xid.pid, named ? process->name.View() : "<unknown>")
@@ -26,7 +26,7 @@ std::string LogRecord(const Gpu& gpu, const NewXid& xid) {
 
 }  // namespace
 
-Result<> RaiseXid(const std::string& directory, Gpu& gpu, const NewXid& xid) {
+Result<> RaiseXid(const std::string& directory, SimGpu& gpu, const NewXid& xid) {
   if (gpu.driver != KernelDriver::kNvidia) return {};
   if (xid.only != "events") {
     const Fd log = TRY(Open(directory + kKernelLogFile, O_WRONLY | O_APPEND));

@@ -20,6 +20,6 @@ struct NewXid {
   std::string text = "simulated";
 };
 
-Result<> RaiseXid(const std::string& directory, Gpu& gpu, const NewXid& xid);
+Result<> RaiseXid(const std::string& directory, SimGpu& gpu, const NewXid& xid);
 
 }  // namespace gpuward::sim

@@ -10,7 +10,7 @@
 namespace gpuward::uapi {
 
 /// Each but the last gives -1 and sets errno if it fails.
-struct Calls {
+struct KernelCalls {
   int (*open)(const char* path, int flags);
   ssize_t (*pread)(int fd, void* buffer, size_t size, off_t offset);
   ssize_t (*read)(int fd, void* buffer, size_t size);
@@ -23,7 +23,7 @@ struct Calls {
   bool (*is_live)(int fd);
 };
 
-inline bool IsOfSysfsOrProc(int fd) {
+inline bool IsInSysfsOrProc(int fd) {
   struct statfs system{};
   return fstatfs(fd, &system) == 0 &&
          (system.f_type == SYSFS_MAGIC || system.f_type == PROC_SUPER_MAGIC);

@@ -203,7 +203,7 @@ bool Scenario(std::string_view input) {
   const auto state = sim::ParseScenario(input, "file");
   if (!AcceptedFile(state, "file:")) return false;
   REQUIRE((*state)->gpu_count <= sim::kMaxGpus);
-  for (const sim::Gpu& gpu : (*state)->Gpus()) {
+  for (const sim::SimGpu& gpu : (*state)->Gpus()) {
     REQUIRE(gpu.process_slots_used <= sim::kMaxProcesses && gpu.tiles <= sim::kMaxTiles);
     REQUIRE(gpu.pci_bus <= 0xFF && gpu.pci_device <= 0xFF);
     REQUIRE(gpu.At("power_watts", 1.5) >= 0 && std::isfinite(gpu.Accumulated("power_watts", 1.5)));
@@ -218,7 +218,7 @@ bool SimulatorChanges(std::string_view input) {
   const std::string first(words[0]);
   const std::string second(words[1]);
   const auto state = sim::ParseScenario("gpus: [{}, {}]", "file").value();
-  sim::Gpu& gpu = state->gpus[0];
+  sim::SimGpu& gpu = state->gpus[0];
   const std::array accepted{
       Accepted(sim::SetValue(*state, gpu, first, second)),
       Accepted(sim::SetFault(gpu, first, second)),

@@ -69,7 +69,7 @@ std::vector<std::string> MetricsTableSeeds() {
 
 struct CardFile {
   std::string_view name;
-  std::string_view usual;
+  std::string_view seed_text;
 };
 
 constexpr auto kAmdFiles = std::to_array<CardFile>({
@@ -168,14 +168,14 @@ bool PmuTexts(std::string_view input) {
   return true;
 }
 
-bool LentModes(std::string_view input) {
+bool ComputeModeOverridesFile(std::string_view input) {
   const agent::ComputeModeOverrides one{
       {"GPU-a", {"default", "exclusive_process", std::string(input)}}};
   REQUIRE(agent::ParseComputeModeOverrides(agent::FormatComputeModeOverrides(one)) == one);
 
-  const agent::ComputeModeOverrides loans = agent::ParseComputeModeOverrides(input);
-  REQUIRE(agent::ParseComputeModeOverrides(agent::FormatComputeModeOverrides(loans)) == loans);
-  return !loans.empty();
+  const agent::ComputeModeOverrides parsed = agent::ParseComputeModeOverrides(input);
+  REQUIRE(agent::ParseComputeModeOverrides(agent::FormatComputeModeOverrides(parsed)) == parsed);
+  return !parsed.empty();
 }
 
 bool KfdProcessFile(std::string_view input) {
@@ -208,7 +208,7 @@ bool PodLogs(std::string_view input) {
 
 std::string CardSeed(std::span<const CardFile> files) {
   std::string seed;
-  for (const CardFile& file : files) seed.append(file.usual).append("\f");
+  for (const CardFile& file : files) seed.append(file.seed_text).append("\f");
   return seed;
 }
 
@@ -308,7 +308,7 @@ Targets ProbeTargets() {
        {"config=0x4010"},
        {"0-3,8", "event=0x02", "config=0x1ffffffffffffffff"}},
       {"lent_modes",
-       LentModes,
+       ComputeModeOverridesFile,
        {"gpuward lent modes 1\nGPU-a\tdefault\texclusive_process\t42%5B1%5D.server\n"},
        {"gpuward lent modes 10\na\tb\tc\td\n", "1\nGPU-b\tprohibited\tdefault\t%"}},
       {"kfd_process", KfdProcessFile, {"1048576\n"}, {"0\n", "18446744073709547520\n"}},

@@ -26,13 +26,13 @@ class AmdControls final : public drm::CardControls {
 
   Result<> SetClocks(const Card& card, const Instruction& instruction, double low,
                      double high) override {
-    return instruction.value == kDefaultValue ? FreeCoreClocks(card.device)
+    return instruction.value == kDefaultValue ? UnlockCoreClocks(card.device)
                                               : LockCoreClocks(card.device, low, high);
   }
 
   /// Empty for a card that XGMI joins to no other.
   static std::string HiveOf(const Card& card) {
-    return drm::Get(card.device + "/xgmi_hive_info/xgmi_hive_id").value_or("");
+    return drm::ReadControlFile(card.device + "/xgmi_hive_info/xgmi_hive_id").value_or("");
   }
 
   // The driver resets a whole hive at once.
@@ -57,7 +57,7 @@ class AmdControls final : public drm::CardControls {
   }
 
   Result<> Recover(const Card& card) const {
-    const std::string result = TRY(drm::Trigger(RecoveryFile(card)));
+    const std::string result = TRY(drm::TriggerByReading(RecoveryFile(card)));
     if (ParseInteger(result).value_or(0) == 0) return {};
     return Fail(ErrorCode::kFailed, "the driver's recovery ended with " + Quoted(result));
   }
@@ -71,7 +71,7 @@ class AmdControls final : public drm::CardControls {
 
 }  // namespace
 
-std::unique_ptr<Controls> MakeControls(std::string sysroot) {
+std::unique_ptr<VendorControls> MakeControls(std::string sysroot) {
   return std::make_unique<AmdControls>(std::move(sysroot));
 }
 

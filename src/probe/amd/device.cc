@@ -17,28 +17,28 @@ constexpr double kNoticeableBytes = 16 << 20;
 constexpr std::chrono::seconds kTimeBetweenSweeps{5};
 
 /// MI100 and MI200 have no graphics engine, yet the same PCI class as many laptops' GPUs.
-bool Draws(const drm::Card& card, const KfdNode& node) {
+bool HasGraphicsEngine(const drm::Card& card, const KfdNode& node) {
   return !card.accelerator && node.target != "gfx908" && node.target != "gfx90a";
 }
 
 class AmdDevice final : public drm::CardDevice {
  public:
-  AmdDevice(drm::Opening opening, Kfd& kfd)
-      : CardDevice(std::move(opening)), kfd_(kfd), sensors_(TheCard()) {}
+  AmdDevice(drm::CardContext context, KfdContext& kfd)
+      : CardDevice(std::move(context)), kfd_(kfd), sensors_(TheCard()) {}
 
-  void Glance(const Round& round, const Sample& sample, Glances& glances) override {
+  void TakeFastSample(const RoundPlan& round, const Sample& sample, FastSamples& fast_samples) override {
     if (!sample.readings[Metric::kMemoryUsed]) return;
     const auto on_node = [&](std::size_t position) {
       std::vector<Process> processes;
-      if (position >= own_.nodes.size() || !own_.nodes[position].id ||
+      if (position >= kfd_gpu_.nodes.size() || !kfd_gpu_.nodes[position].id ||
           !round.Enabled(Collector::kProcesses))
         return processes;
-      for (const auto& [pid, bytes] : kfd_.processes.On(*own_.nodes[position].id, SinceBoot()))
+      for (const auto& [pid, bytes] : kfd_.processes.On(*kfd_gpu_.nodes[position].id, SinceBoot()))
         processes.push_back({.pid = static_cast<std::uint32_t>(pid), .memory_used_bytes = bytes});
       return processes;
     };
     const Reading used = sensors_.MemoryUsed(sample.readings[Metric::kMemoryTotal]);
-    if (!glances.NoteMemory("", used,
+    if (!fast_samples.RecordMemory("", used,
                             [&] { return IsPartitioned() ? std::vector<Process>() : on_node(0); }))
       return;
     // A partition's memory is the sum over its processes.
@@ -46,25 +46,25 @@ class AmdDevice final : public drm::CardDevice {
       std::vector<Process> processes = on_node(i);
       double bytes = 0;
       for (const Process& process : processes) bytes += *process.memory_used_bytes;
-      glances.NoteMemory(sample.partitions[i].uuid, bytes, [&] { return std::move(processes); });
+      fast_samples.RecordMemory(sample.partitions[i].uuid, bytes, [&] { return std::move(processes); });
     }
   }
 
  private:
-  drm::PartitionNodes FindPartitions(const Round& round, Sample& sample) override {
-    if (round.slowest >= Pace::kSlow) LayOut(round, sample);
+  drm::PartitionNodes FindPartitions(const RoundPlan& round, Sample& sample) override {
+    if (round.slowest >= Pace::kSlow) UpdatePartitions(round, sample);
     drm::PartitionNodes nodes;
     for (std::size_t i = 0; i < sample.partitions.size(); ++i)
-      nodes[own_.nodes[i].render_minor] = sample.partitions[i].uuid;
+      nodes[kfd_gpu_.nodes[i].render_minor] = sample.partitions[i].uuid;
     return nodes;
   }
 
-  void LayOut(const Round& round, Sample& sample) {
+  void UpdatePartitions(const RoundPlan& round, Sample& sample) {
     std::vector<std::string> addresses;
     for (const drm::Card& card : kfd_.driver.Cards()) addresses.push_back(card.pci_address);
     const auto gpus = kfd_.topology.Current(addresses);
     const auto found = gpus->find(TheCard().pci_address);
-    own_ = found == gpus->end() ? KfdGpu() : found->second;
+    kfd_gpu_ = found == gpus->end() ? KfdGpu() : found->second;
     compute_mode_ = Lower(Text("current_compute_partition"));
     const std::string memory_mode = Lower(Text("current_memory_partition"));
     const std::string profile = memory_mode.empty() || compute_mode_.empty()
@@ -73,7 +73,7 @@ class AmdDevice final : public drm::CardDevice {
 
     std::vector<Partition> partitions;
     for (const KfdNode& node : IsPartitioned() && round.Enabled(Collector::kPartitions)
-                                   ? own_.nodes
+                                   ? kfd_gpu_.nodes
                                    : std::vector<KfdNode>()) {
       const std::string uuid =
           fmt::format("{}-{}{}", Identify().uuid, compute_mode_.empty() ? "xcp" : compute_mode_,
@@ -85,43 +85,43 @@ class AmdDevice final : public drm::CardDevice {
     }
     sample.partitions = std::move(partitions);
 
-    SetAttribute(sample, "gfx_target", own_.nodes.empty() ? "" : own_.nodes.front().target);
+    SetAttribute(sample, "gfx_target", kfd_gpu_.nodes.empty() ? "" : kfd_gpu_.nodes.front().target);
     SetAttribute(sample, "partition_mode", profile);
     sample.wiring.links.clear();
-    for (const std::string& peer : own_.xgmi_peers) {
+    for (const std::string& peer : kfd_gpu_.xgmi_peers) {
       if (round.Enabled(Collector::kTopology))
         sample.wiring.links.push_back({.remote_pci_address = peer});
     }
   }
 
-  void AddProcesses(drm::ClientUse& use, Sample& sample) override {
-    kfd_bytes_.assign(own_.nodes.size(), Absent(Missing::kNotSupported));
-    for (std::size_t i = 0; i < own_.nodes.size(); ++i) {
-      if (!own_.nodes[i].id) continue;
+  void AddProcesses(drm::ClientActivity& use, Sample& sample) override {
+    kfd_bytes_.assign(kfd_gpu_.nodes.size(), Absent(Missing::kNotSupported));
+    for (std::size_t i = 0; i < kfd_gpu_.nodes.size(); ++i) {
+      if (!kfd_gpu_.nodes[i].id) continue;
       const std::string partition = i < sample.partitions.size() ? sample.partitions[i].uuid : "";
       kfd_bytes_[i] = 0;
-      for (const auto& [pid, bytes] : kfd_.processes.On(*own_.nodes[i].id, sample.read_at)) {
+      for (const auto& [pid, bytes] : kfd_.processes.On(*kfd_gpu_.nodes[i].id, sample.read_at)) {
         Process& process = FindOrAdd(use.processes, pid, partition);
         process.contexts |= Process::Bit(ContextKind::kCompute);
         // fdinfo counts the same memory.
         process.memory_used_bytes = std::max(process.memory_used_bytes.value_or(0), bytes);
         *kfd_bytes_[i] += bytes;
-        use.stirred = true;  // Such a process keeps the GPU awake anyway.
+        use.had_activity = true;  // Such a process keeps the GPU awake anyway.
       }
       // Where nothing draws, KFD's list is whole, and everybody may read that.
-      if (!Draws(TheCard(), own_.nodes[i])) use.sight = drm::Sight::kAll;
+      if (!HasGraphicsEngine(TheCard(), kfd_gpu_.nodes[i])) use.coverage = drm::ScanCoverage::kAll;
     }
     std::ranges::sort(use.processes, {},
                       [](const Process& p) { return std::tie(p.partition_uuid, p.pid); });
   }
 
-  void ReadSensors(const Round& round, const drm::ClientUse&, Sample& sample) override {
+  void ReadSensors(const RoundPlan& round, const drm::ClientActivity&, Sample& sample) override {
     Readings& readings = sample.readings;
     const GpuMetrics table = sensors_.Read(round, sample.read_at, readings);
     SweepIfUnexplained(sample);
     round.Read(readings, Metric::kActiveLinks, [&] {
       return Either(table.readings[Metric::kActiveLinks],
-                    NonZero(static_cast<double>(own_.xgmi_peers.size())));
+                    NonZero(static_cast<double>(kfd_gpu_.xgmi_peers.size())));
     });
     round.Read(readings, Metric::kPartitioningEnabled, [&]() -> Reading {
       if (IsPartitioned()) return 1;
@@ -147,14 +147,14 @@ class AmdDevice final : public drm::CardDevice {
     if (*rest < unexplained_ + kNoticeableBytes || sample.read_at < next_sweep_) return;
     unexplained_ = *rest;
     next_sweep_ = sample.read_at + kTimeBetweenSweeps;
-    for (const KfdNode& node : own_.nodes) {
+    for (const KfdNode& node : kfd_gpu_.nodes) {
       if (node.id) kfd_.processes.Sweep(*node.id);
     }
   }
 
-  void ReadPartition(const Round& round, const GpuMetrics& table, std::size_t position,
+  void ReadPartition(const RoundPlan& round, const GpuMetrics& table, std::size_t position,
                      Readings& readings) const {
-    const KfdNode& node = own_.nodes[position];
+    const KfdNode& node = kfd_gpu_.nodes[position];
     round.Read(readings, Metric::kUtilization,
                [&] { return table.UtilizationOf(node.partition, node.dies); });
     if (!round.Enabled(Collector::kMemory)) return;
@@ -163,7 +163,7 @@ class AmdDevice final : public drm::CardDevice {
         round.Enabled(Collector::kProcesses) ? kfd_bytes_[position] : Absent(Missing::kDisabled);
   }
 
-  void LetGo() override { sensors_.ForgetCounts(); }
+  void ReleaseGpu() override { sensors_.ForgetCounts(); }
 
   static Process& FindOrAdd(std::vector<Process>& processes, std::uint32_t pid,
                             const std::string& partition) {
@@ -176,16 +176,16 @@ class AmdDevice final : public drm::CardDevice {
 
   /// A container that was given one partition sees only that one's node.
   bool IsPartitioned() const {
-    return own_.nodes.size() > 1 || (compute_mode_.ends_with("px") && compute_mode_ != "spx");
+    return kfd_gpu_.nodes.size() > 1 || (compute_mode_.ends_with("px") && compute_mode_ != "spx");
   }
 
   std::string Text(std::string_view file) const {
     return drm::ReadText(fmt::format("{}/{}", TheCard().device, file)).value_or("");
   }
 
-  Kfd& kfd_;
+  KfdContext& kfd_;
   Sensors sensors_;
-  KfdGpu own_;                      // If there are partitions, they are parallel to its nodes.
+  KfdGpu kfd_gpu_;                      // If there are partitions, they are parallel to its nodes.
   std::vector<Reading> kfd_bytes_;  // Likewise.
   std::string compute_mode_;
   double unexplained_ = HUGE_VAL;
@@ -194,8 +194,8 @@ class AmdDevice final : public drm::CardDevice {
 
 }  // namespace
 
-std::unique_ptr<Device> MakeDevice(drm::Opening opening, Kfd& kfd) {
-  return std::make_unique<AmdDevice>(std::move(opening), kfd);
+std::unique_ptr<VendorDevice> MakeDevice(drm::CardContext context, KfdContext& kfd) {
+  return std::make_unique<AmdDevice>(std::move(context), kfd);
 }
 
 }  // namespace gpuward::probe::amd

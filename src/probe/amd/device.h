@@ -10,12 +10,12 @@
 namespace gpuward::probe::amd {
 
 /// What a probe's cards share.
-struct Kfd {
+struct KfdContext {
   KfdTopology topology;
   KfdProcesses processes;
   drm::CardDriver& driver;
 };
 
-std::unique_ptr<Device> MakeDevice(drm::Opening opening, Kfd& kfd);
+std::unique_ptr<VendorDevice> MakeDevice(drm::CardContext context, KfdContext& kfd);
 
 }  // namespace gpuward::probe::amd

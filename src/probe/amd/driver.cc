@@ -18,32 +18,32 @@ drm::SystemResult<std::uint64_t> UniqueIdOf(const drm::Card& card) {
 
 class AmdDriver final : public drm::CardDriver {
  public:
-  explicit AmdDriver(drm::Roots roots)
-      : CardDriver(Vendor::kAmd, std::move(roots)),
+  explicit AmdDriver(drm::HostPaths paths)
+      : CardDriver(Vendor::kAmd, std::move(paths)),
         kfd_{KfdTopology(Sysroot()), KfdProcesses(Sysroot()), *this} {}
 
  private:
-  std::expected<std::unique_ptr<Device>, Fault> OpenCard(drm::Opening opening) override {
+  std::expected<std::unique_ptr<VendorDevice>, Fault> OpenCard(drm::CardContext context) override {
     // A failure must not pass for "has none": the GPU would get a new identity, and slip a filter.
-    const drm::SystemResult<std::uint64_t> id = UniqueIdOf(opening.card);
+    const drm::SystemResult<std::uint64_t> id = UniqueIdOf(context.card);
     if (!id) {
       return std::unexpected(
           Fault{FaultKind::kError,
                 FailWithSystemCode(id.error(), "cannot read its unique_id").error().message});
     }
     // As ROCm writes it. Virtual functions would all have their card's.
-    if (*id != 0 && !Exists(opening.card.device + "/physfn"))
-      opening.identity.uuid = fmt::format("GPU-{:016x}", *id);
-    return MakeDevice(std::move(opening), kfd_);
+    if (*id != 0 && !Exists(context.card.device + "/physfn"))
+      context.identity.uuid = fmt::format("GPU-{:016x}", *id);
+    return MakeDevice(std::move(context), kfd_);
   }
 
-  Kfd kfd_;
+  KfdContext kfd_;
 };
 
 }  // namespace
 
-std::unique_ptr<Driver> MakeDriver(drm::Roots roots) {
-  return std::make_unique<AmdDriver>(std::move(roots));
+std::unique_ptr<VendorDriver> MakeDriver(drm::HostPaths paths) {
+  return std::make_unique<AmdDriver>(std::move(paths));
 }
 
 }  // namespace gpuward::probe::amd

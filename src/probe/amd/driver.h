@@ -7,6 +7,6 @@
 
 namespace gpuward::probe::amd {
 
-std::unique_ptr<Driver> MakeDriver(drm::Roots roots);
+std::unique_ptr<VendorDriver> MakeDriver(drm::HostPaths paths);
 
 }  // namespace gpuward::probe::amd

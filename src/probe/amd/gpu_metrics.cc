@@ -10,7 +10,7 @@
 namespace gpuward::probe::amd {
 namespace {
 
-enum class Item {
+enum class TableItem {
   kEdge,
   kHotspot,
   kMemoryTemperature,
@@ -33,23 +33,23 @@ enum class Item {
   kLinkState,
   kBusyDies,
 };
-using enum Item;
+using enum TableItem;
 
 /// `count` little-endian numbers of `width` bytes each.
-struct Field {
-  Item item;
+struct TableField {
+  TableItem item;
   std::size_t offset;
   std::size_t width = 2;
   std::size_t count = 1;
 };
-using Layout = std::vector<Field>;
+using Layout = std::vector<TableField>;
 
 constexpr std::size_t kHeaderSize = 4;
 constexpr std::size_t kDies = 8;
 constexpr std::size_t kLinks = 8;
-constexpr Unit kEnergyUnit{1, 65536};
+constexpr UnitScale kEnergyUnit{1, 65536};
 // RDNA 3 sets the hotspot's throttle bit at idle. No card's limit is below this.
-constexpr double kCoolestThrottlingHotspot = 85;
+constexpr double kMinThrottlingHotspotCelsius = 85;
 
 Layout operator+(Layout a, const Layout& b) {
   a.insert(a.end(), b.begin(), b.end());
@@ -129,7 +129,7 @@ std::optional<std::uint64_t> NumberAt(std::string_view bytes, std::size_t offset
 
 /// 1.9 has a count, and then for each attribute a tag and its values.
 Layout DescribedLayout(std::string_view bytes) {
-  static const std::map<std::uint64_t, Item> items{{0, kHotspot},
+  static const std::map<std::uint64_t, TableItem> items{{0, kHotspot},
                                                    {1, kMemoryTemperature},
                                                    {3, kPower},
                                                    {4, kGfxBusy},
@@ -163,13 +163,13 @@ Layout DescribedLayout(std::string_view bytes) {
   return layout;
 }
 
-class Table {
+class MetricsTable {
  public:
-  Table(std::string_view bytes, const Layout& layout) : bytes_(bytes), layout_(layout) {}
+  MetricsTable(std::string_view bytes, const Layout& layout) : bytes_(bytes), layout_(layout) {}
 
-  std::vector<Reading> All(Item item, Unit unit = {}) const {
+  std::vector<Reading> All(TableItem item, UnitScale unit = {}) const {
     std::vector<Reading> values;
-    for (const Field& field : layout_) {
+    for (const TableField& field : layout_) {
       for (std::size_t i = 0; field.item == item && i < field.count; ++i) {
         const auto number = NumberAt(bytes_, field.offset + i * field.width, field.width);
         values.push_back(number ? unit.Convert(static_cast<double>(*number))
@@ -178,15 +178,15 @@ class Table {
     }
     return values;
   }
-  Reading Mean(Item item, Unit unit = {}) const {
+  Reading Mean(TableItem item, UnitScale unit = {}) const {
     return Combine(Combination::kMean, All(item, unit));
   }
-  Reading Sum(Item item, Unit unit = {}) const {
+  Reading Sum(TableItem item, UnitScale unit = {}) const {
     return Combine(Combination::kSum, All(item, unit));
   }
 
-  std::optional<std::uint64_t> Bits(Item item) const {
-    const auto field = std::ranges::find(layout_, item, &Field::item);
+  std::optional<std::uint64_t> Bits(TableItem item) const {
+    const auto field = std::ranges::find(layout_, item, &TableField::item);
     return field == layout_.end() ? std::nullopt : NumberAt(bytes_, field->offset, field->width);
   }
 
@@ -198,8 +198,8 @@ class Table {
 /// The bits that are the same on every chip, from the kernel's amdgpu_smu.h.
 void ReadThrottleBits(std::uint64_t bits, Readings& readings) {
   constexpr int kHotspotBit = 36;
-  if (readings[Metric::kHotspotTemperature].value_or(kCoolestThrottlingHotspot) <
-      kCoolestThrottlingHotspot) {
+  if (readings[Metric::kHotspotTemperature].value_or(kMinThrottlingHotspotCelsius) <
+      kMinThrottlingHotspotCelsius) {
     bits &= ~(1ULL << kHotspotBit);
   }
   const auto any = [&](int first, int count) {
@@ -231,7 +231,7 @@ std::optional<GpuMetrics> ParseGpuMetrics(std::string_view bytes) {
       describes_itself ? &described : FixedLayout(metrics.format, metrics.revision);
   if (!layout) return std::nullopt;
 
-  const Table table(bytes, *layout);
+  const MetricsTable table(bytes, *layout);
   const bool apu = metrics.format > 1;
   Readings& readings = metrics.readings;
   // A sensor that a chip lacks is not always marked: Navi 10 has its memory at 0 degrees.
@@ -241,12 +241,12 @@ std::optional<GpuMetrics> ParseGpuMetrics(std::string_view bytes) {
   readings[Metric::kUtilization] = table.Mean(kGfxBusy, kPercent);
   readings[Metric::kMemoryBusy] = table.Mean(kMemoryBusy, kPercent);
   readings[Metric::kMediaUtilization] = table.Mean(kMediaBusy, kPercent);
-  readings[Metric::kPower] = NonZero(table.Mean(kPower, apu ? kMilli : Unit()));
+  readings[Metric::kPower] = NonZero(table.Mean(kPower, apu ? kMilli : UnitScale()));
   readings[Metric::kEnergy] = NonZero(table.Sum(kEnergy, kEnergyUnit));
   readings[Metric::kCoreClock] = table.Mean(kCoreClock, kMega);
   readings[Metric::kMemoryClock] = table.Mean(kMemoryClock, kMega);
   readings[Metric::kPcieReplays] = table.Sum(kReplays);
-  readings[Metric::kActiveLinks] = table.Sum(kLinkState, {.largest = 1});
+  readings[Metric::kActiveLinks] = table.Sum(kLinkState, {.max = 1});
   if (const auto bits = table.Bits(kThrottleBits)) ReadThrottleBits(*bits, readings);
 
   metrics.link_read_bytes = table.Sum(kLinkRead, kKibi);

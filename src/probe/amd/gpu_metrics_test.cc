@@ -94,7 +94,7 @@ TEST(GpuMetrics, ACoolHotspotThrottlesNothing) {
   }
 }
 
-RC_GTEST_PROP(GpuMetrics, NoBytesGiveAnImpossibleValue, ()) {
+RC_GTEST_PROP(GpuMetrics, ArbitraryBytesNeverYieldAnImpossibleValue, ()) {
   const GpuMetrics metrics = ParseGpuMetrics(Noise()).value();
   for (const MetricInfo& metric : Catalogue()) {
     const double value = metrics.readings[metric.id].value_or(0);
@@ -106,7 +106,7 @@ RC_GTEST_PROP(GpuMetrics, NoBytesGiveAnImpossibleValue, ()) {
       metrics.UtilizationOf(*rc::gen::inRange(-1, 10), *rc::gen::inRange(0, 70)).value_or(0) <= 1);
 }
 
-RC_GTEST_PROP(GpuMetrics, WhatLiesPastTheStatedSizeChangesNothing, (const std::string& padding)) {
+RC_GTEST_PROP(GpuMetrics, BytesBeyondTheStatedSizeAreIgnored, (const std::string& padding)) {
   const std::string bytes = Noise();
   RC_ASSERT(ParseGpuMetrics(bytes + padding)->readings == ParseGpuMetrics(bytes)->readings);
 }

@@ -17,7 +17,7 @@ namespace gpuward::probe::amd {
 /// processes on 64 partitions. Those in use are read each round, and the others take turns.
 class KfdProcesses {
  public:
-  struct Use {
+  struct ProcessMemory {
     int pid;  ///< The host's.
     double memory_bytes;
   };
@@ -26,39 +26,39 @@ class KfdProcesses {
       : directory_(sysroot + "/sys/class/kfd/kfd/proc") {}
 
   /// The processes that hold memory on a node. `now` is the time since boot.
-  std::vector<Use> On(std::uint64_t node_id, std::chrono::nanoseconds now);
+  std::vector<ProcessMemory> On(std::uint64_t node_id, std::chrono::nanoseconds now);
 
   /// Reads at once what every process holds on the node.
   void Sweep(std::uint64_t node_id);
 
  private:
-  struct Account {
+  struct MemoryFile {
     int pid;
     int node_id;
     double bytes = 0;
   };
-  struct Holder {
-    std::vector<Account> accounts;
-    bool whole = false;  // Its files are made one by one, so only a second look can tell.
+  struct ProcessFiles {
+    std::vector<MemoryFile> files;
+    bool complete = false;  // Its files are made one by one, so only a second look can tell.
   };
   /// Accounts that are read in turn.
   struct Queue {
-    std::size_t turns_per_round;
-    std::vector<Account*> accounts;
+    std::size_t reads_per_round;
+    std::vector<MemoryFile*> files;
     std::size_t next = 0;
   };
 
   void Refresh();
-  void OpenAccounts(int pid, Holder& holder) const;
-  void Read(Account& account) const;
-  void TakeTurns(Queue& queue) const;
+  void ListMemoryFiles(int pid, ProcessFiles& process) const;
+  void Read(MemoryFile& file) const;
+  void ReadNextFiles(Queue& queue) const;
 
   const std::string directory_;
   std::mutex mutex_;
-  std::map<int, Holder> by_pid_;
-  std::map<std::uint64_t, std::vector<Use>> by_node_;
+  std::map<int, ProcessFiles> by_pid_;
+  std::map<std::uint64_t, std::vector<ProcessMemory>> by_node_;
   Queue starting_{64, {}};  // Of processes that hold nothing yet, and are the likeliest to.
-  Queue settled_{12, {}};
+  Queue established_{12, {}};
   std::chrono::nanoseconds next_refresh_{};
 };
 

@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST(KfdProcesses, OneThatIsFirstSeenWithHalfOfItsFilesGetsTheRest) {
+TEST(KfdProcesses, FilesThatAppearAfterAProcessIsFirstSeenAreRead) {
   const std::string root = fmt::format("{}gpuward-kfd-{}", testing::TempDir(), getpid());
   const std::string process = root + "/sys/class/kfd/kfd/proc/42";
   std::filesystem::create_directories(process);

@@ -15,12 +15,12 @@ constexpr std::uint64_t kXgmi = 11;
 constexpr std::uint64_t kWeightOfHop = 15;
 constexpr std::uint64_t kWeightFromPartition = 41;  // To any other card.
 
-std::uint64_t ValueOf(const Properties& properties, std::string_view key) {
+std::uint64_t ValueOf(const KfdProperties& properties, std::string_view key) {
   const auto found = properties.find(key);
   return found == properties.end() ? 0 : found->second;
 }
 
-Properties ReadProperties(const std::string& directory) {
+KfdProperties ReadProperties(const std::string& directory) {
   return ParseProperties(drm::ReadText(directory + "/properties").value_or(""));
 }
 
@@ -51,8 +51,8 @@ void NumberPartitions(std::vector<KfdNode>& nodes) {
 
 }  // namespace
 
-Properties ParseProperties(std::string_view text) {
-  Properties properties;
+KfdProperties ParseProperties(std::string_view text) {
+  KfdProperties properties;
   for (std::string_view line : Split(AttributeText(text), '\n')) {
     line = Trim(line);
     const std::size_t space = line.find_first_of(" \t");
@@ -63,7 +63,7 @@ Properties ParseProperties(std::string_view text) {
   return properties;
 }
 
-std::optional<KfdNode> NodeFrom(int number, const Properties& properties) {
+std::optional<KfdNode> NodeFrom(int number, const KfdProperties& properties) {
   const auto value = [&](std::string_view key) { return ValueOf(properties, key); };
   if (value("simd_count") == 0 || !properties.contains("location_id")) return std::nullopt;
   const std::uint64_t target = value("gfx_target_version");
@@ -133,7 +133,7 @@ std::vector<std::string> KfdTopology::XgmiPeers(const std::string& address,
       fmt::format("{}/nodes/{}/io_links", directory_, gpus.at(address).nodes.front().number);
   std::set<std::string> peers;
   for (const int number : NumberedEntries(links, "")) {
-    const Properties link = ReadProperties(fmt::format("{}/{}", links, number));
+    const KfdProperties link = ReadProperties(fmt::format("{}/{}", links, number));
     const std::uint64_t weight = ValueOf(link, "weight");
     if (ValueOf(link, "type") != kXgmi || (weight > kWeightOfHop && weight != kWeightFromPartition))
       continue;

@@ -15,10 +15,10 @@
 
 namespace gpuward::probe::amd {
 
-using Properties = std::map<std::string, std::uint64_t, std::less<>>;
+using KfdProperties = std::map<std::string, std::uint64_t, std::less<>>;
 
 /// Lines of a key and a decimal number. Others are passed over.
-Properties ParseProperties(std::string_view text);
+KfdProperties ParseProperties(std::string_view text);
 
 /// A whole GPU, or one of its partitions.
 struct KfdNode {
@@ -34,7 +34,7 @@ struct KfdNode {
 };
 
 /// None for a CPU.
-std::optional<KfdNode> NodeFrom(int number, const Properties& properties);
+std::optional<KfdNode> NodeFrom(int number, const KfdProperties& properties);
 
 struct KfdGpu {
   std::vector<KfdNode> nodes;

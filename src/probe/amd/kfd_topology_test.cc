@@ -35,7 +35,7 @@ TEST(Kfd, PartitionsThatShareALocationAreNumberedInOrder) {
 
 RC_GTEST_PROP(Kfd, PropertiesKeepAllSixtyFourBitsAmongOtherLines,
               (const std::vector<std::uint64_t>& values)) {
-  Properties expected;
+  KfdProperties expected;
   std::string text;
   for (const std::uint64_t value : values) {
     const std::string key = fmt::format("key_{}", expected.size());

@@ -58,7 +58,7 @@ std::vector<double> CoreLevels(const std::vector<Row>& rows) {
 }
 
 Result<std::vector<double>> ReadCoreLevels(const std::string& table) {
-  return CoreLevels(ParseRows(TRY(drm::Get(table))));
+  return CoreLevels(ParseRows(TRY(drm::ReadControlFile(table))));
 }
 
 /// An edit acts only once it is committed.
@@ -67,13 +67,13 @@ Result<> EditRange(const std::string& table, double low, double high) {
   // A Radeon refuses a minimum above the maximum, even for a moment.
   const std::vector<double> ends = TRY(ReadCoreLevels(table));
   if (!ends.empty() && low > ends.back()) std::swap(lines[0], lines[1]);
-  for (const std::string& line : lines) TRY(drm::Put(table, line));
+  for (const std::string& line : lines) TRY(drm::WriteControlFile(table, line));
   return {};
 }
 
 Result<> CommitRange(const std::string& table, double low, double high) {
   TRY(EditRange(table, low, high));
-  return drm::Put(table, "c");
+  return drm::WriteControlFile(table, "c");
 }
 
 Result<> LockRange(const std::string& table, double low, double high) {
@@ -103,14 +103,14 @@ std::string CommandFor(const Row& row) {
 /// Everything in one overdrive file but the core clock.
 struct OtherSettings {
   static Result<OtherSettings> Read(const std::string& path) {
-    std::vector<Row> rows = ParseRows(TRY(drm::Get(path)));
+    std::vector<Row> rows = ParseRows(TRY(drm::ReadControlFile(path)));
     std::erase_if(rows, [](const Row& row) { return row.heading == "od_sclk"; });
     return OtherSettings{path, std::move(rows)};
   }
 
   /// The commands for the rows that the file no longer shows. An upper end comes before its lower
   /// end, which the driver may not take while it is above the upper one.
-  std::vector<std::string> Lost() const {
+  std::vector<std::string> MissingCommands() const {
     const std::vector<Row> now = Read(path).value_or(OtherSettings()).rows;
     std::vector<std::string> commands;
     for (const Row& row : rows) {
@@ -122,11 +122,11 @@ struct OtherSettings {
 
   /// Gives whether the file then shows all of them.
   bool WriteBack() const {
-    const std::vector<std::string> commands = Lost();
+    const std::vector<std::string> commands = MissingCommands();
     if (commands.empty()) return true;
     // One that is refused must not cost the others.
-    for (const std::string& command : commands) std::ignore = drm::Put(path, command);
-    return drm::Put(path, "c") && Lost().empty();
+    for (const std::string& command : commands) std::ignore = drm::WriteControlFile(path, command);
+    return drm::WriteControlFile(path, "c") && MissingCommands().empty();
   }
 
   std::string path;
@@ -145,24 +145,24 @@ Result<std::vector<OtherSettings>> ReadOtherSettings(const std::string& device) 
 /// No file shows the default range, and only restoring the whole table brings it back.
 Result<> RestoreDefaultRange(const std::string& device) {
   const std::string table = device + kTable;
-  TRY(drm::Put(table, "r"));
+  TRY(drm::WriteControlFile(table, "r"));
   // MI200 and MI300 keep the last edit, and would take it up again at the next commit.
   const std::vector<double> ends = TRY(ReadCoreLevels(table));
-  TRY(ends.size() == 2 ? CommitRange(table, ends[0], ends[1]) : drm::Put(table, "c"));
-  return drm::Put(device + kLevel, "auto");
+  TRY(ends.size() == 2 ? CommitRange(table, ends[0], ends[1]) : drm::WriteControlFile(table, "c"));
+  return drm::WriteControlFile(device + kLevel, "auto");
 }
 
 }  // namespace
 
 Result<SettingState> ReadCoreClocks(const std::string& device) {
-  const std::vector<Row> rows = ParseRows(TRY(drm::Get(device + kTable)));
+  const std::vector<Row> rows = ParseRows(TRY(drm::ReadControlFile(device + kTable)));
   const std::vector<double> ends = CoreLevels(rows);
   // Older cards have a voltage for each of eight levels, and RDNA 4 only an offset.
   if (ends.size() != 2)
     return Fail(ErrorCode::kNotSupported, "its overdrive table has no lowest and highest clock");
   SettingState setting{.value = ClocksValue(ends[0], ends[1]), .usual = std::string(kDefaultValue)};
   // A range is set under the level "manual", so under "auto" there is nothing to undo.
-  if (drm::Get(device + kLevel).value_or("") == "auto") setting.usual = setting.value;
+  if (drm::ReadControlFile(device + kLevel).value_or("") == "auto") setting.usual = setting.value;
   const auto limits = std::ranges::find(rows, "sclk", &Row::heading);
   if (limits != rows.end() && limits->numbers.size() == 2) {
     setting.least = ParseNumber(limits->numbers[0]).value_or(0);
@@ -173,25 +173,25 @@ Result<SettingState> ReadCoreClocks(const std::string& device) {
 
 Result<> LockCoreClocks(const std::string& device, double low_megahertz, double high_megahertz) {
   const std::string level = device + kLevel;
-  const std::string before = TRY(drm::Get(level));
-  TRY(drm::Put(level, "manual"));
+  const std::string before = TRY(drm::ReadControlFile(level));
+  TRY(drm::WriteControlFile(level, "manual"));
   Result<> locked = LockRange(device + kTable, low_megahertz, high_megahertz);
-  if (!locked) std::ignore = drm::Put(level, before);
+  if (!locked) std::ignore = drm::WriteControlFile(level, before);
   return locked;
 }
 
-Result<> FreeCoreClocks(const std::string& device) {
+Result<> UnlockCoreClocks(const std::string& device) {
   const std::string level = device + kLevel;
   // A level such as "high" holds the clocks by itself, without the table.
-  if (TRY(drm::Get(level)) != "manual") return drm::Put(level, "auto");
+  if (TRY(drm::ReadControlFile(level)) != "manual") return drm::WriteControlFile(level, "auto");
 
   const std::vector<OtherSettings> others = TRY(ReadOtherSettings(device));
   Result<> restored = RestoreDefaultRange(device);
   std::vector<std::string> lost;
   for (const OtherSettings& settings : others) {
     // MI300 and Van Gogh take their other settings, and keep them, only under "manual".
-    if (settings.WriteBack() || (drm::Put(level, "manual") && settings.WriteBack())) continue;
-    lost.push_back(fmt::format("\"{}\" in {}", Join(settings.Lost(), "\", \""), settings.path));
+    if (settings.WriteBack() || (drm::WriteControlFile(level, "manual") && settings.WriteBack())) continue;
+    lost.push_back(fmt::format("\"{}\" in {}", Join(settings.MissingCommands(), "\", \""), settings.path));
   }
   if (lost.empty()) return restored;
   return Fail(ErrorCode::kFailed,

@@ -14,6 +14,6 @@ Result<SettingState> ReadCoreClocks(const std::string& device);
 Result<> LockCoreClocks(const std::string& device, double low_megahertz, double high_megahertz);
 
 /// Gives the core clock its default range, and leaves the rest of the table as it is.
-Result<> FreeCoreClocks(const std::string& device);
+Result<> UnlockCoreClocks(const std::string& device);
 
 }  // namespace gpuward::probe::amd

@@ -23,7 +23,7 @@ std::optional<std::string_view> ValueOf(std::string_view text, std::string_view 
 /// During a reset the file says "Query currently inaccessible". Old kernels count no `de`.
 Reading CountIn(const SystemResult<std::string>& text, std::string_view key) {
   // The driver gives EINVAL for any query that fails, and the other blocks must not pass for all.
-  if (!text) return text.error() == EINVAL ? Absent(Missing::kError) : drm::Unread(text.error());
+  if (!text) return text.error() == EINVAL ? Absent(Missing::kError) : drm::AbsentFor(text.error());
   const auto count = ParseUnsigned(ValueOf(*text, key).value_or(""));
   if (count) return static_cast<double>(*count);
   return Absent(ValueOf(*text, "ue") ? Missing::kNotSupported : Missing::kError);
@@ -72,13 +72,13 @@ void ReadBadPages(const std::string& directory, Readings& readings) {
     if (Trim(line).ends_with('R')) ++reserved;
     if (Trim(line).ends_with('P') || Trim(line).ends_with('F')) pending = 1;
   }
-  readings[Metric::kRetiredUncorrectedPages] = text ? reserved : drm::Unread(text.error());
-  readings[Metric::kPageRetirementPending] = text ? pending : drm::Unread(text.error());
+  readings[Metric::kRetiredUncorrectedPages] = text ? reserved : drm::AbsentFor(text.error());
+  readings[Metric::kPageRetirementPending] = text ? pending : drm::AbsentFor(text.error());
 }
 
 Reading EccEnabled(const std::string& directory) {
   const SystemResult<std::string> text = drm::ReadText(directory + "/features");
-  if (!text) return drm::Unread(text.error());
+  if (!text) return drm::AbsentFor(text.error());
   const auto mask = ParseUnsigned(ValueOf(*text, "feature mask").value_or(""), 16);
   return mask ? Reading(static_cast<double>(*mask & 1)) : Absent(Missing::kError);
 }

@@ -17,7 +17,7 @@ constexpr std::array kCollectorsOfTable{
 /// The highest of a file's levels, which are like "1: 456Mhz *", or with `marked` the one in use.
 Reading ClockLevel(const std::string& path, bool marked) {
   const drm::SystemResult<std::string> text = drm::ReadText(path);
-  if (!text) return drm::Unread(text.error());
+  if (!text) return drm::AbsentFor(text.error());
   const std::string lower = Lower(*text);
   std::vector<Reading> levels;
   for (const std::string_view line : Split(lower, '\n')) {
@@ -29,24 +29,24 @@ Reading ClockLevel(const std::string& path, bool marked) {
   return NonZero(Combine(Combination::kMax, levels));
 }
 
-bool IsOfMi300(const GpuMetrics& table) { return table.format == 1 && table.revision >= 4; }
+bool HasMi300Layout(const GpuMetrics& table) { return table.format == 1 && table.revision >= 4; }
 
 /// The counter's unit is documented for MI300. MI200's is the same; a Radeon's is not.
 bool CountsEnergy(const drm::Card& card, const GpuMetrics& table) {
   constexpr auto kMi200 = Words("1002:7408", "1002:740c", "1002:740f", "1002:7410");
-  return IsOfMi300(table) || std::ranges::count(kMi200, card.pci_id) > 0;
+  return HasMi300Layout(table) || std::ranges::count(kMi200, card.pci_id) > 0;
 }
 
 }  // namespace
 
-GpuMetrics Sensors::Read(const Round& round, std::chrono::nanoseconds now, Readings& readings) {
+GpuMetrics Sensors::Read(const RoundPlan& round, std::chrono::nanoseconds now, Readings& readings) {
   if (round.slowest == Pace::kRare || !hwmon_.IsThere())
     hwmon_ = drm::Hwmon(card_.device, "amdgpu");
   GpuMetrics table = ReadTable(round);
   const auto read = [&](Metric metric, auto from_sysfs) {
     round.Read(readings, metric, [&] {
-      const Reading& tabled = table.readings[metric];
-      return tabled && IsOfMi300(table) ? tabled : Either(from_sysfs(), tabled);
+      const Reading& from_table = table.readings[metric];
+      return from_table && HasMi300Layout(table) ? from_table : Either(from_sysfs(), from_table);
     });
   };
   const auto channel = [&](std::string_view type, std::string_view label, bool first = false) {
@@ -89,26 +89,26 @@ GpuMetrics Sensors::Read(const Round& round, std::chrono::nanoseconds now, Readi
   return table;
 }
 
-GpuMetrics Sensors::ReadTable(const Round& round) const {
+GpuMetrics Sensors::ReadTable(const RoundPlan& round) const {
   if (std::ranges::none_of(kCollectorsOfTable, [&](Collector c) { return round.Enabled(c); }))
     return {};
   const drm::SystemResult<std::string> bytes = drm::Poll(card_.device + "/gpu_metrics");
   if (bytes) return ParseGpuMetrics(*bytes).value_or(GpuMetrics());
-  const Reading unread = drm::Unread(bytes.error());
+  const Reading unread = drm::AbsentFor(bytes.error());
   return {.readings = Readings(unread.error()),
           .link_read_bytes = unread,
           .link_written_bytes = unread};
 }
 
-Reading Sensors::Number(std::string_view file, Unit unit) const {
+Reading Sensors::Number(std::string_view file, UnitScale unit) const {
   return drm::ReadNumber(fmt::format("{}/{}", card_.device, file), unit);
 }
 
 Reading Sensors::MemoryUsed(const Reading& total) const {
-  return Number("mem_info_vram_used", {.largest = total.value_or(0x1p50)});
+  return Number("mem_info_vram_used", {.max = total.value_or(0x1p50)});
 }
 
-void Sensors::ReadMemory(const Round& round, Readings& readings) const {
+void Sensors::ReadMemory(const RoundPlan& round, Readings& readings) const {
   if (!round.Enabled(Collector::kMemory)) return;
   Reading& total = readings[Metric::kMemoryTotal];
   if (!total || round.slowest >= Pace::kSlow) total = NonZero(Number("mem_info_vram_total"));
@@ -117,15 +117,15 @@ void Sensors::ReadMemory(const Round& round, Readings& readings) const {
   readings[Metric::kHostMemoryUsed] = Number("mem_info_gtt_used");
 }
 
-void Sensors::ReadFromTable(const Round& round, const GpuMetrics& table,
+void Sensors::ReadFromTable(const RoundPlan& round, const GpuMetrics& table,
                             std::chrono::nanoseconds now, Readings& readings) {
   round.Read(readings, Metric::kEnergy, [&] {
     const Reading& energy = table.readings[Metric::kEnergy];
     return !energy || CountsEnergy(card_, table) ? energy : Absent(Missing::kNotSupported);
   });
   round.Read(readings, Metric::kPcieReplays, [&] {
-    const Reading& tabled = table.readings[Metric::kPcieReplays];
-    return tabled ? tabled : Either(tabled, Number("pcie_replay_count"));
+    const Reading& from_table = table.readings[Metric::kPcieReplays];
+    return from_table ? from_table : Either(from_table, Number("pcie_replay_count"));
   });
   round.Read(readings, Metric::kLinkTx,
              [&] { return rates_[Metric::kLinkTx].Update(table.link_written_bytes, now); });

@@ -18,22 +18,22 @@ class Sensors {
   explicit Sensors(const drm::Card& card) : card_(card) {}
 
   /// Gives the firmware's table, which holds the reason for each value if it could not be read.
-  GpuMetrics Read(const Round& round, std::chrono::nanoseconds now, Readings& readings);
+  GpuMetrics Read(const RoundPlan& round, std::chrono::nanoseconds now, Readings& readings);
 
   Reading MemoryUsed(const Reading& total) const;
 
   void ForgetCounts() { rates_.clear(); }
 
  private:
-  GpuMetrics ReadTable(const Round& round) const;
-  Reading Number(std::string_view file, Unit unit = {}) const;
-  void ReadMemory(const Round& round, Readings& readings) const;
-  void ReadFromTable(const Round& round, const GpuMetrics& table, std::chrono::nanoseconds now,
+  GpuMetrics ReadTable(const RoundPlan& round) const;
+  Reading Number(std::string_view file, UnitScale unit = {}) const;
+  void ReadMemory(const RoundPlan& round, Readings& readings) const;
+  void ReadFromTable(const RoundPlan& round, const GpuMetrics& table, std::chrono::nanoseconds now,
                      Readings& readings);
 
   const drm::Card& card_;
   drm::Hwmon hwmon_;
-  std::map<Metric, Rate> rates_;
+  std::map<Metric, CounterRate> rates_;
 };
 
 }  // namespace gpuward::probe::amd

@@ -27,7 +27,7 @@ bool DrivesDisplay(const Card& card) {
 }
 
 /// What the driver sets, for where sysfs does not say.
-std::chrono::milliseconds UsualSleepDelay(Interface driver) {
+std::chrono::milliseconds DefaultSleepDelay(Interface driver) {
   if (driver == Interface::kXe) return 1s;
   return driver == Interface::kI915 ? 10s : 5s;
 }
@@ -51,7 +51,7 @@ std::optional<std::chrono::milliseconds> Card::SleepDelay() const {
     return std::nullopt;
   }
   const auto delay = ParseInteger(ReadAttribute(device + "/power/autosuspend_delay_ms"));
-  if (!delay) return UsualSleepDelay(driver);
+  if (!delay) return DefaultSleepDelay(driver);
   return *delay < 0 ? std::nullopt : std::optional(std::chrono::milliseconds(*delay));
 }
 

@@ -37,7 +37,7 @@ ClientList::ClientList(std::string sysroot, std::string proc_root)
       proc_root_(std::move(proc_root)),
       same_pids_(HasOurPids(proc_root_)) {}
 
-std::optional<Sighting> ClientList::Read(std::span<const int> minors) {
+std::optional<ScanResult> ClientList::Read(std::span<const int> minors) {
   if (!same_pids_) return std::nullopt;
   std::map<int, int> files;
   for (const int minor : minors) {
@@ -47,17 +47,17 @@ std::optional<Sighting> ClientList::Read(std::span<const int> minors) {
     for (const auto& [pid, count] : *listed) files[pid] += count;
   }
   files.erase(getpid());
-  std::erase_if(holders_, [&](const auto& entry) { return !files.contains(entry.first); });
+  std::erase_if(processes_, [&](const auto& entry) { return !files.contains(entry.first); });
 
-  Sighting sighting;
-  bool whole = true;
+  ScanResult scan;
+  bool complete = true;
   for (const auto& [pid, count] : files) {
-    Holder& holder = holders_[pid];
-    if (holder.files != count) holder = {count, Inspect(proc_root_, pid).descriptors};
-    whole = whole && !holder.descriptors.empty();
-    std::ranges::copy(holder.descriptors, std::back_inserter(sighting.descriptors));
+    ListedProcess& process = processes_[pid];
+    if (process.files != count) process = {count, ScanProcess(proc_root_, pid).descriptors};
+    complete = complete && !process.descriptors.empty();
+    std::ranges::copy(process.descriptors, std::back_inserter(scan.descriptors));
   }
-  return whole ? std::optional(std::move(sighting)) : std::nullopt;
+  return complete ? std::optional(std::move(scan)) : std::nullopt;
 }
 
 }  // namespace gpuward::probe::drm

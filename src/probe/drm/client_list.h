@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "probe/drm/holders.h"
+#include "probe/drm/descriptor_scanner.h"
 
 namespace gpuward::probe::drm {
 
@@ -23,21 +23,21 @@ class ClientList {
 
   /// None if a list cannot be read, or names a process in which no such file can be found: its
   /// opener may have passed it on, or ended.
-  std::optional<Sighting> Read(std::span<const int> minors);
+  std::optional<ScanResult> Read(std::span<const int> minors);
 
   /// For a process one of whose descriptors has closed.
-  void Recheck(int pid) { holders_.erase(pid); }
+  void Recheck(int pid) { processes_.erase(pid); }
 
  private:
-  struct Holder {
+  struct ListedProcess {
     int files = 0;
-    std::vector<Descriptor> descriptors;
+    std::vector<DrmDescriptor> descriptors;
   };
 
   std::string sysroot_;
   std::string proc_root_;
   bool same_pids_;  // The list has the reader's PIDs.
-  std::map<int, Holder> holders_;
+  std::map<int, ListedProcess> processes_;
 };
 
 }  // namespace gpuward::probe::drm

@@ -8,7 +8,7 @@ namespace {
 
 constexpr double kMicrowatts = 1e6;
 
-std::unexpected<Error> Failed(int error, const std::string& path) {
+std::unexpected<Error> FailForErrno(int error, const std::string& path) {
   if (error == ENOENT || error == EOPNOTSUPP) return Fail(ErrorCode::kNotSupported, "");
   const std::string message = FailWithSystemCode(error, path).error().message;
   if (error != EACCES && error != EROFS) return Fail(ErrorCode::kFailed, message);
@@ -18,21 +18,21 @@ std::unexpected<Error> Failed(int error, const std::string& path) {
 }  // namespace
 
 SettingState CardControls::Read(const Identity& gpu, const Instruction& instruction) {
-  const Result<SettingState> setting = ReadKnob(gpu, instruction);
+  const Result<SettingState> setting = ReadSetting(gpu, instruction);
   return setting ? *setting : SettingState{setting.error()};
 }
 
-Result<SettingState> CardControls::ReadKnob(const Identity& gpu, const Instruction& instruction) {
+Result<SettingState> CardControls::ReadSetting(const Identity& gpu, const Instruction& instruction) {
   const Card card = TRY(Find(gpu));
   if (instruction.action == Action::kClocks) return ReadClocks(card);
   if (instruction.action == Action::kReset) return ReadReset(card);
   if (instruction.action != Action::kPowerLimit) return Fail(ErrorCode::kNotSupported, "");
   const PowerFiles files = PowerFilesOf(card);
   const auto watts = [](const std::string& path) {
-    return GetNumber(path).value_or(0) / kMicrowatts;
+    return ReadControlNumber(path).value_or(0) / kMicrowatts;
   };
   const double usual = watts(files.usual);
-  return SettingState{.value = WattsValue(TRY(GetNumber(files.limit)) / kMicrowatts),
+  return SettingState{.value = WattsValue(TRY(ReadControlNumber(files.limit)) / kMicrowatts),
                       .usual = usual > 0 ? WattsValue(usual) : "",
                       .least = watts(files.least),
                       .most = watts(files.most)};
@@ -40,15 +40,15 @@ Result<SettingState> CardControls::ReadKnob(const Identity& gpu, const Instructi
 
 Result<> CardControls::Apply(const Identity& gpu, const Instruction& instruction) {
   const Card card = TRY(Find(gpu));
-  const bool usual = instruction.value == kDefaultValue;
+  const bool use_default = instruction.value == kDefaultValue;
   if (instruction.action == Action::kReset) return Reset(card);
   if (instruction.action == Action::kClocks) {
     const SettingState range = TRY(ReadClocks(card));
-    return SetClocks(card, instruction, usual ? range.least : instruction.low,
-                     usual ? range.most : instruction.high);
+    return SetClocks(card, instruction, use_default ? range.least : instruction.low,
+                     use_default ? range.most : instruction.high);
   }
   const PowerFiles files = PowerFilesOf(card);
-  return Put(files.limit, fmt::format("{:.0f}", usual ? TRY(GetNumber(files.usual))
+  return WriteControlFile(files.limit, fmt::format("{:.0f}", use_default ? TRY(ReadControlNumber(files.usual))
                                                       : instruction.high * kMicrowatts));
 }
 
@@ -59,27 +59,27 @@ Result<Card> CardControls::Find(const Identity& gpu) const {
   return Fail(ErrorCode::kGpuUnavailable, "the kernel no longer lists the card");
 }
 
-Result<std::string> Get(const std::string& path) {
+Result<std::string> ReadControlFile(const std::string& path) {
   const SystemResult<std::string> text = ReadText(path);
-  if (!text) return Failed(text.error(), path);
+  if (!text) return FailForErrno(text.error(), path);
   return *text;
 }
 
-Result<std::string> Trigger(const std::string& path) {
+Result<std::string> TriggerByReading(const std::string& path) {
   const SystemResult<std::string> text = ReadOnce(path);
-  if (!text) return Failed(text.error(), path);
+  if (!text) return FailForErrno(text.error(), path);
   return *text;
 }
 
-Result<double> GetNumber(const std::string& path) {
-  const auto number = ParseNumber(TRY(Get(path)));
+Result<double> ReadControlNumber(const std::string& path) {
+  const auto number = ParseNumber(TRY(ReadControlFile(path)));
   if (!number) return Fail(ErrorCode::kFailed, path + " holds no number");
   return *number;
 }
 
-Result<> Put(const std::string& path, std::string_view text) {
+Result<> WriteControlFile(const std::string& path, std::string_view text) {
   if (const SystemResult<> written = WriteText(path, text); !written)
-    return Failed(written.error(), path);
+    return FailForErrno(written.error(), path);
   return {};
 }
 

@@ -9,7 +9,7 @@
 
 namespace gpuward::probe::drm {
 
-class CardControls : public Controls {
+class CardControls : public VendorControls {
  public:
   SettingState Read(const Identity& gpu, const Instruction& instruction) final;
   Result<> Apply(const Identity& gpu, const Instruction& instruction) final;
@@ -38,16 +38,16 @@ class CardControls : public Controls {
 
  private:
   Result<Card> Find(const Identity& gpu) const;
-  Result<SettingState> ReadKnob(const Identity& gpu, const Instruction& instruction);
+  Result<SettingState> ReadSetting(const Identity& gpu, const Instruction& instruction);
 
   Vendor vendor_;
   std::string sysroot_;
 };
 
-Result<std::string> Get(const std::string& path);
+Result<std::string> ReadControlFile(const std::string& path);
 /// For a file that acts when it is read.
-Result<std::string> Trigger(const std::string& path);
-Result<double> GetNumber(const std::string& path);
-Result<> Put(const std::string& path, std::string_view text);
+Result<std::string> TriggerByReading(const std::string& path);
+Result<double> ReadControlNumber(const std::string& path);
+Result<> WriteControlFile(const std::string& path, std::string_view text);
 
 }  // namespace gpuward::probe::drm

@@ -19,21 +19,21 @@ using namespace std::chrono_literals;
 // Reading amdgpu's sensors itself shows as a few percent.
 constexpr double kIdleUtilization = 0.05;
 // Short of the least age at which the agent takes a sample for stale.
-constexpr auto kLongestHeldSample = 8s;
+constexpr auto kMaxReusedSampleAge = 8s;
 
 /// Sleep cures none of these.
-constexpr std::array kVerdicts{Metric::kWedged, Metric::kMemoryHealth, Metric::kFailedLinks};
+constexpr std::array kPersistentFaults{Metric::kWedged, Metric::kMemoryHealth, Metric::kFailedLinks};
 
 /// Where work can go unseen, a high clock gives it away.
-bool IsIdle(const Card& card, const ClientUse& use, const Readings& readings) {
+bool IsIdle(const Card& card, const ClientActivity& use, const Readings& readings) {
   const Reading& utilization = readings[Metric::kUtilization];
   // A card that is left alone soon passes for asleep, and so for sound.
   if (CountSilentSigns(readings, Missing::kError) > 1 ||
       CountSilentSigns(readings, Missing::kNotPermitted) > 0)
     return false;
-  if (use.stirred || utilization.value_or(0) >= kIdleUtilization || readings.IsSet(Metric::kWedged))
+  if (use.had_activity || utilization.value_or(0) >= kIdleUtilization || readings.IsSet(Metric::kWedged))
     return false;
-  if (utilization && (card.driver == Interface::kAmdgpu || use.sight == Sight::kAll)) return true;
+  if (utilization && (card.driver == Interface::kAmdgpu || use.coverage == ScanCoverage::kAll)) return true;
   return readings[Metric::kCoreClock].value_or(0) <=
          readings[Metric::kMaxCoreClock].value_or(HUGE_VAL) / 2;
 }
@@ -44,23 +44,23 @@ void CheckSensorFiles(const Card& card, Readings& readings) {
   if (card.driver != Interface::kAmdgpu || CountSilentSigns(readings, Missing::kNotSupported) == 0)
     return;
   const Hwmon hwmon(card.device, "amdgpu");
-  for (const auto& [sign, channel] : {std::pair(Metric::kTemperature, "temp1"),
+  for (const auto& [sensor, channel] : {std::pair(Metric::kTemperature, "temp1"),
                                       {Metric::kHotspotTemperature, "temp2"},
                                       {Metric::kCoreClock, "freq1"}}) {
-    if (IsAbsent(readings[sign], Missing::kNotSupported) && Exists(hwmon.PathOf(channel, "input")))
-      readings[sign] = Absent(Missing::kError);
+    if (IsAbsent(readings[sensor], Missing::kNotSupported) && Exists(hwmon.PathOf(channel, "input")))
+      readings[sensor] = Absent(Missing::kError);
   }
 }
 
 }  // namespace
 
-CardDevice::CardDevice(Opening opening)
-    : card_(std::move(opening.card)),
-      identity_(std::move(opening.identity)),
-      sysroot_(opening.sysroot),
-      clients_(card_, opening.sysroot, opening.holders) {}
+CardDevice::CardDevice(CardContext context)
+    : card_(std::move(context.card)),
+      identity_(std::move(context.identity)),
+      sysroot_(context.sysroot),
+      clients_(card_, context.sysroot, context.scanner) {}
 
-std::expected<void, Fault> CardDevice::Read(const Round& round, Sample& sample) {
+std::expected<void, Fault> CardDevice::Read(const RoundPlan& round, Sample& sample) {
   const Fault gone{FaultKind::kLost, "the kernel no longer lists the card"};
   if (!card_.IsPresent(round.slowest >= Pace::kSlow)) return std::unexpected(gone);
   const auto now = sample.read_at;
@@ -68,21 +68,21 @@ std::expected<void, Fault> CardDevice::Read(const Round& round, Sample& sample) 
   overdue_ = std::max(overdue_, round.slowest);
 
   const bool asleep = card_.IsAsleep();
-  if (asleep) rest_.OnSleep();
-  bool resting = !asleep && rest_.Lasts(now);
-  ClientUse use = ReadProcesses(round, !asleep && !resting, sample);
-  if (resting && use.stirred) {
-    rest_.Interrupt();
-    resting = false;
+  if (asleep) pause_.OnSleep();
+  bool paused = !asleep && pause_.Continues(now);
+  ClientActivity use = ReadProcesses(round, !asleep && !paused, sample);
+  if (paused && use.had_activity) {
+    pause_.Interrupt();
+    paused = false;
   }
 
-  awaits_second_sample_ = !asleep && !resting && use.engines == std::unexpected(Missing::kStale);
+  awaits_second_sample_ = !asleep && !paused && use.engines == std::unexpected(Missing::kStale);
 
-  if (resting && now - *read_at_ < kLongestHeldSample) {
+  if (paused && now - *read_at_ < kMaxReusedSampleAge) {
     sample.read_at = *read_at_;
     if (std::ranges::equal(use.processes, sample.processes, {}, &Process::pid, &Process::pid))
       return {};
-  } else if (asleep || resting) {
+  } else if (asleep || paused) {
     ShowSuspended(round, sample);
   } else {
     ReadAwake(round, use, sample);
@@ -90,29 +90,29 @@ std::expected<void, Fault> CardDevice::Read(const Round& round, Sample& sample) 
     // It may have fallen asleep just now, and recent kernels then refuse the reads.
     if (IsAbsent(sample.readings[Metric::kCoreClock], Missing::kError) && card_.IsAsleep())
       ShowSuspended(round, sample);
-    if (rest_.IsDue(IsIdle(card_, use, sample.readings), now) &&
-        rest_.Begin(card_.SleepDelay(), now))
-      LetGo();
+    if (pause_.IsDue(IsIdle(card_, use, sample.readings), now) &&
+        pause_.Begin(card_.SleepDelay(), now))
+      ReleaseGpu();
   }
   CountProcesses(round, std::move(use), sample);
   return {};
 }
 
-ClientUse CardDevice::ReadProcesses(const Round& round, bool may_wake, Sample& sample) {
+ClientActivity CardDevice::ReadProcesses(const RoundPlan& round, bool may_wake, Sample& sample) {
   const PartitionNodes partitions = FindPartitions(round, sample);
   if (!round.Enabled(Collector::kProcesses)) return {};
-  ClientUse use =
+  ClientActivity use =
       clients_.Read(partitions, may_wake || card_.driver != Interface::kXe, sample.read_at);
   AddProcesses(use, sample);
   return use;
 }
 
-void CardDevice::CountProcesses(const Round& round, ClientUse use, Sample& sample) {
+void CardDevice::CountProcesses(const RoundPlan& round, ClientActivity use, Sample& sample) {
   sample.processes = std::move(use.processes);
   if (!round.Enabled(Collector::kProcesses)) return;
   Reading& count = sample.readings[Metric::kRunningProcesses];
-  const auto partly_seen = use.sight == Sight::kDenied || use.sight == Sight::kNamespaced;
-  if (use.sight == Sight::kUnfinished) {
+  const auto partly_seen = use.coverage == ScanCoverage::kDenied || use.coverage == ScanCoverage::kNamespaced;
+  if (use.coverage == ScanCoverage::kUnfinished) {
     count = Absent(Missing::kStale);
   } else if (partly_seen && sample.processes.empty()) {
     count = Absent(Missing::kNotPermitted);
@@ -121,7 +121,7 @@ void CardDevice::CountProcesses(const Round& round, ClientUse use, Sample& sampl
     for (const Process& process : sample.processes) pids.insert(process.pid);
     count = static_cast<double>(pids.size());
   }
-  SetNote(sample, {Metric::kRunningProcesses}, std::string(CureFor(use.sight)));
+  SetNote(sample, {Metric::kRunningProcesses}, std::string(CoverageHint(use.coverage)));
   for (Partition& partition : sample.partitions) {
     const auto its_own =
         std::ranges::count(sample.processes, partition.uuid, &Process::partition_uuid);
@@ -129,7 +129,7 @@ void CardDevice::CountProcesses(const Round& round, ClientUse use, Sample& sampl
   }
 }
 
-void CardDevice::Describe(const Round& round, Sample& sample) const {
+void CardDevice::Describe(const RoundPlan& round, Sample& sample) const {
   const std::string parent = LinkTarget(card_.device + "/physfn");
   SetAttribute(sample, "kernel_driver", std::string(Word(card_.driver)));
   SetAttribute(sample, "render_node",
@@ -138,7 +138,7 @@ void CardDevice::Describe(const Round& round, Sample& sample) const {
   if (round.Enabled(Collector::kTopology)) ReadLocality(card_, sample.wiring);
 }
 
-void CardDevice::ReadAwake(Round round, const ClientUse& use, Sample& sample) {
+void CardDevice::ReadAwake(RoundPlan round, const ClientActivity& use, Sample& sample) {
   round.slowest = std::exchange(overdue_, Pace::kEveryRound);
   if (std::exchange(sample.suspended, false)) sample.readings = round.Blank();
   read_at_ = sample.read_at;
@@ -149,10 +149,10 @@ void CardDevice::ReadAwake(Round round, const ClientUse& use, Sample& sample) {
   CheckSensorFiles(card_, sample.readings);
 }
 
-void CardDevice::ShowSuspended(const Round& round, Sample& sample) {
+void CardDevice::ShowSuspended(const RoundPlan& round, Sample& sample) {
   overdue_ = Pace::kRare;
   if (sample.suspended) return;
-  LetGo();
+  ReleaseGpu();
   const Readings last = sample.readings;
   DropReadings(sample, Missing::kSuspended);
   sample.suspended = true;
@@ -163,12 +163,12 @@ void CardDevice::ShowSuspended(const Round& round, Sample& sample) {
                                    : !metric.SourceIn(card_.driver).empty();
     if (may_have && round.Enabled(metric.collector)) reading = Absent(Missing::kSuspended);
   }
-  for (const Metric verdict : kVerdicts) {
-    if (last.IsSet(verdict)) sample.readings[verdict] = last[verdict];
+  for (const Metric fault : kPersistentFaults) {
+    if (last.IsSet(fault)) sample.readings[fault] = last[fault];
   }
   // Nor does sleep give the agent the rights that it lacked.
   if (CountSilentSigns(last, Missing::kNotPermitted) == 0) return;
-  for (const Metric sign : kVitalSigns) sample.readings[sign] = last[sign];
+  for (const Metric sensor : kVitalSigns) sample.readings[sensor] = last[sensor];
 }
 
 void SetAttribute(Sample& sample, std::string_view key, std::string value) {
@@ -184,11 +184,11 @@ void SetNote(Sample& sample, std::vector<Metric> metrics, std::string text) {
   if (!text.empty()) sample.notes.push_back({std::move(metrics), std::move(text)});
 }
 
-std::string_view CureFor(Sight sight) {
-  if (sight == Sight::kDenied)
+std::string_view CoverageHint(ScanCoverage coverage) {
+  if (coverage == ScanCoverage::kDenied)
     return "Other users' processes are out of sight without CAP_SYS_PTRACE and "
            "CAP_DAC_READ_SEARCH.";
-  if (sight != Sight::kNamespaced) return {};
+  if (coverage != ScanCoverage::kNamespaced) return {};
   return "Some processes are out of sight without the host's PID namespace, or its /proc as "
          "--proc-root.";
 }

@@ -7,56 +7,56 @@
 
 #include "probe/driver.h"
 #include "probe/drm/card.h"
-#include "probe/drm/clients.h"
-#include "probe/drm/rest.h"
+#include "probe/drm/client_tracker.h"
+#include "probe/drm/read_pause.h"
 
 namespace gpuward::probe::drm {
 
 /// What a card's driver hands to its device.
-struct Opening {
+struct CardContext {
   Card card;
   Identity identity;
   const std::string& sysroot;
-  Holders& holders;
+  DescriptorScanner& scanner;
 };
 
-class CardDevice : public Device {
+class CardDevice : public VendorDevice {
  public:
   const Identity& Identify() const final { return identity_; }
-  std::expected<void, Fault> Read(const Round& round, Sample& sample) final;
+  std::expected<void, Fault> Read(const RoundPlan& round, Sample& sample) final;
   bool AwaitsSecondSample() const final { return awaits_second_sample_; }
 
  protected:
-  explicit CardDevice(Opening opening);
+  explicit CardDevice(CardContext context);
 
   /// Called in every round, so it must not wake the GPU. Lays out `sample.partitions`, if any.
-  virtual PartitionNodes FindPartitions(const Round&, Sample&) { return {}; }
+  virtual PartitionNodes FindPartitions(const RoundPlan&, Sample&) { return {}; }
 
   /// Likewise. Adds those that are no DRM clients.
-  virtual void AddProcesses(ClientUse&, Sample&) {}
+  virtual void AddProcesses(ClientActivity&, Sample&) {}
 
   /// Called only while the GPU is awake. The first call, and each after a sleep, has all paces due.
-  virtual void ReadSensors(const Round& round, const ClientUse& use, Sample& sample) = 0;
+  virtual void ReadSensors(const RoundPlan& round, const ClientActivity& use, Sample& sample) = 0;
 
   /// Closes whatever keeps the GPU awake, and forgets the counts that rates start from.
-  virtual void LetGo() = 0;
+  virtual void ReleaseGpu() = 0;
 
-  bool IsResting() const { return rest_.HasBegun(); }
+  bool IsPaused() const { return pause_.HasBegun(); }
   const Card& TheCard() const { return card_; }
   const std::string& Sysroot() const { return sysroot_; }
 
  private:
-  ClientUse ReadProcesses(const Round& round, bool may_wake, Sample& sample);
-  static void CountProcesses(const Round& round, ClientUse use, Sample& sample);
-  void Describe(const Round& round, Sample& sample) const;
-  void ReadAwake(Round round, const ClientUse& use, Sample& sample);
-  void ShowSuspended(const Round& round, Sample& sample);
+  ClientActivity ReadProcesses(const RoundPlan& round, bool may_wake, Sample& sample);
+  static void CountProcesses(const RoundPlan& round, ClientActivity use, Sample& sample);
+  void Describe(const RoundPlan& round, Sample& sample) const;
+  void ReadAwake(RoundPlan round, const ClientActivity& use, Sample& sample);
+  void ShowSuspended(const RoundPlan& round, Sample& sample);
 
   Card card_;
   Identity identity_;
   const std::string& sysroot_;
-  Clients clients_;
-  Rest rest_;
+  ClientTracker clients_;
+  ReadPause pause_;
   bool awaits_second_sample_ = false;
   Pace overdue_ = Pace::kRare;  // The slowest pace that came up while the GPU was left alone.
   std::optional<std::chrono::nanoseconds> read_at_;
@@ -69,6 +69,6 @@ void SetAttribute(Sample& sample, std::string_view key, std::string value);
 void SetNote(Sample& sample, std::vector<Metric> metrics, std::string text);
 
 /// What it takes to see the processes that are out of sight. Empty if none are.
-std::string_view CureFor(Sight sight);
+std::string_view CoverageHint(ScanCoverage coverage);
 
 }  // namespace gpuward::probe::drm

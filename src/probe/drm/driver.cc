@@ -24,25 +24,25 @@ std::string VersionOf(const std::string& sysroot, Interface driver) {
 
 }  // namespace
 
-CardDriver::CardDriver(Vendor vendor, Roots roots)
-    : vendor_(vendor), sysroot_(std::move(roots.sysroot)), holders_(std::move(roots.proc_root)) {}
+CardDriver::CardDriver(Vendor vendor, HostPaths paths)
+    : vendor_(vendor), sysroot_(std::move(paths.sysroot)), scanner_(std::move(paths.proc_root)) {}
 
-Driver::Census CardDriver::TakeCensus() {
+VendorDriver::GpuList CardDriver::ListGpus() {
   std::vector<Card> cards = ListCards(sysroot_, vendor_);
   std::set<std::string> versions;
   for (const Card& card : cards) versions.insert(VersionOf(sysroot_, card.driver));
-  Census census{{.vendor = vendor_,
+  GpuList gpu_list{{.vendor = vendor_,
                  .state = DriverState::kOk,
                  .version = Join(versions, ", "),
                  .simulation = ReadAttribute(sysroot_ + uapi::kSimulationFile)},
                 static_cast<int>(cards.size())};
-  for (const Card& card : cards) census.roster += card.pci_address + card.pci_id;
+  for (const Card& card : cards) gpu_list.fingerprint += card.pci_address + card.pci_id;
   const std::scoped_lock lock(mutex_);
   cards_ = std::move(cards);
-  return census;
+  return gpu_list;
 }
 
-std::expected<std::unique_ptr<Device>, Fault> CardDriver::Open(int ordinal) {
+std::expected<std::unique_ptr<VendorDevice>, Fault> CardDriver::Open(int ordinal) {
   const std::vector<Card> cards = Cards();
   if (ordinal >= std::ssize(cards) || !cards[ordinal].IsPresent(true)) {
     return std::unexpected(Fault{FaultKind::kLost, "the kernel no longer lists the card"});
@@ -50,7 +50,7 @@ std::expected<std::unique_ptr<Device>, Fault> CardDriver::Open(int ordinal) {
   const Card& card = cards[ordinal];
   Identity identity{"", NameOf(card), card.pci_address, card.pci_id, card.number};
   identity.uuid = UuidFromPci(identity);
-  return OpenCard({card, std::move(identity), sysroot_, holders_});
+  return OpenCard({card, std::move(identity), sysroot_, scanner_});
 }
 
 std::vector<Card> CardDriver::Cards() {
@@ -59,7 +59,7 @@ std::vector<Card> CardDriver::Cards() {
 }
 
 std::string CardDriver::NameOf(const Card& card) {
-  const std::string_view vendor = vendor_ == Vendor::kAmd ? "AMD" : "Intel";
+  const std::string_view vendor = TraitsOf(vendor_).name;
   std::unique_lock lock(mutex_);
   const auto [listed, fresh] = names_.try_emplace(card.pci_id);
   if (fresh) listed->second = LookUpName(sysroot_, card.pci_id);

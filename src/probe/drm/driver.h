@@ -10,24 +10,24 @@
 
 namespace gpuward::probe::drm {
 
-struct Roots {
+struct HostPaths {
   std::string sysroot;
   std::string proc_root;
 };
 
-class CardDriver : public Driver {
+class CardDriver : public VendorDriver {
  public:
-  Census TakeCensus() final;
-  std::expected<std::unique_ptr<Device>, Fault> Open(int ordinal) final;
+  GpuList ListGpus() final;
+  std::expected<std::unique_ptr<VendorDevice>, Fault> Open(int ordinal) final;
 
   /// As of the last census.
   std::vector<Card> Cards();
 
  protected:
-  CardDriver(Vendor vendor, Roots roots);
+  CardDriver(Vendor vendor, HostPaths paths);
 
   /// The UUID is one made from the PCI address. This must not wake the GPU.
-  virtual std::expected<std::unique_ptr<Device>, Fault> OpenCard(Opening opening) = 0;
+  virtual std::expected<std::unique_ptr<VendorDevice>, Fault> OpenCard(CardContext context) = 0;
 
   const std::string& Sysroot() const { return sysroot_; }
 
@@ -36,7 +36,7 @@ class CardDriver : public Driver {
 
   const Vendor vendor_;
   const std::string sysroot_;
-  Holders holders_;
+  DescriptorScanner scanner_;
   std::mutex mutex_;
   std::vector<Card> cards_;
   std::map<std::string, std::string> names_;  // By PCI ID.

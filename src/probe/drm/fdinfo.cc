@@ -36,26 +36,26 @@ std::optional<double> MemoryIn(const Regions& regions) {
 }
 
 /// The numbers of an fdinfo, sorted by what they are.
-struct Entries {
+struct FdinfoNumbers {
   void Add(std::string_view key, std::uint64_t number, std::string_view unit) {
-    const auto takes = [&](std::string_view prefix) {
+    const auto consume_prefix = [&](std::string_view prefix) {
       const bool matches = key.starts_with(prefix);
       if (matches) key.remove_prefix(prefix.size());
       return matches;
     };
     if (key == "client-id") {
       id = number;
-    } else if (takes("engine-capacity-")) {
+    } else if (consume_prefix("engine-capacity-")) {
       capacities[std::string(key)] = number;
-    } else if (takes("engine-")) {
+    } else if (consume_prefix("engine-")) {
       // amdgpu gives two of its blocks the same name.
       if (unit == "ns") nanoseconds[std::string(key)] += number;
-    } else if (takes("cycles-")) {
+    } else if (consume_prefix("cycles-")) {
       busy_cycles[std::string(key)] = number;
-    } else if (takes("total-cycles-")) {
+    } else if (consume_prefix("total-cycles-")) {
       all_cycles[std::string(key)] = number;
     } else if (const auto bytes = ParseBytes(number, unit)) {
-      const auto* way = std::ranges::find_if(kMemoryKeys, takes);
+      const auto* way = std::ranges::find_if(kMemoryKeys, consume_prefix);
       if (way != kMemoryKeys.end()) regions[way - kMemoryKeys.begin()][key] = *bytes;
     }
   }
@@ -70,13 +70,13 @@ struct Entries {
 
 }  // namespace
 
-bool Client::HasWorked() const {
+bool DrmClient::HasWorked() const {
   return std::ranges::any_of(engines, [](const auto& entry) { return entry.second.busy > 0; });
 }
 
-std::optional<Client> ParseFdinfo(std::string_view text) {
-  Client client;
-  Entries entries;
+std::optional<DrmClient> ParseFdinfo(std::string_view text) {
+  DrmClient client;
+  FdinfoNumbers entries;
   for (const std::string_view line : Split(AttributeText(text), '\n')) {
     const std::size_t colon = line.find(':');
     if (!line.starts_with("drm-") || colon == std::string_view::npos) continue;

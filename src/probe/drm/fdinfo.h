@@ -18,7 +18,7 @@ struct EngineTime {
   bool operator==(const EngineTime&) const = default;
 };
 
-struct Client {
+struct DrmClient {
   bool HasWorked() const;
 
   std::uint64_t id = 0;
@@ -27,10 +27,10 @@ struct Client {
   /// In the GPU's own memory, or in the host's if the driver names no other.
   std::optional<double> memory_bytes = {};
 
-  bool operator==(const Client&) const = default;
+  bool operator==(const DrmClient&) const = default;
 };
 
 /// None if the text names no client. A line that cannot be understood is passed over.
-std::optional<Client> ParseFdinfo(std::string_view text);
+std::optional<DrmClient> ParseFdinfo(std::string_view text);
 
 }  // namespace gpuward::probe::drm

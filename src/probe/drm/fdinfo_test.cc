@@ -17,7 +17,7 @@ TEST(Fdinfo, TotalCyclesAreNotMemory) {
       "pos:\t0\ndrm-driver:\txe\ndrm-client-id:\t10\ndrm-pdev:\t0000:03:00.0\n"
       "drm-total-system:\t0\ndrm-total-gtt:\t192 KiB\ndrm-cycles-ccs:\t28\n"
       "drm-total-cycles-ccs:\t7655\ndrm-engine-capacity-ccs:\t4\n");
-  EXPECT_EQ(client, (Client{10, "0000:03:00.0", {{"ccs", {28, 7655, 4}}}, 192 * 1024}));
+  EXPECT_EQ(client, (DrmClient{10, "0000:03:00.0", {{"ccs", {28, 7655, 4}}}, 192 * 1024}));
 }
 
 TEST(Fdinfo, TheSameBytesUnderTwoNamesCountOnce) {
@@ -44,7 +44,7 @@ TEST(Fdinfo, TwoBlocksOfOneNameAreAddedUp) {
 TEST(Fdinfo, AValueThatCannotBeUnderstoodIsAbsent) {
   EXPECT_EQ(ParseFdinfo("drm-client-id: 1\ndrm-resident-vram: 5 parsecs\ndrm-engine-gfx: -5 ns\n"
                         "drm-engine-dma: 18446744073709551615 ns\ndrm-cycles-rcs: 5"),
-            Client{1});
+            DrmClient{1});
   EXPECT_EQ(ParseFdinfo("pos:\t0\nflags:\t02\nmnt_id:\t26\n"), std::nullopt);
 }
 
@@ -54,7 +54,7 @@ RC_GTEST_PROP(Fdinfo, ReadsBackWhatADriverWroteInAnyOrder,
   const auto line = [](const std::string& key, const std::string& value) {
     return fmt::format("drm-{}:{}{}", key, *rc::gen::element("\t", " \t", " "), value);
   };
-  Client client{.id = id, .pci_address = "0000:0b:00.0"};
+  DrmClient client{.id = id, .pci_address = "0000:0b:00.0"};
   std::vector<std::string> lines{line("client-id", std::to_string(id)),
                                  line("pdev", client.pci_address), "ino:\t7",
                                  "amd-evicted-vram:\t4 KiB"};

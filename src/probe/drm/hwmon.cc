@@ -33,14 +33,14 @@ std::string Hwmon::Channel(std::string_view type, std::string_view label) const 
   return {};
 }
 
-Reading Hwmon::Read(std::string_view channel, std::string_view attribute, Unit unit) const {
+Reading Hwmon::Read(std::string_view channel, std::string_view attribute, UnitScale unit) const {
   const std::string file = fmt::format("{}{}{}", channel, attribute.empty() ? "" : "_", attribute);
   if (!files_.contains(file)) return Absent(Missing::kNotSupported);
   return ReadNumber(directory_ + "/" + file, unit);
 }
 
 Reading Hwmon::FastestFan() const {
-  constexpr Unit kRpm{.largest = 60'000};  // Below 16 bits of ones.
+  constexpr UnitScale kRpm{.max = 60'000};  // Below 16 bits of ones.
   return Combine(Combination::kMax,
                  std::array{Read("fan1", "input", kRpm), Read("fan2", "input", kRpm),
                             Read("fan3", "input", kRpm)});

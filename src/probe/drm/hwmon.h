@@ -11,8 +11,8 @@
 namespace gpuward::probe::drm {
 
 /// amdgpu scales the firmware's "all ones" like any value, which these limits catch.
-inline constexpr Unit kMicrowatts{1, 1e6, 10'000};
-inline constexpr Unit kHertz{1, 1, 1e10};
+inline constexpr UnitScale kMicrowatts{1, 1e6, 10'000};
+inline constexpr UnitScale kHertz{1, 1, 1e10};
 
 class Hwmon {
  public:
@@ -29,7 +29,7 @@ class Hwmon {
   /// first channel, provided that it has no label.
   std::string Channel(std::string_view type, std::string_view label) const;
 
-  Reading Read(std::string_view channel, std::string_view attribute, Unit unit = {}) const;
+  Reading Read(std::string_view channel, std::string_view attribute, UnitScale unit = {}) const;
   Reading Temperature(std::string_view channel, std::string_view attribute = "input") const {
     return Read(channel, attribute, Celsius(1000));
   }

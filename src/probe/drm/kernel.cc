@@ -20,7 +20,7 @@
 namespace gpuward::probe::drm {
 namespace {
 
-constexpr std::size_t kLargestFile = std::size_t{1} << 20;
+constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
 constexpr std::size_t kPage = 4096;
 // Some files give only whole lines, and so a little less than a page at a time.
 constexpr std::size_t kMinOfLongFile = kPage / 2;
@@ -36,7 +36,7 @@ int OpenPerfEvent(std::uint32_t pmu, std::uint64_t event, int cpu) {
 }
 
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): constinit rules that out.
-constinit uapi::Calls calls{
+constinit uapi::KernelCalls calls{
     .open = [](const char* path, int flags) { return open(path, flags); },
     .pread = pread,
     .read = read,
@@ -44,11 +44,11 @@ constinit uapi::Calls calls{
     .ioctl = [](int fd, unsigned long request, void* data) { return ioctl(fd, request, data); },
     .open_counter = OpenPerfEvent,
     .read_counter = [](int fd, std::uint64_t* count) { return read(fd, count, sizeof *count); },
-    .is_live = uapi::IsOfSysfsOrProc,
+    .is_live = uapi::IsInSysfsOrProc,
 };
 
 template <typename Call>
-SystemResult<int> Make(Call call) {
+SystemResult<int> CallKernel(Call call) {
   const auto result = TEMP_FAILURE_RETRY(call());
   const int error = errno;
   NoteProgress();
@@ -57,7 +57,7 @@ SystemResult<int> Make(Call call) {
 }
 
 SystemResult<Fd> OpenPath(const std::string& path, int flags) {
-  return Fd(TRY(Make([&] { return calls.open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY); })));
+  return Fd(TRY(CallKernel([&] { return calls.open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY); })));
 }
 
 /// The kernel makes such a file's text anew for each read from its start. A read that gives less
@@ -67,9 +67,9 @@ SystemResult<std::string> ReadFromStart(const Fd& file, std::size_t least = kPag
   std::array<char, kPage> page;
   for (std::size_t size = page.size(); size >= least;) {
     size = TRY(
-        Make([&] { return calls.pread(file.Get(), page.data(), page.size(), std::ssize(bytes)); }));
+        CallKernel([&] { return calls.pread(file.Get(), page.data(), page.size(), std::ssize(bytes)); }));
     bytes.append(page.data(), size);
-    if (bytes.size() > kLargestFile) return std::unexpected(EFBIG);
+    if (bytes.size() > kMaxFileBytes) return std::unexpected(EFBIG);
   }
   return bytes;
 }
@@ -105,7 +105,7 @@ Result<> UseStandIn(const std::string& library) {
   void* handle = dlopen(library.c_str(), RTLD_NOW);
   const void* table = handle ? dlsym(handle, uapi::kCallsSymbol) : nullptr;
   if (!table) return Fail(dlerror());
-  calls = *static_cast<const uapi::Calls*>(table);
+  calls = *static_cast<const uapi::KernelCalls*>(table);
   return {};
 }
 
@@ -130,20 +130,20 @@ SystemResult<std::string> ReadText(const std::string& path) {
 SystemResult<std::string> ReadOnce(const std::string& path) {
   const Fd file = TRY(OpenPath(path, O_RDONLY));
   std::string text(kPage, '\0');
-  text.resize(TRY(Make([&] { return calls.read(file.Get(), text.data(), text.size()); })));
+  text.resize(TRY(CallKernel([&] { return calls.read(file.Get(), text.data(), text.size()); })));
   return std::string(AttributeText(text));
 }
 
 SystemResult<> WriteText(const std::string& path, std::string_view text) {
   const Fd file = TRY(OpenPath(path, O_WRONLY | O_TRUNC));
   const std::string line = std::string(text) + '\n';
-  TRY(Make([&] { return calls.write(file.Get(), line.data(), line.size()); }));
+  TRY(CallKernel([&] { return calls.write(file.Get(), line.data(), line.size()); }));
   return {};
 }
 
-Reading ReadNumber(const std::string& path, Unit unit) {
+Reading ReadNumber(const std::string& path, UnitScale unit) {
   const SystemResult<std::string> bytes = Poll(path);
-  if (!bytes) return Unread(bytes.error());
+  if (!bytes) return AbsentFor(bytes.error());
   const std::string_view text = AttributeText(*bytes);
   if (const auto number = ParseUnsigned(text)) {
     // A counter passes through 2^32 - 1 too, at the cost of one reading.
@@ -159,17 +159,17 @@ Reading ReadNumber(const std::string& path, Unit unit) {
 SystemResult<Fd> OpenNode(const std::string& path) { return OpenPath(path, O_RDONLY); }
 
 SystemResult<> Ioctl(const Fd& node, unsigned long request, void* argument) {
-  TRY(Make([&] { return calls.ioctl(node.Get(), request, argument); }));
+  TRY(CallKernel([&] { return calls.ioctl(node.Get(), request, argument); }));
   return {};
 }
 
 SystemResult<Fd> OpenCounter(std::uint32_t pmu, std::uint64_t event, int cpu) {
-  return Fd(TRY(Make([&] { return calls.open_counter(pmu, event, cpu); })));
+  return Fd(TRY(CallKernel([&] { return calls.open_counter(pmu, event, cpu); })));
 }
 
 SystemResult<std::uint64_t> ReadCounter(const Fd& counter) {
   std::uint64_t count = 0;
-  const int size = TRY(Make([&] { return calls.read_counter(counter.Get(), &count); }));
+  const int size = TRY(CallKernel([&] { return calls.read_counter(counter.Get(), &count); }));
   if (size != sizeof count) return std::unexpected(EIO);
   return count;
 }

@@ -31,7 +31,7 @@ SystemResult<std::string> ReadOnce(const std::string& path);
 SystemResult<> WriteText(const std::string& path, std::string_view text);
 
 /// Polls a file that holds one whole number. All ones, in 32 bits or 64, is "not supported".
-Reading ReadNumber(const std::string& path, Unit unit = {});
+Reading ReadNumber(const std::string& path, UnitScale unit = {});
 
 SystemResult<Fd> OpenNode(const std::string& path);
 SystemResult<> Ioctl(const Fd& node, unsigned long request, void* argument);
@@ -41,6 +41,6 @@ SystemResult<std::uint64_t> ReadCounter(const Fd& counter);
 
 /// amdgpu answers EPERM and EBUSY during a reset, so those are errors.
 Missing MissingFor(int error);
-inline Reading Unread(int error) { return Absent(MissingFor(error)); }
+inline Reading AbsentFor(int error) { return Absent(MissingFor(error)); }
 
 }  // namespace gpuward::probe::drm

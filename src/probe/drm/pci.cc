@@ -9,13 +9,13 @@
 namespace gpuward::probe::drm {
 namespace {
 
-constexpr std::size_t kLargestPciIds = std::size_t{16} << 20;
+constexpr std::size_t kMaxPciIdsBytes = std::size_t{16} << 20;
 
 /// "16.0 GT/s PCIe" is 4.
 Reading Generation(const std::string& path) {
   constexpr std::array kRates{2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0};
   const SystemResult<std::string> text = ReadText(path);
-  if (!text) return Unread(text.error());
+  if (!text) return AbsentFor(text.error());
   const auto* rate = std::ranges::find(kRates, ParseNumber(Split(*text, ' ').front()));
   if (rate == kRates.end()) return Absent(Missing::kNotSupported);
   return static_cast<double>(rate - kRates.begin() + 1);
@@ -36,10 +36,10 @@ std::string PortToHost(const Card& card) {
       ReadAttribute(upstream + "/vendor") == vendor && Exists(DirectoryOf(upstream) + "/vendor")) {
     return upstream;
   }
-  const bool fiction = card.driver != Interface::kAmdgpu &&
+  const bool is_internal_link = (card.driver == Interface::kI915 || card.driver == Interface::kXe) &&
                        Lanes(card.device + "/current_link_width") == 1 &&
                        Generation(card.device + "/current_link_speed") == 1;
-  return fiction ? "" : card.device;
+  return is_internal_link ? "" : card.device;
 }
 
 Reading Lesser(const Reading& card, const Reading& slot) {
@@ -48,7 +48,7 @@ Reading Lesser(const Reading& card, const Reading& slot) {
 
 }  // namespace
 
-void ReadLink(const Card& card, const Round& round, Readings& readings) {
+void ReadLink(const Card& card, const RoundPlan& round, Readings& readings) {
   if (!round.Due(Metric::kPcieGeneration)) return;
   const std::string port = PortToHost(card);
   if (port.empty()) return;
@@ -86,7 +86,7 @@ std::string LookUpName(const std::string& sysroot, std::string_view pci_id) {
   for (const std::string& root : {sysroot, std::string()}) {
     for (const char* path :
          {"/usr/share/misc/pci.ids", "/usr/share/hwdata/pci.ids", "/usr/share/pci.ids"}) {
-      std::string name(NameIn(ReadFile(root + path, kLargestPciIds).value_or(""), pci_id));
+      std::string name(NameIn(ReadFile(root + path, kMaxPciIdsBytes).value_or(""), pci_id));
       if (!name.empty()) return name;
     }
   }

@@ -10,7 +10,7 @@
 namespace gpuward::probe::drm {
 
 /// The generation and width of its link to the host. Reading them wakes the card.
-void ReadLink(const Card& card, const Round& round, Readings& readings);
+void ReadLink(const Card& card, const RoundPlan& round, Readings& readings);
 
 /// Its NUMA node and CPUs.
 void ReadLocality(const Card& card, GpuTopology& wiring);

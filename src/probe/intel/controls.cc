@@ -31,12 +31,12 @@ class IntelControls final : public drm::CardControls {
   Result<SettingState> ReadClocks(const Card& card) override {
     const std::vector<Gts::Limits> all = Gts(card).CoreLimits();
     if (all.empty()) return Fail(ErrorCode::kNotSupported, "");
-    SettingState setting{.least = TRY(drm::GetNumber(all[0].least)),
-                         .most = TRY(drm::GetNumber(all[0].most))};
+    SettingState setting{.least = TRY(drm::ReadControlNumber(all[0].least)),
+                         .most = TRY(drm::ReadControlNumber(all[0].most))};
     setting.usual = ClocksValue(setting.least, setting.most);
     for (const Gts::Limits& gt : all) {
       const std::string value =
-          ClocksValue(TRY(drm::GetNumber(gt.low)), TRY(drm::GetNumber(gt.high)));
+          ClocksValue(TRY(drm::ReadControlNumber(gt.low)), TRY(drm::ReadControlNumber(gt.high)));
       if (setting.value != value) setting.value += (setting.value.empty() ? "" : ",") + value;
     }
     return setting;
@@ -46,9 +46,9 @@ class IntelControls final : public drm::CardControls {
   Result<> SetClocks(const Card& card, const Instruction&, double low, double high) override {
     for (const Gts::Limits& gt : Gts(card).CoreLimits()) {
       std::array writes{std::pair(gt.low, low), std::pair(gt.high, high)};
-      if (low > TRY(drm::GetNumber(gt.high))) std::swap(writes[0], writes[1]);
+      if (low > TRY(drm::ReadControlNumber(gt.high))) std::swap(writes[0], writes[1]);
       for (const auto& [path, megahertz] : writes)
-        TRY(drm::Put(path, fmt::format("{:.0f}", megahertz)));
+        TRY(drm::WriteControlFile(path, fmt::format("{:.0f}", megahertz)));
     }
     return {};
   }
@@ -66,16 +66,16 @@ class IntelControls final : public drm::CardControls {
     const std::string driver =
         fmt::format("{}/sys/bus/pci/drivers/{}", Sysroot(), Word(card.driver));
     const SignalBlocker until_bound;
-    TRY(drm::Put(driver + "/unbind", card.pci_address));
-    Result<> reset = drm::Put(device + "/reset", "1");
-    TRY(drm::Put(driver + "/bind", card.pci_address));
+    TRY(drm::WriteControlFile(driver + "/unbind", card.pci_address));
+    Result<> reset = drm::WriteControlFile(device + "/reset", "1");
+    TRY(drm::WriteControlFile(driver + "/bind", card.pci_address));
     return reset;
   }
 };
 
 }  // namespace
 
-std::unique_ptr<Controls> MakeControls(std::string sysroot) {
+std::unique_ptr<VendorControls> MakeControls(std::string sysroot) {
   return std::make_unique<IntelControls>(std::move(sysroot));
 }
 

@@ -8,6 +8,6 @@
 
 namespace gpuward::probe::intel {
 
-std::unique_ptr<Controls> MakeControls(std::string sysroot);
+std::unique_ptr<VendorControls> MakeControls(std::string sysroot);
 
 }  // namespace gpuward::probe::intel

@@ -10,25 +10,25 @@ namespace {
 
 void ReadMemory(const RenderNode& node, Sample& sample) {
   const auto regions = node.Memory();
-  std::vector<Part> total;
-  std::vector<Part> used;
-  std::vector<Part> free;
+  std::vector<TileReading> total;
+  std::vector<TileReading> used;
+  std::vector<TileReading> free;
   const auto add = [&](std::optional<int> tile, const Reading& size, const Reading& taken) {
     total.push_back({tile, size});
     used.push_back({tile, taken});
     free.push_back({tile, Difference(size, taken)});
   };
-  if (!regions) add(std::nullopt, drm::Unread(regions.error()), drm::Unread(regions.error()));
+  if (!regions) add(std::nullopt, drm::AbsentFor(regions.error()), drm::AbsentFor(regions.error()));
   for (int tile = 0; const auto& region : regions.value_or(std::vector<RenderNode::Region>())) {
     // The driver itself always uses some, so "all free" is its way of saying no.
     add(tile++, NonZero(region.size),
-        NonZero(Unit{.largest = region.size}.Convert(region.used), Missing::kNotPermitted));
+        NonZero(UnitScale{.max = region.size}.Convert(region.used), Missing::kNotPermitted));
   }
-  Store(sample, Metric::kMemoryTotal, Combination::kSum, total);
-  Store(sample, Metric::kMemoryUsed, Combination::kSum, used);
-  Store(sample, Metric::kMemoryFree, Combination::kSum, free);
+  StoreByTile(sample, Metric::kMemoryTotal, Combination::kSum, total);
+  StoreByTile(sample, Metric::kMemoryUsed, Combination::kSum, used);
+  StoreByTile(sample, Metric::kMemoryFree, Combination::kSum, free);
 
-  std::string note = node.Obstacle();
+  std::string note = node.OpenFailure();
   if (regions && regions->empty())
     note =
         "An integrated GPU has no memory of its own; each process's share of the host's is listed.";
@@ -41,23 +41,23 @@ void ReadMemory(const RenderNode& node, Sample& sample) {
 
 class IntelDevice final : public drm::CardDevice {
  public:
-  IntelDevice(drm::Opening opening, LevelZeroLoader& loader)
-      : CardDevice(std::move(opening)),
+  IntelDevice(drm::CardContext context, LevelZeroLoader& loader)
+      : CardDevice(std::move(context)),
         loader_(loader),
         sensors_(TheCard()),
         utilization_(TheCard(), Sysroot()) {}
 
-  void Glance(const Round&, const Sample& sample, Glances& glances) override {
-    if (!sample.readings[Metric::kMemoryUsed] || IsResting() || TheCard().IsAsleep()) return;
+  void TakeFastSample(const RoundPlan&, const Sample& sample, FastSamples& fast_samples) override {
+    if (!sample.readings[Metric::kMemoryUsed] || IsPaused() || TheCard().IsAsleep()) return;
     const auto regions = RenderNode(TheCard(), Sysroot()).Memory();
     if (!regions) return;
     double used = 0;
     for (const RenderNode::Region& region : *regions) used += region.used;
-    glances.NoteMemory("", used, [] { return std::vector<Process>(); });
+    fast_samples.RecordMemory("", used, [] { return std::vector<Process>(); });
   }
 
  private:
-  void ReadSensors(const Round& round, const drm::ClientUse& use, Sample& sample) override {
+  void ReadSensors(const RoundPlan& round, const drm::ClientActivity& use, Sample& sample) override {
     if (round.slowest == Pace::kRare) {
       gts_ = Gts(TheCard());
       sample.tiles.assign(gts_.TileCount(), {round.Blank()});
@@ -68,33 +68,33 @@ class IntelDevice final : public drm::CardDevice {
     gts_.Read(round, sample);
     if (round.Enabled(Collector::kMemory)) ReadMemory(node, sample);
     round.Read(sample.readings, Metric::kWedged, [&] {
-      drm::SetNote(sample, {Metric::kWedged}, node.Obstacle());
+      drm::SetNote(sample, {Metric::kWedged}, node.OpenFailure());
       return Exists(TheCard().device + "/survivability_mode") ? 1 : node.Wedged();
     });
     ReadSysman(round, sample);
   }
 
-  void ReadSysman(const Round& round, Sample& sample) {
+  void ReadSysman(const RoundPlan& round, Sample& sample) {
     if (!sysman_) {
-      const auto zero = loader_.Get();
-      LevelZeroLoader::Lack lack{Missing::kNotSupported, "Level Zero does not list this GPU."};
-      if (!zero) {
-        lack = zero.error();
-      } else if (const auto found = (*zero)->devices.find(TheCard().pci_address);
-                 found != (*zero)->devices.end()) {
-        sysman_.emplace(**zero, found->second);
-        lack.why.clear();
+      const auto level_zero = loader_.Get();
+      LevelZeroLoader::Unavailable unavailable{Missing::kNotSupported, "Level Zero does not list this GPU."};
+      if (!level_zero) {
+        unavailable = level_zero.error();
+      } else if (const auto found = (*level_zero)->devices.find(TheCard().pci_address);
+                 found != (*level_zero)->devices.end()) {
+        sysman_.emplace(**level_zero, found->second);
+        unavailable.explanation.clear();
       }
-      drm::SetNote(sample, OnlyInSysman(), lack.why);
+      drm::SetNote(sample, OnlyInSysman(), unavailable.explanation);
       for (const Metric metric : OnlyInSysman()) {
-        if (round.Enabled(InfoOf(metric).collector)) sample.readings[metric] = Absent(lack.reason);
+        if (round.Enabled(InfoOf(metric).collector)) sample.readings[metric] = Absent(unavailable.reason);
       }
     }
     if (sysman_) sysman_->Read(round, sample);
   }
 
-  void LetGo() override {
-    utilization_.LetGo();
+  void ReleaseGpu() override {
+    utilization_.ReleaseGpu();
     sensors_.ForgetCounts();
     sysman_.reset();
   }
@@ -102,19 +102,19 @@ class IntelDevice final : public drm::CardDevice {
   LevelZeroLoader& loader_;
   Gts gts_;
   Sensors sensors_;
-  Utilization utilization_;
+  UtilizationReader utilization_;
   std::optional<Sysman> sysman_;
 };
 
 class IntelDriver final : public drm::CardDriver {
  public:
-  IntelDriver(drm::Roots roots, std::string level_zero_library)
-      : CardDriver(Vendor::kIntel, std::move(roots)),
+  IntelDriver(drm::HostPaths paths, std::string level_zero_library)
+      : CardDriver(Vendor::kIntel, std::move(paths)),
         loader_(std::move(level_zero_library), *this) {}
 
  private:
-  std::expected<std::unique_ptr<Device>, Fault> OpenCard(drm::Opening opening) override {
-    return std::make_unique<IntelDevice>(std::move(opening), loader_);
+  std::expected<std::unique_ptr<VendorDevice>, Fault> OpenCard(drm::CardContext context) override {
+    return std::make_unique<IntelDevice>(std::move(context), loader_);
   }
 
   LevelZeroLoader loader_;
@@ -122,8 +122,8 @@ class IntelDriver final : public drm::CardDriver {
 
 }  // namespace
 
-std::unique_ptr<Driver> MakeDriver(drm::Roots roots, std::string level_zero_library) {
-  return std::make_unique<IntelDriver>(std::move(roots), std::move(level_zero_library));
+std::unique_ptr<VendorDriver> MakeDriver(drm::HostPaths paths, std::string level_zero_library) {
+  return std::make_unique<IntelDriver>(std::move(paths), std::move(level_zero_library));
 }
 
 }  // namespace gpuward::probe::intel

@@ -9,6 +9,6 @@
 namespace gpuward::probe::intel {
 
 /// An empty `level_zero_library` leaves Level Zero off.
-std::unique_ptr<Driver> MakeDriver(drm::Roots roots, std::string level_zero_library);
+std::unique_ptr<VendorDriver> MakeDriver(drm::HostPaths paths, std::string level_zero_library);
 
 }  // namespace gpuward::probe::intel

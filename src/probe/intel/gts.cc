@@ -11,7 +11,7 @@ namespace gpuward::probe::intel {
 namespace {
 
 constexpr int kMaxTiles = 8;
-constexpr Unit kMegahertz{1e6, 1, 1e10};
+constexpr UnitScale kMegahertz{1e6, 1, 1e10};
 
 /// Which of these a GPU has depends on its platform.
 constexpr auto kReasons = std::to_array<std::pair<std::string_view, Metric>>({
@@ -88,7 +88,7 @@ std::optional<int> Gts::TileOf(int gt) const {
   return tile_count_ == 0 || found == gts_.end() ? std::nullopt : std::optional(found->tile);
 }
 
-void Gts::Read(const Round& round, Sample& sample) const {
+void Gts::Read(const RoundPlan& round, Sample& sample) const {
   ReadClock(round, sample, Metric::kCoreClock, &Gt::actual);
   ReadClock(round, sample, Metric::kRequestedCoreClock, &Gt::requested);
   ReadClock(round, sample, Metric::kMaxCoreClock, &Gt::highest);
@@ -96,16 +96,16 @@ void Gts::Read(const Round& round, Sample& sample) const {
   if (round.Enabled(Collector::kThrottle)) ReadThrottling(sample.readings);
 }
 
-void Gts::ReadClock(const Round& round, Sample& sample, Metric metric,
+void Gts::ReadClock(const RoundPlan& round, Sample& sample, Metric metric,
                     std::string Gt::* file) const {
   if (!round.Due(metric)) return;
-  std::vector<Part> parts;
+  std::vector<TileReading> parts;
   for (const Gt& gt : gts_) {
     if (gt.media != (metric == Metric::kVideoClock)) continue;
     const Reading clock = drm::ReadNumber(gt.*file, kMegahertz);
     parts.push_back({TileOf(gt.number), file == &Gt::highest ? NonZero(clock) : clock});
   }
-  Store(sample, metric, Combination::kMax, parts);
+  StoreByTile(sample, metric, Combination::kMax, parts);
 }
 
 void Gts::ReadThrottling(Readings& readings) const {
@@ -116,7 +116,7 @@ void Gts::ReadThrottling(Readings& readings) const {
     const bool free = drm::ReadNumber(gt.throttled) == 0;
     for (const auto& [name, metric] : kReasons) {
       flags[metric].push_back(
-          free ? 0 : drm::ReadNumber(gt.reason + std::string(name), {.largest = 1}));
+          free ? 0 : drm::ReadNumber(gt.reason + std::string(name), {.max = 1}));
     }
   }
   for (const auto& [metric, set] : flags) readings[metric] = Combine(Combination::kMax, set);

@@ -31,7 +31,7 @@ class Gts {
   std::vector<Limits> CoreLimits() const;
 
   /// Clocks and throttle reasons.
-  void Read(const Round& round, Sample& sample) const;
+  void Read(const RoundPlan& round, Sample& sample) const;
 
  private:
   /// With the paths of its files.
@@ -48,7 +48,7 @@ class Gts {
 
   void FindOnI915(const drm::Card& card);
   void FindOnXe(const drm::Card& card);
-  void ReadClock(const Round& round, Sample& sample, Metric metric, std::string Gt::* file) const;
+  void ReadClock(const RoundPlan& round, Sample& sample, Metric metric, std::string Gt::* file) const;
   void ReadThrottling(Readings& readings) const;
 
   std::vector<Gt> gts_;

@@ -13,15 +13,15 @@ using namespace std::chrono_literals;
 
 // So that a first reading is usually whole, yet well short of a stall.
 constexpr auto kTimeToWaitForLoad = 1s;
-constexpr auto kLongestLoad = 10s;
+constexpr auto kLoadTimeout = 10s;
 
-using Devices = std::vector<zes_device_handle_t>;
+using DeviceHandles = std::vector<zes_device_handle_t>;
 
 /// Sysman's three have the same signatures as the core's, but Debian 12's headers lack them.
-Answer<Devices> Initialise(void* library, const std::string& prefix) {
-  Function<decltype(zeInit)> init;
-  Function<decltype(zeDriverGet)> drivers;
-  Function<decltype(zeDeviceGet)> devices;
+ZeResult<DeviceHandles> Initialise(void* library, const std::string& prefix) {
+  ZeFunction<decltype(zeInit)> init;
+  ZeFunction<decltype(zeDriverGet)> drivers;
+  ZeFunction<decltype(zeDeviceGet)> devices;
   const auto find = [&](auto& function, const char* name) {
     function.address =
         reinterpret_cast<decltype(function.address)>(dlsym(library, (prefix + name).c_str()));
@@ -31,27 +31,27 @@ Answer<Devices> Initialise(void* library, const std::string& prefix) {
   find(devices, "DeviceGet");
 
   TRY(init(prefix == "ze" ? ZE_INIT_FLAG_GPU_ONLY : 0));
-  Devices all;
+  DeviceHandles all;
   for (ze_driver_handle_t driver : TRY(drivers.List())) {
-    std::ranges::copy(devices.List(driver).value_or(Devices()), std::back_inserter(all));
+    std::ranges::copy(devices.List(driver).value_or(DeviceHandles()), std::back_inserter(all));
   }
   return all;
 }
 
-void Index(LevelZero& zero, zes_device_handle_t device) {
-  const auto pci = zero.DevicePciGetProperties.Fill(
+void Index(LevelZero& level_zero, zes_device_handle_t device) {
+  const auto pci = level_zero.DevicePciGetProperties.Fill(
       Typed<zes_pci_properties_t>(ZES_STRUCTURE_TYPE_PCI_PROPERTIES), device);
   if (!pci) return;
   const zes_pci_address_t& at = pci->address;
   const std::string address =
       fmt::format("{:04x}:{:02x}:{:02x}.{}", at.domain, at.bus, at.device, at.function);
-  zero.devices.try_emplace(address, device);
-  const auto ports = zero.DeviceEnumFabricPorts.List(device);
+  level_zero.devices.try_emplace(address, device);
+  const auto ports = level_zero.DeviceEnumFabricPorts.List(device);
   if (!ports || ports->empty()) return;
-  const auto port = zero.FabricPortGetProperties.Fill(
+  const auto port = level_zero.FabricPortGetProperties.Fill(
       Typed<zes_fabric_port_properties_t>(ZES_STRUCTURE_TYPE_FABRIC_PORT_PROPERTIES),
       ports->front());
-  if (port) zero.fabric[port->portId.fabricId] = address;
+  if (port) level_zero.fabric[port->portId.fabricId] = address;
 }
 
 }  // namespace
@@ -71,44 +71,41 @@ Missing MissingFor(ze_result_t result) {
   }
 }
 
-std::expected<LevelZero, std::string> LevelZero::Load(const std::string& name, bool may_use_core) {
+Result<LevelZero> LevelZero::Load(const std::string& name, bool may_use_core) {
   void* library = dlopen(name.c_str(), RTLD_NOW);
   if (!library)
-    return std::unexpected(
-        fmt::format("It needs Level Zero and Intel's compute runtime: {}.", dlerror()));
-  LevelZero zero;
+    return Fail(fmt::format("It needs Level Zero and Intel's compute runtime: {}.", dlerror()));
+  LevelZero level_zero;
 #define GPUWARD_FIND(name) \
-  zero.name.address = reinterpret_cast<decltype(zero.name.address)>(dlsym(library, "zes" #name));
+  level_zero.name.address = reinterpret_cast<decltype(level_zero.name.address)>(dlsym(library, "zes" #name));
   GPUWARD_SYSMAN_FUNCTIONS(GPUWARD_FIND)
 #undef GPUWARD_FIND
 
-  zero.initialised_by = "zesInit";
-  Answer<Devices> devices = Initialise(library, "zes");
+  level_zero.initialised_by = "zesInit";
+  ZeResult<DeviceHandles> devices = Initialise(library, "zes");
   if (!devices && !may_use_core)
-    return std::unexpected(
-        "On xe it needs a Level Zero loader and a compute runtime that have zesInit.");
+    return Fail("On xe it needs a Level Zero loader and a compute runtime that have zesInit.");
   if (!devices) {
     // The two ways must not be mixed, so this is set only now.
     setenv("ZES_ENABLE_SYSMAN", "1", 1);
-    zero.initialised_by = "zeInit";
+    level_zero.initialised_by = "zeInit";
     devices = Initialise(library, "ze");
   }
   if (!devices)
-    return std::unexpected(
-        "Level Zero's loader finds no driver: it needs Intel's compute runtime, and access to "
+    return Fail("Level Zero's loader finds no driver: it needs Intel's compute runtime, and access to "
         "/dev/dri.");
-  for (zes_device_handle_t device : *devices) Index(zero, device);
-  return zero;
+  for (zes_device_handle_t device : *devices) Index(level_zero, device);
+  return level_zero;
 }
 
-std::expected<const LevelZero*, LevelZeroLoader::Lack> LevelZeroLoader::Get() {
-  if (name_.empty()) return std::unexpected(Lack{Missing::kDisabled, "level_zero_library is off."});
+std::expected<const LevelZero*, LevelZeroLoader::Unavailable> LevelZeroLoader::Get() {
+  if (name_.empty()) return std::unexpected(Unavailable{Missing::kDisabled, "level_zero_library is off."});
   std::unique_lock lock(mutex_);
   if (!loaded_.valid()) {
     const std::vector<drm::Card> cards = driver_.Cards();
     if (std::ranges::any_of(cards, &drm::Card::IsAsleep)) {
       return std::unexpected(
-          Lack{Missing::kSuspended, "Loading Level Zero would wake an Intel GPU that is asleep."});
+          Unavailable{Missing::kSuspended, "Loading Level Zero would wake an Intel GPU that is asleep."});
     }
     // The core sets up address spaces for work, and on xe those can keep a GPU awake for good.
     const bool may_use_core = std::ranges::none_of(cards, [](const drm::Card& card) {
@@ -123,11 +120,11 @@ std::expected<const LevelZero*, LevelZeroLoader::Lack> LevelZeroLoader::Get() {
   const auto loaded = loaded_;
   lock.unlock();
   if (loaded.wait_until(began_ + kTimeToWaitForLoad) != std::future_status::ready) {
-    const bool overdue = std::chrono::steady_clock::now() > began_ + kLongestLoad;
+    const bool overdue = std::chrono::steady_clock::now() > began_ + kLoadTimeout;
     return std::unexpected(
-        Lack{overdue ? Missing::kError : Missing::kStale, "Level Zero has not finished loading."});
+        Unavailable{overdue ? Missing::kError : Missing::kStale, "Level Zero has not finished loading."});
   }
-  if (!loaded.get()) return std::unexpected(Lack{Missing::kNotSupported, loaded.get().error()});
+  if (!loaded.get()) return std::unexpected(Unavailable{Missing::kNotSupported, loaded.get().error().message});
   return &*loaded.get();
 }
 

@@ -30,25 +30,25 @@ namespace gpuward::probe::intel {
 // clang-format on
 
 template <typename T>
-using Answer = std::expected<T, Missing>;
+using ZeResult = std::expected<T, Missing>;
 
 Missing MissingFor(ze_result_t result);
 
 template <typename Signature>
-struct Function;
+struct ZeFunction;
 
 template <typename... Parameters>
-struct Function<ze_result_t(Parameters...)> {
-  Answer<void> operator()(Parameters... arguments) const {
+struct ZeFunction<ze_result_t(Parameters...)> {
+  ZeResult<void> operator()(Parameters... arguments) const {
     const ze_result_t result =
         address ? address(arguments...) : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
     NoteProgress();
-    return result == ZE_RESULT_SUCCESS ? Answer<void>() : std::unexpected(MissingFor(result));
+    return result == ZE_RESULT_SUCCESS ? ZeResult<void>() : std::unexpected(MissingFor(result));
   }
 
   /// For a function that fills its last parameter. `blank` names the structure's type.
   template <typename Out, typename... Inputs>
-  Answer<Out> Fill(Out blank, Inputs... inputs) const {
+  ZeResult<Out> Fill(Out blank, Inputs... inputs) const {
     TRY((*this)(inputs..., &blank));
     return blank;
   }
@@ -59,7 +59,7 @@ struct Function<ze_result_t(Parameters...)> {
     using Handles = std::vector<std::remove_pointer_t<
         std::tuple_element_t<sizeof...(Inputs) + 1, std::tuple<Parameters...>>>>;
     constexpr std::uint32_t kMaxHandles = 1024;
-    return [&]() -> Answer<Handles> {
+    return [&]() -> ZeResult<Handles> {
       std::uint32_t count = 0;
       TRY((*this)(inputs..., &count, nullptr));
       Handles handles(count = std::min(count, kMaxHandles));
@@ -74,7 +74,7 @@ struct Function<ze_result_t(Parameters...)> {
 
 /// All ones is "not supported".
 template <typename Structure>
-Reading NumberIn(const Answer<Structure>& answer, std::uint64_t Structure::* member) {
+Reading NumberIn(const ZeResult<Structure>& answer, std::uint64_t Structure::* member) {
   if (!answer) return Absent(answer.error());
   if ((*answer).*member == UINT64_MAX) return Absent(Missing::kNotSupported);
   return static_cast<double>((*answer).*member);
@@ -91,10 +91,10 @@ Structure Typed(zes_structure_type_t type) {
 struct LevelZero {
   /// Initialises Sysman with `zesInit`, or else through the core's `zeInit` if it may. That opens
   /// every Intel GPU. The library is never unloaded. The error is a sentence.
-  static std::expected<LevelZero, std::string> Load(const std::string& name, bool may_use_core);
+  static Result<LevelZero> Load(const std::string& name, bool may_use_core);
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it is a member's name.
-#define GPUWARD_DECLARE(name) Function<decltype(zes##name)> name;
+#define GPUWARD_DECLARE(name) ZeFunction<decltype(zes##name)> name;
   GPUWARD_SYSMAN_FUNCTIONS(GPUWARD_DECLARE)
 #undef GPUWARD_DECLARE
 
@@ -107,22 +107,22 @@ struct LevelZero {
 /// for each probe, shared by its GPUs' threads.
 class LevelZeroLoader {
  public:
-  struct Lack {
+  struct Unavailable {
     Missing reason;
-    std::string why;
+    std::string explanation;
   };
 
   /// An empty name leaves it off. Loading waits until all of the driver's cards are awake.
   LevelZeroLoader(std::string name, drm::CardDriver& driver)
       : name_(std::move(name)), driver_(driver) {}
 
-  std::expected<const LevelZero*, Lack> Get();
+  std::expected<const LevelZero*, Unavailable> Get();
 
  private:
   const std::string name_;
   drm::CardDriver& driver_;
   std::mutex mutex_;
-  std::shared_future<std::expected<LevelZero, std::string>> loaded_;
+  std::shared_future<Result<LevelZero>> loaded_;
   std::chrono::steady_clock::time_point began_;
 };
 

@@ -65,7 +65,7 @@ int FirstCpuIn(std::string_view list) {
   return NumberAfter("", list.substr(0, list.find_first_of(",-"))).value_or(0);
 }
 
-struct Pmu::Source {
+struct Pmu::EventSource {
   drm::SystemResult<Fd> Open(std::uint64_t event) const {
     return drm::OpenCounter(type, event, cpu);
   }
@@ -77,9 +77,9 @@ struct Pmu::Source {
   int last_function;
 };
 
-std::expected<Pmu, Pmu::Lack> Pmu::Open(const drm::Card& card, const std::string& sysroot,
+std::expected<Pmu, Pmu::Unavailable> Pmu::Open(const drm::Card& card, const std::string& sysroot,
                                         const RenderNode& node, const Gts& gts) {
-  const Lack none{Missing::kNotSupported, "This kernel has no perf PMU for the GPU's engines."};
+  const Unavailable none{Missing::kNotSupported, "This kernel has no perf PMU for the GPU's engines."};
   const bool xe = card.driver == Interface::kXe;
   // A virtual function has no PMU of its own. xe's physical one counts each function apart.
   const std::string physical = AddressAt(card.device + "/physfn");
@@ -90,9 +90,9 @@ std::expected<Pmu, Pmu::Lack> Pmu::Open(const drm::Card& card, const std::string
   const auto type = ParseUnsigned(ReadAttribute(directory + "/type"));
   if (!type || (xe && !Exists(directory + "/events/engine-active-ticks")))
     return std::unexpected(none);
-  if (xe && !node.Obstacle().empty()) {
-    return std::unexpected(Lack{Missing::kNotPermitted,
-                                "The perf PMU needs the list of engines, but " + node.Obstacle()});
+  if (xe && !node.OpenFailure().empty()) {
+    return std::unexpected(Unavailable{Missing::kNotPermitted,
+                                "The perf PMU needs the list of engines, but " + node.OpenFailure()});
   }
 
   Pmu pmu;
@@ -100,15 +100,15 @@ std::expected<Pmu, Pmu::Lack> Pmu::Open(const drm::Card& card, const std::string
     pmu.physical_device_ = card.device;
     pmu.virtual_functions_ = static_cast<int>(NumberedEntries(card.device, "virtfn").size());
   }
-  const Source source{directory + "/events", static_cast<std::uint32_t>(*type),
+  const EventSource source{directory + "/events", static_cast<std::uint32_t>(*type),
                       FirstCpuIn(ReadAttribute(directory + "/cpumask")), function.value_or(0),
                       function.value_or(pmu.virtual_functions_)};
   const drm::SystemResult<> added = xe ? pmu.AddXe(source, node, gts) : pmu.AddI915(source);
   if (!added && (added.error() == EACCES || added.error() == EPERM)) {
-    return std::unexpected(Lack{Missing::kNotPermitted, "The perf PMU needs CAP_PERFMON."});
+    return std::unexpected(Unavailable{Missing::kNotPermitted, "The perf PMU needs CAP_PERFMON."});
   }
   if (!added) {
-    return std::unexpected(Lack{
+    return std::unexpected(Unavailable{
         drm::MissingFor(added.error()),
         FailWithSystemCode(added.error(), "The perf PMU cannot be opened").error().message + "."});
   }
@@ -119,7 +119,7 @@ std::expected<Pmu, Pmu::Lack> Pmu::Open(const drm::Card& card, const std::string
   return pmu;
 }
 
-drm::SystemResult<> Pmu::AddI915(const Source& source) {
+drm::SystemResult<> Pmu::AddI915(const EventSource& source) {
   for (const std::string& name : ListDirectory(source.events)) {
     if (!name.ends_with("-busy")) continue;
     const auto event = ParseBusyEvent(ReadAttribute(fmt::format("{}/{}", source.events, name)));
@@ -130,7 +130,7 @@ drm::SystemResult<> Pmu::AddI915(const Source& source) {
   return {};
 }
 
-drm::SystemResult<> Pmu::AddXe(const Source& source, const RenderNode& node, const Gts& gts) {
+drm::SystemResult<> Pmu::AddXe(const EventSource& source, const RenderNode& node, const Gts& gts) {
   using namespace uapi::xe;
   for (const uapi::xe::Engine& engine : TRY(node.Engines())) {
     const auto engine_class = static_cast<std::uint64_t>(engine.engine_class);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "probe/intel/gts.h"
-#include "probe/intel/node.h"
+#include "probe/intel/render_node.h"
 
 namespace gpuward::probe::intel {
 
@@ -18,12 +18,12 @@ int FirstCpuIn(std::string_view list);
 /// On xe, the GPU cannot sleep while one exists.
 class Pmu {
  public:
-  struct Lack {
+  struct Unavailable {
     Missing reason;
-    std::string why;  ///< A sentence.
+    std::string explanation;  ///< A sentence.
   };
 
-  static std::expected<Pmu, Lack> Open(const drm::Card& card, const std::string& sysroot,
+  static std::expected<Pmu, Unavailable> Open(const drm::Card& card, const std::string& sysroot,
                                        const RenderNode& node, const Gts& gts);
 
   /// Whether virtual functions have come or gone since it was opened.
@@ -39,10 +39,10 @@ class Pmu {
     std::vector<Fd> whole = {};  ///< Likewise. None on i915, where `busy` counts nanoseconds.
     std::optional<std::pair<std::uint64_t, std::uint64_t>> counts = {};
   };
-  struct Source;
+  struct EventSource;
 
-  drm::SystemResult<> AddI915(const Source& source);
-  drm::SystemResult<> AddXe(const Source& source, const RenderNode& node, const Gts& gts);
+  drm::SystemResult<> AddI915(const EventSource& source);
+  drm::SystemResult<> AddXe(const EventSource& source, const RenderNode& node, const Gts& gts);
 
   std::vector<Counter> counters_;
   std::string physical_device_;  // Empty unless the counters are of all of its functions.

@@ -10,12 +10,12 @@ namespace {
 
 // i915 labels nothing. xe measures the whole card, the package alone, or both.
 constexpr auto kWidestFirst = Words("", "card", "pkg");
-constexpr Unit kWatts{.largest = 2000};  // More is a jump of the counter.
-constexpr std::chrono::seconds kLongestEnergyStep{2};
+constexpr UnitScale kWatts{.max = 2000};  // More is a jump of the counter.
+constexpr std::chrono::seconds kMaxEnergyUpdateGap{2};
 
 }  // namespace
 
-void Sensors::Read(const Round& round, Sample& sample) {
+void Sensors::Read(const RoundPlan& round, Sample& sample) {
   if (round.slowest == Pace::kRare || !hwmon_.IsThere())
     hwmon_ = drm::Hwmon(card_.device, Word(card_.driver));
   Readings& readings = sample.readings;
@@ -52,7 +52,7 @@ void Sensors::ReadEnergy(Sample& sample) {
   const auto now = SinceBoot();
   if (energy && std::exchange(last_energy_, energy) == energy) {
     sample.readings[Metric::kPower] =
-        Absent(now - rose_at_ < kLongestEnergyStep ? Missing::kStale : Missing::kError);
+        Absent(now - rose_at_ < kMaxEnergyUpdateGap ? Missing::kStale : Missing::kError);
     return;
   }
   rose_at_ = now;

@@ -15,7 +15,7 @@ class Sensors {
  public:
   explicit Sensors(const drm::Card& card) : card_(card) {}
 
-  void Read(const Round& round, Sample& sample);
+  void Read(const RoundPlan& round, Sample& sample);
   void ForgetCounts() { power_.Forget(); }
 
  private:
@@ -25,7 +25,7 @@ class Sensors {
   const drm::Card& card_;
   drm::Hwmon hwmon_;
   std::optional<std::string> energy_label_;  // Chosen once, so that the count never jumps.
-  Rate power_{1000};
+  CounterRate power_{1000};
   Reading last_energy_ = 0;
   std::chrono::nanoseconds rose_at_{};
 };

@@ -34,9 +34,9 @@ constexpr auto kErrorCounts = std::to_array<ErrorCount>({
 
 /// A part for each component, or the reason why they could not be listed.
 template <typename Components, typename Read>
-std::vector<Part> PartsOf(const Components& components, Read read) {
+std::vector<TileReading> PartsOf(const Components& components, Read read) {
   if (!components) return {{std::nullopt, Absent(components.error())}};
-  std::vector<Part> parts;
+  std::vector<TileReading> parts;
   parts.reserve(components->size());
   for (const auto& component : *components) parts.push_back({component.Tile(), read(component)});
   return parts;
@@ -51,7 +51,7 @@ std::string TextOf(std::span<const char> field) {
 
 template <typename Handle, typename Properties, typename Enumerate>
 Sysman::Components<Handle, Properties> Sysman::Find(
-    const Enumerate& enumerate, const Function<ze_result_t(Handle, Properties*)>& describe,
+    const Enumerate& enumerate, const ZeFunction<ze_result_t(Handle, Properties*)>& describe,
     zes_structure_type_t type) const {
   std::vector<Component<Handle, Properties>> components;
   for (Handle handle : TRY(enumerate.List(device_)))
@@ -59,20 +59,20 @@ Sysman::Components<Handle, Properties> Sysman::Find(
   return components;
 }
 
-Sysman::Sysman(const LevelZero& zero, zes_device_handle_t device)
-    : zero_(zero),
+Sysman::Sysman(const LevelZero& level_zero, zes_device_handle_t device)
+    : level_zero_(level_zero),
       device_(device),
-      pci_(zero.DevicePciGetProperties.Fill(
+      pci_(level_zero.DevicePciGetProperties.Fill(
           Typed<zes_pci_properties_t>(ZES_STRUCTURE_TYPE_PCI_PROPERTIES), device)),
-      modules_(Find(zero.DeviceEnumMemoryModules, zero.MemoryGetProperties,
+      modules_(Find(level_zero.DeviceEnumMemoryModules, level_zero.MemoryGetProperties,
                     ZES_STRUCTURE_TYPE_MEM_PROPERTIES)),
-      error_sets_(Find(zero.DeviceEnumRasErrorSets, zero.RasGetProperties,
+      error_sets_(Find(level_zero.DeviceEnumRasErrorSets, level_zero.RasGetProperties,
                        ZES_STRUCTURE_TYPE_RAS_PROPERTIES)),
-      sensors_(Find(zero.DeviceEnumTemperatureSensors, zero.TemperatureGetProperties,
+      sensors_(Find(level_zero.DeviceEnumTemperatureSensors, level_zero.TemperatureGetProperties,
                     ZES_STRUCTURE_TYPE_TEMP_PROPERTIES)),
-      xe_link_(zero, device) {}
+      xe_link_(level_zero, device) {}
 
-void Sysman::Read(Round round, Sample& sample) {
+void Sysman::Read(RoundPlan round, Sample& sample) {
   if (std::exchange(first_, false)) round.slowest = Pace::kRare;
   if (round.Enabled(Collector::kActivity)) ReadBandwidth(sample);
   if (round.Enabled(Collector::kPcie)) ReadPcie(sample.readings);
@@ -88,12 +88,12 @@ void Sysman::Read(Round round, Sample& sample) {
 }
 
 void Sysman::ReadBandwidth(Sample& sample) {
-  std::map<zes_mem_handle_t, Answer<zes_mem_bandwidth_t>> counts;
+  std::map<zes_mem_handle_t, ZeResult<zes_mem_bandwidth_t>> counts;
   const auto store = [&](Metric metric, Combination how, auto read) {
-    Store(sample, metric, how, PartsOf(modules_, [&](const auto& module) {
+    StoreByTile(sample, metric, how, PartsOf(modules_, [&](const auto& module) {
             if (!counts.contains(module.handle))
               counts[module.handle] =
-                  zero_.MemoryGetBandwidth.Fill(zes_mem_bandwidth_t{}, module.handle);
+                  level_zero_.MemoryGetBandwidth.Fill(zes_mem_bandwidth_t{}, module.handle);
             return read(counts[module.handle], module.handle);
           }));
   };
@@ -114,9 +114,9 @@ void Sysman::ReadBandwidth(Sample& sample) {
 }
 
 void Sysman::ReadMemoryHealth(Sample& sample) const {
-  Store(sample, Metric::kMemoryHealth, Combination::kMax,
+  StoreByTile(sample, Metric::kMemoryHealth, Combination::kMax,
         PartsOf(modules_, [&](const auto& module) -> Reading {
-          const auto state = TRY(zero_.MemoryGetState.Fill(
+          const auto state = TRY(level_zero_.MemoryGetState.Fill(
               Typed<zes_mem_state_t>(ZES_STRUCTURE_TYPE_MEM_STATE), module.handle));
           if (state.health < ZES_MEM_HEALTH_OK || state.health > ZES_MEM_HEALTH_REPLACE)
             return Absent(Missing::kNotSupported);
@@ -124,17 +124,17 @@ void Sysman::ReadMemoryHealth(Sample& sample) const {
         }));
 }
 
-void Sysman::ReadErrors(const Round& round, Sample& sample) const {
+void Sysman::ReadErrors(const RoundPlan& round, Sample& sample) const {
   constexpr ze_bool_t kClear = 0;
-  std::map<zes_ras_handle_t, Answer<zes_ras_state_t>> states;
+  std::map<zes_ras_handle_t, ZeResult<zes_ras_state_t>> states;
   for (const ErrorCount& count : kErrorCounts) {
     if (!round.Due(count.metric)) continue;
-    Store(sample, count.metric, Combination::kSum,
+    StoreByTile(sample, count.metric, Combination::kSum,
           PartsOf(error_sets_, [&](const auto& set) -> Reading {
             if (count.type.value_or(set.properties.type) != set.properties.type)
               return Absent(Missing::kNotSupported);
             if (!states.contains(set.handle)) {
-              states[set.handle] = zero_.RasGetState.Fill(
+              states[set.handle] = level_zero_.RasGetState.Fill(
                   Typed<zes_ras_state_t>(ZES_STRUCTURE_TYPE_RAS_STATE), set.handle, kClear);
             }
             return static_cast<double>(TRY(states[set.handle]).category[count.category]);
@@ -146,9 +146,9 @@ void Sysman::ReadPcie(Readings& readings) {
   // A counter that the GPU lacks reads 0.
   const bool traffic = pci_ && pci_->haveBandwidthCounters != 0;
   const bool replays = pci_ && pci_->haveReplayCounters != 0;
-  const Answer<zes_pci_stats_t> none = std::unexpected(Missing::kNotSupported);
+  const ZeResult<zes_pci_stats_t> none = std::unexpected(Missing::kNotSupported);
   const auto stats =
-      traffic || replays ? zero_.DevicePciGetStats.Fill(zes_pci_stats_t{}, device_) : none;
+      traffic || replays ? level_zero_.DevicePciGetStats.Fill(zes_pci_stats_t{}, device_) : none;
   const std::chrono::microseconds at(stats ? stats->timestamp : 0);
   readings[Metric::kPcieReplays] =
       NumberIn(replays ? stats : none, &zes_pci_stats_t::replayCounter);
@@ -160,23 +160,23 @@ void Sysman::ReadPcie(Readings& readings) {
 
 void Sysman::ReadTemperature(Sample& sample, Metric metric, zes_temp_sensors_t type) const {
   if (!IsAbsent(sample.readings[metric], Missing::kNotSupported)) return;
-  Store(
+  StoreByTile(
       sample, metric, Combination::kMax, PartsOf(sensors_, [&](const auto& sensor) -> Reading {
         if (sensor.properties.type != type) return Absent(Missing::kNotSupported);
-        return NonZero(Celsius(1).Convert(TRY(zero_.TemperatureGetState.Fill(0.0, sensor.handle))));
+        return NonZero(Celsius(1).Convert(TRY(level_zero_.TemperatureGetState.Fill(0.0, sensor.handle))));
       }));
 }
 
-void Sysman::ReadState(const Round& round, Readings& readings) {
+void Sysman::ReadState(const RoundPlan& round, Readings& readings) {
   round.Read(readings, Metric::kEccEnabled, [&]() -> Reading {
-    const auto ecc = TRY(zero_.DeviceGetEccState.Fill(
+    const auto ecc = TRY(level_zero_.DeviceGetEccState.Fill(
         Typed<zes_device_ecc_properties_t>(ZES_STRUCTURE_TYPE_DEVICE_ECC_PROPERTIES), device_));
     if (ecc.currentState == ZES_DEVICE_ECC_STATE_UNAVAILABLE) return Absent(Missing::kNotSupported);
     return ecc.currentState == ZES_DEVICE_ECC_STATE_ENABLED ? 1 : 0;
   });
   if (readings[Metric::kWedged] || !round.Enabled(Collector::kFaults)) return;
   if (round.slowest >= Pace::kSlow) {
-    const auto state = zero_.DeviceGetState.Fill(
+    const auto state = level_zero_.DeviceGetState.Fill(
         Typed<zes_device_state_t>(ZES_STRUCTURE_TYPE_DEVICE_STATE), device_);
     wedged_ =
         state ? Reading((state->reset & ZES_RESET_REASON_FLAG_WEDGED) != 0) : Absent(state.error());
@@ -185,11 +185,11 @@ void Sysman::ReadState(const Round& round, Readings& readings) {
 }
 
 void Sysman::ReadAttributes(Sample& sample) const {
-  drm::SetAttribute(sample, "level_zero_init", zero_.initialised_by);
-  const auto device = zero_.DeviceGetProperties.Fill(
+  drm::SetAttribute(sample, "level_zero_init", level_zero_.initialised_by);
+  const auto device = level_zero_.DeviceGetProperties.Fill(
       Typed<zes_device_properties_t>(ZES_STRUCTURE_TYPE_DEVICE_PROPERTIES), device_);
   if (device) drm::SetAttribute(sample, "serial", TextOf(device->serialNumber));
-  const auto firmwares = Find(zero_.DeviceEnumFirmwares, zero_.FirmwareGetProperties,
+  const auto firmwares = Find(level_zero_.DeviceEnumFirmwares, level_zero_.FirmwareGetProperties,
                               ZES_STRUCTURE_TYPE_FIRMWARE_PROPERTIES);
   if (!firmwares) return;
   for (const auto& [handle, firmware] : *firmwares) {

@@ -11,10 +11,10 @@ namespace gpuward::probe::intel {
 class Sysman {
  public:
   /// Finds the GPU's memory modules, error sets, sensors and ports.
-  Sysman(const LevelZero& zero, zes_device_handle_t device);
+  Sysman(const LevelZero& level_zero, zes_device_handle_t device);
 
   /// After the kernel's own readings, of which it fills in the temperatures and `wedged`.
-  void Read(Round round, Sample& sample);
+  void Read(RoundPlan round, Sample& sample);
 
  private:
   template <typename Handle, typename Properties>
@@ -28,31 +28,31 @@ class Sysman {
     Properties properties;
   };
   template <typename Handle, typename Properties>
-  using Components = Answer<std::vector<Component<Handle, Properties>>>;
+  using Components = ZeResult<std::vector<Component<Handle, Properties>>>;
 
   template <typename Handle, typename Properties, typename Enumerate>
   Components<Handle, Properties> Find(const Enumerate& enumerate,
-                                      const Function<ze_result_t(Handle, Properties*)>& describe,
+                                      const ZeFunction<ze_result_t(Handle, Properties*)>& describe,
                                       zes_structure_type_t type) const;
 
   void ReadBandwidth(Sample& sample);
   void ReadMemoryHealth(Sample& sample) const;
-  void ReadErrors(const Round& round, Sample& sample) const;
+  void ReadErrors(const RoundPlan& round, Sample& sample) const;
   void ReadPcie(Readings& readings);
   void ReadTemperature(Sample& sample, Metric metric, zes_temp_sensors_t type) const;
-  void ReadState(const Round& round, Readings& readings);
+  void ReadState(const RoundPlan& round, Readings& readings);
   void ReadAttributes(Sample& sample) const;
 
-  const LevelZero& zero_;
+  const LevelZero& level_zero_;
   zes_device_handle_t device_;
-  Answer<zes_pci_properties_t> pci_;
+  ZeResult<zes_pci_properties_t> pci_;
   Components<zes_mem_handle_t, zes_mem_properties_t> modules_;
   Components<zes_ras_handle_t, zes_ras_properties_t> error_sets_;
   Components<zes_temp_handle_t, zes_temp_properties_t> sensors_;
   XeLink xe_link_;
-  std::map<zes_mem_handle_t, Rate> traffic_;
-  Rate pcie_sent_;
-  Rate pcie_received_;
+  std::map<zes_mem_handle_t, CounterRate> traffic_;
+  CounterRate pcie_sent_;
+  CounterRate pcie_received_;
   Reading wedged_ = Absent(Missing::kNotSupported);
   bool first_ = true;
 };

@@ -4,10 +4,10 @@
 
 namespace gpuward::probe::intel {
 
-void Store(Sample& sample, Metric metric, Combination how, std::span<const Part> parts) {
+void StoreByTile(Sample& sample, Metric metric, Combination how, std::span<const TileReading> parts) {
   const auto combine = [&](auto counts) {
     std::vector<Reading> readings;
-    for (const Part& part : parts) {
+    for (const TileReading& part : parts) {
       if (counts(part.tile)) readings.push_back(part.reading);
     }
     return Combine(how, readings);

@@ -9,12 +9,12 @@
 
 namespace gpuward::probe::intel {
 
-struct Part {
+struct TileReading {
   std::optional<int> tile;  ///< None if it is of the whole GPU, or of one that is one tile.
   Reading reading;
 };
 
 /// Parts that are of the whole GPU count for it in place of the tiles'.
-void Store(Sample& sample, Metric metric, Combination how, std::span<const Part> parts);
+void StoreByTile(Sample& sample, Metric metric, Combination how, std::span<const TileReading> parts);
 
 }  // namespace gpuward::probe::intel

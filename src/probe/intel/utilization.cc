@@ -34,7 +34,7 @@ EngineKind KindInFdinfo(std::string_view name) {
   return static_cast<EngineKind>(std::min(place(kI915), place(kXe)));
 }
 
-Engines FromClients(const drm::ClientUse& use) {
+Engines FromClients(const drm::ClientActivity& use) {
   std::vector<Engine> engines;
   for (const auto& [name, share] : TRY(use.engines))
     engines.push_back({.kind = KindInFdinfo(name), .utilization_ratio = share});
@@ -42,7 +42,7 @@ Engines FromClients(const drm::ClientUse& use) {
   return engines;
 }
 
-void Summarise(const Engines& engines, Sample& sample) {
+void StoreUtilization(const Engines& engines, Sample& sample) {
   sample.engines = engines.value_or(std::vector<Engine>());
   if (!engines) {
     for (const Metric metric : AllMetrics()) {
@@ -55,22 +55,22 @@ void Summarise(const Engines& engines, Sample& sample) {
   if (engines->empty()) busiest[std::nullopt] = 0;  // No process has ever named an engine.
   for (const Engine& engine : *engines)
     busiest[engine.tile] = std::max(busiest[engine.tile], engine.utilization_ratio);
-  std::vector<Part> parts;
+  std::vector<TileReading> parts;
   parts.reserve(busiest.size());
   for (const auto& [tile, share] : busiest) parts.push_back({tile, share});
-  Store(sample, Metric::kUtilization, Combination::kMean, parts);
+  StoreByTile(sample, Metric::kUtilization, Combination::kMean, parts);
 
   for (const auto& [kind, metric] : kKindMetrics) {
     parts.clear();
     for (const Engine& engine : *engines) {
       if (engine.kind == kind) parts.push_back({engine.tile, engine.utilization_ratio});
     }
-    Store(sample, metric, Combination::kMean, parts);
+    StoreByTile(sample, metric, Combination::kMean, parts);
   }
 }
 
-std::string NoteOnClients(const drm::ClientUse& use, const Engines& engines) {
-  const std::string hint(drm::CureFor(use.sight));
+std::string NoteOnClients(const drm::ClientActivity& use, const Engines& engines) {
+  const std::string hint(drm::CoverageHint(use.coverage));
   if (engines || engines.error() == Missing::kStale) return "From the processes' fdinfo. " + hint;
   if (engines.error() == Missing::kDisabled) return "fdinfo needs the collector processes.";
   if (engines.error() != Missing::kNotSupported && hint.empty())
@@ -80,32 +80,32 @@ std::string NoteOnClients(const drm::ClientUse& use, const Engines& engines) {
 
 }  // namespace
 
-void Utilization::Read(const Round& round, const RenderNode& node, const Gts& gts,
-                       const drm::ClientUse& use, Sample& sample) {
+void UtilizationReader::Read(const RoundPlan& round, const RenderNode& node, const Gts& gts,
+                       const drm::ClientActivity& use, Sample& sample) {
   if (!round.Enabled(Collector::kUtilization)) {
-    LetGo();
+    ReleaseGpu();
     return;
   }
   if (!pmu_ || (*pmu_ ? (*pmu_)->IsOutdated() : round.slowest >= Pace::kSlow))
     pmu_ = Pmu::Open(card_, sysroot_, node, gts);
   if (*pmu_) {
     const Engines engines = (*pmu_)->Read();
-    if (engines == std::unexpected(Missing::kError)) LetGo();
-    Summarise(engines, sample);
+    if (engines == std::unexpected(Missing::kError)) ReleaseGpu();
+    StoreUtilization(engines, sample);
     drm::SetNote(sample, AllMetrics(), "From the perf PMU.");
     return;
   }
 
-  const Pmu::Lack& lack = pmu_->error();
+  const Pmu::Unavailable& unavailable = pmu_->error();
   Engines engines = FromClients(use);
   std::string note = NoteOnClients(use, engines);
   if (sample.readings.IsSet(Metric::kVirtualFunctions) && engines && use.processes.empty()) {
     engines = std::unexpected(Missing::kNotSupported);
     note = "fdinfo does not show the virtual functions' work.";
   }
-  if (engines == std::unexpected(Missing::kNotSupported)) engines = std::unexpected(lack.reason);
-  Summarise(engines, sample);
-  drm::SetNote(sample, AllMetrics(), fmt::format("{} {}", Trim(note), lack.why));
+  if (engines == std::unexpected(Missing::kNotSupported)) engines = std::unexpected(unavailable.reason);
+  StoreUtilization(engines, sample);
+  drm::SetNote(sample, AllMetrics(), fmt::format("{} {}", Trim(note), unavailable.explanation));
 }
 
 }  // namespace gpuward::probe::intel

@@ -3,25 +3,25 @@
 
 #include <optional>
 
-#include "probe/drm/clients.h"
+#include "probe/drm/client_tracker.h"
 #include "probe/intel/pmu.h"
 
 namespace gpuward::probe::intel {
 
-class Utilization {
+class UtilizationReader {
  public:
-  Utilization(const drm::Card& card, const std::string& sysroot) : card_(card), sysroot_(sysroot) {}
+  UtilizationReader(const drm::Card& card, const std::string& sysroot) : card_(card), sysroot_(sysroot) {}
 
   /// Sets the metrics, the engines and a note that names the source.
-  void Read(const Round& round, const RenderNode& node, const Gts& gts, const drm::ClientUse& use,
+  void Read(const RoundPlan& round, const RenderNode& node, const Gts& gts, const drm::ClientActivity& use,
             Sample& sample);
 
-  void LetGo() { pmu_.reset(); }
+  void ReleaseGpu() { pmu_.reset(); }
 
  private:
   const drm::Card& card_;
   const std::string& sysroot_;
-  std::optional<std::expected<Pmu, Pmu::Lack>> pmu_;
+  std::optional<std::expected<Pmu, Pmu::Unavailable>> pmu_;
 };
 
 }  // namespace gpuward::probe::intel

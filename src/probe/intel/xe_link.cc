@@ -16,28 +16,28 @@ std::optional<double> IfKnown(const Reading& reading) {
 
 }  // namespace
 
-XeLink::XeLink(const LevelZero& zero, zes_device_handle_t device) : zero_(zero) {
+XeLink::XeLink(const LevelZero& level_zero, zes_device_handle_t device) : level_zero_(level_zero) {
   for (zes_fabric_port_handle_t handle :
-       zero.DeviceEnumFabricPorts.List(device).value_or(std::vector<zes_fabric_port_handle_t>())) {
-    const auto port = zero.FabricPortGetProperties.Fill(
+       level_zero.DeviceEnumFabricPorts.List(device).value_or(std::vector<zes_fabric_port_handle_t>())) {
+    const auto port = level_zero.FabricPortGetProperties.Fill(
         Typed<zes_fabric_port_properties_t>(ZES_STRUCTURE_TYPE_FABRIC_PORT_PROPERTIES), handle);
     if (port) ports_.push_back({handle, static_cast<int>(port->portId.attachId)});
   }
 }
 
-void XeLink::Read(const Round& round, Sample& sample) {
+void XeLink::Read(const RoundPlan& round, Sample& sample) {
   if (!round.Enabled(Collector::kLinks)) return;
   sample.wiring.links.clear();
   std::vector<Reading> sending;
   std::vector<Reading> receiving;
   for (Port& port : ports_) {
     if (round.slowest >= Pace::kSlow || !port.state) {
-      port.state = zero_.FabricPortGetState.Fill(
+      port.state = level_zero_.FabricPortGetState.Fill(
           Typed<zes_fabric_port_state_t>(ZES_STRUCTURE_TYPE_FABRIC_PORT_STATE), port.handle);
     }
     if (!port.state || !IsUp(*port.state)) continue;
     const auto traffic =
-        zero_.FabricPortGetThroughput.Fill(zes_fabric_port_throughput_t{}, port.handle);
+        level_zero_.FabricPortGetThroughput.Fill(zes_fabric_port_throughput_t{}, port.handle);
     const std::chrono::microseconds at(traffic ? traffic->timestamp : 0);
     const Reading sent = NumberIn(traffic, &zes_fabric_port_throughput_t::txCounter);
     sending.push_back(port.sent.Update(sent, at));
@@ -45,8 +45,8 @@ void XeLink::Read(const Round& round, Sample& sample) {
         port.received.Update(NumberIn(traffic, &zes_fabric_port_throughput_t::rxCounter), at));
 
     const zes_fabric_port_id_t& remote = port.state->remotePortId;
-    const auto peer = zero_.fabric.find(remote.fabricId);
-    if (peer == zero_.fabric.end() || !round.Enabled(Collector::kTopology)) continue;
+    const auto peer = level_zero_.fabric.find(remote.fabricId);
+    if (peer == level_zero_.fabric.end() || !round.Enabled(Collector::kTopology)) continue;
     sample.wiring.links.push_back(
         {false, peer->second, port.tile, static_cast<int>(remote.attachId),
          std::max(port.state->txSpeed.width, 0), IfKnown(sent), IfKnown(sending.back())});

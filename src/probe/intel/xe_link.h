@@ -10,23 +10,23 @@ namespace gpuward::probe::intel {
 
 class XeLink {
  public:
-  XeLink(const LevelZero& zero, zes_device_handle_t device);
+  XeLink(const LevelZero& level_zero, zes_device_handle_t device);
 
   /// Sets the metrics of the collector `links`, and the GPU's links.
-  void Read(const Round& round, Sample& sample);
+  void Read(const RoundPlan& round, Sample& sample);
 
  private:
   struct Port {
     zes_fabric_port_handle_t handle;
     int tile;
-    Answer<zes_fabric_port_state_t> state = std::unexpected(Missing::kStale);
-    Rate sent = Rate();
-    Rate received = Rate();
+    ZeResult<zes_fabric_port_state_t> state = std::unexpected(Missing::kStale);
+    CounterRate sent = CounterRate();
+    CounterRate received = CounterRate();
   };
 
   void CountPorts(Readings& readings) const;
 
-  const LevelZero& zero_;
+  const LevelZero& level_zero_;
   std::vector<Port> ports_;
 };
 

@@ -10,7 +10,7 @@ namespace gpuward::probe::nvidia {
 namespace {
 
 // The driver refreshes GPM's counters this often, so closer samples would differ by nothing.
-constexpr std::chrono::milliseconds kShortestSpan{100};
+constexpr std::chrono::milliseconds kMinSampleGap{100};
 
 struct GpmSource {
   Metric metric;
@@ -39,7 +39,7 @@ constexpr auto kSources = std::to_array<GpmSource>({
 bool IsShare(Metric metric) { return InfoOf(metric).collector == Collector::kActivity; }
 
 Reading Converted(const GpmMetric& metric, bool share) {
-  if (metric.status != Return::kSuccess) return Unread(metric.status);
+  if (metric.status != Return::kSuccess) return AbsentFor(metric.status);
   if (!std::isfinite(metric.value) || metric.value < 0) return Absent(Missing::kError);
   // Percent, to six places as a ratio; or MiB a second.
   return share ? std::round(std::min(metric.value, 100.0) * 1e4) / 1e6
@@ -48,7 +48,7 @@ Reading Converted(const GpmMetric& metric, bool share) {
 
 }  // namespace
 
-bool SupportsGpm(const Library& nvml, Device device) {
+bool SupportsGpm(const NvmlLibrary& nvml, Device device) {
   GpmSupport support{.version = kGpmVersion, .supported = 0};
   return nvml.GpmQueryDeviceSupport(device, &support) == Return::kSuccess && support.supported != 0;
 }
@@ -59,7 +59,7 @@ Gpm::~Gpm() {
 }
 
 const Readings& Gpm::Read(std::chrono::nanoseconds now) {
-  if (sampled_at_ && now - *sampled_at_ <= kShortestSpan) return readings_;
+  if (sampled_at_ && now - *sampled_at_ <= kMinSampleGap) return readings_;
   const bool has_earlier = std::exchange(sampled_at_, now).has_value();
   Return status = Sample();
   if (status == Return::kSuccess && has_earlier) status = Compute();

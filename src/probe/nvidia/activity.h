@@ -8,12 +8,12 @@
 
 namespace gpuward::probe::nvidia {
 
-bool SupportsGpm(const Library& nvml, Device device);
+bool SupportsGpm(const NvmlLibrary& nvml, Device device);
 
 /// GPU performance monitoring, for a whole GPU or for one of its GPU instances.
 class Gpm {
  public:
-  Gpm(const Library& nvml, Device device, std::optional<unsigned> gpu_instance = {})
+  Gpm(const NvmlLibrary& nvml, Device device, std::optional<unsigned> gpu_instance = {})
       : nvml_(nvml), device_(device), gpu_instance_(gpu_instance) {}
   Gpm(const Gpm&) = delete;
   Gpm& operator=(const Gpm&) = delete;
@@ -26,7 +26,7 @@ class Gpm {
   Return Sample();
   Return Compute();
 
-  const Library& nvml_;
+  const NvmlLibrary& nvml_;
   Device device_;
   std::optional<unsigned> gpu_instance_;
   GpmSample earlier_ = nullptr;

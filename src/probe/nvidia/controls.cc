@@ -30,7 +30,7 @@ ComputeMode ModeOf(const Instruction& instruction) {
                                             : ComputeMode::kExclusiveProcess;
 }
 
-class NvidiaControls final : public Controls {
+class NvidiaControls final : public VendorControls {
  public:
   NvidiaControls(std::string library, std::string tool)
       : library_(std::move(library)), tool_(std::move(tool)) {}
@@ -46,7 +46,7 @@ class NvidiaControls final : public Controls {
     }
     const Result<Device> device = Find(gpu);
     Result<SettingState> setting =
-        device ? ReadKnob(*device, instruction) : std::unexpected(device.error());
+        device ? ReadSetting(*device, instruction) : std::unexpected(device.error());
     if (!setting) return {setting.error()};
     if (TraitsOf(instruction.action).is_disruptive) {
       Readings readings;
@@ -60,31 +60,31 @@ class NvidiaControls final : public Controls {
   Result<> Apply(const Identity& gpu, const Instruction& instruction) override {
     if (instruction.action == kReset) return Reset(gpu);
     Device device = TRY(Find(gpu));
-    const Library& nvml = *nvml_;
+    const NvmlLibrary& nvml = *nvml_;
     const Enabled enabled = instruction.value == SwitchValue(true) ? Enabled::kYes : Enabled::kNo;
     switch (instruction.action) {
       case kPersistence:
-        return Must(nvml.DeviceSetPersistenceMode(device, enabled));
+        return ToResult(nvml.DeviceSetPersistenceMode(device, enabled));
       case kPowerLimit:
-        return Must(nvml.DeviceSetPowerManagementLimit(
+        return ToResult(nvml.DeviceSetPowerManagementLimit(
             device, instruction.value == kDefaultValue
-                        ? TRY(Must(nvml.DeviceGetPowerManagementDefaultLimit.Get(device)))
+                        ? TRY(ToResult(nvml.DeviceGetPowerManagementDefaultLimit.Get(device)))
                         : static_cast<unsigned>(instruction.high * kMilliwatts)));
       case kClocks:
         if (instruction.value == kDefaultValue)
-          return Must(nvml.DeviceResetGpuLockedClocks(device));
-        return Must(nvml.DeviceSetGpuLockedClocks(device, static_cast<unsigned>(instruction.low),
+          return ToResult(nvml.DeviceResetGpuLockedClocks(device));
+        return ToResult(nvml.DeviceSetGpuLockedClocks(device, static_cast<unsigned>(instruction.low),
                                                   static_cast<unsigned>(instruction.high)));
       case kComputeMode:
-        return Must(nvml.DeviceSetComputeMode(device, ModeOf(instruction)));
+        return ToResult(nvml.DeviceSetComputeMode(device, ModeOf(instruction)));
       case kEcc:
-        return Must(nvml.DeviceSetEccMode(device, enabled));
+        return ToResult(nvml.DeviceSetEccMode(device, enabled));
       case kMig: {
         Return activation{};  // If that fails, the mode reads as pending.
-        return Must(nvml.DeviceSetMigMode(device, static_cast<unsigned>(enabled), &activation));
+        return ToResult(nvml.DeviceSetMigMode(device, static_cast<unsigned>(enabled), &activation));
       }
       case kClearEcc:
-        return Must(nvml.DeviceClearEccErrorCounts(device, CounterOf(instruction)));
+        return ToResult(nvml.DeviceClearEccErrorCounts(device, CounterOf(instruction)));
       case kMigCreate:
         return CreateInstances(nvml, device, instruction.value);
       case kMigDelete:
@@ -97,10 +97,10 @@ class NvidiaControls final : public Controls {
  private:
   /// By its address, since a search by UUID attaches every GPU on the way, a hung one too.
   Result<Device> Find(const Identity& gpu) {
-    Tally::OfThisThread() = {};
+    CallStats::OfThisThread() = {};
     if (!nvml_) {
-      auto loaded = Library::Load(library_);
-      if (!loaded) return Fail(ErrorCode::kGpuUnavailable, loaded.error());
+      auto loaded = NvmlLibrary::Load(library_);
+      if (!loaded) return Fail(ErrorCode::kGpuUnavailable, loaded.error().message);
       if (const Return status = loaded->Init_v2(); status != Return::kSuccess)
         return Fail(ErrorCode::kGpuUnavailable, Describe(status));
       nvml_ = *std::move(loaded);
@@ -114,12 +114,12 @@ class NvidiaControls final : public Controls {
     return *device;
   }
 
-  Result<SettingState> ReadKnob(Device device, const Instruction& instruction) const {
-    const Library& nvml = *nvml_;
+  Result<SettingState> ReadSetting(Device device, const Instruction& instruction) const {
+    const NvmlLibrary& nvml = *nvml_;
     switch (instruction.action) {
       case kPersistence:
         return SettingState{
-            .value = std::string(SwitchValue(TRY(Must(nvml.DeviceGetPersistenceMode.Get(device))) ==
+            .value = std::string(SwitchValue(TRY(ToResult(nvml.DeviceGetPersistenceMode.Get(device))) ==
                                              Enabled::kYes))};
       case kPowerLimit:
         return ReadPowerLimit(device);
@@ -129,12 +129,12 @@ class NvidiaControls final : public Controls {
         return ReadMode(device);
       case kEcc: {
         Enabled current{};
-        const Enabled pending = TRY(Must(nvml.DeviceGetEccMode.Get(device, &current)));
+        const Enabled pending = TRY(ToResult(nvml.DeviceGetEccMode.Get(device, &current)));
         return Switch(current == Enabled::kYes, pending == Enabled::kYes);
       }
       case kMig: {
         unsigned current = 0;
-        const unsigned pending = TRY(Must(nvml.DeviceGetMigMode.Get(device, &current)));
+        const unsigned pending = TRY(ToResult(nvml.DeviceGetMigMode.Get(device, &current)));
         if (instruction.value == SwitchValue(false) && current != 0 &&
             ReadInstances(nvml, device).value_or(SettingState{.value = "none"}).value != "none")
           return Fail(ErrorCode::kNotSupported, "it has MIG instances",
@@ -146,7 +146,7 @@ class NvidiaControls final : public Controls {
           return Fail(ErrorCode::kNotSupported, "ECC is off",
                       "there are counts only while it is on");
         const auto count = [&](EccError kind) {
-          return Must(nvml.DeviceGetTotalEccErrors.Get(device, kind, CounterOf(instruction)));
+          return ToResult(nvml.DeviceGetTotalEccErrors.Get(device, kind, CounterOf(instruction)));
         };
         return SettingState{
             .value = EccCountsValue(static_cast<double>(TRY(count(EccError::kCorrected))),
@@ -160,11 +160,11 @@ class NvidiaControls final : public Controls {
   Result<SettingState> ReadPowerLimit(Device device) const {
     unsigned least = 0;
     const unsigned most =
-        TRY(Must(nvml_->DeviceGetPowerManagementLimitConstraints.Get(device, &least)));
+        TRY(ToResult(nvml_->DeviceGetPowerManagementLimitConstraints.Get(device, &least)));
     const auto usual = nvml_->DeviceGetPowerManagementDefaultLimit.Get(device);
     return SettingState{
         .value =
-            WattsValue(TRY(Must(nvml_->DeviceGetPowerManagementLimit.Get(device))) / kMilliwatts),
+            WattsValue(TRY(ToResult(nvml_->DeviceGetPowerManagementLimit.Get(device))) / kMilliwatts),
         .usual = usual ? WattsValue(*usual / kMilliwatts) : "",
         .least = least / kMilliwatts,
         .most = most / kMilliwatts};
@@ -179,12 +179,12 @@ class NvidiaControls final : public Controls {
       return Fail(ErrorCode::kNotSupported, "");
     return SettingState{.usual = std::string(kDefaultValue),
                         .most = static_cast<double>(
-                            TRY(Must(nvml_->DeviceGetMaxClockInfo.Get(device, Clock::kGraphics))))};
+                            TRY(ToResult(nvml_->DeviceGetMaxClockInfo.Get(device, Clock::kGraphics))))};
   }
 
   Result<SettingState> ReadMode(Device device) const {
     constexpr auto kNames = Words("default", "exclusive_thread", "prohibited", "exclusive_process");
-    const auto mode = static_cast<std::size_t>(TRY(Must(nvml_->DeviceGetComputeMode.Get(device))));
+    const auto mode = static_cast<std::size_t>(TRY(ToResult(nvml_->DeviceGetComputeMode.Get(device))));
     if (IsMigOn(*nvml_, device))
       return Fail(ErrorCode::kNotSupported, "MIG is on", "turn that off first");
     return SettingState{.value = std::string(mode < kNames.size() ? kNames[mode] : "unknown")};
@@ -192,28 +192,28 @@ class NvidiaControls final : public Controls {
 
   // NVML is never opened for this, since any handle to the GPU would be in the way.
   Result<> Reset(const Identity& gpu) const {
-    const Fd said(memfd_create("output", MFD_CLOEXEC));
+    const Fd output(memfd_create("output", MFD_CLOEXEC));
     const std::string& name = gpu.uuid == UuidFromPci(gpu) ? gpu.pci_address : gpu.uuid;
     const Result<pid_t> pid = Spawn({.arguments = {tool_, "--gpu-reset", "--id=" + name},
-                                     .output = said.Get(),
-                                     .errors = said.Get(),
+                                     .output = output.Get(),
+                                     .errors = output.Get(),
                                      .ends_with_us = true});
     if (!pid) return Fail(ErrorCode::kFailed, pid.error().message);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(*pid, &status, 0));
     if (status == 0) return {};
     return Fail(ErrorCode::kFailed, fmt::format("nvidia-smi {}: {:.400}", DescribeExit(status),
-                                                Trim(Rewound(said).value_or(""))));
+                                                Trim(Rewound(output).value_or(""))));
   }
 
   std::string library_;
   std::string tool_;
-  std::optional<Library> nvml_;
+  std::optional<NvmlLibrary> nvml_;
 };
 
 }  // namespace
 
-std::unique_ptr<Controls> MakeControls(std::string library, std::string tool) {
+std::unique_ptr<VendorControls> MakeControls(std::string library, std::string tool) {
   return std::make_unique<NvidiaControls>(std::move(library), std::move(tool));
 }
 

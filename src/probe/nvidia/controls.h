@@ -9,6 +9,6 @@
 namespace gpuward::probe::nvidia {
 
 /// `tool` is nvidia-smi's path, which a reset takes. Empty if there is none.
-std::unique_ptr<Controls> MakeControls(std::string library, std::string tool);
+std::unique_ptr<VendorControls> MakeControls(std::string library, std::string tool);
 
 }  // namespace gpuward::probe::nvidia

@@ -7,7 +7,7 @@
 #include "probe/nvidia/mig.h"
 #include "probe/nvidia/processes.h"
 #include "probe/nvidia/sensors.h"
-#include "probe/nvidia/wiring.h"
+#include "probe/nvidia/topology.h"
 #include "probe/nvidia/xid_watch.h"
 
 namespace gpuward::probe::nvidia {
@@ -39,7 +39,7 @@ std::string BrandOf(const NvmlResult<Brand>& brand) {
 }
 
 /// Whether GPM has the value, or will have in the next round.
-bool GpmGives(const Reading& reading) { return reading || IsAbsent(reading, Missing::kStale); }
+bool GpmProvides(const Reading& reading) { return reading || IsAbsent(reading, Missing::kStale); }
 
 /// A GPU that is part of the processor has no memory of its own, and no PCIe link. Its driver makes
 /// up the link, and some versions pass off the host's memory as the GPU's.
@@ -48,7 +48,7 @@ bool IsIntegrated(const Identity& identity, const Readings& readings) {
          IsAbsent(readings[Metric::kMemoryTotal], Missing::kNotSupported);
 }
 
-void DiscardMemoryAndPcie(const Round& round, Readings& readings) {
+void DiscardMemoryAndPcie(const RoundPlan& round, Readings& readings) {
   for (const MetricInfo& metric : Catalogue()) {
     const bool made_up =
         metric.collector == Collector::kMemory || metric.collector == Collector::kPcie;
@@ -58,15 +58,15 @@ void DiscardMemoryAndPcie(const Round& round, Readings& readings) {
   }
 }
 
-class NvidiaDevice final : public probe::Device {
+class NvidiaDevice final : public VendorDevice {
  public:
-  NvidiaDevice(const Library& nvml, nvidia::Device device, Identity identity)
+  NvidiaDevice(const NvmlLibrary& nvml, Device device, Identity identity)
       : nvml_(nvml), device_(device), identity_(std::move(identity)), mig_(nvml, device) {}
 
   const Identity& Identify() const override { return identity_; }
 
-  std::expected<void, Fault> Read(const Round& round, Sample& sample) override {
-    Tally& tally = Tally::OfThisThread() = {};
+  std::expected<void, Fault> Read(const RoundPlan& round, Sample& sample) override {
+    CallStats& stats = CallStats::OfThisThread() = {};
     const auto now = SinceBoot();
     Readings& readings = sample.readings;
 
@@ -81,7 +81,7 @@ class NvidiaDevice final : public probe::Device {
     } else {
       ReadPcieRates(round, activity, readings);
     }
-    ReadWiring(nvml_, device_, round, sample);
+    ReadTopology(nvml_, device_, round, sample);
     ReadLinkRates(round, activity, readings);
     WatchXids(round, readings);
     if (round.Due(Collector::kSettings, Pace::kRare)) sample.attributes = ReadAttributes();
@@ -97,31 +97,31 @@ class NvidiaDevice final : public probe::Device {
     // This takes no call, so it counts even with the collector off.
     Reading& recovery = readings[Metric::kRecoveryAction];
     if (!round.Enabled(Collector::kFaults)) recovery = Absent(Missing::kDisabled);
-    if (tally.needs_reset && recovery.value_or(0) == 0) recovery = 1;
-    if (const std::optional<Fault> fault = tally.Verdict()) return std::unexpected(*fault);
+    if (stats.needs_reset && recovery.value_or(0) == 0) recovery = 1;
+    if (const std::optional<Fault> fault = stats.DetectFault()) return std::unexpected(*fault);
     return {};
   }
 
-  void Glance(const Round& round, const Sample& sample, Glances& glances) override {
-    Tally::OfThisThread() = {};
+  void TakeFastSample(const RoundPlan& round, const Sample& sample, FastSamples& fast_samples) override {
+    CallStats::OfThisThread() = {};
     if (sample.readings[Metric::kUtilization]) {
-      glances.NoteUtilization(
+      fast_samples.RecordUtilization(
           Scaled(nvml_.DeviceGetUtilizationRates.Get(device_), &Utilization::gpu, kPercent));
     }
     if (!round.Enabled(Collector::kMemory)) return;
     const Reading& last = sample.readings[Metric::kMemoryUsed];
-    glances.NoteMemory("", last ? MemoryUsed(nvml_, device_, round) : last, [&] {
-      return sample.partitions.empty() ? processes_.Recount(nvml_, device_, round)
+    fast_samples.RecordMemory("", last ? MemoryUsed(nvml_, device_, round) : last, [&] {
+      return sample.partitions.empty() ? processes_.ReadBetweenRounds(nvml_, device_, round)
                                        : std::vector<Process>();
     });
-    mig_.Glance(round, glances);
+    mig_.TakeFastSample(round, fast_samples);
   }
 
   bool WatchesXids() const override { return xids_ && xids_->State(); }
   std::vector<Xid> TakeXids() override { return xids_ ? xids_->Take() : std::vector<Xid>(); }
 
  private:
-  Readings ReadActivity(const Round& round, std::chrono::nanoseconds now) {
+  Readings ReadActivity(const RoundPlan& round, std::chrono::nanoseconds now) {
     if (!round.Enabled(Collector::kActivity)) gpm_.reset();
     if (!gpm_ && round.Due(Collector::kActivity, Pace::kRare) && SupportsGpm(nvml_, device_)) {
       gpm_.emplace(nvml_, device_);
@@ -129,11 +129,11 @@ class NvidiaDevice final : public probe::Device {
     return gpm_ ? gpm_->Read(now) : Readings();
   }
 
-  void ReadPcieRates(const Round& round, const Readings& activity, Readings& readings) const {
+  void ReadPcieRates(const RoundPlan& round, const Readings& activity, Readings& readings) const {
     if (!round.Enabled(Collector::kPcie)) return;
     for (const auto& [metric, counter] : {std::pair(Metric::kPcieTx, PcieCounter::kTx),
                                           std::pair(Metric::kPcieRx, PcieCounter::kRx)}) {
-      if (GpmGives(activity[metric])) {
+      if (GpmProvides(activity[metric])) {
         readings[metric] = activity[metric];
       } else if (round.Due(Collector::kPcie, Pace::kSlow)) {  // The call blocks for 20 ms.
         readings[metric] = Scaled(nvml_.DeviceGetPcieThroughput.Get(device_, counter), kKibi);
@@ -141,13 +141,13 @@ class NvidiaDevice final : public probe::Device {
     }
   }
 
-  void ReadLinkRates(const Round& round, const Readings& activity, Readings& readings) {
+  void ReadLinkRates(const RoundPlan& round, const Readings& activity, Readings& readings) {
     if (!round.Enabled(Collector::kLinks)) return;
     if (IsAbsent(readings[Metric::kActiveLinks], Missing::kNotSupported)) {  // GPM would say 0.
       readings[Metric::kLinkTx] = readings[Metric::kLinkRx] = Absent(Missing::kNotSupported);
       return;
     }
-    if (GpmGives(activity[Metric::kLinkTx])) {
+    if (GpmProvides(activity[Metric::kLinkTx])) {
       readings[Metric::kLinkTx] = activity[Metric::kLinkTx];
       readings[Metric::kLinkRx] = activity[Metric::kLinkRx];
       return;
@@ -162,7 +162,7 @@ class NvidiaDevice final : public probe::Device {
     readings[Metric::kLinkRx] = link_rx_.Update(ValueOf(counts[1], kKibi), now);
   }
 
-  void WatchXids(const Round& round, Readings& readings) {
+  void WatchXids(const RoundPlan& round, Readings& readings) {
     const bool try_again = round.slowest == Pace::kRare && !readings[Metric::kLastXid];
     if (!round.Enabled(Collector::kFaults) || try_again) xids_.reset();
     round.Read(readings, Metric::kLastXid, [&] {
@@ -186,22 +186,22 @@ class NvidiaDevice final : public probe::Device {
     return attributes;
   }
 
-  const Library& nvml_;
-  nvidia::Device device_;
+  const NvmlLibrary& nvml_;
+  Device device_;
   Identity identity_;
   MigInstances mig_;
   std::optional<Gpm> gpm_;
   std::optional<XidWatch> xids_;
   ProcessLists processes_;
   ProcessUtilization process_utilization_;
-  Rate link_tx_;
-  Rate link_rx_;
+  CounterRate link_tx_;
+  CounterRate link_rx_;
 };
 
 }  // namespace
 
-std::expected<std::unique_ptr<probe::Device>, Fault> OpenDevice(const Library& nvml, int ordinal) {
-  const Tally& tally = Tally::OfThisThread() = {};
+std::expected<std::unique_ptr<VendorDevice>, Fault> OpenDevice(const NvmlLibrary& nvml, int ordinal) {
+  const CallStats& stats = CallStats::OfThisThread() = {};
   const auto device = nvml.DeviceGetHandleByIndex_v2.Get(static_cast<unsigned>(ordinal));
   if (!device) return std::unexpected(FaultFor(device.error()));
 
@@ -223,7 +223,7 @@ std::expected<std::unique_ptr<probe::Device>, Fault> OpenDevice(const Library& n
     identity.minor = static_cast<int>(*minor);
   }
 
-  if (tally.lost) failure = Return::kGpuIsLost;
+  if (stats.lost) failure = Return::kGpuIsLost;
   if (failure) return std::unexpected(FaultFor(*failure));
   if (identity.uuid.empty() && identity.pci_address.empty()) {
     return std::unexpected(Fault{FaultKind::kError, "the GPU has neither UUID nor PCI address"});

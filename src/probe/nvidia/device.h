@@ -5,6 +5,6 @@
 
 namespace gpuward::probe::nvidia {
 
-std::expected<std::unique_ptr<probe::Device>, Fault> OpenDevice(const Library& nvml, int ordinal);
+std::expected<std::unique_ptr<VendorDevice>, Fault> OpenDevice(const NvmlLibrary& nvml, int ordinal);
 
 }  // namespace gpuward::probe::nvidia

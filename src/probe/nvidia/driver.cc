@@ -23,14 +23,14 @@ DriverState StateFor(Return status) {
   }
 }
 
-class NvidiaDriver final : public Driver {
+class NvidiaDriver final : public VendorDriver {
  public:
   explicit NvidiaDriver(std::string path) : path_(std::move(path)) {}
   ~NvidiaDriver() override {
     if (initialised_) nvml_.Shutdown();
   }
 
-  Census TakeCensus() override {
+  GpuList ListGpus() override {
     if (!initialised_) Initialise();
     if (!initialised_) return {status_};
     const NvmlResult<unsigned> count = nvml_.DeviceGetCount_v2.Get();
@@ -38,12 +38,12 @@ class NvidiaDriver final : public Driver {
     return {status_, static_cast<int>(std::min<unsigned>(count.value_or(0), kLargestIndex + 1))};
   }
 
-  std::expected<std::unique_ptr<probe::Device>, Fault> Open(int ordinal) override {
+  std::expected<std::unique_ptr<VendorDevice>, Fault> Open(int ordinal) override {
     return OpenDevice(nvml_, ordinal);
   }
 
   PcieDistance DistanceBetween(int ordinal, int peer) override {
-    Tally::OfThisThread() = {};
+    CallStats::OfThisThread() = {};
     const auto a = nvml_.DeviceGetHandleByIndex_v2.Get(static_cast<unsigned>(ordinal));
     const auto b = nvml_.DeviceGetHandleByIndex_v2.Get(static_cast<unsigned>(peer));
     if (!a || !b) return PcieDistance::kUnknown;
@@ -59,11 +59,11 @@ class NvidiaDriver final : public Driver {
 
  private:
   void Initialise() {
-    auto loaded = Library::Load(path_);
+    auto loaded = NvmlLibrary::Load(path_);
     if (!loaded) {
-      const bool missing = loaded.error().contains("No such file");
+      const bool missing = loaded.error().message.contains("No such file");
       status_.state = missing ? DriverState::kAbsent : DriverState::kError;
-      status_.message = loaded.error();
+      status_.message = loaded.error().message;
       return;
     }
     nvml_ = *std::move(loaded);
@@ -84,14 +84,14 @@ class NvidiaDriver final : public Driver {
   }
 
   std::string path_;
-  Library nvml_;
+  NvmlLibrary nvml_;
   DriverStatus status_{.vendor = Vendor::kNvidia};
   bool initialised_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Driver> MakeDriver(std::string library) {
+std::unique_ptr<VendorDriver> MakeDriver(std::string library) {
   return std::make_unique<NvidiaDriver>(std::move(library));
 }
 

@@ -50,12 +50,12 @@ void Resolve(void* library, const char* symbol, Pointer& address) {
 
 }  // namespace
 
-Tally& Tally::OfThisThread() {
-  thread_local Tally tally;
-  return tally;
+CallStats& CallStats::OfThisThread() {
+  thread_local CallStats stats;
+  return stats;
 }
 
-void Tally::Count(Return status) {
+void CallStats::Count(Return status) {
   switch (status) {
     case Return::kSuccess:
       ++answered;
@@ -87,19 +87,19 @@ void Tally::Count(Return status) {
   }
 }
 
-std::optional<Fault> Tally::Verdict() const {
+std::optional<Fault> CallStats::DetectFault() const {
   if (lost) return FaultFor(Return::kGpuIsLost);
   if (failed > answered || (answered == 0 && refused > 0)) return FaultFor(last_failure);
   return std::nullopt;
 }
 
-std::expected<Library, std::string> Library::Load(const std::string& path) {
+Result<NvmlLibrary> NvmlLibrary::Load(const std::string& path) {
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!handle) return std::unexpected(dlerror());
+  if (!handle) return Fail(dlerror());
   if (dlsym(handle, kFrontSymbol))
-    return std::unexpected(path +
+    return Fail(path +
                            " is gpuward's own front: start the agent outside `gpuward compat`");
-  Library library;
+  NvmlLibrary library;
 #define GPUWARD_RESOLVE(name, parameters) Resolve(handle, "nvml" #name, library.name.address);
   GPUWARD_NVML_FUNCTIONS(GPUWARD_RESOLVE)
 #undef GPUWARD_RESOLVE
@@ -121,7 +121,7 @@ Fault FaultFor(Return status) {
   return {kind, Describe(status)};
 }
 
-Result<> Must(Return status) {
+Result<> ToResult(Return status) {
   if (status == Return::kSuccess) return {};
   if (status == Return::kNoPermission)
     return Fail(ErrorCode::kNotPermitted, Describe(status), "run the agent as root");

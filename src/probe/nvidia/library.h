@@ -23,13 +23,13 @@ template <typename T>
 using NvmlResult = std::expected<T, Return>;
 
 /// How this thread's calls about a GPU have gone. A thread only ever reads one GPU.
-struct Tally {
-  static Tally& OfThisThread();
+struct CallStats {
+  static CallStats& OfThisThread();
 
   void Count(Return status);
 
   /// Lost, failing more calls than it answers, or answering none.
-  std::optional<Fault> Verdict() const;
+  std::optional<Fault> DetectFault() const;
 
   int answered = 0;
   int failed = 0;
@@ -40,17 +40,17 @@ struct Tally {
 };
 
 template <typename Signature>
-struct Function;
+struct NvmlFunction;
 
 template <typename... Parameters>
-struct Function<Return(Parameters...)> {
+struct NvmlFunction<Return(Parameters...)> {
   Return operator()(Parameters... arguments) const {
     constexpr bool kAboutGpu = (std::is_same_v<Parameters, Device> || ...);
     if (!address) return Return::kFunctionNotFound;
-    if (kAboutGpu && Tally::OfThisThread().lost) return Return::kGpuIsLost;
+    if (kAboutGpu && CallStats::OfThisThread().lost) return Return::kGpuIsLost;
     const Return status = address(arguments...);
     NoteProgress();
-    if (kAboutGpu) Tally::OfThisThread().Count(status);
+    if (kAboutGpu) CallStats::OfThisThread().Count(status);
     return status;
   }
 
@@ -76,11 +76,11 @@ struct Function<Return(Parameters...)> {
   Return (*address)(Parameters...) = nullptr;
 };
 
-struct Library {
+struct NvmlLibrary {
   /// The library is never unloaded. The error is the loader's message.
-  static std::expected<Library, std::string> Load(const std::string& path);
+  static Result<NvmlLibrary> Load(const std::string& path);
 
-#define GPUWARD_DECLARE(name, parameters) Function<Return parameters> name;
+#define GPUWARD_DECLARE(name, parameters) NvmlFunction<Return parameters> name;
   GPUWARD_NVML_FUNCTIONS(GPUWARD_DECLARE)
 #undef GPUWARD_DECLARE
 
@@ -92,31 +92,31 @@ std::string Describe(Return status);
 Fault FaultFor(Return status);
 
 /// What it means for a change.
-Result<> Must(Return status);
+Result<> ToResult(Return status);
 template <typename T>
-Result<T> Must(const NvmlResult<T>& outcome) {
-  if (!outcome) return std::unexpected(Must(outcome.error()).error());
+Result<T> ToResult(const NvmlResult<T>& outcome) {
+  if (!outcome) return std::unexpected(ToResult(outcome.error()).error());
   return *outcome;
 }
 
 Missing MissingFor(Return status);
-inline Reading Unread(Return status) { return Absent(MissingFor(status)); }
+inline Reading AbsentFor(Return status) { return Absent(MissingFor(status)); }
 
 /// A value of all ones is NVML's "not available".
 template <std::unsigned_integral Number>
-Reading Scaled(const NvmlResult<Number>& number, Unit unit = {}) {
-  if (!number) return Unread(number.error());
+Reading Scaled(const NvmlResult<Number>& number, UnitScale unit = {}) {
+  if (!number) return AbsentFor(number.error());
   if (*number == ~Number{0}) return Absent(Missing::kNotSupported);
   return unit.Convert(static_cast<double>(*number));
 }
 
 template <typename Struct, typename Number>
-Reading Scaled(const NvmlResult<Struct>& whole, Number Struct::* member, Unit unit = {}) {
-  return whole ? Scaled(NvmlResult<Number>((*whole).*member), unit) : Unread(whole.error());
+Reading Scaled(const NvmlResult<Struct>& whole, Number Struct::* member, UnitScale unit = {}) {
+  return whole ? Scaled(NvmlResult<Number>((*whole).*member), unit) : AbsentFor(whole.error());
 }
 
 inline Reading Flag(const NvmlResult<Enabled>& state) {
-  return state ? Reading(*state == Enabled::kYes ? 1 : 0) : Unread(state.error());
+  return state ? Reading(*state == Enabled::kYes ? 1 : 0) : AbsentFor(state.error());
 }
 
 /// As sysfs writes it. Empty if the driver does not know the address.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr unsigned kMaxInstances = 64;
 
-std::string ProfileOf(const Library& nvml, Device handle,
+std::string ProfileOf(const NvmlLibrary& nvml, Device handle,
                       const NvmlResult<DeviceAttributes>& size) {
   const std::string name = nvml.DeviceGetName.Text(handle).value_or("");
   if (const std::size_t at = name.rfind("MIG "); at != std::string::npos)
@@ -36,7 +36,7 @@ std::vector<Attribute> EnginesOf(const NvmlResult<DeviceAttributes>& size) {
 
 }  // namespace
 
-void MigInstances::Read(const Round& round, bool has_gpm, std::chrono::nanoseconds now,
+void MigInstances::Read(const RoundPlan& round, bool has_gpm, std::chrono::nanoseconds now,
                         Sample& sample) {
   round.Read(sample.readings, Metric::kPartitioningEnabled, [&] {
     unsigned current = 0;
@@ -76,10 +76,10 @@ void MigInstances::Read(const Round& round, bool has_gpm, std::chrono::nanosecon
   }
 }
 
-void MigInstances::Glance(const Round& round, Glances& glances) {
+void MigInstances::TakeFastSample(const RoundPlan& round, FastSamples& fast_samples) {
   for (auto& [uuid, instance] : instances_) {
-    glances.NoteMemory(uuid, MemoryUsed(nvml_, instance.handle, round),
-                       [&] { return instance.processes.Recount(nvml_, instance.handle, round); });
+    fast_samples.RecordMemory(uuid, MemoryUsed(nvml_, instance.handle, round),
+                       [&] { return instance.processes.ReadBetweenRounds(nvml_, instance.handle, round); });
   }
 }
 

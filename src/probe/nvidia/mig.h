@@ -12,13 +12,13 @@ namespace gpuward::probe::nvidia {
 
 class MigInstances {
  public:
-  MigInstances(const Library& nvml, Device device) : nvml_(nvml), device_(device) {}
+  MigInstances(const NvmlLibrary& nvml, Device device) : nvml_(nvml), device_(device) {}
 
   /// Sets the sample's partitions. If there are any, it sets the processes too, through the
   /// instances' own handles: asking the GPU's handle would need root.
-  void Read(const Round& round, bool has_gpm, std::chrono::nanoseconds now, Sample& sample);
+  void Read(const RoundPlan& round, bool has_gpm, std::chrono::nanoseconds now, Sample& sample);
 
-  void Glance(const Round& round, Glances& glances);
+  void TakeFastSample(const RoundPlan& round, FastSamples& fast_samples);
 
  private:
   struct Instance {
@@ -30,7 +30,7 @@ class MigInstances {
   std::vector<Instance*> Enumerate(bool enabled);
   std::optional<Partition> Describe(Device handle, const std::string& uuid) const;
 
-  const Library& nvml_;
+  const NvmlLibrary& nvml_;
   Device device_;
   std::map<std::string, Instance> instances_;
   std::map<int, Gpm> activity_;  // By GPU instance: its compute instances share the counters.

@@ -16,10 +16,10 @@ constexpr unsigned kMaxGpuInstances = 64;
 constexpr unsigned kMaxComputeInstances = 8;
 
 /// By ID.
-Result<std::map<unsigned, MigProfile>> Profiles(const Library& nvml, Device device) {
+Result<std::map<unsigned, MigProfile>> Profiles(const NvmlLibrary& nvml, Device device) {
   if (!IsMigOn(nvml, device)) {
     unsigned current = 0;
-    TRY(Must(nvml.DeviceGetMigMode.Get(device, &current)));
+    TRY(ToResult(nvml.DeviceGetMigMode.Get(device, &current)));
     return Fail(ErrorCode::kNotSupported, "MIG is off", "turn it on with `gpuward set --mig on`");
   }
   std::map<unsigned, MigProfile> profiles;
@@ -28,7 +28,7 @@ Result<std::map<unsigned, MigProfile>> Profiles(const Library& nvml, Device devi
     info.version = VersionWord<GpuInstanceProfile>(2);
     const Return status = nvml.DeviceGetGpuInstanceProfileInfoV(device, kind, &info);
     if (status == Return::kNotSupported || status == Return::kInvalidArgument) continue;
-    TRY(Must(status));
+    TRY(ToResult(status));
     info.name.back() = '\0';
     std::string_view name = info.name.data();
     if (name.starts_with("MIG ")) name.remove_prefix(4);
@@ -37,7 +37,7 @@ Result<std::map<unsigned, MigProfile>> Profiles(const Library& nvml, Device devi
                          static_cast<double>(info.memory_mebibytes << 20),
                          static_cast<int>(info.multiprocessors),
                          static_cast<int>(info.most),
-                         static_cast<int>(TRY(Must(
+                         static_cast<int>(TRY(ToResult(
                              nvml.DeviceGetGpuInstanceRemainingCapacity.Get(device, info.id))))};
   }
   return profiles;
@@ -45,7 +45,7 @@ Result<std::map<unsigned, MigProfile>> Profiles(const Library& nvml, Device devi
 
 /// What `by_id` finds in `parent`, of the IDs below `most`.
 template <typename Instance>
-std::vector<Instance> Found(const auto& by_id, auto parent, unsigned most) {
+std::vector<Instance> FindByIds(const auto& by_id, auto parent, unsigned most) {
   std::vector<Instance> all;
   for (unsigned id = 0; id < most; ++id) {
     if (const auto instance = by_id.Get(parent, id)) all.push_back(*instance);
@@ -53,24 +53,24 @@ std::vector<Instance> Found(const auto& by_id, auto parent, unsigned most) {
   return all;
 }
 
-std::vector<GpuInstance> GpuInstances(const Library& nvml, Device device) {
-  return Found<GpuInstance>(nvml.DeviceGetGpuInstanceById, device, kMaxGpuInstances);
+std::vector<GpuInstance> GpuInstances(const NvmlLibrary& nvml, Device device) {
+  return FindByIds<GpuInstance>(nvml.DeviceGetGpuInstanceById, device, kMaxGpuInstances);
 }
 
-std::vector<ComputeInstance> ComputeInstances(const Library& nvml, GpuInstance instance) {
-  return Found<ComputeInstance>(nvml.GpuInstanceGetComputeInstanceById, instance,
+std::vector<ComputeInstance> ComputeInstances(const NvmlLibrary& nvml, GpuInstance instance) {
+  return FindByIds<ComputeInstance>(nvml.GpuInstanceGetComputeInstanceById, instance,
                                 kMaxComputeInstances);
 }
 
-Result<> Destroy(const Library& nvml, GpuInstance instance) {
+Result<> Destroy(const NvmlLibrary& nvml, GpuInstance instance) {
   for (ComputeInstance part : ComputeInstances(nvml, instance))
-    TRY(Must(nvml.ComputeInstanceDestroy(part)));
-  return Must(nvml.GpuInstanceDestroy(instance));
+    TRY(ToResult(nvml.ComputeInstanceDestroy(part)));
+  return ToResult(nvml.GpuInstanceDestroy(instance));
 }
 
 // Several profiles can have all of its slices, and not all of those have all of its
 // multiprocessors.
-Result<> Fill(const Library& nvml, GpuInstance instance, int slices) {
+Result<> CreateComputeInstance(const NvmlLibrary& nvml, GpuInstance instance, int slices) {
   std::optional<ComputeInstanceProfile> best;
   for (unsigned kind = 0; kind < kMaxProfiles; ++kind) {
     const auto info =
@@ -79,18 +79,18 @@ Result<> Fill(const Library& nvml, GpuInstance instance, int slices) {
     if (!best || info->multiprocessors > best->multiprocessors) best = *info;
   }
   if (!best) return Fail(ErrorCode::kFailed, "the driver has no compute instance of that size");
-  TRY(Must(nvml.GpuInstanceCreateComputeInstance.Get(instance, best->id)));
+  TRY(ToResult(nvml.GpuInstanceCreateComputeInstance.Get(instance, best->id)));
   return {};
 }
 
 }  // namespace
 
-bool IsMigOn(const Library& nvml, Device device) {
+bool IsMigOn(const NvmlLibrary& nvml, Device device) {
   unsigned current = 0;
   return nvml.DeviceGetMigMode.Get(device, &current) && current != 0;
 }
 
-Result<SettingState> ReadInstances(const Library& nvml, Device device) {
+Result<SettingState> ReadInstances(const NvmlLibrary& nvml, Device device) {
   std::map<unsigned, MigProfile> profiles = TRY(Profiles(nvml, device));
   SettingState setting;
   for (const MigProfile& profile : profiles | std::views::values)
@@ -100,7 +100,7 @@ Result<SettingState> ReadInstances(const Library& nvml, Device device) {
 
   std::vector<std::string> names;
   for (GpuInstance instance : GpuInstances(nvml, device)) {
-    names.push_back(profiles[TRY(Must(nvml.GpuInstanceGetInfo.Get(instance))).profile].name);
+    names.push_back(profiles[TRY(ToResult(nvml.GpuInstanceGetInfo.Get(instance))).profile].name);
     if (const std::size_t parts = ComputeInstances(nvml, instance).size(); parts != 1)
       names.back() += fmt::format(" in {} parts", parts);
   }
@@ -109,7 +109,7 @@ Result<SettingState> ReadInstances(const Library& nvml, Device device) {
   return setting;
 }
 
-Result<> CreateInstances(const Library& nvml, Device device, std::string_view profiles) {
+Result<> CreateInstances(const NvmlLibrary& nvml, Device device, std::string_view profiles) {
   std::vector<std::pair<unsigned, MigProfile>> wanted;
   for (const auto& entry : TRY(Profiles(nvml, device)))
     wanted.insert(wanted.end(), std::ranges::count(Split(profiles, ','), entry.second.name), entry);
@@ -119,8 +119,8 @@ Result<> CreateInstances(const Library& nvml, Device device, std::string_view pr
   });
   std::vector<GpuInstance> made;
   const auto make = [&](unsigned id, const MigProfile& profile) -> Result<> {
-    made.push_back(TRY(Must(nvml.DeviceCreateGpuInstance.Get(device, id))));
-    return Fill(nvml, made.back(), profile.slices);
+    made.push_back(TRY(ToResult(nvml.DeviceCreateGpuInstance.Get(device, id))));
+    return CreateComputeInstance(nvml, made.back(), profile.slices);
   };
   for (const auto& [id, profile] : wanted) {
     const Result<> outcome = make(id, profile);
@@ -132,17 +132,17 @@ Result<> CreateInstances(const Library& nvml, Device device, std::string_view pr
   return {};
 }
 
-Result<> DeleteInstances(const Library& nvml, Device device, std::string_view uuid) {
+Result<> DeleteInstances(const NvmlLibrary& nvml, Device device, std::string_view uuid) {
   if (uuid.empty()) {
     for (GpuInstance instance : GpuInstances(nvml, device)) TRY(Destroy(nvml, instance));
     return {};
   }
-  Device handle = TRY(Must(nvml.DeviceGetHandleByUUID.Get(std::string(uuid).c_str())));
-  GpuInstance instance = TRY(Must(nvml.DeviceGetGpuInstanceById.Get(
-      device, TRY(Must(nvml.DeviceGetGpuInstanceId.Get(handle))))));
-  const unsigned part = TRY(Must(nvml.DeviceGetComputeInstanceId.Get(handle)));
-  TRY(Must(nvml.ComputeInstanceDestroy(
-      TRY(Must(nvml.GpuInstanceGetComputeInstanceById.Get(instance, part))))));
+  Device handle = TRY(ToResult(nvml.DeviceGetHandleByUUID.Get(std::string(uuid).c_str())));
+  GpuInstance instance = TRY(ToResult(nvml.DeviceGetGpuInstanceById.Get(
+      device, TRY(ToResult(nvml.DeviceGetGpuInstanceId.Get(handle))))));
+  const unsigned part = TRY(ToResult(nvml.DeviceGetComputeInstanceId.Get(handle)));
+  TRY(ToResult(nvml.ComputeInstanceDestroy(
+      TRY(ToResult(nvml.GpuInstanceGetComputeInstanceById.Get(instance, part))))));
   return ComputeInstances(nvml, instance).empty() ? Destroy(nvml, instance) : Result<>();
 }
 

@@ -13,7 +13,7 @@ constexpr unsigned kMaxEntries = 16384;
 constexpr int kMaxAttempts = 4;
 
 // The driver samples at least once a second, so a longer silence means that all are idle.
-constexpr auto kLongestSamplePeriod = 1500ms;
+constexpr auto kMaxSamplePeriod = 1500ms;
 
 /// Calls `list(entries, &count)` with more room until all fit: the list can grow between calls.
 template <typename Entry, typename Lister>
@@ -34,7 +34,7 @@ NvmlResult<std::vector<Entry>> ListGrowing(Lister list) {
   return std::unexpected(Return::kInsufficientSize);
 }
 
-NvmlResult<std::vector<ProcessInfo>> List(const Library& nvml, Device device, ContextKind kind) {
+NvmlResult<std::vector<ProcessInfo>> List(const NvmlLibrary& nvml, Device device, ContextKind kind) {
   const std::array versions{
       std::tuple(nvml.DeviceGetComputeRunningProcesses, nvml.DeviceGetComputeRunningProcesses_v2,
                  nvml.DeviceGetComputeRunningProcesses_v3),
@@ -62,7 +62,7 @@ NvmlResult<std::vector<ProcessInfo>> List(const Library& nvml, Device device, Co
 
 }  // namespace
 
-std::vector<Process> ProcessLists::Read(const Library& nvml, Device device, const Round& round,
+std::vector<Process> ProcessLists::Read(const NvmlLibrary& nvml, Device device, const RoundPlan& round,
                                         Readings& readings) {
   if (!round.Enabled(Collector::kProcesses)) return {};
   std::map<unsigned, Process> merged;
@@ -88,7 +88,7 @@ std::vector<Process> ProcessLists::Read(const Library& nvml, Device device, cons
       }
     }
   }
-  readings[Metric::kRunningProcesses] = failure ? Unread(*failure) : Reading(merged.size());
+  readings[Metric::kRunningProcesses] = failure ? AbsentFor(*failure) : Reading(merged.size());
 
   std::vector<Process> processes;
   processes.reserve(merged.size());
@@ -96,20 +96,20 @@ std::vector<Process> ProcessLists::Read(const Library& nvml, Device device, cons
   return processes;
 }
 
-void ProcessUtilization::Fill(const Library& nvml, Device device, std::chrono::nanoseconds now,
+void ProcessUtilization::Fill(const NvmlLibrary& nvml, Device device, std::chrono::nanoseconds now,
                               std::vector<Process>& processes) {
   if (processes.empty()) return;
   // Timestamps are wall-clock microseconds. Asking from 0 would bring up the whole old buffer, and
   // after the clock is set back, asking from the newest would bring up nothing.
   const auto wall = std::chrono::system_clock::now().time_since_epoch();
   const Uint64 since =
-      std::clamp<Uint64>(newest_sample_, (wall - kLongestSamplePeriod) / 1us, wall / 1us);
+      std::clamp<Uint64>(newest_sample_, (wall - kMaxSamplePeriod) / 1us, wall / 1us);
   const auto samples = ListGrowing<ProcessSample>([&](auto* out, auto* count) {
     return nvml.DeviceGetProcessUtilization(device, out, count, since);
   });
   if (!samples && samples.error() != Return::kNotFound) return;
 
-  if (samples || now - heard_at_ > kLongestSamplePeriod) shares_.clear();
+  if (samples || now - last_sample_at_ > kMaxSamplePeriod) shares_.clear();
   if (samples) {
     std::vector<ProcessSample> in_order = *samples;
     std::ranges::sort(in_order, {}, &ProcessSample::timestamp);
@@ -117,7 +117,7 @@ void ProcessUtilization::Fill(const Library& nvml, Device device, std::chrono::n
       if (sample.sm <= 100) shares_[sample.pid] = sample.sm / 100.0;
       newest_sample_ = sample.timestamp;
     }
-    heard_at_ = now;
+    last_sample_at_ = now;
   }
   // A process that did nothing has no sample.
   for (Process& process : processes) process.utilization_ratio = shares_[process.pid];

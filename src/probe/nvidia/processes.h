@@ -15,11 +15,11 @@ namespace gpuward::probe::nvidia {
 class ProcessLists {
  public:
   /// Sorted by PID. Also sets `running_processes`, which says why if they cannot be listed.
-  std::vector<Process> Read(const Library& nvml, Device device, const Round& round,
+  std::vector<Process> Read(const NvmlLibrary& nvml, Device device, const RoundPlan& round,
                             Readings& readings);
 
   /// The same between two rounds.
-  std::vector<Process> Recount(const Library& nvml, Device device, const Round& round) {
+  std::vector<Process> ReadBetweenRounds(const NvmlLibrary& nvml, Device device, const RoundPlan& round) {
     Readings unwanted;
     return Read(nvml, device, round, unwanted);
   }
@@ -32,12 +32,12 @@ class ProcessLists {
 /// Each process's share of the time. NVML has none under MIG.
 class ProcessUtilization {
  public:
-  void Fill(const Library& nvml, Device device, std::chrono::nanoseconds now,
+  void Fill(const NvmlLibrary& nvml, Device device, std::chrono::nanoseconds now,
             std::vector<Process>& processes);
 
  private:
   Uint64 newest_sample_ = 0;
-  std::chrono::nanoseconds heard_at_{};
+  std::chrono::nanoseconds last_sample_at_{};
   std::map<unsigned, double> shares_;
 };
 

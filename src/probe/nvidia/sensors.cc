@@ -9,13 +9,13 @@ namespace {
 
 using enum Metric;
 
-constexpr double kHottestBelievable = 200;
+constexpr double kMaxPlausibleCelsius = 200;
 constexpr unsigned kMaxFans = 16;
 
 struct FieldMetric {
   Metric metric;
   Field field;
-  Unit unit = {};
+  UnitScale unit = {};
 };
 
 constexpr auto kFieldMetrics = std::to_array<FieldMetric>({
@@ -42,7 +42,7 @@ bool Unsupported(const NvmlResult<T>& outcome) {
 
 class Sensors {
  public:
-  Sensors(const Library& nvml, Device device, const Round& round, Readings& readings)
+  Sensors(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Readings& readings)
       : nvml_(nvml), device_(device), round_(round), readings_(readings) {}
 
   void ReadAll() {
@@ -71,7 +71,7 @@ class Sensors {
 
   /// The usual case: one call that gives one number.
   template <typename Call, typename... Inputs>
-  void Read(Metric metric, Unit unit, const Call& call, Inputs... inputs) {
+  void Read(Metric metric, UnitScale unit, const Call& call, Inputs... inputs) {
     Read(metric, [&] { return Scaled(call.Get(device_, inputs...), unit); });
   }
 
@@ -95,7 +95,7 @@ class Sensors {
       Temperature core{VersionWord<Temperature>(1), Sensor::kGpu, 0};
       const Return status = nvml_.DeviceGetTemperatureV(device_, &core);
       if (status == Return::kSuccess) return core.temperature;
-      if (MissingFor(status) != Missing::kNotSupported) return Unread(status);
+      if (MissingFor(status) != Missing::kNotSupported) return AbsentFor(status);
       return Scaled(nvml_.DeviceGetTemperature.Get(device_, Sensor::kGpu));
     });
     Read(kSlowdownTemperature, {}, nvml_.DeviceGetTemperatureThreshold, Threshold::kSlowdown);
@@ -123,7 +123,7 @@ class Sensors {
     Read(kMaxMemoryClock, kMega, nvml_.DeviceGetMaxClockInfo, Clock::kMemory);
     Read(kPerformanceState, [&]() -> Reading {
       const auto state = nvml_.DeviceGetPerformanceState.Get(device_);
-      if (!state) return Unread(state.error());
+      if (!state) return AbsentFor(state.error());
       if (*state > PerformanceState::kSlowest) return Absent(Missing::kNotSupported);
       return static_cast<unsigned>(*state);
     });
@@ -134,7 +134,7 @@ class Sensors {
       auto mask = nvml_.DeviceGetCurrentClocksEventReasons.Get(device_);
       if (Unsupported(mask)) mask = nvml_.DeviceGetCurrentClocksThrottleReasons.Get(device_);
       const auto set = [&](Metric metric, Uint64 bit) {
-        readings_[metric] = mask ? Reading((*mask & bit) != 0 ? 1 : 0) : Unread(mask.error());
+        readings_[metric] = mask ? Reading((*mask & bit) != 0 ? 1 : 0) : AbsentFor(mask.error());
       };
       set(kThrottleIdle, kClocksIdle);
       set(kThrottleClockSetting, kClocksSetting);
@@ -187,7 +187,7 @@ class Sensors {
       field.type = ValueType::kUnsignedInt;
     const Reading celsius = ValueOf(field);
     if (celsius == 0) return Absent(Missing::kNotSupported);
-    return celsius.value_or(0) > kHottestBelievable ? Absent(Missing::kError) : celsius;
+    return celsius.value_or(0) > kMaxPlausibleCelsius ? Absent(Missing::kError) : celsius;
   }
 
   // Not through field values: those come with the wrong type, and hold garbage when ECC is off.
@@ -244,26 +244,26 @@ class Sensors {
 
   Reading Licensed() {
     const auto licence = nvml_.DeviceGetGridLicensableFeatures_v4.Get(device_);
-    if (!licence) return Unread(licence.error());
+    if (!licence) return AbsentFor(licence.error());
     if (licence->supported == 0) return Absent(Missing::kNotSupported);
     return std::ranges::any_of(licence->features, [](const LicensableFeature& feature) {
       return feature.enabled != 0 && feature.licensed != 0;
     });
   }
 
-  const Library& nvml_;
+  const NvmlLibrary& nvml_;
   Device device_;
-  const Round& round_;
+  const RoundPlan& round_;
   Readings& readings_;
 };
 
 }  // namespace
 
-void ReadSensors(const Library& nvml, Device device, const Round& round, Readings& readings) {
+void ReadSensors(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Readings& readings) {
   Sensors(nvml, device, round, readings).ReadAll();
 }
 
-void ReadMemory(const Library& nvml, Device device, const Round& round, Readings& readings) {
+void ReadMemory(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Readings& readings) {
   if (!round.Due(kMemoryUsed)) return;
   MemoryV2 split{};
   split.version = VersionWord<MemoryV2>(2);
@@ -283,19 +283,19 @@ void ReadMemory(const Library& nvml, Device device, const Round& round, Readings
   readings[kMemoryTotal] = Scaled(memory, &MemoryV2::total);
 }
 
-void ReadBar1(const Library& nvml, Device device, Readings& readings) {
+void ReadBar1(const NvmlLibrary& nvml, Device device, Readings& readings) {
   const auto window = nvml.DeviceGetBAR1MemoryInfo.Get(device);
   readings[kBar1Used] = Scaled(window, &Bar1Memory::used);
   readings[kBar1Total] = Scaled(window, &Bar1Memory::total);
 }
 
-Reading MemoryUsed(const Library& nvml, Device device, const Round& round) {
+Reading MemoryUsed(const NvmlLibrary& nvml, Device device, const RoundPlan& round) {
   Readings readings;
   ReadMemory(nvml, device, round, readings);
   return readings[kMemoryUsed];
 }
 
-void ReadFields(const Library& nvml, Device device, std::span<FieldValue> fields) {
+void ReadFields(const NvmlLibrary& nvml, Device device, std::span<FieldValue> fields) {
   if (fields.empty()) return;
   for (FieldValue& field : fields) field.status = Return::kNotSupported;
   const Return status =
@@ -304,8 +304,8 @@ void ReadFields(const Library& nvml, Device device, std::span<FieldValue> fields
   for (FieldValue& field : fields) field.status = status;
 }
 
-Reading ValueOf(const FieldValue& field, Unit unit) {
-  if (field.status != Return::kSuccess) return Unread(field.status);
+Reading ValueOf(const FieldValue& field, UnitScale unit) {
+  if (field.status != Return::kSuccess) return AbsentFor(field.status);
   const auto checked = [&](auto number) {
     const auto value = static_cast<double>(number);
     return std::isfinite(value) && value >= 0 ? Reading(value * unit.times / unit.per)

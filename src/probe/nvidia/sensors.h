@@ -7,15 +7,15 @@
 
 namespace gpuward::probe::nvidia {
 
-void ReadSensors(const Library& nvml, Device device, const Round& round, Readings& readings);
+void ReadSensors(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Readings& readings);
 
 /// Part of `ReadSensors`, and good for a MIG handle too.
-void ReadMemory(const Library& nvml, Device device, const Round& round, Readings& readings);
-void ReadBar1(const Library& nvml, Device device, Readings& readings);
-Reading MemoryUsed(const Library& nvml, Device device, const Round& round);
+void ReadMemory(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Readings& readings);
+void ReadBar1(const NvmlLibrary& nvml, Device device, Readings& readings);
+Reading MemoryUsed(const NvmlLibrary& nvml, Device device, const RoundPlan& round);
 
 /// Reads the fields in one call, and gives each its own status even if the call as a whole fails.
-void ReadFields(const Library& nvml, Device device, std::span<FieldValue> fields);
-Reading ValueOf(const FieldValue& field, Unit unit = {});
+void ReadFields(const NvmlLibrary& nvml, Device device, std::span<FieldValue> fields);
+Reading ValueOf(const FieldValue& field, UnitScale unit = {});
 
 }  // namespace gpuward::probe::nvidia

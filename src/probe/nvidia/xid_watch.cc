@@ -2,11 +2,11 @@
 
 namespace gpuward::probe::nvidia {
 
-XidWatch::XidWatch(const Library& nvml, Device device) : nvml_(nvml) {
+XidWatch::XidWatch(const NvmlLibrary& nvml, Device device) : nvml_(nvml) {
   Return status = nvml.EventSetCreate(&events_);
   // Xids alone: one event type that the GPU lacks would have the whole mask rejected.
   if (status == Return::kSuccess) status = nvml.DeviceRegisterEvents(device, kEventXid, events_);
-  if (status != Return::kSuccess) state_ = Unread(status);
+  if (status != Return::kSuccess) state_ = AbsentFor(status);
 }
 
 XidWatch::~XidWatch() {

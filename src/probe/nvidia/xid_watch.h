@@ -8,7 +8,7 @@ namespace gpuward::probe::nvidia {
 /// Has an event set of its own, since a set may be used by one thread only.
 class XidWatch {
  public:
-  XidWatch(const Library& nvml, Device device);
+  XidWatch(const NvmlLibrary& nvml, Device device);
   XidWatch(const XidWatch&) = delete;
   XidWatch& operator=(const XidWatch&) = delete;
   ~XidWatch();
@@ -20,7 +20,7 @@ class XidWatch {
   std::vector<Xid> Take();
 
  private:
-  const Library& nvml_;
+  const NvmlLibrary& nvml_;
   EventSet events_ = nullptr;
   Reading state_ = 0;
 };

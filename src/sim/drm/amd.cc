@@ -12,9 +12,9 @@
 namespace gpuward::sim {
 namespace {
 
-void AddHwmon(Gpu& gpu, const Folder& hwmon) {
+void AddHwmon(SimGpu& gpu, const TreeFolder& hwmon) {
   hwmon.Fixed("name", "amdgpu");
-  const auto sensor = [&](std::string_view channel, std::string_view label, Key key, double times) {
+  const auto sensor = [&](std::string_view channel, std::string_view label, ValueKey key, double times) {
     if (gpu.Has(key)) hwmon.Fixed(fmt::format("{}_label", channel), label);
     hwmon.Number(fmt::format("{}_input", channel), key, times);
   };
@@ -23,8 +23,8 @@ void AddHwmon(Gpu& gpu, const Folder& hwmon) {
   sensor("temp3", "mem", "memory_temperature_celsius", 1000);
   sensor("freq1", "sclk", "core_clock_hertz", 1);
   sensor("freq2", "mclk", "memory_clock_hertz", 1);
-  hwmon.Number("temp1_crit", "slowdown_temperature_celsius", 1000, Effect::kEntersDriver);
-  hwmon.Number("temp1_emergency", "shutdown_temperature_celsius", 1000, Effect::kEntersDriver);
+  hwmon.Number("temp1_crit", "slowdown_temperature_celsius", 1000, AccessEffect::kEntersDriver);
+  hwmon.Number("temp1_emergency", "shutdown_temperature_celsius", 1000, AccessEffect::kEntersDriver);
   hwmon.Fixed("power1_label", "PPT");
   hwmon.Number(gpu.Has("partitions") ? "power1_input" : "power1_average", "power_watts", 1e6);
   AddPowerLimit(gpu, hwmon, "power1_cap");
@@ -32,13 +32,13 @@ void AddHwmon(Gpu& gpu, const Folder& hwmon) {
   hwmon.Number("pwm1", "fan_speed_ratio", 255);
 }
 
-void AddRas(const Gpu& gpu, const Folder& ras) {
+void AddRas(const SimGpu& gpu, const TreeFolder& ras) {
   if (!gpu.Has("ecc_enabled")) return;
   ras.Fixed("features",
             fmt::format("feature mask: {:#x}", gpu["ecc_enabled"].idle == 0 ? 0 : 0x3FFF));
-  const auto block = [&](std::string_view name, Key uncorrected, Key corrected,
-                         std::optional<Key> deferred = {}) {
-    ras.Moving(fmt::format("{}_err_count", name), Effect::kWakes, [=, &gpu](double now) -> Content {
+  const auto block = [&](std::string_view name, ValueKey uncorrected, ValueKey corrected,
+                         std::optional<ValueKey> deferred = {}) {
+    ras.Dynamic(fmt::format("{}_err_count", name), AccessEffect::kWakes, [=, &gpu](double now) -> FileContent {
       if (ErrnoFor(gpu, uncorrected) == EBUSY) return std::unexpected(EINVAL);
       return fmt::format("ue: {:.0f}\nce: {:.0f}\n{}", gpu.At(uncorrected, now),
                          gpu.At(corrected, now),
@@ -46,10 +46,10 @@ void AddRas(const Gpu& gpu, const Folder& ras) {
     });
   };
   block("umc", "ecc_uncorrected_volatile_errors", "ecc_corrected_volatile_errors",
-        Key("ecc_deferred_errors"));
+        ValueKey("ecc_deferred_errors"));
   block("gfx", "compute_uncorrected_errors", "compute_corrected_errors");
   block("mmhub", "non_compute_uncorrected_errors", "non_compute_corrected_errors");
-  ras.Moving("gpu_vram_bad_pages", Effect::kEntersDriver, [&gpu](double now) {
+  ras.Dynamic("gpu_vram_bad_pages", AccessEffect::kEntersDriver, [&gpu](double now) {
     std::string lines;
     const auto reserved =
         static_cast<int>(std::min(gpu.At("retired_uncorrected_pages", now), 1000.0));
@@ -61,7 +61,7 @@ void AddRas(const Gpu& gpu, const Folder& ras) {
 }
 
 /// Each partition but the first has a platform device, whether it is in use or not.
-void AddPartitions(const Card& card) {
+void AddPartitions(const CardFolders& card) {
   if (!card.gpu.Has("partitions")) return;
   constexpr std::array kModes{"SPX", "DPX", "QPX", "CPX"};
   card.device.Fixed("current_compute_partition",
@@ -69,7 +69,7 @@ void AddPartitions(const Card& card) {
   card.device.Fixed("current_memory_partition", "NPS1");
   for (int partition = 1; partition < static_cast<int>(kMaxPartitions); ++partition) {
     const int minor = RenderMinor(card.state, card.gpu) + partition;
-    const Folder device =
+    const TreeFolder device =
         card.root / fmt::format("sys/devices/platform/amdgpu_xcp_{}", minor - 129);
     device.Fixed("uevent", fmt::format("MODALIAS=platform:amdgpu_xcp_{}", minor - 129));
     AddDrmNodes(card.root, device, 1000 + minor, minor);
@@ -80,13 +80,13 @@ struct KfdNode {
   int Id() const { return 1000 + number; }
 
   int number;
-  const Gpu& gpu;
+  const SimGpu& gpu;
   unsigned partition;
 };
 
-void AddKfdNode(const State& state, const Folder& folder, const KfdNode& node,
+void AddKfdNode(const SimState& state, const TreeFolder& folder, const KfdNode& node,
                 std::span<const KfdNode> all) {
-  const Gpu& gpu = node.gpu;
+  const SimGpu& gpu = node.gpu;
   const unsigned partitions = PartitionCount(gpu);
   const bool instinct = gpu.Has("partitions");
   folder.Fixed("gpu_id", std::to_string(node.Id()));
@@ -112,18 +112,18 @@ void AddKfdNode(const State& state, const Folder& folder, const KfdNode& node,
 }
 
 /// A process has a file for each node, whether it uses it or not.
-void AddKfdProcesses(const Folder& proc, std::span<const KfdNode> nodes) {
-  std::map<std::uint32_t, std::map<int, const Process*>> uses;
+void AddKfdProcesses(const TreeFolder& proc, std::span<const KfdNode> nodes) {
+  std::map<std::uint32_t, std::map<int, const SimProcess*>> uses;
   for (const KfdNode& node : nodes) {
-    for (const Process& process : node.gpu.ProcessSlots()) {
-      if (process.pid != 0 && process.Has(Context::kCompute) && process.partition == node.partition)
+    for (const SimProcess& process : node.gpu.ProcessSlots()) {
+      if (process.pid != 0 && process.Has(SimContext::kCompute) && process.partition == node.partition)
         uses[process.pid][node.Id()] = &process;
     }
   }
   for (auto& [pid, by_node] : uses) {
     for (const KfdNode& node : nodes) {
       (proc / std::to_string(pid))
-          .Moving(fmt::format("vram_{}", node.Id()), Effect::kNone,
+          .Dynamic(fmt::format("vram_{}", node.Id()), AccessEffect::kNone,
                   [process = by_node[node.Id()]](double now) {
                     return fmt::format("{}\n",
                                        process && process->RunsAt(now) ? process->memory : 0);
@@ -134,24 +134,24 @@ void AddKfdProcesses(const Folder& proc, std::span<const KfdNode> nodes) {
 
 }  // namespace
 
-void AddAmd(const Card& card) {
-  const Gpu& gpu = card.gpu;
-  const Folder& device = card.device;
+void AddAmd(const CardFolders& card) {
+  const SimGpu& gpu = card.gpu;
+  const TreeFolder& device = card.device;
   if (gpu.uuid.View().starts_with("GPU-"))
-    device.Fixed("unique_id", gpu.uuid.View().substr(4), Effect::kEntersDriver);
+    device.Fixed("unique_id", gpu.uuid.View().substr(4), AccessEffect::kEntersDriver);
   device.Fixed("serial_number", gpu.serial.View());
   device.Number("gpu_busy_percent", "utilization_ratio", 100);
   device.Number("mem_busy_percent", "memory_busy_ratio", 100);
-  device.Number("mem_info_vram_total", "memory_total_bytes", 1, Effect::kNone);
-  device.Number("mem_info_vram_used", "memory_used_bytes", Effect::kNone,
+  device.Number("mem_info_vram_total", "memory_total_bytes", 1, AccessEffect::kNone);
+  device.Number("mem_info_vram_used", "memory_used_bytes", AccessEffect::kNone,
                 [&gpu](double now) { return MemoryUsed(gpu, now); });
-  device.Number("mem_info_gtt_used", "host_memory_used_bytes", 1, Effect::kNone);
+  device.Number("mem_info_gtt_used", "host_memory_used_bytes", 1, AccessEffect::kNone);
   device.Number("pcie_replay_count", "pcie_replays");
-  device.Moving("gpu_metrics", Effect::kWakes, [&gpu](double now) { return GpuMetrics(gpu, now); });
-  const auto levels = [&](std::string_view name, Key highest) {
+  device.Dynamic("gpu_metrics", AccessEffect::kWakes, [&gpu](double now) { return GpuMetrics(gpu, now); });
+  const auto levels = [&](std::string_view name, ValueKey highest) {
     if (gpu.Has(highest))
       device.Fixed(name, fmt::format("0: 96Mhz\n1: {:.0f}Mhz *", gpu[highest].idle / 1e6),
-                   Effect::kWakes);
+                   AccessEffect::kWakes);
   };
   levels("pp_dpm_sclk", "max_core_clock_hertz");
   levels("pp_dpm_mclk", "max_memory_clock_hertz");
@@ -159,21 +159,22 @@ void AddAmd(const Card& card) {
   AddHwmon(card.gpu, device / fmt::format("hwmon/hwmon{}", PositionOf(card.state, gpu) + 2));
   AddRas(gpu, device / "ras");
   AddPartitions(card);
+  AddAmdReset(card);
 }
 
-void AddKfd(const State& state, const Folder& root) {
+void AddKfd(const SimState& state, const TreeFolder& root) {
   std::vector<KfdNode> nodes;
-  for (const Gpu& gpu : state.Gpus()) {
+  for (const SimGpu& gpu : state.Gpus()) {
     if (gpu.driver != KernelDriver::kAmdgpu || !IsOnBus(gpu)) continue;
     for (unsigned partition = 0; partition < PartitionCount(gpu); ++partition)
       nodes.push_back({static_cast<int>(nodes.size()) + 1, gpu, partition});
   }
   if (nodes.empty()) return;
-  const Folder kfd = root / "sys/class/kfd/kfd";
+  const TreeFolder kfd = root / "sys/class/kfd/kfd";
   (kfd / "topology/nodes/0").Fixed("properties", "cpu_cores_count 96\nsimd_count 0");
   for (const KfdNode& node : nodes)
     AddKfdNode(state, kfd / fmt::format("topology/nodes/{}", node.number), node, nodes);
-  (kfd / "topology").Fixed(kLastToChange, std::to_string(state.changes));
+  (kfd / "topology").Fixed(kGenerationFile, std::to_string(state.changes));
   AddKfdProcesses(kfd / "proc", nodes);
 }
 

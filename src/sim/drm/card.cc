@@ -23,37 +23,37 @@ bool IsLocked(const std::string& path) {
 
 }  // namespace
 
-int PositionOf(const State& state, const Gpu& gpu) {
+int PositionOf(const SimState& state, const SimGpu& gpu) {
   return static_cast<int>(&gpu - state.gpus.data());
 }
 
-std::string PciAddress(const Gpu& gpu) {
+std::string PciAddress(const SimGpu& gpu) {
   return fmt::format("{:04x}:{:02x}:{:02x}.0", gpu.pci_domain, gpu.pci_bus, gpu.pci_device);
 }
 
-bool IsOnBus(const Gpu& gpu) { return gpu.fault != Fault::kLost && gpu.fault != Fault::kVanish; }
+bool IsOnBus(const SimGpu& gpu) { return gpu.fault != SimFault::kLost && gpu.fault != SimFault::kVanish; }
 
-int RenderMinor(const State& state, const Gpu& gpu) {
+int RenderMinor(const SimState& state, const SimGpu& gpu) {
   unsigned minor = 128;
-  for (const Gpu& earlier : state.Gpus().first(PositionOf(state, gpu)))
+  for (const SimGpu& earlier : state.Gpus().first(PositionOf(state, gpu)))
     minor += earlier.Has("partitions") ? kMaxPartitions : 1;
   return static_cast<int>(minor);
 }
 
-std::string RenderNodePath(const State& state, const Gpu& gpu, const std::string& directory) {
+std::string RenderNodePath(const SimState& state, const SimGpu& gpu, const std::string& directory) {
   return fmt::format("{}/root/dev/dri/renderD{}", directory, RenderMinor(state, gpu));
 }
 
-unsigned PartitionCount(const Gpu& gpu) {
+unsigned PartitionCount(const SimGpu& gpu) {
   return static_cast<unsigned>(std::clamp<double>(gpu["partitions"].idle, 1, kMaxPartitions));
 }
 
-unsigned VirtualFunctionCount(const Gpu& gpu) {
+unsigned VirtualFunctionCount(const SimGpu& gpu) {
   if (!gpu.Has("virtual_functions")) return 0;
   return static_cast<unsigned>(std::clamp(gpu["virtual_functions"].idle, 0.0, 63.0));
 }
 
-int ErrnoFor(const Gpu& gpu, Key key) {
+int ErrnoFor(const SimGpu& gpu, ValueKey key) {
   switch (gpu[key].status) {
     case nvml::Return::kSuccess:
       return 0;
@@ -66,50 +66,50 @@ int ErrnoFor(const Gpu& gpu, Key key) {
   }
 }
 
-double MemoryUsed(const Gpu& gpu, double seconds) {
+double MemoryUsed(const SimGpu& gpu, double seconds) {
   double used = gpu.At("memory_used_bytes", seconds);
-  for (const Process& process : gpu.ProcessSlots()) {
+  for (const SimProcess& process : gpu.ProcessSlots()) {
     if (!gpu.memory_used_is_set && process.RunsAt(seconds))
       used += static_cast<double>(process.memory);
   }
   return std::min(used, gpu.At("memory_total_bytes", seconds));
 }
 
-double Energy(const Gpu& gpu, double seconds) {
+double Energy(const SimGpu& gpu, double seconds) {
   return gpu["energy_joules"].idle + gpu.Accumulated("power_watts", seconds);
 }
 
-bool IsThrottled(const Gpu& gpu, Throttle reason, double seconds) {
+bool IsThrottled(const SimGpu& gpu, ThrottleBit reason, double seconds) {
   return (std::llround(gpu.At("throttle_mask", seconds)) & static_cast<int>(reason)) != 0;
 }
 
-bool IsAsleep(const State& state, const Gpu& gpu, const std::string& directory, double seconds) {
+bool IsAsleep(const SimState& state, const SimGpu& gpu, const std::string& directory, double seconds) {
   return gpu.Has("autosuspend_seconds") && gpu.LoadAt(seconds) == 0 &&
          seconds - gpu.touched_at > gpu["autosuspend_seconds"].idle &&
          !IsLocked(RenderNodePath(state, gpu, directory));
 }
 
-int Enter(State& state, Gpu& gpu, bool wakes) {
+int EnterDriver(SimState& state, SimGpu& gpu, bool wakes) {
   ++gpu.kernel_calls;
   if (wakes) {
     if (IsAsleep(state, gpu, OwnDirectory(), state.Now())) ++gpu.wakes;
     gpu.touched_at = state.Now();
   }
-  const Fault fault = gpu.fault;
+  const SimFault fault = gpu.fault;
   HangOrCrash(gpu, fault);
-  if (fault == Fault::kDenied) return EACCES;
-  return fault == Fault::kError || !IsOnBus(gpu) ? ENODEV : 0;
+  if (fault == SimFault::kDenied) return EACCES;
+  return fault == SimFault::kError || !IsOnBus(gpu) ? ENODEV : 0;
 }
 
-double IntelEngine::BusySeconds(const Gpu& gpu, double seconds) const {
+double IntelEngine::BusySeconds(const SimGpu& gpu, double seconds) const {
   return gpu.Accumulated(use, seconds) / (tile + 1);
 }
 
-std::vector<IntelEngine> EnginesOf(const Gpu& gpu) {
+std::vector<IntelEngine> EnginesOf(const SimGpu& gpu) {
   using enum uapi::EngineClass;
   std::vector<IntelEngine> engines;
   for (unsigned tile = 0; tile < gpu.tiles; ++tile) {
-    const auto add = [&](uapi::EngineClass kind, Key use, unsigned count, unsigned gt) {
+    const auto add = [&](uapi::EngineClass kind, ValueKey use, unsigned count, unsigned gt) {
       for (unsigned i = 0; i < count && gpu.Has(use); ++i)
         engines.push_back({kind, i, tile, gt, use});
     };
@@ -121,7 +121,7 @@ std::vector<IntelEngine> EnginesOf(const Gpu& gpu) {
   return engines;
 }
 
-bool HasMediaGt(const Gpu& gpu) {
+bool HasMediaGt(const SimGpu& gpu) {
   return gpu.driver == KernelDriver::kXe && gpu.tiles == 1 && gpu.Has("video_clock_hertz");
 }
 

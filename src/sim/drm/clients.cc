@@ -8,7 +8,7 @@
 namespace gpuward::sim {
 namespace {
 
-std::string IntelEngines(const Gpu& gpu, const Process& process, double now) {
+std::string IntelEngines(const SimGpu& gpu, const SimProcess& process, double now) {
   constexpr std::array kI915{"render", "copy", "video", "video-enhance", "compute"};
   constexpr std::array kXe{"rcs", "bcs", "vcs", "vecs", "ccs"};
   std::map<std::size_t, std::pair<double, int>> by_class;
@@ -30,7 +30,7 @@ std::string IntelEngines(const Gpu& gpu, const Process& process, double now) {
   return text;
 }
 
-std::string Fdinfo(const Gpu& gpu, const Process& process, std::uint64_t client, double now) {
+std::string Fdinfo(const SimGpu& gpu, const SimProcess& process, std::uint64_t client, double now) {
   std::string text = fmt::format("pos:\t0\nflags:\t02100002\ndrm-driver:\t{}\ndrm-client-id:\t{}\n",
                                  kKernelDriverNames[static_cast<std::size_t>(gpu.driver)], client);
   if (process.partition == 0) text += fmt::format("drm-pdev:\t{}\n", PciAddress(gpu));
@@ -44,17 +44,18 @@ std::string Fdinfo(const Gpu& gpu, const Process& process, std::uint64_t client,
                xe ? "gtt" : "system0", xe ? "vram0" : "local0", kibibytes) +
            IntelEngines(gpu, process, now);
   }
+  if (!gpu.IsAmd()) return text;
   text += fmt::format(
       "drm-memory-vram:\t{} KiB\ndrm-memory-gtt: \t2048 KiB\ndrm-memory-cpu: \t0 KiB\n", kibibytes);
-  if (!process.Has(Context::kGraphics)) return text;
+  if (!process.Has(SimContext::kGraphics)) return text;
   return text + fmt::format("drm-engine-gfx:\t{:.0f} ns\n",
                             gpu.Accumulated("utilization_ratio", now) * process.share * 1e9);
 }
 
-std::string ClientList(const State& state, const Gpu& gpu, double now) {
+std::string ClientList(const SimState& state, const SimGpu& gpu, double now) {
   std::string text = fmt::format("{:>20} {:>5} {:>3} master a {:>5} {:>10}\n", "command", "tgid",
                                  "dev", "uid", "magic");
-  for (const Process& process : gpu.ProcessSlots()) {
+  for (const SimProcess& process : gpu.ProcessSlots()) {
     if (!process.RunsAt(now)) continue;
     text += fmt::format("{:>20} {:5} {:3}   n    n {:5} {:10}\n", "client", process.pid.load(),
                         RenderMinor(state, gpu), 0, 0);
@@ -64,13 +65,13 @@ std::string ClientList(const State& state, const Gpu& gpu, double now) {
 
 }  // namespace
 
-void AddClients(const Card& card, const Folder& proc) {
-  const Gpu& gpu = card.gpu;
+void AddClients(const CardFolders& card, const TreeFolder& proc) {
+  const SimGpu& gpu = card.gpu;
   const int position = PositionOf(card.state, gpu);
-  for (const Process& process : gpu.ProcessSlots()) {
+  for (const SimProcess& process : gpu.ProcessSlots()) {
     if (process.pid == 0 || process.partition >= PartitionCount(gpu)) continue;
-    const Folder folder = proc / std::to_string(process.pid);
-    if (!gpu.IsIntel() && process.Has(Context::kCompute)) (folder / "fd").Link("3", "/dev/kfd");
+    const TreeFolder folder = proc / std::to_string(process.pid);
+    if (gpu.IsAmd() && process.Has(SimContext::kCompute)) (folder / "fd").Link("3", "/dev/kfd");
     const auto slot = &process - gpu.processes.data();
     const std::uint64_t client =
         (process.pid * kMaxGpus + position) * kMaxPartitions + process.partition;
@@ -81,8 +82,8 @@ void AddClients(const Card& card, const Folder& proc) {
           .Link(fd, fmt::format("/dev/dri/renderD{}", RenderMinor(card.state, gpu) +
                                                           static_cast<int>(process.partition)));
       (folder / "fdinfo")
-          .Moving(fd, gpu.driver == KernelDriver::kXe ? Effect::kWakes : Effect::kEntersDriver,
-                  [&gpu, &process, client](double now) -> Content {
+          .Dynamic(fd, gpu.driver == KernelDriver::kXe ? AccessEffect::kWakes : AccessEffect::kEntersDriver,
+                  [&gpu, &process, client](double now) -> FileContent {
                     if (!process.RunsAt(now)) return std::unexpected(ENOENT);
                     return Fdinfo(gpu, process, client, now);
                   });
@@ -90,7 +91,7 @@ void AddClients(const Card& card, const Folder& proc) {
   }
   if (!gpu.Has("client_list")) return;
   (card.root / fmt::format("sys/kernel/debug/dri/{}", gpu.minor))
-      .Moving("clients", Effect::kEntersDriver,
+      .Dynamic("clients", AccessEffect::kEntersDriver,
               [&state = card.state, &gpu](double now) { return ClientList(state, gpu, now); });
 }
 

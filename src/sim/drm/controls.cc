@@ -12,18 +12,18 @@ namespace {
 
 constexpr double kMinMegahertz = 300;
 
-double MostMegahertz(const Gpu& gpu) { return gpu["max_core_clock_hertz"].idle / 1e6; }
+double MaxMegahertz(const SimGpu& gpu) { return gpu["max_core_clock_hertz"].idle / 1e6; }
 
-std::array<double, 2> RangeOf(const Gpu& gpu) {
+std::array<double, 2> RangeOf(const SimGpu& gpu) {
   return gpu.locked_megahertz[1] > 0 ? gpu.locked_megahertz
-                                     : std::array{kMinMegahertz, MostMegahertz(gpu)};
+                                     : std::array{kMinMegahertz, MaxMegahertz(gpu)};
 }
 
-bool IsPossible(const Gpu& gpu, double megahertz) {
-  return megahertz >= kMinMegahertz && megahertz <= MostMegahertz(gpu);
+bool IsPossible(const SimGpu& gpu, double megahertz) {
+  return megahertz >= kMinMegahertz && megahertz <= MaxMegahertz(gpu);
 }
 
-int SetEnd(Gpu& gpu, std::size_t end, double megahertz) {
+int SetEnd(SimGpu& gpu, std::size_t end, double megahertz) {
   std::array<double, 2> range = RangeOf(gpu);
   range.at(end) = megahertz;
   if (!IsPossible(gpu, megahertz) || range[0] > range[1]) return EINVAL;
@@ -32,9 +32,9 @@ int SetEnd(Gpu& gpu, std::size_t end, double megahertz) {
 }
 
 /// A setting of the overdrive table. It is 0 unless it has been changed.
-double SettingOf(const Gpu& gpu, Key key) { return gpu.Has(key) ? gpu[key].idle : 0; }
+double SettingOf(const SimGpu& gpu, ValueKey key) { return gpu.Has(key) ? gpu[key].idle : 0; }
 
-int Change(Gpu& gpu, Key key, double value) {
+int Change(SimGpu& gpu, ValueKey key, double value) {
   gpu[key] = {nvml::Return::kSuccess, value, value};
   return 0;
 }
@@ -45,7 +45,7 @@ double NumberAt(const std::string& text, std::size_t position) {
 
 /// A Radeon's table shows an edit at once. An MI300 keeps it in `edited`, to be judged at the
 /// commit, and even a reset of the table leaves it there.
-int EditOverdrive(Gpu& gpu, std::array<double, 2>& edited, const std::string& text) {
+int EditOverdrive(SimGpu& gpu, std::array<double, 2>& edited, const std::string& text) {
   const bool instinct = gpu.Has("partitions");
   if (instinct && !gpu.manual) return EINVAL;
   if (text.starts_with("m 1 "))
@@ -60,8 +60,8 @@ int EditOverdrive(Gpu& gpu, std::array<double, 2>& edited, const std::string& te
     edited.at(end) = megahertz;
   } else if (text == "r\n") {
     gpu.locked_megahertz = {};
-    for (const Key key :
-         {Key("memory_clock_limit_hertz"), Key("undervolt_millivolts"), Key("fan_curve_ratio")})
+    for (const ValueKey key :
+         {ValueKey("memory_clock_limit_hertz"), ValueKey("undervolt_millivolts"), ValueKey("fan_curve_ratio")})
       Change(gpu, key, 0);
   } else if (text != "c\n" || (instinct && edited[0] >= edited[1])) {
     return EINVAL;
@@ -71,7 +71,7 @@ int EditOverdrive(Gpu& gpu, std::array<double, 2>& edited, const std::string& te
   return 0;
 }
 
-std::string OverdriveTable(const Gpu& gpu) {
+std::string OverdriveTable(const SimGpu& gpu) {
   const double limit = SettingOf(gpu, "memory_clock_limit_hertz");
   std::string table = fmt::format(
       "OD_SCLK:\n0: {:.0f}Mhz\n1: {:.0f}Mhz\nOD_MCLK:\n0: 97Mhz\n1: {:.0f}MHz\n", RangeOf(gpu)[0],
@@ -79,12 +79,12 @@ std::string OverdriveTable(const Gpu& gpu) {
   if (gpu.Has("partitions")) return table;
   return table + fmt::format("OD_VDDGFX_OFFSET:\n{}mV\nOD_RANGE:\nSCLK: {:7.0f}Mhz {:10.0f}Mhz\n",
                              -static_cast<int>(SettingOf(gpu, "undervolt_millivolts")),
-                             kMinMegahertz, MostMegahertz(gpu));
+                             kMinMegahertz, MaxMegahertz(gpu));
 }
 
 /// A curve of one point. Like RDNA 3's, it is part of the overdrive table.
-void AddFanCurve(Gpu& gpu, const Folder& fans) {
-  fans.Moving("fan_curve", Effect::kWakes, [&gpu](double) {
+void AddFanCurve(SimGpu& gpu, const TreeFolder& fans) {
+  fans.Dynamic("fan_curve", AccessEffect::kWakes, [&gpu](double) {
     return fmt::format("OD_FAN_CURVE:\n0: 60C {:.0f}%\nOD_RANGE:\nFAN_CURVE(fan speed): 15% 100%\n",
                        SettingOf(gpu, "fan_curve_ratio") * 100);
   });
@@ -97,28 +97,28 @@ void AddFanCurve(Gpu& gpu, const Folder& fans) {
 
 }  // namespace
 
-void AddPowerLimit(Gpu& gpu, const Folder& hwmon, std::string_view name) {
+void AddPowerLimit(SimGpu& gpu, const TreeFolder& hwmon, std::string_view name) {
   if (!gpu.Has("power_limit_watts")) return;
   hwmon.Number(name, "power_limit_watts", 1e6);
   hwmon.Writable(name, [&gpu](const std::string& text) {
     const double watts = std::strtod(text.c_str(), nullptr) / 1e6;
-    const double held = std::clamp(watts, gpu.LeastWatts(), gpu.UsualWatts());
-    if (held != watts && !gpu.IsIntel()) return EINVAL;
+    const double held = std::clamp(watts, gpu.MinWatts(), gpu.DefaultWatts());
+    if (held != watts && gpu.IsAmd()) return EINVAL;
     gpu["power_limit_watts"].idle = gpu["power_limit_watts"].busy = held;
     return 0;
   });
-  if (gpu.IsIntel()) return;
-  for (const auto& [suffix, watts] : {std::pair("min", gpu.LeastWatts()),
-                                      {"max", gpu.UsualWatts()},
-                                      {"default", gpu.UsualWatts()}})
+  if (!gpu.IsAmd()) return;
+  for (const auto& [suffix, watts] : {std::pair("min", gpu.MinWatts()),
+                                      {"max", gpu.DefaultWatts()},
+                                      {"default", gpu.DefaultWatts()}})
     hwmon.Fixed(fmt::format("{}_{}", name, suffix), fmt::format("{:.0f}", watts * 1e6));
 }
 
-void AddClockLimits(Gpu& gpu, const Folder& gt, const std::array<std::string_view, 3>& names) {
+void AddClockLimits(SimGpu& gpu, const TreeFolder& gt, const std::array<std::string_view, 3>& names) {
   if (!gpu.Has("max_core_clock_hertz")) return;
   gt.Fixed(names[2], fmt::format("{:.0f}", kMinMegahertz));
   for (const std::size_t end : {0, 1}) {
-    gt.Number(names[end], "max_core_clock_hertz", Effect::kWakes,
+    gt.Number(names[end], "max_core_clock_hertz", AccessEffect::kWakes,
               [&gpu, end](double) { return RangeOf(gpu)[end]; });
     gt.Writable(names[end], [&gpu, end](const std::string& text) {
       return SetEnd(gpu, end, std::round(std::strtod(text.c_str(), nullptr) / 50) * 50);
@@ -126,10 +126,10 @@ void AddClockLimits(Gpu& gpu, const Folder& gt, const std::array<std::string_vie
   }
 }
 
-void AddOverdrive(const Card& card) {
-  Gpu& gpu = card.gpu;
+void AddOverdrive(const CardFolders& card) {
+  SimGpu& gpu = card.gpu;
   if (!gpu.Has("max_core_clock_hertz")) return;
-  card.device.Moving("power_dpm_force_performance_level", Effect::kWakes,
+  card.device.Dynamic("power_dpm_force_performance_level", AccessEffect::kWakes,
                      [&gpu](double) { return gpu.manual ? "manual\n" : "auto\n"; });
   card.device.Writable("power_dpm_force_performance_level", [&gpu](const std::string& text) {
     gpu.manual = text.starts_with("manual");
@@ -137,7 +137,7 @@ void AddOverdrive(const Card& card) {
     gpu.locked_megahertz = {};  // An MI300 gives up both of its limits.
     return Change(gpu, "memory_clock_limit_hertz", 0);
   });
-  card.device.Moving("pp_od_clk_voltage", Effect::kWakes,
+  card.device.Dynamic("pp_od_clk_voltage", AccessEffect::kWakes,
                      [&gpu](double) { return OverdriveTable(gpu); });
   if (!gpu.Has("partitions")) AddFanCurve(gpu, card.device / "gpu_od/fan_ctrl");
   const auto edited = std::make_shared<std::array<double, 2>>(RangeOf(gpu));
@@ -146,28 +146,27 @@ void AddOverdrive(const Card& card) {
   });
 }
 
-void AddReset(const Card& card) {
-  const auto reset = [&gpu = card.gpu, &state = card.state] { gpu.Reset(state.Now()); };
-  if (!card.gpu.IsIntel()) {
+void AddAmdReset(const CardFolders& card) {
     const bool joined = card.gpu.Has("active_links");
     if (joined) (card.device / "xgmi_hive_info").Fixed("xgmi_hive_id", "7162543");
     (card.root / fmt::format("sys/kernel/debug/dri/{}", card.gpu.minor))
-        .Moving("amdgpu_gpu_recover", Effect::kResets,
-                [reset, joined, &state = card.state](double) {
-                  reset();
-                  for (Gpu& other : std::span(state.gpus).first(joined ? state.gpu_count : 0)) {
+        .Dynamic("amdgpu_gpu_recover", AccessEffect::kResets,
+                [&gpu = card.gpu, joined, &state = card.state](double) {
+                  gpu.Reset(state.Now());
+                  for (SimGpu& other : std::span(state.gpus).first(joined ? state.gpu_count : 0)) {
                     if (other.driver == KernelDriver::kAmdgpu && other.Has("active_links"))
                       other.Reset(state.Now());
                   }
                   return "0\n";
                 });
-    return;
-  }
-  card.device.Writable("reset", [reset](const std::string&) {
-    reset();
+    }
+
+void AddIntelReset(const CardFolders& card) {
+card.device.Writable("reset", [&gpu = card.gpu, &state = card.state](const std::string&) {
+    gpu.Reset(state.Now());
     return 0;
   });
-  const Folder driver = card.root / "sys/bus/pci/drivers" /
+  const TreeFolder driver = card.root / "sys/bus/pci/drivers" /
                         kKernelDriverNames[static_cast<std::size_t>(card.gpu.driver)];
   for (const std::string_view name : {"bind", "unbind"})
     driver.Writable(name, [](const std::string&) { return 0; });

@@ -70,9 +70,9 @@ static_assert(sizeof(Version17) == 2208);
 
 /// Starts as all ones, as the kernel's does.
 template <typename Table>
-class Filling {
+class TableBuilder {
  public:
-  Filling(const Gpu& gpu, double seconds, std::uint8_t revision) : gpu_(gpu), seconds_(seconds) {
+  TableBuilder(const SimGpu& gpu, double seconds, std::uint8_t revision) : gpu_(gpu), seconds_(seconds) {
     std::memset(&table, 0xFF, sizeof table);
     table.header = {sizeof table, 1, revision};
     Set(table.hotspot, "hotspot_temperature_celsius");
@@ -84,7 +84,7 @@ class Filling {
   }
 
   template <typename Number>
-  void Set(Number& field, Key key, double times = 1) const {
+  void Set(Number& field, ValueKey key, double times = 1) const {
     if (ErrnoFor(gpu_, key) == 0)
       field = static_cast<Number>(std::llround(gpu_.At(key, seconds_) * times));
   }
@@ -94,41 +94,41 @@ class Filling {
   Table table;
 
  private:
-  const Gpu& gpu_;
+  const SimGpu& gpu_;
   double seconds_;
 };
 
-std::string Radeon(const Gpu& gpu, double seconds) {
-  Filling<Version13> fill(gpu, seconds, 3);
+std::string Radeon(const SimGpu& gpu, double seconds) {
+  TableBuilder<Version13> fill(gpu, seconds, 3);
   Version13& table = fill.table;
   fill.Set(table.edge, "temperature_celsius");
   fill.Set(table.media_busy, "media_utilization_ratio", 100);
   fill.Set(table.core_clock, "core_clock_hertz", 1e-6);
   table.energy = 0;
-  const auto bit = [&](Throttle reason, int position) {
+  const auto bit = [&](ThrottleBit reason, int position) {
     return U64{IsThrottled(gpu, reason, seconds)} << position;
   };
   table.throttle_bits =
-      bit(Throttle::kPower, 0) | bit(Throttle::kThermal, 35) | bit(Throttle::kHardwareThermal, 47);
+      bit(ThrottleBit::kPower, 0) | bit(ThrottleBit::kThermal, 35) | bit(ThrottleBit::kHardwareThermal, 47);
   return fill.Bytes();
 }
 
-std::string Instinct(const Gpu& gpu, double seconds) {
-  Filling<Version17> fill(gpu, seconds, 7);
+std::string Instinct(const SimGpu& gpu, double seconds) {
+  TableBuilder<Version17> fill(gpu, seconds, 7);
   Version17& table = fill.table;
   if (ErrnoFor(gpu, "energy_joules") == 0)
     table.energy = static_cast<U64>(Energy(gpu, seconds) * 65536);
   fill.Set(table.replays, "pcie_replays");
-  const auto count = [&](Throttle reason) {
+  const auto count = [&](ThrottleBit reason) {
     return IsThrottled(gpu, reason, seconds) ? static_cast<U32>(seconds * 1000) : 0;
   };
-  table.prochot_count = count(Throttle::kHardwareThermal);
-  table.power_count = count(Throttle::kPower);
-  table.socket_heat_count = count(Throttle::kThermal);
+  table.prochot_count = count(ThrottleBit::kHardwareThermal);
+  table.power_count = count(ThrottleBit::kPower);
+  table.socket_heat_count = count(ThrottleBit::kThermal);
 
   const auto links = static_cast<std::size_t>(std::min(gpu["active_links"].idle, 8.0));
   for (std::size_t link = 0; link < links; ++link) {
-    const auto share = [&](Key rate) {
+    const auto share = [&](ValueKey rate) {
       return static_cast<U64>(gpu.Accumulated(rate, seconds) / 1024) / links;
     };
     table.link_up[link] = 1;
@@ -141,7 +141,7 @@ std::string Instinct(const Gpu& gpu, double seconds) {
   const unsigned partitions = PartitionCount(gpu);
   table.partitions = static_cast<U16>(partitions);
   for (unsigned partition = 0; partition < partitions; ++partition) {
-    const bool used = std::ranges::any_of(gpu.ProcessSlots(), [&](const Process& p) {
+    const bool used = std::ranges::any_of(gpu.ProcessSlots(), [&](const SimProcess& p) {
       return p.RunsAt(seconds) && p.partition == partition;
     });
     for (U32& die : std::span(table.blocks[partition].busy).first(kMaxPartitions / partitions)) {
@@ -153,7 +153,7 @@ std::string Instinct(const Gpu& gpu, double seconds) {
 
 }  // namespace
 
-std::string GpuMetrics(const Gpu& gpu, double seconds) {
+std::string GpuMetrics(const SimGpu& gpu, double seconds) {
   return gpu.Has("partitions") ? Instinct(gpu, seconds) : Radeon(gpu, seconds);
 }
 

@@ -7,6 +7,6 @@
 
 namespace gpuward::sim {
 
-std::string GpuMetrics(const Gpu& gpu, double seconds);
+std::string GpuMetrics(const SimGpu& gpu, double seconds);
 
 }  // namespace gpuward::sim

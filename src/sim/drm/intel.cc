@@ -10,54 +10,54 @@ namespace {
 
 constexpr double kPerMegahertz = 1e-6;
 
-void AddThrottling(const Gpu& gpu, const Folder& folder, std::string_view status,
+void AddThrottling(const SimGpu& gpu, const TreeFolder& folder, std::string_view status,
                    std::string_view reason) {
-  const auto add = [&](const std::string& name, std::vector<Throttle> causes) {
-    folder.Number(name, "throttle_mask", Effect::kWakes,
+  const auto add = [&](const std::string& name, std::vector<ThrottleBit> causes) {
+    folder.Number(name, "throttle_mask", AccessEffect::kWakes,
                   [&gpu, causes = std::move(causes)](double now) {
                     return std::ranges::any_of(
-                        causes, [&](Throttle cause) { return IsThrottled(gpu, cause, now); });
+                        causes, [&](ThrottleBit cause) { return IsThrottled(gpu, cause, now); });
                   });
   };
-  add(std::string(status), {Throttle::kPower, Throttle::kThermal, Throttle::kHardwareThermal});
-  add(fmt::format("{}pl1", reason), {Throttle::kPower});
-  add(fmt::format("{}thermal", reason), {Throttle::kThermal});
-  add(fmt::format("{}prochot", reason), {Throttle::kHardwareThermal});
+  add(std::string(status), {ThrottleBit::kPower, ThrottleBit::kThermal, ThrottleBit::kHardwareThermal});
+  add(fmt::format("{}pl1", reason), {ThrottleBit::kPower});
+  add(fmt::format("{}thermal", reason), {ThrottleBit::kThermal});
+  add(fmt::format("{}prochot", reason), {ThrottleBit::kHardwareThermal});
   for (const char* never : {"pl2", "pl4", "ratl", "vr_tdc", "vr_thermalert"})
     add(fmt::format("{}{}", reason, never), {});
 }
 
-void AddEnergy(const Gpu& gpu, const Folder& hwmon, std::string_view name) {
-  hwmon.Number(name, "energy_joules", Effect::kWakes,
+void AddEnergy(const SimGpu& gpu, const TreeFolder& hwmon, std::string_view name) {
+  hwmon.Number(name, "energy_joules", AccessEffect::kWakes,
                [&gpu](double now) { return Energy(gpu, now) * 1e6; });
 }
 
-Folder PmuOf(const Card& card, std::string_view driver) {
+TreeFolder PmuOf(const CardFolders& card, std::string_view driver) {
   std::string address = PciAddress(card.gpu);
   std::ranges::replace(address, ':', '_');
-  Folder pmu = card.root / fmt::format("sys/bus/event_source/devices/{}_{}", driver, address);
+  TreeFolder pmu = card.root / fmt::format("sys/bus/event_source/devices/{}_{}", driver, address);
   pmu.Fixed("type", std::to_string(kFirstPmuType + PositionOf(card.state, card.gpu)));
   pmu.Fixed("cpumask", "0");
   return pmu;
 }
 
-void AddI915(const Card& card, const Folder& hwmon) {
-  const Gpu& gpu = card.gpu;
+void AddI915(const CardFolders& card, const TreeFolder& hwmon) {
+  const SimGpu& gpu = card.gpu;
   hwmon.Fixed("name", "i915");
   AddEnergy(gpu, hwmon, "energy1_input");
   AddPowerLimit(card.gpu, hwmon, "power1_max");
-  hwmon.Fixed("power1_rated_max", "0", Effect::kWakes);
+  hwmon.Fixed("power1_rated_max", "0", AccessEffect::kWakes);
   hwmon.Number("temp1_input", "temperature_celsius", 1000);
   for (unsigned tile = 0; tile < gpu.tiles; ++tile) {
-    const Folder gt = card.drm / fmt::format("gt/gt{}", tile);
-    gt.Number("rps_act_freq_mhz", "core_clock_hertz", kPerMegahertz, Effect::kEntersDriver);
-    gt.Number("rps_cur_freq_mhz", "core_clock_hertz", kPerMegahertz, Effect::kEntersDriver);
-    gt.Number("rps_RP0_freq_mhz", "max_core_clock_hertz", kPerMegahertz, Effect::kEntersDriver);
+    const TreeFolder gt = card.drm / fmt::format("gt/gt{}", tile);
+    gt.Number("rps_act_freq_mhz", "core_clock_hertz", kPerMegahertz, AccessEffect::kEntersDriver);
+    gt.Number("rps_cur_freq_mhz", "core_clock_hertz", kPerMegahertz, AccessEffect::kEntersDriver);
+    gt.Number("rps_RP0_freq_mhz", "max_core_clock_hertz", kPerMegahertz, AccessEffect::kEntersDriver);
     AddClockLimits(card.gpu, gt, {"rps_min_freq_mhz", "rps_max_freq_mhz", "rps_RPn_freq_mhz"});
     AddThrottling(gpu, gt, "throttle_reason_status", "throttle_reason_");
   }
   if (!gpu.Has("perf_pmu")) return;
-  const Folder events = PmuOf(card, "i915") / "events";
+  const TreeFolder events = PmuOf(card, "i915") / "events";
   events.Fixed("actual-frequency", "config=0x100000");
   for (const IntelEngine& engine : EnginesOf(gpu)) {
     constexpr std::array kNames{"rcs", "bcs", "vcs", "vecs", "ccs"};
@@ -72,20 +72,20 @@ void AddI915(const Card& card, const Folder& hwmon) {
   }
 }
 
-void AddXeGt(const Card& card, unsigned tile, unsigned number, bool media) {
-  const Folder gt = card.device / fmt::format("tile{}/gt{}", tile, number);
+void AddXeGt(const CardFolders& card, unsigned tile, unsigned number, bool media) {
+  const TreeFolder gt = card.device / fmt::format("tile{}/gt{}", tile, number);
   (gt / "gtidle")
-      .Fixed("name", fmt::format("gt{}-{}", number, media ? "mc" : "rc"), Effect::kWakes);
-  const Key clock = media ? Key("video_clock_hertz") : Key("core_clock_hertz");
+      .Fixed("name", fmt::format("gt{}-{}", number, media ? "mc" : "rc"), AccessEffect::kWakes);
+  const ValueKey clock = media ? ValueKey("video_clock_hertz") : ValueKey("core_clock_hertz");
   (gt / "freq0").Number("act_freq", clock, kPerMegahertz);
   (gt / "freq0").Number("cur_freq", clock, kPerMegahertz);
-  (gt / "freq0").Number("rp0_freq", media ? clock : Key("max_core_clock_hertz"), kPerMegahertz);
+  (gt / "freq0").Number("rp0_freq", media ? clock : ValueKey("max_core_clock_hertz"), kPerMegahertz);
   if (!media) AddClockLimits(card.gpu, gt / "freq0", {"min_freq", "max_freq", "rpn_freq"});
   AddThrottling(card.gpu, gt / "freq0/throttle", "status", "reason_");
 }
 
-void AddXe(const Card& card, const Folder& hwmon) {
-  const Gpu& gpu = card.gpu;
+void AddXe(const CardFolders& card, const TreeFolder& hwmon) {
+  const SimGpu& gpu = card.gpu;
   hwmon.Fixed("name", "xe");
   hwmon.Fixed("energy1_label", "card");
   AddEnergy(gpu, hwmon, "energy1_input");
@@ -103,18 +103,19 @@ void AddXe(const Card& card, const Folder& hwmon) {
   for (unsigned tile = 0; tile < gpu.tiles; ++tile) AddXeGt(card, tile, tile, false);
   if (HasMediaGt(gpu)) AddXeGt(card, 0, 1, true);
   if (!gpu.Has("perf_pmu")) return;
-  const Folder events = PmuOf(card, "xe") / "events";
+  const TreeFolder events = PmuOf(card, "xe") / "events";
   events.Fixed("engine-active-ticks", "event=0x02");
   events.Fixed("engine-total-ticks", "event=0x03");
 }
 
 }  // namespace
 
-void AddIntel(const Card& card) {
-  const Folder hwmon =
+void AddIntel(const CardFolders& card) {
+  const TreeFolder hwmon =
       card.device / fmt::format("hwmon/hwmon{}", PositionOf(card.state, card.gpu) + 2);
   hwmon.Number("fan1_input", "fan_speed_rpm");
   card.gpu.driver == KernelDriver::kXe ? AddXe(card, hwmon) : AddI915(card, hwmon);
+  AddIntelReset(card);
 }
 
 }  // namespace gpuward::sim

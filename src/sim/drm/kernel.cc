@@ -18,41 +18,41 @@ namespace {
 using namespace uapi;
 
 /// What a descriptor was last given out for.
-struct Opened {
-  Gpu* gpu = nullptr;
+struct OpenFileInfo {
+  SimGpu* gpu = nullptr;
   std::optional<IntelEngine> engine = {};
   bool counts_all_ticks = false;
   unsigned function = 0;
   // If it is one of a tree's files:
-  std::shared_ptr<const Tree> tree = {};
-  const decltype(Tree::files)::value_type* file = nullptr;
+  std::shared_ptr<const FileTree> tree = {};
+  const decltype(FileTree::files)::value_type* file = nullptr;
 };
 
 std::mutex mutex;
-std::map<int, Opened> descriptors;
+std::map<int, OpenFileInfo> descriptors;
 
-int Failing(int error) {
+int FailWith(int error) {
   errno = error;
   return -1;
 }
 
-int Remember(int fd, const Opened& opened) {
+int RegisterDescriptor(int fd, const OpenFileInfo& opened) {
   const std::scoped_lock lock(mutex);
   if (fd >= 0) descriptors[fd] = opened;
   return fd;
 }
 
-Opened Recall(int fd) {
+OpenFileInfo FindDescriptor(int fd) {
   const std::scoped_lock lock(mutex);
   return descriptors[fd];
 }
 
-std::shared_ptr<const Tree> CurrentTree(State& state) {
-  static std::shared_ptr<const Tree> tree;
+std::shared_ptr<const FileTree> CurrentTree(SimState& state) {
+  static std::shared_ptr<const FileTree> tree;
   static std::uint32_t made_at = 0;
   const std::scoped_lock lock(mutex);
   if (const std::uint32_t changes = state.changes; !tree || changes != made_at) {
-    tree = std::make_shared<Tree>(TreeOf(state, OwnDirectory()));
+    tree = std::make_shared<FileTree>(TreeOf(state, OwnDirectory()));
     made_at = changes;
   }
   return tree;
@@ -69,36 +69,36 @@ std::string_view WithinSimulation(std::string_view path) {
 }
 
 /// Gives an errno, or 0 to go on.
-int Touch(const File& file) {
-  return file.effect == Effect::kNone
+int ApplyAccess(const SimFile& file) {
+  return file.effect == AccessEffect::kNone
              ? 0
-             : Enter(*OwnState(), *file.gpu, file.effect == Effect::kWakes);
+             : EnterDriver(*OwnState(), *file.gpu, file.effect == AccessEffect::kWakes);
 }
 
 int OpenFile(const char* path, int flags) {
-  Opened opened;
-  if (State* state = OwnState()) {
-    const std::shared_ptr<const Tree> tree = CurrentTree(*state);
+  OpenFileInfo opened;
+  if (SimState* state = OwnState()) {
+    const std::shared_ptr<const FileTree> tree = CurrentTree(*state);
     if (const auto found = tree->files.find(WithinSimulation(path)); found != tree->files.end()) {
       opened = {.gpu = found->second.gpu, .tree = tree, .file = &*found};
       // Opening a device enters its driver. Any other file does so only when it is read.
-      if (const int error = found->first.starts_with("root/dev/") ? Touch(found->second) : 0;
+      if (const int error = found->first.starts_with("root/dev/") ? ApplyAccess(found->second) : 0;
           error != 0)
-        return Failing(error);
+        return FailWith(error);
     }
   }
-  return Remember(open(path, flags), opened);
+  return RegisterDescriptor(open(path, flags), opened);
 }
 
 ssize_t ReadFile(int fd, void* buffer, size_t size, off_t offset) {
-  const Opened opened = Recall(fd);
+  const OpenFileInfo opened = FindDescriptor(fd);
   if (!opened.file) return pread(fd, buffer, size, offset);
-  const std::shared_ptr<const Tree> tree = CurrentTree(*OwnState());
-  if (tree != opened.tree && !tree->files.contains(opened.file->first)) return Failing(ENODEV);
-  const File& file = tree == opened.tree ? opened.file->second : tree->files.at(opened.file->first);
-  if (const int error = Touch(file); error != 0) return Failing(error);
-  const Content content = file.content(OwnState()->Now());
-  if (!content) return Failing(content.error());
+  const std::shared_ptr<const FileTree> tree = CurrentTree(*OwnState());
+  if (tree != opened.tree && !tree->files.contains(opened.file->first)) return FailWith(ENODEV);
+  const SimFile& file = tree == opened.tree ? opened.file->second : tree->files.at(opened.file->first);
+  if (const int error = ApplyAccess(file); error != 0) return FailWith(error);
+  const FileContent content = file.content(OwnState()->Now());
+  if (!content) return FailWith(content.error());
   std::string_view rest =
       std::string_view(*content).substr(std::min<std::size_t>(offset, content->size()));
   if (rest.size() > size) rest = rest.substr(0, rest.rfind('\n', size - 1) + 1);  // Whole lines.
@@ -106,24 +106,24 @@ ssize_t ReadFile(int fd, void* buffer, size_t size, off_t offset) {
 }
 
 ssize_t ReadFileAt(int fd, void* buffer, size_t size, off_t offset) {
-  const Opened opened = Recall(fd);
-  if (opened.file && opened.file->second.effect == Effect::kResets) return Failing(ESPIPE);
+  const OpenFileInfo opened = FindDescriptor(fd);
+  if (opened.file && opened.file->second.effect == AccessEffect::kResets) return FailWith(ESPIPE);
   return ReadFile(fd, buffer, size, offset);
 }
 
 ssize_t ReadFileOnce(int fd, void* buffer, size_t size) { return ReadFile(fd, buffer, size, 0); }
 
 ssize_t WriteFile(int fd, const void* bytes, size_t size) {
-  const Opened opened = Recall(fd);
+  const OpenFileInfo opened = FindDescriptor(fd);
   if (!opened.file) return write(fd, bytes, size);
-  const File& file = opened.file->second;
-  int error = file.write ? Touch(file) : EACCES;
+  const SimFile& file = opened.file->second;
+  int error = file.write ? ApplyAccess(file) : EACCES;
   if (error == 0) error = file.write(std::string(static_cast<const char*>(bytes), size));
-  return error == 0 ? static_cast<ssize_t>(size) : Failing(error);
+  return error == 0 ? static_cast<ssize_t>(size) : FailWith(error);
 }
 
 template <typename Head, typename Entry>
-std::string Listed(const std::vector<Entry>& entries) {
+std::string EncodeList(const std::vector<Entry>& entries) {
   Head head;
   head.count = static_cast<std::uint32_t>(entries.size());
   return std::string(reinterpret_cast<const char*>(&head), sizeof head) +
@@ -132,7 +132,7 @@ std::string Listed(const std::vector<Entry>& entries) {
 
 /// The host's memory comes first. `describe` takes a region and how much of it is used.
 template <typename Region>
-std::vector<Region> Regions(const Gpu& gpu, double now, void (*describe)(Region&, std::uint64_t)) {
+std::vector<Region> Regions(const SimGpu& gpu, double now, void (*describe)(Region&, std::uint64_t)) {
   std::vector<Region> regions{
       {.memory_class = MemoryClass::kSystem, .size = std::uint64_t{64} << 30}};
   describe(regions.back(), 0);
@@ -155,22 +155,22 @@ Object* At(std::uint64_t address) {
   return reinterpret_cast<Object*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-void Deliver(const std::string& answer, std::uint64_t address) {
+void CopyToAddress(const std::string& answer, std::uint64_t address) {
   answer.copy(At<char>(address), answer.size());
 }
 
-int AskI915(const Gpu& gpu, double now, const i915::Query& query) {
+int QueryI915(const SimGpu& gpu, double now, const i915::Query& query) {
   i915::QueryItem& item = *At<i915::QueryItem>(query.items);
-  const std::string answer = Listed<i915::ListHead>(Regions<i915::MemoryRegion>(
+  const std::string answer = EncodeList<i915::ListHead>(Regions<i915::MemoryRegion>(
       gpu, now, [](auto& region, std::uint64_t used) { region.unallocated = region.size - used; }));
   const auto length = static_cast<std::int32_t>(answer.size());
   const bool valid = item.id == i915::kMemoryRegions && (item.length == 0 || item.length >= length);
-  if (valid && item.length > 0) Deliver(answer, item.data);
+  if (valid && item.length > 0) CopyToAddress(answer, item.data);
   item.length = valid ? length : -EINVAL;
   return 0;
 }
 
-int AskXe(const Gpu& gpu, double now, xe::Query& query) {
+int QueryXe(const SimGpu& gpu, double now, xe::Query& query) {
   std::vector<xe::Engine> engines;
   for (const IntelEngine& engine : EnginesOf(gpu)) {
     engines.push_back({engine.engine_class, static_cast<std::uint16_t>(engine.instance),
@@ -178,39 +178,39 @@ int AskXe(const Gpu& gpu, double now, xe::Query& query) {
   }
   const std::string answer =
       query.id == xe::kEngines
-          ? Listed<xe::ListHead>(engines)
-          : Listed<xe::ListHead>(Regions<xe::MemoryRegion>(
+          ? EncodeList<xe::ListHead>(engines)
+          : EncodeList<xe::ListHead>(Regions<xe::MemoryRegion>(
                 gpu, now, [](auto& region, std::uint64_t used) { region.used = used; }));
   if (query.id > xe::kMemoryRegions || (query.size != 0 && query.size != answer.size()))
-    return Failing(EINVAL);
-  if (query.size != 0) Deliver(answer, query.data);
+    return FailWith(EINVAL);
+  if (query.size != 0) CopyToAddress(answer, query.data);
   query.size = static_cast<std::uint32_t>(answer.size());
   return 0;
 }
 
 int Ioctl(int fd, unsigned long request, void* argument) {
-  Gpu* gpu = Recall(fd).gpu;
-  if (!gpu) return Failing(ENOTTY);
-  State& state = *OwnState();
+  SimGpu* gpu = FindDescriptor(fd).gpu;
+  if (!gpu) return FailWith(ENOTTY);
+  SimState& state = *OwnState();
   const bool on_xe = gpu->driver == KernelDriver::kXe;
-  if (const int error = Enter(state, *gpu, on_xe); error != 0) return Failing(error);
-  const bool wedged = gpu->fault == Fault::kNeedsReset;
-  if (on_xe && wedged) return Failing(ECANCELED);
+  if (const int error = EnterDriver(state, *gpu, on_xe); error != 0) return FailWith(error);
+  const bool wedged = gpu->fault == SimFault::kNeedsReset;
+  if (on_xe && wedged) return FailWith(ECANCELED);
   if (on_xe)
-    return request == xe::kQuery ? AskXe(*gpu, state.Now(), *static_cast<xe::Query*>(argument))
-                                 : Failing(EINVAL);
-  if (request == i915::kThrottle) return wedged ? Failing(EIO) : 0;
-  return request == i915::kQuery ? AskI915(*gpu, state.Now(), *static_cast<i915::Query*>(argument))
-                                 : Failing(EINVAL);
+    return request == xe::kQuery ? QueryXe(*gpu, state.Now(), *static_cast<xe::Query*>(argument))
+                                 : FailWith(EINVAL);
+  if (request == i915::kThrottle) return wedged ? FailWith(EIO) : 0;
+  return request == i915::kQuery ? QueryI915(*gpu, state.Now(), *static_cast<i915::Query*>(argument))
+                                 : FailWith(EINVAL);
 }
 
 int OpenCounter(std::uint32_t pmu, std::uint64_t event, int /*cpu*/) {
-  State* state = OwnState();
-  if (!state || pmu - kFirstPmuType >= state->gpu_count) return Failing(ENOENT);
-  Gpu& gpu = state->gpus[pmu - kFirstPmuType];
+  SimState* state = OwnState();
+  if (!state || pmu - kFirstPmuType >= state->gpu_count) return FailWith(ENOENT);
+  SimGpu& gpu = state->gpus[pmu - kFirstPmuType];
   const bool on_xe = gpu.driver == KernelDriver::kXe;
-  if (const int error = ErrnoFor(gpu, "perf_pmu"); error != 0) return Failing(error);
-  if (const int error = Enter(*state, gpu, on_xe); error != 0) return Failing(error);
+  if (const int error = ErrnoFor(gpu, "perf_pmu"); error != 0) return FailWith(error);
+  if (const int error = EnterDriver(*state, gpu, on_xe); error != 0) return FailWith(error);
   const unsigned function = on_xe ? event >> 44 & 0xFFFF : 0;
   event -= std::uint64_t{function} << 44;
   for (const IntelEngine& engine : EnginesOf(gpu)) {
@@ -223,14 +223,14 @@ int OpenCounter(std::uint32_t pmu, std::uint64_t event, int /*cpu*/) {
     struct flock awake{};
     awake.l_type = F_RDLCK;
     if (on_xe) fcntl(fd, F_OFD_SETLK, &awake);
-    return Remember(fd, {&gpu, engine, event != busy, function});
+    return RegisterDescriptor(fd, {&gpu, engine, event != busy, function});
   }
-  return Failing(ENOENT);
+  return FailWith(ENOENT);
 }
 
 /// Each function has an equal share of the time. The virtual ones do all of the work, each in
 /// proportion to its number.
-double ShareOf(const Opened& counter) {
+double ShareOf(const OpenFileInfo& counter) {
   const double count = VirtualFunctionCount(*counter.gpu);
   if (counter.function > count) return 0;
   if (count == 0 || counter.counts_all_ticks) return 1 / (count + 1);
@@ -238,12 +238,12 @@ double ShareOf(const Opened& counter) {
 }
 
 ssize_t ReadCounter(int fd, std::uint64_t* count) {
-  const Opened counter = Recall(fd);
-  if (!counter.engine) return Failing(EBADF);
-  State& state = *OwnState();
-  Gpu& gpu = *counter.gpu;
+  const OpenFileInfo counter = FindDescriptor(fd);
+  if (!counter.engine) return FailWith(EBADF);
+  SimState& state = *OwnState();
+  SimGpu& gpu = *counter.gpu;
   const bool on_xe = gpu.driver == KernelDriver::kXe;
-  if (const int error = Enter(state, gpu, on_xe); error != 0) return Failing(error);
+  if (const int error = EnterDriver(state, gpu, on_xe); error != 0) return FailWith(error);
   const double seconds =
       counter.counts_all_ticks ? state.Now() : counter.engine->BusySeconds(gpu, state.Now());
   *count =
@@ -251,11 +251,11 @@ ssize_t ReadCounter(int fd, std::uint64_t* count) {
   return sizeof *count;
 }
 
-bool IsLive(int fd) { return Recall(fd).file != nullptr || IsOfSysfsOrProc(fd); }
+bool IsLive(int fd) { return FindDescriptor(fd).file != nullptr || IsInSysfsOrProc(fd); }
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] const uapi::Calls gpuward_kernel_calls{
+extern "C" [[gnu::visibility("default")]] const uapi::KernelCalls gpuward_kernel_calls{
     OpenFile, ReadFileAt, ReadFileOnce, WriteFile, Ioctl, OpenCounter, ReadCounter, IsLive};
 
 }  // namespace gpuward::sim

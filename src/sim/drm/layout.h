@@ -6,29 +6,30 @@
 namespace gpuward::sim {
 
 /// One GPU's places in the tree.
-struct Card {
-  State& state;
-  Gpu& gpu;
-  Folder root;
-  Folder device;
-  Folder drm;
+struct CardFolders {
+  SimState& state;
+  SimGpu& gpu;
+  TreeFolder root;
+  TreeFolder device;
+  TreeFolder drm;
 };
 
 /// Gives the card's own directory.
-Folder AddDrmNodes(const Folder& root, const Folder& device, int card, int render_minor);
+TreeFolder AddDrmNodes(const TreeFolder& root, const TreeFolder& device, int card, int render_minor);
 
-void AddAmd(const Card& card);
-void AddIntel(const Card& card);
+void AddAmd(const CardFolders& card);
+void AddIntel(const CardFolders& card);
 
-void AddPowerLimit(Gpu& gpu, const Folder& hwmon, std::string_view name);
+void AddPowerLimit(SimGpu& gpu, const TreeFolder& hwmon, std::string_view name);
 /// The names are of the lowest and highest clock in force, and of the lowest that can be.
-void AddClockLimits(Gpu& gpu, const Folder& gt, const std::array<std::string_view, 3>& names);
-void AddOverdrive(const Card& card);
-void AddReset(const Card& card);
+void AddClockLimits(SimGpu& gpu, const TreeFolder& gt, const std::array<std::string_view, 3>& names);
+void AddOverdrive(const CardFolders& card);
+void AddAmdReset(const CardFolders& card);
+void AddIntelReset(const CardFolders& card);
 
 /// The processes' descriptors, and the kernel's list of them.
-void AddClients(const Card& card, const Folder& proc);
+void AddClients(const CardFolders& card, const TreeFolder& proc);
 
-void AddKfd(const State& state, const Folder& root);
+void AddKfd(const SimState& state, const TreeFolder& root);
 
 }  // namespace gpuward::sim

@@ -16,61 +16,61 @@
 namespace gpuward::sim {
 
 /// The error is an errno.
-using Content = std::expected<std::string, int>;
+using FileContent = std::expected<std::string, int>;
 
 /// What reading a file does to its GPU.
-enum class Effect { kNone, kEntersDriver, kWakes, kResets };
+enum class AccessEffect { kNone, kEntersDriver, kWakes, kResets };
 
-struct File {
-  std::function<Content(double seconds)> content;
-  Gpu* gpu = nullptr;
-  Effect effect = Effect::kNone;
+struct SimFile {
+  std::function<FileContent(double seconds)> content;
+  SimGpu* gpu = nullptr;
+  AccessEffect effect = AccessEffect::kNone;
   std::function<int(const std::string&)> write = {};  ///< Gives an errno, or 0.
 };
 
 /// Paths are relative to the simulation's directory: "root/sys/…" and "proc/…".
-struct Tree {
-  std::map<std::string, File, std::less<>> files;
+struct FileTree {
+  std::map<std::string, SimFile, std::less<>> files;
   std::map<std::string, std::string> links;
 };
 
 /// KFD's count of changes. A reader that sees it rise must find the rest in place.
-inline constexpr std::string_view kLastToChange = "generation_id";
+inline constexpr std::string_view kGenerationFile = "generation_id";
 
 /// Empty for a node that has only NVIDIA's GPUs.
-Tree TreeOf(State& state, const std::string& directory);
+FileTree TreeOf(SimState& state, const std::string& directory);
 
 /// Adds to one directory of a tree.
-class Folder {
+class TreeFolder {
  public:
-  Folder(Tree& tree, std::string path, Gpu* gpu = nullptr)
+  TreeFolder(FileTree& tree, std::string path, SimGpu* gpu = nullptr)
       : tree_(tree), path_(std::move(path)), gpu_(gpu) {}
 
-  Folder operator/(std::string_view name) const { return {tree_, PathOf(name), gpu_}; }
-  Folder Parent() const { return {tree_, path_.substr(0, path_.rfind('/')), gpu_}; }
+  TreeFolder operator/(std::string_view name) const { return {tree_, PathOf(name), gpu_}; }
+  TreeFolder Parent() const { return {tree_, path_.substr(0, path_.rfind('/')), gpu_}; }
   const std::string& Path() const { return path_; }
 
-  void Fixed(std::string_view name, std::string_view line, Effect effect = Effect::kNone) const;
-  void Moving(std::string_view name, Effect effect, std::function<Content(double)> content) const;
+  void Fixed(std::string_view name, std::string_view line, AccessEffect effect = AccessEffect::kNone) const;
+  void Dynamic(std::string_view name, AccessEffect effect, std::function<FileContent(double)> content) const;
 
   /// A whole number, `times` the value. There is no such file if the GPU has no such value.
-  void Number(std::string_view name, Key key, double times = 1,
-              Effect effect = Effect::kWakes) const;
-  void Number(std::string_view name, Key key, Effect effect,
+  void Number(std::string_view name, ValueKey key, double times = 1,
+              AccessEffect effect = AccessEffect::kWakes) const;
+  void Number(std::string_view name, ValueKey key, AccessEffect effect,
               std::function<double(double)> number) const;
 
   /// For a file that has been added, or else for an empty one.
   void Writable(std::string_view name, std::function<int(const std::string&)> write) const;
 
-  void Link(std::string_view name, const Folder& target) const;
+  void Link(std::string_view name, const TreeFolder& target) const;
   void Link(std::string_view name, std::string target) const;
 
  private:
   std::string PathOf(std::string_view name) const { return path_ + "/" + std::string(name); }
 
-  Tree& tree_;
+  FileTree& tree_;
   std::string path_;
-  Gpu* gpu_;
+  SimGpu* gpu_;
 };
 
 }  // namespace gpuward::sim

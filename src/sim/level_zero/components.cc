@@ -22,7 +22,7 @@ std::atomic<bool> sysman_initialised = false;
 
 std::vector<void*> Devices() {
   std::vector<void*> devices;
-  for (const Gpu& gpu : OwnState() ? OwnState()->Gpus() : std::span<Gpu>()) {
+  for (const SimGpu& gpu : OwnState() ? OwnState()->Gpus() : std::span<SimGpu>()) {
     if (gpu.IsIntel() && gpu.Has("level_zero") && IsOnBus(gpu))
       devices.push_back(HandleOf(PositionOf(*OwnState(), gpu)));
   }
@@ -30,13 +30,13 @@ std::vector<void*> Devices() {
 }
 
 /// Like Intel's, it opens every GPU. `level_zero: 1.4` is a driver from before `zesInit`.
-ze_result_t Initialise(double least_version, bool sysman) {
+ze_result_t Initialise(double min_version, bool sysman) {
   ze_result_t result = ZE_RESULT_ERROR_UNINITIALIZED;
   for (void* device : Devices()) {
-    Gpu& gpu =
+    SimGpu& gpu =
         OwnState()
             ->gpus[(static_cast<std::uint64_t*>(device) - handle_space.data()) / kMaxComponents];
-    if (gpu["level_zero"].idle >= least_version && Enter(*OwnState(), gpu, true) == 0)
+    if (gpu["level_zero"].idle >= min_version && EnterDriver(*OwnState(), gpu, true) == 0)
       result = ZE_RESULT_SUCCESS;
   }
   if (result == ZE_RESULT_SUCCESS && sysman) sysman_initialised = true;
@@ -51,11 +51,11 @@ ze_result_t InitCore(ze_init_flags_t) {
 ze_result_t InitSysman(ze_init_flags_t) { return Initialise(1.5, true); }
 
 ze_result_t GetDrivers(std::uint32_t* count, ze_driver_handle_t* drivers) {
-  return Give(std::array<void*, 1>{&driver_handle}, count, static_cast<void*>(drivers));
+  return ReturnHandles(std::array<void*, 1>{&driver_handle}, count, static_cast<void*>(drivers));
 }
 
 ze_result_t GetDevices(ze_driver_handle_t, std::uint32_t* count, ze_device_handle_t* devices) {
-  return Give(Devices(), count, static_cast<void*>(devices));
+  return ReturnHandles(Devices(), count, static_cast<void*>(devices));
 }
 
 /// Debian 12's headers end before these slots, and so do its loader's tables.
@@ -66,22 +66,22 @@ void SetSlot(ze_api_version_t version, void* table, std::size_t slot, Function* 
 
 }  // namespace
 
-ze_result_t Component::StatusOf(Key key) const {
+ze_result_t SysmanComponent::StatusOf(ValueKey key) const {
   const int error = ErrnoFor(gpu, key);
   if (error == 0) return ZE_RESULT_SUCCESS;
   if (error == EACCES) return ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS;
   return error == EOPNOTSUPP ? ZE_RESULT_ERROR_UNSUPPORTED_FEATURE : ZE_RESULT_ERROR_UNKNOWN;
 }
 
-ze_result_t On(void* handle, const std::function<ze_result_t(const Component&)>& body) {
+ze_result_t OnComponent(void* handle, const std::function<ze_result_t(const SysmanComponent&)>& body) {
   if (!sysman_initialised) return ZE_RESULT_ERROR_UNINITIALIZED;
   const std::size_t place = (reinterpret_cast<std::uintptr_t>(handle) -
                              reinterpret_cast<std::uintptr_t>(handle_space.data())) /
                             sizeof(std::uint64_t);
   if (place >= handle_space.size()) return ZE_RESULT_ERROR_INVALID_NULL_HANDLE;
-  State& state = *OwnState();
-  Gpu& gpu = state.gpus[place / kMaxComponents];
-  if (Enter(state, gpu, true) != 0) return ZE_RESULT_ERROR_DEVICE_LOST;
+  SimState& state = *OwnState();
+  SimGpu& gpu = state.gpus[place / kMaxComponents];
+  if (EnterDriver(state, gpu, true) != 0) return ZE_RESULT_ERROR_DEVICE_LOST;
   return body({state, gpu, static_cast<unsigned>(place % kMaxComponents), state.Now()});
 }
 
@@ -89,7 +89,7 @@ void* HandleOf(int position, unsigned number) {
   return &handle_space[position * kMaxComponents + number];
 }
 
-ze_result_t Give(std::span<void* const> all, std::uint32_t* count, void* handles) {
+ze_result_t ReturnHandles(std::span<void* const> all, std::uint32_t* count, void* handles) {
   const bool only_count = *count == 0 || handles == nullptr;
   *count = static_cast<std::uint32_t>(only_count ? all.size()
                                                  : std::min<std::size_t>(*count, all.size()));
@@ -98,12 +98,12 @@ ze_result_t Give(std::span<void* const> all, std::uint32_t* count, void* handles
 }
 
 ze_result_t Enumerate(void* device, std::uint32_t* count, void* handles,
-                      const std::function<unsigned(const Gpu&)>& how_many) {
-  return On(device, [&](const Component& c) {
+                      const std::function<unsigned(const SimGpu&)>& how_many) {
+  return OnComponent(device, [&](const SysmanComponent& c) {
     std::vector<void*> all(std::min(how_many(c.gpu), kMaxComponents));
     for (unsigned number = 0; void*& handle : all)
       handle = HandleOf(PositionOf(c.state, c.gpu), number++);
-    return Give(all, count, handles);
+    return ReturnHandles(all, count, handles);
   });
 }
 
@@ -125,7 +125,7 @@ ze_result_t zeGetDriverProcAddrTable(ze_api_version_t, ze_driver_dditable_t* tab
   // Recent loaders ask these of every driver, to sort them.
   table->pfnGetProperties = [](auto, auto*) { return ZE_RESULT_SUCCESS; };
   table->pfnGetExtensionProperties = [](auto, std::uint32_t* count, auto*) {
-    return Give({}, count, nullptr);
+    return ReturnHandles({}, count, nullptr);
   };
   return ZE_RESULT_SUCCESS;
 }

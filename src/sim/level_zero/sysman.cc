@@ -18,30 +18,30 @@ void Copy(std::string_view text, char (&field)[Size]) {  // NOLINT(modernize-avo
   field[text.copy(field, Size - 1)] = '\0';
 }
 
-unsigned IfHas(const Gpu& gpu, Key key, unsigned count) { return gpu.Has(key) ? count : 0; }
+unsigned IfHas(const SimGpu& gpu, ValueKey key, unsigned count) { return gpu.Has(key) ? count : 0; }
 
 void FillDevice(zes_device_dditable_t& table) {
   table.pfnGetProperties = [](auto device, auto* properties) {
-    return On(device, [&](const Component& c) {
+    return OnComponent(device, [&](const SysmanComponent& c) {
       Copy(c.gpu.serial.View(), properties->serialNumber);
       return kOk;
     });
   };
   table.pfnGetState = [](auto device, auto* state) {
-    return On(device, [&](const Component& c) {
-      state->reset = c.gpu.fault == Fault::kNeedsReset ? ZES_RESET_REASON_FLAG_WEDGED : 0;
+    return OnComponent(device, [&](const SysmanComponent& c) {
+      state->reset = c.gpu.fault == SimFault::kNeedsReset ? ZES_RESET_REASON_FLAG_WEDGED : 0;
       return kOk;
     });
   };
   table.pfnGetEccState = [](auto device, auto* ecc) {
-    return On(device, [&](const Component& c) {
+    return OnComponent(device, [&](const SysmanComponent& c) {
       ecc->currentState = c.gpu["ecc_enabled"].idle == 0 ? ZES_DEVICE_ECC_STATE_DISABLED
                                                          : ZES_DEVICE_ECC_STATE_ENABLED;
       return c.StatusOf("ecc_enabled");
     });
   };
   table.pfnPciGetProperties = [](auto device, auto* pci) {
-    return On(device, [&](const Component& c) {
+    return OnComponent(device, [&](const SysmanComponent& c) {
       pci->address = {c.gpu.pci_domain, c.gpu.pci_bus, c.gpu.pci_device, 0};
       pci->haveBandwidthCounters = c.gpu.Has("pcie_tx_bytes_per_second");
       pci->haveReplayCounters = c.gpu.Has("pcie_replays");
@@ -49,7 +49,7 @@ void FillDevice(zes_device_dditable_t& table) {
     });
   };
   table.pfnPciGetStats = [](auto device, auto* stats) {
-    return On(device, [&](const Component& c) {
+    return OnComponent(device, [&](const SysmanComponent& c) {
       stats->timestamp = c.Microseconds();
       stats->replayCounter = Whole(c.gpu.At("pcie_replays", c.now));
       stats->txCounter = Whole(c.gpu.Accumulated("pcie_tx_bytes_per_second", c.now));
@@ -59,26 +59,26 @@ void FillDevice(zes_device_dditable_t& table) {
   };
 }
 
-template <unsigned (*HowMany)(const Gpu&)>
+template <unsigned (*HowMany)(const SimGpu&)>
 constexpr auto kEnumerate = [](auto device, std::uint32_t* count, auto* handles) {
   return Enumerate(device, count, static_cast<void*>(handles), HowMany);
 };
 
-unsigned Modules(const Gpu& gpu) { return IfHas(gpu, "memory_total_bytes", gpu.tiles); }
-unsigned ErrorSets(const Gpu& gpu) { return IfHas(gpu, "resets", 2 * gpu.tiles); }
-unsigned Thermometers(const Gpu& gpu) { return 2 * gpu.tiles; }
-unsigned Firmwares(const Gpu&) { return 1; }
-unsigned Ports(const Gpu& gpu) {
+unsigned Modules(const SimGpu& gpu) { return IfHas(gpu, "memory_total_bytes", gpu.tiles); }
+unsigned ErrorSets(const SimGpu& gpu) { return IfHas(gpu, "resets", 2 * gpu.tiles); }
+unsigned TemperatureSensors(const SimGpu& gpu) { return 2 * gpu.tiles; }
+unsigned Firmwares(const SimGpu&) { return 1; }
+unsigned Ports(const SimGpu& gpu) {
   return gpu.link_peer < 0
              ? 0
              : static_cast<unsigned>(std::min<double>(gpu["active_links"].idle, kMaxComponents));
 }
 
 /// Of components that come in two sorts, each with one for every tile.
-bool IsOfSecondSort(const Component& c) { return c.number >= c.gpu.tiles; }
+bool IsSecondKind(const SysmanComponent& c) { return c.number >= c.gpu.tiles; }
 
 ze_result_t GetBandwidth(zes_mem_handle_t module, zes_mem_bandwidth_t* bandwidth) {
-  return On(module, [&](const Component& c) {
+  return OnComponent(module, [&](const SysmanComponent& c) {
     const double bytes = c.gpu.Accumulated("dram_active_ratio", c.now) * kBandwidthOfTile;
     *bandwidth = {Whole(bytes * 0.75), Whole(bytes * 0.25), Whole(kBandwidthOfTile),
                   c.Microseconds()};
@@ -88,9 +88,9 @@ ze_result_t GetBandwidth(zes_mem_handle_t module, zes_mem_bandwidth_t* bandwidth
 
 /// All errors are the first tile's.
 ze_result_t GetErrors(zes_ras_handle_t set, ze_bool_t clear, zes_ras_state_t* state) {
-  return On(set, [&](const Component& c) {
-    const bool fatal = IsOfSecondSort(c);
-    const auto count = [&](Key key) { return c.Tile() == 0 ? Whole(c.gpu.At(key, c.now)) : 0; };
+  return OnComponent(set, [&](const SysmanComponent& c) {
+    const bool fatal = IsSecondKind(c);
+    const auto count = [&](ValueKey key) { return c.Tile() == 0 ? Whole(c.gpu.At(key, c.now)) : 0; };
     auto& of = state->category;
     of[ZES_RAS_ERROR_CAT_RESET] = fatal ? count("resets") : 0;
     of[ZES_RAS_ERROR_CAT_PROGRAMMING_ERRORS] = fatal ? count("programming_errors") : 0;
@@ -105,14 +105,14 @@ ze_result_t GetErrors(zes_ras_handle_t set, ze_bool_t clear, zes_ras_state_t* st
   });
 }
 
-zes_fabric_port_id_t PortId(int position, const Component& c) {
+zes_fabric_port_id_t PortId(int position, const SysmanComponent& c) {
   return {static_cast<std::uint32_t>(0x100 + position), c.Tile(),
           static_cast<std::uint8_t>(c.number + 1)};
 }
 
 /// The failed ports come first, and then the degraded ones.
 ze_result_t GetPortState(zes_fabric_port_handle_t port, zes_fabric_port_state_t* state) {
-  return On(port, [&](const Component& c) {
+  return OnComponent(port, [&](const SysmanComponent& c) {
     const double failed = c.gpu["failed_links"].idle;
     state->status = ZES_FABRIC_PORT_STATUS_HEALTHY;
     if (c.number < failed + c.gpu["degraded_links"].idle)
@@ -125,8 +125,8 @@ ze_result_t GetPortState(zes_fabric_port_handle_t port, zes_fabric_port_state_t*
 }
 
 ze_result_t GetPortTraffic(zes_fabric_port_handle_t port, zes_fabric_port_throughput_t* traffic) {
-  return On(port, [&](const Component& c) {
-    const auto share = [&](Key rate) {
+  return OnComponent(port, [&](const SysmanComponent& c) {
+    const auto share = [&](ValueKey rate) {
       return Whole(c.gpu.Accumulated(rate, c.now) / std::max(Ports(c.gpu), 1U));
     };
     *traffic = {c.Microseconds(), share("link_rx_bytes_per_second"),
@@ -144,7 +144,7 @@ ze_result_t zesGetDeviceProcAddrTable(ze_api_version_t version, zes_device_ddita
   FillDevice(*table);
   table->pfnEnumMemoryModules = kEnumerate<Modules>;
   table->pfnEnumRasErrorSets = kEnumerate<ErrorSets>;
-  table->pfnEnumTemperatureSensors = kEnumerate<Thermometers>;
+  table->pfnEnumTemperatureSensors = kEnumerate<TemperatureSensors>;
   table->pfnEnumFirmwares = kEnumerate<Firmwares>;
   table->pfnEnumFabricPorts = kEnumerate<Ports>;
   AddDeviceGet(version, table);
@@ -153,10 +153,10 @@ ze_result_t zesGetDeviceProcAddrTable(ze_api_version_t version, zes_device_ddita
 
 ze_result_t zesGetMemoryProcAddrTable(ze_api_version_t, zes_memory_dditable_t* table) {
   table->pfnGetProperties = [](auto module, auto* properties) {
-    return On(module, [&](const Component& c) { return c.Place(properties); });
+    return OnComponent(module, [&](const SysmanComponent& c) { return c.SetTile(properties); });
   };
   table->pfnGetState = [](auto module, auto* state) {
-    return On(module, [&](const Component& c) {
+    return OnComponent(module, [&](const SysmanComponent& c) {
       const auto code = static_cast<int>(std::min(c.gpu["memory_health_code"].idle, 3.0));
       state->health = c.gpu.Has("memory_health_code")
                           ? static_cast<zes_mem_health_t>(ZES_MEM_HEALTH_OK + code)
@@ -170,10 +170,10 @@ ze_result_t zesGetMemoryProcAddrTable(ze_api_version_t, zes_memory_dditable_t* t
 
 ze_result_t zesGetRasProcAddrTable(ze_api_version_t, zes_ras_dditable_t* table) {
   table->pfnGetProperties = [](auto set, auto* properties) {
-    return On(set, [&](const Component& c) {
+    return OnComponent(set, [&](const SysmanComponent& c) {
       properties->type =
-          IsOfSecondSort(c) ? ZES_RAS_ERROR_TYPE_UNCORRECTABLE : ZES_RAS_ERROR_TYPE_CORRECTABLE;
-      return c.Place(properties);
+          IsSecondKind(c) ? ZES_RAS_ERROR_TYPE_UNCORRECTABLE : ZES_RAS_ERROR_TYPE_CORRECTABLE;
+      return c.SetTile(properties);
     });
   };
   table->pfnGetState = GetErrors;
@@ -182,15 +182,15 @@ ze_result_t zesGetRasProcAddrTable(ze_api_version_t, zes_ras_dditable_t* table) 
 
 ze_result_t zesGetTemperatureProcAddrTable(ze_api_version_t, zes_temperature_dditable_t* table) {
   table->pfnGetProperties = [](auto sensor, auto* properties) {
-    return On(sensor, [&](const Component& c) {
-      properties->type = IsOfSecondSort(c) ? ZES_TEMP_SENSORS_MEMORY : ZES_TEMP_SENSORS_GPU;
-      return c.Place(properties);
+    return OnComponent(sensor, [&](const SysmanComponent& c) {
+      properties->type = IsSecondKind(c) ? ZES_TEMP_SENSORS_MEMORY : ZES_TEMP_SENSORS_GPU;
+      return c.SetTile(properties);
     });
   };
   table->pfnGetState = [](auto sensor, double* celsius) {
-    return On(sensor, [&](const Component& c) {
-      const Key key =
-          IsOfSecondSort(c) ? Key("memory_temperature_celsius") : Key("temperature_celsius");
+    return OnComponent(sensor, [&](const SysmanComponent& c) {
+      const ValueKey key =
+          IsSecondKind(c) ? ValueKey("memory_temperature_celsius") : ValueKey("temperature_celsius");
       *celsius = std::round(c.gpu.At(key, c.now)) - 4 * c.Tile();
       return c.StatusOf(key);
     });
@@ -200,7 +200,7 @@ ze_result_t zesGetTemperatureProcAddrTable(ze_api_version_t, zes_temperature_ddi
 
 ze_result_t zesGetFirmwareProcAddrTable(ze_api_version_t, zes_firmware_dditable_t* table) {
   table->pfnGetProperties = [](auto firmware, auto* properties) {
-    return On(firmware, [&](const Component&) {
+    return OnComponent(firmware, [&](const SysmanComponent&) {
       Copy("GFX", properties->name);
       Copy("SIM1_1.2345", properties->version);
       return kOk;
@@ -211,9 +211,9 @@ ze_result_t zesGetFirmwareProcAddrTable(ze_api_version_t, zes_firmware_dditable_
 
 ze_result_t zesGetFabricPortProcAddrTable(ze_api_version_t, zes_fabric_port_dditable_t* table) {
   table->pfnGetProperties = [](auto port, auto* properties) {
-    return On(port, [&](const Component& c) {
+    return OnComponent(port, [&](const SysmanComponent& c) {
       properties->portId = PortId(PositionOf(c.state, c.gpu), c);
-      return c.Place(properties);
+      return c.SetTile(properties);
     });
   };
   table->pfnGetState = GetPortState;

@@ -16,66 +16,66 @@ std::array<char, kMaxGpus*(kMigSlots + 1)> handles;
 
 std::mutex initialising;
 std::atomic<int> initialisations = 0;
-std::array<Gpu*, kMaxGpus> listed;
+std::array<SimGpu*, kMaxGpus> listed;
 std::atomic<std::size_t> listed_count = 0;
 std::atomic<int> lock_holders = 0;
 int handle = -1;
 
-Return Enter(Call call) {
-  State* state = OwnState();
+Return EnterDriver(NvmlCall call) {
+  SimState* state = OwnState();
   if (!state) return Return::kDriverNotLoaded;
   const auto position = static_cast<std::size_t>(call);
   ++state->calls[position];
   std::this_thread::sleep_for(std::chrono::nanoseconds(state->latency_ns[position]));
-  HangWhile([&] { return state->driver == DriverState::kHang || lock_holders > 0; });
-  if (state->driver == DriverState::kCrash) Crash();
+  HangWhile([&] { return state->driver == SimDriverState::kHang || lock_holders > 0; });
+  if (state->driver == SimDriverState::kCrash) Crash();
   const bool loaded =
-      state->driver != DriverState::kNotLoaded && state->driver != DriverState::kAbsent;
+      state->driver != SimDriverState::kNotLoaded && state->driver != SimDriverState::kAbsent;
   return loaded ? Return::kSuccess : Return::kDriverNotLoaded;
 }
 
-Return Suffer(Gpu& gpu, Call call) {
+Return ApplyFault(SimGpu& gpu, NvmlCall call) {
   ++gpu.calls[static_cast<std::size_t>(call)];
-  const Fault fault = gpu.fault;
+  const SimFault fault = gpu.fault;
   if (!gpu.faulty_calls[static_cast<std::size_t>(call)]) return Return::kSuccess;
   switch (fault) {
-    case Fault::kNone:
+    case SimFault::kNone:
       break;
-    case Fault::kHang:
-    case Fault::kHangForever:
-    case Fault::kCrash:
+    case SimFault::kHang:
+    case SimFault::kHangForever:
+    case SimFault::kCrash:
       HangOrCrash(gpu, fault);
       break;
-    case Fault::kHangLocked:
+    case SimFault::kHangLocked:
       ++lock_holders;
       HangOrCrash(gpu, fault);
       --lock_holders;
       break;
-    case Fault::kLost:
-    case Fault::kVanish:
+    case SimFault::kLost:
+    case SimFault::kVanish:
       return Return::kGpuIsLost;
-    case Fault::kError:
+    case SimFault::kError:
       return Return::kUnknown;
-    case Fault::kDenied:
+    case SimFault::kDenied:
       return Return::kNoPermission;
-    case Fault::kNeedsReset:
-      return call >= Call::kDeviceGetComputeMode ? Return::kResetRequired : Return::kSuccess;
+    case SimFault::kNeedsReset:
+      return call >= NvmlCall::kDeviceGetComputeMode ? Return::kResetRequired : Return::kSuccess;
   }
   return Return::kSuccess;
 }
 
-Return Initialise(Call call) {
-  if (const Return status = Enter(call); status != Return::kSuccess) return status;
-  State& state = *OwnState();
+Return Initialise(NvmlCall call) {
+  if (const Return status = EnterDriver(call); status != Return::kSuccess) return status;
+  SimState& state = *OwnState();
   // Only new processes meet the upgraded library. Those that run still have the old one mapped.
-  if (state.driver == DriverState::kMismatch) return Return::kVersionMismatch;
+  if (state.driver == SimDriverState::kMismatch) return Return::kVersionMismatch;
   const std::scoped_lock lock(initialising);
   if (initialisations == 0) {
     handle = HoldNvml(OwnDirectory());
     listed_count = 0;
     for (const std::uint8_t position : std::span(state.order).first(state.gpu_count)) {
-      Gpu& gpu = state.gpus[position];
-      if (gpu.driver == KernelDriver::kNvidia && gpu.fault != Fault::kVanish)
+      SimGpu& gpu = state.gpus[position];
+      if (gpu.driver == KernelDriver::kNvidia && gpu.fault != SimFault::kVanish)
         listed[listed_count++] = &gpu;
     }
   }
@@ -90,40 +90,40 @@ std::size_t PositionOf(nvml::Device device) {
 
 }  // namespace
 
-Return OnDriver(Call call, const std::function<Return(State&)>& body) {
-  if (const Return status = Enter(call); status != Return::kSuccess) return status;
+Return OnDriver(NvmlCall call, const std::function<Return(SimState&)>& body) {
+  if (const Return status = EnterDriver(call); status != Return::kSuccess) return status;
   return initialisations > 0 ? body(*OwnState()) : Return::kUninitialized;
 }
 
-Return OnDevice(Call call, nvml::Device device, const std::function<Return(const Target&)>& body) {
-  if (const Return status = Enter(call); status != Return::kSuccess) return status;
+Return OnDevice(NvmlCall call, nvml::Device device, const std::function<Return(const CallTarget&)>& body) {
+  if (const Return status = EnterDriver(call); status != Return::kSuccess) return status;
   if (initialisations == 0) return Return::kUninitialized;
-  State& state = *OwnState();
-  Gpu* gpu = GpuOf(state, device);
+  SimState& state = *OwnState();
+  SimGpu* gpu = GpuOf(state, device);
   if (!gpu) return Return::kInvalidArgument;
-  if (const Return status = Suffer(*gpu, call); status != Return::kSuccess) return status;
+  if (const Return status = ApplyFault(*gpu, call); status != Return::kSuccess) return status;
   const int slot = static_cast<int>(PositionOf(device) % (kMigSlots + 1)) - 1;
   if (slot >= 0 && !gpu->mig[slot].exists) return Return::kNotFound;
   return body({state, *gpu, slot, state.Now()});
 }
 
-Return OnGpu(Call call, nvml::Device device, const std::function<Return(const Target&)>& body) {
-  return OnDevice(call, device, [&](const Target& t) {
+Return OnGpu(NvmlCall call, nvml::Device device, const std::function<Return(const CallTarget&)>& body) {
+  return OnDevice(call, device, [&](const CallTarget& t) {
     return t.mig_slot < 0 ? body(t) : Return::kNotSupported;
   });
 }
 
-nvml::Device HandleOf(const State& state, const Gpu& gpu, int mig_slot) {
+nvml::Device HandleOf(const SimState& state, const SimGpu& gpu, int mig_slot) {
   return reinterpret_cast<nvml::Device>(
       &handles[(&gpu - state.gpus.data()) * (kMigSlots + 1) + mig_slot + 1]);
 }
 
-Gpu* GpuOf(State& state, nvml::Device device) {
+SimGpu* GpuOf(SimState& state, nvml::Device device) {
   const std::size_t position = PositionOf(device) / (kMigSlots + 1);
   return position < state.gpu_count ? &state.gpus[position] : nullptr;
 }
 
-std::span<Gpu* const> Listed() { return std::span(listed).first(listed_count); }
+std::span<SimGpu* const> ListedGpus() { return std::span(listed).first(listed_count); }
 
 Return CopyText(std::string_view text, char* buffer, unsigned size) {
   if (text.size() >= size) return Return::kInsufficientSize;
@@ -133,7 +133,7 @@ Return CopyText(std::string_view text, char* buffer, unsigned size) {
 
 bool IsPrivileged() { return geteuid() == 0; }
 
-int DriverBranch(const State& state) {
+int DriverBranch(const SimState& state) {
   return static_cast<int>(std::strtol(state.driver_version.bytes.data(), nullptr, 10));
 }
 
@@ -146,12 +146,12 @@ using namespace sim;
 namespace {
 
 // Attaching is the first call that touches a GPU, so its faults strike here too.
-Return Attach(Call call, Device* out, const std::function<Device(const State&)>& find,
+Return Attach(NvmlCall call, Device* out, const std::function<Device(const SimState&)>& find,
               Return if_none) {
-  return OnDriver(call, [&](State& state) {
+  return OnDriver(call, [&](SimState& state) {
     Device device = find(state);
     if (!device) return if_none;
-    const Return status = Suffer(*GpuOf(state, device), call);
+    const Return status = ApplyFault(*GpuOf(state, device), call);
     if (status == Return::kSuccess) *out = device;
     return status;
   });
@@ -159,57 +159,57 @@ Return Attach(Call call, Device* out, const std::function<Device(const State&)>&
 
 }  // namespace
 
-Return nvmlInit() { return Initialise(Call::kInit); }
-Return nvmlInit_v2() { return Initialise(Call::kInit_v2); }
-Return nvmlInitWithFlags(unsigned) { return Initialise(Call::kInitWithFlags); }
+Return nvmlInit() { return Initialise(NvmlCall::kInit); }
+Return nvmlInit_v2() { return Initialise(NvmlCall::kInit_v2); }
+Return nvmlInitWithFlags(unsigned) { return Initialise(NvmlCall::kInitWithFlags); }
 
 Return nvmlShutdown() {
-  return OnDriver(Call::kShutdown, [](State&) {
+  return OnDriver(NvmlCall::kShutdown, [](SimState&) {
     if (--initialisations == 0) close(handle);
     return Return::kSuccess;
   });
 }
 
 Return nvmlDeviceGetCount_v2(unsigned* count) {
-  return OnDriver(Call::kDeviceGetCount_v2, [&](State&) {
-    *count = static_cast<unsigned>(Listed().size());
+  return OnDriver(NvmlCall::kDeviceGetCount_v2, [&](SimState&) {
+    *count = static_cast<unsigned>(ListedGpus().size());
     return Return::kSuccess;
   });
 }
 
 Return nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* out) {
-  const auto find = [&](const State& state) {
-    return index < Listed().size() ? HandleOf(state, *Listed()[index]) : nullptr;
+  const auto find = [&](const SimState& state) {
+    return index < ListedGpus().size() ? HandleOf(state, *ListedGpus()[index]) : nullptr;
   };
-  return Attach(Call::kDeviceGetHandleByIndex_v2, out, find, Return::kInvalidArgument);
+  return Attach(NvmlCall::kDeviceGetHandleByIndex_v2, out, find, Return::kInvalidArgument);
 }
 
 Return nvmlDeviceGetHandleByUUID(const char* uuid, Device* out) {
-  const auto find = [&](const State& state) -> Device {
-    for (const Gpu* gpu : Listed()) {
+  const auto find = [&](const SimState& state) -> Device {
+    for (const SimGpu* gpu : ListedGpus()) {
       if (gpu->uuid.View() == uuid) return HandleOf(state, *gpu);
-      for (int slot = 0; const MigInstance& mig : gpu->mig) {
+      for (int slot = 0; const SimMigInstance& mig : gpu->mig) {
         if (mig.exists && mig.uuid.View() == uuid) return HandleOf(state, *gpu, slot);
         ++slot;
       }
     }
     return nullptr;
   };
-  return Attach(Call::kDeviceGetHandleByUUID, out, find, Return::kNotFound);
+  return Attach(NvmlCall::kDeviceGetHandleByUUID, out, find, Return::kNotFound);
 }
 
 Return nvmlDeviceGetHandleByPciBusId_v2(const char* address, Device* out) {
-  const auto find = [&](const State& state) -> Device {
+  const auto find = [&](const SimState& state) -> Device {
     std::array<unsigned, 3> wanted{};
     if (std::sscanf(address, "%x:%x:%x", wanted.data(), &wanted[1], &wanted[2]) != 3)
       return nullptr;
-    for (const Gpu* gpu : Listed()) {
+    for (const SimGpu* gpu : ListedGpus()) {
       if (wanted == std::array{gpu->pci_domain, gpu->pci_bus, gpu->pci_device})
         return HandleOf(state, *gpu);
     }
     return nullptr;
   };
-  return Attach(Call::kDeviceGetHandleByPciBusId_v2, out, find, Return::kNotFound);
+  return Attach(NvmlCall::kDeviceGetHandleByPciBusId_v2, out, find, Return::kNotFound);
 }
 
 const char* nvmlErrorString(Return status) {

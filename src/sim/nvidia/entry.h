@@ -27,57 +27,57 @@ namespace gpuward::sim {
 using nvml::Return;
 
 /// What a handle stands for, at the moment of a call.
-struct Target {
+struct CallTarget {
   bool MigIsOn() const { return gpu["partitioning_enabled"].idle != 0; }
 
   /// Stores a value in NVML's unit, which is `per` of ours, unless the value is set to fail.
   template <typename Number>
-  Return Give(Key key, Number* out, double per = 1) const {
+  Return ReturnValue(ValueKey key, Number* out, double per = 1) const {
     return Store(gpu[key].status, gpu.At(key, now) / per, out);
   }
 
   template <typename Number>
   static Return Store(Return status, double value, Number* out) {
-    constexpr double kLargest = sizeof(Number) == 8 ? 9e18 : std::numeric_limits<unsigned>::max();
+    constexpr double kMaxValue = sizeof(Number) == 8 ? 9e18 : std::numeric_limits<unsigned>::max();
     if (status == Return::kSuccess)
-      *out = static_cast<Number>(std::llround(std::min(value, kLargest)));
+      *out = static_cast<Number>(std::llround(std::min(value, kMaxValue)));
     return status;
   }
 
-  State& state;
-  Gpu& gpu;
+  SimState& state;
+  SimGpu& gpu;
   int mig_slot;  ///< -1 for the whole GPU.
   double now;
 };
 
 /// For a call that is about no one GPU.
-Return OnDriver(Call call, const std::function<Return(State&)>& body);
+Return OnDriver(NvmlCall call, const std::function<Return(SimState&)>& body);
 
 /// For a call that takes a GPU's handle or a MIG instance's.
-Return OnDevice(Call call, nvml::Device device, const std::function<Return(const Target&)>& body);
+Return OnDevice(NvmlCall call, nvml::Device device, const std::function<Return(const CallTarget&)>& body);
 
 /// For a call that a MIG instance does not support.
-Return OnGpu(Call call, nvml::Device device, const std::function<Return(const Target&)>& body);
+Return OnGpu(NvmlCall call, nvml::Device device, const std::function<Return(const CallTarget&)>& body);
 
 /// The whole of a call that gives one value.
 template <typename Number>
-Return Give(Call call, nvml::Device device, Key key, Number* out, double per = 1) {
-  return OnGpu(call, device, [&](const Target& t) { return t.Give(key, out, per); });
+Return ReturnValue(NvmlCall call, nvml::Device device, ValueKey key, Number* out, double per = 1) {
+  return OnGpu(call, device, [&](const CallTarget& t) { return t.ReturnValue(key, out, per); });
 }
 
-nvml::Device HandleOf(const State& state, const Gpu& gpu, int mig_slot = -1);
+nvml::Device HandleOf(const SimState& state, const SimGpu& gpu, int mig_slot = -1);
 
 /// Null for a handle that this library did not give out.
-Gpu* GpuOf(State& state, nvml::Device device);
+SimGpu* GpuOf(SimState& state, nvml::Device device);
 
 /// The GPUs as they were when this process initialised NVML, by index.
-std::span<Gpu* const> Listed();
+std::span<SimGpu* const> ListedGpus();
 
 Return CopyText(std::string_view text, char* buffer, unsigned size);
 
 /// Whether the caller may see into all MIG instances through their GPU's handle.
 bool IsPrivileged();
 
-int DriverBranch(const State& state);
+int DriverBranch(const SimState& state);
 
 }  // namespace gpuward::sim

@@ -10,13 +10,13 @@ using namespace sim;
 
 namespace {
 
-struct Source {
+struct GpmMetricSource {
   GpmMetricId id;
-  Key key;
+  ValueKey key;
   double per = 0.01;
 };
 
-constexpr auto kSources = std::to_array<Source>({
+constexpr auto kSources = std::to_array<GpmMetricSource>({
     {GpmMetricId::kGraphics, "engine_active_ratio"},
     {GpmMetricId::kSm, "sm_active_ratio"},
     {GpmMetricId::kSmOccupancy, "sm_occupancy_ratio"},
@@ -35,12 +35,12 @@ constexpr auto kSources = std::to_array<Source>({
     {GpmMetricId::kLinkRx, "link_rx_bytes_per_second", 0x1p20},
 });
 
-bool HasGpm(const Gpu& gpu) { return gpu["sm_active_ratio"].status != Return::kNotSupported; }
+bool HasGpm(const SimGpu& gpu) { return gpu["sm_active_ratio"].status != Return::kNotSupported; }
 
 }  // namespace
 
 struct GpmSampleObject {
-  Return Take(const Target& t, bool is_idle) {
+  Return Take(const CallTarget& t, bool is_idle) {
     if (!HasGpm(t.gpu)) return Return::kNotSupported;
     gpu = &t.gpu;
     seconds = t.now;
@@ -50,21 +50,21 @@ struct GpmSampleObject {
     return Return::kSuccess;
   }
 
-  const Gpu* gpu = nullptr;
+  const SimGpu* gpu = nullptr;
   double seconds = 0;
   bool idle = false;
   std::array<double, kSources.size()> integrals{};
 };
 
 Return nvmlGpmQueryDeviceSupport(Device device, GpmSupport* support) {
-  return OnGpu(Call::kGpmQueryDeviceSupport, device, [&](const Target& t) {
+  return OnGpu(NvmlCall::kGpmQueryDeviceSupport, device, [&](const CallTarget& t) {
     support->supported = HasGpm(t.gpu) ? 1 : 0;
     return support->version == kGpmVersion ? Return::kSuccess : Return::kArgumentVersionMismatch;
   });
 }
 
 Return nvmlGpmSampleAlloc(GpmSample* sample) {
-  return OnDriver(Call::kGpmSampleAlloc, [&](State&) {
+  return OnDriver(NvmlCall::kGpmSampleAlloc, [&](SimState&) {
     *sample = new GpmSampleObject;
     return Return::kSuccess;
   });
@@ -72,22 +72,22 @@ Return nvmlGpmSampleAlloc(GpmSample* sample) {
 
 Return nvmlGpmSampleFree(GpmSample sample) {
   delete sample;
-  return OnDriver(Call::kGpmSampleFree, [](State&) { return Return::kSuccess; });
+  return OnDriver(NvmlCall::kGpmSampleFree, [](SimState&) { return Return::kSuccess; });
 }
 
 Return nvmlGpmSampleGet(Device device, GpmSample sample) {
-  return OnGpu(Call::kGpmSampleGet, device,
-               [&](const Target& t) { return sample->Take(t, false); });
+  return OnGpu(NvmlCall::kGpmSampleGet, device,
+               [&](const CallTarget& t) { return sample->Take(t, false); });
 }
 
 // An instance that has a process carries its GPU's load, and one that has none is idle.
 Return nvmlGpmMigSampleGet(Device device, unsigned gpu_instance, GpmSample sample) {
-  return OnGpu(Call::kGpmMigSampleGet, device, [&](const Target& t) {
-    const auto is_it = [&](const MigInstance& mig) {
+  return OnGpu(NvmlCall::kGpmMigSampleGet, device, [&](const CallTarget& t) {
+    const auto is_it = [&](const SimMigInstance& mig) {
       return mig.exists && mig.gpu_instance == gpu_instance;
     };
     if (std::ranges::none_of(t.gpu.mig, is_it)) return Return::kNotFound;
-    return sample->Take(t, std::ranges::none_of(t.gpu.processes, [&](const Process& process) {
+    return sample->Take(t, std::ranges::none_of(t.gpu.processes, [&](const SimProcess& process) {
                           return process.RunsAt(t.now) && process.mig_slot >= 0 &&
                                  is_it(t.gpu.mig[process.mig_slot]);
                         }));
@@ -95,7 +95,7 @@ Return nvmlGpmMigSampleGet(Device device, unsigned gpu_instance, GpmSample sampl
 }
 
 Return nvmlGpmMetricsGet(GpmMetrics* query) {
-  return OnDriver(Call::kGpmMetricsGet, [&](State&) {
+  return OnDriver(NvmlCall::kGpmMetricsGet, [&](SimState&) {
     if (query->version != kGpmVersion) return Return::kArgumentVersionMismatch;
     const GpmSampleObject* earlier = query->earlier;
     const GpmSampleObject* later = query->later;
@@ -105,7 +105,7 @@ Return nvmlGpmMetricsGet(GpmMetrics* query) {
     }
     const double span = later->seconds - earlier->seconds;
     for (GpmMetric& metric : std::span(query->metrics.data(), query->count)) {
-      const auto* source = std::ranges::find(kSources, metric.id, &Source::id);
+      const auto* source = std::ranges::find(kSources, metric.id, &GpmMetricSource::id);
       metric.status =
           source == kSources.end() ? Return::kNotSupported : (*later->gpu)[source->key].status;
       if (metric.status != Return::kSuccess) continue;

@@ -27,13 +27,13 @@ PciInfo PciOf(unsigned domain, unsigned bus, unsigned device, unsigned id) {
   return pci;
 }
 
-PciInfo PciOf(const Gpu& gpu) {
+PciInfo PciOf(const SimGpu& gpu) {
   return PciOf(gpu.pci_domain, gpu.pci_bus, gpu.pci_device, gpu.pci_id);
 }
 
-Return CudaVersion(Call call, int* version) {
+Return CudaVersion(NvmlCall call, int* version) {
   return OnDriver(
-      call, [&](State& state) { return Put(version, DriverBranch(state) < 580 ? 11000 : 13010); });
+      call, [&](SimState& state) { return Put(version, DriverBranch(state) < 580 ? 11000 : 13010); });
 }
 
 Return SetBits(std::span<unsigned long> mask, unsigned first, unsigned count) {
@@ -45,20 +45,20 @@ Return SetBits(std::span<unsigned long> mask, unsigned first, unsigned count) {
 }
 
 /// Links past the scenario's count do not exist. Those past the present count are down.
-Return OnLink(Call call, Device device, unsigned link,
-              const std::function<Return(const Target&)>& body) {
-  return OnGpu(call, device, [&](const Target& t) {
+Return OnLink(NvmlCall call, Device device, unsigned link,
+              const std::function<Return(const CallTarget&)>& body) {
+  return OnGpu(call, device, [&](const CallTarget& t) {
     if (link >= kMaxLinks) return Return::kInvalidArgument;
-    const sim::Value& links = t.gpu["active_links"];
+    const sim::SimValue& links = t.gpu["active_links"];
     if (links.status != Return::kSuccess) return links.status;
     const double fitted =
-        std::max(links.idle, t.gpu.scenario_values[Key("active_links").index].idle);
+        std::max(links.idle, t.gpu.scenario_values[ValueKey("active_links").index].idle);
     return t.MigIsOn() || link >= fitted ? Return::kNotSupported : body(t);
   });
 }
 
-Return OnMig(Call call, Device device, const std::function<Return(const MigInstance&)>& body) {
-  return OnDevice(call, device, [&](const Target& t) {
+Return OnMig(NvmlCall call, Device device, const std::function<Return(const SimMigInstance&)>& body) {
+  return OnDevice(call, device, [&](const CallTarget& t) {
     return t.mig_slot < 0 ? Return::kNotSupported : body(t.gpu.mig[t.mig_slot]);
   });
 }
@@ -66,12 +66,12 @@ Return OnMig(Call call, Device device, const std::function<Return(const MigInsta
 }  // namespace
 
 Return nvmlSystemGetDriverVersion(char* text, unsigned size) {
-  return OnDriver(Call::kSystemGetDriverVersion,
-                  [&](State& state) { return CopyText(state.driver_version.View(), text, size); });
+  return OnDriver(NvmlCall::kSystemGetDriverVersion,
+                  [&](SimState& state) { return CopyText(state.driver_version.View(), text, size); });
 }
 
 Return nvmlSystemGetNVMLVersion(char* text, unsigned size) {
-  return OnDriver(Call::kSystemGetNVMLVersion, [&](State& state) {
+  return OnDriver(NvmlCall::kSystemGetNVMLVersion, [&](SimState& state) {
     return CopyText(
         (DriverBranch(state) < 580 ? "11." : "13.") + std::string(state.driver_version.View()),
         text, size);
@@ -79,15 +79,15 @@ Return nvmlSystemGetNVMLVersion(char* text, unsigned size) {
 }
 
 Return nvmlSystemGetCudaDriverVersion(int* version) {
-  return CudaVersion(Call::kSystemGetCudaDriverVersion, version);
+  return CudaVersion(NvmlCall::kSystemGetCudaDriverVersion, version);
 }
 
 Return nvmlSystemGetCudaDriverVersion_v2(int* version) {
-  return CudaVersion(Call::kSystemGetCudaDriverVersion_v2, version);
+  return CudaVersion(NvmlCall::kSystemGetCudaDriverVersion_v2, version);
 }
 
 Return nvmlDeviceGetName(Device device, char* text, unsigned size) {
-  return OnDevice(Call::kDeviceGetName, device, [&](const Target& t) {
+  return OnDevice(NvmlCall::kDeviceGetName, device, [&](const CallTarget& t) {
     std::string name(t.gpu.name.View());
     if (t.mig_slot >= 0 && DriverBranch(t.state) >= 460)
       name.append(" MIG ").append(t.gpu.mig[t.mig_slot].profile.View());
@@ -96,69 +96,69 @@ Return nvmlDeviceGetName(Device device, char* text, unsigned size) {
 }
 
 Return nvmlDeviceGetUUID(Device device, char* text, unsigned size) {
-  return OnDevice(Call::kDeviceGetUUID, device, [&](const Target& t) {
+  return OnDevice(NvmlCall::kDeviceGetUUID, device, [&](const CallTarget& t) {
     const std::string_view uuid = (t.mig_slot < 0 ? t.gpu.uuid : t.gpu.mig[t.mig_slot].uuid).View();
     return uuid.empty() ? Return::kNotSupported : CopyText(uuid, text, size);
   });
 }
 
 Return nvmlDeviceGetSerial(Device device, char* text, unsigned size) {
-  return OnGpu(Call::kDeviceGetSerial, device, [&](const Target& t) {
+  return OnGpu(NvmlCall::kDeviceGetSerial, device, [&](const CallTarget& t) {
     return t.gpu.name.View().contains("GeForce") ? Return::kNotSupported
                                                  : CopyText(t.gpu.serial.View(), text, size);
   });
 }
 
 Return nvmlDeviceGetVbiosVersion(Device device, char* text, unsigned size) {
-  return OnGpu(Call::kDeviceGetVbiosVersion, device,
-               [&](const Target&) { return CopyText("00.00.00.00.01", text, size); });
+  return OnGpu(NvmlCall::kDeviceGetVbiosVersion, device,
+               [&](const CallTarget&) { return CopyText("00.00.00.00.01", text, size); });
 }
 
 Return nvmlDeviceGetBrand(Device device, Brand* brand) {
-  return OnGpu(Call::kDeviceGetBrand, device, [&](const Target& t) {
+  return OnGpu(NvmlCall::kDeviceGetBrand, device, [&](const CallTarget& t) {
     if (t.gpu.name.View().contains("GeForce")) return Put(brand, Brand::kGeForce);
     return Put(brand, t.gpu.name.View().contains("Tesla") ? Brand::kTesla : Brand::kNvidia);
   });
 }
 
 Return nvmlDeviceGetCudaComputeCapability(Device device, int* major, int* minor) {
-  return OnGpu(Call::kDeviceGetCudaComputeCapability, device, [&](const Target& t) {
+  return OnGpu(NvmlCall::kDeviceGetCudaComputeCapability, device, [&](const CallTarget& t) {
     *major = static_cast<int>(t.gpu.compute_capability / 10);
     return Put(minor, static_cast<int>(t.gpu.compute_capability % 10));
   });
 }
 
 Return nvmlDeviceGetMinorNumber(Device device, unsigned* minor) {
-  return OnGpu(Call::kDeviceGetMinorNumber, device,
-               [&](const Target& t) { return Put(minor, t.gpu.minor); });
+  return OnGpu(NvmlCall::kDeviceGetMinorNumber, device,
+               [&](const CallTarget& t) { return Put(minor, t.gpu.minor); });
 }
 
 Return nvmlDeviceGetIndex(Device device, unsigned* index) {
-  return OnGpu(Call::kDeviceGetIndex, device, [&](const Target& t) {
+  return OnGpu(NvmlCall::kDeviceGetIndex, device, [&](const CallTarget& t) {
     return Put(index,
-               static_cast<unsigned>(std::ranges::find(Listed(), &t.gpu) - Listed().begin()));
+               static_cast<unsigned>(std::ranges::find(ListedGpus(), &t.gpu) - ListedGpus().begin()));
   });
 }
 
 Return nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
-  return OnGpu(Call::kDeviceGetPciInfo_v3, device,
-               [&](const Target& t) { return Put(pci, PciOf(t.gpu)); });
+  return OnGpu(NvmlCall::kDeviceGetPciInfo_v3, device,
+               [&](const CallTarget& t) { return Put(pci, PciOf(t.gpu)); });
 }
 
 Return nvmlDeviceGetCpuAffinity(Device device, unsigned words, unsigned long* mask) {
-  return OnGpu(Call::kDeviceGetCpuAffinity, device, [&](const Target& t) {
+  return OnGpu(NvmlCall::kDeviceGetCpuAffinity, device, [&](const CallTarget& t) {
     return SetBits({mask, words}, t.gpu.numa_node * kCpusInNode, kCpusInNode);
   });
 }
 
 Return nvmlDeviceGetMemoryAffinity(Device device, unsigned words, unsigned long* mask, unsigned) {
-  return OnGpu(Call::kDeviceGetMemoryAffinity, device,
-               [&](const Target& t) { return SetBits({mask, words}, t.gpu.numa_node, 1); });
+  return OnGpu(NvmlCall::kDeviceGetMemoryAffinity, device,
+               [&](const CallTarget& t) { return SetBits({mask, words}, t.gpu.numa_node, 1); });
 }
 
 Return nvmlDeviceGetTopologyCommonAncestor(Device device, Device other, TopologyLevel* level) {
-  return OnGpu(Call::kDeviceGetTopologyCommonAncestor, device, [&](const Target& t) {
-    const Gpu* peer = GpuOf(t.state, other);
+  return OnGpu(NvmlCall::kDeviceGetTopologyCommonAncestor, device, [&](const CallTarget& t) {
+    const SimGpu* peer = GpuOf(t.state, other);
     if (!peer) return Return::kInvalidArgument;
     if (peer->numa_node != t.gpu.numa_node) return Put(level, TopologyLevel::kSystem);
     return Put(level, peer->pcie_switch == t.gpu.pcie_switch ? TopologyLevel::kSingle
@@ -167,41 +167,41 @@ Return nvmlDeviceGetTopologyCommonAncestor(Device device, Device other, Topology
 }
 
 Return nvmlDeviceGetNvLinkState(Device device, unsigned link, Enabled* up) {
-  return OnLink(Call::kDeviceGetNvLinkState, device, link, [&](const Target& t) {
+  return OnLink(NvmlCall::kDeviceGetNvLinkState, device, link, [&](const CallTarget& t) {
     return Put(up, link < t.gpu["active_links"].idle ? Enabled::kYes : Enabled::kNo);
   });
 }
 
 Return nvmlDeviceGetNvLinkRemotePciInfo_v2(Device device, unsigned link, PciInfo* pci) {
-  return OnLink(Call::kDeviceGetNvLinkRemotePciInfo_v2, device, link, [&](const Target& t) {
+  return OnLink(NvmlCall::kDeviceGetNvLinkRemotePciInfo_v2, device, link, [&](const CallTarget& t) {
     return Put(pci, t.gpu.link_peer < 0 ? PciOf(0, 5 + link % 4, 0, 0x1af110de)
                                         : PciOf(t.state.gpus[t.gpu.link_peer]));
   });
 }
 
 Return nvmlDeviceGetNvLinkRemoteDeviceType(Device device, unsigned link, LinkPeer* peer) {
-  return OnLink(Call::kDeviceGetNvLinkRemoteDeviceType, device, link, [&](const Target& t) {
+  return OnLink(NvmlCall::kDeviceGetNvLinkRemoteDeviceType, device, link, [&](const CallTarget& t) {
     return Put(peer, t.gpu.link_peer < 0 ? LinkPeer::kSwitch : LinkPeer::kGpu);
   });
 }
 
 Return nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
-  return OnGpu(Call::kDeviceGetMigMode, device, [&](const Target& t) {
-    t.Give("partitioning_enabled", pending);
+  return OnGpu(NvmlCall::kDeviceGetMigMode, device, [&](const CallTarget& t) {
+    t.ReturnValue("partitioning_enabled", pending);
     if (t.gpu.pending_mig >= 0) *pending = t.gpu.pending_mig;
-    return t.Give("partitioning_enabled", current);
+    return t.ReturnValue("partitioning_enabled", current);
   });
 }
 
 Return nvmlDeviceGetMaxMigDeviceCount(Device device, unsigned* count) {
-  return OnGpu(Call::kDeviceGetMaxMigDeviceCount, device, [&](const Target& t) {
+  return OnGpu(NvmlCall::kDeviceGetMaxMigDeviceCount, device, [&](const CallTarget& t) {
     return Put<unsigned>(count,
                          t.gpu["partitioning_enabled"].status == Return::kSuccess ? kMigSlots : 0);
   });
 }
 
 Return nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned slot, Device* instance) {
-  return OnGpu(Call::kDeviceGetMigDeviceHandleByIndex, device, [&](const Target& t) {
+  return OnGpu(NvmlCall::kDeviceGetMigDeviceHandleByIndex, device, [&](const CallTarget& t) {
     if (slot >= kMigSlots) return Return::kInvalidArgument;
     if (!t.MigIsOn() || !t.gpu.mig[slot].exists) return Return::kNotFound;
     return Put(instance, HandleOf(t.state, t.gpu, static_cast<int>(slot)));
@@ -209,28 +209,28 @@ Return nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned slot, Device*
 }
 
 Return nvmlDeviceIsMigDeviceHandle(Device device, unsigned* is_mig) {
-  return OnDevice(Call::kDeviceIsMigDeviceHandle, device,
-                  [&](const Target& t) { return Put(is_mig, t.mig_slot < 0 ? 0U : 1U); });
+  return OnDevice(NvmlCall::kDeviceIsMigDeviceHandle, device,
+                  [&](const CallTarget& t) { return Put(is_mig, t.mig_slot < 0 ? 0U : 1U); });
 }
 
 Return nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Device instance, Device* device) {
-  return OnDevice(Call::kDeviceGetDeviceHandleFromMigDeviceHandle, instance, [&](const Target& t) {
+  return OnDevice(NvmlCall::kDeviceGetDeviceHandleFromMigDeviceHandle, instance, [&](const CallTarget& t) {
     return t.mig_slot < 0 ? Return::kInvalidArgument : Put(device, HandleOf(t.state, t.gpu));
   });
 }
 
 Return nvmlDeviceGetGpuInstanceId(Device device, unsigned* id) {
-  return OnMig(Call::kDeviceGetGpuInstanceId, device,
-               [&](const MigInstance& mig) { return Put(id, mig.gpu_instance); });
+  return OnMig(NvmlCall::kDeviceGetGpuInstanceId, device,
+               [&](const SimMigInstance& mig) { return Put(id, mig.gpu_instance); });
 }
 
 Return nvmlDeviceGetComputeInstanceId(Device device, unsigned* id) {
-  return OnMig(Call::kDeviceGetComputeInstanceId, device,
-               [&](const MigInstance& mig) { return Put(id, mig.compute_instance); });
+  return OnMig(NvmlCall::kDeviceGetComputeInstanceId, device,
+               [&](const SimMigInstance& mig) { return Put(id, mig.compute_instance); });
 }
 
 Return nvmlDeviceGetAttributes_v2(Device device, DeviceAttributes* attributes) {
-  return OnMig(Call::kDeviceGetAttributes_v2, device, [&](const MigInstance& mig) {
+  return OnMig(NvmlCall::kDeviceGetAttributes_v2, device, [&](const SimMigInstance& mig) {
     // "2g.20gb", or "1c.2g.20gb".
     char* rest = nullptr;
     const auto compute = static_cast<unsigned>(std::strtoul(mig.profile.bytes.data(), &rest, 10));

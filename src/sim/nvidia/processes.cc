@@ -13,7 +13,7 @@ using namespace sim;
 
 struct EventSetObject {
   struct Subscription {
-    Gpu* gpu;
+    SimGpu* gpu;
     std::uint32_t seen;
   };
   std::vector<Subscription> subscriptions;
@@ -21,9 +21,9 @@ struct EventSetObject {
 
 namespace {
 
-std::vector<const Process*> Running(const Target& t) {
-  std::vector<const Process*> running;
-  for (const Process& process : std::span(t.gpu.processes).first(t.gpu.process_slots_used)) {
+std::vector<const SimProcess*> Running(const CallTarget& t) {
+  std::vector<const SimProcess*> running;
+  for (const SimProcess& process : std::span(t.gpu.processes).first(t.gpu.process_slots_used)) {
     if (process.RunsAt(t.now) && (t.mig_slot < 0 || process.mig_slot == t.mig_slot))
       running.push_back(&process);
   }
@@ -37,10 +37,10 @@ Return CheckRoom(std::size_t needed, unsigned* count, const void* entries) {
 }
 
 template <typename Entry>
-Return List(Call call, Context context, Device device, unsigned* count, Entry* entries) {
-  return OnDevice(call, device, [&](const Target& t) {
+Return List(NvmlCall call, SimContext context, Device device, unsigned* count, Entry* entries) {
+  return OnDevice(call, device, [&](const CallTarget& t) {
     if (t.mig_slot < 0 && t.MigIsOn() && !IsPrivileged()) return Return::kNoPermission;
-    std::vector<const Process*> listed = Running(t);
+    std::vector<const SimProcess*> listed = Running(t);
     std::erase_if(listed, [&](auto* p) { return !p->contexts[static_cast<std::size_t>(context)]; });
     const Return status = CheckRoom(listed.size(), count, entries);
     if (status != Return::kSuccess) return status;
@@ -48,8 +48,8 @@ Return List(Call call, Context context, Device device, unsigned* count, Entry* e
     const bool oversized = kCallNames[static_cast<std::size_t>(call)].ends_with("_v3") &&
                            t.state.driver_version.View().starts_with("535.54");
     auto* next = reinterpret_cast<char*>(entries);
-    for (const Process* process : listed) {
-      const MigInstance* mig = process->mig_slot < 0 ? nullptr : &t.gpu.mig[process->mig_slot];
+    for (const SimProcess* process : listed) {
+      const SimMigInstance* mig = process->mig_slot < 0 ? nullptr : &t.gpu.mig[process->mig_slot];
       const ProcessInfo entry{process->pid, process->memory, mig ? mig->gpu_instance : kNoInstance,
                               mig ? mig->compute_instance : kNoInstance};
       std::memcpy(next, &entry, sizeof(Entry));  // The old entry is the start of the new.
@@ -64,7 +64,7 @@ Return List(Call call, Context context, Device device, unsigned* count, Entry* e
 #define GPUWARD_DEFINE_LIST(name, suffix, Entry, context)                                   \
   Return nvmlDeviceGet##name##RunningProcesses##suffix(Device device, unsigned* count,      \
                                                        std::add_pointer_t<Entry> entries) { \
-    return List(Call::kDeviceGet##name##RunningProcesses##suffix, context, device, count,   \
+    return List(NvmlCall::kDeviceGet##name##RunningProcesses##suffix, context, device, count,   \
                 entries);                                                                   \
   }
 #define GPUWARD_DEFINE_LISTS(name, context)            \
@@ -72,22 +72,22 @@ Return List(Call call, Context context, Device device, unsigned* count, Entry* e
   GPUWARD_DEFINE_LIST(name, _v2, ProcessInfo, context) \
   GPUWARD_DEFINE_LIST(name, _v3, ProcessInfo, context)
 
-GPUWARD_DEFINE_LISTS(Compute, Context::kCompute)
-GPUWARD_DEFINE_LISTS(Graphics, Context::kGraphics)
-GPUWARD_DEFINE_LISTS(MPSCompute, Context::kMps)
+GPUWARD_DEFINE_LISTS(Compute, SimContext::kCompute)
+GPUWARD_DEFINE_LISTS(Graphics, SimContext::kGraphics)
+GPUWARD_DEFINE_LISTS(MPSCompute, SimContext::kMps)
 
 // There is a sample every sixth of a second, in which the processes share the load equally.
 Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, unsigned* count,
                                        Uint64 since) {
-  return OnGpu(Call::kDeviceGetProcessUtilization, device, [&](const Target& t) {
+  return OnGpu(NvmlCall::kDeviceGetProcessUtilization, device, [&](const CallTarget& t) {
     constexpr Uint64 kPeriod = 166'667;
     if (t.MigIsOn()) return Return::kNotSupported;
     const Uint64 now =
         std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
     const Uint64 newest = now - now % kPeriod;
-    const std::vector<const Process*> running = Running(t);
+    const std::vector<const SimProcess*> running = Running(t);
     unsigned percent = 0;
-    t.Give("utilization_ratio", &percent,
+    t.ReturnValue("utilization_ratio", &percent,
            0.01 * static_cast<double>(std::max<std::size_t>(running.size(), 1)));
     if (running.empty() || percent == 0 || newest <= since) return Return::kNotFound;
     const Return status = CheckRoom(running.size(), count, samples);
@@ -99,9 +99,9 @@ Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, un
 }
 
 Return nvmlSystemGetProcessName(unsigned pid, char* text, unsigned size) {
-  return OnDriver(Call::kSystemGetProcessName, [&](State&) {
-    for (const Gpu* gpu : Listed()) {
-      for (const Process& process : std::span(gpu->processes).first(gpu->process_slots_used)) {
+  return OnDriver(NvmlCall::kSystemGetProcessName, [&](SimState&) {
+    for (const SimGpu* gpu : ListedGpus()) {
+      for (const SimProcess& process : std::span(gpu->processes).first(gpu->process_slots_used)) {
         if (process.pid == pid && size > 0)
           return CopyText(process.name.View().substr(0, size - 1), text, size);
       }
@@ -111,7 +111,7 @@ Return nvmlSystemGetProcessName(unsigned pid, char* text, unsigned size) {
 }
 
 Return nvmlEventSetCreate(EventSet* events) {
-  return OnDriver(Call::kEventSetCreate, [&](State&) {
+  return OnDriver(NvmlCall::kEventSetCreate, [&](SimState&) {
     *events = new EventSetObject;
     return Return::kSuccess;
   });
@@ -119,11 +119,11 @@ Return nvmlEventSetCreate(EventSet* events) {
 
 Return nvmlEventSetFree(EventSet events) {
   delete events;
-  return OnDriver(Call::kEventSetFree, [](State&) { return Return::kSuccess; });
+  return OnDriver(NvmlCall::kEventSetFree, [](SimState&) { return Return::kSuccess; });
 }
 
 Return nvmlDeviceRegisterEvents(Device device, Uint64 types, EventSet events) {
-  return OnGpu(Call::kDeviceRegisterEvents, device, [&](const Target& t) {
+  return OnGpu(NvmlCall::kDeviceRegisterEvents, device, [&](const CallTarget& t) {
     if (types != kEventXid) return Return::kNotSupported;
     events->subscriptions.push_back({&t.gpu, t.gpu.xids_raised});
     return Return::kSuccess;
@@ -131,7 +131,7 @@ Return nvmlDeviceRegisterEvents(Device device, Uint64 types, EventSet events) {
 }
 
 Return nvmlEventSetWait_v2(EventSet events, EventData* event, unsigned milliseconds) {
-  return OnDriver(Call::kEventSetWait_v2, [&](State& state) {
+  return OnDriver(NvmlCall::kEventSetWait_v2, [&](SimState& state) {
     constexpr unsigned kStep = 10;
     for (unsigned left = milliseconds;; left -= std::min(left, kStep)) {
       for (auto& [gpu, seen] : events->subscriptions) {

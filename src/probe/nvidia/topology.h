@@ -9,7 +9,7 @@
 namespace gpuward::probe::nvidia {
 
 /// Sets the sample's wiring, and `active_links`.
-void ReadWiring(const Library& nvml, Device device, const Round& round, Sample& sample);
+void ReadTopology(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Sample& sample);
 
 /// The set bits of a mask, as "0-47,96-143".
 std::string RangesOf(std::span<const unsigned long> mask);

@@ -1,4 +1,4 @@
-#include "probe/drm/holders.h"
+#include "probe/drm/descriptor_scanner.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -18,21 +18,21 @@ using namespace std::chrono_literals;
 
 // Costs and budgets are in links read, each of which takes 3 to 6 microseconds.
 constexpr int kCostOfDirectory = 4;
-constexpr int kCostOfGlance = 2;
-constexpr double kFirstLookSlice = 50'000;
-constexpr double kPromptPerSecond = 2000;
-constexpr double kTurnsPerSecond = 200;
-constexpr double kLongestSaving = 30;  // Seconds of budget.
+constexpr int kCostOfStat = 2;
+constexpr double kFirstScanBudget = 50'000;
+constexpr double kPriorityBudgetPerSecond = 2000;
+constexpr double kSweepBudgetPerSecond = 200;
+constexpr double kMaxSavedSeconds = 30;  // Seconds of budget.
 
 constexpr auto kSameRound = 50ms;
 constexpr auto kListingPeriod = 2s;
 // Listing takes a microsecond or two for each process.
 constexpr auto kListingPeriodPerProcess = 500us;
 constexpr auto kFullListingPeriod = 60s;
-constexpr auto kShortestLap = 5s;
-constexpr int kLapsPerThoroughLook = 8;
-constexpr auto kFirstPause = 2s;
-constexpr auto kLongestPause = 64s;
+constexpr auto kMinSweepPeriod = 5s;
+constexpr int kSweepsPerFullScan = 8;
+constexpr auto kFirstRescanDelay = 2s;
+constexpr auto kMaxRescanDelay = 64s;
 
 /// A container can be given a device under another name, so its number is what counts.
 std::optional<int> MinorOf(int directory, const char* link, std::string_view target) {
@@ -45,13 +45,13 @@ std::optional<int> MinorOf(int directory, const char* link, std::string_view tar
   return render ? render : NumberAfter("card", name);
 }
 
-Stamp StampOf(int directory, const char* path) {
+FdDirectoryStamp StampOf(int directory, const char* path) {
   struct stat status{};
   if (fstatat(directory, path, &status, AT_EMPTY_PATH) != 0) return {};
   return {status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
 }
 
-bool IsBroker(std::string_view name) {
+bool IsSessionManager(std::string_view name) {
   return name == "systemd" || name == "systemd-logind" || name.starts_with("elogind") ||
          name == "seatd";
 }
@@ -70,11 +70,11 @@ bool IsProcess(const std::string& proc_root, int pid) {
 
 }  // namespace
 
-Inspection Inspect(const std::string& proc_root, int pid) {
+ProcessScan ScanProcess(const std::string& proc_root, int pid) {
   const std::string process = fmt::format("{}/{}", proc_root, pid);
   const std::string links = process + "/fd";
   const Fd directory(open(links.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  Inspection found{.descriptors = {}, .stamp = StampOf(directory.Get(), "")};
+  ProcessScan found{.descriptors = {}, .stamp = StampOf(directory.Get(), "")};
   bool kfd = false;
   const int error = ForEachEntry(links, [&](std::string_view entry) {
     if (found.denied) return;
@@ -94,10 +94,10 @@ Inspection Inspect(const std::string& proc_root, int pid) {
   found.denied = (found.denied || error == EACCES) && pid != 1 && Exists(process);
   const std::string name = found.descriptors.empty() ? "" : ReadAttribute(process + "/comm");
   if (name == "gpuward-probe") found.descriptors.clear();
-  const bool broker = IsBroker(name);
-  for (Descriptor& descriptor : found.descriptors) {
-    descriptor.of_broker = broker;
-    descriptor.beside_kfd = kfd;
+  const bool session_manager = IsSessionManager(name);
+  for (DrmDescriptor& descriptor : found.descriptors) {
+    descriptor.in_session_manager = session_manager;
+    descriptor.process_has_kfd = kfd;
   }
   return found;
 }
@@ -106,59 +106,59 @@ bool HasOurPids(const std::string& proc_root) {
   return NumberAfter("", LinkTarget(proc_root + "/self")).value_or(getpid()) == getpid();
 }
 
-bool IsOpen(const std::string& proc_root, const Descriptor& descriptor) {
+bool IsOpen(const std::string& proc_root, const DrmDescriptor& descriptor) {
   const std::string link = fmt::format("{}/{}/fd/{}", proc_root, descriptor.pid, descriptor.fd);
   return MinorOf(AT_FDCWD, link.c_str(), LinkTarget(link)) == descriptor.minor;
 }
 
 // Only the host's own PID namespace has the kernel's threads.
-Holders::Holders(std::string proc_root)
+DescriptorScanner::DescriptorScanner(std::string proc_root)
     : proc_root_(std::move(proc_root)),
       namespaced_(Exists(proc_root_ + "/self") &&
                   ReadAttribute(proc_root_ + "/2/comm") != "kthreadd"),
       has_our_pids_(HasOurPids(proc_root_)) {}
 
-Sighting Holders::Search(Duration now) {
+ScanResult DescriptorScanner::Scan(Duration now) {
   const std::scoped_lock lock(mutex_);
-  if (!searched_at_ || now - *searched_at_ >= kSameRound) {
-    const double seconds = Seconds(now - searched_at_.value_or(now));
-    searched_at_ = now;
-    prompt_budget_ =
-        std::min(prompt_budget_ + seconds * kPromptPerSecond, kLongestSaving * kPromptPerSecond);
-    turn_budget_ =
-        std::min(turn_budget_ + seconds * kTurnsPerSecond, kLongestSaving * kTurnsPerSecond);
+  if (!scanned_at_ || now - *scanned_at_ >= kSameRound) {
+    const double seconds = Seconds(now - scanned_at_.value_or(now));
+    scanned_at_ = now;
+    priority_budget_ =
+        std::min(priority_budget_ + seconds * kPriorityBudgetPerSecond, kMaxSavedSeconds * kPriorityBudgetPerSecond);
+    sweep_budget_ =
+        std::min(sweep_budget_ + seconds * kSweepBudgetPerSecond, kMaxSavedSeconds * kSweepBudgetPerSecond);
     if (now >= next_listing_) List(now);
-    LookAtNewcomers(now);
-    if (!first_look_) TakeTurns(now);
+    ScanNewProcesses(now);
+    if (!in_first_scan_) ContinueSweep(now);
   }
-  Sighting sighting{.descriptors = {}, .sight = SightNow()};
-  sighting.descriptors.reserve(2 * holders_.size());
-  for (const auto& [pid, descriptors] : holders_) {
-    sighting.descriptors.insert(sighting.descriptors.end(), descriptors.begin(), descriptors.end());
+  ScanResult scan{.descriptors = {}, .coverage = Coverage()};
+  scan.descriptors.reserve(2 * descriptors_by_pid_.size());
+  for (const auto& [pid, descriptors] : descriptors_by_pid_) {
+    scan.descriptors.insert(scan.descriptors.end(), descriptors.begin(), descriptors.end());
   }
-  return sighting;
+  return scan;
 }
 
-void Holders::Recheck(int pid, Duration now) {
+void DescriptorScanner::Recheck(int pid, Duration now) {
   const std::scoped_lock lock(mutex_);
-  prompt_budget_ -= Look(pid);
-  watched_[pid] = {now + kFirstPause, kFirstPause};
+  priority_budget_ -= ScanOne(pid);
+  rescans_[pid] = {now + kFirstRescanDelay, kFirstRescanDelay};
 }
 
-void Holders::List(Duration now) {
+void DescriptorScanner::List(Duration now) {
   const int newest = has_our_pids_ ? NewestPid(proc_root_) : 0;
   next_listing_ = now + kListingPeriod - kSameRound;
   if (ListOnlyNewest(newest, now)) return;
 
   const std::vector<int> pids = NumberedEntries(proc_root_, "");
   for (const int pid : pids) {
-    if (!processes_.contains(pid)) Welcome(pid, now);
+    if (!processes_.contains(pid)) AddProcess(pid, now);
   }
   const auto ended = [&](int pid) { return !std::ranges::binary_search(pids, pid); };
-  std::erase_if(unseen_, ended);
+  std::erase_if(unscanned_, ended);
   std::erase_if(processes_, [&](const auto& entry) { return ended(entry.first); });
-  std::erase_if(watched_, [&](const auto& entry) { return ended(entry.first); });
-  std::erase_if(holders_, [&](const auto& entry) { return ended(entry.first); });
+  std::erase_if(rescans_, [&](const auto& entry) { return ended(entry.first); });
+  std::erase_if(descriptors_by_pid_, [&](const auto& entry) { return ended(entry.first); });
   denied_ = static_cast<int>(
       std::ranges::count_if(processes_, [](const auto& entry) { return entry.second.denied; }));
   newest_ = newest;
@@ -168,91 +168,91 @@ void Holders::List(Duration now) {
 }
 
 // PIDs are given out in order, so trying the few since the last time can be the cheaper way.
-bool Holders::ListOnlyNewest(int newest, Duration now) {
+bool DescriptorScanner::ListOnlyNewest(int newest, Duration now) {
   constexpr int kListedForOneTried = 20;
   if (newest_ == 0 || newest < newest_ || now >= next_full_listing_ ||
       newest - newest_ > std::ssize(processes_) / kListedForOneTried) {
     return false;
   }
   while (newest_ < newest) {
-    if (IsProcess(proc_root_, ++newest_)) Welcome(newest_, now);
+    if (IsProcess(proc_root_, ++newest_)) AddProcess(newest_, now);
   }
   return true;
 }
 
-void Holders::Welcome(int pid, Duration now) {
+void DescriptorScanner::AddProcess(int pid, Duration now) {
   processes_.try_emplace(pid);
-  unseen_.push_back(pid);
+  unscanned_.push_back(pid);
   // Those that were there from the start are of unknown age.
-  if (next_full_listing_ != Duration()) watched_[pid] = {now + kFirstPause, kFirstPause};
+  if (next_full_listing_ != Duration()) rescans_[pid] = {now + kFirstRescanDelay, kFirstRescanDelay};
 }
 
-void Holders::LookAtNewcomers(Duration now) {
-  if (first_look_) prompt_budget_ = kFirstLookSlice;
-  for (; !unseen_.empty() && prompt_budget_ > 0; unseen_.pop_front())
-    prompt_budget_ -= Look(unseen_.front());
-  if (first_look_ && unseen_.empty()) {
-    first_look_ = false;
-    next_lap_ = now + kShortestLap;
+void DescriptorScanner::ScanNewProcesses(Duration now) {
+  if (in_first_scan_) priority_budget_ = kFirstScanBudget;
+  for (; !unscanned_.empty() && priority_budget_ > 0; unscanned_.pop_front())
+    priority_budget_ -= ScanOne(unscanned_.front());
+  if (in_first_scan_ && unscanned_.empty()) {
+    in_first_scan_ = false;
+    next_sweep_ = now + kMinSweepPeriod;
   }
-  for (auto next = watched_.begin(); next != watched_.end() && prompt_budget_ > 0;) {
+  for (auto next = rescans_.begin(); next != rescans_.end() && priority_budget_ > 0;) {
     const auto entry = next++;
-    auto& [pid, watch] = *entry;
-    if (now + kSameRound < watch.due) continue;
-    prompt_budget_ -= holders_.contains(pid) ? LookIfChanged(pid) : Look(pid);
-    if (watch.pause >= kLongestPause && !holders_.contains(pid)) {
-      watched_.erase(entry);
+    auto& [pid, rescan] = *entry;
+    if (now + kSameRound < rescan.due) continue;
+    priority_budget_ -= descriptors_by_pid_.contains(pid) ? ScanIfChanged(pid) : ScanOne(pid);
+    if (rescan.delay >= kMaxRescanDelay && !descriptors_by_pid_.contains(pid)) {
+      rescans_.erase(entry);
     } else {
-      watch.pause = std::min<Duration>(2 * watch.pause, kLongestPause);
-      watch.due = now + watch.pause;
+      rescan.delay = std::min<Duration>(2 * rescan.delay, kMaxRescanDelay);
+      rescan.due = now + rescan.delay;
     }
   }
 }
 
-void Holders::TakeTurns(Duration now) {
-  while (turn_budget_ > 0) {
-    if (last_turn_ == 0) {
-      if (now + kSameRound < next_lap_) return;
-      next_lap_ = now + kShortestLap;
-      ++laps_;
+void DescriptorScanner::ContinueSweep(Duration now) {
+  while (sweep_budget_ > 0) {
+    if (sweep_position_ == 0) {
+      if (now + kSameRound < next_sweep_) return;
+      next_sweep_ = now + kMinSweepPeriod;
+      ++sweeps_;
     }
-    const auto next = processes_.upper_bound(last_turn_);
-    last_turn_ = next == processes_.end() ? 0 : next->first;
-    if (last_turn_ == 0) continue;
-    const bool thorough = (last_turn_ + laps_) % kLapsPerThoroughLook == 0;
-    turn_budget_ -= thorough ? Look(last_turn_) : LookIfChanged(last_turn_);
+    const auto next = processes_.upper_bound(sweep_position_);
+    sweep_position_ = next == processes_.end() ? 0 : next->first;
+    if (sweep_position_ == 0) continue;
+    const bool thorough = (sweep_position_ + sweeps_) % kSweepsPerFullScan == 0;
+    sweep_budget_ -= thorough ? ScanOne(sweep_position_) : ScanIfChanged(sweep_position_);
   }
 }
 
-int Holders::LookIfChanged(int pid) {
-  const Seen& seen = processes_[pid];
+int DescriptorScanner::ScanIfChanged(int pid) {
+  const LastScan& last_scan = processes_[pid];
   const std::string links = fmt::format("{}/{}/fd", proc_root_, pid);
-  if (!seen.denied && (seen.stamp.size == 0 || StampOf(AT_FDCWD, links.c_str()) != seen.stamp))
-    return Look(pid);
-  cost_ += kCostOfGlance;
-  return kCostOfGlance;
+  if (!last_scan.denied && (last_scan.stamp.size == 0 || StampOf(AT_FDCWD, links.c_str()) != last_scan.stamp))
+    return ScanOne(pid);
+  cost_ += kCostOfStat;
+  return kCostOfStat;
 }
 
-int Holders::Look(int pid) {
-  Inspection found = Inspect(proc_root_, pid);
+int DescriptorScanner::ScanOne(int pid) {
+  ProcessScan found = ScanProcess(proc_root_, pid);
   if (found.descriptors.empty()) {
-    holders_.erase(pid);
+    descriptors_by_pid_.erase(pid);
   } else {
-    holders_[pid] = std::move(found.descriptors);
-    watched_.try_emplace(pid, Watch{*searched_at_ + kFirstPause, kFirstPause});
+    descriptors_by_pid_[pid] = std::move(found.descriptors);
+    rescans_.try_emplace(pid, Rescan{*scanned_at_ + kFirstRescanDelay, kFirstRescanDelay});
   }
-  Seen& seen = processes_[pid];
-  denied_ += static_cast<int>(found.denied) - static_cast<int>(seen.denied);
-  seen = {found.stamp, found.denied};
+  LastScan& last_scan = processes_[pid];
+  denied_ += static_cast<int>(found.denied) - static_cast<int>(last_scan.denied);
+  last_scan = {found.stamp, found.denied};
   cost_ += kCostOfDirectory + found.links;
   return kCostOfDirectory + found.links;
 }
 
-Sight Holders::SightNow() const {
-  if (first_look_) return Sight::kUnfinished;
-  if (namespaced_) return Sight::kNamespaced;
-  if (processes_.empty()) return Sight::kNothing;
-  return denied_ == 0 ? Sight::kAll : Sight::kDenied;
+ScanCoverage DescriptorScanner::Coverage() const {
+  if (in_first_scan_) return ScanCoverage::kUnfinished;
+  if (namespaced_) return ScanCoverage::kNamespaced;
+  if (processes_.empty()) return ScanCoverage::kNothing;
+  return denied_ == 0 ? ScanCoverage::kAll : ScanCoverage::kDenied;
 }
 
 }  // namespace gpuward::probe::drm

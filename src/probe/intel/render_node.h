@@ -21,7 +21,7 @@ class RenderNode {
   RenderNode(const drm::Card& card, const std::string& sysroot);
 
   /// Why nothing can be asked. Empty if the node is open.
-  std::string Obstacle() const;
+  std::string OpenFailure() const;
 
   /// The card's own memory, tile by tile. Where the caller may not know, none of it is used.
   drm::SystemResult<std::vector<Region>> Memory() const;
@@ -32,9 +32,9 @@ class RenderNode {
   Reading Wedged() const;
 
  private:
-  drm::SystemResult<> Ask(unsigned long request, void* argument) const;
-  drm::SystemResult<std::string> AskI915(std::uint64_t id) const;
-  drm::SystemResult<std::string> AskXe(std::uint32_t id) const;
+  drm::SystemResult<> Ioctl(unsigned long request, void* argument) const;
+  drm::SystemResult<std::string> QueryI915(std::uint64_t id) const;
+  drm::SystemResult<std::string> QueryXe(std::uint32_t id) const;
 
   bool xe_;
   std::string path_;

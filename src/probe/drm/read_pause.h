@@ -7,7 +7,7 @@
 
 namespace gpuward::probe::drm {
 
-class Rest {
+class ReadPause {
  public:
   using Duration = std::chrono::nanoseconds;
 
@@ -19,7 +19,7 @@ class Rest {
 
   /// For each round in which the GPU is awake. If a rest has run out, something else is keeping it
   /// so, and the next try is put off.
-  bool Lasts(Duration now);
+  bool Continues(Duration now);
 
   bool HasBegun() const { return until_.has_value(); }
 
@@ -29,12 +29,12 @@ class Rest {
   void OnSleep() { *this = {}; }
 
  private:
-  static constexpr std::chrono::seconds kFirstPause{30};
+  static constexpr std::chrono::seconds kFirstRetryDelay{30};
 
   std::optional<Duration> idle_since_;
   std::optional<Duration> until_;
   Duration not_before_{};
-  Duration pause_ = kFirstPause;
+  Duration retry_delay_ = kFirstRetryDelay;
 };
 
 }  // namespace gpuward::probe::drm

@@ -1,4 +1,4 @@
-#include "probe/glances.h"
+#include "probe/fast_samples.h"
 
 #include <algorithm>
 #include <cmath>
@@ -18,11 +18,11 @@ double BytesIn(const MemorySample& memory_sample) {
 
 }  // namespace
 
-void Glances::NoteUtilization(const Reading& ratio) {
+void FastSamples::RecordUtilization(const Reading& ratio) {
   if (ratio) busy_seconds_ += *ratio * Seconds(now_ - std::exchange(busy_until_, now_));
 }
 
-bool Glances::NoteMemory(const std::string& partition_uuid, const Reading& used,
+bool FastSamples::RecordMemory(const std::string& partition_uuid, const Reading& used,
                          const std::function<std::vector<Process>()>& list) {
   double& last = last_bytes_[partition_uuid];
   if (used ? *used == last : used.error() != Missing::kNotSupported) return false;
@@ -31,26 +31,26 @@ bool Glances::NoteMemory(const std::string& partition_uuid, const Reading& used,
   if (std::exchange(last, BytesIn(memory_sample)) == BytesIn(memory_sample)) return false;
   for (Process& process : memory_sample.processes) {
     process.partition_uuid = partition_uuid;
-    if (known_pids_.insert(process.pid).second) newcomers_.push_back(static_cast<int>(process.pid));
+    if (known_pids_.insert(process.pid).second) new_pids_.push_back(static_cast<int>(process.pid));
   }
-  glimpses_.push_back(std::move(memory_sample));
+  memory_samples_.push_back(std::move(memory_sample));
 
-  if (std::cmp_greater(std::ranges::count(glimpses_, partition_uuid, &MemorySample::partition_uuid),
+  if (std::cmp_greater(std::ranges::count(memory_samples_, partition_uuid, &MemorySample::partition_uuid),
                        kMaxMemorySamples)) {
-    glimpses_.erase(std::ranges::min_element(glimpses_, {}, [&](const MemorySample& each) {
+    memory_samples_.erase(std::ranges::min_element(memory_samples_, {}, [&](const MemorySample& each) {
       return each.partition_uuid == partition_uuid ? BytesIn(each) : HUGE_VAL;
     }));
   }
   return true;
 }
 
-void Glances::Conclude(Sample& sample) {
-  sample.memory_samples = std::exchange(glimpses_, {});
+void FastSamples::MoveInto(Sample& sample) {
+  sample.memory_samples = std::exchange(memory_samples_, {});
   sample.mean_utilization.reset();
   if (const Reading& last = sample.readings[Metric::kUtilization];
       last && busy_until_ > round_at_) {
     Begin(sample.read_at);
-    NoteUtilization(last);
+    RecordUtilization(last);
     sample.mean_utilization = std::round(busy_seconds_ / Seconds(now_ - round_at_) * 1e6) / 1e6;
   }
   round_at_ = busy_until_ = sample.read_at;

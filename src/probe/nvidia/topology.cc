@@ -1,4 +1,4 @@
-#include "probe/nvidia/wiring.h"
+#include "probe/nvidia/topology.h"
 
 #include <limits>
 
@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kWordBits = std::numeric_limits<unsigned long>::digits;
 constexpr unsigned kMaskWords = 2048 / kWordBits;
 
-void ReadAffinity(const Library& nvml, Device device, GpuTopology& wiring) {
+void ReadAffinity(const NvmlLibrary& nvml, Device device, GpuTopology& wiring) {
   std::array<unsigned long, kMaskWords> cpus{};
   std::array<unsigned long, kMaskWords> nodes{};
   const bool has_cpus =
@@ -24,7 +24,7 @@ void ReadAffinity(const Library& nvml, Device device, GpuTopology& wiring) {
   wiring.numa_node = has_nodes ? ParseInteger(RangesOf(nodes)) : std::nullopt;
 }
 
-Link DescribeLink(const Library& nvml, Device device, unsigned link) {
+Link DescribeLink(const NvmlLibrary& nvml, Device device, unsigned link) {
   constexpr unsigned kV100Switch = 0x1ac2;
   constexpr unsigned kA100Switch = 0x1af1;
   const auto remote = nvml.DeviceGetNvLinkRemotePciInfo_v2.Get(device, link);
@@ -38,7 +38,7 @@ Link DescribeLink(const Library& nvml, Device device, unsigned link) {
 
 }  // namespace
 
-void ReadWiring(const Library& nvml, Device device, const Round& round, Sample& sample) {
+void ReadTopology(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Sample& sample) {
   const bool survey = round.Due(Collector::kTopology, Pace::kRare);
   if (survey) ReadAffinity(nvml, device, sample.wiring);
   if (!round.Due(Metric::kActiveLinks)) return;

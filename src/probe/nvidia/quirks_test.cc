@@ -12,7 +12,7 @@
 #include "probe/nvidia/mig.h"
 #include "probe/nvidia/processes.h"
 #include "probe/nvidia/sensors.h"
-#include "probe/nvidia/wiring.h"
+#include "probe/nvidia/topology.h"
 #include "stated.h"
 
 namespace gpuward::probe::nvidia {
@@ -20,9 +20,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class NvmlTrap : public testing::Test {
+class NvmlQuirk : public testing::Test {
  protected:
-  void SetUp() override { Tally::OfThisThread() = {}; }
+  void SetUp() override { CallStats::OfThisThread() = {}; }
 
   Readings Sensors() {
     Readings readings;
@@ -31,13 +31,13 @@ class NvmlTrap : public testing::Test {
   }
   std::vector<Process> Processes() { return ProcessLists().Read(nvml, nullptr, {}, listed); }
 
-  Library nvml;
+  NvmlLibrary nvml;
   Readings listed;
 };
 
-TEST_F(NvmlTrap, ALibraryWithNoFunctionsSupportsNothing) { EXPECT_EQ(Sensors(), Readings()); }
+TEST_F(NvmlQuirk, ALibraryWithNoFunctionsSupportsNothing) { EXPECT_EQ(Sensors(), Readings()); }
 
-TEST_F(NvmlTrap, AllOnesIsNotANumber) {
+TEST_F(NvmlQuirk, AllOnesIsNotANumber) {
   nvml.DeviceGetPowerUsage.address = [](Device, unsigned* power) {
     *power = ~0U;
     return Return::kSuccess;
@@ -45,7 +45,7 @@ TEST_F(NvmlTrap, AllOnesIsNotANumber) {
   EXPECT_EQ(Sensors()[Metric::kPower], Absent(Missing::kNotSupported));
 }
 
-TEST_F(NvmlTrap, EachFieldHasItsOwnStatusAndType) {
+TEST_F(NvmlQuirk, EachFieldHasItsOwnStatusAndType) {
   nvml.DeviceGetFieldValues.address = [](Device, int count, FieldValue* fields) {
     for (FieldValue& field : std::span(fields, count)) {
       field.value.u64 = 0xDEADBEEF'00000007;  // A 32-bit value leaves the rest as it was.
@@ -61,7 +61,7 @@ TEST_F(NvmlTrap, EachFieldHasItsOwnStatusAndType) {
   EXPECT_EQ(readings[Metric::kInstantPower], Absent(Missing::kNotSupported));
 }
 
-TEST_F(NvmlTrap, ThrottledTimeOutlastsTheFunctionThatGaveIt) {
+TEST_F(NvmlQuirk, ThrottledTimeFallsBackToFieldsWhenItsFunctionIsGone) {
   nvml.DeviceGetFieldValues.address = [](Device, int count, FieldValue* fields) {
     for (FieldValue& field : std::span(fields, count)) {
       field.status = Return::kSuccess;
@@ -85,7 +85,7 @@ TEST_F(NvmlTrap, ThrottledTimeOutlastsTheFunctionThatGaveIt) {
   EXPECT_EQ(Sensors()[Metric::kThrottledThermal], Absent(Missing::kNotSupported));
 }
 
-TEST_F(NvmlTrap, EccCountsAreNotBelievedWhileEccIsOff) {
+TEST_F(NvmlQuirk, EccCountsAreNotBelievedWhileEccIsOff) {
   nvml.DeviceGetEccMode.address = [](Device, Enabled* current, Enabled* pending) {
     *current = Enabled::kNo;
     *pending = Enabled::kYes;
@@ -99,17 +99,17 @@ TEST_F(NvmlTrap, EccCountsAreNotBelievedWhileEccIsOff) {
   EXPECT_EQ(Sensors()[Metric::kEccUncorrectedVolatile], Absent(Missing::kNotSupported));
 }
 
-TEST_F(NvmlTrap, NoCallFollowsTheOneThatFindsTheGpuLost) {
+TEST_F(NvmlQuirk, NoCallFollowsTheOneThatFindsTheGpuLost) {
   nvml.DeviceGetMemoryInfo_v2.address = [](Device, MemoryV2*) { return Return::kGpuIsLost; };
   nvml.DeviceGetPowerUsage.address = [](Device, unsigned*) {
     ADD_FAILURE();
     return Return::kSuccess;
   };
   Sensors();
-  EXPECT_EQ(Tally::OfThisThread().Verdict().value().kind, FaultKind::kLost);
+  EXPECT_EQ(CallStats::OfThisThread().DetectFault().value().kind, FaultKind::kLost);
 }
 
-TEST_F(NvmlTrap, AProcessListThatGrowsBetweenCallsIsReadWhole) {
+TEST_F(NvmlQuirk, AProcessListThatGrowsBetweenCallsIsReadWhole) {
   static unsigned running = 0;
   nvml.DeviceGetComputeRunningProcesses_v2.address = [](Device, unsigned* count, ProcessInfo* out) {
     running = std::min(running + 100, 300U);
@@ -123,7 +123,7 @@ TEST_F(NvmlTrap, AProcessListThatGrowsBetweenCallsIsReadWhole) {
   EXPECT_EQ(processes.at(0).memory_used_bytes, std::nullopt);
 }
 
-TEST_F(NvmlTrap, AProcessListThatNeverFitsIsAnErrorAndNotEmpty) {
+TEST_F(NvmlQuirk, AProcessListThatNeverFitsIsAnErrorAndNotEmpty) {
   nvml.DeviceGetComputeRunningProcesses_v2.address = [](Device, unsigned* count, ProcessInfo*) {
     *count = ~0U;
     return Return::kInsufficientSize;
@@ -132,7 +132,7 @@ TEST_F(NvmlTrap, AProcessListThatNeverFitsIsAnErrorAndNotEmpty) {
   EXPECT_EQ(listed[Metric::kRunningProcesses], Absent(Missing::kError));
 }
 
-TEST_F(NvmlTrap, AProcessListIsReadUpToItsLimit) {
+TEST_F(NvmlQuirk, AProcessListIsReadUpToItsLimit) {
   static unsigned running = 0;
   nvml.DeviceGetComputeRunningProcesses_v2.address = [](Device, unsigned* count, ProcessInfo* out) {
     if (std::exchange(*count, running) < running) return Return::kInsufficientSize;
@@ -147,7 +147,7 @@ TEST_F(NvmlTrap, AProcessListIsReadUpToItsLimit) {
   EXPECT_EQ(listed[Metric::kRunningProcesses], Absent(Missing::kError));
 }
 
-TEST_F(NvmlTrap, FansPastTheLimitAreNotRead) {
+TEST_F(NvmlQuirk, FansOverTheLimitAreNotRead) {
   static const auto most = static_cast<unsigned>(Limit("A GPU's fans"));
   nvml.DeviceGetNumFans.address = [](Device, unsigned* count) {
     *count = most + 1;
@@ -160,7 +160,7 @@ TEST_F(NvmlTrap, FansPastTheLimitAreNotRead) {
   EXPECT_DOUBLE_EQ(Sensors()[Metric::kFanSpeed].value(), most / 100.0);
 }
 
-TEST_F(NvmlTrap, MigInstancesPastTheLimitAreNotRead) {
+TEST_F(NvmlQuirk, MigInstancesOverTheLimitAreNotRead) {
   static const auto most = static_cast<unsigned>(Limit("A GPU's MIG instances"));
   static unsigned slot = 0;  // The one that was last asked for.
   nvml.DeviceGetMigMode.address = [](Device, unsigned* current, unsigned* pending) {
@@ -189,7 +189,7 @@ TEST_F(NvmlTrap, MigInstancesPastTheLimitAreNotRead) {
   EXPECT_EQ(sample.partitions.size(), most);
 }
 
-TEST_F(NvmlTrap, OversizedProcessEntriesStayInsideTheBuffer) {
+TEST_F(NvmlQuirk, OversizedProcessEntriesStayInsideTheBuffer) {
   nvml.DeviceGetComputeRunningProcesses_v3.address = [](Device, unsigned* count, ProcessInfo* out) {
     std::memset(out, 0, std::size_t{32} * *count);  // AddressSanitizer is the judge of this.
     *count = 0;
@@ -199,7 +199,7 @@ TEST_F(NvmlTrap, OversizedProcessEntriesStayInsideTheBuffer) {
   EXPECT_EQ(listed[Metric::kRunningProcesses], 0);
 }
 
-TEST_F(NvmlTrap, ProcessUtilizationAsksOnlyForNewSamplesAndOutlastsAGap) {
+TEST_F(NvmlQuirk, ProcessUtilizationAsksOnlyForNewSamplesAndOutlastsAGap) {
   static std::vector<Uint64> asked_since;
   static const Uint64 sampled = (std::chrono::system_clock::now().time_since_epoch() - 1ms) / 1us;
   nvml.DeviceGetProcessUtilization.address = [](Device, ProcessSample* out, unsigned* count,
@@ -224,7 +224,7 @@ TEST_F(NvmlTrap, ProcessUtilizationAsksOnlyForNewSamplesAndOutlastsAGap) {
   EXPECT_GE(asked_since.at(1), sampled);
 }
 
-TEST_F(NvmlTrap, GpmWaitsForASecondSampleAndChecksEachMetric) {
+TEST_F(NvmlQuirk, GpmWaitsForASecondSampleAndChecksEachMetric) {
   static int samples = 0;
   nvml.GpmSampleAlloc.address = [](GpmSample* sample) {
     *sample = reinterpret_cast<GpmSample>(&samples);
@@ -253,8 +253,8 @@ TEST_F(NvmlTrap, GpmWaitsForASecondSampleAndChecksEachMetric) {
   EXPECT_EQ(readings[Metric::kFp64Active], Absent(Missing::kNotSupported));
 }
 
-TEST(Rate, ACounterThatFallsGivesNoRate) {
-  Rate rate;
+TEST(CounterRate, ACounterThatFallsGivesNoRate) {
+  CounterRate rate;
   EXPECT_EQ(rate.Update(100, 1s), Absent(Missing::kStale));
   EXPECT_EQ(rate.Update(300, 3s), 100);
   EXPECT_EQ(rate.Update(10, 4s), Absent(Missing::kStale));

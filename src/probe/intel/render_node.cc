@@ -1,4 +1,4 @@
-#include "probe/intel/node.h"
+#include "probe/intel/render_node.h"
 
 #include <algorithm>
 #include <utility>
@@ -9,7 +9,7 @@ namespace {
 using drm::SystemResult;
 using namespace uapi;
 
-constexpr std::size_t kLargestAnswer = 65536;
+constexpr std::size_t kMaxReplyBytes = 65536;
 
 template <typename Head, typename Entry>
 std::vector<Entry> EntriesIn(std::string_view answer) {
@@ -32,7 +32,7 @@ RenderNode::RenderNode(const drm::Card& card, const std::string& sysroot)
   if (!node_ && node_.error() == EPERM) node_ = std::unexpected(EACCES);
 }
 
-std::string RenderNode::Obstacle() const {
+std::string RenderNode::OpenFailure() const {
   if (node_) return {};
   if (path_.empty()) return "sysfs names no render node for this GPU.";
   const std::string failure =
@@ -50,11 +50,11 @@ SystemResult<std::vector<RenderNode::Region>> RenderNode::Memory() const {
   };
   if (xe_) {
     for (const auto& region :
-         EntriesIn<xe::ListHead, xe::MemoryRegion>(TRY(AskXe(xe::kMemoryRegions))))
+         EntriesIn<xe::ListHead, xe::MemoryRegion>(TRY(QueryXe(xe::kMemoryRegions))))
       add(region, region.used);
   } else {
     for (const auto& region :
-         EntriesIn<i915::ListHead, i915::MemoryRegion>(TRY(AskI915(i915::kMemoryRegions)))) {
+         EntriesIn<i915::ListHead, i915::MemoryRegion>(TRY(QueryI915(i915::kMemoryRegions)))) {
       add(region, region.size - std::min(region.size, region.unallocated));
     }
   }
@@ -62,44 +62,44 @@ SystemResult<std::vector<RenderNode::Region>> RenderNode::Memory() const {
 }
 
 SystemResult<std::vector<xe::Engine>> RenderNode::Engines() const {
-  return EntriesIn<xe::ListHead, xe::Engine>(TRY(AskXe(xe::kEngines)));
+  return EntriesIn<xe::ListHead, xe::Engine>(TRY(QueryXe(xe::kEngines)));
 }
 
 // On a file that has submitted no work, i915's throttle ioctl returns at once.
 Reading RenderNode::Wedged() const {
-  if (!node_) return drm::Unread(node_.error());
+  if (!node_) return drm::AbsentFor(node_.error());
   xe::Query query;
-  const SystemResult<> asked = xe_ ? Ask(xe::kQuery, &query) : Ask(i915::kThrottle, nullptr);
+  const SystemResult<> asked = xe_ ? Ioctl(xe::kQuery, &query) : Ioctl(i915::kThrottle, nullptr);
   if (asked) return 0;
-  return asked.error() == (xe_ ? ECANCELED : EIO) ? 1 : drm::Unread(asked.error());
+  return asked.error() == (xe_ ? ECANCELED : EIO) ? 1 : drm::AbsentFor(asked.error());
 }
 
-SystemResult<> RenderNode::Ask(unsigned long request, void* argument) const {
+SystemResult<> RenderNode::Ioctl(unsigned long request, void* argument) const {
   if (!node_) return std::unexpected(node_.error());
   return drm::Ioctl(*node_, request, argument);
 }
 
-SystemResult<std::string> RenderNode::AskI915(std::uint64_t id) const {
+SystemResult<std::string> RenderNode::QueryI915(std::uint64_t id) const {
   i915::QueryItem item{.id = id};
   i915::Query query{.item_count = 1, .items = reinterpret_cast<std::uintptr_t>(&item)};
   std::string answer;
   for (int pass = 0; pass < 2; ++pass) {  // The first asks for the length.
     answer.assign(item.length, '\0');
     item.data = reinterpret_cast<std::uintptr_t>(answer.data());
-    TRY(Ask(i915::kQuery, &query));
+    TRY(Ioctl(i915::kQuery, &query));
     if (item.length < 0) return std::unexpected(-item.length);
-    if (std::cmp_greater(item.length, kLargestAnswer)) return std::unexpected(EFBIG);
+    if (std::cmp_greater(item.length, kMaxReplyBytes)) return std::unexpected(EFBIG);
   }
   return answer;
 }
 
-SystemResult<std::string> RenderNode::AskXe(std::uint32_t id) const {
+SystemResult<std::string> RenderNode::QueryXe(std::uint32_t id) const {
   xe::Query query{.id = id};
-  TRY(Ask(xe::kQuery, &query));
-  if (query.size > kLargestAnswer) return std::unexpected(EFBIG);
+  TRY(Ioctl(xe::kQuery, &query));
+  if (query.size > kMaxReplyBytes) return std::unexpected(EFBIG);
   std::string answer(query.size, '\0');
   query.data = reinterpret_cast<std::uintptr_t>(answer.data());
-  TRY(Ask(xe::kQuery, &query));
+  TRY(Ioctl(xe::kQuery, &query));
   return answer;
 }
 

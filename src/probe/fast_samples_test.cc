@@ -1,4 +1,4 @@
-#include "probe/glances.h"
+#include "probe/fast_samples.h"
 
 #include <gtest/gtest.h>
 
@@ -7,16 +7,16 @@
 namespace gpuward::probe {
 namespace {
 
-TEST(Glances, PastTheLimitADevicesLowestPeakGoes) {
+TEST(FastSamples, OverTheLimitADevicesLowestPeakIsDropped) {
   const std::size_t most = Limit("Memory peaks between two rounds");
   for (const std::size_t count : {most, most + 1}) {
-    Glances glances;
+    FastSamples fast_samples;
     const auto nobody = [] { return std::vector<Process>(); };
-    glances.NoteMemory("another", 1, nobody);
+    fast_samples.RecordMemory("another", 1, nobody);
     for (std::size_t left = count; left > 0; --left)
-      glances.NoteMemory("", static_cast<double>(left), nobody);
+      fast_samples.RecordMemory("", static_cast<double>(left), nobody);
     Sample sample;
-    glances.Conclude(sample);
+    fast_samples.MoveInto(sample);
     EXPECT_EQ(sample.memory_samples.size(), 1 + most);
     EXPECT_EQ(sample.memory_samples.back().memory_used_bytes, count == most ? 1 : 2);
   }

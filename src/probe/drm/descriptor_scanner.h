@@ -13,18 +13,18 @@
 
 namespace gpuward::probe::drm {
 
-struct Descriptor {
+struct DrmDescriptor {
   int pid = 0;
   int fd = 0;
   int minor = 0;
-  bool of_broker = false;   ///< Of a session manager, which opens devices for others.
-  bool beside_kfd = false;  ///< Its process has /dev/kfd open too.
+  bool in_session_manager = false;   ///< Of a session manager, which opens devices for others.
+  bool process_has_kfd = false;  ///< Its process has /dev/kfd open too.
 
-  bool operator==(const Descriptor&) const = default;
+  bool operator==(const DrmDescriptor&) const = default;
 };
 
 /// How much of the host's processes a search has seen.
-enum class Sight {
+enum class ScanCoverage {
   kAll,
   kUnfinished,
   kDenied,      ///< Some belong to other users.
@@ -32,34 +32,34 @@ enum class Sight {
   kNothing,
 };
 
-struct Sighting {
-  std::vector<Descriptor> descriptors;
-  Sight sight = Sight::kAll;
+struct ScanResult {
+  std::vector<DrmDescriptor> descriptors;
+  ScanCoverage coverage = ScanCoverage::kAll;
 };
 
 /// Of a directory of descriptors. From Linux 6.2 on its size is their number, and before that 0.
-struct Stamp {
+struct FdDirectoryStamp {
   std::int64_t size = 0;
   std::int64_t changed_at = 0;
 
-  bool operator==(const Stamp&) const = default;
+  bool operator==(const FdDirectoryStamp&) const = default;
 };
 
-struct Inspection {
-  std::vector<Descriptor> descriptors;
+struct ProcessScan {
+  std::vector<DrmDescriptor> descriptors;
   bool denied = false;
-  Stamp stamp;
+  FdDirectoryStamp stamp;
   int links = 0;  ///< That were read.
 };
 
 /// A probe, of any agent, is taken to have none.
-Inspection Inspect(const std::string& proc_root, int pid);
+ProcessScan ScanProcess(const std::string& proc_root, int pid);
 
 /// Whether this /proc numbers processes as the caller's own PID namespace does.
 bool HasOurPids(const std::string& proc_root);
 
 /// Whether the descriptor still leads to that device.
-bool IsOpen(const std::string& proc_root, const Descriptor& descriptor);
+bool IsOpen(const std::string& proc_root, const DrmDescriptor& descriptor);
 
 /// One for each probe, shared by its GPUs' threads.
 ///
@@ -67,14 +67,14 @@ bool IsOpen(const std::string& proc_root, const Descriptor& descriptor);
 /// at any time, but mostly do so early, so they are looked at again after pauses that double for a
 /// minute or two. All others take turns, within a small budget for each second, and are mostly
 /// passed over if they have as many descriptors as before.
-class Holders {
+class DescriptorScanner {
  public:
-  explicit Holders(std::string proc_root);
+  explicit DescriptorScanner(std::string proc_root);
 
   const std::string& ProcRoot() const { return proc_root_; }
 
   /// Does the work that is due, and gives all that is known. `now` is the time since boot.
-  Sighting Search(std::chrono::nanoseconds now);
+  ScanResult Scan(std::chrono::nanoseconds now);
 
   /// For a process one of whose descriptors has closed.
   void Recheck(int pid, std::chrono::nanoseconds now);
@@ -85,47 +85,47 @@ class Holders {
  private:
   using Duration = std::chrono::nanoseconds;
 
-  struct Watch {
+  struct Rescan {
     Duration due;
-    Duration pause;
+    Duration delay;
   };
 
-  struct Seen {
-    Stamp stamp;
+  struct LastScan {
+    FdDirectoryStamp stamp;
     bool denied = false;
   };
 
   void List(Duration now);
   bool ListOnlyNewest(int newest, Duration now);
-  void Welcome(int pid, Duration now);
-  void LookAtNewcomers(Duration now);
-  void TakeTurns(Duration now);
+  void AddProcess(int pid, Duration now);
+  void ScanNewProcesses(Duration now);
+  void ContinueSweep(Duration now);
   // Each gives its cost.
-  int LookIfChanged(int pid);
-  int Look(int pid);
-  Sight SightNow() const;
+  int ScanIfChanged(int pid);
+  int ScanOne(int pid);
+  ScanCoverage Coverage() const;
 
   const std::string proc_root_;
   const bool namespaced_;
   const bool has_our_pids_;
 
   std::mutex mutex_;
-  std::map<int, Seen> processes_;
-  std::deque<int> unseen_;
-  std::map<int, Watch> watched_;
-  std::map<int, std::vector<Descriptor>> holders_;
+  std::map<int, LastScan> processes_;
+  std::deque<int> unscanned_;
+  std::map<int, Rescan> rescans_;
+  std::map<int, std::vector<DrmDescriptor>> descriptors_by_pid_;
   int denied_ = 0;
-  bool first_look_ = true;
+  bool in_first_scan_ = true;
   int newest_ = 0;
-  int last_turn_ = 0;
-  int laps_ = 0;
-  double prompt_budget_ = 0;
-  double turn_budget_ = 0;
+  int sweep_position_ = 0;
+  int sweeps_ = 0;
+  double priority_budget_ = 0;
+  double sweep_budget_ = 0;
   std::int64_t cost_ = 0;
-  std::optional<Duration> searched_at_;
+  std::optional<Duration> scanned_at_;
   Duration next_listing_{};
   Duration next_full_listing_{};
-  Duration next_lap_{};
+  Duration next_sweep_{};
 };
 
 }  // namespace gpuward::probe::drm
