@@ -1,4 +1,4 @@
-// Holds our declaration of NVML against NVIDIA's nvml.h.
+// Checks gpuward's declaration of NVML against NVIDIA's nvml.h.
 
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
@@ -16,7 +16,7 @@
 namespace gpuward::nvml {
 namespace {
 
-/// NVIDIA's type for one of ours.
+/// Maps a type that gpuward declares to NVIDIA's type.
 template <typename Ours>
 struct Theirs : std::type_identity<Ours> {};
 template <typename Ours>

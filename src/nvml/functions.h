@@ -1,10 +1,11 @@
-// NVML's entry points, as lists of X(name without "nvml", (parameters)). All give a `Return`.
-// Names carry their version: a plain name is the oldest ABI, whatever NVIDIA's header maps it to.
+// NVML's entry points, as lists of X(name without "nvml", (parameters)). Every function returns a
+// `Return`. Names include their version. A name without a suffix means the oldest ABI, even if
+// NVIDIA's header maps that name to a newer function.
 #pragma once
 
 #include "nvml/types.h"
 
-/// Those that the probe calls.
+/// The functions that the probe calls.
 #define GPUWARD_NVML_FUNCTIONS(X)                                                 \
   X(Init_v2, ())                                                                  \
   X(Shutdown, ())                                                                 \
@@ -113,7 +114,7 @@
   X(GpuInstanceGetComputeInstanceById, (GpuInstance, unsigned, ComputeInstance*)) \
   X(ComputeInstanceDestroy, (ComputeInstance))
 
-/// Those that only other clients of a stand-in library call.
+/// The functions that the simulator's library also exports, for clients other than the probe.
 #define GPUWARD_NVML_CLIENT_FUNCTIONS(X)               \
   X(Init, ())                                          \
   X(InitWithFlags, (unsigned))                         \
@@ -123,7 +124,7 @@
   X(DeviceIsMigDeviceHandle, (Device, unsigned*))      \
   X(DeviceGetDeviceHandleFromMigDeviceHandle, (Device, Device*))
 
-/// Those that only the front has.
+/// The functions that only gpuward's NVML front exports.
 #define GPUWARD_NVML_FRONT_FUNCTIONS(X)                         \
   X(DeviceGetCount, (unsigned*))                                \
   X(DeviceGetHandleByIndex, (unsigned, Device*))                \
@@ -133,10 +134,10 @@
 
 namespace gpuward::nvml {
 
-/// Exported by the front alone, so that a probe never takes it for a driver.
+/// Only gpuward's NVML front exports this symbol, so a probe never mistakes the front for a driver.
 inline constexpr const char* kFrontSymbol = "gpuwardFront";
 
-/// Exported by the simulator's library alone, as `const char* ()`: the name of its scenario.
+/// Only the simulator's library exports this `const char* ()`. It returns the scenario's name.
 inline constexpr const char* kScenarioSymbol = "gpuwardSimulatedScenario";
 
 }  // namespace gpuward::nvml

@@ -1,4 +1,4 @@
-// The types and constants of NVML's ABI that gpuward uses. abi_test.cc holds each of them against
+// The types and constants of NVML's ABI that gpuward uses. abi_test.cc checks each of them against
 // NVIDIA's own header.
 #pragma once
 
@@ -154,7 +154,7 @@ inline constexpr unsigned kLongestText = 96;
 inline constexpr unsigned kGpmVersion = 1;
 inline constexpr unsigned kMaxGpmMetrics = 333;
 
-/// The first member of a versioned struct.
+/// Returns the value for the first member of a versioned struct.
 template <typename Struct>
 constexpr unsigned VersionWord(unsigned version) {
   return static_cast<unsigned>(sizeof(Struct)) | version << 24;
@@ -165,7 +165,7 @@ struct PciInfo {
   unsigned domain;
   unsigned bus;
   unsigned device;
-  unsigned pci_device_id;  ///< The device's ID in the high half, the vendor's in the low.
+  unsigned pci_device_id;  ///< The high half is the device ID, and the low half is the vendor ID.
   unsigned pci_subsystem_id;
   std::array<char, 32> bus_id;
 };

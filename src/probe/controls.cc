@@ -12,7 +12,8 @@
 namespace gpuward::probe {
 
 void ServeControls(VendorControls& controls, int channel) {
-  // Once the agent has given up, a call that hangs must not get to act later.
+  // After the agent has closed the socket, a hung call must not take effect later, so the process
+  // exits.
   std::thread([channel] {
     const SignalBlocker so_that_the_main_thread_decides;
     pollfd end{channel, POLLRDHUP, 0};

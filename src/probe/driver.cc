@@ -31,6 +31,8 @@ void NoteProgress() {
   if (progress) progress->store(std::chrono::steady_clock::now(), std::memory_order_relaxed);
 }
 
-void SetProgressTimestamp(std::atomic<std::chrono::steady_clock::time_point>* time) { progress = time; }
+void SetProgressTimestamp(std::atomic<std::chrono::steady_clock::time_point>* time) {
+  progress = time;
+}
 
 }  // namespace gpuward::probe

@@ -1,7 +1,8 @@
-// All that the probe knows about a vendor.
+// The interfaces that each vendor implements so that the probe can read its GPUs.
 //
-// Each `VendorDevice` lives and is called on a thread of its own, and `VendorDriver` is called from all of
-// them. Any call may block for ever or crash: the agent deals with both, so drivers need not.
+// Each `VendorDevice` is created and called on its own thread. All of those threads call the
+// `VendorDriver`. Any call may block forever or crash. The agent handles both cases, so an
+// implementation does not have to.
 #pragma once
 
 #include <atomic>
@@ -19,82 +20,89 @@ namespace gpuward::probe {
 using wire::Fault;
 using wire::FaultKind;
 
-/// What is to be read this time. A driver makes no call for anything else.
+/// Says which metrics to read in this round. A driver makes no call for any other metric.
 struct RoundPlan {
   bool Enabled(Collector collector) const { return !disabled.Has(collector); }
   bool Due(Collector collector, Pace pace) const { return Enabled(collector) && pace <= slowest; }
   bool Due(Metric metric) const { return Due(InfoOf(metric).collector, InfoOf(metric).pace); }
 
-  /// Stores what `read` gives, calling it only if the metric is due.
+  /// Stores the result of `read`, and calls `read` only if the metric is due.
   template <typename Reader>
   void Read(Readings& readings, Metric metric, Reader read) const {
     if (Due(metric)) readings[metric] = read();
   }
 
-  /// Readings as they are before anything is read: disabled, or else not supported.
+  /// Returns the initial readings: each metric is marked as disabled or as not supported.
   Readings Blank() const;
 
   Collectors disabled;
-  Pace slowest = Pace::kRare;  ///< Everything of this pace or a faster one is due.
+  Pace slowest = Pace::kRare;  ///< Every metric of this pace or of a faster pace is due.
 };
 
+/// One GPU that has been opened for reading.
 class VendorDevice {
  public:
   virtual ~VendorDevice() = default;
 
-  /// The UUID is empty if the GPU has none.
+  /// Returns the GPU's identity. The UUID is empty if the GPU has no UUID.
   virtual const Identity& Identify() const = 0;
 
-  /// Updates what is due in `sample`, which holds what the round before left there. A rate that
-  /// waits for its second sample is `stale`. `read_at` is the round's start, and is set back by a
-  /// device that keeps older values. After a fault the device is destroyed.
+  /// Updates the metrics that are due. `sample` holds the previous round's values. A rate that
+  /// still needs its second sample is `stale`. `sample.read_at` is the start of the round, and a
+  /// device that reuses older values sets it to their time. The caller destroys the device after a
+  /// fault.
   virtual std::expected<void, Fault> Read(const RoundPlan& round, Sample& sample) = 0;
 
-  /// Whether the last round left a rate to come that is no reading, such as a process's load.
+  /// Whether a rate that is not a metric, such as a process's utilization, needs another round.
   virtual bool AwaitsSecondSample() const { return false; }
 
-  /// Called ten times a second while the GPU is in use, so it makes only the cheapest calls.
-  /// `sample` is the last round's. A fault is left for the next round to find.
-  virtual void TakeFastSample(const RoundPlan& /*round*/, const Sample& /*sample*/, FastSamples& /*glances*/) {}
+  /// Samples memory and utilization between rounds. This is called ten times a second while the GPU
+  /// is in use, so it makes only the cheapest calls. `sample` is from the last round. Faults are
+  /// ignored here, because the next round finds them.
+  virtual void TakeFastSample(const RoundPlan& /*round*/, const Sample& /*sample*/,
+                              FastSamples& /*glances*/) {}
 
-  /// Whether `TakeXids` may ever give any.
+  /// Whether `TakeXids` can ever return an Xid.
   virtual bool WatchesXids() const { return false; }
-  /// Those raised since the last call, without their GPU and time. Never waits.
+  /// Returns the Xids raised since the last call, without their GPU and time. Never blocks.
   virtual std::vector<Xid> TakeXids() { return {}; }
 };
 
+/// Lists and opens one vendor's GPUs. An ordinal is a GPU's position in the driver's list.
 class VendorDriver {
  public:
+  /// The driver's status, and a summary of the GPUs that the driver lists.
   struct GpuList {
     DriverStatus status;
     int count = 0;
-    std::string fingerprint = {};  ///< Changes if one GPU takes the place of another.
+    std::string fingerprint = {};  ///< This text changes when one GPU replaces another.
 
     bool operator==(const GpuList&) const = default;
   };
 
   virtual ~VendorDriver() = default;
 
-  /// Loads the driver on the first call. Nothing else is called until it has given `ok`.
+  /// The first call loads the driver. No other method is called until the status has been `ok`.
   virtual GpuList ListGpus() = 0;
 
-  /// Reads the GPU's identity and nothing more.
+  /// Opens a GPU, and reads only its identity.
   virtual std::expected<std::unique_ptr<VendorDevice>, Fault> Open(int ordinal) = 0;
 
-  /// Where the driver does not know, the agent works it out from sysfs.
+  /// If this returns `kUnknown`, the agent derives the distance from sysfs.
   virtual PcieDistance DistanceBetween(int /*ordinal*/, int /*peer*/) {
     return PcieDistance::kUnknown;
   }
 };
 
-/// For a GPU that has no UUID: its PCI IDs and address in the shape of one, stable for as long as
-/// the card keeps its slot.
+/// Builds a UUID from the PCI IDs and address, for a GPU that has no UUID. The result stays the
+/// same for as long as the card is in the same slot.
 std::string UuidFromPci(const Identity& identity);
 
-/// Drivers call this whenever a call into the vendor's code returns. It tells slow from hung.
+/// Drivers call this whenever a call into the vendor's code returns, so that the agent can
+/// distinguish a slow driver from a hung driver.
 void NoteProgress();
 
-/// Has `NoteProgress` on this thread store the time there.
+/// Makes `NoteProgress` on the calling thread store the current time in `time`.
 void SetProgressTimestamp(std::atomic<std::chrono::steady_clock::time_point>* time);
 
 }  // namespace gpuward::probe

@@ -23,7 +23,7 @@ void FastSamples::RecordUtilization(const Reading& ratio) {
 }
 
 bool FastSamples::RecordMemory(const std::string& partition_uuid, const Reading& used,
-                         const std::function<std::vector<Process>()>& list) {
+                               const std::function<std::vector<Process>()>& list) {
   double& last = last_bytes_[partition_uuid];
   if (used ? *used == last : used.error() != Missing::kNotSupported) return false;
   MemorySample memory_sample{now_, partition_uuid, used ? std::optional(*used) : std::nullopt,
@@ -35,11 +35,13 @@ bool FastSamples::RecordMemory(const std::string& partition_uuid, const Reading&
   }
   memory_samples_.push_back(std::move(memory_sample));
 
-  if (std::cmp_greater(std::ranges::count(memory_samples_, partition_uuid, &MemorySample::partition_uuid),
-                       kMaxMemorySamples)) {
-    memory_samples_.erase(std::ranges::min_element(memory_samples_, {}, [&](const MemorySample& each) {
-      return each.partition_uuid == partition_uuid ? BytesIn(each) : HUGE_VAL;
-    }));
+  if (std::cmp_greater(
+          std::ranges::count(memory_samples_, partition_uuid, &MemorySample::partition_uuid),
+          kMaxMemorySamples)) {
+    memory_samples_.erase(
+        std::ranges::min_element(memory_samples_, {}, [&](const MemorySample& each) {
+          return each.partition_uuid == partition_uuid ? BytesIn(each) : HUGE_VAL;
+        }));
   }
   return true;
 }

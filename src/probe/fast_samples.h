@@ -1,4 +1,5 @@
-// What quick looks at a GPU find between two rounds. For use on that GPU's thread.
+// Collects the samples of memory and utilization that are taken between two rounds, so that short
+// peaks are not missed. Only the GPU's own thread may use it.
 #pragma once
 
 #include <chrono>
@@ -15,36 +16,38 @@ namespace gpuward::probe {
 
 class FastSamples {
  public:
-  /// Of each GPU or partition, between two rounds. Past that, those with the least memory go.
+  /// The limit for each device between two rounds. Over the limit, the sample with the least memory
+  /// is dropped.
   static constexpr std::size_t kMaxMemorySamples = 16;
 
-  /// Starts a look. `now` is the time since boot.
+  /// Starts a sample. `now` is the time since boot.
   void Begin(std::chrono::nanoseconds now) { now_ = now; }
 
   void RecordUtilization(const Reading& ratio);
 
-  /// Listing processes costs far more than asking for the memory, so `list` is called only if that
-  /// has changed, or if the GPU has no such figure. Tells whether it had changed.
+  /// Records a device's memory, and returns whether it changed. `partition_uuid` is empty for the
+  /// whole GPU. Listing processes costs far more than reading the memory, so `list` is called only
+  /// if `used` has changed, or if the GPU does not support that reading.
   bool RecordMemory(const std::string& partition_uuid, const Reading& used,
-                  const std::function<std::vector<Process>()>& list);
+                    const std::function<std::vector<Process>()>& list);
 
-  /// The PIDs that were first listed since this was last called.
+  /// Returns the PIDs that have appeared since the last call.
   std::vector<int> TakeNewPids() { return std::exchange(new_pids_, {}); }
 
   /// Whether the memory in use has changed since the last round.
   bool HasMemoryChanged() const { return !memory_samples_.empty(); }
 
-  /// Puts the findings into a sample that has just been read, and starts afresh from it.
+  /// Moves the collected results into a round's new sample, and starts again from that sample.
   void MoveInto(Sample& sample);
 
  private:
   std::chrono::nanoseconds now_{};
-  std::map<std::string, double> last_bytes_;  // By partition.
+  std::map<std::string, double> last_bytes_;  // The key is the partition's UUID.
   std::vector<MemorySample> memory_samples_;
   std::set<std::uint32_t> known_pids_;
   std::vector<int> new_pids_;
   std::chrono::nanoseconds round_at_{};
-  std::chrono::nanoseconds busy_until_{};  // The time that `busy_seconds_` has reached.
+  std::chrono::nanoseconds busy_until_{};  // `busy_seconds_` covers the time up to this point.
   double busy_seconds_ = 0;
 };
 

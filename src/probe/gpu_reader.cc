@@ -7,7 +7,8 @@
 namespace gpuward::probe {
 namespace {
 
-// Rounds come a little early or late. Without this, a value would often wait a whole round more.
+// Rounds start a little early or late. Without this tolerance, a metric would often wait for a
+// whole extra round.
 constexpr std::chrono::milliseconds kJitter{50};
 constexpr std::chrono::milliseconds kFastSamplePeriod{100};
 constexpr std::chrono::milliseconds kXidPeriod{500};
@@ -26,7 +27,8 @@ wire::GpuReply GpuReader::Identify() {
   return {.ordinal = ordinal_, .identity = identity};
 }
 
-wire::GpuReply GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now, bool fast_sampling) {
+wire::GpuReply GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now,
+                               bool fast_sampling) {
   if (!device_) return Identify();
   RoundPlan round{.disabled = disabled};
   if (disabled_ != disabled) {
@@ -37,15 +39,18 @@ wire::GpuReply GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now
   }
   round.slowest = SlowestDue(now);
 
-  sample_.read_at = now;  // From the start, since a slow round's first values are that old.
+  // The round's start is used, because a slow round's first values are that old.
+  sample_.read_at = now;
   const auto read = device_->Read(round, sample_);
-  CollectXids(now);  // The Xid that matters most comes with a fault.
+  // This precedes the check for a fault, because the most important Xids come with a fault.
+  CollectXids(now);
   if (!read) {
     device_.reset();
     return {.ordinal = ordinal_, .fault = read.error()};
   }
   fast_samples_.MoveInto(sample_);
-  in_use_ = !sample_.suspended && sample_.read_at == now && (fast_sampling || InUse(sample_.readings));
+  in_use_ =
+      !sample_.suspended && sample_.read_at == now && (fast_sampling || InUse(sample_.readings));
   const auto waits = [](const Readings& readings) {
     return std::ranges::any_of(Catalogue(), [&](const MetricInfo& metric) {
       return IsAbsent(readings[metric.id], Missing::kStale);
@@ -67,7 +72,8 @@ void GpuReader::PollBetweenRounds(std::chrono::nanoseconds now) {
   if (now + kJitter >= xids_due_ || !in_use_) CollectXids(now);
   if (!in_use_) return;
   fast_samples_.Begin(now);
-  device_->TakeFastSample({.disabled = *disabled_, .slowest = Pace::kEveryRound}, sample_, fast_samples_);
+  device_->TakeFastSample({.disabled = *disabled_, .slowest = Pace::kEveryRound}, sample_,
+                          fast_samples_);
 }
 
 void GpuReader::CollectXids(std::chrono::nanoseconds now) {

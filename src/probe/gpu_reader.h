@@ -1,4 +1,5 @@
-// Reads one GPU round after round, each value at its own pace. For use on one thread.
+// Reads one GPU in every round, and reads each metric at its own pace. Only one thread may use a
+// reader.
 #pragma once
 
 #include <chrono>
@@ -13,18 +14,22 @@ class GpuReader {
  public:
   GpuReader(VendorDriver& driver, int ordinal) : driver_(driver), ordinal_(ordinal) {}
 
+  /// Opens the GPU, and returns its identity or a fault.
   wire::GpuReply Identify();
 
-  /// `now` is the time since boot. An `fast_sampling` GPU is glanced at even if it has no process.
-  wire::GpuReply Read(Collectors disabled, std::chrono::nanoseconds now, bool fast_sampling = false);
+  /// Reads one round. `now` is the time since boot. With `fast_sampling`, the GPU is sampled
+  /// between rounds even if it has no process.
+  wire::GpuReply Read(Collectors disabled, std::chrono::nanoseconds now,
+                      bool fast_sampling = false);
 
   void ReadEverythingNext() { next_due_ = {}; }
 
-  /// How often `PollBetweenRounds` is to be called until the next round. None if it need not be.
+  /// Returns how often to call `PollBetweenRounds` until the next round, or nothing if no call is
+  /// needed.
   std::optional<std::chrono::milliseconds> PollPeriod() const;
   void PollBetweenRounds(std::chrono::nanoseconds now);
 
-  /// Those that any call has found since the last time.
+  /// Returns the Xids that have been found since the last call.
   std::vector<Xid> TakeXids() { return std::exchange(xids_, {}); }
   std::vector<int> TakeNewPids() { return fast_samples_.TakeNewPids(); }
   bool HasMemoryChanged() const { return fast_samples_.HasMemoryChanged(); }
@@ -36,7 +41,7 @@ class GpuReader {
   VendorDriver& driver_;
   int ordinal_;
   std::unique_ptr<VendorDevice> device_;
-  std::optional<Collectors> disabled_;  // None until the device has been read.
+  std::optional<Collectors> disabled_;  // This is empty until the device has been read.
   std::string uuid_;
   Sample sample_;
   bool in_use_ = false;

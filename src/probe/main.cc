@@ -1,7 +1,9 @@
-// gpuward-probe: the only program that calls a GPU driver. The agent starts it, as
+// gpuward-probe is the only program that calls a GPU driver. The agent starts it as:
+//
 //   gpuward-probe VENDOR LIBRARY SYSROOT PROC_ROOT KERNEL_STAND_IN [NVIDIA_SMI]
-// of which the libraries and the tool may be empty. With the tool it makes changes, and reads
-// nothing else.
+//
+// LIBRARY, KERNEL_STAND_IN and NVIDIA_SMI may be empty. If the last argument is present, the probe
+// changes settings and does not read rounds.
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -23,32 +25,41 @@
 namespace gpuward::probe {
 namespace {
 
-/// In a container that has the host's files, the loader knows nothing of the host's driver.
+/// In a container that mounts the host's files, the dynamic loader cannot find the host's NVML.
 std::string LibraryFor(Vendor vendor, const std::string& library, const std::string& sysroot) {
   if (!TraitsOf(vendor).uses_nvml || library != "libnvidia-ml.so.1") return library;
   const auto install = sysroot == "/" ? std::nullopt : FindNvidiaInstall(sysroot, "");
   return install ? Under(sysroot, install->nvml) : library;
 }
 
-std::unique_ptr<VendorDriver> MakeDriver(Vendor vendor, const std::string& library, drm::HostPaths paths) {
+/// Serves the agent with a vendor's controls if `tool` is set, and otherwise with its driver.
+void ServeVendor(Vendor vendor, const std::string& library, const drm::HostPaths& paths,
+                 const char* tool) {
   switch (vendor) {
-    case Vendor::kNvidia: return nvidia::MakeDriver(library);
-    case Vendor::kAmd: return amd::MakeDriver(std::move(paths));
+    case Vendor::kNvidia:
+      if (tool) {
+        ServeControls(*nvidia::MakeControls(library, tool), kChannelFd);
+      } else {
+        Serve(*nvidia::MakeDriver(library), kChannelFd);
+      }
+      break;
+    case Vendor::kAmd:
+      if (tool) {
+        ServeControls(*amd::MakeControls(paths.sysroot), kChannelFd);
+      } else {
+        Serve(*amd::MakeDriver(paths), kChannelFd);
+      }
+      break;
     case Vendor::kIntel:
-  RaiseDescriptorLimit();  // xe's PMU takes two for each engine of each virtual function.
-  return intel::MakeDriver(std::move(paths), library);
+      if (tool) {
+        ServeControls(*intel::MakeControls(paths.sysroot), kChannelFd);
+      } else {
+        // xe's PMU needs two descriptors for each engine of each virtual function.
+        RaiseDescriptorLimit();
+        Serve(*intel::MakeDriver(paths, library), kChannelFd);
+      }
+      break;
   }
-  std::unreachable();
-}
-
-std::unique_ptr<VendorControls> MakeControls(Vendor vendor, const std::string& library,
-                                       const std::string& sysroot, const std::string& tool) {
-  switch (vendor) {
-    case Vendor::kNvidia: return nvidia::MakeControls(library, tool);
-    case Vendor::kAmd: return amd::MakeControls(sysroot);
-    case Vendor::kIntel: return intel::MakeControls(sysroot);
-  }
-  std::unreachable();
 }
 
 }  // namespace
@@ -60,22 +71,19 @@ int main(int argc, char** argv) {
     struct stat channel{};
     const auto vendor = argc == 6 || argc == 7 ? FromWord<Vendor>(argv[1]) : std::nullopt;
     if (!vendor || fstat(kChannelFd, &channel) != 0 || !S_ISSOCK(channel.st_mode)) {
-      return BadInput("gpuward-probe is not for running by hand", "run `gpuward agent`");
+      return BadInput("gpuward-probe is started by the agent, and is not for running by hand",
+                      "run `gpuward agent`");
     }
-    // The probe ends when its channel closes. This makes sure that a stopped one gets to see that.
+    // The probe exits when its channel closes. SIGCONT lets a stopped probe notice the closure.
     prctl(PR_SET_PDEATHSIG, SIGCONT);
     signal(SIGPIPE, SIG_IGN);
-    // A GPU that crashes its probe is tried again and again. That must not fill a disk.
+    // The agent keeps retrying a GPU that crashes its probe, so core dumps could fill the disk.
     const rlimit no_core{};
     setrlimit(RLIMIT_CORE, &no_core);
 
     if (*argv[5] != '\0') TRY(probe::drm::UseStandIn(argv[5]));
     const std::string library = probe::LibraryFor(*vendor, argv[2], argv[3]);
-    if (argc == 7) {
-      probe::ServeControls(*probe::MakeControls(*vendor, library, argv[3], argv[6]), kChannelFd);
-    } else {
-      probe::Serve(*probe::MakeDriver(*vendor, library, {argv[3], argv[4]}), kChannelFd);
-    }
+    probe::ServeVendor(*vendor, library, {argv[3], argv[4]}, argc == 7 ? argv[6] : nullptr);
     return ExitStatus::kDone;
   });
 }

@@ -1,4 +1,4 @@
-// The arithmetic of readings that every driver needs.
+// The arithmetic on readings that every driver needs: units, fallbacks, sums and rates.
 #pragma once
 
 #include <chrono>
@@ -9,7 +9,8 @@
 
 namespace gpuward::probe {
 
-/// A driver's unit as a fraction of ours. Dividing keeps 37% at exactly 0.37.
+/// Converts a number from a driver's unit to gpuward's unit, and rejects impossible values. The
+/// factor is the fraction `times / per`, because dividing keeps 37% at exactly 0.37.
 struct UnitScale {
   constexpr Reading Convert(double number) const {
     const double value = number * times / per;
@@ -18,7 +19,7 @@ struct UnitScale {
 
   double times = 1;
   double per = 1;
-  double max = 1e300;  ///< In our unit. Anything outside these two cannot be true.
+  double max = 1e300;  ///< The plausible range, in gpuward's unit. A value outside it is an error.
   double least = 0;
 };
 inline constexpr UnitScale kPercent{1, 100, 1};
@@ -31,12 +32,13 @@ inline constexpr UnitScale kKibi{1024};
 
 constexpr UnitScale Celsius(double steps) { return {1, steps, 200, -100}; }
 
-/// For a limit or a counter that its driver gives as 0 when it does not know.
+/// Treats 0 as missing, for a limit or counter that its driver reports as 0 when unknown.
 constexpr Reading NonZero(const Reading& reading, Missing reason = Missing::kNotSupported) {
   return reading == 0 ? Absent(reason) : reading;
 }
 
-/// The first that has a value. If neither has, the reason that says more.
+/// Returns the first reading that has a value. If neither has a value, returns the more informative
+/// reason.
 constexpr Reading Either(const Reading& first, const Reading& second) {
   return !first && (second || first.error() == Missing::kNotSupported) ? second : first;
 }
@@ -46,17 +48,18 @@ constexpr Reading Difference(const Reading& whole, const Reading& part) {
   return part ? *whole - *part : part;
 }
 
-/// Two counts are never taken at quite the same moment, so their quotient can pass 1, and only its
-/// first digits mean anything.
+/// Limits a quotient of two counters to 1, and rounds it. The counters are never read at exactly
+/// the same moment, so the quotient can exceed 1, and only its first digits are meaningful.
 double ShareOfTime(double quotient);
 
 enum class Combination { kSum, kMean, kMax };
 
-/// Missing if any part is, since the rest would pass for the whole. Parts that are not supported
-/// are left out.
+/// Skips the parts that are not supported. If any other part is missing, the result is missing too,
+/// because a partial result would be mistaken for the total.
 Reading Combine(Combination how, std::span<const Reading> parts);
 
-/// The rate at which a counter rises. Stale until there are two counts, and after it falls.
+/// Computes how fast a counter rises, per second. The rate is stale until there are two counts, and
+/// again after the counter falls.
 class CounterRate {
  public:
   /// The rate is rounded to a multiple of 1 / `steps`.

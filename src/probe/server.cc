@@ -21,7 +21,7 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-// A round's answers go in one report, unless one GPU would keep the others waiting this long.
+// A round's replies go in one report, unless one GPU would delay the others for this long.
 constexpr auto kBatchTimeout = 100ms;
 constexpr auto kProgressPeriod = 400ms;
 constexpr auto kGpuListPeriod = 5s;
@@ -49,7 +49,7 @@ class ProbeServer {
  private:
   enum class Job { kNone, kIdentify, kRead };
 
-  /// One GPU's thread.
+  /// One GPU's thread, and the job that it has been assigned.
   struct GpuThread {
     std::thread thread;
     std::condition_variable wanted;
@@ -105,7 +105,7 @@ class ProbeServer {
     GpuThread& gpu = gpu_threads_[ordinal];
     if (gpu.job != Job::kNone) return;
     gpu.job = job;
-    // Calls that return at once, before one that hangs, are no sign of a slow driver.
+    // Fast calls just before a hung call must not be reported as progress.
     gpu.progress_reported = Clock::now() + kBatchTimeout;
     ++busy_;
     if (!gpu.thread.joinable()) {
@@ -155,8 +155,9 @@ class ProbeServer {
       const bool fast_sampling = gpu.fast_sampling;
       if (std::exchange(gpu.thorough, false)) reader.ReadEverythingNext();
       lock.unlock();
-      wire::GpuReply answer =
-          job == Job::kIdentify ? reader.Identify() : reader.Read(disabled, SinceBoot(), fast_sampling);
+      wire::GpuReply answer = job == Job::kIdentify
+                                  ? reader.Identify()
+                                  : reader.Read(disabled, SinceBoot(), fast_sampling);
       lock.lock();
 
       gpu.job = Job::kNone;
@@ -167,8 +168,9 @@ class ProbeServer {
     }
   }
 
-  /// False if the pause ends first. All lanes' pauses end together, which spares the processor
-  /// wake-ups, and a little after the time for a round, so that no glance comes just before one.
+  /// Returns false if the period ends before a job arrives. The periods of all threads end
+  /// together, which saves processor wake-ups. They end slightly after a round is due, so that no
+  /// fast sample is taken just before a round.
   bool AwaitJob(GpuThread& gpu, std::optional<std::chrono::milliseconds> period,
                 std::unique_lock<std::mutex>& lock) {
     const auto wanted = [&] { return stopping_ || gpu.job != Job::kNone; };
@@ -177,7 +179,8 @@ class ProbeServer {
       return true;
     }
     const auto periods = (Clock::now() - requested_at_) / *period + 1;
-    return gpu.wanted.wait_until(lock, requested_at_ + periods * *period + kDelayAfterRound, wanted);
+    return gpu.wanted.wait_until(lock, requested_at_ + periods * *period + kDelayAfterRound,
+                                 wanted);
   }
 
   void ForwardEvents(GpuReader& reader) {
@@ -199,7 +202,8 @@ class ProbeServer {
     return routes;
   }
 
-  /// The thread for calls that belong to no one GPU.
+  /// Makes the calls that are not about a single GPU: listing the GPUs, and measuring the paths
+  /// between them.
   void RunDriverThread() {
     std::optional<VendorDriver::GpuList> known;
     for (;;) {
@@ -214,8 +218,8 @@ class ProbeServer {
       if (gpu_list.status.state != DriverState::kOk) return;
 
       const auto next = Clock::now() + kGpuListPeriod;
-      while (
-          wake_driver_thread_.wait_until(lock, next, [&] { return stopping_ || !to_survey_.empty(); })) {
+      while (wake_driver_thread_.wait_until(lock, next,
+                                            [&] { return stopping_ || !to_survey_.empty(); })) {
         if (stopping_) return;
         const std::map<int, std::string> uuids = std::exchange(to_survey_, {});
         lock.unlock();
@@ -227,22 +231,25 @@ class ProbeServer {
     }
   }
 
-  // The conversing thread's own.
+  // These members belong to the thread that exchanges messages.
   VendorDriver& driver_;
   int channel_;
   const Fd wake_{eventfd(0, EFD_CLOEXEC)};
   wire::FrameReader requests_;
   std::optional<Clock::time_point> progress_due_;
 
-  std::mutex mutex_;  // Guards all below, and the lanes' members. Never held in a driver call.
+  // This mutex guards the members below and those of each `GpuThread`. It is never held during a
+  // driver call.
+  std::mutex mutex_;
   std::condition_variable wake_driver_thread_;
   std::map<int, GpuThread> gpu_threads_;
-  std::map<int, std::string> to_survey_;  // UUIDs by ordinal.
+  std::map<int, std::string> to_survey_;  // Maps ordinals to UUIDs.
   wire::ProbeReport report_;
   Collectors disabled_;
   int busy_ = 0;
   Clock::time_point requested_at_;
-  std::optional<Clock::time_point> batch_ends_;  // Written by the conversing thread alone.
+  // Only the thread that exchanges messages writes this.
+  std::optional<Clock::time_point> batch_ends_;
   bool stopping_ = false;
 };
 

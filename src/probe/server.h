@@ -1,4 +1,4 @@
-// The probe's side of its conversation with the agent.
+// The probe's side of the protocol between the agent and the probe.
 #pragma once
 
 #include "probe/driver.h"
@@ -6,8 +6,8 @@
 namespace gpuward::probe {
 
 /// Answers requests until the agent closes `channel`, then releases the GPUs and returns. The
-/// calling thread never enters the driver, so it always notices. If a thread is then still stuck in
-/// the driver, SIGALRM ends the process a second later.
+/// calling thread never enters the driver, so it always notices the closure. If another thread is
+/// still stuck in the driver, SIGALRM ends the process a second later.
 void Serve(VendorDriver& driver, int channel);
 
 }  // namespace gpuward::probe

@@ -11,7 +11,7 @@
 namespace gpuward::sim {
 namespace {
 
-// Above the kernel's largest PID.
+// This is above the kernel's largest PID.
 constexpr std::uint32_t kFirstMadeUpPid = 5'000'001;
 
 Result<std::uint64_t> MemoryOfProfile(std::string_view profile) {
@@ -131,16 +131,17 @@ NewProcess WithDefaults(SimState& state, NewProcess process) {
 }
 
 Result<> AddProcess(SimGpu& gpu, const NewProcess& wanted) {
-  auto* process = std::ranges::find_if(gpu.processes, [](const SimProcess& p) { return p.pid == 0; });
+  auto* process =
+      std::ranges::find_if(gpu.processes, [](const SimProcess& p) { return p.pid == 0; });
   if (process == gpu.processes.end())
-    return BadInput(fmt::format("over {} processes on a GPU", kMaxProcesses));
+    return BadInput(fmt::format("a simulated GPU can have at most {} processes", kMaxProcesses));
   if (wanted.mig_slot && (*wanted.mig_slot >= kMigSlots || !gpu.mig[*wanted.mig_slot].exists)) {
     return BadInput(fmt::format("there is no MIG instance in slot {}", *wanted.mig_slot));
   }
   if (wanted.partition >= PartitionCount(gpu))
     return BadInput(fmt::format("there is no partition {}", wanted.partition));
   if (wanted.memory == "not_available" && gpu.driver != KernelDriver::kNvidia)
-    return BadInput("only NVML withholds a process's memory");
+    return BadInput("a process's memory can be not_available only on an NVIDIA GPU");
   double share = 1;
   for (const SimProcess& other : gpu.ProcessSlots()) share -= other.pid == 0 ? 0 : other.share;
   process->share = std::max(share, 0.0);

@@ -1,4 +1,4 @@
-// Changes to a simulated node. Scenarios and `gpuward sim` make theirs the same way.
+// Changes a simulated node. Both scenarios and `gpuward sim` use these functions.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@
 
 namespace gpuward::sim {
 
-/// A value, `name` or `uuid`. The text `auto` gives a value back to the scenario.
+/// Sets a value, `name` or `uuid`. The text `auto` restores a value to the scenario's.
 Result<> SetValue(const SimState& state, SimGpu& gpu, std::string_view key, std::string_view text);
 
 Result<> SetFault(SimGpu& gpu, std::string_view fault, std::string_view call);
@@ -19,34 +19,35 @@ Result<> SetLatency(SimState& state, std::string_view duration, std::string_view
 Result<> SetDriver(SimState& state, std::string_view driver);
 Result<> SetOrder(SimState& state, std::string_view order);
 
-/// What `nvidia-smi --gpu-reset --id=…` does.
+/// Imitates `nvidia-smi --gpu-reset --id=…`.
 Result<> ResetAsNvidiaSmi(const std::string& directory, SimState& state, std::string_view id);
 
+/// A process to add, as a scenario or the command line describes it.
 struct NewProcess {
   std::optional<std::uint32_t> pid = {};
-  std::string name = {};  ///< Empty for a real process, which has its own.
+  std::string name = {};  ///< The name is empty for a real process, which has its own.
   std::string memory = "1GiB";
-  std::string contexts = "compute";  ///< With commas between.
+  std::string contexts = "compute";  ///< This is a comma-separated list.
   std::optional<unsigned> mig_slot = {};
   unsigned partition = 0;
   std::string period = "0";
 };
 
-/// One that has no PID gets a name, and a PID that no real process can have.
+/// If the process has no PID, assigns it a default name and a PID that no real process can have.
 NewProcess WithDefaults(SimState& state, NewProcess process);
-/// It does all the work that no other process does.
+/// Adds a process, and assigns it the share of the GPU's work that no other process has.
 Result<> AddProcess(SimGpu& gpu, const NewProcess& wanted);
 Result<> ResizeProcess(SimGpu& gpu, std::uint32_t pid, std::string_view memory);
-/// All of them if no PID is given.
+/// Removes the process with this PID, or all processes if no PID is given.
 Result<> RemoveProcesses(std::span<SimGpu* const> gpus, std::optional<std::uint32_t> pid);
 
 struct NewMigInstance {
-  std::string profile;  ///< "2g.20gb", or "1c.2g.20gb".
+  std::string profile;  ///< For example, "2g.20gb" or "1c.2g.20gb".
   std::optional<unsigned> slot = {};
   std::optional<unsigned> gpu_instance = {};
 };
 
-/// Turns MIG on, if it is not.
+/// Adds an instance, and turns MIG on if it is off.
 Result<const SimMigInstance*> AddMigInstance(SimGpu& gpu, const NewMigInstance& wanted);
 Result<> RemoveMigInstance(SimGpu& gpu, unsigned slot);
 

@@ -11,7 +11,7 @@
 namespace gpuward::sim {
 namespace {
 
-constexpr unsigned kMajor = 60;  // Set aside for local and experimental use.
+constexpr unsigned kMajor = 60;  // Linux reserves this major for local and experimental use.
 
 Result<> CreateDeviceFile(const std::string& root, const std::string& path) {
   const std::string full = root + path;
@@ -34,14 +34,15 @@ std::vector<std::string> NvidiaFilesOf(const SimGpu& gpu, const MigCapabilities&
   for (const SimMigInstance& instance : gpu.mig) {
     if (instance.exists) add(instance.gpu_instance, instance.compute_instance);
   }
-  // For those that will be made through the stand-in, which lays no files.
+  // Instances can also be created later through the stand-in NVML, which creates no files.
   for (unsigned id = 1; gpu.Has("partitioning_enabled") && id <= kMigSlots; ++id) add(id, 0);
   return files;
 }
 
 }  // namespace
 
-Result<> CreateDeviceFiles(const std::string& directory, const SimState& state, const FileTree& tree) {
+Result<> CreateDeviceFiles(const std::string& directory, const SimState& state,
+                           const FileTree& tree) {
   const std::string root = directory + "/nodes";
   for (const auto& [path, file] : tree.files) {
     if (path.starts_with("root/dev/")) TRY(CreateDeviceFile(root, path.substr(4)));
@@ -49,16 +50,17 @@ Result<> CreateDeviceFiles(const std::string& directory, const SimState& state, 
   const MigCapabilities capabilities(directory + "/proc");
   for (const SimGpu& gpu : state.Gpus()) {
     if (gpu.driver == KernelDriver::kNvidia) {
-      for (const std::string& path : NvidiaFilesOf(gpu, capabilities)) TRY(CreateDeviceFile(root, path));
+      for (const std::string& path : NvidiaFilesOf(gpu, capabilities))
+        TRY(CreateDeviceFile(root, path));
       continue;
     }
     if (gpu.IsAmd()) TRY(CreateDeviceFile(root, "/dev/kfd"));
     const std::string links = root + "/dev/dri/by-path";
     TRY(MakeDirectories(links, 0755));
     TRY(UpdateSymlink(fmt::format("../card{}", gpu.minor),
-                fmt::format("{}/pci-{}-card", links, PciAddress(gpu))));
+                      fmt::format("{}/pci-{}-card", links, PciAddress(gpu))));
     TRY(UpdateSymlink(fmt::format("../renderD{}", RenderMinor(state, gpu)),
-                fmt::format("{}/pci-{}-render", links, PciAddress(gpu))));
+                      fmt::format("{}/pci-{}-render", links, PciAddress(gpu))));
   }
   return {};
 }

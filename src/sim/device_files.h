@@ -1,4 +1,4 @@
-// Device files that a container runtime will accept for the simulated GPUs.
+// Creates device files that a container runtime accepts for the simulated GPUs.
 #pragma once
 
 #include <string>
@@ -8,9 +8,10 @@
 
 namespace gpuward::sim {
 
-/// Lays out DIRECTORY/nodes/dev as the drivers lay out /dev. Each file has a number of its own
-/// that no driver has, so whoever may open it is told "No such device". Without the right to make
-/// devices, they are plain files.
-Result<> CreateDeviceFiles(const std::string& directory, const SimState& state, const FileTree& tree);
+/// Fills DIRECTORY/nodes/dev as the real drivers fill /dev. Each file has its own device number
+/// that no driver uses, so a process that may open the file gets "No such device". Without
+/// permission to create devices, plain files are created.
+Result<> CreateDeviceFiles(const std::string& directory, const SimState& state,
+                           const FileTree& tree);
 
 }  // namespace gpuward::sim

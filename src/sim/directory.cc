@@ -16,10 +16,11 @@
 namespace gpuward::sim {
 namespace {
 
-// A real process's entry links to these of its files. Its descriptors are the simulation's.
+// The entry of a real process links to these files in the real /proc. Its descriptors are
+// simulated.
 constexpr std::array kProcessFiles{"comm", "status", "stat", "cgroup"};
 
-// Only what the simulator makes, so that a directory named by mistake loses nothing else.
+// Removes only the files that the simulator creates, in case the directory was named by mistake.
 void RemoveProcessEntry(const std::string& entry) {
   for (const char* file : kProcessFiles) unlink(fmt::format("{}/{}", entry, file).c_str());
   std::remove(entry.c_str());
@@ -33,11 +34,12 @@ Result<> LinkStandIn(const std::string& directory, std::string_view built, std::
   return UpdateSymlink(library, fmt::format("{}/lib/{}", directory, name));
 }
 
-// The slots of GPUs that do not exist stay a hole in the file.
+// The slots of unused GPUs are not written, so they remain a hole in the sparse file.
 Result<> WriteState(const std::string& path, const SimState& state) {
   const std::string draft = path + ".new";
   const auto* begin = reinterpret_cast<const char*>(&state);
-  TRY(WriteIfChanged(draft, {begin, reinterpret_cast<const char*>(state.gpus.data() + state.gpu_count)}));
+  TRY(WriteIfChanged(draft,
+                     {begin, reinterpret_cast<const char*>(state.gpus.data() + state.gpu_count)}));
   if (truncate(draft.c_str(), sizeof state) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
     return FailWithErrno("cannot write {}", path);
   }
@@ -110,7 +112,7 @@ Result<> LinkLibraries(const std::string& directory, const SimState& state) {
 }
 
 Result<> CreateProcEntry(const std::string& directory, std::uint32_t pid, std::string_view name,
-                    std::uint32_t uid, std::string_view cgroup) {
+                         std::uint32_t uid, std::string_view cgroup) {
   const std::string entry = fmt::format("{}/proc/{}", directory, pid);
   RemoveProcessEntry(entry);
   TRY(MakeDirectories(entry, 0755));
@@ -123,7 +125,8 @@ Result<> CreateProcEntry(const std::string& directory, std::uint32_t pid, std::s
     return {};
   }
   TRY(WriteIfChanged(entry + "/comm", fmt::format("{}\n", name)));
-  return WriteIfChanged(entry + "/status", fmt::format("Pid:\t{0}\nUid:\t{1}\t{1}\t{1}\t{1}\n", pid, uid));
+  return WriteIfChanged(entry + "/status",
+                        fmt::format("Pid:\t{0}\nUid:\t{1}\t{1}\t{1}\t{1}\n", pid, uid));
 }
 
 }  // namespace gpuward::sim

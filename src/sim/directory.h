@@ -1,5 +1,6 @@
-// A simulation's directory: `state`, the libraries under `lib/`, processes under `proc/`, the
-// kernel's log, and for AMD and Intel GPUs `sys` and `dev` under `root/`.
+// Creates and opens a simulation's directory. The directory holds the file `state`, the stand-in
+// libraries under `lib/`, processes under `proc/` and the kernel's log. For AMD and Intel GPUs, it
+// also holds `sys` and `dev` under `root/`.
 #pragma once
 
 #include <string>
@@ -10,20 +11,23 @@
 namespace gpuward::sim {
 
 struct StartOptions {
-  bool keep = false;  ///< A simulation of the same scenario that is already there goes on as it is.
-  bool force = false;  ///< One that is in use is replaced, though its users stay with the old one.
+  bool keep = false;  ///< If a simulation of the same scenario exists, it continues unchanged.
+  /// A simulation that is in use is replaced. Its current users keep the old state.
+  bool force = false;
 };
 
 Result<> Start(const std::string& directory, const std::string& scenario, StartOptions options);
 
+/// Maps the state of an existing simulation.
 Result<SimState*> Attach(const std::string& directory);
 
-/// Of NVML, the one that fits the driver's version, or none if the driver is absent.
+/// Links the stand-in libraries into `lib/`. The NVML variant matches the driver's version, and
+/// NVML is left out if the driver is absent.
 Result<> LinkLibraries(const std::string& directory, const SimState& state);
 
-/// Makes the process's entry under `proc/`. One with no name links to the real process.
-/// `cgroup`, if there is one, replaces its own.
+/// Creates the process's entry under `proc/`. If `name` is empty, the entry links to the real
+/// process. A non-empty `cgroup` replaces the process's own cgroup.
 Result<> CreateProcEntry(const std::string& directory, std::uint32_t pid, std::string_view name,
-                    std::uint32_t uid, std::string_view cgroup = {});
+                         std::uint32_t uid, std::string_view cgroup = {});
 
 }  // namespace gpuward::sim

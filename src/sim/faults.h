@@ -1,4 +1,4 @@
-// How the stand-in libraries hang and crash.
+// Makes the stand-in libraries hang or crash.
 #pragma once
 
 #include <chrono>
@@ -19,10 +19,11 @@ inline void Crash() {
   raise(SIGSEGV);
 }
 
-/// Hangs or crashes if that is the GPU's fault.
+/// Hangs or crashes if the fault calls for it, and otherwise returns immediately.
 inline void HangOrCrash(const SimGpu& gpu, SimFault fault) {
   if (fault == SimFault::kCrash) Crash();
-  if (fault == SimFault::kHang || fault == SimFault::kHangLocked || fault == SimFault::kHangForever) {
+  if (fault == SimFault::kHang || fault == SimFault::kHangLocked ||
+      fault == SimFault::kHangForever) {
     HangWhile([&] { return fault == SimFault::kHangForever || gpu.fault == fault; });
   }
 }

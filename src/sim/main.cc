@@ -1,4 +1,5 @@
-// gpuward-sim, which `gpuward sim` becomes. Under nvidia-smi's name it resets a GPU.
+// gpuward-sim is the program that `gpuward sim` executes. When it is run under the name nvidia-smi,
+// it resets a simulated GPU.
 
 #include <unistd.h>
 
@@ -37,7 +38,7 @@ struct SimArguments {
   config::Flags flags;
 };
 
-/// The simulation that an agent with these settings runs, or would.
+/// Returns the directory of the simulation that an agent with these settings would use.
 Result<std::string> Directory(const config::Flags& flags) {
   if (const auto directory = Environment("GPUWARD_SIM_DIR")) return AbsolutePath(*directory);
   const config::Config config = TRY(config::LoadToFindAgent(flags));
@@ -78,7 +79,7 @@ void ListScenarios(bool as_json) {
   if (as_json) fmt::print("{}", std::move(json).Finish());
 }
 
-/// Writes the total and the count of each function that was called, and gives the total.
+/// Writes the count of each function that was called, and the total. Returns the total.
 std::uint64_t WriteCalls(JsonWriter& json, std::span<const std::atomic<std::uint64_t>> counts) {
   std::uint64_t total = 0;
   json.Key("calls_by_function").Object([&] {
@@ -92,7 +93,7 @@ std::uint64_t WriteCalls(JsonWriter& json, std::span<const std::atomic<std::uint
   return total;
 }
 
-/// Also gives it as text.
+/// Writes a DRM card's calls, sleep state and wake-ups, and also returns them as text.
 std::string WriteSleep(JsonWriter& json, const std::string& directory, const SimState& state,
                        const SimGpu& gpu) {
   const bool asleep = IsAsleep(state, gpu, directory, state.Now());
@@ -124,11 +125,11 @@ void ShowStatus(const std::string& directory, const SimState& state, bool as_jso
       json.Field("busy_seconds", gpu.Accumulated("utilization_ratio", now));
       const std::string_view its_driver = kKernelDriverNames[static_cast<std::size_t>(gpu.driver)];
       json.Field("kernel_driver", its_driver);
-      text += fmt::format("{:>3}  {:<6}  {}  fault: {}, {}\n", PositionOf(state, gpu), its_driver,
-                          PciAddress(gpu), fault,
-                          !UsesDrm(gpu.driver)
-                              ? fmt::format("{} calls", WriteCalls(json, gpu.calls))
-                              : WriteSleep(json, directory, state, gpu));
+      text +=
+          fmt::format("{:>3}  {:<6}  {}  fault: {}, {}\n", PositionOf(state, gpu), its_driver,
+                      PciAddress(gpu), fault,
+                      !UsesDrm(gpu.driver) ? fmt::format("{} calls", WriteCalls(json, gpu.calls))
+                                           : WriteSleep(json, directory, state, gpu));
     });
   });
   for (std::size_t i = 0; i < state.calls.size(); ++i) {
@@ -146,8 +147,8 @@ Result<> Exec(const std::string& directory, const std::vector<std::string>& comm
   return Execute(command);
 }
 
-Result<> ChangeGpu(std::string_view command, const SimArguments& given, const std::string& directory,
-                   SimState& state, SimGpu& gpu) {
+Result<> ChangeGpu(std::string_view command, const SimArguments& given,
+                   const std::string& directory, SimState& state, SimGpu& gpu) {
   if (command == "fault") return SetFault(gpu, given.word, given.call);
   if (command == "clear") return SetFault(gpu, "none", "all");
   if (command == "remove-mig") return RemoveMigInstance(gpu, given.number);
@@ -157,7 +158,7 @@ Result<> ChangeGpu(std::string_view command, const SimArguments& given, const st
   if (command == "add-mig")
     fmt::print("{}\n", TRY(AddMigInstance(gpu, given.instance))->uuid.View());
   if (command == "add-process") {
-    // Its entry comes first, so that the agent never sees the process without its name.
+    // The /proc entry is created first, so that the agent never sees the process without its name.
     const NewProcess process = WithDefaults(state, given.process);
     TRY(CreateProcEntry(directory, *process.pid, process.name, given.uid, given.cgroup));
     TRY(AddProcess(gpu, process));
@@ -200,7 +201,7 @@ Result<> Run(std::string_view command, const SimArguments& given) {
     for (SimGpu* gpu : gpus) TRY(ChangeGpu(command, given, directory, state, *gpu));
     return {};
   }();
-  TRY(WriteTree(directory, state));  // A change that fails may have been made in part.
+  TRY(WriteTree(directory, state));  // A failed change may have been applied in part.
   return changed;
 }
 
@@ -222,59 +223,64 @@ void Declare(CLI::App& app, CommandParser& parser, SimArguments& given) {
   app.require_subcommand(1);
   app.add_subcommand("list", "List the built-in scenarios")
       ->add_flag("--json", given.json, "Print JSON");
-  word(app.add_subcommand("show", "Print a scenario, to start your own from"), "scenario", "");
-  CLI::App* start = word(on_simulation("start", "Lay out a scenario without starting an agent"),
+  word(app.add_subcommand("show", "Print a scenario, as a starting point for your own"), "scenario",
+       "");
+  CLI::App* start = word(on_simulation("start", "Set up a scenario without starting an agent"),
                          "scenario", "A name or a YAML file");
   start->add_flag("--keep", given.start.keep, "Leave a simulation of the same scenario as it is");
   start->add_flag("--force", given.start.force, "Replace a simulation that is in use");
   on_simulation("status", "Show the faults and the count of driver calls")
       ->add_flag("--json", given.json, "Print JSON");
   parser.AllowTrailingWords(on_simulation("exec", "Run a command with the stand-in as its NVML"))
-      ->add_option("command", given.words, "After --");
+      ->add_option("command", given.words, "The command, written after --");
   on_gpus("set", "Change values")
       ->add_option("settings", given.words,
                    "KEY=VALUE, KEY=IDLE..BUSY, KEY=not_supported or KEY=auto")
       ->required();
   word(on_gpus("fault", "Inject a fault"), "fault", Join(kFaultNames, ", "))
-      ->add_option("--call", given.call, "Only in this NVML function");
-  on_gpus("clear", "Take faults away");
+      ->add_option("--call", given.call, "Inject the fault only into this NVML function");
+  on_gpus("clear", "Remove injected faults");
   word(on_simulation("driver", "Change the driver's state"), "state",
        Join(kDriverStateNames, ", "));
   word(on_simulation("latency", "Make calls slow"), "duration", "")
-      ->add_option("--call", given.call, "Only this NVML function");
+      ->add_option("--call", given.call, "Slow down only this NVML function");
   word(on_simulation("order", "Renumber the GPUs from the next initialisation on"), "order",
        "Such as 2,0,1");
   on_gpus("reset", "Reset a GPU, so that its volatile counts start again");
 
   CLI::App* xid = on_gpus("xid", "Raise an Xid");
   xid->add_option("code", given.xid.code)->required();
-  xid->add_option("--only", given.xid.only, "Only in NVML's events, or only in the kernel's log")
+  xid->add_option("--only", given.xid.only,
+                  "Report only in NVML's events, or only in the kernel's log")
       ->check(CLI::IsMember({"events", "log"}));
-  xid->add_option("--pid", given.xid.pid, "The process that the log blames");
-  xid->add_option("--gpu-instance", given.xid.gpu_instance, "The MIG instance that it strikes");
+  xid->add_option("--pid", given.xid.pid, "The process that the log names as the cause");
+  xid->add_option("--gpu-instance", given.xid.gpu_instance,
+                  "The MIG instance that the Xid affects");
   parser.AllowEmpty(xid->add_option("--text", given.xid.text, "The rest of the log's line"));
 
   CLI::App* process = on_gpus("add-process", "Start a process, and print its PID");
   process->add_option("--pid", given.process.pid, "A real process's PID [a made-up one]")
       ->check(CLI::PositiveNumber);
-  process->add_option("--name", given.process.name, "[the real process's, or python]");
-  process->add_option("--uid", given.uid, "[yours]");
+  process->add_option("--name", given.process.name, "Its name [the real process's, or python]");
+  process->add_option("--uid", given.uid, "Its user ID [yours]");
   process->add_option("--cgroup", given.cgroup, "Its cgroup's path [the real process's, or none]");
-  process->add_option("--memory", given.process.memory, "[1GiB]");
+  process->add_option("--memory", given.process.memory, "Its GPU memory [1GiB]");
   process->add_option("--contexts", given.process.contexts,
-                      "Of " + Join(kContextNames, ", ") + " [compute]");
+                      "Its contexts, from " + Join(kContextNames, ", ") + " [compute]");
   process->add_option("--mig-slot", given.process.mig_slot, "The MIG instance that it runs on");
   process->add_option("--partition", given.process.partition,
                       "The AMD partition that it runs on [0]");
   word(on_gpus("resize-process", "Change a process's memory"), "memory", "Such as 40GiB")
       ->add_option("--pid", given.process.pid)
       ->required();
-  on_gpus("remove-process", "End processes")->add_option("--pid", given.process.pid, "[all]");
+  on_gpus("remove-process", "End processes")
+      ->add_option("--pid", given.process.pid, "The process to end [all]");
 
-  CLI::App* mig = on_gpus("add-mig", "Make a MIG instance, and print its UUID");
+  CLI::App* mig = on_gpus("add-mig", "Create a MIG instance, and print its UUID");
   mig->add_option("profile", given.instance.profile, "Such as 2g.20gb")->required();
-  mig->add_option("--slot", given.instance.slot, "[the first free one]");
-  mig->add_option("--gpu-instance", given.instance.gpu_instance, "[a new one]");
+  mig->add_option("--slot", given.instance.slot, "The MIG slot [the first free one]");
+  mig->add_option("--gpu-instance", given.instance.gpu_instance,
+                  "The GPU instance to put it in [a new one]");
   on_gpus("remove-mig", "Destroy a MIG instance")->add_option("slot", given.number)->required();
 }
 

@@ -6,7 +6,7 @@
 namespace gpuward::sim {
 namespace {
 
-/// In the order of NVML's bits.
+/// The flags are in the order of NVML's bits.
 constexpr auto kThrottleFlags = std::to_array<std::string_view>(
     {"throttle_idle_active", "throttle_clock_setting_active", "throttle_power_cap_active",
      "throttle_hardware_slowdown_active", "throttle_sync_boost_active", "throttle_thermal_active",

@@ -1,5 +1,5 @@
-// A scenario's `readings`: all that gpuward showed of a GPU, as `gpuward doctor --capture` writes
-// it.
+// Applies a scenario's `readings`, which are a real GPU's metrics as `gpuward doctor --capture`
+// writes them.
 #pragma once
 
 #include "base/error.h"
@@ -8,8 +8,8 @@
 
 namespace gpuward::sim {
 
-/// Leaves the GPU with these sensors and no others. Metrics that follow from others, or that the
-/// simulator does not have, are passed over.
+/// Replaces all of the GPU's sensors with these readings. Skips the metrics that are derived from
+/// others, and those that the simulator does not have.
 Result<> ReplayReadings(const Yaml& readings, const SimState& state, SimGpu& gpu);
 
 }  // namespace gpuward::sim

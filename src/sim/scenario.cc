@@ -23,7 +23,7 @@ constexpr auto kBuiltIns = std::to_array<BuiltInScenario>({
 
 constexpr std::int64_t kMaxNumber = 1 << 20;
 
-/// Gives a failure the place in the file that caused it.
+/// Adds the location in the scenario file to an error.
 template <typename T>
 Result<T> WithLocation(const Yaml& place, Result<T> result) {
   return result ? std::move(result) : place.Reject(result.error().message, result.error().hint);
@@ -159,7 +159,7 @@ Result<> ReadGpu(const Yaml& entry, SimState& state, SimGpu& gpu) {
   return {};
 }
 
-/// What a GPU is if the scenario says nothing: a plain card that works.
+/// Sets the values that apply if the scenario does not override them: a plain, working card.
 void SetDefaults(SimGpu& gpu, unsigned position, unsigned count) {
   gpu.name.Set("NVIDIA Simulated GPU");
   gpu.uuid.Set(MadeUpUuid("GPU", std::to_string(position)));
@@ -167,7 +167,8 @@ void SetDefaults(SimGpu& gpu, unsigned position, unsigned count) {
   gpu.pci_bus = 0x10 + position * 3;
   gpu.pci_id = 0x233010de;
   gpu.minor =
-      (position + 1) % std::max(count, 2U);  // So that code which takes a minor for an index fails.
+      // The minor differs from the index, so that code which confuses the two fails.
+      (position + 1) % std::max(count, 2U);
   gpu.pcie_switch = position;
   gpu.compute_capability = 90;
   gpu.period = 40;
@@ -177,7 +178,7 @@ void SetDefaults(SimGpu& gpu, unsigned position, unsigned count) {
   };
   for (const ValueKey key :
        std::to_array<ValueKey>({"load", "compute_mode", "throttle_mask", "memory_used_bytes",
-                           "memory_reserved_bytes", "energy_joules"})) {
+                                "memory_reserved_bytes", "energy_joules"})) {
     set(key, 0, 0);
   }
   set("utilization_ratio", 0, 1);
@@ -187,7 +188,7 @@ void SetDefaults(SimGpu& gpu, unsigned position, unsigned count) {
   set("power_watts", 50, 300);
 }
 
-/// After `SetDefaults`, for a GPU that is not NVIDIA's.
+/// Adjusts the result of `SetDefaults` for a DRM card.
 void SetDrmDefaults(SimGpu& gpu, unsigned position) {
   gpu.name.Set("Simulated GPU");
   gpu["memory_used_bytes"] = {nvml::Return::kSuccess, 0x1p24, 0x1p24};
@@ -196,7 +197,8 @@ void SetDrmDefaults(SimGpu& gpu, unsigned position) {
   std::string digits(gpu.uuid.View().substr(4));
   std::erase(digits, '-');
   switch (gpu.driver) {
-    case KernelDriver::kNvidia: break;
+    case KernelDriver::kNvidia:
+      break;
     case KernelDriver::kAmdgpu:
       gpu.pci_id = device_id | 0x1002;
       gpu.uuid.Set("GPU-" + digits.substr(0, 16));
@@ -211,12 +213,11 @@ void SetDrmDefaults(SimGpu& gpu, unsigned position) {
   }
 }
 
-/// Two cards in one place would overwrite each other's files.
+/// Two cards with the same address or minor would overwrite each other's files.
 Result<> CheckAddressIsFree(const Yaml& entry, const SimGpu& gpu, std::span<const SimGpu> earlier) {
   for (const SimGpu& other : earlier) {
     if (!UsesDrm(gpu.driver) && !UsesDrm(other.driver)) continue;
-    const bool both_drm =
-        UsesDrm(gpu.driver) && UsesDrm(other.driver);
+    const bool both_drm = UsesDrm(gpu.driver) && UsesDrm(other.driver);
     if (PciAddress(gpu) == PciAddress(other))
       return entry.Reject("another GPU has the PCI address " + PciAddress(gpu));
     if (both_drm && gpu.minor == other.minor)

@@ -1,4 +1,4 @@
-// Scenarios: simulated nodes, written in YAML. docs/simulator.md gives the format.
+// Parses scenarios, which describe simulated nodes in YAML. docs/simulator.md explains the format.
 #pragma once
 
 #include <memory>
@@ -12,7 +12,7 @@
 namespace gpuward::sim {
 
 struct BuiltInScenario {
-  /// The comment on its first line.
+  /// Returns the comment on the scenario's first line.
   std::string_view Description() const { return text.substr(2, text.find('\n') - 2); }
 
   std::string_view name;
@@ -21,7 +21,7 @@ struct BuiltInScenario {
 
 std::span<const BuiltInScenario> BuiltInScenarios();
 
-/// A built-in scenario's text, or a file's if the name has a "/" or a "." in it.
+/// Returns a built-in scenario's text, or a file's text if the name contains "/" or ".".
 Result<std::string> ScenarioText(const std::string& name);
 
 Result<std::unique_ptr<SimState>> ParseScenario(std::string_view text, const std::string& name);

@@ -40,8 +40,9 @@ double SimGpu::At(ValueKey key, double seconds) const {
 
 double SimGpu::Accumulated(ValueKey key, double seconds) const {
   const double span = seconds - integrals_saved_at;
-  const double wave = (std::cos(Angle(*this, integrals_saved_at)) - std::cos(Angle(*this, seconds))) *
-                      period / (2 * std::numbers::pi);
+  const double wave =
+      (std::cos(Angle(*this, integrals_saved_at)) - std::cos(Angle(*this, seconds))) * period /
+      (2 * std::numbers::pi);
   const SimValue& load = (*this)["load"];
   const double work = load.idle * span + (load.busy - load.idle) * (span + wave) / 2;
   const SimValue& value = (*this)[key];
@@ -57,10 +58,13 @@ void SimGpu::SaveIntegrals(double seconds) {
 void SimGpu::Reset(double seconds) {
   SaveIntegrals(seconds);
   saved_integrals = {};
-  const auto hold = [&](ValueKey key, double value) { (*this)[key].idle = (*this)[key].busy = value; };
-  for (const ValueKey key : {ValueKey("energy_joules"), ValueKey("recovery_action_code"), ValueKey("row_remap_pending"),
-                        ValueKey("compute_mode"), ValueKey("ecc_corrected_volatile_errors"),
-                        ValueKey("ecc_uncorrected_volatile_errors")}) {
+  const auto hold = [&](ValueKey key, double value) {
+    (*this)[key].idle = (*this)[key].busy = value;
+  };
+  for (const ValueKey key :
+       {ValueKey("energy_joules"), ValueKey("recovery_action_code"), ValueKey("row_remap_pending"),
+        ValueKey("compute_mode"), ValueKey("ecc_corrected_volatile_errors"),
+        ValueKey("ecc_uncorrected_volatile_errors")}) {
     hold(key, 0);
   }
   hold("power_limit_watts", DefaultWatts());
@@ -91,7 +95,8 @@ SimState* MapState(const std::string& path) {
     close(fd);
     return nullptr;
   }
-  // It stays open for the lock, which on a container's overlayfs a mapping does not keep.
+  // The descriptor stays open to hold the lock, because on a container's overlayfs a mapping does
+  // not hold it.
   madvise(mapped, sizeof(SimState), MADV_RANDOM);
   auto* state = static_cast<SimState*>(mapped);
   return state->format_version == SimState::kFormatVersion ? state : nullptr;
@@ -123,7 +128,7 @@ int HoldNvml(const std::string& directory) {
 }
 
 bool OthersHoldNvml(const std::string& directory) {
-  // Never closed, since that would drop this process's own lock.
+  // The descriptor is never closed, because closing it would drop this process's own lock.
   static const int fd = open((directory + kStateFile).c_str(), O_RDONLY | O_CLOEXEC);
   struct flock lock{};
   lock.l_type = F_WRLCK;

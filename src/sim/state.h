@@ -1,8 +1,9 @@
-// A simulated node, as the file that every process of the simulation maps. Values are functions of
-// time, so nothing has to run to keep them moving.
+// The state of a simulated node, as a file that every process of the simulation maps into memory.
+// Values are functions of time, so no background process has to update them.
 //
-// `gpuward sim` changes it while libraries read it. Faults, counters and each slot's "in use" mark
-// are atomic; a reader may see half of any other change, as it might on hardware.
+// `gpuward sim` changes the state while the stand-in libraries read it. Faults, counters and each
+// slot's "in use" mark are atomic. A reader may see any other change half done, as it might on real
+// hardware.
 #pragma once
 
 #include <algorithm>
@@ -24,6 +25,7 @@ inline constexpr unsigned kMaxPartitions = 8;
 inline constexpr unsigned kMaxTiles = 2;
 inline constexpr std::size_t kMaxProcesses = 256;
 
+/// Identifies a function of the stand-in NVML.
 enum class NvmlCall : std::uint16_t {
 #define GPUWARD_NAME(name, parameters) k##name,
   GPUWARD_NVML_FUNCTIONS(GPUWARD_NAME) GPUWARD_NVML_CLIENT_FUNCTIONS(GPUWARD_NAME)
@@ -38,7 +40,8 @@ inline constexpr auto kCallNames = std::to_array<std::string_view>({
 
 using NvmlCallSet = std::array<bool, kCallNames.size()>;
 
-/// Named, and in the units, as gpuward reports them. docs/simulator.md explains the others.
+/// The keys of a GPU's values. Most have the name and unit of a gpuward metric, and
+/// docs/simulator.md explains the others.
 inline constexpr auto kValueNames = std::to_array<std::string_view>({
     "load",
     "compute_mode",
@@ -139,7 +142,7 @@ inline constexpr auto kValueNames = std::to_array<std::string_view>({
     "memory_clock_limit_hertz",
 });
 
-/// A value's position. A misspelt name does not compile.
+/// The position of a value in `kValueNames`. A misspelt name does not compile.
 struct ValueKey {
   consteval ValueKey(const char* name)  // NOLINT(google-explicit-constructor)
       : index(std::ranges::find(kValueNames, name) - kValueNames.begin()) {
@@ -150,14 +153,16 @@ struct ValueKey {
   std::size_t index;
 };
 
-/// It runs from `idle` to `busy` as the GPU's load does from 0 to 1. The load itself swings between
-/// its own two.
+/// A simulated value, which moves from `idle` to `busy` as the GPU's load goes from 0 to 1. The
+/// load itself oscillates between its own `idle` and `busy`. Reads fail with `status` unless it is
+/// `kSuccess`.
 struct SimValue {
   nvml::Return status = nvml::Return::kNotSupported;
   double idle = 0;
   double busy = 0;
 };
 
+/// A string of fixed capacity, which can be stored in the mapped file.
 template <std::size_t Size>
 struct FixedText {
   std::string_view View() const { return bytes.data(); }
@@ -168,14 +173,16 @@ struct FixedText {
   std::array<char, Size + 1> bytes{};
 };
 
+/// A fault that is injected into the calls about one GPU.
 enum class SimFault : std::uint8_t {
   kNone,
   kHang,         ///< Calls return once the fault is cleared.
-  kHangForever,  ///< Calls that are caught never return.
-  kHangLocked,   ///< Like `kHang`, but every other call of that process waits too.
+  kHangForever,  ///< Calls that start during the fault never return.
+  kHangLocked,   ///< This is like `kHang`, but all other calls of the same process wait too.
   kCrash,
   kLost,
-  kVanish,  ///< Lost, and not listed to a process that initialises NVML meanwhile.
+  /// The GPU is lost, and a process that initialises NVML during the fault does not list it.
+  kVanish,
   kError,
   kDenied,
   kNeedsReset,
@@ -184,6 +191,7 @@ inline constexpr auto kFaultNames =
     std::to_array<std::string_view>({"none", "hang", "hang-forever", "hang-locked", "crash", "lost",
                                      "vanish", "error", "denied", "needs-reset"});
 
+/// The state of the simulated NVIDIA driver as a whole.
 enum class SimDriverState : std::uint8_t { kOk, kAbsent, kNotLoaded, kMismatch, kHang, kCrash };
 inline constexpr auto kDriverStateNames =
     std::to_array<std::string_view>({"ok", "absent", "not-loaded", "mismatch", "hang", "crash"});
@@ -195,14 +203,17 @@ inline constexpr auto kKernelDriverNames =
 /// Whether the driver's GPUs are simulated as DRM cards, with files in sysfs.
 constexpr bool UsesDrm(KernelDriver driver) {
   switch (driver) {
-    case KernelDriver::kNvidia: return false;
+    case KernelDriver::kNvidia:
+      return false;
     case KernelDriver::kAmdgpu:
     case KernelDriver::kI915:
-    case KernelDriver::kXe: return true;
+    case KernelDriver::kXe:
+      return true;
   }
   return false;
 }
 
+/// The kind of context that a process has on a GPU.
 enum class SimContext : std::uint8_t { kCompute, kGraphics, kMps };
 inline constexpr auto kContextNames =
     std::to_array<std::string_view>({"compute", "graphics", "mps"});
@@ -215,9 +226,9 @@ struct SimProcess {
   std::array<bool, kContextNames.size()> contexts{};
   int mig_slot = -1;
   unsigned partition = 0;
-  double share = 0;  ///< Of the work that a DRM GPU does.
+  double share = 0;  ///< The process's share of a DRM GPU's work.
   std::uint64_t memory = 0;
-  double period = 0;  ///< If not 0, it runs for the first half of each such period.
+  double period = 0;  ///< If this is not 0, the process runs only in the first half of each period.
   FixedText<255> name;
 };
 
@@ -225,7 +236,8 @@ struct SimMigInstance {
   bool IsTaken() const { return exists || lacks_compute_instance; }
 
   std::atomic<bool> exists = false;
-  bool lacks_compute_instance = false;  ///< A GPU instance with no compute instance.
+  /// The slot holds a GPU instance that has no compute instance.
+  bool lacks_compute_instance = false;
   unsigned gpu_instance = 0;
   unsigned compute_instance = 0;
   std::uint64_t memory = 0;
@@ -238,7 +250,7 @@ struct RaisedXid {
   unsigned gpu_instance = nvml::kNoInstance;
 };
 
-/// Times are in seconds since the simulation began.
+/// One simulated GPU. Times are in seconds since the simulation began.
 struct SimGpu {
   SimValue& operator[](ValueKey key) { return values[key.index]; }
   const SimValue& operator[](ValueKey key) const { return values[key.index]; }
@@ -252,15 +264,16 @@ struct SimGpu {
 
   double LoadAt(double seconds) const;
   double At(ValueKey key, double seconds) const;
-  /// A value's integral since the simulation began, such as the energy for `power_watts`.
+  /// Returns a value's integral since the simulation began, such as the energy for `power_watts`.
   double Accumulated(ValueKey key, double seconds) const;
-  /// Call it before changing any value, so that no integral jumps.
+  /// Saves the integrals up to this time. Call it before changing any value, so that no integral
+  /// jumps.
   void SaveIntegrals(double seconds);
-  /// As after a reset or a reload of the driver: volatile counts and settings start again, and
+  /// Simulates a reset or a reload of the driver: volatile counts and settings are cleared, and
   /// pending modes take effect.
   void Reset(double seconds);
 
-  /// The scenario's power limit is the default, and the most that can be set.
+  /// The scenario's power limit is both the default and the maximum.
   double DefaultWatts() const { return scenario_values[ValueKey("power_limit_watts").index].idle; }
   double MinWatts() const { return std::round(DefaultWatts() / 4); }
   std::string NextMigUuid();
@@ -276,22 +289,24 @@ struct SimGpu {
   unsigned minor = 0;
   unsigned numa_node = 0;
   unsigned pcie_switch = 0;
-  unsigned compute_capability = 0;  ///< 90 for 9.0.
+  unsigned compute_capability = 0;  ///< For example, 90 means 9.0.
   unsigned fans = 0;
   unsigned tiles = 1;
-  int link_peer = -1;  ///< The GPU that its NVLinks or Xe Links go to; -1 for a switch.
+  /// The position of the GPU that the NVLinks or Xe Links lead to, or -1 for a switch.
+  int link_peer = -1;
 
   double period = 0;
   double phase = 0;
   std::array<SimValue, kValueNames.size()> values;
   std::array<SimValue, kValueNames.size()> scenario_values;
-  bool memory_used_is_set = false;  ///< If not, the processes' memory is added to it.
+  /// If this is false, the processes' memory is added to `memory_used_bytes`.
+  bool memory_used_is_set = false;
   double integrals_saved_at = 0;
   std::array<double, kValueNames.size()> saved_integrals{};
 
-  std::array<double, 2> locked_megahertz{};  ///< Zeros if the clock is free.
-  bool manual = false;                       ///< amdgpu's performance level.
-  int pending_ecc = -1;                      ///< -1 if no change waits.
+  std::array<double, 2> locked_megahertz{};  ///< Both ends are 0 if the clock is not locked.
+  bool manual = false;                       ///< Whether amdgpu's performance level is "manual".
+  int pending_ecc = -1;                      ///< A pending mode is -1 if no change is waiting.
   int pending_mig = -1;
 
   std::array<SimMigInstance, kMigSlots> mig;
@@ -305,10 +320,11 @@ struct SimGpu {
   std::array<std::atomic<std::uint64_t>, kCallNames.size()> calls{};
   std::atomic<std::uint64_t> kernel_calls = 0;
   std::atomic<std::uint64_t> wakes = 0;
-  std::atomic<double> touched_at = 0;  ///< By the last call that keeps it awake.
+  std::atomic<double> touched_at = 0;  ///< The time of the last call that keeps the GPU awake.
   std::array<SimProcess, kMaxProcesses> processes;
 };
 
+/// The whole simulated node. This struct is the content of the state file.
 struct SimState {
   static constexpr std::uint32_t kFormatVersion = 1;
 
@@ -319,35 +335,39 @@ struct SimState {
   std::uint32_t format_version = kFormatVersion;
   FixedText<1023> scenario;
   std::size_t scenario_hash = 0;
-  double began = 0;  ///< Seconds since boot.
+  double began = 0;  ///< The start of the simulation, in seconds since boot.
 
   FixedText<31> driver_version;
   std::atomic<SimDriverState> driver = SimDriverState::kOk;
   std::atomic<std::uint32_t> next_pid = 0;
-  std::atomic<std::uint32_t> changes = 0;  ///< Rises whenever the set of files may have changed.
+  /// This count rises whenever the set of files may have changed.
+  std::atomic<std::uint32_t> changes = 0;
   std::array<std::atomic<std::uint64_t>, kCallNames.size()> calls{};
   std::array<std::atomic<std::uint64_t>, kCallNames.size()> latency_ns{};
 
   unsigned gpu_count = 0;
-  std::array<std::uint8_t, kMaxGpus> order{};  ///< Which GPU NVML lists at each index.
+  /// The position of the GPU that NVML lists at each index.
+  std::array<std::uint8_t, kMaxGpus> order{};
   std::array<SimGpu, kMaxGpus> gpus;
 };
 
 inline constexpr const char* kStateFile = "/state";
 
-/// Never unmapped. Null if there is no such file, or if another release made it.
+/// Maps a state file, and never unmaps it. Returns null if the file is missing, or if it has
+/// another format.
 SimState* MapState(const std::string& path);
 
-/// For a stand-in library: the simulation in `GPUWARD_SIM_DIR`, or else in the directory from whose
-/// `lib/` the library was loaded. The state is null if there is none.
+/// These return the simulation that a stand-in library belongs to. Its directory is
+/// `GPUWARD_SIM_DIR`, or else the parent of the `lib/` from which the library was loaded. The state
+/// is null if that directory has no simulation.
 const std::string& OwnDirectory();
 SimState* OwnState();
 
-/// Marks this process as one that has initialised NVML, until it closes the descriptor.
+/// Marks this process as a user of NVML, until the process closes the returned descriptor.
 int HoldNvml(const std::string& directory);
 bool OthersHoldNvml(const std::string& directory);
 
-/// The same for the same seed, on any machine.
+/// Returns a UUID that is the same for the same seed, on any machine.
 std::string MadeUpUuid(std::string_view prefix, std::string_view seed);
 
 /// Whether any process, this one included, has the file mapped.

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Every path of the tree, and every directory above one.
+/// Returns every path in the tree, and all of their parent directories.
 std::set<std::string> PathsOf(const FileTree& tree) {
   std::set<std::string> paths;
   const auto add = [&](std::string path) {
@@ -30,7 +30,7 @@ std::string CopyOf(const SimFile& file, const SimState& state) {
   return file.effect == AccessEffect::kResets ? "" : file.content(state.Now()).value_or("");
 }
 
-/// Follows no link.
+/// Removes everything under `path` that is not wanted. Symbolic links are not followed.
 void Prune(const std::string& directory, const std::string& path,
            const std::set<std::string>& wanted) {
   std::error_code ignored;
@@ -50,7 +50,7 @@ Result<> WriteTree(const std::string& directory, SimState& state) {
   const FileTree tree = TreeOf(state, directory);
   TRY(CreateDeviceFiles(directory, state, tree));
   const std::set<std::string> wanted = PathsOf(tree);
-  // As in the kernel, a card's entry in its class is the first to go and the last to come.
+  // As in the kernel, a card's entry in /sys/class is removed first and created last.
   Prune(directory, "root/sys/class/drm", wanted);
   Prune(directory, "root", wanted);
   for (const std::string& pid : ListDirectory(directory + "/proc")) {

@@ -1,4 +1,4 @@
-// Puts a simulation's tree on disk.
+// Writes a simulation's file tree to disk.
 #pragma once
 
 #include <string>
@@ -8,7 +8,8 @@
 
 namespace gpuward::sim {
 
-/// Makes `root/`, and the descriptors under `proc/`, match the state. Call it after every change.
+/// Updates `root/`, and the descriptors under `proc/`, to match the state. Call it after every
+/// change.
 Result<> WriteTree(const std::string& directory, SimState& state);
 
 Result<> WriteIfChanged(const std::string& path, std::string_view bytes);

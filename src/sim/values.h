@@ -1,4 +1,4 @@
-// The words and numbers of scenarios and of `gpuward sim`'s arguments.
+// Parses the names and numbers in scenarios and in the arguments of `gpuward sim`.
 #pragma once
 
 #include <span>
@@ -9,13 +9,15 @@
 
 namespace gpuward::sim {
 
-/// The position of `word`. The error names the nearest one.
+/// Returns the position of `word` in `words`. The error suggests the closest match.
 Result<std::size_t> ParseChoice(std::string_view word, std::span<const std::string_view> words);
 
-/// A quantity, "IDLE..BUSY", a compute mode's name, or `not_supported`, `not_permitted` or `error`.
+/// Parses a quantity, "IDLE..BUSY", a compute mode's name, `not_supported`, `not_permitted` or
+/// `error`.
 Result<SimValue> ParseValue(std::string_view text);
 
-/// The functions whose name is this, with any version suffix. "all" is all of them.
+/// Selects the functions that have this name, with any version suffix. "all" selects every
+/// function.
 Result<NvmlCallSet> ParseCalls(std::string_view name);
 
 }  // namespace gpuward::sim

@@ -16,7 +16,7 @@ std::string LogRecord(const SimGpu& gpu, const NewXid& xid) {
   const std::string culprit =
       xid.pid ? fmt::format("pid={}, name={}", *xid.pid, named ? process->name.View() : "<unknown>")
               : "pid='<unknown>', name=<unknown>";
-  // The time serves as the sequence number too, which only has to rise.
+  // The time also serves as the sequence number, which only has to increase.
   return fmt::format("4,{0},{0},-;NVRM: Xid (PCI:{1:04x}:{2:02x}:{3:02x}{4}): {5}, {6}, {7}",
                      SinceBoot() / std::chrono::microseconds(1), gpu.pci_domain, gpu.pci_bus,
                      gpu.pci_device,

@@ -1,4 +1,5 @@
-// Xids, which the driver reports both as NVML events and in the kernel's log.
+// Raises simulated Xid errors, which the driver reports both as NVML events and in the kernel's
+// log.
 #pragma once
 
 #include <optional>
@@ -9,12 +10,12 @@
 
 namespace gpuward::sim {
 
-/// In the simulation's directory, in the format of /dev/kmsg.
+/// This file is in the simulation's directory, and has the format of /dev/kmsg.
 inline constexpr const char* kKernelLogFile = "/kmsg";
 
 struct NewXid {
   std::uint32_t code = 0;
-  std::string only = {};  ///< "events" or "log". Empty for both.
+  std::string only = {};  ///< This is "events" or "log", or empty to report in both.
   std::optional<std::uint32_t> pid = {};
   std::optional<unsigned> gpu_instance = {};
   std::string text = "simulated";

@@ -1,4 +1,4 @@
-// Our declarations against the kernel's own headers.
+// Checks gpuward's declarations against the kernel's own headers.
 
 #include <i915_drm.h>
 #include <xe_drm.h>

@@ -1,4 +1,5 @@
-// The system calls that can enter a DRM driver. The simulator's library exports a table of its own.
+// The system calls that can enter a DRM driver, as a table of function pointers. The probe calls
+// the kernel through this table, so that the simulator's library can replace the kernel.
 #pragma once
 
 #include <linux/magic.h>
@@ -9,7 +10,7 @@
 
 namespace gpuward::uapi {
 
-/// Each but the last gives -1 and sets errno if it fails.
+/// Every function except `is_live` returns -1 and sets errno if it fails.
 struct KernelCalls {
   int (*open)(const char* path, int flags);
   ssize_t (*pread)(int fd, void* buffer, size_t size, off_t offset);
@@ -18,8 +19,8 @@ struct KernelCalls {
   int (*ioctl)(int fd, unsigned long request, void* argument);
   int (*open_counter)(std::uint32_t pmu, std::uint64_t event, int cpu);
   ssize_t (*read_counter)(int fd, std::uint64_t* count);
-  /// Whether each read makes the file anew, and fails once it is gone. An ordinary file that is
-  /// replaced or removed goes on giving its old text.
+  /// Returns whether each read generates the file's text again, and fails once the file is gone. In
+  /// contrast, an ordinary file that is replaced or removed keeps returning its old text.
   bool (*is_live)(int fd);
 };
 
@@ -31,7 +32,7 @@ inline bool IsInSysfsOrProc(int fd) {
 
 inline constexpr const char* kCallsSymbol = "gpuward_kernel_calls";
 
-/// Under the root of a simulated tree. It holds the scenario's name.
+/// This file is under the root of a simulated tree, and holds the scenario's name.
 inline constexpr const char* kSimulationFile = "/simulation";
 
 }  // namespace gpuward::uapi

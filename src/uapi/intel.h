@@ -1,5 +1,5 @@
-// Our declaration of the few i915 and xe ioctls that are used. Debian 12 has no header for xe.
-// abi_test.cc checks it against the kernel's.
+// Declares the few i915 and xe ioctls that gpuward uses, because Debian 12 has no header for xe.
+// abi_test.cc checks the declarations against the kernel's headers.
 #pragma once
 
 #include <linux/ioctl.h>
@@ -9,7 +9,7 @@
 
 namespace gpuward::uapi {
 
-/// Both drivers number these alike.
+/// i915 and xe use the same numbers for these enums.
 enum class EngineClass : std::uint16_t { kRender, kCopy, kVideo, kVideoEnhance, kCompute };
 enum class MemoryClass : std::uint16_t { kSystem, kDevice };
 
@@ -17,7 +17,8 @@ namespace i915 {
 
 struct QueryItem {
   std::uint64_t id = 0;
-  std::int32_t length = 0;  ///< 0 asks for it. An errno comes back negated.
+  /// Pass 0 to ask for the length. The driver reports an error here, as a negated errno.
+  std::int32_t length = 0;
   std::uint32_t flags = 0;
   std::uint64_t data = 0;
 };
@@ -28,7 +29,7 @@ struct Query {
   std::uint64_t items = 0;
 };
 
-/// What stands before the entries of an answer.
+/// The header that precedes the entries of a reply.
 struct ListHead {
   std::uint32_t count = 0;
   std::array<std::uint32_t, 3> reserved{};
@@ -47,7 +48,7 @@ inline constexpr unsigned long kQuery = _IOWR('d', 0x79, Query);
 inline constexpr unsigned long kThrottle = _IO('d', 0x58);
 inline constexpr std::uint64_t kMemoryRegions = 4;
 
-/// The fields of a perf event.
+/// The positions of the fields in a perf event's number.
 inline constexpr int kClassShift = 12;
 inline constexpr int kInstanceShift = 4;
 
@@ -58,7 +59,7 @@ namespace xe {
 struct Query {
   std::uint64_t extensions = 0;
   std::uint32_t id = 0;
-  std::uint32_t size = 0;  ///< 0 asks for it.
+  std::uint32_t size = 0;  ///< Pass 0 to ask for the size.
   std::uint64_t data = 0;
   std::array<std::uint64_t, 2> reserved{};
 };
@@ -89,7 +90,7 @@ inline constexpr unsigned long kQuery = _IOWR('d', 0x40, Query);
 inline constexpr std::uint32_t kEngines = 0;
 inline constexpr std::uint32_t kMemoryRegions = 1;
 
-/// A perf event's fields and IDs. They are in no header: see the kernel's xe_pmu.c.
+/// The field positions and IDs of a perf event. No header has them: see the kernel's xe_pmu.c.
 inline constexpr int kGtShift = 60;
 inline constexpr int kFunctionShift = 44;
 inline constexpr int kClassShift = 20;

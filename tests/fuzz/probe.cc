@@ -1,4 +1,5 @@
-// The targets of src/probe and src/agent: what the kernel writes, and the agent's loans.
+// The fuzz targets of src/probe and src/agent: text that the kernel writes, and the agent's file of
+// compute mode overrides.
 
 #include <unistd.h>
 
@@ -61,7 +62,7 @@ std::vector<std::string> MetricsTableSeeds() {
     table.append({static_cast<char>(format), static_cast<char>(revision)});
     while (table.size() < 0x190) table += "\x32\0\0\0"sv;
   }
-  // 1.9 with two attributes: the hotspot, and two busy dies.
+  // This is version 1.9 with two attributes: the hotspot, and two busy dies.
   seeds.push_back(
       "\x22\0\1\x09\2\0\0\0\1\0\x20\0\0\0\0\0\x32\0\2\xa0\x40\0\0\0\0\0\1\0\0\0\2\0\0\0"s);
   return seeds;
@@ -112,7 +113,8 @@ constexpr auto kIntelFiles = std::to_array<CardFile>({
     {"uevent", "DRIVER=xe\nPCI_CLASS=30000\nPCI_ID=8086:E20B\nPCI_SLOT_NAME=0000:03:00.0\n"},
 });
 
-/// The input has the files' texts, with a form feed after each. Gives the root of their tree.
+/// Writes a card's files, and returns the root of their tree. The input has each file's text,
+/// followed by a form feed.
 std::string PutCard(const std::string& tree, std::span<const CardFile> files,
                     std::string_view input) {
   std::vector<std::string_view> texts = Split(input, '\f');
@@ -183,11 +185,12 @@ bool KfdProcessFile(std::string_view input) {
   amd::KfdProcesses processes(Scratch() + "/kfd");
   const auto uses = processes.On(7, 1s);
   for (const auto& [pid, bytes] : uses) REQUIRE(pid == 42 && bytes > 0 && bytes < 0x1p50);
-  REQUIRE(processes.On(7, 2s).size() == uses.size());  // One in use is read in another way.
+  // A file that showed memory is read in a different way the second time.
+  REQUIRE(processes.On(7, 2s).size() == uses.size());
   return !uses.empty();
 }
 
-// The name of a container's log, and where it leads, with a form feed between.
+// The input has the name of a container's log and the link's target, separated by a form feed.
 bool PodLogs(std::string_view input) {
   std::vector<std::string_view> texts = Split(input, '\f');
   texts.resize(2);
@@ -212,7 +215,7 @@ std::string CardSeed(std::span<const CardFile> files) {
   return seed;
 }
 
-// Each node's properties, with a form feed between.
+// The input has the properties of each node, separated by form feeds.
 bool KfdNodes(std::string_view input) {
   std::vector<amd::KfdNode> nodes;
   for (const std::string_view text : Split(input, '\f')) {
@@ -242,7 +245,7 @@ bool Fdinfo(std::string_view input) {
   return true;
 }
 
-/// What a process can call itself, on one line.
+/// Turns the input into a name that a process could have, on one line.
 std::string AsProcessName(std::string_view input) {
   std::string name(input.substr(0, 15));
   std::ranges::replace(name, '\n', ' ');
@@ -283,7 +286,8 @@ bool KernelRecord(std::string_view input) {
 }
 
 bool Cgroups(std::string_view input) {
-  // A user names the cgroups below their own manager, and must not pass for a job by that.
+  // A user chooses the names of the cgroups below their own service manager, and must not be able
+  // to pose as a job that way.
   const std::string_view line = input.substr(0, input.find('\n'));
   REQUIRE(std::ranges::none_of(
       agent::OwnersInCgroups(fmt::format("0::/user.slice/user@1000.service/{}", line)),

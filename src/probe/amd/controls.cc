@@ -30,7 +30,7 @@ class AmdControls final : public drm::CardControls {
                                               : LockCoreClocks(card.device, low, high);
   }
 
-  /// Empty for a card that XGMI joins to no other.
+  /// Returns the ID of the card's XGMI hive, or an empty string if the card is in no hive.
   static std::string HiveOf(const Card& card) {
     return drm::ReadControlFile(card.device + "/xgmi_hive_info/xgmi_hive_id").value_or("");
   }
@@ -66,7 +66,7 @@ class AmdControls final : public drm::CardControls {
     return fmt::format("{}/sys/kernel/debug/dri/{}/amdgpu_gpu_recover", Sysroot(), card.number);
   }
 
-  std::map<std::string, Result<>> hives_;  // Those that this command has reset.
+  std::map<std::string, Result<>> hives_;  // The result for each hive that this command has reset.
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Changes to AMD's GPUs.
+// Changes the power limit and clocks of AMD GPUs, and resets them.
 #pragma once
 
 #include <memory>

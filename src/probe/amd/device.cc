@@ -16,7 +16,7 @@ using drm::SetAttribute;
 constexpr double kNoticeableBytes = 16 << 20;
 constexpr std::chrono::seconds kTimeBetweenSweeps{5};
 
-/// MI100 and MI200 have no graphics engine, yet the same PCI class as many laptops' GPUs.
+/// MI100 and MI200 have no graphics engine, but have the same PCI class as many laptop GPUs.
 bool HasGraphicsEngine(const drm::Card& card, const KfdNode& node) {
   return !card.accelerator && node.target != "gfx908" && node.target != "gfx90a";
 }
@@ -26,7 +26,8 @@ class AmdDevice final : public drm::CardDevice {
   AmdDevice(drm::CardContext context, KfdContext& kfd)
       : CardDevice(std::move(context)), kfd_(kfd), sensors_(TheCard()) {}
 
-  void TakeFastSample(const RoundPlan& round, const Sample& sample, FastSamples& fast_samples) override {
+  void TakeFastSample(const RoundPlan& round, const Sample& sample,
+                      FastSamples& fast_samples) override {
     if (!sample.readings[Metric::kMemoryUsed]) return;
     const auto on_node = [&](std::size_t position) {
       std::vector<Process> processes;
@@ -38,15 +39,16 @@ class AmdDevice final : public drm::CardDevice {
       return processes;
     };
     const Reading used = sensors_.MemoryUsed(sample.readings[Metric::kMemoryTotal]);
-    if (!fast_samples.RecordMemory("", used,
-                            [&] { return IsPartitioned() ? std::vector<Process>() : on_node(0); }))
+    if (!fast_samples.RecordMemory(
+            "", used, [&] { return IsPartitioned() ? std::vector<Process>() : on_node(0); }))
       return;
     // A partition's memory is the sum over its processes.
     for (std::size_t i = 0; i < sample.partitions.size(); ++i) {
       std::vector<Process> processes = on_node(i);
       double bytes = 0;
       for (const Process& process : processes) bytes += *process.memory_used_bytes;
-      fast_samples.RecordMemory(sample.partitions[i].uuid, bytes, [&] { return std::move(processes); });
+      fast_samples.RecordMemory(sample.partitions[i].uuid, bytes,
+                                [&] { return std::move(processes); });
     }
   }
 
@@ -106,9 +108,9 @@ class AmdDevice final : public drm::CardDevice {
         // fdinfo counts the same memory.
         process.memory_used_bytes = std::max(process.memory_used_bytes.value_or(0), bytes);
         *kfd_bytes_[i] += bytes;
-        use.had_activity = true;  // Such a process keeps the GPU awake anyway.
+        use.had_activity = true;  // A KFD process keeps the GPU awake anyway.
       }
-      // Where nothing draws, KFD's list is whole, and everybody may read that.
+      // Without a graphics engine, KFD's list is complete, and every user may read that list.
       if (!HasGraphicsEngine(TheCard(), kfd_gpu_.nodes[i])) use.coverage = drm::ScanCoverage::kAll;
     }
     std::ranges::sort(use.processes, {},
@@ -138,7 +140,8 @@ class AmdDevice final : public drm::CardDevice {
     }
   }
 
-  /// Memory that no known process has taken is a sign of one whose turn has not come.
+  /// Reads all of KFD's memory files if the known processes do not explain the memory in use. Such
+  /// memory suggests a process whose file has not been read recently.
   void SweepIfUnexplained(const Sample& sample) {
     const Reading rest =
         Difference(sample.readings[Metric::kMemoryUsed], Combine(Combination::kSum, kfd_bytes_));
@@ -174,7 +177,7 @@ class AmdDevice final : public drm::CardDevice {
                : processes.emplace_back(Process{.pid = pid, .partition_uuid = partition});
   }
 
-  /// A container that was given one partition sees only that one's node.
+  /// The mode is checked too, because a container that has one partition sees only one node.
   bool IsPartitioned() const {
     return kfd_gpu_.nodes.size() > 1 || (compute_mode_.ends_with("px") && compute_mode_ != "spx");
   }
@@ -185,8 +188,9 @@ class AmdDevice final : public drm::CardDevice {
 
   KfdContext& kfd_;
   Sensors sensors_;
-  KfdGpu kfd_gpu_;                      // If there are partitions, they are parallel to its nodes.
-  std::vector<Reading> kfd_bytes_;  // Likewise.
+  // If the GPU is partitioned, its partitions are in the same order as these nodes.
+  KfdGpu kfd_gpu_;
+  std::vector<Reading> kfd_bytes_;  // The memory that processes use on each node.
   std::string compute_mode_;
   double unexplained_ = HUGE_VAL;
   std::chrono::nanoseconds next_sweep_{};

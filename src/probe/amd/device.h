@@ -1,4 +1,4 @@
-// One amdgpu card, with its partitions.
+// Reads one amdgpu card, with its partitions.
 #pragma once
 
 #include <memory>
@@ -9,7 +9,7 @@
 
 namespace gpuward::probe::amd {
 
-/// What a probe's cards share.
+/// The state of KFD, AMD's compute driver, that all of a probe's cards share.
 struct KfdContext {
   KfdTopology topology;
   KfdProcesses processes;

@@ -7,7 +7,7 @@
 namespace gpuward::probe::amd {
 namespace {
 
-/// 0 if the card has none.
+/// Returns 0 if the card has no unique ID.
 drm::SystemResult<std::uint64_t> UniqueIdOf(const drm::Card& card) {
   const drm::SystemResult<std::string> text = drm::ReadText(card.device + "/unique_id");
   if (!text && drm::MissingFor(text.error()) != Missing::kNotSupported)
@@ -24,14 +24,16 @@ class AmdDriver final : public drm::CardDriver {
 
  private:
   std::expected<std::unique_ptr<VendorDevice>, Fault> OpenCard(drm::CardContext context) override {
-    // A failure must not pass for "has none": the GPU would get a new identity, and slip a filter.
+    // A failed read must not be treated as "no ID". The GPU would get a new identity, and could
+    // escape a filter.
     const drm::SystemResult<std::uint64_t> id = UniqueIdOf(context.card);
     if (!id) {
       return std::unexpected(
           Fault{FaultKind::kError,
                 FailWithSystemCode(id.error(), "cannot read its unique_id").error().message});
     }
-    // As ROCm writes it. Virtual functions would all have their card's.
+    // ROCm uses the same format. Virtual functions are skipped, because they all report their
+    // card's ID.
     if (*id != 0 && !Exists(context.card.device + "/physfn"))
       context.identity.uuid = fmt::format("GPU-{:016x}", *id);
     return MakeDevice(std::move(context), kfd_);

@@ -1,4 +1,4 @@
-// AMD's GPUs, from what amdgpu and KFD put in sysfs. No library of AMD's is needed.
+// Reads AMD GPUs from the files that amdgpu and KFD put in sysfs. No AMD library is needed.
 #pragma once
 
 #include <memory>

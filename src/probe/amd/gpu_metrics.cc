@@ -35,7 +35,7 @@ enum class TableItem {
 };
 using enum TableItem;
 
-/// `count` little-endian numbers of `width` bytes each.
+/// The position of an item in the table: `count` little-endian numbers of `width` bytes each.
 struct TableField {
   TableItem item;
   std::size_t offset;
@@ -48,7 +48,7 @@ constexpr std::size_t kHeaderSize = 4;
 constexpr std::size_t kDies = 8;
 constexpr std::size_t kLinks = 8;
 constexpr UnitScale kEnergyUnit{1, 65536};
-// RDNA 3 sets the hotspot's throttle bit at idle. No card's limit is below this.
+// RDNA 3 sets the hotspot's throttle bit while idle. No card's real limit is below this value.
 constexpr double kMinThrottlingHotspotCelsius = 85;
 
 Layout operator+(Layout a, const Layout& b) {
@@ -56,7 +56,8 @@ Layout operator+(Layout a, const Layout& b) {
   return a;
 }
 
-/// 1.6 to 1.8. From 1.7 on, one field more moves the rest by 8 bytes.
+/// Returns the layout of versions 1.6 to 1.8. From 1.7 on, an extra field shifts the later fields
+/// by 8 bytes.
 Layout PartitionedLayout(std::size_t shift, std::size_t clocks, std::size_t block) {
   Layout layout{{kEnergy, 16 + shift, 8},
                 {kProchotCount, 36 + shift, 4},
@@ -76,8 +77,9 @@ Layout PartitionedLayout(std::size_t shift, std::size_t clocks, std::size_t bloc
   return layout;
 }
 
-/// The offsets follow from the structs in the kernel's kgd_pp_interface.h. Format 2 has an
-/// activity too, but some APUs give it in percent and some in hundredths of one.
+/// The offsets come from the structs in the kernel's kgd_pp_interface.h. Format 2 also has an
+/// activity field. That field is skipped, because some APUs report it in percent and others in
+/// hundredths of a percent.
 const Layout* FixedLayout(int format, int revision) {
   // clang-format off
   static const std::map<std::pair<int, int>, Layout> layouts = [] {
@@ -118,7 +120,7 @@ const Layout* FixedLayout(int format, int revision) {
   return found == layouts.end() ? nullptr : &found->second;
 }
 
-/// None past the end, and for all ones.
+/// Returns nothing if the number is beyond the end of the table, or if all of its bits are set.
 std::optional<std::uint64_t> NumberAt(std::string_view bytes, std::size_t offset,
                                       std::size_t width) {
   if (offset + width > bytes.size()) return std::nullopt;
@@ -127,27 +129,27 @@ std::optional<std::uint64_t> NumberAt(std::string_view bytes, std::size_t offset
   return number == UINT64_MAX >> (64 - 8 * width) ? std::nullopt : std::optional(number);
 }
 
-/// 1.9 has a count, and then for each attribute a tag and its values.
+/// Version 1.9 describes itself: it has a count, and then a tag and values for each attribute.
 Layout DescribedLayout(std::string_view bytes) {
   static const std::map<std::uint64_t, TableItem> items{{0, kHotspot},
-                                                   {1, kMemoryTemperature},
-                                                   {3, kPower},
-                                                   {4, kGfxBusy},
-                                                   {5, kMemoryBusy},
-                                                   {7, kEnergy},
-                                                   {10, kProchotCount},
-                                                   {11, kPowerCount},
-                                                   {12, kSocketHeatCount},
-                                                   {13, kRegulatorHeatCount},
-                                                   {14, kMemoryHeatCount},
-                                                   {25, kReplays},
-                                                   {29, kLinkRead},
-                                                   {30, kLinkWritten},
-                                                   {31, kLinkState},
-                                                   {33, kCoreClock},
-                                                   {37, kMemoryClock},
-                                                   {40, kBusyDies},
-                                                   {42, kMediaBusy}};
+                                                        {1, kMemoryTemperature},
+                                                        {3, kPower},
+                                                        {4, kGfxBusy},
+                                                        {5, kMemoryBusy},
+                                                        {7, kEnergy},
+                                                        {10, kProchotCount},
+                                                        {11, kPowerCount},
+                                                        {12, kSocketHeatCount},
+                                                        {13, kRegulatorHeatCount},
+                                                        {14, kMemoryHeatCount},
+                                                        {25, kReplays},
+                                                        {29, kLinkRead},
+                                                        {30, kLinkWritten},
+                                                        {31, kLinkState},
+                                                        {33, kCoreClock},
+                                                        {37, kMemoryClock},
+                                                        {40, kBusyDies},
+                                                        {42, kMediaBusy}};
   Layout layout;
   std::size_t offset = kHeaderSize + 4;
   for (auto left = NumberAt(bytes, kHeaderSize, 4).value_or(0); left > 0; --left) {
@@ -195,7 +197,7 @@ class MetricsTable {
   const Layout& layout_;
 };
 
-/// The bits that are the same on every chip, from the kernel's amdgpu_smu.h.
+/// Decodes the bits that are the same on every chip. They come from the kernel's amdgpu_smu.h.
 void ReadThrottleBits(std::uint64_t bits, Readings& readings) {
   constexpr int kHotspotBit = 36;
   if (readings[Metric::kHotspotTemperature].value_or(kMinThrottlingHotspotCelsius) <
@@ -234,7 +236,7 @@ std::optional<GpuMetrics> ParseGpuMetrics(std::string_view bytes) {
   const MetricsTable table(bytes, *layout);
   const bool apu = metrics.format > 1;
   Readings& readings = metrics.readings;
-  // A sensor that a chip lacks is not always marked: Navi 10 has its memory at 0 degrees.
+  // A missing sensor is not always marked as missing: Navi 10 reports its memory at 0 degrees.
   readings[Metric::kTemperature] = NonZero(table.Mean(kEdge, Celsius(apu ? 100 : 1)));
   readings[Metric::kHotspotTemperature] = NonZero(table.Mean(kHotspot, Celsius(1)));
   readings[Metric::kMemoryTemperature] = NonZero(table.Mean(kMemoryTemperature, Celsius(1)));

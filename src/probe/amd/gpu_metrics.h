@@ -1,4 +1,5 @@
-// amdgpu's `gpu_metrics`: the firmware's table of sensors, in one of many layouts.
+// Parses amdgpu's `gpu_metrics` file, which is the firmware's table of sensors in one of many
+// layouts.
 #pragma once
 
 #include <array>
@@ -11,9 +12,10 @@
 
 namespace gpuward::probe::amd {
 
-/// In gpuward's units. What a layout lacks, or marks with all ones, is not supported.
+/// The table's values, in gpuward's units. A value is "not supported" if the layout lacks it, or if
+/// all of its bits are set.
 struct GpuMetrics {
-  /// How busy a partition is, where each has this many dies.
+  /// Returns a partition's utilization. `dies` is the number of dies in each partition.
   Reading UtilizationOf(int partition, int dies) const;
 
   int format = 0;
@@ -21,13 +23,13 @@ struct GpuMetrics {
   Readings readings = Readings();
   Reading link_read_bytes = Absent(Missing::kNotSupported);
   Reading link_written_bytes = Absent(Missing::kNotSupported);
-  /// Counts that rise while a limit holds the clocks down. MI300 has these in place of flags.
+  /// These counters rise while a limit lowers the clocks. MI300 has them in place of flags.
   Readings throttle_counts = Readings();
   std::vector<Reading> busy_dies = {};
-  bool dies_by_partition = false;  ///< Then each partition has eight places in `busy_dies`.
+  bool dies_by_partition = false;  ///< If true, each partition has eight entries in `busy_dies`.
 };
 
-/// None if the version is unknown: revisions move fields, so nothing can be guessed.
+/// Returns nothing for an unknown version. Revisions move fields, so a layout cannot be guessed.
 std::optional<GpuMetrics> ParseGpuMetrics(std::string_view bytes);
 
 }  // namespace gpuward::probe::amd

@@ -52,7 +52,7 @@ std::string Noise() {
   const Version version = kVersions[*rc::gen::inRange<std::size_t>(0, kVersions.size())];
   std::string bytes = Blank(version);
   std::mt19937 random(*rc::gen::arbitrary<unsigned>());
-  // Mostly zeros, so that many values are small enough to be believed.
+  // Most bytes are zero, so that many values are small enough to be plausible.
   std::generate(bytes.begin() + 4, bytes.end(),
                 [&] { return static_cast<char>(random() % 3 == 0 ? random() : 0); });
   return bytes;

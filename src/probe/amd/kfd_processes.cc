@@ -15,7 +15,7 @@ constexpr std::chrono::milliseconds kSameRound{50};
 }  // namespace
 
 std::vector<KfdProcesses::ProcessMemory> KfdProcesses::On(std::uint64_t node_id,
-                                                std::chrono::nanoseconds now) {
+                                                          std::chrono::nanoseconds now) {
   const std::scoped_lock lock(mutex_);
   if (now >= next_refresh_) {
     next_refresh_ = now + kSameRound;
@@ -47,8 +47,7 @@ void KfdProcesses::Refresh() {
     std::vector<MemoryFile>& files = process.files;
     const bool holds = std::ranges::any_of(files, [](const MemoryFile& a) { return a.bytes > 0; });
     for (MemoryFile& file : files) {
-      file.bytes > 0 ? Read(file)
-                        : (holds ? established_ : starting_).files.push_back(&file);
+      file.bytes > 0 ? Read(file) : (holds ? established_ : starting_).files.push_back(&file);
     }
   }
   ReadNextFiles(starting_);
@@ -71,7 +70,7 @@ void KfdProcesses::ListMemoryFiles(int pid, ProcessFiles& process) const {
 }
 
 void KfdProcesses::Read(MemoryFile& file) const {
-  // The count can pass below zero, and then reads as nearly 2^64.
+  // The kernel's count can drop below zero, and then reads as nearly 2^64.
   constexpr std::uint64_t kMaxBytes = 1ULL << 50;
   const std::string path = fmt::format("{}/{}/vram_{}", directory_, file.pid, file.node_id);
   const auto text = file.bytes > 0 ? drm::Poll(path) : drm::ReadText(path);

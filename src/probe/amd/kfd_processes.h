@@ -1,5 +1,5 @@
-// ROCm's processes, which work through /dev/kfd and show no engine time in fdinfo. /dev/kfd itself
-// is never opened: whoever does that is listed as a GPU process.
+// Lists ROCm's processes, which work through /dev/kfd and show no engine time in fdinfo. The probe
+// never opens /dev/kfd, because the kernel lists every process that opens it as a GPU process.
 #pragma once
 
 #include <chrono>
@@ -11,24 +11,25 @@
 
 namespace gpuward::probe::amd {
 
-/// One for each probe, shared by its GPUs' threads.
+/// Tracks each process's memory on each KFD node. A probe has one instance, which is thread-safe.
 ///
-/// A process has a file for every node that it may use, mostly holding 0: 4,096 files for 64
-/// processes on 64 partitions. Those in use are read each round, and the others take turns.
+/// A process has a file for every node that it may use, and most of the files hold 0. For example,
+/// 64 processes on 64 partitions have 4,096 files. So the files that show memory are read in every
+/// round, and only a few of the other files are read in each round.
 class KfdProcesses {
  public:
   struct ProcessMemory {
-    int pid;  ///< The host's.
+    int pid;  ///< The PID is in the host's namespace.
     double memory_bytes;
   };
 
   explicit KfdProcesses(const std::string& sysroot)
       : directory_(sysroot + "/sys/class/kfd/kfd/proc") {}
 
-  /// The processes that hold memory on a node. `now` is the time since boot.
+  /// Returns the processes that hold memory on a node. `now` is the time since boot.
   std::vector<ProcessMemory> On(std::uint64_t node_id, std::chrono::nanoseconds now);
 
-  /// Reads at once what every process holds on the node.
+  /// Immediately reads the node's files that last held 0.
   void Sweep(std::uint64_t node_id);
 
  private:
@@ -39,9 +40,11 @@ class KfdProcesses {
   };
   struct ProcessFiles {
     std::vector<MemoryFile> files;
-    bool complete = false;  // Its files are made one by one, so only a second look can tell.
+    // The kernel creates the files one by one, so the list is complete only when two listings
+    // agree.
+    bool complete = false;
   };
-  /// Accounts that are read in turn.
+  /// A set of files of which a few are read in each round, in rotation.
   struct Queue {
     std::size_t reads_per_round;
     std::vector<MemoryFile*> files;
@@ -57,7 +60,8 @@ class KfdProcesses {
   std::mutex mutex_;
   std::map<int, ProcessFiles> by_pid_;
   std::map<std::uint64_t, std::vector<ProcessMemory>> by_node_;
-  Queue starting_{64, {}};  // Of processes that hold nothing yet, and are the likeliest to.
+  // These files belong to processes that hold no memory yet, which are the most likely to allocate.
+  Queue starting_{64, {}};
   Queue established_{12, {}};
   std::chrono::nanoseconds next_refresh_{};
 };

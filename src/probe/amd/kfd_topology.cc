@@ -13,7 +13,8 @@ namespace {
 constexpr std::uint32_t kFunctionBits = 7;
 constexpr std::uint64_t kXgmi = 11;
 constexpr std::uint64_t kWeightOfHop = 15;
-constexpr std::uint64_t kWeightFromPartition = 41;  // To any other card.
+// This is the weight from a partition to any other card.
+constexpr std::uint64_t kWeightFromPartition = 41;
 
 std::uint64_t ValueOf(const KfdProperties& properties, std::string_view key) {
   const auto found = properties.find(key);
@@ -38,7 +39,7 @@ std::optional<double> MemoryOf(const std::string& node) {
   return bytes > 0 ? std::optional(bytes) : std::nullopt;
 }
 
-/// Some kernels give all of a GPU's partitions the same location, and then their order counts.
+/// Some kernels give all of a GPU's partitions the same location. They are then numbered in order.
 void NumberPartitions(std::vector<KfdNode>& nodes) {
   std::set<std::uint32_t> locations;
   for (const KfdNode& node : nodes) locations.insert(node.location);
@@ -104,7 +105,8 @@ std::shared_ptr<const KfdGpus> KfdTopology::Current(const std::vector<std::strin
   const std::scoped_lock lock(mutex_);
   if (stamp != stamp_) {
     std::vector<KfdNode> nodes = ReadNodes();
-    // The kernel counts a new generation before it fills in the new node, its render minor last.
+    // The kernel increments the generation before it fills in a new node, and sets the render minor
+    // last.
     stamp_ = std::ranges::count(nodes, 0, &KfdNode::render_minor) == 0 ? stamp : "";
     KfdGpus gpus = GroupByCard(std::move(nodes), addresses);
     for (auto& [address, gpu] : gpus) gpu.xgmi_peers = XgmiPeers(address, gpus);

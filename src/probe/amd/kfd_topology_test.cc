@@ -58,7 +58,7 @@ RC_GTEST_PROP(Kfd, NoTextGivesANodeWithoutDies, (const std::string& noise, std::
 
 RC_GTEST_PROP(Kfd, EachVisiblePartitionGoesToItsCardAndKeepsItsNumber, (unsigned seed)) {
   std::vector<std::string> cards;
-  std::vector<KfdNode> nodes{{.domain = 9, .location = 0x100}};  // Of a card that is not listed.
+  std::vector<KfdNode> nodes{{.domain = 9, .location = 0x100}};  // This node's card is not listed.
   std::map<std::string, std::vector<int>> expected;
   for (const std::uint8_t place :
        *rc::gen::unique<std::vector<std::uint8_t>>(rc::gen::arbitrary<std::uint8_t>())) {

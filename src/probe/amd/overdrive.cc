@@ -13,8 +13,8 @@ namespace {
 constexpr const char* kTable = "/pp_od_clk_voltage";
 constexpr const char* kLevel = "/power_dpm_force_performance_level";
 
-// RDNA 3 shows its table's fan settings in these files. Writing the curve puts it in force, and
-// writing most others takes it out of force, so the curve comes last.
+// RDNA 3 shows the table's fan settings in these files. Writing the curve activates the curve, and
+// writing most other files deactivates it, so the curve comes last.
 constexpr auto kFanFiles = Words("fan_zero_rpm_enable", "fan_zero_rpm_stop_temperature",
                                  "acoustic_limit_rpm_threshold", "acoustic_target_rpm_threshold",
                                  "fan_target_temperature", "fan_minimum_pwm", "fan_curve");
@@ -23,12 +23,13 @@ constexpr auto kFanFiles = Words("fan_zero_rpm_enable", "fan_zero_rpm_stop_tempe
 struct Row {
   bool operator==(const Row&) const = default;
 
-  std::string heading;               ///< In lower case, such as "od_mclk".
-  std::vector<std::string> numbers;  ///< Without their units. The first is the index, if any.
+  std::string heading;  ///< The heading is in lower case, such as "od_mclk".
+  /// The numbers have no units. If the row has an index, the index comes first.
+  std::vector<std::string> numbers;
 };
 
 std::vector<Row> ParseRows(std::string text) {
-  std::ranges::replace(text, '\0', ' ');  // Some kernels pad each section with these.
+  std::ranges::replace(text, '\0', ' ');  // Some kernels pad each section with NULs.
   std::vector<Row> rows;
   std::string heading;
   for (const std::string_view raw : Split(text, '\n')) {
@@ -47,7 +48,7 @@ std::vector<Row> ParseRows(std::string text) {
   return rows;
 }
 
-/// The frequency of each of the core clock's levels.
+/// Returns the frequency of each level of the core clock, in megahertz.
 std::vector<double> CoreLevels(const std::vector<Row>& rows) {
   std::vector<double> megahertz;
   for (const Row& row : rows) {
@@ -61,7 +62,7 @@ Result<std::vector<double>> ReadCoreLevels(const std::string& table) {
   return CoreLevels(ParseRows(TRY(drm::ReadControlFile(table))));
 }
 
-/// An edit acts only once it is committed.
+/// An edit takes effect only when it is committed.
 Result<> EditRange(const std::string& table, double low, double high) {
   std::array lines{fmt::format("s 0 {:.0f}", low), fmt::format("s 1 {:.0f}", high)};
   // A Radeon refuses a minimum above the maximum, even for a moment.
@@ -79,20 +80,21 @@ Result<> CommitRange(const std::string& table, double low, double high) {
 Result<> LockRange(const std::string& table, double low, double high) {
   const std::vector<double> before = TRY(ReadCoreLevels(table));
   Result<> locked = CommitRange(table, low, high);
-  // MI200 and MI300 take no range whose ends are equal.
+  // MI200 and MI300 reject a range whose ends are equal.
   if (!locked && low == high &&
       (CommitRange(table, low - 1, high) || CommitRange(table, low, high + 1)))
     return {};
-  // Or else the next commit, whoever's it is, would carry out half of this change.
+  // Undo the edit. Otherwise the next commit by any program would apply half of this change.
   if (!locked && before.size() == 2) std::ignore = EditRange(table, before[0], before[1]);
   return locked;
 }
 
-/// What is written to a row's file to give it the row's values.
+/// Returns the command that restores a row's values when it is written to the row's file.
 std::string CommandFor(const Row& row) {
   static const std::map<std::string_view, std::string_view> kPrefixes{
       {"od_mclk", "m "}, {"od_vddc_curve", "vc "}, {"od_vddgfx_offset", "vo "}};
-  constexpr std::string_view kProcessorCore = "cclk_range in core";  // Van Gogh's.
+  // Only Van Gogh has this heading.
+  constexpr std::string_view kProcessorCore = "cclk_range in core";
   const std::string numbers = Join(row.numbers, " ");
   if (row.heading.starts_with(kProcessorCore))
     return fmt::format("p {} {}", row.heading.substr(kProcessorCore.size()), numbers);
@@ -100,7 +102,7 @@ std::string CommandFor(const Row& row) {
   return prefix == kPrefixes.end() ? numbers : std::string(prefix->second) + numbers;
 }
 
-/// Everything in one overdrive file but the core clock.
+/// A saved copy of all settings in one overdrive file, except for the core clock.
 struct OtherSettings {
   static Result<OtherSettings> Read(const std::string& path) {
     std::vector<Row> rows = ParseRows(TRY(drm::ReadControlFile(path)));
@@ -108,8 +110,8 @@ struct OtherSettings {
     return OtherSettings{path, std::move(rows)};
   }
 
-  /// The commands for the rows that the file no longer shows. An upper end comes before its lower
-  /// end, which the driver may not take while it is above the upper one.
+  /// Returns the commands for the saved rows that the file does not show. The upper end of a range
+  /// comes first, because the driver may reject a lower end that is above the current upper end.
   std::vector<std::string> MissingCommands() const {
     const std::vector<Row> now = Read(path).value_or(OtherSettings()).rows;
     std::vector<std::string> commands;
@@ -120,11 +122,11 @@ struct OtherSettings {
     return commands;
   }
 
-  /// Gives whether the file then shows all of them.
+  /// Writes the missing rows, and returns whether the file then shows all saved rows.
   bool WriteBack() const {
     const std::vector<std::string> commands = MissingCommands();
     if (commands.empty()) return true;
-    // One that is refused must not cost the others.
+    // A rejected command must not prevent the other commands.
     for (const std::string& command : commands) std::ignore = drm::WriteControlFile(path, command);
     return drm::WriteControlFile(path, "c") && MissingCommands().empty();
   }
@@ -142,11 +144,11 @@ Result<std::vector<OtherSettings>> ReadOtherSettings(const std::string& device) 
   return all;
 }
 
-/// No file shows the default range, and only restoring the whole table brings it back.
+/// No file shows the default range, so the only way to restore it is to reset the whole table.
 Result<> RestoreDefaultRange(const std::string& device) {
   const std::string table = device + kTable;
   TRY(drm::WriteControlFile(table, "r"));
-  // MI200 and MI300 keep the last edit, and would take it up again at the next commit.
+  // MI200 and MI300 keep the last edit, and would apply it again at the next commit.
   const std::vector<double> ends = TRY(ReadCoreLevels(table));
   TRY(ends.size() == 2 ? CommitRange(table, ends[0], ends[1]) : drm::WriteControlFile(table, "c"));
   return drm::WriteControlFile(device + kLevel, "auto");
@@ -189,9 +191,11 @@ Result<> UnlockCoreClocks(const std::string& device) {
   Result<> restored = RestoreDefaultRange(device);
   std::vector<std::string> lost;
   for (const OtherSettings& settings : others) {
-    // MI300 and Van Gogh take their other settings, and keep them, only under "manual".
-    if (settings.WriteBack() || (drm::WriteControlFile(level, "manual") && settings.WriteBack())) continue;
-    lost.push_back(fmt::format("\"{}\" in {}", Join(settings.MissingCommands(), "\", \""), settings.path));
+    // MI300 and Van Gogh accept and keep their other settings only at the level "manual".
+    if (settings.WriteBack() || (drm::WriteControlFile(level, "manual") && settings.WriteBack()))
+      continue;
+    lost.push_back(
+        fmt::format("\"{}\" in {}", Join(settings.MissingCommands(), "\", \""), settings.path));
   }
   if (lost.empty()) return restored;
   return Fail(ErrorCode::kFailed,

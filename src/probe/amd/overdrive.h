@@ -1,5 +1,6 @@
-// amdgpu's overdrive table, through which the range of the core clock is set. The same table holds
-// voltages, memory clocks and fan settings, which belong to whoever set them.
+// Sets the range of the core clock through amdgpu's overdrive table. The same table holds voltages,
+// memory clocks and fan settings, which other tools may have set and which must be kept. `device`
+// is the card's directory in sysfs.
 #pragma once
 
 #include <string>
@@ -13,7 +14,7 @@ namespace gpuward::probe::amd {
 Result<SettingState> ReadCoreClocks(const std::string& device);
 Result<> LockCoreClocks(const std::string& device, double low_megahertz, double high_megahertz);
 
-/// Gives the core clock its default range, and leaves the rest of the table as it is.
+/// Restores the core clock's default range, and keeps the rest of the table unchanged.
 Result<> UnlockCoreClocks(const std::string& device);
 
 }  // namespace gpuward::probe::amd

@@ -10,7 +10,7 @@ namespace {
 
 using drm::SystemResult;
 
-/// The text after "KEY:" on the line that starts so.
+/// Returns the rest of the line that starts with "KEY:".
 std::optional<std::string_view> ValueOf(std::string_view text, std::string_view key) {
   for (const std::string_view line : Split(text, '\n')) {
     const std::size_t colon = line.find(':');
@@ -20,16 +20,17 @@ std::optional<std::string_view> ValueOf(std::string_view text, std::string_view 
   return std::nullopt;
 }
 
-/// During a reset the file says "Query currently inaccessible". Old kernels count no `de`.
+/// During a reset the file says "Query currently inaccessible". Old kernels have no `de` count.
 Reading CountIn(const SystemResult<std::string>& text, std::string_view key) {
-  // The driver gives EINVAL for any query that fails, and the other blocks must not pass for all.
+  // The driver returns EINVAL for any failed query. That must be an error, or the sum of the other
+  // blocks would be mistaken for the total.
   if (!text) return text.error() == EINVAL ? Absent(Missing::kError) : drm::AbsentFor(text.error());
   const auto count = ParseUnsigned(ValueOf(*text, key).value_or(""));
   if (count) return static_cast<double>(*count);
   return Absent(ValueOf(*text, "ue") ? Missing::kNotSupported : Missing::kError);
 }
 
-/// Each block's file, by the block's name. With ACA the files have other names.
+/// Maps each hardware block's name to its file. With ACA, the files have different names.
 std::map<std::string, std::string> BlocksIn(const std::string& directory) {
   constexpr std::string_view kAca = "aca_";
   constexpr std::string_view kCount = "_err_count";
@@ -62,7 +63,7 @@ void ReadCounts(const std::string& directory, Readings& readings) {
   for (const auto& [metric, counts] : parts) readings[metric] = Combine(Combination::kSum, counts);
 }
 
-/// A line for each page, which ends in R (reserved), P (pending) or F (could not be reserved).
+/// The file has a line for each page, ending in R (reserved), P (pending) or F (failed to reserve).
 void ReadBadPages(const std::string& directory, Readings& readings) {
   const SystemResult<std::string> text = drm::ReadText(directory + "/gpu_vram_bad_pages");
   double reserved = 0;

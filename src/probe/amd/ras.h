@@ -1,4 +1,5 @@
-// amdgpu's error counts and bad pages.
+// Reads amdgpu's error counts and bad pages, which it calls RAS (reliability, availability and
+// serviceability).
 #pragma once
 
 #include <string>

@@ -14,7 +14,8 @@ constexpr std::array kCollectorsOfTable{
     Collector::kUtilization, Collector::kTemperature, Collector::kPower, Collector::kClocks,
     Collector::kThrottle,    Collector::kPcie,        Collector::kLinks};
 
-/// The highest of a file's levels, which are like "1: 456Mhz *", or with `marked` the one in use.
+/// Reads a file of levels such as "1: 456Mhz *". Returns the highest level, or with `marked` the
+/// level in use.
 Reading ClockLevel(const std::string& path, bool marked) {
   const drm::SystemResult<std::string> text = drm::ReadText(path);
   if (!text) return drm::AbsentFor(text.error());
@@ -31,7 +32,7 @@ Reading ClockLevel(const std::string& path, bool marked) {
 
 bool HasMi300Layout(const GpuMetrics& table) { return table.format == 1 && table.revision >= 4; }
 
-/// The counter's unit is documented for MI300. MI200's is the same; a Radeon's is not.
+/// The energy counter's unit is documented for MI300. MI200 uses the same unit, but Radeons do not.
 bool CountsEnergy(const drm::Card& card, const GpuMetrics& table) {
   constexpr auto kMi200 = Words("1002:7408", "1002:740c", "1002:740f", "1002:7410");
   return HasMi300Layout(table) || std::ranges::count(kMi200, card.pci_id) > 0;

@@ -1,6 +1,8 @@
-// An amdgpu card's sensors. Where sysfs and `gpu_metrics` both have one, sysfs counts: the kernel
-// has already put each chip's value into the same unit there. From MI300 on the table's units are
-// documented, and it counts, since one read of it spares the firmware a query for each file.
+// Reads an amdgpu card's sensors. Only the GPU's own thread may use this class.
+//
+// If both sysfs and `gpu_metrics` have a value, sysfs is preferred, because the kernel has already
+// converted every chip's value to the same unit there. From MI300 on, the table is preferred. Its
+// units are documented, and one read of it saves a firmware query for each file.
 #pragma once
 
 #include <chrono>
@@ -17,7 +19,8 @@ class Sensors {
  public:
   explicit Sensors(const drm::Card& card) : card_(card) {}
 
-  /// Gives the firmware's table, which holds the reason for each value if it could not be read.
+  /// Updates `readings`, and returns the firmware's table. If the table could not be read, each of
+  /// its values holds the reason.
   GpuMetrics Read(const RoundPlan& round, std::chrono::nanoseconds now, Readings& readings);
 
   Reading MemoryUsed(const Reading& total) const;

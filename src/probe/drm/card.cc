@@ -26,7 +26,7 @@ bool DrivesDisplay(const Card& card) {
   });
 }
 
-/// What the driver sets, for where sysfs does not say.
+/// Returns the driver's default autosuspend delay, for kernels whose sysfs does not show the delay.
 std::chrono::milliseconds DefaultSleepDelay(Interface driver) {
   if (driver == Interface::kXe) return 1s;
   return driver == Interface::kI915 ? 10s : 5s;

@@ -1,4 +1,5 @@
-// A GPU as the kernel's device core lists it. Nothing here enters its driver or wakes it.
+// Finds GPUs in the kernel's list of DRM cards. Nothing here enters a GPU's driver or wakes a GPU,
+// and any thread may use it.
 #pragma once
 
 #include <chrono>
@@ -11,8 +12,10 @@
 
 namespace gpuward::probe::drm {
 
+/// An AMD or Intel GPU: its identity, and its directories in sysfs.
 struct Card {
-  /// False once it is unplugged or unbound. A `thorough` look also sees another in its place.
+  /// Returns false once the card is unplugged or unbound. A `thorough` check also notices that
+  /// another card has replaced it.
   bool IsPresent(bool thorough) const;
 
   bool IsAsleep() const;
@@ -21,20 +24,21 @@ struct Card {
   /// An Intel processor's own GPU is always device 2 of bus 0.
   bool IsIntegrated() const { return pci_address.contains(":00:02."); }
 
-  /// For how long it must be left alone to fall asleep. None if it would not.
+  /// Returns how long the card must be unused before the kernel suspends it, or nothing if the
+  /// kernel would not suspend it.
   std::optional<std::chrono::milliseconds> SleepDelay() const;
 
   int number = 0;
   std::optional<int> render_minor;
   Interface driver = Interface::kAmdgpu;
-  std::string path;    ///< Its DRM directory.
-  std::string device;  ///< Its PCI directory.
+  std::string path;    ///< The card's DRM directory.
+  std::string device;  ///< The card's PCI directory.
   std::string pci_address;
   std::string pci_id;
-  bool accelerator = false;  ///< Of a PCI class that drives no display.
+  bool accelerator = false;  ///< The card's PCI class is one that drives no display.
 };
 
-/// The vendor's cards that have a driver that can be read, in PCI order.
+/// Returns the vendor's cards whose driver gpuward can read, in PCI order.
 std::vector<Card> ListCards(const std::string& sysroot, Vendor vendor);
 
 }  // namespace gpuward::probe::drm

@@ -11,7 +11,8 @@
 namespace gpuward::probe::drm {
 namespace {
 
-/// A row is the command, PID, minor, two flags, and more. The command may hold anything.
+/// A row has the command, PID, minor, two flags and further columns. The command may contain any
+/// text, so the row is searched from its end.
 std::optional<int> PidIn(std::string_view row) {
   std::vector<std::string_view> words = Split(row, ' ');
   std::erase(words, "");

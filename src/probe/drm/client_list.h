@@ -1,5 +1,5 @@
-// The kernel's own list of a device's clients, in debugfs. Only root can read it, and then no
-// search of all processes is needed.
+// Reads the kernel's own list of a device's clients, in debugfs. Only root can read the list. With
+// it, the probe does not need to scan all processes.
 #pragma once
 
 #include <map>
@@ -12,20 +12,20 @@
 
 namespace gpuward::probe::drm {
 
-/// The number of open files for each PID. None if the text is no such list. A PID of 0 is a process
-/// outside the reader's namespace.
+/// Returns the number of open files for each PID, or nothing if the text is not a client list. PID
+/// 0 stands for a process outside the reader's namespace.
 std::optional<std::map<int, int>> ParseClientList(std::string_view text);
 
-/// For one GPU, on its thread.
+/// Finds one GPU's descriptors through the list. Only that GPU's thread may use it.
 class ClientList {
  public:
   ClientList(std::string sysroot, std::string proc_root);
 
-  /// None if a list cannot be read, or names a process in which no such file can be found: its
-  /// opener may have passed it on, or ended.
+  /// Returns nothing if a list cannot be read, or if a listed process has no DRM descriptor. That
+  /// happens when the process has passed its descriptor on, or has exited.
   std::optional<ScanResult> Read(std::span<const int> minors);
 
-  /// For a process one of whose descriptors has closed.
+  /// Makes the next read scan this process again. Call it when one of its descriptors has closed.
   void Recheck(int pid) { processes_.erase(pid); }
 
  private:
@@ -36,7 +36,8 @@ class ClientList {
 
   std::string sysroot_;
   std::string proc_root_;
-  bool same_pids_;  // The list has the reader's PIDs.
+  // The list uses PIDs of the reader's namespace, so `proc_root_` must use the same PIDs.
+  bool same_pids_;
   std::map<int, ListedProcess> processes_;
 };
 

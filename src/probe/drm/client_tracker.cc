@@ -25,7 +25,8 @@ std::uint8_t ContextsOf(const DrmClient& client) {
   return contexts;
 }
 
-/// A count may dip for a moment, and then the earlier one stands. One that halves has restarted.
+/// Returns the share of `span` for which the engines were busy. If the counter drops slightly, the
+/// earlier value is kept. A counter that falls below half is treated as restarted.
 std::optional<double> BusyShare(const EngineTime& before, EngineTime& now,
                                 std::chrono::nanoseconds span) {
   if (now.busy < before.busy / 2) return std::nullopt;
@@ -42,7 +43,7 @@ std::optional<double> BusyShare(const EngineTime& before, EngineTime& now,
 
 }  // namespace
 
-/// What one reading of all clients gathers.
+/// The data that one call of `Read` gathers from all clients.
 struct ClientTracker::RoundTotals {
   Process& ProcessOf(const DrmDescriptor& descriptor) {
     const auto node = partitions.find(descriptor.minor);
@@ -59,13 +60,14 @@ struct ClientTracker::RoundTotals {
   std::map<std::pair<int, std::string>, Process> processes = {};
   std::map<const Process*, EngineUse> use_by_process = {};
   std::map<std::uint64_t, PreviousTimes> clients = {};
-  std::optional<Missing> read_failure = {};  // Why some fdinfo could not be read.
-  bool has_engine_times = false;                  // Some client has engine times.
-  bool worked = false;                 // Some client has ever used an engine.
+  std::optional<Missing> read_failure = {};  // This says why an fdinfo file could not be read.
+  bool has_engine_times = false;             // At least one client reports engine times.
+  bool worked = false;                       // At least one client has used an engine at some time.
   bool had_activity = false;
 };
 
-ClientActivity ClientTracker::Read(const PartitionNodes& partitions, bool read_fdinfo, Duration now) {
+ClientActivity ClientTracker::Read(const PartitionNodes& partitions, bool read_fdinfo,
+                                   Duration now) {
   const ScanResult scan = FindDescriptors(partitions, now);
   RoundTotals totals{partitions, read_fdinfo, now};
   std::map<PidAndFd, DescriptorState> known;
@@ -81,8 +83,9 @@ ClientActivity ClientTracker::Read(const PartitionNodes& partitions, bool read_f
   }
   known_ = std::move(known);
 
-  ClientActivity use{
-      .engines = SumEngineUse(totals, scan.coverage), .coverage = scan.coverage, .had_activity = totals.had_activity};
+  ClientActivity use{.engines = SumEngineUse(totals, scan.coverage),
+                     .coverage = scan.coverage,
+                     .had_activity = totals.had_activity};
   previous_times_ = read_fdinfo ? std::move(totals.clients) : decltype(previous_times_)();
   for (auto& [key, process] : totals.processes) {
     for (const auto& [name, share] : totals.use_by_process[&process]) {
@@ -104,26 +107,29 @@ ScanResult ClientTracker::FindDescriptors(const PartitionNodes& partitions, Dura
     next_list_ = now + kListPeriodPerPartition * std::ssize(minors);
   }
   const auto is_ours = [&](const DrmDescriptor& descriptor) {
-    // Where sysfs does not name the render node, only fdinfo can tell whose a descriptor is.
+    // If sysfs does not name the render node, only fdinfo shows which GPU a descriptor belongs to.
     const bool render = card_.render_minor ? descriptor.minor == card_.render_minor
                                            : descriptor.minor >= kFirstRenderMinor;
     return render || descriptor.minor == card_.number || partitions.contains(descriptor.minor);
   };
   ScanResult scan = listed_ ? *listed_ : scanner_.Scan(now);
   std::erase_if(scan.descriptors, std::not_fn(is_ours));
-  std::ranges::sort(scan.descriptors, {},
-                    [](const DrmDescriptor& d) { return std::tuple(d.in_session_manager, d.pid, d.fd); });
+  std::ranges::sort(scan.descriptors, {}, [](const DrmDescriptor& d) {
+    return std::tuple(d.in_session_manager, d.pid, d.fd);
+  });
   return scan;
 }
 
-std::optional<ClientTracker::DescriptorState> ClientTracker::ReadDescriptor(const DrmDescriptor& descriptor, RoundTotals& totals) {
+std::optional<ClientTracker::DescriptorState> ClientTracker::ReadDescriptor(
+    const DrmDescriptor& descriptor, RoundTotals& totals) {
   const auto found = known_.find({descriptor.pid, descriptor.fd});
-  const DescriptorState before =
-      found == known_.end() ? DescriptorState{.listed = !descriptor.in_session_manager} : found->second;
+  const DescriptorState before = found == known_.end()
+                                     ? DescriptorState{.listed = !descriptor.in_session_manager}
+                                     : found->second;
   totals.had_activity = totals.had_activity || found == known_.end();
   // A data loader's dozens of workers each inherit their parent's descriptor.
   const bool copy = before.client && totals.clients.contains(*before.client);
-  // ROCm opens every GPU that it can see. KFD tells which ones a process really uses.
+  // ROCm opens every GPU that it can see. KFD shows which GPUs a process really uses.
   const bool rocm = card_.driver == Interface::kAmdgpu && descriptor.process_has_kfd;
   if ((copy || (rocm && !before.listed)) && totals.now - before.read_at < kTimeToTrustUnlisted)
     return before;
@@ -131,7 +137,7 @@ std::optional<ClientTracker::DescriptorState> ClientTracker::ReadDescriptor(cons
   const std::optional<std::string> fdinfo = ReadFdinfo(descriptor, totals);
   if (!fdinfo) return std::nullopt;
   const std::optional<DrmClient> client = ParseFdinfo(*fdinfo);
-  if (!client) {  // Kernels before 5.19 say nothing, and the process is listed all the same.
+  if (!client) {  // Kernels before 5.19 have no DRM fields in fdinfo. The process is still listed.
     if (!IsOpen(scanner_.ProcRoot(), descriptor)) return std::nullopt;
     if (before.listed) totals.ProcessOf(descriptor);
     return before;
@@ -151,7 +157,8 @@ std::optional<ClientTracker::DescriptorState> ClientTracker::ReadDescriptor(cons
   return known;
 }
 
-std::optional<std::string> ClientTracker::ReadFdinfo(const DrmDescriptor& descriptor, RoundTotals& totals) const {
+std::optional<std::string> ClientTracker::ReadFdinfo(const DrmDescriptor& descriptor,
+                                                     RoundTotals& totals) const {
   if (!totals.read_fdinfo) return "";
   const auto text =
       Poll(fmt::format("{}/{}/fdinfo/{}", scanner_.ProcRoot(), descriptor.pid, descriptor.fd));
@@ -180,13 +187,17 @@ void ClientTracker::Measure(const DrmClient& client, Process& process, RoundTota
   }
 }
 
-std::expected<EngineUse, Missing> ClientTracker::SumEngineUse(const RoundTotals& totals, ScanCoverage coverage) {
-  if (coverage == ScanCoverage::kUnfinished || !totals.read_fdinfo) return std::unexpected(Missing::kStale);
+std::expected<EngineUse, Missing> ClientTracker::SumEngineUse(const RoundTotals& totals,
+                                                              ScanCoverage coverage) {
+  if (coverage == ScanCoverage::kUnfinished || !totals.read_fdinfo)
+    return std::unexpected(Missing::kStale);
   if (totals.read_failure) return std::unexpected(*totals.read_failure);
   if (totals.worked && totals.use_by_process.empty()) return std::unexpected(Missing::kStale);
-  if (!totals.has_engine_times && !totals.processes.empty()) return std::unexpected(Missing::kNotSupported);
-  // With no client in sight, the GPU is idle only if there can be none out of sight.
-  if (!totals.has_engine_times && (coverage == ScanCoverage::kDenied || coverage == ScanCoverage::kNamespaced))
+  if (!totals.has_engine_times && !totals.processes.empty())
+    return std::unexpected(Missing::kNotSupported);
+  // With no visible client, the GPU is known to be idle only if no process is hidden.
+  if (!totals.has_engine_times &&
+      (coverage == ScanCoverage::kDenied || coverage == ScanCoverage::kNamespaced))
     return std::unexpected(Missing::kNotPermitted);
   if (idle_engines_.empty() && (coverage == ScanCoverage::kNothing || !card_.render_minor))
     return std::unexpected(Missing::kNotSupported);

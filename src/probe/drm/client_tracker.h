@@ -1,4 +1,6 @@
-// One GPU's processes, and how busy they keep it, from fdinfo. For use on that GPU's thread.
+// Finds one GPU's processes, and measures their memory and engine use from fdinfo. A client is one
+// open DRM file, which several descriptors and processes may share. Only the GPU's own thread may
+// use this code.
 #pragma once
 
 #include <chrono>
@@ -10,38 +12,41 @@
 #include "model/gpu.h"
 #include "probe/drm/card.h"
 #include "probe/drm/client_list.h"
-#include "probe/drm/fdinfo.h"
 #include "probe/drm/descriptor_scanner.h"
+#include "probe/drm/fdinfo.h"
 
 namespace gpuward::probe::drm {
 
-/// The render minors of a GPU's partitions, each with the partition's UUID.
+/// Maps the render minor of each of a GPU's partitions to the partition's UUID.
 using PartitionNodes = std::map<int, std::string>;
 
-/// From 0 to 1, by the driver's name for a kind of engine.
+/// Maps the driver's name for a kind of engine to its utilization, from 0 to 1.
 using EngineUse = std::map<std::string, double>;
 
+/// What a GPU's clients did since the previous read.
 struct ClientActivity {
   std::vector<Process> processes = {};
   std::expected<EngineUse, Missing> engines = std::unexpected(Missing::kDisabled);
   ScanCoverage coverage = ScanCoverage::kAll;
-  bool had_activity = false;  ///< A client has come, or has done work, since the last time.
+  bool had_activity = false;  ///< A client has appeared, or has done work, since the previous read.
 };
 
+/// Remembers each client's counters between rounds, to compute utilization.
 class ClientTracker {
  public:
   ClientTracker(Card card, const std::string& sysroot, DescriptorScanner& scanner)
       : card_(std::move(card)), scanner_(scanner), list_(sysroot, scanner.ProcRoot()) {}
 
-  /// A client counts once, for the first process that has it, however many descriptors and
-  /// processes share it. Without `read_fdinfo` no fdinfo is read: on xe that would wake the GPU.
-  ClientActivity Read(const PartitionNodes& partitions, bool read_fdinfo, std::chrono::nanoseconds now);
+  /// Counts each client once, for the first process that has it. Pass false for `read_fdinfo` if
+  /// the GPU must not be woken: on xe, reading fdinfo wakes the GPU.
+  ClientActivity Read(const PartitionNodes& partitions, bool read_fdinfo,
+                      std::chrono::nanoseconds now);
 
  private:
   using Duration = std::chrono::nanoseconds;
-  using PidAndFd = std::pair<int, int>;  // A PID and a descriptor.
+  using PidAndFd = std::pair<int, int>;
 
-  /// What a descriptor was when it was last read.
+  /// The result of the last read of a descriptor.
   struct DescriptorState {
     Duration read_at{};
     std::optional<std::uint64_t> client = {};
@@ -54,9 +59,11 @@ class ClientTracker {
   struct RoundTotals;
 
   ScanResult FindDescriptors(const PartitionNodes& partitions, Duration now);
-  /// None if the descriptor has closed.
-  std::optional<DescriptorState> ReadDescriptor(const DrmDescriptor& descriptor, RoundTotals& totals);
-  /// Likewise. Empty if it may not or cannot be read.
+  /// Adds the descriptor's client to `totals`. Returns nothing if the descriptor has closed.
+  std::optional<DescriptorState> ReadDescriptor(const DrmDescriptor& descriptor,
+                                                RoundTotals& totals);
+  /// Returns nothing if the descriptor has closed, and empty text if fdinfo is skipped or
+  /// unreadable.
   std::optional<std::string> ReadFdinfo(const DrmDescriptor& descriptor, RoundTotals& totals) const;
   void Measure(const DrmClient& client, Process& process, RoundTotals& totals) const;
   std::expected<EngineUse, Missing> SumEngineUse(const RoundTotals& totals, ScanCoverage coverage);
@@ -67,8 +74,8 @@ class ClientTracker {
   std::optional<ScanResult> listed_;
   Duration next_list_{};
   std::map<PidAndFd, DescriptorState> known_;
-  std::map<std::uint64_t, PreviousTimes> previous_times_;  // By client.
-  EngineUse idle_engines_;                         // 0 for each kind that any client has named.
+  std::map<std::uint64_t, PreviousTimes> previous_times_;  // The key is the client's ID.
+  EngineUse idle_engines_;  // This holds 0 for each kind of engine that any client has named.
 };
 
 }  // namespace gpuward::probe::drm

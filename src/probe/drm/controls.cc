@@ -22,7 +22,8 @@ SettingState CardControls::Read(const Identity& gpu, const Instruction& instruct
   return setting ? *setting : SettingState{setting.error()};
 }
 
-Result<SettingState> CardControls::ReadSetting(const Identity& gpu, const Instruction& instruction) {
+Result<SettingState> CardControls::ReadSetting(const Identity& gpu,
+                                               const Instruction& instruction) {
   const Card card = TRY(Find(gpu));
   if (instruction.action == Action::kClocks) return ReadClocks(card);
   if (instruction.action == Action::kReset) return ReadReset(card);
@@ -48,8 +49,9 @@ Result<> CardControls::Apply(const Identity& gpu, const Instruction& instruction
                      use_default ? range.most : instruction.high);
   }
   const PowerFiles files = PowerFilesOf(card);
-  return WriteControlFile(files.limit, fmt::format("{:.0f}", use_default ? TRY(ReadControlNumber(files.usual))
-                                                      : instruction.high * kMicrowatts));
+  return WriteControlFile(files.limit,
+                          fmt::format("{:.0f}", use_default ? TRY(ReadControlNumber(files.usual))
+                                                            : instruction.high * kMicrowatts));
 }
 
 Result<Card> CardControls::Find(const Identity& gpu) const {
@@ -73,7 +75,7 @@ Result<std::string> TriggerByReading(const std::string& path) {
 
 Result<double> ReadControlNumber(const std::string& path) {
   const auto number = ParseNumber(TRY(ReadControlFile(path)));
-  if (!number) return Fail(ErrorCode::kFailed, path + " holds no number");
+  if (!number) return Fail(ErrorCode::kFailed, path + " does not hold a number");
   return *number;
 }
 

@@ -1,4 +1,5 @@
-// Changes to a DRM card, through its files. A vendor says which files.
+// Changes a DRM card's settings through its files in sysfs. Each vendor's subclass names the files.
+// Only one thread may use an instance.
 #pragma once
 
 #include <string>
@@ -15,7 +16,8 @@ class CardControls : public VendorControls {
   Result<> Apply(const Identity& gpu, const Instruction& instruction) final;
 
  protected:
-  /// They hold microwatts. All but the first may be empty, or name no file.
+  /// The paths of files that hold microwatts. Every path except `limit` may be empty, or name a
+  /// missing file.
   struct PowerFiles {
     std::string limit;
     std::string usual = {};
@@ -28,7 +30,7 @@ class CardControls : public VendorControls {
 
   virtual PowerFiles PowerFilesOf(const Card& card) = 0;
   virtual Result<SettingState> ReadClocks(const Card& card) = 0;
-  /// With the range that the order stands for.
+  /// `low` and `high` are the range that the instruction resolves to, in megahertz.
   virtual Result<> SetClocks(const Card& card, const Instruction& instruction, double low,
                              double high) = 0;
   virtual Result<SettingState> ReadReset(const Card& card) = 0;
@@ -44,8 +46,9 @@ class CardControls : public VendorControls {
   std::string sysroot_;
 };
 
+/// These functions access a control file, and turn an errno into an `Error` for the user.
 Result<std::string> ReadControlFile(const std::string& path);
-/// For a file that acts when it is read.
+/// Reads a file for which the read itself performs an action.
 Result<std::string> TriggerByReading(const std::string& path);
 Result<double> ReadControlNumber(const std::string& path);
 Result<> WriteControlFile(const std::string& path, std::string_view text);

@@ -16,13 +16,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Costs and budgets are in links read, each of which takes 3 to 6 microseconds.
+// The unit of costs and budgets is one read of a link, which takes 3 to 6 microseconds.
 constexpr int kCostOfDirectory = 4;
 constexpr int kCostOfStat = 2;
 constexpr double kFirstScanBudget = 50'000;
 constexpr double kPriorityBudgetPerSecond = 2000;
 constexpr double kSweepBudgetPerSecond = 200;
-constexpr double kMaxSavedSeconds = 30;  // Seconds of budget.
+constexpr double kMaxSavedSeconds = 30;  // Unused budget accumulates for at most this long.
 
 constexpr auto kSameRound = 50ms;
 constexpr auto kListingPeriod = 2s;
@@ -34,7 +34,7 @@ constexpr int kSweepsPerFullScan = 8;
 constexpr auto kFirstRescanDelay = 2s;
 constexpr auto kMaxRescanDelay = 64s;
 
-/// A container can be given a device under another name, so its number is what counts.
+/// A container can have a device under another name, so the device number is preferred to the name.
 std::optional<int> MinorOf(int directory, const char* link, std::string_view target) {
   if (!target.contains("/dev/dri/")) return std::nullopt;
   struct stat node{};
@@ -56,13 +56,13 @@ bool IsSessionManager(std::string_view name) {
          name == "seatd";
 }
 
-/// The last PID that the kernel has given out. 0 if it is not known.
+/// Returns the last PID that the kernel has assigned, or 0 if it is unknown.
 int NewestPid(const std::string& proc_root) {
   const std::string load = ReadAttribute(proc_root + "/loadavg");
   return NumberAfter("", load.substr(load.rfind(' ') + 1)).value_or(0);
 }
 
-/// A thread has a directory too, though it is not listed.
+/// Rejects threads, which also have a directory in /proc although they are not listed there.
 bool IsProcess(const std::string& proc_root, int pid) {
   return ReadAttribute(fmt::format("{}/{}/status", proc_root, pid))
       .contains(fmt::format("\nTgid:\t{}\n", pid));
@@ -89,8 +89,8 @@ ProcessScan ScanProcess(const std::string& proc_root, int pid) {
       found.descriptors.push_back({pid, NumberAfter("", entry).value_or(0), *minor});
     }
   });
-  // A process that ends meanwhile is refused in the same way. Init is often guarded even from root,
-  // and does no work on a GPU.
+  // A process that exits during the scan also causes EACCES. Init is often protected even from
+  // root, and does no work on a GPU.
   found.denied = (found.denied || error == EACCES) && pid != 1 && Exists(process);
   const std::string name = found.descriptors.empty() ? "" : ReadAttribute(process + "/comm");
   if (name == "gpuward-probe") found.descriptors.clear();
@@ -123,10 +123,10 @@ ScanResult DescriptorScanner::Scan(Duration now) {
   if (!scanned_at_ || now - *scanned_at_ >= kSameRound) {
     const double seconds = Seconds(now - scanned_at_.value_or(now));
     scanned_at_ = now;
-    priority_budget_ =
-        std::min(priority_budget_ + seconds * kPriorityBudgetPerSecond, kMaxSavedSeconds * kPriorityBudgetPerSecond);
-    sweep_budget_ =
-        std::min(sweep_budget_ + seconds * kSweepBudgetPerSecond, kMaxSavedSeconds * kSweepBudgetPerSecond);
+    priority_budget_ = std::min(priority_budget_ + seconds * kPriorityBudgetPerSecond,
+                                kMaxSavedSeconds * kPriorityBudgetPerSecond);
+    sweep_budget_ = std::min(sweep_budget_ + seconds * kSweepBudgetPerSecond,
+                             kMaxSavedSeconds * kSweepBudgetPerSecond);
     if (now >= next_listing_) List(now);
     ScanNewProcesses(now);
     if (!in_first_scan_) ContinueSweep(now);
@@ -167,7 +167,7 @@ void DescriptorScanner::List(Duration now) {
   next_full_listing_ = now + kFullListingPeriod;
 }
 
-// PIDs are given out in order, so trying the few since the last time can be the cheaper way.
+// The kernel assigns PIDs in order, so trying the few new PIDs can be cheaper than listing /proc.
 bool DescriptorScanner::ListOnlyNewest(int newest, Duration now) {
   constexpr int kListedForOneTried = 20;
   if (newest_ == 0 || newest < newest_ || now >= next_full_listing_ ||
@@ -183,8 +183,10 @@ bool DescriptorScanner::ListOnlyNewest(int newest, Duration now) {
 void DescriptorScanner::AddProcess(int pid, Duration now) {
   processes_.try_emplace(pid);
   unscanned_.push_back(pid);
-  // Those that were there from the start are of unknown age.
-  if (next_full_listing_ != Duration()) rescans_[pid] = {now + kFirstRescanDelay, kFirstRescanDelay};
+  // The processes in the first listing are of unknown age, so they are not rescanned as new
+  // processes.
+  if (next_full_listing_ != Duration())
+    rescans_[pid] = {now + kFirstRescanDelay, kFirstRescanDelay};
 }
 
 void DescriptorScanner::ScanNewProcesses(Duration now) {
@@ -227,7 +229,8 @@ void DescriptorScanner::ContinueSweep(Duration now) {
 int DescriptorScanner::ScanIfChanged(int pid) {
   const LastScan& last_scan = processes_[pid];
   const std::string links = fmt::format("{}/{}/fd", proc_root_, pid);
-  if (!last_scan.denied && (last_scan.stamp.size == 0 || StampOf(AT_FDCWD, links.c_str()) != last_scan.stamp))
+  if (!last_scan.denied &&
+      (last_scan.stamp.size == 0 || StampOf(AT_FDCWD, links.c_str()) != last_scan.stamp))
     return ScanOne(pid);
   cost_ += kCostOfStat;
   return kCostOfStat;

@@ -1,5 +1,6 @@
-// Finds the processes that have a DRM device open, from the links in /proc/PID/fd. That enters no
-// driver, but it is slow: a look at every descriptor of 10,000 processes takes a second or two.
+// Finds the processes that have a DRM device open, from the links in /proc/PID/fd. Reading the
+// links enters no driver, but it is slow: scanning every descriptor of 10,000 processes takes a
+// second or two.
 #pragma once
 
 #include <chrono>
@@ -13,31 +14,38 @@
 
 namespace gpuward::probe::drm {
 
+/// A process's open file descriptor for a DRM device.
 struct DrmDescriptor {
   int pid = 0;
   int fd = 0;
   int minor = 0;
-  bool in_session_manager = false;   ///< Of a session manager, which opens devices for others.
-  bool process_has_kfd = false;  ///< Its process has /dev/kfd open too.
+  /// The process is a session manager, which opens devices for other processes.
+  bool in_session_manager = false;
+  bool process_has_kfd = false;  ///< The process also has /dev/kfd open.
 
   bool operator==(const DrmDescriptor&) const = default;
 };
 
-/// How much of the host's processes a search has seen.
+/// How many of the host's processes a scan could see.
 enum class ScanCoverage {
   kAll,
+  /// The first scan has not finished.
   kUnfinished,
-  kDenied,      ///< Some belong to other users.
-  kNamespaced,  ///< Those of one container, or of one user where /proc hides the rest.
+  kDenied,  ///< Some processes belong to other users, and cannot be read.
+  /// The scan sees only one container's processes, or one user's if /proc hides the rest.
+  kNamespaced,
+  /// The scan found no process at all.
   kNothing,
 };
 
+/// The DRM descriptors that are known, and how complete that list is.
 struct ScanResult {
   std::vector<DrmDescriptor> descriptors;
   ScanCoverage coverage = ScanCoverage::kAll;
 };
 
-/// Of a directory of descriptors. From Linux 6.2 on its size is their number, and before that 0.
+/// The size and modification time of /proc/PID/fd, which show cheaply whether it has changed. From
+/// Linux 6.2 on, the size is the number of descriptors. Before that, the size is 0.
 struct FdDirectoryStamp {
   std::int64_t size = 0;
   std::int64_t changed_at = 0;
@@ -45,41 +53,45 @@ struct FdDirectoryStamp {
   bool operator==(const FdDirectoryStamp&) const = default;
 };
 
+/// The result of reading all descriptors of one process.
 struct ProcessScan {
   std::vector<DrmDescriptor> descriptors;
   bool denied = false;
   FdDirectoryStamp stamp;
-  int links = 0;  ///< That were read.
+  int links = 0;  ///< The number of links that were read.
 };
 
-/// A probe, of any agent, is taken to have none.
+/// Scans one process. The descriptors of any gpuward-probe are ignored.
 ProcessScan ScanProcess(const std::string& proc_root, int pid);
 
 /// Whether this /proc numbers processes as the caller's own PID namespace does.
 bool HasOurPids(const std::string& proc_root);
 
-/// Whether the descriptor still leads to that device.
+/// Whether the descriptor still refers to the same device.
 bool IsOpen(const std::string& proc_root, const DrmDescriptor& descriptor);
 
-/// One for each probe, shared by its GPUs' threads.
+/// Keeps the list of DRM descriptors current at a limited cost. A probe has one scanner, which is
+/// thread-safe.
 ///
-/// After a first look at every process, it looks at new ones every few seconds. They may open a GPU
-/// at any time, but mostly do so early, so they are looked at again after pauses that double for a
-/// minute or two. All others take turns, within a small budget for each second, and are mostly
-/// passed over if they have as many descriptors as before.
+/// After a first scan of every process, the scanner checks for new processes every few seconds. A
+/// process may open a GPU at any time, but most do so early, so a new process is scanned again
+/// after delays that double for a minute or two. A slow sweep covers all other processes, within a
+/// small budget for each second. The sweep usually skips a process whose number of descriptors is
+/// unchanged.
 class DescriptorScanner {
  public:
   explicit DescriptorScanner(std::string proc_root);
 
   const std::string& ProcRoot() const { return proc_root_; }
 
-  /// Does the work that is due, and gives all that is known. `now` is the time since boot.
+  /// Does the scanning that is due, and returns all known descriptors. `now` is the time since
+  /// boot.
   ScanResult Scan(std::chrono::nanoseconds now);
 
-  /// For a process one of whose descriptors has closed.
+  /// Scans a process again immediately. Call it when one of the process's descriptors has closed.
   void Recheck(int pid, std::chrono::nanoseconds now);
 
-  /// All that the searches have cost, in links read or what takes as long.
+  /// Returns the total cost of all scans. The unit is the time to read one link.
   std::int64_t Cost() const { return cost_; }
 
  private:
@@ -100,7 +112,7 @@ class DescriptorScanner {
   void AddProcess(int pid, Duration now);
   void ScanNewProcesses(Duration now);
   void ContinueSweep(Duration now);
-  // Each gives its cost.
+  // These two functions return their cost.
   int ScanIfChanged(int pid);
   int ScanOne(int pid);
   ScanCoverage Coverage() const;

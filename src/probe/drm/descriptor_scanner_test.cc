@@ -29,10 +29,11 @@ class DescriptorScannerTest : public testing::Test {
   }
 
   void AddProcesses(int processes) const {
-    for (int link = 0; link < processes * 4; ++link) AddDescriptor(link / 4 + 1, link % 4, "/dev/null");
+    for (int link = 0; link < processes * 4; ++link)
+      AddDescriptor(link / 4 + 1, link % 4, "/dev/null");
   }
 
-  /// Plays rounds of a second until a holder is found, and gives their number.
+  /// Scans once in each simulated second until a descriptor is found. Returns the seconds, or -1.
   int SecondsToFind(int most) {
     for (int second = 1; second <= most; ++second) {
       now += 1s;

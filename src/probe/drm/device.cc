@@ -16,38 +16,43 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Reading amdgpu's sensors itself shows as a few percent.
+// Reading amdgpu's sensors causes a few percent of utilization by itself.
 constexpr double kIdleUtilization = 0.05;
-// Short of the least age at which the agent takes a sample for stale.
+// This is below the minimum age at which the agent considers a sample stale.
 constexpr auto kMaxReusedSampleAge = 8s;
 
-/// Sleep cures none of these.
-constexpr std::array kPersistentFaults{Metric::kWedged, Metric::kMemoryHealth, Metric::kFailedLinks};
+/// Suspending the GPU does not clear these faults.
+constexpr std::array kPersistentFaults{Metric::kWedged, Metric::kMemoryHealth,
+                                       Metric::kFailedLinks};
 
-/// Where work can go unseen, a high clock gives it away.
+/// If some work may be invisible, a high clock also counts as a sign of work.
 bool IsIdle(const Card& card, const ClientActivity& use, const Readings& readings) {
   const Reading& utilization = readings[Metric::kUtilization];
-  // A card that is left alone soon passes for asleep, and so for sound.
+  // A card with failing sensors must keep being read. Otherwise it would soon be suspended, and
+  // would then appear healthy.
   if (CountSilentSigns(readings, Missing::kError) > 1 ||
       CountSilentSigns(readings, Missing::kNotPermitted) > 0)
     return false;
-  if (use.had_activity || utilization.value_or(0) >= kIdleUtilization || readings.IsSet(Metric::kWedged))
+  if (use.had_activity || utilization.value_or(0) >= kIdleUtilization ||
+      readings.IsSet(Metric::kWedged))
     return false;
-  if (utilization && (card.driver == Interface::kAmdgpu || use.coverage == ScanCoverage::kAll)) return true;
+  if (utilization && (card.driver == Interface::kAmdgpu || use.coverage == ScanCoverage::kAll))
+    return true;
   return readings[Metric::kCoreClock].value_or(0) <=
          readings[Metric::kMaxCoreClock].value_or(HUGE_VAL) / 2;
 }
 
-/// amdgpu has files only for the sensors that the card has, but calls each of them unsupported
-/// once its power management is down.
+/// amdgpu has files only for the sensors that the card has, but reports them all as unsupported
+/// when its power management has failed. So an unsupported sensor that has a file is an error.
 void CheckSensorFiles(const Card& card, Readings& readings) {
   if (card.driver != Interface::kAmdgpu || CountSilentSigns(readings, Missing::kNotSupported) == 0)
     return;
   const Hwmon hwmon(card.device, "amdgpu");
   for (const auto& [sensor, channel] : {std::pair(Metric::kTemperature, "temp1"),
-                                      {Metric::kHotspotTemperature, "temp2"},
-                                      {Metric::kCoreClock, "freq1"}}) {
-    if (IsAbsent(readings[sensor], Missing::kNotSupported) && Exists(hwmon.PathOf(channel, "input")))
+                                        {Metric::kHotspotTemperature, "temp2"},
+                                        {Metric::kCoreClock, "freq1"}}) {
+    if (IsAbsent(readings[sensor], Missing::kNotSupported) &&
+        Exists(hwmon.PathOf(channel, "input")))
       readings[sensor] = Absent(Missing::kError);
   }
 }
@@ -87,7 +92,7 @@ std::expected<void, Fault> CardDevice::Read(const RoundPlan& round, Sample& samp
   } else {
     ReadAwake(round, use, sample);
     if (!card_.IsPresent(false)) return std::unexpected(gone);
-    // It may have fallen asleep just now, and recent kernels then refuse the reads.
+    // The GPU may have been suspended just now, and recent kernels then refuse the reads.
     if (IsAbsent(sample.readings[Metric::kCoreClock], Missing::kError) && card_.IsAsleep())
       ShowSuspended(round, sample);
     if (pause_.IsDue(IsIdle(card_, use, sample.readings), now) &&
@@ -111,7 +116,8 @@ void CardDevice::CountProcesses(const RoundPlan& round, ClientActivity use, Samp
   sample.processes = std::move(use.processes);
   if (!round.Enabled(Collector::kProcesses)) return;
   Reading& count = sample.readings[Metric::kRunningProcesses];
-  const auto partly_seen = use.coverage == ScanCoverage::kDenied || use.coverage == ScanCoverage::kNamespaced;
+  const auto partly_seen =
+      use.coverage == ScanCoverage::kDenied || use.coverage == ScanCoverage::kNamespaced;
   if (use.coverage == ScanCoverage::kUnfinished) {
     count = Absent(Missing::kStale);
   } else if (partly_seen && sample.processes.empty()) {
@@ -158,7 +164,7 @@ void CardDevice::ShowSuspended(const RoundPlan& round, Sample& sample) {
   sample.suspended = true;
   for (const MetricInfo& metric : Catalogue()) {
     Reading& reading = sample.readings[metric.id];
-    // Until the GPU has been read, it may have all that its driver can give.
+    // Until the GPU has been read, assume that it has every metric that its driver offers.
     const bool may_have = read_at_ ? !IsAbsent(reading, Missing::kNotSupported)
                                    : !metric.SourceIn(card_.driver).empty();
     if (may_have && round.Enabled(metric.collector)) reading = Absent(Missing::kSuspended);
@@ -166,7 +172,7 @@ void CardDevice::ShowSuspended(const RoundPlan& round, Sample& sample) {
   for (const Metric fault : kPersistentFaults) {
     if (last.IsSet(fault)) sample.readings[fault] = last[fault];
   }
-  // Nor does sleep give the agent the rights that it lacked.
+  // Suspending the GPU does not grant the permissions that the agent lacked either.
   if (CountSilentSigns(last, Missing::kNotPermitted) == 0) return;
   for (const Metric sensor : kVitalSigns) sample.readings[sensor] = last[sensor];
 }
@@ -186,10 +192,10 @@ void SetNote(Sample& sample, std::vector<Metric> metrics, std::string text) {
 
 std::string_view CoverageHint(ScanCoverage coverage) {
   if (coverage == ScanCoverage::kDenied)
-    return "Other users' processes are out of sight without CAP_SYS_PTRACE and "
+    return "Other users' processes cannot be seen without CAP_SYS_PTRACE and "
            "CAP_DAC_READ_SEARCH.";
   if (coverage != ScanCoverage::kNamespaced) return {};
-  return "Some processes are out of sight without the host's PID namespace, or its /proc as "
+  return "Some processes cannot be seen without the host's PID namespace, or its /proc as "
          "--proc-root.";
 }
 

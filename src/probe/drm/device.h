@@ -1,5 +1,6 @@
-// What reading any DRM card involves: noticing that it has gone, leaving it alone while it sleeps
-// or is about to, its PCI side and its processes. A vendor adds the sensors.
+// The part of reading a DRM card that all vendors share: noticing that the card is gone, not
+// reading it while it is suspended or about to be, and reading its PCI link and processes. Only the
+// GPU's own thread may use a device.
 #pragma once
 
 #include <initializer_list>
@@ -12,7 +13,7 @@
 
 namespace gpuward::probe::drm {
 
-/// What a card's driver hands to its device.
+/// The data that a `CardDriver` passes to a new `CardDevice`.
 struct CardContext {
   Card card;
   Identity identity;
@@ -20,6 +21,7 @@ struct CardContext {
   DescriptorScanner& scanner;
 };
 
+/// The base class of a DRM GPU. Each vendor's subclass adds the sensors.
 class CardDevice : public VendorDevice {
  public:
   const Identity& Identify() const final { return identity_; }
@@ -29,16 +31,18 @@ class CardDevice : public VendorDevice {
  protected:
   explicit CardDevice(CardContext context);
 
-  /// Called in every round, so it must not wake the GPU. Lays out `sample.partitions`, if any.
+  /// Updates `sample.partitions`, and returns their render nodes. This is called in every round, so
+  /// it must not wake the GPU.
   virtual PartitionNodes FindPartitions(const RoundPlan&, Sample&) { return {}; }
 
-  /// Likewise. Adds those that are no DRM clients.
+  /// Adds the processes that are not DRM clients. This must not wake the GPU either.
   virtual void AddProcesses(ClientActivity&, Sample&) {}
 
-  /// Called only while the GPU is awake. The first call, and each after a sleep, has all paces due.
+  /// This is called only while the GPU is awake. Every pace is due in the first call, and in the
+  /// first call after the GPU was suspended.
   virtual void ReadSensors(const RoundPlan& round, const ClientActivity& use, Sample& sample) = 0;
 
-  /// Closes whatever keeps the GPU awake, and forgets the counts that rates start from.
+  /// Closes whatever keeps the GPU awake, and forgets the counter values that rates are based on.
   virtual void ReleaseGpu() = 0;
 
   bool IsPaused() const { return pause_.HasBegun(); }
@@ -58,17 +62,18 @@ class CardDevice : public VendorDevice {
   ClientTracker clients_;
   ReadPause pause_;
   bool awaits_second_sample_ = false;
-  Pace overdue_ = Pace::kRare;  // The slowest pace that came up while the GPU was left alone.
+  // The slowest pace that became due while the GPU was not being read.
+  Pace overdue_ = Pace::kRare;
   std::optional<std::chrono::nanoseconds> read_at_;
 };
 
-/// An empty value removes it.
+/// Sets an attribute. An empty value removes the attribute.
 void SetAttribute(Sample& sample, std::string_view key, std::string value);
 
-/// Replaces the note on these metrics. Empty text removes it.
+/// Replaces the note on these metrics. Empty text removes the note.
 void SetNote(Sample& sample, std::vector<Metric> metrics, std::string text);
 
-/// What it takes to see the processes that are out of sight. Empty if none are.
+/// Returns advice on how to make hidden processes visible, or empty text if no process is hidden.
 std::string_view CoverageHint(ScanCoverage coverage);
 
 }  // namespace gpuward::probe::drm

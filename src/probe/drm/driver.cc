@@ -13,7 +13,7 @@
 namespace gpuward::probe::drm {
 namespace {
 
-/// A driver that comes with the kernel has no version but the kernel's.
+/// A driver that ships with the kernel has no version of its own, so the kernel's version is used.
 std::string VersionOf(const std::string& sysroot, Interface driver) {
   std::string own = ReadAttribute(fmt::format("{}/sys/module/{}/version", sysroot, Word(driver)));
   if (!own.empty()) return own;
@@ -32,10 +32,10 @@ VendorDriver::GpuList CardDriver::ListGpus() {
   std::set<std::string> versions;
   for (const Card& card : cards) versions.insert(VersionOf(sysroot_, card.driver));
   GpuList gpu_list{{.vendor = vendor_,
-                 .state = DriverState::kOk,
-                 .version = Join(versions, ", "),
-                 .simulation = ReadAttribute(sysroot_ + uapi::kSimulationFile)},
-                static_cast<int>(cards.size())};
+                    .state = DriverState::kOk,
+                    .version = Join(versions, ", "),
+                    .simulation = ReadAttribute(sysroot_ + uapi::kSimulationFile)},
+                   static_cast<int>(cards.size())};
   for (const Card& card : cards) gpu_list.fingerprint += card.pci_address + card.pci_id;
   const std::scoped_lock lock(mutex_);
   cards_ = std::move(cards);
@@ -65,7 +65,7 @@ std::string CardDriver::NameOf(const Card& card) {
   if (fresh) listed->second = LookUpName(sysroot_, card.pci_id);
   if (!listed->second.empty()) return fmt::format("{} {}", vendor, listed->second);
   lock.unlock();
-  // The card is newer than pci.ids. AMD's data-centre cards know their own names.
+  // The card is newer than pci.ids. AMD's data-centre cards report their own names.
   const std::string own = ReadText(card.device + "/product_name").value_or("");
   return own.empty() ? fmt::format("{} GPU {}", vendor, card.pci_id) : own;
 }

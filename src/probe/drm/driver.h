@@ -1,4 +1,5 @@
-// What the AMD and Intel drivers share: their GPUs are the kernel's DRM cards.
+// Lists and opens the GPUs that are the kernel's DRM cards. The AMD and Intel drivers share this
+// code. It is thread-safe.
 #pragma once
 
 #include <map>
@@ -10,6 +11,7 @@
 
 namespace gpuward::probe::drm {
 
+/// Where the probe finds the host's root directory and the host's /proc.
 struct HostPaths {
   std::string sysroot;
   std::string proc_root;
@@ -20,13 +22,14 @@ class CardDriver : public VendorDriver {
   GpuList ListGpus() final;
   std::expected<std::unique_ptr<VendorDevice>, Fault> Open(int ordinal) final;
 
-  /// As of the last census.
+  /// Returns the cards that the last call of `ListGpus` found.
   std::vector<Card> Cards();
 
  protected:
   CardDriver(Vendor vendor, HostPaths paths);
 
-  /// The UUID is one made from the PCI address. This must not wake the GPU.
+  /// Creates the vendor's device, and must not wake the GPU. The UUID in `context` is derived from
+  /// the PCI address.
   virtual std::expected<std::unique_ptr<VendorDevice>, Fault> OpenCard(CardContext context) = 0;
 
   const std::string& Sysroot() const { return sysroot_; }
@@ -39,7 +42,7 @@ class CardDriver : public VendorDriver {
   DescriptorScanner scanner_;
   std::mutex mutex_;
   std::vector<Card> cards_;
-  std::map<std::string, std::string> names_;  // By PCI ID.
+  std::map<std::string, std::string> names_;  // The key is the PCI ID.
 };
 
 }  // namespace gpuward::probe::drm

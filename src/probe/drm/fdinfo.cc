@@ -10,7 +10,8 @@ namespace {
 
 using Counts = std::map<std::string, std::uint64_t>;
 
-/// Bytes by region, in each of the ways that drivers put it, the most telling first.
+/// The bytes in each memory region, for each prefix in `kMemoryKeys`. The most accurate prefix
+/// comes first.
 using Regions = std::array<std::map<std::string_view, double>, 3>;
 constexpr std::array<std::string_view, 3> kMemoryKeys{"resident-", "memory-", "total-"};
 
@@ -35,7 +36,7 @@ std::optional<double> MemoryIn(const Regions& regions) {
   return std::nullopt;
 }
 
-/// The numbers of an fdinfo, sorted by what they are.
+/// The numbers in one fdinfo file, grouped by their meaning.
 struct FdinfoNumbers {
   void Add(std::string_view key, std::uint64_t number, std::string_view unit) {
     const auto consume_prefix = [&](std::string_view prefix) {

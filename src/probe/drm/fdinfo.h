@@ -1,4 +1,4 @@
-// What a DRM driver says of one open file, in /proc/PID/fdinfo/FD.
+// Parses what a DRM driver reports about one open file in /proc/PID/fdinfo/FD.
 #pragma once
 
 #include <cstdint>
@@ -11,26 +11,30 @@ namespace gpuward::probe::drm {
 
 /// How long a client has kept the engines of one kind busy.
 struct EngineTime {
-  std::uint64_t busy = 0;                    ///< In nanoseconds, unless there are `cycles`.
-  std::optional<std::uint64_t> cycles = {};  ///< The GPU's clock, of which `busy` is a part.
-  std::uint64_t capacity = 1;                ///< The number of such engines.
+  std::uint64_t busy = 0;  ///< The unit is cycles if `cycles` is set, and otherwise nanoseconds.
+  /// The total cycles that have elapsed, of which `busy` is a part.
+  std::optional<std::uint64_t> cycles = {};
+  std::uint64_t capacity = 1;  ///< The number of engines of this kind.
 
   bool operator==(const EngineTime&) const = default;
 };
 
+/// One open DRM file, with the memory and engine time that it has used.
 struct DrmClient {
   bool HasWorked() const;
 
   std::uint64_t id = 0;
-  std::string pci_address = {};                    ///< Empty for an AMD partition.
-  std::map<std::string, EngineTime> engines = {};  ///< By the driver's name for the kind.
-  /// In the GPU's own memory, or in the host's if the driver names no other.
+  std::string pci_address = {};  ///< The address is empty for an AMD partition.
+  /// The key is the driver's name for the kind of engine.
+  std::map<std::string, EngineTime> engines = {};
+  /// The bytes in the GPU's own memory. If the driver reports no such memory, the bytes in host
+  /// memory.
   std::optional<double> memory_bytes = {};
 
   bool operator==(const DrmClient&) const = default;
 };
 
-/// None if the text names no client. A line that cannot be understood is passed over.
+/// Returns nothing if the text has no client ID. Skips the lines that it cannot parse.
 std::optional<DrmClient> ParseFdinfo(std::string_view text);
 
 }  // namespace gpuward::probe::drm

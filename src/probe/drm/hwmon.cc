@@ -40,7 +40,7 @@ Reading Hwmon::Read(std::string_view channel, std::string_view attribute, UnitSc
 }
 
 Reading Hwmon::FastestFan() const {
-  constexpr UnitScale kRpm{.max = 60'000};  // Below 16 bits of ones.
+  constexpr UnitScale kRpm{.max = 60'000};  // The limit is below 0xFFFF, which means "unknown".
   return Combine(Combination::kMax,
                  std::array{Read("fan1", "input", kRpm), Read("fan2", "input", kRpm),
                             Read("fan3", "input", kRpm)});

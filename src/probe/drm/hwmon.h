@@ -1,4 +1,5 @@
-// A card's sensors. Their numbers differ between cards and kernels, so they are found by label.
+// Reads a card's sensors from the kernel's hwmon directory. Channel numbers differ between cards
+// and kernels, so sensors are found by label.
 #pragma once
 
 #include <map>
@@ -10,23 +11,27 @@
 
 namespace gpuward::probe::drm {
 
-/// amdgpu scales the firmware's "all ones" like any value, which these limits catch.
+/// amdgpu scales the firmware's "unknown" value (all bits set) like any other. These limits reject
+/// the result.
 inline constexpr UnitScale kMicrowatts{1, 1e6, 10'000};
 inline constexpr UnitScale kHertz{1, 1, 1e10};
 
 class Hwmon {
  public:
-  /// Has no sensors.
+  /// Creates an instance that has no sensors.
   Hwmon() = default;
 
-  /// The device's hwmon that has this name. i915 adds others for its tiles.
+  /// Finds the device's hwmon directory that has this name. i915 adds other directories for its
+  /// tiles.
   Hwmon(const std::string& device, std::string_view name);
 
-  /// Its number changes when the driver is bound anew, and it can come after the card does.
+  /// Whether the directory exists. Its number changes when the driver is bound again, and it can
+  /// appear later than the card.
   bool IsThere() const;
 
-  /// Such as "temp2", for "temp" and "junction". Empty if there is none. The empty label means the
-  /// first channel, provided that it has no label.
+  /// Returns the channel with this label, such as "temp2" for "temp" and "junction", or empty text
+  /// if there is no such channel. An empty label selects the first channel, if that channel has no
+  /// label.
   std::string Channel(std::string_view type, std::string_view label) const;
 
   Reading Read(std::string_view channel, std::string_view attribute, UnitScale unit = {}) const;
@@ -46,7 +51,7 @@ class Hwmon {
  private:
   std::string directory_;
   std::set<std::string> files_;
-  std::map<std::string, std::string> labels_;  // By channel.
+  std::map<std::string, std::string> labels_;  // The key is the channel.
 };
 
 }  // namespace gpuward::probe::drm

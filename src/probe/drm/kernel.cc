@@ -22,9 +22,9 @@ namespace {
 
 constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
 constexpr std::size_t kPage = 4096;
-// Some files give only whole lines, and so a little less than a page at a time.
+// Some files return only whole lines, so one read may return a little less than a page.
 constexpr std::size_t kMinOfLongFile = kPage / 2;
-constexpr std::size_t kMaxOpenFiles = 512;  // Half of the usual limit.
+constexpr std::size_t kMaxOpenFiles = 512;  // This is half of the common limit on descriptors.
 constexpr std::chrono::seconds kTimeToKeepOpen{60};
 
 int OpenPerfEvent(std::uint32_t pmu, std::uint64_t event, int cpu) {
@@ -57,17 +57,18 @@ SystemResult<int> CallKernel(Call call) {
 }
 
 SystemResult<Fd> OpenPath(const std::string& path, int flags) {
-  return Fd(TRY(CallKernel([&] { return calls.open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY); })));
+  return Fd(
+      TRY(CallKernel([&] { return calls.open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY); })));
 }
 
-/// The kernel makes such a file's text anew for each read from its start. A read that gives less
-/// than `least` has reached the end.
+/// Reads the whole file. The kernel generates the text again for each read at offset 0. A read that
+/// returns fewer than `least` bytes has reached the end.
 SystemResult<std::string> ReadFromStart(const Fd& file, std::size_t least = kPage) {
   std::string bytes;
   std::array<char, kPage> page;
   for (std::size_t size = page.size(); size >= least;) {
-    size = TRY(
-        CallKernel([&] { return calls.pread(file.Get(), page.data(), page.size(), std::ssize(bytes)); }));
+    size = TRY(CallKernel(
+        [&] { return calls.pread(file.Get(), page.data(), page.size(), std::ssize(bytes)); }));
     bytes.append(page.data(), size);
     if (bytes.size() > kMaxFileBytes) return std::unexpected(EFBIG);
   }
@@ -76,7 +77,7 @@ SystemResult<std::string> ReadFromStart(const Fd& file, std::size_t least = kPag
 
 class OpenFiles {
  public:
-  /// Null if it is not open.
+  /// Returns null if the file is not open.
   std::shared_ptr<const Fd> Find(const std::string& path) {
     const std::scoped_lock lock(mutex_);
     if (const auto now = SinceBoot(); now >= emptied_at_ + kTimeToKeepOpen) {
@@ -112,7 +113,8 @@ Result<> UseStandIn(const std::string& library) {
 SystemResult<std::string> Poll(const std::string& path) {
   static OpenFiles open_files;
   if (const std::shared_ptr<const Fd> kept = open_files.Find(path)) {
-    // If this fails, the file may be of a device or a process that has gone and come back.
+    // If this read fails, the file's device or process may have been replaced, so the file is
+    // reopened.
     if (SystemResult<std::string> bytes = ReadFromStart(*kept)) return bytes;
     open_files.Keep(path, nullptr);
   }
@@ -146,7 +148,7 @@ Reading ReadNumber(const std::string& path, UnitScale unit) {
   if (!bytes) return AbsentFor(bytes.error());
   const std::string_view text = AttributeText(*bytes);
   if (const auto number = ParseUnsigned(text)) {
-    // A counter passes through 2^32 - 1 too, at the cost of one reading.
+    // A counter can really equal 2^32 - 1, and then one reading is lost.
     if (*number == UINT32_MAX || *number == UINT64_MAX) return Absent(Missing::kNotSupported);
     return unit.Convert(static_cast<double>(*number));
   }

@@ -1,4 +1,5 @@
-// Every call that can enter a DRM driver, and so can hang or wake a GPU. Any thread may use it.
+// Every call that can enter a DRM driver, and so can hang or wake a GPU. Any thread may use these
+// functions.
 #pragma once
 
 #include <cstdint>
@@ -14,23 +15,26 @@ namespace gpuward::probe::drm {
 template <typename T = void>
 using SystemResult = std::expected<T, int>;
 
-/// Sends all these calls to a library that stands in for the kernel. Call it before any other.
+/// Redirects these calls to a library that simulates the kernel. Call it before any other function
+/// here.
 Result<> UseStandIn(const std::string& library);
 
-/// For a file that is read round after round. One of sysfs or /proc is kept open for a while,
-/// because finding and opening it costs several times as much as reading it.
+/// Reads a file that is needed in every round. A file in sysfs or /proc is kept open for a while,
+/// because opening it costs several times as much as reading it.
 SystemResult<std::string> Poll(const std::string& path);
 
-/// Without the padding and the newline around it.
+/// Returns a file's text, without the padding and the newline around it.
 SystemResult<std::string> ReadText(const std::string& path);
 
-/// For a file that acts when it is read. Those of debugfs cannot be read at an offset.
+/// Reads a file with one `read` call. Use it for a debugfs file whose read performs an action,
+/// because such a file cannot be read at an offset.
 SystemResult<std::string> ReadOnce(const std::string& path);
 
-/// As one line, in one write.
+/// Writes the text as one line, with one `write` call.
 SystemResult<> WriteText(const std::string& path, std::string_view text);
 
-/// Polls a file that holds one whole number. All ones, in 32 bits or 64, is "not supported".
+/// Polls a file that holds one integer. A 32-bit or 64-bit value with all bits set is "not
+/// supported".
 Reading ReadNumber(const std::string& path, UnitScale unit = {});
 
 SystemResult<Fd> OpenNode(const std::string& path);
@@ -39,7 +43,8 @@ SystemResult<> Ioctl(const Fd& node, unsigned long request, void* argument);
 SystemResult<Fd> OpenCounter(std::uint32_t pmu, std::uint64_t event, int cpu);
 SystemResult<std::uint64_t> ReadCounter(const Fd& counter);
 
-/// amdgpu answers EPERM and EBUSY during a reset, so those are errors.
+/// Maps an errno to the reason for a missing reading. amdgpu returns EPERM and EBUSY during a
+/// reset, so both count as errors.
 Missing MissingFor(int error);
 inline Reading AbsentFor(int error) { return Absent(MissingFor(error)); }
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kMaxPciIdsBytes = std::size_t{16} << 20;
 
-/// "16.0 GT/s PCIe" is 4.
+/// Converts a link speed to a PCIe generation. For example, "16.0 GT/s PCIe" is generation 4.
 Reading Generation(const std::string& path) {
   constexpr std::array kRates{2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0};
   const SystemResult<std::string> text = ReadText(path);
@@ -26,8 +26,9 @@ Reading Lanes(const std::string& path) {
   return lanes.value_or(0) > 32 ? Absent(Missing::kNotSupported) : lanes;
 }
 
-/// Most discrete cards have a PCIe switch of their own, behind which the GPU's link is a fiction.
-/// Empty if that is all there is to see.
+/// Returns the directory of the port that links the card to the host. Most discrete cards have
+/// their own PCIe switch, and the GPU's link behind that switch reports meaningless values. Returns
+/// empty text if only that internal link is visible.
 std::string PortToHost(const Card& card) {
   const std::string downstream = DirectoryOf(card.device);
   std::string upstream = DirectoryOf(downstream);
@@ -36,9 +37,10 @@ std::string PortToHost(const Card& card) {
       ReadAttribute(upstream + "/vendor") == vendor && Exists(DirectoryOf(upstream) + "/vendor")) {
     return upstream;
   }
-  const bool is_internal_link = (card.driver == Interface::kI915 || card.driver == Interface::kXe) &&
-                       Lanes(card.device + "/current_link_width") == 1 &&
-                       Generation(card.device + "/current_link_speed") == 1;
+  const bool is_internal_link =
+      (card.driver == Interface::kI915 || card.driver == Interface::kXe) &&
+      Lanes(card.device + "/current_link_width") == 1 &&
+      Generation(card.device + "/current_link_speed") == 1;
   return is_internal_link ? "" : card.device;
 }
 

@@ -1,4 +1,4 @@
-// What PCI itself says of a card.
+// Reads what the PCI subsystem reports about a card.
 #pragma once
 
 #include <string>
@@ -9,16 +9,18 @@
 
 namespace gpuward::probe::drm {
 
-/// The generation and width of its link to the host. Reading them wakes the card.
+/// Reads the generation and width of the card's link to the host. This wakes the card.
 void ReadLink(const Card& card, const RoundPlan& round, Readings& readings);
 
-/// Its NUMA node and CPUs.
+/// Reads the card's NUMA node and CPUs.
 void ReadLocality(const Card& card, GpuTopology& wiring);
 
-/// The device's name in the text of a pci.ids file, for an ID such as "8086:56a5". Empty if none.
+/// Finds an ID such as "8086:56a5" in the text of a pci.ids file. Returns the device's name, or
+/// empty text.
 std::string_view NameIn(std::string_view pci_ids, std::string_view pci_id);
 
-/// Likewise, from the first such file that has it: under the sysroot, or else this system's own.
+/// Returns the name from the first pci.ids file that has the ID. Files under the sysroot come
+/// first, and then this system's own files.
 std::string LookUpName(const std::string& sysroot, std::string_view pci_id);
 
 }  // namespace gpuward::probe::drm

@@ -7,9 +7,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Longer than a job's pauses between steps, which must not blind its monitoring.
+// This is longer than a job's gaps between steps, which must not interrupt its monitoring.
 constexpr auto kIdleBeforePause = 3s;
-// The kernel rounds its timer up to a whole second, and suspending takes a moment to show.
+// The kernel rounds its timer up to a whole second, and the suspended state appears a moment later.
 constexpr auto kMargin = 2s;
 constexpr auto kMaxSleepDelay = 60s;
 constexpr auto kMaxRetryDelay = 120s;

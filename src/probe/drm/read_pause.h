@@ -1,5 +1,6 @@
-// Decides when to leave an idle GPU alone. Each read restarts the kernel's countdown to suspending
-// it, so one that is read every second never sleeps. It does no I/O and reads no clock.
+// Decides when to pause the reads of an idle GPU. Each read restarts the kernel's autosuspend
+// timer, so a GPU that is read every second is never suspended. This class does no I/O and reads no
+// clock. Only one thread may use an instance.
 #pragma once
 
 #include <chrono>
@@ -11,19 +12,20 @@ class ReadPause {
  public:
   using Duration = std::chrono::nanoseconds;
 
-  /// For each round in which the GPU was read. Tells whether it is time to try a rest.
+  /// Call this in each round that read the GPU. Returns whether it is time to try a pause.
   bool IsDue(bool idle, Duration now);
 
-  /// `delay` is the kernel's countdown. None, or one too long to wait for, begins no rest.
+  /// Starts a pause, and returns whether it did. `delay` is the kernel's autosuspend delay. No
+  /// pause starts if the delay is missing or too long.
   bool Begin(std::optional<std::chrono::milliseconds> delay, Duration now);
 
-  /// For each round in which the GPU is awake. If a rest has run out, something else is keeping it
-  /// so, and the next try is put off.
+  /// Call this in each round in which the GPU is awake. Returns whether a pause is in progress. If
+  /// a pause has expired, something else keeps the GPU awake, so the next attempt is postponed.
   bool Continues(Duration now);
 
   bool HasBegun() const { return until_.has_value(); }
 
-  /// Work has come.
+  /// Ends the pause, because the GPU has work again.
   void Interrupt();
 
   void OnSleep() { *this = {}; }

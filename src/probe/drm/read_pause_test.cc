@@ -9,7 +9,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A letter for each second: r if the GPU is read, and . if it is left alone. It never sleeps.
+/// Returns a character for each second: "r" if the GPU is read, and "." if reads are paused. The
+/// GPU is never suspended.
 std::string SimulateReads(std::string_view load, std::optional<std::chrono::milliseconds> delay) {
   ReadPause pause;
   std::string reads;
@@ -26,7 +27,9 @@ TEST(ReadPause, ReadsOfAnIdleGpuPauseForLongerThanTheAutosuspendDelay) {
   EXPECT_EQ(SimulateReads("1000000000000", 5s), "rrrrr......rr");
 }
 
-TEST(ReadPause, ShortGapsInAJobDoNotPauseReads) { EXPECT_EQ(SimulateReads("100010001000", 1s), "rrrrrrrrrrrr"); }
+TEST(ReadPause, ShortGapsInAJobDoNotPauseReads) {
+  EXPECT_EQ(SimulateReads("100010001000", 1s), "rrrrrrrrrrrr");
+}
 
 TEST(ReadPause, AGpuThatCannotSleepIsAlwaysRead) {
   EXPECT_EQ(SimulateReads("0000000000", std::nullopt), "rrrrrrrrrr");

@@ -15,7 +15,8 @@ class IntelControls final : public drm::CardControls {
   explicit IntelControls(std::string sysroot) : CardControls(Vendor::kIntel, std::move(sysroot)) {}
 
  private:
-  // The one that is read as power_limit_watts. The driver tells no range, and clamps silently.
+  // This is the file that power_limit_watts comes from. The driver reports no range, and clamps
+  // silently.
   PowerFiles PowerFilesOf(const Card& card) override {
     const drm::Hwmon hwmon(card.device, Word(card.driver));
     for (const std::string_view label : {"", "card", "pkg"}) {
@@ -60,7 +61,7 @@ class IntelControls final : public drm::CardControls {
     return SettingState();
   }
 
-  // Neither driver survives a reset under it.
+  // Neither i915 nor xe survives a reset while it is bound, so the driver is unbound first.
   Result<> Reset(const Card& card) override {
     const std::string device = RealPath(card.device);
     const std::string driver =

@@ -1,4 +1,4 @@
-// Changes to Intel's GPUs.
+// Changes the power limit and clocks of Intel GPUs, and resets them.
 #pragma once
 
 #include <memory>

@@ -20,7 +20,7 @@ void ReadMemory(const RenderNode& node, Sample& sample) {
   };
   if (!regions) add(std::nullopt, drm::AbsentFor(regions.error()), drm::AbsentFor(regions.error()));
   for (int tile = 0; const auto& region : regions.value_or(std::vector<RenderNode::Region>())) {
-    // The driver itself always uses some, so "all free" is its way of saying no.
+    // The driver always uses some memory, so "all free" means that the caller lacks permission.
     add(tile++, NonZero(region.size),
         NonZero(UnitScale{.max = region.size}.Convert(region.used), Missing::kNotPermitted));
   }
@@ -57,7 +57,8 @@ class IntelDevice final : public drm::CardDevice {
   }
 
  private:
-  void ReadSensors(const RoundPlan& round, const drm::ClientActivity& use, Sample& sample) override {
+  void ReadSensors(const RoundPlan& round, const drm::ClientActivity& use,
+                   Sample& sample) override {
     if (round.slowest == Pace::kRare) {
       gts_ = Gts(TheCard());
       sample.tiles.assign(gts_.TileCount(), {round.Blank()});
@@ -77,7 +78,8 @@ class IntelDevice final : public drm::CardDevice {
   void ReadSysman(const RoundPlan& round, Sample& sample) {
     if (!sysman_) {
       const auto level_zero = loader_.Get();
-      LevelZeroLoader::Unavailable unavailable{Missing::kNotSupported, "Level Zero does not list this GPU."};
+      LevelZeroLoader::Unavailable unavailable{Missing::kNotSupported,
+                                               "Level Zero does not list this GPU."};
       if (!level_zero) {
         unavailable = level_zero.error();
       } else if (const auto found = (*level_zero)->devices.find(TheCard().pci_address);
@@ -87,7 +89,8 @@ class IntelDevice final : public drm::CardDevice {
       }
       drm::SetNote(sample, OnlyInSysman(), unavailable.explanation);
       for (const Metric metric : OnlyInSysman()) {
-        if (round.Enabled(InfoOf(metric).collector)) sample.readings[metric] = Absent(unavailable.reason);
+        if (round.Enabled(InfoOf(metric).collector))
+          sample.readings[metric] = Absent(unavailable.reason);
       }
     }
     if (sysman_) sysman_->Read(round, sample);

@@ -1,4 +1,4 @@
-// Intel's GPUs, on i915 or xe. No library of Intel's is needed, but Level Zero adds to them.
+// Reads Intel GPUs, on i915 or xe. No Intel library is needed, but Level Zero adds more metrics.
 #pragma once
 
 #include <memory>
@@ -8,7 +8,7 @@
 
 namespace gpuward::probe::intel {
 
-/// An empty `level_zero_library` leaves Level Zero off.
+/// An empty `level_zero_library` disables Level Zero.
 std::unique_ptr<VendorDriver> MakeDriver(drm::HostPaths paths, std::string level_zero_library);
 
 }  // namespace gpuward::probe::intel

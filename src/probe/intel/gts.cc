@@ -13,7 +13,7 @@ namespace {
 constexpr int kMaxTiles = 8;
 constexpr UnitScale kMegahertz{1e6, 1, 1e10};
 
-/// Which of these a GPU has depends on its platform.
+/// Maps throttle reasons to metrics. The reasons that a GPU has depend on its platform.
 constexpr auto kReasons = std::to_array<std::pair<std::string_view, Metric>>({
     {"pl1", Metric::kThrottlePowerCap},
     {"pl2", Metric::kThrottlePowerCap},
@@ -57,7 +57,7 @@ std::vector<Gts::Limits> Gts::CoreLimits() const {
 
 void Gts::FindOnI915(const drm::Card& card) {
   const bool integrated =
-      card.IsIntegrated();  // Then it is one tile, and a second GT is for video.
+      card.IsIntegrated();  // An integrated GPU has one tile, and its second GT is for video.
   for (const int number : NumberedEntries(card.path + "/gt", "gt")) {
     const std::string gt = fmt::format("{}/gt/gt{}/", card.path, number);
     gts_.push_back({number, integrated ? 0 : number, integrated && number > 0,
@@ -65,7 +65,7 @@ void Gts::FindOnI915(const drm::Card& card) {
                     gt + "throttle_reason_status", gt + "throttle_reason_"});
   }
   if (!gts_.empty()) return;
-  const std::string gt = card.path + "/gt_";  // Before Linux 5.19.
+  const std::string gt = card.path + "/gt_";  // Kernels before 5.19 use these paths.
   gts_.push_back(
       {0, 0, false, gt + "act_freq_mhz", gt + "cur_freq_mhz", gt + "RP0_freq_mhz", "", ""});
 }
@@ -112,11 +112,11 @@ void Gts::ReadThrottling(Readings& readings) const {
   std::map<Metric, std::vector<Reading>> flags;
   for (const Gt& gt : gts_) {
     if (gt.media || gt.throttled.empty()) continue;
-    // One read tells that there is no reason at all, which is the usual case.
+    // One read shows that the GT is not throttled at all, which is the common case.
     const bool free = drm::ReadNumber(gt.throttled) == 0;
     for (const auto& [name, metric] : kReasons) {
-      flags[metric].push_back(
-          free ? 0 : drm::ReadNumber(gt.reason + std::string(name), {.max = 1}));
+      flags[metric].push_back(free ? 0
+                                   : drm::ReadNumber(gt.reason + std::string(name), {.max = 1}));
     }
   }
   for (const auto& [metric, set] : flags) readings[metric] = Combine(Combination::kMax, set);

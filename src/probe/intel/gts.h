@@ -1,5 +1,6 @@
-// A card's GTs: the units that have a clock of their own. A tile has one for its cores, and may
-// have another for its video engines. i915 and xe keep the same facts under other names.
+// Reads the clocks and throttle reasons of an Intel card's GTs. A GT is a part of the GPU that has
+// its own clock. A tile has one GT for its cores, and may have another for its video engines. i915
+// and xe report the same values under different file names.
 #pragma once
 
 #include <optional>
@@ -16,25 +17,26 @@ class Gts {
   Gts() = default;
   explicit Gts(const drm::Card& card);
 
-  /// 0 for a GPU that is one tile.
+  /// Returns 0 for a GPU that has a single tile.
   int TileCount() const { return tile_count_; }
   std::optional<int> TileOf(int gt) const;
 
-  /// The files, in megahertz, of the range that a GT may run in and of the widest that can be.
+  /// The paths of four files that hold megahertz: the GT's current range, and its widest possible
+  /// range.
   struct Limits {
     std::string low;
     std::string high;
     std::string least;
     std::string most;
   };
-  /// Without the GTs that are for video.
+  /// Returns the files of every GT except the video GTs.
   std::vector<Limits> CoreLimits() const;
 
-  /// Clocks and throttle reasons.
+  /// Reads the clocks and the throttle reasons.
   void Read(const RoundPlan& round, Sample& sample) const;
 
  private:
-  /// With the paths of its files.
+  /// One GT, with the paths of its files.
   struct Gt {
     int number = 0;
     int tile = 0;
@@ -43,12 +45,13 @@ class Gts {
     std::string requested;
     std::string highest;
     std::string throttled;
-    std::string reason;  ///< What comes before a reason's name.
+    std::string reason;  ///< The path of a reason's file is this prefix and the reason's name.
   };
 
   void FindOnI915(const drm::Card& card);
   void FindOnXe(const drm::Card& card);
-  void ReadClock(const RoundPlan& round, Sample& sample, Metric metric, std::string Gt::* file) const;
+  void ReadClock(const RoundPlan& round, Sample& sample, Metric metric,
+                 std::string Gt::* file) const;
   void ReadThrottling(Readings& readings) const;
 
   std::vector<Gt> gts_;

@@ -11,13 +11,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// So that a first reading is usually whole, yet well short of a stall.
+// This wait usually makes the first reading complete, and is too short to count as a stall.
 constexpr auto kTimeToWaitForLoad = 1s;
 constexpr auto kLoadTimeout = 10s;
 
 using DeviceHandles = std::vector<zes_device_handle_t>;
 
-/// Sysman's three have the same signatures as the core's, but Debian 12's headers lack them.
+/// Initialises Level Zero, and lists its devices. Sysman's three functions have the same signatures
+/// as the core's. The core's types are used, because Debian 12's headers lack Sysman's.
 ZeResult<DeviceHandles> Initialise(void* library, const std::string& prefix) {
   ZeFunction<decltype(zeInit)> init;
   ZeFunction<decltype(zeDriverGet)> drivers;
@@ -74,40 +75,45 @@ Missing MissingFor(ze_result_t result) {
 Result<LevelZero> LevelZero::Load(const std::string& name, bool may_use_core) {
   void* library = dlopen(name.c_str(), RTLD_NOW);
   if (!library)
-    return Fail(fmt::format("It needs Level Zero and Intel's compute runtime: {}.", dlerror()));
+    return Fail(
+        fmt::format("This metric needs Level Zero and Intel's compute runtime: {}.", dlerror()));
   LevelZero level_zero;
-#define GPUWARD_FIND(name) \
-  level_zero.name.address = reinterpret_cast<decltype(level_zero.name.address)>(dlsym(library, "zes" #name));
+#define GPUWARD_FIND(name)  \
+  level_zero.name.address = \
+      reinterpret_cast<decltype(level_zero.name.address)>(dlsym(library, "zes" #name));
   GPUWARD_SYSMAN_FUNCTIONS(GPUWARD_FIND)
 #undef GPUWARD_FIND
 
   level_zero.initialised_by = "zesInit";
   ZeResult<DeviceHandles> devices = Initialise(library, "zes");
   if (!devices && !may_use_core)
-    return Fail("On xe it needs a Level Zero loader and a compute runtime that have zesInit.");
+    return Fail(
+        "On xe this metric needs a Level Zero loader and a compute runtime that have zesInit.");
   if (!devices) {
-    // The two ways must not be mixed, so this is set only now.
+    // The two kinds of initialisation must not be mixed, so this is set only after zesInit failed.
     setenv("ZES_ENABLE_SYSMAN", "1", 1);
     level_zero.initialised_by = "zeInit";
     devices = Initialise(library, "ze");
   }
   if (!devices)
-    return Fail("Level Zero's loader finds no driver: it needs Intel's compute runtime, and access to "
+    return Fail(
+        "Level Zero's loader finds no driver: it needs Intel's compute runtime, and access to "
         "/dev/dri.");
   for (zes_device_handle_t device : *devices) Index(level_zero, device);
   return level_zero;
 }
 
 std::expected<const LevelZero*, LevelZeroLoader::Unavailable> LevelZeroLoader::Get() {
-  if (name_.empty()) return std::unexpected(Unavailable{Missing::kDisabled, "level_zero_library is off."});
+  if (name_.empty())
+    return std::unexpected(Unavailable{Missing::kDisabled, "level_zero_library is off."});
   std::unique_lock lock(mutex_);
   if (!loaded_.valid()) {
     const std::vector<drm::Card> cards = driver_.Cards();
     if (std::ranges::any_of(cards, &drm::Card::IsAsleep)) {
-      return std::unexpected(
-          Unavailable{Missing::kSuspended, "Loading Level Zero would wake an Intel GPU that is asleep."});
+      return std::unexpected(Unavailable{
+          Missing::kSuspended, "Loading Level Zero would wake an Intel GPU that is asleep."});
     }
-    // The core sets up address spaces for work, and on xe those can keep a GPU awake for good.
+    // The core API sets up address spaces, and on xe those can keep a GPU awake permanently.
     const bool may_use_core = std::ranges::none_of(cards, [](const drm::Card& card) {
       return card.driver == Interface::kXe && card.MaySleep();
     });
@@ -121,10 +127,11 @@ std::expected<const LevelZero*, LevelZeroLoader::Unavailable> LevelZeroLoader::G
   lock.unlock();
   if (loaded.wait_until(began_ + kTimeToWaitForLoad) != std::future_status::ready) {
     const bool overdue = std::chrono::steady_clock::now() > began_ + kLoadTimeout;
-    return std::unexpected(
-        Unavailable{overdue ? Missing::kError : Missing::kStale, "Level Zero has not finished loading."});
+    return std::unexpected(Unavailable{overdue ? Missing::kError : Missing::kStale,
+                                       "Level Zero has not finished loading."});
   }
-  if (!loaded.get()) return std::unexpected(Unavailable{Missing::kNotSupported, loaded.get().error().message});
+  if (!loaded.get())
+    return std::unexpected(Unavailable{Missing::kNotSupported, loaded.get().error().message});
   return &*loaded.get();
 }
 

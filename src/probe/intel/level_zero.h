@@ -1,4 +1,5 @@
-// The Level Zero loader, opened at run time. It is optional, and so is each of its functions.
+// Opens the Level Zero loader at run time. The library is optional, and so is each of its
+// functions.
 #pragma once
 
 #include <level_zero/zes_api.h>
@@ -29,11 +30,14 @@ namespace gpuward::probe::intel {
   X(DeviceEnumFirmwares) X(FirmwareGetProperties)
 // clang-format on
 
+/// The value that a Level Zero call returned, or the reason why there is no value.
 template <typename T>
 using ZeResult = std::expected<T, Missing>;
 
 Missing MissingFor(ze_result_t result);
 
+/// A pointer to a Level Zero function. Calling a function that the library lacks returns "not
+/// supported".
 template <typename Signature>
 struct ZeFunction;
 
@@ -46,14 +50,14 @@ struct ZeFunction<ze_result_t(Parameters...)> {
     return result == ZE_RESULT_SUCCESS ? ZeResult<void>() : std::unexpected(MissingFor(result));
   }
 
-  /// For a function that fills its last parameter. `blank` names the structure's type.
+  /// Calls a function that fills in its last parameter. `blank` is that parameter's initial value.
   template <typename Out, typename... Inputs>
   ZeResult<Out> Fill(Out blank, Inputs... inputs) const {
     TRY((*this)(inputs..., &blank));
     return blank;
   }
 
-  /// For a function that gives a count, and then that many handles.
+  /// Calls a function that first returns a count, and then that many handles.
   template <typename... Inputs>
   auto List(Inputs... inputs) const {
     using Handles = std::vector<std::remove_pointer_t<
@@ -72,7 +76,7 @@ struct ZeFunction<ze_result_t(Parameters...)> {
   ze_result_t (*address)(Parameters...) = nullptr;
 };
 
-/// All ones is "not supported".
+/// Returns one member of a result. A value with all bits set is "not supported".
 template <typename Structure>
 Reading NumberIn(const ZeResult<Structure>& answer, std::uint64_t Structure::* member) {
   if (!answer) return Absent(answer.error());
@@ -80,7 +84,7 @@ Reading NumberIn(const ZeResult<Structure>& answer, std::uint64_t Structure::* m
   return static_cast<double>((*answer).*member);
 }
 
-/// An empty structure that says what it is.
+/// Returns a zeroed structure whose `stype` is set.
 template <typename Structure>
 Structure Typed(zes_structure_type_t type) {
   Structure structure{};
@@ -88,9 +92,11 @@ Structure Typed(zes_structure_type_t type) {
   return structure;
 }
 
+/// The loaded library's functions, and the devices that it lists. Any thread may use it.
 struct LevelZero {
-  /// Initialises Sysman with `zesInit`, or else through the core's `zeInit` if it may. That opens
-  /// every Intel GPU. The library is never unloaded. The error is a sentence.
+  /// Initialises Sysman with `zesInit`, or else with the core's `zeInit` if `may_use_core` is set.
+  /// Initialisation opens every Intel GPU. The library is never unloaded. The error's message is a
+  /// sentence for a metric's note.
   static Result<LevelZero> Load(const std::string& name, bool may_use_core);
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it is a member's name.
@@ -99,20 +105,22 @@ struct LevelZero {
 #undef GPUWARD_DECLARE
 
   std::string initialised_by;
-  std::map<std::string, zes_device_handle_t> devices;  ///< By PCI address.
-  std::map<std::uint32_t, std::string> fabric;         ///< PCI addresses by Xe Link ID.
+  std::map<std::string, zes_device_handle_t> devices;  ///< The key is the PCI address.
+  std::map<std::uint32_t, std::string> fabric;         ///< Maps Xe Link IDs to PCI addresses.
 };
 
-/// Loads it on a thread of its own, so that a load that hangs costs only Level Zero's readings. One
-/// for each probe, shared by its GPUs' threads.
+/// Loads Level Zero on a separate thread, so that a hung load blocks only Level Zero's readings. A
+/// probe has one loader, which is thread-safe.
 class LevelZeroLoader {
  public:
+  /// Why Level Zero cannot be used, with a sentence for the user.
   struct Unavailable {
     Missing reason;
     std::string explanation;
   };
 
-  /// An empty name leaves it off. Loading waits until all of the driver's cards are awake.
+  /// An empty name disables Level Zero. Loading is postponed until all of the driver's cards are
+  /// awake.
   LevelZeroLoader(std::string name, drm::CardDriver& driver)
       : name_(std::move(name)), driver_(driver) {}
 

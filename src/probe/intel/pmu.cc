@@ -23,12 +23,13 @@ std::string AddressAt(const std::string& link) {
   return target.substr(target.rfind('/') + 1);
 }
 
-/// The physical function is number 0.
+/// Returns the path of the link to a virtual function. Virtual functions are numbered from 1.
 std::string LinkToFunction(const std::string& physical_device, int number) {
   return fmt::format("{}/virtfn{}", physical_device, number - 1);
 }
 
-/// A virtual function's. None if its physical one is out of sight, as in a virtual machine.
+/// Returns a virtual function's number. Returns nothing if no physical function is visible, as in a
+/// virtual machine.
 std::optional<int> FunctionNumberOf(const drm::Card& card) {
   const std::string physical = card.device + "/physfn";
   for (const int index : NumberedEntries(physical, "virtfn")) {
@@ -78,10 +79,12 @@ struct Pmu::EventSource {
 };
 
 std::expected<Pmu, Pmu::Unavailable> Pmu::Open(const drm::Card& card, const std::string& sysroot,
-                                        const RenderNode& node, const Gts& gts) {
-  const Unavailable none{Missing::kNotSupported, "This kernel has no perf PMU for the GPU's engines."};
+                                               const RenderNode& node, const Gts& gts) {
+  const Unavailable none{Missing::kNotSupported,
+                         "This kernel has no perf PMU for the GPU's engines."};
   const bool xe = card.driver == Interface::kXe;
-  // A virtual function has no PMU of its own. xe's physical one counts each function apart.
+  // A virtual function has no PMU. On xe, the physical function's PMU counts each function
+  // separately.
   const std::string physical = AddressAt(card.device + "/physfn");
   const std::optional<int> function = FunctionNumberOf(card);
   if (!physical.empty() && !(xe && function)) return std::unexpected(none);
@@ -91,8 +94,9 @@ std::expected<Pmu, Pmu::Unavailable> Pmu::Open(const drm::Card& card, const std:
   if (!type || (xe && !Exists(directory + "/events/engine-active-ticks")))
     return std::unexpected(none);
   if (xe && !node.OpenFailure().empty()) {
-    return std::unexpected(Unavailable{Missing::kNotPermitted,
-                                "The perf PMU needs the list of engines, but " + node.OpenFailure()});
+    return std::unexpected(
+        Unavailable{Missing::kNotPermitted,
+                    "The perf PMU needs the list of engines, but " + node.OpenFailure()});
   }
 
   Pmu pmu;
@@ -101,8 +105,8 @@ std::expected<Pmu, Pmu::Unavailable> Pmu::Open(const drm::Card& card, const std:
     pmu.virtual_functions_ = static_cast<int>(NumberedEntries(card.device, "virtfn").size());
   }
   const EventSource source{directory + "/events", static_cast<std::uint32_t>(*type),
-                      FirstCpuIn(ReadAttribute(directory + "/cpumask")), function.value_or(0),
-                      function.value_or(pmu.virtual_functions_)};
+                           FirstCpuIn(ReadAttribute(directory + "/cpumask")), function.value_or(0),
+                           function.value_or(pmu.virtual_functions_)};
   const drm::SystemResult<> added = xe ? pmu.AddXe(source, node, gts) : pmu.AddI915(source);
   if (!added && (added.error() == EACCES || added.error() == EPERM)) {
     return std::unexpected(Unavailable{Missing::kNotPermitted, "The perf PMU needs CAP_PERFMON."});
@@ -137,7 +141,8 @@ drm::SystemResult<> Pmu::AddXe(const EventSource& source, const RenderNode& node
     const std::uint64_t which = std::uint64_t{engine.gt} << kGtShift | engine_class << kClassShift |
                                 std::uint64_t{engine.instance} << kInstanceShift;
     Counter counter{{KindOf(engine_class), engine.instance, gts.TileOf(engine.gt)}};
-    // A function's total is only its share of the time, so those of all add up to the card's.
+    // Each function's total covers only its share of the time, so the totals add up to the card's
+    // total.
     for (int function = source.first_function; function <= source.last_function; ++function) {
       const std::uint64_t whose = static_cast<std::uint64_t>(function) << kFunctionShift;
       counter.busy.push_back(TRY(source.Open(which | whose | kActiveTicks)));

@@ -28,7 +28,7 @@ RenderNode::RenderNode(const drm::Card& card, const std::string& sysroot)
     : xe_(card.driver == Interface::kXe),
       path_(card.render_minor ? fmt::format("/dev/dri/renderD{}", *card.render_minor) : ""),
       node_(path_.empty() ? std::unexpected(ENOENT) : drm::OpenNode(sysroot + path_)) {
-  // A device cgroup refuses with EPERM, which from a sensor would mean a reset.
+  // A device cgroup refuses with EPERM, which `MissingFor` would treat as a reset in progress.
   if (!node_ && node_.error() == EPERM) node_ = std::unexpected(EACCES);
 }
 
@@ -83,7 +83,7 @@ SystemResult<std::string> RenderNode::QueryI915(std::uint64_t id) const {
   i915::QueryItem item{.id = id};
   i915::Query query{.item_count = 1, .items = reinterpret_cast<std::uintptr_t>(&item)};
   std::string answer;
-  for (int pass = 0; pass < 2; ++pass) {  // The first asks for the length.
+  for (int pass = 0; pass < 2; ++pass) {  // The first pass asks for the length.
     answer.assign(item.length, '\0');
     item.data = reinterpret_cast<std::uintptr_t>(answer.data());
     TRY(Ioctl(i915::kQuery, &query));

@@ -1,4 +1,4 @@
-// What i915 and xe tell only through ioctls on the render node.
+// Reads the values that i915 and xe report only through ioctls on the render node.
 #pragma once
 
 #include <vector>
@@ -9,8 +9,8 @@
 
 namespace gpuward::probe::intel {
 
-/// Keep one for no longer than a round. Closing it wakes a GPU that has meanwhile fallen asleep,
-/// and while it is open the driver cannot be unloaded.
+/// An open render node. Keep it for at most one round: closing it wakes a GPU that has been
+/// suspended meanwhile, and the driver cannot be unloaded while it is open.
 class RenderNode {
  public:
   struct Region {
@@ -20,13 +20,13 @@ class RenderNode {
 
   RenderNode(const drm::Card& card, const std::string& sysroot);
 
-  /// Why nothing can be asked. Empty if the node is open.
+  /// Returns why the node could not be opened, or empty text if it is open.
   std::string OpenFailure() const;
 
-  /// The card's own memory, tile by tile. Where the caller may not know, none of it is used.
+  /// Returns the card's own memory, for each tile. `used` is 0 if the caller lacks permission.
   drm::SystemResult<std::vector<Region>> Memory() const;
 
-  /// On xe only.
+  /// Lists the engines. Only xe supports this query.
   drm::SystemResult<std::vector<uapi::xe::Engine>> Engines() const;
 
   Reading Wedged() const;

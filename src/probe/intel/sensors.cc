@@ -10,7 +10,7 @@ namespace {
 
 // i915 labels nothing. xe measures the whole card, the package alone, or both.
 constexpr auto kWidestFirst = Words("", "card", "pkg");
-constexpr UnitScale kWatts{.max = 2000};  // More is a jump of the counter.
+constexpr UnitScale kWatts{.max = 2000};  // A higher value means that the counter jumped.
 constexpr std::chrono::seconds kMaxEnergyUpdateGap{2};
 
 }  // namespace
@@ -34,7 +34,7 @@ void Sensors::Read(const RoundPlan& round, Sample& sample) {
   if (round.Enabled(Collector::kPower)) ReadEnergy(sample);
 }
 
-// xe gives 0 when a read fails, and always for a counter that the card lacks.
+// xe reports 0 when a read fails, and always for a counter that the card lacks.
 void Sensors::ReadEnergy(Sample& sample) {
   Reading energy = Absent(Missing::kNotSupported);
   for (const std::string_view label : kWidestFirst) {
@@ -46,9 +46,11 @@ void Sensors::ReadEnergy(Sample& sample) {
   }
   sample.readings[Metric::kEnergy] = energy;
   drm::SetNote(sample, {Metric::kEnergy, Metric::kPower},
-               energy_label_ == "pkg" ? "Of the package alone, without the rest of the card." : "");
+               energy_label_ == "pkg"
+                   ? "This covers only the GPU's package, and not the rest of the card."
+                   : "");
 
-  // No GPU that is awake draws nothing. The count has yet to move, or it is stuck.
+  // An awake GPU always draws power, so an unchanged counter is either not updated yet or stuck.
   const auto now = SinceBoot();
   if (energy && std::exchange(last_energy_, energy) == energy) {
     sample.readings[Metric::kPower] =
@@ -60,7 +62,7 @@ void Sensors::ReadEnergy(Sample& sample) {
   sample.readings[Metric::kPower] = watts ? kWatts.Convert(*watts) : watts;
 }
 
-// `crit` is no stand-in: it is twice the limit.
+// `crit` cannot serve as a fallback, because it is twice the limit.
 Reading Sensors::PowerLimit() const {
   Reading limit = Absent(Missing::kNotSupported);
   for (const std::string_view label : kWidestFirst) {

@@ -1,4 +1,5 @@
-// An Intel card's hwmon. Only discrete cards have one, and it has no power: only energy.
+// Reads an Intel card's hwmon sensors, which only discrete cards have. They include energy but not
+// power, so power is computed. Only the GPU's own thread may use this class.
 #pragma once
 
 #include <chrono>
@@ -24,7 +25,8 @@ class Sensors {
 
   const drm::Card& card_;
   drm::Hwmon hwmon_;
-  std::optional<std::string> energy_label_;  // Chosen once, so that the count never jumps.
+  // The label is chosen once, so that the counter never jumps.
+  std::optional<std::string> energy_label_;
   CounterRate power_{1000};
   Reading last_energy_ = 0;
   std::chrono::nanoseconds rose_at_{};

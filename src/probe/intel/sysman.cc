@@ -32,7 +32,7 @@ constexpr auto kErrorCounts = std::to_array<ErrorCount>({
      ZES_RAS_ERROR_TYPE_UNCORRECTABLE},
 });
 
-/// A part for each component, or the reason why they could not be listed.
+/// Returns a reading for each component, or the reason why the components could not be listed.
 template <typename Components, typename Read>
 std::vector<TileReading> PartsOf(const Components& components, Read read) {
   if (!components) return {{std::nullopt, Absent(components.error())}};
@@ -91,11 +91,11 @@ void Sysman::ReadBandwidth(Sample& sample) {
   std::map<zes_mem_handle_t, ZeResult<zes_mem_bandwidth_t>> counts;
   const auto store = [&](Metric metric, Combination how, auto read) {
     StoreByTile(sample, metric, how, PartsOf(modules_, [&](const auto& module) {
-            if (!counts.contains(module.handle))
-              counts[module.handle] =
-                  level_zero_.MemoryGetBandwidth.Fill(zes_mem_bandwidth_t{}, module.handle);
-            return read(counts[module.handle], module.handle);
-          }));
+                  if (!counts.contains(module.handle))
+                    counts[module.handle] =
+                        level_zero_.MemoryGetBandwidth.Fill(zes_mem_bandwidth_t{}, module.handle);
+                  return read(counts[module.handle], module.handle);
+                }));
   };
   store(Metric::kMemoryRead, Combination::kSum,
         [](const auto& count, auto) { return NumberIn(count, &zes_mem_bandwidth_t::readCounter); });
@@ -115,13 +115,13 @@ void Sysman::ReadBandwidth(Sample& sample) {
 
 void Sysman::ReadMemoryHealth(Sample& sample) const {
   StoreByTile(sample, Metric::kMemoryHealth, Combination::kMax,
-        PartsOf(modules_, [&](const auto& module) -> Reading {
-          const auto state = TRY(level_zero_.MemoryGetState.Fill(
-              Typed<zes_mem_state_t>(ZES_STRUCTURE_TYPE_MEM_STATE), module.handle));
-          if (state.health < ZES_MEM_HEALTH_OK || state.health > ZES_MEM_HEALTH_REPLACE)
-            return Absent(Missing::kNotSupported);
-          return state.health - ZES_MEM_HEALTH_OK;
-        }));
+              PartsOf(modules_, [&](const auto& module) -> Reading {
+                const auto state = TRY(level_zero_.MemoryGetState.Fill(
+                    Typed<zes_mem_state_t>(ZES_STRUCTURE_TYPE_MEM_STATE), module.handle));
+                if (state.health < ZES_MEM_HEALTH_OK || state.health > ZES_MEM_HEALTH_REPLACE)
+                  return Absent(Missing::kNotSupported);
+                return state.health - ZES_MEM_HEALTH_OK;
+              }));
 }
 
 void Sysman::ReadErrors(const RoundPlan& round, Sample& sample) const {
@@ -130,15 +130,15 @@ void Sysman::ReadErrors(const RoundPlan& round, Sample& sample) const {
   for (const ErrorCount& count : kErrorCounts) {
     if (!round.Due(count.metric)) continue;
     StoreByTile(sample, count.metric, Combination::kSum,
-          PartsOf(error_sets_, [&](const auto& set) -> Reading {
-            if (count.type.value_or(set.properties.type) != set.properties.type)
-              return Absent(Missing::kNotSupported);
-            if (!states.contains(set.handle)) {
-              states[set.handle] = level_zero_.RasGetState.Fill(
-                  Typed<zes_ras_state_t>(ZES_STRUCTURE_TYPE_RAS_STATE), set.handle, kClear);
-            }
-            return static_cast<double>(TRY(states[set.handle]).category[count.category]);
-          }));
+                PartsOf(error_sets_, [&](const auto& set) -> Reading {
+                  if (count.type.value_or(set.properties.type) != set.properties.type)
+                    return Absent(Missing::kNotSupported);
+                  if (!states.contains(set.handle)) {
+                    states[set.handle] = level_zero_.RasGetState.Fill(
+                        Typed<zes_ras_state_t>(ZES_STRUCTURE_TYPE_RAS_STATE), set.handle, kClear);
+                  }
+                  return static_cast<double>(TRY(states[set.handle]).category[count.category]);
+                }));
   }
 }
 
@@ -163,7 +163,8 @@ void Sysman::ReadTemperature(Sample& sample, Metric metric, zes_temp_sensors_t t
   StoreByTile(
       sample, metric, Combination::kMax, PartsOf(sensors_, [&](const auto& sensor) -> Reading {
         if (sensor.properties.type != type) return Absent(Missing::kNotSupported);
-        return NonZero(Celsius(1).Convert(TRY(level_zero_.TemperatureGetState.Fill(0.0, sensor.handle))));
+        return NonZero(
+            Celsius(1).Convert(TRY(level_zero_.TemperatureGetState.Fill(0.0, sensor.handle))));
       }));
 }
 

@@ -1,4 +1,5 @@
-// What only Level Zero's Sysman knows of one GPU.
+// Reads the metrics of one GPU that only Sysman, Level Zero's management API, provides. Only the
+// GPU's own thread may use this class.
 #pragma once
 
 #include <vector>
@@ -13,7 +14,8 @@ class Sysman {
   /// Finds the GPU's memory modules, error sets, sensors and ports.
   Sysman(const LevelZero& level_zero, zes_device_handle_t device);
 
-  /// After the kernel's own readings, of which it fills in the temperatures and `wedged`.
+  /// Call this after reading from the kernel. It also fills in the temperatures and `wedged`, if
+  /// the kernel did not provide them.
   void Read(RoundPlan round, Sample& sample);
 
  private:
@@ -57,7 +59,7 @@ class Sysman {
   bool first_ = true;
 };
 
-/// The metrics that an Intel GPU has only through Level Zero.
+/// Returns the metrics that an Intel GPU has only through Level Zero.
 const std::vector<Metric>& OnlyInSysman();
 
 }  // namespace gpuward::probe::intel

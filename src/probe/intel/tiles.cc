@@ -4,7 +4,8 @@
 
 namespace gpuward::probe::intel {
 
-void StoreByTile(Sample& sample, Metric metric, Combination how, std::span<const TileReading> parts) {
+void StoreByTile(Sample& sample, Metric metric, Combination how,
+                 std::span<const TileReading> parts) {
   const auto combine = [&](auto counts) {
     std::vector<Reading> readings;
     for (const TileReading& part : parts) {

@@ -1,4 +1,5 @@
-// Readings that are taken for parts of a GPU, and reported for each tile and for the whole.
+// Combines the readings of a GPU's components into a value for each tile and a value for the whole
+// GPU.
 #pragma once
 
 #include <optional>
@@ -10,11 +11,14 @@
 namespace gpuward::probe::intel {
 
 struct TileReading {
-  std::optional<int> tile;  ///< None if it is of the whole GPU, or of one that is one tile.
+  /// The tile is empty if the reading is for the whole GPU, or if the GPU has a single tile.
+  std::optional<int> tile;
   Reading reading;
 };
 
-/// Parts that are of the whole GPU count for it in place of the tiles'.
-void StoreByTile(Sample& sample, Metric metric, Combination how, std::span<const TileReading> parts);
+/// Stores the metric for the GPU and for each tile. The GPU's value comes from the readings that
+/// have no tile, or otherwise from all tiles' readings.
+void StoreByTile(Sample& sample, Metric metric, Combination how,
+                 std::span<const TileReading> parts);
 
 }  // namespace gpuward::probe::intel

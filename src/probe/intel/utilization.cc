@@ -72,16 +72,17 @@ void StoreUtilization(const Engines& engines, Sample& sample) {
 std::string NoteOnClients(const drm::ClientActivity& use, const Engines& engines) {
   const std::string hint(drm::CoverageHint(use.coverage));
   if (engines || engines.error() == Missing::kStale) return "From the processes' fdinfo. " + hint;
-  if (engines.error() == Missing::kDisabled) return "fdinfo needs the collector processes.";
+  if (engines.error() == Missing::kDisabled)
+    return "Reading fdinfo needs the collector \"processes\".";
   if (engines.error() != Missing::kNotSupported && hint.empty())
     return "A process's fdinfo cannot be read.";
-  return hint.empty() ? "No process's fdinfo gives engine times." : hint;
+  return hint.empty() ? "No process's fdinfo reports engine times." : hint;
 }
 
 }  // namespace
 
 void UtilizationReader::Read(const RoundPlan& round, const RenderNode& node, const Gts& gts,
-                       const drm::ClientActivity& use, Sample& sample) {
+                             const drm::ClientActivity& use, Sample& sample) {
   if (!round.Enabled(Collector::kUtilization)) {
     ReleaseGpu();
     return;
@@ -103,7 +104,8 @@ void UtilizationReader::Read(const RoundPlan& round, const RenderNode& node, con
     engines = std::unexpected(Missing::kNotSupported);
     note = "fdinfo does not show the virtual functions' work.";
   }
-  if (engines == std::unexpected(Missing::kNotSupported)) engines = std::unexpected(unavailable.reason);
+  if (engines == std::unexpected(Missing::kNotSupported))
+    engines = std::unexpected(unavailable.reason);
   StoreUtilization(engines, sample);
   drm::SetNote(sample, AllMetrics(), fmt::format("{} {}", Trim(note), unavailable.explanation));
 }

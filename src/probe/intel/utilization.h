@@ -1,4 +1,5 @@
-// How busy an Intel GPU and its engines are: from the perf PMU, or else from fdinfo.
+// Reads the utilization of an Intel GPU and its engines, from the perf PMU if possible, and
+// otherwise from fdinfo. Only the GPU's own thread may use this class.
 #pragma once
 
 #include <optional>
@@ -10,11 +11,12 @@ namespace gpuward::probe::intel {
 
 class UtilizationReader {
  public:
-  UtilizationReader(const drm::Card& card, const std::string& sysroot) : card_(card), sysroot_(sysroot) {}
+  UtilizationReader(const drm::Card& card, const std::string& sysroot)
+      : card_(card), sysroot_(sysroot) {}
 
   /// Sets the metrics, the engines and a note that names the source.
-  void Read(const RoundPlan& round, const RenderNode& node, const Gts& gts, const drm::ClientActivity& use,
-            Sample& sample);
+  void Read(const RoundPlan& round, const RenderNode& node, const Gts& gts,
+            const drm::ClientActivity& use, Sample& sample);
 
   void ReleaseGpu() { pmu_.reset(); }
 

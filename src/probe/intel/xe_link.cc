@@ -17,8 +17,8 @@ std::optional<double> IfKnown(const Reading& reading) {
 }  // namespace
 
 XeLink::XeLink(const LevelZero& level_zero, zes_device_handle_t device) : level_zero_(level_zero) {
-  for (zes_fabric_port_handle_t handle :
-       level_zero.DeviceEnumFabricPorts.List(device).value_or(std::vector<zes_fabric_port_handle_t>())) {
+  for (zes_fabric_port_handle_t handle : level_zero.DeviceEnumFabricPorts.List(device).value_or(
+           std::vector<zes_fabric_port_handle_t>())) {
     const auto port = level_zero.FabricPortGetProperties.Fill(
         Typed<zes_fabric_port_properties_t>(ZES_STRUCTURE_TYPE_FABRIC_PORT_PROPERTIES), handle);
     if (port) ports_.push_back({handle, static_cast<int>(port->portId.attachId)});

@@ -1,4 +1,5 @@
-// The Xe Link ports of one GPU.
+// Reads the state and traffic of one GPU's Xe Link ports. Only the GPU's own thread may use this
+// class.
 #pragma once
 
 #include <vector>

@@ -9,7 +9,7 @@
 namespace gpuward::probe::nvidia {
 namespace {
 
-// The driver refreshes GPM's counters this often, so closer samples would differ by nothing.
+// The driver refreshes GPM's counters this often, so closer samples would be identical.
 constexpr std::chrono::milliseconds kMinSampleGap{100};
 
 struct GpmSource {
@@ -41,7 +41,8 @@ bool IsShare(Metric metric) { return InfoOf(metric).collector == Collector::kAct
 Reading Converted(const GpmMetric& metric, bool share) {
   if (metric.status != Return::kSuccess) return AbsentFor(metric.status);
   if (!std::isfinite(metric.value) || metric.value < 0) return Absent(Missing::kError);
-  // Percent, to six places as a ratio; or MiB a second.
+  // NVML reports a share in percent, which becomes a ratio with six decimals. It reports traffic in
+  // MiB per second.
   return share ? std::round(std::min(metric.value, 100.0) * 1e4) / 1e6
                : std::round(metric.value * (1 << 20));
 }

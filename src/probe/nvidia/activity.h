@@ -1,4 +1,5 @@
-// Rates, which come from the difference between two samples.
+// Reads activity metrics through GPM, NVML's GPU performance monitoring. GPM computes them from the
+// difference between two samples. Only the GPU's own thread may use a `Gpm`.
 #pragma once
 
 #include <chrono>
@@ -10,7 +11,7 @@ namespace gpuward::probe::nvidia {
 
 bool SupportsGpm(const NvmlLibrary& nvml, Device device);
 
-/// GPU performance monitoring, for a whole GPU or for one of its GPU instances.
+/// Holds the last two GPM samples of a whole GPU, or of one of its GPU instances.
 class Gpm {
  public:
   Gpm(const NvmlLibrary& nvml, Device device, std::optional<unsigned> gpu_instance = {})
@@ -19,7 +20,8 @@ class Gpm {
   Gpm& operator=(const Gpm&) = delete;
   ~Gpm();
 
-  /// Averages since the sample before: the activity metrics, and a whole GPU's PCIe and link rates.
+  /// Returns averages since the previous sample: the activity metrics, and a whole GPU's PCIe and
+  /// link rates.
   const Readings& Read(std::chrono::nanoseconds now);
 
  private:

@@ -73,14 +73,15 @@ class NvidiaControls final : public VendorControls {
       case kClocks:
         if (instruction.value == kDefaultValue)
           return ToResult(nvml.DeviceResetGpuLockedClocks(device));
-        return ToResult(nvml.DeviceSetGpuLockedClocks(device, static_cast<unsigned>(instruction.low),
-                                                  static_cast<unsigned>(instruction.high)));
+        return ToResult(nvml.DeviceSetGpuLockedClocks(device,
+                                                      static_cast<unsigned>(instruction.low),
+                                                      static_cast<unsigned>(instruction.high)));
       case kComputeMode:
         return ToResult(nvml.DeviceSetComputeMode(device, ModeOf(instruction)));
       case kEcc:
         return ToResult(nvml.DeviceSetEccMode(device, enabled));
       case kMig: {
-        Return activation{};  // If that fails, the mode reads as pending.
+        Return activation{};  // If activation fails, the mode reads as pending.
         return ToResult(nvml.DeviceSetMigMode(device, static_cast<unsigned>(enabled), &activation));
       }
       case kClearEcc:
@@ -95,7 +96,8 @@ class NvidiaControls final : public VendorControls {
   }
 
  private:
-  /// By its address, since a search by UUID attaches every GPU on the way, a hung one too.
+  /// Finds the GPU by its PCI address if it has one. A search by UUID attaches every GPU that it
+  /// passes, even a hung GPU.
   Result<Device> Find(const Identity& gpu) {
     CallStats::OfThisThread() = {};
     if (!nvml_) {
@@ -110,7 +112,7 @@ class NvidiaControls final : public VendorControls {
                             : nvml_->DeviceGetHandleByPciBusId_v2.Get(gpu.pci_address.c_str());
     if (!device) return Fail(ErrorCode::kGpuUnavailable, Describe(device.error()));
     if (nvml_->DeviceGetUUID.Text(*device).value_or(UuidFromPci(gpu)) != gpu.uuid)
-      return Fail(ErrorCode::kGpuUnavailable, "another GPU is in its place");
+      return Fail(ErrorCode::kGpuUnavailable, "a different GPU is at that PCI address");
     return *device;
   }
 
@@ -119,8 +121,8 @@ class NvidiaControls final : public VendorControls {
     switch (instruction.action) {
       case kPersistence:
         return SettingState{
-            .value = std::string(SwitchValue(TRY(ToResult(nvml.DeviceGetPersistenceMode.Get(device))) ==
-                                             Enabled::kYes))};
+            .value = std::string(SwitchValue(
+                TRY(ToResult(nvml.DeviceGetPersistenceMode.Get(device))) == Enabled::kYes))};
       case kPowerLimit:
         return ReadPowerLimit(device);
       case kClocks:
@@ -144,7 +146,7 @@ class NvidiaControls final : public VendorControls {
       case kClearEcc: {
         if (Enabled now{}; nvml.DeviceGetEccMode.Get(device, &now) && now == Enabled::kNo)
           return Fail(ErrorCode::kNotSupported, "ECC is off",
-                      "there are counts only while it is on");
+                      "error counts exist only while ECC is on");
         const auto count = [&](EccError kind) {
           return ToResult(nvml.DeviceGetTotalEccErrors.Get(device, kind, CounterOf(instruction)));
         };
@@ -163,14 +165,14 @@ class NvidiaControls final : public VendorControls {
         TRY(ToResult(nvml_->DeviceGetPowerManagementLimitConstraints.Get(device, &least)));
     const auto usual = nvml_->DeviceGetPowerManagementDefaultLimit.Get(device);
     return SettingState{
-        .value =
-            WattsValue(TRY(ToResult(nvml_->DeviceGetPowerManagementLimit.Get(device))) / kMilliwatts),
+        .value = WattsValue(TRY(ToResult(nvml_->DeviceGetPowerManagementLimit.Get(device))) /
+                            kMilliwatts),
         .usual = usual ? WattsValue(*usual / kMilliwatts) : "",
         .least = least / kMilliwatts,
         .most = most / kMilliwatts};
   }
 
-  /// NVML has no call that shows a lock, nor one that says whether there can be any.
+  /// NVML has no call that shows a clock lock, or that says whether the GPU supports locks.
   Result<SettingState> ReadClocks(Device device) const {
     constexpr int kVolta = 7;
     int major = kVolta;
@@ -178,19 +180,20 @@ class NvidiaControls final : public VendorControls {
     if (major < kVolta || !nvml_->DeviceSetGpuLockedClocks.address)
       return Fail(ErrorCode::kNotSupported, "");
     return SettingState{.usual = std::string(kDefaultValue),
-                        .most = static_cast<double>(
-                            TRY(ToResult(nvml_->DeviceGetMaxClockInfo.Get(device, Clock::kGraphics))))};
+                        .most = static_cast<double>(TRY(
+                            ToResult(nvml_->DeviceGetMaxClockInfo.Get(device, Clock::kGraphics))))};
   }
 
   Result<SettingState> ReadMode(Device device) const {
     constexpr auto kNames = Words("default", "exclusive_thread", "prohibited", "exclusive_process");
-    const auto mode = static_cast<std::size_t>(TRY(ToResult(nvml_->DeviceGetComputeMode.Get(device))));
+    const auto mode =
+        static_cast<std::size_t>(TRY(ToResult(nvml_->DeviceGetComputeMode.Get(device))));
     if (IsMigOn(*nvml_, device))
-      return Fail(ErrorCode::kNotSupported, "MIG is on", "turn that off first");
+      return Fail(ErrorCode::kNotSupported, "MIG is on", "turn MIG off first");
     return SettingState{.value = std::string(mode < kNames.size() ? kNames[mode] : "unknown")};
   }
 
-  // NVML is never opened for this, since any handle to the GPU would be in the way.
+  // NVML is not loaded for a reset, because any handle to the GPU would block the reset.
   Result<> Reset(const Identity& gpu) const {
     const Fd output(memfd_create("output", MFD_CLOEXEC));
     const std::string& name = gpu.uuid == UuidFromPci(gpu) ? gpu.pci_address : gpu.uuid;

@@ -1,4 +1,4 @@
-// Changes to NVIDIA's GPUs.
+// Changes the settings of NVIDIA GPUs, and resets them.
 #pragma once
 
 #include <memory>
@@ -8,7 +8,7 @@
 
 namespace gpuward::probe::nvidia {
 
-/// `tool` is nvidia-smi's path, which a reset takes. Empty if there is none.
+/// `tool` is the path of nvidia-smi, which a reset needs. It is empty if nvidia-smi is missing.
 std::unique_ptr<VendorControls> MakeControls(std::string library, std::string tool);
 
 }  // namespace gpuward::probe::nvidia

@@ -41,8 +41,8 @@ std::string BrandOf(const NvmlResult<Brand>& brand) {
 /// Whether GPM has the value, or will have in the next round.
 bool GpmProvides(const Reading& reading) { return reading || IsAbsent(reading, Missing::kStale); }
 
-/// A GPU that is part of the processor has no memory of its own, and no PCIe link. Its driver makes
-/// up the link, and some versions pass off the host's memory as the GPU's.
+/// A GPU that is part of the processor has no memory of its own, and no PCIe link. Its driver
+/// invents a link, and some versions report the host's memory as the GPU's.
 bool IsIntegrated(const Identity& identity, const Readings& readings) {
   return identity.name.ends_with(" GB10") ||
          IsAbsent(readings[Metric::kMemoryTotal], Missing::kNotSupported);
@@ -70,7 +70,7 @@ class NvidiaDevice final : public VendorDevice {
     const auto now = SinceBoot();
     Readings& readings = sample.readings;
 
-    // No collector covers this call: it is what shows that the GPU answers at all.
+    // No collector can disable this call, because it shows whether the GPU responds at all.
     sample.compute_mode = ModeOf(nvml_.DeviceGetComputeMode.Get(device_));
     // GPM comes first, so that its samples are as far apart as the rounds are.
     const Readings activity = ReadActivity(round, now);
@@ -94,7 +94,8 @@ class NvidiaDevice final : public VendorDevice {
       }
     }
 
-    // This takes no call, so it counts even with the collector off.
+    // Detecting a needed reset requires no extra call, so it is reported even if the collector is
+    // off.
     Reading& recovery = readings[Metric::kRecoveryAction];
     if (!round.Enabled(Collector::kFaults)) recovery = Absent(Missing::kDisabled);
     if (stats.needs_reset && recovery.value_or(0) == 0) recovery = 1;
@@ -102,7 +103,8 @@ class NvidiaDevice final : public VendorDevice {
     return {};
   }
 
-  void TakeFastSample(const RoundPlan& round, const Sample& sample, FastSamples& fast_samples) override {
+  void TakeFastSample(const RoundPlan& round, const Sample& sample,
+                      FastSamples& fast_samples) override {
     CallStats::OfThisThread() = {};
     if (sample.readings[Metric::kUtilization]) {
       fast_samples.RecordUtilization(
@@ -143,7 +145,8 @@ class NvidiaDevice final : public VendorDevice {
 
   void ReadLinkRates(const RoundPlan& round, const Readings& activity, Readings& readings) {
     if (!round.Enabled(Collector::kLinks)) return;
-    if (IsAbsent(readings[Metric::kActiveLinks], Missing::kNotSupported)) {  // GPM would say 0.
+    // GPM would report 0 for a GPU without links.
+    if (IsAbsent(readings[Metric::kActiveLinks], Missing::kNotSupported)) {
       readings[Metric::kLinkTx] = readings[Metric::kLinkRx] = Absent(Missing::kNotSupported);
       return;
     }
@@ -200,12 +203,14 @@ class NvidiaDevice final : public VendorDevice {
 
 }  // namespace
 
-std::expected<std::unique_ptr<VendorDevice>, Fault> OpenDevice(const NvmlLibrary& nvml, int ordinal) {
+std::expected<std::unique_ptr<VendorDevice>, Fault> OpenDevice(const NvmlLibrary& nvml,
+                                                               int ordinal) {
   const CallStats& stats = CallStats::OfThisThread() = {};
   const auto device = nvml.DeviceGetHandleByIndex_v2.Get(static_cast<unsigned>(ordinal));
   if (!device) return std::unexpected(FaultFor(device.error()));
 
-  // A failure must not pass for "has none": the GPU would get a new identity, and slip a filter.
+  // A failed call must not be treated as "no such value". The GPU would get a new identity, and
+  // could escape a filter.
   std::optional<Return> failure;
   const auto noted = [&](auto outcome) {
     if (!outcome && MissingFor(outcome.error()) != Missing::kNotSupported)

@@ -1,10 +1,11 @@
-// One NVIDIA GPU.
+// Reads one NVIDIA GPU through NVML.
 #pragma once
 
 #include "probe/nvidia/library.h"
 
 namespace gpuward::probe::nvidia {
 
-std::expected<std::unique_ptr<VendorDevice>, Fault> OpenDevice(const NvmlLibrary& nvml, int ordinal);
+std::expected<std::unique_ptr<VendorDevice>, Fault> OpenDevice(const NvmlLibrary& nvml,
+                                                               int ordinal);
 
 }  // namespace gpuward::probe::nvidia

@@ -1,4 +1,4 @@
-// NVIDIA GPUs, through NVML.
+// Lists and opens NVIDIA GPUs through NVML.
 #pragma once
 
 #include <memory>

@@ -37,7 +37,7 @@ std::string_view MeaningOf(Return status) {
     case Return::kInUse:
       return "it is in use";
     case Return::kInsufficientResources:
-      return "there is no room for it";
+      return "the GPU has no room for it";
     default:
       return "the driver reports a failure";
   }
@@ -97,8 +97,7 @@ Result<NvmlLibrary> NvmlLibrary::Load(const std::string& path) {
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle) return Fail(dlerror());
   if (dlsym(handle, kFrontSymbol))
-    return Fail(path +
-                           " is gpuward's own front: start the agent outside `gpuward compat`");
+    return Fail(path + " is gpuward's own front: start the agent outside `gpuward compat`");
   NvmlLibrary library;
 #define GPUWARD_RESOLVE(name, parameters) Resolve(handle, "nvml" #name, library.name.address);
   GPUWARD_NVML_FUNCTIONS(GPUWARD_RESOLVE)
@@ -136,7 +135,7 @@ Missing MissingFor(Return status) {
     case Return::kFunctionNotFound:
     case Return::kDeprecated:
     case Return::kVgpuEccNotSupported:
-    // What an older driver says to a field, a link or a struct that it has not heard of.
+    // An older driver returns these two codes for a field, link or struct that it does not know.
     case Return::kInvalidArgument:
     case Return::kArgumentVersionMismatch:
       return Missing::kNotSupported;
@@ -149,7 +148,8 @@ Missing MissingFor(Return status) {
 
 std::string AddressOf(const PciInfo& pci) {
   const std::string_view written(pci.bus_id.data(), strnlen(pci.bus_id.data(), pci.bus_id.size()));
-  // Only the text has the function number. A switch that is hidden from a VM has all ones in both.
+  // Only the text has the function number. A switch that is hidden from a VM has all bits set, both
+  // in the text and in the numbers.
   return CanonicalPciAddress(written)
       .or_else([&] {
         return CanonicalPciAddress(

@@ -1,5 +1,5 @@
-// NVML, loaded at run time. Every function is optional: one that the installed driver lacks answers
-// `kFunctionNotFound`.
+// Loads NVML at run time, and converts its results. Every function is optional: calling a function
+// that the installed driver lacks returns `kFunctionNotFound`. Any thread may call the library.
 #pragma once
 
 #include <expected>
@@ -22,23 +22,26 @@ using nvml::Device;
 template <typename T>
 using NvmlResult = std::expected<T, Return>;
 
-/// How this thread's calls about a GPU have gone. A thread only ever reads one GPU.
+/// Counts the results of this thread's NVML calls about a GPU. Each thread reads only one GPU.
 struct CallStats {
   static CallStats& OfThisThread();
 
   void Count(Return status);
 
-  /// Lost, failing more calls than it answers, or answering none.
+  /// Returns a fault if the GPU is lost, if more calls failed than succeeded, or if calls were
+  /// refused and none succeeded.
   std::optional<Fault> DetectFault() const;
 
   int answered = 0;
   int failed = 0;
-  int refused = 0;  ///< For reasons that are harmless in single calls.
+  int refused = 0;  ///< These calls were refused for reasons that are harmless in a single call.
   Return last_failure = Return::kSuccess;
   bool lost = false;
   bool needs_reset = false;
 };
 
+/// A pointer to an NVML function. Calls about a GPU are counted in `CallStats`, and are skipped
+/// once the GPU is lost.
 template <typename Signature>
 struct NvmlFunction;
 
@@ -54,7 +57,7 @@ struct NvmlFunction<Return(Parameters...)> {
     return status;
   }
 
-  /// For a function that gives its result through its last parameter.
+  /// Calls a function that returns its result through its last parameter.
   template <typename... Inputs>
   auto Get(Inputs... inputs) const {
     std::remove_pointer_t<std::tuple_element_t<sizeof...(Inputs), std::tuple<Parameters...>>>
@@ -64,7 +67,7 @@ struct NvmlFunction<Return(Parameters...)> {
                                       : std::unexpected(status);
   }
 
-  /// For a function that fills a buffer with text.
+  /// Calls a function that fills a buffer with text.
   template <typename... Inputs>
   NvmlResult<std::string> Text(Inputs... inputs) const {
     std::array<char, kLongestText + 1> text{};
@@ -76,22 +79,24 @@ struct NvmlFunction<Return(Parameters...)> {
   Return (*address)(Parameters...) = nullptr;
 };
 
+/// The functions of a loaded NVML.
 struct NvmlLibrary {
-  /// The library is never unloaded. The error is the loader's message.
+  /// The library is never unloaded. If it cannot be opened, the error has the dynamic loader's
+  /// message.
   static Result<NvmlLibrary> Load(const std::string& path);
 
 #define GPUWARD_DECLARE(name, parameters) NvmlFunction<Return parameters> name;
   GPUWARD_NVML_FUNCTIONS(GPUWARD_DECLARE)
 #undef GPUWARD_DECLARE
 
-  std::string simulation;  ///< The scenario, if the library is the simulator's.
+  std::string simulation;  ///< The scenario's name, if the library is the simulator's.
 };
 
-/// "the GPU has fallen off the bus (NVML error 15)".
+/// Returns text such as "the GPU has fallen off the bus (NVML error 15)".
 std::string Describe(Return status);
 Fault FaultFor(Return status);
 
-/// What it means for a change.
+/// Converts the status of a call that reads or changes a setting into an error for the user.
 Result<> ToResult(Return status);
 template <typename T>
 Result<T> ToResult(const NvmlResult<T>& outcome) {
@@ -102,7 +107,7 @@ Result<T> ToResult(const NvmlResult<T>& outcome) {
 Missing MissingFor(Return status);
 inline Reading AbsentFor(Return status) { return Absent(MissingFor(status)); }
 
-/// A value of all ones is NVML's "not available".
+/// Converts a number to a reading. NVML sets all bits of a value that is not available.
 template <std::unsigned_integral Number>
 Reading Scaled(const NvmlResult<Number>& number, UnitScale unit = {}) {
   if (!number) return AbsentFor(number.error());
@@ -119,7 +124,7 @@ inline Reading Flag(const NvmlResult<Enabled>& state) {
   return state ? Reading(*state == Enabled::kYes ? 1 : 0) : AbsentFor(state.error());
 }
 
-/// As sysfs writes it. Empty if the driver does not know the address.
+/// Returns the address in the format of sysfs, or empty text if the driver does not know it.
 std::string AddressOf(const PciInfo& pci);
 
 }  // namespace gpuward::probe::nvidia

@@ -78,8 +78,9 @@ void MigInstances::Read(const RoundPlan& round, bool has_gpm, std::chrono::nanos
 
 void MigInstances::TakeFastSample(const RoundPlan& round, FastSamples& fast_samples) {
   for (auto& [uuid, instance] : instances_) {
-    fast_samples.RecordMemory(uuid, MemoryUsed(nvml_, instance.handle, round),
-                       [&] { return instance.processes.ReadBetweenRounds(nvml_, instance.handle, round); });
+    fast_samples.RecordMemory(uuid, MemoryUsed(nvml_, instance.handle, round), [&] {
+      return instance.processes.ReadBetweenRounds(nvml_, instance.handle, round);
+    });
   }
 }
 
@@ -89,7 +90,7 @@ std::vector<MigInstances::Instance*> MigInstances::Enumerate(bool enabled) {
   std::vector<Instance*> found;
   for (unsigned slot = 0; slot < std::min(slots, kMaxInstances); ++slot) {
     const auto handle = nvml_.DeviceGetMigDeviceHandleByIndex.Get(device_, slot);
-    if (!handle) continue;  // The slots have holes.
+    if (!handle) continue;  // A slot can be empty although later slots are in use.
     const auto uuid = nvml_.DeviceGetUUID.Text(*handle);
     if (!uuid) continue;
     if (gone.contains(*uuid)) {
@@ -101,7 +102,8 @@ std::vector<MigInstances::Instance*> MigInstances::Enumerate(bool enabled) {
     }
     Instance& instance = *found.emplace_back(&instances_.at(*uuid));
     instance.handle = *handle;
-    instance.partition.gpu_slices = static_cast<int>(slots);  // The smallest instance has one.
+    // The smallest instance has one slice, so a GPU has as many slices as slots.
+    instance.partition.gpu_slices = static_cast<int>(slots);
   }
   // The ID of a destroyed instance may already belong to a new one, whose counters start afresh.
   for (const auto& [uuid, instance] : gone) activity_.erase(instance.partition.gpu_instance);

@@ -1,4 +1,5 @@
-// A GPU's MIG instances, which can come and go at any time.
+// Reads a GPU's MIG instances, which can be created and destroyed at any time. Only the GPU's own
+// thread may use this class.
 #pragma once
 
 #include <map>
@@ -14,8 +15,8 @@ class MigInstances {
  public:
   MigInstances(const NvmlLibrary& nvml, Device device) : nvml_(nvml), device_(device) {}
 
-  /// Sets the sample's partitions. If there are any, it sets the processes too, through the
-  /// instances' own handles: asking the GPU's handle would need root.
+  /// Sets the sample's partitions. If there are partitions, this also sets the processes. It lists
+  /// them through each instance's handle, because using the GPU's handle would need root.
   void Read(const RoundPlan& round, bool has_gpm, std::chrono::nanoseconds now, Sample& sample);
 
   void TakeFastSample(const RoundPlan& round, FastSamples& fast_samples);
@@ -33,7 +34,8 @@ class MigInstances {
   const NvmlLibrary& nvml_;
   Device device_;
   std::map<std::string, Instance> instances_;
-  std::map<int, Gpm> activity_;  // By GPU instance: its compute instances share the counters.
+  // The key is the GPU instance, whose compute instances share the counters.
+  std::map<int, Gpm> activity_;
 };
 
 }  // namespace gpuward::probe::nvidia

@@ -10,12 +10,12 @@
 namespace gpuward::probe::nvidia {
 namespace {
 
-// Neither kinds of profile nor IDs can be listed, so each up to these is tried.
+// NVML cannot list the kinds of profile or the IDs, so every number below these limits is tried.
 constexpr unsigned kMaxProfiles = 32;
 constexpr unsigned kMaxGpuInstances = 64;
 constexpr unsigned kMaxComputeInstances = 8;
 
-/// By ID.
+/// Returns the GPU's profiles, by their IDs.
 Result<std::map<unsigned, MigProfile>> Profiles(const NvmlLibrary& nvml, Device device) {
   if (!IsMigOn(nvml, device)) {
     unsigned current = 0;
@@ -43,7 +43,7 @@ Result<std::map<unsigned, MigProfile>> Profiles(const NvmlLibrary& nvml, Device 
   return profiles;
 }
 
-/// What `by_id` finds in `parent`, of the IDs below `most`.
+/// Returns the instances that `by_id` finds in `parent`, trying each ID below `most`.
 template <typename Instance>
 std::vector<Instance> FindByIds(const auto& by_id, auto parent, unsigned most) {
   std::vector<Instance> all;
@@ -59,7 +59,7 @@ std::vector<GpuInstance> GpuInstances(const NvmlLibrary& nvml, Device device) {
 
 std::vector<ComputeInstance> ComputeInstances(const NvmlLibrary& nvml, GpuInstance instance) {
   return FindByIds<ComputeInstance>(nvml.GpuInstanceGetComputeInstanceById, instance,
-                                kMaxComputeInstances);
+                                    kMaxComputeInstances);
 }
 
 Result<> Destroy(const NvmlLibrary& nvml, GpuInstance instance) {
@@ -68,8 +68,8 @@ Result<> Destroy(const NvmlLibrary& nvml, GpuInstance instance) {
   return ToResult(nvml.GpuInstanceDestroy(instance));
 }
 
-// Several profiles can have all of its slices, and not all of those have all of its
-// multiprocessors.
+// Creates a compute instance that fills the GPU instance. Several profiles can have all of the
+// slices, so the profile with the most multiprocessors is chosen.
 Result<> CreateComputeInstance(const NvmlLibrary& nvml, GpuInstance instance, int slices) {
   std::optional<ComputeInstanceProfile> best;
   for (unsigned kind = 0; kind < kMaxProfiles; ++kind) {
@@ -113,7 +113,7 @@ Result<> CreateInstances(const NvmlLibrary& nvml, Device device, std::string_vie
   std::vector<std::pair<unsigned, MigProfile>> wanted;
   for (const auto& entry : TRY(Profiles(nvml, device)))
     wanted.insert(wanted.end(), std::ranges::count(Split(profiles, ','), entry.second.name), entry);
-  // The large ones have the fewest places where they fit.
+  // Large instances are created first, because they fit in the fewest positions.
   std::ranges::sort(wanted, std::greater(), [](const auto& entry) {
     return std::pair(entry.second.slices, entry.second.memory_bytes);
   });
@@ -126,8 +126,8 @@ Result<> CreateInstances(const NvmlLibrary& nvml, Device device, std::string_vie
     const Result<> outcome = make(id, profile);
     if (outcome) continue;
     for (GpuInstance instance : made) std::ignore = Destroy(nvml, instance);
-    return Fail(ErrorCode::kFailed,
-                fmt::format("cannot make a {}: {}", profile.name, outcome.error().message));
+    return Fail(ErrorCode::kFailed, fmt::format("cannot create a {} instance: {}", profile.name,
+                                                outcome.error().message));
   }
   return {};
 }

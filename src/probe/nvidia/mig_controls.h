@@ -1,4 +1,4 @@
-// Making and destroying MIG instances.
+// Creates and destroys MIG instances.
 #pragma once
 
 #include <string_view>
@@ -10,13 +10,15 @@ namespace gpuward::probe::nvidia {
 
 bool IsMigOn(const NvmlLibrary& nvml, Device device);
 
-/// Its value lists the instances that there are.
+/// Returns the GPU's profiles, and a value that lists the existing instances.
 Result<SettingState> ReadInstances(const NvmlLibrary& nvml, Device device);
 
-/// A GPU instance with one compute instance for each profile of the list: all of them, or none.
+/// Creates a GPU instance with one compute instance for each profile in the list. If any creation
+/// fails, the new instances are destroyed again.
 Result<> CreateInstances(const NvmlLibrary& nvml, Device device, std::string_view profiles);
 
-/// The one with this UUID, or with no UUID all. A GPU instance goes with its last compute instance.
+/// Destroys the instance with this UUID, or all instances if the UUID is empty. A GPU instance is
+/// destroyed with its last compute instance.
 Result<> DeleteInstances(const NvmlLibrary& nvml, Device device, std::string_view uuid);
 
 }  // namespace gpuward::probe::nvidia

@@ -12,15 +12,17 @@ constexpr unsigned kFirstGuess = 64;
 constexpr unsigned kMaxEntries = 16384;
 constexpr int kMaxAttempts = 4;
 
-// The driver samples at least once a second, so a longer silence means that all are idle.
+// The driver samples at least once a second, so a longer gap means that all processes are idle.
 constexpr auto kMaxSamplePeriod = 1500ms;
 
-/// Calls `list(entries, &count)` with more room until all fit: the list can grow between calls.
+/// Calls `list(entries, &count)` with a larger buffer until all entries fit. The list can grow
+/// between calls.
 template <typename Entry, typename Lister>
 NvmlResult<std::vector<Entry>> ListGrowing(Lister list) {
   unsigned room = kFirstGuess;
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
-    // Twice the room that is offered, because early R535 drivers write entries a third too large.
+    // The buffer is twice the declared size, because early R535 drivers write entries that are a
+    // third too large.
     std::vector<Entry> entries(std::size_t{2} * room);
     unsigned count = room;
     const Return status = list(entries.data(), &count);
@@ -34,7 +36,8 @@ NvmlResult<std::vector<Entry>> ListGrowing(Lister list) {
   return std::unexpected(Return::kInsufficientSize);
 }
 
-NvmlResult<std::vector<ProcessInfo>> List(const NvmlLibrary& nvml, Device device, ContextKind kind) {
+NvmlResult<std::vector<ProcessInfo>> List(const NvmlLibrary& nvml, Device device,
+                                          ContextKind kind) {
   const std::array versions{
       std::tuple(nvml.DeviceGetComputeRunningProcesses, nvml.DeviceGetComputeRunningProcesses_v2,
                  nvml.DeviceGetComputeRunningProcesses_v3),
@@ -45,7 +48,8 @@ NvmlResult<std::vector<ProcessInfo>> List(const NvmlLibrary& nvml, Device device
                  nvml.DeviceGetMPSComputeRunningProcesses_v3)};
   const auto& [v1, v2, v3] = versions[static_cast<std::size_t>(kind)];
 
-  // Version 2 before 3: it tells as much, and its entries have always had the same size.
+  // Version 2 is preferred to version 3. It has the same data, and its entry size has never
+  // changed.
   if (const auto& call = v2.address ? v2 : v3; call.address) {
     return ListGrowing<ProcessInfo>(
         [&](auto* out, auto* count) { return call(device, count, out); });
@@ -62,8 +66,8 @@ NvmlResult<std::vector<ProcessInfo>> List(const NvmlLibrary& nvml, Device device
 
 }  // namespace
 
-std::vector<Process> ProcessLists::Read(const NvmlLibrary& nvml, Device device, const RoundPlan& round,
-                                        Readings& readings) {
+std::vector<Process> ProcessLists::Read(const NvmlLibrary& nvml, Device device,
+                                        const RoundPlan& round, Readings& readings) {
   if (!round.Enabled(Collector::kProcesses)) return {};
   std::map<unsigned, Process> merged;
   std::optional<Return> failure;
@@ -74,7 +78,8 @@ std::vector<Process> ProcessLists::Read(const NvmlLibrary& nvml, Device device, 
       list = List(nvml, device, kind);
     }
     if (!*list) {
-      // A GPU that cannot do graphics or MPS has no such processes. Any other gap spoils the count.
+      // A GPU without graphics or MPS has no such processes. Any other failure makes the count
+      // unknown.
       if (compute || MissingFor(list->error()) == Missing::kError) failure = list->error();
       continue;
     }
@@ -82,7 +87,7 @@ std::vector<Process> ProcessLists::Read(const NvmlLibrary& nvml, Device device, 
       Process& process = merged[entry.pid];
       process.pid = entry.pid;
       process.contexts |= Process::Bit(kind);
-      // Each list gives all of the process's memory. The first is the freshest.
+      // Each list reports all of the process's memory. The first list is the most recent.
       if (!process.memory_used_bytes && entry.used_memory != kNotAvailable) {
         process.memory_used_bytes = static_cast<double>(entry.used_memory);
       }
@@ -99,8 +104,8 @@ std::vector<Process> ProcessLists::Read(const NvmlLibrary& nvml, Device device, 
 void ProcessUtilization::Fill(const NvmlLibrary& nvml, Device device, std::chrono::nanoseconds now,
                               std::vector<Process>& processes) {
   if (processes.empty()) return;
-  // Timestamps are wall-clock microseconds. Asking from 0 would bring up the whole old buffer, and
-  // after the clock is set back, asking from the newest would bring up nothing.
+  // Timestamps are wall-clock microseconds. Asking from 0 would return the whole old buffer. After
+  // the clock is set back, asking from the newest sample would return nothing.
   const auto wall = std::chrono::system_clock::now().time_since_epoch();
   const Uint64 since =
       std::clamp<Uint64>(newest_sample_, (wall - kMaxSamplePeriod) / 1us, wall / 1us);

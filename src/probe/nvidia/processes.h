@@ -1,4 +1,5 @@
-// The processes on a GPU or on a MIG instance.
+// Lists the processes on a GPU or on a MIG instance. Only the GPU's own thread may use these
+// classes.
 #pragma once
 
 #include <array>
@@ -10,16 +11,18 @@
 
 namespace gpuward::probe::nvidia {
 
-/// NVML's three lists, merged by PID. The graphics list can take milliseconds, so it and the MPS
-/// list are read at the slow pace.
+/// Merges NVML's compute, graphics and MPS lists by PID. Reading the graphics list can take
+/// milliseconds, so the graphics and MPS lists are read only at the slow pace.
 class ProcessLists {
  public:
-  /// Sorted by PID. Also sets `running_processes`, which says why if they cannot be listed.
+  /// Returns the processes, sorted by PID. Also sets `running_processes` to their number, or to the
+  /// reason why they cannot be listed.
   std::vector<Process> Read(const NvmlLibrary& nvml, Device device, const RoundPlan& round,
                             Readings& readings);
 
-  /// The same between two rounds.
-  std::vector<Process> ReadBetweenRounds(const NvmlLibrary& nvml, Device device, const RoundPlan& round) {
+  /// Lists the processes for a fast sample, without setting any reading.
+  std::vector<Process> ReadBetweenRounds(const NvmlLibrary& nvml, Device device,
+                                         const RoundPlan& round) {
     Readings unwanted;
     return Read(nvml, device, round, unwanted);
   }
@@ -29,7 +32,7 @@ class ProcessLists {
       lists_;
 };
 
-/// Each process's share of the time. NVML has none under MIG.
+/// Reads each process's utilization. NVML does not report it under MIG.
 class ProcessUtilization {
  public:
   void Fill(const NvmlLibrary& nvml, Device device, std::chrono::nanoseconds now,

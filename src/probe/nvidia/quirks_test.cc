@@ -1,5 +1,5 @@
-// Misbehaviour of real drivers that the simulator does not have. The end-to-end tests cover the
-// rest.
+// Tests the quirks of real drivers that the simulator does not imitate. The end-to-end tests cover
+// the others.
 
 #include <cmath>
 #include <cstdio>
@@ -48,7 +48,7 @@ TEST_F(NvmlQuirk, AllOnesIsNotANumber) {
 TEST_F(NvmlQuirk, EachFieldHasItsOwnStatusAndType) {
   nvml.DeviceGetFieldValues.address = [](Device, int count, FieldValue* fields) {
     for (FieldValue& field : std::span(fields, count)) {
-      field.value.u64 = 0xDEADBEEF'00000007;  // A 32-bit value leaves the rest as it was.
+      field.value.u64 = 0xDEADBEEF'00000007;  // A 32-bit value leaves the upper half unchanged.
       field.type = ValueType::kUnsignedInt;
       if (field.field == Field::kRemappedCorrectable) field.status = Return::kSuccess;
       if (field.field == Field::kRetiredPending) field.status = Return::kNoPermission;
@@ -162,7 +162,7 @@ TEST_F(NvmlQuirk, FansOverTheLimitAreNotRead) {
 
 TEST_F(NvmlQuirk, MigInstancesOverTheLimitAreNotRead) {
   static const auto most = static_cast<unsigned>(Limit("A GPU's MIG instances"));
-  static unsigned slot = 0;  // The one that was last asked for.
+  static unsigned slot = 0;  // The slot that was requested last.
   nvml.DeviceGetMigMode.address = [](Device, unsigned* current, unsigned* pending) {
     *current = *pending = 1;
     return Return::kSuccess;
@@ -191,7 +191,7 @@ TEST_F(NvmlQuirk, MigInstancesOverTheLimitAreNotRead) {
 
 TEST_F(NvmlQuirk, OversizedProcessEntriesStayInsideTheBuffer) {
   nvml.DeviceGetComputeRunningProcesses_v3.address = [](Device, unsigned* count, ProcessInfo* out) {
-    std::memset(out, 0, std::size_t{32} * *count);  // AddressSanitizer is the judge of this.
+    std::memset(out, 0, std::size_t{32} * *count);  // AddressSanitizer detects an overflow here.
     *count = 0;
     return Return::kSuccess;
   };

@@ -69,7 +69,7 @@ class Sensors {
     round_.Read(readings_, metric, read);
   }
 
-  /// The usual case: one call that gives one number.
+  /// Handles the common case of one call that returns one number.
   template <typename Call, typename... Inputs>
   void Read(Metric metric, UnitScale unit, const Call& call, Inputs... inputs) {
     Read(metric, [&] { return Scaled(call.Get(device_, inputs...), unit); });
@@ -146,7 +146,8 @@ class Sensors {
       set(kThrottlePowerBrake, kClocksPowerBrake);
       set(kThrottleDisplayClock, kClocksDisplay);
     }
-    // nvml.h says that CUDA 14 removes the function, and which field stands for each policy.
+    // nvml.h says that CUDA 14 removes this function, and names the field that replaces each
+    // policy.
     const auto time = [&](Metric metric, Policy policy, Field successor) {
       Read(metric, [&] {
         const auto held = nvml_.DeviceGetViolationStatus.Get(device_, policy);
@@ -182,7 +183,7 @@ class Sensors {
   }
 
   static Reading MemoryTemperature(FieldValue field) {
-    // R545 writes an unsigned int and calls it a double. GPUs without the sensor may say 0.
+    // R545 writes an unsigned int but labels it a double. GPUs without the sensor may report 0.
     if (field.type == ValueType::kDouble && field.value.real < 1)
       field.type = ValueType::kUnsignedInt;
     const Reading celsius = ValueOf(field);
@@ -190,7 +191,8 @@ class Sensors {
     return celsius.value_or(0) > kMaxPlausibleCelsius ? Absent(Missing::kError) : celsius;
   }
 
-  // Not through field values: those come with the wrong type, and hold garbage when ECC is off.
+  // Field values are not used for ECC, because they have the wrong type, and hold garbage when ECC
+  // is off.
   void ReadEcc() {
     Read(kEccEnabled, [&] {
       Enabled current = Enabled::kNo;
@@ -259,11 +261,13 @@ class Sensors {
 
 }  // namespace
 
-void ReadSensors(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Readings& readings) {
+void ReadSensors(const NvmlLibrary& nvml, Device device, const RoundPlan& round,
+                 Readings& readings) {
   Sensors(nvml, device, round, readings).ReadAll();
 }
 
-void ReadMemory(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Readings& readings) {
+void ReadMemory(const NvmlLibrary& nvml, Device device, const RoundPlan& round,
+                Readings& readings) {
   if (!round.Due(kMemoryUsed)) return;
   MemoryV2 split{};
   split.version = VersionWord<MemoryV2>(2);

@@ -1,4 +1,4 @@
-// The readings that take a call or two and need no memory of earlier rounds.
+// Reads the NVIDIA metrics that need only a call or two, and no state from earlier rounds.
 #pragma once
 
 #include <span>
@@ -7,14 +7,15 @@
 
 namespace gpuward::probe::nvidia {
 
-void ReadSensors(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Readings& readings);
+void ReadSensors(const NvmlLibrary& nvml, Device device, const RoundPlan& round,
+                 Readings& readings);
 
-/// Part of `ReadSensors`, and good for a MIG handle too.
+/// These functions are parts of `ReadSensors` that also accept a MIG instance's handle.
 void ReadMemory(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Readings& readings);
 void ReadBar1(const NvmlLibrary& nvml, Device device, Readings& readings);
 Reading MemoryUsed(const NvmlLibrary& nvml, Device device, const RoundPlan& round);
 
-/// Reads the fields in one call, and gives each its own status even if the call as a whole fails.
+/// Reads the fields in one call, and sets each field's status even if the whole call fails.
 void ReadFields(const NvmlLibrary& nvml, Device device, std::span<FieldValue> fields);
 Reading ValueOf(const FieldValue& field, UnitScale unit = {});
 

@@ -20,7 +20,7 @@ void ReadAffinity(const NvmlLibrary& nvml, Device device, GpuTopology& wiring) {
   const bool has_nodes = nvml.DeviceGetMemoryAffinity(device, kMaskWords, nodes.data(),
                                                       kNumaNodeScope) == Return::kSuccess;
   wiring.cpus = has_cpus ? RangesOf(cpus) : "";
-  // A GPU that is equally near several nodes belongs to none.
+  // A GPU that is equally near several NUMA nodes belongs to none of them.
   wiring.numa_node = has_nodes ? ParseInteger(RangesOf(nodes)) : std::nullopt;
 }
 
@@ -29,7 +29,8 @@ Link DescribeLink(const NvmlLibrary& nvml, Device device, unsigned link) {
   constexpr unsigned kA100Switch = 0x1af1;
   const auto remote = nvml.DeviceGetNvLinkRemotePciInfo_v2.Get(device, link);
   const auto type = nvml.DeviceGetNvLinkRemoteDeviceType.Get(device, link);
-  // Drivers before 470 cannot tell the type. They ran V100 and A100, whose switches are known.
+  // Drivers before 470 do not report the type. They support V100 and A100, whose switch IDs are
+  // known.
   const unsigned model = remote ? remote->pci_device_id >> 16 : 0;
   const bool to_switch =
       type ? *type == LinkPeer::kSwitch : model == kV100Switch || model == kA100Switch;

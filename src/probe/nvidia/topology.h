@@ -1,4 +1,4 @@
-// Where a GPU sits: its NUMA node, its CPUs and its NVLinks.
+// Reads an NVIDIA GPU's NUMA node, CPUs and NVLinks.
 #pragma once
 
 #include <span>
@@ -8,10 +8,10 @@
 
 namespace gpuward::probe::nvidia {
 
-/// Sets the sample's wiring, and `active_links`.
+/// Sets the sample's topology, and `active_links`.
 void ReadTopology(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Sample& sample);
 
-/// The set bits of a mask, as "0-47,96-143".
+/// Formats the set bits of a mask as ranges, such as "0-47,96-143".
 std::string RangesOf(std::span<const unsigned long> mask);
 
 }  // namespace gpuward::probe::nvidia

@@ -4,7 +4,8 @@ namespace gpuward::probe::nvidia {
 
 XidWatch::XidWatch(const NvmlLibrary& nvml, Device device) : nvml_(nvml) {
   Return status = nvml.EventSetCreate(&events_);
-  // Xids alone: one event type that the GPU lacks would have the whole mask rejected.
+  // Only Xids are requested, because NVML rejects the whole mask if the GPU lacks any event type in
+  // it.
   if (status == Return::kSuccess) status = nvml.DeviceRegisterEvents(device, kEventXid, events_);
   if (status != Return::kSuccess) state_ = AbsentFor(status);
 }

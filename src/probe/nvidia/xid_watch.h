@@ -1,11 +1,11 @@
-// A GPU's Xid errors, from NVML's events.
+// Receives a GPU's Xid errors from NVML's events.
 #pragma once
 
 #include "probe/nvidia/library.h"
 
 namespace gpuward::probe::nvidia {
 
-/// Has an event set of its own, since a set may be used by one thread only.
+/// Each watch has its own event set, because only one thread may use a set.
 class XidWatch {
  public:
   XidWatch(const NvmlLibrary& nvml, Device device);
@@ -13,10 +13,11 @@ class XidWatch {
   XidWatch& operator=(const XidWatch&) = delete;
   ~XidWatch();
 
-  /// 0 if the watch works, or else why it does not. The agent knows which Xid was the last.
+  /// Returns 0 if the watch works, and otherwise the reason why not. The agent keeps track of the
+  /// last Xid.
   const Reading& State() const { return state_; }
 
-  /// Never waits.
+  /// Returns the Xids that have arrived since the last call. Never blocks.
   std::vector<Xid> Take();
 
  private:

@@ -1,4 +1,4 @@
-// The files of amdgpu and KFD.
+// Generates the files of amdgpu and KFD.
 
 #include <bit>
 #include <optional>
@@ -14,7 +14,8 @@ namespace {
 
 void AddHwmon(SimGpu& gpu, const TreeFolder& hwmon) {
   hwmon.Fixed("name", "amdgpu");
-  const auto sensor = [&](std::string_view channel, std::string_view label, ValueKey key, double times) {
+  const auto sensor = [&](std::string_view channel, std::string_view label, ValueKey key,
+                          double times) {
     if (gpu.Has(key)) hwmon.Fixed(fmt::format("{}_label", channel), label);
     hwmon.Number(fmt::format("{}_input", channel), key, times);
   };
@@ -24,7 +25,8 @@ void AddHwmon(SimGpu& gpu, const TreeFolder& hwmon) {
   sensor("freq1", "sclk", "core_clock_hertz", 1);
   sensor("freq2", "mclk", "memory_clock_hertz", 1);
   hwmon.Number("temp1_crit", "slowdown_temperature_celsius", 1000, AccessEffect::kEntersDriver);
-  hwmon.Number("temp1_emergency", "shutdown_temperature_celsius", 1000, AccessEffect::kEntersDriver);
+  hwmon.Number("temp1_emergency", "shutdown_temperature_celsius", 1000,
+               AccessEffect::kEntersDriver);
   hwmon.Fixed("power1_label", "PPT");
   hwmon.Number(gpu.Has("partitions") ? "power1_input" : "power1_average", "power_watts", 1e6);
   AddPowerLimit(gpu, hwmon, "power1_cap");
@@ -38,12 +40,14 @@ void AddRas(const SimGpu& gpu, const TreeFolder& ras) {
             fmt::format("feature mask: {:#x}", gpu["ecc_enabled"].idle == 0 ? 0 : 0x3FFF));
   const auto block = [&](std::string_view name, ValueKey uncorrected, ValueKey corrected,
                          std::optional<ValueKey> deferred = {}) {
-    ras.Dynamic(fmt::format("{}_err_count", name), AccessEffect::kWakes, [=, &gpu](double now) -> FileContent {
-      if (ErrnoFor(gpu, uncorrected) == EBUSY) return std::unexpected(EINVAL);
-      return fmt::format("ue: {:.0f}\nce: {:.0f}\n{}", gpu.At(uncorrected, now),
-                         gpu.At(corrected, now),
-                         deferred ? fmt::format("de: {:.0f}\n", gpu.At(*deferred, now)) : "");
-    });
+    ras.Dynamic(fmt::format("{}_err_count", name), AccessEffect::kWakes,
+                [=, &gpu](double now) -> FileContent {
+                  if (ErrnoFor(gpu, uncorrected) == EBUSY) return std::unexpected(EINVAL);
+                  return fmt::format(
+                      "ue: {:.0f}\nce: {:.0f}\n{}", gpu.At(uncorrected, now),
+                      gpu.At(corrected, now),
+                      deferred ? fmt::format("de: {:.0f}\n", gpu.At(*deferred, now)) : "");
+                });
   };
   block("umc", "ecc_uncorrected_volatile_errors", "ecc_corrected_volatile_errors",
         ValueKey("ecc_deferred_errors"));
@@ -100,7 +104,8 @@ void AddKfdNode(const SimState& state, const TreeFolder& folder, const KfdNode& 
   (folder / "mem_banks/0")
       .Fixed("properties", fmt::format("heap_type 1\nsize_in_bytes {:.0f}",
                                        gpu["memory_total_bytes"].idle / partitions));
-  // A real node lists every partition of its hive. The first ones' links to each other will do.
+  // A real node lists every partition of its hive. Links between the first partitions are enough
+  // here.
   for (int link = 0; const KfdNode& peer : all) {
     if (&peer.gpu == &gpu || node.partition + peer.partition > 0 || !gpu.Has("active_links") ||
         !peer.gpu.Has("active_links"))
@@ -111,12 +116,13 @@ void AddKfdNode(const SimState& state, const TreeFolder& folder, const KfdNode& 
   }
 }
 
-/// A process has a file for each node, whether it uses it or not.
+/// A process has a file for every node, even for the nodes that it does not use.
 void AddKfdProcesses(const TreeFolder& proc, std::span<const KfdNode> nodes) {
   std::map<std::uint32_t, std::map<int, const SimProcess*>> uses;
   for (const KfdNode& node : nodes) {
     for (const SimProcess& process : node.gpu.ProcessSlots()) {
-      if (process.pid != 0 && process.Has(SimContext::kCompute) && process.partition == node.partition)
+      if (process.pid != 0 && process.Has(SimContext::kCompute) &&
+          process.partition == node.partition)
         uses[process.pid][node.Id()] = &process;
     }
   }
@@ -124,10 +130,10 @@ void AddKfdProcesses(const TreeFolder& proc, std::span<const KfdNode> nodes) {
     for (const KfdNode& node : nodes) {
       (proc / std::to_string(pid))
           .Dynamic(fmt::format("vram_{}", node.Id()), AccessEffect::kNone,
-                  [process = by_node[node.Id()]](double now) {
-                    return fmt::format("{}\n",
-                                       process && process->RunsAt(now) ? process->memory : 0);
-                  });
+                   [process = by_node[node.Id()]](double now) {
+                     return fmt::format("{}\n",
+                                        process && process->RunsAt(now) ? process->memory : 0);
+                   });
     }
   }
 }
@@ -147,7 +153,8 @@ void AddAmd(const CardFolders& card) {
                 [&gpu](double now) { return MemoryUsed(gpu, now); });
   device.Number("mem_info_gtt_used", "host_memory_used_bytes", 1, AccessEffect::kNone);
   device.Number("pcie_replay_count", "pcie_replays");
-  device.Dynamic("gpu_metrics", AccessEffect::kWakes, [&gpu](double now) { return GpuMetrics(gpu, now); });
+  device.Dynamic("gpu_metrics", AccessEffect::kWakes,
+                 [&gpu](double now) { return GpuMetrics(gpu, now); });
   const auto levels = [&](std::string_view name, ValueKey highest) {
     if (gpu.Has(highest))
       device.Fixed(name, fmt::format("0: 96Mhz\n1: {:.0f}Mhz *", gpu[highest].idle / 1e6),

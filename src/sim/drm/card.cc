@@ -31,7 +31,9 @@ std::string PciAddress(const SimGpu& gpu) {
   return fmt::format("{:04x}:{:02x}:{:02x}.0", gpu.pci_domain, gpu.pci_bus, gpu.pci_device);
 }
 
-bool IsOnBus(const SimGpu& gpu) { return gpu.fault != SimFault::kLost && gpu.fault != SimFault::kVanish; }
+bool IsOnBus(const SimGpu& gpu) {
+  return gpu.fault != SimFault::kLost && gpu.fault != SimFault::kVanish;
+}
 
 int RenderMinor(const SimState& state, const SimGpu& gpu) {
   unsigned minor = 128;
@@ -83,7 +85,8 @@ bool IsThrottled(const SimGpu& gpu, ThrottleBit reason, double seconds) {
   return (std::llround(gpu.At("throttle_mask", seconds)) & static_cast<int>(reason)) != 0;
 }
 
-bool IsAsleep(const SimState& state, const SimGpu& gpu, const std::string& directory, double seconds) {
+bool IsAsleep(const SimState& state, const SimGpu& gpu, const std::string& directory,
+              double seconds) {
   return gpu.Has("autosuspend_seconds") && gpu.LoadAt(seconds) == 0 &&
          seconds - gpu.touched_at > gpu["autosuspend_seconds"].idle &&
          !IsLocked(RenderNodePath(state, gpu, directory));

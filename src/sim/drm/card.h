@@ -1,5 +1,5 @@
-// What follows from a simulated DRM card's state. Its files, its ioctls and its Level Zero driver
-// all answer from here, so they agree.
+// Derives values from a simulated DRM card's state. The card's files, ioctls and Level Zero driver
+// all use these functions, so they agree with each other.
 #pragma once
 
 #include <string>
@@ -14,17 +14,18 @@ int PositionOf(const SimState& state, const SimGpu& gpu);
 std::string PciAddress(const SimGpu& gpu);
 bool IsOnBus(const SimGpu& gpu);
 
-/// Further partitions have those that follow it.
+/// Returns the first partition's render minor. The other partitions have the following minors.
 int RenderMinor(const SimState& state, const SimGpu& gpu);
 std::string RenderNodePath(const SimState& state, const SimGpu& gpu, const std::string& directory);
 
-/// 1 for a GPU that is whole.
+/// Returns 1 for a GPU that is not partitioned.
 unsigned PartitionCount(const SimGpu& gpu);
 
-/// Function N is N places after its card on the bus. A scenario may list every eighth as a GPU.
+/// Virtual function N is N addresses after its card on the bus. A scenario may list every eighth
+/// function as a GPU.
 unsigned VirtualFunctionCount(const SimGpu& gpu);
 
-/// 0 if the value can be read.
+/// Returns the errno with which reading the value fails, or 0 if the value can be read.
 int ErrnoFor(const SimGpu& gpu, ValueKey key);
 
 double MemoryUsed(const SimGpu& gpu, double seconds);
@@ -34,14 +35,16 @@ double Energy(const SimGpu& gpu, double seconds);
 enum class ThrottleBit { kPower = 0x4, kThermal = 0x20, kHardwareThermal = 0x40 };
 bool IsThrottled(const SimGpu& gpu, ThrottleBit reason, double seconds);
 
-/// It sleeps once it has no load and nothing has touched it for `autosuspend_seconds`. An open
-/// counter of xe's keeps it awake, by a lock on the render node.
-bool IsAsleep(const SimState& state, const SimGpu& gpu, const std::string& directory, double seconds);
+/// A GPU is suspended when it has no load and has not been accessed for `autosuspend_seconds`. An
+/// open xe counter keeps the GPU awake, by holding a lock on the render node.
+bool IsAsleep(const SimState& state, const SimGpu& gpu, const std::string& directory,
+              double seconds);
 
-/// Every call that enters a GPU's driver comes through here, and suffers its fault. Gives an errno,
-/// or 0 to go on.
+/// Every call that enters a GPU's driver passes through here, and is subject to the GPU's injected
+/// fault. Returns an errno, or 0 if the call may continue.
 int EnterDriver(SimState& state, SimGpu& gpu, bool wakes);
 
+/// One engine of a simulated Intel GPU. `use` is the key of its utilization.
 struct IntelEngine {
   /// The second tile is half as busy as the first.
   double BusySeconds(const SimGpu& gpu, double seconds) const;

@@ -1,4 +1,5 @@
-// Processes as DRM clients: their descriptors, their fdinfo, and debugfs's list of them.
+// Generates the files that show processes as DRM clients: their descriptors, their fdinfo, and the
+// client list in debugfs.
 
 #include <fmt/core.h>
 
@@ -82,17 +83,19 @@ void AddClients(const CardFolders& card, const TreeFolder& proc) {
           .Link(fd, fmt::format("/dev/dri/renderD{}", RenderMinor(card.state, gpu) +
                                                           static_cast<int>(process.partition)));
       (folder / "fdinfo")
-          .Dynamic(fd, gpu.driver == KernelDriver::kXe ? AccessEffect::kWakes : AccessEffect::kEntersDriver,
-                  [&gpu, &process, client](double now) -> FileContent {
-                    if (!process.RunsAt(now)) return std::unexpected(ENOENT);
-                    return Fdinfo(gpu, process, client, now);
-                  });
+          .Dynamic(
+              fd,
+              gpu.driver == KernelDriver::kXe ? AccessEffect::kWakes : AccessEffect::kEntersDriver,
+              [&gpu, &process, client](double now) -> FileContent {
+                if (!process.RunsAt(now)) return std::unexpected(ENOENT);
+                return Fdinfo(gpu, process, client, now);
+              });
     }
   }
   if (!gpu.Has("client_list")) return;
   (card.root / fmt::format("sys/kernel/debug/dri/{}", gpu.minor))
       .Dynamic("clients", AccessEffect::kEntersDriver,
-              [&state = card.state, &gpu](double now) { return ClientList(state, gpu, now); });
+               [&state = card.state, &gpu](double now) { return ClientList(state, gpu, now); });
 }
 
 }  // namespace gpuward::sim

@@ -1,4 +1,4 @@
-// The files through which a card is changed.
+// Generates the files through which a card's settings are changed.
 
 #include <cstdio>
 #include <memory>
@@ -31,7 +31,7 @@ int SetEnd(SimGpu& gpu, std::size_t end, double megahertz) {
   return 0;
 }
 
-/// A setting of the overdrive table. It is 0 unless it has been changed.
+/// Returns a setting of the overdrive table, which is 0 unless it has been changed.
 double SettingOf(const SimGpu& gpu, ValueKey key) { return gpu.Has(key) ? gpu[key].idle : 0; }
 
 int Change(SimGpu& gpu, ValueKey key, double value) {
@@ -43,8 +43,8 @@ double NumberAt(const std::string& text, std::size_t position) {
   return std::strtod(&text[position], nullptr);
 }
 
-/// A Radeon's table shows an edit at once. An MI300 keeps it in `edited`, to be judged at the
-/// commit, and even a reset of the table leaves it there.
+/// A Radeon's table shows an edit immediately. An MI300 keeps the edit in `edited` and validates it
+/// at the commit, and even a reset of the table does not discard it.
 int EditOverdrive(SimGpu& gpu, std::array<double, 2>& edited, const std::string& text) {
   const bool instinct = gpu.Has("partitions");
   if (instinct && !gpu.manual) return EINVAL;
@@ -60,8 +60,8 @@ int EditOverdrive(SimGpu& gpu, std::array<double, 2>& edited, const std::string&
     edited.at(end) = megahertz;
   } else if (text == "r\n") {
     gpu.locked_megahertz = {};
-    for (const ValueKey key :
-         {ValueKey("memory_clock_limit_hertz"), ValueKey("undervolt_millivolts"), ValueKey("fan_curve_ratio")})
+    for (const ValueKey key : {ValueKey("memory_clock_limit_hertz"),
+                               ValueKey("undervolt_millivolts"), ValueKey("fan_curve_ratio")})
       Change(gpu, key, 0);
   } else if (text != "c\n" || (instinct && edited[0] >= edited[1])) {
     return EINVAL;
@@ -82,7 +82,7 @@ std::string OverdriveTable(const SimGpu& gpu) {
                              kMinMegahertz, MaxMegahertz(gpu));
 }
 
-/// A curve of one point. Like RDNA 3's, it is part of the overdrive table.
+/// Adds a fan curve that has one point. As on RDNA 3, the curve is part of the overdrive table.
 void AddFanCurve(SimGpu& gpu, const TreeFolder& fans) {
   fans.Dynamic("fan_curve", AccessEffect::kWakes, [&gpu](double) {
     return fmt::format("OD_FAN_CURVE:\n0: 60C {:.0f}%\nOD_RANGE:\nFAN_CURVE(fan speed): 15% 100%\n",
@@ -114,7 +114,8 @@ void AddPowerLimit(SimGpu& gpu, const TreeFolder& hwmon, std::string_view name) 
     hwmon.Fixed(fmt::format("{}_{}", name, suffix), fmt::format("{:.0f}", watts * 1e6));
 }
 
-void AddClockLimits(SimGpu& gpu, const TreeFolder& gt, const std::array<std::string_view, 3>& names) {
+void AddClockLimits(SimGpu& gpu, const TreeFolder& gt,
+                    const std::array<std::string_view, 3>& names) {
   if (!gpu.Has("max_core_clock_hertz")) return;
   gt.Fixed(names[2], fmt::format("{:.0f}", kMinMegahertz));
   for (const std::size_t end : {0, 1}) {
@@ -130,15 +131,15 @@ void AddOverdrive(const CardFolders& card) {
   SimGpu& gpu = card.gpu;
   if (!gpu.Has("max_core_clock_hertz")) return;
   card.device.Dynamic("power_dpm_force_performance_level", AccessEffect::kWakes,
-                     [&gpu](double) { return gpu.manual ? "manual\n" : "auto\n"; });
+                      [&gpu](double) { return gpu.manual ? "manual\n" : "auto\n"; });
   card.device.Writable("power_dpm_force_performance_level", [&gpu](const std::string& text) {
     gpu.manual = text.starts_with("manual");
     if (gpu.manual || !gpu.Has("partitions")) return 0;
-    gpu.locked_megahertz = {};  // An MI300 gives up both of its limits.
+    gpu.locked_megahertz = {};  // An MI300 drops both its core and its memory limit.
     return Change(gpu, "memory_clock_limit_hertz", 0);
   });
   card.device.Dynamic("pp_od_clk_voltage", AccessEffect::kWakes,
-                     [&gpu](double) { return OverdriveTable(gpu); });
+                      [&gpu](double) { return OverdriveTable(gpu); });
   if (!gpu.Has("partitions")) AddFanCurve(gpu, card.device / "gpu_od/fan_ctrl");
   const auto edited = std::make_shared<std::array<double, 2>>(RangeOf(gpu));
   card.device.Writable("pp_od_clk_voltage", [&gpu, edited](const std::string& text) {
@@ -147,27 +148,27 @@ void AddOverdrive(const CardFolders& card) {
 }
 
 void AddAmdReset(const CardFolders& card) {
-    const bool joined = card.gpu.Has("active_links");
-    if (joined) (card.device / "xgmi_hive_info").Fixed("xgmi_hive_id", "7162543");
-    (card.root / fmt::format("sys/kernel/debug/dri/{}", card.gpu.minor))
-        .Dynamic("amdgpu_gpu_recover", AccessEffect::kResets,
-                [&gpu = card.gpu, joined, &state = card.state](double) {
-                  gpu.Reset(state.Now());
-                  for (SimGpu& other : std::span(state.gpus).first(joined ? state.gpu_count : 0)) {
-                    if (other.driver == KernelDriver::kAmdgpu && other.Has("active_links"))
-                      other.Reset(state.Now());
-                  }
-                  return "0\n";
-                });
-    }
+  const bool joined = card.gpu.Has("active_links");
+  if (joined) (card.device / "xgmi_hive_info").Fixed("xgmi_hive_id", "7162543");
+  (card.root / fmt::format("sys/kernel/debug/dri/{}", card.gpu.minor))
+      .Dynamic("amdgpu_gpu_recover", AccessEffect::kResets,
+               [&gpu = card.gpu, joined, &state = card.state](double) {
+                 gpu.Reset(state.Now());
+                 for (SimGpu& other : std::span(state.gpus).first(joined ? state.gpu_count : 0)) {
+                   if (other.driver == KernelDriver::kAmdgpu && other.Has("active_links"))
+                     other.Reset(state.Now());
+                 }
+                 return "0\n";
+               });
+}
 
 void AddIntelReset(const CardFolders& card) {
-card.device.Writable("reset", [&gpu = card.gpu, &state = card.state](const std::string&) {
+  card.device.Writable("reset", [&gpu = card.gpu, &state = card.state](const std::string&) {
     gpu.Reset(state.Now());
     return 0;
   });
   const TreeFolder driver = card.root / "sys/bus/pci/drivers" /
-                        kKernelDriverNames[static_cast<std::size_t>(card.gpu.driver)];
+                            kKernelDriverNames[static_cast<std::size_t>(card.gpu.driver)];
   for (const std::string_view name : {"bind", "unbind"})
     driver.Writable(name, [](const std::string&) { return 0; });
 }

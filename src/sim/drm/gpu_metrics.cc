@@ -14,7 +14,7 @@ using U64 = std::uint64_t;
 template <typename Number>
 using Eight = std::array<Number, 8>;
 
-// Structs, where the probe has offsets, so that each is a check on the other.
+// The simulator uses structs and the probe uses offsets, so that each checks the other.
 struct Header {
   U16 size;
   std::uint8_t format, revision;
@@ -68,11 +68,12 @@ struct Version17 {
 };
 static_assert(sizeof(Version17) == 2208);
 
-/// Starts as all ones, as the kernel's does.
+/// Fills in a table. All bits are set at first, as in the kernel's table.
 template <typename Table>
 class TableBuilder {
  public:
-  TableBuilder(const SimGpu& gpu, double seconds, std::uint8_t revision) : gpu_(gpu), seconds_(seconds) {
+  TableBuilder(const SimGpu& gpu, double seconds, std::uint8_t revision)
+      : gpu_(gpu), seconds_(seconds) {
     std::memset(&table, 0xFF, sizeof table);
     table.header = {sizeof table, 1, revision};
     Set(table.hotspot, "hotspot_temperature_celsius");
@@ -108,8 +109,8 @@ std::string Radeon(const SimGpu& gpu, double seconds) {
   const auto bit = [&](ThrottleBit reason, int position) {
     return U64{IsThrottled(gpu, reason, seconds)} << position;
   };
-  table.throttle_bits =
-      bit(ThrottleBit::kPower, 0) | bit(ThrottleBit::kThermal, 35) | bit(ThrottleBit::kHardwareThermal, 47);
+  table.throttle_bits = bit(ThrottleBit::kPower, 0) | bit(ThrottleBit::kThermal, 35) |
+                        bit(ThrottleBit::kHardwareThermal, 47);
   return fill.Bytes();
 }
 

@@ -1,4 +1,5 @@
-// amdgpu's binary table of sensors: version 1.7 on a GPU that can be partitioned, otherwise 1.3.
+// Generates amdgpu's binary table of sensors: version 1.7 for a GPU that can be partitioned, and
+// otherwise version 1.3.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The files of i915 and xe.
+// Generates the files of i915 and xe.
 
 #include <fmt/core.h>
 
@@ -19,7 +19,8 @@ void AddThrottling(const SimGpu& gpu, const TreeFolder& folder, std::string_view
                         causes, [&](ThrottleBit cause) { return IsThrottled(gpu, cause, now); });
                   });
   };
-  add(std::string(status), {ThrottleBit::kPower, ThrottleBit::kThermal, ThrottleBit::kHardwareThermal});
+  add(std::string(status),
+      {ThrottleBit::kPower, ThrottleBit::kThermal, ThrottleBit::kHardwareThermal});
   add(fmt::format("{}pl1", reason), {ThrottleBit::kPower});
   add(fmt::format("{}thermal", reason), {ThrottleBit::kThermal});
   add(fmt::format("{}prochot", reason), {ThrottleBit::kHardwareThermal});
@@ -52,7 +53,8 @@ void AddI915(const CardFolders& card, const TreeFolder& hwmon) {
     const TreeFolder gt = card.drm / fmt::format("gt/gt{}", tile);
     gt.Number("rps_act_freq_mhz", "core_clock_hertz", kPerMegahertz, AccessEffect::kEntersDriver);
     gt.Number("rps_cur_freq_mhz", "core_clock_hertz", kPerMegahertz, AccessEffect::kEntersDriver);
-    gt.Number("rps_RP0_freq_mhz", "max_core_clock_hertz", kPerMegahertz, AccessEffect::kEntersDriver);
+    gt.Number("rps_RP0_freq_mhz", "max_core_clock_hertz", kPerMegahertz,
+              AccessEffect::kEntersDriver);
     AddClockLimits(card.gpu, gt, {"rps_min_freq_mhz", "rps_max_freq_mhz", "rps_RPn_freq_mhz"});
     AddThrottling(gpu, gt, "throttle_reason_status", "throttle_reason_");
   }
@@ -79,7 +81,8 @@ void AddXeGt(const CardFolders& card, unsigned tile, unsigned number, bool media
   const ValueKey clock = media ? ValueKey("video_clock_hertz") : ValueKey("core_clock_hertz");
   (gt / "freq0").Number("act_freq", clock, kPerMegahertz);
   (gt / "freq0").Number("cur_freq", clock, kPerMegahertz);
-  (gt / "freq0").Number("rp0_freq", media ? clock : ValueKey("max_core_clock_hertz"), kPerMegahertz);
+  (gt / "freq0")
+      .Number("rp0_freq", media ? clock : ValueKey("max_core_clock_hertz"), kPerMegahertz);
   if (!media) AddClockLimits(card.gpu, gt / "freq0", {"min_freq", "max_freq", "rpn_freq"});
   AddThrottling(card.gpu, gt / "freq0/throttle", "status", "reason_");
 }
@@ -92,7 +95,7 @@ void AddXe(const CardFolders& card, const TreeFolder& hwmon) {
   hwmon.Fixed("power1_label", "card");
   AddPowerLimit(card.gpu, hwmon, "power1_cap");
   hwmon.Number("power1_crit", "power_limit_watts", 2e6);
-  if (gpu.tiles == 1) {  // A Max has these only through Level Zero.
+  if (gpu.tiles == 1) {  // A two-tile Max reports these only through Level Zero.
     hwmon.Fixed("temp2_label", "pkg");
     hwmon.Number("temp2_input", "temperature_celsius", 1000);
     hwmon.Number("temp2_crit", "slowdown_temperature_celsius", 1000);

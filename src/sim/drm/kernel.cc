@@ -1,4 +1,4 @@
-// The stand-in for the kernel: the probe's reads, ioctls and perf events.
+// The stand-in for the kernel. It serves the probe's reads, writes, ioctls and perf events.
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -17,13 +17,13 @@ namespace {
 
 using namespace uapi;
 
-/// What a descriptor was last given out for.
+/// Records what a descriptor was last opened for.
 struct OpenFileInfo {
   SimGpu* gpu = nullptr;
   std::optional<IntelEngine> engine = {};
   bool counts_all_ticks = false;
   unsigned function = 0;
-  // If it is one of a tree's files:
+  // These members are set only if the descriptor is for a file of the simulated tree.
   std::shared_ptr<const FileTree> tree = {};
   const decltype(FileTree::files)::value_type* file = nullptr;
 };
@@ -68,7 +68,7 @@ std::string_view WithinSimulation(std::string_view path) {
   return {};
 }
 
-/// Gives an errno, or 0 to go on.
+/// Applies the file's effect to its GPU. Returns an errno, or 0 if the access may continue.
 int ApplyAccess(const SimFile& file) {
   return file.effect == AccessEffect::kNone
              ? 0
@@ -95,13 +95,15 @@ ssize_t ReadFile(int fd, void* buffer, size_t size, off_t offset) {
   if (!opened.file) return pread(fd, buffer, size, offset);
   const std::shared_ptr<const FileTree> tree = CurrentTree(*OwnState());
   if (tree != opened.tree && !tree->files.contains(opened.file->first)) return FailWith(ENODEV);
-  const SimFile& file = tree == opened.tree ? opened.file->second : tree->files.at(opened.file->first);
+  const SimFile& file =
+      tree == opened.tree ? opened.file->second : tree->files.at(opened.file->first);
   if (const int error = ApplyAccess(file); error != 0) return FailWith(error);
   const FileContent content = file.content(OwnState()->Now());
   if (!content) return FailWith(content.error());
   std::string_view rest =
       std::string_view(*content).substr(std::min<std::size_t>(offset, content->size()));
-  if (rest.size() > size) rest = rest.substr(0, rest.rfind('\n', size - 1) + 1);  // Whole lines.
+  // A read returns only whole lines.
+  if (rest.size() > size) rest = rest.substr(0, rest.rfind('\n', size - 1) + 1);
   return static_cast<ssize_t>(rest.copy(static_cast<char*>(buffer), size));
 }
 
@@ -130,13 +132,15 @@ std::string EncodeList(const std::vector<Entry>& entries) {
          std::string(reinterpret_cast<const char*>(entries.data()), entries.size() * sizeof(Entry));
 }
 
-/// The host's memory comes first. `describe` takes a region and how much of it is used.
+/// Lists the memory regions, with the host's memory first. `describe` stores a region's used bytes
+/// in the region.
 template <typename Region>
-std::vector<Region> Regions(const SimGpu& gpu, double now, void (*describe)(Region&, std::uint64_t)) {
+std::vector<Region> Regions(const SimGpu& gpu, double now,
+                            void (*describe)(Region&, std::uint64_t)) {
   std::vector<Region> regions{
       {.memory_class = MemoryClass::kSystem, .size = std::uint64_t{64} << 30}};
   describe(regions.back(), 0);
-  // The permission that the PMU needs is the one without which all memory seems free.
+  // On i915, all memory appears free to a caller that lacks the permission for the PMU.
   const bool permitted = ErrnoFor(gpu, "memory_used_bytes") == 0 &&
                          (gpu.driver == KernelDriver::kXe || ErrnoFor(gpu, "perf_pmu") != EACCES);
   for (unsigned tile = 0; tile < gpu.tiles && gpu.Has("memory_total_bytes"); ++tile) {
@@ -200,8 +204,9 @@ int Ioctl(int fd, unsigned long request, void* argument) {
     return request == xe::kQuery ? QueryXe(*gpu, state.Now(), *static_cast<xe::Query*>(argument))
                                  : FailWith(EINVAL);
   if (request == i915::kThrottle) return wedged ? FailWith(EIO) : 0;
-  return request == i915::kQuery ? QueryI915(*gpu, state.Now(), *static_cast<i915::Query*>(argument))
-                                 : FailWith(EINVAL);
+  return request == i915::kQuery
+             ? QueryI915(*gpu, state.Now(), *static_cast<i915::Query*>(argument))
+             : FailWith(EINVAL);
 }
 
 int OpenCounter(std::uint32_t pmu, std::uint64_t event, int /*cpu*/) {
@@ -228,7 +233,7 @@ int OpenCounter(std::uint32_t pmu, std::uint64_t event, int /*cpu*/) {
   return FailWith(ENOENT);
 }
 
-/// Each function has an equal share of the time. The virtual ones do all of the work, each in
+/// Each function has an equal share of the time. The virtual functions do all of the work, each in
 /// proportion to its number.
 double ShareOf(const OpenFileInfo& counter) {
   const double count = VirtualFunctionCount(*counter.gpu);

@@ -18,7 +18,8 @@ std::string AddressOf(const SimGpu& gpu, unsigned bus) {
   return fmt::format("{:04x}:{:02x}:00.0", gpu.pci_domain, bus & 0xFF);
 }
 
-void AddPciDevice(const TreeFolder& root, const TreeFolder& device, unsigned vendor, unsigned kind) {
+void AddPciDevice(const TreeFolder& root, const TreeFolder& device, unsigned vendor,
+                  unsigned kind) {
   device.Fixed("vendor", fmt::format("{:#06x}", vendor));
   device.Fixed("class", fmt::format("{:#08x}", kind));
   (root / "sys/bus/pci/devices").Link(device.Path().substr(device.Path().rfind('/') + 1), device);
@@ -28,23 +29,26 @@ void AddLink(const TreeFolder& port, const SimGpu& gpu) {
   const auto add = [&](std::string_view which, ValueKey generation, ValueKey lanes) {
     port.Number(fmt::format("{}_link_width", which), lanes, 1, AccessEffect::kNone);
     if (!gpu.Has(generation)) return;
-    port.Dynamic(fmt::format("{}_link_speed", which), AccessEffect::kNone, [&gpu, generation](double now) {
-      constexpr std::array kRates{2.5, 5.0, 8.0, 16.0, 32.0, 64.0};
-      return fmt::format("{:.1f} GT/s PCIe\n",
-                         kRates[std::clamp<long>(std::lround(gpu.At(generation, now)), 1, 6) - 1]);
-    });
+    port.Dynamic(fmt::format("{}_link_speed", which), AccessEffect::kNone,
+                 [&gpu, generation](double now) {
+                   constexpr std::array kRates{2.5, 5.0, 8.0, 16.0, 32.0, 64.0};
+                   return fmt::format(
+                       "{:.1f} GT/s PCIe\n",
+                       kRates[std::clamp<long>(std::lround(gpu.At(generation, now)), 1, 6) - 1]);
+                 });
   };
   add("current", "pcie_generation", "pcie_lanes");
   add("max", "pcie_max_generation", "pcie_max_lanes");
 }
 
-/// A host bridge and a root port, then for AMD and Intel the card's own switch, then the GPU.
+/// Adds a host bridge, a root port and, for a DRM card, the card's own switch. Returns the GPU's
+/// directory below them.
 TreeFolder AddPci(const TreeFolder& root, const SimGpu& gpu) {
   constexpr unsigned kBridge = 0x060400;
   const unsigned vendor = gpu.pci_id & 0xFFFF;
   const unsigned root_bus = (gpu.pci_bus - 3) & 0xFF;
   const TreeFolder slot = root / fmt::format("sys/devices/pci{0:04x}:{1:02x}/{0:04x}:{1:02x}:01.0",
-                                         gpu.pci_domain, root_bus);
+                                             gpu.pci_domain, root_bus);
   AddPciDevice(root, slot, 0x1022, kBridge);
   AddLink(slot, gpu);
   if (!UsesDrm(gpu.driver)) return slot / PciAddress(gpu);
@@ -68,8 +72,7 @@ void AddCore(const TreeFolder& root, const TreeFolder& device, const SimGpu& gpu
                fmt::format("DRIVER={}\nPCI_CLASS={:X}\nPCI_ID={:04X}:{:04X}\nPCI_SLOT_NAME={}",
                            driver, kind, gpu.pci_id & 0xFFFF, gpu.pci_id >> 16, PciAddress(gpu)));
   device.Link("driver", root / "sys/bus/pci/drivers" / driver);
-  if (UsesDrm(gpu.driver))
-    (root / "sys/module" / driver).Fixed("version", "6.16.0");
+  if (UsesDrm(gpu.driver)) (root / "sys/module" / driver).Fixed("version", "6.16.0");
   device.Fixed("numa_node", std::to_string(gpu.numa_node));
   device.Fixed("local_cpulist", fmt::format("{}-{}", gpu.numa_node * 48, gpu.numa_node * 48 + 47));
   device.Number("sriov_numvfs", "virtual_functions", 1, AccessEffect::kNone);
@@ -101,7 +104,8 @@ std::string PciIdsEntry(const SimGpu& gpu) {
 
 }  // namespace
 
-TreeFolder AddDrmNodes(const TreeFolder& root, const TreeFolder& device, int card, int render_minor) {
+TreeFolder AddDrmNodes(const TreeFolder& root, const TreeFolder& device, int card,
+                       int render_minor) {
   for (const auto& [name, minor] :
        {std::pair(fmt::format("card{}", card), card),
         std::pair(fmt::format("renderD{}", render_minor), render_minor)}) {
@@ -135,11 +139,16 @@ FileTree TreeOf(SimState& state, const std::string& directory) {
         state, gpu, root, device,
         AddDrmNodes(root, device, static_cast<int>(gpu.minor), RenderMinor(state, gpu))};
     switch (gpu.driver) {
-  case KernelDriver::kNvidia: break;
-  case KernelDriver::kAmdgpu: AddAmd(card); break;
-  case KernelDriver::kI915:
-  case KernelDriver::kXe: AddIntel(card); break;
-}
+      case KernelDriver::kNvidia:
+        break;
+      case KernelDriver::kAmdgpu:
+        AddAmd(card);
+        break;
+      case KernelDriver::kI915:
+      case KernelDriver::kXe:
+        AddIntel(card);
+        break;
+    }
     AddClients(card, TreeFolder(tree, "proc", &gpu));
   }
   const TreeFolder root(tree, "root");
@@ -156,17 +165,18 @@ void TreeFolder::Fixed(std::string_view name, std::string_view line, AccessEffec
 }
 
 void TreeFolder::Dynamic(std::string_view name, AccessEffect effect,
-                    std::function<FileContent(double)> content) const {
+                         std::function<FileContent(double)> content) const {
   tree_.files[PathOf(name)] = {std::move(content), gpu_, effect};
 }
 
-void TreeFolder::Number(std::string_view name, ValueKey key, double times, AccessEffect effect) const {
+void TreeFolder::Number(std::string_view name, ValueKey key, double times,
+                        AccessEffect effect) const {
   Number(name, key, effect,
          [gpu = gpu_, key, times](double now) { return gpu->At(key, now) * times; });
 }
 
 void TreeFolder::Number(std::string_view name, ValueKey key, AccessEffect effect,
-                    std::function<double(double)> number) const {
+                        std::function<double(double)> number) const {
   if (!gpu_->Has(key)) return;
   Dynamic(name, effect, [gpu = gpu_, key, number = std::move(number)](double now) -> FileContent {
     if (const int error = ErrnoFor(*gpu, key); error != 0) return std::unexpected(error);
@@ -174,7 +184,8 @@ void TreeFolder::Number(std::string_view name, ValueKey key, AccessEffect effect
   });
 }
 
-void TreeFolder::Writable(std::string_view name, std::function<int(const std::string&)> write) const {
+void TreeFolder::Writable(std::string_view name,
+                          std::function<int(const std::string&)> write) const {
   if (!tree_.files.contains(PathOf(name))) Fixed(name, "");
   tree_.files.at(PathOf(name)).write = std::move(write);
 }

@@ -1,8 +1,8 @@
-// The files in which the kernel shows a simulated node's AMD and Intel GPUs.
+// Describes the files in which the kernel would show a simulated node's AMD and Intel GPUs.
 //
-// `gpuward sim` writes them to disk, as they are at that moment. The stand-in for the kernel makes
-// each file anew whenever a probe reads it. So counters are exact at the time of the read, reads
-// can hang, fail and wake a GPU, and no process has to run to keep anything moving.
+// `gpuward sim` writes the files to disk with their contents at that moment. The stand-in for the
+// kernel generates a file's contents again whenever a probe reads it. So counters are exact at the
+// time of the read, reads can hang, fail or wake a GPU, and no background process is needed.
 #pragma once
 
 #include <expected>
@@ -18,29 +18,32 @@ namespace gpuward::sim {
 /// The error is an errno.
 using FileContent = std::expected<std::string, int>;
 
-/// What reading a file does to its GPU.
+/// The effect that accessing a file has on its GPU.
 enum class AccessEffect { kNone, kEntersDriver, kWakes, kResets };
 
+/// A simulated file, whose content is a function of the seconds since the simulation began.
 struct SimFile {
   std::function<FileContent(double seconds)> content;
   SimGpu* gpu = nullptr;
   AccessEffect effect = AccessEffect::kNone;
-  std::function<int(const std::string&)> write = {};  ///< Gives an errno, or 0.
+  std::function<int(const std::string&)> write = {};  ///< Returns an errno, or 0.
 };
 
-/// Paths are relative to the simulation's directory: "root/sys/…" and "proc/…".
+/// All simulated files and symbolic links. Paths are relative to the simulation's directory, and
+/// begin with "root/" or "proc/".
 struct FileTree {
   std::map<std::string, SimFile, std::less<>> files;
   std::map<std::string, std::string> links;
 };
 
-/// KFD's count of changes. A reader that sees it rise must find the rest in place.
+/// This file holds KFD's count of changes. It is written last, so that a reader that sees a new
+/// count finds all other files in place.
 inline constexpr std::string_view kGenerationFile = "generation_id";
 
-/// Empty for a node that has only NVIDIA's GPUs.
+/// Builds the tree. The tree is empty for a node that has only NVIDIA GPUs.
 FileTree TreeOf(SimState& state, const std::string& directory);
 
-/// Adds to one directory of a tree.
+/// Adds files and links to one directory of a tree.
 class TreeFolder {
  public:
   TreeFolder(FileTree& tree, std::string path, SimGpu* gpu = nullptr)
@@ -50,16 +53,19 @@ class TreeFolder {
   TreeFolder Parent() const { return {tree_, path_.substr(0, path_.rfind('/')), gpu_}; }
   const std::string& Path() const { return path_; }
 
-  void Fixed(std::string_view name, std::string_view line, AccessEffect effect = AccessEffect::kNone) const;
-  void Dynamic(std::string_view name, AccessEffect effect, std::function<FileContent(double)> content) const;
+  void Fixed(std::string_view name, std::string_view line,
+             AccessEffect effect = AccessEffect::kNone) const;
+  void Dynamic(std::string_view name, AccessEffect effect,
+               std::function<FileContent(double)> content) const;
 
-  /// A whole number, `times` the value. There is no such file if the GPU has no such value.
+  /// Adds a file that holds the value multiplied by `times`, as an integer. Adds nothing if the GPU
+  /// lacks the value.
   void Number(std::string_view name, ValueKey key, double times = 1,
               AccessEffect effect = AccessEffect::kWakes) const;
   void Number(std::string_view name, ValueKey key, AccessEffect effect,
               std::function<double(double)> number) const;
 
-  /// For a file that has been added, or else for an empty one.
+  /// Makes a file writable. If the file has not been added, adds an empty file first.
   void Writable(std::string_view name, std::function<int(const std::string&)> write) const;
 
   void Link(std::string_view name, const TreeFolder& target) const;

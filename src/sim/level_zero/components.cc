@@ -1,4 +1,4 @@
-// The stand-in's two ways of being initialised, and its handles.
+// Implements the stand-in's handles, and both ways to initialise it: zeInit and zesInit.
 
 #include "sim/level_zero/components.h"
 
@@ -15,7 +15,7 @@ namespace {
 
 constexpr ze_api_version_t kFirstWithZesInit = static_cast<ze_api_version_t>(ZE_MAKE_VERSION(1, 5));
 
-/// A handle is the address of one of these.
+/// A handle is the address of an element of this array.
 std::array<std::uint64_t, kMaxGpus * kMaxComponents> handle_space;
 std::uint64_t driver_handle;
 std::atomic<bool> sysman_initialised = false;
@@ -29,7 +29,8 @@ std::vector<void*> Devices() {
   return devices;
 }
 
-/// Like Intel's, it opens every GPU. `level_zero: 1.4` is a driver from before `zesInit`.
+/// Opens every GPU, as Intel's driver does. `level_zero: 1.4` simulates a driver that has no
+/// `zesInit`.
 ze_result_t Initialise(double min_version, bool sysman) {
   ze_result_t result = ZE_RESULT_ERROR_UNINITIALIZED;
   for (void* device : Devices()) {
@@ -58,7 +59,8 @@ ze_result_t GetDevices(ze_driver_handle_t, std::uint32_t* count, ze_device_handl
   return ReturnHandles(Devices(), count, static_cast<void*>(devices));
 }
 
-/// Debian 12's headers end before these slots, and so do its loader's tables.
+/// Sets a slot by its position. Debian 12's headers end before these slots, and so do its loader's
+/// tables.
 template <typename Function>
 void SetSlot(ze_api_version_t version, void* table, std::size_t slot, Function* function) {
   if (version >= kFirstWithZesInit) static_cast<Function**>(table)[slot] = function;
@@ -73,7 +75,8 @@ ze_result_t SysmanComponent::StatusOf(ValueKey key) const {
   return error == EOPNOTSUPP ? ZE_RESULT_ERROR_UNSUPPORTED_FEATURE : ZE_RESULT_ERROR_UNKNOWN;
 }
 
-ze_result_t OnComponent(void* handle, const std::function<ze_result_t(const SysmanComponent&)>& body) {
+ze_result_t OnComponent(void* handle,
+                        const std::function<ze_result_t(const SysmanComponent&)>& body) {
   if (!sysman_initialised) return ZE_RESULT_ERROR_UNINITIALIZED;
   const std::size_t place = (reinterpret_cast<std::uintptr_t>(handle) -
                              reinterpret_cast<std::uintptr_t>(handle_space.data())) /
@@ -122,7 +125,7 @@ ze_result_t zeGetGlobalProcAddrTable(ze_api_version_t, ze_global_dditable_t* tab
 
 ze_result_t zeGetDriverProcAddrTable(ze_api_version_t, ze_driver_dditable_t* table) {
   table->pfnGet = GetDrivers;
-  // Recent loaders ask these of every driver, to sort them.
+  // Recent loaders call these functions on every driver, to sort the drivers.
   table->pfnGetProperties = [](auto, auto*) { return ZE_RESULT_SUCCESS; };
   table->pfnGetExtensionProperties = [](auto, std::uint32_t* count, auto*) {
     return ReturnHandles({}, count, nullptr);
@@ -144,7 +147,8 @@ ze_result_t zesGetDriverProcAddrTable(ze_api_version_t version, zes_driver_ddita
   return ZE_RESULT_SUCCESS;
 }
 
-// Under another name, so that it does not clash with the declaration in later headers.
+// This function has a different C++ name, so that it does not clash with the declaration in later
+// headers.
 [[gnu::visibility("default")]] ze_result_t GetSysmanGlobals(
     ze_api_version_t version, void* table) asm("zesGetGlobalProcAddrTable");
 ze_result_t GetSysmanGlobals(ze_api_version_t version, void* table) {

@@ -1,4 +1,5 @@
-// What every function of the stand-in Level Zero driver goes through.
+// The code that all functions of the stand-in Level Zero driver share: handles, call counts and
+// faults.
 #pragma once
 
 #include <level_zero/zes_ddi.h>
@@ -12,12 +13,12 @@ namespace gpuward::sim {
 
 inline constexpr unsigned kMaxComponents = 16;
 
-/// What a handle stands for, at the moment of a call: a GPU, or its nth component of some kind.
+/// What a handle refers to during one call: a GPU, or the GPU's nth component of some kind.
 struct SysmanComponent {
-  /// The result for a call that gives this value.
+  /// Returns the status of a call that reads this value.
   ze_result_t StatusOf(ValueKey key) const;
 
-  /// For properties that say which tile they are of.
+  /// Sets the members of a properties struct that identify the tile.
   template <typename Properties>
   ze_result_t SetTile(Properties* properties) const {
     properties->onSubdevice = gpu.tiles > 1;
@@ -33,19 +34,22 @@ struct SysmanComponent {
   double now;
 };
 
-/// Counts the call, wakes the GPU and suffers its fault.
-ze_result_t OnComponent(void* handle, const std::function<ze_result_t(const SysmanComponent&)>& body);
+/// Counts the call, wakes the GPU and applies its injected fault. Then runs `body`, unless the call
+/// failed.
+ze_result_t OnComponent(void* handle,
+                        const std::function<ze_result_t(const SysmanComponent&)>& body);
 
 void* HandleOf(int position, unsigned number = 0);
 
-/// Gives the count if that is asked for, and otherwise so many of the handles.
+/// Returns only the count if the caller passes no buffer or a count of 0. Otherwise copies up to
+/// `*count` handles.
 ze_result_t ReturnHandles(std::span<void* const> all, std::uint32_t* count, void* handles);
 
-/// The whole of a call that lists a GPU's components.
+/// Implements a call that lists a GPU's components.
 ze_result_t Enumerate(void* device, std::uint32_t* count, void* handles,
                       const std::function<unsigned(const SimGpu&)>& how_many);
 
-/// `zesDeviceGet`, for a loader that has a slot for it.
+/// Adds `zesDeviceGet` to the table, if the loader has a slot for it.
 void AddDeviceGet(ze_api_version_t version, zes_device_dditable_t* table);
 
 }  // namespace gpuward::sim

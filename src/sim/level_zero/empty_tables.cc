@@ -1,4 +1,4 @@
-// A loader refuses a driver that lacks any of these, though it may leave their tables empty.
+// The loader rejects a driver that lacks any of these functions, but their tables may stay empty.
 
 #define EMPTY(table) \
   extern "C" [[gnu::visibility("default")]] int table##ProcAddrTable(int, void*) { return 0; }

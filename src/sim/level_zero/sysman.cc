@@ -1,4 +1,4 @@
-// The stand-in's Sysman functions. A count that is the whole GPU's is divided between its tiles.
+// The stand-in's Sysman functions. A value of the whole GPU is divided between its tiles.
 
 #include <cmath>
 
@@ -74,7 +74,7 @@ unsigned Ports(const SimGpu& gpu) {
              : static_cast<unsigned>(std::min<double>(gpu["active_links"].idle, kMaxComponents));
 }
 
-/// Of components that come in two sorts, each with one for every tile.
+/// Some components come in two kinds, with one of each kind for every tile.
 bool IsSecondKind(const SysmanComponent& c) { return c.number >= c.gpu.tiles; }
 
 ze_result_t GetBandwidth(zes_mem_handle_t module, zes_mem_bandwidth_t* bandwidth) {
@@ -86,11 +86,13 @@ ze_result_t GetBandwidth(zes_mem_handle_t module, zes_mem_bandwidth_t* bandwidth
   });
 }
 
-/// All errors are the first tile's.
+/// All errors are reported on the first tile.
 ze_result_t GetErrors(zes_ras_handle_t set, ze_bool_t clear, zes_ras_state_t* state) {
   return OnComponent(set, [&](const SysmanComponent& c) {
     const bool fatal = IsSecondKind(c);
-    const auto count = [&](ValueKey key) { return c.Tile() == 0 ? Whole(c.gpu.At(key, c.now)) : 0; };
+    const auto count = [&](ValueKey key) {
+      return c.Tile() == 0 ? Whole(c.gpu.At(key, c.now)) : 0;
+    };
     auto& of = state->category;
     of[ZES_RAS_ERROR_CAT_RESET] = fatal ? count("resets") : 0;
     of[ZES_RAS_ERROR_CAT_PROGRAMMING_ERRORS] = fatal ? count("programming_errors") : 0;
@@ -189,8 +191,8 @@ ze_result_t zesGetTemperatureProcAddrTable(ze_api_version_t, zes_temperature_ddi
   };
   table->pfnGetState = [](auto sensor, double* celsius) {
     return OnComponent(sensor, [&](const SysmanComponent& c) {
-      const ValueKey key =
-          IsSecondKind(c) ? ValueKey("memory_temperature_celsius") : ValueKey("temperature_celsius");
+      const ValueKey key = IsSecondKind(c) ? ValueKey("memory_temperature_celsius")
+                                           : ValueKey("temperature_celsius");
       *celsius = std::round(c.gpu.At(key, c.now)) - 4 * c.Tile();
       return c.StatusOf(key);
     });

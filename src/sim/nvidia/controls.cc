@@ -1,4 +1,4 @@
-// The stand-in's settings, and its making and destroying of MIG instances.
+// The stand-in NVML's functions that change settings, and that create and destroy MIG instances.
 
 #include <cstdlib>
 
@@ -15,14 +15,15 @@ namespace {
 struct InstanceProfile {
   unsigned id;
   unsigned slices;
-  unsigned eighths;  // Of the memory.
+  unsigned eighths;  // The share of the GPU's memory, in eighths.
 };
 
-// By NVML's number for the kind of profile, as on an A100 or an H100.
+// The index is NVML's number for the kind of profile, as on an A100 or an H100.
 constexpr auto kProfiles =
     std::to_array<InstanceProfile>({{19, 1, 1}, {14, 2, 2}, {9, 3, 4}, {5, 4, 4}, {0, 7, 8}});
 
-Return Set(NvmlCall call, Device device, ValueKey key, const std::function<Return(const CallTarget&)>& body) {
+Return Set(NvmlCall call, Device device, ValueKey key,
+           const std::function<Return(const CallTarget&)>& body) {
   return OnGpu(call, device, [&](const CallTarget& t) {
     if (t.gpu[key].status != Return::kSuccess) return t.gpu[key].status;
     t.gpu.SaveIntegrals(t.now);
@@ -57,7 +58,7 @@ std::string NameOf(const SimGpu& gpu, const InstanceProfile& profile) {
   return fmt::format("{}g.{}gb", profile.slices, Gigabytes(gpu, profile));
 }
 
-/// The first slot of the GPU instance, or -1.
+/// Returns the first slot of the GPU instance, or -1.
 int SlotOf(const SimGpu& gpu, unsigned id) {
   const auto* found = std::ranges::find_if(
       gpu.mig, [&](const SimMigInstance& m) { return m.IsTaken() && m.gpu_instance == id; });
@@ -83,7 +84,7 @@ Return OnProfile(NvmlCall call, Device device, unsigned id,
   });
 }
 
-/// An instance's handle is that of its slot, which for a GPU instance may have no MIG device.
+/// An instance uses its slot's handle. A GPU instance's slot may have no MIG device.
 template <typename Handle>
 Return ReturnHandle(const CallTarget& t, int slot, Handle* out) {
   if (slot < 0) return Return::kNotFound;
@@ -114,9 +115,10 @@ Return nvmlDeviceSetComputeMode(Device device, ComputeMode mode) {
 }
 
 Return nvmlDeviceSetPersistenceMode(Device device, Enabled mode) {
-  return Set(NvmlCall::kDeviceSetPersistenceMode, device, "persistence_enabled", [&](const CallTarget& t) {
-    return SetConstant(t.gpu, "persistence_enabled", static_cast<unsigned>(mode));
-  });
+  return Set(NvmlCall::kDeviceSetPersistenceMode, device, "persistence_enabled",
+             [&](const CallTarget& t) {
+               return SetConstant(t.gpu, "persistence_enabled", static_cast<unsigned>(mode));
+             });
 }
 
 Return nvmlDeviceGetPowerManagementLimitConstraints(Device device, unsigned* least,
@@ -146,18 +148,20 @@ Return nvmlDeviceSetPowerManagementLimit(Device device, unsigned limit) {
 }
 
 Return nvmlDeviceSetGpuLockedClocks(Device device, unsigned low, unsigned high) {
-  return Set(NvmlCall::kDeviceSetGpuLockedClocks, device, "core_clock_hertz", [&](const CallTarget& t) {
-    if (low > high) return Return::kInvalidArgument;
-    t.gpu.locked_megahertz = {static_cast<double>(low), static_cast<double>(high)};
-    return Return::kSuccess;
-  });
+  return Set(NvmlCall::kDeviceSetGpuLockedClocks, device, "core_clock_hertz",
+             [&](const CallTarget& t) {
+               if (low > high) return Return::kInvalidArgument;
+               t.gpu.locked_megahertz = {static_cast<double>(low), static_cast<double>(high)};
+               return Return::kSuccess;
+             });
 }
 
 Return nvmlDeviceResetGpuLockedClocks(Device device) {
-  return Set(NvmlCall::kDeviceResetGpuLockedClocks, device, "core_clock_hertz", [&](const CallTarget& t) {
-    t.gpu.locked_megahertz = {};
-    return Return::kSuccess;
-  });
+  return Set(NvmlCall::kDeviceResetGpuLockedClocks, device, "core_clock_hertz",
+             [&](const CallTarget& t) {
+               t.gpu.locked_megahertz = {};
+               return Return::kSuccess;
+             });
 }
 
 Return nvmlDeviceSetEccMode(Device device, Enabled mode) {
@@ -172,17 +176,20 @@ Return nvmlDeviceClearEccErrorCounts(Device device, EccCounter counter) {
     if (t.gpu["ecc_enabled"].idle == 0) return Return::kNotSupported;
     const bool aggregate = counter == EccCounter::kAggregate;
     SetConstant(t.gpu,
-         aggregate ? ValueKey("ecc_corrected_aggregate_errors") : ValueKey("ecc_corrected_volatile_errors"), 0);
-    return SetConstant(
-        t.gpu,
-        aggregate ? ValueKey("ecc_uncorrected_aggregate_errors") : ValueKey("ecc_uncorrected_volatile_errors"),
-        0);
+                aggregate ? ValueKey("ecc_corrected_aggregate_errors")
+                          : ValueKey("ecc_corrected_volatile_errors"),
+                0);
+    return SetConstant(t.gpu,
+                       aggregate ? ValueKey("ecc_uncorrected_aggregate_errors")
+                                 : ValueKey("ecc_uncorrected_volatile_errors"),
+                       0);
   });
 }
 
 Return nvmlDeviceSetMigMode(Device device, unsigned mode, Return* activation) {
   return Set(NvmlCall::kDeviceSetMigMode, device, "partitioning_enabled", [&](const CallTarget& t) {
-    if (mode == 0 && std::ranges::any_of(t.gpu.mig, &SimMigInstance::IsTaken)) return Return::kInUse;
+    if (mode == 0 && std::ranges::any_of(t.gpu.mig, &SimMigInstance::IsTaken))
+      return Return::kInUse;
     const bool blocked = IsBusy(t) || OthersHoldNvml(OwnDirectory());
     *activation = blocked ? Return::kInUse : Return::kSuccess;
     t.gpu.pending_mig = blocked ? static_cast<int>(mode) : -1;
@@ -238,22 +245,26 @@ Return nvmlDeviceGetGpuInstanceById(Device device, unsigned id, GpuInstance* fou
 }
 
 Return nvmlGpuInstanceGetInfo(GpuInstance handle, GpuInstanceInfo* info) {
-  return OnSlot(NvmlCall::kGpuInstanceGetInfo, handle, [&](const CallTarget& t, SimMigInstance& instance) {
-    *info = {HandleOf(t.state, t.gpu), instance.gpu_instance, ProfileOf(instance)->id, {}};
-    return Return::kSuccess;
-  });
+  return OnSlot(
+      NvmlCall::kGpuInstanceGetInfo, handle, [&](const CallTarget& t, SimMigInstance& instance) {
+        *info = {HandleOf(t.state, t.gpu), instance.gpu_instance, ProfileOf(instance)->id, {}};
+        return Return::kSuccess;
+      });
 }
 
 Return nvmlGpuInstanceDestroy(GpuInstance handle) {
-  return OnSlot(NvmlCall::kGpuInstanceDestroy, handle, [&](const CallTarget& t, SimMigInstance& instance) {
-    const auto within = [&](const SimMigInstance& other) {
-      return other.gpu_instance == instance.gpu_instance;
-    };
-    if (std::ranges::any_of(t.gpu.mig, [&](auto& other) { return other.exists && within(other); }))
-      return Return::kInUse;
-    for (SimMigInstance& other : t.gpu.mig) other.lacks_compute_instance = other.lacks_compute_instance && !within(other);
-    return Return::kSuccess;
-  });
+  return OnSlot(NvmlCall::kGpuInstanceDestroy, handle,
+                [&](const CallTarget& t, SimMigInstance& instance) {
+                  const auto within = [&](const SimMigInstance& other) {
+                    return other.gpu_instance == instance.gpu_instance;
+                  };
+                  if (std::ranges::any_of(
+                          t.gpu.mig, [&](auto& other) { return other.exists && within(other); }))
+                    return Return::kInUse;
+                  for (SimMigInstance& other : t.gpu.mig)
+                    other.lacks_compute_instance = other.lacks_compute_instance && !within(other);
+                  return Return::kSuccess;
+                });
 }
 
 Return nvmlGpuInstanceGetComputeInstanceProfileInfo(GpuInstance handle, unsigned kind, unsigned,
@@ -268,7 +279,7 @@ Return nvmlGpuInstanceGetComputeInstanceProfileInfo(GpuInstance handle, unsigned
       });
 }
 
-// Only one that fills its GPU instance.
+// The stand-in supports only a compute instance that fills its GPU instance.
 Return nvmlGpuInstanceCreateComputeInstance(GpuInstance handle, unsigned id,
                                             ComputeInstance* made) {
   return OnSlot(NvmlCall::kGpuInstanceCreateComputeInstance, handle,
@@ -286,25 +297,26 @@ Return nvmlGpuInstanceCreateComputeInstance(GpuInstance handle, unsigned id,
 
 Return nvmlGpuInstanceGetComputeInstanceById(GpuInstance handle, unsigned id,
                                              ComputeInstance* found) {
-  return OnSlot(NvmlCall::kGpuInstanceGetComputeInstanceById, handle,
-                [&](const CallTarget& t, SimMigInstance& instance) {
-                  const auto* part = std::ranges::find_if(t.gpu.mig, [&](const SimMigInstance& other) {
-                    return other.exists && other.gpu_instance == instance.gpu_instance &&
-                           other.compute_instance == id;
-                  });
-                  return ReturnHandle(
-                      t, part == t.gpu.mig.end() ? -1 : static_cast<int>(part - t.gpu.mig.begin()),
-                      found);
-                });
+  return OnSlot(
+      NvmlCall::kGpuInstanceGetComputeInstanceById, handle,
+      [&](const CallTarget& t, SimMigInstance& instance) {
+        const auto* part = std::ranges::find_if(t.gpu.mig, [&](const SimMigInstance& other) {
+          return other.exists && other.gpu_instance == instance.gpu_instance &&
+                 other.compute_instance == id;
+        });
+        return ReturnHandle(
+            t, part == t.gpu.mig.end() ? -1 : static_cast<int>(part - t.gpu.mig.begin()), found);
+      });
 }
 
 Return nvmlComputeInstanceDestroy(ComputeInstance handle) {
-  return OnSlot(NvmlCall::kComputeInstanceDestroy, handle, [&](const CallTarget& t, SimMigInstance& instance) {
-    if (IsBusy(t, t.mig_slot)) return Return::kInUse;
-    instance.lacks_compute_instance = true;
-    instance.exists = false;
-    return Return::kSuccess;
-  });
+  return OnSlot(NvmlCall::kComputeInstanceDestroy, handle,
+                [&](const CallTarget& t, SimMigInstance& instance) {
+                  if (IsBusy(t, t.mig_slot)) return Return::kInUse;
+                  instance.lacks_compute_instance = true;
+                  instance.exists = false;
+                  return Return::kSuccess;
+                });
 }
 
 }  // namespace gpuward::nvml

@@ -11,7 +11,8 @@
 namespace gpuward::sim {
 namespace {
 
-/// A handle is the address of one of these bytes: a row for each GPU, and itself in column 0.
+/// A handle is the address of one of these bytes. Each GPU has a row, in which column 0 is the GPU
+/// and the other columns are its MIG slots.
 std::array<char, kMaxGpus*(kMigSlots + 1)> handles;
 
 std::mutex initialising;
@@ -67,7 +68,8 @@ Return ApplyFault(SimGpu& gpu, NvmlCall call) {
 Return Initialise(NvmlCall call) {
   if (const Return status = EnterDriver(call); status != Return::kSuccess) return status;
   SimState& state = *OwnState();
-  // Only new processes meet the upgraded library. Those that run still have the old one mapped.
+  // Only new processes load the upgraded library. Running processes still have the old library
+  // mapped.
   if (state.driver == SimDriverState::kMismatch) return Return::kVersionMismatch;
   const std::scoped_lock lock(initialising);
   if (initialisations == 0) {
@@ -95,7 +97,8 @@ Return OnDriver(NvmlCall call, const std::function<Return(SimState&)>& body) {
   return initialisations > 0 ? body(*OwnState()) : Return::kUninitialized;
 }
 
-Return OnDevice(NvmlCall call, nvml::Device device, const std::function<Return(const CallTarget&)>& body) {
+Return OnDevice(NvmlCall call, nvml::Device device,
+                const std::function<Return(const CallTarget&)>& body) {
   if (const Return status = EnterDriver(call); status != Return::kSuccess) return status;
   if (initialisations == 0) return Return::kUninitialized;
   SimState& state = *OwnState();
@@ -107,7 +110,8 @@ Return OnDevice(NvmlCall call, nvml::Device device, const std::function<Return(c
   return body({state, *gpu, slot, state.Now()});
 }
 
-Return OnGpu(NvmlCall call, nvml::Device device, const std::function<Return(const CallTarget&)>& body) {
+Return OnGpu(NvmlCall call, nvml::Device device,
+             const std::function<Return(const CallTarget&)>& body) {
   return OnDevice(call, device, [&](const CallTarget& t) {
     return t.mig_slot < 0 ? body(t) : Return::kNotSupported;
   });
@@ -145,7 +149,7 @@ using namespace sim;
 
 namespace {
 
-// Attaching is the first call that touches a GPU, so its faults strike here too.
+// Attaching is the first call that accesses a GPU, so the GPU's injected fault applies here too.
 Return Attach(NvmlCall call, Device* out, const std::function<Device(const SimState&)>& find,
               Return if_none) {
   return OnDriver(call, [&](SimState& state) {

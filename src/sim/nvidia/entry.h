@@ -1,4 +1,4 @@
-// What every function of the stand-in NVML goes through: counting, latency and faults.
+// The code that all functions of the stand-in NVML share: call counts, latency and injected faults.
 #pragma once
 
 #include <cmath>
@@ -26,11 +26,12 @@ namespace gpuward::sim {
 
 using nvml::Return;
 
-/// What a handle stands for, at the moment of a call.
+/// The GPU or MIG instance that a handle refers to during one call.
 struct CallTarget {
   bool MigIsOn() const { return gpu["partitioning_enabled"].idle != 0; }
 
-  /// Stores a value in NVML's unit, which is `per` of ours, unless the value is set to fail.
+  /// Stores the value divided by `per`, which converts it to NVML's unit. Returns the value's
+  /// status, and stores nothing if the value is set to fail.
   template <typename Number>
   Return ReturnValue(ValueKey key, Number* out, double per = 1) const {
     return Store(gpu[key].status, gpu.At(key, now) / per, out);
@@ -46,20 +47,22 @@ struct CallTarget {
 
   SimState& state;
   SimGpu& gpu;
-  int mig_slot;  ///< -1 for the whole GPU.
+  int mig_slot;  ///< The slot is -1 for the whole GPU.
   double now;
 };
 
-/// For a call that is about no one GPU.
+/// Runs a call that is not about a single GPU.
 Return OnDriver(NvmlCall call, const std::function<Return(SimState&)>& body);
 
-/// For a call that takes a GPU's handle or a MIG instance's.
-Return OnDevice(NvmlCall call, nvml::Device device, const std::function<Return(const CallTarget&)>& body);
+/// Runs a call that accepts the handle of a GPU or of a MIG instance.
+Return OnDevice(NvmlCall call, nvml::Device device,
+                const std::function<Return(const CallTarget&)>& body);
 
-/// For a call that a MIG instance does not support.
-Return OnGpu(NvmlCall call, nvml::Device device, const std::function<Return(const CallTarget&)>& body);
+/// Runs a call that accepts only a whole GPU's handle.
+Return OnGpu(NvmlCall call, nvml::Device device,
+             const std::function<Return(const CallTarget&)>& body);
 
-/// The whole of a call that gives one value.
+/// Implements a call that returns one value.
 template <typename Number>
 Return ReturnValue(NvmlCall call, nvml::Device device, ValueKey key, Number* out, double per = 1) {
   return OnGpu(call, device, [&](const CallTarget& t) { return t.ReturnValue(key, out, per); });
@@ -67,15 +70,15 @@ Return ReturnValue(NvmlCall call, nvml::Device device, ValueKey key, Number* out
 
 nvml::Device HandleOf(const SimState& state, const SimGpu& gpu, int mig_slot = -1);
 
-/// Null for a handle that this library did not give out.
+/// Returns null for a handle that this library did not create.
 SimGpu* GpuOf(SimState& state, nvml::Device device);
 
-/// The GPUs as they were when this process initialised NVML, by index.
+/// Returns the GPUs that were present when this process initialised NVML, in index order.
 std::span<SimGpu* const> ListedGpus();
 
 Return CopyText(std::string_view text, char* buffer, unsigned size);
 
-/// Whether the caller may see into all MIG instances through their GPU's handle.
+/// Whether the caller may read all MIG instances through their GPU's handle.
 bool IsPrivileged();
 
 int DriverBranch(const SimState& state);

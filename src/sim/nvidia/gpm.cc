@@ -1,4 +1,5 @@
-// The stand-in's GPU performance monitoring. A GPU has it if its scenario gives `sm_active_ratio`.
+// The stand-in NVML's GPU performance monitoring (GPM). A GPU supports GPM if its scenario sets
+// `sm_active_ratio`.
 
 #include <optional>
 
@@ -80,7 +81,7 @@ Return nvmlGpmSampleGet(Device device, GpmSample sample) {
                [&](const CallTarget& t) { return sample->Take(t, false); });
 }
 
-// An instance that has a process carries its GPU's load, and one that has none is idle.
+// An instance that has a process shows its GPU's load. An instance without a process is idle.
 Return nvmlGpmMigSampleGet(Device device, unsigned gpu_instance, GpmSample sample) {
   return OnGpu(NvmlCall::kGpmMigSampleGet, device, [&](const CallTarget& t) {
     const auto is_it = [&](const SimMigInstance& mig) {

@@ -1,4 +1,4 @@
-// The stand-in's answers on what a GPU is, where it sits, and how it is divided.
+// The stand-in NVML's functions that report a GPU's identity, topology and MIG instances.
 
 #include <cstdio>
 #include <cstdlib>
@@ -32,8 +32,9 @@ PciInfo PciOf(const SimGpu& gpu) {
 }
 
 Return CudaVersion(NvmlCall call, int* version) {
-  return OnDriver(
-      call, [&](SimState& state) { return Put(version, DriverBranch(state) < 580 ? 11000 : 13010); });
+  return OnDriver(call, [&](SimState& state) {
+    return Put(version, DriverBranch(state) < 580 ? 11000 : 13010);
+  });
 }
 
 Return SetBits(std::span<unsigned long> mask, unsigned first, unsigned count) {
@@ -44,7 +45,7 @@ Return SetBits(std::span<unsigned long> mask, unsigned first, unsigned count) {
   return Return::kSuccess;
 }
 
-/// Links past the scenario's count do not exist. Those past the present count are down.
+/// Links beyond the scenario's count do not exist. Links beyond the current count are down.
 Return OnLink(NvmlCall call, Device device, unsigned link,
               const std::function<Return(const CallTarget&)>& body) {
   return OnGpu(call, device, [&](const CallTarget& t) {
@@ -57,7 +58,8 @@ Return OnLink(NvmlCall call, Device device, unsigned link,
   });
 }
 
-Return OnMig(NvmlCall call, Device device, const std::function<Return(const SimMigInstance&)>& body) {
+Return OnMig(NvmlCall call, Device device,
+             const std::function<Return(const SimMigInstance&)>& body) {
   return OnDevice(call, device, [&](const CallTarget& t) {
     return t.mig_slot < 0 ? Return::kNotSupported : body(t.gpu.mig[t.mig_slot]);
   });
@@ -66,8 +68,9 @@ Return OnMig(NvmlCall call, Device device, const std::function<Return(const SimM
 }  // namespace
 
 Return nvmlSystemGetDriverVersion(char* text, unsigned size) {
-  return OnDriver(NvmlCall::kSystemGetDriverVersion,
-                  [&](SimState& state) { return CopyText(state.driver_version.View(), text, size); });
+  return OnDriver(NvmlCall::kSystemGetDriverVersion, [&](SimState& state) {
+    return CopyText(state.driver_version.View(), text, size);
+  });
 }
 
 Return nvmlSystemGetNVMLVersion(char* text, unsigned size) {
@@ -135,8 +138,8 @@ Return nvmlDeviceGetMinorNumber(Device device, unsigned* minor) {
 
 Return nvmlDeviceGetIndex(Device device, unsigned* index) {
   return OnGpu(NvmlCall::kDeviceGetIndex, device, [&](const CallTarget& t) {
-    return Put(index,
-               static_cast<unsigned>(std::ranges::find(ListedGpus(), &t.gpu) - ListedGpus().begin()));
+    return Put(index, static_cast<unsigned>(std::ranges::find(ListedGpus(), &t.gpu) -
+                                            ListedGpus().begin()));
   });
 }
 
@@ -214,9 +217,10 @@ Return nvmlDeviceIsMigDeviceHandle(Device device, unsigned* is_mig) {
 }
 
 Return nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Device instance, Device* device) {
-  return OnDevice(NvmlCall::kDeviceGetDeviceHandleFromMigDeviceHandle, instance, [&](const CallTarget& t) {
-    return t.mig_slot < 0 ? Return::kInvalidArgument : Put(device, HandleOf(t.state, t.gpu));
-  });
+  return OnDevice(
+      NvmlCall::kDeviceGetDeviceHandleFromMigDeviceHandle, instance, [&](const CallTarget& t) {
+        return t.mig_slot < 0 ? Return::kInvalidArgument : Put(device, HandleOf(t.state, t.gpu));
+      });
 }
 
 Return nvmlDeviceGetGpuInstanceId(Device device, unsigned* id) {
@@ -231,7 +235,7 @@ Return nvmlDeviceGetComputeInstanceId(Device device, unsigned* id) {
 
 Return nvmlDeviceGetAttributes_v2(Device device, DeviceAttributes* attributes) {
   return OnMig(NvmlCall::kDeviceGetAttributes_v2, device, [&](const SimMigInstance& mig) {
-    // "2g.20gb", or "1c.2g.20gb".
+    // The profile is like "2g.20gb" or "1c.2g.20gb".
     char* rest = nullptr;
     const auto compute = static_cast<unsigned>(std::strtoul(mig.profile.bytes.data(), &rest, 10));
     const auto slices =

@@ -52,7 +52,7 @@ Return List(NvmlCall call, SimContext context, Device device, unsigned* count, E
       const SimMigInstance* mig = process->mig_slot < 0 ? nullptr : &t.gpu.mig[process->mig_slot];
       const ProcessInfo entry{process->pid, process->memory, mig ? mig->gpu_instance : kNoInstance,
                               mig ? mig->compute_instance : kNoInstance};
-      std::memcpy(next, &entry, sizeof(Entry));  // The old entry is the start of the new.
+      std::memcpy(next, &entry, sizeof(Entry));  // The old struct is a prefix of the new struct.
       next += oversized ? 32 : sizeof(Entry);
     }
     return status;
@@ -61,11 +61,11 @@ Return List(NvmlCall call, SimContext context, Device device, unsigned* count, E
 
 }  // namespace
 
-#define GPUWARD_DEFINE_LIST(name, suffix, Entry, context)                                   \
-  Return nvmlDeviceGet##name##RunningProcesses##suffix(Device device, unsigned* count,      \
-                                                       std::add_pointer_t<Entry> entries) { \
-    return List(NvmlCall::kDeviceGet##name##RunningProcesses##suffix, context, device, count,   \
-                entries);                                                                   \
+#define GPUWARD_DEFINE_LIST(name, suffix, Entry, context)                                     \
+  Return nvmlDeviceGet##name##RunningProcesses##suffix(Device device, unsigned* count,        \
+                                                       std::add_pointer_t<Entry> entries) {   \
+    return List(NvmlCall::kDeviceGet##name##RunningProcesses##suffix, context, device, count, \
+                entries);                                                                     \
   }
 #define GPUWARD_DEFINE_LISTS(name, context)            \
   GPUWARD_DEFINE_LIST(name, , ProcessInfoV1, context)  \
@@ -88,7 +88,7 @@ Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, un
     const std::vector<const SimProcess*> running = Running(t);
     unsigned percent = 0;
     t.ReturnValue("utilization_ratio", &percent,
-           0.01 * static_cast<double>(std::max<std::size_t>(running.size(), 1)));
+                  0.01 * static_cast<double>(std::max<std::size_t>(running.size(), 1)));
     if (running.empty() || percent == 0 || newest <= since) return Return::kNotFound;
     const Return status = CheckRoom(running.size(), count, samples);
     for (std::size_t i = 0; status == Return::kSuccess && i < running.size(); ++i) {

@@ -17,12 +17,14 @@ constexpr double kMega = 1e6;
 Return ReadMemory(const CallTarget& t, MemoryV2& memory) {
   const bool whole = t.mig_slot < 0;
   if (whole && t.MigIsOn() && !IsPrivileged()) return Return::kNoPermission;
-  if (const Return status = t.ReturnValue("memory_total_bytes", &memory.total); status != Return::kSuccess)
+  if (const Return status = t.ReturnValue("memory_total_bytes", &memory.total);
+      status != Return::kSuccess)
     return status;
   memory.reserved = memory.used = 0;
   if (whole) {
     t.ReturnValue("memory_reserved_bytes", &memory.reserved);
-    if (const Return status = t.ReturnValue("memory_used_bytes", &memory.used); status != Return::kSuccess)
+    if (const Return status = t.ReturnValue("memory_used_bytes", &memory.used);
+        status != Return::kSuccess)
       return status;
   } else {
     memory.total = t.gpu.mig[t.mig_slot].memory;
@@ -96,7 +98,7 @@ std::optional<ValueKey> KeyOf(Field field) {
     case Field::kBoardLimitTime:
     case Field::kLowUtilizationTime:
     case Field::kReliabilityTime:
-      break;  // It still has the function that these succeed.
+      break;  // The stand-in still has the function that these fields replace.
   }
   return std::nullopt;
 }
@@ -111,7 +113,7 @@ Return ReadField(const CallTarget& t, FieldValue& field) {
     if (t.MigIsOn()) return Return::kNotSupported;
     const double links = field.scope == kAllLinks ? 1 : std::max(t.gpu["active_links"].idle, 1.0);
     return CallTarget::Store(t.gpu[*key].status, t.gpu.Accumulated(*key, t.now) / 1024 / links,
-                         &field.value.u64);
+                             &field.value.u64);
   }
   if (field.field < Field::kLinkCrcFlitErrors || field.field > Field::kLinkRecoveryErrors) {
     field.type = branch == 545 && field.field == Field::kMemoryTemperature
@@ -134,7 +136,7 @@ Return nvmlDeviceGetDisplayActive(Device device, Enabled* active) {
 
 Return nvmlDeviceGetBAR1MemoryInfo(Device device, Bar1Memory* window) {
   return OnDevice(NvmlCall::kDeviceGetBAR1MemoryInfo, device, [&](const CallTarget& t) {
-    // An instance has the share of the window that it has of the memory.
+    // An instance's share of BAR1 equals its share of the memory.
     const double parts = t.mig_slot < 0 ? 1
                                         : t.gpu["memory_total_bytes"].idle /
                                               static_cast<double>(t.gpu.mig[t.mig_slot].memory);
@@ -210,15 +212,16 @@ Return nvmlDeviceGetTemperature(Device device, Sensor, unsigned* celsius) {
 
 Return nvmlDeviceGetTemperatureV(Device device, Temperature* core) {
   if (core->version != VersionWord<Temperature>(1)) return Return::kArgumentVersionMismatch;
-  return ReturnValue(NvmlCall::kDeviceGetTemperatureV, device, "temperature_celsius", &core->temperature);
+  return ReturnValue(NvmlCall::kDeviceGetTemperatureV, device, "temperature_celsius",
+                     &core->temperature);
 }
 
 Return nvmlDeviceGetTemperatureThreshold(Device device, Threshold which, unsigned* celsius) {
   if (which > Threshold::kSlowdown) return Return::kNotSupported;
   return ReturnValue(NvmlCall::kDeviceGetTemperatureThreshold, device,
-              which == Threshold::kSlowdown ? ValueKey("slowdown_temperature_celsius")
-                                            : ValueKey("shutdown_temperature_celsius"),
-              celsius);
+                     which == Threshold::kSlowdown ? ValueKey("slowdown_temperature_celsius")
+                                                   : ValueKey("shutdown_temperature_celsius"),
+                     celsius);
 }
 
 Return nvmlDeviceGetPowerUsage(Device device, unsigned* power) {
@@ -226,18 +229,20 @@ Return nvmlDeviceGetPowerUsage(Device device, unsigned* power) {
 }
 
 Return nvmlDeviceGetEnforcedPowerLimit(Device device, unsigned* limit) {
-  return ReturnValue(NvmlCall::kDeviceGetEnforcedPowerLimit, device, "power_limit_watts", limit, kMilli);
+  return ReturnValue(NvmlCall::kDeviceGetEnforcedPowerLimit, device, "power_limit_watts", limit,
+                     kMilli);
 }
 
 Return nvmlDeviceGetPowerManagementLimit(Device device, unsigned* limit) {
-  return ReturnValue(NvmlCall::kDeviceGetPowerManagementLimit, device, "power_limit_watts", limit, kMilli);
+  return ReturnValue(NvmlCall::kDeviceGetPowerManagementLimit, device, "power_limit_watts", limit,
+                     kMilli);
 }
 
 Return nvmlDeviceGetTotalEnergyConsumption(Device device, Uint64* energy) {
   return OnGpu(NvmlCall::kDeviceGetTotalEnergyConsumption, device, [&](const CallTarget& t) {
     const sim::SimValue& start = t.gpu["energy_joules"];
-    return CallTarget::Store(start.status,
-                         (start.idle + t.gpu.Accumulated("power_watts", t.now)) / kMilli, energy);
+    return CallTarget::Store(
+        start.status, (start.idle + t.gpu.Accumulated("power_watts", t.now)) / kMilli, energy);
   });
 }
 
@@ -245,15 +250,16 @@ Return nvmlDeviceGetClockInfo(Device device, Clock clock, unsigned* megahertz) {
   constexpr auto kKeys = std::to_array<ValueKey>(
       {"core_clock_hertz", "core_clock_hertz", "memory_clock_hertz", "video_clock_hertz"});
   if (clock > Clock::kVideo) return Return::kInvalidArgument;
-  return ReturnValue(NvmlCall::kDeviceGetClockInfo, device, kKeys[static_cast<std::size_t>(clock)], megahertz,
-              kMega);
+  return ReturnValue(NvmlCall::kDeviceGetClockInfo, device, kKeys[static_cast<std::size_t>(clock)],
+                     megahertz, kMega);
 }
 
 Return nvmlDeviceGetMaxClockInfo(Device device, Clock clock, unsigned* megahertz) {
   if (clock > Clock::kMemory) return Return::kNotSupported;
   return ReturnValue(NvmlCall::kDeviceGetMaxClockInfo, device,
-              clock == Clock::kMemory ? ValueKey("max_memory_clock_hertz") : ValueKey("max_core_clock_hertz"),
-              megahertz, kMega);
+                     clock == Clock::kMemory ? ValueKey("max_memory_clock_hertz")
+                                             : ValueKey("max_core_clock_hertz"),
+                     megahertz, kMega);
 }
 
 Return nvmlDeviceGetPerformanceState(Device device, PerformanceState* state) {
@@ -280,11 +286,12 @@ Return nvmlDeviceGetViolationStatus(Device device, Policy policy, ViolationTime*
 }
 
 Return nvmlDeviceGetNumFans(Device device, unsigned* count) {
-  return OnGpu(NvmlCall::kDeviceGetNumFans, device,
-               [&](const CallTarget& t) { return CallTarget::Store(Return::kSuccess, t.gpu.fans, count); });
+  return OnGpu(NvmlCall::kDeviceGetNumFans, device, [&](const CallTarget& t) {
+    return CallTarget::Store(Return::kSuccess, t.gpu.fans, count);
+  });
 }
 
-// The last fan is the fastest, and each before it is a point slower.
+// The last fan is the fastest, and each earlier fan is one percentage point slower than the next.
 Return nvmlDeviceGetFanSpeed_v2(Device device, unsigned fan, unsigned* percent) {
   return OnGpu(NvmlCall::kDeviceGetFanSpeed_v2, device, [&](const CallTarget& t) {
     if (fan >= t.gpu.fans) return Return::kInvalidArgument;
@@ -308,13 +315,14 @@ Return nvmlDeviceGetEccMode(Device device, Enabled* current, Enabled* pending) {
 
 Return nvmlDeviceGetTotalEccErrors(Device device, EccError error, EccCounter counter,
                                    Uint64* count) {
-  constexpr auto kKeys =
-      std::to_array<ValueKey>({"ecc_corrected_volatile_errors", "ecc_corrected_aggregate_errors",
-                          "ecc_uncorrected_volatile_errors", "ecc_uncorrected_aggregate_errors"});
+  constexpr auto kKeys = std::to_array<ValueKey>(
+      {"ecc_corrected_volatile_errors", "ecc_corrected_aggregate_errors",
+       "ecc_uncorrected_volatile_errors", "ecc_uncorrected_aggregate_errors"});
   if (error > EccError::kUncorrected || counter > EccCounter::kAggregate)
     return Return::kInvalidArgument;
   return OnGpu(NvmlCall::kDeviceGetTotalEccErrors, device, [&](const CallTarget& t) {
-    const ValueKey key = kKeys[2 * static_cast<std::size_t>(error) + static_cast<std::size_t>(counter)];
+    const ValueKey key =
+        kKeys[2 * static_cast<std::size_t>(error) + static_cast<std::size_t>(counter)];
     return t.gpu["ecc_enabled"].idle == 0 ? Return::kNotSupported : t.ReturnValue(key, count);
   });
 }
@@ -331,11 +339,13 @@ Return nvmlDeviceGetRemappedRows(Device device, unsigned* corrected, unsigned* u
 }
 
 Return nvmlDeviceGetCurrPcieLinkGeneration(Device device, unsigned* generation) {
-  return ReturnValue(NvmlCall::kDeviceGetCurrPcieLinkGeneration, device, "pcie_generation", generation);
+  return ReturnValue(NvmlCall::kDeviceGetCurrPcieLinkGeneration, device, "pcie_generation",
+                     generation);
 }
 
 Return nvmlDeviceGetMaxPcieLinkGeneration(Device device, unsigned* generation) {
-  return ReturnValue(NvmlCall::kDeviceGetMaxPcieLinkGeneration, device, "pcie_max_generation", generation);
+  return ReturnValue(NvmlCall::kDeviceGetMaxPcieLinkGeneration, device, "pcie_max_generation",
+                     generation);
 }
 
 Return nvmlDeviceGetCurrPcieLinkWidth(Device device, unsigned* lanes) {
@@ -352,9 +362,9 @@ Return nvmlDeviceGetPcieReplayCounter(Device device, unsigned* count) {
 
 Return nvmlDeviceGetPcieThroughput(Device device, PcieCounter counter, unsigned* kilobytes) {
   return ReturnValue(NvmlCall::kDeviceGetPcieThroughput, device,
-              counter == PcieCounter::kTx ? ValueKey("pcie_tx_bytes_per_second")
-                                          : ValueKey("pcie_rx_bytes_per_second"),
-              kilobytes, 1024);
+                     counter == PcieCounter::kTx ? ValueKey("pcie_tx_bytes_per_second")
+                                                 : ValueKey("pcie_rx_bytes_per_second"),
+                     kilobytes, 1024);
 }
 
 }  // namespace gpuward::nvml
