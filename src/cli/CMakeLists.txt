@@ -1,5 +1,5 @@
 gpuward_library(cli SOURCES . EXCEPT fleet/ top/
-  PRECOMPILE api/client.h cli/commands.h config/config.h wire/records/records.h
+  PRECOMPILE api/client.h cli/commands/commands.h config/config.h wire/records/records.h
   USES config api library)
 target_link_libraries(cli PRIVATE command_parser ${CMAKE_DL_LIBS})
 gpuward_program(gpuward SOURCES main.cc USES cli)

@@ -4,10 +4,10 @@
 #include <set>
 
 #include "base/text/strings.h"
-#include "cli/batch/drain.h"
-#include "cli/batch/slurm_files.h"
-#include "cli/batch/ticket.h"
-#include "cli/fleet/nodes_file.h"
+#include "batch/slurm/drain.h"
+#include "batch/slurm/config_files.h"
+#include "batch/scheduler_job.h"
+#include "batch/torque/nodes_file.h"
 #include "cli/top/history_document.h"
 #include "model/host_list.h"
 #include "model/selector.h"

@@ -4,7 +4,7 @@
 
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
-#include "cli/terminal.h"
+#include "cli/render/terminal.h"
 
 namespace gpuward::cli::top {
 

@@ -3,10 +3,10 @@
 
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
-#include "cli/gpu_table.h"
+#include "cli/render/gpu_table.h"
 #include "cli/top/charts.h"
 #include "cli/top/panes.h"
-#include "cli/units.h"
+#include "cli/render/units.h"
 
 namespace gpuward::cli::top {
 namespace {

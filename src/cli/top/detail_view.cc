@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "cli/top/panes.h"
-#include "cli/units.h"
+#include "cli/render/units.h"
 
 namespace gpuward::cli::top {
 namespace {

@@ -16,7 +16,7 @@
 #include "base/system/process.h"
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
-#include "cli/top/rescue.h"
+#include "cli/top/terminal_restore.h"
 
 #define NCURSES_NOMACROS
 #define NCURSES_WIDECHAR 1

@@ -4,10 +4,10 @@
 
 #include <memory>
 
-#include "cli/commands.h"
-#include "cli/top/inbox.h"
-#include "cli/top/scene.h"
-#include "cli/top/view.h"
+#include "cli/commands/commands.h"
+#include "cli/top/callback_queue.h"
+#include "cli/top/top_data.h"
+#include "cli/top/view_state.h"
 
 namespace gpuward::cli::top {
 

@@ -2,7 +2,7 @@
 
 #include "base/time/timestamp.h"
 #include "cli/top/panes.h"
-#include "cli/units.h"
+#include "cli/render/units.h"
 
 namespace gpuward::cli::top {
 namespace {

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <utility>
 
-#include "cli/gpu_table.h"
+#include "cli/render/gpu_table.h"
 #include "cli/top/charts.h"
 #include "cli/top/panes.h"
-#include "cli/units.h"
+#include "cli/render/units.h"
 
 namespace gpuward::cli::top {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/gpu_table.h"
+#include "cli/render/gpu_table.h"
 #include "usage/interval_builder.h"
 
 namespace gpuward::cli::top {

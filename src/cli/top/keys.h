@@ -1,8 +1,8 @@
 // What each key does to the view.
 #pragma once
 
-#include "cli/top/scene.h"
-#include "cli/top/view.h"
+#include "cli/top/top_data.h"
+#include "cli/top/view_state.h"
 
 namespace gpuward::cli::top {
 

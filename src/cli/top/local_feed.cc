@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/time/clock.h"
-#include "cli/selection.h"
+#include "cli/source/gpu_selection.h"
 #include "cli/top/feed.h"
 #include "cli/top/history_document.h"
 #include "config/directories.h"

@@ -3,7 +3,7 @@
 
 #include "cli/top/columns.h"
 #include "cli/top/rows.h"
-#include "cli/top/scene.h"
+#include "cli/top/top_data.h"
 
 namespace gpuward::cli::top {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/text/strings.h"
-#include "cli/gpu_table.h"
+#include "cli/render/gpu_table.h"
 
 namespace gpuward::cli::top {
 namespace {

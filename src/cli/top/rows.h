@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/top/view.h"
+#include "cli/top/view_state.h"
 #include "model/fleet.h"
 
 namespace gpuward::cli::top {

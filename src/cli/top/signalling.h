@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "cli/top/scene.h"
+#include "cli/top/top_data.h"
 
 namespace gpuward::cli::top {
 

@@ -1,0 +1,47 @@
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "base/system/process.h"
+#include "cli/commands/commands.h"
+#include "config/config.h"
+
+namespace gpuward::cli {
+namespace {
+
+/// Whether the command's loader would find an NVML by itself. None of its functions is called.
+bool HasNvml() { return dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL) != nullptr; }
+
+}  // namespace
+
+Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command,
+                          NvmlFront nvml_front) {
+  if (command.empty())
+    return BadInput("there is no command to run", "write it like `gpuward compat -- nvidia-smi`");
+  const std::string fronts = RealPath(BesideThisProgram("../lib/gpuward/compat"));
+  setenv("PATH", (fronts + ":" + Environment("PATH").value_or("/usr/bin:/bin")).c_str(), 1);
+  // NCCL and vLLM need the real one's topology calls, and take all of its GPUs for CUDA's.
+  if (nvml_front == NvmlFront::kAlways || (nvml_front == NvmlFront::kWhereMissing && !HasNvml())) {
+    const auto others = Environment("LD_LIBRARY_PATH");
+    setenv("LD_LIBRARY_PATH", (others ? fronts + ":" + *others : fronts).c_str(), 1);
+  }
+  // libgpuward reads no config file.
+  if (const auto config = config::LoadToFindAgent(invocation.flags);
+      config && !config->runtime_dir.empty())
+    setenv("GPUWARD_RUNTIME_DIR", config->runtime_dir.c_str(), 1);
+  for (const config::Option& option : config::Options()) {
+    const auto flag = invocation.flags.find(option.key);
+    if (flag == invocation.flags.end()) continue;
+    // The command may be a script that changes its directory.
+    const bool path =
+        (option.value_name == "FILE" || option.value_name == "DIR") && Exists(flag->second);
+    setenv(option.Variable().c_str(), (path ? AbsolutePath(flag->second) : flag->second).c_str(),
+           1);
+  }
+  Failure failure = Execute(command);
+  failure.error().exit_status =
+      static_cast<ExitStatus>(failure.error().system_code == ENOENT ? 127 : 126);
+  return failure;
+}
+
+}  // namespace gpuward::cli

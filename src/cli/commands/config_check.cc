@@ -1,0 +1,154 @@
+#include <algorithm>
+
+#include "base/formats/json_writer.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
+#include "cli/commands/commands.h"
+#include "cli/source/local_agent.h"
+#include "cli/render/terminal.h"
+#include "config/nvidia_plugin_file.h"
+#include "config/privacy.h"
+#include "host/users.h"
+
+namespace gpuward::cli {
+namespace {
+
+using Lists = std::vector<std::pair<std::string_view, std::vector<std::string>>>;
+
+template <typename Range, typename Name>
+std::vector<std::string> Names(const Range& items, Name name) {
+  std::vector<std::string> names;
+  for (const auto& item : items) {
+    if (std::string text(name(item)); !text.empty()) names.push_back(std::move(text));
+  }
+  return names;
+}
+
+Lists ListsOf(const config::Config& config) {
+  const config::Policy& policy = config.policy;
+  const auto text = [](const config::SelectorRule& rule) { return rule.selector.text; };
+  const auto wish = [&](const config::DesiredSetting& desire) {
+    return fmt::format("{} on {}", Summarise(desire.instructions),
+                       Join(Names(desire.gpus, text), ","));
+  };
+  const auto offering = [&](const config::Offering& entry) {
+    std::vector<std::string> gpus = Names(entry.gpus, text);
+    for (const auto& [rule, position] : entry.instances)
+      gpus.push_back(fmt::format("{}:{}", rule.selector.text, position));
+    if (gpus.empty())
+      gpus.push_back(entry.first ? fmt::format("the first {}", *entry.first) : "all");
+    const std::string& name = entry.name.empty() ? entry.from : entry.name;
+    return fmt::format("{}{}x{} on {}", name, name.empty() ? "" : " ", entry.replicas,
+                       Join(gpus, ","));
+  };
+  return {
+      {"devices_include", Names(policy.devices.include, text)},
+      {"devices_exclude", Names(policy.devices.exclude, text)},
+      {"kube_exclude", Names(policy.kube.exclude, text)},
+      {"kube_resources", Names(policy.kube.resources, offering)},
+      {"control_settings", Names(policy.control.settings, wish)},
+      {"collect_disable",
+       Names(kAll<Collector>, [&](Collector c) { return policy.disabled.Has(c) ? Word(c) : ""; })},
+      {"metrics_dialects", Names(policy.dialects, Word<config::Dialect>)},
+      {"dcgm_counters",
+       Names(config.dcgm_counters,
+             [](auto& c) { return fmt::format("{} ({})", c.name, Word(c.type)); })},
+  };
+}
+
+/// An on-demand agent has tried this very filter. A real one can only say what it shows now.
+std::vector<std::string> Warnings(const config::Config& config, const Node& node) {
+  const config::Policy& policy = config.policy;
+  std::vector<std::string> warnings = config.warnings;
+  std::vector lists{&policy.kube.exclude};
+  for (const config::Offering& offering : policy.kube.resources) lists.push_back(&offering.gpus);
+  if (node.agent.fingerprint == config.fingerprint) {
+    std::ranges::copy_if(
+        node.agent.warnings, std::back_inserter(warnings),
+        [&](const std::string& w) { return std::ranges::count(config.warnings, w) == 0; });
+  } else {
+    lists.insert(lists.end(), {&policy.devices.include, &policy.devices.exclude});
+    for (const config::DesiredSetting& desire : policy.control.settings)
+      lists.push_back(&desire.gpus);
+  }
+  for (const auto* rules : lists) {
+    for (const config::SelectorRule& rule : *rules) {
+      if (CheckEachMatches({&rule.selector, 1}, node.gpus)) continue;
+      warnings.push_back(
+          fmt::format("{}: {} matches no GPU, unless the running agent already leaves it out",
+                      rule.place, Quoted(rule.selector.text)));
+    }
+  }
+  return warnings;
+}
+
+std::string ListenOf(const config::Config& config) {
+  if (!config.listen) return "off";
+  const auto& [host, port] = *config.listen;
+  return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+/// Reads the GPUs only if the config names some.
+Result<std::vector<std::string>> TryOnGpus(const config::Config& config, NodeSource& source) {
+  std::vector<std::string> warnings = config.warnings;
+  const config::FilterRules& filter = config.policy.devices;
+  const config::ControlPolicy& control = config.policy.control;
+  if (!filter.include.empty() || !filter.exclude.empty() || !config.simulate.empty() ||
+      !control.settings.empty() || !config.policy.kube.exclude.empty() ||
+      !config.policy.kube.resources.empty()) {
+    const Result<Node> node = source.Read();
+    if (!node && node.error().exit_status == ExitStatus::kBadInput) return Failure(node.error());
+    if (node && std::ranges::count(node->drivers, DriverState::kOk, &DriverStatus::state) > 0) {
+      warnings = Warnings(config, *node);
+    } else {
+      warnings.emplace_back("the selectors were not tried, as no GPU can be read here");
+    }
+  }
+  if (!control.group.empty() && !FindGroup(control.group))
+    warnings.push_back("control.group: there is no group " + Quoted(control.group));
+  return warnings;
+}
+
+}  // namespace
+
+Result<ExitStatus> CheckConfig(const Invocation& invocation) {
+  NodeSource source = TRY(NodeSource::Open(invocation.flags));
+  if (source.ConfigError()) return Failure(*source.ConfigError());
+  config::Config config = source.Settings();
+  TRY(config::AddNvidiaPlugin(config));
+
+  const std::vector<std::string> warnings = TRY(TryOnGpus(config, source));
+  for (const std::string& warning : warnings) Warn("warning: " + warning);
+
+  std::string text = Printable(config.file.empty() ? "There is no config file; the defaults apply"
+                                                   : config.file + " is valid") +
+                     '\n';
+  JsonWriter json;
+  const auto setting = [&](std::string_view key, std::string_view value) {
+    json.Key(key).TextOrNull(value);
+    if (!value.empty()) text += fmt::format("  {:<17} {}\n", key, Printable(value));
+  };
+  json.Object([&] {
+    json.Key("file").TextOrNull(config.file);
+    json.Key("warnings").Array(warnings, [&](const std::string& warning) { json.Value(warning); });
+    json.Key("settings").Object([&] {
+      setting("node_name", config.node_name);
+      setting("listen", ListenOf(config));
+      setting("interval", fmt::format("{}s", Seconds(config.interval)));
+      setting("simulate", config.simulate);
+      setting("privacy", Word(config::EffectivePrivacy(config)));
+      setting("control_group", config.policy.control.group);
+      const config::KubePolicy& kube = config.policy.kube;
+      setting("kube_nvidia_config", kube.nvidia_config);
+      setting("kube_mig_strategy", kube.mig_strategy ? Word(*kube.mig_strategy) : "");
+      for (const auto& [key, names] : ListsOf(config)) {
+        json.Key(key).Array(names, [&](const std::string& name) { json.Value(name); });
+        if (!names.empty()) text += fmt::format("  {:<17} {}\n", key, Printable(Join(names, ", ")));
+      }
+    });
+  });
+  return Print(invocation.json ? std::move(json).Finish() : text);
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,197 @@
+#include "cli/commands/doctor/capture.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/formats/json_writer.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "model/catalogue/catalogue.h"
+#include "model/topology.h"
+
+namespace gpuward::cli {
+namespace {
+
+class Lines {
+ public:
+  template <typename... Values>
+  void Add(fmt::format_string<Values...> format, Values&&... values) {
+    text_ += fmt::format(format, std::forward<Values>(values)...) + "\n";
+  }
+  std::string Finish() && { return std::move(text_); }
+
+ private:
+  std::string text_;
+};
+
+/// JSON's strings are YAML's too.
+std::string InQuotes(std::string_view text) {
+  JsonWriter json;
+  json.Value(text);
+  return std::string(Trim(std::move(json).Finish()));
+}
+
+std::string Number(double value) {
+  std::string text;
+  AppendNumber(text, value);
+  return text;
+}
+
+Interface DriverOf(const Gpu& gpu) {
+  constexpr std::array kUsual{Interface::kNvml, Interface::kAmdgpu, Interface::kI915};
+  return DrmDriver(AttributeOf(gpu, "kernel_driver"))
+      .value_or(kUsual[static_cast<std::size_t>(gpu.vendor)]);
+}
+
+/// The probe puts it in front again.
+std::string_view NameWithoutVendor(const Gpu& gpu) {
+  const std::string_view name = gpu.identity.name;
+  const bool added = name.starts_with("AMD ") || name.starts_with("Intel ");
+  return added ? name.substr(name.find(' ') + 1) : name;
+}
+
+std::string_view FaultOf(const Gpu& gpu) {
+  constexpr auto kFaults =
+      std::to_array<std::pair<std::string_view, std::string_view>>({{"no_answer", "hang"},
+                                                                    {"off_the_bus", "lost"},
+                                                                    {"vanished", "lost"},
+                                                                    {"probe_crash", "crash"},
+                                                                    {"driver_error", "error"},
+                                                                    {"sensors_failing", "error"},
+                                                                    {"not_permitted", "denied"},
+                                                                    {"wedged", "needs-reset"}});
+  for (const auto& [code, fault] : kFaults) {
+    if (HasReason(gpu, code)) return fault;
+  }
+  return {};
+}
+
+void AddDrivers(Lines& lines, const Node& node) {
+  for (const DriverStatus& driver : node.drivers) {
+    lines.Add("# {}: {} {}", Word(driver.vendor), Word(driver.state), InQuotes(driver.version));
+    if (driver.vendor != Vendor::kNvidia) continue;
+    if (!driver.version.empty()) lines.Add("driver_version: {}", InQuotes(driver.version));
+    if (driver.state == DriverState::kAbsent) lines.Add("driver: absent");
+    if (driver.state == DriverState::kNotLoaded) lines.Add("driver: not-loaded");
+    if (driver.state == DriverState::kMismatch) lines.Add("driver: mismatch");
+    if (driver.state == DriverState::kUnresponsive) lines.Add("driver: hang");
+  }
+}
+
+void AddHardware(Lines& lines, const Gpu& gpu) {
+  const Identity& identity = gpu.identity;
+  const Interface driver = DriverOf(gpu);
+  lines.Add("  - kernel_driver: {}", driver == Interface::kNvml ? "nvidia" : Word(driver));
+  lines.Add("    name: {}", InQuotes(NameWithoutVendor(gpu)));
+  if (identity.pci_address.ends_with(".0"))
+    lines.Add("    pci_address: {}", InQuotes(identity.pci_address));
+  if (!identity.pci_id.empty()) lines.Add("    pci_id: {}", InQuotes(identity.pci_id));
+  if (identity.minor) lines.Add("    minor: {}", *identity.minor);
+  if (const auto capability = AttributeOf(gpu, "compute_capability"); !capability.empty())
+    lines.Add("    compute_capability: {}", InQuotes(capability));
+  if (gpu.sample.readings[Metric::kFanSpeed]) lines.Add("    fans: 1");
+  if (driver == Interface::kXe && gpu.sample.tiles.size() > 1) lines.Add("    tiles: 2");
+}
+
+void AddWiring(Lines& lines, const Gpu& gpu, std::span<const Gpu> all) {
+  constexpr int kLastNumaNode = 15;
+  const GpuTopology& wiring = gpu.sample.wiring;
+  if (wiring.numa_node) lines.Add("    numa_node: {}", std::min(*wiring.numa_node, kLastNumaNode));
+  const auto first_on_switch = std::ranges::find_if(all, [&](const Gpu& other) {
+    return &other == &gpu || ConnectionBetween(gpu, other).pcie == PcieDistance::kSwitch;
+  });
+  lines.Add("    pcie_switch: {}", first_on_switch - all.begin());
+  if (wiring.links.empty() || wiring.links.front().to_switch) return;
+  const auto peer = std::ranges::find(all, wiring.links.front().remote_pci_address,
+                                      [](const Gpu& other) { return other.identity.pci_address; });
+  if (peer != all.end()) lines.Add("    link_peer: {}", peer - all.begin());
+}
+
+void AddReadings(Lines& lines, const Gpu& gpu) {
+  constexpr double kLargestInScenario = 1e18;
+  bool through_level_zero = false;
+  lines.Add("    readings:");
+  lines.Add("      compute_mode: {}",
+            gpu.sample.compute_mode.value_or(ComputeMode::kUnknown) == ComputeMode::kUnknown
+                ? "not_supported"
+                : Word(*gpu.sample.compute_mode));
+  for (const MetricInfo& metric : Catalogue()) {
+    const Reading& reading = gpu.sample.readings[metric.id];
+    if (IsAbsent(reading, Missing::kNotSupported)) continue;
+    const bool replays =
+        reading ? *reading >= 0 && *reading <= kLargestInScenario
+                : reading.error() == Missing::kNotPermitted || reading.error() == Missing::kError;
+    lines.Add("      {}{}: {}", replays ? "" : "# ", metric.key,
+              reading ? Number(*reading) : std::string(Word(reading.error())));
+    through_level_zero |= gpu.vendor == Vendor::kIntel && reading && !metric.sysman.empty() &&
+                          metric.SourceIn(DriverOf(gpu)).empty();
+  }
+  if (through_level_zero) lines.Add("      level_zero: 1.5");
+  if (gpu.vendor == Vendor::kAmd && !gpu.sample.partitions.empty())
+    lines.Add("      partitions: {}", std::bit_ceil(gpu.sample.partitions.size()));
+}
+
+void AddMig(Lines& lines, const Gpu& gpu) {
+  if (gpu.vendor != Vendor::kNvidia || gpu.sample.partitions.empty()) return;
+  lines.Add("    mig:");
+  for (const Partition& partition : gpu.sample.partitions) {
+    lines.Add("      - {{profile: {}, gpu_instance: {}}}", InQuotes(partition.profile),
+              partition.gpu_instance);
+  }
+}
+
+void AddProcesses(Lines& lines, const Gpu& gpu) {
+  constexpr std::size_t kMaxInScenario = 256;
+  const std::span<const Process> processes = gpu.sample.processes;
+  if (!processes.empty()) lines.Add("    processes:");
+  for (const Process& process : processes.first(std::min(processes.size(), kMaxInScenario))) {
+    std::vector<std::string> contexts;
+    for (const ContextKind kind :
+         {ContextKind::kCompute, ContextKind::kGraphics, ContextKind::kMps})
+      if (process.Has(kind)) contexts.emplace_back(Word(kind));
+    std::string fields = fmt::format(
+        "name: masked, memory: {}",
+        process.memory_used_bytes ? Number(*process.memory_used_bytes) : "not_available");
+    if (!contexts.empty()) fields += fmt::format(", contexts: [{}]", Join(contexts, ", "));
+    const std::vector<Partition>& partitions = gpu.sample.partitions;
+    const auto place = std::ranges::find(partitions, process.partition_uuid, &Partition::uuid);
+    if (place != partitions.end()) {
+      fields += fmt::format(", {}: {}", gpu.vendor == Vendor::kNvidia ? "mig_slot" : "partition",
+                            place - partitions.begin());
+    }
+    lines.Add("      - {{{}}}", fields);
+  }
+}
+
+/// Only the codes: a message may name a process or a user.
+void AddTroubles(Lines& lines, const Gpu& gpu) {
+  if (const std::string_view fault = FaultOf(gpu); !fault.empty())
+    lines.Add("    fault: {}", fault);
+  for (const HealthReason& reason : gpu.reasons)
+    lines.Add("    # {}: {}", Word(reason.severity), reason.code);
+  for (const XidCount& xid : gpu.xids)
+    lines.Add("    # Xid {}: {} since boot. `gpuward sim xid` raises it.", xid.code, xid.count);
+}
+
+}  // namespace
+
+std::string ScenarioOf(const Node& node) {
+  Lines lines;
+  lines.Add("# A {}node, captured by gpuward {}. Replay it with `gpuward --simulate ./FILE`.",
+            node.simulation.empty() ? "" : "simulated ", Version());
+  lines.Add("version: 1");
+  AddDrivers(lines, node);
+  lines.Add("gpus:{}", node.gpus.empty() ? " []" : "");
+  for (const Gpu& gpu : node.gpus) {
+    AddHardware(lines, gpu);
+    AddWiring(lines, gpu, node.gpus);
+    AddTroubles(lines, gpu);
+    // One that gives nothing keeps the simulator's usual sensors, for when its fault is cleared.
+    if (FaultOf(gpu).empty()) AddReadings(lines, gpu);
+    AddMig(lines, gpu);
+    AddProcesses(lines, gpu);
+  }
+  return std::move(lines).Finish();
+}
+
+}  // namespace gpuward::cli

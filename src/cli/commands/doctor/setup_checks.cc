@@ -1,0 +1,204 @@
+#include "cli/commands/doctor/setup_checks.h"
+
+#include <algorithm>
+
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
+#include "host/sysfs.h"
+#include "model/fleet.h"
+#include "net/tcp.h"
+
+namespace gpuward::cli {
+namespace {
+
+using enum Verdict;
+
+std::string CureFor(const DriverStatus& driver, const config::Config& config,
+                    const std::string& library) {
+  if (driver.vendor != Vendor::kNvidia) return "look in the kernel log, and in the agent's";
+  switch (driver.state) {
+    case DriverState::kAbsent:
+      return "for NVIDIA's GPUs, install their driver or name its library with --nvml-library, and "
+             "start a container with `--gpus all`; AMD's and Intel's need /sys; with no GPU, try "
+             "`gpuward --simulate mixed`";
+    case DriverState::kNotLoaded:
+      return "run `modprobe nvidia`; if that fails, rebuild the module for this kernel. The agent "
+             "finds it by itself";
+    case DriverState::kMismatch: {
+      const std::string loaded = ReadAttribute(config.sysroot + "/sys/module/nvidia/version");
+      return fmt::format(
+          "the driver was upgraded while the old module{} is loaded: reboot, or end all that "
+          "use the GPUs and reload the module",
+          loaded.empty() ? "" : " " + loaded);
+    }
+    case DriverState::kNotPermitted:
+      return "give the agent's user access to /dev/nvidia*, usually through the group video";
+    case DriverState::kUnresponsive:
+    case DriverState::kStarting:
+      return "look for Xids in the kernel log; if it is only slow, run nvidia-persistenced; "
+             "otherwise reboot";
+    case DriverState::kOk:
+    case DriverState::kError:
+      break;
+  }
+  return fmt::format(
+      "check that {} is NVIDIA's library, and look in the kernel log; a container that has lost "
+      "its devices must be restarted",
+      library);
+}
+
+void CheckAgent(const Node& node, const config::Config& config, std::vector<Check>& checks) {
+  const AgentInfo& agent = node.agent;
+  if (IsStale(node, SinceBoot(), BootId())) {
+    checks.push_back({kFault, "agent_stale",
+                      fmt::format("the agent with PID {} has stopped reporting", agent.pid),
+                      "if it is suspended, send it SIGCONT; otherwise restart it"});
+  } else if (node.source == Source::kAgent) {
+    checks.push_back({kOk, "agent",
+                      agent.pid == 0
+                          ? "an agent outside this container shares its public snapshot"
+                          : fmt::format("an agent runs with PID {}{}{}", agent.pid,
+                                        agent.config_file.empty() ? " and no config file"
+                                                                  : " and " + agent.config_file,
+                                        agent.url.empty() ? "" : ", serving " + agent.url)});
+  } else {
+    checks.push_back({kNote, "no_agent",
+                      "no agent runs, so commands start one on demand and /metrics is not served",
+                      "start one with `gpuward agent --background`"});
+    const auto port = config.listen ? net::ListenTcp(config.listen->host, config.listen->port)
+                                    : net::TcpListener();
+    if (!port)
+      checks.push_back({kNote, "port_unavailable", "an agent " + port.error().message,
+                        "choose another address with --listen"});
+  }
+  if (!agent.version.empty() && agent.version != Version()) {
+    checks.push_back(
+        {kNote, "version_skew",
+         fmt::format("the agent is version {}, and this program {}", agent.version, Version()),
+         "restart the agent"});
+  }
+  if (!agent.config_error.empty()) {
+    checks.push_back(
+        {kFault, "reload_failed",
+         "the agent could not reload, and would not start again: " + agent.config_error,
+         "correct the file and send the agent SIGHUP"});
+  }
+  for (const std::string& warning : agent.warnings) {
+    if (!agent.config_error.empty() && warning.ends_with(agent.config_error)) continue;
+    if (warning.starts_with(kNotConnected)) {
+      checks.push_back(
+          {kFault, "not_connected", warning,
+           "see that the server runs and can be reached; if it has shut this node out, "
+           "run `gpuward join` again"});
+      continue;
+    }
+    checks.push_back({kNote, "warning", warning,
+                      "if that is not meant, edit the config and send the agent SIGHUP"});
+  }
+}
+
+/// One check for all the GPUs that have the trait.
+template <typename Trait>
+void NoteWhere(const Node& node, std::vector<Check>& checks, Check check, Trait has) {
+  std::vector<std::string> names;
+  for (const Gpu& gpu : node.gpus) {
+    if (has(gpu.sample)) names.push_back(DisplayName(gpu));
+  }
+  if (names.empty()) return;
+  check.message = Join(names, ", ") + ": " + check.message;
+  checks.push_back(std::move(check));
+}
+
+void CheckGpus(const Node& node, std::vector<Check>& checks) {
+  if (const auto sound = std::ranges::count(node.gpus, Health::kOk, &Gpu::health); sound > 0) {
+    checks.push_back({kOk, "gpus", fmt::format("{} of {} GPUs are ok", sound, node.gpus.size())});
+  }
+  for (const Gpu& gpu : node.gpus) {
+    // That metric's note says what is wrong with the render node, through which alone it is read.
+    if (const std::string_view obstacle = NoteOn(gpu, Metric::kWedged); !obstacle.empty()) {
+      checks.push_back({kNote, "no_render_node",
+                        fmt::format("{} shows no memory: {}", DisplayName(gpu), obstacle)});
+    }
+    for (const HealthReason& reason : gpu.reasons) {
+      // These have one cause for all GPUs, which has a check of its own.
+      if (reason.code == "agent_stale" || reason.code == "driver_unavailable") continue;
+      checks.push_back(
+          {gpu.health == Health::kWarning ? kNote : kFault, reason.code,
+           fmt::format("{} is {}: {}", DisplayName(gpu), Word(gpu.health), reason.message),
+           reason.action});
+    }
+  }
+  NoteWhere(
+      node, checks,
+      {kNote, "not_permitted", "the driver withholds some readings",
+       "`gpuward explain METRIC` names what each one needs; most often it is an agent run as root"},
+      [](const Sample& s) {
+        return std::ranges::any_of(Catalogue(), [&](auto& m) {
+          return IsAbsent(s.readings[m.id], Missing::kNotPermitted);
+        });
+      });
+  NoteWhere(node, checks,
+            {kNote, "processes_hidden",
+             "processes cannot be named, as they are in another PID namespace or hidden",
+             "run the agent in the host's PID namespace, or mount the host's /proc and give it "
+             "with --proc-root"},
+            [](const Sample& s) {
+              return std::ranges::any_of(s.processes, [](auto& p) { return p.name.empty(); });
+            });
+  NoteWhere(
+      node, checks,
+      {kNote, "mig_without_instances", "MIG is on but there is no instance, so nothing can run",
+       "create instances, or turn MIG off"},
+      [](const Sample& s) {
+        return s.compute_mode && s.readings.IsSet(Metric::kPartitioningEnabled) &&
+               s.partitions.empty();
+      });
+  NoteWhere(node, checks,
+            {kNote, "partitions_hidden", "it is partitioned, but KFD shows none of its partitions",
+             "a container needs /dev/kfd and each partition's render node"},
+            [](const Sample& s) {
+              return !s.compute_mode && s.readings.IsSet(Metric::kPartitioningEnabled) &&
+                     s.partitions.empty();
+            });
+  NoteWhere(node, checks, {kNote, "suspended", "asleep, and not woken to be read"},
+            [](const Sample& s) { return s.suspended; });
+  NoteWhere(node, checks,
+            {kNote, "compute_prohibited", "the compute mode forbids all work",
+             "if that is not meant, use `gpuward set --compute-mode default`"},
+            [](const Sample& s) { return s.compute_mode == ComputeMode::kProhibited; });
+  if (node.source == Source::kOnDemand) {
+    NoteWhere(
+        node, checks,
+        {kNote, "persistence_off", "persistence mode is off, so each first use can take seconds",
+         "run an agent, or nvidia-persistenced"},
+        [](const Sample& s) { return s.readings[Metric::kPersistenceEnabled] == 0; });
+  }
+}
+
+}  // namespace
+
+std::vector<Check> CheckNode(const Node& node, const config::Config& config) {
+  std::vector<Check> checks;
+  if (!node.simulation.empty())
+    checks.push_back({kNote, "simulated", "this node is SIMULATED: " + node.simulation});
+  CheckAgent(node, config, checks);
+  for (const DriverStatus& driver : node.drivers) {
+    const std::string name = fmt::format("{} driver", Word(driver.vendor));
+    if (driver.state != DriverState::kOk) {
+      checks.push_back({kFault, fmt::format("driver_{}", Word(driver.state)),
+                        fmt::format("{} is {}: {}", name, Word(driver.state), driver.message),
+                        CureFor(driver, config, node.agent.nvml_library)});
+    } else if (node.gpus.empty() && &driver == &node.drivers.back()) {
+      checks.push_back(
+          {kFault, "no_gpu", name + " works, but there is no GPU to show",
+           "check devices.include and devices.exclude, and which devices the container was given"});
+    } else {
+      checks.push_back({kOk, "driver", name + " " + driver.version});
+    }
+  }
+  CheckGpus(node, checks);
+  return checks;
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,166 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "api/page.h"
+#include "api/usage_shapes.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
+#include "base/time/timestamp.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/period.h"
+#include "cli/render/report.h"
+#include "cli/source/gpu_selection.h"
+#include "cli/render/table.h"
+#include "cli/render/units.h"
+#include "usage/meter.h"
+
+namespace gpuward::cli {
+namespace {
+
+std::string Shown(const Invocation& invocation, const Node& node, const Job& job) {
+  return invocation.json ? api::JobJson(node, job) : JobReport(node, job, Terminal::OfStdout());
+}
+
+/// With its GPUs' history, from which the page picks out its partitions.
+Result<std::string> AsHtml(const NodeSource& agent, const Node& node, const Job& job) {
+  constexpr std::chrono::seconds kTimeout{30};
+  const UsageSummary& summary = job.summary;
+  api::Parameters parameters{
+      {"since", FormatTime(summary.start)},
+      {"until", FormatTime(std::max(summary.end, summary.start + std::chrono::milliseconds(1)))},
+      {"exact", "true"}};
+  for (const UsageAccount& account : summary.accounts) {
+    if (!IsWithinAnother(summary, account)) parameters.emplace_back("gpu", account.gpu_uuid);
+  }
+  const Result<std::string> history = agent.Call("GET", "/v1/history", parameters, kTimeout);
+  if (!history && !api::IsNotFound(history.error())) return Failure(history.error());
+  return api::HtmlReport(api::JobJson(node, job), history.value_or(""));
+}
+
+api::Parameters Naming(const JobOptions& options) {
+  api::Parameters parameters{{"id", options.id}};
+  if (!options.user.empty()) parameters.emplace_back("user", options.user);
+  if (options.run) parameters.emplace_back("run", std::to_string(*options.run));
+  return parameters;
+}
+
+/// Each user has their own IDs. With no --user an ID means the caller's job, or else a scheduler's,
+/// or else for root that of the only user who has one.
+Result<Job> FindJob(Selection& selection, const JobOptions& options, bool on_some_gpus) {
+  const auto ask = [&](const JobOptions& wanted) -> Result<std::vector<Job>> {
+    return TRY(selection.Agent().Ask(api::kJobsRoute, selection.WithGpus(Naming(wanted)))).jobs;
+  };
+  if (options.user.empty()) {
+    JobOptions own = options;
+    own.user = std::to_string(geteuid());
+    if (const auto runs = ask(own); runs && !runs->empty()) return runs->front();
+  }
+  const std::vector<Job> runs = TRY(ask(options));
+  if (runs.empty()) {
+    return Fail(fmt::format("there is no {}job {}{}", options.run ? "such run of " : "",
+                            Quoted(options.id), on_some_gpus ? " on those GPUs" : ""),
+                "`gpuward job list` shows them");
+  }
+  const auto scheduled =
+      std::ranges::find_if(runs, [](const Job& job) { return job.kind != JobKind::kManual; });
+  if (scheduled != runs.end()) return *scheduled;
+  const bool of_one_user =
+      std::ranges::count(runs, runs.front().uid, &Job::uid) == std::ssize(runs);
+  if (!options.user.empty() || (of_one_user && geteuid() == 0)) return runs.front();
+  return Fail(fmt::format("you have no job {}", Quoted(options.id)),
+              "for another user's job with that ID, add --user");
+}
+
+std::vector<Cell> RowOf(const Job& job) {
+  std::vector<std::string> gpus;
+  Usage all;
+  for (const UsageAccount& account : job.summary.accounts) {
+    if (IsWithinAnother(job.summary, account)) continue;
+    all.Add(account.usage);
+    gpus.push_back((account.index ? std::to_string(*account.index) : "-") +
+                   (account.profile.empty() ? "" : ":" + account.profile));
+  }
+  const Statistic& utilization = all[Metric::kUtilization];
+  const Statistic& memory = all[Metric::kMemoryUsed];
+  return {
+      {job.id},
+      {job.run > 1 ? std::to_string(job.run) : ""},
+      {std::string(Word(job.kind))},
+      {job.user.empty() ? std::to_string(job.uid) : job.user},
+      {std::string(Word(job.state)), job.state == JobState::kRunning ? Tint::kGreen : Tint::kNone},
+      {FormatLocalTime(job.summary.start)},
+      {ShowDuration(job.summary.seconds)},
+      {Join(gpus, ",")},
+      {utilization.seconds > 0 ? ShowRatio(utilization.mean) : "-"},
+      {memory.seconds > 0 ? ShowBytes(memory.max) : "-"},
+      {EnergyOf(job.summary).transform(ShowEnergy).value_or("-")},
+      {job.name}};
+}
+
+}  // namespace
+
+Result<ExitStatus> StartJob(const Invocation& invocation, const JobOptions& options) {
+  Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
+  const Node node = TRY(selection.Read());
+  api::Parameters parameters = selection.WithGpus();
+  if (!options.id.empty()) parameters.emplace_back("id", options.id);
+  if (!options.name.empty()) parameters.emplace_back("name", options.name);
+  const wire::UsageReply records = TRY(selection.Agent().Tell(api::kStartJobRoute, parameters));
+  const Job& job = records.jobs.at(0);
+  return Acknowledge(invocation.json ? api::JobJson(node, job) : Printable(job.id) + '\n', records);
+}
+
+Result<ExitStatus> StopJob(const Invocation& invocation, const JobOptions& options) {
+  Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
+  const Node node = TRY(selection.Read());
+  const wire::UsageReply records = TRY(selection.Agent().Tell(api::kStopJobRoute, Naming(options)));
+  return Acknowledge(Shown(invocation, node, records.jobs.at(0)), records);
+}
+
+Result<ExitStatus> ShowJob(const Invocation& invocation, const JobOptions& options) {
+  if (options.html && invocation.json) return BadInput("--html and --json exclude each other");
+  if (options.html && isatty(STDOUT_FILENO) != 0)
+    return BadInput("a web page is of no use on a terminal", "add `> report.html`");
+  Selection selection = TRY(Selection::OpenForHistory(invocation, Need::kRealAgent));
+  const Node node = TRY(selection.Read());
+  const Job job = TRY(FindJob(selection, options, !invocation.gpus.empty()));
+  return Print(options.html ? TRY(AsHtml(selection.Agent(), node, job))
+                            : Shown(invocation, node, job));
+}
+
+Result<ExitStatus> ListJobs(const Invocation& invocation, const JobOptions& options,
+                            const Period& period) {
+  api::Parameters parameters = TRY(ParametersOf(period));
+  parameters.emplace_back("limit", std::to_string(options.limit));
+  Selection selection = TRY(Selection::OpenForHistory(invocation, Need::kRealAgent));
+  const Node node = TRY(selection.Read());
+  const wire::UsageReply records =
+      TRY(selection.Agent().Ask(api::kJobsRoute, selection.WithGpus(parameters)));
+  const std::vector<Job>& jobs = records.jobs;
+  if (std::ssize(jobs) == options.limit)
+    Warn(fmt::format("these are the newest {}; --limit gives more", options.limit));
+  if (invocation.json)
+    return PrintAnswer(api::JobsJson(node, jobs, records.warning), "jobs", records);
+
+  Table table({{"ID", false, 0, 16},
+               {"RUN", true, 0, 0, true},
+               {"KIND", false, 6},
+               {"USER", false, 2, 8},
+               {"STATE"},
+               {"START", false, 5},
+               {"TIME", true, 1},
+               {"GPUS", false, 3, 7},
+               {"UTIL", true},
+               {"PEAK MEMORY", true},
+               {"ENERGY", true},
+               {"NAME", false, 4, 10, true}});
+  for (const Job& job : jobs) table.Add(RowOf(job));
+  const Terminal terminal = Terminal::OfStdout();
+  return PrintAnswer(
+      Title(node, "jobs", terminal) + (jobs.empty() ? "None.\n" : table.Render(terminal)), "jobs",
+      records);
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,120 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "api/page.h"
+#include "api/shapes.h"
+#include "api/usage_shapes.h"
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "base/text/unicode.h"
+#include "base/time/clock.h"
+#include "cli/commands/commands.h"
+#include "cli/render/report.h"
+#include "cli/commands/run/wrapped_command.h"
+#include "cli/commands/run/measurement.h"
+#include "cli/render/units.h"
+
+namespace gpuward::cli {
+namespace {
+
+/// The standard stream that `path` means, or -1. Opened anew, it would overwrite the command's
+/// output.
+int StreamNamed(const std::string& path) {
+  if (path.empty()) return STDERR_FILENO;
+  if (path == "-") return STDOUT_FILENO;
+  struct stat named{};
+  struct stat opened{};
+  if (stat(path.c_str(), &named) != 0) return -1;
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (fstat(stream, &opened) == 0 && opened.st_dev == named.st_dev &&
+        opened.st_ino == named.st_ino)
+      return stream;
+  }
+  return -1;
+}
+
+std::string RunJson(const RunOptions& options, const Measurement::MeasuredRun& outcome,
+                    int wait_status) {
+  JsonWriter json;
+  json.Object([&] {
+    api::WriteHeading(json, outcome.node);
+    json.Key("command").Array(options.command, [&](const std::string& word) { json.Value(word); });
+    json.Field("exit_status",
+               WIFEXITED(wait_status) ? std::optional(WEXITSTATUS(wait_status)) : std::nullopt);
+    json.Field("signal",
+               WIFSIGNALED(wait_status) ? std::optional(WTERMSIG(wait_status)) : std::nullopt);
+    json.Key("note").TextOrNull(outcome.note);
+    api::WriteSummary(json, outcome.summary, true);
+  });
+  return std::move(json).Finish();
+}
+
+std::string RunText(const RunOptions& options, const Measurement::MeasuredRun& outcome,
+                    int wait_status, const Terminal& terminal) {
+  constexpr std::size_t kLongestCommand = 60;
+  const std::string what = fmt::format(
+      "{} {} after {}", Shortened(Printable(Join(options.command, " ")), kLongestCommand),
+      DescribeExit(wait_status), ShowDuration(outcome.summary.seconds));
+  return Title(outcome.node, what, terminal) + ShowSummary(outcome.summary, true, terminal) +
+         (outcome.note.empty() ? "" : terminal.Wrap(outcome.note, Tint::kYellow));
+}
+
+/// It is not emptied yet, in case the command cannot be started.
+Result<Fd> OpenReport(const std::string& path) {
+  Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  if (!file) return FailWithErrno("cannot write {}", path);
+  return file;
+}
+
+void WriteHtml(const Fd& file, const RunOptions& options, const Measurement::MeasuredRun& outcome,
+               int wait_status) {
+  const std::string history = api::HistoryJson(outcome.node, outcome.summary, Resolution::kFull,
+                                               outcome.series, kSummarised);
+  std::ignore = ftruncate(file.Get(), 0);
+  const Result<> written =
+      WriteAll(file.Get(), api::HtmlReport(RunJson(options, outcome, wait_status), history));
+  if (!written) Warn(fmt::format("{}: {}", options.html, written.error().message));
+}
+
+}  // namespace
+
+Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options) {
+  if (options.command.empty())
+    return BadInput("there is no command to run", "write it like `gpuward run -- python train.py`");
+  Selection selection = TRY(Selection::Open(invocation));
+  // Opened first, so that no run of hours ends in an error that was there to be seen.
+  const int stream = StreamNamed(options.output);
+  const Fd file = stream >= 0 ? Fd() : TRY(OpenReport(options.output));
+  if (options.html == "-")
+    return BadInput("--html needs a file", "the command has stdout to itself");
+  const Fd html = options.html.empty() ? Fd() : TRY(OpenReport(options.html));
+  if (html && file && StampOf(options.html) == StampOf(options.output))
+    return BadInput("--html and --output name the same file");
+
+  Measurement measurement = TRY(Measurement::Begin(std::move(selection)));
+  Child child = TRY(Child::Start(options.command));
+  if (file) std::ignore = ftruncate(file.Get(), 0);
+  std::jthread follower([&](const std::stop_token& stop) { measurement.Follow(stop); });
+  const int wait_status = child.Wait();
+  const auto ended_at = SinceBoot();
+  follower = {};
+  const Measurement::MeasuredRun outcome = measurement.Finish(ended_at);
+
+  const int out = file ? file.Get() : stream;
+  const std::string report = invocation.json ? RunJson(options, outcome, wait_status)
+                                             : RunText(options, outcome, wait_status,
+                                                       file ? Terminal() : Terminal::Of(out));
+  signal(SIGPIPE, SIG_IGN);
+  if (const Result<> written = WriteAll(out, report); !written && file) {
+    Warn(fmt::format("{}: {}", options.output, written.error().message));
+    std::ignore = WriteAll(STDERR_FILENO, report);
+  }
+  if (html) WriteHtml(html, options, outcome, wait_status);
+  return EndLike(wait_status);
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,153 @@
+#include "cli/source/gpu_selection.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "base/system/process.h"
+#include "base/text/strings.h"
+#include "cli/render/terminal.h"
+#include "library/visibility.h"
+
+namespace gpuward::cli {
+namespace {
+
+using By = Selector::By;
+
+Selector ByUuid(const std::string& uuid) {
+  return {.by = By::kUuid, .text = uuid, .value = Lower(uuid)};
+}
+
+/// Empty unless this is a batch job whose prolog has claimed its GPUs.
+std::vector<Selector> ClaimedByOwnJob(const Node& node) {
+  const auto slurm = Environment("SLURM_JOB_ID");
+  const Owner job{slurm ? OwnerKind::kSlurm : OwnerKind::kTorque,
+                  slurm.value_or(Environment("PBS_JOBID").value_or(""))};
+  std::vector<Selector> claimed;
+  for (const Gpu& gpu : node.gpus) {
+    for (const Claim& claim : gpu.claims) {
+      if (claim.owner == job)
+        claimed.push_back(
+            ByUuid(claim.partition_uuid.empty() ? gpu.identity.uuid : claim.partition_uuid));
+    }
+  }
+  return claimed;
+}
+
+std::vector<library::Seat> SeatsOf(const Node& node) {
+  std::vector<library::Seat> seats;
+  for (const Gpu& gpu : node.gpus) {
+    library::Seat seat{.vendor = gpu.vendor,
+                       .uuid = gpu.identity.uuid,
+                       .name = gpu.identity.name,
+                       .nth = gpu.ordinal.value_or(-1),
+                       .minor = gpu.vendor == Vendor::kNvidia
+                                    ? gpu.identity.minor.value_or(-1)
+                                    : library::RenderMinorOf(AttributeOf(gpu, "render_node")),
+                       .tiles = static_cast<int>(gpu.sample.tiles.size()),
+                       .hollow = gpu.vendor == Vendor::kNvidia && gpu.sample.partitions.empty() &&
+                                 gpu.sample.readings.IsSet(Metric::kPartitioningEnabled)};
+    seats.emplace_back(seat).partitions = static_cast<int>(gpu.sample.partitions.size());
+    for (const Partition& partition : gpu.sample.partitions) {
+      library::Seat& part = seats.emplace_back(seat);
+      part.uuid = partition.uuid;
+      part.minor = partition.render_minor.value_or(seat.minor);
+      part.gpu_instance = partition.gpu_instance;
+      part.compute_instance = partition.compute_instance;
+    }
+  }
+  return seats;
+}
+
+Result<std::vector<Selector>> Visible(const Node& node) {
+  if (std::vector<Selector> claimed = ClaimedByOwnJob(node); !claimed.empty()) return claimed;
+  std::vector<library::Seat> seats = SeatsOf(node);
+  const char* unclear =
+      library::Survey(seats, library::Surroundings::OfThisProcess(std::getenv("GPUWARD_SYSROOT")));
+  if (*unclear != '\0') {
+    return Fail(fmt::format("cannot tell which GPUs {}={} means here", unclear,
+                            Quoted(Environment(unclear).value_or(""))),
+                "name them by UUID, in the variable or with --gpu");
+  }
+  const auto is_visible = [](const library::Seat& s) { return s.visibility == GPUWARD_VISIBLE; };
+  std::vector<Selector> visible;
+  for (auto seat = seats.begin(); seat != seats.end(); ++seat) {
+    if (!std::all_of(seat, seat + 1 + seat->partitions, is_visible)) continue;
+    visible.push_back(ByUuid(std::string(seat->uuid)));
+    seat += seat->partitions;
+  }
+  if (visible.empty()) Warn("no GPU is visible to this process");
+  return visible;
+}
+
+}  // namespace
+
+Result<std::vector<Selector>> Resolve(const std::vector<Selector>& selectors, const Node& node) {
+  std::vector<Selector> resolved;
+  for (const Selector& selector : selectors) {
+    const auto meant = selector.by == By::kVisible ? TRY(Visible(node)) : std::vector{selector};
+    resolved.insert(resolved.end(), meant.begin(), meant.end());
+  }
+  if (const auto matched = CheckEachMatches(resolved, node.gpus); !matched) {
+    return Fail(matched.error().message, "`gpuward list` shows the GPUs");
+  }
+  std::vector<Selector> fixed;
+  for (const Selector& selector : resolved) {
+    if (!selector.IsPositional()) fixed.push_back(selector);
+    for (const Gpu& gpu : node.gpus) {
+      if (selector.IsPositional() && Matches(selector, gpu))
+        fixed.push_back(ByUuid(gpu.identity.uuid));
+    }
+  }
+  return fixed;
+}
+
+Result<Selection> Selection::Open(const Invocation& invocation, Need need) {
+  const auto selectors =
+      ParseSelectors(invocation.gpus.empty() ? "all" : Join(invocation.gpus, ","));
+  if (!selectors)
+    return BadInput("--gpu: " + selectors.error().message, std::string(kSelectorForms));
+  return Selection(TRY(NodeSource::Open(invocation.flags, need)), *selectors);
+}
+
+Result<Selection> Selection::OpenForHistory(const Invocation& invocation, Need need) {
+  Selection selection = TRY(Open(invocation, need));
+  selection.for_history_ = true;
+  return selection;
+}
+
+Result<Node> Selection::Read() {
+  Node node = TRY(source_.Read());
+  if (!std::exchange(fixed_, true)) {
+    if (const auto& error = source_.ConfigError()) Warn("warning: " + error->message);
+    for (const std::string& warning : node.agent.warnings) Warn("warning: " + warning);
+    for (const std::string& warning : source_.Overruled(node)) Warn("warning: " + warning);
+    std::vector<Selector> checked;
+    std::vector<Selector> unchecked;
+    for (const Selector& s : selectors_)
+      (!for_history_ || s.IsPositional() || s.by == By::kVisible ? checked : unchecked)
+          .push_back(s);
+    selectors_ = TRY(Resolve(checked, node));
+    selectors_.insert(selectors_.end(), unchecked.begin(), unchecked.end());
+  } else if (node.agent.pid != agent_) {
+    Warn(node.source == Source::kAgent ? "a new agent has taken over"
+                                       : "the agent has ended; one was started on demand");
+  }
+  agent_ = node.agent.pid;
+  node.gpus = Narrow(std::move(node.gpus), selectors_);
+  return node;
+}
+
+api::Parameters Selection::WithGpus(api::Parameters more) const {
+  // No GPU is visible. The agent matches that selector with none, and says so.
+  if (selectors_.empty()) more.emplace_back("gpu", "visible");
+  if (std::ranges::count(selectors_, By::kAll, &Selector::by) > 0) return more;
+  for (const Selector& selector : selectors_) more.emplace_back("gpu", selector.text);
+  return more;
+}
+
+Result<Node> ReadSelected(const Invocation& invocation) {
+  return TRY(Selection::Open(invocation)).Read();
+}
+
+}  // namespace gpuward::cli
