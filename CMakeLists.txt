@@ -18,7 +18,7 @@ if(GPUWARD_TESTS)
 endif()
 
 foreach(folder base host model usage control nvml uapi wire library config net store api export probe
-               agent server kube cli compat sim)
+               agent server kube batch cli compat sim)
   add_subdirectory(src/${folder})
 endforeach()
 

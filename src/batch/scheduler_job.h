@@ -1,45 +1,43 @@
-// What a scheduler tells its hook about a job.
+// What Slurm or TORQUE tells a hook about the job that is starting or ending.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "cli/commands/commands.h"
+#include "base/error.h"
+#include "batch/hook_options.h"
 #include "host/users.h"
 #include "model/node.h"
 #include "usage/job.h"
 
-namespace gpuward::cli {
+namespace gpuward::batch {
 
-struct Ticket {
+/// A job as its scheduler describes it.
+struct SchedulerJob {
   JobKind kind;
   std::string id;
   std::string name;
-  std::string alias;
+  std::string alias;  ///< Slurm's second ID for the job (its SLUID), if there is one.
   User user;
-  std::string directory;  ///< Where its report goes.
+  std::string directory;  ///< The default place for the job's report.
 };
 
-/// From TORQUE's arguments if there are any, or else from Slurm's variables.
-Result<Ticket> ReadTicket(const BatchOptions& options);
+/// The GPUs and partitions that the scheduler gave to a job on this node.
+struct JobDevices {
+  std::vector<std::string> uuids;
+  std::vector<std::string> warnings;  ///< One for each device that could not be identified.
+};
 
-/// False only if it is sure that the job has no GPU here.
-bool MayHaveGpus(const Ticket& ticket, const BatchOptions& options);
+/// Reads TORQUE's arguments if there are any, and otherwise Slurm's environment variables.
+Result<SchedulerJob> ReadSchedulerJob(const HookOptions& options);
 
-/// The UUIDs of its GPUs and partitions on this node. One that cannot be told is warned about.
-Result<std::vector<std::string>> DevicesOfJob(const Ticket& ticket, const BatchOptions& options,
-                                              const Node& node, const std::string& proc_root);
+/// Returns false only if the job certainly has no GPU on this node.
+bool MayHaveGpus(const SchedulerJob& job, const HookOptions& options);
 
-/// The indices that the text of TORQUE's GPU file gives to a host.
-Result<std::vector<int>> TorqueIndices(std::string_view text, std::string_view host);
+Result<JobDevices> DevicesOfJob(const SchedulerJob& job, const HookOptions& options,
+                                const Node& node, const std::string& proc_root);
 
-/// The compute mode that the job is to have. Empty to leave it as it is.
-std::string ModeFor(const Ticket& ticket, const BatchOptions& options);
+/// Returns the compute mode for the job's GPUs, or an empty string to leave the mode unchanged.
+std::string ComputeModeFor(const SchedulerJob& job, const HookOptions& options);
 
-std::string PbsHome(const BatchOptions& options);
-
-/// Slurm's name for this node.
-std::string SlurmNodeName(const Node& node);
-
-}  // namespace gpuward::cli
+}  // namespace gpuward::batch

@@ -10,15 +10,15 @@
 #include "base/system/file.h"
 #include "base/time/clock.h"
 
-namespace gpuward::cli {
+namespace gpuward::batch {
 namespace {
 
 constexpr int kMaxTries = 100;
 constexpr std::chrono::seconds kTimeout{3};
 
-/// Gives an errno.
-int BecomeAndWrite(const User& user, const std::string& stem, std::string_view extension,
-                   std::string_view text, mode_t mode) {
+/// Returns 0 or an errno. Call it only in a child process, because it gives up root's rights.
+int SwitchUserAndWrite(const User& user, const std::string& stem, std::string_view extension,
+                       std::string_view text, mode_t mode) {
   if (user.uid != geteuid() &&
       ((initgroups(user.name.c_str(), user.gid) != 0 && setgroups(1, &user.gid) != 0) ||
        setgid(user.gid) != 0 || setuid(user.uid) != 0)) {
@@ -40,9 +40,9 @@ int BecomeAndWrite(const User& user, const std::string& stem, std::string_view e
 Result<> WriteAsUser(const User& user, const std::string& stem, std::string_view extension,
                      std::string_view text, mode_t mode) {
   const pid_t writer = fork();
-  if (writer == 0) _exit(BecomeAndWrite(user, stem, extension, text, mode));
+  if (writer == 0) _exit(SwitchUserAndWrite(user, stem, extension, text, mode));
   int code = errno;
-  // The user's file system may hang, and the user may stop a process that is theirs.
+  // There is a timeout because the file system may hang, and the user can suspend the writer.
   if (int status = 0; writer > 0 && PollFor(kTimeout, [&] {
                         return waitpid(writer, &status, WNOHANG) == writer;
                       })) {
@@ -56,4 +56,4 @@ Result<> WriteAsUser(const User& user, const std::string& stem, std::string_view
                             fmt::format("cannot write {}{} as UID {}", stem, extension, user.uid));
 }
 
-}  // namespace gpuward::cli
+}  // namespace gpuward::batch

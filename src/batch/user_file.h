@@ -1,4 +1,4 @@
-// Root's writing of a file in a directory that a user controls.
+// Lets a hook that runs as root write a file safely in a directory that a user controls.
 #pragma once
 
 #include <string>
@@ -7,11 +7,12 @@
 #include "base/error.h"
 #include "host/users.h"
 
-namespace gpuward::cli {
+namespace gpuward::batch {
 
-/// Makes `stem` + `extension` with the user's rights alone. Whatever is there already, a symbolic
-/// link included, is left as it is, and a number is added to the name.
+/// Creates `stem` + `extension` with only the user's rights. If that name exists, even as a
+/// symbolic link, a number is added to the name. This forks, so the process must have only one
+/// thread.
 Result<> WriteAsUser(const User& user, const std::string& stem, std::string_view extension,
                      std::string_view text, mode_t mode);
 
-}  // namespace gpuward::cli
+}  // namespace gpuward::batch

@@ -1,11 +1,12 @@
-gpuward_library(cli SOURCES . EXCEPT fleet/ top/
-  PRECOMPILE api/client.h cli/commands/commands.h config/config.h wire/records/records.h
-  USES config api library)
+gpuward_library(cli SOURCES . EXCEPT commands/fleet/ source/fleet/ top/
+  PRECOMPILE cli/commands/commands.h config/config.h wire/records/records.h
+  USES batch library)
 target_link_libraries(cli PRIVATE command_parser ${CMAKE_DL_LIBS})
 gpuward_program(gpuward SOURCES main.cc USES cli)
 
-gpuward_library(cli_fleet SOURCES fleet
+# This is a separate library so that `gpuward` links no TLS, which would slow its start.
+gpuward_library(cli_fleet SOURCES commands/fleet source/fleet
   USES cli fleet_client)
-gpuward_program(gpuward-fleet SOURCES fleet/main.cc USES cli_fleet)
+gpuward_program(gpuward-fleet SOURCES commands/fleet/main.cc USES cli_fleet)
 
 add_subdirectory(top)

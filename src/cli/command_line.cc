@@ -1,104 +1,105 @@
 #include "cli/command_line.h"
 
 #include <map>
+#include <variant>
 
 #include "api/fleet_shapes.h"
 #include "base/command_parser.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
+#include "cli/commands/commands.h"
+#include "cli/help.h"
+#include "cli/source/local_source.h"
 
 namespace gpuward::cli {
 namespace {
 
-using OnFleet = std::function<Result<ExitStatus>(const FleetCall&)>;
+/// Each of these commands is a program of its own, which parses its own arguments.
+constexpr auto kSeparatePrograms = Words("agent", "kube", "server", "sim");
 
-constexpr auto kSiblings = Words("agent", "kube", "server", "sim");
-
-bool HoldsToken(std::string_view word) {
+bool ContainsToken(std::string_view word) {
   const std::size_t start = word.find("gpuward_");
   return start != std::string_view::npos && api::PinIn(Trim(word.substr(start)));
 }
 
-/// A command that needs a running agent starts none. With --simulate it accepts only an agent that
-/// simulates that scenario.
+/// A command that needs a running agent never starts one. With --simulate, the command accepts only
+/// an agent that simulates that scenario.
 constexpr std::string_view kFlagsOfRunningAgent = "--config --runtime-dir --simulate";
 
-/// Which of the shared options a command uses. It takes no other.
-struct Uses {
+/// Which of the common options a command accepts.
+struct AcceptedOptions {
   bool json = false;
   bool gpu = false;
-  bool node = false;    ///< With the settings that reach the server.
-  bool server = false;  ///< Those settings, without --node.
-  /// The flags of the settings that it uses when it works on this node.
+  bool node = false;    ///< --node, together with the settings that reach the server.
+  bool server = false;  ///< The settings that reach the server, without --node.
+  /// The flags of the settings that apply when the command works on this node.
   std::string settings = {};
 };
 
-/// For a command that reads this node's GPUs, with an agent on demand if need be.
-Uses Reading(bool also_of_fleet = false) {
-  return {.json = true,
-          .gpu = true,
-          .node = also_of_fleet,
-          .settings = std::string(config::kFlagsOfAnyAgent)};
+/// For a command that reads this node's GPUs, and starts an agent on demand if none is running.
+AcceptedOptions ForAnyAgent() {
+  return {.json = true, .gpu = true, .settings = std::string(config::kFlagsOfAnyAgent)};
 }
 
-/// For a command that asks this node's running agent.
-Uses Asking(bool also_of_fleet = false) {
-  return {.json = true,
-          .gpu = true,
-          .node = also_of_fleet,
-          .settings = std::string(kFlagsOfRunningAgent)};
+AcceptedOptions ForRunningAgent() {
+  return {.json = true, .gpu = true, .settings = std::string(kFlagsOfRunningAgent)};
 }
 
-Uses WithSettings(Uses uses, std::string_view more) {
-  uses.settings += fmt::format(" {}", more);
-  return uses;
+AcceptedOptions WithNode(AcceptedOptions accepted) {
+  accepted.node = true;
+  return accepted;
 }
 
-Uses WithoutGpu(Uses uses) {
-  uses.gpu = false;
-  return uses;
+AcceptedOptions WithSettings(AcceptedOptions accepted, std::string_view flags) {
+  accepted.settings += fmt::format(" {}", flags);
+  return accepted;
 }
 
-Uses WithoutJson(Uses uses) {
-  uses.json = false;
-  return uses;
+AcceptedOptions WithoutGpu(AcceptedOptions accepted) {
+  accepted.gpu = false;
+  return accepted;
 }
 
-/// Some commands' callers read a meaning of their own into the usual 1 and 2.
-ExitStatus StatusOfFailure(const std::vector<std::string>& path, ExitStatus usual) {
-  if (path[0] == "health" && (path.size() == 1 || usual != ExitStatus::kBadInput))
+AcceptedOptions WithoutJson(AcceptedOptions accepted) {
+  accepted.json = false;
+  return accepted;
+}
+
+/// Some commands cannot fail with the statuses 1 and 2. Nagios reads those as verdicts, the caller
+/// of `run` as the wrapped command's status, and a scheduler as a broken node.
+ExitStatus StatusOfFailure(const std::vector<std::string>& path, ExitStatus status) {
+  if (path[0] == "health" && (path.size() == 1 || status != ExitStatus::kBadInput))
     return static_cast<ExitStatus>(3);
-  if (path[0] == "run" && usual <= ExitStatus::kBadInput) return static_cast<ExitStatus>(125);
-  return path[0] == "batch" && path.size() == 2 && path[1] != "gres" ? ExitStatus::kDone : usual;
+  if (path[0] == "run" && status <= ExitStatus::kBadInput) return static_cast<ExitStatus>(125);
+  return path[0] == "batch" && path.size() == 2 && path[1] != "gres" ? ExitStatus::kDone : status;
 }
 
 class CommandLine {
  public:
-  explicit CommandLine(OnFleet on_fleet) : on_fleet_(std::move(on_fleet)) {
+  explicit CommandLine(DelegateHandler delegate) : delegate_(std::move(delegate)) {
     app_.set_version_flag("--version", "gpuward " + std::string(Version()));
     app_.require_subcommand(0, 1);
     DeclareViews();
-    DeclareUse();
+    DeclareUsage();
     DeclareHealth();
     DeclareControl();
     DeclareFleet();
-    DeclareBatch();
-    DeclareTools();
-    // These are programs of their own, which parse their own arguments.
-    app_.add_subcommand("agent", "Run the agent");
-    app_.add_subcommand("kube", "Offer this node's GPUs to Kubernetes");
-    app_.add_subcommand("server", "Run a fleet's server");
-    app_.add_subcommand("sim", "Change a simulated node while it runs");
-    // Set last, or each command would inherit it.
-    app_.footer("These options are those of `gpuward list`. Each command's --help has its own.");
+    DeclareSchedulers();
+    DeclareSetup();
+    GroupCommandsByTask(app_);
+    // The footer is set last, or every command would inherit it.
+    app_.footer(
+        "Without a command, gpuward runs `list` with the options above. Each command has its own "
+        "--help.");
   }
 
   Result<ExitStatus> Run(const std::vector<std::string>& words) {
     arguments_ = parser_.Sort(words);
     Result<ExitStatus> outcome =
-        std::ranges::any_of(words, HoldsToken)
-            ? BadInput("an argument holds a token, which `ps` shows to everybody",
-                       "put it in a file and name that with --token-file, or in GPUWARD_TOKEN")
+        std::ranges::any_of(words, ContainsToken)
+            ? BadInput(
+                  "an argument holds a token, which `ps` shows to everybody",
+                  "put the token in GPUWARD_TOKEN, or in a file that you name with --token-file")
             : Dispatch();
     if (!outcome && !arguments_.path.empty())
       outcome.error().exit_status = StatusOfFailure(arguments_.path, outcome.error().exit_status);
@@ -106,240 +107,239 @@ class CommandLine {
   }
 
  private:
-  using Deed = std::function<Result<ExitStatus>()>;
+  using LocalCommand = std::function<Result<ExitStatus>()>;
+  struct Delegated {};
+  using Handler = std::variant<Delegated, LocalCommand, SourceCommand>;
 
-  struct Entry {
-    Uses uses;
-    Deed action;  ///< Null if another program carries the command out.
+  struct Registration {
+    AcceptedOptions accepted;
+    Handler handler;
   };
-
-  CLI::App* Add(CLI::App& parent, const std::string& name, const std::string& help,
-                const Uses& uses, Deed action) {
-    return Declare(parent.add_subcommand(name, help), uses, std::move(action));
-  }
-
-  CLI::App* Declare(CLI::App* command, const Uses& uses, Deed action) {
-    if (uses.json) command->add_flag("--json", invocation_.json, "Print JSON");
-    if (uses.gpu) {
-      command
-          ->add_option(
-              "--gpu", invocation_.gpus,
-              "Only these: 2, 0-3, nvidia:1, a UUID, a PCI address or ID, name:GLOB, visible")
-          ->type_name("SELECTORS")
-          ->allow_extra_args(false);
-    }
-    if (uses.node) {
-      command
-          ->add_option("--node", invocation_.nodes,
-                       "These nodes of the fleet: gpu[01-16], a glob, all")
-          ->type_name("HOSTS")
-          ->allow_extra_args(false);
-    }
-    config::DeclareOptions(
-        *command, invocation_.flags,
-        fmt::format("{} {}", uses.settings,
-                    uses.node || uses.server ? config::kFlagsToReachServer : ""));
-    commands_[command] = {uses, std::move(action)};
-    return command;
-  }
 
   Result<ExitStatus> Dispatch() {
     const std::vector<std::string>& path = arguments_.path;
-    if (!path.empty() && std::ranges::count(kSiblings, path.front()) > 0) {
+    if (!path.empty() && std::ranges::count(kSeparatePrograms, path.front()) > 0) {
       std::vector<std::string> command = arguments_.without_path;
       command.insert(command.begin(), BesideThisProgram("gpuward-" + path.front()));
       return Execute(command);
     }
     if (!TRY(parser_.Parse(arguments_))) return ExitStatus::kDone;
-    const auto& [uses, action] = commands_.at(arguments_.command);
-    const bool of_fleet = uses.node && MeansFleet(invocation_);
-    if (uses.node && !uses.settings.empty()) TRY(CheckSettings(uses, of_fleet));
-    if (action && !of_fleet) return action();
-    // Whoever names a server means the fleet, and must not change this node instead.
-    if (action && invocation_.nodes.empty()) {
+    const auto& [accepted, handler] = commands_.at(arguments_.command);
+    if (accepted.node && !accepted.settings.empty()) TRY(CheckSettings(accepted));
+    if (const auto* local = std::get_if<LocalCommand>(&handler)) return (*local)();
+    const auto* on_source = std::get_if<SourceCommand>(&handler);
+    if (on_source && !common_.TargetsFleet()) return (*on_source)(*NewLocalSource(common_));
+    // A user who names a server means the fleet, so the command must not fall back to this node.
+    if (on_source && common_.nodes.empty()) {
       return BadInput("--server, --token-file and --ca-file are for the fleet",
                       "name its nodes with --node");
     }
-    return on_fleet_(
-        {path.empty() ? "list" : Join(path, " "), invocation_, period_, control_, given_, follow_});
+    return delegate_({path.empty() ? "list" : Join(path, " "), common_, parameters_,
+                      on_source ? *on_source : nullptr});
   }
 
-  /// A command that works on this node or on the fleet uses other settings for each.
-  Result<> CheckSettings(const Uses& uses, bool of_fleet) const {
-    std::string allowed(of_fleet ? config::kFlagsToReachServer : uses.settings);
+  /// Refuses this node's settings if the target is the fleet, and the server's settings otherwise.
+  Result<> CheckSettings(const AcceptedOptions& accepted) const {
+    const bool on_fleet = common_.TargetsFleet();
+    std::string allowed(on_fleet ? config::kFlagsToReachServer : accepted.settings);
     for (const CommandArguments::Option& given : arguments_.options) {
       if (config::OptionsNamed(given.flag).empty()) allowed += " " + given.flag;
     }
-    return arguments_.AllowOnly(allowed, of_fleet ? "for nodes of the fleet" : "without --node");
+    return arguments_.AllowOnly(allowed, on_fleet ? "for nodes of the fleet" : "without --node");
   }
 
-  /// An option or a positional that goes to the server or the agent as it is typed.
-  CLI::Option* Pass(CLI::App* command, const std::string& flag, std::string_view name,
-                    const std::string& help) {
+  CLI::App* Add(CLI::App& parent, const std::string& name, const std::string& help,
+                const AcceptedOptions& accepted, Handler handler) {
+    return Register(parent.add_subcommand(name, help), accepted, std::move(handler));
+  }
+
+  CLI::App* Register(CLI::App* command, const AcceptedOptions& accepted, Handler handler) {
+    if (accepted.json) command->add_flag("--json", common_.json, "Print JSON");
+    if (accepted.gpu) {
+      command
+          ->add_option(
+              "--gpu", common_.gpus,
+              "Select GPUs: 2, 0-3, nvidia:1, a UUID, a PCI address or ID, name:GLOB, visible")
+          ->type_name("SELECTORS")
+          ->allow_extra_args(false);
+    }
+    if (accepted.node) {
+      command
+          ->add_option("--node", common_.nodes,
+                       "Select nodes of the fleet: gpu[01-16], a glob, or all")
+          ->type_name("HOSTS")
+          ->allow_extra_args(false);
+    }
+    config::DeclareOptions(
+        *command, common_.flags,
+        fmt::format("{} {}", accepted.settings,
+                    accepted.node || accepted.server ? config::kFlagsToReachServer : ""));
+    commands_[command] = {accepted, std::move(handler)};
+    return command;
+  }
+
+  /// Adds an option or a positional argument whose value becomes the query parameter `name`.
+  CLI::Option* AddParameter(CLI::App* command, const std::string& flag, std::string_view name,
+                            const std::string& help) {
     return command->add_option_function<std::string>(
-        flag, [this, name](const std::string& text) { given_[name] = text; }, help);
+        flag, [this, name](const std::string& text) { parameters_[name] = text; }, help);
+  }
+
+  void AddSince(CLI::App& command, const std::string& default_value) {
+    command
+        .add_option(
+            "--since", period_.since,
+            fmt::format("Start of the period: 90s, 1h30m, \"2 hours\", 2026-12-25, 14:30 [{}]",
+                        default_value))
+        ->type_name("TIME");
+  }
+
+  void AddPeriod(CLI::App& command, const std::string& default_since) {
+    AddSince(command, default_since);
+    command.add_option("--until", period_.until, "End of the period, written like --since [now]")
+        ->type_name("TIME");
   }
 
   void DeclareViews() {
-    const auto list = [this] { return List(invocation_, all_); };
+    const auto list = [this](NodeSource& source) { return List(source, common_, all_); };
     for (CLI::App* command :
          {&app_, app_.add_subcommand(
                      "list", "Show the GPUs, their partitions and processes (the default)")}) {
-      Declare(command, Reading(true), list)
-          ->add_flag("--all", all_, "Show every row, even if they do not fit the terminal");
+      Register(command, WithNode(ForAnyAgent()), list)
+          ->add_flag("--all", all_, "Show every row, even if the rows do not fit the terminal");
     }
-    DeclareWatch(*Add(app_, "watch", "Show them again and again, as a table, CSV or JSON lines",
-                      WithSettings(Reading(), "--interval"),
-                      [this] { return Watch(invocation_, watch_); }));
-    parser_.Advise(Add(app_, "top", "Show them live, with graphs, on the whole screen",
-                       WithoutJson(WithSettings(Reading(true), "--interval")), nullptr),
-                   "--json", "use `gpuward watch --json`");
-  }
-
-  void DeclareTools() {
-    Add(app_, "topology", "Show how the GPUs are connected", Reading(),
-        [this] { return Topology(invocation_); });
+    AddWatchOptions(*Add(app_, "watch", "Print readings repeatedly, as a table, CSV or JSON lines",
+                         WithSettings(ForAnyAgent(), "--interval"),
+                         [this] { return Watch(common_, watch_); }));
+    parser_.Advise(
+        Add(app_, "top", "Show the GPUs in a live, full-screen view with graphs",
+            WithoutJson(WithSettings(WithNode(ForAnyAgent()), "--interval")), Delegated()),
+        "--json", "use `gpuward watch --json`");
+    Add(app_, "topology", "Show how the GPUs are connected", ForAnyAgent(),
+        [this] { return Topology(common_); });
     CLI::App* explain =
         Add(app_, "explain", "Say what a metric means, how it is measured and why it is missing",
-            Reading(), [this]() -> Result<ExitStatus> {
-              if (!markdown_) return Explain(invocation_, topic_);
+            ForAnyAgent(), [this]() -> Result<ExitStatus> {
+              if (!markdown_) return Explain(common_, topic_);
               TRY(arguments_.AllowOnly("--markdown", "with --markdown"));
               return ExplainInMarkdown();
             });
     CLI::Option* metric = explain->add_option(
         "metric", topic_,
-        "A key or part of one, a collector, a Prometheus or DCGM name, or \"cores\"");
-    explain->add_flag("--markdown", markdown_, "Print the reference page")->excludes(metric);
-
-    const Uses checking = WithoutGpu(WithSettings(Reading(), config::kFlagsOfLastingAgent));
-    Add(app_, "doctor", "Find faults in the set-up, and give their cures", checking,
-        [this] { return Doctor(invocation_, capture_); })
-        ->add_option("--capture", capture_,
-                     "Also write the node there, with serials and names masked, for --simulate")
-        ->type_name("FILE");
-    Add(*app_.add_subcommand("config", "Work with the config file")->require_subcommand(1), "check",
-        "Check it, and show what it means for this node", checking,
-        [this] { return CheckConfig(invocation_); })
-        ->add_option_function<std::string>(
-            "file", [this](const std::string& file) { invocation_.flags["config"] = file; })
-        ->excludes("--config");
-
-    CLI::App* compat = parser_.AllowTrailingWords(
-        Add(app_, "compat",
-            "Run the command that follows with fronts for nvidia-smi, NVML, dcgmi and TORQUE",
-            {.server = true, .settings = "--runtime-dir --sysroot"},
-            [this] { return Compat(invocation_, arguments_.positionals, nvml_front_); }));
-    compat
-        ->add_flag_callback(
-            "--nvml", [this] { nvml_front_ = NvmlFront::kAlways; },
-            "Serve the NVML front even where there is a real NVML. Only for monitors")
-        ->excludes(compat->add_flag_callback(
-            "--no-nvml", [this] { nvml_front_ = NvmlFront::kNever; }, "Never serve it"));
+        "A metric's key or part of it, a collector, a Prometheus or DCGM name, or \"cores\"");
+    explain->add_flag("--markdown", markdown_, "Print the reference page of all metrics")
+        ->excludes(metric);
   }
 
-  void DeclareWatch(CLI::App& watch) {
-    watch.add_option("--format", watch_.format, "[table]")
+  void AddWatchOptions(CLI::App& watch) {
+    watch.add_option("--format", watch_.format, "The output format [table]")
         ->check(CLI::IsMember({"table", "csv", "json"}));
     watch.add_flag_callback(
              "--csv", [this] { watch_.format = "csv"; }, "The same as --format csv")
         ->excludes("--format", "--json");
-    watch.add_option("--count", watch_.count, "Stop after this many")
+    watch.add_option("--count", watch_.count, "Stop after this many updates")
         ->check(CLI::Range(1, INT32_MAX).description(""));
     watch
-        .add_option("--metrics", watch_.metrics, "The columns: keys from `gpuward explain`, or all")
+        .add_option("--metrics", watch_.metrics,
+                    "The columns to show: keys from `gpuward explain`, or all")
         ->delimiter(',')
         ->allow_extra_args(false);
   }
 
-  void DeclareSince(CLI::App& command, const std::string& usual) {
-    command
-        .add_option("--since", period_.since,
-                    fmt::format("90s, 1h30m, \"2 hours\", 2026-12-25, 14:30 [{}]", usual))
-        ->type_name("TIME");
-  }
-
-  void DeclarePeriod(CLI::App& command, const std::string& usual) {
-    DeclareSince(command, usual);
-    command.add_option("--until", period_.until, "Likewise [now]")->type_name("TIME");
-  }
-
-  void DeclareUse() {
-    DeclarePeriod(
-        *Add(app_, "stats", "Sum up a stretch of history: peak memory, utilization, energy",
-             Reading(), [this] { return Stats(invocation_, period_); }),
-        "10m");
+  void DeclareUsage() {
+    AddPeriod(*Add(app_, "stats", "Summarise a period: peak memory, utilization and energy",
+                   ForAnyAgent(), [this] { return Stats(common_, period_); }),
+              "10m");
     CLI::App* run = parser_.AllowTrailingWords(
-        Add(app_, "run", "Run the command that follows, then report what it used of the GPUs",
-            WithSettings(Reading(), "--interval"), [this] {
+        Add(app_, "run", "Run a command, and then report its use of the GPUs",
+            WithSettings(ForAnyAgent(), "--interval"), [this] {
               run_.command = arguments_.positionals;
-              return cli::Run(invocation_, run_);
+              return RunAndMeasure(common_, run_);
             }));
-    run->add_option("-o,--output", run_.output, "Write the report there, and not to stderr")
+    run->add_option("-o,--output", run_.output, "Write the report to this file instead of stderr")
         ->type_name("FILE");
-    run->add_option("--html", run_.html, "Also write it there as a web page, with plots")
+    run->add_option("--html", run_.html, "Also write the report to this file as a web page")
         ->type_name("FILE");
 
     CLI::App& job =
         *app_.add_subcommand("job", "Account for a job's use of its GPUs")->require_subcommand(1);
-    CLI::App* start = Add(job, "start", "Start one on the GPUs that --gpu names, and print its ID",
-                          Asking(), [this] { return StartJob(invocation_, job_); });
-    start->add_option("id", job_.id, "Any text but a scheduler's job ID [a new one]");
-    parser_.AllowEmpty(start->add_option("--name", job_.name, "A description"));
-    CLI::App* stop = Add(job, "stop", "Stop one, and report on it", WithoutGpu(Asking()),
-                         [this] { return StopJob(invocation_, job_); });
-    CLI::App* show = Add(job, "show", "Report on one, running or not", Asking(),
-                         [this] { return ShowJob(invocation_, job_); });
+    CLI::App* start =
+        Add(job, "start", "Start recording a job on the selected GPUs, and print its ID",
+            ForRunningAgent(), [this] { return StartJob(common_, job_); });
+    start->add_option("id", job_.id, "Any text except a scheduler's job ID [generated]");
+    parser_.AllowEmpty(start->add_option("--name", job_.name, "A description of the job"));
+    CLI::App* stop = Add(job, "stop", "Stop recording a job, and print its report",
+                         WithoutGpu(ForRunningAgent()), [this] { return StopJob(common_, job_); });
+    CLI::App* show = Add(job, "show", "Print the report of a running or finished job",
+                         ForRunningAgent(), [this] { return ShowJob(common_, job_); });
     for (CLI::App* command : {stop, show}) {
-      command->add_option("id", job_.id)->required();
-      command->add_option("--user", job_.user, "Whose job it is [yours]")->type_name("NAME");
+      command->add_option("id", job_.id, "The job's ID")->required();
+      command->add_option("--user", job_.user, "The job's owner [you]")->type_name("NAME");
     }
-    show->add_option("--run", job_.run, "Which of its runs [the last]");
-    show->add_flag("--html", job_.html, "Print it as one web page, with plots");
-    CLI::App* list = Add(job, "list", "List them, newest first", Asking(),
-                         [this] { return ListJobs(invocation_, job_, period_); });
-    DeclareSince(*list, "any");
-    list->add_option("--limit", job_.limit, "At most this many, up to 1000 [50]");
+    show->add_option("--run", job_.run, "Which run to show, if the ID was reused [the last]");
+    show->add_flag("--html", job_.html, "Print the report as one web page, with plots");
+    CLI::App* list = Add(job, "list", "List jobs, newest first", ForRunningAgent(),
+                         [this] { return ListJobs(common_, job_, period_); });
+    AddSince(*list, "any");
+    list->add_option("--limit", job_.limit, "List at most this many jobs, up to 1000 [50]");
+  }
+
+  static AcceptedOptions ForSetupChecks() {
+    return WithoutGpu(WithSettings(ForAnyAgent(), config::kFlagsOfLastingAgent));
   }
 
   void DeclareHealth() {
-    CLI::App& health = *Add(app_, "health",
-                            "Say what is wrong and what to do. Exits 0, 1, 2 or 3, as Nagios wants",
-                            Reading(true), [this] { return ShowHealth(invocation_); });
+    CLI::App& health = *Add(
+        app_, "health", "Say what is wrong and what to do. Exits 0, 1, 2 or 3, as Nagios expects",
+        WithNode(ForAnyAgent()),
+        [this](NodeSource& source) { return ShowHealth(source, common_); });
     health.require_subcommand(0, 1);
-    const auto decide = [this] { return DecideOnHealth(invocation_, control_); };
-    Gives(Add(health, "clear", "Forget the GPUs' Xids and errors, the fatal ones too", Asking(true),
-              decide),
-          Action::kHealthClear);
-    Gives(Add(health, "accept", "No longer expect the GPUs that are missing", Asking(true), decide),
-          Action::kHealthAccept);
-    CLI::App* events = Add(app_, "events", "List Xids and changes of health", Reading(true),
-                           [this] { return Events(invocation_, period_, follow_); });
-    DeclarePeriod(*events, "any");
-    events->add_flag("-f,--follow", follow_, "Go on with each new one")->excludes("--until");
+    const auto change = [this](NodeSource& source) {
+      return ChangeHealth(source, common_, control_);
+    };
+    SetAction(Add(health, "clear", "Clear the GPUs' Xids and errors, including the fatal ones",
+                  WithNode(ForRunningAgent()), change),
+              Action::kHealthClear);
+    SetAction(
+        Add(health, "accept", "Accept that the missing GPUs are gone, and stop reporting them",
+            WithNode(ForRunningAgent()), change),
+        Action::kHealthAccept);
+    CLI::App* events =
+        Add(app_, "events", "List Xids and changes of health", WithNode(ForAnyAgent()),
+            [this](NodeSource& source) { return Events(source, common_, period_, follow_); });
+    AddPeriod(*events, "any");
+    events->add_flag("-f,--follow", follow_, "Keep running, and print each new event")
+        ->excludes("--until");
+    Add(app_, "doctor", "Check this node's setup, and say how to fix each fault", ForSetupChecks(),
+        [this] { return Doctor(common_, capture_); })
+        ->add_option("--capture", capture_,
+                     "Also save the node as a scenario for --simulate, without serials or names")
+        ->type_name("FILE");
   }
 
-  void Gives(CLI::App* command, Action action) {
+  void SetAction(CLI::App* command, Action action) {
     command->callback([this, action] { control_.instructions.push_back({action}); });
   }
 
   CLI::App* AddControl(CLI::App& parent, const std::string& name, const std::string& help,
-                       const Uses& uses = Asking(true)) {
-    CLI::App* command =
-        Add(parent, name, help, uses, [this] { return Control(invocation_, control_); });
+                       const AcceptedOptions& accepted = WithNode(ForRunningAgent())) {
+    CLI::App* command = Add(parent, name, help, accepted, [this](NodeSource& source) {
+      return Control(source, common_, control_);
+    });
     command->add_flag("--dry-run", control_.dry_run,
-                      "Check it and show the plan, but change nothing");
-    command->add_flag("--force", control_.force, "Even if the GPU is in use");
+                      "Check the command and show its plan, but change nothing");
+    command->add_flag("--force", control_.force, "Make the change even if the GPU is in use");
     command
         ->add_option("--timeout", control_.timeout,
-                     "Nothing is begun after it [30s; 2m for a reset or --mig]")
+                     "Start no further change after this long [30s; 2m for a reset or --mig]")
         ->type_name("DURATION");
     return command;
   }
 
   void DeclareControl() {
-    CLI::App* set = AddControl(app_, "set", "Change settings of the GPUs that --gpu names");
-    const auto setting = [&](const std::string& flag, Action action, const std::string& type,
-                             const std::string& help) {
+    CLI::App* set = AddControl(app_, "set", "Change settings of the GPUs that --gpu selects");
+    const auto add_setting = [&](const std::string& flag, Action action, const std::string& type,
+                                 const std::string& help) {
       set->add_option_function<std::string>(
              flag,
              [this, action](const std::string& text) {
@@ -348,157 +348,214 @@ class CommandLine {
              help)
           ->type_name(type);
     };
-    setting("--compute-mode", Action::kComputeMode, "MODE",
-            "default, exclusive_process or prohibited");
-    setting("--power-limit", Action::kPowerLimit, "WATTS", "300W, or default");
-    setting("--clocks", Action::kClocks, "RANGE", "The cores': 1410MHz, 900-1410MHz, or default");
-    setting("--ecc", Action::kEcc, "on|off", "It takes effect at the next reset");
-    setting("--persistence", Action::kPersistence, "on|off", "");
-    setting("--mig", Action::kMig, "on|off", "");
+    add_setting("--compute-mode", Action::kComputeMode, "MODE",
+                "Who may use the GPU: default, exclusive_process or prohibited");
+    add_setting("--power-limit", Action::kPowerLimit, "WATTS", "Limit the power: 300W, or default");
+    add_setting("--clocks", Action::kClocks, "RANGE",
+                "Lock the core clock: 1410MHz, 900-1410MHz, or default");
+    add_setting("--ecc", Action::kEcc, "on|off", "Switch ECC, with effect from the next reset");
+    add_setting("--persistence", Action::kPersistence, "on|off",
+                "Keep the driver initialised while the GPU is idle");
+    add_setting("--mig", Action::kMig, "on|off", "Switch MIG mode, which allows MIG instances");
 
-    CLI::App* clear = AddControl(app_, "clear-ecc", "Set counts of ECC errors back to 0");
-    const auto counts = [&](const std::string& which, const std::string& help) {
+    CLI::App* clear = AddControl(app_, "clear-ecc", "Reset the counts of ECC errors to 0");
+    const auto add_counts = [&](const std::string& which, const std::string& help) {
       return clear->add_flag_callback(
           "--" + which,
           [this, which] { control_.instructions.push_back({Action::kClearEcc, which}); }, help);
     };
-    counts("volatile", "Those since the driver was loaded")
-        ->excludes(counts("aggregate", "Those of the GPU's whole life"));
-    Gives(AddControl(app_, "reset", "Reset GPUs"), Action::kReset);
+    add_counts("volatile", "Reset the counts since the driver was loaded")
+        ->excludes(add_counts("aggregate", "Reset the counts of the GPU's whole life"));
+    SetAction(AddControl(app_, "reset", "Reset the GPUs that --gpu selects"), Action::kReset);
 
-    CLI::App& mig = *app_.add_subcommand("mig", "Work with MIG instances")->require_subcommand(1);
-    AddControl(mig, "create", "Make instances on the GPUs that --gpu names")
+    CLI::App& mig =
+        *app_.add_subcommand("mig", "Create and delete MIG instances")->require_subcommand(1);
+    AddControl(mig, "create", "Create instances on the GPUs that --gpu selects")
         ->add_option_function<std::vector<std::string>>(
             "profiles",
             [this](const auto& names) {
               control_.instructions.push_back({Action::kMigCreate, Join(names, ",")});
             },
-            "Such as 3g.40gb 1g.10gb")
+            "The profile of each instance, such as 3g.40gb 1g.10gb")
         ->required();
-    Gives(AddControl(mig, "delete", "Destroy the instances that --gpu names, or all of a GPU's"),
-          Action::kMigDelete);
-    Gives(AddControl(mig, "profiles", "List the profiles, and the room that there is for each"),
-          Action::kMigProfiles);
-    const Uses whole_node = WithoutGpu(Asking(true));
-    Gives(AddControl(app_, "detach", "Have the agent let go of every driver, as for an upgrade",
-                     whole_node),
-          Action::kDetach);
-    Gives(AddControl(app_, "attach", "Have it open them again", whole_node), Action::kAttach);
+    SetAction(AddControl(mig, "delete",
+                         "Delete the selected instances, or all instances of a selected GPU"),
+              Action::kMigDelete);
+    SetAction(AddControl(mig, "profiles", "List the profiles, and how many instances of each fit"),
+              Action::kMigProfiles);
+    const AcceptedOptions whole_node = WithoutGpu(WithNode(ForRunningAgent()));
+    SetAction(AddControl(app_, "detach", "Make the agent close every driver, as before an upgrade",
+                         whole_node),
+              Action::kDetach);
+    SetAction(
+        AddControl(app_, "attach", "Make the agent reopen the drivers after `detach`", whole_node),
+        Action::kAttach);
 
-    CLI::App* audit = Add(app_, "audit", "List who asked for what change, and what became of it",
-                          Asking(true), [this] { return Audit(invocation_, period_, given_); });
-    DeclarePeriod(*audit, "any");
-    Pass(audit, "--limit", "limit", "At most this many of the newest, up to 1000 [100]")
+    CLI::App* audit = Add(app_, "audit", "List who asked for each change, and its outcome",
+                          WithNode(ForRunningAgent()), [this](NodeSource& source) {
+                            return Audit(source, common_, period_, parameters_);
+                          });
+    AddPeriod(*audit, "any");
+    AddParameter(audit, "--limit", "limit", "List at most this many commands, up to 1000 [100]")
         ->type_name("N");
-    Pass(audit, "--id", "id", "Only this command")->type_name("ID");
+    AddParameter(audit, "--id", "id", "Show only the command with this ID")->type_name("ID");
   }
 
   void DeclareFleet() {
-    const Uses on_nodes{.json = true, .node = true};
-    CLI::App* nodes =
-        Add(app_, "nodes", "List the fleet's nodes", on_nodes, nullptr)->require_subcommand(0, 1);
-    Pass(nodes, "--state", "state", "up, down, drained or unknown; several with commas")
+    app_.add_subcommand("server", "Run the fleet's server");
+    const AcceptedOptions on_nodes{.json = true, .node = true};
+    CLI::App* nodes = Add(app_, "nodes", "List or manage the fleet's nodes", on_nodes, Delegated())
+                          ->require_subcommand(0, 1);
+    AddParameter(nodes, "--state", "state",
+                 "Only nodes in these states, with commas: up, down, drained, unknown")
         ->type_name("STATES");
-    Pass(nodes, "--health", "health", "Of the worst GPU: ok, warning, failed, unresponsive or lost")
+    AddParameter(nodes, "--health", "health",
+                 "Only nodes whose worst GPU is ok, warning, failed, unresponsive or lost")
         ->type_name("STATES");
-    Pass(nodes, "--model", "model", "With a GPU that has this in its name");
-    Pass(nodes, "--free", "free", "With at least this many free GPUs")->type_name("N");
-    const auto on_hosts = [&](const std::string& name, const std::string& help) {
-      CLI::App* command = Add(*nodes, name, help, on_nodes, nullptr);
-      Pass(command, "hosts", "hosts", "Such as gpu[01-16]. --node may give them instead")
+    AddParameter(nodes, "--model", "model", "Only nodes with a GPU whose name contains this text");
+    AddParameter(nodes, "--free", "free", "Only nodes with at least this many free GPUs")
+        ->type_name("N");
+    const auto add_for_hosts = [&](const std::string& name, const std::string& help) {
+      CLI::App* command = Add(*nodes, name, help, on_nodes, Delegated());
+      AddParameter(command, "hosts", "hosts", "The nodes, such as gpu[01-16]. --node works too")
           ->excludes("--node");
       return command;
     };
-    CLI::App* declare = on_hosts("declare", "State how many GPUs nodes should have");
-    Pass(declare, "--file", "file", "Take them from a TORQUE nodes file")
+    CLI::App* declare = add_for_hosts("declare", "State how many GPUs nodes should have");
+    AddParameter(declare, "--file", "file",
+                 "Read the nodes and their GPUs from a TORQUE nodes file")
         ->type_name("FILE")
-        ->excludes(Pass(declare, "--gpus", "gpus", "How many")->type_name("N"), "hosts", "--node");
-    parser_.AllowEmpty(
-        Pass(on_hosts("drain", "Mark nodes as out of service. They can still be changed"),
-             "--reason", "reason", ""));
-    on_hosts("resume", "Take that mark away");
-    on_hosts("revoke", "Shut nodes out until they join again");
-    on_hosts("remove", "Shut nodes out, and forget them");
+        ->excludes(AddParameter(declare, "--gpus", "gpus", "The number of GPUs on each node")
+                       ->type_name("N"),
+                   "hosts", "--node");
+    parser_.AllowEmpty(AddParameter(
+        add_for_hosts("drain", "Mark nodes as out of service. They still accept commands"),
+        "--reason", "reason", "Why the nodes are out of service"));
+    add_for_hosts("resume", "Return drained nodes to service");
+    add_for_hosts("revoke", "Refuse nodes' connections until they join again");
+    add_for_hosts("remove", "Revoke nodes, and remove them from the list");
+    DeclareTokens();
+  }
 
+  void DeclareTokens() {
     CLI::App& token =
-        *app_.add_subcommand("token", "Work with the fleet's tokens")->require_subcommand(1);
-    const Uses on_server{.json = true, .server = true};
-    CLI::App* create = Add(token, "create", "Make one, and print it this once", on_server, nullptr);
-    Pass(create, "name", "name", "What the audit log calls its holder [a new one]");
-    Pass(create, "--role", "role", "viewer, operator or admin for a person; join for a node")
+        *app_.add_subcommand("token", "Manage the fleet's access tokens")->require_subcommand(1);
+    const AcceptedOptions on_server{.json = true, .server = true};
+    CLI::App* create = Add(token, "create", "Create a token and print it. It cannot be shown again",
+                           on_server, Delegated());
+    AddParameter(create, "name", "name", "The holder's name in the audit log [generated]");
+    AddParameter(create, "--role", "role",
+                 "viewer, operator or admin for a person; join for a node")
         ->type_name("ROLE")
         ->required();
-    Pass(create, "--expires", "expires", "[never; for a join token, 1h]")->type_name("DURATION");
-    Pass(create, "--hosts", "hosts",
-         "The only nodes that may join with it, also to replace themselves")
+    AddParameter(create, "--expires", "expires",
+                 "Expire after this long [never; 1h for a join token]")
+        ->type_name("DURATION");
+    AddParameter(create, "--hosts", "hosts",
+                 "Let only these nodes join with the token, even if they have joined before")
         ->type_name("HOSTS");
     create
         ->add_flag_callback(
-            "--reusable", [this] { given_["reusable"] = "true"; }, "Let those join again and again")
+            "--reusable", [this] { parameters_["reusable"] = "true"; },
+            "Let the join token be used many times. Otherwise it works only once")
         ->needs("--hosts");
-    Add(token, "list", "List them", on_server, nullptr);
-    Pass(Add(token, "revoke", "Revoke one", on_server, nullptr), "name", "name", "")->required();
-    Add(app_, "join", "Enrol this node with --server, by a join token in --token-file",
-        WithSettings(on_server, "--runtime-dir --node-name"), nullptr);
+    Add(token, "list", "List the tokens", on_server, Delegated());
+    AddParameter(Add(token, "revoke", "Revoke a token", on_server, Delegated()), "name", "name",
+                 "The token's name, as `gpuward token list` shows it")
+        ->required();
+    Add(app_, "join", "Enrol this node with a server, using a join token",
+        WithSettings(on_server, "--runtime-dir --node-name"), Delegated());
   }
 
-  void DeclareBatch() {
+  void DeclareSchedulers() {
     CLI::App& batch =
-        *app_.add_subcommand("batch", "Hooks for Slurm and TORQUE")->require_subcommand(1);
-    const Uses quiet{.settings = std::string(kFlagsOfRunningAgent)};
-    const auto hook = [&](const std::string& name, const std::string& help, const Uses& uses) {
-      CLI::App* command = parser_.AllowTrailingWords(Add(batch, name, help, uses, [this, name] {
-        batch_.arguments = arguments_.positionals;
-        return RunHook(invocation_, name, batch_);
+        *app_.add_subcommand("batch", "Run the hooks for Slurm and TORQUE")->require_subcommand(1);
+    const AcceptedOptions plain{.settings = std::string(kFlagsOfRunningAgent)};
+    const auto add_hook = [&](const std::string& name, const std::string& help,
+                              const AcceptedOptions& accepted) {
+      CLI::App* command = parser_.AllowTrailingWords(Add(batch, name, help, accepted, [this, name] {
+        hook_.arguments = arguments_.positionals;
+        return RunHook(common_, name, hook_);
       }));
-      command->add_option("--timeout", batch_.timeout, "Return by then, whatever happens [15s]")
+      command->add_option("--timeout", hook_.timeout, "Give up and exit after this long [15s]")
           ->type_name("DURATION");
       command
-          ->add_option("--drain-on", batch_.drain_on,
-                       "The mildest health that drains the node [critical]")
+          ->add_option("--drain-on", hook_.drain_on,
+                       "Drain the node at this health or worse [critical]")
           ->check(CLI::IsMember({"warning", "critical"}));
-      command->add_option("--pbs-home", batch_.pbs_home, "[$PBS_HOME, else /var/spool/torque]")
+      command
+          ->add_option("--pbs-home", hook_.pbs_home,
+                       "TORQUE's spool directory [$PBS_HOME, else /var/spool/torque]")
           ->type_name("DIR");
       return command;
     };
-    CLI::App* prolog =
-        hook("prolog", "Open the job, and claim its GPUs", WithSettings(quiet, "--proc-root"));
-    prolog->add_option("--gres-conf", batch_.gres_conf, "[beside slurm.conf]")->type_name("FILE");
-    prolog->add_option("--compute-mode", batch_.compute_mode, "Of the job's GPUs, until it ends")
+    CLI::App* prolog = add_hook("prolog", "Start recording the job, and claim its GPUs",
+                                WithSettings(plain, "--proc-root"));
+    prolog->add_option("--gres-conf", hook_.gres_conf, "Slurm's gres.conf [beside slurm.conf]")
+        ->type_name("FILE");
+    prolog
+        ->add_option("--compute-mode", hook_.compute_mode,
+                     "Set this compute mode on the job's GPUs until the job ends")
         ->type_name("MODE");
-    prolog->add_flag("--job-chooses-mode", batch_.job_chooses_mode,
-                     "Let the job's request overrule that");
-    CLI::App* epilog =
-        hook("epilog", "Close the job, look for leftover processes, and leave a report",
-             WithoutGpu(Asking()));
-    epilog->add_flag("--kill", batch_.kill, "Kill the job's leftover processes");
+    prolog->add_flag("--job-chooses-mode", hook_.job_chooses_mode,
+                     "Let the job's own request override --compute-mode");
+    CLI::App* epilog = add_hook(
+        "epilog", "Stop recording the job, look for leftover processes, and write a report",
+        WithoutGpu(ForRunningAgent()));
+    epilog->add_flag("--kill", hook_.kill, "Kill the job's leftover processes");
     epilog
-        ->add_option("--report-dir", batch_.report_dir,
-                     "[the job's directory; with TORQUE, the user's home]")
+        ->add_option("--report-dir", hook_.report_dir,
+                     "Where the report goes [the job's directory; with TORQUE, the user's home]")
         ->type_name("DIR");
-    epilog->add_flag("--no-report", batch_.no_report, "Leave no report")
+    epilog->add_flag("--no-report", hook_.no_report, "Write no report")
         ->excludes("--report-dir", "--json");
-    hook("healthcheck", "Drain a node that has a bad GPU, and resume it once it is well", quiet)
-        ->add_option("--scheduler", batch_.scheduler, "[the one that is there]")
+    add_hook("healthcheck", "Drain the node if a GPU is unhealthy, and resume it after recovery",
+             plain)
+        ->add_option("--scheduler", hook_.scheduler, "The scheduler to report to [detected]")
         ->check(CLI::IsMember({"slurm", "torque"}));
-    Add(batch, "gres", "Print a gres.conf for this node", WithoutJson(Reading()),
-        [this] { return PrintGres(invocation_); });
+    Add(batch, "gres", "Print a gres.conf for this node", WithoutJson(ForAnyAgent()),
+        [this] { return PrintGres(common_); });
+    app_.add_subcommand("kube", "Offer this node's GPUs to Kubernetes");
   }
 
-  CLI::App app_{"Watches GPUs. Works with or without a running agent.", "gpuward"};
-  CommandParser parser_{app_, {"gpuward --gpu 0"}};
-  OnFleet on_fleet_;
-  std::map<const CLI::App*, Entry> commands_;
+  void DeclareSetup() {
+    app_.add_subcommand("agent", "Run the agent, which watches this node's GPUs");
+    Add(*app_.add_subcommand("config", "Check the config file")->require_subcommand(1), "check",
+        "Validate the config file, and show the resulting settings", ForSetupChecks(),
+        [this] { return CheckConfig(common_); })
+        ->add_option_function<std::string>(
+            "file", [this](const std::string& file) { common_.flags["config"] = file; },
+            "The file to check [the one that the agent would read]")
+        ->excludes("--config");
+    CLI::App* compat = parser_.AllowTrailingWords(
+        Add(app_, "compat",
+            "Run a command with gpuward's fronts for nvidia-smi, NVML, dcgmi and TORQUE",
+            {.server = true, .settings = "--runtime-dir --sysroot"},
+            [this] { return Compat(common_, arguments_.positionals, nvml_front_); }));
+    compat
+        ->add_flag_callback(
+            "--nvml", [this] { nvml_front_ = NvmlFrontUse::kAlways; },
+            "Use the NVML front even if a real NVML exists. Meant only for monitoring tools")
+        ->excludes(compat->add_flag_callback(
+            "--no-nvml", [this] { nvml_front_ = NvmlFrontUse::kNever; },
+            "Never use the NVML front"));
+    app_.add_subcommand("sim", "Change a simulated node while it runs");
+  }
+
+  CLI::App app_{"Watches and controls GPUs, with or without a running agent.", "gpuward"};
+  CommandParser parser_{app_, CommandExamples()};
+  DelegateHandler delegate_;
+  std::map<const CLI::App*, Registration> commands_;
   CommandArguments arguments_;
   ControlOptions control_;
-  Given given_;
-  Invocation invocation_;
-  Period period_;
+  ForwardedParameters parameters_;
+  CommonOptions common_;
+  PeriodOptions period_;
   JobOptions job_;
   RunOptions run_;
-  BatchOptions batch_;
+  batch::HookOptions hook_;
   bool follow_ = false;
-  NvmlFront nvml_front_ = NvmlFront::kWhereMissing;
+  NvmlFrontUse nvml_front_ = NvmlFrontUse::kIfNvmlIsMissing;
   WatchOptions watch_;
   std::string topic_;
   std::optional<std::string> capture_;
@@ -508,14 +565,8 @@ class CommandLine {
 
 }  // namespace
 
-bool MeansFleet(const Invocation& invocation) {
-  const config::Flags& flags = invocation.flags;
-  return !invocation.nodes.empty() || flags.contains("server") || flags.contains("token_file") ||
-         flags.contains("ca_file");
-}
-
-Result<ExitStatus> RunCommandLine(const std::vector<std::string>& words, OnFleet on_fleet) {
-  return CommandLine(std::move(on_fleet)).Run(words);
+Result<ExitStatus> RunCommandLine(const std::vector<std::string>& words, DelegateHandler delegate) {
+  return CommandLine(std::move(delegate)).Run(words);
 }
 
 }  // namespace gpuward::cli

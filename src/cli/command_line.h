@@ -1,28 +1,32 @@
-// The commands' names and options, and which code each runs.
+// Declares gpuward's commands and their options, and runs the command that the user typed.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "cli/commands/commands.h"
+#include "cli/options.h"
+#include "cli/source/node_source.h"
 
 namespace gpuward::cli {
 
-/// A command that needs the fleet's server, or `top`, which may.
-struct FleetCall {
-  std::string command;  ///< Such as "list" or "nodes drain".
-  const Invocation& invocation;
-  const Period& period;
-  const ControlOptions& control;  ///< Of a command that changes GPUs.
-  const Given& given;
-  bool follow;
+/// A command that works in the same way on this node and on nodes of the fleet.
+using SourceCommand = std::function<Result<ExitStatus>(NodeSource&)>;
+
+/// A parsed command that the program `gpuward` cannot run by itself, because the command needs the
+/// fleet's server or is `top`.
+struct DelegatedCommand {
+  std::string name;  ///< Such as "list" or "nodes drain".
+  const CommonOptions& common;
+  const ForwardedParameters& parameters;
+  /// Set if the command only needs to be given the fleet as its source.
+  SourceCommand run_on_source;
 };
 
-/// Whether an option names the fleet's nodes or its server, as opposed to this node.
-bool MeansFleet(const Invocation& invocation);
+using DelegateHandler = std::function<Result<ExitStatus>(const DelegatedCommand&)>;
 
-Result<ExitStatus> RunCommandLine(const std::vector<std::string>& words,
-                                  std::function<Result<ExitStatus>(const FleetCall&)> on_fleet);
+/// Parses `words`, and runs the command or passes it to `delegate`. For a delegated command,
+/// `gpuward` executes gpuward-fleet or gpuward-top, which calls this function with its own handler.
+Result<ExitStatus> RunCommandLine(const std::vector<std::string>& words, DelegateHandler delegate);
 
 }  // namespace gpuward::cli

@@ -239,7 +239,7 @@ def test_no_fault_of_its_own_fails_a_job(node, slurm):
     assert "neither Slurm's" in slurm("prolog", SLURM_JOB_ID="")
     assert "--no-such-flag" in slurm("epilog", "--no-such-flag")
     node.agent.send_signal(signal.SIGSTOP)
-    assert "given up after 1s" in slurm("epilog", "--timeout", "1s")
+    assert "timed out after 1s" in slurm("epilog", "--timeout", "1s")
     node.kill()
     node.config.write_text("this: is broken")
     for hook in ("prolog", "epilog", "healthcheck"):

@@ -4,7 +4,8 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helps import every_command, help_of
+from helps import every_command, help_of, misuse
+from manual import calls
 
 HOOKS = {("batch", hook) for hook in ("prolog", "epilog", "healthcheck")}
 FREE_TEXT = {("job", "start", "--name"), ("nodes", "drain", "--reason"), ("sim", "xid", "--text")}
@@ -77,6 +78,16 @@ def test_no_option_takes_an_empty_value_but_free_text(node):
         if help_of(*path).positionals and path != ("sim", "exec"):
             cases.append((path, [""], "the value is empty"))
     check_refusals(node, cases)
+
+
+def test_every_commands_help_has_examples_that_use_only_its_own_flags():
+    for path in every_command():
+        examples = help_of(*path).examples
+        assert examples, path
+        for example in examples:
+            program, *words = calls(example)[0]
+            assert (program, *words[: len(path)]) == ("gpuward", *path)
+            assert misuse(words) is None, example
 
 
 @pytest.mark.parametrize("flag", TAKERS)

@@ -194,7 +194,7 @@ def test_where_a_container_hides_pids_it_reports_the_whole_gpu_and_says_so(node,
     report = run.report()
     (gpu,) = report["gpus"]
     assert (gpu["scope"], gpu["metrics"]["memory_used_bytes"]["max"]) == ("device", 30 * GIB)
-    assert "of the whole GPU" in report["note"]
+    assert "cover the whole GPU" in report["note"]
 
 
 @needs_root

@@ -150,6 +150,9 @@ def test_a_single_use_token_works_once_and_only_for_a_new_name(fleet, server):
     server.await_state("gpu01", "down")
     assert "has joined before" in fleet.join(fleet.new_node("gpu01"), status=1).stderr
     server.run("token", "create", "--role=join", "--reusable", status=2)
+    create = ["token", "create", "--role=join", "--hosts=gpu03"]
+    assert "works only once" in server.run(*create).stderr
+    assert "works only once" not in server.run(*create, "--reusable").stderr
 
 
 def test_a_diskless_node_joins_again_but_never_over_a_connected_one(fleet, server):

@@ -108,7 +108,7 @@ def test_a_file_that_cannot_be_used_is_reported_and_left_as_it_is(node, spoil, c
     until(lambda: value_for(node.metrics(), "gpuward_store_up") == 0)
     until(lambda: cause in node.run().stderr)
     assert cause in node.run("health", status=1).stdout
-    assert "will not outlast the agent" in node.run("job", "start", "a", status=1).stderr
+    assert "will be lost when the agent stops" in node.run("job", "start", "a", status=1).stderr
     for query in (["events"], ["job", "show", "b"], ["job", "list", "--since", "2100-01-01"]):
         failed = node.run(*query, status=1)
         assert (failed.stdout, "cannot be read" in failed.stderr) == ("", True)
@@ -148,7 +148,7 @@ def test_on_a_full_disk_it_goes_on_and_catches_up(node, filler, from_the_start):
         fill(filler)
     node.start_lasting(NODE)
     fill(filler)
-    assert "will not outlast" in node.run("job", "start", "a", status=1).stderr
+    assert "will be lost" in node.run("job", "start", "a", status=1).stderr
     until(lambda: "the disk is full" in node.run().stderr)
     node.sim("xid", "48", "--gpu", "0")
     node.gpus_when_health_is("failed", "ok")

@@ -1,12 +1,14 @@
-// The targets of src/cli.
+// The targets of src/cli and src/batch.
 
 #include <algorithm>
 #include <set>
 
 #include "base/text/strings.h"
-#include "batch/slurm/drain.h"
-#include "batch/slurm/config_files.h"
+#include "batch/drain_reason.h"
 #include "batch/scheduler_job.h"
+#include "batch/slurm/config_files.h"
+#include "batch/slurm/drain.h"
+#include "batch/torque/job.h"
 #include "batch/torque/nodes_file.h"
 #include "cli/top/history_document.h"
 #include "model/host_list.h"
@@ -17,55 +19,56 @@ namespace gpuward::fuzz {
 namespace {
 
 bool SlurmHosts(std::string_view input) {
-  const auto names = cli::ExpandHostList(input);
+  const auto names = batch::ExpandHostList(input);
   if (!Accepted(names)) return false;
   REQUIRE(names->size() <= 100'000);
   if (names->empty()) return false;
-  REQUIRE(cli::ExpandHostList(names->back()) == std::vector{names->back()});
+  REQUIRE(batch::ExpandHostList(names->back()) == std::vector{names->back()});
   return true;
 }
 
-// gres.conf, slurm.conf and a file that they may include, with a form feed between.
+// The input holds gres.conf, slurm.conf and a file that they may include, separated by form feeds.
 bool GresFiles(std::string_view input) {
   std::string confined(input);
-  std::ranges::replace(confined, '/', '_');  // So that no other file can be included.
+  std::ranges::replace(confined, '/', '_');  // This prevents including any other file.
   std::vector<std::string_view> texts = Split(confined, '\f');
   texts.resize(3);
   const std::string path = Put("slurm/gres.conf", texts[0]);
   Put("slurm/more", texts[2]);
-  const auto gres = cli::ReadGresFile(path, Put("slurm/slurm.conf", texts[1]), "gpu01");
+  const auto gres = batch::ReadGresFile(path, Put("slurm/slurm.conf", texts[1]), "gpu01");
   if (!AcceptedFile(gres, path)) return false;
   REQUIRE(gres->auto_detect != "off" && gres->auto_detect == Lower(gres->auto_detect));
   // slurm.conf only chooses among the GPUs, and orders them.
-  const auto all = cli::ReadGresFile(path, Put("slurm/slurm.conf", ""), "gpu01");
+  const auto all = batch::ReadGresFile(path, Put("slurm/slurm.conf", ""), "gpu01");
   REQUIRE(!all || gres->gpus.size() <= all->gpus.size() || Lower(texts[0]).contains("slurm"));
   return !gres->gpus.empty();
 }
 
 bool TorqueGpuFile(std::string_view input) {
-  const auto indices = cli::TorqueIndices(input, "gpu01.example.org");
+  const auto indices = batch::TorqueIndices(input, "gpu01.example.org");
   if (!Accepted(indices)) return false;
   for (const int index : *indices) REQUIRE(index >= 0 && index <= kLargestIndex);
   return !indices->empty();
 }
 
-// The values of Slurm's variables, a line each.
+// The input holds the values of Slurm's variables, one on each line.
 bool HookVariables(std::string_view input) {
   constexpr std::array kNames{"SLURM_JOB_UID", "SLURM_JOB_GID", "SLURM_JOB_COMMENT",
                               "SLURM_JOB_ID"};
   std::vector<std::string_view> values = Split(input, '\n');
   values.resize(kNames.size());
-  if (!ParseUnsigned(values[1])) return false;  // It would ask the machine's users.
+  // Without a GID, the code would look up this machine's users.
+  if (!ParseUnsigned(values[1])) return false;
   for (std::size_t i = 0; i < values.size(); ++i)
     setenv(kNames[i], std::string(values[i]).c_str(), 1);
-  cli::BatchOptions options;
+  batch::HookOptions options;
   options.job_chooses_mode = true;
-  const auto ticket = cli::ReadTicket(options);
-  if (!Accepted(ticket)) return false;
+  const auto scheduled = batch::ReadSchedulerJob(options);
+  if (!Accepted(scheduled)) return false;
   // The report is written as this user, so no number may wrap round to root's.
-  REQUIRE(values[0].contains('\0') || ParseUnsigned(values[0]) == ticket->user.uid);
-  REQUIRE(ParseUnsigned(values[1]) == ticket->user.gid);
-  const std::string mode = cli::ModeFor(*ticket, options);
+  REQUIRE(values[0].contains('\0') || ParseUnsigned(values[0]) == scheduled->user.uid);
+  REQUIRE(ParseUnsigned(values[1]) == scheduled->user.gid);
+  const std::string mode = batch::ComputeModeFor(*scheduled, options);
   REQUIRE(mode.empty() || values[2].contains("gpu_mode="));
   REQUIRE(mode.empty() || mode == "default" || mode == "exclusive_process");
   return !mode.empty();
@@ -73,7 +76,7 @@ bool HookVariables(std::string_view input) {
 
 bool TorqueNodes(std::string_view input) {
   const std::string path = Put("nodes", input);
-  const auto nodes = cli::fleet::ReadNodesFile(path);
+  const auto nodes = batch::ReadNodesFile(path);
   if (!AcceptedFile(nodes, path)) return false;
   std::set<std::string_view> names;
   for (const Declaration& node : *nodes) {
@@ -87,23 +90,23 @@ bool HistoryDocument(std::string_view input) {
   const auto tracks = cli::top::ParseHistory(input);
   if (!Accepted(tracks)) return false;
   for (const auto& [uuid, points] : *tracks) {
-    for (const cli::top::Point& point : points) REQUIRE(point.start < point.end);
+    for (const cli::top::GraphPoint& point : points) REQUIRE(point.start < point.end);
   }
   return !tracks->empty();
 }
 
-// Once Slurm shows our reason, nothing is left to do. No other drain is ever ended.
+// Once Slurm shows gpuward's reason, nothing is left to do. Nobody else's drain is ever ended.
 bool SinfoOutput(std::string_view input) {
   Node node = SampleNode();
   node.gpus[0].reasons[0].message = input;
-  const std::string ours = cli::DrainReason(node, Health::kWarning);
-  REQUIRE(cli::NextStep("idle|none\n", ours) == cli::DrainStep::kDrain);
-  REQUIRE(cli::NextStep("drained|" + ours + '\n', ours) == cli::DrainStep::kNothing);
-  REQUIRE(cli::NextStep("drained|" + ours + '\n', "") == cli::DrainStep::kResume);
+  const std::string ours = batch::DrainReason(node, Health::kWarning);
+  REQUIRE(batch::NextDrainStep("idle|none\n", ours) == batch::DrainStep::kDrain);
+  REQUIRE(batch::NextDrainStep("drained|" + ours + '\n', ours) == batch::DrainStep::kNothing);
+  REQUIRE(batch::NextDrainStep("drained|" + ours + '\n', "") == batch::DrainStep::kResume);
 
-  const auto step = cli::NextStep(input, "");
-  REQUIRE(step != cli::DrainStep::kDrain);
-  REQUIRE(step != cli::DrainStep::kResume ||
+  const auto step = batch::NextDrainStep(input, "");
+  REQUIRE(step != batch::DrainStep::kDrain);
+  REQUIRE(step != batch::DrainStep::kResume ||
           (input.contains("gpuward: ") && input.contains("drain")));
   return step.has_value();
 }

@@ -10,18 +10,18 @@
 #include "base/text/strings.h"
 #include "base/text/text_file.h"
 
-namespace gpuward::cli {
+namespace gpuward::batch {
 namespace {
 
 constexpr std::size_t kMaxNames = 100'000;
-constexpr std::size_t kLongestName = 255;
+constexpr std::size_t kMaxNameLength = 255;
 constexpr int kMaxFiles = 256;
-constexpr std::size_t kLargestFile = std::size_t{16} << 20;
+constexpr std::size_t kMaxFileSize = std::size_t{16} << 20;
 
-using Settings = std::map<std::string, std::string>;
+using KeyValues = std::map<std::string, std::string>;
 
-Failure TooMany() { return BadInput(fmt::format("a list has over {} names", kMaxNames)); }
-Failure TooLong() { return BadInput(fmt::format("a name has over {} bytes", kLongestName)); }
+Failure TooManyNames() { return BadInput(fmt::format("a list has over {} names", kMaxNames)); }
+Failure NameTooLong() { return BadInput(fmt::format("a name has over {} bytes", kMaxNameLength)); }
 
 Result<std::vector<std::string>> ExpandRanges(std::string_view ranges) {
   std::vector<std::string> numbers;
@@ -30,28 +30,30 @@ Result<std::vector<std::string>> ExpandRanges(std::string_view ranges) {
     const auto first = ParseUnsigned(low);
     const auto last = ParseUnsigned(range.substr(range.find('-') + 1));
     if (!first || !last || *last < *first) return BadInput(Quoted(range) + " is not a range");
-    if (*last - *first >= kMaxNames - numbers.size()) return TooMany();
-    if (low.size() > kLongestName) return TooLong();
+    if (*last - *first >= kMaxNames - numbers.size()) return TooManyNames();
+    if (low.size() > kMaxNameLength) return NameTooLong();
     for (std::uint64_t step = 0; step <= *last - *first; ++step)
       numbers.push_back(fmt::format("{:0{}}", *first + step, low.size()));
   }
   return numbers;
 }
 
-/// Removes the first entry from the list, and gives its names if there is `room` for them.
-Result<std::vector<std::string>> TakeEntry(std::string_view& list, std::size_t room) {
+/// Removes the first entry from the list, and returns its names. It fails on over `max_names`.
+Result<std::vector<std::string>> TakeEntry(std::string_view& list, std::size_t max_names) {
   std::vector<std::string> names{""};
-  std::string shared;  // What follows in every name. Adding it piece by piece would take seconds.
-  for (std::size_t longest = 0; !list.empty() && !list.starts_with(',');) {
+  // Text that is still to be appended to every name. Appending it piece by piece would take
+  // seconds.
+  std::string shared;
+  for (std::size_t max_length = 0; !list.empty() && !list.starts_with(',');) {
     const bool ranges = list.starts_with('[');
     const std::string_view piece = list.substr(0, list.find_first_of(ranges ? "]" : "[,"));
     if (ranges && piece.size() == list.size()) return BadInput("a [ has no ]");
     list.remove_prefix(piece.size() + (ranges ? 1 : 0));
     std::vector parts{std::string(piece)};
     if (ranges) parts = TRY(ExpandRanges(piece.substr(1)));
-    if (names.size() * parts.size() > room) return TooMany();
-    longest += std::ranges::max(parts, {}, &std::string::size).size();
-    if (longest > kLongestName) return TooLong();
+    if (names.size() * parts.size() > max_names) return TooManyNames();
+    max_length += std::ranges::max(parts, {}, &std::string::size).size();
+    if (max_length > kMaxNameLength) return NameTooLong();
     if (parts.size() == 1) {
       shared += parts.front();
       continue;
@@ -66,9 +68,9 @@ Result<std::vector<std::string>> TakeEntry(std::string_view& list, std::size_t r
   return names;
 }
 
-/// Keys are in lower case. Slurm allows spaces around the = and quotes around a value.
-Result<Settings> ParseLine(std::string_view line) {
-  Settings settings;
+/// Returns the keys in lower case. Slurm allows spaces around the = and quotes around a value.
+Result<KeyValues> ParseLine(std::string_view line) {
+  KeyValues settings;
   while (!(line = Trim(line)).empty()) {
     const std::size_t equals = line.find('=');
     const std::string_view key = Trim(line.substr(0, equals));
@@ -86,8 +88,8 @@ Result<Settings> ParseLine(std::string_view line) {
   return settings;
 }
 
-/// What `Include` goes by, in a file and in all that it includes.
-struct Includes {
+/// The state that resolves `Include` lines, which a file shares with all files that it includes.
+struct IncludeContext {
   std::string PathOf(std::string_view name) const {
     std::string path = name.starts_with('/') ? "" : directory + "/";
     for (std::size_t at = 0; (at = name.find("%c")) != std::string_view::npos;) {
@@ -104,15 +106,17 @@ struct Includes {
 
 /// Visits each line that is not blank, with comments removed and continuations joined.
 Result<> ForEachLine(const std::string& path,
-                     const std::function<Result<>(std::string_view)>& visit, Includes& includes) {
+                     const std::function<Result<>(std::string_view)>& visit,
+                     IncludeContext& includes) {
   if (++includes.files > kMaxFiles)
     return BadInput(fmt::format("over {} files are included", kMaxFiles));
-  const std::string text = CleanText(TRY(ReadFile(path, kLargestFile))) + '\n';
-  TRY(CheckNoNul(text, path));  // Slurm takes comments in any encoding, so they are no error here.
-  const auto take = [&](std::string_view line) {
+  const std::string text = CleanText(TRY(ReadFile(path, kMaxFileSize))) + '\n';
+  // The text need not be UTF-8, because Slurm accepts comments in any encoding.
+  TRY(CheckNoNul(text, path));
+  const auto process = [&](std::string_view line) {
     if (Lower(line.substr(0, line.find_first_of(" \t"))) != "include")
       return line.empty() ? Result<>() : visit(line);
-    if (line.contains('*')) return Result<>();  // Slurm passes over a pattern.
+    if (line.contains('*')) return Result<>();  // Slurm ignores an `Include` with a wildcard.
     return ForEachLine(includes.PathOf(Trim(line.substr(7))), visit, includes);
   };
   std::string whole;
@@ -122,33 +126,33 @@ Result<> ForEachLine(const std::string& path,
     whole.erase(whole.find_last_not_of(" \t") + 1);
     if (whole.ends_with('\\')) {
       whole.pop_back();
-    } else if (const Result<> taken = take(Trim(std::exchange(whole, {}))); !taken) {
-      return BadInput(fmt::format("{}:{}: {}", path, number, taken.error().message),
-                      taken.error().hint);
+    } else if (const Result<> processed = process(Trim(std::exchange(whole, {}))); !processed) {
+      return BadInput(fmt::format("{}:{}: {}", path, number, processed.error().message),
+                      processed.error().hint);
     }
   }
   return {};
 }
 
-Result<bool> Names(const std::string& list, const std::string& node) {
+Result<bool> ListContains(const std::string& list, const std::string& node) {
   return std::ranges::count(TRY(ExpandHostList(list)), node) > 0;
 }
 
-/// "gpu:a100:2,gpu:l4:1,mps:100". Empty if it cannot be found.
+/// Returns the node's `Gres=`, such as "gpu:a100:2,gpu:l4:1,mps:100", or an empty string.
 std::string GresOfNode(const std::string& slurm_conf, const std::string& node) {
-  std::string usual;
+  std::string default_gres;
   std::string found;
-  Includes includes{DirectoryOf(slurm_conf)};
+  IncludeContext includes{DirectoryOf(slurm_conf)};
   std::ignore = ForEachLine(
       slurm_conf,
       [&](std::string_view line) -> Result<> {
         if (Lower(line).starts_with("clustername"))
-          includes.cluster = Lower(TRY(ParseLine(line))["clustername"].substr(0, kLongestName));
+          includes.cluster = Lower(TRY(ParseLine(line))["clustername"].substr(0, kMaxNameLength));
         if (!Lower(line).starts_with("nodename")) return {};
-        Settings settings = TRY(ParseLine(line));
-        const std::string gres = settings.contains("gres") ? settings["gres"] : usual;
-        if (Lower(settings["nodename"]) == "default") usual = gres;
-        if (TRY(Names(settings["nodename"], node))) found = gres;
+        KeyValues settings = TRY(ParseLine(line));
+        const std::string gres = settings.contains("gres") ? settings["gres"] : default_gres;
+        if (Lower(settings["nodename"]) == "default") default_gres = gres;
+        if (TRY(ListContains(settings["nodename"], node))) found = gres;
         return {};
       },
       includes);
@@ -160,8 +164,8 @@ struct TypedGpu {
   std::vector<std::string> files;
 };
 
-std::vector<GpuCount> CountsIn(const std::string& gres) {
-  std::vector<GpuCount> counts;
+std::vector<GresCount> CountsIn(const std::string& gres) {
+  std::vector<GresCount> counts;
   const std::string lower = Lower(gres);
   for (const std::string_view entry : Split(lower, ',')) {
     auto parts = Split(entry, ':');  // gpu[:TYPE][:no_consume][:COUNT]
@@ -174,8 +178,8 @@ std::vector<GpuCount> CountsIn(const std::string& gres) {
   return counts;
 }
 
-std::vector<std::vector<std::string>> InSlurmsOrder(std::vector<TypedGpu> gpus,
-                                                    const std::vector<GpuCount>& counts) {
+std::vector<std::vector<std::string>> InSlurmOrder(std::vector<TypedGpu> gpus,
+                                                   const std::vector<GresCount>& counts) {
   std::vector<std::vector<std::string>> ordered;
   for (const auto& [type, count] : counts) {
     for (std::uint64_t left = count; TypedGpu & gpu : gpus) {
@@ -195,19 +199,19 @@ Result<GresFile> ReadGresFile(const std::string& path, const std::string& slurm_
   std::vector<TypedGpu> gpus;
   std::string detection;
   std::optional<std::string> own_detection;
-  Includes included{DirectoryOf(path)};
+  IncludeContext included{DirectoryOf(path)};
   std::size_t named_files = 0;
   TRY(ForEachLine(
       path,
       [&](std::string_view line) -> Result<> {
-        Settings settings = TRY(ParseLine(line));
+        KeyValues settings = TRY(ParseLine(line));
         const bool named = settings.contains("nodename");
-        if (named && !TRY(Names(settings["nodename"], node))) return {};
+        if (named && !TRY(ListContains(settings["nodename"], node))) return {};
         if (settings.contains("autodetect"))
           (named ? own_detection.emplace() : detection) = Lower(settings["autodetect"]);
         if (Lower(settings["name"]) != "gpu") return {};
         const std::string type = Lower(settings["type"]);
-        if (type.size() > kLongestName) return TooLong();
+        if (type.size() > kMaxNameLength) return NameTooLong();
         if (settings.contains("multiplefiles")) {
           gpus.push_back({type, TRY(ExpandHostList(settings["multiplefiles"]))});
           named_files += gpus.back().files.size();
@@ -221,8 +225,8 @@ Result<GresFile> ReadGresFile(const std::string& path, const std::string& slurm_
       },
       included));
   detection = own_detection.value_or(detection);
-  const std::vector<GpuCount> counts = CountsIn(GresOfNode(slurm_conf, node));
-  return GresFile{InSlurmsOrder(std::move(gpus), counts), detection == "off" ? "" : detection,
+  const std::vector<GresCount> counts = CountsIn(GresOfNode(slurm_conf, node));
+  return GresFile{InSlurmOrder(std::move(gpus), counts), detection == "off" ? "" : detection,
                   counts};
 }
 
@@ -238,4 +242,4 @@ Result<std::vector<std::string>> ExpandHostList(std::string_view list) {
   return all;
 }
 
-}  // namespace gpuward::cli
+}  // namespace gpuward::batch

@@ -1,29 +1,26 @@
-// What a scheduler can hand out, and the device files by which it knows each.
+// Maps Slurm's GPU numbers to this node's devices. Slurm knows a device by its device files.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "batch/slurm/config_files.h"
+#include "model/device_ref.h"
 #include "model/node.h"
 
-namespace gpuward::cli {
+namespace gpuward::batch {
 
-/// It refers to its node.
-struct Device {
-  const std::string& Uuid() const { return partition ? partition->uuid : gpu->identity.uuid; }
-
-  const Gpu* gpu;
-  const Partition* partition;  ///< Null for a whole GPU.
-  std::vector<std::string> files;
+/// A device that Slurm can give to a job. It points into the `Node` that it was made from.
+struct GresDevice : DeviceRef {
+  std::vector<std::string> files;  ///< The device files. Empty if they are not known.
 };
 
-/// Each GPU that is not divided, or else its partitions, in the order of the indices. Those whose
-/// files are not known have none.
-std::vector<Device> DevicesOf(const Node& node, const std::string& proc_root);
+/// Returns each undivided GPU and each partition, in the order of the GPUs' indices.
+std::vector<GresDevice> GresDevicesOf(const Node& node, const std::string& proc_root);
 
-/// The UUID of each of Slurm's GPU numbers. Empty for one that is not among the node's GPUs.
+/// Returns the UUID for each of Slurm's GPU numbers. A number whose device cannot be identified has
+/// an empty UUID, or lies beyond the end of the list.
 std::vector<std::string> SlurmNumbering(const GresFile& gres, const Node& node,
                                         const std::string& proc_root);
 
-}  // namespace gpuward::cli
+}  // namespace gpuward::batch

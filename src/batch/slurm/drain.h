@@ -1,4 +1,4 @@
-// Taking a node out of a scheduler's service, and putting it back.
+// Drains a node in Slurm and resumes it, by running sinfo and scontrol.
 #pragma once
 
 #include <optional>
@@ -6,24 +6,18 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "model/node.h"
 
-namespace gpuward::cli {
-
-/// Why the node should take no jobs, given the mildest health that counts. Empty if it should.
-std::string DrainReason(const Node& node, Health least);
+namespace gpuward::batch {
 
 enum class DrainStep { kNothing, kDrain, kResume };
 
-/// From sinfo's lines of "state|reason", or none if it gave none. A node that somebody else took
-/// out of service is left to them.
-std::optional<DrainStep> NextStep(std::string_view sinfo, std::string_view our_reason);
+/// Decides what to do, given sinfo's lines of "state|reason". An empty `our_reason` means that the
+/// node is healthy. A node that somebody else took out of service is never changed. Returns nothing
+/// if sinfo printed no such line.
+std::optional<DrainStep> NextDrainStep(std::string_view sinfo, std::string_view our_reason);
 
-/// Drains the node with the reason, or with none ends a drain of ours.
-Result<> TellSlurm(const std::string& node, const std::string& reason);
+/// Drains the node with `reason`, or ends gpuward's own drain if `reason` is empty. Returns a
+/// description of the change, which is empty if nothing had to change.
+Result<std::string> UpdateSlurmDrain(const std::string& node, const std::string& reason);
 
-/// TORQUE keeps a node down only for as long as its check prints an error. So where no `reason` is
-/// known, the last one is printed again, from `memory`, a file.
-Result<> TellTorque(const std::string& memory, const std::optional<std::string>& reason);
-
-}  // namespace gpuward::cli
+}  // namespace gpuward::batch

@@ -1,3 +1,5 @@
+#include "batch/slurm/gres_conf.h"
+
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -5,18 +7,15 @@
 
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
-#include "batch/slurm/devices.h"
-#include "cli/commands/commands.h"
-#include "cli/source/gpu_selection.h"
-#include "cli/render/terminal.h"
 #include "host/sysfs.h"
 #include "model/topology.h"
 
-namespace gpuward::cli {
+namespace gpuward::batch {
 namespace {
 
-/// Part of the name that Slurm's own detection gives, as it must be where both are used.
-std::string TypeOf(const Device& device) {
+/// Returns a substring of the name that Slurm detects, which Slurm requires if AutoDetect is on
+/// too.
+std::string TypeOf(const GresDevice& device) {
   std::string name =
       Lower(device.partition ? device.partition->profile : device.gpu->identity.name);
   if (name.starts_with("nvidia ")) name.erase(0, 7);
@@ -33,10 +32,11 @@ std::string TypeOf(const Device& device) {
   return type;
 }
 
-/// Slurm counts cores socket by socket, without their threads, and takes whole sockets only.
-class Sockets {
+/// The machine's CPU sockets. Slurm numbers cores socket by socket, ignores their threads, and
+/// accepts only whole sockets in `Cores=`.
+class CpuSockets {
  public:
-  explicit Sockets(const std::string& sysroot) {
+  explicit CpuSockets(const std::string& sysroot) {
     const std::string directory = sysroot + "/sys/devices/system/cpu";
     for (const int cpu : NumberedEntries(directory, "cpu")) {
       const std::string topology = fmt::format("{}/cpu{}/topology/", directory, cpu);
@@ -47,7 +47,8 @@ class Sockets {
     }
   }
 
-  /// Empty unless the CPUs are all in one of several sockets.
+  /// Returns the cores of the socket that has `cpus`. The result is empty if the CPUs span several
+  /// sockets, or if the machine has only one.
   std::string CoresNear(const std::string& cpus) const {
     std::set<std::int64_t> near;
     for (const std::string& cpu :
@@ -68,21 +69,24 @@ class Sockets {
   std::map<std::int64_t, std::set<std::string>> cores_;
 };
 
-/// Empty if no two are linked. Partitions never are, and Slurm wants it on all lines or none.
-std::string LinksOf(const Device& device, std::span<const Device> all) {
-  const auto links = [](const Device& a, const Device& b) {
+/// Returns the value of `Links=`, or an empty string if no two devices are linked. It is also empty
+/// if there is any partition, because partitions have no links and Slurm needs `Links=` on all
+/// lines or none.
+std::string LinksOf(const GresDevice& device, std::span<const GresDevice> all) {
+  const auto links = [](const GresDevice& a, const GresDevice& b) {
     return &a == &b ? -1 : ConnectionBetween(*a.gpu, *b.gpu).links;
   };
-  const bool any = std::ranges::any_of(all, [&](const Device& a) {
-    return std::ranges::any_of(all, [&](const Device& b) { return links(a, b) > 0; });
+  const bool any = std::ranges::any_of(all, [&](const GresDevice& a) {
+    return std::ranges::any_of(all, [&](const GresDevice& b) { return links(a, b) > 0; });
   });
-  if (!any || std::ranges::any_of(all, &Device::partition)) return {};
+  if (!any || std::ranges::any_of(all, &GresDevice::partition)) return {};
   std::vector<std::string> counts;
-  for (const Device& other : all) counts.push_back(std::to_string(links(device, other)));
+  for (const GresDevice& other : all) counts.push_back(std::to_string(links(device, other)));
   return Join(counts, ",");
 }
 
-std::string LineOf(const Device& device, std::span<const Device> all, const Sockets& sockets) {
+std::string LineOf(const GresDevice& device, std::span<const GresDevice> all,
+                   const CpuSockets& sockets) {
   std::string line =
       fmt::format("Name=gpu Type={} {}={}", TypeOf(device),
                   device.files.size() > 1 ? "MultipleFiles" : "File", Join(device.files, ","));
@@ -95,50 +99,41 @@ std::string LineOf(const Device& device, std::span<const Device> all, const Sock
 
 }  // namespace
 
-Result<ExitStatus> PrintGres(const Invocation& invocation) {
-  Selection selection = TRY(Selection::Open(invocation));
-  const Node node = TRY(selection.Read());
-  const config::Config& config = selection.Settings();
-  std::vector<Device> devices =
-      DevicesOf(node, config.proc_root.empty() ? "/proc" : config.proc_root);
-  std::erase_if(devices, [](const Device& device) {
-    const bool barren = !device.partition && device.gpu->vendor == Vendor::kNvidia &&
-                        device.gpu->sample.readings.IsSet(Metric::kPartitioningEnabled);
-    if (barren)
-      Warn(DisplayName(*device.gpu) + " is left out: it is in MIG mode, but has no instance");
-    return barren;
-  });
+Result<std::string> MakeGresConf(const Node& node, std::vector<GresDevice> devices,
+                                 const std::string& sysroot) {
   if (devices.empty()) return Fail("there is no GPU to list", "`gpuward doctor` says why");
-  for (const Device& device : devices) {
-    // A file without it would look sound, and number the others differently.
+  for (const GresDevice& device : devices) {
+    // Omitting the device would give a file that looks valid, but numbers the others differently.
     if (device.files.empty() || !IsUp(*device.gpu)) {
-      return Fail(DisplayName(*device.gpu) + " gives no readings, or has no device file",
+      return Fail(DisplayName(*device.gpu) + " has no readings, or has no device file",
                   "see `gpuward health`, or name the others with --gpu");
     }
   }
-  // Slurm numbers them type by type, and `Links` goes by those numbers. It can give a job no GPU,
-  // and no error, if whole GPUs stand after MIG instances.
-  std::map<std::string, std::size_t> places;
-  for (const Device& device : devices) places.try_emplace(TypeOf(device), places.size());
-  std::ranges::sort(devices, {}, [&](const Device& device) {
-    return std::tuple(device.files.size(), places.at(TypeOf(device)), device.gpu, device.partition);
+  // Slurm numbers devices type by type, and `Links=` uses those numbers. Whole GPUs must come
+  // before MIG instances, or Slurm may silently give a job no GPU.
+  std::map<std::string, std::size_t> type_order;
+  for (const GresDevice& device : devices)
+    type_order.try_emplace(TypeOf(device), type_order.size());
+  std::ranges::sort(devices, {}, [&](const GresDevice& device) {
+    return std::tuple(device.files.size(), type_order.at(TypeOf(device)), device.gpu,
+                      device.partition);
   });
 
-  const Sockets sockets(config.sysroot);
+  const CpuSockets sockets(sysroot);
   std::string lines;
   std::vector<std::string> types;
   std::vector<std::string> counts;
-  for (const Device& device : devices) {
+  for (const GresDevice& device : devices) {
     lines += LineOf(device, devices, sockets);
     const std::string type = TypeOf(device);
     if (std::ranges::count(types, type) == 0)
       counts.push_back(fmt::format("gpu:{}:{}", type, std::ranges::count(devices, type, TypeOf)));
     types.push_back(type);
   }
-  return Print(fmt::format(
+  return fmt::format(
       "# gres.conf for {}{}\n# slurm.conf needs GresTypes=gpu, and on the node's line Gres={}\n{}",
       Printable(node.name), node.simulation.empty() ? "" : " (simulated)", Join(counts, ","),
-      lines));
+      lines);
 }
 
-}  // namespace gpuward::cli
+}  // namespace gpuward::batch

@@ -7,16 +7,17 @@
 
 #include "base/system/file.h"
 #include "base/text/strings.h"
+#include "batch/drain_reason.h"
 #include "batch/slurm/devices.h"
 #include "batch/slurm/drain.h"
 #include "stated.h"
 
-namespace gpuward::cli {
+namespace gpuward::batch {
 namespace {
 
 using testing::ElementsAre;
 
-/// The GPUs' files without "/dev/nvidia", or the error from its line number on.
+/// Returns the GPUs' files without "/dev/nvidia", or the error message from its line number on.
 std::string Read(std::string_view gres, std::string_view slurm = "") {
   const std::array files{Fd(memfd_create("gres", 0)), Fd(memfd_create("slurm", 0))};
   EXPECT_TRUE(WriteAll(files[0].Get(), gres) && WriteAll(files[1].Get(), slurm));
@@ -47,7 +48,7 @@ TEST(GresFile, OnlyThisNodesLinesCount) {
   EXPECT_EQ(Read("NodeName=gpu08 AutoDetect=off\nAutoDetect=NVML"), "nvml");
 }
 
-// As Slurm 22.05 numbers them.
+// The expected order is that of Slurm 22.05.
 TEST(GresFile, TypesComeInTheOrderOfTheNodesGres) {
   const char* gres =
       "Name=gpu Type=a File=/dev/nvidia0\nName=gpu Type=b File=/dev/nvidia1\n"
@@ -84,7 +85,7 @@ TEST(HostList, ExpandsEveryRangeWithinItsLimit) {
     EXPECT_FALSE(ExpandHostList(list)) << list;
 }
 
-/// NVIDIA GPUs whose UUIDs are their indices.
+/// Returns a node of NVIDIA GPUs whose UUIDs are their indices.
 Node WithMinors(std::initializer_list<int> minors) {
   Node node;
   for (const int minor : minors) {
@@ -117,7 +118,7 @@ TEST(SlurmNumbering, DetectedMigInstancesComeAfterTheWholeGpusByFile) {
   EXPECT_THAT(SlurmNumbering({{}, "nvml"}, node, ""), ElementsAre("1", "3", "2a", "0a", "0b"));
 }
 
-TEST(SlurmNumbering, FullDetectionTakesTheFirstVendorAndGuessesNoMethod) {
+TEST(SlurmNumbering, FullDetectionUsesTheFirstVendorAndGuessesNoMethod) {
   Node node = WithMinors({0, 2, 1});
   EXPECT_THAT(SlurmNumbering({{}, "full"}, node, ""), ElementsAre("0", "", ""));
   for (Gpu& gpu : node.gpus) gpu.vendor = Vendor::kAmd;
@@ -129,7 +130,7 @@ TEST(SlurmNumbering, WhatIsDetectedBeyondTheNodesGresHasNoNumber) {
   Node node = WithMinors({0, 10, 2, 1});
   for (Gpu& gpu : node.gpus) gpu.identity.name = "NVIDIA A100-SXM4-80GB";
   node.gpus[0].identity.name = "NVIDIA DGX Display";
-  const auto numbering = [&](std::vector<GpuCount> counts) {
+  const auto numbering = [&](std::vector<GresCount> counts) {
     return SlurmNumbering({{}, "nvml", std::move(counts)}, node, "");
   };
   EXPECT_THAT(numbering({{"a100", 3}}), ElementsAre("1", "2", "3"));
@@ -139,21 +140,21 @@ TEST(SlurmNumbering, WhatIsDetectedBeyondTheNodesGresHasNoNumber) {
   EXPECT_THAT(numbering({{"h100", 3}}), ElementsAre());
 }
 
-TEST(Drain, OnlyOurOwnIsEverChanged) {
-  EXPECT_EQ(NextStep("mixed|none", "gpuward: a"), DrainStep::kDrain);
-  EXPECT_EQ(NextStep("idle|none", ""), DrainStep::kNothing);
-  EXPECT_EQ(NextStep("draining|gpuward: a", "gpuward: a"), DrainStep::kNothing);
-  EXPECT_EQ(NextStep("draining|gpuward: a", "gpuward: b"), DrainStep::kDrain);
-  EXPECT_EQ(NextStep("drained*|gpuward: a", ""), DrainStep::kResume);
+TEST(Drain, OnlyGpuwardsOwnDrainIsEverChanged) {
+  EXPECT_EQ(NextDrainStep("mixed|none", "gpuward: a"), DrainStep::kDrain);
+  EXPECT_EQ(NextDrainStep("idle|none", ""), DrainStep::kNothing);
+  EXPECT_EQ(NextDrainStep("draining|gpuward: a", "gpuward: a"), DrainStep::kNothing);
+  EXPECT_EQ(NextDrainStep("draining|gpuward: a", "gpuward: b"), DrainStep::kDrain);
+  EXPECT_EQ(NextDrainStep("drained*|gpuward: a", ""), DrainStep::kResume);
   for (const char* ours : {"", "gpuward: a"}) {
-    EXPECT_EQ(NextStep("drained|see gpuward: a", ours), DrainStep::kNothing);
-    EXPECT_EQ(NextStep("down*|Not responding", ours), DrainStep::kNothing);
-    EXPECT_EQ(NextStep("down|gpuward: a", ours), DrainStep::kNothing);
-    EXPECT_EQ(NextStep("reboot^|Reboot ASAP : reboot issued", ours), DrainStep::kNothing);
+    EXPECT_EQ(NextDrainStep("drained|see gpuward: a", ours), DrainStep::kNothing);
+    EXPECT_EQ(NextDrainStep("down*|Not responding", ours), DrainStep::kNothing);
+    EXPECT_EQ(NextDrainStep("down|gpuward: a", ours), DrainStep::kNothing);
+    EXPECT_EQ(NextDrainStep("reboot^|Reboot ASAP : reboot issued", ours), DrainStep::kNothing);
   }
 }
 
-TEST(DrainReason, IsCutOnlyPastTheLimit) {
+TEST(DrainReason, IsCutOnlyOverTheLimit) {
   Node node;
   node.gpus.push_back({.index = 0});
   AddReason(node.gpus[0], {.code = "lost", .message = "", .action = "", .severity = Health::kLost});
@@ -167,4 +168,4 @@ TEST(DrainReason, IsCutOnlyPastTheLimit) {
 }
 
 }  // namespace
-}  // namespace gpuward::cli
+}  // namespace gpuward::batch

@@ -7,16 +7,17 @@
 #include "base/text/text_file.h"
 #include "model/host_list.h"
 
-namespace gpuward::cli::fleet {
+namespace gpuward::batch {
 namespace {
 
-constexpr std::size_t kLargestFile = std::size_t{16} << 20;
-// The server's own limits. It is told in several requests, so they are checked before the first.
+constexpr std::size_t kMaxFileSize = std::size_t{16} << 20;
+// These are the server's limits. The nodes are sent in several requests, so the whole file is
+// checked before the first request.
 constexpr std::int64_t kMaxGpus = 256;
-constexpr std::size_t kLongestProperties = 1024;
+constexpr std::size_t kMaxPropertiesBytes = 1024;
 
-/// With no spaces left around an equals sign.
-std::vector<std::string> WordsIn(std::string line) {
+/// Splits a line into words, treating "key = value" as the one word "key=value".
+std::vector<std::string> SplitWords(std::string line) {
   std::ranges::replace(line, '\t', ' ');
   std::vector<std::string> words;
   for (const std::string_view word : Split(line, ' ')) {
@@ -28,10 +29,10 @@ std::vector<std::string> WordsIn(std::string line) {
   return words;
 }
 
-Result<int> Count(std::string_view word, std::int64_t most) {
+Result<int> ParseCount(std::string_view word, std::int64_t max) {
   const auto number = ParseInteger(word.substr(word.find('=') + 1));
-  if (number < 0 || number > most)
-    return BadInput(fmt::format("{} is not a count of up to {}", Quoted(word), most));
+  if (number < 0 || number > max)
+    return BadInput(fmt::format("{} is not a count of up to {}", Quoted(word), max));
   return static_cast<int>(*number);
 }
 
@@ -39,7 +40,7 @@ Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& 
                   std::vector<Declaration>& all) {
   for (const std::string& word : words) TRY(CheckNoHiddenSpace(word));
   std::string_view names = words.front();
-  if (names.ends_with(":ts")) names.remove_suffix(3);  // A time-shared node.
+  if (names.ends_with(":ts")) names.remove_suffix(3);  // This suffix marks a time-shared node.
   const auto hosts = HostList::Parse(names);
   if (!hosts || !hosts->Globs().empty())
     return BadInput(hosts ? Quoted(names) + " is not a node's name" : hosts.error().message);
@@ -51,15 +52,15 @@ Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& 
     if (!word.contains('=')) {
       declaration.properties.push_back(word);
     } else if (key == "gpus") {
-      gpus = TRY(Count(word, kMaxGpus));
+      gpus = TRY(ParseCount(word, kMaxGpus));
     } else if (key == "np") {
-      declaration.processors = TRY(Count(word, INT32_MAX));
+      declaration.processors = TRY(ParseCount(word, INT32_MAX));
     } else if (key == "gpu") {
       return BadInput(Quoted(word) + " is not known", "write gpus=");
     }
   }
-  if (gpus && Join(declaration.properties, ",").size() > kLongestProperties)
-    return BadInput(fmt::format("a node's properties may have {} bytes", kLongestProperties));
+  if (gpus && Join(declaration.properties, ",").size() > kMaxPropertiesBytes)
+    return BadInput(fmt::format("a node's properties may have {} bytes", kMaxPropertiesBytes));
   for (const std::string& name : hosts->Names()) {
     if (!seen.insert(name).second) return BadInput(name + " is listed twice");
     if (seen.size() > HostList::kMaxNames)
@@ -72,7 +73,7 @@ Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& 
 }  // namespace
 
 Result<std::vector<Declaration>> ReadNodesFile(const std::string& path) {
-  const std::string text = TRY(ReadTextFile(path, kLargestFile)) + '\n';
+  const std::string text = TRY(ReadTextFile(path, kMaxFileSize)) + '\n';
   std::vector<Declaration> all;
   std::set<std::string> seen;
   std::string entry;
@@ -81,7 +82,7 @@ Result<std::vector<Declaration>> ReadNodesFile(const std::string& path) {
     entry += Trim(line.substr(0, line.find('#')));
     if (entry.ends_with('\\')) {
       entry.back() = ' ';
-    } else if (const std::vector<std::string> words = WordsIn(std::exchange(entry, {}));
+    } else if (const std::vector<std::string> words = SplitWords(std::exchange(entry, {}));
                !words.empty()) {
       if (const Result<> read = ReadLine(words, seen, all); !read)
         return BadInput(fmt::format("{}:{}: {}", path, number, read.error().message),
@@ -92,4 +93,4 @@ Result<std::vector<Declaration>> ReadNodesFile(const std::string& path) {
   return all;
 }
 
-}  // namespace gpuward::cli::fleet
+}  // namespace gpuward::batch

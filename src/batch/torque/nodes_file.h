@@ -1,4 +1,4 @@
-// TORQUE's server_priv/nodes.
+// Reads TORQUE's file server_priv/nodes, for `gpuward nodes declare --file`.
 #pragma once
 
 #include <string>
@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "model/fleet.h"
 
-namespace gpuward::cli::fleet {
+namespace gpuward::batch {
 
-/// The nodes that have `gpus=`. An error gives the line.
+/// Returns the nodes whose line has `gpus=`. An error names the line.
 Result<std::vector<Declaration>> ReadNodesFile(const std::string& path);
 
-}  // namespace gpuward::cli::fleet
+}  // namespace gpuward::batch

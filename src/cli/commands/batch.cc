@@ -1,5 +1,6 @@
-// A scheduler takes a hook that fails for a broken node, and one that hangs for a broken job. So
-// whatever goes wrong here is only said, and the work is done by a child that can be given up on.
+// The commands under `gpuward batch`. A scheduler treats a hook that fails as a broken node, and a
+// hook that hangs as a broken job. So a hook only prints its errors, and does its work in a child
+// process that can be abandoned.
 
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -16,12 +17,19 @@
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
 #include "base/time/clock.h"
-#include "batch/slurm/drain.h"
+#include "batch/drain_reason.h"
 #include "batch/scheduler_job.h"
+#include "batch/slurm/drain.h"
+#include "batch/slurm/gres_conf.h"
+#include "batch/slurm/job.h"
+#include "batch/torque/health_check.h"
+#include "batch/torque/job.h"
 #include "batch/user_file.h"
+#include "cli/commands/commands.h"
 #include "cli/render/receipts.h"
-#include "cli/source/local_agent.h"
 #include "cli/render/report.h"
+#include "cli/source/gpu_selection.h"
+#include "cli/source/local_source.h"
 #include "config/directories.h"
 #include "config/privacy.h"
 #include "host/procfs.h"
@@ -31,55 +39,62 @@ namespace gpuward::cli {
 namespace {
 
 using namespace std::chrono_literals;
+using batch::HookOptions;
+using batch::SchedulerJob;
 
-constexpr auto kTimeToExit = 3s;
+constexpr auto kExitTimeout = 3s;
+
+std::string ProcRootOf(const config::Config& config) {
+  return config.proc_root.empty() ? "/proc" : config.proc_root;
+}
 
 void WarnIfFailed(const Result<>& outcome) {
   if (!outcome) Warn(OneLine(outcome.error()));
 }
 
-class Hook {
+/// The work of the three hooks. It runs in the child process.
+class SchedulerHook {
  public:
-  Hook(NodeSource agent, const BatchOptions& options, bool json)
+  SchedulerHook(LocalAgent agent, const HookOptions& options, bool json)
       : agent_(std::move(agent)), options_(options), json_(json) {}
 
   Result<> Prolog() {
-    const Ticket ticket = TRY(ReadTicket(options_));
-    if (!MayHaveGpus(ticket, options_)) return {};
+    const SchedulerJob scheduled = TRY(ReadSchedulerJob(options_));
+    if (!MayHaveGpus(scheduled, options_)) return {};
     const Result<Node> node = ReadCurrent();
     if (!node) {
-      if (!NoteStart(ticket)) return Failure(node.error());
+      if (!SaveStartForNextAgent(scheduled)) return Failure(node.error());
       return Fail(node.error().message + ", so the job is recorded once an agent is back");
     }
-    WarnIfFailed(Open(ticket, *node));
-    return DrainIfSick(ticket, *node);
+    WarnIfFailed(StartRecording(scheduled, *node));
+    return DrainIfUnhealthy(scheduled, *node);
   }
 
   Result<> Epilog() {
-    const Ticket ticket = TRY(ReadTicket(options_));
+    const SchedulerJob scheduled = TRY(ReadSchedulerJob(options_));
     // TORQUE may have removed the job's file by now.
-    if (ticket.kind == JobKind::kSlurm && !MayHaveGpus(ticket, options_)) return {};
-    std::optional<Job> job = TRY(Close(ticket));
-    const Node node = TRY(job ? SeeOffLeftovers(*job) : ReadCurrent());
-    WarnIfFailed(DrainIfSick(ticket, node));
-    return job ? Report(ticket, *job, node) : Result<>();
+    if (scheduled.kind == JobKind::kSlurm && !MayHaveGpus(scheduled, options_)) return {};
+    std::optional<Job> job = TRY(StopRecording(scheduled));
+    const Node node = TRY(job ? HandleLeftovers(*job) : ReadCurrent());
+    WarnIfFailed(DrainIfUnhealthy(scheduled, node));
+    return job ? WriteReport(scheduled, *job, node) : Result<>();
   }
 
   Result<> HealthCheck() {
     const Result<Node> node = ReadCurrent();
-    const Result<std::string> reason = node ? Verdict(*node) : Failure(node.error());
+    const Result<std::string> reason = node ? DrainReasonIfKnown(*node) : Failure(node.error());
     const bool torque = options_.scheduler.empty() ? !Environment("SLURMD_NODENAME") &&
                                                          Exists(PbsHome(options_) + "/mom_priv")
                                                    : options_.scheduler == "torque";
     if (torque)
-      TRY(TellTorque(agent_.Directory() + "/torque-verdict",
-                     reason ? std::optional(*reason) : std::nullopt));
-    const std::string known = TRY(reason);
-    return torque ? Result<>() : TellSlurm(SlurmNodeName(*node), known);
+      TRY(batch::ReportToTorque(agent_.Directory() + "/torque-verdict",
+                                reason ? std::optional(*reason) : std::nullopt));
+    const std::string known_reason = TRY(reason);
+    return torque ? Result<>() : UpdateSlurm(*node, known_reason);
   }
 
  private:
-  /// An agent that has fallen silent says nothing of the GPUs, for better or worse.
+  /// Fails on a stale snapshot, which says nothing about the GPUs' present health.
   Result<Node> ReadCurrent() {
     Node node = TRY(agent_.Read());
     if (!node.ready || IsStale(node, SinceBoot(), BootId()))
@@ -87,9 +102,10 @@ class Hook {
     return node;
   }
 
-  /// Empty if the node is sound. An error if that cannot be told, and so nothing is to change.
-  Result<std::string> Verdict(const Node& node) const {
-    std::string reason = DrainReason(node, LeastToDrain());
+  /// Returns an empty string if the node is healthy. Fails if its health is unknown, in which case
+  /// the scheduler's state must not change.
+  Result<std::string> DrainReasonIfKnown(const Node& node) const {
+    std::string reason = batch::DrainReason(node, DrainThreshold());
     if (node.gpus.empty()) return Fail("no GPU is known, so the node is left as it is");
     if (reason.empty() && !node.agent.store_error.empty()) {
       return Fail("the node is left as it is, since faults may have been forgotten: " +
@@ -98,102 +114,116 @@ class Hook {
     return reason;
   }
 
-  Health LeastToDrain() const {
+  Health DrainThreshold() const {
     return options_.drain_on == "warning" ? Health::kWarning : Health::kFailed;
   }
 
-  // Slurm asks hooks not to call it, so a sound node's never do.
-  Result<> DrainIfSick(const Ticket& ticket, const Node& node) const {
-    const std::string reason = DrainReason(node, LeastToDrain());
-    return ticket.kind == JobKind::kSlurm && !reason.empty()
-               ? TellSlurm(SlurmNodeName(node), reason)
-               : Result<>();
+  // Slurm's manual asks prologs and epilogs not to run its commands, so they do that only to drain.
+  Result<> DrainIfUnhealthy(const SchedulerJob& scheduled, const Node& node) const {
+    const std::string reason = batch::DrainReason(node, DrainThreshold());
+    return scheduled.kind == JobKind::kSlurm && !reason.empty() ? UpdateSlurm(node, reason)
+                                                                : Result<>();
   }
 
-  Result<std::vector<std::string>> DevicesOf(const Ticket& ticket, const Node& node) const {
-    const std::string& proc_root = agent_.Settings().proc_root;
-    return DevicesOfJob(ticket, options_, node, proc_root.empty() ? "/proc" : proc_root);
+  static Result<> UpdateSlurm(const Node& node, const std::string& reason) {
+    const std::string change = TRY(batch::UpdateSlurmDrain(batch::SlurmNodeName(node), reason));
+    if (!change.empty()) Warn(change);
+    return {};
   }
 
-  /// Leaves the job for the next agent, on the GPUs that the last one's snapshot shows.
-  Result<> NoteStart(const Ticket& ticket) const {
+  Result<std::vector<std::string>> DevicesOf(const SchedulerJob& scheduled,
+                                             const Node& node) const {
+    const auto [uuids, warnings] =
+        TRY(DevicesOfJob(scheduled, options_, node, ProcRootOf(agent_.Settings())));
+    for (const std::string& warning : warnings) Warn(warning);
+    return uuids;
+  }
+
+  /// Writes the job to a file that the next agent reads. The job's GPUs are looked up in the
+  /// previous agent's snapshot.
+  Result<> SaveStartForNextAgent(const SchedulerJob& scheduled) const {
     const std::string directory = agent_.Directory();
     const auto node =
         wire::Decode(TRY(ReadFile(directory + wire::kPublicFile, wire::kLargestSnapshot)));
     if (!node || !node->ready || node->boot_id != BootId()) return Fail("no GPU is known");
     const WallTime now = std::chrono::system_clock::now();
-    Job job{.kind = ticket.kind,
-            .id = ticket.id,
-            .name = std::string(CutToBytes(ticket.name, kLongestJobText)),
-            .alias = ticket.alias,
-            .uid = ticket.user.uid,
-            .user = ticket.user.name,
-            .devices = TRY(DevicesOf(ticket, *node)),
+    Job job{.kind = scheduled.kind,
+            .id = scheduled.id,
+            .name = std::string(CutToBytes(scheduled.name, kLongestJobText)),
+            .alias = scheduled.alias,
+            .uid = scheduled.user.uid,
+            .user = scheduled.user.name,
+            .devices = TRY(DevicesOf(scheduled, *node)),
             .boot_id = node->boot_id,
             .started_at = SinceBoot(),
             .summary = {now, now}};
     if (job.devices.empty()) return Fail("the job has no GPU");
     OpenAccounts(job, node->gpus);
-    const std::string note = config::StartedJobFile(directory, Word(job.kind), job.id);
-    TRY(MakeDirectories(DirectoryOf(note), 0700));
-    // The agent may not be root, and has to read and remove the note.
-    struct stat agents{};
-    if (stat(directory.c_str(), &agents) != 0 ||
-        lchown(DirectoryOf(note).c_str(), agents.st_uid, agents.st_gid) != 0)
-      return FailWithErrno("cannot give {} to the agent's user", DirectoryOf(note));
-    return ReplaceFile(note, wire::Encode(job), 0644);
+    const std::string marker = config::StartedJobFile(directory, Word(job.kind), job.id);
+    TRY(MakeDirectories(DirectoryOf(marker), 0700));
+    // The agent may run as another user, and must be able to read and remove the file.
+    struct stat status{};
+    if (stat(directory.c_str(), &status) != 0 ||
+        lchown(DirectoryOf(marker).c_str(), status.st_uid, status.st_gid) != 0)
+      return FailWithErrno("cannot give {} to the agent's user", DirectoryOf(marker));
+    return ReplaceFile(marker, wire::Encode(job), 0644);
   }
 
-  Result<> Open(const Ticket& ticket, const Node& node) {
-    const std::vector<std::string> devices = TRY(DevicesOf(ticket, node));
+  Result<> StartRecording(const SchedulerJob& scheduled, const Node& node) {
+    const std::vector<std::string> devices = TRY(DevicesOf(scheduled, node));
     if (devices.empty()) return {};
-    api::Parameters parameters{{"kind", std::string(Word(ticket.kind))},
-                               {"id", ticket.id},
-                               {"name", std::string(CutToBytes(ticket.name, kLongestJobText))},
-                               {"alias", ticket.alias},
-                               {"uid", std::to_string(ticket.user.uid)},
-                               {"user", ticket.user.name}};
+    api::Parameters parameters{{"kind", std::string(Word(scheduled.kind))},
+                               {"id", scheduled.id},
+                               {"name", std::string(CutToBytes(scheduled.name, kLongestJobText))},
+                               {"alias", scheduled.alias},
+                               {"uid", std::to_string(scheduled.user.uid)},
+                               {"user", scheduled.user.name}};
     for (const std::string& uuid : devices) parameters.emplace_back("gpu", uuid);
-    TRY(agent_.Tell(api::kStartJobRoute, parameters));
-    return SetMode(ticket, node, devices);
+    TRY(agent_.Post(api::kStartJobRoute, parameters));
+    return SetComputeMode(scheduled, node, devices);
   }
 
-  /// The agent sets it back once the job's claims and processes have gone.
-  Result<> SetMode(const Ticket& ticket, const Node& node, std::vector<std::string> devices) {
-    const std::string mode = ModeFor(ticket, options_);
+  /// The agent restores the mode once the job's claims and processes are gone.
+  Result<> SetComputeMode(const SchedulerJob& scheduled, const Node& node,
+                          std::vector<std::string> devices) {
+    const std::string mode = ComputeModeFor(scheduled, options_);
     std::erase_if(devices, [&](const std::string& uuid) {
       const Gpu* gpu = FindGpu(node.gpus, uuid);
       if (gpu == nullptr || !gpu->sample.compute_mode) return true;
-      // A job's wish alone opens no GPU that an operator has closed.
+      // A job's own request must not open a GPU that an operator has set to prohibited.
       return gpu->sample.compute_mode == ComputeMode::kProhibited && options_.compute_mode.empty();
     });
     if (mode.empty() || devices.empty()) return {};
-    TRY(StatusOf(TRY(RunHere(agent_, {.id = RandomHex(8),
-                                      .gpus = Join(devices, ","),
-                                      .instructions = {{Action::kComputeMode, mode}},
-                                      .timeout = TRY(ParseDuration(options_.timeout)),
-                                      .job = ticket.id}))));
-    return {};
+    const Receipt receipt =
+        TRY(RunOnLocalAgent(agent_, {.id = RandomHex(8),
+                                     .gpus = Join(devices, ","),
+                                     .instructions = {{Action::kComputeMode, mode}},
+                                     .timeout = TRY(ParseDuration(options_.timeout)),
+                                     .job = scheduled.id}));
+    return CheckReceipt(receipt, false);
   }
 
-  /// None if the agent knows no such job. If no agent answers, the next one finds a note.
-  Result<std::optional<Job>> Close(const Ticket& ticket) {
-    const std::string note = config::EndedJobFile(agent_.Directory(), Word(ticket.kind), ticket.id);
-    if (Exists(agent_.Directory()) && MakeDirectories(DirectoryOf(note), 0755))
-      std::ignore = ReplaceFile(note, std::to_string(SinceBoot().count()), 0644);
-    Result<wire::UsageReply> records = agent_.Tell(
-        api::kStopJobRoute, {{"kind", std::string(Word(ticket.kind))}, {"id", ticket.id}});
-    if (!records && !api::IsNotFound(records.error())) return Failure(records.error());
-    if (!records || records->warning.empty()) unlink(note.c_str());
-    return records ? std::optional(records->jobs.at(0)) : std::nullopt;
+  /// Returns nothing if the agent does not know the job. If no agent answers, a marker file tells
+  /// the next agent that the job has ended.
+  Result<std::optional<Job>> StopRecording(const SchedulerJob& scheduled) {
+    const std::string marker =
+        config::EndedJobFile(agent_.Directory(), Word(scheduled.kind), scheduled.id);
+    if (Exists(agent_.Directory()) && MakeDirectories(DirectoryOf(marker), 0755))
+      std::ignore = ReplaceFile(marker, std::to_string(SinceBoot().count()), 0644);
+    Result<wire::UsageReply> reply = agent_.Post(
+        api::kStopJobRoute, {{"kind", std::string(Word(scheduled.kind))}, {"id", scheduled.id}});
+    if (!reply && !api::IsNotFound(reply.error())) return Failure(reply.error());
+    if (!reply || reply->warning.empty()) unlink(marker.c_str());
+    return reply ? std::optional(reply->jobs.at(0)) : std::nullopt;
   }
 
-  /// Leaves in the job those that do not end by themselves in time.
-  Result<Node> SeeOffLeftovers(Job& job) {
+  /// Waits for the job's leftover processes to exit, and kills them with --kill. `job.leftovers`
+  /// keeps the processes that did not exit by themselves. Returns the latest snapshot.
+  Result<Node> HandleLeftovers(Job& job) {
     Result<Node> node = ReadCurrent();
-    const auto await_end = [&](std::vector<Process>& processes) {
-      PollFor(kTimeToExit, [&] {
-        if (!processes.empty() && node) node = agent_.ReadAfresh();
+    const auto await_exit = [&](std::vector<Process>& processes) {
+      PollFor(kExitTimeout, [&] {
+        if (!processes.empty() && node) node = agent_.ReadNewRound();
         if (processes.empty() || !node) return true;
         std::erase_if(processes, [&](const Process& process) {
           return std::ranges::none_of(node->gpus,
@@ -202,63 +232,66 @@ class Hook {
         return false;
       });
     };
-    await_end(job.leftovers);
+    await_exit(job.leftovers);
     std::vector<Process> killed;
     for (const Process& process : job.leftovers) {
-      const bool ours = node && node->agent.pid_namespace == OwnPidNamespace();
-      const bool gone =
-          options_.kill && ours && KillIfSame(static_cast<pid_t>(process.pid), process.started_at);
-      if (gone) killed.push_back(process);
+      const bool same_namespace = node && node->agent.pid_namespace == OwnPidNamespace();
+      const bool was_killed = options_.kill && same_namespace &&
+                              KillIfSame(static_cast<pid_t>(process.pid), process.started_at);
+      if (was_killed) killed.push_back(process);
       Warn(fmt::format("job {} has left PID {} ({}) on its GPU{}", job.id, process.pid,
-                       process.name, gone ? ", and it was killed" : ""));
+                       process.name, was_killed ? ", and it was killed" : ""));
     }
-    await_end(killed);
+    await_exit(killed);
     return node;
   }
 
-  Result<> Report(const Ticket& ticket, const Job& job, const Node& node) const {
+  Result<> WriteReport(const SchedulerJob& scheduled, const Job& job, const Node& node) const {
     const std::string& directory =
-        options_.report_dir.empty() ? ticket.directory : options_.report_dir;
+        options_.report_dir.empty() ? scheduled.directory : options_.report_dir;
     if (options_.no_report) return {};
     if (directory.empty())
       return Fail("the job has no directory for its report", "name one with --report-dir");
-    // By node, because a job's nodes share its directory.
+    // The name includes the node, because all nodes of a job share its directory.
     std::string name = fmt::format("gpuward-{}-{}", job.id, node.name);
     std::ranges::replace(name, '/', '_');
     const bool is_private = config::EffectivePrivacy(agent_.Settings()) == config::Privacy::kOwn;
-    return WriteAsUser(ticket.user, directory + "/" + name, json_ ? ".json" : ".txt",
-                       json_ ? api::JobJson(node, job) : JobReport(node, job, Terminal()),
-                       is_private ? 0600 : 0644);
+    return batch::WriteAsUser(scheduled.user, directory + "/" + name, json_ ? ".json" : ".txt",
+                              json_ ? api::JobJson(node, job) : JobReport(node, job, Terminal()),
+                              is_private ? 0600 : 0644);
   }
 
-  NodeSource agent_;
-  const BatchOptions& options_;
+  LocalAgent agent_;
+  const HookOptions& options_;
   bool json_;
 };
 
-Result<> Work(const Invocation& invocation, const std::string& name, const BatchOptions& options) {
-  Hook hook(TRY(NodeSource::Open(invocation.flags, Need::kRealAgent)), options, invocation.json);
+Result<> RunHookInWorker(const CommonOptions& common, const std::string& name,
+                         const HookOptions& options) {
+  SchedulerHook hook(TRY(LocalAgent::Open(common.flags, AgentKind::kPersistent)), options,
+                     common.json);
   if (name == "prolog") return hook.Prolog();
   return name == "epilog" ? hook.Epilog() : hook.HealthCheck();
 }
 
 }  // namespace
 
-Result<ExitStatus> RunHook(const Invocation& invocation, const std::string& hook,
-                           const BatchOptions& options) {
+Result<ExitStatus> RunHook(const CommonOptions& common, const std::string& hook,
+                           const HookOptions& options) {
   const auto timeout = TRY(ParseDuration(options.timeout));
-  // The scheduler waits until its pipes close, so a child that cannot be ended must not hold them.
-  const std::array<Fd, 2> said{Fd(memfd_create("stdout", MFD_CLOEXEC)),
-                               Fd(memfd_create("stderr", MFD_CLOEXEC))};
+  // The scheduler waits until the hook's pipes close. The child writes to memory files instead, so
+  // that it cannot hold the pipes open if it is stuck in the kernel.
+  const std::array<Fd, 2> outputs{Fd(memfd_create("stdout", MFD_CLOEXEC)),
+                                  Fd(memfd_create("stderr", MFD_CLOEXEC))};
   signal(SIGCHLD, SIG_DFL);
   signal(SIGPIPE, SIG_IGN);
-  const pid_t worker = said[0] && said[1] ? fork() : -1;
+  const pid_t worker = outputs[0] && outputs[1] ? fork() : -1;
   if (worker < 0) return FailWithErrno("cannot start the {}", hook);
   if (worker == 0) {
-    dup2(said[0].Get(), STDOUT_FILENO);
-    dup2(said[1].Get(), STDERR_FILENO);
+    dup2(outputs[0].Get(), STDOUT_FILENO);
+    dup2(outputs[1].Get(), STDERR_FILENO);
     _exit(RunProgram([&]() -> Result<ExitStatus> {
-      TRY(Work(invocation, hook, options));
+      TRY(RunHookInWorker(common, hook, options));
       return ExitStatus::kDone;
     }));
   }
@@ -266,11 +299,24 @@ Result<ExitStatus> RunHook(const Invocation& invocation, const std::string& hook
   const bool in_time =
       PollFor(timeout, [&] { return waitpid(worker, &status, WNOHANG) == worker; });
   if (!in_time) kill(worker, SIGKILL);
-  for (int target = STDOUT_FILENO; const Fd& file : said)
+  for (int target = STDOUT_FILENO; const Fd& file : outputs)
     std::ignore = WriteAll(target++, Rewound(file).value_or(""));
-  if (!in_time) return Fail(fmt::format("the {} was given up after {}", hook, options.timeout));
+  if (!in_time) return Fail(fmt::format("the {} timed out after {}", hook, options.timeout));
   if (WIFSIGNALED(status)) return Fail(fmt::format("the {} {}", hook, DescribeExit(status)));
   return ExitStatus::kDone;
+}
+
+Result<ExitStatus> PrintGres(const CommonOptions& common) {
+  GpuSelection selection = TRY(GpuSelection::Open(common));
+  const Node node = TRY(selection.Read());
+  const config::Config& config = selection.Settings();
+  std::vector<batch::GresDevice> devices = batch::GresDevicesOf(node, ProcRootOf(config));
+  std::erase_if(devices, [](const batch::GresDevice& device) {
+    if (!IsMigWithoutInstances(*device.gpu)) return false;
+    Warn(DisplayName(*device.gpu) + " is left out: it is in MIG mode, but has no instance");
+    return true;
+  });
+  return Print(TRY(batch::MakeGresConf(node, std::move(devices), config.sysroot)));
 }
 
 }  // namespace gpuward::cli

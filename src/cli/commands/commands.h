@@ -1,42 +1,28 @@
-// The commands. Each has a file of its own, prints its data on stdout and all else on stderr.
+// The commands of the program `gpuward`. Each prints its data on stdout, and everything else on
+// stderr. A command that takes a `NodeSource` works on this node and on the fleet alike.
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/error.h"
-#include "config/options.h"
-#include "control/command.h"
+#include "batch/hook_options.h"
+#include "cli/options.h"
+#include "cli/source/node_source.h"
 
 namespace gpuward::cli {
 
-/// The options that several commands share. One that a command does not take is left empty.
-struct Invocation {
-  config::Flags flags;
-  std::vector<std::string> gpus;   ///< Each `--gpu`.
-  std::vector<std::string> nodes;  ///< Each `--node`.
-  bool json = false;
-};
-
 struct WatchOptions {
-  std::string format;  ///< Empty if none is given.
+  std::string format;  ///< Empty if the user chose no format.
   std::optional<std::uint64_t> count;
   std::vector<std::string> metrics;
-};
-
-/// As typed. Empty where left out.
-struct Period {
-  std::string since;
-  std::string until;
 };
 
 struct JobOptions {
   std::string id;
   std::string name;
-  std::string user;  ///< Whose job `show` or `stop` means. Empty for the caller's own.
+  std::string user;  ///< The owner of the job to show or stop. Empty means the caller.
   std::optional<int> run;
   int limit = 50;
   bool html = false;
@@ -44,24 +30,11 @@ struct JobOptions {
 
 struct RunOptions {
   std::vector<std::string> command;
-  std::string output;
-  std::string html;
+  std::string output;  ///< The file for the report. Empty means stderr.
+  std::string html;    ///< The file for the report as a web page, if one is wanted.
 };
 
-struct BatchOptions {
-  std::vector<std::string> arguments;  ///< TORQUE's.
-  std::string scheduler;
-  std::string timeout = "15s";
-  std::string gres_conf;
-  std::string pbs_home;
-  std::string report_dir;
-  bool no_report = false;
-  bool kill = false;
-  std::string drain_on = "critical";
-  std::string compute_mode;
-  bool job_chooses_mode = false;
-};
-
+/// The options of the commands that change GPUs, such as `set` and `reset`.
 struct ControlOptions {
   std::vector<Instruction> instructions;
   bool force = false;
@@ -70,42 +43,45 @@ struct ControlOptions {
 };
 
 /// When `compat` puts the NVML front on the library path.
-enum class NvmlFront { kWhereMissing, kAlways, kNever };
+enum class NvmlFrontUse { kIfNvmlIsMissing, kAlways, kNever };
 
-/// As a request's parameters, by their names.
-using Given = std::map<std::string_view, std::string>;
-
-Result<ExitStatus> List(const Invocation& invocation, bool all);
-Result<ExitStatus> Watch(const Invocation& invocation, const WatchOptions& options);
-Result<ExitStatus> Topology(const Invocation& invocation);
-Result<ExitStatus> Explain(const Invocation& invocation, const std::string& topic);
+Result<ExitStatus> List(NodeSource& source, const CommonOptions& common, bool all_rows);
+Result<ExitStatus> Watch(const CommonOptions& common, const WatchOptions& options);
+Result<ExitStatus> Topology(const CommonOptions& common);
+Result<ExitStatus> Explain(const CommonOptions& common, const std::string& topic);
 Result<ExitStatus> ExplainInMarkdown();
-/// With a path, it also writes the node there as a scenario.
-Result<ExitStatus> Doctor(const Invocation& invocation, const std::optional<std::string>& capture);
-Result<ExitStatus> CheckConfig(const Invocation& invocation);
-Result<ExitStatus> Stats(const Invocation& invocation, const Period& period);
-Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options);
 
-Result<ExitStatus> StartJob(const Invocation& invocation, const JobOptions& options);
-Result<ExitStatus> StopJob(const Invocation& invocation, const JobOptions& options);
-Result<ExitStatus> ShowJob(const Invocation& invocation, const JobOptions& options);
-Result<ExitStatus> ListJobs(const Invocation& invocation, const JobOptions& options,
-                            const Period& period);
+Result<ExitStatus> Stats(const CommonOptions& common, const PeriodOptions& period);
+Result<ExitStatus> RunAndMeasure(const CommonOptions& common, const RunOptions& options);
+Result<ExitStatus> StartJob(const CommonOptions& common, const JobOptions& options);
+Result<ExitStatus> StopJob(const CommonOptions& common, const JobOptions& options);
+Result<ExitStatus> ShowJob(const CommonOptions& common, const JobOptions& options);
+Result<ExitStatus> ListJobs(const CommonOptions& common, const JobOptions& options,
+                            const PeriodOptions& period);
 
-Result<ExitStatus> ShowHealth(const Invocation& invocation);
-/// `health clear` and `health accept`.
-Result<ExitStatus> DecideOnHealth(const Invocation& invocation, const ControlOptions& options);
-Result<ExitStatus> Events(const Invocation& invocation, const Period& period, bool follow);
+Result<ExitStatus> ShowHealth(NodeSource& source, const CommonOptions& common);
+Result<ExitStatus> Events(NodeSource& source, const CommonOptions& common,
+                          const PeriodOptions& period, bool follow);
+/// If `capture` names a file, this also writes the node there as a scenario for the simulator.
+Result<ExitStatus> Doctor(const CommonOptions& common, const std::optional<std::string>& capture);
 
-Result<ExitStatus> Control(const Invocation& invocation, const ControlOptions& options);
-Result<ExitStatus> Audit(const Invocation& invocation, const Period& period, const Given& given);
-/// Becomes the command, with the fronts for other tools on its path.
-Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command,
-                          NvmlFront nvml_front);
+/// Runs any command that changes GPUs: `set`, `reset`, `mig create` and so on.
+Result<ExitStatus> Control(NodeSource& source, const CommonOptions& common,
+                           const ControlOptions& options);
+/// Runs `health clear` or `health accept`.
+Result<ExitStatus> ChangeHealth(NodeSource& source, const CommonOptions& common,
+                                const ControlOptions& options);
+Result<ExitStatus> Audit(NodeSource& source, const CommonOptions& common,
+                         const PeriodOptions& period, const ForwardedParameters& filters);
 
 /// `hook` is "prolog", "epilog" or "healthcheck".
-Result<ExitStatus> RunHook(const Invocation& invocation, const std::string& hook,
-                           const BatchOptions& options);
-Result<ExitStatus> PrintGres(const Invocation& invocation);
+Result<ExitStatus> RunHook(const CommonOptions& common, const std::string& hook,
+                           const batch::HookOptions& options);
+Result<ExitStatus> PrintGres(const CommonOptions& common);
+
+Result<ExitStatus> CheckConfig(const CommonOptions& common);
+/// Replaces this process with `command`, which then finds gpuward's fronts on its search paths.
+Result<ExitStatus> Compat(const CommonOptions& common, const std::vector<std::string>& command,
+                          NvmlFrontUse nvml_front);
 
 }  // namespace gpuward::cli

@@ -9,30 +9,32 @@
 namespace gpuward::cli {
 namespace {
 
-/// Whether the command's loader would find an NVML by itself. None of its functions is called.
+/// Whether the command's loader would find a real NVML. This calls none of NVML's functions.
 bool HasNvml() { return dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL) != nullptr; }
 
 }  // namespace
 
-Result<ExitStatus> Compat(const Invocation& invocation, const std::vector<std::string>& command,
-                          NvmlFront nvml_front) {
+Result<ExitStatus> Compat(const CommonOptions& common, const std::vector<std::string>& command,
+                          NvmlFrontUse nvml_front) {
   if (command.empty())
     return BadInput("there is no command to run", "write it like `gpuward compat -- nvidia-smi`");
   const std::string fronts = RealPath(BesideThisProgram("../lib/gpuward/compat"));
   setenv("PATH", (fronts + ":" + Environment("PATH").value_or("/usr/bin:/bin")).c_str(), 1);
-  // NCCL and vLLM need the real one's topology calls, and take all of its GPUs for CUDA's.
-  if (nvml_front == NvmlFront::kAlways || (nvml_front == NvmlFront::kWhereMissing && !HasNvml())) {
+  // A real NVML is preferred, because NCCL and vLLM need its topology calls, and assume that every
+  // GPU which NVML lists is a CUDA device.
+  if (nvml_front == NvmlFrontUse::kAlways ||
+      (nvml_front == NvmlFrontUse::kIfNvmlIsMissing && !HasNvml())) {
     const auto others = Environment("LD_LIBRARY_PATH");
     setenv("LD_LIBRARY_PATH", (others ? fronts + ":" + *others : fronts).c_str(), 1);
   }
-  // libgpuward reads no config file.
-  if (const auto config = config::LoadToFindAgent(invocation.flags);
+  // libgpuward reads no config file, so it needs the runtime directory in its environment.
+  if (const auto config = config::LoadToFindAgent(common.flags);
       config && !config->runtime_dir.empty())
     setenv("GPUWARD_RUNTIME_DIR", config->runtime_dir.c_str(), 1);
   for (const config::Option& option : config::Options()) {
-    const auto flag = invocation.flags.find(option.key);
-    if (flag == invocation.flags.end()) continue;
-    // The command may be a script that changes its directory.
+    const auto flag = common.flags.find(option.key);
+    if (flag == common.flags.end()) continue;
+    // Paths are made absolute, because the command may change its working directory.
     const bool path =
         (option.value_name == "FILE" || option.value_name == "DIR") && Exists(flag->second);
     setenv(option.Variable().c_str(), (path ? AbsolutePath(flag->second) : flag->second).c_str(),

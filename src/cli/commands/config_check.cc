@@ -5,8 +5,8 @@
 #include "base/text/unicode.h"
 #include "base/time/clock.h"
 #include "cli/commands/commands.h"
-#include "cli/source/local_agent.h"
 #include "cli/render/terminal.h"
+#include "cli/source/local_agent.h"
 #include "config/nvidia_plugin_file.h"
 #include "config/privacy.h"
 #include "host/users.h"
@@ -14,7 +14,7 @@
 namespace gpuward::cli {
 namespace {
 
-using Lists = std::vector<std::pair<std::string_view, std::vector<std::string>>>;
+using NamedLists = std::vector<std::pair<std::string_view, std::vector<std::string>>>;
 
 template <typename Range, typename Name>
 std::vector<std::string> Names(const Range& items, Name name) {
@@ -25,12 +25,12 @@ std::vector<std::string> Names(const Range& items, Name name) {
   return names;
 }
 
-Lists ListsOf(const config::Config& config) {
+NamedLists ListsOf(const config::Config& config) {
   const config::Policy& policy = config.policy;
   const auto text = [](const config::SelectorRule& rule) { return rule.selector.text; };
-  const auto wish = [&](const config::DesiredSetting& desire) {
-    return fmt::format("{} on {}", Summarise(desire.instructions),
-                       Join(Names(desire.gpus, text), ","));
+  const auto describe_setting = [&](const config::DesiredSetting& desired) {
+    return fmt::format("{} on {}", Summarise(desired.instructions),
+                       Join(Names(desired.gpus, text), ","));
   };
   const auto offering = [&](const config::Offering& entry) {
     std::vector<std::string> gpus = Names(entry.gpus, text);
@@ -47,7 +47,7 @@ Lists ListsOf(const config::Config& config) {
       {"devices_exclude", Names(policy.devices.exclude, text)},
       {"kube_exclude", Names(policy.kube.exclude, text)},
       {"kube_resources", Names(policy.kube.resources, offering)},
-      {"control_settings", Names(policy.control.settings, wish)},
+      {"control_settings", Names(policy.control.settings, describe_setting)},
       {"collect_disable",
        Names(kAll<Collector>, [&](Collector c) { return policy.disabled.Has(c) ? Word(c) : ""; })},
       {"metrics_dialects", Names(policy.dialects, Word<config::Dialect>)},
@@ -57,7 +57,8 @@ Lists ListsOf(const config::Config& config) {
   };
 }
 
-/// An on-demand agent has tried this very filter. A real one can only say what it shows now.
+/// An agent that runs with this very config has already checked the device filter. With any other
+/// agent, the selectors can be checked only against the GPUs that it shows.
 std::vector<std::string> Warnings(const config::Config& config, const Node& node) {
   const config::Policy& policy = config.policy;
   std::vector<std::string> warnings = config.warnings;
@@ -69,8 +70,8 @@ std::vector<std::string> Warnings(const config::Config& config, const Node& node
         [&](const std::string& w) { return std::ranges::count(config.warnings, w) == 0; });
   } else {
     lists.insert(lists.end(), {&policy.devices.include, &policy.devices.exclude});
-    for (const config::DesiredSetting& desire : policy.control.settings)
-      lists.push_back(&desire.gpus);
+    for (const config::DesiredSetting& desired : policy.control.settings)
+      lists.push_back(&desired.gpus);
   }
   for (const auto* rules : lists) {
     for (const config::SelectorRule& rule : *rules) {
@@ -89,20 +90,20 @@ std::string ListenOf(const config::Config& config) {
   return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
 
-/// Reads the GPUs only if the config names some.
-Result<std::vector<std::string>> TryOnGpus(const config::Config& config, NodeSource& source) {
+/// Returns the config's warnings. It reads the GPUs only if the config selects or simulates some.
+Result<std::vector<std::string>> CheckAgainstGpus(const config::Config& config, LocalAgent& agent) {
   std::vector<std::string> warnings = config.warnings;
   const config::FilterRules& filter = config.policy.devices;
   const config::ControlPolicy& control = config.policy.control;
   if (!filter.include.empty() || !filter.exclude.empty() || !config.simulate.empty() ||
       !control.settings.empty() || !config.policy.kube.exclude.empty() ||
       !config.policy.kube.resources.empty()) {
-    const Result<Node> node = source.Read();
+    const Result<Node> node = agent.Read();
     if (!node && node.error().exit_status == ExitStatus::kBadInput) return Failure(node.error());
     if (node && std::ranges::count(node->drivers, DriverState::kOk, &DriverStatus::state) > 0) {
       warnings = Warnings(config, *node);
     } else {
-      warnings.emplace_back("the selectors were not tried, as no GPU can be read here");
+      warnings.emplace_back("the selectors were not checked, because no GPU can be read here");
     }
   }
   if (!control.group.empty() && !FindGroup(control.group))
@@ -112,13 +113,13 @@ Result<std::vector<std::string>> TryOnGpus(const config::Config& config, NodeSou
 
 }  // namespace
 
-Result<ExitStatus> CheckConfig(const Invocation& invocation) {
-  NodeSource source = TRY(NodeSource::Open(invocation.flags));
-  if (source.ConfigError()) return Failure(*source.ConfigError());
-  config::Config config = source.Settings();
+Result<ExitStatus> CheckConfig(const CommonOptions& common) {
+  LocalAgent agent = TRY(LocalAgent::Open(common.flags));
+  if (agent.ConfigError()) return Failure(*agent.ConfigError());
+  config::Config config = agent.Settings();
   TRY(config::AddNvidiaPlugin(config));
 
-  const std::vector<std::string> warnings = TRY(TryOnGpus(config, source));
+  const std::vector<std::string> warnings = TRY(CheckAgainstGpus(config, agent));
   for (const std::string& warning : warnings) Warn("warning: " + warning);
 
   std::string text = Printable(config.file.empty() ? "There is no config file; the defaults apply"
@@ -148,7 +149,7 @@ Result<ExitStatus> CheckConfig(const Invocation& invocation) {
       }
     });
   });
-  return Print(invocation.json ? std::move(json).Finish() : text);
+  return Print(common.json ? std::move(json).Finish() : text);
 }
 
 }  // namespace gpuward::cli

@@ -1,71 +1,107 @@
+#include <algorithm>
+#include <map>
 #include <utility>
 
 #include "api/health_shapes.h"
-#include "base/time/clock.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/period.h"
 #include "cli/render/report.h"
-#include "cli/source/gpu_selection.h"
 
 namespace gpuward::cli {
 namespace {
 
-constexpr std::chrono::milliseconds kPause{250};
-constexpr std::size_t kMaxInAnswer = 1000;
+using namespace std::chrono_literals;
 
-/// Asking again and again, unlike a stream, carries on by itself when the agent is replaced.
-Result<ExitStatus> Follow(const Invocation& invocation, Selection& selection, Node node,
-                          std::vector<Event> events) {
-  const Terminal terminal = Terminal::OfStdout();
-  std::int64_t last = 0;
-  const std::string since = FormatTime(node.time);
-  for (bool lost = false, read = true; read; read = PauseWhileRead(kPause)) {
-    for (const Event& event : std::exchange(events, {})) {
-      TRY(Print(invocation.json ? api::EventJson(node, event) : ShowEvent(node, event, terminal)));
-      last = event.id;
+/// Reads the events of all nodes of a source, and remembers how far each node has been read.
+class EventReader {
+ public:
+  EventReader(NodeSource& source, std::size_t nodes, api::Parameters period, bool json)
+      : source_(source), cursors_(nodes), period_(std::move(period)), json_(json) {}
+
+  Result<ExitStatus> PrintOnce() {
+    const std::vector<NodeResult> results = Read(false);
+    const bool failed =
+        std::ranges::any_of(results, [](const NodeResult& r) { return r.error.has_value(); });
+    const Node& first = cursors_.front().node;
+    std::string text = TakeLines(false);
+    // An agent on demand knows no earlier events, so it cannot say that there were none.
+    if (text.empty() && !failed && (source_.IsFleet() || first.source == Source::kAgent))
+      text = "None.\n";
+    if (!source_.IsFleet() && !failed)
+      text.insert(0, ReportTitle(first, "events", Terminal::OfStdout()));
+    ExitStatus status = TRY(source_.PrintResults(results, text));
+    for (const EventCursor& cursor : cursors_) {
+      if (cursor.store_error.empty()) continue;
+      Warn(Prefix(cursor, ": ") + DescribeIncomplete("events", cursor.store_error));
+      status = ExitStatus::kFailed;
     }
-    api::Parameters parameters{{"after", std::to_string(last)}};
-    if (last == 0) parameters.emplace_back("since", since);
-    const auto records = selection.Agent().Ask(api::kEventsRoute, selection.WithGpus(parameters));
-    if (records) {
-      events = records->events;
-      if (!events.empty()) node = selection.Read().value_or(node);
-    } else if (node.source == Source::kOnDemand) {
-      node = TRY(selection.Read());
-    } else if (!lost) {
-      Warn("waiting for the agent: " + records.error().message);
-    }
-    lost = !records;
+    return status;
   }
-  return ExitStatus::kDone;
-}
+
+  /// Polling, unlike a stream, carries on by itself when an agent is replaced.
+  Result<ExitStatus> Follow() {
+    std::vector<bool> unreachable(cursors_.size());
+    do {
+      for (std::size_t i = 0; const auto& [node, error, json] : Read(true)) {
+        if (error && !source_.IsFleet() && error->code != ErrorCode::kUnreachable)
+          return Failure(*error);
+        if (error && !unreachable[i]) Warn(fmt::format("waiting for {}: {}", node, error->message));
+        unreachable[i++] = error.has_value();
+      }
+      TRY(Print(TakeLines(json_)));
+    } while (SleepWhileStdoutIsOpen(source_.IsFleet() ? 1000ms : 250ms));
+    return ExitStatus::kDone;
+  }
+
+ private:
+  std::vector<NodeResult> Read(bool follow) {
+    const auto visit = [&](NodeClient& client, std::size_t position) -> Result<NodeResult> {
+      EventCursor& cursor = cursors_[position];
+      TRY(client.ReadEvents(period_, follow, cursor));
+      if (!cursor.events.empty()) cursor.last_id = cursor.events.back().id;
+      NodeResult result{cursor.node.name};
+      if (json_ && !follow)
+        result.json = api::EventsJson(cursor.node, cursor.events, cursor.store_error);
+      return result;
+    };
+    return source_.ForEachNode(visit, follow);
+  }
+
+  std::string Prefix(const EventCursor& cursor, const char* separator) const {
+    return source_.IsFleet() ? cursor.node.name + separator : "";
+  }
+
+  /// Returns a line for each event that was read since the last call. A fleet's events are merged
+  /// by time, and this node's stay in the order in which they were recorded.
+  std::string TakeLines(bool json) {
+    const Terminal terminal = Terminal::OfStdout();
+    std::multimap<WallTime, std::string> lines;
+    for (EventCursor& cursor : cursors_) {
+      for (const Event& event : std::exchange(cursor.events, {})) {
+        lines.emplace(source_.IsFleet() ? event.reason.since : WallTime(),
+                      json ? api::EventJson(cursor.node, event)
+                           : Prefix(cursor, "  ") + ShowEvent(cursor.node, event, terminal));
+      }
+    }
+    std::string text;
+    for (const auto& [time, line] : lines) text += line;
+    return text;
+  }
+
+  NodeSource& source_;
+  std::vector<EventCursor> cursors_;
+  api::Parameters period_;
+  bool json_;
+};
 
 }  // namespace
 
-Result<ExitStatus> Events(const Invocation& invocation, const Period& period, bool follow) {
+Result<ExitStatus> Events(NodeSource& source, const CommonOptions& common,
+                          const PeriodOptions& period, bool follow) {
   api::Parameters parameters = TRY(ParametersOf(period));
   if (follow && period.since.empty()) parameters.emplace_back("limit", "10");
-  Selection selection = TRY(Selection::OpenForHistory(invocation));
-  const Node node = TRY(selection.Read());
-  const bool has_past = node.source == Source::kAgent;
-  if (!has_past) Warn("warning: no agent is running, so earlier events are not known");
-  Result<wire::UsageReply> answer =
-      selection.Agent().Ask(api::kEventsRoute, selection.WithGpus(parameters));
-  // New events can be followed even if the stored ones cannot be read.
-  if (!answer && follow && !node.agent.store_error.empty() && !api::IsNotFound(answer.error()))
-    answer = wire::UsageReply();
-  const wire::UsageReply records = TRY(std::move(answer));
-  const std::vector<Event>& events = records.events;
-  if (events.size() == kMaxInAnswer)
-    Warn(fmt::format("these are the last {}; --until gives earlier ones", kMaxInAnswer));
-  if (follow) return Follow(invocation, selection, node, events);
-  if (invocation.json)
-    return PrintAnswer(api::EventsJson(node, events, records.warning), "events", records);
-
-  const Terminal terminal = Terminal::OfStdout();
-  std::string text = Title(node, "events", terminal);
-  for (const Event& event : events) text += ShowEvent(node, event, terminal);
-  return PrintAnswer(events.empty() && has_past ? text + "None.\n" : text, "events", records);
+  EventReader reader(source, TRY(source.SelectNodes()), std::move(parameters), common.json);
+  return follow ? reader.Follow() : reader.PrintOnce();
 }
 
 }  // namespace gpuward::cli

@@ -4,29 +4,31 @@
 #include "api/shapes.h"
 #include "base/text/strings.h"
 #include "cli/commands/commands.h"
-#include "cli/render/gpu_table.h"
 #include "cli/commands/metric_reference.h"
-#include "cli/source/gpu_selection.h"
+#include "cli/render/gpu_table.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
+#include "cli/source/gpu_selection.h"
 #include "model/catalogue/dcgm.h"
 
 namespace gpuward::cli {
 namespace {
 
-constexpr double kNotableAge = 2;  // As of an idle GPU that is being left to fall asleep.
+// Readings grow this old on an idle GPU, which the agent reads seldom so that it can fall asleep.
+constexpr double kMinAgeToShowSeconds = 2;
 bool AsksForCores(std::string_view topic) {
   return topic == "core" || topic == "cores" || topic == "sms" || topic.starts_with("per_core") ||
          topic.starts_with("per_sm") || topic.starts_with("core_util") ||
          topic.starts_with("cuda_core");
 }
 
-/// For what is reported but is no row of the catalogue. Empty for anything else.
-std::string_view AboutTopic(std::string_view topic) {
+/// Explains a value that gpuward reports but that has no catalogue row. Returns an empty string for
+/// any other topic.
+std::string_view NoteOnTopic(std::string_view topic) {
   if (const DcgmField* field = FindDcgmField(topic); field && !field->metric) return field->meaning;
   if (topic.starts_with("gpuward_gpu_"))
     topic.remove_prefix(std::string_view("gpuward_gpu_").size());
-  if (topic == Word(Collector::kTopology)) return kTopologyCollector;
+  if (topic == Word(Collector::kTopology)) return kTopologyCollectorNote;
   if (topic == "suspended")
     return "1 while the GPU is asleep. It is not woken to be read, and its health is ok.";
   if (topic == "up") return "1 while the GPU has current readings.";
@@ -35,15 +37,18 @@ std::string_view AboutTopic(std::string_view topic) {
            "doctor` gives the reasons.";
   }
   if (topic == "allocation" || topic == "state" || topic == "compute_mode") {
-    return "A GPU is unavailable if it is sick or its compute mode is prohibited or unknown. "
-           "Otherwise it is unallocated if no process is on it, and if one is, shared or exclusive "
+    return "A GPU is unavailable if it is unhealthy, or if its compute mode is prohibited or "
+           "unknown. "
+           "Otherwise it is unallocated if no process is on it, and with a process it is shared or "
+           "exclusive, "
            "as its compute mode says.";
   }
   return {};
 }
 
-/// The ways into this GPU: on Intel, its kernel driver and Level Zero.
-bool Reaches(Interface interface, const Gpu& gpu) {
+/// Whether the GPU can be read through `interface`. An Intel GPU has two: its kernel driver and
+/// Level Zero.
+bool AppliesToGpu(Interface interface, const Gpu& gpu) {
   const std::optional<Interface> own = DrmDriver(AttributeOf(gpu, "kernel_driver"));
   return VendorOf(interface) == gpu.vendor &&
          (!own || interface == own || interface == Interface::kSysman);
@@ -54,26 +59,26 @@ std::string WhyMissing(const Gpu& gpu, const MetricInfo& metric, Missing reason)
   const std::string_view note = NoteOn(gpu, metric.id);
   if (!note.empty() && reason != Missing::kStale) return std::string(note);
   const bool offered = std::ranges::any_of(kAll<Interface>, [&](Interface interface) {
-    return Reaches(interface, gpu) && !metric.SourceIn(interface).empty();
+    return AppliesToGpu(interface, gpu) && !metric.SourceIn(interface).empty();
   });
   switch (reason) {
     case Missing::kNotSupported:
       if (!offered) return "gpuward has no source for it on this GPU's driver.";
-      return metric.needs.empty() || gpu.vendor != Vendor::kNvidia
+      return metric.needs.empty() || !TraitsOf(gpu.vendor).uses_nvml
                  ? "The driver does not offer it on this GPU."
                  : std::string(metric.needs);
     case Missing::kNotPermitted:
-      return "The driver gives it only to root, and the agent does not run as root.";
+      return "The driver reports it only to root, and the agent does not run as root.";
     case Missing::kDisabled:
       return fmt::format("The config has {} under collect.disable.", Word(metric.collector));
     case Missing::kSuspended:
       return "The GPU is asleep, and reading it would wake it.";
     case Missing::kStale:
-      return "The last value is too old, or it is a rate that waits for its second sample.";
+      return "The last value is too old, or the metric is a rate that needs a second sample.";
     case Missing::kError:
       break;
   }
-  return "The driver's call failed, or gave a value that cannot be true.";
+  return "The driver's call failed, or returned an impossible value.";
 }
 
 Result<std::vector<const MetricInfo*>> MetricsAbout(const std::string& topic) {
@@ -125,7 +130,7 @@ std::string Json(const Node& node, std::span<const MetricInfo* const> metrics,
       json.Field("caveat", metric->caveat);
       json.Key("sources").Object([&] {
         for (const Vendor vendor : kAll<Vendor>)
-          json.Key(Word(vendor)).TextOrNull(SourceOn(vendor, *metric));
+          json.Key(Word(vendor)).TextOrNull(DescribeSources(vendor, *metric));
       });
       json.Field("prometheus", PrometheusName(*metric));
       json.Key("dcgm").TextOrNull(metric->dcgm.name);
@@ -139,12 +144,12 @@ std::string Json(const Node& node, std::span<const MetricInfo* const> metrics,
 std::string Detail(const Node& node, const MetricInfo& metric, const Terminal& terminal) {
   constexpr std::size_t kIndent = 14;
   const auto line = [&](std::string_view label, std::string_view text) {
-    return terminal.Wrap(fmt::format("  {:<12}{}", label, text), Tint::kNone, kIndent);
+    return terminal.Wrap(fmt::format("  {:<12}{}", label, text), TextStyle::kNone, kIndent);
   };
-  std::string text = "\n" + terminal.Wrap(metric.key, Tint::kBold) + line("Means", metric.meaning) +
-                     line("But", metric.caveat);
+  std::string text = "\n" + terminal.Wrap(metric.key, TextStyle::kBold) +
+                     line("Meaning", metric.meaning) + line("Caveat", metric.caveat);
   for (const Vendor vendor : kAll<Vendor>) {
-    const std::string source = SourceOn(vendor, metric);
+    const std::string source = DescribeSources(vendor, metric);
     text += line(Upper(Word(vendor)), source.empty() ? "No source." : source);
   }
   text += line("Read",
@@ -160,12 +165,13 @@ std::string Detail(const Node& node, const MetricInfo& metric, const Terminal& t
     if (!reading) {
       const std::string why = WhyMissing(gpu, metric, reading.error());
       here = fmt::format("missing ({}): {}", Word(reading.error()),
-                         why == previous ? "likewise" : why);
+                         why == previous ? "for the same reason" : why);
       previous = why;
     } else if (const std::string_view note = NoteOn(gpu, metric.id); !note.empty()) {
       here += fmt::format(". {}", note);
     }
-    if (const double age = AgeOf(gpu, node.taken_at).value_or(0); reading && age >= kNotableAge) {
+    if (const double age = AgeOf(gpu, node.taken_at).value_or(0);
+        reading && age >= kMinAgeToShowSeconds) {
       here += fmt::format(" (last read {:.0f} s ago)", age);
     }
     text += line("GPU " + ShowIndex(gpu), here);
@@ -186,7 +192,7 @@ std::string Availability(const Node& node, const MetricInfo& metric) {
 }
 
 std::string Overview(const Node& node, const Terminal& terminal) {
-  Table table({{"COLLECTOR"}, {"METRIC"}, {"HERE"}, {"MEANING", false, 1, 24}});
+  TextTable table({{"COLLECTOR"}, {"METRIC"}, {"HERE"}, {"MEANING", false, 1, 24}});
   for (const Collector collector : kAll<Collector>) {
     std::string name(Word(collector));
     for (const MetricInfo& metric : Catalogue()) {
@@ -197,33 +203,34 @@ std::string Overview(const Node& node, const Terminal& terminal) {
                  {std::string(metric.meaning)}});
     }
     if (collector == Collector::kTopology)
-      table.Add({{name}, {}, {}, {std::string(kTopologyCollector)}});
+      table.Add({{name}, {}, {}, {std::string(kTopologyCollectorNote)}});
   }
-  return table.Render(terminal) + "\n" + terminal.Wrap(kPerCore, Tint::kNone, 0) +
-         terminal.Wrap("`gpuward explain METRIC` says how one is measured, and why it is missing.");
+  return table.Render(terminal) + "\n" + terminal.Wrap(kPerCoreNote, TextStyle::kNone, 0) +
+         terminal.Wrap(
+             "`gpuward explain METRIC` says how a metric is measured, and why it is missing.");
 }
 
 }  // namespace
 
-Result<ExitStatus> Explain(const Invocation& invocation, const std::string& topic) {
+Result<ExitStatus> Explain(const CommonOptions& common, const std::string& topic) {
   std::string key = Upper(topic).starts_with("DCGM_") ? Upper(topic) : Lower(topic);
   std::ranges::replace_if(key, [](char c) { return c == '-' || c == ' '; }, '_');
-  std::string_view note = AboutTopic(key);
+  std::string_view note = NoteOnTopic(key);
   std::vector<const MetricInfo*> metrics;
   if (AsksForCores(key)) {
-    note = kPerCore;
+    note = kPerCoreNote;
     metrics = {&InfoOf(Metric::kSmActive)};
   } else if (note.empty()) {
     metrics = TRY(MetricsAbout(key));
   }
-  const Node node = TRY(ReadSelected(invocation));
-  if (invocation.json) return Print(Json(node, metrics, topic.empty() ? kPerCore : note));
+  const Node node = TRY(ReadSelected(common));
+  if (common.json) return Print(Json(node, metrics, topic.empty() ? kPerCoreNote : note));
 
   Terminal terminal = Terminal::OfStdout();
-  std::string text = Heading(node, terminal);
+  std::string text = NodeHeading(node, terminal);
   if (topic.empty()) return Print(text + Overview(node, terminal));
   terminal.columns = std::min(terminal.columns, kReadableWidth);
-  if (!note.empty()) text += "\n" + terminal.Wrap(note, Tint::kNone, 0);
+  if (!note.empty()) text += "\n" + terminal.Wrap(note, TextStyle::kNone, 0);
   for (const MetricInfo* metric : metrics) text += Detail(node, *metric, terminal);
   return Print(text);
 }

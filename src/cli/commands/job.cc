@@ -11,20 +11,20 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/period.h"
 #include "cli/render/report.h"
-#include "cli/source/gpu_selection.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
+#include "cli/source/gpu_selection.h"
 #include "usage/meter.h"
 
 namespace gpuward::cli {
 namespace {
 
-std::string Shown(const Invocation& invocation, const Node& node, const Job& job) {
-  return invocation.json ? api::JobJson(node, job) : JobReport(node, job, Terminal::OfStdout());
+std::string RenderJob(const CommonOptions& common, const Node& node, const Job& job) {
+  return common.json ? api::JobJson(node, job) : JobReport(node, job, Terminal::OfStdout());
 }
 
-/// With its GPUs' history, from which the page picks out its partitions.
-Result<std::string> AsHtml(const NodeSource& agent, const Node& node, const Job& job) {
+/// The page embeds the history of the job's GPUs, and finds the job's partitions in that history.
+Result<std::string> AsHtml(const LocalAgent& agent, const Node& node, const Job& job) {
   constexpr std::chrono::seconds kTimeout{30};
   const UsageSummary& summary = job.summary;
   api::Parameters parameters{
@@ -39,18 +39,19 @@ Result<std::string> AsHtml(const NodeSource& agent, const Node& node, const Job&
   return api::HtmlReport(api::JobJson(node, job), history.value_or(""));
 }
 
-api::Parameters Naming(const JobOptions& options) {
+api::Parameters JobParameters(const JobOptions& options) {
   api::Parameters parameters{{"id", options.id}};
   if (!options.user.empty()) parameters.emplace_back("user", options.user);
   if (options.run) parameters.emplace_back("run", std::to_string(*options.run));
   return parameters;
 }
 
-/// Each user has their own IDs. With no --user an ID means the caller's job, or else a scheduler's,
-/// or else for root that of the only user who has one.
-Result<Job> FindJob(Selection& selection, const JobOptions& options, bool on_some_gpus) {
+/// Job IDs are unique only for each user. Without --user, an ID means the caller's job, or else a
+/// scheduler's job. For root it may also mean the job of the only user who has that ID.
+Result<Job> FindJob(GpuSelection& selection, const JobOptions& options, bool on_some_gpus) {
   const auto ask = [&](const JobOptions& wanted) -> Result<std::vector<Job>> {
-    return TRY(selection.Agent().Ask(api::kJobsRoute, selection.WithGpus(Naming(wanted)))).jobs;
+    return TRY(selection.Agent().Get(api::kJobsRoute, selection.WithGpus(JobParameters(wanted))))
+        .jobs;
   };
   if (options.user.empty()) {
     JobOptions own = options;
@@ -73,7 +74,7 @@ Result<Job> FindJob(Selection& selection, const JobOptions& options, bool on_som
               "for another user's job with that ID, add --user");
 }
 
-std::vector<Cell> RowOf(const Job& job) {
+std::vector<TableCell> RowOf(const Job& job) {
   std::vector<std::string> gpus;
   Usage all;
   for (const UsageAccount& account : job.summary.accounts) {
@@ -84,83 +85,86 @@ std::vector<Cell> RowOf(const Job& job) {
   }
   const Statistic& utilization = all[Metric::kUtilization];
   const Statistic& memory = all[Metric::kMemoryUsed];
-  return {
-      {job.id},
-      {job.run > 1 ? std::to_string(job.run) : ""},
-      {std::string(Word(job.kind))},
-      {job.user.empty() ? std::to_string(job.uid) : job.user},
-      {std::string(Word(job.state)), job.state == JobState::kRunning ? Tint::kGreen : Tint::kNone},
-      {FormatLocalTime(job.summary.start)},
-      {ShowDuration(job.summary.seconds)},
-      {Join(gpus, ",")},
-      {utilization.seconds > 0 ? ShowRatio(utilization.mean) : "-"},
-      {memory.seconds > 0 ? ShowBytes(memory.max) : "-"},
-      {EnergyOf(job.summary).transform(ShowEnergy).value_or("-")},
-      {job.name}};
+  return {{job.id},
+          {job.run > 1 ? std::to_string(job.run) : ""},
+          {std::string(Word(job.kind))},
+          {job.user.empty() ? std::to_string(job.uid) : job.user},
+          {std::string(Word(job.state)),
+           job.state == JobState::kRunning ? TextStyle::kGreen : TextStyle::kNone},
+          {FormatLocalTime(job.summary.start)},
+          {ShowDuration(job.summary.seconds)},
+          {Join(gpus, ",")},
+          {utilization.seconds > 0 ? ShowRatio(utilization.mean) : "-"},
+          {memory.seconds > 0 ? ShowBytes(memory.max) : "-"},
+          {EnergyOf(job.summary).transform(ShowEnergy).value_or("-")},
+          {job.name}};
 }
 
 }  // namespace
 
-Result<ExitStatus> StartJob(const Invocation& invocation, const JobOptions& options) {
-  Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
+Result<ExitStatus> StartJob(const CommonOptions& common, const JobOptions& options) {
+  GpuSelection selection = TRY(GpuSelection::Open(common, AgentKind::kPersistent));
   const Node node = TRY(selection.Read());
   api::Parameters parameters = selection.WithGpus();
   if (!options.id.empty()) parameters.emplace_back("id", options.id);
   if (!options.name.empty()) parameters.emplace_back("name", options.name);
-  const wire::UsageReply records = TRY(selection.Agent().Tell(api::kStartJobRoute, parameters));
-  const Job& job = records.jobs.at(0);
-  return Acknowledge(invocation.json ? api::JobJson(node, job) : Printable(job.id) + '\n', records);
+  const wire::UsageReply reply = TRY(selection.Agent().Post(api::kStartJobRoute, parameters));
+  const Job& job = reply.jobs.at(0);
+  return PrintChange(common.json ? api::JobJson(node, job) : Printable(job.id) + '\n',
+                     reply.warning);
 }
 
-Result<ExitStatus> StopJob(const Invocation& invocation, const JobOptions& options) {
-  Selection selection = TRY(Selection::Open(invocation, Need::kRealAgent));
+Result<ExitStatus> StopJob(const CommonOptions& common, const JobOptions& options) {
+  GpuSelection selection = TRY(GpuSelection::Open(common, AgentKind::kPersistent));
   const Node node = TRY(selection.Read());
-  const wire::UsageReply records = TRY(selection.Agent().Tell(api::kStopJobRoute, Naming(options)));
-  return Acknowledge(Shown(invocation, node, records.jobs.at(0)), records);
+  const wire::UsageReply reply =
+      TRY(selection.Agent().Post(api::kStopJobRoute, JobParameters(options)));
+  return PrintChange(RenderJob(common, node, reply.jobs.at(0)), reply.warning);
 }
 
-Result<ExitStatus> ShowJob(const Invocation& invocation, const JobOptions& options) {
-  if (options.html && invocation.json) return BadInput("--html and --json exclude each other");
+Result<ExitStatus> ShowJob(const CommonOptions& common, const JobOptions& options) {
+  if (options.html && common.json) return BadInput("--html and --json exclude each other");
   if (options.html && isatty(STDOUT_FILENO) != 0)
-    return BadInput("a web page is of no use on a terminal", "add `> report.html`");
-  Selection selection = TRY(Selection::OpenForHistory(invocation, Need::kRealAgent));
+    return BadInput("--html prints a web page, which a terminal cannot show",
+                    "add `> report.html`");
+  GpuSelection selection = TRY(GpuSelection::OpenForHistory(common, AgentKind::kPersistent));
   const Node node = TRY(selection.Read());
-  const Job job = TRY(FindJob(selection, options, !invocation.gpus.empty()));
+  const Job job = TRY(FindJob(selection, options, !common.gpus.empty()));
   return Print(options.html ? TRY(AsHtml(selection.Agent(), node, job))
-                            : Shown(invocation, node, job));
+                            : RenderJob(common, node, job));
 }
 
-Result<ExitStatus> ListJobs(const Invocation& invocation, const JobOptions& options,
-                            const Period& period) {
+Result<ExitStatus> ListJobs(const CommonOptions& common, const JobOptions& options,
+                            const PeriodOptions& period) {
   api::Parameters parameters = TRY(ParametersOf(period));
   parameters.emplace_back("limit", std::to_string(options.limit));
-  Selection selection = TRY(Selection::OpenForHistory(invocation, Need::kRealAgent));
+  GpuSelection selection = TRY(GpuSelection::OpenForHistory(common, AgentKind::kPersistent));
   const Node node = TRY(selection.Read());
-  const wire::UsageReply records =
-      TRY(selection.Agent().Ask(api::kJobsRoute, selection.WithGpus(parameters)));
-  const std::vector<Job>& jobs = records.jobs;
+  const wire::UsageReply reply =
+      TRY(selection.Agent().Get(api::kJobsRoute, selection.WithGpus(parameters)));
+  const std::vector<Job>& jobs = reply.jobs;
   if (std::ssize(jobs) == options.limit)
-    Warn(fmt::format("these are the newest {}; --limit gives more", options.limit));
-  if (invocation.json)
-    return PrintAnswer(api::JobsJson(node, jobs, records.warning), "jobs", records);
+    Warn(fmt::format("these are the newest {}; use --limit to see more", options.limit));
+  if (common.json)
+    return PrintQueryResult(api::JobsJson(node, jobs, reply.warning), "jobs", reply.warning);
 
-  Table table({{"ID", false, 0, 16},
-               {"RUN", true, 0, 0, true},
-               {"KIND", false, 6},
-               {"USER", false, 2, 8},
-               {"STATE"},
-               {"START", false, 5},
-               {"TIME", true, 1},
-               {"GPUS", false, 3, 7},
-               {"UTIL", true},
-               {"PEAK MEMORY", true},
-               {"ENERGY", true},
-               {"NAME", false, 4, 10, true}});
+  TextTable table({{"ID", false, 0, 16},
+                   {"RUN", true, 0, 0, true},
+                   {"KIND", false, 6},
+                   {"USER", false, 2, 8},
+                   {"STATE"},
+                   {"START", false, 5},
+                   {"TIME", true, 1},
+                   {"GPUS", false, 3, 7},
+                   {"UTIL", true},
+                   {"PEAK MEMORY", true},
+                   {"ENERGY", true},
+                   {"NAME", false, 4, 10, true}});
   for (const Job& job : jobs) table.Add(RowOf(job));
   const Terminal terminal = Terminal::OfStdout();
-  return PrintAnswer(
-      Title(node, "jobs", terminal) + (jobs.empty() ? "None.\n" : table.Render(terminal)), "jobs",
-      records);
+  return PrintQueryResult(
+      ReportTitle(node, "jobs", terminal) + (jobs.empty() ? "None.\n" : table.Render(terminal)),
+      "jobs", reply.warning);
 }
 
 }  // namespace gpuward::cli

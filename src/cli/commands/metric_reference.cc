@@ -1,5 +1,6 @@
 #include "cli/commands/metric_reference.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "base/text/strings.h"
@@ -10,9 +11,10 @@
 namespace gpuward::cli {
 namespace {
 
-/// Each different way in which the vendor's GPUs measure it, after the names of those that do so.
-std::vector<std::pair<std::string, std::string_view>> SourcesOn(Vendor vendor,
-                                                                const MetricInfo& metric) {
+/// Returns each distinct source of the metric on the vendor's GPUs, paired with the names of the
+/// interfaces that use that source.
+std::vector<std::pair<std::string, std::string_view>> DistinctSources(Vendor vendor,
+                                                                      const MetricInfo& metric) {
   std::vector<std::pair<std::string, std::string_view>> sources;
   for (const Interface interface : kAll<Interface>) {
     const std::string_view source = metric.SourceIn(interface);
@@ -29,9 +31,9 @@ std::vector<std::pair<std::string, std::string_view>> SourcesOn(Vendor vendor,
 std::string MarkdownRow(const MetricInfo& metric) {
   std::vector<std::string> sources;
   for (const Vendor vendor : kAll<Vendor>) {
-    for (const auto& [names, source] : SourcesOn(vendor, metric)) {
+    for (const auto& [names, source] : DistinctSources(vendor, metric)) {
       sources.emplace_back(Trim(fmt::format("**{}**: {} {}", names, source,
-                                            vendor == Vendor::kNvidia ? metric.needs : "")));
+                                            TraitsOf(vendor).uses_nvml ? metric.needs : "")));
     }
   }
   return fmt::format("| `{}`{}{} | {}, {} | {} {} | {} | {} |\n", metric.key,
@@ -43,35 +45,43 @@ std::string MarkdownRow(const MetricInfo& metric) {
 
 }  // namespace
 
-std::string SourceOn(Vendor vendor, const MetricInfo& metric) {
+std::string DescribeSources(Vendor vendor, const MetricInfo& metric) {
+  const bool has_several_interfaces =
+      std::ranges::count(kAll<Interface>, vendor, [](Interface i) { return VendorOf(i); }) > 1;
   std::vector<std::string> texts;
-  for (const auto& [names, source] : SourcesOn(vendor, metric)) {
-    texts.push_back(vendor == Vendor::kIntel ? fmt::format("{}: {}", names, source)
-                                             : std::string(source));
+  for (const auto& [names, source] : DistinctSources(vendor, metric)) {
+    texts.push_back(has_several_interfaces ? fmt::format("{}: {}", names, source)
+                                           : std::string(source));
   }
   return Join(texts, " ");
 }
 
 Result<ExitStatus> ExplainInMarkdown() {
   const Terminal page{.columns = kReadableWidth};
-  std::string text = "# Metrics\n\n" +
-                     page.Wrap(
-                         "`gpuward explain --markdown` makes this page from the catalogue. A key "
-                         "is what JSON has under `metrics`; "
-                         "[prometheus.md](prometheus.md) gives its name there. Each heading is a "
-                         "collector that `collect.disable` can switch off. "
-                         "Keys marked P are also given for each partition, and those marked T for "
-                         "each tile. A source that is named here may still be missing on one GPU "
-                         "or kernel: `gpuward explain KEY` says why.",
-                         Tint::kNone, 0) +
-                     "\n" + page.Wrap(kPerCore, Tint::kNone, 0);
+  std::string text =
+      "# Metrics\n\n" +
+      page.Wrap(
+          "`gpuward explain --markdown` generates this page from the catalogue of metrics. A "
+          "metric's key "
+          "is its name under `metrics` in JSON, and [prometheus.md](prometheus.md) says how the "
+          "key becomes "
+          "a Prometheus name. Each heading names a collector, which you can switch off with "
+          "`collect.disable`. A key marked P is also reported for each partition, and a key marked "
+          "T for each "
+          "tile. A source that is listed here may still be missing on a particular GPU or kernel. "
+          "In that "
+          "case `gpuward explain KEY` says why.",
+          TextStyle::kNone, 0) +
+      "\n" + page.Wrap(kPerCoreNote, TextStyle::kNone, 0);
   for (const Collector collector : kAll<Collector>) {
     text += fmt::format("\n## {}\n\n", Word(collector));
     if (collector == Collector::kTopology) {
-      text += fmt::format("{}.\n", kTopologyCollector);
+      text += fmt::format("{}.\n", kTopologyCollectorNote);
       continue;
     }
-    text += "| Key | Kind, pace | Meaning | Given by | In the dialects |\n|---|---|---|---|---|\n";
+    text +=
+        "| Key | Kind, pace | Meaning | Source | DCGM and XPU Manager names "
+        "|\n|---|---|---|---|---|\n";
     for (const MetricInfo& metric : Catalogue()) {
       if (metric.collector == collector) text += MarkdownRow(metric);
     }
@@ -80,7 +90,7 @@ Result<ExitStatus> ExplainInMarkdown() {
   for (const DcgmField& field : DcgmFields()) {
     if (!field.metric)
       text += fmt::format("| {} | {}{} |\n", field.dcgm.name, field.meaning,
-                          field.text ? " A label." : "");
+                          field.text ? " It is exported as a label." : "");
   }
   return Print(text);
 }

@@ -1,4 +1,4 @@
-// What the catalogue says of the metrics on any node, for `explain` and for docs/metrics.md.
+// Descriptions of metrics that hold on any node. `explain` and docs/metrics.md share them.
 #pragma once
 
 #include <string>
@@ -9,13 +9,13 @@
 namespace gpuward::cli {
 
 inline constexpr std::size_t kReadableWidth = 100;
-inline constexpr std::string_view kPerCore =
+inline constexpr std::string_view kPerCoreNote =
     "No vendor exposes the state of single cores or SMs, so there is no per-core figure. The "
-    "nearest is sm_active_ratio, the share of SMs that are at work.";
-inline constexpr std::string_view kTopologyCollector =
-    "NUMA node, CPUs, PCIe paths and linked peers; see `gpuward topology`";
+    "nearest metric is sm_active_ratio, which is the share of SMs that are busy.";
+inline constexpr std::string_view kTopologyCollectorNote =
+    "Reads each GPU's NUMA node, CPUs, PCIe paths and links; see `gpuward topology`";
 
-/// Empty if the vendor's GPUs have no source.
-std::string SourceOn(Vendor vendor, const MetricInfo& metric);
+/// Describes how the vendor's GPUs measure the metric. Returns an empty string if they cannot.
+std::string DescribeSources(Vendor vendor, const MetricInfo& metric);
 
 }  // namespace gpuward::cli

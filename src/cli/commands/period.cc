@@ -4,7 +4,7 @@
 
 namespace gpuward::cli {
 
-Result<api::Parameters> ParametersOf(const Period& period) {
+Result<api::Parameters> ParametersOf(const PeriodOptions& period) {
   const WallTime now = std::chrono::system_clock::now();
   api::Parameters parameters;
   for (const auto& [name, text] : {std::pair("since", period.since), {"until", period.until}}) {

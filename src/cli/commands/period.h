@@ -1,12 +1,12 @@
-// `--since` and `--until`.
+// Converts `--since` and `--until` to query parameters.
 #pragma once
 
 #include "api/client.h"
-#include "cli/commands/commands.h"
+#include "cli/options.h"
 
 namespace gpuward::cli {
 
-/// Resolved here, so that they mean what they do in the caller's time zone.
-Result<api::Parameters> ParametersOf(const Period& period);
+/// The times are resolved in this process, so that they are read in the user's time zone.
+Result<api::Parameters> ParametersOf(const PeriodOptions& period);
 
 }  // namespace gpuward::cli

@@ -6,24 +6,24 @@
 
 namespace gpuward::cli {
 
-Result<ExitStatus> Stats(const Invocation& invocation, const Period& period) {
+Result<ExitStatus> Stats(const CommonOptions& common, const PeriodOptions& period) {
   api::Parameters parameters = TRY(ParametersOf(period));
-  Selection selection = TRY(Selection::OpenForHistory(invocation));
+  GpuSelection selection = TRY(GpuSelection::OpenForHistory(common));
   const Node node = TRY(selection.Read());
   if (node.source == Source::kOnDemand) {
     Warn(
         "warning: no agent is running, so there is no history; start one with `gpuward agent "
         "--background`");
   }
-  wire::UsageReply records =
-      TRY(selection.Agent().Ask(api::kStatsRoute, selection.WithGpus(std::move(parameters))));
-  UsageSummary& summary = records.summary;
-  summary.faults_unknown = !records.warning.empty() || node.source == Source::kOnDemand;
+  wire::UsageReply reply =
+      TRY(selection.Agent().Get(api::kStatsRoute, selection.WithGpus(std::move(parameters))));
+  UsageSummary& summary = reply.summary;
+  summary.faults_unknown = !reply.warning.empty() || node.source == Source::kOnDemand;
   const Terminal terminal = Terminal::OfStdout();
-  return PrintAnswer(invocation.json ? api::StatsJson(node, summary, records.warning)
-                                     : Title(node, ShowSpan(summary), terminal) +
-                                           ShowSummary(summary, false, terminal),
-                     "history", records);
+  return PrintQueryResult(common.json ? api::StatsJson(node, summary, reply.warning)
+                                      : ReportTitle(node, ShowSpan(summary), terminal) +
+                                            ShowSummary(summary, false, terminal),
+                          "history", reply.warning);
 }
 
 }  // namespace gpuward::cli

@@ -6,14 +6,14 @@
 #include "api/shapes.h"
 #include "cli/commands/commands.h"
 #include "cli/render/gpu_table.h"
-#include "cli/source/gpu_selection.h"
 #include "cli/render/table.h"
+#include "cli/source/gpu_selection.h"
 
 namespace gpuward::cli {
 namespace {
 
 struct Legend {
-  std::string_view code;  // As `nvidia-smi topo -m` has them.
+  std::string_view code;  // The PCIe codes follow `nvidia-smi topo -m`.
   std::string_view meaning;
 };
 
@@ -27,29 +27,31 @@ constexpr std::array<Legend, kWords<PcieDistance>.size()> kPcieLegend{{
     {"SYS", "between NUMA nodes"},
 }};
 
-/// By vendor.
-constexpr std::array<Legend, kWords<Vendor>.size()> kLinkLegend{{
+/// Each vendor's links between GPUs, in the order of `Vendor`.
+constexpr auto kLinkLegend = std::to_array<Legend>({
     {"NV", "NVLinks, direct or through NVSwitch"},
     {"XG", "XGMI links"},
     {"XL", "Xe Links"},
-}};
+});
+static_assert(kLinkLegend.size() == kWords<Vendor>.size());
 
 const Legend& LinksOf(Vendor vendor) { return kLinkLegend[static_cast<std::size_t>(vendor)]; }
 
-/// With `links`, a pair that has GPU links shows their number in place of its PCIe path.
+/// Returns the matrix of the numbers of GPU links if `links` is set, and otherwise of PCIe paths.
+/// It adds each kind of PCIe path that it shows to `used`.
 std::string Matrix(const Node& node, const Terminal& terminal, bool links,
                    std::set<PcieDistance>& used) {
-  std::vector<Column> columns{{links ? "LINKS" : "PCIE"}};
+  std::vector<TableColumn> columns{{links ? "LINKS" : "PCIE"}};
   for (const Gpu& gpu : node.gpus) columns.push_back({ShowIndex(gpu)});
   if (!links)
     columns.insert(columns.end(), {{"NUMA", false, 1}, {"CPUS", false, 2}, {"ADDRESS", false, 3}});
-  Table table(columns);
+  TextTable table(columns);
   for (const Gpu& gpu : node.gpus) {
-    std::vector<Cell> row{{"GPU " + ShowIndex(gpu)}};
+    std::vector<TableCell> row{{"GPU " + ShowIndex(gpu)}};
     for (const Gpu& peer : node.gpus) {
       const Connection connection = ConnectionBetween(gpu, peer);
       if (&peer == &gpu) {
-        row.push_back({"X", Tint::kDim});
+        row.push_back({"X", TextStyle::kDim});
       } else if (links) {
         row.push_back({connection.links > 0
                            ? fmt::format("{}{}", LinksOf(gpu.vendor).code, connection.links)
@@ -70,14 +72,14 @@ std::string Matrix(const Node& node, const Terminal& terminal, bool links,
 
 }  // namespace
 
-Result<ExitStatus> Topology(const Invocation& invocation) {
-  const Node node = TRY(ReadSelected(invocation));
-  if (invocation.json) return Print(api::TopologyJson(node));
+Result<ExitStatus> Topology(const CommonOptions& common) {
+  const Node node = TRY(ReadSelected(common));
+  if (common.json) return Print(api::TopologyJson(node));
   Terminal terminal = Terminal::OfStdout();
-  if (node.gpus.empty()) return Print(Screen(node, terminal));
+  if (node.gpus.empty()) return Print(RenderGpuList(node, terminal));
 
-  std::string text = Heading(node, terminal);
-  // A matrix that has lost GPUs would mislead, so it is better that long lines wrap.
+  std::string text = NodeHeading(node, terminal);
+  // A matrix with dropped columns would mislead, so long lines wrap instead.
   constexpr std::size_t kColumnWidth = 7;
   terminal.columns = std::max(terminal.columns, kColumnWidth * (node.gpus.size() + 1));
   std::set<PcieDistance> used;

@@ -15,8 +15,8 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-// Well within the 5 s after which an on-demand agent leaves.
-constexpr auto kKeepAlive = 2s;
+// This is well within the 5 s after which an unused on-demand agent exits.
+constexpr auto kKeepAliveInterval = 2s;
 
 constexpr std::array kDefaultCsvMetrics{
     Metric::kUtilization, Metric::kSmActive, Metric::kMemoryUsed, Metric::kMemoryTotal,
@@ -42,7 +42,7 @@ Result<std::vector<Metric>> ChosenMetrics(const std::vector<std::string>& names)
 
 std::string CsvText(std::string_view raw) {
   std::string text = Printable(raw);
-  // A spreadsheet would run it as a formula.
+  // A spreadsheet would run text that starts with one of these characters as a formula.
   if (text.find_first_of("=+-@") == text.find_first_not_of(' ') && !Trim(text).empty())
     text.insert(0, "'");
   if (text.find_first_of(",;\"") == std::string::npos) return text;
@@ -78,21 +78,21 @@ std::string CsvRows(const Node& node, std::span<const Metric> metrics) {
   return text;
 }
 
-/// On a terminal each frame is drawn over the last, with nothing to restore afterwards.
+/// On a terminal each frame overwrites the previous one, so nothing has to be restored on exit.
 std::string TableFrame(const Node& node, std::span<const Metric> metrics) {
   Terminal terminal = Terminal::OfStdout();
-  const std::string time = terminal.Wrap(FormatTime(node.time), Tint::kDim);
-  if (!terminal.interactive) return time + Screen(node, terminal, metrics) + '\n';
+  const std::string time = terminal.Wrap(FormatTime(node.time), TextStyle::kDim);
+  if (!terminal.interactive) return time + RenderGpuList(node, terminal, metrics) + '\n';
   terminal.rows = std::max<std::size_t>(terminal.rows - 1, 1);
-  const std::string screen = time + Screen(node, terminal, metrics);
+  const std::string screen = time + RenderGpuList(node, terminal, metrics);
   std::vector<std::string_view> lines = Split(screen, '\n');
   lines.resize(std::min(lines.size() - 1, terminal.rows));
   return "\x1b[H\x1b[K" + Join(lines, "\n\x1b[K") + "\n\x1b[J";
 }
 
-Result<> SleepUntil(Clock::time_point time, Selection& selection) {
-  while (Clock::now() + kKeepAlive < time) {
-    std::this_thread::sleep_for(kKeepAlive);
+Result<> SleepUntil(Clock::time_point time, GpuSelection& selection) {
+  while (Clock::now() + kKeepAliveInterval < time) {
+    std::this_thread::sleep_for(kKeepAliveInterval);
     TRY(selection.Read());
   }
   std::this_thread::sleep_until(time);
@@ -101,23 +101,23 @@ Result<> SleepUntil(Clock::time_point time, Selection& selection) {
 
 }  // namespace
 
-Result<ExitStatus> Watch(const Invocation& invocation, const WatchOptions& options) {
-  if (invocation.json && !options.format.empty() && options.format != "json")
+Result<ExitStatus> Watch(const CommonOptions& common, const WatchOptions& options) {
+  if (common.json && !options.format.empty() && options.format != "json")
     return BadInput("--json excludes --format " + options.format, "give only one of them");
-  const std::string format = invocation.json ? "json" : options.format;
+  const std::string format = common.json ? "json" : options.format;
   std::vector<Metric> metrics = TRY(ChosenMetrics(options.metrics));
   if (format == "json" && !metrics.empty())
-    return BadInput("--metrics is for tables and CSV: JSON has them all");
+    return BadInput("--metrics is for tables and CSV: JSON always has every metric");
   if (format == "csv" && metrics.empty())
     metrics.assign(kDefaultCsvMetrics.begin(), kDefaultCsvMetrics.end());
 
-  Selection selection = TRY(Selection::Open(invocation));
+  GpuSelection selection = TRY(GpuSelection::Open(common));
   const auto interval = selection.Settings().interval;
   Clock::time_point next;
   for (std::uint64_t shown = 0; shown != options.count; ++shown) {
     TRY(SleepUntil(next, selection));
     const Node node = TRY(selection.Read());
-    // Keeps to the beat, unless it has fallen a whole one behind.
+    // Keep to the schedule, unless the loop has fallen a whole interval behind.
     next = next + interval > Clock::now() ? next + interval : Clock::now() + interval;
     if (format == "csv") {
       TRY(Print((shown == 0 ? CsvHeader(metrics) : "") + CsvRows(node, metrics)));

@@ -11,71 +11,71 @@
 namespace gpuward::cli {
 namespace {
 
-std::size_t Lines(std::string_view text) { return std::ranges::count(text, '\n'); }
+std::size_t CountLines(std::string_view text) { return std::ranges::count(text, '\n'); }
 
-bool HasParts(const Gpu& gpu) {
+bool HasPartitionsOrTiles(const Gpu& gpu) {
   return !gpu.sample.partitions.empty() || !gpu.sample.tiles.empty();
 }
 
-Cell TemperatureCell(const Readings& readings) {
+TableCell TemperatureCell(const Readings& readings) {
   const bool hot =
       readings.IsSet(Metric::kThrottleThermal) || readings.IsSet(Metric::kThrottleHardwareThermal);
   return {HasOnlyHotspot(readings) ? Show(readings, Metric::kHotspotTemperature) + "*"
                                    : Show(readings, Metric::kTemperature),
-          hot ? Tint::kRed : Tint::kNone};
+          hot ? TextStyle::kRed : TextStyle::kNone};
 }
 
-/// A cell is blank if that part of a GPU has no such value of its own.
-std::vector<Cell> ReadingCells(const Readings& readings, std::span<const Metric> metrics,
-                               Level level) {
-  std::vector<Cell> cells;
-  const auto add = [&](Metric metric, Cell cell) {
-    cells.push_back(InfoOf(metric).AppliesTo(level) ? std::move(cell) : Cell());
+/// A cell is blank if its metric does not apply at this level, such as a partition's temperature.
+std::vector<TableCell> ReadingCells(const Readings& readings, std::span<const Metric> metrics,
+                                    Level level) {
+  std::vector<TableCell> cells;
+  const auto add = [&](Metric metric, TableCell cell) {
+    cells.push_back(InfoOf(metric).AppliesTo(level) ? std::move(cell) : TableCell());
   };
   for (const Metric metric : metrics) add(metric, {Show(readings, metric)});
   if (!metrics.empty()) return cells;
   const Metric fan = readings[Metric::kFanSpeed] ? Metric::kFanSpeed : Metric::kFanRpm;
   add(Metric::kUtilization, {Show(readings, Metric::kUtilization)});
   add(Metric::kSmActive, {Show(readings, Metric::kSmActive)});
-  add(Metric::kMemoryUsed, {ShowShare(readings, Metric::kMemoryUsed, Metric::kMemoryTotal)});
+  add(Metric::kMemoryUsed, {ShowFraction(readings, Metric::kMemoryUsed, Metric::kMemoryTotal)});
   add(Metric::kTemperature, TemperatureCell(readings));
-  add(Metric::kPower, {ShowShare(readings, Metric::kPower, Metric::kPowerLimit)});
+  add(Metric::kPower, {ShowFraction(readings, Metric::kPower, Metric::kPowerLimit)});
   add(Metric::kCoreClock, {Show(readings, Metric::kCoreClock)});
   add(fan, {Show(readings, fan)});
   return cells;
 }
 
-std::string LeftOut(std::string_view what, const Terminal& terminal) {
+std::string OmittedRowsNote(std::string_view what, const Terminal& terminal) {
   return terminal.Paint(Shortened(fmt::format("{}: gpuward list --all", what), terminal.columns),
-                        Tint::kDim) +
+                        TextStyle::kDim) +
          '\n';
 }
 
 std::string GpuTable(std::span<const Gpu> gpus, const Terminal& terminal,
                      std::span<const Metric> metrics, bool with_partitions) {
-  std::vector<Column> columns{
+  std::vector<TableColumn> columns{
       {"GPU", true}, {"NAME", false, 2, 16}, {"HEALTH"}, {"STATE", false, 6}};
   for (const Metric metric : metrics) columns.push_back({std::string(InfoOf(metric).key), true});
   if (metrics.empty()) {
-    // For a MIG instance it is the only measure of load.
-    const int sm_expendable = with_partitions ? 5 : 7;
+    // SM activity is a MIG instance's only measure of load, so its column is then kept longer.
+    const int sm_drop_priority = with_partitions ? 5 : 7;
     columns.insert(columns.end(), {{"UTIL", true},
-                                   {"SM", true, sm_expendable, 0, true},
+                                   {"SM", true, sm_drop_priority, 0, true},
                                    {"MEMORY", true, 1},
                                    {"TEMP", true, 3},
                                    {"POWER", true, 4},
                                    {"CLOCK", true, 8},
                                    {"FAN", true, 9, 0, true}});
   }
-  Table table(columns);
-  const auto add = [&](std::vector<Cell> row, const Readings& readings, Level level) {
+  TextTable table(columns);
+  const auto add = [&](std::vector<TableCell> row, const Readings& readings, Level level) {
     std::ranges::move(ReadingCells(readings, metrics, level), std::back_inserter(row));
     table.Add(std::move(row));
   };
   for (const Gpu& gpu : gpus) {
     add({{ShowIndex(gpu)},
          {ShortName(gpu.identity.name)},
-         {std::string(Word(gpu.health)), TintOf(gpu.health)},
+         {std::string(Word(gpu.health)), StyleOf(gpu.health)},
          {std::string(Word(gpu.allocation))}},
         gpu.sample.readings, Level::kGpu);
     if (!with_partitions) continue;
@@ -94,7 +94,7 @@ std::string GpuTable(std::span<const Gpu> gpus, const Terminal& terminal,
   return table.Render(terminal);
 }
 
-/// Whether the list lacks processes that the GPU has, or seems to have.
+/// Whether the GPU has, or seems to have, processes that the snapshot does not list.
 bool HasHiddenProcesses(const Node& node, const Gpu& gpu) {
   const Sample& sample = gpu.sample;
   const auto lacks = [&](const Readings& readings, std::ptrdiff_t listed) {
@@ -121,17 +121,19 @@ std::string Footnotes(const Node& node, const Terminal& terminal, bool with_temp
   }
   std::string text;
   if (hotspot && with_temperature)
-    text += terminal.Wrap("* The hottest spot: there is no edge sensor.", Tint::kDim);
+    text += terminal.Wrap("* This is the hotspot temperature, because the GPU has no edge sensor.",
+                          TextStyle::kDim);
   if (!asleep.empty())
-    text += terminal.Wrap(Join(asleep, ", ") + ": asleep, and not woken to be read", Tint::kDim);
-  if (!hidden.empty())
     text +=
-        terminal.Wrap(Join(hidden, ", ") + ": may have processes that are not shown", Tint::kDim);
+        terminal.Wrap(Join(asleep, ", ") + ": asleep, and not woken to be read", TextStyle::kDim);
+  if (!hidden.empty())
+    text += terminal.Wrap(Join(hidden, ", ") + ": may have processes that are not shown",
+                          TextStyle::kDim);
   return text;
 }
 
-std::string Notes(const Node& node, const Terminal& terminal) {
-  // GPUs that share a fault share its line.
+std::string FindingNotes(const Node& node, const Terminal& terminal) {
+  // GPUs with the same fault share one line.
   std::vector<std::pair<std::string, std::vector<const Gpu*>>> faults;
   for (const Gpu& gpu : node.gpus) {
     for (const HealthReason& reason : gpu.reasons) {
@@ -145,54 +147,48 @@ std::string Notes(const Node& node, const Terminal& terminal) {
     std::vector<std::string> names;
     for (const Gpu* gpu : gpus) names.push_back(DisplayName(*gpu));
     text += terminal.Wrap(fmt::format("{}: {}", Join(names, ", "), message),
-                          TintOf(gpus.front()->health));
+                          StyleOf(gpus.front()->health));
   }
   for (const DriverStatus& driver : node.drivers) {
     if (driver.message.empty()) continue;
     text += terminal.Wrap(fmt::format("{} driver: {}", Word(driver.vendor), driver.message),
-                          Tint::kYellow);
+                          TextStyle::kYellow);
   }
-  if (!text.empty()) text += terminal.Wrap("Run `gpuward doctor` for what to do.");
+  if (!text.empty()) text += terminal.Wrap("Run `gpuward doctor` to see what to do.");
   return text;
 }
 
-struct PlacedProcess {
+struct ProcessOnGpu {
   const Gpu* gpu;
   const Process* process;
 };
 
-std::string PlaceOf(const PlacedProcess& placed) {
-  const auto& partitions = placed.gpu->sample.partitions;
-  const auto on = std::ranges::find(partitions, placed.process->partition_uuid, &Partition::uuid);
-  return ShowIndex(*placed.gpu) +
-         (on == partitions.end() ? "" : " " + ShortName(on->uuid, on->gpu_instance));
-}
-
-/// In at most `room` lines, keeping those that hold the most memory.
-std::string ProcessTable(const Node& node, const Terminal& terminal, std::size_t room) {
-  std::vector<PlacedProcess> all;
+/// Uses at most `max_lines` lines. If the processes do not fit, it keeps those with the most
+/// memory.
+std::string ProcessTable(const Node& node, const Terminal& terminal, std::size_t max_lines) {
+  std::vector<ProcessOnGpu> all;
   for (const Gpu& gpu : node.gpus) {
     for (const Process& process : gpu.sample.processes) all.push_back({&gpu, &process});
   }
   if (all.empty()) return {};
   constexpr std::size_t kFrame = 2;  // A blank line and the headings.
   const std::size_t total = all.size();
-  if (total + kFrame > room) {
+  if (total + kFrame > max_lines) {
     std::ranges::sort(all, std::greater(), [](auto& p) { return p.process->memory_used_bytes; });
-    all.resize(room > kFrame + 1 ? room - kFrame - 1 : 0);
+    all.resize(max_lines > kFrame + 1 ? max_lines - kFrame - 1 : 0);
     std::ranges::sort(all, {}, [](auto& p) { return std::pair(p.gpu, p.process); });
   }
 
-  Table table({{"GPU", true},
-               {"PID", true},
-               {"USER", false, 2, 8},
-               {"UTIL", true, 3},
-               {"MEMORY", true, 1},
-               {"OWNER", false, 4, 12, true},
-               {"PROCESS", false, 0, 10}});
-  for (const PlacedProcess& placed : all) {
-    const Process& process = *placed.process;
-    table.Add({{PlaceOf(placed)},
+  TextTable table({{"GPU", true},
+                   {"PID", true},
+                   {"USER", false, 2, 8},
+                   {"UTIL", true, 3},
+                   {"MEMORY", true, 1},
+                   {"OWNER", false, 4, 12, true},
+                   {"PROCESS", false, 0, 10}});
+  for (const ProcessOnGpu& entry : all) {
+    const Process& process = *entry.process;
+    table.Add({{ShowDeviceOf(*entry.gpu, process)},
                {std::to_string(process.pid)},
                {process.user.empty() ? "-" : process.user},
                {process.utilization_ratio.transform(ShowRatio).value_or("-")},
@@ -202,12 +198,19 @@ std::string ProcessTable(const Node& node, const Terminal& terminal, std::size_t
   }
   std::string text = all.empty() ? "" : "\n" + table.Render(terminal);
   if (all.size() < total) {
-    text += LeftOut(fmt::format("{} more processes", total - all.size()), terminal);
+    text += OmittedRowsNote(fmt::format("{} more processes", total - all.size()), terminal);
   }
   return text;
 }
 
 }  // namespace
+
+std::string ShowDeviceOf(const Gpu& gpu, const Process& process) {
+  const auto& partitions = gpu.sample.partitions;
+  const auto on = std::ranges::find(partitions, process.partition_uuid, &Partition::uuid);
+  return ShowIndex(gpu) +
+         (on == partitions.end() ? "" : " " + ShortName(on->uuid, on->gpu_instance));
+}
 
 std::string ShowOwner(const Owner& owner) {
   constexpr std::size_t kShortId = 12;
@@ -221,9 +224,9 @@ bool HasOnlyHotspot(const Readings& readings) {
          readings[Metric::kHotspotTemperature];
 }
 
-Tint TintOf(Health health) {
-  if (health == Health::kOk) return Tint::kGreen;
-  return health == Health::kWarning ? Tint::kYellow : Tint::kRed;
+TextStyle StyleOf(Health health) {
+  if (health == Health::kOk) return TextStyle::kGreen;
+  return health == Health::kWarning ? TextStyle::kYellow : TextStyle::kRed;
 }
 
 std::string ShortName(std::string_view name) {
@@ -232,8 +235,8 @@ std::string ShortName(std::string_view name) {
       name.ends_with(']') && open != std::string_view::npos) {
     name = name.substr(open + 1, name.size() - open - 2);
   }
-  if (constexpr std::string_view kIntels = "Data Center GPU "; name.starts_with(kIntels))
-    name.remove_prefix(kIntels.size());
+  if (constexpr std::string_view kIntelPrefix = "Data Center GPU "; name.starts_with(kIntelPrefix))
+    name.remove_prefix(kIntelPrefix.size());
   return name.empty() ? "-" : std::string(name);
 }
 
@@ -243,7 +246,7 @@ std::string ShortName(std::string_view partition_uuid, int gpu_instance) {
 
 std::string ShowIndex(const Gpu& gpu) { return gpu.index ? std::to_string(*gpu.index) : "-"; }
 
-std::string Heading(const Node& node, const Terminal& terminal) {
+std::string NodeHeading(const Node& node, const Terminal& terminal) {
   std::string title = node.name;
   for (const DriverStatus& driver : node.drivers) {
     title += fmt::format("  {}{} {}", Word(driver.vendor), node.drivers.size() > 1 ? "" : " driver",
@@ -251,40 +254,44 @@ std::string Heading(const Node& node, const Terminal& terminal) {
   }
   if (node.source == Source::kOnDemand) title += "  (on demand)";
   if (!node.simulation.empty()) title += "  SIMULATED: " + node.simulation;
-  return terminal.Wrap(title, node.simulation.empty() ? Tint::kNone : Tint::kYellow);
+  return terminal.Wrap(title, node.simulation.empty() ? TextStyle::kNone : TextStyle::kYellow);
 }
 
-std::string Screen(const Node& node, const Terminal& terminal, std::span<const Metric> metrics) {
-  const std::string heading = Heading(node, terminal);
-  const std::string notes = Footnotes(node, terminal, metrics.empty()) + Notes(node, terminal);
+std::string RenderGpuList(const Node& node, const Terminal& terminal,
+                          std::span<const Metric> metrics) {
+  const std::string heading = NodeHeading(node, terminal);
+  const std::string notes =
+      Footnotes(node, terminal, metrics.empty()) + FindingNotes(node, terminal);
   if (node.gpus.empty()) return heading + terminal.Wrap("No GPU to show.") + notes;
 
-  const std::size_t room = terminal.rows - 1;  // The prompt takes a line.
-  const bool partitioned = std::ranges::any_of(node.gpus, HasParts);
+  const std::size_t max_lines = terminal.rows - 1;  // The prompt takes a line.
+  const bool partitioned = std::ranges::any_of(node.gpus, HasPartitionsOrTiles);
   std::string text = heading + GpuTable(node.gpus, terminal, metrics, partitioned) + notes;
-  if (Lines(text) >= room && partitioned) {
-    text =
-        heading + GpuTable(node.gpus, terminal, metrics, false) + notes +
-        LeftOut(std::ranges::all_of(node.gpus, [](auto& gpu) { return gpu.sample.tiles.empty(); })
-                    ? "Partitions"
-                    : "Tiles and partitions",
-                terminal);
+  if (CountLines(text) >= max_lines && partitioned) {
+    text = heading + GpuTable(node.gpus, terminal, metrics, false) + notes +
+           OmittedRowsNote(
+               std::ranges::all_of(node.gpus, [](auto& gpu) { return gpu.sample.tiles.empty(); })
+                   ? "Partitions"
+                   : "Tiles and partitions",
+               terminal);
   }
-  const std::string processes = ProcessTable(node, terminal, room - std::min(room, Lines(text)));
-  if (Lines(text + processes) <= room) return text + processes;
+  const std::string processes =
+      ProcessTable(node, terminal, max_lines - std::min(max_lines, CountLines(text)));
+  if (CountLines(text + processes) <= max_lines) return text + processes;
 
-  // Not even the GPUs fit. The sick ones matter most.
-  constexpr std::size_t kFrame = 2;  // The headings, and the line on what is left out.
+  // Even the GPUs alone do not fit, so the healthiest ones are left out.
+  constexpr std::size_t kFrame = 2;  // The headings, and the note on omitted rows.
   std::vector<Gpu> shown = node.gpus;
-  const std::size_t most = std::max(room, Lines(heading) + kFrame + 1) - Lines(heading) - kFrame;
-  while (shown.size() > most) {
-    const auto least_sick =
+  const std::size_t max_rows =
+      std::max(max_lines, CountLines(heading) + kFrame + 1) - CountLines(heading) - kFrame;
+  while (shown.size() > max_rows) {
+    const auto healthiest =
         std::ranges::min_element(shown.rbegin(), shown.rend(), {}, &Gpu::health);
-    shown.erase(std::prev(least_sick.base()));
+    shown.erase(std::prev(healthiest.base()));
   }
   const std::size_t hidden = node.gpus.size() - shown.size();
   return heading + GpuTable(shown, terminal, metrics, false) +
-         LeftOut(hidden > 0 ? fmt::format("{} more GPUs", hidden) : "More", terminal);
+         OmittedRowsNote(hidden > 0 ? fmt::format("{} more GPUs", hidden) : "More", terminal);
 }
 
 }  // namespace gpuward::cli

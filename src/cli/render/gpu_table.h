@@ -1,4 +1,5 @@
-// The one screen that bare `gpuward` shows.
+// Renders the table of GPUs and processes that `gpuward list` prints, and the labels that other
+// views share with it.
 #pragma once
 
 #include <span>
@@ -9,29 +10,32 @@
 
 namespace gpuward::cli {
 
-/// The node's name and drivers, and a banner if it is simulated.
-std::string Heading(const Node& node, const Terminal& terminal);
+/// Returns a line with the node's name and drivers, which also says whether the node is simulated.
+std::string NodeHeading(const Node& node, const Terminal& terminal);
 
-/// Where the terminal is too short, processes, then partitions, then sound GPUs are left out.
-/// `metrics`, if there are any, replace the usual columns of readings.
-std::string Screen(const Node& node, const Terminal& terminal,
-                   std::span<const Metric> metrics = {});
+/// If the terminal is too short, this leaves out processes, then partitions, then healthy GPUs. If
+/// `metrics` is not empty, it replaces the default columns of readings.
+std::string RenderGpuList(const Node& node, const Terminal& terminal,
+                          std::span<const Metric> metrics = {});
 
-Tint TintOf(Health health);
+TextStyle StyleOf(Health health);
 
-/// "slurm 42", "pod ml/train-0".
+/// Returns text such as "slurm 42" or "pod ml/train-0".
 std::string ShowOwner(const Owner& owner);
 
-/// Whether the hottest spot has to stand in for an edge sensor.
+/// Returns the device that the process runs on, such as "2" or "2 MIG 3".
+std::string ShowDeviceOf(const Gpu& gpu, const Process& process);
+
+/// Whether the GPU has no edge sensor, so that its hotspot temperature is shown instead.
 bool HasOnlyHotspot(const Readings& readings);
 
-/// A GPU's name without the vendor, or the code name that pci.ids puts first, as in "DG2 [Arc
-/// A380]".
+/// Shortens a GPU's name by dropping the vendor, or the code name that pci.ids puts first: "DG2
+/// [Arc A380]" becomes "Arc A380".
 std::string ShortName(std::string_view name);
-/// As in "MIG 3".
+/// Returns a partition's label, such as "MIG 3".
 std::string ShortName(std::string_view partition_uuid, int gpu_instance);
 
-/// "-" for a GPU that has vanished.
+/// Returns "-" for a GPU that has vanished.
 std::string ShowIndex(const Gpu& gpu);
 
 }  // namespace gpuward::cli

@@ -1,4 +1,4 @@
-// Health as people read it.
+// Renders a node's health for people to read.
 #pragma once
 
 #include <string>
@@ -7,7 +7,10 @@
 
 namespace gpuward::cli {
 
-/// For stdout. Its first line is all that Nagios shows.
+/// Returns the text for stdout. Its first line is a summary, because Nagios shows only that line.
 std::string HealthText(const Node& node);
+
+/// Returns a sentence without its article, such as "NVIDIA driver is not loaded: …".
+std::string DescribeDriver(const DriverStatus& driver);
 
 }  // namespace gpuward::cli

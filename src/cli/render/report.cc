@@ -14,7 +14,7 @@ namespace {
 
 using enum Metric;
 
-constexpr double kNoticeableGap = 0.98;
+constexpr double kMinFullCoverage = 0.98;
 
 std::string Mean(const Usage& usage, Metric metric) {
   return usage[metric].seconds > 0 ? Show(usage[metric].mean, metric) : "-";
@@ -26,11 +26,11 @@ std::string Peak(const Usage& usage, Metric metric) {
 
 std::string ShowCoverage(const UsageSummary& summary, const UsageAccount& account) {
   const double ratio = Coverage(summary, account);
-  if (ratio >= kNoticeableGap) return "";
+  if (ratio >= kMinFullCoverage) return "";
   return account.usage.seconds > 0 && ratio < 0.01 ? "<1%" : ShowRatio(ratio);
 }
 
-/// Of one that is gone, history has only the UUID.
+/// History keeps only the UUID of a partition that has been deleted.
 std::string PartitionName(const UsageAccount& account) {
   if (!account.gpu_instance) return account.partition_uuid;
   return ShortName(account.partition_uuid, *account.gpu_instance) + " " + account.profile;
@@ -41,7 +41,7 @@ std::string NameOf(const UsageAccount& account) {
   return account.partition_uuid.empty() ? gpu : PartitionName(account) + " on " + gpu;
 }
 
-std::vector<Cell> RowOf(const UsageSummary& summary, const UsageAccount& account) {
+std::vector<TableCell> RowOf(const UsageSummary& summary, const UsageAccount& account) {
   const Usage usage = ReportedUsage(account);
   const std::string name =
       account.partition_uuid.empty() ? ShortName(account.name) : " " + PartitionName(account);
@@ -58,7 +58,7 @@ std::vector<Cell> RowOf(const UsageSummary& summary, const UsageAccount& account
           {usage.totals[Total::kEnergy].transform(ShowEnergy).value_or("-")},
           {Peak(usage, usage[kTemperature].seconds > 0 ? kTemperature : kHotspotTemperature)},
           {usage.totals[Total::kThrottled].transform(ShowDuration).value_or("-")},
-          {ShowCoverage(summary, account), Tint::kYellow}};
+          {ShowCoverage(summary, account), TextStyle::kYellow}};
 }
 
 std::string SharingNote(const UsageAccount& account) {
@@ -66,10 +66,11 @@ std::string SharingNote(const UsageAccount& account) {
   if (account.Has(SplitMethod::kUtilization)) ways.emplace_back("by the processes' utilization");
   if (account.Has(SplitMethod::kMemory)) ways.emplace_back("by the processes' memory");
   if (account.Has(SplitMethod::kEqual)) ways.emplace_back("in equal parts");
-  return fmt::format("{} was shared for {}. Its energy in that time is divided {}{}.",
-                     NameOf(account), ShowDuration(account.shared_seconds),
-                     ways.empty() ? "by who was on it when" : Join(ways, ", or else "),
-                     account.by_process ? ", and memory and utilization leave the others out" : "");
+  return fmt::format(
+      "{} was shared for {}. Its energy in that time is divided {}{}.", NameOf(account),
+      ShowDuration(account.shared_seconds),
+      ways.empty() ? "by the time that each user was on it" : Join(ways, ", or else "),
+      account.by_process ? ", and memory and utilization exclude the other users" : "");
 }
 
 std::string_view Explanation(GapCause cause) {
@@ -79,14 +80,14 @@ std::string_view Explanation(GapCause cause) {
     case GapCause::kPaused:
       return "measuring was paused";
     case GapCause::kDetached:
-      return "the agent had let go of the driver, for a detach or a change to a GPU";
+      return "the agent had closed the driver, for a detach or a change to a GPU";
     case GapCause::kNoReadings:
       break;
   }
   return "a GPU gave no readings";
 }
 
-std::string FaultsInAll(const UsageSummary& summary) {
+std::string ShowFaultTotal(const UsageSummary& summary) {
   const std::int64_t count = summary.fault_count;
   if (count == 0) return summary.faults_unknown ? "faults unknown" : "no faults";
   return fmt::format("{}{} fault{}", summary.faults_unknown ? "at least " : "", count,
@@ -115,22 +116,24 @@ std::vector<std::string> NotesOn(const UsageSummary& summary) {
     notes.emplace_back(
         "A partition has no meter: its energy is its GPU's, divided by the partitions' sizes.");
   for (const Gap& gap : summary.gaps) {
-    notes.push_back(fmt::format("There is a gap from {} to {}, as {}.", FormatLocalTime(gap.start),
-                                FormatLocalTime(gap.end), Explanation(gap.cause)));
+    notes.push_back(fmt::format("There is a gap from {} to {}, because {}.",
+                                FormatLocalTime(gap.start), FormatLocalTime(gap.end),
+                                Explanation(gap.cause)));
   }
-  if (any([&](const UsageAccount& a) { return Coverage(summary, a) < kNoticeableGap; }))
+  if (any([&](const UsageAccount& a) { return Coverage(summary, a) < kMinFullCoverage; }))
     notes.emplace_back(
-        "COVERED is the share of the time that has readings. The figures are of that time, but "
-        "ENERGY also has what a GPU's counter counted in a gap.");
+        "COVERED is the share of the time that has readings. The figures cover only that time, "
+        "except that "
+        "ENERGY includes what a GPU's counter recorded during a gap.");
   return notes;
 }
 
 }  // namespace
 
-std::string Title(const Node& node, std::string_view what, const Terminal& terminal) {
+std::string ReportTitle(const Node& node, std::string_view what, const Terminal& terminal) {
   return terminal.Wrap(
       fmt::format("{}  {}{}", node.name, what, node.simulation.empty() ? "" : "  SIMULATED"),
-      Tint::kBold);
+      TextStyle::kBold);
 }
 
 std::string ShowSpan(const UsageSummary& summary) {
@@ -142,33 +145,34 @@ std::string ShowSpan(const UsageSummary& summary) {
                      ShowDuration(summary.seconds));
 }
 
-std::string ShowSummary(const UsageSummary& summary, bool held, const Terminal& terminal) {
-  Table table({{"GPU", true},
-               {"NAME", false, 3, 10},
-               {"UTIL", true},
-               {"SM", true, 5, 0, true},
-               {"IDLE", true, 2},
-               {"PEAK MEMORY", true},
-               {"POWER", true, 4},
-               {"ENERGY", true},
-               {"MAX TEMP", true, 6, 0, true},
-               {"THROTTLED", true, 1, 0, true},
-               {"COVERED", true, 0, 0, true}});
+std::string ShowSummary(const UsageSummary& summary, bool with_gpu_hours,
+                        const Terminal& terminal) {
+  TextTable table({{"GPU", true},
+                   {"NAME", false, 3, 10},
+                   {"UTIL", true},
+                   {"SM", true, 5, 0, true},
+                   {"IDLE", true, 2},
+                   {"PEAK MEMORY", true},
+                   {"POWER", true, 4},
+                   {"ENERGY", true},
+                   {"MAX TEMP", true, 6, 0, true},
+                   {"THROTTLED", true, 1, 0, true},
+                   {"COVERED", true, 0, 0, true}});
   for (const UsageAccount& account : summary.accounts) table.Add(RowOf(summary, account));
   std::string text = summary.accounts.empty() ? "" : table.Render(terminal);
 
   std::vector<std::string> totals;
-  if (held && !summary.accounts.empty())
+  if (with_gpu_hours && !summary.accounts.empty())
     totals.push_back(fmt::format("{:.4f} GPU-hours", GpuHours(summary)));
   if (const auto energy = EnergyOf(summary)) totals.push_back(ShowEnergy(*energy));
   if (!totals.empty() || summary.fault_count > 0) {
-    totals.push_back(FaultsInAll(summary));
+    totals.push_back(ShowFaultTotal(summary));
     text += terminal.Wrap("In all: " + Join(totals, ", "));
   }
-  for (const std::string& note : NotesOn(summary)) text += terminal.Wrap(note, Tint::kDim);
+  for (const std::string& note : NotesOn(summary)) text += terminal.Wrap(note, TextStyle::kDim);
   if (std::ssize(summary.faults) < summary.fault_count) {
     text += terminal.Wrap(
-        fmt::format("These are the worst {} of {} faults. `gpuward events` has the rest.",
+        fmt::format("These are the worst {} of {} faults. `gpuward events` lists them all.",
                     summary.faults.size(), summary.fault_count));
   }
   for (Event fault : summary.faults) {
@@ -186,13 +190,13 @@ std::string JobReport(const Node& node, const Job& job, const Terminal& terminal
   if (!job.name.empty()) what += fmt::format(" ({})", job.name);
   what += fmt::format(" of {}, {}", job.user.empty() ? std::to_string(job.uid) : job.user,
                       Word(job.state));
-  std::string text = Title(node, what, terminal) + terminal.Wrap(ShowSpan(job.summary)) +
+  std::string text = ReportTitle(node, what, terminal) + terminal.Wrap(ShowSpan(job.summary)) +
                      ShowSummary(job.summary, true, terminal);
   for (const Process& process : job.leftovers) {
-    text += terminal.Wrap(
-        fmt::format("Leftover: PID {} ({}) was still on its GPU when the job had ended.",
-                    process.pid, process.name),
-        Tint::kYellow);
+    text +=
+        terminal.Wrap(fmt::format("Leftover: PID {} ({}) was still on its GPU after the job ended.",
+                                  process.pid, process.name),
+                      TextStyle::kYellow);
   }
   return text;
 }
@@ -209,7 +213,8 @@ std::string ShowEvent(const Event& event, const Terminal& terminal) {
     line += fmt::format(" (PID {}{})", event.process->pid,
                         event.process->name.empty() ? "" : ", " + event.process->name);
   if (cleared && !event.detail.empty()) line += "; " + event.detail;
-  return terminal.Wrap(line, cleared || severity == Health::kOk ? Tint::kNone : TintOf(severity));
+  return terminal.Wrap(line,
+                       cleared || severity == Health::kOk ? TextStyle::kNone : StyleOf(severity));
 }
 
 std::string ShowEvent(const Node& node, Event event, const Terminal& terminal) {
@@ -218,18 +223,22 @@ std::string ShowEvent(const Node& node, Event event, const Terminal& terminal) {
   return ShowEvent(event, terminal);
 }
 
-Result<ExitStatus> PrintAnswer(const std::string& text, std::string_view what,
-                               const wire::UsageReply& records) {
-  TRY(Print(text));
-  if (records.warning.empty()) return ExitStatus::kDone;
-  return Fail(fmt::format("this answer is incomplete, because the stored {} cannot be read: {}",
-                          what, records.warning));
+std::string DescribeIncomplete(std::string_view what, std::string_view store_error) {
+  return fmt::format("this answer is incomplete, because the stored {} cannot be read: {}", what,
+                     store_error);
 }
 
-Result<ExitStatus> Acknowledge(const std::string& text, const wire::UsageReply& records) {
+Result<ExitStatus> PrintQueryResult(const std::string& text, std::string_view what,
+                                    const std::string& store_error) {
   TRY(Print(text));
-  if (records.warning.empty()) return ExitStatus::kDone;
-  return Fail("it is done, but will not outlast the agent: " + records.warning);
+  if (store_error.empty()) return ExitStatus::kDone;
+  return Fail(DescribeIncomplete(what, store_error));
+}
+
+Result<ExitStatus> PrintChange(const std::string& text, const std::string& store_error) {
+  TRY(Print(text));
+  if (store_error.empty()) return ExitStatus::kDone;
+  return Fail("the change was made, but will be lost when the agent stops: " + store_error);
 }
 
 }  // namespace gpuward::cli

@@ -1,4 +1,4 @@
-// Summaries, jobs and events as people read them.
+// Renders summaries of use, jobs and events for people to read.
 #pragma once
 
 #include <string>
@@ -6,31 +6,35 @@
 #include "cli/render/terminal.h"
 #include "model/node.h"
 #include "usage/job.h"
-#include "wire/records/records.h"
 
 namespace gpuward::cli {
 
-/// A bold line that says what is reported on, and whether it is simulated.
-std::string Title(const Node& node, std::string_view what, const Terminal& terminal);
+/// Returns a bold line with the node's name, `what`, and whether the node is simulated.
+std::string ReportTitle(const Node& node, std::string_view what, const Terminal& terminal);
 
-/// "2026-12-25 14:20:00 to 14:30:00 (10m 00s)".
+/// Returns text such as "2026-12-25 14:20:00 to 14:30:00 (10m 00s)".
 std::string ShowSpan(const UsageSummary& summary);
 
-/// The table, with all that qualifies it. With `held` it gives the GPU-hours.
-std::string ShowSummary(const UsageSummary& summary, bool held, const Terminal& terminal);
+/// Returns the table of devices, followed by the totals, notes and faults.
+std::string ShowSummary(const UsageSummary& summary, bool with_gpu_hours, const Terminal& terminal);
 
 std::string JobReport(const Node& node, const Job& job, const Terminal& terminal);
 
 std::string ShowEvent(const Event& event, const Terminal& terminal);
-/// With the number that the GPU has now, which is what a command that is typed next will mean.
+/// Shows the GPU's current index instead of the recorded one, because the user's next command will
+/// use the current index.
 std::string ShowEvent(const Node& node, Event event, const Terminal& terminal);
 
-/// Prints the answer to a query. One for which the stored `what` could not all be read is shown,
-/// but is no success.
-Result<ExitStatus> PrintAnswer(const std::string& text, std::string_view what,
-                               const wire::UsageReply& records);
+/// Returns the message for an answer whose stored `what`, such as "events", could not all be read.
+std::string DescribeIncomplete(std::string_view what, std::string_view store_error);
 
-/// Prints the outcome of a change. One that could not be stored is shown, but is no success.
-Result<ExitStatus> Acknowledge(const std::string& text, const wire::UsageReply& records);
+/// Prints the answer to a query. If there is a `store_error`, it then fails, because the answer is
+/// incomplete.
+Result<ExitStatus> PrintQueryResult(const std::string& text, std::string_view what,
+                                    const std::string& store_error);
+
+/// Prints the outcome of a change. If there is a `store_error`, it then fails, because the agent
+/// could not store the change.
+Result<ExitStatus> PrintChange(const std::string& text, const std::string& store_error);
 
 }  // namespace gpuward::cli

@@ -20,55 +20,56 @@ std::size_t Total(const std::vector<std::size_t>& widths) {
 
 }  // namespace
 
-Table::Table(std::vector<Column> columns) : columns_(std::move(columns)) {
-  std::vector<Cell> headings;
+TextTable::TextTable(std::vector<TableColumn> columns) : columns_(std::move(columns)) {
+  std::vector<TableCell> headings;
   headings.reserve(columns_.size());
-  for (const Column& column : columns_) headings.push_back({column.heading, Tint::kBold});
+  for (const TableColumn& column : columns_) headings.push_back({column.heading, TextStyle::kBold});
   Add(std::move(headings));
 }
 
-void Table::Add(std::vector<Cell> row) {
+void TextTable::Add(std::vector<TableCell> row) {
   row.resize(columns_.size());
-  for (Cell& cell : row) cell.text = Printable(cell.text);
+  for (TableCell& cell : row) cell.text = Printable(cell.text);
   rows_.push_back(std::move(row));
 }
 
-std::vector<std::size_t> Table::Widths(std::size_t room) const {
-  std::vector<std::size_t> whole(columns_.size());
+std::vector<std::size_t> TextTable::Widths(std::size_t max_width) const {
+  std::vector<std::size_t> full(columns_.size());
   std::vector<std::size_t> widths(columns_.size());
   for (std::size_t i = 0; i < columns_.size(); ++i) {
-    for (const auto& row : rows_) whole[i] = std::max(whole[i], DisplayWidth(row[i].text));
-    widths[i] = columns_[i].narrowest > 0 ? std::min(whole[i], columns_[i].narrowest) : whole[i];
+    for (const auto& row : rows_) full[i] = std::max(full[i], DisplayWidth(row[i].text));
+    widths[i] = columns_[i].min_width > 0 ? std::min(full[i], columns_[i].min_width) : full[i];
     const auto unused = [&](const auto& row) { return row[i].text.empty() || row[i].text == "-"; };
-    if (columns_[i].only_if_used && std::all_of(rows_.begin() + 1, rows_.end(), unused))
+    if (columns_[i].hide_if_empty && std::all_of(rows_.begin() + 1, rows_.end(), unused))
       widths[i] = 0;
   }
-  while (Total(widths) > room) {
-    std::size_t victim = 0;
+  while (Total(widths) > max_width) {
+    std::size_t dropped = 0;
     for (std::size_t i = 0; i < columns_.size(); ++i) {
-      if (widths[i] > 0 && columns_[i].expendable >= columns_[victim].expendable) victim = i;
+      if (widths[i] > 0 && columns_[i].drop_priority >= columns_[dropped].drop_priority)
+        dropped = i;
     }
-    // With nothing expendable left, the last column goes. The first is cut instead.
-    widths[victim] = victim == 0 ? room : 0;
+    // If only priority 0 is left, the last column is dropped. The first is shortened instead.
+    widths[dropped] = dropped == 0 ? max_width : 0;
   }
   for (std::size_t i = 0; i < columns_.size(); ++i) {
-    if (widths[i] > 0) widths[i] += std::min(whole[i] - widths[i], room - Total(widths));
+    if (widths[i] > 0) widths[i] += std::min(full[i] - widths[i], max_width - Total(widths));
   }
   return widths;
 }
 
-std::string Table::Render(const Terminal& terminal) const {
+std::string TextTable::Render(const Terminal& terminal) const {
   const std::vector<std::size_t> widths = Widths(terminal.columns);
   std::string text;
   for (const auto& row : rows_) {
-    std::size_t spaces = 0;  // Held back, so that no line ends in any.
+    std::size_t spaces = 0;  // Padding is written late, so that no line ends in spaces.
     for (std::size_t i = 0; i < row.size(); ++i) {
       if (widths[i] == 0) continue;
       const std::string cell = Shortened(row[i].text, widths[i]);
       const std::size_t padding = widths[i] - DisplayWidth(cell);
       if (columns_[i].right_aligned) spaces += padding;
       if (!cell.empty()) text.append(std::exchange(spaces, 0), ' ');
-      text += terminal.Paint(cell, row[i].tint);
+      text += terminal.Paint(cell, row[i].style);
       spaces += kGap + (columns_[i].right_aligned ? 0 : padding);
     }
     text += '\n';

@@ -1,4 +1,4 @@
-// Aligned columns that fit a terminal.
+// Lays out rows of text as aligned columns that fit the terminal's width.
 #pragma once
 
 #include <string>
@@ -8,35 +8,36 @@
 
 namespace gpuward::cli {
 
-struct Column {
+struct TableColumn {
   std::string heading;
   bool right_aligned = false;
-  /// Where there is no room, the column with the highest number goes first. 0 never does.
-  int expendable = 0;
-  /// If not 0, the column is cut as far as this before any is left out.
-  std::size_t narrowest = 0;
-  bool only_if_used = false;  ///< Left out if every cell is empty or "-".
+  /// If the table is too wide, the column with the highest number is dropped first. Columns with 0
+  /// are dropped only as a last resort.
+  int drop_priority = 0;
+  /// If this is not 0, the column is shortened to this width before any column is dropped.
+  std::size_t min_width = 0;
+  bool hide_if_empty = false;  ///< Drops the column if every cell is empty or "-".
 };
 
-struct Cell {
-  std::string text;  ///< Any bytes.
-  Tint tint = Tint::kNone;
+struct TableCell {
+  std::string text;  ///< May hold any bytes. The table escapes unprintable ones.
+  TextStyle style = TextStyle::kNone;
 };
 
-class Table {
+class TextTable {
  public:
-  /// The first column must not be expendable.
-  explicit Table(std::vector<Column> columns);
+  /// The first column's `drop_priority` must be 0.
+  explicit TextTable(std::vector<TableColumn> columns);
 
-  void Add(std::vector<Cell> row);
+  void Add(std::vector<TableCell> row);
   std::string Render(const Terminal& terminal) const;
 
  private:
-  /// 0 for a column that is left out.
-  std::vector<std::size_t> Widths(std::size_t room) const;
+  /// Returns each column's width, which is 0 for a dropped column.
+  std::vector<std::size_t> Widths(std::size_t max_width) const;
 
-  std::vector<Column> columns_;
-  std::vector<std::vector<Cell>> rows_;
+  std::vector<TableColumn> columns_;
+  std::vector<std::vector<TableCell>> rows_;
 };
 
 }  // namespace gpuward::cli

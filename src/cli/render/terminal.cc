@@ -15,7 +15,7 @@
 namespace gpuward::cli {
 namespace {
 
-std::size_t Extent(const std::string& variable, std::size_t measured) {
+std::size_t SizeFrom(const std::string& variable, std::size_t measured) {
   const std::int64_t given = ParseInteger(Environment(variable).value_or("")).value_or(0);
   if (given > 0) return given;
   return measured > 0 ? measured : SIZE_MAX;
@@ -28,25 +28,25 @@ Terminal Terminal::OfStdout() { return Of(STDOUT_FILENO); }
 Terminal Terminal::Of(int fd) {
   winsize size{};
   const bool interactive = ioctl(fd, TIOCGWINSZ, &size) == 0 && Environment("TERM") != "dumb";
-  return {.columns = Extent("COLUMNS", size.ws_col),
-          .rows = interactive ? Extent("LINES", size.ws_row) : SIZE_MAX,
+  return {.columns = SizeFrom("COLUMNS", size.ws_col),
+          .rows = interactive ? SizeFrom("LINES", size.ws_row) : SIZE_MAX,
           .interactive = interactive,
           .colour = interactive && !Environment("NO_COLOR")};
 }
 
-std::string Terminal::Paint(std::string_view text, Tint tint) const {
+std::string Terminal::Paint(std::string_view text, TextStyle style) const {
   constexpr std::array kCodes{0, 1, 2, 32, 33, 31};
-  if (!colour || tint == Tint::kNone || text.empty()) return std::string(text);
-  return fmt::format("\x1b[{}m{}\x1b[0m", kCodes[static_cast<std::size_t>(tint)], text);
+  if (!colour || style == TextStyle::kNone || text.empty()) return std::string(text);
+  return fmt::format("\x1b[{}m{}\x1b[0m", kCodes[static_cast<std::size_t>(style)], text);
 }
 
-std::string Terminal::Wrap(std::string_view text, Tint tint, std::size_t indent) const {
+std::string Terminal::Wrap(std::string_view text, TextStyle style, std::size_t indent) const {
   const std::string printable = Printable(text);
   if (indent * 2 > columns) indent = 0;
   std::string lines;
   std::string line;
   const auto flush = [&] {
-    lines += Paint(line, tint) + '\n';
+    lines += Paint(line, style) + '\n';
     line.assign(indent, ' ');
   };
   bool first = true;
@@ -70,9 +70,9 @@ Result<ExitStatus> Print(std::string_view text) {
   return ExitStatus::kDone;
 }
 
-bool PauseWhileRead(std::chrono::milliseconds pause) {
+bool SleepWhileStdoutIsOpen(std::chrono::milliseconds duration) {
   pollfd out{.fd = STDOUT_FILENO, .events = 0, .revents = 0};
-  return poll(&out, 1, static_cast<int>(pause.count())) <= 0;
+  return poll(&out, 1, static_cast<int>(duration.count())) <= 0;
 }
 
 void Warn(std::string_view message) { fmt::print(stderr, "gpuward: {}\n", Printable(message)); }

@@ -1,4 +1,4 @@
-// What stdout is, and writing to it.
+// Describes the terminal, and writes to stdout and stderr.
 #pragma once
 
 #include <chrono>
@@ -11,18 +11,20 @@
 
 namespace gpuward::cli {
 
-enum class Tint { kNone, kBold, kDim, kGreen, kYellow, kRed };
+enum class TextStyle { kNone, kBold, kDim, kGreen, kYellow, kRed };
 
+/// The size and abilities of an output stream. The defaults suit a file: no limits, and no colour.
 struct Terminal {
-  /// `COLUMNS` and `LINES` override its size, and `NO_COLOR` or `TERM=dumb` turn colour off.
+  /// `COLUMNS` and `LINES` override the size, and `NO_COLOR` or `TERM=dumb` turn colour off.
   static Terminal Of(int fd);
   static Terminal OfStdout();
 
-  /// `text` must be printable already.
-  std::string Paint(std::string_view text, Tint tint) const;
+  /// Adds the escape codes for `style`. `text` must already be printable.
+  std::string Paint(std::string_view text, TextStyle style) const;
 
-  /// Any text as whole printable lines, broken at spaces, those after the first indented.
-  std::string Wrap(std::string_view text, Tint tint = Tint::kNone, std::size_t indent = 2) const;
+  /// Escapes `text` and breaks it into lines at spaces. Lines after the first are indented.
+  std::string Wrap(std::string_view text, TextStyle style = TextStyle::kNone,
+                   std::size_t indent = 2) const;
 
   std::size_t columns = SIZE_MAX;
   std::size_t rows = SIZE_MAX;
@@ -32,10 +34,10 @@ struct Terminal {
 
 Result<ExitStatus> Print(std::string_view text);
 
-/// Waits. False if nobody reads stdout any more, as after `| head`.
-bool PauseWhileRead(std::chrono::milliseconds pause);
+/// Returns false as soon as nothing reads stdout any more, as after `| head`.
+bool SleepWhileStdoutIsOpen(std::chrono::milliseconds duration);
 
-/// A line on stderr, made printable.
+/// Prints one line on stderr, with unprintable characters escaped.
 void Warn(std::string_view message);
 
 }  // namespace gpuward::cli

@@ -35,7 +35,7 @@ std::string Show(double value, Metric metric) {
   return text;
 }
 
-std::string ShowShare(const Readings& readings, Metric part, Metric whole) {
+std::string ShowFraction(const Readings& readings, Metric part, Metric whole) {
   if (!readings[part] || !readings[whole]) return Show(readings, part);
   if (UnitOf(InfoOf(part)) != "bytes")
     return fmt::format("{:.0f}/{}", *readings[part], Show(readings, whole));

@@ -18,7 +18,8 @@ Selector ByUuid(const std::string& uuid) {
   return {.by = By::kUuid, .text = uuid, .value = Lower(uuid)};
 }
 
-/// Empty unless this is a batch job whose prolog has claimed its GPUs.
+/// Returns the devices that a prolog claimed for the batch job that this process belongs to, if
+/// any.
 std::vector<Selector> ClaimedByOwnJob(const Node& node) {
   const auto slurm = Environment("SLURM_JOB_ID");
   const Owner job{slurm ? OwnerKind::kSlurm : OwnerKind::kTorque,
@@ -41,12 +42,11 @@ std::vector<library::Seat> SeatsOf(const Node& node) {
                        .uuid = gpu.identity.uuid,
                        .name = gpu.identity.name,
                        .nth = gpu.ordinal.value_or(-1),
-                       .minor = gpu.vendor == Vendor::kNvidia
+                       .minor = TraitsOf(gpu.vendor).uses_nvml
                                     ? gpu.identity.minor.value_or(-1)
                                     : library::RenderMinorOf(AttributeOf(gpu, "render_node")),
                        .tiles = static_cast<int>(gpu.sample.tiles.size()),
-                       .hollow = gpu.vendor == Vendor::kNvidia && gpu.sample.partitions.empty() &&
-                                 gpu.sample.readings.IsSet(Metric::kPartitioningEnabled)};
+                       .hollow = IsMigWithoutInstances(gpu)};
     seats.emplace_back(seat).partitions = static_cast<int>(gpu.sample.partitions.size());
     for (const Partition& partition : gpu.sample.partitions) {
       library::Seat& part = seats.emplace_back(seat);
@@ -59,14 +59,14 @@ std::vector<library::Seat> SeatsOf(const Node& node) {
   return seats;
 }
 
-Result<std::vector<Selector>> Visible(const Node& node) {
+Result<std::vector<Selector>> VisibleDevices(const Node& node) {
   if (std::vector<Selector> claimed = ClaimedByOwnJob(node); !claimed.empty()) return claimed;
   std::vector<library::Seat> seats = SeatsOf(node);
-  const char* unclear =
+  const char* ambiguous_variable =
       library::Survey(seats, library::Surroundings::OfThisProcess(std::getenv("GPUWARD_SYSROOT")));
-  if (*unclear != '\0') {
-    return Fail(fmt::format("cannot tell which GPUs {}={} means here", unclear,
-                            Quoted(Environment(unclear).value_or(""))),
+  if (*ambiguous_variable != '\0') {
+    return Fail(fmt::format("cannot tell which GPUs {}={} means here", ambiguous_variable,
+                            Quoted(Environment(ambiguous_variable).value_or(""))),
                 "name them by UUID, in the variable or with --gpu");
   }
   const auto is_visible = [](const library::Seat& s) { return s.visibility == GPUWARD_VISIBLE; };
@@ -82,72 +82,82 @@ Result<std::vector<Selector>> Visible(const Node& node) {
 
 }  // namespace
 
-Result<std::vector<Selector>> Resolve(const std::vector<Selector>& selectors, const Node& node) {
+Result<std::vector<Selector>> ResolveSelectors(const std::vector<Selector>& selectors,
+                                               const Node& node) {
   std::vector<Selector> resolved;
   for (const Selector& selector : selectors) {
-    const auto meant = selector.by == By::kVisible ? TRY(Visible(node)) : std::vector{selector};
-    resolved.insert(resolved.end(), meant.begin(), meant.end());
+    const auto selected =
+        selector.by == By::kVisible ? TRY(VisibleDevices(node)) : std::vector{selector};
+    resolved.insert(resolved.end(), selected.begin(), selected.end());
   }
   if (const auto matched = CheckEachMatches(resolved, node.gpus); !matched) {
     return Fail(matched.error().message, "`gpuward list` shows the GPUs");
   }
-  std::vector<Selector> fixed;
+  std::vector<Selector> stable;
   for (const Selector& selector : resolved) {
-    if (!selector.IsPositional()) fixed.push_back(selector);
+    if (!selector.IsPositional()) stable.push_back(selector);
     for (const Gpu& gpu : node.gpus) {
       if (selector.IsPositional() && Matches(selector, gpu))
-        fixed.push_back(ByUuid(gpu.identity.uuid));
+        stable.push_back(ByUuid(gpu.identity.uuid));
     }
   }
-  return fixed;
+  return stable;
 }
 
-Result<Selection> Selection::Open(const Invocation& invocation, Need need) {
-  const auto selectors =
-      ParseSelectors(invocation.gpus.empty() ? "all" : Join(invocation.gpus, ","));
-  if (!selectors)
-    return BadInput("--gpu: " + selectors.error().message, std::string(kSelectorForms));
-  return Selection(TRY(NodeSource::Open(invocation.flags, need)), *selectors);
+bool IsMigWithoutInstances(const Gpu& gpu) {
+  return TraitsOf(gpu.vendor).partitioning == Partitioning::kMig && gpu.sample.partitions.empty() &&
+         gpu.sample.readings.IsSet(Metric::kPartitioningEnabled);
 }
 
-Result<Selection> Selection::OpenForHistory(const Invocation& invocation, Need need) {
-  Selection selection = TRY(Open(invocation, need));
+Result<std::vector<Selector>> ParseGpuOption(const CommonOptions& common) {
+  auto selectors = ParseSelectors(common.gpus.empty() ? "all" : Join(common.gpus, ","));
+  if (selectors) return selectors;
+  return BadInput("--gpu: " + selectors.error().message, std::string(kSelectorForms));
+}
+
+Result<GpuSelection> GpuSelection::Open(const CommonOptions& common, AgentKind kind) {
+  std::vector<Selector> selectors = TRY(ParseGpuOption(common));
+  return GpuSelection(TRY(LocalAgent::Open(common.flags, kind)), std::move(selectors));
+}
+
+Result<GpuSelection> GpuSelection::OpenForHistory(const CommonOptions& common, AgentKind kind) {
+  GpuSelection selection = TRY(Open(common, kind));
   selection.for_history_ = true;
   return selection;
 }
 
-Result<Node> Selection::Read() {
-  Node node = TRY(source_.Read());
-  if (!std::exchange(fixed_, true)) {
-    if (const auto& error = source_.ConfigError()) Warn("warning: " + error->message);
+Result<Node> GpuSelection::Read() {
+  Node node = TRY(agent_.Read());
+  if (!std::exchange(resolved_, true)) {
+    if (const auto& error = agent_.ConfigError()) Warn("warning: " + error->message);
     for (const std::string& warning : node.agent.warnings) Warn("warning: " + warning);
-    for (const std::string& warning : source_.Overruled(node)) Warn("warning: " + warning);
+    for (const std::string& warning : agent_.IgnoredFlags(node)) Warn("warning: " + warning);
     std::vector<Selector> checked;
     std::vector<Selector> unchecked;
     for (const Selector& s : selectors_)
       (!for_history_ || s.IsPositional() || s.by == By::kVisible ? checked : unchecked)
           .push_back(s);
-    selectors_ = TRY(Resolve(checked, node));
+    selectors_ = TRY(ResolveSelectors(checked, node));
     selectors_.insert(selectors_.end(), unchecked.begin(), unchecked.end());
-  } else if (node.agent.pid != agent_) {
+  } else if (node.agent.pid != agent_pid_) {
     Warn(node.source == Source::kAgent ? "a new agent has taken over"
                                        : "the agent has ended; one was started on demand");
   }
-  agent_ = node.agent.pid;
+  agent_pid_ = node.agent.pid;
   node.gpus = Narrow(std::move(node.gpus), selectors_);
   return node;
 }
 
-api::Parameters Selection::WithGpus(api::Parameters more) const {
-  // No GPU is visible. The agent matches that selector with none, and says so.
+api::Parameters GpuSelection::WithGpus(api::Parameters more) const {
+  // The list is empty if no GPU is visible. The agent matches `visible` with no GPU, and says so.
   if (selectors_.empty()) more.emplace_back("gpu", "visible");
   if (std::ranges::count(selectors_, By::kAll, &Selector::by) > 0) return more;
   for (const Selector& selector : selectors_) more.emplace_back("gpu", selector.text);
   return more;
 }
 
-Result<Node> ReadSelected(const Invocation& invocation) {
-  return TRY(Selection::Open(invocation)).Read();
+Result<Node> ReadSelected(const CommonOptions& common) {
+  return TRY(GpuSelection::Open(common)).Read();
 }
 
 }  // namespace gpuward::cli

@@ -1,48 +1,56 @@
-// `--gpu`.
+// Applies the option `--gpu` to this node.
 #pragma once
 
-#include "cli/commands/commands.h"
+#include "cli/options.h"
 #include "cli/source/local_agent.h"
 #include "model/selector.h"
 
 namespace gpuward::cli {
 
-/// Reads the node again and again, narrowed to the GPUs that the user named.
-class Selection {
+/// Reads this node's snapshots, narrowed to the GPUs that the user selected. Use each instance from
+/// one thread.
+class GpuSelection {
  public:
-  static Result<Selection> Open(const Invocation& invocation, Need need = Need::kAnyAgent);
+  static Result<GpuSelection> Open(const CommonOptions& common, AgentKind kind = AgentKind::kAny);
 
-  /// For a command about the past. A selector may then name a card that has left the node, and it
-  /// is the agent that checks it.
-  static Result<Selection> OpenForHistory(const Invocation& invocation,
-                                          Need need = Need::kAnyAgent);
+  /// Use this for a command about the past. A selector may then name a card that has left the node,
+  /// so the agent validates it against its history.
+  static Result<GpuSelection> OpenForHistory(const CommonOptions& common,
+                                             AgentKind kind = AgentKind::kAny);
 
-  /// The first read fixes which GPUs are meant, so that a renumbering cannot change that.
+  /// The first read resolves indices to UUIDs, so that the selection survives a renumbering.
   Result<Node> Read();
 
-  const config::Config& Settings() const { return source_.Settings(); }
-  NodeSource& Agent() { return source_; }
+  const config::Config& Settings() const { return agent_.Settings(); }
+  LocalAgent& Agent() { return agent_; }
 
-  /// After the first read.
+  /// The selectors are resolved only after the first read.
   const std::vector<Selector>& Selectors() const { return selectors_; }
-  /// Likewise: `more`, and what tells the agent which GPUs are meant.
+  /// Returns `more`, plus the query parameters that select the same GPUs. Call it after a read.
   api::Parameters WithGpus(api::Parameters more = {}) const;
 
  private:
-  Selection(NodeSource source, std::vector<Selector> selectors)
-      : source_(std::move(source)), selectors_(std::move(selectors)) {}
+  GpuSelection(LocalAgent agent, std::vector<Selector> selectors)
+      : agent_(std::move(agent)), selectors_(std::move(selectors)) {}
 
-  NodeSource source_;
+  LocalAgent agent_;
   std::vector<Selector> selectors_;
   bool for_history_ = false;
-  bool fixed_ = false;
-  int agent_ = 0;
+  bool resolved_ = false;
+  int agent_pid_ = 0;
 };
 
-/// With `visible` worked out, and each index as its UUID. Each has to match.
-Result<std::vector<Selector>> Resolve(const std::vector<Selector>& selectors, const Node& node);
+/// Returns the selectors of `--gpu`, or `all` if the option was left out.
+Result<std::vector<Selector>> ParseGpuOption(const CommonOptions& common);
 
-/// One read of a `Selection`.
-Result<Node> ReadSelected(const Invocation& invocation);
+/// Whether the GPU is in MIG mode but has no instance, so that nothing can run on it.
+bool IsMigWithoutInstances(const Gpu& gpu);
+
+/// Replaces `visible` and each index by UUIDs. It fails if a selector matches no GPU.
+Result<std::vector<Selector>> ResolveSelectors(const std::vector<Selector>& selectors,
+                                               const Node& node);
+
+/// Opens a `GpuSelection`, and reads it once.
+Result<Node> ReadSelected(const CommonOptions& common);
 
 }  // namespace gpuward::cli

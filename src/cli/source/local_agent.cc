@@ -17,62 +17,64 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kLongestFirstRound = 15s;
-constexpr auto kLongestStart = 30s;
-constexpr auto kTimeToLeave = 3s;
+constexpr auto kFirstRoundTimeout = 15s;
+constexpr auto kStartTimeout = 30s;
+constexpr auto kExitTimeout = 3s;
 
-/// 0 if an agent is there, even one that is stopped. Otherwise the errno.
-int Knock(const std::string& directory) {
+/// Returns 0 if an agent listens in the directory, even a suspended agent. Otherwise returns errno.
+int TryConnect(const std::string& directory) {
   const Result<Fd> socket = ConnectUnix(directory + config::kSocketFile);
   return socket || socket.error().system_code == EAGAIN ? 0 : socket.error().system_code;
 }
 
-std::optional<Node> Decoded(const Result<std::string>& bytes) {
+std::optional<Node> DecodeSnapshot(const Result<std::string>& bytes) {
   auto node = wire::Decode(bytes.value_or(""));
   return node ? std::optional(*std::move(node)) : std::nullopt;
 }
 
-Result<wire::UsageReply> RecordsIn(const Result<std::string>& answer) {
+Result<wire::UsageReply> DecodeUsageReply(const Result<std::string>& answer) {
   auto records = wire::DecodeRecord<wire::UsageReply>(TRY(answer));
   if (!records) return Fail("the agent's answer is damaged");
   return *std::move(records);
 }
 
-std::optional<Node> Stored(const std::string& path) {
-  return Decoded(ReadFile(path, wire::kLargestSnapshot));
+std::optional<Node> ReadSnapshotFile(const std::string& path) {
+  return DecodeSnapshot(ReadFile(path, wire::kLargestSnapshot));
 }
 
-// The file needs nothing of the agent. But it may be private, or the disk too full to update it.
-std::optional<Node> Latest(const std::string& directory) {
-  std::optional<Node> stored = Stored(directory + wire::kFullFile);
+// Prefers the snapshot file, which can be read without the agent's help. It asks the agent if the
+// file is private, or is stale because the disk is full.
+std::optional<Node> LatestSnapshot(const std::string& directory) {
+  std::optional<Node> stored = ReadSnapshotFile(directory + wire::kFullFile);
   if (stored && !IsStale(*stored, SinceBoot(), BootId())) return stored;
-  if (auto fetched = Decoded(api::FetchSnapshot(directory + config::kSocketFile))) return fetched;
-  return stored ? stored : Stored(directory + wire::kPublicFile);
+  if (auto fetched = DecodeSnapshot(api::FetchSnapshot(directory + config::kSocketFile)))
+    return fetched;
+  return stored ? stored : ReadSnapshotFile(directory + wire::kPublicFile);
 }
 
 }  // namespace
 
-Result<NodeSource> NodeSource::Open(const config::Flags& flags, Need need) {
-  NodeSource source;
-  source.need_ = need;
-  source.flags_ = flags;
+Result<LocalAgent> LocalAgent::Open(const config::Flags& flags, AgentKind kind) {
+  LocalAgent agent;
+  agent.kind_ = kind;
+  agent.flags_ = flags;
   Result<config::Config> config = config::Load(flags);
-  if (!config) source.config_error_ = config.error();
-  source.config_ = config ? *std::move(config) : TRY(config::LoadToFindAgent(flags));
-  return source;
+  if (!config) agent.config_error_ = config.error();
+  agent.config_ = config ? *std::move(config) : TRY(config::LoadToFindAgent(flags));
+  return agent;
 }
 
-Result<Node> NodeSource::Read() {
-  // On-demand agents that this process has outlived.
+Result<Node> LocalAgent::Read() {
+  // Reap the on-demand agents that have exited.
   std::erase_if(spawned_, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
   Result<std::optional<Node>> found;
-  PollFor(kLongestStart, [&] {
+  PollFor(kStartTimeout, [&] {
     for (const std::string& directory : config::RuntimeDirectories(config_)) {
-      found = Consult(directory);
+      found = ReadFrom(directory);
       if (found->has_value()) return true;
     }
-    found = need_ == Need::kAnyAgent ? StartOnDemand()
-                                     : Fail("no agent is running, and this needs one",
+    found = kind_ == AgentKind::kAny ? StartOnDemand()
+                                     : Fail("no agent is running, and this command needs one",
                                             "start one with `gpuward agent --background`");
     return !found || found->has_value();
   });
@@ -82,36 +84,36 @@ Result<Node> NodeSource::Read() {
   return *std::move(node);
 }
 
-std::string NodeSource::Directory() const {
+std::string LocalAgent::Directory() const {
   if (!directory_.empty()) return directory_;
   const std::vector<std::string> all = config::RuntimeDirectories(config_);
-  const auto found = std::ranges::find(all, 0, Knock);
+  const auto found = std::ranges::find(all, 0, TryConnect);
   return found == all.end() ? all.back() : *found;
 }
 
-Result<wire::UsageReply> NodeSource::Ask(std::string_view route,
+Result<wire::UsageReply> LocalAgent::Get(std::string_view route,
                                          const api::Parameters& parameters) const {
-  return RecordsIn(Call("GET", route, parameters, timeout_));
+  return DecodeUsageReply(Call("GET", route, parameters, timeout_));
 }
 
-Result<wire::UsageReply> NodeSource::Tell(std::string_view route,
+Result<wire::UsageReply> LocalAgent::Post(std::string_view route,
                                           const api::Parameters& parameters) const {
-  return RecordsIn(Call("POST", route, parameters, timeout_));
+  return DecodeUsageReply(Call("POST", route, parameters, timeout_));
 }
 
-Result<std::string> NodeSource::Call(std::string_view method, std::string_view route,
+Result<std::string> LocalAgent::Call(std::string_view method, std::string_view route,
                                      const api::Parameters& parameters,
                                      std::chrono::nanoseconds timeout) const {
   return api::Ask(Directory() + config::kSocketFile, method, route, parameters,
                   std::chrono::ceil<std::chrono::milliseconds>(timeout));
 }
 
-Result<Node> NodeSource::ReadAfresh() {
+Result<Node> LocalAgent::ReadNewRound() {
   const auto asked_at = SinceBoot();
-  const bool told = Tell(api::kAttendRoute, {{"round", "now"}}).has_value();
+  const bool acknowledged = Post(api::kAttendRoute, {{"round", "now"}}).has_value();
   Result<Node> node;
-  // The agent has waited for the round already. Its file may be a moment behind.
-  PollFor(told ? 200ms : 1100ms, [&] {
+  // If the agent acknowledged, the round is complete, but its file may be a moment behind.
+  PollFor(acknowledged ? 200ms : 1100ms, [&] {
     node = Read();
     return !node || std::ranges::all_of(node->gpus, [&](const Gpu& gpu) {
       return !IsUp(gpu) || gpu.sample.read_at >= asked_at;
@@ -120,41 +122,44 @@ Result<Node> NodeSource::ReadAfresh() {
   return node;
 }
 
-std::optional<Node> NodeSource::Consult(const std::string& directory) {
+std::optional<Node> LocalAgent::ReadFrom(const std::string& directory) {
   directory_ = directory;
-  if (const int error = Knock(directory); error != 0) {
-    // A container may be given the public directory alone. A refusal, though, means a dead agent.
+  if (const int error = TryConnect(directory); error != 0) {
+    // A container may have only the public directory, and no socket. A refused connection, however,
+    // means that the agent has died.
     const std::string file = directory + wire::kPublicFile;
-    std::optional<Node> node = error == ECONNREFUSED ? std::nullopt : Stored(file);
-    if (!node || !Suits(*node)) return std::nullopt;
-    // Where that is mounted read-only no agent could take over, so stale is all there is to say.
+    std::optional<Node> node = error == ECONNREFUSED ? std::nullopt : ReadSnapshotFile(file);
+    if (!node || !IsAcceptable(*node)) return std::nullopt;
+    // No agent can start in a read-only mount, so a stale snapshot is the best answer there.
     const bool mounted = access(file.c_str(), W_OK) != 0 && errno == EROFS;
     return mounted || !IsStale(*node, SinceBoot(), BootId()) ? node : std::nullopt;
   }
   std::optional<Node> node;
-  PollFor(kLongestFirstRound, [&] {
-    node = Latest(directory);
-    const bool left = !node || node->max_age == 0s;
-    if (left || !Suits(*node)) node.reset();
-    return !node || node->ready || IsStale(*node, SinceBoot(), BootId()) || Knock(directory) != 0;
+  PollFor(kFirstRoundTimeout, [&] {
+    node = LatestSnapshot(directory);
+    const bool has_exited = !node || node->max_age == 0s;
+    if (has_exited || !IsAcceptable(*node)) node.reset();
+    return !node || node->ready || IsStale(*node, SinceBoot(), BootId()) ||
+           TryConnect(directory) != 0;
   });
   return node;
 }
 
-bool NodeSource::Suits(const Node& node) const {
+bool LocalAgent::IsAcceptable(const Node& node) const {
   if (node.source == Source::kOnDemand)
-    return need_ == Need::kAnyAgent && node.agent.fingerprint == config_.fingerprint;
+    return kind_ == AgentKind::kAny && node.agent.fingerprint == config_.fingerprint;
   return config_.simulate.empty() || config_.simulate == node.simulation;
 }
 
-std::vector<std::string> NodeSource::Overruled(const Node& node) const {
-  // An on-demand agent is used only if it suits, and a public snapshot says nothing of its agent.
+std::vector<std::string> LocalAgent::IgnoredFlags(const Node& node) const {
+  // An on-demand agent always has our settings, and a public snapshot omits its agent's settings.
   if (node.source == Source::kOnDemand || node.agent.pid == 0) return {};
   std::vector<std::string> warnings;
-  const auto compare = [&](std::string_view key, const std::string& ours, const std::string& its) {
-    if (!flags_.contains(key) || ours == its) return;
+  const auto compare = [&](std::string_view key, const std::string& requested,
+                           const std::string& running) {
+    if (!flags_.contains(key) || requested == running) return;
     warnings.push_back(fmt::format("the running agent's {} is {}, so {} has no effect", key,
-                                   its.empty() ? "none" : its, ours));
+                                   running.empty() ? "none" : running, requested));
   };
   if (!config_error_) compare("config", config_.file, node.agent.config_file);
   compare("node_name", config_.node_name, node.name);
@@ -163,35 +168,37 @@ std::vector<std::string> NodeSource::Overruled(const Node& node) const {
   return warnings;
 }
 
-Result<std::optional<Node>> NodeSource::StartOnDemand() {
+Result<std::optional<Node>> LocalAgent::StartOnDemand() {
   if (config_error_) return Failure(*config_error_);
   const std::string directory = TRY(config::PrepareRuntimeDirectory(config_));
-  // Held until the answer is in hand, so that a caller with other settings cannot take it away.
+  // The lock is held until the snapshot is read, so that a caller with other settings cannot
+  // replace the agent first.
   const Fd lock = TRY(config::TryStartLock(directory));
   if (!lock) return std::nullopt;
-  if (auto node = Consult(directory)) return node;
+  if (auto node = ReadFrom(directory)) return node;
 
-  if (Knock(directory) == 0) {
-    const std::optional<Node> other = Latest(directory);
-    if (other && other->source == Source::kAgent && !Suits(*other)) {
+  if (TryConnect(directory) == 0) {
+    const std::optional<Node> other = LatestSnapshot(directory);
+    if (other && other->source == Source::kAgent && !IsAcceptable(*other)) {
       return Fail(fmt::format("the agent with PID {} runs in {}, and is not simulating {}",
                               other->agent.pid, directory, config_.simulate),
                   "give the simulation a --runtime-dir of its own");
     }
     std::ignore = api::AskToYield(directory + config::kSocketFile);
-    if (!PollFor(kTimeToLeave, [&] { return Knock(directory) != 0; })) {
-      return Fail("the agent in " + directory + " neither answers for these settings nor leaves",
+    if (!PollFor(kExitTimeout, [&] { return TryConnect(directory) != 0; })) {
+      return Fail("the agent in " + directory +
+                      " cannot be used with these settings, and did not exit when asked",
                   "stop it with `gpuward agent --stop`");
     }
   }
-  // It serves every caller, so a slow `watch` must not slow it.
+  // The agent serves other callers too, so a slow `watch` must not slow its rounds.
   config::Flags flags = flags_;
   if (config_.interval > 1s) flags["interval"] = "1s";
   TRY(SpawnAgent(flags, directory));
-  return Consult(directory);
+  return ReadFrom(directory);
 }
 
-Result<> NodeSource::SpawnAgent(config::Flags flags, const std::string& directory) {
+Result<> LocalAgent::SpawnAgent(config::Flags flags, const std::string& directory) {
   flags["runtime_dir"] = directory;
   std::vector<std::string> command = config::ToArguments(flags);
   command.insert(command.begin(), {BesideThisProgram("gpuward-agent"), "--on-demand"});
@@ -200,8 +207,9 @@ Result<> NodeSource::SpawnAgent(config::Flags flags, const std::string& director
 
   int status = 0;
   bool ended = false;
-  PollFor(kLongestStart,
-          [&] { return Knock(directory) == 0 || (ended = waitpid(pid, &status, WNOHANG) != 0); });
+  PollFor(kStartTimeout, [&] {
+    return TryConnect(directory) == 0 || (ended = waitpid(pid, &status, WNOHANG) != 0);
+  });
   if (!ended) {
     spawned_.push_back(pid);
     return {};

@@ -1,4 +1,5 @@
-// Where the commands get their snapshot: from the running agent, or from one started on demand.
+// The client of this node's agent. It finds the running agent, or starts a short-lived one on
+// demand. Use each instance from one thread.
 #pragma once
 
 #include <optional>
@@ -12,49 +13,53 @@
 
 namespace gpuward::cli {
 
-/// Whether an agent on demand will do.
-enum class Need { kAnyAgent, kRealAgent };
+/// Which agents a command accepts. `kPersistent` rules out an agent that is started on demand.
+enum class AgentKind { kAny, kPersistent };
 
-class NodeSource {
+class LocalAgent {
  public:
-  /// A broken config file is an error only once an agent has to be started with it.
-  static Result<NodeSource> Open(const config::Flags& flags, Need need = Need::kAnyAgent);
+  /// This contacts no agent yet. A broken config file is an error only if an agent has to be
+  /// started with it.
+  static Result<LocalAgent> Open(const config::Flags& flags, AgentKind kind = AgentKind::kAny);
 
-  /// The latest snapshot, less all that is too old by now. It also keeps an on-demand agent alive.
+  /// Returns the latest snapshot, without the readings that have expired. Each call also keeps an
+  /// on-demand agent alive.
   Result<Node> Read();
 
-  /// Of the agent that gave the last snapshot, or before that of the first that is there.
+  /// Returns the runtime directory of the agent that supplied the last snapshot. Before the first
+  /// read, it returns the first directory in which an agent listens.
   std::string Directory() const;
 
-  Result<wire::UsageReply> Ask(std::string_view route, const api::Parameters& parameters) const;
-  /// Likewise, for a change.
-  Result<wire::UsageReply> Tell(std::string_view route, const api::Parameters& parameters) const;
+  Result<wire::UsageReply> Get(std::string_view route, const api::Parameters& parameters) const;
+  Result<wire::UsageReply> Post(std::string_view route, const api::Parameters& parameters) const;
 
-  /// For an answer of another kind.
+  /// Returns the body undecoded, for a route that does not answer with a `UsageReply`.
   Result<std::string> Call(std::string_view method, std::string_view route,
                            const api::Parameters& parameters,
                            std::chrono::nanoseconds timeout) const;
 
-  /// How long `Ask` and `Tell` wait for the answer.
-  void SetPatience(std::chrono::seconds timeout) { timeout_ = timeout; }
+  /// Sets how long `Get` and `Post` wait for an answer.
+  void SetTimeout(std::chrono::seconds timeout) { timeout_ = timeout; }
 
-  /// Has the agent read the GPUs now, and gives that snapshot, or after a second the latest.
-  Result<Node> ReadAfresh();
+  /// Asks the agent for a new round, and returns its snapshot. If that takes over a second, it
+  /// returns the latest snapshot instead.
+  Result<Node> ReadNewRound();
 
-  /// A warning for each flag that the agent behind `node` was not started with.
-  std::vector<std::string> Overruled(const Node& node) const;
+  /// Returns a warning for each flag that has no effect, because the agent that made `node` runs
+  /// with another value.
+  std::vector<std::string> IgnoredFlags(const Node& node) const;
 
   const config::Config& Settings() const { return config_; }
   const std::optional<Error>& ConfigError() const { return config_error_; }
 
  private:
-  /// None if the directory has no agent, or one that would answer for other settings than ours.
-  std::optional<Node> Consult(const std::string& directory);
-  bool Suits(const Node& node) const;
+  /// Returns nothing if the directory has no agent, or only an agent with other settings than ours.
+  std::optional<Node> ReadFrom(const std::string& directory);
+  bool IsAcceptable(const Node& node) const;
   Result<std::optional<Node>> StartOnDemand();
   Result<> SpawnAgent(config::Flags flags, const std::string& directory);
 
-  Need need_ = Need::kAnyAgent;
+  AgentKind kind_ = AgentKind::kAny;
   std::chrono::seconds timeout_{10};
   std::string directory_;
   std::vector<pid_t> spawned_;

@@ -9,36 +9,36 @@
 
 namespace gpuward::cli::top {
 
-struct Inbox::Shared {
-  Fd bell{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
+struct CallbackQueue::Shared {
+  Fd event{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
   std::mutex mutex;
-  std::vector<Delivery> deliveries;
+  std::vector<Callback> callbacks;
 };
 
-Inbox::Inbox() : shared_(std::make_shared<Shared>()) {}
+CallbackQueue::CallbackQueue() : shared_(std::make_shared<Shared>()) {}
 
-void Inbox::Send(Worker& worker, std::function<Delivery()> request) {
+void CallbackQueue::Send(Worker& worker, std::function<Callback()> request) {
   worker.Post([shared = shared_, request = std::move(request)] {
-    Delivery delivery = request();
+    Callback callback = request();
     {
       const std::scoped_lock lock(shared->mutex);
-      shared->deliveries.push_back(std::move(delivery));
+      shared->callbacks.push_back(std::move(callback));
     }
-    eventfd_write(shared->bell.Get(), 1);
+    eventfd_write(shared->event.Get(), 1);
   });
 }
 
-int Inbox::Descriptor() const { return shared_->bell.Get(); }
+int CallbackQueue::Descriptor() const { return shared_->event.Get(); }
 
-void Inbox::Deliver() {
-  eventfd_t rings = 0;
-  eventfd_read(shared_->bell.Get(), &rings);
-  std::vector<Delivery> deliveries;
+void CallbackQueue::RunCallbacks() {
+  eventfd_t count = 0;
+  eventfd_read(shared_->event.Get(), &count);
+  std::vector<Callback> callbacks;
   {
     const std::scoped_lock lock(shared_->mutex);
-    deliveries.swap(shared_->deliveries);
+    callbacks.swap(shared_->callbacks);
   }
-  for (const Delivery& delivery : deliveries) delivery();
+  for (const Callback& callback : callbacks) callback();
 }
 
 }  // namespace gpuward::cli::top

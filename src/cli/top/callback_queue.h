@@ -1,4 +1,5 @@
-// How answers get from the threads that wait for them to the one that draws.
+// Carries the results of requests from worker threads to the main thread, which draws. Call every
+// method on the main thread.
 #pragma once
 
 #include <functional>
@@ -8,19 +9,20 @@
 
 namespace gpuward::cli::top {
 
-class Inbox {
+class CallbackQueue {
  public:
-  /// Runs on the thread that calls `Deliver`, and so may touch what that thread owns.
-  using Delivery = std::function<void()>;
+  /// A callback runs inside `RunCallbacks`, so it may use whatever the main thread owns.
+  using Callback = std::function<void()>;
 
-  Inbox();
+  CallbackQueue();
 
-  /// `request` runs on the worker, and must own all that it touches.
-  void Send(Worker& worker, std::function<Delivery()> request);
+  /// Runs `request` on the worker, and queues the callback that it returns. The request must own
+  /// everything that it uses, because it may outlive this queue.
+  void Send(Worker& worker, std::function<Callback()> request);
 
-  /// Readable while there is something to deliver.
+  /// Returns a descriptor that is readable while callbacks are queued.
   int Descriptor() const;
-  void Deliver();
+  void RunCallbacks();
 
  private:
   struct Shared;

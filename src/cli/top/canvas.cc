@@ -15,7 +15,7 @@ Area Area::TakeTop(int lines) {
   return top;
 }
 
-Canvas::Canvas(Size size, bool unicode)
+Canvas::Canvas(Dimensions size, bool unicode)
     : size_(size), unicode_(unicode), glyphs_(static_cast<std::size_t>(size.width) * size.height) {}
 
 Glyph* Canvas::At(int x, int y) {
@@ -23,25 +23,25 @@ Glyph* Canvas::At(int x, int y) {
   return &glyphs_[y * size_.width + x];
 }
 
-void Canvas::Put(int x, int y, char32_t character, Style style) {
+void Canvas::Put(int x, int y, char32_t character, GlyphStyle style) {
   Glyph* glyph = At(x, y);
   if (!glyph) return;
-  // Half of a wide character cannot stay.
+  // Overwriting half of a wide character erases its other half.
   if (glyph->character == 0) *At(x - 1, y) = {};
   if (Glyph* next = At(x + 1, y); next && next->character == 0) *next = {};
   *glyph = {character, 0, style};
 }
 
-void Canvas::Fill(Area area, char32_t character, Style style) {
+void Canvas::Fill(Area area, char32_t character, GlyphStyle style) {
   for (int y = area.y; y < area.y + area.height; ++y) {
     for (int x = area.x; x < area.Right(); ++x) Put(x, y, character, style);
   }
 }
 
-int Canvas::Write(Area area, std::string_view text, Style style) {
-  const int room = std::min(area.Right(), size_.width) - area.x;
-  if (room <= 0 || area.height <= 0 || !At(area.x, area.y)) return area.x;
-  const std::string shown = Shortened(Printable(text), room);
+int Canvas::Write(Area area, std::string_view text, GlyphStyle style) {
+  const int max_width = std::min(area.Right(), size_.width) - area.x;
+  if (max_width <= 0 || area.height <= 0 || !At(area.x, area.y)) return area.x;
+  const std::string shown = Shortened(Printable(text), max_width);
   int x = area.x;
   for (std::string_view rest = shown; !rest.empty();) {
     const std::string_view before = rest;
@@ -57,16 +57,16 @@ int Canvas::Write(Area area, std::string_view text, Style style) {
   return x;
 }
 
-int Canvas::WriteRight(Area area, std::string_view text, Style style) {
+int Canvas::WriteRight(Area area, std::string_view text, GlyphStyle style) {
   const int width = std::min(WidthOf(text), std::max(area.width, 0));
   Write({area.Right() - width, area.y, width, area.height}, text, style);
   return area.Right() - width;
 }
 
-void Canvas::Rule(Area area, std::string_view title, std::string_view note) {
+void Canvas::DrawRule(Area area, std::string_view title, std::string_view note) {
   if (area.height <= 0) return;
   area.height = 1;
-  Fill(area, Either(U'─', '-'), kFaint);
+  Fill(area, UnicodeOr(U'─', '-'), kFaint);
   const int end = Write({area.x + 1, area.y, area.width - 1}, fmt::format(" {} ", title), kAccent);
   if (!note.empty() && end + WidthOf(note) + 4 <= area.Right())
     WriteRight({area.x, area.y, area.width - 1}, fmt::format(" {} ", note), kFaint);

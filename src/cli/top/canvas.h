@@ -1,4 +1,5 @@
-// A grid of cells, which is all that the views draw on. What falls outside it is cut off.
+// The grid of terminal cells on which `top` draws a frame. Whatever falls outside the grid is
+// clipped. It does no I/O: `Display` puts a finished canvas on the terminal.
 #pragma once
 
 #include <cstdint>
@@ -11,37 +12,39 @@ namespace gpuward::cli::top {
 
 enum class Colour : std::uint8_t { kPlain, kGrey, kGreen, kYellow, kRed, kCyan, kBlue, kMagenta };
 
-struct Style {
+struct GlyphStyle {
   Colour colour = Colour::kPlain;
   bool bold = false;
   bool reverse = false;
 
-  bool operator==(const Style&) const = default;
+  bool operator==(const GlyphStyle&) const = default;
 };
 
-inline constexpr Style kFaint{Colour::kGrey};
-inline constexpr Style kStrong{.bold = true};
-inline constexpr Style kAccent{Colour::kCyan, true};
-inline constexpr Style kChosen{Colour::kCyan, false, true};
+inline constexpr GlyphStyle kFaint{Colour::kGrey};
+inline constexpr GlyphStyle kStrong{.bold = true};
+inline constexpr GlyphStyle kAccent{Colour::kCyan, true};
+inline constexpr GlyphStyle kSelected{Colour::kCyan, false, true};
 
+/// The content of one terminal cell.
 struct Glyph {
-  char32_t character = ' ';  ///< 0 in the second cell of a wide one.
-  char32_t mark = 0;         ///< A combining one.
-  Style style = {};
+  char32_t character = ' ';  ///< This is 0 in the second cell of a wide character.
+  char32_t mark = 0;         ///< A combining character, or 0.
+  GlyphStyle style = {};
 
   bool operator==(const Glyph&) const = default;
 };
 
-struct Size {
+struct Dimensions {
   int width = 0;
   int height = 0;
 
-  bool operator==(const Size&) const = default;
+  bool operator==(const Dimensions&) const = default;
 };
 
+/// A rectangle of cells. It is one line high by default.
 struct Area {
   int Right() const { return x + width; }
-  /// Splits off as many of these lines as there are.
+  /// Removes up to `lines` lines from the top of this area, and returns them.
   Area TakeTop(int lines);
 
   int x = 0;
@@ -53,42 +56,42 @@ struct Area {
 class Canvas {
  public:
   Canvas() = default;
-  /// Without `unicode` it only ever holds ASCII.
-  Canvas(Size size, bool unicode);
+  /// Without `unicode`, the canvas holds only ASCII.
+  Canvas(Dimensions size, bool unicode);
 
-  Size Extent() const { return size_; }
+  Dimensions GetSize() const { return size_; }
   bool Unicode() const { return unicode_; }
-  char32_t Either(char32_t fine, char32_t ascii) const { return unicode_ ? fine : ascii; }
+  char32_t UnicodeOr(char32_t unicode, char32_t ascii) const { return unicode_ ? unicode : ascii; }
 
-  /// A character of our own, one cell wide.
-  void Put(int x, int y, char32_t character, Style style = {});
-  void Fill(Area area, char32_t character = ' ', Style style = {});
+  /// Draws a trusted character that is one cell wide. Use `Write` for text from outside.
+  void Put(int x, int y, char32_t character, GlyphStyle style = {});
+  void Fill(Area area, char32_t character = ' ', GlyphStyle style = {});
 
-  /// Any bytes, as text, on the area's first line. Gives the column after them.
-  int Write(Area area, std::string_view text, Style style = {});
-  /// Likewise at the area's right edge. Gives the column that they start in.
-  int WriteRight(Area area, std::string_view text, Style style = {});
+  /// Escapes `text`, and writes it on the area's first line. Returns the column after the text.
+  int Write(Area area, std::string_view text, GlyphStyle style = {});
+  /// Works like `Write`, but aligns the text right. Returns the column in which the text starts.
+  int WriteRight(Area area, std::string_view text, GlyphStyle style = {});
 
-  /// A line across the area, with a title at its left end and a note at its right.
-  void Rule(Area area, std::string_view title, std::string_view note = {});
+  /// Draws a horizontal line, with a title at its left end and a note at its right end.
+  void DrawRule(Area area, std::string_view title, std::string_view note = {});
 
   std::span<const Glyph> Row(int y) const;
-  /// Every line, in UTF-8 and without styles.
+  /// Returns all lines in UTF-8, without styles.
   std::string Text() const;
 
  private:
-  /// Null outside the grid.
+  /// Returns null outside the grid.
   Glyph* At(int x, int y);
 
-  Size size_;
+  Dimensions size_;
   bool unicode_ = false;
   std::vector<Glyph> glyphs_;
 };
 
-/// How many cells `Canvas::Write` would like for these bytes.
+/// Returns how many cells `Canvas::Write` needs for the whole text.
 int WidthOf(std::string_view text);
 
-/// Any bytes as printable lines of at most `width` cells.
+/// Escapes `text`, and breaks it into lines of at most `width` cells.
 std::vector<std::string> Wrapped(std::string_view text, int width);
 
 }  // namespace gpuward::cli::top

@@ -16,7 +16,7 @@ std::string Written(std::string_view text, int width, bool unicode = true) {
   return canvas.Text();
 }
 
-std::string Graph(std::vector<double> shares, Size size, bool unicode) {
+std::string Graph(std::vector<double> shares, Dimensions size, bool unicode) {
   Canvas canvas(size, unicode);
   DrawGraph(canvas, {0, 0, size.width, size.height}, shares, Colour::kPlain);
   return canvas.Text();
@@ -51,20 +51,20 @@ TEST(Charts, ZeroIsDrawnAndAMissingValueIsNot) {
   EXPECT_EQ(canvas.Text(), "....\n||..\n    \n");
 }
 
-TEST(Columns, TheMostExpendableGoesFirstAndTheRestGrow) {
-  const std::vector<Field> fields{{"A", 4, 6}, {"B", 5, 5, 2}, {"C", 3, 3, 1}};
-  const Columns narrow(fields, 12);
+TEST(ColumnLayout, TheHighestDropPriorityIsDroppedFirstAndTheRestGrow) {
+  const std::vector<ColumnSpec> fields{{"A", 4, 6}, {"B", 5, 5, 2}, {"C", 3, 3, 1}};
+  const ColumnLayout narrow(fields, 12);
   EXPECT_EQ(narrow.At(0, 0).width, 6);
   EXPECT_EQ(narrow.At(1, 0).width, 0);
   EXPECT_EQ(narrow.At(2, 0).Right(), 11);
-  EXPECT_EQ(Columns(fields, 15).At(2, 0).Right(), 15);
+  EXPECT_EQ(ColumnLayout(fields, 15).At(2, 0).Right(), 15);
 }
 
-TEST(Window, FollowsTheCursorAndStaysFull) {
-  EXPECT_EQ(Window(64, 0, 10).Describe(), "1-10 of 64");
-  EXPECT_EQ(Window(64, 30, 10).Describe(), "26-35 of 64");
-  EXPECT_EQ(Window(64, 99, 10).Describe(), "55-64 of 64");
-  EXPECT_EQ(Window(3, 2, 10).Describe(), "3");
+TEST(ScrollWindow, FollowsTheCursorAndStaysFull) {
+  EXPECT_EQ(ScrollWindow(64, 0, 10).Describe(), "1-10 of 64");
+  EXPECT_EQ(ScrollWindow(64, 30, 10).Describe(), "26-35 of 64");
+  EXPECT_EQ(ScrollWindow(64, 99, 10).Describe(), "55-64 of 64");
+  EXPECT_EQ(ScrollWindow(3, 2, 10).Describe(), "3");
 }
 
 }  // namespace

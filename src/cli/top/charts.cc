@@ -9,10 +9,10 @@ namespace {
 
 constexpr int kDotsHigh = 4;
 
-/// From 1 to `most`, or 0 for a missing value.
-int HeightOf(double share, int most) {
+/// Returns a height from 1 to `limit`, or 0 for a missing value.
+int HeightOf(double share, int limit) {
   if (std::isnan(share)) return 0;
-  return std::max(static_cast<int>(std::lround(std::clamp(share, 0.0, 1.0) * most)), 1);
+  return std::max(static_cast<int>(std::lround(std::clamp(share, 0.0, 1.0) * limit)), 1);
 }
 
 bool InBraille(const Canvas& canvas, Area area) { return canvas.Unicode() && area.height > 1; }
@@ -34,7 +34,7 @@ char32_t GraphCell(const Canvas& canvas, Area area, std::span<const double> shar
 
 }  // namespace
 
-Colour HeatOf(double share) {
+Colour LoadColour(double share) {
   if (share >= 0.85) return Colour::kRed;
   return share >= 0.55 ? Colour::kYellow : Colour::kGreen;
 }
@@ -46,14 +46,14 @@ Colour ColourOf(Health health) {
 
 void DrawBar(Canvas& canvas, Area area, double share, Colour colour) {
   if (std::isnan(share) || area.width <= 0) return;
-  canvas.Fill(area, canvas.Either(U'·', '.'), kFaint);
+  canvas.Fill(area, canvas.UnicodeOr(U'·', '.'), kFaint);
   area.width = share < 0.005 ? 0 : HeightOf(share, area.width);
-  canvas.Fill(area, canvas.Either(U'■', '|'), {colour});
+  canvas.Fill(area, canvas.UnicodeOr(U'■', '|'), {colour});
 }
 
 char32_t LevelOf(const Canvas& canvas, double share) {
   const int height = HeightOf(share, 7);
-  return canvas.Either(U" ▁▂▃▄▅▆▇"[height], U" _.-=+*#"[height]);
+  return canvas.UnicodeOr(U" ▁▂▃▄▅▆▇"[height], U" _.-=+*#"[height]);
 }
 
 int GraphSteps(const Canvas& canvas, Area area) {
@@ -68,7 +68,7 @@ void DrawGraph(Canvas& canvas, Area area, std::span<const double> shares, Colour
       const double height = area.height == 1 ? share : std::min(share, (line + 0.8) / area.height);
       canvas.Put(area.x + x, area.y + area.height - 1 - line,
                  GraphCell(canvas, area, shares, x, line),
-                 {colour == Colour::kPlain ? HeatOf(height) : colour});
+                 {colour == Colour::kPlain ? LoadColour(height) : colour});
     }
   }
 }

@@ -1,5 +1,5 @@
-// Bars and graphs of shares from 0 to 1. NaN is a missing value: it is drawn as nothing at all, and
-// zero never is.
+// Draws bars and graphs of shares from 0 to 1. NaN is a missing value and is left blank, whereas
+// zero is always drawn.
 #pragma once
 
 #include <span>
@@ -9,19 +9,19 @@
 
 namespace gpuward::cli::top {
 
-/// Green, then yellow, then red.
-Colour HeatOf(double share);
+/// Returns green for a low share, yellow for a medium one and red for a high one.
+Colour LoadColour(double share);
 Colour ColourOf(Health health);
 
 void DrawBar(Canvas& canvas, Area area, double share, Colour colour);
 
-/// One cell, filled as high as the share.
+/// Returns a character that fills one cell to the height of the share.
 char32_t LevelOf(const Canvas& canvas, double share);
 
-/// How many values a graph has room for.
+/// Returns how many values fit in a graph of this area.
 int GraphSteps(const Canvas& canvas, Area area);
 
-/// Oldest first. With `Colour::kPlain` it is coloured by height.
+/// `shares` start with the oldest. With `Colour::kPlain`, the graph is coloured by height.
 void DrawGraph(Canvas& canvas, Area area, std::span<const double> shares, Colour colour);
 
 }  // namespace gpuward::cli::top

@@ -7,54 +7,54 @@
 
 namespace gpuward::cli::top {
 
-Columns::Columns(std::vector<Field> fields, int width) : fields_(std::move(fields)) {
+ColumnLayout::ColumnLayout(std::vector<ColumnSpec> specs, int width) : specs_(std::move(specs)) {
   const int gap = width >= 110 ? 2 : 1;
   int spare = width - 1 + gap;
-  std::vector<std::size_t> by_need;
-  for (std::size_t i = 0; i < fields_.size(); ++i) {
-    if (fields_[i].least > 0) by_need.push_back(i);
+  std::vector<std::size_t> by_priority;
+  for (std::size_t i = 0; i < specs_.size(); ++i) {
+    if (specs_[i].min_width > 0) by_priority.push_back(i);
   }
-  std::ranges::sort(by_need, {},
-                    [&](std::size_t i) { return std::pair(fields_[i].expendable, i); });
-  widths_.resize(fields_.size());
-  for (const std::size_t i : by_need) {
-    if (fields_[i].expendable > 0 && fields_[i].least + gap > spare) break;
-    widths_[i] = fields_[i].least;
+  std::ranges::sort(by_priority, {},
+                    [&](std::size_t i) { return std::pair(specs_[i].drop_priority, i); });
+  widths_.resize(specs_.size());
+  for (const std::size_t i : by_priority) {
+    if (specs_[i].drop_priority > 0 && specs_[i].min_width + gap > spare) break;
+    widths_[i] = specs_[i].min_width;
     spare -= widths_[i] + gap;
   }
   for (int before = 0; spare > 0 && std::exchange(before, spare) != spare;) {
-    for (const std::size_t i : by_need) {
-      if (spare == 0 || widths_[i] == 0 || widths_[i] >= fields_[i].most) continue;
+    for (const std::size_t i : by_priority) {
+      if (spare == 0 || widths_[i] == 0 || widths_[i] >= specs_[i].max_width) continue;
       ++widths_[i];
       --spare;
     }
   }
-  for (int x = 1; const int its : widths_) {
+  for (int x = 1; const int column_width : widths_) {
     starts_.push_back(x);
-    x += its > 0 ? its + gap : 0;
+    x += column_width > 0 ? column_width + gap : 0;
   }
 }
 
-void Columns::Write(Canvas& canvas, std::size_t column, int y, std::string_view text,
-                    Style style) const {
-  if (fields_[column].right_aligned) {
+void ColumnLayout::Write(Canvas& canvas, std::size_t column, int y, std::string_view text,
+                         GlyphStyle style) const {
+  if (specs_[column].right_aligned) {
     canvas.WriteRight(At(column, y), text, style);
   } else {
     canvas.Write(At(column, y), text, style);
   }
 }
 
-void Columns::WriteHeadings(Canvas& canvas, int y) const {
-  for (std::size_t i = 0; i < fields_.size(); ++i) Write(canvas, i, y, fields_[i].heading, kStrong);
+void ColumnLayout::WriteHeadings(Canvas& canvas, int y) const {
+  for (std::size_t i = 0; i < specs_.size(); ++i) Write(canvas, i, y, specs_[i].heading, kStrong);
 }
 
-Window::Window(std::size_t rows, std::size_t cursor, int room) : total(rows) {
-  const std::size_t shown = std::min<std::size_t>(rows, std::max(room, 0));
+ScrollWindow::ScrollWindow(std::size_t rows, std::size_t cursor, int max_lines) : total(rows) {
+  const std::size_t shown = std::min<std::size_t>(rows, std::max(max_lines, 0));
   first = std::min(cursor - std::min(cursor, shown / 2), rows - shown);
   end = first + shown;
 }
 
-std::string Window::Describe() const {
+std::string ScrollWindow::Describe() const {
   if (end - first == total || end == first) return std::to_string(total);
   return fmt::format("{}-{} of {}", first + 1, end, total);
 }

@@ -1,4 +1,5 @@
-// Where a table's columns go. They depend on no reading, so nothing shifts as the values change.
+// Lays out the columns and the visible rows of `top`'s tables. The layout depends on no reading, so
+// nothing shifts as the values change.
 #pragma once
 
 #include <string_view>
@@ -8,38 +9,40 @@
 
 namespace gpuward::cli::top {
 
-struct Field {
+struct ColumnSpec {
   std::string_view heading;
-  int least = 0;  ///< 0 leaves it out.
-  int most = 0;   ///< It grows to this if there is room.
-  /// Where there is no room, the one with the highest number goes first. 0 never does.
-  int expendable = 0;
+  int min_width = 0;  ///< A width of 0 hides the column.
+  int max_width = 0;  ///< The column grows to this width if there is room.
+  /// If the table is too wide, the column with the highest number is dropped first. A column with 0
+  /// is never dropped.
+  int drop_priority = 0;
   bool right_aligned = false;
 };
 
-class Columns {
+/// The position and width of each column of a table.
+class ColumnLayout {
  public:
-  /// The first cell of the width is left for the cursor.
-  Columns(std::vector<Field> fields, int width);
+  /// The first cell of each line is reserved for the cursor.
+  ColumnLayout(std::vector<ColumnSpec> specs, int width);
 
-  /// It has no width if the column is left out.
+  /// Returns the column's area on line `y`. The area's width is 0 if the column was dropped.
   Area At(std::size_t column, int y) const { return {starts_[column], y, widths_[column]}; }
 
   void Write(Canvas& canvas, std::size_t column, int y, std::string_view text,
-             Style style = {}) const;
+             GlyphStyle style = {}) const;
   void WriteHeadings(Canvas& canvas, int y) const;
 
  private:
-  std::vector<Field> fields_;
+  std::vector<ColumnSpec> specs_;
   std::vector<int> starts_;
   std::vector<int> widths_;
 };
 
 /// The rows of a list that are on the screen: the cursor's, and as many around it as fit.
-struct Window {
-  Window(std::size_t rows, std::size_t cursor, int room);
+struct ScrollWindow {
+  ScrollWindow(std::size_t rows, std::size_t cursor, int max_lines);
 
-  /// "9-16 of 64", or the count alone if all are shown.
+  /// Returns text such as "9-16 of 64", or only the total if all rows are shown.
   std::string Describe() const;
 
   std::size_t first = 0;

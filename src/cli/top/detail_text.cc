@@ -4,21 +4,22 @@
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
 #include "cli/render/gpu_table.h"
+#include "cli/render/units.h"
 #include "cli/top/charts.h"
 #include "cli/top/panes.h"
-#include "cli/render/units.h"
 
 namespace gpuward::cli::top {
 namespace {
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
-class Sheet {
+/// Builds the lines of text on a device's detail page.
+class DetailBuilder {
  public:
-  explicit Sheet(int width) : width_(width) {}
+  explicit DetailBuilder(int width) : width_(width) {}
 
-  /// A label, and text that takes as many lines as it needs.
-  void Say(std::string_view label, std::string_view text, Style style = {}) {
+  /// Adds a label and its text, which is wrapped over as many lines as it needs.
+  void AddField(std::string_view label, std::string_view text, GlyphStyle style = {}) {
     constexpr int kIndent = 16;
     if (text.empty()) return;
     for (const std::string& line : Wrapped(text, width_ - kIndent - 1))
@@ -26,64 +27,65 @@ class Sheet {
                         {kIndent, std::string(Trim(line)), style}});
   }
 
-  /// In as many columns as fit.
-  void Tabulate(std::string_view heading, const Pairs& pairs) {
+  /// Adds the pairs under a heading, in as many columns as fit.
+  void AddTable(std::string_view heading, const Pairs& pairs) {
     if (pairs.empty()) return;
-    Skip();
+    AddBlankLine();
     lines_.push_back({{1, std::string(heading), kStrong}});
-    const int across = std::max(width_ / 40, 1);
-    const int width = width_ / across;
-    const int down = (static_cast<int>(pairs.size()) + across - 1) / across;
+    const int per_line = std::max(width_ / 40, 1);
+    const int width = width_ / per_line;
+    const int down = (static_cast<int>(pairs.size()) + per_line - 1) / per_line;
     const std::size_t first = lines_.size();
     lines_.resize(first + down);
     for (int i = 0; const auto& [key, value] : pairs) {
       const int x = 1 + i / down * width;
       const int value_width = std::min(WidthOf(value), width - 4);
-      Line& line = lines_[first + i++ % down];
+      StyledLine& line = lines_[first + i++ % down];
       line.push_back({x, Shortened(key, width - 3 - value_width), kFaint});
       line.push_back({x + width - 2 - value_width, Shortened(Printable(value), value_width)});
     }
   }
 
-  void Skip() { lines_.emplace_back(); }
-  std::vector<Line> Finish() && { return std::move(lines_); }
+  void AddBlankLine() { lines_.emplace_back(); }
+  std::vector<StyledLine> Finish() && { return std::move(lines_); }
 
  private:
   int width_;
-  std::vector<Line> lines_;
+  std::vector<StyledLine> lines_;
 };
 
-void SayHealth(Sheet& sheet, const Gpu& gpu) {
+void AddHealth(DetailBuilder& details, const Gpu& gpu) {
   for (const std::vector<HealthReason>* reasons : {&gpu.reasons, &gpu.notices}) {
     for (const HealthReason& reason : *reasons) {
       const bool notice = reasons == &gpu.notices;
-      sheet.Say(notice ? "notice" : Word(reason.severity), reason.message,
-                {notice ? Colour::kPlain : ColourOf(reason.severity), !notice});
-      sheet.Say("what to do", reason.action);
+      details.AddField(notice ? "notice" : Word(reason.severity), reason.message,
+                       {notice ? Colour::kPlain : ColourOf(reason.severity), !notice});
+      details.AddField("what to do", reason.action);
     }
   }
 }
 
-void SayIdentity(Sheet& sheet, const Node& node, const DeviceRow& device) {
+void AddIdentity(DetailBuilder& details, const Node& node, const DeviceRow& device) {
   const Gpu& gpu = *device.gpu;
-  sheet.Say("model", gpu.identity.name);
-  sheet.Say("UUID", device.partition ? device.partition->uuid : gpu.identity.uuid);
+  details.AddField("model", gpu.identity.name);
+  details.AddField("UUID", device.Uuid());
   std::vector<std::string> place{gpu.identity.pci_address, gpu.identity.pci_id};
   if (const auto numa = gpu.sample.wiring.numa_node)
     place.push_back(fmt::format("NUMA node {}", *numa));
   std::erase(place, "");
-  sheet.Say("PCI", Join(place, ", "));
-  sheet.Say("driver", fmt::format("{} {}", Word(gpu.vendor), DriverVersionOf(node, gpu.vendor)));
+  details.AddField("PCI", Join(place, ", "));
+  details.AddField("driver",
+                   fmt::format("{} {}", Word(gpu.vendor), DriverVersionOf(node, gpu.vendor)));
 }
 
-void SayUse(Sheet& sheet, const DeviceRow& device) {
+void AddUsers(DetailBuilder& details, const DeviceRow& device) {
   const Gpu& gpu = *device.gpu;
   const auto here = [&](const std::string& uuid) {
     return !device.partition || uuid == device.partition->uuid;
   };
   for (const Claim& claim : gpu.claims) {
     if (here(claim.partition_uuid))
-      sheet.Say("claimed by", ShowOwner(claim.owner), {Colour::kMagenta});
+      details.AddField("claimed by", ShowOwner(claim.owner), {Colour::kMagenta});
   }
   for (const Process& process : gpu.sample.processes) {
     if (!here(process.partition_uuid)) continue;
@@ -91,7 +93,7 @@ void SayUse(Sheet& sheet, const DeviceRow& device) {
                                    process.memory_used_bytes.transform(ShowBytes).value_or(""),
                                    OwnersOf(process)};
     std::erase(facts, "");
-    sheet.Say("process", Join(facts, ", "));
+    details.AddField("process", Join(facts, ", "));
   }
 }
 
@@ -106,13 +108,13 @@ Pairs EnginesOf(const Gpu& gpu) {
   return engines;
 }
 
-void SayReadings(Sheet& sheet, const Readings& readings) {
+void AddReadings(DetailBuilder& details, const Readings& readings) {
   Pairs present;
   std::array<std::vector<std::string_view>, kWords<Missing>.size()> missing;
   for (const MetricInfo& metric : Catalogue()) {
     const Reading& reading = readings[metric.id];
     if (reading) {
-      // The value has the unit.
+      // The key is shown without its unit, because the value includes the unit.
       const std::string_view unit = UnitOf(metric);
       const std::size_t cut = unit.empty() || unit == "rpm" ? 0 : unit.size() + 1;
       present.emplace_back(metric.key.substr(0, metric.key.size() - cut),
@@ -121,39 +123,39 @@ void SayReadings(Sheet& sheet, const Readings& readings) {
       missing[static_cast<std::size_t>(reading.error())].push_back(metric.key);
     }
   }
-  sheet.Tabulate("Readings", present);
+  details.AddTable("Readings", present);
   for (const Missing reason : kAll<Missing>) {
     const auto& keys = missing[static_cast<std::size_t>(reason)];
     if (keys.empty()) continue;
-    sheet.Skip();
-    sheet.Say(Word(reason), Join(keys, ", "), kFaint);
+    details.AddBlankLine();
+    details.AddField(Word(reason), Join(keys, ", "), kFaint);
   }
 }
 
 }  // namespace
 
-std::vector<Line> DetailText(const Node& node, const DeviceRow& device, int width) {
+std::vector<StyledLine> DetailText(const Node& node, const DeviceRow& device, int width) {
   const Gpu& gpu = *device.gpu;
-  Sheet sheet(width);
-  SayHealth(sheet, gpu);
+  DetailBuilder details(width);
+  AddHealth(details, gpu);
   if (IsUp(gpu)) {
     std::string state =
         fmt::format("{}, {}", Word(gpu.health),
                     Word(device.partition ? device.partition->allocation : gpu.allocation));
     if (gpu.sample.compute_mode)
       state.append(", compute mode ").append(Word(*gpu.sample.compute_mode));
-    sheet.Say("state", state + (gpu.sample.suspended ? ", asleep" : ""));
+    details.AddField("state", state + (gpu.sample.suspended ? ", asleep" : ""));
   }
-  SayIdentity(sheet, node, device);
-  SayUse(sheet, device);
-  SayReadings(sheet, device.Values());
-  if (device.IsGpu()) sheet.Tabulate("Engines", EnginesOf(gpu));
+  AddIdentity(details, node, device);
+  AddUsers(details, device);
+  AddReadings(details, device.Values());
+  if (device.IsGpu()) details.AddTable("Engines", EnginesOf(gpu));
   Pairs attributes;
   for (const auto& [key, value] :
        device.partition ? device.partition->attributes : gpu.sample.attributes)
     attributes.emplace_back(Printable(key), value);
-  sheet.Tabulate("Attributes", attributes);
-  return std::move(sheet).Finish();
+  details.AddTable("Attributes", attributes);
+  return std::move(details).Finish();
 }
 
 }  // namespace gpuward::cli::top

@@ -3,74 +3,74 @@
 
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
+#include "cli/render/units.h"
 #include "cli/top/panes.h"
 #include "cli/top/signalling.h"
-#include "cli/render/units.h"
 
 namespace gpuward::cli::top {
 namespace {
 
-constexpr int kWidest = 70;
-constexpr int kLabel = 16;
+constexpr int kMaxBoxWidth = 70;
+constexpr int kLabelWidth = 16;
 
 using Entries = std::vector<std::pair<std::string_view, std::string>>;
 
-/// Draws it in the middle with the entries in it, and gives the `spare` lines that follow them.
-Area DrawBox(Canvas& canvas, std::string_view title, const Entries& entries, Style label_style,
+/// Draws a centred box with the entries. Returns the area of the `spare` lines below the entries.
+Area DrawBox(Canvas& canvas, std::string_view title, const Entries& entries, GlyphStyle label_style,
              int spare = 0) {
-  const Size size = canvas.Extent();
-  const int width = std::min(size.width, kWidest);
+  const Dimensions size = canvas.GetSize();
+  const int width = std::min(size.width, kMaxBoxWidth);
   Entries lines;
   for (auto [label, text] : entries) {
-    for (const std::string& line : Wrapped(text, width - 4 - kLabel))
+    for (const std::string& line : Wrapped(text, width - 4 - kLabelWidth))
       lines.emplace_back(std::exchange(label, ""), Trim(line));
   }
   const int height = std::min(static_cast<int>(lines.size()) + spare + 2, size.height - 1);
   const Area box{(size.width - width) / 2, (size.height - 1 - height) / 2, width, height};
-  constexpr Style kBorder{Colour::kCyan};
+  constexpr GlyphStyle kBorder{Colour::kCyan};
   canvas.Fill({box.x - 1, box.y, width + 2, height});
   for (const int y : {box.y, box.y + height - 1})
-    canvas.Fill({box.x, y, width}, canvas.Either(U'─', '-'), kBorder);
+    canvas.Fill({box.x, y, width}, canvas.UnicodeOr(U'─', '-'), kBorder);
   for (int corner = 0; const int x : {box.x, box.Right() - 1}) {
-    canvas.Fill({x, box.y, 1, height}, canvas.Either(U'│', '|'), kBorder);
+    canvas.Fill({x, box.y, 1, height}, canvas.UnicodeOr(U'│', '|'), kBorder);
     for (const int y : {box.y, box.y + height - 1})
-      canvas.Put(x, y, canvas.Either(U"┌└┐┘"[corner++], '+'), kBorder);
+      canvas.Put(x, y, canvas.UnicodeOr(U"┌└┐┘"[corner++], '+'), kBorder);
   }
   canvas.Write({box.x + 2, box.y, width - 4}, fmt::format(" {} ", title), kAccent);
   Area inside{box.x + 2, box.y + 1, width - 4, height - 2 - spare};
   for (const auto& [label, text] : lines) {
     const Area line = inside.TakeTop(1);
     canvas.Write(line, label, label_style);
-    canvas.Write({line.x + kLabel, line.y, line.width - kLabel, line.height}, text);
+    canvas.Write({line.x + kLabelWidth, line.y, line.width - kLabelWidth, line.height}, text);
   }
   return {inside.x, inside.y, inside.width, spare};
 }
 
 Entries HelpEntries() {
   return {{"Arrows, j k", "Move; also PgUp, PgDn, Home and End"},
-          {"Tab", "Between the GPUs and the processes"},
+          {"Tab", "Switch between the GPUs and the processes"},
           {"Enter", "Open the node, the device or the process"},
-          {"Esc", "Drop the filter, or go back"},
+          {"Esc", "Clear the filter, or go back"},
           {"s  r", "Sort by the next column; reverse"},
           {"/", "Filter the list by words"},
           {"x, F9", "Signal the process, after confirmation"},
           {"g", "Graph utilization, memory, power or temperature"},
-          {"+  -", "Graph less time, or more"},
-          {"p", "A row for every GPU and partition, or what fits"},
+          {"+  -", "Zoom the graphs in or out"},
+          {"p", "Show every GPU and partition, or only what fits"},
           {"Ctrl-L", "Draw the screen again"},
           {"q", "Quit"},
           {"", ""},
-          {"-", "A missing value. A gap in a graph is one too"},
-          {"*", "The hottest spot: there is no edge sensor"},
+          {"-", "A missing value, as is a gap in a graph"},
+          {"*", "Hotspot temperature (the GPU has no edge sensor)"},
           {"PARTS", "How full each partition's memory is"},
-          {"GPUS", "How busy each is; ! is a warning, and X worse"}};
+          {"GPUS", "Each GPU's load; ! is a warning, and X is worse"}};
 }
 
-Entries Describe(const Scene& scene, const Process& process) {
+Entries Describe(const TopData& data, const Process& process) {
   Entries entries{
       {"PID", std::to_string(process.pid)}, {"name", process.name}, {"user", process.user}};
-  if (scene.node && process.started_at.count() > 0)
-    entries.emplace_back("started", FormatLocalTime(WallTimeOf(*scene.node, process.started_at)));
+  if (data.node && process.started_at.count() > 0)
+    entries.emplace_back("started", FormatLocalTime(WallTimeOf(*data.node, process.started_at)));
   std::vector<std::string_view> contexts;
   for (const ContextKind kind : kAll<ContextKind>) {
     if (process.Has(kind)) contexts.push_back(Word(kind));
@@ -89,27 +89,27 @@ Entries Describe(const Scene& scene, const Process& process) {
   return entries;
 }
 
-void DrawConfirmation(Canvas& canvas, const Scene& scene, const View& view) {
+void DrawConfirmation(Canvas& canvas, const TopData& data, const ViewState& view) {
   const std::string title =
-      fmt::format("Send SIG{} to {}?", kSignals[view.signal].name, view.subject.pid);
-  Area line = DrawBox(canvas, title, Describe(scene, view.subject), kFaint, 2);
+      fmt::format("Send SIG{} to {}?", kSignals[view.signal].name, view.dialog_process.pid);
+  Area line = DrawBox(canvas, title, Describe(data, view.dialog_process), kFaint, 2);
   line.TakeTop(1);
-  for (const Signal& signal : kSignals) {
-    const bool chosen = &signal == &kSignals[view.signal];
+  for (const NamedSignal& signal : kSignals) {
+    const bool selected = &signal == &kSignals[view.signal];
     const int end = canvas.Write(
-        line, fmt::format("{}{}{}", chosen ? '[' : ' ', signal.name, chosen ? ']' : ' '),
-        chosen ? Style{Colour::kRed, true, true} : Style{});
+        line, fmt::format("{}{}{}", selected ? '[' : ' ', signal.name, selected ? ']' : ' '),
+        selected ? GlyphStyle{Colour::kRed, true, true} : GlyphStyle{});
     line = {end, line.y, line.Right() - end};
   }
 }
 
 }  // namespace
 
-void DrawDialog(Canvas& canvas, const Scene& scene, const View& view) {
+void DrawDialog(Canvas& canvas, const TopData& data, const ViewState& view) {
   if (view.overlay == Overlay::kHelp) DrawBox(canvas, "Keys and marks", HelpEntries(), kAccent);
   if (view.overlay == Overlay::kProcess)
-    DrawBox(canvas, "Process", Describe(scene, view.subject), kFaint);
-  if (view.overlay == Overlay::kSignal) DrawConfirmation(canvas, scene, view);
+    DrawBox(canvas, "Process", Describe(data, view.dialog_process), kFaint);
+  if (view.overlay == Overlay::kSignal) DrawConfirmation(canvas, data, view);
 }
 
 }  // namespace gpuward::cli::top

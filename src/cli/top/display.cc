@@ -25,10 +25,10 @@
 namespace gpuward::cli::top {
 namespace {
 
-constexpr Size kLargest{1000, 500};
+constexpr Dimensions kMaxSize{1000, 500};
 constexpr int kEscapeMilliseconds = 50;
 
-/// Without the delays that an old terminal's entry asks for, which only curses can act on.
+/// Returns a terminfo string without the delays of old terminals, which only curses can perform.
 std::string Capability(const char* name) {
   const char* found = tigetstr(name);
   std::string text = found ? found : "";
@@ -37,22 +37,22 @@ std::string Capability(const char* name) {
   return text;
 }
 
-std::string Farewell() {
-  const std::string leave = Capability("rmcup");
+std::string RestoreSequence() {
+  const std::string exit_screen = Capability("rmcup");
   return Capability("sgr0") + Capability("rmkx") + Capability("cnorm") +
-         (leave.empty() ? Capability("clear") : leave);
+         (exit_screen.empty() ? Capability("clear") : exit_screen);
 }
 
-/// Linux's console and real VT100s have no such glyphs, whatever the locale.
+/// The Linux console and real VT100s lack the graph characters, whatever the locale.
 bool CanShowUnicode(const std::string& terminal) {
   return std::string_view(nl_langinfo(CODESET)) == "UTF-8" && terminal != "linux" &&
          (!terminal.starts_with("vt") || terminal.starts_with("vte"));
 }
 
-/// The curses that the packages bring knows neither the distributions' folders nor their layout, so
-/// it is handed the terminal's entry itself.
+/// The curses in gpuward's packages knows neither the distributions' terminfo directories nor their
+/// layout. If it cannot find the terminal's entry, this finds the entry and passes it in TERMINFO.
 bool StartCurses(const std::string& terminal, FILE* input) {
-  constexpr std::size_t kLargestEntry = 32768;
+  constexpr std::size_t kMaxEntrySize = 32768;
   if (newterm(nullptr, stdout, input)) return true;
   const std::string folders =
       fmt::format("{}:{}/.terminfo:{}:/etc/terminfo:/lib/terminfo:/usr/share/terminfo",
@@ -60,7 +60,7 @@ bool StartCurses(const std::string& terminal, FILE* input) {
                   Environment("TERMINFO_DIRS").value_or(""));
   for (const std::string_view folder : Split(folders, ':')) {
     const auto entry =
-        ReadFile(fmt::format("{}/{}/{}", folder, terminal[0], terminal), kLargestEntry);
+        ReadFile(fmt::format("{}/{}/{}", folder, terminal[0], terminal), kMaxEntrySize);
     if (!entry) continue;
     setenv("TERMINFO", ("hex:" + Hex(*entry)).c_str(), 1);
     return newterm(nullptr, stdout, input) != nullptr;
@@ -80,7 +80,7 @@ bool StartColours() {
   return true;
 }
 
-void Apply(Style style, bool colour) {
+void Apply(GlyphStyle style, bool colour) {
   const bool dim = style.colour == Colour::kGrey && (!colour || COLORS < 256);
   attr_t attributes = dim ? A_DIM : A_NORMAL;
   if (style.bold) attributes |= A_BOLD;
@@ -89,27 +89,27 @@ void Apply(Style style, bool colour) {
             nullptr);
 }
 
-std::optional<Key> Translate(wint_t code, bool special) {
-  constexpr auto kSpecial = std::to_array<std::pair<wint_t, Key>>({{KEY_UP, kUp},
-                                                                   {KEY_DOWN, kDown},
-                                                                   {KEY_LEFT, kLeft},
-                                                                   {KEY_RIGHT, kRight},
-                                                                   {KEY_PPAGE, kPageUp},
-                                                                   {KEY_NPAGE, kPageDown},
-                                                                   {KEY_HOME, kHome},
-                                                                   {KEY_END, kEnd},
-                                                                   {KEY_ENTER, kEnter},
-                                                                   {KEY_BACKSPACE, kBackspace},
-                                                                   {KEY_BTAB, '\t'},
-                                                                   {KEY_F(1), '?'},
-                                                                   {KEY_F(9), 'x'}});
+std::optional<KeyCode> Translate(wint_t code, bool special) {
+  constexpr auto kSpecial = std::to_array<std::pair<wint_t, KeyCode>>({{KEY_UP, kUp},
+                                                                       {KEY_DOWN, kDown},
+                                                                       {KEY_LEFT, kLeft},
+                                                                       {KEY_RIGHT, kRight},
+                                                                       {KEY_PPAGE, kPageUp},
+                                                                       {KEY_NPAGE, kPageDown},
+                                                                       {KEY_HOME, kHome},
+                                                                       {KEY_END, kEnd},
+                                                                       {KEY_ENTER, kEnter},
+                                                                       {KEY_BACKSPACE, kBackspace},
+                                                                       {KEY_BTAB, '\t'},
+                                                                       {KEY_F(1), '?'},
+                                                                       {KEY_F(9), 'x'}});
   if (special) {
-    const auto* found = std::ranges::find(kSpecial, code, &std::pair<wint_t, Key>::first);
+    const auto* found = std::ranges::find(kSpecial, code, &std::pair<wint_t, KeyCode>::first);
     return found == kSpecial.end() ? std::nullopt : std::optional(found->second);
   }
   if (code == '\n' || code == '\r') return kEnter;
   if (code == '\b' || code == 0x7F) return kBackspace;
-  return code == 0x1B ? Key{kEscape} : Key{code};
+  return code == 0x1B ? KeyCode{kEscape} : KeyCode{code};
 }
 
 }  // namespace
@@ -124,7 +124,7 @@ Result<std::unique_ptr<Display>> Display::Open() {
   std::setlocale(LC_CTYPE, "");
   termios modes{};
   if (tcgetattr(STDOUT_FILENO, &modes) != 0) return FailWithErrno("cannot use the terminal");
-  // The token may have come through stdin.
+  // stdin may be a pipe that carried the token.
   FILE* input = isatty(STDIN_FILENO) == 1 ? stdin : std::fopen("/dev/tty", "re");
   if (!input) return FailWithErrno("cannot read keys from /dev/tty");
 
@@ -136,27 +136,27 @@ Result<std::unique_ptr<Display>> Display::Open() {
   if (!signals) return FailWithErrno("cannot watch for signals");
 
   const std::string terminal = Environment("TERM").value_or("");
-  const auto unfit = [&](std::string_view why) {
+  const auto unusable = [&](std::string_view why) {
     return BadInput(fmt::format("the terminal type {} {}", Quoted(terminal), why),
                     "set TERM to one such as xterm-256color, or use `gpuward watch`");
   };
-  // Curses would catch these itself, and turn them into an exit status of 1.
+  // Curses would catch these signals and exit with status 1, so their handlers are restored below.
   struct sigaction interrupt = {};
   struct sigaction terminate = {};
   sigaction(SIGINT, nullptr, &interrupt);
   sigaction(SIGTERM, nullptr, &terminate);
-  // If curses finds no handler for this, it has it ignored during each refresh, and that throws
-  // away a Ctrl-Z that is waiting to be read. If it finds one, it leaves the signal alone for good.
+  // If SIGTSTP has no handler, curses ignores the signal during each refresh, which discards a
+  // pending Ctrl-Z. If curses finds a handler when it starts, it never touches the signal.
   signal(SIGTSTP, [](int) {});
-  if (terminal.empty() || !StartCurses(terminal, input)) return unfit("is not known");
+  if (terminal.empty() || !StartCurses(terminal, input)) return unusable("is not known");
   sigaction(SIGINT, &interrupt, nullptr);
   sigaction(SIGTERM, &terminate, nullptr);
   signal(SIGTSTP, SIG_DFL);
 
   std::unique_ptr<Display> display(new Display());
-  if (Capability("cup").empty()) return unfit("cannot move its cursor");
-  PrepareRescue(modes, Farewell());
-  ArmRescue(true);
+  if (Capability("cup").empty()) return unusable("cannot move its cursor");
+  InstallTerminalRestore(modes, RestoreSequence());
+  EnableTerminalRestore(true);
   display->input_ = fileno(input);
   display->signals_ = std::move(signals);
   display->unicode_ = CanShowUnicode(terminal);
@@ -174,15 +174,15 @@ Result<std::unique_ptr<Display>> Display::Open() {
 
 Display::~Display() {
   endwin();
-  ArmRescue(false);
+  EnableTerminalRestore(false);
 }
 
 void Display::Resize() {
   winsize size{};
-  const bool told =
+  const bool has_size =
       ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 && size.ws_row > 0;
-  size_ = {std::min(told ? size.ws_col : COLS, kLargest.width),
-           std::min(told ? size.ws_row : LINES, kLargest.height)};
+  size_ = {std::min(has_size ? size.ws_col : COLS, kMaxSize.width),
+           std::min(has_size ? size.ws_row : LINES, kMaxSize.height)};
   resize_term(size_.height, size_.width);
   clearok(curscr, true);
   shown_ = {};
@@ -190,7 +190,7 @@ void Display::Resize() {
 
 void Display::Suspend() {
   endwin();
-  ArmRescue(false);
+  EnableTerminalRestore(false);
   sigset_t stop;
   sigemptyset(&stop);
   sigaddset(&stop, SIGTSTP);
@@ -201,16 +201,16 @@ void Display::Suspend() {
 }
 
 void Display::Resume() {
-  // In the background this stops the process again, before it has touched the terminal.
+  // If the process is in the background, this call stops it again before it changes the terminal.
   tcdrain(STDOUT_FILENO);
-  ArmRescue(true);
+  EnableTerminalRestore(true);
   reset_prog_mode();
   Resize();
 }
 
 void Display::Show(Canvas canvas) {
-  for (int y = 0; y < canvas.Extent().height; ++y) {
-    if (shown_.Extent() != canvas.Extent() || !std::ranges::equal(canvas.Row(y), shown_.Row(y)))
+  for (int y = 0; y < canvas.GetSize().height; ++y) {
+    if (shown_.GetSize() != canvas.GetSize() || !std::ranges::equal(canvas.Row(y), shown_.Row(y)))
       ShowRow(canvas, y);
   }
   wrefresh(stdscr);
@@ -219,7 +219,7 @@ void Display::Show(Canvas canvas) {
 
 void Display::ShowRow(const Canvas& canvas, int y) const {
   std::wstring run;
-  Style style;
+  GlyphStyle style;
   const auto flush = [&] {
     Apply(style, colour_);
     waddwstr(stdscr, run.c_str());
@@ -252,13 +252,13 @@ bool Display::Wait(int other, std::chrono::milliseconds timeout) {
   return true;
 }
 
-std::optional<Key> Display::NextKey() {
+std::optional<KeyCode> Display::NextKey() {
   constexpr wint_t kControlL = 0x0C;
   wint_t code = 0;
   for (int kind = 0; (kind = wget_wch(stdscr, &code)) != ERR;) {
     if (kind == OK && code == kControlL) {
       Resize();
-    } else if (const std::optional<Key> key = Translate(code, kind == KEY_CODE_YES)) {
+    } else if (const std::optional<KeyCode> key = Translate(code, kind == KEY_CODE_YES)) {
       return key;
     }
   }

@@ -1,4 +1,5 @@
-// The terminal, behind a header that shows no curses. There may be one, on the main thread.
+// Shows frames on the terminal and reads keys, through curses. Create at most one `Display`, and
+// use it only on the main thread.
 #pragma once
 
 #include <chrono>
@@ -16,23 +17,24 @@ class Display {
  public:
   /// Fails unless stdout is a terminal.
   static Result<> Check();
-  /// Call it before any thread is started, as it blocks signals.
+  /// Call this before starting any thread, because it blocks signals.
   static Result<std::unique_ptr<Display>> Open();
 
   Display(const Display&) = delete;
   Display& operator=(const Display&) = delete;
   ~Display();
 
-  Size Extent() const { return size_; }
+  Dimensions GetSize() const { return size_; }
   bool Unicode() const { return unicode_; }
 
   void Show(Canvas canvas);
 
-  /// Until there is a key, a new size, or something to read on `other`. It sees to Ctrl-Z. False if
-  /// the terminal has gone.
+  /// Waits for a key, a resize, input on the descriptor `other`, or the timeout. It also handles
+  /// Ctrl-Z. Returns false if the terminal has closed.
   bool Wait(int other, std::chrono::milliseconds timeout);
 
-  std::optional<Key> NextKey();
+  std::optional<KeyCode> NextKey();
+  /// Discards the keys that were typed but have not been read yet.
   static void DropKeys();
 
  private:
@@ -45,7 +47,7 @@ class Display {
 
   int input_ = 0;
   Fd signals_;
-  Size size_;
+  Dimensions size_;
   bool unicode_ = false;
   bool colour_ = false;
   Canvas shown_;

@@ -1,27 +1,29 @@
-// What keeps the scene current. Opening one waits for the first answer, so that a mistake is an
-// ordinary error. After that nothing waits, however slow the agent or the server is.
+// The feeds that keep `TopData` current: one for this node, and one for the fleet. Opening a feed
+// waits for the first answer, so that a mistake is reported as an ordinary error. After that,
+// requests run on worker threads and the main thread never waits for them.
 #pragma once
 
 #include <memory>
 
-#include "cli/commands/commands.h"
+#include "cli/options.h"
 #include "cli/top/callback_queue.h"
 #include "cli/top/top_data.h"
 #include "cli/top/view_state.h"
 
 namespace gpuward::cli::top {
 
-class Feed {
+class DataFeed {
  public:
-  virtual ~Feed() = default;
+  virtual ~DataFeed() = default;
 
-  /// Asks for what the view needs, unless that is on its way. Answers come through the inbox.
-  virtual void Supply(const View& view) = 0;
+  /// Requests the data that the view needs, unless a request is already pending. Each answer
+  /// updates `TopData` through the callback queue. Call this on the main thread.
+  virtual void Update(const ViewState& view) = 0;
 };
 
-Result<std::unique_ptr<Feed>> OpenLocalFeed(const Invocation& invocation, Inbox& inbox,
-                                            Scene& scene);
-Result<std::unique_ptr<Feed>> OpenFleetFeed(const Invocation& invocation, Inbox& inbox,
-                                            Scene& scene);
+Result<std::unique_ptr<DataFeed>> OpenLocalFeed(const CommonOptions& common,
+                                                CallbackQueue& callbacks, TopData& data);
+Result<std::unique_ptr<DataFeed>> OpenFleetFeed(const CommonOptions& common,
+                                                CallbackQueue& callbacks, TopData& data);
 
 }  // namespace gpuward::cli::top

@@ -7,11 +7,10 @@
 #include "api/fleet_shapes.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
+#include "cli/source/fleet/fan_out.h"
+#include "cli/source/fleet/fleet_source.h"
+#include "cli/source/gpu_selection.h"
 #include "cli/top/feed.h"
-#include "config/fleet_access.h"
-#include "model/host_list.h"
-#include "model/selector.h"
-#include "wire/snapshot/codec.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -19,15 +18,16 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
 
-constexpr nanoseconds kShortestPause = 1s;
-constexpr nanoseconds kLongestPause = 30s;
-constexpr nanoseconds kGrace = 4s;
-// The pause is this many times what the last list cost, which spares the server too.
-constexpr int kThrift = 300;
+constexpr nanoseconds kMinPollInterval = 1s;
+constexpr nanoseconds kMaxPollInterval = 30s;
+constexpr nanoseconds kStaleMargin = 4s;
+// The wait between two lists is this many times the CPU time that the last list took. That bounds
+// the load on the server too.
+constexpr int kPollIntervalPerCpuTime = 300;
 
-struct Query {
+struct FleetFilter {
   std::string hosts;
-  std::string gpus;  // Empty for all.
+  std::string gpus;  // An empty string selects all GPUs.
   std::vector<Selector> selectors;
 };
 
@@ -48,57 +48,59 @@ void NarrowReport(NodeView& node, std::span<const Selector> selectors) {
   node.free = std::min(node.free, static_cast<int>(free));
 }
 
-Result<Fleet> ReadFleet(api::FleetClient& client, const Query& query) {
+Result<FleetData> ReadFleet(api::FleetClient& client, const FleetFilter& filter) {
   const nanoseconds before = ThreadTime();
-  Fleet fleet{
-      TRY(client.Ask("GET", api::kNodesRoute, {{"node", query.hosts}, {"gpus", "true"}})).nodes};
-  if (!query.gpus.empty()) {
-    for (NodeView& node : fleet.nodes) NarrowReport(node, query.selectors);
+  FleetData fleet{
+      TRY(client.Ask("GET", api::kNodesRoute, {{"node", filter.hosts}, {"gpus", "true"}})).nodes};
+  if (!filter.gpus.empty()) {
+    for (NodeView& node : fleet.nodes) NarrowReport(node, filter.selectors);
   }
   fleet.read_at = SinceBoot();
-  // For a few nodes the cost is that of a handshake, which does not come again.
+  // With few nodes, most of the cost is the TLS handshake, which happens only once.
   const nanoseconds cost = fleet.nodes.size() < 64 ? 0s : ThreadTime() - before;
-  fleet.max_age = kGrace + std::clamp(cost * kThrift, kShortestPause, kLongestPause);
+  fleet.max_age =
+      kStaleMargin + std::clamp(cost * kPollIntervalPerCpuTime, kMinPollInterval, kMaxPollInterval);
   return fleet;
 }
 
-Result<Node> ReadNode(api::FleetClient& client, const Query& query, const std::string& name) {
+Result<Node> ReadNode(api::FleetClient& client, const FleetFilter& filter,
+                      const std::string& name) {
   api::Parameters parameters;
-  if (!query.gpus.empty()) parameters.emplace_back("gpu", query.gpus);
-  const auto bytes = client.Call("GET", api::RouteOf(name, "gpus"), parameters);
-  if (!bytes) return Failure(bytes.error());
-  auto node = wire::Decode(*bytes);
-  if (!node) return Failure(node.error());
-  MoveToClock(*node, SinceBoot());
-  node->max_age = std::max(node->max_age, kShortestPause + kGrace);
-  return *std::move(node);
+  if (!filter.gpus.empty()) parameters.emplace_back("gpu", filter.gpus);
+  Node node = TRY(ReadFleetNode(client, name, parameters));
+  node.max_age = std::max(node.max_age, kMinPollInterval + kStaleMargin);
+  return node;
 }
 
-class FleetFeed : public Feed {
+class FleetFeed : public DataFeed {
  public:
-  FleetFeed(const api::FleetClient& client, Query query, Inbox& inbox, Scene& scene)
-      : pattern_(client),
-        lister_(std::make_shared<api::FleetClient>(client)),
-        query_(std::move(query)),
-        inbox_(inbox),
-        scene_(scene) {}
+  FleetFeed(const api::FleetClient& client, FleetFilter filter, CallbackQueue& callbacks,
+            TopData& data)
+      : prototype_client_(client),
+        list_client_(std::make_shared<api::FleetClient>(client)),
+        filter_(std::move(filter)),
+        callbacks_(callbacks),
+        data_(data) {}
 
-  void Supply(const View& view) override {
-    if (!std::exchange(listing_, true)) List();
-    if (view.open_node != (visit_ ? visit_->name : "")) {
-      scene_.node.reset();
-      scene_.trouble.clear();
-      scene_.history = {};
-      visit_ = view.open_node.empty() ? nullptr : std::make_shared<Visit>(view.open_node, pattern_);
+  void Update(const ViewState& view) override {
+    if (!std::exchange(list_pending_, true)) List();
+    if (view.open_node != (open_node_ ? open_node_->name : "")) {
+      data_.node.reset();
+      data_.error.clear();
+      data_.history = {};
+      open_node_ = view.open_node.empty()
+                       ? nullptr
+                       : std::make_shared<OpenNode>(view.open_node, prototype_client_);
     }
-    if (visit_ && !std::exchange(visit_->reading, true)) Read();
+    if (open_node_ && !std::exchange(open_node_->reading, true)) Read();
   }
 
  private:
-  /// With a thread of its own, so that a node that does not answer does not hold up the next.
-  struct Visit {
-    Visit(std::string node, const api::FleetClient& pattern)
-        : name(std::move(node)), client(std::make_shared<api::FleetClient>(pattern)) {}
+  /// The node that the user has opened. Each has its own thread, so that a node which does not
+  /// answer cannot delay the next one.
+  struct OpenNode {
+    OpenNode(std::string node, const api::FleetClient& prototype)
+        : name(std::move(node)), client(std::make_shared<api::FleetClient>(prototype)) {}
 
     std::string name;
     std::shared_ptr<api::FleetClient> client;
@@ -108,75 +110,70 @@ class FleetFeed : public Feed {
   };
 
   void List() {
-    const nanoseconds pause = scene_.fleet->max_age - kGrace;
-    inbox_.Send(worker_, [this, pause, client = lister_, query = query_]() -> Inbox::Delivery {
-      std::this_thread::sleep_for(pause);
-      return [this, fleet = ReadFleet(*client, query)]() mutable {
-        listing_ = false;
-        if (fleet) {
-          scene_.fleet = *std::move(fleet);
-        } else {
-          scene_.fleet->trouble = OneLine(fleet.error());
-        }
-      };
-    });
+    const nanoseconds pause = data_.fleet->max_age - kStaleMargin;
+    callbacks_.Send(
+        worker_,
+        [this, pause, client = list_client_, filter = filter_]() -> CallbackQueue::Callback {
+          std::this_thread::sleep_for(pause);
+          return [this, fleet = ReadFleet(*client, filter)]() mutable {
+            list_pending_ = false;
+            if (fleet) {
+              data_.fleet = *std::move(fleet);
+            } else {
+              data_.fleet->error = OneLine(fleet.error());
+            }
+          };
+        });
   }
 
   void Read() {
-    inbox_.Send(visit_->worker,
-                [this, pause = std::exchange(visit_->pause, kShortestPause), name = visit_->name,
-                 client = visit_->client, query = query_]() -> Inbox::Delivery {
-                  std::this_thread::sleep_for(pause);
-                  return [this, client, node = ReadNode(*client, query, name)]() mutable {
-                    if (!visit_ || visit_->client != client) return;
-                    visit_->reading = false;
-                    if (node) {
-                      scene_.Take(*std::move(node));
-                    } else {
-                      scene_.trouble = OneLine(node.error());
-                    }
-                  };
-                });
+    callbacks_.Send(
+        open_node_->worker,
+        [this, pause = std::exchange(open_node_->pause, kMinPollInterval), name = open_node_->name,
+         client = open_node_->client, filter = filter_]() -> CallbackQueue::Callback {
+          std::this_thread::sleep_for(pause);
+          return [this, client, node = ReadNode(*client, filter, name)]() mutable {
+            if (!open_node_ || open_node_->client != client) return;
+            open_node_->reading = false;
+            if (node) {
+              data_.SetNode(*std::move(node));
+            } else {
+              data_.error = OneLine(node.error());
+            }
+          };
+        });
   }
 
-  api::FleetClient pattern_;
-  std::shared_ptr<api::FleetClient> lister_;  // The worker's alone.
-  Query query_;
-  Inbox& inbox_;
-  Scene& scene_;
-  bool listing_ = false;
-  std::shared_ptr<Visit> visit_;
+  api::FleetClient prototype_client_;
+  std::shared_ptr<api::FleetClient> list_client_;  // Only `worker_` uses this client.
+  FleetFilter filter_;
+  CallbackQueue& callbacks_;
+  TopData& data_;
+  bool list_pending_ = false;
+  std::shared_ptr<OpenNode> open_node_;
   Worker worker_;
 };
 
-Result<Query> QueryFor(const Invocation& invocation) {
-  Query query{invocation.nodes.empty() ? "all" : Join(invocation.nodes, ","),
-              Join(invocation.gpus, ","),
-              {}};
-  if (const auto hosts = HostList::Parse(query.hosts); !hosts)
-    return BadInput("the host list: " + hosts.error().message,
-                    "write it like gpu[01-16],gpu20, or all");
-  const auto selectors = ParseSelectors(invocation.gpus.empty() ? "all" : query.gpus);
-  if (!selectors)
-    return BadInput("--gpu: " + selectors.error().message, std::string(kSelectorForms));
-  if (std::ranges::count(*selectors, Selector::By::kVisible, &Selector::by) > 0)
+Result<FleetFilter> FilterFor(const CommonOptions& common) {
+  FleetFilter filter{
+      common.nodes.empty() ? "all" : Join(common.nodes, ","), Join(common.gpus, ","), {}};
+  TRY(ParseHostLists({filter.hosts}));
+  filter.selectors = TRY(ParseGpuOption(common));
+  if (std::ranges::count(filter.selectors, Selector::By::kVisible, &Selector::by) > 0)
     return BadInput("--gpu: visible means nothing on another node");
-  query.selectors = *selectors;
-  return query;
+  return filter;
 }
 
 }  // namespace
 
-Result<std::unique_ptr<Feed>> OpenFleetFeed(const Invocation& invocation, Inbox& inbox,
-                                            Scene& scene) {
-  Query query = TRY(QueryFor(invocation));
-  const config::FleetAccess access = TRY(config::FindFleet(TRY(config::Load(invocation.flags))));
-  api::FleetClient client =
-      TRY(api::FleetClient::Open(access.servers, access.token, access.authorities));
-  scene.fleet = TRY(ReadFleet(client, query));
-  if (scene.fleet->nodes.empty() && query.hosts != "all")
-    return Fail("no node matches " + Quoted(query.hosts), "`gpuward nodes` lists them");
-  return std::make_unique<FleetFeed>(client, std::move(query), inbox, scene);
+Result<std::unique_ptr<DataFeed>> OpenFleetFeed(const CommonOptions& common,
+                                                CallbackQueue& callbacks, TopData& data) {
+  FleetFilter filter = TRY(FilterFor(common));
+  api::FleetClient client = TRY(OpenFleetClient(common));
+  data.fleet = TRY(ReadFleet(client, filter));
+  if (data.fleet->nodes.empty() && filter.hosts != "all")
+    return Fail("no node matches " + Quoted(filter.hosts), "`gpuward nodes` lists them");
+  return std::make_unique<FleetFeed>(client, std::move(filter), callbacks, data);
 }
 
 }  // namespace gpuward::cli::top

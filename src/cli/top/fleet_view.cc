@@ -3,14 +3,14 @@
 
 #include "base/text/strings.h"
 #include "cli/render/gpu_table.h"
+#include "cli/render/units.h"
 #include "cli/top/charts.h"
 #include "cli/top/panes.h"
-#include "cli/render/units.h"
 
 namespace gpuward::cli::top {
 namespace {
 
-enum Place : std::size_t {
+enum ColumnId : std::size_t {
   kNode,
   kState,
   kHealth,
@@ -26,19 +26,19 @@ std::string ShowPower(double watts) {
   return watts < 9999 ? Show(watts, Metric::kPower) : fmt::format("{:.1f} kW", watts / 1000);
 }
 
-std::string TotalsOf(std::span<const NodeRow> rows) {
+std::string TotalsOf(std::span<const FleetRow> rows) {
   std::array<int, kWords<NodeState>.size()> states{};
   int gpus = 0;
   int free = 0;
-  int unwell = 0;
+  int unhealthy = 0;
   std::optional<double> watts;
   for (const auto& [node] : rows) {
     ++states[static_cast<std::size_t>(node->state)];
     gpus += node->gpus;
     free += node->free;
-    if (const auto its = TotalOf(*node, Metric::kPower)) watts = watts.value_or(0) + *its;
+    if (const auto total = TotalOf(*node, Metric::kPower)) watts = watts.value_or(0) + *total;
     for (const GpuSummary& gpu : node->summary.gpus)
-      unwell += node->IsConnected() && gpu.health != Health::kOk ? 1 : 0;
+      unhealthy += node->IsConnected() && gpu.health != Health::kOk ? 1 : 0;
   }
   std::vector<std::string> counts;
   for (const NodeState state : kAll<NodeState>) {
@@ -46,10 +46,10 @@ std::string TotalsOf(std::span<const NodeRow> rows) {
       counts.push_back(fmt::format("{} {}", count, Word(state)));
   }
   return fmt::format(" {}   {} GPUs, {} free, {} not ok   {}", Join(counts, ", "), gpus, free,
-                     unwell, watts.transform(ShowPower).value_or(""));
+                     unhealthy, watts.transform(ShowPower).value_or(""));
 }
 
-/// A cell for each GPU: as high as it is busy, or a mark if it is not sound. Only marks are red.
+/// Draws a cell for each GPU: a bar as high as its load, or a mark if it is unhealthy.
 void DrawStrip(Canvas& canvas, Area area, const NodeView& node) {
   const auto count = static_cast<int>(node.summary.gpus.size());
   for (int i = 0; i < std::min(count, area.width); ++i) {
@@ -67,7 +67,7 @@ void DrawStrip(Canvas& canvas, Area area, const NodeView& node) {
   if (count > area.width && area.width > 0) canvas.Put(area.Right() - 1, area.y, '~');
 }
 
-void DrawReadings(Canvas& canvas, const Columns& columns, int y, const NodeView& node) {
+void DrawReadings(Canvas& canvas, const ColumnLayout& columns, int y, const NodeView& node) {
   if (node.health)
     columns.Write(canvas, kHealth, y, Word(*node.health),
                   {ColourOf(*node.health), node.health != Health::kOk});
@@ -75,7 +75,7 @@ void DrawReadings(Canvas& canvas, const Columns& columns, int y, const NodeView&
   columns.Write(canvas, kFree, y, fmt::format("{}/{}", node.free, node.gpus));
   const Area gauge = columns.At(kUtilization, y);
   const std::optional<double> busy = TotalOf(node, Metric::kUtilization);
-  if (busy) DrawBar(canvas, {gauge.x, y, gauge.width - 5}, *busy, HeatOf(*busy));
+  if (busy) DrawBar(canvas, {gauge.x, y, gauge.width - 5}, *busy, LoadColour(*busy));
   canvas.WriteRight(gauge, busy.transform(ShowRatio).value_or("-"));
   columns.Write(canvas, kPower, y,
                 TotalOf(node, Metric::kPower).transform(ShowPower).value_or("-"));
@@ -87,30 +87,30 @@ std::string NoteOn(const NodeView& node) {
   return Join(notes, "; ");
 }
 
-void DrawRow(Canvas& canvas, const Columns& columns, int y, const NodeView& node, bool chosen,
-             bool stale) {
-  if (chosen) {
-    canvas.Fill({0, y, columns.At(kNode, y).Right()}, ' ', kChosen);
-    canvas.Put(0, y, '>', kChosen);
+void DrawRow(Canvas& canvas, const ColumnLayout& columns, int y, const NodeView& node,
+             bool selected, bool stale) {
+  if (selected) {
+    canvas.Fill({0, y, columns.At(kNode, y).Right()}, ' ', kSelected);
+    canvas.Put(0, y, '>', kSelected);
   }
-  columns.Write(canvas, kNode, y, node.name, chosen ? kChosen : Style{});
+  columns.Write(canvas, kNode, y, node.name, selected ? kSelected : GlyphStyle{});
   constexpr std::array kColours{Colour::kGreen, Colour::kRed, Colour::kYellow, Colour::kYellow};
   columns.Write(canvas, kState, y, stale ? "stale" : Word(node.state),
-                stale ? kFaint : Style{kColours[static_cast<std::size_t>(node.state)]});
+                stale ? kFaint : GlyphStyle{kColours[static_cast<std::size_t>(node.state)]});
   if (node.IsConnected() && !stale) {
     DrawReadings(canvas, columns, y, node);
   } else {
-    for (const Place place : {kHealth, kGpus, kFree, kPower})
-      columns.Write(canvas, place, y, "-", kFaint);
+    for (const ColumnId column : {kHealth, kGpus, kFree, kPower})
+      columns.Write(canvas, column, y, "-", kFaint);
     canvas.WriteRight(columns.At(kUtilization, y), "-", kFaint);
   }
   columns.Write(canvas, kModel, y,
                 ShortName(node.model) +
                     (node.other_models > 0 ? fmt::format(" +{}", node.other_models) : ""));
-  columns.Write(canvas, kNote, y, NoteOn(node), stale ? kFaint : Style{Colour::kYellow});
+  columns.Write(canvas, kNote, y, NoteOn(node), stale ? kFaint : GlyphStyle{Colour::kYellow});
 }
 
-Columns ColumnsFor(std::span<const NodeView> nodes, int width) {
+ColumnLayout ColumnsFor(std::span<const NodeView> nodes, int width) {
   std::size_t name = 4;
   std::size_t health = 6;
   std::size_t gpus = 4;
@@ -119,8 +119,8 @@ Columns ColumnsFor(std::span<const NodeView> nodes, int width) {
     health = std::max(health, Word(node.health.value_or(Health::kOk)).size());
     gpus = std::max(gpus, node.summary.gpus.size());
   }
-  const auto up_to = [](std::size_t wanted, int most) {
-    return std::min(static_cast<int>(wanted), most);
+  const auto up_to = [](std::size_t wanted, int limit) {
+    return std::min(static_cast<int>(wanted), limit);
   };
   return {{{"NODE", up_to(name, 16), up_to(name, 40)},
            {"STATE", 7},
@@ -134,10 +134,10 @@ Columns ColumnsFor(std::span<const NodeView> nodes, int width) {
           width};
 }
 
-/// Its GPUs as it last reported them.
-void DrawReport(Canvas& canvas, Area area, const Scene& scene, const View& view,
+/// Draws the node's GPUs as the node last reported them to the server.
+void DrawReport(Canvas& canvas, Area area, const TopData& data, const ViewState& view,
                 const NodeView& node) {
-  const bool stale = scene.FleetIsStale() || !node.IsConnected();
+  const bool stale = data.FleetIsStale() || !node.IsConnected();
   std::vector<Gpu> gpus;
   for (const GpuSummary& summary : node.summary.gpus) {
     Gpu& gpu = gpus.emplace_back(summary.AsGpu());
@@ -152,33 +152,35 @@ void DrawReport(Canvas& canvas, Area area, const Scene& scene, const View& view,
   if (const std::string note = NoteOn(node); !note.empty())
     canvas.Write(area.TakeTop(1), " ! " + note, {Colour::kYellow});
   const std::vector<DeviceRow> rows = DeviceRows(gpus, {}, false);
-  canvas.Rule(rule, node.name,
-              Window(rows.size(), 0, area.height - 1).Describe() + " GPUs, as last reported");
+  canvas.DrawRule(
+      rule, node.name,
+      ScrollWindow(rows.size(), 0, area.height - 1).Describe() + " GPUs, as last reported");
   if (!rows.empty())
-    DrawGpuTable(canvas, area, {.rows = rows, .stale = stale, .live = false}, scene, view);
+    DrawGpuTable(canvas, area, {.rows = rows, .stale = stale, .live = false}, data, view);
 }
 
 }  // namespace
 
-void DrawFleet(Canvas& canvas, Area area, const Scene& scene, const View& view) {
-  const std::vector<NodeRow> rows = NodeRows(scene.fleet->nodes, view.nodes);
-  const bool stale = scene.FleetIsStale();
+void DrawFleet(Canvas& canvas, Area area, const TopData& data, const ViewState& view) {
+  const std::vector<FleetRow> rows = FleetRows(data.fleet->nodes, view.nodes);
+  const bool stale = data.FleetIsStale();
   if (!rows.empty() && !stale) canvas.Write(area.TakeTop(1), TotalsOf(rows), kStrong);
   const int for_report = area.height >= 18 ? std::min(area.height / 2, 11) : 0;
-  const Window window(rows.size(), view.nodes.place, area.height - for_report - 2);
-  canvas.Rule(area.TakeTop(1), "Nodes",
-              window.Describe() + ", " + DescribeListing(view.nodes, kWords<NodeOrder>));
+  const ScrollWindow window(rows.size(), view.nodes.cursor_index, area.height - for_report - 2);
+  canvas.DrawRule(area.TakeTop(1), "Nodes",
+                  window.Describe() + ", " + DescribeListState(view.nodes, kWords<NodeOrder>));
   if (rows.empty()) {
-    canvas.Write(area, scene.fleet->nodes.empty() ? " None." : " None matches.", kFaint);
+    canvas.Write(area, data.fleet->nodes.empty() ? " None." : " None matches.", kFaint);
     return;
   }
-  const Columns columns = ColumnsFor(scene.fleet->nodes, area.width);
+  const ColumnLayout columns = ColumnsFor(data.fleet->nodes, area.width);
   columns.WriteHeadings(canvas, area.TakeTop(1).y);
   for (std::size_t i = window.first; i < window.end; ++i)
     DrawRow(canvas, columns, area.TakeTop(1).y, *rows[i].node,
             rows[i].node->name == view.nodes.cursor, stale);
   if (for_report > 0)
-    DrawReport(canvas, area, scene, view, *rows[std::min(view.nodes.place, rows.size() - 1)].node);
+    DrawReport(canvas, area, data, view,
+               *rows[std::min(view.nodes.cursor_index, rows.size() - 1)].node);
 }
 
 }  // namespace gpuward::cli::top

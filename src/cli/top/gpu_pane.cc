@@ -2,14 +2,14 @@
 #include <cmath>
 
 #include "cli/render/gpu_table.h"
+#include "cli/render/units.h"
 #include "cli/top/charts.h"
 #include "cli/top/panes.h"
-#include "cli/render/units.h"
 
 namespace gpuward::cli::top {
 namespace {
 
-enum Place : std::size_t {
+enum ColumnId : std::size_t {
   kIndex,
   kName,
   kHealth,
@@ -27,8 +27,8 @@ constexpr int kMaxParts = 8;
 
 std::string_view HealthOf(const Gpu& gpu, bool stale) { return stale ? "stale" : Word(gpu.health); }
 
-double ShareOf(const Readings& readings, Graphed graphed) {
-  return ReadingOf(readings, graphed).value_or(NAN) / ScaleOf(readings, graphed);
+double ShareOf(const Readings& readings, GraphMetric graph_metric) {
+  return ReadingOf(readings, graph_metric).value_or(NAN) / ScaleOf(readings, graph_metric);
 }
 
 std::string ShowMemory(const Readings& readings) {
@@ -40,20 +40,21 @@ std::string ShowMemory(const Readings& readings) {
                      *total / kGibi);
 }
 
-/// A bar with its value after it. In place of a missing one stands the reason.
-void DrawGauge(Canvas& canvas, Area area, const Readings& readings, Graphed graphed,
+/// Draws a bar followed by its value. If the value is missing, it shows the reason instead.
+void DrawGauge(Canvas& canvas, Area area, const Readings& readings, GraphMetric graph_metric,
                const std::string& text, int text_width) {
   const Area bar{area.x, area.y, area.width - text_width - 1};
-  if (!ReadingOf(readings, graphed)) {
-    canvas.WriteRight(area, ShowOrWhyNot(readings, graphed), kFaint);
+  if (!ReadingOf(readings, graph_metric)) {
+    canvas.WriteRight(area, ShowOrWhyNot(readings, graph_metric), kFaint);
     return;
   }
-  const double share = ShareOf(readings, graphed);
-  DrawBar(canvas, bar, share, graphed == Graphed::kUtilization ? HeatOf(share) : ColourOf(graphed));
+  const double share = ShareOf(readings, graph_metric);
+  DrawBar(canvas, bar, share,
+          graph_metric == GraphMetric::kUtilization ? LoadColour(share) : ColourOf(graph_metric));
   canvas.WriteRight(area, text);
 }
 
-Columns ColumnsFor(const GpuTable& table, int width) {
+ColumnLayout ColumnsFor(const GpuTable& table, int width) {
   int name = 4;
   int health = 6;
   int parts = 0;
@@ -76,12 +77,12 @@ Columns ColumnsFor(const GpuTable& table, int width) {
           width};
 }
 
-void DrawIdentity(Canvas& canvas, const Columns& columns, int y, const GpuTable& table,
+void DrawIdentity(Canvas& canvas, const ColumnLayout& columns, int y, const GpuTable& table,
                   const DeviceRow& row) {
-  const bool chosen = row.Id() == table.cursor;
-  Style style{.bold = chosen};
-  if (chosen && table.focused) {
-    style = kChosen;
+  const bool selected = row.Id() == table.cursor;
+  GlyphStyle style{.bold = selected};
+  if (selected && table.focused) {
+    style = kSelected;
     canvas.Fill({0, y, columns.At(kName, y).Right()}, ' ', style);
     canvas.Put(0, y, '>', style);
   }
@@ -90,9 +91,9 @@ void DrawIdentity(Canvas& canvas, const Columns& columns, int y, const GpuTable&
     columns.Write(canvas, kIndex, y, ShowIndex(*row.gpu), style);
     const Health health = row.gpu->health;
     columns.Write(canvas, kHealth, y, HealthOf(*row.gpu, table.stale),
-                  table.stale ? kFaint : Style{ColourOf(health), health != Health::kOk});
+                  table.stale ? kFaint : GlyphStyle{ColourOf(health), health != Health::kOk});
   } else {
-    canvas.Put(name.x, y, canvas.Either(U'└', '`'), style.reverse ? style : kFaint);
+    canvas.Put(name.x, y, canvas.UnicodeOr(U'└', '`'), style.reverse ? style : kFaint);
     name = {name.x + 2, y, name.width - 2};
   }
   canvas.Write(name, row.Name(name.width), style);
@@ -104,30 +105,30 @@ void DrawIdentity(Canvas& canvas, const Columns& columns, int y, const GpuTable&
 void DrawParts(Canvas& canvas, Area area, const Gpu& gpu) {
   const std::vector<Partition>& partitions = gpu.sample.partitions;
   for (int i = 0; i < std::min(area.width, static_cast<int>(partitions.size())); ++i) {
-    const double share = ShareOf(partitions[i].readings, Graphed::kMemory);
+    const double share = ShareOf(partitions[i].readings, GraphMetric::kMemory);
     if (std::isnan(share)) {
       canvas.Put(area.x + i, area.y, '?', kFaint);
     } else {
-      canvas.Put(area.x + i, area.y, LevelOf(canvas, share), {ColourOf(Graphed::kMemory)});
+      canvas.Put(area.x + i, area.y, LevelOf(canvas, share), {ColourOf(GraphMetric::kMemory)});
     }
   }
 }
 
-void DrawSensors(Canvas& canvas, const Columns& columns, int y, const DeviceRow& row) {
+void DrawSensors(Canvas& canvas, const ColumnLayout& columns, int y, const DeviceRow& row) {
   const Readings& values = row.Values();
-  // A part's cell is blank if it has no such value of its own.
-  const auto write = [&](Place place, const std::string& text, Style style) {
+  // A partition's or tile's cell is blank if it has no such value of its own.
+  const auto write = [&](ColumnId column, const std::string& text, GlyphStyle style) {
     if (row.IsGpu() || text != "-")
-      columns.Write(canvas, place, y, text, text == "-" ? kFaint : style);
+      columns.Write(canvas, column, y, text, text == "-" ? kFaint : style);
   };
-  const Reading temperature = ReadingOf(values, Graphed::kTemperature);
+  const Reading temperature = ReadingOf(values, GraphMetric::kTemperature);
   const bool hot =
       values.IsSet(Metric::kThrottleThermal) || values.IsSet(Metric::kThrottleHardwareThermal);
   write(kTemperature,
         temperature ? Show(*temperature, Metric::kTemperature) + (HasOnlyHotspot(values) ? "*" : "")
                     : "-",
-        hot ? Style{Colour::kRed, true} : Style{});
-  std::string power = ShowShare(values, Metric::kPower, Metric::kPowerLimit);
+        hot ? GlyphStyle{Colour::kRed, true} : GlyphStyle{});
+  std::string power = ShowFraction(values, Metric::kPower, Metric::kPowerLimit);
   if (WidthOf(power) > columns.At(kPower, y).width) power = Show(values, Metric::kPower);
   write(kPower, power,
         {values.IsSet(Metric::kThrottlePowerCap) ? Colour::kYellow : Colour::kPlain});
@@ -136,10 +137,10 @@ void DrawSensors(Canvas& canvas, const Columns& columns, int y, const DeviceRow&
 
 }  // namespace
 
-void DrawGpuTable(Canvas& canvas, Area area, const GpuTable& table, const Scene& scene,
-                  const View& view) {
+void DrawGpuTable(Canvas& canvas, Area area, const GpuTable& table, const TopData& data,
+                  const ViewState& view) {
   if (area.height < 1) return;
-  const Columns columns = ColumnsFor(table, area.width);
+  const ColumnLayout columns = ColumnsFor(table, area.width);
   columns.WriteHeadings(canvas, area.TakeTop(1).y);
   for (const DeviceRow& row : table.rows) {
     if (area.height == 0) return;
@@ -147,21 +148,21 @@ void DrawGpuTable(Canvas& canvas, Area area, const GpuTable& table, const Scene&
     const Readings& values = row.Values();
     DrawIdentity(canvas, columns, y, table, row);
     DrawParts(canvas, columns.At(kParts, y), *row.gpu);
-    DrawGauge(canvas, columns.At(kUtilization, y), values, Graphed::kUtilization,
-              ShowOrWhyNot(values, Graphed::kUtilization), 4);
-    DrawGauge(canvas, columns.At(kMemory, y), values, Graphed::kMemory, ShowMemory(values), 12);
+    DrawGauge(canvas, columns.At(kUtilization, y), values, GraphMetric::kUtilization,
+              ShowOrWhyNot(values, GraphMetric::kUtilization), 4);
+    DrawGauge(canvas, columns.At(kMemory, y), values, GraphMetric::kMemory, ShowMemory(values), 12);
     DrawSensors(canvas, columns, y, row);
-    DrawHistory(canvas, columns.At(kHistory, y), scene, view, row, view.graphed);
+    DrawHistory(canvas, columns.At(kHistory, y), data, view, row, view.graph_metric);
   }
 }
 
-void DrawGpuGrid(Canvas& canvas, Area area, const GpuTable& table, int across) {
-  const int width = area.width / across;
+void DrawGpuGrid(Canvas& canvas, Area area, const GpuTable& table, int per_line) {
+  const int width = area.width / per_line;
   for (int i = 0; const DeviceRow& row : table.rows) {
-    const Area cell{area.x + i % across * width, area.y + i / across, width - 1};
-    if (i++ / across >= area.height) return;
-    const bool chosen = row.Id() == table.cursor;
-    const Style style = chosen && table.focused ? kChosen : Style{.bold = chosen};
+    const Area cell{area.x + i % per_line * width, area.y + i / per_line, width - 1};
+    if (i++ / per_line >= area.height) return;
+    const bool selected = row.Id() == table.cursor;
+    const GlyphStyle style = selected && table.focused ? kSelected : GlyphStyle{.bold = selected};
     canvas.Fill({cell.x, cell.y, 4}, ' ', style);
     if (style.reverse) canvas.Put(cell.x, cell.y, '>', style);
     canvas.WriteRight({cell.x + 1, cell.y, 3}, ShowIndex(*row.gpu), style);
@@ -169,8 +170,8 @@ void DrawGpuGrid(Canvas& canvas, Area area, const GpuTable& table, int across) {
     if (row.gpu->health != Health::kOk && !table.stale) {
       canvas.Write(rest, Word(row.gpu->health), {ColourOf(row.gpu->health), true, true});
     } else {
-      DrawGauge(canvas, rest, row.Values(), Graphed::kUtilization,
-                ShowOrWhyNot(row.Values(), Graphed::kUtilization), 3);
+      DrawGauge(canvas, rest, row.Values(), GraphMetric::kUtilization,
+                ShowOrWhyNot(row.Values(), GraphMetric::kUtilization), 3);
     }
   }
 }

@@ -11,42 +11,42 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Less than any interval, and more than the two clocks of a snapshot disagree by.
+// This is less than any interval between rounds, and more than a snapshot's two clocks can differ.
 constexpr auto kSameRound = 50ms;
 
 }  // namespace
 
-Metric MetricOf(Graphed graphed) {
+Metric MetricOf(GraphMetric graph_metric) {
   constexpr std::array kMetrics{Metric::kUtilization, Metric::kMemoryUsed, Metric::kPower,
                                 Metric::kTemperature};
-  return kMetrics[static_cast<std::size_t>(graphed)];
+  return kMetrics[static_cast<std::size_t>(graph_metric)];
 }
 
-Reading ReadingOf(const Readings& readings, Graphed graphed) {
-  if (graphed == Graphed::kUtilization) return UtilizationIn(readings);
-  const bool hotspot = graphed == Graphed::kTemperature && HasOnlyHotspot(readings);
-  return readings[hotspot ? Metric::kHotspotTemperature : MetricOf(graphed)];
+Reading ReadingOf(const Readings& readings, GraphMetric graph_metric) {
+  if (graph_metric == GraphMetric::kUtilization) return UtilizationIn(readings);
+  const bool hotspot = graph_metric == GraphMetric::kTemperature && HasOnlyHotspot(readings);
+  return readings[hotspot ? Metric::kHotspotTemperature : MetricOf(graph_metric)];
 }
 
-double ScaleOf(const Readings& readings, Graphed graphed) {
-  if (graphed == Graphed::kUtilization) return 1;
-  if (graphed == Graphed::kTemperature) return 100;
-  const double most =
-      readings[graphed == Graphed::kMemory ? Metric::kMemoryTotal : Metric::kPowerLimit].value_or(
-          0);
-  return most > 0 ? most : NAN;
+double ScaleOf(const Readings& readings, GraphMetric graph_metric) {
+  if (graph_metric == GraphMetric::kUtilization) return 1;
+  if (graph_metric == GraphMetric::kTemperature) return 100;
+  const double limit =
+      readings[graph_metric == GraphMetric::kMemory ? Metric::kMemoryTotal : Metric::kPowerLimit]
+          .value_or(0);
+  return limit > 0 ? limit : NAN;
 }
 
 std::string TileId(const Gpu& gpu, int tile) {
   return gpu.identity.uuid + "/" + std::to_string(tile);
 }
 
-void History::Record(const Node& node) {
-  lifetime_ = node.max_age;
+void GraphHistory::Record(const Node& node) {
+  max_age_ = node.max_age;
   for (auto& [uuid, points] : tracks_) {
     while (!points.empty() && points.front().end < node.time - kSpans.back()) points.pop_front();
-    // The clock has been set back.
-    while (!points.empty() && points.back().end > node.time + lifetime_) points.pop_back();
+    // Points lie in the future if the clock has been set back.
+    while (!points.empty() && points.back().end > node.time + max_age_) points.pop_back();
   }
   std::erase_if(tracks_, [](const auto& track) { return track.second.empty(); });
   std::erase_if(scales_, [&](const auto& scale) { return !tracks_.contains(scale.first.first); });
@@ -60,53 +60,55 @@ void History::Record(const Node& node) {
   }
 }
 
-void History::Append(const std::string& uuid, const Readings& readings, WallTime time) {
-  std::deque<Point>& points = tracks_[uuid];
+void GraphHistory::Append(const std::string& uuid, const Readings& readings, WallTime time) {
+  std::deque<GraphPoint>& points = tracks_[uuid];
   if (!points.empty() && time < points.back().end + kSameRound) return;
-  const bool follows = !points.empty() && time - points.back().end <= lifetime_;
-  Point point{follows ? points.back().end : time - kSameRound, time, {}};
-  for (const Graphed graphed : kAll<Graphed>) {
-    point.values[static_cast<std::size_t>(graphed)] =
-        static_cast<float>(ReadingOf(readings, graphed).value_or(NAN));
-    if (const double scale = ScaleOf(readings, graphed); !std::isnan(scale))
-      scales_[{uuid, graphed}] = scale;
+  const bool follows = !points.empty() && time - points.back().end <= max_age_;
+  GraphPoint point{follows ? points.back().end : time - kSameRound, time, {}};
+  for (const GraphMetric graph_metric : kAll<GraphMetric>) {
+    point.values[static_cast<std::size_t>(graph_metric)] =
+        static_cast<float>(ReadingOf(readings, graph_metric).value_or(NAN));
+    if (const double scale = ScaleOf(readings, graph_metric); !std::isnan(scale))
+      scales_[{uuid, graph_metric}] = scale;
   }
   points.push_back(point);
 }
 
-double History::Scale(const std::string& uuid, Graphed graphed) const {
-  const auto found = scales_.find({uuid, graphed});
+double GraphHistory::Scale(const std::string& uuid, GraphMetric graph_metric) const {
+  const auto found = scales_.find({uuid, graph_metric});
   return found == scales_.end() ? NAN : found->second;
 }
 
-void History::Merge(const Tracks& agents) {
-  for (const auto& [uuid, its] : agents) {
-    if (its.empty()) continue;
-    std::deque<Point>& points = tracks_[uuid];
-    const auto first = std::ranges::upper_bound(points, its.front().start, {}, &Point::end);
+void GraphHistory::Merge(const PointsByDevice& from_agent) {
+  for (const auto& [uuid, new_points] : from_agent) {
+    if (new_points.empty()) continue;
+    std::deque<GraphPoint>& points = tracks_[uuid];
+    const auto first =
+        std::ranges::upper_bound(points, new_points.front().start, {}, &GraphPoint::end);
     const auto after =
-        std::ranges::upper_bound(first, points.end(), its.back().end, {}, &Point::end);
-    if (after != points.end()) after->start = std::max(after->start, its.back().end);
-    points.insert(points.erase(first, after), its.begin(), its.end());
+        std::ranges::upper_bound(first, points.end(), new_points.back().end, {}, &GraphPoint::end);
+    if (after != points.end()) after->start = std::max(after->start, new_points.back().end);
+    points.insert(points.erase(first, after), new_points.begin(), new_points.end());
   }
 }
 
-std::vector<double> History::Resample(std::string_view uuid, Graphed graphed, WallTime now,
-                                      std::chrono::nanoseconds span, int steps) const {
+std::vector<double> GraphHistory::Resample(std::string_view uuid, GraphMetric graph_metric,
+                                           WallTime now, std::chrono::nanoseconds span,
+                                           int steps) const {
   std::vector<double> means(steps, NAN);
   const auto track = tracks_.find(uuid);
   if (track == tracks_.end() || steps == 0) return means;
   const std::chrono::nanoseconds step = span / steps;
   const WallTime from((now.time_since_epoch() / step + 1 - steps) * step);
-  const std::deque<Point>& points = track->second;
+  const std::deque<GraphPoint>& points = track->second;
 
   std::vector<double> weights(steps);
-  for (auto point = std::ranges::upper_bound(points, from, {}, &Point::end); point != points.end();
-       ++point) {
-    const double value = point->values[static_cast<std::size_t>(graphed)];
+  for (auto point = std::ranges::upper_bound(points, from, {}, &GraphPoint::end);
+       point != points.end(); ++point) {
+    const double value = point->values[static_cast<std::size_t>(graph_metric)];
     if (std::isnan(value)) continue;
     // The latest reading holds until the next is overdue.
-    const bool holds = point + 1 == points.end() && now - point->end <= lifetime_;
+    const bool holds = point + 1 == points.end() && now - point->end <= max_age_;
     const WallTime end =
         holds ? std::max(point->end, now + std::chrono::nanoseconds(1)) : point->end;
     for (auto i = std::max<std::int64_t>((point->start - from) / step, 0); i < steps; ++i) {

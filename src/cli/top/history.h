@@ -1,4 +1,5 @@
-// What the graphs show: the agent's history, and then each snapshot as it comes.
+// The data behind `top`'s graphs: the agent's stored history, followed by each snapshot as it
+// arrives. Only the main thread uses a `GraphHistory`.
 #pragma once
 
 #include <array>
@@ -12,55 +13,60 @@
 
 namespace gpuward::cli::top {
 
-enum class Graphed : std::uint8_t { kUtilization, kMemory, kPower, kTemperature };
-constexpr auto WordsOf(Graphed) { return Words("Utilization", "Memory", "Power", "Temperature"); }
+/// The quantities that a graph can show.
+enum class GraphMetric : std::uint8_t { kUtilization, kMemory, kPower, kTemperature };
+constexpr auto WordsOf(GraphMetric) {
+  return Words("Utilization", "Memory", "Power", "Temperature");
+}
 
+/// The lengths of time that a graph can show, one for each zoom level.
 inline constexpr std::array<std::chrono::minutes, 4> kSpans{
     std::chrono::minutes(1), std::chrono::minutes(5), std::chrono::minutes(15),
     std::chrono::minutes(60)};
 
-Metric MetricOf(Graphed graphed);
+Metric MetricOf(GraphMetric graph_metric);
 
-/// With what stands in for it on a GPU that does not have it.
-Reading ReadingOf(const Readings& readings, Graphed graphed);
+/// Returns the reading, or its substitute on a GPU that lacks it, such as the hotspot temperature.
+Reading ReadingOf(const Readings& readings, GraphMetric graph_metric);
 
-/// The value at the top of a device's graph. NaN if it has none of its own.
-double ScaleOf(const Readings& readings, Graphed graphed);
+/// Returns the value at the top of a device's graph, or NaN if the device reports no maximum.
+double ScaleOf(const Readings& readings, GraphMetric graph_metric);
 
-struct Point {
+struct GraphPoint {
   WallTime start;
   WallTime end;
-  std::array<float, kWords<Graphed>.size()> values;  ///< NaN where there is none.
+  std::array<float, kWords<GraphMetric>.size()> values;  ///< NaN marks a missing value.
 };
 
-/// What stands for the UUID that a tile does not have.
+/// Returns an ID for a tile, which has no UUID.
 std::string TileId(const Gpu& gpu, int tile);
 
-/// Oldest first, by the UUID of a GPU or a partition.
-using Tracks = std::map<std::string, std::deque<Point>, std::less<>>;
+/// Each device's points, oldest first. The key is a UUID or a `TileId`.
+using PointsByDevice = std::map<std::string, std::deque<GraphPoint>, std::less<>>;
 
-class History {
+class GraphHistory {
  public:
-  /// The same snapshot may come again. What is older than the longest span is forgotten.
+  /// A repeated snapshot is ignored. Points older than the longest span are dropped.
   void Record(const Node& node);
 
-  /// For the time that they span, these take the place of what has been recorded here.
-  void Merge(const Tracks& agents);
+  /// The agent's points replace the recorded points for the time that they cover.
+  void Merge(const PointsByDevice& from_agent);
 
-  /// The mean in each of `steps` equal parts of the span that ends at `now`. NaN where nothing is
-  /// known. Steps keep their boundaries as time passes, so that a graph scrolls without flickering.
-  std::vector<double> Resample(std::string_view uuid, Graphed graphed, WallTime now,
+  /// Returns the mean of each of `steps` equal parts of the span that ends at `now`, or NaN for a
+  /// part without data. The parts keep their boundaries over time, so that a graph scrolls without
+  /// flickering.
+  std::vector<double> Resample(std::string_view uuid, GraphMetric graph_metric, WallTime now,
                                std::chrono::nanoseconds span, int steps) const;
 
-  /// The last that was known, so that a graph keeps its scale when its device stops answering.
-  double Scale(const std::string& uuid, Graphed graphed) const;
+  /// Returns the last known scale, so that a graph keeps it when its device stops answering.
+  double Scale(const std::string& uuid, GraphMetric graph_metric) const;
 
  private:
   void Append(const std::string& uuid, const Readings& readings, WallTime time);
 
-  Tracks tracks_;
-  std::map<std::pair<std::string, Graphed>, double> scales_;
-  std::chrono::nanoseconds lifetime_{};  ///< Of a reading. A longer wait for the next is a gap.
+  PointsByDevice tracks_;
+  std::map<std::pair<std::string, GraphMetric>, double> scales_;
+  std::chrono::nanoseconds max_age_{};  ///< How long a reading stays valid. A longer wait is a gap.
 };
 
 }  // namespace gpuward::cli::top

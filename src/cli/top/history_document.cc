@@ -15,17 +15,17 @@ float MeanOf(const Yaml& metrics, Metric metric) {
   return mean ? static_cast<float>(*mean) : NAN;
 }
 
-Result<> AddTrack(const Yaml& device, Tracks& tracks) {
-  std::deque<Point>& points = tracks[At(device, {"uuid"}).text];
+Result<> AddTrack(const Yaml& device, PointsByDevice& tracks) {
+  std::deque<GraphPoint>& points = tracks[At(device, {"uuid"}).text];
   for (const Yaml& item : At(device, {"points"}).children) {
-    Point point{TRY(ParseMoment(At(item, {"start"}).text, {})),
-                TRY(ParseMoment(At(item, {"end"}).text, {})),
-                {}};
+    GraphPoint point{TRY(ParseMoment(At(item, {"start"}).text, {})),
+                     TRY(ParseMoment(At(item, {"end"}).text, {})),
+                     {}};
     const Yaml& metrics = At(item, {"metrics"});
-    for (const Graphed graphed : kAll<Graphed>) {
-      float& value = point.values[static_cast<std::size_t>(graphed)];
-      value = MeanOf(metrics, MetricOf(graphed));
-      if (graphed == Graphed::kTemperature && std::isnan(value))
+    for (const GraphMetric graph_metric : kAll<GraphMetric>) {
+      float& value = point.values[static_cast<std::size_t>(graph_metric)];
+      value = MeanOf(metrics, MetricOf(graph_metric));
+      if (graph_metric == GraphMetric::kTemperature && std::isnan(value))
         value = MeanOf(metrics, Metric::kHotspotTemperature);
     }
     if (point.start < point.end) points.push_back(point);
@@ -35,16 +35,16 @@ Result<> AddTrack(const Yaml& device, Tracks& tracks) {
 
 }  // namespace
 
-std::string GraphedKeys() {
+std::string GraphMetricKeys() {
   std::string keys(InfoOf(Metric::kHotspotTemperature).key);
-  for (const Graphed graphed : kAll<Graphed>)
-    keys.append(",").append(InfoOf(MetricOf(graphed)).key);
+  for (const GraphMetric graph_metric : kAll<GraphMetric>)
+    keys.append(",").append(InfoOf(MetricOf(graph_metric)).key);
   return keys;
 }
 
-Result<Tracks> ParseHistory(std::string_view text) {
+Result<PointsByDevice> ParseHistory(std::string_view text) {
   const Yaml document = TRY(ParseJson(text, "the history"));
-  Tracks tracks;
+  PointsByDevice tracks;
   for (const Yaml& gpu : At(document, {"gpus"}).children) {
     TRY(AddTrack(gpu, tracks));
     for (const Yaml& partition : At(gpu, {"partitions"}).children) TRY(AddTrack(partition, tracks));

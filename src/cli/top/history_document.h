@@ -1,4 +1,4 @@
-// The agent's /v1/history.
+// Parses the agent's /v1/history document into points for the graphs.
 #pragma once
 
 #include "base/error.h"
@@ -6,9 +6,9 @@
 
 namespace gpuward::cli::top {
 
-/// What to ask for, as its parameter `metric`.
-std::string GraphedKeys();
+/// Returns the value for the request's parameter `metric`.
+std::string GraphMetricKeys();
 
-Result<Tracks> ParseHistory(std::string_view text);
+Result<PointsByDevice> ParseHistory(std::string_view text);
 
 }  // namespace gpuward::cli::top

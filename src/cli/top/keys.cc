@@ -9,34 +9,34 @@
 namespace gpuward::cli::top {
 namespace {
 
-constexpr std::size_t kLongestFilter = 60;
-constexpr int kFar = 1 << 24;
-constexpr Key kControlU = 0x15;
+constexpr std::size_t kMaxFilterBytes = 60;
+constexpr int kStepToEnd = 1 << 24;
+constexpr KeyCode kControlU = 0x15;
 
-/// Tells whether its row is still there.
+/// Updates the cursor's index, and returns whether the selected row still exists.
 template <typename Row>
-bool Follow(const std::vector<Row>& rows, Listing& listing) {
-  const Row* chosen = Chosen(rows, listing);
-  if (chosen) listing.place = chosen - rows.data();
-  return chosen != nullptr;
+bool TrackCursor(const std::vector<Row>& rows, ListState& list) {
+  const Row* selected = SelectedRow(rows, list);
+  if (selected) list.cursor_index = selected - rows.data();
+  return selected != nullptr;
 }
 
 template <typename Row>
-void Move(const std::vector<Row>& rows, Listing& listing, int by) {
+void Move(const std::vector<Row>& rows, ListState& list, int by) {
   if (rows.empty()) return;
-  // The first step from a row that has gone lands where it was.
-  if (!Follow(rows, listing) && std::abs(by) == 1) by = 0;
-  listing.place =
-      std::clamp(static_cast<int>(listing.place) + by, 0, static_cast<int>(rows.size()) - 1);
-  listing.cursor = rows[listing.place].Id();
+  // If the selected row has gone, the first step selects the row that took its place.
+  if (!TrackCursor(rows, list) && std::abs(by) == 1) by = 0;
+  list.cursor_index =
+      std::clamp(static_cast<int>(list.cursor_index) + by, 0, static_cast<int>(rows.size()) - 1);
+  list.cursor = rows[list.cursor_index].Id();
 }
 
-std::vector<ProcessRow> Processes(const Scene& scene, const View& view) {
-  return scene.node ? ProcessRows(*scene.node, view.processes) : std::vector<ProcessRow>();
+std::vector<ProcessRow> Processes(const TopData& data, const ViewState& view) {
+  return data.node ? ProcessRows(*data.node, view.processes) : std::vector<ProcessRow>();
 }
 
-/// How far down a key goes, or 0.
-int StepOf(Key key, const View& view) {
+/// Returns how many rows down a key moves, or 0 for any other key.
+int StepOf(KeyCode key, const ViewState& view) {
   const int page = std::max(view.size.height / 3, 2);
   switch (key) {
     case kUp:
@@ -50,136 +50,136 @@ int StepOf(Key key, const View& view) {
     case kPageDown:
       return page;
     case kHome:
-      return -kFar;
+      return -kStepToEnd;
     case kEnd:
-      return kFar;
+      return kStepToEnd;
     default:
       return 0;
   }
 }
 
-void Navigate(int down, int right, const Scene& scene, View& view) {
-  if (view.page == Page::kFleet) {
-    Move(NodeRows(scene.fleet->nodes, view.nodes), view.nodes, down);
-  } else if (view.page == Page::kDetail) {
-    if (right != 0) Move(NodeLayout(scene, view).devices, view.gpus, right);
-    view.scroll = std::clamp(view.scroll + down, 0, DetailScrollLimit(scene, view));
+void Navigate(int down, int right, const TopData& data, ViewState& view) {
+  if (view.page == TopPage::kFleet) {
+    Move(FleetRows(data.fleet->nodes, view.nodes), view.nodes, down);
+  } else if (view.page == TopPage::kDetail) {
+    if (right != 0) Move(NodeLayout(data, view).devices, view.gpus, right);
+    view.scroll = std::clamp(view.scroll + down, 0, DetailScrollLimit(data, view));
   } else if (view.on_processes) {
-    if (down != 0) Move(Processes(scene, view), view.processes, down);
+    if (down != 0) Move(Processes(data, view), view.processes, down);
   } else {
-    const NodeLayout layout(scene, view);
-    Move(layout.devices, view.gpus, down * std::max(layout.across, 1) + right);
+    const NodeLayout layout(data, view);
+    Move(layout.devices, view.gpus, down * std::max(layout.per_line, 1) + right);
   }
 }
 
-void EditFilter(Key key, View& view) {
+void EditFilter(KeyCode key, ViewState& view) {
   std::string& filter = view.Focused().filter;
   if (key == kEscape || key == kControlU) filter.clear();
   if (key == kEscape || key == kEnter) view.overlay = Overlay::kNone;
   if (key == kBackspace && !filter.empty())
     filter.resize(CutToBytes(filter, filter.size() - 1).size());
   if (key < kUp && !IsControl(key)) AppendCharacter(filter, key);
-  filter.resize(CutToBytes(filter, kLongestFilter).size());
+  filter.resize(CutToBytes(filter, kMaxFilterBytes).size());
 }
 
-Effect Confirm(Key key, View& view) {
+KeyEffect Confirm(KeyCode key, ViewState& view) {
   if (key == kLeft || key == kRight || key == '\t') {
     view.signal = (view.signal + (key == kLeft ? kSignals.size() - 1 : 1)) % kSignals.size();
-    return Effect::kNone;
+    return KeyEffect::kNone;
   }
   view.overlay = Overlay::kNone;
-  if (key == 'y') return Effect::kSignal;
+  if (key == 'y') return KeyEffect::kSignal;
   view.notice = "No signal was sent.";
-  return Effect::kNone;
+  return KeyEffect::kNone;
 }
 
-Effect OpenProcess(Overlay overlay, const Scene& scene, View& view) {
-  const std::vector<ProcessRow> rows = Processes(scene, view);
-  const ProcessRow* row = Chosen(rows, view.processes);
-  if (view.page != Page::kNode || !view.on_processes || !row) {
-    view.notice = scene.fleet ? "Processes can be signalled only on their own node."
-                              : "No process is chosen: use Tab and the arrows.";
-    return Effect::kNone;
+KeyEffect OpenProcess(Overlay overlay, const TopData& data, ViewState& view) {
+  const std::vector<ProcessRow> rows = Processes(data, view);
+  const ProcessRow* row = SelectedRow(rows, view.processes);
+  if (view.page != TopPage::kNode || !view.on_processes || !row) {
+    view.notice = data.fleet ? "Processes can be signalled only on their own node."
+                             : "No process is selected: use Tab and the arrows.";
+    return KeyEffect::kNone;
   }
-  if (const Result<> allowed = CheckSignallable(scene, *row->process);
+  if (const Result<> allowed = CheckSignallable(data, *row->process);
       overlay == Overlay::kSignal && !allowed) {
     view.notice = fmt::format("Cannot signal {}: {}.", row->process->pid, allowed.error().message);
-    return Effect::kNone;
+    return KeyEffect::kNone;
   }
-  view.subject = *row->process;
+  view.dialog_process = *row->process;
   view.signal = 0;
   view.overlay = overlay;
-  return overlay == Overlay::kSignal ? Effect::kAsk : Effect::kNone;
+  return overlay == Overlay::kSignal ? KeyEffect::kConfirm : KeyEffect::kNone;
 }
 
-void Open(const Scene& scene, View& view) {
-  if (view.page == Page::kFleet) {
-    if (!Follow(NodeRows(scene.fleet->nodes, view.nodes), view.nodes)) return;
+void Open(const TopData& data, ViewState& view) {
+  if (view.page == TopPage::kFleet) {
+    if (!TrackCursor(FleetRows(data.fleet->nodes, view.nodes), view.nodes)) return;
     view.open_node = view.nodes.cursor;
-    view.page = Page::kNode;
+    view.page = TopPage::kNode;
     view.gpus = {.order = view.gpus.order, .reversed = view.gpus.reversed};
-  } else if (view.page == Page::kNode && view.on_processes) {
-    OpenProcess(Overlay::kProcess, scene, view);
-  } else if (!NodeLayout(scene, view).devices.empty()) {
-    view.page = view.page == Page::kNode ? Page::kDetail : Page::kNode;
+  } else if (view.page == TopPage::kNode && view.on_processes) {
+    OpenProcess(Overlay::kProcess, data, view);
+  } else if (!NodeLayout(data, view).devices.empty()) {
+    view.page = view.page == TopPage::kNode ? TopPage::kDetail : TopPage::kNode;
     view.scroll = 0;
   }
 }
 
-void GoBack(const Scene& scene, View& view) {
-  if (view.page == Page::kDetail) {
-    view.page = Page::kNode;
+void GoBack(const TopData& data, ViewState& view) {
+  if (view.page == TopPage::kDetail) {
+    view.page = TopPage::kNode;
   } else if (!view.Focused().filter.empty()) {
     view.Focused().filter.clear();
-  } else if (scene.fleet) {
-    view.page = Page::kFleet;
+  } else if (data.fleet) {
+    view.page = TopPage::kFleet;
     view.open_node.clear();
   } else {
     view.on_processes = false;
   }
 }
 
-void SwitchLists(const Scene& scene, View& view) {
-  if (view.page != Page::kNode || !scene.node || scene.node->processes_shown == Visibility::kNone)
+void SwitchLists(const TopData& data, ViewState& view) {
+  if (view.page != TopPage::kNode || !data.node || data.node->processes_shown == Visibility::kNone)
     return;
   view.on_processes = !view.on_processes;
-  if (view.on_processes) Move(Processes(scene, view), view.processes, 0);
+  if (view.on_processes) Move(Processes(data, view), view.processes, 0);
 }
 
-void SortByNext(View& view) {
-  Listing& listing = view.Focused();
+void SortByNext(ViewState& view) {
+  ListState& list = view.Focused();
   std::size_t count = kWords<GpuOrder>.size();
-  if (&listing == &view.nodes) count = kWords<NodeOrder>.size();
-  if (&listing == &view.processes) count = kWords<ProcessOrder>.size();
-  listing.order = (listing.order + 1) % count;
+  if (&list == &view.nodes) count = kWords<NodeOrder>.size();
+  if (&list == &view.processes) count = kWords<ProcessOrder>.size();
+  list.order = (list.order + 1) % count;
 }
 
-Effect Command(Key key, const Scene& scene, View& view) {
+KeyEffect HandlePageKey(KeyCode key, const TopData& data, ViewState& view) {
   switch (key) {
     case 'q':
-      return Effect::kQuit;
+      return KeyEffect::kQuit;
     case 'x':
-      return OpenProcess(Overlay::kSignal, scene, view);
+      return OpenProcess(Overlay::kSignal, data, view);
     case kLeft:
     case kRight:
-      Navigate(0, key == kLeft ? -1 : 1, scene, view);
+      Navigate(0, key == kLeft ? -1 : 1, data, view);
       break;
     case kEnter:
-      Open(scene, view);
+      Open(data, view);
       break;
     case kEscape:
     case kBackspace:
-      GoBack(scene, view);
+      GoBack(data, view);
       break;
     case '\t':
-      SwitchLists(scene, view);
+      SwitchLists(data, view);
       break;
     case '?':
     case 'h':
       view.overlay = Overlay::kHelp;
       break;
     case '/':
-      if (view.page != Page::kDetail) view.overlay = Overlay::kFilter;
+      if (view.page != TopPage::kDetail) view.overlay = Overlay::kFilter;
       break;
     case 's':
       SortByNext(view);
@@ -191,8 +191,8 @@ Effect Command(Key key, const Scene& scene, View& view) {
       view.unfolded = !view.unfolded;
       break;
     case 'g':
-      view.graphed =
-          kAll<Graphed>[(static_cast<std::size_t>(view.graphed) + 1) % kAll<Graphed>.size()];
+      view.graph_metric = kAll<GraphMetric>[(static_cast<std::size_t>(view.graph_metric) + 1) %
+                                            kAll<GraphMetric>.size()];
       break;
     case '+':
     case '=':
@@ -202,43 +202,44 @@ Effect Command(Key key, const Scene& scene, View& view) {
       view.span = std::min(view.span + 1, kSpans.size() - 1);
       break;
     default:
-      if (const int down = StepOf(key, view); down != 0) Navigate(down, 0, scene, view);
+      if (const int down = StepOf(key, view); down != 0) Navigate(down, 0, data, view);
   }
-  return Effect::kNone;
+  return KeyEffect::kNone;
 }
 
 }  // namespace
 
-Effect Press(Key key, const Scene& scene, View& view) {
+KeyEffect HandleKey(KeyCode key, const TopData& data, ViewState& view) {
   view.notice.clear();
-  Effect effect = Effect::kNone;
+  KeyEffect effect = KeyEffect::kNone;
   if (view.overlay == Overlay::kNone) {
-    effect = Command(key, scene, view);
+    effect = HandlePageKey(key, data, view);
   } else if (view.overlay == Overlay::kSignal) {
     effect = Confirm(key, view);
   } else if (view.overlay == Overlay::kFilter) {
     EditFilter(key, view);
-    if (view.on_processes) Move(Processes(scene, view), view.processes, 0);
+    if (view.on_processes) Move(Processes(data, view), view.processes, 0);
   } else {
     view.overlay = Overlay::kNone;
   }
-  FollowCursors(scene, view);
+  UpdateCursors(data, view);
   return effect;
 }
 
-void FollowCursors(const Scene& scene, View& view) {
-  if (view.page == Page::kFleet) {
-    Move(NodeRows(scene.fleet->nodes, view.nodes), view.nodes, 0);
+void UpdateCursors(const TopData& data, ViewState& view) {
+  if (view.page == TopPage::kFleet) {
+    Move(FleetRows(data.fleet->nodes, view.nodes), view.nodes, 0);
     return;
   }
-  if (!scene.node) return;
-  if (scene.node->processes_shown == Visibility::kNone) view.on_processes = false;
-  Follow(Processes(scene, view), view.processes);
-  const NodeLayout layout(scene, view);
-  if (Follow(layout.devices, view.gpus) || view.page == Page::kDetail) return;
-  // A part that has been folded away hands the cursor to its GPU.
-  const std::vector<DeviceRow> all = DeviceRows(scene.node->gpus, view.gpus, true);
-  if (const DeviceRow* part = Chosen(all, view.gpus)) view.gpus.cursor = part->gpu->identity.uuid;
+  if (!data.node) return;
+  if (data.node->processes_shown == Visibility::kNone) view.on_processes = false;
+  TrackCursor(Processes(data, view), view.processes);
+  const NodeLayout layout(data, view);
+  if (TrackCursor(layout.devices, view.gpus) || view.page == TopPage::kDetail) return;
+  // If the selected partition or tile has been folded away, the cursor moves to its GPU.
+  const std::vector<DeviceRow> all = DeviceRows(data.node->gpus, view.gpus, true);
+  if (const DeviceRow* part = SelectedRow(all, view.gpus))
+    view.gpus.cursor = part->gpu->identity.uuid;
   Move(layout.devices, view.gpus, 0);
 }
 

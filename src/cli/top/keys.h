@@ -1,4 +1,4 @@
-// What each key does to the view.
+// Applies key presses to the `ViewState`. These functions do no I/O.
 #pragma once
 
 #include "cli/top/top_data.h"
@@ -6,8 +6,8 @@
 
 namespace gpuward::cli::top {
 
-/// A character, or one of these, which lie beyond Unicode.
-using Key = char32_t;
+/// A Unicode character, or a `SpecialKey`, whose values lie beyond Unicode.
+using KeyCode = char32_t;
 enum SpecialKey : char32_t {
   kUp = 0x110000,
   kDown,
@@ -22,17 +22,20 @@ enum SpecialKey : char32_t {
   kBackspace,
 };
 
-enum class Effect {
+/// What the event loop has to do after a key.
+enum class KeyEffect {
   kNone,
   kQuit,
-  kAsk,     ///< A confirmation has opened. No key that was typed before it was seen may answer it.
-  kSignal,  ///< The user has confirmed `View::signal` for `View::subject`.
+  /// A confirmation has opened. Keys that were typed before it appeared must be discarded.
+  kConfirm,
+  kSignal,  ///< The user has confirmed sending `ViewState::signal` to the dialog's process.
 };
 
-Effect Press(Key key, const Scene& scene, View& view);
+KeyEffect HandleKey(KeyCode key, const TopData& data, ViewState& view);
 
-/// Follows the cursors' rows to where they are now. If a GPU or a node has gone, its neighbour is
-/// chosen. If a process has, none is, so that no key meant for it can reach another.
-void FollowCursors(const Scene& scene, View& view);
+/// Moves each cursor to its row's current position. If a GPU or a node has gone, its neighbour is
+/// selected. If a process has gone, nothing is selected, so that a key meant for that process
+/// cannot reach another.
+void UpdateCursors(const TopData& data, ViewState& view);
 
 }  // namespace gpuward::cli::top

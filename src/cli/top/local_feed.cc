@@ -13,25 +13,26 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kLongestPause = 1s;
-constexpr auto kHistoryPatience = 10s;
+constexpr auto kMaxPollInterval = 1s;
+constexpr auto kHistoryTimeout = 10s;
 
-/// Each GPU by itself, as all of them together can be more points than one answer may have.
-Result<Tracks> FetchHistory(const std::string& socket, const std::vector<std::string>& uuids,
-                            std::chrono::minutes span) {
-  Tracks tracks;
+/// Asks for each GPU separately, because all GPUs together may exceed one answer's limit of points.
+Result<PointsByDevice> FetchHistory(const std::string& socket,
+                                    const std::vector<std::string>& uuids,
+                                    std::chrono::minutes span) {
+  PointsByDevice tracks;
   for (const std::string& uuid : uuids) {
     const auto ask = [&](std::string resolution) {
       return api::Ask(socket, "GET", "/v1/history",
                       {{"gpu", uuid},
                        {"since", fmt::format("{}m", span.count())},
-                       {"metric", GraphedKeys()},
+                       {"metric", GraphMetricKeys()},
                        {"resolution", std::move(resolution)}},
-                      kHistoryPatience);
+                      kHistoryTimeout);
     };
     Result<std::string> json = ask("full");
     if (!json && json.error().exit_status == ExitStatus::kBadInput) json = ask("minute");
-    // It has gone meanwhile, or has no UUID to be asked for by.
+    // Skip a GPU that has gone in the meantime, or that has no UUID.
     if (!json &&
         (api::IsNotFound(json.error()) || json.error().exit_status == ExitStatus::kBadInput))
       continue;
@@ -40,72 +41,73 @@ Result<Tracks> FetchHistory(const std::string& socket, const std::vector<std::st
   return tracks;
 }
 
-class LocalFeed : public Feed {
+class LocalFeed : public DataFeed {
  public:
-  LocalFeed(Selection selection, Inbox& inbox, Scene& scene)
-      : selection_(std::make_shared<Selection>(std::move(selection))),
+  LocalFeed(GpuSelection selection, CallbackQueue& callbacks, TopData& data)
+      : selection_(std::make_shared<GpuSelection>(std::move(selection))),
         directory_(selection_->Agent().Directory()),
-        inbox_(inbox),
-        scene_(scene) {}
+        callbacks_(callbacks),
+        data_(data) {}
 
-  void Supply(const View& view) override {
+  void Update(const ViewState& view) override {
     if (!std::exchange(reading_, true)) Read();
-    if (kSpans[view.span] > recalled_ && !scene_.NodeIsStale()) Recall(kSpans[view.span]);
+    if (kSpans[view.span] > loaded_span_ && !data_.NodeIsStale()) LoadHistory(kSpans[view.span]);
   }
 
  private:
   void Read() {
-    inbox_.Send(reader_, [this, selection = selection_]() -> Inbox::Delivery {
+    callbacks_.Send(snapshot_worker_, [this, selection = selection_]() -> CallbackQueue::Callback {
       std::this_thread::sleep_for(
-          std::min<std::chrono::nanoseconds>(selection->Settings().interval, kLongestPause));
-      // Not `Selection::Read`, whose warnings would be written over the screen.
+          std::min<std::chrono::nanoseconds>(selection->Settings().interval, kMaxPollInterval));
+      // This avoids `GpuSelection::Read`, whose warnings would be written over the screen.
       Result<Node> node = selection->Agent().Read();
       if (node) node->gpus = Narrow(std::move(node->gpus), selection->Selectors());
       return [this, node = std::move(node), directory = selection->Agent().Directory()]() mutable {
         reading_ = false;
         directory_ = directory;
         if (node) {
-          // As after Ctrl-Z. The agent knows what has been missed.
-          if (node->taken_at - scene_.node->taken_at > node->max_age) recalled_ = {};
-          scene_.Take(*std::move(node));
+          // After a gap, such as a Ctrl-Z, the agent's history supplies what was missed.
+          if (node->taken_at - data_.node->taken_at > node->max_age) loaded_span_ = {};
+          data_.SetNode(*std::move(node));
         } else {
-          scene_.trouble = OneLine(node.error());
+          data_.error = OneLine(node.error());
         }
       };
     });
   }
 
-  void Recall(std::chrono::minutes span) {
-    recalled_ = span;
+  void LoadHistory(std::chrono::minutes span) {
+    loaded_span_ = span;
     std::vector<std::string> uuids;
-    for (const Gpu& gpu : scene_.node->gpus) uuids.push_back(gpu.identity.uuid);
-    inbox_.Send(
-        historian_,
-        [this, span, uuids, socket = directory_ + config::kSocketFile]() -> Inbox::Delivery {
-          return [this, tracks = FetchHistory(socket, uuids, span)] {
-            if (tracks) scene_.history.Merge(*tracks);
-            scene_.history_trouble = tracks ? "" : "without the agent's history";
-          };
-        });
+    for (const Gpu& gpu : data_.node->gpus) uuids.push_back(gpu.identity.uuid);
+    callbacks_.Send(history_worker_,
+                    [this, span, uuids,
+                     socket = directory_ + config::kSocketFile]() -> CallbackQueue::Callback {
+                      return [this, tracks = FetchHistory(socket, uuids, span)] {
+                        if (tracks) data_.history.Merge(*tracks);
+                        data_.history_error = tracks ? "" : "without the agent's history";
+                      };
+                    });
   }
 
-  std::shared_ptr<Selection> selection_;  // The reader's alone.
+  std::shared_ptr<GpuSelection> selection_;  // Only `snapshot_worker_` uses the selection.
   std::string directory_;
-  Inbox& inbox_;
-  Scene& scene_;
+  CallbackQueue& callbacks_;
+  TopData& data_;
   bool reading_ = false;
-  std::chrono::minutes recalled_{};
-  Worker reader_;
-  Worker historian_;  // Apart, as history can wait for the agent's disk.
+  std::chrono::minutes loaded_span_{};
+  Worker snapshot_worker_;
+  // This is a separate thread, because history can wait for the agent's disk.
+  Worker history_worker_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Feed>> OpenLocalFeed(const Invocation& invocation, Inbox& inbox,
-                                            Scene& scene) {
-  Selection selection = TRY(Selection::Open(invocation));
-  scene.Take(TRY(selection.Read()));
-  return std::make_unique<LocalFeed>(std::move(selection), inbox, scene);
+Result<std::unique_ptr<DataFeed>> OpenLocalFeed(const CommonOptions& common,
+                                                CallbackQueue& callbacks, TopData& data) {
+  GpuSelection selection = TRY(GpuSelection::Open(common));
+  data.SetNode(TRY(selection.Read()));
+  return std::make_unique<LocalFeed>(std::move(selection), callbacks, data);
 }
 
 }  // namespace gpuward::cli::top

@@ -1,4 +1,4 @@
-// gpuward-top, which gpuward becomes for `gpuward top`.
+// gpuward-top, which gpuward executes for `gpuward top`.
 
 #include <algorithm>
 #include <csignal>
@@ -17,57 +17,59 @@
 namespace gpuward::cli::top {
 namespace {
 
-/// A little over a feed's pause, so that as a rule its answer is what brings the next frame. Frames
-/// of a large fleet cost more, and are fewer.
-std::chrono::milliseconds LongestWait(const Scene& scene, const View& view) {
-  const std::size_t nodes = view.page == Page::kFleet ? scene.fleet->nodes.size() : 0;
+/// The timeout is a little over a feed's poll interval, so that a new answer usually triggers the
+/// next frame. A large fleet gets fewer frames, because each costs more.
+std::chrono::milliseconds FrameTimeout(const TopData& data, const ViewState& view) {
+  const std::size_t nodes = view.page == TopPage::kFleet ? data.fleet->nodes.size() : 0;
   return std::chrono::milliseconds(std::clamp<std::size_t>(nodes / 2, 1200, 5000));
 }
 
-std::string SignalSubject(const Scene& scene, const View& view) {
-  const Signal& signal = kSignals[view.signal];
-  Result<> sent = CheckSignallable(scene, view.subject);
-  if (sent) sent = SendSignal(view.subject, signal.number);
-  return sent ? fmt::format("Sent SIG{} to {}.", signal.name, view.subject.pid)
-              : fmt::format("Cannot signal {}: {}.", view.subject.pid, sent.error().message);
+std::string SignalDialogProcess(const TopData& data, const ViewState& view) {
+  const NamedSignal& signal = kSignals[view.signal];
+  Result<> sent = CheckSignallable(data, view.dialog_process);
+  if (sent) sent = SendSignal(view.dialog_process, signal.number);
+  return sent ? fmt::format("Sent SIG{} to {}.", signal.name, view.dialog_process.pid)
+              : fmt::format("Cannot signal {}: {}.", view.dialog_process.pid, sent.error().message);
 }
 
-void Interact(Display& display, Feed& feed, Inbox& inbox, Scene& scene, View& view) {
-  bool asking = false;
+void RunEventLoop(Display& display, DataFeed& feed, CallbackQueue& callbacks, TopData& data,
+                  ViewState& view) {
+  bool confirming = false;
   for (;;) {
-    inbox.Deliver();
-    scene.MoveTo(SinceBoot());
-    scene.clock = std::chrono::system_clock::now();
-    feed.Supply(view);
-    view.size = display.Extent();
-    FollowCursors(scene, view);
-    display.Show(DrawFrame(scene, view));
-    if (std::exchange(asking, false)) Display::DropKeys();
+    callbacks.RunCallbacks();
+    data.AdvanceTo(SinceBoot());
+    data.clock = std::chrono::system_clock::now();
+    feed.Update(view);
+    view.size = display.GetSize();
+    UpdateCursors(data, view);
+    display.Show(DrawFrame(data, view));
+    if (std::exchange(confirming, false)) Display::DropKeys();
 
-    if (!display.Wait(inbox.Descriptor(), LongestWait(scene, view))) return;
-    // Keys act on the scene that was on the screen when they were pressed.
-    for (std::optional<Key> key; !asking && (key = display.NextKey());) {
-      const Effect effect = Press(*key, scene, view);
-      if (effect == Effect::kQuit) return;
-      if (effect == Effect::kSignal) view.notice = SignalSubject(scene, view);
-      asking = effect == Effect::kAsk;
+    if (!display.Wait(callbacks.Descriptor(), FrameTimeout(data, view))) return;
+    // Keys act on the data that was on the screen when they were pressed.
+    for (std::optional<KeyCode> key; !confirming && (key = display.NextKey());) {
+      const KeyEffect effect = HandleKey(*key, data, view);
+      if (effect == KeyEffect::kQuit) return;
+      if (effect == KeyEffect::kSignal) view.notice = SignalDialogProcess(data, view);
+      confirming = effect == KeyEffect::kConfirm;
     }
   }
 }
 
-Result<ExitStatus> Top(const FleetCall& call) {
-  const Invocation& invocation = call.invocation;
-  if (call.command != "top") return BadInput("this program is only `gpuward top`");
+Result<ExitStatus> Top(const DelegatedCommand& call) {
+  const CommonOptions& common = call.common;
+  if (call.name != "top") return BadInput("this program runs only `gpuward top`");
   TRY(Display::Check());
   signal(SIGPIPE, SIG_IGN);
 
-  const bool of_fleet = MeansFleet(invocation);
-  Inbox inbox;
-  Scene scene{.boot_id = BootId(), .pid_namespace = OwnPidNamespace()};
-  const auto feed = TRY((of_fleet ? OpenFleetFeed : OpenLocalFeed)(invocation, inbox, scene));
+  const bool of_fleet = common.TargetsFleet();
+  CallbackQueue callbacks;
+  TopData data{.boot_id = BootId(), .pid_namespace = OwnPidNamespace()};
+  const auto feed = TRY((of_fleet ? OpenFleetFeed : OpenLocalFeed)(common, callbacks, data));
   const auto display = TRY(Display::Open());
-  View view{.unicode = display->Unicode(), .page = of_fleet ? Page::kFleet : Page::kNode};
-  Interact(*display, *feed, inbox, scene, view);
+  ViewState view{.unicode = display->Unicode(),
+                 .page = of_fleet ? TopPage::kFleet : TopPage::kNode};
+  RunEventLoop(*display, *feed, callbacks, data, view);
   return ExitStatus::kDone;
 }
 
@@ -78,7 +80,7 @@ int main(int argc, char** argv) {
   using namespace gpuward;
   const int status =
       RunProgram([&] { return cli::RunCommandLine({argv + 1, argv + argc}, cli::top::Top); });
-  // A thread may still be waiting for an answer, in a library that `exit` would take apart.
+  // This skips `exit`, whose destructors could tear down a library that a worker thread still uses.
   std::fflush(nullptr);
   std::_Exit(status);
 }

@@ -8,15 +8,15 @@
 namespace gpuward::cli::top {
 namespace {
 
-constexpr int kHeadings = 2;  // A rule, and the names of the columns.
+constexpr int kHeadings = 2;  // A horizontal rule, and the column headings.
 constexpr int kMinForGraphs = 4;
 constexpr int kMinForProcesses = kHeadings + 3;
-constexpr int kNarrowestInGrid = 16;
+constexpr int kMinGridCellWidth = 16;
 
-using Finding = std::pair<std::string, Colour>;
+using FindingLine = std::pair<std::string, Colour>;
 
-/// The worst first. GPUs that share a fault share its line.
-std::vector<Finding> FindingsOf(const Node& node) {
+/// Returns the worst findings first. GPUs with the same fault share one line.
+std::vector<FindingLine> FindingsOf(const Node& node) {
   std::vector<std::pair<const HealthReason*, std::string>> faults;
   for (const Gpu& gpu : node.gpus) {
     for (const HealthReason& reason : gpu.reasons) {
@@ -34,7 +34,7 @@ std::vector<Finding> FindingsOf(const Node& node) {
   std::ranges::sort(faults, {}, [](const auto& fault) {
     return std::pair(-static_cast<int>(fault.first->severity), std::string_view(fault.second));
   });
-  std::vector<Finding> findings;
+  std::vector<FindingLine> findings;
   findings.reserve(faults.size());
   for (const auto& [reason, gpus] : faults)
     findings.emplace_back(fmt::format("{}: {}", gpus, reason->message), ColourOf(reason->severity));
@@ -47,7 +47,7 @@ std::vector<Finding> FindingsOf(const Node& node) {
 }
 
 void DrawFindings(Canvas& canvas, Area& area, const Node& node) {
-  const std::vector<Finding> findings = FindingsOf(node);
+  const std::vector<FindingLine> findings = FindingsOf(node);
   const std::size_t shown = std::min<std::size_t>(findings.size(), area.height > 16 ? 4 : 2);
   for (std::size_t i = 0; i < shown; ++i) {
     Area line = area.TakeTop(1);
@@ -58,71 +58,71 @@ void DrawFindings(Canvas& canvas, Area& area, const Node& node) {
   }
 }
 
-void DrawGpus(Canvas& canvas, Area& area, const Scene& scene, const View& view,
+void DrawGpus(Canvas& canvas, Area& area, const TopData& data, const ViewState& view,
               const NodeLayout& layout) {
   const std::span<const DeviceRow> all = layout.devices;
-  GpuTable table{all, view.gpus.cursor, !view.on_processes, layout.folded, scene.NodeIsStale()};
+  GpuTable table{all, view.gpus.cursor, !view.on_processes, layout.folded, data.NodeIsStale()};
   const Area rule = area.TakeTop(1);
-  Window window(all.size(), view.gpus.place, layout.room - kHeadings);
+  ScrollWindow window(all.size(), view.gpus.cursor_index, layout.max_lines - kHeadings);
   if (all.empty()) {
-    canvas.Write(area.TakeTop(1), scene.node->gpus.empty() ? " No GPU to show." : " None matches.",
+    canvas.Write(area.TakeTop(1), data.node->gpus.empty() ? " No GPU to show." : " None matches.",
                  kFaint);
-  } else if (layout.across == 0) {
+  } else if (layout.per_line == 0) {
     table.rows = all.subspan(window.first, window.end - window.first);
-    DrawGpuTable(canvas, area.TakeTop(1 + static_cast<int>(table.rows.size())), table, scene, view);
+    DrawGpuTable(canvas, area.TakeTop(1 + static_cast<int>(table.rows.size())), table, data, view);
   } else {
-    const std::size_t across = layout.across;
-    const Window lines((all.size() + across - 1) / across, view.gpus.place / across,
-                       layout.room - kHeadings - 1);
-    window.first = lines.first * across;
-    window.end = std::min(lines.end * across, all.size());
+    const std::size_t per_line = layout.per_line;
+    const ScrollWindow lines((all.size() + per_line - 1) / per_line,
+                             view.gpus.cursor_index / per_line, layout.max_lines - kHeadings - 1);
+    window.first = lines.first * per_line;
+    window.end = std::min(lines.end * per_line, all.size());
     table.rows = all.subspan(window.first, window.end - window.first);
     DrawGpuGrid(canvas, area.TakeTop(static_cast<int>(lines.end - lines.first)), table,
-                layout.across);
-    table.rows = all.subspan(std::min(view.gpus.place, all.size() - 1), 1);
+                layout.per_line);
+    table.rows = all.subspan(std::min(view.gpus.cursor_index, all.size() - 1), 1);
     table.focused = false;
-    DrawGpuTable(canvas, area.TakeTop(2), table, scene, view);
+    DrawGpuTable(canvas, area.TakeTop(2), table, data, view);
   }
   const bool with_parts = !std::ranges::all_of(all, &DeviceRow::IsGpu);
-  canvas.Rule(rule, with_parts ? "Devices" : "GPUs",
-              window.Describe() + ", " + DescribeListing(view.gpus, kWords<GpuOrder>));
+  canvas.DrawRule(rule, with_parts ? "Devices" : "GPUs",
+                  window.Describe() + ", " + DescribeListState(view.gpus, kWords<GpuOrder>));
 }
 
 }  // namespace
 
-NodeLayout::NodeLayout(const Scene& scene, const View& view) {
-  if (!scene.node) return;
+NodeLayout::NodeLayout(const TopData& data, const ViewState& view) {
+  if (!data.node) return;
   const int height = BodyOf(view).height;
-  const int for_processes = scene.node->processes_shown == Visibility::kNone ? 0 : kMinForProcesses;
-  room = std::max(height - for_processes, kHeadings + 2);
-  devices = DeviceRows(scene.node->gpus, view.gpus, true);
-  if (view.unfolded || view.page == Page::kDetail ||
-      std::ssize(devices) + kHeadings + kMinForGraphs <= room)
+  const int for_processes = data.node->processes_shown == Visibility::kNone ? 0 : kMinForProcesses;
+  max_lines = std::max(height - for_processes, kHeadings + 2);
+  devices = DeviceRows(data.node->gpus, view.gpus, true);
+  if (view.unfolded || view.page == TopPage::kDetail ||
+      std::ssize(devices) + kHeadings + kMinForGraphs <= max_lines)
     return;
   folded = true;
-  devices = DeviceRows(scene.node->gpus, view.gpus, false);
-  if (std::ssize(devices) + kHeadings <= room) return;
-  const int most = std::max(view.size.width / kNarrowestInGrid, 1);
-  across = most >= 8 ? 8 : most;
+  devices = DeviceRows(data.node->gpus, view.gpus, false);
+  if (std::ssize(devices) + kHeadings <= max_lines) return;
+  const int limit = std::max(view.size.width / kMinGridCellWidth, 1);
+  per_line = limit >= 8 ? 8 : limit;
 }
 
-void DrawNode(Canvas& canvas, Area area, const Scene& scene, const View& view) {
-  const NodeLayout layout(scene, view);
-  DrawGpus(canvas, area, scene, view, layout);
-  DrawFindings(canvas, area, *scene.node);
+void DrawNode(Canvas& canvas, Area area, const TopData& data, const ViewState& view) {
+  const NodeLayout layout(data, view);
+  DrawGpus(canvas, area, data, view, layout);
+  DrawFindings(canvas, area, *data.node);
 
-  const std::vector<ProcessRow> processes = ProcessRows(*scene.node, view.processes);
+  const std::vector<ProcessRow> processes = ProcessRows(*data.node, view.processes);
   int wanted = 1;
-  if (scene.node->processes_shown != Visibility::kNone) {
-    // Not by the filtered count, or the graphs would jump with each letter that is typed.
+  if (data.node->processes_shown != Visibility::kNone) {
+    // This counts unfiltered processes, or the graphs would jump with each letter of a filter.
     std::size_t count = 0;
-    for (const Gpu& gpu : scene.node->gpus) count += gpu.sample.processes.size();
-    const int most = std::max(area.height * (view.on_processes ? 3 : 2) / 5, kMinForProcesses);
-    wanted = std::clamp(kHeadings + static_cast<int>(count), kMinForProcesses, most);
+    for (const Gpu& gpu : data.node->gpus) count += gpu.sample.processes.size();
+    const int limit = std::max(area.height * (view.on_processes ? 3 : 2) / 5, kMinForProcesses);
+    wanted = std::clamp(kHeadings + static_cast<int>(count), kMinForProcesses, limit);
   }
   if (area.height - wanted >= kMinForGraphs && !layout.devices.empty())
-    DrawGraphs(canvas, area.TakeTop(area.height - wanted), scene, view, layout.devices);
-  DrawProcesses(canvas, area, scene, view, processes);
+    DrawGraphs(canvas, area.TakeTop(area.height - wanted), data, view, layout.devices);
+  DrawProcesses(canvas, area, data, view, processes);
 }
 
 }  // namespace gpuward::cli::top

@@ -10,69 +10,69 @@
 namespace gpuward::cli::top {
 namespace {
 
-/// The least comes first. NaN comes last, whichever way the list runs.
-using Rank = std::pair<double, std::string>;
+/// The smallest key comes first. NaN comes last, even if the list is reversed.
+using SortKey = std::pair<double, std::string>;
 
-Rank MostFirst(std::optional<double> value) { return {-value.value_or(NAN), ""}; }
-Rank ByText(std::string_view text) { return {text.empty() ? NAN : 0, Lower(text)}; }
+SortKey Descending(std::optional<double> value) { return {-value.value_or(NAN), ""}; }
+SortKey ByText(std::string_view text) { return {text.empty() ? NAN : 0, Lower(text)}; }
 
-bool Admits(const std::string& filter, const std::string& text) {
+bool MatchesFilter(const std::string& filter, const std::string& text) {
   const std::string lower = Lower(text);
   return std::ranges::all_of(Split(filter, ' '),
                              [&](std::string_view word) { return lower.contains(Lower(word)); });
 }
 
-template <typename Row, typename Text, typename Ranker>
-void Arrange(std::vector<Row>& rows, const Listing& listing, Text text, Ranker rank) {
-  struct Ranked {
-    Rank rank;
-    std::size_t place;  // Equals keep their order.
+template <typename Row, typename Text, typename KeyFunction>
+void FilterAndSort(std::vector<Row>& rows, const ListState& list, Text text, KeyFunction key) {
+  struct KeyedRow {
+    SortKey key;
+    std::size_t place;  // Rows with equal keys keep their order.
     Row row;
   };
-  std::vector<Ranked> ranked;
-  ranked.reserve(rows.size());
+  std::vector<KeyedRow> keyed;
+  keyed.reserve(rows.size());
   for (const Row& row : rows) {
-    if (listing.filter.empty() || Admits(listing.filter, text(row)))
-      ranked.push_back({rank(row), ranked.size(), row});
+    if (list.filter.empty() || MatchesFilter(list.filter, text(row)))
+      keyed.push_back({key(row), keyed.size(), row});
   }
-  const auto before = [&](const Ranked& a, const Ranked& b) {
-    const bool a_missing = std::isnan(a.rank.first);
-    if (a_missing != std::isnan(b.rank.first)) return !a_missing;
-    if (a_missing || a.rank == b.rank) return a.place < b.place;
-    return (a.rank < b.rank) != listing.reversed;
+  const auto before = [&](const KeyedRow& a, const KeyedRow& b) {
+    const bool a_missing = std::isnan(a.key.first);
+    if (a_missing != std::isnan(b.key.first)) return !a_missing;
+    if (a_missing || a.key == b.key) return a.place < b.place;
+    return (a.key < b.key) != list.reversed;
   };
-  if (!std::ranges::is_sorted(ranked, before)) std::ranges::sort(ranked, before);
+  if (!std::ranges::is_sorted(keyed, before)) std::ranges::sort(keyed, before);
   rows.clear();
-  for (const Ranked& one : ranked) rows.push_back(one.row);
+  for (const KeyedRow& one : keyed) rows.push_back(one.row);
 }
 
-Rank RankOf(const Gpu& gpu, GpuOrder order) {
-  const auto by = [&](Graphed graphed) {
-    return MostFirst(ReadingOf(gpu.sample.readings, graphed).value_or(NAN));
+SortKey SortKeyOf(const Gpu& gpu, GpuOrder order) {
+  const auto by = [&](GraphMetric graph_metric) {
+    return Descending(ReadingOf(gpu.sample.readings, graph_metric).value_or(NAN));
   };
   switch (order) {
     case GpuOrder::kUtilization:
-      return by(Graphed::kUtilization);
+      return by(GraphMetric::kUtilization);
     case GpuOrder::kMemory:
-      return by(Graphed::kMemory);
+      return by(GraphMetric::kMemory);
     case GpuOrder::kPower:
-      return by(Graphed::kPower);
+      return by(GraphMetric::kPower);
     case GpuOrder::kTemperature:
-      return by(Graphed::kTemperature);
+      return by(GraphMetric::kTemperature);
     case GpuOrder::kHealth:
-      return MostFirst(static_cast<int>(gpu.health));
+      return Descending(static_cast<int>(gpu.health));
     default:
       return {gpu.index ? static_cast<double>(*gpu.index) : NAN, ""};
   }
 }
 
-Rank RankOf(const ProcessRow& row, ProcessOrder order) {
+SortKey SortKeyOf(const ProcessRow& row, ProcessOrder order) {
   const Process& process = *row.process;
   switch (order) {
     case ProcessOrder::kMemory:
-      return MostFirst(process.memory_used_bytes);
+      return Descending(process.memory_used_bytes);
     case ProcessOrder::kUtilization:
-      return MostFirst(process.utilization_ratio);
+      return Descending(process.utilization_ratio);
     case ProcessOrder::kPid:
       return {process.pid, ""};
     case ProcessOrder::kUser:
@@ -82,20 +82,20 @@ Rank RankOf(const ProcessRow& row, ProcessOrder order) {
     case ProcessOrder::kName:
       return ByText(process.name);
     default:
-      return RankOf(*row.gpu, GpuOrder::kIndex);
+      return SortKeyOf(*row.gpu, GpuOrder::kIndex);
   }
 }
 
-Rank RankOf(const NodeView& node, NodeOrder order) {
+SortKey SortKeyOf(const NodeView& node, NodeOrder order) {
   switch (order) {
     case NodeOrder::kHealth:
-      return MostFirst(node.health ? static_cast<double>(*node.health) : kWords<Health>.size());
+      return Descending(node.health ? static_cast<double>(*node.health) : kWords<Health>.size());
     case NodeOrder::kUtilization:
-      return MostFirst(TotalOf(node, Metric::kUtilization));
+      return Descending(TotalOf(node, Metric::kUtilization));
     case NodeOrder::kFree:
-      return MostFirst(node.IsConnected() ? static_cast<double>(node.free) : NAN);
+      return Descending(node.IsConnected() ? static_cast<double>(node.free) : NAN);
     case NodeOrder::kPower:
-      return MostFirst(TotalOf(node, Metric::kPower));
+      return Descending(TotalOf(node, Metric::kPower));
     default:
       return ByText(node.name);
   }
@@ -104,14 +104,10 @@ Rank RankOf(const NodeView& node, NodeOrder order) {
 }  // namespace
 
 const Readings& DeviceRow::Values() const {
-  if (partition) return partition->readings;
-  return tile < 0 ? gpu->sample.readings : gpu->sample.tiles[tile].readings;
+  return tile < 0 ? CurrentReadings() : gpu->sample.tiles[tile].readings;
 }
 
-std::string DeviceRow::Id() const {
-  if (partition) return partition->uuid;
-  return tile < 0 ? gpu->identity.uuid : TileId(*gpu, tile);
-}
+std::string DeviceRow::Id() const { return tile < 0 ? Uuid() : TileId(*gpu, tile); }
 
 std::string DeviceRow::Name(int width) const {
   if (partition)
@@ -129,37 +125,30 @@ std::string ProcessRow::Id() const {
                      process->partition_uuid);
 }
 
-std::string ProcessRow::Place() const {
-  const auto& partitions = gpu->sample.partitions;
-  const auto on = std::ranges::find(partitions, process->partition_uuid, &Partition::uuid);
-  return ShowIndex(*gpu) +
-         (on == partitions.end() ? "" : " " + ShortName(on->uuid, on->gpu_instance));
-}
-
-std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const Listing& listing, bool parts) {
+std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const ListState& list, bool parts) {
   std::vector<DeviceRow> whole;
-  for (const Gpu& gpu : gpus) whole.push_back({&gpu});
+  for (const Gpu& gpu : gpus) whole.push_back({{&gpu}});
   const auto text = [](const DeviceRow& row) {
     const Gpu& gpu = *row.gpu;
     return fmt::format("{} {} {} {}", gpu.identity.name, Word(gpu.vendor), Word(gpu.health),
                        Word(gpu.allocation));
   };
-  Arrange(whole, listing, text, [&](const DeviceRow& row) {
-    return RankOf(*row.gpu, static_cast<GpuOrder>(listing.order));
+  FilterAndSort(whole, list, text, [&](const DeviceRow& row) {
+    return SortKeyOf(*row.gpu, static_cast<GpuOrder>(list.order));
   });
   if (!parts) return whole;
   std::vector<DeviceRow> rows;
   for (const DeviceRow& row : whole) {
     rows.push_back(row);
     for (const Partition& partition : row.gpu->sample.partitions)
-      rows.push_back({row.gpu, &partition});
+      rows.push_back({{row.gpu, &partition}});
     for (int tile = 0; tile < std::ssize(row.gpu->sample.tiles); ++tile)
-      rows.push_back({row.gpu, nullptr, tile});
+      rows.push_back({{row.gpu}, tile});
   }
   return rows;
 }
 
-std::vector<ProcessRow> ProcessRows(const Node& node, const Listing& listing) {
+std::vector<ProcessRow> ProcessRows(const Node& node, const ListState& list) {
   std::vector<ProcessRow> rows;
   for (const Gpu& gpu : node.gpus) {
     for (const Process& process : gpu.sample.processes) rows.push_back({&gpu, &process});
@@ -168,31 +157,31 @@ std::vector<ProcessRow> ProcessRows(const Node& node, const Listing& listing) {
     const Process& process = *row.process;
     return fmt::format("{} {} {} {}", process.pid, process.user, OwnersOf(process), process.name);
   };
-  Arrange(rows, listing, text, [&](const ProcessRow& row) {
-    return RankOf(row, static_cast<ProcessOrder>(listing.order));
+  FilterAndSort(rows, list, text, [&](const ProcessRow& row) {
+    return SortKeyOf(row, static_cast<ProcessOrder>(list.order));
   });
   return rows;
 }
 
-std::vector<NodeRow> NodeRows(std::span<const NodeView> nodes, const Listing& listing) {
-  std::vector<NodeRow> rows;
+std::vector<FleetRow> FleetRows(std::span<const NodeView> nodes, const ListState& list) {
+  std::vector<FleetRow> rows;
   for (const NodeView& node : nodes) rows.push_back({&node});
-  const auto text = [](const NodeRow& row) {
+  const auto text = [](const FleetRow& row) {
     const NodeView& node = *row.node;
     return fmt::format("{} {} {} {} {} {}", node.name, Word(node.state),
                        node.health ? Word(*node.health) : "", node.model, node.reason,
                        node.trouble);
   };
-  Arrange(rows, listing, text, [&](const NodeRow& row) {
-    return RankOf(*row.node, static_cast<NodeOrder>(listing.order));
+  FilterAndSort(rows, list, text, [&](const FleetRow& row) {
+    return SortKeyOf(*row.node, static_cast<NodeOrder>(list.order));
   });
   return rows;
 }
 
-std::string DescribeListing(const Listing& listing,
-                            std::span<const std::string_view> instructions) {
-  return fmt::format("by {}{}{}", instructions[listing.order], listing.reversed ? ", reversed" : "",
-                     listing.filter.empty() ? "" : ", matching " + Quoted(listing.filter));
+std::string DescribeListState(const ListState& list,
+                              std::span<const std::string_view> order_names) {
+  return fmt::format("by {}{}{}", order_names[list.order], list.reversed ? ", reversed" : "",
+                     list.filter.empty() ? "" : ", matching " + Quoted(list.filter));
 }
 
 std::string OwnersOf(const Process& process) {

@@ -1,64 +1,64 @@
-// The lists, filtered and in order. Rows point into the scene.
+// The rows of `top`'s lists, filtered and sorted. Rows point into the `TopData`, and are valid
+// until that data changes.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "cli/top/view_state.h"
+#include "model/device_ref.h"
 #include "model/fleet.h"
 
 namespace gpuward::cli::top {
 
 /// A GPU, or one of its partitions or tiles.
-struct DeviceRow {
+struct DeviceRow : DeviceRef {
   bool IsGpu() const { return partition == nullptr && tile < 0; }
   const Readings& Values() const;
-  /// The UUID, where there is one.
+  /// Returns the UUID, or a tile's `TileId`.
   std::string Id() const;
-  /// "H100 PCIe", "MIG 3 2g.20gb", "tile 1". A GPU's loses its brand to fit the width.
+  /// Returns a name such as "H100 PCIe", "MIG 3 2g.20gb" or "tile 1". A GPU's brand is dropped if
+  /// the name is wider than `width`.
   std::string Name(int width = INT32_MAX) const;
 
-  const Gpu* gpu;
-  const Partition* partition = nullptr;
-  int tile = -1;
+  int tile = -1;  ///< The tile's index, or -1 if the row is not a tile.
 };
 
 struct ProcessRow {
   std::string Id() const;
-  /// "2", "2 MIG 3".
-  std::string Place() const;
 
   const Gpu* gpu;
   const Process* process;
 };
 
-struct NodeRow {
+/// One node of the fleet.
+struct FleetRow {
   std::string Id() const { return node->name; }
 
   const NodeView* node;
 };
 
 /// With `parts`, each GPU is followed by its partitions and tiles.
-std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const Listing& listing, bool parts);
-std::vector<ProcessRow> ProcessRows(const Node& node, const Listing& listing);
-std::vector<NodeRow> NodeRows(std::span<const NodeView> nodes, const Listing& listing);
+std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const ListState& list, bool parts);
+std::vector<ProcessRow> ProcessRows(const Node& node, const ListState& list);
+std::vector<FleetRow> FleetRows(std::span<const NodeView> nodes, const ListState& list);
 
-/// Null if the row has gone.
+/// Returns the row under the cursor, or null if that row has gone.
 template <typename Row>
-const Row* Chosen(const std::vector<Row>& rows, const Listing& listing) {
+const Row* SelectedRow(const std::vector<Row>& rows, const ListState& list) {
   for (const Row& row : rows) {
-    if (row.Id() == listing.cursor) return &row;
+    if (row.Id() == list.cursor) return &row;
   }
   return nullptr;
 }
 
-/// "by memory, reversed, matching ada".
-std::string DescribeListing(const Listing& listing, std::span<const std::string_view> instructions);
+/// Returns text such as "by memory, reversed, matching ada".
+std::string DescribeListState(const ListState& list, std::span<const std::string_view> order_names);
 
-/// "slurm 42, container 0123456789ab". Empty if it has none.
+/// Returns text such as "slurm 42, container 0123456789ab", or an empty string.
 std::string OwnersOf(const Process& process);
 
-/// Over the GPUs that the node has reported: a mean for the utilization, and otherwise a sum.
+/// Returns the mean utilization of the node's reported GPUs, or the sum of any other metric.
 std::optional<double> TotalOf(const NodeView& node, Metric metric);
 
 }  // namespace gpuward::cli::top

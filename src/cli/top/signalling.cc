@@ -11,14 +11,14 @@
 
 namespace gpuward::cli::top {
 
-Result<> CheckSignallable(const Scene& scene, const Process& process) {
-  if (scene.fleet || !scene.node) return Fail("it is on another node");
-  const Node& node = *scene.node;
-  if (scene.NodeIsStale()) return Fail("the list of processes is stale");
+Result<> CheckSignallable(const TopData& data, const Process& process) {
+  if (data.fleet || !data.node) return Fail("it is on another node");
+  const Node& node = *data.node;
+  if (data.NodeIsStale()) return Fail("the list of processes is stale");
   if (std::ranges::none_of(node.gpus, [&](const Gpu& gpu) { return HasProcess(gpu, process); }))
     return Fail("it is no longer on a GPU");
-  if (scene.pid_namespace.empty() || node.agent.pid_namespace != scene.pid_namespace)
-    return Fail("the agent's PIDs are of another PID namespace");
+  if (data.pid_namespace.empty() || node.agent.pid_namespace != data.pid_namespace)
+    return Fail("the agent is in another PID namespace");
   if (process.started_at.count() == 0 || process.name.empty())
     return Fail(node.simulation.empty() ? "the agent cannot see it" : "it is simulated");
   return {};
@@ -26,7 +26,7 @@ Result<> CheckSignallable(const Scene& scene, const Process& process) {
 
 Result<> SendSignal(const Process& process, int number) {
   const std::string directory = fmt::format("/proc/{}", process.pid);
-  // Opened before the checks, it goes on meaning the process that was checked.
+  // The handle is opened before the checks, so it keeps referring to the process that is checked.
   const Result<Fd> handle = Open(directory, O_RDONLY | O_DIRECTORY);
   const auto stat = ReadProcessStat(directory);
   if (!handle || !stat) return Fail("it has ended");
@@ -34,7 +34,7 @@ Result<> SendSignal(const Process& process, int number) {
       ReadFile(directory + "/comm", 4096).value_or("") != process.name + '\n')
     return Fail("another process has its PID here");
   if (syscall(SYS_pidfd_send_signal, handle->Get(), number, nullptr, 0) == 0) return {};
-  // Before Linux 5.1.
+  // Linux has pidfd_send_signal only since 5.1.
   if (errno == ENOSYS && kill(static_cast<pid_t>(process.pid), number) == 0) return {};
   return FailWithErrno("the kernel refused");
 }

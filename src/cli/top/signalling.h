@@ -1,4 +1,4 @@
-// Signalling the process that a row shows, and never another.
+// Sends a signal to the process that a row shows, and never to another process with the same PID.
 #pragma once
 
 #include <array>
@@ -10,24 +10,24 @@
 
 namespace gpuward::cli::top {
 
-struct Signal {
+struct NamedSignal {
   int number;
   std::string_view name;
 };
 
-inline constexpr auto kSignals = std::to_array<Signal>({{SIGTERM, "TERM"},
-                                                        {SIGINT, "INT"},
-                                                        {SIGKILL, "KILL"},
-                                                        {SIGHUP, "HUP"},
-                                                        {SIGUSR1, "USR1"},
-                                                        {SIGUSR2, "USR2"},
-                                                        {SIGSTOP, "STOP"},
-                                                        {SIGCONT, "CONT"}});
+inline constexpr auto kSignals = std::to_array<NamedSignal>({{SIGTERM, "TERM"},
+                                                             {SIGINT, "INT"},
+                                                             {SIGKILL, "KILL"},
+                                                             {SIGHUP, "HUP"},
+                                                             {SIGUSR1, "USR1"},
+                                                             {SIGUSR2, "USR2"},
+                                                             {SIGSTOP, "STOP"},
+                                                             {SIGCONT, "CONT"}});
 
-/// Whether the process is on a GPU now, and its PID means the same here as to the agent.
-Result<> CheckSignallable(const Scene& scene, const Process& process);
+/// Fails unless the process is still on a GPU, and its PID means the same here as to the agent.
+Result<> CheckSignallable(const TopData& data, const Process& process);
 
-/// Only if the holder of its PID has its start time and its name.
+/// Sends the signal only if the process with that PID still has the same start time and name.
 Result<> SendSignal(const Process& process, int number);
 
 }  // namespace gpuward::cli::top

@@ -12,46 +12,47 @@
 namespace gpuward::cli::top {
 namespace {
 
-constexpr std::array kHarmless{SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU,
-                               SIGCONT, SIGCHLD, SIGURG,  SIGWINCH};
+constexpr std::array kSignalsToLeaveAlone{SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU,
+                                          SIGCONT, SIGCHLD, SIGURG,  SIGWINCH};
 
-std::atomic<bool> is_armed = false;
+std::atomic<bool> is_enabled = false;
 termios saved_modes;
-std::array<char, 256> saved_farewell;
-std::size_t farewell_size = 0;
-std::array<struct sigaction, NSIG> earlier;
-std::array<char, 1 << 17> spare_stack;  // For when the stack is what has run out.
+std::array<char, 256> saved_sequence;
+std::size_t sequence_size = 0;
+std::array<struct sigaction, NSIG> previous_actions;
+std::array<char, 1 << 17> signal_stack;  // The handler must also run after a stack overflow.
 
-void Rescue(int number) {
+void RestoreAndReraise(int number) {
   const int interrupted_errno = errno;
-  if (is_armed.exchange(false)) {
+  if (is_enabled.exchange(false)) {
     tcsetattr(STDOUT_FILENO, TCSANOW, &saved_modes);
-    std::ignore = write(STDOUT_FILENO, saved_farewell.data(), farewell_size);
+    std::ignore = write(STDOUT_FILENO, saved_sequence.data(), sequence_size);
   }
-  sigaction(number, &earlier[number], nullptr);
+  sigaction(number, &previous_actions[number], nullptr);
   raise(number);
   errno = interrupted_errno;
 }
 
 }  // namespace
 
-void PrepareRescue(const termios& modes, std::string_view farewell) {
+void InstallTerminalRestore(const termios& modes, std::string_view sequence) {
   saved_modes = modes;
-  farewell_size = farewell.copy(saved_farewell.data(), saved_farewell.size());
-  const stack_t stack{.ss_sp = spare_stack.data(), .ss_flags = 0, .ss_size = spare_stack.size()};
+  sequence_size = sequence.copy(saved_sequence.data(), saved_sequence.size());
+  const stack_t stack{.ss_sp = signal_stack.data(), .ss_flags = 0, .ss_size = signal_stack.size()};
   sigaltstack(&stack, nullptr);
 
   struct sigaction action = {};
-  action.sa_handler = Rescue;
+  action.sa_handler = RestoreAndReraise;
   action.sa_flags = SA_ONSTACK;
   sigfillset(&action.sa_mask);
   for (int number = 1; number < NSIG; ++number) {
-    if (std::ranges::count(kHarmless, number) == 0 &&
-        sigaction(number, nullptr, &earlier[number]) == 0 && earlier[number].sa_handler != SIG_IGN)
+    if (std::ranges::count(kSignalsToLeaveAlone, number) == 0 &&
+        sigaction(number, nullptr, &previous_actions[number]) == 0 &&
+        previous_actions[number].sa_handler != SIG_IGN)
       sigaction(number, &action, nullptr);
   }
 }
 
-void ArmRescue(bool armed) { is_armed = armed; }
+void EnableTerminalRestore(bool enabled) { is_enabled = enabled; }
 
 }  // namespace gpuward::cli::top

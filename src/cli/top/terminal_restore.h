@@ -1,5 +1,5 @@
-// Puts the terminal back when a signal ends the process, a crash included. Curses cannot be called
-// then, so what has to be written is made ready beforehand.
+// Restores the terminal when a signal ends the process, including a crash. A signal handler cannot
+// call curses, so the escape sequence is prepared in advance.
 #pragma once
 
 #include <termios.h>
@@ -8,10 +8,11 @@
 
 namespace gpuward::cli::top {
 
-/// Call it once. The process still ends by the signal, and one that was ignored stays so.
-void PrepareRescue(const termios& modes, std::string_view farewell);
+/// Installs the signal handlers. Call this once. The process still dies of the signal, and ignored
+/// signals stay ignored.
+void InstallTerminalRestore(const termios& modes, std::string_view sequence);
 
-/// Whether the terminal is ours at present, and so in need of it.
-void ArmRescue(bool armed);
+/// Enable this while curses controls the terminal, and disable it otherwise.
+void EnableTerminalRestore(bool enabled);
 
 }  // namespace gpuward::cli::top

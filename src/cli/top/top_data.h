@@ -1,4 +1,5 @@
-// All that is known of the node or the fleet at one moment.
+// Everything that `top` knows about the node or the fleet at one moment. Only the main thread uses
+// it.
 #pragma once
 
 #include <chrono>
@@ -11,22 +12,23 @@
 
 namespace gpuward::cli::top {
 
-struct Fleet {
+/// The server's latest list of nodes.
+struct FleetData {
   std::vector<NodeView> nodes = {};
-  std::chrono::nanoseconds read_at{};  ///< Since boot.
+  std::chrono::nanoseconds read_at{};  ///< The time since boot.
   std::chrono::nanoseconds max_age{};
-  std::string trouble = {};  ///< Why the last request failed, if it did.
+  std::string error = {};  ///< Why the last request failed, if it did.
 };
 
-struct Scene {
-  void Take(Node latest) {
+struct TopData {
+  void SetNode(Node latest) {
     history.Record(latest);
     node = std::move(latest);
-    trouble.clear();
+    error.clear();
   }
 
-  /// Readings expire by this clock, so also while no answer comes.
-  void MoveTo(std::chrono::nanoseconds since_boot) {
+  /// Advances the clock by which readings expire, so that they also expire while no answer arrives.
+  void AdvanceTo(std::chrono::nanoseconds since_boot) {
     now = since_boot;
     if (!NodeIsStale()) return;
     for (Gpu& gpu : node->gpus) DropReadings(gpu.sample, Missing::kStale);
@@ -35,15 +37,16 @@ struct Scene {
   bool NodeIsStale() const { return node && IsStale(*node, now, boot_id); }
   bool FleetIsStale() const { return fleet && now - fleet->read_at > fleet->max_age; }
 
-  std::chrono::nanoseconds now{};  ///< Since boot.
+  std::chrono::nanoseconds now{};  ///< The time since boot.
   WallTime clock = {};
   std::string boot_id = {};
-  std::string pid_namespace = {};  ///< Our own.
-  std::optional<Node> node = {};   ///< With a fleet, the one that is open, once it has answered.
-  std::string trouble = {};        ///< Why the last read of it failed, if it did.
-  History history = {};
-  std::string history_trouble = {};
-  std::optional<Fleet> fleet = {};
+  std::string pid_namespace = {};  ///< The PID namespace of this process.
+  /// This node, or the open node of the fleet once it has answered.
+  std::optional<Node> node = {};
+  std::string error = {};  ///< Why the last read of `node` failed, if it did.
+  GraphHistory history = {};
+  std::string history_error = {};
+  std::optional<FleetData> fleet = {};  ///< Unset if `top` shows only this node.
 };
 
 }  // namespace gpuward::cli::top

@@ -1,4 +1,5 @@
-// All that the user has chosen: what is shown, in what order, and where the cursors are.
+// Everything that the user has chosen in `top`: the page, the sort orders and the cursors. Only the
+// main thread uses it.
 #pragma once
 
 #include <optional>
@@ -24,42 +25,44 @@ constexpr auto WordsOf(NodeOrder) {
   return Words("name", "health", "utilization", "free GPUs", "power");
 }
 
-struct Listing {
-  /// The ID of the chosen row, so that the cursor stays with it however the list moves.
+/// The cursor, sort order and filter of one list.
+struct ListState {
+  /// The ID of the selected row, so that the cursor stays with that row when the list is reordered.
   std::string cursor = {};
-  std::size_t place = 0;  ///< Where that row is, or last was.
-  std::size_t order = 0;  ///< A value of the list's own enum.
+  std::size_t cursor_index = 0;  ///< The selected row's current or last position.
+  std::size_t order = 0;         ///< A `GpuOrder`, `ProcessOrder` or `NodeOrder`.
   bool reversed = false;
   std::string filter = {};
 };
 
-enum class Page { kFleet, kNode, kDetail };
+enum class TopPage { kFleet, kNode, kDetail };
+/// The dialog or prompt that is open above the page, and receives the keys.
 enum class Overlay { kNone, kFilter, kHelp, kProcess, kSignal };
 
-struct View {
-  /// The one that the keys move in.
+struct ViewState {
+  /// Returns the list that the keys act on.
   template <typename Self>
   auto& Focused(this Self& self) {
-    if (self.page == Page::kFleet) return self.nodes;
-    return self.on_processes && self.page == Page::kNode ? self.processes : self.gpus;
+    if (self.page == TopPage::kFleet) return self.nodes;
+    return self.on_processes && self.page == TopPage::kNode ? self.processes : self.gpus;
   }
 
-  Size size = {};
+  Dimensions size = {};
   bool unicode = true;
-  Page page = Page::kNode;
+  TopPage page = TopPage::kNode;
   Overlay overlay = Overlay::kNone;
-  std::string open_node = {};  ///< Of a fleet.
-  Listing nodes = {};
-  Listing gpus = {};
-  Listing processes = {};
+  std::string open_node = {};  ///< The fleet's node that the user has opened, if any.
+  ListState nodes = {};
+  ListState gpus = {};
+  ListState processes = {};
   bool on_processes = false;
-  bool unfolded = false;  ///< Every device has a row, even if they then have to scroll.
-  Graphed graphed = Graphed::kUtilization;
-  std::size_t span = 1;     ///< In `kSpans`.
-  int scroll = 0;           ///< Of the detail page.
-  Process subject = {};     ///< Of the overlay, as it was when that was opened.
-  std::size_t signal = 0;   ///< In `kSignals`.
-  std::string notice = {};  ///< Shown until the next key.
+  bool unfolded = false;  ///< Every device gets a row, even if the list must then scroll.
+  GraphMetric graph_metric = GraphMetric::kUtilization;
+  std::size_t span = 1;         ///< An index into `kSpans`.
+  int scroll = 0;               ///< How many lines the detail page is scrolled down.
+  Process dialog_process = {};  ///< The process in the dialog, as it was when the dialog opened.
+  std::size_t signal = 0;       ///< An index into `kSignals`.
+  std::string notice = {};      ///< A message that the footer shows until the next key.
 };
 
 }  // namespace gpuward::cli::top

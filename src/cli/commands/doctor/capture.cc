@@ -12,7 +12,7 @@
 namespace gpuward::cli {
 namespace {
 
-class Lines {
+class LineWriter {
  public:
   template <typename... Values>
   void Add(fmt::format_string<Values...> format, Values&&... values) {
@@ -24,8 +24,8 @@ class Lines {
   std::string text_;
 };
 
-/// JSON's strings are YAML's too.
-std::string InQuotes(std::string_view text) {
+/// A JSON string is also a valid YAML string.
+std::string YamlString(std::string_view text) {
   JsonWriter json;
   json.Value(text);
   return std::string(Trim(std::move(json).Finish()));
@@ -38,12 +38,13 @@ std::string Number(double value) {
 }
 
 Interface DriverOf(const Gpu& gpu) {
-  constexpr std::array kUsual{Interface::kNvml, Interface::kAmdgpu, Interface::kI915};
+  // The default is the first of the vendor's interfaces.
   return DrmDriver(AttributeOf(gpu, "kernel_driver"))
-      .value_or(kUsual[static_cast<std::size_t>(gpu.vendor)]);
+      .value_or(*std::ranges::find(kAll<Interface>, gpu.vendor,
+                                   [](Interface interface) { return VendorOf(interface); }));
 }
 
-/// The probe puts it in front again.
+/// Removes the vendor's name, which the probe adds again when the scenario is replayed.
 std::string_view NameWithoutVendor(const Gpu& gpu) {
   const std::string_view name = gpu.identity.name;
   const bool added = name.starts_with("AMD ") || name.starts_with("Intel ");
@@ -66,11 +67,11 @@ std::string_view FaultOf(const Gpu& gpu) {
   return {};
 }
 
-void AddDrivers(Lines& lines, const Node& node) {
+void AddDrivers(LineWriter& lines, const Node& node) {
   for (const DriverStatus& driver : node.drivers) {
-    lines.Add("# {}: {} {}", Word(driver.vendor), Word(driver.state), InQuotes(driver.version));
-    if (driver.vendor != Vendor::kNvidia) continue;
-    if (!driver.version.empty()) lines.Add("driver_version: {}", InQuotes(driver.version));
+    lines.Add("# {}: {} {}", Word(driver.vendor), Word(driver.state), YamlString(driver.version));
+    if (!TraitsOf(driver.vendor).uses_nvml) continue;
+    if (!driver.version.empty()) lines.Add("driver_version: {}", YamlString(driver.version));
     if (driver.state == DriverState::kAbsent) lines.Add("driver: absent");
     if (driver.state == DriverState::kNotLoaded) lines.Add("driver: not-loaded");
     if (driver.state == DriverState::kMismatch) lines.Add("driver: mismatch");
@@ -78,22 +79,22 @@ void AddDrivers(Lines& lines, const Node& node) {
   }
 }
 
-void AddHardware(Lines& lines, const Gpu& gpu) {
+void AddHardware(LineWriter& lines, const Gpu& gpu) {
   const Identity& identity = gpu.identity;
   const Interface driver = DriverOf(gpu);
   lines.Add("  - kernel_driver: {}", driver == Interface::kNvml ? "nvidia" : Word(driver));
-  lines.Add("    name: {}", InQuotes(NameWithoutVendor(gpu)));
+  lines.Add("    name: {}", YamlString(NameWithoutVendor(gpu)));
   if (identity.pci_address.ends_with(".0"))
-    lines.Add("    pci_address: {}", InQuotes(identity.pci_address));
-  if (!identity.pci_id.empty()) lines.Add("    pci_id: {}", InQuotes(identity.pci_id));
+    lines.Add("    pci_address: {}", YamlString(identity.pci_address));
+  if (!identity.pci_id.empty()) lines.Add("    pci_id: {}", YamlString(identity.pci_id));
   if (identity.minor) lines.Add("    minor: {}", *identity.minor);
   if (const auto capability = AttributeOf(gpu, "compute_capability"); !capability.empty())
-    lines.Add("    compute_capability: {}", InQuotes(capability));
+    lines.Add("    compute_capability: {}", YamlString(capability));
   if (gpu.sample.readings[Metric::kFanSpeed]) lines.Add("    fans: 1");
   if (driver == Interface::kXe && gpu.sample.tiles.size() > 1) lines.Add("    tiles: 2");
 }
 
-void AddWiring(Lines& lines, const Gpu& gpu, std::span<const Gpu> all) {
+void AddTopology(LineWriter& lines, const Gpu& gpu, std::span<const Gpu> all) {
   constexpr int kLastNumaNode = 15;
   const GpuTopology& wiring = gpu.sample.wiring;
   if (wiring.numa_node) lines.Add("    numa_node: {}", std::min(*wiring.numa_node, kLastNumaNode));
@@ -107,8 +108,8 @@ void AddWiring(Lines& lines, const Gpu& gpu, std::span<const Gpu> all) {
   if (peer != all.end()) lines.Add("    link_peer: {}", peer - all.begin());
 }
 
-void AddReadings(Lines& lines, const Gpu& gpu) {
-  constexpr double kLargestInScenario = 1e18;
+void AddReadings(LineWriter& lines, const Gpu& gpu) {
+  constexpr double kMaxScenarioValue = 1e18;
   bool through_level_zero = false;
   lines.Add("    readings:");
   lines.Add("      compute_mode: {}",
@@ -119,32 +120,36 @@ void AddReadings(Lines& lines, const Gpu& gpu) {
     const Reading& reading = gpu.sample.readings[metric.id];
     if (IsAbsent(reading, Missing::kNotSupported)) continue;
     const bool replays =
-        reading ? *reading >= 0 && *reading <= kLargestInScenario
+        reading ? *reading >= 0 && *reading <= kMaxScenarioValue
                 : reading.error() == Missing::kNotPermitted || reading.error() == Missing::kError;
     lines.Add("      {}{}: {}", replays ? "" : "# ", metric.key,
               reading ? Number(*reading) : std::string(Word(reading.error())));
-    through_level_zero |= gpu.vendor == Vendor::kIntel && reading && !metric.sysman.empty() &&
-                          metric.SourceIn(DriverOf(gpu)).empty();
+    through_level_zero |= gpu.vendor == VendorOf(Interface::kSysman) && reading &&
+                          !metric.sysman.empty() && metric.SourceIn(DriverOf(gpu)).empty();
   }
   if (through_level_zero) lines.Add("      level_zero: 1.5");
-  if (gpu.vendor == Vendor::kAmd && !gpu.sample.partitions.empty())
+  if (TraitsOf(gpu.vendor).partitioning == Partitioning::kComputePartitions &&
+      !gpu.sample.partitions.empty())
     lines.Add("      partitions: {}", std::bit_ceil(gpu.sample.partitions.size()));
 }
 
-void AddMig(Lines& lines, const Gpu& gpu) {
-  if (gpu.vendor != Vendor::kNvidia || gpu.sample.partitions.empty()) return;
+bool UsesMig(const Gpu& gpu) { return TraitsOf(gpu.vendor).partitioning == Partitioning::kMig; }
+
+void AddMig(LineWriter& lines, const Gpu& gpu) {
+  if (!UsesMig(gpu) || gpu.sample.partitions.empty()) return;
   lines.Add("    mig:");
   for (const Partition& partition : gpu.sample.partitions) {
-    lines.Add("      - {{profile: {}, gpu_instance: {}}}", InQuotes(partition.profile),
+    lines.Add("      - {{profile: {}, gpu_instance: {}}}", YamlString(partition.profile),
               partition.gpu_instance);
   }
 }
 
-void AddProcesses(Lines& lines, const Gpu& gpu) {
-  constexpr std::size_t kMaxInScenario = 256;
+void AddProcesses(LineWriter& lines, const Gpu& gpu) {
+  constexpr std::size_t kMaxScenarioProcesses = 256;
   const std::span<const Process> processes = gpu.sample.processes;
   if (!processes.empty()) lines.Add("    processes:");
-  for (const Process& process : processes.first(std::min(processes.size(), kMaxInScenario))) {
+  for (const Process& process :
+       processes.first(std::min(processes.size(), kMaxScenarioProcesses))) {
     std::vector<std::string> contexts;
     for (const ContextKind kind :
          {ContextKind::kCompute, ContextKind::kGraphics, ContextKind::kMps})
@@ -154,17 +159,17 @@ void AddProcesses(Lines& lines, const Gpu& gpu) {
         process.memory_used_bytes ? Number(*process.memory_used_bytes) : "not_available");
     if (!contexts.empty()) fields += fmt::format(", contexts: [{}]", Join(contexts, ", "));
     const std::vector<Partition>& partitions = gpu.sample.partitions;
-    const auto place = std::ranges::find(partitions, process.partition_uuid, &Partition::uuid);
-    if (place != partitions.end()) {
-      fields += fmt::format(", {}: {}", gpu.vendor == Vendor::kNvidia ? "mig_slot" : "partition",
-                            place - partitions.begin());
+    const auto location = std::ranges::find(partitions, process.partition_uuid, &Partition::uuid);
+    if (location != partitions.end()) {
+      fields += fmt::format(", {}: {}", UsesMig(gpu) ? "mig_slot" : "partition",
+                            location - partitions.begin());
     }
     lines.Add("      - {{{}}}", fields);
   }
 }
 
-/// Only the codes: a message may name a process or a user.
-void AddTroubles(Lines& lines, const Gpu& gpu) {
+/// Writes only the findings' codes, because a message may name a process or a user.
+void AddFaults(LineWriter& lines, const Gpu& gpu) {
   if (const std::string_view fault = FaultOf(gpu); !fault.empty())
     lines.Add("    fault: {}", fault);
   for (const HealthReason& reason : gpu.reasons)
@@ -176,7 +181,7 @@ void AddTroubles(Lines& lines, const Gpu& gpu) {
 }  // namespace
 
 std::string ScenarioOf(const Node& node) {
-  Lines lines;
+  LineWriter lines;
   lines.Add("# A {}node, captured by gpuward {}. Replay it with `gpuward --simulate ./FILE`.",
             node.simulation.empty() ? "" : "simulated ", Version());
   lines.Add("version: 1");
@@ -184,9 +189,9 @@ std::string ScenarioOf(const Node& node) {
   lines.Add("gpus:{}", node.gpus.empty() ? " []" : "");
   for (const Gpu& gpu : node.gpus) {
     AddHardware(lines, gpu);
-    AddWiring(lines, gpu, node.gpus);
-    AddTroubles(lines, gpu);
-    // One that gives nothing keeps the simulator's usual sensors, for when its fault is cleared.
+    AddTopology(lines, gpu, node.gpus);
+    AddFaults(lines, gpu);
+    // A faulty GPU keeps the simulator's default sensors, which it needs once the fault is cleared.
     if (FaultOf(gpu).empty()) AddReadings(lines, gpu);
     AddMig(lines, gpu);
     AddProcesses(lines, gpu);

@@ -1,4 +1,4 @@
-// A node as a scenario for the simulator, to be sent with a bug report.
+// Writes a node as a scenario for the simulator, which a user can attach to a bug report.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace gpuward::cli {
 
-/// It holds nothing that names the node, a card, a person or their work.
+/// The YAML text contains nothing that identifies the node, a card, a person or their work.
 std::string ScenarioOf(const Node& node);
 
 }  // namespace gpuward::cli

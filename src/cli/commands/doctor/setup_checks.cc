@@ -5,6 +5,7 @@
 #include "base/system/process.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
+#include "cli/render/health.h"
 #include "host/sysfs.h"
 #include "model/fleet.h"
 #include "net/tcp.h"
@@ -12,11 +13,11 @@
 namespace gpuward::cli {
 namespace {
 
-using enum Verdict;
+using enum CheckLevel;
 
-std::string CureFor(const DriverStatus& driver, const config::Config& config,
+std::string HintFor(const DriverStatus& driver, const config::Config& config,
                     const std::string& library) {
-  if (driver.vendor != Vendor::kNvidia) return "look in the kernel log, and in the agent's";
+  if (!TraitsOf(driver.vendor).uses_nvml) return "look in the kernel log and in the agent's log";
   switch (driver.state) {
     case DriverState::kAbsent:
       return "for NVIDIA's GPUs, install their driver or name its library with --nvml-library, and "
@@ -24,11 +25,12 @@ std::string CureFor(const DriverStatus& driver, const config::Config& config,
              "`gpuward --simulate mixed`";
     case DriverState::kNotLoaded:
       return "run `modprobe nvidia`; if that fails, rebuild the module for this kernel. The agent "
-             "finds it by itself";
+             "then finds the driver by itself";
     case DriverState::kMismatch: {
       const std::string loaded = ReadAttribute(config.sysroot + "/sys/module/nvidia/version");
       return fmt::format(
-          "the driver was upgraded while the old module{} is loaded: reboot, or end all that "
+          "the driver was upgraded while the old module{} is loaded: reboot, or stop all programs "
+          "that "
           "use the GPUs and reload the module",
           loaded.empty() ? "" : " " + loaded);
     }
@@ -36,7 +38,8 @@ std::string CureFor(const DriverStatus& driver, const config::Config& config,
       return "give the agent's user access to /dev/nvidia*, usually through the group video";
     case DriverState::kUnresponsive:
     case DriverState::kStarting:
-      return "look for Xids in the kernel log; if it is only slow, run nvidia-persistenced; "
+      return "look for Xids in the kernel log; if the driver is only slow, run "
+             "nvidia-persistenced; "
              "otherwise reboot";
     case DriverState::kOk:
     case DriverState::kError:
@@ -48,7 +51,7 @@ std::string CureFor(const DriverStatus& driver, const config::Config& config,
       library);
 }
 
-void CheckAgent(const Node& node, const config::Config& config, std::vector<Check>& checks) {
+void CheckAgent(const Node& node, const config::Config& config, std::vector<SetupCheck>& checks) {
   const AgentInfo& agent = node.agent;
   if (IsStale(node, SinceBoot(), BootId())) {
     checks.push_back({kFault, "agent_stale",
@@ -73,10 +76,10 @@ void CheckAgent(const Node& node, const config::Config& config, std::vector<Chec
                         "choose another address with --listen"});
   }
   if (!agent.version.empty() && agent.version != Version()) {
-    checks.push_back(
-        {kNote, "version_skew",
-         fmt::format("the agent is version {}, and this program {}", agent.version, Version()),
-         "restart the agent"});
+    checks.push_back({kNote, "version_skew",
+                      fmt::format("the agent is version {}, but this program is version {}",
+                                  agent.version, Version()),
+                      "restart the agent"});
   }
   if (!agent.config_error.empty()) {
     checks.push_back(
@@ -89,18 +92,19 @@ void CheckAgent(const Node& node, const config::Config& config, std::vector<Chec
     if (warning.starts_with(kNotConnected)) {
       checks.push_back(
           {kFault, "not_connected", warning,
-           "see that the server runs and can be reached; if it has shut this node out, "
+           "check that the server runs and can be reached; if it has revoked this node, "
            "run `gpuward join` again"});
       continue;
     }
     checks.push_back({kNote, "warning", warning,
-                      "if that is not meant, edit the config and send the agent SIGHUP"});
+                      "if that is not intended, edit the config and send the agent SIGHUP"});
   }
 }
 
-/// One check for all the GPUs that have the trait.
+/// Adds one check that names all GPUs whose sample satisfies `has`.
 template <typename Trait>
-void NoteWhere(const Node& node, std::vector<Check>& checks, Check check, Trait has) {
+void AddCheckForGpus(const Node& node, std::vector<SetupCheck>& checks, SetupCheck check,
+                     Trait has) {
   std::vector<std::string> names;
   for (const Gpu& gpu : node.gpus) {
     if (has(gpu.sample)) names.push_back(DisplayName(gpu));
@@ -110,18 +114,18 @@ void NoteWhere(const Node& node, std::vector<Check>& checks, Check check, Trait 
   checks.push_back(std::move(check));
 }
 
-void CheckGpus(const Node& node, std::vector<Check>& checks) {
-  if (const auto sound = std::ranges::count(node.gpus, Health::kOk, &Gpu::health); sound > 0) {
-    checks.push_back({kOk, "gpus", fmt::format("{} of {} GPUs are ok", sound, node.gpus.size())});
+void CheckGpus(const Node& node, std::vector<SetupCheck>& checks) {
+  if (const auto healthy = std::ranges::count(node.gpus, Health::kOk, &Gpu::health); healthy > 0) {
+    checks.push_back({kOk, "gpus", fmt::format("{} of {} GPUs are ok", healthy, node.gpus.size())});
   }
   for (const Gpu& gpu : node.gpus) {
-    // That metric's note says what is wrong with the render node, through which alone it is read.
-    if (const std::string_view obstacle = NoteOn(gpu, Metric::kWedged); !obstacle.empty()) {
+    // This metric is read only through the render node, so its note says why that cannot be opened.
+    if (const std::string_view problem = NoteOn(gpu, Metric::kWedged); !problem.empty()) {
       checks.push_back({kNote, "no_render_node",
-                        fmt::format("{} shows no memory: {}", DisplayName(gpu), obstacle)});
+                        fmt::format("{} shows no memory: {}", DisplayName(gpu), problem)});
     }
     for (const HealthReason& reason : gpu.reasons) {
-      // These have one cause for all GPUs, which has a check of its own.
+      // These findings have one cause for all GPUs, and that cause has its own check.
       if (reason.code == "agent_stale" || reason.code == "driver_unavailable") continue;
       checks.push_back(
           {gpu.health == Health::kWarning ? kNote : kFault, reason.code,
@@ -129,24 +133,25 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
            reason.action});
     }
   }
-  NoteWhere(
+  AddCheckForGpus(
       node, checks,
       {kNote, "not_permitted", "the driver withholds some readings",
-       "`gpuward explain METRIC` names what each one needs; most often it is an agent run as root"},
+       "`gpuward explain METRIC` says what each reading needs; usually the agent must run as root"},
       [](const Sample& s) {
         return std::ranges::any_of(Catalogue(), [&](auto& m) {
           return IsAbsent(s.readings[m.id], Missing::kNotPermitted);
         });
       });
-  NoteWhere(node, checks,
-            {kNote, "processes_hidden",
-             "processes cannot be named, as they are in another PID namespace or hidden",
-             "run the agent in the host's PID namespace, or mount the host's /proc and give it "
-             "with --proc-root"},
-            [](const Sample& s) {
-              return std::ranges::any_of(s.processes, [](auto& p) { return p.name.empty(); });
-            });
-  NoteWhere(
+  AddCheckForGpus(
+      node, checks,
+      {kNote, "processes_hidden",
+       "processes cannot be named, because they are in another PID namespace or hidden",
+       "run the agent in the host's PID namespace, or mount the host's /proc and name it "
+       "with --proc-root"},
+      [](const Sample& s) {
+        return std::ranges::any_of(s.processes, [](auto& p) { return p.name.empty(); });
+      });
+  AddCheckForGpus(
       node, checks,
       {kNote, "mig_without_instances", "MIG is on but there is no instance, so nothing can run",
        "create instances, or turn MIG off"},
@@ -154,21 +159,22 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
         return s.compute_mode && s.readings.IsSet(Metric::kPartitioningEnabled) &&
                s.partitions.empty();
       });
-  NoteWhere(node, checks,
-            {kNote, "partitions_hidden", "it is partitioned, but KFD shows none of its partitions",
-             "a container needs /dev/kfd and each partition's render node"},
-            [](const Sample& s) {
-              return !s.compute_mode && s.readings.IsSet(Metric::kPartitioningEnabled) &&
-                     s.partitions.empty();
-            });
-  NoteWhere(node, checks, {kNote, "suspended", "asleep, and not woken to be read"},
-            [](const Sample& s) { return s.suspended; });
-  NoteWhere(node, checks,
-            {kNote, "compute_prohibited", "the compute mode forbids all work",
-             "if that is not meant, use `gpuward set --compute-mode default`"},
-            [](const Sample& s) { return s.compute_mode == ComputeMode::kProhibited; });
+  AddCheckForGpus(
+      node, checks,
+      {kNote, "partitions_hidden", "it is partitioned, but KFD shows none of its partitions",
+       "a container needs /dev/kfd and each partition's render node"},
+      [](const Sample& s) {
+        return !s.compute_mode && s.readings.IsSet(Metric::kPartitioningEnabled) &&
+               s.partitions.empty();
+      });
+  AddCheckForGpus(node, checks, {kNote, "suspended", "asleep, and not woken to be read"},
+                  [](const Sample& s) { return s.suspended; });
+  AddCheckForGpus(node, checks,
+                  {kNote, "compute_prohibited", "the compute mode forbids all work",
+                   "if that is not intended, use `gpuward set --compute-mode default`"},
+                  [](const Sample& s) { return s.compute_mode == ComputeMode::kProhibited; });
   if (node.source == Source::kOnDemand) {
-    NoteWhere(
+    AddCheckForGpus(
         node, checks,
         {kNote, "persistence_off", "persistence mode is off, so each first use can take seconds",
          "run an agent, or nvidia-persistenced"},
@@ -178,20 +184,20 @@ void CheckGpus(const Node& node, std::vector<Check>& checks) {
 
 }  // namespace
 
-std::vector<Check> CheckNode(const Node& node, const config::Config& config) {
-  std::vector<Check> checks;
+std::vector<SetupCheck> CheckNode(const Node& node, const config::Config& config) {
+  std::vector<SetupCheck> checks;
   if (!node.simulation.empty())
     checks.push_back({kNote, "simulated", "this node is SIMULATED: " + node.simulation});
   CheckAgent(node, config, checks);
   for (const DriverStatus& driver : node.drivers) {
-    const std::string name = fmt::format("{} driver", Word(driver.vendor));
+    const std::string name = fmt::format("{} driver", TraitsOf(driver.vendor).name);
     if (driver.state != DriverState::kOk) {
       checks.push_back({kFault, fmt::format("driver_{}", Word(driver.state)),
-                        fmt::format("{} is {}: {}", name, Word(driver.state), driver.message),
-                        CureFor(driver, config, node.agent.nvml_library)});
+                        "the " + DescribeDriver(driver),
+                        HintFor(driver, config, node.agent.nvml_library)});
     } else if (node.gpus.empty() && &driver == &node.drivers.back()) {
       checks.push_back(
-          {kFault, "no_gpu", name + " works, but there is no GPU to show",
+          {kFault, "no_gpu", "the " + name + " works, but there is no GPU to show",
            "check devices.include and devices.exclude, and which devices the container was given"});
     } else {
       checks.push_back({kOk, "driver", name + " " + driver.version});

@@ -1,4 +1,4 @@
-// What `gpuward doctor` looks at. Nothing here calls a driver or opens a device.
+// The checks that `gpuward doctor` runs. None of them calls a driver or opens a device.
 #pragma once
 
 #include <string>
@@ -9,20 +9,21 @@
 
 namespace gpuward::cli {
 
-enum class Verdict { kOk, kNote, kFault };
-constexpr auto WordsOf(Verdict) { return Words("ok", "note", "fault"); }
+enum class CheckLevel { kOk, kNote, kFault };
+constexpr auto WordsOf(CheckLevel) { return Words("ok", "note", "fault"); }
 
-struct Check {
-  Verdict verdict;
+/// The result of one check.
+struct SetupCheck {
+  CheckLevel verdict;
   std::string code;
   std::string message;
-  std::string hint = {};
+  std::string hint = {};  ///< What the user can do about it.
 };
 
-/// The kernel's side: PCI devices, their driver and the device files.
-std::vector<Check> CheckMachine(const config::Config& config);
+/// Checks the PCI devices, their kernel drivers and their device files.
+std::vector<SetupCheck> CheckMachine(const config::Config& config);
 
-/// All that a snapshot shows.
-std::vector<Check> CheckNode(const Node& node, const config::Config& config);
+/// Checks the agent, the drivers and the GPUs, as the snapshot shows them.
+std::vector<SetupCheck> CheckNode(const Node& node, const config::Config& config);
 
 }  // namespace gpuward::cli

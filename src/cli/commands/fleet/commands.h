@@ -1,30 +1,21 @@
-// The commands that need the fleet's server.
+// The commands that exist only for a fleet. They manage the server's nodes and tokens.
 #pragma once
 
 #include "api/fleet_client.h"
 #include "cli/command_line.h"
 
-namespace gpuward::cli::fleet {
-
-using api::FleetClient;
-
-// on_nodes.cc: those that take --node.
-Result<ExitStatus> List(FleetClient& client, const FleetCall& call);
-Result<ExitStatus> ShowHealth(FleetClient& client, const FleetCall& call);
-Result<ExitStatus> Events(FleetClient& client, const FleetCall& call);
-Result<ExitStatus> Audit(FleetClient& client, const FleetCall& call);
-Result<ExitStatus> Control(FleetClient& client, const FleetCall& call);
+namespace gpuward::cli {
 
 // nodes.cc
-Result<ExitStatus> Nodes(FleetClient& client, const FleetCall& call);
-Result<ExitStatus> Declare(FleetClient& client, const FleetCall& call);
-/// Drain, resume, revoke and remove.
-Result<ExitStatus> Decide(FleetClient& client, const FleetCall& call);
+Result<ExitStatus> ListNodes(api::FleetClient& client, const DelegatedCommand& call);
+Result<ExitStatus> DeclareNodes(api::FleetClient& client, const DelegatedCommand& call);
+/// Runs `nodes drain`, `nodes resume`, `nodes revoke` or `nodes remove`.
+Result<ExitStatus> ChangeNodeState(api::FleetClient& client, const DelegatedCommand& call);
 
 // tokens.cc
-Result<ExitStatus> CreateToken(FleetClient& client, const FleetCall& call);
-Result<ExitStatus> ListTokens(FleetClient& client, const FleetCall& call);
-Result<ExitStatus> RevokeToken(FleetClient& client, const FleetCall& call);
-Result<ExitStatus> JoinFleet(FleetClient& client, const FleetCall& call);
+Result<ExitStatus> CreateToken(api::FleetClient& client, const DelegatedCommand& call);
+Result<ExitStatus> ListTokens(api::FleetClient& client, const DelegatedCommand& call);
+Result<ExitStatus> RevokeToken(api::FleetClient& client, const DelegatedCommand& call);
+Result<ExitStatus> JoinFleet(api::FleetClient& client, const DelegatedCommand& call);
 
-}  // namespace gpuward::cli::fleet
+}  // namespace gpuward::cli

@@ -1,47 +1,41 @@
-// gpuward-fleet, which gpuward becomes for a command that needs the fleet's server.
+// gpuward-fleet, which gpuward executes for a command that needs the fleet's server.
 
 #include <csignal>
 #include <map>
 
-#include "base/system/process.h"
 #include "cli/commands/fleet/commands.h"
-#include "config/fleet_access.h"
+#include "cli/source/fleet/fleet_source.h"
 
-namespace gpuward::cli::fleet {
+namespace gpuward::cli {
 namespace {
 
-Result<ExitStatus> Run(const FleetCall& call) {
-  const std::map<std::string, Result<ExitStatus> (*)(FleetClient&, const FleetCall&)> commands{
-      {"list", List},
-      {"health", ShowHealth},
-      {"events", Events},
-      {"audit", Audit},
-      {"nodes", Nodes},
-      {"nodes declare", Declare},
-      {"nodes drain", Decide},
-      {"nodes resume", Decide},
-      {"nodes revoke", Decide},
-      {"nodes remove", Decide},
-      {"token create", CreateToken},
-      {"token list", ListTokens},
-      {"token revoke", RevokeToken},
-      {"join", JoinFleet}};
-  const config::FleetAccess access =
-      TRY(config::FindFleet(TRY(config::Load(call.invocation.flags))));
-  FleetClient client = TRY(FleetClient::Open(access.servers, access.token, access.authorities));
+Result<ExitStatus> RunOnFleet(const DelegatedCommand& call) {
+  const std::map<std::string, decltype(&ListNodes)> fleet_only{{"nodes", ListNodes},
+                                                               {"nodes declare", DeclareNodes},
+                                                               {"nodes drain", ChangeNodeState},
+                                                               {"nodes resume", ChangeNodeState},
+                                                               {"nodes revoke", ChangeNodeState},
+                                                               {"nodes remove", ChangeNodeState},
+                                                               {"token create", CreateToken},
+                                                               {"token list", ListTokens},
+                                                               {"token revoke", RevokeToken},
+                                                               {"join", JoinFleet}};
+  if (!call.run_on_source && !fleet_only.contains(call.name))
+    return BadInput("this program cannot run that command", "run `gpuward " + call.name + "`");
+  api::FleetClient client = TRY(OpenFleetClient(call.common));
   signal(SIGPIPE, SIG_IGN);
-  Result<ExitStatus> outcome = commands.contains(call.command)
-                                   ? commands.at(call.command)(client, call)
-                                   : Control(client, call);
+  Result<ExitStatus> outcome = call.run_on_source
+                                   ? call.run_on_source(*NewFleetSource(client, call.common))
+                                   : fleet_only.at(call.name)(client, call);
   if (!outcome && outcome.error().system_code == EPIPE)
     return static_cast<ExitStatus>(128 + SIGPIPE);
   return outcome;
 }
 
 }  // namespace
-}  // namespace gpuward::cli::fleet
+}  // namespace gpuward::cli
 
 int main(int argc, char** argv) {
   using namespace gpuward;
-  return RunProgram([&] { return cli::RunCommandLine({argv + 1, argv + argc}, cli::fleet::Run); });
+  return RunProgram([&] { return cli::RunCommandLine({argv + 1, argv + argc}, cli::RunOnFleet); });
 }

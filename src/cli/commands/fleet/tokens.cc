@@ -1,4 +1,4 @@
-// Tokens, and joining with one.
+// The commands under `gpuward token`, and `gpuward join`.
 
 #include <unistd.h>
 
@@ -8,33 +8,35 @@
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
 #include "cli/commands/fleet/commands.h"
-#include "cli/source/local_agent.h"
 #include "cli/render/table.h"
+#include "cli/source/local_agent.h"
 #include "config/directories.h"
 #include "model/host_list.h"
 
-namespace gpuward::cli::fleet {
+namespace gpuward::cli {
 
-Result<ExitStatus> CreateToken(FleetClient& client, const FleetCall& call) {
-  const wire::ApiReply made =
-      TRY(client.Ask("POST", api::kTokensRoute, {call.given.begin(), call.given.end()}));
-  if (call.invocation.json) return Print(api::TokensJson(made.tokens, made.secret));
-  const Token& token = made.tokens.at(0);
+Result<ExitStatus> CreateToken(api::FleetClient& client, const DelegatedCommand& call) {
+  const wire::ApiReply created =
+      TRY(client.Ask("POST", api::kTokensRoute, {call.parameters.begin(), call.parameters.end()}));
+  if (call.common.json) return Print(api::TokensJson(created.tokens, created.secret));
+  const Token& token = created.tokens.at(0);
   Warn(fmt::format(
       "the token {} {}, and is shown only this once", token.name,
       token.expires ? "lasts until " + FormatLocalTime(*token.expires) : "does not expire"));
-  return Print(made.secret + '\n');
+  if (!token.reusable)
+    Warn("this token works only once; for several nodes, create one with --reusable --hosts HOSTS");
+  return Print(created.secret + '\n');
 }
 
-Result<ExitStatus> ListTokens(FleetClient& client, const FleetCall& call) {
+Result<ExitStatus> ListTokens(api::FleetClient& client, const DelegatedCommand& call) {
   const std::vector<Token> tokens = TRY(client.Ask("GET", api::kTokensRoute, {})).tokens;
-  if (call.invocation.json) return Print(api::TokensJson(tokens));
-  Table table({{"NAME"},
-               {"ROLE"},
-               {"CREATED", false, 2},
-               {"BY", false, 1},
-               {"EXPIRES"},
-               {"HOSTS", false, 0, 12, true}});
+  if (call.common.json) return Print(api::TokensJson(tokens));
+  TextTable table({{"NAME"},
+                   {"ROLE"},
+                   {"CREATED", false, 2},
+                   {"BY", false, 1},
+                   {"EXPIRES"},
+                   {"HOSTS", false, 0, 12, true}});
   for (const Token& token : tokens) {
     const bool expired = token.expires && token.expires < std::chrono::system_clock::now();
     table.Add({{token.name},
@@ -42,26 +44,26 @@ Result<ExitStatus> ListTokens(FleetClient& client, const FleetCall& call) {
                {FormatLocalTime(token.created)},
                {token.creator},
                {expired ? "expired" : token.expires.transform(FormatLocalTime).value_or("never"),
-                expired ? Tint::kDim : Tint::kNone},
+                expired ? TextStyle::kDim : TextStyle::kNone},
                {token.hosts}});
   }
   return Print(table.Render(Terminal::OfStdout()));
 }
 
-Result<ExitStatus> RevokeToken(FleetClient& client, const FleetCall& call) {
-  const std::string name = Lower(call.given.at("name"));
-  // Not quoted, since it could be the token itself.
+Result<ExitStatus> RevokeToken(api::FleetClient& client, const DelegatedCommand& call) {
+  const std::string name = Lower(call.parameters.at("name"));
+  // The message does not repeat the name, because the user may have typed the token itself.
   if (!IsNodeName(name) || api::PinIn(name))
     return BadInput("that is not a token's name", "`gpuward token list` shows them");
   TRY(client.Ask("DELETE", fmt::format("{}/{}", api::kTokensRoute, name), {}));
-  return Print(call.invocation.json ? api::TokensJson({}) : fmt::format("Revoked {}.\n", name));
+  return Print(call.common.json ? api::TokensJson({}) : fmt::format("Revoked {}.\n", name));
 }
 
-Result<ExitStatus> JoinFleet(FleetClient& client, const FleetCall& call) {
-  const config::Config config = TRY(config::Load(call.invocation.flags));
+Result<ExitStatus> JoinFleet(api::FleetClient& client, const DelegatedCommand& call) {
+  const config::Config config = TRY(config::Load(call.common.flags));
   if (config.server.empty())
-    return BadInput("name the server with --server, as this node is to reach it");
-  // Before a token that may work only once is used up.
+    return BadInput("name the server with --server, by an address that this node can reach");
+  // Check this first, so that a failure here does not use up a single-use token.
   const std::string state = config::StateDirectory(config);
   TRY(MakeDirectories(state, 0755));
   if (access(state.c_str(), W_OK) != 0)
@@ -78,20 +80,20 @@ Result<ExitStatus> JoinFleet(FleetClient& client, const FleetCall& call) {
   enrolment->key = keys.private_pem;
   TRY(api::WriteEnrolment(state + config::kEnrolmentFile, *enrolment));
 
-  const NodeSource agent = TRY(NodeSource::Open(call.invocation.flags, Need::kRealAgent));
-  const bool told =
+  const LocalAgent agent = TRY(LocalAgent::Open(call.common.flags, AgentKind::kPersistent));
+  const bool notified =
       agent.Call("POST", api::kEnrolledRoute, {}, std::chrono::seconds(5)).has_value();
   JsonWriter json;
   json.Object([&] {
     json.Field("node", enrolment->node);
     json.Field("server", enrolment->servers);
-    json.Field("agent_told", told);
+    json.Field("agent_told", notified);
   });
-  return Print(call.invocation.json
-                   ? std::move(json).Finish()
-                   : Terminal::OfStdout().Wrap(fmt::format(
-                         "{} has joined. {}", enrolment->node,
-                         told ? "Its agent is connecting." : "It connects once its agent runs.")));
+  return Print(call.common.json ? std::move(json).Finish()
+                                : Terminal::OfStdout().Wrap(
+                                      fmt::format("{} has joined. {}", enrolment->node,
+                                                  notified ? "Its agent is connecting."
+                                                           : "It connects once its agent runs.")));
 }
 
-}  // namespace gpuward::cli::fleet
+}  // namespace gpuward::cli

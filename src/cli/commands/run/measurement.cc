@@ -15,89 +15,89 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kPause = 50ms;  // Half of the shortest round.
-constexpr auto kRenewal = 1s;
-constexpr auto kTimeToAnswer = 3s;  // A stopped agent must not hold up the command's caller.
+constexpr auto kPollInterval = 50ms;  // This is half of the shortest interval between rounds.
+constexpr auto kRenewalInterval = 1s;
+constexpr auto kAgentTimeout = 3s;  // A stopped agent must not hold up the command's caller.
 constexpr std::size_t kMaxEvents = 10'000;
-constexpr std::size_t kMaxFatalEventsBeyond = 100;
+constexpr std::size_t kMaxExtraFatalEvents = 100;
 
 }  // namespace
 
-Result<Measurement> Measurement::Begin(Selection selection) {
-  selection.Agent().SetPatience(kTimeToAnswer);
+Result<Measurement> Measurement::Begin(GpuSelection selection) {
+  selection.Agent().SetTimeout(kAgentTimeout);
   Node node = TRY(selection.Read());
   Measurement measurement(std::move(selection));
   measurement.node_ = std::move(node);
   Result<Node> first = measurement.node_;
-  if (!measurement.AgentIsSilent()) first = TRY(measurement.selection_.Agent().ReadAfresh());
+  if (!measurement.AgentIsStale()) first = TRY(measurement.selection_.Agent().ReadNewRound());
   measurement.began_at_ = SinceBoot();
   measurement.began_ = std::chrono::system_clock::now();
-  measurement.Take(std::move(first));
+  measurement.AddSnapshot(std::move(first));
   return measurement;
 }
 
 void Measurement::Follow(const std::stop_token& stop) {
-  NodeSource& agent = selection_.Agent();
+  LocalAgent& agent = selection_.Agent();
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any sleep;
   FileStamp stamp;
   for (auto renewed_at = SinceBoot(); !stop.stop_requested();
-       sleep.wait_for(lock, stop, kPause, [] { return false; })) {
+       sleep.wait_for(lock, stop, kPollInterval, [] { return false; })) {
     tree_.Poll();
-    const bool renew = SinceBoot() - renewed_at > kRenewal;
+    const bool renew = SinceBoot() - renewed_at > kRenewalInterval;
     const FileStamp latest = StampOf(agent.Directory() + wire::kPublicFile);
-    if (std::exchange(stamp, latest) != latest || renew) Take(agent.Read());
+    if (std::exchange(stamp, latest) != latest || renew) AddSnapshot(agent.Read());
     if (!renew) continue;
-    if (!AgentIsSilent() && agent.Tell(api::kAttendRoute, {})) TakeEvents();
+    if (!AgentIsStale() && agent.Post(api::kAttendRoute, {})) FetchEvents();
     renewed_at = SinceBoot();
   }
 }
 
 Measurement::MeasuredRun Measurement::Finish(std::chrono::nanoseconds ended_at) {
   ended_at_ = ended_at;
-  Take(selection_.Agent().Read());
-  if (!AgentIsSilent()) Take(selection_.Agent().ReadAfresh());
+  AddSnapshot(selection_.Agent().Read());
+  if (!AgentIsStale()) AddSnapshot(selection_.Agent().ReadNewRound());
   has_all_events_ = false;
-  if (!AgentIsSilent()) TakeEvents();
+  if (!AgentIsStale()) FetchEvents();
 
-  const std::string obstacle = used_.empty() || lacks_energy_counts_ ? Obstacle() : "";
-  MeasuredRun outcome{node_, obstacle.empty() ? own_ : whole_, ""};
-  UsageSummary& summary = outcome.summary;
+  const std::string why_whole_gpu = used_devices_.empty() ? WhyNotPerProcess() : "";
+  MeasuredRun run{node_, why_whole_gpu.empty() ? by_command_ : by_device_, ""};
+  UsageSummary& summary = run.summary;
   summary.start = began_;
   summary.end = WallTimeOf(node_, ended_at);
   summary.seconds = Seconds(ended_at - began_at_);
-  if (obstacle.empty()) {
+  if (why_whole_gpu.empty()) {
     std::erase_if(summary.accounts, [&](const UsageAccount& account) {
-      return !used_.contains(account.partition_uuid.empty() ? account.gpu_uuid
-                                                            : account.partition_uuid);
+      return !used_devices_.contains(account.partition_uuid.empty() ? account.gpu_uuid
+                                                                    : account.partition_uuid);
     });
   } else {
-    outcome.note = "These figures are of the whole GPU, whoever used it, because " + obstacle + ".";
+    run.note = "These figures cover the whole GPU, whoever used it, because " + why_whole_gpu + ".";
   }
   if (summary.accounts.empty()) {
     const bool all =
         std::ranges::count(selection_.Selectors(), Selector::By::kAll, &Selector::by) > 0;
-    outcome.note = node_.gpus.empty() ? "There is no GPU here."
-                                      : fmt::format("No process of the command was seen on {}.",
-                                                    all ? "a GPU" : "the GPUs that --gpu names");
+    run.note = node_.gpus.empty() ? "There is no GPU here."
+                                  : fmt::format("No process of the command was seen on {}.",
+                                                all ? "a GPU" : "the GPUs that --gpu names");
   }
-  if (const std::string silent = SilentAtEnd(summary); !silent.empty()) {
+  if (const std::string silent = NotReportingAtEnd(summary); !silent.empty()) {
     const std::string note =
         silent + " was not reporting when the command ended, so figures and faults may be missing.";
-    outcome.note =
-        summary.accounts.empty() || outcome.note.empty() ? note : outcome.note + " " + note;
+    run.note = summary.accounts.empty() || run.note.empty() ? note : run.note + " " + note;
   }
-  const Attribution attribution{
-      [&](const Process& p) { return !obstacle.empty() || culprits_.contains(p.pid) ? 1 : 0; }};
+  const Attribution attribution{[&](const Process& p) {
+    return !why_whole_gpu.empty() || faulting_pids_.contains(p.pid) ? 1 : 0;
+  }};
   for (const Event& event : events_) ChargeFault(summary, event, attribution);
   summary.faults_unknown = !has_all_events_;
   AddGaps(summary);
-  outcome.series = trace_.SeriesOf(summary);
-  return outcome;
+  run.series = series_.SeriesOf(summary);
+  return run;
 }
 
-void Measurement::Take(Result<Node> read) {
+void Measurement::AddSnapshot(Result<Node> read) {
   if (!read) return;
   node_ = *std::move(read);
   const WallTime from = WallTimeOf(node_, began_at_);
@@ -111,29 +111,28 @@ void Measurement::Take(Result<Node> read) {
     const Interval part = device.Part(from, to).interval;
     if (device.gap) AddGap(gaps_[device.gpu->identity.uuid], {part.start, part.end, *device.gap});
     if (!wanted) continue;
-    OpenAccount(whole_, device).usage.Add(part);
-    if (!device.gap) trace_.Add(device.Uuid(), part);
-    if (!device.IsPartitioned()) ChargeOwn(device, from, to);
+    OpenAccount(by_device_, device).usage.Add(part);
+    if (!device.gap) series_.Add(device.Uuid(), part);
+    if (!device.IsPartitioned()) ChargeCommand(device, from, to);
   }
 }
 
-void Measurement::ChargeOwn(DeviceInterval device, WallTime from, WallTime to) {
-  const Attribution attribution = OwnStake();
+void Measurement::ChargeCommand(DeviceInterval device, WallTime from, WallTime to) {
+  const Attribution attribution = CommandAttribution();
   energy_.Fill(device, attribution, node_.agent.pid);
-  if (!device.shares.empty()) used_.insert(device.Uuid());
-  saw_unlisted_ = saw_unlisted_ || !device.CurrentReadings()[Metric::kRunningProcesses];
+  if (!device.shares.empty()) used_devices_.insert(device.Uuid());
+  saw_unlistable_device_ =
+      saw_unlistable_device_ || !device.CurrentReadings()[Metric::kRunningProcesses];
   for (const DeviceInterval::Period& period : device.periods) {
     for (const Process& process : period.processes) {
-      if (attribution.in(process) > 0) used_.insert(device.Uuid());
-      saw_stranger_ = saw_stranger_ || process.name.empty();
-      lacks_energy_counts_ =
-          lacks_energy_counts_ || (!device.gap && device.gpu->process_energy.empty());
+      if (attribution.in(process) > 0) used_devices_.insert(device.Uuid());
+      saw_unnamed_process_ = saw_unnamed_process_ || process.name.empty();
     }
   }
   DeviceInterval part = device.Part(from, to);
-  // The command's processes used their energy while it ran, even if the slice reaches past that.
+  // The command's processes used all their energy while it ran, even if the interval is longer.
   part.interval.totals.Scale(Total::kEnergy, device.interval.Seconds() / part.interval.Seconds());
-  Charge(own_, part, attribution, FractionOfEnergy(part, attribution));
+  Charge(by_command_, part, attribution, FractionOfEnergy(part, attribution));
 }
 
 void Measurement::AddGaps(UsageSummary& summary) {
@@ -144,28 +143,29 @@ void Measurement::AddGaps(UsageSummary& summary) {
   }
 }
 
-void Measurement::TakeEvents() {
-  for (;;) {  // An answer holds only a page of them.
+void Measurement::FetchEvents() {
+  for (;;) {  // Each answer holds only one page of events.
     api::Parameters parameters{{"after", std::to_string(last_event_)}};
     if (last_event_ == 0) parameters.emplace_back("since", FormatTime(began_));
-    const auto records = selection_.Agent().Ask(api::kEventsRoute, parameters);
+    const auto records = selection_.Agent().Get(api::kEventsRoute, parameters);
     has_all_events_ = records && events_.size() < kMaxEvents;
     if (!records || records->events.empty()) return;
     for (const Event& event : records->events) {
       last_event_ = event.id;
-      // No number of an application's faults may hide the one that broke the GPU.
+      // Fatal events get extra room, so that a flood of application faults cannot hide them.
       const bool fatal = event.reason.severity > Health::kWarning;
-      if (events_.size() >= kMaxEvents + (fatal ? kMaxFatalEventsBeyond : 0)) continue;
+      if (events_.size() >= kMaxEvents + (fatal ? kMaxExtraFatalEvents : 0)) continue;
       events_.push_back(event);
-      if (event.process && OwnStake().in(*event.process) > 0) culprits_.insert(event.process->pid);
+      if (event.process && CommandAttribution().in(*event.process) > 0)
+        faulting_pids_.insert(event.process->pid);
     }
   }
 }
 
-bool Measurement::AgentIsSilent() const { return IsStale(node_, SinceBoot(), BootId()); }
+bool Measurement::AgentIsStale() const { return IsStale(node_, SinceBoot(), BootId()); }
 
-std::string Measurement::SilentAtEnd(const UsageSummary& summary) const {
-  if (AgentIsSilent()) return "The agent";
+std::string Measurement::NotReportingAtEnd(const UsageSummary& summary) const {
+  if (AgentIsStale()) return "The agent";
   for (const Gpu& gpu : node_.gpus) {
     if (gpu.sample.read_at < ended_at_ &&
         std::ranges::count(summary.accounts, gpu.identity.uuid, &UsageAccount::gpu_uuid) > 0) {
@@ -175,7 +175,7 @@ std::string Measurement::SilentAtEnd(const UsageSummary& summary) const {
   return {};
 }
 
-Attribution Measurement::OwnStake() {
+Attribution Measurement::CommandAttribution() {
   const bool same_pids = node_.agent.pid_namespace == OwnPidNamespace();
   return {
       .in = [this, same_pids](
@@ -183,14 +183,13 @@ Attribution Measurement::OwnStake() {
       .always_by_process = true};
 }
 
-std::string Measurement::Obstacle() const {
+std::string Measurement::WhyNotPerProcess() const {
   if (node_.processes_shown == Visibility::kNone)
     return "only the agent's public snapshot can be read here, which has no processes";
   if (node_.agent.pid_namespace != OwnPidNamespace())
-    return "this container's PIDs are not the agent's";
-  if (lacks_energy_counts_) return "the running agent is of an older release; restart it";
-  if (saw_unlisted_) return "the GPU's processes cannot be listed";
-  if (saw_stranger_ || OwnPidNamespace() != kHostPidNamespace) {
+    return "this container and the agent are in different PID namespaces";
+  if (saw_unlistable_device_) return "the GPU's processes cannot be listed";
+  if (saw_unnamed_process_ || OwnPidNamespace() != kHostPidNamespace) {
     return "none of the command's PIDs was seen on a GPU, and a container may be hiding them";
   }
   return {};

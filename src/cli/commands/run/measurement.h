@@ -1,4 +1,6 @@
-// Follows the agent's snapshots while a command runs, and adds up what the command uses.
+// Follows the agent's snapshots while a command runs, and adds up what the command uses. Call
+// `Begin`, `Follow` and `Finish` in that order. `Follow` may run on another thread, but no two
+// calls may overlap.
 #pragma once
 
 #include <map>
@@ -16,59 +18,61 @@ namespace gpuward::cli {
 
 class Measurement {
  public:
+  /// What the command used, and the node's last snapshot.
   struct MeasuredRun {
     Node node;
     UsageSummary summary;
-    std::string note;  ///< Why it is not of the command's own processes, or lacks something.
-    std::vector<Series> series = {};  ///< Of the summary's devices, whoever used them.
+    std::string note;                 ///< Says why the figures are incomplete, or cover whole GPUs.
+    std::vector<Series> series = {};  ///< The devices' readings over time, whoever used them.
   };
 
   /// Call it just before the command starts.
-  static Result<Measurement> Begin(Selection selection);
+  static Result<Measurement> Begin(GpuSelection selection);
 
-  /// Until it is told to stop. It outlasts the agent, and what it misses is a gap.
+  /// Collects snapshots until `stop` is requested. Any time without an agent becomes a gap.
   void Follow(const std::stop_token& stop);
 
-  /// `ended_at` is since boot.
+  /// `ended_at` is the time since boot at which the command ended.
   MeasuredRun Finish(std::chrono::nanoseconds ended_at);
 
  private:
-  explicit Measurement(Selection selection) : selection_(std::move(selection)) {}
+  explicit Measurement(GpuSelection selection) : selection_(std::move(selection)) {}
 
-  void Take(Result<Node> read);
-  void ChargeOwn(DeviceInterval device, WallTime from, WallTime to);
-  void TakeEvents();
+  void AddSnapshot(Result<Node> read);
+  void ChargeCommand(DeviceInterval device, WallTime from, WallTime to);
+  void FetchEvents();
   void AddGaps(UsageSummary& summary);
-  bool AgentIsSilent() const;
-  /// Who gave no reading after the command had ended. Empty if all did.
-  std::string SilentAtEnd(const UsageSummary& summary) const;
-  Attribution OwnStake();
-  /// Empty if the command's processes would have been recognised.
-  std::string Obstacle() const;
+  bool AgentIsStale() const;
+  /// Names the agent or GPU that sent no reading after the command ended, or returns an empty
+  /// string.
+  std::string NotReportingAtEnd(const UsageSummary& summary) const;
+  Attribution CommandAttribution();
+  /// Says why the command's processes may have gone unrecognised, or returns an empty string.
+  std::string WhyNotPerProcess() const;
 
-  Selection selection_;
+  GpuSelection selection_;
   ProcessTree tree_;
   IntervalBuilder interval_builder_;
   ProcessEnergyReader energy_;
-  Trace trace_;
+  SeriesRecorder series_;
   Node node_;
   std::chrono::nanoseconds began_at_{};
   std::optional<std::chrono::nanoseconds> ended_at_;
 
-  // Which of the two is true is known only at the end.
-  UsageSummary own_;
-  UsageSummary whole_;
-  std::set<std::string> used_;  // The devices on which a process of the command was seen.
-  bool saw_stranger_ = false;   // One that the agent could not find under /proc.
-  bool saw_unlisted_ = false;
-  bool lacks_energy_counts_ = false;          // The agent listed a process, and no energy for it.
-  std::map<std::string, UsageSummary> gaps_;  // Of each GPU. These summaries hold nothing else.
+  // Both summaries are kept, because only at the end is it known whether the command's own
+  // processes could be told apart.
+  UsageSummary by_command_;
+  UsageSummary by_device_;
+  std::set<std::string> used_devices_;  // The devices on which a process of the command was seen.
+  bool saw_unnamed_process_ = false;    // The agent could not find a GPU's process under /proc.
+  bool saw_unlistable_device_ = false;
+  std::map<std::string, UsageSummary> gaps_;  // Each GPU's gaps. These summaries hold nothing else.
 
   WallTime began_;
   std::int64_t last_event_ = 0;
   std::vector<Event> events_;
-  bool has_all_events_ = false;       // Up to the last time that they were asked for.
-  std::set<std::uint32_t> culprits_;  // The command's processes that events name.
+  bool has_all_events_ = false;  // No event was missing at the time of the latest request.
+  std::set<std::uint32_t> faulting_pids_;  // The command's processes that events name.
 };
 
 }  // namespace gpuward::cli

@@ -13,11 +13,11 @@
 namespace gpuward::cli {
 namespace {
 
-constexpr std::int64_t kMaxInPoll = 500;
-constexpr int kDeepest = 256;
-constexpr std::chrono::minutes kTimeToRemember{2};
+constexpr std::int64_t kMaxPidsPerPoll = 500;
+constexpr int kMaxDepth = 256;
+constexpr std::chrono::minutes kRetention{2};
 
-/// PIDs are given out in turn, and the last word of this file is the latest.
+/// The kernel assigns PIDs in ascending order, and /proc/loadavg ends with the latest one.
 std::int64_t NewestPid() {
   const std::string text = ReadAttribute("/proc/loadavg");
   return ParseInteger(text.substr(text.rfind(' ') + 1)).value_or(0);
@@ -35,27 +35,28 @@ void ProcessTree::Poll() {
   const std::int64_t before = std::exchange(newest_pid_, NewestPid());
   if (before == newest_pid_) return;
   const std::int64_t first =
-      std::max(newest_pid_ < before ? 1 : before + 1, newest_pid_ - kMaxInPoll);
-  for (std::int64_t pid = first; pid <= newest_pid_; ++pid) Admit(static_cast<std::uint32_t>(pid));
-  std::erase_if(members_, [now = SinceBoot()](const auto& entry) {
-    return now - entry.second.seen_at > kTimeToRemember;
+      std::max(newest_pid_ < before ? 1 : before + 1, newest_pid_ - kMaxPidsPerPoll);
+  for (std::int64_t pid = first; pid <= newest_pid_; ++pid)
+    AddIfDescendant(static_cast<std::uint32_t>(pid));
+  std::erase_if(descendants_, [now = SinceBoot()](const auto& entry) {
+    return now - entry.second.seen_at > kRetention;
   });
 }
 
 bool ProcessTree::Contains(const Process& process) {
-  if (!members_.contains(process.pid) && !Admit(process.pid)) return false;
-  Member& member = members_.at(process.pid);
-  member.seen_at = SinceBoot();
-  if (process.started_at.count() == 0 || process.started_at == member.started_at) return true;
-  return Admit(process.pid) && process.started_at == member.started_at;
+  if (!descendants_.contains(process.pid) && !AddIfDescendant(process.pid)) return false;
+  Descendant& descendant = descendants_.at(process.pid);
+  descendant.seen_at = SinceBoot();
+  if (process.started_at.count() == 0 || process.started_at == descendant.started_at) return true;
+  return AddIfDescendant(process.pid) && process.started_at == descendant.started_at;
 }
 
-bool ProcessTree::Admit(std::uint32_t pid) {
+bool ProcessTree::AddIfDescendant(std::uint32_t pid) {
   const std::optional<ProcessStat> own = StatOf(pid);
   std::optional<ProcessStat> stat = own;
-  for (int depth = 0; stat && depth < kDeepest; ++depth, stat = StatOf(stat->parent)) {
+  for (int depth = 0; stat && depth < kMaxDepth; ++depth, stat = StatOf(stat->parent)) {
     if (stat->parent != getpid()) continue;
-    members_[pid] = {own->started_at, SinceBoot()};
+    descendants_[pid] = {own->started_at, SinceBoot()};
     return true;
   }
   return false;

@@ -1,4 +1,4 @@
-// Which processes descend from this one.
+// Tracks which processes descend from this one. Use each instance from one thread.
 #pragma once
 
 #include <chrono>
@@ -13,22 +13,22 @@ class ProcessTree {
  public:
   ProcessTree();
 
-  /// Looks at the processes that have started since the last call. A snapshot can list one that has
-  /// ended by then, and whose ancestry can no longer be asked for.
+  /// Records the descendants that have started since the last call. Call it often: a snapshot can
+  /// list a process that has already ended, and whose ancestry can then no longer be read.
   void Poll();
 
   bool Contains(const Process& process);
 
  private:
-  struct Member {
+  struct Descendant {
     std::chrono::nanoseconds started_at;
     std::chrono::nanoseconds seen_at;
   };
 
-  bool Admit(std::uint32_t pid);
+  bool AddIfDescendant(std::uint32_t pid);
 
   std::int64_t newest_pid_;
-  std::map<std::uint32_t, Member> members_;
+  std::map<std::uint32_t, Descendant> descendants_;
 };
 
 }  // namespace gpuward::cli

@@ -12,7 +12,7 @@
 namespace gpuward::cli {
 namespace {
 
-// Each generation tells its PID, and waits for the next. The last waits for its input to end.
+// Each generation prints its PID and waits for its child. The last one waits for stdin to close.
 constexpr const char* kLineage =
     R"(echo $$; if [ "$1" = 1 ]; then read -r _; else sh -c "$0" "$0" $(($1 - 1)); fi; exit 0)";
 
@@ -43,10 +43,10 @@ bool ContainsGeneration(std::size_t depth) {
   return found;
 }
 
-TEST(ProcessTree, ReachesOnlySoManyGenerations) {
-  const std::size_t most = Limit("Generations of processes under `run`");
-  EXPECT_TRUE(ContainsGeneration(most));
-  EXPECT_FALSE(ContainsGeneration(most + 1));
+TEST(ProcessTree, FindsDescendantsUpToTheDepthLimit) {
+  const std::size_t limit = Limit("Generations of processes under `run`");
+  EXPECT_TRUE(ContainsGeneration(limit));
+  EXPECT_FALSE(ContainsGeneration(limit + 1));
 }
 
 }  // namespace

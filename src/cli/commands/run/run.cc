@@ -13,16 +13,16 @@
 #include "base/text/unicode.h"
 #include "base/time/clock.h"
 #include "cli/commands/commands.h"
-#include "cli/render/report.h"
-#include "cli/commands/run/wrapped_command.h"
 #include "cli/commands/run/measurement.h"
+#include "cli/commands/run/wrapped_command.h"
+#include "cli/render/report.h"
 #include "cli/render/units.h"
 
 namespace gpuward::cli {
 namespace {
 
-/// The standard stream that `path` means, or -1. Opened anew, it would overwrite the command's
-/// output.
+/// Returns the standard stream that `path` refers to, or -1. Opening such a path again would
+/// overwrite the command's output.
 int StreamNamed(const std::string& path) {
   if (path.empty()) return STDERR_FILENO;
   if (path == "-") return STDOUT_FILENO;
@@ -37,56 +37,56 @@ int StreamNamed(const std::string& path) {
   return -1;
 }
 
-std::string RunJson(const RunOptions& options, const Measurement::MeasuredRun& outcome,
+std::string RunJson(const RunOptions& options, const Measurement::MeasuredRun& run,
                     int wait_status) {
   JsonWriter json;
   json.Object([&] {
-    api::WriteHeading(json, outcome.node);
+    api::WriteHeading(json, run.node);
     json.Key("command").Array(options.command, [&](const std::string& word) { json.Value(word); });
     json.Field("exit_status",
                WIFEXITED(wait_status) ? std::optional(WEXITSTATUS(wait_status)) : std::nullopt);
     json.Field("signal",
                WIFSIGNALED(wait_status) ? std::optional(WTERMSIG(wait_status)) : std::nullopt);
-    json.Key("note").TextOrNull(outcome.note);
-    api::WriteSummary(json, outcome.summary, true);
+    json.Key("note").TextOrNull(run.note);
+    api::WriteSummary(json, run.summary, true);
   });
   return std::move(json).Finish();
 }
 
-std::string RunText(const RunOptions& options, const Measurement::MeasuredRun& outcome,
-                    int wait_status, const Terminal& terminal) {
-  constexpr std::size_t kLongestCommand = 60;
+std::string RunText(const RunOptions& options, const Measurement::MeasuredRun& run, int wait_status,
+                    const Terminal& terminal) {
+  constexpr std::size_t kMaxCommandWidth = 60;
   const std::string what = fmt::format(
-      "{} {} after {}", Shortened(Printable(Join(options.command, " ")), kLongestCommand),
-      DescribeExit(wait_status), ShowDuration(outcome.summary.seconds));
-  return Title(outcome.node, what, terminal) + ShowSummary(outcome.summary, true, terminal) +
-         (outcome.note.empty() ? "" : terminal.Wrap(outcome.note, Tint::kYellow));
+      "{} {} after {}", Shortened(Printable(Join(options.command, " ")), kMaxCommandWidth),
+      DescribeExit(wait_status), ShowDuration(run.summary.seconds));
+  return ReportTitle(run.node, what, terminal) + ShowSummary(run.summary, true, terminal) +
+         (run.note.empty() ? "" : terminal.Wrap(run.note, TextStyle::kYellow));
 }
 
-/// It is not emptied yet, in case the command cannot be started.
+/// Does not truncate the file yet, so that an old report survives if the command cannot be started.
 Result<Fd> OpenReport(const std::string& path) {
   Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   if (!file) return FailWithErrno("cannot write {}", path);
   return file;
 }
 
-void WriteHtml(const Fd& file, const RunOptions& options, const Measurement::MeasuredRun& outcome,
+void WriteHtml(const Fd& file, const RunOptions& options, const Measurement::MeasuredRun& run,
                int wait_status) {
-  const std::string history = api::HistoryJson(outcome.node, outcome.summary, Resolution::kFull,
-                                               outcome.series, kSummarised);
+  const std::string history =
+      api::HistoryJson(run.node, run.summary, Resolution::kFull, run.series, kSummarised);
   std::ignore = ftruncate(file.Get(), 0);
   const Result<> written =
-      WriteAll(file.Get(), api::HtmlReport(RunJson(options, outcome, wait_status), history));
+      WriteAll(file.Get(), api::HtmlReport(RunJson(options, run, wait_status), history));
   if (!written) Warn(fmt::format("{}: {}", options.html, written.error().message));
 }
 
 }  // namespace
 
-Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options) {
+Result<ExitStatus> RunAndMeasure(const CommonOptions& common, const RunOptions& options) {
   if (options.command.empty())
     return BadInput("there is no command to run", "write it like `gpuward run -- python train.py`");
-  Selection selection = TRY(Selection::Open(invocation));
-  // Opened first, so that no run of hours ends in an error that was there to be seen.
+  GpuSelection selection = TRY(GpuSelection::Open(common));
+  // The reports are opened first, so that a bad path is found before a long run and not after it.
   const int stream = StreamNamed(options.output);
   const Fd file = stream >= 0 ? Fd() : TRY(OpenReport(options.output));
   if (options.html == "-")
@@ -96,25 +96,25 @@ Result<ExitStatus> Run(const Invocation& invocation, const RunOptions& options) 
     return BadInput("--html and --output name the same file");
 
   Measurement measurement = TRY(Measurement::Begin(std::move(selection)));
-  Child child = TRY(Child::Start(options.command));
+  WrappedCommand child = TRY(WrappedCommand::Start(options.command));
   if (file) std::ignore = ftruncate(file.Get(), 0);
   std::jthread follower([&](const std::stop_token& stop) { measurement.Follow(stop); });
   const int wait_status = child.Wait();
   const auto ended_at = SinceBoot();
   follower = {};
-  const Measurement::MeasuredRun outcome = measurement.Finish(ended_at);
+  const Measurement::MeasuredRun run = measurement.Finish(ended_at);
 
   const int out = file ? file.Get() : stream;
-  const std::string report = invocation.json ? RunJson(options, outcome, wait_status)
-                                             : RunText(options, outcome, wait_status,
-                                                       file ? Terminal() : Terminal::Of(out));
+  const std::string report =
+      common.json ? RunJson(options, run, wait_status)
+                  : RunText(options, run, wait_status, file ? Terminal() : Terminal::Of(out));
   signal(SIGPIPE, SIG_IGN);
   if (const Result<> written = WriteAll(out, report); !written && file) {
     Warn(fmt::format("{}: {}", options.output, written.error().message));
     std::ignore = WriteAll(STDERR_FILENO, report);
   }
-  if (html) WriteHtml(html, options, outcome, wait_status);
-  return EndLike(wait_status);
+  if (html) WriteHtml(html, options, run, wait_status);
+  return ExitLikeCommand(wait_status);
 }
 
 }  // namespace gpuward::cli

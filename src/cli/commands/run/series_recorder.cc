@@ -14,8 +14,8 @@ void Append(std::vector<Usage>& points, const Usage& next, WallTime::duration st
 
 }  // namespace
 
-void Trace::Add(const std::string& uuid, const Interval& interval) {
-  Track& track = tracks_[uuid];
+void SeriesRecorder::Add(const std::string& uuid, const Interval& interval) {
+  DeviceSeries& track = tracks_[uuid];
   Usage next;
   next.Add(interval);
   Append(track.points, next, track.step);
@@ -26,7 +26,7 @@ void Trace::Add(const std::string& uuid, const Interval& interval) {
     Append(track.points, point, track.step);
 }
 
-std::vector<Series> Trace::SeriesOf(const UsageSummary& summary) const {
+std::vector<Series> SeriesRecorder::SeriesOf(const UsageSummary& summary) const {
   std::vector<Series> all;
   for (const UsageAccount& account : summary.accounts) {
     const auto track =

@@ -1,4 +1,5 @@
-// A command's devices over time, in a bounded number of points however long it runs.
+// Records devices' readings over time for the plots of `gpuward run`. Points are merged as the run
+// grows, so their number stays bounded. Use each instance from one thread.
 #pragma once
 
 #include <map>
@@ -9,21 +10,21 @@
 
 namespace gpuward::cli {
 
-class Trace {
+class SeriesRecorder {
  public:
-  /// Each device's slices come in order.
+  /// Add each device's intervals in the order of time.
   void Add(const std::string& uuid, const Interval& interval);
 
-  /// For the summary's devices.
+  /// Returns the series of the summary's devices.
   std::vector<Series> SeriesOf(const UsageSummary& summary) const;
 
  private:
-  struct Track {
+  struct DeviceSeries {
     std::vector<Usage> points;
-    WallTime::duration step{};  ///< How long a point may grow.
+    WallTime::duration step{};  ///< The maximum time that one point may span.
   };
 
-  std::map<std::string, Track> tracks_;
+  std::map<std::string, DeviceSeries> tracks_;
 };
 
 }  // namespace gpuward::cli

@@ -10,24 +10,24 @@ namespace {
 using namespace std::chrono_literals;
 
 std::vector<Series> SeriesOver(int seconds) {
-  Trace trace;
+  SeriesRecorder recorder;
   for (int second = 0; second < seconds; ++second) {
     Interval interval;
     interval.start = WallTime(1000h) + second * 1s;
     interval.end = interval.start + 1s;
     interval.Set(Metric::kPower, second == 777 ? 500 : 100);
-    trace.Add("GPU-1", interval);
+    recorder.Add("GPU-1", interval);
   }
-  return trace.SeriesOf({.accounts = {{"GPU-1"}, {"GPU-2"}}});
+  return recorder.SeriesOf({.accounts = {{"GPU-1"}, {"GPU-2"}}});
 }
 
-TEST(Trace, PointsAreMergedOnlyPastTheLimit) {
-  const auto most = static_cast<int>(Limit("Points in a `run` report"));
-  EXPECT_EQ(SeriesOver(most).at(0).points.size(), most);
-  EXPECT_LT(SeriesOver(most + 1).at(0).points.size(), most);
+TEST(SeriesRecorder, PointsAreMergedOnlyOverTheLimit) {
+  const auto limit = static_cast<int>(Limit("Points in a `run` report"));
+  EXPECT_EQ(SeriesOver(limit).at(0).points.size(), limit);
+  EXPECT_LT(SeriesOver(limit + 1).at(0).points.size(), limit);
 }
 
-TEST(Trace, ALongRunKeepsItsTimeAndItsPeakInFewPoints) {
+TEST(SeriesRecorder, ALongRunKeepsItsTimeAndItsPeakInFewPoints) {
   constexpr int kSeconds = 20'000;
   const std::vector<Series> series = SeriesOver(kSeconds);
   ASSERT_EQ(series.size(), 1);

@@ -16,7 +16,7 @@
 namespace gpuward::cli {
 namespace {
 
-sigset_t Awaited() {
+sigset_t HandledSignals() {
   sigset_t set;
   sigemptyset(&set);
   for (const int number :
@@ -25,11 +25,13 @@ sigset_t Awaited() {
   return set;
 }
 
-// A signal does not say whether it was sent to one process, or to the whole group as by a terminal
-// or a scheduler. This bystander in the same group tells whether it got the signal too. The command
-// must not get it twice: to many programs a second SIGINT means "quit without saving".
-[[noreturn]] void BeWitness(int socket) {
-  // Under gpuward's name, pkill would hit it too, and so pass for a signal to the group.
+// A signal does not say whether it was sent to one process or, as by a terminal or a scheduler, to
+// the whole group. This witness process is in the same group, and reports whether it received the
+// signal too. The command must not get a signal twice, because many programs treat a second SIGINT
+// as "quit without saving".
+[[noreturn]] void RunSignalWitness(int socket) {
+  // The witness changes its name. Otherwise `pkill gpuward` would reach it too, and would look like
+  // a signal to the group.
   prctl(PR_SET_NAME, "witness");
   const std::size_t size = ReadFile("/proc/self/cmdline", std::size_t{8} << 20).value_or("").size();
   std::fill_n(program_invocation_name, size, '\0');
@@ -47,11 +49,11 @@ sigset_t Awaited() {
   _exit(0);
 }
 
-Fd StartWitness() {
+Fd StartSignalWitness() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return {};
   const Fd theirs(ends[1]);
-  if (fork() == 0) BeWitness(theirs.Get());
+  if (fork() == 0) RunSignalWitness(theirs.Get());
   const timeval timeout{.tv_sec = 1, .tv_usec = 0};
   setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
   return Fd(ends[0]);
@@ -59,13 +61,14 @@ Fd StartWitness() {
 
 }  // namespace
 
-Result<Child> Child::Start(const std::vector<std::string>& command) {
-  Child child;
-  const sigset_t awaited = Awaited();
-  sigprocmask(SIG_BLOCK, &awaited, &child.mask_before_);
+Result<WrappedCommand> WrappedCommand::Start(const std::vector<std::string>& command) {
+  WrappedCommand child;
+  const sigset_t handled = HandledSignals();
+  sigprocmask(SIG_BLOCK, &handled, &child.mask_before_);
   const auto on_child_exit = signal(SIGCHLD, SIG_DFL);
-  prctl(PR_SET_CHILD_SUBREAPER, 1);  // So that the command's orphans stay in its tree.
-  child.witness_ = StartWitness();
+  // The command's orphans then remain descendants of this process.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  child.witness_ = StartSignalWitness();
 
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
@@ -89,30 +92,30 @@ Result<Child> Child::Start(const std::vector<std::string>& command) {
   return failure;
 }
 
-int Child::Wait() {
-  const sigset_t awaited = Awaited();
+int WrappedCommand::Wait() {
+  const sigset_t handled = HandledSignals();
   for (;;) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended != pid_) continue;
-      // One that was meant for the command must not cost the report.
-      for (const timespec none{}; sigtimedwait(&awaited, nullptr, &none) > 0;) {
+      // Discard pending signals, which were meant for the command and must not prevent the report.
+      for (const timespec none{}; sigtimedwait(&handled, nullptr, &none) > 0;) {
       }
       pthread_sigmask(SIG_SETMASK, &mask_before_, nullptr);
       return status;
     }
-    const int number = sigwaitinfo(&awaited, nullptr);
-    if (number > 0 && number != SIGCHLD && !ReachedChildToo(number)) kill(pid_, number);
+    const int number = sigwaitinfo(&handled, nullptr);
+    if (number > 0 && number != SIGCHLD && !CommandAlsoReceived(number)) kill(pid_, number);
   }
 }
 
-bool Child::ReachedChildToo(int signal) const {
+bool WrappedCommand::CommandAlsoReceived(int signal) const {
   char byte = static_cast<char>(signal);
   return send(witness_.Get(), &byte, 1, MSG_NOSIGNAL) == 1 &&
          recv(witness_.Get(), &byte, 1, 0) == 1 && byte == 1 && getpgid(pid_) == getpgrp();
 }
 
-ExitStatus EndLike(int wait_status) {
+ExitStatus ExitLikeCommand(int wait_status) {
   if (!WIFSIGNALED(wait_status)) return static_cast<ExitStatus>(WEXITSTATUS(wait_status));
   const int number = WTERMSIG(wait_status);
   const rlimit no_core{};
@@ -123,7 +126,8 @@ ExitStatus EndLike(int wait_status) {
   sigemptyset(&none);
   pthread_sigmask(SIG_SETMASK, &none, nullptr);
   raise(number);
-  return static_cast<ExitStatus>(128 + number);  // As PID 1, which no signal of its own can end.
+  // This is reached only as PID 1, which cannot kill itself with a signal.
+  return static_cast<ExitStatus>(128 + number);
 }
 
 }  // namespace gpuward::cli

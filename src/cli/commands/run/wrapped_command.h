@@ -1,4 +1,5 @@
-// Runs a command so that whoever started gpuward cannot tell that gpuward stands between.
+// Runs the command of `gpuward run` transparently: the caller sees the same signals and exit status
+// as if it had started the command directly.
 #pragma once
 
 #include <sys/types.h>
@@ -12,26 +13,29 @@
 
 namespace gpuward::cli {
 
-class Child {
+class WrappedCommand {
  public:
-  /// It has this process's descriptors, process group and dispositions. Call it before starting any
-  /// thread. The error's status is the shell's: 127 if there is no such program, else 126.
-  static Result<Child> Start(const std::vector<std::string>& command);
+  /// The command inherits this process's descriptors, process group and signal dispositions. Call
+  /// this before starting any thread. As in a shell, the error's exit status is 127 if there is no
+  /// such program, and otherwise 126.
+  static Result<WrappedCommand> Start(const std::vector<std::string>& command);
 
-  /// Passes on each signal that was sent to this process alone, and gives the wait status.
+  /// Forwards each signal that was sent only to this process, until the command ends. Returns the
+  /// wait status.
   int Wait();
 
  private:
-  Child() = default;
+  WrappedCommand() = default;
 
-  bool ReachedChildToo(int signal) const;
+  bool CommandAlsoReceived(int signal) const;
 
   pid_t pid_ = 0;
   sigset_t mask_before_{};
-  Fd witness_;
+  Fd witness_;  // A socket to the process that tells whether a signal reached the whole group.
 };
 
-/// Ends this process as the child ended, if that was by a signal. Otherwise gives its status.
-ExitStatus EndLike(int wait_status);
+/// If a signal killed the command, this raises the same signal. Otherwise it returns the command's
+/// exit status.
+ExitStatus ExitLikeCommand(int wait_status);
 
 }  // namespace gpuward::cli

@@ -13,21 +13,25 @@
 #include "cli/render/terminal.h"
 #include "model/host_list.h"
 
-namespace gpuward::cli::fleet {
+namespace gpuward::cli {
 namespace {
 
-constexpr std::size_t kMaxAtOnce = 32;
+constexpr std::size_t kMaxConcurrentRequests = 32;
 
 }  // namespace
 
-Result<std::vector<std::string>> NodesIn(FleetClient& client,
-                                         const std::vector<std::string>& lists) {
-  const auto hosts = HostList::Parse(Join(lists, ","));
-  if (!hosts)
-    return BadInput("the host list: " + hosts.error().message,
-                    "write it like gpu[01-16],gpu20, or all");
-  std::vector<std::string> names = hosts->Names();
-  const std::string globs = Join(hosts->Globs(), ",");
+Result<HostList> ParseHostLists(const std::vector<std::string>& lists) {
+  Result<HostList> hosts = HostList::Parse(Join(lists, ","));
+  if (hosts) return hosts;
+  return BadInput("the host list: " + hosts.error().message,
+                  "write it like gpu[01-16],gpu20, or all");
+}
+
+Result<std::vector<std::string>> ResolveHostLists(api::FleetClient& client,
+                                                  const std::vector<std::string>& lists) {
+  const HostList hosts = TRY(ParseHostLists(lists));
+  std::vector<std::string> names = hosts.Names();
+  const std::string globs = Join(hosts.Globs(), ",");
   const auto found =
       TRY(client.Ask("GET", api::kNodesRoute, {{"node", globs.empty() ? names.front() : globs}}))
           .nodes;
@@ -41,66 +45,70 @@ Result<std::vector<std::string>> NodesIn(FleetClient& client,
   return names;
 }
 
-std::vector<Part> FanOut(FleetClient& client, const std::vector<std::string>& nodes, bool quiet,
-                         const std::function<Result<Part>(FleetClient&, std::size_t)>& each) {
-  std::vector<Part> parts(nodes.size());
+std::vector<NodeResult> FanOut(
+    api::FleetClient& client, const std::vector<std::string>& nodes, bool quiet,
+    const std::function<Result<NodeResult>(api::FleetClient&, std::size_t)>& visit) {
+  std::vector<NodeResult> results(nodes.size());
   std::atomic<std::size_t> next = 0;
   std::mutex mutex;
   std::size_t done = 0;
   std::size_t failed = 0;
-  const bool shown = !quiet && isatty(STDERR_FILENO) == 1;
-  const auto show = [&] {
-    if (shown)
+  const bool show_progress = !quiet && isatty(STDERR_FILENO) == 1;
+  const auto print_progress = [&] {
+    if (show_progress)
       fmt::print(stderr, "\r{} of {} nodes{}", done, nodes.size(),
                  failed > 0 ? fmt::format(", {} failed", failed) : "");
   };
-  const auto work = [&](FleetClient& own) {
+  const auto work = [&](api::FleetClient& thread_client) {
     for (std::size_t i = next++; i < nodes.size(); i = next++) {
-      Result<Part> part = each(own, i);
-      parts[i] = part ? *std::move(part) : Part{nodes[i], part.error()};
+      Result<NodeResult> result = visit(thread_client, i);
+      results[i] = result ? *std::move(result) : NodeResult{nodes[i], result.error()};
       const std::scoped_lock lock(mutex);
       ++done;
-      failed += static_cast<std::size_t>(parts[i].error.has_value());
-      show();
+      failed += static_cast<std::size_t>(results[i].error.has_value());
+      print_progress();
     }
   };
-  show();
+  print_progress();
   {
-    std::vector<std::jthread> helpers(std::min(nodes.size(), kMaxAtOnce) - 1);
-    for (std::jthread& helper : helpers)
-      helper = std::jthread([&work, own = client]() mutable { work(own); });
+    std::vector<std::jthread> threads(std::min(nodes.size(), kMaxConcurrentRequests) - 1);
+    for (std::jthread& thread : threads)
+      thread = std::jthread([&work, thread_client = client]() mutable { work(thread_client); });
     work(client);
   }
-  if (shown) fmt::print(stderr, "\r{:40}\r", "");
-  return parts;
+  if (show_progress) fmt::print(stderr, "\r{:40}\r", "");
+  return results;
 }
 
-Result<ExitStatus> Report(const std::vector<Part>& parts, bool json, const std::string& text) {
+Result<ExitStatus> PrintFleetResults(const std::vector<NodeResult>& results, bool json,
+                                     const std::string& text) {
   std::vector<std::string_view> documents;
-  std::vector<const Part*> failed;
-  for (const Part& part : parts)
-    part.error ? failed.push_back(&part) : documents.push_back(Trim(part.json));
+  std::vector<const NodeResult*> failed;
+  for (const NodeResult& result : results)
+    result.error ? failed.push_back(&result) : documents.push_back(Trim(result.json));
   JsonWriter writer;
   writer.Object([&] {
     writer.Key("nodes").Array(documents,
                               [&](std::string_view document) { writer.Verbatim(document); });
-    writer.Key("errors").Objects(failed, [&](const Part* part) {
-      writer.Field("node", part->node);
-      writer.Field("code", Word(part->error->code));
-      writer.Field("message", OneLine(*part->error));
-      if (!part->json.empty()) writer.Key("command").Verbatim(Trim(part->json));
+    writer.Key("errors").Objects(failed, [&](const NodeResult* result) {
+      writer.Field("node", result->node);
+      writer.Field("code", Word(result->error->code));
+      writer.Field("message", OneLine(*result->error));
+      if (!result->json.empty()) writer.Key("command").Verbatim(Trim(result->json));
     });
   });
   TRY(Print(json ? std::move(writer).Finish() : text));
-  for (const Part* part : failed) {
-    const std::string why = OneLine(*part->error);
-    Warn(why.starts_with(part->node + ' ') ? why : fmt::format("{}: {}", part->node, why));
+  for (const NodeResult* result : failed) {
+    const std::string message = OneLine(*result->error);
+    Warn(message.starts_with(result->node + ' ') ? message
+                                                 : fmt::format("{}: {}", result->node, message));
   }
   if (failed.empty()) return ExitStatus::kDone;
-  const bool all_typed = documents.empty() && std::ranges::all_of(failed, [](const Part* p) {
-                           return p->error->exit_status == ExitStatus::kBadInput;
-                         });
-  return all_typed ? ExitStatus::kBadInput : ExitStatus::kFailed;
+  const bool all_bad_input =
+      documents.empty() && std::ranges::all_of(failed, [](const NodeResult* p) {
+        return p->error->exit_status == ExitStatus::kBadInput;
+      });
+  return all_bad_input ? ExitStatus::kBadInput : ExitStatus::kFailed;
 }
 
-}  // namespace gpuward::cli::fleet
+}  // namespace gpuward::cli

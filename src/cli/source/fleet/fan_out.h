@@ -1,33 +1,33 @@
-// Doing one thing on many nodes at once, and telling what came of it.
+// Sends a request to many nodes of the fleet at once, and prints the combined results.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "cli/commands/fleet/commands.h"
+#include "api/fleet_client.h"
+#include "cli/source/node_source.h"
+#include "model/host_list.h"
 
-namespace gpuward::cli::fleet {
+namespace gpuward::cli {
 
-/// What came of one node.
-struct Part {
-  std::string node;
-  std::optional<Error> error = {};
-  std::string json = {};  ///< Its document. With an error, the receipt if there is one.
-};
+/// Parses host lists that the user typed, such as "gpu[01-16]".
+Result<HostList> ParseHostLists(const std::vector<std::string>& lists);
 
-/// The names in host lists, and the nodes that their globs match. It fails if the server cannot be
-/// reached or refuses the token, which spares saying that once for each node.
-Result<std::vector<std::string>> NodesIn(FleetClient& client,
-                                         const std::vector<std::string>& lists);
+/// Returns the names in the host lists, and the nodes that match their globs. It always asks the
+/// server, so that an unreachable server or a bad token is reported once and not for each node.
+Result<std::vector<std::string>> ResolveHostLists(api::FleetClient& client,
+                                                  const std::vector<std::string>& lists);
 
-/// Calls `each` with each node's position, on several threads. It shows a progress line on a
-/// terminal, unless it is `quiet`.
-std::vector<Part> FanOut(FleetClient& client, const std::vector<std::string>& nodes, bool quiet,
-                         const std::function<Result<Part>(FleetClient&, std::size_t)>& each);
+/// Calls `visit` with each node's position in `nodes`, on several threads that each have their own
+/// client. Unless it is `quiet`, it shows a progress line on a terminal.
+std::vector<NodeResult> FanOut(
+    api::FleetClient& client, const std::vector<std::string>& nodes, bool quiet,
+    const std::function<Result<NodeResult>(api::FleetClient&, std::size_t)>& visit);
 
-/// Prints `text`, or with `json` the parts as {"nodes": […], "errors": […]}. Errors also go to
-/// stderr.
-Result<ExitStatus> Report(const std::vector<Part>& parts, bool json, const std::string& text);
+/// Prints `text`, or with `json` the results as {"nodes": […], "errors": […]}. Each error also goes
+/// to stderr.
+Result<ExitStatus> PrintFleetResults(const std::vector<NodeResult>& results, bool json,
+                                     const std::string& text);
 
-}  // namespace gpuward::cli::fleet
+}  // namespace gpuward::cli

@@ -9,30 +9,31 @@
 
 #include "stated.h"
 
-namespace gpuward::cli::fleet {
+namespace gpuward::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-TEST(FanOut, AsksSoManyAtOnceAndTheRestAfterwards) {
-  const std::size_t most = Limit("Nodes that a command asks at once");
-  auto client = FleetClient::Open("127.0.0.1", "gpuward_0_0", "");
+TEST(FanOut, LimitsTheConcurrentRequestsAndStillVisitsEveryNode) {
+  const std::size_t limit = Limit("Nodes that a command asks at once");
+  auto client = api::FleetClient::Open("127.0.0.1", "gpuward_0_0", "");
   ASSERT_TRUE(client);
   std::mutex mutex;
   std::condition_variable changed;
-  std::set<std::thread::id> askers;
-  const auto ask = [&](FleetClient&, std::size_t position) {
+  std::set<std::thread::id> threads;
+  const auto ask = [&](api::FleetClient&, std::size_t position) {
     std::unique_lock lock(mutex);
-    askers.insert(std::this_thread::get_id());
+    threads.insert(std::this_thread::get_id());
     changed.notify_all();
-    EXPECT_TRUE(changed.wait_for(lock, 1min, [&] { return askers.size() >= most; }));
-    changed.wait_for(lock, 200ms, [&] { return askers.size() > most; });  // For one too many.
-    return Part{std::to_string(position)};
+    EXPECT_TRUE(changed.wait_for(lock, 1min, [&] { return threads.size() >= limit; }));
+    // Give a surplus thread time to appear.
+    changed.wait_for(lock, 200ms, [&] { return threads.size() > limit; });
+    return NodeResult{std::to_string(position)};
   };
-  const auto parts = FanOut(*client, std::vector<std::string>(most + 1), true, ask);
-  EXPECT_EQ(askers.size(), most);
-  EXPECT_EQ(parts.back().node, std::to_string(most));
+  const auto results = FanOut(*client, std::vector<std::string>(limit + 1), true, ask);
+  EXPECT_EQ(threads.size(), limit);
+  EXPECT_EQ(results.back().node, std::to_string(limit));
 }
 
 }  // namespace
-}  // namespace gpuward::cli::fleet
+}  // namespace gpuward::cli

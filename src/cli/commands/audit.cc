@@ -1,0 +1,57 @@
+#include <algorithm>
+#include <map>
+
+#include "api/commands.h"
+#include "base/text/strings.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/period.h"
+#include "cli/render/receipts.h"
+#include "cli/render/report.h"
+#include "model/selector.h"
+
+namespace gpuward::cli {
+namespace {
+
+/// Removes the receipts that concern none of the GPUs that `--gpu` selects.
+Result<> FilterByGpu(const CommonOptions& common, std::vector<Receipt>& receipts) {
+  if (common.gpus.empty()) return {};
+  const auto selectors = ParseSelectors(Join(common.gpus, ","));
+  const auto is_supported = [](const Selector& s) {
+    return s.by == Selector::By::kUuid || (s.IsPositional() && !s.vendor);
+  };
+  if (!selectors || !std::ranges::all_of(*selectors, is_supported))
+    return BadInput("--gpu: the audit log identifies GPUs only by index and UUID");
+  const auto is_selected = [&](const Change& change) {
+    const Gpu gpu{.index = change.index, .identity = {change.uuid}};
+    return std::ranges::any_of(*selectors,
+                               [&](const Selector& selector) { return Matches(selector, gpu); });
+  };
+  std::erase_if(receipts, [&](const Receipt& receipt) {
+    return std::ranges::none_of(receipt.changes, is_selected);
+  });
+  return {};
+}
+
+}  // namespace
+
+Result<ExitStatus> Audit(NodeSource& source, const CommonOptions& common,
+                         const PeriodOptions& period, const ForwardedParameters& filters) {
+  api::Parameters parameters = TRY(ParametersOf(period));
+  parameters.insert(parameters.end(), filters.begin(), filters.end());
+  auto [receipts, node] = TRY(source.ReadAudit(std::move(parameters)));
+  TRY(FilterByGpu(common, receipts));
+
+  std::map<std::string, std::vector<Receipt>> by_node;
+  if (node) by_node[node->name] = {};
+  for (const Receipt& receipt : receipts)
+    by_node[node ? node->name : receipt.node].push_back(receipt);
+  std::vector<NodeResult> results;
+  results.reserve(by_node.size());
+  for (const auto& [name, entries] : by_node)
+    results.push_back({name, {}, api::AuditJson(name, entries)});
+  const Terminal terminal = Terminal::OfStdout();
+  return source.PrintResults(results, (node ? ReportTitle(*node, "audit log", terminal) : "") +
+                                          ShowAudit(receipts, source.IsFleet(), terminal));
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,125 @@
+#include "cli/source/local_source.h"
+
+#include <algorithm>
+
+#include "api/commands.h"
+#include "base/text/strings.h"
+#include "base/time/timestamp.h"
+#include "cli/render/terminal.h"
+#include "cli/source/gpu_selection.h"
+
+namespace gpuward::cli {
+namespace {
+
+/// How long the agent may take to read or write its audit log.
+constexpr std::chrono::seconds kAuditTimeout{10};
+constexpr std::size_t kMaxEventsPerReply = 1000;
+
+class LocalSource : public NodeSource, public NodeClient {
+ public:
+  explicit LocalSource(const CommonOptions& common) : common_(common) {}
+
+  bool IsFleet() const override { return false; }
+  Result<std::size_t> SelectNodes() override { return 1; }
+
+  std::vector<NodeResult> ForEachNode(const Visitor& visit, bool /*quiet*/) override {
+    Result<NodeResult> result = visit(*this, 0);
+    return {result ? *std::move(result) : NodeResult{"the agent", result.error()}};
+  }
+
+  Result<AuditEntries> ReadAudit(api::Parameters parameters) override {
+    LocalAgent agent = TRY(LocalAgent::Open(common_.flags, AgentKind::kPersistent));
+    Node node = TRY(agent.Read());
+    const auto reply = agent.Call("GET", api::kAuditRoute, parameters, kAuditTimeout);
+    return AuditEntries{TRY(api::DecodeApiReply(reply)).receipts, std::move(node)};
+  }
+
+  Result<ExitStatus> PrintResults(const std::vector<NodeResult>& results,
+                                  const std::string& text) override {
+    const NodeResult& result = results.front();
+    TRY(Print(common_.json ? result.json : text));
+    if (result.error) return Failure(*result.error);
+    return ExitStatus::kDone;
+  }
+
+  Result<Node> Read() override { return ReadSelected(common_); }
+
+  Result<> ReadEvents(const api::Parameters& period, bool follow, EventCursor& cursor) override {
+    if (!cursor.IsAtStart()) return ReadNewEvents(cursor);
+    selection_ = TRY(GpuSelection::OpenForHistory(common_));
+    Node node = TRY(selection_->Read());
+    if (node.source != Source::kAgent)
+      Warn("warning: no agent is running, so earlier events are not known");
+    Result<wire::UsageReply> reply = GetEvents(period);
+    // New events can be followed even if the stored ones cannot be read.
+    if (!reply && follow && !node.agent.store_error.empty() && !api::IsNotFound(reply.error()))
+      reply = wire::UsageReply();
+    if (!reply) return Failure(reply.error());
+    if (reply->events.size() == kMaxEventsPerReply) {
+      Warn(fmt::format("these are the last {} events; use --until to see earlier ones",
+                       kMaxEventsPerReply));
+    }
+    events_since_ = node.time;
+    cursor = {std::move(node), 0, std::move(reply->events), reply->warning};
+    return {};
+  }
+
+  Result<Receipt> Run(const Command& command) override {
+    LocalAgent agent = TRY(LocalAgent::Open(common_.flags, AgentKind::kPersistent));
+    Receipt receipt = TRY(RunOnLocalAgent(agent, command));
+    // Wait for a new round, so that the user's next command shows the change.
+    if (receipt.outcome == Outcome::kDone || receipt.outcome == Outcome::kPartial)
+      std::ignore = agent.ReadNewRound();
+    return receipt;
+  }
+
+ private:
+  Result<wire::UsageReply> GetEvents(const api::Parameters& parameters) {
+    return selection_->Agent().Get(api::kEventsRoute, selection_->WithGpus(parameters));
+  }
+
+  Result<> ReadNewEvents(EventCursor& cursor) {
+    api::Parameters parameters{{"after", std::to_string(cursor.last_id)}};
+    if (cursor.last_id == 0) parameters.emplace_back("since", FormatTime(events_since_));
+    if (Result<wire::UsageReply> reply = GetEvents(parameters)) {
+      cursor.events = std::move(reply->events);
+      if (!cursor.events.empty()) cursor.node = selection_->Read().value_or(cursor.node);
+    } else if (cursor.node.source == Source::kOnDemand) {
+      cursor.node = TRY(selection_->Read());  // This starts another agent on demand.
+    } else {
+      return Fail(ErrorCode::kUnreachable, reply.error().message);
+    }
+    return {};
+  }
+
+  const CommonOptions& common_;
+  std::optional<GpuSelection> selection_;  // Set by the first read of events.
+  WallTime events_since_;
+};
+
+}  // namespace
+
+std::unique_ptr<NodeSource> NewLocalSource(const CommonOptions& common) {
+  return std::make_unique<LocalSource>(common);
+}
+
+Result<Receipt> RunOnLocalAgent(LocalAgent& agent, Command command) {
+  const Node node = TRY(agent.Read());
+  if (const auto selectors = ParseSelectors(command.gpus);
+      selectors && std::ranges::count(*selectors, Selector::By::kVisible, &Selector::by) > 0) {
+    std::vector<std::string> texts;
+    for (const Selector& selector : TRY(ResolveSelectors(*selectors, node)))
+      texts.push_back(selector.text);
+    if (texts.empty()) return Fail("no GPU is visible");
+    command.gpus = Join(texts, ",");
+  }
+  const auto reply =
+      api::DecodeApiReply(agent.Call("POST", api::kCommandsRoute, api::ParametersOf(command),
+                                     api::LongestTime(command) + kAuditTimeout));
+  if (reply) return reply->receipts.at(0);
+  if (reply.error().exit_status == ExitStatus::kBadInput) return Failure(reply.error());
+  return Receipt{node.name, command, Outcome::kUnknown,
+                 Error{ErrorCode::kInterrupted, reply.error().message}};
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,81 @@
+// The interface through which a command reaches its nodes, so that each command is written once.
+// The local source has one node, and talks to this node's agent. The fleet source has the nodes
+// that
+// `--node` selects, and talks to the fleet's server.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/client.h"
+#include "control/command.h"
+#include "model/node.h"
+#include "usage/summary.h"
+
+namespace gpuward::cli {
+
+/// How far one node's events have been read, and what the latest read returned.
+struct EventCursor {
+  bool IsAtStart() const { return node.name.empty(); }
+
+  Node node;                  ///< Supplies the node's name and its GPUs' current indices.
+  std::int64_t last_id = 0;   ///< If this is not 0, only later events are read.
+  std::vector<Event> events;  ///< The events that the latest read returned, oldest first.
+  std::string store_error;    ///< Why the node could not read all of its stored events.
+};
+
+/// A connection to one node. Only the callback that receives it may use it.
+class NodeClient {
+ public:
+  virtual ~NodeClient() = default;
+
+  /// Returns the node's snapshot, with only the GPUs that `--gpu` selects.
+  virtual Result<Node> Read() = 0;
+
+  /// Reads the next events of the selected GPUs into `cursor`. `period` selects the events to start
+  /// with. If the caller will `follow`, a local agent that stops answering is not fatal: the error
+  /// then has the code `kUnreachable`, and the caller should try again.
+  virtual Result<> ReadEvents(const api::Parameters& period, bool follow, EventCursor& cursor) = 0;
+
+  /// If the answer is lost, the receipt says that the outcome is unknown.
+  virtual Result<Receipt> Run(const Command& command) = 0;
+};
+
+/// What a command produced for one node.
+struct NodeResult {
+  std::string node;
+  std::optional<Error> error = {};
+  std::string json = {};  ///< The node's document. With an error, it is a receipt or is empty.
+};
+
+struct AuditEntries {
+  std::vector<Receipt> receipts;
+  std::optional<Node> node = {};  ///< The node whose log this is. Unset for the server's log.
+};
+
+/// Use a source from one thread.
+class NodeSource {
+ public:
+  using Visitor = std::function<Result<NodeResult>(NodeClient& client, std::size_t position)>;
+
+  virtual ~NodeSource() = default;
+
+  virtual bool IsFleet() const = 0;
+
+  /// Works out which nodes are meant, and returns their number. Call it before `ForEachNode`.
+  virtual Result<std::size_t> SelectNodes() = 0;
+
+  /// Calls `visit` for each node, possibly on several threads at once. A visit that fails becomes a
+  /// result with an error. Unless it is `quiet`, the fleet source shows its progress on a terminal.
+  virtual std::vector<NodeResult> ForEachNode(const Visitor& visit, bool quiet) = 0;
+
+  virtual Result<AuditEntries> ReadAudit(api::Parameters parameters) = 0;
+
+  /// Prints `text`, or with `--json` the results' documents, and reports the results' errors.
+  virtual Result<ExitStatus> PrintResults(const std::vector<NodeResult>& results,
+                                          const std::string& text) = 0;
+};
+
+}  // namespace gpuward::cli
