@@ -10,7 +10,7 @@
 
 #include "agent/fleet/connection.h"
 #include "api/fleet_client.h"
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "base/system/process.h"
 #include "base/system/random.h"
 #include "base/text/strings.h"
@@ -43,7 +43,7 @@ class FakeNode {
                         .version = std::string(Version()),
                         .listen = ":9490"};
     for (int index = 0; index < kGpus; ++index) {
-      const double load = Seconds(RandomPart(1s));
+      const double load = Seconds(RandomDuration(1s));
       summary.gpus.push_back(
           {Vendor::kNvidia,
            index,
@@ -96,8 +96,8 @@ Result<ExitStatus> Run(const std::string& servers, std::int64_t count) {
       net::BackgroundQueue(loop), net::BackgroundQueue(loop), net::BackgroundQueue(loop),
       net::BackgroundQueue(loop)};
   std::deque<FakeNode> nodes;
-  api::FleetClient client =
-      TRY(api::FleetClient::Open(servers, Environment("GPUWARD_TOKEN").value_or(""), ""));
+  api::FleetClient client = TRY(
+      api::FleetClient::Open(servers, GetEnvironmentVariable("GPUWARD_TOKEN").value_or(""), ""));
   for (int number = 0; number < count; ++number) {
     const net::KeyPair keys = TRY(net::NewKeyPair());
     Enrolment enrolment = TRY(client.Ask("POST", api::kJoinRoute,

@@ -7,7 +7,7 @@
 
 #include "agent/jobs/job_notes.h"
 #include "agent/routes/routes.h"
-#include "api/shapes.h"
+#include "api/response.h"
 #include "base/log.h"
 #include "base/system/process.h"
 #include "base/system/unix_socket.h"
@@ -62,13 +62,13 @@ Node Agent::Collect() {
   // for their age.
   if (node_ && FollowsPause(node, node_->taken_at)) resumed_at_ = node.taken_at;
   DropReadingsFromBeforePause(node, resumed_at_);
-  Expire(node, node.taken_at, node.boot_id);
+  ExpireReadings(node, node.taken_at, node.boot_id);
 
   processes_.Fill(node.gpus, node.taken_at);
   kernel_log_.Collect(node);
-  if (recorder_.IsPersistent()) {
-    ApplyJobNotes(setup_.runtime_dir, node, recorder_.TheJobs(),
-                  [&] { return recorder_.NextId(node.time); });
+  if (node_records_.IsPersistent()) {
+    ApplyJobNotes(setup_.runtime_dir, node, node_records_.Jobs(),
+                  [&] { return node_records_.NextId(node.time); });
   }
   // This comes after `Fill`, because the node is not ready while a user's name is being looked up.
   ReportOwnState(node);
@@ -82,15 +82,15 @@ Agent::RoundChanges Agent::Annotate(Node& node) {
   over_share_monitor_.Annotate(node);
   // These two need only the facts. They add findings and claims, so they precede the health step.
   reconciler_.Annotate(node, sampler_.SettingsFilter());
-  recorder_.TheJobs().Annotate(node);
+  node_records_.Jobs().Annotate(node);
 
   // The health step turns each change of a finding into an event, and derives the allocation states
   // from the health and the claims. No later step may add a finding or a claim.
-  std::vector<Event> events = recorder_.TheMonitor().Annotate(node);
-  for (Event& event : events) event.id = recorder_.NextId(node.time);
+  std::vector<Event> events = node_records_.Monitor().Annotate(node);
+  for (Event& event : events) event.id = node_records_.NextId(node.time);
 
   // This is last, because the intervals copy the processes, whose owners must be final.
-  return {std::move(events), recorder_.UsageAccounting().Annotate(node)};
+  return {std::move(events), node_records_.UsageAccounting().Annotate(node)};
 }
 
 // Stage 3 hands the finished `Node` to its consumers, which cannot change it.
@@ -100,8 +100,8 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
   node_ = std::move(node);
 
   // The totals are updated before they are saved, and before a waiting job is started or stopped.
-  recorder_.UsageAccounting().AddToTotals(*node_, changes.intervals, changes.events);
-  recorder_.Writer().SaveIfDue(node_, std::move(changes.events));
+  node_records_.UsageAccounting().AddToTotals(*node_, changes.intervals, changes.events);
+  node_records_.Writer().SaveIfDue(node_, std::move(changes.events));
   metrics_.emplace(node_, exporter::AgentStatus{sampler_.ProbeCount(), config_error_.empty()});
   snapshot_writer_->Write(node_, privacy_ == config::Privacy::kOwn);
   publishing_soon_ = false;
@@ -109,8 +109,8 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
 
   // These consumers can ask for another snapshot, so they run after the heartbeat has been set.
   fleet_session_.OnPublished(node_);
-  fast_sampling_.OnPublished(*node_, recorder_.TheJobs().HeldGpus());
-  if (setup_.source == Source::kAgent) reconciler_.Act(*node_, controller_.IsWorking());
+  fast_sampling_.OnPublished(*node_, node_records_.Jobs().HeldGpus());
+  if (setup_.source == SnapshotOrigin::kAgent) reconciler_.Act(*node_, controller_.IsWorking());
   if (became_ready) {
     RestartIdleTimer();
     setup_.on_ready();
@@ -125,20 +125,20 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
       started_(Now()),
       snapshot_writer_(std::move(snapshot_writer)),
       sampler_(
-          loop, setup_.machine, setup_.pin_file, setup_.source == Source::kAgent,
+          loop, setup_.machine, setup_.pin_file, setup_.source == SnapshotOrigin::kAgent,
           [this] { Publish(); },
           [this](const wire::ProbeReport& report, ProbeId probe) {
-            for (const int pid : report.newcomers) processes_.Prefetch(pid, SinceBoot());
+            for (const int pid : report.new_pids) processes_.Prefetch(pid, SinceBoot());
             for (const Xid& xid : report.xids) kernel_log_.OnProbeXid(xid, probe);
           }),
       fast_sampling_(loop, sampler_, [this] { Publish(); }),
       processes_(setup_.machine.proc_root, setup_.machine.sysroot,
-                 Under(config_.sysroot, "/var/log"), loop.Waker([this] { Publish(); })),
+                 PathUnder(config_.sysroot, "/var/log"), loop.Waker([this] { Publish(); })),
       pod_claims_(setup_.runtime_dir + config::kPodClaimsFile),
-      recorder_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
-                [this] { PublishSoon(); }),
-      kernel_log_(loop, setup_.machine.kernel_log, recorder_.IsPersistent(), recorder_.TheMonitor(),
-                  [this] { PublishSoon(); }),
+      node_records_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
+                    [this] { PublishSoon(); }),
+      kernel_log_(loop, setup_.machine.kernel_log, node_records_.IsPersistent(),
+                  node_records_.Monitor(), [this] { PublishSoon(); }),
       controller_(MakeControlScheduler(loop), MakeControlProbes(setup_.machine), setup_.journal,
                   setup_.detach_file, setup_.machine.BootId(), HooksForController()),
       reconciler_(setup_.runtime_dir + "/lent-modes", setup_.override_file, setup_.machine.BootId(),
@@ -148,7 +148,7 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
       fleet_session_(
           loop, controller_, fast_sampling_,
           {setup_.enrolment, setup_.journal, setup_.machine.ProductUuid(), setup_.reachable_at,
-           [this](const net::Request& request) { return Respond(request); },
+           [this](const net::HttpRequest& request) { return Respond(request); },
            [this](std::vector<Gpu> gpus) {
              sampler_.Expect(std::move(gpus));
              Publish();
@@ -159,20 +159,20 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
 
 ControllerHooks Agent::HooksForController() {
   return {
-      .latest_node = [this]() -> const Node& { return *recorder_.LastNode(); },
-      .running_jobs = [this] { return recorder_.TheJobs().Running(); },
+      .latest_node = [this]() -> const Node& { return *node_records_.LastNode(); },
+      .running_jobs = [this] { return node_records_.Jobs().Running(); },
       .await_round = [this](net::Task task) { fast_sampling_.AwaitRound(std::move(task)); },
-      .await_stored = [this](net::Task task) { recorder_.AfterNextTake(std::move(task)); },
+      .await_stored = [this](net::Task task) { node_records_.AfterNextSave(std::move(task)); },
       .read_everything = [this] { sampler_.ReadEverything(); },
       .start_detached = std::bind_front(&Sampler::StartDetached, &sampler_),
       .set_detached = std::bind_front(&Sampler::Detach, &sampler_),
       .probes_have_exited = [this] { return sampler_.DetachedProbesHaveExited(); },
       .driver_inventory = [this] { return sampler_.Drivers(); },
-      .clear_health = std::bind_front(&HealthMonitor::Clear, &recorder_.TheMonitor()),
+      .clear_health = std::bind_front(&HealthMonitor::Clear, &node_records_.Monitor()),
       .forget_gpu =
           [this](const std::string& uuid, const std::string& reason) {
             sampler_.Forget(uuid);
-            recorder_.TheMonitor().Forget(uuid, reason);
+            node_records_.Monitor().Forget(uuid, reason);
           },
       .on_receipt =
           [this](const Receipt& receipt) {
@@ -188,14 +188,14 @@ Agent::~Agent() {
   if (!node_) return;
   auto last = std::make_shared<Node>(*node_);
   last->max_age = {};
-  NarrowProcesses(*last, std::nullopt);
+  KeepProcessesOfUser(*last, std::nullopt);
   snapshot_writer_->Write(std::move(last), false);
   snapshot_writer_->Flush();
 }
 
 Result<> Agent::Prepare(Fd tcp) {
   TRY(sampler_.Configure(config_));
-  sampler_.Expect(recorder_.TheMonitor().ExpectedGpus());
+  sampler_.Expect(node_records_.Monitor().ExpectedGpus());
   ApplyConfig();
   Serve(TRY(ListenUnix(setup_.runtime_dir + config::kSocketFile)));
   if (tcp) Serve(std::move(tcp));
@@ -207,19 +207,20 @@ void Agent::Start() {
   RestartIdleTimer();
 }
 
-net::Response Agent::Respond(const net::Request& request) {
+net::HttpResponse Agent::Respond(const net::HttpRequest& request) {
   // After the agent was stopped or starved of CPU, or after the node slept, a request can arrive
   // before the heartbeat has replaced the stale snapshot.
   if (SinceBoot() - node_->taken_at > config_.interval + kHeartbeatSlack) Publish();
-  return Answer(request, {config_, privacy_, *node_, phase_ != StartupPhase::kWaiting, *metrics_,
-                          sampler_, fast_sampling_, processes_, recorder_, controller_,
-                          [this] { exit_timer_.After(2ms); }, [this] { fleet_session_.Load(); }});
+  return HandleRequest(
+      request, {config_, privacy_, *node_, phase_ != StartupPhase::kWaiting, *metrics_, sampler_,
+                fast_sampling_, processes_, node_records_, controller_,
+                [this] { exit_timer_.After(2ms); }, [this] { fleet_session_.LoadEnrolment(); }});
 }
 
 void Agent::Serve(Fd listener) {
   net::HttpHandlers handlers{
-      .answer = [this](const net::Request& request) { return Respond(request); },
-      .refuse = [](auto... problem) { return api::Problem(problem...); },
+      .answer = [this](const net::HttpRequest& request) { return Respond(request); },
+      .refuse = [](auto... problem) { return api::ProblemResponse(problem...); },
       .on_connect = [this] { RestartIdleTimer(); }};
   servers_.push_back(
       std::make_unique<net::HttpServer>(loop_, std::move(listener), std::move(handlers)));
@@ -228,7 +229,7 @@ void Agent::Serve(Fd listener) {
 void Agent::Reload(Result<config::Config> loaded) {
   reload_warnings_.clear();
   const Result<> replaced = ReplaceConfig(std::move(loaded));
-  config_error_ = replaced ? "" : OneLine(replaced.error());
+  config_error_ = replaced ? "" : MessageWithHint(replaced.error());
   if (replaced) {
     LogInfo("reloaded the config");
   } else {
@@ -238,7 +239,7 @@ void Agent::Reload(Result<config::Config> loaded) {
 }
 
 Result<> Agent::ReplaceConfig(Result<config::Config> loaded) {
-  config::Config next = TRY(config::Reloaded(config_, std::move(loaded)));
+  config::Config next = TRY(config::CheckReload(config_, std::move(loaded)));
   TRY(sampler_.Configure(next));
   const auto keep = [&](std::string_view key, auto member) {
     if (next.*member == config_.*member) return;
@@ -262,18 +263,18 @@ Result<> Agent::ReplaceConfig(Result<config::Config> loaded) {
 void Agent::ApplyConfig() {
   // An open event stream keeps the privacy setting under which it was opened.
   const config::Privacy privacy = config::EffectivePrivacy(config_);
-  if (std::exchange(privacy_, privacy) != privacy) recorder_.TheFeed().EndSubscriptions();
-  recorder_.Configure(config_.policy);
+  if (std::exchange(privacy_, privacy) != privacy) node_records_.Feed().EndSubscriptions();
+  node_records_.Configure(config_.policy);
   kernel_log_.SetEnabled(!config_.policy.disabled.Has(Collector::kFaults));
   reconciler_.Configure(config_.policy.control.settings);
-  fleet_session_.Load();
+  fleet_session_.LoadEnrolment();
 }
 
 void Agent::ReapChildren() {
   int status = 0;
   for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
     sampler_.OnChildExit(pid, status);
-    recorder_.TheFeed().OnChildExit(pid, status);
+    node_records_.Feed().OnChildExit(pid, status);
   }
 }
 
@@ -286,9 +287,9 @@ void Agent::PublishSoon() {
 void Agent::ReportOwnState(Node& node) {
   if (phase_ != StartupPhase::kReady) phase_ = std::max(phase_, CurrentPhase());
   node.ready = phase_ == StartupPhase::kReady;
-  if (std::string problem = fleet_session_.Trouble(); !problem.empty())
+  if (std::string problem = fleet_session_.ConnectionWarning(); !problem.empty())
     node.agent.warnings.push_back(std::move(problem));
-  node.agent.store_error = recorder_.TheArchive().StoreError();
+  node.agent.store_error = node_records_.Store().StoreError();
   if (!node.agent.store_error.empty())
     node.agent.warnings.push_back("nothing is being stored: " + node.agent.store_error);
 }
@@ -300,7 +301,7 @@ Agent::StartupPhase Agent::CurrentPhase() {
   const bool still_attaching =
       sampler_.MayBeOpening() &&
       Now() - sampler_.LastIdentification().value_or(Now()) < kAttachTimeoutPerGpu;
-  if (setup_.source == Source::kOnDemand && still_attaching &&
+  if (setup_.source == SnapshotOrigin::kOnDemand && still_attaching &&
       Now() - started_ < kMaxWaitForDriver) {
     return StartupPhase::kWaiting;
   }
@@ -319,7 +320,7 @@ void Agent::LogNewWarnings(const std::vector<std::string>& warnings) const {
 }
 
 void Agent::RestartIdleTimer() {
-  if (setup_.source == Source::kOnDemand) idle_timer_.After(kIdleTimeout);
+  if (setup_.source == SnapshotOrigin::kOnDemand) idle_timer_.After(kIdleTimeout);
 }
 
 // If each on-demand agent exited while a slow driver was opening, no agent would ever see that

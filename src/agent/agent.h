@@ -19,7 +19,7 @@
 #include "agent/jobs/over_share_monitor.h"
 #include "agent/jobs/pod_claims.h"
 #include "agent/jobs/process_table.h"
-#include "agent/recorder.h"
+#include "agent/node_records.h"
 #include "agent/sampling/fast_sampling.h"
 #include "agent/sampling/sampler.h"
 #include "agent/snapshot_writer.h"
@@ -31,7 +31,7 @@ namespace gpuward::agent {
 
 /// The settings that are fixed when the agent starts. A reload does not change them.
 struct AgentSetup {
-  Source source = Source::kAgent;
+  SnapshotOrigin source = SnapshotOrigin::kAgent;
   std::string runtime_dir;
   std::string pin_file;
   std::string detach_file;
@@ -96,7 +96,7 @@ class Agent {
   void ApplyConfig();
   ControllerHooks HooksForController();
   void Serve(Fd listener);
-  net::Response Respond(const net::Request& request);
+  net::HttpResponse Respond(const net::HttpRequest& request);
   void RestartIdleTimer();
   void ExitIfIdle();
 
@@ -117,7 +117,7 @@ class Agent {
   ProcessTable processes_;
   PodClaimsFile pod_claims_;
   OverShareMonitor over_share_monitor_;
-  Recorder recorder_;
+  NodeRecords node_records_;
   KernelLogWatcher kernel_log_;
   Controller controller_;
   SettingsReconciler reconciler_;

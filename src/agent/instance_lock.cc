@@ -58,7 +58,7 @@ Result<Fd> LockRuntimeDirectory(const std::string& directory, bool displace) {
   if (errno != EAGAIN && errno != EACCES) return FailWithErrno("cannot lock {}", directory);
 
   // An agent that no longer listens is about to exit.
-  const bool exiting = (displace && api::AskToYield(socket)) || !ConnectUnix(socket);
+  const bool exiting = (displace && api::AskAgentToExit(socket)) || !ConnectUnix(socket);
   if (exiting && PollFor(3s, [&] { return TryLock(*file); })) return file;
   return AlreadyRunning(directory, HolderOf(*file).value_or(0));
 }

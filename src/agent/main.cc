@@ -27,12 +27,12 @@ int main(int argc, char** argv) {
     const auto* follow =
         app.add_flag("--follow-config")->description("Reload the config file whenever it changes");
     const auto* on_demand = app.add_flag("--on-demand")->group("")->excludes(background, stop);
-    config::Flags flags;
+    config::FlagValues flags;
     config::DeclareOptions(
-        app, flags, fmt::format("{} {}", config::kFlagsOfAnyAgent, config::kFlagsOfLastingAgent));
+        app, flags, fmt::format("{} {}", config::kFlagsOfAnyAgent, config::kFlagsOfAgentCommand));
     const CommandParser parser(app, {"gpuward agent --background", "gpuward agent --simulate h100",
                                      "gpuward agent --stop"});
-    const CommandArguments given = parser.Sort({argv + 1, argv + argc});
+    const CommandArguments given = parser.Classify({argv + 1, argv + argc});
     if (!TRY(parser.Parse(given))) return ExitStatus::kDone;
     if (*stop || *status) {
       const std::string mode = *stop ? "--stop" : "--status";

@@ -13,7 +13,8 @@
 
 namespace gpuward::agent {
 
-ReadinessNotifier::ReadinessNotifier() : notify_socket_(Environment("NOTIFY_SOCKET").value_or("")) {
+ReadinessNotifier::ReadinessNotifier()
+    : notify_socket_(GetEnvironmentVariable("NOTIFY_SOCKET").value_or("")) {
   unsetenv("NOTIFY_SOCKET");
 }
 

@@ -30,12 +30,12 @@ RecordWriter::~RecordWriter() {
 
 void RecordWriter::SaveIfDue(std::shared_ptr<const Node> node, std::vector<Event> events) {
   node_ = std::move(node);
-  JobTracker& jobs = accounting_.TheJobs();
+  JobTracker& jobs = accounting_.Jobs();
   const bool jobs_changed = jobs.TakeChange();
   const bool urgent = monitor_.TakeChange() || jobs_changed || !waiters_.empty();
   if (jobs.TakeSharing()) jobs_due_ = {};
   // Queries find an era that has ended only in the database, so its summaries are saved at once.
-  const std::int64_t era = accounting_.TheHistory().Era();
+  const std::int64_t era = accounting_.History().Era();
   const bool history_due = std::exchange(era_, era) != era ||
                            (node_->taken_at >= history_due_ && !store_worker_.IsBusy());
   const bool jobs_due = node_->taken_at >= jobs_due_ && !store_worker_.IsBusy() &&
@@ -59,7 +59,7 @@ void RecordWriter::AfterNextSave(net::Task done) {
 }
 
 StoreChanges RecordWriter::TakeChanges(bool with_history) {
-  JobTracker& jobs = accounting_.TheJobs();
+  JobTracker& jobs = accounting_.Jobs();
   StoreChanges changes{.jobs = jobs.TakeEnded()};
   changes.jobs.insert(changes.jobs.end(), jobs.Running().begin(), jobs.Running().end());
   if (!changes.jobs.empty()) changes.rounds.jobs = accounting_.JobsRounds();

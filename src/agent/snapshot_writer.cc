@@ -41,18 +41,18 @@ class SnapshotWriter::Files {
   void Write(Node node, bool owner_only) {
     const Result<> full =
         Replace(directory_ + wire::kFullFile, wire::Encode(node), owner_only ? 0600 : 0644);
-    NarrowProcesses(node, std::nullopt);
+    KeepProcessesOfUser(node, std::nullopt);
     node.agent = {};
     for (Gpu& gpu : node.gpus) {
       gpu.claims.clear();
       std::erase_if(gpu.notices,
-                    [](const HealthReason& r) { return r.code.starts_with(kOverShareCode); });
+                    [](const HealthReason& r) { return r.code.starts_with(kOverShareCodePrefix); });
     }
     const Result<> open = Replace(directory_ + wire::kPublicFile, wire::Encode(node), 0644);
     if (open) ++generation_->count;
 
     const Result<>& outcome = full ? open : full;
-    if (!outcome && !failing_) Log(LogLevel::kError, OneLine(outcome.error()));
+    if (!outcome && !failing_) Log(LogLevel::kError, MessageWithHint(outcome.error()));
     if (outcome && failing_) LogInfo("snapshots are being written again");
     failing_ = !outcome;
   }
@@ -77,7 +77,7 @@ Result<std::unique_ptr<SnapshotWriter>> SnapshotWriter::Open(const std::string& 
 }
 
 void SnapshotWriter::Write(std::shared_ptr<const Node> node, bool owner_only) {
-  worker_.Supersede(
+  worker_.PostReplacingPending(
       [files = files_, node = std::move(node), owner_only] { files->Write(*node, owner_only); });
 }
 

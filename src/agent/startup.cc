@@ -50,15 +50,15 @@ Result<net::TcpListener> Listen(const config::ListenAddress& address) {
 
 /// Creates the simulated node's files, and points the agent at them in place of the real node's.
 Result<> Simulate(const config::Config& config, AgentSetup& setup) {
-  const auto chosen = Environment("GPUWARD_SIM_DIR");
+  const auto chosen = GetEnvironmentVariable("GPUWARD_SIM_DIR");
   const std::string directory =
       AbsolutePath(chosen.value_or(setup.runtime_dir + config::kSimulationDirectory));
   setenv("GPUWARD_SIM_DIR", directory.c_str(), 1);
-  std::vector<std::string> command{BesideThisProgram("gpuward-sim"), "start", "--force",
+  std::vector<std::string> command{PathBesideProgram("gpuward-sim"), "start", "--force",
                                    config.simulate};
   // On-demand agents are short-lived, and injected faults should outlast them.
-  if (chosen || setup.source == Source::kOnDemand) command.emplace_back("--keep");
-  TRY(Capture(command));
+  if (chosen || setup.source == SnapshotOrigin::kOnDemand) command.emplace_back("--keep");
+  TRY(RunAndCaptureOutput(command));
   Machine& machine = setup.machine;
   machine.nvml_library = directory + "/lib/libnvidia-ml.so.1";
   machine.device_root = directory + "/nodes";
@@ -96,7 +96,7 @@ std::string StateFile(const config::Config& config, AgentMode mode, const std::s
 
 Result<AgentSetup> MakeSetup(const config::Config& config, AgentMode mode) {
   AgentSetup setup;
-  setup.source = mode == AgentMode::kOnDemand ? Source::kOnDemand : Source::kAgent;
+  setup.source = mode == AgentMode::kOnDemand ? SnapshotOrigin::kOnDemand : SnapshotOrigin::kAgent;
   setup.runtime_dir = TRY(config::PrepareRuntimeDirectory(config));
   setup.machine = {config.nvml_library, config.level_zero_library, config.sysroot,
                    config.proc_root.empty() ? "/proc" : config.proc_root,
@@ -117,11 +117,12 @@ Result<AgentSetup> MakeSetup(const config::Config& config, AgentMode mode) {
 
 }  // namespace
 
-Result<ExitStatus> RunAgent(const config::Flags& flags, AgentMode mode, bool follow_config) {
+Result<ExitStatus> RunAgent(const config::FlagValues& flags, AgentMode mode, bool follow_config) {
   config::FileWatch watch(config::FileToLoad(flags));
   const Result<config::Config> loaded = config::Load(flags);
-  const auto kept =
-      loaded || !follow_config ? loaded : config::Load(flags, config::CopiesFor(flags, "agent"));
+  const auto kept = loaded || !follow_config
+                        ? loaded
+                        : config::Load(flags, config::LastGoodReader(flags, "agent"));
   config::Config config = TRY(kept ? kept : loaded);
   ReadinessNotifier notifier;
   signal(SIGPIPE, SIG_IGN);
@@ -175,16 +176,16 @@ Result<ExitStatus> RunAgent(const config::Flags& flags, AgentMode mode, bool fol
   loop.OnSignal(SIGINT, [&] { loop.Stop(); });
   const auto reload = [&] {
     agent.Reload(config::Load(flags));
-    if (follow_config) config::KeepCopies(agent.CurrentConfig(), "agent");
+    if (follow_config) config::SaveLastGood(agent.CurrentConfig(), "agent");
   };
   loop.OnSignal(SIGHUP, reload);
   loop.OnSignal(SIGCHLD, [&] { agent.ReapChildren(); });
   net::Timer poll_timer(loop, [&] {
-    if (watch.HasNews()) reload();
+    if (watch.HasChanged()) reload();
     poll_timer.After(1s);
   });
   if (follow_config) {
-    config::KeepCopies(agent.CurrentConfig(), "agent");
+    config::SaveLastGood(agent.CurrentConfig(), "agent");
     poll_timer.After(1s);
   }
   MaskSignals(SIG_UNBLOCK);
@@ -195,7 +196,7 @@ Result<ExitStatus> RunAgent(const config::Flags& flags, AgentMode mode, bool fol
   return ExitStatus::kDone;
 }
 
-Result<ExitStatus> RunStop(const config::Flags& flags) {
+Result<ExitStatus> RunStop(const config::FlagValues& flags) {
   const std::string directory =
       config::RuntimeDirectories(TRY(config::LoadToFindAgent(flags))).back();
   const std::optional<pid_t> pid = TRY(StopAgent(directory));
@@ -205,14 +206,14 @@ Result<ExitStatus> RunStop(const config::Flags& flags) {
   return ExitStatus::kDone;
 }
 
-Result<ExitStatus> RunStatus(const config::Flags& flags) {
+Result<ExitStatus> RunStatus(const config::FlagValues& flags) {
   const std::vector<std::string> directories =
       config::RuntimeDirectories(TRY(config::LoadToFindAgent(flags)));
   for (const std::string& directory : directories) {
     const std::string socket = directory + config::kSocketFile;
     if (!ConnectUnix(socket)) continue;
     const auto node = wire::Decode(TRY(api::FetchSnapshot(socket)));
-    if (!node || node->source != Source::kAgent) continue;
+    if (!node || node->source != SnapshotOrigin::kAgent) continue;
     fmt::print("{}\n", node->agent.pid);
     return ExitStatus::kDone;
   }

@@ -16,12 +16,12 @@ enum class AgentMode {
 
 /// Runs an agent until it is told to exit. With `follow_config`, a change of the config file causes
 /// a reload, as SIGHUP does.
-Result<ExitStatus> RunAgent(const config::Flags& flags, AgentMode mode, bool follow_config);
+Result<ExitStatus> RunAgent(const config::FlagValues& flags, AgentMode mode, bool follow_config);
 
 /// Stops the running agent. It also succeeds if no agent is running.
-Result<ExitStatus> RunStop(const config::Flags& flags);
+Result<ExitStatus> RunStop(const config::FlagValues& flags);
 
 /// Prints the running agent's PID. An on-demand agent does not count.
-Result<ExitStatus> RunStatus(const config::Flags& flags);
+Result<ExitStatus> RunStatus(const config::FlagValues& flags);
 
 }  // namespace gpuward::agent

@@ -11,7 +11,7 @@ add_custom_command(OUTPUT schemas.inc DEPENDS schemas.yaml ${web}/schemas.js
 add_custom_target(pages DEPENDS ${pages} schemas.inc)
 
 gpuward_library(api SOURCES . EXCEPT fleet_client
-  PRECOMPILE api/shapes.h net/http/message.h
+  PRECOMPILE api/gpu_documents.h net/http/message.h
   USES model net wire)
 add_dependencies(api pages)
 set_source_files_properties(openapi.cc page.cc

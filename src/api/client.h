@@ -21,8 +21,8 @@ inline constexpr std::string_view kCommandsRoute = "/v1/commands";
 inline constexpr std::string_view kAuditRoute = "/v1/audit";
 inline constexpr std::string_view kSnapshotRoute = "/internal/snapshot";
 inline constexpr std::string_view kGpuInventoryRoute = "/internal/roll";
-inline constexpr std::string_view kYieldRoute = "/internal/yield";
-inline constexpr std::string_view kAttendRoute = "/internal/attend";
+inline constexpr std::string_view kExitRoute = "/internal/yield";
+inline constexpr std::string_view kFastSamplingRoute = "/internal/attend";
 inline constexpr std::string_view kStartJobRoute = "/internal/start-job";
 inline constexpr std::string_view kStopJobRoute = "/internal/stop-job";
 inline constexpr std::string_view kEnrolledRoute = "/internal/enrolled";
@@ -30,26 +30,27 @@ inline constexpr std::string_view kOperatorPauseRoute = "/internal/gpu-operator-
 inline constexpr std::string_view kOperatorResumeRoute = "/internal/gpu-operator-resume";
 
 /// The names and values that a client sends.
-using Parameters = std::vector<std::pair<std::string_view, std::string>>;
+using QueryParameters = std::vector<std::pair<std::string_view, std::string>>;
 
 /// Returns an escaped query, such as "a=1&b=2".
-std::string QueryOf(const Parameters& parameters);
+std::string QueryOf(const QueryParameters& parameters);
 
 /// Whether the job, GPU or route that a request named does not exist.
 inline bool IsNotFound(const Error& error) { return HttpStatusOf(error.code) == 404; }
 
 /// Returns the error that a problem document describes. An unknown code becomes `kRefused`.
-Error FromProblem(const net::Reply& reply);
+Error ErrorFromProblem(const net::ClientResponse& reply);
 
 /// Returns the response's body, in the encoding `kRecordsType`. If the agent refuses the request,
 /// the error has the agent's code and message.
-Result<std::string> Ask(const std::string& socket, std::string_view method, std::string_view route,
-                        const Parameters& parameters, std::chrono::milliseconds timeout);
+Result<std::string> CallAgent(const std::string& socket, std::string_view method,
+                              std::string_view route, const QueryParameters& parameters,
+                              std::chrono::milliseconds timeout);
 
 /// Returns the encoded snapshot, with the processes that the caller may see.
 Result<std::string> FetchSnapshot(const std::string& socket);
 
 /// Asks an on-demand agent to exit. A permanent agent refuses, and so does another user's agent.
-Result<> AskToYield(const std::string& socket);
+Result<> AskAgentToExit(const std::string& socket);
 
 }  // namespace gpuward::api

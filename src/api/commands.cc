@@ -17,14 +17,14 @@ constexpr std::size_t kMaxIdBytes = 64;
 constexpr std::size_t kMaxSelectorsBytes = 4096;
 constexpr std::size_t kMaxValueBytes = 256;
 
-void WriteChange(JsonWriter& json, const Change& change) {
+void WriteChange(JsonWriter& json, const ChangeRecord& change) {
   json.Field("index", change.index);
   json.Key("uuid").TextOrNull(change.uuid);
-  json.Field("action", Word(change.action));
+  json.Field("action", EnumName(change.action));
   json.Key("before").TextOrNull(change.before);
   json.Key("wanted").TextOrNull(change.wanted);
   json.Key("after").TextOrNull(change.after);
-  json.Field("outcome", Word(change.outcome));
+  json.Field("outcome", EnumName(change.outcome));
   json.Key("message").TextOrNull(change.message);
   if (change.action != Action::kMigProfiles) return;
   json.Key("profiles").Objects(change.profiles, [&](const MigProfile& profile) {
@@ -32,14 +32,14 @@ void WriteChange(JsonWriter& json, const Change& change) {
     json.Field("slices", profile.slices);
     json.Field("memory_bytes", profile.memory_bytes);
     json.Field("multiprocessors", profile.multiprocessors);
-    json.Field("most", profile.most);
+    json.Field("most", profile.max_instances);
     json.Field("free", profile.free);
   });
 }
 
 }  // namespace
 
-std::chrono::nanoseconds LongestTime(const Command& command) {
+std::chrono::nanoseconds TimeoutOrDefault(const Command& command) {
   const bool resets = command.HasTrait(&ActionTraits::needs_driver_alone);
   return command.timeout.count() > 0
              ? command.timeout
@@ -65,16 +65,16 @@ Result<Command> ReadCommand(const RequestParameters& parameters) {
         fmt::format("a command's ID has up to {} letters, digits, dots, dashes and underscores",
                     kMaxIdBytes));
   }
-  for (const Action action : kAll<Action>) {
-    if (TraitsOf(action).takes_value && parameters.Text(Word(action))) {
+  for (const Action action : kAllValues<Action>) {
+    if (TraitsOf(action).takes_value && parameters.Text(EnumName(action))) {
       command.instructions.push_back(
-          {action, TRY(parameters.BoundedText(Word(action), kMaxValueBytes))});
-    } else if (TRY(parameters.Flag(Word(action)))) {
+          {action, TRY(parameters.BoundedText(EnumName(action), kMaxValueBytes))});
+    } else if (TRY(parameters.Flag(EnumName(action)))) {
       command.instructions.push_back({action});
     }
   }
   command.dry_run = command.dry_run || command.Has(Action::kMigProfiles);
-  command.timeout = LongestTime(command);
+  command.timeout = TimeoutOrDefault(command);
   if (const std::optional<std::string> text = parameters.Text("timeout")) {
     command.timeout = ParseDuration(*text).value_or(0s);
     if (command.timeout < kMinTimeout || command.timeout > kMaxTimeout)
@@ -83,12 +83,12 @@ Result<Command> ReadCommand(const RequestParameters& parameters) {
   return command;
 }
 
-Parameters ParametersOf(const Command& command) {
-  Parameters parameters{{"id", command.id}};
+QueryParameters ParametersOf(const Command& command) {
+  QueryParameters parameters{{"id", command.id}};
   if (!command.gpus.empty()) parameters.emplace_back("gpu", command.gpus);
   if (!command.job.empty()) parameters.emplace_back("job", command.job);
   for (const Instruction& instruction : command.instructions)
-    parameters.emplace_back(Word(instruction.action),
+    parameters.emplace_back(EnumName(instruction.action),
                             TraitsOf(instruction.action).takes_value ? instruction.value : "true");
   if (command.force) parameters.emplace_back("force", "true");
   if (command.dry_run) parameters.emplace_back("dry_run", "true");
@@ -116,19 +116,19 @@ void WriteReceipt(JsonWriter& json, const Receipt& receipt) {
   json.Key("from").TextOrNull(command.from);
   json.Key("gpu").TextOrNull(command.gpus);
   json.Key("orders").Objects(command.instructions, [&](const Instruction& instruction) {
-    json.Field("action", Word(instruction.action));
+    json.Field("action", EnumName(instruction.action));
     json.Key("value").TextOrNull(instruction.value);
   });
   json.Field("force", command.force);
   json.Field("dry_run", command.dry_run);
   json.Key("job").TextOrNull(command.job);
-  json.Field("outcome", Word(receipt.outcome));
+  json.Field("outcome", EnumName(receipt.outcome));
   const Error error = receipt.error.value_or(Error{.code = ErrorCode::kNone});
-  json.Key("code").TextOrNull(Word(error.code));
+  json.Key("code").TextOrNull(EnumName(error.code));
   json.Key("message").TextOrNull(error.message);
   json.Key("hint").TextOrNull(error.hint);
   json.Key("changes").Objects(receipt.changes,
-                              [&](const Change& change) { WriteChange(json, change); });
+                              [&](const ChangeRecord& change) { WriteChange(json, change); });
 }
 
 std::string ReceiptJson(const Receipt& receipt) {
@@ -144,16 +144,16 @@ std::string AuditJson(std::string_view node, std::span<const Receipt> receipts) 
   });
 }
 
-net::Response EncodedOrJson(bool encoded, const wire::ApiReply& reply,
-                            const std::function<std::string()>& json) {
+net::HttpResponse EncodedOrJson(bool encoded, const wire::ApiReply& reply,
+                                const std::function<std::string()>& json) {
   return encoded ? EncodedResponse(wire::ToBytes(reply)) : JsonResponse(json());
 }
 
-net::Response ReceiptResponse(bool encoded, const Receipt& receipt) {
+net::HttpResponse ReceiptResponse(bool encoded, const Receipt& receipt) {
   const std::optional<Error>& error = receipt.error;
   if (encoded || !error)
     return EncodedOrJson(encoded, {.receipts = {receipt}}, [&] { return ReceiptJson(receipt); });
-  return Problem(*error, [&](JsonWriter& json) {
+  return ProblemResponse(*error, [&](JsonWriter& json) {
     json.Key("command").Object([&] { WriteReceipt(json, receipt); });
   });
 }

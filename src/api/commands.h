@@ -20,10 +20,10 @@ inline constexpr std::int64_t kMaxReceiptsInAnswer = 1000;
 /// Leaves the instructions' values unchecked. They are checked when the command is planned, so that
 /// a bad value is journalled, and is reported in the documented order of refusals.
 Result<Command> ReadCommand(const RequestParameters& parameters);
-Parameters ParametersOf(const Command& command);
+QueryParameters ParametersOf(const Command& command);
 
 /// Returns the command's timeout, or the default for its actions if it has none.
-std::chrono::nanoseconds LongestTime(const Command& command);
+std::chrono::nanoseconds TimeoutOrDefault(const Command& command);
 
 bool IsCommandId(std::string_view id);
 
@@ -42,11 +42,11 @@ std::string ReceiptJson(const Receipt& receipt);
 std::string AuditJson(std::string_view node, std::span<const Receipt> receipts);
 
 /// Returns `reply` as binary records if `encoded` is set, and otherwise the document from `json`.
-net::Response EncodedOrJson(bool encoded, const wire::ApiReply& reply,
-                            const std::function<std::string()>& json);
+net::HttpResponse EncodedOrJson(bool encoded, const wire::ApiReply& reply,
+                                const std::function<std::string()>& json);
 
 /// In JSON, a receipt that has an error becomes a problem document, with the receipt in `command`.
-net::Response ReceiptResponse(bool encoded, const Receipt& receipt);
+net::HttpResponse ReceiptResponse(bool encoded, const Receipt& receipt);
 
 Result<wire::ApiReply> DecodeApiReply(const Result<std::string>& bytes);
 

@@ -1,7 +1,7 @@
 #include "api/fleet_client.h"
 
 #include "api/commands.h"
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 
 namespace gpuward::api {
 namespace {
@@ -12,14 +12,14 @@ constexpr std::chrono::seconds kTimeout{20};
 
 Result<FleetClient> FleetClient::Open(const std::string& servers, const std::string& token,
                                       const std::string& authorities) {
-  const std::optional<std::string> pin = PinIn(token);
+  const std::optional<std::string> pin = AuthorityPinOf(token);
   if (!pin)
     return BadInput("that is not a gpuward token",
                     "a token is a single word that starts with gpuward_");
   const Result<net::TlsContext> context =
-      net::TlsContext::For(net::TlsContext::Client{.authorities = authorities,
-                                                   .pin = authorities.empty() ? *pin : "",
-                                                   .by_host_name = !authorities.empty()});
+      net::TlsContext::For(net::TlsContext::ClientSettings{.authorities = authorities,
+                                                           .pin = authorities.empty() ? *pin : "",
+                                                           .by_host_name = !authorities.empty()});
   if (!context) return BadInput("--ca-file: " + context.error().message);
   return FleetClient(
       {*context, TRY(net::ParseServers(servers))},
@@ -27,45 +27,45 @@ Result<FleetClient> FleetClient::Open(const std::string& servers, const std::str
 }
 
 Result<std::string> FleetClient::Call(std::string_view method, std::string_view route,
-                                      const Parameters& parameters,
+                                      const QueryParameters& parameters,
                                       std::chrono::nanoseconds extra_time) {
   const std::string query = QueryOf(parameters);
   const bool in_body = method == "POST";
-  Result<net::Reply> reply =
-      https_.Ask(method, fmt::format("{}?{}", route, in_body ? "" : query), headers_,
-                 in_body ? std::string_view(query) : "", kTimeout + extra_time);
+  Result<net::ClientResponse> reply =
+      https_.Send(method, fmt::format("{}?{}", route, in_body ? "" : query), headers_,
+                  in_body ? std::string_view(query) : "", kTimeout + extra_time);
   if (!reply) {
     const bool sent = reply.error().system_code == ECONNABORTED;
     reply.error().code = sent ? ErrorCode::kAnswerLost : ErrorCode::kServerUnreachable;
     return Failure(reply.error());
   }
   if (reply->status == 200) return std::move(reply->body);
-  return Failure(FromProblem(*reply));
+  return Failure(ErrorFromProblem(*reply));
 }
 
 Result<wire::ApiReply> FleetClient::Ask(std::string_view method, std::string_view route,
-                                        const Parameters& parameters) {
+                                        const QueryParameters& parameters) {
   return DecodeApiReply(Call(method, route, parameters));
 }
 
 Result<Receipt> FleetClient::Run(const std::string& node, const Command& command) {
   const Result<std::string> bytes =
-      Call("POST", RouteOf(node, "commands"), ParametersOf(command), LongestTime(command));
+      Call("POST", NodeRoute(node, "commands"), ParametersOf(command), TimeoutOrDefault(command));
   // If a repeated request is refused before it reaches the journal, the first request may still
   // have run.
-  if (!bytes && bytes.error().code != ErrorCode::kAnswerLost && !https_.AskedTwice())
+  if (!bytes && bytes.error().code != ErrorCode::kAnswerLost && !https_.WasSentTwice())
     return std::unexpected(bytes.error());
   const Result<wire::ApiReply> answers = DecodeApiReply(bytes);
   const bool answered = answers && answers->receipts.size() == 1;
   if (answered &&
-      (!https_.AskedTwice() || CodeOf(answers->receipts[0].error) != ErrorCode::kNotRecorded))
+      (!https_.WasSentTwice() || CodeOf(answers->receipts[0].error) != ErrorCode::kNotRecorded))
     return answers->receipts[0];
   return Receipt{
       node, command, Outcome::kUnknown,
       Error{ErrorCode::kInterrupted, answers ? "the answer was lost" : answers.error().message}};
 }
 
-std::string RouteOf(std::string_view node, std::string_view resource) {
+std::string NodeRoute(std::string_view node, std::string_view resource) {
   return fmt::format("{}/{}{}{}", kNodesRoute, node, resource.empty() ? "" : "/", resource);
 }
 

@@ -19,11 +19,12 @@ class FleetClient {
   /// Returns the encoded answer. An error has the server's code, or else `kServerUnreachable` or
   /// `kAnswerLost`.
   Result<std::string> Call(std::string_view method, std::string_view route,
-                           const Parameters& parameters, std::chrono::nanoseconds extra_time = {});
+                           const QueryParameters& parameters,
+                           std::chrono::nanoseconds extra_time = {});
 
   /// Makes a `Call`, and decodes the answer.
   Result<wire::ApiReply> Ask(std::string_view method, std::string_view route,
-                             const Parameters& parameters);
+                             const QueryParameters& parameters);
 
   /// Runs a command on a node. If the answer is lost, the receipt's outcome is unknown.
   Result<Receipt> Run(const std::string& node, const Command& command);
@@ -37,6 +38,6 @@ class FleetClient {
 };
 
 /// Returns "/v1/nodes/NODE/RESOURCE", or "/v1/nodes/NODE" if `resource` is empty.
-std::string RouteOf(std::string_view node, std::string_view resource);
+std::string NodeRoute(std::string_view node, std::string_view resource);
 
 }  // namespace gpuward::api

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/client.h"
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "api/response.h"
 #include "base/system/process.h"
 
@@ -100,7 +100,7 @@ void WriteResponse(JsonWriter& json, std::string_view description, std::string_v
 void WriteOperation(JsonWriter& json, const Route& route, bool uses_tokens) {
   json.Field("summary", route.summary);
   if (uses_tokens) {
-    json.Field("x-role", route.role.transform(Word<Role>));
+    json.Field("x-role", route.role.transform(EnumName<Role>));
     if (!route.role) json.Key("security").Verbatim("[]");
   }
   std::vector<std::string_view> names;

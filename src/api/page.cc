@@ -26,15 +26,15 @@ constexpr BundledPage kReport{
 };
 
 /// The compressed page is not cached, so that a page costs no memory between visits.
-net::Response PageResponse(const BundledPage& page, bool gzip) {
+net::HttpResponse PageResponse(const BundledPage& page, bool gzip) {
   return {200, "text/html; charset=utf-8", gzip ? page.gzip_headers : page.headers,
           std::make_shared<std::string>(gzip ? net::Gzip(page.html) : std::string(page.html))};
 }
 
 }  // namespace
 
-net::Response AgentPage(bool gzip) { return PageResponse(kAgent, gzip); }
-net::Response ServerPage(bool gzip) { return PageResponse(kServer, gzip); }
+net::HttpResponse AgentPage(bool gzip) { return PageResponse(kAgent, gzip); }
+net::HttpResponse ServerPage(bool gzip) { return PageResponse(kServer, gzip); }
 
 std::string HtmlReport(std::string_view summary, std::string_view history) {
   JsonWriter json;

@@ -9,8 +9,8 @@
 
 namespace gpuward::api {
 
-net::Response AgentPage(bool gzip);
-net::Response ServerPage(bool gzip);
+net::HttpResponse AgentPage(bool gzip);
+net::HttpResponse ServerPage(bool gzip);
 
 /// Returns a self-contained HTML report. `summary` is the JSON document of a job or a run, and
 /// `history` is the JSON document of its history, or is empty.

@@ -41,12 +41,12 @@ Result<> CheckKnown(std::string_view name, std::string_view allowed) {
 
 /// A null or an empty list becomes empty text.
 Result<Pairs> ParseJsonBody(std::string_view body, std::string_view path) {
-  const Yaml object = TRY(ParseJson(body, "the body"));
+  const DocumentValue object = TRY(ParseJson(body, "the body"));
   Pairs pairs;
-  for (const Yaml& member : object.children) {
+  for (const DocumentValue& member : object.children) {
     if (member.Items().empty()) pairs.emplace_back(member.key, "");
-    for (const Yaml& item : member.Items()) {
-      if (item.kind == Yaml::Kind::kList || item.kind == Yaml::Kind::kMap)
+    for (const DocumentValue& item : member.Items()) {
+      if (item.kind == DocumentValue::Kind::kList || item.kind == DocumentValue::Kind::kMap)
         return item.Reject("the value must be a string, a number, true, false or a list of those");
       pairs.emplace_back(member.key, IsFreeText(path, member.key) ? item.text : Trim(item.text));
     }
@@ -60,7 +60,7 @@ Failure BadParameter(std::string_view name, std::string_view problem, std::strin
   return BadInput(fmt::format("{}: {}", name, problem), std::move(hint));
 }
 
-Result<RequestParameters> RequestParameters::Parse(const net::Request& request,
+Result<RequestParameters> RequestParameters::Parse(const net::HttpRequest& request,
                                                    std::string_view allowed) {
   RequestParameters parameters;
   if (allowed.empty() && request.method == "GET") return parameters;
@@ -71,7 +71,7 @@ Result<RequestParameters> RequestParameters::Parse(const net::Request& request,
   if (!pairs) return Fail(ErrorCode::kMalformedQuery, "the query has a malformed % escape");
   if (json) {
     const Result<Pairs> more = ParseJsonBody(body, request.path);
-    if (!more) return Fail(ErrorCode::kMalformedBody, OneLine(more.error()));
+    if (!more) return Fail(ErrorCode::kMalformedBody, MessageWithHint(more.error()));
     pairs->insert(pairs->end(), more->begin(), more->end());
   }
   for (const auto& [name, value] : *pairs) {
@@ -119,9 +119,9 @@ Result<std::pair<WallTime, WallTime>> RequestParameters::Period(
   const WallTime now = std::chrono::system_clock::now();
   const auto time = [&](std::string_view name, WallTime otherwise) -> Result<WallTime> {
     const std::optional<std::string> text = Text(name);
-    const Result<WallTime> parsed = text ? ParseMoment(*text, now) : otherwise;
+    const Result<WallTime> parsed = text ? ParseTimestamp(*text, now) : otherwise;
     if (parsed) return *parsed;
-    return Fail(ErrorCode::kBadTime, fmt::format("{}: {}", name, OneLine(parsed.error())));
+    return Fail(ErrorCode::kBadTime, fmt::format("{}: {}", name, MessageWithHint(parsed.error())));
   };
   // An unlimited period reaches into the future, so that it includes records that were written
   // while the system clock was set ahead.

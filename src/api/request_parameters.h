@@ -22,7 +22,7 @@ class RequestParameters {
   /// Reads the query, and a body that is a form or a flat JSON object. `allowed` lists the names
   /// that the route accepts, separated by spaces. A GET that accepts no names ignores its query.
   /// An empty value or an empty item in a list is an error, except in free text such as a reason.
-  static Result<RequestParameters> Parse(const net::Request& request, std::string_view allowed);
+  static Result<RequestParameters> Parse(const net::HttpRequest& request, std::string_view allowed);
 
   /// If the parameter is repeated, its values are joined with commas.
   std::optional<std::string> Text(std::string_view name) const;
@@ -52,8 +52,8 @@ Failure BadParameter(std::string_view name, std::string_view problem, std::strin
 /// Returns the enumerator that `word`, the value of the parameter `name`, spells.
 template <typename Enum>
 Result<Enum> ParseChoice(std::string_view name, std::string_view word) {
-  if (const auto value = FromWord<Enum>(word)) return *value;
-  return BadParameter(name, Quoted(word) + " is not one of " + Join(kWords<Enum>, ", "));
+  if (const auto value = ParseEnum<Enum>(word)) return *value;
+  return BadParameter(name, Quoted(word) + " is not one of " + Join(kEnumNames<Enum>, ", "));
 }
 
 }  // namespace gpuward::api

@@ -9,30 +9,30 @@ constexpr std::string_view kNeverCache = "Cache-Control: no-store\r\n";
 
 }  // namespace
 
-net::Response TextResponse(std::string text) {
+net::HttpResponse TextResponse(std::string text) {
   return {.content_type = "text/plain; charset=utf-8",
           .body = std::make_shared<std::string>(std::move(text))};
 }
 
-net::Response JsonResponse(std::string document) {
+net::HttpResponse JsonResponse(std::string document) {
   return {200, "application/json", kNeverCache, std::make_shared<std::string>(std::move(document))};
 }
 
-net::Response EncodedResponse(std::string bytes) {
+net::HttpResponse EncodedResponse(std::string bytes) {
   return {200, kRecordsType, kNeverCache, std::make_shared<std::string>(std::move(bytes))};
 }
 
-net::Response Problem(const Error& error,
-                      const std::function<void(JsonWriter&)>& write_more_fields) {
-  net::Response response =
-      Problem(HttpStatusOf(error.code), Word(error.code), OneLine(error), write_more_fields);
+net::HttpResponse ProblemResponse(const Error& error,
+                                  const std::function<void(JsonWriter&)>& write_more_fields) {
+  net::HttpResponse response = ProblemResponse(HttpStatusOf(error.code), EnumName(error.code),
+                                               MessageWithHint(error), write_more_fields);
   if (response.status == 401) response.headers = "WWW-Authenticate: Bearer\r\n";
   if (error.code == ErrorCode::kTooManyFailures) response.headers = "Retry-After: 6\r\n";
   return response;
 }
 
-net::Response Problem(int status, std::string_view code, std::string_view detail,
-                      const std::function<void(JsonWriter&)>& write_more_fields) {
+net::HttpResponse ProblemResponse(int status, std::string_view code, std::string_view detail,
+                                  const std::function<void(JsonWriter&)>& write_more_fields) {
   std::string title(code);
   std::ranges::replace(title, '_', ' ');
   std::string body = JsonObject([&](JsonWriter& json) {
@@ -47,8 +47,8 @@ net::Response Problem(int status, std::string_view code, std::string_view detail
           std::make_shared<std::string>(std::move(body))};
 }
 
-net::Response ResponseOrProblem(Result<net::Response> result) {
-  return result ? *std::move(result) : Problem(result.error());
+net::HttpResponse ResponseOrProblem(Result<net::HttpResponse> result) {
+  return result ? *std::move(result) : ProblemResponse(result.error());
 }
 
 }  // namespace gpuward::api

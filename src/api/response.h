@@ -15,22 +15,22 @@ namespace gpuward::api {
 /// The media type of gpuward's binary records. gpuward's own programs ask for it in place of JSON.
 inline constexpr std::string_view kRecordsType = "application/vnd.gpuward.records";
 
-net::Response TextResponse(std::string text);
-net::Response JsonResponse(std::string document);
+net::HttpResponse TextResponse(std::string text);
+net::HttpResponse JsonResponse(std::string document);
 /// Returns a response of the type `kRecordsType`.
-net::Response EncodedResponse(std::string bytes);
+net::HttpResponse EncodedResponse(std::string bytes);
 
 /// Returns an RFC 9457 problem document, with the status and the headers that the error's code
 /// calls for. `write_more_fields` can add fields to the document.
-net::Response Problem(const Error& error,
-                      const std::function<void(JsonWriter&)>& write_more_fields = {});
+net::HttpResponse ProblemResponse(const Error& error,
+                                  const std::function<void(JsonWriter&)>& write_more_fields = {});
 
 /// Returns a problem document whose status is chosen by the caller, and not by the code.
-net::Response Problem(int status, std::string_view code, std::string_view detail,
-                      const std::function<void(JsonWriter&)>& write_more_fields = {});
+net::HttpResponse ProblemResponse(int status, std::string_view code, std::string_view detail,
+                                  const std::function<void(JsonWriter&)>& write_more_fields = {});
 
 /// Returns the result's response, or the problem document for its error.
-net::Response ResponseOrProblem(Result<net::Response> result);
+net::HttpResponse ResponseOrProblem(Result<net::HttpResponse> result);
 
 /// Returns a JSON document that is one object, whose fields `write_fields` writes.
 template <std::invocable<JsonWriter&> WriteFields>

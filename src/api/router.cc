@@ -24,9 +24,9 @@ std::string_view Route::PathVariable() const {
   return open == std::string_view::npos ? "" : path.substr(open + 1, path.find('}') - open - 1);
 }
 
-net::Response UnknownRoute(std::string_view path) {
-  return Problem({ErrorCode::kUnknownRoute, "there is nothing at " + Quoted(path),
-                  "/openapi.json lists the routes"});
+net::HttpResponse UnknownRoute(std::string_view path) {
+  return ProblemResponse({ErrorCode::kUnknownRoute, "there is nothing at " + Quoted(path),
+                          "/openapi.json lists the routes"});
 }
 
 void Router::Add(const Route& route) {
@@ -39,8 +39,8 @@ void Router::Add(const Route& route) {
   allow_headers_[route.path] = fmt::format("Allow: {}\r\n", Join(methods, ", "));
 }
 
-net::Response Router::Dispatch(const net::Request& request,
-                               const std::function<net::Response(Match)>& handle) const {
+net::HttpResponse Router::Dispatch(const net::HttpRequest& request,
+                                   const std::function<net::HttpResponse(Match)>& handle) const {
   std::vector<std::string_view> methods;
   std::string_view pattern;
   for (std::size_t row = 0; row < routes_.size(); ++row) {
@@ -53,9 +53,9 @@ net::Response Router::Dispatch(const net::Request& request,
     pattern = route.path;
   }
   if (methods.empty()) return UnknownRoute(request.path);
-  net::Response response =
-      Problem({ErrorCode::kMethodNotAllowed, "this route does not accept that method",
-               "use " + Join(methods, " or ")});
+  net::HttpResponse response =
+      ProblemResponse({ErrorCode::kMethodNotAllowed, "this route does not accept that method",
+                       "use " + Join(methods, " or ")});
   response.headers = allow_headers_.at(pattern);
   return response;
 }

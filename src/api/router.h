@@ -34,7 +34,7 @@ struct Route {
 inline bool IsInternalPath(std::string_view path) { return path.starts_with("/internal/"); }
 
 /// Returns the 404 response for a path that has no route.
-net::Response UnknownRoute(std::string_view path);
+net::HttpResponse UnknownRoute(std::string_view path);
 
 /// Finds the route for each request. A router never changes, so any thread may use it. It must
 /// outlive its responses, whose headers point into it.
@@ -53,8 +53,8 @@ class Router {
   }
 
   /// Returns the response of `handle` for the matching route, or else a 404 or a 405 response.
-  net::Response Dispatch(const net::Request& request,
-                         const std::function<net::Response(Match)>& handle) const;
+  net::HttpResponse Dispatch(const net::HttpRequest& request,
+                             const std::function<net::HttpResponse(Match)>& handle) const;
 
   std::span<const Route> Routes() const { return routes_; }
 

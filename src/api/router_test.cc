@@ -14,7 +14,8 @@ struct Row {
 };
 
 /// The handler answers with the row that matched, the path's variable and the parameter `gpu`.
-net::Response Send(std::string_view method, std::string_view path, std::string_view query = {}) {
+net::HttpResponse Send(std::string_view method, std::string_view path,
+                       std::string_view query = {}) {
   static const Router router(std::to_array<Row>({
       {{"GET", "/nodes"}},
       {{"GET", "/nodes/{node}"}},
@@ -22,14 +23,14 @@ net::Response Send(std::string_view method, std::string_view path, std::string_v
       {{"POST", "/nodes/{node}/reset", "gpu"}},
   }));
   return router.Dispatch({method, path, query}, [](const Router::Match& match) {
-    if (!match.parameters) return Problem(match.parameters.error());
+    if (!match.parameters) return ProblemResponse(match.parameters.error());
     return TextResponse(fmt::format("{} {} {}", match.row, match.path_value,
                                     match.parameters->Text("gpu").value_or("")));
   });
 }
 
-ErrorCode CodeIn(const net::Response& response) {
-  return FromProblem({response.status, *response.body}).code;
+ErrorCode CodeIn(const net::HttpResponse& response) {
+  return ErrorFromProblem({response.status, *response.body}).code;
 }
 
 TEST(Router, MatchesTheMethodAndTheWholePath) {
@@ -41,14 +42,14 @@ TEST(Router, MatchesTheMethodAndTheWholePath) {
 
 TEST(Router, AVariableIsExactlyOneSegment) {
   for (const char* path : {"/nodes/", "/nodes//reset", "/nodes/a/b/reset", "/nodes/a/", "/node"}) {
-    const net::Response response = Send("POST", path);
+    const net::HttpResponse response = Send("POST", path);
     EXPECT_EQ(response.status, 404) << path;
     EXPECT_EQ(CodeIn(response), ErrorCode::kUnknownRoute) << path;
   }
 }
 
 TEST(Router, AWrongMethodIsToldTheAllowedMethods) {
-  const net::Response response = Send("POST", "/nodes/a");
+  const net::HttpResponse response = Send("POST", "/nodes/a");
   EXPECT_EQ(response.status, 405);
   EXPECT_EQ(response.headers, "Allow: GET, HEAD, DELETE\r\n");
   EXPECT_EQ(Send("GET", "/nodes/a/reset").headers, "Allow: POST\r\n");
@@ -60,8 +61,8 @@ TEST(Router, AnUnknownParameterIsAnErrorExceptOnAGetThatAcceptsNone) {
   EXPECT_EQ(Send("GET", "/nodes", "force=1").status, 200);
 }
 
-TEST(Problem, IsAnRfc9457DocumentWithACode) {
-  const net::Response response = Problem({ErrorCode::kUnknownGpu, "no \"9\""});
+TEST(ProblemResponse, IsAnRfc9457DocumentWithACode) {
+  const net::HttpResponse response = ProblemResponse({ErrorCode::kUnknownGpu, "no \"9\""});
   EXPECT_EQ(response.content_type, "application/problem+json");
   EXPECT_EQ(*response.body,
             R"({"type":"urn:gpuward:problem:unknown_gpu","title":"unknown gpu","status":404,)"
@@ -69,10 +70,10 @@ TEST(Problem, IsAnRfc9457DocumentWithACode) {
             "\n");
 }
 
-TEST(Problem, HasTheHeaderThatItsStatusNeeds) {
+TEST(ProblemResponse, HasTheHeaderThatItsStatusNeeds) {
   for (const auto code : {ErrorCode::kNoToken, ErrorCode::kBadToken, ErrorCode::kTokenExpired})
-    EXPECT_EQ(Problem({code}).headers, "WWW-Authenticate: Bearer\r\n");
-  EXPECT_EQ(Problem({ErrorCode::kTooManyFailures}).headers, "Retry-After: 6\r\n");
+    EXPECT_EQ(ProblemResponse({code}).headers, "WWW-Authenticate: Bearer\r\n");
+  EXPECT_EQ(ProblemResponse({ErrorCode::kTooManyFailures}).headers, "Retry-After: 6\r\n");
 }
 
 }  // namespace

@@ -90,7 +90,7 @@ void CommandParser::Advise(const CLI::App* command, const std::string& flag, std
   advice_[{command, flag}] = std::move(advice);
 }
 
-CommandArguments CommandParser::Sort(const std::vector<std::string>& words) const {
+CommandArguments CommandParser::Classify(const std::vector<std::string>& words) const {
   CommandArguments sorted;
   sorted.command = &root_;
   sorted.title = root_.get_name();
@@ -185,7 +185,7 @@ Result<> CommandParser::CheckCommand(const CommandArguments& arguments) const {
     return BadInput(fmt::format("`{}` takes one of {}", arguments.title, Join(names, ", ")));
   const std::string& word = arguments.positionals.front();
   return BadInput(fmt::format("`{}` has no command {}", arguments.title, SafeToShow(word)),
-                  fmt::format("the nearest is {}; it takes one of {}", Nearest(word, names),
+                  fmt::format("the nearest is {}; it takes one of {}", ClosestMatch(word, names),
                               Join(names, ", ")));
 }
 
@@ -228,7 +228,7 @@ Result<> CommandParser::CheckAllKnown(const CommandArguments& arguments) const {
     hint = advice->second;
   } else if (!FindOption(root_, flag)) {
     const std::vector<std::string_view> names(known.begin(), known.end());
-    hint = fmt::format("the nearest is {}; {}", Nearest(flag, names), hint);
+    hint = fmt::format("the nearest is {}; {}", ClosestMatch(flag, names), hint);
   }
   return BadInput(fmt::format("`{}` does not take {}", arguments.title, Join(unknown, ", ")), hint);
 }

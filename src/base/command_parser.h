@@ -57,7 +57,7 @@ class CommandParser {
   void Advise(const CLI::App* command, const std::string& flag, std::string advice);
 
   /// Finds the command that `words` name, and separates its options from its positional arguments.
-  CommandArguments Sort(const std::vector<std::string>& words) const;
+  CommandArguments Classify(const std::vector<std::string>& words) const;
 
   /// Validates the arguments, and stores their values in the variables that the options are bound
   /// to. Returns false if the user asked for the help or the version, which is then printed.

@@ -14,7 +14,7 @@ Failure FailWithSystemCode(int system_code, std::string_view attempt) {
             .system_code = system_code});
 }
 
-std::string OneLine(const Error& error) {
+std::string MessageWithHint(const Error& error) {
   return error.hint.empty() ? error.message : error.message + "; " + error.hint;
 }
 

@@ -59,7 +59,7 @@ Failure FailWithErrno(fmt::format_string<Args...> attempt, Args&&... args) {
 }
 
 /// Returns the message and the hint on one line, for logs.
-std::string OneLine(const Error& error);
+std::string MessageWithHint(const Error& error);
 
 /// Runs a program's body, prints its error or exception on stderr, and returns the exit status.
 int RunProgram(const std::function<Result<ExitStatus>()>& body) noexcept;

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "base/enum_words.h"
+#include "base/enum_names.h"
 
 namespace gpuward {
 
@@ -79,19 +79,19 @@ namespace gpuward {
   X(kWaiting, "waiting", 503)
 
 enum class ErrorCode : std::uint8_t {
-#define GPUWARD_ENUMERATOR(name, word, status) name,
+#define GPUWARD_ENUMERATOR(name, spelling, status) name,
   GPUWARD_ERROR_CODES(GPUWARD_ENUMERATOR)
 #undef GPUWARD_ENUMERATOR
 };
 
-constexpr auto WordsOf(ErrorCode) {
-#define GPUWARD_WORD(name, word, status) word,
+constexpr auto EnumNamesOf(ErrorCode) {
+#define GPUWARD_WORD(name, spelling, status) spelling,
   return std::to_array<std::string_view>({GPUWARD_ERROR_CODES(GPUWARD_WORD)});
 #undef GPUWARD_WORD
 }
 
 constexpr int HttpStatusOf(ErrorCode code) {
-#define GPUWARD_STATUS(name, word, status) status,
+#define GPUWARD_STATUS(name, spelling, status) status,
   return std::array{GPUWARD_ERROR_CODES(GPUWARD_STATUS)}[static_cast<std::size_t>(code)];
 #undef GPUWARD_STATUS
 }

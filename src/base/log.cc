@@ -15,7 +15,7 @@ spdlog::logger& Logger() {
   // The logger is never destroyed, because a worker thread may still log while the program exits.
   static spdlog::logger* const logger = [] {
     auto* made = new spdlog::logger("gpuward", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-    const bool journal_adds_time = Environment("JOURNAL_STREAM").has_value();
+    const bool journal_adds_time = GetEnvironmentVariable("JOURNAL_STREAM").has_value();
     made->set_pattern(journal_adds_time ? "%l: %v" : "%Y-%m-%dT%H:%M:%S.%eZ %l: %v",
                       spdlog::pattern_time_type::utc);
     return made;

@@ -15,12 +15,12 @@ std::string DrainReason(const Node& node, Health threshold) {
   for (const Gpu& gpu : node.gpus) {
     if (gpu.health < threshold || gpu.reasons.empty()) continue;
     causes.push_back(
-        fmt::format("{} {}: {}", DisplayName(gpu), Word(gpu.health),
+        fmt::format("{} {}: {}", DisplayName(gpu), EnumName(gpu.health),
                     std::ranges::max(gpu.reasons, {}, &HealthReason::severity).message));
   }
   if (causes.empty()) return {};
   std::string reason =
-      Shortened(Printable(std::string(kDrainReasonPrefix) + Join(causes, "; ")), kMaxLength);
+      TruncateToWidth(Printable(std::string(kDrainReasonPrefix) + Join(causes, "; ")), kMaxLength);
   // The reason must read back unchanged from Slurm, which strips a final quote and outer spaces.
   std::erase(reason, '"');
   return std::string(Trim(reason));

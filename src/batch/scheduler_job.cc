@@ -30,17 +30,17 @@ std::string ComputeModeFor(const SchedulerJob& job, const HookOptions& options) 
   if (!options.job_chooses_mode) return options.compute_mode;
   // A Slurm job asks in its comment, and a TORQUE job in its list of resources.
   const bool slurm = job.kind == JobKind::kSlurm;
-  std::string request = slurm ? Environment("SLURM_JOB_COMMENT").value_or("") : "";
+  std::string request = slurm ? GetEnvironmentVariable("SLURM_JOB_COMMENT").value_or("") : "";
   if (options.arguments.size() > kResourcesArgument)
     request = options.arguments[kResourcesArgument];
   std::ranges::replace_if(request, [](char c) { return c == ',' || c == '+' || c == ' '; }, ':');
   const std::string prefix = slurm ? "gpu_mode=" : "";
   for (const std::string_view word : Split(request, ':')) {
     for (const char* name : {"exclusive_process", "exclusive_thread", "exclusive"}) {
-      if (word == prefix + name) return std::string(Word(ComputeMode::kExclusiveProcess));
+      if (word == prefix + name) return std::string(EnumName(ComputeMode::kExclusiveProcess));
     }
     if (word == prefix + "default" || word == prefix + "shared")
-      return std::string(Word(ComputeMode::kDefault));
+      return std::string(EnumName(ComputeMode::kDefault));
   }
   return options.compute_mode;
 }

@@ -3,7 +3,7 @@
 #include <map>
 #include <variant>
 
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "base/command_parser.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
@@ -15,11 +15,11 @@ namespace gpuward::cli {
 namespace {
 
 /// Each of these commands is a program of its own, which parses its own arguments.
-constexpr auto kSeparatePrograms = Words("agent", "kube", "server", "sim");
+constexpr auto kSeparatePrograms = NameList("agent", "kube", "server", "sim");
 
 bool ContainsToken(std::string_view word) {
   const std::size_t start = word.find("gpuward_");
-  return start != std::string_view::npos && api::PinIn(Trim(word.substr(start)));
+  return start != std::string_view::npos && api::AuthorityPinOf(Trim(word.substr(start)));
 }
 
 /// A command that needs a running agent never starts one. With --simulate, the command accepts only
@@ -94,7 +94,7 @@ class CommandLine {
   }
 
   Result<ExitStatus> Run(const std::vector<std::string>& words) {
-    arguments_ = parser_.Sort(words);
+    arguments_ = parser_.Classify(words);
     Result<ExitStatus> outcome =
         std::ranges::any_of(words, ContainsToken)
             ? BadInput(
@@ -120,7 +120,7 @@ class CommandLine {
     const std::vector<std::string>& path = arguments_.path;
     if (!path.empty() && std::ranges::count(kSeparatePrograms, path.front()) > 0) {
       std::vector<std::string> command = arguments_.without_path;
-      command.insert(command.begin(), BesideThisProgram("gpuward-" + path.front()));
+      command.insert(command.begin(), PathBesideProgram("gpuward-" + path.front()));
       return Execute(command);
     }
     if (!TRY(parser_.Parse(arguments_))) return ExitStatus::kDone;
@@ -285,7 +285,7 @@ class CommandLine {
   }
 
   static AcceptedOptions ForSetupChecks() {
-    return WithoutGpu(WithSettings(ForAnyAgent(), config::kFlagsOfLastingAgent));
+    return WithoutGpu(WithSettings(ForAnyAgent(), config::kFlagsOfAgentCommand));
   }
 
   void DeclareHealth() {

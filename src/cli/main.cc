@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
     // Other programs link TLS and curses, which would double the start-up time of every command.
     return cli::RunCommandLine({argv + 1, argv + argc}, [&](const cli::DelegatedCommand& call) {
       std::vector<std::string> command(argv, argv + argc);
-      command.front() = BesideThisProgram(call.name == "top" ? "gpuward-top" : "gpuward-fleet");
+      command.front() = PathBesideProgram(call.name == "top" ? "gpuward-top" : "gpuward-fleet");
       return Execute(command);
     });
   });

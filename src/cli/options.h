@@ -18,7 +18,7 @@ struct CommonOptions {
            flags.contains("ca_file");
   }
 
-  config::Flags flags;             ///< The settings, such as `--config` and `--runtime-dir`.
+  config::FlagValues flags;        ///< The settings, such as `--config` and `--runtime-dir`.
   std::vector<std::string> gpus;   ///< The value of each `--gpu`.
   std::vector<std::string> nodes;  ///< The value of each `--node`.
   bool json = false;

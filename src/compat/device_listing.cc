@@ -107,8 +107,8 @@ gpuward_reading ValueOf(const gpuward_device& device, Metric metric) {
   }
 }
 
-std::array<char, nvml::kLongestText> NameOf(const gpuward_device& device) {
-  std::array<char, nvml::kLongestText> name{};
+std::array<char, nvml::kTextBufferBytes> NameOf(const gpuward_device& device) {
+  std::array<char, nvml::kTextBufferBytes> name{};
   const char* separator = IsNvidia(device) ? " MIG " : " ";
   std::snprintf(name.data(), name.size(), "%s%s%s", *device.name == '\0' ? "Unknown" : device.name,
                 device.parent ? separator : "", device.profile);

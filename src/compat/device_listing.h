@@ -71,7 +71,7 @@ gpuward_status ProcessListStatus(const gpuward_device& device);
 gpuward_reading ValueOf(const gpuward_device& device, Metric metric);
 
 /// Returns the name that NVML would report, such as "NVIDIA H100 80GB HBM3 MIG 1g.10gb".
-std::array<char, nvml::kLongestText> NameOf(const gpuward_device& device);
+std::array<char, nvml::kTextBufferBytes> NameOf(const gpuward_device& device);
 
 std::optional<nvml::PciInfo> PciOf(const gpuward_device& device);
 

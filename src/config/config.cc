@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/formats/text_file.h"
 #include "base/system/file.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 #include "base/time/clock.h"
 #include "config/config_file.h"
 #include "config/counters_file.h"
@@ -37,15 +37,15 @@ struct OptionValue {
   std::string directory = {};
 };
 
-Result<std::optional<OptionValue>> FindOption(const Option& option, const Flags& flags,
-                                              const Yaml& file) {
+Result<std::optional<OptionValue>> FindOption(const ConfigOption& option, const FlagValues& flags,
+                                              const DocumentValue& file) {
   if (const auto flag = flags.find(option.key); flag != flags.end()) {
     if (flag->second.empty()) return BadInput(option.Flag() + ": the value is missing");
     return OptionValue{flag->second, option.Flag()};
   }
-  if (const auto value = Environment(option.Variable()))
+  if (const auto value = GetEnvironmentVariable(option.Variable()))
     return OptionValue{*value, option.Variable()};
-  if (const Yaml* value = file.Find(option.key)) {
+  if (const DocumentValue* value = file.Find(option.key)) {
     return OptionValue{TRY(value->Text()), value->Place() + ": " + value->key,
                        DirectoryOf(*value->file)};
   }
@@ -81,10 +81,10 @@ Result<> SetOption(std::string_view key, const OptionValue& given, Config& confi
   return {};
 }
 
-Result<Config> FromOptions(const Flags& flags, const Yaml& file) {
+Result<Config> FromOptions(const FlagValues& flags, const DocumentValue& file) {
   Config config;
-  config.node_name = Environment("NODE_NAME").value_or(HostName());
-  for (const Option& option : Options()) {
+  config.node_name = GetEnvironmentVariable("NODE_NAME").value_or(HostName());
+  for (const ConfigOption& option : AllOptions()) {
     const std::optional<OptionValue> given = TRY(FindOption(option, flags, file));
     if (!given) continue;
     if (const Result<> set = SetOption(option.key, *given, config); !set) {
@@ -112,7 +112,7 @@ Result<> ResolveDialects(Config& config, const ReadText& read) {
 /// Returns the file that `LD_LIBRARY_PATH` leads to. The fingerprint uses this and not the whole
 /// variable, because callers often differ in its other directories.
 std::string LibraryOnPath(const std::string& name) {
-  const std::string path = Environment("LD_LIBRARY_PATH").value_or("");
+  const std::string path = GetEnvironmentVariable("LD_LIBRARY_PATH").value_or("");
   for (const std::string_view directory : Split(path, ':')) {
     std::string candidate = fmt::format("{}/{}", directory, name);
     if (!directory.empty() && !name.empty() && Exists(candidate)) return candidate;
@@ -122,8 +122,8 @@ std::string LibraryOnPath(const std::string& name) {
 
 /// Returns an empty path if there is no config file. A file that cannot be accessed does not count
 /// as missing, because it may hold a filter.
-Result<std::string> PathOfFile(const Flags& flags) {
-  if (const auto given = TRY(FindOption(Options().front(), flags, {}))) return given->Path();
+Result<std::string> PathOfFile(const FlagValues& flags) {
+  if (const auto given = TRY(FindOption(AllOptions().front(), flags, {}))) return given->Path();
   TRY(CheckVariableNotEmpty("GPUWARD_CONFIG"));
   return access(kDefaultFile, F_OK) == 0 || errno != ENOENT ? kDefaultFile : "";
 }
@@ -131,40 +131,40 @@ Result<std::string> PathOfFile(const Flags& flags) {
 std::string Fingerprint(const Config& config, const std::string& file_text) {
   const std::string scenario =
       IsScenarioFile(config.simulate) ? ReadInputFile(config.simulate).value_or("") : "";
-  const std::string all =
-      Join(std::array{std::string(Version()), file_text, config.sysroot, config.proc_root,
-                      LibraryOnPath(config.nvml_library), LibraryOnPath(config.level_zero_library),
-                      Environment("ZE_ENABLE_ALT_DRIVERS").value_or(""), config.node_name,
-                      config.simulate, scenario, Environment("GPUWARD_SIM_DIR").value_or("")},
-           "\n");
+  const std::string all = Join(
+      std::array{std::string(Version()), file_text, config.sysroot, config.proc_root,
+                 LibraryOnPath(config.nvml_library), LibraryOnPath(config.level_zero_library),
+                 GetEnvironmentVariable("ZE_ENABLE_ALT_DRIVERS").value_or(""), config.node_name,
+                 config.simulate, scenario, GetEnvironmentVariable("GPUWARD_SIM_DIR").value_or("")},
+      "\n");
   return fmt::format("{:x}", std::hash<std::string>()(all));
 }
 
 }  // namespace
 
-Result<Config> Load(const Flags& flags, const ReadText& read) {
+Result<Config> Load(const FlagValues& flags, const ReadText& read) {
   const std::string path = TRY(PathOfFile(flags));
   const std::string text = path.empty() ? "" : TRY(read(path));
-  const Yaml file = path.empty() ? Yaml() : TRY(ParseYaml(text, path));
+  const DocumentValue file = path.empty() ? DocumentValue() : TRY(ParseYaml(text, path));
   TRY(CheckValueTypes(file));
   TRY(CheckTopLevel(file));
 
   Config config = TRY(FromOptions(flags, file));
   config.file = path;
   if (!path.empty()) config.texts[path] = text;
-  config.file_is_blank = file.kind == Yaml::Kind::kEmpty && !text.contains('#');
+  config.file_is_blank = file.kind == DocumentValue::Kind::kEmpty && !text.contains('#');
   config.policy = TRY(PolicyFor(file, config.node_name));
   TRY(ResolveDialects(config, read));
   config.fingerprint = Fingerprint(config, text);
   return config;
 }
 
-std::string FileToLoad(const Flags& flags) {
+std::string FileToLoad(const FlagValues& flags) {
   const std::string path = PathOfFile(flags).value_or("");
   return path.empty() ? kDefaultFile : path;
 }
 
-Result<Config> Reloaded(const Config& current, Result<Config> loaded) {
+Result<Config> CheckReload(const Config& current, Result<Config> loaded) {
   // The file is most likely being rewritten, and nobody has decided to drop every filter.
   if (loaded && loaded->file_is_blank && !current.file_is_blank) {
     return BadInput(current.file + " is empty or gone",
@@ -173,9 +173,10 @@ Result<Config> Reloaded(const Config& current, Result<Config> loaded) {
   return loaded;
 }
 
-Result<Config> LoadToFindAgent(const Flags& flags) {
+Result<Config> LoadToFindAgent(const FlagValues& flags) {
   if (Result<Config> config = Load(flags)) return config;
-  Result<Config> config = FromOptions(flags, ReadYamlFile(TRY(PathOfFile(flags))).value_or(Yaml()));
+  Result<Config> config =
+      FromOptions(flags, ReadYamlFile(TRY(PathOfFile(flags))).value_or(DocumentValue()));
   return config ? config : FromOptions(flags, {});
 }
 

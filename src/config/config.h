@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/text/text_file.h"
+#include "base/formats/text_file.h"
 #include "config/kube.h"
 #include "config/options.h"
 #include "control/command.h"
@@ -28,19 +28,19 @@ struct FilterRules {
 
 /// Another exporter whose metric names `/metrics` can also serve.
 enum class Dialect { kDcgm, kXpum };
-constexpr auto WordsOf(Dialect) { return Words("dcgm", "xpum"); }
+constexpr auto EnumNamesOf(Dialect) { return NameList("dcgm", "xpum"); }
 
 /// Whether a user may see the processes and jobs of all users, or only their own.
 enum class Privacy { kAll, kOwn };
-constexpr auto WordsOf(Privacy) { return Words("all", "own"); }
+constexpr auto EnumNamesOf(Privacy) { return NameList("all", "own"); }
 
 /// A limit on a metric, from `health.thresholds`. A GPU that crosses the limit gets a finding.
-struct Threshold {
+struct ThresholdRule {
   Metric metric;
   bool above;  ///< True for an upper limit, and false for a lower limit.
   double limit;
-  std::string written = {};            ///< The limit as the file spells it, for messages.
-  std::chrono::nanoseconds lasting{};  ///< How long the metric has to stay beyond the limit.
+  std::string written = {};             ///< The limit as the file spells it, for messages.
+  std::chrono::nanoseconds duration{};  ///< How long the metric has to stay beyond the limit.
   Health severity = Health::kWarning;
   std::vector<SelectorRule> gpus = {};  ///< An empty list means every GPU.
   std::string action = {};              ///< The advice that the finding shows.
@@ -48,7 +48,7 @@ struct Threshold {
 
 /// The config file's `health` section.
 struct HealthPolicy {
-  std::vector<Threshold> thresholds;
+  std::vector<ThresholdRule> thresholds;
   /// A temporary finding clears itself this long after its last occurrence.
   std::chrono::nanoseconds clear_after = std::chrono::minutes(10);
   std::vector<int> harmless_xids;
@@ -70,12 +70,12 @@ struct ControlPolicy {
 
 /// The settings that can differ between the nodes that share one config file. An entry under
 /// `nodes` can override each of them.
-struct Policy {
+struct NodePolicy {
   bool Serves(Dialect dialect) const { return std::ranges::count(dialects, dialect) > 0; }
 
   FilterRules devices;
   KubePolicy kube;
-  Collectors disabled;  ///< The groups of metrics that are not read.
+  CollectorSet disabled;  ///< The groups of metrics that are not read.
   std::vector<Dialect> dialects;
   std::optional<Privacy> privacy;  ///< Use `EffectivePrivacy`, which supplies the default.
   HealthPolicy health;
@@ -112,7 +112,7 @@ struct Config {
   std::string token_file;
   std::string ca_file;
 
-  Policy policy;                           ///< This node's overrides are already applied.
+  NodePolicy policy;                       ///< This node's overrides are already applied.
   std::vector<DcgmCounter> dcgm_counters;  ///< The fields that the DCGM dialect serves, if any.
   std::vector<std::string> warnings;
   std::map<std::string, std::string> texts;  ///< The text of each file that was read, by path.
@@ -126,17 +126,17 @@ struct Config {
 using ReadText = std::function<Result<std::string>(const std::string& path)>;
 
 /// Combines the flags, the environment and the config file, and checks the result.
-Result<Config> Load(const Flags& flags, const ReadText& read = ReadInputFile);
+Result<Config> Load(const FlagValues& flags, const ReadText& read = ReadInputFile);
 
 /// Returns the path of the config file that `Load` looks for, whether or not the file exists.
-std::string FileToLoad(const Flags& flags);
+std::string FileToLoad(const FlagValues& flags);
 
 /// Returns `loaded` if it may replace `current` in a running program, and an error otherwise.
-Result<Config> Reloaded(const Config& current, Result<Config> loaded);
+Result<Config> CheckReload(const Config& current, Result<Config> loaded);
 
 /// Like `Load`, but if the config file is broken it returns the options that can still be read. A
 /// client needs only those to find the agent.
-Result<Config> LoadToFindAgent(const Flags& flags);
+Result<Config> LoadToFindAgent(const FlagValues& flags);
 
 /// Returns no address for "off". A bare port means loopback, and ":port" means every interface.
 Result<std::optional<ListenAddress>> ParseListen(std::string_view written);

@@ -11,10 +11,10 @@ namespace {
 
 constexpr std::size_t kMaxRules = 1024;
 
-Result<> ApplyFilters(const Yaml& section, Policy& policy) {
-  if (const Yaml* devices = section.Find("devices")) {
+Result<> ApplyFilters(const DocumentValue& section, NodePolicy& policy) {
+  if (const DocumentValue* devices = section.Find("devices")) {
     TRY(devices->AllowOnly({"include", "exclude"}));
-    for (const Yaml& list : devices->children) {
+    for (const DocumentValue& list : devices->children) {
       FilterRules& filter = policy.devices;
       (list.key == "include" ? filter.include : filter.exclude) = TRY(ReadRules(list, true));
     }
@@ -22,35 +22,38 @@ Result<> ApplyFilters(const Yaml& section, Policy& policy) {
   return {};
 }
 
-Result<> ApplySections(const Yaml& section, Policy& policy) {
+Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
   TRY(ApplyFilters(section, policy));
-  if (const Yaml* collect = section.Find("collect")) {
+  if (const DocumentValue* collect = section.Find("collect")) {
     TRY(collect->AllowOnly({"disable"}));
-    for (const Yaml& list : collect->children) {
+    for (const DocumentValue& list : collect->children) {
       policy.disabled = {};
       for (const Collector collector : TRY(ReadWords<Collector>(list))) {
         policy.disabled.Add(collector);
       }
     }
   }
-  if (const Yaml* metrics = section.Find("metrics")) {
+  if (const DocumentValue* metrics = section.Find("metrics")) {
     TRY(metrics->AllowOnly({"dialects"}));
-    for (const Yaml& list : metrics->children) policy.dialects = TRY(ReadWords<Dialect>(list));
+    for (const DocumentValue& list : metrics->children)
+      policy.dialects = TRY(ReadWords<Dialect>(list));
   }
-  if (const Yaml* kube = section.Find("kube")) TRY(ApplyKube(*kube, policy.kube));
-  if (const Yaml* health = section.Find("health")) TRY(ApplyHealth(*health, policy.health));
-  if (const Yaml* control = section.Find("control")) TRY(ApplyControl(*control, policy.control));
-  if (const Yaml* history = section.Find("history")) TRY(ApplyHistory(*history, policy));
-  if (const Yaml* privacy = section.Find("privacy")) {
+  if (const DocumentValue* kube = section.Find("kube")) TRY(ApplyKube(*kube, policy.kube));
+  if (const DocumentValue* health = section.Find("health"))
+    TRY(ApplyHealth(*health, policy.health));
+  if (const DocumentValue* control = section.Find("control"))
+    TRY(ApplyControl(*control, policy.control));
+  if (const DocumentValue* history = section.Find("history")) TRY(ApplyHistory(*history, policy));
+  if (const DocumentValue* privacy = section.Find("privacy")) {
     policy.privacy = TRY(ReadWord<Privacy>(*privacy));
   }
   return {};
 }
 
-Result<bool> MatchesNode(const Yaml& entry, const std::string& node_name) {
+Result<bool> MatchesNode(const DocumentValue& entry, const std::string& node_name) {
   TRY(entry.AllowOnly({"name", "devices", "kube", "collect", "metrics", "privacy", "health",
                        "history", "control"}));
-  const Yaml* name = entry.Find("name");
+  const DocumentValue* name = entry.Find("name");
   if (!name) return entry.Reject("this entry has no name", "give a node's name or a glob");
   const std::string glob = TRY(name->Text());
   // A host list such as gpu[01-16] is a valid glob that matches none of the nodes meant.
@@ -67,13 +70,13 @@ Result<bool> MatchesNode(const Yaml& entry, const std::string& node_name) {
 
 }  // namespace
 
-Result<std::vector<SelectorRule>> ReadRules(const Yaml& list, bool whole_gpus_only) {
+Result<std::vector<SelectorRule>> ReadRules(const DocumentValue& list, bool whole_gpus_only) {
   // A template's variable is most likely unset, and nobody has decided to filter nothing.
-  if (list.kind == Yaml::Kind::kEmpty) {
+  if (list.kind == DocumentValue::Kind::kEmpty) {
     return list.Reject("the list is missing", "write [] if it is meant to be empty");
   }
   std::vector<SelectorRule> rules;
-  for (const Yaml& item : list.Items()) {
+  for (const DocumentValue& item : list.Items()) {
     const auto selectors = ParseSelectors(TRY(item.Text()));
     if (!selectors) return item.Reject(selectors.error().message, std::string(kSelectorForms));
     for (const Selector& selector : *selectors) {
@@ -92,8 +95,8 @@ Result<std::vector<SelectorRule>> ReadRules(const Yaml& list, bool whole_gpus_on
   return rules;
 }
 
-Result<> CheckTopLevel(const Yaml& file) {
-  if (const Yaml* version = file.Find("version")) {
+Result<> CheckTopLevel(const DocumentValue& file) {
+  if (const DocumentValue* version = file.Find("version")) {
     if (ParseNumber(TRY(version->Text())) != kFileVersion) {
       return version->Reject(fmt::format("this release reads version {}, not {}", kFileVersion,
                                          Quoted(version->text)));
@@ -107,25 +110,25 @@ Result<> CheckTopLevel(const Yaml& file) {
                                      {"settings", "control"},
                                      {"resources", "kube"},
                                      {"monitoring", "kube"}}) {
-    if (const Yaml* misplaced = file.Find(key)) {
+    if (const DocumentValue* misplaced = file.Find(key)) {
       return misplaced->Reject("this key does not belong at the top level",
                                fmt::format("indent it under \"{}:\"", section));
     }
   }
   std::vector<std::string_view> keys{"version", "devices", "kube",    "collect", "metrics",
                                      "privacy", "health",  "history", "control", "nodes"};
-  for (const Option& option : Options()) {
+  for (const ConfigOption& option : AllOptions()) {
     if (option.key != "config") keys.push_back(option.key);
   }
   return file.AllowOnly(keys);
 }
 
-Result<Policy> PolicyFor(const Yaml& file, const std::string& node_name) {
-  Policy policy;
+Result<NodePolicy> PolicyFor(const DocumentValue& file, const std::string& node_name) {
+  NodePolicy policy;
   TRY(ApplySections(file, policy));
-  if (const Yaml* nodes = file.Find("nodes")) {
-    for (const Yaml& entry : nodes->Items()) {
-      Policy discarded;
+  if (const DocumentValue* nodes = file.Find("nodes")) {
+    for (const DocumentValue& entry : nodes->Items()) {
+      NodePolicy discarded;
       TRY(ApplySections(entry, TRY(MatchesNode(entry, node_name)) ? policy : discarded));
     }
   }

@@ -11,27 +11,27 @@ namespace gpuward::config {
 inline constexpr int kFileVersion = 1;
 
 template <typename Enum>
-Result<Enum> ReadWord(const Yaml& value) {
-  return static_cast<Enum>(TRY(value.OneOf(kWords<Enum>)));
+Result<Enum> ReadWord(const DocumentValue& value) {
+  return static_cast<Enum>(TRY(value.OneOf(kEnumNames<Enum>)));
 }
 
 template <typename Enum>
-Result<std::vector<Enum>> ReadWords(const Yaml& list) {
+Result<std::vector<Enum>> ReadWords(const DocumentValue& list) {
   std::vector<Enum> values;
-  for (const std::size_t word : TRY(list.SomeOf(kWords<Enum>)))
+  for (const std::size_t word : TRY(list.ListOf(kEnumNames<Enum>)))
     values.push_back(static_cast<Enum>(word));
   return values;
 }
 
 /// Reads a list of selectors. With `whole_gpus_only`, a selector of a partition is an error.
-Result<std::vector<SelectorRule>> ReadRules(const Yaml& list, bool whole_gpus_only);
+Result<std::vector<SelectorRule>> ReadRules(const DocumentValue& list, bool whole_gpus_only);
 
 /// Refuses a version or a top-level key that this release does not know.
-Result<> CheckTopLevel(const Yaml& file);
+Result<> CheckTopLevel(const DocumentValue& file);
 
 /// Returns the file's policy after applying, in order, the entries of `nodes` that match this node.
 /// A list in an entry replaces the earlier list. The entries for other nodes are checked too, since
 /// a fleet shares one file.
-Result<Policy> PolicyFor(const Yaml& file, const std::string& node_name);
+Result<NodePolicy> PolicyFor(const DocumentValue& file, const std::string& node_name);
 
 }  // namespace gpuward::config

@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Result<Config> LoadText(std::string_view text, Flags flags = {}) {
+Result<Config> LoadText(std::string_view text, FlagValues flags = {}) {
   const Fd file(memfd_create("config", 0));
   EXPECT_TRUE(WriteAll(file.Get(), text));
   flags["config"] = fmt::format("/proc/self/fd/{}", file.Get());
@@ -31,7 +31,7 @@ std::string ErrorIn(std::string_view text) {
   const Result<Config> config = LoadText(text);
   if (config) return "accepted";
   EXPECT_EQ(config.error().exit_status, ExitStatus::kBadInput);
-  const std::string line = OneLine(config.error());
+  const std::string line = MessageWithHint(config.error());
   return line.substr(line.find(':') + 1);
 }
 
@@ -76,7 +76,7 @@ TEST(Config, ReadsListenAddresses) {
 }
 
 TEST(Config, MatchingNodeEntriesReplaceTheListsThatTheySet) {
-  const Policy policy = LoadText(R"(
+  const NodePolicy policy = LoadText(R"(
 version: "1"
 devices: {include: [0-7], exclude: [0]}
 collect: {disable: [processes]}
@@ -85,8 +85,8 @@ nodes:
   - {name: "GPU-07", devices: {exclude: ["2", "0000:1a:00.0"]}}
   - {name: "cpu-*", devices: {exclude: all}, collect: {disable: []}}
 )")
-                            .value()
-                            .policy;
+                                .value()
+                                .policy;
   EXPECT_THAT(Texts(policy.devices.include), ElementsAre("0-7"));
   EXPECT_THAT(Texts(policy.devices.exclude), ElementsAre("2", "0000:1a:00.0"));
   EXPECT_TRUE(policy.disabled.Has(Collector::kProcesses));
@@ -220,11 +220,11 @@ TEST(Config, InvalidHealthAndHistorySettingsAreRefused) {
 }
 
 TEST(Instructions, EveryActionThatTakesAValueHasAParser) {
-  for (const Action action : kAll<Action>) {
-    const Result<Instruction> parsed = CheckOrder({action, ""});
+  for (const Action action : kAllValues<Action>) {
+    const Result<Instruction> parsed = ParseInstruction({action, ""});
     EXPECT_EQ(parsed ? ErrorCode::kNone : parsed.error().code,
               TraitsOf(action).takes_value ? ErrorCode::kOutOfRange : ErrorCode::kNone)
-        << Word(action);
+        << EnumName(action);
   }
 }
 

@@ -7,6 +7,6 @@
 namespace gpuward::config {
 
 /// Replaces the parts of `policy` that the section sets.
-Result<> ApplyControl(const Yaml& section, ControlPolicy& policy);
+Result<> ApplyControl(const DocumentValue& section, ControlPolicy& policy);
 
 }  // namespace gpuward::config

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/formats/text_file.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 #include "config/dcgm_legacy_names.h"
 
 namespace gpuward::config {
@@ -89,7 +89,7 @@ std::string RecordInHelp(std::string_view help) {
   const std::size_t start = help.find("DCGM_FI_");
   if (start == std::string_view::npos || !help.contains(',')) return {};
   const std::optional<CounterRecord> record = ParseRecord(help.substr(start));
-  return FromWord<DcgmType>(record->type) ? record->name : "";
+  return ParseEnum<DcgmType>(record->type) ? record->name : "";
 }
 
 /// Collects the counters of a file. A line that dcgm-exporter accepts is never an error.
@@ -112,14 +112,14 @@ class CounterList {
     const DcgmField* field = FindDcgmField(field_name);
     if (!field) return NotServed(name);
 
-    const auto type = FromWord<DcgmType>(record.type);
+    const auto type = ParseEnum<DcgmType>(record.type);
     if (!type) {
       const Failure refusal = BadInput(
           record.type.empty() ? name + " has no type" : "unknown type " + Quoted(record.type),
-          "the types are " + Join(kWords<DcgmType>, ", "));
+          "the types are " + Join(kEnumNames<DcgmType>, ", "));
       // dcgm-exporter does not look at the type of a profiling field that the GPU lacks.
       if (!field_name.starts_with("DCGM_FI_PROF_")) return refusal;
-      return fmt::format("{} is skipped: {}", name, OneLine(refusal.error()));
+      return fmt::format("{} is skipped: {}", name, MessageWithHint(refusal.error()));
     }
     if (std::ranges::count(counters_, name, &DcgmCounter::name) > 0) {
       return fmt::format("{} has another type on line {}, and this line is skipped", name,
@@ -148,7 +148,7 @@ class CounterList {
     std::vector<std::string_view> names;
     for (const DcgmField& field : DcgmFields()) names.push_back(field.dcgm.name);
     return fmt::format("{} is not served; the nearest served field is {}", name,
-                       Nearest(name, names));
+                       ClosestMatch(name, names));
   }
 
   std::vector<DcgmCounter> counters_;
@@ -161,10 +161,11 @@ class CounterList {
 
 Result<std::vector<DcgmCounter>> ParseCounters(std::string_view bytes, const std::string& file,
                                                std::vector<std::string>& warnings) {
-  const std::string text = CleanText(bytes);
+  const std::string text = NormalizeText(bytes);
   TRY(CheckNoNul(text, file));
   // dcgm-exporter accepts any bytes in comments and help texts.
-  if (const Result<> utf8 = CheckUtf8(text, file); !utf8) warnings.push_back(OneLine(utf8.error()));
+  if (const Result<> utf8 = CheckUtf8(text, file); !utf8)
+    warnings.push_back(MessageWithHint(utf8.error()));
 
   CounterList list;
   const std::vector<std::string_view> lines = Split(text, '\n');

@@ -16,7 +16,7 @@ std::string Read(std::string_view text) {
   if (!counters) return counters.error().message;
   std::string read;
   for (const DcgmCounter& c : *counters)
-    read += fmt::format("{}|{}|{}\n", c.name, Word(c.type), c.help);
+    read += fmt::format("{}|{}|{}\n", c.name, EnumName(c.type), c.help);
   for (const std::string& warning : warnings) read += warning;
   return read;
 }

@@ -26,8 +26,8 @@ std::vector<Selector> SplitIntoIndices(const Selector& range) {
   for (int number = range.first; range.IsPositional() && number <= range.last; ++number) {
     Selector& index = indices.emplace_back(range);
     index.first = index.last = number;
-    index.text =
-        range.vendor ? fmt::format("{}:{}", Word(*range.vendor), number) : std::to_string(number);
+    index.text = range.vendor ? fmt::format("{}:{}", EnumName(*range.vendor), number)
+                              : std::to_string(number);
   }
   return indices;
 }
@@ -43,7 +43,7 @@ std::string TextOf(const std::vector<SelectorRule>& rules) {
 
 }  // namespace
 
-DeviceFilter::DeviceFilter(FilterRules filter, Pins pins)
+DeviceFilter::DeviceFilter(FilterRules filter, IndexPins pins)
     : filter_(std::move(filter)), pins_(std::move(pins)) {
   std::set<std::string> seen;
   for (const auto* rules : {&filter_.include, &filter_.exclude}) {
@@ -90,7 +90,7 @@ bool DeviceFilter::Admits(const Gpu& gpu, std::span<const Gpu> present) const {
          MatchOf(filter_.exclude, gpu, present) == Match::kNo;
 }
 
-bool DeviceFilter::Names(const Selector& selector, const Gpu& gpu) const {
+bool DeviceFilter::Selects(const Selector& selector, const Gpu& gpu) const {
   if (!selector.IsPositional()) return Matches(selector, gpu);
   return std::ranges::any_of(SplitIntoIndices(selector), [&](const Selector& index) {
     const auto pin = pins_.by_index.find(index.text);
@@ -132,7 +132,7 @@ DeviceFilter::Match DeviceFilter::MatchOfIndex(const Selector& index, const Gpu&
     if (UncountedVendor(index, gpu, present)) return Match::kMaybe;
     return Matches(index, gpu) ? Match::kYes : Match::kNo;
   }
-  const Pin& pin = found->second;
+  const IndexPin& pin = found->second;
   if (gpu.identity.uuid == pin.uuid) return Match::kYes;
   if (FindGpu(present, pin.uuid)) return Match::kNo;
   // The pinned card is missing. An unidentified GPU at the same index may stand in for it, so that
@@ -170,11 +170,12 @@ std::vector<std::string> DeviceFilter::PinWarnings(std::span<const Gpu> present)
         return UncountedVendor(index.selector, gpu, present).has_value();
       });
       if (withheld == present.end()) continue;
-      warnings.push_back(fmt::format(
-          "{}: index {} is not known until the {} driver has counted its GPUs, so "
-          "the GPUs that it may mean are left out; write it like {}:0, or as a UUID",
-          index.place, index.selector.text,
-          Word(*UncountedVendor(index.selector, *withheld, present)), Word(withheld->vendor)));
+      warnings.push_back(
+          fmt::format("{}: index {} is not known until the {} driver has counted its GPUs, so "
+                      "the GPUs that it may mean are left out; write it like {}:0, or as a UUID",
+                      index.place, index.selector.text,
+                      EnumName(*UncountedVendor(index.selector, *withheld, present)),
+                      EnumName(withheld->vendor)));
       continue;
     }
     const Gpu* gpu = FindGpu(present, pin->second.uuid);

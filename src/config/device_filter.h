@@ -15,22 +15,22 @@
 namespace gpuward::config {
 
 /// The card that an index in the filter stood for when it was first resolved.
-struct Pin {
+struct IndexPin {
   std::string uuid;
   std::string pci_address;
 
-  bool operator==(const Pin&) const = default;
+  bool operator==(const IndexPin&) const = default;
 };
 
 /// The pins of all the indices in one filter.
-struct Pins {
+struct IndexPins {
   std::string filter;  ///< The filter as text. Its pins are dropped if the filter changes.
-  std::map<std::string, Pin> by_index;  ///< The key is an index such as "2" or "nvidia:2".
+  std::map<std::string, IndexPin> by_index;  ///< The key is an index such as "2" or "nvidia:2".
   /// The cards that have been seen. None of them counts as the replacement of a pinned card, even
   /// if it appears in that card's slot.
   std::set<std::string> known_uuids;
 
-  bool operator==(const Pins&) const = default;
+  bool operator==(const IndexPins&) const = default;
 };
 
 /// Each `present` parameter lists all of the node's GPUs. A GPU that has not been identified has an
@@ -38,7 +38,7 @@ struct Pins {
 /// not counted them yet.
 class DeviceFilter {
  public:
-  DeviceFilter(FilterRules filter, Pins pins);
+  DeviceFilter(FilterRules filter, IndexPins pins);
 
   /// Pins the indices that can now be resolved, and moves the pin of a card that was replaced.
   void Resolve(std::span<const Gpu> present);
@@ -47,9 +47,9 @@ class DeviceFilter {
 
   /// Whether the selector, which must be one of this filter's, selects the GPU. An index selects
   /// only the card that it is pinned to.
-  bool Names(const Selector& selector, const Gpu& gpu) const;
+  bool Selects(const Selector& selector, const Gpu& gpu) const;
   /// Whether the selector selects the GPU, or might do so once more GPUs have been identified.
-  bool MayName(const Selector& selector, const Gpu& gpu, std::span<const Gpu> present) const {
+  bool MaySelect(const Selector& selector, const Gpu& gpu, std::span<const Gpu> present) const {
     return MatchOf(selector, gpu, present) != Match::kNo;
   }
 
@@ -59,7 +59,7 @@ class DeviceFilter {
   std::vector<std::string> PinWarnings(std::span<const Gpu> present) const;
 
   bool HasUnpinnedIndex() const { return pins_.by_index.size() < indices_.size(); }
-  const Pins& CurrentPins() const { return pins_; }
+  const IndexPins& CurrentPins() const { return pins_; }
 
  private:
   enum class Match { kNo, kMaybe, kYes };
@@ -71,7 +71,7 @@ class DeviceFilter {
 
   FilterRules filter_;
   std::vector<SelectorRule> indices_;  // Each index that the rules name, as a rule of its own.
-  Pins pins_;
+  IndexPins pins_;
 };
 
 /// Whether the filter has anything to pin.

@@ -43,7 +43,7 @@ std::string Admitted(DeviceFilter& filter, std::string_view layout) {
   return admitted;
 }
 
-DeviceFilter MakeFilter(std::string_view include, std::string_view exclude, Pins pins = {}) {
+DeviceFilter MakeFilter(std::string_view include, std::string_view exclude, IndexPins pins = {}) {
   return {{Rules(include), Rules(exclude)}, std::move(pins)};
 }
 

@@ -21,15 +21,16 @@ std::string OwnRuntime() {
     return kSystemRuntime;
   }
   // After su, the variable still names the first user's directory.
-  const auto session = Environment("XDG_RUNTIME_DIR");
+  const auto session = GetEnvironmentVariable("XDG_RUNTIME_DIR");
   if (session && IsOwnDirectory(*session + "/.")) return *session + "/gpuward";
-  return fmt::format("{}/gpuward-{}", AbsolutePath(Environment("TMPDIR").value_or("/tmp")),
-                     geteuid());
+  return fmt::format("{}/gpuward-{}",
+                     AbsolutePath(GetEnvironmentVariable("TMPDIR").value_or("/tmp")), geteuid());
 }
 
 // An agent that is started in a batch job sees only that job's GPUs, and ends with it.
 std::string WithinJob(const std::string& directory) {
-  std::string job = Environment("SLURM_JOB_ID").value_or(Environment("PBS_JOBID").value_or(""));
+  std::string job = GetEnvironmentVariable("SLURM_JOB_ID")
+                        .value_or(GetEnvironmentVariable("PBS_JOBID").value_or(""));
   std::ranges::replace(job, '/', '_');
   return job.empty() ? directory : fmt::format("{}/job-{}", directory, job);
 }
@@ -79,8 +80,8 @@ std::string EndedJobFile(const std::string& runtime_dir, std::string_view kind, 
 
 std::string StateDirectory(const Config& config) {
   if (!config.state_dir.empty()) return config.state_dir;
-  const auto home = Environment("HOME");
-  const auto state = Environment("XDG_STATE_HOME");
+  const auto home = GetEnvironmentVariable("HOME");
+  const auto state = GetEnvironmentVariable("XDG_STATE_HOME");
   if (IsRoot() || (!home && !state)) return kSystemState;
   // Each node has its own directory, because a cluster's nodes share their home directories.
   std::string node = config.node_name;

@@ -12,12 +12,12 @@ class FileWatch {
  public:
   /// Create the watch before reading the file, so that no change is missed.
   explicit FileWatch(std::string path)
-      : path_(std::move(path)), seen_(StampOf(path_)), reported_(seen_) {}
+      : path_(std::move(path)), seen_(ReadFileStamp(path_)), reported_(seen_) {}
 
   /// Returns true once for each change. It waits until the file is the same in two calls in a row,
   /// because an editor may be halfway through writing it.
-  bool HasNews() {
-    const FileStamp before = std::exchange(seen_, StampOf(path_));
+  bool HasChanged() {
+    const FileStamp before = std::exchange(seen_, ReadFileStamp(path_));
     return before == seen_ && std::exchange(reported_, seen_) != seen_;
   }
 

@@ -1,15 +1,15 @@
 #include "config/fleet_access.h"
 
+#include "base/formats/text_file.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 #include "config/directories.h"
 
 namespace gpuward::config {
 
-Result<FleetAccess> FindFleet(const Config& config) {
+Result<FleetAccess> FindFleetAccess(const Config& config) {
   const std::string state = StateDirectory(config);
-  FleetAccess access{config.server, Environment("GPUWARD_TOKEN").value_or(""), ""};
+  FleetAccess access{config.server, GetEnvironmentVariable("GPUWARD_TOKEN").value_or(""), ""};
   if (access.servers.empty()) {
     TRY(CheckVariableNotEmpty("GPUWARD_SERVER"));
     access.servers = Trim(ReadTextFile(state + kServerUrlFile).value_or(""));

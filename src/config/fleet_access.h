@@ -14,6 +14,6 @@ struct FleetAccess {
 };
 
 /// On the server's own host, the URL and the token default to those in its state directory.
-Result<FleetAccess> FindFleet(const Config& config);
+Result<FleetAccess> FindFleetAccess(const Config& config);
 
 }  // namespace gpuward::config

@@ -15,13 +15,13 @@ constexpr double kMinHistoryBytes = 4 << 20;
 
 /// Parses the value, and adds its file and line to any error.
 template <typename T>
-Result<T> ParseValue(const Yaml& value, Result<T> (*parse)(std::string_view)) {
+Result<T> ParseValue(const DocumentValue& value, Result<T> (*parse)(std::string_view)) {
   Result<T> parsed = parse(TRY(value.Text()));
   if (!parsed) return value.Reject(parsed.error().message, parsed.error().hint);
   return parsed;
 }
 
-Result<Metric> ReadMetric(const Yaml& value) {
+Result<Metric> ReadMetric(const DocumentValue& value) {
   // A dialect's name is not accepted, because the limit would be meant in that dialect's unit.
   std::vector<std::string_view> keys;
   for (const MetricInfo& metric : Catalogue()) {
@@ -30,10 +30,10 @@ Result<Metric> ReadMetric(const Yaml& value) {
   }
   return value.Reject("there is no metric " + Quoted(value.text),
                       fmt::format("the nearest is {}; `gpuward explain` lists them all",
-                                  Nearest(value.text, keys)));
+                                  ClosestMatch(value.text, keys)));
 }
 
-Result<double> ReadLimit(const Yaml& value, const MetricInfo& metric) {
+Result<double> ReadLimit(const DocumentValue& value, const MetricInfo& metric) {
   const Quantity limit = TRY(ParseValue(value, ParseQuantity));
   const std::string_view unit = UnitOf(metric);
   if (!limit.unit.empty() && !unit.starts_with(limit.unit)) {
@@ -45,43 +45,43 @@ Result<double> ReadLimit(const Yaml& value, const MetricInfo& metric) {
   return limit.value;
 }
 
-Result<Threshold> ReadThreshold(const Yaml& entry) {
+Result<ThresholdRule> ReadThreshold(const DocumentValue& entry) {
   TRY(entry.AllowOnly({"metric", "above", "below", "for", "severity", "gpus", "action"}));
   // The texts are limited because every snapshot repeats them for each GPU, as does every event.
-  for (const Yaml& value : entry.children) {
+  for (const DocumentValue& value : entry.children) {
     if (value.key != "gpus" && value.text.size() > kMaxTextBytes)
       return value.Reject(fmt::format("the text has over {} bytes", kMaxTextBytes));
   }
-  const Yaml* metric = entry.Find("metric");
-  const Yaml* above = entry.Find("above");
-  const Yaml* below = entry.Find("below");
+  const DocumentValue* metric = entry.Find("metric");
+  const DocumentValue* above = entry.Find("above");
+  const DocumentValue* below = entry.Find("below");
   if (!metric || (above == nullptr) == (below == nullptr)) {
     return entry.Reject("a threshold needs a metric, and either above or below",
                         "write it like {metric: temperature_celsius, above: 85, for: 1m}");
   }
   const Metric id = TRY(ReadMetric(*metric));
-  const Yaml& limit = above ? *above : *below;
-  Threshold threshold{id, above != nullptr, TRY(ReadLimit(limit, InfoOf(id))), limit.text};
-  if (const Yaml* lasting = entry.Find("for"))
-    threshold.lasting = TRY(ParseValue(*lasting, ParseDuration));
-  if (const Yaml* severity = entry.Find("severity")) {
-    const bool mild = TRY(severity->OneOf(Words("warning", "failed", "critical"))) == 0;
+  const DocumentValue& limit = above ? *above : *below;
+  ThresholdRule threshold{id, above != nullptr, TRY(ReadLimit(limit, InfoOf(id))), limit.text};
+  if (const DocumentValue* duration = entry.Find("for"))
+    threshold.duration = TRY(ParseValue(*duration, ParseDuration));
+  if (const DocumentValue* severity = entry.Find("severity")) {
+    const bool mild = TRY(severity->OneOf(NameList("warning", "failed", "critical"))) == 0;
     threshold.severity = mild ? Health::kWarning : Health::kFailed;
   }
-  if (const Yaml* gpus = entry.Find("gpus")) {
+  if (const DocumentValue* gpus = entry.Find("gpus")) {
     threshold.gpus = TRY(ReadRules(*gpus, true));
     if (threshold.gpus.empty())
       return gpus->Reject("the list is empty", "name some GPUs, or write all");
   }
-  if (const Yaml* action = entry.Find("action")) threshold.action = TRY(action->Text());
+  if (const DocumentValue* action = entry.Find("action")) threshold.action = TRY(action->Text());
   return threshold;
 }
 
-Result<std::vector<std::string>> ReadCommand(const Yaml& list) {
+Result<std::vector<std::string>> ReadCommand(const DocumentValue& list) {
   constexpr const char* kExample = "write it like [/usr/local/bin/notify, --channel, gpus]";
   std::vector<std::string> command;
-  for (const Yaml& word : list.Items()) command.push_back(TRY(word.Text()));
-  if (list.kind == Yaml::Kind::kText && list.text.contains(' ')) {
+  for (const DocumentValue& word : list.Items()) command.push_back(TRY(word.Text()));
+  if (list.kind == DocumentValue::Kind::kText && list.text.contains(' ')) {
     return list.Reject("no shell runs this command, so its words must be a list", kExample);
   }
   if (!command.empty() && !command.front().starts_with('/')) {
@@ -92,29 +92,30 @@ Result<std::vector<std::string>> ReadCommand(const Yaml& list) {
 
 }  // namespace
 
-Result<> ApplyHealth(const Yaml& section, HealthPolicy& policy) {
+Result<> ApplyHealth(const DocumentValue& section, HealthPolicy& policy) {
   TRY(section.AllowOnly({"thresholds", "clear_after", "harmless_xids", "on_change"}));
-  if (const Yaml* list = section.Find("thresholds")) {
+  if (const DocumentValue* list = section.Find("thresholds")) {
     if (list->Items().size() > kMaxThresholds)
       return list->Reject(fmt::format("the list has over {} thresholds", kMaxThresholds));
     policy.thresholds.clear();
-    for (const Yaml& entry : list->Items()) policy.thresholds.push_back(TRY(ReadThreshold(entry)));
+    for (const DocumentValue& entry : list->Items())
+      policy.thresholds.push_back(TRY(ReadThreshold(entry)));
   }
-  if (const Yaml* time = section.Find("clear_after"))
+  if (const DocumentValue* time = section.Find("clear_after"))
     policy.clear_after = TRY(ParseValue(*time, ParseDuration));
-  if (const Yaml* list = section.Find("harmless_xids")) {
+  if (const DocumentValue* list = section.Find("harmless_xids")) {
     policy.harmless_xids.clear();
-    for (const Yaml& code : list->Items())
+    for (const DocumentValue& code : list->Items())
       policy.harmless_xids.push_back(static_cast<int>(TRY(code.Integer(1, kMaxXid))));
   }
-  if (const Yaml* command = section.Find("on_change"))
+  if (const DocumentValue* command = section.Find("on_change"))
     policy.on_change = TRY(ReadCommand(*command));
   return {};
 }
 
-Result<> ApplyHistory(const Yaml& section, Policy& policy) {
+Result<> ApplyHistory(const DocumentValue& section, NodePolicy& policy) {
   TRY(section.AllowOnly({"max_size"}));
-  for (const Yaml& value : section.children) {
+  for (const DocumentValue& value : section.children) {
     const Quantity size = TRY(ParseValue(value, ParseQuantity));
     if ((!size.unit.empty() && size.unit != "bytes") || size.value < kMinHistoryBytes) {
       return value.Reject("the size must be at least 4MiB", "write it like 256MiB");

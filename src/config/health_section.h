@@ -7,7 +7,7 @@
 namespace gpuward::config {
 
 // Each of these replaces the parts of `policy` that the section sets.
-Result<> ApplyHealth(const Yaml& section, HealthPolicy& policy);
-Result<> ApplyHistory(const Yaml& section, Policy& policy);
+Result<> ApplyHealth(const DocumentValue& section, HealthPolicy& policy);
+Result<> ApplyHistory(const DocumentValue& section, NodePolicy& policy);
 
 }  // namespace gpuward::config

@@ -16,8 +16,8 @@ constexpr std::size_t kMaxProfileBytes = 32;
 
 Failure BadValue(const Instruction& instruction, std::string_view expected, std::string hint) {
   return Fail(ErrorCode::kOutOfRange,
-              fmt::format("{}: {} is not {}", Word(instruction.action), Quoted(instruction.value),
-                          expected),
+              fmt::format("{}: {} is not {}", EnumName(instruction.action),
+                          Quoted(instruction.value), expected),
               std::move(hint));
 }
 
@@ -86,7 +86,7 @@ Result<Instruction> ParseProfiles(const Instruction& instruction, std::string te
 
 }  // namespace
 
-Result<Instruction> CheckOrder(const Instruction& written) {
+Result<Instruction> ParseInstruction(const Instruction& written) {
   using enum Action;
   if (!TraitsOf(written.action).takes_value) return Instruction{written.action};
   const std::string text = Lower(Trim(written.value));
@@ -109,11 +109,12 @@ Result<Instruction> CheckOrder(const Instruction& written) {
     case kMigCreate:
       return ParseProfiles(written, text);
     default:
-      return Fail(ErrorCode::kNotSupported, fmt::format("{} has no parser", Word(written.action)));
+      return Fail(ErrorCode::kNotSupported,
+                  fmt::format("{} has no parser", EnumName(written.action)));
   }
 }
 
-Result<std::vector<Instruction>> CheckOrders(const std::vector<Instruction>& written) {
+Result<std::vector<Instruction>> ParseInstructions(const std::vector<Instruction>& written) {
   if (written.empty()) {
     return Fail(
         ErrorCode::kNoAction, "no action is given",
@@ -125,12 +126,12 @@ Result<std::vector<Instruction>> CheckOrders(const std::vector<Instruction>& wri
     if (traits.executor == ActionTraits::Executor::kServer ||
         (written.size() > 1 && !traits.combines)) {
       return Fail(ErrorCode::kOutOfRange,
-                  fmt::format("{} cannot be part of this command", Word(instruction.action)));
+                  fmt::format("{} cannot be part of this command", EnumName(instruction.action)));
     }
-    instructions.push_back(TRY(CheckOrder(instruction)));
+    instructions.push_back(TRY(ParseInstruction(instruction)));
   }
-  if (std::ranges::count(instructions, Word(ComputeMode::kExclusiveThread), &Instruction::value) >
-      0) {
+  if (std::ranges::count(instructions, EnumName(ComputeMode::kExclusiveThread),
+                         &Instruction::value) > 0) {
     return Fail(ErrorCode::kNotSupported, "NVIDIA's drivers have dropped the mode exclusive_thread",
                 "use exclusive_process");
   }

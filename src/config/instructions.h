@@ -8,10 +8,10 @@
 namespace gpuward::config {
 
 /// Returns the instruction in its canonical spelling, or an error if no GPU could accept its value.
-Result<Instruction> CheckOrder(const Instruction& written);
+Result<Instruction> ParseInstruction(const Instruction& written);
 
 /// Parses the instructions of one command, and sorts them into the order in which they are carried
 /// out. It refuses instructions that cannot be combined.
-Result<std::vector<Instruction>> CheckOrders(const std::vector<Instruction>& written);
+Result<std::vector<Instruction>> ParseInstructions(const std::vector<Instruction>& written);
 
 }  // namespace gpuward::config

@@ -15,43 +15,43 @@ namespace gpuward::config {
 /// How MIG instances are offered, as in NVIDIA's device plugin: not at all, under the name of whole
 /// GPUs, or under a resource name for each profile.
 enum class MigStrategy { kNone, kSingle, kMixed };
-constexpr auto WordsOf(MigStrategy) { return Words("none", "single", "mixed"); }
+constexpr auto EnumNamesOf(MigStrategy) { return NameList("none", "single", "mixed"); }
 
 /// Whether AMD's partitions share one resource name, or get a name for each partition mode.
 enum class AmdNaming { kSingle, kMixed };
-constexpr auto WordsOf(AmdNaming) { return Words("single", "mixed"); }
+constexpr auto EnumNamesOf(AmdNaming) { return NameList("single", "mixed"); }
 
 /// Whether a pod gets a replica of the least used GPU or of the most used GPU.
-enum class Placement { kSpread, kPack };
-constexpr auto WordsOf(Placement) { return Words("spread", "pack"); }
+enum class ReplicaPlacement { kSpread, kPack };
+constexpr auto EnumNamesOf(ReplicaPlacement) { return NameList("spread", "pack"); }
 
 /// How the list of a container's NVIDIA GPUs is passed to the container runtime.
-enum class DeviceList { kEnvvar, kVolumeMounts, kCdiAnnotations, kCdiCri };
-constexpr auto WordsOf(DeviceList) {
-  return Words("envvar", "volume-mounts", "cdi-annotations", "cdi-cri");
+enum class DeviceListStrategy { kEnvvar, kVolumeMounts, kCdiAnnotations, kCdiCri };
+constexpr auto EnumNamesOf(DeviceListStrategy) {
+  return NameList("envvar", "volume-mounts", "cdi-annotations", "cdi-cri");
 }
 
 /// A Kubernetes resource for monitoring pods. It grants the device files of many GPUs, and leaves
 /// those GPUs free for other pods.
-struct Monitoring {
+struct MonitoringResource {
   std::string_view resource;
   // If these are set, the resource grants only the GPUs that match them.
   std::optional<Vendor> vendor = {};
   std::string_view kernel_driver = {};
 };
-inline constexpr auto kMonitoring = std::to_array<Monitoring>({
+inline constexpr auto kMonitoringResources = std::to_array<MonitoringResource>({
     {"gpuward.io/monitoring"},
     {"gpu.intel.com/monitoring", Vendor::kIntel},
     {"gpu.intel.com/i915_monitoring", Vendor::kIntel, "i915"},
     {"gpu.intel.com/xe_monitoring", Vendor::kIntel, "xe"},
 });
-inline constexpr std::string_view kTelemetry = "gpuward.io/telemetry";
+inline constexpr std::string_view kTelemetryResource = "gpuward.io/telemetry";
 
 inline constexpr int kMaxReplicas = 1000;
 
 /// A rule that sets the resource name and the number of replicas under which some devices are
 /// offered. It applies to the devices that meet every condition that is set.
-struct Offering {
+struct ResourceRule {
   std::string place;  ///< The rule's "file:line", for messages.
 
   // These are the conditions.
@@ -69,8 +69,8 @@ struct Offering {
 };
 
 /// A rule that replaces the default resource name of some NVIDIA devices.
-struct Naming {
-  bool of_instances;  ///< `glob` matches a MIG instance's profile, and not a GPU's model.
+struct ResourceNameRule {
+  bool matches_profile;  ///< `glob` matches a MIG instance's profile, and not a GPU's model.
   std::string glob;
   std::string name;
 };
@@ -97,9 +97,9 @@ struct VolcanoPolicy {
 struct KubePolicy {
   std::vector<SelectorRule> exclude;
   bool offer = true;
-  std::vector<Offering> resources;  ///< A device follows the first rule that it matches.
+  std::vector<ResourceRule> resources;  ///< A device follows the first rule that it matches.
   AmdNaming amd_naming = AmdNaming::kSingle;
-  std::vector<Monitoring> monitoring;
+  std::vector<MonitoringResource> monitoring;
   bool telemetry = true;
   bool labels = true;
   std::chrono::nanoseconds agent_grace = std::chrono::minutes(2);
@@ -112,12 +112,13 @@ struct KubePolicy {
 
   // NVIDIA's file supplies these if gpuward's file does not set them.
   std::optional<MigStrategy> mig_strategy;
-  std::optional<Placement> placement;
-  std::vector<DeviceList> device_list;  ///< If it is empty, gpuward chooses to suit the host.
+  std::optional<ReplicaPlacement> placement;
+  std::vector<DeviceListStrategy>
+      device_list;  ///< If it is empty, gpuward chooses to suit the host.
   std::string driver_root;
 
   // Only NVIDIA's file sets these.
-  std::vector<Naming> namings;  ///< A device follows the first rule that it matches.
+  std::vector<ResourceNameRule> name_rules;  ///< A device follows the first rule that it matches.
   std::string nvidia_dev_root;
   bool lists_indices = false;  ///< The device list names GPUs by index, and not by UUID.
   std::string cdi_annotation_prefix = "cdi.k8s.io/";

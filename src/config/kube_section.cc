@@ -16,10 +16,10 @@ bool IsName(std::string_view text, std::size_t max_bytes, std::string_view allow
          });
 }
 
-Result<Offering> ReadResourceRule(const Yaml& entry) {
+Result<ResourceRule> ReadResourceRule(const DocumentValue& entry) {
   TRY(entry.AllowOnly({"gpus", "profile", "name", "replicas", "one_per_container"}));
-  Offering rule{entry.Place()};
-  for (const Yaml& value : entry.children) {
+  ResourceRule rule{entry.Place()};
+  for (const DocumentValue& value : entry.children) {
     if (value.key == "gpus") rule.gpus = TRY(ReadRules(value, false));
     if (value.key == "profile") rule.profile = TRY(value.Text());
     if (value.key == "name") rule.name = TRY(CheckResourceName(value, TRY(value.Text())));
@@ -34,61 +34,61 @@ Result<Offering> ReadResourceRule(const Yaml& entry) {
   return rule;
 }
 
-Result<std::vector<Offering>> ReadResourceRules(const Yaml& list) {
+Result<std::vector<ResourceRule>> ReadResourceRules(const DocumentValue& list) {
   if (list.Items().size() > kMaxResourceRules)
     return list.Reject(fmt::format("the list has over {} entries", kMaxResourceRules));
-  std::vector<Offering> rules;
-  for (const Yaml& entry : list.Items()) rules.push_back(TRY(ReadResourceRule(entry)));
+  std::vector<ResourceRule> rules;
+  for (const DocumentValue& entry : list.Items()) rules.push_back(TRY(ReadResourceRule(entry)));
   return rules;
 }
 
-Result<std::vector<Monitoring>> ReadMonitoring(const Yaml& value) {
-  std::vector<Monitoring> chosen;
+Result<std::vector<MonitoringResource>> ReadMonitoring(const DocumentValue& value) {
+  std::vector<MonitoringResource> chosen;
   if (const Result<bool> all = value.Boolean()) {
-    if (*all) chosen.assign(kMonitoring.begin(), kMonitoring.end());
+    if (*all) chosen.assign(kMonitoringResources.begin(), kMonitoringResources.end());
     return chosen;
   }
-  std::array<std::string_view, kMonitoring.size()> names;
-  std::ranges::transform(kMonitoring, names.begin(), &Monitoring::resource);
-  for (const std::size_t position : TRY(value.SomeOf(names)))
-    chosen.push_back(kMonitoring[position]);
+  std::array<std::string_view, kMonitoringResources.size()> names;
+  std::ranges::transform(kMonitoringResources, names.begin(), &MonitoringResource::resource);
+  for (const std::size_t position : TRY(value.ListOf(names)))
+    chosen.push_back(kMonitoringResources[position]);
   return chosen;
 }
 
-Result<std::string> ReadPath(const Yaml& value) {
+Result<std::string> ReadPath(const DocumentValue& value) {
   const std::string text = TRY(value.Text());
   return text.starts_with('/') ? text : DirectoryOf(*value.file) + "/" + text;
 }
 
-Result<std::chrono::nanoseconds> ReadDuration(const Yaml& value) {
+Result<std::chrono::nanoseconds> ReadDuration(const DocumentValue& value) {
   const auto duration = ParseDuration(TRY(value.Text()));
   return duration ? duration : value.Reject(duration.error().message, duration.error().hint);
 }
 
-Result<> ApplyVolcano(const Yaml& section, VolcanoPolicy& policy) {
+Result<> ApplyVolcano(const DocumentValue& section, VolcanoPolicy& policy) {
   TRY(section.AllowOnly({"enforcement", "hook_path", "handshake"}));
-  for (const Yaml& value : section.children) {
+  for (const DocumentValue& value : section.children) {
     if (value.key == "enforcement")
-      policy.enforced = TRY(value.OneOf(Words("hami-core", "none"))) == 0;
+      policy.enforced = TRY(value.OneOf(NameList("hami-core", "none"))) == 0;
     if (value.key == "hook_path") policy.hook_path = TRY(ReadHostPath(value));
     if (value.key == "handshake") policy.handshake = TRY(value.Boolean());
   }
   return {};
 }
 
-Result<> ApplyKey(const Yaml& value, KubePolicy& policy) {
+Result<> ApplyKey(const DocumentValue& value, KubePolicy& policy) {
   const std::string& key = value.key;
   if (key == "exclude") policy.exclude = TRY(ReadRules(value, false));
   if (key == "offer") policy.offer = TRY(value.Boolean());
   if (key == "resources") policy.resources = TRY(ReadResourceRules(value));
   if (key == "mig_strategy") policy.mig_strategy = TRY(ReadWord<MigStrategy>(value));
   if (key == "amd_naming") policy.amd_naming = TRY(ReadWord<AmdNaming>(value));
-  if (key == "placement") policy.placement = TRY(ReadWord<Placement>(value));
+  if (key == "placement") policy.placement = TRY(ReadWord<ReplicaPlacement>(value));
   if (key == "monitoring") policy.monitoring = TRY(ReadMonitoring(value));
   if (key == "telemetry") policy.telemetry = TRY(value.Boolean());
   if (key == "labels") policy.labels = TRY(value.Boolean());
   if (key == "agent_grace") policy.agent_grace = TRY(ReadDuration(value));
-  if (key == "device_list") policy.device_list = TRY(ReadWords<DeviceList>(value));
+  if (key == "device_list") policy.device_list = TRY(ReadWords<DeviceListStrategy>(value));
   if (key == "driver_root") policy.driver_root = TRY(ReadHostPath(value));
   if (key == "dev_root") policy.dev_root = TRY(ReadHostPath(value));
   if (key == "kubelet_dir") policy.kubelet_dir = TRY(ReadPath(value));
@@ -100,16 +100,16 @@ Result<> ApplyKey(const Yaml& value, KubePolicy& policy) {
 
 }  // namespace
 
-Result<> ApplyKube(const Yaml& section, KubePolicy& policy) {
+Result<> ApplyKube(const DocumentValue& section, KubePolicy& policy) {
   TRY(section.AllowOnly({"exclude", "offer", "resources", "mig_strategy", "amd_naming", "placement",
                          "monitoring", "telemetry", "labels", "agent_grace", "device_list",
                          "driver_root", "dev_root", "kubelet_dir", "cdi_dir", "nvidia_config",
                          "volcano"}));
-  for (const Yaml& value : section.children) TRY(ApplyKey(value, policy));
+  for (const DocumentValue& value : section.children) TRY(ApplyKey(value, policy));
   return {};
 }
 
-Result<std::string> CheckResourceName(const Yaml& value, std::string name) {
+Result<std::string> CheckResourceName(const DocumentValue& value, std::string name) {
   const auto parts = Split(name, '/');
   const auto is_label = [](std::string_view part) {
     return IsName(part, 63, "-") && part == Lower(part);
@@ -123,12 +123,13 @@ Result<std::string> CheckResourceName(const Yaml& value, std::string name) {
   }
   if (name.contains("kubernetes.io/") || name.starts_with("requests."))
     return value.Reject(Quoted(name) + " is reserved by Kubernetes");
-  if (name == kTelemetry || std::ranges::count(kMonitoring, name, &Monitoring::resource) > 0)
+  if (name == kTelemetryResource ||
+      std::ranges::count(kMonitoringResources, name, &MonitoringResource::resource) > 0)
     return value.Reject(Quoted(name) + " is a monitoring resource, which uses up no GPU");
   return name;
 }
 
-Result<std::string> ReadHostPath(const Yaml& value) {
+Result<std::string> ReadHostPath(const DocumentValue& value) {
   std::string path = TRY(value.Text());
   if (!path.starts_with('/')) return value.Reject(Quoted(path) + " is not an absolute path");
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();

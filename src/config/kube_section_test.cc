@@ -22,7 +22,7 @@ Result<KubePolicy> Read(std::string_view ours, std::string_view nvidia_file = ""
 
 std::string Refusal(std::string_view ours, std::string_view nvidia_file = "") {
   const Result<KubePolicy> policy = Read(ours, nvidia_file);
-  return policy ? "it was accepted" : OneLine(policy.error());
+  return policy ? "it was accepted" : MessageWithHint(policy.error());
 }
 
 TEST(KubeSection, ANameThatKubeletWouldRefuseIsRefusedHere) {
@@ -43,7 +43,7 @@ TEST(KubeSection, AnEntryThatSaysNothingIsRefused) {
 
 TEST(KubeSection, MonitoringIsAllOrNoneOrByName) {
   EXPECT_EQ(Read("")->monitoring.size(), 0);
-  EXPECT_EQ(Read("monitoring: true")->monitoring.size(), kMonitoring.size());
+  EXPECT_EQ(Read("monitoring: true")->monitoring.size(), kMonitoringResources.size());
   EXPECT_EQ(Read("monitoring: gpu.intel.com/xe_monitoring")->monitoring.at(0).kernel_driver, "xe");
   EXPECT_THAT(Refusal("monitoring: [i915_monitoring]"), HasSubstr("gpu.intel.com/i915_monitoring"));
 }
@@ -60,14 +60,14 @@ sharing:
       - {name: gpu, replicas: 4, devices: [1, "0:2"], rename: small}
       - {name: nvidia.com/a100, replicas: 2, devices: 3}
 )");
-  const Offering& listed = policy.resources.at(0);
+  const ResourceRule& listed = policy.resources.at(0);
   EXPECT_EQ(listed.from, "nvidia.com/gpu");
   EXPECT_EQ(listed.name, "nvidia.com/small");
   EXPECT_EQ(listed.gpus.at(0).selector.text, "nvidia:1");
   EXPECT_EQ(listed.instances.at(0).second, 2);
   EXPECT_EQ(policy.resources.at(1).name, "nvidia.com/a100.shared");
   EXPECT_EQ(policy.resources.at(1).first, 3);
-  EXPECT_EQ(policy.namings.at(0).name, "nvidia.com/a100");
+  EXPECT_EQ(policy.name_rules.at(0).name, "nvidia.com/a100");
   EXPECT_EQ(policy.mig_strategy, MigStrategy::kNone);
 }
 
@@ -77,8 +77,8 @@ TEST(NvidiaPluginFile, OurOwnSettingsComeFirst) {
             "flags: {migStrategy: single, plugin: {deviceListStrategy: [envvar], "
             "sharedDevicesAllocationPolicy: packed}}");
   EXPECT_EQ(policy.mig_strategy, MigStrategy::kMixed);
-  EXPECT_THAT(policy.device_list, ElementsAre(DeviceList::kCdiCri));
-  EXPECT_EQ(policy.placement, Placement::kPack);
+  EXPECT_THAT(policy.device_list, ElementsAre(DeviceListStrategy::kCdiCri));
+  EXPECT_EQ(policy.placement, ReplicaPlacement::kPack);
 }
 
 TEST(NvidiaPluginFile, AMisplacedKeyIsReportedWithItsLineAndItsPlace) {

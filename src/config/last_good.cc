@@ -15,7 +15,7 @@ std::string PathOfCopy(const std::string& path, const Config& config, std::strin
 
 }  // namespace
 
-void KeepCopies(const Config& config, std::string_view program) {
+void SaveLastGood(const Config& config, std::string_view program) {
   for (const auto& [path, text] : config.texts) {
     const std::string copy = PathOfCopy(path, config, program);
     if (ReadFile(copy, text.size()) == text) continue;
@@ -23,11 +23,11 @@ void KeepCopies(const Config& config, std::string_view program) {
     if (kept) kept = ReplaceFile(copy, text, 0600);
     if (!kept)
       LogWarning("cannot keep a copy of {}, so a bad edit would stop the next start: {}", path,
-                 OneLine(kept.error()));
+                 MessageWithHint(kept.error()));
   }
 }
 
-ReadText CopiesFor(const Flags& flags, std::string_view program) {
+ReadText LastGoodReader(const FlagValues& flags, std::string_view program) {
   return
       [config = LoadToFindAgent(flags), program](const std::string& path) -> Result<std::string> {
         return ReadInputFile(PathOfCopy(path, TRY(config), program));

@@ -10,9 +10,9 @@
 namespace gpuward::config {
 
 /// Copies the config's files into the state directory. A failure is only logged.
-void KeepCopies(const Config& config, std::string_view program);
+void SaveLastGood(const Config& config, std::string_view program);
 
 /// Returns a function for `Load` that reads the copies in place of the files.
-ReadText CopiesFor(const Flags& flags, std::string_view program);
+ReadText LastGoodReader(const FlagValues& flags, std::string_view program);
 
 }  // namespace gpuward::config

@@ -10,7 +10,7 @@
 namespace gpuward::config {
 
 /// Fills in the settings that `policy` leaves unset. The file's rules go after the policy's own.
-Result<> ApplyNvidiaPlugin(const Yaml& file, KubePolicy& policy,
+Result<> ApplyNvidiaPlugin(const DocumentValue& file, KubePolicy& policy,
                            std::vector<std::string>& warnings);
 
 /// Reads and applies the file that `kube.nvidia_config` names, if any. `Load` does not do this, so

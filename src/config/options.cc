@@ -8,7 +8,7 @@
 namespace gpuward::config {
 namespace {
 
-constexpr auto kOptions = std::to_array<Option>({
+constexpr auto kOptions = std::to_array<ConfigOption>({
     {"config", "FILE", "Config file [/etc/gpuward/config.yaml, if it exists]"},
     {"runtime_dir", "DIR", "Directory of the agent's socket and snapshots [/run/gpuward]"},
     {"state_dir", "DIR", "Directory of the data that survives a reboot [/var/lib/gpuward]"},
@@ -36,22 +36,22 @@ std::string FlagFor(std::string_view key) {
 
 }  // namespace
 
-std::string Option::Flag() const { return FlagFor(key); }
+std::string ConfigOption::Flag() const { return FlagFor(key); }
 
-std::string Option::Variable() const { return "GPUWARD_" + Upper(key); }
+std::string ConfigOption::Variable() const { return "GPUWARD_" + Upper(key); }
 
-std::span<const Option> Options() { return kOptions; }
+std::span<const ConfigOption> AllOptions() { return kOptions; }
 
-std::vector<const Option*> OptionsNamed(std::string_view list) {
+std::vector<const ConfigOption*> OptionsNamed(std::string_view list) {
   const std::vector<std::string_view> flags = Split(list, ' ');
-  std::vector<const Option*> named;
-  for (const Option& option : kOptions) {
+  std::vector<const ConfigOption*> named;
+  for (const ConfigOption& option : kOptions) {
     if (std::ranges::count(flags, option.Flag()) > 0) named.push_back(&option);
   }
   return named;
 }
 
-std::vector<std::string> ToArguments(const Flags& flags) {
+std::vector<std::string> ToArguments(const FlagValues& flags) {
   std::vector<std::string> arguments;
   for (const auto& [key, value] : flags) arguments.push_back(FlagFor(key) + "=" + value);
   return arguments;

@@ -11,7 +11,7 @@
 namespace gpuward::config {
 
 /// Describes one such setting.
-struct Option {
+struct ConfigOption {
   std::string Flag() const;      ///< Returns a name such as "--runtime-dir".
   std::string Variable() const;  ///< Returns a name such as "GPUWARD_RUNTIME_DIR".
 
@@ -20,13 +20,13 @@ struct Option {
   std::string_view help;
 };
 
-std::span<const Option> Options();
+std::span<const ConfigOption> AllOptions();
 
 /// The values of the options that the command line has set, by key.
-using Flags = std::map<std::string, std::string, std::less<>>;
+using FlagValues = std::map<std::string, std::string, std::less<>>;
 
 /// Returns the arguments that pass the same flags on to another gpuward program.
-std::vector<std::string> ToArguments(const Flags& flags);
+std::vector<std::string> ToArguments(const FlagValues& flags);
 
 // Each of these constants is a list of flags, separated by spaces.
 
@@ -37,19 +37,19 @@ inline constexpr std::string_view kFlagsOfAnyAgent =
     "--config --runtime-dir --state-dir --sysroot --proc-root --nvml-library --level-zero-library "
     "--node-name --simulate";
 /// The further flags that only `gpuward agent` has.
-inline constexpr std::string_view kFlagsOfLastingAgent = "--listen --interval --dcgm-counters";
+inline constexpr std::string_view kFlagsOfAgentCommand = "--listen --interval --dcgm-counters";
 /// The flags that a program needs to reach the fleet's server. A server on the same host is found
 /// through the state directory.
 inline constexpr std::string_view kFlagsToReachServer =
     "--config --state-dir --server --token-file --ca-file";
 
 /// Returns the options whose flags are in the list, without duplicates.
-std::vector<const Option*> OptionsNamed(std::string_view list);
+std::vector<const ConfigOption*> OptionsNamed(std::string_view list);
 
 /// Declares the settings in the list to a CLI11 `App`, which then fills `flags`.
 template <typename App>
-void DeclareOptions(App& app, Flags& flags, std::string_view list) {
-  for (const Option* option : OptionsNamed(list)) {
+void DeclareOptions(App& app, FlagValues& flags, std::string_view list) {
+  for (const ConfigOption* option : OptionsNamed(list)) {
     app.template add_option_function<std::string>(
            option->Flag(),
            [&flags, option](const std::string& value) { flags[std::string(option->key)] = value; },

@@ -12,16 +12,16 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 
-Result<Pins> Parse(const std::string& path) {
-  const Yaml file = TRY(ReadJsonFile(path));
+Result<IndexPins> Parse(const std::string& path) {
+  const DocumentValue file = TRY(ReadJsonFile(path));
   TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
-  Pins pins;
+  IndexPins pins;
   pins.filter = TRY(file.Member("filter"))->text;
-  for (const Yaml& pin : TRY(file.Member("pins"))->children) {
+  for (const DocumentValue& pin : TRY(file.Member("pins"))->children) {
     pins.by_index[pin.key] = {TRY(TRY(pin.Member("uuid"))->Text()),
                               TRY(pin.Member("pci_address"))->text};
   }
-  for (const Yaml& uuid : TRY(file.Member("known_uuids"))->Items()) {
+  for (const DocumentValue& uuid : TRY(file.Member("known_uuids"))->Items()) {
     pins.known_uuids.insert(uuid.text);
   }
   return pins;
@@ -29,16 +29,16 @@ Result<Pins> Parse(const std::string& path) {
 
 }  // namespace
 
-Result<Pins> ReadPins(const std::string& path) {
-  if (!Exists(path)) return Pins();
-  Result<Pins> pins = Parse(path);
+Result<IndexPins> ReadPins(const std::string& path) {
+  if (!Exists(path)) return IndexPins();
+  Result<IndexPins> pins = Parse(path);
   if (pins) return pins;
   return Fail(
       "cannot tell which cards the config's indices stand for: " + pins.error().message,
       "check the indices against the cards, then remove the file to have them pinned again");
 }
 
-Result<> WritePins(const std::string& path, const Pins& pins) {
+Result<> WritePins(const std::string& path, const IndexPins& pins) {
   if (pins.by_index.empty()) {
     if (unlink(path.c_str()) != 0 && Exists(path)) return FailWithErrno("cannot remove {}", path);
     return {};
@@ -76,10 +76,10 @@ void StoredFilter::Resolve(std::span<const Gpu> present) {
   filter_.Resolve(present);
   if (!store_ || stored_ == filter_.CurrentPins()) return;
   stored_ = filter_.CurrentPins();
-  disk_.Supersede([path = path_, pins = *stored_] {
+  disk_.PostReplacingPending([path = path_, pins = *stored_] {
     if (const Result<> written = WritePins(path, pins); !written) {
       LogWarning("the config's indices are pinned only until this program ends: {}",
-                 OneLine(written.error()));
+                 MessageWithHint(written.error()));
     }
   });
 }

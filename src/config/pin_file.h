@@ -12,10 +12,10 @@ namespace gpuward::config {
 
 /// Returns no pins if the file is missing. A damaged file is an error, because resolving the
 /// indices again could move them to other cards.
-Result<Pins> ReadPins(const std::string& path);
+Result<IndexPins> ReadPins(const std::string& path);
 
 /// Removes the file if there are no pins.
-Result<> WritePins(const std::string& path, const Pins& pins);
+Result<> WritePins(const std::string& path, const IndexPins& pins);
 
 /// A `DeviceFilter` whose pins are kept in a file. Use it from one thread. It writes the file in
 /// the background.
@@ -38,8 +38,8 @@ class StoredFilter {
   std::string path_;
   bool store_;
   DeviceFilter filter_{{}, {}};
-  std::optional<Pins> stored_;
-  std::optional<Pins> just_read_;
+  std::optional<IndexPins> stored_;
+  std::optional<IndexPins> just_read_;
   Worker disk_;
 };
 

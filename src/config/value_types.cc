@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/formats/text_file.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 #include "config/config.h"
 #include "model/selector.h"
 
@@ -38,13 +38,13 @@ bool IsFilter(std::string_view key, const std::string& word) {
   // YAML's comment, anchor, alias, tag or block scalar stands between the key and its value.
   if (IsFilterKey(key) && std::string_view("#&*!|>").contains(word[0])) return true;
   if (IsSelectorKey(key)) return ParseSelectors(word) && (word != "all" || key == "exclude");
-  if (key == "disable") return FromWord<Collector>(word).has_value();
+  if (key == "disable") return ParseEnum<Collector>(word).has_value();
   if (key == "offer") return word == "false" || word == "no" || word == "off";
-  return key == "privacy" && FromWord<Privacy>(word);
+  return key == "privacy" && ParseEnum<Privacy>(word);
 }
 
 /// A sentence or a program's argument may hold anything but a whole filter.
-Result<> CheckFreeText(const Yaml& value) {
+Result<> CheckFreeText(const DocumentValue& value) {
   const std::vector<std::string> words = WordsIn(value.text);
   for (std::size_t i = 0; i + 1 < words.size(); ++i) {
     const std::string_view key = words[i];
@@ -58,7 +58,7 @@ Result<> CheckFreeText(const Yaml& value) {
 }
 
 /// Refuses a name, path, number or keyword that has a "key:" among several words.
-Result<> CheckName(const Yaml& value) {
+Result<> CheckName(const DocumentValue& value) {
   const std::vector<std::string> words = WordsIn(value.text);
   const auto key = std::ranges::find_if(words, [](const std::string& word) {
     return std::isalpha(static_cast<unsigned char>(word[0])) != 0 &&
@@ -70,7 +70,7 @@ Result<> CheckName(const Yaml& value) {
 
 /// Two items of a list that run together make "0 - 7", which would pass for a range. The only
 /// selector that accepts any text is a model's name, and no model's name has a colon.
-Result<> CheckSelectors(const Yaml& value) {
+Result<> CheckSelectors(const DocumentValue& value) {
   if (value.text.contains(" -") || value.text.contains("\n-")) {
     return value.Reject(Quoted(value.text) + " looks like two items of a list that run together",
                         fmt::format("{}; write a range without spaces, like 0-7", kQuoteHint));
@@ -84,8 +84,8 @@ Result<> CheckSelectors(const Yaml& value) {
 
 }  // namespace
 
-Result<> CheckValueTypes(const Yaml& value) {
-  for (const Yaml& child : value.children) TRY(CheckValueTypes(child));
+Result<> CheckValueTypes(const DocumentValue& value) {
+  for (const DocumentValue& child : value.children) TRY(CheckValueTypes(child));
   if (value.key == "action" || value.key == "on_change") return CheckFreeText(value);
   for (const std::string* text : {&value.key, &value.text}) {
     if (const Result<> plain = CheckNoHiddenSpace(*text); !plain)

@@ -9,6 +9,6 @@ namespace gpuward::config {
 
 /// Checks the value and everything below it, including values that nothing else reads. It serves
 /// both gpuward's config file and the files of other vendors' plugins.
-Result<> CheckValueTypes(const Yaml& value);
+Result<> CheckValueTypes(const DocumentValue& value);
 
 }  // namespace gpuward::config

@@ -10,10 +10,11 @@ namespace gpuward::config {
 namespace {
 
 /// Converts the keys to lower case, because the plugin's JSON parser ignores their case.
-Result<Yaml> WithLowerKeys(Yaml map, std::initializer_list<std::string_view> keys) {
-  for (Yaml& value : map.children) {
+Result<DocumentValue> WithLowerKeys(DocumentValue map,
+                                    std::initializer_list<std::string_view> keys) {
+  for (DocumentValue& value : map.children) {
     value.key = Lower(value.key);
-    if (map.kind == Yaml::Kind::kMap && map.Find(value.key) != &value)
+    if (map.kind == DocumentValue::Kind::kMap && map.Find(value.key) != &value)
       return value.Reject("this key is given twice");
   }
   TRY(map.AllowOnly(keys));
@@ -22,8 +23,8 @@ Result<Yaml> WithLowerKeys(Yaml map, std::initializer_list<std::string_view> key
 
 /// As in the plugin, a value of 0 leaves `amount` unchanged.
 template <typename Number>
-Result<> ReadAmount(const Yaml& value, Number max, Number& amount) {
-  if (value.kind == Yaml::Kind::kEmpty) return {};
+Result<> ReadAmount(const DocumentValue& value, Number max, Number& amount) {
+  if (value.kind == DocumentValue::Kind::kEmpty) return {};
   const auto number = ParseNumber(TRY(value.Text()));
   if (std::integral<Number>) TRY(value.Integer(0, static_cast<std::int64_t>(max)));
   if (!(number >= 0 && number <= max))
@@ -35,13 +36,13 @@ Result<> ReadAmount(const Yaml& value, Number max, Number& amount) {
 constexpr double kMaxScaling = 100;
 constexpr int kMaxMemoryFactor = 1 << 20;
 
-Result<> ReadFilter(const Yaml& written, std::vector<SelectorRule>& exclude) {
-  const Yaml filter = TRY(WithLowerKeys(written, {"uuid", "index"}));
-  for (const Yaml& list : filter.children) {
-    for (const Yaml& item : list.Items()) {
+Result<> ReadFilter(const DocumentValue& written, std::vector<SelectorRule>& exclude) {
+  const DocumentValue filter = TRY(WithLowerKeys(written, {"uuid", "index"}));
+  for (const DocumentValue& list : filter.children) {
+    for (const DocumentValue& item : list.Items()) {
       const bool by_index = list.key == "index";
       const auto selectors =
-          ParseSelectors(by_index ? fmt::format("nvidia:{}", TRY(item.Integer(0, kLargestIndex)))
+          ParseSelectors(by_index ? fmt::format("nvidia:{}", TRY(item.Integer(0, kMaxGpuIndex)))
                                   : TRY(item.Text()));
       if (!selectors || (!by_index && std::ranges::count(*selectors, Selector::By::kUuid,
                                                          &Selector::by) != std::ssize(*selectors)))
@@ -52,16 +53,16 @@ Result<> ReadFilter(const Yaml& written, std::vector<SelectorRule>& exclude) {
   return {};
 }
 
-Result<> ApplyEntry(const Yaml& entry, bool for_this_node, KubePolicy& policy) {
+Result<> ApplyEntry(const DocumentValue& entry, bool for_this_node, KubePolicy& policy) {
   VolcanoPolicy& volcano = policy.volcano;
-  for (const Yaml& value : entry.children) {
+  for (const DocumentValue& value : entry.children) {
     if (value.key == "devicesplitcount") TRY(ReadAmount(value, kMaxReplicas, volcano.split_count));
     if (value.key == "devicememoryscaling")
       TRY(ReadAmount(value, kMaxScaling, volcano.memory_scaling));
     if (value.key == "devicecorescaling") TRY(ReadAmount(value, kMaxScaling, volcano.core_scaling));
     if (value.key == "filterdevices") TRY(ReadFilter(value, policy.exclude));
     if (value.key == "operatingmode" && !value.text.empty() &&
-        TRY(value.OneOf(Words("hami-core", "mig"))) == 1 && for_this_node) {
+        TRY(value.OneOf(NameList("hami-core", "mig"))) == 1 && for_this_node) {
       return value.Reject("gpuward does not support the mode \"mig\"",
                           "use hami-core, or make the instances with `gpuward mig`");
     }
@@ -71,12 +72,12 @@ Result<> ApplyEntry(const Yaml& entry, bool for_this_node, KubePolicy& policy) {
 
 }  // namespace
 
-Result<> ApplyVolcanoDevices(const Yaml& file, VolcanoPolicy& policy) {
+Result<> ApplyVolcanoDevices(const DocumentValue& file, VolcanoPolicy& policy) {
   TRY(CheckValueTypes(file));
-  const Yaml& nvidia = *TRY(file.Member("nvidia"));
-  if (nvidia.kind == Yaml::Kind::kText || nvidia.kind == Yaml::Kind::kList)
+  const DocumentValue& nvidia = *TRY(file.Member("nvidia"));
+  if (nvidia.kind == DocumentValue::Kind::kText || nvidia.kind == DocumentValue::Kind::kList)
     return nvidia.Reject("expected \"key: value\" settings, with a space after each colon");
-  for (const Yaml& value : nvidia.children) {
+  for (const DocumentValue& value : nvidia.children) {
     const std::string& key = value.key;
     for (const auto& [name, member] : {std::pair("resourceCountName", &policy.count_name),
                                        {"resourceMemoryName", &policy.memory_name},
@@ -92,11 +93,12 @@ Result<> ApplyVolcanoDevices(const Yaml& file, VolcanoPolicy& policy) {
   return {};
 }
 
-Result<> ApplyVolcanoNodes(const Yaml& file, const std::string& node_name, KubePolicy& policy) {
+Result<> ApplyVolcanoNodes(const DocumentValue& file, const std::string& node_name,
+                           KubePolicy& policy) {
   TRY(CheckValueTypes(file));
-  const Yaml top = TRY(WithLowerKeys(file, {"nodeconfig"}));
-  for (const Yaml& written : TRY(top.Member("nodeconfig"))->Items()) {
-    const Yaml entry = TRY(
+  const DocumentValue top = TRY(WithLowerKeys(file, {"nodeconfig"}));
+  for (const DocumentValue& written : TRY(top.Member("nodeconfig"))->Items()) {
+    const DocumentValue entry = TRY(
         WithLowerKeys(written, {"name", "operatingmode", "devicesplitcount", "devicememoryscaling",
                                 "devicecorescaling", "migstrategy", "filterdevices"}));
     const bool for_this_node = Lower(TRY(TRY(entry.Member("name"))->Text())) == Lower(node_name);

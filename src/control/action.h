@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/enum_words.h"
+#include "base/enum_names.h"
 
 namespace gpuward {
 
@@ -181,7 +181,7 @@ inline constexpr std::size_t kActionCount = [] {
   return count;
 }();
 
-constexpr auto WordsOf(Action) {
+constexpr auto EnumNamesOf(Action) {
   std::array<std::string_view, kActionCount> words;
   for (std::size_t i = 0; i < words.size(); ++i) words[i] = TraitsOf(static_cast<Action>(i)).word;
   return words;

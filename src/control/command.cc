@@ -32,13 +32,13 @@ bool Receipt::IsProvisional() const {
   return outcome == Outcome::kUnknown && CodeOf(error) == ErrorCode::kExpired;
 }
 
-void Receipt::Conclude() {
+void Receipt::DeriveOutcome() {
   const auto first = [&](Outcome wanted) {
-    const auto found = std::ranges::find(changes, wanted, &Change::outcome);
+    const auto found = std::ranges::find(changes, wanted, &ChangeRecord::outcome);
     return found == changes.end() ? nullptr : &*found;
   };
-  const auto set_error = [&](ErrorCode code, const Change& change) {
-    error = Error{code, fmt::format("{} of {}: {}", Word(change.action), DisplayName(change),
+  const auto set_error = [&](ErrorCode code, const ChangeRecord& change) {
+    error = Error{code, fmt::format("{} of {}: {}", EnumName(change.action), DisplayName(change),
                                     change.message)};
   };
   error = {};
@@ -46,10 +46,10 @@ void Receipt::Conclude() {
   for (const Outcome stronger : {Outcome::kPlanned, Outcome::kDone, Outcome::kPending}) {
     if (first(stronger)) outcome = stronger;
   }
-  if (const Change* unknown = first(Outcome::kUnknown)) {
+  if (const ChangeRecord* unknown = first(Outcome::kUnknown)) {
     outcome = Outcome::kUnknown;
     set_error(ErrorCode::kTimedOut, *unknown);
-  } else if (const Change* failed = first(Outcome::kFailed)) {
+  } else if (const ChangeRecord* failed = first(Outcome::kFailed)) {
     outcome = outcome == Outcome::kUnchanged ? Outcome::kFailed : Outcome::kPartial;
     set_error(ErrorCode::kFailed, *failed);
   }
@@ -78,16 +78,16 @@ std::string EccCountsValue(double corrected, double uncorrected) {
   return fmt::format("{:.0f} corrected, {:.0f} uncorrected", corrected, uncorrected);
 }
 
-std::string Summarise(const std::vector<Instruction>& instructions) {
+std::string FormatInstructions(const std::vector<Instruction>& instructions) {
   std::string text;
   for (const Instruction& instruction : instructions) {
-    text += fmt::format("{}{}{}{}", text.empty() ? "" : " ", Word(instruction.action),
+    text += fmt::format("{}{}{}{}", text.empty() ? "" : " ", EnumName(instruction.action),
                         instruction.value.empty() ? "" : "=", instruction.value);
   }
   return text;
 }
 
-std::string DisplayName(const Change& change) {
+std::string DisplayName(const ChangeRecord& change) {
   if (change.index) return fmt::format("GPU {}", *change.index);
   return change.uuid.empty() ? "the node" : change.uuid;
 }

@@ -64,9 +64,9 @@ enum class Outcome : std::uint8_t {
   kFailed,
   kPartial,  ///< Some of the command's changes were made, and others failed.
 };
-constexpr auto WordsOf(Outcome) {
-  return Words("unknown", "done", "unchanged", "pending", "planned", "refused", "expired", "failed",
-               "partial");
+constexpr auto EnumNamesOf(Outcome) {
+  return NameList("unknown", "done", "unchanged", "pending", "planned", "refused", "expired",
+                  "failed", "partial");
 }
 
 /// A size of MIG instance that a GPU offers, such as 1g.10gb.
@@ -75,14 +75,14 @@ struct MigProfile {
   int slices = 0;
   double memory_bytes = 0;
   int multiprocessors = 0;
-  int most = 0;  ///< The number of such instances that fit on an empty GPU.
-  int free = 0;  ///< The number of such instances that can still be created.
+  int max_instances = 0;  ///< The number of such instances that fit on an empty GPU.
+  int free = 0;           ///< The number of such instances that can still be created.
 
   bool operator==(const MigProfile&) const = default;
 };
 
 /// What one instruction did, or would do, to one GPU. A value that is not known is empty.
-struct Change {
+struct ChangeRecord {
   std::optional<int> index = {};  ///< The GPU's index.
   std::string uuid = {};          ///< This is empty if the action applies to the whole node.
   Action action = Action::kPersistence;
@@ -93,7 +93,7 @@ struct Change {
   std::string message = {};
   std::vector<MigProfile> profiles = {};  ///< The answer to `Action::kMigProfiles`.
 
-  bool operator==(const Change&) const = default;
+  bool operator==(const ChangeRecord&) const = default;
 };
 
 /// The answer to a command, which is also its entry in the audit log.
@@ -101,7 +101,7 @@ struct Receipt {
   /// Records that nothing was changed, and why.
   void Reject(Error why);
   /// Sets `outcome` and `error` from the outcomes of the changes.
-  void Conclude();
+  void DeriveOutcome();
   /// Whether the node could not read its journal when it answered, and so may know more later.
   bool IsProvisional() const;
 
@@ -109,7 +109,7 @@ struct Receipt {
   Command command = {};
   Outcome outcome = Outcome::kUnknown;
   std::optional<Error> error = {};
-  std::vector<Change> changes = {};
+  std::vector<ChangeRecord> changes = {};
   bool simulated = false;
 
   bool operator==(const Receipt&) const = default;
@@ -121,18 +121,18 @@ Receipt AnswerToRepeat(const Receipt& earlier, const Command& command);
 
 /// What a driver reports about the thing that one action would change on one GPU.
 struct SettingState {
-  std::optional<Error> obstacle = {};  ///< Why the action cannot be applied to this GPU.
+  std::optional<Error> unavailable = {};  ///< Why the action cannot be applied to this GPU.
   std::string value = {};    ///< The current value. It is empty if the driver does not report one.
   std::string pending = {};  ///< The value after the next reset, if that differs from `value`.
-  std::string usual = {};    ///< The value that `kDefaultValue` stands for.
+  std::string default_value = {};  ///< The value that `kDefaultValue` stands for.
   // The range of a numeric value, in the action's unit. Both are 0 if the range is not known.
-  double least = 0;
-  double most = 0;
+  double min = 0;
+  double max = 0;
   std::vector<MigProfile> profiles = {};
   /// The number of processes on the GPU at this moment, if the driver can count them cheaply.
   std::optional<int> processes = {};
   /// The PCI addresses of the other GPUs that the action would also affect.
-  std::vector<std::string> companions = {};
+  std::vector<std::string> linked_gpus = {};
 };
 
 // Values are compared as text, so each has one spelling, which these functions produce.
@@ -142,9 +142,9 @@ constexpr std::string_view SwitchValue(bool on) { return on ? "on" : "off"; }
 std::string EccCountsValue(double corrected, double uncorrected);
 
 /// Returns text such as "power_limit=300W ecc=on".
-std::string Summarise(const std::vector<Instruction>& instructions);
+std::string FormatInstructions(const std::vector<Instruction>& instructions);
 
 /// Returns "GPU 2", the UUID of a GPU that has no index, or "the node".
-std::string DisplayName(const Change& change);
+std::string DisplayName(const ChangeRecord& change);
 
 }  // namespace gpuward

@@ -27,7 +27,7 @@ Gpu CopyOf(DeviceRef device) {
 }
 
 std::string Describe(const PlanStep& step) {
-  return fmt::format("{} on {}", Summarise({step.instruction}), DisplayName(step.gpu));
+  return fmt::format("{} on {}", FormatInstructions({step.instruction}), DisplayName(step.gpu));
 }
 
 Result<> CheckProfiles(const PlanStep& step) {
@@ -62,36 +62,37 @@ struct CheckContext {
 Result<> CheckRange(const PlanStep& step, const CheckContext&) {
   const SettingState& setting = step.setting;
   const Instruction& instruction = step.instruction;
-  if (setting.obstacle) return {};
+  if (setting.unavailable) return {};
   if (instruction.action == kMigCreate) return CheckProfiles(step);
-  if (instruction.high == 0 || setting.most == 0 ||
-      (instruction.low >= setting.least && instruction.high <= setting.most))
+  if (instruction.high == 0 || setting.max == 0 ||
+      (instruction.low >= setting.min && instruction.high <= setting.max))
     return {};
   return Fail(ErrorCode::kOutOfRange,
               fmt::format("{} is out of range: the GPU accepts {:.0f} to {:.0f} {}", Describe(step),
-                          setting.least, setting.most, TraitsOf(instruction.action).unit));
+                          setting.min, setting.max, TraitsOf(instruction.action).unit));
 }
 
 Result<> CheckSupport(const PlanStep& step, const CheckContext& context) {
-  std::optional<Error> obstacle = step.setting.obstacle;
+  std::optional<Error> unavailable = step.setting.unavailable;
   const bool is_numeric = !TraitsOf(step.instruction.action).unit.empty();
-  if (!obstacle && is_numeric && step.instruction.value == kDefaultValue &&
-      step.setting.usual.empty())
-    obstacle = Error{ErrorCode::kNotSupported, "the driver reports no default value"};
-  if (!obstacle) return {};
-  const Error& why = *obstacle;
+  if (!unavailable && is_numeric && step.instruction.value == kDefaultValue &&
+      step.setting.default_value.empty())
+    unavailable = Error{ErrorCode::kNotSupported, "the driver reports no default value"};
+  if (!unavailable) return {};
+  const Error& why = *unavailable;
   // An error with a hint is caused by the GPU's current state, so the driver is not to blame.
   if (why.code != ErrorCode::kNotSupported || !why.hint.empty())
     return Fail(why.code, fmt::format("{}: {}", Describe(step), why.message), why.hint);
-  return Fail(why.code, fmt::format("{} ({}) is not supported by the {} driver {}{}{}",
-                                    Describe(step), step.gpu.identity.name, Word(step.gpu.vendor),
-                                    DriverVersionOf(context.node, step.gpu.vendor),
-                                    why.message.empty() ? "" : ": ", why.message));
+  return Fail(why.code,
+              fmt::format("{} ({}) is not supported by the {} driver {}{}{}", Describe(step),
+                          step.gpu.identity.name, EnumName(step.gpu.vendor),
+                          DriverVersionOf(context.node, step.gpu.vendor),
+                          why.message.empty() ? "" : ": ", why.message));
 }
 
 Result<> CheckLinkedGpus(const PlanStep& step, const CheckContext& context) {
   std::string unnamed;
-  for (const std::string& address : step.setting.companions) {
+  for (const std::string& address : step.setting.linked_gpus) {
     const auto is_at_address = [&](const PlanStep& s) {
       return s.gpu.identity.pci_address == address;
     };
@@ -128,11 +129,11 @@ Result<> CheckUse(const PlanStep& step, const CheckContext& context) {
 void PredictChange(PlanStep& step) {
   const SettingState& setting = step.setting;
   const Action action = step.instruction.action;
-  Change& change = step.change;
+  ChangeRecord& change = step.change;
   change.before = setting.value;
   if (TraitsOf(action).is_setting)
-    change.wanted = step.instruction.value == kDefaultValue && !setting.usual.empty()
-                        ? setting.usual
+    change.wanted = step.instruction.value == kDefaultValue && !setting.default_value.empty()
+                        ? setting.default_value
                         : step.instruction.value;
   if (action == kClearEcc) change.wanted = EccCountsValue(0, 0);
   if (action == kMigCreate) change.wanted = "+" + step.instruction.value;
@@ -236,7 +237,7 @@ Result<CommandPlan> DraftPlan(const std::vector<DeviceRef>& targets,
 Result<CommandPlan> ValidatePlan(CommandPlan plan, const Command& command, const Node& node) {
   // A listing of profiles leaves out the GPUs that have no MIG, unless no GPU has it.
   const auto lacks_mig = [](const PlanStep& step) {
-    return CodeOf(step.setting.obstacle) == ErrorCode::kNotSupported;
+    return CodeOf(step.setting.unavailable) == ErrorCode::kNotSupported;
   };
   if (command.Has(kMigProfiles) && !std::ranges::all_of(plan, lacks_mig))
     std::erase_if(plan, lacks_mig);
@@ -259,7 +260,7 @@ Result<> CheckDetach(const Command& command, std::span<const Job> running) {
   const Job& first = running.front();
   const std::string job = first.kind == JobKind::kManual
                               ? "a job"
-                              : fmt::format("{} job {}", Word(first.kind), first.id);
+                              : fmt::format("{} job {}", EnumName(first.kind), first.id);
   return Fail(
       ErrorCode::kInUse,
       fmt::format("cannot detach: {} running, and would not be measured while detached",
@@ -290,7 +291,7 @@ CommandPlan VolatileSettings(const CommandPlan& plan, const Node& node) {
     if (named || !TraitsOf(gpu.vendor).uses_nvml || !IsUp(gpu) ||
         gpu.sample.readings.IsSet(Metric::kPersistenceEnabled))
       continue;
-    for (const Action action : kAll<Action>) {
+    for (const Action action : kAllValues<Action>) {
       if (TraitsOf(action).restored_after_close)
         settings.push_back({gpu, {action}, {}, {gpu.index, uuid, action}});
     }
@@ -303,7 +304,7 @@ std::string DescribeUse(const Gpu& gpu, std::string_view job, std::optional<int>
     if (claim.owner.kind == OwnerKind::kPod)
       return fmt::format("pod {}/{} holds it", claim.owner.pod_namespace, claim.owner.pod_name);
     if (claim.owner.id != job)
-      return fmt::format("{} job {} holds it", Word(claim.owner.kind), claim.owner.id);
+      return fmt::format("{} job {} holds it", EnumName(claim.owner.kind), claim.owner.id);
   }
   const Reading count = processes ? *processes : gpu.sample.readings[Metric::kRunningProcesses];
   if (count.value_or(0) == 1) return "a process is using it";
@@ -315,7 +316,7 @@ std::string DescribeUse(const Gpu& gpu, std::string_view job, std::optional<int>
 
 void RecordReadBack(PlanStep& step, const std::optional<Error>& failure,
                     const SettingState& after) {
-  Change& change = step.change;
+  ChangeRecord& change = step.change;
   const auto set_outcome = [&](Outcome outcome, std::string message) {
     change.outcome = outcome;
     change.message = std::move(message);
@@ -330,10 +331,10 @@ void RecordReadBack(PlanStep& step, const std::optional<Error>& failure,
   } else if (!after.pending.empty() && after.pending == change.wanted) {
     set_outcome(Outcome::kPending,
                 "the change takes effect when the GPU is reset or the node reboots");
-  } else if (after.obstacle) {
+  } else if (after.unavailable) {
     set_outcome(Outcome::kDone,
                 "the value cannot be read back" +
-                    (after.obstacle->message.empty() ? "" : ": " + after.obstacle->message));
+                    (after.unavailable->message.empty() ? "" : ": " + after.unavailable->message));
   } else if (after.value.empty()) {
     set_outcome(Outcome::kDone,
                 change.action == kClocks ? "the driver cannot read the clocks back" : "");

@@ -23,7 +23,7 @@ struct PlanStep {
   Gpu gpu;
   Instruction instruction;
   SettingState setting = {};  ///< What the driver reported before the step was applied.
-  Change change = {};         ///< What the receipt will say about the step.
+  ChangeRecord change = {};   ///< What the receipt will say about the step.
 };
 using CommandPlan = std::vector<PlanStep>;
 

@@ -13,7 +13,7 @@ using enum Action;
 
 const Instruction kLimit300{kPowerLimit, "300W", 300, 300};
 const Instruction kProhibit{kComputeMode, "prohibited"};
-const SettingState kLimitIs400{.value = "400W", .usual = "400W", .least = 100, .most = 400};
+const SettingState kLimitIs400{.value = "400W", .default_value = "400W", .min = 100, .max = 400};
 
 Claim JobClaim(std::string job, std::string partition = "") {
   return {{OwnerKind::kSlurm, std::move(job)}, std::move(partition)};
@@ -57,12 +57,12 @@ class PlanTest : public testing::Test {
     return plan ? Error{ErrorCode::kNone} : plan.error();
   }
 
-  Change Predicted(const Instruction& instruction, const SettingState& setting) const {
+  ChangeRecord Predicted(const Instruction& instruction, const SettingState& setting) const {
     return Plan({.gpus = "0", .instructions = {instruction}}, {setting}).value().at(0).change;
   }
 
-  Change Applied(const Instruction& instruction, const SettingState& before,
-                 const SettingState& after, const std::optional<Error>& failure = {}) const {
+  ChangeRecord Applied(const Instruction& instruction, const SettingState& before,
+                       const SettingState& after, const std::optional<Error>& failure = {}) const {
     PlanStep step = Plan({.gpus = "0", .instructions = {instruction}}, {before}).value().at(0);
     RecordReadBack(step, failure, after);
     return step.change;
@@ -77,9 +77,9 @@ TEST_F(PlanTest, ASelectorTargetsExactlyTheGpusThatItNames) {
 
 TEST_F(PlanTest, OnlyHarmlessActionsApplyToAllGpusByDefault) {
   for (const Action action : {kHealthClear, kHealthAccept, kMigProfiles})
-    EXPECT_EQ(Targets(action, "").size(), 3) << Word(action);
+    EXPECT_EQ(Targets(action, "").size(), 3) << EnumName(action);
   for (const Action action : {kPowerLimit, kReset, kMigDelete})
-    EXPECT_THAT(Targets(action, ""), ElementsAre("no GPU is named")) << Word(action);
+    EXPECT_THAT(Targets(action, ""), ElementsAre("no GPU is named")) << EnumName(action);
 }
 
 TEST_F(PlanTest, ASelectorThatIsEvenPartlyWrongIsRefused) {
@@ -123,8 +123,8 @@ TEST_F(PlanTest, ARangeErrorComesBeforeLackOfSupportWhichComesBeforeUse) {
   node.gpus[0].claims = {JobClaim("42")};
   const Command command{.gpus = "all", .instructions = {kLimit300, kProhibit}};
   std::vector<SettingState> settings(6);
-  settings[2].obstacle = Error{ErrorCode::kNotSupported};
-  settings[4] = {.least = 100, .most = 250};
+  settings[2].unavailable = Error{ErrorCode::kNotSupported};
+  settings[4] = {.min = 100, .max = 250};
   EXPECT_EQ(Refusal(command, settings).message,
             "power_limit=300W on GPU 2 is out of range: the GPU accepts 100 to 250 W");
   settings[4] = {};
@@ -134,7 +134,8 @@ TEST_F(PlanTest, ARangeErrorComesBeforeLackOfSupportWhichComesBeforeUse) {
 }
 
 TEST_F(PlanTest, DefaultNeedsTheDriverToReportOne) {
-  EXPECT_EQ(Predicted({kPowerLimit, "default"}, {.value = "300W", .usual = "400W"}).wanted, "400W");
+  EXPECT_EQ(Predicted({kPowerLimit, "default"}, {.value = "300W", .default_value = "400W"}).wanted,
+            "400W");
   EXPECT_EQ(Refusal({.gpus = "0", .instructions = {{kPowerLimit, "default"}}}).code,
             ErrorCode::kNotSupported);
   EXPECT_TRUE(Plan({.gpus = "0", .instructions = {{kComputeMode, "default"}}}));
@@ -166,7 +167,7 @@ TEST_F(PlanTest, AClaimAfterValidationFailsTheStep) {
 }
 
 TEST_F(PlanTest, LinkedGpusAreResetOnlyTogether) {
-  const SettingState linked{.companions = {"0000:00:00.0", "0000:01:00.0"}};
+  const SettingState linked{.linked_gpus = {"0000:00:00.0", "0000:01:00.0"}};
   EXPECT_THAT(Refusal({.gpus = "0", .instructions = {{kReset}}}, {linked}).message,
               HasSubstr("would also reset 0000:01:00.0,"));
   EXPECT_TRUE(Plan({.gpus = "0-1", .instructions = {{kReset}}}, {linked}));
@@ -185,7 +186,7 @@ TEST_F(PlanTest, NewInstancesNeedAKnownProfileAndRoom) {
 
 TEST_F(PlanTest, AListingOfProfilesSkipsGpusWithoutMigUnlessNoneHasIt) {
   const Command command{.instructions = {{kMigProfiles}}};
-  const SettingState no_mig{.obstacle = Error{ErrorCode::kNotSupported}};
+  const SettingState no_mig{.unavailable = Error{ErrorCode::kNotSupported}};
   EXPECT_EQ(Plan(command, {no_mig, {}}).value().size(), 1);
   EXPECT_EQ(Refusal(command, {no_mig}).code, ErrorCode::kNotSupported);
 }
@@ -218,7 +219,7 @@ TEST_F(PlanTest, OnlyOtherNvidiaGpusWithoutPersistenceHaveVolatileSettings) {
   node.gpus[2].sample.readings[Metric::kPersistenceEnabled] = 1;
   std::vector<std::string> settings;
   for (const PlanStep& step : VolatileSettings(reset, node))
-    settings.push_back(fmt::format("{} {}", DisplayName(step.gpu), Word(step.change.action)));
+    settings.push_back(fmt::format("{} {}", DisplayName(step.gpu), EnumName(step.change.action)));
   EXPECT_THAT(settings, ElementsAre("GPU 1 power_limit", "GPU 1 compute_mode"));
   node.gpus[1].vendor = Vendor::kAmd;
   EXPECT_TRUE(VolatileSettings(reset, node).empty());
@@ -236,7 +237,7 @@ TEST(Receipt, TheOutcomeSumsUpTheChanges) {
   using enum Outcome;
   const auto outcome_of = [](Outcome first, Outcome second) {
     Receipt receipt{.changes = {{.outcome = first}, {.outcome = second}}};
-    receipt.Conclude();
+    receipt.DeriveOutcome();
     return receipt.outcome;
   };
   EXPECT_EQ(outcome_of(kUnchanged, kUnchanged), kUnchanged);

@@ -77,7 +77,7 @@ std::vector<DcgmSeries> SeriesOf(const Node& node, std::span<const DcgmCounter> 
     if (!TraitsOf(gpu.vendor).uses_nvml || !gpu.ordinal || !IsUp(gpu)) continue;
     if (gpu.sample.partitions.empty()) add({{&gpu}, node});
     for (const Partition& partition : gpu.sample.partitions) {
-      if (!SharesInstance(gpu, partition)) add({{&gpu, &partition}, node});
+      if (!SharesInstanceWithEarlier(gpu, partition)) add({{&gpu, &partition}, node});
     }
   }
   return all;

@@ -19,7 +19,8 @@ double WeightOfOpenMetrics(std::string_view accept) {
   double weight = 0;
   for (const std::string_view entry : Split(accept, ',')) {
     if (!entry.contains("version=") || entry.contains("1.0.0") || entry.contains("0.0.1"))
-      weight = std::max(weight, net::WeightOf(entry, "application/openmetrics-text").value_or(0));
+      weight =
+          std::max(weight, net::AcceptWeightOf(entry, "application/openmetrics-text").value_or(0));
   }
   return weight;
 }
@@ -27,7 +28,7 @@ double WeightOfOpenMetrics(std::string_view accept) {
 TextFormat PreferredFormat(std::string_view accept) {
   const double open_metrics = WeightOfOpenMetrics(accept);
   const bool preferred =
-      open_metrics > 0 && open_metrics >= net::WeightOf(accept, "text/plain").value_or(0);
+      open_metrics > 0 && open_metrics >= net::AcceptWeightOf(accept, "text/plain").value_or(0);
   return preferred ? TextFormat::kOpenMetrics : TextFormat::kPrometheus;
 }
 
@@ -42,10 +43,10 @@ std::string_view ContentTypeOf(TextFormat format, std::string_view accept) {
 
 }  // namespace
 
-net::Response MetricsPage::Answer(const net::Request& request, std::span<const DcgmCounter> dcgm,
-                                  bool xpum) {
+net::HttpResponse MetricsPage::Answer(const net::HttpRequest& request,
+                                      std::span<const DcgmCounter> dcgm, bool xpum) {
   const TextFormat format = PreferredFormat(request.accept);
-  const bool gzip = net::TakesGzip(request.accept_encoding);
+  const bool gzip = net::AcceptsGzip(request.accept_encoding);
 
   Rendering& rendering = by_format_[static_cast<std::size_t>(format)];
   if (!rendering.plain) {

@@ -18,8 +18,8 @@ class MetricsPage {
       : node_(std::move(node)), status_(status) {}
 
   /// `dcgm` and `xpum` select the dialects, and must be the same in every call.
-  net::Response Answer(const net::Request& request, std::span<const DcgmCounter> dcgm,
-                       bool xpum = false);
+  net::HttpResponse Answer(const net::HttpRequest& request, std::span<const DcgmCounter> dcgm,
+                           bool xpum = false);
 
  private:
   struct Rendering {

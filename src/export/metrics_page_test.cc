@@ -9,8 +9,8 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-const net::Request kText{"GET", "/metrics"};
-const net::Request kOpenMetrics{
+const net::HttpRequest kText{"GET", "/metrics"};
+const net::HttpRequest kOpenMetrics{
     .method = "GET", .path = "/metrics", .accept = "application/openmetrics-text"};
 
 Gpu HealthyGpu() {
@@ -25,19 +25,19 @@ MetricsPage PageOf(const Gpu& gpu) {
           {}};
 }
 
-std::string Body(const Gpu& gpu, const net::Request& request) {
+std::string Body(const Gpu& gpu, const net::HttpRequest& request) {
   return *PageOf(gpu).Answer(request, DefaultDcgmCounters()).body;
 }
 
 TEST(MetricsPage, IsRenderedOnceAndThenServedAsTheSameBytes) {
   MetricsPage page = PageOf(HealthyGpu());
-  const net::Response first = page.Answer(kText, {});
+  const net::HttpResponse first = page.Answer(kText, {});
   EXPECT_EQ(page.Answer(kText, {}).body, first.body);
 }
 
 TEST(MetricsPage, TheContentTypeIsOneThatWasAskedFor) {
   const auto type_for = [](const char* accept) {
-    const net::Request request{.method = "GET", .path = "/metrics", .accept = accept};
+    const net::HttpRequest request{.method = "GET", .path = "/metrics", .accept = accept};
     return PageOf(HealthyGpu()).Answer(request, {}).content_type;
   };
   const std::string open = "application/openmetrics-text; version=1.0.0; charset=utf-8";

@@ -42,12 +42,12 @@ class NativeWriter {
 
     StartGauge("gpuward_driver_up", "1 if the vendor's driver can be opened.");
     for (const DriverStatus& driver : node_.drivers) {
-      AddFlag(LabelSet().Add("vendor", Word(driver.vendor)), driver.state == DriverState::kOk);
+      AddFlag(LabelSet().Add("vendor", EnumName(driver.vendor)), driver.state == DriverState::kOk);
     }
     StartGauge("gpuward_driver_info", "Each vendor's driver.");
     for (const DriverStatus& driver : node_.drivers) {
       LabelSet labels;
-      labels.Add("vendor", Word(driver.vendor)).Add("state", Word(driver.state));
+      labels.Add("vendor", EnumName(driver.vendor)).Add("state", EnumName(driver.state));
       out_.AddSample(labels.Add("version", driver.version), 1);
     }
   }
@@ -68,7 +68,7 @@ class NativeWriter {
     StartGauge("gpuward_gpu_compute_mode", "The GPU's compute mode.");
     for (const auto& [gpu, labels] : gpus_) {
       if (const auto mode = gpu.sample.compute_mode)
-        out_.AddSample(labels.With("mode", Word(*mode)), 1);
+        out_.AddSample(labels.With("mode", EnumName(*mode)), 1);
     }
     StartGauge("gpuward_sample_age_seconds",
                "Age of the GPU's last reading at this round's first scrape.");
@@ -85,14 +85,15 @@ class NativeWriter {
     StartGauge("gpuward_gpu_finding", "1 for each reason why the GPU's health is not ok.");
     for (const auto& [gpu, labels] : gpus_) {
       for (const HealthReason& reason : gpu.reasons)
-        out_.AddSample(labels.With("code", reason.code).Add("severity", Word(reason.severity)), 1);
+        out_.AddSample(labels.With("code", reason.code).Add("severity", EnumName(reason.severity)),
+                       1);
     }
     out_.StartFamily(
         {"gpuward_xid_errors_total", MetricType::kCounter, "Xid errors since the node booted."});
     for (const auto& [gpu, labels] : gpus_) {
       for (const XidCount& xid : gpu.xids) {
         out_.AddSample(
-            labels.With("xid", TextOf(xid.code)).Add("cause", Word(InfoOfXid(xid.code).cause)),
+            labels.With("xid", TextOf(xid.code)).Add("cause", EnumName(InfoOfXid(xid.code).cause)),
             static_cast<double>(xid.count));
       }
     }
@@ -111,10 +112,11 @@ class NativeWriter {
     for (const auto& [device, labels] : partitions_)
       AddStates(labels, device.partition->allocation);
     for (const MetricInfo& metric : Catalogue()) {
-      if (metric.scope == Scope::kGpu) continue;
+      if (metric.scope == MetricScope::kGpu) continue;
       StartCatalogueFamily(PrometheusName(metric, "gpuward_partition_"), metric);
       for (const auto& [device, labels] : partitions_) {
-        if (metric.scope == Scope::kInstance && SharesInstance(*device.gpu, *device.partition))
+        if (metric.scope == MetricScope::kInstance &&
+            SharesInstanceWithEarlier(*device.gpu, *device.partition))
           continue;
         AddReading(labels, device.CurrentReadings()[metric.id]);
       }
@@ -137,7 +139,7 @@ class NativeWriter {
       for (const Engine& engine : gpu.sample.engines) {
         // Two engines of an unknown kind could have the same labels.
         if (engine.kind == EngineKind::kOther) continue;
-        out_.AddSample(labels.With("kind", Word(engine.kind))
+        out_.AddSample(labels.With("kind", EnumName(engine.kind))
                            .Add("engine", TextOf(engine.instance))
                            .Add("tile", TextOf(engine.tile)),
                        engine.utilization_ratio);
@@ -156,12 +158,12 @@ class NativeWriter {
   };
 
   LabelSet WithInfoLabels(const Gpu& gpu, const LabelSet& labels) const {
-    return labels.With("vendor", Word(gpu.vendor))
+    return labels.With("vendor", EnumName(gpu.vendor))
         .Add("name", gpu.identity.name)
         .Add("pci_address", gpu.identity.pci_address)
         .Add("pci_id", gpu.identity.pci_id)
         .Add("minor", TextOf(gpu.identity.minor))
-        .Add("numa_node", TextOf(gpu.sample.wiring.numa_node))
+        .Add("numa_node", TextOf(gpu.sample.topology.numa_node))
         .Add("driver_version", DriverVersionOf(node_, gpu.vendor))
         .Add("node", node_.name)
         .Add("simulated", node_.simulation.empty() ? "false" : "true");
@@ -171,9 +173,10 @@ class NativeWriter {
     out_.StartFamily({std::move(name), MetricType::kGauge, help});
   }
   void StartCatalogueFamily(std::string name, const MetricInfo& metric) {
-    out_.StartFamily({std::move(name),
-                      metric.kind == Kind::kCounter ? MetricType::kCounter : MetricType::kGauge,
-                      metric.meaning});
+    out_.StartFamily(
+        {std::move(name),
+         metric.kind == MetricKind::kCounter ? MetricType::kCounter : MetricType::kGauge,
+         metric.meaning});
   }
   void AddFlag(const LabelSet& labels, bool set) { out_.AddSample(labels, set ? 1 : 0); }
   void AddReading(const LabelSet& labels, const Reading& reading) {
@@ -181,8 +184,8 @@ class NativeWriter {
   }
   template <typename State>
   void AddStates(const LabelSet& labels, State current) {
-    for (const State state : kAll<State>)
-      AddFlag(labels.With("state", Word(state)), state == current);
+    for (const State state : kAllValues<State>)
+      AddFlag(labels.With("state", EnumName(state)), state == current);
   }
 
   MetricSink& out_;

@@ -70,7 +70,7 @@ LabelSet LabelsOf(const Gpu& gpu, const OwnerUsage& usage) {
   LabelSet labels;
   labels.Add("gpu", gpu.index ? std::to_string(*gpu.index) : "").Add("uuid", gpu.identity.uuid);
   if (!usage.partition_uuid.empty()) labels.Add("partition_uuid", usage.partition_uuid);
-  labels.Add("owner_kind", usage.owner ? Word(usage.owner->kind) : "none");
+  labels.Add("owner_kind", usage.owner ? EnumName(usage.owner->kind) : "none");
   labels.Add("owner_id", usage.owner ? usage.owner->id : "");
   if (usage.owner && usage.owner->kind == OwnerKind::kPod) {
     labels.Add("namespace", usage.owner->pod_namespace).Add("pod", usage.owner->pod_name);

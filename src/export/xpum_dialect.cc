@@ -22,14 +22,14 @@ std::string DeviceFile(const Gpu& gpu) {
 std::vector<std::string_view> TypesOf(EngineKind kind) {
   if (kind == EngineKind::kVideo) return {"decoder", "encoder"};
   if (kind == EngineKind::kVideoEnhance) return {"media_enhancement"};
-  return kind == EngineKind::kOther ? std::vector<std::string_view>() : std::vector{Word(kind)};
+  return kind == EngineKind::kOther ? std::vector<std::string_view>() : std::vector{EnumName(kind)};
 }
 
 /// Returns how XPU Manager combines the tiles' values into the GPU's value. The result is empty for
 /// a metric that XPU Manager exports only for each tile.
 std::string_view AggregationOf(const MetricInfo& metric) {
   if (metric.id == Metric::kUtilization || metric.id == Metric::kDramActive) return "avg";
-  return metric.kind == Kind::kCounter && UnitOf(metric).empty() ? "sum" : "";
+  return metric.kind == MetricKind::kCounter && UnitOf(metric).empty() ? "sum" : "";
 }
 
 int TileCount(const Gpu& gpu) { return std::max(static_cast<int>(gpu.sample.tiles.size()), 1); }
@@ -65,10 +65,10 @@ class XpumWriter {
       std::string help = "As gpuward's";
       for (const MetricInfo* metric : members)
         help += fmt::format("{} {}", metric == members.front() ? "" : ",", metric->key);
-      out_.StartFamily(
-          {std::string(name),
-           members.front()->kind == Kind::kCounter ? MetricType::kCounter : MetricType::kGauge,
-           help + "."});
+      out_.StartFamily({std::string(name),
+                        members.front()->kind == MetricKind::kCounter ? MetricType::kCounter
+                                                                      : MetricType::kGauge,
+                        help + "."});
       for (const MetricInfo* metric : members) {
         const XpumName& xpum = metric->xpum;
         WriteReadings(xpum, AggregationOf(*metric), [&](const Readings& readings) {
@@ -125,11 +125,11 @@ class XpumWriter {
          "How two tiles are joined: 0 itself, 1 Xe Link, 2 Xe Link by way of another tile, "
          "3 across NUMA nodes, 4 PCIe, 5 in one GPU."});
     ForEachTilePair([&](const LabelSet& labels, const TilePair& pair) {
-      const GpuTopology& wiring = pair.gpu.sample.wiring;
+      const GpuTopology& topology = pair.gpu.sample.topology;
       AddDirectSample(
           pair.WithTileLabels(labels)
-              .Add("local_cpu_affinity", wiring.cpus)
-              .Add("local_numa_index", std::to_string(wiring.numa_node.value_or(0)))
+              .Add("local_cpu_affinity", topology.cpus)
+              .Add("local_numa_index", std::to_string(topology.numa_node.value_or(0)))
               .Add("local_on_subdevice", pair.gpu.sample.tiles.empty() ? "false" : "true")
               .Add("lane_count", fmt::format("{}", pair.Sum(&Link::lanes).value_or(0))),
           pair.ConnectionCode());
@@ -150,7 +150,7 @@ class XpumWriter {
     template <typename Member>
     std::optional<double> Sum(Member member) const {
       std::optional<double> sum;
-      for (const Link& link : gpu.sample.wiring.links) {
+      for (const Link& link : gpu.sample.topology.links) {
         if (link.tile != tile || link.remote_tile != peer_tile ||
             link.remote_pci_address != peer.identity.pci_address)
           continue;
@@ -172,7 +172,7 @@ class XpumWriter {
       if (&gpu == &peer) return tile == peer_tile ? 0 : 5;
       if (Sum(&Link::lanes)) return 1;
       if (ConnectionBetween(gpu, peer).links > 0) return 2;
-      return gpu.sample.wiring.numa_node == peer.sample.wiring.numa_node ? 4 : 3;
+      return gpu.sample.topology.numa_node == peer.sample.topology.numa_node ? 4 : 3;
     }
 
     const Gpu& gpu;

@@ -7,7 +7,7 @@ namespace gpuward {
 /// be read. The driver keeps the first three minors. Each GPU then has fifteen GPU instances, and
 /// each of those has one file for itself and eight for its compute instances. `gpu` is the N of
 /// /dev/nvidiaN, and `compute` is -1 for the GPU instance's own file.
-constexpr int UsualMigMinor(int gpu, int instance, int compute) {
+constexpr int DefaultMigMinor(int gpu, int instance, int compute) {
   return 3 + 135 * gpu + 9 * instance + 1 + compute;
 }
 

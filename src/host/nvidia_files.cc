@@ -21,13 +21,13 @@ constexpr std::array kLibraryDirectories{"/usr/lib/x86_64-linux-gnu",
                                          "/lib"};
 
 std::optional<NvidiaInstall> FindInstallAt(const std::string& sysroot, const std::string& root) {
-  const std::string seen = Under(sysroot, root);
+  const std::string seen = PathUnder(sysroot, root);
   for (const char* directory : kLibraryDirectories) {
     const std::string nvml = RealPathUnder(seen, fmt::format("{}/libnvidia-ml.so.1", directory));
     if (nvml.empty()) continue;
-    NvidiaInstall install{root, Under(root, nvml), {Under(root, DirectoryOf(nvml))}};
+    NvidiaInstall install{root, PathUnder(root, nvml), {PathUnder(root, DirectoryOf(nvml))}};
     // On Debian, some libraries are in the symbolic link's directory and not in its target's.
-    const std::string beside = Under(root, RealPathUnder(seen, directory));
+    const std::string beside = PathUnder(root, RealPathUnder(seen, directory));
     if (beside != install.library_directories.front())
       install.library_directories.push_back(beside);
     return install;
@@ -58,7 +58,7 @@ std::vector<std::string> MigCapabilities::FilesOf(int gpu, int instance, int com
 std::string MigCapabilities::FileOf(int gpu, int instance, std::optional<int> compute) const {
   const std::string key = fmt::format("gpu{}/gi{}/{}access ", gpu, instance,
                                       compute ? fmt::format("ci{}/", *compute) : "");
-  std::int64_t minor = UsualMigMinor(gpu, instance, compute.value_or(-1));
+  std::int64_t minor = DefaultMigMinor(gpu, instance, compute.value_or(-1));
   if (const std::size_t line = minors_.find(key); line != std::string::npos) {
     const std::string_view rest = std::string_view(minors_).substr(line + key.size());
     minor = ParseInteger(rest.substr(0, rest.find('\n'))).value_or(minor);

@@ -41,7 +41,7 @@ std::optional<std::uint32_t> RealUid(std::string_view status) {
   return static_cast<std::uint32_t>(*uid);
 }
 
-bool KillIfSame(pid_t pid, std::chrono::nanoseconds started_at) {
+bool KillIfSameProcess(pid_t pid, std::chrono::nanoseconds started_at) {
   const std::string directory = fmt::format("/proc/{}", pid);
   // The directory is opened before the check, so its descriptor refers to the checked process even
   // if the PID is reused afterwards.

@@ -31,6 +31,6 @@ std::optional<std::uint32_t> RealUid(std::string_view status);
 
 /// Sends SIGKILL, unless the PID now belongs to a process with a different start time. Returns
 /// whether the signal was sent.
-bool KillIfSame(pid_t pid, std::chrono::nanoseconds started_at);
+bool KillIfSameProcess(pid_t pid, std::chrono::nanoseconds started_at);
 
 }  // namespace gpuward

@@ -21,12 +21,12 @@ TEST(ProcessStat, ANameCannotShiftTheFields) {
   EXPECT_FALSE(ReadProcessStat("/proc/0"));
 }
 
-TEST(KillIfSame, SparesAProcessThatOnlyHasTheSamePid) {
+TEST(KillIfSameProcess, SparesAProcessThatOnlyHasTheSamePid) {
   const pid_t pid = Spawn({.arguments = {"/bin/sleep", "60"}}).value();
   const auto started_at = ReadProcessStat(fmt::format("/proc/{}", pid)).value().started_at;
-  EXPECT_FALSE(KillIfSame(pid, started_at - std::chrono::seconds(1)));
+  EXPECT_FALSE(KillIfSameProcess(pid, started_at - std::chrono::seconds(1)));
   EXPECT_EQ(waitpid(pid, nullptr, WNOHANG), 0);
-  EXPECT_TRUE(KillIfSame(pid, started_at));
+  EXPECT_TRUE(KillIfSameProcess(pid, started_at));
   int status = 0;
   waitpid(pid, &status, 0);
   EXPECT_EQ(WTERMSIG(status), SIGKILL);

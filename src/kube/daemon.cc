@@ -1,6 +1,6 @@
 #include "kube/daemon.h"
 
-#include "api/shapes.h"
+#include "api/response.h"
 #include "base/log.h"
 #include "base/time/clock.h"
 #include "config/directories.h"
@@ -23,7 +23,7 @@ Daemon::Daemon(net::EventLoop& loop, const KubeArguments& arguments,
     : loop_(loop),
       node_name_(Lower(live_config->Current().node_name)),
       kubelet_dir_(live_config->Current().policy.kube.kubelet_dir),
-      pod_logs_(Under(live_config->Current().sysroot, "/var/log/pods")),
+      pod_logs_(PathUnder(live_config->Current().sysroot, "/var/log/pods")),
       planning_(loop),
       listing_(loop),
       registering_(loop),
@@ -56,8 +56,8 @@ Daemon::Daemon(net::EventLoop& loop, const KubeArguments& arguments,
 
 void Daemon::Serve(Fd listener) {
   net::HttpHandlers handlers{
-      .answer = [this](const net::Request& request) { return Respond(request); },
-      .refuse = [](auto... problem) { return api::Problem(problem...); }};
+      .answer = [this](const net::HttpRequest& request) { return Respond(request); },
+      .refuse = [](auto... problem) { return api::ProblemResponse(problem...); }};
   servers_.push_back(
       std::make_unique<net::HttpServer>(loop_, std::move(listener), std::move(handlers)));
 }
@@ -140,7 +140,7 @@ void Daemon::Report() {
       [this](std::string problem) { api_problem_ = std::move(problem); });
 }
 
-net::Response Daemon::Respond(const net::Request& request) const {
+net::HttpResponse Daemon::Respond(const net::HttpRequest& request) const {
   PluginStatus status{
       .node_name = node_name_,
       .plan = *plan_,

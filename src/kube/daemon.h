@@ -40,7 +40,7 @@ class Daemon {
   void Adopt(std::shared_ptr<const NodePlan> plan);
   void Maintain();
   void Report();
-  net::Response Respond(const net::Request& request) const;
+  net::HttpResponse Respond(const net::HttpRequest& request) const;
 
   net::EventLoop& loop_;
   std::string node_name_;

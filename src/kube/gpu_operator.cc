@@ -35,7 +35,7 @@ constexpr std::string_view kReplacingDriver = "pod-restart-required";
 
 }  // namespace
 
-std::optional<OperatorPause> OperatorPause::From(const Yaml& node) {
+std::optional<OperatorPause> OperatorPause::From(const DocumentValue& node) {
   for (const std::string_view component : kComponents) {
     const std::string name = fmt::format("nvidia.com/gpu.deploy.{}", component);
     // k8s-driver-manager appends its words to any value other than "true".
@@ -80,12 +80,12 @@ void GpuOperatorWatch::TellAgent() {
   asking_.Fetch(
       [socket = agent_socket_, label] {
         if (label.empty())
-          return api::Ask(socket, "POST", api::kOperatorResumeRoute, {}, kRequestTimeout);
-        return api::Ask(socket, "POST", api::kOperatorPauseRoute, {{"label", label}},
-                        kRequestTimeout);
+          return api::CallAgent(socket, "POST", api::kOperatorResumeRoute, {}, kRequestTimeout);
+        return api::CallAgent(socket, "POST", api::kOperatorPauseRoute, {{"label", label}},
+                              kRequestTimeout);
       },
       [this](const Result<std::string>& answer) {
-        agent_problem_ = answer ? "" : OneLine(answer.error());
+        agent_problem_ = answer ? "" : MessageWithHint(answer.error());
         const int code = answer ? 0 : answer.error().system_code;
         // An agent that has not started yet must be told as soon as it listens.
         if (answer || code == ENOENT || code == ECONNREFUSED) backoff_.Reset();

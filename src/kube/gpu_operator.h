@@ -15,7 +15,7 @@ namespace gpuward::kube {
 /// The GPU Operator's request that all clients of the driver on this node stop.
 struct OperatorPause {
   /// Returns no value if no label of the Kubernetes `node` asks for a pause.
-  static std::optional<OperatorPause> From(const Yaml& node);
+  static std::optional<OperatorPause> From(const DocumentValue& node);
 
   std::string label;  ///< The label that asks for the pause, as "name=value".
 };

@@ -52,7 +52,7 @@ int main(int argc, char** argv) {
     config::DeclareOptions(app, arguments.flags,
                            "--config --runtime-dir --state-dir --sysroot --proc-root --node-name");
     const CommandParser parser(app, {"gpuward kube --dra", "gpuward kube --status"});
-    const CommandArguments given = parser.Sort({argv + 1, argv + argc});
+    const CommandArguments given = parser.Classify({argv + 1, argv + argc});
     if (!TRY(parser.Parse(given))) return ExitStatus::kDone;
     if (*show) {
       TRY(given.AllowOnly(fmt::format("--status --json {}", config::kFlagsToFindAgent),

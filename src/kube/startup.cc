@@ -68,12 +68,12 @@ Result<ExitStatus> RunKube(const KubeArguments& arguments) {
   return ExitStatus::kDone;
 }
 
-Result<ExitStatus> ShowStatus(const config::Flags& flags, bool json) {
+Result<ExitStatus> ShowStatus(const config::FlagValues& flags, bool json) {
   const auto directories = config::RuntimeDirectories(TRY(config::LoadToFindAgent(flags)));
   for (const std::string& directory : directories) {
     const auto reply =
-        net::AskUnixSocket(directory + config::kKubeSocketFile, "GET", kStatusRoute,
-                           json ? "application/json" : "text/plain", std::chrono::seconds(5));
+        net::SendToUnixSocket(directory + config::kKubeSocketFile, "GET", kStatusRoute,
+                              json ? "application/json" : "text/plain", std::chrono::seconds(5));
     const int code = reply ? 0 : reply.error().system_code;
     if (code == ENOENT || code == ECONNREFUSED) continue;
     TRY(WriteAll(STDOUT_FILENO, TRY(reply).body));

@@ -10,6 +10,6 @@ namespace gpuward::kube {
 Result<ExitStatus> RunKube(const KubeArguments& arguments);
 
 /// Asks the running plugin for its status, and prints the answer.
-Result<ExitStatus> ShowStatus(const config::Flags& flags, bool json);
+Result<ExitStatus> ShowStatus(const config::FlagValues& flags, bool json);
 
 }  // namespace gpuward::kube

@@ -1,6 +1,6 @@
 #include "kube/status.h"
 
-#include "api/shapes.h"
+#include "api/response.h"
 #include "base/formats/json_writer.h"
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
@@ -102,17 +102,18 @@ std::string JsonOf(const PluginStatus& status) {
 
 }  // namespace
 
-net::Response AnswerStatus(const net::Request& request, const PluginStatus& status) {
+net::HttpResponse AnswerStatus(const net::HttpRequest& request, const PluginStatus& status) {
   if (request.path == "/healthz") return api::TextResponse("ok\n");
   if (request.path == "/readyz") {
     if (!status.plan.waiting_for.empty())
-      return api::Problem(503, "waiting", status.plan.waiting_for);
+      return api::ProblemResponse(503, "waiting", status.plan.waiting_for);
     if (status.unregistered.empty()) return api::TextResponse("ok\n");
     const auto& [name, why] = *status.unregistered.begin();
-    return api::Problem(503, "not_registered", fmt::format("{}: {}", name, why));
+    return api::ProblemResponse(503, "not_registered", fmt::format("{}: {}", name, why));
   }
   if (request.path != kStatusRoute || !request.peer.uid)
-    return api::Problem(404, "unknown_route", "there is nothing at " + Quoted(request.path));
+    return api::ProblemResponse(404, "unknown_route",
+                                "there is nothing at " + Quoted(request.path));
   return request.accept == "application/json" ? api::JsonResponse(JsonOf(status))
                                               : api::TextResponse(TextOf(status));
 }

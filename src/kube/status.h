@@ -21,6 +21,6 @@ struct PluginStatus {
 
 inline constexpr std::string_view kStatusRoute = "/status";
 
-net::Response AnswerStatus(const net::Request& request, const PluginStatus& status);
+net::HttpResponse AnswerStatus(const net::HttpRequest& request, const PluginStatus& status);
 
 }  // namespace gpuward::kube

@@ -57,12 +57,12 @@ gpuward_client* gpuward_open(const char* runtime_dir, unsigned flags) {
       NonEmpty(NonEmpty(runtime_dir) ? runtime_dir : std::getenv("GPUWARD_RUNTIME_DIR")),
       NonEmpty(std::getenv("XDG_RUNTIME_DIR")), NonEmpty(std::getenv("TMPDIR")),
       (flags & GPUWARD_WITH_PROCESSES) != 0,
-      Surroundings::OfThisProcess(std::getenv("GPUWARD_SYSROOT"))};
+      ProcessEnvironment::OfThisProcess(std::getenv("GPUWARD_SYSROOT"))};
   const auto for_each_string = [&](auto visit) {
     for (const char** text : {&options.runtime_dir, &options.session_dir, &options.temporary_dir,
-                              &options.surroundings.sysroot})
+                              &options.environment.sysroot})
       visit(*text);
-    std::ranges::for_each(options.surroundings.variables, visit);
+    std::ranges::for_each(options.environment.variables, visit);
   };
   std::size_t size = sizeof(gpuward_client);
   for_each_string([&](const char* text) { size += Arena::SizeToCopy(text); });

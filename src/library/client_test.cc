@@ -177,7 +177,7 @@ TEST(Library, ProcessesComeOnlyFromTheFullFileAndOnlyIfAskedFor) {
   FakeAgent agent;
   Node node = NodeWithPower(1);
   agent.Publish(node, wire::kFullFile);
-  NarrowProcesses(node, std::nullopt);
+  KeepProcessesOfUser(node, std::nullopt);
   agent.Publish(node);
   EXPECT_EQ(agent.Open().Acquire()->has_processes, 0);
   const Snapshot full = agent.Open(GPUWARD_WITH_PROCESSES).Acquire();

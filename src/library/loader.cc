@@ -76,14 +76,14 @@ SnapshotView* ViewOf(const ReadOnlyFile& file, const LoadOptions& options) {
   if (file.Error() != 0)
     return SnapshotView::Make(file.Error() == EACCES ? GPUWARD_NOT_PERMITTED : GPUWARD_ERROR);
   const std::size_t size = file.Size();
-  if (size > wire::kLargestSnapshot) return SnapshotView::Make(GPUWARD_DAMAGED);
+  if (size > wire::kMaxSnapshotBytes) return SnapshotView::Make(GPUWARD_DAMAGED);
   SnapshotView* view = SnapshotView::Make(GPUWARD_DAMAGED, size);
   if (!view) return nullptr;
 
   std::array<char, 36> buffer{};
   const auto boot_id = ReadOnlyFile("/proc", "/sys/kernel/random/boot_id").ReadInto<char>(buffer);
   IndexSnapshot(*view, file.ReadInto(view->arena.Make<std::uint8_t>(size)),
-                {boot_id.data(), boot_id.size()}, options.surroundings, options.with_processes);
+                {boot_id.data(), boot_id.size()}, options.environment, options.with_processes);
   return view;
 }
 
@@ -142,8 +142,8 @@ bool IsPrivateDirectory(const char* directory) {
 SnapshotView* LoadView(const LoadOptions& options) {
   if (options.runtime_dir) return LoadFrom(options.runtime_dir, options);
   SnapshotView* best = LoadFrom("/run/gpuward", options);
-  const char* job = options.surroundings[VisibilityVariable::kSlurmJob];
-  if (!job) job = options.surroundings[VisibilityVariable::kTorqueJob];
+  const char* job = options.environment[VisibilityVariable::kSlurmJob];
+  if (!job) job = options.environment[VisibilityVariable::kTorqueJob];
 
   const auto consider = [&](const StackPath& own) {
     if (IsLive(best) || !IsPrivateDirectory(own.Get())) return;

@@ -11,7 +11,7 @@ struct LoadOptions {
   const char* session_dir = nullptr;    ///< XDG_RUNTIME_DIR.
   const char* temporary_dir = nullptr;  ///< TMPDIR.
   bool with_processes = false;
-  Surroundings surroundings = {};
+  ProcessEnvironment environment = {};
 };
 
 /// Returns a new view, which the caller must free, or null if memory has run out. It leaves no

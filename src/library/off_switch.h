@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/enum_words.h"
+#include "base/enum_names.h"
 #include "library/list_parsing.h"
 
 namespace gpuward::library {
@@ -15,7 +15,7 @@ inline bool IsVariableTrue(const char* variable) {
   const char* value = std::getenv(variable);
   std::string_view rest = value ? value : "";
   const std::string_view word = ConsumeEntry(rest);
-  return std::ranges::none_of(Words("", "0", "false", "no", "off"), [&](std::string_view no) {
+  return std::ranges::none_of(NameList("", "0", "false", "no", "off"), [&](std::string_view no) {
     return word.size() == no.size() && StartsWithIgnoringCase(word, no);
   });
 }

@@ -35,48 +35,51 @@ class DeviceFileChecker {
   int existing_count_ = 0;
 };
 
-void CheckNvidiaFiles(Seat& gpu, DeviceFileChecker& files) {
+void CheckNvidiaFiles(DeviceAccess& gpu, DeviceFileChecker& files) {
   if (gpu.minor < 0) return;  // WSL has one file for all of its GPUs.
   gpu.reachable = files.Has("nvidia", gpu.minor);
   const int before = files.ExistingCount();
-  for (Seat& instance : PartitionsOf(gpu)) {
-    instance.reachable = gpu.reachable && files.Has("nvidia-caps/nvidia-cap",
-                                                    UsualMigMinor(gpu.minor, instance.gpu_instance,
-                                                                  instance.compute_instance));
+  for (DeviceAccess& instance : PartitionsOf(gpu)) {
+    instance.reachable =
+        gpu.reachable &&
+        files.Has("nvidia-caps/nvidia-cap",
+                  DefaultMigMinor(gpu.minor, instance.gpu_instance, instance.compute_instance));
   }
   if (files.ExistingCount() > before) return;
   // On a host, the instances' files are created only when a program first needs them.
-  for (Seat& instance : PartitionsOf(gpu)) instance.reachable = gpu.reachable;
+  for (DeviceAccess& instance : PartitionsOf(gpu)) instance.reachable = gpu.reachable;
 }
 
-void CheckRenderNodes(Seat& gpu, DeviceFileChecker& files) {
-  const auto has = [&](const Seat& device) {
+void CheckRenderNodes(DeviceAccess& gpu, DeviceFileChecker& files) {
+  const auto has = [&](const DeviceAccess& device) {
     return device.minor < 0 || files.Has("dri/renderD", device.minor);
   };
   gpu.reachable = gpu.partitions == 0 && has(gpu);
-  for (Seat& partition : PartitionsOf(gpu)) {
+  for (DeviceAccess& partition : PartitionsOf(gpu)) {
     partition.reachable = has(partition);
     gpu.reachable |= partition.reachable;
   }
 }
 
-bool LacksMinor(const Seat& device) { return UsesNvml(device) && device.minor < 0; }
+bool LacksMinor(const DeviceAccess& device) { return UsesNvml(device) && device.minor < 0; }
 
 /// Returns whether every NVIDIA device file belongs to a listed GPU. The files are checked only if
 /// the list has a gap or an unknown minor, because some hosts have files for GPUs that do not
 /// exist.
-bool AreAllFilesKnown(std::span<const Seat> devices, DeviceFileChecker& files) {
+bool AreAllFilesKnown(std::span<const DeviceAccess> devices, DeviceFileChecker& files) {
   int known = 0;
   int positions = 0;
-  for (const Seat& device : devices) {
+  for (const DeviceAccess& device : devices) {
     if (!UsesNvml(device) || !IsGpu(device)) continue;
-    known += device.minor >= 0 && device.nth >= 0 ? 1 : 0;
-    positions = std::max(positions, device.nth + 1);
+    known += device.minor >= 0 && device.vendor_position >= 0 ? 1 : 0;
+    positions = std::max(positions, device.vendor_position + 1);
   }
   if (known == positions && std::ranges::none_of(devices, LacksMinor)) return true;
   constexpr int kMaxMinors = 64;
   for (int minor = 0; minor < kMaxMinors; ++minor) {
-    const auto owns = [&](const Seat& device) { return UsesNvml(device) && device.minor == minor; };
+    const auto owns = [&](const DeviceAccess& device) {
+      return UsesNvml(device) && device.minor == minor;
+    };
     if (std::ranges::none_of(devices, owns) && files.Has("nvidia", minor)) return false;
   }
   return true;
@@ -84,23 +87,24 @@ bool AreAllFilesKnown(std::span<const Seat> devices, DeviceFileChecker& files) {
 
 /// Resolves an entry of NVIDIA_VISIBLE_DEVICES: a UUID, "1" for a GPU, or "1:0" for that GPU's
 /// first MIG instance.
-Seat* FindForContainer(std::span<Seat> devices, std::string_view entry) {
+DeviceAccess* FindForContainer(std::span<DeviceAccess> devices, std::string_view entry) {
   const int index = LeadingNumber(entry);
   if (index < 0) return FindByUuid(devices, Vendor::kNvidia, entry);
   ConsumeUntil(entry, ':');
   const int instance = LeadingNumber(entry);
-  for (Seat& device : devices) {
-    if (UsesNvml(device) && IsGpu(device) && device.nth == index)
+  for (DeviceAccess& device : devices) {
+    if (UsesNvml(device) && IsGpu(device) && device.vendor_position == index)
       return instance < device.partitions ? &device + 1 + instance : nullptr;
   }
   return nullptr;
 }
 
-bool RestrictToNamed(std::span<Seat> devices) {
+bool RestrictToNamed(std::span<DeviceAccess> devices) {
   bool restricted = false;
-  for (Seat& device : devices) {
+  for (DeviceAccess& device : devices) {
     if (!UsesNvml(device)) continue;
-    device.reachable = device.named || std::ranges::any_of(PartitionsOf(device), &Seat::named);
+    device.reachable =
+        device.named || std::ranges::any_of(PartitionsOf(device), &DeviceAccess::named);
     restricted |= !device.reachable;
   }
   return restricted;
@@ -108,27 +112,29 @@ bool RestrictToNamed(std::span<Seat> devices) {
 
 }  // namespace
 
-DeviceFileScan ScanDeviceFiles(std::span<Seat> devices, const char* sysroot) {
+DeviceFileScan ScanDeviceFiles(std::span<DeviceAccess> devices, const char* sysroot) {
   DeviceFileChecker files(sysroot);
   const bool nvidia = std::ranges::any_of(devices, UsesNvml);
-  for (Seat& device : devices) {
+  for (DeviceAccess& device : devices) {
     if (IsGpu(device)) (UsesNvml(device) ? CheckNvidiaFiles : CheckRenderNodes)(device, files);
   }
   if (files.ExistingCount() == 0 && nvidia) files.Has("nvidiactl");
   const bool all_files_known = nvidia && AreAllFilesKnown(devices, files);
   if (files.ExistingCount() == 0) {
-    for (Seat& device : devices) device.reachable = true;
+    for (DeviceAccess& device : devices) device.reachable = true;
     return {false, false};
   }
   // If every file belongs to a listed GPU, then a GPU with an unknown minor has no file here.
   const bool wsl = std::ranges::any_of(devices, LacksMinor) && files.Has("dxg");
-  for (Seat& device : devices) device.reachable &= !LacksMinor(device) || !all_files_known || wsl;
+  for (DeviceAccess& device : devices)
+    device.reachable &= !LacksMinor(device) || !all_files_known || wsl;
   return {true, all_files_known};
 }
 
-bool ApplyContainerVariable(std::span<Seat> devices, std::string_view list, bool has_device_files) {
+bool ApplyContainerVariable(std::span<DeviceAccess> devices, std::string_view list,
+                            bool has_device_files) {
   int usable_devices = 0;
-  for (Seat& device : devices) {
+  for (DeviceAccess& device : devices) {
     if (!UsesNvml(device)) continue;
     // A container runtime has already withheld files, which are more reliable than the variable.
     if (!device.reachable) return false;
@@ -144,9 +150,9 @@ bool ApplyContainerVariable(std::span<Seat> devices, std::string_view list, bool
     if (entry.contains('=')) ConsumeUntil(entry, '=');  // For example, nvidia.com/gpu=0.
     if (entry == "all") return false;
     numbers += LeadingNumber(entry) >= 0 ? 1 : 0;
-    if (Seat* device = FindForContainer(devices, entry)) {
+    if (DeviceAccess* device = FindForContainer(devices, entry)) {
       device->named = true;
-      for (Seat& instance : PartitionsOf(*device)) instance.named = true;
+      for (DeviceAccess& instance : PartitionsOf(*device)) instance.named = true;
     }
   }
   // An agent inside the container sees only these devices and numbers them from 0, so the host's
@@ -156,21 +162,21 @@ bool ApplyContainerVariable(std::span<Seat> devices, std::string_view list, bool
   return RestrictToNamed(devices);
 }
 
-Seat* FindByUuid(std::span<Seat> devices, Vendor vendor, std::string_view entry) {
+DeviceAccess* FindByUuid(std::span<DeviceAccess> devices, Vendor vendor, std::string_view entry) {
   // Drivers before R470 name an instance MIG-GPU-uuid/gpu_instance/compute_instance.
   std::string_view ids = entry;
   if (entry.starts_with("MIG-GPU-") && ConsumePrefix(ids, "MIG-")) {
-    Seat* gpu = FindByUuid(devices, vendor, ConsumeUntil(ids, '/'));
+    DeviceAccess* gpu = FindByUuid(devices, vendor, ConsumeUntil(ids, '/'));
     const int gpu_instance = LeadingNumber(ConsumeUntil(ids, '/'));
-    for (Seat& device : gpu ? PartitionsOf(*gpu) : std::span<Seat>()) {
+    for (DeviceAccess& device : gpu ? PartitionsOf(*gpu) : std::span<DeviceAccess>()) {
       if (device.gpu_instance == gpu_instance && device.compute_instance == LeadingNumber(ids))
         return device.reachable ? &device : nullptr;
     }
     return nullptr;
   }
   if (entry.size() <= std::string_view("GPU-").size()) return nullptr;
-  Seat* found = nullptr;
-  for (Seat& device : devices) {
+  DeviceAccess* found = nullptr;
+  for (DeviceAccess& device : devices) {
     if (device.vendor != vendor || !device.reachable || !StartsWithIgnoringCase(device.uuid, entry))
       continue;
     // A second match is ambiguous, unless it is a partition of the first: the UUIDs of an AMD GPU's

@@ -16,22 +16,23 @@ struct DeviceFileScan {
 };
 
 /// Sets each device's `reachable` from the device files under `sysroot`.
-DeviceFileScan ScanDeviceFiles(std::span<Seat> devices, const char* sysroot);
+DeviceFileScan ScanDeviceFiles(std::span<DeviceAccess> devices, const char* sysroot);
 
 /// Clears `reachable` for the NVIDIA devices that `list`, the value of NVIDIA_VISIBLE_DEVICES, does
 /// not name. Returns whether it excluded any device.
-bool ApplyContainerVariable(std::span<Seat> devices, std::string_view list, bool has_device_files);
+bool ApplyContainerVariable(std::span<DeviceAccess> devices, std::string_view list,
+                            bool has_device_files);
 
 /// Returns the vendor's reachable device whose UUID starts with `entry`. Returns null if no device
 /// matches, or if several do.
-Seat* FindByUuid(std::span<Seat> devices, Vendor vendor, std::string_view entry);
+DeviceAccess* FindByUuid(std::span<DeviceAccess> devices, Vendor vendor, std::string_view entry);
 
 /// Returns the partitions that follow `gpu` in its list.
-inline std::span<Seat> PartitionsOf(Seat& gpu) {
+inline std::span<DeviceAccess> PartitionsOf(DeviceAccess& gpu) {
   return {&gpu + 1, static_cast<std::size_t>(gpu.partitions)};
 }
 
-inline bool UsesNvml(const Seat& device) { return TraitsOf(device.vendor).uses_nvml; }
-inline bool IsGpu(const Seat& device) { return device.gpu_instance < 0; }
+inline bool UsesNvml(const DeviceAccess& device) { return TraitsOf(device.vendor).uses_nvml; }
+inline bool IsGpu(const DeviceAccess& device) { return device.gpu_instance < 0; }
 
 }  // namespace gpuward::library

@@ -46,7 +46,7 @@ void ForEach(const Tables<Table>* tables, Visit visit) {
 /// Returns the name of an enum value, or the name of `unknown` if a later release added the value.
 template <typename Enum>
 const char* NameOfCode(std::uint8_t code, Enum unknown) {
-  return Word(code < kWords<Enum>.size() ? static_cast<Enum>(code) : unknown).begin();
+  return EnumName(code < kEnumNames<Enum>.size() ? static_cast<Enum>(code) : unknown).begin();
 }
 
 /// Clamps a time, so that adding a few times from a damaged file cannot overflow.
@@ -70,28 +70,28 @@ class SnapshotIndexer {
   SnapshotIndexer(SnapshotView& view, const fb::Snapshot& root) : view_(view), root_(root) {}
 
   /// Returns false if the file holds more than any agent would write.
-  bool Run(const Surroundings& surroundings) {
+  bool Run(const ProcessEnvironment& environment) {
     std::size_t count = 0;
     ForEach(root_.gpus(), [&](const fb::Gpu& gpu) {
       count += 1 + (gpu.sample() ? SizeOf(gpu.sample()->partitions()) : 0);
     });
     if (count > kMaxDevices) return false;
     devices_ = view_.arena.Make<IndexedDevice>(count);
-    accesses_ = view_.arena.Make<Seat>(count);
+    accesses_ = view_.arena.Make<DeviceAccess>(count);
     const auto gpus = view_.arena.Make<const gpuward_device*>(SizeOf(root_.gpus()));
     const auto visible = view_.arena.Make<const gpuward_device*>(count);
     if (view_.arena.IsFull()) return false;
 
     view_.gpus = gpus.data();
     ForEach(root_.gpus(), [&](const fb::Gpu& gpu) { gpus[view_.gpu_count++] = &Add(gpu); });
-    view_.ambiguity = Survey(accesses_, surroundings);
+    view_.ambiguity = ResolveVisibility(accesses_, environment);
     ListVisible(visible);
     return !view_.arena.IsFull();
   }
 
  private:
   IndexedDevice& Add(const fb::Gpu& gpu) {
-    Seat& access = accesses_[next_];
+    DeviceAccess& access = accesses_[next_];
     IndexedDevice& device = devices_[next_++];
     const fb::Identity* identity = gpu.identity();
     device.uuid = identity ? CString(identity->uuid()) : "";
@@ -100,10 +100,10 @@ class SnapshotIndexer {
     device.pci_id = identity ? CString(identity->pci_id()) : "";
     device.minor = identity ? Clamped(identity->minor_number()) : -1;
     device.vendor =
-        gpu.vendor() < kWords<Vendor>.size() ? NameOfCode(gpu.vendor(), Vendor()) : "other";
+        gpu.vendor() < kEnumNames<Vendor>.size() ? NameOfCode(gpu.vendor(), Vendor()) : "other";
     const bool stale = view_.status == GPUWARD_STALE && gpu.index().has_value();
     device.health =
-        stale ? Word(Health::kUnresponsive).begin() : NameOfCode(gpu.health(), Health::kFailed);
+        stale ? EnumName(Health::kUnresponsive).begin() : NameOfCode(gpu.health(), Health::kFailed);
     device.index = Clamped(gpu.index());
     device.profile = device.compute_mode = "";
     device.gpu_instance = device.compute_instance = -1;
@@ -115,13 +115,13 @@ class SnapshotIndexer {
     access = {.vendor = static_cast<Vendor>(gpu.vendor()),
               .uuid = device.uuid,
               .name = device.name,
-              .nth = Clamped(gpu.ordinal())};
+              .vendor_position = Clamped(gpu.ordinal())};
     if (TraitsOf(access.vendor).uses_nvml) access.minor = device.minor;
     if (gpu.sample()) AddSample(device, access, *gpu.sample());
     return device;
   }
 
-  void AddSample(IndexedDevice& gpu, Seat& access, const fb::Sample& sample) {
+  void AddSample(IndexedDevice& gpu, DeviceAccess& access, const fb::Sample& sample) {
     const std::int64_t read_at = Clamped(sample.read_at_ns());
     if (read_at > 0) gpu.read_at = Seconds(read_at);
     // A sample's time is the start of its round, and it must stay valid until the next round ends.
@@ -140,8 +140,9 @@ class SnapshotIndexer {
     access.partitions = static_cast<int>(partitions.size());
     gpu.partitions = PointersTo<gpuward_device>(partitions, gpu.partition_count);
     SetReadings(gpu, sample.readings());
-    access.hollow = traits.partitioning == Partitioning::kMig && partitions.empty() &&
-                    ReadMetric(gpu, std::to_underlying(Metric::kPartitioningEnabled)).value == 1;
+    access.mig_without_instances =
+        traits.partitioning == Partitioning::kMig && partitions.empty() &&
+        ReadMetric(gpu, std::to_underlying(Metric::kPartitioningEnabled)).value == 1;
     if (!current) return;
 
     const auto processes = view_.arena.Make<gpuward_process>(
@@ -157,9 +158,9 @@ class SnapshotIndexer {
     }
   }
 
-  void AddPartition(const IndexedDevice& gpu, const Seat& gpu_access,
+  void AddPartition(const IndexedDevice& gpu, const DeviceAccess& gpu_access,
                     const fb::Partition& partition) {
-    Seat& access = accesses_[next_] = gpu_access;
+    DeviceAccess& access = accesses_[next_] = gpu_access;
     IndexedDevice& device = devices_[next_++] = gpu;
     device.parent = &gpu;
     access.uuid = device.uuid = CString(partition.uuid());
@@ -241,7 +242,7 @@ class SnapshotIndexer {
   SnapshotView& view_;
   const fb::Snapshot& root_;
   std::span<IndexedDevice> devices_;
-  std::span<Seat> accesses_;
+  std::span<DeviceAccess> accesses_;
   std::size_t next_ = 0;
 };
 
@@ -275,7 +276,7 @@ void SnapshotView::Free() const {
 }
 
 void IndexSnapshot(SnapshotView& view, std::span<const std::uint8_t> bytes,
-                   std::string_view boot_id, const Surroundings& surroundings,
+                   std::string_view boot_id, const ProcessEnvironment& environment,
                    bool with_processes) {
   constexpr std::size_t kMinFileSize = 12;
   flatbuffers::Verifier verifier(bytes.data(), bytes.size());
@@ -286,13 +287,14 @@ void IndexSnapshot(SnapshotView& view, std::span<const std::uint8_t> bytes,
   if (view.status == GPUWARD_OK || view.status == GPUWARD_STARTING) {
     view.valid_until = Clamped(root.taken_at_ns()) + Clamped(root.max_age_ns());
     view.has_processes =
-        with_processes && root.processes_shown() == std::to_underlying(Visibility::kAll) ? 1 : 0;
+        with_processes && root.processes_shown() == std::to_underlying(ProcessVisibility::kAll) ? 1
+                                                                                                : 0;
   } else if (view.status != GPUWARD_STALE) {
     return;
   }
   view.node = CString(root.node());
   view.simulation = CString(root.simulation());
-  if (SnapshotIndexer(view, root).Run(surroundings)) return;
+  if (SnapshotIndexer(view, root).Run(environment)) return;
   static_cast<gpuward_snapshot&>(view) = EmptySnapshot(GPUWARD_DAMAGED);
   view.valid_until = 0;
 }
@@ -300,7 +302,7 @@ void IndexSnapshot(SnapshotView& view, std::span<const std::uint8_t> bytes,
 gpuward_reading ReadMetric(const gpuward_device& device, int metric) {
   constexpr std::array kByReason{GPUWARD_NOT_SUPPORTED, GPUWARD_NOT_PERMITTED, GPUWARD_DISABLED,
                                  GPUWARD_SUSPENDED,     GPUWARD_STALE,         GPUWARD_ERROR};
-  static_assert(kByReason.size() == kWords<Missing>.size());
+  static_assert(kByReason.size() == kEnumNames<Missing>.size());
   const auto& indexed = static_cast<const IndexedDevice&>(device);
   const std::int64_t now = NanosecondsSinceBoot();
   const auto absent = [&](gpuward_status why) {

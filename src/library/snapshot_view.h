@@ -52,7 +52,8 @@ struct SnapshotView : gpuward_snapshot {
 /// Verifies and indexes `bytes`, which may be damaged, and sets the view's status and
 /// `valid_until`. The view points into `bytes`, so they must live as long as the view.
 void IndexSnapshot(SnapshotView& view, std::span<const std::uint8_t> bytes,
-                   std::string_view boot_id, const Surroundings& surroundings, bool with_processes);
+                   std::string_view boot_id, const ProcessEnvironment& environment,
+                   bool with_processes);
 
 /// These two implement `gpuward_read` and `gpuward_text`. The device must belong to a view.
 gpuward_reading ReadMetric(const gpuward_device& device, int metric);

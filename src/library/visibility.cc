@@ -28,15 +28,16 @@ struct NumberingRules {
 /// first, and then `ApplyList` for each variable that the runtime reads.
 class RuntimeNumbering {
  public:
-  RuntimeNumbering(std::span<Seat> devices, Vendor vendor, NumberingRules rules)
+  RuntimeNumbering(std::span<DeviceAccess> devices, Vendor vendor, NumberingRules rules)
       : devices_(devices), vendor_(vendor), rules_(rules) {}
 
   /// Runtimes put the fastest GPU first, and order GPUs of the same model by PCI address. So the
   /// order is predictable only if all GPUs are of one model.
   bool AreAllOneModel() const {
-    const auto first = std::ranges::find_if(devices_, [&](const Seat& s) { return IsNumbered(s); });
+    const auto first =
+        std::ranges::find_if(devices_, [&](const DeviceAccess& s) { return IsNumbered(s); });
     return std::ranges::all_of(
-        devices_, [&](const Seat& s) { return !IsNumbered(s) || s.name == first->name; });
+        devices_, [&](const DeviceAccess& s) { return !IsNumbered(s) || s.name == first->name; });
   }
 
   /// `order_known` says whether the runtime's order is known to match the agent's. `complete` says
@@ -44,18 +45,19 @@ class RuntimeNumbering {
   void AssignOrdinals(bool order_known, bool complete = false) {
     int listed = 0;
     int positions = 0;
-    for (const Seat& device : devices_) {
+    for (const DeviceAccess& device : devices_) {
       if (device.vendor != vendor_ || !IsGpu(device)) continue;
-      listed += device.nth >= 0 ? 1 : 0;
-      positions = std::max(positions, device.nth + 1);
+      listed += device.vendor_position >= 0 ? 1 : 0;
+      positions = std::max(positions, device.vendor_position + 1);
       // A process that started before a GPU vanished still counts that GPU.
-      order_known &= device.nth >= 0 || !device.reachable;
+      order_known &= device.vendor_position >= 0 || !device.reachable;
     }
     unlisted_ = complete ? 0 : positions - listed;
     size_ = unlisted_;
-    for (const Seat& device : devices_) size_ += IsNumbered(device) ? OrdinalsUsedBy(device) : 0;
+    for (const DeviceAccess& device : devices_)
+      size_ += IsNumbered(device) ? OrdinalsUsedBy(device) : 0;
     ordinals_known_ = size_ == 1 || (order_known && unlisted_ == 0);
-    for (Seat& device : devices_) {
+    for (DeviceAccess& device : devices_) {
       if (ordinals_known_ && IsNumbered(device)) device.ordinal = CountBefore(device);
     }
   }
@@ -63,14 +65,14 @@ class RuntimeNumbering {
   /// Hides the devices that `list` does not name, and renumbers the rest in the order of the list.
   /// Returns whether the list is ambiguous.
   bool ApplyList(std::string_view list) {
-    for (Seat& device : devices_) {
+    for (DeviceAccess& device : devices_) {
       device.named = false;
       device.next_ordinal = -1;
     }
     const ListSummary summary = ReadList(list);
     const bool names_all = summary.unresolved >= size_;
     bool ambiguous = false;
-    for (Seat& device : devices_) {
+    for (DeviceAccess& device : devices_) {
       if (device.vendor != vendor_ || device.visibility == GPUWARD_HIDDEN) continue;
       const bool maybe_named = summary.unresolved > 0 && !device.named;
       if (summary.hides_all || (!device.named && !maybe_named)) device.visibility = GPUWARD_HIDDEN;
@@ -87,7 +89,7 @@ class RuntimeNumbering {
   /// them.
   void RestoreOrder() {
     if (ordinals_known_ && !rules_.numbers_tiles) AssignOrdinals(true, true);
-    for (Seat& device : devices_) {
+    for (DeviceAccess& device : devices_) {
       if (rules_.numbers_tiles && IsNumbered(device) && size_ > 1) device.ordinal = -1;
     }
   }
@@ -99,29 +101,29 @@ class RuntimeNumbering {
     bool hides_all = false;
   };
 
-  bool IsNumbered(const Seat& device) const {
+  bool IsNumbered(const DeviceAccess& device) const {
     return device.vendor == vendor_ && device.visibility != GPUWARD_HIDDEN &&
            (rules_.numbers_partitions ? device.partitions == 0 : IsGpu(device));
   }
 
-  int OrdinalsUsedBy(const Seat& device) const {
+  int OrdinalsUsedBy(const DeviceAccess& device) const {
     return rules_.numbers_tiles ? std::max(device.tiles, 1) : 1;
   }
 
   /// ROCm follows the order of the KFD nodes, which the kernel creates in the same order as the
   /// render nodes.
-  int CountBefore(const Seat& device) const {
-    const auto sort_key = [&](const Seat& s) {
-      return std::pair(rules_.numbers_partitions ? s.minor : s.nth, &s);
+  int CountBefore(const DeviceAccess& device) const {
+    const auto sort_key = [&](const DeviceAccess& s) {
+      return std::pair(rules_.numbers_partitions ? s.minor : s.vendor_position, &s);
     };
     int count = 0;
-    for (const Seat& other : devices_)
+    for (const DeviceAccess& other : devices_)
       count += IsNumbered(other) && sort_key(other) < sort_key(device) ? OrdinalsUsedBy(other) : 0;
     return count;
   }
 
-  Seat* FindByOrdinal(int number) const {
-    const auto found = std::ranges::find_if(devices_, [&](const Seat& device) {
+  DeviceAccess* FindByOrdinal(int number) const {
+    const auto found = std::ranges::find_if(devices_, [&](const DeviceAccess& device) {
       return IsNumbered(device) && device.ordinal >= 0 && device.ordinal <= number &&
              number < device.ordinal + OrdinalsUsedBy(device);
     });
@@ -142,7 +144,8 @@ class RuntimeNumbering {
       const std::string_view earlier(whole.begin(), list.begin());
       const std::string_view entry = ConsumeEntry(list);
       const int number = LeadingNumber(entry);
-      Seat* device = number >= 0 ? FindByOrdinal(number) : FindByUuid(devices_, vendor_, entry);
+      DeviceAccess* device =
+          number >= 0 ? FindByOrdinal(number) : FindByUuid(devices_, vendor_, entry);
       const bool repeated = number >= 0 && number < size_ && HasNumber(earlier, number);
       summary.hides_all |= repeated && rules_.repeated_number_hides_all;
       if (repeated || (number >= 0 ? number >= size_ : !device && unlisted_ == 0)) {
@@ -156,12 +159,12 @@ class RuntimeNumbering {
     return summary;
   }
 
-  static void MarkNamed(Seat& device, int ordinal) {
+  static void MarkNamed(DeviceAccess& device, int ordinal) {
     if (!std::exchange(device.named, true)) device.next_ordinal = ordinal;
-    for (Seat& partition : PartitionsOf(device)) partition.named = true;
+    for (DeviceAccess& partition : PartitionsOf(device)) partition.named = true;
   }
 
-  std::span<Seat> devices_;
+  std::span<DeviceAccess> devices_;
   Vendor vendor_;
   NumberingRules rules_;
   int size_ = 0;      ///< How many ordinals the runtime uses.
@@ -169,15 +172,15 @@ class RuntimeNumbering {
   bool ordinals_known_ = false;
 };
 
-bool IsNotHidden(const Seat& device) { return device.visibility != GPUWARD_HIDDEN; }
+bool IsNotHidden(const DeviceAccess& device) { return device.visibility != GPUWARD_HIDDEN; }
 
 /// If CUDA is given a whole GPU in MIG mode, it uses one instance and does not say which. Passes
 /// the GPU's ordinal to its instance if only one is visible. Returns whether the choice is
 /// ambiguous.
-bool PassOrdinalToInstance(Seat& gpu, bool listed) {
+bool PassOrdinalToInstance(DeviceAccess& gpu, bool listed) {
   const bool several = std::ranges::count_if(PartitionsOf(gpu), IsNotHidden) > 1;
   bool ambiguous = false;
-  for (Seat& instance : PartitionsOf(gpu)) {
+  for (DeviceAccess& instance : PartitionsOf(gpu)) {
     if (!IsNotHidden(instance) || instance.ordinal >= 0) continue;
     if (!several) instance.ordinal = gpu.ordinal;
     if (several && listed) instance.visibility = GPUWARD_AMBIGUOUS;
@@ -188,28 +191,28 @@ bool PassOrdinalToInstance(Seat& gpu, bool listed) {
 
 /// `listed` says whether CUDA_VISIBLE_DEVICES is set. If it is not, MIG makes the order of the
 /// devices unpredictable. Returns whether any instance is ambiguous.
-bool ResolveMigInstances(std::span<Seat> devices, Vendor vendor, bool listed) {
+bool ResolveMigInstances(std::span<DeviceAccess> devices, Vendor vendor, bool listed) {
   bool ambiguous = false;
   bool uses_mig = false;
   int usable_devices = 0;
-  for (Seat& device : devices) {
+  for (DeviceAccess& device : devices) {
     if (device.vendor != vendor || !IsNotHidden(device)) continue;
     usable_devices += device.partitions == 0 ? 1 : 0;
-    uses_mig |= device.partitions > 0 || device.hollow;
+    uses_mig |= device.partitions > 0 || device.mig_without_instances;
     ambiguous |= PassOrdinalToInstance(device, listed);
   }
-  for (Seat& device : devices) {
+  for (DeviceAccess& device : devices) {
     if (device.vendor == vendor && uses_mig && !listed && usable_devices > 1) device.ordinal = -1;
   }
   return ambiguous;
 }
 
 /// Gives a partitioned GPU the visibility of its most visible partition.
-void DeriveFromPartitions(Seat& gpu) {
-  if (gpu.partitions == 0 && !gpu.hollow) return;
+void DeriveFromPartitions(DeviceAccess& gpu) {
+  if (gpu.partitions == 0 && !gpu.mig_without_instances) return;
   gpu.visibility = GPUWARD_HIDDEN;
   gpu.ordinal = -1;
-  for (const Seat& partition : PartitionsOf(gpu)) {
+  for (const DeviceAccess& partition : PartitionsOf(gpu)) {
     if (gpu.visibility != GPUWARD_VISIBLE && IsNotHidden(partition))
       gpu.visibility = partition.visibility;
   }
@@ -218,7 +221,7 @@ void DeriveFromPartitions(Seat& gpu) {
 /// Applies the rules of each vendor's compute runtime to the reachable devices.
 class VisibilityResolver {
  public:
-  VisibilityResolver(std::span<Seat> devices, const Surroundings& environment)
+  VisibilityResolver(std::span<DeviceAccess> devices, const ProcessEnvironment& environment)
       : devices_(devices),
         environment_(environment),
         scan_(ScanDeviceFiles(devices, environment.sysroot)) {}
@@ -230,9 +233,9 @@ class VisibilityResolver {
     restricted_by_variable_ =
         environment_[kNvidiaVisible] != nullptr && !overruled &&
         ApplyContainerVariable(devices_, environment_[kNvidiaVisible], scan_.has_device_files);
-    for (Seat& device : devices_)
+    for (DeviceAccess& device : devices_)
       device.visibility = device.reachable ? GPUWARD_VISIBLE : GPUWARD_HIDDEN;
-    for (const Vendor vendor : kAll<Vendor>) ApplyRulesOf(vendor);
+    for (const Vendor vendor : kAllValues<Vendor>) ApplyRulesOf(vendor);
     std::ranges::for_each(devices_, DeriveFromPartitions);
     return ambiguity_;
   }
@@ -270,7 +273,7 @@ class VisibilityResolver {
     ApplyVariable(numbering, kRocrVisible);
     // HIP falls back to CUDA_VISIBLE_DEVICES. But if an NVIDIA GPU is reachable, that variable is
     // most likely meant for CUDA alone.
-    const bool has_cuda = std::ranges::any_of(devices_, [](const Seat& device) {
+    const bool has_cuda = std::ranges::any_of(devices_, [](const DeviceAccess& device) {
       return UsesNvml(device) && IsGpu(device) && device.reachable;
     });
     ApplyVariable(numbering,
@@ -283,7 +286,7 @@ class VisibilityResolver {
     // "0.1" does.
     const bool by_tile =
         !Equals(environment_[kZeHierarchy], "COMPOSITE") && !mask.contains('.') &&
-        std::ranges::any_of(devices_, [](const Seat& device) { return device.tiles > 1; });
+        std::ranges::any_of(devices_, [](const DeviceAccess& device) { return device.tiles > 1; });
     RuntimeNumbering numbering(devices_, vendor,
                                {.numbers_tiles = by_tile, .skips_invalid_entries = true});
     numbering.AssignOrdinals(Equals(environment_[kZePciOrder], "1") || numbering.AreAllOneModel());
@@ -305,11 +308,11 @@ class VisibilityResolver {
   }
 
   void NoteAmbiguity(VisibilityVariable name) {
-    if (*ambiguity_ == '\0') ambiguity_ = Word(name).begin();
+    if (*ambiguity_ == '\0') ambiguity_ = EnumName(name).begin();
   }
 
-  std::span<Seat> devices_;
-  const Surroundings& environment_;
+  std::span<DeviceAccess> devices_;
+  const ProcessEnvironment& environment_;
   DeviceFileScan scan_;
   bool restricted_by_variable_ = false;
   const char* ambiguity_ = "";
@@ -317,9 +320,9 @@ class VisibilityResolver {
 
 }  // namespace
 
-Surroundings Surroundings::OfThisProcess(const char* sysroot) {
-  Surroundings environment{.sysroot = sysroot ? sysroot : ""};
-  std::ranges::transform(kWords<VisibilityVariable>, environment.variables.begin(),
+ProcessEnvironment ProcessEnvironment::OfThisProcess(const char* sysroot) {
+  ProcessEnvironment environment{.sysroot = sysroot ? sysroot : ""};
+  std::ranges::transform(kEnumNames<VisibilityVariable>, environment.variables.begin(),
                          [](std::string_view name) { return std::getenv(name.begin()); });
   return environment;
 }
@@ -329,7 +332,8 @@ int RenderMinorOf(std::string_view render_node) {
   return LeadingNumber(render_node);
 }
 
-const char* Survey(std::span<Seat> devices, const Surroundings& environment) {
+const char* ResolveVisibility(std::span<DeviceAccess> devices,
+                              const ProcessEnvironment& environment) {
   return VisibilityResolver(devices, environment).Run();
 }
 

@@ -28,14 +28,15 @@ class FakeHost {
     std::filesystem::remove_all(root_, ignored);
   }
 
-  Seat& Add(Vendor vendor, const std::string& uuid, int minor, std::string_view name = "alike") {
+  DeviceAccess& Add(Vendor vendor, const std::string& uuid, int minor,
+                    std::string_view name = "alike") {
     parent_ = devices.size();
     return devices.emplace_back(vendor, texts_.emplace_back(uuid), name, positions_[vendor]++,
                                 minor);
   }
 
   void AddPartition(const std::string& uuid, int gpu_instance, int minor = -1) {
-    Seat part = devices[parent_];
+    DeviceAccess part = devices[parent_];
     ++devices[parent_].partitions;
     part.partitions = part.compute_instance = 0;
     part.uuid = texts_.emplace_back(uuid);
@@ -70,13 +71,13 @@ class FakeHost {
   /// Lists each device that is not hidden, followed by "=ordinal" if its ordinal is certain, or by
   /// "?" if it is ambiguous.
   std::string VisibleWith(const Variables& variables) {
-    Surroundings environment{.sysroot = root_.c_str()};
+    ProcessEnvironment environment{.sysroot = root_.c_str()};
     for (const auto& [name, value] : variables)
       environment.variables[std::to_underlying(name)] = value.c_str();
-    std::vector<Seat> surveyed = devices;
-    ambiguity = Survey(surveyed, environment);
+    std::vector<DeviceAccess> resolved = devices;
+    ambiguity = ResolveVisibility(resolved, environment);
     std::vector<std::string> seen;
-    for (const Seat& device : surveyed) {
+    for (const DeviceAccess& device : resolved) {
       if (device.visibility == GPUWARD_HIDDEN || device.partitions > 0) continue;
       seen.push_back(fmt::format("{}{}{}", device.uuid,
                                  device.visibility == GPUWARD_AMBIGUOUS ? "?" : "",
@@ -89,7 +90,7 @@ class FakeHost {
     return VisibleWith({{kCudaVisible, list}});
   }
 
-  std::vector<Seat> devices;
+  std::vector<DeviceAccess> devices;
   std::string ambiguity;
 
  private:
@@ -132,20 +133,20 @@ TEST(Visibility, NumbersAreAmbiguousAmongDifferentModels) {
 
 TEST(Visibility, NumbersAreAmbiguousBesideAGpuThatIsLeftOutOrLost) {
   FakeHost left_out;
-  left_out.Add(Vendor::kNvidia, "GPU-b", 1).nth = 1;
+  left_out.Add(Vendor::kNvidia, "GPU-b", 1).vendor_position = 1;
   EXPECT_EQ(left_out.VisibleWithCuda("0"), "GPU-b?");
   EXPECT_EQ(left_out.VisibleWithCuda("GPU-a,GPU-b"), "GPU-b=1");
 
   FakeHost lost;
   lost.Add(Vendor::kNvidia, "GPU-b", 1);
-  lost.Add(Vendor::kNvidia, "GPU-a", 0).nth = -1;
+  lost.Add(Vendor::kNvidia, "GPU-a", 0).vendor_position = -1;
   EXPECT_EQ(lost.VisibleWithCuda("0"), "GPU-b? GPU-a?");
 }
 
 TEST(Visibility, AGpuThatIsLeftOutCountsOnlyWhereItsFileIs) {
   FakeHost m;
-  m.Add(Vendor::kNvidia, "GPU-b", 1).nth = 1;
-  m.Add(Vendor::kNvidia, "GPU-c", 2).nth = 2;
+  m.Add(Vendor::kNvidia, "GPU-b", 1).vendor_position = 1;
+  m.Add(Vendor::kNvidia, "GPU-c", 2).vendor_position = 2;
   EXPECT_EQ(m.WithFiles({"nvidia1"}).VisibleWithCuda("0"), "GPU-b=0");
   EXPECT_EQ(m.WithFiles({"nvidia0"}).VisibleWithCuda("0"), "GPU-b?");
 }
@@ -160,7 +161,7 @@ TEST(Visibility, AGpuWithAnUnknownMinorIsReachableOnlyIfSomeFileIsUnaccountedFor
 
 TEST(Visibility, AGpuInMigModeWithNoInstanceIsHidden) {
   FakeHost m;
-  m.Add(Vendor::kNvidia, "GPU-a", 0).hollow = true;
+  m.Add(Vendor::kNvidia, "GPU-a", 0).mig_without_instances = true;
   m.Add(Vendor::kNvidia, "GPU-b", 1);
   EXPECT_EQ(m.VisibleWith({}), "GPU-b");
   EXPECT_EQ(m.VisibleWithCuda("0"), "");

@@ -6,7 +6,7 @@
 
 namespace gpuward {
 
-Allocation StateOf(std::optional<ComputeMode> mode, Health health, bool in_use) {
+Allocation AllocationOf(std::optional<ComputeMode> mode, Health health, bool in_use) {
   if (health > Health::kWarning) return Allocation::kUnavailable;
   switch (mode.value_or(ComputeMode::kDefault)) {
     case ComputeMode::kDefault:
@@ -28,14 +28,14 @@ bool InUse(const Readings& readings) {
   return !memory || *memory > kIdleMemoryBytes || readings.IsSet(Metric::kUtilization);
 }
 
-void Allocate(Gpu& gpu) {
+void UpdateAllocation(Gpu& gpu) {
   Sample& sample = gpu.sample;
   const auto mode = IsDetached(gpu) ? ComputeMode::kUnknown : sample.compute_mode;
-  gpu.allocation = StateOf(mode, gpu.health, !gpu.claims.empty() || InUse(sample.readings));
+  gpu.allocation = AllocationOf(mode, gpu.health, !gpu.claims.empty() || InUse(sample.readings));
   for (Partition& partition : sample.partitions) {
     const bool claimed =
         std::ranges::any_of(gpu.claims, [&](const Claim& c) { return Covers(c, partition.uuid); });
-    partition.allocation = StateOf(mode, gpu.health, claimed || InUse(partition.readings));
+    partition.allocation = AllocationOf(mode, gpu.health, claimed || InUse(partition.readings));
   }
 }
 

@@ -13,7 +13,7 @@ inline constexpr double kIdleMemoryBytes = 100 << 20;
 
 /// A GPU whose compute mode is `kUnknown` is unavailable, because a guess could double-book it. An
 /// empty `mode` means that the GPU has no such setting, and such a GPU can be shared.
-Allocation StateOf(std::optional<ComputeMode> mode, Health health, bool in_use);
+Allocation AllocationOf(std::optional<ComputeMode> mode, Health health, bool in_use);
 
 /// Whether the device has processes. If processes cannot be counted, the memory use and utilization
 /// decide. If the memory use is unknown too, the device counts as in use, unless it is asleep.
@@ -26,6 +26,6 @@ inline bool Covers(const Claim& claim, const std::string& partition_uuid) {
 }
 
 /// Sets `allocation` in the GPU and in its partitions. A claimed device counts as in use.
-void Allocate(Gpu& gpu);
+void UpdateAllocation(Gpu& gpu);
 
 }  // namespace gpuward

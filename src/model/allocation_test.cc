@@ -7,23 +7,23 @@ namespace {
 
 using enum Allocation;
 
-TEST(StateOf, FollowsTheModeAndTheUse) {
-  EXPECT_EQ(StateOf(ComputeMode::kDefault, Health::kOk, false), kUnallocated);
-  EXPECT_EQ(StateOf(ComputeMode::kDefault, Health::kWarning, true), kShared);
-  EXPECT_EQ(StateOf(ComputeMode::kExclusiveProcess, Health::kOk, false), kUnallocated);
-  EXPECT_EQ(StateOf(ComputeMode::kExclusiveProcess, Health::kOk, true), kExclusive);
-  EXPECT_EQ(StateOf(ComputeMode::kExclusiveThread, Health::kOk, true), kExclusive);
-  EXPECT_EQ(StateOf(std::nullopt, Health::kOk, true), kShared);
+TEST(AllocationOf, FollowsTheModeAndTheUse) {
+  EXPECT_EQ(AllocationOf(ComputeMode::kDefault, Health::kOk, false), kUnallocated);
+  EXPECT_EQ(AllocationOf(ComputeMode::kDefault, Health::kWarning, true), kShared);
+  EXPECT_EQ(AllocationOf(ComputeMode::kExclusiveProcess, Health::kOk, false), kUnallocated);
+  EXPECT_EQ(AllocationOf(ComputeMode::kExclusiveProcess, Health::kOk, true), kExclusive);
+  EXPECT_EQ(AllocationOf(ComputeMode::kExclusiveThread, Health::kOk, true), kExclusive);
+  EXPECT_EQ(AllocationOf(std::nullopt, Health::kOk, true), kShared);
 }
 
-TEST(StateOf, AProhibitedOrUnknownModeIsUnavailable) {
-  EXPECT_EQ(StateOf(ComputeMode::kProhibited, Health::kOk, false), kUnavailable);
-  EXPECT_EQ(StateOf(ComputeMode::kUnknown, Health::kOk, false), kUnavailable);
+TEST(AllocationOf, AProhibitedOrUnknownModeIsUnavailable) {
+  EXPECT_EQ(AllocationOf(ComputeMode::kProhibited, Health::kOk, false), kUnavailable);
+  EXPECT_EQ(AllocationOf(ComputeMode::kUnknown, Health::kOk, false), kUnavailable);
 }
 
-TEST(StateOf, AnUnhealthyGpuIsUnavailable) {
+TEST(AllocationOf, AnUnhealthyGpuIsUnavailable) {
   for (const Health health : {Health::kFailed, Health::kUnresponsive, Health::kLost}) {
-    EXPECT_EQ(StateOf(ComputeMode::kDefault, health, false), kUnavailable);
+    EXPECT_EQ(AllocationOf(ComputeMode::kDefault, health, false), kUnavailable);
   }
 }
 

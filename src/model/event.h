@@ -12,8 +12,8 @@
 namespace gpuward {
 
 /// Whether the hardware or an application is to blame for a fault.
-enum class Cause : std::uint8_t { kUnknown, kHardware, kApplication };
-constexpr auto WordsOf(Cause) { return Words("unknown", "hardware", "application"); }
+enum class FaultCause : std::uint8_t { kUnknown, kHardware, kApplication };
+constexpr auto EnumNamesOf(FaultCause) { return NameList("unknown", "hardware", "application"); }
 
 /// The code of the finding that a job has ended and left processes on the GPU.
 inline constexpr std::string_view kLeftoverCode = "leftover_process";
@@ -23,17 +23,17 @@ inline constexpr std::string_view kDetachedCode = "detached";
 
 /// The prefix of the code of a notice that a container uses more than its share of a GPU. The rest
 /// of the code identifies the container.
-inline constexpr std::string_view kOverShareCode = "over_share:";
+inline constexpr std::string_view kOverShareCodePrefix = "over_share:";
 
 enum class EventKind : std::uint8_t { kRaised, kCleared, kXid };
-constexpr auto WordsOf(EventKind) { return Words("raised", "cleared", "xid"); }
+constexpr auto EnumNamesOf(EventKind) { return NameList("raised", "cleared", "xid"); }
 
 /// An entry in the node's health log: a finding was raised or cleared, or a GPU reported an Xid.
 struct Event {
   std::int64_t id = 0;  ///< Each event has a higher ID than the last, even across restarts.
   EventKind kind = EventKind::kRaised;
   HealthReason reason = {};  ///< The finding. `reason.since` is the time of the event.
-  Cause cause = Cause::kUnknown;
+  FaultCause cause = FaultCause::kUnknown;
   std::optional<int> index = {};
   std::string uuid = {};
   std::string partition_uuid = {};
@@ -50,17 +50,17 @@ struct Event {
 struct HeldFinding {
   HealthReason reason;
   /// The time since boot at which the finding clears itself. A fatal finding has no such time.
-  std::optional<std::chrono::nanoseconds> passes_at = {};
+  std::optional<std::chrono::nanoseconds> clears_at = {};
 
   bool operator==(const HeldFinding&) const = default;
 };
 
 /// The health state that the agent stores for one GPU.
-struct GpuRecord {
+struct GpuHealthRecord {
   Vendor vendor = {};
   Identity identity = {};
   /// The findings that have had a `kRaised` event, and no `kCleared` event yet.
-  std::vector<HealthReason> announced = {};
+  std::vector<HealthReason> raised_findings = {};
 
   /// The state that is discarded when the node reboots.
   struct ThisBoot {
@@ -74,19 +74,19 @@ struct GpuRecord {
   } boot = {};
   std::string serial = {};  ///< The serial number that was last read.
 
-  bool operator==(const GpuRecord&) const = default;
+  bool operator==(const GpuHealthRecord&) const = default;
 };
 
 /// The health state that the agent stores for the whole node.
-struct HealthRecord {
+struct NodeHealthRecord {
   std::string boot_id = {};
   std::optional<std::uint64_t> kernel_sequence = {};  ///< The kernel log's number for its last Xid.
   /// The node's inventory. A GPU in this list that no driver reports counts as missing.
-  std::vector<GpuRecord> gpus = {};
+  std::vector<GpuHealthRecord> gpus = {};
   /// The GPUs that were removed from the inventory, oldest first. History still refers to them.
-  std::vector<GpuRecord> removed = {};
+  std::vector<GpuHealthRecord> removed = {};
 
-  bool operator==(const HealthRecord&) const = default;
+  bool operator==(const NodeHealthRecord&) const = default;
 };
 
 }  // namespace gpuward

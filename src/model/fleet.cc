@@ -16,8 +16,8 @@ GpuSummary SummarizeGpu(const Gpu& gpu) {
   GpuSummary summary{gpu.vendor, gpu.index, gpu.ordinal,    gpu.identity,
                      gpu.health, "",        gpu.allocation, gpu.sample.compute_mode};
   if (!gpu.reasons.empty())
-    summary.reason = CutToBytes(std::ranges::max(gpu.reasons, {}, &HealthReason::severity).message,
-                                kMaxReasonBytes);
+    summary.reason = TruncateToBytes(
+        std::ranges::max(gpu.reasons, {}, &HealthReason::severity).message, kMaxReasonBytes);
   for (const Metric metric : kSummaryMetrics) {
     const Reading reading =
         metric == Metric::kUtilization ? UtilizationIn(readings) : readings[metric];
@@ -43,7 +43,7 @@ NodeSummary SummarizeNode(const Node& node) {
   return summary;
 }
 
-bool SameButForReadings(const NodeSummary& a, const NodeSummary& b) {
+bool EqualIgnoringReadings(const NodeSummary& a, const NodeSummary& b) {
   const auto state_of = [](const GpuSummary& g) {
     return std::tie(g.index, g.identity, g.health, g.allocation, g.compute_mode);
   };
@@ -54,7 +54,8 @@ bool SameButForReadings(const NodeSummary& a, const NodeSummary& b) {
 std::vector<std::string> PresentUuids(const NodeSummary& summary) {
   std::vector<std::string> uuids;
   for (const GpuSummary& gpu : summary.gpus) {
-    if (gpu.index && gpu.health != Health::kLost && !gpu.identity.uuid.starts_with(kUnidentified))
+    if (gpu.index && gpu.health != Health::kLost &&
+        !gpu.identity.uuid.starts_with(kUnidentifiedPrefix))
       uuids.push_back(gpu.identity.uuid);
   }
   return uuids;
@@ -64,12 +65,13 @@ std::string DisplayName(const HostIdentity& host) {
   return (host.name.empty() ? "the host" : host.name) + " at " + host.address;
 }
 
-NodeSummary Merge(const NodeSummary& before, NodeSummary report) {
+NodeSummary AddLostGpus(const NodeSummary& before, NodeSummary report) {
   const std::size_t reported = report.gpus.size();
   for (const GpuSummary& known : before.gpus) {
     const std::string& uuid = known.identity.uuid;
     const auto same = [&](const GpuSummary& gpu) { return gpu.identity.uuid == uuid; };
-    if (uuid.starts_with(kUnidentified) || std::ranges::count(report.dismissed, uuid) > 0 ||
+    if (uuid.starts_with(kUnidentifiedPrefix) ||
+        std::ranges::count(report.excluded_uuids, uuid) > 0 ||
         std::ranges::any_of(std::span(report.gpus).first(reported), same)) {
       continue;
     }
@@ -78,7 +80,7 @@ NodeSummary Merge(const NodeSummary& before, NodeSummary report) {
                            .health = Health::kLost,
                            .reason = "the node no longer reports it"});
   }
-  report.dismissed.clear();
+  report.excluded_uuids.clear();
   std::ranges::sort(report.gpus, {}, [](const GpuSummary& g) {
     return std::pair(g.index.value_or(INT32_MAX), std::string_view(g.identity.uuid));
   });

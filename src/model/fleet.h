@@ -55,17 +55,17 @@ struct NodeSummary {
   std::string listen = {};
   /// The UUIDs of GPUs that the server expects and the node leaves out on purpose, because a filter
   /// excludes them or an operator has accepted their removal. They do not count as lost.
-  std::vector<std::string> dismissed = {};
+  std::vector<std::string> excluded_uuids = {};
 };
 
 NodeSummary SummarizeNode(const Node& node);
 
 /// Whether the two reports show the same GPUs and drivers in the same state, ignoring readings.
-bool SameButForReadings(const NodeSummary& a, const NodeSummary& b);
+bool EqualIgnoringReadings(const NodeSummary& a, const NodeSummary& b);
 
 /// Returns `report` with the GPUs that have disappeared since `before` added as lost. A GPU that
-/// the report lists in `dismissed` is not added.
-NodeSummary Merge(const NodeSummary& before, NodeSummary report);
+/// the report lists in `excluded_uuids` is not added.
+NodeSummary AddLostGpus(const NodeSummary& before, NodeSummary report);
 
 /// The facts by which the server tells apart two machines that present the same enrolment, as
 /// cloned disks do. Any member may be empty.
@@ -92,7 +92,7 @@ struct RefusedHost {
 };
 
 /// An operator's statement of what a node should have. The server uses it to notice missing GPUs.
-struct Declaration {
+struct NodeDeclaration {
   std::string node;
   int gpus = 0;
   // These two members come from a TORQUE nodes file.
@@ -101,7 +101,7 @@ struct Declaration {
 };
 
 enum class NodeState : std::uint8_t { kUp, kDown, kDrained, kUnknown };
-constexpr auto WordsOf(NodeState) { return Words("up", "down", "drained", "unknown"); }
+constexpr auto EnumNamesOf(NodeState) { return NameList("up", "down", "drained", "unknown"); }
 
 /// One node as the server shows it to clients. It combines the node's connection state, the
 /// operator's settings for the node, and totals from the node's latest report.
@@ -113,7 +113,7 @@ struct NodeView {
   std::string reason = {};             ///< Why the node is not up.
   std::optional<WallTime> since = {};  ///< When the node entered `state`.
   bool drained = false;  ///< An operator has drained the node, which may also be down.
-  std::optional<Declaration> declared = {};
+  std::optional<NodeDeclaration> declared = {};
   std::string address = {};
   std::optional<WallTime> reported_at = {};
 
@@ -124,7 +124,7 @@ struct NodeView {
   // The health, utilization and power are known only while the node is connected.
   std::optional<Health> health = {};  ///< The worst health of any GPU.
   /// Why the health is not `ok`. For a drained node that is not connected, why it was drained.
-  std::string trouble = {};
+  std::string problem = {};
   std::optional<double> utilization = {};  ///< The mean over the GPUs.
   std::optional<double> power_watts = {};  ///< The sum over the GPUs.
 
@@ -137,7 +137,7 @@ struct NodeView {
 /// What the holder of a token may do. An operator may do all that a viewer may, and an admin all
 /// that an operator may. `kJoin` is separate, and allows only the enrolment of a node.
 enum class Role : std::uint8_t { kJoin, kViewer, kOperator, kAdmin };
-constexpr auto WordsOf(Role) { return Words("join", "viewer", "operator", "admin"); }
+constexpr auto EnumNamesOf(Role) { return NameList("join", "viewer", "operator", "admin"); }
 
 /// The server's record of an access token. The record does not hold the token's secret.
 struct Token {
@@ -166,6 +166,6 @@ struct Enrolment {
 };
 
 /// The start of the warning that an agent shows while its fleet connection is down.
-inline constexpr std::string_view kNotConnected = "this node is not connected to its fleet: ";
+inline constexpr std::string_view kNotConnectedPrefix = "this node is not connected to its fleet: ";
 
 }  // namespace gpuward

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/enum_words.h"
+#include "base/enum_names.h"
 #include "model/reading.h"
 #include "model/vendor.h"
 
@@ -18,7 +18,9 @@ using WallTime = std::chrono::system_clock::time_point;
 
 /// A GPU's health, from best to worst. A GPU that is worse than `kWarning` is not handed out.
 enum class Health : std::uint8_t { kOk, kWarning, kFailed, kUnresponsive, kLost };
-constexpr auto WordsOf(Health) { return Words("ok", "warning", "failed", "unresponsive", "lost"); }
+constexpr auto EnumNamesOf(Health) {
+  return NameList("ok", "warning", "failed", "unresponsive", "lost");
+}
 
 /// The driver's setting for how many processes may use a GPU at once.
 enum class ComputeMode : std::uint8_t {
@@ -28,8 +30,8 @@ enum class ComputeMode : std::uint8_t {
   kProhibited,
   kUnknown,
 };
-constexpr auto WordsOf(ComputeMode) {
-  return Words("default", "exclusive_process", "exclusive_thread", "prohibited", "unknown");
+constexpr auto EnumNamesOf(ComputeMode) {
+  return NameList("default", "exclusive_process", "exclusive_thread", "prohibited", "unknown");
 }
 
 /// Whether a scheduler can put more work on a device.
@@ -39,12 +41,12 @@ enum class Allocation : std::uint8_t {
   kExclusive,    ///< The device is in use, and its compute mode admits no other process.
   kUnavailable,  ///< The device's health or compute mode rules out any use.
 };
-constexpr auto WordsOf(Allocation) {
-  return Words("unallocated", "shared", "exclusive", "unavailable");
+constexpr auto EnumNamesOf(Allocation) {
+  return NameList("unallocated", "shared", "exclusive", "unavailable");
 }
 
 /// The prefix of the placeholder UUID that a GPU has until its real identity has been read.
-inline constexpr std::string_view kUnidentified = "unidentified-";
+inline constexpr std::string_view kUnidentifiedPrefix = "unidentified-";
 
 /// The facts that identify a GPU, which never change. If a filter excludes a GPU, nothing else is
 /// read from that GPU.
@@ -68,10 +70,12 @@ struct Attribute {
 
 /// How a process uses a GPU. MPS is NVIDIA's Multi-Process Service.
 enum class ContextKind : std::uint8_t { kCompute, kGraphics, kMps };
-constexpr auto WordsOf(ContextKind) { return Words("compute", "graphics", "mps"); }
+constexpr auto EnumNamesOf(ContextKind) { return NameList("compute", "graphics", "mps"); }
 
 enum class OwnerKind : std::uint8_t { kSlurm, kTorque, kPod, kContainer, kOther };
-constexpr auto WordsOf(OwnerKind) { return Words("slurm", "torque", "pod", "container", "other"); }
+constexpr auto EnumNamesOf(OwnerKind) {
+  return NameList("slurm", "torque", "pod", "container", "other");
+}
 
 /// The batch job, pod or container to which a process or a claim belongs.
 struct Owner {
@@ -168,8 +172,8 @@ struct Tile {
 };
 
 enum class EngineKind : std::uint8_t { kRender, kCopy, kVideo, kVideoEnhance, kCompute, kOther };
-constexpr auto WordsOf(EngineKind) {
-  return Words("render", "copy", "video", "video_enhance", "compute", "other");
+constexpr auto EnumNamesOf(EngineKind) {
+  return NameList("render", "copy", "video", "video_enhance", "compute", "other");
 }
 
 /// The utilization of one of a GPU's hardware engines, or of all the engines of one kind.
@@ -201,9 +205,9 @@ enum class PcieDistance : std::uint8_t {
   kNumaNode,
   kSystem,
 };
-constexpr auto WordsOf(PcieDistance) {
-  return Words("unknown", "same_board", "one_switch", "several_switches", "host_bridge",
-               "numa_node", "across_numa_nodes");
+constexpr auto EnumNamesOf(PcieDistance) {
+  return NameList("unknown", "same_board", "one_switch", "several_switches", "host_bridge",
+                  "numa_node", "across_numa_nodes");
 }
 
 /// The PCIe distance from a GPU to one other GPU of the node.
@@ -246,7 +250,7 @@ struct Sample {
   std::vector<Partition> partitions = {};
   std::vector<Process> processes = {};
   std::vector<Attribute> attributes = {};
-  GpuTopology wiring = {};
+  GpuTopology topology = {};
   std::vector<Tile> tiles = {};  ///< Empty if the GPU has only one tile.
   std::vector<Engine> engines = {};
   std::vector<MetricNote> notes = {};

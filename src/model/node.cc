@@ -14,7 +14,8 @@ void DropReadings(Sample& sample, Missing reason) {
   sample.readings.Drop(reason);
   for (Partition& partition : sample.partitions) partition.readings.Drop(reason);
   for (Tile& tile : sample.tiles) tile.readings.Drop(reason);
-  for (Link& link : sample.wiring.links) link.sent_bytes = link.tx_bytes_per_second = std::nullopt;
+  for (Link& link : sample.topology.links)
+    link.sent_bytes = link.tx_bytes_per_second = std::nullopt;
   sample.processes.clear();
   sample.engines.clear();
   sample.notes.clear();
@@ -40,11 +41,11 @@ void DropReadingsFromBeforePause(Node& node, std::chrono::nanoseconds resumed_at
     AddReason(gpu, {"agent_resuming", "the agent was paused, and has not read the GPU again yet",
                     "wait a moment", node.time});
     DropReadings(gpu.sample, Missing::kStale);
-    Allocate(gpu);
+    UpdateAllocation(gpu);
   }
 }
 
-void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id) {
+void ExpireReadings(Node& node, std::chrono::nanoseconds now, std::string_view boot_id) {
   const bool agent_is_stale = IsStale(node, now, boot_id);
   for (Gpu& gpu : node.gpus) {
     // A sample is dated from the start of its round, and has to last until the end of the next.
@@ -61,7 +62,7 @@ void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id) 
       continue;
     }
     DropReadings(gpu.sample, Missing::kStale);
-    Allocate(gpu);
+    UpdateAllocation(gpu);
   }
 }
 
@@ -70,7 +71,7 @@ void AddReason(Gpu& gpu, HealthReason reason) {
   (reason.severity == Health::kOk ? gpu.notices : gpu.reasons).push_back(std::move(reason));
 }
 
-void MoveToClock(Node& node, std::chrono::nanoseconds now) {
+void ConvertToLocalClock(Node& node, std::chrono::nanoseconds now) {
   for (Gpu& gpu : node.gpus) {
     std::chrono::nanoseconds& read_at = gpu.sample.read_at;
     if (read_at.count() != 0)
@@ -80,8 +81,8 @@ void MoveToClock(Node& node, std::chrono::nanoseconds now) {
   node.boot_id.clear();
 }
 
-void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid) {
-  node.processes_shown = uid ? Visibility::kOwn : Visibility::kNone;
+void KeepProcessesOfUser(Node& node, std::optional<std::uint32_t> uid) {
+  node.processes_shown = uid ? ProcessVisibility::kOwn : ProcessVisibility::kNone;
   const auto hidden = [&](const auto& process) { return !uid || process.uid != uid; };
   for (Gpu& gpu : node.gpus) {
     std::erase_if(gpu.sample.processes, hidden);
@@ -124,7 +125,7 @@ bool HasProcess(const Gpu& gpu, const Process& process) {
   });
 }
 
-bool SharesInstance(const Gpu& gpu, const Partition& partition) {
+bool SharesInstanceWithEarlier(const Gpu& gpu, const Partition& partition) {
   return &*std::ranges::find(gpu.sample.partitions, partition.gpu_instance,
                              &Partition::gpu_instance) != &partition;
 }
@@ -138,7 +139,7 @@ std::string_view AttributeOf(const Gpu& gpu, std::string_view key) {
   return found == gpu.sample.attributes.end() ? std::string_view() : found->value;
 }
 
-std::string_view NoteOn(const Gpu& gpu, Metric metric) {
+std::string_view FindMetricNote(const Gpu& gpu, Metric metric) {
   for (const MetricNote& note : gpu.sample.notes) {
     if (std::ranges::count(note.metrics, metric) > 0) return note.text;
   }

@@ -23,9 +23,9 @@ enum class DriverState : std::uint8_t {
   kUnresponsive,
   kError,
 };
-constexpr auto WordsOf(DriverState) {
-  return Words("ok", "starting", "absent", "not_loaded", "mismatch", "not_permitted",
-               "unresponsive", "error");
+constexpr auto EnumNamesOf(DriverState) {
+  return NameList("ok", "starting", "absent", "not_loaded", "mismatch", "not_permitted",
+                  "unresponsive", "error");
 }
 
 /// Whether one vendor's driver works on this node.
@@ -42,12 +42,12 @@ struct DriverStatus {
 
 /// Which kind of agent made a snapshot: the node's long-running agent, or an agent that a command
 /// started on demand because no other agent was running.
-enum class Source : std::uint8_t { kAgent, kOnDemand };
-constexpr auto WordsOf(Source) { return Words("agent", "on_demand"); }
+enum class SnapshotOrigin : std::uint8_t { kAgent, kOnDemand };
+constexpr auto EnumNamesOf(SnapshotOrigin) { return NameList("agent", "on_demand"); }
 
 /// Whose processes a snapshot lists: those of all users, only the reader's own, or none.
-enum class Visibility : std::uint8_t { kAll, kOwn, kNone };
-constexpr auto WordsOf(Visibility) { return Words("all", "own", "none"); }
+enum class ProcessVisibility : std::uint8_t { kAll, kOwn, kNone };
+constexpr auto EnumNamesOf(ProcessVisibility) { return NameList("all", "own", "none"); }
 
 /// Facts about the agent itself, for programs on the same machine.
 struct AgentInfo {
@@ -69,7 +69,7 @@ struct AgentInfo {
 
 struct Node {
   std::string name;
-  Source source = Source::kAgent;
+  SnapshotOrigin source = SnapshotOrigin::kAgent;
   std::string simulation = {};  ///< The simulated scenario's name, or empty on real hardware.
   bool ready = false;  ///< The agent has started, and has read enough rounds to compute rates.
   WallTime time = {};
@@ -79,7 +79,7 @@ struct Node {
   std::chrono::nanoseconds max_age{};
   std::vector<DriverStatus> drivers = {};
   std::vector<Gpu> gpus = {};
-  Visibility processes_shown = Visibility::kAll;
+  ProcessVisibility processes_shown = ProcessVisibility::kAll;
   AgentInfo agent = {};
 
   bool operator==(const Node&) const = default;
@@ -105,7 +105,7 @@ void DropReadingsFromBeforePause(Node& node, std::chrono::nanoseconds resumed_at
 
 /// Drops the readings that are too old at `now`, and adds a finding that says why. If the whole
 /// snapshot is stale, every GPU becomes unresponsive.
-void Expire(Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
+void ExpireReadings(Node& node, std::chrono::nanoseconds now, std::string_view boot_id);
 
 /// Adds the finding, and makes the GPU's health at least as bad as the finding's severity. A
 /// finding whose severity is `ok` becomes a notice.
@@ -120,11 +120,11 @@ inline WallTime WallTimeOf(const Node& node, std::chrono::nanoseconds since_boot
 
 /// Converts the times at which a remote node was read to this machine's boot clock, as if the
 /// snapshot had been taken at `now`.
-void MoveToClock(Node& node, std::chrono::nanoseconds now);
+void ConvertToLocalClock(Node& node, std::chrono::nanoseconds now);
 
 /// Removes every process that does not belong to `uid`. If `uid` is empty, it removes all
 /// processes.
-void NarrowProcesses(Node& node, std::optional<std::uint32_t> uid);
+void KeepProcessesOfUser(Node& node, std::optional<std::uint32_t> uid);
 
 /// Whether the GPU has current readings, or is known to be asleep.
 bool IsUp(const Gpu& gpu);
@@ -143,7 +143,7 @@ bool HasProcess(const Gpu& gpu, const Process& process);
 
 /// Whether an earlier partition of the GPU has the same GPU instance, and so the same memory and
 /// engines.
-bool SharesInstance(const Gpu& gpu, const Partition& partition);
+bool SharesInstanceWithEarlier(const Gpu& gpu, const Partition& partition);
 
 /// Returns a name for messages, such as "GPU 2". A GPU that has no index is named by its UUID.
 std::string DisplayName(const Gpu& gpu);
@@ -152,7 +152,7 @@ std::string DisplayName(const Gpu& gpu);
 std::string_view AttributeOf(const Gpu& gpu, std::string_view key);
 
 /// Returns the text of the GPU's `MetricNote` on the metric, or an empty string if there is none.
-std::string_view NoteOn(const Gpu& gpu, Metric metric);
+std::string_view FindMetricNote(const Gpu& gpu, Metric metric);
 
 /// Returns an empty string if the version of the vendor's driver is not known.
 std::string_view DriverVersionOf(const Node& node, Vendor vendor);

@@ -16,15 +16,15 @@ Node NodeReadAt(std::chrono::seconds read_at) {
   return {.name = "n", .boot_id = "boot", .taken_at = 100s, .max_age = 5s, .gpus = {gpu}};
 }
 
-TEST(Expire, LeavesFreshReadingsAlone) {
+TEST(ExpireReadings, LeavesFreshReadingsAlone) {
   Node node = NodeReadAt(100s);
-  Expire(node, 105s, "boot");
+  ExpireReadings(node, 105s, "boot");
   EXPECT_EQ(node, NodeReadAt(100s));
 }
 
-TEST(Expire, DropsOldReadingsButKeepsTheReasonsOfMissingReadings) {
+TEST(ExpireReadings, DropsOldReadingsButKeepsTheReasonsOfMissingReadings) {
   Node node = NodeReadAt(89s);
-  Expire(node, 100s, "boot");
+  ExpireReadings(node, 100s, "boot");
   const Gpu& gpu = node.gpus[0];
   EXPECT_EQ(gpu.sample.readings[Metric::kPower], Absent(Missing::kStale));
   EXPECT_EQ(gpu.sample.readings[Metric::kFanSpeed], Absent(Missing::kNotSupported));
@@ -35,24 +35,24 @@ TEST(Expire, DropsOldReadingsButKeepsTheReasonsOfMissingReadings) {
   EXPECT_EQ(gpu.reasons.at(0).code, "slow_driver");
 }
 
-TEST(Expire, ADeadAgentsGpusAreNotOk) {
+TEST(ExpireReadings, ADeadAgentsGpusAreNotOk) {
   for (const auto& [now, boot] : {std::pair(106s, "boot"), std::pair(101s, "next boot")}) {
     Node node = NodeReadAt(100s);
-    Expire(node, now, boot);
+    ExpireReadings(node, now, boot);
     EXPECT_EQ(node.gpus[0].health, Health::kUnresponsive);
     EXPECT_EQ(node.gpus[0].reasons.at(0).code, "agent_stale");
     EXPECT_FALSE(node.gpus[0].sample.readings[Metric::kPower]);
   }
 }
 
-TEST(NarrowProcesses, HidesAProcessWhoseUserIsUnknown) {
+TEST(KeepProcessesOfUser, HidesAProcessWhoseUserIsUnknown) {
   Node node = NodeReadAt(100s);
-  NarrowProcesses(node, 1000);
+  KeepProcessesOfUser(node, 1000);
   ASSERT_EQ(node.gpus[0].sample.processes.size(), 1);
   EXPECT_EQ(node.gpus[0].sample.processes[0].pid, 2);
 
   node = NodeReadAt(100s);
-  NarrowProcesses(node, std::nullopt);
+  KeepProcessesOfUser(node, std::nullopt);
   EXPECT_TRUE(node.gpus[0].sample.processes.empty());
 }
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <expected>
 
-#include "base/enum_words.h"
+#include "base/enum_names.h"
 #include "model/catalogue/metric.h"
 
 namespace gpuward {
@@ -20,8 +20,8 @@ enum class Missing : std::uint8_t {
   kStale,      ///< The value is too old, or is a rate that still needs a second sample.
   kError,
 };
-constexpr auto WordsOf(Missing) {
-  return Words("not_supported", "not_permitted", "disabled", "suspended", "stale", "error");
+constexpr auto EnumNamesOf(Missing) {
+  return NameList("not_supported", "not_permitted", "disabled", "suspended", "stale", "error");
 }
 
 using Reading = std::expected<double, Missing>;

@@ -59,7 +59,7 @@ bool ParseWithColon(std::string_view text, Selector& selector) {
   const std::string_view head = Trim(text.substr(0, colon));
   const std::string_view tail = Trim(text.substr(colon + 1));
 
-  selector.vendor = FromWord<Vendor>(head);
+  selector.vendor = ParseEnum<Vendor>(head);
   if (selector.vendor) {
     selector.by = By::kVendor;
     return tail == "*" || ParseRange(tail, selector);
@@ -95,8 +95,8 @@ Result<Selector> ParseSelector(std::string_view original) {
     return refuse("is not a GPU selector");
   }
   if (selector.first > selector.last) return refuse("is a range whose start is above its end");
-  if (selector.last > kLargestIndex) {
-    return refuse(fmt::format("is above the largest index, {}", kLargestIndex));
+  if (selector.last > kMaxGpuIndex) {
+    return refuse(fmt::format("is above the largest index, {}", kMaxGpuIndex));
   }
   return selector;
 }
@@ -156,7 +156,7 @@ Result<> CheckEachMatches(std::span<const Selector> selectors, std::span<const G
   return {};
 }
 
-std::vector<Gpu> Narrow(std::vector<Gpu> gpus, std::span<const Selector> selectors) {
+std::vector<Gpu> SelectGpus(std::vector<Gpu> gpus, std::span<const Selector> selectors) {
   std::vector<Gpu> selected;
   for (Gpu& gpu : gpus) {
     if (std::ranges::none_of(selectors, [&](const Selector& s) { return Matches(s, gpu); })) {

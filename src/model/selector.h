@@ -13,7 +13,7 @@
 
 namespace gpuward {
 
-inline constexpr int kLargestIndex = 1023;
+inline constexpr int kMaxGpuIndex = 1023;
 
 /// One parsed selector, such as "0-3", "nvidia:1" or "name:*H100*".
 struct Selector {
@@ -58,7 +58,7 @@ Result<> CheckEachMatches(std::span<const Selector> selectors, std::span<const G
 
 /// Returns the GPUs that the selectors name. If the selectors name only some partitions of a GPU,
 /// the returned GPU has only those partitions and their processes.
-std::vector<Gpu> Narrow(std::vector<Gpu> gpus, std::span<const Selector> selectors);
+std::vector<Gpu> SelectGpus(std::vector<Gpu> gpus, std::span<const Selector> selectors);
 
 /// Converts a PCI address to the form "0000:1a:00.0". The input may be in upper or lower case, and
 /// its domain may have up to 8 digits or be left out.

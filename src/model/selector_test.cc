@@ -28,7 +28,8 @@ std::vector<Gpu> Gpus() {
 
 std::vector<int> Indices(std::string_view text) {
   std::vector<int> indices;
-  for (const Gpu& gpu : Narrow(Gpus(), ParseSelectors(text).value())) indices.push_back(*gpu.index);
+  for (const Gpu& gpu : SelectGpus(Gpus(), ParseSelectors(text).value()))
+    indices.push_back(*gpu.index);
   return indices;
 }
 
@@ -59,7 +60,7 @@ TEST(Selector, RefusesWhatItDoesNotUnderstand) {
 }
 
 TEST(Selector, SelectingAPartitionLeavesOutTheGpusOtherPartitions) {
-  const std::vector<Gpu> gpus = Narrow(Gpus(), ParseSelectors("mig-two").value());
+  const std::vector<Gpu> gpus = SelectGpus(Gpus(), ParseSelectors("mig-two").value());
   ASSERT_EQ(gpus.size(), 1);
   EXPECT_THAT(gpus[0].sample.partitions, ElementsAre(testing::Field(&Partition::uuid, "MIG-two")));
   EXPECT_THAT(gpus[0].sample.processes, ElementsAre(testing::Field(&Process::pid, 2)));

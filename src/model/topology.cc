@@ -6,31 +6,31 @@ namespace gpuward {
 namespace {
 
 PcieDistance DistanceFrom(const Gpu& from, const Gpu& to) {
-  const auto& paths = from.sample.wiring.paths;
+  const auto& paths = from.sample.topology.paths;
   const auto found = std::ranges::find(paths, to.identity.uuid, &PciePath::peer_uuid);
   return found == paths.end() ? PcieDistance::kUnknown : found->distance;
 }
 
 int DirectLinks(const Gpu& from, const Gpu& to) {
   if (to.identity.pci_address.empty()) return 0;
-  return static_cast<int>(std::ranges::count(from.sample.wiring.links, to.identity.pci_address,
+  return static_cast<int>(std::ranges::count(from.sample.topology.links, to.identity.pci_address,
                                              &Link::remote_pci_address));
 }
 
 int SwitchLinks(const Gpu& gpu) {
-  return static_cast<int>(std::ranges::count_if(gpu.sample.wiring.links, &Link::to_switch));
+  return static_cast<int>(std::ranges::count_if(gpu.sample.topology.links, &Link::to_switch));
 }
 
 }  // namespace
 
-Connection ConnectionBetween(const Gpu& a, const Gpu& b) {
+GpuConnection ConnectionBetween(const Gpu& a, const Gpu& b) {
   const int switched = a.vendor == b.vendor ? std::min(SwitchLinks(a), SwitchLinks(b)) : 0;
   return {.pcie = std::max(DistanceFrom(a, b), DistanceFrom(b, a)),
           .links = std::min(DirectLinks(a, b), DirectLinks(b, a)) + switched,
           .switched = switched > 0};
 }
 
-PcieDistance DistanceBetween(const BusPlace& a, const BusPlace& b) {
+PcieDistance DistanceBetween(const PcieLocation& a, const PcieLocation& b) {
   if (a.path.empty() || b.path.empty()) return PcieDistance::kUnknown;
   const auto shared = std::ranges::mismatch(a.path, b.path).in1 - a.path.begin();
   if (shared == 0) {

@@ -6,22 +6,22 @@
 namespace gpuward {
 
 /// The routes between two GPUs: PCIe, and GPU-to-GPU links such as NVLink.
-struct Connection {
+struct GpuConnection {
   PcieDistance pcie = PcieDistance::kUnknown;
   int links = 0;          ///< How many links join the two GPUs, directly or through switches.
   bool switched = false;  ///< Whether any of those links goes through a switch.
 
-  bool operator==(const Connection&) const = default;
+  bool operator==(const GpuConnection&) const = default;
 };
 
-Connection ConnectionBetween(const Gpu& a, const Gpu& b);
+GpuConnection ConnectionBetween(const Gpu& a, const Gpu& b);
 
 /// Where a device sits on PCIe.
-struct BusPlace {
+struct PcieLocation {
   std::vector<std::string> path;  ///< The host bridge, each port on the way, and the device.
   std::optional<int> numa_node = {};
 };
 
-PcieDistance DistanceBetween(const BusPlace& a, const BusPlace& b);
+PcieDistance DistanceBetween(const PcieLocation& a, const PcieLocation& b);
 
 }  // namespace gpuward

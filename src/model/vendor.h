@@ -5,13 +5,13 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/enum_words.h"
+#include "base/enum_names.h"
 
 namespace gpuward {
 
 /// Snapshots store these numbers, so add new vendors at the end. GPUs are indexed in this order.
 enum class Vendor : std::uint8_t { kNvidia, kAmd, kIntel };
-constexpr auto WordsOf(Vendor) { return Words("nvidia", "amd", "intel"); }
+constexpr auto EnumNamesOf(Vendor) { return NameList("nvidia", "amd", "intel"); }
 
 /// How a vendor's GPU can be divided into devices that are handed out separately.
 enum class Partitioning : std::uint8_t {

@@ -11,14 +11,14 @@ constexpr std::string_view kWatchForRepeats =
     "no action is needed yet; contact the vendor if the error keeps happening";
 
 constexpr XidInfo Application(std::string_view meaning) {
-  return {meaning, Cause::kApplication, Health::kOk,
+  return {meaning, FaultCause::kApplication, Health::kOk,
           "debug the application; suspect the GPU only if several applications raise it"};
 }
 constexpr XidInfo Temporary(std::string_view meaning, std::string_view action = kWatchForRepeats) {
-  return {meaning, Cause::kHardware, Health::kWarning, action};
+  return {meaning, FaultCause::kHardware, Health::kWarning, action};
 }
 constexpr XidInfo Fatal(std::string_view meaning, std::string_view action = kDrainAndReset) {
-  return {meaning, Cause::kHardware, Health::kFailed, action};
+  return {meaning, FaultCause::kHardware, Health::kFailed, action};
 }
 
 struct Row {
@@ -36,7 +36,7 @@ constexpr auto kXids = std::to_array<Row>({
     {32, Application("corrupt command stream")},
     {43, Application("a channel was stopped")},
     {45,
-     {"clean-up after a kill or another error", Cause::kApplication, Health::kOk,
+     {"clean-up after a kill or another error", FaultCause::kApplication, Health::kOk,
       "no action is needed, unless another Xid came at the same time"}},
     {48, Fatal("double-bit ECC error")},
     {54, Fatal("auxiliary power is not connected", "check the card's power cables")},
@@ -52,7 +52,7 @@ constexpr auto kXids = std::to_array<Row>({
     {94, Temporary("contained memory error", "restart the affected application")},
     {95, Fatal("uncontained memory error")},
     {109,
-     {"a context switch timed out", Cause::kApplication, Health::kOk,
+     {"a context switch timed out", FaultCause::kApplication, Health::kOk,
       "restart the application; if the next one hangs too, reset the GPU"}},
     {110, Fatal("security fault")},
     {119, Fatal("the GSP firmware timed out")},
@@ -73,7 +73,7 @@ XidInfo RecoveryAction(std::string_view text) {
   if (text.contains(" to 0x1 ") || text.contains(" to 0x4 "))
     return Fatal("the driver asks for a reset");
   if (text.contains(" to 0x0 "))
-    return {"the driver no longer asks for a recovery", Cause::kHardware, Health::kOk,
+    return {"the driver no longer asks for a recovery", FaultCause::kHardware, Health::kOk,
             "no action is needed"};
   return Temporary("the recovery action changed", "see the GPU's other findings");
 }
@@ -87,7 +87,7 @@ XidInfo InfoOfXid(int code, std::string_view text) {
   }
   const auto* found = std::ranges::find(kXids, code, &Row::code);
   if (found != kXids.end()) return found->info;
-  return {"unknown error", Cause::kUnknown, Health::kWarning,
+  return {"unknown error", FaultCause::kUnknown, Health::kWarning,
           "look the code up in NVIDIA's Xid catalogue"};
 }
 

@@ -30,7 +30,7 @@ struct Xid {
 /// What an Xid code means, and what the operator should do about it.
 struct XidInfo {
   std::string_view meaning;
-  Cause cause;
+  FaultCause cause;
   /// `kOk` for an application's fault, `kWarning` for a temporary fault, `kFailed` for a fatal one.
   Health severity;
   std::string_view action;

@@ -67,7 +67,7 @@ void Timer::At(std::chrono::steady_clock::time_point time) {
   });
 }
 
-struct Channel::State : std::enable_shared_from_this<State> {
+struct SocketChannel::State : std::enable_shared_from_this<State> {
   explicit State(asio::io_context& context) : socket(context) {}
 
   void Read() {
@@ -93,8 +93,8 @@ struct Channel::State : std::enable_shared_from_this<State> {
   std::array<char, 32768> block{};
 };
 
-Channel::Channel(EventLoop& loop, Fd socket, std::function<void(std::string_view)> on_bytes,
-                 Task on_end)
+SocketChannel::SocketChannel(EventLoop& loop, Fd socket,
+                             std::function<void(std::string_view)> on_bytes, Task on_end)
     : state_(std::make_shared<State>(loop.Context())) {
   state_->socket.assign(socket.Release());
   state_->on_bytes = std::move(on_bytes);
@@ -102,12 +102,12 @@ Channel::Channel(EventLoop& loop, Fd socket, std::function<void(std::string_view
   state_->Read();
 }
 
-Channel::~Channel() {
+SocketChannel::~SocketChannel() {
   error_code ignored;
   ignored = state_->socket.close(ignored);
 }
 
-bool Channel::Send(std::string_view bytes) {
+bool SocketChannel::Send(std::string_view bytes) {
   return send(state_->socket.native_handle(), bytes.data(), bytes.size(),
               MSG_DONTWAIT | MSG_NOSIGNAL) == std::ssize(bytes);
 }

@@ -55,12 +55,13 @@ class Timer {
 
 /// A connected stream socket that passes incoming bytes to a callback, and has no buffer for
 /// outgoing bytes. The callbacks may destroy the channel.
-class Channel {
+class SocketChannel {
  public:
-  Channel(EventLoop& loop, Fd socket, std::function<void(std::string_view)> on_bytes, Task on_end);
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
-  ~Channel();
+  SocketChannel(EventLoop& loop, Fd socket, std::function<void(std::string_view)> on_bytes,
+                Task on_end);
+  SocketChannel(const SocketChannel&) = delete;
+  SocketChannel& operator=(const SocketChannel&) = delete;
+  ~SocketChannel();
 
   /// Never waits. Returns false if not all the bytes were sent, and the channel is then unusable.
   bool Send(std::string_view bytes);

@@ -75,7 +75,7 @@ Result<TcpListener> ListenTcp(const std::string& host, std::uint16_t port) {
   }
   const std::optional<SocketAddress> address = ParseAddress(host, port);
   if (!address) return BadInput(host + " is not a numeric address");
-  const std::string requested = Endpoint{host, port}.Text();
+  const std::string requested = ServerAddress{host, port}.Text();
 
   Fd fd(socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!fd) return FailWithErrno("cannot listen on {}", requested);
@@ -88,10 +88,10 @@ Result<TcpListener> ListenTcp(const std::string& host, std::uint16_t port) {
   const std::uint16_t bound = ntohs(EndOf(fd.Get(), getsockname).v4.sin_port);
   const bool everywhere = host == "::" || host == "0.0.0.0";
   return TcpListener{std::move(fd),
-                     "http://" + Endpoint{everywhere ? "127.0.0.1" : host, bound}.Text()};
+                     "http://" + ServerAddress{everywhere ? "127.0.0.1" : host, bound}.Text()};
 }
 
-Result<Fd> ConnectTcp(const Endpoint& server, std::chrono::steady_clock::time_point deadline) {
+Result<Fd> ConnectTcp(const ServerAddress& server, std::chrono::steady_clock::time_point deadline) {
   addrinfo requested{};
   requested.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;

@@ -21,7 +21,7 @@ struct TcpListener {
 Result<TcpListener> ListenTcp(const std::string& host, std::uint16_t port);
 
 /// Tries each of the host's addresses, and blocks meanwhile. The name lookup ignores the deadline.
-Result<Fd> ConnectTcp(const Endpoint& server, std::chrono::steady_clock::time_point deadline);
+Result<Fd> ConnectTcp(const ServerAddress& server, std::chrono::steady_clock::time_point deadline);
 
 /// Blocks until one of poll's `events` occurs or the socket closes. Returns false at the deadline.
 bool AwaitSocket(int socket, short events, std::chrono::steady_clock::time_point deadline);

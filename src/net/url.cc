@@ -32,13 +32,13 @@ std::optional<HostAndPort> ParseHostAndPort(std::string_view text) {
 
 }  // namespace
 
-std::string Endpoint::Text() const {
+std::string ServerAddress::Text() const {
   return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
 
-Result<std::vector<Endpoint>> ParseServers(std::string_view text, std::uint16_t default_port) {
+Result<std::vector<ServerAddress>> ParseServers(std::string_view text, std::uint16_t default_port) {
   constexpr std::string_view kScheme = "https://";
-  std::vector<Endpoint> servers;
+  std::vector<ServerAddress> servers;
   for (const std::string_view item : Split(text, ',')) {
     // This error does not quote the address, because the address could hold a password.
     if (item.contains('@'))
@@ -72,7 +72,7 @@ std::optional<std::string> PercentDecoded(std::string_view text, bool plus_is_sp
   return escaped ? std::optional(escaped->decode({plus_is_space})) : std::nullopt;
 }
 
-std::string Parameter(std::string_view name, std::string_view value) {
+std::string QueryParameter(std::string_view name, std::string_view value) {
   return fmt::format("{}={}", name, PercentEncoded(value));
 }
 

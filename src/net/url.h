@@ -16,7 +16,7 @@ namespace gpuward::net {
 inline constexpr std::uint16_t kServerPort = 9491;
 
 /// The host and port of a server to connect to.
-struct Endpoint {
+struct ServerAddress {
   /// Returns "host:port", with brackets around an IPv6 address.
   std::string Text() const;
 
@@ -25,8 +25,8 @@ struct Endpoint {
 };
 
 /// Parses a comma-separated list of "https://host:port". The scheme and the port may be left out.
-Result<std::vector<Endpoint>> ParseServers(std::string_view text,
-                                           std::uint16_t default_port = kServerPort);
+Result<std::vector<ServerAddress>> ParseServers(std::string_view text,
+                                                std::uint16_t default_port = kServerPort);
 
 /// Returns the name or address in a `Host` header in lower case, without brackets, port or final
 /// dot. A malformed header is returned whole, so that it matches no host.
@@ -39,7 +39,7 @@ std::string PercentEncoded(std::string_view text);
 std::optional<std::string> PercentDecoded(std::string_view text, bool plus_is_space = false);
 
 /// Returns "name=value" for a query, with the value escaped.
-std::string Parameter(std::string_view name, std::string_view value);
+std::string QueryParameter(std::string_view name, std::string_view value);
 
 /// Returns the decoded names and values of a query or a form, or nothing if an escape is malformed.
 std::optional<std::vector<std::pair<std::string, std::string>>> ParseQuery(std::string_view query);

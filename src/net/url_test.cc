@@ -31,7 +31,7 @@ TEST(HostOf, ReturnsOnlyTheHost) {
 TEST(ParseServers, FillsInTheSchemeAndThePort) {
   std::string parsed;
   const auto servers = ParseServers("HTTPS://A.example.org./, [::1]:1,10.0.0.1.example.org", 443);
-  for (const Endpoint& server : servers.value()) parsed += server.Text() + " ";
+  for (const ServerAddress& server : servers.value()) parsed += server.Text() + " ";
   EXPECT_EQ(parsed, "a.example.org:443 [::1]:1 10.0.0.1.example.org:443 ");
 }
 

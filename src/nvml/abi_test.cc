@@ -136,7 +136,7 @@ TEST(NvmlAbi, EveryMemberHasTheOffsetAndSizeInTheHeader) {
   EXPECT_MEMBER(GpuInstanceProfile, version, version);
   EXPECT_MEMBER(GpuInstanceProfile, id, id);
   EXPECT_MEMBER(GpuInstanceProfile, slices, sliceCount);
-  EXPECT_MEMBER(GpuInstanceProfile, most, instanceCount);
+  EXPECT_MEMBER(GpuInstanceProfile, max, instanceCount);
   EXPECT_MEMBER(GpuInstanceProfile, multiprocessors, multiprocessorCount);
   EXPECT_MEMBER(GpuInstanceProfile, memory_mebibytes, memorySizeMB);
   EXPECT_MEMBER(GpuInstanceProfile, name, name);
@@ -323,8 +323,8 @@ TEST(NvmlAbi, EveryConstantHasTheValueInTheHeader) {
            SAME(kNotAvailable, NVML_VALUE_NOT_AVAILABLE),
            SAME(kMaxLinks, NVML_NVLINK_MAX_LINKS),
            SAME(kNumaNodeScope, NVML_AFFINITY_SCOPE_NODE),
-           SAME(kLongestText, NVML_DEVICE_UUID_V2_BUFFER_SIZE),
-           SAME(kLongestText, NVML_DEVICE_NAME_V2_BUFFER_SIZE),
+           SAME(kTextBufferBytes, NVML_DEVICE_UUID_V2_BUFFER_SIZE),
+           SAME(kTextBufferBytes, NVML_DEVICE_NAME_V2_BUFFER_SIZE),
            SAME(kGpmVersion, NVML_GPM_METRICS_GET_VERSION),
            SAME(kGpmVersion, NVML_GPM_SUPPORT_VERSION),
            SAME(kMaxGpmMetrics, NVML_GPM_METRIC_MAX),

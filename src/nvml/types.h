@@ -150,7 +150,7 @@ inline constexpr unsigned kAllLinks = ~0U;
 inline constexpr unsigned kMaxLinks = 18;
 inline constexpr unsigned kNumaNodeScope = 0;
 inline constexpr unsigned kSharedEngines = 0;
-inline constexpr unsigned kLongestText = 96;
+inline constexpr unsigned kTextBufferBytes = 96;
 inline constexpr unsigned kGpmVersion = 1;
 inline constexpr unsigned kMaxGpmMetrics = 333;
 
@@ -292,11 +292,11 @@ struct GpuInstanceProfile {
   unsigned id;
   unsigned peer_to_peer;
   unsigned slices;
-  unsigned most;
+  unsigned max;
   unsigned multiprocessors;
   std::array<unsigned, 5> engines;
   Uint64 memory_mebibytes;
-  std::array<char, kLongestText> name;
+  std::array<char, kTextBufferBytes> name;
 };
 
 struct GpuInstanceInfo {
@@ -309,7 +309,7 @@ struct GpuInstanceInfo {
 struct ComputeInstanceProfile {
   unsigned id;
   unsigned slices;
-  unsigned most;
+  unsigned max;
   unsigned multiprocessors;
   std::array<unsigned, 5> shared_engines;
 };

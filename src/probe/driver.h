@@ -17,13 +17,15 @@
 
 namespace gpuward::probe {
 
-using wire::Fault;
 using wire::FaultKind;
+using wire::GpuFault;
 
 /// Says which metrics to read in this round. A driver makes no call for any other metric.
 struct RoundPlan {
   bool Enabled(Collector collector) const { return !disabled.Has(collector); }
-  bool Due(Collector collector, Pace pace) const { return Enabled(collector) && pace <= slowest; }
+  bool Due(Collector collector, ReadPace pace) const {
+    return Enabled(collector) && pace <= slowest;
+  }
   bool Due(Metric metric) const { return Due(InfoOf(metric).collector, InfoOf(metric).pace); }
 
   /// Stores the result of `read`, and calls `read` only if the metric is due.
@@ -35,8 +37,9 @@ struct RoundPlan {
   /// Returns the initial readings: each metric is marked as disabled or as not supported.
   Readings Blank() const;
 
-  Collectors disabled;
-  Pace slowest = Pace::kRare;  ///< Every metric of this pace or of a faster pace is due.
+  CollectorSet disabled;
+  ReadPace slowest =
+      ReadPace::kEveryMinute;  ///< Every metric of this pace or of a faster pace is due.
 };
 
 /// One GPU that has been opened for reading.
@@ -51,7 +54,7 @@ class VendorDevice {
   /// still needs its second sample is `stale`. `sample.read_at` is the start of the round, and a
   /// device that reuses older values sets it to their time. The caller destroys the device after a
   /// fault.
-  virtual std::expected<void, Fault> Read(const RoundPlan& round, Sample& sample) = 0;
+  virtual std::expected<void, GpuFault> Read(const RoundPlan& round, Sample& sample) = 0;
 
   /// Whether a rate that is not a metric, such as a process's utilization, needs another round.
   virtual bool AwaitsSecondSample() const { return false; }
@@ -86,7 +89,7 @@ class VendorDriver {
   virtual GpuList ListGpus() = 0;
 
   /// Opens a GPU, and reads only its identity.
-  virtual std::expected<std::unique_ptr<VendorDevice>, Fault> Open(int ordinal) = 0;
+  virtual std::expected<std::unique_ptr<VendorDevice>, GpuFault> Open(int ordinal) = 0;
 
   /// If this returns `kUnknown`, the agent derives the distance from sysfs.
   virtual PcieDistance DistanceBetween(int /*ordinal*/, int /*peer*/) {

@@ -8,8 +8,8 @@ namespace gpuward::probe {
 namespace {
 
 TEST(FastSamples, OverTheLimitADevicesLowestPeakIsDropped) {
-  const std::size_t most = Limit("Memory peaks between two rounds");
-  for (const std::size_t count : {most, most + 1}) {
+  const std::size_t max = Limit("Memory peaks between two rounds");
+  for (const std::size_t count : {max, max + 1}) {
     FastSamples fast_samples;
     const auto nobody = [] { return std::vector<Process>(); };
     fast_samples.RecordMemory("another", 1, nobody);
@@ -17,8 +17,8 @@ TEST(FastSamples, OverTheLimitADevicesLowestPeakIsDropped) {
       fast_samples.RecordMemory("", static_cast<double>(left), nobody);
     Sample sample;
     fast_samples.MoveInto(sample);
-    EXPECT_EQ(sample.memory_samples.size(), 1 + most);
-    EXPECT_EQ(sample.memory_samples.back().memory_used_bytes, count == most ? 1 : 2);
+    EXPECT_EQ(sample.memory_samples.size(), 1 + max);
+    EXPECT_EQ(sample.memory_samples.back().memory_used_bytes, count == max ? 1 : 2);
   }
 }
 

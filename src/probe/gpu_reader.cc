@@ -27,7 +27,7 @@ wire::GpuReply GpuReader::Identify() {
   return {.ordinal = ordinal_, .identity = identity};
 }
 
-wire::GpuReply GpuReader::Read(Collectors disabled, std::chrono::nanoseconds now,
+wire::GpuReply GpuReader::Read(CollectorSet disabled, std::chrono::nanoseconds now,
                                bool fast_sampling) {
   if (!device_) return Identify();
   RoundPlan round{.disabled = disabled};
@@ -72,7 +72,7 @@ void GpuReader::PollBetweenRounds(std::chrono::nanoseconds now) {
   if (now + kJitter >= xids_due_ || !in_use_) CollectXids(now);
   if (!in_use_) return;
   fast_samples_.Begin(now);
-  device_->TakeFastSample({.disabled = *disabled_, .slowest = Pace::kEveryRound}, sample_,
+  device_->TakeFastSample({.disabled = *disabled_, .slowest = ReadPace::kEveryRound}, sample_,
                           fast_samples_);
 }
 
@@ -85,9 +85,9 @@ void GpuReader::CollectXids(std::chrono::nanoseconds now) {
   }
 }
 
-Pace GpuReader::SlowestDue(std::chrono::nanoseconds now) {
-  Pace slowest = Pace::kEveryRound;
-  for (const Pace pace : kAll<Pace>) {
+ReadPace GpuReader::SlowestDue(std::chrono::nanoseconds now) {
+  ReadPace slowest = ReadPace::kEveryRound;
+  for (const ReadPace pace : kAllValues<ReadPace>) {
     auto& due = next_due_[static_cast<std::size_t>(pace)];
     if (now + kJitter < due) break;
     due = now + PeriodOf(pace);

@@ -19,7 +19,7 @@ class GpuReader {
 
   /// Reads one round. `now` is the time since boot. With `fast_sampling`, the GPU is sampled
   /// between rounds even if it has no process.
-  wire::GpuReply Read(Collectors disabled, std::chrono::nanoseconds now,
+  wire::GpuReply Read(CollectorSet disabled, std::chrono::nanoseconds now,
                       bool fast_sampling = false);
 
   void ReadEverythingNext() { next_due_ = {}; }
@@ -36,19 +36,19 @@ class GpuReader {
 
  private:
   void CollectXids(std::chrono::nanoseconds now);
-  Pace SlowestDue(std::chrono::nanoseconds now);
+  ReadPace SlowestDue(std::chrono::nanoseconds now);
 
   VendorDriver& driver_;
   int ordinal_;
   std::unique_ptr<VendorDevice> device_;
-  std::optional<Collectors> disabled_;  // This is empty until the device has been read.
+  std::optional<CollectorSet> disabled_;  // This is empty until the device has been read.
   std::string uuid_;
   Sample sample_;
   bool in_use_ = false;
   FastSamples fast_samples_;
   std::vector<Xid> xids_;
   std::chrono::nanoseconds xids_due_{};
-  std::array<std::chrono::nanoseconds, kWords<Pace>.size()> next_due_{};
+  std::array<std::chrono::nanoseconds, kEnumNames<ReadPace>.size()> next_due_{};
 };
 
 }  // namespace gpuward::probe

@@ -10,15 +10,15 @@ using namespace std::chrono_literals;
 
 struct Script {
   Identity identity{"GPU-1"};
-  std::vector<Pace> rounds;
-  std::optional<Fault> fault;
+  std::vector<ReadPace> rounds;
+  std::optional<GpuFault> fault;
 };
 
 class ScriptedDevice final : public VendorDevice {
  public:
   explicit ScriptedDevice(Script& script) : script_(script) {}
   const Identity& Identify() const override { return script_.identity; }
-  std::expected<void, Fault> Read(const RoundPlan& round, Sample& sample) override {
+  std::expected<void, GpuFault> Read(const RoundPlan& round, Sample& sample) override {
     script_.rounds.push_back(round.slowest);
     round.Read(sample.readings, Metric::kFanSpeed, [&] { return Reading(script_.rounds.size()); });
     if (script_.fault) return std::unexpected(*script_.fault);
@@ -31,7 +31,7 @@ class ScriptedDevice final : public VendorDevice {
 
 struct ScriptedDriver final : VendorDriver {
   GpuList ListGpus() override { return {}; }
-  std::expected<std::unique_ptr<VendorDevice>, Fault> Open(int) override {
+  std::expected<std::unique_ptr<VendorDevice>, GpuFault> Open(int) override {
     return std::make_unique<ScriptedDevice>(script);
   }
   PcieDistance DistanceBetween(int, int) override { return {}; }
@@ -40,7 +40,7 @@ struct ScriptedDriver final : VendorDriver {
 
 class GpuReaderTest : public testing::Test {
  protected:
-  Reading FanAt(std::chrono::milliseconds now, Collectors disabled = {}) {
+  Reading FanAt(std::chrono::milliseconds now, CollectorSet disabled = {}) {
     return reader.Read(disabled, now).sample.value().readings[Metric::kFanSpeed];
   }
   ScriptedDriver driver;
@@ -54,11 +54,12 @@ TEST_F(GpuReaderTest, SlowValuesAreReadAtTheirPaceAndKeptBetween) {
   EXPECT_EQ(FanAt(104'990ms), 3);
   EXPECT_EQ(FanAt(160s), 4);
   EXPECT_THAT(driver.script.rounds,
-              testing::ElementsAre(Pace::kRare, Pace::kEveryRound, Pace::kSlow, Pace::kRare));
+              testing::ElementsAre(ReadPace::kEveryMinute, ReadPace::kEveryRound,
+                                   ReadPace::kEvery5Seconds, ReadPace::kEveryMinute));
 }
 
 TEST_F(GpuReaderTest, SwitchingACollectorTakesEffectAtOnce) {
-  Collectors no_fans;
+  CollectorSet no_fans;
   no_fans.Add(Collector::kFans);
   reader.Identify();
   EXPECT_EQ(FanAt(100s), 1);
@@ -68,7 +69,7 @@ TEST_F(GpuReaderTest, SwitchingACollectorTakesEffectAtOnce) {
 
 TEST_F(GpuReaderTest, AfterAFaultTheGpuIsIdentifiedBeforeItIsRead) {
   reader.Identify();
-  driver.script.fault = Fault{FaultKind::kLost};
+  driver.script.fault = GpuFault{FaultKind::kLost};
   EXPECT_EQ(reader.Read({}, 100s), (wire::GpuReply{.fault = driver.script.fault}));
   EXPECT_EQ(reader.Read({}, 101s), (wire::GpuReply{.identity = driver.script.identity}));
 }

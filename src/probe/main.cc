@@ -29,7 +29,7 @@ namespace {
 std::string LibraryFor(Vendor vendor, const std::string& library, const std::string& sysroot) {
   if (!TraitsOf(vendor).uses_nvml || library != "libnvidia-ml.so.1") return library;
   const auto install = sysroot == "/" ? std::nullopt : FindNvidiaInstall(sysroot, "");
-  return install ? Under(sysroot, install->nvml) : library;
+  return install ? PathUnder(sysroot, install->nvml) : library;
 }
 
 /// Serves the agent with a vendor's controls if `tool` is set, and otherwise with its driver.
@@ -69,7 +69,7 @@ int main(int argc, char** argv) {
   using namespace gpuward;
   return RunProgram([&]() -> Result<ExitStatus> {
     struct stat channel{};
-    const auto vendor = argc == 6 || argc == 7 ? FromWord<Vendor>(argv[1]) : std::nullopt;
+    const auto vendor = argc == 6 || argc == 7 ? ParseEnum<Vendor>(argv[1]) : std::nullopt;
     if (!vendor || fstat(kChannelFd, &channel) != 0 || !S_ISSOCK(channel.st_mode)) {
       return BadInput("gpuward-probe is started by the agent, and is not for running by hand",
                       "run `gpuward agent`");

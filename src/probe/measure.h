@@ -14,13 +14,13 @@ namespace gpuward::probe {
 struct UnitScale {
   constexpr Reading Convert(double number) const {
     const double value = number * times / per;
-    return value >= least && value <= max ? value : Absent(Missing::kError);
+    return value >= min && value <= max ? value : Absent(Missing::kError);
   }
 
   double times = 1;
   double per = 1;
   double max = 1e300;  ///< The plausible range, in gpuward's unit. A value outside it is an error.
-  double least = 0;
+  double min = 0;
 };
 inline constexpr UnitScale kPercent{1, 100, 1};
 inline constexpr UnitScale kOpenEndedPercent{1, 100};

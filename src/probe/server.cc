@@ -55,7 +55,7 @@ class ProbeServer {
     std::condition_variable wanted;
     Job job = Job::kNone;
     bool fast_sampling = false;
-    bool thorough = false;
+    bool read_slow_values = false;
     std::atomic<Clock::time_point> progressed_at;
     Clock::time_point progress_reported;
     std::string uuid;
@@ -73,7 +73,7 @@ class ProbeServer {
     eventfd_t wakes = 0;
     if (watched[1].revents != 0) eventfd_read(wake_.Get(), &wakes);
     if (const wire::ProbeReport report = TakeReport(wakes > 0); report != wire::ProbeReport()) {
-      if (!WriteAll(channel_, wire::Frame(report))) return false;
+      if (!WriteAll(channel_, wire::EncodeFrame(report))) return false;
     }
     return watched[0].revents == 0 || Receive();
   }
@@ -91,11 +91,14 @@ class ProbeServer {
       for (const int ordinal : request->identify) Assign(ordinal, Job::kIdentify);
       for (const int ordinal : request->read) {
         Assign(ordinal, Job::kRead);
-        gpu_threads_.at(ordinal).fast_sampling = std::ranges::count(request->attended, ordinal) > 0;
+        gpu_threads_.at(ordinal).fast_sampling =
+            std::ranges::count(request->sample_between_rounds, ordinal) > 0;
       }
-      for (const int ordinal : request->thorough) gpu_threads_.at(ordinal).thorough = true;
+      for (const int ordinal : request->read_slow_values)
+        gpu_threads_.at(ordinal).read_slow_values = true;
       requested_at_ = Clock::now();
-      for (const int ordinal : request->survey) to_survey_[ordinal] = gpu_threads_.at(ordinal).uuid;
+      for (const int ordinal : request->find_paths_among)
+        to_survey_[ordinal] = gpu_threads_.at(ordinal).uuid;
       if (!to_survey_.empty()) wake_driver_thread_.notify_one();
     }
     return !requests_.Broken();
@@ -151,9 +154,9 @@ class ProbeServer {
       }
       if (stopping_) return;
       const Job job = gpu.job;
-      const Collectors disabled = disabled_;
+      const CollectorSet disabled = disabled_;
       const bool fast_sampling = gpu.fast_sampling;
-      if (std::exchange(gpu.thorough, false)) reader.ReadEverythingNext();
+      if (std::exchange(gpu.read_slow_values, false)) reader.ReadEverythingNext();
       lock.unlock();
       wire::GpuReply answer = job == Job::kIdentify
                                   ? reader.Identify()
@@ -187,7 +190,7 @@ class ProbeServer {
     const std::vector<Xid> xids = reader.TakeXids();
     report_.xids.insert(report_.xids.end(), xids.begin(), xids.end());
     const std::vector<int> pids = reader.TakeNewPids();
-    report_.newcomers.insert(report_.newcomers.end(), pids.begin(), pids.end());
+    report_.new_pids.insert(report_.new_pids.end(), pids.begin(), pids.end());
     if (!xids.empty() || !pids.empty()) eventfd_write(wake_.Get(), 1);
   }
 
@@ -245,7 +248,7 @@ class ProbeServer {
   std::map<int, GpuThread> gpu_threads_;
   std::map<int, std::string> to_survey_;  // Maps ordinals to UUIDs.
   wire::ProbeReport report_;
-  Collectors disabled_;
+  CollectorSet disabled_;
   int busy_ = 0;
   Clock::time_point requested_at_;
   // Only the thread that exchanges messages writes this.

@@ -11,7 +11,7 @@ class LiveEnvironment final : public ConnectionEnvironment {
  public:
   /// The relay needs the connections, so it is made later. It must exist once the loop runs.
   LiveEnvironment(net::EventLoop& loop, RegistrySync& registry_sync,
-                  DatabaseWorker& database_worker, net::Authority authority,
+                  DatabaseWorker& database_worker, net::CertificateAuthority authority,
                   std::optional<Relay>& relay)
       : loop_(loop),
         registry_sync_(registry_sync),
@@ -43,7 +43,7 @@ class LiveEnvironment final : public ConnectionEnvironment {
         [name = std::move(name), edit = std::move(edit)](FleetStore& database) {
           return database.ChangeNodes([&]() -> Result<> {
             NodeSpec spec = TRY(database.GetNode(name)).spec;
-            return edit(spec) ? database.PutTerms(name, spec) : Result<>();
+            return edit(spec) ? database.PutSpec(name, spec) : Result<>();
           });
         });
   }
@@ -76,7 +76,7 @@ class LiveEnvironment final : public ConnectionEnvironment {
   net::EventLoop& loop_;
   RegistrySync& registry_sync_;
   DatabaseWorker& database_worker_;
-  net::Authority authority_;
+  net::CertificateAuthority authority_;
   std::optional<Relay>& relay_;
   net::BackgroundQueue signing_queue_;
 };

@@ -39,7 +39,7 @@ int main(int argc, char** argv) {
                  "Replace the token admin and its file, and exit");
     config::DeclareOptions(app, options.flags, "--config --state-dir --node-name");
     const CommandParser parser(app, {"gpuward server --name fleet.example.org"});
-    const CommandArguments arguments = parser.Sort({argv + 1, argv + argc});
+    const CommandArguments arguments = parser.Classify({argv + 1, argv + argc});
     if (!TRY(parser.Parse(arguments))) return ExitStatus::kDone;
     if (options.new_admin_token) {
       TRY(arguments.AllowOnly(
@@ -47,7 +47,8 @@ int main(int argc, char** argv) {
           "with --new-admin-token"));
     }
     options.database_in_arguments = !options.database.empty();
-    if (options.database.empty()) options.database = Environment("GPUWARD_DATABASE").value_or("");
+    if (options.database.empty())
+      options.database = GetEnvironmentVariable("GPUWARD_DATABASE").value_or("");
     return server::RunServer(options);
   });
 }

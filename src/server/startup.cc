@@ -6,17 +6,17 @@
 
 #include <csignal>
 
+#include "base/formats/text_file.h"
 #include "base/log.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 #include "config/directories.h"
 #include "net/http/server.h"
 #include "net/tls/acceptor.h"
-#include "server/auth/secret.h"
+#include "server/auth/token_secret.h"
 #include "server/live_environment.h"
-#include "server/routes/table.h"
-#include "store/database.h"
+#include "server/routes/routes.h"
+#include "store/sqlite.h"
 
 namespace gpuward::server {
 namespace {
@@ -32,20 +32,21 @@ struct Databases {
   std::shared_ptr<FleetStore> requests;
   // The next two are null with SQLite, which has one writer and no other replica.
   std::shared_ptr<FleetStore> registry_sync = {};
-  std::unique_ptr<store::Postgres> replica_listener = {};
+  std::unique_ptr<store::PostgresDatabase> replica_listener = {};
   Fd lock = {};  // Keeps a second server off the SQLite file.
 };
 
 Result<Databases> OpenDatabases(const ServerOptions& options, const std::string& directory) {
   const std::string& url = options.database;
   if (url.starts_with("postgresql://") || url.starts_with("postgres://")) {
-    if (options.database_in_arguments && store::Postgres::HasPassword(url)) {
+    if (options.database_in_arguments && store::PostgresDatabase::HasPassword(url)) {
       return BadInput("--database: anybody could read a password there with ps",
                       "put it in ~/.pgpass or PGPASSWORD, or the whole URL in GPUWARD_DATABASE");
     }
-    return Databases{std::make_shared<FleetStore>(TRY(store::Postgres::Open(url, FleetSchema()))),
-                     std::make_shared<FleetStore>(TRY(store::Postgres::Open(url, FleetSchema()))),
-                     TRY(store::Postgres::Open(url, FleetSchema()))};
+    return Databases{
+        std::make_shared<FleetStore>(TRY(store::PostgresDatabase::Open(url, FleetSchema()))),
+        std::make_shared<FleetStore>(TRY(store::PostgresDatabase::Open(url, FleetSchema()))),
+        TRY(store::PostgresDatabase::Open(url, FleetSchema()))};
   }
   if (url.contains("://") || url.contains('='))
     return BadInput("--database: the value is neither a file nor a postgresql:// URL");
@@ -54,7 +55,7 @@ Result<Databases> OpenDatabases(const ServerOptions& options, const std::string&
   if (!options.new_admin_token && flock(lock.Get(), LOCK_EX | LOCK_NB) != 0)
     return Fail("another server uses " + path,
                 "for several replicas, use --database postgresql://…");
-  auto file = TRY(store::Database::Open(path, FleetSchema()));
+  auto file = TRY(store::SqliteDatabase::Open(path, FleetSchema()));
   TRY(file->MakeWritable());
   return Databases{.requests = std::make_shared<FleetStore>(std::move(file)),
                    .lock = std::move(lock)};
@@ -65,15 +66,18 @@ Result<> WriteIfChanged(const std::string& path, const std::string& text) {
   return ReadFile(path, text.size() + 1) == text ? Result<>() : ReplaceFile(path, text, 0644);
 }
 
-Result<net::Credentials> ReadCredentials(const std::string& certificate, const std::string& key) {
-  return net::Credentials{TRY(ReadTextFile(certificate)), TRY(ReadTextFile(key))};
+Result<net::TlsCredentials> ReadCredentials(const std::string& certificate,
+                                            const std::string& key) {
+  return net::TlsCredentials{TRY(ReadTextFile(certificate)), TRY(ReadTextFile(key))};
 }
 
-Result<net::Authority> LoadAuthority(const ServerOptions& options, FleetStore& database) {
+Result<net::CertificateAuthority> LoadAuthority(const ServerOptions& options,
+                                                FleetStore& database) {
   if (options.ca_certificate.empty())
-    return net::Authority::Load(TRY(database.LoadOrStoreAuthority(TRY(net::Authority::Found()))));
-  Result<net::Authority> site =
-      net::Authority::Load(TRY(ReadCredentials(options.ca_certificate, options.ca_key)));
+    return net::CertificateAuthority::Load(
+        TRY(database.LoadOrStoreAuthority(TRY(net::CertificateAuthority::Create()))));
+  Result<net::CertificateAuthority> site =
+      net::CertificateAuthority::Load(TRY(ReadCredentials(options.ca_certificate, options.ca_key)));
   if (!site)
     return BadInput(
         fmt::format("{} or {}: {}", options.ca_certificate, options.ca_key, site.error().message));
@@ -81,7 +85,7 @@ Result<net::Authority> LoadAuthority(const ServerOptions& options, FleetStore& d
 }
 
 Result<net::TlsContext> MakeTlsContext(const ServerOptions& options,
-                                       const net::Authority& authority) {
+                                       const net::CertificateAuthority& authority) {
   std::vector<std::string> names = net::OwnAddresses();
   names.emplace_back("localhost");
   if (const std::string host = Lower(HostName()); IsNodeName(host)) names.push_back(host);
@@ -90,7 +94,7 @@ Result<net::TlsContext> MakeTlsContext(const ServerOptions& options,
       return BadInput("--name: " + Quoted(name) + " is neither a host name nor an address");
     names.push_back(name);
   }
-  net::TlsContext::Server server{
+  net::TlsContext::ServerSettings server{
       TRY(authority.IssueForServer(names)), authority.Pem(), {}, std::string(wire::kFleetProtocol)};
   if (!options.certificate.empty())
     server.site = TRY(ReadCredentials(options.certificate, options.key));
@@ -103,11 +107,11 @@ Result<net::TlsContext> MakeTlsContext(const ServerOptions& options,
 
 /// Creates the token `admin` at the fleet's first start, or if `replace` is set. The transaction
 /// commits only after the token's file has been written.
-Result<> MakeAdminToken(FleetStore& database, const net::Authority& authority,
+Result<> MakeAdminToken(FleetStore& database, const net::CertificateAuthority& authority,
                         const std::string& path, bool replace) {
   return database.Sql().Transact(true, [&]() -> Result<> {
     if (!TRY(database.ClaimFirstStart()) && !replace) return {};
-    const Secret secret = NewSecret(authority);
+    const TokenSecret secret = NewTokenSecret(authority);
     const WallTime now = std::chrono::system_clock::now();
     TRY(database.RemoveToken(kAdminName));
     TRY(database.AddToken(secret.hash, {.name = kAdminName,
@@ -115,13 +119,13 @@ Result<> MakeAdminToken(FleetStore& database, const net::Authority& authority,
                                         .created = now,
                                         .creator = "server",
                                         .reusable = true}));
-    TRY(database.Enter({"",
-                        {.id = RandomHex(8),
-                         .time = now,
-                         .who = "server",
-                         .instructions = {{Action::kTokenCreate, "admin (admin)"}}},
-                        Outcome::kDone},
-                       false));
+    TRY(database.InsertReceipt({"",
+                                {.id = RandomHex(8),
+                                 .time = now,
+                                 .who = "server",
+                                 .instructions = {{Action::kTokenCreate, "admin (admin)"}}},
+                                Outcome::kDone},
+                               false));
     TRY(ReplaceFile(path, secret.text + '\n', 0600));
     LogInfo("the token {} is in {}", kAdminName, path);
     return {};
@@ -147,8 +151,9 @@ Result<net::TcpListener> Listen(const std::string& text) {
   return listener;
 }
 
-Result<> Serve(const ServerOptions& options, Databases databases, const net::Authority& authority,
-               const ConnectionSettings& settings, const std::string& state) {
+Result<> Serve(const ServerOptions& options, Databases databases,
+               const net::CertificateAuthority& authority, const ConnectionSettings& settings,
+               const std::string& state) {
   WallTime certified_at = std::chrono::system_clock::now();
   const net::TlsContext context = TRY(MakeTlsContext(options, authority));
   net::TcpListener listener = TRY(Listen(options.listen));
@@ -160,7 +165,7 @@ Result<> Serve(const ServerOptions& options, Databases databases, const net::Aut
   if (databases.registry_sync) {
     for (const auto& [replica, beats] :
          TRY(databases.registry_sync->Heartbeat(registry.ReplicaId())))
-      registry.TheLiveness().alive.insert(replica);
+      registry.Replicas().alive.insert(replica);
   }
   DatabaseWorker database_worker(loop, databases.requests);
   DatabaseWorker sync_worker(loop, databases.registry_sync);
@@ -176,13 +181,13 @@ Result<> Serve(const ServerOptions& options, Databases databases, const net::Aut
                 std::move(databases.replica_listener));
   LoginThrottle login_throttle;
   net::BackgroundQueue rendering(loop);
-  const Services services{registry,       registry_sync, *relay,    database_worker,
-                          login_throttle, rendering,     authority, settings.certificate_life};
+  const RouteServices services{registry,       registry_sync, *relay,    database_worker,
+                               login_throttle, rendering,     authority, settings.certificate_life};
 
   net::HttpServer http(
       loop, Fd(),
-      {.answer = [&](const net::Request& request) { return Answer(request, services); },
-       .refuse = [](auto... problem) { return api::Problem(problem...); }});
+      {.answer = [&](const net::HttpRequest& request) { return HandleRequest(request, services); },
+       .refuse = [](auto... problem) { return api::ProblemResponse(problem...); }});
   net::TlsAcceptor acceptor(loop, std::move(listener.socket), context, [&](net::TlsSocket socket) {
     std::string address = net::PeerAddress(socket.Descriptor());
     if (socket.Protocol() == wire::kFleetProtocol) {
@@ -198,7 +203,7 @@ Result<> Serve(const ServerOptions& options, Databases databases, const net::Aut
     const Result<net::TlsContext> next = MakeTlsContext(options, authority);
     if (next) acceptor.Use(*next);
     next ? LogInfo("reloaded the certificates")
-         : LogWarning("keeping the old certificates: {}", OneLine(next.error()));
+         : LogWarning("keeping the old certificates: {}", MessageWithHint(next.error()));
   };
   // The certificate's age is measured on the wall clock, so that a certificate that was issued
   // while that clock was wrong is replaced as soon as the clock is corrected.
@@ -231,7 +236,7 @@ Result<ExitStatus> RunServer(const ServerOptions& options) {
   const std::string directory = state + config::kServerDirectory;
   TRY(MakeDirectories(directory, 0755));
   Databases databases = TRY(OpenDatabases(options, directory));
-  const net::Authority authority = TRY(LoadAuthority(options, *databases.requests));
+  const net::CertificateAuthority authority = TRY(LoadAuthority(options, *databases.requests));
   TRY(WriteIfChanged(directory + "/ca.pem", authority.Pem()));
   TRY(MakeAdminToken(*databases.requests, authority, state + config::kAdminTokenFile,
                      options.new_admin_token));

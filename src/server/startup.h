@@ -12,7 +12,7 @@ namespace gpuward::server {
 
 /// The server's command-line options, as the user typed them. `RunServer` checks them.
 struct ServerOptions {
-  config::Flags flags;
+  config::FlagValues flags;
   std::string listen = ":9491";
   std::string database;
   bool database_in_arguments = false;

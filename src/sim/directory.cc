@@ -28,7 +28,7 @@ void RemoveProcessEntry(const std::string& entry) {
 
 Result<> LinkStandIn(const std::string& directory, std::string_view built, std::string_view name) {
   const std::string library =
-      BesideThisProgram(fmt::format("../lib/gpuward/sim/{}{}", built, name));
+      PathBesideProgram(fmt::format("../lib/gpuward/sim/{}{}", built, name));
   if (!Exists(library)) return FailWithErrno("cannot find the stand-in library {}", library);
   TRY(MakeDirectories(directory + "/lib", 0755));
   return UpdateSymlink(library, fmt::format("{}/lib/{}", directory, name));
@@ -99,7 +99,7 @@ Result<SimState*> Attach(const std::string& directory) {
 Result<> LinkLibraries(const std::string& directory, const SimState& state) {
   TRY(LinkStandIn(directory, "", "libgpuward-kernel.so"));
   TRY(LinkStandIn(directory, "", "libze_gpuward.so"));
-  TRY(UpdateSymlink(BesideThisProgram("gpuward-sim"), directory + "/lib/nvidia-smi"));
+  TRY(UpdateSymlink(PathBesideProgram("gpuward-sim"), directory + "/lib/nvidia-smi"));
   const bool others_only =
       state.gpu_count > 0 &&
       std::ranges::count(state.Gpus(), KernelDriver::kNvidia, &SimGpu::driver) == 0;

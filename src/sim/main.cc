@@ -35,12 +35,13 @@ struct SimArguments {
   NewMigInstance instance;
   StartOptions start;
   bool json = false;
-  config::Flags flags;
+  config::FlagValues flags;
 };
 
 /// Returns the directory of the simulation that an agent with these settings would use.
-Result<std::string> Directory(const config::Flags& flags) {
-  if (const auto directory = Environment("GPUWARD_SIM_DIR")) return AbsolutePath(*directory);
+Result<std::string> Directory(const config::FlagValues& flags) {
+  if (const auto directory = GetEnvironmentVariable("GPUWARD_SIM_DIR"))
+    return AbsolutePath(*directory);
   const config::Config config = TRY(config::LoadToFindAgent(flags));
   for (const std::string& runtime_dir : config::RuntimeDirectories(config)) {
     std::string directory = runtime_dir + config::kSimulationDirectory;
@@ -142,7 +143,7 @@ void ShowStatus(const std::string& directory, const SimState& state, bool as_jso
 Result<> Exec(const std::string& directory, const std::vector<std::string>& command) {
   if (command.empty()) return BadInput("exec needs a command");
   setenv("GPUWARD_SIM_DIR", directory.c_str(), 1);
-  const auto path = Environment("LD_LIBRARY_PATH");
+  const auto path = GetEnvironmentVariable("LD_LIBRARY_PATH");
   setenv("LD_LIBRARY_PATH", (directory + "/lib" + (path ? ":" + *path : "")).c_str(), 1);
   return Execute(command);
 }
@@ -309,7 +310,7 @@ int main(int argc, char** argv) {
               "gpuward sim resize-process 40GiB --pid 4242", "gpuward sim remove-process --gpu 0",
               "gpuward sim add-mig 2g.20gb --gpu 0", "gpuward sim remove-mig 0 --gpu 0"});
     sim::Declare(app, parser, given);
-    const CommandArguments arguments = parser.Sort({argv + 1, argv + argc});
+    const CommandArguments arguments = parser.Classify({argv + 1, argv + argc});
     if (!TRY(parser.Parse(arguments))) return ExitStatus::kDone;
     if (arguments.path.front() == "exec") given.words = arguments.positionals;
     TRY(sim::Run(arguments.path.front(), given));

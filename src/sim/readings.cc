@@ -15,14 +15,15 @@ constexpr auto kThrottleFlags = std::to_array<std::string_view>(
 
 }  // namespace
 
-Result<> ReplayReadings(const Yaml& readings, const SimState& state, SimGpu& gpu) {
-  if (readings.kind != Yaml::Kind::kMap) return readings.Reject("must map metrics to their values");
+Result<> ReplayReadings(const DocumentValue& readings, const SimState& state, SimGpu& gpu) {
+  if (readings.kind != DocumentValue::Kind::kMap)
+    return readings.Reject("must map metrics to their values");
   const SimValue perf_pmu = gpu["perf_pmu"];
   gpu.values = {};
   gpu["perf_pmu"] = perf_pmu;
   gpu["load"] = {nvml::Return::kSuccess, 1, 1};
 
-  for (const Yaml& reading : readings.children) {
+  for (const DocumentValue& reading : readings.children) {
     const std::string text = TRY(reading.Text());
     const Result<SimValue> value = ParseValue(text);
     if (!value) return reading.Reject(value.error().message, value.error().hint);

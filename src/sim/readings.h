@@ -10,6 +10,6 @@ namespace gpuward::sim {
 
 /// Replaces all of the GPU's sensors with these readings. Skips the metrics that are derived from
 /// others, and those that the simulator does not have.
-Result<> ReplayReadings(const Yaml& readings, const SimState& state, SimGpu& gpu);
+Result<> ReplayReadings(const DocumentValue& readings, const SimState& state, SimGpu& gpu);
 
 }  // namespace gpuward::sim

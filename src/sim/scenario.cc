@@ -4,10 +4,10 @@
 #include <cstdio>
 #include <numeric>
 
+#include "base/formats/text_file.h"
 #include "base/formats/yaml.h"
 #include "base/text/quantity.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 #include "base/time/clock.h"
 #include "sim/control.h"
 #include "sim/drm/card.h"
@@ -25,33 +25,33 @@ constexpr std::int64_t kMaxNumber = 1 << 20;
 
 /// Adds the location in the scenario file to an error.
 template <typename T>
-Result<T> WithLocation(const Yaml& place, Result<T> result) {
+Result<T> WithLocation(const DocumentValue& place, Result<T> result) {
   return result ? std::move(result) : place.Reject(result.error().message, result.error().hint);
 }
 
-Result<> ReadText(const Yaml& map, std::string_view key, std::string& text) {
-  if (const Yaml* value = map.Find(key)) text = TRY(value->Text());
+Result<> ReadText(const DocumentValue& map, std::string_view key, std::string& text) {
+  if (const DocumentValue* value = map.Find(key)) text = TRY(value->Text());
   return {};
 }
 
 template <typename Number>
-Result<> ReadNumber(const Yaml& map, std::string_view key, Number& number,
-                    std::int64_t most = kMaxNumber) {
-  if (const Yaml* value = map.Find(key))
-    number = static_cast<unsigned>(TRY(value->Integer(0, most)));
+Result<> ReadNumber(const DocumentValue& map, std::string_view key, Number& number,
+                    std::int64_t max = kMaxNumber) {
+  if (const DocumentValue* value = map.Find(key))
+    number = static_cast<unsigned>(TRY(value->Integer(0, max)));
   return {};
 }
 
-Result<> ReadPci(const Yaml& entry, SimGpu& gpu) {
+Result<> ReadPci(const DocumentValue& entry, SimGpu& gpu) {
   char rest = 0;
-  if (const Yaml* address = entry.Find("pci_address")) {
+  if (const DocumentValue* address = entry.Find("pci_address")) {
     if (std::sscanf(address->text.c_str(), "%8x:%2x:%2x.0%c", &gpu.pci_domain, &gpu.pci_bus,
                     &gpu.pci_device, &rest) != 3 ||
         address->text.contains('-')) {
       return address->Reject("write it like 0000:1a:00.0");
     }
   }
-  if (const Yaml* id = entry.Find("pci_id")) {
+  if (const DocumentValue* id = entry.Find("pci_id")) {
     unsigned vendor = 0;
     if (std::sscanf(id->text.c_str(), "%4x:%4x%c", &vendor, &gpu.pci_id, &rest) != 2 ||
         id->text.contains('-')) {
@@ -62,33 +62,33 @@ Result<> ReadPci(const Yaml& entry, SimGpu& gpu) {
   return {};
 }
 
-Result<> ReadHardware(const Yaml& entry, SimGpu& gpu) {
-  if (const Yaml* name = entry.Find("name")) gpu.name.Set(TRY(name->Text()));
-  if (const Yaml* uuid = entry.Find("uuid"))
+Result<> ReadHardware(const DocumentValue& entry, SimGpu& gpu) {
+  if (const DocumentValue* name = entry.Find("name")) gpu.name.Set(TRY(name->Text()));
+  if (const DocumentValue* uuid = entry.Find("uuid"))
     gpu.uuid.Set(TRY(uuid->Text()) == "none" ? "" : uuid->text);
   TRY(ReadPci(entry, gpu));
   TRY(ReadNumber(entry, "minor", gpu.minor));
   TRY(ReadNumber(entry, "numa_node", gpu.numa_node, 15));
   TRY(ReadNumber(entry, "pcie_switch", gpu.pcie_switch));
   TRY(ReadNumber(entry, "fans", gpu.fans, 8));
-  if (const Yaml* tiles = entry.Find("tiles")) {
+  if (const DocumentValue* tiles = entry.Find("tiles")) {
     if (gpu.driver != KernelDriver::kXe) return tiles->Reject("is for kernel_driver: xe");
     gpu.tiles = static_cast<unsigned>(TRY(tiles->Integer(1, kMaxTiles)));
   }
-  if (const Yaml* peer = entry.Find("link_peer"))
+  if (const DocumentValue* peer = entry.Find("link_peer"))
     gpu.link_peer = static_cast<int>(TRY(peer->Integer(0, kMaxGpus - 1)));
-  if (const Yaml* capability = entry.Find("compute_capability")) {
+  if (const DocumentValue* capability = entry.Find("compute_capability")) {
     const double number = TRY(WithLocation(*capability, ParseQuantity(capability->text))).value;
     gpu.compute_capability = static_cast<unsigned>(std::lround(std::min(number, 99.0) * 10));
   }
-  if (const Yaml* period = entry.Find("period")) {
+  if (const DocumentValue* period = entry.Find("period")) {
     gpu.period = Seconds(TRY(WithLocation(*period, ParseDuration(period->text))));
     if (gpu.period == 0) return period->Reject("must be more than 0");
   }
   return {};
 }
 
-Result<> ReadMigInstance(const Yaml& entry, SimGpu& gpu) {
+Result<> ReadMigInstance(const DocumentValue& entry, SimGpu& gpu) {
   TRY(entry.AllowOnly({"profile", "slot", "gpu_instance"}));
   NewMigInstance wanted;
   TRY(ReadText(entry, "profile", wanted.profile));
@@ -98,7 +98,7 @@ Result<> ReadMigInstance(const Yaml& entry, SimGpu& gpu) {
   return {};
 }
 
-Result<> ReadProcess(const Yaml& entry, SimState& state, SimGpu& gpu) {
+Result<> ReadProcess(const DocumentValue& entry, SimState& state, SimGpu& gpu) {
   TRY(entry.AllowOnly({"pid", "name", "memory", "contexts", "mig_slot", "partition", "period"}));
   NewProcess wanted;
   TRY(ReadNumber(entry, "pid", wanted.pid, INT32_MAX));
@@ -107,20 +107,20 @@ Result<> ReadProcess(const Yaml& entry, SimState& state, SimGpu& gpu) {
   TRY(ReadText(entry, "period", wanted.period));
   TRY(ReadNumber(entry, "mig_slot", wanted.mig_slot));
   TRY(ReadNumber(entry, "partition", wanted.partition));
-  if (const Yaml* contexts = entry.Find("contexts")) {
+  if (const DocumentValue* contexts = entry.Find("contexts")) {
     std::vector<std::string> names;
-    for (const Yaml& context : contexts->Items()) names.push_back(TRY(context.Text()));
+    for (const DocumentValue& context : contexts->Items()) names.push_back(TRY(context.Text()));
     wanted.contexts = Join(names, ",");
   }
   return WithLocation(entry, AddProcess(gpu, WithDefaults(state, wanted)));
 }
 
-std::span<const Yaml> ItemsOf(const Yaml& map, std::string_view key) {
-  const Yaml* list = map.Find(key);
-  return list ? list->Items() : std::span<const Yaml>();
+std::span<const DocumentValue> ItemsOf(const DocumentValue& map, std::string_view key) {
+  const DocumentValue* list = map.Find(key);
+  return list ? list->Items() : std::span<const DocumentValue>();
 }
 
-Result<> ReadGpu(const Yaml& entry, SimState& state, SimGpu& gpu) {
+Result<> ReadGpu(const DocumentValue& entry, SimState& state, SimGpu& gpu) {
   TRY(entry.AllowOnly({"count",
                        "kernel_driver",
                        "tiles",
@@ -142,16 +142,18 @@ Result<> ReadGpu(const Yaml& entry, SimState& state, SimGpu& gpu) {
                        "fault",
                        "faulty_call"}));
   TRY(ReadHardware(entry, gpu));
-  if (const Yaml* readings = entry.Find("readings")) TRY(ReplayReadings(*readings, state, gpu));
-  if (const Yaml* values = entry.Find("values")) {
+  if (const DocumentValue* readings = entry.Find("readings"))
+    TRY(ReplayReadings(*readings, state, gpu));
+  if (const DocumentValue* values = entry.Find("values")) {
     TRY(values->AllowOnly(kValueNames));
-    for (const Yaml& value : values->children) {
+    for (const DocumentValue& value : values->children) {
       TRY(WithLocation(value, SetValue(state, gpu, value.key, TRY(value.Text()))));
     }
   }
-  for (const Yaml& instance : ItemsOf(entry, "mig")) TRY(ReadMigInstance(instance, gpu));
-  for (const Yaml& process : ItemsOf(entry, "processes")) TRY(ReadProcess(process, state, gpu));
-  if (const Yaml* fault = entry.Find("fault")) {
+  for (const DocumentValue& instance : ItemsOf(entry, "mig")) TRY(ReadMigInstance(instance, gpu));
+  for (const DocumentValue& process : ItemsOf(entry, "processes"))
+    TRY(ReadProcess(process, state, gpu));
+  if (const DocumentValue* fault = entry.Find("fault")) {
     std::string call = "all";
     TRY(ReadText(entry, "faulty_call", call));
     TRY(WithLocation(*fault, SetFault(gpu, TRY(fault->Text()), call)));
@@ -214,7 +216,8 @@ void SetDrmDefaults(SimGpu& gpu, unsigned position) {
 }
 
 /// Two cards with the same address or minor would overwrite each other's files.
-Result<> CheckAddressIsFree(const Yaml& entry, const SimGpu& gpu, std::span<const SimGpu> earlier) {
+Result<> CheckAddressIsFree(const DocumentValue& entry, const SimGpu& gpu,
+                            std::span<const SimGpu> earlier) {
   for (const SimGpu& other : earlier) {
     if (!UsesDrm(gpu.driver) && !UsesDrm(other.driver)) continue;
     const bool both_drm = UsesDrm(gpu.driver) && UsesDrm(other.driver);
@@ -226,9 +229,9 @@ Result<> CheckAddressIsFree(const Yaml& entry, const SimGpu& gpu, std::span<cons
   return {};
 }
 
-Result<> ReadGpus(const Yaml& file, SimState& state) {
-  std::vector<const Yaml*> entries;
-  for (const Yaml& entry : ItemsOf(file, "gpus")) {
+Result<> ReadGpus(const DocumentValue& file, SimState& state) {
+  std::vector<const DocumentValue*> entries;
+  for (const DocumentValue& entry : ItemsOf(file, "gpus")) {
     unsigned count = 1;
     TRY(ReadNumber(entry, "count", count, kMaxGpus));
     entries.insert(entries.end(), count, &entry);
@@ -239,9 +242,9 @@ Result<> ReadGpus(const Yaml& file, SimState& state) {
   for (unsigned position = 0; position < state.gpu_count; ++position) {
     SimGpu& gpu = state.gpus[position];
     SetDefaults(gpu, position, state.gpu_count);
-    const Yaml* shared = file.Find("every_gpu");
-    for (const Yaml* entry : {shared, entries[position]}) {
-      const Yaml* driver = entry ? entry->Find("kernel_driver") : nullptr;
+    const DocumentValue* shared = file.Find("every_gpu");
+    for (const DocumentValue* entry : {shared, entries[position]}) {
+      const DocumentValue* driver = entry ? entry->Find("kernel_driver") : nullptr;
       if (driver)
         gpu.driver = static_cast<KernelDriver>(
             TRY(WithLocation(*driver, ParseChoice(driver->text, kKernelDriverNames))));
@@ -274,9 +277,9 @@ Result<std::string> ScenarioText(const std::string& name) {
 }
 
 Result<std::unique_ptr<SimState>> ParseScenario(std::string_view text, const std::string& name) {
-  const Yaml file = TRY(ParseYaml(text, name));
+  const DocumentValue file = TRY(ParseYaml(text, name));
   TRY(file.AllowOnly({"version", "driver_version", "driver", "latency", "every_gpu", "gpus"}));
-  if (const Yaml* version = file.Find("version")) TRY(version->Integer(1, 1));
+  if (const DocumentValue* version = file.Find("version")) TRY(version->Integer(1, 1));
   if (!file.Find("gpus")) return file.Reject("there is no \"gpus\" list");
 
   auto state = std::make_unique<SimState>();
@@ -285,12 +288,12 @@ Result<std::unique_ptr<SimState>> ParseScenario(std::string_view text, const std
   std::string version = "590.48.01";
   TRY(ReadText(file, "driver_version", version));
   state->driver_version.Set(version);
-  if (const Yaml* driver = file.Find("driver"))
+  if (const DocumentValue* driver = file.Find("driver"))
     TRY(WithLocation(*driver, SetDriver(*state, driver->text)));
-  if (const Yaml* latency = file.Find("latency")) {
-    if (latency->kind == Yaml::Kind::kText)
+  if (const DocumentValue* latency = file.Find("latency")) {
+    if (latency->kind == DocumentValue::Kind::kText)
       TRY(WithLocation(*latency, SetLatency(*state, latency->text, "all")));
-    for (const Yaml& call : latency->children)
+    for (const DocumentValue& call : latency->children)
       TRY(WithLocation(call, SetLatency(*state, call.text, call.key)));
   }
   TRY(ReadGpus(file, *state));

@@ -8,9 +8,9 @@ namespace gpuward::sim {
 Result<std::size_t> ParseChoice(std::string_view word, std::span<const std::string_view> words) {
   const auto found = std::ranges::find(words, Lower(Trim(word)));
   if (found != words.end()) return found - words.begin();
-  return BadInput(
-      fmt::format("{} is not known; the nearest is \"{}\"", Quoted(word), Nearest(word, words)),
-      "all are " + Join(words, ", "));
+  return BadInput(fmt::format("{} is not known; the nearest is \"{}\"", Quoted(word),
+                              ClosestMatch(word, words)),
+                  "all are " + Join(words, ", "));
 }
 
 Result<SimValue> ParseValue(std::string_view text) {
@@ -46,7 +46,7 @@ Result<NvmlCallSet> ParseCalls(std::string_view name) {
   }
   if (calls != NvmlCallSet{}) return calls;
   return BadInput(fmt::format("{} is not a function of the stand-in; the nearest is {}",
-                              Quoted(name), Nearest(name, kCallNames)));
+                              Quoted(name), ClosestMatch(name, kCallNames)));
 }
 
 }  // namespace gpuward::sim

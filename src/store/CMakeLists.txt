@@ -1,4 +1,4 @@
-gpuward_library(store SOURCES database.cc USES base)
+gpuward_library(store SOURCES sqlite.cc USES base)
 target_link_libraries(store PRIVATE SQLite::SQLite3)
 
 # PostgreSQL is a library of its own, so that only the server links libpq.

@@ -18,10 +18,10 @@ struct Blob {
 };
 
 /// The value of one parameter of a statement.
-using Value = std::variant<std::int64_t, std::string_view, Blob>;
+using SqlValue = std::variant<std::int64_t, std::string_view, Blob>;
 
 /// One row of a query's result. Columns are numbered from 0.
-class Row {
+class SqlRow {
  public:
   /// Returns 0 for NULL.
   virtual std::int64_t Integer(int column) const = 0;
@@ -29,33 +29,33 @@ class Row {
   virtual std::string_view Bytes(int column) const = 0;
 
  protected:
-  ~Row() = default;
+  ~SqlRow() = default;
 };
 
 /// Identifies one kind of database, and says how to create and upgrade its tables.
-struct Schema {
+struct SqlSchema {
   std::int32_t application_id;
   /// Script n takes a database from version n to n + 1. Never change a released script.
   std::span<const std::string_view> migrations;
 };
 
 /// A connection to a database of either kind.
-class Connection {
+class SqlConnection {
  public:
-  virtual ~Connection() = default;
+  virtual ~SqlConnection() = default;
 
   /// Runs one statement, and calls `each` for every row of its result. `sql` must be a string
   /// constant, because it is the key of the compiled statement. Write parameters as ?1, ?2 and so
   /// on.
-  Result<> Run(std::string_view sql, std::initializer_list<Value> values = {},
-               const std::function<void(const Row&)>& each = {}) {
+  Result<> Run(std::string_view sql, std::initializer_list<SqlValue> values = {},
+               const std::function<void(const SqlRow&)>& each = {}) {
     return Execute(sql, values, each);
   }
 
   /// Runs a query and returns the first column of its last row. Returns 0 for NULL or for no rows.
-  Result<std::int64_t> Integer(std::string_view sql, std::initializer_list<Value> values = {}) {
+  Result<std::int64_t> Integer(std::string_view sql, std::initializer_list<SqlValue> values = {}) {
     std::int64_t number = 0;
-    TRY(Run(sql, values, [&](const Row& row) { number = row.Integer(0); }));
+    TRY(Run(sql, values, [&](const SqlRow& row) { number = row.Integer(0); }));
     return number;
   }
 
@@ -64,8 +64,8 @@ class Connection {
   virtual Result<> Transact(bool durable, const std::function<Result<>()>& body) = 0;
 
  private:
-  virtual Result<> Execute(std::string_view sql, std::initializer_list<Value> values,
-                           const std::function<void(const Row&)>& each) = 0;
+  virtual Result<> Execute(std::string_view sql, std::initializer_list<SqlValue> values,
+                           const std::function<void(const SqlRow&)>& each) = 0;
 };
 
 }  // namespace gpuward::store

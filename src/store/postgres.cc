@@ -26,7 +26,7 @@ constexpr const char* kSettings =
     "SET statement_timeout = '15s'; SET idle_in_transaction_session_timeout = '10s';"
     "SET client_min_messages = error";
 
-class BinaryRow final : public Row {
+class BinaryRow final : public SqlRow {
  public:
   BinaryRow(const PGresult* result, int row) : result_(result), row_(row) {}
 
@@ -55,9 +55,10 @@ bool Succeeded(const ResultPtr& result) {
 
 }  // namespace
 
-Postgres::Postgres(std::string url) : url_(std::move(url)), handle_(nullptr, PQfinish) {}
+PostgresDatabase::PostgresDatabase(std::string url)
+    : url_(std::move(url)), handle_(nullptr, PQfinish) {}
 
-bool Postgres::HasPassword(const std::string& url) {
+bool PostgresDatabase::HasPassword(const std::string& url) {
   const OptionsPtr options(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree);
   for (const PQconninfoOption* option = options.get();
        option != nullptr && option->keyword != nullptr; ++option) {
@@ -67,17 +68,18 @@ bool Postgres::HasPassword(const std::string& url) {
   return false;
 }
 
-Result<std::unique_ptr<Postgres>> Postgres::Open(const std::string& url, Schema schema) {
+Result<std::unique_ptr<PostgresDatabase>> PostgresDatabase::Open(const std::string& url,
+                                                                 SqlSchema schema) {
   // libpq's own error message would quote the URL, with its password.
   if (!OptionsPtr(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree))
     return BadInput("the database's URL is malformed",
                     "write it like postgresql://gpuward@db.example.org/gpuward");
-  std::unique_ptr<Postgres> database(new Postgres(url));
+  std::unique_ptr<PostgresDatabase> database(new PostgresDatabase(url));
   TRY(database->Transact(true, [&] { return database->Migrate(schema); }));
   return database;
 }
 
-Result<> Postgres::Migrate(Schema schema) {
+Result<> PostgresDatabase::Migrate(SqlSchema schema) {
   TRY(
       Script(fmt::format("SELECT pg_advisory_xact_lock({});"
                          "CREATE TABLE IF NOT EXISTS gpuward_format (version BIGINT NOT NULL)",
@@ -93,7 +95,7 @@ Result<> Postgres::Migrate(Schema schema) {
   return {};
 }
 
-Result<> Postgres::Connect() {
+Result<> PostgresDatabase::Connect() {
   if (in_transaction_) return {};
   // libpq notices that the server has closed the connection only when it reads the socket.
   for (int attempt = 0; attempt < 2 && PQstatus(handle_.get()) == CONNECTION_OK; ++attempt) {
@@ -116,8 +118,8 @@ Result<> Postgres::Connect() {
   return PQstatus(handle_.get()) == CONNECTION_OK ? Script(kSettings) : LastError();
 }
 
-Result<> Postgres::Execute(std::string_view sql, std::initializer_list<Value> values,
-                           const std::function<void(const Row&)>& each) {
+Result<> PostgresDatabase::Execute(std::string_view sql, std::initializer_list<SqlValue> values,
+                                   const std::function<void(const SqlRow&)>& each) {
   TRY(Connect());
   if (!prepared_.contains(sql)) {
     std::string text(sql);
@@ -132,7 +134,7 @@ Result<> Postgres::Execute(std::string_view sql, std::initializer_list<Value> va
   std::vector<const char*> pointers;
   std::vector<int> sizes;
   std::vector<int> formats;
-  for (const Value& value : values) {
+  for (const SqlValue& value : values) {
     const auto* blob = std::get_if<Blob>(&value);
     const auto* number = std::get_if<std::int64_t>(&value);
     if (!blob)
@@ -152,7 +154,7 @@ Result<> Postgres::Execute(std::string_view sql, std::initializer_list<Value> va
   return {};
 }
 
-Result<> Postgres::Transact(bool durable, const std::function<Result<>()>& body) {
+Result<> PostgresDatabase::Transact(bool durable, const std::function<Result<>()>& body) {
   TRY(Connect());
   TRY(Script(durable ? "BEGIN" : "BEGIN; SET LOCAL synchronous_commit = off"));
   in_transaction_ = true;
@@ -163,7 +165,8 @@ Result<> Postgres::Transact(bool durable, const std::function<Result<>()>& body)
   return outcome;
 }
 
-void Postgres::AwaitNotice(const std::string& channel, std::chrono::milliseconds timeout) {
+void PostgresDatabase::AwaitNotification(const std::string& channel,
+                                         std::chrono::milliseconds timeout) {
   const auto drain_notifications = [&] {
     bool any = false;
     for (PGnotify* notification = nullptr; (notification = PQnotifies(handle_.get())) != nullptr;
@@ -184,11 +187,11 @@ void Postgres::AwaitNotice(const std::string& channel, std::chrono::milliseconds
   }
 }
 
-Result<> Postgres::Script(const std::string& sql) {
+Result<> PostgresDatabase::Script(const std::string& sql) {
   return Succeeded({PQexec(handle_.get(), sql.c_str()), PQclear}) ? Result<>() : LastError();
 }
 
-Failure Postgres::LastError() const {
+Failure PostgresDatabase::LastError() const {
   return Fail(fmt::format("cannot use the database: {}",
                           Split(PQerrorMessage(handle_.get()), '\n').front()));
 }

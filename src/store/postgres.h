@@ -13,11 +13,11 @@ struct pg_conn;
 
 namespace gpuward::store {
 
-class Postgres final : public Connection {
+class PostgresDatabase final : public SqlConnection {
  public:
   /// Connects and migrates the database. Several programs may do so at once. No error message
   /// contains the URL's password.
-  static Result<std::unique_ptr<Postgres>> Open(const std::string& url, Schema schema);
+  static Result<std::unique_ptr<PostgresDatabase>> Open(const std::string& url, SqlSchema schema);
 
   /// Whether the URL contains a password. Any text is safe to pass.
   static bool HasPassword(const std::string& url);
@@ -26,16 +26,16 @@ class Postgres final : public Connection {
 
   /// Blocks until a NOTIFY arrives on the channel or the timeout passes, and may return early. A
   /// notification that is sent while the connection is broken is lost.
-  void AwaitNotice(const std::string& channel, std::chrono::milliseconds timeout);
+  void AwaitNotification(const std::string& channel, std::chrono::milliseconds timeout);
 
  private:
-  explicit Postgres(std::string url);
+  explicit PostgresDatabase(std::string url);
 
-  Result<> Execute(std::string_view sql, std::initializer_list<Value> values,
-                   const std::function<void(const Row&)>& each) override;
+  Result<> Execute(std::string_view sql, std::initializer_list<SqlValue> values,
+                   const std::function<void(const SqlRow&)>& each) override;
   Result<> Connect();
   Result<> Script(const std::string& sql);
-  Result<> Migrate(Schema schema);
+  Result<> Migrate(SqlSchema schema);
   Failure LastError() const;
 
   std::string url_;

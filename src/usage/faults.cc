@@ -33,9 +33,10 @@ void AddFault(UsageSummary& summary, const Event& event) {
 
 void ChargeFault(UsageSummary& summary, Event event, const Attribution& attribution) {
   // These findings are about an earlier job or one container, and not about the GPU's other users.
-  if (event.reason.code == kLeftoverCode || event.reason.code.starts_with(kOverShareCode)) return;
-  if (event.process_withheld || (event.process && attribution.in(*event.process) == 0)) {
-    if (event.cause == Cause::kApplication) return;
+  if (event.reason.code == kLeftoverCode || event.reason.code.starts_with(kOverShareCodePrefix))
+    return;
+  if (event.process_withheld || (event.process && attribution.share_of(*event.process) == 0)) {
+    if (event.cause == FaultCause::kApplication) return;
     event.process.reset();
     event.detail.clear();
   }

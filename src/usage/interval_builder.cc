@@ -28,16 +28,17 @@ double SlicesInUse(const Gpu& gpu) {
 }
 
 void AddThrottling(const Readings& readings, Interval& interval) {
-  const auto add = [&](Total total, std::initializer_list<Metric> flags) {
+  const auto add = [&](UsageTotal total, std::initializer_list<Metric> flags) {
     if (std::ranges::none_of(flags, [&](Metric flag) { return readings[flag].has_value(); }))
       return;
     const bool set = std::ranges::any_of(flags, [&](Metric flag) { return readings.IsSet(flag); });
     interval.totals.Add(total, set ? interval.Seconds() : 0);
   };
-  add(Total::kPowerThrottled, {kThrottlePowerCap, kThrottlePowerBrake, kThrottleCurrentLimit});
-  add(Total::kThermalThrottled, {kThrottleThermal, kThrottleHardwareThermal});
-  add(Total::kThrottled, {kThrottlePowerCap, kThrottlePowerBrake, kThrottleCurrentLimit,
-                          kThrottleThermal, kThrottleHardwareThermal, kThrottleHardwareSlowdown});
+  add(UsageTotal::kPowerThrottled, {kThrottlePowerCap, kThrottlePowerBrake, kThrottleCurrentLimit});
+  add(UsageTotal::kThermalThrottled, {kThrottleThermal, kThrottleHardwareThermal});
+  add(UsageTotal::kThrottled,
+      {kThrottlePowerCap, kThrottlePowerBrake, kThrottleCurrentLimit, kThrottleThermal,
+       kThrottleHardwareThermal, kThrottleHardwareSlowdown});
 }
 
 /// Returns nothing if the GPU has no energy counter, or if the counter has restarted.
@@ -63,7 +64,8 @@ void FillMemory(DeviceInterval& device) {
   // The first period's memory comes from the previous round, and is in the previous interval's
   // peak.
   for (const DeviceInterval::Period& period : device.periods | std::views::drop(mean ? 0 : 1)) {
-    if (period.memory_used_bytes) interval.NoteMemory(*period.memory_used_bytes, period.seen_at);
+    if (period.memory_used_bytes)
+      interval.RaiseMemoryPeak(*period.memory_used_bytes, period.seen_at);
   }
 }
 
@@ -71,14 +73,14 @@ void FillReadings(DeviceInterval& device) {
   const Sample& sample = device.gpu->sample;
   const Readings& readings = device.CurrentReadings();
   Interval& interval = device.interval;
-  for (const Metric metric : kSummarised) interval.Set(metric, readings[metric]);
+  for (const Metric metric : kStatisticMetrics) interval.Set(metric, readings[metric]);
   const bool has_mean = device.partition == nullptr && sample.mean_utilization;
   interval.Set(kUtilization, has_mean ? *sample.mean_utilization : UtilizationIn(readings));
   if (const Reading utilization = interval[kUtilization]) {
-    interval.totals.Add(Total::kIdle,
+    interval.totals.Add(UsageTotal::kIdle,
                         *utilization < kIdleUtilizationThreshold ? interval.Seconds() : 0);
   }
-  const std::optional<double> energy = interval.totals[Total::kEnergy];
+  const std::optional<double> energy = interval.totals[UsageTotal::kEnergy];
   if (energy && interval[kPower] && interval.Seconds() > kLongIntervalSeconds)
     interval.Set(kPower, *energy / interval.Seconds());
   AddThrottling(sample.readings, interval);
@@ -104,7 +106,7 @@ LastRound LastRoundOf(const Gpu& gpu) {
 
 }  // namespace
 
-double SizeOf(DeviceRef device) {
+double FractionOfGpu(DeviceRef device) {
   if (!device.partition) return 1;
   return SlicesOf(*device.partition) /
          std::max<double>(SlicesInUse(*device.gpu), device.partition->gpu_slices);
@@ -136,7 +138,7 @@ IntervalBuilder::IntervalBuilder(std::vector<LastRound> resumed) {
   }
 }
 
-std::vector<DeviceInterval> IntervalBuilder::Take(const Node& node) {
+std::vector<DeviceInterval> IntervalBuilder::BuildIntervals(const Node& node) {
   DetectGaps(node);
   std::vector<DeviceInterval> intervals;
   for (const Gpu& gpu : node.gpus) {
@@ -194,7 +196,7 @@ void IntervalBuilder::AppendIntervals(const Node& node, const Gpu& gpu, const Gp
     energy = *sample.readings[kPower] * span.Seconds();
   const auto add = [&](const Partition* partition, double share) {
     DeviceInterval& device = intervals.emplace_back(DeviceRef{&gpu, partition}, span, state.gap);
-    if (energy) device.interval.totals.Add(Total::kEnergy, *energy * share);
+    if (energy) device.interval.totals.Add(UsageTotal::kEnergy, *energy * share);
     device.periods = PeriodsOf(device, state.last, node);
     if (!state.gap) FillReadings(device);
   };
@@ -214,7 +216,7 @@ std::map<std::string, Gap> IntervalBuilder::OpenGaps(const Node& node) const {
   return gaps;
 }
 
-std::vector<LastRound> IntervalBuilder::State() const {
+std::vector<LastRound> IntervalBuilder::SaveState() const {
   std::vector<LastRound> rounds;
   rounds.reserve(states_.size());
   for (const GpuState& state : states_ | std::views::values) rounds.push_back(state.last);

@@ -18,7 +18,7 @@ inline constexpr double kIdleUtilizationThreshold = 0.01;
 
 /// Returns the fraction of its GPU's compute capacity that a device has, which is 1 for a whole
 /// GPU. A partition's share of energy can be larger, because unused capacity is charged no energy.
-double SizeOf(DeviceRef device);
+double FractionOfGpu(DeviceRef device);
 
 /// The fraction of an interval's energy that one process used.
 struct EnergyShare {
@@ -83,13 +83,13 @@ class IntervalBuilder {
   /// Returns an interval for each GPU that has a new round in this snapshot, followed by an
   /// interval for each of that GPU's partitions. A gap in a GPU's readings becomes one interval
   /// when the readings resume, and that interval has only the energy that the GPU's counter shows.
-  std::vector<DeviceInterval> Take(const Node& node);
+  std::vector<DeviceInterval> BuildIntervals(const Node& node);
 
   /// Returns the gap so far of each GPU whose readings have stopped, by UUID. `node` must be the
   /// snapshot that the builder saw last.
   std::map<std::string, Gap> OpenGaps(const Node& node) const;
 
-  std::vector<LastRound> State() const;
+  std::vector<LastRound> SaveState() const;
   /// Whether the two builders would build the same intervals from now on.
   bool IsInStepWith(const IntervalBuilder& other) const;
 

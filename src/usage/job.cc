@@ -12,7 +12,7 @@ std::optional<Owner> Job::AsOwner() const {
   return Owner{kind == JobKind::kSlurm ? OwnerKind::kSlurm : OwnerKind::kTorque, id};
 }
 
-bool Job::IsOf(std::string_view name_or_uid) const {
+bool Job::BelongsToUser(std::string_view name_or_uid) const {
   return name_or_uid == user || name_or_uid == std::to_string(uid);
 }
 
@@ -31,7 +31,7 @@ void OpenAccounts(Job& job, const std::vector<Gpu>& gpus) {
   }
 }
 
-bool LooksLikeSchedulersId(std::string_view id) {
+bool LooksLikeSchedulerJobId(std::string_view id) {
   for (const char* prefixed : {"slurm[:/]*", "torque[:/]*"}) {
     if (GlobMatches(prefixed, std::string(id))) return true;
   }

@@ -12,11 +12,11 @@
 
 namespace gpuward {
 
-inline constexpr std::size_t kLongestJobText = 256;
+inline constexpr std::size_t kMaxJobTextBytes = 256;
 
 /// Who started the job: a user who ran `gpuward job start`, or a batch scheduler's hook.
 enum class JobKind : std::uint8_t { kManual, kSlurm, kTorque };
-constexpr auto WordsOf(JobKind) { return Words("manual", "slurm", "torque"); }
+constexpr auto EnumNamesOf(JobKind) { return NameList("manual", "slurm", "torque"); }
 
 enum class JobState : std::uint8_t {
   kRunning,
@@ -24,14 +24,16 @@ enum class JobState : std::uint8_t {
   kRequeued,     ///< The job's next run began before this run was stopped.
   kInterrupted,  ///< The job ended while no agent was running.
 };
-constexpr auto WordsOf(JobState) { return Words("running", "stopped", "requeued", "interrupted"); }
+constexpr auto EnumNamesOf(JobState) {
+  return NameList("running", "stopped", "requeued", "interrupted");
+}
 
 /// One run of a job on this node. A job that is requeued has a separate record for each run.
 struct Job {
   /// Returns nothing for a manual job.
   std::optional<Owner> AsOwner() const;
   /// Whether the job belongs to this user.
-  bool IsOf(std::string_view name_or_uid) const;
+  bool BelongsToUser(std::string_view name_or_uid) const;
   /// Whether the job was assigned the device. A job that has a whole GPU holds its partitions too.
   bool Holds(DeviceRef device) const;
 
@@ -58,6 +60,6 @@ struct Job {
 void OpenAccounts(Job& job, const std::vector<Gpu>& gpus);
 
 /// Whether Slurm or TORQUE could give a job this ID, in any of the forms that they print.
-bool LooksLikeSchedulersId(std::string_view id);
+bool LooksLikeSchedulerJobId(std::string_view id);
 
 }  // namespace gpuward

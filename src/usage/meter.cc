@@ -25,7 +25,7 @@ AttributedProcesses AttributeProcesses(const DeviceInterval& device,
                                        const Attribution& attribution) {
   AttributedProcesses processes;
   for (const auto& [pid, activity] : ProcessActivitiesIn(device))
-    processes[pid] = {activity, attribution.in(*activity.process)};
+    processes[pid] = {activity, attribution.share_of(*activity.process)};
   return processes;
 }
 
@@ -47,7 +47,7 @@ void UseOwnMemory(const DeviceInterval& device, const AttributedProcesses& proce
     mean += held(period).value_or(0) * device.WeightOf(period);
   interval.Set(kMemoryUsed, now ? Reading(std::round(mean)) : now);
   for (const DeviceInterval::Period& period : device.periods)
-    interval.NoteMemory(held(period).value_or(0), period.seen_at);
+    interval.RaiseMemoryPeak(held(period).value_or(0), period.seen_at);
 
   // Some vendors' memory samples list no processes. If nobody else uses such a device, a rise in
   // the device's memory use is charged to the consumer.
@@ -56,7 +56,7 @@ void UseOwnMemory(const DeviceInterval& device, const AttributedProcesses& proce
                           [](const MemorySample& g) { return !g.processes.empty(); });
   const std::optional<double> whole = device.periods.back().memory_used_bytes;
   if (alone && !samples_list_processes && now.value_or(0) > 0 && whole)
-    interval.NoteMemory(*now + device.interval.memory_peak - *whole, device.interval.peak_at);
+    interval.RaiseMemoryPeak(*now + device.interval.memory_peak - *whole, device.interval.peak_at);
 }
 
 void UseOwnActivity(const AttributedProcesses& processes, Interval& interval) {
@@ -69,7 +69,7 @@ void UseOwnActivity(const AttributedProcesses& processes, Interval& interval) {
     all_known = all_known && entry.activity.utilization;
     utilization += entry.activity.utilization.value_or(0) * entry.activity.weight;
   }
-  interval.totals.Scale(Total::kIdle, NAN);
+  interval.totals.Scale(UsageTotal::kIdle, NAN);
   for (const Metric metric : kActivityMetrics) {
     // A consumer that had no process on the device had no activity of any kind.
     const bool none = !has_own_process && interval[metric];
@@ -77,7 +77,7 @@ void UseOwnActivity(const AttributedProcesses& processes, Interval& interval) {
   }
   if (!all_known && utilization == 0) return;
   interval.Set(kUtilization, std::min(utilization, 1.0));
-  interval.totals.Add(Total::kIdle,
+  interval.totals.Add(UsageTotal::kIdle,
                       utilization < kIdleUtilizationThreshold ? interval.Seconds() : 0);
 }
 
@@ -86,9 +86,9 @@ void RecordSharing(const DeviceInterval& device, const Attribution& attribution,
                    UsageAccount& account) {
   // If several jobs hold the device, a process or the idle time may belong to any of those jobs.
   const auto is_partial = [](double part) { return part > 0 && part < 1; };
-  bool in_equal_parts = device.idle_fraction > 0 && is_partial(attribution.in_idle_time);
+  bool in_equal_parts = device.idle_fraction > 0 && is_partial(attribution.idle_share);
   for (const EnergyShare& share : device.shares) {
-    const double part = attribution.in(share.process);
+    const double part = attribution.share_of(share.process);
     in_equal_parts = in_equal_parts || is_partial(part);
     if (others && part > 0) account.split_methods |= share.split_methods;
   }
@@ -107,7 +107,7 @@ UsageAccount AccountFor(DeviceRef device) {
     account.partition_uuid = partition->uuid;
     account.profile = partition->profile;
     account.gpu_instance = partition->gpu_instance;
-    account.size = SizeOf(device);
+    account.size = FractionOfGpu(device);
     account.AddSplitMethod(SplitMethod::kSize);
   }
   return account;
@@ -127,8 +127,8 @@ UsageAccount& OpenAccount(UsageSummary& summary, UsageAccount new_account) {
     return std::tuple(account.index.value_or(INT_MAX), std::string_view(account.gpu_uuid),
                       !account.partition_uuid.empty());
   };
-  const auto place = std::ranges::upper_bound(all, order(new_account), {}, order);
-  return *all.insert(place, std::move(new_account));
+  const auto position = std::ranges::upper_bound(all, order(new_account), {}, order);
+  return *all.insert(position, std::move(new_account));
 }
 
 UsageAccount& OpenAccount(UsageSummary& summary, const DeviceInterval& device) {
@@ -139,7 +139,7 @@ void Charge(UsageSummary& summary, const DeviceInterval& device, const Attributi
             double fraction) {
   UsageAccount& account = OpenAccount(summary, device);
   Interval interval = device.interval;
-  interval.totals.Scale(Total::kEnergy, fraction);
+  interval.totals.Scale(UsageTotal::kEnergy, fraction);
   if (const Reading power = interval[kPower])
     interval.Set(kPower, *power * std::min(fraction, 1.0));
 
@@ -157,9 +157,9 @@ void Charge(UsageSummary& summary, const DeviceInterval& device, const Attributi
 }
 
 double FractionOfEnergy(const DeviceInterval& device, const Attribution& attribution) {
-  double fraction = device.idle_fraction * attribution.in_idle_time;
+  double fraction = device.idle_fraction * attribution.idle_share;
   for (const EnergyShare& share : device.shares)
-    fraction += share.fraction * attribution.in(share.process);
+    fraction += share.fraction * attribution.share_of(share.process);
   return fraction;
 }
 
@@ -168,12 +168,12 @@ Usage ReportedUsage(const UsageAccount& account) {
   for (const Metric metric : kActivityMetrics) {
     const double unknown = std::min(usage.seconds - usage[metric].seconds, account.shared_seconds);
     if (usage[metric].seconds > 0 && unknown > usage.seconds / 10)
-      usage.metrics[PlaceOf(metric)] = {.missing = Missing::kNotSupported};
+      usage.metrics[StatisticIndexOf(metric)] = {.missing = Missing::kNotSupported};
   }
   return usage;
 }
 
-bool IsWithinAnother(const UsageSummary& summary, const UsageAccount& account) {
+bool IsIncludedInWholeGpu(const UsageSummary& summary, const UsageAccount& account) {
   return !account.partition_uuid.empty() &&
          std::ranges::any_of(summary.accounts, [&](const UsageAccount& other) {
            return other.gpu_uuid == account.gpu_uuid && other.partition_uuid.empty();
@@ -183,18 +183,19 @@ bool IsWithinAnother(const UsageSummary& summary, const UsageAccount& account) {
 double GpuHours(const UsageSummary& summary) {
   double gpus = 0;
   for (const UsageAccount& account : summary.accounts) {
-    if (!IsWithinAnother(summary, account)) gpus += account.size;
+    if (!IsIncludedInWholeGpu(summary, account)) gpus += account.size;
   }
   return gpus * summary.seconds / 3600;
 }
 
 std::optional<double> EnergyOf(const UsageSummary& summary, std::string_view gpu_uuid) {
-  Totals totals;
+  UsageTotals totals;
   for (const UsageAccount& account : summary.accounts) {
-    if ((gpu_uuid.empty() || account.gpu_uuid == gpu_uuid) && !IsWithinAnother(summary, account))
+    if ((gpu_uuid.empty() || account.gpu_uuid == gpu_uuid) &&
+        !IsIncludedInWholeGpu(summary, account))
       totals.Add(account.usage.totals);
   }
-  return totals[Total::kEnergy];
+  return totals[UsageTotal::kEnergy];
 }
 
 double Coverage(const UsageSummary& summary, const UsageAccount& account) {

@@ -14,9 +14,9 @@ namespace gpuward {
 struct Attribution {
   /// Returns 1 for the consumer's own process, 0 for somebody else's, and 1/n for a process that
   /// could belong to any of n consumers.
-  std::function<double(const Process&)> in;
+  std::function<double(const Process&)> share_of;
   /// The consumer's share of the energy that is used while the device has no process.
-  double in_idle_time = 0;
+  double idle_share = 0;
   /// Whether to count only the memory of the consumer's processes, even on an unshared device.
   bool always_by_process = false;
 };
@@ -48,7 +48,7 @@ Usage ReportedUsage(const UsageAccount& account);
 
 /// Whether the account is for a partition whose whole GPU also has an account in the summary. A
 /// total must skip such an account, or it would count the partition twice.
-bool IsWithinAnother(const UsageSummary& summary, const UsageAccount& account);
+bool IsIncludedInWholeGpu(const UsageSummary& summary, const UsageAccount& account);
 
 /// A partition counts as the fraction of its GPU that it makes up.
 double GpuHours(const UsageSummary& summary);

@@ -32,7 +32,7 @@ class MeterTest : public testing::Test {
     node.time += after;
     GpuSample().read_at = node.taken_at += after;
     GpuReadings()[kRunningProcesses] = static_cast<double>(GpuSample().processes.size() + unlisted);
-    std::vector<DeviceInterval> intervals = builder.Take(node);
+    std::vector<DeviceInterval> intervals = builder.BuildIntervals(node);
     for (DeviceInterval& interval : intervals) DivideEnergy(interval);
     return intervals;
   }
@@ -85,7 +85,7 @@ TEST_F(MeterTest, AMetricKnownOnlyWhileASharedGpuWasIdleIsNotReported) {
 TEST_F(MeterTest, EnergyComesFromTheCounterUnlessTheCounterRestarted) {
   const auto energy_at = [&](double count) {
     GpuReadings()[kEnergy] = count;
-    return Round().at(0).interval.totals[Total::kEnergy];
+    return Round().at(0).interval.totals[UsageTotal::kEnergy];
   };
   EXPECT_EQ(energy_at(5000), 100);
   EXPECT_EQ(energy_at(5130), 130);
@@ -100,9 +100,9 @@ TEST_F(MeterTest, AProcessThatExitedBeforeItsUtilizationWasReadDoesNotCountAsIdl
   const UsageAccount left = Charged(intervals.at(0), 2);
   EXPECT_EQ(left.usage[kUtilization].seconds, 0);
   // The process is assumed to have exited 50 ms before the round.
-  EXPECT_DOUBLE_EQ(left.usage.totals[Total::kEnergy].value(), 0.95 * 25);
+  EXPECT_DOUBLE_EQ(left.usage.totals[UsageTotal::kEnergy].value(), 0.95 * 25);
   EXPECT_TRUE(left.Has(SplitMethod::kMemory));
-  EXPECT_DOUBLE_EQ(Charged(intervals.at(0), 1).usage.totals[Total::kEnergy].value(),
+  EXPECT_DOUBLE_EQ(Charged(intervals.at(0), 1).usage.totals[UsageTotal::kEnergy].value(),
                    100 - 0.95 * 25);
 }
 
@@ -110,7 +110,7 @@ TEST_F(MeterTest, TimeWithoutReadingsIsAGapThatHasOnlyTheCountersEnergy) {
   const auto after_gap = [&](std::chrono::seconds length, Reading counter) {
     const Sample healthy = GpuSample();
     DropReadings(GpuSample(), Missing::kStale);
-    EXPECT_TRUE(builder.Take(node).empty());
+    EXPECT_TRUE(builder.BuildIntervals(node).empty());
     EXPECT_EQ(builder.OpenGaps(node).at("GPU-1").cause, GapCause::kNoReadings);
     GpuSample() = healthy;
     GpuReadings()[kEnergy] = counter;
@@ -118,9 +118,9 @@ TEST_F(MeterTest, TimeWithoutReadingsIsAGapThatHasOnlyTheCountersEnergy) {
     usage.Add(Round(length).at(0).interval);
     EXPECT_EQ(usage.seconds, 0);
     EXPECT_EQ(usage[kPower].seconds, 0);
-    return usage.totals[Total::kEnergy];
+    return usage.totals[UsageTotal::kEnergy];
   };
-  EXPECT_TRUE(builder.Take(node).empty());
+  EXPECT_TRUE(builder.BuildIntervals(node).empty());
   EXPECT_EQ(Round(6s).at(0).gap, GapCause::kPaused);
   EXPECT_EQ(after_gap(1s, 5000), std::nullopt);
   EXPECT_EQ(after_gap(1s, 5700), 700);
@@ -159,14 +159,14 @@ TEST_F(MeterTest, ThePartsOfASharedGpusEnergyAddUp) {
     const DeviceInterval interval = Round().at(0);
     double sum = 0;
     for (std::uint32_t pid = 1; pid <= 3; ++pid)
-      sum += Charged(interval, pid).usage.totals[Total::kEnergy].value();
+      sum += Charged(interval, pid).usage.totals[UsageTotal::kEnergy].value();
     ASSERT_NEAR(sum, 100, 1e-9) << round;
   }
 }
 
 TEST_F(MeterTest, WithoutUtilizationEnergyIsDividedByMemory) {
   const UsageAccount account = Charged(RoundWith({Running(1, 10), Running(2, 30)}), 1);
-  EXPECT_DOUBLE_EQ(account.usage.totals[Total::kEnergy].value(), 25);
+  EXPECT_DOUBLE_EQ(account.usage.totals[UsageTotal::kEnergy].value(), 25);
   EXPECT_TRUE(account.Has(SplitMethod::kMemory));
   EXPECT_EQ(account.usage[kUtilization].seconds, 0);
 }
@@ -175,7 +175,7 @@ TEST_F(MeterTest, ProcessesThatCannotBeListedStillGetAShare) {
   unlisted = 1;
   GpuReadings()[kUtilization] = 0.8;
   EXPECT_DOUBLE_EQ(
-      Charged(RoundWith({Running(1, 10, 0.2)}), 1).usage.totals[Total::kEnergy].value(), 25);
+      Charged(RoundWith({Running(1, 10, 0.2)}), 1).usage.totals[UsageTotal::kEnergy].value(), 25);
 }
 
 TEST_F(MeterTest, ASpikeOfAnotherProcessIsNotInThePeak) {
@@ -204,7 +204,7 @@ TEST_F(MeterTest, ProcessesThatTakeTurnsInALongRoundAreChargedByTheirTime) {
                                 {start + 23s, "", 0}};
   const DeviceInterval interval = Round(60s).at(0);
   for (const std::uint32_t pid : {1, 2})
-    EXPECT_NEAR(Charged(interval, pid).usage.totals[Total::kEnergy].value(), 300, 1e-6);
+    EXPECT_NEAR(Charged(interval, pid).usage.totals[UsageTotal::kEnergy].value(), 300, 1e-6);
   EXPECT_NEAR(interval.idle_fraction, 0.9, 1e-9);
 }
 
@@ -232,9 +232,9 @@ TEST(Faults, ASummaryListsTheWorstInOrderAndCountsAll) {
 
 TEST(JobId, EveryFormOfASchedulersIdIsReserved) {
   for (const char* id : {"42", "42_7", "42+0", "42.batch", "42[1].head", "Slurm:42", "torque/1"})
-    EXPECT_TRUE(LooksLikeSchedulersId(id)) << id;
+    EXPECT_TRUE(LooksLikeSchedulerJobId(id)) << id;
   for (const char* id : {"train", "3d-render", "2026-run", "slurmy", ""})
-    EXPECT_FALSE(LooksLikeSchedulersId(id)) << id;
+    EXPECT_FALSE(LooksLikeSchedulerJobId(id)) << id;
 }
 
 }  // namespace

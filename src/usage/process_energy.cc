@@ -6,11 +6,11 @@
 
 namespace gpuward {
 
-void ProcessEnergyCounters::Take(Node& node, std::span<const DeviceInterval> intervals) {
+void ProcessEnergyCounters::Update(Node& node, std::span<const DeviceInterval> intervals) {
   for (const DeviceInterval& device : intervals) {
     // While no agent ran, a client may have counted that time itself, with an agent on demand.
     if (device.IsPartitioned() || device.gap == GapCause::kNoAgent) continue;
-    const double joules = device.interval.totals[Total::kEnergy].value_or(0);
+    const double joules = device.interval.totals[UsageTotal::kEnergy].value_or(0);
     const std::string partition_uuid = device.PartitionUuid();
     for (const EnergyShare& share : device.shares) {
       const Process& process = share.process;
@@ -45,16 +45,17 @@ void ProcessEnergyCounters::DropExited(Counters& counters, std::chrono::nanoseco
   std::erase_if(counters, [&](const auto& entry) { return entry.second.added_at <= too_old; });
 }
 
-void ProcessEnergyReader::Fill(DeviceInterval& device, const Attribution& attribution,
-                               int agent_pid) {
-  const double joules = device.interval.totals[Total::kEnergy].value_or(0);
+void ProcessEnergyReader::AddShares(DeviceInterval& device, const Attribution& attribution,
+                                    int agent_pid) {
+  const double joules = device.interval.totals[UsageTotal::kEnergy].value_or(0);
   if (joules <= 0) return;  // Any rise in the counters is added to the next interval.
   PreviousCounts& now = devices_[device.Uuid()];
   PreviousCounts before = std::exchange(now, {agent_pid, {}});
   if (before.agent_pid != agent_pid) before.joules.clear();
   for (const ProcessEnergy& count : device.gpu->process_energy) {
     const Process process{.pid = count.pid, .uid = count.uid, .started_at = count.started_at};
-    if (count.partition_uuid != device.PartitionUuid() || attribution.in(process) == 0) continue;
+    if (count.partition_uuid != device.PartitionUuid() || attribution.share_of(process) == 0)
+      continue;
     const std::pair key(count.pid, count.started_at);
     now.joules[key] = count.joules;
     // If a counter has fallen, the agent dropped it and then started it again from zero.

@@ -21,7 +21,7 @@ class ProcessEnergyCounters {
   static constexpr std::size_t kMaxExitedPerGpu = 256;
 
   /// Adds the intervals' energy shares to the counters, and sets each GPU's `process_energy`.
-  void Take(Node& node, std::span<const DeviceInterval> intervals);
+  void Update(Node& node, std::span<const DeviceInterval> intervals);
 
  private:
   struct Counter {
@@ -43,7 +43,7 @@ class ProcessEnergyReader {
   /// Adds a share to the interval for each attributed process whose counter has risen since the
   /// device's previous interval. A new `agent_pid` means that the counters have restarted from
   /// zero.
-  void Fill(DeviceInterval& device, const Attribution& attribution, int agent_pid);
+  void AddShares(DeviceInterval& device, const Attribution& attribution, int agent_pid);
 
  private:
   struct PreviousCounts {

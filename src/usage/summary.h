@@ -14,8 +14,8 @@ namespace gpuward {
 /// How a GPU's energy was divided: among partitions by their size, or among processes by their
 /// utilization, by their memory or in equal parts.
 enum class SplitMethod : std::uint8_t { kSize, kUtilization, kMemory, kEqual };
-constexpr auto WordsOf(SplitMethod) {
-  return Words("size", "utilization", "memory", "equal_parts");
+constexpr auto EnumNamesOf(SplitMethod) {
+  return NameList("size", "utilization", "memory", "equal_parts");
 }
 constexpr unsigned BitOf(SplitMethod method) { return 1U << static_cast<unsigned>(method); }
 
@@ -47,7 +47,9 @@ enum class GapCause : std::uint8_t {
   kDetached,
   kNoReadings,
 };
-constexpr auto WordsOf(GapCause) { return Words("no_agent", "paused", "detached", "no_readings"); }
+constexpr auto EnumNamesOf(GapCause) {
+  return NameList("no_agent", "paused", "detached", "no_readings");
+}
 
 /// A time for which a device has no readings. The energy used in a gap is still counted, if the
 /// GPU's energy counter kept running.
@@ -78,10 +80,10 @@ void AddGap(UsageSummary& summary, Gap gap);
 
 /// The time step of a series. `kFull` has one point for each round.
 enum class Resolution : std::uint8_t { kFull, kMinute, kHour, kDay };
-constexpr auto WordsOf(Resolution) { return Words("full", "minute", "hour", "day"); }
+constexpr auto EnumNamesOf(Resolution) { return NameList("full", "minute", "hour", "day"); }
 
 /// One device's use over time, with a point for each time step that has readings, oldest first.
-struct Series {
+struct UsageSeries {
   UsageAccount account;
   std::vector<Usage> points = {};
 };

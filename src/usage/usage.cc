@@ -4,41 +4,41 @@
 
 namespace gpuward {
 
-std::optional<double> Totals::operator[](Total total) const {
+std::optional<double> UsageTotals::operator[](UsageTotal total) const {
   const double amount = amounts_[static_cast<std::size_t>(total)];
   return std::isnan(amount) ? std::nullopt : std::optional(amount);
 }
 
-void Totals::Add(Total total, double amount) {
+void UsageTotals::Add(UsageTotal total, double amount) {
   amounts_[static_cast<std::size_t>(total)] = (*this)[total].value_or(0) + amount;
 }
 
-void Totals::Add(const Totals& other) {
-  for (const Total total : kAll<Total>) {
+void UsageTotals::Add(const UsageTotals& other) {
+  for (const UsageTotal total : kAllValues<UsageTotal>) {
     if (const auto amount = other[total]) Add(total, *amount);
   }
 }
 
 Reading Interval::operator[](Metric metric) const {
-  const std::size_t place = PlaceOf(metric);
-  return std::isnan(values_[place]) ? Absent(reasons_[place]) : values_[place];
+  const std::size_t position = StatisticIndexOf(metric);
+  return std::isnan(values_[position]) ? Absent(reasons_[position]) : values_[position];
 }
 
 void Interval::Set(Metric metric, const Reading& reading) {
-  values_[PlaceOf(metric)] = reading.value_or(NAN);
-  if (!reading) reasons_[PlaceOf(metric)] = reading.error();
+  values_[StatisticIndexOf(metric)] = reading.value_or(NAN);
+  if (!reading) reasons_[StatisticIndexOf(metric)] = reading.error();
   if (metric != Metric::kMemoryUsed) return;
   memory_peak = reading.value_or(NAN);
   peak_at = end;
 }
 
 void Interval::DropValues() {
-  for (const Metric metric : kSummarised) {
+  for (const Metric metric : kStatisticMetrics) {
     if ((*this)[metric] || !has_readings) Set(metric, Absent(Missing::kStale));
   }
 }
 
-void Interval::NoteMemory(double bytes, WallTime at) {
+void Interval::RaiseMemoryPeak(double bytes, WallTime at) {
   if (std::isnan(memory_peak) || bytes < memory_peak || (bytes == memory_peak && at > peak_at))
     return;
   memory_peak = bytes;
@@ -49,7 +49,8 @@ Interval Interval::Part(WallTime from, WallTime to) const {
   Interval part = *this;
   part.start = std::max(start, from);
   part.end = std::min(end, to);
-  for (const Total total : kAll<Total>) part.totals.Scale(total, part.Seconds() / Seconds());
+  for (const UsageTotal total : kAllValues<UsageTotal>)
+    part.totals.Scale(total, part.Seconds() / Seconds());
   if (peak_at < part.start || peak_at > part.end) {
     part.Set(Metric::kMemoryUsed, (*this)[Metric::kMemoryUsed]);
   }
@@ -77,8 +78,8 @@ void Usage::Add(const Interval& interval) {
             interval.end,
             {},
             interval.totals};
-  for (const Metric metric : kSummarised) {
-    Statistic& statistic = one.metrics[PlaceOf(metric)];
+  for (const Metric metric : kStatisticMetrics) {
+    Statistic& statistic = one.metrics[StatisticIndexOf(metric)];
     const Reading value = interval[metric];
     if (!value) {
       statistic.missing = value.error();
@@ -104,7 +105,7 @@ void Usage::Add(const Usage& other) {
 std::optional<double> Usage::IdleRatio() const {
   const double known = (*this)[Metric::kUtilization].seconds;
   if (known == 0) return std::nullopt;
-  return std::min(totals[Total::kIdle].value_or(0) / known, 1.0);
+  return std::min(totals[UsageTotal::kIdle].value_or(0) / known, 1.0);
 }
 
 }  // namespace gpuward

@@ -12,39 +12,51 @@
 namespace gpuward {
 
 /// The metrics for which a `Usage` keeps a minimum, a mean and a maximum.
-inline constexpr std::array kSummarised{
+inline constexpr std::array kStatisticMetrics{
     Metric::kUtilization, Metric::kSmActive,  Metric::kMemoryBusy,
     Metric::kMemoryUsed,  Metric::kPower,     Metric::kHotspotTemperature,
     Metric::kTemperature, Metric::kCoreClock, Metric::kTensorActive};
 
-/// Returns the metric's position in `kSummarised`, or the array's size if the metric is not there.
-constexpr std::size_t PlaceOf(Metric metric) {
-  std::size_t place = 0;
-  while (place < kSummarised.size() && kSummarised[place] != metric) ++place;
-  return place;
+/// Returns the metric's position in `kStatisticMetrics`, or the array's size if the metric is not
+/// there.
+constexpr std::size_t StatisticIndexOf(Metric metric) {
+  std::size_t position = 0;
+  while (position < kStatisticMetrics.size() && kStatisticMetrics[position] != metric) ++position;
+  return position;
 }
 
 /// The amounts that are summed over time. `kEnergy` is in joules, and the others are seconds spent
 /// in that state. Stored records hold these numbers, so add new values at the end.
-enum class Total : std::uint8_t { kEnergy, kIdle, kThrottled, kPowerThrottled, kThermalThrottled };
-constexpr auto WordsOf(Total) { return Words("energy", "idle", "any", "power", "thermal"); }
+enum class UsageTotal : std::uint8_t {
+  kEnergy,
+  kIdle,
+  kThrottled,
+  kPowerThrottled,
+  kThermalThrottled
+};
+constexpr auto EnumNamesOf(UsageTotal) {
+  return NameList("energy", "idle", "any", "power", "thermal");
+}
 
-/// Holds a sum for each `Total`. A sum is unknown, and not zero, until something is added to it.
-class Totals {
+/// Holds a sum for each `UsageTotal`. A sum is unknown, and not zero, until something is added to
+/// it.
+class UsageTotals {
  public:
-  Totals() { amounts_.fill(NAN); }
+  UsageTotals() { amounts_.fill(NAN); }
 
-  std::optional<double> operator[](Total total) const;
-  void Add(Total total, double amount);
-  void Add(const Totals& other);
-  void Scale(Total total, double factor) { amounts_[static_cast<std::size_t>(total)] *= factor; }
+  std::optional<double> operator[](UsageTotal total) const;
+  void Add(UsageTotal total, double amount);
+  void Add(const UsageTotals& other);
+  void Scale(UsageTotal total, double factor) {
+    amounts_[static_cast<std::size_t>(total)] *= factor;
+  }
 
  private:
-  std::array<double, kWords<Total>.size()> amounts_;
+  std::array<double, kEnumNames<UsageTotal>.size()> amounts_;
 };
 
 /// One device's readings and totals for the time from one round to the next. It has only the
-/// metrics in `kSummarised`, because history keeps thousands of intervals in memory.
+/// metrics in `kStatisticMetrics`, because history keeps thousands of intervals in memory.
 class Interval {
  public:
   Interval() { values_.fill(NAN); }
@@ -56,7 +68,7 @@ class Interval {
   /// Setting `kMemoryUsed` also resets the memory peak to that reading.
   void Set(Metric metric, const Reading& reading);
   /// Raises the memory peak to `bytes`, unless the peak is higher already or is unknown.
-  void NoteMemory(double bytes, WallTime at);
+  void RaiseMemoryPeak(double bytes, WallTime at);
 
   double Seconds() const { return std::chrono::duration<double>(end - start).count(); }
 
@@ -66,14 +78,14 @@ class Interval {
 
   WallTime start;
   WallTime end;  ///< `end - start` comes from the boot clock, so clock steps do not affect it.
-  Totals totals;
+  UsageTotals totals;
   double memory_peak = NAN;
   WallTime peak_at;
   bool has_readings = true;  ///< False for a gap, where at most the energy is known.
 
  private:
-  std::array<double, kSummarised.size()> values_;
-  std::array<Missing, kSummarised.size()> reasons_{};
+  std::array<double, kStatisticMetrics.size()> values_;
+  std::array<Missing, kStatisticMetrics.size()> reasons_{};
 };
 
 /// The minimum, mean and maximum of one metric over some time.
@@ -94,7 +106,7 @@ struct Usage {
   void Add(const Interval& interval);
   void Add(const Usage& other);
 
-  const Statistic& operator[](Metric metric) const { return metrics[PlaceOf(metric)]; }
+  const Statistic& operator[](Metric metric) const { return metrics[StatisticIndexOf(metric)]; }
 
   bool IsEmpty() const { return last == WallTime(); }
 
@@ -104,8 +116,8 @@ struct Usage {
   double seconds = 0;  ///< How much of the time from `first` to `last` had readings.
   WallTime first = {};
   WallTime last = {};
-  std::array<Statistic, kSummarised.size()> metrics = {};
-  Totals totals = {};
+  std::array<Statistic, kStatisticMetrics.size()> metrics = {};
+  UsageTotals totals = {};
 };
 
 }  // namespace gpuward

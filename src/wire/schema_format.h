@@ -22,10 +22,10 @@ struct SchemaFormat {
   /// Stands in for an enum value that a later release added. It is the most cautious known value.
   template <typename Enum>
   static constexpr Enum kFallback = std::get<Enum>(std::tuple{
-      Allocation::kUnavailable, Cause::kUnknown, ComputeMode::kUnknown, DriverState::kError,
+      Allocation::kUnavailable, FaultCause::kUnknown, ComputeMode::kUnknown, DriverState::kError,
       EngineKind::kOther, EventKind::kRaised, GapCause::kNoReadings, Health::kFailed,
       JobKind::kManual, JobState::kStopped, Missing::kError, OwnerKind::kOther,
-      PcieDistance::kUnknown, Source::kAgent, Vendor{}, Visibility::kNone});
+      PcieDistance::kUnknown, SnapshotOrigin::kAgent, Vendor{}, ProcessVisibility::kNone});
 };
 
 /// The table `Readings`, which holds only the values that are present.
@@ -143,10 +143,10 @@ inline constexpr std::tuple kFields<Sample, SchemaFormat>{
     &Sample::partitions,
     &Sample::processes,
     &Sample::attributes,
-    Nested{&Sample::wiring, &GpuTopology::numa_node},
-    Nested{&Sample::wiring, &GpuTopology::cpus},
-    Nested{&Sample::wiring, &GpuTopology::links},
-    Nested{&Sample::wiring, &GpuTopology::paths},
+    Nested{&Sample::topology, &GpuTopology::numa_node},
+    Nested{&Sample::topology, &GpuTopology::cpus},
+    Nested{&Sample::topology, &GpuTopology::links},
+    Nested{&Sample::topology, &GpuTopology::paths},
     &Sample::tiles,
     &Sample::engines,
     &Sample::notes,

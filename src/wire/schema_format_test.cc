@@ -114,7 +114,7 @@ TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
                 {{{OwnerKind::kTorque, "a"}, "b", 1, 2}},
                 {{1, 2ns, 3, "a", 4, 5}}};
   const Node node{"a",
-                  Source::kOnDemand,
+                  SnapshotOrigin::kOnDemand,
                   "b",
                   false,
                   WallTime(2ns),
@@ -123,7 +123,7 @@ TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
                   4ns,
                   {{Vendor{1}, DriverState::kAbsent, "a", "b", "c", "d"}},
                   {gpu},
-                  Visibility::kNone,
+                  ProcessVisibility::kNone,
                   {1, "a", "b", "c", {"d"}, "e", "f", "g", "h", "i", "j", "k"}};
   ExpectSame("Snapshot", node, Decode,
              R"({format_version: 1, node: "a", source: 1, simulation: "b", ready: false,
@@ -171,11 +171,12 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
   usage.metrics.fill({.missing = Missing::kNotSupported});
   usage.metrics[0] = {1, 2, 3, 4, WallTime(5ns)};
   usage.metrics[1].missing = Missing::kDisabled;
-  for (double amount = 4; const Total total : kAll<Total>) usage.totals.Add(total, amount++);
+  for (double amount = 4; const UsageTotal total : kAllValues<UsageTotal>)
+    usage.totals.Add(total, amount++);
   const Event event{1,
                     EventKind::kXid,
                     SomeReason(),
-                    Cause::kHardware,
+                    FaultCause::kHardware,
                     2,
                     "a",
                     "b",
@@ -199,7 +200,7 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
   const std::string metrics_json = fmt::format(
       "[{{metric: {}, seconds: 1, min: 2, mean: 3, max: 4, max_at_unix_ns: 5}},"
       " {{metric: {}, missing: 2}}]",
-      std::to_underlying(kSummarised[0]), std::to_underlying(kSummarised[1]));
+      std::to_underlying(kStatisticMetrics[0]), std::to_underlying(kStatisticMetrics[1]));
   ExpectSame("Records", UsageReply{summary, {job}, {event}, "w"}, DecodeRecord<UsageReply>,
              R"({warning: "w", summary: {start_unix_ns: 1, end_unix_ns: 2, seconds: 3,
       fault_count: 4, gaps: [{start_unix_ns: 1, end_unix_ns: 2, cause: 2}],
@@ -216,13 +217,13 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
 }
 
 TEST(SchemaFormat, AHealthRecordHasTheFieldsOfItsSchema) {
-  const GpuRecord gpu{Vendor{1},
-                      SomeIdentity(),
-                      {SomeReason()},
-                      {{{{"m", "", ""}, 1ns}}, {{Metric{2}, 3}}, {{4, 5}}, 6, 7},
-                      "s"};
-  ExpectSame("HealthRecord", HealthRecord{"a", 1, {gpu}, {{.serial = "r"}}},
-             DecodeRecord<HealthRecord>,
+  const GpuHealthRecord gpu{Vendor{1},
+                            SomeIdentity(),
+                            {SomeReason()},
+                            {{{{"m", "", ""}, 1ns}}, {{Metric{2}, 3}}, {{4, 5}}, 6, 7},
+                            "s"};
+  ExpectSame("HealthRecord", NodeHealthRecord{"a", 1, {gpu}, {{.serial = "r"}}},
+             DecodeRecord<NodeHealthRecord>,
              R"({boot_id: "a", kernel_sequence: 1, removed: [{identity: {}, serial: "r"}],
       gpus: [{vendor: 1, marks: [{reason: {code: "m"}, passes_at_ns: 1}], serial: "s", last_xid: 6,
         counts: [{metric: 2, count: 3}], xids: [{code: 4, count: 5}], energy_joules: 7,

@@ -1,6 +1,6 @@
 // Encodes plain structs as FlatBuffers tables, and decodes them again. This is the project's only
-// encoder, and it is internal to src/wire. A `Writer` or a `Reader` serves one buffer on one
-// thread.
+// encoder, and it is internal to src/wire. A `TableWriter` or a `TableReader` serves one buffer on
+// one thread.
 //
 // A struct's `kFields` lists its members, and the nth entry is stored as field n. A reader skips
 // the fields that it does not know, so a list may grow at its end.
@@ -116,7 +116,7 @@ bool FromNumber(NumberOf<T> number, T& value) {
     value = static_cast<T>(number);
   }
   if constexpr (std::is_enum_v<T>) {
-    if (number < kWords<T>.size()) return true;
+    if (number < kEnumNames<T>.size()) return true;
     if constexpr (Format::kFollowsSchema) value = Format::template kFallback<T>;
     return Format::kFollowsSchema;
   }
@@ -130,9 +130,9 @@ constexpr flatbuffers::voffset_t SlotOf(std::size_t field) {
 
 /// Encodes one struct.
 template <typename Format = StrictFormat>
-class Writer {
+class TableWriter {
  public:
-  explicit Writer(std::size_t expected_size = 1024) : builder_(expected_size) {}
+  explicit TableWriter(std::size_t expected_size = 1024) : builder_(expected_size) {}
 
   template <typename Struct>
   std::string Finish(const Struct& root, const char* file_identifier = nullptr) {
@@ -223,9 +223,9 @@ class Writer {
 /// Many offsets can point at the same bytes, so a small valid buffer can stand for gigabytes. The
 /// reader therefore also counts the memory that it allocates, and gives up at the format's limit.
 template <typename Format = StrictFormat>
-class Reader {
+class TableReader {
  public:
-  explicit Reader(std::string_view bytes)
+  explicit TableReader(std::string_view bytes)
       : size_(bytes.size()), words_(size_ / 8 + 1), verifier_(Start(), size_) {
     bytes.copy(reinterpret_cast<char*>(words_.data()), size_);
   }
@@ -351,7 +351,7 @@ class Reader {
 template <typename Struct, typename Format = StrictFormat>
 std::optional<Struct> ReadRoot(std::string_view bytes) {
   Struct root{};
-  return Reader<Format>(bytes).Root(root) ? std::optional(std::move(root)) : std::nullopt;
+  return TableReader<Format>(bytes).Root(root) ? std::optional(std::move(root)) : std::nullopt;
 }
 
 }  // namespace gpuward::wire::tables

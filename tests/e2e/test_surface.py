@@ -273,7 +273,7 @@ def test_the_snapshots_schema_and_the_numbers_of_its_words():
         facts |= facts_of(table, [f"{slot}:{member}" for slot, member in enumerate(members)])
     folders = [ROOT / "src" / name for name in ("base", "model", "usage", "control")]
     model = "".join(path.read_text() for folder in folders for path in folder.rglob("*.h"))
-    tables = re.findall(r"WordsOf\((\w+)\) \{\s+return \w+\((.*?)\);", model, re.S)
+    tables = re.findall(r"EnumNamesOf\((\w+)\) \{\s+return \w+\((.*?)\);", model, re.S)
     tables.append(("ErrorCode", "".join(re.findall(r'X\(k\w+, (".*?")', model))))
     actions = dict(re.findall(r'case (k\w+):\s+return \{\.word = (".*?")', model))
     in_order = re.findall(r"k\w+", re.search(r"enum class Action .*?\}", model, re.S)[0])

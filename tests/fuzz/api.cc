@@ -4,7 +4,7 @@
 
 #include "api/client.h"
 #include "api/commands.h"
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "api/request_parameters.h"
 #include "base/formats/json_writer.h"
 #include "base/text/strings.h"
@@ -20,7 +20,7 @@ namespace {
 using namespace std::literals;
 
 bool Query(std::string_view input) {
-  const auto escaped = net::ParseQuery(net::Parameter("a", input));
+  const auto escaped = net::ParseQuery(net::QueryParameter("a", input));
   REQUIRE(escaped && escaped->size() == 1 && escaped->front().second == input);
 
   const auto pairs = net::ParseQuery(input);
@@ -31,12 +31,13 @@ bool Query(std::string_view input) {
 bool Headers(std::string_view input) {
   const std::string host = net::HostOf(input);
   REQUIRE(Lower(input).contains(host));
-  if (const auto pin = api::PinIn(input)) REQUIRE(api::PinIn(api::TokenText("0", *pin)) == pin);
+  if (const auto pin = api::AuthorityPinOf(input))
+    REQUIRE(api::AuthorityPinOf(api::TokenText("0", *pin)) == pin);
 
-  const auto weight = net::WeightOf(input, "gzip");
+  const auto weight = net::AcceptWeightOf(input, "gzip");
   REQUIRE(!weight || (*weight >= 0 && Lower(input).contains("gzip")));
-  REQUIRE(net::WeightOf(fmt::format("{}, GZIP", input), "gzip") >= 1);
-  return weight || net::IsLoopback(host) || api::PinIn(input);
+  REQUIRE(net::AcceptWeightOf(fmt::format("{}, GZIP", input), "gzip") >= 1);
+  return weight || net::IsLoopback(host) || api::AuthorityPinOf(input);
 }
 
 bool Servers(std::string_view input) {
@@ -44,7 +45,7 @@ bool Servers(std::string_view input) {
   if (!Accepted(servers)) return false;
   const std::vector<std::string_view> written = Split(input, ',');
   REQUIRE(servers->size() == written.size());
-  for (std::size_t i = 0; const net::Endpoint& server : *servers) {
+  for (std::size_t i = 0; const net::ServerAddress& server : *servers) {
     const auto again = net::ParseServers("https://" + server.Text());
     REQUIRE(again && again->front().Text() == server.Text());
     // No part of an address is dropped: it has as many colons, but for the scheme's and the port's.
@@ -60,7 +61,7 @@ bool Servers(std::string_view input) {
 template <typename T>
 bool Answered(const Result<T>& outcome) {
   if (outcome) return true;
-  const net::Response problem = api::Problem(outcome.error());
+  const net::HttpResponse problem = api::ProblemResponse(outcome.error());
   REQUIRE(problem.status == 400 && IsJson(*problem.body));
   return false;
 }
@@ -123,18 +124,18 @@ bool AuditQuery(std::string_view input) {
 }
 
 bool ProblemDocument(std::string_view input) {
-  const net::Response problem = api::Problem({ErrorCode::kBusy, std::string(input)});
-  const Error error = api::FromProblem({400, *problem.body});
+  const net::HttpResponse problem = api::ProblemResponse({ErrorCode::kBusy, std::string(input)});
+  const Error error = api::ErrorFromProblem({400, *problem.body});
   REQUIRE(error.code == ErrorCode::kBusy && (!IsUtf8(input) || error.message == input));
-  return api::FromProblem({400, std::string(input)}).code != ErrorCode::kRefused;
+  return api::ErrorFromProblem({400, std::string(input)}).code != ErrorCode::kRefused;
 }
 
 bool AgentsReply(std::string_view input) {
   const auto whole =
-      net::ParseReply(fmt::format("HTTP/1.1 404 Not Found\r\nA: b\r\n\r\n{}", input));
+      net::ParseHttpResponse(fmt::format("HTTP/1.1 404 Not Found\r\nA: b\r\n\r\n{}", input));
   REQUIRE(whole && whole->status == 404 && whole->body == input);
 
-  const auto reply = net::ParseReply(input);
+  const auto reply = net::ParseHttpResponse(input);
   if (!reply) return false;
   REQUIRE(reply->status >= 100 && reply->status <= 599 &&
           input.ends_with("\r\n\r\n" + reply->body));
@@ -163,15 +164,15 @@ class HeldStream final : public net::Stream {
 
 /// The messages that a link delivers when the stream comes in pieces, framed again.
 std::string Delivered(std::string_view stream, std::size_t step) {
-  constexpr std::size_t kLargest = 200;
+  constexpr std::size_t kMax = 200;
   HeldStream::Pending pending;
   std::string frames;
   int ends = 0;
   const auto on_message = [&](std::string_view message) {
-    REQUIRE(message.size() <= kLargest && ends == 0);
+    REQUIRE(message.size() <= kMax && ends == 0);
     frames.append(1, static_cast<char>(message.size())).append(3, '\0').append(message);
   };
-  const net::FramedConnection link(std::make_unique<HeldStream>(pending), kLargest, on_message,
+  const net::FramedConnection link(std::make_unique<HeldStream>(pending), kMax, on_message,
                                    [&](const std::string&) { ++ends; });
   while (const auto done = std::exchange(pending.done, nullptr)) {
     const std::size_t size =

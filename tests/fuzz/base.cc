@@ -5,10 +5,10 @@
 
 #include "base/formats/json.h"
 #include "base/formats/json_writer.h"
+#include "base/formats/text_file.h"
 #include "base/formats/yaml.h"
 #include "base/text/quantity.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 #include "base/text/unicode.h"
 #include "base/time/clock.h"
 #include "base/time/timestamp.h"
@@ -25,18 +25,18 @@ namespace {
 using namespace std::literals;
 
 bool Text(std::string_view input) {
-  const std::string clean = CleanText(input);
+  const std::string clean = NormalizeText(input);
   REQUIRE(!clean.contains('\r'));
   REQUIRE(CheckUtf8(clean, "file").has_value() == (IsUtf8(input) && !input.contains('\0')));
 
   const std::string shown = Printable(input);
   REQUIRE(IsUtf8(shown) && Printable(shown) == shown && !shown.contains('\x1b'));
   const std::size_t width = input.size() / 2;
-  REQUIRE(DisplayWidth(Shortened(shown, width)) <= width);
+  REQUIRE(DisplayWidth(TruncateToWidth(shown, width)) <= width);
 
   JsonWriter json;
   json.Value(input);
-  const Result<Yaml> read = ParseJson(std::move(json).Finish(), "file");
+  const Result<DocumentValue> read = ParseJson(std::move(json).Finish(), "file");
   REQUIRE(read && (read->text == input) == IsUtf8(input));
   return IsUtf8(input);
 }
@@ -77,33 +77,33 @@ bool Amount(std::string_view input) {
 bool Moment(std::string_view input) {
   constexpr WallTime kNow(1'798'209'000s);
   constexpr WallTime kLast = std::chrono::sys_days(2200y / 1 / 1);
-  const Result<WallTime> time = ParseMoment(input, kNow);
+  const Result<WallTime> time = ParseTimestamp(input, kNow);
   if (!Accepted(time)) return false;
   // A zone can take it past either end.
   REQUIRE(*time > WallTime(-24h) && *time < kLast + 24h);
   if (*time >= WallTime() && *time < kLast)
-    REQUIRE(ParseMoment(FormatTime(*time), {}) == floor<std::chrono::milliseconds>(*time));
+    REQUIRE(ParseTimestamp(FormatTime(*time), {}) == floor<std::chrono::milliseconds>(*time));
   return true;
 }
 
-void CheckTree(const Yaml& value, int depth, std::ptrdiff_t lines) {
+void CheckTree(const DocumentValue& value, int depth, std::ptrdiff_t lines) {
   REQUIRE(depth <= 64 && value.line >= 1 && value.line <= lines);
   REQUIRE(IsUtf8(value.key) && IsUtf8(value.text));
-  for (const Yaml& child : value.children) {
-    REQUIRE(value.kind == Yaml::Kind::kList || value.Find(child.key) == &child);
+  for (const DocumentValue& child : value.children) {
+    REQUIRE(value.kind == DocumentValue::Kind::kList || value.Find(child.key) == &child);
     CheckTree(child, depth + 1, lines);
   }
 }
 
 bool YamlDocument(std::string_view input) {
-  const Result<Yaml> document = ParseYaml(input, "file");
+  const Result<DocumentValue> document = ParseYaml(input, "file");
   if (!AcceptedFile(document, "file:")) return false;
   CheckTree(*document, 0, std::ssize(input) + 1);
   return true;
 }
 
 bool JsonDocument(std::string_view input) {
-  const Result<Yaml> document = ParseJson(input, "file");
+  const Result<DocumentValue> document = ParseJson(input, "file");
   if (!AcceptedFile(document, "file:")) return false;
   CheckTree(*document, 0, std::ranges::count(input, '\n') + 1);
   return true;
@@ -152,12 +152,12 @@ bool Selectors(std::string_view input) {
   if (!Accepted(selectors)) return false;
   for (const Selector& selector : *selectors) {
     REQUIRE(0 <= selector.first && selector.first <= selector.last);
-    REQUIRE(selector.last <= kLargestIndex);
+    REQUIRE(selector.last <= kMaxGpuIndex);
     REQUIRE(ParseSelectors(selector.text) == std::vector{selector});
   }
-  const std::vector<Gpu> chosen = Narrow(SampleNode().gpus, *selectors);
+  const std::vector<Gpu> chosen = SelectGpus(SampleNode().gpus, *selectors);
   REQUIRE(!CheckEachMatches(*selectors, SampleNode().gpus) || !chosen.empty());
-  REQUIRE(Narrow(chosen, *selectors).size() == chosen.size());
+  REQUIRE(SelectGpus(chosen, *selectors).size() == chosen.size());
   return true;
 }
 

@@ -47,7 +47,7 @@ bool GresFiles(std::string_view input) {
 bool TorqueGpuFile(std::string_view input) {
   const auto indices = batch::TorqueIndices(input, "gpu01.example.org");
   if (!Accepted(indices)) return false;
-  for (const int index : *indices) REQUIRE(index >= 0 && index <= kLargestIndex);
+  for (const int index : *indices) REQUIRE(index >= 0 && index <= kMaxGpuIndex);
   return !indices->empty();
 }
 
@@ -79,7 +79,7 @@ bool TorqueNodes(std::string_view input) {
   const auto nodes = batch::ReadNodesFile(path);
   if (!AcceptedFile(nodes, path)) return false;
   std::set<std::string_view> names;
-  for (const Declaration& node : *nodes) {
+  for (const NodeDeclaration& node : *nodes) {
     REQUIRE(IsNodeName(node.node) && names.insert(node.node).second);
     REQUIRE(node.gpus >= 0 && node.gpus <= 256 && node.processors >= 0);
   }

@@ -92,7 +92,7 @@ gpus:
 )";
 
 void CheckKube(const KubePolicy& kube) {
-  for (const Offering& offering : kube.resources) {
+  for (const ResourceRule& offering : kube.resources) {
     REQUIRE(offering.replicas >= 1 && offering.replicas <= kMaxReplicas);
     REQUIRE(offering.name.empty() || std::ranges::count(offering.name, '/') == 1);
   }
@@ -104,16 +104,16 @@ void CheckKube(const KubePolicy& kube) {
 
 bool ConfigFile(std::string_view input) {
   // With these flags it reads no file that the input names.
-  const Flags flags{{"config", "/config"}, {"node_name", "gpu01"}, {"simulate", "h100"}};
+  const FlagValues flags{{"config", "/config"}, {"node_name", "gpu01"}, {"simulate", "h100"}};
   const Result<Config> loaded = Load(flags, [&](const std::string& path) -> Result<std::string> {
     return path == "/config" ? std::string(input) : "DCGM_FI_DEV_GPU_UTIL, gauge";
   });
   if (!AcceptedFile(loaded, "/config:")) return false;
-  const Policy& policy = loaded->policy;
+  const NodePolicy& policy = loaded->policy;
   REQUIRE(loaded->interval >= 100ms && loaded->interval <= 1h && policy.history_bytes >= 4 << 20);
   CheckKube(policy.kube);
   for (const DesiredSetting& desire : policy.control.settings)
-    REQUIRE(CheckOrders(desire.instructions));
+    REQUIRE(ParseInstructions(desire.instructions));
 
   const std::vector<Gpu>& gpus = SampleNode().gpus;
   DeviceFilter filter(policy.devices, {});
@@ -129,7 +129,7 @@ bool ConfigFile(std::string_view input) {
 
 template <typename Apply>
 bool PluginFile(std::string_view input, Apply apply) {
-  const Result<Yaml> file = ParseYaml(input, "file");
+  const Result<DocumentValue> file = ParseYaml(input, "file");
   KubePolicy policy;
   if (!file || !AcceptedFile(apply(*file, policy), "file:")) return false;
   CheckKube(policy);
@@ -137,14 +137,14 @@ bool PluginFile(std::string_view input, Apply apply) {
 }
 
 bool NvidiaPlugin(std::string_view input) {
-  return PluginFile(input, [](const Yaml& file, KubePolicy& policy) {
+  return PluginFile(input, [](const DocumentValue& file, KubePolicy& policy) {
     std::vector<std::string> warnings;
     return ApplyNvidiaPlugin(file, policy, warnings);
   });
 }
 
 bool VolcanoFiles(std::string_view input) {
-  return PluginFile(input, [](const Yaml& file, KubePolicy& policy) {
+  return PluginFile(input, [](const DocumentValue& file, KubePolicy& policy) {
     return file.Find("nvidia") ? ApplyVolcanoDevices(file, policy.volcano)
                                : ApplyVolcanoNodes(file, "gpu01", policy);
   });
@@ -171,17 +171,17 @@ bool Listen(std::string_view input) {
   if (!*listen) return true;
   const auto& [host, port] = **listen;
   REQUIRE(host.empty() || net::IsNumericAddress(host));
-  REQUIRE(ParseListen(net::Endpoint{host, port}.Text()).value_or(std::nullopt) == *listen);
+  REQUIRE(ParseListen(net::ServerAddress{host, port}.Text()).value_or(std::nullopt) == *listen);
   return true;
 }
 
 bool Orders(std::string_view input) {
   bool accepted = false;
-  for (const Action action : kAll<Action>) {
-    const Result<Instruction> instruction = CheckOrder({action, std::string(input)});
+  for (const Action action : kAllValues<Action>) {
+    const Result<Instruction> instruction = ParseInstruction({action, std::string(input)});
     if (!TraitsOf(action).takes_value || !Accepted(instruction)) continue;
     // The server checks it, and then the node does again.
-    REQUIRE(CheckOrder(*instruction) == *instruction);
+    REQUIRE(ParseInstruction(*instruction) == *instruction);
     REQUIRE(0 <= instruction->low && instruction->low <= instruction->high &&
             instruction->high <= 10'000);
     accepted = true;
@@ -191,7 +191,7 @@ bool Orders(std::string_view input) {
 
 bool PinFile(std::string_view input) {
   const std::string path = Put("pins.json", input);
-  const Result<Pins> pins = ReadPins(path);
+  const Result<IndexPins> pins = ReadPins(path);
   if (!Accepted(pins)) return false;
   // Escapes and explicit keys can spell what no index and no UUID is.
   if (pins->by_index.empty() || input.find_first_of("\\?") != std::string_view::npos) return true;

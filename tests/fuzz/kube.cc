@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/formats/text_file.h"
 #include "base/system/file.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 #include "kube/apiserver/access.h"
 #include "kube/apiserver/json.h"
 #include "kube/apiserver/watch.h"
@@ -30,7 +30,7 @@ namespace {
 
 using namespace std::literals;
 using namespace kube;
-using grpc::Session;
+using grpc::RpcSession;
 
 constexpr const char* kPod = R"({"status": {"phase": "Pending"},
 "metadata": {"uid": "u", "name": "a", "annotations": {"volcano.sh/vgpu-ids-new": "GPU-a,NVIDIA,9,5:;"}},
@@ -71,20 +71,20 @@ bool PodResources(std::string_view input) {
 }
 
 std::string StringField(protozero::pbf_tag_type number, const std::string& value) {
-  return grpc::Message([&](grpc::pbf_writer& message) { message.add_string(number, value); });
+  return grpc::WriteMessage([&](grpc::pbf_writer& message) { message.add_string(number, value); });
 }
 
 std::string PodResourcesSeed() {
   const std::string claim =
       StringField(2, "c") + StringField(4, StringField(2, "gpuward.io") + StringField(4, "gpu-a"));
-  const std::string container = grpc::Pair("main", grpc::Pair("a.example/b", "GPU-a::0"));
+  const std::string container = grpc::WritePair("main", grpc::WritePair("a.example/b", "GPU-a::0"));
   return StringField(
-      1, grpc::Pair("train-0", "ml") + StringField(3, container + StringField(5, claim)));
+      1, grpc::WritePair("train-0", "ml") + StringField(3, container + StringField(5, claim)));
 }
 
 /// A session, and the other end of its socket.
 struct Connection {
-  explicit Connection(Session::Role role) {
+  explicit Connection(RpcSession::Role role) {
     std::array<int, 2> ends{};
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0);
     own = Fd(ends[0]);
@@ -103,13 +103,13 @@ struct Connection {
 
   Fd own;
   Fd other;
-  std::optional<Session> session;
+  std::optional<RpcSession> session;
 };
 
 /// Echoes the first request, and refuses the others. Returns the number of requests.
-std::size_t Serve(Session& server, std::string_view input) {
-  const std::vector<grpc::Request> requests = server.TakeRequests();
-  for (const grpc::Request& request : requests) {
+std::size_t Serve(RpcSession& server, std::string_view input) {
+  const std::vector<grpc::RpcRequest> requests = server.TakeRequests();
+  for (const grpc::RpcRequest& request : requests) {
     REQUIRE(request.message.size() <= input.size());
     const bool first = &request == &requests.front();
     if (first) server.Send(request.call, request.message);
@@ -121,10 +121,10 @@ std::size_t Serve(Session& server, std::string_view input) {
 /// Makes two calls, and checks that the first echoes `message`. Returns the bytes that the client
 /// and the server sent.
 std::pair<std::string, std::string> Converse(std::string_view message) {
-  Connection client(Session::Role::kClient);
-  Connection server(Session::Role::kServer);
-  client.session->Ask("/a.B/C", message);
-  client.session->Ask("/a.B/D", "100%");
+  Connection client(RpcSession::Role::kClient);
+  Connection server(RpcSession::Role::kServer);
+  client.session->StartCall("/a.B/C", message);
+  client.session->StartCall("/a.B/D", "100%");
   const std::string asked = client.Exchange("");
   std::string answered = server.Exchange(asked);
   REQUIRE(Serve(*server.session, asked) == 2);
@@ -137,7 +137,7 @@ std::pair<std::string, std::string> Converse(std::string_view message) {
 }
 
 bool GrpcServer(std::string_view input) {
-  Connection server(Session::Role::kServer);
+  Connection server(RpcSession::Role::kServer);
   server.Exchange(input);
   const std::size_t served = Serve(*server.session, input);
   server.Exchange("");
@@ -146,9 +146,9 @@ bool GrpcServer(std::string_view input) {
 
 bool GrpcClient(std::string_view input) {
   Converse(input.substr(0, 4096));
-  Connection client(Session::Role::kClient);
-  client.session->Ask("/a.B/C", "");
-  client.session->Ask("/a.B/D", "");
+  Connection client(RpcSession::Role::kClient);
+  client.session->StartCall("/a.B/C", "");
+  client.session->StartCall("/a.B/D", "");
   client.Exchange("");
   client.Exchange(input);
   const auto answers = client.session->TakeAnswers();
@@ -191,7 +191,7 @@ bool VolcanoShares(std::string_view input) {
 }
 
 bool VolcanoPod(std::string_view input) {
-  const Result<Yaml> object = ParseJson(input);
+  const Result<DocumentValue> object = ParseJson(input);
   const auto pod = Accepted(object) ? volcano::VgpuPod::From(*object) : std::nullopt;
   if (!pod) return false;
   const config::VolcanoPolicy policy;
@@ -234,14 +234,15 @@ bool DraRequest(std::string_view input) {
   for (const auto& [claim_namespace, uid, name] : *claims)
     REQUIRE(input.contains(claim_namespace) && input.contains(uid) && input.contains(name));
   // Two messages that are joined are one, with the claims of both.
-  const auto more = dra::ReadClaimsRequest(StringField(1, grpc::Pair("ml", "u")).append(input));
+  const auto more =
+      dra::ReadClaimsRequest(StringField(1, grpc::WritePair("ml", "u")).append(input));
   REQUIRE(more && more->size() == claims->size() + 1 && more->front().uid == "u");
   return !claims->empty();
 }
 
 // A prepared claim is also stored, and has to be there after a restart.
 bool DraClaim(std::string_view input) {
-  const Result<Yaml> object = ParseJson(input);
+  const Result<DocumentValue> object = ParseJson(input);
   if (!Accepted(object)) return false;
   const auto prepared = dra::ReadAllocation({"ml", "u", "a"}, *object, "gpu01");
   if (!Accepted(prepared)) return false;
@@ -279,7 +280,7 @@ bool KubeValues(std::string_view input) {
 }
 
 /// Whether a kubeconfig could lead to a file outside its own directory.
-bool NamesOtherFiles(const Yaml& value) {
+bool NamesOtherFiles(const DocumentValue& value) {
   const bool is_path = value.key == "certificate-authority" || value.key == "client-certificate" ||
                        value.key == "client-key" || value.key == "tokenFile";
   return (is_path && value.text.contains('/')) ||
@@ -288,7 +289,7 @@ bool NamesOtherFiles(const Yaml& value) {
 
 bool Kubeconfig(std::string_view input) {
   if (const auto bytes = net::FromBase64(input)) REQUIRE(bytes->size() * 4 <= input.size() * 3);
-  if (NamesOtherFiles(ParseYaml(CleanText(input), "").value_or(Yaml()))) return false;
+  if (NamesOtherFiles(ParseYaml(NormalizeText(input), "").value_or(DocumentValue()))) return false;
   Put("kube/key", "key");
   const auto found = FindAccess(Put("kube/config", input));
   if (!Accepted(found)) return false;
@@ -358,7 +359,7 @@ Targets KubeTargets() {
   return {
       {"kubelet_requests",
        KubeletRequests,
-       {StringField(1, grpc::Pair("GPU-a::0", "GPU-b") + "\x18\x02") + StringField(1, "")},
+       {StringField(1, grpc::WritePair("GPU-a::0", "GPU-b") + "\x18\x02") + StringField(1, "")},
        {"\x0a\x05x", "\x0f"}},
       {"pod_resources", PodResources, {PodResourcesSeed()}, {"\x0a\x01\x1a"}},
       {"grpc_server", GrpcServer, {asked}, {"GET / HTTP/1.1\r\n\r\n"}},
@@ -375,7 +376,7 @@ Targets KubeTargets() {
         Event("BOOKMARK"), Event("OTHER"), "{"}},
       {"dra_request",
        DraRequest,
-       {StringField(1, grpc::Pair("ml", "u") + StringField(3, "a"))},
+       {StringField(1, grpc::WritePair("ml", "u") + StringField(3, "a"))},
        {"", "\x0a\x01\x1a"}},
       {"dra_claim", DraClaim, {ClaimOn("gpu01")}, {ClaimOn("gpu02"), "{}"}},
       {"kube_values", KubeValues, {"3Gi", "500M", "1.5e3"}, {"card0::1", "1mi", "-1Gi", "1e308Ei"}},

@@ -137,8 +137,8 @@ bool AmdCard(std::string_view input) {
   CheckPlausible(readings);
   const SettingState clocks =
       amd::MakeControls(sysroot)->Read({"", "", card.pci_address, card.pci_id}, {Action::kClocks});
-  REQUIRE(clocks.obstacle || clocks.value.ends_with("MHz"));
-  return readings[Metric::kUtilization] && readings[Metric::kEccDeferred] && !clocks.obstacle;
+  REQUIRE(clocks.unavailable || clocks.value.ends_with("MHz"));
+  return readings[Metric::kUtilization] && readings[Metric::kEccDeferred] && !clocks.unavailable;
 }
 
 bool IntelCard(std::string_view input) {
@@ -155,9 +155,9 @@ bool IntelCard(std::string_view input) {
   CheckPlausible(sample.readings);
   const SettingState clocks = intel::MakeControls(sysroot)->Read(
       {"", "", card.pci_address, card.pci_id}, {Action::kClocks});
-  REQUIRE(clocks.obstacle || clocks.value.ends_with("MHz"));
+  REQUIRE(clocks.unavailable || clocks.value.ends_with("MHz"));
   return sample.readings[Metric::kCoreClock] && sample.readings[Metric::kEnergy] &&
-         !clocks.obstacle;
+         !clocks.unavailable;
 }
 
 bool PmuTexts(std::string_view input) {

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "api/commands.h"
-#include "api/fleet_shapes.h"
-#include "api/health_shapes.h"
-#include "api/shapes.h"
-#include "api/usage_shapes.h"
+#include "api/fleet_documents.h"
+#include "api/gpu_documents.h"
+#include "api/health_documents.h"
+#include "api/usage_documents.h"
 #include "base/text/strings.h"
 #include "export/dcgm_dialect.h"
 #include "export/native.h"
@@ -59,8 +59,8 @@ bool NodeSnapshot(std::string_view input) {
 bool NodeDocuments(std::string_view input) {
   auto node = Decode(input);
   if (!node) return false;
-  MoveToClock(*node, 1h);
-  Expire(*node, 1h, "");
+  ConvertToLocalClock(*node, 1h);
+  ExpireReadings(*node, 1h, "");
   REQUIRE(IsJson(api::GpusJson(*node, 1h)));
   REQUIRE(IsJson(api::TopologyJson(*node)) && IsJson(api::HealthJson(*node)));
 
@@ -76,7 +76,7 @@ bool NodeDocuments(std::string_view input) {
 /// Of bytes that stay on the heap, where ASan sees their end, and not in the arena.
 class Indexed {
  public:
-  Indexed(std::string_view bytes, const library::Surroundings& here)
+  Indexed(std::string_view bytes, const library::ProcessEnvironment& here)
       : bytes_(bytes.begin(), bytes.end()),
         view_(library::SnapshotView::Make(GPUWARD_DAMAGED, bytes.size())) {
     library::IndexSnapshot(*view_, bytes_, "", here, true);
@@ -126,7 +126,7 @@ bool VisibleDevices(std::string_view input) {
   static const std::string bytes = Encode(SampleNode());
   const std::vector<std::string_view> lines = Split(input, '\n');
   const std::vector<std::string> values(lines.begin(), lines.end());
-  library::Surroundings here{.sysroot = Scratch().c_str()};
+  library::ProcessEnvironment here{.sysroot = Scratch().c_str()};
   for (std::size_t i = 0; i < std::min(values.size(), here.variables.size()); ++i)
     here.variables[i] = values[i] == "-" ? nullptr : values[i].c_str();
 
@@ -147,7 +147,7 @@ std::pair<std::string, bool> Reframed(std::string_view stream, std::size_t step)
   std::string frames;
   for (std::size_t at = 0; at < stream.size(); at += step) {
     reader.Feed(stream.substr(at, step));
-    while (const auto message = (reader.*Next)()) frames += Frame(*message);
+    while (const auto message = (reader.*Next)()) frames += EncodeFrame(*message);
   }
   return {frames, reader.Broken()};
 }
@@ -172,7 +172,7 @@ bool StoredRecords(std::string_view input) {
   }
   return std::ranges::max({event.has_value(), records.has_value(), RecordIn<Job>(input).has_value(),
                            RecordIn<Usage>(input).has_value(),
-                           RecordIn<HealthRecord>(input).has_value()});
+                           RecordIn<NodeHealthRecord>(input).has_value()});
 }
 
 bool LinkMessages(std::string_view input) {
@@ -180,7 +180,7 @@ bool LinkMessages(std::string_view input) {
   for (const Receipt& receipt : up.value_or(FromNode()).receipts)
     REQUIRE(IsJson(api::ReceiptJson(receipt)));
   if (up && up->report) {
-    const NodeSummary merged = Merge(SummarizeNode(SampleNode()), *up->report);
+    const NodeSummary merged = AddLostGpus(SummarizeNode(SampleNode()), *up->report);
     REQUIRE(merged.gpus.size() >= up->report->gpus.size());
     REQUIRE(IsJson(api::NodeJson({.name = "gpu01", .state = NodeState::kUp, .summary = merged})));
   }
@@ -212,15 +212,15 @@ std::vector<std::string> RecordSeeds() {
   const Gpu& gpu = SampleNode().gpus[1];
   Usage usage{.seconds = 2, .last = WallTime(2s)};
   usage.metrics[0] = {2, 0, 0.5, 1};
-  usage.totals.Add(Total::kEnergy, 100);
+  usage.totals.Add(UsageTotal::kEnergy, 100);
   const HealthReason reason{"xid_79", "a", "b"};
   const Event event{.id = 1, .reason = reason, .xid = 79, .process = gpu.sample.processes[0]};
   const UsageSummary summary{{},      usage.last, 2,   {{.gpu_uuid = "GPU-a", .usage = usage}},
                              {event}, 1,          {{}}};
   const Job job{.kind = JobKind::kSlurm, .id = "42", .devices = {"GPU-a"}, .summary = summary};
-  const GpuRecord record{
+  const GpuHealthRecord record{
       {}, gpu.identity, {reason}, {{{reason, 1s}}, {{Metric::kEccDeferred, 1}}, {{79, 1}}}};
-  return {Encode(usage), Encode(event), Encode(job), Encode(HealthRecord{"boot", 1, {record}}),
+  return {Encode(usage), Encode(event), Encode(job), Encode(NodeHealthRecord{"boot", 1, {record}}),
           Encode(UsageReply{summary, {job}, {event}})};
 }
 
@@ -231,13 +231,13 @@ Targets SnapshotTargets() {
   const NodeSummary summary = SummarizeNode(SampleNode());
   const Instruction instruction{Action::kPowerLimit, "300W", 300, 300};
   const Command command{.id = "a", .gpus = "0", .instructions = {instruction}};
-  const Change change{.index = 0, .action = Action::kMigProfiles, .profiles = {{"1g.10gb"}}};
+  const ChangeRecord change{.index = 0, .action = Action::kMigProfiles, .profiles = {{"1g.10gb"}}};
   const Receipt receipt{
       "gpu01", command, Outcome::kFailed, Error{ErrorCode::kFailed, "no"}, {change}};
   const ProbeReport report{
       SampleNode().drivers[0],
       2,
-      {{0, gpu.identity, gpu.sample}, {.fault = Fault{FaultKind::kLost, "gone"}}},
+      {{0, gpu.identity, gpu.sample}, {.fault = GpuFault{FaultKind::kLost, "gone"}}},
       {1},
       {{"GPU-a", {"GPU-b"}}},
       {{79}}};
@@ -253,23 +253,25 @@ Targets SnapshotTargets() {
        {"none\n\n-\n9\n-\n9"}},
       {"probe_requests",
        ProbeStream<&FrameReader::NextRequest>,
-       {Frame(ProbeRequest{{0}, {1, 2}, {1, 2}}) +
-        Frame(ProbeRequest{.attended = {1}, .thorough = {1}})},
+       {EncodeFrame(ProbeRequest{{0}, {1, 2}, {1, 2}}) +
+        EncodeFrame(ProbeRequest{.sample_between_rounds = {1}, .read_slow_values = {1}})},
        {junk}},
-      {"probe_reports", ProbeStream<&FrameReader::NextReport>, {Frame(report)}, {junk}},
+      {"probe_reports", ProbeStream<&FrameReader::NextReport>, {EncodeFrame(report)}, {junk}},
       {"records", StoredRecords, RecordSeeds(), {junk}},
       {"link_messages",
        LinkMessages,
        {ToBytes(FromNode{1s, summary, "a", {receipt}, NodeQueryResult{1, 200, "{}"}}),
-        ToBytes(FromServer{
-            Welcome{1s, 1s, {summary.gpus[0]}}, DispatchedCommand{command}, NodeQuery{}, {"a"}})},
+        ToBytes(FromServer{ServerWelcome{1s, 1s, {summary.gpus[0]}},
+                           DispatchedCommand{command},
+                           NodeQuery{},
+                           {"a"}})},
        {junk}},
       {"fleet_records",
        AnyMessage<ControlRequest, ControlReply, Receipt, Token, Enrolment, NodeSpec, NodeStatus,
                   ReplicaMessage, ApiReply>,
        {ToBytes(ControlRequest{gpu.identity, instruction}),
-        ToBytes(ControlReply{.setting = {.companions = {"a"}}}), ToBytes(receipt),
-        ToBytes(NodeSpec{.drain = "a", .declared = Declaration{"a", 1, 1, {"b"}}}),
+        ToBytes(ControlReply{.setting = {.linked_gpus = {"a"}}}), ToBytes(receipt),
+        ToBytes(NodeSpec{.drain_reason = "a", .declared = NodeDeclaration{"a", 1, 1, {"b"}}}),
         ToBytes(NodeStatus{.summary = summary}), ToBytes(ReplicaMessage{.command = command}),
         ToBytes(ApiReply{{}, {{"gpu01"}}, {{"ops"}}, "a", Enrolment{}})},
        {junk}},

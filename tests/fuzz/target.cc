@@ -78,7 +78,7 @@ Node MakeSampleNode() {
                         {"MIG-bbbbbbbb", "3g.40gb", 2, 0}};
   divided.processes = {process};
   divided.memory_samples = {{1s, "MIG-aaaaaaaa", 0x1p21, {process}}};
-  divided.wiring = {0, "0-7", {{.remote_pci_address = "0000:10:00.0"}}, {{"GPU-01111111"}}};
+  divided.topology = {0, "0-7", {{.remote_pci_address = "0000:10:00.0"}}, {{"GPU-01111111"}}};
   node.gpus[1].claims = {{pod, "MIG-aaaaaaaa", 0x1p30}};
   node.gpus[0].xids = {{79, 1}};
   AddReason(node.gpus[0], {"xid_79", "it fell off the bus", "reboot"});
@@ -91,7 +91,8 @@ Node MakeSampleNode() {
 }
 
 struct ScratchDirectory {
-  ScratchDirectory() : path(Environment("TMPDIR").value_or("/tmp") + "/gpuward-fuzz-XXXXXX") {
+  ScratchDirectory()
+      : path(GetEnvironmentVariable("TMPDIR").value_or("/tmp") + "/gpuward-fuzz-XXXXXX") {
     REQUIRE(mkdtemp(path.data()) != nullptr);
     setenv("TMPDIR", path.c_str(), 1);  // Where dcgmi keeps the groups of anybody but root.
   }

@@ -112,15 +112,15 @@ CommandPlan ControlProbeClient::Restore(const CommandPlan& earlier) const {
   CommandPlan restored;
   for (PlanStep step : earlier) {
     const Result<Instruction> instruction =
-        config::CheckOrder({step.instruction.action, step.setting.value});
-    if (step.setting.obstacle || !instruction) continue;
+        config::ParseInstruction({step.instruction.action, step.setting.value});
+    if (step.setting.unavailable || !instruction) continue;
     const auto current = Send(*this, step, false);
     if (!current || current->setting.value.empty() || current->setting.value == step.setting.value)
       continue;
     step.instruction = *instruction;
     step.change.before = current->setting.value;
     step.change.wanted = instruction->value;
-    Change& change = restored.emplace_back(Apply(std::move(step))).change;
+    ChangeRecord& change = restored.emplace_back(Apply(std::move(step))).change;
     if (change.message.empty())
       change.message = "the driver had forgotten this setting, so it was set again";
   }

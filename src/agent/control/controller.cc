@@ -43,7 +43,7 @@ std::string_view StateOf(const wire::DetachRecord& record) {
 
 void CopyChanges(const CommandPlan& plan, Receipt& receipt) {
   for (const PlanStep& step : plan) receipt.changes.push_back(step.change);
-  receipt.Conclude();
+  receipt.DeriveOutcome();
 }
 
 /// Makes the receipt say what stays true if the agent dies while it applies the command.
@@ -51,7 +51,7 @@ void MarkInterrupted(Receipt& receipt) {
   receipt.outcome = Outcome::kUnknown;
   receipt.error =
       Error{ErrorCode::kInterrupted, "the command has started, but its end is not recorded"};
-  for (Change& change : receipt.changes) {
+  for (ChangeRecord& change : receipt.changes) {
     if (change.outcome == Outcome::kPlanned) change.outcome = Outcome::kUnknown;
   }
 }
@@ -60,11 +60,11 @@ void MarkInterrupted(Receipt& receipt) {
 /// survive.
 void VerifyResets(CommandPlan& plan, const Node& node) {
   for (PlanStep& step : plan) {
-    Change& change = step.change;
+    ChangeRecord& change = step.change;
     if (change.action != kReset || change.outcome != Outcome::kDone) continue;
     const Gpu* gpu = FindGpu(node.gpus, change.uuid);
-    change.before = Word(step.gpu.health);
-    change.after = Word(gpu ? gpu->health : Health::kLost);
+    change.before = EnumName(step.gpu.health);
+    change.after = EnumName(gpu ? gpu->health : Health::kLost);
     if (gpu != nullptr && IsUp(*gpu)) continue;
     change.outcome = Outcome::kFailed;
     change.message = "the GPU was reset, but gives no readings";
@@ -110,7 +110,7 @@ void Controller::Submit(Command command, std::chrono::nanoseconds deadline, Rece
   }
 }
 
-net::AwaitCallback<Controller::Permission> Controller::PermissionOf(net::Peer peer,
+net::AwaitCallback<Controller::Permission> Controller::PermissionOf(net::HttpPeer peer,
                                                                     std::string group) {
   const uid_t uid = *peer.uid;
   const bool privileged = uid == 0 || uid == geteuid();
@@ -128,7 +128,7 @@ net::AwaitCallback<Controller::Permission> Controller::PermissionOf(net::Peer pe
   });
 }
 
-net::Coroutine Controller::SubmitFor(net::Peer peer, std::string group, Command command,
+net::Coroutine Controller::SubmitFor(net::HttpPeer peer, std::string group, Command command,
                                      ReceiptCallback done) {
   const auto deadline = now_() + command.timeout;
   const auto [permitted, name] = co_await PermissionOf(std::move(peer), std::move(group));
@@ -206,7 +206,7 @@ Result<CommandPlan> Controller::DraftFor(const Command& command) const {
   if (!node.ready) return Fail(ErrorCode::kBusy, "the agent is still starting", "try again");
   const std::vector<DeviceRef> targets = TRY(TargetsOf(command, node.gpus));
   if (!detached_.by_command) TRY(CheckDetach(command, hooks_.running_jobs()));
-  return DraftPlan(targets, TRY(config::CheckOrders(command.instructions)));
+  return DraftPlan(targets, TRY(config::ParseInstructions(command.instructions)));
 }
 
 net::Coroutine Controller::Prepare(QueuedCommand queued) {
@@ -323,7 +323,7 @@ net::Coroutine Controller::Execute(QueuedCommand queued, CommandPlan plan) {
       co_await InJournal([receipt](Journal& journal) { return journal.RecordOutcome(receipt); });
   if (!recorded) {
     LogWarning("the outcome of command {} is not recorded: {}", command.id,
-               OneLine(recorded.error()));
+               MessageWithHint(recorded.error()));
   }
   Finish(queued, receipt, true);
 }
@@ -344,21 +344,23 @@ wire::DetachRecord Controller::DetachRecordAfter(const Command& command) const {
   return record;
 }
 
-void Controller::UpdateDetached(Change& change, const Command& command, const Result<>& stored) {
+void Controller::UpdateDetached(ChangeRecord& change, const Command& command,
+                                const Result<>& stored) {
   const wire::DetachRecord wanted = DetachRecordAfter(command);
   change.before = change.after = StateOf(detached_);
   change.wanted = StateOf(wanted);
   if (!stored && MustBeStored(command)) {
     change.outcome = Outcome::kFailed;
     change.message = "the change was not made, because a restart of the agent would undo it: " +
-                     OneLine(stored.error());
+                     MessageWithHint(stored.error());
     return;
   }
   detached_ = wanted;
   change.after = change.wanted;
   change.outcome = change.before == change.after ? Outcome::kUnchanged : Outcome::kDone;
   if (!stored) {
-    change.message = "a restart of the agent will undo this change: " + OneLine(stored.error());
+    change.message =
+        "a restart of the agent will undo this change: " + MessageWithHint(stored.error());
   } else if (command.Has(kAttach) && !detached_.operator_label.empty()) {
     change.message = "NVIDIA's driver stays closed while the GPU Operator has the node labelled " +
                      detached_.operator_label;
@@ -366,7 +368,7 @@ void Controller::UpdateDetached(Change& change, const Command& command, const Re
 }
 
 void Controller::UpdateHealth(PlanStep& step, const Command& command) const {
-  Change& change = step.change;
+  ChangeRecord& change = step.change;
   if (change.action == kReset && change.outcome == Outcome::kDone) {
     hooks_.clear_health(change.uuid, command.who + " has reset it");
   } else if (change.action == kHealthClear) {
@@ -383,8 +385,9 @@ void Controller::Finish(const QueuedCommand& queued, const Receipt& receipt, boo
   probes_->Stop();
   open_ids_.erase(queued.command.id);
   if (is_new) {
-    LogInfo("{} asked for {}: {}{}", receipt.command.who, Summarise(receipt.command.instructions),
-            Word(receipt.outcome), receipt.error ? ", " + receipt.error->message : "");
+    LogInfo("{} asked for {}: {}{}", receipt.command.who,
+            FormatInstructions(receipt.command.instructions), EnumName(receipt.outcome),
+            receipt.error ? ", " + receipt.error->message : "");
     hooks_.on_receipt(receipt);
   }
   queued.done(receipt);

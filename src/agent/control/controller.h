@@ -60,7 +60,7 @@ class Controller {
   void Submit(Command command, std::chrono::nanoseconds deadline, ReceiptCallback done);
 
   /// Submits the command of a caller on the Unix socket, or refuses it if `PermissionOf` does.
-  net::Coroutine SubmitFor(net::Peer peer, std::string group, Command command,
+  net::Coroutine SubmitFor(net::HttpPeer peer, std::string group, Command command,
                            ReceiptCallback done);
 
   struct Permission {
@@ -69,7 +69,7 @@ class Controller {
   };
   /// For `co_await`: whether a caller on the Unix socket may change GPUs. Root, the agent's own
   /// user and the members of `group` may.
-  net::AwaitCallback<Permission> PermissionOf(net::Peer peer, std::string group);
+  net::AwaitCallback<Permission> PermissionOf(net::HttpPeer peer, std::string group);
 
   /// Keeps NVIDIA's driver closed while the GPU Operator has set this node label, and opens the
   /// driver again if `label` is empty. It never lifts a detach that a command has made. Nothing is
@@ -115,7 +115,7 @@ class Controller {
 
   Result<CommandPlan> DraftFor(const Command& command) const;
   wire::DetachRecord DetachRecordAfter(const Command& command) const;
-  void UpdateDetached(Change& change, const Command& command, const Result<>& stored);
+  void UpdateDetached(ChangeRecord& change, const Command& command, const Result<>& stored);
   void UpdateHealth(PlanStep& step, const Command& command) const;
   void ReadChanges();
   void RenewOperatorPause();

@@ -72,7 +72,7 @@ struct FakeProbes final : ControlProbes {
     std::string& value = values[{gpu.uuid, instruction.action}];
     running = true;
     if (apply) {
-      writes.push_back(gpu.uuid + " " + Summarise({instruction}));
+      writes.push_back(gpu.uuid + " " + FormatInstructions({instruction}));
       on_write();
     }
     if (hangs(request)) {
@@ -103,7 +103,7 @@ Command PowerLimit(std::string id, std::string gpus, std::string watts = "300W")
 
 std::vector<Outcome> OutcomesOf(const Receipt& receipt) {
   std::vector<Outcome> outcomes;
-  std::ranges::transform(receipt.changes, std::back_inserter(outcomes), &Change::outcome);
+  std::ranges::transform(receipt.changes, std::back_inserter(outcomes), &ChangeRecord::outcome);
   return outcomes;
 }
 
@@ -458,7 +458,7 @@ TEST_F(ControllerTest, ADetachOutlastsARestartButNotAReboot) {
   Run(kDetachAll);
   Restart();
   Advance(1h);
-  EXPECT_EQ(detached.size(), kAll<Vendor>.size());
+  EXPECT_EQ(detached.size(), kAllValues<Vendor>.size());
   Restart("second boot");
   EXPECT_THAT(detached, IsEmpty());
 }
@@ -519,7 +519,7 @@ TEST_F(ControllerTest, TheOperatorAndACommandDoNotLiftEachOthersDetach) {
   Run(kDetachAll);
   Advance(1h);
   EXPECT_EQ(announced.back().command.who, kGpuOperator);
-  EXPECT_EQ(detached.size(), kAll<Vendor>.size());
+  EXPECT_EQ(detached.size(), kAllValues<Vendor>.size());
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace gpuward::agent {
 
 std::set<Vendor> DetachedVendors(const wire::DetachRecord& record) {
-  if (record.by_command) return {kAll<Vendor>.begin(), kAll<Vendor>.end()};
+  if (record.by_command) return {kAllValues<Vendor>.begin(), kAllValues<Vendor>.end()};
   if (record.operator_label.empty()) return {};
   return {kGpuOperatorVendor};
 }

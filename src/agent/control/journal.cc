@@ -26,7 +26,7 @@ constexpr std::array<std::string_view, 1> kMigrations{R"(
 Result<> Journal::Open() {
   if (database_) return {};
   TRY(MakeDirectories(DirectoryOf(path_), 0755));
-  auto database = TRY(store::Database::Open(path_, {kApplicationId, kMigrations}));
+  auto database = TRY(store::SqliteDatabase::Open(path_, {kApplicationId, kMigrations}));
   TRY(database->MakeWritable());
   TRY(database->Run("UPDATE commands SET open = 0 WHERE NOT sent AND open"));
   database_ = std::move(database);
@@ -98,19 +98,19 @@ Result<> Journal::MarkSent(const std::vector<std::string>& ids) {
 }
 
 Result<std::vector<Receipt>> Journal::Select(std::string_view sql,
-                                             std::initializer_list<store::Value> values) {
+                                             std::initializer_list<store::SqlValue> values) {
   std::vector<Receipt> receipts;
   if (!database_ && !Exists(path_)) return receipts;
   TRY(Open());
   std::erase_if(unwritten_,
                 [&](const Receipt& receipt) { return WriteOutcome(receipt).has_value(); });
   bool intact = true;
-  TRY(database_->Run(sql, values, [&](const store::Row& row) {
+  TRY(database_->Run(sql, values, [&](const store::SqlRow& row) {
     auto receipt = wire::FromBytes<Receipt>(row.Bytes(0));
     intact = intact && receipt;
     if (receipt) receipts.push_back(*std::move(receipt));
   }));
-  if (!intact) return database_->Damage("a record cannot be read");
+  if (!intact) return database_->MarkDamaged("a record cannot be read");
   return receipts;
 }
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "api/commands.h"
-#include "store/database.h"
+#include "store/sqlite.h"
 
 namespace gpuward::agent {
 
@@ -39,10 +39,10 @@ class Journal {
   Result<> Open();
   Result<> WriteOutcome(const Receipt& receipt);
   Result<std::vector<Receipt>> Select(std::string_view sql,
-                                      std::initializer_list<store::Value> values);
+                                      std::initializer_list<store::SqlValue> values);
 
   std::string path_;
-  std::unique_ptr<store::Database> database_;
+  std::unique_ptr<store::SqliteDatabase> database_;
   // The outcomes whose write has failed. They are few, since no entry can be added on a full disk.
   std::vector<Receipt> unwritten_;
 };

@@ -42,10 +42,10 @@ void OverrideFile::Erase(const std::string& uuid, Action action) {
 }
 
 void OverrideFile::Store() {
-  disk_.Supersede([path = path_, bytes = wire::Encode(record_)] {
+  disk_.PostReplacingPending([path = path_, bytes = wire::Encode(record_)] {
     if (const Result<> written = ReplaceFile(path, bytes, 0644); !written)
       LogWarning("a restart of the agent will apply control.settings over the last change: {}",
-                 OneLine(written.error()));
+                 MessageWithHint(written.error()));
   });
 }
 

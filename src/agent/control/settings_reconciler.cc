@@ -42,7 +42,7 @@ std::string ValueInReadings(const Gpu& gpu, const Instruction& instruction) {
     case kMig:
       return on_or_off(Metric::kPartitioningEnabled);
     case kComputeMode:
-      return std::string(gpu.sample.compute_mode.transform(Word<ComputeMode>).value_or(""));
+      return std::string(gpu.sample.compute_mode.transform(EnumName<ComputeMode>).value_or(""));
     case kPowerLimit:
       return watts && instruction.value != kDefaultValue ? WattsValue(*watts) : "";
     default:
@@ -72,7 +72,7 @@ SettingsReconciler::~SettingsReconciler() { disk_.Drain(1s); }
 
 void SettingsReconciler::Annotate(Node& node, const config::DeviceFilter& pins) {
   if (node.ready && !node.gpus.empty()) WarnOfUnmatched(node, pins);
-  if (node.source != Source::kAgent || (desired_.empty() && progress_.empty())) return;
+  if (node.source != SnapshotOrigin::kAgent || (desired_.empty() && progress_.empty())) return;
   for (Gpu& gpu : node.gpus) {
     if (IsDetached(gpu)) continue;
     GpuProgress& progress = progress_[gpu.identity.uuid];
@@ -88,7 +88,7 @@ void SettingsReconciler::WarnOfUnmatched(Node& node, const config::DeviceFilter&
   for (const config::DesiredSetting& desired : desired_) {
     for (const config::SelectorRule& rule : desired.gpus) {
       if (std::ranges::any_of(node.gpus,
-                              [&](const Gpu& gpu) { return pins.Names(rule.selector, gpu); }))
+                              [&](const Gpu& gpu) { return pins.Selects(rule.selector, gpu); }))
         continue;
       node.agent.warnings.push_back(fmt::format("{}: control.settings: {} matches no GPU",
                                                 rule.place, Quoted(rule.selector.text)));
@@ -102,7 +102,7 @@ void SettingsReconciler::UpdateProgress(const Gpu& gpu, const config::DeviceFilt
   std::map<Action, Instruction> wanted;
   for (const config::DesiredSetting& desired : desired_) {
     if (std::ranges::none_of(desired.gpus, [&](const config::SelectorRule& rule) {
-          return pins.Names(rule.selector, gpu);
+          return pins.Selects(rule.selector, gpu);
         }))
       continue;
     for (const Instruction& instruction : desired.instructions)
@@ -137,7 +137,7 @@ std::vector<std::string> SettingsReconciler::Differences(const Gpu& gpu,
     if (!IsUp(gpu) || set_by_job || shown == setting.instruction.value ||
         (setting.problem.empty() && !drifted))
       continue;
-    differences.push_back(fmt::format("{} should be {}{}{}{}{}", Word(action),
+    differences.push_back(fmt::format("{} should be {}{}{}{}{}", EnumName(action),
                                       setting.instruction.value, shown.empty() ? "" : " but is ",
                                       shown, setting.problem.empty() ? "" : ": ", setting.problem));
   }
@@ -178,7 +178,7 @@ bool SettingsReconciler::NeedsApplying(const Gpu& gpu, const SettingProgress& se
           ValueInReadings(gpu, setting.instruction) != setting.instruction.value);
 }
 
-void SettingsReconciler::RecordOverride(const Command& command, const Change& change,
+void SettingsReconciler::RecordOverride(const Command& command, const ChangeRecord& change,
                                         const GpuProgress& progress) {
   if (command.who == kConfigSender || command.who.starts_with(kJobSenderPrefix) ||
       !command.job.empty())
@@ -267,7 +267,7 @@ void SettingsReconciler::OnReceipt(const Receipt& receipt) {
   const Command& command = receipt.command;
   const bool is_for_job =
       !command.job.empty() && !command.who.starts_with(kJobSenderPrefix) && !command.dry_run;
-  for (const Change& change : receipt.changes) {
+  for (const ChangeRecord& change : receipt.changes) {
     const bool done = change.outcome == Outcome::kDone;
     if (change.action == kAttach && done) OnAttach(command);
     const bool takes_over =
@@ -298,7 +298,7 @@ void SettingsReconciler::OnAttach(const Command& command) {
 
 void SettingsReconciler::MakeAllDue(const std::string& uuid, GpuProgress& progress,
                                     std::optional<Action> except) {
-  for (const Action action : kAll<Action>) {
+  for (const Action action : kAllValues<Action>) {
     if (action == except) continue;
     progress.settings.erase(action);
     overrides_.Erase(uuid, action);
@@ -306,10 +306,11 @@ void SettingsReconciler::MakeAllDue(const std::string& uuid, GpuProgress& progre
 }
 
 void SettingsReconciler::StoreJobModes() {
-  disk_.Supersede([path = job_modes_file_, text = FormatComputeModeOverrides(job_modes_)] {
-    if (const Result<> written = ReplaceFile(path, text, 0644); !written)
-      Log(LogLevel::kWarning, OneLine(written.error()));
-  });
+  disk_.PostReplacingPending(
+      [path = job_modes_file_, text = FormatComputeModeOverrides(job_modes_)] {
+        if (const Result<> written = ReplaceFile(path, text, 0644); !written)
+          Log(LogLevel::kWarning, MessageWithHint(written.error()));
+      });
 }
 
 }  // namespace gpuward::agent

@@ -76,7 +76,8 @@ class SettingsReconciler {
   bool IsOverridden(const Gpu& gpu, const Instruction& configured) const;
   /// This also erases an override that has ceased to hold.
   bool NeedsApplying(const Gpu& gpu, const SettingProgress& setting);
-  void RecordOverride(const Command& command, const Change& change, const GpuProgress& progress);
+  void RecordOverride(const Command& command, const ChangeRecord& change,
+                      const GpuProgress& progress);
   void ApplyNextDue(const Gpu& gpu, GpuProgress& progress);
   void OnAttach(const Command& command);
   /// Makes the GPU's settings due again, including those that a command has overridden.

@@ -40,7 +40,7 @@ class ReconcilerTest : public testing::Test {
     reconciler.emplace(
         directory + "/modes", directory + "/overrides", boot_id,
         [this](const Command& command, auto done) {
-          sent.push_back(command.who + " " + Summarise(command.instructions));
+          sent.push_back(command.who + " " + FormatInstructions(command.instructions));
           sent_at.push_back(static_cast<int>((now - kStart) / 1s));
           open.emplace_back(command, std::move(done));
         },
@@ -65,19 +65,20 @@ class ReconcilerTest : public testing::Test {
     const Instruction& instruction = command.instructions.at(0);
     Receipt receipt{.command = command, .outcome = Outcome::kFailed, .error = error};
     if (!error) {
-      Change change{.uuid = instruction.action == kAttach ? "" : "GPU-0",
-                    .action = instruction.action,
-                    .wanted = instruction.value,
-                    .outcome = instruction.action == kEcc ? Outcome::kPending : Outcome::kDone};
+      ChangeRecord change{
+          .uuid = instruction.action == kAttach ? "" : "GPU-0",
+          .action = instruction.action,
+          .wanted = instruction.value,
+          .outcome = instruction.action == kEcc ? Outcome::kPending : Outcome::kDone};
       if (instruction.action == kPowerLimit)
         gpu.sample.readings[Metric::kPowerLimit] = std::stod(instruction.value);
       if (instruction.action == kComputeMode) {
-        change.before = Word(*gpu.sample.compute_mode);
-        gpu.sample.compute_mode = FromWord<ComputeMode>(instruction.value);
+        change.before = EnumName(*gpu.sample.compute_mode);
+        gpu.sample.compute_mode = ParseEnum<ComputeMode>(instruction.value);
         if (change.before == change.wanted) change.outcome = Outcome::kUnchanged;
       }
       receipt.changes = {change};
-      receipt.Conclude();
+      receipt.DeriveOutcome();
     }
     reconciler->OnReceipt(receipt);
     return receipt;
@@ -268,7 +269,7 @@ TEST_F(AppliedSettingTest, AResetCommandOrAnAttachEndsAnOverride) {
     UserSets({kPowerLimit, "200W"});
     EXPECT_THAT(Rounds(5), IsEmpty());
     UserSets({action});
-    EXPECT_THAT(Rounds(5), ElementsAre(kAppliesLimit)) << Word(action);
+    EXPECT_THAT(Rounds(5), ElementsAre(kAppliesLimit)) << EnumName(action);
   }
 }
 

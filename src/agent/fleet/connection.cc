@@ -37,17 +37,17 @@ FleetConnection::FleetConnection(net::EventLoop& loop, net::BackgroundQueue& dia
 FleetConnection::~FleetConnection() { Send({.stopping = true}); }
 
 Result<> FleetConnection::SetCredentials(const Enrolment& enrolment) {
-  context_ = TRY(net::TlsContext::For(
-      net::TlsContext::Client{.authorities = enrolment.authority,
-                              .own = net::Credentials{enrolment.certificate, enrolment.key},
-                              .protocol = std::string(wire::kFleetProtocol)}));
+  context_ = TRY(net::TlsContext::For(net::TlsContext::ClientSettings{
+      .authorities = enrolment.authority,
+      .own = net::TlsCredentials{enrolment.certificate, enrolment.key},
+      .protocol = std::string(wire::kFleetProtocol)}));
   return {};
 }
 
 Result<> FleetConnection::Connect(const Enrolment& enrolment) {
   servers_ = TRY(net::ParseServers(enrolment.servers));
   TRY(SetCredentials(enrolment));
-  next_server_ = RandomPart(1s).count();
+  next_server_ = RandomDuration(1s).count();
   ++enrolment_number_;
   connection_.reset();
   admitted_ = false;
@@ -104,7 +104,7 @@ void FleetConnection::Receive(std::string_view bytes) {
   if (!message->welcome) return;
   Report();
   // A random first delay keeps nodes that connected together from reporting together.
-  report_timer_.After(kMinReportGap + RandomPart(report_interval_ - kMinReportGap));
+  report_timer_.After(kMinReportGap + RandomDuration(report_interval_ - kMinReportGap));
 }
 
 // The introduction is repeated until the server decides, so the connection never looks silent.
@@ -150,7 +150,8 @@ void FleetConnection::DropAndRetry(const std::string& why) {
   last_error_ = why;
   const nanoseconds window = std::max(
       reconnect_window_, std::min<nanoseconds>(kMaxBackoff, 500ms * (1 << std::min(failures_, 8))));
-  dial_timer_.After(failures_++ == 0 ? RandomPart(window) : window / 2 + RandomPart(window / 2));
+  dial_timer_.After(failures_++ == 0 ? RandomDuration(window)
+                                     : window / 2 + RandomDuration(window / 2));
 }
 
 }  // namespace gpuward::agent

@@ -60,7 +60,7 @@ class FleetConnection {
   net::BackgroundQueue& dial_queue_;
   Handlers handlers_;
   std::optional<net::TlsContext> context_;
-  std::vector<net::Endpoint> servers_;
+  std::vector<net::ServerAddress> servers_;
   std::size_t next_server_ = 0;
   int enrolment_number_ = 0;
   int connection_number_ = 0;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "api/shapes.h"
+#include "api/response.h"
 
 namespace gpuward::agent {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kEnvelopeBytes = 1024;
 constexpr std::size_t kMaxQueuedBytes = 2 * wire::kMaxAnswerBytes;
 
-wire::NodeQueryResult ErrorResult(const wire::NodeQuery& query, const net::Response& problem) {
+wire::NodeQueryResult ErrorResult(const wire::NodeQuery& query, const net::HttpResponse& problem) {
   return {query.request_id, problem.status, *problem.body};
 }
 
@@ -23,11 +23,12 @@ std::vector<wire::NodeQueryResult> SplitAnswer(const wire::NodeQuery& query, int
     const std::string detail =
         fmt::format("the node's answer has {} bytes, and the limit is {}; ask on the node itself",
                     body.size(), wire::kMaxAnswerBytes);
-    return {ErrorResult(query, api::Problem(502, "answer_too_large", detail))};
+    return {ErrorResult(query, api::ProblemResponse(502, "answer_too_large", detail))};
   }
   if (queued + body.size() > kMaxQueuedBytes) {
     return {ErrorResult(
-        query, api::Problem(503, "busy", "the node is still sending earlier answers; try again"))};
+        query,
+        api::ProblemResponse(503, "busy", "the node is still sending earlier answers; try again"))};
   }
   const std::size_t part = wire::kAnswerPartBytes;
   std::vector<wire::NodeQueryResult> results;
@@ -40,7 +41,7 @@ std::vector<wire::NodeQueryResult> SplitAnswer(const wire::NodeQuery& query, int
 Receipt ShrinkIfTooLarge(Receipt receipt) {
   if (wire::ToBytes(receipt).size() + kEnvelopeBytes <= wire::kMaxReceiptsMessageBytes)
     return receipt;
-  const Change summary{
+  const ChangeRecord summary{
       .action = receipt.changes.empty() ? Action() : receipt.changes.front().action,
       .outcome = receipt.outcome,
       .message =

@@ -23,7 +23,7 @@ std::set<std::string> UnsentAcceptances(const FleetSession::Setup& setup) {
   if (setup.enrolment_file.empty() || !Exists(setup.enrolment_file)) return uuids;
   const auto unsent = Journal(setup.journal).Unsent(Journal::kMaxEntries);
   for (const Receipt& receipt : unsent ? *unsent : std::span<const Receipt>()) {
-    for (const Change& change : receipt.changes) {
+    for (const ChangeRecord& change : receipt.changes) {
       if (change.action == Action::kHealthAccept && change.outcome == Outcome::kDone)
         uuids.insert(change.uuid);
     }
@@ -32,15 +32,15 @@ std::set<std::string> UnsentAcceptances(const FleetSession::Setup& setup) {
 }
 
 /// Passes a route's deferred response to a callback.
-class DeferredReply final : public net::Exchange {
+class DeferredReply final : public net::Responder {
  public:
-  explicit DeferredReply(std::function<void(net::Response)> on_reply)
+  explicit DeferredReply(std::function<void(net::HttpResponse)> on_reply)
       : on_reply_(std::move(on_reply)) {}
-  void Reply(const net::Response& response) override { on_reply_(response); }
+  void Reply(const net::HttpResponse& response) override { on_reply_(response); }
   bool Stream(std::string_view) override { return false; }
 
  private:
-  std::function<void(net::Response)> on_reply_;
+  std::function<void(net::HttpResponse)> on_reply_;
 };
 
 }  // namespace
@@ -59,18 +59,18 @@ FleetSession::FleetSession(net::EventLoop& loop, Controller& controller,
       receipts_timer_(loop, [this] { SendReceipts(); }),
       store_enrolment_timer_(loop, [this] { StoreEnrolment(); }) {}
 
-void FleetSession::Load() {
+void FleetSession::LoadEnrolment() {
   if (setup_.enrolment_file.empty() || !Exists(setup_.enrolment_file)) return;
   const Result<Enrolment> loaded = api::ReadEnrolment(setup_.enrolment_file);
   if (loaded && loaded->key == enrolment_.key) return;
   const Result<> enrolled = loaded ? fleet_connection_.Connect(*loaded) : Failure(loaded.error());
-  load_error_ = enrolled ? "" : OneLine(enrolled.error());
+  load_error_ = enrolled ? "" : MessageWithHint(enrolled.error());
   if (enrolled) enrolment_ = *loaded;
 }
 
-std::string FleetSession::Trouble() const {
+std::string FleetSession::ConnectionWarning() const {
   const std::string& why = load_error_.empty() ? fleet_connection_.LastError() : load_error_;
-  return why.empty() ? "" : std::string(kNotConnected) + why;
+  return why.empty() ? "" : std::string(kNotConnectedPrefix) + why;
 }
 
 void FleetSession::OnPublished(std::shared_ptr<const Node> node) {
@@ -82,7 +82,8 @@ bool FleetSession::HasUnreportedChange() const {
   if (!fleet_connection_.IsConnected() || !node_->ready) return false;
   NodeSummary now = SummarizeNode(*node_);
   now.listen = setup_.listen;
-  return !SameButForReadings(now, last_report_) || reported_change_at_ != controller_.ChangedAt();
+  return !EqualIgnoringReadings(now, last_report_) ||
+         reported_change_at_ != controller_.ChangedAt();
 }
 
 std::optional<NodeSummary> FleetSession::Report() {
@@ -92,7 +93,7 @@ std::optional<NodeSummary> FleetSession::Report() {
   if (ShowsLastChange()) reported_change_at_ = controller_.ChangedAt();
   // The agent lists even lost GPUs, so a GPU that it omits was filtered out or its loss accepted.
   for (const std::string& uuid : known_to_server_) {
-    if (!FindGpu(node_->gpus, uuid)) last_report_.dismissed.push_back(uuid);
+    if (!FindGpu(node_->gpus, uuid)) last_report_.excluded_uuids.push_back(uuid);
   }
   known_to_server_.clear();
   for (const Gpu& gpu : node_->gpus) known_to_server_.insert(gpu.identity.uuid);
@@ -161,15 +162,16 @@ net::Coroutine FleetSession::AnswerQuery(wire::NodeQuery query) {
     co_await net::Until([&](net::Task go) { fast_sampling_.AwaitRound(std::move(go)); });
   // Reporting first ensures that a later listing of the fleet is not older than this answer.
   if (HasUnreportedChange()) fleet_connection_.Report();
-  net::Response response = setup_.answer({.method = "GET",
-                                          .path = asked.route,
-                                          .query = asked.parameters,
-                                          .accept = api::kRecordsType,
-                                          .peer = {.is_server = true}});
-  if (response.later) {
-    response = co_await net::AwaitCallback<net::Response>([later = response.later](auto on_reply) {
-      later(std::make_shared<DeferredReply>(std::move(on_reply)));
-    });
+  net::HttpResponse response = setup_.answer({.method = "GET",
+                                              .path = asked.route,
+                                              .query = asked.parameters,
+                                              .accept = api::kRecordsType,
+                                              .peer = {.is_fleet_server = true}});
+  if (response.deferred) {
+    response =
+        co_await net::AwaitCallback<net::HttpResponse>([later = response.deferred](auto on_reply) {
+          later(std::make_shared<DeferredReply>(std::move(on_reply)));
+        });
   }
   // On a later connection, the request ID could belong to another query.
   if (fleet_connection_.ConnectionNumber() == connection)
@@ -201,7 +203,7 @@ net::Coroutine FleetSession::StoreEnrolment() {
       });
   if (stored) co_return;
   LogWarning("cannot store the renewed certificate, and will try again: {}",
-             OneLine(stored.error()));
+             MessageWithHint(stored.error()));
   store_enrolment_timer_.After(kEnrolmentRetryDelay);
 }
 
@@ -218,7 +220,7 @@ net::Coroutine FleetSession::SendReceipts() {
   if (!receipts_due_) receipts_timer_.After(kReceiptsRetryDelay);
   if (!unsent) {
     LogWarning("cannot send the audit log to the server, and will try again: {}",
-               OneLine(unsent.error()));
+               MessageWithHint(unsent.error()));
     co_return;
   }
   for (Receipt& receipt : *unsent) fleet_connection_.Send({.receipts = {std::move(receipt)}});

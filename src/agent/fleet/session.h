@@ -20,7 +20,7 @@ class FleetSession {
     std::string product_uuid;  ///< The firmware's UUID for this machine. It may be empty.
     std::string listen;        ///< The address at which Prometheus can scrape this agent.
     /// Answers a query from the server with the agent's own HTTP routes.
-    std::function<net::Response(const net::Request&)> answer;
+    std::function<net::HttpResponse(const net::HttpRequest&)> answer;
     /// Makes the agent add these GPUs to the GPUs that it expects, and publish a new `Node`.
     std::function<void(std::vector<Gpu>)> expect;
   };
@@ -29,14 +29,14 @@ class FleetSession {
                Setup setup);
 
   /// Reads the enrolment file, if there is one, and connects if the file holds a new key.
-  void Load();
+  void LoadEnrolment();
 
   void OnPublished(std::shared_ptr<const Node> node);
   /// Call this when a receipt has been added to the journal.
   void OnReceipt() { SendReceiptsSoon(); }
 
   /// Returns the warning that an enrolled node cannot connect, or else an empty string.
-  std::string Trouble() const;
+  std::string ConnectionWarning() const;
 
  private:
   std::optional<NodeSummary> Report();

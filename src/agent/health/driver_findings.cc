@@ -2,22 +2,23 @@
 
 #include <fmt/core.h>
 
-#include "model/vital_signs.h"
+#include "model/basic_sensors.h"
 
 namespace gpuward::agent {
 namespace {
 
 // A failing clock is enough by itself, because an integrated GPU has no other sensor.
 bool AllSensorsFail(const Readings& readings) {
-  return CountSilentSigns(readings, Missing::kError) >
+  return CountMissingBasicSensors(readings, Missing::kError) >
          (IsAbsent(readings[Metric::kCoreClock], Missing::kError) ? 0 : 1);
 }
 
 }  // namespace
 
-DriverFinding FindingForFault(Vendor vendor, const wire::Fault& fault) {
+DriverFinding FindingForFault(Vendor vendor, const wire::GpuFault& fault) {
   const auto finding = [&](Health health, std::string action) {
-    return DriverFinding{health, {std::string(Word(fault.kind)), fault.message, std::move(action)}};
+    return DriverFinding{health,
+                         {std::string(EnumName(fault.kind)), fault.message, std::move(action)}};
   };
   switch (fault.kind) {
     case wire::FaultKind::kLost:
@@ -92,7 +93,7 @@ std::vector<DriverFinding> FindingsIn(const Readings& readings) {
           "look in the kernel log; if this lasts, reboot"},
          std::chrono::seconds(10)});
   }
-  if (CountSilentSigns(readings, Missing::kNotPermitted) > 0) {
+  if (CountMissingBasicSensors(readings, Missing::kNotPermitted) > 0) {
     findings.push_back({Health::kFailed,
                         {"not_permitted", "the agent is denied every read of a sensor",
                          "give the agent access to the GPU's device file and its files in /sys"}});

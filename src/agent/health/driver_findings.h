@@ -17,7 +17,7 @@ struct DriverFinding {
   std::optional<std::chrono::seconds> fails_after = {};
 };
 
-DriverFinding FindingForFault(Vendor vendor, const wire::Fault& fault);
+DriverFinding FindingForFault(Vendor vendor, const wire::GpuFault& fault);
 
 /// Returns the finding for a known GPU that this driver no longer lists.
 DriverFinding FindingForVanished(const DriverStatus& driver);

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "api/health_shapes.h"
+#include "api/health_documents.h"
 #include "base/log.h"
 #include "base/system/process.h"
 
@@ -22,11 +22,11 @@ void LogEvent(const Event& event) {
   const std::string gpu = event.index ? fmt::format("GPU {}", *event.index) : event.uuid;
   const HealthReason& reason = event.reason;
   if (event.kind == EventKind::kCleared) {
-    LogInfo("{} is {}: {} has cleared{}", gpu, Word(event.health), reason.code,
+    LogInfo("{} is {}: {} has cleared{}", gpu, EnumName(event.health), reason.code,
             event.detail.empty() ? "" : ", because " + event.detail);
   } else {
     Log(reason.severity == Health::kOk ? LogLevel::kInfo : LogLevel::kWarning,
-        fmt::format("{} is {}: {}", gpu, Word(event.health), reason.message));
+        fmt::format("{} is {}: {}", gpu, EnumName(event.health), reason.message));
   }
 }
 
@@ -83,7 +83,7 @@ void EventFeed::RunNext() {
   for (; running_ == 0 && !waiting_.empty(); waiting_.pop_front()) {
     if (command_.empty()) continue;
     const Result<pid_t> started = SpawnWithInput(command_, waiting_.front());
-    if (!started) LogWarning("health.on_change: {}", OneLine(started.error()));
+    if (!started) LogWarning("health.on_change: {}", MessageWithHint(started.error()));
     running_ = started.value_or(0);
     kill_timer_.After(kCommandTimeout);
   }

@@ -52,9 +52,9 @@ std::optional<Xid> ParseXid(std::string_view text) {
   if (Skip(text, " pid=")) {
     if (const auto pid = NumberAfter("", Trim(TakeUntil(text, ","))); pid > 0) xid.pid = *pid;
   }
-  if (Skip(text, " name=")) xid.process = CutToBytes(TakeUntil(text, ","), kMaxTextBytes);
+  if (Skip(text, " name=")) xid.process = TruncateToBytes(TakeUntil(text, ","), kMaxTextBytes);
   if (xid.process == "<unknown>") xid.process.clear();
-  xid.text = CutToBytes(Trim(text), kMaxTextBytes);
+  xid.text = TruncateToBytes(Trim(text), kMaxTextBytes);
   return xid;
 }
 

@@ -15,7 +15,7 @@ constexpr double kMinWatts = 5;
 constexpr std::size_t kMaxReports = 100'000;
 constexpr std::string_view kXidPrefix = "xid_";
 
-const std::string& UuidOf(const GpuRecord& record) { return record.identity.uuid; }
+const std::string& UuidOf(const GpuHealthRecord& record) { return record.identity.uuid; }
 
 bool IsFrom(const Xid& xid, const Gpu& gpu) {
   return TraitsOf(gpu.vendor).reports_xids &&
@@ -28,18 +28,19 @@ void Count(std::vector<XidCount>& counts, int code) {
   ++place->count;
 }
 
-Cause CauseOf(const HealthReason& reason) {
-  if (reason.severity == Health::kOk || reason.code == kLeftoverCode) return Cause::kApplication;
+FaultCause CauseOf(const HealthReason& reason) {
+  if (reason.severity == Health::kOk || reason.code == kLeftoverCode)
+    return FaultCause::kApplication;
   for (const std::string_view other : {"threshold_", "driver_", "not_permitted", "slow_driver",
                                        "probe_crash", "no_answer", "detached"}) {
-    if (reason.code.starts_with(other)) return Cause::kUnknown;
+    if (reason.code.starts_with(other)) return FaultCause::kUnknown;
   }
-  return Cause::kHardware;
+  return FaultCause::kHardware;
 }
 
 Event EventOn(const Gpu& gpu, EventKind kind, HealthReason reason, WallTime time) {
   reason.since = time;
-  const Cause cause = CauseOf(reason);
+  const FaultCause cause = CauseOf(reason);
   if (kind == EventKind::kCleared) reason.action.clear();
   return {.kind = kind,
           .reason = std::move(reason),
@@ -52,7 +53,7 @@ void AddXidDetails(Event& event, const Xid& xid, const Gpu& gpu) {
   event.xid = xid.code;
   event.detail = xid.text;
   for (const Partition& partition : gpu.sample.partitions) {
-    if (partition.gpu_instance == xid.gpu_instance && !SharesInstance(gpu, partition))
+    if (partition.gpu_instance == xid.gpu_instance && !SharesInstanceWithEarlier(gpu, partition))
       event.partition_uuid = partition.uuid;
   }
   if (!xid.pid) return;
@@ -64,12 +65,12 @@ void AddXidDetails(Event& event, const Xid& xid, const Gpu& gpu) {
 
 }  // namespace
 
-HealthMonitor::HealthMonitor(HealthRecord stored, const std::string& boot_id,
+HealthMonitor::HealthMonitor(NodeHealthRecord stored, const std::string& boot_id,
                              std::vector<std::string> in_history)
     : record_(std::move(stored)), in_history_(std::move(in_history)) {
   if (std::exchange(record_.boot_id, boot_id) == boot_id) return;
   record_.kernel_sequence.reset();
-  for (GpuRecord& gpu : record_.gpus) {
+  for (GpuHealthRecord& gpu : record_.gpus) {
     gpu.boot = {};
     how_cleared_[gpu.identity.uuid] = "the node has rebooted";
   }
@@ -82,7 +83,7 @@ void HealthMonitor::OnXid(Xid xid, int source) {
 }
 
 void HealthMonitor::Clear(const std::string& uuid, const std::string& how) {
-  for (GpuRecord& gpu : record_.gpus) {
+  for (GpuHealthRecord& gpu : record_.gpus) {
     if (gpu.identity.uuid == uuid) gpu.boot.held_findings.clear();
   }
   how_cleared_[uuid] = how;
@@ -105,12 +106,12 @@ std::vector<Event> HealthMonitor::Annotate(Node& node) {
   std::vector<Event> events;
   for (Gpu& gpu : node.gpus) {
     const std::size_t first_event = events.size();
-    GpuRecord& record = RecordOf(gpu);
+    GpuHealthRecord& record = RecordOf(gpu);
     KeepSerial(gpu, record);
-    GpuRecord::ThisBoot& boot = record.boot;
+    GpuHealthRecord::ThisBoot& boot = record.boot;
     const auto reset_by = std::min(DetectReset(gpu, record), *first_round_at_);
     std::erase_if(boot.held_findings, [&](const HeldFinding& finding) {
-      return finding.passes_at && *finding.passes_at <= node.taken_at;
+      return finding.clears_at && *finding.clears_at <= node.taken_at;
     });
     ProcessXids(node, gpu, reset_by, record, events);
     const auto counts = boot.counts;
@@ -122,17 +123,18 @@ std::vector<Event> HealthMonitor::Annotate(Node& node) {
     Reading& last_xid = gpu.sample.readings[Metric::kLastXid];
     if (boot.last_xid != 0 && IsUp(gpu) && !IsAbsent(last_xid, Missing::kDisabled))
       last_xid = boot.last_xid;
-    Allocate(gpu);
+    UpdateAllocation(gpu);
     AddChangeEvents(node, gpu, record, events);
     for (Event& event : std::span(events).subspan(first_event)) event.health = gpu.health;
   }
   // Any Xids that remain are from GPUs that the filter excludes.
   if (node.ready) reported_.clear();
 
-  std::erase_if(record_.gpus, [&](GpuRecord& record) {
+  std::erase_if(record_.gpus, [&](GpuHealthRecord& record) {
     const std::string& uuid = record.identity.uuid;
-    const bool gone =
-        uuid.starts_with(kUnidentified) ? node.ready : std::ranges::count(forgotten_, uuid) > 0;
+    const bool gone = uuid.starts_with(kUnidentifiedPrefix)
+                          ? node.ready
+                          : std::ranges::count(forgotten_, uuid) > 0;
     if (!gone || FindGpu(node.gpus, uuid)) return false;
     Gpu gpu{.identity = record.identity};
     AddChangeEvents(node, gpu, record, events);
@@ -148,17 +150,18 @@ std::vector<Event> HealthMonitor::Annotate(Node& node) {
 std::vector<Gpu> HealthMonitor::ExpectedGpus() const {
   std::vector<Gpu> gpus;
   gpus.reserve(record_.gpus.size());
-  for (const GpuRecord& gpu : record_.gpus)
+  for (const GpuHealthRecord& gpu : record_.gpus)
     gpus.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
   return gpus;
 }
 
-GpuRecord& HealthMonitor::RecordOf(const Gpu& gpu) {
+GpuHealthRecord& HealthMonitor::RecordOf(const Gpu& gpu) {
   const auto known = std::ranges::find(record_.gpus, gpu.identity.uuid, UuidOf);
   if (known == record_.gpus.end())
     std::erase_if(record_.removed,
-                  [&](const GpuRecord& r) { return UuidOf(r) == gpu.identity.uuid; });
-  GpuRecord& record = known == record_.gpus.end() ? record_.gpus.emplace_back(gpu.vendor) : *known;
+                  [&](const GpuHealthRecord& r) { return UuidOf(r) == gpu.identity.uuid; });
+  GpuHealthRecord& record =
+      known == record_.gpus.end() ? record_.gpus.emplace_back(gpu.vendor) : *known;
   if (record.identity != gpu.identity) {
     record.identity = gpu.identity;
     changed_ = true;
@@ -168,8 +171,8 @@ GpuRecord& HealthMonitor::RecordOf(const Gpu& gpu) {
 
 std::vector<Gpu> HealthMonitor::AbsentGpus(const Node& node) const {
   std::vector<Gpu> absent;
-  for (const std::vector<GpuRecord>* records : {&record_.gpus, &record_.removed}) {
-    for (const GpuRecord& record : *records) {
+  for (const std::vector<GpuHealthRecord>* records : {&record_.gpus, &record_.removed}) {
+    for (const GpuHealthRecord& record : *records) {
       if (FindGpu(node.gpus, UuidOf(record))) continue;
       absent.push_back({.vendor = record.vendor,
                         .identity = record.identity,
@@ -177,13 +180,14 @@ std::vector<Gpu> HealthMonitor::AbsentGpus(const Node& node) const {
     }
   }
   for (const std::string& uuid : in_history_) {
-    if (!uuid.starts_with(kUnidentified) && !FindGpu(node.gpus, uuid) && !FindGpu(absent, uuid))
+    if (!uuid.starts_with(kUnidentifiedPrefix) && !FindGpu(node.gpus, uuid) &&
+        !FindGpu(absent, uuid))
       absent.push_back({.identity = {uuid}});
   }
   return absent;
 }
 
-void HealthMonitor::KeepSerial(Gpu& gpu, GpuRecord& record) {
+void HealthMonitor::KeepSerial(Gpu& gpu, GpuHealthRecord& record) {
   const std::string_view serial = AttributeOf(gpu, "serial");
   if (!serial.empty() && serial != record.serial) {
     record.serial = serial;
@@ -193,8 +197,8 @@ void HealthMonitor::KeepSerial(Gpu& gpu, GpuRecord& record) {
   }
 }
 
-void HealthMonitor::NoteRemoved(const GpuRecord& record) {
-  if (UuidOf(record).starts_with(kUnidentified)) return;
+void HealthMonitor::NoteRemoved(const GpuHealthRecord& record) {
+  if (UuidOf(record).starts_with(kUnidentifiedPrefix)) return;
   if (record_.removed.size() >= kMaxRemovedGpus) {
     in_history_.push_back(UuidOf(record_.removed.front()));
     record_.removed.erase(record_.removed.begin());
@@ -204,7 +208,7 @@ void HealthMonitor::NoteRemoved(const GpuRecord& record) {
   changed_ = true;
 }
 
-std::chrono::nanoseconds HealthMonitor::DetectReset(const Gpu& gpu, GpuRecord& record) {
+std::chrono::nanoseconds HealthMonitor::DetectReset(const Gpu& gpu, GpuHealthRecord& record) {
   const double energy = gpu.sample.readings[Metric::kEnergy].value_or(0);
   if (!TraitsOf(gpu.vendor).energy_counter_shows_reset || energy == 0) return {};
   const bool restarted = energy < std::exchange(record.boot.energy_joules, energy) / 2;
@@ -220,7 +224,7 @@ std::chrono::nanoseconds HealthMonitor::DetectReset(const Gpu& gpu, GpuRecord& r
 }
 
 void HealthMonitor::ProcessXids(const Node& node, const Gpu& gpu, std::chrono::nanoseconds reset_by,
-                                GpuRecord& record, std::vector<Event>& events) {
+                                GpuHealthRecord& record, std::vector<Event>& events) {
   std::erase_if(reported_, [&](const auto& report) {
     const auto& [xid, source] = report;
     if (!IsFrom(xid, gpu)) return false;
@@ -236,7 +240,7 @@ void HealthMonitor::ProcessXids(const Node& node, const Gpu& gpu, std::chrono::n
                          std::string(info.action), WallTimeOf(node, xid.at),
                          harmless ? Health::kOk : info.severity}};
     if (finding.reason.severity != Health::kFailed)
-      finding.passes_at = xid.at + policy_.clear_after;
+      finding.clears_at = xid.at + policy_.clear_after;
     if (merger_.RecentCount(gpu.identity.uuid, xid.code, xid.at) <= kMaxXidEventsInMinute) {
       Event& event =
           events.emplace_back(EventOn(gpu, EventKind::kXid, finding.reason, finding.reason.since));
@@ -244,15 +248,15 @@ void HealthMonitor::ProcessXids(const Node& node, const Gpu& gpu, std::chrono::n
       AddXidDetails(event, xid, gpu);
     }
     const bool expired =
-        xid.at < reset_by || (finding.passes_at && *finding.passes_at <= node.taken_at);
+        xid.at < reset_by || (finding.clears_at && *finding.clears_at <= node.taken_at);
     if (!expired) HoldFinding(record.boot.held_findings, std::move(finding));
     return true;
   });
 }
 
-void HealthMonitor::AddChangeEvents(const Node& node, Gpu& gpu, GpuRecord& record,
+void HealthMonitor::AddChangeEvents(const Node& node, Gpu& gpu, GpuHealthRecord& record,
                                     std::vector<Event>& events) {
-  std::vector<HealthReason> before = std::exchange(record.announced, {});
+  std::vector<HealthReason> before = std::exchange(record.raised_findings, {});
   for (std::vector<HealthReason>* list : {&gpu.reasons, &gpu.notices}) {
     for (HealthReason& reason : *list) {
       if (reason.code == "agent_resuming") continue;  // Nothing has happened to the GPU.
@@ -266,7 +270,7 @@ void HealthMonitor::AddChangeEvents(const Node& node, Gpu& gpu, GpuRecord& recor
       // An Xid already has its own event.
       if (is_new && !reason.code.starts_with(kXidPrefix))
         events.push_back(EventOn(gpu, EventKind::kRaised, reason, node.time));
-      record.announced.push_back(reason);
+      record.raised_findings.push_back(reason);
     }
   }
   const auto how = how_cleared_.extract(gpu.identity.uuid);

@@ -23,7 +23,7 @@ class HealthMonitor {
   static constexpr std::size_t kMaxRemovedGpus = 256;
 
   /// `in_history` has the UUIDs of all cards that the stored history names.
-  HealthMonitor(HealthRecord stored, const std::string& boot_id,
+  HealthMonitor(NodeHealthRecord stored, const std::string& boot_id,
                 std::vector<std::string> in_history);
 
   void Configure(config::HealthPolicy policy) { policy_ = std::move(policy); }
@@ -50,23 +50,24 @@ class HealthMonitor {
   /// numbers. A card whose record is no longer kept has only its UUID.
   std::vector<Gpu> AbsentGpus(const Node& node) const;
 
-  const HealthRecord& Record() const { return record_; }
+  const NodeHealthRecord& Record() const { return record_; }
   /// Returns whether `Record` has changed since the last call, and so must be saved.
   bool TakeChange() { return std::exchange(changed_, false); }
 
  private:
-  GpuRecord& RecordOf(const Gpu& gpu);
+  GpuHealthRecord& RecordOf(const Gpu& gpu);
   /// Remembers the GPU's serial number, and fills it in while the GPU cannot be read.
-  void KeepSerial(Gpu& gpu, GpuRecord& record);
-  void NoteRemoved(const GpuRecord& record);
+  void KeepSerial(Gpu& gpu, GpuHealthRecord& record);
+  void NoteRemoved(const GpuHealthRecord& record);
   /// Clears the GPU's findings if it has just been reset. Returns a time since boot before which
   /// its Xids are known to predate a reset, or 0.
-  std::chrono::nanoseconds DetectReset(const Gpu& gpu, GpuRecord& record);
+  std::chrono::nanoseconds DetectReset(const Gpu& gpu, GpuHealthRecord& record);
   void ProcessXids(const Node& node, const Gpu& gpu, std::chrono::nanoseconds reset_by,
-                   GpuRecord& record, std::vector<Event>& events);
-  void AddChangeEvents(const Node& node, Gpu& gpu, GpuRecord& record, std::vector<Event>& events);
+                   GpuHealthRecord& record, std::vector<Event>& events);
+  void AddChangeEvents(const Node& node, Gpu& gpu, GpuHealthRecord& record,
+                       std::vector<Event>& events);
 
-  HealthRecord record_;
+  NodeHealthRecord record_;
   std::vector<std::string> in_history_;
   config::HealthPolicy policy_;
   std::map<std::string, ReadingChecks> checks_;

@@ -83,7 +83,7 @@ constexpr auto kSlowdownRules = std::to_array<CheckRule>({
      "check the cooling and the power supply"},
 });
 
-void CheckUncorrectedErrors(const Readings& readings, GpuRecord::ThisBoot& boot) {
+void CheckUncorrectedErrors(const Readings& readings, GpuHealthRecord::ThisBoot& boot) {
   for (const CheckRule& rule : kUncorrectedRules) {
     const Reading& count = readings[rule.metric];
     if (!count || (*count == 0 && !boot.counts.contains(rule.metric))) continue;
@@ -96,19 +96,19 @@ void CheckUncorrectedErrors(const Readings& readings, GpuRecord::ThisBoot& boot)
   }
 }
 
-void CheckSlowdowns(const Readings& readings, std::chrono::nanoseconds passes_at,
+void CheckSlowdowns(const Readings& readings, std::chrono::nanoseconds clears_at,
                     std::vector<HeldFinding>& held_findings) {
   const auto* slowdown = std::ranges::find_if(
       kSlowdownRules, [&](const CheckRule& r) { return readings.IsSet(r.metric); });
   if (slowdown != kSlowdownRules.end())
-    HoldFinding(held_findings, {slowdown->AsReason(), passes_at});
+    HoldFinding(held_findings, {slowdown->AsReason(), clears_at});
 
   // An idle GPU narrows its link and lowers its clocks on purpose.
   if (readings[kUtilization].value_or(0) < 0.5) return;
   if (readings.IsSet(kThrottleThermal) && slowdown == kSlowdownRules.end()) {
     HoldFinding(held_findings, {{"thermal_throttling", "the GPU is too hot to run at full speed",
                                  std::string(kCheckCooling)},
-                                passes_at});
+                                clears_at});
   }
   const Reading& lanes = readings[kPcieLanes];
   if (lanes.value_or(0) > 0 && *lanes < readings[kPcieMaxLanes].value_or(0)) {
@@ -117,7 +117,7 @@ void CheckSlowdowns(const Readings& readings, std::chrono::nanoseconds passes_at
         {{"pcie_degraded",
           fmt::format("the GPU's PCIe link has {} of {} lanes", *lanes, *readings[kPcieMaxLanes]),
           "reseat the card or its riser"},
-         passes_at});
+         clears_at});
   }
 }
 
@@ -135,7 +135,7 @@ void HoldFinding(std::vector<HeldFinding>& held_findings, HeldFinding finding) {
 }
 
 void ReadingChecks::Run(const Gpu& gpu, const config::HealthPolicy& policy,
-                        std::chrono::nanoseconds now, GpuRecord& record) {
+                        std::chrono::nanoseconds now, GpuHealthRecord& record) {
   const Readings& readings = gpu.sample.readings;
   const auto held_until = now + std::min(kHoldTime, policy.clear_after);
   CheckUncorrectedErrors(readings, record.boot);
@@ -146,7 +146,7 @@ void ReadingChecks::Run(const Gpu& gpu, const config::HealthPolicy& policy,
 }
 
 void ReadingChecks::CheckRates(const Readings& readings, std::chrono::nanoseconds now,
-                               std::chrono::nanoseconds passes_at,
+                               std::chrono::nanoseconds clears_at,
                                std::vector<HeldFinding>& held_findings) {
   for (const CheckRule& rule : kRateRules) {
     const Reading& count = readings[rule.metric];
@@ -154,16 +154,17 @@ void ReadingChecks::CheckRates(const Readings& readings, std::chrono::nanosecond
     Window& window = windows_.try_emplace(rule.metric, now, *count).first->second;
     const double minutes = std::max(std::chrono::duration<double>(now - window.start) / 1min, 1.0);
     const bool too_many = *count - window.count > rule.max_per_minute * minutes;
-    if (too_many) HoldFinding(held_findings, {rule.AsReason(), passes_at});
+    if (too_many) HoldFinding(held_findings, {rule.AsReason(), clears_at});
     if (too_many || *count < window.count || minutes > 1) window = {now, *count};
   }
 }
 
-void ReadingChecks::CheckThresholds(const Gpu& gpu, std::span<const config::Threshold> thresholds,
+void ReadingChecks::CheckThresholds(const Gpu& gpu,
+                                    std::span<const config::ThresholdRule> thresholds,
                                     std::chrono::nanoseconds now,
-                                    std::chrono::nanoseconds passes_at, GpuRecord& record) {
+                                    std::chrono::nanoseconds clears_at, GpuHealthRecord& record) {
   const auto before = std::exchange(crossed_at_, {});
-  for (const config::Threshold& threshold : thresholds) {
+  for (const config::ThresholdRule& threshold : thresholds) {
     const bool applies = threshold.gpus.empty() ||
                          std::ranges::any_of(threshold.gpus, [&](const config::SelectorRule& rule) {
                            return Matches(rule.selector, gpu);
@@ -184,13 +185,13 @@ void ReadingChecks::CheckThresholds(const Gpu& gpu, std::span<const config::Thre
         threshold.severity};
     // A finding that was active when the previous agent exited has already lasted long enough.
     const bool was_active =
-        first_run_ && std::ranges::any_of(record.announced, [&](const HealthReason& r) {
+        first_run_ && std::ranges::any_of(record.raised_findings, [&](const HealthReason& r) {
           return r.code == reason.code && r.severity >= reason.severity;
         });
-    const auto start = was_active ? now - threshold.lasting : now;
+    const auto start = was_active ? now - threshold.duration : now;
     const auto since = crossed_at_[key] = before.contains(key) ? before.at(key) : start;
-    if (now - since >= threshold.lasting)
-      HoldFinding(record.boot.held_findings, {std::move(reason), passes_at});
+    if (now - since >= threshold.duration)
+      HoldFinding(record.boot.held_findings, {std::move(reason), clears_at});
   }
 }
 

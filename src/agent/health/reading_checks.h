@@ -19,7 +19,7 @@ class ReadingChecks {
  public:
   /// Runs every check, and holds the findings in `record`. `now` is the time since boot.
   void Run(const Gpu& gpu, const config::HealthPolicy& policy, std::chrono::nanoseconds now,
-           GpuRecord& record);
+           GpuHealthRecord& record);
 
  private:
   /// The start of the period over which a counter's rate is measured, and the count at that time.
@@ -29,10 +29,10 @@ class ReadingChecks {
   };
 
   void CheckRates(const Readings& readings, std::chrono::nanoseconds now,
-                  std::chrono::nanoseconds passes_at, std::vector<HeldFinding>& held_findings);
-  void CheckThresholds(const Gpu& gpu, std::span<const config::Threshold> thresholds,
-                       std::chrono::nanoseconds now, std::chrono::nanoseconds passes_at,
-                       GpuRecord& record);
+                  std::chrono::nanoseconds clears_at, std::vector<HeldFinding>& held_findings);
+  void CheckThresholds(const Gpu& gpu, std::span<const config::ThresholdRule> thresholds,
+                       std::chrono::nanoseconds now, std::chrono::nanoseconds clears_at,
+                       GpuHealthRecord& record);
 
   std::map<Metric, Window> windows_;
   /// When each threshold was crossed. The key is its metric, its direction and its limit.

@@ -27,7 +27,7 @@ Interval PartWithin(const Interval& interval, WallTime from, WallTime to) {
   if (interval.peak_at > from + kRounding && interval.peak_at <= to &&
       interval[Metric::kMemoryUsed]) {
     part.Set(Metric::kMemoryUsed, interval[Metric::kMemoryUsed]);
-    part.NoteMemory(interval.memory_peak, interval.peak_at);
+    part.RaiseMemoryPeak(interval.memory_peak, interval.peak_at);
   }
   return part;
 }
@@ -72,7 +72,7 @@ HistoryRange::HistoryRange(const Node& node, std::span<const Selector> selectors
       OpenAccount(span_, absent_.back());
   }
   WallTime last_round;
-  for (const Gpu& gpu : Narrow(node.gpus, selectors)) {
+  for (const Gpu& gpu : SelectGpus(node.gpus, selectors)) {
     if (std::ranges::any_of(selectors, [&](const Selector& s) { return Matches(s, gpu); }))
       OpenAccount(span_, AccountFor({&gpu}));
     for (const Partition& partition : gpu.sample.partitions)
@@ -135,10 +135,10 @@ UsageSummary HistoryRange::AsSummary() const {
   return summary;
 }
 
-std::vector<Series> HistoryRange::AsSeries() const {
-  std::vector<Series> all;
+std::vector<UsageSeries> HistoryRange::AsSeries() const {
+  std::vector<UsageSeries> all;
   for (const UsageAccount& account : span_.accounts) {
-    Series& series = all.emplace_back(account);
+    UsageSeries& series = all.emplace_back(account);
     const auto points = points_.find({account.gpu_uuid, account.partition_uuid});
     if (points == points_.end()) continue;
     for (const auto& [start, point] : points->second) series.points.push_back(point);

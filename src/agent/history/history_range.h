@@ -52,7 +52,7 @@ class HistoryRange {
 
   /// The result's start and end are widened to include any summary that extends beyond the span.
   UsageSummary AsSummary() const;
-  std::vector<Series> AsSeries() const;
+  std::vector<UsageSeries> AsSeries() const;
 
  private:
   /// Returns null for a device that the query does not cover.

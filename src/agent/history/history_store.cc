@@ -15,7 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using store::Blob;
-using store::Row;
+using store::SqlRow;
 using wire::DecodeRecord;
 using wire::Encode;
 
@@ -42,7 +42,7 @@ bool EventFilter::Admits(const Event& event) const {
 
 bool JobFilter::Admits(const Job& job) const {
   return job.id == id.value_or(job.id) && job.run == run.value_or(job.run) &&
-         job.uid == uid.value_or(job.uid) && (!user || job.IsOf(*user)) &&
+         job.uid == uid.value_or(job.uid) && (!user || job.BelongsToUser(*user)) &&
          job.summary.end >= from &&
          (uuids.empty() || std::ranges::any_of(job.summary.accounts, [&](const UsageAccount& a) {
             return IsAmong(a.gpu_uuid, uuids);
@@ -55,7 +55,7 @@ HistoryStore::Stored HistoryStore::Load() {
   Result<> loaded = Open();
   if (loaded && database_->Version() > 0) loaded = Read(stored);
   if (!loaded) {
-    store_error_ = OneLine(loaded.error());
+    store_error_ = MessageWithHint(loaded.error());
     disabled_ = true;
   }
   return stored;
@@ -68,39 +68,39 @@ Result<> HistoryStore::Open() {
     disabled_ = true;
     return Fail("another agent uses " + path_, "give this agent a --state-dir of its own");
   }
-  database_ = TRY(store::Database::Open(path_, HistorySchema()));
+  database_ = TRY(store::SqliteDatabase::Open(path_, HistorySchema()));
   lock_ = std::move(lock);
   return {};
 }
 
 Result<> HistoryStore::Read(Stored& stored) {
   bool intact = true;
-  TRY(database_->Run("SELECT record FROM health", {}, [&](const Row& row) {
-    const auto health = DecodeRecord<HealthRecord>(row.Bytes(0));
+  TRY(database_->Run("SELECT record FROM health", {}, [&](const SqlRow& row) {
+    const auto health = DecodeRecord<NodeHealthRecord>(row.Bytes(0));
     intact = health.has_value();
-    stored.health = health.value_or(HealthRecord());
+    stored.health = health.value_or(NodeHealthRecord());
   }));
   TRY(database_->Run(
       "SELECT record FROM jobs WHERE serial IN (SELECT serial FROM jobs WHERE running UNION "
       "SELECT * FROM (SELECT serial FROM jobs WHERE kind != 0 ORDER BY serial DESC LIMIT 200))",
-      {}, [&](const Row& row) {
+      {}, [&](const SqlRow& row) {
         auto job = DecodeRecord<Job>(row.Bytes(0));
         intact = intact && job;
         if (job && (job->state == JobState::kRunning || !job->leftovers.empty()))
           stored.jobs.push_back(*std::move(job));
       }));
-  TRY(database_->Run("SELECT gpu FROM summaries WHERE seconds = 86400 UNION SELECT gpu FROM events",
-                     {},
-                     [&](const Row& row) { stored.gpus_in_history.emplace_back(row.Bytes(0)); }));
+  TRY(database_->Run(
+      "SELECT gpu FROM summaries WHERE seconds = 86400 UNION SELECT gpu FROM events", {},
+      [&](const SqlRow& row) { stored.gpus_in_history.emplace_back(row.Bytes(0)); }));
   if (database_->Version() >= kVersionWithLastRounds) {
-    TRY(database_->Run("SELECT reached_by, record FROM last_rounds", {}, [&](const Row& row) {
+    TRY(database_->Run("SELECT reached_by, record FROM last_rounds", {}, [&](const SqlRow& row) {
       (row.Bytes(0) == "jobs" ? stored.rounds.jobs : stored.rounds.history) =
           DecodeRecord<LastRounds>(row.Bytes(1));
     }));
   }
   stored.last_id = std::max(TRY(database_->Integer("SELECT max(id) FROM events")),
                             TRY(database_->Integer("SELECT max(serial) FROM jobs")));
-  return intact ? Result<>() : database_->Damage("a record cannot be read");
+  return intact ? Result<>() : database_->MarkDamaged("a record cannot be read");
 }
 
 void HistoryStore::Save(StoreChanges changes, std::int64_t max_bytes, WallTime now) {
@@ -121,7 +121,7 @@ void HistoryStore::Save(StoreChanges changes, std::int64_t max_bytes, WallTime n
     if (outcome && abs(now - expired_at_) > 1h)
       outcome = DeleteExpired(*database_, expired_at_ = now);
     if (outcome) outcome = ShrinkToFit(*database_, max_bytes);
-    store_error_ = outcome ? "" : OneLine(outcome.error());
+    store_error_ = outcome ? "" : MessageWithHint(outcome.error());
     disabled_ = disabled_ || (database_ && database_->IsDamaged());
   }
   DropOldest(summaries_);  // The order of the keys drops the minutes first.
@@ -131,7 +131,7 @@ void HistoryStore::Save(StoreChanges changes, std::int64_t max_bytes, WallTime n
 
 Result<> HistoryStore::Write(bool durable) {
   if (!database_) TRY(Open());
-  store::Database& database = *database_;
+  store::SqliteDatabase& database = *database_;
   TRY(database.MakeWritable());
   TRY(database.Transact(durable || !store_error_.empty(), [&]() -> Result<> {
     for (const auto& [key, usage] : summaries_) {
@@ -168,12 +168,12 @@ Result<> HistoryStore::Write(bool durable) {
   return {};
 }
 
-void HistoryStore::Query(std::string_view sql, std::initializer_list<store::Value> values,
-                         const std::function<void(const Row&)>& each) {
+void HistoryStore::Query(std::string_view sql, std::initializer_list<store::SqlValue> values,
+                         const std::function<void(const SqlRow&)>& each) {
   if (disabled_) read_error_ = store_error_;
   if (!database_ || disabled_ || database_->Version() == 0) return;
   if (const Result<> outcome = database_->Run(sql, values, each); !outcome)
-    read_error_ = store_error_ = OneLine(outcome.error());
+    read_error_ = store_error_ = MessageWithHint(outcome.error());
   disabled_ = database_->IsDamaged();
 }
 
@@ -201,7 +201,7 @@ std::vector<Event> HistoryStore::Events(const EventFilter& filter) {
                        "AND (?4 = '' OR instr(?4, gpu)) ORDER BY id DESC LIMIT ?",
         {filter.after.value_or(0), UnixSeconds(filter.from), UnixSeconds(filter.to),
          Join(filter.uuids, ","), limit},
-        [&](const Row& row) { add(Decode<Event>(row.Bytes(0))); });
+        [&](const SqlRow& row) { add(Decode<Event>(row.Bytes(0))); });
   for (const Event& event : events_ | std::views::values) add(event);
   const auto events = found | std::views::values;
   return {events.begin(), events.end()};
@@ -231,7 +231,7 @@ std::vector<Job> HistoryStore::Jobs(const JobFilter& filter, std::vector<Job> ru
                       "?3 IN (-1, uid) AND serial < ?4 ORDER BY serial DESC LIMIT ?5",
           {filter.id.value_or(""), UnixSeconds(filter.from),
            filter.uid ? std::int64_t{*filter.uid} : -1, before, kJobsInPage},
-          [&](const Row& row) {
+          [&](const SqlRow& row) {
             ++rows;
             before = row.Integer(0);
             if (enough()) return;
@@ -250,7 +250,7 @@ void HistoryStore::CountRuns(Job& job) {
       "SELECT max(run + (serial != ?1)) FROM jobs WHERE id = ?2 AND kind = ?3 AND serial <= ?1 "
       "AND ?4 IN (-1, uid)",
       {job.serial, job.id, static_cast<int>(job.kind), any_user ? -1 : std::int64_t{job.uid}},
-      [&](const Row& row) { job.run = static_cast<int>(row.Integer(0)); });
+      [&](const SqlRow& row) { job.run = static_cast<int>(row.Integer(0)); });
   for (const Job& other : jobs_ | std::views::values) {
     if (other.id == job.id && other.kind == job.kind && (any_user || other.uid == job.uid) &&
         other.serial <= job.serial)
@@ -263,7 +263,7 @@ void HistoryStore::Complete(HistoryRange& history_range) {
   const auto oldest = [&](Resolution resolution) {
     WallTime start;
     Query("SELECT min(start) FROM summaries WHERE seconds = ?", {LengthOf(resolution).count()},
-          [&](const Row& row) { start += std::chrono::seconds(row.Integer(0)); });
+          [&](const SqlRow& row) { start += std::chrono::seconds(row.Integer(0)); });
     return start;
   };
   for (const SummaryRange& range : history_range.Ranges(oldest)) {
@@ -272,7 +272,7 @@ void HistoryStore::Complete(HistoryRange& history_range) {
         "AND (era = ?) = ?",
         {LengthOf(range.resolution).count(), UnixSeconds(range.from), UnixSeconds(range.to),
          range.era, range.in_era ? 1 : 0},
-        [&](const Row& row) {
+        [&](const SqlRow& row) {
           if (const auto usage = Decode<Usage>(row.Bytes(2)))
             history_range.Add({std::string(row.Bytes(0)), std::string(row.Bytes(1))}, *usage);
         });

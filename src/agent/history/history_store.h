@@ -13,7 +13,7 @@
 #include "agent/history/history_range.h"
 #include "agent/history/summary_builder.h"
 #include "base/system/file.h"
-#include "store/database.h"
+#include "store/sqlite.h"
 #include "usage/job.h"
 
 namespace gpuward::agent {
@@ -23,7 +23,7 @@ struct StoreChanges {
   Summaries summaries = {};
   std::vector<Job> jobs = {};
   std::vector<Event> events = {};
-  std::optional<HealthRecord> health = {};
+  std::optional<NodeHealthRecord> health = {};
   StoredRounds rounds = {};  ///< The last rounds that these summaries and jobs include.
   bool durable = false;      ///< Whether the changes must survive a power cut.
 };
@@ -58,7 +58,7 @@ class HistoryStore {
  public:
   /// What a starting agent needs from the database.
   struct Stored {
-    HealthRecord health;
+    NodeHealthRecord health;
     /// The jobs that were running, and recent jobs that left processes behind.
     std::vector<Job> jobs;
     std::int64_t last_id = 0;  ///< The highest ID of any event or job.
@@ -99,12 +99,12 @@ class HistoryStore {
   template <typename Record>
   std::optional<Record> Decode(std::string_view bytes);
   /// Runs a query, unless there is no usable database.
-  void Query(std::string_view sql, std::initializer_list<store::Value> values,
-             const std::function<void(const store::Row&)>& each);
+  void Query(std::string_view sql, std::initializer_list<store::SqlValue> values,
+             const std::function<void(const store::SqlRow&)>& each);
 
   std::string path_;
   Fd lock_;
-  std::unique_ptr<store::Database> database_;
+  std::unique_ptr<store::SqliteDatabase> database_;
   bool disabled_ = false;
   std::string store_error_;
   std::string read_error_;
@@ -113,7 +113,7 @@ class HistoryStore {
   Summaries summaries_;
   std::map<std::int64_t, Job> jobs_;
   std::map<std::int64_t, Event> events_;
-  std::optional<HealthRecord> health_;
+  std::optional<NodeHealthRecord> health_;
   StoredRounds rounds_;
 };
 

@@ -43,7 +43,7 @@ class HistoryStoreTest : public testing::Test {
   void RunFor(std::chrono::seconds span, std::chrono::seconds round = 7min) {
     for (int rounds = 1;; ++rounds) {
       node.gpus[0].sample.read_at = node.taken_at;
-      const std::vector<DeviceInterval> intervals = builder.Take(node);
+      const std::vector<DeviceInterval> intervals = builder.BuildIntervals(node);
       history.Annotate(node, intervals);
       summaries.Add(intervals, history.Era());
       if (rounds % 50 == 0) Save();
@@ -64,7 +64,7 @@ class HistoryStoreTest : public testing::Test {
   }
 
   double Energy(WallTime from = {}, WallTime to = WallTime(7'000'000'000s)) {
-    return Between(from, to).accounts.at(0).usage.totals[Total::kEnergy].value_or(0);
+    return Between(from, to).accounts.at(0).usage.totals[UsageTotal::kEnergy].value_or(0);
   }
 
   /// Checks for random spans that the energy matches exactly the time that the answer states.
@@ -76,7 +76,7 @@ class HistoryStoreTest : public testing::Test {
           node.time - std::chrono::seconds(1 + random() % (trial % 2 == 0 ? length : 3000));
       const WallTime to = from + std::chrono::seconds(1 + random() % ((node.time - from) / 1s));
       const UsageSummary summary = Between(from, to);
-      ASSERT_NEAR(summary.accounts.at(0).usage.totals[Total::kEnergy].value(),
+      ASSERT_NEAR(summary.accounts.at(0).usage.totals[UsageTotal::kEnergy].value(),
                   100 * summary.seconds, 0.01)
           << trial;
       ASSERT_LT(std::max(from - summary.start, summary.end - to), max_widening) << trial;

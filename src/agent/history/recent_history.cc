@@ -24,7 +24,7 @@ WallTime Floor(WallTime time, Resolution resolution) {
 }
 
 std::optional<DeviceKey> HistoryKeyOf(const DeviceInterval& device) {
-  if (device.gap && !device.interval.totals[Total::kEnergy]) return std::nullopt;
+  if (device.gap && !device.interval.totals[UsageTotal::kEnergy]) return std::nullopt;
   return DeviceKey{device.gpu->identity.uuid, device.PartitionUuid()};
 }
 

@@ -54,9 +54,9 @@ constexpr std::array<std::string_view, 5> kEvictions{
 
 }  // namespace
 
-store::Schema HistorySchema() { return {kApplicationId, kMigrations}; }
+store::SqlSchema HistorySchema() { return {kApplicationId, kMigrations}; }
 
-Result<> DeleteExpired(store::Database& database, WallTime now) {
+Result<> DeleteExpired(store::SqliteDatabase& database, WallTime now) {
   // A day is deleted only if enough later days have data too. Otherwise, a clock that was set years
   // ahead would delete everything.
   const std::int64_t by_days =
@@ -83,7 +83,7 @@ Result<> DeleteExpired(store::Database& database, WallTime now) {
   });
 }
 
-Result<> ShrinkToFit(store::Database& database, std::int64_t max_bytes) {
+Result<> ShrinkToFit(store::SqliteDatabase& database, std::int64_t max_bytes) {
   bool shrunk = false;
   for (const std::string_view eviction : kEvictions) {
     while (TRY(database.BytesInUse()) > max_bytes - kBytesForWriteAheadLog) {
@@ -92,7 +92,7 @@ Result<> ShrinkToFit(store::Database& database, std::int64_t max_bytes) {
       shrunk = true;
     }
   }
-  return shrunk ? database.Shrink() : Result<>();
+  return shrunk ? database.ReleaseFreePages() : Result<>();
 }
 
 }  // namespace gpuward::agent

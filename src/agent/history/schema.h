@@ -4,20 +4,20 @@
 #include <cstdint>
 
 #include "model/gpu.h"
-#include "store/database.h"
+#include "store/sqlite.h"
 
 namespace gpuward::agent {
 
-store::Schema HistorySchema();
+store::SqlSchema HistorySchema();
 
 inline std::int64_t UnixSeconds(WallTime time) {
   return std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count();
 }
 
 /// Deletes data that is older than 30 days, and the oldest jobs and events over their limits.
-Result<> DeleteExpired(store::Database& database, WallTime now);
+Result<> DeleteExpired(store::SqliteDatabase& database, WallTime now);
 
 /// Deletes the oldest data, finest resolution first, until the database fits in `max_bytes`.
-Result<> ShrinkToFit(store::Database& database, std::int64_t max_bytes);
+Result<> ShrinkToFit(store::SqliteDatabase& database, std::int64_t max_bytes);
 
 }  // namespace gpuward::agent

@@ -12,7 +12,7 @@ IntervalBuilder Resumed(const std::optional<LastRounds>& stored, const std::stri
 }
 
 std::vector<DeviceInterval> MeasureIntervals(IntervalBuilder& builder, const Node& node) {
-  std::vector<DeviceInterval> intervals = builder.Take(node);
+  std::vector<DeviceInterval> intervals = builder.BuildIntervals(node);
   for (DeviceInterval& device : intervals) DivideEnergy(device);
   return intervals;
 }
@@ -28,7 +28,7 @@ Accounting::Accounting(JobTracker jobs, const StoredRounds& stored, std::string 
 std::vector<DeviceInterval> Accounting::Annotate(Node& node) {
   std::vector<DeviceInterval> intervals = MeasureIntervals(interval_builder_, node);
   history_.Annotate(node, intervals);
-  counters_.Take(node, intervals);
+  counters_.Update(node, intervals);
   return intervals;
 }
 

@@ -30,11 +30,11 @@ class Accounting {
   Summaries TakeChangedSummaries() { return summaries_.TakeChanged(history_); }
 
   // These return the last rounds that the summaries and the jobs include, for `StoredRounds`.
-  LastRounds HistoryRounds() const { return {boot_id_, interval_builder_.State()}; }
-  LastRounds JobsRounds() const { return {boot_id_, JobsBuilder().State()}; }
+  LastRounds HistoryRounds() const { return {boot_id_, interval_builder_.SaveState()}; }
+  LastRounds JobsRounds() const { return {boot_id_, JobsBuilder().SaveState()}; }
 
-  JobTracker& TheJobs() { return jobs_; }
-  const RecentHistory& TheHistory() const { return history_; }
+  JobTracker& Jobs() { return jobs_; }
+  const RecentHistory& History() const { return history_; }
 
  private:
   const IntervalBuilder& JobsBuilder() const {

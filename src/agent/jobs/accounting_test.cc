@@ -15,7 +15,7 @@ using enum Metric;
 
 constexpr auto kTick = 100ms;
 constexpr WallTime kBootTime(1'798'171'823s);
-constexpr Caller kRoot{0, true, true};
+constexpr JobCaller kRoot{0, true, true};
 
 template <typename Record>
 Record AsStored(const Record& record) {
@@ -65,7 +65,7 @@ class RandomNode {
     double joules = 0;
     for (const auto& [key, usage] : history_) {
       if (key.resolution == Resolution::kMinute && key.device.partition.empty())
-        joules += usage.totals[Total::kEnergy].value_or(0);
+        joules += usage.totals[UsageTotal::kEnergy].value_or(0);
     }
     return joules;
   }
@@ -135,9 +135,9 @@ class RandomNode {
   }
 
   void Publish(Node node) {
-    accounting_->TheJobs().Annotate(node);
+    accounting_->Jobs().Annotate(node);
     accounting_->AddToTotals(node, accounting_->Annotate(node), {});
-    if (accounting_->TheJobs().TakeSharing()) StoreJobs();
+    if (accounting_->Jobs().TakeSharing()) StoreJobs();
     node_ = std::move(node);
     // A run misses some snapshots.
     for (User& user : users_) {
@@ -160,11 +160,11 @@ class RandomNode {
   /// Charges the user's run from the last snapshot, as `gpuward run` does under `privacy: own`.
   void Follow(User& user) const {
     Node node = node_;
-    NarrowProcesses(node, user.uid);
+    KeepProcessesOfUser(node, user.uid);
     const Attribution attribution{[](const Process&) { return 1; }};
-    for (DeviceInterval& device : user.builder.Take(node)) {
+    for (DeviceInterval& device : user.builder.BuildIntervals(node)) {
       if (device.IsPartitioned()) continue;
-      user.reader.Fill(device, attribution, node.agent.pid);
+      user.reader.AddShares(device, attribution, node.agent.pid);
       Charge(user.run, device, attribution, FractionOfEnergy(device, attribution));
     }
   }
@@ -197,19 +197,18 @@ class RandomNode {
   }
 
   void StartJob(Job job) {
-    ASSERT_TRUE(accounting_->TheJobs().Start(std::move(job), kRoot, node_));
+    ASSERT_TRUE(accounting_->Jobs().Start(std::move(job), kRoot, node_));
     StoreJobs();
   }
 
   void StopJob(const std::string& id) {
-    charged_ +=
-        EnergyOf(accounting_->TheJobs().Stop({id}, kRoot, node_).value().summary).value_or(0);
+    charged_ += EnergyOf(accounting_->Jobs().Stop({id}, kRoot, node_).value().summary).value_or(0);
     StoreJobs();
   }
 
   void StoreJobs() {
     jobs_.clear();
-    for (const Job& job : accounting_->TheJobs().Running()) jobs_.push_back(AsStored(job));
+    for (const Job& job : accounting_->Jobs().Running()) jobs_.push_back(AsStored(job));
     rounds_.jobs = AsStored(accounting_->JobsRounds());
   }
 

@@ -32,7 +32,7 @@ std::optional<Owner> JobIn(const Path& path) {
         name.size() < 24)
       return Owner{OwnerKind::kSlurm, std::string(name.substr(4))};
     if (in_slurm && IsSluid(name)) return Owner{OwnerKind::kSlurm, std::string(name)};
-    if (parent == "torque" && LooksLikeSchedulersId(name))
+    if (parent == "torque" && LooksLikeSchedulerJobId(name))
       return Owner{OwnerKind::kTorque, std::string(name)};
     in_slurm = in_slurm || name == "slurm" || name.starts_with("slurm_") ||
                name.ends_with("slurmstepd.scope");

@@ -17,8 +17,8 @@ std::string OwnersOf(std::string_view text) {
   for (const Owner& owner : OwnersInCgroups(file)) {
     std::string id = owner.id == container ? "C" : owner.id;
     if (id == dashed) id = "P";
-    found +=
-        fmt::format("{} {}{};", Word(owner.kind), id, owner.container_id == container ? " C" : "");
+    found += fmt::format("{} {}{};", EnumName(owner.kind), id,
+                         owner.container_id == container ? " C" : "");
   }
   return found;
 }

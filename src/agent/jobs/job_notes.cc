@@ -38,7 +38,7 @@ std::vector<Job> TakeNotedStarts(const std::string& runtime_dir, const std::stri
 
 std::optional<std::chrono::nanoseconds> NotedEnd(const std::string& runtime_dir, const Job& job) {
   const auto time =
-      ParseInteger(ReadAttribute(config::EndedJobFile(runtime_dir, Word(job.kind), job.id)));
+      ParseInteger(ReadAttribute(config::EndedJobFile(runtime_dir, EnumName(job.kind), job.id)));
   return time.transform([](std::int64_t count) { return std::chrono::nanoseconds(count); });
 }
 

@@ -32,16 +32,16 @@ void JobShares::Add(const Job& job) {
 }
 
 Attribution JobShares::AttributionOf(const Job& job) const {
-  const double in_idle_time = ShareOfIdleTime(job);
-  return {[this, &job, in_idle_time](const Process& process) {
+  const double idle_share = ShareOfIdleTime(job);
+  return {[this, &job, idle_share](const Process& process) {
             const bool batch = job.kind != JobKind::kManual;
             if (batch && JobOf(process)) return *JobOf(process) == job.AsOwner() ? 1.0 : 0.0;
             // A process that the agent cannot inspect could be any job's, so it is split like idle
             // time.
-            if (!process.uid) return in_idle_time;
+            if (!process.uid) return idle_share;
             return batch ? BatchShareOfProcess(process, job) : ManualShareOfUser(*process.uid, job);
           },
-          in_idle_time};
+          idle_share};
 }
 
 JobShares::UsersJobs JobShares::JobsOf(std::uint32_t uid) const {

@@ -82,8 +82,8 @@ JobTracker::JobTracker(std::vector<Job> stored, std::string boot_id, const EndOf
   }
 }
 
-Result<Job> JobTracker::Start(Job job, const Caller& caller, const Node& node) {
-  if (!caller.privileged && (job.AsOwner() || LooksLikeSchedulersId(job.id))) {
+Result<Job> JobTracker::Start(Job job, const JobCaller& caller, const Node& node) {
+  if (!caller.privileged && (job.AsOwner() || LooksLikeSchedulerJobId(job.id))) {
     return Fail(
         ErrorCode::kReservedId,
         Quoted(job.id) + " could be a scheduler's job ID; choose one that starts with a letter");
@@ -152,7 +152,7 @@ void JobTracker::Interrupt(Job job, std::chrono::nanoseconds ended_at, GapCause 
   interrupted_until_.reset();
 }
 
-Result<Job> JobTracker::Stop(const JobName& name, const Caller& caller, const Node& node,
+Result<Job> JobTracker::Stop(const JobName& name, const JobCaller& caller, const Node& node,
                              std::optional<std::chrono::nanoseconds> asked_at) {
   const auto found = Find(name, caller);
   if (!found) {
@@ -182,11 +182,11 @@ Result<Job> JobTracker::Stop(const JobName& name, const Caller& caller, const No
   return End(*found, JobState::kStopped);
 }
 
-Result<std::vector<Job>::iterator> JobTracker::Find(const JobName& name, const Caller& caller) {
+Result<std::vector<Job>::iterator> JobTracker::Find(const JobName& name, const JobCaller& caller) {
   std::vector<std::vector<Job>::iterator> others;
   for (auto job = running_.begin(); job != running_.end(); ++job) {
     if (job->id != name.id || job->kind != name.kind.value_or(job->kind) ||
-        (name.user && !job->IsOf(*name.user)))
+        (name.user && !job->BelongsToUser(*name.user)))
       continue;
     if (job->uid == caller.uid) return job;
     if (caller.sees_all) others.push_back(job);
@@ -261,14 +261,14 @@ void JobTracker::ChargeWithUse(const Node& node, std::span<const DeviceInterval>
       const std::optional<DeviceInterval> part = PartWithin(intervals[i], job, node);
       if (!part) continue;
       const Attribution attribution = shares[i].AttributionOf(job);
-      const double joules = part->interval.totals[Total::kEnergy].value_or(0);
+      const double joules = part->interval.totals[UsageTotal::kEnergy].value_or(0);
       double fraction = FractionOfEnergy(*part, attribution);
       // A GPU's energy is divided among its partitions first, and among their processes after that.
       if (part->IsPartitioned() && joules > 0) fraction = joules_of_partitions / joules;
       joules_of_partitions += fraction * joules;
       Charge(job.summary, *part, attribution, fraction);
       const auto is_foreign = [&](const EnergyShare& share) {
-        return attribution.in(share.process) == 0;
+        return attribution.share_of(share.process) == 0;
       };
       sharing_ = sharing_ || std::ranges::any_of(part->shares, is_foreign);
     }
@@ -322,10 +322,11 @@ std::vector<Process> JobTracker::LeftoversOf(const Job& job, const Node& node) c
     for (const Process& process : gpu.sample.processes) {
       const Partition* partition = PartitionOf(gpu, process.partition_uuid);
       const bool belongs_to_job =
-          JobOf(process) ? *JobOf(process) == job.AsOwner()
-                         : process.owners.empty() && job.Holds({&gpu, partition}) &&
-                               process.uid == job.uid && process.started_at >= job.started_at &&
-                               SharesOf({&gpu, partition}).AttributionOf(job).in(process) == 1;
+          JobOf(process)
+              ? *JobOf(process) == job.AsOwner()
+              : process.owners.empty() && job.Holds({&gpu, partition}) && process.uid == job.uid &&
+                    process.started_at >= job.started_at &&
+                    SharesOf({&gpu, partition}).AttributionOf(job).share_of(process) == 1;
       if (belongs_to_job && found.size() < kMaxLeftovers &&
           std::ranges::count(found, process.pid, &Process::pid) == 0)
         found.push_back(process);

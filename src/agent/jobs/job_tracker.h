@@ -18,7 +18,7 @@
 namespace gpuward::agent {
 
 /// The user who asks to start or stop a job.
-struct Caller {
+struct JobCaller {
   std::uint32_t uid;
   bool privileged;  ///< Whether the caller is root or the agent's own user.
   bool sees_all;    ///< Whether the caller may know about other users' jobs.
@@ -45,7 +45,7 @@ class JobTracker {
 
   /// Starts a job at the time of `node`. The members of `job` up to `devices` must be set, except
   /// for `run` and `state`.
-  Result<Job> Start(Job job, const Caller& caller, const Node& node);
+  Result<Job> Start(Job job, const JobCaller& caller, const Node& node);
 
   /// Starts a scheduler's job whose prolog no agent answered. The job may have ended already.
   void StartLate(Job job, std::optional<std::chrono::nanoseconds> ended_at, const Node& node);
@@ -53,7 +53,7 @@ class JobTracker {
   /// Stops a job at the time of `node`, which must have been passed to `ChargeJobs`. Pass the time
   /// of the request as `asked_at` if the wait for a final round may have timed out. Each GPU that
   /// has not been read since then gives the job a gap.
-  Result<Job> Stop(const JobName& name, const Caller& caller, const Node& node,
+  Result<Job> Stop(const JobName& name, const JobCaller& caller, const Node& node,
                    std::optional<std::chrono::nanoseconds> asked_at = {});
 
   /// Ends the running jobs whose epilogs ran before `before` and were not answered.
@@ -93,7 +93,7 @@ class JobTracker {
     std::chrono::nanoseconds since;
   };
 
-  Result<std::vector<Job>::iterator> Find(const JobName& name, const Caller& caller);
+  Result<std::vector<Job>::iterator> Find(const JobName& name, const JobCaller& caller);
   JobShares SharesOf(DeviceRef device) const;
   /// `intervals` has one GPU's interval, followed by the intervals of that GPU's partitions.
   void ChargeWithUse(const Node& node, std::span<const DeviceInterval> intervals);

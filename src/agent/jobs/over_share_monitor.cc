@@ -23,11 +23,11 @@ void OverShareMonitor::Annotate(Node& node) {
   for (Gpu& gpu : node.gpus) {
     for (const Claim& claim : gpu.claims) {
       if (!claim.memory_bytes && !claim.utilization_ratio) continue;
-      const std::string code = fmt::format("{}{}", kOverShareCode, NameOf(claim.owner));
+      const std::string code = fmt::format("{}{}", kOverShareCodePrefix, NameOf(claim.owner));
       const std::string key = gpu.identity.uuid + claim.partition_uuid + code;
       ClaimState& state = states_[key] = before[key];
       Check(gpu, claim, node.taken_at, state);
-      if (node.taken_at >= state.passes_at ||
+      if (node.taken_at >= state.clears_at ||
           std::ranges::count(gpu.notices, code, &HealthReason::code) > 0)
         continue;
       AddReason(gpu, {.code = code,
@@ -65,7 +65,7 @@ void OverShareMonitor::Check(const Gpu& gpu, const Claim& claim, std::chrono::na
   } else {
     return;
   }
-  state.passes_at = now + kNoticeHoldTime;
+  state.clears_at = now + kNoticeHoldTime;
 }
 
 }  // namespace gpuward::agent

@@ -26,7 +26,7 @@ class OverShareMonitor {
  private:
   struct ClaimState {
     std::optional<std::chrono::nanoseconds> busy_since;
-    std::chrono::nanoseconds passes_at{};
+    std::chrono::nanoseconds clears_at{};
     std::string message;
   };
 

@@ -7,11 +7,11 @@
 namespace gpuward::agent {
 
 void PodClaimsFile::Annotate(Node& node) {
-  if (const FileStamp stamp = StampOf(path_); std::exchange(stamp_, stamp) != stamp) {
-    last_ = wire::DecodePodClaims(ReadFile(path_, wire::kLargestSnapshot).value_or(""))
+  if (const FileStamp stamp = ReadFileStamp(path_); std::exchange(stamp_, stamp) != stamp) {
+    last_ = wire::DecodePodClaims(ReadFile(path_, wire::kMaxSnapshotBytes).value_or(""))
                 .value_or(wire::PodClaims());
   }
-  if (last_.boot_id != node.boot_id || node.taken_at - last_.written_at > wire::PodClaims::kLife)
+  if (last_.boot_id != node.boot_id || node.taken_at - last_.written_at > wire::PodClaims::kMaxAge)
     return;
   for (const auto& [uuid, claim] : last_.claims) {
     const auto gpu =

@@ -6,10 +6,11 @@
 
 namespace gpuward::agent {
 
-CallerAccess::CallerAccess(const net::Request& request, config::Privacy privacy)
+CallerAccess::CallerAccess(const net::HttpRequest& request, config::Privacy privacy)
     : uid_(request.peer.uid),
       sees_others_(request.peer.local && privacy == config::Privacy::kAll),
-      accepts_records_((uid_ || request.peer.is_server) && request.accept == api::kRecordsType) {}
+      accepts_records_((uid_ || request.peer.is_fleet_server) &&
+                       request.accept == api::kRecordsType) {}
 
 CallerAccess CallerAccess::OnBehalfOf(std::uint32_t uid) const {
   CallerAccess other = *this;
@@ -20,7 +21,7 @@ CallerAccess CallerAccess::OnBehalfOf(std::uint32_t uid) const {
 bool CallerAccess::IsPrivileged() const { return uid_ == 0U || uid_ == geteuid(); }
 
 Node CallerAccess::Redacted(Node node) const {
-  if (!SeesAll()) NarrowProcesses(node, uid_);
+  if (!SeesAll()) KeepProcessesOfUser(node, uid_);
   return node;
 }
 
@@ -33,7 +34,8 @@ Event CallerAccess::Redacted(Event event) const {
   return event;
 }
 
-net::Response CallerAccess::UsageResponse(wire::UsageReply records, const WriteJson& json) const {
+net::HttpResponse CallerAccess::UsageResponse(wire::UsageReply records,
+                                              const WriteJson& json) const {
   const auto redact = [&](std::vector<Event>& events) {
     for (Event& event : events) event = Redacted(std::move(event));
   };

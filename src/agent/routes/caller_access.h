@@ -19,7 +19,7 @@ class CallerAccess {
  public:
   using WriteJson = std::function<std::string(const wire::UsageReply&)>;
 
-  CallerAccess(const net::Request& request, config::Privacy privacy);
+  CallerAccess(const net::HttpRequest& request, config::Privacy privacy);
 
   /// Returns the access of the user `uid`, for a response that a scheduler's hook will pass on to
   /// that user. A caller who is not privileged keeps its own access.
@@ -38,7 +38,7 @@ class CallerAccess {
 
   /// Redacts the records, and returns them in binary to gpuward's own programs. Any other caller
   /// gets the document that `json` writes from the redacted records.
-  net::Response UsageResponse(wire::UsageReply records, const WriteJson& json) const;
+  net::HttpResponse UsageResponse(wire::UsageReply records, const WriteJson& json) const;
 
  private:
   bool Sees(std::optional<std::uint32_t> owner) const {

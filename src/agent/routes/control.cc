@@ -10,31 +10,32 @@ Error AuditNotPermitted() {
           "the group that control.group names"};
 }
 
-net::Coroutine ReplyWithAudit(Controller& controller, net::Peer peer, std::string group,
+net::Coroutine ReplyWithAudit(Controller& controller, net::HttpPeer peer, std::string group,
                               api::AuditFilter filter, std::string node, bool encoded,
-                              std::shared_ptr<net::Exchange> exchange) {
+                              std::shared_ptr<net::Responder> exchange) {
   const auto client = std::move(exchange);
   if (!(co_await controller.PermissionOf(std::move(peer), std::move(group))).granted) {
-    client->Reply(api::Problem(AuditNotPermitted()));
+    client->Reply(api::ProblemResponse(AuditNotPermitted()));
     co_return;
   }
   client->Reply(co_await controller.InJournal(
       [filter = std::move(filter), node = std::move(node), encoded](Journal& journal) {
         const auto receipts = journal.List(filter);
-        if (!receipts) return api::Problem({ErrorCode::kNotRecorded, OneLine(receipts.error())});
+        if (!receipts)
+          return api::ProblemResponse({ErrorCode::kNotRecorded, MessageWithHint(receipts.error())});
         return api::EncodedOrJson(encoded, {.receipts = *receipts},
                                   [&] { return api::AuditJson(node, *receipts); });
       }));
 }
 
-Result<net::Response> FollowGpuOperator(const AgentRequest& request, const std::string& label) {
+Result<net::HttpResponse> FollowGpuOperator(const AgentRequest& request, const std::string& label) {
   TRY(request.RequirePrivilegedCaller());
   TRY(request.RequirePermanentAgent("following the GPU Operator needs"));
-  return net::Response{.later = [&controller = request.context.controller,
-                                 label](const std::shared_ptr<net::Exchange>& exchange) {
+  return net::HttpResponse{.deferred = [&controller = request.context.controller,
+                                        label](const std::shared_ptr<net::Responder>& exchange) {
     controller.FollowGpuOperator(label, [exchange](const std::optional<Error>& error) {
       // The status is 503 whatever the code, because gpuward-kube is to try again.
-      exchange->Reply(error ? api::Problem(503, Word(error->code), error->message)
+      exchange->Reply(error ? api::ProblemResponse(503, EnumName(error->code), error->message)
                             : api::JsonResponse("{}\n"));
     });
   }};
@@ -42,17 +43,17 @@ Result<net::Response> FollowGpuOperator(const AgentRequest& request, const std::
 
 }  // namespace
 
-Result<net::Response> RunCommand(const AgentRequest& request) {
+Result<net::HttpResponse> RunCommand(const AgentRequest& request) {
   if (!request.access.Uid())
     return Fail(ErrorCode::kReadOnly, "changes are accepted only on the agent's Unix socket");
   TRY(request.RequirePermanentAgent("changes need"));
   const Command command = TRY(api::ReadCommand(request.parameters));
-  return net::Response{
-      .later =
+  return net::HttpResponse{
+      .deferred =
           [&controller = request.context.controller, command, peer = request.http.peer,
            group = request.context.config.policy.control.group,
            encoded =
-               request.access.AcceptsRecords()](const std::shared_ptr<net::Exchange>& exchange) {
+               request.access.AcceptsRecords()](const std::shared_ptr<net::Responder>& exchange) {
             controller.SubmitFor(peer, group, command, [exchange, encoded](const Receipt& receipt) {
               exchange->Reply(api::ReceiptResponse(encoded, receipt));
             });
@@ -60,32 +61,32 @@ Result<net::Response> RunCommand(const AgentRequest& request) {
       .extra_time = command.timeout};
 }
 
-Result<net::Response> Audit(const AgentRequest& request) {
+Result<net::HttpResponse> Audit(const AgentRequest& request) {
   if (!request.access.Uid()) return Failure(AuditNotPermitted());
   TRY(request.RequirePermanentAgent("the audit log needs"));
   Controller& controller = request.context.controller;
   if (controller.JournalIsBusy()) return DiskIsBusy();
   const api::AuditFilter filter = TRY(api::ReadAuditFilter(request.parameters));
-  return net::Response{.later = [&controller, peer = request.http.peer,
-                                 group = request.context.config.policy.control.group, filter,
-                                 node = request.context.node.name,
-                                 encoded = request.access.AcceptsRecords()](
-                                    std::shared_ptr<net::Exchange> exchange) {
+  return net::HttpResponse{.deferred = [&controller, peer = request.http.peer,
+                                        group = request.context.config.policy.control.group, filter,
+                                        node = request.context.node.name,
+                                        encoded = request.access.AcceptsRecords()](
+                                           std::shared_ptr<net::Responder> exchange) {
     ReplyWithAudit(controller, peer, group, filter, node, encoded, std::move(exchange));
   }};
 }
 
-Result<net::Response> PauseForGpuOperator(const AgentRequest& request) {
+Result<net::HttpResponse> PauseForGpuOperator(const AgentRequest& request) {
   const std::string label = request.parameters.Text("label").value_or("");
   if (label.empty()) return api::BadParameter("label", "the parameter is missing");
   return FollowGpuOperator(request, label);
 }
 
-Result<net::Response> ResumeAfterGpuOperator(const AgentRequest& request) {
+Result<net::HttpResponse> ResumeAfterGpuOperator(const AgentRequest& request) {
   return FollowGpuOperator(request, "");
 }
 
-Result<net::Response> ReloadEnrolment(const AgentRequest& request) {
+Result<net::HttpResponse> ReloadEnrolment(const AgentRequest& request) {
   TRY(request.RequirePrivilegedCaller());
   TRY(request.RequirePermanentAgent("a fleet needs"));
   request.context.reload_enrolment();

@@ -1,12 +1,12 @@
 #include "agent/routes/handlers.h"
-#include "api/health_shapes.h"
+#include "api/health_documents.h"
 #include "api/response.h"
 #include "base/text/strings.h"
 
 namespace gpuward::agent::routes {
 namespace {
 
-using net::Exchange;
+using net::Responder;
 
 constexpr std::int64_t kMaxEventsInAnswer = 1000;
 
@@ -21,30 +21,31 @@ Result<EventFilter> FilterOf(const AgentRequest& request) {
 
 /// Returns a subscriber that writes server-sent events to `exchange`. Each event carries its ID, so
 /// a client that reconnects with the last ID misses no event.
-EventFeed::Subscriber StreamSubscriber(const std::shared_ptr<Exchange>& exchange,
+EventFeed::Subscriber StreamSubscriber(const std::shared_ptr<Responder>& exchange,
                                        const EventFilter& filter, const CallerAccess& access,
-                                       const Recorder& recorder) {
-  return [exchange, filter, access, &recorder](const Event* event) {
+                                       const NodeRecords& node_records) {
+  return [exchange, filter, access, &node_records](const Event* event) {
     if (!event) return exchange->Stream(":\n\n");
     if (!filter.Admits(*event)) return true;
     const Event shown = access.Redacted(*event);
-    return exchange->Stream(
-        fmt::format("id: {}\ndata: {}\n", shown.id, api::EventJson(*recorder.LastNode(), shown)));
+    return exchange->Stream(fmt::format("id: {}\ndata: {}\n", shown.id,
+                                        api::EventJson(*node_records.LastNode(), shown)));
   };
 }
 
 }  // namespace
 
-Result<net::Response> NodeHealth(const AgentRequest& request) {
+Result<net::HttpResponse> NodeHealth(const AgentRequest& request) {
   return api::JsonResponse(api::HealthJson(TRY(request.SelectedNode())));
 }
 
-Result<net::Response> Events(const AgentRequest& request) {
-  if (net::WeightOf(request.http.accept, "text/event-stream") > 0) return EventStream(request);
+Result<net::HttpResponse> Events(const AgentRequest& request) {
+  if (net::AcceptWeightOf(request.http.accept, "text/event-stream") > 0)
+    return EventStream(request);
   const EventFilter filter = TRY(FilterOf(request));
   return request.RespondFromStore(
       [filter, access = request.access,
-       node = request.context.recorder.LastNode()](HistoryStore& history_store) {
+       node = request.context.node_records.LastNode()](HistoryStore& history_store) {
         wire::UsageReply records{.events = history_store.Events(filter)};
         // A client that passes `after` is following new events, which are in memory even if the
         // database cannot be read.
@@ -57,25 +58,25 @@ Result<net::Response> Events(const AgentRequest& request) {
       });
 }
 
-Result<net::Response> EventStream(const AgentRequest& request) {
+Result<net::HttpResponse> EventStream(const AgentRequest& request) {
   EventFilter filter = TRY(FilterOf(request));
   if (const auto last = ParseInteger(request.http.last_event_id)) filter.after = last;
-  Recorder& recorder = request.context.recorder;
-  if (recorder.TheArchive().IsBusy()) return DiskIsBusy();
+  NodeRecords& node_records = request.context.node_records;
+  if (node_records.Store().IsBusy()) return DiskIsBusy();
   const bool replay = filter.after || request.parameters.Text("since");
-  return net::Response{.later = [&recorder, filter, replay, access = request.access](
-                                    const std::shared_ptr<Exchange>& exchange) {
+  return net::HttpResponse{.deferred = [&node_records, filter, replay, access = request.access](
+                                           const std::shared_ptr<Responder>& exchange) {
     // Even with nothing to replay, the subscription goes through the store's queue, which orders it
     // with the events that are being stored.
     const auto past = std::make_shared<std::vector<Event>>();
-    recorder.TheArchive().Post(
+    node_records.Store().Post(
         [past, filter, replay](HistoryStore& history_store) {
           if (replay) *past = history_store.Events(filter);
         },
-        [&recorder, past, filter, access, exchange] {
+        [&node_records, past, filter, access, exchange] {
           // The limit is checked this late because other streams may have been ahead in the queue.
-          if (!recorder.TheFeed().HasRoom()) {
-            exchange->Reply(api::Problem(
+          if (!node_records.Feed().HasRoom()) {
+            exchange->Reply(api::ProblemResponse(
                 {ErrorCode::kBusy, fmt::format("the limit of {} streams has been reached",
                                                EventFeed::kMaxSubscribers)}));
             return;
@@ -83,11 +84,11 @@ Result<net::Response> EventStream(const AgentRequest& request) {
           exchange->Reply(
               {.content_type = "text/event-stream", .headers = "Cache-Control: no-store\r\n"});
           const EventFeed::Subscriber subscriber =
-              StreamSubscriber(exchange, filter, access, recorder);
+              StreamSubscriber(exchange, filter, access, node_records);
           for (const Event& event : *past) subscriber(&event);
           // If the replay was cut short, the stream ends, and the client reconnects for the rest.
           if (!filter.after || past->size() < filter.limit)
-            recorder.TheFeed().Subscribe(subscriber);
+            node_records.Feed().Subscribe(subscriber);
         });
   }};
 }

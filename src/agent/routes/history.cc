@@ -4,7 +4,7 @@
 
 #include "agent/routes/handlers.h"
 #include "api/response.h"
-#include "api/usage_shapes.h"
+#include "api/usage_documents.h"
 #include "base/text/strings.h"
 
 namespace gpuward::agent::routes {
@@ -18,14 +18,14 @@ constexpr auto kMaxRetention = 32 * 24h;
 
 Result<std::vector<Metric>> ChosenMetrics(const AgentRequest& request) {
   const std::optional<std::string> text = request.parameters.Text("metric");
-  if (!text) return std::vector(kSummarised.begin(), kSummarised.end());
+  if (!text) return std::vector(kStatisticMetrics.begin(), kStatisticMetrics.end());
   std::vector<Metric> metrics;
   for (const std::string_view name : Split(*text, ',')) {
     const MetricInfo* metric = FindMetric(Trim(name));
-    if (!metric || PlaceOf(metric->id) == kSummarised.size()) {
+    if (!metric || StatisticIndexOf(metric->id) == kStatisticMetrics.size()) {
       std::vector<std::string_view> keys;
-      keys.reserve(kSummarised.size());
-      for (const Metric kept : kSummarised) keys.push_back(InfoOf(kept).key);
+      keys.reserve(kStatisticMetrics.size());
+      for (const Metric kept : kStatisticMetrics) keys.push_back(InfoOf(kept).key);
       return Fail(ErrorCode::kUnknownMetric,
                   fmt::format("{} has no history; the metrics that have one are {}", Quoted(name),
                               Join(keys, ", ")));
@@ -54,7 +54,7 @@ Result<Resolution> ChosenResolution(const AgentRequest& request, WallTime from, 
                 fmt::format("the history would have over {} points", kMaxPoints),
                 "ask for fewer GPUs, less time or a coarser resolution");
   }
-  if (from >= request.context.recorder.TheHistory().Seam() - 1s && fits(Resolution::kFull))
+  if (from >= request.context.node_records.History().Seam() - 1s && fits(Resolution::kFull))
     return Resolution::kFull;
   for (const Resolution resolution : {Resolution::kMinute, Resolution::kHour}) {
     if (points(resolution) <= kDefaultPointsPerDevice && fits(resolution)) return resolution;
@@ -74,16 +74,16 @@ void AddFaults(HistoryStore& history_store, EventFilter filter, HistoryRange& hi
 
 }  // namespace
 
-Result<net::Response> Stats(const AgentRequest& request) {
+Result<net::HttpResponse> Stats(const AgentRequest& request) {
   const auto [from, to] = TRY(request.parameters.Period(10min));
   const PastGpus gpus = TRY(request.SelectPastGpus());
   const auto history_range = std::make_shared<HistoryRange>(
       request.context.node, gpus.selectors, gpus.absent, HistoryRange::Span{from, to});
-  history_range->AddRecent(request.context.recorder.TheHistory());
+  history_range->AddRecent(request.context.node_records.History());
   const EventFilter filter{.from = from, .to = to, .uuids = TRY(request.SelectedUuids())};
   return request.RespondFromStore(
       [history_range, filter, access = request.access,
-       node = request.context.recorder.LastNode()](HistoryStore& history_store) {
+       node = request.context.node_records.LastNode()](HistoryStore& history_store) {
         history_store.Complete(*history_range);
         AddFaults(history_store, filter, *history_range);
         return access.UsageResponse(
@@ -94,7 +94,7 @@ Result<net::Response> Stats(const AgentRequest& request) {
       });
 }
 
-Result<net::Response> HistorySeries(const AgentRequest& request) {
+Result<net::HttpResponse> HistorySeries(const AgentRequest& request) {
   const auto [from, to] = TRY(request.parameters.Period(kFullResolutionFor));
   const PastGpus gpus = TRY(request.SelectPastGpus());
   const std::vector<Metric> metrics = TRY(ChosenMetrics(request));
@@ -109,10 +109,10 @@ Result<net::Response> HistorySeries(const AgentRequest& request) {
         delete used;
         malloc_trim(0);
       });
-  history_range->AddRecent(request.context.recorder.TheHistory());
+  history_range->AddRecent(request.context.node_records.History());
   return request.RespondFromStore(
       [history_range, resolution, metrics,
-       heading = request.context.recorder.LastNode()](HistoryStore& history_store) {
+       heading = request.context.node_records.LastNode()](HistoryStore& history_store) {
         history_store.Complete(*history_range);
         return api::JsonResponse(api::HistoryJson(*heading, history_range->AsSummary(), resolution,
                                                   history_range->AsSeries(), metrics,

@@ -2,19 +2,19 @@
 
 #include "agent/routes/handlers.h"
 #include "api/response.h"
-#include "api/usage_shapes.h"
+#include "api/usage_documents.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
 
 namespace gpuward::agent::routes {
 namespace {
 
-using net::Exchange;
+using net::Responder;
 
 constexpr std::int64_t kMaxJobsInAnswer = 1000;
 
 Result<std::string> JobText(const AgentRequest& request, std::string_view name) {
-  return request.parameters.BoundedText(name, kLongestJobText);
+  return request.parameters.BoundedText(name, kMaxJobTextBytes);
 }
 
 Result<std::optional<JobKind>> KindOf(const AgentRequest& request) {
@@ -28,7 +28,7 @@ Result<std::vector<std::string>> DevicesOf(const AgentRequest& request) {
   const std::vector<Selector> selectors =
       TRY(request.parameters.Selectors(request.context.node.gpus));
   std::vector<std::string> devices;
-  for (const Gpu& gpu : Narrow(request.context.node.gpus, selectors)) {
+  for (const Gpu& gpu : SelectGpus(request.context.node.gpus, selectors)) {
     if (std::ranges::any_of(selectors, [&](const Selector& s) { return Matches(s, gpu); })) {
       devices.push_back(gpu.identity.uuid);
     } else {
@@ -44,25 +44,27 @@ Result<std::vector<std::string>> DevicesOf(const AgentRequest& request) {
 enum class Audience { kCaller, kJobOwner };
 
 /// Makes the change after a fresh round, and replies once the change is stored.
-net::Response ChangeJobAtNextRound(const AgentRequest& request, Audience audience,
-                                   std::function<Result<Job>(Recorder&, const Caller&)> change) {
-  return {.later = [&fast_sampling = request.context.fast_sampling,
-                    &recorder = request.context.recorder, caller = request.access, audience,
-                    change = std::move(change)](const std::shared_ptr<Exchange>& exchange) {
+net::HttpResponse ChangeJobAtNextRound(
+    const AgentRequest& request, Audience audience,
+    std::function<Result<Job>(NodeRecords&, const JobCaller&)> change) {
+  return {.deferred = [&fast_sampling = request.context.fast_sampling,
+                       &node_records = request.context.node_records, caller = request.access,
+                       audience,
+                       change = std::move(change)](const std::shared_ptr<Responder>& exchange) {
     fast_sampling.AwaitRound(
-        [&recorder, caller, audience, change, exchange] {
+        [&node_records, caller, audience, change, exchange] {
           const auto job =
-              change(recorder, {*caller.Uid(), caller.IsPrivileged(), caller.SeesAll()});
+              change(node_records, {*caller.Uid(), caller.IsPrivileged(), caller.SeesAll()});
           if (!job) {
-            exchange->Reply(api::Problem(job.error()));
+            exchange->Reply(api::ProblemResponse(job.error()));
             return;
           }
           const CallerAccess access =
               audience == Audience::kJobOwner ? caller.OnBehalfOf(job->uid) : caller;
-          recorder.AfterNextTake([&recorder, access, job, exchange] {
+          node_records.AfterNextSave([&node_records, access, job, exchange] {
             ReplyFromStore(
-                recorder.TheArchive(), exchange,
-                [access, job, node = recorder.LastNode()](HistoryStore& history_store) {
+                node_records.Store(), exchange,
+                [access, job, node = node_records.LastNode()](HistoryStore& history_store) {
                   wire::UsageReply records{.jobs = {*job}, .warning = history_store.StoreError()};
                   history_store.CountRuns(records.jobs.front());
                   return access.UsageResponse(records, [&](const wire::UsageReply& shown) {
@@ -71,13 +73,13 @@ net::Response ChangeJobAtNextRound(const AgentRequest& request, Audience audienc
                 });
           });
         },
-        FastSampling::kTimeoutOfJobs);
+        FastSampling::kJobTimeout);
   }};
 }
 
 }  // namespace
 
-Result<net::Response> Jobs(const AgentRequest& request) {
+Result<net::HttpResponse> Jobs(const AgentRequest& request) {
   const CallerAccess& access = request.access;
   if (!access.SeesAll() && !access.Uid()) {
     return Fail(ErrorCode::kNotPermitted,
@@ -94,11 +96,11 @@ Result<net::Response> Jobs(const AgentRequest& request) {
       .uuids = TRY(request.SelectedUuids()),
       .limit = static_cast<std::size_t>(
           TRY(request.parameters.Integer("limit", 1, kMaxJobsInAnswer)).value_or(100))};
-  Recorder& recorder = request.context.recorder;
-  const std::vector running(recorder.TheJobs().Running().begin(),
-                            recorder.TheJobs().Running().end());
+  NodeRecords& node_records = request.context.node_records;
+  const std::vector running(node_records.Jobs().Running().begin(),
+                            node_records.Jobs().Running().end());
   return request.RespondFromStore(
-      [filter, running, access, node = recorder.LastNode()](HistoryStore& history_store) {
+      [filter, running, access, node = node_records.LastNode()](HistoryStore& history_store) {
         wire::UsageReply records{.jobs = history_store.Jobs(filter, running),
                                  .warning = history_store.TakeReadError()};
         if (records.jobs.empty() && !records.warning.empty())
@@ -109,7 +111,7 @@ Result<net::Response> Jobs(const AgentRequest& request) {
       });
 }
 
-Result<net::Response> StartJob(const AgentRequest& request) {
+Result<net::HttpResponse> StartJob(const AgentRequest& request) {
   TRY(request.RequirePermanentAgent("jobs need"));
   if (!request.context.node.ready) return Fail(ErrorCode::kStarting, "the agent is still starting");
   Job job{.kind = TRY(KindOf(request)).value_or(JobKind::kManual),
@@ -128,40 +130,41 @@ Result<net::Response> StartJob(const AgentRequest& request) {
   if (job.user.empty()) processes.UserOf(job.uid);
   return ChangeJobAtNextRound(
       request, Audience::kCaller,
-      [wanted = std::move(job), &processes](Recorder& recorder, const Caller& caller) {
+      [wanted = std::move(job), &processes](NodeRecords& node_records, const JobCaller& caller) {
         Job next = wanted;
-        const Node& node = *recorder.LastNode();
-        next.serial = recorder.NextId(node.time);
+        const Node& node = *node_records.LastNode();
+        next.serial = node_records.NextId(node.time);
         if (next.id.empty()) next.id = fmt::format("job-{:x}", next.serial);
         if (next.user.empty()) next.user = processes.UserOf(next.uid);
-        return recorder.TheJobs().Start(std::move(next), caller, node);
+        return node_records.Jobs().Start(std::move(next), caller, node);
       });
 }
 
-Result<net::Response> StopJob(const AgentRequest& request) {
+Result<net::HttpResponse> StopJob(const AgentRequest& request) {
   TRY(request.RequirePermanentAgent("jobs need"));
   const JobName name{TRY(JobText(request, "id")), TRY(KindOf(request)),
                      request.parameters.Text("user")};
   const Audience audience = name.kind ? Audience::kJobOwner : Audience::kCaller;
-  return ChangeJobAtNextRound(request, audience,
-                              [name, &sampler = request.context.sampler, asked_at = SinceBoot()](
-                                  Recorder& recorder, const Caller& caller) {
-                                return recorder.TheJobs().Stop(name, caller, *recorder.LastNode(),
-                                                               sampler.RoundsAreSlow()
-                                                                   ? std::optional(asked_at)
-                                                                   : std::nullopt);
-                              });
+  return ChangeJobAtNextRound(
+      request, audience,
+      [name, &sampler = request.context.sampler, asked_at = SinceBoot()](NodeRecords& node_records,
+                                                                         const JobCaller& caller) {
+        return node_records.Jobs().Stop(
+            name, caller, *node_records.LastNode(),
+            sampler.RoundsAreSlow() ? std::optional(asked_at) : std::nullopt);
+      });
 }
 
-Result<net::Response> SampleFaster(const AgentRequest& request) {
+Result<net::HttpResponse> SampleFaster(const AgentRequest& request) {
   FastSampling& fast_sampling = request.context.fast_sampling;
-  net::Response done =
+  net::HttpResponse done =
       request.access.UsageResponse({}, [](const wire::UsageReply&) { return "{}\n"; });
   fast_sampling.Renew();
   if (!request.parameters.Text("round")) return done;
-  return net::Response{.later = [&fast_sampling, done](const std::shared_ptr<Exchange>& exchange) {
-    fast_sampling.AwaitRound([exchange, done] { exchange->Reply(done); });
-  }};
+  return net::HttpResponse{
+      .deferred = [&fast_sampling, done](const std::shared_ptr<Responder>& exchange) {
+        fast_sampling.AwaitRound([exchange, done] { exchange->Reply(done); });
+      }};
 }
 
 }  // namespace gpuward::agent::routes

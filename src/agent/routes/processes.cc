@@ -50,7 +50,7 @@ void WriteDevice(JsonWriter& json, DeviceRef device) {
 
 }  // namespace
 
-Result<net::Response> Processes(const AgentRequest& request) {
+Result<net::HttpResponse> Processes(const AgentRequest& request) {
   const Node node = TRY(request.SelectedNode());
   JsonWriter json;
   json.Object([&] {

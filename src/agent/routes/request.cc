@@ -8,7 +8,7 @@
 namespace gpuward::agent {
 
 Result<PastGpus> AgentRequest::SelectPastGpus() const {
-  std::vector<Gpu> absent = context.recorder.TheMonitor().AbsentGpus(context.node);
+  std::vector<Gpu> absent = context.node_records.Monitor().AbsentGpus(context.node);
   std::vector<Gpu> all = context.node.gpus;
   all.insert(all.end(), absent.begin(), absent.end());
   std::vector<Selector> selectors = TRY(parameters.Selectors(all));
@@ -26,7 +26,7 @@ Result<std::vector<std::string>> AgentRequest::SelectedUuids() const {
   const std::optional<std::string> text = parameters.Text("gpu");
   if (!text) return uuids;
   const PastGpus past = TRY(SelectPastGpus());
-  for (const Gpu& gpu : Narrow(context.node.gpus, past.selectors))
+  for (const Gpu& gpu : SelectGpus(context.node.gpus, past.selectors))
     uuids.push_back(gpu.identity.uuid);
   for (const Gpu& gpu : past.absent) uuids.push_back(gpu.identity.uuid);
   if (uuids.empty()) return Fail(ErrorCode::kUnknownGpu, "no GPU matches " + Quoted(*text));
@@ -36,7 +36,7 @@ Result<std::vector<std::string>> AgentRequest::SelectedUuids() const {
 Result<Node> AgentRequest::SelectedNode() const {
   Node node = access.Redacted(context.node);
   if (parameters.Text("gpu"))
-    node.gpus = Narrow(std::move(node.gpus), TRY(parameters.Selectors(context.node.gpus)));
+    node.gpus = SelectGpus(std::move(node.gpus), TRY(parameters.Selectors(context.node.gpus)));
   return node;
 }
 
@@ -47,33 +47,33 @@ Result<> AgentRequest::RequirePrivilegedCaller() const {
 }
 
 Result<> AgentRequest::RequirePermanentAgent(std::string_view subject_needs) const {
-  if (context.node.source == Source::kAgent) return {};
+  if (context.node.source == SnapshotOrigin::kAgent) return {};
   return Fail(ErrorCode::kNeedsAgent, fmt::format("{} a running agent", subject_needs),
               "start one with `gpuward agent --background`");
 }
 
-Result<net::Response> AgentRequest::RespondFromStore(
-    std::function<net::Response(HistoryStore&)> work) const {
-  StoreWorker& store_worker = context.recorder.TheArchive();
+Result<net::HttpResponse> AgentRequest::RespondFromStore(
+    std::function<net::HttpResponse(HistoryStore&)> work) const {
+  StoreWorker& store_worker = context.node_records.Store();
   if (store_worker.IsBusy()) return DiskIsBusy();
-  return net::Response{
-      .later = [&store_worker, work = std::move(work)](std::shared_ptr<net::Exchange> exchange) {
-        ReplyFromStore(store_worker, std::move(exchange), work);
-      }};
+  return net::HttpResponse{.deferred = [&store_worker, work = std::move(work)](
+                                           std::shared_ptr<net::Responder> exchange) {
+    ReplyFromStore(store_worker, std::move(exchange), work);
+  }};
 }
 
 Failure DiskIsBusy() {
   return Fail(ErrorCode::kBusy, "too many requests are waiting for the disk", "try again");
 }
 
-net::Response UnreadableStore(std::string_view records, std::string_view cause) {
-  return api::Problem({ErrorCode::kStoreUnreadable,
-                       fmt::format("the stored {} cannot be read: {}", records, cause)});
+net::HttpResponse UnreadableStore(std::string_view records, std::string_view cause) {
+  return api::ProblemResponse({ErrorCode::kStoreUnreadable,
+                               fmt::format("the stored {} cannot be read: {}", records, cause)});
 }
 
-void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Exchange> exchange,
-                    std::function<net::Response(HistoryStore&)> work) {
-  const auto response = std::make_shared<net::Response>();
+void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Responder> exchange,
+                    std::function<net::HttpResponse(HistoryStore&)> work) {
+  const auto response = std::make_shared<net::HttpResponse>();
   store_worker.Post(
       [response, work = std::move(work)](HistoryStore& history_store) {
         history_store.TakeReadError();  // Drops an error that an earlier request left behind.

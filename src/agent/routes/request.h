@@ -7,7 +7,7 @@
 
 #include "agent/control/controller.h"
 #include "agent/jobs/process_table.h"
-#include "agent/recorder.h"
+#include "agent/node_records.h"
 #include "agent/routes/caller_access.h"
 #include "agent/sampling/fast_sampling.h"
 #include "api/request_parameters.h"
@@ -29,7 +29,7 @@ struct RouteContext {
   Sampler& sampler;
   FastSampling& fast_sampling;
   ProcessTable& processes;
-  Recorder& recorder;
+  NodeRecords& node_records;
   Controller& controller;
   std::function<void()> exit_soon;  ///< Ends an on-demand agent after the response has been sent.
   std::function<void()> reload_enrolment;
@@ -60,9 +60,10 @@ struct AgentRequest {
   Result<> RequirePermanentAgent(std::string_view subject_needs) const;
 
   /// Returns a deferred response, which `work` computes on the history store's thread.
-  Result<net::Response> RespondFromStore(std::function<net::Response(HistoryStore&)> work) const;
+  Result<net::HttpResponse> RespondFromStore(
+      std::function<net::HttpResponse(HistoryStore&)> work) const;
 
-  const net::Request& http;
+  const net::HttpRequest& http;
   const RouteContext& context;
   api::RequestParameters parameters;
   CallerAccess access;
@@ -73,10 +74,10 @@ Failure DiskIsBusy();
 
 /// Returns the response to a query that found no `records` because the store could not be read. An
 /// empty list would wrongly say that there are none.
-net::Response UnreadableStore(std::string_view records, std::string_view cause);
+net::HttpResponse UnreadableStore(std::string_view records, std::string_view cause);
 
 /// Runs `work` on the history store's thread, and then replies to `exchange` with its result.
-void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Exchange> exchange,
-                    std::function<net::Response(HistoryStore&)> work);
+void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Responder> exchange,
+                    std::function<net::HttpResponse(HistoryStore&)> work);
 
 }  // namespace gpuward::agent

@@ -5,11 +5,11 @@
 
 #include "agent/routes/handlers.h"
 #include "api/client.h"
+#include "api/gpu_documents.h"
 #include "api/openapi.h"
 #include "api/page.h"
 #include "api/response.h"
 #include "api/router.h"
-#include "api/shapes.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
@@ -20,43 +20,43 @@
 namespace gpuward::agent {
 namespace {
 
-using net::Request;
-using net::Response;
+using net::HttpRequest;
+using net::HttpResponse;
 
 /// Detects DNS rebinding. A web site can point its own name at 127.0.0.1, but the visitor's browser
 /// still sends that name in the Host header.
-bool HostIsForeign(const Request& request, const config::Config& config) {
+bool HostIsForeign(const HttpRequest& request, const config::Config& config) {
   if (!request.peer.to_loopback || request.host.empty()) return false;
   const std::string host = net::HostOf(request.host);
   return !net::IsLoopback(host) && host != "localhost" && host != "0.0.0.0" &&
          host != Lower(config.node_name) && host != Lower(HostName());
 }
 
-Result<Response> Metrics(const AgentRequest& request) {
+Result<HttpResponse> Metrics(const AgentRequest& request) {
   const config::Config& config = request.context.config;
   return request.context.metrics.Answer(request.http, config.dcgm_counters,
                                         config.policy.Serves(config::Dialect::kXpum));
 }
 
-Result<Response> Gpus(const AgentRequest& request) {
+Result<HttpResponse> Gpus(const AgentRequest& request) {
   return api::JsonResponse(api::GpusJson(TRY(request.SelectedNode()), SinceBoot()));
 }
 
-Result<Response> Topology(const AgentRequest& request) {
+Result<HttpResponse> Topology(const AgentRequest& request) {
   return api::JsonResponse(api::TopologyJson(TRY(request.SelectedNode())));
 }
 
-Result<Response> Page(const AgentRequest& request) {
-  return api::AgentPage(net::TakesGzip(request.http.accept_encoding));
+Result<HttpResponse> Page(const AgentRequest& request) {
+  return api::AgentPage(net::AcceptsGzip(request.http.accept_encoding));
 }
 
-Result<Response> MetricCatalogue(const AgentRequest&) {
+Result<HttpResponse> MetricCatalogue(const AgentRequest&) {
   return api::JsonResponse(api::CatalogueJson());
 }
 
-Result<Response> Alive(const AgentRequest&) { return api::TextResponse("ok\n"); }
+Result<HttpResponse> Alive(const AgentRequest&) { return api::TextResponse("ok\n"); }
 
-Result<Response> Ready(const AgentRequest& request) {
+Result<HttpResponse> Ready(const AgentRequest& request) {
   if (!request.context.first_round_done)
     return Fail(ErrorCode::kStarting, "the first round is not complete");
   if (std::ranges::none_of(request.context.node.gpus, IsUp)) {
@@ -65,9 +65,9 @@ Result<Response> Ready(const AgentRequest& request) {
   return api::TextResponse("ok\n");
 }
 
-Result<Response> Snapshot(const AgentRequest& request) {
+Result<HttpResponse> Snapshot(const AgentRequest& request) {
   Node node = TRY(request.SelectedNode());
-  if (request.http.peer.is_server) {
+  if (request.http.peer.is_fleet_server) {
     // The server lacks this host's clock, so it can count the readings' ages only up to the
     // snapshot's time. Moving that time to the present makes the ages right.
     const auto now = SinceBoot();
@@ -76,26 +76,26 @@ Result<Response> Snapshot(const AgentRequest& request) {
   return api::EncodedResponse(wire::Encode(node));
 }
 
-Result<Response> ListGpuInventory(const AgentRequest& request) {
+Result<HttpResponse> ListGpuInventory(const AgentRequest& request) {
   TRY(request.RequirePrivilegedCaller());
-  return api::EncodedResponse(wire::Encode(request.context.sampler.CallRoll()));
+  return api::EncodedResponse(wire::Encode(request.context.sampler.ListAllGpus()));
 }
 
-Result<Response> ExitOnDemandAgent(const AgentRequest& request) {
+Result<HttpResponse> ExitOnDemandAgent(const AgentRequest& request) {
   TRY(request.RequirePrivilegedCaller());
-  if (request.context.node.source != Source::kOnDemand) {
+  if (request.context.node.source != SnapshotOrigin::kOnDemand) {
     return Fail(ErrorCode::kNotOnDemand, "only an on-demand agent exits on request");
   }
   request.context.exit_soon();
   return api::TextResponse("ok\n");
 }
 
-Result<Response> ListRoutes(const AgentRequest& request);
-Result<Response> OpenApi(const AgentRequest& request);
+Result<HttpResponse> ListRoutes(const AgentRequest& request);
+Result<HttpResponse> OpenApi(const AgentRequest& request);
 
 struct AgentRoute {
   api::Route route;
-  Result<Response> (*handler)(const AgentRequest&);
+  Result<HttpResponse> (*handler)(const AgentRequest&);
 };
 
 // clang-format off
@@ -127,8 +127,8 @@ constexpr auto kRoutes = std::to_array<AgentRoute>({
     {{"GET", api::kSnapshotRoute}, Snapshot},
     {{"GET", "/internal/processes"}, routes::Processes},
     {{"GET", api::kGpuInventoryRoute}, ListGpuInventory},
-    {{"POST", api::kYieldRoute}, ExitOnDemandAgent},
-    {{"POST", api::kAttendRoute, "round"}, routes::SampleFaster},
+    {{"POST", api::kExitRoute}, ExitOnDemandAgent},
+    {{"POST", api::kFastSamplingRoute, "round"}, routes::SampleFaster},
     {{"POST", api::kStartJobRoute, "gpu kind id name alias uid user"}, routes::StartJob},
     {{"POST", api::kStopJobRoute, "kind id user"}, routes::StopJob},
     {{"POST", api::kEnrolledRoute}, routes::ReloadEnrolment},
@@ -142,7 +142,7 @@ const api::Router& AgentRouter() {
   return router;
 }
 
-Result<Response> ListRoutes(const AgentRequest& request) {
+Result<HttpResponse> ListRoutes(const AgentRequest& request) {
   std::string text = fmt::format("gpuward {}{}\n\n", Version(),
                                  request.context.node.simulation.empty() ? "" : " (simulated)");
   for (const auto& [route, handler] : kRoutes) {
@@ -152,7 +152,7 @@ Result<Response> ListRoutes(const AgentRequest& request) {
   return api::TextResponse(std::move(text));
 }
 
-Result<Response> OpenApi(const AgentRequest&) {
+Result<HttpResponse> OpenApi(const AgentRequest&) {
   return api::JsonResponse(api::OpenApiJson(
       "gpuward's agent",
       "The agent uses no tokens. What a caller may see and do depends on how the caller connects.",
@@ -161,16 +161,16 @@ Result<Response> OpenApi(const AgentRequest&) {
 
 }  // namespace
 
-Response Answer(const Request& request, const RouteContext& context) {
+HttpResponse HandleRequest(const HttpRequest& request, const RouteContext& context) {
   if (HostIsForeign(request, context.config)) {
-    return api::Problem(
+    return api::ProblemResponse(
         {ErrorCode::kForeignHost,
          "on loopback, the Host header must be localhost, a loopback address or this node's name"});
   }
-  if (api::IsInternalPath(request.path) && !request.peer.uid && !request.peer.is_server)
+  if (api::IsInternalPath(request.path) && !request.peer.uid && !request.peer.is_fleet_server)
     return api::UnknownRoute(request.path);
   return AgentRouter().Dispatch(request, [&](api::Router::Match match) {
-    if (!match.parameters) return api::Problem(match.parameters.error());
+    if (!match.parameters) return api::ProblemResponse(match.parameters.error());
     return api::ResponseOrProblem(kRoutes[match.row].handler(
         {request, context, *std::move(match.parameters), CallerAccess(request, context.privacy)}));
   });

@@ -6,6 +6,6 @@
 
 namespace gpuward::agent {
 
-net::Response Answer(const net::Request& request, const RouteContext& context);
+net::HttpResponse HandleRequest(const net::HttpRequest& request, const RouteContext& context);
 
 }  // namespace gpuward::agent

@@ -14,7 +14,7 @@ class FastSampling {
  public:
   static constexpr std::chrono::seconds kDefaultTimeout{1};
   /// This is long enough for a slow driver's round, and for a hung GPU to be marked unresponsive.
-  static constexpr std::chrono::seconds kTimeoutOfJobs{5};
+  static constexpr std::chrono::seconds kJobTimeout{5};
 
   /// `publish` must publish a snapshot at once.
   FastSampling(net::EventLoop& loop, Sampler& sampler, net::Task publish);

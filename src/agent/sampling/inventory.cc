@@ -7,7 +7,7 @@
 #include "agent/health/driver_findings.h"
 #include "host/sysfs.h"
 #include "model/allocation.h"
-#include "model/vital_signs.h"
+#include "model/basic_sensors.h"
 
 namespace gpuward::agent {
 namespace {
@@ -35,7 +35,7 @@ void SetHealth(Gpu& gpu, const std::vector<DriverFinding>& findings, const Gpu* 
     reason.severity = overdue ? Health::kFailed : finding.health;
     AddReason(gpu, std::move(reason));
   }
-  Allocate(gpu);
+  UpdateAllocation(gpu);
 }
 
 /// Without the vendor's library there are no GPUs to count. Any other failure may be temporary.
@@ -56,7 +56,7 @@ std::vector<const Gpu*> MissingGpus(Vendor vendor, std::span<const Gpu> listed,
   std::vector<const Gpu*> missing;
   const auto add = [&](const Gpu& gpu) {
     const std::string& uuid = gpu.identity.uuid;
-    if (gpu.vendor == vendor && !uuid.starts_with(kUnidentified) && !FindGpu(present, uuid))
+    if (gpu.vendor == vendor && !uuid.starts_with(kUnidentifiedPrefix) && !FindGpu(present, uuid))
       missing.push_back(&gpu);
   };
   std::ranges::for_each(listed, add);
@@ -116,7 +116,7 @@ void DropIndexIfTaken(Gpu& awaited, std::span<const Gpu> present) {
 std::vector<Gpu> PresentGpus(const Supervisors& supervisors, const std::set<Vendor>& awaited) {
   std::vector<Gpu> present;
   int index = 0;
-  for (const Vendor vendor : kAll<Vendor>) {
+  for (const Vendor vendor : kAllValues<Vendor>) {
     const Supervisor* supervisor = supervisors.contains(vendor) ? supervisors.at(vendor) : nullptr;
     for (int ordinal = 0;
          const GpuSlot& slot : supervisor ? supervisor->Slots() : std::span<const GpuSlot>()) {
@@ -166,7 +166,8 @@ void Inventory::Update(const Supervisors& supervisors, std::vector<Gpu> present,
 
   const auto add_vanished = [&](const Gpu& before) {
     const std::string& uuid = before.identity.uuid;
-    if (uuid.starts_with(kUnidentified) || FindGpu(next, uuid) || !filter.Admits(before, present))
+    if (uuid.starts_with(kUnidentifiedPrefix) || FindGpu(next, uuid) ||
+        !filter.Admits(before, present))
       return;
     AddVanished(before, supervisors, now, next);
     DropIndexIfTaken(next.back(), present);
@@ -218,7 +219,7 @@ void Inventory::Forget(const std::string& uuid) {
 
 void Inventory::AddPaths(const Supervisors& supervisors) {
   for (Gpu& gpu : gpus_) {
-    std::vector<PciePath>& paths = gpu.sample.wiring.paths;
+    std::vector<PciePath>& paths = gpu.sample.topology.paths;
     paths.clear();
     for (const Gpu* peer = gpus_.data(); peer != &gpu; ++peer) {
       const std::string& uuid = peer->identity.uuid;
@@ -230,7 +231,7 @@ void Inventory::AddPaths(const Supervisors& supervisors) {
   }
 }
 
-const BusPlace& Inventory::PlaceOf(const Gpu& gpu) {
+const PcieLocation& Inventory::PlaceOf(const Gpu& gpu) {
   const std::string& address = gpu.identity.pci_address;
   const auto [place, fresh] = places_.try_emplace(address);
   if (fresh && !address.empty()) {
@@ -243,7 +244,8 @@ const BusPlace& Inventory::PlaceOf(const Gpu& gpu) {
 
 void Inventory::AddListed(Gpu gpu, const GpuSlot& slot, WallTime now, std::vector<Gpu>& next) {
   std::string& uuid = gpu.identity.uuid;
-  if (uuid.empty()) uuid = fmt::format("{}{}-{}", kUnidentified, Word(gpu.vendor), *gpu.ordinal);
+  if (uuid.empty())
+    uuid = fmt::format("{}{}-{}", kUnidentifiedPrefix, EnumName(gpu.vendor), *gpu.ordinal);
   const Gpu* before = FindGpu(gpus_, uuid);
   if (slot.fault) {
     const bool detached = slot.fault->kind == FaultKind::kDetached;
@@ -269,9 +271,9 @@ void Inventory::AddListed(Gpu gpu, const GpuSlot& slot, WallTime now, std::vecto
 // A driver that is being unloaded removes its sensors' files, or calls every sensor unsupported. If
 // all vital signs disappear from a GPU that had some, they are therefore treated as errors.
 void Inventory::CheckVitalSigns(const std::string& uuid, Readings& readings) {
-  const bool alive = HasVitalSign(readings);
+  const bool alive = HasBasicSensorValue(readings);
   std::set<Metric>& seen = signs_seen_[uuid];
-  for (const Metric sign : kVitalSigns) {
+  for (const Metric sign : kBasicSensors) {
     if (readings[sign]) seen.insert(sign);
     if (!alive && seen.contains(sign) && IsAbsent(readings[sign], Missing::kNotSupported))
       readings[sign] = Absent(Missing::kError);

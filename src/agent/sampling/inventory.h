@@ -56,7 +56,7 @@ class Inventory {
   void AddVanished(const Gpu& before, const Supervisors& supervisors, WallTime now,
                    std::vector<Gpu>& next) const;
   void CheckVitalSigns(const std::string& uuid, Readings& readings);
-  const BusPlace& PlaceOf(const Gpu& gpu);
+  const PcieLocation& PlaceOf(const Gpu& gpu);
 
   std::string sysroot_;
   std::vector<Gpu> gpus_;
@@ -65,7 +65,7 @@ class Inventory {
   MonotonicCounters counters_;
   // The vital signs that each GPU has ever reported, by UUID.
   std::map<std::string, std::set<Metric>> signs_seen_;
-  std::map<std::string, BusPlace> places_;  // The key is the PCI address.
+  std::map<std::string, PcieLocation> places_;  // The key is the PCI address.
   std::vector<std::string> warnings_;
   // Each vendor's GPUs by ordinal, from the last time that all of them were identified.
   std::map<Vendor, std::vector<Identity>> last_numberings_;

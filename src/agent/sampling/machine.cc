@@ -27,8 +27,8 @@ std::string LibraryOf(const Machine& machine, Vendor vendor) {
 }  // namespace
 
 std::vector<std::string> Machine::ProbeCommand(Vendor vendor) const {
-  return {BesideThisProgram("gpuward-probe"),
-          std::string(Word(vendor)),
+  return {PathBesideProgram("gpuward-probe"),
+          std::string(EnumName(vendor)),
           LibraryOf(*this, vendor),
           sysroot,
           proc_root,
@@ -44,7 +44,7 @@ std::vector<std::string> Machine::ControlCommand(Vendor vendor) const {
 std::vector<Vendor> Machine::DrmVendors() const {
   std::vector<Vendor> vendors;
   for (const DrmCard& card : ListDrmCards(sysroot)) {
-    if (const auto driver = DrmDriver(DriverOf(card.path + "/device")))
+    if (const auto driver = DrmInterfaceNamed(DriverOf(card.path + "/device")))
       vendors.push_back(VendorOf(*driver));
   }
   return vendors;
@@ -62,7 +62,7 @@ std::size_t Machine::CountDevices(Vendor vendor) const {
     if (ReadAttribute(device + "/vendor") != id || !IsGpuClass(ReadAttribute(device + "/class")))
       return false;
     const std::string driver = DriverOf(device);
-    return driver.empty() || driver == "nvidia" || DrmDriver(driver);
+    return driver.empty() || driver == "nvidia" || DrmInterfaceNamed(driver);
   });
 }
 

@@ -13,7 +13,7 @@ void MonotonicCounters::Correct(const std::string& uuid, int tile, Readings& rea
   for (const MetricInfo& metric : Catalogue()) {
     Reading& count = readings[metric.id];
     // Error counts, which have no unit, are left alone because an operator may clear them.
-    if (metric.kind != Kind::kCounter || !count || UnitOf(metric).empty()) continue;
+    if (metric.kind != MetricKind::kCounter || !count || UnitOf(metric).empty()) continue;
     count = counters_[{uuid, tile, metric.id}].Advance(*count);
   }
 }

@@ -46,7 +46,7 @@ Result<ProbeId> ProbeProcesses::Start() {
 
   Child& child = children_[pid];
   child.kill_timer = std::make_unique<net::Timer>(loop_, [pid] { kill(pid, SIGKILL); });
-  child.channel = std::make_unique<net::Channel>(
+  child.channel = std::make_unique<net::SocketChannel>(
       loop_, std::move(ours), [this, pid](std::string_view bytes) { Receive(pid, bytes); },
       [this, pid] { Stop(pid); });
   return pid;
@@ -54,7 +54,7 @@ Result<ProbeId> ProbeProcesses::Start() {
 
 void ProbeProcesses::Send(ProbeId probe, const wire::ProbeRequest& request) {
   const auto& channel = children_.at(probe).channel;
-  if (channel && !channel->Send(wire::Frame(request))) Stop(probe);
+  if (channel && !channel->Send(wire::EncodeFrame(request))) Stop(probe);
 }
 
 void ProbeProcesses::Stop(ProbeId probe) {

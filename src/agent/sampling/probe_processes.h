@@ -31,7 +31,7 @@ class ProbeProcesses final : public ProbeHost {
 
  private:
   struct Child {
-    std::unique_ptr<net::Channel> channel;
+    std::unique_ptr<net::SocketChannel> channel;
     std::unique_ptr<net::Timer> kill_timer;
     wire::FrameReader frames;
   };

@@ -75,7 +75,7 @@ Result<> Sampler::Configure(const config::Config& config) {
   configured_at_ = Now();
   for (const auto& [vendor, group] : groups_)
     group->supervisor.Configure(interval_, disabled_, configured_at_);
-  for (const Vendor vendor : kAll<Vendor>) {
+  for (const Vendor vendor : kAllValues<Vendor>) {
     if (IsAlwaysProbed(vendor)) AddVendor(vendor);
   }
   // A detached vendor's cards may have left sysfs, as they do while its driver is unloaded.
@@ -153,7 +153,7 @@ std::set<Vendor> Sampler::AwaitedVendors() const {
   std::set<Vendor> awaited;
   if (!HasDrmVendor()) return awaited;
   bool later_vendor_has_gpus = false;
-  for (const Vendor vendor : kAll<Vendor> | std::views::reverse) {
+  for (const Vendor vendor : kAllValues<Vendor> | std::views::reverse) {
     const Supervisor* supervisor =
         supervisors_.contains(vendor) ? supervisors_.at(vendor) : nullptr;
     const std::size_t listed = supervisor ? supervisor->Slots().size() : 0;
@@ -196,7 +196,7 @@ void Sampler::Advance() {
     const DriverStatus& driver = supervisor.Driver();
     if (std::exchange(group->logged, driver) == driver || !IsWorthListing(driver)) continue;
     Log(driver.state == DriverState::kOk ? LogLevel::kInfo : LogLevel::kWarning,
-        fmt::format("{} driver: {}, {}", Word(vendor), Word(driver.state),
+        fmt::format("{} driver: {}, {}", EnumName(vendor), EnumName(driver.state),
                     driver.message.empty() ? "version " + driver.version : driver.message));
   }
   wake_.At(wake);
@@ -239,7 +239,7 @@ void Sampler::Collect(Node& node) {
   }
 }
 
-wire::GpuInventory Sampler::CallRoll() const {
+wire::GpuInventory Sampler::ListAllGpus() const {
   return {PresentGpus(supervisors_, AwaitedVendors()), machine_.sysroot, machine_.device_root};
 }
 

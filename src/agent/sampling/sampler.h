@@ -43,7 +43,7 @@ class Sampler {
   void Collect(Node& node);
 
   /// Returns the identity of every GPU that the drivers list, whether or not the filter admits it.
-  wire::GpuInventory CallRoll() const;
+  wire::GpuInventory ListAllGpus() const;
 
   /// Returns the filter that resolves the indices in control.settings to cards.
   const config::DeviceFilter& SettingsFilter() const { return settings_filter_.Current(); }
@@ -103,7 +103,7 @@ class Sampler {
   net::Task on_change_;
   ReportObserver observe_report_;
   std::chrono::nanoseconds interval_{};
-  Collectors disabled_;
+  CollectorSet disabled_;
   SteadyTime configured_at_;  // All vendors' rounds are timed from this, so that they coincide.
   std::map<Vendor, std::unique_ptr<ProbeGroup>> groups_;
   Supervisors supervisors_;

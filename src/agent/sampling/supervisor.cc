@@ -7,8 +7,8 @@ namespace gpuward::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using wire::Fault;
 using wire::FaultKind;
+using wire::GpuFault;
 
 // This is just over the 100 ms that NVIDIA's performance monitoring needs between two samples.
 constexpr auto kWarmUp = 110ms;
@@ -45,7 +45,8 @@ bool NumbersGpusDifferently(const Identity& found, int ordinal, const std::vecto
 Supervisor::Supervisor(Vendor vendor, ProbeHost& host, SteadyTime now)
     : host_(host), epoch_(now), wake_(now), driver_{.vendor = vendor} {}
 
-void Supervisor::Configure(std::chrono::nanoseconds interval, Collectors disabled, SteadyTime now) {
+void Supervisor::Configure(std::chrono::nanoseconds interval, CollectorSet disabled,
+                           SteadyTime now) {
   interval_ = interval;
   disabled_ = disabled;
   epoch_ = now;
@@ -83,7 +84,7 @@ void Supervisor::RequestEarlyRound() {
 void Supervisor::ReadEverythingNext() {
   for (Probe& probe : probes_ | std::views::values) {
     for (Assignment& assignment : probe.assignments | std::views::values)
-      assignment.thorough = true;
+      assignment.read_slow_values = true;
   }
 }
 
@@ -195,7 +196,7 @@ void Supervisor::OnAnswer(ProbeId id, wire::GpuReply answer, SteadyTime now) {
   }
 }
 
-void Supervisor::OnFault(ProbeId id, int ordinal, Fault fault) {
+void Supervisor::OnFault(ProbeId id, int ordinal, GpuFault fault) {
   ReaderState& reader_state = reader_states_[ordinal];
   // Isolation cannot help with a denial, because any other probe would be denied too.
   if (fault.kind != FaultKind::kDenied) Isolate(ordinal);
@@ -403,8 +404,10 @@ void Supervisor::AddIfDue(Assignment& assignment, int ordinal, SteadyTime now,
   IsDue(now + kStalledAfter, now);
   (assignment.identified && slots_[ordinal].watched ? request.read : request.identify)
       .push_back(ordinal);
-  if (assignment.identified && IsFastSampled(ordinal)) request.attended.push_back(ordinal);
-  if (std::exchange(assignment.thorough, false)) request.thorough.push_back(ordinal);
+  if (assignment.identified && IsFastSampled(ordinal))
+    request.sample_between_rounds.push_back(ordinal);
+  if (std::exchange(assignment.read_slow_values, false))
+    request.read_slow_values.push_back(ordinal);
 }
 
 void Supervisor::SendDueRequests(SteadyTime now) {
@@ -429,14 +432,14 @@ void Supervisor::RequestTopologySurvey() {
     const GpuSlot& slot = slots_[ordinal];
     if (!NeedsProbe(ordinal) || reader_states_[ordinal].isolated || slot.fault) continue;
     if (reader_states_[ordinal].reader != shared_ || !slot.sample) return;
-    for (const int peer : request.survey) {
+    for (const int peer : request.find_paths_among) {
       any_unknown =
           any_unknown || DistanceBetween(slot.identity->uuid, slots_[peer].identity->uuid) ==
                              PcieDistance::kUnknown;
     }
-    request.survey.push_back(ordinal);
+    request.find_paths_among.push_back(ordinal);
   }
-  probes_.at(shared_).surveyed = !request.survey.empty();
+  probes_.at(shared_).surveyed = !request.find_paths_among.empty();
   if (!any_unknown) return;
   ++unanswered_surveys_;
   host_.Send(shared_, request);
@@ -480,7 +483,7 @@ void Supervisor::Isolate(int ordinal) {
   reader_state.healthy_since.reset();
 }
 
-void Supervisor::SetFault(int ordinal, Fault fault) {
+void Supervisor::SetFault(int ordinal, GpuFault fault) {
   GpuSlot& slot = slots_[ordinal];
   changed_ = changed_ || slot.fault != fault;
   slot.fault = std::move(fault);

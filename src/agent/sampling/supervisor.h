@@ -47,7 +47,7 @@ struct GpuSlot {
   std::optional<Identity> identity;
   std::optional<Sample> sample;  ///< It is empty while there is a fault.
   bool warming_up = false;       ///< The rates need a second sample.
-  std::optional<wire::Fault> fault;
+  std::optional<wire::GpuFault> fault;
   bool watched = false;  ///< The filter admits the GPU, so it is read.
 };
 
@@ -78,7 +78,7 @@ class Supervisor {
   Supervisor(Vendor vendor, ProbeHost& host, SteadyTime now);
 
   // Call `Advance` after any of the following methods that change the supervisor.
-  void Configure(std::chrono::nanoseconds interval, Collectors disabled, SteadyTime now);
+  void Configure(std::chrono::nanoseconds interval, CollectorSet disabled, SteadyTime now);
   void OnReport(ProbeId id, wire::ProbeReport report, SteadyTime now);
   void OnExit(ProbeId id, const std::string& how, SteadyTime now);
   /// A GPU is read only while it is watched. Otherwise it is only identified.
@@ -127,7 +127,7 @@ class Supervisor {
     bool identified = false;
     bool warm_up_early = false;  // The next request was scheduled early, to finish warming up.
     bool repeat_early = false;   // The request after the open request is to be sent early.
-    bool thorough = false;
+    bool read_slow_values = false;
     SteadyTime next_at;
     SteadyTime answered_at;
     // While a request is open, this is when it was sent or when the probe last reported progress.
@@ -164,7 +164,7 @@ class Supervisor {
 
   bool OnDriver(ProbeId id, const DriverStatus& status, int count, SteadyTime now);
   void OnAnswer(ProbeId id, wire::GpuReply answer, SteadyTime now);
-  void OnFault(ProbeId id, int ordinal, wire::Fault fault);
+  void OnFault(ProbeId id, int ordinal, wire::GpuFault fault);
   void OnSample(ProbeId id, wire::GpuReply answer, SteadyTime now);
   void OnCrash(ProbeId id, const Probe& probe, const std::string& how, SteadyTime now);
 
@@ -180,7 +180,7 @@ class Supervisor {
   void StopUnneeded();
 
   void Isolate(int ordinal);
-  void SetFault(int ordinal, wire::Fault fault);
+  void SetFault(int ordinal, wire::GpuFault fault);
   void SetDriver(DriverStatus status);
   void FailDriver(DriverState state, std::string message);
   void ResetSlots(int count, ProbeId survivor, SteadyTime now);
@@ -204,7 +204,7 @@ class Supervisor {
   SteadyTime epoch_;
   SteadyTime wake_;
   std::chrono::nanoseconds interval_ = std::chrono::seconds(1);
-  Collectors disabled_;
+  CollectorSet disabled_;
   std::set<std::string> fast_sampled_;
 
   DriverStatus driver_;

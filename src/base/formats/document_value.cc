@@ -8,24 +8,24 @@
 
 namespace gpuward {
 
-Result<> Yaml::AllowOnly(std::span<const std::string_view> keys) const {
+Result<> DocumentValue::AllowOnly(std::span<const std::string_view> keys) const {
   if (kind != Kind::kMap && kind != Kind::kEmpty) {
     return Reject("expected \"key: value\" settings, with a space after each colon",
                   "the keys here are " + Join(keys, ", "));
   }
-  for (const Yaml& child : children) {
+  for (const DocumentValue& child : children) {
     if (std::ranges::find(keys, child.key) != keys.end()) continue;
     return BadInput(fmt::format("{}: unknown key {}{}", child.Place(), Quoted(child.key),
                                 key.empty() ? "" : " under " + key),
                     fmt::format("the nearest valid key is \"{}\"; the valid keys are {}",
-                                Nearest(child.key, keys), Join(keys, ", ")));
+                                ClosestMatch(child.key, keys), Join(keys, ", ")));
   }
   return {};
 }
 
-Result<> Yaml::CheckNoDuplicateKeys() const {
+Result<> DocumentValue::CheckNoDuplicateKeys() const {
   std::map<std::string_view, int> first_lines;
-  for (const Yaml& child : children) {
+  for (const DocumentValue& child : children) {
     if (const auto [first, is_first] = first_lines.emplace(child.key, child.line); !is_first) {
       return child.Reject(
           fmt::format("already given on line {}", first->second),
@@ -35,24 +35,24 @@ Result<> Yaml::CheckNoDuplicateKeys() const {
   return {};
 }
 
-const Yaml* Yaml::Find(std::string_view name) const {
+const DocumentValue* DocumentValue::Find(std::string_view name) const {
   if (kind != Kind::kMap) return nullptr;
-  const auto found = std::ranges::find(children, name, &Yaml::key);
+  const auto found = std::ranges::find(children, name, &DocumentValue::key);
   return found == children.end() ? nullptr : &*found;
 }
 
-Result<const Yaml*> Yaml::Member(std::string_view name) const {
-  const Yaml* member = Find(name);
+Result<const DocumentValue*> DocumentValue::Member(std::string_view name) const {
+  const DocumentValue* member = Find(name);
   if (!member) return Reject(fmt::format("\"{}\" is missing", name));
   return member;
 }
 
-std::span<const Yaml> Yaml::Items() const {
+std::span<const DocumentValue> DocumentValue::Items() const {
   if (kind == Kind::kList || kind == Kind::kEmpty) return children;
   return {this, 1};
 }
 
-Result<std::string> Yaml::Text() const {
+Result<std::string> DocumentValue::Text() const {
   if (kind == Kind::kList) return Reject("expected one value, not a list");
   if (kind == Kind::kMap) {
     return Reject("expected a value, not \"key: value\"", "quote a value that contains \": \"");
@@ -61,7 +61,7 @@ Result<std::string> Yaml::Text() const {
   return text;
 }
 
-Result<std::int64_t> Yaml::Integer(std::int64_t min, std::int64_t max) const {
+Result<std::int64_t> DocumentValue::Integer(std::int64_t min, std::int64_t max) const {
   const auto number = ParseNumber(TRY(Text()));
   if (!number || *number < static_cast<double>(min) || *number > static_cast<double>(max) ||
       *number != static_cast<double>(static_cast<std::int64_t>(*number))) {
@@ -70,24 +70,25 @@ Result<std::int64_t> Yaml::Integer(std::int64_t min, std::int64_t max) const {
   return static_cast<std::int64_t>(*number);
 }
 
-Result<bool> Yaml::Boolean() const {
+Result<bool> DocumentValue::Boolean() const {
   constexpr std::array<std::string_view, 6> kSpellings{"true", "false", "yes", "no", "on", "off"};
   return TRY(OneOf(kSpellings)) % 2 == 0;
 }
 
-Result<std::size_t> Yaml::OneOf(std::span<const std::string_view> words) const {
+Result<std::size_t> DocumentValue::OneOf(std::span<const std::string_view> words) const {
   const auto found = std::ranges::find(words, Lower(TRY(Text())));
   if (found != words.end()) return found - words.begin();
   return Reject("unknown value " + Quoted(text),
                 fmt::format("the nearest valid value is \"{}\"; the valid values are {}",
-                            Nearest(text, words), Join(words, ", ")));
+                            ClosestMatch(text, words), Join(words, ", ")));
 }
 
-Result<std::vector<std::size_t>> Yaml::SomeOf(std::span<const std::string_view> words) const {
+Result<std::vector<std::size_t>> DocumentValue::ListOf(
+    std::span<const std::string_view> words) const {
   std::vector<std::size_t> positions;
-  for (const Yaml& item : Items()) {
+  for (const DocumentValue& item : Items()) {
     const std::string written = TRY(item.Text());
-    Yaml word = item;
+    DocumentValue word = item;
     for (const std::string_view piece : Split(written, ',')) {
       word.text = Trim(piece);
       positions.push_back(TRY(word.OneOf(words)));
@@ -96,9 +97,9 @@ Result<std::vector<std::size_t>> Yaml::SomeOf(std::span<const std::string_view> 
   return positions;
 }
 
-std::string Yaml::Place() const { return fmt::format("{}:{}", *file, line); }
+std::string DocumentValue::Place() const { return fmt::format("{}:{}", *file, line); }
 
-Failure Yaml::Reject(std::string_view cause, std::string hint) const {
+Failure DocumentValue::Reject(std::string_view cause, std::string hint) const {
   return BadInput(
       fmt::format("{}: {}{}{}", Place(), key.substr(0, 80), key.empty() ? "" : ": ", cause),
       std::move(hint));

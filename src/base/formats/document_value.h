@@ -15,13 +15,13 @@ namespace gpuward {
 /// One value of a YAML or JSON document, with the file and line where it was written. Numbers and
 /// booleans are kept as text. Each accessor returns an error for a value of the wrong kind, and the
 /// error names the file, the line and the key.
-struct Yaml {
+struct DocumentValue {
   enum class Kind { kEmpty, kText, kList, kMap };
 
   Kind kind = Kind::kEmpty;
-  std::string key;             ///< The value's key in its map. A list's items have the list's key.
-  std::string text;            ///< A scalar's text, which is the same with or without quotes.
-  std::vector<Yaml> children;  ///< A list's items or a map's values, in order.
+  std::string key;   ///< The value's key in its map. A list's items have the list's key.
+  std::string text;  ///< A scalar's text, which is the same with or without quotes.
+  std::vector<DocumentValue> children;  ///< A list's items or a map's values, in order.
   std::shared_ptr<const std::string> file;
   int line = 1;
 
@@ -34,13 +34,13 @@ struct Yaml {
   Result<> CheckNoDuplicateKeys() const;
 
   /// Returns the map's value for this key, or null if there is none.
-  const Yaml* Find(std::string_view name) const;
+  const DocumentValue* Find(std::string_view name) const;
 
   /// Returns the map's value for this key, or an error if there is none.
-  Result<const Yaml*> Member(std::string_view name) const;
+  Result<const DocumentValue*> Member(std::string_view name) const;
 
   /// Returns a list's items. An empty value has no items, and any other value is its own only item.
-  std::span<const Yaml> Items() const;
+  std::span<const DocumentValue> Items() const;
 
   /// Returns a scalar's text. Empty text is an error.
   Result<std::string> Text() const;
@@ -54,7 +54,7 @@ struct Yaml {
 
   /// Returns the position in `words` of each item of a list. An item may itself hold several words,
   /// separated by commas.
-  Result<std::vector<std::size_t>> SomeOf(std::span<const std::string_view> words) const;
+  Result<std::vector<std::size_t>> ListOf(std::span<const std::string_view> words) const;
 
   /// Returns "file:line".
   std::string Place() const;

@@ -27,7 +27,7 @@ class TreeBuilder {
   int Line() const { return line_; }
 
   /// Call this only after the parser has finished.
-  Yaml TakeDocument() { return std::move(values_.front()); }
+  DocumentValue TakeDocument() { return std::move(values_.front()); }
 
   /// Holds an error if this builder stopped the parser.
   const Result<>& StopReason() const { return stop_reason_; }
@@ -48,16 +48,17 @@ class TreeBuilder {
   static bool on_comment_part(Piece, Code&) { return true; }
   static bool on_comment(Piece, Code&) { return true; }
 
-  bool on_object_begin(Code&) { return Open(Yaml::Kind::kMap); }
-  bool on_array_begin(Code&) { return Open(Yaml::Kind::kList); }
+  bool on_object_begin(Code&) { return Open(DocumentValue::Kind::kMap); }
+  bool on_array_begin(Code&) { return Open(DocumentValue::Kind::kList); }
   bool on_array_end(std::size_t count, Code&) {
     Close(count);
     return true;
   }
   bool on_object_end(std::size_t count, Code& code) {
-    Yaml& map = Close(count);
+    DocumentValue& map = Close(count);
     if (!ignored_key_.empty())
-      std::erase_if(map.children, [&](const Yaml& member) { return member.key == ignored_key_; });
+      std::erase_if(map.children,
+                    [&](const DocumentValue& member) { return member.key == ignored_key_; });
     stop_reason_ = map.CheckNoDuplicateKeys();
     if (!stop_reason_) code = json::error::syntax;
     return stop_reason_.has_value();
@@ -78,7 +79,7 @@ class TreeBuilder {
   bool on_double(double, Piece piece, Code&) { return AddText(piece); }
   bool on_bool(bool value, Code&) { return AddText(value ? "true" : "false"); }
   bool on_null(Code&) {
-    Add(Yaml::Kind::kEmpty);
+    Add(DocumentValue::Kind::kEmpty);
     return true;
   }
 
@@ -88,9 +89,9 @@ class TreeBuilder {
     return true;
   }
 
-  Yaml& Add(Yaml::Kind kind) {
-    const bool in_list = !open_.empty() && open_.back()->kind == Yaml::Kind::kList;
-    Yaml& value = values_.emplace_back();
+  DocumentValue& Add(DocumentValue::Kind kind) {
+    const bool in_list = !open_.empty() && open_.back()->kind == DocumentValue::Kind::kList;
+    DocumentValue& value = values_.emplace_back();
     value.kind = kind;
     value.key = in_list ? open_.back()->key : key_;
     value.file = file_;
@@ -100,18 +101,18 @@ class TreeBuilder {
 
   bool AddText(Piece last_piece) {
     Append(last_piece);
-    Add(Yaml::Kind::kText).text = std::exchange(text_, {});
+    Add(DocumentValue::Kind::kText).text = std::exchange(text_, {});
     return true;
   }
 
-  bool Open(Yaml::Kind kind) {
+  bool Open(DocumentValue::Kind kind) {
     open_.push_back(&Add(kind));
     return true;
   }
 
   /// Moves the last `count` values into the innermost open list or map, which it returns.
-  Yaml& Close(std::size_t count) {
-    Yaml& parent = *open_.back();
+  DocumentValue& Close(std::size_t count) {
+    DocumentValue& parent = *open_.back();
     open_.pop_back();
     parent.children.assign(std::move_iterator(values_.end() - static_cast<std::ptrdiff_t>(count)),
                            std::move_iterator(values_.end()));
@@ -124,15 +125,15 @@ class TreeBuilder {
   int line_ = 0;
   std::string key_;
   std::string text_;
-  std::deque<Yaml> values_;  ///< Each open list or map, followed by its children so far.
-  std::vector<Yaml*> open_;
+  std::deque<DocumentValue> values_;  ///< Each open list or map, followed by its children so far.
+  std::vector<DocumentValue*> open_;
   Result<> stop_reason_;
 };
 
 }  // namespace
 
-Result<Yaml> ParseJson(std::string_view text, const std::string& file,
-                       std::string_view ignored_key) {
+Result<DocumentValue> ParseJson(std::string_view text, const std::string& file,
+                                std::string_view ignored_key) {
   json::parse_options options;
   options.max_depth = kMaxDepth;
   json::basic_parser<TreeBuilder> parser(options, file, ignored_key);
@@ -154,13 +155,13 @@ Result<Yaml> ParseJson(std::string_view text, const std::string& file,
   return builder.TakeDocument();
 }
 
-Result<Yaml> ReadJsonFile(const std::string& path) {
+Result<DocumentValue> ReadJsonFile(const std::string& path) {
   return ParseJson(TRY(ReadFile(path, kMaxStoredFileBytes)), path);
 }
 
-const Yaml& At(const Yaml& object, std::initializer_list<std::string_view> path) {
-  static const Yaml none = *ParseJson("null", "the document");
-  const Yaml* value = &object;
+const DocumentValue& At(const DocumentValue& object, std::initializer_list<std::string_view> path) {
+  static const DocumentValue none = *ParseJson("null", "the document");
+  const DocumentValue* value = &object;
   for (const std::string_view key : path) value = value ? value->Find(key) : nullptr;
   return value ? *value : none;
 }

@@ -13,13 +13,13 @@ namespace gpuward {
 /// Parses one JSON document. Numbers and booleans keep the text that was written, and strings are
 /// not trimmed. The parser refuses a repeated key and more than 64 levels of nesting. Each error
 /// starts with `file` and the line. Object members named `ignored_key` are left out of the result.
-Result<Yaml> ParseJson(std::string_view text, const std::string& file,
-                       std::string_view ignored_key = {});
+Result<DocumentValue> ParseJson(std::string_view text, const std::string& file,
+                                std::string_view ignored_key = {});
 
 /// Reads a JSON file that gpuward itself has stored, of at most 16 MiB.
-Result<Yaml> ReadJsonFile(const std::string& path);
+Result<DocumentValue> ReadJsonFile(const std::string& path);
 
 /// Returns the value under these nested keys, or an empty value if there is none.
-const Yaml& At(const Yaml& object, std::initializer_list<std::string_view> path);
+const DocumentValue& At(const DocumentValue& object, std::initializer_list<std::string_view> path);
 
 }  // namespace gpuward

@@ -9,33 +9,34 @@ namespace {
 using testing::StartsWith;
 
 std::string ErrorIn(std::string_view text) {
-  const Result<Yaml> document = ParseJson(text, "f");
+  const Result<DocumentValue> document = ParseJson(text, "f");
   return document ? "accepted" : document.error().message;
 }
 
 TEST(Json, KeepsTextsAndNumbersAsTheyWereWritten) {
-  const Yaml document =
+  const DocumentValue document =
       ParseJson(R"({"a": {"b": " x\u0000 "}, "c": [0.37, -1e2, 18446744073709551616, true, null]})",
                 "f")
           .value();
   EXPECT_EQ(At(document, {"a", "b"}).text, std::string(" x\0 ", 4));
   std::vector<std::string> texts;
-  for (const Yaml& item : At(document, {"c"}).children) texts.push_back(item.key + "=" + item.text);
+  for (const DocumentValue& item : At(document, {"c"}).children)
+    texts.push_back(item.key + "=" + item.text);
   EXPECT_THAT(texts,
               testing::ElementsAre("c=0.37", "c=-1e2", "c=18446744073709551616", "c=true", "c="));
-  EXPECT_EQ(At(document, {"a", "none", "b"}).kind, Yaml::Kind::kEmpty);
+  EXPECT_EQ(At(document, {"a", "none", "b"}).kind, DocumentValue::Kind::kEmpty);
   EXPECT_EQ(ParseJson("12", "f").value().text, "12");
 }
 
 TEST(Json, EachValueKnowsItsLine) {
-  const Yaml document = ParseJson("{\n\"a\": 1\n,\"b\": [\n\n2\n]}\n\n", "f").value();
+  const DocumentValue document = ParseJson("{\n\"a\": 1\n,\"b\": [\n\n2\n]}\n\n", "f").value();
   EXPECT_EQ(At(document, {"a"}).Place(), "f:2");
   EXPECT_EQ(At(document, {"b"}).Place(), "f:3");
   EXPECT_EQ(At(document, {"b"}).children.at(0).Place(), "f:5");
 }
 
 TEST(Json, LeavesOutTheIgnoredKey) {
-  const Yaml document = ParseJson(R"({"a": {"x": [1], "b": 2}})", "f", "x").value();
+  const DocumentValue document = ParseJson(R"({"a": {"x": [1], "b": 2}})", "f", "x").value();
   ASSERT_EQ(At(document, {"a"}).children.size(), 1);
   EXPECT_EQ(At(document, {"a", "b"}).text, "2");
 }

@@ -9,8 +9,8 @@
 #include <yaml-cpp/yaml.h>
 
 #include "base/formats/json.h"
+#include "base/formats/text_file.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 #include "base/text/unicode.h"
 
 namespace gpuward {
@@ -27,13 +27,14 @@ bool IsMergeKey(const YAML::Node& key) {
 
 /// Adds the entries of the maps under a merge key to `map`. Where a key is repeated, the value in
 /// `map` has priority, and after that the value in the earliest merged map.
-Result<> ApplyMergeKey(Yaml merged, Yaml& map) {
+Result<> ApplyMergeKey(DocumentValue merged, DocumentValue& map) {
   std::set<std::string> keys;
-  for (const Yaml& entry : map.children) keys.insert(entry.key);
-  for (Yaml& source : merged.kind == Yaml::Kind::kList ? merged.children : std::span(&merged, 1)) {
-    if (source.kind != Yaml::Kind::kMap)
+  for (const DocumentValue& entry : map.children) keys.insert(entry.key);
+  for (DocumentValue& source :
+       merged.kind == DocumentValue::Kind::kList ? merged.children : std::span(&merged, 1)) {
+    if (source.kind != DocumentValue::Kind::kMap)
       return source.Reject("only maps can be merged", "write it like <<: *anchor");
-    for (Yaml& entry : source.children) {
+    for (DocumentValue& entry : source.children) {
       if (keys.insert(entry.key).second) map.children.push_back(std::move(entry));
     }
   }
@@ -47,8 +48,8 @@ class TreeBuilder {
   TreeBuilder(const std::string& file, Result<> encoding)
       : file_(std::make_shared<std::string>(file)), encoding_(std::move(encoding)) {}
 
-  Result<Yaml> Build(const YAML::Node& node, const std::string& key, int line, int depth) {
-    Yaml yaml;
+  Result<DocumentValue> Build(const YAML::Node& node, const std::string& key, int line, int depth) {
+    DocumentValue yaml;
     yaml.key = key;
     yaml.file = file_;
     yaml.line = line;
@@ -63,16 +64,16 @@ class TreeBuilder {
     }
 
     if (node.IsScalar() && node.Tag() != "tag:yaml.org,2002:null") {
-      yaml.kind = Yaml::Kind::kText;
+      yaml.kind = DocumentValue::Kind::kText;
       yaml.text = TRY(TextOf(node));
     } else if (node.IsSequence()) {
-      yaml.kind = Yaml::Kind::kList;
+      yaml.kind = DocumentValue::Kind::kList;
       for (const YAML::Node& item : node) {
         const int item_line = item.IsNull() ? line : item.Mark().line + 1;
         yaml.children.push_back(TRY(Build(item, key, item_line, depth + 1)));
       }
     } else if (node.IsMap()) {
-      yaml.kind = Yaml::Kind::kMap;
+      yaml.kind = DocumentValue::Kind::kMap;
       TRY(AddEntries(node, yaml, depth));
     }
     return yaml;
@@ -92,7 +93,7 @@ class TreeBuilder {
     return text.append(rest);
   }
 
-  Result<> AddEntries(const YAML::Node& map, Yaml& yaml, int depth) {
+  Result<> AddEntries(const YAML::Node& map, DocumentValue& yaml, int depth) {
     std::optional<std::ptrdiff_t> merge_position;
     for (const auto& entry : map) {
       const int line = entry.first.Mark().line + 1;
@@ -102,7 +103,7 @@ class TreeBuilder {
     }
     TRY(yaml.CheckNoDuplicateKeys());
     if (!merge_position) return {};
-    Yaml merged = std::move(yaml.children[*merge_position]);
+    DocumentValue merged = std::move(yaml.children[*merge_position]);
     yaml.children.erase(yaml.children.begin() + *merge_position);
     return ApplyMergeKey(std::move(merged), yaml);
   }
@@ -176,7 +177,7 @@ Failure SyntaxError(const YAML::Exception& error, std::string_view text, const s
                   "check the indentation, quotes and brackets on this line and those before it");
 }
 
-Result<Yaml> Load(const std::string& text, const std::string& file, Result<> encoding) {
+Result<DocumentValue> Load(const std::string& text, const std::string& file, Result<> encoding) {
   try {
     TRY(CheckSingleDocument(text, file));
     return TreeBuilder(file, std::move(encoding)).Build(YAML::Load(text), "", 1, 0);
@@ -188,14 +189,14 @@ Result<Yaml> Load(const std::string& text, const std::string& file, Result<> enc
   }
 }
 
-void TrimScalars(Yaml& value) {
+void TrimScalars(DocumentValue& value) {
   value.text = std::string(Trim(value.text));
-  for (Yaml& child : value.children) TrimScalars(child);
+  for (DocumentValue& child : value.children) TrimScalars(child);
 }
 
 }  // namespace
 
-Result<Yaml> ParseYaml(std::string_view bytes, const std::string& file) {
+Result<DocumentValue> ParseYaml(std::string_view bytes, const std::string& file) {
   // yaml-cpp decodes UTF-16, which the steps below would damage.
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
     if (bytes.contains('\r') && !bytes.contains('\n'))
@@ -206,12 +207,12 @@ Result<Yaml> ParseYaml(std::string_view bytes, const std::string& file) {
 
   // yaml-cpp does not treat a lone "\r" as a line ending, so a comment would hide the rest of the
   // file. It also overlooks a quote that is never closed, if the text ends with a newline.
-  std::string text = CleanText(bytes);
+  std::string text = NormalizeText(bytes);
   text.erase(text.find_last_not_of(" \t\n") + 1);
   TRY(CheckNoNul(text, file));
   // JSON is YAML too, but yaml-cpp cannot decode JSON's escaped surrogate pairs.
   if (Trim(text).starts_with('{')) {
-    if (Result<Yaml> json = ParseJson(text, file)) {
+    if (Result<DocumentValue> json = ParseJson(text, file)) {
       TrimScalars(*json);
       return json;
     }
@@ -219,7 +220,7 @@ Result<Yaml> ParseYaml(std::string_view bytes, const std::string& file) {
   return Load(text, file, CheckUtf8(text, file));
 }
 
-Result<Yaml> ReadYamlFile(const std::string& path) {
+Result<DocumentValue> ReadYamlFile(const std::string& path) {
   return ParseYaml(TRY(ReadInputFile(path)), path);
 }
 

@@ -13,7 +13,7 @@ namespace gpuward {
 /// trimmed, and merge keys (`<<`) are applied. The parser refuses a repeated key, a second
 /// document, more than 32 levels of nesting, and more than 100,000 values once aliases are
 /// expanded.
-Result<Yaml> ParseYaml(std::string_view bytes, const std::string& file);
-Result<Yaml> ReadYamlFile(const std::string& path);
+Result<DocumentValue> ParseYaml(std::string_view bytes, const std::string& file);
+Result<DocumentValue> ReadYamlFile(const std::string& path);
 
 }  // namespace gpuward

@@ -9,16 +9,17 @@ namespace {
 
 using testing::HasSubstr;
 
-std::string Outline(const Yaml& yaml) {
+std::string Outline(const DocumentValue& yaml) {
   std::string text = yaml.text;
-  for (const Yaml& child : yaml.children) {
-    text += "(" + (yaml.kind == Yaml::Kind::kMap ? child.key + "=" : "") + Outline(child) + ")";
+  for (const DocumentValue& child : yaml.children) {
+    text += "(" + (yaml.kind == DocumentValue::Kind::kMap ? child.key + "=" : "") + Outline(child) +
+            ")";
   }
   return text;
 }
 
 std::string Read(std::string_view bytes) {
-  const Result<Yaml> yaml = ParseYaml(bytes, "f");
+  const Result<DocumentValue> yaml = ParseYaml(bytes, "f");
   return yaml ? Outline(*yaml) : yaml.error().message;
 }
 
@@ -102,7 +103,7 @@ TEST(ParseYaml, RefusesDepthAndAliasesOverTheLimits) {
 RC_GTEST_PROP(ParseYaml, TerminatesOnAnyTextAndNamesTheFileInErrors, ()) {
   const auto text =
       *rc::gen::container<std::string>(rc::gen::elementOf(std::string("a1:-[]{},&*!|>?#'\" \t\n")));
-  const Result<Yaml> yaml = ParseYaml(text, "f");
+  const Result<DocumentValue> yaml = ParseYaml(text, "f");
   if (!yaml) RC_ASSERT(yaml.error().message.starts_with("f:"));
 }
 

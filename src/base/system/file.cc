@@ -108,7 +108,7 @@ bool IsOwnDirectory(const std::string& path) {
          status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
-FileStamp StampOf(const std::string& path) {
+FileStamp ReadFileStamp(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return {};
   return {status.st_ino, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec,
@@ -137,7 +137,7 @@ std::string RealPathUnder(const std::string& root, std::string_view path) {
     if (name == ".." && !real.empty()) real.resize(real.rfind('/'));
     if (name.empty() || name == "." || name == "..") continue;
     std::string next = fmt::format("{}/{}", real, name);
-    const std::string target = LinkTarget(Under(root, next));
+    const std::string target = LinkTarget(PathUnder(root, next));
     if (target.empty()) {
       real = std::move(next);
       continue;
@@ -147,10 +147,10 @@ std::string RealPathUnder(const std::string& root, std::string_view path) {
     rest.insert(0, target + "/");
   }
   if (real.empty()) real = "/";
-  return Exists(Under(root, real)) ? real : "";
+  return Exists(PathUnder(root, real)) ? real : "";
 }
 
-std::string Under(std::string_view root, std::string_view path) {
+std::string PathUnder(std::string_view root, std::string_view path) {
   while (root.ends_with('/')) root.remove_suffix(1);
   return fmt::format("{}{}", root, path);
 }

@@ -70,11 +70,11 @@ struct FileStamp {
   explicit operator bool() const { return inode != 0; }
   bool operator==(const FileStamp&) const = default;
 
-  ino_t inode = 0;           ///< The inode is 0 if the file does not exist.
-  std::int64_t written = 0;  ///< The modification time, in nanoseconds since 1970.
+  ino_t inode = 0;               ///< The inode is 0 if the file does not exist.
+  std::int64_t modified_ns = 0;  ///< The modification time, in nanoseconds since 1970.
   off_t size = 0;
 };
-FileStamp StampOf(const std::string& path);
+FileStamp ReadFileStamp(const std::string& path);
 
 /// Returns an empty string if `path` is not a symbolic link.
 std::string LinkTarget(const std::string& path);
@@ -87,7 +87,7 @@ std::string RealPath(const std::string& path);
 std::string RealPathUnder(const std::string& root, std::string_view path);
 
 /// Puts `root` in front of an absolute path: "/host" and "/etc" make "/host/etc".
-std::string Under(std::string_view root, std::string_view path);
+std::string PathUnder(std::string_view root, std::string_view path);
 
 std::string AbsolutePath(const std::string& path);
 

@@ -33,7 +33,7 @@ std::vector<char*> Argv(const std::vector<std::string>& arguments) {
 
 [[noreturn]] void ExecChild(const SpawnOptions& options, int null, char* const* argv) {
   setsid();
-  if (options.ends_with_us) prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (options.dies_with_parent) prctl(PR_SET_PDEATHSIG, SIGKILL);
   // Each descriptor is first copied to a high number, because dup2 could overwrite the original.
   std::array<int, 4> wanted{options.input < 0 ? null : options.input,
                             options.output < 0 ? null : options.output, options.errors,
@@ -61,19 +61,20 @@ std::string HostName() {
   return name.data();
 }
 
-std::optional<std::string> Environment(const std::string& name) {
+std::optional<std::string> GetEnvironmentVariable(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   if (value == nullptr || *value == '\0') return std::nullopt;
   return value;
 }
 
-std::string BesideThisProgram(std::string_view name) {
+std::string PathBesideProgram(std::string_view name) {
   static const std::string directory = DirectoryOf(LinkTarget("/proc/self/exe"));
   return fmt::format("{}/{}", directory, name);
 }
 
 std::string FindProgram(std::string_view name, std::string_view extra_path) {
-  const std::string path = fmt::format("{}:{}", Environment("PATH").value_or(""), extra_path);
+  const std::string path =
+      fmt::format("{}:{}", GetEnvironmentVariable("PATH").value_or(""), extra_path);
   for (const std::string_view directory : Split(path, ':')) {
     std::string file = fmt::format("{}/{}", directory, name);
     if (directory.starts_with('/') && access(file.c_str(), X_OK) == 0) return file;
@@ -94,12 +95,12 @@ Result<pid_t> Spawn(const SpawnOptions& options) {
   return pid;
 }
 
-Result<std::string> Rewound(const Fd& file) {
+Result<std::string> ReadCapturedOutput(const Fd& file) {
   lseek(file.Get(), 0, SEEK_SET);
   return ReadAll(file.Get(), kMaxOutputBytes, "a program's output");
 }
 
-Result<std::string> Capture(const std::vector<std::string>& arguments) {
+Result<std::string> RunAndCaptureOutput(const std::vector<std::string>& arguments) {
   const Fd output(memfd_create("stdout", MFD_CLOEXEC));
   const Fd errors(memfd_create("stderr", MFD_CLOEXEC));
   if (!output || !errors) return FailWithErrno("cannot start {}", arguments[0]);
@@ -107,11 +108,11 @@ Result<std::string> Capture(const std::vector<std::string>& arguments) {
       TRY(Spawn({.arguments = arguments, .output = output.Get(), .errors = errors.Get()}));
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-  if (status != 0) return FailLike(status, TRY(Rewound(errors)));
-  return Rewound(output);
+  if (status != 0) return FailWithChildError(status, TRY(ReadCapturedOutput(errors)));
+  return ReadCapturedOutput(output);
 }
 
-Failure FailLike(int wait_status, std::string_view stderr_text) {
+Failure FailWithChildError(int wait_status, std::string_view stderr_text) {
   constexpr std::string_view kPrefix = "gpuward: ";
   const auto lines = Split(stderr_text, '\n');
   const auto error_line =

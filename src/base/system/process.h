@@ -18,10 +18,10 @@ std::string_view Version();
 std::string HostName();
 
 /// Returns the value of an environment variable. An empty variable counts as not set.
-std::optional<std::string> Environment(const std::string& name);
+std::optional<std::string> GetEnvironmentVariable(const std::string& name);
 
 /// Returns the path of `name` in the directory that holds the running program.
-std::string BesideThisProgram(std::string_view name);
+std::string PathBesideProgram(std::string_view name);
 
 /// Searches PATH and then `extra_path`, which is also a list of directories separated by colons.
 /// Returns the program's path, or an empty string if the program is not found.
@@ -33,7 +33,7 @@ struct SpawnOptions {
   int output = -1;                     ///< The child's stdout. A negative value means /dev/null.
   int errors = 2;                      ///< The child's stderr.
   int channel = -1;                    ///< Unless negative, it becomes the child's `kChannelFd`.
-  bool ends_with_us = false;           ///< Kills the child when the thread that started it ends.
+  bool dies_with_parent = false;       ///< Kills the child when the thread that started it ends.
 };
 
 /// The descriptor over which a child, such as a probe, exchanges messages with its parent.
@@ -46,14 +46,14 @@ Result<pid_t> Spawn(const SpawnOptions& options);
 
 /// Reads a child's output from the start of the memory file that captured it. More than 1 MiB is an
 /// error.
-Result<std::string> Rewound(const Fd& file);
+Result<std::string> ReadCapturedOutput(const Fd& file);
 
 /// Runs a program, waits for it to exit, and returns its stdout. If the program fails, the error is
 /// made from its stderr.
-Result<std::string> Capture(const std::vector<std::string>& arguments);
+Result<std::string> RunAndCaptureOutput(const std::vector<std::string>& arguments);
 
 /// Turns a failed gpuward program's stderr back into the error that it printed.
-Failure FailLike(int wait_status, std::string_view stderr_text);
+Failure FailWithChildError(int wait_status, std::string_view stderr_text);
 
 /// Replaces this process with another program, as execvp does. It returns only on failure.
 Failure Execute(const std::vector<std::string>& arguments);

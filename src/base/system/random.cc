@@ -16,7 +16,7 @@ std::string RandomHex(std::size_t bytes) {
   return Hex(random);
 }
 
-std::chrono::nanoseconds RandomPart(std::chrono::nanoseconds max) {
+std::chrono::nanoseconds RandomDuration(std::chrono::nanoseconds max) {
   thread_local std::mt19937_64 generator(std::random_device{}());
   return std::chrono::nanoseconds(
       std::uniform_int_distribution<std::int64_t>(0, max.count())(generator));

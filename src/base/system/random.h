@@ -10,6 +10,6 @@ namespace gpuward {
 std::string RandomHex(std::size_t bytes);
 
 /// Returns a duration from 0 to `max`. It is meant for jitter, and must not be used for secrets.
-std::chrono::nanoseconds RandomPart(std::chrono::nanoseconds max);
+std::chrono::nanoseconds RandomDuration(std::chrono::nanoseconds max);
 
 }  // namespace gpuward

@@ -55,7 +55,7 @@ void Worker::Post(std::function<void()> task) {
   }
 }
 
-void Worker::Supersede(std::function<void()> task) {
+void Worker::PostReplacingPending(std::function<void()> task) {
   {
     const std::scoped_lock lock(queue_->mutex);
     queue_->tasks.clear();

@@ -21,7 +21,7 @@ class Worker {
 
   /// Drops the tasks that have not started, and posts this task. Use it for writes where only the
   /// latest one matters.
-  void Supersede(std::function<void()> task);
+  void PostReplacingPending(std::function<void()> task);
 
   /// Waits until all tasks have finished. Returns false on timeout.
   bool Drain(std::chrono::milliseconds timeout);

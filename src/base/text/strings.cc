@@ -82,7 +82,7 @@ std::optional<double> ParseNumber(std::string_view text) {
   return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
-std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates) {
+std::string_view ClosestMatch(std::string_view word, std::span<const std::string_view> candidates) {
   const std::string wanted = Lower(word.substr(0, kMaxQuotedBytes));
   std::string_view nearest;
   std::size_t min_edits = SIZE_MAX;

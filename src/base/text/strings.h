@@ -28,7 +28,7 @@ std::optional<std::string> FromHex(std::string_view digits);
 
 /// Returns the candidate with the smallest edit distance from `word`, ignoring case, for a message
 /// that suggests a correction. Returns an empty string if there are no candidates.
-std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);
+std::string_view ClosestMatch(std::string_view word, std::span<const std::string_view> candidates);
 
 /// Puts a user's text in quotes for a message, and cuts the text after 80 bytes.
 std::string Quoted(std::string_view text);

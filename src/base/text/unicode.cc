@@ -67,7 +67,7 @@ std::string Printable(std::string_view text) {
   return shown;
 }
 
-std::string_view CutToBytes(std::string_view text, std::size_t bytes) {
+std::string_view TruncateToBytes(std::string_view text, std::size_t bytes) {
   std::string valid;
   for (std::string_view rest = text; !rest.empty();) {
     const std::size_t kept = text.size() - rest.size();
@@ -83,7 +83,7 @@ std::size_t DisplayWidth(std::string_view text) {
   return width;
 }
 
-std::string Shortened(std::string_view text, std::size_t width) {
+std::string TruncateToWidth(std::string_view text, std::size_t width) {
   if (DisplayWidth(text) <= width) return std::string(text);
   if (width == 0) return {};
   std::string kept;

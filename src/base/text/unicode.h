@@ -26,12 +26,12 @@ std::string Printable(std::string_view text);
 
 /// Returns the longest prefix of whole characters that fits in `bytes`. An invalid byte counts as
 /// the three bytes of U+FFFD, so the prefix still fits after such bytes have been replaced.
-std::string_view CutToBytes(std::string_view text, std::size_t bytes);
+std::string_view TruncateToBytes(std::string_view text, std::size_t bytes);
 
 /// Returns how many terminal columns the text occupies. The text must be `Printable`.
 std::size_t DisplayWidth(std::string_view text);
 
 /// Cuts `Printable` text to at most `width` columns. The result ends in `~` if anything was cut.
-std::string Shortened(std::string_view text, std::size_t width);
+std::string TruncateToWidth(std::string_view text, std::size_t width);
 
 }  // namespace gpuward

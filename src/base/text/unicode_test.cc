@@ -27,17 +27,17 @@ TEST(DisplayWidth, CountsSpacingMarksButNotCombiningAccents) {
   EXPECT_EQ(DisplayWidth("🙂"), 2);
 }
 
-TEST(Shortened, CountsColumnsAndNeverSplitsACharacter) {
+TEST(TruncateToWidth, CountsColumnsAndNeverSplitsACharacter) {
   EXPECT_EQ(DisplayWidth("a训练"), 5);
-  EXPECT_EQ(Shortened("a训练", 5), "a训练");
-  EXPECT_EQ(Shortened("a训练", 4), "a训~");
-  EXPECT_EQ(Shortened("a训练", 3), "a~");
+  EXPECT_EQ(TruncateToWidth("a训练", 5), "a训练");
+  EXPECT_EQ(TruncateToWidth("a训练", 4), "a训~");
+  EXPECT_EQ(TruncateToWidth("a训练", 3), "a~");
 }
 
-TEST(CutToBytes, NeverSplitsACharacterAndLeavesRoomForReplacements) {
-  EXPECT_EQ(CutToBytes("a训练", 7), "a训练");
-  EXPECT_EQ(CutToBytes("a训练", 6), "a训");
-  EXPECT_EQ(CutToBytes("a\xff\xff", 6), "a\xff");
+TEST(TruncateToBytes, NeverSplitsACharacterAndLeavesRoomForReplacements) {
+  EXPECT_EQ(TruncateToBytes("a训练", 7), "a训练");
+  EXPECT_EQ(TruncateToBytes("a训练", 6), "a训");
+  EXPECT_EQ(TruncateToBytes("a\xff\xff", 6), "a\xff");
 }
 
 RC_GTEST_PROP(Printable, IsValidAndFreeOfControlsForAnyBytes, (const std::string& bytes)) {

@@ -17,14 +17,14 @@ class RateLimiter {
       : capacity_(capacity), rate_(per_second), available_(capacity) {}
 
   /// Returns how many tokens the bucket holds.
-  double Left(std::chrono::nanoseconds now) const {
+  double Available(std::chrono::nanoseconds now) const {
     return std::min(capacity_, available_ + rate_ * Seconds(now - updated_at_));
   }
 
   /// Removes `amount` tokens. If the bucket holds fewer, it removes none and returns false.
   bool Take(std::chrono::nanoseconds now, double amount = 1) {
-    if (Left(now) < amount) return false;
-    available_ = Left(now) - amount;
+    if (Available(now) < amount) return false;
+    available_ = Available(now) - amount;
     updated_at_ = now;
     return true;
   }

@@ -114,7 +114,7 @@ std::optional<WallTime> ParseCalendar(std::string_view text, WallTime now) {
 
 }  // namespace
 
-Result<WallTime> ParseMoment(std::string_view text, WallTime now) {
+Result<WallTime> ParseTimestamp(std::string_view text, WallTime now) {
   const std::string lower = Lower(Trim(text));
   std::string_view rest = lower;
   if (rest == "now") return now;

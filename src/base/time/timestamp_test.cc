@@ -15,11 +15,11 @@ using namespace std::chrono_literals;
 std::string Read(std::string_view text) {
   setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
   tzset();
-  const Result<WallTime> time = ParseMoment(text, WallTime(1'798'171'823s));
+  const Result<WallTime> time = ParseTimestamp(text, WallTime(1'798'171'823s));
   return time ? FormatTime(*time) : "refused";
 }
 
-TEST(ParseMoment, ADurationCountsBackFromNow) {
+TEST(ParseTimestamp, ADurationCountsBackFromNow) {
   EXPECT_EQ(Read(" Now "), "2026-12-25T04:10:23.000Z");
   for (const char* text :
        {"90m", "1h30m", "1.5 hours", "1 hour 30 minutes ago", "-90m", "now-90m", "5400"})
@@ -28,7 +28,7 @@ TEST(ParseMoment, ADurationCountsBackFromNow) {
   EXPECT_EQ(Read("36000d"), "1970-01-01T00:00:00.000Z");
 }
 
-TEST(ParseMoment, WithNoZoneItIsLocalTime) {
+TEST(ParseTimestamp, WithNoZoneItIsLocalTime) {
   EXPECT_EQ(Read("2026-12-24"), "2026-12-23T23:00:00.000Z");
   EXPECT_EQ(Read("2026-7-1"), "2026-06-30T22:00:00.000Z");
   for (const char* text : {"2026-12-24 14:30", "2026-12-24T14:30:00", "2026/12/24 14:30",
@@ -38,14 +38,14 @@ TEST(ParseMoment, WithNoZoneItIsLocalTime) {
   EXPECT_EQ(Read("today"), "2026-12-24T23:00:00.000Z");
 }
 
-TEST(ParseMoment, AZoneIsObeyed) {
+TEST(ParseTimestamp, AZoneIsObeyed) {
   for (const char* text : {"2026-12-24T14:30:00.250Z", "2026-12-24T20:00:00,25+05:30",
                            "2026-12-24T20:00:00.25 05:30", "2026-12-24 09:30:00.25 -0500",
                            "2026-12-24 14:30:00.25 UTC", "@1798122600.25", "1798122600.25"})
     EXPECT_EQ(Read(text), "2026-12-24T14:30:00.250Z") << text;
 }
 
-TEST(ParseMoment, WhatIsAmbiguousOrImpossibleIsRefused) {
+TEST(ParseTimestamp, WhatIsAmbiguousOrImpossibleIsRefused) {
   for (const char* text : {"", "soon", "01/02/2026", "2026-02-30", "2026-13-01", "2026-12", "25:00",
                            "2026-12-24T14:61", "2026-12-24 2:30 pm", "2026-12-24T14:30+99",
                            "9999-01-01", "1798122600000", "@x", "@10m", "ago"})

@@ -6,9 +6,9 @@
 #include <optional>
 #include <utility>
 
+#include "base/formats/text_file.h"
 #include "base/system/file.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 
 namespace gpuward::batch {
 namespace {
@@ -110,7 +110,7 @@ Result<> ForEachLine(const std::string& path,
                      IncludeContext& includes) {
   if (++includes.files > kMaxFiles)
     return BadInput(fmt::format("over {} files are included", kMaxFiles));
-  const std::string text = CleanText(TRY(ReadFile(path, kMaxFileSize))) + '\n';
+  const std::string text = NormalizeText(TRY(ReadFile(path, kMaxFileSize))) + '\n';
   // The text need not be UTF-8, because Slurm accepts comments in any encoding.
   TRY(CheckNoNul(text, path));
   const auto process = [&](std::string_view line) {

@@ -13,8 +13,8 @@ Result<std::string> RunSlurmProgram(const std::string& program,
   const std::string file = FindProgram(program, "/usr/bin:/usr/local/bin:/opt/slurm/bin");
   if (file.empty()) return Fail("cannot find " + program, "set PATH in the hook's script");
   arguments.insert(arguments.begin(), file);
-  Result<std::string> output = Capture(arguments);
-  if (!output) return Fail(program + " failed: " + OneLine(output.error()));
+  Result<std::string> output = RunAndCaptureOutput(arguments);
+  if (!output) return Fail(program + " failed: " + MessageWithHint(output.error()));
   return output;
 }
 

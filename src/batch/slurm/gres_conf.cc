@@ -28,7 +28,7 @@ std::string TypeOf(const GresDevice& device) {
     }
   }
   if (type.ends_with('_')) type.pop_back();
-  if (type.empty()) return std::string(Word(device.gpu->vendor));
+  if (type.empty()) return std::string(EnumName(device.gpu->vendor));
   return type;
 }
 
@@ -90,10 +90,10 @@ std::string LineOf(const GresDevice& device, std::span<const GresDevice> all,
   std::string line =
       fmt::format("Name=gpu Type={} {}={}", TypeOf(device),
                   device.files.size() > 1 ? "MultipleFiles" : "File", Join(device.files, ","));
-  if (const std::string cores = sockets.CoresNear(device.gpu->sample.wiring.cpus); !cores.empty())
+  if (const std::string cores = sockets.CoresNear(device.gpu->sample.topology.cpus); !cores.empty())
     line += " Cores=" + cores;
   if (const std::string links = LinksOf(device, all); !links.empty()) line += " Links=" + links;
-  return fmt::format("{} Flags={}_gpu_env  # {}\n", line, Word(device.gpu->vendor),
+  return fmt::format("{} Flags={}_gpu_env  # {}\n", line, EnumName(device.gpu->vendor),
                      Printable(device.Uuid()));
 }
 

@@ -12,11 +12,11 @@
 namespace gpuward::batch {
 namespace {
 
-std::string Variable(const std::string& name) { return Environment(name).value_or(""); }
+std::string Variable(const std::string& name) { return GetEnvironmentVariable(name).value_or(""); }
 
 std::string SlurmConfPath() {
   const std::string standard = "/etc/slurm/slurm.conf";
-  return Environment("SLURM_CONF")
+  return GetEnvironmentVariable("SLURM_CONF")
       .value_or(Exists(standard) ? standard : "/run/slurm/conf/slurm.conf");
 }
 
@@ -25,7 +25,7 @@ std::string SlurmConfPath() {
 Result<SchedulerJob> ReadSlurmJob() {
   const auto uid = ParseUnsigned(Variable("SLURM_JOB_UID"));
   const auto gid = ParseUnsigned(Variable("SLURM_JOB_GID"));
-  if (!Environment("SLURM_JOB_ID") || !uid || *uid >= UINT32_MAX || gid >= UINT32_MAX) {
+  if (!GetEnvironmentVariable("SLURM_JOB_ID") || !uid || *uid >= UINT32_MAX || gid >= UINT32_MAX) {
     return BadInput("found neither Slurm's variables nor TORQUE's arguments",
                     "run this from the scheduler's hook");
   }
@@ -49,7 +49,7 @@ std::string SlurmGpuList() {
   // only a shard of a GPU, SLURM_JOB_GPUS is not set.
   std::string visible = Variable("CUDA_VISIBLE_DEVICES");
   if (visible.starts_with("GPU-") || visible.starts_with("MIG-")) return visible;
-  return Environment("SLURM_JOB_GPUS").value_or(visible == "NoDevFiles" ? "" : visible);
+  return GetEnvironmentVariable("SLURM_JOB_GPUS").value_or(visible == "NoDevFiles" ? "" : visible);
 }
 
 Result<JobDevices> SlurmJobDevices(const HookOptions& options, const Node& node,
@@ -80,7 +80,7 @@ Result<JobDevices> SlurmJobDevices(const HookOptions& options, const Node& node,
 }
 
 std::string SlurmNodeName(const Node& node) {
-  return Environment("SLURMD_NODENAME").value_or(std::string(ShortHostName(node.name)));
+  return GetEnvironmentVariable("SLURMD_NODENAME").value_or(std::string(ShortHostName(node.name)));
 }
 
 }  // namespace gpuward::batch

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/formats/text_file.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 #include "model/host_list.h"
 #include "model/selector.h"
 
@@ -21,7 +21,7 @@ Result<SchedulerJob> ReadTorqueJob(const std::vector<std::string>& arguments) {
 }
 
 std::string PbsHome(const HookOptions& options) {
-  return options.pbs_home.empty() ? Environment("PBS_HOME").value_or("/var/spool/torque")
+  return options.pbs_home.empty() ? GetEnvironmentVariable("PBS_HOME").value_or("/var/spool/torque")
                                   : options.pbs_home;
 }
 
@@ -36,7 +36,7 @@ Result<std::vector<int>> TorqueIndices(std::string_view text, std::string_view h
     const std::size_t mark = line.rfind("-gpu");  // The host's name may contain "-gpu" too.
     const auto index =
         mark == std::string_view::npos ? std::nullopt : ParseUnsigned(line.substr(mark + 4));
-    if (!index || *index > kLargestIndex)
+    if (!index || *index > kMaxGpuIndex)
       return Fail(Quoted(line) + " in the job's GPU file is not HOST-gpuINDEX");
     if (Lower(ShortHostName(Trim(line.substr(0, mark)))) == Lower(ShortHostName(host)))
       indices.push_back(static_cast<int>(*index));

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/formats/text_file.h"
 #include "base/text/strings.h"
-#include "base/text/text_file.h"
 #include "model/host_list.h"
 
 namespace gpuward::batch {
@@ -37,7 +37,7 @@ Result<int> ParseCount(std::string_view word, std::int64_t max) {
 }
 
 Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& seen,
-                  std::vector<Declaration>& all) {
+                  std::vector<NodeDeclaration>& all) {
   for (const std::string& word : words) TRY(CheckNoHiddenSpace(word));
   std::string_view names = words.front();
   if (names.ends_with(":ts")) names.remove_suffix(3);  // This suffix marks a time-shared node.
@@ -45,7 +45,7 @@ Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& 
   if (!hosts || !hosts->Globs().empty())
     return BadInput(hosts ? Quoted(names) + " is not a node's name" : hosts.error().message);
 
-  Declaration declaration;
+  NodeDeclaration declaration;
   std::optional<int> gpus;
   for (const std::string& word : std::span(words).subspan(1)) {
     const std::string key = Lower(word.substr(0, word.find('=')));
@@ -72,9 +72,9 @@ Result<> ReadLine(const std::vector<std::string>& words, std::set<std::string>& 
 
 }  // namespace
 
-Result<std::vector<Declaration>> ReadNodesFile(const std::string& path) {
+Result<std::vector<NodeDeclaration>> ReadNodesFile(const std::string& path) {
   const std::string text = TRY(ReadTextFile(path, kMaxFileSize)) + '\n';
-  std::vector<Declaration> all;
+  std::vector<NodeDeclaration> all;
   std::set<std::string> seen;
   std::string entry;
   for (int number = 0; const std::string_view line : Split(text, '\n')) {

@@ -10,6 +10,6 @@
 namespace gpuward::batch {
 
 /// Returns the nodes whose line has `gpus=`. An error names the line.
-Result<std::vector<Declaration>> ReadNodesFile(const std::string& path);
+Result<std::vector<NodeDeclaration>> ReadNodesFile(const std::string& path);
 
 }  // namespace gpuward::batch

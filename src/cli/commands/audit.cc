@@ -21,7 +21,7 @@ Result<> FilterByGpu(const CommonOptions& common, std::vector<Receipt>& receipts
   };
   if (!selectors || !std::ranges::all_of(*selectors, is_supported))
     return BadInput("--gpu: the audit log identifies GPUs only by index and UUID");
-  const auto is_selected = [&](const Change& change) {
+  const auto is_selected = [&](const ChangeRecord& change) {
     const Gpu gpu{.index = change.index, .identity = {change.uuid}};
     return std::ranges::any_of(*selectors,
                                [&](const Selector& selector) { return Matches(selector, gpu); });
@@ -36,7 +36,7 @@ Result<> FilterByGpu(const CommonOptions& common, std::vector<Receipt>& receipts
 
 Result<ExitStatus> Audit(NodeSource& source, const CommonOptions& common,
                          const PeriodOptions& period, const ForwardedParameters& filters) {
-  api::Parameters parameters = TRY(ParametersOf(period));
+  api::QueryParameters parameters = TRY(ParametersOf(period));
   parameters.insert(parameters.end(), filters.begin(), filters.end());
   auto [receipts, node] = TRY(source.ReadAudit(std::move(parameters)));
   TRY(FilterByGpu(common, receipts));

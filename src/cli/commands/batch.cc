@@ -11,7 +11,7 @@
 #include <array>
 #include <csignal>
 
-#include "api/usage_shapes.h"
+#include "api/usage_documents.h"
 #include "base/system/process.h"
 #include "base/system/random.h"
 #include "base/text/strings.h"
@@ -49,7 +49,7 @@ std::string ProcRootOf(const config::Config& config) {
 }
 
 void WarnIfFailed(const Result<>& outcome) {
-  if (!outcome) Warn(OneLine(outcome.error()));
+  if (!outcome) Warn(MessageWithHint(outcome.error()));
 }
 
 /// The work of the three hooks. It runs in the child process.
@@ -83,7 +83,7 @@ class SchedulerHook {
   Result<> HealthCheck() {
     const Result<Node> node = ReadCurrent();
     const Result<std::string> reason = node ? DrainReasonIfKnown(*node) : Failure(node.error());
-    const bool torque = options_.scheduler.empty() ? !Environment("SLURMD_NODENAME") &&
+    const bool torque = options_.scheduler.empty() ? !GetEnvironmentVariable("SLURMD_NODENAME") &&
                                                          Exists(PbsHome(options_) + "/mom_priv")
                                                    : options_.scheduler == "torque";
     if (torque)
@@ -144,12 +144,12 @@ class SchedulerHook {
   Result<> SaveStartForNextAgent(const SchedulerJob& scheduled) const {
     const std::string directory = agent_.Directory();
     const auto node =
-        wire::Decode(TRY(ReadFile(directory + wire::kPublicFile, wire::kLargestSnapshot)));
+        wire::Decode(TRY(ReadFile(directory + wire::kPublicFile, wire::kMaxSnapshotBytes)));
     if (!node || !node->ready || node->boot_id != BootId()) return Fail("no GPU is known");
     const WallTime now = std::chrono::system_clock::now();
     Job job{.kind = scheduled.kind,
             .id = scheduled.id,
-            .name = std::string(CutToBytes(scheduled.name, kLongestJobText)),
+            .name = std::string(TruncateToBytes(scheduled.name, kMaxJobTextBytes)),
             .alias = scheduled.alias,
             .uid = scheduled.user.uid,
             .user = scheduled.user.name,
@@ -159,7 +159,7 @@ class SchedulerHook {
             .summary = {now, now}};
     if (job.devices.empty()) return Fail("the job has no GPU");
     OpenAccounts(job, node->gpus);
-    const std::string marker = config::StartedJobFile(directory, Word(job.kind), job.id);
+    const std::string marker = config::StartedJobFile(directory, EnumName(job.kind), job.id);
     TRY(MakeDirectories(DirectoryOf(marker), 0700));
     // The agent may run as another user, and must be able to read and remove the file.
     struct stat status{};
@@ -172,12 +172,13 @@ class SchedulerHook {
   Result<> StartRecording(const SchedulerJob& scheduled, const Node& node) {
     const std::vector<std::string> devices = TRY(DevicesOf(scheduled, node));
     if (devices.empty()) return {};
-    api::Parameters parameters{{"kind", std::string(Word(scheduled.kind))},
-                               {"id", scheduled.id},
-                               {"name", std::string(CutToBytes(scheduled.name, kLongestJobText))},
-                               {"alias", scheduled.alias},
-                               {"uid", std::to_string(scheduled.user.uid)},
-                               {"user", scheduled.user.name}};
+    api::QueryParameters parameters{
+        {"kind", std::string(EnumName(scheduled.kind))},
+        {"id", scheduled.id},
+        {"name", std::string(TruncateToBytes(scheduled.name, kMaxJobTextBytes))},
+        {"alias", scheduled.alias},
+        {"uid", std::to_string(scheduled.user.uid)},
+        {"user", scheduled.user.name}};
     for (const std::string& uuid : devices) parameters.emplace_back("gpu", uuid);
     TRY(agent_.Post(api::kStartJobRoute, parameters));
     return SetComputeMode(scheduled, node, devices);
@@ -207,11 +208,12 @@ class SchedulerHook {
   /// the next agent that the job has ended.
   Result<std::optional<Job>> StopRecording(const SchedulerJob& scheduled) {
     const std::string marker =
-        config::EndedJobFile(agent_.Directory(), Word(scheduled.kind), scheduled.id);
+        config::EndedJobFile(agent_.Directory(), EnumName(scheduled.kind), scheduled.id);
     if (Exists(agent_.Directory()) && MakeDirectories(DirectoryOf(marker), 0755))
       std::ignore = ReplaceFile(marker, std::to_string(SinceBoot().count()), 0644);
-    Result<wire::UsageReply> reply = agent_.Post(
-        api::kStopJobRoute, {{"kind", std::string(Word(scheduled.kind))}, {"id", scheduled.id}});
+    Result<wire::UsageReply> reply =
+        agent_.Post(api::kStopJobRoute,
+                    {{"kind", std::string(EnumName(scheduled.kind))}, {"id", scheduled.id}});
     if (!reply && !api::IsNotFound(reply.error())) return Failure(reply.error());
     if (!reply || reply->warning.empty()) unlink(marker.c_str());
     return reply ? std::optional(reply->jobs.at(0)) : std::nullopt;
@@ -236,8 +238,9 @@ class SchedulerHook {
     std::vector<Process> killed;
     for (const Process& process : job.leftovers) {
       const bool same_namespace = node && node->agent.pid_namespace == OwnPidNamespace();
-      const bool was_killed = options_.kill && same_namespace &&
-                              KillIfSame(static_cast<pid_t>(process.pid), process.started_at);
+      const bool was_killed =
+          options_.kill && same_namespace &&
+          KillIfSameProcess(static_cast<pid_t>(process.pid), process.started_at);
       if (was_killed) killed.push_back(process);
       Warn(fmt::format("job {} has left PID {} ({}) on its GPU{}", job.id, process.pid,
                        process.name, was_killed ? ", and it was killed" : ""));
@@ -300,7 +303,7 @@ Result<ExitStatus> RunHook(const CommonOptions& common, const std::string& hook,
       PollFor(timeout, [&] { return waitpid(worker, &status, WNOHANG) == worker; });
   if (!in_time) kill(worker, SIGKILL);
   for (int target = STDOUT_FILENO; const Fd& file : outputs)
-    std::ignore = WriteAll(target++, Rewound(file).value_or(""));
+    std::ignore = WriteAll(target++, ReadCapturedOutput(file).value_or(""));
   if (!in_time) return Fail(fmt::format("the {} timed out after {}", hook, options.timeout));
   if (WIFSIGNALED(status)) return Fail(fmt::format("the {} {}", hook, DescribeExit(status)));
   return ExitStatus::kDone;

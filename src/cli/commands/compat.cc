@@ -18,20 +18,21 @@ Result<ExitStatus> Compat(const CommonOptions& common, const std::vector<std::st
                           NvmlFrontUse nvml_front) {
   if (command.empty())
     return BadInput("there is no command to run", "write it like `gpuward compat -- nvidia-smi`");
-  const std::string fronts = RealPath(BesideThisProgram("../lib/gpuward/compat"));
-  setenv("PATH", (fronts + ":" + Environment("PATH").value_or("/usr/bin:/bin")).c_str(), 1);
+  const std::string fronts = RealPath(PathBesideProgram("../lib/gpuward/compat"));
+  setenv("PATH", (fronts + ":" + GetEnvironmentVariable("PATH").value_or("/usr/bin:/bin")).c_str(),
+         1);
   // A real NVML is preferred, because NCCL and vLLM need its topology calls, and assume that every
   // GPU which NVML lists is a CUDA device.
   if (nvml_front == NvmlFrontUse::kAlways ||
       (nvml_front == NvmlFrontUse::kIfNvmlIsMissing && !HasNvml())) {
-    const auto others = Environment("LD_LIBRARY_PATH");
+    const auto others = GetEnvironmentVariable("LD_LIBRARY_PATH");
     setenv("LD_LIBRARY_PATH", (others ? fronts + ":" + *others : fronts).c_str(), 1);
   }
   // libgpuward reads no config file, so it needs the runtime directory in its environment.
   if (const auto config = config::LoadToFindAgent(common.flags);
       config && !config->runtime_dir.empty())
     setenv("GPUWARD_RUNTIME_DIR", config->runtime_dir.c_str(), 1);
-  for (const config::Option& option : config::Options()) {
+  for (const config::ConfigOption& option : config::AllOptions()) {
     const auto flag = common.flags.find(option.key);
     if (flag == common.flags.end()) continue;
     // Paths are made absolute, because the command may change its working directory.

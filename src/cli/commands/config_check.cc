@@ -26,13 +26,13 @@ std::vector<std::string> Names(const Range& items, Name name) {
 }
 
 NamedLists ListsOf(const config::Config& config) {
-  const config::Policy& policy = config.policy;
+  const config::NodePolicy& policy = config.policy;
   const auto text = [](const config::SelectorRule& rule) { return rule.selector.text; };
   const auto describe_setting = [&](const config::DesiredSetting& desired) {
-    return fmt::format("{} on {}", Summarise(desired.instructions),
+    return fmt::format("{} on {}", FormatInstructions(desired.instructions),
                        Join(Names(desired.gpus, text), ","));
   };
-  const auto offering = [&](const config::Offering& entry) {
+  const auto offering = [&](const config::ResourceRule& entry) {
     std::vector<std::string> gpus = Names(entry.gpus, text);
     for (const auto& [rule, position] : entry.instances)
       gpus.push_back(fmt::format("{}:{}", rule.selector.text, position));
@@ -49,21 +49,23 @@ NamedLists ListsOf(const config::Config& config) {
       {"kube_resources", Names(policy.kube.resources, offering)},
       {"control_settings", Names(policy.control.settings, describe_setting)},
       {"collect_disable",
-       Names(kAll<Collector>, [&](Collector c) { return policy.disabled.Has(c) ? Word(c) : ""; })},
-      {"metrics_dialects", Names(policy.dialects, Word<config::Dialect>)},
+       Names(kAllValues<Collector>,
+             [&](Collector c) { return policy.disabled.Has(c) ? EnumName(c) : ""; })},
+      {"metrics_dialects", Names(policy.dialects, EnumName<config::Dialect>)},
       {"dcgm_counters",
        Names(config.dcgm_counters,
-             [](auto& c) { return fmt::format("{} ({})", c.name, Word(c.type)); })},
+             [](auto& c) { return fmt::format("{} ({})", c.name, EnumName(c.type)); })},
   };
 }
 
 /// An agent that runs with this very config has already checked the device filter. With any other
 /// agent, the selectors can be checked only against the GPUs that it shows.
 std::vector<std::string> Warnings(const config::Config& config, const Node& node) {
-  const config::Policy& policy = config.policy;
+  const config::NodePolicy& policy = config.policy;
   std::vector<std::string> warnings = config.warnings;
   std::vector lists{&policy.kube.exclude};
-  for (const config::Offering& offering : policy.kube.resources) lists.push_back(&offering.gpus);
+  for (const config::ResourceRule& offering : policy.kube.resources)
+    lists.push_back(&offering.gpus);
   if (node.agent.fingerprint == config.fingerprint) {
     std::ranges::copy_if(
         node.agent.warnings, std::back_inserter(warnings),
@@ -138,11 +140,11 @@ Result<ExitStatus> CheckConfig(const CommonOptions& common) {
       setting("listen", ListenOf(config));
       setting("interval", fmt::format("{}s", Seconds(config.interval)));
       setting("simulate", config.simulate);
-      setting("privacy", Word(config::EffectivePrivacy(config)));
+      setting("privacy", EnumName(config::EffectivePrivacy(config)));
       setting("control_group", config.policy.control.group);
       const config::KubePolicy& kube = config.policy.kube;
       setting("kube_nvidia_config", kube.nvidia_config);
-      setting("kube_mig_strategy", kube.mig_strategy ? Word(*kube.mig_strategy) : "");
+      setting("kube_mig_strategy", kube.mig_strategy ? EnumName(*kube.mig_strategy) : "");
       for (const auto& [key, names] : ListsOf(config)) {
         json.Key(key).Array(names, [&](const std::string& name) { json.Value(name); });
         if (!names.empty()) text += fmt::format("  {:<17} {}\n", key, Printable(Join(names, ", ")));

@@ -1,7 +1,7 @@
 // The commands that change GPUs or their health.
 
 #include "api/commands.h"
-#include "api/health_shapes.h"
+#include "api/health_documents.h"
 #include "base/system/random.h"
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"

@@ -2,7 +2,7 @@
 #include <map>
 #include <utility>
 
-#include "api/health_shapes.h"
+#include "api/health_documents.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/period.h"
 #include "cli/render/report.h"
@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 /// Reads the events of all nodes of a source, and remembers how far each node has been read.
 class EventReader {
  public:
-  EventReader(NodeSource& source, std::size_t nodes, api::Parameters period, bool json)
+  EventReader(NodeSource& source, std::size_t nodes, api::QueryParameters period, bool json)
       : source_(source), cursors_(nodes), period_(std::move(period)), json_(json) {}
 
   Result<ExitStatus> PrintOnce() {
@@ -25,7 +25,7 @@ class EventReader {
     const Node& first = cursors_.front().node;
     std::string text = TakeLines(false);
     // An agent on demand knows no earlier events, so it cannot say that there were none.
-    if (text.empty() && !failed && (source_.IsFleet() || first.source == Source::kAgent))
+    if (text.empty() && !failed && (source_.IsFleet() || first.source == SnapshotOrigin::kAgent))
       text = "None.\n";
     if (!source_.IsFleet() && !failed)
       text.insert(0, ReportTitle(first, "events", Terminal::OfStdout()));
@@ -90,7 +90,7 @@ class EventReader {
 
   NodeSource& source_;
   std::vector<EventCursor> cursors_;
-  api::Parameters period_;
+  api::QueryParameters period_;
   bool json_;
 };
 
@@ -98,7 +98,7 @@ class EventReader {
 
 Result<ExitStatus> Events(NodeSource& source, const CommonOptions& common,
                           const PeriodOptions& period, bool follow) {
-  api::Parameters parameters = TRY(ParametersOf(period));
+  api::QueryParameters parameters = TRY(ParametersOf(period));
   if (follow && period.since.empty()) parameters.emplace_back("limit", "10");
   EventReader reader(source, TRY(source.SelectNodes()), std::move(parameters), common.json);
   return follow ? reader.Follow() : reader.PrintOnce();

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "api/shapes.h"
+#include "api/gpu_documents.h"
 #include "base/text/strings.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/metric_reference.h"
@@ -28,7 +28,7 @@ std::string_view NoteOnTopic(std::string_view topic) {
   if (const DcgmField* field = FindDcgmField(topic); field && !field->metric) return field->meaning;
   if (topic.starts_with("gpuward_gpu_"))
     topic.remove_prefix(std::string_view("gpuward_gpu_").size());
-  if (topic == Word(Collector::kTopology)) return kTopologyCollectorNote;
+  if (topic == EnumName(Collector::kTopology)) return kTopologyCollectorNote;
   if (topic == "suspended")
     return "1 while the GPU is asleep. It is not woken to be read, and its health is ok.";
   if (topic == "up") return "1 while the GPU has current readings.";
@@ -48,19 +48,20 @@ std::string_view NoteOnTopic(std::string_view topic) {
 
 /// Whether the GPU can be read through `interface`. An Intel GPU has two: its kernel driver and
 /// Level Zero.
-bool AppliesToGpu(Interface interface, const Gpu& gpu) {
-  const std::optional<Interface> own = DrmDriver(AttributeOf(gpu, "kernel_driver"));
+bool AppliesToGpu(DriverInterface interface, const Gpu& gpu) {
+  const std::optional<DriverInterface> own = DrmInterfaceNamed(AttributeOf(gpu, "kernel_driver"));
   return VendorOf(interface) == gpu.vendor &&
-         (!own || interface == own || interface == Interface::kSysman);
+         (!own || interface == own || interface == DriverInterface::kSysman);
 }
 
 std::string WhyMissing(const Gpu& gpu, const MetricInfo& metric, Missing reason) {
   if (!IsUp(gpu) && !gpu.reasons.empty()) return gpu.reasons.back().message;
-  const std::string_view note = NoteOn(gpu, metric.id);
+  const std::string_view note = FindMetricNote(gpu, metric.id);
   if (!note.empty() && reason != Missing::kStale) return std::string(note);
-  const bool offered = std::ranges::any_of(kAll<Interface>, [&](Interface interface) {
-    return AppliesToGpu(interface, gpu) && !metric.SourceIn(interface).empty();
-  });
+  const bool offered =
+      std::ranges::any_of(kAllValues<DriverInterface>, [&](DriverInterface interface) {
+        return AppliesToGpu(interface, gpu) && !metric.SourceIn(interface).empty();
+      });
   switch (reason) {
     case Missing::kNotSupported:
       if (!offered) return "gpuward has no source for it on this GPU's driver.";
@@ -70,7 +71,7 @@ std::string WhyMissing(const Gpu& gpu, const MetricInfo& metric, Missing reason)
     case Missing::kNotPermitted:
       return "The driver reports it only to root, and the agent does not run as root.";
     case Missing::kDisabled:
-      return fmt::format("The config has {} under collect.disable.", Word(metric.collector));
+      return fmt::format("The config has {} under collect.disable.", EnumName(metric.collector));
     case Missing::kSuspended:
       return "The GPU is asleep, and reading it would wake it.";
     case Missing::kStale:
@@ -85,16 +86,16 @@ Result<std::vector<const MetricInfo*>> MetricsAbout(const std::string& topic) {
   if (const MetricInfo* metric = FindMetric(topic)) return std::vector{metric};
   std::vector<const MetricInfo*> found;
   std::vector<std::string_view> keys;
-  const auto collector = FromWord<Collector>(topic);
+  const auto collector = ParseEnum<Collector>(topic);
   for (const MetricInfo& metric : Catalogue()) {
     if (collector ? metric.collector == collector : metric.key.contains(topic))
       found.push_back(&metric);
     keys.push_back(metric.key);
   }
   if (!found.empty()) return found;
-  return BadInput(
-      "there is no metric or collector " + Quoted(topic),
-      fmt::format("the nearest is {}; `gpuward explain` lists them all", Nearest(topic, keys)));
+  return BadInput("there is no metric or collector " + Quoted(topic),
+                  fmt::format("the nearest is {}; `gpuward explain` lists them all",
+                              ClosestMatch(topic, keys)));
 }
 
 void WriteOnGpu(JsonWriter& json, const Gpu& gpu, const MetricInfo& metric) {
@@ -103,9 +104,9 @@ void WriteOnGpu(JsonWriter& json, const Gpu& gpu, const MetricInfo& metric) {
   json.Field("uuid", gpu.identity.uuid);
   if (reading) {
     json.Field("value", *reading);
-    json.Key("source").TextOrNull(NoteOn(gpu, metric.id));
+    json.Key("source").TextOrNull(FindMetricNote(gpu, metric.id));
   } else {
-    json.Field("missing", Word(reading.error()));
+    json.Field("missing", EnumName(reading.error()));
     json.Field("why", WhyMissing(gpu, metric, reading.error()));
   }
 }
@@ -116,21 +117,21 @@ std::string Json(const Node& node, std::span<const MetricInfo* const> metrics,
   json.Object([&] {
     api::WriteHeading(json, node);
     json.Key("note").TextOrNull(note);
-    json.Key("collectors").Array(kWords<Collector>, [&](std::string_view name) {
+    json.Key("collectors").Array(kEnumNames<Collector>, [&](std::string_view name) {
       json.Value(name);
     });
     json.Key("metrics").Objects(metrics, [&](const MetricInfo* metric) {
       json.Field("key", metric->key);
       json.Field("id", static_cast<int>(metric->id));
       json.Key("unit").TextOrNull(UnitOf(*metric));
-      json.Field("kind", Word(metric->kind));
-      json.Field("collector", Word(metric->collector));
-      json.Field("pace", Word(metric->pace));
+      json.Field("kind", EnumName(metric->kind));
+      json.Field("collector", EnumName(metric->collector));
+      json.Field("pace", EnumName(metric->pace));
       json.Field("meaning", metric->meaning);
       json.Field("caveat", metric->caveat);
       json.Key("sources").Object([&] {
-        for (const Vendor vendor : kAll<Vendor>)
-          json.Key(Word(vendor)).TextOrNull(DescribeSources(vendor, *metric));
+        for (const Vendor vendor : kAllValues<Vendor>)
+          json.Key(EnumName(vendor)).TextOrNull(DescribeSources(vendor, *metric));
       });
       json.Field("prometheus", PrometheusName(*metric));
       json.Key("dcgm").TextOrNull(metric->dcgm.name);
@@ -148,13 +149,13 @@ std::string Detail(const Node& node, const MetricInfo& metric, const Terminal& t
   };
   std::string text = "\n" + terminal.Wrap(metric.key, TextStyle::kBold) +
                      line("Meaning", metric.meaning) + line("Caveat", metric.caveat);
-  for (const Vendor vendor : kAll<Vendor>) {
+  for (const Vendor vendor : kAllValues<Vendor>) {
     const std::string source = DescribeSources(vendor, metric);
-    text += line(Upper(Word(vendor)), source.empty() ? "No source." : source);
+    text += line(Upper(EnumName(vendor)), source.empty() ? "No source." : source);
   }
-  text += line("Read",
-               fmt::format("{}, by the collector {}", Word(metric.pace), Word(metric.collector)));
-  text += line("Prometheus", fmt::format("{} ({})", PrometheusName(metric), Word(metric.kind)));
+  text += line("Read", fmt::format("{}, by the collector {}", EnumName(metric.pace),
+                                   EnumName(metric.collector)));
+  text += line("Prometheus", fmt::format("{} ({})", PrometheusName(metric), EnumName(metric.kind)));
   if (!metric.dcgm.name.empty()) text += line("DCGM", metric.dcgm.name);
   if (!metric.xpum.name.empty()) text += line("XPU Manager", metric.xpum.name);
 
@@ -164,10 +165,10 @@ std::string Detail(const Node& node, const MetricInfo& metric, const Terminal& t
     std::string here = Show(gpu.sample.readings, metric.id);
     if (!reading) {
       const std::string why = WhyMissing(gpu, metric, reading.error());
-      here = fmt::format("missing ({}): {}", Word(reading.error()),
+      here = fmt::format("missing ({}): {}", EnumName(reading.error()),
                          why == previous ? "for the same reason" : why);
       previous = why;
-    } else if (const std::string_view note = NoteOn(gpu, metric.id); !note.empty()) {
+    } else if (const std::string_view note = FindMetricNote(gpu, metric.id); !note.empty()) {
       here += fmt::format(". {}", note);
     }
     if (const double age = AgeOf(gpu, node.taken_at).value_or(0);
@@ -187,14 +188,14 @@ std::string Availability(const Node& node, const MetricInfo& metric) {
     const Reading& reading = gpu.sample.readings[metric.id];
     reading ? void(++have) : void(reason = reading.error());
   }
-  if (have == 0) return std::string(reason ? Word(*reason) : "no GPU");
+  if (have == 0) return std::string(reason ? EnumName(*reason) : "no GPU");
   return reason ? fmt::format("{} of {} GPUs", have, node.gpus.size()) : "yes";
 }
 
 std::string Overview(const Node& node, const Terminal& terminal) {
   TextTable table({{"COLLECTOR"}, {"METRIC"}, {"HERE"}, {"MEANING", false, 1, 24}});
-  for (const Collector collector : kAll<Collector>) {
-    std::string name(Word(collector));
+  for (const Collector collector : kAllValues<Collector>) {
+    std::string name(EnumName(collector));
     for (const MetricInfo& metric : Catalogue()) {
       if (metric.collector != collector) continue;
       table.Add({{std::exchange(name, "")},

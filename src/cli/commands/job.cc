@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/page.h"
-#include "api/usage_shapes.h"
+#include "api/usage_documents.h"
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
 #include "base/time/clock.h"
@@ -27,20 +27,20 @@ std::string RenderJob(const CommonOptions& common, const Node& node, const Job& 
 Result<std::string> AsHtml(const LocalAgent& agent, const Node& node, const Job& job) {
   constexpr std::chrono::seconds kTimeout{30};
   const UsageSummary& summary = job.summary;
-  api::Parameters parameters{
+  api::QueryParameters parameters{
       {"since", FormatTime(summary.start)},
       {"until", FormatTime(std::max(summary.end, summary.start + std::chrono::milliseconds(1)))},
       {"exact", "true"}};
   for (const UsageAccount& account : summary.accounts) {
-    if (!IsWithinAnother(summary, account)) parameters.emplace_back("gpu", account.gpu_uuid);
+    if (!IsIncludedInWholeGpu(summary, account)) parameters.emplace_back("gpu", account.gpu_uuid);
   }
   const Result<std::string> history = agent.Call("GET", "/v1/history", parameters, kTimeout);
   if (!history && !api::IsNotFound(history.error())) return Failure(history.error());
   return api::HtmlReport(api::JobJson(node, job), history.value_or(""));
 }
 
-api::Parameters JobParameters(const JobOptions& options) {
-  api::Parameters parameters{{"id", options.id}};
+api::QueryParameters JobParameters(const JobOptions& options) {
+  api::QueryParameters parameters{{"id", options.id}};
   if (!options.user.empty()) parameters.emplace_back("user", options.user);
   if (options.run) parameters.emplace_back("run", std::to_string(*options.run));
   return parameters;
@@ -78,7 +78,7 @@ std::vector<TableCell> RowOf(const Job& job) {
   std::vector<std::string> gpus;
   Usage all;
   for (const UsageAccount& account : job.summary.accounts) {
-    if (IsWithinAnother(job.summary, account)) continue;
+    if (IsIncludedInWholeGpu(job.summary, account)) continue;
     all.Add(account.usage);
     gpus.push_back((account.index ? std::to_string(*account.index) : "-") +
                    (account.profile.empty() ? "" : ":" + account.profile));
@@ -87,9 +87,9 @@ std::vector<TableCell> RowOf(const Job& job) {
   const Statistic& memory = all[Metric::kMemoryUsed];
   return {{job.id},
           {job.run > 1 ? std::to_string(job.run) : ""},
-          {std::string(Word(job.kind))},
+          {std::string(EnumName(job.kind))},
           {job.user.empty() ? std::to_string(job.uid) : job.user},
-          {std::string(Word(job.state)),
+          {std::string(EnumName(job.state)),
            job.state == JobState::kRunning ? TextStyle::kGreen : TextStyle::kNone},
           {FormatLocalTime(job.summary.start)},
           {ShowDuration(job.summary.seconds)},
@@ -105,7 +105,7 @@ std::vector<TableCell> RowOf(const Job& job) {
 Result<ExitStatus> StartJob(const CommonOptions& common, const JobOptions& options) {
   GpuSelection selection = TRY(GpuSelection::Open(common, AgentKind::kPersistent));
   const Node node = TRY(selection.Read());
-  api::Parameters parameters = selection.WithGpus();
+  api::QueryParameters parameters = selection.WithGpus();
   if (!options.id.empty()) parameters.emplace_back("id", options.id);
   if (!options.name.empty()) parameters.emplace_back("name", options.name);
   const wire::UsageReply reply = TRY(selection.Agent().Post(api::kStartJobRoute, parameters));
@@ -136,7 +136,7 @@ Result<ExitStatus> ShowJob(const CommonOptions& common, const JobOptions& option
 
 Result<ExitStatus> ListJobs(const CommonOptions& common, const JobOptions& options,
                             const PeriodOptions& period) {
-  api::Parameters parameters = TRY(ParametersOf(period));
+  api::QueryParameters parameters = TRY(ParametersOf(period));
   parameters.emplace_back("limit", std::to_string(options.limit));
   GpuSelection selection = TRY(GpuSelection::OpenForHistory(common, AgentKind::kPersistent));
   const Node node = TRY(selection.Read());

@@ -3,8 +3,8 @@
 #include <array>
 #include <atomic>
 
-#include "api/health_shapes.h"
-#include "api/shapes.h"
+#include "api/gpu_documents.h"
+#include "api/health_documents.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
 #include "cli/commands/commands.h"
@@ -42,14 +42,16 @@ Result<ExitStatus> List(NodeSource& source, const CommonOptions& common, bool al
 }
 
 Result<ExitStatus> ShowHealth(NodeSource& source, const CommonOptions& common) {
-  using api::Verdict;
-  std::array<std::atomic<bool>, kWords<Verdict>.size()> seen{};
+  using api::NodeHealthStatus;
+  std::array<std::atomic<bool>, kEnumNames<NodeHealthStatus>.size()> seen{};
   const ExitStatus status = TRY(PrintEachNode(source, common.json, "", [&](const Node& node) {
-    seen[static_cast<std::size_t>(api::VerdictOn(node))] = true;
+    seen[static_cast<std::size_t>(api::HealthStatusOf(node))] = true;
     return common.json ? api::HealthJson(node) : HealthText(node);
   }));
-  if (status != ExitStatus::kDone) seen[static_cast<std::size_t>(Verdict::kUnknown)] = true;
-  for (const Verdict verdict : {Verdict::kCritical, Verdict::kUnknown, Verdict::kWarning}) {
+  if (status != ExitStatus::kDone)
+    seen[static_cast<std::size_t>(NodeHealthStatus::kUnknown)] = true;
+  for (const NodeHealthStatus verdict :
+       {NodeHealthStatus::kCritical, NodeHealthStatus::kUnknown, NodeHealthStatus::kWarning}) {
     if (seen[static_cast<std::size_t>(verdict)]) return static_cast<ExitStatus>(verdict);
   }
   return ExitStatus::kDone;

@@ -16,13 +16,13 @@ namespace {
 std::vector<std::pair<std::string, std::string_view>> DistinctSources(Vendor vendor,
                                                                       const MetricInfo& metric) {
   std::vector<std::pair<std::string, std::string_view>> sources;
-  for (const Interface interface : kAll<Interface>) {
+  for (const DriverInterface interface : kAllValues<DriverInterface>) {
     const std::string_view source = metric.SourceIn(interface);
     if (VendorOf(interface) != vendor || source.empty()) continue;
     if (!sources.empty() && sources.back().second == source) {
-      sources.back().first += fmt::format(", {}", Word(interface));
+      sources.back().first += fmt::format(", {}", EnumName(interface));
     } else {
-      sources.emplace_back(Word(interface), source);
+      sources.emplace_back(EnumName(interface), source);
     }
   }
   return sources;
@@ -30,16 +30,16 @@ std::vector<std::pair<std::string, std::string_view>> DistinctSources(Vendor ven
 
 std::string MarkdownRow(const MetricInfo& metric) {
   std::vector<std::string> sources;
-  for (const Vendor vendor : kAll<Vendor>) {
+  for (const Vendor vendor : kAllValues<Vendor>) {
     for (const auto& [names, source] : DistinctSources(vendor, metric)) {
       sources.emplace_back(Trim(fmt::format("**{}**: {} {}", names, source,
                                             TraitsOf(vendor).uses_nvml ? metric.needs : "")));
     }
   }
   return fmt::format("| `{}`{}{} | {}, {} | {} {} | {} | {} |\n", metric.key,
-                     metric.AppliesTo(Level::kPartition) ? " P" : "", metric.per_tile ? " T" : "",
-                     Word(metric.kind), Word(metric.pace), metric.meaning, metric.caveat,
-                     Join(sources, "<br>"),
+                     metric.AppliesTo(DeviceLevel::kPartition) ? " P" : "",
+                     metric.per_tile ? " T" : "", EnumName(metric.kind), EnumName(metric.pace),
+                     metric.meaning, metric.caveat, Join(sources, "<br>"),
                      Trim(fmt::format("{} {}", metric.dcgm.name, metric.xpum.name)));
 }
 
@@ -47,7 +47,8 @@ std::string MarkdownRow(const MetricInfo& metric) {
 
 std::string DescribeSources(Vendor vendor, const MetricInfo& metric) {
   const bool has_several_interfaces =
-      std::ranges::count(kAll<Interface>, vendor, [](Interface i) { return VendorOf(i); }) > 1;
+      std::ranges::count(kAllValues<DriverInterface>, vendor,
+                         [](DriverInterface i) { return VendorOf(i); }) > 1;
   std::vector<std::string> texts;
   for (const auto& [names, source] : DistinctSources(vendor, metric)) {
     texts.push_back(has_several_interfaces ? fmt::format("{}: {}", names, source)
@@ -73,8 +74,8 @@ Result<ExitStatus> ExplainInMarkdown() {
           "case `gpuward explain KEY` says why.",
           TextStyle::kNone, 0) +
       "\n" + page.Wrap(kPerCoreNote, TextStyle::kNone, 0);
-  for (const Collector collector : kAll<Collector>) {
-    text += fmt::format("\n## {}\n\n", Word(collector));
+  for (const Collector collector : kAllValues<Collector>) {
+    text += fmt::format("\n## {}\n\n", EnumName(collector));
     if (collector == Collector::kTopology) {
       text += fmt::format("{}.\n", kTopologyCollectorNote);
       continue;

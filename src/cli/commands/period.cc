@@ -4,12 +4,12 @@
 
 namespace gpuward::cli {
 
-Result<api::Parameters> ParametersOf(const PeriodOptions& period) {
+Result<api::QueryParameters> ParametersOf(const PeriodOptions& period) {
   const WallTime now = std::chrono::system_clock::now();
-  api::Parameters parameters;
+  api::QueryParameters parameters;
   for (const auto& [name, text] : {std::pair("since", period.since), {"until", period.until}}) {
     if (text.empty()) continue;
-    const Result<WallTime> time = ParseMoment(text, now);
+    const Result<WallTime> time = ParseTimestamp(text, now);
     if (!time)
       return BadInput(fmt::format("--{}: {}", name, time.error().message), time.error().hint);
     parameters.emplace_back(name, FormatTime(*time));

@@ -7,6 +7,6 @@
 namespace gpuward::cli {
 
 /// The times are resolved in this process, so that they are read in the user's time zone.
-Result<api::Parameters> ParametersOf(const PeriodOptions& period);
+Result<api::QueryParameters> ParametersOf(const PeriodOptions& period);
 
 }  // namespace gpuward::cli

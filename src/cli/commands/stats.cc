@@ -1,4 +1,4 @@
-#include "api/usage_shapes.h"
+#include "api/usage_documents.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/period.h"
 #include "cli/render/report.h"
@@ -7,10 +7,10 @@
 namespace gpuward::cli {
 
 Result<ExitStatus> Stats(const CommonOptions& common, const PeriodOptions& period) {
-  api::Parameters parameters = TRY(ParametersOf(period));
+  api::QueryParameters parameters = TRY(ParametersOf(period));
   GpuSelection selection = TRY(GpuSelection::OpenForHistory(common));
   const Node node = TRY(selection.Read());
-  if (node.source == Source::kOnDemand) {
+  if (node.source == SnapshotOrigin::kOnDemand) {
     Warn(
         "warning: no agent is running, so there is no history; start one with `gpuward agent "
         "--background`");
@@ -18,7 +18,7 @@ Result<ExitStatus> Stats(const CommonOptions& common, const PeriodOptions& perio
   wire::UsageReply reply =
       TRY(selection.Agent().Get(api::kStatsRoute, selection.WithGpus(std::move(parameters))));
   UsageSummary& summary = reply.summary;
-  summary.faults_unknown = !reply.warning.empty() || node.source == Source::kOnDemand;
+  summary.faults_unknown = !reply.warning.empty() || node.source == SnapshotOrigin::kOnDemand;
   const Terminal terminal = Terminal::OfStdout();
   return PrintQueryResult(common.json ? api::StatsJson(node, summary, reply.warning)
                                       : ReportTitle(node, ShowSpan(summary), terminal) +

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "api/shapes.h"
+#include "api/gpu_documents.h"
 #include "cli/commands/commands.h"
 #include "cli/render/gpu_table.h"
 #include "cli/render/table.h"
@@ -17,7 +17,7 @@ struct Legend {
   std::string_view meaning;
 };
 
-constexpr std::array<Legend, kWords<PcieDistance>.size()> kPcieLegend{{
+constexpr std::array<Legend, kEnumNames<PcieDistance>.size()> kPcieLegend{{
     {"?", "not known"},
     {"BRD", "on the same board"},
     {"PIX", "through one PCIe switch"},
@@ -33,7 +33,7 @@ constexpr auto kLinkLegend = std::to_array<Legend>({
     {"XG", "XGMI links"},
     {"XL", "Xe Links"},
 });
-static_assert(kLinkLegend.size() == kWords<Vendor>.size());
+static_assert(kLinkLegend.size() == kEnumNames<Vendor>.size());
 
 const Legend& LinksOf(Vendor vendor) { return kLinkLegend[static_cast<std::size_t>(vendor)]; }
 
@@ -49,7 +49,7 @@ std::string Matrix(const Node& node, const Terminal& terminal, bool links,
   for (const Gpu& gpu : node.gpus) {
     std::vector<TableCell> row{{"GPU " + ShowIndex(gpu)}};
     for (const Gpu& peer : node.gpus) {
-      const Connection connection = ConnectionBetween(gpu, peer);
+      const GpuConnection connection = ConnectionBetween(gpu, peer);
       if (&peer == &gpu) {
         row.push_back({"X", TextStyle::kDim});
       } else if (links) {
@@ -61,9 +61,9 @@ std::string Matrix(const Node& node, const Terminal& terminal, bool links,
         row.push_back({std::string(kPcieLegend[static_cast<std::size_t>(connection.pcie)].code)});
       }
     }
-    const GpuTopology& wiring = gpu.sample.wiring;
-    row.insert(row.end(), {{wiring.numa_node ? std::to_string(*wiring.numa_node) : "-"},
-                           {wiring.cpus.empty() ? "-" : wiring.cpus},
+    const GpuTopology& topology = gpu.sample.topology;
+    row.insert(row.end(), {{topology.numa_node ? std::to_string(*topology.numa_node) : "-"},
+                           {topology.cpus.empty() ? "-" : topology.cpus},
                            {gpu.identity.pci_address}});
     table.Add(std::move(row));
   }
@@ -86,7 +86,7 @@ Result<ExitStatus> Topology(const CommonOptions& common) {
   text += Matrix(node, terminal, false, used);
   std::set<Vendor> linked;
   for (const Gpu& gpu : node.gpus) {
-    if (!gpu.sample.wiring.links.empty()) linked.insert(gpu.vendor);
+    if (!gpu.sample.topology.links.empty()) linked.insert(gpu.vendor);
   }
   if (!linked.empty()) text += "\n" + Matrix(node, terminal, true, used);
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "api/shapes.h"
+#include "api/gpu_documents.h"
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
 #include "base/time/clock.h"
@@ -32,9 +32,9 @@ Result<std::vector<Metric>> ChosenMetrics(const std::vector<std::string>& names)
     } else if (const MetricInfo* metric = FindMetric(Trim(name))) {
       metrics.push_back(metric->id);
     } else {
-      return BadInput(
-          "--metrics: there is no metric " + Quoted(name),
-          fmt::format("the nearest is {}; `gpuward explain` lists them all", Nearest(name, keys)));
+      return BadInput("--metrics: there is no metric " + Quoted(name),
+                      fmt::format("the nearest is {}; `gpuward explain` lists them all",
+                                  ClosestMatch(name, keys)));
     }
   }
   return metrics;
@@ -64,7 +64,7 @@ std::string CsvRows(const Node& node, std::span<const Metric> metrics) {
       text += fmt::format("{},{},{},{},{},{},{},{},{}", FormatTime(node.time), CsvText(node.name),
                           !node.simulation.empty(), gpu.index ? ShowIndex(gpu) : "",
                           CsvText(gpu.identity.uuid), CsvText(partition), CsvText(name),
-                          Word(gpu.health), Word(allocation));
+                          EnumName(gpu.health), EnumName(allocation));
       for (const Metric metric : metrics) {
         text += ',';
         if (readings[metric]) AppendNumber(text, *readings[metric]);

@@ -27,7 +27,7 @@ TableCell TemperatureCell(const Readings& readings) {
 
 /// A cell is blank if its metric does not apply at this level, such as a partition's temperature.
 std::vector<TableCell> ReadingCells(const Readings& readings, std::span<const Metric> metrics,
-                                    Level level) {
+                                    DeviceLevel level) {
   std::vector<TableCell> cells;
   const auto add = [&](Metric metric, TableCell cell) {
     cells.push_back(InfoOf(metric).AppliesTo(level) ? std::move(cell) : TableCell());
@@ -46,8 +46,9 @@ std::vector<TableCell> ReadingCells(const Readings& readings, std::span<const Me
 }
 
 std::string OmittedRowsNote(std::string_view what, const Terminal& terminal) {
-  return terminal.Paint(Shortened(fmt::format("{}: gpuward list --all", what), terminal.columns),
-                        TextStyle::kDim) +
+  return terminal.Paint(
+             TruncateToWidth(fmt::format("{}: gpuward list --all", what), terminal.columns),
+             TextStyle::kDim) +
          '\n';
 }
 
@@ -68,27 +69,27 @@ std::string GpuTable(std::span<const Gpu> gpus, const Terminal& terminal,
                                    {"FAN", true, 9, 0, true}});
   }
   TextTable table(columns);
-  const auto add = [&](std::vector<TableCell> row, const Readings& readings, Level level) {
+  const auto add = [&](std::vector<TableCell> row, const Readings& readings, DeviceLevel level) {
     std::ranges::move(ReadingCells(readings, metrics, level), std::back_inserter(row));
     table.Add(std::move(row));
   };
   for (const Gpu& gpu : gpus) {
     add({{ShowIndex(gpu)},
          {ShortName(gpu.identity.name)},
-         {std::string(Word(gpu.health)), StyleOf(gpu.health)},
-         {std::string(Word(gpu.allocation))}},
-        gpu.sample.readings, Level::kGpu);
+         {std::string(EnumName(gpu.health)), StyleOf(gpu.health)},
+         {std::string(EnumName(gpu.allocation))}},
+        gpu.sample.readings, DeviceLevel::kGpu);
     if (!with_partitions) continue;
     for (const Partition& partition : gpu.sample.partitions) {
       add({{},
            {fmt::format(" {} {}", ShortName(partition.uuid, partition.gpu_instance),
                         partition.profile)},
            {},
-           {std::string(Word(partition.allocation))}},
-          partition.readings, Level::kPartition);
+           {std::string(EnumName(partition.allocation))}},
+          partition.readings, DeviceLevel::kPartition);
     }
     for (int number = 0; const Tile& tile : gpu.sample.tiles) {
-      add({{}, {fmt::format(" tile {}", number++)}, {}, {}}, tile.readings, Level::kTile);
+      add({{}, {fmt::format(" tile {}", number++)}, {}, {}}, tile.readings, DeviceLevel::kTile);
     }
   }
   return table.Render(terminal);
@@ -100,7 +101,8 @@ bool HasHiddenProcesses(const Node& node, const Gpu& gpu) {
   const auto lacks = [&](const Readings& readings, std::ptrdiff_t listed) {
     const Reading& running = readings[Metric::kRunningProcesses];
     if (!running) return listed == 0 && InUse(readings);
-    return node.processes_shown != Visibility::kAll && *running > static_cast<double>(listed);
+    return node.processes_shown != ProcessVisibility::kAll &&
+           *running > static_cast<double>(listed);
   };
   if (sample.partitions.empty())
     return IsUp(gpu) && lacks(sample.readings, std::ssize(sample.processes));
@@ -151,7 +153,7 @@ std::string FindingNotes(const Node& node, const Terminal& terminal) {
   }
   for (const DriverStatus& driver : node.drivers) {
     if (driver.message.empty()) continue;
-    text += terminal.Wrap(fmt::format("{} driver: {}", Word(driver.vendor), driver.message),
+    text += terminal.Wrap(fmt::format("{} driver: {}", EnumName(driver.vendor), driver.message),
                           TextStyle::kYellow);
   }
   if (!text.empty()) text += terminal.Wrap("Run `gpuward doctor` to see what to do.");
@@ -215,7 +217,7 @@ std::string ShowDeviceOf(const Gpu& gpu, const Process& process) {
 std::string ShowOwner(const Owner& owner) {
   constexpr std::size_t kShortId = 12;
   if (!owner.pod_name.empty()) return fmt::format("pod {}/{}", owner.pod_namespace, owner.pod_name);
-  return fmt::format("{} {}", Word(owner.kind),
+  return fmt::format("{} {}", EnumName(owner.kind),
                      owner.IsJob() ? owner.id : owner.id.substr(0, kShortId));
 }
 
@@ -249,10 +251,11 @@ std::string ShowIndex(const Gpu& gpu) { return gpu.index ? std::to_string(*gpu.i
 std::string NodeHeading(const Node& node, const Terminal& terminal) {
   std::string title = node.name;
   for (const DriverStatus& driver : node.drivers) {
-    title += fmt::format("  {}{} {}", Word(driver.vendor), node.drivers.size() > 1 ? "" : " driver",
-                         driver.state == DriverState::kOk ? driver.version : Word(driver.state));
+    title +=
+        fmt::format("  {}{} {}", EnumName(driver.vendor), node.drivers.size() > 1 ? "" : " driver",
+                    driver.state == DriverState::kOk ? driver.version : EnumName(driver.state));
   }
-  if (node.source == Source::kOnDemand) title += "  (on demand)";
+  if (node.source == SnapshotOrigin::kOnDemand) title += "  (on demand)";
   if (!node.simulation.empty()) title += "  SIMULATED: " + node.simulation;
   return terminal.Wrap(title, node.simulation.empty() ? TextStyle::kNone : TextStyle::kYellow);
 }

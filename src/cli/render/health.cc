@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "api/health_shapes.h"
+#include "api/health_documents.h"
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
 #include "cli/render/gpu_table.h"
@@ -10,13 +10,13 @@
 namespace gpuward::cli {
 namespace {
 
-std::string Headline(const Node& node, api::Verdict verdict) {
+std::string Headline(const Node& node, api::NodeHealthStatus verdict) {
   std::vector<std::string> parts;
-  for (const Health health : kAll<Health>) {
+  for (const Health health : kAllValues<Health>) {
     if (const auto count = std::ranges::count(node.gpus, health, &Gpu::health); count > 0)
-      parts.insert(parts.begin(), fmt::format("{} {}", count, Word(health)));
+      parts.insert(parts.begin(), fmt::format("{} {}", count, EnumName(health)));
   }
-  return fmt::format("{}: {} GPU{} on {}{}{}{}", Upper(Word(verdict)), node.gpus.size(),
+  return fmt::format("{}: {} GPU{} on {}{}{}{}", Upper(EnumName(verdict)), node.gpus.size(),
                      node.gpus.size() == 1 ? "" : "s", node.name, parts.empty() ? "" : ": ",
                      Join(parts, ", "), node.simulation.empty() ? "" : " (simulated)");
 }
@@ -27,8 +27,8 @@ std::string Findings(const Gpu& gpu, const Terminal& terminal) {
     for (const HealthReason& reason : *list) {
       const bool notice = reason.severity == Health::kOk;
       text += terminal.Wrap(fmt::format("{}  {}  {}, since {} [{}]", DisplayName(gpu),
-                                        notice ? "notice" : Word(reason.severity), reason.message,
-                                        FormatLocalTime(reason.since), reason.code),
+                                        notice ? "notice" : EnumName(reason.severity),
+                                        reason.message, FormatLocalTime(reason.since), reason.code),
                             notice ? TextStyle::kNone : StyleOf(reason.severity));
       text += terminal.Wrap("  " + reason.action, TextStyle::kDim);
     }
@@ -40,7 +40,7 @@ std::string Findings(const Gpu& gpu, const Terminal& terminal) {
 
 std::string HealthText(const Node& node) {
   const Terminal terminal = Terminal::OfStdout();
-  std::string text = terminal.Wrap(Headline(node, api::VerdictOn(node)), TextStyle::kBold);
+  std::string text = terminal.Wrap(Headline(node, api::HealthStatusOf(node)), TextStyle::kBold);
   for (const Gpu& gpu : node.gpus) text += Findings(gpu, terminal);
   for (const DriverStatus& driver : node.drivers) {
     if (driver.state != DriverState::kOk)
@@ -48,7 +48,7 @@ std::string HealthText(const Node& node) {
   }
   if (!node.agent.store_error.empty())
     text += terminal.Wrap("Nothing is being stored: " + node.agent.store_error, TextStyle::kYellow);
-  if (node.source == Source::kOnDemand) {
+  if (node.source == SnapshotOrigin::kOnDemand) {
     text += terminal.Wrap("No agent is running, so earlier Xids and missing GPUs are not known.",
                           TextStyle::kDim);
   } else if (!node.agent.kernel_log_error.empty()) {
@@ -61,9 +61,9 @@ std::string HealthText(const Node& node) {
 
 std::string DescribeDriver(const DriverStatus& driver) {
   constexpr auto kStates =
-      Words("works", "is starting", "is not installed", "is not loaded", "has a version mismatch",
-            "denies access", "is not responding", "has failed");
-  static_assert(kStates.size() == kWords<DriverState>.size());
+      NameList("works", "is starting", "is not installed", "is not loaded",
+               "has a version mismatch", "denies access", "is not responding", "has failed");
+  static_assert(kStates.size() == kEnumNames<DriverState>.size());
   return fmt::format("{} driver {}{}{}", TraitsOf(driver.vendor).name,
                      kStates[static_cast<std::size_t>(driver.state)],
                      driver.message.empty() ? "" : ": ", driver.message);

@@ -18,7 +18,7 @@ TextStyle StyleOf(Outcome outcome) {
 
 std::string OrDash(const std::string& text) { return text.empty() ? "-" : text; }
 
-std::string IndexOf(const Change& change) {
+std::string IndexOf(const ChangeRecord& change) {
   return change.index ? std::to_string(*change.index) : OrDash(change.uuid);
 }
 
@@ -32,7 +32,7 @@ std::string ShowProfiles(std::span<const Receipt> receipts, bool with_node,
                    {"FREE", true},
                    {"MAX", true}});
   for (const Receipt& receipt : receipts) {
-    for (const Change& change : receipt.changes) {
+    for (const ChangeRecord& change : receipt.changes) {
       for (const MigProfile& profile : change.profiles) {
         table.Add({{with_node ? receipt.node : ""},
                    {IndexOf(change)},
@@ -40,7 +40,7 @@ std::string ShowProfiles(std::span<const Receipt> receipts, bool with_node,
                    {ShowBytes(profile.memory_bytes)},
                    {std::to_string(profile.multiprocessors)},
                    {std::to_string(profile.free)},
-                   {std::to_string(profile.most)}});
+                   {std::to_string(profile.max_instances)}});
       }
     }
   }
@@ -48,7 +48,7 @@ std::string ShowProfiles(std::span<const Receipt> receipts, bool with_node,
 }
 
 /// Returns text such as " 700W -> 300W".
-std::string Transition(const Change& change) {
+std::string Transition(const ChangeRecord& change) {
   if (change.before.empty() && change.wanted.empty() && change.after.empty()) return "";
   if (change.outcome != Outcome::kDone && change.outcome != Outcome::kUnchanged)
     return fmt::format(" was {}, wanted {}", OrDash(change.before), OrDash(change.wanted));
@@ -92,19 +92,19 @@ std::string ShowChanges(std::span<const Receipt> receipts, bool with_node,
                    {"OUTCOME"}});
   std::vector<std::string> notes;
   for (const Receipt& receipt : receipts) {
-    for (const Change& change : receipt.changes) {
+    for (const ChangeRecord& change : receipt.changes) {
       table.Add({{with_node ? receipt.node : ""},
                  {IndexOf(change)},
-                 {std::string(Word(change.action))},
+                 {std::string(EnumName(change.action))},
                  {OrDash(change.before)},
                  {OrDash(change.wanted)},
                  {OrDash(change.after)},
-                 {std::string(Word(change.outcome)), StyleOf(change.outcome)}});
+                 {std::string(EnumName(change.outcome)), StyleOf(change.outcome)}});
       const bool names_gpu =
           change.outcome == Outcome::kFailed || change.outcome == Outcome::kUnknown;
       const std::string note = fmt::format(
           "{}{}{}: {}", names_gpu && with_node ? receipt.node + ", " : "",
-          names_gpu ? DisplayName(change) + ", " : "", Word(change.action), change.message);
+          names_gpu ? DisplayName(change) + ", " : "", EnumName(change.action), change.message);
       const bool repeats_error = names_gpu && receipt.changes.size() == 1;
       if (!change.message.empty() && !repeats_error && std::ranges::count(notes, note) == 0)
         notes.push_back(note);
@@ -119,21 +119,23 @@ std::string ShowAudit(std::span<const Receipt> receipts, bool with_node, const T
   std::string text;
   for (const Receipt& receipt : receipts) {
     const Command& command = receipt.command;
-    const std::string what =
-        Summarise(command.instructions) + (command.gpus.empty() ? "" : " on " + command.gpus) +
-        (command.force ? ", forced" : "") + (command.dry_run ? ", dry run" : "");
+    const std::string what = FormatInstructions(command.instructions) +
+                             (command.gpus.empty() ? "" : " on " + command.gpus) +
+                             (command.force ? ", forced" : "") +
+                             (command.dry_run ? ", dry run" : "");
     text += terminal.Wrap(fmt::format("{}  {}{}  {}  {}  [{}]", FormatLocalTime(command.time),
                                       with_node ? OrDash(receipt.node) + "  " : "", command.who,
-                                      what, Word(receipt.outcome), command.id),
+                                      what, EnumName(receipt.outcome), command.id),
                           StyleOf(receipt.outcome));
-    for (const Change& change : receipt.changes) {
-      text += terminal.Wrap(fmt::format("  {}: {}{}, {}", DisplayName(change), Word(change.action),
-                                        Transition(change), Word(change.outcome)),
-                            TextStyle::kDim, 4);
+    for (const ChangeRecord& change : receipt.changes) {
+      text +=
+          terminal.Wrap(fmt::format("  {}: {}{}, {}", DisplayName(change), EnumName(change.action),
+                                    Transition(change), EnumName(change.outcome)),
+                        TextStyle::kDim, 4);
     }
     if (receipt.error)
       text += terminal.Wrap(
-          fmt::format("  {}: {}", Word(CodeOf(receipt.error)), receipt.error->message),
+          fmt::format("  {}: {}", EnumName(CodeOf(receipt.error)), receipt.error->message),
           TextStyle::kDim, 4);
   }
   return receipts.empty() ? "None.\n" : text;

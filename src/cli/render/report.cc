@@ -46,7 +46,7 @@ std::vector<TableCell> RowOf(const UsageSummary& summary, const UsageAccount& ac
   const std::string name =
       account.partition_uuid.empty() ? ShortName(account.name) : " " + PartitionName(account);
 
-  return {{IsWithinAnother(summary, account)
+  return {{IsIncludedInWholeGpu(summary, account)
                ? ""
                : account.index.transform([](int i) { return std::to_string(i); }).value_or("-")},
           {name},
@@ -55,9 +55,9 @@ std::vector<TableCell> RowOf(const UsageSummary& summary, const UsageAccount& ac
           {usage.IdleRatio().transform(ShowRatio).value_or("-")},
           {Peak(usage, kMemoryUsed)},
           {Mean(usage, kPower)},
-          {usage.totals[Total::kEnergy].transform(ShowEnergy).value_or("-")},
+          {usage.totals[UsageTotal::kEnergy].transform(ShowEnergy).value_or("-")},
           {Peak(usage, usage[kTemperature].seconds > 0 ? kTemperature : kHotspotTemperature)},
-          {usage.totals[Total::kThrottled].transform(ShowDuration).value_or("-")},
+          {usage.totals[UsageTotal::kThrottled].transform(ShowDuration).value_or("-")},
           {ShowCoverage(summary, account), TextStyle::kYellow}};
 }
 
@@ -103,12 +103,12 @@ std::vector<std::string> NotesOn(const UsageSummary& summary) {
                       account.serial.empty() ? "" : ", with the serial " + account.serial));
     }
     if (account.shared_seconds > 0) notes.push_back(SharingNote(account));
-    const Totals& totals = account.usage.totals;
-    if (totals[Total::kThrottled] > 0 && !IsWithinAnother(summary, account)) {
+    const UsageTotals& totals = account.usage.totals;
+    if (totals[UsageTotal::kThrottled] > 0 && !IsIncludedInWholeGpu(summary, account)) {
       notes.push_back(fmt::format("{} was throttled for {} by power and for {} by heat.",
                                   NameOf(account),
-                                  ShowDuration(totals[Total::kPowerThrottled].value_or(0)),
-                                  ShowDuration(totals[Total::kThermalThrottled].value_or(0))));
+                                  ShowDuration(totals[UsageTotal::kPowerThrottled].value_or(0)),
+                                  ShowDuration(totals[UsageTotal::kThermalThrottled].value_or(0))));
     }
   }
   const auto any = [&](auto condition) { return std::ranges::any_of(summary.accounts, condition); };
@@ -185,11 +185,11 @@ std::string ShowSummary(const UsageSummary& summary, bool with_gpu_hours,
 
 std::string JobReport(const Node& node, const Job& job, const Terminal& terminal) {
   std::string what =
-      fmt::format("{}job {}", job.AsOwner() ? fmt::format("{} ", Word(job.kind)) : "", job.id);
+      fmt::format("{}job {}", job.AsOwner() ? fmt::format("{} ", EnumName(job.kind)) : "", job.id);
   if (job.run > 1) what += fmt::format(", run {}", job.run);
   if (!job.name.empty()) what += fmt::format(" ({})", job.name);
   what += fmt::format(" of {}, {}", job.user.empty() ? std::to_string(job.uid) : job.user,
-                      Word(job.state));
+                      EnumName(job.state));
   std::string text = ReportTitle(node, what, terminal) + terminal.Wrap(ShowSpan(job.summary)) +
                      ShowSummary(job.summary, true, terminal);
   for (const Process& process : job.leftovers) {
@@ -204,7 +204,7 @@ std::string JobReport(const Node& node, const Job& job, const Terminal& terminal
 std::string ShowEvent(const Event& event, const Terminal& terminal) {
   const bool cleared = event.kind == EventKind::kCleared;
   const Health severity = event.reason.severity;
-  std::string_view what = severity == Health::kOk ? "notice" : Word(severity);
+  std::string_view what = severity == Health::kOk ? "notice" : EnumName(severity);
   if (cleared) what = "cleared";
   std::string line = fmt::format("{}  {}  {}  {}", FormatLocalTime(event.reason.since),
                                  event.index ? fmt::format("GPU {}", *event.index) : event.uuid,

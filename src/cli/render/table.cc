@@ -65,7 +65,7 @@ std::string TextTable::Render(const Terminal& terminal) const {
     std::size_t spaces = 0;  // Padding is written late, so that no line ends in spaces.
     for (std::size_t i = 0; i < row.size(); ++i) {
       if (widths[i] == 0) continue;
-      const std::string cell = Shortened(row[i].text, widths[i]);
+      const std::string cell = TruncateToWidth(row[i].text, widths[i]);
       const std::size_t padding = widths[i] - DisplayWidth(cell);
       if (columns_[i].right_aligned) spaces += padding;
       if (!cell.empty()) text.append(std::exchange(spaces, 0), ' ');

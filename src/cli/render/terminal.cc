@@ -16,7 +16,8 @@ namespace gpuward::cli {
 namespace {
 
 std::size_t SizeFrom(const std::string& variable, std::size_t measured) {
-  const std::int64_t given = ParseInteger(Environment(variable).value_or("")).value_or(0);
+  const std::int64_t given =
+      ParseInteger(GetEnvironmentVariable(variable).value_or("")).value_or(0);
   if (given > 0) return given;
   return measured > 0 ? measured : SIZE_MAX;
 }
@@ -27,11 +28,12 @@ Terminal Terminal::OfStdout() { return Of(STDOUT_FILENO); }
 
 Terminal Terminal::Of(int fd) {
   winsize size{};
-  const bool interactive = ioctl(fd, TIOCGWINSZ, &size) == 0 && Environment("TERM") != "dumb";
+  const bool interactive =
+      ioctl(fd, TIOCGWINSZ, &size) == 0 && GetEnvironmentVariable("TERM") != "dumb";
   return {.columns = SizeFrom("COLUMNS", size.ws_col),
           .rows = interactive ? SizeFrom("LINES", size.ws_row) : SIZE_MAX,
           .interactive = interactive,
-          .colour = interactive && !Environment("NO_COLOR")};
+          .colour = interactive && !GetEnvironmentVariable("NO_COLOR")};
 }
 
 std::string Terminal::Paint(std::string_view text, TextStyle style) const {

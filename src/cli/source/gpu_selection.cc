@@ -21,9 +21,9 @@ Selector ByUuid(const std::string& uuid) {
 /// Returns the devices that a prolog claimed for the batch job that this process belongs to, if
 /// any.
 std::vector<Selector> ClaimedByOwnJob(const Node& node) {
-  const auto slurm = Environment("SLURM_JOB_ID");
+  const auto slurm = GetEnvironmentVariable("SLURM_JOB_ID");
   const Owner job{slurm ? OwnerKind::kSlurm : OwnerKind::kTorque,
-                  slurm.value_or(Environment("PBS_JOBID").value_or(""))};
+                  slurm.value_or(GetEnvironmentVariable("PBS_JOBID").value_or(""))};
   std::vector<Selector> claimed;
   for (const Gpu& gpu : node.gpus) {
     for (const Claim& claim : gpu.claims) {
@@ -35,46 +35,49 @@ std::vector<Selector> ClaimedByOwnJob(const Node& node) {
   return claimed;
 }
 
-std::vector<library::Seat> SeatsOf(const Node& node) {
-  std::vector<library::Seat> seats;
+std::vector<library::DeviceAccess> DeviceAccessesOf(const Node& node) {
+  std::vector<library::DeviceAccess> accesses;
   for (const Gpu& gpu : node.gpus) {
-    library::Seat seat{.vendor = gpu.vendor,
-                       .uuid = gpu.identity.uuid,
-                       .name = gpu.identity.name,
-                       .nth = gpu.ordinal.value_or(-1),
-                       .minor = TraitsOf(gpu.vendor).uses_nvml
-                                    ? gpu.identity.minor.value_or(-1)
-                                    : library::RenderMinorOf(AttributeOf(gpu, "render_node")),
-                       .tiles = static_cast<int>(gpu.sample.tiles.size()),
-                       .hollow = IsMigWithoutInstances(gpu)};
-    seats.emplace_back(seat).partitions = static_cast<int>(gpu.sample.partitions.size());
+    library::DeviceAccess access{
+        .vendor = gpu.vendor,
+        .uuid = gpu.identity.uuid,
+        .name = gpu.identity.name,
+        .vendor_position = gpu.ordinal.value_or(-1),
+        .minor = TraitsOf(gpu.vendor).uses_nvml
+                     ? gpu.identity.minor.value_or(-1)
+                     : library::RenderMinorOf(AttributeOf(gpu, "render_node")),
+        .tiles = static_cast<int>(gpu.sample.tiles.size()),
+        .mig_without_instances = IsMigWithoutInstances(gpu)};
+    accesses.emplace_back(access).partitions = static_cast<int>(gpu.sample.partitions.size());
     for (const Partition& partition : gpu.sample.partitions) {
-      library::Seat& part = seats.emplace_back(seat);
+      library::DeviceAccess& part = accesses.emplace_back(access);
       part.uuid = partition.uuid;
-      part.minor = partition.render_minor.value_or(seat.minor);
+      part.minor = partition.render_minor.value_or(access.minor);
       part.gpu_instance = partition.gpu_instance;
       part.compute_instance = partition.compute_instance;
     }
   }
-  return seats;
+  return accesses;
 }
 
 Result<std::vector<Selector>> VisibleDevices(const Node& node) {
   if (std::vector<Selector> claimed = ClaimedByOwnJob(node); !claimed.empty()) return claimed;
-  std::vector<library::Seat> seats = SeatsOf(node);
-  const char* ambiguous_variable =
-      library::Survey(seats, library::Surroundings::OfThisProcess(std::getenv("GPUWARD_SYSROOT")));
+  std::vector<library::DeviceAccess> accesses = DeviceAccessesOf(node);
+  const char* ambiguous_variable = library::ResolveVisibility(
+      accesses, library::ProcessEnvironment::OfThisProcess(std::getenv("GPUWARD_SYSROOT")));
   if (*ambiguous_variable != '\0') {
     return Fail(fmt::format("cannot tell which GPUs {}={} means here", ambiguous_variable,
-                            Quoted(Environment(ambiguous_variable).value_or(""))),
+                            Quoted(GetEnvironmentVariable(ambiguous_variable).value_or(""))),
                 "name them by UUID, in the variable or with --gpu");
   }
-  const auto is_visible = [](const library::Seat& s) { return s.visibility == GPUWARD_VISIBLE; };
+  const auto is_visible = [](const library::DeviceAccess& s) {
+    return s.visibility == GPUWARD_VISIBLE;
+  };
   std::vector<Selector> visible;
-  for (auto seat = seats.begin(); seat != seats.end(); ++seat) {
-    if (!std::all_of(seat, seat + 1 + seat->partitions, is_visible)) continue;
-    visible.push_back(ByUuid(std::string(seat->uuid)));
-    seat += seat->partitions;
+  for (auto access = accesses.begin(); access != accesses.end(); ++access) {
+    if (!std::all_of(access, access + 1 + access->partitions, is_visible)) continue;
+    visible.push_back(ByUuid(std::string(access->uuid)));
+    access += access->partitions;
   }
   if (visible.empty()) Warn("no GPU is visible to this process");
   return visible;
@@ -140,15 +143,15 @@ Result<Node> GpuSelection::Read() {
     selectors_ = TRY(ResolveSelectors(checked, node));
     selectors_.insert(selectors_.end(), unchecked.begin(), unchecked.end());
   } else if (node.agent.pid != agent_pid_) {
-    Warn(node.source == Source::kAgent ? "a new agent has taken over"
-                                       : "the agent has ended; one was started on demand");
+    Warn(node.source == SnapshotOrigin::kAgent ? "a new agent has taken over"
+                                               : "the agent has ended; one was started on demand");
   }
   agent_pid_ = node.agent.pid;
-  node.gpus = Narrow(std::move(node.gpus), selectors_);
+  node.gpus = SelectGpus(std::move(node.gpus), selectors_);
   return node;
 }
 
-api::Parameters GpuSelection::WithGpus(api::Parameters more) const {
+api::QueryParameters GpuSelection::WithGpus(api::QueryParameters more) const {
   // The list is empty if no GPU is visible. The agent matches `visible` with no GPU, and says so.
   if (selectors_.empty()) more.emplace_back("gpu", "visible");
   if (std::ranges::count(selectors_, By::kAll, &Selector::by) > 0) return more;

@@ -27,7 +27,7 @@ class GpuSelection {
   /// The selectors are resolved only after the first read.
   const std::vector<Selector>& Selectors() const { return selectors_; }
   /// Returns `more`, plus the query parameters that select the same GPUs. Call it after a read.
-  api::Parameters WithGpus(api::Parameters more = {}) const;
+  api::QueryParameters WithGpus(api::QueryParameters more = {}) const;
 
  private:
   GpuSelection(LocalAgent agent, std::vector<Selector> selectors)

@@ -39,7 +39,7 @@ Result<wire::UsageReply> DecodeUsageReply(const Result<std::string>& answer) {
 }
 
 std::optional<Node> ReadSnapshotFile(const std::string& path) {
-  return DecodeSnapshot(ReadFile(path, wire::kLargestSnapshot));
+  return DecodeSnapshot(ReadFile(path, wire::kMaxSnapshotBytes));
 }
 
 // Prefers the snapshot file, which can be read without the agent's help. It asks the agent if the
@@ -54,7 +54,7 @@ std::optional<Node> LatestSnapshot(const std::string& directory) {
 
 }  // namespace
 
-Result<LocalAgent> LocalAgent::Open(const config::Flags& flags, AgentKind kind) {
+Result<LocalAgent> LocalAgent::Open(const config::FlagValues& flags, AgentKind kind) {
   LocalAgent agent;
   agent.kind_ = kind;
   agent.flags_ = flags;
@@ -80,7 +80,7 @@ Result<Node> LocalAgent::Read() {
   });
   std::optional<Node> node = TRY(std::move(found));
   if (!node) return Fail("no agent could be started in time", "run `gpuward agent` to see why");
-  Expire(*node, SinceBoot(), BootId());
+  ExpireReadings(*node, SinceBoot(), BootId());
   return *std::move(node);
 }
 
@@ -92,25 +92,25 @@ std::string LocalAgent::Directory() const {
 }
 
 Result<wire::UsageReply> LocalAgent::Get(std::string_view route,
-                                         const api::Parameters& parameters) const {
+                                         const api::QueryParameters& parameters) const {
   return DecodeUsageReply(Call("GET", route, parameters, timeout_));
 }
 
 Result<wire::UsageReply> LocalAgent::Post(std::string_view route,
-                                          const api::Parameters& parameters) const {
+                                          const api::QueryParameters& parameters) const {
   return DecodeUsageReply(Call("POST", route, parameters, timeout_));
 }
 
 Result<std::string> LocalAgent::Call(std::string_view method, std::string_view route,
-                                     const api::Parameters& parameters,
+                                     const api::QueryParameters& parameters,
                                      std::chrono::nanoseconds timeout) const {
-  return api::Ask(Directory() + config::kSocketFile, method, route, parameters,
-                  std::chrono::ceil<std::chrono::milliseconds>(timeout));
+  return api::CallAgent(Directory() + config::kSocketFile, method, route, parameters,
+                        std::chrono::ceil<std::chrono::milliseconds>(timeout));
 }
 
 Result<Node> LocalAgent::ReadNewRound() {
   const auto asked_at = SinceBoot();
-  const bool acknowledged = Post(api::kAttendRoute, {{"round", "now"}}).has_value();
+  const bool acknowledged = Post(api::kFastSamplingRoute, {{"round", "now"}}).has_value();
   Result<Node> node;
   // If the agent acknowledged, the round is complete, but its file may be a moment behind.
   PollFor(acknowledged ? 200ms : 1100ms, [&] {
@@ -146,14 +146,14 @@ std::optional<Node> LocalAgent::ReadFrom(const std::string& directory) {
 }
 
 bool LocalAgent::IsAcceptable(const Node& node) const {
-  if (node.source == Source::kOnDemand)
+  if (node.source == SnapshotOrigin::kOnDemand)
     return kind_ == AgentKind::kAny && node.agent.fingerprint == config_.fingerprint;
   return config_.simulate.empty() || config_.simulate == node.simulation;
 }
 
 std::vector<std::string> LocalAgent::IgnoredFlags(const Node& node) const {
   // An on-demand agent always has our settings, and a public snapshot omits its agent's settings.
-  if (node.source == Source::kOnDemand || node.agent.pid == 0) return {};
+  if (node.source == SnapshotOrigin::kOnDemand || node.agent.pid == 0) return {};
   std::vector<std::string> warnings;
   const auto compare = [&](std::string_view key, const std::string& requested,
                            const std::string& running) {
@@ -179,12 +179,12 @@ Result<std::optional<Node>> LocalAgent::StartOnDemand() {
 
   if (TryConnect(directory) == 0) {
     const std::optional<Node> other = LatestSnapshot(directory);
-    if (other && other->source == Source::kAgent && !IsAcceptable(*other)) {
+    if (other && other->source == SnapshotOrigin::kAgent && !IsAcceptable(*other)) {
       return Fail(fmt::format("the agent with PID {} runs in {}, and is not simulating {}",
                               other->agent.pid, directory, config_.simulate),
                   "give the simulation a --runtime-dir of its own");
     }
-    std::ignore = api::AskToYield(directory + config::kSocketFile);
+    std::ignore = api::AskAgentToExit(directory + config::kSocketFile);
     if (!PollFor(kExitTimeout, [&] { return TryConnect(directory) != 0; })) {
       return Fail("the agent in " + directory +
                       " cannot be used with these settings, and did not exit when asked",
@@ -192,16 +192,16 @@ Result<std::optional<Node>> LocalAgent::StartOnDemand() {
     }
   }
   // The agent serves other callers too, so a slow `watch` must not slow its rounds.
-  config::Flags flags = flags_;
+  config::FlagValues flags = flags_;
   if (config_.interval > 1s) flags["interval"] = "1s";
   TRY(SpawnAgent(flags, directory));
   return ReadFrom(directory);
 }
 
-Result<> LocalAgent::SpawnAgent(config::Flags flags, const std::string& directory) {
+Result<> LocalAgent::SpawnAgent(config::FlagValues flags, const std::string& directory) {
   flags["runtime_dir"] = directory;
   std::vector<std::string> command = config::ToArguments(flags);
-  command.insert(command.begin(), {BesideThisProgram("gpuward-agent"), "--on-demand"});
+  command.insert(command.begin(), {PathBesideProgram("gpuward-agent"), "--on-demand"});
   const Fd errors(memfd_create("stderr", MFD_CLOEXEC));
   const pid_t pid = TRY(Spawn({.arguments = command, .errors = errors.Get()}));
 
@@ -214,7 +214,7 @@ Result<> LocalAgent::SpawnAgent(config::Flags flags, const std::string& director
     spawned_.push_back(pid);
     return {};
   }
-  return FailLike(status, Rewound(errors).value_or(""));
+  return FailWithChildError(status, ReadCapturedOutput(errors).value_or(""));
 }
 
 }  // namespace gpuward::cli

@@ -20,7 +20,7 @@ class LocalAgent {
  public:
   /// This contacts no agent yet. A broken config file is an error only if an agent has to be
   /// started with it.
-  static Result<LocalAgent> Open(const config::Flags& flags, AgentKind kind = AgentKind::kAny);
+  static Result<LocalAgent> Open(const config::FlagValues& flags, AgentKind kind = AgentKind::kAny);
 
   /// Returns the latest snapshot, without the readings that have expired. Each call also keeps an
   /// on-demand agent alive.
@@ -30,12 +30,14 @@ class LocalAgent {
   /// read, it returns the first directory in which an agent listens.
   std::string Directory() const;
 
-  Result<wire::UsageReply> Get(std::string_view route, const api::Parameters& parameters) const;
-  Result<wire::UsageReply> Post(std::string_view route, const api::Parameters& parameters) const;
+  Result<wire::UsageReply> Get(std::string_view route,
+                               const api::QueryParameters& parameters) const;
+  Result<wire::UsageReply> Post(std::string_view route,
+                                const api::QueryParameters& parameters) const;
 
   /// Returns the body undecoded, for a route that does not answer with a `UsageReply`.
   Result<std::string> Call(std::string_view method, std::string_view route,
-                           const api::Parameters& parameters,
+                           const api::QueryParameters& parameters,
                            std::chrono::nanoseconds timeout) const;
 
   /// Sets how long `Get` and `Post` wait for an answer.
@@ -57,13 +59,13 @@ class LocalAgent {
   std::optional<Node> ReadFrom(const std::string& directory);
   bool IsAcceptable(const Node& node) const;
   Result<std::optional<Node>> StartOnDemand();
-  Result<> SpawnAgent(config::Flags flags, const std::string& directory);
+  Result<> SpawnAgent(config::FlagValues flags, const std::string& directory);
 
   AgentKind kind_ = AgentKind::kAny;
   std::chrono::seconds timeout_{10};
   std::string directory_;
   std::vector<pid_t> spawned_;
-  config::Flags flags_;
+  config::FlagValues flags_;
   config::Config config_;
   std::optional<Error> config_error_;
 };

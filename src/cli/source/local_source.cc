@@ -27,7 +27,7 @@ class LocalSource : public NodeSource, public NodeClient {
     return {result ? *std::move(result) : NodeResult{"the agent", result.error()}};
   }
 
-  Result<AuditEntries> ReadAudit(api::Parameters parameters) override {
+  Result<AuditEntries> ReadAudit(api::QueryParameters parameters) override {
     LocalAgent agent = TRY(LocalAgent::Open(common_.flags, AgentKind::kPersistent));
     Node node = TRY(agent.Read());
     const auto reply = agent.Call("GET", api::kAuditRoute, parameters, kAuditTimeout);
@@ -44,11 +44,12 @@ class LocalSource : public NodeSource, public NodeClient {
 
   Result<Node> Read() override { return ReadSelected(common_); }
 
-  Result<> ReadEvents(const api::Parameters& period, bool follow, EventCursor& cursor) override {
+  Result<> ReadEvents(const api::QueryParameters& period, bool follow,
+                      EventCursor& cursor) override {
     if (!cursor.IsAtStart()) return ReadNewEvents(cursor);
     selection_ = TRY(GpuSelection::OpenForHistory(common_));
     Node node = TRY(selection_->Read());
-    if (node.source != Source::kAgent)
+    if (node.source != SnapshotOrigin::kAgent)
       Warn("warning: no agent is running, so earlier events are not known");
     Result<wire::UsageReply> reply = GetEvents(period);
     // New events can be followed even if the stored ones cannot be read.
@@ -74,17 +75,17 @@ class LocalSource : public NodeSource, public NodeClient {
   }
 
  private:
-  Result<wire::UsageReply> GetEvents(const api::Parameters& parameters) {
+  Result<wire::UsageReply> GetEvents(const api::QueryParameters& parameters) {
     return selection_->Agent().Get(api::kEventsRoute, selection_->WithGpus(parameters));
   }
 
   Result<> ReadNewEvents(EventCursor& cursor) {
-    api::Parameters parameters{{"after", std::to_string(cursor.last_id)}};
+    api::QueryParameters parameters{{"after", std::to_string(cursor.last_id)}};
     if (cursor.last_id == 0) parameters.emplace_back("since", FormatTime(events_since_));
     if (Result<wire::UsageReply> reply = GetEvents(parameters)) {
       cursor.events = std::move(reply->events);
       if (!cursor.events.empty()) cursor.node = selection_->Read().value_or(cursor.node);
-    } else if (cursor.node.source == Source::kOnDemand) {
+    } else if (cursor.node.source == SnapshotOrigin::kOnDemand) {
       cursor.node = TRY(selection_->Read());  // This starts another agent on demand.
     } else {
       return Fail(ErrorCode::kUnreachable, reply.error().message);
@@ -115,7 +116,7 @@ Result<Receipt> RunOnLocalAgent(LocalAgent& agent, Command command) {
   }
   const auto reply =
       api::DecodeApiReply(agent.Call("POST", api::kCommandsRoute, api::ParametersOf(command),
-                                     api::LongestTime(command) + kAuditTimeout));
+                                     api::TimeoutOrDefault(command) + kAuditTimeout));
   if (reply) return reply->receipts.at(0);
   if (reply.error().exit_status == ExitStatus::kBadInput) return Failure(reply.error());
   return Receipt{node.name, command, Outcome::kUnknown,

@@ -37,7 +37,8 @@ class NodeClient {
   /// Reads the next events of the selected GPUs into `cursor`. `period` selects the events to start
   /// with. If the caller will `follow`, a local agent that stops answering is not fatal: the error
   /// then has the code `kUnreachable`, and the caller should try again.
-  virtual Result<> ReadEvents(const api::Parameters& period, bool follow, EventCursor& cursor) = 0;
+  virtual Result<> ReadEvents(const api::QueryParameters& period, bool follow,
+                              EventCursor& cursor) = 0;
 
   /// If the answer is lost, the receipt says that the outcome is unknown.
   virtual Result<Receipt> Run(const Command& command) = 0;
@@ -71,7 +72,7 @@ class NodeSource {
   /// result with an error. Unless it is `quiet`, the fleet source shows its progress on a terminal.
   virtual std::vector<NodeResult> ForEachNode(const Visitor& visit, bool quiet) = 0;
 
-  virtual Result<AuditEntries> ReadAudit(api::Parameters parameters) = 0;
+  virtual Result<AuditEntries> ReadAudit(api::QueryParameters parameters) = 0;
 
   /// Prints `text`, or with `--json` the results' documents, and reports the results' errors.
   virtual Result<ExitStatus> PrintResults(const std::vector<NodeResult>& results,

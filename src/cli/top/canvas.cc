@@ -41,7 +41,7 @@ void Canvas::Fill(Area area, char32_t character, GlyphStyle style) {
 int Canvas::Write(Area area, std::string_view text, GlyphStyle style) {
   const int max_width = std::min(area.Right(), size_.width) - area.x;
   if (max_width <= 0 || area.height <= 0 || !At(area.x, area.y)) return area.x;
-  const std::string shown = Shortened(Printable(text), max_width);
+  const std::string shown = TruncateToWidth(Printable(text), max_width);
   int x = area.x;
   for (std::string_view rest = shown; !rest.empty();) {
     const std::string_view before = rest;

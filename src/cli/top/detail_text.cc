@@ -41,8 +41,8 @@ class DetailBuilder {
       const int x = 1 + i / down * width;
       const int value_width = std::min(WidthOf(value), width - 4);
       StyledLine& line = lines_[first + i++ % down];
-      line.push_back({x, Shortened(key, width - 3 - value_width), kFaint});
-      line.push_back({x + width - 2 - value_width, Shortened(Printable(value), value_width)});
+      line.push_back({x, TruncateToWidth(key, width - 3 - value_width), kFaint});
+      line.push_back({x + width - 2 - value_width, TruncateToWidth(Printable(value), value_width)});
     }
   }
 
@@ -58,7 +58,7 @@ void AddHealth(DetailBuilder& details, const Gpu& gpu) {
   for (const std::vector<HealthReason>* reasons : {&gpu.reasons, &gpu.notices}) {
     for (const HealthReason& reason : *reasons) {
       const bool notice = reasons == &gpu.notices;
-      details.AddField(notice ? "notice" : Word(reason.severity), reason.message,
+      details.AddField(notice ? "notice" : EnumName(reason.severity), reason.message,
                        {notice ? Colour::kPlain : ColourOf(reason.severity), !notice});
       details.AddField("what to do", reason.action);
     }
@@ -70,12 +70,12 @@ void AddIdentity(DetailBuilder& details, const Node& node, const DeviceRow& devi
   details.AddField("model", gpu.identity.name);
   details.AddField("UUID", device.Uuid());
   std::vector<std::string> place{gpu.identity.pci_address, gpu.identity.pci_id};
-  if (const auto numa = gpu.sample.wiring.numa_node)
+  if (const auto numa = gpu.sample.topology.numa_node)
     place.push_back(fmt::format("NUMA node {}", *numa));
   std::erase(place, "");
   details.AddField("PCI", Join(place, ", "));
   details.AddField("driver",
-                   fmt::format("{} {}", Word(gpu.vendor), DriverVersionOf(node, gpu.vendor)));
+                   fmt::format("{} {}", EnumName(gpu.vendor), DriverVersionOf(node, gpu.vendor)));
 }
 
 void AddUsers(DetailBuilder& details, const DeviceRow& device) {
@@ -100,7 +100,7 @@ void AddUsers(DetailBuilder& details, const DeviceRow& device) {
 Pairs EnginesOf(const Gpu& gpu) {
   Pairs engines;
   for (const Engine& engine : gpu.sample.engines) {
-    std::string name(Word(engine.kind));
+    std::string name(EnumName(engine.kind));
     if (engine.instance) name += fmt::format(" {}", *engine.instance);
     if (engine.tile) name += fmt::format(", tile {}", *engine.tile);
     engines.emplace_back(name, ShowRatio(engine.utilization_ratio));
@@ -110,7 +110,7 @@ Pairs EnginesOf(const Gpu& gpu) {
 
 void AddReadings(DetailBuilder& details, const Readings& readings) {
   Pairs present;
-  std::array<std::vector<std::string_view>, kWords<Missing>.size()> missing;
+  std::array<std::vector<std::string_view>, kEnumNames<Missing>.size()> missing;
   for (const MetricInfo& metric : Catalogue()) {
     const Reading& reading = readings[metric.id];
     if (reading) {
@@ -124,11 +124,11 @@ void AddReadings(DetailBuilder& details, const Readings& readings) {
     }
   }
   details.AddTable("Readings", present);
-  for (const Missing reason : kAll<Missing>) {
+  for (const Missing reason : kAllValues<Missing>) {
     const auto& keys = missing[static_cast<std::size_t>(reason)];
     if (keys.empty()) continue;
     details.AddBlankLine();
-    details.AddField(Word(reason), Join(keys, ", "), kFaint);
+    details.AddField(EnumName(reason), Join(keys, ", "), kFaint);
   }
 }
 
@@ -140,10 +140,10 @@ std::vector<StyledLine> DetailText(const Node& node, const DeviceRow& device, in
   AddHealth(details, gpu);
   if (IsUp(gpu)) {
     std::string state =
-        fmt::format("{}, {}", Word(gpu.health),
-                    Word(device.partition ? device.partition->allocation : gpu.allocation));
+        fmt::format("{}, {}", EnumName(gpu.health),
+                    EnumName(device.partition ? device.partition->allocation : gpu.allocation));
     if (gpu.sample.compute_mode)
-      state.append(", compute mode ").append(Word(*gpu.sample.compute_mode));
+      state.append(", compute mode ").append(EnumName(*gpu.sample.compute_mode));
     details.AddField("state", state + (gpu.sample.suspended ? ", asleep" : ""));
   }
   AddIdentity(details, node, device);

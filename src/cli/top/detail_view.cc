@@ -20,7 +20,7 @@ void DrawPanel(Canvas& canvas, Area area, const TopData& data, const ViewState& 
   constexpr int kAxis = 10;
   const bool known = ReadingOf(device.Values(), graph_metric).has_value();
   const Area title = area.TakeTop(1);
-  canvas.Write({title.x + kAxis, title.y, title.width - kAxis}, Word(graph_metric), kStrong);
+  canvas.Write({title.x + kAxis, title.y, title.width - kAxis}, EnumName(graph_metric), kStrong);
   canvas.WriteRight(title, ShowOrWhyNot(device.Values(), graph_metric), known ? kStrong : kFaint);
   canvas.Fill({area.x + kAxis - 1, area.y, 1, area.height}, canvas.UnicodeOr(U'│', '|'), kFaint);
   const double top = DrawHistory(canvas, {area.x + kAxis, area.y, area.width - kAxis, area.height},
@@ -52,12 +52,12 @@ void DrawDetail(Canvas& canvas, Area area, const TopData& data, const ViewState&
   canvas.DrawRule(area.TakeTop(1), fmt::format("{}: {}", DisplayName(*device->gpu), device->Name()),
                   DescribeSpan(data, view));
   const int half = area.width / 2;
-  for (std::size_t i = 0; i < kAll<GraphMetric>.size() && GraphHeight(view) > 0; i += 2) {
+  for (std::size_t i = 0; i < kAllValues<GraphMetric>.size() && GraphHeight(view) > 0; i += 2) {
     const Area line = area.TakeTop(GraphHeight(view));
     DrawPanel(canvas, {0, line.y, half - 1, line.height}, data, view, *device,
-              kAll<GraphMetric>[i]);
+              kAllValues<GraphMetric>[i]);
     DrawPanel(canvas, {half, line.y, half - 1, line.height}, data, view, *device,
-              kAll<GraphMetric>[i + 1]);
+              kAllValues<GraphMetric>[i + 1]);
   }
 
   const std::vector<StyledLine> lines = DetailText(*data.node, *device, area.width);

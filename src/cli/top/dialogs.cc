@@ -72,15 +72,15 @@ Entries Describe(const TopData& data, const Process& process) {
   if (data.node && process.started_at.count() > 0)
     entries.emplace_back("started", FormatLocalTime(WallTimeOf(*data.node, process.started_at)));
   std::vector<std::string_view> contexts;
-  for (const ContextKind kind : kAll<ContextKind>) {
-    if (process.Has(kind)) contexts.push_back(Word(kind));
+  for (const ContextKind kind : kAllValues<ContextKind>) {
+    if (process.Has(kind)) contexts.push_back(EnumName(kind));
   }
   entries.emplace_back("contexts", Join(contexts, ", "));
   entries.emplace_back("memory", process.memory_used_bytes.transform(ShowBytes).value_or(""));
   for (const Owner& owner : process.owners) {
-    entries.emplace_back(Word(owner.kind), owner.pod_name.empty()
-                                               ? owner.id
-                                               : owner.pod_namespace + "/" + owner.pod_name);
+    entries.emplace_back(EnumName(owner.kind), owner.pod_name.empty()
+                                                   ? owner.id
+                                                   : owner.pod_namespace + "/" + owner.pod_name);
     if (!owner.container_name.empty()) entries.emplace_back("container", owner.container_name);
   }
   for (auto& [label, text] : entries) {

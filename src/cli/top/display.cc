@@ -54,10 +54,10 @@ bool CanShowUnicode(const std::string& terminal) {
 bool StartCurses(const std::string& terminal, FILE* input) {
   constexpr std::size_t kMaxEntrySize = 32768;
   if (newterm(nullptr, stdout, input)) return true;
-  const std::string folders =
-      fmt::format("{}:{}/.terminfo:{}:/etc/terminfo:/lib/terminfo:/usr/share/terminfo",
-                  Environment("TERMINFO").value_or(""), Environment("HOME").value_or(""),
-                  Environment("TERMINFO_DIRS").value_or(""));
+  const std::string folders = fmt::format(
+      "{}:{}/.terminfo:{}:/etc/terminfo:/lib/terminfo:/usr/share/terminfo",
+      GetEnvironmentVariable("TERMINFO").value_or(""), GetEnvironmentVariable("HOME").value_or(""),
+      GetEnvironmentVariable("TERMINFO_DIRS").value_or(""));
   for (const std::string_view folder : Split(folders, ':')) {
     const auto entry =
         ReadFile(fmt::format("{}/{}/{}", folder, terminal[0], terminal), kMaxEntrySize);
@@ -69,7 +69,7 @@ bool StartCurses(const std::string& terminal, FILE* input) {
 }
 
 bool StartColours() {
-  if (Environment("NO_COLOR") || !has_colors() || start_color() != OK) return false;
+  if (GetEnvironmentVariable("NO_COLOR") || !has_colors() || start_color() != OK) return false;
   const bool any_background = use_default_colors() == OK;
   const bool many = COLORS >= 256;
   const std::array<int, 7> colours{
@@ -135,7 +135,7 @@ Result<std::unique_ptr<Display>> Display::Open() {
   Fd signals(signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!signals) return FailWithErrno("cannot watch for signals");
 
-  const std::string terminal = Environment("TERM").value_or("");
+  const std::string terminal = GetEnvironmentVariable("TERM").value_or("");
   const auto unusable = [&](std::string_view why) {
     return BadInput(fmt::format("the terminal type {} {}", Quoted(terminal), why),
                     "set TERM to one such as xterm-256color, or use `gpuward watch`");

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "api/fleet_client.h"
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
 #include "cli/source/fleet/fan_out.h"
@@ -65,7 +65,7 @@ Result<FleetData> ReadFleet(api::FleetClient& client, const FleetFilter& filter)
 
 Result<Node> ReadNode(api::FleetClient& client, const FleetFilter& filter,
                       const std::string& name) {
-  api::Parameters parameters;
+  api::QueryParameters parameters;
   if (!filter.gpus.empty()) parameters.emplace_back("gpu", filter.gpus);
   Node node = TRY(ReadFleetNode(client, name, parameters));
   node.max_age = std::max(node.max_age, kMinPollInterval + kStaleMargin);
@@ -120,7 +120,7 @@ class FleetFeed : public DataFeed {
             if (fleet) {
               data_.fleet = *std::move(fleet);
             } else {
-              data_.fleet->error = OneLine(fleet.error());
+              data_.fleet->error = MessageWithHint(fleet.error());
             }
           };
         });
@@ -138,7 +138,7 @@ class FleetFeed : public DataFeed {
             if (node) {
               data_.SetNode(*std::move(node));
             } else {
-              data_.error = OneLine(node.error());
+              data_.error = MessageWithHint(node.error());
             }
           };
         });

@@ -27,7 +27,7 @@ std::string ShowPower(double watts) {
 }
 
 std::string TotalsOf(std::span<const FleetRow> rows) {
-  std::array<int, kWords<NodeState>.size()> states{};
+  std::array<int, kEnumNames<NodeState>.size()> states{};
   int gpus = 0;
   int free = 0;
   int unhealthy = 0;
@@ -41,9 +41,9 @@ std::string TotalsOf(std::span<const FleetRow> rows) {
       unhealthy += node->IsConnected() && gpu.health != Health::kOk ? 1 : 0;
   }
   std::vector<std::string> counts;
-  for (const NodeState state : kAll<NodeState>) {
+  for (const NodeState state : kAllValues<NodeState>) {
     if (const int count = states[static_cast<std::size_t>(state)]; count > 0)
-      counts.push_back(fmt::format("{} {}", count, Word(state)));
+      counts.push_back(fmt::format("{} {}", count, EnumName(state)));
   }
   return fmt::format(" {}   {} GPUs, {} free, {} not ok   {}", Join(counts, ", "), gpus, free,
                      unhealthy, watts.transform(ShowPower).value_or(""));
@@ -69,7 +69,7 @@ void DrawStrip(Canvas& canvas, Area area, const NodeView& node) {
 
 void DrawReadings(Canvas& canvas, const ColumnLayout& columns, int y, const NodeView& node) {
   if (node.health)
-    columns.Write(canvas, kHealth, y, Word(*node.health),
+    columns.Write(canvas, kHealth, y, EnumName(*node.health),
                   {ColourOf(*node.health), node.health != Health::kOk});
   DrawStrip(canvas, columns.At(kGpus, y), node);
   columns.Write(canvas, kFree, y, fmt::format("{}/{}", node.free, node.gpus));
@@ -81,8 +81,8 @@ void DrawReadings(Canvas& canvas, const ColumnLayout& columns, int y, const Node
                 TotalOf(node, Metric::kPower).transform(ShowPower).value_or("-"));
 }
 
-std::string NoteOn(const NodeView& node) {
-  std::vector<std::string> notes{node.reason, node.trouble};
+std::string FindMetricNote(const NodeView& node) {
+  std::vector<std::string> notes{node.reason, node.problem};
   std::erase(notes, "");
   return Join(notes, "; ");
 }
@@ -95,7 +95,7 @@ void DrawRow(Canvas& canvas, const ColumnLayout& columns, int y, const NodeView&
   }
   columns.Write(canvas, kNode, y, node.name, selected ? kSelected : GlyphStyle{});
   constexpr std::array kColours{Colour::kGreen, Colour::kRed, Colour::kYellow, Colour::kYellow};
-  columns.Write(canvas, kState, y, stale ? "stale" : Word(node.state),
+  columns.Write(canvas, kState, y, stale ? "stale" : EnumName(node.state),
                 stale ? kFaint : GlyphStyle{kColours[static_cast<std::size_t>(node.state)]});
   if (node.IsConnected() && !stale) {
     DrawReadings(canvas, columns, y, node);
@@ -107,7 +107,8 @@ void DrawRow(Canvas& canvas, const ColumnLayout& columns, int y, const NodeView&
   columns.Write(canvas, kModel, y,
                 ShortName(node.model) +
                     (node.other_models > 0 ? fmt::format(" +{}", node.other_models) : ""));
-  columns.Write(canvas, kNote, y, NoteOn(node), stale ? kFaint : GlyphStyle{Colour::kYellow});
+  columns.Write(canvas, kNote, y, FindMetricNote(node),
+                stale ? kFaint : GlyphStyle{Colour::kYellow});
 }
 
 ColumnLayout ColumnsFor(std::span<const NodeView> nodes, int width) {
@@ -116,7 +117,7 @@ ColumnLayout ColumnsFor(std::span<const NodeView> nodes, int width) {
   std::size_t gpus = 4;
   for (const NodeView& node : nodes) {
     name = std::max(name, node.name.size());
-    health = std::max(health, Word(node.health.value_or(Health::kOk)).size());
+    health = std::max(health, EnumName(node.health.value_or(Health::kOk)).size());
     gpus = std::max(gpus, node.summary.gpus.size());
   }
   const auto up_to = [](std::size_t wanted, int limit) {
@@ -149,7 +150,7 @@ void DrawReport(Canvas& canvas, Area area, const TopData& data, const ViewState&
     if (stale) gpu.sample.readings.Drop(Missing::kStale);
   }
   const Area rule = area.TakeTop(1);
-  if (const std::string note = NoteOn(node); !note.empty())
+  if (const std::string note = FindMetricNote(node); !note.empty())
     canvas.Write(area.TakeTop(1), " ! " + note, {Colour::kYellow});
   const std::vector<DeviceRow> rows = DeviceRows(gpus, {}, false);
   canvas.DrawRule(
@@ -168,7 +169,7 @@ void DrawFleet(Canvas& canvas, Area area, const TopData& data, const ViewState& 
   const int for_report = area.height >= 18 ? std::min(area.height / 2, 11) : 0;
   const ScrollWindow window(rows.size(), view.nodes.cursor_index, area.height - for_report - 2);
   canvas.DrawRule(area.TakeTop(1), "Nodes",
-                  window.Describe() + ", " + DescribeListState(view.nodes, kWords<NodeOrder>));
+                  window.Describe() + ", " + DescribeListState(view.nodes, kEnumNames<NodeOrder>));
   if (rows.empty()) {
     canvas.Write(area, data.fleet->nodes.empty() ? " None." : " None matches.", kFaint);
     return;

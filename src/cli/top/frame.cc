@@ -10,10 +10,10 @@ namespace {
 constexpr Dimensions kMinSize{40, 10};
 
 std::string DriversOf(const Node& node) {
-  std::string text = node.source == Source::kOnDemand ? "on demand  " : "";
+  std::string text = node.source == SnapshotOrigin::kOnDemand ? "on demand  " : "";
   for (const DriverStatus& driver : node.drivers)
-    text += fmt::format("{} {}  ", Word(driver.vendor),
-                        driver.state == DriverState::kOk ? driver.version : Word(driver.state));
+    text += fmt::format("{} {}  ", EnumName(driver.vendor),
+                        driver.state == DriverState::kOk ? driver.version : EnumName(driver.state));
   return text;
 }
 

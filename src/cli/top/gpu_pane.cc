@@ -25,7 +25,9 @@ enum ColumnId : std::size_t {
 
 constexpr int kMaxParts = 8;
 
-std::string_view HealthOf(const Gpu& gpu, bool stale) { return stale ? "stale" : Word(gpu.health); }
+std::string_view HealthOf(const Gpu& gpu, bool stale) {
+  return stale ? "stale" : EnumName(gpu.health);
+}
 
 double ShareOf(const Readings& readings, GraphMetric graph_metric) {
   return ReadingOf(readings, graph_metric).value_or(NAN) / ScaleOf(readings, graph_metric);
@@ -99,7 +101,7 @@ void DrawIdentity(Canvas& canvas, const ColumnLayout& columns, int y, const GpuT
   canvas.Write(name, row.Name(name.width), style);
   if (row.tile < 0 && !table.stale)
     columns.Write(canvas, kState, y,
-                  Word(row.partition ? row.partition->allocation : row.gpu->allocation));
+                  EnumName(row.partition ? row.partition->allocation : row.gpu->allocation));
 }
 
 void DrawParts(Canvas& canvas, Area area, const Gpu& gpu) {
@@ -168,7 +170,7 @@ void DrawGpuGrid(Canvas& canvas, Area area, const GpuTable& table, int per_line)
     canvas.WriteRight({cell.x + 1, cell.y, 3}, ShowIndex(*row.gpu), style);
     const Area rest{cell.x + 5, cell.y, cell.width - 5};
     if (row.gpu->health != Health::kOk && !table.stale) {
-      canvas.Write(rest, Word(row.gpu->health), {ColourOf(row.gpu->health), true, true});
+      canvas.Write(rest, EnumName(row.gpu->health), {ColourOf(row.gpu->health), true, true});
     } else {
       DrawGauge(canvas, rest, row.Values(), GraphMetric::kUtilization,
                 ShowOrWhyNot(row.Values(), GraphMetric::kUtilization), 3);

@@ -80,7 +80,7 @@ void DrawGraphs(Canvas& canvas, Area area, const TopData& data, const ViewState&
                             std::ranges::find(gpus, selected, &DeviceRow::gpu) - gpus.begin(),
                             grid.width * grid.height);
   const bool all = window.end - window.first == gpus.size();
-  canvas.DrawRule(rule, Word(view.graph_metric),
+  canvas.DrawRule(rule, EnumName(view.graph_metric),
                   (all ? "" : window.Describe() + ", ") + DescribeSpan(data, view));
   const int width = area.width / grid.width;
   const int height = area.height / grid.height;
@@ -98,8 +98,8 @@ std::string DescribeSpan(const TopData& data, const ViewState& view) {
 }
 
 std::string ShowOrWhyNot(const Readings& readings, GraphMetric graph_metric) {
-  constexpr auto kReasons = Words("-", "denied", "off", "asleep", "stale", "error");
-  static_assert(kReasons.size() == kWords<Missing>.size());
+  constexpr auto kReasons = NameList("-", "denied", "off", "asleep", "stale", "error");
+  static_assert(kReasons.size() == kEnumNames<Missing>.size());
   const Reading reading = ReadingOf(readings, graph_metric);
   return reading ? Show(*reading, MetricOf(graph_metric))
                  : std::string(kReasons[static_cast<std::size_t>(reading.error())]);

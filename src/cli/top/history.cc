@@ -65,7 +65,7 @@ void GraphHistory::Append(const std::string& uuid, const Readings& readings, Wal
   if (!points.empty() && time < points.back().end + kSameRound) return;
   const bool follows = !points.empty() && time - points.back().end <= max_age_;
   GraphPoint point{follows ? points.back().end : time - kSameRound, time, {}};
-  for (const GraphMetric graph_metric : kAll<GraphMetric>) {
+  for (const GraphMetric graph_metric : kAllValues<GraphMetric>) {
     point.values[static_cast<std::size_t>(graph_metric)] =
         static_cast<float>(ReadingOf(readings, graph_metric).value_or(NAN));
     if (const double scale = ScaleOf(readings, graph_metric); !std::isnan(scale))

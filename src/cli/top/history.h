@@ -15,8 +15,8 @@ namespace gpuward::cli::top {
 
 /// The quantities that a graph can show.
 enum class GraphMetric : std::uint8_t { kUtilization, kMemory, kPower, kTemperature };
-constexpr auto WordsOf(GraphMetric) {
-  return Words("Utilization", "Memory", "Power", "Temperature");
+constexpr auto EnumNamesOf(GraphMetric) {
+  return NameList("Utilization", "Memory", "Power", "Temperature");
 }
 
 /// The lengths of time that a graph can show, one for each zoom level.
@@ -35,7 +35,7 @@ double ScaleOf(const Readings& readings, GraphMetric graph_metric);
 struct GraphPoint {
   WallTime start;
   WallTime end;
-  std::array<float, kWords<GraphMetric>.size()> values;  ///< NaN marks a missing value.
+  std::array<float, kEnumNames<GraphMetric>.size()> values;  ///< NaN marks a missing value.
 };
 
 /// Returns an ID for a tile, which has no UUID.

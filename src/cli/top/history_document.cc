@@ -10,19 +10,19 @@
 namespace gpuward::cli::top {
 namespace {
 
-float MeanOf(const Yaml& metrics, Metric metric) {
+float MeanOf(const DocumentValue& metrics, Metric metric) {
   const std::optional<double> mean = ParseNumber(At(metrics, {InfoOf(metric).key, "mean"}).text);
   return mean ? static_cast<float>(*mean) : NAN;
 }
 
-Result<> AddTrack(const Yaml& device, PointsByDevice& tracks) {
+Result<> AddTrack(const DocumentValue& device, PointsByDevice& tracks) {
   std::deque<GraphPoint>& points = tracks[At(device, {"uuid"}).text];
-  for (const Yaml& item : At(device, {"points"}).children) {
-    GraphPoint point{TRY(ParseMoment(At(item, {"start"}).text, {})),
-                     TRY(ParseMoment(At(item, {"end"}).text, {})),
+  for (const DocumentValue& item : At(device, {"points"}).children) {
+    GraphPoint point{TRY(ParseTimestamp(At(item, {"start"}).text, {})),
+                     TRY(ParseTimestamp(At(item, {"end"}).text, {})),
                      {}};
-    const Yaml& metrics = At(item, {"metrics"});
-    for (const GraphMetric graph_metric : kAll<GraphMetric>) {
+    const DocumentValue& metrics = At(item, {"metrics"});
+    for (const GraphMetric graph_metric : kAllValues<GraphMetric>) {
       float& value = point.values[static_cast<std::size_t>(graph_metric)];
       value = MeanOf(metrics, MetricOf(graph_metric));
       if (graph_metric == GraphMetric::kTemperature && std::isnan(value))
@@ -37,17 +37,18 @@ Result<> AddTrack(const Yaml& device, PointsByDevice& tracks) {
 
 std::string GraphMetricKeys() {
   std::string keys(InfoOf(Metric::kHotspotTemperature).key);
-  for (const GraphMetric graph_metric : kAll<GraphMetric>)
+  for (const GraphMetric graph_metric : kAllValues<GraphMetric>)
     keys.append(",").append(InfoOf(MetricOf(graph_metric)).key);
   return keys;
 }
 
 Result<PointsByDevice> ParseHistory(std::string_view text) {
-  const Yaml document = TRY(ParseJson(text, "the history"));
+  const DocumentValue document = TRY(ParseJson(text, "the history"));
   PointsByDevice tracks;
-  for (const Yaml& gpu : At(document, {"gpus"}).children) {
+  for (const DocumentValue& gpu : At(document, {"gpus"}).children) {
     TRY(AddTrack(gpu, tracks));
-    for (const Yaml& partition : At(gpu, {"partitions"}).children) TRY(AddTrack(partition, tracks));
+    for (const DocumentValue& partition : At(gpu, {"partitions"}).children)
+      TRY(AddTrack(partition, tracks));
   }
   return tracks;
 }

@@ -13,7 +13,7 @@ using testing::ElementsAre;
 using testing::IsNan;
 
 WallTime At(std::chrono::milliseconds time) {
-  return *ParseMoment("2026-12-25T10:00:00Z", {}) + time;
+  return *ParseTimestamp("2026-12-25T10:00:00Z", {}) + time;
 }
 
 void Record(GraphHistory& history, std::chrono::seconds time, Reading watts) {

@@ -77,9 +77,9 @@ void EditFilter(KeyCode key, ViewState& view) {
   if (key == kEscape || key == kControlU) filter.clear();
   if (key == kEscape || key == kEnter) view.overlay = Overlay::kNone;
   if (key == kBackspace && !filter.empty())
-    filter.resize(CutToBytes(filter, filter.size() - 1).size());
+    filter.resize(TruncateToBytes(filter, filter.size() - 1).size());
   if (key < kUp && !IsControl(key)) AppendCharacter(filter, key);
-  filter.resize(CutToBytes(filter, kMaxFilterBytes).size());
+  filter.resize(TruncateToBytes(filter, kMaxFilterBytes).size());
 }
 
 KeyEffect Confirm(KeyCode key, ViewState& view) {
@@ -140,7 +140,8 @@ void GoBack(const TopData& data, ViewState& view) {
 }
 
 void SwitchLists(const TopData& data, ViewState& view) {
-  if (view.page != TopPage::kNode || !data.node || data.node->processes_shown == Visibility::kNone)
+  if (view.page != TopPage::kNode || !data.node ||
+      data.node->processes_shown == ProcessVisibility::kNone)
     return;
   view.on_processes = !view.on_processes;
   if (view.on_processes) Move(Processes(data, view), view.processes, 0);
@@ -148,9 +149,9 @@ void SwitchLists(const TopData& data, ViewState& view) {
 
 void SortByNext(ViewState& view) {
   ListState& list = view.Focused();
-  std::size_t count = kWords<GpuOrder>.size();
-  if (&list == &view.nodes) count = kWords<NodeOrder>.size();
-  if (&list == &view.processes) count = kWords<ProcessOrder>.size();
+  std::size_t count = kEnumNames<GpuOrder>.size();
+  if (&list == &view.nodes) count = kEnumNames<NodeOrder>.size();
+  if (&list == &view.processes) count = kEnumNames<ProcessOrder>.size();
   list.order = (list.order + 1) % count;
 }
 
@@ -191,8 +192,9 @@ KeyEffect HandlePageKey(KeyCode key, const TopData& data, ViewState& view) {
       view.unfolded = !view.unfolded;
       break;
     case 'g':
-      view.graph_metric = kAll<GraphMetric>[(static_cast<std::size_t>(view.graph_metric) + 1) %
-                                            kAll<GraphMetric>.size()];
+      view.graph_metric =
+          kAllValues<GraphMetric>[(static_cast<std::size_t>(view.graph_metric) + 1) %
+                                  kAllValues<GraphMetric>.size()];
       break;
     case '+':
     case '=':
@@ -232,7 +234,7 @@ void UpdateCursors(const TopData& data, ViewState& view) {
     return;
   }
   if (!data.node) return;
-  if (data.node->processes_shown == Visibility::kNone) view.on_processes = false;
+  if (data.node->processes_shown == ProcessVisibility::kNone) view.on_processes = false;
   TrackCursor(Processes(data, view), view.processes);
   const NodeLayout layout(data, view);
   if (TrackCursor(layout.devices, view.gpus) || view.page == TopPage::kDetail) return;

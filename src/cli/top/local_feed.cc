@@ -23,12 +23,12 @@ Result<PointsByDevice> FetchHistory(const std::string& socket,
   PointsByDevice tracks;
   for (const std::string& uuid : uuids) {
     const auto ask = [&](std::string resolution) {
-      return api::Ask(socket, "GET", "/v1/history",
-                      {{"gpu", uuid},
-                       {"since", fmt::format("{}m", span.count())},
-                       {"metric", GraphMetricKeys()},
-                       {"resolution", std::move(resolution)}},
-                      kHistoryTimeout);
+      return api::CallAgent(socket, "GET", "/v1/history",
+                            {{"gpu", uuid},
+                             {"since", fmt::format("{}m", span.count())},
+                             {"metric", GraphMetricKeys()},
+                             {"resolution", std::move(resolution)}},
+                            kHistoryTimeout);
     };
     Result<std::string> json = ask("full");
     if (!json && json.error().exit_status == ExitStatus::kBadInput) json = ask("minute");
@@ -61,7 +61,7 @@ class LocalFeed : public DataFeed {
           std::min<std::chrono::nanoseconds>(selection->Settings().interval, kMaxPollInterval));
       // This avoids `GpuSelection::Read`, whose warnings would be written over the screen.
       Result<Node> node = selection->Agent().Read();
-      if (node) node->gpus = Narrow(std::move(node->gpus), selection->Selectors());
+      if (node) node->gpus = SelectGpus(std::move(node->gpus), selection->Selectors());
       return [this, node = std::move(node), directory = selection->Agent().Directory()]() mutable {
         reading_ = false;
         directory_ = directory;
@@ -70,7 +70,7 @@ class LocalFeed : public DataFeed {
           if (node->taken_at - data_.node->taken_at > node->max_age) loaded_span_ = {};
           data_.SetNode(*std::move(node));
         } else {
-          data_.error = OneLine(node.error());
+          data_.error = MessageWithHint(node.error());
         }
       };
     });

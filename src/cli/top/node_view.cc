@@ -40,7 +40,7 @@ std::vector<FindingLine> FindingsOf(const Node& node) {
     findings.emplace_back(fmt::format("{}: {}", gpus, reason->message), ColourOf(reason->severity));
   for (const DriverStatus& driver : node.drivers) {
     if (!driver.message.empty())
-      findings.emplace_back(fmt::format("{} driver: {}", Word(driver.vendor), driver.message),
+      findings.emplace_back(fmt::format("{} driver: {}", EnumName(driver.vendor), driver.message),
                             Colour::kYellow);
   }
   return findings;
@@ -85,7 +85,7 @@ void DrawGpus(Canvas& canvas, Area& area, const TopData& data, const ViewState& 
   }
   const bool with_parts = !std::ranges::all_of(all, &DeviceRow::IsGpu);
   canvas.DrawRule(rule, with_parts ? "Devices" : "GPUs",
-                  window.Describe() + ", " + DescribeListState(view.gpus, kWords<GpuOrder>));
+                  window.Describe() + ", " + DescribeListState(view.gpus, kEnumNames<GpuOrder>));
 }
 
 }  // namespace
@@ -93,7 +93,8 @@ void DrawGpus(Canvas& canvas, Area& area, const TopData& data, const ViewState& 
 NodeLayout::NodeLayout(const TopData& data, const ViewState& view) {
   if (!data.node) return;
   const int height = BodyOf(view).height;
-  const int for_processes = data.node->processes_shown == Visibility::kNone ? 0 : kMinForProcesses;
+  const int for_processes =
+      data.node->processes_shown == ProcessVisibility::kNone ? 0 : kMinForProcesses;
   max_lines = std::max(height - for_processes, kHeadings + 2);
   devices = DeviceRows(data.node->gpus, view.gpus, true);
   if (view.unfolded || view.page == TopPage::kDetail ||
@@ -113,7 +114,7 @@ void DrawNode(Canvas& canvas, Area area, const TopData& data, const ViewState& v
 
   const std::vector<ProcessRow> processes = ProcessRows(*data.node, view.processes);
   int wanted = 1;
-  if (data.node->processes_shown != Visibility::kNone) {
+  if (data.node->processes_shown != ProcessVisibility::kNone) {
     // This counts unfiltered processes, or the graphs would jump with each letter of a filter.
     std::size_t count = 0;
     for (const Gpu& gpu : data.node->gpus) count += gpu.sample.processes.size();

@@ -13,7 +13,7 @@ enum ColumnId : std::size_t { kGpu, kPid, kUser, kUtilization, kMemory, kTime, k
 std::string_view WhyNone(const TopData& data, const ViewState& view) {
   if (data.NodeIsStale()) return "Not known.";
   if (!view.processes.filter.empty()) return "None matches.";
-  if (data.node->processes_shown == Visibility::kOwn) return "None of yours.";
+  if (data.node->processes_shown == ProcessVisibility::kOwn) return "None of yours.";
   const bool known = std::ranges::all_of(data.node->gpus, [](const Gpu& gpu) {
     return gpu.sample.readings[Metric::kRunningProcesses] == 0;
   });
@@ -49,15 +49,15 @@ void DrawRow(Canvas& canvas, const ColumnLayout& columns, int y, const ProcessRo
 void DrawProcesses(Canvas& canvas, Area area, const TopData& data, const ViewState& view,
                    std::span<const ProcessRow> rows) {
   const Area rule = area.TakeTop(1);
-  if (data.node->processes_shown == Visibility::kNone) {
+  if (data.node->processes_shown == ProcessVisibility::kNone) {
     canvas.DrawRule(rule, "Processes", data.fleet ? "a node never sends them" : "hidden from here");
     return;
   }
   const ScrollWindow window(rows.size(), view.processes.cursor_index, area.height - 1);
-  canvas.DrawRule(rule,
-                  data.node->processes_shown == Visibility::kOwn ? "Your processes" : "Processes",
-                  (data.NodeIsStale() ? "" : window.Describe() + ", ") +
-                      DescribeListState(view.processes, kWords<ProcessOrder>));
+  canvas.DrawRule(
+      rule, data.node->processes_shown == ProcessVisibility::kOwn ? "Your processes" : "Processes",
+      (data.NodeIsStale() ? "" : window.Describe() + ", ") +
+          DescribeListState(view.processes, kEnumNames<ProcessOrder>));
   if (rows.empty()) canvas.Write(area, fmt::format(" {}", WhyNone(data, view)), kFaint);
   if (rows.empty() || area.height < 2) return;
 

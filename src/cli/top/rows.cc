@@ -89,7 +89,8 @@ SortKey SortKeyOf(const ProcessRow& row, ProcessOrder order) {
 SortKey SortKeyOf(const NodeView& node, NodeOrder order) {
   switch (order) {
     case NodeOrder::kHealth:
-      return Descending(node.health ? static_cast<double>(*node.health) : kWords<Health>.size());
+      return Descending(node.health ? static_cast<double>(*node.health)
+                                    : kEnumNames<Health>.size());
     case NodeOrder::kUtilization:
       return Descending(TotalOf(node, Metric::kUtilization));
     case NodeOrder::kFree:
@@ -130,8 +131,8 @@ std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const ListState& li
   for (const Gpu& gpu : gpus) whole.push_back({{&gpu}});
   const auto text = [](const DeviceRow& row) {
     const Gpu& gpu = *row.gpu;
-    return fmt::format("{} {} {} {}", gpu.identity.name, Word(gpu.vendor), Word(gpu.health),
-                       Word(gpu.allocation));
+    return fmt::format("{} {} {} {}", gpu.identity.name, EnumName(gpu.vendor), EnumName(gpu.health),
+                       EnumName(gpu.allocation));
   };
   FilterAndSort(whole, list, text, [&](const DeviceRow& row) {
     return SortKeyOf(*row.gpu, static_cast<GpuOrder>(list.order));
@@ -168,9 +169,9 @@ std::vector<FleetRow> FleetRows(std::span<const NodeView> nodes, const ListState
   for (const NodeView& node : nodes) rows.push_back({&node});
   const auto text = [](const FleetRow& row) {
     const NodeView& node = *row.node;
-    return fmt::format("{} {} {} {} {} {}", node.name, Word(node.state),
-                       node.health ? Word(*node.health) : "", node.model, node.reason,
-                       node.trouble);
+    return fmt::format("{} {} {} {} {} {}", node.name, EnumName(node.state),
+                       node.health ? EnumName(*node.health) : "", node.model, node.reason,
+                       node.problem);
   };
   FilterAndSort(rows, list, text, [&](const FleetRow& row) {
     return SortKeyOf(*row.node, static_cast<NodeOrder>(list.order));

@@ -11,18 +11,18 @@
 namespace gpuward::cli::top {
 
 enum class GpuOrder : std::uint8_t { kIndex, kUtilization, kMemory, kPower, kTemperature, kHealth };
-constexpr auto WordsOf(GpuOrder) {
-  return Words("index", "utilization", "memory", "power", "temperature", "health");
+constexpr auto EnumNamesOf(GpuOrder) {
+  return NameList("index", "utilization", "memory", "power", "temperature", "health");
 }
 
 enum class ProcessOrder : std::uint8_t { kGpu, kMemory, kUtilization, kPid, kUser, kOwner, kName };
-constexpr auto WordsOf(ProcessOrder) {
-  return Words("GPU", "memory", "utilization", "PID", "user", "job or pod", "name");
+constexpr auto EnumNamesOf(ProcessOrder) {
+  return NameList("GPU", "memory", "utilization", "PID", "user", "job or pod", "name");
 }
 
 enum class NodeOrder : std::uint8_t { kName, kHealth, kUtilization, kFree, kPower };
-constexpr auto WordsOf(NodeOrder) {
-  return Words("name", "health", "utilization", "free GPUs", "power");
+constexpr auto EnumNamesOf(NodeOrder) {
+  return NameList("name", "health", "utilization", "free GPUs", "power");
 }
 
 /// The cursor, sort order and filter of one list.

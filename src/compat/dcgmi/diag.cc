@@ -17,7 +17,7 @@ constexpr std::size_t kResultWidth = 46;
 
 /// The overall grade is the highest of the GPUs' grades in this order.
 enum class Grade { kSkip, kPass, kWarn, kFail };
-constexpr auto WordsOf(Grade) { return Words("Skip", "Pass", "Warn", "Fail"); }
+constexpr auto EnumNamesOf(Grade) { return NameList("Skip", "Pass", "Warn", "Fail"); }
 
 Grade GradeOf(const SystemHealth& result) {
   if (!result.checked) return Grade::kSkip;
@@ -63,11 +63,11 @@ Grade GradeSystem(const Node& node, std::span<const ResolvedEntity> entities, He
     overall = std::max(overall, GradeOf(result));
     std::string name = entity.Name();
     std::erase(name, ' ');
-    rows += Rows("", fmt::format("{}: {}", name, Word(GradeOf(result))));
+    rows += Rows("", fmt::format("{}: {}", name, EnumName(GradeOf(result))));
     for (const std::string& message : result.messages)
       rows += Rows(entity.id ? "Warning: " + name : "Warning", message);
   }
-  text += Rows(fmt::format("{} (passive)", Word(system)), Word(overall)) + rows;
+  text += Rows(fmt::format("{} (passive)", EnumName(system)), EnumName(overall)) + rows;
   return overall;
 }
 
@@ -91,7 +91,7 @@ Result<ExitStatus> Diagnose(HostEngine& engine, const ParsedFlags& arguments) {
                      Border('=', kNameWidth, kResultWidth) + Divider("Metadata") +
                      Metadata(node, entities) + Divider("Deployment");
   Grade overall = Grade::kSkip;
-  for (const HealthSystem system : kAll<HealthSystem>)
+  for (const HealthSystem system : kAllValues<HealthSystem>)
     overall = std::max(overall, GradeSystem(node, entities, system, text));
   TRY(Print(text + Border('-', kNameWidth, kResultWidth)));
   return overall == Grade::kFail ? static_cast<ExitStatus>(DcgmStatus::kDiagnosticFailed)

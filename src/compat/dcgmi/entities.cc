@@ -26,7 +26,7 @@ std::vector<ResolvedEntity> EntitiesOf(const Node& node) {
     if (TraitsOf(gpu.vendor).partitioning != Partitioning::kMig || !gpu.index) continue;
     int id = *gpu.index * stride;
     for (const Partition& partition : gpu.sample.partitions) {
-      if (!SharesInstance(gpu, partition))
+      if (!SharesInstanceWithEarlier(gpu, partition))
         all.push_back({{&gpu, &partition}, partition.uuid, id++});
     }
   }

@@ -26,22 +26,23 @@ std::string GroupDirectory(const std::string& runtime_dir) {
   if (geteuid() == 0 && IsOwnDirectory(runtime_dir + "/.") &&
       access(runtime_dir.c_str(), W_OK) == 0)
     return runtime_dir + "/dcgmi";
-  return fmt::format("{}/gpuward-dcgmi-{}", Environment("TMPDIR").value_or("/tmp"), geteuid());
+  return fmt::format("{}/gpuward-dcgmi-{}", GetEnvironmentVariable("TMPDIR").value_or("/tmp"),
+                     geteuid());
 }
 
 Result<GroupSet> Decode(std::string_view text, const std::string& path) {
-  const Yaml file = TRY(ParseJson(text, path));
+  const DocumentValue file = TRY(ParseJson(text, path));
   TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
   GroupSet groups;
   groups.next_id = static_cast<int>(TRY(TRY(file.Member("next_id"))->Integer(2, INT_MAX - 1)));
-  for (const Yaml& entry : TRY(file.Member("groups"))->Items()) {
+  for (const DocumentValue& entry : TRY(file.Member("groups"))->Items()) {
     const auto id = TRY(TRY(entry.Member("id"))->Integer(0, groups.next_id - 1));
     EntityGroup& group = groups.by_id[static_cast<int>(id)];
     group.name = TRY(entry.Member("name"))->text;
-    for (const Yaml& uuid : TRY(entry.Member("members"))->Items())
+    for (const DocumentValue& uuid : TRY(entry.Member("members"))->Items())
       group.members.push_back(TRY(uuid.Text()));
-    for (const Yaml& word : TRY(entry.Member("watches"))->Items())
-      group.watches.insert(static_cast<HealthSystem>(TRY(word.OneOf(kWords<HealthSystem>))));
+    for (const DocumentValue& word : TRY(entry.Member("watches"))->Items())
+      group.watches.insert(static_cast<HealthSystem>(TRY(word.OneOf(kEnumNames<HealthSystem>))));
   }
   return groups;
 }
@@ -57,7 +58,7 @@ std::string Encode(const GroupSet& groups) {
       json.Field("name", group.name);
       json.Key("members").Array(group.members, [&](const std::string& uuid) { json.Value(uuid); });
       json.Key("watches").Array(group.watches,
-                                [&](HealthSystem system) { json.Value(Word(system)); });
+                                [&](HealthSystem system) { json.Value(EnumName(system)); });
     });
   });
   return std::move(json).Finish();

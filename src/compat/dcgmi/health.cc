@@ -22,8 +22,8 @@ constexpr auto kFlags = std::to_array<FlagSpec>({{'g', "group", "GROUP"},
 
 // Both of these lists are in the order of `HealthSystem`.
 constexpr std::string_view kLetters = "pnmttd";
-constexpr auto kTitles = Words("PCIe system", "NVLINK system", "Memory system", "Thermal system",
-                               "Power system", "Driver");
+constexpr auto kTitles = NameList("PCIe system", "NVLINK system", "Memory system", "Thermal system",
+                                  "Power system", "Driver");
 
 Result<std::set<HealthSystem>> ParseSystems(std::string_view letters) {
   if (letters == "a") letters = kLetters;
@@ -34,7 +34,7 @@ Result<std::set<HealthSystem>> ParseSystems(std::string_view letters) {
         "gpuward checks neither InfoROM nor ConnectX; `gpuward health` shows what it checks");
   }
   std::set<HealthSystem> systems;
-  for (const HealthSystem system : kAll<HealthSystem>) {
+  for (const HealthSystem system : kAllValues<HealthSystem>) {
     if (letters.contains(kLetters[static_cast<std::size_t>(system)])) systems.insert(system);
   }
   return systems;
@@ -78,14 +78,14 @@ struct EntityHealth {
 EntityHealth CheckEntity(const Node& node, const ResolvedEntity& entity,
                          const std::set<HealthSystem>& watches) {
   EntityHealth entity_health;
-  for (const HealthSystem system : kAll<HealthSystem>) {
+  for (const HealthSystem system : kAllValues<HealthSystem>) {
     const SystemHealth result = CheckSystem(node, entity, system);
     // A GPU that cannot be used or read is reported even if the system is not watched.
     const bool severe =
         result.health > Health::kWarning || (!result.messages.empty() && !IsUp(*entity.gpu));
     if (!severe && !watches.contains(system)) continue;
     if (!result.checked) {
-      entity_health.unchecked.push_back(Word(system));
+      entity_health.unchecked.push_back(EnumName(system));
       continue;
     }
     entity_health.health = std::max(entity_health.health.value_or(Health::kOk), result.health);

@@ -90,7 +90,7 @@ SystemHealth CheckSystem(const Node& node, const ResolvedEntity& entity, HealthS
     if (system == HealthSystem::kDriver && driver.vendor == entity.gpu->vendor &&
         driver.state != DriverState::kOk)
       add(Health::kWarning,
-          fmt::format("the driver's state is {}: {}", Word(driver.state), driver.message));
+          fmt::format("the driver's state is {}: {}", EnumName(driver.state), driver.message));
   }
   return result;
 }

@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "base/enum_words.h"
+#include "base/enum_names.h"
 #include "compat/dcgmi/entities.h"
 
 namespace gpuward::compat::dcgmi {
 
 /// A part of a GPU whose health DCGM can watch. The group file stores the names of these values.
 enum class HealthSystem { kPcie, kLink, kMemory, kThermal, kPower, kDriver };
-constexpr auto WordsOf(HealthSystem) {
-  return Words("pcie", "nvlink", "memory", "thermal", "power", "driver");
+constexpr auto EnumNamesOf(HealthSystem) {
+  return NameList("pcie", "nvlink", "memory", "thermal", "power", "driver");
 }
 
 /// The health of one system of one entity.

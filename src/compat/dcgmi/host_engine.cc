@@ -44,7 +44,7 @@ std::optional<Node> HostEngine::FindSnapshot() {
   std::optional<Node> silent;
   for (const std::string& directory : directories_) {
     for (const char* file : {wire::kFullFile, wire::kPublicFile}) {
-      auto node = wire::Decode(ReadFile(directory + file, wire::kLargestSnapshot).value_or(""));
+      auto node = wire::Decode(ReadFile(directory + file, wire::kMaxSnapshotBytes).value_or(""));
       const bool stopped = !node || node->max_age == 0s;
       if (stopped) continue;
       const bool current = !HasStoppedReporting(*node);
@@ -74,7 +74,7 @@ Result<Node> HostEngine::ReadNode() {
   if (first && HasStoppedReporting(*node))
     Warn("the agent has stopped reporting, so there are no readings");
   if (first && !node->simulation.empty()) Warn("these GPUs are simulated");
-  Expire(*node, SinceBoot(), BootId());
+  ExpireReadings(*node, SinceBoot(), BootId());
   return *std::move(node);
 }
 
@@ -114,7 +114,7 @@ Result<> HostEngine::UpdateGroup(
 }
 
 Result<std::vector<Job>> HostEngine::RequestJobs(std::string_view method, std::string_view route,
-                                                 const api::Parameters& parameters) const {
+                                                 const api::QueryParameters& parameters) const {
   if (IsDisabled()) return std::vector<Job>(1);
   const std::string socket = agent_directory_ + config::kSocketFile;
   if (!Exists(socket)) {
@@ -122,7 +122,7 @@ Result<std::vector<Job>> HostEngine::RequestJobs(std::string_view method, std::s
                 "run it on the node, and not in a container that has only the public directory");
   }
   auto records = wire::DecodeRecord<wire::UsageReply>(
-      TRY(api::Ask(socket, method, route, parameters, kTimeout)));
+      TRY(api::CallAgent(socket, method, route, parameters, kTimeout)));
   if (!records) return Fail("the agent's answer is damaged");
   if (!records->warning.empty()) Warn("the job's record could not be stored: " + records->warning);
   return std::move(records->jobs);

@@ -44,7 +44,7 @@ class HostEngine {
   /// Sends a request about jobs to the agent that `ReadNode` found, and returns the jobs in the
   /// reply.
   Result<std::vector<Job>> RequestJobs(std::string_view method, std::string_view route,
-                                       const api::Parameters& parameters) const;
+                                       const api::QueryParameters& parameters) const;
 
  private:
   std::optional<Node> FindSnapshot();

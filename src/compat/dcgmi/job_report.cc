@@ -72,7 +72,7 @@ std::string Performance(Accounts accounts, const Usage& usage, bool verbose) {
   const Statistic& memory = usage[Metric::kMemoryUsed];
   std::string text =
       Divider("Performance Stats") +
-      Line("Energy Consumed (Joules)", Whole(usage.totals[Total::kEnergy])) +
+      Line("Energy Consumed (Joules)", Whole(usage.totals[UsageTotal::kEnergy])) +
       Line("Power Usage (Watts)",
            verbose ? FormatStatistic(usage[Metric::kPower], 1, Watts) : TotalPower(accounts)) +
       Line("Max GPU Memory Used (bytes)", memory.seconds > 0 ? Whole(memory.max) : kAbsent);
@@ -110,7 +110,7 @@ std::string Events(const Node& node, const UsageSummary& summary, Accounts accou
 }
 
 std::string Slowdown(Accounts accounts) {
-  const auto share = [&](Total total) {
+  const auto share = [&](UsageTotal total) {
     double throttled = 0;
     double known = 0;
     for (const UsageAccount& account : accounts) {
@@ -121,8 +121,8 @@ std::string Slowdown(Accounts accounts) {
     return known > 0 ? Real(std::round(throttled / known * 1e4) / 100) : kAbsent;
   };
   std::string text = Divider("Slowdown Stats") +
-                     Line("Due to - Power (%)", share(Total::kPowerThrottled)) +
-                     Line("       - Thermal (%)", share(Total::kThermalThrottled));
+                     Line("Due to - Power (%)", share(UsageTotal::kPowerThrottled)) +
+                     Line("       - Thermal (%)", share(UsageTotal::kThermalThrottled));
   for (const char* cause : {"Reliability", "Board Limit", "Low Utilization", "Sync Boost"})
     text += Line(fmt::format("       - {} (%)", cause), kAbsent);
   return text;
@@ -160,8 +160,9 @@ std::string Table(const Node& node, const UsageSummary& summary, std::string_vie
 
 std::string JobReport(const Node& node, const UsageSummary& summary, bool verbose) {
   std::vector<UsageAccount> accounts = summary.accounts;
-  std::erase_if(accounts,
-                [&](const UsageAccount& account) { return IsWithinAnother(summary, account); });
+  std::erase_if(accounts, [&](const UsageAccount& account) {
+    return IsIncludedInWholeGpu(summary, account);
+  });
   if (!verbose) return Table(node, summary, "Summary", accounts, false);
   std::string text;
   for (const UsageAccount& account : accounts) {

@@ -50,7 +50,7 @@ Result<ExitStatus> Start(const HostEngine& engine, const Node& node, int group,
       group == kAllGpus ? AllGpus(node) : TRY(engine.FindGroup(node, group, attempt)).members;
   if (members.empty() && !engine.IsDisabled())
     return FailAsDcgm(DcgmStatus::kEmptyGroup, attempt + ". Return: The specified group is empty.");
-  api::Parameters parameters{{"id", AgentJobId(id)}};
+  api::QueryParameters parameters{{"id", AgentJobId(id)}};
   if (group != kAllGpus) parameters.emplace_back("gpu", Join(members, ","));
 
   if (const auto started = engine.RequestJobs("POST", api::kStartJobRoute, parameters); !started) {
@@ -89,7 +89,7 @@ Result<ExitStatus> Run(HostEngine& engine, const ParsedFlags& arguments) {
       TRY(arguments.OneOf({"enable", "disable", "jstart", "jstop", "job", "jremove"}));
   const int group = TRY(GroupId(arguments, "group"));
   const Node node = TRY(engine.ReadNode());
-  if (node.source == Source::kOnDemand) {
+  if (node.source == SnapshotOrigin::kOnDemand) {
     return Fail("stats needs a long-running agent, but this agent was started on demand",
                 "start one with `gpuward agent --background`");
   }

@@ -69,7 +69,7 @@ Result<GpuRequest> ParseQgpuMode(std::span<char*> words) {
   if (!flags.HasTarget() || !flags.values.contains('m'))
     return BadInput(flags.errors + "usage: qgpumode -H host -g gpuid -m mode\n");
   const ComputeMode mode = kModes.at(*ParseInteger(flags.values.at('m')));
-  return RequestFor(flags, {Action::kComputeMode, std::string(Word(mode))});
+  return RequestFor(flags, {Action::kComputeMode, std::string(EnumName(mode))});
 }
 
 Result<GpuRequest> ParseQgpuReset(std::span<char*> words) {

@@ -26,8 +26,8 @@ std::string BusId(const std::string& address) {
 
 std::string EntryOf(const GpuSummary& gpu) {
   constexpr auto kModes =
-      Words("Default", "Exclusive_Process", "Exclusive_Thread", "Prohibited", "Unknown");
-  constexpr auto kStates = Words("Unallocated", "Shared", "Exclusive", "Unavailable");
+      NameList("Default", "Exclusive_Process", "Exclusive_Thread", "Prohibited", "Unknown");
+  constexpr auto kStates = NameList("Unallocated", "Shared", "Exclusive", "Unavailable");
   const Identity& identity = gpu.identity;
   std::string entry = "gpu_id=" + (identity.pci_address.empty() ? WithoutSeparators(identity.uuid)
                                                                 : BusId(identity.pci_address));

@@ -8,8 +8,8 @@
 namespace gpuward::compat {
 
 Result<api::FleetClient> ConnectToFleet(const std::string& server) {
-  const config::FleetAccess access = TRY(config::FindFleet(
-      TRY(config::Load(server.empty() ? config::Flags() : config::Flags{{"server", server}}))));
+  const config::FleetAccess access = TRY(config::FindFleetAccess(TRY(config::Load(
+      server.empty() ? config::FlagValues() : config::FlagValues{{"server", server}}))));
   signal(SIGPIPE, SIG_IGN);
   return api::FleetClient::Open(access.servers, access.token, access.authorities);
 }

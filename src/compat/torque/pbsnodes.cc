@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "base/system/file.h"
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
@@ -23,7 +23,7 @@ std::string StateOf(const NodeView& node) {
 }
 
 std::vector<std::pair<std::string_view, std::string>> AttributesOf(const NodeView& node) {
-  const Declaration declared = node.declared.value_or(Declaration());
+  const NodeDeclaration declared = node.declared.value_or(NodeDeclaration());
   std::vector<std::pair<std::string_view, std::string>> attributes{
       {"state", StateOf(node)},
       {"power_state", "Running"},
@@ -42,7 +42,7 @@ std::string Escaped(std::string_view text) {
   for (const char c : text) {
     const std::size_t which = std::string_view("&<>").find(c);
     escaped += which == std::string_view::npos ? std::string_view(&c, 1)
-                                               : Words("&amp;", "&lt;", "&gt;")[which];
+                                               : NameList("&amp;", "&lt;", "&gt;")[which];
   }
   return escaped;
 }
@@ -70,7 +70,7 @@ bool MatchesNode(const NodeView& node, const std::string& word) {
 /// An error's `exit_status` is the status that pbsnodes exits with.
 Result<std::vector<NodeView>> FetchNodes(const std::string& server,
                                          const std::vector<std::string>& words) {
-  api::Parameters parameters{{"gpus", "true"}};
+  api::QueryParameters parameters{{"gpus", "true"}};
   if (words.size() == 1 && IsNodeName(Lower(words[0]))) parameters.emplace_back("node", words[0]);
   Result<api::FleetClient> client = ConnectToFleet(server);
   const auto answers =
@@ -78,7 +78,7 @@ Result<std::vector<NodeView>> FetchNodes(const std::string& server,
   if (!answers)
     return Fail(fmt::format("cannot connect to server {}, error={} ({})",
                             server.empty() ? "gpuward" : server, answers.error().system_code,
-                            OneLine(answers.error())));
+                            MessageWithHint(answers.error())));
   if (words.empty())
     return answers->nodes.empty() ? BadInput("No nodes found")
                                   : Result<std::vector<NodeView>>(answers->nodes);

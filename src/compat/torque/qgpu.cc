@@ -20,7 +20,7 @@ std::string TorqueErrorText(const Receipt& receipt) {
   };
   const auto from_node = [&](std::string_view text, int code) {
     return fmt::format("{} MSG=MOM failed on GPU request, rc = {} ({})", text, code,
-                       OneLine(error));
+                       MessageWithHint(error));
   };
   if (receipt.outcome == Outcome::kUnknown)
     return unknown_request(fmt::format(
@@ -61,7 +61,7 @@ int ChangeGpu(const GpuRequest& request) {
       client ? client->Run(IsNodeName(host) ? host : "-", command) : Failure(client.error());
   if (!client || (!receipt && receipt.error().code == ErrorCode::kServerUnreachable)) {
     fmt::print(stderr, "{}: could not connect to server gpuward ({}) {}\n", prefix,
-               receipt.error().system_code, Printable(OneLine(receipt.error())));
+               receipt.error().system_code, Printable(MessageWithHint(receipt.error())));
     return kFailed;
   }
   if (!receipt) {
@@ -79,7 +79,7 @@ int ChangeGpu(const GpuRequest& request) {
   }
   // The node answers this request only after it has read the GPUs again, so a pbsnodes that follows
   // shows the change.
-  std::ignore = client->Call("GET", api::RouteOf(host, "health"), {});
+  std::ignore = client->Call("GET", api::NodeRoute(host, "health"), {});
   return 0;
 }
 

@@ -11,7 +11,7 @@
 namespace gpuward::kube {
 
 struct ApiServerAccess {
-  net::Endpoint server;
+  net::ServerAddress server;
   std::string prefix = {};  ///< The prefix of every request's path.
   // The next three members are in PEM.
   std::string authorities = {};

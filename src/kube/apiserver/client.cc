@@ -22,8 +22,8 @@ int CodeOf(int status) {
   return status == 400 || status == 410 || status == 413 || status == 422 ? EINVAL : 0;
 }
 
-Failure RefusalIn(const net::Reply& reply) {
-  const Yaml status = ParseJson(reply.body).value_or(Yaml());
+Failure RefusalIn(const net::ClientResponse& reply) {
+  const DocumentValue status = ParseJson(reply.body).value_or(DocumentValue());
   const std::string& message = At(status, {"message"}).text;
   return Failure(
       Error{.message = fmt::format("{:.500} (status {})",
@@ -40,7 +40,8 @@ Result<bool> ApiServerClient::Prepare() {
     return std::tie(a.server.host, a.server.port, a.authorities, a.certificate, a.key);
   };
   if (!access_ || link(*access) != link(*access_)) {
-    net::TlsContext::Client client{.authorities = access->authorities, .by_host_name = true};
+    net::TlsContext::ClientSettings client{.authorities = access->authorities,
+                                           .by_host_name = true};
     if (!access->certificate.empty()) client.own = {access->certificate, access->key};
     Result<net::TlsContext> context = net::TlsContext::For(client);
     if (!context)
@@ -54,18 +55,19 @@ Result<bool> ApiServerClient::Prepare() {
 Result<std::string> ApiServerClient::Headers() {
   const Result<bool> ready = Prepare();
   // The ENOENT of a missing file must not be mistaken for a missing object.
-  if (ready != true) return Fail(ready ? "no API server is configured" : OneLine(ready.error()));
+  if (ready != true)
+    return Fail(ready ? "no API server is configured" : MessageWithHint(ready.error()));
   std::string headers = fmt::format("Accept: {}\r\nUser-Agent: gpuward/{}\r\n", kJson, Version());
   if (!access_->token.empty())
     headers += fmt::format("Authorization: Bearer {}\r\n", access_->token);
   return headers;
 }
 
-Result<Yaml> ApiServerClient::Ask(std::string_view method, std::string_view path,
-                                  std::string_view content_type, std::string_view body) {
+Result<DocumentValue> ApiServerClient::Ask(std::string_view method, std::string_view path,
+                                           std::string_view content_type, std::string_view body) {
   const std::string headers = fmt::format("{}Content-Type: {}\r\n", TRY(Headers()), content_type);
-  const net::Reply reply = TRY(https_->Ask(method, fmt::format("{}{}", access_->prefix, path),
-                                           headers, body, kRequestTimeout));
+  const net::ClientResponse reply = TRY(https_->Send(
+      method, fmt::format("{}{}", access_->prefix, path), headers, body, kRequestTimeout));
   return reply.status / 100 == 2 ? ParseJson(reply.body) : RefusalIn(reply);
 }
 
@@ -79,12 +81,12 @@ Result<> ApiServerClient::Follow(std::string_view path, std::chrono::seconds tim
     rest += bytes;
   };
   const std::string headers = TRY(Headers());
-  const net::Reply reply =
-      TRY(https_->Follow(fmt::format("{}{}", access_->prefix, path), headers, timeout, on_body));
+  const net::ClientResponse reply = TRY(
+      https_->GetStreaming(fmt::format("{}{}", access_->prefix, path), headers, timeout, on_body));
   return reply.status == 200 ? Result<>() : RefusalIn(reply);
 }
 
-Result<Yaml> ApiServerClient::ReadNode(std::string_view name) {
+Result<DocumentValue> ApiServerClient::ReadNode(std::string_view name) {
   return Ask("PATCH", NodePath(name) + "/status", kStrategicPatch, "{}");
 }
 

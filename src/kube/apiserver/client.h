@@ -29,8 +29,8 @@ class ApiServerClient {
   /// If the server refuses the request, the error has the server's message. The error's
   /// `system_code` is `ENOENT` if there is no such object, `EEXIST` for a conflict, `EACCES` if the
   /// request is forbidden, and `EINVAL` if repeating the request cannot help.
-  Result<Yaml> Ask(std::string_view method, std::string_view path,
-                   std::string_view content_type = kJson, std::string_view body = {});
+  Result<DocumentValue> Ask(std::string_view method, std::string_view path,
+                            std::string_view content_type = kJson, std::string_view body = {});
 
   /// Makes a GET request, and passes each line of the answer to `on_line` until the server ends the
   /// answer.
@@ -39,7 +39,7 @@ class ApiServerClient {
 
   /// Reads a node's object with an empty patch. That needs only the right to patch this node, and
   /// no right to read all the nodes.
-  Result<Yaml> ReadNode(std::string_view name);
+  Result<DocumentValue> ReadNode(std::string_view name);
 
  private:
   Result<std::string> Headers();

@@ -2,8 +2,8 @@
 
 namespace gpuward::kube {
 
-Result<Yaml> ParseJson(std::string_view text) {
-  Result<Yaml> document = gpuward::ParseJson(text, "the document", "managedFields");
+Result<DocumentValue> ParseJson(std::string_view text) {
+  Result<DocumentValue> document = gpuward::ParseJson(text, "the document", "managedFields");
   if (!document) document.error().exit_status = ExitStatus::kFailed;
   return document;
 }

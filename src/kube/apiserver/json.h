@@ -9,6 +9,6 @@ namespace gpuward::kube {
 
 /// Leaves out `managedFields`, which is half of most objects. Invalid JSON is reported as a
 /// failure, and not as the user's mistake.
-Result<Yaml> ParseJson(std::string_view text);
+Result<DocumentValue> ParseJson(std::string_view text);
 
 }  // namespace gpuward::kube

@@ -38,7 +38,7 @@ std::string EventJson(const NodeEvent& event, const std::string& node_name) {
     });
     json.Field("type", event.is_warning ? "Warning" : "Normal");
     json.Field("reason", event.reason);
-    json.Field("message", CutToBytes(event.message, kMaxMessageLength));
+    json.Field("message", TruncateToBytes(event.message, kMaxMessageLength));
     json.Field("firstTimestamp", FormatTime(event.time));
     json.Field("lastTimestamp", FormatTime(event.time));
     json.Field("count", 1);
@@ -68,7 +68,8 @@ std::string NodeReporter::Sync(const NodeReport& report, std::vector<NodeEvent> 
 void NodeReporter::Retries::Record(const Result<>& outcome) {
   if (outcome) backoff.Reset();
   due = SinceBoot() + (outcome ? 0s : backoff.Next());
-  problem = outcome ? "" : "cannot update the node in Kubernetes: " + OneLine(outcome.error());
+  problem =
+      outcome ? "" : "cannot update the node in Kubernetes: " + MessageWithHint(outcome.error());
 }
 
 // A new condition does not wait for the backoff that follows a refusal of the labels.
@@ -103,10 +104,10 @@ Result<> NodeReporter::Write(const NodeReport& report) {
 }
 
 Result<> NodeReporter::ReadNodeState() {
-  const Yaml node = TRY(api_.ReadNode(node_name_));
+  const DocumentValue node = TRY(api_.ReadNode(node_name_));
   uid_ = At(node, {"metadata", "uid"}).text;
   status_ = since_ = "";
-  for (const Yaml& condition : At(node, {"status", "conditions"}).Items()) {
+  for (const DocumentValue& condition : At(node, {"status", "conditions"}).Items()) {
     if (At(condition, {"type"}).text != kConditionType) continue;
     status_ = At(condition, {"status"}).text;
     since_ = At(condition, {"lastTransitionTime"}).text;
@@ -144,7 +145,7 @@ Result<> NodeReporter::WriteCondition(const NodeCondition& condition) {
         json.Field("type", kConditionType);
         json.Field("status", condition.status);
         json.Field("reason", condition.reason);
-        json.Field("message", CutToBytes(condition.message, kMaxMessageLength));
+        json.Field("message", TruncateToBytes(condition.message, kMaxMessageLength));
         json.Field("lastHeartbeatTime", Now());
         json.Field("lastTransitionTime", since);
       });
@@ -164,7 +165,7 @@ Result<> NodeReporter::PostEvents() {
     const int code = posted ? 0 : posted.error().system_code;
     if (code == EINVAL) {
       LogWarning("the event {} is dropped, because Kubernetes refuses it: {}",
-                 events_.front().reason, OneLine(posted.error()));
+                 events_.front().reason, MessageWithHint(posted.error()));
     } else if (!posted && code != EEXIST) {
       // A missing permission may be granted later, so the event is kept. But an admission policy
       // may forbid only this event, so it moves to the back.

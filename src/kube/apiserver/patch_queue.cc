@@ -62,12 +62,12 @@ PatchQueue::QueuedPatch PatchQueue::AwaitDuePatch() {
 void PatchQueue::Run(ApiServerClient api) {
   for (;;) {
     QueuedPatch entry = AwaitDuePatch();
-    const Result<Yaml> answer = api.Ask("PATCH", entry.path, kMergePatch, entry.patch);
+    const Result<DocumentValue> answer = api.Ask("PATCH", entry.path, kMergePatch, entry.patch);
     const int code = answer ? 0 : answer.error().system_code;
     const std::string problem = answer || code == ENOENT
                                     ? ""
                                     : fmt::format("cannot write {} to Kubernetes: {}", entry.topic,
-                                                  OneLine(answer.error()));
+                                                  MessageWithHint(answer.error()));
     const std::scoped_lock lock(mutex_);
     if (std::exchange(problem_, problem) != problem && !problem.empty() && problem != entry.problem)
       Log(LogLevel::kWarning, problem);

@@ -23,7 +23,7 @@ class WatchLoop {
     for (;;) {
       const Result<> outcome = Follow();
       if (!outcome && outcome.error().system_code == EINVAL) version_.clear();
-      listener_->OnProblem(outcome ? "" : OneLine(outcome.error()));
+      listener_->OnProblem(outcome ? "" : MessageWithHint(outcome.error()));
       std::this_thread::sleep_for(backoff_.Next());
     }
   }
@@ -31,7 +31,7 @@ class WatchLoop {
  private:
   Result<> Follow() {
     if (version_.empty()) {
-      const Yaml list = TRY(api_.Ask("GET", path_));
+      const DocumentValue list = TRY(api_.Ask("GET", path_));
       version_ = At(list, {"metadata", "resourceVersion"}).text;
       listener_->OnList(At(list, {"items"}).Items());
       listener_->OnProblem("");
@@ -59,9 +59,9 @@ class WatchLoop {
 }  // namespace
 
 void ApplyWatchEvent(std::string_view line, std::string& version, WatchListener& listener) {
-  const Yaml event = ParseJson(line).value_or(Yaml());
+  const DocumentValue event = ParseJson(line).value_or(DocumentValue());
   const std::string& type = At(event, {"type"}).text;
-  const Yaml& object = At(event, {"object"});
+  const DocumentValue& object = At(event, {"object"});
   const bool changes = type == "ADDED" || type == "MODIFIED" || type == "DELETED";
   // After an error or an unreadable change, applying the later changes would leave a gap.
   const bool follows = !version.empty() && (changes || type == "BOOKMARK");

@@ -19,8 +19,8 @@ class WatchListener {
   virtual ~WatchListener() = default;
 
   /// Receives all the objects: at the start, and whenever the watch cannot resume where it stopped.
-  virtual void OnList(std::span<const Yaml> objects) = 0;
-  virtual void OnChange(const Yaml& object, bool deleted) = 0;
+  virtual void OnList(std::span<const DocumentValue> objects) = 0;
+  virtual void OnChange(const DocumentValue& object, bool deleted) = 0;
   /// Receives the watch's error, or an empty string once the watch works again.
   virtual void OnProblem(const std::string& problem) = 0;
 };
@@ -69,15 +69,15 @@ class WatchCache final : public WatchListener {
     changed_.wait_for(lock, timeout, [&] { return version_ != version; });
   }
 
-  void OnList(std::span<const Yaml> objects) override {
+  void OnList(std::span<const DocumentValue> objects) override {
     const std::scoped_lock lock(mutex_);
     const std::map<std::string, Entry> before = std::exchange(entries_, {});
     ++version_;
-    for (const Yaml& object : objects) Insert(object, before);
+    for (const DocumentValue& object : objects) Insert(object, before);
     changed_.notify_all();
   }
 
-  void OnChange(const Yaml& object, bool deleted) override {
+  void OnChange(const DocumentValue& object, bool deleted) override {
     const std::scoped_lock lock(mutex_);
     ++version_;
     if (deleted || !Insert(object, entries_)) entries_.erase(UidOf(object));
@@ -90,11 +90,11 @@ class WatchCache final : public WatchListener {
   }
 
  private:
-  static const std::string& UidOf(const Yaml& object) {
+  static const std::string& UidOf(const DocumentValue& object) {
     return At(object, {"metadata", "uid"}).text;
   }
 
-  bool Insert(const Yaml& object, const std::map<std::string, Entry>& before) {
+  bool Insert(const DocumentValue& object, const std::map<std::string, Entry>& before) {
     std::optional<Item> item = Item::From(object);
     if (!item) return false;
     const auto known = before.find(UidOf(object));

@@ -19,14 +19,14 @@ bool IsMountedNoexec(const std::string& path) {
 }  // namespace
 
 Result<std::string> HookInstaller::Install() {
-  if (stamp_ && StampOf(path_) == stamp_) return path_;
+  if (stamp_ && ReadFileStamp(path_) == stamp_) return path_;
   for (const std::string& directory : directories_) {
     TRY(MakeDirectories(directory, 0755));
     // The runtime clears the flag on a pod's volume, so only the view of the host shows it.
-    if (IsMountedNoexec(Under(sysroot_, directory))) continue;
+    if (IsMountedNoexec(PathUnder(sysroot_, directory))) continue;
     path_ = fmt::format("{}/{}", directory, kProgram);
-    TRY(ReplaceFile(path_, TRY(ReadFile(BesideThisProgram(kProgram), kMaxProgramBytes)), 0755));
-    stamp_ = StampOf(path_);
+    TRY(ReplaceFile(path_, TRY(ReadFile(PathBesideProgram(kProgram), kMaxProgramBytes)), 0755));
+    stamp_ = ReadFileStamp(path_);
     return path_;
   }
   return Fail(fmt::format("{} are both mounted noexec", Join(directories_, " and ")),

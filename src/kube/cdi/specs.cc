@@ -32,7 +32,7 @@ void WriteEdits(JsonWriter& json, const std::vector<FileMapping>& devices,
       json.Field("containerPath", file.path);
       json.Field("hostPath", file.host_path);
       // The options omit nodev, because mounting a link mounts the device that it leads to.
-      json.Key("options").Array(Words(file.writable ? "noexec" : "ro", "nosuid", "bind"), value);
+      json.Key("options").Array(NameList(file.writable ? "noexec" : "ro", "nosuid", "bind"), value);
     });
     if (hook_command.empty()) return;
     json.Key("hooks").Objects(std::span(hook_command).first(1), [&](const std::string& program) {
@@ -152,11 +152,11 @@ Result<> SpecDirectory::Write(const Specs& specs) {
   for (const auto& [name, spec] : specs) {
     const std::string path = fmt::format("{}/{}", path_, name);
     const bool unchanged = written_ && written_->contains(name) && written_->at(name) == spec;
-    if (unchanged && stamps_[name] == StampOf(path)) continue;
+    if (unchanged && stamps_[name] == ReadFileStamp(path)) continue;
     TRY(MakeDirectories(path_, 0755));
     if (!spec.keeps_foreign_file || !Exists(path) || IsOurs(path))
       TRY(ReplaceFile(path, spec.text, 0644));
-    stamps_[name] = StampOf(path);
+    stamps_[name] = ReadFileStamp(path);
   }
   if (written_ == specs) return {};
   TRY(RemoveAllBut(specs));

@@ -9,20 +9,22 @@
 namespace gpuward::kube::dra {
 
 Result<std::vector<ClaimRef>> ReadClaimsRequest(std::string_view request) {
-  return grpc::Guarded([&] {
+  return grpc::CatchDamage([&] {
     std::vector<ClaimRef> claims;
-    for (const std::string_view claim : grpc::Fields(request, 1))
-      claims.push_back({grpc::Text(claim, 1), grpc::Text(claim, 2), grpc::Text(claim, 3)});
+    for (const std::string_view claim : grpc::ReadFields(request, 1))
+      claims.push_back(
+          {grpc::ReadString(claim, 1), grpc::ReadString(claim, 2), grpc::ReadString(claim, 3)});
     return claims;
   });
 }
 
-Result<PreparedClaim> ReadAllocation(const ClaimRef& claim, const Yaml& object,
+Result<PreparedClaim> ReadAllocation(const ClaimRef& claim, const DocumentValue& object,
                                      std::string_view pool) {
   if (At(object, {"metadata", "uid"}).text != claim.uid)
     return Fail("the claim has been replaced by another claim with the same name");
   PreparedClaim prepared{fmt::format("{}/{}", claim.claim_namespace, claim.name)};
-  for (const Yaml& result : At(object, {"status", "allocation", "devices", "results"}).Items()) {
+  for (const DocumentValue& result :
+       At(object, {"status", "allocation", "devices", "results"}).Items()) {
     const auto text = [&](std::string_view key) { return At(result, {key}).text; };
     if (text("driver") != kDraDriver) continue;
     if (text("pool") != pool)

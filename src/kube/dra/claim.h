@@ -23,7 +23,7 @@ Result<std::vector<ClaimRef>> ReadClaimsRequest(std::string_view request);
 
 /// Returns the devices of gpuward's driver in the claim's `object`. Fails unless there is at least
 /// one, and all are in this node's `pool`.
-Result<PreparedClaim> ReadAllocation(const ClaimRef& claim, const Yaml& object,
+Result<PreparedClaim> ReadAllocation(const ClaimRef& claim, const DocumentValue& object,
                                      std::string_view pool);
 
 }  // namespace gpuward::kube::dra

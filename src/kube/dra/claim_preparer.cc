@@ -35,7 +35,7 @@ Result<std::string> ClaimPreparer::Answer(std::string_view method, std::string_v
   if (method != kPrepare && method != kUnprepare) return FailWithSystemCode(ENOSYS, Quoted(method));
   const bool prepares = method == kPrepare;
   const std::vector<ClaimRef> claims = TRY(ReadClaimsRequest(request));
-  return Message([&](pbf_writer& response) {
+  return WriteMessage([&](pbf_writer& response) {
     for (const ClaimRef& claim : claims) {
       Result<std::string> answer = "";
       if (prepares) {
@@ -44,11 +44,12 @@ Result<std::string> ClaimPreparer::Answer(std::string_view method, std::string_v
         answer = Failure(removed.error());
       }
       if (!answer) {
-        const std::string why = OneLine(answer.error());
+        const std::string why = MessageWithHint(answer.error());
         LogWarning("claim {}/{}: {}", claim.claim_namespace, claim.name, why);
-        answer = Message([&](pbf_writer& failed) { failed.add_string(prepares ? 2 : 1, why); });
+        answer =
+            WriteMessage([&](pbf_writer& failed) { failed.add_string(prepares ? 2 : 1, why); });
       }
-      response.add_message(1, Pair(claim.uid, *answer));
+      response.add_message(1, WritePair(claim.uid, *answer));
     }
   });
 }
@@ -70,7 +71,7 @@ Result<std::string> ClaimPreparer::Prepare(const ClaimRef& claim) {
     if (device.cdi_devices.empty() || (!already_held && !device.why_not_offered.empty()))
       return Fail(fmt::format("{} is {}", allocated.device, device.why_not_offered));
     if (!already_prepared) TRY(CheckFree(allocated, known));
-    pbf_writer(answer).add_message(1, Message([&](pbf_writer& given) {
+    pbf_writer(answer).add_message(1, WriteMessage([&](pbf_writer& given) {
                                      given.add_string(1, allocated.request);
                                      given.add_string(2, pool_);
                                      given.add_string(3, allocated.device);
@@ -85,7 +86,7 @@ Result<std::string> ClaimPreparer::Prepare(const ClaimRef& claim) {
 }
 
 Result<PreparedClaim> ClaimPreparer::Fetch(const ClaimRef& claim) {
-  const Yaml object =
+  const DocumentValue object =
       TRY(api_.Ask("GET", fmt::format("/apis/resource.k8s.io/v1/namespaces/{}/resourceclaims/{}",
                                       UrlEscaped(claim.claim_namespace), UrlEscaped(claim.name))));
   return ReadAllocation(claim, object, pool_);

@@ -21,13 +21,13 @@ void WriteAttributes(JsonWriter& json, const Node& node, const DeviceRef& device
   const auto add = [&](std::string_view name, std::string_view value,
                        std::string_view type = "string") {
     if (!value.empty())
-      json.Key(name).Object([&] { json.Field(type, CutToBytes(value, kMaxValueLength)); });
+      json.Key(name).Object([&] { json.Field(type, TruncateToBytes(value, kMaxValueLength)); });
   };
   const auto add_number = [&](std::string_view name, std::optional<int> value) {
     if (value) json.Key(name).Object([&] { json.Field("int", *value); });
   };
   add("type", device.partition ? "partition" : "gpu");
-  add("vendor", Word(gpu.vendor));
+  add("vendor", EnumName(gpu.vendor));
   add("model", gpu.identity.name);
   add("uuid", device.Uuid());
   add("parentUUID", device.partition ? gpu.identity.uuid : "");
@@ -36,7 +36,7 @@ void WriteAttributes(JsonWriter& json, const Node& node, const DeviceRef& device
   add("cudaComputeCapability", SemanticVersion(AttributeOf(gpu, "compute_capability")), "version");
   add("resource.kubernetes.io/pciBusID", gpu.identity.pci_address);
   add("resource.kubernetes.io/pcieRoot", files.pcie_root);
-  add_number("numaNode", gpu.sample.wiring.numa_node);
+  add_number("numaNode", gpu.sample.topology.numa_node);
 }
 
 // A claim that asks for no amount gets all the memory. A cluster without the consumable capacity

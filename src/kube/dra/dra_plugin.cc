@@ -21,7 +21,7 @@ void DraPlugin::Adopt(std::shared_ptr<const Offer> offer) {
   const Result<bool> bound = server_.Bind();
   if (bound == true) why_unregistered_ = "kubelet has not connected yet";
   if (!bound) {
-    const std::string why = OneLine(bound.error());
+    const std::string why = MessageWithHint(bound.error());
     if (std::exchange(why_unregistered_, why) != why)
       LogWarning("the DRA driver is not registered: {}", why);
   }
@@ -34,7 +34,8 @@ void DraPlugin::Adopt(std::shared_ptr<const Offer> offer) {
       });
 }
 
-void DraPlugin::Answer(std::string_view method, std::string_view request, grpc::Reply reply) {
+void DraPlugin::Answer(std::string_view method, std::string_view request,
+                       grpc::ReplyCallback reply) {
   if (method.starts_with("/pluginregistration.")) {
     reply(AnswerRegistration(method, request));
     return;
@@ -49,7 +50,7 @@ void DraPlugin::Answer(std::string_view method, std::string_view request, grpc::
 Result<std::string> DraPlugin::AnswerRegistration(std::string_view method,
                                                   std::string_view request) {
   if (method == "/pluginregistration.Registration/GetInfo") {
-    return grpc::Message([&](grpc::pbf_writer& info) {
+    return grpc::WriteMessage([&](grpc::pbf_writer& info) {
       info.add_string(1, "DRAPlugin");
       info.add_string(2, std::string(kDraDriver));
       info.add_string(4, "v1.DRAPlugin");
@@ -57,7 +58,7 @@ Result<std::string> DraPlugin::AnswerRegistration(std::string_view method,
   }
   if (method != "/pluginregistration.Registration/NotifyRegistrationStatus")
     return FailWithSystemCode(ENOSYS, Quoted(method));
-  why_unregistered_ = TRY(grpc::Guarded([&] { return grpc::Text(request, 2); }));
+  why_unregistered_ = TRY(grpc::CatchDamage([&] { return grpc::ReadString(request, 2); }));
   why_unregistered_.empty() ? LogInfo("registered the DRA driver with kubelet")
                             : LogWarning("kubelet refuses the DRA driver: {}", why_unregistered_);
   return "";

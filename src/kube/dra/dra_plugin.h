@@ -28,14 +28,14 @@ class DraPlugin {
   const std::string& Problem() const { return problem_; }
 
  private:
-  void Answer(std::string_view method, std::string_view request, grpc::Reply reply);
+  void Answer(std::string_view method, std::string_view request, grpc::ReplyCallback reply);
   Result<std::string> AnswerRegistration(std::string_view method, std::string_view request);
 
   std::shared_ptr<ClaimPreparer> preparer_;
   std::shared_ptr<ResourceSlicePublisher> publisher_;
   net::BackgroundQueue preparing_;
   net::BackgroundQueue publishing_;
-  grpc::Server server_;
+  grpc::RpcServer server_;
   std::string why_unregistered_ = "the DRA driver has not started yet";
   std::string problem_;
 };

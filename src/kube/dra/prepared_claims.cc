@@ -17,7 +17,7 @@ constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
 PreparedClaims::PreparedClaims(std::string path, std::string boot_id)
     : path_(std::move(path)), boot_id_(std::move(boot_id)) {
   if (const Result<> read = Exists(path_) ? Read() : Result<>(); !read)
-    LogWarning("{} is ignored: {}", path_, OneLine(read.error()));
+    LogWarning("{} is ignored: {}", path_, MessageWithHint(read.error()));
 }
 
 PreparedClaims::Claims PreparedClaims::All() const {
@@ -39,12 +39,12 @@ Result<> PreparedClaims::Put(const std::string& uid, std::optional<PreparedClaim
 }
 
 Result<> PreparedClaims::Read() {
-  const Yaml file = TRY(ParseJson(TRY(ReadFile(path_, kMaxFileBytes))));
+  const DocumentValue file = TRY(ParseJson(TRY(ReadFile(path_, kMaxFileBytes))));
   TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
   if (At(file, {"boot_id"}).text != boot_id_) return {};
-  for (const Yaml& entry : At(file, {"claims"}).children) {
+  for (const DocumentValue& entry : At(file, {"claims"}).children) {
     PreparedClaim& claim = claims_[entry.key] = {At(entry, {"name"}).text};
-    for (const Yaml& device : At(entry, {"devices"}).Items()) {
+    for (const DocumentValue& device : At(entry, {"devices"}).Items()) {
       const auto text = [&](std::string_view key) { return At(device, {key}).text; };
       claim.devices.push_back({text("request"), text("device"), text("share_id"),
                                ParseNumber(text("memory_bytes")), text("admin") == "true"});

@@ -17,8 +17,8 @@ constexpr std::size_t kMaxDevices = 128;  // The limit is for one slice.
 }  // namespace
 
 std::optional<ResourceSlicePublisher::Slice> ResourceSlicePublisher::Slice::From(
-    const Yaml& object) {
-  const Yaml& metadata = At(object, {"metadata"});
+    const DocumentValue& object) {
+  const DocumentValue& metadata = At(object, {"metadata"});
   return Slice{At(metadata, {"name"}).text, At(metadata, {"resourceVersion"}).text,
                At(metadata, {"annotations", kContentAnnotation}).text,
                ParseInteger(At(object, {"spec", "pool", "generation"}).text).value_or(0)};
@@ -62,7 +62,7 @@ std::string ResourceSlicePublisher::Sync(const Offer& offer) {
   if (written) conflicts_ = 0;
   return problem_ = written || raced
                         ? ""
-                        : "cannot publish the ResourceSlices: " + OneLine(written.error());
+                        : "cannot publish the ResourceSlices: " + MessageWithHint(written.error());
 }
 
 Result<> ResourceSlicePublisher::Write(Pool pool, const WatchCache<Slice>::View& view) {
@@ -76,7 +76,7 @@ Result<> ResourceSlicePublisher::Write(Pool pool, const WatchCache<Slice>::View&
   // If one slice is refused, the others are still written, so that their unhealthy devices are
   // withdrawn.
   Result<> outcome;
-  const auto note = [&](const Result<Yaml>& answer) {
+  const auto note = [&](const Result<DocumentValue>& answer) {
     if (outcome && !answer) outcome = Failure(answer.error());
   };
   for (std::size_t number = 0; number < pool.slices; ++number) {

@@ -23,7 +23,7 @@ class ResourceSlicePublisher {
 
  private:
   struct Slice {
-    static std::optional<Slice> From(const Yaml& object);
+    static std::optional<Slice> From(const DocumentValue& object);
 
     std::string name;
     std::string version;

@@ -40,16 +40,16 @@ HostFilesystem::HostFilesystem(const config::Config& config, const wire::GpuInve
 }
 
 std::string HostFilesystem::VisiblePath(std::string_view path) const {
-  return Under(sysroot_, path);
+  return PathUnder(sysroot_, path);
 }
 
 std::string HostFilesystem::SysfsPath(std::string_view path) const {
-  return Under(kernel_root_, path);
+  return PathUnder(kernel_root_, path);
 }
 
 std::optional<FileMapping> HostFilesystem::FindDevice(const std::string& path) const {
   for (const Root& root : device_roots_) {
-    if (Exists(Under(root.seen, path))) return FileMapping{path, Under(root.on_host, path)};
+    if (Exists(PathUnder(root.seen, path))) return FileMapping{path, PathUnder(root.on_host, path)};
   }
   return std::nullopt;
 }
@@ -64,9 +64,9 @@ std::vector<FileMapping> HostFilesystem::DevicesStartingWith(const std::string& 
   const std::string directory = DirectoryOf(prefix);
   std::vector<FileMapping> devices;
   for (const Root& root : device_roots_) {
-    for (const std::string& name : ListDirectory(Under(root.seen, directory))) {
+    for (const std::string& name : ListDirectory(PathUnder(root.seen, directory))) {
       const std::string path = fmt::format("{}/{}", directory, name);
-      if (path.starts_with(prefix)) devices.push_back({path, Under(root.on_host, path)});
+      if (path.starts_with(prefix)) devices.push_back({path, PathUnder(root.on_host, path)});
     }
     if (!devices.empty()) break;
   }
@@ -77,12 +77,12 @@ std::vector<FileMapping> HostFilesystem::LinksTo(const std::string& pci_address,
                                                  const std::vector<FileMapping>& devices) const {
   std::vector<FileMapping> links;
   for (const Root& root : device_roots_) {
-    for (const std::string& name : ListDirectory(Under(root.seen, "/dev/dri/by-path"))) {
+    for (const std::string& name : ListDirectory(PathUnder(root.seen, "/dev/dri/by-path"))) {
       if (!name.starts_with(fmt::format("pci-{}-", pci_address))) continue;
       const std::string path = "/dev/dri/by-path/" + name;
-      const std::string target = Under(root.on_host, RealPathUnder(root.seen, path));
+      const std::string target = PathUnder(root.on_host, RealPathUnder(root.seen, path));
       if (std::ranges::count(devices, target, &FileMapping::host_path) > 0)
-        links.push_back({path, Under(root.on_host, path)});
+        links.push_back({path, PathUnder(root.on_host, path)});
     }
   }
   return links;

@@ -18,8 +18,8 @@ constexpr std::array kLibraryDirectories{kNvidiaLibraryDirectory, "/usr/lib"};
 /// These libraries have their own versions. The names of all the others end in the driver's
 /// version.
 constexpr auto kSeparatelyVersioned =
-    Words("libnvidia-nvvm70.so", "libnvidia-egl-gbm.so", "libnvidia-egl-wayland.so",
-          "libnvidia-egl-wayland2.so", "libnvidia-egl-xcb.so", "libnvidia-egl-xlib.so");
+    NameList("libnvidia-nvvm70.so", "libnvidia-egl-gbm.so", "libnvidia-egl-wayland.so",
+             "libnvidia-egl-wayland2.so", "libnvidia-egl-xcb.so", "libnvidia-egl-xlib.so");
 
 /// Maps names that programs ask for to their libraries. Not every host has links with these names.
 constexpr auto kAliases = std::to_array<std::pair<const char*, std::string_view>>({
@@ -63,10 +63,10 @@ class MountFinder {
  public:
   MountFinder(const std::string& sysroot, const NvidiaInstall& install)
       : root_(install.root),
-        seen_root_(Under(sysroot, install.root)),
+        seen_root_(PathUnder(sysroot, install.root)),
         version_(LibraryVersionOf(install)) {
     for (const std::string& directory : install.library_directories)
-      library_directories_.push_back(directory.substr(Under(root_, "").size()));
+      library_directories_.push_back(directory.substr(PathUnder(root_, "").size()));
   }
 
   std::vector<FileMapping> Find() && {
@@ -83,16 +83,16 @@ class MountFinder {
     }
     for (const char* socket : kSockets) AddFirst("/run", socket, {"/run", "/var/run"}, true);
     // Anybody can make something of that name in /tmp, such as a link to the host's root.
-    if (struct stat status{}; lstat(Under(seen_root_, kMpsDirectory).c_str(), &status) == 0 &&
+    if (struct stat status{}; lstat(PathUnder(seen_root_, kMpsDirectory).c_str(), &status) == 0 &&
                               S_ISDIR(status.st_mode) && status.st_uid == geteuid())
-      mounts_.push_back({kMpsDirectory, Under(root_, kMpsDirectory), true});
+      mounts_.push_back({kMpsDirectory, PathUnder(root_, kMpsDirectory), true});
     return std::move(mounts_);
   }
 
  private:
   std::vector<std::string> List(const std::string& directory) const {
     const std::string real = RealPathUnder(seen_root_, directory);
-    return real.empty() ? std::vector<std::string>() : ListDirectory(Under(seen_root_, real));
+    return real.empty() ? std::vector<std::string>() : ListDirectory(PathUnder(seen_root_, real));
   }
 
   /// Mounts `file` under `destination`, from the first of the host's `places` that has it.
@@ -101,7 +101,7 @@ class MountFinder {
     for (const std::string& place : places) {
       const std::string real = RealPathUnder(seen_root_, place + file);
       if (real.empty()) continue;
-      mounts_.push_back({destination + file, Under(root_, real), writable});
+      mounts_.push_back({destination + file, PathUnder(root_, real), writable});
       return;
     }
   }
@@ -122,7 +122,7 @@ class MountFinder {
           const auto is_named = [&](std::string_view stem) { return name.starts_with(stem); };
           if (real.ends_with(".so." + version_) ||
               (!real.empty() && std::ranges::any_of(kSeparatelyVersioned, is_named)))
-            libraries.try_emplace(name, Under(root_, real));
+            libraries.try_emplace(name, PathUnder(root_, real));
         }
       }
     }

@@ -14,9 +14,9 @@ std::string OfferRules::ExclusionOf(const DeviceRef& device) const {
              MatchesUuid(selector, partition.uuid);
     };
     const auto named_card = [&](const Gpu& card) {
-      return IsFunctionOf(*device.gpu, card) && excluded.MayName(selector, card, present);
+      return IsFunctionOf(*device.gpu, card) && excluded.MaySelect(selector, card, present);
     };
-    if (excluded.MayName(selector, *device.gpu, present) ||
+    if (excluded.MaySelect(selector, *device.gpu, present) ||
         std::ranges::any_of(present, named_card) ||
         std::ranges::any_of(device.gpu->sample.partitions, named_part))
       return place;
@@ -30,7 +30,7 @@ config::FilterRules ExcludedBy(const config::KubePolicy& policy) {
 
 config::FilterRules NamedBy(const config::KubePolicy& policy) {
   config::FilterRules filter;
-  for (const config::Offering& offering : policy.resources) {
+  for (const config::ResourceRule& offering : policy.resources) {
     std::ranges::copy_if(
         offering.gpus, std::back_inserter(filter.include),
         [](const config::SelectorRule& rule) { return rule.selector.IsPositional(); });

@@ -49,12 +49,12 @@ std::string WhyUnhealthy(const Gpu& gpu) {
   if (gpu.allocation != Allocation::kUnavailable) return {};
   if (gpu.health > Health::kWarning) {
     const auto worst = std::ranges::max_element(gpu.reasons, {}, &HealthReason::severity);
-    if (worst == gpu.reasons.end()) return std::string(Word(gpu.health));
-    return fmt::format("{}: {}", Word(gpu.health), worst->message);
+    if (worst == gpu.reasons.end()) return std::string(EnumName(gpu.health));
+    return fmt::format("{}: {}", EnumName(gpu.health), worst->message);
   }
   if (IsDetached(gpu)) return "detached";
   return fmt::format("in the compute mode {}",
-                     Word(gpu.sample.compute_mode.value_or(ComputeMode::kUnknown)));
+                     EnumName(gpu.sample.compute_mode.value_or(ComputeMode::kUnknown)));
 }
 
 }  // namespace gpuward::kube

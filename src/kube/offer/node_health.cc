@@ -66,7 +66,7 @@ void NodeEventTracker::AddHealthEvents(std::span<const Gpu* const> gpus,
     const std::string& is = states_[gpu->identity.uuid] = StateOf(*gpu);
     if (is != was) events.push_back(EventOf(*gpu, was.starts_with("unhealthy")));
     for (const HealthReason& notice : gpu->notices) {
-      if (!notice.code.starts_with(kOverShareCode)) continue;
+      if (!notice.code.starts_with(kOverShareCodePrefix)) continue;
       const std::string key = gpu->identity.uuid + notice.code;
       states_.try_emplace(key);
       if (!before.contains(key))

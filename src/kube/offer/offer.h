@@ -116,7 +116,7 @@ struct Offer {
   std::map<std::string, Resource, std::less<>> resources = {};
   /// For each pair of GPUs, how well the two are connected.
   std::vector<std::vector<int>> affinity = {};
-  config::Placement placement = config::Placement::kSpread;
+  config::ReplicaPlacement placement = config::ReplicaPlacement::kSpread;
   config::VolcanoPolicy volcano = {};
   std::vector<OfferedDevice> vgpus = {};      ///< The GPUs that Volcano may share out.
   std::map<std::string, DraDevice> dra = {};  ///< The key is the device's DRA name.

@@ -14,10 +14,10 @@ constexpr std::size_t kMaxToSearchFully = 16;
 
 int AffinityOf(const Gpu& a, const Gpu& b) {
   if (&a == &b) return kSameGpuAffinity;
-  const Connection connection = ConnectionBetween(a, b);
+  const GpuConnection connection = ConnectionBetween(a, b);
   PcieDistance distance = connection.pcie;
   if (distance == PcieDistance::kUnknown) {
-    const bool near = a.sample.wiring.numa_node == b.sample.wiring.numa_node;
+    const bool near = a.sample.topology.numa_node == b.sample.topology.numa_node;
     distance = near ? PcieDistance::kNumaNode : PcieDistance::kSystem;
   }
   return kAffinityPerLink * connection.links +
@@ -84,7 +84,7 @@ class DeviceChooser {
   }
 
   void TakeReplica() {
-    const bool pack = offer_.placement == config::Placement::kPack;
+    const bool pack = offer_.placement == config::ReplicaPlacement::kPack;
     const auto best = std::ranges::min_element(candidates_, {}, [&](const Candidate& c) {
       const auto used = c.offered->replicas - std::ssize(c.free);
       return std::tuple(pack ? 0 : c.picked, pack ? -used : used, -c.affinity_to_picked);

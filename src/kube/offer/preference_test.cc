@@ -52,7 +52,7 @@ TEST(Preference, ReplicasAreSpreadOrPacked) {
   const PreferenceRequest preference{.available = {"0::2", "1::0", "1::1", "1::2", "2::1", "2::2"},
                                      .count = 3};
   EXPECT_THAT(Chosen(offer, preference), ElementsAre("1::2", "2::2", "0::2"));
-  offer.placement = config::Placement::kPack;
+  offer.placement = config::ReplicaPlacement::kPack;
   EXPECT_THAT(Chosen(offer, preference), ElementsAre("0::2", "2::2", "2::1"));
 }
 
@@ -60,11 +60,11 @@ TEST(Preference, ALinkCountsForMoreThanPcieAndPcieForMoreThanNuma) {
   std::vector<Gpu> gpus(5);
   for (int i = 0; i < 5; ++i) {
     gpus[i].identity = {.uuid = std::to_string(i), .pci_address = std::to_string(i)};
-    gpus[i].sample.wiring.numa_node = i == 1 || i == 4 ? 1 : 0;
+    gpus[i].sample.topology.numa_node = i == 1 || i == 4 ? 1 : 0;
   }
-  gpus[0].sample.wiring.links = {{.remote_pci_address = "1"}};
-  gpus[1].sample.wiring.links = {{.remote_pci_address = "0"}};
-  gpus[2].sample.wiring.paths = {{"0", PcieDistance::kSwitch}};
+  gpus[0].sample.topology.links = {{.remote_pci_address = "1"}};
+  gpus[1].sample.topology.links = {{.remote_pci_address = "0"}};
+  gpus[2].sample.topology.paths = {{"0", PcieDistance::kSwitch}};
   const std::vector<int> from_first = AffinitiesOf(gpus).front();
   EXPECT_TRUE(std::ranges::is_sorted(from_first, std::greater_equal()))
       << testing::PrintToString(from_first);
@@ -72,7 +72,7 @@ TEST(Preference, ALinkCountsForMoreThanPcieAndPcieForMoreThanNuma) {
 
 RC_GTEST_PROP(Preference, AnyRequestGetsTheRequiredAndThenTheAvailableEachOnce, ()) {
   Offer offer = OfferOf(*rc::gen::inRange(1, 24), *rc::gen::inRange(1, 9), *rc::gen::inRange(1, 4));
-  if (*rc::gen::arbitrary<bool>()) offer.placement = config::Placement::kPack;
+  if (*rc::gen::arbitrary<bool>()) offer.placement = config::ReplicaPlacement::kPack;
   std::vector<std::string> ids = IdsOf(offer);
   ids.insert(ids.end(), {"", "gone", "0::9"});
   const auto some = rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(ids));

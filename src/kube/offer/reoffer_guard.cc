@@ -19,14 +19,14 @@ constexpr std::chrono::seconds kTimeToSettle{1};
 Result<ReofferGuard> ReofferGuard::Read(const std::string& path) {
   ReofferGuard guard;
   if (!Exists(path)) return guard;
-  const Yaml file = TRY(ReadJsonFile(path));
+  const DocumentValue file = TRY(ReadJsonFile(path));
   TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
-  for (const Yaml& entry : TRY(file.Member("terms"))->children) {
+  for (const DocumentValue& entry : TRY(file.Member("terms"))->children) {
     guard.terms_[entry.key] = {
         TRY(TRY(entry.Member("gpu"))->Text()), TRY(TRY(entry.Member("resource"))->Text()),
         static_cast<int>(TRY(TRY(entry.Member("replicas"))->Integer(1, INT32_MAX))),
         TRY(TRY(entry.Member("id"))->Text())};
-    if (const Yaml* factor = entry.Find("memory_factor"))
+    if (const DocumentValue* factor = entry.Find("memory_factor"))
       guard.terms_[entry.key].memory_factor = static_cast<int>(TRY(factor->Integer(1, INT32_MAX)));
   }
   return guard;

@@ -24,7 +24,7 @@ bool Reconcile(wire::GpuInventory& inventory, const Node& node) {
     if (!gpu.index) continue;
     const auto listed = std::ranges::find(inventory.present, gpu.index, &Gpu::index);
     if (listed == inventory.present.end() || listed->vendor != gpu.vendor) return false;
-    if (gpu.identity.uuid.starts_with(kUnidentified)) continue;
+    if (gpu.identity.uuid.starts_with(kUnidentifiedPrefix)) continue;
     if (listed->identity.uuid.empty()) listed->identity = gpu.identity;
     if (listed->identity.uuid != gpu.identity.uuid) return false;
   }
@@ -45,7 +45,7 @@ bool AgentReader::Refresh(std::chrono::nanoseconds now) {
     inventory_due_ = {};
   }
   const Result<> loaded = node ? RefreshInventory(*node, now) : Failure(node.error());
-  problem_ = loaded ? "" : OneLine(loaded.error());
+  problem_ = loaded ? "" : MessageWithHint(loaded.error());
   if (!loaded) return false;
   taken_at_ = node->taken_at;
   fresh_until_ = node->taken_at + node->max_age;
@@ -55,15 +55,15 @@ bool AgentReader::Refresh(std::chrono::nanoseconds now) {
 
 std::optional<Result<std::string>> AgentReader::Fetch(std::chrono::nanoseconds now) {
   const std::string path = directory_ + wire::kFullFile;
-  if (const FileStamp stamp = StampOf(path); std::exchange(stamp_, stamp) != stamp) {
+  if (const FileStamp stamp = ReadFileStamp(path); std::exchange(stamp_, stamp) != stamp) {
     uses_socket_ = on_demand_ = false;
-    return ReadFile(path, wire::kLargestSnapshot);
+    return ReadFile(path, wire::kMaxSnapshotBytes);
   }
   // On a full disk the agent can write no file, but still answers.
   if (on_demand_ || now < request_due_ || (!uses_socket_ && now <= fresh_until_))
     return std::nullopt;
-  Result<std::string> answer = api::Ask(directory_ + config::kSocketFile, "GET",
-                                        api::kSnapshotRoute, {}, kRequestInterval / 4);
+  Result<std::string> answer = api::CallAgent(directory_ + config::kSocketFile, "GET",
+                                              api::kSnapshotRoute, {}, kRequestInterval / 4);
   request_due_ = SinceBoot() + kRequestInterval;
   if (!answer) return std::nullopt;
   uses_socket_ = true;
@@ -75,7 +75,7 @@ Result<Node> AgentReader::Decode(const Result<std::string>& bytes) {
   if (!bytes) return bytes.error().system_code == ENOENT ? no_agent : Failure(bytes.error());
   auto node = wire::Decode(*bytes);
   if (!node) return Failure(node.error());
-  on_demand_ = node->source != Source::kAgent;
+  on_demand_ = node->source != SnapshotOrigin::kAgent;
   if (on_demand_ || IsStale(*node, SinceBoot(), BootId())) return no_agent;
   if (!node->ready) return Fail("the agent is starting");
   return *std::move(node);
@@ -86,7 +86,7 @@ Result<> AgentReader::RefreshInventory(const Node& node, std::chrono::nanosecond
   if (now < inventory_due_ && std::ranges::all_of(inventory_.present, identified) &&
       Reconcile(inventory_, node))
     return {};
-  auto inventory = wire::DecodeGpuInventory(TRY(api::Ask(
+  auto inventory = wire::DecodeGpuInventory(TRY(api::CallAgent(
       directory_ + config::kSocketFile, "GET", api::kGpuInventoryRoute, {}, kRequestTimeout)));
   if (!inventory) return Fail("the agent's list of GPUs cannot be decoded");
   if (!Reconcile(*inventory, node)) return Fail("the agent's GPUs are changing");

@@ -9,7 +9,7 @@
 namespace gpuward::kube {
 namespace {
 
-using config::Offering;
+using config::ResourceRule;
 using config::SelectorRule;
 
 bool IsOfferedAsPartitions(const Gpu& gpu, const config::KubePolicy& policy) {
@@ -26,11 +26,11 @@ Match MatchOf(const SelectorRule& rule, const DeviceRef& device, const OfferRule
   const Selector& selector = rule.selector;
   if (selector.NamesPartition())
     return device.partition && MatchesUuid(selector, device.Uuid()) ? Match::kYes : Match::kNo;
-  if (rules.named.Names(selector, *device.gpu)) return Match::kYes;
-  return rules.named.MayName(selector, *device.gpu, rules.present) ? Match::kMaybe : Match::kNo;
+  if (rules.named.Selects(selector, *device.gpu)) return Match::kYes;
+  return rules.named.MaySelect(selector, *device.gpu, rules.present) ? Match::kMaybe : Match::kNo;
 }
 
-Match MatchOf(const Offering& offering, const ResourceAssignment& assignment,
+Match MatchOf(const ResourceRule& offering, const ResourceAssignment& assignment,
               const OfferRules& rules) {
   const DeviceRef& device = assignment.device;
   if (!offering.from.empty() && offering.from != assignment.resource) return Match::kNo;
@@ -49,8 +49,8 @@ Match MatchOf(const Offering& offering, const ResourceAssignment& assignment,
 
 /// `taken` counts the devices that each entry of `kube.resources` has matched so far.
 void ApplyFirstOffering(ResourceAssignment& assignment, const OfferRules& rules,
-                        std::map<const Offering*, int>& taken) {
-  for (const Offering& offering : rules.policy.resources) {
+                        std::map<const ResourceRule*, int>& taken) {
+  for (const ResourceRule& offering : rules.policy.resources) {
     const Match match = MatchOf(offering, assignment, rules);
     if (match == Match::kNo || (offering.first && taken[&offering] >= offering.first)) continue;
     ++taken[&offering];
@@ -81,7 +81,7 @@ void ApplyOfferings(std::vector<ResourceAssignment>& assignments, const OfferRul
     if (assignment.IsAssigned())
       by_slot.emplace(assignment.device.gpu->identity.pci_address, &assignment);
   }
-  std::map<const Offering*, int> taken;
+  std::map<const ResourceRule*, int> taken;
   for (const auto& [slot, assignment] : by_slot) {
     ApplyFirstOffering(*assignment, rules, taken);
     if (assignment->IsAssigned() && assignment->resource.empty())
@@ -94,7 +94,7 @@ std::string WhyNotOfferable(const DeviceRef& device, const OfferRules& rules) {
   const Gpu& gpu = *device.gpu;
   if (const std::string place = rules.ExclusionOf(device); !place.empty())
     return "excluded by " + place;
-  if (gpu.identity.uuid.starts_with(kUnidentified))
+  if (gpu.identity.uuid.starts_with(kUnidentifiedPrefix))
     return "the GPU has never reported its identity";
   if (HasVirtualFunctions(gpu)) return "the GPU's virtual functions are offered in its place";
   if (!device.partition && IsOfferedAsPartitions(gpu, rules.policy))
@@ -137,7 +137,7 @@ void WarnOfUnmatched(const Node& node, const std::vector<SelectorRule>& list,
     // One config file may serve nodes of every vendor.
     const bool absent_vendor =
         selector.vendor && std::ranges::count(node.gpus, *selector.vendor, &Gpu::vendor) == 0;
-    const auto may_match = [&](const Gpu& gpu) { return pins.MayName(selector, gpu, present); };
+    const auto may_match = [&](const Gpu& gpu) { return pins.MaySelect(selector, gpu, present); };
     if (!absent_vendor && std::ranges::none_of(present, may_match) &&
         !CheckEachMatches({&selector, 1}, node.gpus))
       warnings.push_back(fmt::format("{}: {} matches no GPU", rule.place, Quoted(selector.text)));
@@ -161,7 +161,7 @@ std::vector<ResourceAssignment> AssignResources(const Node& node, const OfferRul
     }
   }
   ApplyOfferings(assignments, rules);
-  for (const Vendor vendor : kAll<Vendor>) {
+  for (const Vendor vendor : kAllValues<Vendor>) {
     if (const auto uniform = SupportFor(vendor).uniform_resource(policy))
       RequireAlike(assignments, vendor, *uniform, warnings);
   }
@@ -169,7 +169,7 @@ std::vector<ResourceAssignment> AssignResources(const Node& node, const OfferRul
   if (node.gpus.empty()) return assignments;
   WarnOfUnmatched(node, policy.exclude, rules.excluded, rules.present, warnings);
   std::vector<SelectorRule> named;
-  for (const Offering& offering : policy.resources)
+  for (const ResourceRule& offering : policy.resources)
     named.insert(named.end(), offering.gpus.begin(), offering.gpus.end());
   WarnOfUnmatched(node, named, rules.named, rules.present, warnings);
   return assignments;

@@ -87,7 +87,7 @@ RC_GTEST_PROP(ResourceAssignment, NothingIsOfferedTwiceAndNothingThatIsExcluded,
   const int excluded = *index;
   TestNode node(gpus, fmt::format("{{exclude: [{}], mig_strategy: {}, resources: [{{gpus: {}, "
                                   "replicas: 2}}, {{gpus: [{}, {}], name: a.org/b}}]}}",
-                                  excluded, *rc::gen::elementOf(kWords<config::MigStrategy>),
+                                  excluded, *rc::gen::elementOf(kEnumNames<config::MigStrategy>),
                                   *index, *index, *index));
   const std::vector<ResourceAssignment> all = node.All();
   for (const ResourceAssignment& a : all) {

@@ -26,13 +26,13 @@ Result<std::unique_ptr<LiveConfig>> LiveConfig::Load(const KubeArguments& argume
   Result<config::Config> config = live_config->Read();
   if (!config) {
     Result<config::Config> kept =
-        live_config->ReadWith(config::CopiesFor(arguments.flags, kProgram));
+        live_config->ReadWith(config::LastGoodReader(arguments.flags, kProgram));
     if (!kept) return Failure(config.error());
-    live_config->reload_warnings_.push_back(kKeepingOldConfig + OneLine(config.error()));
+    live_config->reload_warnings_.push_back(kKeepingOldConfig + MessageWithHint(config.error()));
     config = std::move(kept);
   }
   live_config->config_ = *std::move(config);
-  config::KeepCopies(live_config->config_, kProgram);
+  config::SaveLastGood(live_config->config_, kProgram);
   return live_config;
 }
 
@@ -60,9 +60,8 @@ Result<config::Config> LiveConfig::ReadWith(const config::ReadText& read) const 
 }
 
 Result<> LiveConfig::AddVolcano(config::Config& config, const config::ReadText& read) const {
-  const auto parse =
-      [&](const std::string& given,
-          const std::optional<volcano::ConfigMapFile>& map) -> Result<std::optional<Yaml>> {
+  const auto parse = [&](const std::string& given, const std::optional<volcano::ConfigMapFile>& map)
+      -> Result<std::optional<DocumentValue>> {
     if (given.empty() && !map) return std::nullopt;
     if (given.empty()) return TRY(ParseYaml(map->text, map->name));
     const std::string path = AbsolutePath(given);
@@ -101,27 +100,27 @@ bool LiveConfig::AdoptConfigMaps(volcano::ConfigMapFiles maps) {
 
 bool LiveConfig::Refresh(const Result<volcano::ConfigMapFiles>& config_maps) {
   if (!config_maps) {
-    waiting_for_ = OneLine(config_maps.error());
+    waiting_for_ = MessageWithHint(config_maps.error());
     return false;
   }
   const bool first = !config_maps_;
   const bool changed = AdoptConfigMaps(*config_maps);
   if (first && !changed) waiting_for_.clear();
   if (!changed &&
-      std::ranges::none_of(watches_, [](config::FileWatch& watch) { return watch.HasNews(); }))
+      std::ranges::none_of(watches_, [](config::FileWatch& watch) { return watch.HasChanged(); }))
     return false;
   reload_warnings_.clear();
-  Result<config::Config> next = config::Reloaded(config_, Read());
+  Result<config::Config> next = config::CheckReload(config_, Read());
   if (!next && (first || !waiting_for_.empty())) {
     // The config files may be invalid too. In that case their last good copies are used.
-    Result<config::Config> kept = ReadWith(config::CopiesFor(arguments_.flags, kProgram));
-    waiting_for_ = kept ? "" : OneLine(next.error());
+    Result<config::Config> kept = ReadWith(config::LastGoodReader(arguments_.flags, kProgram));
+    waiting_for_ = kept ? "" : MessageWithHint(next.error());
     reload_warnings_.push_back((kept ? kKeepingOldConfig : "nothing is offered: ") +
-                               OneLine(next.error()));
+                               MessageWithHint(next.error()));
     if (!kept) return true;
     next = std::move(kept);
   } else if (!next) {
-    reload_warnings_.push_back(kKeepingOldConfig + OneLine(next.error()));
+    reload_warnings_.push_back(kKeepingOldConfig + MessageWithHint(next.error()));
     return true;
   }
   waiting_for_.clear();
@@ -137,12 +136,12 @@ bool LiveConfig::Refresh(const Result<volcano::ConfigMapFiles>& config_maps) {
   keep("kube.kubelet_dir", next->policy.kube.kubelet_dir, config_.policy.kube.kubelet_dir);
   keep("kube.cdi_dir", next->policy.kube.cdi_dir, config_.policy.kube.cdi_dir);
   config_ = *std::move(next);
-  config::KeepCopies(config_, kProgram);
+  config::SaveLastGood(config_, kProgram);
   if (const Result<> stored =
           volcano::StoreConfigCopies(config::StateDirectory(config_), *config_maps_);
       !stored)
     reload_warnings_.push_back("cannot store a copy of Volcano's ConfigMaps: " +
-                               OneLine(stored.error()));
+                               MessageWithHint(stored.error()));
   has_new_rules_ = true;
   LogInfo("reloaded the config");
   return true;

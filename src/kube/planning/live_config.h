@@ -17,7 +17,7 @@ namespace gpuward::kube {
 /// The options from the command line or the environment. An empty string means that the option was
 /// not given.
 struct KubeArguments {
-  config::Flags flags;
+  config::FlagValues flags;
   std::string kubelet_dir;
   std::string cdi_dir;
   std::string nvidia_config;

@@ -23,7 +23,7 @@ constexpr auto kKubeletGrace = 30s;
 std::string LayoutOf(const Node& node) {
   std::string layout;
   for (const Gpu& gpu : node.gpus) {
-    layout += fmt::format("{} {} {} {} ", gpu.identity.minor.value_or(-1), Word(gpu.health),
+    layout += fmt::format("{} {} {} {} ", gpu.identity.minor.value_or(-1), EnumName(gpu.health),
                           AttributeOf(gpu, "render_node"), DriverVersionOf(node, gpu.vendor));
     for (const DeviceRef& device : PartitionsAndGpu(gpu)) layout += device.Uuid();
   }
@@ -82,7 +82,7 @@ std::shared_ptr<const NodePlan> NodePlanner::Step(const PodListing& listing) {
   } else if (!live_config_->WaitingFor().empty()) {
     plan->waiting_for = live_config_->WaitingFor();
   } else if (const Result<> decided = Decide(*node, listing, *plan); !decided) {
-    plan->waiting_for = OneLine(decided.error());
+    plan->waiting_for = MessageWithHint(decided.error());
     plan->warnings.push_back("nothing is offered: " + plan->waiting_for);
   }
   if (!listing.problem.empty() && now_ - std::max(listing.answered_at, started_at_) > kKubeletGrace)
@@ -112,7 +112,7 @@ Result<> NodePlanner::Decide(const Node& node, const PodListing& listing, NodePl
       CollectAllocations(sources, node, files_by_uuid_, guard_, policy.volcano);
   if (const Result<> written = claims_.Write(allocations, listing.answered_at); !written)
     plan.warnings.push_back("cannot tell the agent which pods hold GPUs: " +
-                            OneLine(written.error()));
+                            MessageWithHint(written.error()));
 
   std::vector<std::string> ignored_warnings;
   std::vector<ResourceAssignment> assignments =
@@ -192,7 +192,8 @@ void NodePlanner::WithholdUnavailable(std::vector<ResourceAssignment>& assignmen
   for (const Vendor vendor : contested) {
     plan.warnings.push_back(fmt::format(
         "another plugin, at {0}, {1} the {2} GPUs; remove it, or add \"{2}:*\" to kube.exclude",
-        vendor_plugins_[vendor], served_.contains(vendor) ? "also offers" : "keeps", Word(vendor)));
+        vendor_plugins_[vendor], served_.contains(vendor) ? "also offers" : "keeps",
+        EnumName(vendor)));
   }
 }
 
@@ -221,7 +222,7 @@ std::set<std::string> NodePlanner::WriteCdiSpecs(const Node& node, const OfferRu
   std::set<Vendor> sole_vendors = served_;
   std::erase_if(sole_vendors, [&](Vendor vendor) { return vendor_plugins_.contains(vendor); });
   const bool monitored = !rules.policy.monitoring.empty() ||
-                         std::ranges::count(held_, config::kMonitoring.front().resource,
+                         std::ranges::count(held_, config::kMonitoringResources.front().resource,
                                             &messages::HeldDevice::resource) > 0;
   const bool has_driver = monitored || std::ranges::any_of(devices, [](const DeviceRef& device) {
                             return SupportFor(device.gpu->vendor).needs_nvidia_driver;
@@ -237,7 +238,7 @@ std::set<std::string> NodePlanner::WriteCdiSpecs(const Node& node, const OfferRu
   for (const DeviceRef& device : by_dra) names.insert(cdi::DraNamesOf(device).front());
   const Result<> written = cdi_.Write(specs);
   if (written) return names;
-  plan.warnings.push_back("the CDI specs cannot be written: " + OneLine(written.error()));
+  plan.warnings.push_back("the CDI specs cannot be written: " + MessageWithHint(written.error()));
   return {};
 }
 
@@ -247,7 +248,7 @@ std::string NodePlanner::InstallHook(NodePlan& plan) {
   plan.warnings.push_back(
       "pods get NVIDIA's libraries without an updated ld.so.cache or CUDA forward compatibility, "
       "because the CDI hook cannot be installed: " +
-      OneLine(hook.error()));
+      MessageWithHint(hook.error()));
   return {};
 }
 
@@ -274,7 +275,7 @@ void NodePlanner::StoreTerms(NodePlan& plan) {
     stored_terms_ = std::move(json);
   } else {
     plan.warnings.push_back("cannot store how the GPUs are offered, so a restart will forget it: " +
-                            OneLine(stored.error()));
+                            MessageWithHint(stored.error()));
   }
 }
 

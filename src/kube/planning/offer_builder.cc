@@ -40,7 +40,7 @@ OfferedDevice MakeOfferedDevice(const ResourceAssignment& assignment, const Offe
                         .why_unhealthy = builder.why_health_unknown.empty()
                                              ? WhyUnhealthy(*device.gpu)
                                              : builder.why_health_unknown,
-                        .numa_node = device.gpu->sample.wiring.numa_node,
+                        .numa_node = device.gpu->sample.topology.numa_node,
                         .gpu = static_cast<std::size_t>(device.gpu - builder.node.gpus.data()),
                         .edits = std::make_shared<ContainerEdits>(access.edits)};
   const bool runtime_creates_files = !by_dra && access.runtime_creates_files;
@@ -68,7 +68,8 @@ std::string WhyItCannotBeListed(const OfferedDevice& offered, const Resource& re
 void AddVgpus(std::span<const ListedDevice> gpus, NodePlan& plan) {
   const Result<std::string> registered = volcano::AddResources(gpus, plan.offer);
   plan.vgpu_register = registered.value_or("");
-  if (!registered) plan.warnings.push_back("no vGPU is offered: " + OneLine(registered.error()));
+  if (!registered)
+    plan.warnings.push_back("no vGPU is offered: " + MessageWithHint(registered.error()));
   for (DeviceStatus& status : plan.devices) {
     if (status.resource != kVolcanoResource) continue;
     status.resource = registered ? plan.offer.volcano.count_name : "";
@@ -113,7 +114,7 @@ ContainerEdits MonitoringEditsOf(const DeviceOnHost& target) {
   return edits;
 }
 
-bool Monitors(const config::Monitoring& monitoring, const Gpu& gpu) {
+bool Monitors(const config::MonitoringResource& monitoring, const Gpu& gpu) {
   return gpu.health != Health::kLost && !HasVirtualFunctions(gpu) &&
          monitoring.vendor.value_or(gpu.vendor) == gpu.vendor &&
          (monitoring.kernel_driver.empty() ||
@@ -126,7 +127,7 @@ void OfferBuilder::AddGpus(std::span<const ResourceAssignment> assignments, Reof
                            std::chrono::nanoseconds now) {
   std::map<std::string, std::vector<ListedDevice>, std::less<>> by_resource;
   plan.offer.affinity = AffinitiesOf(node.gpus);
-  plan.offer.placement = policy.placement.value_or(config::Placement::kSpread);
+  plan.offer.placement = policy.placement.value_or(config::ReplicaPlacement::kSpread);
   for (const ResourceAssignment& assignment : assignments) {
     const DeviceRef& device = assignment.device;
     DeviceStatus& status =
@@ -166,7 +167,7 @@ void OfferBuilder::AddGpus(std::span<const ResourceAssignment> assignments, Reof
 
 void OfferBuilder::AddMonitoring(const OfferRules& rules, const VendorPlugins& vendor_plugins,
                                  const std::set<std::string_view>& held) {
-  for (const config::Monitoring& monitoring : policy.monitoring) {
+  for (const config::MonitoringResource& monitoring : policy.monitoring) {
     if (monitoring.vendor && vendor_plugins.contains(*monitoring.vendor)) continue;
     auto edits = std::make_shared<ContainerEdits>();
     for (const Gpu& gpu : node.gpus) {
@@ -186,9 +187,10 @@ void OfferBuilder::AddMonitoring(const OfferRules& rules, const VendorPlugins& v
 
 void OfferBuilder::AddTelemetry(const std::string& public_directory,
                                 const std::set<std::string_view>& held) {
-  if (!policy.telemetry || (node.gpus.empty() && !held.contains(config::kTelemetry))) return;
+  if (!policy.telemetry || (node.gpus.empty() && !held.contains(config::kTelemetryResource)))
+    return;
   const ContainerEdits edits{.mounts = {{kPublicDirectoryInPods, public_directory}}};
-  plan.offer.resources[std::string(config::kTelemetry)] = {
+  plan.offer.resources[std::string(config::kTelemetryResource)] = {
       {{.id = "telemetry",
         .replicas = kTelemetryDevices,
         .edits = std::make_shared<ContainerEdits>(edits)}},

@@ -21,7 +21,7 @@ Result<> PodClaimsWriter::Write(const PodAllocations& allocations, std::chrono::
     if (std::ranges::count(set.claims, claim) == 0) set.claims.push_back(std::move(claim));
   }
   if (written_ && written_->claims == set.claims &&
-      as_of - written_->written_at < wire::PodClaims::kLife / 5)
+      as_of - written_->written_at < wire::PodClaims::kMaxAge / 5)
     return {};
   TRY(ReplaceFile(path_, wire::Encode(set), 0644));
   written_ = std::move(set);

@@ -21,12 +21,12 @@ TEST(Wire, TheSizeOfAListIsKnownToTheByteBeforeItIsMade) {
 
 TEST(Wire, AContainersDevicesOverTheLimitAreLeftOut) {
   const std::size_t limit = Limit("A container's devices of one resource");
-  const std::string devices = grpc::Message([&](grpc::pbf_writer& message) {
+  const std::string devices = grpc::WriteMessage([&](grpc::pbf_writer& message) {
     message.add_string(1, "nvidia.com/gpu");
     for (std::size_t id = 1; id <= limit + 1; ++id) message.add_string(2, std::to_string(id));
   });
-  const std::string answer = grpc::Message([&](grpc::pbf_writer& message) {
-    grpc::pbf_writer(message, 1).add_message(3, grpc::Pair("main", devices));
+  const std::string answer = grpc::WriteMessage([&](grpc::pbf_writer& message) {
+    grpc::pbf_writer(message, 1).add_message(3, grpc::WritePair("main", devices));
   });
   const std::vector<HeldDevice> held = ReadPodResourcesResponse(answer).value().held;
   ASSERT_EQ(held.size(), limit);

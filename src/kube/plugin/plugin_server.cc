@@ -55,17 +55,17 @@ void DevicePluginServer::Maintain() {
     return;
   }
   if (*bound) next_try_ = {};
-  const FileStamp kubelet = StampOf(directory_ + "kubelet.sock");
+  const FileStamp kubelet = ReadFileStamp(directory_ + "kubelet.sock");
   if (!registering_ &&
       (kubelet != last_kubelet_socket_ || (!IsRegistered() && SinceBoot() >= next_try_)))
     Register(kubelet);
 }
 
 void DevicePluginServer::Answer(std::string_view method, std::string_view request,
-                                const grpc::Reply& reply) {
+                                const grpc::ReplyCallback& reply) {
   const auto logged = [name = name_, reply](const Result<std::string>& response) {
     if (!response)
-      LogWarning("refused kubelet's request for {}: {}", name, OneLine(response.error()));
+      LogWarning("refused kubelet's request for {}: {}", name, MessageWithHint(response.error()));
     reply(response);
   };
   // While the resource is being withdrawn, containers are checked against the last offer that had
@@ -83,7 +83,7 @@ void DevicePluginServer::Register(FileStamp kubelet) {
   registrations_.Fetch(
       [socket = directory_ + "kubelet.sock",
        request = messages::RegisterRequest(socket_name_, name_, ResourceIn(*offer_, name_))] {
-        return grpc::Ask(socket, "/v1beta1.Registration/Register", request, kRegisterTimeout);
+        return grpc::Call(socket, "/v1beta1.Registration/Register", request, kRegisterTimeout);
       },
       [weak = weak_from_this()](const Result<std::string>& answer) {
         const auto self = weak.lock();
@@ -98,7 +98,7 @@ void DevicePluginServer::Register(FileStamp kubelet) {
 }
 
 void DevicePluginServer::RecordOutcome(const Result<>& outcome) {
-  const std::string problem = outcome ? "" : OneLine(outcome.error());
+  const std::string problem = outcome ? "" : MessageWithHint(outcome.error());
   if (std::exchange(problem_, problem) != problem && !outcome)
     LogWarning("{} is not registered: {}", name_, problem);
 }

@@ -17,7 +17,7 @@ class DevicePluginServer : public std::enable_shared_from_this<DevicePluginServe
   /// Handles a call for a vGPU resource that the offer alone cannot answer. Returns whether it will
   /// send the reply.
   using Delegate = std::function<bool(std::shared_ptr<const Offer>, std::string_view method,
-                                      std::string_view request, grpc::Reply)>;
+                                      std::string_view request, grpc::ReplyCallback)>;
 
   /// Kubelet calls the plugin before it answers a registration, so registrations run on the
   /// `registrations` queue and not on the loop.
@@ -37,7 +37,7 @@ class DevicePluginServer : public std::enable_shared_from_this<DevicePluginServe
   const std::string& Problem() const { return problem_; }
 
  private:
-  void Answer(std::string_view method, std::string_view request, const grpc::Reply& reply);
+  void Answer(std::string_view method, std::string_view request, const grpc::ReplyCallback& reply);
   void Register(FileStamp kubelet);
   void RecordOutcome(const Result<>& outcome);
 
@@ -47,7 +47,7 @@ class DevicePluginServer : public std::enable_shared_from_this<DevicePluginServe
   std::string socket_name_;
   std::shared_ptr<const Offer> offer_;
   Delegate delegate_;
-  grpc::Server server_;
+  grpc::RpcServer server_;
   FileStamp last_kubelet_socket_;  // Kubelet's socket at the last attempt to register.
   std::shared_ptr<const Offer> last_vgpu_offer_;
   bool registering_ = false;

@@ -27,11 +27,11 @@ Result<Answers> Ask(const std::string& kubelet_dir, std::string_view method,
   const std::string socket = kubelet_dir + "/pod-resources/kubelet.sock";
   const std::string path = fmt::format("/v1.PodResourcesLister/{}", method);
   const auto deadline = SinceBoot() + kRequestTimeout;
-  Answers answers = TRY(grpc::AskAll(socket, path, requests, kRequestTimeout));
+  Answers answers = TRY(grpc::CallAll(socket, path, requests, kRequestTimeout));
   for (std::size_t i = 0; i < answers.size(); ++i) {
     while (!answers[i] && answers[i].error().system_code == EBUSY && SinceBoot() < deadline) {
       std::this_thread::sleep_for(kRetryDelay);
-      answers[i] = grpc::Ask(socket, path, requests[i], kRequestTimeout);
+      answers[i] = grpc::Call(socket, path, requests[i], kRequestTimeout);
     }
   }
   return answers;
@@ -47,7 +47,7 @@ messages::PodResources OnlyPod(const Owner& pod, messages::PodResources all) {
 }
 
 FileStamp SocketOf(const std::string& kubelet_dir) {
-  return StampOf(kubelet_dir + "/device-plugins/kubelet.sock");
+  return ReadFileStamp(kubelet_dir + "/device-plugins/kubelet.sock");
 }
 
 /// A pod that was created again under the same name has two folders for a while. The newer folder
@@ -60,7 +60,9 @@ void AddUids(const std::string& pod_logs, std::vector<messages::HeldDevice>& hel
     std::int64_t newest = 0;
     for (const std::string& folder : folders) {
       const std::int64_t made =
-          folder.starts_with(prefix) ? StampOf(fmt::format("{}/{}", pod_logs, folder)).written : 0;
+          folder.starts_with(prefix)
+              ? ReadFileStamp(fmt::format("{}/{}", pod_logs, folder)).modified_ns
+              : 0;
       if (made <= newest) continue;
       newest = made;
       device.pod.id = folder.substr(prefix.size());
@@ -76,7 +78,7 @@ PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs,
   const FileStamp kubelet = SocketOf(kubelet_dir);
   auto answer = ListAllPods(kubelet_dir);
   if (!answer) {
-    last.problem = OneLine(answer.error());
+    last.problem = MessageWithHint(answer.error());
     last.never_answered = last.answered_at.count() == 0 && answer.error().system_code != ENOENT;
     return last;
   }
@@ -132,7 +134,7 @@ std::chrono::nanoseconds KubeletAge(const std::string& kubelet_dir) {
   const FileStamp socket = SocketOf(kubelet_dir);
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   // The clock may have been set back.
-  return socket ? std::chrono::abs(now - std::chrono::nanoseconds(socket.written)) : 0s;
+  return socket ? std::chrono::abs(now - std::chrono::nanoseconds(socket.modified_ns)) : 0s;
 }
 
 }  // namespace gpuward::kube

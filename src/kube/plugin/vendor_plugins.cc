@@ -19,7 +19,7 @@ VendorPlugins VendorPluginDetector::Detect(const std::string& kubelet_dir,
   const std::string directory = kubelet_dir + "/device-plugins/";
   for (const std::string& name : ListDirectory(directory)) {
     const auto matches = [&](std::string_view prefix) { return name.starts_with(prefix); };
-    for (const Vendor vendor : kAll<Vendor>) {
+    for (const Vendor vendor : kAllValues<Vendor>) {
       if (std::ranges::none_of(SupportFor(vendor).plugin_socket_prefixes, matches) ||
           seen_at_[vendor] == now || !ConnectUnix(directory + name))
         continue;

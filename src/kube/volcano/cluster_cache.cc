@@ -24,7 +24,7 @@ Result<std::optional<ConfigMapFile>> FirstIn(
 
 }  // namespace
 
-std::optional<ConfigMapFile> ConfigMapFile::From(const Yaml& object) {
+std::optional<ConfigMapFile> ConfigMapFile::From(const DocumentValue& object) {
   const std::string& map_namespace = At(object, {"metadata", "namespace"}).text;
   const std::string& name = At(object, {"metadata", "name"}).text;
   if (map_namespace != "kube-system" && map_namespace != "volcano-system") return std::nullopt;

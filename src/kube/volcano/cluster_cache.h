@@ -14,7 +14,7 @@ namespace gpuward::kube::volcano {
 /// The config file inside one of Volcano's ConfigMaps.
 struct ConfigMapFile {
   /// Returns no value if the ConfigMap is in a namespace that Volcano's plugin does not search.
-  static std::optional<ConfigMapFile> From(const Yaml& object);
+  static std::optional<ConfigMapFile> From(const DocumentValue& object);
 
   std::string name;  ///< The name that messages use.
   std::string text;
@@ -43,7 +43,9 @@ class ClusterCache {
   Result<ConfigMapFiles> Files() const;
 
   /// Asks the API server for this node's object, and blocks.
-  Result<Yaml> ReadNode() const { return ApiServerClient(kubeconfig_).ReadNode(node_name_); }
+  Result<DocumentValue> ReadNode() const {
+    return ApiServerClient(kubeconfig_).ReadNode(node_name_);
+  }
 
  private:
   std::string kubeconfig_;

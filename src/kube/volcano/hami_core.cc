@@ -43,7 +43,7 @@ Result<> AddHamiCore(ContainerEdits& edits, const VgpuPod& pod, const PodContain
 }  // namespace
 
 Result<> CheckHamiCore(const config::VolcanoPolicy& policy) {
-  if (!policy.enforced || StampOf(LibraryOf(policy)).size > 0) return {};
+  if (!policy.enforced || ReadFileStamp(LibraryOf(policy)).size > 0) return {};
   return Fail(
       fmt::format("there is no {}, so nothing would limit a pod to its share", LibraryOf(policy)),
       "put HAMi-core's library there, or set kube.volcano.enforcement to none");
@@ -68,8 +68,9 @@ void SweepDirectories(const config::VolcanoPolicy& policy, const std::set<std::s
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   for (const std::string& name : ListDirectory(ContainersOf(policy))) {
     const std::string path = fmt::format("{}/{}", ContainersOf(policy), name);
-    const bool in_use = uids.contains(name.substr(0, name.find('_'))) ||
-                        now - std::chrono::nanoseconds(StampOf(path).written) < kNewDirectoryGrace;
+    const bool in_use =
+        uids.contains(name.substr(0, name.find('_'))) ||
+        now - std::chrono::nanoseconds(ReadFileStamp(path).modified_ns) < kNewDirectoryGrace;
     std::error_code ignored;
     if (!in_use) std::filesystem::remove_all(path, ignored);
   }

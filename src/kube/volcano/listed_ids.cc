@@ -54,14 +54,14 @@ void MakeUpTotal(IdRanges& ranges, int total) {
 
 ListedIds::ListedIds(std::string path) : path_(std::move(path)) {
   if (const Result<> read = Exists(path_) ? Read() : Result<>(); !read)
-    LogWarning("{} is ignored: {}", path_, OneLine(read.error()));
+    LogWarning("{} is ignored: {}", path_, MessageWithHint(read.error()));
 }
 
 Result<> ListedIds::Read() {
-  const Yaml file = TRY(ParseJson(TRY(ReadFile(path_, kMaxFileBytes))));
+  const DocumentValue file = TRY(ParseJson(TRY(ReadFile(path_, kMaxFileBytes))));
   TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
-  for (const Yaml& resource : At(file, {"resources"}).children) {
-    for (const Yaml& range : resource.Items())
+  for (const DocumentValue& resource : At(file, {"resources"}).children) {
+    for (const DocumentValue& range : resource.Items())
       Raise(stored_[resource.key], At(range, {"prefix"}).text,
             static_cast<int>(TRY(TRY(range.Member("count"))->Integer(1, kMaxIdsInRange))));
   }

@@ -17,18 +17,18 @@ constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
 
 VgpuMatchStore::VgpuMatchStore(std::string path) : path_(std::move(path)) {
   if (const Result<> read = Exists(path_) ? Read() : Result<>(); !read)
-    LogWarning("{} is ignored: {}", path_, OneLine(read.error()));
+    LogWarning("{} is ignored: {}", path_, MessageWithHint(read.error()));
 }
 
 Result<> VgpuMatchStore::Read() {
-  const Yaml file = TRY(ParseJson(TRY(ReadFile(path_, kMaxFileBytes))));
+  const DocumentValue file = TRY(ParseJson(TRY(ReadFile(path_, kMaxFileBytes))));
   TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
-  for (const Yaml& entry : At(file, {"matches"}).Items()) {
+  for (const DocumentValue& entry : At(file, {"matches"}).Items()) {
     const auto text = [&](std::string_view key) { return At(entry, {key}).text; };
     VgpuMatch& match = matches_.emplace_back(
         VgpuMatch{{OwnerKind::kPod, text("uid"), text("namespace"), text("pod"), text("container")},
                   text("init") == "true"});
-    for (const Yaml& id : At(entry, {"ids"}).Items()) match.ids.insert(id.text);
+    for (const DocumentValue& id : At(entry, {"ids"}).Items()) match.ids.insert(id.text);
   }
   return {};
 }

@@ -129,7 +129,7 @@ Result<VgpuMatcher::Candidate> VgpuMatcher::Find(const config::VolcanoPolicy& po
     std::this_thread::sleep_for(backoff.Next());
     pods = ListPending();
   }
-  if (!pods) return Fail("cannot list this node's pods: " + OneLine(pods.error()));
+  if (!pods) return Fail("cannot list this node's pods: " + MessageWithHint(pods.error()));
   const std::vector<Candidate> candidates = CandidatesAmong(*std::move(pods), policy, count);
   // If kubelet cannot be asked, the first candidate is a guess. `PreStart` stops a container that
   // was guessed wrongly.
@@ -186,10 +186,10 @@ Result<const VgpuMatcher::Candidate*> VgpuMatcher::BeingAdmitted(
 }
 
 Result<VgpuMatcher::Pods> VgpuMatcher::ListPending() {
-  const Yaml list =
+  const DocumentValue list =
       TRY(api_.Ask("GET", setup_.cluster->PathOfPods() + UrlEscaped(",status.phase=Pending")));
   Pods pods;
-  for (const Yaml& object : At(list, {"items"}).Items()) {
+  for (const DocumentValue& object : At(list, {"items"}).Items()) {
     if (auto pod = VgpuPod::From(object))
       pods.push_back({0, std::make_shared<VgpuPod>(*std::move(pod))});
   }
@@ -232,7 +232,8 @@ Result<std::string> VgpuMatcher::PreStart(const Offer& offer, std::string_view r
   for (const VgpuMatch& match : matches) {
     const auto pod = LookUpPods(setup_.kubelet_dir, {&match.container, 1});
     if (!pod)
-      return Fail("cannot check which share the container was given: " + OneLine(pod.error()));
+      return Fail("cannot check which share the container was given: " +
+                  MessageWithHint(pod.error()));
     if (!Confirms(pod->front(), match, offer.volcano.count_name)) {
       Annotate(match.container, "failed", std::nullopt);
       return Fail(fmt::format("the container was given the share of {} by mistake",

@@ -10,19 +10,20 @@ namespace {
 
 using Kind = PodContainer::Kind;
 
-PodContainer ContainerIn(const Yaml& spec, Kind kind) {
+PodContainer ContainerIn(const DocumentValue& spec, Kind kind) {
   PodContainer container{At(spec, {"name"}).text, kind};
   if (kind == Kind::kInit && At(spec, {"restartPolicy"}).text == "Always")
     container.kind = Kind::kSidecar;
-  for (const Yaml& limit : At(spec, {"resources", "limits"}).children) {
+  for (const DocumentValue& limit : At(spec, {"resources", "limits"}).children) {
     // Only the value of the vGPU count is used. Other limits, such as a memory of "3k", need not
     // parse.
     if (limit.key.contains('/') && limit.text != "0")
       container.limits[limit.key] = ParseInteger(limit.text).value_or(INT32_MAX);
   }
-  container.uncontrolled = std::ranges::any_of(At(spec, {"env"}).Items(), [](const Yaml& variable) {
-    return At(variable, {"name"}).text == "CUDA_DISABLE_CONTROL";
-  });
+  container.uncontrolled =
+      std::ranges::any_of(At(spec, {"env"}).Items(), [](const DocumentValue& variable) {
+        return At(variable, {"name"}).text == "CUDA_DISABLE_CONTROL";
+      });
   return container;
 }
 
@@ -66,8 +67,8 @@ Result<std::vector<VgpuShare>> SharesOf(const VgpuPod& pod, const PodContainer& 
 
 }  // namespace
 
-std::optional<VgpuPod> VgpuPod::From(const Yaml& object) {
-  const Yaml& metadata = At(object, {"metadata"});
+std::optional<VgpuPod> VgpuPod::From(const DocumentValue& object) {
+  const DocumentValue& metadata = At(object, {"metadata"});
   const auto annotation = [&](std::string_view key) {
     return At(metadata, {"annotations", key}).text;
   };
@@ -84,9 +85,9 @@ std::optional<VgpuPod> VgpuPod::From(const Yaml& object) {
               .bind_phase = annotation(kBindPhase),
               .shares = DecodeShares(annotation(kAssigned))};
   if (ended) return pod;
-  for (const Yaml& spec : At(object, {"spec", "initContainers"}).Items())
+  for (const DocumentValue& spec : At(object, {"spec", "initContainers"}).Items())
     pod.containers.push_back(ContainerIn(spec, Kind::kInit));
-  for (const Yaml& spec : At(object, {"spec", "containers"}).Items())
+  for (const DocumentValue& spec : At(object, {"spec", "containers"}).Items())
     pod.containers.push_back(ContainerIn(spec, Kind::kApp));
   return pod;
 }

@@ -31,7 +31,7 @@ struct VgpuRequest {
 struct VgpuPod {
   /// Returns no value if Volcano has given the pod no shares, or if the pod ended after its vGPUs
   /// were allocated or refused.
-  static std::optional<VgpuPod> From(const Yaml& object);
+  static std::optional<VgpuPod> From(const DocumentValue& object);
 
   /// Returns the containers that ask for vGPUs, in the order in which kubelet allocates.
   std::vector<const PodContainer*> VgpuContainers(const config::VolcanoPolicy& policy) const;

@@ -30,7 +30,7 @@ struct AdvertisedMemory {
   }
 };
 
-AdvertisedMemory FromAnnotation(const Yaml& node, std::span<const Gpu* const> gpus) {
+AdvertisedMemory FromAnnotation(const DocumentValue& node, std::span<const Gpu* const> gpus) {
   AdvertisedMemory advertised{fmt::format("annotation {}", kRegister)};
   for (const RegisteredGpu& entry :
        DecodeRegister(At(node, {"metadata", "annotations", kRegister}).text)) {
@@ -48,7 +48,7 @@ AdvertisedMemory FromAnnotation(const Yaml& node, std::span<const Gpu* const> gp
 }
 
 /// Kubelet zeroes the allocatable as soon as a plugin has gone, and the capacity 5 minutes later.
-AdvertisedMemory FromStatus(const Yaml& node, std::span<const Gpu* const> gpus,
+AdvertisedMemory FromStatus(const DocumentValue& node, std::span<const Gpu* const> gpus,
                             const std::string& resource) {
   for (const std::string_view field : {"allocatable", "capacity"}) {
     const double units = dra::ReadQuantity(At(node, {"status", field, resource}).text).value_or(0);
@@ -61,7 +61,7 @@ AdvertisedMemory FromStatus(const Yaml& node, std::span<const Gpu* const> gpus,
 
 }  // namespace
 
-Result<> CheckMemoryFactor(const Yaml& node, std::span<const Gpu* const> gpus,
+Result<> CheckMemoryFactor(const DocumentValue& node, std::span<const Gpu* const> gpus,
                            const config::VolcanoPolicy& policy) {
   AdvertisedMemory advertised = FromAnnotation(node, gpus);
   if (advertised.units == 0) advertised = FromStatus(node, gpus, policy.memory_name);

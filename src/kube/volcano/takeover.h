@@ -16,7 +16,7 @@ namespace gpuward::kube::volcano {
 /// Fails if the Kubernetes `node` counts the memory of `gpus` in different units than `policy`
 /// does. The check uses the node's annotation, or the node's status if the annotation lists none of
 /// the GPUs.
-Result<> CheckMemoryFactor(const Yaml& node, std::span<const Gpu* const> gpus,
+Result<> CheckMemoryFactor(const DocumentValue& node, std::span<const Gpu* const> gpus,
                            const config::VolcanoPolicy& policy);
 
 }  // namespace gpuward::kube::volcano

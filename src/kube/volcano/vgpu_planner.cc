@@ -42,10 +42,10 @@ void VgpuPlanner::CheckTakeover(std::span<ResourceAssignment> assignments,
   const Result<> checked = node_object_
                                ? CheckMemoryFactor(*node_object_, gpus, policy)
                                : Fail("the node cannot be read to check its memory factor: " +
-                                      OneLine(node_object_.error()));
+                                      MessageWithHint(node_object_.error()));
   has_taken_over_ = checked.has_value();
   if (checked) return;
-  plan.warnings.push_back("no vGPU is offered: " + OneLine(checked.error()));
+  plan.warnings.push_back("no vGPU is offered: " + MessageWithHint(checked.error()));
   for (ResourceAssignment& assignment : assignments) {
     if (IsVgpu(assignment)) assignment.why_not_offered = checked.error().message;
   }
@@ -69,7 +69,7 @@ void VgpuPlanner::Finish(const Node& node, const OfferRules& rules, const PodLis
   if (const Result<> stored = listed_ids_->Store(); !stored)
     plan.warnings.push_back(
         "cannot store the IDs that vGPU pods hold, so a restart will forget them: " +
-        OneLine(stored.error()));
+        MessageWithHint(stored.error()));
   // The scheduler places pods by allocatable alone on a node whose annotation lists no GPU.
   if (has_ids && plan.vgpu_register->empty())
     plan.vgpu_register =

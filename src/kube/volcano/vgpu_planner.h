@@ -35,7 +35,7 @@ class VgpuPlanner {
   std::shared_ptr<const ClusterCache> cluster_;
   bool has_seen_other_plugin_ = false;
   bool has_taken_over_ = false;
-  Result<Yaml> node_object_;
+  Result<DocumentValue> node_object_;
   std::chrono::nanoseconds read_due_{};  // Since boot.
   std::optional<ListedIds> listed_ids_;
 };

@@ -21,7 +21,7 @@ VolcanoPlugin::VolcanoPlugin(net::EventLoop& loop, VgpuMatcher::Setup setup)
       checking_(loop) {}
 
 bool VolcanoPlugin::Answer(std::shared_ptr<const Offer> offer, std::string_view method,
-                           std::string_view request, grpc::Reply reply) {
+                           std::string_view request, grpc::ReplyCallback reply) {
   if (method != kAllocate && method != kPreStartContainer) return false;
   const bool allocates = method == kAllocate;
   (allocates ? allocating_ : checking_)

@@ -19,7 +19,7 @@ class VolcanoPlugin {
 
   /// Implements `DevicePluginServer::Delegate`.
   bool Answer(std::shared_ptr<const Offer> offer, std::string_view method, std::string_view request,
-              grpc::Reply reply);
+              grpc::ReplyCallback reply);
 
   /// Call it for each plan. It registers the node's GPUs with the scheduler, and renews the
   /// handshake.

@@ -27,15 +27,16 @@ const MetricInfo* FindMetric(std::string_view name) {
 }
 
 std::string_view UnitOf(const MetricInfo& metric) {
-  for (const std::string_view unit : Words("bytes_per_second", "bytes", "ratio", "celsius", "watts",
-                                           "joules", "hertz", "seconds", "rpm")) {
+  for (const std::string_view unit : NameList("bytes_per_second", "bytes", "ratio", "celsius",
+                                              "watts", "joules", "hertz", "seconds", "rpm")) {
     if (metric.key.ends_with(unit)) return unit;
   }
   return {};
 }
 
 std::string PrometheusName(const MetricInfo& metric, std::string_view prefix) {
-  return fmt::format("{}{}{}", prefix, metric.key, metric.kind == Kind::kCounter ? "_total" : "");
+  return fmt::format("{}{}{}", prefix, metric.key,
+                     metric.kind == MetricKind::kCounter ? "_total" : "");
 }
 
 }  // namespace gpuward

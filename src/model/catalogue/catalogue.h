@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/enum_words.h"
+#include "base/enum_names.h"
 #include "model/catalogue/metric.h"
 #include "model/gpu.h"
 
@@ -33,48 +33,48 @@ enum class Collector {
   kSettings,
   kTopology,
 };
-constexpr auto WordsOf(Collector) {
-  return Words("utilization", "memory", "temperature", "power", "clocks", "throttle", "fans", "ecc",
-               "pcie", "links", "activity", "processes", "partitions", "faults", "settings",
-               "topology");
+constexpr auto EnumNamesOf(Collector) {
+  return NameList("utilization", "memory", "temperature", "power", "clocks", "throttle", "fans",
+                  "ecc", "pcie", "links", "activity", "processes", "partitions", "faults",
+                  "settings", "topology");
 }
 
-class Collectors {
+class CollectorSet {
  public:
-  Collectors() = default;
-  explicit Collectors(std::uint64_t bits) : bits_(bits) {}
+  CollectorSet() = default;
+  explicit CollectorSet(std::uint64_t bits) : bits_(bits) {}
 
   void Add(Collector collector) { bits_ |= Bit(collector); }
   bool Has(Collector collector) const { return (bits_ & Bit(collector)) != 0; }
   std::uint64_t Bits() const { return bits_; }
-  bool operator==(const Collectors&) const = default;
+  bool operator==(const CollectorSet&) const = default;
 
  private:
   static std::uint64_t Bit(Collector collector) { return 1ULL << static_cast<int>(collector); }
   std::uint64_t bits_ = 0;
 };
 
-enum class Kind { kGauge, kCounter };
-constexpr auto WordsOf(Kind) { return Words("gauge", "counter"); }
+enum class MetricKind { kGauge, kCounter };
+constexpr auto EnumNamesOf(MetricKind) { return NameList("gauge", "counter"); }
 
 /// How often the probe reads a metric. A metric is read less often if its driver call is slow, or
 /// if its value seldom changes.
-enum class Pace { kEveryRound, kSlow, kRare };
-constexpr auto WordsOf(Pace) { return Words("every round", "every 5 s", "every 60 s"); }
-constexpr std::chrono::seconds PeriodOf(Pace pace) {
+enum class ReadPace { kEveryRound, kEvery5Seconds, kEveryMinute };
+constexpr auto EnumNamesOf(ReadPace) { return NameList("every round", "every 5 s", "every 60 s"); }
+constexpr std::chrono::seconds PeriodOf(ReadPace pace) {
   constexpr std::array kSeconds{0, 5, 60};
   return std::chrono::seconds(kSeconds[static_cast<std::size_t>(pace)]);
 }
 
 /// The smallest part of a GPU that has a value of its own.
-enum class Scope {
+enum class MetricScope {
   kGpu,
   kInstance,   ///< Partitions that share a GPU instance share the value.
   kPartition,  ///< Each partition has its own value.
 };
 
 /// Whether a set of readings describes a whole GPU, a partition or a tile.
-enum class Level { kGpu, kPartition, kTile };
+enum class DeviceLevel { kGpu, kPartition, kTile };
 
 /// How a metric appears in the output that imitates dcgm-exporter.
 struct DcgmName {
@@ -95,43 +95,46 @@ struct XpumName {
 
 /// The library or kernel driver through which a GPU is read. An Intel GPU can have two: its kernel
 /// driver, and Level Zero's Sysman API.
-enum class Interface { kNvml, kAmdgpu, kI915, kXe, kSysman };
-constexpr auto WordsOf(Interface) { return Words("NVML", "amdgpu", "i915", "xe", "Level Zero"); }
+enum class DriverInterface { kNvml, kAmdgpu, kI915, kXe, kSysman };
+constexpr auto EnumNamesOf(DriverInterface) {
+  return NameList("NVML", "amdgpu", "i915", "xe", "Level Zero");
+}
 
-constexpr Vendor VendorOf(Interface interface) {
+constexpr Vendor VendorOf(DriverInterface interface) {
   constexpr Vendor kIntel = Vendor::kIntel;
   constexpr std::array kVendors{Vendor::kNvidia, Vendor::kAmd, kIntel, kIntel, kIntel};
-  static_assert(kVendors.size() == kWords<Interface>.size(), "every interface needs a vendor");
+  static_assert(kVendors.size() == kEnumNames<DriverInterface>.size(),
+                "every interface needs a vendor");
   return kVendors[static_cast<std::size_t>(interface)];
 }
 
 /// Looks up a kernel driver by its name, such as "amdgpu". Returns nothing for a driver that
 /// gpuward does not read through DRM.
-constexpr std::optional<Interface> DrmDriver(std::string_view name) {
-  const auto interface = FromWord<Interface>(name);
-  return interface == Interface::kNvml || interface == Interface::kSysman ? std::nullopt
-                                                                          : interface;
+constexpr std::optional<DriverInterface> DrmInterfaceNamed(std::string_view name) {
+  const auto interface = ParseEnum<DriverInterface>(name);
+  return interface == DriverInterface::kNvml || interface == DriverInterface::kSysman ? std::nullopt
+                                                                                      : interface;
 }
 
 /// One row of the catalogue. Its texts are shown to users.
 struct MetricInfo {
   /// Says how the metric is read through this interface. It is empty if the interface lacks the
   /// metric.
-  constexpr std::string_view SourceIn(Interface interface) const {
+  constexpr std::string_view SourceIn(DriverInterface interface) const {
     return std::array{nvidia, amdgpu, i915, xe, sysman}[static_cast<std::size_t>(interface)];
   }
 
-  constexpr bool AppliesTo(Level level) const {
-    if (level == Level::kTile) return per_tile;
-    return level == Level::kGpu || scope != Scope::kGpu;
+  constexpr bool AppliesTo(DeviceLevel level) const {
+    if (level == DeviceLevel::kTile) return per_tile;
+    return level == DeviceLevel::kGpu || scope != MetricScope::kGpu;
   }
 
   Metric id;
   std::string_view key;  ///< The metric's name in JSON, which ends in its unit.
   Collector collector;
-  Kind kind = Kind::kGauge;
-  Pace pace = Pace::kEveryRound;
-  Scope scope = Scope::kGpu;
+  MetricKind kind = MetricKind::kGauge;
+  ReadPace pace = ReadPace::kEveryRound;
+  MetricScope scope = MetricScope::kGpu;
   bool per_tile = false;
   std::string_view meaning;
   std::string_view caveat;  ///< A warning against a likely misreading of the metric.

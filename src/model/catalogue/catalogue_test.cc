@@ -20,7 +20,8 @@ TEST(Catalogue, EveryNameLeadsBackToItsOwnRow) {
 TEST(Catalogue, EveryRowHasAMeaningACaveatAndASource) {
   for (const MetricInfo& metric : Catalogue()) {
     std::string sources;
-    for (const Interface interface : kAll<Interface>) sources += metric.SourceIn(interface);
+    for (const DriverInterface interface : kAllValues<DriverInterface>)
+      sources += metric.SourceIn(interface);
     for (const std::string_view text : {metric.meaning, metric.caveat, {sources}}) {
       EXPECT_TRUE(text.ends_with('.')) << metric.key;
     }

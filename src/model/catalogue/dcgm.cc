@@ -107,7 +107,7 @@ std::vector<DcgmField> MakeFields() {
 }  // namespace
 
 const Reading& DcgmEntity::operator[](Metric metric) const {
-  const bool own = partition != nullptr && InfoOf(metric).scope != Scope::kGpu;
+  const bool own = partition != nullptr && InfoOf(metric).scope != MetricScope::kGpu;
   return (own ? partition->readings : gpu->sample.readings)[metric];
 }
 

@@ -40,8 +40,8 @@ std::span<const DcgmField> DcgmFields();
 const DcgmField* FindDcgmField(std::string_view name);
 
 enum class DcgmType { kGauge, kCounter, kHistogram, kSummary, kLabel };
-constexpr auto WordsOf(DcgmType) {
-  return Words("gauge", "counter", "histogram", "summary", "label");
+constexpr auto EnumNamesOf(DcgmType) {
+  return NameList("gauge", "counter", "histogram", "summary", "label");
 }
 
 /// One line of a counters file, which is the CSV file that lists the fields for dcgm-exporter to

@@ -8,13 +8,13 @@
 
 namespace gpuward::grpc {
 
-Result<std::vector<Result<std::string>>> AskAll(const std::string& path, std::string_view method,
-                                                std::span<const std::string> messages,
-                                                std::chrono::seconds timeout) {
+Result<std::vector<Result<std::string>>> CallAll(const std::string& path, std::string_view method,
+                                                 std::span<const std::string> messages,
+                                                 std::chrono::seconds timeout) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   const Fd socket = TRY(ConnectUnix(path));
-  Session session(Session::Role::kClient, socket.Get());
-  for (const std::string& message : messages) session.Ask(method, message);
+  RpcSession session(RpcSession::Role::kClient, socket.Get());
+  for (const std::string& message : messages) session.StartCall(method, message);
   for (;;) {
     const bool alive = session.Transfer();
     if (auto answers = session.TakeAnswers()) return *std::move(answers);
@@ -24,9 +24,9 @@ Result<std::vector<Result<std::string>>> AskAll(const std::string& path, std::st
   }
 }
 
-Result<std::string> Ask(const std::string& path, std::string_view method,
-                        const std::string& message, std::chrono::seconds timeout) {
-  return std::move(TRY(AskAll(path, method, {&message, 1}, timeout)).front());
+Result<std::string> Call(const std::string& path, std::string_view method,
+                         const std::string& message, std::chrono::seconds timeout) {
+  return std::move(TRY(CallAll(path, method, {&message, 1}, timeout)).front());
 }
 
 }  // namespace gpuward::grpc

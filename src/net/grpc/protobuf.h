@@ -16,8 +16,8 @@ using protozero::pbf_writer;
 
 /// Returns every value of a field that holds strings or messages. The values are views of
 /// `message`.
-inline std::vector<std::string_view> Fields(std::string_view message,
-                                            protozero::pbf_tag_type number) {
+inline std::vector<std::string_view> ReadFields(std::string_view message,
+                                                protozero::pbf_tag_type number) {
   std::vector<std::string_view> values;
   for (protozero::pbf_reader reader(message.data(), message.size());
        reader.next(number, protozero::pbf_wire_type::length_delimited);) {
@@ -28,21 +28,22 @@ inline std::vector<std::string_view> Fields(std::string_view message,
 }
 
 /// Returns a copy of every value of a repeated string field.
-inline std::vector<std::string> Texts(std::string_view message, protozero::pbf_tag_type number) {
-  const std::vector<std::string_view> values = Fields(message, number);
+inline std::vector<std::string> ReadStrings(std::string_view message,
+                                            protozero::pbf_tag_type number) {
+  const std::vector<std::string_view> values = ReadFields(message, number);
   return {values.begin(), values.end()};
 }
 
 /// Returns the value of a string field, which is empty if the field is absent.
-inline std::string Text(std::string_view message, protozero::pbf_tag_type number) {
-  const std::vector<std::string_view> values = Fields(message, number);
+inline std::string ReadString(std::string_view message, protozero::pbf_tag_type number) {
+  const std::vector<std::string_view> values = ReadFields(message, number);
   return values.empty() ? "" : std::string(values.back());
 }
 
 /// Calls `read`, and returns an error if it meets a damaged message. The three functions above
 /// throw in that case, so call them only within this one.
 template <typename Read>
-Result<std::invoke_result_t<Read>> Guarded(Read read) {
+Result<std::invoke_result_t<Read>> CatchDamage(Read read) {
   try {
     return read();
   } catch (const protozero::exception& error) {
@@ -53,7 +54,7 @@ Result<std::invoke_result_t<Read>> Guarded(Read read) {
 /// Returns the message that `write` produces. Use this for a nested message that may be empty,
 /// because protozero's own nested writers leave such a message out.
 template <typename Write>
-std::string Message(Write write) {
+std::string WriteMessage(Write write) {
   std::string bytes;
   pbf_writer writer(bytes);
   write(writer);
@@ -61,8 +62,8 @@ std::string Message(Write write) {
 }
 
 /// Returns a message whose fields 1 and 2 are strings, such as an entry of a map.
-inline std::string Pair(const std::string& first, const std::string& second) {
-  return Message([&](pbf_writer& pair) {
+inline std::string WritePair(const std::string& first, const std::string& second) {
+  return WriteMessage([&](pbf_writer& pair) {
     pair.add_string(1, first);
     pair.add_string(2, second);
   });

@@ -16,35 +16,35 @@ constexpr std::size_t kMaxConnections = 16;  // Kubelet needs only one.
 
 }  // namespace
 
-struct Server::AcceptedSession : std::enable_shared_from_this<AcceptedSession> {
-  AcceptedSession(Server& server, Fd accepted)
+struct RpcServer::AcceptedSession : std::enable_shared_from_this<AcceptedSession> {
+  AcceptedSession(RpcServer& server, Fd accepted)
       : socket(server.loop_, std::move(accepted), [this, &server] { server.Serve(*this); }),
-        session(Session::Role::kServer, socket.Descriptor()) {}
+        session(RpcSession::Role::kServer, socket.Descriptor()) {}
 
   net::DescriptorWatcher socket;
-  Session session;
+  RpcSession session;
   std::vector<CallId> watchers;
   bool dispatching = false;
 };
 
-Server::Server(net::EventLoop& loop, std::string path, Service service)
+RpcServer::RpcServer(net::EventLoop& loop, std::string path, RpcService service)
     : loop_(loop), path_(std::move(path)), service_(std::move(service)) {}
 
-Server::~Server() {
-  if (bound_ && StampOf(path_) == bound_) unlink(path_.c_str());
+RpcServer::~RpcServer() {
+  if (bound_ && ReadFileStamp(path_) == bound_) unlink(path_.c_str());
 }
 
-Result<bool> Server::Bind() {
-  if (bound_ && StampOf(path_) == bound_) return false;
+Result<bool> RpcServer::Bind() {
+  if (bound_ && ReadFileStamp(path_) == bound_) return false;
   connections_.clear();
   bound_ = {};
   listener_.emplace(loop_, TRY(ListenUnix(path_)), [this] { Accept(); });
   chmod(path_.c_str(), 0600);
-  bound_ = StampOf(path_);
+  bound_ = ReadFileStamp(path_);
   return true;
 }
 
-void Server::Announce(std::string message) {
+void RpcServer::Announce(std::string message) {
   if (message == announced_) return;
   announced_ = std::move(message);
   for (auto next = connections_.begin(); next != connections_.end();) {
@@ -54,19 +54,19 @@ void Server::Announce(std::string message) {
   }
 }
 
-bool Server::IsWatched() const {
+bool RpcServer::IsWatched() const {
   return std::ranges::any_of(connections_, [](const auto& c) { return !c->watchers.empty(); });
 }
 
-void Server::Accept() {
+void RpcServer::Accept() {
   Fd accepted(accept4(listener_->Descriptor(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (accepted && connections_.size() < kMaxConnections)
     Serve(
         *connections_.emplace_back(std::make_shared<AcceptedSession>(*this, std::move(accepted))));
 }
 
-void Server::Serve(AcceptedSession& connection) {
-  Session& session = connection.session;
+void RpcServer::Serve(AcceptedSession& connection) {
+  RpcSession& session = connection.session;
   for (; session.Transfer(); Dispatch(connection)) {
     if (session.HasRequests()) continue;
     std::erase_if(connection.watchers, [&](CallId call) { return !session.IsOpen(call); });
@@ -76,7 +76,7 @@ void Server::Serve(AcceptedSession& connection) {
   connections_.remove_if([&](const auto& other) { return other.get() == &connection; });
 }
 
-void Server::Dispatch(AcceptedSession& connection) {
+void RpcServer::Dispatch(AcceptedSession& connection) {
   connection.dispatching = true;
   for (const auto& [call, method, message] : connection.session.TakeRequests()) {
     if (!method.empty() && method == service_.watched_method) {

@@ -15,23 +15,24 @@ namespace gpuward::grpc {
 
 /// Ends a call with an encoded response or an error. A handler may call it at once or later. It
 /// does nothing if the client has disconnected.
-using Reply = std::function<void(const Result<std::string>&)>;
+using ReplyCallback = std::function<void(const Result<std::string>&)>;
 
 /// The methods that a server offers.
-struct Service {
+struct RpcService {
   /// Handles every method except `watched_method`.
-  std::function<void(std::string_view method, std::string_view request, Reply reply)> answer;
+  std::function<void(std::string_view method, std::string_view request, ReplyCallback reply)>
+      answer;
   /// Names a streaming method. Its callers receive the last message that was passed to `Announce`,
   /// and then each later one.
   std::string_view watched_method = {};
 };
 
-class Server {
+class RpcServer {
  public:
-  Server(net::EventLoop& loop, std::string path, Service service);
-  Server(const Server&) = delete;
-  Server& operator=(const Server&) = delete;
-  ~Server();
+  RpcServer(net::EventLoop& loop, std::string path, RpcService service);
+  RpcServer(const RpcServer&) = delete;
+  RpcServer& operator=(const RpcServer&) = delete;
+  ~RpcServer();
 
   /// Creates the socket, unless this server's socket is still in place. Kubelet deletes the socket
   /// when it restarts. Returns true if a new socket was created, which closes all connections.
@@ -52,7 +53,7 @@ class Server {
 
   net::EventLoop& loop_;
   std::string path_;
-  Service service_;
+  RpcService service_;
   FileStamp bound_;
   std::string announced_;
   std::list<std::shared_ptr<AcceptedSession>> connections_;

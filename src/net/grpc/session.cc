@@ -60,8 +60,8 @@ std::string_view StatusOf(const Result<>& outcome) {
 
 }  // namespace
 
-struct Session::Callbacks {
-  static Session& Of(void* self) { return *static_cast<Session*>(self); }
+struct RpcSession::Callbacks {
+  static RpcSession& Of(void* self) { return *static_cast<RpcSession*>(self); }
 
   static int OnHeader(nghttp2_session*, const nghttp2_frame* frame, const std::uint8_t* name,
                       std::size_t name_size, const std::uint8_t* value, std::size_t value_size,
@@ -84,7 +84,7 @@ struct Session::Callbacks {
   }
 
   static int OnFrame(nghttp2_session*, const nghttp2_frame* frame, void* self) {
-    Session& session = Of(self);
+    RpcSession& session = Of(self);
     const auto& [size, id, type, flags, reserved] = frame->hd;
     if (session.role_ == Role::kClient || (type != NGHTTP2_DATA && type != NGHTTP2_HEADERS) ||
         (flags & NGHTTP2_FLAG_END_STREAM) == 0)
@@ -99,7 +99,7 @@ struct Session::Callbacks {
   }
 
   static int OnClose(nghttp2_session*, CallId id, std::uint32_t error, void* self) {
-    Session& session = Of(self);
+    RpcSession& session = Of(self);
     auto call = session.calls_.extract(id);
     if (call && session.role_ == Role::kClient)
       session.answers_[id] = AnswerIn(call.mapped(), error);
@@ -142,7 +142,8 @@ struct Session::Callbacks {
       *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
       const Result<>& outcome = *call.outcome;
       const std::string why =
-          outcome ? "" : net::PercentEncoded(OneLine(outcome.error()).substr(0, kMaxErrorBytes));
+          outcome ? ""
+                  : net::PercentEncoded(MessageWithHint(outcome.error()).substr(0, kMaxErrorBytes));
       const std::array trailers{Header("grpc-status", StatusOf(outcome)),
                                 Header("grpc-message", why)};
       nghttp2_submit_trailer(http, id, trailers.data(), outcome ? 1 : 2);
@@ -153,7 +154,7 @@ struct Session::Callbacks {
   static constexpr nghttp2_data_provider kProvider{{}, SupplyData};
 };
 
-Session::Session(Role role, int socket) : role_(role), socket_(socket) {
+RpcSession::RpcSession(Role role, int socket) : role_(role), socket_(socket) {
   nghttp2_session_callbacks* callbacks = nullptr;
   nghttp2_option* options = nullptr;
   if (nghttp2_session_callbacks_new(&callbacks) != 0 || nghttp2_option_new(&options) != 0)
@@ -182,13 +183,13 @@ Session::Session(Role role, int socket) : role_(role), socket_(socket) {
   nghttp2_session_set_local_window_size(http_, NGHTTP2_FLAG_NONE, 0, kWindow);
 }
 
-Session::~Session() { nghttp2_session_del(http_); }
+RpcSession::~RpcSession() { nghttp2_session_del(http_); }
 
-bool Session::Transfer() {
+bool RpcSession::Transfer() {
   return Receive() && Flush() && (nghttp2_session_want_read(http_) != 0 || HasUnsent());
 }
 
-bool Session::Receive() {
+bool RpcSession::Receive() {
   std::array<std::uint8_t, kBlockSize> block;
   for (;;) {
     const ssize_t size = recv(socket_, block.data(), block.size(), MSG_DONTWAIT);
@@ -197,7 +198,7 @@ bool Session::Receive() {
   }
 }
 
-bool Session::Flush() {
+bool RpcSession::Flush() {
   for (;;) {
     while (unsent_.size() < kBlockSize) {
       const std::uint8_t* frame = nullptr;
@@ -213,19 +214,19 @@ bool Session::Flush() {
   }
 }
 
-void Session::Send(CallId call, std::string_view message) {
+void RpcSession::Send(CallId call, std::string_view message) {
   if (!IsOpen(call)) return;
   calls_[call].next = Framed(message);
   Resume(call, calls_[call]);
 }
 
-void Session::Finish(CallId call, const Result<>& outcome) {
+void RpcSession::Finish(CallId call, const Result<>& outcome) {
   if (!IsOpen(call)) return;
   calls_[call].outcome = outcome;
   Resume(call, calls_[call]);
 }
 
-void Session::Resume(CallId id, CallState& call) {
+void RpcSession::Resume(CallId id, CallState& call) {
   if (std::exchange(call.answering, true)) {
     nghttp2_session_resume_data(http_, id);
     return;
@@ -234,7 +235,7 @@ void Session::Resume(CallId id, CallState& call) {
   nghttp2_submit_response(http_, id, headers.data(), headers.size(), &Callbacks::kProvider);
 }
 
-void Session::Ask(std::string_view method, std::string_view message) {
+void RpcSession::StartCall(std::string_view method, std::string_view message) {
   const std::array headers{Header(":method", "POST"),
                            Header(":scheme", "http"),
                            Header(":path", method),
@@ -247,7 +248,7 @@ void Session::Ask(std::string_view method, std::string_view message) {
   call.outcome.emplace();
 }
 
-std::optional<std::vector<Result<std::string>>> Session::TakeAnswers() {
+std::optional<std::vector<Result<std::string>>> RpcSession::TakeAnswers() {
   if (!calls_.empty()) return std::nullopt;
   std::vector<Result<std::string>> answers;
   for (auto& [id, answer] : std::exchange(answers_, {})) answers.push_back(std::move(answer));

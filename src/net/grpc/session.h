@@ -21,7 +21,7 @@ inline constexpr std::size_t kMaxMessageBytes = std::size_t{16} << 20;
 using CallId = std::int32_t;
 
 /// A call that a server has received in full.
-struct Request {
+struct RpcRequest {
   CallId call;
   std::string method;  ///< "/package.Service/Method"
   std::string message;
@@ -29,14 +29,14 @@ struct Request {
 
 /// The state of one connection. A session never blocks and does not own its socket. Only `Transfer`
 /// reads or writes the socket.
-class Session {
+class RpcSession {
  public:
   enum class Role { kClient, kServer };
 
-  Session(Role role, int socket);
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session();
+  RpcSession(Role role, int socket);
+  RpcSession(const RpcSession&) = delete;
+  RpcSession& operator=(const RpcSession&) = delete;
+  ~RpcSession();
 
   /// Reads and writes as much as the socket allows. Returns false once the connection has ended.
   bool Transfer();
@@ -45,7 +45,7 @@ class Session {
   // These methods are for a server.
 
   bool HasRequests() const { return !requests_.empty(); }
-  std::vector<Request> TakeRequests() { return std::exchange(requests_, {}); }
+  std::vector<RpcRequest> TakeRequests() { return std::exchange(requests_, {}); }
   /// Queues a response message. It replaces a queued message whose sending has not started, so a
   /// slow reader gets the latest message.
   void Send(CallId call, std::string_view message);
@@ -56,7 +56,7 @@ class Session {
   // These methods are for a client.
 
   /// Queues a call, which `Transfer` then sends.
-  void Ask(std::string_view method, std::string_view message);
+  void StartCall(std::string_view method, std::string_view message);
   /// Returns the results in the order of the calls, or nothing until every call has ended.
   std::optional<std::vector<Result<std::string>>> TakeAnswers();
 
@@ -79,7 +79,7 @@ class Session {
   Role role_;
   int socket_;
   std::map<CallId, CallState> calls_;
-  std::vector<Request> requests_;
+  std::vector<RpcRequest> requests_;
   std::map<CallId, Result<std::string>> answers_;
   std::string unsent_;
   nghttp2_session* http_ = nullptr;

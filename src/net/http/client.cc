@@ -9,19 +9,19 @@
 
 namespace gpuward::net {
 
-std::optional<Reply> ParseReply(std::string_view bytes) {
+std::optional<ClientResponse> ParseHttpResponse(std::string_view bytes) {
   constexpr std::string_view kVersion = "HTTP/1.1 ";
   const std::size_t body = bytes.find("\r\n\r\n");
   if (!bytes.starts_with(kVersion) || body == std::string_view::npos) return std::nullopt;
   const std::string_view rest = bytes.substr(kVersion.size());
   const auto status = ParseUnsigned(rest.substr(0, rest.find_first_of(" \r")));
   if (status < 100 || status > 599) return std::nullopt;
-  return Reply{static_cast<int>(*status), std::string(bytes.substr(body + 4))};
+  return ClientResponse{static_cast<int>(*status), std::string(bytes.substr(body + 4))};
 }
 
-Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
-                            std::string_view target, std::string_view accept,
-                            std::chrono::milliseconds timeout) {
+Result<ClientResponse> SendToUnixSocket(const std::string& path, std::string_view method,
+                                        std::string_view target, std::string_view accept,
+                                        std::chrono::milliseconds timeout) {
   constexpr std::size_t kMaxResponseBytes = std::size_t{32} << 20;
   const Fd socket = TRY(ConnectUnix(path));
   const timeval limit{.tv_sec = timeout.count() / 1000, .tv_usec = timeout.count() % 1000 * 1000};
@@ -34,7 +34,8 @@ Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
   if (send(socket.Get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
     return FailWithErrno("cannot write to {}", path);
   }
-  std::optional<Reply> reply = ParseReply(TRY(ReadAll(socket.Get(), kMaxResponseBytes, path)));
+  std::optional<ClientResponse> reply =
+      ParseHttpResponse(TRY(ReadAll(socket.Get(), kMaxResponseBytes, path)));
   if (!reply) return Fail(path + " did not answer in HTTP");
   return *std::move(reply);
 }

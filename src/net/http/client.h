@@ -12,17 +12,17 @@
 namespace gpuward::net {
 
 /// A response as a client has received it.
-struct Reply {
+struct ClientResponse {
   int status = 0;
   std::string body;
 };
 
 /// Parses a response whose body runs to the end of `bytes`. Returns nothing if it is not HTTP.
-std::optional<Reply> ParseReply(std::string_view bytes);
+std::optional<ClientResponse> ParseHttpResponse(std::string_view bytes);
 
 /// Sends a request that has no body. `timeout` limits each wait for more of the response.
-Result<Reply> AskUnixSocket(const std::string& path, std::string_view method,
-                            std::string_view target, std::string_view accept,
-                            std::chrono::milliseconds timeout);
+Result<ClientResponse> SendToUnixSocket(const std::string& path, std::string_view method,
+                                        std::string_view target, std::string_view accept,
+                                        std::chrono::milliseconds timeout);
 
 }  // namespace gpuward::net

@@ -15,7 +15,7 @@
 namespace gpuward::net {
 namespace {
 
-Result<Reply> AnswerOfSize(std::size_t size) {
+Result<ClientResponse> AnswerOfSize(std::size_t size) {
   const std::string path = testing::TempDir() + "gpuward-test-" + std::to_string(getpid());
   const Fd listener = TRY(ListenUnix(path));
   const std::jthread agent([&] {
@@ -29,13 +29,13 @@ Result<Reply> AnswerOfSize(std::size_t size) {
     answer.resize(size);
     EXPECT_TRUE(WriteAll(socket.Get(), answer));
   });
-  return AskUnixSocket(path, "GET", "/", "*/*", std::chrono::minutes(1));
+  return SendToUnixSocket(path, "GET", "/", "*/*", std::chrono::minutes(1));
 }
 
-TEST(AskUnixSocket, AcceptsAnAnswerUpToItsLimit) {
+TEST(SendToUnixSocket, AcceptsAnAnswerUpToItsLimit) {
   const std::size_t max_bytes = Limit("An agent's answer to a command");
   EXPECT_TRUE(AnswerOfSize(max_bytes));
-  const Result<Reply> longer = AnswerOfSize(max_bytes + 1);
+  const Result<ClientResponse> longer = AnswerOfSize(max_bytes + 1);
   ASSERT_FALSE(longer);
   EXPECT_THAT(longer.error().message, testing::HasSubstr(std::to_string(max_bytes)));
 }

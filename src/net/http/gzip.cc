@@ -9,7 +9,9 @@
 
 namespace gpuward::net {
 
-bool TakesGzip(std::string_view accept_encoding) { return WeightOf(accept_encoding, "gzip") > 0; }
+bool AcceptsGzip(std::string_view accept_encoding) {
+  return AcceptWeightOf(accept_encoding, "gzip") > 0;
+}
 
 std::string Gzip(std::string_view bytes) {
   constexpr int kLevel = 2;

@@ -7,7 +7,7 @@
 namespace gpuward::net {
 
 /// Whether the value of an `Accept-Encoding` header allows gzip.
-bool TakesGzip(std::string_view accept_encoding);
+bool AcceptsGzip(std::string_view accept_encoding);
 
 /// Compresses for speed, because metrics text is so repetitive that more effort gains little.
 std::string Gzip(std::string_view bytes);

@@ -6,7 +6,7 @@
 
 namespace gpuward::net {
 
-std::optional<double> WeightOf(std::string_view header, std::string_view token) {
+std::optional<double> AcceptWeightOf(std::string_view header, std::string_view token) {
   std::optional<double> best;
   if (header.empty()) return best;
   const std::string lower = Lower(header);

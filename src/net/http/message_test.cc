@@ -7,15 +7,15 @@
 namespace gpuward::net {
 namespace {
 
-TEST(WeightOf, ReturnsTheHighestWeightOfExactlyThatToken) {
+TEST(AcceptWeightOf, ReturnsTheHighestWeightOfExactlyThatToken) {
   constexpr std::string_view kPrometheus =
       "application/openmetrics-text;version=1.0.0,application/"
       "openmetrics-text;version=0.0.1;q=0.75,"
       "text/plain;version=0.0.4;q=0.5,*/*;q=0.1";
-  EXPECT_EQ(WeightOf(kPrometheus, "application/openmetrics-text"), 1);
-  EXPECT_EQ(WeightOf(kPrometheus, "text/plain"), 0.5);
-  EXPECT_EQ(WeightOf("br, GZIP ; q=0", "gzip"), 0);
-  EXPECT_EQ(WeightOf("x-gzip", "gzip"), std::nullopt);
+  EXPECT_EQ(AcceptWeightOf(kPrometheus, "application/openmetrics-text"), 1);
+  EXPECT_EQ(AcceptWeightOf(kPrometheus, "text/plain"), 0.5);
+  EXPECT_EQ(AcceptWeightOf("br, GZIP ; q=0", "gzip"), 0);
+  EXPECT_EQ(AcceptWeightOf("x-gzip", "gzip"), std::nullopt);
 }
 
 TEST(IsLoopback, AcceptsAddressesAndNotNamesThatLookLikeThem) {

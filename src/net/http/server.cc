@@ -53,7 +53,7 @@ int FamilyOf(int socket) {
 
 class HttpServer::ClientConnection : public std::enable_shared_from_this<ClientConnection> {
  public:
-  ClientConnection(std::unique_ptr<net::Stream> stream, Peer peer, const HttpHandlers& handlers)
+  ClientConnection(std::unique_ptr<net::Stream> stream, HttpPeer peer, const HttpHandlers& handlers)
       : stream_(std::move(stream)), handlers_(handlers), peer_(std::move(peer)) {
     Enter(Phase::kReceiving, kRequestTimeout);
   }
@@ -67,7 +67,7 @@ class HttpServer::ClientConnection : public std::enable_shared_from_this<ClientC
   void CloseIfLate(Clock::time_point now) {
     if (now < deadline_) return;
     if (phase_ == Phase::kReceiving && received_ > 0) {
-      const Response response = handlers_.refuse(
+      const HttpResponse response = handlers_.refuse(
           408, "request_timeout",
           fmt::format("the request did not arrive within {} s", kRequestTimeout.count()));
       Prepare(response, false, true);
@@ -82,13 +82,13 @@ class HttpServer::ClientConnection : public std::enable_shared_from_this<ClientC
  private:
   enum class Phase { kIdle, kReceiving, kSending, kStreaming, kLingering };
 
-  class DeferredResponder final : public Exchange {
+  class DeferredResponder final : public Responder {
    public:
     DeferredResponder(std::shared_ptr<ClientConnection> connection, bool keep_alive, bool with_body)
         : connection_(std::move(connection)), keep_alive_(keep_alive), with_body_(with_body) {}
     ~DeferredResponder() override { connection_->EndStream(); }
 
-    void Reply(const Response& response) override {
+    void Reply(const HttpResponse& response) override {
       if (!connection_->stream_->IsOpen()) return;
       if (response.body || !with_body_) {
         connection_->Send(response, keep_alive_, with_body_);
@@ -162,21 +162,21 @@ class HttpServer::ClientConnection : public std::enable_shared_from_this<ClientC
     const std::string_view target = View(message.target());
     const std::size_t mark = std::min(target.find('?'), target.size());
     const bool head = message.method() == http::verb::head;
-    const Request request{.method = head ? "GET" : View(message.method_string()),
-                          .path = target.substr(0, mark),
-                          .query = target.substr(std::min(mark + 1, target.size())),
-                          .host = View(message[http::field::host]),
-                          .accept = View(message[http::field::accept]),
-                          .accept_encoding = View(message[http::field::accept_encoding]),
-                          .last_event_id = View(message["Last-Event-ID"]),
-                          .authorization = View(message[http::field::authorization]),
-                          .body = message.body(),
-                          .peer = peer_};
-    const Response response = handlers_.answer(request);
-    if (response.later) {
+    const HttpRequest request{.method = head ? "GET" : View(message.method_string()),
+                              .path = target.substr(0, mark),
+                              .query = target.substr(std::min(mark + 1, target.size())),
+                              .host = View(message[http::field::host]),
+                              .accept = View(message[http::field::accept]),
+                              .accept_encoding = View(message[http::field::accept_encoding]),
+                              .last_event_id = View(message["Last-Event-ID"]),
+                              .authorization = View(message[http::field::authorization]),
+                              .body = message.body(),
+                              .peer = peer_};
+    const HttpResponse response = handlers_.answer(request);
+    if (response.deferred) {
       Enter(Phase::kSending, kResponseTimeout + response.extra_time);
       entered_ += response.extra_time;  // The client is waiting for us, and is not idle.
-      response.later(
+      response.deferred(
           std::make_shared<DeferredResponder>(shared_from_this(), message.keep_alive(), !head));
     } else {
       Send(response, message.keep_alive(), !head);
@@ -197,7 +197,7 @@ class HttpServer::ClientConnection : public std::enable_shared_from_this<ClientC
     }
   }
 
-  void Prepare(const Response& response, bool keep_alive, bool with_body) {
+  void Prepare(const HttpResponse& response, bool keep_alive, bool with_body) {
     head_ = fmt::format(
         "HTTP/1.1 {} {}\r\nDate: {}\r\nContent-Type: {}\r\n{}"
         "X-Content-Type-Options: nosniff\r\nCross-Origin-Resource-Policy: "
@@ -211,14 +211,14 @@ class HttpServer::ClientConnection : public std::enable_shared_from_this<ClientC
     keep_alive_ = keep_alive;
   }
 
-  void Send(const Response& response, bool keep_alive, bool with_body = true) {
+  void Send(const HttpResponse& response, bool keep_alive, bool with_body = true) {
     Prepare(response, keep_alive, with_body);
     parser_.reset();
     Enter(Phase::kSending, kResponseTimeout);
     Write();
   }
 
-  void OpenStream(const Response& response) {
+  void OpenStream(const HttpResponse& response) {
     Prepare(response, false, false);
     Enter(Phase::kStreaming, std::chrono::years(1));
     Read();  // This read only detects that the client has disconnected.
@@ -284,7 +284,7 @@ class HttpServer::ClientConnection : public std::enable_shared_from_this<ClientC
 
   std::unique_ptr<net::Stream> stream_;
   const HttpHandlers& handlers_;
-  Peer peer_;
+  HttpPeer peer_;
   Phase phase_ = Phase::kReceiving;
   Clock::time_point entered_;
   Clock::time_point deadline_;
@@ -325,7 +325,7 @@ class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
                        });
   }
 
-  void Serve(std::unique_ptr<Stream> stream, Peer peer) {
+  void Serve(std::unique_ptr<Stream> stream, HttpPeer peer) {
     if (connections_.empty()) sweep_.After(kSweepPeriod);
     if (connections_.size() >= kMaxConnections) ForgetEnded();
     if (connections_.size() >= kMaxConnections) CloseLongestIdle();
@@ -354,8 +354,8 @@ class HttpServer::Listener : public std::enable_shared_from_this<Listener> {
     if (socket >= 0) {
       Serve(PlainStream(loop_, family_, Fd(socket)),
             family_ == AF_UNIX
-                ? Peer{.local = true, .uid = PeerUser(socket), .groups = PeerGroups(socket)}
-                : Peer{PeerIsLoopback(socket), OwnEndIsLoopback(socket)});
+                ? HttpPeer{.local = true, .uid = PeerUser(socket), .groups = PeerGroups(socket)}
+                : HttpPeer{PeerIsLoopback(socket), OwnEndIsLoopback(socket)});
     }
     AwaitClient();
   }
@@ -396,7 +396,7 @@ HttpServer::HttpServer(EventLoop& loop, Fd listener, HttpHandlers handlers)
 
 HttpServer::~HttpServer() { listener_->CloseAll(); }
 
-void HttpServer::Serve(std::unique_ptr<Stream> stream, Peer peer) {
+void HttpServer::Serve(std::unique_ptr<Stream> stream, HttpPeer peer) {
   listener_->Serve(std::move(stream), std::move(peer));
 }
 

@@ -25,9 +25,9 @@ inline constexpr std::size_t kMaxBacklogBytes = std::size_t{1} << 20;
 
 /// The functions through which a program answers its server's clients.
 struct HttpHandlers {
-  std::function<Response(const Request&)> answer;
+  std::function<HttpResponse(const HttpRequest&)> answer;
   /// Makes the response to a request that is malformed, too large or too slow. `code` names which.
-  std::function<Response(int status, std::string_view code, std::string_view detail)> refuse;
+  std::function<HttpResponse(int status, std::string_view code, std::string_view detail)> refuse;
   Task on_connect = [] {};
 };
 
@@ -41,7 +41,7 @@ class HttpServer {
   ~HttpServer();
 
   /// Serves a connection that the caller has accepted.
-  void Serve(std::unique_ptr<Stream> stream, Peer peer);
+  void Serve(std::unique_ptr<Stream> stream, HttpPeer peer);
 
  private:
   class Listener;

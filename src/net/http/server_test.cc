@@ -13,14 +13,15 @@ namespace {
 
 TEST(HttpServer, AStreamsReaderMayFallOnlySoFarBehind) {
   EventLoop loop;
-  const auto flood = [&](const std::shared_ptr<Exchange>& exchange) {
+  const auto flood = [&](const std::shared_ptr<Responder>& exchange) {
     exchange->Reply({.content_type = "text/event-stream"});
     // The backlog cannot drain while this function blocks the loop.
     EXPECT_TRUE(exchange->Stream(std::string(Limit("A stream's unread events"), 'x')));
     EXPECT_FALSE(exchange->Stream("x"));
     loop.Stop();
   };
-  HttpServer server(loop, Fd(), {[&](const Request&) { return Response{.later = flood}; }, {}});
+  HttpServer server(loop, Fd(),
+                    {[&](const HttpRequest&) { return HttpResponse{.deferred = flood}; }, {}});
 
   std::array<int, 2> ends{};
   ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()), 0);

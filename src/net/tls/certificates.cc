@@ -87,7 +87,7 @@ std::vector<std::pair<int, std::string>> LeafExtensions(std::string use, std::st
 
 }  // namespace
 
-struct Authority::State {
+struct CertificateAuthority::State {
   CertificatePtr certificate;
   KeyPtr key;
   std::string pem;
@@ -121,17 +121,17 @@ std::optional<std::string> FromBase64(std::string_view text) {
   return std::string(bytes.begin(), bytes.begin() + size + last_size);
 }
 
-Result<Credentials> Authority::Found() {
+Result<TlsCredentials> CertificateAuthority::Create() {
   const KeyPtr key = TRY(NewKey());
   const CertificateSpec spec{"gpuward fleet " + RandomHex(4),
                              key.get(),
                              kAuthorityLifetime,
                              {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                               {NID_key_usage, "critical,keyCertSign"}}};
-  return Credentials{TRY(Issue(spec, nullptr, key.get())), PemOf(key)};
+  return TlsCredentials{TRY(Issue(spec, nullptr, key.get())), PemOf(key)};
 }
 
-Result<Authority> Authority::Load(const Credentials& credentials) {
+Result<CertificateAuthority> CertificateAuthority::Load(const TlsCredentials& credentials) {
   CertificatePtr certificate = std::move(TRY(ReadCertificates(credentials.certificate)).front());
   KeyPtr key = TRY(ReadKey(credentials.key));
   if (X509_check_ca(certificate.get()) == 0)
@@ -140,17 +140,18 @@ Result<Authority> Authority::Load(const Credentials& credentials) {
     return BadInput("the private key does not match the certificate");
   std::string pem = BytesWrittenBy([&](BIO* out) { PEM_write_bio_X509(out, certificate.get()); });
   std::string pin = PinOf(certificate.get());
-  Authority authority;
+  CertificateAuthority authority;
   authority.state_ = std::make_shared<State>(std::move(certificate), std::move(key), std::move(pem),
                                              std::move(pin));
   return authority;
 }
 
-const std::string& Authority::Pem() const { return state_->pem; }
-const std::string& Authority::Pin() const { return state_->pin; }
+const std::string& CertificateAuthority::Pem() const { return state_->pem; }
+const std::string& CertificateAuthority::Pin() const { return state_->pin; }
 
-Result<std::string> Authority::IssueForNode(const std::string& name, std::string_view public_der,
-                                            std::chrono::seconds lifetime) const {
+Result<std::string> CertificateAuthority::IssueForNode(const std::string& name,
+                                                       std::string_view public_der,
+                                                       std::chrono::seconds lifetime) const {
   const auto* bytes = reinterpret_cast<const unsigned char*>(public_der.data());
   const KeyPtr key(d2i_PUBKEY(nullptr, &bytes, std::ssize(public_der)));
   if (!key || EVP_PKEY_get_security_bits(key.get()) < kMinKeyBits) {
@@ -161,7 +162,8 @@ Result<std::string> Authority::IssueForNode(const std::string& name, std::string
                state_->certificate.get(), state_->key.get());
 }
 
-Result<Credentials> Authority::IssueForServer(const std::vector<std::string>& names) const {
+Result<TlsCredentials> CertificateAuthority::IssueForServer(
+    const std::vector<std::string>& names) const {
   std::string listed = fmt::format("DNS:{}", kFleetName);
   for (const std::string& name : names)
     listed += (IsNumericAddress(name) ? ",IP:" : ",DNS:") + name;
@@ -170,8 +172,8 @@ Result<Credentials> Authority::IssueForServer(const std::vector<std::string>& na
   const CertificateSpec spec{
       "gpuward server", key.get(), kServerLifetime, LeafExtensions("serverAuth", listed),
       std::chrono::system_clock::to_time_t(std::chrono::system_clock::now() - kServerLifetime)};
-  return Credentials{TRY(Issue(spec, state_->certificate.get(), state_->key.get())) + Pem(),
-                     PemOf(key)};
+  return TlsCredentials{TRY(Issue(spec, state_->certificate.get(), state_->key.get())) + Pem(),
+                        PemOf(key)};
 }
 
 }  // namespace gpuward::net

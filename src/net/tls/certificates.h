@@ -19,7 +19,7 @@ inline constexpr const char* kFleetName = "fleet.gpuward.internal";
 inline constexpr std::size_t kPinBytes = 20;
 
 /// A certificate and its private key, both in PEM. The certificate may be followed by its chain.
-struct Credentials {
+struct TlsCredentials {
   std::string certificate;
   std::string key;
 };
@@ -37,11 +37,11 @@ std::string Sha256(std::string_view bytes);
 std::optional<std::string> FromBase64(std::string_view text);
 
 /// The fleet's certificate authority, which issues the certificates of its nodes and its servers.
-class Authority {
+class CertificateAuthority {
  public:
   /// Generates the key and the self-signed certificate of a new authority.
-  static Result<Credentials> Found();
-  static Result<Authority> Load(const Credentials& credentials);
+  static Result<TlsCredentials> Create();
+  static Result<CertificateAuthority> Load(const TlsCredentials& credentials);
 
   const std::string& Pem() const;
   /// Returns the pin, in hexadecimal, by which a client finds this authority in a server's chain.
@@ -52,7 +52,7 @@ class Authority {
                                    std::chrono::seconds lifetime) const;
   /// Returns a new key with a certificate for these names and addresses, and for `kFleetName`. The
   /// certificate is valid from a year ago until a year from now.
-  Result<Credentials> IssueForServer(const std::vector<std::string>& names) const;
+  Result<TlsCredentials> IssueForServer(const std::vector<std::string>& names) const;
 
  private:
   struct State;

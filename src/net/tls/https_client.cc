@@ -90,9 +90,9 @@ struct HttpsClient::Transfer {
   /// Tries the client's first server.
   CURLcode Attempt() {
     CURL* curl = client->curl_.get();
-    const Endpoint& server = client->servers_.front();
+    const ServerAddress& server = client->servers_.front();
     // The URL names the host that the certificate has to be for, which need not be the address.
-    const Endpoint named{client->context_.ExpectedName(server), server.port};
+    const ServerAddress named{client->context_.ExpectedName(server), server.port};
     const CurlList connect_to = ListOfLines("::" + server.Text());
     const CurlList lines =
         ListOfLines(fmt::format("Host: {}\nExpect:\n{}", server.Text(), headers));
@@ -145,33 +145,34 @@ struct HttpsClient::Transfer {
   std::array<char, CURL_ERROR_SIZE> error_text = {};
 };
 
-HttpsClient::HttpsClient(TlsContext context, std::vector<Endpoint> servers)
+HttpsClient::HttpsClient(TlsContext context, std::vector<ServerAddress> servers)
     : context_(std::move(context)),
       servers_(std::move(servers)),
       curl_(curl_easy_init(), curl_easy_cleanup) {
   if (!curl_) throw std::bad_alloc();
 }
 
-Result<Reply> HttpsClient::Ask(std::string_view method, std::string_view target,
-                               std::string_view headers, std::string_view body,
-                               std::chrono::nanoseconds timeout) {
+Result<ClientResponse> HttpsClient::Send(std::string_view method, std::string_view target,
+                                         std::string_view headers, std::string_view body,
+                                         std::chrono::nanoseconds timeout) {
   return Perform({method, target, headers, body, timeout});
 }
 
-Result<Reply> HttpsClient::Follow(std::string_view target, std::string_view headers,
-                                  std::chrono::nanoseconds timeout, const OnBody& on_body) {
+Result<ClientResponse> HttpsClient::GetStreaming(std::string_view target, std::string_view headers,
+                                                 std::chrono::nanoseconds timeout,
+                                                 const OnBody& on_body) {
   return Perform({"GET", target, headers, "", timeout, on_body});
 }
 
-Result<Reply> HttpsClient::Perform(Transfer transfer) {
+Result<ClientResponse> HttpsClient::Perform(Transfer transfer) {
   transfer.client = this;
   times_sent_ = 0;
   std::optional<Failure> failure;
   for (std::size_t unreachable = 0; unreachable < servers_.size();) {
     const int sent_before = times_sent_;
     const CURLcode code = transfer.Attempt();
-    if (code == CURLE_OK) return Reply{transfer.status, std::move(transfer.response_body)};
-    const Endpoint& server = servers_.front();
+    if (code == CURLE_OK) return ClientResponse{transfer.status, std::move(transfer.response_body)};
+    const ServerAddress& server = servers_.front();
     if (times_sent_ > sent_before) {
       failure = Failure(Error{.message = fmt::format("no answer came from {}: {}", server.Text(),
                                                      transfer.Explain(code)),

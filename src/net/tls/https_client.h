@@ -15,7 +15,7 @@ namespace gpuward::net {
 /// .netrc file, follows no redirect, and trusts only what its `TlsContext` trusts.
 class HttpsClient {
  public:
-  HttpsClient(TlsContext context, std::vector<Endpoint> servers);
+  HttpsClient(TlsContext context, std::vector<ServerAddress> servers);
 
   /// A copy makes a connection of its own.
   HttpsClient(const HttpsClient& other) : HttpsClient(other.context_, other.servers_) {}
@@ -25,26 +25,27 @@ class HttpsClient {
   /// CRLF. If the connection breaks, the request is sent once more, so it must be safe to repeat.
   /// `timeout` applies to each attempt. An error's `system_code` is `ECONNABORTED` if the request
   /// may have reached a server.
-  Result<Reply> Ask(std::string_view method, std::string_view target, std::string_view headers,
-                    std::string_view body, std::chrono::nanoseconds timeout);
+  Result<ClientResponse> Send(std::string_view method, std::string_view target,
+                              std::string_view headers, std::string_view body,
+                              std::chrono::nanoseconds timeout);
 
   using OnBody = std::function<void(std::string_view)>;
 
   /// Sends a GET. If the status is 200, the body goes to `on_body` as it arrives, and not into the
   /// response. The request is not repeated if the body breaks off.
-  Result<Reply> Follow(std::string_view target, std::string_view headers,
-                       std::chrono::nanoseconds timeout, const OnBody& on_body);
+  Result<ClientResponse> GetStreaming(std::string_view target, std::string_view headers,
+                                      std::chrono::nanoseconds timeout, const OnBody& on_body);
 
   /// Whether the last request was sent twice, so that a server may have received it twice.
-  bool AskedTwice() const { return times_sent_ > 1; }
+  bool WasSentTwice() const { return times_sent_ > 1; }
 
  private:
   struct Transfer;
 
-  Result<Reply> Perform(Transfer transfer);
+  Result<ClientResponse> Perform(Transfer transfer);
 
   TlsContext context_;
-  std::vector<Endpoint> servers_;  // The server that last accepted a connection is first.
+  std::vector<ServerAddress> servers_;  // The server that last accepted a connection is first.
   std::unique_ptr<void, void (*)(void*)> curl_;
   int times_sent_ = 0;
 };

@@ -19,7 +19,9 @@ constexpr auto kTimeout = 1min;
 constexpr const char* kOk = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
 constexpr const char* kDisconnect = "";
 
-Authority NewAuthority() { return Authority::Load(Authority::Found().value()).value(); }
+CertificateAuthority NewAuthority() {
+  return CertificateAuthority::Load(CertificateAuthority::Create().value()).value();
+}
 
 /// A server on the loopback address that answers each request with the next of its responses.
 class ScriptedServer {
@@ -30,14 +32,14 @@ class ScriptedServer {
     std::string client_name;
   };
 
-  ScriptedServer(const Authority& authority, std::vector<std::string> responses)
-      : context_(TlsContext::For(TlsContext::Server{
+  ScriptedServer(const CertificateAuthority& authority, std::vector<std::string> responses)
+      : context_(TlsContext::For(TlsContext::ServerSettings{
                                      authority.IssueForServer({}).value(), authority.Pem(), {}, {}})
                      .value()),
         responses_(std::move(responses)),
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
-  Endpoint Address() const { return ParseServers(listener_.url.substr(7)).value().front(); }
+  ServerAddress Address() const { return ParseServers(listener_.url.substr(7)).value().front(); }
 
   Log Stop() {
     thread_ = {};
@@ -82,22 +84,24 @@ class HttpsClientTest : public testing::Test {
  protected:
   HttpsClientTest() { std::signal(SIGPIPE, SIG_IGN); }
 
-  HttpsClient PinnedClient(std::vector<Endpoint> servers) const {
-    return {TlsContext::For(TlsContext::Client{.pin = authority.Pin()}).value(),
+  HttpsClient PinnedClient(std::vector<ServerAddress> servers) const {
+    return {TlsContext::For(TlsContext::ClientSettings{.pin = authority.Pin()}).value(),
             std::move(servers)};
   }
 
-  static Result<Reply> Get(HttpsClient& client) { return client.Ask("GET", "/", "", "", kTimeout); }
+  static Result<ClientResponse> Get(HttpsClient& client) {
+    return client.Send("GET", "/", "", "", kTimeout);
+  }
 
-  Authority authority = NewAuthority();
+  CertificateAuthority authority = NewAuthority();
 };
 
 TEST_F(HttpsClientTest, SendsTheTargetUnchangedAndKeepsItsConnection) {
   ScriptedServer server(authority, {kOk, kOk});
   HttpsClient client = PinnedClient({server.Address()});
-  EXPECT_EQ(client.Ask("DELETE", "/a/../b#c", "X-A: 1\r\n", "", kTimeout).value().body, "ok");
+  EXPECT_EQ(client.Send("DELETE", "/a/../b#c", "X-A: 1\r\n", "", kTimeout).value().body, "ok");
   EXPECT_EQ(Get(client).value().status, 200);
-  EXPECT_FALSE(client.AskedTwice());
+  EXPECT_FALSE(client.WasSentTwice());
   const auto log = server.Stop();
   EXPECT_EQ(log.connections, 1);
   EXPECT_THAT(log.requests.at(0), HasSubstr("DELETE /a/../b#c HTTP/1.1\r\n"));
@@ -114,13 +118,13 @@ TEST_F(HttpsClientTest, SendsNothingToAReplicaOfAnotherAuthorityAndTriesTheNext)
   EXPECT_NE(error.system_code, ECONNABORTED);
   HttpsClient client = PinnedClient({impostor.Address(), server.Address()});
   EXPECT_TRUE(Get(client));
-  EXPECT_FALSE(client.AskedTwice());
+  EXPECT_FALSE(client.WasSentTwice());
   EXPECT_THAT(impostor.Stop().requests, testing::IsEmpty());
 }
 
 TEST_F(HttpsClientTest, RefusesACertificateForAnotherHost) {
   ScriptedServer server(authority, {kOk});
-  const TlsContext::Client settings{.authorities = authority.Pem(), .by_host_name = true};
+  const TlsContext::ClientSettings settings{.authorities = authority.Pem(), .by_host_name = true};
   HttpsClient client(TlsContext::For(settings).value(), {server.Address()});
   EXPECT_THAT(Get(client).error().message, HasSubstr("is not trusted: IP address mismatch"));
 }
@@ -128,9 +132,9 @@ TEST_F(HttpsClientTest, RefusesACertificateForAnotherHost) {
 TEST_F(HttpsClientTest, PresentsItsCertificate) {
   ScriptedServer server(authority, {kOk});
   const KeyPair key = NewKeyPair().value();
-  const Credentials own{authority.IssueForNode("gpu01", key.public_der, 1h).value(),
-                        key.private_pem};
-  const TlsContext::Client settings{.authorities = authority.Pem(), .own = own};
+  const TlsCredentials own{authority.IssueForNode("gpu01", key.public_der, 1h).value(),
+                           key.private_pem};
+  const TlsContext::ClientSettings settings{.authorities = authority.Pem(), .own = own};
   HttpsClient client(TlsContext::For(settings).value(), {server.Address()});
   EXPECT_TRUE(Get(client));
   EXPECT_EQ(server.Stop().client_name, "gpu01");
@@ -141,9 +145,9 @@ TEST_F(HttpsClientTest, SendsARequestAtMostTwiceAndSaysSo) {
   ScriptedServer server(authority, {kDisconnect, kOk, kDisconnect, kDisconnect, kOk});
   HttpsClient client = PinnedClient({server.Address()});
   EXPECT_TRUE(Get(client));
-  EXPECT_TRUE(client.AskedTwice());
-  EXPECT_EQ(client.Ask("POST", "/", "", "", kTimeout).error().system_code, ECONNABORTED);
-  EXPECT_TRUE(client.AskedTwice());
+  EXPECT_TRUE(client.WasSentTwice());
+  EXPECT_EQ(client.Send("POST", "/", "", "", kTimeout).error().system_code, ECONNABORTED);
+  EXPECT_TRUE(client.WasSentTwice());
   EXPECT_EQ(server.Stop().requests.size(), 4);
 }
 
@@ -153,7 +157,7 @@ TEST_F(HttpsClientTest, UsesNoProxyAndFollowsNoRedirect) {
                         {"HTTP/1.1 302 Found\r\nLocation: /b\r\nContent-Length: 0\r\n\r\n", kOk});
   setenv("https_proxy", proxy.Address().Text().c_str(), 1);
   HttpsClient client = PinnedClient({server.Address()});
-  const Result<Reply> response = Get(client);
+  const Result<ClientResponse> response = Get(client);
   unsetenv("https_proxy");
   EXPECT_EQ(response.value().status, 302);
   EXPECT_EQ(proxy.Stop().connections, 0);
@@ -164,8 +168,8 @@ TEST_F(HttpsClientTest, StreamsOnlyTheBodyOfASuccess) {
   HttpsClient client = PinnedClient({server.Address()});
   std::string streamed;
   const auto append = [&](std::string_view bytes) { streamed += bytes; };
-  EXPECT_EQ(client.Follow("/", "", kTimeout, append).value().body, "");
-  EXPECT_EQ(client.Follow("/", "", kTimeout, append).value().body, "gone");
+  EXPECT_EQ(client.GetStreaming("/", "", kTimeout, append).value().body, "");
+  EXPECT_EQ(client.GetStreaming("/", "", kTimeout, append).value().body, "gone");
   EXPECT_EQ(streamed, "ok");
 }
 

@@ -56,7 +56,7 @@ struct TlsContext::State {
 
 namespace {
 
-Result<> UseCredentials(SSL_CTX* context, const Credentials& credentials) {
+Result<> UseCredentials(SSL_CTX* context, const TlsCredentials& credentials) {
   const std::vector<CertificatePtr> chain = TRY(ReadCertificates(credentials.certificate));
   const KeyPtr key = TRY(ReadKey(credentials.key));
   if (SSL_CTX_use_certificate(context, chain.front().get()) != 1) return BadInput(TlsError());
@@ -70,7 +70,7 @@ Result<> UseCredentials(SSL_CTX* context, const Credentials& credentials) {
 }
 
 Result<SslContextPtr> MakeContext(const SSL_METHOD* method, std::string_view authorities,
-                                  const std::optional<Credentials>& own) {
+                                  const std::optional<TlsCredentials>& own) {
   SslContextPtr made(SSL_CTX_new(method));
   SSL_CTX* context = made.get();
   if (!context) return Fail("cannot start TLS: " + TlsError());
@@ -95,7 +95,7 @@ Result<SslContextPtr> MakeContext(const SSL_METHOD* method, std::string_view aut
 
 }  // namespace
 
-Result<TlsContext> TlsContext::For(const Server& server) {
+Result<TlsContext> TlsContext::For(const ServerSettings& server) {
   TlsContext made;
   State& state = *(made.state_ = std::make_shared<State>());
   state.context = TRY(MakeContext(TLS_server_method(), server.authority, server.own));
@@ -107,7 +107,7 @@ Result<TlsContext> TlsContext::For(const Server& server) {
   return made;
 }
 
-Result<TlsContext> TlsContext::For(const Client& client) {
+Result<TlsContext> TlsContext::For(const ClientSettings& client) {
   TlsContext made;
   State& state = *(made.state_ = std::make_shared<State>());
   state.context = TRY(MakeContext(TLS_client_method(), client.authorities, client.own));
@@ -125,11 +125,11 @@ Result<TlsContext> TlsContext::For(const Client& client) {
   return made;
 }
 
-std::string TlsContext::ExpectedName(const Endpoint& server) const {
+std::string TlsContext::ExpectedName(const ServerAddress& server) const {
   return state_->by_host_name ? server.host : kFleetName;
 }
 
-bool TlsContext::ApplyTo(SSL_CTX* other, const Endpoint& server) const {
+bool TlsContext::ApplyTo(SSL_CTX* other, const ServerAddress& server) const {
   SSL_CTX* own = state_->context.get();
   const std::string name = ExpectedName(server);
   X509_VERIFY_PARAM* checks = SSL_CTX_get0_param(other);
@@ -163,7 +163,7 @@ TlsSocket TlsSocket::Accepted(const TlsContext& context, Fd socket) {
   return made;
 }
 
-Result<TlsSocket> TlsSocket::Dial(const TlsContext& context, const Endpoint& server,
+Result<TlsSocket> TlsSocket::Dial(const TlsContext& context, const ServerAddress& server,
                                   Deadline deadline) {
   TlsSocket made(context, TRY(ConnectTcp(server, deadline)));
   SSL* tls = made.tls_.get();
@@ -181,7 +181,7 @@ Result<TlsSocket> TlsSocket::Dial(const TlsContext& context, const Endpoint& ser
   return made;
 }
 
-Failure ConnectFailure(const Endpoint& server, long verify_result, std::string_view reason) {
+Failure ConnectFailure(const ServerAddress& server, long verify_result, std::string_view reason) {
   if (verify_result == X509_V_OK)
     return Fail(fmt::format("cannot reach {}: {}", server.Text(), reason));
   const bool outside_validity = verify_result == X509_V_ERR_CERT_NOT_YET_VALID ||

@@ -24,33 +24,33 @@ using Deadline = std::chrono::steady_clock::time_point;
 class TlsContext {
  public:
   /// The settings of a server.
-  struct Server {
-    Credentials own;        ///< The server's certificate from the fleet's authority.
+  struct ServerSettings {
+    TlsCredentials own;     ///< The server's certificate from the fleet's authority.
     std::string authority;  ///< The fleet's authority in PEM, which clients are verified against.
     /// The site's own certificate, for the clients that do not ask for `kFleetName`.
-    std::optional<Credentials> site;
+    std::optional<TlsCredentials> site;
     std::string protocol;  ///< An ALPN protocol that a client may choose in place of HTTP.
   };
-  static Result<TlsContext> For(const Server& server);
+  static Result<TlsContext> For(const ServerSettings& server);
 
   /// The settings of a client. The server's chain has to lead to one of `authorities`, or to a
   /// certificate in the chain itself that matches `pin`.
-  struct Client {
+  struct ClientSettings {
     std::string authorities = {};  ///< Certificates in PEM.
     std::string pin = {};
     /// Whether the server's certificate has to name the host that was dialled, or `kFleetName`.
     bool by_host_name = false;
-    std::optional<Credentials> own = {};  ///< The client's certificate, if it has one.
-    std::string protocol = {};            ///< The ALPN protocol to ask for, if any.
+    std::optional<TlsCredentials> own = {};  ///< The client's certificate, if it has one.
+    std::string protocol = {};               ///< The ALPN protocol to ask for, if any.
   };
-  static Result<TlsContext> For(const Client& client);
+  static Result<TlsContext> For(const ClientSettings& client);
 
   /// Returns the name that a client expects in this server's certificate.
-  std::string ExpectedName(const Endpoint& server) const;
+  std::string ExpectedName(const ServerAddress& server) const;
 
   /// Makes another library's OpenSSL context verify `server`, and identify itself, as this client
   /// context does. This context has to outlive `other`. Returns false if OpenSSL fails.
-  bool ApplyTo(ssl_ctx_st* other, const Endpoint& server) const;
+  bool ApplyTo(ssl_ctx_st* other, const ServerAddress& server) const;
 
  private:
   friend class TlsSocket;
@@ -80,7 +80,7 @@ class TlsSocket {
   /// Wraps a socket that a server has accepted. The caller still has to run `Handshake`.
   static TlsSocket Accepted(const TlsContext& context, Fd socket);
   /// Looks the host up, connects and runs the handshake. It blocks meanwhile.
-  static Result<TlsSocket> Dial(const TlsContext& context, const Endpoint& server,
+  static Result<TlsSocket> Dial(const TlsContext& context, const ServerAddress& server,
                                 Deadline deadline);
 
   Progress Handshake();
@@ -106,7 +106,7 @@ class TlsSocket {
 
 /// Returns the error for a connection to `server` that could not be made. `verify_result` is
 /// OpenSSL's verdict on the server's certificate, and `reason` is used if that verdict is good.
-Failure ConnectFailure(const Endpoint& server, long verify_result, std::string_view reason);
+Failure ConnectFailure(const ServerAddress& server, long verify_result, std::string_view reason);
 
 /// Returns a stream on the event loop over a socket whose handshake has succeeded.
 std::unique_ptr<Stream> TlsStream(EventLoop& loop, TlsSocket socket);

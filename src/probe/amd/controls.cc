@@ -44,7 +44,7 @@ class AmdControls final : public drm::CardControls {
     const std::string hive = HiveOf(card);
     for (const Card& other : drm::ListCards(Sysroot(), Vendor::kAmd)) {
       if (!hive.empty() && other.pci_address != card.pci_address && HiveOf(other) == hive)
-        setting.companions.push_back(other.pci_address);
+        setting.linked_gpus.push_back(other.pci_address);
     }
     return setting;
   }

@@ -54,7 +54,7 @@ class AmdDevice final : public drm::CardDevice {
 
  private:
   drm::PartitionNodes FindPartitions(const RoundPlan& round, Sample& sample) override {
-    if (round.slowest >= Pace::kSlow) UpdatePartitions(round, sample);
+    if (round.slowest >= ReadPace::kEvery5Seconds) UpdatePartitions(round, sample);
     drm::PartitionNodes nodes;
     for (std::size_t i = 0; i < sample.partitions.size(); ++i)
       nodes[kfd_gpu_.nodes[i].render_minor] = sample.partitions[i].uuid;
@@ -89,10 +89,10 @@ class AmdDevice final : public drm::CardDevice {
 
     SetAttribute(sample, "gfx_target", kfd_gpu_.nodes.empty() ? "" : kfd_gpu_.nodes.front().target);
     SetAttribute(sample, "partition_mode", profile);
-    sample.wiring.links.clear();
+    sample.topology.links.clear();
     for (const std::string& peer : kfd_gpu_.xgmi_peers) {
       if (round.Enabled(Collector::kTopology))
-        sample.wiring.links.push_back({.remote_pci_address = peer});
+        sample.topology.links.push_back({.remote_pci_address = peer});
     }
   }
 
@@ -131,7 +131,7 @@ class AmdDevice final : public drm::CardDevice {
     });
     for (std::size_t i = 0; i < sample.partitions.size(); ++i)
       ReadPartition(round, table, i, sample.partitions[i].readings);
-    if (round.Due(Collector::kSettings, Pace::kRare)) {
+    if (round.Due(Collector::kSettings, ReadPace::kEveryMinute)) {
       SetAttribute(sample, "product_name", Text("product_name"));
       SetAttribute(sample, "serial", Text("serial_number"));
       SetAttribute(sample, "vbios_version", Text("vbios_version"));

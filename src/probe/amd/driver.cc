@@ -23,14 +23,15 @@ class AmdDriver final : public drm::CardDriver {
         kfd_{KfdTopology(Sysroot()), KfdProcesses(Sysroot()), *this} {}
 
  private:
-  std::expected<std::unique_ptr<VendorDevice>, Fault> OpenCard(drm::CardContext context) override {
+  std::expected<std::unique_ptr<VendorDevice>, GpuFault> OpenCard(
+      drm::CardContext context) override {
     // A failed read must not be treated as "no ID". The GPU would get a new identity, and could
     // escape a filter.
     const drm::SystemResult<std::uint64_t> id = UniqueIdOf(context.card);
     if (!id) {
       return std::unexpected(
-          Fault{FaultKind::kError,
-                FailWithSystemCode(id.error(), "cannot read its unique_id").error().message});
+          GpuFault{FaultKind::kError,
+                   FailWithSystemCode(id.error(), "cannot read its unique_id").error().message});
     }
     // ROCm uses the same format. Virtual functions are skipped, because they all report their
     // card's ID.

@@ -15,9 +15,9 @@ constexpr const char* kLevel = "/power_dpm_force_performance_level";
 
 // RDNA 3 shows the table's fan settings in these files. Writing the curve activates the curve, and
 // writing most other files deactivates it, so the curve comes last.
-constexpr auto kFanFiles = Words("fan_zero_rpm_enable", "fan_zero_rpm_stop_temperature",
-                                 "acoustic_limit_rpm_threshold", "acoustic_target_rpm_threshold",
-                                 "fan_target_temperature", "fan_minimum_pwm", "fan_curve");
+constexpr auto kFanFiles = NameList("fan_zero_rpm_enable", "fan_zero_rpm_stop_temperature",
+                                    "acoustic_limit_rpm_threshold", "acoustic_target_rpm_threshold",
+                                    "fan_target_temperature", "fan_minimum_pwm", "fan_curve");
 
 /// One line of values in an overdrive file.
 struct Row {
@@ -162,13 +162,15 @@ Result<SettingState> ReadCoreClocks(const std::string& device) {
   // Older cards have a voltage for each of eight levels, and RDNA 4 only an offset.
   if (ends.size() != 2)
     return Fail(ErrorCode::kNotSupported, "its overdrive table has no lowest and highest clock");
-  SettingState setting{.value = ClocksValue(ends[0], ends[1]), .usual = std::string(kDefaultValue)};
+  SettingState setting{.value = ClocksValue(ends[0], ends[1]),
+                       .default_value = std::string(kDefaultValue)};
   // A range is set under the level "manual", so under "auto" there is nothing to undo.
-  if (drm::ReadControlFile(device + kLevel).value_or("") == "auto") setting.usual = setting.value;
+  if (drm::ReadControlFile(device + kLevel).value_or("") == "auto")
+    setting.default_value = setting.value;
   const auto limits = std::ranges::find(rows, "sclk", &Row::heading);
   if (limits != rows.end() && limits->numbers.size() == 2) {
-    setting.least = ParseNumber(limits->numbers[0]).value_or(0);
-    setting.most = ParseNumber(limits->numbers[1]).value_or(0);
+    setting.min = ParseNumber(limits->numbers[0]).value_or(0);
+    setting.max = ParseNumber(limits->numbers[1]).value_or(0);
   }
   return setting;
 }

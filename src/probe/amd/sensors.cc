@@ -34,14 +34,14 @@ bool HasMi300Layout(const GpuMetrics& table) { return table.format == 1 && table
 
 /// The energy counter's unit is documented for MI300. MI200 uses the same unit, but Radeons do not.
 bool CountsEnergy(const drm::Card& card, const GpuMetrics& table) {
-  constexpr auto kMi200 = Words("1002:7408", "1002:740c", "1002:740f", "1002:7410");
+  constexpr auto kMi200 = NameList("1002:7408", "1002:740c", "1002:740f", "1002:7410");
   return HasMi300Layout(table) || std::ranges::count(kMi200, card.pci_id) > 0;
 }
 
 }  // namespace
 
 GpuMetrics Sensors::Read(const RoundPlan& round, std::chrono::nanoseconds now, Readings& readings) {
-  if (round.slowest == Pace::kRare || !hwmon_.IsThere())
+  if (round.slowest == ReadPace::kEveryMinute || !hwmon_.IsThere())
     hwmon_ = drm::Hwmon(card_.device, "amdgpu");
   GpuMetrics table = ReadTable(round);
   const auto read = [&](Metric metric, auto from_sysfs) {
@@ -86,7 +86,8 @@ GpuMetrics Sensors::Read(const RoundPlan& round, std::chrono::nanoseconds now, R
   }
   ReadMemory(round, readings);
   ReadFromTable(round, table, now, readings);
-  if (round.Due(Collector::kEcc, Pace::kSlow)) ReadRas(card_.device + "/ras", readings);
+  if (round.Due(Collector::kEcc, ReadPace::kEvery5Seconds))
+    ReadRas(card_.device + "/ras", readings);
   return table;
 }
 
@@ -112,7 +113,8 @@ Reading Sensors::MemoryUsed(const Reading& total) const {
 void Sensors::ReadMemory(const RoundPlan& round, Readings& readings) const {
   if (!round.Enabled(Collector::kMemory)) return;
   Reading& total = readings[Metric::kMemoryTotal];
-  if (!total || round.slowest >= Pace::kSlow) total = NonZero(Number("mem_info_vram_total"));
+  if (!total || round.slowest >= ReadPace::kEvery5Seconds)
+    total = NonZero(Number("mem_info_vram_total"));
   const Reading used = readings[Metric::kMemoryUsed] = MemoryUsed(total);
   readings[Metric::kMemoryFree] = Difference(total, used);
   readings[Metric::kHostMemoryUsed] = Number("mem_info_gtt_used");

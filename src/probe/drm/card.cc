@@ -27,15 +27,16 @@ bool DrivesDisplay(const Card& card) {
 }
 
 /// Returns the driver's default autosuspend delay, for kernels whose sysfs does not show the delay.
-std::chrono::milliseconds DefaultSleepDelay(Interface driver) {
-  if (driver == Interface::kXe) return 1s;
-  return driver == Interface::kI915 ? 10s : 5s;
+std::chrono::milliseconds DefaultSleepDelay(DriverInterface driver) {
+  if (driver == DriverInterface::kXe) return 1s;
+  return driver == DriverInterface::kI915 ? 10s : 5s;
 }
 
 }  // namespace
 
-bool Card::IsPresent(bool thorough) const {
-  return Exists(path) && (!thorough || AddressIn(ReadAttribute(device + "/uevent")) == pci_address);
+bool Card::IsPresent(bool read_slow_values) const {
+  return Exists(path) &&
+         (!read_slow_values || AddressIn(ReadAttribute(device + "/uevent")) == pci_address);
 }
 
 bool Card::IsAsleep() const {
@@ -59,7 +60,7 @@ std::vector<Card> ListCards(const std::string& sysroot, Vendor vendor) {
   std::vector<Card> cards;
   for (const DrmCard& listed : ListDrmCards(sysroot)) {
     const std::string device = listed.path + "/device";
-    const std::optional<Interface> driver = DrmDriver(DriverOf(device));
+    const std::optional<DriverInterface> driver = DrmInterfaceNamed(DriverOf(device));
     if (!driver || VendorOf(*driver) != vendor) continue;
     const std::string uevent = ReadAttribute(device + "/uevent");
     const std::string address = AddressIn(uevent);

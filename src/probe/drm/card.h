@@ -14,9 +14,9 @@ namespace gpuward::probe::drm {
 
 /// An AMD or Intel GPU: its identity, and its directories in sysfs.
 struct Card {
-  /// Returns false once the card is unplugged or unbound. A `thorough` check also notices that
-  /// another card has replaced it.
-  bool IsPresent(bool thorough) const;
+  /// Returns false once the card is unplugged or unbound. A `read_slow_values` check also notices
+  /// that another card has replaced it.
+  bool IsPresent(bool read_slow_values) const;
 
   bool IsAsleep() const;
   bool MaySleep() const;
@@ -30,7 +30,7 @@ struct Card {
 
   int number = 0;
   std::optional<int> render_minor;
-  Interface driver = Interface::kAmdgpu;
+  DriverInterface driver = DriverInterface::kAmdgpu;
   std::string path;    ///< The card's DRM directory.
   std::string device;  ///< The card's PCI directory.
   std::string pci_address;

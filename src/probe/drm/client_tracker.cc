@@ -130,7 +130,7 @@ std::optional<ClientTracker::DescriptorState> ClientTracker::ReadDescriptor(
   // A data loader's dozens of workers each inherit their parent's descriptor.
   const bool copy = before.client && totals.clients.contains(*before.client);
   // ROCm opens every GPU that it can see. KFD shows which GPUs a process really uses.
-  const bool rocm = card_.driver == Interface::kAmdgpu && descriptor.process_has_kfd;
+  const bool rocm = card_.driver == DriverInterface::kAmdgpu && descriptor.process_has_kfd;
   if ((copy || (rocm && !before.listed)) && totals.now - before.read_at < kTimeToTrustUnlisted)
     return before;
 

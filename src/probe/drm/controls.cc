@@ -32,11 +32,11 @@ Result<SettingState> CardControls::ReadSetting(const Identity& gpu,
   const auto watts = [](const std::string& path) {
     return ReadControlNumber(path).value_or(0) / kMicrowatts;
   };
-  const double usual = watts(files.usual);
+  const double default_value = watts(files.default_value);
   return SettingState{.value = WattsValue(TRY(ReadControlNumber(files.limit)) / kMicrowatts),
-                      .usual = usual > 0 ? WattsValue(usual) : "",
-                      .least = watts(files.least),
-                      .most = watts(files.most)};
+                      .default_value = default_value > 0 ? WattsValue(default_value) : "",
+                      .min = watts(files.min),
+                      .max = watts(files.max)};
 }
 
 Result<> CardControls::Apply(const Identity& gpu, const Instruction& instruction) {
@@ -45,13 +45,13 @@ Result<> CardControls::Apply(const Identity& gpu, const Instruction& instruction
   if (instruction.action == Action::kReset) return Reset(card);
   if (instruction.action == Action::kClocks) {
     const SettingState range = TRY(ReadClocks(card));
-    return SetClocks(card, instruction, use_default ? range.least : instruction.low,
-                     use_default ? range.most : instruction.high);
+    return SetClocks(card, instruction, use_default ? range.min : instruction.low,
+                     use_default ? range.max : instruction.high);
   }
   const PowerFiles files = PowerFilesOf(card);
-  return WriteControlFile(files.limit,
-                          fmt::format("{:.0f}", use_default ? TRY(ReadControlNumber(files.usual))
-                                                            : instruction.high * kMicrowatts));
+  return WriteControlFile(
+      files.limit, fmt::format("{:.0f}", use_default ? TRY(ReadControlNumber(files.default_value))
+                                                     : instruction.high * kMicrowatts));
 }
 
 Result<Card> CardControls::Find(const Identity& gpu) const {

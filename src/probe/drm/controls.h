@@ -20,9 +20,9 @@ class CardControls : public VendorControls {
   /// missing file.
   struct PowerFiles {
     std::string limit;
-    std::string usual = {};
-    std::string least = {};
-    std::string most = {};
+    std::string default_value = {};
+    std::string min = {};
+    std::string max = {};
   };
 
   CardControls(Vendor vendor, std::string sysroot)

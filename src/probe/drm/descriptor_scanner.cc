@@ -45,7 +45,7 @@ std::optional<int> MinorOf(int directory, const char* link, std::string_view tar
   return render ? render : NumberAfter("card", name);
 }
 
-FdDirectoryStamp StampOf(int directory, const char* path) {
+FdDirectoryStamp ReadFileStamp(int directory, const char* path) {
   struct stat status{};
   if (fstatat(directory, path, &status, AT_EMPTY_PATH) != 0) return {};
   return {status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
@@ -74,7 +74,7 @@ ProcessScan ScanProcess(const std::string& proc_root, int pid) {
   const std::string process = fmt::format("{}/{}", proc_root, pid);
   const std::string links = process + "/fd";
   const Fd directory(open(links.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  ProcessScan found{.descriptors = {}, .stamp = StampOf(directory.Get(), "")};
+  ProcessScan found{.descriptors = {}, .stamp = ReadFileStamp(directory.Get(), "")};
   bool kfd = false;
   const int error = ForEachEntry(links, [&](std::string_view entry) {
     if (found.denied) return;
@@ -221,8 +221,8 @@ void DescriptorScanner::ContinueSweep(Duration now) {
     const auto next = processes_.upper_bound(sweep_position_);
     sweep_position_ = next == processes_.end() ? 0 : next->first;
     if (sweep_position_ == 0) continue;
-    const bool thorough = (sweep_position_ + sweeps_) % kSweepsPerFullScan == 0;
-    sweep_budget_ -= thorough ? ScanOne(sweep_position_) : ScanIfChanged(sweep_position_);
+    const bool read_slow_values = (sweep_position_ + sweeps_) % kSweepsPerFullScan == 0;
+    sweep_budget_ -= read_slow_values ? ScanOne(sweep_position_) : ScanIfChanged(sweep_position_);
   }
 }
 
@@ -230,7 +230,7 @@ int DescriptorScanner::ScanIfChanged(int pid) {
   const LastScan& last_scan = processes_[pid];
   const std::string links = fmt::format("{}/{}/fd", proc_root_, pid);
   if (!last_scan.denied &&
-      (last_scan.stamp.size == 0 || StampOf(AT_FDCWD, links.c_str()) != last_scan.stamp))
+      (last_scan.stamp.size == 0 || ReadFileStamp(AT_FDCWD, links.c_str()) != last_scan.stamp))
     return ScanOne(pid);
   cost_ += kCostOfStat;
   return kCostOfStat;

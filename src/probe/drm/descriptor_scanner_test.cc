@@ -34,8 +34,8 @@ class DescriptorScannerTest : public testing::Test {
   }
 
   /// Scans once in each simulated second until a descriptor is found. Returns the seconds, or -1.
-  int SecondsToFind(int most) {
-    for (int second = 1; second <= most; ++second) {
+  int SecondsToFind(int max) {
+    for (int second = 1; second <= max; ++second) {
       now += 1s;
       if (!scanner.Scan(now).descriptors.empty()) return second;
     }

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/system/file.h"
-#include "model/vital_signs.h"
+#include "model/basic_sensors.h"
 #include "probe/drm/hwmon.h"
 #include "probe/drm/kernel.h"
 #include "probe/drm/pci.h"
@@ -30,13 +30,14 @@ bool IsIdle(const Card& card, const ClientActivity& use, const Readings& reading
   const Reading& utilization = readings[Metric::kUtilization];
   // A card with failing sensors must keep being read. Otherwise it would soon be suspended, and
   // would then appear healthy.
-  if (CountSilentSigns(readings, Missing::kError) > 1 ||
-      CountSilentSigns(readings, Missing::kNotPermitted) > 0)
+  if (CountMissingBasicSensors(readings, Missing::kError) > 1 ||
+      CountMissingBasicSensors(readings, Missing::kNotPermitted) > 0)
     return false;
   if (use.had_activity || utilization.value_or(0) >= kIdleUtilization ||
       readings.IsSet(Metric::kWedged))
     return false;
-  if (utilization && (card.driver == Interface::kAmdgpu || use.coverage == ScanCoverage::kAll))
+  if (utilization &&
+      (card.driver == DriverInterface::kAmdgpu || use.coverage == ScanCoverage::kAll))
     return true;
   return readings[Metric::kCoreClock].value_or(0) <=
          readings[Metric::kMaxCoreClock].value_or(HUGE_VAL) / 2;
@@ -45,7 +46,8 @@ bool IsIdle(const Card& card, const ClientActivity& use, const Readings& reading
 /// amdgpu has files only for the sensors that the card has, but reports them all as unsupported
 /// when its power management has failed. So an unsupported sensor that has a file is an error.
 void CheckSensorFiles(const Card& card, Readings& readings) {
-  if (card.driver != Interface::kAmdgpu || CountSilentSigns(readings, Missing::kNotSupported) == 0)
+  if (card.driver != DriverInterface::kAmdgpu ||
+      CountMissingBasicSensors(readings, Missing::kNotSupported) == 0)
     return;
   const Hwmon hwmon(card.device, "amdgpu");
   for (const auto& [sensor, channel] : {std::pair(Metric::kTemperature, "temp1"),
@@ -65,11 +67,11 @@ CardDevice::CardDevice(CardContext context)
       sysroot_(context.sysroot),
       clients_(card_, context.sysroot, context.scanner) {}
 
-std::expected<void, Fault> CardDevice::Read(const RoundPlan& round, Sample& sample) {
-  const Fault gone{FaultKind::kLost, "the kernel no longer lists the card"};
-  if (!card_.IsPresent(round.slowest >= Pace::kSlow)) return std::unexpected(gone);
+std::expected<void, GpuFault> CardDevice::Read(const RoundPlan& round, Sample& sample) {
+  const GpuFault gone{FaultKind::kLost, "the kernel no longer lists the card"};
+  if (!card_.IsPresent(round.slowest >= ReadPace::kEvery5Seconds)) return std::unexpected(gone);
   const auto now = sample.read_at;
-  if (round.slowest == Pace::kRare) Describe(round, sample);
+  if (round.slowest == ReadPace::kEveryMinute) Describe(round, sample);
   overdue_ = std::max(overdue_, round.slowest);
 
   const bool asleep = card_.IsAsleep();
@@ -107,7 +109,7 @@ ClientActivity CardDevice::ReadProcesses(const RoundPlan& round, bool may_wake, 
   const PartitionNodes partitions = FindPartitions(round, sample);
   if (!round.Enabled(Collector::kProcesses)) return {};
   ClientActivity use =
-      clients_.Read(partitions, may_wake || card_.driver != Interface::kXe, sample.read_at);
+      clients_.Read(partitions, may_wake || card_.driver != DriverInterface::kXe, sample.read_at);
   AddProcesses(use, sample);
   return use;
 }
@@ -137,15 +139,15 @@ void CardDevice::CountProcesses(const RoundPlan& round, ClientActivity use, Samp
 
 void CardDevice::Describe(const RoundPlan& round, Sample& sample) const {
   const std::string parent = LinkTarget(card_.device + "/physfn");
-  SetAttribute(sample, "kernel_driver", std::string(Word(card_.driver)));
+  SetAttribute(sample, "kernel_driver", std::string(EnumName(card_.driver)));
   SetAttribute(sample, "render_node",
                card_.render_minor ? fmt::format("renderD{}", *card_.render_minor) : "");
   SetAttribute(sample, "physical_function", parent.substr(parent.rfind('/') + 1));
-  if (round.Enabled(Collector::kTopology)) ReadLocality(card_, sample.wiring);
+  if (round.Enabled(Collector::kTopology)) ReadLocality(card_, sample.topology);
 }
 
 void CardDevice::ReadAwake(RoundPlan round, const ClientActivity& use, Sample& sample) {
-  round.slowest = std::exchange(overdue_, Pace::kEveryRound);
+  round.slowest = std::exchange(overdue_, ReadPace::kEveryRound);
   if (std::exchange(sample.suspended, false)) sample.readings = round.Blank();
   read_at_ = sample.read_at;
   ReadLink(card_, round, sample.readings);
@@ -156,7 +158,7 @@ void CardDevice::ReadAwake(RoundPlan round, const ClientActivity& use, Sample& s
 }
 
 void CardDevice::ShowSuspended(const RoundPlan& round, Sample& sample) {
-  overdue_ = Pace::kRare;
+  overdue_ = ReadPace::kEveryMinute;
   if (sample.suspended) return;
   ReleaseGpu();
   const Readings last = sample.readings;
@@ -173,8 +175,8 @@ void CardDevice::ShowSuspended(const RoundPlan& round, Sample& sample) {
     if (last.IsSet(fault)) sample.readings[fault] = last[fault];
   }
   // Suspending the GPU does not grant the permissions that the agent lacked either.
-  if (CountSilentSigns(last, Missing::kNotPermitted) == 0) return;
-  for (const Metric sensor : kVitalSigns) sample.readings[sensor] = last[sensor];
+  if (CountMissingBasicSensors(last, Missing::kNotPermitted) == 0) return;
+  for (const Metric sensor : kBasicSensors) sample.readings[sensor] = last[sensor];
 }
 
 void SetAttribute(Sample& sample, std::string_view key, std::string value) {

@@ -25,7 +25,7 @@ struct CardContext {
 class CardDevice : public VendorDevice {
  public:
   const Identity& Identify() const final { return identity_; }
-  std::expected<void, Fault> Read(const RoundPlan& round, Sample& sample) final;
+  std::expected<void, GpuFault> Read(const RoundPlan& round, Sample& sample) final;
   bool AwaitsSecondSample() const final { return awaits_second_sample_; }
 
  protected:
@@ -63,7 +63,7 @@ class CardDevice : public VendorDevice {
   ReadPause pause_;
   bool awaits_second_sample_ = false;
   // The slowest pace that became due while the GPU was not being read.
-  Pace overdue_ = Pace::kRare;
+  ReadPace overdue_ = ReadPace::kEveryMinute;
   std::optional<std::chrono::nanoseconds> read_at_;
 };
 

@@ -14,8 +14,9 @@ namespace gpuward::probe::drm {
 namespace {
 
 /// A driver that ships with the kernel has no version of its own, so the kernel's version is used.
-std::string VersionOf(const std::string& sysroot, Interface driver) {
-  std::string own = ReadAttribute(fmt::format("{}/sys/module/{}/version", sysroot, Word(driver)));
+std::string VersionOf(const std::string& sysroot, DriverInterface driver) {
+  std::string own =
+      ReadAttribute(fmt::format("{}/sys/module/{}/version", sysroot, EnumName(driver)));
   if (!own.empty()) return own;
   utsname kernel{};
   uname(&kernel);
@@ -42,10 +43,10 @@ VendorDriver::GpuList CardDriver::ListGpus() {
   return gpu_list;
 }
 
-std::expected<std::unique_ptr<VendorDevice>, Fault> CardDriver::Open(int ordinal) {
+std::expected<std::unique_ptr<VendorDevice>, GpuFault> CardDriver::Open(int ordinal) {
   const std::vector<Card> cards = Cards();
   if (ordinal >= std::ssize(cards) || !cards[ordinal].IsPresent(true)) {
-    return std::unexpected(Fault{FaultKind::kLost, "the kernel no longer lists the card"});
+    return std::unexpected(GpuFault{FaultKind::kLost, "the kernel no longer lists the card"});
   }
   const Card& card = cards[ordinal];
   Identity identity{"", NameOf(card), card.pci_address, card.pci_id, card.number};

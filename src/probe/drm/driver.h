@@ -20,7 +20,7 @@ struct HostPaths {
 class CardDriver : public VendorDriver {
  public:
   GpuList ListGpus() final;
-  std::expected<std::unique_ptr<VendorDevice>, Fault> Open(int ordinal) final;
+  std::expected<std::unique_ptr<VendorDevice>, GpuFault> Open(int ordinal) final;
 
   /// Returns the cards that the last call of `ListGpus` found.
   std::vector<Card> Cards();
@@ -30,7 +30,7 @@ class CardDriver : public VendorDriver {
 
   /// Creates the vendor's device, and must not wake the GPU. The UUID in `context` is derived from
   /// the PCI address.
-  virtual std::expected<std::unique_ptr<VendorDevice>, Fault> OpenCard(CardContext context) = 0;
+  virtual std::expected<std::unique_ptr<VendorDevice>, GpuFault> OpenCard(CardContext context) = 0;
 
   const std::string& Sysroot() const { return sysroot_; }
 

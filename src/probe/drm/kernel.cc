@@ -62,11 +62,11 @@ SystemResult<Fd> OpenPath(const std::string& path, int flags) {
 }
 
 /// Reads the whole file. The kernel generates the text again for each read at offset 0. A read that
-/// returns fewer than `least` bytes has reached the end.
-SystemResult<std::string> ReadFromStart(const Fd& file, std::size_t least = kPage) {
+/// returns fewer than `min` bytes has reached the end.
+SystemResult<std::string> ReadFromStart(const Fd& file, std::size_t min = kPage) {
   std::string bytes;
   std::array<char, kPage> page;
-  for (std::size_t size = page.size(); size >= least;) {
+  for (std::size_t size = page.size(); size >= min;) {
     size = TRY(CallKernel(
         [&] { return calls.pread(file.Get(), page.data(), page.size(), std::ssize(bytes)); }));
     bytes.append(page.data(), size);

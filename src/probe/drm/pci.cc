@@ -38,7 +38,7 @@ std::string PortToHost(const Card& card) {
     return upstream;
   }
   const bool is_internal_link =
-      (card.driver == Interface::kI915 || card.driver == Interface::kXe) &&
+      (card.driver == DriverInterface::kI915 || card.driver == DriverInterface::kXe) &&
       Lanes(card.device + "/current_link_width") == 1 &&
       Generation(card.device + "/current_link_speed") == 1;
   return is_internal_link ? "" : card.device;
@@ -65,9 +65,9 @@ void ReadLink(const Card& card, const RoundPlan& round, Readings& readings) {
   });
 }
 
-void ReadLocality(const Card& card, GpuTopology& wiring) {
-  wiring.numa_node = NumberAfter("", ReadAttribute(card.device + "/numa_node"));
-  wiring.cpus = ReadAttribute(card.device + "/local_cpulist");
+void ReadLocality(const Card& card, GpuTopology& topology) {
+  topology.numa_node = NumberAfter("", ReadAttribute(card.device + "/numa_node"));
+  topology.cpus = ReadAttribute(card.device + "/local_cpulist");
 }
 
 std::string_view NameIn(std::string_view pci_ids, std::string_view pci_id) {

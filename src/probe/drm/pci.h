@@ -13,7 +13,7 @@ namespace gpuward::probe::drm {
 void ReadLink(const Card& card, const RoundPlan& round, Readings& readings);
 
 /// Reads the card's NUMA node and CPUs.
-void ReadLocality(const Card& card, GpuTopology& wiring);
+void ReadLocality(const Card& card, GpuTopology& topology);
 
 /// Finds an ID such as "8086:56a5" in the text of a pci.ids file. Returns the device's name, or
 /// empty text.

@@ -18,7 +18,7 @@ class IntelControls final : public drm::CardControls {
   // This is the file that power_limit_watts comes from. The driver reports no range, and clamps
   // silently.
   PowerFiles PowerFilesOf(const Card& card) override {
-    const drm::Hwmon hwmon(card.device, Word(card.driver));
+    const drm::Hwmon hwmon(card.device, EnumName(card.driver));
     for (const std::string_view label : {"", "card", "pkg"}) {
       const std::string channel = hwmon.Channel("power", label);
       for (const std::string_view attribute : {"max", "cap"}) {
@@ -32,9 +32,9 @@ class IntelControls final : public drm::CardControls {
   Result<SettingState> ReadClocks(const Card& card) override {
     const std::vector<Gts::Limits> all = Gts(card).CoreLimits();
     if (all.empty()) return Fail(ErrorCode::kNotSupported, "");
-    SettingState setting{.least = TRY(drm::ReadControlNumber(all[0].least)),
-                         .most = TRY(drm::ReadControlNumber(all[0].most))};
-    setting.usual = ClocksValue(setting.least, setting.most);
+    SettingState setting{.min = TRY(drm::ReadControlNumber(all[0].min)),
+                         .max = TRY(drm::ReadControlNumber(all[0].max))};
+    setting.default_value = ClocksValue(setting.min, setting.max);
     for (const Gts::Limits& gt : all) {
       const std::string value =
           ClocksValue(TRY(drm::ReadControlNumber(gt.low)), TRY(drm::ReadControlNumber(gt.high)));
@@ -65,7 +65,7 @@ class IntelControls final : public drm::CardControls {
   Result<> Reset(const Card& card) override {
     const std::string device = RealPath(card.device);
     const std::string driver =
-        fmt::format("{}/sys/bus/pci/drivers/{}", Sysroot(), Word(card.driver));
+        fmt::format("{}/sys/bus/pci/drivers/{}", Sysroot(), EnumName(card.driver));
     const SignalBlocker until_bound;
     TRY(drm::WriteControlFile(driver + "/unbind", card.pci_address));
     Result<> reset = drm::WriteControlFile(device + "/reset", "1");

@@ -59,7 +59,7 @@ class IntelDevice final : public drm::CardDevice {
  private:
   void ReadSensors(const RoundPlan& round, const drm::ClientActivity& use,
                    Sample& sample) override {
-    if (round.slowest == Pace::kRare) {
+    if (round.slowest == ReadPace::kEveryMinute) {
       gts_ = Gts(TheCard());
       sample.tiles.assign(gts_.TileCount(), {round.Blank()});
     }
@@ -116,7 +116,8 @@ class IntelDriver final : public drm::CardDriver {
         loader_(std::move(level_zero_library), *this) {}
 
  private:
-  std::expected<std::unique_ptr<VendorDevice>, Fault> OpenCard(drm::CardContext context) override {
+  std::expected<std::unique_ptr<VendorDevice>, GpuFault> OpenCard(
+      drm::CardContext context) override {
     return std::make_unique<IntelDevice>(std::move(context), loader_);
   }
 

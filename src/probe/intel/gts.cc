@@ -36,7 +36,7 @@ constexpr auto kReasons = std::to_array<std::pair<std::string_view, Metric>>({
 }  // namespace
 
 Gts::Gts(const drm::Card& card) {
-  card.driver == Interface::kXe ? FindOnXe(card) : FindOnI915(card);
+  card.driver == DriverInterface::kXe ? FindOnXe(card) : FindOnI915(card);
   std::erase_if(gts_, [](const Gt& gt) { return gt.tile >= kMaxTiles; });
   if (!gts_.empty() && gts_.back().tile > 0) tile_count_ = gts_.back().tile + 1;
 }

@@ -26,8 +26,8 @@ class Gts {
   struct Limits {
     std::string low;
     std::string high;
-    std::string least;
-    std::string most;
+    std::string min;
+    std::string max;
   };
   /// Returns the files of every GT except the video GTs.
   std::vector<Limits> CoreLimits() const;

@@ -115,7 +115,7 @@ std::expected<const LevelZero*, LevelZeroLoader::Unavailable> LevelZeroLoader::G
     }
     // The core API sets up address spaces, and on xe those can keep a GPU awake permanently.
     const bool may_use_core = std::ranges::none_of(cards, [](const drm::Card& card) {
-      return card.driver == Interface::kXe && card.MaySleep();
+      return card.driver == DriverInterface::kXe && card.MaySleep();
     });
     std::packaged_task load(
         [name = name_, may_use_core] { return LevelZero::Load(name, may_use_core); });

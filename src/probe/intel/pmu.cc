@@ -48,7 +48,7 @@ drm::SystemResult<std::uint64_t> SumOf(const std::vector<Fd>& counters) {
 std::string DirectoryOfPmu(const drm::Card& card, std::string address, const std::string& sysroot) {
   std::ranges::replace(address, ':', '_');
   const std::string plain =
-      fmt::format("{}/sys/bus/event_source/devices/{}", sysroot, Word(card.driver));
+      fmt::format("{}/sys/bus/event_source/devices/{}", sysroot, EnumName(card.driver));
   const std::string named = plain + "_" + address;
   return card.IsIntegrated() && !Exists(named) ? plain : named;
 }
@@ -82,7 +82,7 @@ std::expected<Pmu, Pmu::Unavailable> Pmu::Open(const drm::Card& card, const std:
                                                const RenderNode& node, const Gts& gts) {
   const Unavailable none{Missing::kNotSupported,
                          "This kernel has no perf PMU for the GPU's engines."};
-  const bool xe = card.driver == Interface::kXe;
+  const bool xe = card.driver == DriverInterface::kXe;
   // A virtual function has no PMU. On xe, the physical function's PMU counts each function
   // separately.
   const std::string physical = AddressAt(card.device + "/physfn");

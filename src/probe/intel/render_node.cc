@@ -25,7 +25,7 @@ std::vector<Entry> EntriesIn(std::string_view answer) {
 }  // namespace
 
 RenderNode::RenderNode(const drm::Card& card, const std::string& sysroot)
-    : xe_(card.driver == Interface::kXe),
+    : xe_(card.driver == DriverInterface::kXe),
       path_(card.render_minor ? fmt::format("/dev/dri/renderD{}", *card.render_minor) : ""),
       node_(path_.empty() ? std::unexpected(ENOENT) : drm::OpenNode(sysroot + path_)) {
   // A device cgroup refuses with EPERM, which `MissingFor` would treat as a reset in progress.

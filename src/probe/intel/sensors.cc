@@ -9,15 +9,15 @@ namespace gpuward::probe::intel {
 namespace {
 
 // i915 labels nothing. xe measures the whole card, the package alone, or both.
-constexpr auto kWidestFirst = Words("", "card", "pkg");
+constexpr auto kWidestFirst = NameList("", "card", "pkg");
 constexpr UnitScale kWatts{.max = 2000};  // A higher value means that the counter jumped.
 constexpr std::chrono::seconds kMaxEnergyUpdateGap{2};
 
 }  // namespace
 
 void Sensors::Read(const RoundPlan& round, Sample& sample) {
-  if (round.slowest == Pace::kRare || !hwmon_.IsThere())
-    hwmon_ = drm::Hwmon(card_.device, Word(card_.driver));
+  if (round.slowest == ReadPace::kEveryMinute || !hwmon_.IsThere())
+    hwmon_ = drm::Hwmon(card_.device, EnumName(card_.driver));
   Readings& readings = sample.readings;
   std::string core = hwmon_.Channel("temp", "pkg");
   if (core.empty()) core = hwmon_.Channel("temp", "");

@@ -73,7 +73,7 @@ Sysman::Sysman(const LevelZero& level_zero, zes_device_handle_t device)
       xe_link_(level_zero, device) {}
 
 void Sysman::Read(RoundPlan round, Sample& sample) {
-  if (std::exchange(first_, false)) round.slowest = Pace::kRare;
+  if (std::exchange(first_, false)) round.slowest = ReadPace::kEveryMinute;
   if (round.Enabled(Collector::kActivity)) ReadBandwidth(sample);
   if (round.Enabled(Collector::kPcie)) ReadPcie(sample.readings);
   if (round.Due(Metric::kMemoryHealth)) ReadMemoryHealth(sample);
@@ -81,7 +81,7 @@ void Sysman::Read(RoundPlan round, Sample& sample) {
     ReadTemperature(sample, Metric::kTemperature, ZES_TEMP_SENSORS_GPU);
     ReadTemperature(sample, Metric::kMemoryTemperature, ZES_TEMP_SENSORS_MEMORY);
   }
-  if (round.Due(Collector::kSettings, Pace::kRare)) ReadAttributes(sample);
+  if (round.Due(Collector::kSettings, ReadPace::kEveryMinute)) ReadAttributes(sample);
   ReadErrors(round, sample);
   ReadState(round, sample.readings);
   xe_link_.Read(round, sample);
@@ -104,12 +104,12 @@ void Sysman::ReadBandwidth(Sample& sample) {
   });
   store(Metric::kDramActive, Combination::kMean,
         [&](const auto& count, zes_mem_handle_t module) -> Reading {
-          const double most = TRY(NonZero(NumberIn(count, &zes_mem_bandwidth_t::maxBandwidth)));
+          const double max = TRY(NonZero(NumberIn(count, &zes_mem_bandwidth_t::maxBandwidth)));
           const double read = TRY(NumberIn(count, &zes_mem_bandwidth_t::readCounter));
           const double written = TRY(NumberIn(count, &zes_mem_bandwidth_t::writeCounter));
           return ShareOfTime(TRY(traffic_[module].Update(
                                  read + written, std::chrono::microseconds(count->timestamp))) /
-                             most);
+                             max);
         });
 }
 
@@ -176,7 +176,7 @@ void Sysman::ReadState(const RoundPlan& round, Readings& readings) {
     return ecc.currentState == ZES_DEVICE_ECC_STATE_ENABLED ? 1 : 0;
   });
   if (readings[Metric::kWedged] || !round.Enabled(Collector::kFaults)) return;
-  if (round.slowest >= Pace::kSlow) {
+  if (round.slowest >= ReadPace::kEvery5Seconds) {
     const auto state = level_zero_.DeviceGetState.Fill(
         Typed<zes_device_state_t>(ZES_STRUCTURE_TYPE_DEVICE_STATE), device_);
     wedged_ =

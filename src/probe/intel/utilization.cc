@@ -26,8 +26,8 @@ std::vector<Metric> AllMetrics() {
 }
 
 EngineKind KindInFdinfo(std::string_view name) {
-  constexpr auto kI915 = Words("render", "copy", "video", "video-enhance", "compute");
-  constexpr auto kXe = Words("rcs", "bcs", "vcs", "vecs", "ccs");
+  constexpr auto kI915 = NameList("render", "copy", "video", "video-enhance", "compute");
+  constexpr auto kXe = NameList("rcs", "bcs", "vcs", "vecs", "ccs");
   const auto place = [&](const auto& names) {
     return std::ranges::find(names, name) - names.begin();
   };
@@ -87,7 +87,7 @@ void UtilizationReader::Read(const RoundPlan& round, const RenderNode& node, con
     ReleaseGpu();
     return;
   }
-  if (!pmu_ || (*pmu_ ? (*pmu_)->IsOutdated() : round.slowest >= Pace::kSlow))
+  if (!pmu_ || (*pmu_ ? (*pmu_)->IsOutdated() : round.slowest >= ReadPace::kEvery5Seconds))
     pmu_ = Pmu::Open(card_, sysroot_, node, gts);
   if (*pmu_) {
     const Engines engines = (*pmu_)->Read();

@@ -27,11 +27,11 @@ XeLink::XeLink(const LevelZero& level_zero, zes_device_handle_t device) : level_
 
 void XeLink::Read(const RoundPlan& round, Sample& sample) {
   if (!round.Enabled(Collector::kLinks)) return;
-  sample.wiring.links.clear();
+  sample.topology.links.clear();
   std::vector<Reading> sending;
   std::vector<Reading> receiving;
   for (Port& port : ports_) {
-    if (round.slowest >= Pace::kSlow || !port.state) {
+    if (round.slowest >= ReadPace::kEvery5Seconds || !port.state) {
       port.state = level_zero_.FabricPortGetState.Fill(
           Typed<zes_fabric_port_state_t>(ZES_STRUCTURE_TYPE_FABRIC_PORT_STATE), port.handle);
     }
@@ -47,7 +47,7 @@ void XeLink::Read(const RoundPlan& round, Sample& sample) {
     const zes_fabric_port_id_t& remote = port.state->remotePortId;
     const auto peer = level_zero_.fabric.find(remote.fabricId);
     if (peer == level_zero_.fabric.end() || !round.Enabled(Collector::kTopology)) continue;
-    sample.wiring.links.push_back(
+    sample.topology.links.push_back(
         {false, peer->second, port.tile, static_cast<int>(remote.attachId),
          std::max(port.state->txSpeed.width, 0), IfKnown(sent), IfKnown(sending.back())});
   }

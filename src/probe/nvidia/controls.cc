@@ -25,7 +25,8 @@ EccCounter CounterOf(const Instruction& instruction) {
 }
 
 ComputeMode ModeOf(const Instruction& instruction) {
-  if (instruction.value == Word(gpuward::ComputeMode::kProhibited)) return ComputeMode::kProhibited;
+  if (instruction.value == EnumName(gpuward::ComputeMode::kProhibited))
+    return ComputeMode::kProhibited;
   return instruction.value == kDefaultValue ? ComputeMode::kDefault
                                             : ComputeMode::kExclusiveProcess;
 }
@@ -160,16 +161,16 @@ class NvidiaControls final : public VendorControls {
   }
 
   Result<SettingState> ReadPowerLimit(Device device) const {
-    unsigned least = 0;
-    const unsigned most =
-        TRY(ToResult(nvml_->DeviceGetPowerManagementLimitConstraints.Get(device, &least)));
-    const auto usual = nvml_->DeviceGetPowerManagementDefaultLimit.Get(device);
+    unsigned min = 0;
+    const unsigned max =
+        TRY(ToResult(nvml_->DeviceGetPowerManagementLimitConstraints.Get(device, &min)));
+    const auto default_value = nvml_->DeviceGetPowerManagementDefaultLimit.Get(device);
     return SettingState{
         .value = WattsValue(TRY(ToResult(nvml_->DeviceGetPowerManagementLimit.Get(device))) /
                             kMilliwatts),
-        .usual = usual ? WattsValue(*usual / kMilliwatts) : "",
-        .least = least / kMilliwatts,
-        .most = most / kMilliwatts};
+        .default_value = default_value ? WattsValue(*default_value / kMilliwatts) : "",
+        .min = min / kMilliwatts,
+        .max = max / kMilliwatts};
   }
 
   /// NVML has no call that shows a clock lock, or that says whether the GPU supports locks.
@@ -179,13 +180,14 @@ class NvidiaControls final : public VendorControls {
     std::ignore = nvml_->DeviceGetCudaComputeCapability.Get(device, &major);
     if (major < kVolta || !nvml_->DeviceSetGpuLockedClocks.address)
       return Fail(ErrorCode::kNotSupported, "");
-    return SettingState{.usual = std::string(kDefaultValue),
-                        .most = static_cast<double>(TRY(
+    return SettingState{.default_value = std::string(kDefaultValue),
+                        .max = static_cast<double>(TRY(
                             ToResult(nvml_->DeviceGetMaxClockInfo.Get(device, Clock::kGraphics))))};
   }
 
   Result<SettingState> ReadMode(Device device) const {
-    constexpr auto kNames = Words("default", "exclusive_thread", "prohibited", "exclusive_process");
+    constexpr auto kNames =
+        NameList("default", "exclusive_thread", "prohibited", "exclusive_process");
     const auto mode =
         static_cast<std::size_t>(TRY(ToResult(nvml_->DeviceGetComputeMode.Get(device))));
     if (IsMigOn(*nvml_, device))
@@ -200,13 +202,13 @@ class NvidiaControls final : public VendorControls {
     const Result<pid_t> pid = Spawn({.arguments = {tool_, "--gpu-reset", "--id=" + name},
                                      .output = output.Get(),
                                      .errors = output.Get(),
-                                     .ends_with_us = true});
+                                     .dies_with_parent = true});
     if (!pid) return Fail(ErrorCode::kFailed, pid.error().message);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(*pid, &status, 0));
     if (status == 0) return {};
     return Fail(ErrorCode::kFailed, fmt::format("nvidia-smi {}: {:.400}", DescribeExit(status),
-                                                Trim(Rewound(output).value_or(""))));
+                                                Trim(ReadCapturedOutput(output).value_or(""))));
   }
 
   std::string library_;

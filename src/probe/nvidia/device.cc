@@ -31,9 +31,9 @@ std::optional<gpuward::ComputeMode> ModeOf(const NvmlResult<ComputeMode>& mode) 
 
 std::string BrandOf(const NvmlResult<Brand>& brand) {
   constexpr auto kNames =
-      Words("", "Quadro", "Tesla", "NVS", "Grid", "GeForce", "Titan", "NVIDIA vApps", "NVIDIA vPC",
-            "NVIDIA vCS", "NVIDIA vWS", "NVIDIA Cloud Gaming", "Quadro RTX", "NVIDIA RTX", "NVIDIA",
-            "GeForce RTX", "Titan RTX");
+      NameList("", "Quadro", "Tesla", "NVS", "Grid", "GeForce", "Titan", "NVIDIA vApps",
+               "NVIDIA vPC", "NVIDIA vCS", "NVIDIA vWS", "NVIDIA Cloud Gaming", "Quadro RTX",
+               "NVIDIA RTX", "NVIDIA", "GeForce RTX", "Titan RTX");
   const auto number = static_cast<std::size_t>(brand.value_or(Brand::kUnknown));
   return std::string(number < kNames.size() ? kNames[number] : "");
 }
@@ -65,7 +65,7 @@ class NvidiaDevice final : public VendorDevice {
 
   const Identity& Identify() const override { return identity_; }
 
-  std::expected<void, Fault> Read(const RoundPlan& round, Sample& sample) override {
+  std::expected<void, GpuFault> Read(const RoundPlan& round, Sample& sample) override {
     CallStats& stats = CallStats::OfThisThread() = {};
     const auto now = SinceBoot();
     Readings& readings = sample.readings;
@@ -84,7 +84,8 @@ class NvidiaDevice final : public VendorDevice {
     ReadTopology(nvml_, device_, round, sample);
     ReadLinkRates(round, activity, readings);
     WatchXids(round, readings);
-    if (round.Due(Collector::kSettings, Pace::kRare)) sample.attributes = ReadAttributes();
+    if (round.Due(Collector::kSettings, ReadPace::kEveryMinute))
+      sample.attributes = ReadAttributes();
 
     mig_.Read(round, gpm_.has_value(), now, sample);
     if (sample.partitions.empty()) {
@@ -99,7 +100,7 @@ class NvidiaDevice final : public VendorDevice {
     Reading& recovery = readings[Metric::kRecoveryAction];
     if (!round.Enabled(Collector::kFaults)) recovery = Absent(Missing::kDisabled);
     if (stats.needs_reset && recovery.value_or(0) == 0) recovery = 1;
-    if (const std::optional<Fault> fault = stats.DetectFault()) return std::unexpected(*fault);
+    if (const std::optional<GpuFault> fault = stats.DetectFault()) return std::unexpected(*fault);
     return {};
   }
 
@@ -125,7 +126,8 @@ class NvidiaDevice final : public VendorDevice {
  private:
   Readings ReadActivity(const RoundPlan& round, std::chrono::nanoseconds now) {
     if (!round.Enabled(Collector::kActivity)) gpm_.reset();
-    if (!gpm_ && round.Due(Collector::kActivity, Pace::kRare) && SupportsGpm(nvml_, device_)) {
+    if (!gpm_ && round.Due(Collector::kActivity, ReadPace::kEveryMinute) &&
+        SupportsGpm(nvml_, device_)) {
       gpm_.emplace(nvml_, device_);
     }
     return gpm_ ? gpm_->Read(now) : Readings();
@@ -137,7 +139,8 @@ class NvidiaDevice final : public VendorDevice {
                                           std::pair(Metric::kPcieRx, PcieCounter::kRx)}) {
       if (GpmProvides(activity[metric])) {
         readings[metric] = activity[metric];
-      } else if (round.Due(Collector::kPcie, Pace::kSlow)) {  // The call blocks for 20 ms.
+      } else if (round.Due(Collector::kPcie,
+                           ReadPace::kEvery5Seconds)) {  // The call blocks for 20 ms.
         readings[metric] = Scaled(nvml_.DeviceGetPcieThroughput.Get(device_, counter), kKibi);
       }
     }
@@ -166,7 +169,7 @@ class NvidiaDevice final : public VendorDevice {
   }
 
   void WatchXids(const RoundPlan& round, Readings& readings) {
-    const bool try_again = round.slowest == Pace::kRare && !readings[Metric::kLastXid];
+    const bool try_again = round.slowest == ReadPace::kEveryMinute && !readings[Metric::kLastXid];
     if (!round.Enabled(Collector::kFaults) || try_again) xids_.reset();
     round.Read(readings, Metric::kLastXid, [&] {
       if (!xids_) xids_.emplace(nvml_, device_);
@@ -203,8 +206,8 @@ class NvidiaDevice final : public VendorDevice {
 
 }  // namespace
 
-std::expected<std::unique_ptr<VendorDevice>, Fault> OpenDevice(const NvmlLibrary& nvml,
-                                                               int ordinal) {
+std::expected<std::unique_ptr<VendorDevice>, GpuFault> OpenDevice(const NvmlLibrary& nvml,
+                                                                  int ordinal) {
   const CallStats& stats = CallStats::OfThisThread() = {};
   const auto device = nvml.DeviceGetHandleByIndex_v2.Get(static_cast<unsigned>(ordinal));
   if (!device) return std::unexpected(FaultFor(device.error()));
@@ -231,7 +234,7 @@ std::expected<std::unique_ptr<VendorDevice>, Fault> OpenDevice(const NvmlLibrary
   if (stats.lost) failure = Return::kGpuIsLost;
   if (failure) return std::unexpected(FaultFor(*failure));
   if (identity.uuid.empty() && identity.pci_address.empty()) {
-    return std::unexpected(Fault{FaultKind::kError, "the GPU has neither UUID nor PCI address"});
+    return std::unexpected(GpuFault{FaultKind::kError, "the GPU has neither UUID nor PCI address"});
   }
   return std::make_unique<NvidiaDevice>(nvml, *device, std::move(identity));
 }

@@ -5,7 +5,7 @@
 
 namespace gpuward::probe::nvidia {
 
-std::expected<std::unique_ptr<VendorDevice>, Fault> OpenDevice(const NvmlLibrary& nvml,
-                                                               int ordinal);
+std::expected<std::unique_ptr<VendorDevice>, GpuFault> OpenDevice(const NvmlLibrary& nvml,
+                                                                  int ordinal);
 
 }  // namespace gpuward::probe::nvidia

@@ -35,10 +35,10 @@ class NvidiaDriver final : public VendorDriver {
     if (!initialised_) return {status_};
     const NvmlResult<unsigned> count = nvml_.DeviceGetCount_v2.Get();
     if (!count) NoteFailure(count.error());
-    return {status_, static_cast<int>(std::min<unsigned>(count.value_or(0), kLargestIndex + 1))};
+    return {status_, static_cast<int>(std::min<unsigned>(count.value_or(0), kMaxGpuIndex + 1))};
   }
 
-  std::expected<std::unique_ptr<VendorDevice>, Fault> Open(int ordinal) override {
+  std::expected<std::unique_ptr<VendorDevice>, GpuFault> Open(int ordinal) override {
     return OpenDevice(nvml_, ordinal);
   }
 

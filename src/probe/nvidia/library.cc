@@ -87,7 +87,7 @@ void CallStats::Count(Return status) {
   }
 }
 
-std::optional<Fault> CallStats::DetectFault() const {
+std::optional<GpuFault> CallStats::DetectFault() const {
   if (lost) return FaultFor(Return::kGpuIsLost);
   if (failed > answered || (answered == 0 && refused > 0)) return FaultFor(last_failure);
   return std::nullopt;
@@ -113,7 +113,7 @@ std::string Describe(Return status) {
   return fmt::format("{} (NVML error {})", MeaningOf(status), static_cast<unsigned>(status));
 }
 
-Fault FaultFor(Return status) {
+GpuFault FaultFor(Return status) {
   FaultKind kind = FaultKind::kError;
   if (status == Return::kGpuIsLost || status == Return::kGpuNotFound) kind = FaultKind::kLost;
   if (status == Return::kNoPermission) kind = FaultKind::kDenied;

@@ -30,7 +30,7 @@ struct CallStats {
 
   /// Returns a fault if the GPU is lost, if more calls failed than succeeded, or if calls were
   /// refused and none succeeded.
-  std::optional<Fault> DetectFault() const;
+  std::optional<GpuFault> DetectFault() const;
 
   int answered = 0;
   int failed = 0;
@@ -70,8 +70,8 @@ struct NvmlFunction<Return(Parameters...)> {
   /// Calls a function that fills a buffer with text.
   template <typename... Inputs>
   NvmlResult<std::string> Text(Inputs... inputs) const {
-    std::array<char, kLongestText + 1> text{};
-    const Return status = (*this)(inputs..., text.data(), kLongestText);
+    std::array<char, kTextBufferBytes + 1> text{};
+    const Return status = (*this)(inputs..., text.data(), kTextBufferBytes);
     return status == Return::kSuccess ? NvmlResult<std::string>(text.data())
                                       : std::unexpected(status);
   }
@@ -94,7 +94,7 @@ struct NvmlLibrary {
 
 /// Returns text such as "the GPU has fallen off the bus (NVML error 15)".
 std::string Describe(Return status);
-Fault FaultFor(Return status);
+GpuFault FaultFor(Return status);
 
 /// Converts the status of a call that reads or changes a setting into an error for the user.
 Result<> ToResult(Return status);

@@ -36,18 +36,18 @@ Result<std::map<unsigned, MigProfile>> Profiles(const NvmlLibrary& nvml, Device 
                          static_cast<int>(info.slices),
                          static_cast<double>(info.memory_mebibytes << 20),
                          static_cast<int>(info.multiprocessors),
-                         static_cast<int>(info.most),
+                         static_cast<int>(info.max),
                          static_cast<int>(TRY(ToResult(
                              nvml.DeviceGetGpuInstanceRemainingCapacity.Get(device, info.id))))};
   }
   return profiles;
 }
 
-/// Returns the instances that `by_id` finds in `parent`, trying each ID below `most`.
+/// Returns the instances that `by_id` finds in `parent`, trying each ID below `max`.
 template <typename Instance>
-std::vector<Instance> FindByIds(const auto& by_id, auto parent, unsigned most) {
+std::vector<Instance> FindByIds(const auto& by_id, auto parent, unsigned max) {
   std::vector<Instance> all;
-  for (unsigned id = 0; id < most; ++id) {
+  for (unsigned id = 0; id < max; ++id) {
     if (const auto instance = by_id.Get(parent, id)) all.push_back(*instance);
   }
   return all;

@@ -71,10 +71,10 @@ std::vector<Process> ProcessLists::Read(const NvmlLibrary& nvml, Device device,
   if (!round.Enabled(Collector::kProcesses)) return {};
   std::map<unsigned, Process> merged;
   std::optional<Return> failure;
-  for (const ContextKind kind : kAll<ContextKind>) {
+  for (const ContextKind kind : kAllValues<ContextKind>) {
     const bool compute = kind == ContextKind::kCompute;
     auto& list = lists_[static_cast<std::size_t>(kind)];
-    if (compute || !list || round.Due(Collector::kProcesses, Pace::kSlow)) {
+    if (compute || !list || round.Due(Collector::kProcesses, ReadPace::kEvery5Seconds)) {
       list = List(nvml, device, kind);
     }
     if (!*list) {

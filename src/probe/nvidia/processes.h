@@ -28,7 +28,7 @@ class ProcessLists {
   }
 
  private:
-  std::array<std::optional<NvmlResult<std::vector<ProcessInfo>>>, kWords<ContextKind>.size()>
+  std::array<std::optional<NvmlResult<std::vector<ProcessInfo>>>, kEnumNames<ContextKind>.size()>
       lists_;
 };
 

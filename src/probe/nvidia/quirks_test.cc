@@ -148,27 +148,27 @@ TEST_F(NvmlQuirk, AProcessListIsReadUpToItsLimit) {
 }
 
 TEST_F(NvmlQuirk, FansOverTheLimitAreNotRead) {
-  static const auto most = static_cast<unsigned>(Limit("A GPU's fans"));
+  static const auto max = static_cast<unsigned>(Limit("A GPU's fans"));
   nvml.DeviceGetNumFans.address = [](Device, unsigned* count) {
-    *count = most + 1;
+    *count = max + 1;
     return Return::kSuccess;
   };
   nvml.DeviceGetFanSpeed_v2.address = [](Device, unsigned fan, unsigned* percent) {
     *percent = fan + 1;
     return Return::kSuccess;
   };
-  EXPECT_DOUBLE_EQ(Sensors()[Metric::kFanSpeed].value(), most / 100.0);
+  EXPECT_DOUBLE_EQ(Sensors()[Metric::kFanSpeed].value(), max / 100.0);
 }
 
 TEST_F(NvmlQuirk, MigInstancesOverTheLimitAreNotRead) {
-  static const auto most = static_cast<unsigned>(Limit("A GPU's MIG instances"));
+  static const auto max = static_cast<unsigned>(Limit("A GPU's MIG instances"));
   static unsigned slot = 0;  // The slot that was requested last.
   nvml.DeviceGetMigMode.address = [](Device, unsigned* current, unsigned* pending) {
     *current = *pending = 1;
     return Return::kSuccess;
   };
   nvml.DeviceGetMaxMigDeviceCount.address = [](Device, unsigned* count) {
-    *count = most + 1;
+    *count = max + 1;
     return Return::kSuccess;
   };
   nvml.DeviceGetMigDeviceHandleByIndex.address = [](Device, unsigned index, Device*) {
@@ -186,7 +186,7 @@ TEST_F(NvmlQuirk, MigInstancesOverTheLimitAreNotRead) {
   nvml.DeviceGetComputeInstanceId = nvml.DeviceGetGpuInstanceId;
   Sample sample;
   MigInstances(nvml, nullptr).Read({}, false, {}, sample);
-  EXPECT_EQ(sample.partitions.size(), most);
+  EXPECT_EQ(sample.partitions.size(), max);
 }
 
 TEST_F(NvmlQuirk, OversizedProcessEntriesStayInsideTheBuffer) {

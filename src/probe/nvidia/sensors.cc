@@ -109,10 +109,10 @@ class Sensors {
     Read(kEnergy, kMilli, nvml_.DeviceGetTotalEnergyConsumption);
     Read(kDefaultPowerLimit, kMilli, nvml_.DeviceGetPowerManagementDefaultLimit);
     if (!round_.Due(kMaxPowerLimit)) return;
-    unsigned least = 0;
-    const auto most = nvml_.DeviceGetPowerManagementLimitConstraints.Get(device_, &least);
-    readings_[kMinPowerLimit] = Scaled(most ? least : most, kMilli);
-    readings_[kMaxPowerLimit] = Scaled(most, kMilli);
+    unsigned min = 0;
+    const auto max = nvml_.DeviceGetPowerManagementLimitConstraints.Get(device_, &min);
+    readings_[kMinPowerLimit] = Scaled(max ? min : max, kMilli);
+    readings_[kMaxPowerLimit] = Scaled(max, kMilli);
   }
 
   void ReadClocks() {

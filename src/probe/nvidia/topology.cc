@@ -12,16 +12,16 @@ namespace {
 constexpr std::size_t kWordBits = std::numeric_limits<unsigned long>::digits;
 constexpr unsigned kMaskWords = 2048 / kWordBits;
 
-void ReadAffinity(const NvmlLibrary& nvml, Device device, GpuTopology& wiring) {
+void ReadAffinity(const NvmlLibrary& nvml, Device device, GpuTopology& topology) {
   std::array<unsigned long, kMaskWords> cpus{};
   std::array<unsigned long, kMaskWords> nodes{};
   const bool has_cpus =
       nvml.DeviceGetCpuAffinity(device, kMaskWords, cpus.data()) == Return::kSuccess;
   const bool has_nodes = nvml.DeviceGetMemoryAffinity(device, kMaskWords, nodes.data(),
                                                       kNumaNodeScope) == Return::kSuccess;
-  wiring.cpus = has_cpus ? RangesOf(cpus) : "";
+  topology.cpus = has_cpus ? RangesOf(cpus) : "";
   // A GPU that is equally near several NUMA nodes belongs to none of them.
-  wiring.numa_node = has_nodes ? ParseInteger(RangesOf(nodes)) : std::nullopt;
+  topology.numa_node = has_nodes ? ParseInteger(RangesOf(nodes)) : std::nullopt;
 }
 
 Link DescribeLink(const NvmlLibrary& nvml, Device device, unsigned link) {
@@ -40,12 +40,12 @@ Link DescribeLink(const NvmlLibrary& nvml, Device device, unsigned link) {
 }  // namespace
 
 void ReadTopology(const NvmlLibrary& nvml, Device device, const RoundPlan& round, Sample& sample) {
-  const bool survey = round.Due(Collector::kTopology, Pace::kRare);
-  if (survey) ReadAffinity(nvml, device, sample.wiring);
+  const bool survey = round.Due(Collector::kTopology, ReadPace::kEveryMinute);
+  if (survey) ReadAffinity(nvml, device, sample.topology);
   if (!round.Due(Metric::kActiveLinks)) return;
 
   Reading& active = sample.readings[Metric::kActiveLinks];
-  if (IsAbsent(active, Missing::kNotSupported) && round.slowest != Pace::kRare) return;
+  if (IsAbsent(active, Missing::kNotSupported) && round.slowest != ReadPace::kEveryMinute) return;
   std::vector<unsigned> up;
   active = Absent(Missing::kNotSupported);
   for (unsigned link = 0; link < kMaxLinks; ++link) {
@@ -55,7 +55,7 @@ void ReadTopology(const NvmlLibrary& nvml, Device device, const RoundPlan& round
     active = state ? Reading(up.size()) : state;
     if (!active) return;
   }
-  std::vector<Link>& links = sample.wiring.links;
+  std::vector<Link>& links = sample.topology.links;
   if (!round.Enabled(Collector::kTopology) || (!survey && links.size() == up.size())) return;
   links.clear();
   for (const unsigned link : up) links.push_back(DescribeLink(nvml, device, link));

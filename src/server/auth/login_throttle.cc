@@ -20,20 +20,20 @@ std::string NetworkOf(const std::string& address) {
 
 }  // namespace
 
-bool LoginThrottle::Admits(const std::string& address, const std::string& hash,
+bool LoginThrottle::Allows(const std::string& address, const std::string& hash,
                            std::chrono::nanoseconds now) const {
   const auto failures = failures_.find(NetworkOf(address));
-  return failures == failures_.end() || failures->second.Left(now) >= 1 ||
+  return failures == failures_.end() || failures->second.Available(now) >= 1 ||
          valid_hashes_.contains(hash);
 }
 
-void LoginThrottle::Succeed(const std::string& hash) {
+void LoginThrottle::RecordSuccess(const std::string& hash) {
   if (valid_hashes_.size() == kMaxRemembered) valid_hashes_.clear();
   valid_hashes_.insert(hash);
 }
 
-void LoginThrottle::Fail(const std::string& address, const std::string& hash,
-                         std::chrono::nanoseconds now) {
+void LoginThrottle::RecordFailure(const std::string& address, const std::string& hash,
+                                  std::chrono::nanoseconds now) {
   valid_hashes_.erase(hash);
   if (failures_.size() == kMaxRemembered) failures_.erase(failures_.begin());
   failures_.try_emplace(NetworkOf(address), kMaxFailuresAtOnce, kFailuresPerSecond)

@@ -15,11 +15,12 @@ class LoginThrottle {
  public:
   /// Returns whether the token may be tried. A token that has worked before always may, so that
   /// nobody is locked out by another user of the same address.
-  bool Admits(const std::string& address, const std::string& hash,
+  bool Allows(const std::string& address, const std::string& hash,
               std::chrono::nanoseconds now) const;
 
-  void Succeed(const std::string& hash);
-  void Fail(const std::string& address, const std::string& hash, std::chrono::nanoseconds now);
+  void RecordSuccess(const std::string& hash);
+  void RecordFailure(const std::string& address, const std::string& hash,
+                     std::chrono::nanoseconds now);
 
  private:
   std::map<std::string, RateLimiter> failures_;

@@ -14,8 +14,8 @@ constexpr auto kNow = 1h;
 struct LoginThrottleTest : testing::Test {
   void UseUpAttempts(const std::string& address) {
     for (std::size_t left = Limit("Wrong tokens"); left > 0; --left) {
-      EXPECT_TRUE(throttle.Admits(address, "wrong", kNow));
-      throttle.Fail(address, "wrong", kNow);
+      EXPECT_TRUE(throttle.Allows(address, "wrong", kNow));
+      throttle.RecordFailure(address, "wrong", kNow);
     }
   }
 
@@ -24,26 +24,26 @@ struct LoginThrottleTest : testing::Test {
 
 TEST_F(LoginThrottleTest, ABlockedAddressGetsOneMoreAttemptEverySixSeconds) {
   UseUpAttempts("10.0.0.1");
-  EXPECT_FALSE(throttle.Admits("10.0.0.1", "new", kNow + 5900ms));
-  EXPECT_TRUE(throttle.Admits("10.0.0.1", "new", kNow + 6100ms));
-  throttle.Fail("10.0.0.1", "new", kNow + 6100ms);
-  EXPECT_FALSE(throttle.Admits("10.0.0.1", "newer", kNow + 6100ms));
+  EXPECT_FALSE(throttle.Allows("10.0.0.1", "new", kNow + 5900ms));
+  EXPECT_TRUE(throttle.Allows("10.0.0.1", "new", kNow + 6100ms));
+  throttle.RecordFailure("10.0.0.1", "new", kNow + 6100ms);
+  EXPECT_FALSE(throttle.Allows("10.0.0.1", "newer", kNow + 6100ms));
 }
 
 TEST_F(LoginThrottleTest, ATokenThatHasWorkedIsAllowedUntilItFails) {
-  throttle.Succeed("known");
+  throttle.RecordSuccess("known");
   UseUpAttempts("10.0.0.1");
-  EXPECT_TRUE(throttle.Admits("10.0.0.1", "known", kNow));
-  throttle.Fail("10.0.0.1", "known", kNow);
-  EXPECT_FALSE(throttle.Admits("10.0.0.1", "known", kNow));
+  EXPECT_TRUE(throttle.Allows("10.0.0.1", "known", kNow));
+  throttle.RecordFailure("10.0.0.1", "known", kNow);
+  EXPECT_FALSE(throttle.Allows("10.0.0.1", "known", kNow));
 }
 
 TEST_F(LoginThrottleTest, ABlockCoversOneIpv4AddressOrOneIpv6Network) {
   UseUpAttempts("10.0.0.1");
   UseUpAttempts("2001:db8::1");
-  EXPECT_TRUE(throttle.Admits("10.0.0.2", "new", kNow));
-  EXPECT_FALSE(throttle.Admits("2001:db8::2", "new", kNow));
-  EXPECT_TRUE(throttle.Admits("2001:db8:0:1::1", "new", kNow));
+  EXPECT_TRUE(throttle.Allows("10.0.0.2", "new", kNow));
+  EXPECT_FALSE(throttle.Allows("2001:db8::2", "new", kNow));
+  EXPECT_TRUE(throttle.Allows("2001:db8:0:1::1", "new", kNow));
 }
 
 }  // namespace

@@ -61,9 +61,10 @@ net::Coroutine NodeConnections::Accept(std::optional<net::PeerIdentity> peer, st
 }
 
 void NodeConnections::SendWelcome(const Session& session) const {
-  wire::Welcome welcome{.report_interval = settings_.report_interval,
-                        .reconnect_window = kReconnectWindowPerNode * std::ssize(registry_.All()),
-                        .wants_introduction = !session.admitted};
+  wire::ServerWelcome welcome{
+      .report_interval = settings_.report_interval,
+      .reconnect_window = kReconnectWindowPerNode * std::ssize(registry_.All()),
+      .wants_introduction = !session.admitted};
   for (const GpuSummary& gpu : registry_.All().at(session.name)->status.summary.gpus) {
     if (std::ranges::count(session.foreign_gpus, gpu.identity.uuid) == 0)
       welcome.expected_gpus.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
@@ -129,7 +130,7 @@ std::optional<HostIdentity> NodeConnections::HolderOf(const std::string& name) c
   if (IsAdmitted(name)) return sessions_.at(name)->host;
   const NodeStatus& status = registry_.All().at(name)->status;
   const bool elsewhere = status.connected && status.replica != registry_.ReplicaId() &&
-                         registry_.TheLiveness().alive.contains(status.replica);
+                         registry_.Replicas().alive.contains(status.replica);
   return elsewhere ? std::optional(status.host) : std::nullopt;
 }
 
@@ -188,7 +189,8 @@ net::Coroutine NodeConnections::RecordRefusal(std::string name, std::string key,
         return true;
       });
   if (stored) stored = co_await environment_.RefreshRegistry();
-  if (!stored) LogWarning("`gpuward nodes` cannot show {}: {}", what, OneLine(stored.error()));
+  if (!stored)
+    LogWarning("`gpuward nodes` cannot show {}: {}", what, MessageWithHint(stored.error()));
 }
 
 NodeConnections::Candidates::iterator NodeConnections::FindCandidate(const Session& candidate) {

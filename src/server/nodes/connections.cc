@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "api/shapes.h"
+#include "api/response.h"
 #include "base/log.h"
 #include "server/nodes/host_check.h"
 #include "server/nodes/session.h"
@@ -51,7 +51,7 @@ Result<> NodeConnections::CheckSizes(std::size_t gpus, std::size_t longest_strin
 }
 
 Result<> NodeConnections::CheckReport(const NodeSummary& report) {
-  if (report.drivers.size() > kAll<Vendor>.size())
+  if (report.drivers.size() > kAllValues<Vendor>.size())
     return Fail("the node reported more drivers than there are vendors");
   std::size_t longest = std::max(report.version.size(), report.listen.size());
   for (const DriverStatus& driver : report.drivers)
@@ -63,7 +63,7 @@ Result<> NodeConnections::CheckReport(const NodeSummary& report) {
                         id.pci_id.size(), gpu.reason.size(), gpu.values.size()});
     uuids.emplace_back(id.uuid);
   }
-  TRY(CheckSizes(std::max(report.gpus.size(), report.dismissed.size()), longest));
+  TRY(CheckSizes(std::max(report.gpus.size(), report.excluded_uuids.size()), longest));
   std::ranges::sort(uuids);
   if (std::ranges::adjacent_find(uuids) != uuids.end() || (!uuids.empty() && uuids.front().empty()))
     return Fail("the node reported a GPU whose UUID is empty or not unique");
@@ -155,13 +155,14 @@ Result<> NodeConnections::HandleReport(Session& session, NodeSummary report, nan
   const NodeStatus& before = registry_.All().at(session.name)->status;
   const WallTime now = environment_.WallNow();
   const bool first = session.number == 0;
-  std::ranges::move(std::exchange(session.foreign_gpus, {}), std::back_inserter(report.dismissed));
-  NodeSummary merged = Merge(before.summary, std::move(report));
+  std::ranges::move(std::exchange(session.foreign_gpus, {}),
+                    std::back_inserter(report.excluded_uuids));
+  NodeSummary merged = AddLostGpus(before.summary, std::move(report));
   if (merged.gpus.size() > kMaxGpus)
     return Fail(fmt::format("the node has had over {} GPUs, counting the lost ones", kMaxGpus));
   if (first)
     session.number = std::max<std::int64_t>(before.session + 1, now.time_since_epoch() / 1ms);
-  environment_.SaveStatus(session.name, first || !SameButForReadings(before.summary, merged));
+  environment_.SaveStatus(session.name, first || !EqualIgnoringReadings(before.summary, merged));
   const std::string& key = session.peer.public_der;
   session.host->gpus = PresentUuids(merged);
   std::vector<std::string> original =
@@ -181,7 +182,7 @@ net::Coroutine NodeConnections::StoreReceipts(std::string name, std::vector<Rece
   receipts_being_stored_[node] += count;
   const auto stored = co_await environment_.StoreNodeReceipts(node, std::move(receipts));
   receipts_being_stored_[node] -= count;
-  const std::string error = stored ? "" : OneLine(stored.error());
+  const std::string error = stored ? "" : MessageWithHint(stored.error());
   if (std::exchange(last_store_error_, error) != error && !stored)
     LogWarning("cannot store the nodes' receipts, which the nodes will send again: {}", error);
   if (!stored || !IsAdmitted(node)) co_return;
@@ -205,7 +206,7 @@ net::Coroutine NodeConnections::RenewCertificate(Session& session) {
   const Result<std::string> certificate = co_await environment_.IssueCertificate(peer, life);
   if (!certificate) {
     LogWarning("cannot renew the certificate of {}, which expires at {}, and will try again: {}",
-               peer.name, FormatTime(peer.expires), OneLine(certificate.error()));
+               peer.name, FormatTime(peer.expires), MessageWithHint(certificate.error()));
   }
   if (!certificate || !IsAdmitted(peer.name)) co_return;
   Session& current = *sessions_.at(peer.name);
@@ -336,9 +337,9 @@ Receipt UnreachableReceipt(const std::string& name, const Command& command, std:
 
 NodeQueryResult UnansweredQuery(ErrorCode code, const std::string& name) {
   const bool late = code == ErrorCode::kTimedOut;
-  const net::Response problem =
-      api::Problem(late ? 504 : 502, Word(code),
-                   name + (late ? " has not answered in time" : " cannot be reached"));
+  const net::HttpResponse problem =
+      api::ProblemResponse(late ? 504 : 502, EnumName(code),
+                           name + (late ? " has not answered in time" : " cannot be reached"));
   return {0, problem.status, *problem.body};
 }
 

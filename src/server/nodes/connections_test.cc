@@ -284,7 +284,7 @@ struct ConnectionsTest : testing::Test {
 
   /// Stores the status that another replica would write for the node.
   void ConnectAtOtherReplica() {
-    environment.registry.TheLiveness().alive.insert("other replica");
+    environment.registry.Replicas().alive.insert("other replica");
     ChangeRow([&](NodeRow& row) {
       row.status = {.session = Status().session + 1,
                     .replica = "other replica",
@@ -297,8 +297,8 @@ struct ConnectionsTest : testing::Test {
 
   const NodeStatus& Status() const { return environment.registry.Find("n1")->status; }
   NodeView View() {
-    return ViewOf(*environment.registry.Find("n1"), environment.registry.TheLiveness(),
-                  environment.WallNow(), true);
+    return BuildNodeView(*environment.registry.Find("n1"), environment.registry.Replicas(),
+                         environment.WallNow(), true);
   }
 
   FakeEnvironment environment;
@@ -460,7 +460,7 @@ TEST_F(Admission, AHostThatIsConnectedToAnotherReplicaIsChallengedThere) {
 
 TEST_F(Admission, ANodeWhoseReplicaHasStoppedIsAdmittedAtOnce) {
   ConnectAtOtherReplica();
-  environment.registry.TheLiveness().alive.erase("other replica");
+  environment.registry.Replicas().alive.erase("other replica");
   EXPECT_TRUE(Introduce(HostWith({"a"})).IsAdmitted());
 }
 
@@ -639,9 +639,9 @@ TEST_F(Silence, AnAgentThatStopsIsDownAtOnce) {
 
 TEST_F(Silence, TheNodeOfAStoppedReplicaIsUnknownFor150SecondsAndThenDown) {
   ConnectAtOtherReplica();
-  environment.registry.TheLiveness().alive.erase("other replica");
+  environment.registry.Replicas().alive.erase("other replica");
   environment.Advance(1min);
-  environment.registry.TheLiveness().stopped_at["other replica"] = environment.WallNow();
+  environment.registry.Replicas().stopped_at["other replica"] = environment.WallNow();
   environment.Advance(149s);
   EXPECT_EQ(View().state, NodeState::kUnknown);
   environment.Advance(1s);

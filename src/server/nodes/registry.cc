@@ -7,7 +7,8 @@
 namespace gpuward::server {
 namespace {
 
-void SetState(NodeView& view, const NodeEntry& entry, const Liveness& liveness, WallTime now) {
+void SetState(NodeView& view, const NodeEntry& entry, const ReplicaLiveness& liveness,
+              WallTime now) {
   const NodeStatus& status = entry.status;
   const auto set = [&](NodeState state, std::string reason, std::optional<WallTime> since) {
     view.state = state;
@@ -24,7 +25,7 @@ void SetState(NodeView& view, const NodeEntry& entry, const Liveness& liveness, 
   } else if (!status.connected) {
     set(NodeState::kDown, status.down_reason, status.since);
   } else if (liveness.alive.contains(status.replica)) {
-    set(view.drained ? NodeState::kDrained : NodeState::kUp, entry.spec.drain.value_or(""),
+    set(view.drained ? NodeState::kDrained : NodeState::kUp, entry.spec.drain_reason.value_or(""),
         status.since);
   } else {
     const auto stop = liveness.stopped_at.find(status.replica);
@@ -59,7 +60,7 @@ void SumUpHealthAndLoad(NodeView& view, const std::vector<GpuSummary>& gpus) {
   for (const GpuSummary& gpu : gpus) {
     if (gpu.health > view.health) {
       view.health = gpu.health;
-      view.trouble = DisplayName(gpu.AsGpu()) + ": " + gpu.reason;
+      view.problem = DisplayName(gpu.AsGpu()) + ": " + gpu.reason;
     }
     if (gpu.allocation == Allocation::kUnallocated && !view.drained) ++view.free;
     if (const auto watts = gpu[Metric::kPower])
@@ -72,18 +73,19 @@ void SumUpHealthAndLoad(NodeView& view, const std::vector<GpuSummary>& gpus) {
   if (view.utilization) *view.utilization /= measured;
   if (view.gpus > std::ssize(gpus) && view.health != Health::kLost) {
     view.health = Health::kLost;
-    view.trouble =
+    view.problem =
         fmt::format("{} GPUs are declared, but the node has reported {}", view.gpus, gpus.size());
   }
 }
 
 }  // namespace
 
-NodeView ViewOf(const NodeEntry& entry, const Liveness& liveness, WallTime now, bool with_gpus) {
+NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, WallTime now,
+                       bool with_gpus) {
   const NodeStatus& status = entry.status;
   const NodeSummary& summary = status.summary;
   NodeView view{.name = entry.name,
-                .drained = entry.spec.drain.has_value(),
+                .drained = entry.spec.drain_reason.has_value(),
                 .declared = entry.spec.declared,
                 .address = status.address,
                 .reported_at = status.reported_at,
@@ -94,8 +96,8 @@ NodeView ViewOf(const NodeEntry& entry, const Liveness& liveness, WallTime now, 
   view.host_name = status.host.name;
   if (!entry.spec.key.empty()) view.refused_hosts = RecentRefusals(entry.spec.refused_hosts, now);
   SetState(view, entry, liveness, now);
-  if (!view.IsConnected() && !entry.spec.drain.value_or("").empty())
-    view.trouble = "drained: " + entry.spec.drain.value_or("");
+  if (!view.IsConnected() && !entry.spec.drain_reason.value_or("").empty())
+    view.problem = "drained: " + entry.spec.drain_reason.value_or("");
   CountGpus(view, summary.gpus);
   if (view.IsConnected()) {
     SumUpHealthAndLoad(view, summary.gpus);

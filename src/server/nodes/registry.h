@@ -21,7 +21,7 @@ struct NodeEntry {
 };
 
 /// Which replicas of the server are running, by their IDs.
-struct Liveness {
+struct ReplicaLiveness {
   std::set<std::string> alive;
   std::map<std::string, WallTime> stopped_at;  ///< When this replica noticed each other one stop.
   /// When this replica started. It serves as the stop time of replicas that stopped earlier.
@@ -33,12 +33,13 @@ inline constexpr std::chrono::seconds kReconnectGracePeriod{150};
 
 /// Works out a node's state, health and totals. The view lists the GPUs only if `with_gpus` is set.
 /// The GPUs of a node that is not connected have no readings.
-NodeView ViewOf(const NodeEntry& entry, const Liveness& liveness, WallTime now, bool with_gpus);
+NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, WallTime now,
+                       bool with_gpus);
 
 class NodeRegistry {
  public:
   /// A change replaces an entry and never edits it, so any thread may read an entry that it holds.
-  using Members = std::map<std::string, std::shared_ptr<const NodeEntry>>;
+  using Entries = std::map<std::string, std::shared_ptr<const NodeEntry>>;
 
   NodeRegistry(std::string replica_id, WallTime now)
       : replica_id_(std::move(replica_id)), liveness_{{replica_id_}, {}, now} {}
@@ -46,10 +47,10 @@ class NodeRegistry {
   const std::string& ReplicaId() const { return replica_id_; }
   /// Returns the newest revision that has been read from the database.
   std::int64_t Revision() const { return revision_; }
-  Liveness& TheLiveness() { return liveness_; }
+  ReplicaLiveness& Replicas() { return liveness_; }
 
   /// Returns every node by name, including the nodes that have been removed.
-  const Members& All() const { return entries_; }
+  const Entries& All() const { return entries_; }
 
   /// Finds a node by its name, or by the part before the first dot if only one node matches that.
   /// Returns null if there is no such node, or if it has been removed.
@@ -63,8 +64,8 @@ class NodeRegistry {
 
  private:
   std::string replica_id_;
-  Liveness liveness_;
-  Members entries_;
+  ReplicaLiveness liveness_;
+  Entries entries_;
   std::int64_t revision_ = 0;
 };
 

@@ -7,7 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using store::Blob;
-using store::Row;
+using store::SqlRow;
 using wire::FromBytes;
 using wire::ToBytes;
 
@@ -59,14 +59,14 @@ Failure DamagedRecord() {
 
 }  // namespace
 
-store::Schema FleetSchema() { return {kApplicationId, kMigrations}; }
+store::SqlSchema FleetSchema() { return {kApplicationId, kMigrations}; }
 
 template <typename Record>
 Result<std::vector<Record>> FleetStore::Select(std::string_view sql,
-                                               std::initializer_list<store::Value> values) {
+                                               std::initializer_list<store::SqlValue> values) {
   std::vector<Record> records;
   bool intact = true;
-  TRY(sql_->Run(sql, values, [&](const Row& row) {
+  TRY(sql_->Run(sql, values, [&](const SqlRow& row) {
     auto record = FromBytes<Record>(row.Bytes(0));
     intact = intact && record;
     if (record) records.push_back(*std::move(record));
@@ -75,12 +75,12 @@ Result<std::vector<Record>> FleetStore::Select(std::string_view sql,
   return records;
 }
 
-Result<net::Credentials> FleetStore::LoadOrStoreAuthority(const net::Credentials& fresh) {
-  net::Credentials stored;
+Result<net::TlsCredentials> FleetStore::LoadOrStoreAuthority(const net::TlsCredentials& fresh) {
+  net::TlsCredentials stored;
   TRY(sql_->Transact(true, [&]() -> Result<> {
     TRY(sql_->Run("UPDATE fleet SET certificate = ?1, private_key = ?2 WHERE certificate = ''",
                   {fresh.certificate, fresh.key}));
-    return sql_->Run("SELECT certificate, private_key FROM fleet", {}, [&](const Row& row) {
+    return sql_->Run("SELECT certificate, private_key FROM fleet", {}, [&](const SqlRow& row) {
       stored = {std::string(row.Bytes(0)), std::string(row.Bytes(1))};
     });
   }));
@@ -119,7 +119,7 @@ Result<std::vector<NodeRow>> FleetStore::NodesChangedAfter(std::int64_t revision
   TRY(
       sql_->Run("SELECT name, revision, terms, CASE WHEN replica != ?1 THEN presence END FROM "
                 "nodes WHERE revision > ?2",
-                {replica, revision}, [&](const Row& row) {
+                {replica, revision}, [&](const SqlRow& row) {
                   const auto spec = FromBytes<NodeSpec>(row.Bytes(2));
                   intact = intact && spec;
                   rows.push_back({std::string(row.Bytes(0)), row.Integer(1),
@@ -143,16 +143,17 @@ Result<> FleetStore::ChangeNodes(const std::function<Result<>()>& body) {
 Result<NodeRow> FleetStore::GetNode(const std::string& name) {
   std::optional<NodeSpec> spec = NodeSpec{.removed = true};
   NodeRow node{name, revision_};
-  TRY(sql_->Run("SELECT terms, presence FROM nodes WHERE name = ?1", {name}, [&](const Row& row) {
-    spec = FromBytes<NodeSpec>(row.Bytes(0));
-    node.status = FromBytes<NodeStatus>(row.Bytes(1));
-  }));
+  TRY(sql_->Run("SELECT terms, presence FROM nodes WHERE name = ?1", {name},
+                [&](const SqlRow& row) {
+                  spec = FromBytes<NodeSpec>(row.Bytes(0));
+                  node.status = FromBytes<NodeStatus>(row.Bytes(1));
+                }));
   if (!spec) return DamagedRecord();
   node.spec = *spec;
   return node;
 }
 
-Result<> FleetStore::PutTerms(const std::string& name, const NodeSpec& spec) {
+Result<> FleetStore::PutSpec(const std::string& name, const NodeSpec& spec) {
   const std::int64_t session = TRY(
       sql_->Integer("INSERT INTO nodes VALUES (?1, ?2, ?3, 0, '', ?4) ON CONFLICT (name) DO UPDATE "
                     "SET revision = excluded.revision, terms = excluded.terms RETURNING session",
@@ -185,7 +186,7 @@ Result<std::vector<std::pair<std::string, std::int64_t>>> FleetStore::Heartbeat(
                   "replicas.beats + 1",
                   {replica}));
     return sql_->Run("SELECT id, beats FROM replicas", {},
-                     [&](const Row& row) { beats.emplace_back(row.Bytes(0), row.Integer(1)); });
+                     [&](const SqlRow& row) { beats.emplace_back(row.Bytes(0), row.Integer(1)); });
   }));
   return beats;
 }
@@ -214,7 +215,8 @@ Result<bool> FleetStore::InsertAndPrune(const std::string& node, const Receipt& 
   return added;
 }
 
-Result<std::optional<Receipt>> FleetStore::Enter(const Receipt& receipt, bool open, bool known) {
+Result<std::optional<Receipt>> FleetStore::InsertReceipt(const Receipt& receipt, bool open,
+                                                         bool known) {
   const std::string node = known ? receipt.node : "";
   const bool rejected = !known || CodeOf(receipt.error) == ErrorCode::kNotPermitted;
   if (TRY(InsertAndPrune(node, receipt, open,
@@ -225,7 +227,7 @@ Result<std::optional<Receipt>> FleetStore::Enter(const Receipt& receipt, bool op
   return earlier.empty() ? receipt : earlier.front();
 }
 
-Result<> FleetStore::Settle(const Receipt& receipt) {
+Result<> FleetStore::UpdateOpenReceipt(const Receipt& receipt) {
   return sql_->Run(
       "UPDATE commands SET open = ?1, record = ?2 WHERE node = ?3 AND id = ?4 AND open = 1",
       {receipt.outcome == Outcome::kUnknown ? 1 : 0, Blob{ToBytes(receipt)}, receipt.node,
@@ -261,7 +263,7 @@ Result<std::vector<Receipt>> FleetStore::StoreNodeReceipts(const std::string& no
   return receipts;
 }
 
-Result<> FleetStore::GiveUpOn(const std::string& node) {
+Result<> FleetStore::AbandonOpenReceipts(const std::string& node) {
   return sql_->Run("UPDATE commands SET open = 2 WHERE open = 1 AND node = ?1", {node});
 }
 
@@ -289,7 +291,7 @@ Result<std::vector<Receipt>> FleetStore::Audit(const api::AuditFilter& filter,
           "SELECT time, node, id, record FROM commands WHERE time >= ?1 AND (time, node, id) < "
           "(?2, ?3, ?4) "
           "AND ?5 IN ('', id) ORDER BY time DESC, node DESC, id DESC LIMIT ?6",
-          {from, time, node, id, filter.id, kAuditPageRows}, [&](const Row& row) {
+          {from, time, node, id, filter.id, kAuditPageRows}, [&](const SqlRow& row) {
             ++rows;
             last = {row.Integer(0), std::string(row.Bytes(1)), std::string(row.Bytes(2))};
             if (std::ssize(found) == filter.limit || (nodes && !nodes->Covers(std::get<1>(last))))

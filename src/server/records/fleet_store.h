@@ -22,7 +22,7 @@ namespace gpuward::server {
 using wire::NodeSpec;
 using wire::NodeStatus;
 
-store::Schema FleetSchema();
+store::SqlSchema FleetSchema();
 
 /// One node as the database holds it.
 struct NodeRow {
@@ -41,13 +41,13 @@ class FleetStore {
   /// node, and as many of requests that were not permitted. All other receipts are kept forever.
   static constexpr std::int64_t kMaxMinorReceipts = 10'000;
 
-  explicit FleetStore(std::unique_ptr<store::Connection> connection)
+  explicit FleetStore(std::unique_ptr<store::SqlConnection> connection)
       : sql_(std::move(connection)) {}
 
-  store::Connection& Sql() { return *sql_; }
+  store::SqlConnection& Sql() { return *sql_; }
 
   /// Returns the stored certificate authority. If there is none yet, it stores `fresh` first.
-  Result<net::Credentials> LoadOrStoreAuthority(const net::Credentials& fresh);
+  Result<net::TlsCredentials> LoadOrStoreAuthority(const net::TlsCredentials& fresh);
   /// Returns whether this is the first call ever, on any replica. Call it in a transaction.
   Result<bool> ClaimFirstStart();
 
@@ -65,7 +65,7 @@ class FleetStore {
   /// An unknown node reads as removed. The row carries the revision of the open transaction.
   Result<NodeRow> GetNode(const std::string& name);
   /// A spec that marks the node as removed also clears the node's status, including its GPUs.
-  Result<> PutTerms(const std::string& name, const NodeSpec& spec);
+  Result<> PutSpec(const std::string& name, const NodeSpec& spec);
   /// Skips each status whose node has connected again since the status was made.
   Result<> PutStatuses(const NodeStatuses& statuses);
 
@@ -76,16 +76,17 @@ class FleetStore {
   /// Adds a receipt to the audit log. An `open` receipt waits for the node to report the outcome.
   /// `known` says whether the receipt's node belongs to the fleet. If the node already has a
   /// receipt with this ID, nothing is written and that earlier receipt is returned.
-  Result<std::optional<Receipt>> Enter(const Receipt& receipt, bool open, bool known = true);
+  Result<std::optional<Receipt>> InsertReceipt(const Receipt& receipt, bool open,
+                                               bool known = true);
   /// Replaces an open receipt with the server's own. It stays open if the outcome is unknown.
-  Result<> Settle(const Receipt& receipt);
+  Result<> UpdateOpenReceipt(const Receipt& receipt);
   /// Stores receipts that a node has sent. Each closes the open receipt with its ID, unless it is
   /// provisional. Returns them with the server's own record of each command, if there is one.
   Result<std::vector<Receipt>> StoreNodeReceipts(const std::string& node,
                                                  std::vector<Receipt> receipts);
   /// Stops asking a node about its open receipts, because a node that may have lost its journal
   /// would wrongly say that it never got the commands. The node can still close those receipts.
-  Result<> GiveUpOn(const std::string& node);
+  Result<> AbandonOpenReceipts(const std::string& node);
   Result<std::vector<Receipt>> OpenReceipts();
   /// Returns the newest receipts that match, with the oldest of them first.
   Result<std::vector<Receipt>> Audit(const api::AuditFilter& filter,
@@ -97,12 +98,12 @@ class FleetStore {
 
   template <typename Record>
   Result<std::vector<Record>> Select(std::string_view sql,
-                                     std::initializer_list<store::Value> values);
+                                     std::initializer_list<store::SqlValue> values);
   Result<> InNextRevision(bool durable, const std::function<Result<>()>& body);
   Result<bool> InsertAndPrune(const std::string& node, const Receipt& receipt, bool open,
                               Retention retention);
 
-  std::unique_ptr<store::Connection> sql_;
+  std::unique_ptr<store::SqlConnection> sql_;
   std::map<std::pair<std::string, Retention>, int> insert_counts_;
   std::int64_t revision_ = 0;  // The revision of the open transaction.
 };

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "stated.h"
-#include "store/database.h"
+#include "store/sqlite.h"
 
 namespace gpuward::server {
 namespace {
@@ -19,7 +19,7 @@ class FleetStoreTest : public testing::Test {
 
   /// Opens the database anew, so that the next entry of each node prunes the audit log.
   FleetStore Open() const {
-    auto database = store::Database::Open(directory + "/fleet.db", FleetSchema()).value();
+    auto database = store::SqliteDatabase::Open(directory + "/fleet.db", FleetSchema()).value();
     EXPECT_TRUE(database->MakeWritable());
     return FleetStore(std::move(database));
   }
@@ -38,7 +38,7 @@ class FleetStoreTest : public testing::Test {
 
 TEST_F(FleetStoreTest, ANodesOldestLocalEntryIsDeletedAndAnOperatorsEntryStays) {
   const std::size_t limit = Limit("A node's own audit entries on the server");
-  ASSERT_TRUE(Open().Enter(ReceiptNumbered(0), false));
+  ASSERT_TRUE(Open().InsertReceipt(ReceiptNumbered(0), false));
   std::vector<Receipt> own;
   for (std::size_t number = 1; number < limit; ++number) own.push_back(ReceiptNumbered(number));
   ASSERT_TRUE(Open().StoreNodeReceipts("a", own));

@@ -16,7 +16,7 @@ class ReplicaChannel {
 
   /// A thread of its own waits on `connection` for the messages to `replica`. Outgoing messages go
   /// through `database_worker`.
-  ReplicaChannel(net::EventLoop& loop, std::unique_ptr<store::Postgres> connection,
+  ReplicaChannel(net::EventLoop& loop, std::unique_ptr<store::PostgresDatabase> connection,
                  DatabaseWorker& database_worker, const std::string& replica, OnMessage on_message);
 
   /// Returns the message's ID.

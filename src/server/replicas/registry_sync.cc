@@ -123,7 +123,7 @@ net::Coroutine RegistrySync::ExchangeHeartbeats() {
     }
   }
   heartbeats_ = std::move(heartbeats);
-  Liveness& liveness = registry_.TheLiveness();
+  ReplicaLiveness& liveness = registry_.Replicas();
   for (const std::string& replica : std::exchange(liveness.alive, {})) {
     if (!heartbeats_.contains(replica))
       liveness.stopped_at[replica] = std::chrono::system_clock::now();
@@ -132,7 +132,7 @@ net::Coroutine RegistrySync::ExchangeHeartbeats() {
 }
 
 void RegistrySync::LogIfChanged(const Result<>& outcome) {
-  const std::string error = outcome ? "" : OneLine(outcome.error());
+  const std::string error = outcome ? "" : MessageWithHint(outcome.error());
   if (std::exchange(last_error_, error) == error) return;
   outcome ? LogInfo("the database answers again") : Log(LogLevel::kWarning, error);
 }

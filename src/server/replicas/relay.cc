@@ -6,7 +6,7 @@ using wire::NodeQueryResult;
 using wire::ReplicaMessage;
 
 Relay::Relay(net::EventLoop& loop, NodeRegistry& registry, NodeConnections& connections,
-             DatabaseWorker& database_worker, std::unique_ptr<store::Postgres> listener)
+             DatabaseWorker& database_worker, std::unique_ptr<store::PostgresDatabase> listener)
     : loop_(loop), registry_(registry), connections_(connections) {
   if (!listener) return;
   channel_.emplace(loop, std::move(listener), database_worker, registry.ReplicaId(),

@@ -37,7 +37,7 @@ Result<> Precheck(const ServerRequest& request, const NodeEntry* entry, const Co
   std::ranges::transform(reported, std::back_inserter(gpus), &GpuSummary::AsGpu);
   TRY(TargetsOf(command, gpus));
   // An unsupported value is left for the node to refuse, because the node can name its driver.
-  const auto instructions = config::CheckOrders(command.instructions);
+  const auto instructions = config::ParseInstructions(command.instructions);
   if (!instructions && instructions.error().code != ErrorCode::kNotSupported)
     return std::unexpected(instructions.error());
   return {};
@@ -67,7 +67,7 @@ AsyncResponse RunCommand(const ServerRequest& request) {
         [receipt, open = precheck.has_value(), known = entry != nullptr](FleetStore& records) {
           Result<std::optional<Receipt>> earlier;
           const Result<> stored = records.Sql().Transact(open, [&] {
-            earlier = records.Enter(receipt, open, known);
+            earlier = records.InsertReceipt(receipt, open, known);
             return earlier ? Result<>() : Failure(earlier.error());
           });
           return stored ? earlier : Failure(stored.error());
@@ -88,7 +88,7 @@ AsyncResponse RunCommand(const ServerRequest& request) {
   if (code == ErrorCode::kUnreachable || code == ErrorCode::kTimedOut ||
       code == ErrorCode::kExpired)
     std::ignore = co_await database_worker.Run(
-        [receipt](FleetStore& records) { return records.Settle(receipt); });
+        [receipt](FleetStore& records) { return records.UpdateOpenReceipt(receipt); });
   co_return api::ReceiptResponse(request.encoded, receipt);
 }
 

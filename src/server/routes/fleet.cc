@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "base/text/strings.h"
 #include "model/catalogue/catalogue.h"
 #include "model/selector.h"
@@ -18,16 +18,16 @@ using ForEachNode = std::function<void(const std::function<void(const NodeEntry&
 /// Returns an awaitable that runs `render` on the background thread. `render` sees the nodes as
 /// they were when this function was called.
 auto RenderOffLoop(const ServerRequest& request, bool with_gpus,
-                   std::function<net::Response(const ForEachNode&)> render) {
+                   std::function<net::HttpResponse(const ForEachNode&)> render) {
   NodeRegistry& registry = request.services.registry;
   const auto entries = std::make_shared<std::vector<std::shared_ptr<const NodeEntry>>>();
   entries->reserve(registry.All().size());
   for (const auto& [name, entry] : registry.All()) entries->push_back(entry);
   return request.services.background.Run(
-      [entries, with_gpus, liveness = registry.TheLiveness(), render = std::move(render)] {
+      [entries, with_gpus, liveness = registry.Replicas(), render = std::move(render)] {
         return render([&, now = std::chrono::system_clock::now()](const auto& each) {
           for (const auto& entry : *entries) {
-            if (!entry->spec.removed) each(*entry, ViewOf(*entry, liveness, now, with_gpus));
+            if (!entry->spec.removed) each(*entry, BuildNodeView(*entry, liveness, now, with_gpus));
           }
         });
       });
@@ -97,9 +97,9 @@ struct FleetTotals {
     }
   }
 
-  std::array<int, kWords<NodeState>.size()> nodes{};
-  std::array<int, kWords<Health>.size()> health{};
-  std::array<int, kWords<Allocation>.size()> allocation{};
+  std::array<int, kEnumNames<NodeState>.size()> nodes{};
+  std::array<int, kEnumNames<Health>.size()> health{};
+  std::array<int, kEnumNames<Allocation>.size()> allocation{};
   int simulated = 0;
   int gpus = 0;
   int missing = 0;
@@ -111,7 +111,7 @@ struct FleetTotals {
                                                            {Metric::kPower, 0, 0}}};
 };
 
-net::Response RenderSummary(const ForEachNode& for_each_node) {
+net::HttpResponse RenderSummary(const ForEachNode& for_each_node) {
   const FleetTotals totals(for_each_node);
   JsonWriter json;
   const auto by_word = [&](std::string_view key, const auto& words, const auto& counts) {
@@ -120,14 +120,14 @@ net::Response RenderSummary(const ForEachNode& for_each_node) {
     });
   };
   json.Object([&] {
-    by_word("nodes", kWords<NodeState>, totals.nodes);
+    by_word("nodes", kEnumNames<NodeState>, totals.nodes);
     json.Field("simulated_nodes", totals.simulated);
     json.Field("expected_gpus", totals.gpus);
     json.Field("missing_gpus", totals.missing);
     json.Field("free_gpus", totals.free);
     json.Field("unseen_gpus", totals.unseen);
-    by_word("health", kWords<Health>, totals.health);
-    by_word("allocation", kWords<Allocation>, totals.allocation);
+    by_word("health", kEnumNames<Health>, totals.health);
+    by_word("allocation", kEnumNames<Allocation>, totals.allocation);
     json.Key("metrics").Object([&] {
       totals.EachReading(
           [&](Metric metric, double value) { json.Field(InfoOf(metric).key, value); });
@@ -136,7 +136,7 @@ net::Response RenderSummary(const ForEachNode& for_each_node) {
   return api::JsonResponse(std::move(json).Finish());
 }
 
-net::Response RenderMetrics(const ForEachNode& for_each_node) {
+net::HttpResponse RenderMetrics(const ForEachNode& for_each_node) {
   const FleetTotals totals(for_each_node);
   std::string page;
   const auto family = [&](std::string_view name, std::string_view help) {
@@ -155,16 +155,16 @@ net::Response RenderMetrics(const ForEachNode& for_each_node) {
     for (std::size_t i = 0; i < words.size(); ++i)
       page += fmt::format("gpuward_fleet_{}{{state=\"{}\"}} {}\n", name, words[i], counts[i]);
   };
-  by_state("nodes", "Nodes in each state.", kWords<NodeState>, totals.nodes);
+  by_state("nodes", "Nodes in each state.", kEnumNames<NodeState>, totals.nodes);
   single("simulated_nodes", "Nodes whose GPUs are simulated.", totals.simulated);
   single("expected_gpus", "GPUs that the nodes have had, or are declared to have.", totals.gpus);
   single("missing_gpus", "Expected GPUs that their node does not have.", totals.missing);
   single("free_gpus", "Unallocated GPUs on nodes that are up.", totals.free);
   single("unseen_gpus", "Expected GPUs on nodes that are down or unknown.", totals.unseen);
-  by_state("gpu_health", "Connected nodes' GPUs in each state of health.", kWords<Health>,
+  by_state("gpu_health", "Connected nodes' GPUs in each state of health.", kEnumNames<Health>,
            totals.health);
   by_state("gpu_allocation", "Connected nodes' GPUs in each state of allocation.",
-           kWords<Allocation>, totals.allocation);
+           kEnumNames<Allocation>, totals.allocation);
   totals.EachReading([&](Metric metric, double value) {
     single(InfoOf(metric).key,
            metric == Metric::kUtilization ? "The mean over connected nodes' GPUs."
@@ -177,13 +177,13 @@ net::Response RenderMetrics(const ForEachNode& for_each_node) {
 
 // A target has the address from which its node connects. A node that could choose the address could
 // make Prometheus record another machine's series under the node's name.
-net::Response RenderTargets(const ForEachNode& for_each_node) {
+net::HttpResponse RenderTargets(const ForEachNode& for_each_node) {
   std::vector<std::pair<std::string, NodeView>> targets;
   for_each_node([&](const NodeEntry& entry, NodeView node) {
     const std::string& listen = node.summary.listen;
     const auto port = ParseInteger(listen.substr(listen.rfind(':') + 1));
     if (entry.spec.revoked_at || port < 1 || port > UINT16_MAX) return;
-    std::string target = net::Endpoint{node.address, static_cast<std::uint16_t>(*port)}.Text();
+    std::string target = net::ServerAddress{node.address, static_cast<std::uint16_t>(*port)}.Text();
     if (listen.starts_with(':') || listen == target)
       targets.emplace_back(std::move(target), std::move(node));
   });
@@ -193,7 +193,7 @@ net::Response RenderTargets(const ForEachNode& for_each_node) {
                               [&](const std::string& text) { json.Value(text); });
     json.Key("labels").Object([&] {
       json.Field("node", target.second.name);
-      json.Field("__meta_gpuward_state", Word(target.second.state));
+      json.Field("__meta_gpuward_state", EnumName(target.second.state));
       json.Field("__meta_gpuward_model", target.second.model);
     });
   });
@@ -243,7 +243,7 @@ AsyncResponse Map(const ServerRequest& request) {
           });
         });
         std::string text = std::move(json).Finish();
-        net::Response response = api::JsonResponse(gzip ? net::Gzip(text) : std::move(text));
+        net::HttpResponse response = api::JsonResponse(gzip ? net::Gzip(text) : std::move(text));
         if (gzip) response.headers = "Cache-Control: no-store\r\nContent-Encoding: gzip\r\n";
         return response;
       });

@@ -1,8 +1,8 @@
 // The handlers that pass a query on to one node. The server decodes the node's answer and writes
 // the document itself, so that a node cannot pose as another node.
 
-#include "api/health_shapes.h"
-#include "api/shapes.h"
+#include "api/gpu_documents.h"
+#include "api/health_documents.h"
 #include "model/selector.h"
 #include "server/routes/handlers.h"
 #include "wire/records/records.h"
@@ -19,10 +19,11 @@ Result<std::shared_ptr<const NodeEntry>> ConnectedNode(const ServerRequest& requ
 
 /// Passes on a node's error with the node's code. The status is kept only for a fault of the
 /// request or a timeout. Any other status would seem to be about the server, so it becomes 502.
-net::Response ForwardProblem(const wire::NodeQueryResult& result) {
-  const Error error = api::FromProblem({result.status, result.body.substr(0, 4096)});
+net::HttpResponse ForwardProblem(const wire::NodeQueryResult& result) {
+  const Error error = api::ErrorFromProblem({result.status, result.body.substr(0, 4096)});
   const bool keeps_status = result.status == 400 || result.status == 404 || result.status == 504;
-  return api::Problem(keeps_status ? result.status : 502, Word(error.code), error.message);
+  return api::ProblemResponse(keeps_status ? result.status : 502, EnumName(error.code),
+                              error.message);
 }
 
 /// Decodes a node's snapshot, removes its processes, adds the GPUs that are only declared, and then
@@ -35,8 +36,8 @@ Result<Node> ReadSnapshot(const ServerRequest& request, const NodeEntry& entry,
   node->agent = {.version = node->agent.version,
                  .store_error = node->agent.store_error,
                  .kernel_log_error = node->agent.kernel_log_error};
-  NarrowProcesses(*node, std::nullopt);
-  MoveToClock(*node, SinceBoot());
+  KeepProcessesOfUser(*node, std::nullopt);
+  ConvertToLocalClock(*node, SinceBoot());
   for (int number = static_cast<int>(node->gpus.size());
        entry.spec.declared && number < entry.spec.declared->gpus; ++number) {
     Gpu& gpu = node->gpus.emplace_back(Gpu{.identity = {fmt::format("declared-{}", number)},
@@ -48,7 +49,7 @@ Result<Node> ReadSnapshot(const ServerRequest& request, const NodeEntry& entry,
   }
   if (request.parameters.Text("gpu")) {
     const std::vector<Selector> selectors = TRY(request.parameters.Selectors(node->gpus));
-    node->gpus = Narrow(std::move(node->gpus), selectors);
+    node->gpus = SelectGpus(std::move(node->gpus), selectors);
   }
   return *std::move(node);
 }
@@ -80,7 +81,7 @@ AsyncResponse Topology(const ServerRequest& request) {
 
 AsyncResponse Events(const ServerRequest& request) {
   const auto entry = co_await Try(ConnectedNode(request));
-  api::Parameters parameters;
+  api::QueryParameters parameters;
   for (const std::string_view name : {"gpu", "since", "until", "after", "limit"}) {
     if (std::optional<std::string> text = request.parameters.Text(name))
       parameters.emplace_back(name, *std::move(text));

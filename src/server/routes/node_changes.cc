@@ -1,7 +1,7 @@
 // The handlers that declare, drain, resume, revoke and remove nodes. Each change is stored in one
 // transaction with its record in the audit log.
 
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "base/text/strings.h"
 #include "server/routes/handlers.h"
 
@@ -22,9 +22,9 @@ AsyncResponse ChangeNodes(const ServerRequest& request, Result<std::vector<std::
           for (Receipt record = audit_record; const std::string& name : names) {
             NodeRow node = TRY(records.GetNode(name));
             change(node);
-            TRY(records.PutTerms(name, node.spec));
+            TRY(records.PutSpec(name, node.spec));
             record.node = name;
-            TRY(records.Enter(record, false));
+            TRY(records.InsertReceipt(record, false));
           }
           return {};
         });
@@ -54,7 +54,7 @@ AsyncResponse ChangeNodeInPath(const ServerRequest& request, Action action,
 /// Fills in `declaration`, and returns the names of the nodes that it is for. A node that is known
 /// by the short or the long form of a name keeps the form that it has.
 Result<std::vector<std::string>> ReadDeclaration(const ServerRequest& request,
-                                                 Declaration& declaration) {
+                                                 NodeDeclaration& declaration) {
   const std::optional<HostList> hosts = TRY(request.Hosts());
   const auto gpus = TRY(request.parameters.Integer("gpus", 0, NodeConnections::kMaxGpus));
   const std::string properties = TRY(request.parameters.BoundedText("properties", kMaxTextBytes));
@@ -85,7 +85,7 @@ Result<std::vector<std::string>> ReadDeclaration(const ServerRequest& request,
 }  // namespace
 
 AsyncResponse Declare(const ServerRequest& request) {
-  Declaration declaration;
+  NodeDeclaration declaration;
   auto names = ReadDeclaration(request, declaration);
   return ChangeNodes(request, std::move(names),
                      request.AuditRecord("", Action::kDeclare, std::to_string(declaration.gpus)),
@@ -99,24 +99,25 @@ AsyncResponse Declare(const ServerRequest& request) {
 AsyncResponse Drain(const ServerRequest& request) {
   const std::string reason = request.parameters.Text("reason").value_or("");
   return ChangeNodeInPath(request, Action::kDrain,
-                          [reason](NodeRow& node) { node.spec.drain = reason; });
+                          [reason](NodeRow& node) { node.spec.drain_reason = reason; });
 }
 
 AsyncResponse Resume(const ServerRequest& request) {
-  return ChangeNodeInPath(request, Action::kResume, [](NodeRow& node) { node.spec.drain.reset(); });
+  return ChangeNodeInPath(request, Action::kResume,
+                          [](NodeRow& node) { node.spec.drain_reason.reset(); });
 }
 
 AsyncResponse Revoke(const ServerRequest& request) {
   return ChangeNodeInPath(request, Action::kRevoke, [](NodeRow& node) {
     node.spec.key.clear();
     node.spec.revoked_at = std::chrono::system_clock::now();
-    node.spec.revoked_in = node.revision;
+    node.spec.revoked_at_revision = node.revision;
   });
 }
 
 AsyncResponse Remove(const ServerRequest& request) {
   return ChangeNodeInPath(request, Action::kRemove, [](NodeRow& node) {
-    node.spec = {.removed = true, .revoked_in = node.spec.revoked_in};
+    node.spec = {.removed = true, .revoked_at_revision = node.spec.revoked_at_revision};
   });
 }
 

@@ -20,8 +20,8 @@ Result<std::optional<HostList>> ServerRequest::Hosts() const {
 }
 
 NodeView ServerRequest::View(const NodeEntry& entry, bool with_gpus) const {
-  return ViewOf(entry, services.registry.TheLiveness(), std::chrono::system_clock::now(),
-                with_gpus);
+  return BuildNodeView(entry, services.registry.Replicas(), std::chrono::system_clock::now(),
+                       with_gpus);
 }
 
 Receipt ServerRequest::AuditRecord(std::string node, Action action, std::string value) const {
@@ -34,7 +34,7 @@ Receipt ServerRequest::AuditRecord(std::string node, Action action, std::string 
           Outcome::kDone};
 }
 
-void AsyncResponse::promise_type::return_value(Result<net::Response> result) const {
+void AsyncResponse::promise_type::return_value(Result<net::HttpResponse> result) const {
   if (!result && result.error().code == ErrorCode::kFailed)
     result.error().code = ErrorCode::kDatabaseUnavailable;
   request->exchange->Reply(api::ResponseOrProblem(std::move(result)));

@@ -11,7 +11,7 @@
 namespace gpuward::server {
 
 /// The parts of the server that handlers use. They are valid for as long as the server runs.
-struct Services {
+struct RouteServices {
   NodeRegistry& registry;
   RegistrySync& registry_sync;
   Relay& relay;
@@ -19,14 +19,14 @@ struct Services {
   LoginThrottle& login_throttle;
   /// Runs work that is too slow for the event loop, such as a response about the whole fleet.
   net::BackgroundQueue& background;
-  const net::Authority& authority;
+  const net::CertificateAuthority& authority;
   std::chrono::seconds certificate_life;
 };
 
 /// A request that has been matched to one of the server's routes, and whose token has been checked
 /// by the time that a handler sees it. It lives until its handler has finished.
 struct ServerRequest : std::enable_shared_from_this<ServerRequest> {
-  explicit ServerRequest(const Services& all) : services(all) {}
+  explicit ServerRequest(const RouteServices& all) : services(all) {}
 
   Result<std::shared_ptr<const NodeEntry>> NodeInPath() const;
   /// Reads the parameter `node`. Returns nothing if the parameter is absent or is `all`.
@@ -38,8 +38,8 @@ struct ServerRequest : std::enable_shared_from_this<ServerRequest> {
   /// Returns the audit log's record of this caller making a change to the server's own state.
   Receipt AuditRecord(std::string node, Action action, std::string value = {}) const;
 
-  const Services& services;
-  std::shared_ptr<net::Exchange> exchange;
+  const RouteServices& services;
+  std::shared_ptr<net::Responder> exchange;
   api::RequestParameters parameters;
   std::string path_value;  ///< The text that stands for {node} or {name}, in lower case.
   std::string address;     ///< The caller's IP address.
@@ -58,7 +58,7 @@ struct AsyncResponse {
         : request(of.shared_from_this()) {}
     /// The database's errors have only the general code `kFailed`, so this reports an error with
     /// that code as `kDatabaseUnavailable`.
-    void return_value(Result<net::Response> result) const;
+    void return_value(Result<net::HttpResponse> result) const;
 
     std::shared_ptr<const ServerRequest> request;
   };

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "base/log.h"
 #include "base/system/random.h"
 #include "base/text/strings.h"
-#include "server/auth/secret.h"
+#include "server/auth/token_secret.h"
 #include "server/routes/handlers.h"
 
 namespace gpuward::server::routes {
@@ -19,15 +19,15 @@ constexpr std::size_t kMaxNameBytes = 64;
 
 Result<Token> ReadToken(const ServerRequest& request) {
   const api::RequestParameters& given = request.parameters;
-  const auto role = FromWord<Role>(Lower(given.Text("role").value_or("")));
-  if (!role) return BadInput("role must be one of " + gpuward::Join(kWords<Role>, ", "));
-  Token token{
-      .name = Lower(given.Text("name").value_or(fmt::format("{}-{}", Word(*role), RandomHex(4)))),
-      .role = *role,
-      .created = std::chrono::system_clock::now(),
-      .creator = request.token.name,
-      .hosts = given.Text("hosts").value_or(""),
-      .reusable = *role != Role::kJoin || TRY(given.Flag("reusable"))};
+  const auto role = ParseEnum<Role>(Lower(given.Text("role").value_or("")));
+  if (!role) return BadInput("role must be one of " + gpuward::Join(kEnumNames<Role>, ", "));
+  Token token{.name = Lower(
+                  given.Text("name").value_or(fmt::format("{}-{}", EnumName(*role), RandomHex(4)))),
+              .role = *role,
+              .created = std::chrono::system_clock::now(),
+              .creator = request.token.name,
+              .hosts = given.Text("hosts").value_or(""),
+              .reusable = *role != Role::kJoin || TRY(given.Flag("reusable"))};
   if (!IsNodeName(token.name) || token.name.size() > kMaxNameBytes)
     return BadInput(
         fmt::format("a token's name has up to {} letters, digits, dots, dashes and underscores",
@@ -57,7 +57,7 @@ Result<std::string> NameToJoinAs(const ServerRequest& request) {
     return BadInput(Quoted(name) + " is not a valid name for a node",
                     "choose one with --node-name");
   std::string short_name(ShortHostName(name));
-  const NodeRegistry::Members& all = request.services.registry.All();
+  const NodeRegistry::Entries& all = request.services.registry.All();
   const auto known = [&](const std::string& as) {
     return all.contains(as) && !all.at(as)->spec.removed;
   };
@@ -75,15 +75,15 @@ Result<std::string> NameToJoinAs(const ServerRequest& request) {
 }
 
 /// Fails, and says why, if the token may not give this node a new key.
-Result<> CheckJoin(const Token& token, const NodeRow& row, const Liveness& liveness) {
+Result<> CheckJoin(const Token& token, const NodeRow& row, const ReplicaLiveness& liveness) {
   const NodeEntry entry{row.name, 0, row.spec, row.status.value_or(NodeStatus())};
-  const NodeView node = ViewOf(entry, liveness, std::chrono::system_clock::now(), false);
+  const NodeView node = BuildNodeView(entry, liveness, std::chrono::system_clock::now(), false);
   // A node whose state is unknown because its replica has stopped may well still be running.
   if (node.IsConnected() || (node.state == NodeState::kUnknown && entry.status.connected))
     return Fail(ErrorCode::kNodeConnected,
                 fmt::format("{} is connected, so no token can take its name", row.name),
                 "revoke the node first");
-  if (row.spec.revoked_in > token.revision)
+  if (row.spec.revoked_at_revision > token.revision)
     return Fail(ErrorCode::kNodeRevoked,
                 fmt::format("{} has been revoked since this token was created", row.name),
                 "create a new join token");
@@ -105,15 +105,15 @@ AsyncResponse ListTokens(const ServerRequest& request) {
 
 AsyncResponse CreateToken(const ServerRequest& request) {
   const Token token = co_await Try(ReadToken(request));
-  const Secret secret = NewSecret(request.services.authority);
+  const TokenSecret secret = NewTokenSecret(request.services.authority);
   const Receipt audit_record = request.AuditRecord(
-      "", Action::kTokenCreate, fmt::format("{} ({})", token.name, Word(token.role)));
+      "", Action::kTokenCreate, fmt::format("{} ({})", token.name, EnumName(token.role)));
   auto outcome = co_await request.services.database_worker.Run(
       [token, hash = secret.hash, audit_record](FleetStore& records) -> Result<bool> {
         bool added = false;
         TRY(records.Sql().Transact(true, [&]() -> Result<> {
           added = TRY(records.AddToken(hash, token));
-          if (added) TRY(records.Enter(audit_record, false));
+          if (added) TRY(records.InsertReceipt(audit_record, false));
           return {};
         }));
         return added;
@@ -133,7 +133,7 @@ AsyncResponse RevokeToken(const ServerRequest& request) {
         bool removed = false;
         TRY(records.Sql().Transact(true, [&]() -> Result<> {
           removed = IsNodeName(name) && TRY(records.RemoveToken(name));
-          if (removed) TRY(records.Enter(audit_record, false));
+          if (removed) TRY(records.InsertReceipt(audit_record, false));
           return {};
         }));
         return removed;
@@ -145,7 +145,7 @@ AsyncResponse RevokeToken(const ServerRequest& request) {
 }
 
 AsyncResponse Join(const ServerRequest& request) {
-  const Services& services = request.services;
+  const RouteServices& services = request.services;
   const std::string name = co_await Try(NameToJoinAs(request));
   const std::string key = FromHex(request.parameters.Text("public_key").value_or("")).value_or("");
   auto issued = co_await services.background.Run(
@@ -161,7 +161,7 @@ AsyncResponse Join(const ServerRequest& request) {
   auto outcome = co_await services.database_worker.Run(
       [name, key, local_status, token = request.token, hash = request.token_hash,
        audit_record = request.AuditRecord(name, Action::kJoin),
-       liveness = services.registry.TheLiveness()](FleetStore& records) -> Result<Result<>> {
+       liveness = services.registry.Replicas()](FleetStore& records) -> Result<Result<>> {
         Result<> allowed;
         TRY(records.ChangeNodes([&]() -> Result<> {
           NodeRow row = TRY(records.GetNode(name));
@@ -172,15 +172,15 @@ AsyncResponse Join(const ServerRequest& request) {
             allowed = Fail(ErrorCode::kBadToken, "another node has just used up the token",
                            "create a new join token");
           Receipt record = audit_record;
-          if (!allowed) record.Reject({ErrorCode::kNotPermitted, OneLine(allowed.error())});
-          TRY(records.Enter(record, false));
+          if (!allowed) record.Reject({ErrorCode::kNotPermitted, MessageWithHint(allowed.error())});
+          TRY(records.InsertReceipt(record, false));
           if (!allowed) return {};
           if (!token.reusable) TRY(records.RemoveToken(token.name));
-          TRY(records.GiveUpOn(name));
-          return records.PutTerms(name, {.key = key,
-                                         .drain = row.spec.drain,
-                                         .declared = row.spec.declared,
-                                         .revoked_in = row.spec.revoked_in});
+          TRY(records.AbandonOpenReceipts(name));
+          return records.PutSpec(name, {.key = key,
+                                        .drain_reason = row.spec.drain_reason,
+                                        .declared = row.spec.declared,
+                                        .revoked_at_revision = row.spec.revoked_at_revision});
         }));
         return allowed;
       });

@@ -121,12 +121,11 @@ Return nvmlDeviceSetPersistenceMode(Device device, Enabled mode) {
              });
 }
 
-Return nvmlDeviceGetPowerManagementLimitConstraints(Device device, unsigned* least,
-                                                    unsigned* most) {
+Return nvmlDeviceGetPowerManagementLimitConstraints(Device device, unsigned* min, unsigned* max) {
   return Set(NvmlCall::kDeviceGetPowerManagementLimitConstraints, device, "power_limit_watts",
              [&](const CallTarget& t) {
-               CallTarget::Store(Return::kSuccess, t.gpu.MinWatts() * 1000, least);
-               return CallTarget::Store(Return::kSuccess, t.gpu.DefaultWatts() * 1000, most);
+               CallTarget::Store(Return::kSuccess, t.gpu.MinWatts() * 1000, min);
+               return CallTarget::Store(Return::kSuccess, t.gpu.DefaultWatts() * 1000, max);
              });
 }
 
@@ -213,7 +212,7 @@ Return nvmlDeviceGetGpuInstanceProfileInfoV(Device device, unsigned kind,
                               Gigabytes(t.gpu, profile) * 1024ULL - 256,
                               {}};
                      return CopyText("MIG " + NameOf(t.gpu, profile), info->name.data(),
-                                     kLongestText);
+                                     kTextBufferBytes);
                    });
 }
 

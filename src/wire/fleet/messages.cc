@@ -17,21 +17,22 @@ constexpr std::tuple kFields<Command>{
     &Command::id,           &Command::time,  &Command::who,     &Command::from,    &Command::gpus,
     &Command::instructions, &Command::force, &Command::dry_run, &Command::timeout, &Command::job};
 template <>
-constexpr std::tuple kFields<MigProfile>{&MigProfile::name,         &MigProfile::slices,
-                                         &MigProfile::memory_bytes, &MigProfile::multiprocessors,
-                                         &MigProfile::most,         &MigProfile::free};
+constexpr std::tuple kFields<MigProfile>{&MigProfile::name,          &MigProfile::slices,
+                                         &MigProfile::memory_bytes,  &MigProfile::multiprocessors,
+                                         &MigProfile::max_instances, &MigProfile::free};
 template <>
-constexpr std::tuple kFields<Change>{&Change::index,   &Change::uuid,    &Change::action,
-                                     &Change::before,  &Change::wanted,  &Change::after,
-                                     &Change::outcome, &Change::message, &Change::profiles};
+constexpr std::tuple kFields<ChangeRecord>{
+    &ChangeRecord::index,   &ChangeRecord::uuid,    &ChangeRecord::action,
+    &ChangeRecord::before,  &ChangeRecord::wanted,  &ChangeRecord::after,
+    &ChangeRecord::outcome, &ChangeRecord::message, &ChangeRecord::profiles};
 template <>
 constexpr std::tuple kFields<Receipt>{&Receipt::node,  &Receipt::command, &Receipt::outcome,
                                       &Receipt::error, &Receipt::changes, &Receipt::simulated};
 template <>
 constexpr std::tuple kFields<SettingState>{
-    &SettingState::obstacle, &SettingState::value,     &SettingState::pending,
-    &SettingState::usual,    &SettingState::least,     &SettingState::most,
-    &SettingState::profiles, &SettingState::processes, &SettingState::companions};
+    &SettingState::unavailable,   &SettingState::value,     &SettingState::pending,
+    &SettingState::default_value, &SettingState::min,       &SettingState::max,
+    &SettingState::profiles,      &SettingState::processes, &SettingState::linked_gpus};
 template <>
 constexpr std::tuple kFields<ControlRequest>{&ControlRequest::gpu, &ControlRequest::instruction,
                                              &ControlRequest::apply};
@@ -45,7 +46,7 @@ constexpr std::tuple kFields<GpuSummary>{
 template <>
 constexpr std::tuple kFields<NodeSummary>{&NodeSummary::gpus,      &NodeSummary::drivers,
                                           &NodeSummary::simulated, &NodeSummary::version,
-                                          &NodeSummary::listen,    &NodeSummary::dismissed};
+                                          &NodeSummary::listen,    &NodeSummary::excluded_uuids};
 template <>
 constexpr std::tuple kFields<HostIdentity>{&HostIdentity::name, &HostIdentity::address,
                                            &HostIdentity::product_uuid, &HostIdentity::agent_run,
@@ -53,14 +54,15 @@ constexpr std::tuple kFields<HostIdentity>{&HostIdentity::name, &HostIdentity::a
 template <>
 constexpr std::tuple kFields<RefusedHost>{&RefusedHost::host, &RefusedHost::refused_at};
 template <>
-constexpr std::tuple kFields<Declaration>{&Declaration::node, &Declaration::gpus,
-                                          &Declaration::processors, &Declaration::properties};
+constexpr std::tuple kFields<NodeDeclaration>{&NodeDeclaration::node, &NodeDeclaration::gpus,
+                                              &NodeDeclaration::processors,
+                                              &NodeDeclaration::properties};
 template <>
 constexpr std::tuple kFields<NodeView>{
     &NodeView::name,    &NodeView::state,        &NodeView::reason,      &NodeView::since,
     &NodeView::drained, &NodeView::declared,     &NodeView::address,     &NodeView::reported_at,
     &NodeView::gpus,    &NodeView::missing,      &NodeView::free,        &NodeView::model,
-    &NodeView::health,  &NodeView::trouble,      &NodeView::utilization, &NodeView::power_watts,
+    &NodeView::health,  &NodeView::problem,      &NodeView::utilization, &NodeView::power_watts,
     &NodeView::summary, &NodeView::other_models, &NodeView::host_name,   &NodeView::refused_hosts};
 template <>
 constexpr std::tuple kFields<Token>{&Token::name,     &Token::role,    &Token::created,
@@ -74,8 +76,9 @@ constexpr std::tuple kFields<NodeQueryResult>{&NodeQueryResult::request_id,
                                               &NodeQueryResult::status, &NodeQueryResult::body,
                                               &NodeQueryResult::has_more};
 template <>
-constexpr std::tuple kFields<Welcome>{&Welcome::report_interval, &Welcome::reconnect_window,
-                                      &Welcome::expected_gpus, &Welcome::wants_introduction};
+constexpr std::tuple kFields<ServerWelcome>{
+    &ServerWelcome::report_interval, &ServerWelcome::reconnect_window,
+    &ServerWelcome::expected_gpus, &ServerWelcome::wants_introduction};
 template <>
 constexpr std::tuple kFields<DispatchedCommand>{
     &DispatchedCommand::command, &DispatchedCommand::accept_by, &DispatchedCommand::start_by};
@@ -96,9 +99,10 @@ constexpr std::tuple kFields<FromServer>{&FromServer::welcome,
                                          &FromServer::certificate,
                                          &FromServer::disconnect_reason};
 template <>
-constexpr std::tuple kFields<NodeSpec>{
-    &NodeSpec::key,     &NodeSpec::revoked_at, &NodeSpec::drain,        &NodeSpec::declared,
-    &NodeSpec::removed, &NodeSpec::revoked_in, &NodeSpec::refused_hosts};
+constexpr std::tuple kFields<NodeSpec>{&NodeSpec::key,          &NodeSpec::revoked_at,
+                                       &NodeSpec::drain_reason, &NodeSpec::declared,
+                                       &NodeSpec::removed,      &NodeSpec::revoked_at_revision,
+                                       &NodeSpec::refused_hosts};
 template <>
 constexpr std::tuple kFields<NodeStatus>{
     &NodeStatus::session,     &NodeStatus::replica,      &NodeStatus::connected,
@@ -118,13 +122,14 @@ constexpr std::tuple kFields<ApiReply>{&ApiReply::receipts, &ApiReply::nodes, &A
 
 template <typename Message>
 std::string ToBytes(const Message& message) {
-  return tables::Writer().Finish(message);
+  return tables::TableWriter().Finish(message);
 }
 
 template <typename Message>
 std::optional<Message> FromBytes(std::string_view bytes) {
   Message message{};
-  return tables::Reader(bytes).Root(message) ? std::optional(std::move(message)) : std::nullopt;
+  return tables::TableReader(bytes).Root(message) ? std::optional(std::move(message))
+                                                  : std::nullopt;
 }
 
 #define GPUWARD_MESSAGE(Message)                \

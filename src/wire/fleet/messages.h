@@ -42,7 +42,7 @@ struct NodeQueryResult {
 };
 
 /// The server sends a welcome when a node connects, and a second welcome when it admits the node.
-struct Welcome {
+struct ServerWelcome {
   std::chrono::nanoseconds report_interval{};
   /// After losing its connection, the node reconnects at a random moment within this time.
   std::chrono::nanoseconds reconnect_window{};
@@ -88,7 +88,7 @@ struct FromNode {
 /// One message from the server to an agent. The server answers each report with an empty message,
 /// which shows that the server is still running.
 struct FromServer {
-  std::optional<Welcome> welcome = {};
+  std::optional<ServerWelcome> welcome = {};
   std::optional<DispatchedCommand> dispatch = {};
   std::optional<NodeQuery> query = {};
   std::vector<std::string> stored_receipt_ids = {};  ///< The node need not send these again.
@@ -104,11 +104,11 @@ struct NodeSpec {
   /// The node's public key, in DER. It is empty if the node has not joined or is revoked.
   std::string key = {};
   std::optional<WallTime> revoked_at = {};
-  std::optional<std::string> drain = {};  ///< Set while the node is drained.
-  std::optional<Declaration> declared = {};
+  std::optional<std::string> drain_reason = {};  ///< Set while the node is drained.
+  std::optional<NodeDeclaration> declared = {};
   bool removed = false;
   /// The fleet's revision when the node was last revoked. An older token cannot join the node.
-  std::int64_t revoked_in = 0;
+  std::int64_t revoked_at_revision = 0;
   std::vector<RefusedHost> refused_hosts = {};  ///< Other hosts that have presented `key`.
 };
 

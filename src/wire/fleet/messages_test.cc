@@ -69,13 +69,13 @@ TEST(FleetMessages, AReceiptSurvivesARoundTrip) {
 
 TEST(FleetMessages, FieldsMayBeAddedAtTheEnd) {
   OlderReceipt older;
-  ASSERT_TRUE(tables::Reader(ToBytes(FullReceipt())).Root(older));
-  EXPECT_EQ(FromBytes<Receipt>(tables::Writer().Finish(older)), Receipt{"gpu01"});
+  ASSERT_TRUE(tables::TableReader(ToBytes(FullReceipt())).Root(older));
+  EXPECT_EQ(FromBytes<Receipt>(tables::TableWriter().Finish(older)), Receipt{"gpu01"});
 }
 
 TEST(FleetMessages, AnUnknownActionIsRefused) {
   Receipt later = FullReceipt();
-  later.command.instructions[0].action = static_cast<Action>(kAll<Action>.size());
+  later.command.instructions[0].action = static_cast<Action>(kAllValues<Action>.size());
   EXPECT_FALSE(FromBytes<Receipt>(ToBytes(later)));
 }
 
@@ -94,11 +94,11 @@ TEST(FleetMessages, ManyOffsetsToTheSameBytesAreRefused) {
 }
 
 TEST(FleetMessages, DamageIsAnErrorOrAnotherMessageButNeverACrash) {
-  const std::string intact =
-      ToBytes(FromNode{1s,
-                       NodeSummary{.gpus = {{.index = 1, .values = {1, 2}}}, .dismissed = {"a"}},
-                       "id",
-                       {FullReceipt()}});
+  const std::string intact = ToBytes(
+      FromNode{1s,
+               NodeSummary{.gpus = {{.index = 1, .values = {1, 2}}}, .excluded_uuids = {"a"}},
+               "id",
+               {FullReceipt()}});
   std::mt19937 random(1);
   int refused = 0;
   for (int turn = 0; turn < 20'000; ++turn) {

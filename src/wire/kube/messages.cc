@@ -25,8 +25,10 @@ constexpr std::tuple kFields<PodClaims>{&PodClaims::format_version, &PodClaims::
 
 }  // namespace tables
 
-std::string Encode(const GpuInventory& inventory) { return tables::Writer().Finish(inventory); }
-std::string Encode(const PodClaims& claims) { return tables::Writer().Finish(claims); }
+std::string Encode(const GpuInventory& inventory) {
+  return tables::TableWriter().Finish(inventory);
+}
+std::string Encode(const PodClaims& claims) { return tables::TableWriter().Finish(claims); }
 
 std::optional<GpuInventory> DecodeGpuInventory(std::string_view bytes) {
   return tables::ReadRoot<GpuInventory>(bytes);

@@ -34,7 +34,7 @@ struct PodClaim {
 struct PodClaims {
   static constexpr int kFormatVersion = 1;
   /// The claims expire if the file is not written again within this time.
-  static constexpr std::chrono::minutes kLife{5};
+  static constexpr std::chrono::minutes kMaxAge{5};
 
   int format_version = kFormatVersion;
   std::string boot_id = {};

@@ -14,21 +14,24 @@ template <>
 constexpr FaultKind SchemaFormat::kFallback<FaultKind> = FaultKind::kError;
 
 template <>
-struct Conversion<Collectors> {
+struct Conversion<CollectorSet> {
   using Stored = std::vector<std::uint64_t>;
 
-  static Stored ToStored(const Collectors& collectors) { return {collectors.Bits()}; }
-  static void FromStored(const Stored& bits, Collectors& collectors) {
-    if (!bits.empty()) collectors = Collectors(bits.front());
+  static Stored ToStored(const CollectorSet& collectors) { return {collectors.Bits()}; }
+  static void FromStored(const Stored& bits, CollectorSet& collectors) {
+    if (!bits.empty()) collectors = CollectorSet(bits.front());
   }
 };
 
 template <>
-constexpr std::tuple kFields<ProbeRequest, SchemaFormat>{
-    &ProbeRequest::identify, &ProbeRequest::read,     &ProbeRequest::survey,
-    &ProbeRequest::disabled, &ProbeRequest::attended, &ProbeRequest::thorough};
+constexpr std::tuple kFields<ProbeRequest, SchemaFormat>{&ProbeRequest::identify,
+                                                         &ProbeRequest::read,
+                                                         &ProbeRequest::find_paths_among,
+                                                         &ProbeRequest::disabled,
+                                                         &ProbeRequest::sample_between_rounds,
+                                                         &ProbeRequest::read_slow_values};
 template <>
-constexpr std::tuple kFields<Fault, SchemaFormat>{&Fault::kind, &Fault::message};
+constexpr std::tuple kFields<GpuFault, SchemaFormat>{&GpuFault::kind, &GpuFault::message};
 template <>
 constexpr std::tuple kFields<GpuReply, SchemaFormat>{&GpuReply::ordinal, &GpuReply::identity,
                                                      &GpuReply::sample, &GpuReply::warming_up,
@@ -40,8 +43,8 @@ constexpr std::tuple kFields<Xid, SchemaFormat>{&Xid::code, &Xid::at, &Xid::gpu,
                                                 &Xid::gpu_instance};
 template <>
 constexpr std::tuple kFields<ProbeReport, SchemaFormat>{
-    &ProbeReport::driver, &ProbeReport::count, &ProbeReport::answers,   &ProbeReport::progressing,
-    &ProbeReport::routes, &ProbeReport::xids,  &ProbeReport::newcomers, &ProbeReport::changed};
+    &ProbeReport::driver, &ProbeReport::count, &ProbeReport::answers,  &ProbeReport::progressing,
+    &ProbeReport::routes, &ProbeReport::xids,  &ProbeReport::new_pids, &ProbeReport::changed};
 
 }  // namespace tables
 
@@ -51,16 +54,17 @@ using FrameSize = std::uint32_t;
 
 template <typename Message>
 std::string WithSizePrefix(const Message& message, std::size_t expected_size) {
-  const std::string bytes = tables::Writer<tables::SchemaFormat>(expected_size).Finish(message);
+  const std::string bytes =
+      tables::TableWriter<tables::SchemaFormat>(expected_size).Finish(message);
   const auto size = static_cast<FrameSize>(bytes.size());
   return std::string(reinterpret_cast<const char*>(&size), sizeof size) + bytes;
 }
 
 }  // namespace
 
-std::string Frame(const ProbeRequest& request) { return WithSizePrefix(request, 1024); }
+std::string EncodeFrame(const ProbeRequest& request) { return WithSizePrefix(request, 1024); }
 
-std::string Frame(const ProbeReport& report) {
+std::string EncodeFrame(const ProbeReport& report) {
   return WithSizePrefix(report, 4096 * (report.answers.size() + 1));
 }
 
@@ -69,7 +73,7 @@ std::optional<Message> FrameReader::Next() {
   FrameSize size = 0;
   if (broken_ || pending_.size() < sizeof size) return std::nullopt;
   std::memcpy(&size, pending_.data(), sizeof size);
-  broken_ = size > kLargestSnapshot;
+  broken_ = size > kMaxSnapshotBytes;
   if (broken_ || pending_.size() < sizeof size + size) return std::nullopt;
 
   auto message = tables::ReadRoot<Message, tables::SchemaFormat>(

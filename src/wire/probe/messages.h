@@ -20,13 +20,14 @@ namespace gpuward::wire {
 struct ProbeRequest {
   std::vector<int> identify = {};  ///< The GPUs whose identity the probe is to read.
   std::vector<int> read = {};      ///< The GPUs to sample. The probe must have identified them.
-  std::vector<int> survey = {};    ///< The probe reports the PCIe path between each two of these.
-  Collectors disabled = {};        ///< The groups of driver calls that the probe must not make.
+  std::vector<int> find_paths_among =
+      {};                      ///< The probe reports the PCIe path between each two of these.
+  CollectorSet disabled = {};  ///< The groups of driver calls that the probe must not make.
   /// The GPUs in `read` that the probe also samples until their next round, even if they have no
   /// process.
-  std::vector<int> attended = {};
+  std::vector<int> sample_between_rounds = {};
   /// The GPUs in `read` whose slow values are to be read too, even if they are not due yet.
-  std::vector<int> thorough = {};
+  std::vector<int> read_slow_values = {};
 
   bool operator==(const ProbeRequest&) const = default;
 };
@@ -34,17 +35,17 @@ struct ProbeRequest {
 /// Why a GPU gives no readings. A probe reports the first three kinds. The agent itself concludes
 /// the last three.
 enum class FaultKind : std::uint8_t { kLost, kDenied, kError, kHung, kCrashed, kDetached };
-constexpr auto WordsOf(FaultKind) {
-  return Words("off_the_bus", "not_permitted", "driver_error", "no_answer", "probe_crash",
-               "detached");
+constexpr auto EnumNamesOf(FaultKind) {
+  return NameList("off_the_bus", "not_permitted", "driver_error", "no_answer", "probe_crash",
+                  "detached");
 }
 
 /// The reason why one GPU could not be read.
-struct Fault {
+struct GpuFault {
   FaultKind kind;
   std::string message = {};
 
-  bool operator==(const Fault&) const = default;
+  bool operator==(const GpuFault&) const = default;
 };
 
 /// A probe's result for one GPU of a request. After a fault, the GPU has to be identified again.
@@ -53,7 +54,7 @@ struct GpuReply {
   std::optional<Identity> identity = {};
   std::optional<Sample> sample = {};
   bool warming_up = false;  ///< The sample lacks a rate that needs a second sample.
-  std::optional<Fault> fault = {};
+  std::optional<GpuFault> fault = {};
 
   bool operator==(const GpuReply&) const = default;
 };
@@ -77,17 +78,17 @@ struct ProbeReport {
   std::vector<Xid> xids = {};
   /// The PIDs that have appeared since the last round. They are reported at once, because a short
   /// process may exit before the next round, and its owner could then not be looked up.
-  std::vector<int> newcomers = {};
-  /// The GPUs in `attended` whose memory use has just changed for the first time since their last
-  /// round.
+  std::vector<int> new_pids = {};
+  /// The GPUs in `sample_between_rounds` whose memory use has just changed for the first time since
+  /// their last round.
   std::vector<int> changed = {};
 
   bool operator==(const ProbeReport&) const = default;
 };
 
 /// Returns the encoded message with its size in front, ready to be written to the socket.
-std::string Frame(const ProbeRequest& request);
-std::string Frame(const ProbeReport& report);
+std::string EncodeFrame(const ProbeRequest& request);
+std::string EncodeFrame(const ProbeReport& report);
 
 /// Splits the bytes that arrive on the socket into messages. One thread at a time may use it.
 class FrameReader {

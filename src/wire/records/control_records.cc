@@ -35,8 +35,8 @@ std::optional<Record> DecodeWithBootId(std::string_view bytes) {
 
 }  // namespace
 
-std::string Encode(const DetachRecord& record) { return tables::Writer().Finish(record); }
-std::string Encode(const SettingOverrides& record) { return tables::Writer().Finish(record); }
+std::string Encode(const DetachRecord& record) { return tables::TableWriter().Finish(record); }
+std::string Encode(const SettingOverrides& record) { return tables::TableWriter().Finish(record); }
 
 std::optional<DetachRecord> DecodeDetachRecord(std::string_view bytes) {
   return DecodeWithBootId<DetachRecord>(bytes);

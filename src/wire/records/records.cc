@@ -16,10 +16,10 @@ struct StoredUsage {
   WallTime first;
   WallTime last;
   std::vector<StoredStatistic> metrics;
-  std::array<std::optional<double>, kWords<Total>.size()> totals;
+  std::array<std::optional<double>, kEnumNames<UsageTotal>.size()> totals;
 };
 
-template <Total kTotal>
+template <UsageTotal kTotal>
 constexpr auto kTotalField = [](auto& usage) -> auto& { return usage.totals[ToNumber(kTotal)]; };
 
 struct StoredCount {
@@ -35,14 +35,15 @@ struct Conversion<Usage> {
 
   static Stored ToStored(const Usage& usage) {
     Stored stored{usage.seconds, usage.first, usage.last, {}, {}};
-    stored.metrics.reserve(kSummarised.size());
-    for (const Metric metric : kSummarised) {
+    stored.metrics.reserve(kStatisticMetrics.size());
+    for (const Metric metric : kStatisticMetrics) {
       StoredStatistic statistic{usage[metric], std::to_underlying(metric)};
       if (statistic.seconds != 0) statistic.missing = {};
       if (statistic.seconds != 0 || statistic.missing != Missing::kNotSupported)
         stored.metrics.push_back(statistic);
     }
-    for (const Total total : kAll<Total>) stored.totals[ToNumber(total)] = usage.totals[total];
+    for (const UsageTotal total : kAllValues<UsageTotal>)
+      stored.totals[ToNumber(total)] = usage.totals[total];
     return stored;
   }
 
@@ -50,10 +51,10 @@ struct Conversion<Usage> {
     usage = {stored.seconds, stored.first, stored.last};
     usage.metrics.fill({.missing = Missing::kNotSupported});
     for (const StoredStatistic& statistic : stored.metrics) {
-      const std::size_t place = PlaceOf(static_cast<Metric>(statistic.metric));
-      if (place < kSummarised.size()) usage.metrics[place] = statistic;
+      const std::size_t place = StatisticIndexOf(static_cast<Metric>(statistic.metric));
+      if (place < kStatisticMetrics.size()) usage.metrics[place] = statistic;
     }
-    for (const Total total : kAll<Total>) {
+    for (const UsageTotal total : kAllValues<UsageTotal>) {
       if (const auto amount = stored.totals[ToNumber(total)]) usage.totals.Add(total, *amount);
     }
   }
@@ -106,11 +107,11 @@ constexpr std::tuple kFields<StoredUsage, SchemaFormat>{&StoredUsage::seconds,
                                                         &StoredUsage::first,
                                                         &StoredUsage::last,
                                                         &StoredUsage::metrics,
-                                                        kTotalField<Total::kEnergy>,
-                                                        kTotalField<Total::kIdle>,
-                                                        kTotalField<Total::kThrottled>,
-                                                        kTotalField<Total::kPowerThrottled>,
-                                                        kTotalField<Total::kThermalThrottled>};
+                                                        kTotalField<UsageTotal::kEnergy>,
+                                                        kTotalField<UsageTotal::kIdle>,
+                                                        kTotalField<UsageTotal::kThrottled>,
+                                                        kTotalField<UsageTotal::kPowerThrottled>,
+                                                        kTotalField<UsageTotal::kThermalThrottled>};
 template <>
 constexpr std::tuple kFields<UsageAccount, SchemaFormat>{
     &UsageAccount::gpu_uuid,      &UsageAccount::partition_uuid, &UsageAccount::index,
@@ -136,24 +137,24 @@ constexpr std::tuple kFields<Job, SchemaFormat>{
     &Job::boot_id, &Job::started_at, &Job::summary, &Job::leftovers, &Job::has_cgroup};
 template <>
 constexpr std::tuple kFields<HeldFinding, SchemaFormat>{&HeldFinding::reason,
-                                                        &HeldFinding::passes_at};
+                                                        &HeldFinding::clears_at};
 template <>
 constexpr std::tuple kFields<StoredCount, SchemaFormat>{&StoredCount::metric, &StoredCount::count};
 template <>
-constexpr std::tuple kFields<GpuRecord, SchemaFormat>{
-    &GpuRecord::vendor,
-    &GpuRecord::identity,
-    &GpuRecord::announced,
-    Nested{&GpuRecord::boot, &GpuRecord::ThisBoot::held_findings},
-    Nested{&GpuRecord::boot, &GpuRecord::ThisBoot::counts},
-    Nested{&GpuRecord::boot, &GpuRecord::ThisBoot::xids},
-    Nested{&GpuRecord::boot, &GpuRecord::ThisBoot::last_xid},
-    Nested{&GpuRecord::boot, &GpuRecord::ThisBoot::energy_joules},
-    &GpuRecord::serial};
+constexpr std::tuple kFields<GpuHealthRecord, SchemaFormat>{
+    &GpuHealthRecord::vendor,
+    &GpuHealthRecord::identity,
+    &GpuHealthRecord::raised_findings,
+    Nested{&GpuHealthRecord::boot, &GpuHealthRecord::ThisBoot::held_findings},
+    Nested{&GpuHealthRecord::boot, &GpuHealthRecord::ThisBoot::counts},
+    Nested{&GpuHealthRecord::boot, &GpuHealthRecord::ThisBoot::xids},
+    Nested{&GpuHealthRecord::boot, &GpuHealthRecord::ThisBoot::last_xid},
+    Nested{&GpuHealthRecord::boot, &GpuHealthRecord::ThisBoot::energy_joules},
+    &GpuHealthRecord::serial};
 template <>
-constexpr std::tuple kFields<HealthRecord, SchemaFormat>{
-    &HealthRecord::boot_id, &HealthRecord::kernel_sequence, &HealthRecord::gpus,
-    &HealthRecord::removed};
+constexpr std::tuple kFields<NodeHealthRecord, SchemaFormat>{
+    &NodeHealthRecord::boot_id, &NodeHealthRecord::kernel_sequence, &NodeHealthRecord::gpus,
+    &NodeHealthRecord::removed};
 template <>
 constexpr std::tuple kFields<LastRound, SchemaFormat>{
     &LastRound::gpu_uuid, &LastRound::read_at, &LastRound::energy_joules, &LastRound::processes,
@@ -166,12 +167,12 @@ constexpr std::tuple kFields<UsageReply, SchemaFormat>{&UsageReply::summary, &Us
 
 }  // namespace tables
 
-using RecordWriter = tables::Writer<tables::SchemaFormat>;
+using RecordWriter = tables::TableWriter<tables::SchemaFormat>;
 
 std::string Encode(const Usage& usage) { return RecordWriter().Finish(usage); }
 std::string Encode(const Event& event) { return RecordWriter().Finish(event); }
 std::string Encode(const Job& job) { return RecordWriter().Finish(job); }
-std::string Encode(const HealthRecord& record) { return RecordWriter().Finish(record); }
+std::string Encode(const NodeHealthRecord& record) { return RecordWriter().Finish(record); }
 std::string Encode(const LastRounds& rounds) { return RecordWriter().Finish(rounds); }
 std::string Encode(const UsageReply& reply) { return RecordWriter().Finish(reply); }
 
@@ -183,7 +184,7 @@ std::optional<Record> DecodeRecord(std::string_view bytes) {
 template std::optional<Usage> DecodeRecord(std::string_view);
 template std::optional<Event> DecodeRecord(std::string_view);
 template std::optional<Job> DecodeRecord(std::string_view);
-template std::optional<HealthRecord> DecodeRecord(std::string_view);
+template std::optional<NodeHealthRecord> DecodeRecord(std::string_view);
 template std::optional<LastRounds> DecodeRecord(std::string_view);
 template std::optional<UsageReply> DecodeRecord(std::string_view);
 

@@ -24,7 +24,7 @@ struct UsageReply {
 std::string Encode(const Usage& usage);
 std::string Encode(const Event& event);
 std::string Encode(const Job& job);
-std::string Encode(const HealthRecord& record);
+std::string Encode(const NodeHealthRecord& record);
 std::string Encode(const LastRounds& rounds);
 std::string Encode(const UsageReply& reply);
 

@@ -57,11 +57,11 @@ constexpr std::tuple kFields<Node, SchemaFormat>{[](const Node&) { return kForma
 }  // namespace tables
 
 std::string Encode(const Node& node) {
-  return tables::Writer<tables::SchemaFormat>(kTypicalSize).Finish(node, kFileIdentifier);
+  return tables::TableWriter<tables::SchemaFormat>(kTypicalSize).Finish(node, kFileIdentifier);
 }
 
 Result<Node> Decode(std::string_view bytes) {
-  tables::Reader<tables::SchemaFormat> reader(bytes);
+  tables::TableReader<tables::SchemaFormat> reader(bytes);
   SnapshotVersion version;
   const bool has_version = reader.Root(version, kFileIdentifier);
   if (has_version && version.number != kFormatVersion) {

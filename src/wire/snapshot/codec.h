@@ -11,7 +11,7 @@
 namespace gpuward::wire {
 
 inline constexpr std::uint16_t kFormatVersion = 1;
-inline constexpr std::size_t kLargestSnapshot = std::size_t{16} << 20;
+inline constexpr std::size_t kMaxSnapshotBytes = std::size_t{16} << 20;
 
 /// These paths are relative to the agent's runtime directory. The public snapshot holds no
 /// processes and nothing about the agent itself.

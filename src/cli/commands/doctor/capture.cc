@@ -37,11 +37,11 @@ std::string Number(double value) {
   return text;
 }
 
-Interface DriverOf(const Gpu& gpu) {
+DriverInterface DriverOf(const Gpu& gpu) {
   // The default is the first of the vendor's interfaces.
-  return DrmDriver(AttributeOf(gpu, "kernel_driver"))
-      .value_or(*std::ranges::find(kAll<Interface>, gpu.vendor,
-                                   [](Interface interface) { return VendorOf(interface); }));
+  return DrmInterfaceNamed(AttributeOf(gpu, "kernel_driver"))
+      .value_or(*std::ranges::find(kAllValues<DriverInterface>, gpu.vendor,
+                                   [](DriverInterface interface) { return VendorOf(interface); }));
 }
 
 /// Removes the vendor's name, which the probe adds again when the scenario is replayed.
@@ -69,7 +69,8 @@ std::string_view FaultOf(const Gpu& gpu) {
 
 void AddDrivers(LineWriter& lines, const Node& node) {
   for (const DriverStatus& driver : node.drivers) {
-    lines.Add("# {}: {} {}", Word(driver.vendor), Word(driver.state), YamlString(driver.version));
+    lines.Add("# {}: {} {}", EnumName(driver.vendor), EnumName(driver.state),
+              YamlString(driver.version));
     if (!TraitsOf(driver.vendor).uses_nvml) continue;
     if (!driver.version.empty()) lines.Add("driver_version: {}", YamlString(driver.version));
     if (driver.state == DriverState::kAbsent) lines.Add("driver: absent");
@@ -81,8 +82,9 @@ void AddDrivers(LineWriter& lines, const Node& node) {
 
 void AddHardware(LineWriter& lines, const Gpu& gpu) {
   const Identity& identity = gpu.identity;
-  const Interface driver = DriverOf(gpu);
-  lines.Add("  - kernel_driver: {}", driver == Interface::kNvml ? "nvidia" : Word(driver));
+  const DriverInterface driver = DriverOf(gpu);
+  lines.Add("  - kernel_driver: {}",
+            driver == DriverInterface::kNvml ? "nvidia" : EnumName(driver));
   lines.Add("    name: {}", YamlString(NameWithoutVendor(gpu)));
   if (identity.pci_address.ends_with(".0"))
     lines.Add("    pci_address: {}", YamlString(identity.pci_address));
@@ -91,19 +93,20 @@ void AddHardware(LineWriter& lines, const Gpu& gpu) {
   if (const auto capability = AttributeOf(gpu, "compute_capability"); !capability.empty())
     lines.Add("    compute_capability: {}", YamlString(capability));
   if (gpu.sample.readings[Metric::kFanSpeed]) lines.Add("    fans: 1");
-  if (driver == Interface::kXe && gpu.sample.tiles.size() > 1) lines.Add("    tiles: 2");
+  if (driver == DriverInterface::kXe && gpu.sample.tiles.size() > 1) lines.Add("    tiles: 2");
 }
 
 void AddTopology(LineWriter& lines, const Gpu& gpu, std::span<const Gpu> all) {
   constexpr int kLastNumaNode = 15;
-  const GpuTopology& wiring = gpu.sample.wiring;
-  if (wiring.numa_node) lines.Add("    numa_node: {}", std::min(*wiring.numa_node, kLastNumaNode));
+  const GpuTopology& topology = gpu.sample.topology;
+  if (topology.numa_node)
+    lines.Add("    numa_node: {}", std::min(*topology.numa_node, kLastNumaNode));
   const auto first_on_switch = std::ranges::find_if(all, [&](const Gpu& other) {
     return &other == &gpu || ConnectionBetween(gpu, other).pcie == PcieDistance::kSwitch;
   });
   lines.Add("    pcie_switch: {}", first_on_switch - all.begin());
-  if (wiring.links.empty() || wiring.links.front().to_switch) return;
-  const auto peer = std::ranges::find(all, wiring.links.front().remote_pci_address,
+  if (topology.links.empty() || topology.links.front().to_switch) return;
+  const auto peer = std::ranges::find(all, topology.links.front().remote_pci_address,
                                       [](const Gpu& other) { return other.identity.pci_address; });
   if (peer != all.end()) lines.Add("    link_peer: {}", peer - all.begin());
 }
@@ -115,7 +118,7 @@ void AddReadings(LineWriter& lines, const Gpu& gpu) {
   lines.Add("      compute_mode: {}",
             gpu.sample.compute_mode.value_or(ComputeMode::kUnknown) == ComputeMode::kUnknown
                 ? "not_supported"
-                : Word(*gpu.sample.compute_mode));
+                : EnumName(*gpu.sample.compute_mode));
   for (const MetricInfo& metric : Catalogue()) {
     const Reading& reading = gpu.sample.readings[metric.id];
     if (IsAbsent(reading, Missing::kNotSupported)) continue;
@@ -123,8 +126,8 @@ void AddReadings(LineWriter& lines, const Gpu& gpu) {
         reading ? *reading >= 0 && *reading <= kMaxScenarioValue
                 : reading.error() == Missing::kNotPermitted || reading.error() == Missing::kError;
     lines.Add("      {}{}: {}", replays ? "" : "# ", metric.key,
-              reading ? Number(*reading) : std::string(Word(reading.error())));
-    through_level_zero |= gpu.vendor == VendorOf(Interface::kSysman) && reading &&
+              reading ? Number(*reading) : std::string(EnumName(reading.error())));
+    through_level_zero |= gpu.vendor == VendorOf(DriverInterface::kSysman) && reading &&
                           !metric.sysman.empty() && metric.SourceIn(DriverOf(gpu)).empty();
   }
   if (through_level_zero) lines.Add("      level_zero: 1.5");
@@ -153,7 +156,7 @@ void AddProcesses(LineWriter& lines, const Gpu& gpu) {
     std::vector<std::string> contexts;
     for (const ContextKind kind :
          {ContextKind::kCompute, ContextKind::kGraphics, ContextKind::kMps})
-      if (process.Has(kind)) contexts.emplace_back(Word(kind));
+      if (process.Has(kind)) contexts.emplace_back(EnumName(kind));
     std::string fields = fmt::format(
         "name: masked, memory: {}",
         process.memory_used_bytes ? Number(*process.memory_used_bytes) : "not_available");
@@ -173,7 +176,7 @@ void AddFaults(LineWriter& lines, const Gpu& gpu) {
   if (const std::string_view fault = FaultOf(gpu); !fault.empty())
     lines.Add("    fault: {}", fault);
   for (const HealthReason& reason : gpu.reasons)
-    lines.Add("    # {}: {}", Word(reason.severity), reason.code);
+    lines.Add("    # {}: {}", EnumName(reason.severity), reason.code);
   for (const XidCount& xid : gpu.xids)
     lines.Add("    # Xid {}: {} since boot. `gpuward sim xid` raises it.", xid.code, xid.count);
 }

@@ -30,7 +30,7 @@ std::string ChecksText(const std::vector<SetupCheck>& checks) {
   const Terminal terminal = Terminal::OfStdout();
   std::string text;
   for (const SetupCheck& check : checks) {
-    text += terminal.Wrap(fmt::format("{:<7}{}", Word(check.verdict), check.message),
+    text += terminal.Wrap(fmt::format("{:<7}{}", EnumName(check.verdict), check.message),
                           kStyles[static_cast<std::size_t>(check.verdict)], kIndent);
     if (!check.hint.empty())
       text += terminal.Wrap("       fix: " + check.hint, TextStyle::kNone, kIndent);
@@ -46,7 +46,7 @@ std::string ChecksJson(const std::vector<SetupCheck>& checks, const std::string&
     json.Field("simulated", simulated);
     json.Field("ok", healthy);
     json.Key("checks").Objects(checks, [&](const SetupCheck& check) {
-      json.Field("verdict", Word(check.verdict));
+      json.Field("verdict", EnumName(check.verdict));
       json.Field("code", check.code);
       json.Field("message", check.message);
       json.Key("cure").TextOrNull(check.hint);

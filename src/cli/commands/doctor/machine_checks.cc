@@ -22,7 +22,7 @@ std::optional<Vendor> VendorOfDevice(const std::string& device) {
   std::string id = ReadAttribute(device + "/vendor");
   if (id.empty())
     id = "0x" + Lower(UeventValue(ReadAttribute(device + "/uevent"), "PCI_ID").substr(0, 4));
-  for (const Vendor vendor : kAll<Vendor>) {
+  for (const Vendor vendor : kAllValues<Vendor>) {
     if (TraitsOf(vendor).pci_vendor_id == id) return vendor;
   }
   return std::nullopt;
@@ -31,9 +31,9 @@ std::optional<Vendor> VendorOfDevice(const std::string& device) {
 /// Returns the vendor's kernel drivers that gpuward can read, as in "i915 or xe".
 std::string DrmDriversOf(Vendor vendor) {
   std::vector<std::string_view> names;
-  for (const Interface interface : kAll<Interface>) {
-    if (VendorOf(interface) == vendor && DrmDriver(Word(interface)))
-      names.push_back(Word(interface));
+  for (const DriverInterface interface : kAllValues<DriverInterface>) {
+    if (VendorOf(interface) == vendor && DrmInterfaceNamed(EnumName(interface)))
+      names.push_back(EnumName(interface));
   }
   return Join(names, " or ");
 }
@@ -81,7 +81,7 @@ std::optional<SetupCheck> CheckKernelDriver(const PciCard& card) {
                       card.Name() + " is in survivability mode: its firmware has failed",
                       "flash its firmware"};
   }
-  if (card.driver == "nvidia" || DrmDriver(card.driver)) return std::nullopt;
+  if (card.driver == "nvidia" || DrmInterfaceNamed(card.driver)) return std::nullopt;
   if (card.driver.contains("vfio")) {
     return SetupCheck{kNote, "passed_through", card.Name() + " is set aside for a virtual machine",
                       "run gpuward inside that machine"};

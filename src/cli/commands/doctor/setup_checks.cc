@@ -57,7 +57,7 @@ void CheckAgent(const Node& node, const config::Config& config, std::vector<Setu
     checks.push_back({kFault, "agent_stale",
                       fmt::format("the agent with PID {} has stopped reporting", agent.pid),
                       "if it is suspended, send it SIGCONT; otherwise restart it"});
-  } else if (node.source == Source::kAgent) {
+  } else if (node.source == SnapshotOrigin::kAgent) {
     checks.push_back({kOk, "agent",
                       agent.pid == 0
                           ? "an agent outside this container shares its public snapshot"
@@ -89,7 +89,7 @@ void CheckAgent(const Node& node, const config::Config& config, std::vector<Setu
   }
   for (const std::string& warning : agent.warnings) {
     if (!agent.config_error.empty() && warning.ends_with(agent.config_error)) continue;
-    if (warning.starts_with(kNotConnected)) {
+    if (warning.starts_with(kNotConnectedPrefix)) {
       checks.push_back(
           {kFault, "not_connected", warning,
            "check that the server runs and can be reached; if it has revoked this node, "
@@ -120,7 +120,7 @@ void CheckGpus(const Node& node, std::vector<SetupCheck>& checks) {
   }
   for (const Gpu& gpu : node.gpus) {
     // This metric is read only through the render node, so its note says why that cannot be opened.
-    if (const std::string_view problem = NoteOn(gpu, Metric::kWedged); !problem.empty()) {
+    if (const std::string_view problem = FindMetricNote(gpu, Metric::kWedged); !problem.empty()) {
       checks.push_back({kNote, "no_render_node",
                         fmt::format("{} shows no memory: {}", DisplayName(gpu), problem)});
     }
@@ -129,7 +129,7 @@ void CheckGpus(const Node& node, std::vector<SetupCheck>& checks) {
       if (reason.code == "agent_stale" || reason.code == "driver_unavailable") continue;
       checks.push_back(
           {gpu.health == Health::kWarning ? kNote : kFault, reason.code,
-           fmt::format("{} is {}: {}", DisplayName(gpu), Word(gpu.health), reason.message),
+           fmt::format("{} is {}: {}", DisplayName(gpu), EnumName(gpu.health), reason.message),
            reason.action});
     }
   }
@@ -173,7 +173,7 @@ void CheckGpus(const Node& node, std::vector<SetupCheck>& checks) {
                   {kNote, "compute_prohibited", "the compute mode forbids all work",
                    "if that is not intended, use `gpuward set --compute-mode default`"},
                   [](const Sample& s) { return s.compute_mode == ComputeMode::kProhibited; });
-  if (node.source == Source::kOnDemand) {
+  if (node.source == SnapshotOrigin::kOnDemand) {
     AddCheckForGpus(
         node, checks,
         {kNote, "persistence_off", "persistence mode is off, so each first use can take seconds",
@@ -192,7 +192,7 @@ std::vector<SetupCheck> CheckNode(const Node& node, const config::Config& config
   for (const DriverStatus& driver : node.drivers) {
     const std::string name = fmt::format("{} driver", TraitsOf(driver.vendor).name);
     if (driver.state != DriverState::kOk) {
-      checks.push_back({kFault, fmt::format("driver_{}", Word(driver.state)),
+      checks.push_back({kFault, fmt::format("driver_{}", EnumName(driver.state)),
                         "the " + DescribeDriver(driver),
                         HintFor(driver, config, node.agent.nvml_library)});
     } else if (node.gpus.empty() && &driver == &node.drivers.back()) {

@@ -10,7 +10,7 @@
 namespace gpuward::cli {
 
 enum class CheckLevel { kOk, kNote, kFault };
-constexpr auto WordsOf(CheckLevel) { return Words("ok", "note", "fault"); }
+constexpr auto EnumNamesOf(CheckLevel) { return NameList("ok", "note", "fault"); }
 
 /// The result of one check.
 struct SetupCheck {

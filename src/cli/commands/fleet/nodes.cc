@@ -2,7 +2,7 @@
 #include <map>
 
 #include "api/commands.h"
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
 #include "batch/torque/nodes_file.h"
@@ -24,25 +24,25 @@ TextStyle StyleOf(NodeState state) {
 }
 
 std::vector<TableCell> RowOf(const NodeView& node) {
-  std::vector<std::string> notes{node.reason, node.trouble};
+  std::vector<std::string> notes{node.reason, node.problem};
   if (!node.IsConnected() && node.since) notes.front() += ", since " + FormatLocalTime(*node.since);
   if (!node.refused_hosts.empty()) notes.emplace_back("another host has its enrolment");
   std::erase(notes, "");
   const bool also_drained = node.drained && node.state != NodeState::kDrained;
-  return {
-      {node.name},
-      {fmt::format("{}{}", Word(node.state), also_drained ? ", drained" : ""), StyleOf(node.state)},
-      {std::string(node.health ? Word(*node.health) : "-"),
-       node.health ? cli::StyleOf(*node.health) : TextStyle::kNone},
-      {node.missing > 0 ? fmt::format("{}/{}", node.gpus - node.missing, node.gpus)
-                        : std::to_string(node.gpus),
-       node.missing > 0 ? TextStyle::kRed : TextStyle::kNone},
-      {node.IsConnected() ? std::to_string(node.free) : "-"},
-      {ShortName(node.model) +
-       (node.other_models > 0 ? fmt::format(", {} others", node.other_models) : "")},
-      {node.utilization.transform(ShowRatio).value_or("-")},
-      {node.power_watts ? Show(*node.power_watts, Metric::kPower) : "-"},
-      {Join(notes, "; ")}};
+  return {{node.name},
+          {fmt::format("{}{}", EnumName(node.state), also_drained ? ", drained" : ""),
+           StyleOf(node.state)},
+          {std::string(node.health ? EnumName(*node.health) : "-"),
+           node.health ? cli::StyleOf(*node.health) : TextStyle::kNone},
+          {node.missing > 0 ? fmt::format("{}/{}", node.gpus - node.missing, node.gpus)
+                            : std::to_string(node.gpus),
+           node.missing > 0 ? TextStyle::kRed : TextStyle::kNone},
+          {node.IsConnected() ? std::to_string(node.free) : "-"},
+          {ShortName(node.model) +
+           (node.other_models > 0 ? fmt::format(", {} others", node.other_models) : "")},
+          {node.utilization.transform(ShowRatio).value_or("-")},
+          {node.power_watts ? Show(*node.power_watts, Metric::kPower) : "-"},
+          {Join(notes, "; ")}};
 }
 
 /// These notes go below the table, where a narrow terminal cannot cut off a host's name.
@@ -84,7 +84,7 @@ std::string ShowNodes(const std::vector<NodeView>& nodes) {
   std::vector<std::string> counts;
   counts.reserve(states.size());
   for (const auto& [state, count] : states)
-    counts.push_back(fmt::format("{} {}", count, Word(state)));
+    counts.push_back(fmt::format("{} {}", count, EnumName(state)));
   const bool simulated =
       std::ranges::any_of(nodes, [](const NodeView& node) { return node.summary.simulated; });
   if (nodes.empty()) return "None.\n";
@@ -104,14 +104,14 @@ Result<std::vector<std::string>> HostsOf(const DelegatedCommand& call) {
   return lists;
 }
 
-Result<std::vector<Declaration>> DeclarationsOf(api::FleetClient& client,
-                                                const DelegatedCommand& call) {
+Result<std::vector<NodeDeclaration>> DeclarationsOf(api::FleetClient& client,
+                                                    const DelegatedCommand& call) {
   if (call.parameters.contains("file")) return batch::ReadNodesFile(call.parameters.at("file"));
   const auto gpus =
       ParseInteger(call.parameters.contains("gpus") ? call.parameters.at("gpus") : "");
   if (gpus < 0 || gpus > INT32_MAX)
     return BadInput("say how many GPUs with --gpus, or name a TORQUE nodes file with --file");
-  std::vector<Declaration> all;
+  std::vector<NodeDeclaration> all;
   for (std::string& name : TRY(ResolveHostLists(client, TRY(HostsOf(call)))))
     all.push_back({std::move(name), static_cast<int>(*gpus)});
   return all;
@@ -120,7 +120,7 @@ Result<std::vector<Declaration>> DeclarationsOf(api::FleetClient& client,
 }  // namespace
 
 Result<ExitStatus> ListNodes(api::FleetClient& client, const DelegatedCommand& call) {
-  api::Parameters parameters(call.parameters.begin(), call.parameters.end());
+  api::QueryParameters parameters(call.parameters.begin(), call.parameters.end());
   if (!call.common.nodes.empty()) parameters.emplace_back("node", Join(call.common.nodes, ","));
   if (call.common.json) parameters.emplace_back("gpus", "true");
   const std::vector<NodeView> nodes = TRY(client.Ask("GET", api::kNodesRoute, parameters)).nodes;
@@ -128,10 +128,10 @@ Result<ExitStatus> ListNodes(api::FleetClient& client, const DelegatedCommand& c
 }
 
 Result<ExitStatus> DeclareNodes(api::FleetClient& client, const DelegatedCommand& call) {
-  std::map<api::Parameters, std::vector<std::string>> lists_by_terms;
-  for (const Declaration& one : TRY(DeclarationsOf(client, call))) {
-    api::Parameters terms{{"gpus", std::to_string(one.gpus)},
-                          {"processors", std::to_string(one.processors)}};
+  std::map<api::QueryParameters, std::vector<std::string>> lists_by_terms;
+  for (const NodeDeclaration& one : TRY(DeclarationsOf(client, call))) {
+    api::QueryParameters terms{{"gpus", std::to_string(one.gpus)},
+                               {"processors", std::to_string(one.processors)}};
     if (!one.properties.empty()) terms.emplace_back("properties", Join(one.properties, ","));
     std::vector<std::string>& lists = lists_by_terms[terms];
     if (lists.empty() || lists.back().size() > kMaxHostListBytes) lists.emplace_back();
@@ -140,7 +140,7 @@ Result<ExitStatus> DeclareNodes(api::FleetClient& client, const DelegatedCommand
   std::vector<NodeView> nodes;
   for (const auto& [terms, lists] : lists_by_terms) {
     for (const std::string& list : lists) {
-      api::Parameters parameters = terms;
+      api::QueryParameters parameters = terms;
       parameters.emplace_back("node", list);
       std::ranges::move(TRY(client.Ask("POST", api::kDeclareRoute, parameters)).nodes,
                         std::back_inserter(nodes));
@@ -153,7 +153,7 @@ Result<ExitStatus> DeclareNodes(api::FleetClient& client, const DelegatedCommand
 Result<ExitStatus> ChangeNodeState(api::FleetClient& client, const DelegatedCommand& call) {
   const std::string verb = call.name.substr(call.name.find(' ') + 1);
   const bool removes = verb == "remove";
-  api::Parameters parameters;
+  api::QueryParameters parameters;
   if (call.parameters.contains("reason"))
     parameters.emplace_back("reason", call.parameters.at("reason"));
   const std::vector<std::string> names = TRY(ResolveHostLists(client, TRY(HostsOf(call))));
@@ -161,8 +161,9 @@ Result<ExitStatus> ChangeNodeState(api::FleetClient& client, const DelegatedComm
   const std::vector<NodeResult> results = FanOut(
       client, names, false,
       [&](api::FleetClient& thread_client, std::size_t i) -> Result<NodeResult> {
-        const auto reply = api::DecodeApiReply(TRY(thread_client.Call(
-            removes ? "DELETE" : "POST", api::RouteOf(names[i], removes ? "" : verb), parameters)));
+        const auto reply = api::DecodeApiReply(
+            TRY(thread_client.Call(removes ? "DELETE" : "POST",
+                                   api::NodeRoute(names[i], removes ? "" : verb), parameters)));
         if (!reply) return Failure(reply.error());
         nodes[i] = reply->nodes.empty()
                        ? NodeView{.name = names[i], .reason = "it has been removed"}

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "api/enrolment.h"
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "base/formats/json_writer.h"
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
@@ -40,7 +40,7 @@ Result<ExitStatus> ListTokens(api::FleetClient& client, const DelegatedCommand& 
   for (const Token& token : tokens) {
     const bool expired = token.expires && token.expires < std::chrono::system_clock::now();
     table.Add({{token.name},
-               {fmt::format("{}{}", Word(token.role), token.reusable ? "" : ", once")},
+               {fmt::format("{}{}", EnumName(token.role), token.reusable ? "" : ", once")},
                {FormatLocalTime(token.created)},
                {token.creator},
                {expired ? "expired" : token.expires.transform(FormatLocalTime).value_or("never"),
@@ -53,7 +53,7 @@ Result<ExitStatus> ListTokens(api::FleetClient& client, const DelegatedCommand& 
 Result<ExitStatus> RevokeToken(api::FleetClient& client, const DelegatedCommand& call) {
   const std::string name = Lower(call.parameters.at("name"));
   // The message does not repeat the name, because the user may have typed the token itself.
-  if (!IsNodeName(name) || api::PinIn(name))
+  if (!IsNodeName(name) || api::AuthorityPinOf(name))
     return BadInput("that is not a token's name", "`gpuward token list` shows them");
   TRY(client.Ask("DELETE", fmt::format("{}/{}", api::kTokensRoute, name), {}));
   return Print(call.common.json ? api::TokensJson({}) : fmt::format("Revoked {}.\n", name));

@@ -46,10 +46,10 @@ void Measurement::Follow(const std::stop_token& stop) {
        sleep.wait_for(lock, stop, kPollInterval, [] { return false; })) {
     tree_.Poll();
     const bool renew = SinceBoot() - renewed_at > kRenewalInterval;
-    const FileStamp latest = StampOf(agent.Directory() + wire::kPublicFile);
+    const FileStamp latest = ReadFileStamp(agent.Directory() + wire::kPublicFile);
     if (std::exchange(stamp, latest) != latest || renew) AddSnapshot(agent.Read());
     if (!renew) continue;
-    if (!AgentIsStale() && agent.Post(api::kAttendRoute, {})) FetchEvents();
+    if (!AgentIsStale() && agent.Post(api::kFastSamplingRoute, {})) FetchEvents();
     renewed_at = SinceBoot();
   }
 }
@@ -102,7 +102,7 @@ void Measurement::AddSnapshot(Result<Node> read) {
   node_ = *std::move(read);
   const WallTime from = WallTimeOf(node_, began_at_);
   const WallTime to = ended_at_ ? WallTimeOf(node_, *ended_at_) : WallTime::max();
-  for (const DeviceInterval& device : interval_builder_.Take(node_)) {
+  for (const DeviceInterval& device : interval_builder_.BuildIntervals(node_)) {
     const bool wanted = std::ranges::any_of(selection_.Selectors(), [&](const Selector& selector) {
       return Matches(selector, *device.gpu) ||
              (device.partition && MatchesUuid(selector, device.partition->uuid));
@@ -119,19 +119,20 @@ void Measurement::AddSnapshot(Result<Node> read) {
 
 void Measurement::ChargeCommand(DeviceInterval device, WallTime from, WallTime to) {
   const Attribution attribution = CommandAttribution();
-  energy_.Fill(device, attribution, node_.agent.pid);
+  energy_.AddShares(device, attribution, node_.agent.pid);
   if (!device.shares.empty()) used_devices_.insert(device.Uuid());
   saw_unlistable_device_ =
       saw_unlistable_device_ || !device.CurrentReadings()[Metric::kRunningProcesses];
   for (const DeviceInterval::Period& period : device.periods) {
     for (const Process& process : period.processes) {
-      if (attribution.in(process) > 0) used_devices_.insert(device.Uuid());
+      if (attribution.share_of(process) > 0) used_devices_.insert(device.Uuid());
       saw_unnamed_process_ = saw_unnamed_process_ || process.name.empty();
     }
   }
   DeviceInterval part = device.Part(from, to);
   // The command's processes used all their energy while it ran, even if the interval is longer.
-  part.interval.totals.Scale(Total::kEnergy, device.interval.Seconds() / part.interval.Seconds());
+  part.interval.totals.Scale(UsageTotal::kEnergy,
+                             device.interval.Seconds() / part.interval.Seconds());
   Charge(by_command_, part, attribution, FractionOfEnergy(part, attribution));
 }
 
@@ -145,7 +146,7 @@ void Measurement::AddGaps(UsageSummary& summary) {
 
 void Measurement::FetchEvents() {
   for (;;) {  // Each answer holds only one page of events.
-    api::Parameters parameters{{"after", std::to_string(last_event_)}};
+    api::QueryParameters parameters{{"after", std::to_string(last_event_)}};
     if (last_event_ == 0) parameters.emplace_back("since", FormatTime(began_));
     const auto records = selection_.Agent().Get(api::kEventsRoute, parameters);
     has_all_events_ = records && events_.size() < kMaxEvents;
@@ -156,7 +157,7 @@ void Measurement::FetchEvents() {
       const bool fatal = event.reason.severity > Health::kWarning;
       if (events_.size() >= kMaxEvents + (fatal ? kMaxExtraFatalEvents : 0)) continue;
       events_.push_back(event);
-      if (event.process && CommandAttribution().in(*event.process) > 0)
+      if (event.process && CommandAttribution().share_of(*event.process) > 0)
         faulting_pids_.insert(event.process->pid);
     }
   }
@@ -177,14 +178,15 @@ std::string Measurement::NotReportingAtEnd(const UsageSummary& summary) const {
 
 Attribution Measurement::CommandAttribution() {
   const bool same_pids = node_.agent.pid_namespace == OwnPidNamespace();
-  return {
-      .in = [this, same_pids](
-                const Process& process) { return same_pids && tree_.Contains(process) ? 1 : 0; },
-      .always_by_process = true};
+  return {.share_of =
+              [this, same_pids](const Process& process) {
+                return same_pids && tree_.Contains(process) ? 1 : 0;
+              },
+          .always_by_process = true};
 }
 
 std::string Measurement::WhyNotPerProcess() const {
-  if (node_.processes_shown == Visibility::kNone)
+  if (node_.processes_shown == ProcessVisibility::kNone)
     return "only the agent's public snapshot can be read here, which has no processes";
   if (node_.agent.pid_namespace != OwnPidNamespace())
     return "this container and the agent are in different PID namespaces";

@@ -22,8 +22,8 @@ class Measurement {
   struct MeasuredRun {
     Node node;
     UsageSummary summary;
-    std::string note;                 ///< Says why the figures are incomplete, or cover whole GPUs.
-    std::vector<Series> series = {};  ///< The devices' readings over time, whoever used them.
+    std::string note;  ///< Says why the figures are incomplete, or cover whole GPUs.
+    std::vector<UsageSeries> series = {};  ///< The devices' readings over time, whoever used them.
   };
 
   /// Call it just before the command starts.

@@ -5,9 +5,9 @@
 
 #include <thread>
 
+#include "api/gpu_documents.h"
 #include "api/page.h"
-#include "api/shapes.h"
-#include "api/usage_shapes.h"
+#include "api/usage_documents.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
@@ -57,7 +57,7 @@ std::string RunText(const RunOptions& options, const Measurement::MeasuredRun& r
                     const Terminal& terminal) {
   constexpr std::size_t kMaxCommandWidth = 60;
   const std::string what = fmt::format(
-      "{} {} after {}", Shortened(Printable(Join(options.command, " ")), kMaxCommandWidth),
+      "{} {} after {}", TruncateToWidth(Printable(Join(options.command, " ")), kMaxCommandWidth),
       DescribeExit(wait_status), ShowDuration(run.summary.seconds));
   return ReportTitle(run.node, what, terminal) + ShowSummary(run.summary, true, terminal) +
          (run.note.empty() ? "" : terminal.Wrap(run.note, TextStyle::kYellow));
@@ -73,7 +73,7 @@ Result<Fd> OpenReport(const std::string& path) {
 void WriteHtml(const Fd& file, const RunOptions& options, const Measurement::MeasuredRun& run,
                int wait_status) {
   const std::string history =
-      api::HistoryJson(run.node, run.summary, Resolution::kFull, run.series, kSummarised);
+      api::HistoryJson(run.node, run.summary, Resolution::kFull, run.series, kStatisticMetrics);
   std::ignore = ftruncate(file.Get(), 0);
   const Result<> written =
       WriteAll(file.Get(), api::HtmlReport(RunJson(options, run, wait_status), history));
@@ -92,7 +92,7 @@ Result<ExitStatus> RunAndMeasure(const CommonOptions& common, const RunOptions& 
   if (options.html == "-")
     return BadInput("--html needs a file", "the command has stdout to itself");
   const Fd html = options.html.empty() ? Fd() : TRY(OpenReport(options.html));
-  if (html && file && StampOf(options.html) == StampOf(options.output))
+  if (html && file && ReadFileStamp(options.html) == ReadFileStamp(options.output))
     return BadInput("--html and --output name the same file");
 
   Measurement measurement = TRY(Measurement::Begin(std::move(selection)));

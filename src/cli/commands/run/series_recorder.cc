@@ -26,8 +26,8 @@ void SeriesRecorder::Add(const std::string& uuid, const Interval& interval) {
     Append(track.points, point, track.step);
 }
 
-std::vector<Series> SeriesRecorder::SeriesOf(const UsageSummary& summary) const {
-  std::vector<Series> all;
+std::vector<UsageSeries> SeriesRecorder::SeriesOf(const UsageSummary& summary) const {
+  std::vector<UsageSeries> all;
   for (const UsageAccount& account : summary.accounts) {
     const auto track =
         tracks_.find(account.partition_uuid.empty() ? account.gpu_uuid : account.partition_uuid);

@@ -16,7 +16,7 @@ class SeriesRecorder {
   void Add(const std::string& uuid, const Interval& interval);
 
   /// Returns the series of the summary's devices.
-  std::vector<Series> SeriesOf(const UsageSummary& summary) const;
+  std::vector<UsageSeries> SeriesOf(const UsageSummary& summary) const;
 
  private:
   struct DeviceSeries {

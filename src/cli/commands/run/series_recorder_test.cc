@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::vector<Series> SeriesOver(int seconds) {
+std::vector<UsageSeries> SeriesOver(int seconds) {
   SeriesRecorder recorder;
   for (int second = 0; second < seconds; ++second) {
     Interval interval;
@@ -29,7 +29,7 @@ TEST(SeriesRecorder, PointsAreMergedOnlyOverTheLimit) {
 
 TEST(SeriesRecorder, ALongRunKeepsItsTimeAndItsPeakInFewPoints) {
   constexpr int kSeconds = 20'000;
-  const std::vector<Series> series = SeriesOver(kSeconds);
+  const std::vector<UsageSeries> series = SeriesOver(kSeconds);
   ASSERT_EQ(series.size(), 1);
   EXPECT_GE(series[0].points.size(), 200);
   EXPECT_LE(series[0].points.size(), 600);

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "base/formats/json_writer.h"
 #include "base/text/strings.h"
 #include "cli/render/terminal.h"
@@ -92,14 +92,14 @@ Result<ExitStatus> PrintFleetResults(const std::vector<NodeResult>& results, boo
                               [&](std::string_view document) { writer.Verbatim(document); });
     writer.Key("errors").Objects(failed, [&](const NodeResult* result) {
       writer.Field("node", result->node);
-      writer.Field("code", Word(result->error->code));
-      writer.Field("message", OneLine(*result->error));
+      writer.Field("code", EnumName(result->error->code));
+      writer.Field("message", MessageWithHint(*result->error));
       if (!result->json.empty()) writer.Key("command").Verbatim(Trim(result->json));
     });
   });
   TRY(Print(json ? std::move(writer).Finish() : text));
   for (const NodeResult* result : failed) {
-    const std::string message = OneLine(*result->error);
+    const std::string message = MessageWithHint(*result->error);
     Warn(message.starts_with(result->node + ' ') ? message
                                                  : fmt::format("{}: {}", result->node, message));
   }

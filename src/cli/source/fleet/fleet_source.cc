@@ -17,11 +17,11 @@ class FleetNodeClient : public NodeClient {
 
   Result<Node> Read() override { return ReadFleetNode(client_, name_, WithGpus({})); }
 
-  Result<> ReadEvents(const api::Parameters& period, bool /*follow*/,
+  Result<> ReadEvents(const api::QueryParameters& period, bool /*follow*/,
                       EventCursor& cursor) override {
-    const api::Parameters after{{"after", std::to_string(cursor.last_id)}};
+    const api::QueryParameters after{{"after", std::to_string(cursor.last_id)}};
     auto reply = wire::DecodeRecord<wire::UsageReply>(TRY(client_.Call(
-        "GET", api::RouteOf(name_, "events"), WithGpus(cursor.last_id > 0 ? after : period))));
+        "GET", api::NodeRoute(name_, "events"), WithGpus(cursor.last_id > 0 ? after : period))));
     if (!reply) return Fail(ErrorCode::kBadAnswer, "the answer is damaged");
     if (cursor.IsAtStart() || !reply->events.empty()) {
       // This ignores --gpu, which may select a card that has left the node.
@@ -36,7 +36,7 @@ class FleetNodeClient : public NodeClient {
   Result<Receipt> Run(const Command& command) override { return client_.Run(name_, command); }
 
  private:
-  api::Parameters WithGpus(api::Parameters parameters) const {
+  api::QueryParameters WithGpus(api::QueryParameters parameters) const {
     for (const std::string& gpu : common_.gpus) parameters.emplace_back("gpu", gpu);
     return parameters;
   }
@@ -65,7 +65,7 @@ class FleetSource : public NodeSource {
     });
   }
 
-  Result<AuditEntries> ReadAudit(api::Parameters parameters) override {
+  Result<AuditEntries> ReadAudit(api::QueryParameters parameters) override {
     parameters.emplace_back("node", Join(common_.nodes, ","));
     return AuditEntries{TRY(client_.Ask("GET", api::kAuditRoute, parameters)).receipts};
   }
@@ -84,15 +84,15 @@ class FleetSource : public NodeSource {
 }  // namespace
 
 Result<api::FleetClient> OpenFleetClient(const CommonOptions& common) {
-  const config::FleetAccess access = TRY(config::FindFleet(TRY(config::Load(common.flags))));
+  const config::FleetAccess access = TRY(config::FindFleetAccess(TRY(config::Load(common.flags))));
   return api::FleetClient::Open(access.servers, access.token, access.authorities);
 }
 
 Result<Node> ReadFleetNode(api::FleetClient& client, const std::string& name,
-                           const api::Parameters& parameters) {
-  auto node = wire::Decode(TRY(client.Call("GET", api::RouteOf(name, "gpus"), parameters)));
+                           const api::QueryParameters& parameters) {
+  auto node = wire::Decode(TRY(client.Call("GET", api::NodeRoute(name, "gpus"), parameters)));
   if (!node) return Fail(ErrorCode::kBadAnswer, node.error().message);
-  MoveToClock(*node, SinceBoot());
+  ConvertToLocalClock(*node, SinceBoot());
   return *std::move(node);
 }
 

@@ -15,7 +15,7 @@ Result<api::FleetClient> OpenFleetClient(const CommonOptions& common);
 
 /// Returns a node's snapshot, with its times converted to this machine's clock.
 Result<Node> ReadFleetNode(api::FleetClient& client, const std::string& name,
-                           const api::Parameters& parameters);
+                           const api::QueryParameters& parameters);
 
 /// `client` and `common` must outlive the source.
 std::unique_ptr<NodeSource> NewFleetSource(api::FleetClient& client, const CommonOptions& common);

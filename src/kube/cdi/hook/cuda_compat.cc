@@ -81,7 +81,7 @@ std::optional<std::string> FindUsableCudaCompat(const std::string& container_roo
   const std::vector<std::int64_t> driver = ParseVersion(driver_version);
   if (directory.empty() || driver.empty()) return std::nullopt;
 
-  const std::string seen = Under(container_root, directory);
+  const std::string seen = PathUnder(container_root, directory);
   std::vector<std::int64_t> compat;
   Fd library;
   for (const std::string& name : ListDirectory(seen)) {
@@ -96,8 +96,8 @@ std::optional<std::string> FindUsableCudaCompat(const std::string& container_roo
   if (!library) return std::nullopt;
 
   // An older library has no note, and is used only if it is of a later branch than the driver.
-  const Result<Yaml> note = ParseJson(ReadCompatNote(library));
-  const auto is_drivers_branch = [&](const Yaml& branch) {
+  const Result<DocumentValue> note = ParseJson(ReadCompatNote(library));
+  const auto is_drivers_branch = [&](const DocumentValue& branch) {
     return ParseInteger(branch.text) == driver.front();
   };
   const bool usable = note ? compat > driver && std::ranges::any_of(At(*note, {"Driver"}).Items(),

@@ -23,16 +23,17 @@ constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
 
 /// The runtime writes the container's state to stdin, as the OCI runtime specification defines it.
 Result<std::string> FindContainerRoot() {
-  const Yaml state = TRY(ParseJson(TRY(ReadAll(STDIN_FILENO, kMaxFileBytes, "stdin"))));
+  const DocumentValue state = TRY(ParseJson(TRY(ReadAll(STDIN_FILENO, kMaxFileBytes, "stdin"))));
   const std::string bundle = TRY(TRY(state.Member("bundle"))->Text());
-  const Yaml config = TRY(ParseJson(TRY(ReadFile(bundle + "/config.json", kMaxFileBytes))));
+  const DocumentValue config =
+      TRY(ParseJson(TRY(ReadFile(bundle + "/config.json", kMaxFileBytes))));
   const std::string root = TRY(TRY(TRY(config.Member("root"))->Member("path"))->Text());
   return root.starts_with('/') ? root : fmt::format("{}/{}", bundle, root);
 }
 
 /// Makes the directory if need be. Fails for a link, and for a volume that is mounted there.
 Result<> PrepareImageDirectory(const std::string& root, std::string_view path) {
-  const std::string directory = Under(root, path);
+  const std::string directory = PathUnder(root, path);
   if (mkdir(directory.c_str(), 0755) == 0) chmod(directory.c_str(), 0755);
   struct stat of_root{};
   struct stat of_directory{};
@@ -54,7 +55,7 @@ Result<> ReplaceImageFile(const std::string& path, std::string_view bytes) {
 Result<std::string> ReadLdCache(const std::string& root) {
   const std::string real = RealPathUnder(root, "/etc/ld.so.cache");
   if (real.empty()) return "";
-  const std::string path = Under(root, real);
+  const std::string path = PathUnder(root, real);
   if (struct stat status{}; lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
     return Fail("the container's /etc/ld.so.cache is not a regular file");
   const Fd file = TRY(Open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
@@ -69,7 +70,7 @@ Result<> UpdateLdCache(std::string_view driver_version, std::span<char*> driver_
     libraries[path.substr(path.rfind('/') + 1)] = path;
   const std::optional<std::string> compat = FindUsableCudaCompat(root, driver_version);
   if (compat) {
-    for (const std::string& name : ListDirectory(Under(root, *compat))) {
+    for (const std::string& name : ListDirectory(PathUnder(root, *compat))) {
       if (name.contains(".so")) libraries[name] = fmt::format("{}/{}", *compat, name);
     }
   }
@@ -95,7 +96,7 @@ int main(int argc, char** argv) {
     // cache.
     if (const Result<> updated = kube::cdi::UpdateLdCache(arguments[1], arguments.subspan(2));
         !updated)
-      fmt::print(stderr, "gpuward-cdi-hook: {}\n", OneLine(updated.error()));
+      fmt::print(stderr, "gpuward-cdi-hook: {}\n", MessageWithHint(updated.error()));
     return ExitStatus::kDone;
   });
 }

@@ -1,4 +1,4 @@
-#include "store/database.h"
+#include "store/sqlite.h"
 
 #include <fcntl.h>
 #include <sqlite3.h>
@@ -32,7 +32,7 @@ struct ParameterBinder {
   int position;
 };
 
-class SteppedRow final : public Row {
+class SteppedRow final : public SqlRow {
  public:
   explicit SteppedRow(sqlite3_stmt* statement) : statement_(statement) {}
 
@@ -67,10 +67,11 @@ int Connect(const std::string& path, const char* locking, sqlite3*& handle) {
 
 }  // namespace
 
-Result<std::unique_ptr<Database>> Database::Open(const std::string& path, Schema schema) {
+Result<std::unique_ptr<SqliteDatabase>> SqliteDatabase::Open(const std::string& path,
+                                                             SqlSchema schema) {
   // SQLite would create the file readable by everybody. The -wal and -shm files get the same mode.
   if (!Exists(path)) TRY(gpuward::Open(path, O_WRONLY | O_CREAT, 0600));
-  std::unique_ptr<Database> database(new Database(path, schema));
+  std::unique_ptr<SqliteDatabase> database(new SqliteDatabase(path, schema));
   sqlite3*& handle = database->handle_;
   int status = Connect(path, "PRAGMA locking_mode = NORMAL", handle);
   if (status == SQLITE_IOERR_SHMSIZE || status == SQLITE_IOERR_SHMOPEN) {
@@ -94,18 +95,18 @@ Result<std::unique_ptr<Database>> Database::Open(const std::string& path, Schema
   return database;
 }
 
-Database::~Database() {
+SqliteDatabase::~SqliteDatabase() {
   for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
   if (writable_ && !damaged_)
     sqlite3_db_config(handle_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
   sqlite3_close(handle_);
 }
 
-Result<> Database::MakeWritable() {
+Result<> SqliteDatabase::MakeWritable() {
   if (writable_) return {};
   std::string verdict;
-  TRY(Run("PRAGMA quick_check(1)", {}, [&](const Row& row) { verdict = row.Bytes(0); }));
-  if (verdict != "ok") return Damage(verdict.substr(verdict.rfind('\n') + 1));
+  TRY(Run("PRAGMA quick_check(1)", {}, [&](const SqlRow& row) { verdict = row.Bytes(0); }));
+  if (verdict != "ok") return MarkDamaged(verdict.substr(verdict.rfind('\n') + 1));
   // This setting takes effect only in an empty file. In any other file it would be a needless
   // write, which fails on a full disk.
   if (version_ == 0) TRY(Script("PRAGMA auto_vacuum = INCREMENTAL"));
@@ -121,15 +122,15 @@ Result<> Database::MakeWritable() {
   return {};
 }
 
-Result<> Database::Execute(std::string_view sql, std::initializer_list<Value> values,
-                           const std::function<void(const Row&)>& each) {
-  if (damaged_) return Damage("an earlier operation found the damage");
+Result<> SqliteDatabase::Execute(std::string_view sql, std::initializer_list<SqlValue> values,
+                                 const std::function<void(const SqlRow&)>& each) {
+  if (damaged_) return MarkDamaged("an earlier operation found the damage");
   sqlite3_stmt*& statement = statements_[sql];
   if (!statement && sqlite3_prepare_v2(handle_, sql.data(), static_cast<int>(sql.size()),
                                        &statement, nullptr) != SQLITE_OK) {
     return LastError();
   }
-  for (int position = 0; const Value& value : values)
+  for (int position = 0; const SqlValue& value : values)
     std::visit(ParameterBinder{statement, ++position}, value);
   int status = SQLITE_ROW;
   while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
@@ -140,7 +141,7 @@ Result<> Database::Execute(std::string_view sql, std::initializer_list<Value> va
   return outcome;
 }
 
-Result<> Database::Transact(bool durable, const std::function<Result<>()>& body) {
+Result<> SqliteDatabase::Transact(bool durable, const std::function<Result<>()>& body) {
   TRY(Script(durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL"));
   TRY(Run("BEGIN IMMEDIATE"));
   Result<> outcome = body();
@@ -149,29 +150,29 @@ Result<> Database::Transact(bool durable, const std::function<Result<>()>& body)
   return outcome;
 }
 
-Result<std::int64_t> Database::BytesInUse() {
+Result<std::int64_t> SqliteDatabase::BytesInUse() {
   const std::int64_t pages =
       TRY(Integer("PRAGMA page_count")) - TRY(Integer("PRAGMA freelist_count"));
   return pages * TRY(Integer("PRAGMA page_size"));
 }
 
-Result<> Database::Script(const std::string& sql) {
-  if (damaged_) return Damage("an earlier operation found the damage");
+Result<> SqliteDatabase::Script(const std::string& sql) {
+  if (damaged_) return MarkDamaged("an earlier operation found the damage");
   if (sqlite3_exec(handle_, sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK)
     return LastError();
   return {};
 }
 
-Failure Database::LastError() {
+Failure SqliteDatabase::LastError() {
   const int code = sqlite3_errcode(handle_);
-  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) return Damage(sqlite3_errmsg(handle_));
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) return MarkDamaged(sqlite3_errmsg(handle_));
   if (code == SQLITE_FULL || (code == SQLITE_IOERR && sqlite3_system_errno(handle_) == ENOSPC)) {
     return Fail(fmt::format("cannot write {}: the disk is full", path_), "free some disk space");
   }
   return Fail(fmt::format("cannot use {}: {}", path_, sqlite3_errmsg(handle_)));
 }
 
-Failure Database::Damage(std::string_view what) {
+Failure SqliteDatabase::MarkDamaged(std::string_view what) {
   damaged_ = true;
   return Fail(
       fmt::format("{} is damaged ({})", path_, what),

@@ -12,11 +12,13 @@
 namespace gpuward::api {
 
 /// The health of a whole node. The numbers are the exit statuses of a Nagios check.
-enum class Verdict { kOk, kWarning, kCritical, kUnknown };
-constexpr auto WordsOf(Verdict) { return Words("ok", "warning", "critical", "unknown"); }
+enum class NodeHealthStatus { kOk, kWarning, kCritical, kUnknown };
+constexpr auto EnumNamesOf(NodeHealthStatus) {
+  return NameList("ok", "warning", "critical", "unknown");
+}
 
 /// Returns `kUnknown` if the node has no GPU, is still starting, or has a stale snapshot.
-Verdict VerdictOn(const Node& node);
+NodeHealthStatus HealthStatusOf(const Node& node);
 
 std::string HealthJson(const Node& node);
 

@@ -26,7 +26,7 @@ std::string TokensJson(std::span<const Token> tokens, std::string_view secret = 
 /// so the token's holder can verify the server without a CA file.
 std::string TokenText(std::string_view secret, std::string_view pin);
 /// Returns the token's pin, or nothing if the text is not a token.
-std::optional<std::string> PinIn(std::string_view token);
+std::optional<std::string> AuthorityPinOf(std::string_view token);
 
 /// Writes one node of /v1/map, in a form that is compact enough for a large fleet. The health and
 /// readings of a node that is not connected are null.

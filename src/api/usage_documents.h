@@ -23,7 +23,7 @@ std::string StatsJson(const Node& node, const UsageSummary& summary,
 std::string JobsJson(const Node& node, std::span<const Job> jobs,
                      std::string_view store_error = {});
 std::string HistoryJson(const Node& node, const UsageSummary& span, Resolution resolution,
-                        std::span<const Series> all, std::span<const Metric> metrics,
+                        std::span<const UsageSeries> all, std::span<const Metric> metrics,
                         std::string_view store_error = {});
 
 }  // namespace gpuward::api

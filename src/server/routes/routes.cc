@@ -1,6 +1,6 @@
-#include "server/routes/table.h"
+#include "server/routes/routes.h"
 
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 #include "api/openapi.h"
 #include "api/page.h"
 #include "api/router.h"
@@ -89,7 +89,7 @@ const api::Router& ServerRouter() {
 }
 
 AsyncResponse OpenApi(const ServerRequest&) {
-  static const net::Response description = api::JsonResponse(
+  static const net::HttpResponse description = api::JsonResponse(
       api::OpenApiJson("gpuward's fleet server",
                        "The x-role of an operation is the lowest role whose token may use it.",
                        ServerRouter().Routes()));
@@ -112,7 +112,7 @@ Result<> CheckRole(const Token& token, Role needed) {
   if (needed == kJoin ? token.role == kJoin : token.role >= needed) return {};
   return Fail(ErrorCode::kNotPermitted,
               fmt::format("this request needs the role {}, but the token {} has the role {}",
-                          Word(needed), token.name, Word(token.role)));
+                          EnumName(needed), token.name, EnumName(token.role)));
 }
 
 /// Checks the token and its role, and then runs the handler. An error in the parameters is sent
@@ -120,20 +120,22 @@ Result<> CheckRole(const Token& token, Role needed) {
 net::Coroutine AuthenticateAndHandle(const ServerRoute& row, std::shared_ptr<ServerRequest> owner,
                                      Result<api::RequestParameters> parameters) {
   const std::shared_ptr<ServerRequest> request = std::move(owner);
-  const Services& services = request->services;
-  const auto refuse = [&](const Error& error) { request->exchange->Reply(api::Problem(error)); };
+  const RouteServices& services = request->services;
+  const auto refuse = [&](const Error& error) {
+    request->exchange->Reply(api::ProblemResponse(error));
+  };
   const auto found = co_await services.database_worker.Run(
       [hash = request->token_hash](FleetStore& records) { return records.FindToken(hash); });
   // The caller is still unknown, so the database's own message is not shown.
   if (!found) co_return refuse({ErrorCode::kDatabaseUnavailable, "the database does not answer"});
   if (const Result<> valid = CheckToken(*found, *row.route.role); !valid) {
-    services.login_throttle.Fail(request->address, request->token_hash, SinceBoot());
+    services.login_throttle.RecordFailure(request->address, request->token_hash, SinceBoot());
     LogWarning("{} token has come from {}", *found ? "an expired" : "a wrong", request->address);
     co_return refuse(valid.error());
   }
   const Result<> synced = co_await services.registry_sync.CatchUp(services.database_worker);
-  if (!synced) co_return refuse({ErrorCode::kDatabaseUnavailable, OneLine(synced.error())});
-  services.login_throttle.Succeed(request->token_hash);
+  if (!synced) co_return refuse({ErrorCode::kDatabaseUnavailable, MessageWithHint(synced.error())});
+  services.login_throttle.RecordSuccess(request->token_hash);
   request->token = **found;
 
   // RunCommand refuses a viewer itself, so that the attempt appears in the audit log.
@@ -147,14 +149,14 @@ net::Coroutine AuthenticateAndHandle(const ServerRoute& row, std::shared_ptr<Ser
 }
 
 /// Makes the checks that need no database, and returns the deferred response.
-Result<net::Response> BeginRequest(api::Router::Match match, const net::Request& http,
-                                   const Services& services) {
+Result<net::HttpResponse> BeginRequest(api::Router::Match match, const net::HttpRequest& http,
+                                       const RouteServices& services) {
   const ServerRoute& row = kRoutes[match.row];
   const auto request = std::make_shared<ServerRequest>(services);
   request->path_value = Lower(match.path_value.substr(0, 256));
   request->address = http.peer.address;
   request->encoded = http.accept == api::kRecordsType;
-  request->gzip = net::TakesGzip(http.accept_encoding);
+  request->gzip = net::AcceptsGzip(http.accept_encoding);
   if (row.route.role) {
     constexpr std::string_view kScheme = "bearer ";
     if (!Lower(http.authorization).starts_with(kScheme)) {
@@ -162,13 +164,13 @@ Result<net::Response> BeginRequest(api::Router::Match match, const net::Request&
                   "send one as \"Authorization: Bearer TOKEN\"");
     }
     request->token_hash = net::Sha256(Trim(http.authorization.substr(kScheme.size())));
-    if (!services.login_throttle.Admits(request->address, request->token_hash, SinceBoot())) {
+    if (!services.login_throttle.Allows(request->address, request->token_hash, SinceBoot())) {
       return Fail(ErrorCode::kTooManyFailures, "too many wrong tokens have come from this address",
                   "wait a while");
     }
   }
   const auto start = [&row, request, parameters = std::move(match.parameters)](
-                         std::shared_ptr<net::Exchange> exchange) {
+                         std::shared_ptr<net::Responder> exchange) {
     request->exchange = std::move(exchange);
     if (row.route.role) {
       AuthenticateAndHandle(row, request, parameters);
@@ -176,13 +178,13 @@ Result<net::Response> BeginRequest(api::Router::Match match, const net::Request&
       row.handler(*request);
     }
   };
-  return net::Response{.later = start,
-                       .extra_time = row.handler == routes::RunCommand ? kMaxCommandTime : 0s};
+  return net::HttpResponse{.deferred = start,
+                           .extra_time = row.handler == routes::RunCommand ? kMaxCommandTime : 0s};
 }
 
 }  // namespace
 
-net::Response Answer(const net::Request& request, const Services& services) {
+net::HttpResponse HandleRequest(const net::HttpRequest& request, const RouteServices& services) {
   return ServerRouter().Dispatch(request, [&](api::Router::Match match) {
     return api::ResponseOrProblem(BeginRequest(std::move(match), request, services));
   });

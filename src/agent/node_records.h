@@ -12,14 +12,14 @@
 
 namespace gpuward::agent {
 
-class Recorder {
+class NodeRecords {
  public:
   /// If `database` is empty, everything stays in memory and `health.on_change` is never run.
   /// `publish_soon` is called whenever a new snapshot is needed.
-  Recorder(net::EventLoop& loop, const Machine& machine, const std::string& database,
-           const std::string& runtime_dir, const net::Task& publish_soon);
+  NodeRecords(net::EventLoop& loop, const Machine& machine, const std::string& database,
+              const std::string& runtime_dir, const net::Task& publish_soon);
 
-  void Configure(const config::Policy& policy);
+  void Configure(const config::NodePolicy& policy);
 
   /// Returns whether the agent has a database. An on-demand agent has none.
   bool IsPersistent() const { return persistent_; }
@@ -29,17 +29,17 @@ class Recorder {
   std::int64_t NextId(WallTime now);
 
   /// Asks for a snapshot, and calls `done` once everything up to that snapshot has been saved.
-  void AfterNextTake(net::Task done) { writer_.AfterNextSave(std::move(done)); }
+  void AfterNextSave(net::Task done) { writer_.AfterNextSave(std::move(done)); }
 
   /// Returns the latest snapshot, which is the one that the records reflect.
   const std::shared_ptr<const Node>& LastNode() const { return writer_.LastNode(); }
 
-  StoreWorker& TheArchive() { return store_worker_; }
-  HealthMonitor& TheMonitor() { return monitor_; }
-  EventFeed& TheFeed() { return feed_; }
+  StoreWorker& Store() { return store_worker_; }
+  HealthMonitor& Monitor() { return monitor_; }
+  EventFeed& Feed() { return feed_; }
   Accounting& UsageAccounting() { return accounting_; }
-  JobTracker& TheJobs() { return accounting_.TheJobs(); }
-  const RecentHistory& TheHistory() const { return accounting_.TheHistory(); }
+  JobTracker& Jobs() { return accounting_.Jobs(); }
+  const RecentHistory& History() const { return accounting_.History(); }
   RecordWriter& Writer() { return writer_; }
 
  private:

@@ -1,4 +1,4 @@
-#include "agent/recorder.h"
+#include "agent/node_records.h"
 
 #include <unistd.h>
 
@@ -9,8 +9,8 @@
 
 namespace gpuward::agent {
 
-Recorder::Recorder(net::EventLoop& loop, const Machine& machine, const std::string& database,
-                   const std::string& runtime_dir, const net::Task& publish_soon)
+NodeRecords::NodeRecords(net::EventLoop& loop, const Machine& machine, const std::string& database,
+                         const std::string& runtime_dir, const net::Task& publish_soon)
     : persistent_(!database.empty()),
       store_worker_(loop, database, publish_soon),
       stored_(store_worker_.Load()),
@@ -30,13 +30,13 @@ Recorder::Recorder(net::EventLoop& loop, const Machine& machine, const std::stri
   });
 }
 
-void Recorder::Configure(const config::Policy& policy) {
+void NodeRecords::Configure(const config::NodePolicy& policy) {
   monitor_.Configure(policy.health);
   if (persistent_) feed_.SetCommand(policy.health.on_change);
   writer_.SetMaxBytes(policy.history_bytes);
 }
 
-std::int64_t Recorder::NextId(WallTime now) {
+std::int64_t NodeRecords::NextId(WallTime now) {
   return last_id_ = std::max<std::int64_t>(last_id_ + 1,
                                            now.time_since_epoch() / std::chrono::milliseconds(1));
 }

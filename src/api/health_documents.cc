@@ -1,28 +1,28 @@
-#include "api/health_shapes.h"
+#include "api/health_documents.h"
 
 #include <algorithm>
 
-#include "api/shapes.h"
+#include "api/gpu_documents.h"
 #include "base/time/clock.h"
 
 namespace gpuward::api {
 
-Verdict VerdictOn(const Node& node) {
+NodeHealthStatus HealthStatusOf(const Node& node) {
   if (node.gpus.empty() || !node.ready || IsStale(node, SinceBoot(), BootId()))
-    return Verdict::kUnknown;
+    return NodeHealthStatus::kUnknown;
   const Health worst = std::ranges::max(node.gpus, {}, &Gpu::health).health;
-  if (worst > Health::kWarning) return Verdict::kCritical;
+  if (worst > Health::kWarning) return NodeHealthStatus::kCritical;
   const bool driver_has_problem = std::ranges::any_of(
       node.drivers, [](const DriverStatus& driver) { return driver.state != DriverState::kOk; });
   return worst == Health::kWarning || driver_has_problem || !node.agent.store_error.empty()
-             ? Verdict::kWarning
-             : Verdict::kOk;
+             ? NodeHealthStatus::kWarning
+             : NodeHealthStatus::kOk;
 }
 
 std::string HealthJson(const Node& node) {
   return JsonObject([&](JsonWriter& json) {
     WriteHeading(json, node);
-    json.Field("status", Word(VerdictOn(node)));
+    json.Field("status", EnumName(HealthStatusOf(node)));
     json.Key("store_error").TextOrNull(node.agent.store_error);
     json.Key("kernel_log_error").TextOrNull(node.agent.kernel_log_error);
     json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) {
@@ -38,14 +38,14 @@ std::string HealthJson(const Node& node) {
 void WriteEvent(JsonWriter& json, const Event& event) {
   json.Field("id", event.id);
   json.Field("time", FormatTime(event.reason.since));
-  json.Field("kind", Word(event.kind));
+  json.Field("kind", EnumName(event.kind));
   json.Field("code", event.reason.code);
-  json.Field("severity", Word(event.reason.severity));
-  json.Field("cause", Word(event.cause));
+  json.Field("severity", EnumName(event.reason.severity));
+  json.Field("cause", EnumName(event.cause));
   json.Field("index", event.index);
   json.Field("uuid", event.uuid);
   json.Key("partition_uuid").TextOrNull(event.partition_uuid);
-  json.Field("health", Word(event.health));
+  json.Field("health", EnumName(event.health));
   json.Field("message", event.reason.message);
   json.Key("action").TextOrNull(event.reason.action);
   json.Field("xid", event.xid);

@@ -1,4 +1,4 @@
-#include "api/shapes.h"
+#include "api/gpu_documents.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

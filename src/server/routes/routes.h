@@ -6,6 +6,6 @@
 
 namespace gpuward::server {
 
-net::Response Answer(const net::Request& request, const Services& services);
+net::HttpResponse HandleRequest(const net::HttpRequest& request, const RouteServices& services);
 
 }  // namespace gpuward::server

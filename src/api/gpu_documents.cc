@@ -1,4 +1,4 @@
-#include "api/shapes.h"
+#include "api/gpu_documents.h"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@
 namespace gpuward::api {
 namespace {
 
-void WriteReadings(JsonWriter& json, const Readings& readings, Level level) {
+void WriteReadings(JsonWriter& json, const Readings& readings, DeviceLevel level) {
   json.Key("metrics").Object([&] {
     for (const MetricInfo& metric : Catalogue()) {
       const Reading& reading = readings[metric.id];
@@ -20,21 +20,21 @@ void WriteReadings(JsonWriter& json, const Readings& readings, Level level) {
   json.Key("missing").Object([&] {
     for (const MetricInfo& metric : Catalogue()) {
       const Reading& reading = readings[metric.id];
-      if (!reading && metric.AppliesTo(level)) json.Field(metric.key, Word(reading.error()));
+      if (!reading && metric.AppliesTo(level)) json.Field(metric.key, EnumName(reading.error()));
     }
   });
 }
 
 void WriteReason(JsonWriter& json, const HealthReason& reason) {
   json.Field("code", reason.code);
-  json.Field("severity", Word(reason.severity));
+  json.Field("severity", EnumName(reason.severity));
   json.Field("message", reason.message);
   json.Field("since", FormatTime(reason.since));
   json.Field("action", reason.action);
 }
 
 void WriteOwner(JsonWriter& json, const Owner& owner) {
-  json.Field("kind", Word(owner.kind));
+  json.Field("kind", EnumName(owner.kind));
   json.Field("id", owner.id);
   if (owner.kind != OwnerKind::kPod) return;
   json.Key("namespace").TextOrNull(owner.pod_namespace);
@@ -49,9 +49,9 @@ void WritePartition(JsonWriter& json, DeviceRef device) {
   json.Key("profile").TextOrNull(partition.profile);
   json.Field("gpu_instance", partition.gpu_instance);
   json.Field("compute_instance", partition.compute_instance);
-  json.Field("health", Word(device.gpu->health));
-  json.Field("allocation", Word(partition.allocation));
-  WriteReadings(json, partition.readings, Level::kPartition);
+  json.Field("health", EnumName(device.gpu->health));
+  json.Field("allocation", EnumName(partition.allocation));
+  WriteReadings(json, partition.readings, DeviceLevel::kPartition);
 }
 
 void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
@@ -59,14 +59,14 @@ void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
   WriteIdentity(json, gpu);
   json.Key("pci_id").TextOrNull(gpu.identity.pci_id);
   json.Field("minor", gpu.identity.minor);
-  json.Field("numa_node", sample.wiring.numa_node);
+  json.Field("numa_node", sample.topology.numa_node);
   json.Key("attributes").Object([&] {
     for (const Attribute& attribute : sample.attributes) json.Field(attribute.key, attribute.value);
   });
   json.Field("age_seconds", AgeOf(gpu, now));
   WriteHealth(json, gpu);
-  json.Key("compute_mode").TextOrNull(sample.compute_mode ? Word(*sample.compute_mode) : "");
-  json.Field("allocation", Word(gpu.allocation));
+  json.Key("compute_mode").TextOrNull(sample.compute_mode ? EnumName(*sample.compute_mode) : "");
+  json.Field("allocation", EnumName(gpu.allocation));
   json.Key("claims").Objects(gpu.claims, [&](const Claim& claim) {
     json.Key("owner").Object([&] { WriteOwner(json, claim.owner); });
     json.Key("partition_uuid").TextOrNull(claim.partition_uuid);
@@ -74,16 +74,16 @@ void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
     json.Field("utilization_share_ratio", claim.utilization_ratio);
   });
   json.Field("suspended", sample.suspended);
-  WriteReadings(json, sample.readings, Level::kGpu);
+  WriteReadings(json, sample.readings, DeviceLevel::kGpu);
   json.Key("engines").Objects(sample.engines, [&](const Engine& engine) {
-    json.Field("kind", Word(engine.kind));
+    json.Field("kind", EnumName(engine.kind));
     json.Field("instance", engine.instance);
     json.Field("tile", engine.tile);
     json.Field(InfoOf(Metric::kUtilization).key, engine.utilization_ratio);
   });
   json.Key("tiles").Objects(sample.tiles, [&](const Tile& tile) {
     json.Field("tile", &tile - sample.tiles.data());
-    WriteReadings(json, tile.readings, Level::kTile);
+    WriteReadings(json, tile.readings, DeviceLevel::kTile);
   });
   json.Key("partitions").Objects(sample.partitions, [&](const Partition& p) {
     WritePartition(json, {&gpu, &p});
@@ -92,10 +92,10 @@ void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
 }
 
 void WritePeer(JsonWriter& json, const Gpu& gpu, const Gpu& peer) {
-  const Connection connection = ConnectionBetween(gpu, peer);
+  const GpuConnection connection = ConnectionBetween(gpu, peer);
   json.Field("index", peer.index);
   json.Field("uuid", peer.identity.uuid);
-  json.Field("pcie", Word(connection.pcie));
+  json.Field("pcie", EnumName(connection.pcie));
   json.Field("links", connection.links);
   json.Field("through_switch", connection.switched);
 }
@@ -104,7 +104,7 @@ void WritePeer(JsonWriter& json, const Gpu& gpu, const Gpu& peer) {
 
 void WriteHeading(JsonWriter& json, const Node& node) {
   json.Field("node", node.name);
-  json.Field("source", Word(node.source));
+  json.Field("source", EnumName(node.source));
   json.Field("simulated", !node.simulation.empty());
   json.Field("time", FormatTime(node.time));
 }
@@ -112,13 +112,13 @@ void WriteHeading(JsonWriter& json, const Node& node) {
 void WriteIdentity(JsonWriter& json, const Gpu& gpu) {
   json.Field("index", gpu.index);
   json.Field("uuid", gpu.identity.uuid);
-  json.Field("vendor", Word(gpu.vendor));
+  json.Field("vendor", EnumName(gpu.vendor));
   json.Key("name").TextOrNull(gpu.identity.name);
   json.Key("pci_address").TextOrNull(gpu.identity.pci_address);
 }
 
 void WriteHealth(JsonWriter& json, const Gpu& gpu) {
-  json.Field("health", Word(gpu.health));
+  json.Field("health", EnumName(gpu.health));
   json.Key("reasons").Objects(gpu.reasons, [&](const HealthReason& r) { WriteReason(json, r); });
   json.Key("notices").Objects(gpu.notices, [&](const HealthReason& r) { WriteReason(json, r); });
 }
@@ -128,8 +128,8 @@ void WriteProcess(JsonWriter& json, const Process& process) {
   json.Key("name").TextOrNull(process.name);
   json.Key("user").TextOrNull(process.user);
   json.Field("uid", process.uid);
-  json.Key("contexts").Array(kAll<ContextKind>, [&](ContextKind kind) {
-    if (process.Has(kind)) json.Value(Word(kind));
+  json.Key("contexts").Array(kAllValues<ContextKind>, [&](ContextKind kind) {
+    if (process.Has(kind)) json.Value(EnumName(kind));
   });
   json.Key("partition_uuid").TextOrNull(process.partition_uuid);
   json.Field("memory_used_bytes", process.memory_used_bytes);
@@ -140,10 +140,10 @@ void WriteProcess(JsonWriter& json, const Process& process) {
 std::string GpusJson(const Node& node, std::chrono::nanoseconds now) {
   return JsonObject([&](JsonWriter& json) {
     WriteHeading(json, node);
-    json.Field("processes_shown", Word(node.processes_shown));
+    json.Field("processes_shown", EnumName(node.processes_shown));
     json.Key("drivers").Objects(node.drivers, [&](const DriverStatus& driver) {
-      json.Field("vendor", Word(driver.vendor));
-      json.Field("state", Word(driver.state));
+      json.Field("vendor", EnumName(driver.vendor));
+      json.Field("state", EnumName(driver.state));
       json.Field("version", driver.version);
       json.Field("message", driver.message);
     });
@@ -156,8 +156,8 @@ std::string TopologyJson(const Node& node) {
     WriteHeading(json, node);
     json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) {
       WriteIdentity(json, gpu);
-      json.Field("numa_node", gpu.sample.wiring.numa_node);
-      json.Key("cpus").TextOrNull(gpu.sample.wiring.cpus);
+      json.Field("numa_node", gpu.sample.topology.numa_node);
+      json.Key("cpus").TextOrNull(gpu.sample.topology.cpus);
       json.Key("peers").Array(node.gpus, [&](const Gpu& peer) {
         if (&peer != &gpu) json.Object([&] { WritePeer(json, gpu, peer); });
       });

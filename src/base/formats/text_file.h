@@ -15,7 +15,7 @@ inline constexpr std::size_t kMaxTextFileBytes = std::size_t{256} * 1024;
 Result<std::string> ReadInputFile(const std::string& path);
 
 /// Removes a leading byte order mark, and converts every line ending to `\n`.
-std::string CleanText(std::string_view bytes);
+std::string NormalizeText(std::string_view bytes);
 
 /// Refuses text that has a NUL byte, as UTF-16 and binary files do. The error names the file and
 /// the line, so the text must already have `\n` line endings.
@@ -29,7 +29,7 @@ Result<> CheckUtf8(std::string_view text, const std::string& file);
 /// the file and the line to the error.
 Result<> CheckNoHiddenSpace(std::string_view text);
 
-/// Reads the file, and applies `CleanText` and `CheckUtf8`. Any failure counts as bad input.
+/// Reads the file, and applies `NormalizeText` and `CheckUtf8`. Any failure counts as bad input.
 Result<std::string> ReadTextFile(const std::string& path,
                                  std::size_t max_bytes = kMaxTextFileBytes);
 

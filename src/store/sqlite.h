@@ -13,15 +13,15 @@ struct sqlite3_stmt;
 
 namespace gpuward::store {
 
-class Database final : public Connection {
+class SqliteDatabase final : public SqlConnection {
  public:
   /// Creates the file if it is missing, and writes nothing to an existing file. Fails if the file
   /// is damaged, belongs to another program or comes from a later release.
-  static Result<std::unique_ptr<Database>> Open(const std::string& path, Schema schema);
+  static Result<std::unique_ptr<SqliteDatabase>> Open(const std::string& path, SqlSchema schema);
 
-  Database(const Database&) = delete;
-  Database& operator=(const Database&) = delete;
-  ~Database() override;
+  SqliteDatabase(const SqliteDatabase&) = delete;
+  SqliteDatabase& operator=(const SqliteDatabase&) = delete;
+  ~SqliteDatabase() override;
 
   /// Returns how many migrations have been applied, which is 0 for a new file.
   std::size_t Version() const { return version_; }
@@ -33,7 +33,7 @@ class Database final : public Connection {
   bool IsDamaged() const { return damaged_; }
 
   /// Marks the file as damaged and returns the error. Use it for a record that cannot be decoded.
-  Failure Damage(std::string_view what);
+  Failure MarkDamaged(std::string_view what);
 
   Result<> Transact(bool durable, const std::function<Result<>()>& body) override;
 
@@ -41,18 +41,18 @@ class Database final : public Connection {
   Result<std::int64_t> BytesInUse();
 
   /// Returns the free pages to the file system.
-  Result<> Shrink() { return Script("PRAGMA incremental_vacuum"); }
+  Result<> ReleaseFreePages() { return Script("PRAGMA incremental_vacuum"); }
 
  private:
-  Database(std::string path, Schema schema) : path_(std::move(path)), schema_(schema) {}
+  SqliteDatabase(std::string path, SqlSchema schema) : path_(std::move(path)), schema_(schema) {}
 
-  Result<> Execute(std::string_view sql, std::initializer_list<Value> values,
-                   const std::function<void(const Row&)>& each) override;
+  Result<> Execute(std::string_view sql, std::initializer_list<SqlValue> values,
+                   const std::function<void(const SqlRow&)>& each) override;
   Result<> Script(const std::string& sql);
   Failure LastError();
 
   std::string path_;
-  Schema schema_;
+  SqlSchema schema_;
   sqlite3* handle_ = nullptr;
   std::map<std::string_view, sqlite3_stmt*> statements_;
   std::size_t version_ = 0;

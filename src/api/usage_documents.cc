@@ -1,10 +1,10 @@
-#include "api/usage_shapes.h"
+#include "api/usage_documents.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "api/health_shapes.h"
-#include "api/shapes.h"
+#include "api/gpu_documents.h"
+#include "api/health_documents.h"
 #include "base/time/clock.h"
 #include "model/catalogue/catalogue.h"
 #include "usage/meter.h"
@@ -18,7 +18,7 @@ double Rounded(double value) {
 }
 
 bool AppliesTo(const UsageAccount& account, Metric metric) {
-  return account.partition_uuid.empty() || InfoOf(metric).AppliesTo(Level::kPartition);
+  return account.partition_uuid.empty() || InfoOf(metric).AppliesTo(DeviceLevel::kPartition);
 }
 
 void WriteStatistics(JsonWriter& json, const Usage& usage, std::span<const Metric> metrics,
@@ -43,21 +43,22 @@ void WriteAccount(JsonWriter& json, const UsageSummary& summary, const UsageAcco
   json.Field("scope", account.by_process ? "process" : "device");
   json.Field("coverage_ratio", Coverage(summary, account));
   if (was_held) json.Field("gpu_hours", account.size * summary.seconds / 3600);
-  json.Field("energy_joules", usage.totals[Total::kEnergy].transform(Rounded));
-  json.Key("energy_divided_by").Array(kAll<SplitMethod>, [&](SplitMethod method) {
-    if (account.Has(method)) json.Value(Word(method));
+  json.Field("energy_joules", usage.totals[UsageTotal::kEnergy].transform(Rounded));
+  json.Key("energy_divided_by").Array(kAllValues<SplitMethod>, [&](SplitMethod method) {
+    if (account.Has(method)) json.Value(EnumName(method));
   });
   json.Field("shared_seconds", Rounded(account.shared_seconds));
   json.Field("idle_ratio", usage.IdleRatio().transform(Rounded));
   json.Key("throttled_seconds").Object([&] {
-    for (const Total total : {Total::kThrottled, Total::kPowerThrottled, Total::kThermalThrottled})
-      json.Field(Word(total), usage.totals[total].transform(Rounded));
+    for (const UsageTotal total :
+         {UsageTotal::kThrottled, UsageTotal::kPowerThrottled, UsageTotal::kThermalThrottled})
+      json.Field(EnumName(total), usage.totals[total].transform(Rounded));
   });
-  WriteStatistics(json, usage, kSummarised, true);
+  WriteStatistics(json, usage, kStatisticMetrics, true);
   json.Key("missing").Object([&] {
-    for (const Metric metric : kSummarised) {
+    for (const Metric metric : kStatisticMetrics) {
       if (usage[metric].seconds == 0 && AppliesTo(account, metric))
-        json.Field(InfoOf(metric).key, Word(usage[metric].missing));
+        json.Field(InfoOf(metric).key, EnumName(usage[metric].missing));
     }
   });
 }
@@ -69,7 +70,7 @@ UsageAccount SumOfPartitions(const UsageSummary& summary, const UsageAccount& fi
   gpu.AddSplitMethod(SplitMethod::kSize);
   gpu.usage.metrics.fill({.missing = Missing::kNotSupported});
   if (const auto energy = EnergyOf(summary, first.gpu_uuid))
-    gpu.usage.totals.Add(Total::kEnergy, *energy);
+    gpu.usage.totals.Add(UsageTotal::kEnergy, *energy);
   for (const UsageAccount& part : summary.accounts) {
     if (part.gpu_uuid != first.gpu_uuid) continue;
     gpu.size += part.size;
@@ -109,12 +110,12 @@ void WriteGpusAndPartitions(JsonWriter& json, std::span<const Item> items, Accou
 
 void WriteJob(JsonWriter& json, const Job& job) {
   json.Field("id", job.id);
-  json.Field("kind", Word(job.kind));
+  json.Field("kind", EnumName(job.kind));
   json.Field("run", job.run);
   json.Key("name").TextOrNull(job.name);
   json.Key("user").TextOrNull(job.user);
   json.Field("uid", job.uid);
-  json.Field("state", Word(job.state));
+  json.Field("state", EnumName(job.state));
   WriteSummary(json, job.summary, true);
   json.Key("leftovers").Objects(job.leftovers, [&](const Process& p) { WriteProcess(json, p); });
 }
@@ -149,7 +150,7 @@ void WriteSummary(JsonWriter& json, const UsageSummary& summary, bool was_held) 
   json.Key("gaps").Objects(summary.gaps, [&](const Gap& gap) {
     json.Field("start", FormatTime(gap.start));
     json.Field("end", FormatTime(gap.end));
-    json.Field("cause", Word(gap.cause));
+    json.Field("cause", EnumName(gap.cause));
   });
 }
 
@@ -172,22 +173,22 @@ std::string JobsJson(const Node& node, std::span<const Job> jobs, std::string_vi
 }
 
 std::string HistoryJson(const Node& node, const UsageSummary& span, Resolution resolution,
-                        std::span<const Series> all, std::span<const Metric> metrics,
+                        std::span<const UsageSeries> all, std::span<const Metric> metrics,
                         std::string_view store_error) {
   return NodeDocument(node, [&](JsonWriter& json) {
     json.Key("store_error").TextOrNull(store_error);
     json.Field("start", FormatTime(span.start));
     json.Field("end", FormatTime(span.end));
-    json.Field("resolution", Word(resolution));
+    json.Field("resolution", EnumName(resolution));
     WriteGpusAndPartitions(
-        json, all, std::mem_fn(&Series::account), [&](const Series& series, bool as_gpu) {
+        json, all, std::mem_fn(&UsageSeries::account), [&](const UsageSeries& series, bool as_gpu) {
           const bool only_partitions = as_gpu && !series.account.partition_uuid.empty();
           json.Key("points").Objects(
               only_partitions ? std::span<const Usage>() : series.points, [&](const Usage& point) {
                 json.Field("start", FormatTime(point.first));
                 json.Field("end", FormatTime(point.last));
                 json.Field("seconds", Rounded(point.seconds));
-                json.Field("energy_joules", point.totals[Total::kEnergy].transform(Rounded));
+                json.Field("energy_joules", point.totals[UsageTotal::kEnergy].transform(Rounded));
                 WriteStatistics(json, point, metrics, false);
               });
         });

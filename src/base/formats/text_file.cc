@@ -1,4 +1,4 @@
-#include "base/text/text_file.h"
+#include "base/formats/text_file.h"
 
 #include <algorithm>
 
@@ -28,7 +28,7 @@ Result<std::string> ReadInputFile(const std::string& path) {
   return ReadUpTo(path, kMaxTextFileBytes);
 }
 
-std::string CleanText(std::string_view bytes) {
+std::string NormalizeText(std::string_view bytes) {
   constexpr std::string_view kByteOrderMark = "\uFEFF";
   if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
   std::string text;
@@ -68,7 +68,7 @@ Result<> CheckNoHiddenSpace(std::string_view text) {
 }
 
 Result<std::string> ReadTextFile(const std::string& path, std::size_t max_bytes) {
-  std::string text = CleanText(TRY(ReadUpTo(path, max_bytes)));
+  std::string text = NormalizeText(TRY(ReadUpTo(path, max_bytes)));
   TRY(CheckUtf8(text, path));
   return text;
 }

@@ -1,8 +1,8 @@
-#include "api/fleet_shapes.h"
+#include "api/fleet_documents.h"
 
 #include <cmath>
 
-#include "api/shapes.h"
+#include "api/gpu_documents.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
 #include "model/catalogue/catalogue.h"
@@ -12,10 +12,10 @@ namespace {
 
 void WriteGpu(JsonWriter& json, const GpuSummary& gpu) {
   WriteIdentity(json, gpu.AsGpu());
-  json.Field("health", Word(gpu.health));
+  json.Field("health", EnumName(gpu.health));
   json.Key("reason").TextOrNull(gpu.reason);
-  json.Field("compute_mode", gpu.compute_mode.transform(Word<ComputeMode>));
-  json.Field("allocation", Word(gpu.allocation));
+  json.Field("compute_mode", gpu.compute_mode.transform(EnumName<ComputeMode>));
+  json.Field("allocation", EnumName(gpu.allocation));
   json.Key("metrics").Object([&] {
     for (const Metric metric : kSummaryMetrics) {
       if (const auto value = gpu[metric]) json.Field(InfoOf(metric).key, *value);
@@ -26,18 +26,19 @@ void WriteGpu(JsonWriter& json, const GpuSummary& gpu) {
 void WriteNode(JsonWriter& json, const NodeView& node) {
   json.Field("node", node.name);
   json.Field("simulated", node.summary.simulated);
-  json.Field("state", Word(node.state));
+  json.Field("state", EnumName(node.state));
   json.Key("reason").TextOrNull(node.reason);
   json.Field("since", node.since.transform(FormatTime));
   json.Field("drained", node.drained);
   json.Key("address").TextOrNull(node.address);
   json.Field("reported_at", node.reported_at.transform(FormatTime));
   json.Key("version").TextOrNull(node.summary.version);
-  json.Field("health", node.health.transform(Word<Health>));
-  json.Key("trouble").TextOrNull(node.trouble);
+  json.Field("health", node.health.transform(EnumName<Health>));
+  json.Key("trouble").TextOrNull(node.problem);
   json.Key("model").TextOrNull(node.model);
   json.Field("expected_gpus", node.gpus);
-  json.Field("declared_gpus", node.declared.transform([](const Declaration& d) { return d.gpus; }));
+  json.Field("declared_gpus",
+             node.declared.transform([](const NodeDeclaration& d) { return d.gpus; }));
   json.Field("missing_gpus", node.missing);
   json.Field("free_gpus", node.free);
   json.Field("utilization_ratio", node.utilization);
@@ -78,15 +79,15 @@ void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuSum
   };
   json.Object([&] {
     json.Field("node", node.name);
-    json.Field("state", Word(node.state));
+    json.Field("state", EnumName(node.state));
     json.Field("simulated", node.summary.simulated);
     json.Key("model").TextOrNull(node.model);
     json.Key("reason").TextOrNull(node.reason);
     json.Field("missing_gpus", node.missing);
     json.Key("index").Array(gpus, [&](const GpuSummary& gpu) { json.Value(gpu.index); });
-    column("health", [&](const GpuSummary& gpu) { json.Value(Word(gpu.health)); });
+    column("health", [&](const GpuSummary& gpu) { json.Value(EnumName(gpu.health)); });
     column("trouble", [&](const GpuSummary& gpu) { json.TextOrNull(gpu.reason); });
-    column("allocation", [&](const GpuSummary& gpu) { json.Value(Word(gpu.allocation)); });
+    column("allocation", [&](const GpuSummary& gpu) { json.Value(EnumName(gpu.allocation)); });
     column("utilization_ratio",
            [&](const GpuSummary& gpu) { ratio(gpu[Metric::kUtilization], 1); });
     column("memory_used_ratio", [&](const GpuSummary& gpu) {
@@ -99,7 +100,7 @@ std::string TokensJson(std::span<const Token> tokens, std::string_view secret) {
   return JsonObject([&](JsonWriter& json) {
     json.Key("tokens").Objects(tokens, [&](const Token& token) {
       json.Field("name", token.name);
-      json.Field("role", Word(token.role));
+      json.Field("role", EnumName(token.role));
       json.Field("created", FormatTime(token.created));
       json.Field("creator", token.creator);
       json.Field("expires", token.expires.transform(FormatTime));
@@ -114,7 +115,7 @@ std::string TokenText(std::string_view secret, std::string_view pin) {
   return fmt::format("gpuward_{}_{}", secret, pin);
 }
 
-std::optional<std::string> PinIn(std::string_view token) {
+std::optional<std::string> AuthorityPinOf(std::string_view token) {
   const auto parts = Split(token, '_');
   const auto is_hex = [](std::string_view text) {
     return !text.empty() && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
