@@ -125,8 +125,9 @@ void WriteOwners(MetricSink& out, const Node& node) {
          "The sum of the utilization of the owner's processes on it.");
   family("memory_share_bytes", &OwnerUsage::memory_share,
          "The memory that it was given, where that is a share.");
-  family("utilization_share_ratio", &OwnerUsage::utilization_share,
-         "The utilization that it was given, likewise.");
+  family(
+      "utilization_share_ratio", &OwnerUsage::utilization_share,
+      "The utilization that was assigned to the owner, if it was given only a share of the GPU.");
 }
 
 }  // namespace gpuward::exporter

@@ -101,11 +101,18 @@ constexpr auto EnumNamesOf(DriverInterface) {
 }
 
 constexpr Vendor VendorOf(DriverInterface interface) {
-  constexpr Vendor kIntel = Vendor::kIntel;
-  constexpr std::array kVendors{Vendor::kNvidia, Vendor::kAmd, kIntel, kIntel, kIntel};
-  static_assert(kVendors.size() == kEnumNames<DriverInterface>.size(),
-                "every interface needs a vendor");
-  return kVendors[static_cast<std::size_t>(interface)];
+  using enum DriverInterface;
+  switch (interface) {
+    case kNvml:
+      return Vendor::kNvidia;
+    case kAmdgpu:
+      return Vendor::kAmd;
+    case kI915:
+    case kXe:
+    case kSysman:
+      return Vendor::kIntel;
+  }
+  return {};
 }
 
 /// Looks up a kernel driver by its name, such as "amdgpu". Returns nothing for a driver that

@@ -4,6 +4,7 @@
 
 #include "api/fleet_documents.h"
 #include "base/text/strings.h"
+#include "export/prometheus_text.h"
 #include "model/catalogue/catalogue.h"
 #include "model/selector.h"
 #include "net/http/gzip.h"
@@ -138,22 +139,19 @@ net::HttpResponse RenderSummary(const ForEachNode& for_each_node) {
 
 net::HttpResponse RenderMetrics(const ForEachNode& for_each_node) {
   const FleetTotals totals(for_each_node);
-  std::string page;
+  exporter::PrometheusTextSink sink(exporter::TextFormat::kPrometheus);
   const auto family = [&](std::string_view name, std::string_view help) {
-    page +=
-        fmt::format("# HELP gpuward_fleet_{0} {1}\n# TYPE gpuward_fleet_{0} gauge\n", name, help);
+    sink.StartFamily({fmt::format("gpuward_fleet_{}", name), exporter::MetricType::kGauge, help});
   };
   const auto single = [&](std::string_view name, std::string_view help, double value) {
     family(name, help);
-    page += fmt::format("gpuward_fleet_{} ", name);
-    AppendNumber(page, value);
-    page += '\n';
+    sink.AddSample({}, value);
   };
-  const auto by_state = [&](std::string_view name, std::string_view help, const auto& words,
+  const auto by_state = [&](std::string_view name, std::string_view help, const auto& states,
                             const auto& counts) {
     family(name, help);
-    for (std::size_t i = 0; i < words.size(); ++i)
-      page += fmt::format("gpuward_fleet_{}{{state=\"{}\"}} {}\n", name, words[i], counts[i]);
+    for (std::size_t i = 0; i < states.size(); ++i)
+      sink.AddSample(exporter::LabelSet().With("state", states[i]), counts[i]);
   };
   by_state("nodes", "Nodes in each state.", kEnumNames<NodeState>, totals.nodes);
   single("simulated_nodes", "Nodes whose GPUs are simulated.", totals.simulated);
@@ -172,7 +170,7 @@ net::HttpResponse RenderMetrics(const ForEachNode& for_each_node) {
            value);
   });
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = std::make_shared<std::string>(std::move(page))};
+          .body = std::make_shared<std::string>(std::move(sink).Finish())};
 }
 
 // A target has the address from which its node connects. A node that could choose the address could
