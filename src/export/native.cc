@@ -37,7 +37,7 @@ class NativeWriter {
     StartGauge("gpuward_store_up", "0 while history, jobs and events cannot be stored.");
     AddFlag({}, node_.agent.store_error.empty());
     StartGauge("gpuward_probes",
-               "Probe processes, including any that the kernel will not let die.");
+               "The number of probe processes, including any that are stuck and cannot be killed.");
     out_.AddSample({}, static_cast<double>(status.probes));
 
     StartGauge("gpuward_driver_up", "1 if the vendor's driver can be opened.");
@@ -134,7 +134,8 @@ class NativeWriter {
     }
     StartGauge(
         PrometheusName(InfoOf(Metric::kUtilization), "gpuward_engine_"),
-        "Share of time in which an engine had work. With no number, the mean of all of its kind.");
+        "The share of time in which an engine had work. A series with no engine number is the "
+        "mean over all engines of its kind.");
     for (const auto& [gpu, labels] : gpus_) {
       for (const Engine& engine : gpu.sample.engines) {
         // Two engines of an unknown kind could have the same labels.

@@ -119,12 +119,13 @@ void WriteOwners(MetricSink& out, const Node& node) {
   };
   family("claimed", &OwnerUsage::claimed,
          "1 if a scheduler has given the owner this GPU or partition.");
-  family("processes", &OwnerUsage::processes, "The owner's processes on it.");
-  family("memory_used_bytes", &OwnerUsage::memory, "Memory that the owner's processes hold on it.");
+  family("processes", &OwnerUsage::processes, "The number of the owner's processes on the device.");
+  family("memory_used_bytes", &OwnerUsage::memory,
+         "Memory that the owner's processes hold on the device.");
   family("utilization_ratio", &OwnerUsage::utilization,
-         "The sum of the utilization of the owner's processes on it.");
+         "The sum of the utilization of the owner's processes on the device.");
   family("memory_share_bytes", &OwnerUsage::memory_share,
-         "The memory that it was given, where that is a share.");
+         "The memory that was assigned to the owner, if it was given only a share of the GPU.");
   family(
       "utilization_share_ratio", &OwnerUsage::utilization_share,
       "The utilization that was assigned to the owner, if it was given only a share of the GPU.");

@@ -17,9 +17,9 @@ constexpr auto kTimeToSendLastList = 1s;
 
 }  // namespace
 
-Daemon::Daemon(net::EventLoop& loop, const KubeArguments& arguments,
-               std::unique_ptr<LiveConfig> live_config, const std::string& runtime_dir,
-               bool has_api)
+PluginDaemon::PluginDaemon(net::EventLoop& loop, const KubeArguments& arguments,
+                           std::unique_ptr<LiveConfig> live_config, const std::string& runtime_dir,
+                           bool has_api)
     : loop_(loop),
       node_name_(Lower(live_config->Current().node_name)),
       kubelet_dir_(live_config->Current().policy.kube.kubelet_dir),
@@ -54,7 +54,7 @@ Daemon::Daemon(net::EventLoop& loop, const KubeArguments& arguments,
   tick_.After(0s);
 }
 
-void Daemon::Serve(Fd listener) {
+void PluginDaemon::Serve(Fd listener) {
   net::HttpHandlers handlers{
       .answer = [this](const net::HttpRequest& request) { return Respond(request); },
       .refuse = [](auto... problem) { return api::ProblemResponse(problem...); }};
@@ -62,14 +62,14 @@ void Daemon::Serve(Fd listener) {
       std::make_unique<net::HttpServer>(loop_, std::move(listener), std::move(handlers)));
 }
 
-void Daemon::Tick() {
+void PluginDaemon::Tick() {
   tick_.After(kTick);
   ListPods();
   MakePlan();
   Maintain();
 }
 
-void Daemon::ListPods() {
+void PluginDaemon::ListPods() {
   if (listing_.Waiting() > 0 || SinceBoot() < pods_due_) return;
   pods_due_ = SinceBoot() + kListingInterval;
   listing_.Fetch(
@@ -86,7 +86,7 @@ void Daemon::ListPods() {
       });
 }
 
-void Daemon::MakePlan() {
+void PluginDaemon::MakePlan() {
   if (!pods_ || planning_.Waiting() > 0) return;
   planning_.Fetch([planner = planner_, pods = pods_] { return planner->Step(*pods); },
                   [this](std::shared_ptr<const NodePlan> plan) {
@@ -94,7 +94,7 @@ void Daemon::MakePlan() {
                   });
 }
 
-void Daemon::Adopt(std::shared_ptr<const NodePlan> plan) {
+void PluginDaemon::Adopt(std::shared_ptr<const NodePlan> plan) {
   if (!plan->waiting_for.empty() && plan->waiting_for != plan_->waiting_for)
     LogInfo("nothing is offered yet: {}", plan->waiting_for);
   for (const NodeEvent& event : plan->events) {
@@ -122,7 +122,7 @@ void Daemon::Adopt(std::shared_ptr<const NodePlan> plan) {
   if (dra_ && plan_->waiting_for.empty()) dra_->Adopt({plan_, &plan_->offer});
 }
 
-void Daemon::Maintain() {
+void PluginDaemon::Maintain() {
   std::erase_if(served_, [](const auto& entry) {
     return entry.second.closes_at && SinceBoot() >= *entry.second.closes_at;
   });
@@ -131,7 +131,7 @@ void Daemon::Maintain() {
   }
 }
 
-void Daemon::Report() {
+void PluginDaemon::Report() {
   if (!reporter_ || reporting_.Waiting() > 0) return;
   reporting_.Fetch(
       [reporter = reporter_, plan = plan_, events = std::exchange(events_, {})] {
@@ -140,7 +140,7 @@ void Daemon::Report() {
       [this](std::string problem) { api_problem_ = std::move(problem); });
 }
 
-net::HttpResponse Daemon::Respond(const net::HttpRequest& request) const {
+net::HttpResponse PluginDaemon::Respond(const net::HttpRequest& request) const {
   PluginStatus status{
       .node_name = node_name_,
       .plan = *plan_,

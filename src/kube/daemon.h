@@ -18,11 +18,12 @@
 
 namespace gpuward::kube {
 
-class Daemon {
+class PluginDaemon {
  public:
   /// If `has_api` is false, the node gets no labels, condition or events.
-  Daemon(net::EventLoop& loop, const KubeArguments& arguments,
-         std::unique_ptr<LiveConfig> live_config, const std::string& runtime_dir, bool has_api);
+  PluginDaemon(net::EventLoop& loop, const KubeArguments& arguments,
+               std::unique_ptr<LiveConfig> live_config, const std::string& runtime_dir,
+               bool has_api);
 
   /// Serves the status and the liveness and readiness probes on `listener`.
   void Serve(Fd listener);

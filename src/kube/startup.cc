@@ -57,7 +57,7 @@ Result<ExitStatus> RunKube(const KubeArguments& arguments) {
           getpid(), config.node_name, runtime_dir, config.policy.kube.kubelet_dir);
 
   net::EventLoop loop;
-  Daemon daemon(loop, arguments, std::move(live_config), runtime_dir, has_api);
+  PluginDaemon daemon(loop, arguments, std::move(live_config), runtime_dir, has_api);
   daemon.Serve(std::move(status));
   if (probes) daemon.Serve(std::move(probes));
   loop.OnSignal(SIGTERM, [&] { loop.Stop(); });

@@ -8,7 +8,7 @@
 namespace gpuward::kube {
 namespace {
 
-int CountDevices(const Resource& resource, bool healthy_only) {
+int CountDevices(const OfferedResource& resource, bool healthy_only) {
   int count = 0;
   for (const OfferedDevice& offered : resource.devices)
     count += healthy_only && !offered.why_unhealthy.empty() ? 0 : offered.replicas;

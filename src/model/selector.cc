@@ -13,7 +13,7 @@
 namespace gpuward {
 namespace {
 
-using By = Selector::By;
+using SelectorKind = Selector::SelectorKind;
 
 constexpr std::size_t kMaxSelectorLength = 256;
 constexpr std::size_t kUuidLength = 40;
@@ -33,7 +33,7 @@ bool ParseRange(std::string_view text, Selector& selector) {
   const auto last =
       dash == std::string_view::npos ? first : ParseDigits(Trim(text.substr(dash + 1)), 10, 9);
   if (!first || !last) return false;
-  selector.by = By::kIndex;
+  selector.by = SelectorKind::kIndex;
   selector.first = static_cast<int>(*first);
   selector.last = static_cast<int>(*last);
   return true;
@@ -48,7 +48,7 @@ bool ParseUuid(const std::string& text, Selector& selector) {
   const bool looks_like_index =
       prefixed && (text.size() == 4 || ParseDigits(text.substr(4), 10, 3));
   if (!(prefixed || bare) || !has_valid_characters || looks_like_index) return false;
-  selector.by = By::kUuid;
+  selector.by = SelectorKind::kUuid;
   selector.value = prefixed ? text : "gpu-" + text;
   return true;
 }
@@ -61,18 +61,18 @@ bool ParseWithColon(std::string_view text, Selector& selector) {
 
   selector.vendor = ParseEnum<Vendor>(head);
   if (selector.vendor) {
-    selector.by = By::kVendor;
+    selector.by = SelectorKind::kVendor;
     return tail == "*" || ParseRange(tail, selector);
   }
   if (head == "name") {
-    selector.by = By::kName;
+    selector.by = SelectorKind::kName;
     selector.value = tail;
   } else if (head.size() == 4 && tail.size() == 4 && ParseDigits(head, 16, 4) &&
              ParseDigits(tail, 16, 4)) {
-    selector.by = By::kPciId;
+    selector.by = SelectorKind::kPciId;
     selector.value = fmt::format("{}:{}", head, tail);
   } else {
-    selector.by = By::kPciAddress;
+    selector.by = SelectorKind::kPciAddress;
     selector.value = CanonicalPciAddress(text).value_or("");
   }
   return !selector.value.empty();
@@ -89,7 +89,7 @@ Result<Selector> ParseSelector(std::string_view original) {
   const std::string text = Lower(original);
   Selector selector{.text = std::string(original)};
   if (text == "visible") {
-    selector.by = By::kVisible;
+    selector.by = SelectorKind::kVisible;
   } else if (text != "all" && !ParseRange(text, selector) && !ParseUuid(text, selector) &&
              !ParseWithColon(text, selector)) {
     return refuse("is not a GPU selector");
@@ -111,7 +111,7 @@ Result<std::vector<Selector>> ParseSelectors(std::string_view text) {
 }
 
 bool MatchesUuid(const Selector& selector, std::string_view uuid) {
-  if (selector.by != By::kUuid) return false;
+  if (selector.by != SelectorKind::kUuid) return false;
   const bool may_abbreviate =
       uuid.size() == kUuidLength && selector.value.size() >= kMinUuidPrefixLength;
   return Lower(may_abbreviate ? uuid.substr(0, selector.value.size()) : uuid) == selector.value;
@@ -120,22 +120,22 @@ bool MatchesUuid(const Selector& selector, std::string_view uuid) {
 bool Matches(const Selector& selector, const Gpu& gpu) {
   if (selector.vendor && selector.vendor != gpu.vendor) return false;
   switch (selector.by) {
-    case By::kAll:
-    case By::kVendor:
+    case SelectorKind::kAll:
+    case SelectorKind::kVendor:
       return true;
-    case By::kIndex: {
+    case SelectorKind::kIndex: {
       const std::optional<int> number = selector.vendor ? gpu.ordinal : gpu.index;
       return number && *number >= selector.first && *number <= selector.last;
     }
-    case By::kUuid:
+    case SelectorKind::kUuid:
       return MatchesUuid(selector, gpu.identity.uuid);
-    case By::kPciAddress:
+    case SelectorKind::kPciAddress:
       return selector.value == gpu.identity.pci_address;
-    case By::kPciId:
+    case SelectorKind::kPciId:
       return selector.value == gpu.identity.pci_id;
-    case By::kName:
+    case SelectorKind::kName:
       return GlobMatches(selector.value, gpu.identity.name);
-    case By::kVisible:
+    case SelectorKind::kVisible:
       break;
   }
   return false;
@@ -149,7 +149,7 @@ Result<> CheckEachMatches(std::span<const Selector> selectors, std::span<const G
                return MatchesUuid(selector, partition.uuid);
              });
     });
-    if (!found && selector.by != By::kAll) {
+    if (!found && selector.by != SelectorKind::kAll) {
       return Fail(ErrorCode::kUnknownGpu, fmt::format("no GPU matches \"{}\"", selector.text));
     }
   }

@@ -21,12 +21,12 @@ constexpr XidInfo Fatal(std::string_view meaning, std::string_view action = kDra
   return {meaning, FaultCause::kHardware, Health::kFailed, action};
 }
 
-struct Row {
+struct XidRow {
   int code;
   XidInfo info;
 };
 
-constexpr auto kXids = std::to_array<Row>({
+constexpr auto kXids = std::to_array<XidRow>({
     {0, Temporary("No Error")},  // Users' queries match dcgm-exporter's spelling.
     {8, Application("a channel timed out")},
     {11, Application("invalid command stream")},
@@ -85,7 +85,7 @@ XidInfo InfoOfXid(int code, std::string_view text) {
   if (code >= 144 && code <= 150) {
     return text.contains(" Fatal ") ? Fatal("NVLink 5 error") : Temporary("NVLink 5 error");
   }
-  const auto* found = std::ranges::find(kXids, code, &Row::code);
+  const auto* found = std::ranges::find(kXids, code, &XidRow::code);
   if (found != kXids.end()) return found->info;
   return {"unknown error", FaultCause::kUnknown, Health::kWarning,
           "look the code up in NVIDIA's Xid catalogue"};

@@ -12,7 +12,7 @@ class LiveEnvironment final : public ConnectionEnvironment {
   /// The relay needs the connections, so it is made later. It must exist once the loop runs.
   LiveEnvironment(net::EventLoop& loop, RegistrySync& registry_sync,
                   DatabaseWorker& database_worker, net::CertificateAuthority authority,
-                  std::optional<Relay>& relay)
+                  std::optional<ReplicaRelay>& relay)
       : loop_(loop),
         registry_sync_(registry_sync),
         database_worker_(database_worker),
@@ -77,7 +77,7 @@ class LiveEnvironment final : public ConnectionEnvironment {
   RegistrySync& registry_sync_;
   DatabaseWorker& database_worker_;
   net::CertificateAuthority authority_;
-  std::optional<Relay>& relay_;
+  std::optional<ReplicaRelay>& relay_;
   net::BackgroundQueue signing_queue_;
 };
 

@@ -174,7 +174,7 @@ Result<> Serve(const ServerOptions& options, Databases databases,
                              databases.registry_sync ? sync_worker : database_worker,
                              databases.registry_sync != nullptr,
                              [&](const std::string& name) { connections->OnNodeChanged(name); });
-  std::optional<Relay> relay;
+  std::optional<ReplicaRelay> relay;
   LiveEnvironment environment(loop, registry_sync, database_worker, authority, relay);
   connections.emplace(registry, environment, settings);
   relay.emplace(loop, registry, *connections, database_worker,

@@ -18,9 +18,9 @@ constexpr std::size_t kMaxStoredFileBytes = std::size_t{16} << 20;
 
 /// Builds the tree from the parser's events. Boost.JSON's own document would be a second copy, and
 /// it does not keep line numbers, repeated keys or the spelling of numbers.
-class TreeBuilder {
+class JsonTreeBuilder {
  public:
-  TreeBuilder(const std::string& file, std::string_view ignored_key)
+  JsonTreeBuilder(const std::string& file, std::string_view ignored_key)
       : file_(std::make_shared<std::string>(file)), ignored_key_(ignored_key) {}
 
   void NextLine() { ++line_; }
@@ -136,8 +136,8 @@ Result<DocumentValue> ParseJson(std::string_view text, const std::string& file,
                                 std::string_view ignored_key) {
   json::parse_options options;
   options.max_depth = kMaxDepth;
-  json::basic_parser<TreeBuilder> parser(options, file, ignored_key);
-  TreeBuilder& builder = parser.handler();
+  json::basic_parser<JsonTreeBuilder> parser(options, file, ignored_key);
+  JsonTreeBuilder& builder = parser.handler();
   json::error_code code;
   // The parser gets one line at a time, so that the builder knows each value's line.
   do {

@@ -42,10 +42,10 @@ Result<> ApplyMergeKey(DocumentValue merged, DocumentValue& map) {
 }
 
 /// Copies yaml-cpp's graph, in which an alias shares its anchor's node, into a bounded tree.
-class TreeBuilder {
+class YamlTreeBuilder {
  public:
   /// `encoding` holds an error if the file is not valid UTF-8.
-  TreeBuilder(const std::string& file, Result<> encoding)
+  YamlTreeBuilder(const std::string& file, Result<> encoding)
       : file_(std::make_shared<std::string>(file)), encoding_(std::move(encoding)) {}
 
   Result<DocumentValue> Build(const YAML::Node& node, const std::string& key, int line, int depth) {
@@ -180,7 +180,7 @@ Failure SyntaxError(const YAML::Exception& error, std::string_view text, const s
 Result<DocumentValue> Load(const std::string& text, const std::string& file, Result<> encoding) {
   try {
     TRY(CheckSingleDocument(text, file));
-    return TreeBuilder(file, std::move(encoding)).Build(YAML::Load(text), "", 1, 0);
+    return YamlTreeBuilder(file, std::move(encoding)).Build(YAML::Load(text), "", 1, 0);
   } catch (const YAML::DeepRecursion& error) {
     return BadInput(
         fmt::format("{}:{}: more than {} levels deep", file, error.mark.line + 1, kMaxDepth));

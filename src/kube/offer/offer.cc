@@ -69,7 +69,7 @@ void AddToRanges(IdRanges& ranges, std::string_view device_id) {
   count = std::max(count, static_cast<int>(*number) + 1);
 }
 
-const OfferedDevice* Resource::Find(std::string_view device_id) const {
+const OfferedDevice* OfferedResource::Find(std::string_view device_id) const {
   const auto offered =
       std::ranges::find_if(devices, [&](const OfferedDevice& l) { return l.Has(device_id); });
   return offered == devices.end() ? nullptr : &*offered;

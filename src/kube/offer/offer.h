@@ -83,7 +83,7 @@ struct ListedDevice {
 };
 
 /// One extended resource of the node, such as nvidia.com/gpu.
-struct Resource {
+struct OfferedResource {
   /// Returns null if the resource has no such device ID.
   const OfferedDevice* Find(std::string_view device_id) const;
 
@@ -113,7 +113,7 @@ struct DraDevice {
 
 /// Everything that the node offers, as extended resources, as Volcano's vGPUs and through DRA.
 struct Offer {
-  std::map<std::string, Resource, std::less<>> resources = {};
+  std::map<std::string, OfferedResource, std::less<>> resources = {};
   /// For each pair of GPUs, how well the two are connected.
   std::vector<std::vector<int>> affinity = {};
   config::ReplicaPlacement placement = config::ReplicaPlacement::kSpread;

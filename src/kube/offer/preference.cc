@@ -34,7 +34,8 @@ struct Candidate {
 
 class DeviceChooser {
  public:
-  DeviceChooser(const Offer& offer, const Resource& resource, const PreferenceRequest& preference)
+  DeviceChooser(const Offer& offer, const OfferedResource& resource,
+                const PreferenceRequest& preference)
       : offer_(offer) {
     for (const OfferedDevice& offered : resource.devices) candidates_.push_back({&offered});
     std::set<std::string_view> seen;
@@ -147,9 +148,9 @@ class DeviceChooser {
 
 }  // namespace
 
-std::vector<std::string> PreferredDevices(const Offer& offer, const Resource& resource,
+std::vector<std::string> PreferredDevices(const Offer& offer, const OfferedResource& resource,
                                           const PreferenceRequest& preference) {
-  const Resource none;
+  const OfferedResource none;
   return DeviceChooser(offer, resource.is_gpus ? resource : none, preference)
       .Choose(preference.count);
 }

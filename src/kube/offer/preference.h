@@ -23,7 +23,7 @@ struct PreferenceRequest {
 /// Replicas come from the least used or the most used GPU, as the offer's placement says. For other
 /// devices it chooses the best connected set. Among equal sets, it chooses the set that leaves the
 /// best devices for the next pod.
-std::vector<std::string> PreferredDevices(const Offer& offer, const Resource& resource,
+std::vector<std::string> PreferredDevices(const Offer& offer, const OfferedResource& resource,
                                           const PreferenceRequest& preference);
 
 /// Computes `Offer::affinity`. Any direct link between two GPUs counts for more than any closeness

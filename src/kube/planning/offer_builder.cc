@@ -55,7 +55,7 @@ OfferedDevice MakeOfferedDevice(const ResourceAssignment& assignment, const Offe
 }
 
 /// Returns why the device cannot be added to the resource, or an empty string if it can.
-std::string WhyItCannotBeListed(const OfferedDevice& offered, const Resource& resource) {
+std::string WhyItCannotBeListed(const OfferedDevice& offered, const OfferedResource& resource) {
   // A new card can get the number of a card that was removed.
   if (std::ranges::count(resource.devices, offered.id, &OfferedDevice::id) > 0)
     return "another GPU now has the same device ID";
@@ -138,8 +138,8 @@ void OfferBuilder::AddGpus(std::span<const ResourceAssignment> assignments, Reof
     if (!assignment.IsAssigned()) continue;
     const bool by_plugin =
         assignment.resource != kVolcanoResource && assignment.resource != kDraResource;
-    Resource unlisted;
-    Resource& resource = by_plugin ? plan.offer.resources[assignment.resource] : unlisted;
+    OfferedResource unlisted;
+    OfferedResource& resource = by_plugin ? plan.offer.resources[assignment.resource] : unlisted;
     std::vector<ListedDevice>& listed = by_resource[assignment.resource];
     OfferedDevice offered = MakeOfferedDevice(assignment, *this);
     status.why_not_offered = WhyItCannotBeListed(offered, resource);

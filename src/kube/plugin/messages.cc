@@ -81,7 +81,7 @@ void AddPod(std::string_view pod, PodResources& resources) {
 }  // namespace
 
 std::string RegisterRequest(std::string_view socket_name, std::string_view name,
-                            const Resource& resource) {
+                            const OfferedResource& resource) {
   return WriteMessage([&](pbf_writer& request) {
     request.add_string(1, "v1beta1");
     request.add_string(2, std::string(socket_name));
@@ -90,7 +90,7 @@ std::string RegisterRequest(std::string_view socket_name, std::string_view name,
   });
 }
 
-std::string DevicePluginOptions(const Resource& resource) {
+std::string DevicePluginOptions(const OfferedResource& resource) {
   // The options say whether kubelet should call PreStartContainer and GetPreferredAllocation.
   return WriteMessage([&](pbf_writer& options) {
     if (resource.is_vgpu_count) options.add_bool(1, true);
@@ -98,7 +98,7 @@ std::string DevicePluginOptions(const Resource& resource) {
   });
 }
 
-std::string ListAndWatchResponse(const Resource& resource) {
+std::string ListAndWatchResponse(const OfferedResource& resource) {
   return WriteMessage([&](pbf_writer& response) {
     for (const OfferedDevice& offered : resource.devices) {
       for (int replica = 0; replica < offered.replicas; ++replica)
@@ -107,7 +107,7 @@ std::string ListAndWatchResponse(const Resource& resource) {
   });
 }
 
-std::size_t MaxListBytes(const Resource& resource) {
+std::size_t MaxListBytes(const OfferedResource& resource) {
   constexpr std::size_t kTagAndLength = 2;
   std::size_t size = 0;
   for (const OfferedDevice& offered : resource.devices) {

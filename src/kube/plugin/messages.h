@@ -17,12 +17,12 @@ namespace gpuward::kube::messages {
 inline constexpr std::size_t kMaxMessageBytes = std::size_t{4} << 20;
 
 std::string RegisterRequest(std::string_view socket_name, std::string_view name,
-                            const Resource& resource);
-std::string DevicePluginOptions(const Resource& resource);
-std::string ListAndWatchResponse(const Resource& resource);
+                            const OfferedResource& resource);
+std::string DevicePluginOptions(const OfferedResource& resource);
+std::string ListAndWatchResponse(const OfferedResource& resource);
 /// Returns the largest size that the resource's `ListAndWatchResponse` can have, whatever the
 /// health of its devices. It assumes that short IDs are always healthy.
-std::size_t MaxListBytes(const Resource& resource);
+std::size_t MaxListBytes(const OfferedResource& resource);
 
 using DeviceIdsByContainer = std::vector<std::vector<std::string>>;
 

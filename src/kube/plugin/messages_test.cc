@@ -10,9 +10,9 @@ namespace {
 
 TEST(Wire, TheSizeOfAListIsKnownToTheByteBeforeItIsMade) {
   for (const int count : {1, 10, 11, 62, 63, 3844, 3845, 240'000}) {
-    const Resource counted{
+    const OfferedResource counted{
         {{.id = "", .id_style = OfferedDevice::IdStyle::kShort, .replicas = count}}};
-    const Resource unhealthy{
+    const OfferedResource unhealthy{
         {{.id = "GPU-a", .replicas = count, .why_unhealthy = "lost", .numa_node = 1}}};
     EXPECT_EQ(MaxListBytes(counted), ListAndWatchResponse(counted).size()) << count;
     EXPECT_EQ(MaxListBytes(unhealthy), ListAndWatchResponse(unhealthy).size()) << count;

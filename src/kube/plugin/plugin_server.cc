@@ -36,7 +36,7 @@ DevicePluginServer::DevicePluginServer(net::EventLoop& loop, net::BackgroundQueu
               {std::bind_front(&DevicePluginServer::Answer, this), kListAndWatch}) {}
 
 void DevicePluginServer::Update(std::shared_ptr<const Offer> offer) {
-  const Resource& resource = ResourceIn(*offer, name_);
+  const OfferedResource& resource = ResourceIn(*offer, name_);
   if (resource.is_vgpu_count) last_vgpu_offer_ = offer;
   const bool same =
       offer_ && std::ranges::equal(resource.devices, ResourceIn(*offer_, name_).devices, {},

@@ -6,7 +6,7 @@
 namespace gpuward::kube {
 namespace {
 
-Result<ContainerEdits> EditsFor(const Resource& resource, std::string_view name,
+Result<ContainerEdits> EditsFor(const OfferedResource& resource, std::string_view name,
                                 const std::vector<std::string>& ids) {
   ContainerEdits edits;
   if (resource.only_counted) return edits;
@@ -29,15 +29,15 @@ Result<ContainerEdits> EditsFor(const Resource& resource, std::string_view name,
 
 }  // namespace
 
-const Resource& ResourceIn(const Offer& offer, std::string_view name) {
-  static const Resource none;
+const OfferedResource& ResourceIn(const Offer& offer, std::string_view name) {
+  static const OfferedResource none;
   const auto found = offer.resources.find(name);
   return found == offer.resources.end() ? none : found->second;
 }
 
 Result<std::string> AnswerKubelet(const Offer& offer, std::string_view name,
                                   std::string_view method, std::string_view request) {
-  const Resource& resource = ResourceIn(offer, name);
+  const OfferedResource& resource = ResourceIn(offer, name);
   if (method == kAllocate) {
     std::vector<ContainerEdits> all_edits;
     for (const auto& ids : TRY(messages::ReadAllocateRequest(request)))

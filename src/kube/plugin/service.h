@@ -15,7 +15,7 @@ inline constexpr std::string_view kPreStartContainer = "/v1beta1.DevicePlugin/Pr
 inline constexpr std::string_view kListAndWatch = "/v1beta1.DevicePlugin/ListAndWatch";
 
 /// Returns an empty resource if the offer has no resource of that name.
-const Resource& ResourceIn(const Offer& offer, std::string_view name);
+const OfferedResource& ResourceIn(const Offer& offer, std::string_view name);
 
 Result<std::string> AnswerKubelet(const Offer& offer, std::string_view name,
                                   std::string_view method, std::string_view request);

@@ -19,7 +19,7 @@ void Raise(IdRanges& ranges, const std::string& prefix, int count) {
 }
 
 /// Lists the ranges as healthy, in front of the unhealthy GPUs that have no range.
-void List(const IdRanges& ranges, Resource& resource) {
+void List(const IdRanges& ranges, OfferedResource& resource) {
   std::vector<OfferedDevice> devices;
   for (const auto& [prefix, count] : ranges)
     devices.push_back(
@@ -36,7 +36,7 @@ void List(const IdRanges& ranges, Resource& resource) {
 /// Pods that Volcano's own plugin admitted hold IDs with a prefix. Each such ID replaces one short
 /// ID, so that the total stays correct.
 void MakeUpTotal(IdRanges& ranges, int total) {
-  Resource prefixed;
+  OfferedResource prefixed;
   List(ranges, prefixed);
   std::erase_if(prefixed.devices, [](const OfferedDevice& offered) { return offered.id.empty(); });
   std::int64_t rest = total;
@@ -83,11 +83,11 @@ bool ListedIds::Extend(Offer& offer, const IdRangesByResource& held, bool may_ha
     }
     if (ranges.empty() && !offer.resources.contains(name)) continue;
     const bool is_count = name == policy.count_name;
-    Resource& resource =
-        offer.resources
-            .try_emplace(
-                name, Resource{.is_gpus = false, .is_vgpu_count = is_count, .only_counted = true})
-            .first->second;
+    OfferedResource& resource = offer.resources
+                                    .try_emplace(name, OfferedResource{.is_gpus = false,
+                                                                       .is_vgpu_count = is_count,
+                                                                       .only_counted = true})
+                                    .first->second;
     for (const OfferedDevice& offered : resource.devices) {
       if (!is_count) MakeUpTotal(ranges, offered.replicas);
       if (is_count && offered.why_unhealthy.empty()) Raise(ranges, offered.id, offered.replicas);

@@ -12,8 +12,8 @@ namespace {
 constexpr double kMebibyte = 1 << 20;
 
 /// Returns a resource whose IDs are only counted, and belong to no GPU.
-Resource Counted(std::int64_t count) {
-  Resource resource{.is_gpus = false, .only_counted = true};
+OfferedResource Counted(std::int64_t count) {
+  OfferedResource resource{.is_gpus = false, .only_counted = true};
   if (count > 0)
     resource.devices.push_back(
         {.id = "",
@@ -61,7 +61,7 @@ Result<std::string> AddResources(std::span<const ListedDevice> gpus, Offer& offe
   const config::VolcanoPolicy& policy = offer.volcano;
   TRY(CheckHamiCore(policy));
   TRY(CheckSize(gpus, policy));
-  Resource numbers{.is_gpus = false, .is_vgpu_count = true, .only_counted = true};
+  OfferedResource numbers{.is_gpus = false, .is_vgpu_count = true, .only_counted = true};
   std::multimap<std::optional<int>, RegisteredGpu> by_minor;
   std::int64_t memory = 0;
   for (const auto& [device, whole] : gpus) {

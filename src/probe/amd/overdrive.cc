@@ -20,21 +20,21 @@ constexpr auto kFanFiles = NameList("fan_zero_rpm_enable", "fan_zero_rpm_stop_te
                                     "fan_target_temperature", "fan_minimum_pwm", "fan_curve");
 
 /// One line of values in an overdrive file.
-struct Row {
-  bool operator==(const Row&) const = default;
+struct OverdriveRow {
+  bool operator==(const OverdriveRow&) const = default;
 
   std::string heading;  ///< The heading is in lower case, such as "od_mclk".
   /// The numbers have no units. If the row has an index, the index comes first.
   std::vector<std::string> numbers;
 };
 
-std::vector<Row> ParseRows(std::string text) {
+std::vector<OverdriveRow> ParseRows(std::string text) {
   std::ranges::replace(text, '\0', ' ');  // Some kernels pad each section with NULs.
-  std::vector<Row> rows;
+  std::vector<OverdriveRow> rows;
   std::string heading;
   for (const std::string_view raw : Split(text, '\n')) {
     const std::string line = Lower(Trim(raw));
-    Row row;
+    OverdriveRow row;
     for (const std::string_view word : Split(line, ' ')) {
       const std::string_view number = word.substr(0, word.find_first_not_of("-0123456789"));
       if (ParseInteger(number)) row.numbers.emplace_back(number);
@@ -49,9 +49,9 @@ std::vector<Row> ParseRows(std::string text) {
 }
 
 /// Returns the frequency of each level of the core clock, in megahertz.
-std::vector<double> CoreLevels(const std::vector<Row>& rows) {
+std::vector<double> CoreLevels(const std::vector<OverdriveRow>& rows) {
   std::vector<double> megahertz;
-  for (const Row& row : rows) {
+  for (const OverdriveRow& row : rows) {
     if (row.heading == "od_sclk" && row.numbers.size() > 1)
       megahertz.push_back(ParseNumber(row.numbers[1]).value_or(0));
   }
@@ -90,7 +90,7 @@ Result<> LockRange(const std::string& table, double low, double high) {
 }
 
 /// Returns the command that restores a row's values when it is written to the row's file.
-std::string CommandFor(const Row& row) {
+std::string CommandFor(const OverdriveRow& row) {
   static const std::map<std::string_view, std::string_view> kPrefixes{
       {"od_mclk", "m "}, {"od_vddc_curve", "vc "}, {"od_vddgfx_offset", "vo "}};
   // Only Van Gogh has this heading.
@@ -105,17 +105,17 @@ std::string CommandFor(const Row& row) {
 /// A saved copy of all settings in one overdrive file, except for the core clock.
 struct OtherSettings {
   static Result<OtherSettings> Read(const std::string& path) {
-    std::vector<Row> rows = ParseRows(TRY(drm::ReadControlFile(path)));
-    std::erase_if(rows, [](const Row& row) { return row.heading == "od_sclk"; });
+    std::vector<OverdriveRow> rows = ParseRows(TRY(drm::ReadControlFile(path)));
+    std::erase_if(rows, [](const OverdriveRow& row) { return row.heading == "od_sclk"; });
     return OtherSettings{path, std::move(rows)};
   }
 
   /// Returns the commands for the saved rows that the file does not show. The upper end of a range
   /// comes first, because the driver may reject a lower end that is above the current upper end.
   std::vector<std::string> MissingCommands() const {
-    const std::vector<Row> now = Read(path).value_or(OtherSettings()).rows;
+    const std::vector<OverdriveRow> now = Read(path).value_or(OtherSettings()).rows;
     std::vector<std::string> commands;
-    for (const Row& row : rows) {
+    for (const OverdriveRow& row : rows) {
       if (std::ranges::count(now, row) == 0) commands.push_back(CommandFor(row));
     }
     std::ranges::reverse(commands);
@@ -132,7 +132,7 @@ struct OtherSettings {
   }
 
   std::string path;
-  std::vector<Row> rows;
+  std::vector<OverdriveRow> rows;
 };
 
 Result<std::vector<OtherSettings>> ReadOtherSettings(const std::string& device) {
@@ -157,7 +157,7 @@ Result<> RestoreDefaultRange(const std::string& device) {
 }  // namespace
 
 Result<SettingState> ReadCoreClocks(const std::string& device) {
-  const std::vector<Row> rows = ParseRows(TRY(drm::ReadControlFile(device + kTable)));
+  const std::vector<OverdriveRow> rows = ParseRows(TRY(drm::ReadControlFile(device + kTable)));
   const std::vector<double> ends = CoreLevels(rows);
   // Older cards have a voltage for each of eight levels, and RDNA 4 only an offset.
   if (ends.size() != 2)
@@ -167,7 +167,7 @@ Result<SettingState> ReadCoreClocks(const std::string& device) {
   // A range is set under the level "manual", so under "auto" there is nothing to undo.
   if (drm::ReadControlFile(device + kLevel).value_or("") == "auto")
     setting.default_value = setting.value;
-  const auto limits = std::ranges::find(rows, "sclk", &Row::heading);
+  const auto limits = std::ranges::find(rows, "sclk", &OverdriveRow::heading);
   if (limits != rows.end() && limits->numbers.size() == 2) {
     setting.min = ParseNumber(limits->numbers[0]).value_or(0);
     setting.max = ParseNumber(limits->numbers[1]).value_or(0);

@@ -103,7 +103,7 @@ struct FakeEnvironment final : ConnectionEnvironment {
   NodeRegistry registry{"this replica", WallNow()};
   std::function<void(const std::string&)> on_node_changed;
 
-  NodeRow row{"n1", 1, {.key = "key"}};
+  StoredNode row{"n1", 1, {.key = "key"}};
   bool database_works = true;
   nanoseconds database_delay = 0s;
   std::vector<bool> saves;  // For each call of `SaveStatus`, whether the change was significant.
@@ -276,7 +276,7 @@ struct ConnectionsTest : testing::Test {
     environment.Advance(0s);
   }
 
-  void ChangeRow(const std::function<void(NodeRow&)>& change) {
+  void ChangeRow(const std::function<void(StoredNode&)>& change) {
     change(environment.row);
     ++environment.row.revision;
     environment.Synchronize();
@@ -285,7 +285,7 @@ struct ConnectionsTest : testing::Test {
   /// Stores the status that another replica would write for the node.
   void ConnectAtOtherReplica() {
     environment.registry.Replicas().alive.insert("other replica");
-    ChangeRow([&](NodeRow& row) {
+    ChangeRow([&](StoredNode& row) {
       row.status = {.session = Status().session + 1,
                     .replica = "other replica",
                     .connected = true,
@@ -349,7 +349,7 @@ TEST_F(Admission, TheWelcomeListsTheGpusThatTheNodeHadBefore) {
 
 TEST_F(Admission, RevokingANodeDisconnectsIt) {
   const FakeAgent& agent = Connect();
-  ChangeRow([](NodeRow& row) { row.spec.key.clear(); });
+  ChangeRow([](StoredNode& row) { row.spec.key.clear(); });
   EXPECT_THAT(agent.DisconnectReason(), HasSubstr("revoked"));
 }
 
@@ -420,7 +420,7 @@ TEST_F(Admission, OfTwoWaitingCandidatesOnlyOneIsAdmitted) {
 TEST_F(Admission, ACandidateThatIsRevokedWhileItWaitsIsRefused) {
   Connect();
   const FakeAgent& candidate = Introduce(HostWith({"a"}, "second run"));
-  ChangeRow([](NodeRow& row) { row.spec.key.clear(); });
+  ChangeRow([](StoredNode& row) { row.spec.key.clear(); });
   environment.Advance(0s);
   EXPECT_THAT(candidate.DisconnectReason(), HasSubstr("revoked"));
 }

@@ -127,9 +127,9 @@ std::shared_ptr<const NodeEntry> NodeRegistry::Find(const std::string& name) con
   return found;
 }
 
-std::vector<std::string> NodeRegistry::Apply(std::vector<NodeRow> rows) {
+std::vector<std::string> NodeRegistry::Apply(std::vector<StoredNode> rows) {
   std::vector<std::string> changed;
-  for (NodeRow& row : rows) {
+  for (StoredNode& row : rows) {
     revision_ = std::max(revision_, row.revision);
     std::shared_ptr<const NodeEntry>& entry = entries_[row.name];
     if (entry && entry->revision >= row.revision) continue;

@@ -58,7 +58,7 @@ class NodeRegistry {
 
   /// Merges rows from the database, which may arrive twice or out of order. Returns the names of
   /// the nodes that changed.
-  std::vector<std::string> Apply(std::vector<NodeRow> rows);
+  std::vector<std::string> Apply(std::vector<StoredNode> rows);
 
   void SetStatus(const std::string& name, NodeStatus status);
 

@@ -112,9 +112,9 @@ Result<bool> FleetStore::RemoveToken(const std::string& name) {
   return TRY(sql_->Integer("DELETE FROM tokens WHERE name = ?1 RETURNING 1", {name})) == 1;
 }
 
-Result<std::vector<NodeRow>> FleetStore::NodesChangedAfter(std::int64_t revision,
-                                                           const std::string& replica) {
-  std::vector<NodeRow> rows;
+Result<std::vector<StoredNode>> FleetStore::NodesChangedAfter(std::int64_t revision,
+                                                              const std::string& replica) {
+  std::vector<StoredNode> rows;
   bool intact = true;
   TRY(
       sql_->Run("SELECT name, revision, terms, CASE WHEN replica != ?1 THEN presence END FROM "
@@ -140,9 +140,9 @@ Result<> FleetStore::ChangeNodes(const std::function<Result<>()>& body) {
   return InNextRevision(true, body);
 }
 
-Result<NodeRow> FleetStore::GetNode(const std::string& name) {
+Result<StoredNode> FleetStore::GetNode(const std::string& name) {
   std::optional<NodeSpec> spec = NodeSpec{.removed = true};
-  NodeRow node{name, revision_};
+  StoredNode node{name, revision_};
   TRY(sql_->Run("SELECT terms, presence FROM nodes WHERE name = ?1", {name},
                 [&](const SqlRow& row) {
                   spec = FromBytes<NodeSpec>(row.Bytes(0));

@@ -25,7 +25,7 @@ using wire::NodeStatus;
 store::SqlSchema FleetSchema();
 
 /// One node as the database holds it.
-struct NodeRow {
+struct StoredNode {
   std::string name;
   std::int64_t revision = 0;
   NodeSpec spec = {};
@@ -59,11 +59,12 @@ class FleetStore {
   /// Returns false if no token has this name.
   Result<bool> RemoveToken(const std::string& name);
 
-  Result<std::vector<NodeRow>> NodesChangedAfter(std::int64_t revision, const std::string& replica);
+  Result<std::vector<StoredNode>> NodesChangedAfter(std::int64_t revision,
+                                                    const std::string& replica);
   /// Runs `body` in a durable transaction, in which it may call the next two methods.
   Result<> ChangeNodes(const std::function<Result<>()>& body);
   /// An unknown node reads as removed. The row carries the revision of the open transaction.
-  Result<NodeRow> GetNode(const std::string& name);
+  Result<StoredNode> GetNode(const std::string& name);
   /// A spec that marks the node as removed also clears the node's status, including its GPUs.
   Result<> PutSpec(const std::string& name, const NodeSpec& spec);
   /// Skips each status whose node has connected again since the status was made.

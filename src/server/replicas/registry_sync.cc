@@ -55,7 +55,7 @@ net::AwaitCallback<Result<>> RegistrySync::CatchUp(DatabaseWorker& through) {
   return net::AwaitCallback<Result<>>([this, &through](std::function<void(Result<>)> done) {
     through.Fetch([after = registry_.Revision(), replica = registry_.ReplicaId()](
                       FleetStore& database) { return database.NodesChangedAfter(after, replica); },
-                  [this, done = std::move(done)](Result<std::vector<NodeRow>> rows) {
+                  [this, done = std::move(done)](Result<std::vector<StoredNode>> rows) {
                     if (!rows) {
                       done(Failure(rows.error()));
                       return;

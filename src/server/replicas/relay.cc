@@ -5,8 +5,9 @@ namespace gpuward::server {
 using wire::NodeQueryResult;
 using wire::ReplicaMessage;
 
-Relay::Relay(net::EventLoop& loop, NodeRegistry& registry, NodeConnections& connections,
-             DatabaseWorker& database_worker, std::unique_ptr<store::PostgresDatabase> listener)
+ReplicaRelay::ReplicaRelay(net::EventLoop& loop, NodeRegistry& registry,
+                           NodeConnections& connections, DatabaseWorker& database_worker,
+                           std::unique_ptr<store::PostgresDatabase> listener)
     : loop_(loop), registry_(registry), connections_(connections) {
   if (!listener) return;
   channel_.emplace(loop, std::move(listener), database_worker, registry.ReplicaId(),
@@ -15,12 +16,12 @@ Relay::Relay(net::EventLoop& loop, NodeRegistry& registry, NodeConnections& conn
                    });
 }
 
-bool Relay::IsOnOtherReplica(const NodeEntry& entry) const {
+bool ReplicaRelay::IsOnOtherReplica(const NodeEntry& entry) const {
   return channel_ && entry.status.replica != registry_.ReplicaId();
 }
 
-net::AwaitCallback<Receipt> Relay::Dispatch(const NodeEntry& entry, const Command& command,
-                                            std::chrono::nanoseconds age) {
+net::AwaitCallback<Receipt> ReplicaRelay::Dispatch(const NodeEntry& entry, const Command& command,
+                                                   std::chrono::nanoseconds age) {
   return net::AwaitCallback<Receipt>(
       [this, &entry, command, age](std::function<void(Receipt)> done) {
         if (!IsOnOtherReplica(entry)) {
@@ -39,7 +40,8 @@ net::AwaitCallback<Receipt> Relay::Dispatch(const NodeEntry& entry, const Comman
       });
 }
 
-net::AwaitCallback<NodeQueryResult> Relay::Ask(const NodeEntry& entry, wire::NodeQuery query) {
+net::AwaitCallback<NodeQueryResult> ReplicaRelay::Ask(const NodeEntry& entry,
+                                                      wire::NodeQuery query) {
   return net::AwaitCallback<NodeQueryResult>(
       [this, &entry, query = std::move(query)](QueryCallback done) {
         IsOnOtherReplica(entry) ? AskOtherReplica(entry, query, std::move(done))
@@ -47,8 +49,8 @@ net::AwaitCallback<NodeQueryResult> Relay::Ask(const NodeEntry& entry, wire::Nod
       });
 }
 
-void Relay::AskOtherReplica(const NodeEntry& entry, const wire::NodeQuery& query,
-                            QueryCallback done) {
+void ReplicaRelay::AskOtherReplica(const NodeEntry& entry, const wire::NodeQuery& query,
+                                   QueryCallback done) {
   const NodeQueryResult late = UnansweredQuery(ErrorCode::kTimedOut, entry.name);
   Forward(entry.status.replica, {.node = entry.name, .query = query},
           kQueryTimeout + kReplyTransitTime,
@@ -58,9 +60,9 @@ void Relay::AskOtherReplica(const NodeEntry& entry, const wire::NodeQuery& query
           });
 }
 
-void Relay::Forward(const std::string& replica, ReplicaMessage message,
-                    std::chrono::nanoseconds timeout, ReplicaMessage if_unread,
-                    ReplicaMessage if_late, std::function<void(ReplicaMessage)> done) {
+void ReplicaRelay::Forward(const std::string& replica, ReplicaMessage message,
+                           std::chrono::nanoseconds timeout, ReplicaMessage if_unread,
+                           ReplicaMessage if_late, std::function<void(ReplicaMessage)> done) {
   const std::int64_t request_id = message.request_id = ++last_request_id_;
   message.sender = registry_.ReplicaId();
   PendingRequest& pending = pending_[request_id];
@@ -78,11 +80,11 @@ void Relay::Forward(const std::string& replica, ReplicaMessage message,
   pending.timeout_timer->After(timeout);
 }
 
-void Relay::Finish(std::int64_t request_id, ReplicaMessage answer) {
+void ReplicaRelay::Finish(std::int64_t request_id, ReplicaMessage answer) {
   if (auto pending = pending_.extract(request_id)) pending.mapped().done(std::move(answer));
 }
 
-void Relay::OnMessage(ReplicaMessage message, std::chrono::nanoseconds age) {
+void ReplicaRelay::OnMessage(ReplicaMessage message, std::chrono::nanoseconds age) {
   const std::int64_t request_id = message.request_id;
   const std::string sender = message.sender;
   if (message.command) {

@@ -7,12 +7,12 @@
 
 namespace gpuward::server {
 
-class Relay {
+class ReplicaRelay {
  public:
   /// `listener` is the database connection on which other replicas' messages arrive. It is null
   /// with SQLite, where there are no other replicas.
-  Relay(net::EventLoop& loop, NodeRegistry& registry, NodeConnections& connections,
-        DatabaseWorker& database_worker, std::unique_ptr<store::PostgresDatabase> listener);
+  ReplicaRelay(net::EventLoop& loop, NodeRegistry& registry, NodeConnections& connections,
+               DatabaseWorker& database_worker, std::unique_ptr<store::PostgresDatabase> listener);
 
   // When awaited, these two act like the methods of `NodeConnections` that have the same names.
   net::AwaitCallback<Receipt> Dispatch(const NodeEntry& entry, const Command& command,

@@ -13,14 +13,14 @@ constexpr std::size_t kMaxDeclaredAtOnce = 1000;
 
 /// Applies `change` to each of the nodes, and responds with the changed nodes.
 AsyncResponse ChangeNodes(const ServerRequest& request, Result<std::vector<std::string>> nodes,
-                          Receipt audit_record, std::function<void(NodeRow&)> change) {
+                          Receipt audit_record, std::function<void(StoredNode&)> change) {
   const std::vector<std::string> names = co_await Try(std::move(nodes));
   Result<> stored = co_await request.services.database_worker.Run(
       [names, audit_record = std::move(audit_record),
        change = std::move(change)](FleetStore& records) {
         return records.ChangeNodes([&]() -> Result<> {
           for (Receipt record = audit_record; const std::string& name : names) {
-            NodeRow node = TRY(records.GetNode(name));
+            StoredNode node = TRY(records.GetNode(name));
             change(node);
             TRY(records.PutSpec(name, node.spec));
             record.node = name;
@@ -41,7 +41,7 @@ AsyncResponse ChangeNodes(const ServerRequest& request, Result<std::vector<std::
 }
 
 AsyncResponse ChangeNodeInPath(const ServerRequest& request, Action action,
-                               std::function<void(NodeRow&)> change) {
+                               std::function<void(StoredNode&)> change) {
   std::string reason;
   auto names = [&]() -> Result<std::vector<std::string>> {
     reason = TRY(request.parameters.BoundedText("reason", kMaxTextBytes));
@@ -89,7 +89,7 @@ AsyncResponse Declare(const ServerRequest& request) {
   auto names = ReadDeclaration(request, declaration);
   return ChangeNodes(request, std::move(names),
                      request.AuditRecord("", Action::kDeclare, std::to_string(declaration.gpus)),
-                     [declaration](NodeRow& node) {
+                     [declaration](StoredNode& node) {
                        node.spec.removed = false;
                        node.spec.declared = declaration;
                        node.spec.declared->node = node.name;
@@ -99,16 +99,16 @@ AsyncResponse Declare(const ServerRequest& request) {
 AsyncResponse Drain(const ServerRequest& request) {
   const std::string reason = request.parameters.Text("reason").value_or("");
   return ChangeNodeInPath(request, Action::kDrain,
-                          [reason](NodeRow& node) { node.spec.drain_reason = reason; });
+                          [reason](StoredNode& node) { node.spec.drain_reason = reason; });
 }
 
 AsyncResponse Resume(const ServerRequest& request) {
   return ChangeNodeInPath(request, Action::kResume,
-                          [](NodeRow& node) { node.spec.drain_reason.reset(); });
+                          [](StoredNode& node) { node.spec.drain_reason.reset(); });
 }
 
 AsyncResponse Revoke(const ServerRequest& request) {
-  return ChangeNodeInPath(request, Action::kRevoke, [](NodeRow& node) {
+  return ChangeNodeInPath(request, Action::kRevoke, [](StoredNode& node) {
     node.spec.key.clear();
     node.spec.revoked_at = std::chrono::system_clock::now();
     node.spec.revoked_at_revision = node.revision;
@@ -116,7 +116,7 @@ AsyncResponse Revoke(const ServerRequest& request) {
 }
 
 AsyncResponse Remove(const ServerRequest& request) {
-  return ChangeNodeInPath(request, Action::kRemove, [](NodeRow& node) {
+  return ChangeNodeInPath(request, Action::kRemove, [](StoredNode& node) {
     node.spec = {.removed = true, .revoked_at_revision = node.spec.revoked_at_revision};
   });
 }

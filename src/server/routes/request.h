@@ -14,7 +14,7 @@ namespace gpuward::server {
 struct RouteServices {
   NodeRegistry& registry;
   RegistrySync& registry_sync;
-  Relay& relay;
+  ReplicaRelay& relay;
   DatabaseWorker& database_worker;
   LoginThrottle& login_throttle;
   /// Runs work that is too slow for the event loop, such as a response about the whole fleet.

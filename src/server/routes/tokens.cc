@@ -75,7 +75,7 @@ Result<std::string> NameToJoinAs(const ServerRequest& request) {
 }
 
 /// Fails, and says why, if the token may not give this node a new key.
-Result<> CheckJoin(const Token& token, const NodeRow& row, const ReplicaLiveness& liveness) {
+Result<> CheckJoin(const Token& token, const StoredNode& row, const ReplicaLiveness& liveness) {
   const NodeEntry entry{row.name, 0, row.spec, row.status.value_or(NodeStatus())};
   const NodeView node = BuildNodeView(entry, liveness, std::chrono::system_clock::now(), false);
   // A node whose state is unknown because its replica has stopped may well still be running.
@@ -164,7 +164,7 @@ AsyncResponse Join(const ServerRequest& request) {
        liveness = services.registry.Replicas()](FleetStore& records) -> Result<Result<>> {
         Result<> allowed;
         TRY(records.ChangeNodes([&]() -> Result<> {
-          NodeRow row = TRY(records.GetNode(name));
+          StoredNode row = TRY(records.GetNode(name));
           if (local_status && (!row.status || local_status->session >= row.status->session))
             row.status = local_status;
           allowed = CheckJoin(token, row, liveness);

@@ -80,7 +80,7 @@ void AddPartitions(const CardFolders& card) {
   }
 }
 
-struct KfdNode {
+struct SimKfdNode {
   int Id() const { return 1000 + number; }
 
   int number;
@@ -88,8 +88,8 @@ struct KfdNode {
   unsigned partition;
 };
 
-void AddKfdNode(const SimState& state, const TreeFolder& folder, const KfdNode& node,
-                std::span<const KfdNode> all) {
+void AddKfdNode(const SimState& state, const TreeFolder& folder, const SimKfdNode& node,
+                std::span<const SimKfdNode> all) {
   const SimGpu& gpu = node.gpu;
   const unsigned partitions = PartitionCount(gpu);
   const bool instinct = gpu.Has("partitions");
@@ -106,7 +106,7 @@ void AddKfdNode(const SimState& state, const TreeFolder& folder, const KfdNode& 
                                        gpu["memory_total_bytes"].idle / partitions));
   // A real node lists every partition of its hive. Links between the first partitions are enough
   // here.
-  for (int link = 0; const KfdNode& peer : all) {
+  for (int link = 0; const SimKfdNode& peer : all) {
     if (&peer.gpu == &gpu || node.partition + peer.partition > 0 || !gpu.Has("active_links") ||
         !peer.gpu.Has("active_links"))
       continue;
@@ -117,9 +117,9 @@ void AddKfdNode(const SimState& state, const TreeFolder& folder, const KfdNode& 
 }
 
 /// A process has a file for every node, even for the nodes that it does not use.
-void AddKfdProcesses(const TreeFolder& proc, std::span<const KfdNode> nodes) {
+void AddKfdProcesses(const TreeFolder& proc, std::span<const SimKfdNode> nodes) {
   std::map<std::uint32_t, std::map<int, const SimProcess*>> uses;
-  for (const KfdNode& node : nodes) {
+  for (const SimKfdNode& node : nodes) {
     for (const SimProcess& process : node.gpu.ProcessSlots()) {
       if (process.pid != 0 && process.Has(SimContext::kCompute) &&
           process.partition == node.partition)
@@ -127,7 +127,7 @@ void AddKfdProcesses(const TreeFolder& proc, std::span<const KfdNode> nodes) {
     }
   }
   for (auto& [pid, by_node] : uses) {
-    for (const KfdNode& node : nodes) {
+    for (const SimKfdNode& node : nodes) {
       (proc / std::to_string(pid))
           .Dynamic(fmt::format("vram_{}", node.Id()), AccessEffect::kNone,
                    [process = by_node[node.Id()]](double now) {
@@ -170,7 +170,7 @@ void AddAmd(const CardFolders& card) {
 }
 
 void AddKfd(const SimState& state, const TreeFolder& root) {
-  std::vector<KfdNode> nodes;
+  std::vector<SimKfdNode> nodes;
   for (const SimGpu& gpu : state.Gpus()) {
     if (gpu.driver != KernelDriver::kAmdgpu || !IsOnBus(gpu)) continue;
     for (unsigned partition = 0; partition < PartitionCount(gpu); ++partition)
@@ -179,7 +179,7 @@ void AddKfd(const SimState& state, const TreeFolder& root) {
   if (nodes.empty()) return;
   const TreeFolder kfd = root / "sys/class/kfd/kfd";
   (kfd / "topology/nodes/0").Fixed("properties", "cpu_cores_count 96\nsimd_count 0");
-  for (const KfdNode& node : nodes)
+  for (const SimKfdNode& node : nodes)
     AddKfdNode(state, kfd / fmt::format("topology/nodes/{}", node.number), node, nodes);
   (kfd / "topology").Fixed(kGenerationFile, std::to_string(state.changes));
   AddKfdProcesses(kfd / "proc", nodes);

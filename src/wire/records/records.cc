@@ -167,14 +167,14 @@ constexpr std::tuple kFields<UsageReply, SchemaFormat>{&UsageReply::summary, &Us
 
 }  // namespace tables
 
-using RecordWriter = tables::TableWriter<tables::SchemaFormat>;
+using RecordTableWriter = tables::TableWriter<tables::SchemaFormat>;
 
-std::string Encode(const Usage& usage) { return RecordWriter().Finish(usage); }
-std::string Encode(const Event& event) { return RecordWriter().Finish(event); }
-std::string Encode(const Job& job) { return RecordWriter().Finish(job); }
-std::string Encode(const NodeHealthRecord& record) { return RecordWriter().Finish(record); }
-std::string Encode(const LastRounds& rounds) { return RecordWriter().Finish(rounds); }
-std::string Encode(const UsageReply& reply) { return RecordWriter().Finish(reply); }
+std::string Encode(const Usage& usage) { return RecordTableWriter().Finish(usage); }
+std::string Encode(const Event& event) { return RecordTableWriter().Finish(event); }
+std::string Encode(const Job& job) { return RecordTableWriter().Finish(job); }
+std::string Encode(const NodeHealthRecord& record) { return RecordTableWriter().Finish(record); }
+std::string Encode(const LastRounds& rounds) { return RecordTableWriter().Finish(rounds); }
+std::string Encode(const UsageReply& reply) { return RecordTableWriter().Finish(reply); }
 
 template <typename Record>
 std::optional<Record> DecodeRecord(std::string_view bytes) {
