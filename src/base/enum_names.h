@@ -1,5 +1,5 @@
 // Converts between an enum's values and the names that JSON, labels and config files use for them.
-// An enum whose values count up from 0 opts in with a `EnumNamesOf` overload that lists their
+// An enum whose values count up from 0 opts in with an `EnumNamesOf` overload that lists their
 // names:
 //
 //   enum class Color { kRed, kGreen };

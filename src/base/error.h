@@ -14,6 +14,7 @@
 
 namespace gpuward {
 
+/// The status with which a gpuward program exits.
 enum class ExitStatus { kDone = 0, kFailed = 1, kBadInput = 2 };
 
 struct Error {

@@ -64,7 +64,7 @@ struct DesiredSetting {
 
 /// The config file's `control` section.
 struct ControlPolicy {
-  std::string group;                     ///< The group whose members may change GPUs, or empty.
+  std::string group;                     ///< Its members may change GPUs. If empty, no group may.
   std::vector<DesiredSetting> settings;  ///< A later entry overrides an earlier entry.
 };
 
@@ -83,6 +83,7 @@ struct NodePolicy {
   std::int64_t history_bytes = std::int64_t{512} << 20;
 };
 
+/// The TCP address on which the agent serves HTTP.
 struct ListenAddress {
   std::string host = "127.0.0.1";  ///< A numeric address, or empty for every interface.
   std::uint16_t port = 9490;

@@ -33,9 +33,9 @@ struct IndexPins {
   bool operator==(const IndexPins&) const = default;
 };
 
-/// Each `present` parameter lists all of the node's GPUs. A GPU that has not been identified has an
-/// empty UUID. An entry that also has no index stands for all the GPUs of a vendor whose driver has
-/// not counted them yet.
+/// Applies include and exclude rules to GPUs. Each `present` parameter lists all of the node's
+/// GPUs. A GPU that has not been identified has an empty UUID. An entry that also has no index
+/// stands for all the GPUs of a vendor whose driver has not counted them yet.
 class DeviceFilter {
  public:
   DeviceFilter(FilterRules filter, IndexPins pins);

@@ -30,8 +30,9 @@ inline constexpr const char* kServerDirectory = "/server";
 inline constexpr const char* kAdminTokenFile = "/server/admin.token";
 inline constexpr const char* kServerUrlFile = "/server/url";
 
-/// Returns the directories in which a client looks for an agent, in order. A configured directory
-/// is the only one. Otherwise they are the system's, this user's, and the current batch job's.
+/// Returns the directories in which a client looks for an agent, in order. If a directory is
+/// configured, the list has only that directory. Otherwise the directories are the system's, this
+/// user's, and the current batch job's.
 std::vector<std::string> RuntimeDirectories(const Config& config);
 
 /// Returns the runtime directory for this user's agent, and creates it if it is missing.

@@ -21,7 +21,8 @@ constexpr auto EnumNamesOf(MigStrategy) { return NameList("none", "single", "mix
 enum class AmdNaming { kSingle, kMixed };
 constexpr auto EnumNamesOf(AmdNaming) { return NameList("single", "mixed"); }
 
-/// Whether a pod gets a replica of the least used GPU or of the most used GPU.
+/// Whether a pod gets a replica of the least used GPU or of the most used GPU. A GPU that is
+/// offered as several replicas can be shared by that many containers.
 enum class ReplicaPlacement { kSpread, kPack };
 constexpr auto EnumNamesOf(ReplicaPlacement) { return NameList("spread", "pack"); }
 
@@ -45,6 +46,7 @@ inline constexpr auto kMonitoringResources = std::to_array<MonitoringResource>({
     {"gpu.intel.com/i915_monitoring", Vendor::kIntel, "i915"},
     {"gpu.intel.com/xe_monitoring", Vendor::kIntel, "xe"},
 });
+/// The Kubernetes resource that a pod requests in order to read gpuward's telemetry.
 inline constexpr std::string_view kTelemetryResource = "gpuward.io/telemetry";
 
 inline constexpr int kMaxReplicas = 1000;
@@ -78,9 +80,9 @@ struct ResourceNameRule {
 /// The settings for offering shares of NVIDIA's GPUs (vGPUs) to the Volcano scheduler.
 struct VolcanoPolicy {
   bool enabled = false;
-  bool enforced = true;  ///< The library HAMi-core, in `hook_path`, holds pods to their shares.
+  bool enforced = true;  ///< The library HAMi-core, in `hook_path`, limits each pod to its share.
   std::string hook_path = "/usr/local/vgpu";
-  bool handshake = true;
+  bool handshake = true;  ///< Whether to report to Volcano's scheduler every 30 seconds.
 
   // The remaining members come from Volcano's ConfigMaps. The first three are resource names.
   std::string count_name = "volcano.sh/vgpu-number";
@@ -96,26 +98,27 @@ struct VolcanoPolicy {
 /// The config file's `kube` section, merged with the files of the plugins that gpuward replaces.
 struct KubePolicy {
   std::vector<SelectorRule> exclude;
-  bool offer = true;
+  bool offer = true;                    ///< If false, no GPU is offered to pods.
   std::vector<ResourceRule> resources;  ///< A device follows the first rule that it matches.
   AmdNaming amd_naming = AmdNaming::kSingle;
   std::vector<MonitoringResource> monitoring;
-  bool telemetry = true;
-  bool labels = true;
+  bool telemetry = true;  ///< Whether to offer `kTelemetryResource`.
+  bool labels = true;     ///< Whether to set the node's labels.
+  /// How long the GPUs still count as healthy after the agent stops reporting.
   std::chrono::nanoseconds agent_grace = std::chrono::minutes(2);
   std::string kubelet_dir = "/var/lib/kubelet";
   std::string cdi_dir = "/var/run/cdi";
   std::string nvidia_config;  ///< The path of the config file of NVIDIA's plugin, if any.
   VolcanoPolicy volcano;
-  bool dra = false;
-  std::string dev_root;  ///< This and the other roots are paths on the host.
+  bool dra = false;      ///< Whether to use Kubernetes' Dynamic Resource Allocation.
+  std::string dev_root;  ///< The directory on the host that contains `dev`.
 
   // NVIDIA's file supplies these if gpuward's file does not set them.
   std::optional<MigStrategy> mig_strategy;
   std::optional<ReplicaPlacement> placement;
   std::vector<DeviceListStrategy>
-      device_list;  ///< If it is empty, gpuward chooses to suit the host.
-  std::string driver_root;
+      device_list;          ///< If it is empty, gpuward chooses to suit the host.
+  std::string driver_root;  ///< This root and `nvidia_dev_root` are paths on the host.
 
   // Only NVIDIA's file sets these.
   std::vector<ResourceNameRule> name_rules;  ///< A device follows the first rule that it matches.

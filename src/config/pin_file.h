@@ -1,4 +1,5 @@
-// Stores a filter's pins as JSON, so that an index means the same card after a restart.
+// Stores a filter's pins as JSON, so that an index means the same card after a restart. A pin
+// (`IndexPin`) ties a GPU index to one card.
 #pragma once
 
 #include <optional>
@@ -10,8 +11,8 @@
 
 namespace gpuward::config {
 
-/// Returns no pins if the file is missing. A damaged file is an error, because resolving the
-/// indices again could move them to other cards.
+/// Reads the pins, of which there are none if the file is missing. A damaged file is an error,
+/// because resolving the indices again could move them to other cards.
 Result<IndexPins> ReadPins(const std::string& path);
 
 /// Removes the file if there are no pins.

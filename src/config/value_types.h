@@ -1,6 +1,6 @@
-// Checks that each text in a settings file is what its type allows. YAML lets a value run over
-// several lines, so a stray quote makes the settings after it a part of one value. A filter that
-// was lost in that way would let every GPU through.
+// Checks that each value in a settings file has the form that its setting allows. YAML lets a value
+// run over several lines, so a stray quote makes the settings after it a part of one value. A
+// filter that was lost in that way would let every GPU through.
 #pragma once
 
 #include "base/formats/yaml.h"

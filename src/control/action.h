@@ -54,7 +54,8 @@ struct ActionTraits {
   std::string_view word = {};  ///< The public spelling.
   Executor executor = Executor::kServer;
   Scope scope = Scope::kNamedGpus;
-  /// The unit of a numeric value, or empty. Such an action also accepts the value "default".
+  /// The unit of the action's value, which is empty unless the value is numeric. An action that has
+  /// a unit also accepts the value "default".
   std::string_view unit = {};
   bool is_setting = false;  ///< The GPU keeps the value, so the config file can ask for it too.
   bool takes_value = false;
@@ -74,7 +75,7 @@ struct ActionTraits {
   bool restored_after_close = false;
 };
 
-/// The compiler rejects an action that has no row here.
+/// Returns the action's traits. The compiler rejects an action that has no row here.
 constexpr ActionTraits TraitsOf(Action action) {
   using enum Action;
   using enum ActionTraits::Executor;

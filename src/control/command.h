@@ -102,7 +102,8 @@ struct Receipt {
   void Reject(Error why);
   /// Sets `outcome` and `error` from the outcomes of the changes.
   void DeriveOutcome();
-  /// Whether the node could not read its journal when it answered, and so may know more later.
+  /// Whether the node could not read its stored receipts when it answered, and so may know more
+  /// later.
   bool IsProvisional() const;
 
   std::string node = {};

@@ -11,19 +11,21 @@
 
 namespace gpuward {
 
+/// The kernel's fixed name for the PID namespace of processes that are in no container.
 inline constexpr std::string_view kHostPidNamespace = "pid:[4026531836]";
 
 /// Returns this process's PID namespace. Processes in the same namespace see the same PIDs.
 std::string OwnPidNamespace();
 
+/// The fields of /proc/PID/stat that gpuward uses.
 struct ProcessStat {
   pid_t parent;
   /// The start time since boot. With the PID, it identifies one process even if the PID is reused.
   std::chrono::nanoseconds started_at;
 };
 
-/// `directory` is the process's directory, such as "/proc/42". Returns nothing if the process is
-/// gone.
+/// Reads a process's `stat` file. `directory` is the process's directory, such as "/proc/42".
+/// Returns nothing if the process is gone.
 std::optional<ProcessStat> ReadProcessStat(const std::string& directory);
 
 /// Extracts the real user ID from the text of /proc/PID/status.

@@ -34,12 +34,14 @@ std::optional<int> NumberAfter(std::string_view prefix, std::string_view name);
 /// Returns the `NumberAfter` of each entry in the directory that has one, in ascending order.
 std::vector<int> NumberedEntries(const std::string& directory, std::string_view prefix);
 
+/// A GPU as the kernel's Direct Rendering Manager (DRM) lists it. `number` is the N of cardN.
 struct DrmCard {
   int number;
   std::string path;  ///< The card's sysfs directory. Its PCI device is at `path + "/device"`.
 };
 
-/// Leaves out the seven extra cards that amdgpu creates for each GPU's partitions.
+/// Lists the DRM cards. The list leaves out the seven extra cards that amdgpu creates for each
+/// GPU's partitions.
 std::vector<DrmCard> ListDrmCards(const std::string& sysroot);
 
 /// Returns the host bridge, then the address of each port on the way to the device, and then the

@@ -11,8 +11,9 @@ namespace gpuward {
 /// MIG instance uses, and less than the smallest CUDA context.
 inline constexpr double kIdleMemoryBytes = 100 << 20;
 
-/// A GPU whose compute mode is `kUnknown` is unavailable, because a guess could double-book it. An
-/// empty `mode` means that the GPU has no such setting, and such a GPU can be shared.
+/// Returns the allocation of a device in this state. A GPU whose compute mode is `kUnknown` is
+/// unavailable, because a guess could double-book it. An empty `mode` means that the GPU has no
+/// such setting, and such a GPU can be shared.
 Allocation AllocationOf(std::optional<ComputeMode> mode, Health health, bool in_use);
 
 /// Whether the device has processes. If processes cannot be counted, the memory use and utilization

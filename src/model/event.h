@@ -25,6 +25,7 @@ inline constexpr std::string_view kDetachedCode = "detached";
 /// of the code identifies the container.
 inline constexpr std::string_view kOverShareCodePrefix = "over_share:";
 
+/// Whether an event raises a finding, clears a finding, or reports an Xid.
 enum class EventKind : std::uint8_t { kRaised, kCleared, kXid };
 constexpr auto EnumNamesOf(EventKind) { return NameList("raised", "cleared", "xid"); }
 
@@ -41,7 +42,7 @@ struct Event {
   std::optional<int> xid = {};
   std::optional<Process> process = {};
   std::string detail = {};        ///< The kernel's message, which can name a process.
-  bool process_withheld = false;  ///< The process was removed, as it belongs to another user.
+  bool process_withheld = false;  ///< `process` is hidden, as it belongs to another user.
 
   bool operator==(const Event&) const = default;
 };

@@ -146,7 +146,8 @@ struct Token {
   WallTime created = {};
   std::optional<WallTime> expires = {};
   std::string creator = {};
-  /// A host list of the nodes that a join token may enrol. An empty list allows any new node.
+  /// A host list of the nodes that a join token may enrol. If the list is empty, the token may
+  /// enrol any new node.
   std::string hosts = {};
   bool reusable = false;  ///< Whether a join token may be used more than once.
   /// The database's revision when the token was created. A revoked node can join again only with a

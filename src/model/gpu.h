@@ -72,6 +72,7 @@ struct Attribute {
 enum class ContextKind : std::uint8_t { kCompute, kGraphics, kMps };
 constexpr auto EnumNamesOf(ContextKind) { return NameList("compute", "graphics", "mps"); }
 
+/// The system that started an `Owner`: a batch scheduler, Kubernetes or a container runtime.
 enum class OwnerKind : std::uint8_t { kSlurm, kTorque, kPod, kContainer, kOther };
 constexpr auto EnumNamesOf(OwnerKind) {
   return NameList("slurm", "torque", "pod", "container", "other");
@@ -171,6 +172,7 @@ struct Tile {
   bool operator==(const Tile&) const = default;
 };
 
+/// The type of work that a hardware engine does.
 enum class EngineKind : std::uint8_t { kRender, kCopy, kVideo, kVideoEnhance, kCompute, kOther };
 constexpr auto EnumNamesOf(EngineKind) {
   return NameList("render", "copy", "video", "video_enhance", "compute", "other");

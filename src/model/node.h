@@ -16,7 +16,7 @@ namespace gpuward {
 enum class DriverState : std::uint8_t {
   kOk,
   kStarting,
-  kAbsent,     ///< The vendor's library is not installed.
+  kAbsent,     ///< The vendor's library, such as NVML, is not installed.
   kNotLoaded,  ///< The library is installed, but its kernel module is not loaded.
   kMismatch,   ///< The library and the kernel module have different versions.
   kNotPermitted,

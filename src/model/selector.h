@@ -23,7 +23,8 @@ struct Selector {
   /// Whether the selector uses an index, which can refer to another card after GPUs are renumbered.
   bool IsPositional() const { return by == By::kIndex; }
   /// Whether the selector is a partition's UUID. A MIG instance's UUID starts with "mig-". An AMD
-  /// partition's UUID ends like "-cpx3" or "-xcp3", and no whole GPU's UUID contains an x.
+  /// partition's UUID has a suffix such as "-cpx3" or "-xcp3". Searching for "px" finds the suffix
+  /// of every partition mode, and cannot match the hexadecimal digits of a whole GPU's UUID.
   bool NamesPartition() const {
     return by == By::kUuid &&
            (value.starts_with("mig-") || value.contains("px") || value.contains("-xcp"));
@@ -48,12 +49,14 @@ inline constexpr std::string_view kSelectorForms =
 /// Parses one or more selectors, separated by commas. An error quotes the selector that is wrong.
 Result<std::vector<Selector>> ParseSelectors(std::string_view text);
 
-/// The selector `visible` never matches here, so the caller must first replace it with UUIDs. A
-/// selector may abbreviate a UUID to its first eight digits or more.
+/// Whether the selector names this GPU. A selector may abbreviate a UUID to its first eight digits
+/// or more. The selector `visible` never matches, so the caller must first replace it with UUIDs.
 bool Matches(const Selector& selector, const Gpu& gpu);
+/// Whether the selector is this UUID, or an abbreviation of it. Case is ignored.
 bool MatchesUuid(const Selector& selector, std::string_view uuid);
 
-/// The error names the first selector that matches no GPU and no partition.
+/// Checks that each selector matches a GPU or a partition. The error names the first selector that
+/// does not.
 Result<> CheckEachMatches(std::span<const Selector> selectors, std::span<const Gpu> gpus);
 
 /// Returns the GPUs that the selectors name. If the selectors name only some partitions of a GPU,

@@ -24,7 +24,8 @@ enum class Partitioning : std::uint8_t {
 /// other processes appear only in fdinfo, which is read once in each round.
 enum class FastProcessListing : std::uint8_t { kNone, kComputeOnly, kAll };
 
-/// No member has a default, so the compiler rejects a row that leaves one out.
+/// One vendor's row in the table. No member has a default, so the compiler rejects a row that
+/// leaves one out.
 struct VendorTraits {
   std::string_view name;           ///< The name that messages use.
   std::string_view pci_vendor_id;  ///< As sysfs writes it.
@@ -41,7 +42,7 @@ struct VendorTraits {
   bool energy_counter_shows_reset;
 };
 
-/// The compiler rejects a vendor that has no row here.
+/// Returns the vendor's traits. The compiler rejects a vendor that has no row here.
 constexpr VendorTraits TraitsOf(Vendor vendor) {
   switch (vendor) {
     case Vendor::kNvidia:

@@ -36,7 +36,8 @@ struct XidInfo {
   std::string_view action;
 };
 
-/// `text` is the kernel's message. For some codes, only that message says whether the Xid is fatal.
+/// Looks up an Xid code. `text` is the kernel's message. For some codes, only that message says
+/// whether the Xid is fatal.
 XidInfo InfoOfXid(int code, std::string_view text = {});
 
 }  // namespace gpuward

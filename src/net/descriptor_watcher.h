@@ -10,8 +10,8 @@ namespace gpuward::net {
 
 class DescriptorWatcher {
  public:
-  /// Calls `task` whenever the descriptor is readable or at its end. `task` may destroy the
-  /// watcher.
+  /// Calls `task` whenever the descriptor is readable or has reached end of file. `task` may
+  /// destroy the watcher.
   DescriptorWatcher(EventLoop& loop, Fd descriptor, Task task);
   DescriptorWatcher(const DescriptorWatcher&) = delete;
   DescriptorWatcher& operator=(const DescriptorWatcher&) = delete;

@@ -16,6 +16,7 @@ class io_context;
 
 namespace gpuward::net {
 
+/// A function that the event loop runs.
 using Task = std::function<void()>;
 
 class EventLoop {

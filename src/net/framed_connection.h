@@ -9,7 +9,8 @@
 
 namespace gpuward::net {
 
-/// The callbacks may destroy the connection, and no callback runs after that.
+/// A connection that passes each whole incoming message to a callback. The callbacks may destroy
+/// the connection, and no callback runs after that.
 class FramedConnection {
  public:
   /// The connection ends if an incoming message has more than `max_message_bytes`, or if four times

@@ -24,6 +24,7 @@ class Stream {
   /// before this returns.
   virtual void Write(std::string_view head, std::string_view body, Done done) = 0;
 
+  /// Tells the peer that no more bytes will be written. Reading can go on.
   virtual void FinishWriting() = 0;
   virtual void Close() = 0;
   virtual bool IsOpen() const = 0;

@@ -12,15 +12,18 @@
 
 namespace gpuward::net {
 
+/// A socket that is listening for TCP connections.
 struct TcpListener {
   Fd socket;
   std::string url;  ///< How this host reaches the socket, with the port that was bound.
 };
 
-/// `host` is a numeric address, or empty for every interface. Port 0 picks a free port.
+/// Opens a listening socket. `host` is a numeric address, or empty for every interface. Port 0
+/// picks a free port.
 Result<TcpListener> ListenTcp(const std::string& host, std::uint16_t port);
 
-/// Tries each of the host's addresses, and blocks meanwhile. The name lookup ignores the deadline.
+/// Connects to the server by trying each of its addresses, and blocks meanwhile. The name lookup
+/// ignores the deadline.
 Result<Fd> ConnectTcp(const ServerAddress& server, std::chrono::steady_clock::time_point deadline);
 
 /// Blocks until one of poll's `events` occurs or the socket closes. Returns false at the deadline.

@@ -35,7 +35,7 @@ std::string HostOf(std::string_view header);
 /// Escapes every byte except letters, digits and "-".
 std::string PercentEncoded(std::string_view text);
 
-/// Returns nothing if an escape is malformed.
+/// Decodes escapes such as "%20". Returns nothing if an escape is malformed.
 std::optional<std::string> PercentDecoded(std::string_view text, bool plus_is_space = false);
 
 /// Returns "name=value" for a query, with the value escaped.

@@ -1,5 +1,6 @@
 // The types and constants of NVML's ABI that gpuward uses. abi_test.cc checks each of them against
-// NVIDIA's own header.
+// NVIDIA's own header. NVML is the NVIDIA Management Library. GPM is its GPU Performance
+// Monitoring, which measures how active each part of a GPU is. MIG is Multi-Instance GPU.
 #pragma once
 
 #include <array>
@@ -13,12 +14,18 @@ struct EventSetObject;
 struct GpmSampleObject;
 struct GpuInstanceObject;
 struct ComputeInstanceObject;
+/// nvmlDevice_t: a handle to a GPU or a MIG instance.
 using Device = DeviceObject*;
+/// nvmlEventSet_t: a handle to a queue of events, such as Xids.
 using EventSet = EventSetObject*;
+/// nvmlGpmSample_t: a handle to one reading of the GPM counters.
 using GpmSample = GpmSampleObject*;
+/// nvmlGpuInstance_t: a handle to a MIG GPU instance, which has memory of its own.
 using GpuInstance = GpuInstanceObject*;
+/// nvmlComputeInstance_t: a handle to a share of a GPU instance's multiprocessors.
 using ComputeInstance = ComputeInstanceObject*;
 
+/// nvmlReturn_t: the status that every function returns.
 enum class Return : unsigned {
   kSuccess = 0,
   kUninitialized = 1,
@@ -46,21 +53,32 @@ enum class Return : unsigned {
   kUnknown = 999,
 };
 
+/// nvmlBrandType_t: the GPU's product line.
 enum class Brand : unsigned { kUnknown = 0, kTesla = 2, kGeForce = 5, kNvidia = 14 };
+/// nvmlClockType_t: which clock to read. SM means streaming multiprocessor.
 enum class Clock : unsigned { kGraphics = 0, kSm = 1, kMemory = 2, kVideo = 3 };
+/// nvmlComputeMode_t: how many processes may use the GPU at once.
 enum class ComputeMode : unsigned {
   kDefault = 0,
   kExclusiveThread = 1,
   kProhibited = 2,
   kExclusiveProcess = 3,
 };
+/// nvmlDriverModel_t: the driver's mode on Windows. gpuward uses none of its values.
 enum class DriverModel : unsigned {};
+/// nvmlEccCounterType_t: whether errors count from the driver's loading, or over the GPU's life.
 enum class EccCounter : unsigned { kVolatile = 0, kAggregate = 1 };
+/// nvmlMemoryErrorType_t: whether ECC could correct a memory error.
 enum class EccError : unsigned { kCorrected = 0, kUncorrected = 1 };
+/// nvmlEnableState_t: whether a feature is on.
 enum class Enabled : unsigned { kNo = 0, kYes = 1 };
+/// nvmlIntNvLinkDeviceType_t: the device at the far end of an NVLink.
 enum class LinkPeer : unsigned { kGpu = 0, kSwitch = 2 };
+/// nvmlPcieUtilCounter_t: the direction of PCIe traffic, from the GPU (Tx) or to it (Rx).
 enum class PcieCounter : unsigned { kTx = 0, kRx = 1 };
+/// nvmlPstates_t: the performance state, from P0 to P15.
 enum class PerformanceState : unsigned { kFastest = 0, kSlowest = 15, kUnknown = 32 };
+/// nvmlPerfPolicyType_t: a cause of lowered clocks, for which `ViolationTime` can be read.
 enum class Policy : unsigned {
   kPower = 0,
   kThermal = 1,
@@ -69,16 +87,20 @@ enum class Policy : unsigned {
   kLowUtilization = 4,
   kReliability = 5,
 };
+/// nvmlTemperatureSensors_t: which temperature sensor to read.
 enum class Sensor : unsigned { kGpu = 0 };
+/// nvmlTemperatureThresholds_t: which temperature limit to read.
 enum class Threshold : unsigned { kShutdown = 0, kSlowdown = 1 };
+/// nvmlGpuTopologyLevel_t: what lies between two GPUs on PCIe.
 enum class TopologyLevel : unsigned {
-  kInternal = 0,
-  kSingle = 10,
-  kMultiple = 20,
-  kHostBridge = 30,
-  kNode = 40,
-  kSystem = 50,
+  kInternal = 0,     ///< The GPUs are on one board.
+  kSingle = 10,      ///< One PCIe switch.
+  kMultiple = 20,    ///< Several PCIe switches, but no host bridge.
+  kHostBridge = 30,  ///< One host bridge.
+  kNode = 40,        ///< Several host bridges of one NUMA node.
+  kSystem = 50,      ///< The link between NUMA nodes.
 };
+/// nvmlValueType_t: which member of a `Value` is set.
 enum class ValueType : unsigned {
   kDouble = 0,
   kUnsignedInt = 1,
@@ -89,6 +111,7 @@ enum class ValueType : unsigned {
   kUnsignedShort = 6,
 };
 
+/// NVML_FI_*: the values that `DeviceGetFieldValues` can read, many in one call.
 enum class Field : unsigned {
   kRetiredSingleBit = 29,
   kRetiredDoubleBit = 30,
@@ -114,6 +137,7 @@ enum class Field : unsigned {
   kThermalTime = 269,
 };
 
+/// nvmlGpmMetricId_t: the metrics that GPM computes.
 enum class GpmMetricId : unsigned {
   kGraphics = 1,
   kSm = 2,
@@ -133,6 +157,7 @@ enum class GpmMetricId : unsigned {
   kLinkTx = 61,
 };
 
+/// The bits of the mask that says why the clocks are lowered (nvmlClocksEventReason*).
 inline constexpr Uint64 kClocksIdle = 0x1;
 inline constexpr Uint64 kClocksSetting = 0x2;
 inline constexpr Uint64 kClocksPowerCap = 0x4;
@@ -144,11 +169,17 @@ inline constexpr Uint64 kClocksPowerBrake = 0x80;
 inline constexpr Uint64 kClocksDisplay = 0x100;
 
 inline constexpr Uint64 kEventXid = 0x8;
+/// Stands for a number that the driver does not know.
 inline constexpr Uint64 kNotAvailable = ~Uint64{0};
+/// The instance ID of a process or an event that is in no MIG instance.
 inline constexpr unsigned kNoInstance = ~0U;
+/// The `FieldValue::scope` that asks for the sum over all NVLinks.
 inline constexpr unsigned kAllLinks = ~0U;
 inline constexpr unsigned kMaxLinks = 18;
+/// Asks for a GPU's memory affinity by NUMA node, and not by CPU socket.
 inline constexpr unsigned kNumaNodeScope = 0;
+/// The engine profile in which the compute instances of a GPU instance share its copy, video and
+/// other engines. It is NVML_COMPUTE_INSTANCE_ENGINE_PROFILE_SHARED.
 inline constexpr unsigned kSharedEngines = 0;
 inline constexpr unsigned kTextBufferBytes = 96;
 inline constexpr unsigned kGpmVersion = 1;
@@ -160,6 +191,7 @@ constexpr unsigned VersionWord(unsigned version) {
   return static_cast<unsigned>(sizeof(Struct)) | version << 24;
 }
 
+/// nvmlPciInfo_t: a device's PCI address and IDs.
 struct PciInfo {
   std::array<char, 16> bus_id_legacy;
   unsigned domain;
@@ -170,17 +202,20 @@ struct PciInfo {
   std::array<char, 32> bus_id;
 };
 
+/// nvmlUtilization_t: the percentage of time for which the GPU, and its memory, were busy.
 struct Utilization {
   unsigned gpu;
   unsigned memory;
 };
 
+/// nvmlMemory_t: the GPU's memory in bytes. `used` includes what the driver reserves.
 struct Memory {
   Uint64 total;
   Uint64 free;
   Uint64 used;
 };
 
+/// nvmlMemory_v2_t: the GPU's memory in bytes, with what the driver reserves counted separately.
 struct MemoryV2 {
   unsigned version;
   Uint64 total;
@@ -189,28 +224,33 @@ struct MemoryV2 {
   Uint64 used;
 };
 
+/// nvmlBAR1Memory_t: the bytes of BAR1, the window through which PCIe devices reach GPU memory.
 struct Bar1Memory {
   Uint64 total;
   Uint64 free;
   Uint64 used;
 };
 
+/// nvmlTemperature_t: one sensor's reading, in degrees Celsius.
 struct Temperature {
   unsigned version;
   Sensor sensor;
   int temperature;
 };
 
+/// nvmlViolationTime_t: how long one `Policy` has lowered the clocks.
 struct ViolationTime {
   Uint64 reference_time;
-  Uint64 violation_time;
+  Uint64 violation_time;  ///< In nanoseconds.
 };
 
+/// nvmlProcessInfo_v1_t: a process on the GPU, with its memory in bytes.
 struct ProcessInfoV1 {
   unsigned pid;
   Uint64 used_memory;
 };
 
+/// nvmlProcessInfo_v2_t: a process on the GPU, with its memory in bytes and its MIG instance.
 struct ProcessInfo {
   unsigned pid;
   Uint64 used_memory;
@@ -218,6 +258,7 @@ struct ProcessInfo {
   unsigned compute_instance;
 };
 
+/// nvmlProcessUtilizationSample_t: one process's utilization, in percent.
 struct ProcessSample {
   unsigned pid;
   Uint64 timestamp;
@@ -232,6 +273,7 @@ inline constexpr const char* kMultiprocessorsKey = "multiprocessors";
 inline constexpr std::array kSharedEngineKeys{"copy_engines", "decoders", "encoders",
                                               "jpeg_engines", "optical_flow_engines"};
 
+/// nvmlDeviceAttributes_t: the hardware that a MIG instance has.
 struct DeviceAttributes {
   unsigned multiprocessors;
   std::array<unsigned, 5> shared_engines;  ///< In the order of `kSharedEngineKeys`.
@@ -240,6 +282,7 @@ struct DeviceAttributes {
   Uint64 memory_mebibytes;
 };
 
+/// nvmlValue_t: a number of any `ValueType`.
 union Value {
   Uint64 u64;
   double real;
@@ -249,9 +292,10 @@ union Value {
   unsigned short u16;
 };
 
+/// nvmlFieldValue_t: a request for one `Field`, into which NVML writes the answer.
 struct FieldValue {
   Field field;
-  unsigned scope;
+  unsigned scope;  ///< Which part of the GPU to read, such as the number of an NVLink.
   long long timestamp;
   long long latency;
   ValueType type;
@@ -259,18 +303,21 @@ struct FieldValue {
   Value value;
 };
 
+/// nvmlGpmSupport_t: whether a GPU has GPM.
 struct GpmSupport {
   unsigned version;
   unsigned supported;
 };
 
+/// nvmlGpmMetric_t: a request for one GPM metric, into which NVML writes the answer.
 struct GpmMetric {
   GpmMetricId id;
   Return status;
   double value;
-  std::array<char*, 3> names;
+  std::array<char*, 3> names;  ///< The metric's short name, long name and unit.
 };
 
+/// nvmlGpmMetricsGet_t: a request to compute `count` metrics for the time between two samples.
 struct GpmMetrics {
   unsigned version;
   unsigned count;
@@ -279,6 +326,7 @@ struct GpmMetrics {
   std::array<GpmMetric, kMaxGpmMetrics> metrics;
 };
 
+/// nvmlEventData_t: one event. For `kEventXid`, `data` is the Xid's code.
 struct EventData {
   Device device;
   Uint64 type;
@@ -287,42 +335,47 @@ struct EventData {
   unsigned compute_instance;
 };
 
+/// nvmlGpuInstanceProfileInfo_v2_t: a size of GPU instance that can be created.
 struct GpuInstanceProfile {
   unsigned version;
   unsigned id;
   unsigned peer_to_peer;
   unsigned slices;
-  unsigned max;
+  unsigned max;  ///< How many such instances fit on the GPU.
   unsigned multiprocessors;
   std::array<unsigned, 5> engines;
   Uint64 memory_mebibytes;
   std::array<char, kTextBufferBytes> name;
 };
 
+/// nvmlGpuInstanceInfo_t: a GPU instance that exists.
 struct GpuInstanceInfo {
   Device device;
   unsigned id;
   unsigned profile;
-  std::array<unsigned, 2> placement;
+  std::array<unsigned, 2> placement;  ///< The first memory slice, and the number of slices.
 };
 
+/// nvmlComputeInstanceProfileInfo_t: a size of compute instance that can be created.
 struct ComputeInstanceProfile {
   unsigned id;
   unsigned slices;
-  unsigned max;
+  unsigned max;  ///< How many such instances fit in the GPU instance.
   unsigned multiprocessors;
   std::array<unsigned, 5> shared_engines;
 };
 
+/// nvmlGridLicensableFeature_t: one feature of a virtual GPU, and the state of its licence.
 struct LicensableFeature {
   unsigned code;
   unsigned licensed;
   std::array<char, 128> licence;
   std::array<char, 128> product;
   unsigned enabled;
-  std::array<unsigned, 4> expiry;
+  std::array<unsigned, 4> expiry;  ///< The licence's expiry date, which gpuward does not read.
 };
 
+/// nvmlGridLicensableFeatures_t: all the features of a virtual GPU that need a licence.
 struct LicensableFeatures {
   int supported;
   unsigned count;

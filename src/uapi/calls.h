@@ -30,6 +30,7 @@ inline bool IsInSysfsOrProc(int fd) {
          (system.f_type == SYSFS_MAGIC || system.f_type == PROC_SUPER_MAGIC);
 }
 
+/// The name under which the simulator's library exports its `KernelCalls`.
 inline constexpr const char* kCallsSymbol = "gpuward_kernel_calls";
 
 /// This file is under the root of a simulated tree, and holds the scenario's name.

@@ -15,6 +15,7 @@ enum class MemoryClass : std::uint16_t { kSystem, kDevice };
 
 namespace i915 {
 
+/// One question in a `Query`. `data` is the address of the buffer for the reply.
 struct QueryItem {
   std::uint64_t id = 0;
   /// Pass 0 to ask for the length. The driver reports an error here, as a negated errno.
@@ -45,6 +46,8 @@ struct MemoryRegion {
 };
 
 inline constexpr unsigned long kQuery = _IOWR('d', 0x79, Query);
+/// gpuward uses this ioctl only because it fails with `EIO` on a wedged GPU, which is a GPU that
+/// the driver has given up resetting.
 inline constexpr unsigned long kThrottle = _IO('d', 0x58);
 inline constexpr std::uint64_t kMemoryRegions = 4;
 

@@ -5,8 +5,8 @@
 
 namespace gpuward {
 
-/// Every event is a fault, except a cleared finding and a detach. An operator causes a detach,
-/// directly or with a reset, so a summary shows the detach as a gap.
+/// Whether the event counts as a fault. Every event does, except a cleared finding and a detach. An
+/// operator causes a detach, directly or with a reset, so a summary shows the detach as a gap.
 bool IsFault(const Event& event);
 
 /// Counts the event if it is a fault on one of the summary's devices. When there are more than

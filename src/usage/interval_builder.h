@@ -13,7 +13,7 @@
 
 namespace gpuward {
 
-/// Below this utilization a GPU counts as idle.
+/// Below this utilization, which is a ratio from 0 to 1, a GPU counts as idle.
 inline constexpr double kIdleUtilizationThreshold = 0.01;
 
 /// Returns the fraction of its GPU's compute capacity that a device has, which is 1 for a whole
@@ -74,7 +74,8 @@ struct LastRounds {
 /// builder from one thread.
 class IntervalBuilder {
  public:
-  /// A longer gap gets no energy, because history has closed the minute in which it began.
+  /// The longest gap in the readings whose energy is still counted. History can no longer add to
+  /// the minute in which a longer gap began.
   static constexpr std::chrono::hours kMaxMeteredGap{12};
 
   /// `resumed` are the last rounds of an agent that has ended.

@@ -50,7 +50,8 @@ Usage ReportedUsage(const UsageAccount& account);
 /// total must skip such an account, or it would count the partition twice.
 bool IsIncludedInWholeGpu(const UsageSummary& summary, const UsageAccount& account);
 
-/// A partition counts as the fraction of its GPU that it makes up.
+/// Returns the summary's total of GPU-hours. A partition counts as the fraction of its GPU that it
+/// makes up.
 double GpuHours(const UsageSummary& summary);
 
 /// Returns the joules used on one GPU, or on all GPUs if `gpu_uuid` is empty. Returns nothing if no

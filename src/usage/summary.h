@@ -41,6 +41,7 @@ struct UsageAccount {
   std::string serial = {};  ///< The GPU's serial number.
 };
 
+/// Why a device had no readings for a time.
 enum class GapCause : std::uint8_t {
   kNoAgent,
   kPaused,  ///< The agent or `gpuward run` was stopped, or the node slept.

@@ -13,8 +13,9 @@
 
 namespace gpuward::wire::tables {
 
-/// The rules that code generated from an .fbs file follows too. A number that is zero and a text
-/// that is empty are left out, and an absent number is read as zero.
+/// The rules for tables that have an .fbs file. Code that is generated from that file follows the
+/// same rules. A number that is zero and a text that is empty are left out, and an absent number is
+/// read as zero.
 struct SchemaFormat {
   static constexpr bool kFollowsSchema = true;
   static constexpr std::size_t MaxDecodedBytes(std::size_t size) { return 32 * size + (4 << 20); }

@@ -106,11 +106,11 @@ auto ToNumber(T value) {
 template <Scalar T>
 using NumberOf = decltype(ToNumber(T()));
 
-/// Returns false if the format does not allow the number.
+/// Converts a stored number to `value`. Returns false if the format does not allow the number.
 template <typename Format, Scalar T>
 bool FromNumber(NumberOf<T> number, T& value) {
   if constexpr (std::is_class_v<T>) {
-    // Times are held within about 90 years, so that adding a few damaged ones cannot overflow.
+    // Times are clamped to about 90 years, so that adding a few damaged ones cannot overflow.
     value = T(std::chrono::nanoseconds(std::clamp<std::int64_t>(number, 0, INT64_MAX / 3)));
   } else {
     value = static_cast<T>(number);
@@ -347,7 +347,7 @@ class TableReader {
   std::size_t list_bytes_ = 0;
 };
 
-/// Returns nothing if the bytes are damaged.
+/// Decodes a whole buffer. Returns nothing if the bytes are damaged.
 template <typename Struct, typename Format = StrictFormat>
 std::optional<Struct> ReadRoot(std::string_view bytes) {
   Struct root{};

@@ -35,8 +35,8 @@ class Fd {
   int fd_ = -1;
 };
 
-/// The descriptor is always close-on-exec. With `O_CREAT` the file gets exactly `mode`, whatever
-/// the umask.
+/// Opens a file, as open(2) does. The descriptor is always close-on-exec. With `O_CREAT` the file
+/// gets exactly `mode`, whatever the umask.
 Result<Fd> Open(const std::string& path, int flags, mode_t mode = 0600);
 
 /// Reads to the end of the file. More than `limit` bytes is bad input. Errors use `name`.

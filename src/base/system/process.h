@@ -27,6 +27,7 @@ std::string PathBesideProgram(std::string_view name);
 /// Returns the program's path, or an empty string if the program is not found.
 std::string FindProgram(std::string_view name, std::string_view extra_path);
 
+/// Says which program `Spawn` starts, and which descriptors the child gets.
 struct SpawnOptions {
   std::vector<std::string> arguments;  ///< The first argument is the program's path.
   int input = -1;                      ///< The child's stdin. A negative value means /dev/null.

@@ -12,11 +12,12 @@
 
 namespace gpuward {
 
-/// Replaces whatever is at `path`. Anybody who can reach the directory may connect.
+/// Creates a listening socket, which replaces whatever is at `path`. Anybody who can reach the
+/// directory may connect.
 Result<Fd> ListenUnix(const std::string& path);
 
-/// This call never waits. It fails with `EAGAIN` if the listener's queue is full, which happens
-/// when the listener is alive but has stopped accepting.
+/// Connects to the socket without waiting. It fails with `EAGAIN` if the listener's queue is full,
+/// which happens when the listener is alive but has stopped accepting.
 Result<Fd> ConnectUnix(const std::string& path);
 
 std::optional<uid_t> PeerUser(int socket);

@@ -17,7 +17,8 @@ std::string Upper(std::string_view text);
 /// Returns every piece between separators, including the empty pieces.
 std::vector<std::string_view> Split(std::string_view text, char separator);
 
-/// These return nothing unless the whole text is one finite number. They ignore spaces around it.
+/// These parse a number, ignoring spaces around it. They return nothing unless the whole text is
+/// one finite number.
 std::optional<std::int64_t> ParseInteger(std::string_view text);
 std::optional<std::uint64_t> ParseUnsigned(std::string_view text, int base = 10);
 std::optional<double> ParseNumber(std::string_view text);

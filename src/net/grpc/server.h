@@ -19,14 +19,19 @@ using ReplyCallback = std::function<void(const Result<std::string>&)>;
 
 /// The methods that a server offers.
 struct RpcService {
-  /// Handles every method except `watched_method`.
+  /// Handles each call that has a single response, which is a call of any method other than
+  /// `watched_method`.
   std::function<void(std::string_view method, std::string_view request, ReplyCallback reply)>
       answer;
-  /// Names a streaming method. Its callers receive the last message that was passed to `Announce`,
-  /// and then each later one.
+  /// Names the one method whose calls stay open, so that a client can watch for changes, as kubelet
+  /// does with ListAndWatch. A watching client receives the last message that was passed to
+  /// `RpcServer::Announce`, and then each later message. The name is empty if there is no such
+  /// method.
   std::string_view watched_method = {};
 };
 
+/// Listens on the socket at `path`, once `Bind` has been called, and passes calls to an
+/// `RpcService`.
 class RpcServer {
  public:
   RpcServer(net::EventLoop& loop, std::string path, RpcService service);
@@ -35,13 +40,14 @@ class RpcServer {
   ~RpcServer();
 
   /// Creates the socket, unless this server's socket is still in place. Kubelet deletes the socket
-  /// when it restarts. Returns true if a new socket was created, which closes all connections.
+  /// when kubelet restarts. Returns true if a new socket was created, which closes all connections.
   Result<bool> Bind();
 
-  /// Sends the message to each caller of `watched_method`, unless it equals the previous message.
+  /// Sends the message to each client that is watching, and keeps it for clients that start to
+  /// watch later. A message that equals the previous message is not sent.
   void Announce(std::string message);
 
-  /// Whether a call of `watched_method` is open.
+  /// Whether any client is watching, that is, has a call of `watched_method` open.
   bool IsWatched() const;
 
  private:
@@ -54,7 +60,7 @@ class RpcServer {
   net::EventLoop& loop_;
   std::string path_;
   RpcService service_;
-  FileStamp bound_;
+  FileStamp bound_;  // Identifies the socket file that `Bind` created.
   std::string announced_;
   std::list<std::shared_ptr<AcceptedSession>> connections_;
   std::optional<net::DescriptorWatcher> listener_;

@@ -62,7 +62,7 @@ class RpcSession {
 
  private:
   struct CallState {
-    std::map<std::string, std::string, std::less<>> headers;  // Holds only those that we read.
+    std::map<std::string, std::string, std::less<>> headers;  // Only the headers that are used.
     std::string received;
     std::string sending;
     std::size_t sent = 0;

@@ -1,4 +1,5 @@
-// Keys, and the certificate authority that a fleet's server runs. Any thread may use all of this.
+// Keys, and the certificate authority that a fleet's server runs. Any thread may use these
+// functions and classes.
 #pragma once
 
 #include <chrono>
@@ -24,6 +25,7 @@ struct TlsCredentials {
   std::string key;
 };
 
+/// A private key in PEM, and the matching public key in DER.
 struct KeyPair {
   std::string private_pem;
   std::string public_der;
@@ -33,7 +35,8 @@ Result<KeyPair> NewKeyPair();
 /// Returns the digest in hexadecimal.
 std::string Sha256(std::string_view bytes);
 
-/// Ignores spaces and line ends. Returns nothing if the rest is not padded base64.
+/// Decodes base64, skipping spaces and line ends. Returns nothing if the text is not valid base64
+/// with its "=" padding.
 std::optional<std::string> FromBase64(std::string_view text);
 
 /// The fleet's certificate authority, which issues the certificates of its nodes and its servers.

@@ -25,7 +25,7 @@ using KeyPtr = Owned<EVP_PKEY, EVP_PKEY_free>;
 /// Returns the reason why OpenSSL failed on this thread, and clears the thread's error queue.
 std::string TlsError();
 
-/// Fails unless the text holds at least one certificate.
+/// Parses each certificate in the text. Fails unless the text holds at least one certificate.
 Result<std::vector<CertificatePtr>> ReadCertificates(std::string_view pem);
 Result<KeyPtr> ReadKey(std::string_view pem);
 

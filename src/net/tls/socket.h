@@ -38,7 +38,8 @@ class TlsContext {
   struct ClientSettings {
     std::string authorities = {};  ///< Certificates in PEM.
     std::string pin = {};
-    /// Whether the server's certificate has to name the host that was dialled, or `kFleetName`.
+    /// If true, the server's certificate has to name the host that was dialled. If false, the
+    /// certificate has to name `kFleetName`.
     bool by_host_name = false;
     std::optional<TlsCredentials> own = {};  ///< The client's certificate, if it has one.
     std::string protocol = {};               ///< The ALPN protocol to ask for, if any.

@@ -99,7 +99,7 @@ struct FromServer {
   std::string disconnect_reason = {};  ///< Set in the last message before the server disconnects.
 };
 
-/// The part of a node's stored record that joins and operators set.
+/// The part of a node's stored record that changes when the node joins, or when an operator acts.
 struct NodeSpec {
   /// The node's public key, in DER. It is empty if the node has not joined or is revoked.
   std::string key = {};
@@ -107,12 +107,14 @@ struct NodeSpec {
   std::optional<std::string> drain_reason = {};  ///< Set while the node is drained.
   std::optional<NodeDeclaration> declared = {};
   bool removed = false;
-  /// The fleet's revision when the node was last revoked. An older token cannot join the node.
+  /// The fleet's revision when the node was last revoked. The node cannot join again with an older
+  /// token.
   std::int64_t revoked_at_revision = 0;
   std::vector<RefusedHost> refused_hosts = {};  ///< Other hosts that have presented `key`.
 };
 
-/// The part of a node's stored record that is written by the replica to which it last connected.
+/// The part of a node's stored record that is written by the replica to which the node last
+/// connected. A replica is one of the server processes that share a fleet's database.
 struct NodeStatus {
   std::int64_t session = 0;  ///< This number rises with each new connection of the node.
   std::string replica = {};

@@ -45,7 +45,7 @@ struct PodClaims {
 std::string Encode(const GpuInventory& inventory);
 std::string Encode(const PodClaims& claims);
 
-/// Any bytes are safe to pass. These return nothing if the bytes are damaged.
+/// These decode untrusted bytes, and return nothing if the bytes are damaged.
 std::optional<GpuInventory> DecodeGpuInventory(std::string_view bytes);
 std::optional<PodClaims> DecodePodClaims(std::string_view bytes);
 

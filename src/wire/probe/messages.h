@@ -32,8 +32,8 @@ struct ProbeRequest {
   bool operator==(const ProbeRequest&) const = default;
 };
 
-/// Why a GPU gives no readings. A probe reports the first three kinds. The agent itself concludes
-/// the last three.
+/// Why a GPU gives no readings. A probe reports `kLost`, `kDenied` and `kError`. The agent itself
+/// detects `kHung`, `kCrashed` and `kDetached`.
 enum class FaultKind : std::uint8_t { kLost, kDenied, kError, kHung, kCrashed, kDetached };
 constexpr auto EnumNamesOf(FaultKind) {
   return NameList("off_the_bus", "not_permitted", "driver_error", "no_answer", "probe_crash",
@@ -95,7 +95,8 @@ class FrameReader {
  public:
   void Feed(std::string_view bytes) { pending_ += bytes; }
 
-  /// These return nothing until a whole message has arrived, and always once the stream is broken.
+  /// These return the next message. They return nothing if no whole message has arrived, or if the
+  /// stream is broken.
   std::optional<ProbeRequest> NextRequest();
   std::optional<ProbeReport> NextReport();
 

@@ -41,6 +41,7 @@ struct SettingOverride {
   double energy_joules = 0;
 };
 
+/// All of the node's overrides, and the boot in which they were made.
 struct SettingOverrides {
   std::string boot_id = {};
   std::vector<SettingOverride> overrides = {};
@@ -49,7 +50,7 @@ struct SettingOverrides {
 std::string Encode(const DetachRecord& record);
 std::string Encode(const SettingOverrides& record);
 
-/// Any bytes are safe to pass. These return nothing if the bytes are damaged.
+/// These decode untrusted bytes, and return nothing if the bytes are damaged.
 std::optional<DetachRecord> DecodeDetachRecord(std::string_view bytes);
 std::optional<SettingOverrides> DecodeSettingOverrides(std::string_view bytes);
 

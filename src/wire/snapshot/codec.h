@@ -22,7 +22,7 @@ inline constexpr const char* kGenerationFile = "/public/generation";
 
 std::string Encode(const Node& node);
 
-/// Any bytes are safe to pass. Fails if they are damaged or have another format version.
+/// Decodes untrusted bytes. Fails if they are damaged or have another format version.
 Result<Node> Decode(std::string_view bytes);
 
 }  // namespace gpuward::wire
