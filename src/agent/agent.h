@@ -33,11 +33,11 @@ namespace gpuward::agent {
 struct AgentSetup {
   SnapshotOrigin source = SnapshotOrigin::kAgent;
   std::string runtime_dir;
-  std::string pin_file;
+  std::string pin_file;  ///< Records which card each GPU index in the config stands for.
   std::string detach_file;
-  // These four paths are empty for an on-demand agent, which stores nothing.
+  // The next four paths are empty for an on-demand agent, which stores nothing.
   std::string database;
-  std::string journal;
+  std::string journal;  ///< The database of the audit log.
   std::string override_file;
   std::string enrolment;
   Machine machine;
@@ -73,10 +73,10 @@ class Agent {
   enum class StartupPhase {
     kWaiting,
     kServing,  // Every GPU has answered once, or has timed out.
-    kReady,    // The rates are known too. A command reads only one snapshot, so it waits for this.
+    kReady,    // The rates are known too. The CLI reads only one snapshot, so it waits for this.
   };
 
-  /// What the annotate stage finds besides what it adds to the `Node`.
+  /// The results of the annotate stage that are not part of the `Node`.
   struct RoundChanges {
     std::vector<Event> events;
     std::vector<DeviceInterval> intervals;  // They point into the `Node`.

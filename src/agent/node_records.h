@@ -14,7 +14,8 @@ namespace gpuward::agent {
 
 class NodeRecords {
  public:
-  /// If `database` is empty, everything stays in memory and `health.on_change` is never run.
+  /// If `database` is empty, everything stays in memory, and the command that the config key
+  /// `health.on_change` names is never run.
   /// `publish_soon` is called whenever a new snapshot is needed.
   NodeRecords(net::EventLoop& loop, const Machine& machine, const std::string& database,
               const std::string& runtime_dir, const net::Task& publish_soon);
@@ -24,8 +25,8 @@ class NodeRecords {
   /// Returns whether the agent has a database. An on-demand agent has none.
   bool IsPersistent() const { return persistent_; }
 
-  /// Returns an ID for an event or a job. IDs rise with each call, and are at least the time in
-  /// milliseconds, so they rise across restarts even if nothing is stored.
+  /// Returns an ID for an event or a job. IDs rise with each call, and are at least the Unix time
+  /// in milliseconds, so they rise across restarts even if nothing is stored.
   std::int64_t NextId(WallTime now);
 
   /// Asks for a snapshot, and calls `done` once everything up to that snapshot has been saved.

@@ -1,5 +1,5 @@
-// Tells whoever started the agent that the agent is ready. That is either systemd, or the parent
-// process that `--background` leaves waiting.
+// Tells whoever started the agent that the agent is ready. The starter is either systemd, or the
+// parent process that `--background` leaves waiting.
 #pragma once
 
 #include <optional>
@@ -19,7 +19,7 @@ class ReadinessNotifier {
   /// to exit with. In the child, it returns no status. Call it before any thread or lock exists.
   Result<std::optional<ExitStatus>> Detach();
 
-  /// If a parent is waiting, that parent prints `greeting` and exits.
+  /// Reports that the agent is ready. If a parent is waiting, it prints `greeting` and exits.
   void Ready(const std::string& greeting);
   void Stopping() const;
 

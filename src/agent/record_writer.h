@@ -23,8 +23,8 @@ class RecordWriter {
   /// Sets the limit on the database's size.
   void SetMaxBytes(std::int64_t max_bytes) { max_bytes_ = max_bytes; }
 
-  /// Call it for each snapshot. It announces the `events` only after they have been saved, so that
-  /// whoever hears of an event can also query it.
+  /// Saves whatever is due. Call it for each snapshot. The `events` are announced only after they
+  /// have been saved, so that whoever hears of an event can also query that event.
   void SaveIfDue(std::shared_ptr<const Node> node, std::vector<Event> events);
 
   /// Asks for a snapshot, and calls `done` once everything up to that snapshot has been saved.
@@ -46,7 +46,7 @@ class RecordWriter {
   std::int64_t max_bytes_ = 0;
 
   std::shared_ptr<const Node> node_;
-  std::int64_t era_ = 0;  // The history's era at the last snapshot.
+  std::int64_t era_ = 0;  // `RecentHistory::Era` at the last snapshot.
   std::vector<net::Task> waiters_;
   std::chrono::nanoseconds jobs_due_{};
   std::chrono::nanoseconds history_due_{};

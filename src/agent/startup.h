@@ -9,8 +9,8 @@ namespace gpuward::agent {
 enum class AgentMode {
   kForeground,
   kBackground,
-  /// The CLI starts such an agent when none runs, and holds the start lock meanwhile. It opens no
-  /// TCP port, stores nothing, and exits when it is idle.
+  /// An agent that opens no TCP port, stores nothing, and exits when it is idle. The CLI starts one
+  /// when no agent runs, and holds the start lock while it does so.
   kOnDemand,
 };
 

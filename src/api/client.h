@@ -41,8 +41,8 @@ inline bool IsNotFound(const Error& error) { return HttpStatusOf(error.code) == 
 /// Returns the error that a problem document describes. An unknown code becomes `kRefused`.
 Error ErrorFromProblem(const net::ClientResponse& reply);
 
-/// Returns the response's body, in the encoding `kRecordsType`. If the agent refuses the request,
-/// the error has the agent's code and message.
+/// Sends a request to the agent, and returns the response's body as binary records
+/// (`kRecordsType`). If the agent refuses the request, the error has the agent's code and message.
 Result<std::string> CallAgent(const std::string& socket, std::string_view method,
                               std::string_view route, const QueryParameters& parameters,
                               std::chrono::milliseconds timeout);

@@ -17,12 +17,13 @@ inline constexpr std::string_view kCommandParameters =
 inline constexpr std::string_view kAuditParameters = "since until limit id";
 inline constexpr std::int64_t kMaxReceiptsInAnswer = 1000;
 
-/// Leaves the instructions' values unchecked. They are checked when the command is planned, so that
-/// a bad value is journalled, and is reported in the documented order of refusals.
+/// Builds a command from a request's parameters. The instructions' values are checked only later,
+/// when the command is planned. A bad value therefore reaches the audit log, and is reported in the
+/// documented order of refusals.
 Result<Command> ReadCommand(const RequestParameters& parameters);
 QueryParameters ParametersOf(const Command& command);
 
-/// Returns the command's timeout, or the default for its actions if it has none.
+/// Returns the command's timeout, or, if none is set, the default for the command's actions.
 std::chrono::nanoseconds TimeoutOrDefault(const Command& command);
 
 bool IsCommandId(std::string_view id);

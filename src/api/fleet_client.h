@@ -11,12 +11,14 @@ namespace gpuward::api {
 
 class FleetClient {
  public:
-  /// `authorities` holds the certificate authorities to trust, in PEM. If it is empty, the client
-  /// trusts only the authority whose fingerprint is part of the token.
+  /// `servers` is a comma-separated list, such as "https://a:9491,b". `authorities` holds the
+  /// certificate authorities to trust, in PEM. If `authorities` is empty, the client trusts only
+  /// the authority whose fingerprint is part of the token.
   static Result<FleetClient> Open(const std::string& servers, const std::string& token,
                                   const std::string& authorities);
 
-  /// Returns the encoded answer. An error has the server's code, or else `kServerUnreachable` or
+  /// Sends a request, and returns the answer as binary records. `extra_time` is added to the
+  /// default timeout. An error has the server's code, or else `kServerUnreachable` or
   /// `kAnswerLost`.
   Result<std::string> Call(std::string_view method, std::string_view route,
                            const QueryParameters& parameters,

@@ -19,7 +19,7 @@ inline constexpr std::string_view kJoinRoute = "/v1/join";
 std::string NodeJson(const NodeView& node);
 std::string NodesJson(std::span<const NodeView> nodes, bool with_gpus);
 
-/// `secret` is given only when `tokens` is a single token that has just been created.
+/// Lists the tokens. Pass `secret` only when `tokens` is a single token that has just been created.
 std::string TokensJson(std::span<const Token> tokens, std::string_view secret = {});
 
 /// Returns "gpuward_SECRET_PIN". The pin is the fingerprint of the server's certificate authority,

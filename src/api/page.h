@@ -12,8 +12,8 @@ namespace gpuward::api {
 net::HttpResponse AgentPage(bool gzip);
 net::HttpResponse ServerPage(bool gzip);
 
-/// Returns a self-contained HTML report. `summary` is the JSON document of a job or a run, and
-/// `history` is the JSON document of its history, or is empty.
+/// Returns a self-contained HTML report. `summary` is the JSON document of a job or of a
+/// `gpuward run`. `history` is the JSON document of that period's history, or is empty.
 std::string HtmlReport(std::string_view summary, std::string_view history);
 
 /// Returns the document of /v1/metrics, which says what each metric means.

@@ -27,7 +27,10 @@ struct Route {
   /// What a success returns: a schema of api/schemas.yaml, or a media type that is not JSON.
   std::string_view response = {};
   std::string_view summary = {};
-  std::optional<Role> role = {};  ///< The lowest role whose token may use the route, if any.
+  /// The lowest role that the caller's token must have. A route for the role `kJoin` accepts only
+  /// that role. If this is empty, the route needs no token. The agent's routes leave it empty,
+  /// because the agent uses no tokens and its handlers check the caller themselves.
+  std::optional<Role> role = {};
 };
 
 /// Whether only gpuward's own programs use the path. The OpenAPI description omits such paths.
@@ -43,11 +46,12 @@ class Router {
   struct Match {
     std::size_t row;              ///< The route's position in the table.
     std::string_view path_value;  ///< The text of the path's variable segment, if it has one.
-    /// The router does not send this error itself, so that a program can check access first.
+    /// The request's parameters, or the error in them. The router does not send that error itself,
+    /// so that a program can check access first.
     Result<RequestParameters> parameters;
   };
 
-  /// Each row of `table` has a member `route`.
+  /// Each row of `table` must have a member `route` of the type `Route`.
   explicit Router(const std::ranges::range auto& table) {
     for (const auto& row : table) Add(row.route);
   }

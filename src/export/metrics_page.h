@@ -17,7 +17,8 @@ class MetricsPage {
   MetricsPage(std::shared_ptr<const Node> node, AgentStatus status)
       : node_(std::move(node)), status_(status) {}
 
-  /// `dcgm` and `xpum` select the dialects, and must be the same in every call.
+  /// Returns gpuward's own metrics. `dcgm` adds those counters under dcgm-exporter's names, and
+  /// `xpum` adds the metrics of Intel's XPU Manager. Both must be the same in every call.
   net::HttpResponse Answer(const net::HttpRequest& request, std::span<const DcgmCounter> dcgm,
                            bool xpum = false);
 

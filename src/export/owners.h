@@ -8,7 +8,7 @@
 
 namespace gpuward::exporter {
 
-/// The most owners that are exported for one GPU, in addition to the pods that have a claim on it.
+/// The limit on the owners exported for one GPU, in addition to the pods that have a claim on it.
 /// `WriteOwners` adds up any further owners as one owner of the kind `other`.
 inline constexpr std::size_t kMaxOwners = 32;
 
@@ -17,8 +17,8 @@ inline constexpr std::size_t kMaxOwners = 32;
 /// name is known.
 std::vector<Owner> JobsAndPodsOn(DeviceRef device);
 
-/// Each process is counted only for its first owner, so that no sum counts the process twice. No
-/// label names a process or a user.
+/// Writes the `gpuward_owner_*` families. Each process is counted only for its first owner, so that
+/// no sum counts the process twice. No label names a process or a user.
 void WriteOwners(MetricSink& out, const Node& node);
 
 }  // namespace gpuward::exporter

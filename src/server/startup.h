@@ -15,8 +15,8 @@ struct ServerOptions {
   config::FlagValues flags;
   std::string listen = ":9491";
   std::string database;
-  bool database_in_arguments = false;
-  std::vector<std::string> names;
+  bool database_in_arguments = false;  ///< `database` is on the command line, where `ps` shows it.
+  std::vector<std::string> names;  ///< More host names or addresses of this server, from `--name`.
   std::string certificate;
   std::string key;
   std::string ca_certificate;
@@ -26,7 +26,8 @@ struct ServerOptions {
   bool new_admin_token = false;
 };
 
-/// Serves until SIGTERM or SIGINT arrives. With `new_admin_token`, it only replaces that token.
+/// Serves until SIGTERM or SIGINT arrives. With `new_admin_token`, it replaces the admin token and
+/// returns without serving.
 Result<ExitStatus> RunServer(const ServerOptions& options);
 
 }  // namespace gpuward::server

@@ -21,7 +21,8 @@ struct ComputeModeOverride {
 /// The key is the GPU's UUID.
 using ComputeModeOverrides = std::map<std::string, ComputeModeOverride>;
 
-/// Skips damaged lines, and returns no overrides if the text is of another version.
+/// Parses the file's text. It skips damaged lines, and returns no overrides if the text is in
+/// another version of the format.
 ComputeModeOverrides ParseComputeModeOverrides(std::string_view text);
 std::string FormatComputeModeOverrides(const ComputeModeOverrides& overrides);
 

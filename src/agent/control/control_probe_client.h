@@ -12,7 +12,7 @@
 
 namespace gpuward::agent {
 
-/// The connections to the control probes, of which each vendor has at most one.
+/// The connections to the control probes. Each vendor has at most one control probe.
 class ControlProbes {
  public:
   virtual ~ControlProbes() = default;
@@ -24,7 +24,7 @@ class ControlProbes {
 
   /// Tells the probes to exit, and does not wait for them.
   virtual void Stop() = 0;
-  /// Whether every stopped probe has exited. A probe that is stuck in a driver keeps it open.
+  /// Whether every stopped probe has exited. A stuck probe still has its driver open.
   virtual bool HaveExited() = 0;
 };
 

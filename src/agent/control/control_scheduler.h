@@ -16,7 +16,7 @@ namespace gpuward::agent {
 class ControlScheduler {
  public:
   enum class Timer { kPoll, kOperatorPause };
-  /// Each kind of blocking work has its own thread, so that one that hangs delays no other.
+  /// Each kind of blocking work has its own thread, so that a hang delays no other kind.
   enum class Thread { kDisk, kProbe, kUserLookup };
 
   virtual ~ControlScheduler() = default;
@@ -24,7 +24,7 @@ class ControlScheduler {
   /// Returns a function that reads the time since boot. Any thread may call it, at any time.
   virtual std::function<std::chrono::nanoseconds()> Clock() const = 0;
 
-  /// Calls `task` once after `delay`. It replaces whatever the timer was set to before.
+  /// Calls `task` once after `delay`. The call replaces the timer's earlier task and delay.
   virtual void SetTimer(Timer timer, std::chrono::nanoseconds delay, net::Task task) = 0;
 
   /// Runs `work` on the thread after all earlier work there, and then calls `done`. The work may

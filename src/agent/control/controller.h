@@ -1,6 +1,8 @@
 // Carries out commands on this node, one at a time. Each command is checked as a whole, written to
-// the journal, applied and read back, and then its outcome is recorded. Refusals are recorded too.
-// Use it from the event loop's thread only.
+// the journal (the node's audit log), applied and read back, and then its outcome is recorded.
+// Refusals are recorded too. Use the controller from the event loop's thread only.
+//
+// A vendor's driver is "detached" while the agent keeps it closed, as for a driver upgrade.
 #pragma once
 
 #include <deque>
@@ -48,7 +50,8 @@ class Controller {
  public:
   static constexpr std::size_t kMaxWaiting = 64;
 
-  /// The GPU Operator's pause ends by itself if `gpuward kube` does not confirm it for this long.
+  /// A pause is a detach on behalf of NVIDIA's GPU Operator (see `FollowGpuOperator`). It ends by
+  /// itself if `gpuward kube` does not confirm the pause for this long.
   static constexpr std::chrono::minutes kOperatorPauseTimeout{5};
 
   Controller(std::unique_ptr<ControlScheduler> scheduler, std::shared_ptr<ControlProbes> probes,

@@ -1,5 +1,5 @@
-// The file that keeps a detach in force across restarts of the agent. It exists only while some
-// driver has to stay closed.
+// The file that records which drivers are detached, which means that the agent keeps them closed.
+// It keeps a detach in force across restarts of the agent, and exists only during a detach.
 #pragma once
 
 #include <set>
@@ -21,11 +21,13 @@ inline constexpr Vendor kGpuOperatorVendor = Vendor::kNvidia;
 /// Returns the vendors whose drivers the record keeps closed.
 std::set<Vendor> DetachedVendors(const wire::DetachRecord& record);
 
-/// A missing file, or one from another boot, detaches nothing. A file that cannot be read detaches
-/// every driver, since opening a driver could break an upgrade that is under way.
+/// Returns the stored record. A missing file, or one from another boot, detaches nothing. A file
+/// that cannot be read detaches every driver, since opening a driver could break an upgrade that is
+/// under way.
 wire::DetachRecord ReadDetachFile(const std::string& path, const std::string& boot_id);
 
-/// Removes the file if the record detaches nothing, which also works on a full disk.
+/// Stores the record. If the record detaches nothing, the file is removed instead, which works even
+/// on a full disk.
 Result<> WriteDetachFile(const std::string& path, const wire::DetachRecord& record);
 
 }  // namespace gpuward::agent

@@ -25,7 +25,7 @@ class Journal {
   /// entry awaits `RecordOutcome`. If the agent exits before that call, this receipt is final.
   Result<std::optional<Receipt>> Add(const Receipt& receipt, bool open);
   /// Replaces the receipt of an open entry, and closes the entry. If the write fails, as on a full
-  /// disk, it is tried again before each later read or `Add`.
+  /// disk, the write is tried again before each later read or `Add`.
   Result<> RecordOutcome(const Receipt& receipt);
 
   /// Returns the newest receipts that match the filter, in the order in which they were added.

@@ -2,8 +2,9 @@
 // job has changed once that job has ended. Use it from the event loop's thread only.
 //
 // A setting is applied when the agent starts, when the config changes it, and after a reset or a
-// reload of the driver. At any other time a difference is only reported, because somebody has made
-// it on purpose. A difference that a command has made also outlasts a restart of the agent.
+// reload of the driver. At any other time, a GPU that differs from the config only gets a warning,
+// because somebody has changed it on purpose. If a gpuward command made the change, a restart of
+// the agent does not undo it either.
 #pragma once
 
 #include <map>

@@ -1,6 +1,6 @@
 // The agent's end of the fleet connection. It connects to one of the fleet's servers, introduces
 // the host, sends a report at each interval, and reconnects after any failure. `FleetSession`
-// decides what the messages say. Use it on the event loop's thread only.
+// decides what the messages say. Use the connection on the event loop's thread only.
 #pragma once
 
 #include <memory>
@@ -39,7 +39,7 @@ class FleetConnection {
   /// Sends the answer to a query, in parts if it is large. Other messages overtake those parts.
   void SendAnswer(const wire::NodeQuery& query, int status, std::string_view body);
 
-  /// Brings the next report forward, but keeps it a quarter of a second after the last report.
+  /// Brings the next report forward, to no sooner than 250 ms after the last report.
   void ReportSoon();
   void Report();
 

@@ -9,7 +9,8 @@
 namespace gpuward::agent {
 
 /// Splits the answer to a query into the parts to send, in order. Returns one error response
-/// instead if the answer is too large, or if too many bytes of earlier answers are still `queued`.
+/// instead if the answer is too large, or if `queued`, the unsent bytes of earlier answers, is too
+/// high.
 std::vector<wire::NodeQueryResult> SplitAnswer(const wire::NodeQuery& query, int status,
                                                std::string_view body, std::size_t queued);
 

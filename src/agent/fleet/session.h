@@ -1,7 +1,7 @@
 // What the agent does as a member of a fleet. It builds the node's reports, runs the server's
 // commands, answers the server's queries, sends the receipts that the server does not have yet, and
-// stores renewed certificates. `FleetConnection` carries the messages. Use it on the event loop's
-// thread only.
+// stores renewed certificates. `FleetConnection` carries the messages. Use the session on the event
+// loop's thread only.
 #pragma once
 
 #include <set>

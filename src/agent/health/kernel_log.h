@@ -1,5 +1,5 @@
-// Reads NVIDIA's Xid errors from the kernel log. The log has Xids that NVML's events miss, and it
-// names the process that caused each Xid.
+// Reads Xids, which are the numbered errors of NVIDIA's driver, from the kernel log. The log has
+// Xids that NVML's events miss, and it names the process that caused each Xid.
 #pragma once
 
 #include <cstdint>

@@ -14,8 +14,8 @@ namespace gpuward::agent {
 class KernelLogWatcher {
  public:
   /// With `read_backlog`, Xids from before the log was opened count too. An agent that stores
-  /// nothing must skip them: it would raise findings again that an operator has cleared. `on_xid`
-  /// is called after each Xid that the monitor has received.
+  /// nothing must skip them, or else it would again raise findings that an operator has cleared.
+  /// `on_xid` is called after each Xid that the monitor has received.
   KernelLogWatcher(net::EventLoop& loop, std::string path, bool read_backlog,
                    HealthMonitor& monitor, net::Task on_xid);
 

@@ -1,7 +1,7 @@
-// Remembers each GPU's health over time. A temporary finding is held for a while after its last
-// occurrence. A fatal finding is held until a reset, a reboot, or an operator clears it. Each
-// change of a finding becomes an event. The monitor does no I/O, reads no clock, and is used by one
-// thread.
+// Remembers each GPU's health over time. A "held" finding is one that stays on the GPU after its
+// cause has gone. A temporary finding stays for a while after its last occurrence. A fatal finding
+// stays until a reset or a reboot, or until an operator clears it. Each change of a finding becomes
+// an event. The monitor does no I/O, reads no clock, and is used by one thread.
 #pragma once
 
 #include <map>
@@ -20,6 +20,7 @@ class HealthMonitor {
   /// The limit for one Xid code on one GPU. Further Xids are counted, but make no events.
   static constexpr std::size_t kMaxXidEventsInMinute = 10;
 
+  /// How many of the cards that have left the node keep their records.
   static constexpr std::size_t kMaxRemovedGpus = 256;
 
   /// `in_history` has the UUIDs of all cards that the stored history names.

@@ -10,14 +10,15 @@
 
 namespace gpuward::agent {
 
-/// Adds the finding, or renews the held finding that has the same code. A renewal keeps the
-/// original start time, and is ignored if it would lower the severity.
+/// Adds the finding to `held_findings`, which are the findings that stay after their cause has
+/// gone. If one of those has the same code, it is renewed instead. A renewal keeps the original
+/// start time, and is ignored if it would lower the severity.
 void HoldFinding(std::vector<HeldFinding>& held_findings, HeldFinding finding);
 
 /// The checks of one GPU, with the state that they keep between rounds.
 class ReadingChecks {
  public:
-  /// Runs every check, and holds the findings in `record`. `now` is the time since boot.
+  /// Runs every check, and adds the findings to `record`. `now` is the time since boot.
   void Run(const Gpu& gpu, const config::HealthPolicy& policy, std::chrono::nanoseconds now,
            GpuHealthRecord& record);
 

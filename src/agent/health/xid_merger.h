@@ -11,8 +11,8 @@ namespace gpuward::agent {
 
 class XidMerger {
  public:
-  /// A source is a probe's ID, which is positive, or one of these two. The second stands for a line
-  /// of the kernel log that repeats an Xid without its code.
+  /// The source of a report is a probe's ID, which is positive, or one of these two constants.
+  /// `kKernelRestatement` stands for a line of the kernel log that repeats an Xid without its code.
   static constexpr int kKernelLog = -1;
   static constexpr int kKernelRestatement = -2;
 

@@ -18,8 +18,8 @@ struct SummaryRange {
   Resolution resolution;
   WallTime from;
   WallTime to;
-  std::int64_t era;
-  bool in_era;  ///< True selects only `era`, and false selects all other eras.
+  std::int64_t era;  ///< recent_history.h explains eras.
+  bool in_era;       ///< True selects only `era`, and false selects all other eras.
 };
 
 /// Accumulates the answer to one query. Construct it and call `AddRecent` on the event loop. After
@@ -43,14 +43,15 @@ class HistoryRange {
   /// Adds the part of the span that is still in memory.
   void AddRecent(const RecentHistory& history);
 
-  /// Returns the fewest stored summaries that cover the rest of the span. `oldest` returns the
-  /// start of the oldest summary that is stored at a resolution. Earlier times use a coarser
-  /// resolution.
+  /// Returns the fewest stored summaries that cover the part of the span that is not in memory.
+  /// `oldest` returns the start of the oldest summary that is stored at a resolution. Earlier times
+  /// use a coarser resolution.
   std::vector<SummaryRange> Ranges(const std::function<WallTime(Resolution)>& oldest) const;
   void Add(const DeviceKey& device, const Usage& usage);
   void Add(const Event& event);
 
-  /// The result's start and end are widened to include any summary that extends beyond the span.
+  /// Returns each device's totals. The result's start and end are widened to include any stored
+  /// summary that extends beyond the span.
   UsageSummary AsSummary() const;
   std::vector<UsageSeries> AsSeries() const;
 

@@ -69,8 +69,8 @@ class HistoryStore {
   /// If `path` is empty, nothing is ever written.
   explicit HistoryStore(std::string path) : path_(std::move(path)) {}
 
-  /// Call it before any other method. If the file exists but cannot be read, this object never
-  /// writes to that file.
+  /// Reads what a starting agent needs. Call it before any other method. If the file exists but
+  /// cannot be read, this object never writes to that file.
   Stored Load();
 
   /// Writes the changes, and then deletes old data as needed to stay within `max_bytes`.

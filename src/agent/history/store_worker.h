@@ -18,7 +18,7 @@ class StoreWorker {
   /// Waits a few seconds for the last writes.
   ~StoreWorker();
 
-  /// Call it before any work is posted. It blocks.
+  /// Calls `HistoryStore::Load`, and blocks until it returns. Call it before any work is posted.
   HistoryStore::Stored Load();
 
   /// Runs `work` on the thread after all work that was posted earlier, and then runs `done` on the

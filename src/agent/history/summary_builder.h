@@ -10,7 +10,7 @@
 
 namespace gpuward::agent {
 
-/// Identifies the summary of one device's minute, hour or day. `RecentHistory` explains eras.
+/// Identifies the summary of one device's minute, hour or day. recent_history.h explains eras.
 struct SummaryKey {
   Resolution resolution;
   WallTime start;

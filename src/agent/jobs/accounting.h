@@ -14,7 +14,7 @@ namespace gpuward::agent {
 
 class Accounting {
  public:
-  /// `stored` is ignored unless it is from the boot `boot_id`.
+  /// Resumes from the rounds in `stored`, but only if they are from the boot `boot_id`.
   Accounting(JobTracker jobs, const StoredRounds& stored, std::string boot_id);
 
   /// Measures the intervals that end at this snapshot, and sets the readings that derive from them:

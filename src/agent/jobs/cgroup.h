@@ -11,7 +11,7 @@ namespace gpuward::agent {
 
 /// Parses /proc/PID/cgroup, of cgroups v1, v2 or both. Returns the scheduler's job, if there is
 /// one, followed by the innermost pod or container, if there is one. From Slurm 26.05 on, the ID of
-/// a job in the result is its SLUID, and not its number.
+/// a job in the result is its SLUID (Slurm's unique ID in text form), and not its job number.
 std::vector<Owner> OwnersInCgroups(std::string_view text);
 
 }  // namespace gpuward::agent

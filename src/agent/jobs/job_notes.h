@@ -1,4 +1,5 @@
-// Reads the notes that a scheduler's hooks leave in the runtime directory. A note lets the agent
+// Reads the notes that a scheduler's hooks leave in the runtime directory. The hooks are the
+// prolog, which runs before a job, and the epilog, which runs after it. A note lets the agent
 // record the start or the end of a job even if no agent answered the hook.
 #pragma once
 

@@ -27,12 +27,14 @@ struct JobCaller {
 /// How a caller identifies a running job. Different users can have jobs with the same ID.
 struct JobName {
   std::string id;
-  std::optional<JobKind> kind = {};      ///< Without a kind, any kind matches.
+  std::optional<JobKind> kind = {};      ///< Manual, or which scheduler. Empty matches any kind.
   std::optional<std::string> user = {};  ///< A user's name or numeric ID.
 };
 
 class JobTracker {
  public:
+  /// The limits on running manual jobs, for the node and for each unprivileged user. A scheduler's
+  /// jobs are neither counted nor limited.
   static constexpr std::size_t kMaxJobs = 1024;
   static constexpr std::size_t kMaxJobsOfUser = 32;
 
@@ -43,8 +45,8 @@ class JobTracker {
   /// leftover processes.
   JobTracker(std::vector<Job> stored, std::string boot_id, const EndOfJob& ended_at);
 
-  /// Starts a job at the time of `node`. The members of `job` up to `devices` must be set, except
-  /// for `run` and `state`.
+  /// Starts a job at the time of `node`. The caller sets every member of `job` that `Job`
+  /// declares up to and including `devices`, except for `run` and `state`.
   Result<Job> Start(Job job, const JobCaller& caller, const Node& node);
 
   /// Starts a scheduler's job whose prolog no agent answered. The job may have ended already.
@@ -52,7 +54,7 @@ class JobTracker {
 
   /// Stops a job at the time of `node`, which must have been passed to `ChargeJobs`. Pass the time
   /// of the request as `asked_at` if the wait for a final round may have timed out. Each GPU that
-  /// has not been read since then gives the job a gap.
+  /// has not been read since `asked_at` is then recorded as a gap in the job's readings.
   Result<Job> Stop(const JobName& name, const JobCaller& caller, const Node& node,
                    std::optional<std::chrono::nanoseconds> asked_at = {});
 
@@ -67,12 +69,12 @@ class JobTracker {
   void ChargeJobs(const Node& node, std::span<const DeviceInterval> intervals,
                   std::span<const Event> events);
 
-  /// Records the gaps in the readings that have not ended yet. The key is the GPU's UUID.
+  /// Records, in the jobs, each GPU's ongoing gap in its readings. The key is the GPU's UUID.
   void NoteGaps(const Node& node, const std::map<std::string, Gap>& gaps);
 
   std::span<const Job> Running() const { return running_; }
-  /// Returns whether a job has started late since the last call, or `TakeEnded` has jobs to return.
-  /// Such changes must be saved at once.
+  /// Returns whether the jobs must be saved at once. That is so if `StartLate` has started a job
+  /// since the last call, or if `TakeEnded` has jobs to return.
   bool TakeChange() { return std::exchange(started_late_, false) || !ended_.empty(); }
   /// Returns the jobs that have ended, or have changed after their end, since the last call.
   std::vector<Job> TakeEnded() { return std::exchange(ended_, {}); }

@@ -58,14 +58,14 @@ void OverShareMonitor::Check(const Gpu& gpu, const Claim& claim, std::chrono::na
     state.message =
         fmt::format("container {} has used {:.0f} MiB, and its share is {:.0f} MiB",
                     NameOf(claim.owner), memory / kMebibyte, *claim.memory_bytes / kMebibyte);
-  } else if (busy && now - *state.busy_since >= kTimeOverUtilization) {
+  } else if (busy && now - *state.busy_since >= kMinExcessDuration) {
     state.message =
         fmt::format("container {} has kept the GPU {:.0f}% busy, and its share is {:.0f}%",
                     NameOf(claim.owner), 100 * utilization, 100 * *claim.utilization_ratio);
   } else {
     return;
   }
-  state.clears_at = now + kNoticeHoldTime;
+  state.clears_at = now + kClearNoticeAfter;
 }
 
 }  // namespace gpuward::agent

@@ -13,14 +13,18 @@ namespace gpuward::agent {
 
 class OverShareMonitor {
  public:
-  /// A limiter keeps utilization within a share only on average, so an excess must last this long.
-  static constexpr std::chrono::seconds kTimeOverUtilization{30};
+  /// Utilization must stay too high for this long to raise a notice, because a limiter keeps it
+  /// within the share only on average. Too much memory raises a notice at once.
+  static constexpr std::chrono::seconds kMinExcessDuration{30};
+  /// Utilization is too high if it exceeds the share by more than this fraction of the whole
+  /// device. For a share of 25%, that is above 35%.
   static constexpr double kUtilizationMargin = 0.1;
-  /// A notice is held this long, so that a container which hovers at its share causes only one
-  /// event.
-  static constexpr std::chrono::seconds kNoticeHoldTime{60};
+  /// A notice stays for this long after the excess has ended, so that a container which hovers at
+  /// its share causes only one event.
+  static constexpr std::chrono::seconds kClearNoticeAfter{60};
 
-  /// Adds the notices. The node must already have its claims and its processes' owners.
+  /// Adds the notices to the node's GPUs. The node must already have its claims and its processes'
+  /// owners. All durations are measured by `node.taken_at`, which is a time since boot.
   void Annotate(Node& node);
 
  private:
@@ -33,7 +37,7 @@ class OverShareMonitor {
   static void Check(const Gpu& gpu, const Claim& claim, std::chrono::nanoseconds now,
                     ClaimState& state);
 
-  // The key is the device's UUID followed by the notice's code.
+  // The key joins the GPU's UUID, the partition's UUID if there is one, and the notice's code.
   std::map<std::string, ClaimState> states_;
 };
 

@@ -1,5 +1,5 @@
 // Finds a pod's name, namespace and container name. A cgroup has only the pod's UID, but the names
-// of kubelet's log files have the rest.
+// of kubelet's log files have all three.
 #pragma once
 
 #include <string>

@@ -23,7 +23,7 @@ class ProcessTable {
   /// Fills in the details of every process of the GPUs. `now` is the time since boot.
   void Fill(std::vector<Gpu>& gpus, std::chrono::nanoseconds now);
 
-  /// Looks up a new process at once, because it may have exited by the `Fill` that lists it.
+  /// Looks up a new process at once, because the process may exit before the next `Fill`.
   void Prefetch(std::uint32_t pid, std::chrono::nanoseconds now);
 
   /// Returns the user's name, or an empty string while the name is being looked up.

@@ -15,8 +15,8 @@ namespace gpuward::agent {
 
 class UserNames {
  public:
-  /// After these times a user is looked up again, because the directory may have recovered or
-  /// changed.
+  /// How long a failed lookup and a found name are cached. The user is then looked up again,
+  /// because the directory service may have recovered, or the name may have changed.
   static constexpr std::chrono::seconds kTimeToKeepFailure{5};
   static constexpr std::chrono::minutes kTimeToKeepName{10};
 

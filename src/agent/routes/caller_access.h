@@ -25,11 +25,13 @@ class CallerAccess {
   /// that user. A caller who is not privileged keeps its own access.
   CallerAccess OnBehalfOf(std::uint32_t uid) const;
 
-  /// The user is known only for a caller on the Unix socket.
+  /// Returns the caller's user ID, which is known only for a caller on the Unix socket.
   std::optional<std::uint32_t> Uid() const { return uid_; }
   /// Whether the caller is root or the agent's own user.
   bool IsPrivileged() const;
+  /// Whether the caller may see every user's processes and jobs.
   bool SeesAll() const { return IsPrivileged() || sees_others_; }
+  /// Whether the caller has asked for binary records in place of JSON, and may have them.
   bool AcceptsRecords() const { return accepts_records_; }
 
   // These remove whatever names a process or a job that the caller may not see.

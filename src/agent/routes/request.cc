@@ -46,9 +46,9 @@ Result<> AgentRequest::RequirePrivilegedCaller() const {
               "only root and the agent's own user may make this request");
 }
 
-Result<> AgentRequest::RequirePermanentAgent(std::string_view subject_needs) const {
+Result<> AgentRequest::RequirePermanentAgent(std::string_view message_start) const {
   if (context.node.source == SnapshotOrigin::kAgent) return {};
-  return Fail(ErrorCode::kNeedsAgent, fmt::format("{} a running agent", subject_needs),
+  return Fail(ErrorCode::kNeedsAgent, fmt::format("{} a running agent", message_start),
               "start one with `gpuward agent --background`");
 }
 
@@ -57,8 +57,8 @@ Result<net::HttpResponse> AgentRequest::RespondFromStore(
   StoreWorker& store_worker = context.node_records.Store();
   if (store_worker.IsBusy()) return DiskIsBusy();
   return net::HttpResponse{.deferred = [&store_worker, work = std::move(work)](
-                                           std::shared_ptr<net::Responder> exchange) {
-    ReplyFromStore(store_worker, std::move(exchange), work);
+                                           std::shared_ptr<net::Responder> responder) {
+    ReplyFromStore(store_worker, std::move(responder), work);
   }};
 }
 
@@ -66,12 +66,13 @@ Failure DiskIsBusy() {
   return Fail(ErrorCode::kBusy, "too many requests are waiting for the disk", "try again");
 }
 
-net::HttpResponse UnreadableStore(std::string_view records, std::string_view cause) {
-  return api::ProblemResponse({ErrorCode::kStoreUnreadable,
-                               fmt::format("the stored {} cannot be read: {}", records, cause)});
+net::HttpResponse UnreadableStore(std::string_view record_kind, std::string_view cause) {
+  return api::ProblemResponse(
+      {ErrorCode::kStoreUnreadable,
+       fmt::format("the stored {} cannot be read: {}", record_kind, cause)});
 }
 
-void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Responder> exchange,
+void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Responder> responder,
                     std::function<net::HttpResponse(HistoryStore&)> work) {
   const auto response = std::make_shared<net::HttpResponse>();
   store_worker.Post(
@@ -79,7 +80,7 @@ void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Responder> e
         history_store.TakeReadError();  // Drops an error that an earlier request left behind.
         *response = work(history_store);
       },
-      [response, exchange = std::move(exchange)] { exchange->Reply(*response); });
+      [response, responder = std::move(responder)] { responder->Reply(*response); });
 }
 
 }  // namespace gpuward::agent

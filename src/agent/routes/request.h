@@ -35,10 +35,11 @@ struct RouteContext {
   std::function<void()> reload_enrolment;
 };
 
-/// The GPUs that a query about the past selects.
+/// The GPUs that a query about the past selects, both those that the node still has and those that
+/// have left it.
 struct PastGpus {
-  std::vector<Selector> selectors;
-  std::vector<Gpu> absent;  ///< The selected GPUs that have left the node.
+  std::vector<Selector> selectors;  ///< Apply these to the node to get the present GPUs.
+  std::vector<Gpu> absent;          ///< The selected GPUs that have left the node.
 };
 
 /// A request that has been matched to one of the agent's routes. It is valid only until the handler
@@ -55,9 +56,9 @@ struct AgentRequest {
 
   /// Fails unless the caller is root or the agent's own user.
   Result<> RequirePrivilegedCaller() const;
-  /// Fails on an on-demand agent, which stores nothing. The message begins with `subject_needs`,
-  /// which is a phrase such as "jobs need".
-  Result<> RequirePermanentAgent(std::string_view subject_needs) const;
+  /// Fails on an on-demand agent, which stores nothing. With "jobs need" as `message_start`, the
+  /// error's message is "jobs need a running agent".
+  Result<> RequirePermanentAgent(std::string_view message_start) const;
 
   /// Returns a deferred response, which `work` computes on the history store's thread.
   Result<net::HttpResponse> RespondFromStore(
@@ -69,15 +70,17 @@ struct AgentRequest {
   CallerAccess access;
 };
 
-/// Returns the error for a request that would wait behind too many others for a database.
+/// Returns the error that refuses a request because too much work is already queued for the history
+/// store or for the audit log.
 Failure DiskIsBusy();
 
-/// Returns the response to a query that found no `records` because the store could not be read. An
-/// empty list would wrongly say that there are none.
-net::HttpResponse UnreadableStore(std::string_view records, std::string_view cause);
+/// Returns the error response to a query that found nothing because the history store could not be
+/// read. An empty list would wrongly say that no records exist. With "jobs" as `record_kind`, the
+/// message is "the stored jobs cannot be read: CAUSE".
+net::HttpResponse UnreadableStore(std::string_view record_kind, std::string_view cause);
 
-/// Runs `work` on the history store's thread, and then replies to `exchange` with its result.
-void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Responder> exchange,
+/// Runs `work` on the history store's thread, and then sends its result through `responder`.
+void ReplyFromStore(StoreWorker& store_worker, std::shared_ptr<net::Responder> responder,
                     std::function<net::HttpResponse(HistoryStore&)> work);
 
 }  // namespace gpuward::agent

@@ -23,9 +23,9 @@ class FastSampling {
   void Renew();
 
   /// Calls `then` once every GPU has been read after this moment, which gives a measurement an
-  /// exact start or end. If that does not happen, `then` is called at the first snapshot after
-  /// `kDefaultTimeout`, or after `timeout` while rounds are slow. Callbacks with the same timeout
-  /// run in the order of the calls.
+  /// exact start or end. The wait is limited to `timeout` while `Sampler::RoundsAreSlow`, and to
+  /// `kDefaultTimeout` otherwise. `then` is called at the first snapshot after that limit, even if
+  /// a GPU is still unread. Callbacks with the same timeout run in the order of the calls.
   void AwaitRound(net::Task then, std::chrono::nanoseconds timeout = kDefaultTimeout);
 
   /// Call it for each snapshot. `held` has the UUIDs of the GPUs that have a job.

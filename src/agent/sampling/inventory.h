@@ -20,8 +20,8 @@ namespace gpuward::agent {
 using Supervisors = std::map<Vendor, const Supervisor*>;
 
 /// Returns the GPUs that the drivers list, with only their identities, as input for the filter. A
-/// vendor that is `awaited`, or whose number of GPUs is unknown, gets a placeholder without an
-/// index after its GPUs.
+/// placeholder without an index follows the GPUs of each vendor whose number of GPUs is unknown,
+/// and of each vendor in `awaited`, whose driver may yet list more GPUs.
 std::vector<Gpu> PresentGpus(const Supervisors& supervisors, const std::set<Vendor>& awaited);
 
 /// Returns whether the driver and each of its GPUs has answered or failed.
@@ -32,8 +32,8 @@ class Inventory {
  public:
   explicit Inventory(std::string sysroot) : sysroot_(std::move(sysroot)) {}
 
-  /// Names GPUs that the node had before this agent started. Each that no driver lists is reported
-  /// as lost.
+  /// Names GPUs that the node had before this agent started. Any of them that no driver lists is
+  /// reported as lost.
   void Expect(std::vector<Gpu> gpus);
 
   /// Stops listing a GPU that has vanished.
@@ -63,7 +63,7 @@ class Inventory {
   std::vector<Gpu> expected_;
   std::set<std::string> forgotten_;
   MonotonicCounters counters_;
-  // The vital signs that each GPU has ever reported, by UUID.
+  // The vital signs, which are the `kBasicSensors`, that each GPU has ever reported, by UUID.
   std::map<std::string, std::set<Metric>> signs_seen_;
   std::map<std::string, PcieLocation> places_;  // The key is the PCI address.
   std::vector<std::string> warnings_;

@@ -1,5 +1,6 @@
 // The paths at which the agent and its probes find the GPUs, on real hardware or in the simulator.
-// The methods read only sysfs and procfs, and never call a driver.
+// The methods read only sysfs and procfs, and never call a driver. A DRM card is a GPU that Linux's
+// Direct Rendering Manager lists in /sys/class/drm.
 #pragma once
 
 #include <string>
@@ -44,7 +45,7 @@ struct Machine {
   // These three are set only in the simulator.
   std::string kernel_stand_in = {};  ///< The library that stands in for the DRM drivers.
   std::string nvidia_smi = {};       ///< If it is empty, the real program is used.
-  std::string device_root = {};      ///< The parent of the `dev` that pods get their files from.
+  std::string device_root = {};      ///< Pods get their device files from `dev` in this directory.
 };
 
 }  // namespace gpuward::agent

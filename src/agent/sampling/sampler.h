@@ -33,7 +33,7 @@ class Sampler {
           net::Task on_change, ReportObserver observe_report);
   ~Sampler();
 
-  /// If it fails, the previous configuration stays in effect.
+  /// Applies the config. If that fails, the previous config stays in effect.
   Result<> Configure(const config::Config& config);
 
   /// Call it for each child process that the agent has reaped.
@@ -48,7 +48,7 @@ class Sampler {
   /// Returns the filter that resolves the indices in control.settings to cards.
   const config::DeviceFilter& SettingsFilter() const { return settings_filter_.Current(); }
 
-  /// Names GPUs that the node had earlier. Each that no driver lists is reported as lost.
+  /// Names GPUs that the node had earlier. Any of them that no driver lists is reported as lost.
   void Expect(std::vector<Gpu> gpus) { inventory_.Expect(std::move(gpus)); }
   /// Stops listing a GPU that has vanished.
   void Forget(const std::string& uuid) { inventory_.Forget(uuid); }
@@ -61,7 +61,8 @@ class Sampler {
   /// Starts the next round as early as possible, and includes the values that are rarely read.
   void ReadEverything();
 
-  /// Stops the probes of these vendors, and restarts the probes of any other detached vendor.
+  /// Makes exactly these vendors detached, which means that they run no probes. Any other vendor
+  /// that was detached gets its probes back.
   void Detach(const std::set<Vendor>& vendors);
   /// Returns whether all probes of the detached vendors have exited.
   bool DetachedProbesHaveExited() const;

@@ -87,8 +87,8 @@ class Supervisor {
   /// Returns whether the setting has changed.
   bool SetSearching(bool searching) { return std::exchange(searching_, searching) != searching; }
 
-  /// An absent driver is retried only about once a minute, unless it is `expected`. Returns whether
-  /// the setting has changed.
+  /// Sets whether the machine should have this driver. An absent driver that is not `expected` is
+  /// retried only about once a minute. Returns whether the setting has changed.
   bool SetExpected(bool expected) { return std::exchange(expected_, expected) != expected; }
 
   /// The probes sample these GPUs between rounds, even while the GPUs have no process.
@@ -106,7 +106,7 @@ class Supervisor {
   /// Starts detached, with the driver and the GPUs as an earlier agent last saw them.
   void StartDetached(DriverStatus driver, const std::vector<Identity>& gpus, SteadyTime now);
 
-  /// Does everything that is due, and returns the time by which it must be called again.
+  /// Does everything that is due, and returns the time by which to call `Advance` again.
   SteadyTime Advance(SteadyTime now);
 
   const DriverStatus& Driver() const { return driver_; }

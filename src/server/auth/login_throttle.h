@@ -13,8 +13,8 @@ namespace gpuward::server {
 /// Each method identifies a token by the hash of its text.
 class LoginThrottle {
  public:
-  /// Returns whether the token may be tried. A token that has worked before always may, so that
-  /// nobody is locked out by another user of the same address.
+  /// Returns whether the token may be tried. A token that has worked before is always allowed, so
+  /// that nobody is locked out by another user of the same address.
   bool Allows(const std::string& address, const std::string& hash,
               std::chrono::nanoseconds now) const;
 

@@ -12,7 +12,8 @@ struct TokenSecret {
   std::string hash;  ///< The server stores only the hash.
 };
 
-/// Nobody can guess 192 random bits, so the hash does not have to be slow or salted.
+/// Returns a secret that has 192 random bits. Nobody can guess that many, so the hash does not have
+/// to be slow or salted.
 inline TokenSecret NewTokenSecret(const net::CertificateAuthority& authority) {
   std::string text = api::TokenText(RandomHex(24), authority.Pin());
   std::string hash = net::Sha256(text);

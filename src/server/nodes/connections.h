@@ -16,7 +16,7 @@
 
 namespace gpuward::server {
 
-/// A node does not run a command that reaches it later than this.
+/// A node does not run a command that reaches it more than this long after the client's request.
 inline constexpr std::chrono::seconds kAcceptTimeout{5};
 /// The time that an answer gets for its way back, on top of the request's own timeout.
 inline constexpr std::chrono::seconds kReplyTransitTime{1};
@@ -29,7 +29,7 @@ struct ConnectionSettings {
 
 class NodeConnections {
  public:
-  static constexpr std::size_t kMaxGpus = 256;
+  static constexpr std::size_t kMaxGpus = 256;  ///< For each node, counting its lost GPUs.
 
   NodeConnections(NodeRegistry& registry, ConnectionEnvironment& environment,
                   ConnectionSettings settings);
@@ -43,8 +43,9 @@ class NodeConnections {
   /// Disconnects the node if the registry shows that it lost its key or connected somewhere else.
   void OnNodeChanged(const std::string& name);
 
-  /// Sends a command that is already in the journal, and that was requested `age` ago. `done` gets
-  /// the node's receipt once it is stored, or else a receipt that says why the node sent none.
+  /// Sends a command that is already in the server's audit log, and that was requested `age` ago.
+  /// `done` gets the node's receipt once that receipt is stored, or else a receipt that says why
+  /// the node sent none.
   void Dispatch(const std::string& name, const Command& command, std::chrono::nanoseconds age,
                 std::function<void(Receipt)> done);
 

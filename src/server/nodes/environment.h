@@ -1,6 +1,6 @@
 // Everything that `NodeConnections` needs from the outside: clocks, timers, the database, the
-// certificate authority and the other replicas. Tests supply a fake. It is used, and calls back, on
-// the event loop's thread only.
+// certificate authority and the other replicas. Tests supply a fake. An environment is used, and
+// calls back, on the event loop's thread only.
 #pragma once
 
 #include <memory>

@@ -26,8 +26,9 @@ bool ShouldReplaceHolder(const wire::NodeSpec& spec, const wire::NodeStatus& sta
 std::vector<std::string> OriginalGpus(const std::vector<std::string>& before,
                                       const NodeSummary& summary);
 
-/// Returns the list with the refusal of `host` added. Returns nothing if the stored list is recent
-/// enough, so that a host that keeps trying costs the database one write a minute.
+/// Returns `refused` with the refusal of `host` added, or nothing if the list is to stay as it is.
+/// The list stays if it already has a recent refusal of `host`, so that a host that keeps trying
+/// costs the database one write a minute. It also stays if it is full of recent refusals.
 std::optional<std::vector<RefusedHost>> WithRefusal(std::vector<RefusedHost> refused,
                                                     const HostIdentity& host, WallTime now);
 

@@ -23,7 +23,8 @@ struct NodeEntry {
 /// Which replicas of the server are running, by their IDs.
 struct ReplicaLiveness {
   std::set<std::string> alive;
-  std::map<std::string, WallTime> stopped_at;  ///< When this replica noticed each other one stop.
+  std::map<std::string, WallTime>
+      stopped_at;  ///< When this replica saw that a replica had stopped.
   /// When this replica started. It serves as the stop time of replicas that stopped earlier.
   WallTime started_at;
 };
@@ -38,7 +39,7 @@ NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, 
 
 class NodeRegistry {
  public:
-  /// A change replaces an entry and never edits it, so any thread may read an entry that it holds.
+  /// A change replaces an entry and never edits it, so a thread may read any entry that it holds.
   using Entries = std::map<std::string, std::shared_ptr<const NodeEntry>>;
 
   NodeRegistry(std::string replica_id, WallTime now)

@@ -37,7 +37,8 @@ struct NodeConnections::Session {
   std::optional<HostIdentity> host = {};  // Empty until the first introduction or report.
   // The newest report that arrived before admission, and the node's time at that report.
   std::optional<std::pair<NodeSummary, Time>> early_report = {};
-  // The GPUs of a copy that had been admitted in the node's place. The node does not have them.
+  // The GPUs of another host that had been admitted in the node's place, with a copy of the node's
+  // enrolment. The node does not have these GPUs.
   std::vector<std::string> foreign_gpus = {};
   std::int64_t number = 0;  // Becomes `NodeStatus::session`. It is 0 until the first report.
   Time heard_at{};

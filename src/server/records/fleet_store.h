@@ -29,7 +29,7 @@ struct StoredNode {
   std::string name;
   std::int64_t revision = 0;
   NodeSpec spec = {};
-  std::optional<NodeStatus> status = {};  ///< Empty if the replica that asks wrote it.
+  std::optional<NodeStatus> status = {};  ///< Empty if the reading replica wrote the status.
 };
 
 /// Statuses, each with the name of its node.
@@ -61,13 +61,15 @@ class FleetStore {
 
   Result<std::vector<StoredNode>> NodesChangedAfter(std::int64_t revision,
                                                     const std::string& replica);
-  /// Runs `body` in a durable transaction, in which it may call the next two methods.
+  /// Runs `body` in a durable transaction, in which `body` may call `GetNode` and `PutSpec`.
   Result<> ChangeNodes(const std::function<Result<>()>& body);
-  /// An unknown node reads as removed. The row carries the revision of the open transaction.
+  /// Returns the node's row, with the revision of the open transaction. An unknown node is returned
+  /// as a removed node.
   Result<StoredNode> GetNode(const std::string& name);
-  /// A spec that marks the node as removed also clears the node's status, including its GPUs.
+  /// Stores the node's spec, which is the part of its record that joins and operators set. A spec
+  /// that marks the node as removed also clears the node's status, including its GPUs.
   Result<> PutSpec(const std::string& name, const NodeSpec& spec);
-  /// Skips each status whose node has connected again since the status was made.
+  /// Stores the statuses, except each one whose node has connected again since the status was made.
   Result<> PutStatuses(const NodeStatuses& statuses);
 
   /// Counts one heartbeat of `replica`, and returns the count of every replica.
@@ -79,10 +81,12 @@ class FleetStore {
   /// receipt with this ID, nothing is written and that earlier receipt is returned.
   Result<std::optional<Receipt>> InsertReceipt(const Receipt& receipt, bool open,
                                                bool known = true);
-  /// Replaces an open receipt with the server's own. It stays open if the outcome is unknown.
+  /// Replaces an open receipt with `receipt`, which the server has made. The stored receipt stays
+  /// open if the outcome is unknown.
   Result<> UpdateOpenReceipt(const Receipt& receipt);
-  /// Stores receipts that a node has sent. Each closes the open receipt with its ID, unless it is
-  /// provisional. Returns them with the server's own record of each command, if there is one.
+  /// Stores receipts that a node has sent. Each receipt closes the open receipt that has the same
+  /// ID, unless the node's receipt `IsProvisional`. Returns the receipts, each with the server's
+  /// own record of its command if the server has one.
   Result<std::vector<Receipt>> StoreNodeReceipts(const std::string& node,
                                                  std::vector<Receipt> receipts);
   /// Stops asking a node about its open receipts, because a node that may have lost its journal

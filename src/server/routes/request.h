@@ -23,8 +23,9 @@ struct RouteServices {
   std::chrono::seconds certificate_life;
 };
 
-/// A request that has been matched to one of the server's routes, and whose token has been checked
-/// by the time that a handler sees it. It lives until its handler has finished.
+/// A request that has been matched to one of the server's routes. If the route needs a token, the
+/// token has been checked before the handler runs. The request lives until its handler has
+/// finished.
 struct ServerRequest : std::enable_shared_from_this<ServerRequest> {
   explicit ServerRequest(const RouteServices& all) : services(all) {}
 
@@ -39,7 +40,7 @@ struct ServerRequest : std::enable_shared_from_this<ServerRequest> {
   Receipt AuditRecord(std::string node, Action action, std::string value = {}) const;
 
   const RouteServices& services;
-  std::shared_ptr<net::Responder> exchange;
+  std::shared_ptr<net::Responder> exchange;  ///< Sends the response to the caller.
   api::RequestParameters parameters;
   std::string path_value;  ///< The text that stands for {node} or {name}, in lower case.
   std::string address;     ///< The caller's IP address.
@@ -56,8 +57,8 @@ struct AsyncResponse {
   struct promise_type : net::DetachedPromise<AsyncResponse> {
     explicit promise_type(const ServerRequest& of, const auto&...)
         : request(of.shared_from_this()) {}
-    /// The database's errors have only the general code `kFailed`, so this reports an error with
-    /// that code as `kDatabaseUnavailable`.
+    /// Sends the response or the error. An error with the general code `kFailed` is sent as
+    /// `kDatabaseUnavailable`, because the database's errors have only that general code.
     void return_value(Result<net::HttpResponse> result) const;
 
     std::shared_ptr<const ServerRequest> request;
