@@ -36,8 +36,8 @@ class DeviceListing {
   bool PassesFilters(const gpuward_device& device) const;
   bool IsFlat() const { return flat_; }
 
-  /// Returns a version of the first listed device, for a key such as "driver_version" or
-  /// "cuda_version". Returns an empty string if the version is not known.
+  /// Returns a software version that the first listed device reports, for a key such as
+  /// "driver_version" or "cuda_version". Returns an empty string if the version is not known.
   const char* Version(const char* key) const;
 
  private:
@@ -52,7 +52,8 @@ bool IsFlatListingRequested();
 
 bool IsNvidia(const gpuward_device& device);
 
-/// AMD's partitions do not count, because they have no MIG IDs or profiles.
+/// Returns whether the GPU has MIG instances. AMD's partitions do not count, because they have no
+/// MIG IDs or profiles.
 inline bool HasMigInstances(const gpuward_device& gpu) {
   return IsNvidia(gpu) && gpu.partition_count > 0;
 }
@@ -75,8 +76,8 @@ std::array<char, nvml::kTextBufferBytes> NameOf(const gpuward_device& device);
 
 std::optional<nvml::PciInfo> PciOf(const gpuward_device& device);
 
-/// Compares addresses in either letter case. The domain of `address` may have any number of digits,
-/// and either the domain or the function may be omitted.
+/// Returns whether the device is at `address`, in either letter case. The domain of `address` may
+/// have any number of digits, and either the domain or the function may be omitted.
 bool HasPciAddress(const gpuward_device& device, const char* address);
 
 /// Returns NVML's bit mask of the reasons why the clocks are lowered.

@@ -1,6 +1,6 @@
 // The part of `gpuward kube` that runs on the event loop. It only answers requests, from the latest
-// plan. Planning, calls to kubelet and writes to the API server each have their own thread, so that
-// none of them waits for another.
+// `NodePlan`. Planning, calls to kubelet and writes to the API server each have their own thread,
+// so that none of them waits for another.
 #pragma once
 
 #include <map>
@@ -20,7 +20,8 @@ namespace gpuward::kube {
 
 class PluginDaemon {
  public:
-  /// If `has_api` is false, the node gets no labels, condition or events.
+  /// `has_api` says whether there are credentials for the API server. Without them, the node gets
+  /// no labels, condition or events.
   PluginDaemon(net::EventLoop& loop, const KubeArguments& arguments,
                std::unique_ptr<LiveConfig> live_config, const std::string& runtime_dir,
                bool has_api);

@@ -1,6 +1,6 @@
-// Asks the agent to close NVIDIA's driver while the GPU Operator upgrades the driver or changes MIG
-// mode. The Operator announces these operations in the node's labels, which also stop its own
-// components. Use these types on the event loop only.
+// Asks the agent to close NVIDIA's driver while NVIDIA's GPU Operator upgrades the driver or
+// changes MIG mode. The Operator announces these operations in the node's labels, and stops its own
+// components through the same labels. Use these types on the event loop only.
 #pragma once
 
 #include <memory>

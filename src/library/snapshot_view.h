@@ -44,8 +44,8 @@ struct SnapshotView : gpuward_snapshot {
   const wire::Generation* generation = nullptr;  ///< The view's own mapping of the agent's counter.
   std::uint64_t loaded_generation = 0;           ///< The counter's value when the view was loaded.
   std::int64_t valid_until = 0;                  ///< In nanoseconds since boot.
-  /// client.cc explains this count. It has its own cache line, because it is the only member that
-  /// readers write.
+  /// The view's reference count, which client.cc explains. It has its own cache line, because it is
+  /// the only member that readers write.
   alignas(64) mutable std::atomic<std::uint64_t> references = 0;
 };
 

@@ -1,6 +1,6 @@
-// Works out which devices a process can use, and the ordinals that CUDA, HIP or Level Zero gives
-// them in that process. It uses the device files and the vendors' environment variables. It
-// allocates nothing, opens no device and keeps no state, so any thread may call it.
+// Works out which devices a process can use, and the device numbers (ordinals) that CUDA, HIP or
+// Level Zero gives them in that process. It uses the device files and the vendors' environment
+// variables. It allocates nothing, opens no device and keeps no state, so any thread may call it.
 #pragma once
 
 #include <array>

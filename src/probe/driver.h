@@ -38,8 +38,8 @@ struct RoundPlan {
   Readings Blank() const;
 
   CollectorSet disabled;
-  ReadPace slowest =
-      ReadPace::kEveryMinute;  ///< Every metric of this pace or of a faster pace is due.
+  /// A metric's pace is how often it is read. Every metric of this pace or of a faster pace is due.
+  ReadPace slowest = ReadPace::kEveryMinute;
 };
 
 /// One GPU that has been opened for reading.
@@ -63,9 +63,9 @@ class VendorDevice {
   /// is in use, so it makes only the cheapest calls. `sample` is from the last round. Faults are
   /// ignored here, because the next round finds them.
   virtual void TakeFastSample(const RoundPlan& /*round*/, const Sample& /*sample*/,
-                              FastSamples& /*glances*/) {}
+                              FastSamples& /*fast_samples*/) {}
 
-  /// Whether `TakeXids` can ever return an Xid.
+  /// Whether `TakeXids` can ever return an Xid, which is an error report of NVIDIA's driver.
   virtual bool WatchesXids() const { return false; }
   /// Returns the Xids raised since the last call, without their GPU and time. Never blocks.
   virtual std::vector<Xid> TakeXids() { return {}; }
@@ -91,7 +91,8 @@ class VendorDriver {
   /// Opens a GPU, and reads only its identity.
   virtual std::expected<std::unique_ptr<VendorDevice>, GpuFault> Open(int ordinal) = 0;
 
-  /// If this returns `kUnknown`, the agent derives the distance from sysfs.
+  /// Returns how far apart two GPUs are on PCIe. If this returns `kUnknown`, the agent derives the
+  /// distance from sysfs.
   virtual PcieDistance DistanceBetween(int /*ordinal*/, int /*peer*/) {
     return PcieDistance::kUnknown;
   }

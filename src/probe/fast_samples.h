@@ -16,8 +16,8 @@ namespace gpuward::probe {
 
 class FastSamples {
  public:
-  /// The limit for each device between two rounds. Over the limit, the sample with the least memory
-  /// is dropped.
+  /// The maximum number of memory samples that are kept for each device between two rounds. Over
+  /// the limit, the sample with the least memory is dropped.
   static constexpr std::size_t kMaxMemorySamples = 16;
 
   /// Starts a sample. `now` is the time since boot.

@@ -10,7 +10,8 @@
 namespace gpuward::probe {
 
 /// Converts a number from a driver's unit to gpuward's unit, and rejects impossible values. The
-/// factor is the fraction `times / per`, because dividing keeps 37% at exactly 0.37.
+/// factor is the fraction `times / per`, because dividing by 100 gives the double that is closest
+/// to the true value, and multiplying by 0.01 may not.
 struct UnitScale {
   constexpr Reading Convert(double number) const {
     const double value = number * times / per;
@@ -30,6 +31,7 @@ inline constexpr UnitScale kNano{1, 1e9};
 inline constexpr UnitScale kMega{1e6};
 inline constexpr UnitScale kKibi{1024};
 
+/// `steps` is the number of the driver's units in one degree.
 constexpr UnitScale Celsius(double steps) { return {1, steps, 200, -100}; }
 
 /// Treats 0 as missing, for a limit or counter that its driver reports as 0 when unknown.
@@ -54,8 +56,9 @@ double ShareOfTime(double quotient);
 
 enum class Combination { kSum, kMean, kMax };
 
-/// Skips the parts that are not supported. If any other part is missing, the result is missing too,
-/// because a partial result would be mistaken for the total.
+/// Returns the sum, mean or maximum of the parts. It skips the parts that are not supported. If any
+/// other part is missing, the result is missing too, because a partial result would be mistaken for
+/// the total.
 Reading Combine(Combination how, std::span<const Reading> parts);
 
 /// Computes how fast a counter rises, per second. The rate is stale until there are two counts, and

@@ -11,12 +11,15 @@
 
 namespace gpuward::sim {
 
-/// Sets a value, `name` or `uuid`. The text `auto` restores a value to the scenario's.
+/// Sets the GPU's property `key`, which is one of `kValueNames`, "name" or "uuid". The text "auto"
+/// restores the scenario's value for one of `kValueNames`.
 Result<> SetValue(const SimState& state, SimGpu& gpu, std::string_view key, std::string_view text);
 
+/// Injects one of `kFaultNames` into the NVML functions that `call` selects (see `ParseCalls`).
 Result<> SetFault(SimGpu& gpu, std::string_view fault, std::string_view call);
 Result<> SetLatency(SimState& state, std::string_view duration, std::string_view call);
 Result<> SetDriver(SimState& state, std::string_view driver);
+/// Sets the order in which NVML lists the GPUs, from a list of their positions such as "1,0".
 Result<> SetOrder(SimState& state, std::string_view order);
 
 /// Imitates `nvidia-smi --gpu-reset --id=…`.

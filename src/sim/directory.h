@@ -1,6 +1,6 @@
 // Creates and opens a simulation's directory. The directory holds the file `state`, the stand-in
-// libraries under `lib/`, processes under `proc/` and the kernel's log. For AMD and Intel GPUs, it
-// also holds `sys` and `dev` under `root/`.
+// libraries (which imitate the vendors' libraries) under `lib/`, processes under `proc/` and the
+// kernel's log. For AMD and Intel GPUs, it also holds `sys` and `dev` under `root/`.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ namespace gpuward::sim {
 
 struct StartOptions {
   bool keep = false;  ///< If a simulation of the same scenario exists, it continues unchanged.
-  /// A simulation that is in use is replaced. Its current users keep the old state.
+  /// Whether to replace a simulation even if it is in use. Its current users keep the old state.
   bool force = false;
 };
 

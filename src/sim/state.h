@@ -154,8 +154,8 @@ struct ValueKey {
 };
 
 /// A simulated value, which moves from `idle` to `busy` as the GPU's load goes from 0 to 1. The
-/// load itself oscillates between its own `idle` and `busy`. Reads fail with `status` unless it is
-/// `kSuccess`.
+/// load itself oscillates between its own `idle` and `busy`. If `status` is not `kSuccess`, reads
+/// of the value fail with that status.
 struct SimValue {
   nvml::Return status = nvml::Return::kNotSupported;
   double idle = 0;
@@ -306,7 +306,7 @@ struct SimGpu {
 
   std::array<double, 2> locked_megahertz{};  ///< Both ends are 0 if the clock is not locked.
   bool manual = false;                       ///< Whether amdgpu's performance level is "manual".
-  int pending_ecc = -1;                      ///< A pending mode is -1 if no change is waiting.
+  int pending_ecc = -1;  ///< The mode after the next reset, or -1 for no change.
   int pending_mig = -1;
 
   std::array<SimMigInstance, kMigSlots> mig;

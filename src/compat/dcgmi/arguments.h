@@ -22,8 +22,9 @@ struct FlagSpec {
 /// The flags that were given on the command line, looked up by their long names.
 class ParsedFlags {
  public:
-  /// `words` starts with the subsystem's name. Besides `flags`, it accepts --help, and --host if
-  /// that names the local node. The error for any other flag has `hint` as its hint.
+  /// Parses `words`, which start with the subsystem's name. Besides `flags`, the parser accepts
+  /// --help, and --host if its value names the local node. The error for any other flag has `hint`
+  /// as its hint.
   static Result<ParsedFlags> Parse(std::span<char*> words, std::span<const FlagSpec> flags,
                                    const std::string& hint);
 

@@ -1,5 +1,5 @@
-// Finds GPUs and MIG instances, which DCGM calls entities, by the IDs that DCGM gives them. These
-// functions keep no state.
+// Finds GPUs and MIG instances, which DCGM (NVIDIA's Data Center GPU Manager) calls entities, by
+// the IDs that DCGM gives them. These functions keep no state.
 #pragma once
 
 #include <optional>

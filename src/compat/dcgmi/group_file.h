@@ -13,7 +13,8 @@
 
 namespace gpuward::compat::dcgmi {
 
-/// These two groups always exist, as in DCGM. The file does not store their members.
+/// The IDs of the two built-in groups, which always exist, as in DCGM. The file does not store
+/// their members.
 inline constexpr int kAllGpus = 0;
 inline constexpr int kAllSwitches = 1;
 
@@ -32,7 +33,8 @@ struct GroupSet {
                                       {kAllSwitches, {"DCGM_ALL_SUPPORTED_NVSWITCHES"}}};
 };
 
-/// Returns only the built-in groups if there is no file. It creates nothing on disk.
+/// Reads the user's groups. Returns only the built-in groups if there is no file. It creates
+/// nothing on disk.
 Result<GroupSet> ReadGroups(const std::string& runtime_dir);
 
 /// Reads the groups, calls `change` and writes the result, all under a lock. Writes nothing if

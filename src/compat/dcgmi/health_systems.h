@@ -23,8 +23,8 @@ struct SystemHealth {
   std::vector<std::string> messages = {};  ///< One message for each finding.
 };
 
-/// A MIG instance has the health of its GPU. Findings that fit no other system, such as most Xids,
-/// belong to `kDriver`.
+/// Returns the health of one system of the entity. A MIG instance has the health of its GPU.
+/// Findings that fit no other system, such as most Xids, belong to `kDriver`.
 SystemHealth CheckSystem(const Node& node, const ResolvedEntity& entity, HealthSystem system);
 
 /// Returns DCGM's word for the health: "Healthy", "Warning" or "Failure".

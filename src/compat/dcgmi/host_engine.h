@@ -1,6 +1,6 @@
-// Replaces DCGM's host engine with the agent's snapshot, the agent's socket and the user's group
-// file. The dcgmi front does all of its input through this class, so GPUWARD_CLIENT_DISABLE is
-// handled here. The class is not thread-safe.
+// Replaces DCGM's daemon, the host engine, with the agent's snapshot, the agent's socket and the
+// user's group file. The dcgmi front does all of its input through this class, so
+// GPUWARD_CLIENT_DISABLE is handled here. The class is not thread-safe.
 #pragma once
 
 #include <optional>
@@ -16,8 +16,9 @@ namespace gpuward::compat::dcgmi {
 
 class HostEngine {
  public:
-  /// If GPUWARD_CLIENT_DISABLE is set, the engine is disabled: the node has no GPU, every group and
-  /// job exists and is empty, and changes are discarded. Scripts can then run to their end.
+  /// Creates the engine. If GPUWARD_CLIENT_DISABLE is set, the engine is disabled: the node has no
+  /// GPU, every group and job exists and is empty, and changes are discarded. Scripts can then run
+  /// to their end.
   static Result<HostEngine> Open();
 
   bool IsDisabled() const { return directories_.empty(); }
@@ -31,7 +32,8 @@ class HostEngine {
 
   Result<GroupSet> AllGroups(const Node& node) const;
 
-  /// If the group does not exist, the error is "<attempt>. Return: The Group is not found.".
+  /// Returns a group. If the group does not exist, the error is "<attempt>. Return: The Group is
+  /// not found.", so `attempt` is a sentence, without its full stop, that says what failed.
   Result<EntityGroup> FindGroup(const Node& node, int id, std::string_view attempt) const;
 
   /// Applies `change` to the stored groups, under the file's lock.

@@ -47,7 +47,8 @@ struct CallContext {
   static DeviceListing::VendorFilter VendorsShown();
 };
 
-/// The handle is a hash of the device's UUID, so it refers to the same device in every snapshot.
+/// Returns the device's NVML handle. The handle is a hash of the device's UUID, so it refers to the
+/// same device in every snapshot.
 nvml::Device HandleOf(const gpuward_device& device);
 
 /// Converts a libgpuward status to the closest NVML return code.

@@ -18,7 +18,7 @@ inline constexpr double kMegahertz = 1e-6;
 CellText FormatNumber(const gpuward_device& device, Metric metric, double scale = 1,
                       int decimals = 0);
 
-/// Rounds up, as nvidia-smi does.
+/// Formats bytes as MiB. It rounds up, as nvidia-smi does.
 CellText Mebibytes(double bytes);
 CellText Mebibytes(const gpuward_device& device, Metric metric);
 

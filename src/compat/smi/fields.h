@@ -29,7 +29,8 @@ struct QueryField {
 /// The columns that the user requested. A query does not change once it is created.
 class CsvQuery {
  public:
-  /// Fails with the name of the first unknown field, if there is one.
+  /// Creates the query that the options ask for. Fails with the name of the first unknown field, if
+  /// there is one.
   static Result<CsvQuery> For(const SmiOptions& options);
 
   std::string Header() const;

@@ -33,7 +33,8 @@ struct SmiOptions {
   std::optional<std::chrono::milliseconds> loop = {};  ///< The interval, if the output repeats.
 };
 
-/// For an unsupported flag, the error's hint names the gpuward command to use instead.
+/// Parses the arguments. For an unsupported flag, the error's hint names the gpuward command to use
+/// instead.
 Result<SmiOptions> ParseOptions(std::span<char* const> arguments);
 
 std::string_view HelpText();

@@ -1,6 +1,6 @@
-// Parses the command lines of TORQUE's commands. An error's message is the exact text that TORQUE
-// would print, including its newlines, because scripts match that text. Parsing uses getopt, which
-// prints its own errors and is not thread-safe.
+// Parses the command lines of the commands of TORQUE, a batch scheduler. An error's message is the
+// exact text that TORQUE would print, including its newlines, because scripts match that text.
+// Parsing uses getopt, which prints its own errors and is not thread-safe.
 #pragma once
 
 #include <optional>

@@ -10,6 +10,7 @@
 
 namespace gpuward::kube {
 
+/// The address and credentials with which to call Kubernetes's API server.
 struct ApiServerAccess {
   net::ServerAddress server;
   std::string prefix = {};  ///< The prefix of every request's path.

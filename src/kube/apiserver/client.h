@@ -17,18 +17,20 @@ inline constexpr std::string_view kJson = "application/json";
 inline constexpr std::string_view kMergePatch = "application/merge-patch+json";
 inline constexpr std::string_view kStrategicPatch = "application/strategic-merge-patch+json";
 
-/// Tokens and certificates are rotated while the program runs, so the client reads them for each
-/// request.
+/// An HTTPS client for the API server. It reads its token and certificates again for each request,
+/// because they are rotated while the program runs.
 class ApiServerClient {
  public:
   explicit ApiServerClient(std::string kubeconfig) : kubeconfig_(std::move(kubeconfig)) {}
 
-  /// Checks the credentials as far as possible without a connection. Returns whether there are any.
+  /// Checks the credentials as far as possible without a connection. Returns whether any
+  /// credentials were found.
   Result<bool> Prepare();
 
-  /// If the server refuses the request, the error has the server's message. The error's
-  /// `system_code` is `ENOENT` if there is no such object, `EEXIST` for a conflict, `EACCES` if the
-  /// request is forbidden, and `EINVAL` if repeating the request cannot help.
+  /// Sends a request, and returns the parsed answer. If the server refuses the request, the error
+  /// has the server's message. The error's `system_code` is `ENOENT` if there is no such object,
+  /// `EEXIST` for a conflict, `EACCES` if the request is forbidden, and `EINVAL` if repeating the
+  /// request cannot help.
   Result<DocumentValue> Ask(std::string_view method, std::string_view path,
                             std::string_view content_type = kJson, std::string_view body = {});
 

@@ -7,8 +7,8 @@
 
 namespace gpuward::kube {
 
-/// Leaves out `managedFields`, which is half of most objects. Invalid JSON is reported as a
-/// failure, and not as the user's mistake.
+/// Parses `text`, and leaves out `managedFields`, which makes up half of most objects. Invalid JSON
+/// is reported as a failure, and not as the user's mistake.
 Result<DocumentValue> ParseJson(std::string_view text);
 
 }  // namespace gpuward::kube

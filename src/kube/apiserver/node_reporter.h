@@ -26,8 +26,8 @@ class NodeReporter {
   std::string Sync(const NodeReport& report, std::vector<NodeEvent> events);
 
  private:
-  /// The node and the events are retried separately, so that a refusal of one does not delay the
-  /// other.
+  /// The retry state of one kind of write. Writes to the node and posts of events are retried
+  /// separately, so that a refusal of one does not delay the other.
   struct Retries {
     void Record(const Result<>& outcome);
 

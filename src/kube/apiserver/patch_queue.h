@@ -17,7 +17,8 @@ class PatchQueue {
   /// Starts a queue that sends on its own thread, for as long as the program runs.
   static std::shared_ptr<PatchQueue> Start(const std::string& kubeconfig);
 
-  /// Queues a patch, in place of any unsent patch for the same `path` and `topic`. The patch is
+  /// Queues a patch, in place of any unsent patch for the same `path` and `topic`. The topic is any
+  /// label that the caller chooses, to separate independent patches of one object. The patch is
   /// retried until it is accepted, its object is gone, or it is refused permanently. A failing
   /// patch does not delay the others.
   void Post(std::string path, std::string topic, std::string patch);

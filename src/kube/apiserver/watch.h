@@ -39,8 +39,8 @@ template <typename Item>
 class WatchCache final : public WatchListener {
  public:
   struct Entry {
-    /// Orders the entries by when they first appeared. It is equal for entries that came in one
-    /// list.
+    /// Orders the entries by when they first appeared. Entries that first appeared in the same list
+    /// have the same value.
     std::int64_t arrival;
     std::shared_ptr<const Item> item;
   };

@@ -11,8 +11,8 @@ namespace gpuward::kube::cdi {
 
 class HookInstaller {
  public:
-  /// Each of the directories must have the same path here as on the host. `sysroot` is where the
-  /// host's files are seen.
+  /// `directories` are the possible places for the copy. Each must have the same path in this
+  /// program's container as on the host. `sysroot` is where this program sees the host's files.
   HookInstaller(std::string sysroot, std::vector<std::string> directories)
       : sysroot_(std::move(sysroot)), directories_(std::move(directories)) {}
 

@@ -137,14 +137,14 @@ void AddDraSpec(Specs& specs, std::span<const DeviceRef> devices,
 
 Specs SpecsOf(std::span<const DeviceRef> devices, const DeviceFilesByUuid& files_by_uuid,
               const HostFilesystem& host, const std::string& hook,
-              const std::set<Vendor>& sole_vendors) {
+              const std::set<Vendor>& vendors_without_other_plugin) {
   std::map<std::string, std::vector<DeviceRef>> by_file;
   for (const DeviceRef& device : devices)
     by_file[NameOf(device, files_by_uuid.at(device.Uuid())).file].push_back(device);
   Specs specs;
   for (const auto& [file, file_devices] : by_file)
     specs[file] = {SpecOf(file_devices, files_by_uuid, host, hook),
-                   !sole_vendors.contains(file_devices.front().gpu->vendor)};
+                   !vendors_without_other_plugin.contains(file_devices.front().gpu->vendor)};
   return specs;
 }
 

@@ -16,6 +16,7 @@ namespace gpuward::kube::cdi {
 /// Returns the name under which `SpecsOf` defines the device.
 CdiName NameOf(const DeviceRef& device, const DeviceFiles& files);
 
+/// The JSON text of one spec, and how to write it.
 struct SpecFile {
   std::string text;
   /// Whether to leave another program's file of the same name in place.
@@ -27,20 +28,24 @@ struct SpecFile {
 /// The key is the file's name.
 using Specs = std::map<std::string, SpecFile>;
 
-/// Returns the specs of the devices, each of which must have an entry in `files_by_uuid`.
-/// `sole_vendors` are the vendors whose GPUs only gpuward offers. The specs of other vendors do not
-/// overwrite another program's files. Here and below, `hook` is the path of gpuward-cdi-hook on the
-/// host, or empty if the hook is not installed.
+/// Returns the specs of the devices, each of which must have an entry in `files_by_uuid`. A
+/// vendor's spec replaces another program's file of the same name only if the vendor is in
+/// `vendors_without_other_plugin`, which means that gpuward offers the vendor's GPUs and the
+/// vendor's own device plugin is not running. Here and below, `hook` is the path of
+/// gpuward-cdi-hook on the host, or empty if the hook is not installed.
 Specs SpecsOf(std::span<const DeviceRef> devices, const DeviceFilesByUuid& files_by_uuid,
               const HostFilesystem& host, const std::string& hook,
-              const std::set<Vendor>& sole_vendors);
+              const std::set<Vendor>& vendors_without_other_plugin);
 
 /// Adds the spec that defines `NvidiaDriverCdiName()`.
 void AddDriverSpec(Specs& specs, const HostFilesystem& host, const std::string& hook);
 
-/// Returns the qualified CDI names that a claim on the device is given. The device's own name is
-/// first. The names stay the same across reboots, whereas card numbers can change.
+/// Returns the qualified CDI names that kubelet receives when Dynamic Resource Allocation (DRA)
+/// allocates the device to a ResourceClaim. The device's own name is first, and the name that adds
+/// NVIDIA's driver follows if the device needs that driver. The names stay the same across reboots,
+/// whereas card numbers can change.
 std::vector<std::string> DraNamesOf(const DeviceRef& device);
+/// Adds the spec that defines the `DraNamesOf` these devices.
 void AddDraSpec(Specs& specs, std::span<const DeviceRef> devices,
                 const DeviceFilesByUuid& files_by_uuid, const HostFilesystem& host,
                 const std::string& hook);
@@ -51,7 +56,8 @@ class SpecDirectory {
   explicit SpecDirectory(std::string path) : path_(std::move(path)) {}
 
   /// Writes each spec that is new, or that another program has changed or removed. Then it removes
-  /// any other file that gpuward has written.
+  /// the obsolete specs: the files in this directory that have gpuward's annotation and are not in
+  /// `specs`.
   Result<> Write(const Specs& specs);
 
  private:

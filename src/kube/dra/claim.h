@@ -1,5 +1,6 @@
-// Decodes kubelet's references to ResourceClaims, and the API server's ResourceClaim objects. These
-// are pure functions.
+// Decodes kubelet's references to ResourceClaims, and the API server's ResourceClaim objects. A
+// ResourceClaim is a pod's request for devices in Dynamic Resource Allocation (DRA). These are pure
+// functions.
 #pragma once
 
 #include <string>

@@ -22,10 +22,12 @@ class ClaimPreparer {
                 std::shared_ptr<PreparedClaims> claims)
       : api_(kubeconfig), pool_(std::move(pool)), claims_(std::move(claims)) {}
 
-  /// Any thread may call this. It must be called before the first `Answer`.
+  /// Sets the offer in which the claims' devices are looked up. Any thread may call this function.
+  /// It must be called before the first `Answer`.
   void Adopt(std::shared_ptr<const Offer> offer) { offer_ = std::move(offer); }
 
-  /// If one claim fails, its error is part of the answer, and the other claims are not affected.
+  /// Returns the encoded answer to one call. If one claim fails, its error is part of the answer,
+  /// and the other claims are not affected.
   Result<std::string> Answer(std::string_view method, std::string_view request);
 
  private:

@@ -18,11 +18,12 @@ class DraPlugin {
   DraPlugin(net::EventLoop& loop, const std::string& kubeconfig, const std::string& node_name,
             const std::string& kubelet_dir, std::shared_ptr<PreparedClaims> claims);
 
-  /// Call it for each plan that has an offer. Kubelet finds the socket by itself, also after
-  /// kubelet restarts.
+  /// Prepares claims from this offer, and publishes its devices. Call it for each plan that has an
+  /// offer. Kubelet finds the socket by itself, also after kubelet restarts.
   void Adopt(std::shared_ptr<const Offer> offer);
 
-  /// Returns an empty string once kubelet has confirmed the registration.
+  /// Returns why the plugin is not registered, or an empty string once kubelet has confirmed the
+  /// registration.
   const std::string& WhyUnregistered() const { return why_unregistered_; }
   /// Returns why the ResourceSlices cannot be published, or an empty string.
   const std::string& Problem() const { return problem_; }

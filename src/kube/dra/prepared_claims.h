@@ -16,11 +16,13 @@ struct AllocatedDevice {
   std::string request;
   std::string device;
   std::string share_id = {};
-  /// It is set if the device is shared by capacity.
+  /// The memory that the request was allocated. It is set only if claims share the device by
+  /// capacity.
   std::optional<double> memory_bytes = {};
   bool admin = false;  ///< Admin access only monitors, and uses no capacity.
 };
 
+/// A ResourceClaim whose devices kubelet has asked this node to prepare.
 struct PreparedClaim {
   std::string name;  ///< It is written as "namespace/name".
   std::vector<AllocatedDevice> devices = {};
@@ -30,9 +32,9 @@ class PreparedClaims {
  public:
   using Claims = std::map<std::string, PreparedClaim>;  ///< The key is the claim's UID.
 
-  /// A file from another boot counts as empty. An unreadable file also counts as empty, with a
-  /// warning. That is safe because kubelet still lists who holds each device, and prepares the
-  /// claims that it needs again.
+  /// Loads the claims from the file at `path`. A file from another boot counts as empty. An
+  /// unreadable file also counts as empty, with a warning. That is safe because kubelet still lists
+  /// who holds each device, and prepares the claims that it needs again.
   PreparedClaims(std::string path, std::string boot_id);
 
   Claims All() const;

@@ -45,11 +45,11 @@ std::string ResourceSlicePublisher::Sync(const Offer& offer) {
   Pool pool{devices, (devices.size() + kMaxDevices - 1) / kMaxDevices,
             net::Sha256(Join(devices, "")).substr(0, 16)};
   const auto current = [&](const WatchCache<Slice>::Entry& entry) {
-    return entry.item->content == pool.content &&
+    return entry.item->content_hash == pool.content_hash &&
            entry.item->generation == view.entries.front().item->generation;
   };
   const Result<> written =
-      view.entries.size() == pool.slices && std::ranges::all_of(view.entries, current)
+      view.entries.size() == pool.slice_count && std::ranges::all_of(view.entries, current)
           ? Result<>()
           : Write(std::move(pool), view);
   if (written) backoff_.Reset();
@@ -79,7 +79,7 @@ Result<> ResourceSlicePublisher::Write(Pool pool, const WatchCache<Slice>::View&
   const auto note = [&](const Result<DocumentValue>& answer) {
     if (outcome && !answer) outcome = Failure(answer.error());
   };
-  for (std::size_t number = 0; number < pool.slices; ++number) {
+  for (std::size_t number = 0; number < pool.slice_count; ++number) {
     const auto old = versions.extract(NameOf(number));
     note(old ? api_.Ask("PUT", fmt::format("{}/{}", kSlices, UrlEscaped(old.key())), kJson,
                         JsonOf(pool, number, old.mapped()))
@@ -100,7 +100,7 @@ std::string ResourceSlicePublisher::JsonOf(const Pool& pool, std::size_t number,
     json.Key("metadata").Object([&] {
       json.Field("name", NameOf(number));
       if (!version.empty()) json.Field("resourceVersion", version);
-      json.Key("annotations").Object([&] { json.Field(kContentAnnotation, pool.content); });
+      json.Key("annotations").Object([&] { json.Field(kContentAnnotation, pool.content_hash); });
       json.Key("ownerReferences")
           .Objects(std::span(&pool.node_uid, 1), [&](const std::string& uid) {
             json.Field("apiVersion", "v1");
@@ -115,7 +115,7 @@ std::string ResourceSlicePublisher::JsonOf(const Pool& pool, std::size_t number,
       json.Key("pool").Object([&] {
         json.Field("name", node_name_);
         json.Field("generation", pool.generation);
-        json.Field("resourceSliceCount", pool.slices);
+        json.Field("resourceSliceCount", pool.slice_count);
       });
       json.Key("devices").Array(rest.first(std::min(rest.size(), kMaxDevices)),
                                 [&](std::string_view device) { json.Verbatim(device); });

@@ -1,5 +1,6 @@
-// Keeps the node's ResourceSlices up to date in the API server. The calls block, and are for one
-// thread at a time.
+// Keeps the node's ResourceSlices up to date in the API server. They are the objects that list the
+// devices which the scheduler can allocate through Dynamic Resource Allocation (DRA). The calls
+// block, and are for one thread at a time.
 #pragma once
 
 #include <memory>
@@ -16,26 +17,27 @@ class ResourceSlicePublisher {
  public:
   ResourceSlicePublisher(const std::string& kubeconfig, std::string node_name);
 
-  /// Call it often, because kubelet deletes the slices whenever it starts. It writes only if the
-  /// slices differ from the offer, and backs off after a failure. Returns the error of the last
+  /// Writes the slices if they differ from the offer, and backs off after a failure. Call it often,
+  /// because kubelet deletes the slices whenever kubelet starts. Returns the error of the last
   /// attempt, or an empty string.
   std::string Sync(const Offer& offer);
 
  private:
+  /// A ResourceSlice that exists in the API server.
   struct Slice {
     static std::optional<Slice> From(const DocumentValue& object);
 
     std::string name;
     std::string version;
-    std::string content;  // A hash of all the devices in the pool.
+    std::string content_hash;  // A hash of all the devices in the pool.
     std::int64_t generation;
   };
 
-  /// The pool that should be published.
+  /// All the devices that the node should publish. A large pool is split over several slices.
   struct Pool {
-    std::vector<std::string_view> devices;
-    std::size_t slices;
-    std::string content;
+    std::vector<std::string_view> devices;  // The JSON of each device.
+    std::size_t slice_count;
+    std::string content_hash;
     std::int64_t generation = 0;
     std::string node_uid = {};
   };

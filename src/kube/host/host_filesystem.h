@@ -12,7 +12,8 @@
 
 namespace gpuward::kube {
 
-/// NVIDIA's driver files and the device directories are located once, by the constructor.
+/// A view of the host's device files and of NVIDIA's driver files. The constructor locates the
+/// driver's files and the device directories once.
 class HostFilesystem {
  public:
   HostFilesystem(const config::Config& config, const wire::GpuInventory& inventory);
@@ -29,7 +30,7 @@ class HostFilesystem {
   bool AddIfPresent(std::vector<FileMapping>& list, const std::string& path) const;
   /// Lists the device files whose paths start with `prefix`, which starts with /dev.
   std::vector<FileMapping> DevicesStartingWith(const std::string& prefix) const;
-  /// Lists the links in /dev/dri/by-path that are named for the address and lead to one of
+  /// Lists the links in /dev/dri/by-path that are named for `pci_address` and lead to one of
   /// `devices`.
   std::vector<FileMapping> LinksTo(const std::string& pci_address,
                                    const std::vector<FileMapping>& devices) const;
@@ -46,10 +47,12 @@ class HostFilesystem {
   /// Returns the files of NVIDIA's driver that a container needs.
   const std::vector<FileMapping>& NvidiaMounts() const { return nvidia_mounts_; }
 
-  /// Returns whether the agent has device files and a library of its own, as a simulation does.
+  /// Returns whether the agent uses other device files and another vendor library than the host's,
+  /// as it does in a simulation.
   bool AgentHasOwnDriver() const { return agent_has_own_driver_; }
 
  private:
+  /// One directory, by its path on the host and by the path at which this program sees it.
   struct Root {
     std::string on_host;
     std::string seen;

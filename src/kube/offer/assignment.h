@@ -11,11 +11,13 @@
 
 namespace gpuward::kube {
 
-/// The `kube` section of the config, with the GPU indices in its selectors pinned to UUIDs.
+/// The `kube` section of the config, with the GPU indices in its selectors pinned to UUIDs. A pin
+/// records which GPU an index meant, so that a rule stays with that GPU when the GPUs are
+/// renumbered.
 struct OfferRules {
-  /// Returns where the config has a rule that excludes the device, or might exclude it. Returns an
-  /// empty string if there is no such rule. A GPU that has an excluded partition cannot be offered
-  /// whole, but its other partitions can be offered.
+  /// Returns the place in the config of a rule that excludes the device, or might exclude it.
+  /// Returns an empty string if there is no such rule. A GPU that has an excluded partition cannot
+  /// be offered whole, but its other partitions can be offered.
   std::string ExclusionOf(const DeviceRef& device) const;
 
   const config::KubePolicy& policy;

@@ -22,7 +22,7 @@ std::string NameInMessages(const DeviceRef& device);
 /// Returns the device's name in a ResourceSlice, which is its UUID as a DNS label.
 std::string DraNameOf(const DeviceRef& device);
 
-/// Returns whether `function` is one of the virtual functions of `card`.
+/// Returns whether `function` is one of the SR-IOV virtual functions of `card`.
 bool IsFunctionOf(const Gpu& function, const Gpu& card);
 
 /// Returns whether the GPU is a physical function whose virtual functions are offered in its place.

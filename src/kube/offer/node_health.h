@@ -35,8 +35,8 @@ struct NodeEvent {
 
 NodeCondition ConditionOf(std::span<const Gpu* const> gpus);
 
-/// Compares each state with the previous state, and makes an event for each change. It is for one
-/// thread at a time.
+/// Compares the GPUs' health and the plan's warnings with those of the previous call, and makes
+/// events for the changes. It is for one thread at a time.
 class NodeEventTracker {
  public:
   /// A GPU that is seen for the first time is assumed to have been healthy.

@@ -37,6 +37,7 @@ struct NodeReport {
   bool operator==(const NodeReport&) const = default;
 };
 
+/// The offer to kubelet, with the statuses, node report and warnings that go with it.
 struct NodePlan {
   /// Why there is no offer yet. It is empty once there is an offer, even an offer of nothing.
   std::string waiting_for = {};

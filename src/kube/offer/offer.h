@@ -38,7 +38,8 @@ struct ContainerEdits {
   std::vector<std::string> cdi_devices = {};
 };
 
-/// A GPU or a partition as kubelet's list shows it, with all of its replicas.
+/// A GPU or a partition as kubelet's list shows it, with all of its replicas. Replicas are several
+/// device IDs for the same device, which let several containers share it.
 struct OfferedDevice {
   /// How the device IDs of the replicas are written.
   enum class IdStyle {
@@ -67,10 +68,12 @@ struct OfferedDevice {
 };
 
 /// Summarizes many device IDs. It maps each prefix to one more than the highest number that follows
-/// the prefix. A prefix is an `OfferedDevice::id`, and is empty for short IDs.
+/// the prefix. A prefix is an `OfferedDevice::id`, and is empty for `IdStyle::kShort`. For example,
+/// the IDs "card0-0" and "card0-3" give "card0" the value 4.
 using IdRanges = std::map<std::string, int>;
 using IdRangesByResource = std::map<std::string, IdRanges>;
-/// A list of this many IDs is larger than kubelet's limit.
+/// The upper bound of a range. A list of this many IDs would exceed kubelet's limit on the size of
+/// a message.
 inline constexpr int kMaxIdsInRange = 1 << 18;
 
 /// Widens the ranges to include a short or a numbered ID. Ignores an ID of any other style.
@@ -114,7 +117,7 @@ struct DraDevice {
 /// Everything that the node offers, as extended resources, as Volcano's vGPUs and through DRA.
 struct Offer {
   std::map<std::string, OfferedResource, std::less<>> resources = {};
-  /// For each pair of GPUs, how well the two are connected.
+  /// For each pair of GPUs, how well the two are connected. A higher score is better.
   std::vector<std::vector<int>> affinity = {};
   config::ReplicaPlacement placement = config::ReplicaPlacement::kSpread;
   config::VolcanoPolicy volcano = {};

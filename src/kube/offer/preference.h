@@ -18,7 +18,7 @@ struct PreferenceRequest {
 };
 
 /// Returns the required IDs, and enough available IDs to make up the count. It never fails, because
-/// a failure would fail the pod. Unknown IDs are chosen last.
+/// kubelet would then reject the pod. Unknown IDs are chosen last.
 ///
 /// Replicas come from the least used or the most used GPU, as the offer's placement says. For other
 /// devices it chooses the best connected set. Among equal sets, it chooses the set that leaves the

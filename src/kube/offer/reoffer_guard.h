@@ -1,5 +1,6 @@
-// Keeps a device from being offered in a new way while a pod still holds it in the old way. It is
-// for one thread at a time.
+// Keeps a device from being offered in a new way while a pod still holds it in the old way. For
+// example, a GPU that a pod holds whole must not be offered as replicas. It is for one thread at a
+// time.
 #pragma once
 
 #include <chrono>
@@ -39,14 +40,15 @@ struct PodAllocations {
 };
 
 /// Remembers the terms on which each device was last offered: its resource, its replicas and its
-/// memory factor. The terms are stored because a device ID does not show them. For example,
-/// "card0-0" is a whole GPU, and is also the first of ten replicas.
+/// memory factor (the MiB in one unit of Volcano's vgpu-memory). The terms are stored because a
+/// device ID does not show them. For example, "card0-0" is a whole GPU, and is also the first of
+/// ten replicas.
 class ReofferGuard {
  public:
   static constexpr std::string_view kAwaitsKubelet =
       "kubelet has not yet reported which pods hold the device";
 
-  /// Returns a guard with no terms if the file does not exist.
+  /// Loads the stored terms. Returns a guard with no terms if the file does not exist.
   static Result<ReofferGuard> Read(const std::string& path);
   std::string Json() const;
 

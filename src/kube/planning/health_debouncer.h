@@ -11,9 +11,9 @@
 
 namespace gpuward::kube {
 
-/// A restarted agent may take seconds to open its drivers, and a reset or a change of MIG mode
-/// detaches all of a vendor's GPUs for a moment. For up to `kMaxHoldTime` of such a period, each
-/// GPU is shown in its previous state.
+/// Shows each GPU in its previous state during a short outage. A restarted agent may take seconds
+/// to open its drivers, and a reset or a change of MIG mode detaches all of a vendor's GPUs for a
+/// moment. After `kMaxHoldTime`, the GPU's real state is shown.
 class HealthDebouncer {
  public:
   static constexpr std::chrono::seconds kMaxHoldTime{15};
@@ -21,9 +21,9 @@ class HealthDebouncer {
   /// Records that the agent has stopped reporting, or is starting.
   void NoteGap() { gap_ = true; }
 
-  /// Adjusts the GPUs of a snapshot. Call it for each snapshot, in order. It also carries over the
-  /// facts that decide a GPU's resource and labels, because a sleeping or failed GPU cannot report
-  /// them.
+  /// Adjusts the GPUs of a snapshot. Call it for each snapshot, in order. A sleeping or failed GPU
+  /// cannot report the facts that decide its resource and labels, so this function also copies
+  /// those facts from the previous snapshot.
   void Apply(Node& node);
 
  private:

@@ -1,5 +1,5 @@
 // The config of `gpuward kube`. It is reloaded when its files change, and the GPU indices in it are
-// pinned to UUIDs. It is for one thread at a time.
+// pinned to UUIDs (see `OfferRules`). It is for one thread at a time.
 #pragma once
 
 #include <memory>
@@ -47,12 +47,12 @@ class LiveConfig {
   const config::Config& Current() const { return config_; }
   std::vector<std::string> Warnings() const;
 
-  /// The rules are valid until the next call of this function or of `Refresh`. Fails if the stored
-  /// pins are damaged.
+  /// Returns the rules for the node's GPUs. The rules are valid until the next call of this
+  /// function or of `Refresh`. Fails if the stored pins are damaged.
   Result<OfferRules> RulesFor(const Node& node, std::span<const Gpu> present);
 
  private:
-  /// Starts to watch each file before it reads it.
+  /// Reads the config. Each file is watched before it is read, so that no change is missed.
   Result<config::Config> Read();
   Result<config::Config> ReadWith(const config::ReadText& read) const;
   Result<> AddVolcano(config::Config& config, const config::ReadText& read) const;

@@ -19,9 +19,10 @@ struct OfferBuilder {
   void AddGpus(std::span<const ResourceAssignment> assignments, ReofferGuard& guard,
                std::chrono::nanoseconds now);
 
-  /// Adds the monitoring resources, except those of a vendor whose own plugin is running. `held`
-  /// names the resources that pods hold. Both functions keep such a resource after the last GPU has
-  /// gone, because kubelet would otherwise fail those pods when it restarts.
+  /// Adds the monitoring resources, which give a container the device files of many GPUs without
+  /// reserving those GPUs. It skips a vendor whose own plugin is running. `held` names the
+  /// resources that pods hold. This function and `AddTelemetry` keep a held resource after the last
+  /// GPU has gone, because a restart of kubelet would otherwise fail those pods.
   void AddMonitoring(const OfferRules& rules, const VendorPlugins& vendor_plugins,
                      const std::set<std::string_view>& held);
   /// Adds the resource that mounts the agent's public snapshots in a container.

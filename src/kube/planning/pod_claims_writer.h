@@ -13,8 +13,9 @@ class PodClaimsWriter {
  public:
   explicit PodClaimsWriter(std::string path) : path_(std::move(path)) {}
 
-  /// Writes the claims if they have changed or will soon expire. `as_of` is the time since boot at
-  /// which kubelet last listed its pods. The agent drops the claims if that time stops advancing.
+  /// Writes the allocations as the agent's claims (not ResourceClaims) if they have changed or will
+  /// soon expire. `as_of` is the time since boot at which kubelet last listed its pods. The agent
+  /// drops the claims if that time stops advancing.
   Result<> Write(const PodAllocations& allocations, std::chrono::nanoseconds as_of);
 
  private:

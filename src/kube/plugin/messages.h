@@ -21,7 +21,7 @@ std::string RegisterRequest(std::string_view socket_name, std::string_view name,
 std::string DevicePluginOptions(const OfferedResource& resource);
 std::string ListAndWatchResponse(const OfferedResource& resource);
 /// Returns the largest size that the resource's `ListAndWatchResponse` can have, whatever the
-/// health of its devices. It assumes that short IDs are always healthy.
+/// health of its devices. It assumes that IDs of `IdStyle::kShort` are always healthy.
 std::size_t MaxListBytes(const OfferedResource& resource);
 
 using DeviceIdsByContainer = std::vector<std::vector<std::string>>;

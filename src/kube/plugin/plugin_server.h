@@ -19,8 +19,8 @@ class DevicePluginServer : public std::enable_shared_from_this<DevicePluginServe
   using Delegate = std::function<bool(std::shared_ptr<const Offer>, std::string_view method,
                                       std::string_view request, grpc::ReplyCallback)>;
 
-  /// Kubelet calls the plugin before it answers a registration, so registrations run on the
-  /// `registrations` queue and not on the loop.
+  /// `name` is the resource's name. Registrations run on the `registrations` queue and not on the
+  /// loop, because kubelet calls the plugin back before kubelet answers a registration.
   DevicePluginServer(net::EventLoop& loop, net::BackgroundQueue& registrations,
                      const std::string& kubelet_dir, std::string name, Delegate delegate);
 

@@ -20,13 +20,13 @@ struct PodListing {
   std::string problem = {};                ///< Why the last request failed, or empty.
   /// Whether kubelet has a pod-resources socket, but has never answered on it.
   bool never_answered = false;
-  FileStamp last_socket_with_pods =
-      {};  ///< The socket of the last kubelet that has listed any pod.
+  /// The socket of the last kubelet that has listed any pod.
+  FileStamp last_socket_with_pods = {};
 };
 
-/// Returns a new listing. It keeps every device of `last` while kubelet does not answer, or may not
-/// know all its pods yet. `pod_logs` is the folder whose entries have the pods' UIDs in their
-/// names.
+/// Returns a new listing. `last` is the previous listing, whose devices are all kept while kubelet
+/// does not answer, or may not know all its pods yet. `pod_logs` is the folder whose entries have
+/// the pods' UIDs in their names.
 PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs, PodListing last);
 
 Result<messages::PodResources> ListAllPods(const std::string& kubelet_dir);

@@ -28,9 +28,10 @@ struct RegisteredGpu {
   std::string model;
 };
 
-/// Each entry has exactly six fields, even if a model's name contains separators.
+/// Returns the value of `kRegister`. Each entry has exactly six fields, even if a model's name
+/// contains separators.
 std::string EncodeRegister(std::span<const RegisteredGpu> gpus);
-/// Skips the entries that are malformed.
+/// Parses the value of `kRegister`, and skips the entries that are malformed.
 std::vector<RegisteredGpu> DecodeRegister(std::string_view text);
 
 /// The part of one GPU that the scheduler has given to a container.

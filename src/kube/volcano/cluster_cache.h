@@ -22,6 +22,7 @@ struct ConfigMapFile {
   bool operator==(const ConfigMapFile&) const = default;
 };
 
+/// The files of Volcano's device ConfigMap and node ConfigMap, if they exist.
 struct ConfigMapFiles {
   std::optional<ConfigMapFile> devices = {};
   std::optional<ConfigMapFile> nodes = {};

@@ -1,6 +1,6 @@
 // Keeps copies of Volcano's ConfigMaps in the state directory. Uninstalling Volcano's plugin
-// deletes the ConfigMaps, and the next restart of gpuward must neither lift their filter nor change
-// their memory factor.
+// deletes the ConfigMaps, and the next restart of gpuward must still exclude the GPUs that they
+// excluded, and use the same memory factor (the MiB in one unit of vgpu-memory).
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace gpuward::kube::volcano {
 
-/// The `name` of each returned file is the path of its copy.
+/// Reads the stored copies. The `name` of each returned file is the path of its copy.
 ConfigMapFiles ReadConfigCopies(const std::string& state_dir);
 
 Result<> StoreConfigCopies(const std::string& state_dir, const ConfigMapFiles& files);

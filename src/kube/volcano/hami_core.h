@@ -1,5 +1,5 @@
 // Sets a container up for HAMi-core, the library that limits the container to its share of a GPU.
-// The library's directory must have the same path here as on the host.
+// The library's directory must have the same path in this program's container as on the host.
 #pragma once
 
 #include <set>

@@ -1,5 +1,5 @@
-// Keeps the IDs of the three vGPU resources in kubelet's lists for as long as pods may hold them.
-// It is for one thread at a time.
+// Keeps the IDs of the three vGPU resources (count, memory and cores) in kubelet's lists for as
+// long as pods may hold them. It is for one thread at a time.
 //
 // Kubelet picks any free IDs for a pod, whichever GPU the scheduler has chosen. When kubelet
 // restarts, it fails a pod whose IDs are no longer healthy. The scheduler also counts all of a

@@ -39,8 +39,9 @@ class VgpuMatcher {
   /// Answers PreStartContainer. Fails if the container was given another container's share.
   Result<std::string> PreStart(const Offer& offer, std::string_view request);
 
-  /// Releases the node's lock on behalf of pods that ended without an Allocate call. It does not
-  /// block. Call it often, from one thread.
+  /// Releases the node's lock, which is the `kNodeLock` annotation that Volcano's scheduler sets,
+  /// on behalf of pods that ended without an Allocate call. It does not block. Call it often, from
+  /// one thread.
   void ReleaseAbandonedLock();
 
   /// Removes the matches and directories of pods that have ended, and sends lost patches again.
@@ -49,6 +50,7 @@ class VgpuMatcher {
  private:
   using Pods = std::vector<WatchCache<VgpuPod>::Entry>;
 
+  /// A pod that the Allocate call might be for.
   struct Candidate {
     std::shared_ptr<const VgpuPod> pod;
     // The index of the first of its `VgpuContainers` that has no match yet.

@@ -28,6 +28,7 @@ struct VgpuRequest {
   Result<std::vector<VgpuShare>> shares;
 };
 
+/// A pod with the shares of GPUs that Volcano's scheduler has written in its annotations.
 struct VgpuPod {
   /// Returns no value if Volcano has given the pod no shares, or if the pod ended after its vGPUs
   /// were allocated or refused.
@@ -41,7 +42,8 @@ struct VgpuPod {
   Owner owner;
   std::string created = {};
   bool pending = false;
-  /// Whether the pod ended while it was still "allocating". If so, `containers` is empty.
+  /// Whether the pod ended while its `bind_phase` was still "allocating". If so, `containers` is
+  /// empty.
   bool rejected = false;
   std::string assigned_node = {};
   std::string bind_phase = {};

@@ -1,7 +1,7 @@
 // Checks that a unit of vgpu-memory keeps its size when gpuward takes over from Volcano's plugin.
 //
-// That plugin usually gets its memory factor from a flag, which gpuward cannot see. But the node's
-// object still shows how many units the plugin offered.
+// That plugin usually gets its memory factor, the MiB in one unit, from a flag, which gpuward
+// cannot see. But the node's object still shows how many units the plugin offered.
 #pragma once
 
 #include <span>

@@ -21,8 +21,8 @@ class VolcanoPlugin {
   bool Answer(std::shared_ptr<const Offer> offer, std::string_view method, std::string_view request,
               grpc::ReplyCallback reply);
 
-  /// Call it for each plan. It registers the node's GPUs with the scheduler, and renews the
-  /// handshake.
+  /// Registers the node's GPUs with the scheduler, and renews the `kHandshake` annotation. Call it
+  /// for each plan.
   void Adopt(const NodePlan& plan);
 
   /// Returns why the pods cannot be watched or a patch cannot be written, or an empty string.

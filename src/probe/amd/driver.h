@@ -1,4 +1,5 @@
-// Reads AMD GPUs from the files that amdgpu and KFD put in sysfs. No AMD library is needed.
+// Reads AMD GPUs from the files that amdgpu and KFD (AMD's compute driver) put in sysfs. No AMD
+// library is needed.
 #pragma once
 
 #include <memory>

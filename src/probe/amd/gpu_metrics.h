@@ -29,7 +29,8 @@ struct GpuMetrics {
   bool dies_by_partition = false;  ///< If true, each partition has eight entries in `busy_dies`.
 };
 
-/// Returns nothing for an unknown version. Revisions move fields, so a layout cannot be guessed.
+/// Parses the table, or returns nothing if its version is unknown. Each revision moves fields, so a
+/// layout cannot be guessed.
 std::optional<GpuMetrics> ParseGpuMetrics(std::string_view bytes);
 
 }  // namespace gpuward::probe::amd

@@ -11,7 +11,8 @@
 
 namespace gpuward::probe::amd {
 
-/// Tracks each process's memory on each KFD node. A probe has one instance, which is thread-safe.
+/// Tracks each process's memory on each node of KFD, AMD's compute driver. Such a node is a GPU or
+/// a partition. A probe has one instance, which is thread-safe.
 ///
 /// A process has a file for every node that it may use, and most of the files hold 0. For example,
 /// 64 processes on 64 partitions have 4,096 files. So the files that show memory are read in every
@@ -29,7 +30,7 @@ class KfdProcesses {
   /// Returns the processes that hold memory on a node. `now` is the time since boot.
   std::vector<ProcessMemory> On(std::uint64_t node_id, std::chrono::nanoseconds now);
 
-  /// Immediately reads the node's files that last held 0.
+  /// Immediately reads the node's files whose last value was 0, without waiting for their turn.
   void Sweep(std::uint64_t node_id);
 
  private:

@@ -38,7 +38,7 @@ struct KfdNode {
 /// Returns nothing if the node is a CPU.
 std::optional<KfdNode> NodeFrom(int number, const KfdProperties& properties);
 
-/// The nodes of one card, and the cards that XGMI links it to.
+/// The nodes of one card, and the cards that it is linked to by XGMI, AMD's link between GPUs.
 struct KfdGpu {
   std::vector<KfdNode> nodes;
   std::vector<std::string> xgmi_peers;  ///< The peers' PCI addresses.

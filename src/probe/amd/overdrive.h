@@ -1,6 +1,5 @@
 // Sets the range of the core clock through amdgpu's overdrive table. The same table holds voltages,
-// memory clocks and fan settings, which other tools may have set and which must be kept. `device`
-// is the card's directory in sysfs.
+// memory clocks and fan settings, which other tools may have set and which must be kept.
 #pragma once
 
 #include <string>

@@ -1,8 +1,9 @@
 // Reads an amdgpu card's sensors. Only the GPU's own thread may use this class.
 //
-// If both sysfs and `gpu_metrics` have a value, sysfs is preferred, because the kernel has already
-// converted every chip's value to the same unit there. From MI300 on, the table is preferred. Its
-// units are documented, and one read of it saves a firmware query for each file.
+// If both a file of its own in sysfs and the firmware's table (`gpu_metrics`) have a value, the
+// file is preferred, because the kernel has already converted every chip's value to the same unit
+// there. From MI300 on, the table is preferred. Its units are documented, and one read of it saves
+// a firmware query for each file.
 #pragma once
 
 #include <chrono>

@@ -34,9 +34,9 @@ std::chrono::milliseconds DefaultSleepDelay(DriverInterface driver) {
 
 }  // namespace
 
-bool Card::IsPresent(bool read_slow_values) const {
+bool Card::IsPresent(bool check_address) const {
   return Exists(path) &&
-         (!read_slow_values || AddressIn(ReadAttribute(device + "/uevent")) == pci_address);
+         (!check_address || AddressIn(ReadAttribute(device + "/uevent")) == pci_address);
 }
 
 bool Card::IsAsleep() const {

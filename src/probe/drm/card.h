@@ -1,5 +1,5 @@
-// Finds GPUs in the kernel's list of DRM cards. Nothing here enters a GPU's driver or wakes a GPU,
-// and any thread may use it.
+// Finds GPUs in the kernel's list of DRM (Direct Rendering Manager) cards. Nothing here enters a
+// GPU's driver or wakes a GPU, and any thread may use it.
 #pragma once
 
 #include <chrono>
@@ -14,14 +14,15 @@ namespace gpuward::probe::drm {
 
 /// An AMD or Intel GPU: its identity, and its directories in sysfs.
 struct Card {
-  /// Returns false once the card is unplugged or unbound. A `read_slow_values` check also notices
-  /// that another card has replaced it.
-  bool IsPresent(bool read_slow_values) const;
+  /// Returns false once the card is unplugged or unbound. With `check_address`, it also rereads the
+  /// PCI address, and so notices if another card has replaced this card.
+  bool IsPresent(bool check_address) const;
 
   bool IsAsleep() const;
   bool MaySleep() const;
 
-  /// An Intel processor's own GPU is always device 2 of bus 0.
+  /// Returns whether the GPU is built into an Intel processor. Such a GPU is always device 2 of bus
+  /// 0.
   bool IsIntegrated() const { return pci_address.contains(":00:02."); }
 
   /// Returns how long the card must be unused before the kernel suspends it, or nothing if the

@@ -1,5 +1,5 @@
-// Reads the kernel's own list of a device's clients, in debugfs. Only root can read the list. With
-// it, the probe does not need to scan all processes.
+// Reads the kernel's own list of a device's clients (its open DRM files), in debugfs. Only root can
+// read the list. With it, the probe does not need to scan all processes.
 #pragma once
 
 #include <map>
@@ -21,8 +21,9 @@ class ClientList {
  public:
   ClientList(std::string sysroot, std::string proc_root);
 
-  /// Returns nothing if a list cannot be read, or if a listed process has no DRM descriptor. That
-  /// happens when the process has passed its descriptor on, or has exited.
+  /// Returns the descriptors of the devices with these minor numbers. Returns nothing if a list
+  /// cannot be read, or if a listed process has no DRM descriptor. A process has none if it has
+  /// passed its descriptor on, or has exited.
   std::optional<ScanResult> Read(std::span<const int> minors);
 
   /// Makes the next read scan this process again. Call it when one of its descriptors has closed.

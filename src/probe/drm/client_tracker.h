@@ -37,8 +37,9 @@ class ClientTracker {
   ClientTracker(Card card, const std::string& sysroot, DescriptorScanner& scanner)
       : card_(std::move(card)), scanner_(scanner), list_(sysroot, scanner.ProcRoot()) {}
 
-  /// Counts each client once, for the first process that has it. Pass false for `read_fdinfo` if
-  /// the GPU must not be woken: on xe, reading fdinfo wakes the GPU.
+  /// Returns the activity since the previous read. It counts each client once, for the first
+  /// process that has it. Pass false for `read_fdinfo` if the GPU must not be woken: on xe, reading
+  /// fdinfo wakes the GPU.
   ClientActivity Read(const PartitionNodes& partitions, bool read_fdinfo,
                       std::chrono::nanoseconds now);
 

@@ -221,8 +221,8 @@ void DescriptorScanner::ContinueSweep(Duration now) {
     const auto next = processes_.upper_bound(sweep_position_);
     sweep_position_ = next == processes_.end() ? 0 : next->first;
     if (sweep_position_ == 0) continue;
-    const bool read_slow_values = (sweep_position_ + sweeps_) % kSweepsPerFullScan == 0;
-    sweep_budget_ -= read_slow_values ? ScanOne(sweep_position_) : ScanIfChanged(sweep_position_);
+    const bool full_scan = (sweep_position_ + sweeps_) % kSweepsPerFullScan == 0;
+    sweep_budget_ -= full_scan ? ScanOne(sweep_position_) : ScanIfChanged(sweep_position_);
   }
 }
 

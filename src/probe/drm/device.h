@@ -38,8 +38,9 @@ class CardDevice : public VendorDevice {
   /// Adds the processes that are not DRM clients. This must not wake the GPU either.
   virtual void AddProcesses(ClientActivity&, Sample&) {}
 
-  /// This is called only while the GPU is awake. Every pace is due in the first call, and in the
-  /// first call after the GPU was suspended.
+  /// Reads the vendor's metrics that are due. This is called only while the GPU is awake. The
+  /// metrics of every pace are due in the first call, and in the first call after the GPU was
+  /// suspended.
   virtual void ReadSensors(const RoundPlan& round, const ClientActivity& use, Sample& sample) = 0;
 
   /// Closes whatever keeps the GPU awake, and forgets the counter values that rates are based on.

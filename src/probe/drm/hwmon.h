@@ -11,8 +11,8 @@
 
 namespace gpuward::probe::drm {
 
-/// amdgpu scales the firmware's "unknown" value (all bits set) like any other. These limits reject
-/// the result.
+/// The scales for power and clocks. Their upper limits reject the firmware's "unknown" value (all
+/// bits set), which amdgpu scales as if it were a real value.
 inline constexpr UnitScale kMicrowatts{1, 1e6, 10'000};
 inline constexpr UnitScale kHertz{1, 1, 1e10};
 
@@ -25,8 +25,8 @@ class Hwmon {
   /// tiles.
   Hwmon(const std::string& device, std::string_view name);
 
-  /// Whether the directory exists. Its number changes when the driver is bound again, and it can
-  /// appear later than the card.
+  /// Whether the directory exists. The directory's number changes when the driver is bound again,
+  /// and the directory can appear later than the card.
   bool IsThere() const;
 
   /// Returns the channel with this label, such as "temp2" for "temp" and "junction", or empty text

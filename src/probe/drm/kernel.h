@@ -11,7 +11,7 @@
 
 namespace gpuward::probe::drm {
 
-/// The error is an errno.
+/// The result of a system call. The error is an errno.
 template <typename T = void>
 using SystemResult = std::expected<T, int>;
 
@@ -20,7 +20,7 @@ using SystemResult = std::expected<T, int>;
 Result<> UseStandIn(const std::string& library);
 
 /// Reads a file that is needed in every round. A file in sysfs or /proc is kept open for a while,
-/// because opening it costs several times as much as reading it.
+/// because opening the file costs several times as much as reading it.
 SystemResult<std::string> Poll(const std::string& path);
 
 /// Returns a file's text, without the padding and the newline around it.

@@ -20,7 +20,8 @@ class ReadPause {
   bool Begin(std::optional<std::chrono::milliseconds> delay, Duration now);
 
   /// Call this in each round in which the GPU is awake. Returns whether a pause is in progress. If
-  /// a pause has expired, something else keeps the GPU awake, so the next attempt is postponed.
+  /// a pause has expired and the GPU is still awake, another program keeps it awake, so the next
+  /// attempt is postponed.
   bool Continues(Duration now);
 
   bool HasBegun() const { return until_.has_value(); }

@@ -1,5 +1,5 @@
-// Opens the Level Zero loader at run time. The library is optional, and so is each of its
-// functions.
+// Opens the loader library of Level Zero, Intel's GPU API, at run time. The library is optional,
+// and so is each of its functions.
 #pragma once
 
 #include <level_zero/zes_api.h>
@@ -94,9 +94,9 @@ Structure Typed(zes_structure_type_t type) {
 
 /// The loaded library's functions, and the devices that it lists. Any thread may use it.
 struct LevelZero {
-  /// Initialises Sysman with `zesInit`, or else with the core's `zeInit` if `may_use_core` is set.
-  /// Initialisation opens every Intel GPU. The library is never unloaded. The error's message is a
-  /// sentence for a metric's note.
+  /// Loads the library, and initialises Sysman (its management API) with `zesInit`, or else with
+  /// the core's `zeInit` if `may_use_core` is set. Initialisation opens every Intel GPU. The
+  /// library is never unloaded. The error's message is a sentence for a metric's note.
   static Result<LevelZero> Load(const std::string& name, bool may_use_core);
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it is a member's name.
@@ -119,8 +119,8 @@ class LevelZeroLoader {
     std::string explanation;
   };
 
-  /// An empty name disables Level Zero. Loading is postponed until all of the driver's cards are
-  /// awake.
+  /// `name` is the library to load. An empty name disables Level Zero. Loading is postponed until
+  /// all of the driver's cards are awake.
   LevelZeroLoader(std::string name, drm::CardDriver& driver)
       : name_(std::move(name)), driver_(driver) {}
 

@@ -1,5 +1,6 @@
-// Measures each engine's utilization with the driver's perf counters (its PMU). The counters
-// include the work of all processes. Only the GPU's own thread may use a `Pmu`.
+// Measures each engine's utilization with the driver's perf counters (its performance monitoring
+// unit, or PMU). The counters include the work of all processes. Only the GPU's own thread may use
+// a `Pmu`.
 #pragma once
 
 #include <expected>

@@ -29,6 +29,8 @@ class RenderNode {
   /// Lists the engines. Only xe supports this query.
   drm::SystemResult<std::vector<uapi::xe::Engine>> Engines() const;
 
+  /// Returns 1 if the driver has declared the GPU wedged (unusable after a failed recovery), and 0
+  /// if the GPU works.
   Reading Wedged() const;
 
  private:

@@ -1,5 +1,5 @@
 // Combines the readings of a GPU's components into a value for each tile and a value for the whole
-// GPU.
+// GPU. A tile is one of the dies of an Intel GPU.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,5 @@
-// Reads the state and traffic of one GPU's Xe Link ports. Only the GPU's own thread may use this
-// class.
+// Reads the state and traffic of one GPU's ports of Xe Link, Intel's link between GPUs. Only the
+// GPU's own thread may use this class.
 #pragma once
 
 #include <vector>

@@ -81,8 +81,8 @@ struct NvmlFunction<Return(Parameters...)> {
 
 /// The functions of a loaded NVML.
 struct NvmlLibrary {
-  /// The library is never unloaded. If it cannot be opened, the error has the dynamic loader's
-  /// message.
+  /// Loads NVML. The library is never unloaded. If it cannot be opened, the error has the dynamic
+  /// loader's message.
   static Result<NvmlLibrary> Load(const std::string& path);
 
 #define GPUWARD_DECLARE(name, parameters) NvmlFunction<Return parameters> name;

@@ -21,8 +21,8 @@ std::string RenderNodePath(const SimState& state, const SimGpu& gpu, const std::
 /// Returns 1 for a GPU that is not partitioned.
 unsigned PartitionCount(const SimGpu& gpu);
 
-/// Virtual function N is N addresses after its card on the bus. A scenario may list every eighth
-/// function as a GPU.
+/// Returns the number of the card's SR-IOV virtual functions. Function N is N addresses after its
+/// card on the bus. A scenario may list every eighth function as a GPU.
 unsigned VirtualFunctionCount(const SimGpu& gpu);
 
 /// Returns the errno with which reading the value fails, or 0 if the value can be read.
@@ -31,7 +31,8 @@ int ErrnoFor(const SimGpu& gpu, ValueKey key);
 double MemoryUsed(const SimGpu& gpu, double seconds);
 double Energy(const SimGpu& gpu, double seconds);
 
-/// `throttle_mask` has NVML's bits, whatever the vendor.
+/// The reasons for lowered clocks in the value `throttle_mask`, which uses NVML's bits, whatever
+/// the vendor.
 enum class ThrottleBit { kPower = 0x4, kThermal = 0x20, kHardwareThermal = 0x40 };
 bool IsThrottled(const SimGpu& gpu, ThrottleBit reason, double seconds);
 
@@ -58,7 +59,8 @@ struct IntelEngine {
 
 std::vector<IntelEngine> EnginesOf(const SimGpu& gpu);
 
-/// xe gives a one-tile card's video engines a GT of their own.
+/// Returns whether the video engines have their own GT, which is a part of the GPU with its own
+/// clock. xe gives them one on a card with a single tile.
 bool HasMediaGt(const SimGpu& gpu);
 
 inline constexpr unsigned kFirstPmuType = 1000;

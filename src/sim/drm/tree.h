@@ -15,7 +15,7 @@
 
 namespace gpuward::sim {
 
-/// The error is an errno.
+/// The result of reading a simulated file. The error is an errno.
 using FileContent = std::expected<std::string, int>;
 
 /// The effect that accessing a file has on its GPU.
@@ -36,8 +36,8 @@ struct FileTree {
   std::map<std::string, std::string> links;
 };
 
-/// This file holds KFD's count of changes. It is written last, so that a reader that sees a new
-/// count finds all other files in place.
+/// This file holds the count of topology changes of KFD, AMD's compute driver. It is written last,
+/// so that a reader that sees a new count finds all other files in place.
 inline constexpr std::string_view kGenerationFile = "generation_id";
 
 /// Builds the tree. The tree is empty for a node that has only NVIDIA GPUs.

@@ -1,7 +1,7 @@
 // Reads and writes /etc/ld.so.cache, in which glibc's loader looks up libraries by name.
 //
-// The hook does not run ldconfig for this, because that would parse every library of an untrusted
-// image as the host's root, and because some hosts have no ldconfig.
+// The hook does not run ldconfig for this, because ldconfig would parse every library of an
+// untrusted image as the host's root. Also, some hosts have no ldconfig.
 #pragma once
 
 #include <map>
