@@ -163,6 +163,23 @@ bool IsRoundedFrom(const Instruction& instruction, const std::string& value) {
          std::abs(high - instruction.high) < kMaxStepMegahertz;
 }
 
+/// Parses the selectors, and refuses one that matches nothing or whose range goes past the last
+/// GPU.
+Result<std::vector<Selector>> MatchingSelectors(const std::string& text,
+                                                const std::vector<Gpu>& gpus) {
+  auto selectors = ParseSelectors(text);
+  if (!selectors)
+    return Fail(ErrorCode::kUnknownGpu, selectors.error().message, std::string(kSelectorForms));
+  if (const auto matched = CheckEachMatches(*selectors, gpus); !matched)
+    return Fail(ErrorCode::kUnknownGpu, matched.error().message);
+  for (Selector end : *selectors) {
+    end.first = end.last;
+    if (end.IsPositional() && !CheckEachMatches({&end, 1}, gpus))
+      return Fail(ErrorCode::kUnknownGpu, fmt::format("{} goes past the last GPU", end.text));
+  }
+  return selectors;
+}
+
 }  // namespace
 
 Result<std::vector<DeviceRef>> TargetsOf(const Command& command, const std::vector<Gpu>& gpus) {
@@ -178,25 +195,17 @@ Result<std::vector<DeviceRef>> TargetsOf(const Command& command, const std::vect
     return Fail(ErrorCode::kUnknownGpu, "no GPU is named",
                 "name the GPUs with --gpu, or pass --gpu all");
 
-  const auto selectors = ParseSelectors(command.gpus.empty() ? "all" : command.gpus);
-  if (!selectors)
-    return Fail(ErrorCode::kUnknownGpu, selectors.error().message, std::string(kSelectorForms));
-  if (const auto matched = CheckEachMatches(*selectors, gpus); !matched)
-    return Fail(ErrorCode::kUnknownGpu, matched.error().message);
-  for (Selector end : *selectors) {
-    end.first = end.last;
-    if (end.IsPositional() && !CheckEachMatches({&end, 1}, gpus))
-      return Fail(ErrorCode::kUnknownGpu, fmt::format("{} goes past the last GPU", end.text));
-  }
+  const std::vector<Selector> selectors =
+      TRY(MatchingSelectors(command.gpus.empty() ? "all" : command.gpus, gpus));
   std::vector<DeviceRef> targets;
   for (const Gpu& gpu : gpus) {
-    if (std::ranges::any_of(*selectors, [&](const Selector& s) { return Matches(s, gpu); })) {
+    if (std::ranges::any_of(selectors, [&](const Selector& s) { return Matches(s, gpu); })) {
       targets.push_back({&gpu});
       continue;
     }
     for (const Partition& partition : gpu.sample.partitions) {
       const auto names_it = [&](const Selector& s) { return MatchesUuid(s, partition.uuid); };
-      if (std::ranges::none_of(*selectors, names_it)) continue;
+      if (std::ranges::none_of(selectors, names_it)) continue;
       if (!command.Has(kMigDelete)) {
         return Fail(ErrorCode::kUnknownGpu,
                     fmt::format("{} is a partition of {}, but this action applies to whole GPUs",

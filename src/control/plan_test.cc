@@ -11,9 +11,11 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using enum Action;
 
-const Instruction kLimit300{kPowerLimit, "300W", 300, 300};
-const Instruction kProhibit{kComputeMode, "prohibited"};
-const SettingState kLimitIs400{.value = "400W", .default_value = "400W", .min = 100, .max = 400};
+Instruction Limit300() { return {kPowerLimit, "300W", 300, 300}; }
+Instruction Prohibit() { return {kComputeMode, "prohibited"}; }
+SettingState LimitIs400() {
+  return {.value = "400W", .default_value = "400W", .min = 100, .max = 400};
+}
 
 Claim JobClaim(std::string job, std::string partition = "") {
   return {{OwnerKind::kSlurm, std::move(job)}, std::move(partition)};
@@ -112,7 +114,7 @@ TEST_F(PlanTest, APartitionCanBeDeletedWhileItsNeighbourIsInUse) {
 
 TEST_F(PlanTest, AGpuWithoutReadingsCanOnlyBeReset) {
   node.gpus[0].sample = {};
-  EXPECT_EQ(Refusal({.gpus = "0", .instructions = {kLimit300}}).code, ErrorCode::kGpuUnavailable);
+  EXPECT_EQ(Refusal({.gpus = "0", .instructions = {Limit300()}}).code, ErrorCode::kGpuUnavailable);
   EXPECT_TRUE(Plan({.gpus = "0", .instructions = {{kReset}}, .force = true}));
   node.gpus[0].index.reset();
   EXPECT_EQ(Refusal({.gpus = "GPU-card-0", .instructions = {{kReset}}, .force = true}).code,
@@ -121,7 +123,7 @@ TEST_F(PlanTest, AGpuWithoutReadingsCanOnlyBeReset) {
 
 TEST_F(PlanTest, ARangeErrorComesBeforeLackOfSupportWhichComesBeforeUse) {
   node.gpus[0].claims = {JobClaim("42")};
-  const Command command{.gpus = "all", .instructions = {kLimit300, kProhibit}};
+  const Command command{.gpus = "all", .instructions = {Limit300(), Prohibit()}};
   std::vector<SettingState> settings(6);
   settings[2].unavailable = Error{ErrorCode::kNotSupported};
   settings[4] = {.min = 100, .max = 250};
@@ -143,9 +145,9 @@ TEST_F(PlanTest, DefaultNeedsTheDriverToReportOne) {
 
 TEST_F(PlanTest, UseBlocksOnlyADisruptiveChangeThatIsNotForced) {
   const SettingState used{.value = "default", .processes = 1};
-  Command command{.gpus = "0", .instructions = {kProhibit}};
+  Command command{.gpus = "0", .instructions = {Prohibit()}};
   EXPECT_EQ(Refusal(command, {used}).code, ErrorCode::kInUse);
-  EXPECT_EQ(Predicted(kLimit300, used).outcome, Outcome::kPlanned);
+  EXPECT_EQ(Predicted(Limit300(), used).outcome, Outcome::kPlanned);
   EXPECT_EQ(Predicted({kComputeMode, "default"}, used).outcome, Outcome::kUnchanged);
   command.force = true;
   EXPECT_TRUE(Plan(command, {used}));
@@ -153,12 +155,12 @@ TEST_F(PlanTest, UseBlocksOnlyADisruptiveChangeThatIsNotForced) {
 
 TEST_F(PlanTest, AJobIsNotBlockedByItsOwnClaim) {
   node.gpus[0].claims = {JobClaim("42")};
-  EXPECT_TRUE(Plan({.gpus = "0", .instructions = {kProhibit}, .job = "42"}));
-  EXPECT_FALSE(Plan({.gpus = "0", .instructions = {kProhibit}, .job = "43"}));
+  EXPECT_TRUE(Plan({.gpus = "0", .instructions = {Prohibit()}, .job = "42"}));
+  EXPECT_FALSE(Plan({.gpus = "0", .instructions = {Prohibit()}, .job = "43"}));
 }
 
 TEST_F(PlanTest, AClaimAfterValidationFailsTheStep) {
-  const Command command{.gpus = "0-1", .instructions = {kProhibit}};
+  const Command command{.gpus = "0-1", .instructions = {Prohibit()}};
   CommandPlan plan = Plan(command).value();
   node.gpus[1].claims = {JobClaim("42")};
   for (PlanStep& step : plan) FailIfClaimed(step, command, node);
@@ -198,11 +200,12 @@ TEST_F(PlanTest, AnEccModeThatIsAlreadyPendingIsNotSetAgain) {
 }
 
 TEST_F(PlanTest, AChangeIsDoneOnlyIfTheDriverDoesNotContradictIt) {
-  EXPECT_EQ(Applied(kLimit300, kLimitIs400, {.value = "300W"}).outcome, Outcome::kDone);
-  EXPECT_EQ(Applied(kLimit300, kLimitIs400, {}).outcome, Outcome::kDone);
-  EXPECT_EQ(Applied(kLimit300, kLimitIs400, {.value = "310W"}).message,
+  EXPECT_EQ(Applied(Limit300(), LimitIs400(), {.value = "300W"}).outcome, Outcome::kDone);
+  EXPECT_EQ(Applied(Limit300(), LimitIs400(), {}).outcome, Outcome::kDone);
+  EXPECT_EQ(Applied(Limit300(), LimitIs400(), {.value = "310W"}).message,
             "the driver accepted the change, but shows 310W");
-  EXPECT_EQ(Applied(kLimit300, kLimitIs400, {.value = "300W"}, Error()).outcome, Outcome::kFailed);
+  EXPECT_EQ(Applied(Limit300(), LimitIs400(), {.value = "300W"}, Error()).outcome,
+            Outcome::kFailed);
 }
 
 TEST_F(PlanTest, ClocksMayBeRoundedButNotIgnored) {

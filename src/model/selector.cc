@@ -13,7 +13,7 @@
 namespace gpuward {
 namespace {
 
-using SelectorKind = Selector::SelectorKind;
+using By = Selector::By;
 
 constexpr std::size_t kMaxSelectorLength = 256;
 constexpr std::size_t kUuidLength = 40;
@@ -33,7 +33,7 @@ bool ParseRange(std::string_view text, Selector& selector) {
   const auto last =
       dash == std::string_view::npos ? first : ParseDigits(Trim(text.substr(dash + 1)), 10, 9);
   if (!first || !last) return false;
-  selector.by = SelectorKind::kIndex;
+  selector.by = By::kIndex;
   selector.first = static_cast<int>(*first);
   selector.last = static_cast<int>(*last);
   return true;
@@ -48,7 +48,7 @@ bool ParseUuid(const std::string& text, Selector& selector) {
   const bool looks_like_index =
       prefixed && (text.size() == 4 || ParseDigits(text.substr(4), 10, 3));
   if (!(prefixed || bare) || !has_valid_characters || looks_like_index) return false;
-  selector.by = SelectorKind::kUuid;
+  selector.by = By::kUuid;
   selector.value = prefixed ? text : "gpu-" + text;
   return true;
 }
@@ -61,18 +61,18 @@ bool ParseWithColon(std::string_view text, Selector& selector) {
 
   selector.vendor = ParseEnum<Vendor>(head);
   if (selector.vendor) {
-    selector.by = SelectorKind::kVendor;
+    selector.by = By::kVendor;
     return tail == "*" || ParseRange(tail, selector);
   }
   if (head == "name") {
-    selector.by = SelectorKind::kName;
+    selector.by = By::kName;
     selector.value = tail;
   } else if (head.size() == 4 && tail.size() == 4 && ParseDigits(head, 16, 4) &&
              ParseDigits(tail, 16, 4)) {
-    selector.by = SelectorKind::kPciId;
+    selector.by = By::kPciId;
     selector.value = fmt::format("{}:{}", head, tail);
   } else {
-    selector.by = SelectorKind::kPciAddress;
+    selector.by = By::kPciAddress;
     selector.value = CanonicalPciAddress(text).value_or("");
   }
   return !selector.value.empty();
@@ -89,7 +89,7 @@ Result<Selector> ParseSelector(std::string_view original) {
   const std::string text = Lower(original);
   Selector selector{.text = std::string(original)};
   if (text == "visible") {
-    selector.by = SelectorKind::kVisible;
+    selector.by = By::kVisible;
   } else if (text != "all" && !ParseRange(text, selector) && !ParseUuid(text, selector) &&
              !ParseWithColon(text, selector)) {
     return refuse("is not a GPU selector");
@@ -111,7 +111,7 @@ Result<std::vector<Selector>> ParseSelectors(std::string_view text) {
 }
 
 bool MatchesUuid(const Selector& selector, std::string_view uuid) {
-  if (selector.by != SelectorKind::kUuid) return false;
+  if (selector.by != By::kUuid) return false;
   const bool may_abbreviate =
       uuid.size() == kUuidLength && selector.value.size() >= kMinUuidPrefixLength;
   return Lower(may_abbreviate ? uuid.substr(0, selector.value.size()) : uuid) == selector.value;
@@ -120,22 +120,22 @@ bool MatchesUuid(const Selector& selector, std::string_view uuid) {
 bool Matches(const Selector& selector, const Gpu& gpu) {
   if (selector.vendor && selector.vendor != gpu.vendor) return false;
   switch (selector.by) {
-    case SelectorKind::kAll:
-    case SelectorKind::kVendor:
+    case By::kAll:
+    case By::kVendor:
       return true;
-    case SelectorKind::kIndex: {
+    case By::kIndex: {
       const std::optional<int> number = selector.vendor ? gpu.ordinal : gpu.index;
       return number && *number >= selector.first && *number <= selector.last;
     }
-    case SelectorKind::kUuid:
+    case By::kUuid:
       return MatchesUuid(selector, gpu.identity.uuid);
-    case SelectorKind::kPciAddress:
+    case By::kPciAddress:
       return selector.value == gpu.identity.pci_address;
-    case SelectorKind::kPciId:
+    case By::kPciId:
       return selector.value == gpu.identity.pci_id;
-    case SelectorKind::kName:
+    case By::kName:
       return GlobMatches(selector.value, gpu.identity.name);
-    case SelectorKind::kVisible:
+    case By::kVisible:
       break;
   }
   return false;
@@ -149,7 +149,7 @@ Result<> CheckEachMatches(std::span<const Selector> selectors, std::span<const G
                return MatchesUuid(selector, partition.uuid);
              });
     });
-    if (!found && selector.by != SelectorKind::kAll) {
+    if (!found && selector.by != By::kAll) {
       return Fail(ErrorCode::kUnknownGpu, fmt::format("no GPU matches \"{}\"", selector.text));
     }
   }

@@ -67,7 +67,6 @@ COMMANDS = {
         "scripts/lint": BUILDS,
         "ctest": NotRun("it runs the tests"),
         "E2E_PIN=1 ctest": NotRun("it rewrites the pins"),
-        "git grep": NotRun("it needs the clone"),
         "gpuward explain": Ends("^# Metrics"),
     },
     "docs/agent.md": {

@@ -398,18 +398,18 @@ TEST_F(ControllerTest, OnlyAGpuThatHasVanishedCanBeAcceptedAsGone) {
   EXPECT_THAT(health_calls, ElementsAre("forget GPU-2"));
 }
 
-const Command kResetGpu0{.id = "reset", .gpus = "0", .instructions = {{kReset}}};
-const Command kDetachAll{.id = "detach", .instructions = {{kDetach}}};
-const Command kAttachAll{.id = "attach", .instructions = {{kAttach}}};
+Command ResetGpu0() { return {.id = "reset", .gpus = "0", .instructions = {{kReset}}}; }
+Command DetachAll() { return {.id = "detach", .instructions = {{kDetach}}}; }
+Command AttachAll() { return {.id = "attach", .instructions = {{kAttach}}}; }
 
 TEST_F(ControllerTest, AResetIsCheckedAgainstAFreshRound) {
   on_round = [&] { node.gpus[0].sample.readings[Metric::kRunningProcesses] = 1; };
-  EXPECT_EQ(CodeOf(Run(kResetGpu0).error), ErrorCode::kInUse);
+  EXPECT_EQ(CodeOf(Run(ResetGpu0()).error), ErrorCode::kInUse);
 }
 
 TEST_F(ControllerTest, AResetWaitsForTheReadingProbesToExitAndThenRestartsThem) {
   reading_probes_exit = false;
-  Submit(kResetGpu0);
+  Submit(ResetGpu0());
   Advance(4s);
   EXPECT_THAT(detached, ElementsAre(Vendor::kNvidia));
   EXPECT_THAT(probes->writes, IsEmpty());
@@ -422,24 +422,24 @@ TEST_F(ControllerTest, AResetWaitsForTheReadingProbesToExitAndThenRestartsThem) 
 
 TEST_F(ControllerTest, AResetFailsIfTheGpuGivesNoReadingsAfterwards) {
   probes->on_write = [&] { node.gpus[0].sample = {}; };
-  EXPECT_THAT(Run(kResetGpu0).error.value().message, HasSubstr("gives no readings"));
+  EXPECT_THAT(Run(ResetGpu0()).error.value().message, HasSubstr("gives no readings"));
 }
 
 TEST_F(ControllerTest, SettingsOfOtherGpusThatAResetLosesAreRestored) {
   probes->values[{"GPU-1", kPowerLimit}] = "250W";
   probes->on_write = [&] { probes->values[{"GPU-1", kPowerLimit}] = "400W"; };
-  EXPECT_THAT(OutcomesOf(Run(kResetGpu0)), ElementsAre(Outcome::kDone, Outcome::kDone));
+  EXPECT_THAT(OutcomesOf(Run(ResetGpu0())), ElementsAre(Outcome::kDone, Outcome::kDone));
   EXPECT_THAT(probes->writes, ElementsAre("GPU-0 reset", "GPU-1 power_limit=250W"));
 }
 
 TEST_F(ControllerTest, AnotherGpuThatHangsDoesNotUseUpTheTimeOfAReset) {
   probes->hangs = [](const auto& request) { return request.gpu.uuid == "GPU-1"; };
-  EXPECT_EQ(Run(kResetGpu0).outcome, Outcome::kDone);
+  EXPECT_EQ(Run(ResetGpu0()).outcome, Outcome::kDone);
 }
 
 TEST_F(ControllerTest, ADetachWaitsForAControlProbeThatIsStuck) {
   probes->stuck = true;
-  Submit(kDetachAll);
+  Submit(DetachAll());
   Advance(4s);
   EXPECT_THAT(answers, IsEmpty());
   probes->stuck = false;
@@ -449,13 +449,13 @@ TEST_F(ControllerTest, ADetachWaitsForAControlProbeThatIsStuck) {
 
 TEST_F(ControllerTest, ADetachFailsAfterFiveSecondsIfAProbeNeverExits) {
   reading_probes_exit = false;
-  Submit(kDetachAll);
+  Submit(DetachAll());
   Advance(5100ms);
   EXPECT_THAT(answers.at(0).error.value().message, HasSubstr("stuck in the driver"));
 }
 
 TEST_F(ControllerTest, ADetachOutlastsARestartButNotAReboot) {
-  Run(kDetachAll);
+  Run(DetachAll());
   Restart();
   Advance(1h);
   EXPECT_EQ(detached.size(), kAllValues<Vendor>.size());
@@ -464,10 +464,10 @@ TEST_F(ControllerTest, ADetachOutlastsARestartButNotAReboot) {
 }
 
 TEST_F(ControllerTest, AnAttachWaitsForTheDriversOnlyUntilItsTimeout) {
-  Run(kDetachAll);
+  Run(DetachAll());
   drivers_reopen = false;
   const nanoseconds start = now;
-  const Receipt receipt = Run(kAttachAll);
+  const Receipt receipt = Run(AttachAll());
   EXPECT_EQ(receipt.outcome, Outcome::kDone);
   EXPECT_EQ(receipt.changes.at(0).message, "the drivers are still being opened");
   EXPECT_EQ((now - start) / 1s, 30);
@@ -514,9 +514,9 @@ TEST_F(ControllerTest, APauseThatCannotLapseYetLapsesLater) {
 
 TEST_F(ControllerTest, TheOperatorAndACommandDoNotLiftEachOthersDetach) {
   FollowOperator("upgrade");
-  EXPECT_THAT(Run(kAttachAll).changes.at(0).message, HasSubstr("labelled upgrade"));
+  EXPECT_THAT(Run(AttachAll()).changes.at(0).message, HasSubstr("labelled upgrade"));
   EXPECT_THAT(detached, ElementsAre(Vendor::kNvidia));
-  Run(kDetachAll);
+  Run(DetachAll());
   Advance(1h);
   EXPECT_EQ(announced.back().command.who, kGpuOperator);
   EXPECT_EQ(detached.size(), kAllValues<Vendor>.size());

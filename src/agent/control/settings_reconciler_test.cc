@@ -15,8 +15,8 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using enum Action;
 
-const Instruction kLimit300{kPowerLimit, "300W"};
-const Instruction kExclusive{kComputeMode, "exclusive_process"};
+Instruction Limit300() { return {kPowerLimit, "300W"}; }
+Instruction Exclusive() { return {kComputeMode, "exclusive_process"}; }
 
 /// The node has one idle GPU at 400 W, which is read once a second. The fixture also plays the
 /// controller, which carries out each command before the next round.
@@ -88,7 +88,7 @@ class ReconcilerTest : public testing::Test {
     Execute({.who = "user:ada", .instructions = {instruction}});
   }
 
-  void JobStarts(const std::string& job, const Instruction& mode = kExclusive) {
+  void JobStarts(const std::string& job, const Instruction& mode = Exclusive()) {
     gpu.claims = {{{OwnerKind::kSlurm, job}}};
     Execute({.who = "user:root", .instructions = {mode}, .job = job});
   }
@@ -138,7 +138,7 @@ class ReconcilerTest : public testing::Test {
 class AppliedSettingTest : public ReconcilerTest {
  protected:
   AppliedSettingTest() {
-    Configure({kLimit300});
+    Configure({Limit300()});
     EXPECT_THAT(Rounds(3), ElementsAre(kAppliesLimit));
   }
   static constexpr const char* kAppliesLimit = "config power_limit=300W";
@@ -151,12 +151,13 @@ TEST_F(ReconcilerTest, ASettingThatAlreadyHoldsNeedsNoCommand) {
 }
 
 TEST_F(ReconcilerTest, ALaterEntryOfTheConfigOverridesAnEarlierOne) {
-  reconciler->Configure({{{{Selector()}}, {kLimit300}}, {{{Selector()}}, {{kPowerLimit, "250W"}}}});
+  reconciler->Configure(
+      {{{{Selector()}}, {Limit300()}}, {{{Selector()}}, {{kPowerLimit, "250W"}}}});
   EXPECT_THAT(Rounds(5), ElementsAre("config power_limit=250W"));
 }
 
 TEST_F(ReconcilerTest, AGpuHasOneCommandOpenAtATime) {
-  Configure({kLimit300, kExclusive});
+  Configure({Limit300(), Exclusive()});
   controller_is_busy = true;
   EXPECT_THAT(Rounds(5), ElementsAre("config power_limit=300W"));
   EXPECT_EQ(drift, "") << "a setting that is on its way is not drift";
@@ -165,7 +166,7 @@ TEST_F(ReconcilerTest, AGpuHasOneCommandOpenAtATime) {
 }
 
 TEST_F(ReconcilerTest, NothingIsDecidedFromAReadingOlderThanTheLastChange) {
-  Configure({kLimit300, kExclusive});
+  Configure({Limit300(), Exclusive()});
   Rounds(1);
   is_read = false;
   EXPECT_THAT(Rounds(5), IsEmpty());
@@ -174,7 +175,7 @@ TEST_F(ReconcilerTest, NothingIsDecidedFromAReadingOlderThanTheLastChange) {
 }
 
 TEST_F(ReconcilerTest, OnlyADisruptiveSettingWaitsUntilTheGpuIsFree) {
-  Configure({kLimit300, kExclusive});
+  Configure({Limit300(), Exclusive()});
   gpu.sample.readings[Metric::kRunningProcesses] = 1;
   EXPECT_THAT(Rounds(5), ElementsAre("config power_limit=300W"));
   EXPECT_EQ(drift,
@@ -195,7 +196,7 @@ TEST_F(ReconcilerTest, APendingSettingIsSentOnceAndReported) {
 // A retry comes in the first round after its delay, which is one second later.
 TEST_F(ReconcilerTest, AFailureIsTriedFiveTimesWithADelayThatDoubles) {
   error = Error{ErrorCode::kFailed, "the driver failed"};
-  Configure({kLimit300});
+  Configure({Limit300()});
   Rounds(300);
   EXPECT_THAT(sent_at, ElementsAre(1, 1 + 3, 4 + 5, 9 + 9, 18 + 17));
   EXPECT_EQ(drift, "power_limit should be 300W but is 400W: the driver failed");
@@ -203,7 +204,7 @@ TEST_F(ReconcilerTest, AFailureIsTriedFiveTimesWithADelayThatDoubles) {
 
 TEST_F(ReconcilerTest, ARetryThatSucceedsEndsTheWarning) {
   error = Error{ErrorCode::kFailed, "the driver failed"};
-  Configure({kLimit300});
+  Configure({Limit300()});
   Rounds(2);
   EXPECT_NE(drift, "");
   error.reset();
@@ -213,27 +214,27 @@ TEST_F(ReconcilerTest, ARetryThatSucceedsEndsTheWarning) {
 
 TEST_F(ReconcilerTest, AGpuInUseIsTriedEveryFiveSecondsWithoutLimit) {
   error = Error{ErrorCode::kInUse};
-  Configure({kExclusive});
+  Configure({Exclusive()});
   Rounds(40);
   EXPECT_THAT(sent_at, ElementsAre(1, 7, 13, 19, 25, 31, 37));
 }
 
 TEST_F(ReconcilerTest, OtherTemporaryRefusalsAreTriedEveryThirtySeconds) {
   error = Error{ErrorCode::kNotRecorded};
-  Configure({kLimit300});
+  Configure({Limit300()});
   Rounds(70);
   EXPECT_THAT(sent_at, ElementsAre(1, 32, 63));
 }
 
 TEST_F(ReconcilerTest, AValueThatIsOutOfRangeIsNotTriedAgain) {
   error = Error{ErrorCode::kOutOfRange};
-  Configure({kLimit300});
+  Configure({Limit300()});
   EXPECT_EQ(Rounds(100).size(), 1);
 }
 
 TEST_F(ReconcilerTest, SettingsAreAppliedAgainAfterAChangeOfMigMode) {
   error = Error{ErrorCode::kNotSupported};
-  Configure({kExclusive});
+  Configure({Exclusive()});
   Rounds(3);
   error.reset();
   UserSets({kMig, "off"});
@@ -242,7 +243,7 @@ TEST_F(ReconcilerTest, SettingsAreAppliedAgainAfterAChangeOfMigMode) {
 
 TEST_F(AppliedSettingTest, DriftIsReportedAndLeftAloneEvenByAReload) {
   gpu.sample.readings[Metric::kPowerLimit] = 350;
-  Configure({kLimit300});
+  Configure({Limit300()});
   EXPECT_THAT(Rounds(60), IsEmpty());
   EXPECT_EQ(drift, "power_limit should be 300W but is 350W");
 }
@@ -354,7 +355,7 @@ TEST_F(ReconcilerTest, AModeThatSomebodyChangedDuringTheJobIsLeftAlone) {
 }
 
 TEST_F(ReconcilerTest, AJobsModeIsNotDriftFromTheConfig) {
-  Configure({kExclusive});
+  Configure({Exclusive()});
   Rounds(3);
   JobStarts("42", {kComputeMode, "default"});
   EXPECT_THAT(Rounds(5), IsEmpty());
