@@ -104,7 +104,7 @@ def test_its_amounts(shared):
     assert "at least 4MiB" in check(shared, f"history: {{max_size: {least - 1}}}")
     most = limit("A quantity")
     assert not check(shared, threshold(f"above: {most}"))
-    assert "than 1e+18" in check(shared, threshold(f"above: {math.nextafter(most, math.inf)}"))
+    assert "limit of 1e+18" in check(shared, threshold(f"above: {math.nextafter(most, math.inf)}"))
 
 
 @needs_release_build

@@ -112,7 +112,7 @@ def test_a_stopped_agent_loses_no_energy_states_the_gap_and_blames_no_gpu(node):
         assert (report["fault_count"], report["gpus"][0]["coverage_ratio"] < 0.9) == (0, True)
     assert report["energy_joules"] == pytest.approx(500 * report["seconds"], rel=0.05)
     assert node.json("stats", "--gpu", "0")["energy_joules"] >= report["energy_joules"]
-    assert "as measuring was paused" in node.run("job", "show", "a").stdout
+    assert "because measuring was paused" in node.run("job", "show", "a").stdout
     assert node.events() == []
 
 
@@ -185,7 +185,7 @@ def test_an_epilog_that_a_paused_agent_misses_ends_its_job_at_its_own_time(node)
     slurm_hook(node, "prolog", "42")
     node.await_rounds(2)
     node.agent.send_signal(signal.SIGSTOP)
-    slurm_hook(node, "epilog", "42", "--timeout", "1s", says="given up")
+    slurm_hook(node, "epilog", "42", "--timeout", "1s", says="timed out")
     used = meter(node) - before
     time.sleep(6)
     node.agent.send_signal(signal.SIGCONT)
