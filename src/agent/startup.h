@@ -10,7 +10,7 @@ enum class AgentMode {
   kForeground,
   kBackground,
   /// An agent that opens no TCP port, stores nothing, and exits when it is idle. The CLI starts one
-  /// when no agent runs, and holds the start lock while it does so.
+  /// when no agent runs, and holds a lock meanwhile so that concurrent commands start only one.
   kOnDemand,
 };
 

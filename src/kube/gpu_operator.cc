@@ -53,7 +53,7 @@ GpuOperatorWatch::GpuOperatorWatch(net::EventLoop& loop, const std::string& kube
           kubeconfig, "/api/v1/nodes?fieldSelector=" + UrlEscaped("metadata.name=" + node_name))),
       agent_socket_(runtime_dir + config::kSocketFile),
       backoff_(kMaxRetryDelay),
-      asking_(loop),
+      agent_requests_(loop),
       tick_(loop, [this] { TellAgent(); }) {
   tick_.After(kTick);
 }
@@ -70,14 +70,14 @@ std::string GpuOperatorWatch::Problem() const {
 void GpuOperatorWatch::TellAgent() {
   tick_.After(kTick);
   const auto view = node_->Snapshot();
-  if (view.version == 0 || asking_.Waiting() > 0) return;
+  if (view.version == 0 || agent_requests_.Waiting() > 0) return;
   const std::string label = view.entries.empty() ? "" : view.entries.front().item->label;
   if (std::exchange(label_, label) != label) {
     backoff_.Reset();
   } else if (!due_ || SinceBoot() < *due_) {
     return;
   }
-  asking_.Fetch(
+  agent_requests_.Fetch(
       [socket = agent_socket_, label] {
         if (label.empty())
           return api::CallAgent(socket, "POST", api::kOperatorResumeRoute, {}, kRequestTimeout);

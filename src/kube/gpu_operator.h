@@ -39,7 +39,7 @@ class GpuOperatorWatch {
   std::optional<std::chrono::nanoseconds> due_ = std::chrono::nanoseconds();
   JitteredBackoff backoff_;
   std::string agent_problem_;
-  net::BackgroundQueue asking_;
+  net::BackgroundQueue agent_requests_;
   net::Timer tick_;
 };
 

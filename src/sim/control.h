@@ -18,6 +18,7 @@ Result<> SetValue(const SimState& state, SimGpu& gpu, std::string_view key, std:
 /// Injects one of `kFaultNames` into the NVML functions that `call` selects (see `ParseCalls`).
 Result<> SetFault(SimGpu& gpu, std::string_view fault, std::string_view call);
 Result<> SetLatency(SimState& state, std::string_view duration, std::string_view call);
+/// Puts NVIDIA's driver in the state `driver`, which is one of `kDriverStateNames`.
 Result<> SetDriver(SimState& state, std::string_view driver);
 /// Sets the order in which NVML lists the GPUs, from a list of their positions such as "1,0".
 Result<> SetOrder(SimState& state, std::string_view order);
@@ -30,15 +31,17 @@ struct NewProcess {
   std::optional<std::uint32_t> pid = {};
   std::string name = {};  ///< The name is empty for a real process, which has its own.
   std::string memory = "1GiB";
-  std::string contexts = "compute";  ///< This is a comma-separated list.
+  std::string contexts = "compute";  ///< A comma-separated list of compute, graphics and mps.
   std::optional<unsigned> mig_slot = {};
   unsigned partition = 0;
+  /// A duration. If it is not 0, the process runs only in the first half of each such period.
   std::string period = "0";
 };
 
 /// If the process has no PID, assigns it a default name and a PID that no real process can have.
 NewProcess WithDefaults(SimState& state, NewProcess process);
-/// Adds a process, and assigns it the share of the GPU's work that no other process has.
+/// Adds a process. On a DRM card, it does all the work that the existing processes do not, so a
+/// second process is idle. A scenario then divides the work equally among its own processes.
 Result<> AddProcess(SimGpu& gpu, const NewProcess& wanted);
 Result<> ResizeProcess(SimGpu& gpu, std::uint32_t pid, std::string_view memory);
 /// Removes the process with this PID, or all processes if no PID is given.

@@ -18,7 +18,8 @@ namespace gpuward::sim {
 /// The result of reading a simulated file. The error is an errno.
 using FileContent = std::expected<std::string, int>;
 
-/// The effect that accessing a file has on its GPU.
+/// The effect that accessing a file has on its GPU. Every effect but `kNone` enters the driver, and
+/// so meets any fault that has been injected. `kWakes` also wakes a suspended GPU.
 enum class AccessEffect { kNone, kEntersDriver, kWakes, kResets };
 
 /// A simulated file, whose content is a function of the seconds since the simulation began.
@@ -56,14 +57,14 @@ class TreeFolder {
   void Fixed(std::string_view name, std::string_view line,
              AccessEffect effect = AccessEffect::kNone) const;
   void Dynamic(std::string_view name, AccessEffect effect,
-               std::function<FileContent(double)> content) const;
+               std::function<FileContent(double seconds)> content) const;
 
   /// Adds a file that holds the value multiplied by `times`, as an integer. Adds nothing if the GPU
   /// lacks the value.
   void Number(std::string_view name, ValueKey key, double times = 1,
               AccessEffect effect = AccessEffect::kWakes) const;
   void Number(std::string_view name, ValueKey key, AccessEffect effect,
-              std::function<double(double)> number) const;
+              std::function<double(double seconds)> number) const;
 
   /// Makes a file writable. If the file has not been added, adds an empty file first.
   void Writable(std::string_view name, std::function<int(const std::string&)> write) const;
