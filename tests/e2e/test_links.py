@@ -190,6 +190,8 @@ def test_a_nodes_own_records_cannot_swamp_the_database(rogue):
     kept = {entry["id"]: entry for entry in server.audit("rogue", "--limit=1000")}
     assert 16 < len(kept) < 1000
     assert "too large" in kept["huge"]["message"]
+    shown = server.run("audit", "--node=rogue", "--id=huge").stdout
+    assert "\n  this entry is too large" in shown
 
 
 def test_without_a_certificate_there_is_no_link(rogue):

@@ -133,10 +133,12 @@ std::string ShowAudit(std::span<const Receipt> receipts, bool with_node, const T
                                     Transition(change), EnumName(change.outcome)),
                         TextStyle::kDim, 4);
     }
-    if (receipt.error)
-      text += terminal.Wrap(
-          fmt::format("  {}: {}", EnumName(CodeOf(receipt.error)), receipt.error->message),
-          TextStyle::kDim, 4);
+    if (!receipt.error) continue;
+    // An entry that the server has shortened has a message, but may have no code.
+    const std::string_view code = EnumName(receipt.error->code);
+    text += terminal.Wrap(
+        fmt::format("  {}{}{}", code, code.empty() ? "" : ": ", receipt.error->message),
+        TextStyle::kDim, 4);
   }
   return receipts.empty() ? "None.\n" : text;
 }

@@ -26,11 +26,6 @@ CurlList ListOfLines(std::string_view text) {
   return CurlList(list);
 }
 
-int CloseOnExec(void*, curl_socket_t socket, curlsocktype) {
-  fcntl(socket, F_SETFD, FD_CLOEXEC);
-  return CURL_SOCKOPT_OK;
-}
-
 void SetFixedOptions(CURL* curl) {
   for (const auto& [option, value] : std::initializer_list<std::pair<CURLoption, long>>{
            {CURLOPT_NOSIGNAL, 1},
@@ -48,13 +43,18 @@ void SetFixedOptions(CURL* curl) {
   curl_easy_setopt(curl, CURLOPT_PROXY, "");
   curl_easy_setopt(curl, CURLOPT_CAINFO, nullptr);
   curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
-  curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, CloseOnExec);
 }
 
 }  // namespace
 
 /// One request, and the callbacks through which libcurl reports on it.
 struct HttpsClient::Transfer {
+  static int OnNewSocket(void* self, curl_socket_t socket, curlsocktype) {
+    static_cast<Transfer*>(self)->connecting = true;
+    fcntl(socket, F_SETFD, FD_CLOEXEC);
+    return CURL_SOCKOPT_OK;
+  }
+
   static CURLcode OnHandshake(CURL*, void* tls, void* self) {
     const HttpsClient& client = *static_cast<Transfer*>(self)->client;
     return client.context_.ApplyTo(static_cast<SSL_CTX*>(tls), client.servers_.front())
@@ -65,6 +65,7 @@ struct HttpsClient::Transfer {
   /// libcurl itself repeats a request if a kept connection turns out to be closed, and this counts
   /// those repeats too.
   static int BeforeSending(void* self, char*, char*, int, int) {
+    static_cast<Transfer*>(self)->connecting = false;
     ++static_cast<Transfer*>(self)->client->times_sent_;
     return CURL_PREREQFUNC_OK;
   }
@@ -111,7 +112,9 @@ struct HttpsClient::Transfer {
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error_text.data());
     curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, BeforeSending);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, OnBytes);
-    for (const CURLoption data : {CURLOPT_SSL_CTX_DATA, CURLOPT_PREREQDATA, CURLOPT_WRITEDATA})
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, OnNewSocket);
+    for (const CURLoption data :
+         {CURLOPT_SOCKOPTDATA, CURLOPT_SSL_CTX_DATA, CURLOPT_PREREQDATA, CURLOPT_WRITEDATA})
       curl_easy_setopt(curl, data, this);
     response_body.clear();
     received_bytes = 0;
@@ -138,6 +141,7 @@ struct HttpsClient::Transfer {
   OnBody on_body = {};
 
   HttpsClient* client = nullptr;
+  bool connecting = false;
   int status = 0;
   std::string response_body = {};
   std::size_t received_bytes = 0;
@@ -177,8 +181,10 @@ Result<ClientResponse> HttpsClient::Perform(Transfer transfer) {
       failure = Failure(Error{.message = fmt::format("no answer came from {}: {}", server.Text(),
                                                      transfer.Explain(code)),
                               .system_code = ECONNABORTED});
-      if (code == CURLE_OPERATION_TIMEDOUT || transfer.on_body || times_sent_ >= kMaxTimesSent)
-        break;
+      // If a kept connection breaks, libcurl connects again, and that can time out as well.
+      const bool answer_timed_out = code == CURLE_OPERATION_TIMEDOUT && !transfer.connecting;
+      if (answer_timed_out || transfer.on_body || times_sent_ >= kMaxTimesSent) break;
+      if (transfer.connecting) std::ranges::rotate(servers_, servers_.begin() + 1);
       unreachable = 0;
     } else {
       const bool untrusted = code == CURLE_PEER_FAILED_VERIFICATION;

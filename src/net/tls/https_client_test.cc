@@ -18,6 +18,7 @@ using testing::HasSubstr;
 constexpr auto kTimeout = 1min;
 constexpr const char* kOk = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
 constexpr const char* kDisconnect = "";
+constexpr const char* kDisconnectAndStopAccepting = "stop";
 
 CertificateAuthority NewAuthority() {
   return CertificateAuthority::Load(CertificateAuthority::Create().value()).value();
@@ -68,6 +69,7 @@ class ScriptedServer {
         const std::string& response = responses_.at(log_.requests.size());
         log_.requests.emplace_back(block.data(), read.bytes);
         if (response == kDisconnect) break;
+        if (response == kDisconnectAndStopAccepting) return;
         socket.Write(response);
       }
     }
@@ -149,6 +151,16 @@ TEST_F(HttpsClientTest, SendsARequestAtMostTwiceAndSaysSo) {
   EXPECT_EQ(client.Send("POST", "/", "", "", kTimeout).error().system_code, ECONNABORTED);
   EXPECT_TRUE(client.WasSentTwice());
   EXPECT_EQ(server.Stop().requests.size(), 4);
+}
+
+TEST_F(HttpsClientTest, TriesTheNextReplicaIfAKeptConnectionBreaksAndItsReplicaHangs) {
+  ScriptedServer hanging(authority, {kOk, kDisconnectAndStopAccepting});
+  ScriptedServer server(authority, {kOk});
+  HttpsClient client = PinnedClient({hanging.Address(), server.Address()});
+  EXPECT_TRUE(Get(client));
+  EXPECT_TRUE(Get(client));
+  EXPECT_TRUE(client.WasSentTwice());
+  EXPECT_EQ(server.Stop().requests.size(), 1);
 }
 
 TEST_F(HttpsClientTest, UsesNoProxyAndFollowsNoRedirect) {
