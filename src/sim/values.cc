@@ -10,7 +10,7 @@ Result<std::size_t> ParseChoice(std::string_view word, std::span<const std::stri
   if (found != words.end()) return found - words.begin();
   return BadInput(fmt::format("{} is not known; the nearest is \"{}\"", Quoted(word),
                               ClosestMatch(word, words)),
-                  "all are " + Join(words, ", "));
+                  "the valid values are " + Join(words, ", "));
 }
 
 Result<SimValue> ParseValue(std::string_view text) {

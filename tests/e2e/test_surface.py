@@ -87,7 +87,7 @@ def test_keys_of_the_config_and_of_scenarios(node):
         for place in places.split():
             file = node.write("asked.yaml", json.dumps(asking(place)))
             said = node.run(*command, file, status=2).stderr
-            known = re.search(r"all are (.*)", said)[1].split(", ")
+            known = re.search(r"the valid \w+ are (.*)", said)[1].split(", ")
             facts |= facts_of(f"{name}.{place}".rstrip(".?"), known)
     Pins("config").check(facts)
 

@@ -83,5 +83,5 @@ def test_a_mistyped_value_is_refused(value):
 
 def test_the_chart_takes_every_key_that_gpuward_does(node):
     node.config.write_text("kube: {x: 1}")
-    keys = node.run("config", "check", status=2).stderr.split("all are ")[1].strip().split(", ")
+    keys = node.run("config", "check", status=2).stderr.split("keys are ")[1].strip().split(", ")
     assert helm(*(f"config.kube.{key}=x" for key in keys))
