@@ -66,7 +66,8 @@ Vendor VendorDetectedBy(std::string_view method, std::span<const GresDevice> dev
 /// configured type must be a substring of that name.
 std::string DetectedTypeOf(const GresDevice& device) {
   std::string type = Lower(device.gpu->identity.name);
-  if (device.partition && TraitsOf(device.gpu->vendor).partitioning == Partitioning::kMig)
+  if (device.partition != nullptr &&
+      TraitsOf(device.gpu->vendor).partitioning == Partitioning::kMig)
     type = type.substr(0, type.find('-')) + "_" + device.partition->profile;
   std::ranges::replace(type, ' ', '_');
   return type;
