@@ -140,14 +140,15 @@ bool TlsContext::ApplyTo(SSL_CTX* other, const ServerAddress& server) const {
   SSL_CTX_set_mode(other, SSL_MODE_RELEASE_BUFFERS);
   SSL_CTX_set_keylog_callback(other, nullptr);  // libcurl would obey SSLKEYLOGFILE.
   STACK_OF(X509)* chain = nullptr;
-  SSL_CTX_get0_chain_certs(own, &chain);
+  SSL_CTX_get0_chain_certs(own, static_cast<void*>(&chain));
   X509* certificate = SSL_CTX_get0_certificate(own);
   // The verify store takes the place of any authorities that the other library loads.
   return SSL_CTX_set1_verify_cert_store(other, SSL_CTX_get_cert_store(own)) == 1 &&
          (IsNumericAddress(name) ? X509_VERIFY_PARAM_set1_ip_asc(checks, name.c_str())
                                  : X509_VERIFY_PARAM_set1_host(checks, name.c_str(), 0)) == 1 &&
-         (!certificate || SSL_CTX_use_cert_and_key(other, certificate, SSL_CTX_get0_privatekey(own),
-                                                   chain, 1) == 1);
+         (certificate == nullptr ||
+          SSL_CTX_use_cert_and_key(other, certificate, SSL_CTX_get0_privatekey(own), chain, 1) ==
+              1);
 }
 
 TlsSocket::TlsSocket(const TlsContext& context, Fd socket)

@@ -20,6 +20,7 @@ struct StoredUsage {
 };
 
 template <UsageTotal kTotal>
+// NOLINTNEXTLINE(modernize-avoid-c-style-cast): clang-tidy takes the template argument for a cast.
 constexpr auto kTotalField = [](auto& usage) -> auto& { return usage.totals[ToNumber(kTotal)]; };
 
 struct StoredCount {
