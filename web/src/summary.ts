@@ -40,7 +40,9 @@ export function historyOfWorkload(history: History, summary: WorkloadSummary): H
   const pointsOf = ({ uuid, points }: { uuid: string; points: Point[] }): Point[] => {
     const device = devicesOf(summary).find((row) => row.uuid === uuid);
     if (!device) return [];
-    const lacking = points.length === 0 && seconds <= SHORT_JOB_SECONDS;
+    // A gap that begins at the job's end can overlap it by a rounding error, and has no readings.
+    const hasReadings = points.some(({ metrics }) => Object.keys(metrics).length > 0);
+    const lacking = !hasReadings && seconds <= SHORT_JOB_SECONDS;
     return lacking
       ? [{ start, end, seconds, energy_joules: device.energy_joules, metrics: device.metrics }]
       : points;
