@@ -161,7 +161,7 @@ def test_on_a_shared_gpu_the_parts_add_up_and_the_report_says_how(node):
     for name, watts, memory in [("roots", 200 / 3, 2), ("theirs", 400 / 3, 6)]:
         (gpu,) = node.json("job", "stop", name)["gpus"]
         assert (gpu["scope"], gpu["energy_divided_by"]) == ("process", ["utilization"])
-        assert gpu["metrics"]["power_watts"]["mean"] == pytest.approx(watts, rel=0.05)
+        assert gpu["metrics"]["power_watts"]["mean"] == pytest.approx(watts)
         assert gpu["metrics"]["memory_used_bytes"]["max"] == memory * GIB
     assert "divided by the processes' utilization" in node.run("job", "show", "roots").stdout
 

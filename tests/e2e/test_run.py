@@ -140,7 +140,7 @@ def test_it_reports_its_own_tree_apart_from_others(node, with_agent):
     assert gpu["metrics"]["memory_used_bytes"]["max"] == 5 * GIB
     assert gpu["metrics"]["utilization_ratio"]["max"] == 0.4
     # After a slow round, the power is the energy divided by the time.
-    assert gpu["metrics"]["power_watts"]["max"] == pytest.approx(150, rel=0.05)
+    assert gpu["metrics"]["power_watts"]["max"] == pytest.approx(150, rel=0.005)
     assert gpu["energy_divided_by"] == ["utilization"]
     assert [fault["process"]["pid"] for fault in report["faults"]] == [int(run.pid)]
 
