@@ -101,7 +101,7 @@ schemas:
     description: A job, a pod, a container or a diagnostic run. Only a pod has the optional fields.
     type: object
     properties:
-      kind: {type: string, enum: [slurm, torque, pod, container, other, diag]}
+      kind: {type: string, enum: [slurm, torque, pod, container, other, diag, pbs]}
       id: *string
       namespace: *optional_string
       name: *optional_string
@@ -356,7 +356,7 @@ schemas:
     properties:
       <<: *workload_summary
       id: *string
-      kind: {type: string, enum: [manual, slurm, torque]}
+      kind: {type: string, enum: [manual, slurm, torque, pod, pbs]}
       run: *integer
       name: *string_or_null
       user: *string_or_null

@@ -77,7 +77,9 @@ namespace gpuward {
   X(kStarting, "starting", 503)                        \
   X(kStoreUnreadable, "store_unreadable", 503)         \
   X(kWaiting, "waiting", 503)                          \
-  X(kUnknownRun, "unknown_run", 404)
+  X(kUnknownRun, "unknown_run", 404)                   \
+  X(kUnknownCard, "unknown_card", 404)                 \
+  X(kTooManyRows, "too_many_rows", 400)
 
 enum class ErrorCode : std::uint8_t {
 #define GPUWARD_ENUMERATOR(name, spelling, status) name,

@@ -17,6 +17,7 @@
 #include "config/options.h"
 #include "control/command.h"
 #include "model/catalogue/dcgm.h"
+#include "usage/prices.h"
 
 namespace gpuward::config {
 
@@ -83,6 +84,8 @@ struct NodePolicy {
   HealthPolicy health;
   ControlPolicy control;
   std::int64_t history_bytes = std::int64_t{512} << 20;
+  std::optional<bool> send_user_names;  ///< Use `SendsUserNames`, which supplies the default.
+  Prices prices;
 };
 
 /// The TCP address on which the agent serves HTTP.

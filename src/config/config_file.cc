@@ -4,6 +4,7 @@
 #include "config/control_section.h"
 #include "config/health_section.h"
 #include "config/kube_section.h"
+#include "config/prices_section.h"
 #include "model/host_list.h"
 
 namespace gpuward::config {
@@ -47,12 +48,19 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
   if (const DocumentValue* privacy = section.Find("privacy")) {
     policy.privacy = TRY(ReadWord<Privacy>(*privacy));
   }
+  if (const DocumentValue* fleet = section.Find("fleet")) {
+    TRY(fleet->AllowOnly({"send_user_names"}));
+    for (const DocumentValue& value : fleet->children)
+      policy.send_user_names = TRY(value.Boolean());
+  }
+  if (const DocumentValue* prices = section.Find("prices"))
+    policy.prices = TRY(ReadPrices(*prices));
   return {};
 }
 
 Result<bool> MatchesNode(const DocumentValue& entry, const std::string& node_name) {
   TRY(entry.AllowOnly({"name", "devices", "kube", "collect", "metrics", "privacy", "health",
-                       "history", "control"}));
+                       "history", "control", "fleet"}));
   const DocumentValue* name = entry.Find("name");
   if (!name) return entry.Reject("this entry has no name", "give a node's name or a glob");
   const std::string glob = TRY(name->Text());
@@ -109,14 +117,19 @@ Result<> CheckTopLevel(const DocumentValue& file) {
                                      {"thresholds", "health"},
                                      {"settings", "control"},
                                      {"resources", "kube"},
-                                     {"monitoring", "kube"}}) {
+                                     {"monitoring", "kube"},
+                                     {"send_user_names", "fleet"},
+                                     {"gpu_hour", "prices"},
+                                     {"kilowatt_hour", "prices"},
+                                     {"currency", "prices"}}) {
     if (const DocumentValue* misplaced = file.Find(key)) {
       return misplaced->Reject("this key does not belong at the top level",
                                fmt::format("indent it under \"{}:\"", section));
     }
   }
-  std::vector<std::string_view> keys{"version", "devices", "kube",    "collect", "metrics",
-                                     "privacy", "health",  "history", "control", "nodes"};
+  std::vector<std::string_view> keys{"version", "devices", "kube",   "collect",
+                                     "metrics", "privacy", "health", "history",
+                                     "control", "nodes",   "fleet",  "prices"};
   for (const ConfigOption& option : AllOptions()) {
     if (option.key != "config") keys.push_back(option.key);
   }

@@ -10,4 +10,10 @@ namespace gpuward::config {
 /// `all`.
 Privacy EffectivePrivacy(const Config& config);
 
+/// Whether the node may tell its fleet's server who uses its GPUs. By default it may, unless
+/// `privacy`, which is the `EffectivePrivacy`, is `own`.
+inline bool SendsUserNames(const Config& config, Privacy privacy) {
+  return config.policy.send_user_names.value_or(privacy == Privacy::kAll);
+}
+
 }  // namespace gpuward::config

@@ -38,6 +38,7 @@ enum class Action : std::uint8_t {
   kDiag,
   kDiagCancel,
   kDiagResult,  ///< Only the agent itself records this, when a diagnostic run ends.
+  kRestore,     ///< The server's database was restored from a backup.
 };
 
 /// How an action is checked and carried out. Code asks for a trait, and keeps no list of actions.
@@ -175,6 +176,8 @@ constexpr ActionTraits TraitsOf(Action action) {
       return {.word = "token_create", .executor = kServer};
     case kTokenRevoke:
       return {.word = "token_revoke", .executor = kServer};
+    case kRestore:
+      return {.word = "restore", .executor = kServer};
     case kDiag:
       return {.word = "diag",
               .executor = kAgent,

@@ -78,6 +78,14 @@ struct FatalFault {
   bool operator==(const FatalFault&) const = default;
 };
 
+/// The fatal faults that count towards making one card a repeat offender, from all of the nodes
+/// that the card has been in.
+struct CardFaults {
+  std::string uuid = {};
+  std::vector<FatalFault> faults = {};  ///< The oldest comes first.
+  std::optional<WallTime> new_start_at = {};
+};
+
 /// The health state that the agent stores for one GPU.
 struct GpuHealthRecord {
   Vendor vendor = {};
@@ -108,6 +116,9 @@ struct GpuHealthRecord {
   /// The findings of `gpuward diag`. Each stays until the GPU passes the test that raised it.
   std::vector<HealthReason> diag_findings = {};
   std::optional<WallTime> tested_at = {};  ///< When a diagnostic run last tested the GPU.
+  /// When an operator last put the card back in service as a repeat offender. Earlier faults no
+  /// longer count, on any node.
+  std::optional<WallTime> new_start_at = {};
 
   bool operator==(const GpuHealthRecord&) const = default;
 };

@@ -23,7 +23,21 @@ inline constexpr std::array kSummaryMetrics{Metric::kUtilization,
                                             Metric::kFanSpeed,
                                             Metric::kEccEnabled,
                                             Metric::kEccCorrectedAggregate,
-                                            Metric::kEccUncorrectedAggregate};
+                                            Metric::kEccUncorrectedAggregate,
+                                            Metric::kPcieMaxGeneration,
+                                            Metric::kPcieLanes};
+
+/// A job, a pod or a user that holds a GPU, through a scheduler's claim or through a process.
+struct GpuHolder {
+  std::optional<OwnerKind> kind = {};  ///< Empty for a user's processes that have no owner.
+  std::string id = {};                 ///< The ID of the job or the container, or the pod's name.
+  std::string account = {};
+  std::string pod_namespace = {};
+  std::string user = {};  ///< Empty if it is unknown, or if the reader may not see it.
+  bool claimed = false;   ///< A scheduler has assigned the GPU to the holder.
+
+  bool operator==(const GpuHolder&) const = default;
+};
 
 /// One GPU in a node's report: its identity, its state and a few of its readings.
 struct GpuSummary {
@@ -43,6 +57,10 @@ struct GpuSummary {
   std::optional<ComputeMode> compute_mode = {};
   /// The readings in the order of `kSummaryMetrics`, with NaN for a missing reading.
   std::vector<double> values = {};
+  std::vector<GpuHolder> holders = {};
+  std::string serial = {};
+  std::string vbios = {};
+  std::optional<int> links = {};  ///< How many GPU-to-GPU links are up.
 };
 
 /// The short report that a node sends to its server regularly, and whenever its state changes.
@@ -104,6 +122,12 @@ struct NodeDeclaration {
   std::vector<std::string> properties = {};
 };
 
+/// Says that one of a node's GPUs has a UUID that another node reports too.
+struct DuplicateUuid {
+  std::string uuid = {};
+  std::string other_node = {};
+};
+
 enum class NodeState : std::uint8_t { kUp, kDown, kDrained, kUnknown };
 constexpr auto EnumNamesOf(NodeState) { return NameList("up", "down", "drained", "unknown"); }
 
@@ -136,6 +160,7 @@ struct NodeView {
   NodeSummary summary = {};  ///< The summary lists GPUs only if the client asked for them.
   std::string host_name = {};
   std::vector<RefusedHost> refused_hosts = {};  ///< Only hosts that still try to connect.
+  std::vector<DuplicateUuid> duplicate_uuids = {};
 };
 
 /// What the holder of a token may do. An operator may do all that a viewer may, and an admin all

@@ -75,14 +75,16 @@ constexpr auto EnumNamesOf(ContextKind) { return NameList("compute", "graphics",
 
 /// The system that started an `Owner`: a batch scheduler, Kubernetes, a container runtime or
 /// `gpuward diag`.
-enum class OwnerKind : std::uint8_t { kSlurm, kTorque, kPod, kContainer, kOther, kDiag };
+enum class OwnerKind : std::uint8_t { kSlurm, kTorque, kPod, kContainer, kOther, kDiag, kPbs };
 constexpr auto EnumNamesOf(OwnerKind) {
-  return NameList("slurm", "torque", "pod", "container", "other", "diag");
+  return NameList("slurm", "torque", "pod", "container", "other", "diag", "pbs");
 }
 
 /// The batch job, pod, container or diagnostic run to which a process or a claim belongs.
 struct Owner {
-  bool IsJob() const { return kind == OwnerKind::kSlurm || kind == OwnerKind::kTorque; }
+  bool IsJob() const {
+    return kind == OwnerKind::kSlurm || kind == OwnerKind::kTorque || kind == OwnerKind::kPbs;
+  }
 
   /// Compares pods by their names where the names are known. The IDs cannot be relied on: only one
   /// of the two owners may have the pod's UID, and a container gets a new ID at each restart.

@@ -37,6 +37,8 @@ struct SqlSchema {
   std::int32_t application_id;
   /// Script n takes a database from version n to n + 1. Never change a released script.
   std::span<const std::string_view> migrations;
+  /// The table in which PostgreSQL keeps the version. Schemas that share a database each need one.
+  std::string_view version_table = "gpuward_format";
 };
 
 /// A connection to a database of either kind.
@@ -44,13 +46,17 @@ class SqlConnection {
  public:
   virtual ~SqlConnection() = default;
 
-  /// Runs one statement, and calls `each` for every row of its result. `sql` must be a string
-  /// constant, because it is the key of the compiled statement. Write parameters as ?1, ?2 and so
+  /// Runs one statement, and calls `each` for every row of its result. Each different `sql` is
+  /// compiled once and kept, so it must never contain a value. Write parameters as ?1, ?2 and so
   /// on.
   Result<> Run(std::string_view sql, std::initializer_list<SqlValue> values = {},
                const std::function<void(const SqlRow&)>& each = {}) {
-    return Execute(sql, values, each);
+    return RunWithList(sql, {values.begin(), values.size()}, each);
   }
+
+  /// Is like `Run`, for a number of values that is not fixed.
+  virtual Result<> RunWithList(std::string_view sql, std::span<const SqlValue> values,
+                               const std::function<void(const SqlRow&)>& each) = 0;
 
   /// Runs a query and returns the first column of its last row. Returns 0 for NULL or for no rows.
   Result<std::int64_t> Integer(std::string_view sql, std::initializer_list<SqlValue> values = {}) {
@@ -62,10 +68,6 @@ class SqlConnection {
   /// Runs `body` in a transaction, which is rolled back if `body` fails. Every commit survives a
   /// crash of this program. A `durable` commit also survives a power cut.
   virtual Result<> Transact(bool durable, const std::function<Result<>()>& body) = 0;
-
- private:
-  virtual Result<> Execute(std::string_view sql, std::initializer_list<SqlValue> values,
-                           const std::function<void(const SqlRow&)>& each) = 0;
 };
 
 }  // namespace gpuward::store

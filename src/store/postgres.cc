@@ -82,16 +82,17 @@ Result<std::unique_ptr<PostgresDatabase>> PostgresDatabase::Open(const std::stri
 Result<> PostgresDatabase::Migrate(SqlSchema schema) {
   TRY(
       Script(fmt::format("SELECT pg_advisory_xact_lock({});"
-                         "CREATE TABLE IF NOT EXISTS gpuward_format (version BIGINT NOT NULL)",
-                         schema.application_id)));
-  const std::int64_t version = TRY(Integer("SELECT max(version) FROM gpuward_format"));
+                         "CREATE TABLE IF NOT EXISTS {} (version BIGINT NOT NULL)",
+                         schema.application_id, schema.version_table)));
+  const std::int64_t version =
+      TRY(Integer(fmt::format("SELECT max(version) FROM {}", schema.version_table)));
   if (version > std::ssize(schema.migrations))
     return Fail(
         fmt::format("the database has format version {}, which is from a later release", version),
         "run that release");
   for (std::size_t next = version; next < schema.migrations.size(); ++next)
-    TRY(Script(fmt::format("{}; INSERT INTO gpuward_format VALUES ({})", schema.migrations[next],
-                           next + 1)));
+    TRY(Script(fmt::format("{}; INSERT INTO {} VALUES ({})", schema.migrations[next],
+                           schema.version_table, next + 1)));
   return {};
 }
 
@@ -118,8 +119,8 @@ Result<> PostgresDatabase::Connect() {
   return PQstatus(handle_.get()) == CONNECTION_OK ? Script(kSettings) : LastError();
 }
 
-Result<> PostgresDatabase::Execute(std::string_view sql, std::initializer_list<SqlValue> values,
-                                   const std::function<void(const SqlRow&)>& each) {
+Result<> PostgresDatabase::RunWithList(std::string_view sql, std::span<const SqlValue> values,
+                                       const std::function<void(const SqlRow&)>& each) {
   TRY(Connect());
   if (!prepared_.contains(sql)) {
     std::string text(sql);
@@ -127,7 +128,7 @@ Result<> PostgresDatabase::Execute(std::string_view sql, std::initializer_list<S
     std::string name = fmt::format("s{}", prepared_.size());
     if (!Succeeded({PQprepare(handle_.get(), name.c_str(), text.c_str(), 0, nullptr), PQclear}))
       return LastError();
-    prepared_[sql] = std::move(name);
+    prepared_.emplace(sql, std::move(name));
   }
   std::vector<std::string> texts;
   texts.reserve(values.size());
@@ -140,14 +141,16 @@ Result<> PostgresDatabase::Execute(std::string_view sql, std::initializer_list<S
     if (!blob)
       texts.push_back(number ? std::to_string(*number)
                              : std::string(std::get<std::string_view>(value)));
-    pointers.push_back(blob ? blob->bytes.data() : texts.back().c_str());
+    // libpq would send a null pointer as NULL.
+    if (blob) pointers.push_back(blob->bytes.empty() ? "" : blob->bytes.data());
+    if (!blob) pointers.push_back(texts.back().c_str());
     sizes.push_back(blob ? static_cast<int>(blob->bytes.size()) : 0);
     formats.push_back(blob ? kBinary : 0);
   }
-  const ResultPtr result(
-      PQexecPrepared(handle_.get(), prepared_.at(sql).c_str(), static_cast<int>(values.size()),
-                     pointers.data(), sizes.data(), formats.data(), kBinary),
-      PQclear);
+  const ResultPtr result(PQexecPrepared(handle_.get(), prepared_.find(sql)->second.c_str(),
+                                        static_cast<int>(values.size()), pointers.data(),
+                                        sizes.data(), formats.data(), kBinary),
+                         PQclear);
   if (!Succeeded(result)) return LastError();
   for (int row = 0; each && row < PQntuples(result.get()); ++row)
     each(BinaryRow(result.get(), row));

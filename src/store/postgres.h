@@ -22,6 +22,8 @@ class PostgresDatabase final : public SqlConnection {
   /// Whether the URL contains a password. Any text is safe to pass.
   static bool HasPassword(const std::string& url);
 
+  Result<> RunWithList(std::string_view sql, std::span<const SqlValue> values,
+                       const std::function<void(const SqlRow&)>& each) override;
   Result<> Transact(bool durable, const std::function<Result<>()>& body) override;
 
   /// Blocks until a NOTIFY arrives on the channel or the timeout passes, and may return early. A
@@ -31,8 +33,6 @@ class PostgresDatabase final : public SqlConnection {
  private:
   explicit PostgresDatabase(std::string url);
 
-  Result<> Execute(std::string_view sql, std::initializer_list<SqlValue> values,
-                   const std::function<void(const SqlRow&)>& each) override;
   Result<> Connect();
   Result<> Script(const std::string& sql);
   Result<> Migrate(SqlSchema schema);
@@ -40,7 +40,7 @@ class PostgresDatabase final : public SqlConnection {
 
   std::string url_;
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
-  std::map<std::string_view, std::string> prepared_;  // Maps SQL to its statement's name.
+  std::map<std::string, std::string, std::less<>> prepared_;  // Maps SQL to its statement's name.
   std::chrono::steady_clock::time_point retry_at_;
   bool in_transaction_ = false;
   bool listening_ = false;

@@ -24,8 +24,8 @@ struct ParameterBinder {
                                SQLITE_STATIC, SQLITE_UTF8);
   }
   int operator()(Blob blob) const {
-    return sqlite3_bind_blob64(statement, position, blob.bytes.data(), blob.bytes.size(),
-                               SQLITE_STATIC);
+    return sqlite3_bind_blob64(statement, position, blob.bytes.empty() ? "" : blob.bytes.data(),
+                               blob.bytes.size(), SQLITE_STATIC);
   }
 
   sqlite3_stmt* statement;
@@ -102,10 +102,11 @@ SqliteDatabase::~SqliteDatabase() {
   sqlite3_close(handle_);
 }
 
-Result<> SqliteDatabase::MakeWritable() {
+Result<> SqliteDatabase::MakeWritable(CheckFile check) {
   if (writable_) return {};
-  std::string verdict;
-  TRY(Run("PRAGMA quick_check(1)", {}, [&](const SqlRow& row) { verdict = row.Bytes(0); }));
+  std::string verdict = "ok";
+  if (check == CheckFile::kYes)
+    TRY(Run("PRAGMA quick_check(1)", {}, [&](const SqlRow& row) { verdict = row.Bytes(0); }));
   if (verdict != "ok") return MarkDamaged(verdict.substr(verdict.rfind('\n') + 1));
   // This setting takes effect only in an empty file. In any other file it would be a needless
   // write, which fails on a full disk.
@@ -122,10 +123,12 @@ Result<> SqliteDatabase::MakeWritable() {
   return {};
 }
 
-Result<> SqliteDatabase::Execute(std::string_view sql, std::initializer_list<SqlValue> values,
-                                 const std::function<void(const SqlRow&)>& each) {
+Result<> SqliteDatabase::RunWithList(std::string_view sql, std::span<const SqlValue> values,
+                                     const std::function<void(const SqlRow&)>& each) {
   if (damaged_) return MarkDamaged("an earlier operation found the damage");
-  sqlite3_stmt*& statement = statements_[sql];
+  const auto known = statements_.find(sql);
+  sqlite3_stmt*& statement =
+      known == statements_.end() ? statements_[std::string(sql)] : known->second;
   if (!statement && sqlite3_prepare_v2(handle_, sql.data(), static_cast<int>(sql.size()),
                                        &statement, nullptr) != SQLITE_OK) {
     return LastError();

@@ -26,8 +26,11 @@ class SqliteDatabase final : public SqlConnection {
   /// Returns how many migrations have been applied, which is 0 for a new file.
   std::size_t Version() const { return version_; }
 
-  /// Checks the whole file for damage, and then migrates it. Call this before any write.
-  Result<> MakeWritable();
+  /// The check reads the whole file. Without it, damage is found by the statement that meets it.
+  enum class CheckFile : bool { kNo, kYes };
+
+  /// Checks the file for damage, and then migrates it. Call this before any write.
+  Result<> MakeWritable(CheckFile check = CheckFile::kYes);
 
   /// Once damage has been found, every call fails, and nothing more is written to the file.
   bool IsDamaged() const { return damaged_; }
@@ -35,6 +38,8 @@ class SqliteDatabase final : public SqlConnection {
   /// Marks the file as damaged and returns the error. Use it for a record that cannot be decoded.
   Failure MarkDamaged(std::string_view what);
 
+  Result<> RunWithList(std::string_view sql, std::span<const SqlValue> values,
+                       const std::function<void(const SqlRow&)>& each) override;
   Result<> Transact(bool durable, const std::function<Result<>()>& body) override;
 
   /// Returns the size of the file without its free pages.
@@ -46,15 +51,13 @@ class SqliteDatabase final : public SqlConnection {
  private:
   SqliteDatabase(std::string path, SqlSchema schema) : path_(std::move(path)), schema_(schema) {}
 
-  Result<> Execute(std::string_view sql, std::initializer_list<SqlValue> values,
-                   const std::function<void(const SqlRow&)>& each) override;
   Result<> Script(const std::string& sql);
   Failure LastError();
 
   std::string path_;
   SqlSchema schema_;
   sqlite3* handle_ = nullptr;
-  std::map<std::string_view, sqlite3_stmt*> statements_;
+  std::map<std::string, sqlite3_stmt*, std::less<>> statements_;
   std::size_t version_ = 0;
   bool writable_ = false;
   bool damaged_ = false;

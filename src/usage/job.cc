@@ -8,12 +8,12 @@
 namespace gpuward {
 
 std::optional<Owner> Job::AsOwner() const {
-  if (kind == JobKind::kManual) return std::nullopt;
+  if (!HasHooks()) return std::nullopt;
   return Owner{kind == JobKind::kSlurm ? OwnerKind::kSlurm : OwnerKind::kTorque, id};
 }
 
 bool Job::BelongsToUser(std::string_view name_or_uid) const {
-  return name_or_uid == user || name_or_uid == std::to_string(uid);
+  return uid != kNoUid && (name_or_uid == user || name_or_uid == std::to_string(uid));
 }
 
 bool Job::Holds(DeviceRef device) const {

@@ -14,9 +14,27 @@ namespace gpuward {
 
 inline constexpr std::size_t kMaxJobTextBytes = 256;
 
-/// Who started the job: a user who ran `gpuward job start`, or a batch scheduler's hook.
-enum class JobKind : std::uint8_t { kManual, kSlurm, kTorque };
-constexpr auto EnumNamesOf(JobKind) { return NameList("manual", "slurm", "torque"); }
+/// Who started the job. A user starts a manual job with `gpuward job start`, and the hooks of Slurm
+/// and TORQUE start batch jobs. The agent itself finds pods and the jobs of PBS Pro on the GPUs.
+enum class JobKind : std::uint8_t { kManual, kSlurm, kTorque, kPod, kPbs };
+constexpr auto EnumNamesOf(JobKind) { return NameList("manual", "slurm", "torque", "pod", "pbs"); }
+
+/// Stands for the user of a pod, which has none, and for a user who is unknown or not disclosed.
+inline constexpr std::uint32_t kNoUid = UINT32_MAX;
+
+/// Where a scheduler files a job. Each member is empty if the scheduler has no such thing.
+struct JobLabels {
+  std::string cluster = {};
+  std::string account = {};
+  std::string partition = {};  ///< The scheduler's partition or queue, and not a part of a GPU.
+  std::string pod_namespace = {};
+  std::string workload = {};  ///< What owns the pod, such as "Deployment/web".
+  /// How often the scheduler had requeued the job before this run, which all of the run's nodes
+  /// agree on.
+  int restart_count = 0;
+
+  bool operator==(const JobLabels&) const = default;
+};
 
 enum class JobState : std::uint8_t {
   kRunning,
@@ -30,7 +48,11 @@ constexpr auto EnumNamesOf(JobState) {
 
 /// One run of a job on this node. A job that is requeued has a separate record for each run.
 struct Job {
-  /// Returns nothing for a manual job.
+  /// Whether a scheduler's hooks start and stop the job.
+  bool HasHooks() const { return kind == JobKind::kSlurm || kind == JobKind::kTorque; }
+  /// Whether the agent starts and stops the job by itself, as it sees the job come and go.
+  bool IsObserved() const { return kind == JobKind::kPod || kind == JobKind::kPbs; }
+  /// Returns nothing unless the job `HasHooks`.
   std::optional<Owner> AsOwner() const;
   /// Whether the job belongs to this user.
   bool BelongsToUser(std::string_view name_or_uid) const;
@@ -54,6 +76,7 @@ struct Job {
   UsageSummary summary = {};
   std::vector<Process> leftovers = {};  ///< The job's processes that outlived the job.
   bool has_cgroup = false;  ///< A process has been seen in the scheduler's cgroup for this job.
+  JobLabels labels = {};
 };
 
 /// Adds an account to the job's summary for each of the node's devices that the job holds.

@@ -137,7 +137,11 @@ UsageAccount& OpenAccount(UsageSummary& summary, const DeviceInterval& device) {
 
 void Charge(UsageSummary& summary, const DeviceInterval& device, const Attribution& attribution,
             double fraction) {
-  UsageAccount& account = OpenAccount(summary, device);
+  Charge(OpenAccount(summary, device), device, attribution, fraction);
+}
+
+Interval Charge(UsageAccount& account, const DeviceInterval& device, const Attribution& attribution,
+                double fraction) {
   Interval interval = device.interval;
   interval.totals.Scale(UsageTotal::kEnergy, fraction);
   if (const Reading power = interval[kPower])
@@ -154,6 +158,7 @@ void Charge(UsageSummary& summary, const DeviceInterval& device, const Attributi
     if (!device.gap) UseOwnMemory(device, processes, !others, interval);
   }
   account.usage.Add(interval);
+  return interval;
 }
 
 double FractionOfEnergy(const DeviceInterval& device, const Attribution& attribution) {
@@ -180,12 +185,27 @@ bool IsIncludedInWholeGpu(const UsageSummary& summary, const UsageAccount& accou
          });
 }
 
+double HeldSeconds(const UsageSummary& summary, const UsageAccount& account) {
+  return std::max(summary.seconds - account.absent_seconds, 0.0);
+}
+
 double GpuHours(const UsageSummary& summary) {
-  double gpus = 0;
+  double gpu_seconds = 0;
   for (const UsageAccount& account : summary.accounts) {
-    if (!IsIncludedInWholeGpu(summary, account)) gpus += account.size;
+    if (!IsIncludedInWholeGpu(summary, account))
+      gpu_seconds += account.size * HeldSeconds(summary, account);
   }
-  return gpus * summary.seconds / 3600;
+  return gpu_seconds / 3600;
+}
+
+std::optional<double> IdleGpuHours(const UsageSummary& summary) {
+  std::optional<double> hours;
+  for (const UsageAccount& account : summary.accounts) {
+    const std::optional<double> seconds = account.usage.totals[UsageTotal::kIdle];
+    if (seconds && !IsIncludedInWholeGpu(summary, account))
+      hours = hours.value_or(0) + account.size * *seconds / 3600;
+  }
+  return hours;
 }
 
 std::optional<double> EnergyOf(const UsageSummary& summary, std::string_view gpu_uuid) {
@@ -199,8 +219,8 @@ std::optional<double> EnergyOf(const UsageSummary& summary, std::string_view gpu
 }
 
 double Coverage(const UsageSummary& summary, const UsageAccount& account) {
-  if (summary.seconds <= 0) return 0;
-  return std::min(std::round(1000 * account.usage.seconds / summary.seconds) / 1000, 1.0);
+  const double held = HeldSeconds(summary, account);
+  return held > 0 ? std::min(std::round(1000 * account.usage.seconds / held) / 1000, 1.0) : 0;
 }
 
 }  // namespace gpuward

@@ -34,9 +34,12 @@ UsageAccount& OpenAccount(UsageSummary& summary, const DeviceInterval& device);
 /// filled in.
 double FractionOfEnergy(const DeviceInterval& device, const Attribution& attribution);
 
-/// Adds the interval to the summary, with only `fraction` of its energy. A consumer that has the
+/// Adds the interval to the account, with only `fraction` of its energy. A consumer that has the
 /// device to itself is charged the device's memory and utilization. On a shared device, the
-/// consumer is charged the memory and utilization of its own processes.
+/// consumer is charged the memory and utilization of its own processes. Returns what was added.
+Interval Charge(UsageAccount& account, const DeviceInterval& device, const Attribution& attribution,
+                double fraction);
+/// Does the same with the summary's account for the device.
 void Charge(UsageSummary& summary, const DeviceInterval& device, const Attribution& attribution,
             double fraction);
 
@@ -50,15 +53,22 @@ Usage ReportedUsage(const UsageAccount& account);
 /// total must skip such an account, or it would count the partition twice.
 bool IsIncludedInWholeGpu(const UsageSummary& summary, const UsageAccount& account);
 
+/// Returns how much of the summary's time the account's device was held.
+double HeldSeconds(const UsageSummary& summary, const UsageAccount& account);
+
 /// Returns the summary's total of GPU-hours. A partition counts as the fraction of its GPU that it
 /// makes up.
 double GpuHours(const UsageSummary& summary);
+
+/// Returns how many of the GPU-hours were measured as idle. Returns nothing if no utilization was
+/// measured.
+std::optional<double> IdleGpuHours(const UsageSummary& summary);
 
 /// Returns the joules used on one GPU, or on all GPUs if `gpu_uuid` is empty. Returns nothing if no
 /// account has a figure for energy.
 std::optional<double> EnergyOf(const UsageSummary& summary, std::string_view gpu_uuid = {});
 
-/// Returns the fraction of the summary's time for which the account has readings.
+/// Returns the fraction of `HeldSeconds` for which the account has readings.
 double Coverage(const UsageSummary& summary, const UsageAccount& account);
 
 }  // namespace gpuward

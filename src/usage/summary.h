@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/event.h"
+#include "usage/timeline.h"
 #include "usage/usage.h"
 
 namespace gpuward {
@@ -39,6 +40,11 @@ struct UsageAccount {
   unsigned split_methods = 0;  ///< A bit for each `SplitMethod` that was used.
   std::optional<int> gpu_instance = {};
   std::string serial = {};  ///< The GPU's serial number.
+  // The remaining members are set only for a job.
+  double absent_seconds = 0;  ///< How much of the job's time the job did not hold this device.
+  /// How much of the time that the job held the device is charged to the device's other holders.
+  double others_seconds = 0;
+  Timeline timeline = {};
 };
 
 /// Why a device had no readings for a time.

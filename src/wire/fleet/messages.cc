@@ -42,10 +42,17 @@ constexpr std::tuple kFields<ControlRequest>{&ControlRequest::gpu, &ControlReque
 template <>
 constexpr std::tuple kFields<ControlReply>{&ControlReply::failure, &ControlReply::setting};
 template <>
+constexpr std::tuple kFields<GpuHolder>{&GpuHolder::kind,    &GpuHolder::id,
+                                        &GpuHolder::account, &GpuHolder::pod_namespace,
+                                        &GpuHolder::user,    &GpuHolder::claimed};
+template <>
+constexpr std::tuple kFields<DuplicateUuid>{&DuplicateUuid::uuid, &DuplicateUuid::other_node};
+template <>
 constexpr std::tuple kFields<GpuSummary>{
-    &GpuSummary::vendor,     &GpuSummary::index,        &GpuSummary::ordinal,
-    &GpuSummary::identity,   &GpuSummary::health,       &GpuSummary::reason,
-    &GpuSummary::allocation, &GpuSummary::compute_mode, &GpuSummary::values};
+    &GpuSummary::vendor, &GpuSummary::index,   &GpuSummary::ordinal,    &GpuSummary::identity,
+    &GpuSummary::health, &GpuSummary::reason,  &GpuSummary::allocation, &GpuSummary::compute_mode,
+    &GpuSummary::values, &GpuSummary::holders, &GpuSummary::serial,     &GpuSummary::vbios,
+    &GpuSummary::links};
 template <>
 constexpr std::tuple kFields<HealthReason>{&HealthReason::code, &HealthReason::message,
                                            &HealthReason::action, &HealthReason::since,
@@ -67,11 +74,13 @@ constexpr std::tuple kFields<NodeDeclaration>{&NodeDeclaration::node, &NodeDecla
                                               &NodeDeclaration::properties};
 template <>
 constexpr std::tuple kFields<NodeView>{
-    &NodeView::name,    &NodeView::state,        &NodeView::reason,      &NodeView::since,
-    &NodeView::drained, &NodeView::declared,     &NodeView::address,     &NodeView::reported_at,
-    &NodeView::gpus,    &NodeView::missing,      &NodeView::free,        &NodeView::model,
-    &NodeView::health,  &NodeView::problem,      &NodeView::utilization, &NodeView::power_watts,
-    &NodeView::summary, &NodeView::other_models, &NodeView::host_name,   &NodeView::refused_hosts};
+    &NodeView::name,        &NodeView::state,         &NodeView::reason,
+    &NodeView::since,       &NodeView::drained,       &NodeView::declared,
+    &NodeView::address,     &NodeView::reported_at,   &NodeView::gpus,
+    &NodeView::missing,     &NodeView::free,          &NodeView::model,
+    &NodeView::health,      &NodeView::problem,       &NodeView::utilization,
+    &NodeView::power_watts, &NodeView::summary,       &NodeView::other_models,
+    &NodeView::host_name,   &NodeView::refused_hosts, &NodeView::duplicate_uuids};
 template <>
 constexpr std::tuple kFields<Token>{&Token::name,     &Token::role,    &Token::created,
                                     &Token::expires,  &Token::creator, &Token::hosts,
@@ -86,7 +95,8 @@ constexpr std::tuple kFields<NodeQueryResult>{&NodeQueryResult::request_id,
 template <>
 constexpr std::tuple kFields<ServerWelcome>{
     &ServerWelcome::report_interval, &ServerWelcome::reconnect_window,
-    &ServerWelcome::expected_gpus, &ServerWelcome::wants_introduction};
+    &ServerWelcome::expected_gpus, &ServerWelcome::wants_introduction,
+    &ServerWelcome::keeps_records};
 template <>
 constexpr std::tuple kFields<DispatchedCommand>{
     &DispatchedCommand::command, &DispatchedCommand::accept_by, &DispatchedCommand::start_by};
@@ -95,9 +105,22 @@ constexpr std::tuple kFields<Enrolment>{&Enrolment::version,     &Enrolment::nod
                                         &Enrolment::servers,     &Enrolment::authority,
                                         &Enrolment::certificate, &Enrolment::key};
 template <>
+constexpr std::tuple kFields<EncodedRecord>{&EncodedRecord::kind, &EncodedRecord::bytes};
+template <>
+constexpr std::tuple kFields<RecordBatch>{&RecordBatch::log_id, &RecordBatch::after,
+                                          &RecordBatch::through, &RecordBatch::records,
+                                          &RecordBatch::simulated};
+template <>
+constexpr std::tuple kFields<RecordAck>{&RecordAck::stored_through, &RecordAck::progress_period};
+template <>
+constexpr std::tuple kFields<FatalFault>{&FatalFault::time, &FatalFault::code};
+template <>
+constexpr std::tuple kFields<CardFaults>{&CardFaults::uuid, &CardFaults::faults,
+                                         &CardFaults::new_start_at};
+template <>
 constexpr std::tuple kFields<FromNode>{
     &FromNode::sent_at, &FromNode::report,   &FromNode::accepted_command_id, &FromNode::receipts,
-    &FromNode::result,  &FromNode::stopping, &FromNode::introduction};
+    &FromNode::result,  &FromNode::stopping, &FromNode::introduction,        &FromNode::records};
 template <>
 constexpr std::tuple kFields<FromServer>{&FromServer::welcome,
                                          &FromServer::dispatch,
@@ -105,7 +128,10 @@ constexpr std::tuple kFields<FromServer>{&FromServer::welcome,
                                          &FromServer::stored_receipt_ids,
                                          &FromServer::unresolved_commands,
                                          &FromServer::certificate,
-                                         &FromServer::disconnect_reason};
+                                         &FromServer::disconnect_reason,
+                                         &FromServer::record_ack,
+                                         &FromServer::drained,
+                                         &FromServer::card_faults};
 template <>
 constexpr std::tuple kFields<NodeSpec>{&NodeSpec::key,          &NodeSpec::revoked_at,
                                        &NodeSpec::drain_reason, &NodeSpec::declared,

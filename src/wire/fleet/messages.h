@@ -10,6 +10,7 @@
 
 #include "control/command.h"
 #include "model/diagnostic.h"
+#include "model/event.h"
 #include "model/fleet.h"
 
 namespace gpuward::wire {
@@ -52,6 +53,7 @@ struct ServerWelcome {
   /// Agents of release 1 do not know this field. They report at once, and the server identifies
   /// their host by that report, which lets a fleet upgrade its server before its agents.
   bool wants_introduction = false;
+  bool keeps_records = false;  ///< The server answers each `RecordBatch`.
 };
 
 /// A command for a node, with its deadlines. The deadlines are times since the node's boot, so the
@@ -60,6 +62,33 @@ struct DispatchedCommand {
   Command command;
   std::chrono::nanoseconds accept_by{};  ///< The node refuses a command that arrives later.
   std::chrono::nanoseconds start_by{};   ///< The node does not start the command after this time.
+};
+
+/// One of a node's records, in the form in which it is stored. wire/records/shared_records.h has
+/// the kinds. The kind is a plain number, so that a server can skip a kind that it does not know.
+struct EncodedRecord {
+  std::uint8_t kind = 0;
+  std::string bytes = {};
+};
+
+/// The records that changed between two positions in a node's change log. The server stores a batch
+/// only if `after` is the position that it has reached, so a batch that arrives twice, or late
+/// through another replica, changes nothing.
+struct RecordBatch {
+  std::string log_id = {};  ///< A random ID, which is new whenever the node starts a new database.
+  std::int64_t after = 0;
+  std::int64_t through = 0;
+  std::vector<EncodedRecord> records = {};
+  bool simulated = false;
+};
+
+/// The server's answer to a `RecordBatch`. A node sends no other batch until it has the answer.
+struct RecordAck {
+  /// The position after which the next batch must start. It is empty if the server could not take
+  /// the batch, and the node then tries again later.
+  std::optional<std::int64_t> stored_through = {};
+  /// How often the node is to send running totals. It sends all other changes at once.
+  std::chrono::nanoseconds progress_period{};
 };
 
 /// The ALPN name of a fleet connection, which carries `FromNode` and `FromServer` messages.
@@ -84,6 +113,7 @@ struct FromNode {
   std::optional<NodeQueryResult> result = {};
   bool stopping = false;  ///< The agent is exiting.
   std::optional<HostIdentity> introduction = {};
+  std::optional<RecordBatch> records = {};
 };
 
 /// One message from the server to an agent. The server answers each report with an empty message,
@@ -98,6 +128,10 @@ struct FromServer {
   std::vector<Command> unresolved_commands = {};
   std::string certificate = {};        ///< A renewed certificate for the node's present key.
   std::string disconnect_reason = {};  ///< Set in the last message before the server disconnects.
+  std::optional<RecordAck> record_ack = {};
+  /// Whether the node is drained. It is set with each welcome, and whenever it changes.
+  std::optional<bool> drained = {};
+  std::vector<CardFaults> card_faults = {};  ///< What other nodes know about this node's cards.
 };
 
 /// The part of a node's stored record that changes when the node joins, or when an operator acts.

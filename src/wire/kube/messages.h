@@ -25,6 +25,7 @@ struct GpuInventory {
 struct PodClaim {
   std::string gpu_uuid;
   Claim claim;
+  std::string workload = {};  ///< What owns the pod, such as "Deployment/web", if that is known.
 
   bool operator==(const PodClaim&) const = default;
 };

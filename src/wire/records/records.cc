@@ -114,11 +114,16 @@ constexpr std::tuple kFields<StoredUsage, SchemaFormat>{&StoredUsage::seconds,
                                                         kTotalField<UsageTotal::kPowerThrottled>,
                                                         kTotalField<UsageTotal::kThermalThrottled>};
 template <>
+constexpr std::tuple kFields<Timeline, SchemaFormat>{
+    &Timeline::step_seconds, &Timeline::seconds,     &Timeline::utilization,
+    &Timeline::sm_active,    &Timeline::power_watts, &Timeline::peak_memory_bytes};
+template <>
 constexpr std::tuple kFields<UsageAccount, SchemaFormat>{
-    &UsageAccount::gpu_uuid,      &UsageAccount::partition_uuid, &UsageAccount::index,
-    &UsageAccount::name,          &UsageAccount::profile,        &UsageAccount::size,
-    &UsageAccount::usage,         &UsageAccount::by_process,     &UsageAccount::shared_seconds,
-    &UsageAccount::split_methods, &UsageAccount::gpu_instance,   &UsageAccount::serial};
+    &UsageAccount::gpu_uuid,       &UsageAccount::partition_uuid, &UsageAccount::index,
+    &UsageAccount::name,           &UsageAccount::profile,        &UsageAccount::size,
+    &UsageAccount::usage,          &UsageAccount::by_process,     &UsageAccount::shared_seconds,
+    &UsageAccount::split_methods,  &UsageAccount::gpu_instance,   &UsageAccount::serial,
+    &UsageAccount::absent_seconds, &UsageAccount::others_seconds, &UsageAccount::timeline};
 template <>
 constexpr std::tuple kFields<Event, SchemaFormat>{
     &Event::id,    &Event::kind,    &Event::reason,         &Event::cause,
@@ -132,10 +137,15 @@ constexpr std::tuple kFields<UsageSummary, SchemaFormat>{
     &UsageSummary::accounts, &UsageSummary::faults, &UsageSummary::fault_count,
     &UsageSummary::gaps};
 template <>
+constexpr std::tuple kFields<JobLabels, SchemaFormat>{
+    &JobLabels::cluster,       &JobLabels::account,  &JobLabels::partition,
+    &JobLabels::pod_namespace, &JobLabels::workload, &JobLabels::restart_count};
+template <>
 constexpr std::tuple kFields<Job, SchemaFormat>{
-    &Job::serial,  &Job::kind,       &Job::id,      &Job::run,       &Job::name,
-    &Job::alias,   &Job::uid,        &Job::user,    &Job::state,     &Job::devices,
-    &Job::boot_id, &Job::started_at, &Job::summary, &Job::leftovers, &Job::has_cgroup};
+    &Job::serial,  &Job::kind,      &Job::id,         &Job::run,
+    &Job::name,    &Job::alias,     &Job::uid,        &Job::user,
+    &Job::state,   &Job::devices,   &Job::boot_id,    &Job::started_at,
+    &Job::summary, &Job::leftovers, &Job::has_cgroup, &Job::labels};
 template <>
 constexpr std::tuple kFields<HeldFinding, SchemaFormat>{&HeldFinding::reason,
                                                         &HeldFinding::clears_at};
@@ -167,7 +177,8 @@ constexpr std::tuple kFields<GpuHealthRecord, SchemaFormat>{
     &GpuHealthRecord::ongoing_faults,
     &GpuHealthRecord::commanded_settings,
     &GpuHealthRecord::diag_findings,
-    &GpuHealthRecord::tested_at};
+    &GpuHealthRecord::tested_at,
+    &GpuHealthRecord::new_start_at};
 template <>
 constexpr std::tuple kFields<NodeHealthRecord, SchemaFormat>{
     &NodeHealthRecord::boot_id, &NodeHealthRecord::kernel_sequence,
