@@ -13,7 +13,7 @@ void PodClaimsFile::Annotate(Node& node) {
   }
   if (last_.boot_id != node.boot_id || node.taken_at - last_.written_at > wire::PodClaims::kMaxAge)
     return;
-  for (const auto& [uuid, claim] : last_.claims) {
+  for (const auto& [uuid, claim, workload] : last_.claims) {
     const auto gpu =
         std::ranges::find_if(node.gpus, [&](const Gpu& g) { return g.identity.uuid == uuid; });
     if (gpu != node.gpus.end()) gpu->claims.push_back(claim);
