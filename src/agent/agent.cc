@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "agent/jobs/job_notes.h"
+#include "agent/jobs/observed_jobs.h"
 #include "agent/routes/routes.h"
 #include "agent/sampling/wanted_cards.h"
 #include "api/response.h"
@@ -136,6 +137,11 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
 
   // The totals are updated before they are saved, and before a waiting job is started or stopped.
   node_records_.Accounting().AddToTotals(*node_, changes.intervals, changes.events);
+  if (node_records_.IsPersistent()) {
+    node_records_.Jobs().FollowObserved(
+        *node_, ObserveJobs(*node_, std::bind_front(&PodClaimsFile::WorkloadOf, &pod_claims_)),
+        [this] { return node_records_.NextId(node_->time); });
+  }
   node_records_.Writer().SaveIfDue(node_, std::move(changes.events));
   metrics_.emplace(node_, exporter::AgentStatus{sampler_.ProbeCount(), config_error_.empty()});
   snapshot_writer_->Write(node_, privacy_ == config::Privacy::kOwn);
@@ -185,16 +191,19 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
                     controller_.Submit(command, SinceBoot() + command.timeout, std::move(done));
                   }),
       fleet_session_(
-          loop, controller_, fast_sampling_,
+          loop, controller_, fast_sampling_, node_records_.Store(),
           {setup_.enrolment, setup_.journal, setup_.machine.ProductUuid(), setup_.reachable_at,
            [this](const net::HttpRequest& request) { return Respond(request); },
            [this](std::vector<Gpu> gpus) {
              sampler_.Expect(std::move(gpus));
              Publish();
-           }}),
+           },
+           [this](bool drained) { node_records_.Accounting().Unheld().SetDrained(drained); }}),
       heartbeat_(loop, [this] { Publish(); }),
       idle_timer_(loop, [this] { ExitIfIdle(); }),
-      exit_timer_(loop, [this] { loop_.Stop(); }) {}
+      exit_timer_(loop, [this] { loop_.Stop(); }) {
+  node_records_.Writer().OnImportantSave([this] { fleet_session_.Records().SendSoon(); });
+}
 
 ControllerHooks Agent::HooksForController() {
   return {
@@ -344,6 +353,7 @@ void Agent::ApplyConfig() {
       node_records_.IsPersistent() && !config_.policy.disabled.Has(Collector::kNetwork),
       config_.interval);
   reconciler_.Configure(config_.policy.control.settings);
+  fleet_session_.Records().SetSendsUserNames(config::SendsUserNames(config_, privacy_));
   fleet_session_.LoadEnrolment();
 }
 

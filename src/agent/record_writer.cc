@@ -71,7 +71,9 @@ StoreChanges RecordWriter::TakeChanges(bool with_history) {
   JobTracker& jobs = accounting_.Jobs();
   StoreChanges changes{.jobs = jobs.TakeEnded()};
   changes.jobs.insert(changes.jobs.end(), jobs.Running().begin(), jobs.Running().end());
-  if (!changes.jobs.empty()) changes.rounds.jobs = accounting_.JobsRounds();
+  changes.unheld_usage = accounting_.Unheld().Take();
+  changes.rounds.jobs = accounting_.JobsRounds();
+  changes.rounds.capacity = accounting_.Unheld().Progress();
   jobs_due_ = node_->taken_at + kJobsPeriod;
   if (with_history) {
     changes.summaries = accounting_.TakeChangedSummaries();
@@ -83,12 +85,16 @@ StoreChanges RecordWriter::TakeChanges(bool with_history) {
 }
 
 void RecordWriter::Save(StoreChanges changes, net::Task done) {
+  const bool is_important = changes.durable;
   store_worker_.Post(
       [changes = std::move(changes), max_bytes = max_bytes_,
        now = node_->time](HistoryStore& history_store) mutable {
         history_store.Save(std::move(changes), max_bytes, now);
       },
-      std::move(done));
+      [this, is_important, done = std::move(done)] {
+        if (is_important) on_important_save_();
+        done();
+      });
 }
 
 }  // namespace gpuward::agent

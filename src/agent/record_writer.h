@@ -23,6 +23,9 @@ class RecordWriter {
   /// Sets the limit on the database's size.
   void SetMaxBytes(std::int64_t max_bytes) { max_bytes_ = max_bytes; }
 
+  /// `task` is called after each save that was more than a save of running totals.
+  void OnImportantSave(net::Task task) { on_important_save_ = std::move(task); }
+
   /// Saves whatever is due. Call it for each snapshot. The `events` are announced only after they
   /// have been saved, so that whoever hears of an event can also query that event.
   void SaveIfDue(std::shared_ptr<const Node> node, std::vector<Event> events);
@@ -46,6 +49,7 @@ class RecordWriter {
   EventFeed& feed_;
   bool save_at_exit_;
   net::Task publish_soon_;
+  net::Task on_important_save_ = [] {};
   std::int64_t max_bytes_ = 0;
 
   std::shared_ptr<const Node> node_;

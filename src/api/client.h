@@ -16,6 +16,8 @@ namespace gpuward::api {
 
 inline constexpr std::string_view kStatsRoute = "/v1/stats";
 inline constexpr std::string_view kJobsRoute = "/v1/jobs";
+inline constexpr std::string_view kFleetJobRoute = "/v1/job";
+inline constexpr std::string_view kUsageRoute = "/v1/usage";
 inline constexpr std::string_view kEventsRoute = "/v1/events";
 inline constexpr std::string_view kCommandsRoute = "/v1/commands";
 inline constexpr std::string_view kAuditRoute = "/v1/audit";

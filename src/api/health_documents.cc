@@ -71,9 +71,10 @@ void WriteEvent(JsonWriter& json, const Event& event) {
 }
 
 std::string EventsJson(const Node& node, std::span<const Event> events,
-                       std::string_view store_error) {
+                       std::string_view store_error, std::optional<WallTime> as_of) {
   return JsonObject([&](JsonWriter& json) {
     WriteHeading(json, node);
+    if (as_of) json.Field("as_of", FormatTime(*as_of));
     json.Key("store_error").TextOrNull(store_error);
     json.Key("events").Objects(events, [&](const Event& event) { WriteEvent(json, event); });
   });

@@ -24,9 +24,10 @@ NodeHealthStatus HealthStatusOf(const Node& node);
 std::string HealthJson(const Node& node, bool verbose);
 
 void WriteEvent(JsonWriter& json, const Event& event);
-/// `store_error` says why stored events may be missing from the list.
+/// `store_error` says why stored events may be missing from the list. `as_of` is that of a
+/// `UsageReply`.
 std::string EventsJson(const Node& node, std::span<const Event> events,
-                       std::string_view store_error = {});
+                       std::string_view store_error = {}, std::optional<WallTime> as_of = {});
 
 /// Returns a single event with its node's name, as streams and event hooks receive it.
 std::string EventJson(const Node& node, const Event& event);

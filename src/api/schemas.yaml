@@ -30,6 +30,10 @@ types:
   - &processes {type: array, items: {$ref: "#/components/schemas/Process"}}
   - &events {type: array, items: {$ref: "#/components/schemas/GpuEvent"}}
   - &points {type: array, items: {$ref: "#/components/schemas/Point"}}
+  - &as_of
+    <<: *time
+    x-optional: true
+    description: When the node last sent records, if a server answers from those because the node is away.
   - &store_error
     {<<: *string_or_null, description: The reason why stored records may be missing.}
 
@@ -279,7 +283,7 @@ schemas:
 
   Events:
     type: object
-    properties: {<<: *heading, store_error: *store_error, events: *events}
+    properties: {<<: *heading, store_error: *store_error, events: *events, as_of: *as_of}
 
   Statistic:
     description: One metric over a period. The points of a history have no max_at.
@@ -305,6 +309,17 @@ schemas:
       metrics: &statistics
         {type: object, additionalProperties: {$ref: "#/components/schemas/Statistic"}}
       missing: *missing
+      timeline:
+        description: A job's use in at most 32 equal steps from its start. A list of jobs omits it.
+        type: object
+        x-optional: true
+        properties:
+          step_seconds: *number
+          seconds: {type: array, items: *number}
+          utilization_ratio: &numbers_or_nulls {type: array, items: *number_or_null}
+          sm_active_ratio: *numbers_or_nulls
+          power_watts: *numbers_or_nulls
+          peak_memory_bytes: *numbers_or_nulls
 
   PastGpuIdentity:
     description: The fields that identify a GPU in a summary or a history.
@@ -324,7 +339,7 @@ schemas:
         type: array
         items:
           type: object
-          properties:
+          properties: &gpu_usage
             <<: [*past_gpu_identity, *device_usage]
             partitions:
               type: array
@@ -334,7 +349,7 @@ schemas:
 
   Stats:
     type: object
-    properties: {<<: [*heading, *usage_summary], store_error: *store_error}
+    properties: {<<: [*heading, *usage_summary], store_error: *store_error, as_of: *as_of}
 
   WorkloadSummary:
     description: How a job or a run used the devices that it held.
@@ -346,23 +361,114 @@ schemas:
         type: array
         items:
           type: object
-          properties:
+          properties: &gap
             start: *time
             end: *time
             cause: {type: string, enum: [no_agent, paused, detached, no_readings]}
 
-  Job:
+  JobIdentity:
+    description: Which job this is, and whose. A server leaves out name, user and uid for a viewer.
     type: object
-    properties:
-      <<: *workload_summary
+    properties: &job_identity
       id: *string
       kind: {type: string, enum: [manual, slurm, torque, pod, pbs]}
       run: *integer
       name: *string_or_null
       user: *string_or_null
-      uid: *integer
+      uid: *integer_or_null
+      cluster: *string_or_null
+      account: *string_or_null
+      partition: *string_or_null
+      namespace: *string_or_null
+      workload: *string_or_null
       state: {type: string, enum: [running, stopped, requeued, interrupted]}
+
+  Job:
+    type: object
+    properties:
+      <<: [*workload_summary, *job_identity]
+      idle_gpu_hours: *number_or_null
       leftovers: *processes
+
+  JobOverview:
+    description: A job's totals over all of its nodes.
+    type: object
+    properties: &job_overview
+      <<: *job_identity
+      simulated: *boolean
+      start: *time
+      end: *time
+      nodes: *strings
+      seconds: *number
+      gpu_count: *integer
+      gpu_hours: *number
+      idle_gpu_hours: *number_or_null
+      utilization_ratio: *number_or_null
+      peak_memory_bytes: *number_or_null
+      energy_joules: *number_or_null
+      fault_count: *integer
+
+  FleetJobs:
+    type: object
+    properties:
+      jobs: {type: array, items: {$ref: "#/components/schemas/JobOverview"}}
+
+  FleetJob:
+    description: A job with the GPUs, faults, gaps and leftover processes of all of its nodes.
+    type: object
+    properties:
+      <<: *job_overview
+      incomplete_nodes: *strings
+      other_matches: *integer
+      gpus: {type: array, items: {type: object, properties: {<<: *gpu_usage, node: *string}}}
+      faults: {type: array, items: {type: object, properties: {<<: *event, node: *string}}}
+      gaps: {type: array, items: {type: object, properties: {<<: *gap, node: *string}}}
+      leftovers: {type: array, items: {type: object, properties: {node: *string, pid: *integer}}}
+
+  UsageFigures:
+    description: >-
+      The figures of a usage report. cost needs prices. A row has the unused capacity only if the
+      report is by model, node or day alone.
+    type: object
+    properties: &usage_figures
+      gpu_hours: *number
+      idle_gpu_hours: *number_or_null
+      utilization_ratio: *number_or_null
+      sm_active_ratio: *number_or_null
+      energy_joules: *number_or_null
+      coverage_ratio: *number_or_null
+      cost: {<<: *number_or_null, x-optional: true}
+      free_gpu_hours: &optional_number {<<: *number, x-optional: true}
+      out_of_service_gpu_hours: *optional_number
+      unobserved_gpu_hours: *optional_number
+      unused_energy_joules: *optional_number
+
+  UsageReport:
+    description: Use by owner over whole UTC days. Each row has the keys that by lists.
+    type: object
+    properties:
+      simulated: *boolean
+      start: *time
+      end: *time
+      first_recorded_day: *string_or_null
+      by: {type: array, items: {type: string, enum: [user, account, namespace, model, node, day]}}
+      currency: *string_or_null
+      incomplete_nodes: *strings
+      only_own: *boolean
+      store_error: *store_error
+      total: {$ref: "#/components/schemas/UsageFigures"}
+      rows:
+        type: array
+        items:
+          type: object
+          properties:
+            <<: *usage_figures
+            user: *optional_string
+            account: *optional_string
+            namespace: *optional_string
+            model: *optional_string
+            node: *optional_string
+            day: *optional_string
 
   Jobs:
     type: object

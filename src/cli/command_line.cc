@@ -128,7 +128,8 @@ class CommandLine : public CommandRegistry {
 
   void DeclareUsage() {
     AddPeriod(*Add(app_, "stats", "Summarise a period: peak memory, utilization and energy",
-                   ForAnyAgent(), [this] { return Stats(common_, period_); }),
+                   WithNode(ForAnyAgent()),
+                   [this](NodeSource& source) { return Stats(source, period_); }),
               "10m");
     CLI::App* run = parser_.AllowTrailingWords(
         Add(app_, "run", "Run a command, and then report its use of the GPUs",
@@ -141,6 +142,36 @@ class CommandLine : public CommandRegistry {
     run->add_option("--html", run_.html, "Also write the report to this file as a web page")
         ->type_name("FILE");
 
+    DeclareUsageReport();
+    DeclareJobs();
+  }
+
+  void DeclareUsageReport() {
+    CLI::App& usage = *Add(app_, "usage", "Report GPU-hours, idle time, energy and cost by owner",
+                           WithoutGpu(WithNode(ForRunningAgent())), [this](NodeSource& source) {
+                             return ReportUsage(source, common_, usage_, period_);
+                           });
+    usage
+        .add_option(
+            "--by", usage_.by,
+            "Group by these, with commas: user, account, namespace, model, node, day [user]")
+        ->type_name("KEYS")
+        ->allow_extra_args(false);
+    usage
+        .add_option("--since", period_.since,
+                    "The first UTC day: 2026-12-25, yesterday, 7d [the first of the month]")
+        ->type_name("TIME");
+    usage
+        .add_option("--until", period_.until,
+                    "End of the period. A date itself is not included [now]")
+        ->type_name("TIME");
+    usage.add_option("--month", usage_.month, "A whole calendar month, such as 2026-12")
+        ->type_name("MONTH")
+        ->excludes("--since", "--until");
+    usage.add_flag("--csv", usage_.csv, "Print CSV")->excludes("--json");
+  }
+
+  void DeclareJobs() {
     CLI::App& job =
         *app_.add_subcommand("job", "Account for a job's use of its GPUs")->require_subcommand(1);
     CLI::App* start =
@@ -151,17 +182,33 @@ class CommandLine : public CommandRegistry {
     CLI::App* stop = Add(job, "stop", "Stop recording a job, and print its report",
                          WithoutGpu(ForRunningAgent()), [this] { return StopJob(common_, job_); });
     CLI::App* show = Add(job, "show", "Print the report of a running or finished job",
-                         ForRunningAgent(), [this] { return ShowJob(common_, job_); });
+                         WithNode(ForRunningAgent()),
+                         [this](NodeSource& source) { return ShowJob(source, common_, job_); });
     for (CLI::App* command : {stop, show}) {
       command->add_option("id", job_.id, "The job's ID")->required();
       command->add_option("--user", job_.user, "The job's owner [you]")->type_name("NAME");
     }
     show->add_option("--run", job_.run, "Which run to show, if the ID was reused [the last]");
     show->add_flag("--html", job_.html, "Print the report as one web page, with plots");
-    CLI::App* list = Add(job, "list", "List jobs, newest first", ForRunningAgent(),
-                         [this] { return ListJobs(common_, job_, period_); });
-    AddSince(*list, "any");
-    list->add_option("--limit", job_.limit, "List at most this many jobs, up to 1000 [50]");
+    CLI::App* list = Add(job, "list", "List jobs and pods, newest first",
+                         WithNode(ForRunningAgent()), [this](NodeSource& source) {
+                           job_list_.filters = parameters_;
+                           return ListJobs(source, common_, job_list_, period_);
+                         });
+    AddPeriod(*list, "any");
+    AddParameter(list, "--user", "user", "Only the jobs of the user with this name or UID")
+        ->type_name("NAME");
+    AddParameter(list, "--account", "account", "Only the jobs of this scheduler account")
+        ->type_name("NAME");
+    AddParameter(list, "--namespace", "namespace", "Only the pods of this Kubernetes namespace")
+        ->type_name("NAME");
+    AddParameter(list, "--sort", "sort",
+                 "Rank the jobs, highest first. waste is idle GPU-hours [start]")
+        ->check(CLI::IsMember({"start", "gpu_hours", "waste", "energy"}));
+    list->add_option("--limit", job_list_.limit, "List at most this many jobs, up to 1000 [50]");
+    list->add_option("--page", job_list_.page, "List the nth page of --limit jobs [1]")
+        ->check(CLI::Range(1, INT32_MAX - 1).description(""));
+    list->add_flag("--csv", job_list_.csv, "Print CSV")->excludes("--json");
   }
 
   static AcceptedOptions ForSetupChecks() {
@@ -473,6 +520,8 @@ class CommandLine : public CommandRegistry {
   PeriodOptions period_;
   DiagOptions diag_;
   JobOptions job_;
+  JobListOptions job_list_;
+  UsageOptions usage_;
   RunOptions run_;
   batch::HookOptions hook_;
   bool follow_ = false;

@@ -8,7 +8,7 @@ void GroupCommandsByTask(CLI::App& root) {
   // The man pages and completions recognise a heading by its first word.
   for (const auto& [heading, names] :
        {std::pair("Commands to watch GPUs", "list watch top topology explain"),
-        {"Commands to measure use", "stats run job"},
+        {"Commands to measure use", "stats run job usage"},
         {"Commands to find faults", "health diag events doctor"},
         {"Commands to change GPUs", "set clear-ecc reset mig detach attach audit"},
         {"Commands to run a fleet", "server nodes token join"},
@@ -38,6 +38,10 @@ std::vector<std::string_view> CommandExamples() {
       "gpuward job stop train",
       "gpuward job show train --html > report.html",
       "gpuward job list --since 24h",
+      "gpuward job list --node all --since 30d --sort waste",
+      "gpuward job show 4711 --node all",
+      "gpuward usage --since 7d",
+      "gpuward usage --node all --month 2026-12 --by account,model --csv",
       "gpuward health",
       "gpuward health --verbose",
       "gpuward health --node all",

@@ -273,17 +273,20 @@ Result<CommandPlan> ValidatePlan(CommandPlan plan, const Command& command, const
 }
 
 Result<> CheckDetach(const Command& command, std::span<const Job> running) {
-  if (!command.Has(kDetach) || command.force || running.empty()) return {};
+  if (!command.Has(kDetach) || command.force) return {};
+  // A driver's upgrade on Kubernetes detaches the agent while pods still hold their claims.
+  std::vector<Job> jobs;
+  std::ranges::copy_if(running, std::back_inserter(jobs), std::not_fn(&Job::IsObserved));
+  if (jobs.empty()) return {};
   // The ID of a manual job is its user's own text, and the refusal can go to other hosts.
-  const Job& first = running.front();
+  const Job& first = jobs.front();
   const std::string job = first.kind == JobKind::kManual
                               ? "a job"
                               : fmt::format("{} job {}", EnumName(first.kind), first.id);
-  return Fail(
-      ErrorCode::kInUse,
-      fmt::format("cannot detach: {} running, and would not be measured while detached",
-                  running.size() == 1 ? job + " is" : fmt::format("{} jobs are", running.size())),
-      "wait until `gpuward job list` shows none running, or pass --force");
+  return Fail(ErrorCode::kInUse,
+              fmt::format("cannot detach: {} running, and would not be measured while detached",
+                          jobs.size() == 1 ? job + " is" : fmt::format("{} jobs are", jobs.size())),
+              "wait until `gpuward job list` shows none running, or pass --force");
 }
 
 void FailIfClaimed(PlanStep& step, const Command& command, const Node& node) {

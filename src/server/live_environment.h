@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/nodes/environment.h"
+#include "server/records/record_service.h"
 #include "server/replicas/registry_sync.h"
 #include "server/replicas/relay.h"
 
@@ -11,11 +12,12 @@ class LiveEnvironment final : public ConnectionEnvironment {
  public:
   /// The relay needs the connections, so it is made later. It must exist once the loop runs.
   LiveEnvironment(net::EventLoop& loop, RegistrySync& registry_sync,
-                  DatabaseWorker& database_worker, net::CertificateAuthority authority,
-                  std::optional<ReplicaRelay>& relay)
+                  DatabaseWorker& database_worker, RecordService& records,
+                  net::CertificateAuthority authority, std::optional<ReplicaRelay>& relay)
       : loop_(loop),
         registry_sync_(registry_sync),
         database_worker_(database_worker),
+        records_(records),
         authority_(std::move(authority)),
         relay_(relay),
         signing_queue_(loop) {}
@@ -60,6 +62,11 @@ class LiveEnvironment final : public ConnectionEnvironment {
     return database_worker_.Run([](FleetStore& database) { return database.OpenReceipts(); });
   }
 
+  void StoreRecords(std::string name, wire::RecordBatch batch,
+                    RecordService::BatchCallback done) override {
+    records_.Store({std::move(name), std::move(batch)}, std::move(done));
+  }
+
   net::AwaitCallback<Result<std::string>> IssueCertificate(net::PeerIdentity node,
                                                            std::chrono::seconds life) override {
     return signing_queue_.Run([authority = authority_, node = std::move(node), life] {
@@ -76,6 +83,7 @@ class LiveEnvironment final : public ConnectionEnvironment {
   net::EventLoop& loop_;
   RegistrySync& registry_sync_;
   DatabaseWorker& database_worker_;
+  RecordService& records_;
   net::CertificateAuthority authority_;
   std::optional<ReplicaRelay>& relay_;
   net::BackgroundQueue signing_queue_;

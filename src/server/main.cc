@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
     FillStandardDescriptors();
     CLI::App app(
         "Runs a fleet's server, which collects the nodes' reports and relays commands to them. "
-        "SIGHUP reloads the certificates.",
+        "SIGHUP reloads the certificates and the prices.",
         "gpuward server");
     app.set_version_flag("--version", "gpuward " + std::string(Version()));
     server::ServerOptions options;
@@ -35,6 +35,10 @@ int main(int argc, char** argv) {
         "How often each node reports [10s]");
     add("--certificate-life", options.certificate_life, "DURATION",
         "How long a node's certificate is valid; it is renewed after half that time [90d]");
+    add("--keep-records", options.keep_records, "DURATION",
+        "How long to keep the nodes' jobs, usage, events and test results [400d]");
+    add("--max-records-size", options.max_records_size, "SIZE",
+        "Delete the oldest of those records once they take this much space [20GiB]");
     app.add_flag("--new-admin-token", options.new_admin_token,
                  "Replace the token admin and its file, and exit");
     config::DeclareOptions(app, options.flags, "--config --state-dir --node-name");

@@ -9,6 +9,7 @@
 #include "base/formats/text_file.h"
 #include "base/log.h"
 #include "base/system/process.h"
+#include "base/text/quantity.h"
 #include "base/text/strings.h"
 #include "config/directories.h"
 #include "net/http/server.h"
@@ -33,7 +34,8 @@ struct Databases {
   // The next two are null with SQLite, which has one writer and no other replica.
   std::shared_ptr<FleetStore> registry_sync = {};
   std::unique_ptr<store::PostgresDatabase> replica_listener = {};
-  Fd lock = {};  // Keeps a second server off the SQLite file.
+  Fd lock = {};               // Keeps a second server off the SQLite file.
+  std::string location = {};  // The URL, or the SQLite file's path.
 };
 
 Result<Databases> OpenDatabases(const ServerOptions& options, const std::string& directory) {
@@ -46,7 +48,7 @@ Result<Databases> OpenDatabases(const ServerOptions& options, const std::string&
     return Databases{
         std::make_shared<FleetStore>(TRY(store::PostgresDatabase::Open(url, FleetSchema()))),
         std::make_shared<FleetStore>(TRY(store::PostgresDatabase::Open(url, FleetSchema()))),
-        TRY(store::PostgresDatabase::Open(url, FleetSchema()))};
+        TRY(store::PostgresDatabase::Open(url, FleetSchema())), Fd(), url};
   }
   if (url.contains("://") || url.contains('='))
     return BadInput("--database: the value is neither a file nor a postgresql:// URL");
@@ -58,7 +60,8 @@ Result<Databases> OpenDatabases(const ServerOptions& options, const std::string&
   auto file = TRY(store::SqliteDatabase::Open(path, FleetSchema()));
   TRY(file->MakeWritable());
   return Databases{.requests = std::make_shared<FleetStore>(std::move(file)),
-                   .lock = std::move(lock)};
+                   .lock = std::move(lock),
+                   .location = path};
 }
 
 /// Leaves an identical file alone, so that the server can restart on a full disk.
@@ -141,6 +144,24 @@ Result<std::chrono::nanoseconds> ParseDurationFlag(std::string_view flag, const 
                               min.count(), max.count()));
 }
 
+Result<RecordLimits> RecordLimitsOf(const ServerOptions& options) {
+  constexpr double kMinBytes = 1 << 20;
+  constexpr double kMaxBytes = 1e18;
+  const auto keep_for = ParseDuration(options.keep_records).value_or(0s);
+  if (keep_for < 24h || keep_for > 3650 * 24h)
+    return BadInput("--keep-records: " + Quoted(options.keep_records) +
+                    " is not a duration from 1d to 3650d");
+  const Result<Quantity> size = ParseQuantity(options.max_records_size);
+  if (!size || (!size->unit.empty() && size->unit != "bytes") || size->value < kMinBytes ||
+      size->value > kMaxBytes) {
+    return BadInput("--max-records-size: " + Quoted(options.max_records_size) +
+                        " is not a size of at least 1MiB",
+                    "write it like 50GiB");
+  }
+  return RecordLimits{std::chrono::ceil<std::chrono::days>(keep_for),
+                      static_cast<std::int64_t>(size->value)};
+}
+
 Result<net::TcpListener> Listen(const std::string& text) {
   const auto address = config::ParseListen(text);
   if (!address || !*address)
@@ -153,7 +174,9 @@ Result<net::TcpListener> Listen(const std::string& text) {
 
 Result<> Serve(const ServerOptions& options, Databases databases,
                const net::CertificateAuthority& authority, const ConnectionSettings& settings,
-               const std::string& state) {
+               const RecordLimits& record_limits, const config::Config& config) {
+  const std::string state = config::StateDirectory(config);
+  Prices prices = config.policy.prices;
   WallTime certified_at = std::chrono::system_clock::now();
   const net::TlsContext context = TRY(MakeTlsContext(options, authority));
   net::TcpListener listener = TRY(Listen(options.listen));
@@ -175,14 +198,17 @@ Result<> Serve(const ServerOptions& options, Databases databases,
                              databases.registry_sync != nullptr,
                              [&](const std::string& name) { connections->OnNodeChanged(name); });
   std::optional<ReplicaRelay> relay;
-  LiveEnvironment environment(loop, registry_sync, database_worker, authority, relay);
+  RecordService records(loop, databases.location, databases.registry_sync != nullptr,
+                        record_limits);
+  LiveEnvironment environment(loop, registry_sync, database_worker, records, authority, relay);
   connections.emplace(registry, environment, settings);
   relay.emplace(loop, registry, *connections, database_worker,
                 std::move(databases.replica_listener));
   LoginThrottle login_throttle;
   net::BackgroundQueue rendering(loop);
   const RouteServices services{registry,       registry_sync, *relay,    database_worker,
-                               login_throttle, rendering,     authority, settings.certificate_life};
+                               login_throttle, rendering,     authority, settings.certificate_life,
+                               records,        prices};
 
   net::HttpServer http(
       loop, Fd(),
@@ -216,7 +242,12 @@ Result<> Serve(const ServerOptions& options, Databases databases,
 
   loop.OnSignal(SIGTERM, [&] { loop.Stop(); });
   loop.OnSignal(SIGINT, [&] { loop.Stop(); });
-  loop.OnSignal(SIGHUP, renew);
+  loop.OnSignal(SIGHUP, [&] {
+    const Result<config::Config> loaded = config::Load(options.flags);
+    if (loaded) prices = loaded->policy.prices;
+    if (!loaded) LogWarning("keeping the old prices: {}", MessageWithHint(loaded.error()));
+    renew();
+  });
   LogInfo("server {} runs with PID {}, serving {}, for up to {} connections", Version(), getpid(),
           listener.url, RaiseDescriptorLimit());
   loop.Run();
@@ -232,7 +263,9 @@ Result<ExitStatus> RunServer(const ServerOptions& options) {
       TRY(ParseDurationFlag("--report-interval", options.report_interval, 1s, 10min)),
       std::chrono::floor<std::chrono::seconds>(
           TRY(ParseDurationFlag("--certificate-life", options.certificate_life, 4s, 3650 * 24h)))};
-  const std::string state = config::StateDirectory(TRY(config::Load(options.flags)));
+  const RecordLimits record_limits = TRY(RecordLimitsOf(options));
+  const config::Config config = TRY(config::Load(options.flags));
+  const std::string state = config::StateDirectory(config);
   const std::string directory = state + config::kServerDirectory;
   TRY(MakeDirectories(directory, 0755));
   Databases databases = TRY(OpenDatabases(options, directory));
@@ -241,7 +274,7 @@ Result<ExitStatus> RunServer(const ServerOptions& options) {
   TRY(MakeAdminToken(*databases.requests, authority, state + config::kAdminTokenFile,
                      options.new_admin_token));
   if (!options.new_admin_token)
-    TRY(Serve(options, std::move(databases), authority, settings, state));
+    TRY(Serve(options, std::move(databases), authority, settings, record_limits, config));
   return ExitStatus::kDone;
 }
 

@@ -23,6 +23,8 @@ struct ServerOptions {
   std::string ca_key;
   std::string report_interval = "10s";
   std::string certificate_life = "90d";
+  std::string keep_records = "400d";
+  std::string max_records_size = "20GiB";
   bool new_admin_token = false;
 };
 

@@ -46,7 +46,7 @@ class DeferredReply final : public net::Responder {
 }  // namespace
 
 FleetSession::FleetSession(net::EventLoop& loop, Controller& controller,
-                           FastSampling& fast_sampling, Setup setup)
+                           FastSampling& fast_sampling, StoreWorker& store_worker, Setup setup)
     : controller_(controller),
       fast_sampling_(fast_sampling),
       setup_(std::move(setup)),
@@ -56,6 +56,7 @@ FleetSession::FleetSession(net::EventLoop& loop, Controller& controller,
       fleet_connection_(loop, background_,
                         {[this] { return Report(); }, [this] { return Introduction(); },
                          [this](const auto& message) { OnMessage(message); }}),
+      record_sender_(loop, store_worker, fleet_connection_),
       receipts_timer_(loop, [this] { SendReceipts(); }),
       store_enrolment_timer_(loop, [this] { StoreEnrolment(); }) {}
 
@@ -127,7 +128,12 @@ void FleetSession::OnMessage(const wire::FromServer& message) {
     }
     setup_.expect(std::move(expected));
     SendReceiptsSoon();
+    message.welcome->keeps_records
+        ? record_sender_.Start(enrolment_.node, !node_->simulation.empty())
+        : record_sender_.Stop();
   }
+  if (message.record_ack) record_sender_.OnAck(*message.record_ack);
+  if (message.drained) setup_.set_drained(*message.drained);
   if (message.dispatch) RunCommand(*message.dispatch);
   if (message.query) AnswerQuery(*message.query);
   if (!message.stored_receipt_ids.empty()) MarkSent(message.stored_receipt_ids);

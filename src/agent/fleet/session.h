@@ -1,13 +1,14 @@
 // What the agent does as a member of a fleet. It builds the node's reports, runs the server's
-// commands, answers the server's queries, sends the receipts that the server does not have yet, and
-// stores renewed certificates. `FleetConnection` carries the messages. Use the session on the event
-// loop's thread only.
+// commands, answers the server's queries, sends the receipts and records that the server does not
+// have yet, and stores renewed certificates. `FleetConnection` carries the messages. Use the
+// session on the event loop's thread only.
 #pragma once
 
 #include <set>
 
 #include "agent/control/controller.h"
 #include "agent/fleet/connection.h"
+#include "agent/fleet/record_sender.h"
 #include "agent/sampling/fast_sampling.h"
 
 namespace gpuward::agent {
@@ -23,10 +24,12 @@ class FleetSession {
     std::function<net::HttpResponse(const net::HttpRequest&)> answer;
     /// Makes the agent add these GPUs to the GPUs that it expects, and publish a new `Node`.
     std::function<void(std::vector<Gpu>)> expect;
+    /// Tells the agent whether the server has the node marked as drained.
+    std::function<void(bool)> set_drained;
   };
 
   FleetSession(net::EventLoop& loop, Controller& controller, FastSampling& fast_sampling,
-               Setup setup);
+               StoreWorker& store_worker, Setup setup);
 
   /// Reads the enrolment file, if there is one, and connects if the file holds a new key.
   void LoadEnrolment();
@@ -34,6 +37,8 @@ class FleetSession {
   void OnPublished(std::shared_ptr<const Node> node);
   /// Call this when a receipt has been added to the journal.
   void OnReceipt() { SendReceiptsSoon(); }
+
+  RecordSender& Records() { return record_sender_; }
 
   /// Returns the warning that an enrolled node cannot connect, or else an empty string.
   std::string ConnectionWarning() const;
@@ -72,6 +77,7 @@ class FleetSession {
 
   net::BackgroundQueue background_;
   FleetConnection fleet_connection_;
+  RecordSender record_sender_;
   net::Timer receipts_timer_;
   net::Timer store_enrolment_timer_;
 };

@@ -7,8 +7,8 @@
 #include <ranges>
 
 #include "agent/history/schema.h"
+#include "agent/history/usage_table.h"
 #include "base/text/strings.h"
-#include "wire/records/records.h"
 
 namespace gpuward::agent {
 namespace {
@@ -18,13 +18,14 @@ using store::Blob;
 using store::SqlRow;
 using wire::DecodeRecord;
 using wire::Encode;
+using wire::RecordKind;
 
 // The limit for each kind of record that waits in memory because it cannot be written.
 constexpr std::size_t kMaxWaiting = 1000;
 constexpr std::size_t kMaxWaitingDiagRuns = 20;
-constexpr std::int64_t kJobsInPage = 256;
 constexpr std::size_t kVersionWithLastRounds = 2;
 constexpr std::size_t kVersionWithDiagRuns = 3;
+constexpr std::size_t kVersionWithDailyUsage = 4;
 
 template <typename Map>
 void DropOldest(Map& waiting) {
@@ -48,15 +49,6 @@ std::string GpusOf(const DiagReport& report) {
 bool EventFilter::Admits(const Event& event) const {
   return event.id > after && event.reason.since >= from && event.reason.since <= to &&
          IsAmong(event.uuid, uuids);
-}
-
-bool JobFilter::Admits(const Job& job) const {
-  return job.id == id.value_or(job.id) && job.run == run.value_or(job.run) &&
-         job.uid == uid.value_or(job.uid) && (!user || job.BelongsToUser(*user)) &&
-         job.summary.end >= from &&
-         (uuids.empty() || std::ranges::any_of(job.summary.accounts, [&](const UsageAccount& a) {
-            return IsAmong(a.gpu_uuid, uuids);
-          }));
 }
 
 HistoryStore::Stored HistoryStore::Load() {
@@ -109,6 +101,8 @@ Result<> HistoryStore::Read(Stored& stored) {
     }));
   }
   if (database_->Version() >= kVersionWithDiagRuns) TRY(ReadDiagRecords(stored));
+  if (database_->Version() >= kVersionWithDailyUsage)
+    stored.rounds.capacity = TRY(ReadBookedUntil(*database_));
   stored.last_id = std::max(TRY(database_->Integer("SELECT max(id) FROM events")),
                             TRY(database_->Integer("SELECT max(serial) FROM jobs")));
   return intact ? Result<>() : database_->MarkDamaged("a record cannot be read");
@@ -139,6 +133,8 @@ void HistoryStore::Save(StoreChanges changes, std::int64_t max_bytes, WallTime n
   if (changes.health) health_ = std::move(changes.health);
   if (changes.rounds.history) rounds_.history = std::move(changes.rounds.history);
   if (changes.rounds.jobs) rounds_.jobs = std::move(changes.rounds.jobs);
+  if (changes.rounds.capacity) rounds_.capacity = std::move(changes.rounds.capacity);
+  unheld_usage_.Add(changes.unheld_usage);
   if (changes.diag_run) {
     const auto same = std::ranges::find(diag_runs_, changes.diag_run->id, &DiagReport::id);
     (same == diag_runs_.end() ? diag_runs_.emplace_back() : *same) = *std::move(changes.diag_run);
@@ -148,6 +144,7 @@ void HistoryStore::Save(StoreChanges changes, std::int64_t max_bytes, WallTime n
 
   if (path_.empty() || disabled_) {
     summaries_.clear();
+    unheld_usage_ = {};
   } else {
     Result<> outcome = Write(changes.durable);
     if (outcome && abs(now - expired_at_) > 1h)
@@ -171,17 +168,16 @@ Result<> HistoryStore::Write(bool durable) {
       TRY(database.Run("REPLACE INTO summaries VALUES (?, ?, ?, ?, ?, ?)",
                        {LengthOf(key.resolution).count(), UnixSeconds(key.start), key.device.gpu,
                         key.device.partition, key.era, Blob{Encode(usage)}}));
+      const Day day = DayOf(key.start);
+      if (key.resolution == Resolution::kDay && !noted_days_.contains(day))
+        TRY(NoteChange(database, {RecordKind::kGpuDay, day}));
     }
-    for (const Job& job : jobs_ | std::views::values) {
-      TRY(database.Run("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                       {job.serial, job.id, static_cast<int>(job.kind), job.run, job.uid,
-                        job.state == JobState::kRunning ? 1 : 0, UnixSeconds(job.summary.end),
-                        Blob{Encode(job)}}));
-    }
+    TRY(WriteJobsAndUsage());
     for (const Event& event : events_ | std::views::values) {
       TRY(database.Run(
           "REPLACE INTO events VALUES (?, ?, ?, ?)",
           {event.id, UnixSeconds(event.reason.since), event.uuid, Blob{Encode(event)}}));
+      TRY(NoteChange(database, {RecordKind::kEvent, event.id}));
     }
     if (health_) TRY(database.Run("REPLACE INTO health VALUES (1, ?)", {Blob{Encode(*health_)}}));
     for (const auto& [reached_by, rounds] :
@@ -193,6 +189,11 @@ Result<> HistoryStore::Write(bool durable) {
     }
     return WriteDiagRecords();
   }));
+  for (const SummaryKey& key : summaries_ | std::views::keys) {
+    noted_days_.insert(DayOf(key.start));
+    changed_days_.insert(DayOf(key.start));
+  }
+  unheld_usage_ = {};
   diag_runs_.clear();
   speed_baselines_.clear();
   summaries_.clear();
@@ -201,6 +202,45 @@ Result<> HistoryStore::Write(bool durable) {
   health_.reset();
   rounds_ = {};
   return {};
+}
+
+Result<> HistoryStore::NoteProgress() {
+  std::vector<RecordKey> keys;
+  for (const Day day : changed_days_) keys.push_back({RecordKind::kGpuDay, day});
+  TRY(database_->Run("SELECT serial FROM jobs WHERE running", {}, [&](const SqlRow& row) {
+    keys.push_back({RecordKind::kJob, row.Integer(0)});
+  }));
+  if (keys.empty()) return {};
+  TRY(database_->Transact(false, [&]() -> Result<> {
+    for (const RecordKey& key : keys) TRY(NoteChange(*database_, key));
+    return {};
+  }));
+  changed_days_.clear();
+  return {};
+}
+
+Result<wire::RecordBatch> HistoryStore::NextBatch(const BatchRequest& request) {
+  if (!database_ || disabled_ || database_->Version() < kVersionWithDailyUsage)
+    return Fail("nothing is being stored");
+  TRY(UseNodeName(*database_, request.node));
+  // On a full disk this fails, and what has been stored can still be sent.
+  if (request.with_progress) std::ignore = NoteProgress();
+  return ReadBatch(*database_, request);
+}
+
+std::optional<Day> HistoryStore::ForEachDailyUsage(
+    Day first, Day end, const std::function<void(const DailyUsage&)>& each) {
+  std::optional<Day> oldest;
+  if (!disabled_ && database_ && database_->Version() < kVersionWithDailyUsage) return oldest;
+  Query("SELECT day FROM daily_usage ORDER BY day LIMIT 1", {},
+        [&](const SqlRow& row) { oldest = row.Integer(0); });
+  Query("SELECT record FROM daily_usage WHERE day >= ? AND day < ?", {first, end},
+        [&](const SqlRow& row) {
+          const std::optional<DailyUsage> usage = wire::DecodeDailyUsage(row.Bytes(0));
+          if (usage) each(*usage);
+          if (!usage) read_error_ = "a record in " + path_ + " is damaged";
+        });
+  return oldest;
 }
 
 Result<> HistoryStore::WriteDiagRecords() {
@@ -212,6 +252,7 @@ Result<> HistoryStore::WriteDiagRecords() {
         "SET time = ?2, running = ?3, gpus = ?4, record = ?5, routine = ?6",
         {report.id, UnixSeconds(report.started_at), report.ended_at ? 0 : 1, GpusOf(report),
          Blob{Encode(report)}, is_routine ? 1 : 0}));
+    if (report.ended_at) TRY(NoteChange(*database_, {RecordKind::kDiagRun, 0, report.id}));
   }
   for (const auto& [uuid, baseline] : speed_baselines_) {
     TRY(database_->Run("REPLACE INTO speed_baselines VALUES (?, ?)",
@@ -227,13 +268,6 @@ void HistoryStore::Query(std::string_view sql, std::initializer_list<store::SqlV
   if (const Result<> outcome = database_->Run(sql, values, each); !outcome)
     read_error_ = store_error_ = MessageWithHint(outcome.error());
   disabled_ = database_->IsDamaged();
-}
-
-template <typename Record>
-std::optional<Record> HistoryStore::Decode(std::string_view bytes) {
-  std::optional<Record> record = DecodeRecord<Record>(bytes);
-  if (!record) read_error_ = "a record in " + path_ + " is damaged";
-  return record;
 }
 
 std::vector<Event> HistoryStore::Events(const EventFilter& filter) {
@@ -257,41 +291,6 @@ std::vector<Event> HistoryStore::Events(const EventFilter& filter) {
   for (const Event& event : events_ | std::views::values) add(event);
   const auto events = found | std::views::values;
   return {events.begin(), events.end()};
-}
-
-std::vector<Job> HistoryStore::Jobs(const JobFilter& filter, std::vector<Job> running) {
-  std::map<std::int64_t, Job, std::greater<>> found;
-  const auto add = [&](Job job) {
-    CountRuns(job);
-    if (!filter.Admits(job)) return;
-    found.emplace(job.serial, std::move(job));
-    if (found.size() > filter.limit) found.erase(std::prev(found.end()));
-  };
-  // The freshest copy of each job is added first, because `add` keeps the first copy.
-  for (Job& job : running) add(std::move(job));
-  for (const Job& job : jobs_ | std::views::values) add(job);
-  // Jobs are read in pages, because the newest few are usually enough.
-  std::int64_t before = INT64_MAX;
-  const auto enough = [&] {
-    return found.size() == filter.limit && before <= found.rbegin()->first;
-  };
-  for (std::int64_t rows = kJobsInPage; rows == kJobsInPage && !enough();) {
-    rows = 0;
-    Query(filter.id ? "SELECT serial, record FROM jobs WHERE id = ?1 AND last >= ?2 AND "
-                      "?3 IN (-1, uid) AND serial < ?4 ORDER BY serial DESC LIMIT ?5"
-                    : "SELECT serial, record FROM jobs WHERE last >= ?2 AND "
-                      "?3 IN (-1, uid) AND serial < ?4 ORDER BY serial DESC LIMIT ?5",
-          {filter.id.value_or(""), UnixSeconds(filter.from),
-           filter.uid ? std::int64_t{*filter.uid} : -1, before, kJobsInPage},
-          [&](const SqlRow& row) {
-            ++rows;
-            before = row.Integer(0);
-            if (enough()) return;
-            if (auto job = Decode<Job>(row.Bytes(1))) add(*std::move(job));
-          });
-  }
-  const auto jobs = found | std::views::values;
-  return {jobs.begin(), jobs.end()};
 }
 
 std::optional<DiagReport> HistoryStore::FindDiagRun(const std::string& id) {
@@ -332,23 +331,6 @@ std::vector<DiagReport> HistoryStore::DiagRuns(const DiagFilter& filter) {
   }
   std::ranges::reverse(found);
   return found;
-}
-
-void HistoryStore::CountRuns(Job& job) {
-  if (job.run != 0) return;
-  // A scheduler's job IDs are shared by all users. For manual jobs, each user has separate IDs.
-  const bool any_user = job.kind != JobKind::kManual;
-  Query(
-      "SELECT max(run + (serial != ?1)) FROM jobs WHERE id = ?2 AND kind = ?3 AND serial <= ?1 "
-      "AND ?4 IN (-1, uid)",
-      {job.serial, job.id, static_cast<int>(job.kind), any_user ? -1 : std::int64_t{job.uid}},
-      [&](const SqlRow& row) { job.run = static_cast<int>(row.Integer(0)); });
-  for (const Job& other : jobs_ | std::views::values) {
-    if (other.id == job.id && other.kind == job.kind && (any_user || other.uid == job.uid) &&
-        other.serial <= job.serial)
-      job.run = std::max(job.run, other.run + (other.serial == job.serial ? 0 : 1));
-  }
-  job.run = std::max(job.run, 1);
 }
 
 void HistoryStore::Complete(HistoryRange& history_range) {

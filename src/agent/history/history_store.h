@@ -1,21 +1,24 @@
-// The agent's database of summaries, jobs, events, diagnostic runs and remembered health. It blocks
-// on the disk, and is used by one thread at a time. Records that cannot be written wait in memory,
-// up to a limit, and queries find them there.
+// The agent's database of summaries, jobs, daily usage, events, diagnostic runs and remembered
+// health. It blocks on the disk, and is used by one thread at a time. Records that cannot be
+// written wait in memory, up to a limit, and queries find them there.
 #pragma once
 
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "agent/history/change_log.h"
 #include "agent/history/history_range.h"
 #include "agent/history/summary_builder.h"
 #include "base/system/file.h"
 #include "store/sqlite.h"
-#include "usage/job.h"
+#include "usage/job_overview.h"
 #include "wire/diag/messages.h"
+#include "wire/records/records.h"
 
 namespace gpuward::agent {
 
@@ -29,6 +32,7 @@ struct StoreChanges {
   bool durable = false;      ///< Whether the changes must survive a power cut.
   std::optional<DiagReport> diag_run = {};  ///< It replaces an earlier report of the same run.
   wire::SpeedBaselines speed_baselines = {};
+  UsageBookings unheld_usage = {};  ///< What has been booked apart from the jobs' own use.
 };
 
 /// Selects the events that a query returns.
@@ -48,13 +52,9 @@ struct EventFilter {
 struct JobFilter {
   bool Admits(const Job& job) const;
 
-  std::optional<std::string> id = {};
-  std::optional<std::int64_t> run = {};
+  JobQuery query = {};
   std::optional<std::uint32_t> uid = {};
-  std::optional<std::string> user = {};  ///< A user's name or numeric ID.
-  WallTime from = {};                    ///< Jobs that ended before this time are left out.
-  std::vector<std::string> uuids = {};   ///< An empty list matches any GPU.
-  std::size_t limit = 100;
+  std::vector<std::string> uuids = {};  ///< An empty list matches any GPU.
 };
 
 /// Selects the diagnostic runs that a query returns, which are the last `limit` that match.
@@ -100,7 +100,8 @@ class HistoryStore {
 
   /// Returns the matching events, oldest first.
   std::vector<Event> Events(const EventFilter& filter);
-  /// Returns the matching jobs, newest first. `running` has the current state of the running jobs.
+  /// Returns the matching jobs in the query's order. `running` has the current state of the running
+  /// jobs.
   std::vector<Job> Jobs(const JobFilter& filter, std::vector<Job> running);
   /// Returns the matching runs, oldest first.
   std::vector<DiagReport> DiagRuns(const DiagFilter& filter);
@@ -109,16 +110,34 @@ class HistoryStore {
   void CountRuns(Job& job);
   /// Adds the stored summaries that the range needs.
   void Complete(HistoryRange& history_range);
+  /// Calls `each` with the stored usage of the days from `first` up to, but not including, `end`.
+  /// Returns the first day that has any stored usage.
+  std::optional<Day> ForEachDailyUsage(Day first, Day end,
+                                       const std::function<void(const DailyUsage&)>& each);
+
+  /// Returns the next records for the fleet's server. Records that wait in memory are not included.
+  Result<wire::RecordBatch> NextBatch(const BatchRequest& request);
 
  private:
   Result<> Open();
   Result<> Read(Stored& stored);
   Result<> ReadDiagRecords(Stored& stored);
   Result<> Write(bool durable);
+  Result<> WriteJobsAndUsage();
   Result<> WriteDiagRecords();
+  /// Notes the running totals in the change log. They change at every save, and would otherwise go
+  /// to the server along with every other change.
+  Result<> NoteProgress();
+  /// Returns the serial numbers of the jobs that `Jobs` returns.
+  std::vector<std::int64_t> SelectJobs(const JobFilter& filter,
+                                       std::map<std::int64_t, Job>& unsaved);
   /// For a damaged record, it returns nothing and sets the read error.
   template <typename Record>
-  std::optional<Record> Decode(std::string_view bytes);
+  std::optional<Record> Decode(std::string_view bytes) {
+    std::optional<Record> record = wire::DecodeRecord<Record>(bytes);
+    if (!record) read_error_ = "a record in " + path_ + " is damaged";
+    return record;
+  }
   /// Runs a query, unless there is no usable database.
   void Query(std::string_view sql, std::initializer_list<store::SqlValue> values,
              const std::function<void(const store::SqlRow&)>& each);
@@ -138,6 +157,9 @@ class HistoryStore {
   StoredRounds rounds_;
   std::vector<DiagReport> diag_runs_;  // Oldest first.
   wire::SpeedBaselines speed_baselines_;
+  UsageBookings unheld_usage_;
+  std::set<Day> noted_days_;    // The days whose summaries this agent has put in the change log.
+  std::set<Day> changed_days_;  // The days whose summaries have changed since `NoteProgress`.
 };
 
 }  // namespace gpuward::agent

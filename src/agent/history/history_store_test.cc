@@ -143,7 +143,7 @@ TEST(HistoryStore, TheOldestUnstoredRecordsAreDroppedAtTheLimit) {
     if (id < limit) continue;
     const std::int64_t oldest = id - limit + 1;
     EXPECT_EQ(history_store.Events({.limit = 1 << 20}).front().id, oldest);
-    EXPECT_EQ(history_store.Jobs({.limit = 1 << 20}, {}).back().serial, oldest);
+    EXPECT_EQ(history_store.Jobs({.query = {.limit = 1 << 20}}, {}).back().serial, oldest);
   }
 }
 

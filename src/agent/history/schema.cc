@@ -11,7 +11,9 @@ constexpr std::int32_t kApplicationId = 0x47505557;  // "GPUW"
 // wire/diag/messages.h encodes diagnostic runs and baselines. `gpus` has UUIDs, with commas.
 // A run is `routine` if it is a pass at the level quick. Batch hooks make many of those, so they
 // are counted apart from the other runs, and deleted first.
-constexpr std::array<std::string_view, 3> kMigrations{
+// usage_table.h explains `daily_usage` and `usage_state`, and change_log.h explains `changes` and
+// `change_log`. The numbers in the column `kind` of `changes` are those of `wire::RecordKind`.
+constexpr std::array<std::string_view, 4> kMigrations{
     R"(
   CREATE TABLE summaries (
     seconds INTEGER NOT NULL, start INTEGER NOT NULL, gpu TEXT NOT NULL, part TEXT NOT NULL,
@@ -34,10 +36,37 @@ constexpr std::array<std::string_view, 3> kMigrations{
     running INTEGER NOT NULL, gpus TEXT NOT NULL, record BLOB NOT NULL,
     routine INTEGER NOT NULL DEFAULT 0);
   CREATE TABLE speed_baselines (gpu TEXT PRIMARY KEY, record BLOB NOT NULL)
+)",
+    R"(
+  CREATE TABLE daily_usage (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, day INTEGER NOT NULL, owner BLOB, record BLOB NOT NULL,
+    UNIQUE (day, owner));
+  CREATE TABLE usage_state (
+    has_earlier_jobs INTEGER NOT NULL, boot_id TEXT NOT NULL, since_boot_ns INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL);
+  INSERT INTO usage_state VALUES (0, '', 0, 0);
+  CREATE TABLE change_log (id TEXT NOT NULL, node TEXT NOT NULL);
+  INSERT INTO change_log VALUES (lower(hex(randomblob(16))), '');
+  CREATE TABLE changes (
+    position INTEGER PRIMARY KEY, kind INTEGER NOT NULL, number INTEGER NOT NULL,
+    name TEXT NOT NULL, UNIQUE (kind, number, name));
+  INSERT INTO changes SELECT NULL, 2, id, '' FROM events;
+  INSERT INTO changes SELECT NULL, 3, 0, id FROM diag_runs WHERE NOT running;
+  INSERT INTO changes SELECT NULL, 0, serial, '' FROM jobs;
+  INSERT INTO changes SELECT DISTINCT NULL, 4, start / 86400, '' FROM summaries WHERE seconds = 86400;
+  CREATE TRIGGER job_deleted AFTER DELETE ON jobs
+    BEGIN DELETE FROM changes WHERE kind = 0 AND number = old.serial; END;
+  CREATE TRIGGER usage_deleted AFTER DELETE ON daily_usage
+    BEGIN DELETE FROM changes WHERE kind = 1 AND number = old.id; END;
+  CREATE TRIGGER event_deleted AFTER DELETE ON events
+    BEGIN DELETE FROM changes WHERE kind = 2 AND number = old.id; END;
+  CREATE TRIGGER diag_run_deleted AFTER DELETE ON diag_runs
+    BEGIN DELETE FROM changes WHERE kind = 3 AND number = 0 AND name = old.id; END
 )"};
 
 constexpr std::int64_t kDay = 86400;
 constexpr std::int64_t kDaysKept = 30;
+constexpr std::int64_t kDaysOfUsageKept = 400;
 constexpr std::int64_t kMaxRecords = 100'000;
 // The limit on one user's manual jobs keeps a user from displacing other users' jobs.
 constexpr std::int64_t kMaxManualJobsPerUser = 1000;
@@ -48,7 +77,7 @@ constexpr std::int64_t kBytesForWriteAheadLog = 1 << 20;
 // whole hours or days, so that the next coarser summary covers exactly what is missing. Summaries
 // that overlap the intervals in memory are never deleted. A diagnostic run's report is large, so
 // all but the last 20 of each kind go first. The speeds' baselines are never deleted.
-constexpr std::array<std::string_view, 7> kEvictions{
+constexpr std::array<std::string_view, 8> kEvictions{
     "DELETE FROM diag_runs WHERE serial = (SELECT serial FROM (SELECT serial, routine, "
     "row_number() "
     "OVER (PARTITION BY routine ORDER BY serial DESC) AS n FROM diag_runs WHERE NOT running) "
@@ -68,6 +97,8 @@ constexpr std::array<std::string_view, 7> kEvictions{
     "DELETE FROM summaries WHERE seconds = 86400 AND start < min("
     "(SELECT min(start) FROM summaries WHERE seconds = 86400) + 1,"
     "(SELECT max(start) FROM summaries WHERE seconds = 86400) - 86400)",
+    "DELETE FROM daily_usage WHERE day = (SELECT min(day) FROM daily_usage) AND "
+    "day < (SELECT max(day) FROM daily_usage) - 31",
 };
 
 }  // namespace
@@ -82,7 +113,10 @@ Result<> DeleteExpired(store::SqliteDatabase& database, WallTime now) {
                            "start DESC LIMIT 1 OFFSET ?",
                            {kDaysKept}));
   const std::int64_t cutoff = std::min(by_days, (UnixSeconds(now) / kDay - kDaysKept) * kDay);
+  const std::int64_t usage_cutoff = cutoff / kDay + kDaysKept - kDaysOfUsageKept;
   return database.Transact(false, [&]() -> Result<> {
+    TRY(database.Run("DELETE FROM daily_usage WHERE day < ?", {usage_cutoff}));
+    TRY(database.Run("DELETE FROM changes WHERE kind = 4 AND number < ?", {cutoff / kDay}));
     TRY(database.Run("DELETE FROM summaries WHERE seconds IN (60, 3600, 86400) AND start < ?",
                      {cutoff}));
     TRY(

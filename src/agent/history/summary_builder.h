@@ -23,12 +23,20 @@ struct SummaryKey {
 /// When it is stored, each summary replaces any earlier summary that has the same key.
 using Summaries = std::map<SummaryKey, Usage>;
 
+/// The moment up to which the node's capacity has been booked in the daily usage.
+struct BookedUntil {
+  std::string boot_id;
+  std::chrono::nanoseconds since_boot;
+  WallTime time;
+};
+
 /// The last rounds that the stored summaries and the stored jobs include. The two are saved at
 /// different periods. After a restart the agent resumes each from its own round, so that the GPUs'
 /// energy counters fill both gaps exactly.
 struct StoredRounds {
   std::optional<LastRounds> history = {};
-  std::optional<LastRounds> jobs = {};
+  std::optional<LastRounds> jobs = {};  ///< The daily usage has reached the same rounds.
+  std::optional<BookedUntil> capacity = {};
 };
 
 class SummaryBuilder {

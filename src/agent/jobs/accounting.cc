@@ -22,6 +22,7 @@ std::vector<DeviceInterval> MeasureIntervals(IntervalBuilder& builder, const Nod
 UsageAccounting::UsageAccounting(JobTracker jobs, const StoredRounds& stored, std::string boot_id)
     : boot_id_(std::move(boot_id)),
       jobs_(std::move(jobs)),
+      unheld_(stored.capacity),
       interval_builder_(Resumed(stored.history, boot_id_)),
       resumed_jobs_builder_(Resumed(stored.jobs, boot_id_)) {}
 
@@ -35,12 +36,13 @@ std::vector<DeviceInterval> UsageAccounting::Annotate(Node& node) {
 void UsageAccounting::AddToTotals(const Node& node, std::span<const DeviceInterval> intervals,
                                   std::span<const Event> events) {
   summaries_.Add(intervals, history_.Era());
+  std::vector<DeviceInterval> resumed;
   if (resumed_jobs_builder_) {
-    jobs_.ChargeJobs(node, MeasureIntervals(*resumed_jobs_builder_, node), events);
+    intervals = resumed = MeasureIntervals(*resumed_jobs_builder_, node);
     if (resumed_jobs_builder_->IsInStepWith(interval_builder_)) resumed_jobs_builder_.reset();
-  } else {
-    jobs_.ChargeJobs(node, intervals, events);
   }
+  jobs_.ChargeJobs(node, intervals, events);
+  unheld_.Book(node, intervals, jobs_.Running(), boot_id_);
   jobs_.NoteGaps(node, JobsBuilder().OpenGaps(node));
 }
 

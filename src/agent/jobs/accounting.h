@@ -1,6 +1,6 @@
 // Measures what each device has used between two rounds, and adds those intervals to the history,
-// to the jobs and to the processes' energy counters. All three add up the same intervals, so their
-// totals agree. It does no I/O, reads no clock, and is used by one thread.
+// to the jobs, to the daily usage and to the processes' energy counters. All of those add up the
+// same intervals, so their totals agree. It does no I/O, reads no clock, and is used by one thread.
 #pragma once
 
 #include <optional>
@@ -8,6 +8,7 @@
 
 #include "agent/history/summary_builder.h"
 #include "agent/jobs/job_tracker.h"
+#include "agent/jobs/unheld_usage.h"
 #include "usage/process_energy.h"
 
 namespace gpuward::agent {
@@ -21,8 +22,8 @@ class UsageAccounting {
   /// peak memory, busy time and each process's energy. The intervals point into `node`.
   std::vector<DeviceInterval> Annotate(Node& node);
 
-  /// Adds the intervals that `Annotate` returned for `node` to the history's summaries and to the
-  /// jobs. It also charges the jobs with the faults among `events`.
+  /// Adds the intervals that `Annotate` returned for `node` to the history's summaries, the jobs
+  /// and the use outside jobs. It also charges the jobs with the faults among `events`.
   void AddToTotals(const Node& node, std::span<const DeviceInterval> intervals,
                    std::span<const Event> events);
 
@@ -34,6 +35,7 @@ class UsageAccounting {
   LastRounds JobsRounds() const { return {boot_id_, JobsBuilder().SaveState()}; }
 
   JobTracker& Jobs() { return jobs_; }
+  UnheldUsage& Unheld() { return unheld_; }
   const RecentHistory& History() const { return history_; }
 
  private:
@@ -43,6 +45,7 @@ class UsageAccounting {
 
   std::string boot_id_;
   JobTracker jobs_;
+  UnheldUsage unheld_;
   RecentHistory history_;
   SummaryBuilder summaries_;
   ProcessEnergyCounters counters_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "agent/jobs/observed_jobs.h"
+
 namespace gpuward::agent {
 namespace {
 
@@ -20,6 +22,10 @@ const Owner* JobOf(const Process& process) {
 }
 
 void JobShares::Add(const Job& job) {
+  if (job.IsObserved()) {
+    ++observed_;
+    return;
+  }
   UsersJobs& user = users_[job.uid];
   if (job.kind == JobKind::kManual) {
     ++manual_;
@@ -34,7 +40,8 @@ void JobShares::Add(const Job& job) {
 Attribution JobShares::AttributionOf(const Job& job) const {
   const double idle_share = ShareOfIdleTime(job);
   return {[this, &job, idle_share](const Process& process) {
-            const bool batch = job.kind != JobKind::kManual;
+            if (job.IsObserved()) return ObservedShareOfProcess(process, job);
+            const bool batch = job.HasHooks();
             if (batch && JobOf(process)) return *JobOf(process) == job.AsOwner() ? 1.0 : 0.0;
             // A process that the agent cannot inspect could be any job's, so it is split like idle
             // time.
@@ -59,6 +66,20 @@ double JobShares::BatchShareOfProcess(const Process& process, const Job& job) co
   return process.uid == 0U ? 1 / batch_ : 0;
 }
 
+double JobShares::ObservedShareOfProcess(const Process& process, const Job& job) const {
+  if (batch_ > 0) return 0;
+  if (const Owner* owner = JobOf(process))
+    return job.kind == JobKind::kPbs && owner->kind == OwnerKind::kPbs && owner->id == job.id ? 1
+                                                                                              : 0;
+  if (job.kind != JobKind::kPod) return 0;
+  const Owner* pod = PodOf(process);
+  if (pod && JobIdOfPod(*pod) == job.id) return 1;
+  // Without kubelet's log files, a process's pod has no name to compare with the names in claims.
+  const bool is_undecided = pod ? pod->pod_name.empty() && !job.labels.pod_namespace.empty()
+                                : !process.uid || MayWorkForJob(process);
+  return is_undecided ? 1 / observed_ : 0;
+}
+
 // Root's manual jobs are charged for the processes of users who have no manual job.
 double JobShares::ManualShareOfUser(std::uint32_t uid, const Job& job) const {
   const std::uint32_t charged_uid = JobsOf(uid).manual > 0 ? uid : 0;
@@ -68,7 +89,8 @@ double JobShares::ManualShareOfUser(std::uint32_t uid, const Job& job) const {
 // Batch jobs share the idle time of a device equally. A manual job gets the same share of a batch
 // job's idle time as it would get of that batch job's processes.
 double JobShares::ShareOfIdleTime(const Job& job) const {
-  if (job.kind != JobKind::kManual) return 1 / batch_;
+  if (job.IsObserved()) return batch_ > 0 ? 0 : 1 / observed_;
+  if (job.HasHooks()) return 1 / batch_;
   if (batch_ == 0) return 1 / manual_;
   double share = 0;
   for (const auto& [uid, user] : users_) {

@@ -52,6 +52,26 @@ bool UsesGpu(const Job& job, const std::string& uuid) {
   return std::ranges::count(job.summary.accounts, uuid, &UsageAccount::gpu_uuid) > 0;
 }
 
+/// Whether the job holds the account's device now. An observed job can give up a device.
+bool StillHolds(const Job& job, const UsageAccount& account) {
+  return std::ranges::any_of(job.devices, [&](const std::string& uuid) {
+    return uuid == account.gpu_uuid || uuid == account.partition_uuid;
+  });
+}
+
+/// Gives an observed job the devices and labels that it has now.
+void UpdateObserved(Job& job, const Job& now, const Node& node) {
+  if (!now.labels.workload.empty()) job.labels.workload = now.labels.workload;
+  if (job.devices == now.devices) return;
+  job.devices = now.devices;
+  Job added{.devices = now.devices};
+  OpenAccounts(added, node.gpus);
+  for (UsageAccount& account : added.summary.accounts) {
+    account.absent_seconds = job.summary.seconds;
+    OpenAccount(job.summary, std::move(account));
+  }
+}
+
 /// Moves the job's end to `since_boot`, and records the time in between as a gap.
 void SkipTo(Job& job, std::chrono::nanoseconds since_boot, GapCause cause = GapCause::kNoAgent) {
   UsageSummary& summary = job.summary;
@@ -59,6 +79,15 @@ void SkipTo(Job& job, std::chrono::nanoseconds since_boot, GapCause cause = GapC
   const WallTime end = summary.end + duration_cast<std::chrono::nanoseconds>(
                                          std::chrono::duration<double>(seconds - summary.seconds));
   AddGap(summary, {summary.end, end, cause});
+  for (UsageAccount& account : summary.accounts) {
+    // Nobody saw who else held the device in the gap, so it counts as shared as much as before.
+    const double held = HeldSeconds(summary, account);
+    if (!StillHolds(job, account)) {
+      account.absent_seconds += seconds - summary.seconds;
+    } else if (held > 0) {
+      account.others_seconds += (seconds - summary.seconds) * account.others_seconds / held;
+    }
+  }
   summary.end = end;
   summary.seconds = seconds;
 }
@@ -89,7 +118,7 @@ Result<Job> JobTracker::Start(Job job, const JobCaller& caller, const Node& node
         Quoted(job.id) + " could be a scheduler's job ID; choose one that starts with a letter");
   }
   const auto same_id = std::ranges::find_if(running_, [&](const Job& other) {
-    if (other.id != job.id) return false;
+    if (other.id != job.id || other.IsObserved()) return false;
     return job.AsOwner() ? other.kind == job.kind : other.AsOwner() || other.uid == job.uid;
   });
   if (same_id != running_.end()) {
@@ -99,7 +128,7 @@ Result<Job> JobTracker::Start(Job job, const JobCaller& caller, const Node& node
     End(same_id, JobState::kRequeued);
   }
   // The limits apply only to manual jobs, so that no user can keep a scheduler's job from starting.
-  const auto manual = [&](const Job& other) { return !other.AsOwner(); };
+  const auto manual = [&](const Job& other) { return other.kind == JobKind::kManual; };
   const auto callers = [&](const Job& other) { return manual(other) && other.uid == caller.uid; };
   const bool too_many =
       std::cmp_greater_equal(std::ranges::count_if(running_, manual), kMaxJobs) ||
@@ -111,7 +140,10 @@ Result<Job> JobTracker::Start(Job job, const JobCaller& caller, const Node& node
         fmt::format("too many jobs are running: the limit is {} for each user, and {} for the node",
                     kMaxJobsOfUser, kMaxJobs));
   }
+  return Begin(std::move(job), node);
+}
 
+const Job& JobTracker::Begin(Job job, const Node& node) {
   job.boot_id = boot_id_;
   job.started_at = node.taken_at;
   job.summary = {node.time, node.time};
@@ -121,7 +153,7 @@ Result<Job> JobTracker::Start(Job job, const JobCaller& caller, const Node& node
 
 void JobTracker::StartLate(Job job, std::optional<std::chrono::nanoseconds> ended_at,
                            const Node& node) {
-  started_late_ = true;
+  started_unasked_ = true;
   const auto earlier_run = std::ranges::find(running_, job.AsOwner(), &Job::AsOwner);
   if (earlier_run != running_.end()) End(earlier_run, JobState::kRequeued);
   job.boot_id = boot_id_;
@@ -135,7 +167,7 @@ void JobTracker::StartLate(Job job, std::optional<std::chrono::nanoseconds> ende
 
 void JobTracker::FillUserNames(const std::function<std::string(std::uint32_t uid)>& name_of) {
   for (Job& job : running_) {
-    if (job.user.empty()) job.user = name_of(job.uid);
+    if (job.user.empty() && job.uid != kNoUid) job.user = name_of(job.uid);
   }
 }
 
@@ -191,7 +223,7 @@ Result<Job> JobTracker::Stop(const JobName& name, const JobCaller& caller, const
 Result<std::vector<Job>::iterator> JobTracker::Find(const JobName& name, const JobCaller& caller) {
   std::vector<std::vector<Job>::iterator> others;
   for (auto job = running_.begin(); job != running_.end(); ++job) {
-    if (job->id != name.id || job->kind != name.kind.value_or(job->kind) ||
+    if (job->id != name.id || job->IsObserved() || job->kind != name.kind.value_or(job->kind) ||
         (name.user && !job->BelongsToUser(*name.user)))
       continue;
     if (job->uid == caller.uid) return job;
@@ -237,11 +269,67 @@ void JobTracker::ChargeJobs(const Node& node, std::span<const DeviceInterval> in
   if (resuming_ && !node.ready) return;
   if (!interrupted_until_) interrupted_until_ = node.taken_at + kTimeToKeepInterrupted;
   if (node.taken_at > *interrupted_until_) interrupted_.clear();
-  const bool resuming = std::exchange(resuming_, false);
+  if (std::exchange(resuming_, false)) {
+    for (Job& job : running_) {
+      if (!job.IsObserved()) SkipTo(job, node.taken_at);
+    }
+  }
+  AdvanceJobs(node);
+}
+
+void JobTracker::AdvanceJobs(const Node& node) {
+  std::map<std::string_view, JobShares> shares_by_device;
+  const auto share_of = [&](const Job& job, const UsageAccount& account) {
+    const Gpu* gpu = FindGpu(node.gpus, account.gpu_uuid);
+    if (gpu == nullptr) return 1.0;
+    const DeviceRef device{gpu, PartitionOf(*gpu, account.partition_uuid)};
+    if (!job.Holds(device)) return 1.0;  // The job's partition has been deleted.
+    const auto [shares, is_new] = shares_by_device.try_emplace(device.Uuid());
+    if (is_new) shares->second = SharesOf(device);
+    return shares->second.ShareOfIdleTime(job);
+  };
   for (Job& job : running_) {
+    // It is not known yet whether an observed job outlasted the time without an agent.
+    if (job.IsObserved() && resuming_observed_) continue;
+    UsageSummary& summary = job.summary;
+    const double seconds = Seconds(node.taken_at - job.started_at);
+    const double added = seconds - std::exchange(summary.seconds, seconds);
+    summary.end = node.time;
+    if (job.kind == JobKind::kManual) continue;
+    for (UsageAccount& account : summary.accounts) {
+      if (StillHolds(job, account)) {
+        account.others_seconds += added * (1 - share_of(job, account));
+      } else {
+        account.absent_seconds += added;
+      }
+    }
+  }
+}
+
+void JobTracker::FollowObserved(const Node& node, std::vector<Job> observed,
+                                const std::function<std::int64_t()>& next_serial) {
+  // After a pause of the agent, a GPU lists no processes until it has been read again.
+  const auto is_unread = [](const Gpu& gpu) { return HasReason(gpu, "agent_resuming"); };
+  if (resuming_ || std::ranges::any_of(node.gpus, is_unread)) return;
+  const bool resuming = std::exchange(resuming_observed_, false);
+  for (std::size_t i = running_.size(); i-- > 0;) {
+    Job& job = running_[i];
+    if (!job.IsObserved()) continue;
+    const auto now = std::ranges::find_if(
+        observed, [&](const Job& other) { return other.kind == job.kind && other.id == job.id; });
+    if (now == observed.end()) {
+      End(running_.begin() + static_cast<std::ptrdiff_t>(i),
+          resuming ? JobState::kInterrupted : JobState::kStopped);
+      continue;
+    }
     if (resuming) SkipTo(job, node.taken_at);
-    job.summary.end = node.time;
-    job.summary.seconds = Seconds(node.taken_at - job.started_at);
+    UpdateObserved(job, *now, node);
+    observed.erase(now);
+  }
+  for (Job& job : observed) {
+    job.serial = next_serial();
+    Begin(std::move(job), node);
+    started_unasked_ = true;
   }
 }
 
@@ -272,7 +360,10 @@ void JobTracker::ChargeWithUse(const Node& node, std::span<const DeviceInterval>
       // A GPU's energy is divided among its partitions first, and among their processes after that.
       if (part->IsPartitioned() && joules > 0) fraction = joules_of_partitions / joules;
       joules_of_partitions += fraction * joules;
-      Charge(job.summary, *part, attribution, fraction);
+      UsageAccount& account = OpenAccount(job.summary, *part);
+      const Interval charged = Charge(account, *part, attribution, fraction);
+      account.timeline.Add(Seconds(charged.start - WallTimeOf(node, job.started_at)), charged);
+      if (job.IsObserved()) continue;  // Pods share GPUs for days, and saving each round is costly.
       const auto is_foreign = [&](const EnergyShare& share) {
         return attribution.share_of(share.process) == 0;
       };
@@ -319,6 +410,7 @@ void JobTracker::ChargeWithFaultOfNode(const Node& node, const Event& event) {
 std::set<std::string> JobTracker::HeldGpus() const {
   std::set<std::string> held;
   for (const Job& job : running_) {
+    if (job.IsObserved()) continue;
     for (const UsageAccount& account : job.summary.accounts) held.insert(account.gpu_uuid);
   }
   return held;

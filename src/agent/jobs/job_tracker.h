@@ -72,13 +72,19 @@ class JobTracker {
   void ChargeJobs(const Node& node, std::span<const DeviceInterval> intervals,
                   std::span<const Event> events);
 
+  /// Starts, changes and stops the observed jobs, so that they become the jobs of `ObserveJobs`.
+  /// Call it after `ChargeJobs` with the same node. `next_serial` returns the serial number for a
+  /// new job.
+  void FollowObserved(const Node& node, std::vector<Job> observed,
+                      const std::function<std::int64_t()>& next_serial);
+
   /// Records, in the jobs, each GPU's ongoing gap in its readings. The key is the GPU's UUID.
   void NoteGaps(const Node& node, const std::map<std::string, Gap>& gaps);
 
   std::span<const Job> Running() const { return running_; }
-  /// Returns whether the jobs must be saved at once. That is so if `StartLate` has started a job
-  /// since the last call, or if `TakeEnded` has jobs to return.
-  bool TakeChange() { return std::exchange(started_late_, false) || !ended_.empty(); }
+  /// Returns whether the jobs must be saved at once. That is so if a job has started without a
+  /// request since the last call, or if `TakeEnded` has jobs to return.
+  bool TakeChange() { return std::exchange(started_unasked_, false) || !ended_.empty(); }
   /// Returns the jobs that have ended, or have changed after their end, since the last call.
   std::vector<Job> TakeEnded() { return std::exchange(ended_, {}); }
 
@@ -87,7 +93,7 @@ class JobTracker {
   /// energy that the other process has already been charged.
   bool TakeSharing() { return std::exchange(sharing_, false); }
 
-  /// Returns the UUIDs of the GPUs that jobs hold, whole or in part.
+  /// Returns the UUIDs of the GPUs that manual and batch jobs hold, whole or in part.
   std::set<std::string> HeldGpus() const;
 
  private:
@@ -99,9 +105,12 @@ class JobTracker {
   };
 
   Result<std::vector<Job>::iterator> Find(const JobName& name, const JobCaller& caller);
+  const Job& Begin(Job job, const Node& node);
   JobShares SharesOf(DeviceRef device) const;
   /// `intervals` has one GPU's interval, followed by the intervals of that GPU's partitions.
   void ChargeWithUse(const Node& node, std::span<const DeviceInterval> intervals);
+  /// Moves each running job's end to the time of `node`.
+  void AdvanceJobs(const Node& node);
   std::vector<Process> LeftoversOf(const Job& job, const Node& node) const;
   void WarnOfLeftovers(Node& node);
   void ChargeWithFault(const Node& node, const Event& event);
@@ -119,7 +128,8 @@ class JobTracker {
   std::optional<std::chrono::nanoseconds> interrupted_until_;
   std::vector<Leftover> leftovers_;
   bool resuming_ = true;  // It is true until the first ready snapshot after the agent's start.
-  bool started_late_ = false;
+  bool resuming_observed_ = true;  // It is true until that snapshot's `FollowObserved`.
+  bool started_unasked_ = false;
   bool sharing_ = false;
 };
 

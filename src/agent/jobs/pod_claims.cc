@@ -20,4 +20,12 @@ void PodClaimsFile::Annotate(Node& node) {
   }
 }
 
+std::string PodClaimsFile::WorkloadOf(const Owner& pod) const {
+  const auto found = std::ranges::find_if(last_.claims, [&](const wire::PodClaim& each) {
+    const Owner& owner = each.claim.owner;
+    return owner.pod_name == pod.pod_name && owner.pod_namespace == pod.pod_namespace;
+  });
+  return found == last_.claims.end() ? "" : found->workload;
+}
+
 }  // namespace gpuward::agent

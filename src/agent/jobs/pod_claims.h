@@ -18,6 +18,9 @@ class PodClaimsFile {
   /// only if it has changed.
   void Annotate(Node& node);
 
+  /// Returns the workload that owns a pod, or an empty string if the file does not say.
+  std::string WorkloadOf(const Owner& pod) const;
+
  private:
   std::string path_;
   FileStamp stamp_;

@@ -17,6 +17,9 @@ Result<net::HttpResponse> StopJob(const AgentRequest& request);
 /// Keeps fast sampling on. With the parameter `round`, it answers only after a fresh round.
 Result<net::HttpResponse> SampleFaster(const AgentRequest& request);
 
+// usage.cc
+Result<net::HttpResponse> UsageByOwner(const AgentRequest& request);
+
 // processes.cc
 Result<net::HttpResponse> Processes(const AgentRequest& request);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "agent/routes/handlers.h"
+#include "api/record_requests.h"
 #include "api/response.h"
 #include "api/usage_documents.h"
 #include "base/text/strings.h"
@@ -11,7 +12,6 @@ namespace {
 
 using net::Responder;
 
-constexpr std::int64_t kMaxJobsInAnswer = 1000;
 constexpr std::chrono::seconds kMaxWaitForTests{3};
 
 Result<std::string> JobText(const AgentRequest& request, std::string_view name) {
@@ -21,7 +21,10 @@ Result<std::string> JobText(const AgentRequest& request, std::string_view name) 
 Result<std::optional<JobKind>> KindOf(const AgentRequest& request) {
   const std::optional<std::string> word = request.parameters.Text("kind");
   if (!word) return std::nullopt;
-  return TRY(api::ParseChoice<JobKind>("kind", *word));
+  const JobKind kind = TRY(api::ParseChoice<JobKind>("kind", *word));
+  if (Job{.kind = kind}.IsObserved())
+    return api::BadParameter("kind", "the agent starts and stops such jobs by itself");
+  return kind;
 }
 
 /// Returns the UUIDs of the whole GPUs and of the partitions that the parameter `gpu` selects.
@@ -38,6 +41,12 @@ Result<std::vector<std::string>> DevicesOf(const AgentRequest& request) {
   }
   if (devices.empty()) return Fail(ErrorCode::kUnknownGpu, "there is no GPU to account for");
   return devices;
+}
+
+void DropTimelines(std::vector<Job>& jobs) {
+  for (Job& job : jobs) {
+    for (UsageAccount& account : job.summary.accounts) account.timeline = {};
+  }
 }
 
 /// Who will read the response. A scheduler's hook runs as root, but writes the job that it stops
@@ -99,21 +108,11 @@ net::HttpResponse AfterTestsGiveWay(const AgentRequest& request, const Job& job,
 
 Result<net::HttpResponse> Jobs(const AgentRequest& request) {
   const CallerAccess& access = request.access;
-  if (!access.SeesAll() && !access.Uid()) {
-    return Fail(ErrorCode::kNotPermitted,
-                "this caller may not see jobs, because they name their users",
-                "ask on the agent's Unix socket");
-  }
+  TRY(request.RequireKnownCaller("jobs"));
   TRY(request.RequirePermanentAgent("jobs need"));
-  const JobFilter filter{
-      .id = request.parameters.Text("id"),
-      .run = TRY(request.parameters.Integer("run", 1, INT32_MAX)),
-      .uid = access.SeesAll() ? std::nullopt : access.Uid(),
-      .user = request.parameters.Text("user"),
-      .from = TRY(request.parameters.Period(std::nullopt)).first,
-      .uuids = TRY(request.SelectedUuids()),
-      .limit = static_cast<std::size_t>(
-          TRY(request.parameters.Integer("limit", 1, kMaxJobsInAnswer)).value_or(100))};
+  const JobFilter filter{.query = TRY(api::JobQueryOf(request.parameters)),
+                         .uid = access.SeesAll() ? std::nullopt : access.Uid(),
+                         .uuids = TRY(request.SelectedUuids())};
   NodeRecords& node_records = request.context.node_records;
   const std::vector running(node_records.Jobs().Running().begin(),
                             node_records.Jobs().Running().end());
@@ -123,6 +122,7 @@ Result<net::HttpResponse> Jobs(const AgentRequest& request) {
                                  .warning = history_store.TakeReadError()};
         if (records.jobs.empty() && !records.warning.empty())
           return UnreadableStore("jobs", records.warning);
+        if (!filter.query.id) DropTimelines(records.jobs);
         return access.UsageResponse(std::move(records), [&](const wire::UsageReply& shown) {
           return api::JobsJson(*node, shown.jobs, shown.warning);
         });

@@ -46,6 +46,14 @@ Result<> AgentRequest::RequirePrivilegedCaller() const {
               "only root and the agent's own user may make this request");
 }
 
+Result<> AgentRequest::RequireKnownCaller(std::string_view records) const {
+  if (access.SeesAll() || access.Uid()) return {};
+  return Fail(
+      ErrorCode::kNotPermitted,
+      fmt::format("this caller may not see {}, because the records name their users", records),
+      "ask on the agent's Unix socket");
+}
+
 Result<> AgentRequest::RequirePermanentAgent(std::string_view message_start) const {
   if (context.node.source == SnapshotOrigin::kAgent) return {};
   return Fail(ErrorCode::kNeedsAgent, fmt::format("{} a running agent", message_start),

@@ -58,6 +58,9 @@ struct AgentRequest {
 
   /// Fails unless the caller is root or the agent's own user.
   Result<> RequirePrivilegedCaller() const;
+  /// Fails unless the caller may see all users' records, or is a known user who may see their own.
+  /// `records` names what was asked for, such as "jobs".
+  Result<> RequireKnownCaller(std::string_view records) const;
   /// Fails on an on-demand agent, which stores nothing. With "jobs need" as `message_start`, the
   /// error's message is "jobs need a running agent".
   Result<> RequirePermanentAgent(std::string_view message_start) const;

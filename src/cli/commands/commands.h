@@ -24,8 +24,20 @@ struct JobOptions {
   std::string name;
   std::string user;  ///< The owner of the job to show or stop. Empty means the caller.
   std::optional<int> run;
-  int limit = 50;
   bool html = false;
+};
+
+struct JobListOptions {
+  ForwardedParameters filters;  ///< The user, the account, the namespace and the order.
+  int limit = 50;
+  int page = 1;
+  bool csv = false;
+};
+
+struct UsageOptions {
+  std::vector<std::string> by;
+  std::string month;
+  bool csv = false;
 };
 
 struct RunOptions {
@@ -63,13 +75,16 @@ Result<ExitStatus> Topology(const CommonOptions& common);
 Result<ExitStatus> Explain(const CommonOptions& common, const std::string& topic);
 Result<ExitStatus> ExplainInMarkdown();
 
-Result<ExitStatus> Stats(const CommonOptions& common, const PeriodOptions& period);
+Result<ExitStatus> Stats(NodeSource& source, const PeriodOptions& period);
+Result<ExitStatus> ReportUsage(NodeSource& source, const CommonOptions& common,
+                               const UsageOptions& options, const PeriodOptions& period);
 Result<ExitStatus> RunAndMeasure(const CommonOptions& common, const RunOptions& options);
 Result<ExitStatus> StartJob(const CommonOptions& common, const JobOptions& options);
 Result<ExitStatus> StopJob(const CommonOptions& common, const JobOptions& options);
-Result<ExitStatus> ShowJob(const CommonOptions& common, const JobOptions& options);
-Result<ExitStatus> ListJobs(const CommonOptions& common, const JobOptions& options,
-                            const PeriodOptions& period);
+Result<ExitStatus> ShowJob(NodeSource& source, const CommonOptions& common,
+                           const JobOptions& options);
+Result<ExitStatus> ListJobs(NodeSource& source, const CommonOptions& common,
+                            const JobListOptions& options, const PeriodOptions& period);
 
 Result<ExitStatus> ShowHealth(NodeSource& source, const CommonOptions& common, bool verbose);
 Result<ExitStatus> Events(NodeSource& source, const CommonOptions& common,

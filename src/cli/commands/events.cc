@@ -31,6 +31,7 @@ class EventReader {
       text.insert(0, ReportTitle(first, "events", Terminal::OfStdout()));
     ExitStatus status = TRY(source_.PrintResults(results, text));
     for (const EventCursor& cursor : cursors_) {
+      if (cursor.as_of) Warn(DescribeStoredAnswer(cursor.node.name, *cursor.as_of));
       if (cursor.store_error.empty()) continue;
       Warn(Prefix(cursor, ": ") + DescribeIncomplete("events", cursor.store_error));
       status = ExitStatus::kFailed;
@@ -45,8 +46,11 @@ class EventReader {
       for (std::size_t i = 0; const auto& [node, error, json] : Read(true)) {
         if (error && !source_.IsFleet() && error->code != ErrorCode::kUnreachable)
           return Failure(*error);
-        if (error && !unreachable[i]) Warn(fmt::format("waiting for {}: {}", node, error->message));
-        unreachable[i++] = error.has_value();
+        const bool is_away = error || cursors_[i].as_of;
+        if (is_away && !unreachable[i])
+          Warn(fmt::format("waiting for {}: {}", node,
+                           error ? error->message : "it cannot be reached"));
+        unreachable[i++] = is_away;
       }
       TRY(Print(TakeLines(json_)));
     } while (SleepWhileStdoutIsOpen(source_.IsFleet() ? 1000ms : 250ms));
@@ -61,7 +65,7 @@ class EventReader {
       if (!cursor.events.empty()) cursor.last_id = cursor.events.back().id;
       NodeResult result{cursor.node.name};
       if (json_ && !follow)
-        result.json = api::EventsJson(cursor.node, cursor.events, cursor.store_error);
+        result.json = api::EventsJson(cursor.node, cursor.events, cursor.store_error, cursor.as_of);
       return result;
     };
     return source_.ForEachNode(visit, follow);

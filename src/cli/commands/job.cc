@@ -3,18 +3,16 @@
 #include <algorithm>
 
 #include "api/page.h"
+#include "api/record_documents.h"
 #include "api/usage_documents.h"
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
 #include "base/time/clock.h"
-#include "base/time/timestamp.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/period.h"
 #include "cli/render/report.h"
-#include "cli/render/table.h"
-#include "cli/render/units.h"
 #include "cli/source/gpu_selection.h"
 #include "usage/meter.h"
+#include "wire/records/shared_records.h"
 
 namespace gpuward::cli {
 namespace {
@@ -74,30 +72,22 @@ Result<Job> FindJob(GpuSelection& selection, const JobOptions& options, bool on_
               "for another user's job with that ID, add --user");
 }
 
-std::vector<TableCell> RowOf(const Job& job) {
-  std::vector<std::string> gpus;
-  Usage all;
-  for (const UsageAccount& account : job.summary.accounts) {
-    if (IsIncludedInWholeGpu(job.summary, account)) continue;
-    all.Add(account.usage);
-    gpus.push_back((account.index ? std::to_string(*account.index) : "-") +
-                   (account.profile.empty() ? "" : ":" + account.profile));
+Result<ExitStatus> ShowFleetJob(NodeSource& source, const CommonOptions& common,
+                                const JobOptions& options) {
+  if (options.html)
+    return BadInput("--html needs the node's own history, so it excludes --node",
+                    "run it on the node");
+  if (!common.gpus.empty())
+    return BadInput("--gpu excludes --node here, because a job of the fleet is shown whole");
+  const std::optional<FleetJob> job =
+      wire::DecodeFleetJob(TRY(source.Query(api::kFleetJobRoute, JobParameters(options))));
+  if (!job) return Fail(ErrorCode::kBadAnswer, "the answer is damaged");
+  if (job->other_matches > 0) {
+    Warn(fmt::format(
+        "{} more with this ID; choose with --run, --user or --node",
+        job->other_matches == 1 ? "there is 1" : fmt::format("there are {}", job->other_matches)));
   }
-  const Statistic& utilization = all[Metric::kUtilization];
-  const Statistic& memory = all[Metric::kMemoryUsed];
-  return {{job.id},
-          {job.run > 1 ? std::to_string(job.run) : ""},
-          {std::string(EnumName(job.kind))},
-          {job.user.empty() ? std::to_string(job.uid) : job.user},
-          {std::string(EnumName(job.state)),
-           job.state == JobState::kRunning ? TextStyle::kGreen : TextStyle::kNone},
-          {FormatLocalTime(job.summary.start)},
-          {ShowDuration(job.summary.seconds)},
-          {Join(gpus, ",")},
-          {utilization.seconds > 0 ? ShowRatio(utilization.mean) : "-"},
-          {memory.seconds > 0 ? ShowBytes(memory.max) : "-"},
-          {EnergyOf(job.summary).transform(ShowEnergy).value_or("-")},
-          {job.name}};
+  return Print(common.json ? api::FleetJobJson(*job) : FleetJobReport(*job, Terminal::OfStdout()));
 }
 
 }  // namespace
@@ -122,7 +112,9 @@ Result<ExitStatus> StopJob(const CommonOptions& common, const JobOptions& option
   return PrintChange(RenderJob(common, node, reply.jobs.at(0)), reply.warning);
 }
 
-Result<ExitStatus> ShowJob(const CommonOptions& common, const JobOptions& options) {
+Result<ExitStatus> ShowJob(NodeSource& source, const CommonOptions& common,
+                           const JobOptions& options) {
+  if (source.IsFleet()) return ShowFleetJob(source, common, options);
   if (options.html && common.json) return BadInput("--html and --json exclude each other");
   if (options.html && isatty(STDOUT_FILENO) != 0)
     return BadInput("--html prints a web page, which a terminal cannot show",
@@ -132,39 +124,6 @@ Result<ExitStatus> ShowJob(const CommonOptions& common, const JobOptions& option
   const Job job = TRY(FindJob(selection, options, !common.gpus.empty()));
   return Print(options.html ? TRY(AsHtml(selection.Agent(), node, job))
                             : RenderJob(common, node, job));
-}
-
-Result<ExitStatus> ListJobs(const CommonOptions& common, const JobOptions& options,
-                            const PeriodOptions& period) {
-  api::QueryParameters parameters = TRY(ParametersOf(period));
-  parameters.emplace_back("limit", std::to_string(options.limit));
-  GpuSelection selection = TRY(GpuSelection::OpenForHistory(common, AgentKind::kPersistent));
-  const Node node = TRY(selection.Read());
-  const wire::UsageReply reply =
-      TRY(selection.Agent().Get(api::kJobsRoute, selection.WithGpus(parameters)));
-  const std::vector<Job>& jobs = reply.jobs;
-  if (std::ssize(jobs) == options.limit)
-    Warn(fmt::format("these are the newest {}; use --limit to see more", options.limit));
-  if (common.json)
-    return PrintQueryResult(api::JobsJson(node, jobs, reply.warning), "jobs", reply.warning);
-
-  TextTable table({{"ID", false, 0, 16},
-                   {"RUN", true, 0, 0, true},
-                   {"KIND", false, 6},
-                   {"USER", false, 2, 8},
-                   {"STATE"},
-                   {"START", false, 5},
-                   {"TIME", true, 1},
-                   {"GPUS", false, 3, 7},
-                   {"UTIL", true},
-                   {"PEAK MEMORY", true},
-                   {"ENERGY", true},
-                   {"NAME", false, 4, 10, true}});
-  for (const Job& job : jobs) table.Add(RowOf(job));
-  const Terminal terminal = Terminal::OfStdout();
-  return PrintQueryResult(
-      ReportTitle(node, "jobs", terminal) + (jobs.empty() ? "None.\n" : table.Render(terminal)),
-      "jobs", reply.warning);
 }
 
 }  // namespace gpuward::cli

@@ -2,28 +2,37 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/period.h"
 #include "cli/render/report.h"
-#include "cli/source/gpu_selection.h"
 
 namespace gpuward::cli {
 
-Result<ExitStatus> Stats(const CommonOptions& common, const PeriodOptions& period) {
-  api::QueryParameters parameters = TRY(ParametersOf(period));
-  GpuSelection selection = TRY(GpuSelection::OpenForHistory(common));
-  const Node node = TRY(selection.Read());
-  if (node.source == SnapshotOrigin::kOnDemand) {
-    Warn(
-        "warning: no agent is running, so there is no history; start one with `gpuward agent "
-        "--background`");
-  }
-  wire::UsageReply reply =
-      TRY(selection.Agent().Get(api::kStatsRoute, selection.WithGpus(std::move(parameters))));
-  UsageSummary& summary = reply.summary;
-  summary.faults_unknown = !reply.warning.empty() || node.source == SnapshotOrigin::kOnDemand;
+Result<ExitStatus> Stats(NodeSource& source, const PeriodOptions& period) {
+  const api::QueryParameters parameters = TRY(ParametersOf(period));
+  std::vector<NodeStats> all(TRY(source.SelectNodes()));
+  const auto read = [&](NodeClient& client, std::size_t position) -> Result<NodeResult> {
+    auto& [node, reply] = all[position] = TRY(client.ReadStats(parameters));
+    reply.summary.faults_unknown =
+        !reply.warning.empty() || node.source == SnapshotOrigin::kOnDemand;
+    return NodeResult{
+        node.name, {}, api::StatsJson(node, reply.summary, reply.warning, reply.as_of)};
+  };
+  const std::vector<NodeResult> results = source.ForEachNode(read, false);
+
   const Terminal terminal = Terminal::OfStdout();
-  return PrintQueryResult(common.json ? api::StatsJson(node, summary, reply.warning)
-                                      : ReportTitle(node, ShowSpan(summary), terminal) +
-                                            ShowSummary(summary, false, terminal),
-                          "history", reply.warning);
+  std::string text;
+  for (const auto& [node, reply] : all) {
+    if (node.name.empty()) continue;
+    text += (text.empty() ? "" : "\n") + ReportTitle(node, ShowSpan(reply.summary), terminal) +
+            ShowSummary(reply.summary, false, terminal);
+  }
+  ExitStatus status = TRY(source.PrintResults(results, text));
+  for (const auto& [node, reply] : all) {
+    if (reply.as_of)
+      Warn(DescribeStoredAnswer(node.name, *reply.as_of) + ", which have only whole UTC days");
+    if (reply.warning.empty()) continue;
+    Warn((source.IsFleet() ? node.name + ": " : "") + DescribeIncomplete("history", reply.warning));
+    status = ExitStatus::kFailed;
+  }
+  return status;
 }
 
 }  // namespace gpuward::cli

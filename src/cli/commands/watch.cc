@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "api/gpu_documents.h"
+#include "base/formats/csv.h"
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
 #include "base/time/clock.h"
@@ -38,15 +39,6 @@ Result<std::vector<Metric>> ChosenMetrics(const std::vector<std::string>& names)
     }
   }
   return metrics;
-}
-
-std::string CsvText(std::string_view raw) {
-  std::string text = Printable(raw);
-  // A spreadsheet would run text that starts with one of these characters as a formula.
-  if (text.find_first_of("=+-@") == text.find_first_not_of(' ') && !Trim(text).empty())
-    text.insert(0, "'");
-  if (text.find_first_of(",;\"") == std::string::npos) return text;
-  return "\"" + Join(Split(text, '"'), "\"\"") + "\"";
 }
 
 std::string CsvHeader(std::span<const Metric> metrics) {

@@ -1,6 +1,8 @@
 #include "cli/render/report.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
@@ -15,6 +17,7 @@ namespace {
 using enum Metric;
 
 constexpr double kMinFullCoverage = 0.98;
+constexpr std::size_t kMaxNotesOfFleetJob = 20;
 
 std::string Mean(const Usage& usage, Metric metric) {
   return usage[metric].seconds > 0 ? Show(usage[metric].mean, metric) : "-";
@@ -39,6 +42,20 @@ std::string PartitionName(const UsageAccount& account) {
 std::string NameOf(const UsageAccount& account) {
   const std::string gpu = account.index ? fmt::format("GPU {}", *account.index) : account.gpu_uuid;
   return account.partition_uuid.empty() ? gpu : PartitionName(account) + " on " + gpu;
+}
+
+std::vector<TableColumn> DeviceColumns() {
+  return {{"GPU", true},
+          {"NAME", false, 3, 10},
+          {"UTIL", true},
+          {"SM", true, 5, 0, true},
+          {"IDLE", true, 2},
+          {"PEAK MEMORY", true},
+          {"POWER", true, 4},
+          {"ENERGY", true},
+          {"MAX TEMP", true, 6, 0, true},
+          {"THROTTLED", true, 1, 0, true},
+          {"COVERED", true, 0, 0, true}};
 }
 
 std::vector<TableCell> RowOf(const UsageSummary& summary, const UsageAccount& account) {
@@ -128,12 +145,70 @@ std::vector<std::string> NotesOn(const UsageSummary& summary) {
   return notes;
 }
 
+/// Returns a line for each listed fault. Each line starts with `prefix`.
+std::string ShowFaults(const UsageSummary& summary, const std::string& prefix,
+                       const Terminal& terminal) {
+  std::string text;
+  for (Event fault : summary.faults) {
+    const auto account = std::ranges::find(summary.accounts, fault.uuid, &UsageAccount::gpu_uuid);
+    if (account != summary.accounts.end()) fault.index = account->index;
+    text += prefix + ShowEvent(fault, terminal);
+  }
+  return text;
+}
+
+std::string ShowLeftovers(const Job& job, const std::string& prefix, const Terminal& terminal) {
+  std::string text;
+  for (const Process& process : job.leftovers) {
+    text += terminal.Wrap(
+        fmt::format("{}Leftover: PID {}{} was still on its GPU after the job ended.", prefix,
+                    process.pid, process.name.empty() ? "" : " (" + process.name + ")"),
+        TextStyle::kYellow);
+  }
+  return text;
+}
+
+/// Returns text such as "slurm job 42, run 2 (train) of ada, stopped".
+std::string DescribeJob(const JobOverview& job) {
+  std::string text = job.kind == JobKind::kPod ? "pod " : "job ";
+  if (job.kind != JobKind::kPod && job.kind != JobKind::kManual)
+    text.insert(0, fmt::format("{} ", EnumName(job.kind)));
+  text += job.id;
+  if (job.run > 1) text += fmt::format(", run {}", job.run);
+  if (!job.name.empty()) text += fmt::format(" ({})", job.name);
+  if (const std::string user = ShowUser(job); !user.empty()) text += " of " + user;
+  return text + fmt::format(", {}", EnumName(job.state));
+}
+
+/// Returns a line such as "Account physics, partition gpu", or nothing if the job has no labels.
+std::string ShowLabels(const JobLabels& labels, const Terminal& terminal) {
+  std::vector<std::string> pieces;
+  for (const auto& [name, value] : {std::pair("account", labels.account),
+                                    {"partition", labels.partition},
+                                    {"cluster", labels.cluster},
+                                    {"workload", labels.workload}}) {
+    if (!value.empty()) pieces.push_back(fmt::format("{} {}", name, value));
+  }
+  const std::string line = Join(pieces, ", ");
+  return line.empty() ? "" : terminal.Wrap(Upper(line.substr(0, 1)) + line.substr(1));
+}
+
 }  // namespace
 
 std::string ReportTitle(const Node& node, std::string_view what, const Terminal& terminal) {
-  return terminal.Wrap(
-      fmt::format("{}  {}{}", node.name, what, node.simulation.empty() ? "" : "  SIMULATED"),
-      TextStyle::kBold);
+  return ReportTitle(node.name, what, !node.simulation.empty(), terminal);
+}
+
+std::string ReportTitle(std::string_view subject, std::string_view what, bool simulated,
+                        const Terminal& terminal) {
+  return terminal.Wrap(fmt::format("{}  {}{}", subject, what, simulated ? "  SIMULATED" : ""),
+                       TextStyle::kBold);
+}
+
+std::string ShowNodes(const std::vector<std::string>& nodes) { return Join(nodes, ","); }
+
+std::string ShowUser(const JobOverview& job) {
+  return job.user.empty() && job.uid != kNoUid ? std::to_string(job.uid) : job.user;
 }
 
 std::string ShowSpan(const UsageSummary& summary) {
@@ -147,17 +222,7 @@ std::string ShowSpan(const UsageSummary& summary) {
 
 std::string ShowSummary(const UsageSummary& summary, bool with_gpu_hours,
                         const Terminal& terminal) {
-  TextTable table({{"GPU", true},
-                   {"NAME", false, 3, 10},
-                   {"UTIL", true},
-                   {"SM", true, 5, 0, true},
-                   {"IDLE", true, 2},
-                   {"PEAK MEMORY", true},
-                   {"POWER", true, 4},
-                   {"ENERGY", true},
-                   {"MAX TEMP", true, 6, 0, true},
-                   {"THROTTLED", true, 1, 0, true},
-                   {"COVERED", true, 0, 0, true}});
+  TextTable table(DeviceColumns());
   for (const UsageAccount& account : summary.accounts) table.Add(RowOf(summary, account));
   std::string text = summary.accounts.empty() ? "" : table.Render(terminal);
 
@@ -175,30 +240,58 @@ std::string ShowSummary(const UsageSummary& summary, bool with_gpu_hours,
         fmt::format("These are the worst {} of {} faults. `gpuward events` lists them all.",
                     summary.faults.size(), summary.fault_count));
   }
-  for (Event fault : summary.faults) {
-    const auto account = std::ranges::find(summary.accounts, fault.uuid, &UsageAccount::gpu_uuid);
-    if (account != summary.accounts.end()) fault.index = account->index;
-    text += ShowEvent(fault, terminal);
-  }
-  return text;
+  return text + ShowFaults(summary, "", terminal);
 }
 
 std::string JobReport(const Node& node, const Job& job, const Terminal& terminal) {
-  std::string what =
-      fmt::format("{}job {}", job.AsOwner() ? fmt::format("{} ", EnumName(job.kind)) : "", job.id);
-  if (job.run > 1) what += fmt::format(", run {}", job.run);
-  if (!job.name.empty()) what += fmt::format(" ({})", job.name);
-  what += fmt::format(" of {}, {}", job.user.empty() ? std::to_string(job.uid) : job.user,
-                      EnumName(job.state));
-  std::string text = ReportTitle(node, what, terminal) + terminal.Wrap(ShowSpan(job.summary)) +
-                     ShowSummary(job.summary, true, terminal);
-  for (const Process& process : job.leftovers) {
-    text +=
-        terminal.Wrap(fmt::format("Leftover: PID {} ({}) was still on its GPU after the job ended.",
-                                  process.pid, process.name),
-                      TextStyle::kYellow);
+  const JobOverview overview = OverviewOf(job, node.name);
+  return ReportTitle(node, DescribeJob(overview), terminal) + terminal.Wrap(ShowSpan(job.summary)) +
+         ShowLabels(overview.labels, terminal) + ShowSummary(job.summary, true, terminal) +
+         ShowLeftovers(job, "", terminal);
+}
+
+std::string FleetJobReport(const FleetJob& job, const Terminal& terminal) {
+  const JobOverview& all = job.overview;
+  std::vector<TableColumn> columns = DeviceColumns();
+  columns.insert(columns.begin(), {"NODE"});
+  TextTable table(std::move(columns));
+  std::map<std::string, std::vector<std::string>> nodes_by_note;
+  std::string faults;
+  for (const auto& [node, part] : job.parts) {
+    for (const UsageAccount& account : part.summary.accounts) {
+      std::vector<TableCell> row = RowOf(part.summary, account);
+      row.insert(row.begin(), {node});
+      table.Add(std::move(row));
+    }
+    for (const std::string& note : NotesOn(part.summary)) nodes_by_note[note].push_back(node);
+    faults += ShowFaults(part.summary, node + "  ", terminal) +
+              ShowLeftovers(part, node + "  ", terminal);
   }
-  return text;
+
+  std::vector<std::string> totals{
+      fmt::format("{} GPU{} on {} node{}", all.devices, all.devices == 1 ? "" : "s",
+                  all.nodes.size(), all.nodes.size() == 1 ? "" : "s"),
+      fmt::format("{:.4f} GPU-hours", all.gpu_hours)};
+  if (all.idle_gpu_hours) totals.push_back(fmt::format("{:.4f} of them idle", *all.idle_gpu_hours));
+  if (all.energy_joules) totals.push_back(ShowEnergy(*all.energy_joules));
+  totals.push_back(ShowFaultTotal({.fault_count = all.fault_count}));
+  std::string text = ReportTitle(ShowNodes(all.nodes), DescribeJob(all), all.simulated, terminal) +
+                     terminal.Wrap(ShowSpan({all.start, all.end, all.Seconds()})) +
+                     ShowLabels(all.labels, terminal) + table.Render(terminal) +
+                     terminal.Wrap("In all: " + Join(totals, ", "));
+  if (!job.incomplete_nodes.empty()) {
+    text += terminal.Wrap(fmt::format("The job was running on {} when the server last heard from "
+                                      "there. What it has done there since is missing.",
+                                      ShowNodes(job.incomplete_nodes)),
+                          TextStyle::kYellow);
+  }
+  for (const auto& [note, nodes] : nodes_by_note | std::views::take(kMaxNotesOfFleetJob))
+    text += terminal.Wrap(ShowNodes(nodes) + ": " + note, TextStyle::kDim);
+  if (nodes_by_note.size() > kMaxNotesOfFleetJob)
+    text += terminal.Wrap(fmt::format("{} more notes are left out. --json has their figures.",
+                                      nodes_by_note.size() - kMaxNotesOfFleetJob),
+                          TextStyle::kDim);
+  return text + faults;
 }
 
 std::string ShowEvent(const Event& event, const Terminal& terminal) {
@@ -226,6 +319,12 @@ std::string ShowEvent(const Node& node, Event event, const Terminal& terminal) {
 std::string DescribeIncomplete(std::string_view what, std::string_view store_error) {
   return fmt::format("this answer is incomplete, because the stored {} cannot be read: {}", what,
                      store_error);
+}
+
+std::string DescribeStoredAnswer(std::string_view node, WallTime as_of) {
+  return fmt::format(
+      "{} cannot be reached, so this answer is from the records that it had sent by {}", node,
+      FormatLocalTime(as_of));
 }
 
 Result<ExitStatus> PrintQueryResult(const std::string& text, std::string_view what,

@@ -56,6 +56,11 @@ std::string ShowEnergy(double joules) {
                         : fmt::format("{:.2f} kWh", joules / 3.6e6);
 }
 
+std::string ShowHours(double hours) {
+  if (hours == 0 || hours >= 1000) return fmt::format("{:.0f}", hours);
+  return fmt::format("{:.{}f}", hours, hours < 1 ? 4 : 2);
+}
+
 std::string ShowDuration(double seconds) {
   if (seconds < 59.95) return fmt::format("{:.1f} s", seconds);
   const auto whole = std::llround(seconds);

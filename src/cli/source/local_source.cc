@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "api/commands.h"
+#include "api/record_requests.h"
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
 #include "cli/render/terminal.h"
@@ -40,6 +41,12 @@ class LocalSource : public NodeSource, public NodeClient {
     return AuditEntries{TRY(api::DecodeApiReply(reply)).receipts, std::move(node)};
   }
 
+  Result<std::string> Query(std::string_view route, api::QueryParameters parameters) override {
+    LocalAgent agent = TRY(LocalAgent::Open(common_.flags, AgentKind::kPersistent));
+    TRY(agent.Read());
+    return agent.Call("GET", route, parameters, api::kMaxReportTime);
+  }
+
   Result<ExitStatus> PrintResults(const std::vector<NodeResult>& results,
                                   const std::string& text) override {
     const NodeResult& result = results.front();
@@ -71,6 +78,18 @@ class LocalSource : public NodeSource, public NodeClient {
     events_since_ = node.time;
     cursor = {std::move(node), 0, std::move(reply->events), reply->warning};
     return {};
+  }
+
+  Result<NodeStats> ReadStats(const api::QueryParameters& period) override {
+    GpuSelection selection = TRY(GpuSelection::OpenForHistory(common_));
+    Node node = TRY(selection.Read());
+    if (node.source == SnapshotOrigin::kOnDemand) {
+      Warn(
+          "warning: no agent is running, so there is no history; start one with `gpuward agent "
+          "--background`");
+    }
+    return NodeStats{std::move(node),
+                     TRY(selection.Agent().Get(api::kStatsRoute, selection.WithGpus(period)))};
   }
 
   Result<Receipt> Run(const Command& command) override {

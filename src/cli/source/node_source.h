@@ -12,7 +12,7 @@
 #include "control/command.h"
 #include "model/diagnostic.h"
 #include "model/node.h"
-#include "usage/summary.h"
+#include "wire/records/records.h"
 
 namespace gpuward::cli {
 
@@ -20,10 +20,16 @@ namespace gpuward::cli {
 struct EventCursor {
   bool IsAtStart() const { return node.name.empty(); }
 
-  Node node;                  ///< Supplies the node's name and its GPUs' current indices.
-  std::int64_t last_id = 0;   ///< If this is not 0, only later events are read.
-  std::vector<Event> events;  ///< The events that the latest read returned, oldest first.
-  std::string store_error;    ///< Why the node could not read all of its stored events.
+  Node node;                           ///< Supplies the node's name and its GPUs' current indices.
+  std::int64_t last_id = 0;            ///< If this is not 0, only later events are read.
+  std::vector<Event> events;           ///< The events that the latest read returned, oldest first.
+  std::string store_error;             ///< Why the node could not read all of its stored events.
+  std::optional<WallTime> as_of = {};  ///< That of the latest `UsageReply`.
+};
+
+struct NodeStats {
+  Node node;  ///< Supplies the node's name, and whether it is simulated.
+  wire::UsageReply reply;
 };
 
 struct StoredDiagRuns {
@@ -47,6 +53,9 @@ class NodeClient {
   /// then has the code `kUnreachable`, and the caller should try again.
   virtual Result<> ReadEvents(const api::QueryParameters& period, bool follow,
                               EventCursor& cursor) = 0;
+
+  /// Returns the summary of the selected GPUs' use in `period`.
+  virtual Result<NodeStats> ReadStats(const api::QueryParameters& period) = 0;
 
   /// If the answer is lost, the receipt says that the outcome is unknown.
   virtual Result<Receipt> Run(const Command& command) = 0;
@@ -93,6 +102,10 @@ class NodeSource {
   virtual void PollEachNode(const Poller& poll) = 0;
 
   virtual Result<AuditEntries> ReadAudit(api::QueryParameters parameters) = 0;
+
+  /// Asks about all of the source's nodes at once, on a route that agents and servers both have.
+  /// Returns the answer as binary records.
+  virtual Result<std::string> Query(std::string_view route, api::QueryParameters parameters) = 0;
 
   /// Prints `text`, or with `--json` the results' documents, and reports the results' errors.
   virtual Result<ExitStatus> PrintResults(const std::vector<NodeResult>& results,

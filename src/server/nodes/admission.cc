@@ -60,16 +60,18 @@ net::Coroutine NodeConnections::Accept(std::optional<net::PeerIdentity> peer, st
   SendWelcome(session);
 }
 
-void NodeConnections::SendWelcome(const Session& session) const {
+void NodeConnections::SendWelcome(Session& session) const {
   wire::ServerWelcome welcome{
       .report_interval = settings_.report_interval,
       .reconnect_window = kReconnectWindowPerNode * std::ssize(registry_.All()),
-      .wants_introduction = !session.admitted};
+      .wants_introduction = !session.admitted,
+      .keeps_records = true};
   for (const GpuSummary& gpu : registry_.All().at(session.name)->status.summary.gpus) {
     if (std::ranges::count(session.foreign_gpus, gpu.identity.uuid) == 0)
       welcome.expected_gpus.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
   }
-  session.Send({.welcome = std::move(welcome)});
+  session.told_drained = registry_.All().at(session.name)->spec.drain_reason.has_value();
+  session.Send({.welcome = std::move(welcome), .drained = session.told_drained});
 }
 
 Result<> NodeConnections::HandleCandidateMessage(Session& session, const wire::FromNode& message) {

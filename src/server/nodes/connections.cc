@@ -24,6 +24,10 @@ constexpr std::size_t kMaxReceiptsInMessage = 16;
 constexpr std::size_t kMaxUnresolvedInMessage = 16;
 constexpr double kBytesThatCountAsMessage = 16384;
 constexpr std::size_t kMaxReceiptsBeingStored = 32;
+// In a fleet of up to this many nodes, each node sends its running totals as often as it reports.
+// In a larger fleet the nodes send them less often, so that the database's load stays the same.
+constexpr std::int64_t kNodesAtFullProgressRate = 300;
+constexpr nanoseconds kMaxProgressPeriod = 5min;
 
 Receipt UnknownOutcome(const std::string& name, const Command& command, ErrorCode code,
                        std::string_view why) {
@@ -76,12 +80,15 @@ Result<> NodeConnections::CheckReport(const NodeSummary& report) {
 
 void NodeConnections::OnNodeChanged(const std::string& name) {
   if (!IsAdmitted(name)) return;
-  const Session& session = *sessions_.at(name);
+  Session& session = *sessions_.at(name);
   const NodeEntry& entry = *registry_.All().at(name);
   if (entry.spec.key != session.peer.public_der) {
     Close(session, "this node is revoked, removed or replaced", Notify::kYes);
   } else if (session.number != 0 && entry.status.session > session.number) {
     Close(session, "the node has opened a newer connection", Notify::kYes);
+  } else if (const bool drained = entry.spec.drain_reason.has_value();
+             std::exchange(session.told_drained, drained) != drained) {
+    session.Send({.drained = drained});
   }
 }
 
@@ -121,6 +128,8 @@ Result<> NodeConnections::HandleMessage(Session& session, wire::FromNode message
   }
   if (message.result) {
     TRY(HandleQueryResult(session, *std::move(message.result)));
+  } else if (message.records) {
+    if (session.admitted) StoreRecords(session, *std::move(message.records));
   } else if (!message.receipts.empty()) {
     // A candidate's receipts may come from a copy of the node.
     if (!session.admitted && HolderOf(session.name)) return {};
@@ -200,6 +209,24 @@ net::Coroutine NodeConnections::StoreReceipts(std::string name, std::vector<Rece
     if (auto pending = sessions_.at(node)->commands.extract(receipt.command.id))
       pending.mapped().done(receipt);
   }
+}
+
+// A node gets one batch stored at a time, so it cannot keep the database from the other nodes.
+void NodeConnections::StoreRecords(Session& session, wire::RecordBatch batch) {
+  if (std::exchange(session.is_storing_records, true)) return;
+  const auto acknowledge = [this, weak = std::weak_ptr(sessions_.at(session.name))](
+                               std::optional<std::int64_t> stored_through) {
+    const std::shared_ptr<Session> sender = weak.lock();
+    if (!sender) return;
+    const nanoseconds interval = settings_.report_interval;
+    const nanoseconds period = interval * std::ssize(registry_.All()) / kNodesAtFullProgressRate;
+    sender->is_storing_records = false;
+    // The next batch of a backlog follows at once, and does not count as a flood.
+    sender->expected_replies = std::max<std::size_t>(sender->expected_replies, 1);
+    sender->Send({.record_ack = wire::RecordAck{
+                      stored_through, std::max(interval, std::min(period, kMaxProgressPeriod))}});
+  };
+  environment_.StoreRecords(session.name, std::move(batch), acknowledge);
 }
 
 net::Coroutine NodeConnections::RenewCertificate(Session& session) {

@@ -41,6 +41,7 @@ class NodeConnections {
                         std::unique_ptr<net::Stream> stream);
 
   /// Disconnects the node if the registry shows that it lost its key or connected somewhere else.
+  /// Otherwise it tells the node if it has been drained or resumed.
   void OnNodeChanged(const std::string& name);
 
   /// Sends a command that is already in the server's audit log, and that was requested `age` ago.
@@ -73,7 +74,7 @@ class NodeConnections {
   Result<> Admit(Session& candidate);
   Failure RefuseHost(const Session& candidate, const HostIdentity& owner);
   net::Coroutine RecordRefusal(std::string name, std::string key, HostIdentity host);
-  void SendWelcome(const Session& session) const;
+  void SendWelcome(Session& session) const;
   Candidates::iterator FindCandidate(const Session& candidate);
 
   void Receive(Session& session, std::string_view bytes);
@@ -82,6 +83,7 @@ class NodeConnections {
   static Result<> HandleQueryResult(Session& session, wire::NodeQueryResult result);
   Result<> HandleReport(Session& session, NodeSummary report, std::chrono::nanoseconds age);
   net::Coroutine StoreReceipts(std::string name, std::vector<Receipt> receipts);
+  void StoreRecords(Session& session, wire::RecordBatch batch);
   net::Coroutine RenewCertificate(Session& session);
   void TimeOutCommandAfter(Session& session, const std::string& id, std::chrono::nanoseconds delay);
   /// Destroys the session, and fails its pending commands and queries. `notify` says whether the

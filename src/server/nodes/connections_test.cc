@@ -65,6 +65,12 @@ struct FakeEnvironment final : ConnectionEnvironment {
     });
     return handle;
   }
+  void StoreRecords(std::string, wire::RecordBatch batch,
+                    std::function<void(std::optional<std::int64_t>)> done) override {
+    tasks.emplace(now + database_delay, [this, through = batch.through, done = std::move(done)] {
+      done(database_works ? std::optional(through) : std::nullopt);
+    });
+  }
   void SaveStatus(const std::string&, bool significant) override { saves.push_back(significant); }
   net::AwaitCallback<Result<>> RefreshRegistry() override {
     return InDatabase<void>([this] {

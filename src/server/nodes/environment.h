@@ -41,6 +41,10 @@ class ConnectionEnvironment {
       std::string name, std::vector<Receipt> receipts) = 0;
   virtual net::AwaitCallback<Result<std::vector<Receipt>>> OpenReceipts() = 0;
 
+  /// Is like `RecordService::Store`.
+  virtual void StoreRecords(std::string name, wire::RecordBatch batch,
+                            std::function<void(std::optional<std::int64_t>)> done) = 0;
+
   virtual net::AwaitCallback<Result<std::string>> IssueCertificate(net::PeerIdentity node,
                                                                    std::chrono::seconds life) = 0;
 

@@ -48,6 +48,8 @@ struct NodeConnections::Session {
   std::size_t expected_replies = 0;
   RateLimiter unrequested_receipt_limiter{256, 80};
   Time next_renewal_attempt{};
+  bool is_storing_records = false;
+  bool told_drained = false;  // What the node was last told about being drained.
   std::map<std::string, PendingCommand> commands = {};
   std::map<std::int64_t, PendingQuery> queries = {};
 };

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "server/records/record_connection.h"
+
 namespace gpuward::server {
 namespace {
 
-using namespace std::chrono_literals;
 using store::Blob;
 using store::SqlRow;
 using wire::FromBytes;
@@ -40,8 +41,6 @@ constexpr std::array<std::string_view, 1> kMigrations{R"(
   CREATE TABLE letters (
     id TEXT PRIMARY KEY, recipient TEXT NOT NULL, time BIGINT NOT NULL, record BYTEA NOT NULL)
 )"};
-
-std::int64_t Milliseconds(WallTime time) { return time.time_since_epoch() / 1ms; }
 
 Receipt Truncated(const Receipt& receipt) {
   if (ToBytes(receipt).size() <= kMaxLocalReceiptBytes) return receipt;

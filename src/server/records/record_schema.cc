@@ -20,15 +20,16 @@ constexpr std::int32_t kApplicationId = 0x47505552;  // "GPUR"
 //   eight columns of both are the `UsageAmounts`, in thousandths.
 // - `node_records` has all other records, which `kind`, `number` and `name` identify on their node.
 constexpr std::array<std::string_view, 1> kMigrations{R"(
-  CREATE TABLE record_totals (id INTEGER PRIMARY KEY, bytes BIGINT NOT NULL, last_id BIGINT NOT NULL);
+  CREATE TABLE record_totals (
+    id INTEGER PRIMARY KEY, bytes BIGINT NOT NULL, last_id BIGINT NOT NULL);
   INSERT INTO record_totals VALUES (1, 0, 0);
   CREATE TABLE record_logs (
     node TEXT NOT NULL, log_id BYTEA NOT NULL, id BIGINT NOT NULL, stored_through BIGINT NOT NULL,
     stored_at BIGINT NOT NULL, simulated INTEGER NOT NULL, PRIMARY KEY (node, log_id));
   CREATE TABLE jobs (
-    id BIGINT PRIMARY KEY, name BYTEA NOT NULL, scope BYTEA NOT NULL, user_name BYTEA NOT NULL,
-    uid BIGINT NOT NULL, account BYTEA NOT NULL, namespace BYTEA NOT NULL, start BIGINT NOT NULL,
-    last BIGINT NOT NULL, gpu_ms BIGINT NOT NULL, idle_ms BIGINT NOT NULL,
+    id BIGINT PRIMARY KEY, name BYTEA NOT NULL, scope BYTEA NOT NULL, run BIGINT NOT NULL,
+    user_name BYTEA NOT NULL, uid BIGINT NOT NULL, account BYTEA NOT NULL, namespace BYTEA NOT NULL,
+    start BIGINT NOT NULL, last BIGINT NOT NULL, gpu_ms BIGINT NOT NULL, idle_ms BIGINT NOT NULL,
     energy_mj BIGINT NOT NULL);
   CREATE INDEX jobs_by_name ON jobs (name, last);
   CREATE INDEX jobs_by_start ON jobs (start, id);
@@ -43,14 +44,14 @@ constexpr std::array<std::string_view, 1> kMigrations{R"(
   CREATE INDEX job_parts_running ON job_parts (node) WHERE running = 1;
   CREATE TABLE node_usage (
     day BIGINT NOT NULL, log BIGINT NOT NULL, id BIGINT NOT NULL, kind INTEGER NOT NULL,
-    user_name BYTEA NOT NULL, account BYTEA NOT NULL, namespace BYTEA NOT NULL, model BYTEA NOT NULL,
-    gpu BIGINT NOT NULL, covered BIGINT NOT NULL, idle BIGINT NOT NULL,
+    user_name BYTEA NOT NULL, account BYTEA NOT NULL, namespace BYTEA NOT NULL,
+    model BYTEA NOT NULL, gpu BIGINT NOT NULL, covered BIGINT NOT NULL, idle BIGINT NOT NULL,
     utilization_known BIGINT NOT NULL, busy BIGINT NOT NULL, sm_known BIGINT NOT NULL,
     sm_active BIGINT NOT NULL, energy BIGINT NOT NULL, PRIMARY KEY (day, log, id));
   CREATE TABLE fleet_usage (
     day BIGINT NOT NULL, kind INTEGER NOT NULL,
-    user_name BYTEA NOT NULL, account BYTEA NOT NULL, namespace BYTEA NOT NULL, model BYTEA NOT NULL,
-    gpu BIGINT NOT NULL, covered BIGINT NOT NULL, idle BIGINT NOT NULL,
+    user_name BYTEA NOT NULL, account BYTEA NOT NULL, namespace BYTEA NOT NULL,
+    model BYTEA NOT NULL, gpu BIGINT NOT NULL, covered BIGINT NOT NULL, idle BIGINT NOT NULL,
     utilization_known BIGINT NOT NULL, busy BIGINT NOT NULL, sm_known BIGINT NOT NULL,
     sm_active BIGINT NOT NULL, energy BIGINT NOT NULL,
     PRIMARY KEY (day, kind, user_name, account, namespace, model));

@@ -20,6 +20,12 @@ AsyncResponse NodeHealth(const ServerRequest& request);
 AsyncResponse Topology(const ServerRequest& request);
 AsyncResponse Events(const ServerRequest& request);
 AsyncResponse Diag(const ServerRequest& request);
+AsyncResponse Stats(const ServerRequest& request);
+
+// jobs_and_usage.cc
+AsyncResponse Jobs(const ServerRequest& request);
+AsyncResponse OneJob(const ServerRequest& request);
+AsyncResponse UsageByOwner(const ServerRequest& request);
 
 // commands.cc
 AsyncResponse RunCommand(const ServerRequest& request);

@@ -1,12 +1,15 @@
 // The handlers that pass a query on to one node. The server decodes the node's answer and writes
-// the document itself, so that a node cannot pose as another node.
+// the document itself, so that a node cannot pose as another node. If the node cannot be reached, a
+// query about its past is answered from the server's records.
 
 #include "api/commands.h"
 #include "api/diag_documents.h"
 #include "api/gpu_documents.h"
 #include "api/health_documents.h"
+#include "api/usage_documents.h"
 #include "model/selector.h"
 #include "server/routes/handlers.h"
+#include "server/routes/stored_answers.h"
 #include "wire/records/records.h"
 #include "wire/snapshot/codec.h"
 
@@ -86,6 +89,40 @@ Node HeadingOf(const NodeEntry& entry) {
           .time = std::chrono::system_clock::now()};
 }
 
+/// Whether the node itself never answered, as opposed to answering with an error.
+bool IsUnanswered(const wire::NodeQueryResult& result) {
+  if (result.status == 200) return false;
+  const ErrorCode code = api::ErrorFromProblem({result.status, result.body.substr(0, 4096)}).code;
+  return code == ErrorCode::kUnreachable || code == ErrorCode::kTimedOut;
+}
+
+/// Asks the node, and falls back on `stored` if the node cannot be reached and has sent records.
+AsyncResponse RespondAboutPast(const ServerRequest& request, wire::NodeQuery query,
+                               StoredAnswer stored,
+                               std::string (*json)(const Node&, const wire::UsageReply&)) {
+  const auto entry = co_await Try(request.NodeInPath());
+  const Result<> connected = CheckConnected(request.View(*entry));
+  wire::NodeQueryResult result;
+  if (connected) result = co_await request.services.relay.Ask(*entry, std::move(query));
+
+  std::optional<wire::UsageReply> reply;
+  if (result.status == 200) {
+    reply = wire::DecodeRecord<wire::UsageReply>(result.body);
+    if (!reply) co_return Fail(ErrorCode::kBadAnswer, "the node's answer is damaged");
+    reply->jobs.clear();
+    reply->as_of.reset();
+  } else if (!connected || IsUnanswered(result)) {
+    reply = co_await Try(co_await request.services.records.Lookup(
+        [entry, stored, parameters = request.parameters](store::SqlConnection& sql) {
+          return AnswerFromRecords(sql, *entry, parameters, stored);
+        }));
+  }
+  if (!reply && !connected) co_return Failure(connected.error());
+  if (!reply) co_return ForwardProblem(result);
+  co_return request.encoded ? api::EncodedResponse(wire::Encode(*reply))
+                            : api::JsonResponse(json(HeadingOf(*entry), *reply));
+}
+
 }  // namespace
 
 AsyncResponse Gpus(const ServerRequest& request) {
@@ -104,17 +141,18 @@ AsyncResponse Topology(const ServerRequest& request) {
 }
 
 AsyncResponse Events(const ServerRequest& request) {
-  const auto entry = co_await Try(ConnectedNode(request));
-  const wire::NodeQueryResult result = co_await request.services.relay.Ask(
-      *entry, QueryWith(request, api::kEventsRoute, {"gpu", "since", "until", "after", "limit"}));
-  if (result.status != 200) co_return ForwardProblem(result);
-  const auto records = wire::DecodeRecord<wire::UsageReply>(result.body);
-  if (!records) co_return Fail(ErrorCode::kBadAnswer, "the node's answer is damaged");
-  if (request.encoded)
-    co_return api::EncodedResponse(
-        wire::Encode(wire::UsageReply{.events = records->events, .warning = records->warning}));
-  co_return api::JsonResponse(
-      api::EventsJson(HeadingOf(*entry), records->events, records->warning));
+  return RespondAboutPast(
+      request, QueryWith(request, api::kEventsRoute, {"gpu", "since", "until", "after", "limit"}),
+      StoredEvents, [](const Node& node, const wire::UsageReply& reply) {
+        return api::EventsJson(node, reply.events, reply.warning, reply.as_of);
+      });
+}
+
+AsyncResponse Stats(const ServerRequest& request) {
+  return RespondAboutPast(request, QueryWith(request, api::kStatsRoute, {"gpu", "since", "until"}),
+                          StoredStats, [](const Node& node, const wire::UsageReply& reply) {
+                            return api::StatsJson(node, reply.summary, reply.warning, reply.as_of);
+                          });
 }
 
 AsyncResponse Diag(const ServerRequest& request) {

@@ -40,6 +40,12 @@ void AsyncResponse::promise_type::return_value(Result<net::HttpResponse> result)
   request->exchange->Reply(api::ResponseOrProblem(std::move(result)));
 }
 
+Event WithoutDetails(Event event) {
+  event.process.reset();
+  event.detail.clear();
+  return event;
+}
+
 Result<> CheckConnected(const NodeView& node) {
   if (node.IsConnected()) return {};
   if (node.state == NodeState::kDown)

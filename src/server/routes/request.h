@@ -5,8 +5,10 @@
 #include "api/request_parameters.h"
 #include "api/response.h"
 #include "server/auth/login_throttle.h"
+#include "server/records/record_service.h"
 #include "server/replicas/registry_sync.h"
 #include "server/replicas/relay.h"
+#include "usage/prices.h"
 
 namespace gpuward::server {
 
@@ -21,6 +23,8 @@ struct RouteServices {
   net::BackgroundQueue& background;
   const net::CertificateAuthority& authority;
   std::chrono::seconds certificate_life;
+  RecordService& records;
+  const Prices& prices;
 };
 
 /// A request that has been matched to one of the server's routes. If the route needs a token, the
@@ -80,6 +84,9 @@ struct Try {
 
   Result<T> result;
 };
+
+/// Removes what an event says about a process, and the kernel's own line, which can name a process.
+Event WithoutDetails(Event event);
 
 /// Fails, and says why, if requests cannot be sent to the node.
 Result<> CheckConnected(const NodeView& node);

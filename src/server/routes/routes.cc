@@ -3,6 +3,7 @@
 #include "api/fleet_documents.h"
 #include "api/openapi.h"
 #include "api/page.h"
+#include "api/record_requests.h"
 #include "api/router.h"
 #include "base/log.h"
 #include "base/text/strings.h"
@@ -55,7 +56,15 @@ constexpr auto kRoutes = std::to_array<ServerRoute>({
     {{"GET", "/v1/nodes/{node}/topology", "gpu", "Topology",
       "Asks the node how its GPUs are connected.", kViewer}, routes::Topology},
     {{"GET", "/v1/nodes/{node}/events", "gpu since until after limit", "Events",
-      "Asks the node for its past events.", kViewer}, routes::Events},
+      "Returns the node's past events, even if it is down.", kViewer}, routes::Events},
+    {{"GET", "/v1/nodes/{node}/stats", "gpu since until", "Stats",
+      "Summarises the node's use over a period, even if it is down.", kViewer}, routes::Stats},
+    {{"GET", api::kJobsRoute, "node id user account namespace run since until sort offset limit",
+      "FleetJobs", "Lists the jobs with their totals over all nodes.", kViewer}, routes::Jobs},
+    {{"GET", api::kFleetJobRoute, "node id user run", "FleetJob",
+      "Returns the newest job with this ID, and each of its GPUs.", kViewer}, routes::OneJob},
+    {{"GET", api::kUsageRoute, "node by since until month", "UsageReport",
+      "Adds up the GPUs' use by owner, over whole UTC days.", kViewer}, routes::UsageByOwner},
     {{"GET", "/v1/nodes/{node}/diag", "id gpu since until limit", "Diag",
       "Asks the node for one diagnostic run's report, or for its runs.", kViewer}, routes::Diag},
     {{"POST", "/v1/nodes/{node}/commands", api::kCommandParameters, "Receipt",
@@ -180,8 +189,11 @@ Result<net::HttpResponse> BeginRequest(api::Router::Match match, const net::Http
       row.handler(*request);
     }
   };
-  return net::HttpResponse{.deferred = start,
-                           .extra_time = row.handler == routes::RunCommand ? kMaxCommandTime : 0s};
+  const bool is_report = row.handler == routes::Jobs || row.handler == routes::UsageByOwner;
+  const std::chrono::seconds report_time = is_report ? api::kMaxReportTime : 0s;
+  return net::HttpResponse{
+      .deferred = start,
+      .extra_time = row.handler == routes::RunCommand ? kMaxCommandTime : report_time};
 }
 
 }  // namespace

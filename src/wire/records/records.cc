@@ -192,7 +192,8 @@ template <>
 constexpr std::tuple kFields<LastRounds, SchemaFormat>{&LastRounds::boot_id, &LastRounds::gpus};
 template <>
 constexpr std::tuple kFields<UsageReply, SchemaFormat>{&UsageReply::summary, &UsageReply::jobs,
-                                                       &UsageReply::events, &UsageReply::warning};
+                                                       &UsageReply::events, &UsageReply::warning,
+                                                       &UsageReply::as_of};
 
 }  // namespace tables
 

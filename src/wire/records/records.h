@@ -19,6 +19,9 @@ struct UsageReply {
   std::vector<Event> events = {};
   /// Says why a change could not be stored, or why stored records could not be read.
   std::string warning = {};
+  /// Set if a server answered from its own records, because it could not reach the node. It is the
+  /// time at which the node last sent any.
+  std::optional<WallTime> as_of = {};
 };
 
 std::string Encode(const Usage& usage);

@@ -1,5 +1,6 @@
 #include "cli/source/fleet/fleet_source.h"
 
+#include "api/record_requests.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
 #include "cli/source/fleet/fan_out.h"
@@ -23,17 +24,17 @@ class FleetNodeClient : public NodeClient {
   Result<> ReadEvents(const api::QueryParameters& period, bool /*follow*/,
                       EventCursor& cursor) override {
     const api::QueryParameters after{{"after", std::to_string(cursor.last_id)}};
-    auto reply = wire::DecodeRecord<wire::UsageReply>(TRY(client_.Call(
-        "GET", api::NodeRoute(name_, "events"), WithGpus(cursor.last_id > 0 ? after : period))));
-    if (!reply) return Fail(ErrorCode::kBadAnswer, "the answer is damaged");
-    if (cursor.IsAtStart() || !reply->events.empty()) {
-      // This ignores --gpu, which may select a card that has left the node.
-      cursor.node = TRY(ReadFleetNode(client_, name_, {}));
-      for (Gpu& gpu : cursor.node.gpus) gpu.sample = {};
-    }
-    cursor.events = std::move(reply->events);
-    cursor.store_error = reply->warning;
+    wire::UsageReply reply = TRY(ReadPast("events", cursor.last_id > 0 ? after : period));
+    if (cursor.IsAtStart() || !reply.events.empty()) cursor.node = TRY(ReadLastReport());
+    cursor.events = std::move(reply.events);
+    cursor.store_error = reply.warning;
+    cursor.as_of = reply.as_of;
     return {};
+  }
+
+  Result<NodeStats> ReadStats(const api::QueryParameters& period) override {
+    wire::UsageReply reply = TRY(ReadPast("stats", period));
+    return NodeStats{TRY(ReadLastReport()), std::move(reply)};
   }
 
   Result<Receipt> Run(const Command& command) override { return client_.Run(name_, command); }
@@ -49,6 +50,28 @@ class FleetNodeClient : public NodeClient {
   }
 
  private:
+  Result<wire::UsageReply> ReadPast(std::string_view resource,
+                                    const api::QueryParameters& parameters) {
+    auto reply = wire::DecodeRecord<wire::UsageReply>(
+        TRY(client_.Call("GET", api::NodeRoute(name_, resource), WithGpus(parameters))));
+    if (!reply) return Fail(ErrorCode::kBadAnswer, "the answer is damaged");
+    return *std::move(reply);
+  }
+
+  /// Returns the node's name and its GPUs' identities, which the server has even if the node is
+  /// down.
+  Result<Node> ReadLastReport() {
+    const std::vector<NodeView> found =
+        TRY(client_.Ask("GET", api::NodeRoute(name_, ""), {})).nodes;
+    if (found.size() != 1) return Fail(ErrorCode::kBadAnswer, "the answer is damaged");
+    const NodeSummary& summary = found.front().summary;
+    Node node{.name = found.front().name,
+              .simulation = summary.simulated ? "simulated" : "",
+              .time = std::chrono::system_clock::now()};
+    for (const GpuSummary& gpu : summary.gpus) node.gpus.push_back(gpu.AsGpu());
+    return node;
+  }
+
   api::QueryParameters WithGpus(api::QueryParameters parameters) const {
     for (const std::string& gpu : common_.gpus) parameters.emplace_back("gpu", gpu);
     return parameters;
@@ -88,6 +111,12 @@ class FleetSource : public NodeSource {
   Result<AuditEntries> ReadAudit(api::QueryParameters parameters) override {
     parameters.emplace_back("node", Join(common_.nodes, ","));
     return AuditEntries{TRY(client_.Ask("GET", api::kAuditRoute, parameters)).receipts};
+  }
+
+  Result<std::string> Query(std::string_view route, api::QueryParameters parameters) override {
+    TRY(ParseHostLists(common_.nodes));
+    parameters.emplace_back("node", Join(common_.nodes, ","));
+    return client_.Call("GET", route, parameters, api::kMaxReportTime);
   }
 
   Result<ExitStatus> PrintResults(const std::vector<NodeResult>& results,

@@ -1,0 +1,162 @@
+#include "agent/jobs/unheld_usage.h"
+
+#include <algorithm>
+#include <set>
+
+#include "agent/jobs/job_shares.h"
+#include "agent/jobs/observed_jobs.h"
+#include "base/time/clock.h"
+#include "model/allocation.h"
+
+namespace gpuward::agent {
+namespace {
+
+/// A manual job only measures, so it does not keep a device from being free.
+bool IsHolder(const Job& job, DeviceRef device) {
+  return job.kind != JobKind::kManual && job.Holds(device);
+}
+
+double UnheldFractionOf(const Gpu& gpu, std::span<const Job> running) {
+  const auto is_held = [&](DeviceRef device) {
+    return std::ranges::any_of(running, [&](const Job& job) { return IsHolder(job, device); });
+  };
+  if (is_held({&gpu})) return 0;
+  double unheld = 1;
+  for (const Partition& partition : gpu.sample.partitions) {
+    if (is_held({&gpu, &partition})) unheld -= FractionOfGpu({&gpu, &partition});
+  }
+  return std::max(unheld, 0.0);
+}
+
+bool IsDiagWorker(const Process& process) {
+  return std::ranges::count(process.owners, OwnerKind::kDiag, &Owner::kind) > 0;
+}
+
+/// A pod's users are its image's and not the site's, so its use is booked to its namespace.
+UsageOwner OwnerOf(const Process& process, const Gpu& gpu) {
+  if (const Owner* pod = PodOf(process); pod && !JobOf(process))
+    return {.pod_namespace = pod->pod_namespace, .model = gpu.identity.name};
+  return {.uid = process.uid.value_or(kNoUid), .user = process.user, .model = gpu.identity.name};
+}
+
+/// Returns each owner's fraction of the interval's time. The owners that are on the device at the
+/// same time get equal parts.
+std::map<UsageOwner, double> TimeSharesOf(const DeviceInterval& device) {
+  std::map<UsageOwner, double> shares;
+  for (const DeviceInterval::Period& period : device.periods) {
+    std::set<UsageOwner> present;
+    for (const Process& process : period.processes) {
+      if (!IsDiagWorker(process)) present.insert(OwnerOf(process, *device.gpu));
+    }
+    for (const UsageOwner& owner : present)
+      shares[owner] += device.WeightOf(period) / static_cast<double>(present.size());
+  }
+  return shares;
+}
+
+/// Returns the amounts of the whole interval, with the activity that belongs to one owner.
+UsageAmounts ActivityOf(const UsageOwner& owner, const DeviceInterval& device, bool is_alone) {
+  UsageAccount account;
+  const auto share_of = [&](const Process& process) {
+    return OwnerOf(process, *device.gpu) == owner ? 1.0 : 0.0;
+  };
+  if (is_alone) {
+    account.usage.Add(device.interval);
+  } else {
+    Charge(account, device, {share_of}, 0);
+  }
+  UsageAmounts amounts = AmountsOf(account.usage, device.interval.Seconds(), FractionOfGpu(device));
+  amounts.energy_joules = 0;
+  return amounts;
+}
+
+}  // namespace
+
+void UnheldUsage::Book(const Node& node, std::span<const DeviceInterval> intervals,
+                       std::span<const Job> running, const std::string& boot_id) {
+  for (const DeviceInterval& device : intervals) {
+    if (!device.IsPartitioned() && device.interval.Seconds() > 0) BookProcesses(device, running);
+  }
+  if (node.ready) BookCapacity(node, running, boot_id);
+}
+
+UsageOwner UnheldUsage::CapacityOf(const Gpu& gpu, bool observed) const {
+  const bool is_under_test = std::ranges::any_of(
+      gpu.claims, [](const Claim& claim) { return claim.owner.kind == OwnerKind::kDiag; });
+  const bool is_usable = gpu.allocation != Allocation::kUnavailable && !drained_ && !is_under_test;
+  const UsageKind kind = is_usable ? UsageKind::kFree : UsageKind::kOutOfService;
+  return {.kind = observed ? kind : UsageKind::kUnobserved, .model = gpu.identity.name};
+}
+
+// All of the time that no job holds is booked as capacity here. `BookProcesses` then moves the part
+// in which processes ran to their owners.
+void UnheldUsage::BookCapacity(const Node& node, std::span<const Job> running,
+                               const std::string& boot_id) {
+  const std::optional<BookedUntil> before =
+      std::exchange(booked_until_, BookedUntil{boot_id, node.taken_at, node.time});
+  const bool resuming = std::exchange(resuming_, false);
+  if (!before) return;
+  const bool is_same_boot = before->boot_id == boot_id;
+  const auto elapsed =
+      std::max(is_same_boot ? node.taken_at - before->since_boot : node.time - before->time,
+               std::chrono::nanoseconds());
+  const auto running_time = std::min(elapsed, node.taken_at);
+  const bool observed = !resuming && !FollowsPause(node, before->since_boot);
+  for (const Gpu& gpu : node.gpus) {
+    bookings_.Add(CapacityOf(gpu, observed),
+                  {.gpu_seconds = Seconds(running_time) * UnheldFractionOf(gpu, running)},
+                  node.time, Seconds(running_time));
+    if (const double off_seconds = Seconds(elapsed - running_time); off_seconds > 0) {
+      bookings_.Add({.kind = UsageKind::kOutOfService, .model = gpu.identity.name},
+                    {.gpu_seconds = off_seconds}, node.time - running_time, off_seconds);
+    }
+  }
+}
+
+void UnheldUsage::BookProcesses(const DeviceInterval& device, std::span<const Job> running) {
+  const Gpu& gpu = *device.gpu;
+  const auto book = [&](const UsageOwner& owner, const UsageAmounts& amounts) {
+    bookings_.Add(owner, amounts, device.interval.end, device.interval.Seconds());
+  };
+  JobShares job_shares;
+  std::vector<Attribution> holders;
+  for (const Job& job : running) {
+    if (IsHolder(job, device)) job_shares.Add(job);
+  }
+  for (const Job& job : running) {
+    if (IsHolder(job, device)) holders.push_back(job_shares.AttributionOf(job));
+  }
+
+  const UsageOwner capacity =
+      CapacityOf(gpu, device.gap != GapCause::kNoAgent && device.gap != GapCause::kPaused);
+  const double joules = device.interval.totals[UsageTotal::kEnergy].value_or(0);
+  for (const EnergyShare& share : device.shares) {
+    double uncharged = 1;
+    for (const Attribution& holder : holders) uncharged -= holder.share_of(share.process);
+    if (uncharged < 1e-9) continue;
+    book(IsDiagWorker(share.process) ? capacity : OwnerOf(share.process, gpu),
+         {.energy_joules = joules * share.fraction * uncharged});
+  }
+  // A holder is charged all of the device's time, even if other processes intrude.
+  if (!holders.empty()) return;
+
+  // Nobody knows how long a process ran during a gap, so a gap's time stays with the capacity.
+  std::map<UsageOwner, double> time_shares;
+  if (!device.gap) time_shares = TimeSharesOf(device);
+  const bool has_unlisted_user =
+      !device.gap && device.shares.empty() && InUse(device.CurrentReadings());
+  const UsageOwner unlisted{.model = gpu.identity.name};
+  if (has_unlisted_user) time_shares[unlisted] = 1;
+  double unattributed = 1 - device.idle_fraction;
+  for (const EnergyShare& share : device.shares) unattributed -= share.fraction;
+  book(has_unlisted_user ? unlisted : capacity, {.energy_joules = joules * device.idle_fraction});
+  if (unattributed > 1e-9) book(unlisted, {.energy_joules = joules * unattributed});
+  for (const auto& [owner, share] : time_shares) {
+    const UsageAmounts amounts =
+        WithShareOfTime(ActivityOf(owner, device, time_shares.size() == 1), share);
+    book(owner, amounts);
+    book(capacity, {.gpu_seconds = -amounts.gpu_seconds});
+  }
+}
+
+}  // namespace gpuward::agent

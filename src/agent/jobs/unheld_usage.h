@@ -1,0 +1,45 @@
+// Books the GPU time and energy that no job is charged for: the use by processes outside any job,
+// and the capacity that is free, out of service or unobserved. A job's own use is booked when the
+// job is saved. It does no I/O, reads no clock, and is used by one thread.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "agent/history/summary_builder.h"
+#include "usage/daily_usage.h"
+
+namespace gpuward::agent {
+
+class UnheldUsage {
+ public:
+  /// `booked_until` is the moment that an earlier agent's bookings reach, if there was one.
+  explicit UnheldUsage(std::optional<BookedUntil> booked_until)
+      : booked_until_(std::move(booked_until)) {}
+
+  /// The GPUs of a drained node are out of service, and not free.
+  void SetDrained(bool drained) { drained_ = drained; }
+
+  /// Books the time since the last call. `intervals` are those that the `running` jobs are charged
+  /// from, and `boot_id` is the machine's.
+  void Book(const Node& node, std::span<const DeviceInterval> intervals,
+            std::span<const Job> running, const std::string& boot_id);
+
+  /// Returns what has been booked since the last call.
+  UsageBookings Take() { return std::exchange(bookings_, {}); }
+  const std::optional<BookedUntil>& Progress() const { return booked_until_; }
+
+ private:
+  /// Returns the entry for a GPU's time while nobody uses the GPU.
+  UsageOwner CapacityOf(const Gpu& gpu, bool observed) const;
+  void BookCapacity(const Node& node, std::span<const Job> running, const std::string& boot_id);
+  void BookProcesses(const DeviceInterval& device, std::span<const Job> running);
+
+  std::optional<BookedUntil> booked_until_;
+  bool resuming_ = true;
+  bool drained_ = false;
+  UsageBookings bookings_;
+};
+
+}  // namespace gpuward::agent

@@ -1,0 +1,45 @@
+#include "api/record_documents.h"
+#include "api/record_requests.h"
+#include "base/text/strings.h"
+#include "cli/commands/commands.h"
+#include "cli/render/report.h"
+#include "cli/render/usage_report.h"
+#include "wire/records/shared_records.h"
+
+namespace gpuward::cli {
+
+Result<ExitStatus> ReportUsage(NodeSource& source, const CommonOptions& common,
+                               const UsageOptions& options, const PeriodOptions& period) {
+  api::QueryParameters parameters;
+  bool is_widened = false;
+  for (const auto& [name, text] : {std::pair("since", period.since), {"until", period.until}}) {
+    if (text.empty()) continue;
+    const WallTime now = std::chrono::system_clock::now();
+    const Result<WallTime> time = api::ParseUsageTime(text, now);
+    if (!time)
+      return BadInput(fmt::format("--{}: {}", name, time.error().message), time.error().hint);
+    is_widened = is_widened || (*time != StartOf(DayOf(*time)) && *time != now);
+    parameters.emplace_back(name, FormatTime(*time));
+  }
+  if (!options.month.empty()) parameters.emplace_back("month", options.month);
+  for (const std::string& keys : options.by) parameters.emplace_back("by", keys);
+
+  const std::optional<UsageReport> report =
+      wire::DecodeUsageReport(TRY(source.Query(api::kUsageRoute, parameters)));
+  if (!report) return Fail(ErrorCode::kBadAnswer, "the answer is damaged");
+  if (is_widened)
+    Warn("usage is kept by UTC day, so this report covers " + ShowDays(report->query));
+  if (!common.json && !options.csv) {
+    const std::string subject = source.IsFleet() ? Join(common.nodes, ",") : "this node";
+    return PrintQueryResult(ShowUsageReport(*report, subject, Terminal::OfStdout()), "usage",
+                            report->store_error);
+  }
+  if (options.csv) {
+    if (report->simulated) Warn("these figures are from simulated GPUs");
+    for (const std::string& note : NotesOn(*report)) Warn(note);
+  }
+  return PrintQueryResult(common.json ? api::UsageJson(*report) : api::UsageCsv(*report), "usage",
+                          report->store_error);
+}
+
+}  // namespace gpuward::cli

@@ -1,0 +1,103 @@
+#include "cli/render/usage_report.h"
+
+#include "base/text/strings.h"
+#include "cli/render/report.h"
+#include "cli/render/table.h"
+#include "cli/render/units.h"
+
+namespace gpuward::cli {
+namespace {
+
+std::string ShowCost(double cost) { return fmt::format("{:.2f}", cost); }
+
+std::vector<TableColumn> ColumnsOf(const UsageReport& report) {
+  std::vector<TableColumn> columns;
+  for (const UsageKey key : report.query.by)
+    columns.push_back({Upper(EnumName(key)), false, 0, 16});
+  columns.insert(columns.end(), {{"GPU-HOURS", true},
+                                 {"IDLE HOURS", true},
+                                 {"UTIL", true, 2},
+                                 {"SM", true, 4},
+                                 {"ENERGY", true, 1},
+                                 {"COVERED", true, 3}});
+  if (report.has_prices)
+    columns.push_back({report.currency.empty() ? "COST" : "COST " + report.currency, true});
+  if (report.query.RowsHaveCapacity())
+    columns.insert(columns.end(), {{"FREE", true, 2}, {"OUT OF SERVICE", true, 2}});
+  return columns;
+}
+
+std::vector<TableCell> RowOf(const UsageReport& report, const UsageRow& row, TextStyle style) {
+  std::vector<TableCell> cells;
+  const auto add = [&](std::optional<double> figure, std::string (*show)(double)) {
+    cells.push_back({figure.transform(show).value_or("-"), style});
+  };
+  cells.reserve(row.keys.size());
+  for (const std::string& key : row.keys) cells.push_back({key.empty() ? "-" : key, style});
+  add(row.GpuHours(), ShowHours);
+  add(row.IdleGpuHours(), ShowHours);
+  add(row.MeanUtilization(), ShowRatio);
+  add(row.MeanSmActivity(), ShowRatio);
+  add(row.Energy(), ShowEnergy);
+  add(row.Coverage(), ShowRatio);
+  if (report.has_prices) add(row.cost, ShowCost);
+  if (report.query.RowsHaveCapacity()) {
+    add(row.free_gpu_seconds / 3600, ShowHours);
+    add(row.out_of_service_gpu_seconds / 3600, ShowHours);
+  }
+  return cells;
+}
+
+std::string ShowUnused(const UsageRow& total) {
+  std::string text = fmt::format("Not used: {} GPU-hours were free, and {} were out of service.",
+                                 ShowHours(total.free_gpu_seconds / 3600),
+                                 ShowHours(total.out_of_service_gpu_seconds / 3600));
+  if (total.unobserved_gpu_seconds > 0)
+    text += fmt::format(" No agent was watching for another {}.",
+                        ShowHours(total.unobserved_gpu_seconds / 3600));
+  return text;
+}
+
+}  // namespace
+
+std::string ShowDays(const UsageQuery& query) {
+  const std::string first = FormatDay(query.first_day);
+  return query.end_day - query.first_day <= 1 ? first
+                                              : first + " to " + FormatDay(query.end_day - 1);
+}
+
+std::vector<std::string> NotesOn(const UsageReport& report) {
+  std::vector<std::string> notes;
+  if (report.first_recorded_day > report.query.first_day)
+    notes.push_back(fmt::format("There are no records from before {}.",
+                                FormatDay(report.first_recorded_day.value_or(0))));
+  if (!report.incomplete_nodes.empty()) {
+    notes.push_back(
+        fmt::format("The latest use of {} is missing. A node that is down, or whose agent is of an "
+                    "earlier release, sends no records.",
+                    ShowNodes(report.incomplete_nodes)));
+  }
+  if (report.only_own)
+    notes.emplace_back("This node's privacy setting lets you see only your own use.");
+  if (report.has_prices && !report.total.cost)
+    notes.emplace_back("A cost is missing because a model has no price. `--by model` shows which.");
+  return notes;
+}
+
+std::string ShowUsageReport(const UsageReport& report, std::string_view subject,
+                            const Terminal& terminal) {
+  std::string text = ReportTitle(subject, fmt::format("usage, {} UTC", ShowDays(report.query)),
+                                 report.simulated, terminal);
+  TextTable table(ColumnsOf(report));
+  for (const UsageRow& row : report.rows) table.Add(RowOf(report, row, TextStyle::kNone));
+  UsageRow total = report.total;
+  total.keys.assign(report.query.by.size(), " ");
+  if (!total.keys.empty()) total.keys.front() = "In all";
+  table.Add(RowOf(report, total, TextStyle::kBold));
+  text += report.rows.empty() ? "No use is recorded.\n" : table.Render(terminal);
+  text += terminal.Wrap(ShowUnused(report.total));
+  for (const std::string& note : NotesOn(report)) text += terminal.Wrap(note, TextStyle::kDim);
+  return text;
+}
+
+}  // namespace gpuward::cli
