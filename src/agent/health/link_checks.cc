@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "agent/health/fabric_finding.h"
+#include "model/link_count.h"
 #include "model/peers.h"
 
 namespace gpuward::agent {
@@ -29,33 +30,6 @@ bool IsAboutLinks(const HealthReason& reason) {
 
 bool IsAboutFabric(const HealthReason& reason) {
   return reason.code.starts_with(kFabricCodePrefix) && reason.severity != Health::kOk;
-}
-
-/// MIG mode turns a GPU's links off. If its collector is disabled, the missing links give it away.
-bool MayBeInMigMode(const Gpu& gpu) {
-  if (TraitsOf(gpu.vendor).partitioning != Partitioning::kMig) return false;
-  const Readings& readings = gpu.sample.readings;
-  const Reading& mode = readings[kPartitioningEnabled];
-  if (mode) return *mode != 0;
-  return mode.error() != Missing::kNotSupported && !readings[kActiveLinks];
-}
-
-/// Whether the metric is missing for a reason that will pass, so that nothing can be concluded.
-bool IsUnreadable(const Gpu& gpu, Metric metric) {
-  const Reading& reading = gpu.sample.readings[metric];
-  if (IsAbsent(reading, Missing::kDisabled)) return false;
-  return !IsUp(gpu) || gpu.sample.suspended || IsAbsent(reading, Missing::kStale) ||
-         IsAbsent(reading, Missing::kError);
-}
-
-std::optional<int> CountLinksUp(const Gpu& gpu) {
-  if (IsUnreadable(gpu, kActiveLinks) || MayBeInMigMode(gpu)) return std::nullopt;
-  const Reading& count = gpu.sample.readings[kActiveLinks];
-  if (count) return static_cast<int>(*count);
-  // NVML can leave out the links that it failed to bring up. With the other drivers, a missing
-  // count may only mean that a library or a file is out of reach.
-  const bool has_none = count.error() == Missing::kNotSupported && TraitsOf(gpu.vendor).uses_nvml;
-  return has_none ? std::optional(0) : std::nullopt;
 }
 
 /// Without the ports' states, `kActiveLinks` counts neighbours, which differ on a sound board.
