@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "agent/fleet/holders.h"
 #include "agent/jobs/job_notes.h"
 #include "agent/jobs/observed_jobs.h"
 #include "agent/routes/routes.h"
@@ -198,7 +199,11 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
              sampler_.Expect(std::move(gpus));
              Publish();
            },
-           [this](bool drained) { node_records_.Accounting().Unheld().SetDrained(drained); }}),
+           [this](bool drained) { node_records_.Accounting().Unheld().SetDrained(drained); },
+           [this](NodeSummary& summary, const Node& node) {
+             AddHolders(summary, node, node_records_.Jobs().Running(),
+                        config::SendsUserNames(config_, privacy_));
+           }}),
       heartbeat_(loop, [this] { Publish(); }),
       idle_timer_(loop, [this] { ExitIfIdle(); }),
       exit_timer_(loop, [this] { loop_.Stop(); }) {

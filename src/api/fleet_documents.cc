@@ -1,5 +1,6 @@
 #include "api/fleet_documents.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "api/gpu_documents.h"
@@ -10,12 +11,18 @@
 namespace gpuward::api {
 namespace {
 
-void WriteGpu(JsonWriter& json, const GpuSummary& gpu) {
+void WriteGpu(JsonWriter& json, const GpuSummary& gpu, std::span<const DriverStatus> drivers) {
   WriteIdentity(json, gpu.AsGpu());
+  json.Key("serial").TextOrNull(gpu.serial);
+  const auto driver = std::ranges::find(drivers, gpu.vendor, &DriverStatus::vendor);
+  json.Key("driver_version").TextOrNull(driver == drivers.end() ? "" : driver->version);
+  json.Key("vbios_version").TextOrNull(gpu.vbios);
+  json.Field("links_up", gpu.links);
   json.Field("health", EnumName(gpu.health));
   json.Key("reason").TextOrNull(gpu.reason);
   json.Field("compute_mode", gpu.compute_mode.transform(EnumName<ComputeMode>));
   json.Field("allocation", EnumName(gpu.allocation));
+  WriteHolders(json, HasDetails(gpu) ? &gpu.holders : nullptr);
   json.Key("metrics").Object([&] {
     for (const Metric metric : kSummaryMetrics) {
       if (const auto value = gpu[metric]) json.Field(InfoOf(metric).key, *value);
@@ -51,6 +58,10 @@ void WriteNode(JsonWriter& json, const NodeView& node) {
     json.Key("gpus").Array(refused.host.gpus, [&](const std::string& uuid) { json.Value(uuid); });
     json.Field("refused_at", FormatTime(refused.refused_at));
   });
+  json.Key("duplicate_uuids").Objects(node.duplicate_uuids, [&](const DuplicateUuid& duplicate) {
+    json.Field("uuid", duplicate.uuid);
+    json.Field("other_node", duplicate.other_node);
+  });
 }
 
 }  // namespace
@@ -64,8 +75,9 @@ std::string NodesJson(std::span<const NodeView> nodes, bool with_gpus) {
     json.Key("nodes").Objects(nodes, [&](const NodeView& node) {
       WriteNode(json, node);
       if (with_gpus)
-        json.Key("gpus").Objects(node.summary.gpus,
-                                 [&](const GpuSummary& gpu) { WriteGpu(json, gpu); });
+        json.Key("gpus").Objects(node.summary.gpus, [&](const GpuSummary& gpu) {
+          WriteGpu(json, gpu, node.summary.drivers);
+        });
     });
   });
 }

@@ -150,7 +150,23 @@ void WriteProcess(JsonWriter& json, const Process& process) {
   json.Key("owners").Objects(process.owners, [&](const Owner& o) { WriteOwner(json, o); });
 }
 
-std::string GpusJson(const Node& node, std::chrono::nanoseconds now) {
+void WriteHolders(JsonWriter& json, const std::vector<GpuHolder>* holders) {
+  json.Key("holders");
+  if (!holders) {
+    json.Null();
+    return;
+  }
+  json.Objects(*holders, [&](const GpuHolder& holder) {
+    json.Field("kind", holder.kind.transform(EnumName<OwnerKind>).value_or("user"));
+    json.Key("id").TextOrNull(holder.id);
+    json.Key("account").TextOrNull(holder.account);
+    json.Key("namespace").TextOrNull(holder.pod_namespace);
+    json.Key("user").TextOrNull(holder.user);
+    json.Field("claimed", holder.claimed);
+  });
+}
+
+std::string GpusJson(const Node& node, std::chrono::nanoseconds now, const HoldersByUuid* holders) {
   return JsonObject([&](JsonWriter& json) {
     WriteHeading(json, node);
     json.Field("processes_shown", EnumName(node.processes_shown));
@@ -161,7 +177,12 @@ std::string GpusJson(const Node& node, std::chrono::nanoseconds now) {
       json.Field("message", driver.message);
     });
     WriteNodeHealth(json, node);
-    json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) { WriteGpu(json, gpu, now); });
+    json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) {
+      WriteGpu(json, gpu, now);
+      if (!holders) return;
+      const auto found = holders->find(gpu.identity.uuid);
+      WriteHolders(json, found == holders->end() ? nullptr : &found->second);
+    });
   });
 }
 

@@ -7,12 +7,15 @@
 #include <string_view>
 
 #include "api/response.h"
+#include "model/holders.h"
 #include "model/node.h"
 
 namespace gpuward::api {
 
-/// The readings' ages are counted up to `now`, which is a time since boot.
-std::string GpusJson(const Node& node, std::chrono::nanoseconds now);
+/// The readings' ages are counted up to `now`, which is a time since boot. Only the documents
+/// that come through a fleet's server have `holders`.
+std::string GpusJson(const Node& node, std::chrono::nanoseconds now,
+                     const HoldersByUuid* holders = nullptr);
 std::string TopologyJson(const Node& node);
 
 /// Writes the fields that open every document about a node.
@@ -24,5 +27,7 @@ void WriteHealth(JsonWriter& json, const Gpu& gpu);
 void WriteNodeHealth(JsonWriter& json, const Node& node);
 void WriteNodeFindings(JsonWriter& json, std::span<const HealthReason> findings);
 void WriteProcess(JsonWriter& json, const Process& process);
+/// Pass null if the holders are unknown.
+void WriteHolders(JsonWriter& json, const std::vector<GpuHolder>* holders);
 
 }  // namespace gpuward::api

@@ -66,7 +66,9 @@ constexpr auto kParameters = std::to_array<ParameterDescription>({
     {"mig_create", "string", "A comma-separated list of the profiles of MIG instances to create."},
     {"mig_delete", "boolean", "Destroys the MIG instances that gpu names."},
     {"mig_profiles", "boolean", "Lists the MIG profiles, and changes nothing."},
-    {"model", "string", "Returns only nodes that have a GPU whose name contains this text."},
+    {"model", "string",
+     "Returns only nodes that have a GPU whose name contains this text. Only such GPUs then "
+     "count as free."},
     {"month", "string", "A calendar month in UTC, such as 2026-12, in place of since and until."},
     {"name", "string", "The token's name."},
     {"namespace", "string", "Returns only the pods of this Kubernetes namespace."},

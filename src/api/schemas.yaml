@@ -28,6 +28,10 @@ types:
   - &outcome {$ref: "#/components/schemas/Outcome"}
   - &findings {type: array, items: {$ref: "#/components/schemas/Finding"}}
   - &processes {type: array, items: {$ref: "#/components/schemas/Process"}}
+  - &holders
+    {type: array, nullable: true, items: {$ref: "#/components/schemas/Holder"},
+     description: It is null if the holders are unknown.}
+  - &compared_property {$ref: "#/components/schemas/ComparedProperty"}
   - &events {type: array, items: {$ref: "#/components/schemas/GpuEvent"}}
   - &points {type: array, items: {$ref: "#/components/schemas/Point"}}
   - &as_of
@@ -126,6 +130,19 @@ schemas:
       utilization_ratio: *number_or_null
       owners: {type: array, items: {$ref: "#/components/schemas/Owner"}}
 
+  Holder:
+    description: >-
+      A job, a pod or a user that holds a GPU. The id of a pod is its name, or its UID if the
+      namespace is null. Only an operator or an admin gets the user.
+    type: object
+    properties:
+      kind: {type: string, enum: [slurm, torque, pod, container, other, diag, pbs, user]}
+      id: *string_or_null
+      account: *string_or_null
+      namespace: *string_or_null
+      user: *string_or_null
+      claimed: *boolean
+
   # A node's present state.
 
   Gpus:
@@ -185,6 +202,7 @@ schemas:
             health: *health
             allocation: *allocation
       processes: *processes
+      holders: {<<: *holders, x-optional: true, description: Only a fleet's server gives it.}
 
   Topology:
     description: How a node's GPUs are connected to its CPUs and to each other.
@@ -685,6 +703,10 @@ schemas:
       power_watts: *number_or_null
       host: *string_or_null
       refused_hosts: {type: array, items: {$ref: "#/components/schemas/RefusedHost"}}
+      duplicate_uuids:
+        description: The node's GPUs whose UUID another connected node reports too.
+        type: array
+        items: {type: object, properties: {uuid: *string, other_node: *string}}
       gpus:
         x-optional: true
         type: array
@@ -696,12 +718,75 @@ schemas:
             reason: *string_or_null
             compute_mode: *string_or_null
             allocation: *allocation
+            serial: *string_or_null
+            driver_version: *string_or_null
+            vbios_version: *string_or_null
+            links_up: *integer_or_null
+            holders: *holders
             metrics: *metrics
 
   RefusedHost:
     description: A host that has a copy of a node's enrolment, but is not that node.
     type: object
     properties: {host: *string_or_null, address: *string, gpus: *strings, refused_at: *time}
+
+  ComparedProperty:
+    type: string
+    enum: [driver_version, vbios_version, ecc_mode, power_limit, links_up, pcie_lanes,
+           pcie_max_generation]
+
+  NodeSet:
+    description: Some nodes, both as a host list and by name.
+    type: object
+    properties: &node_set {hosts: *string, nodes: *strings}
+
+  GpuSubset:
+    description: Some of a node's GPUs. A field that is null does not narrow the choice.
+    type: object
+    properties: &gpu_subset
+      vendor: *string_or_null
+      model: *string_or_null
+      gpus: {type: array, nullable: true, items: *integer, description: The GPUs' indices.}
+
+  Differences:
+    description: A comparison of the nodes that have the same GPUs.
+    type: object
+    properties:
+      simulated: *boolean
+      groups: {type: array, items: {$ref: "#/components/schemas/NodeGroup"}}
+      duplicate_uuids:
+        type: array
+        items: {type: object, properties: {<<: *node_set, uuid: *string}}
+
+  NodeGroup:
+    description: The nodes that have the same number of GPUs of each model.
+    type: object
+    properties:
+      <<: *node_set
+      models:
+        type: array
+        items:
+          {type: object, properties: {vendor: *string, model: *string_or_null, count: *integer}}
+      compared_nodes: *integer
+      differences:
+        type: array
+        items:
+          type: object
+          properties:
+            <<: [*node_set, *gpu_subset]
+            property: *compared_property
+            value: *string
+            usual: {<<: *string_or_null, description: It is null if no value is the most common.}
+      not_compared:
+        type: array
+        items:
+          type: object
+          properties:
+            <<: [*node_set, *gpu_subset]
+            missing_properties: {type: array, items: *compared_property}
+            reason:
+              type: string
+              enum: [not_connected, no_peer, gpu_unavailable, old_agent, idle_link, not_reported]
 
   Summary:
     description: A fleet's totals. Health, allocation and metrics count only connected nodes.

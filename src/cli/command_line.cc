@@ -378,8 +378,13 @@ class CommandLine : public CommandRegistry {
                  "Only nodes whose worst GPU is ok, warning, failed, unresponsive or lost")
         ->type_name("STATES");
     AddParameter(nodes, "--model", "model", "Only nodes with a GPU whose name contains this text");
-    AddParameter(nodes, "--free", "free", "Only nodes with at least this many free GPUs")
+    AddParameter(nodes, "--free", "free",
+                 "Only nodes with at least this many free GPUs, of the --model if given")
         ->type_name("N");
+    Add(*nodes, "diff",
+        "Show how like nodes differ in driver, VBIOS, ECC, power limit or links. Exits 3 if they "
+        "do",
+        on_nodes, Delegated());
     const auto add_for_hosts = [&](const std::string& name, const std::string& help) {
       CLI::App* command = Add(*nodes, name, help, on_nodes, Delegated());
       AddParameter(command, "hosts", "hosts", "The nodes, such as gpu[01-16]. --node works too")

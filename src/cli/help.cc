@@ -65,6 +65,7 @@ std::vector<std::string_view> CommandExamples() {
       "gpuward attach",
       "gpuward audit --since 24h --gpu 0",
       "gpuward nodes --state up --free 4",
+      "gpuward nodes diff --node 'gpu[01-16]'",
       "gpuward nodes declare 'gpu[01-16]' --gpus 8",
       "gpuward nodes drain gpu07 --reason 'replacing a fan'",
       "gpuward nodes resume gpu07",

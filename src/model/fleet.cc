@@ -6,24 +6,40 @@
 #include <tuple>
 
 #include "base/text/unicode.h"
+#include "model/link_count.h"
 
 namespace gpuward {
 namespace {
 
-constexpr std::size_t kMaxReasonBytes = 200;
+constexpr std::size_t kMaxTextBytes = 200;
+
+/// Some GPUs narrow their PCIe link while they are idle. So the width counts only if it is all that
+/// the card and its slot allow, or if the link has been found narrow under load.
+Reading SettledPcieLanes(const Gpu& gpu) {
+  const Readings& readings = gpu.sample.readings;
+  const Reading& lanes = readings[Metric::kPcieLanes];
+  if (!lanes || HasReason(gpu, "pcie_degraded")) return lanes;
+  const bool is_widest = *lanes >= readings[Metric::kPcieMaxLanes].value_or(0) ||
+                         lanes == readings[Metric::kPcieSlotLanes];
+  return is_widest ? lanes : Absent(Missing::kStale);
+}
+
+Reading ReadingToReport(const Gpu& gpu, Metric metric) {
+  if (metric == Metric::kUtilization) return UtilizationIn(gpu.sample.readings);
+  return metric == Metric::kPcieLanes ? SettledPcieLanes(gpu) : gpu.sample.readings[metric];
+}
 
 GpuSummary SummarizeGpu(const Gpu& gpu) {
-  const Readings& readings = gpu.sample.readings;
   GpuSummary summary{gpu.vendor, gpu.index, gpu.ordinal,    gpu.identity,
                      gpu.health, "",        gpu.allocation, gpu.sample.compute_mode};
   if (!gpu.reasons.empty())
     summary.reason = TruncateToBytes(
-        std::ranges::max(gpu.reasons, {}, &HealthReason::severity).message, kMaxReasonBytes);
-  for (const Metric metric : kSummaryMetrics) {
-    const Reading reading =
-        metric == Metric::kUtilization ? UtilizationIn(readings) : readings[metric];
-    summary.values.push_back(reading.value_or(NAN));
-  }
+        std::ranges::max(gpu.reasons, {}, &HealthReason::severity).message, kMaxTextBytes);
+  for (const Metric metric : kSummaryMetrics)
+    summary.values.push_back(ReadingToReport(gpu, metric).value_or(NAN));
+  summary.serial = TruncateToBytes(AttributeOf(gpu, "serial"), kMaxTextBytes);
+  summary.vbios = TruncateToBytes(AttributeOf(gpu, "vbios_version"), kMaxTextBytes);
+  summary.links = CountLinksUp(gpu);
   return summary;
 }
 
@@ -49,7 +65,7 @@ NodeSummary SummarizeNode(const Node& node) {
         continue;
       HealthReason& sent = summary.findings.emplace_back(finding);
       for (std::string* text : {&sent.code, &sent.message, &sent.action})
-        text->resize(TruncateToBytes(*text, kMaxReasonBytes).size());
+        text->resize(TruncateToBytes(*text, kMaxTextBytes).size());
     }
   }
   return summary;
@@ -92,7 +108,8 @@ NodeSummary AddLostGpus(const NodeSummary& before, NodeSummary report) {
     report.gpus.push_back({.vendor = known.vendor,
                            .identity = known.identity,
                            .health = Health::kLost,
-                           .reason = "the node no longer reports it"});
+                           .reason = "the node no longer reports it",
+                           .serial = known.serial});
   }
   report.excluded_uuids.clear();
   std::ranges::sort(report.gpus, {}, [](const GpuSummary& g) {

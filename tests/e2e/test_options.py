@@ -13,7 +13,7 @@ FREE_TEXT = {("job", "start", "--name"), ("nodes", "drain", "--reason"), ("sim",
 # Of the options that select or shape, all the commands that take each.
 READERS = "list watch top topology explain stats run events health diag batch/gres"
 CHANGES = "set clear-ecc reset mig/create mig/delete mig/profiles health/clear health/accept"
-NODES = "nodes nodes/declare nodes/drain nodes/resume nodes/revoke nodes/remove"
+NODES = "nodes nodes/diff nodes/declare nodes/drain nodes/resume nodes/revoke nodes/remove"
 WITH_NODE = (
     f"list top health diag diag/history diag/show events audit detach attach {CHANGES} {NODES}"
 )

@@ -188,6 +188,16 @@ def test_an_agent_of_release_1_is_sent_nothing_about_diagnostic_runs(fleet):
             assert "has no diagnostic runs" in response.json["detail"]
 
 
+def test_what_an_agent_of_release_1_does_not_report_is_unknown(fleet):
+    server = fleet.add_server(interval="60s")
+    stream = (SAMPLES / "link-from-node-v1.bin").read_bytes()
+    with dial_as_node(server, "gpu01") as link:
+        link.sendall(stream[: 4 + struct.unpack_from("<I", stream)[0]])
+        gpu = server.await_state("gpu01", "up")["gpus"][0]
+        assert [gpu[key] for key in ("holders", "vbios_version", "links_up")] == [None] * 3
+        server.run("nodes", "diff")
+
+
 def test_what_a_server_says_on_its_link(fleet):
     node = fleet.new_node("gpu01")
     with answer_as_server(fleet, node) as link:

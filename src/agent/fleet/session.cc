@@ -87,10 +87,19 @@ bool FleetSession::HasUnreportedChange() const {
          reported_change_at_ != controller_.ChangedAt();
 }
 
+bool FleetSession::HasUnreportedHolders() const {
+  if (!node_->ready) return false;
+  NodeSummary now = SummarizeNode(*node_);
+  setup_.add_holders(now, *node_);
+  return !std::ranges::equal(now.gpus, last_report_.gpus, {}, &GpuSummary::holders,
+                             &GpuSummary::holders);
+}
+
 std::optional<NodeSummary> FleetSession::Report() {
   if (!node_->ready) return std::nullopt;
   last_report_ = SummarizeNode(*node_);
   last_report_.listen = setup_.listen;
+  setup_.add_holders(last_report_, *node_);
   if (ShowsLastChange()) reported_change_at_ = controller_.ChangedAt();
   // The agent lists even lost GPUs, so a GPU that it omits was filtered out or its loss accepted.
   for (const std::string& uuid : known_to_server_) {
@@ -167,7 +176,7 @@ net::Coroutine FleetSession::AnswerQuery(wire::NodeQuery query) {
   if (!ShowsLastChange())
     co_await net::Until([&](net::Task go) { fast_sampling_.AwaitRound(std::move(go)); });
   // Reporting first ensures that a later listing of the fleet is not older than this answer.
-  if (HasUnreportedChange()) fleet_connection_.Report();
+  if (HasUnreportedChange() || HasUnreportedHolders()) fleet_connection_.Report();
   net::HttpResponse response = setup_.answer({.method = "GET",
                                               .path = asked.route,
                                               .query = asked.parameters,

@@ -26,6 +26,8 @@ class FleetSession {
     std::function<void(std::vector<Gpu>)> expect;
     /// Tells the agent whether the server has the node marked as drained.
     std::function<void(bool)> set_drained;
+    /// Fills in who holds each GPU in the summary of this `Node`.
+    std::function<void(NodeSummary&, const Node&)> add_holders;
   };
 
   FleetSession(net::EventLoop& loop, Controller& controller, FastSampling& fast_sampling,
@@ -47,6 +49,8 @@ class FleetSession {
   std::optional<NodeSummary> Report();
   std::optional<HostIdentity> Introduction() const;
   bool HasUnreportedChange() const;
+  /// Processes can come and go in every round, so this alone never causes an early report.
+  bool HasUnreportedHolders() const;
   /// Returns whether every working GPU has been read since the last command changed a setting.
   bool ShowsLastChange() const;
   void OnMessage(const wire::FromServer& message);

@@ -11,6 +11,7 @@
 #include "api/client.h"
 #include "control/command.h"
 #include "model/diagnostic.h"
+#include "model/holders.h"
 #include "model/node.h"
 #include "wire/records/records.h"
 
@@ -47,6 +48,10 @@ class NodeClient {
 
   /// Returns the node's snapshot, with only the GPUs that `--gpu` selects.
   virtual Result<Node> Read() = 0;
+
+  /// Returns who held the GPUs at the last `Read`. Only a fleet's node has holders, because a local
+  /// snapshot has the processes themselves.
+  virtual Result<HoldersByUuid> ReadHolders() { return HoldersByUuid(); }
 
   /// Reads the next events of the selected GPUs into `cursor`. `period` selects the events to start
   /// with. If the caller will `follow`, a local agent that stops answering is not fatal: the error

@@ -46,6 +46,10 @@ void NarrowReport(NodeView& node, std::span<const Selector> selectors) {
   node.gpus = static_cast<int>(gpus.size());
   const auto free = std::ranges::count(gpus, Allocation::kUnallocated, &GpuSummary::allocation);
   node.free = std::min(node.free, static_cast<int>(free));
+  const auto has_model = [&](const GpuSummary& gpu) { return gpu.identity.name == node.model; };
+  if (!gpus.empty() && std::ranges::none_of(gpus, has_model))
+    node.model = gpus.front().identity.name;
+  node.other_models = node.gpus - static_cast<int>(std::ranges::count_if(gpus, has_model));
 }
 
 Result<FleetData> ReadFleet(api::FleetClient& client, const FleetFilter& filter) {

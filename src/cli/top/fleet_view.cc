@@ -3,8 +3,10 @@
 
 #include "base/text/strings.h"
 #include "cli/render/gpu_table.h"
+#include "cli/render/holders.h"
 #include "cli/render/units.h"
 #include "cli/top/charts.h"
+#include "cli/top/node_filter.h"
 #include "cli/top/panes.h"
 
 namespace gpuward::cli::top {
@@ -26,7 +28,7 @@ std::string ShowPower(double watts) {
   return watts < 9999 ? Show(watts, Metric::kPower) : fmt::format("{:.1f} kW", watts / 1000);
 }
 
-std::string TotalsOf(std::span<const FleetRow> rows) {
+std::string TotalsOf(std::span<const FleetRow> rows, const std::string& filter) {
   std::array<int, kEnumNames<NodeState>.size()> states{};
   int gpus = 0;
   int free = 0;
@@ -34,8 +36,9 @@ std::string TotalsOf(std::span<const FleetRow> rows) {
   std::optional<double> watts;
   for (const auto& [node] : rows) {
     ++states[static_cast<std::size_t>(node->state)];
-    gpus += node->gpus;
-    free += node->free;
+    const GpuCounts counted = CountGpus(*node, filter);
+    gpus += counted.all;
+    free += counted.free;
     if (const auto total = TotalOf(*node, Metric::kPower)) watts = watts.value_or(0) + *total;
     for (const GpuSummary& gpu : node->summary.gpus)
       unhealthy += node->IsConnected() && gpu.health != Health::kOk ? 1 : 0;
@@ -67,12 +70,13 @@ void DrawStrip(Canvas& canvas, Area area, const NodeView& node) {
   if (count > area.width && area.width > 0) canvas.Put(area.Right() - 1, area.y, '~');
 }
 
-void DrawReadings(Canvas& canvas, const ColumnLayout& columns, int y, const NodeView& node) {
+void DrawReadings(Canvas& canvas, const ColumnLayout& columns, int y, const NodeView& node,
+                  GpuCounts counted) {
   if (node.health)
     columns.Write(canvas, kHealth, y, EnumName(*node.health),
                   {ColourOf(*node.health), node.health != Health::kOk});
   DrawStrip(canvas, columns.At(kGpus, y), node);
-  columns.Write(canvas, kFree, y, fmt::format("{}/{}", node.free, node.gpus));
+  columns.Write(canvas, kFree, y, fmt::format("{}/{}", counted.free, counted.all));
   const Area gauge = columns.At(kUtilization, y);
   const std::optional<double> busy = TotalOf(node, Metric::kUtilization);
   if (busy) DrawBar(canvas, {gauge.x, y, gauge.width - 5}, *busy, LoadColour(*busy));
@@ -88,7 +92,7 @@ std::string FindMetricNote(const NodeView& node) {
 }
 
 void DrawRow(Canvas& canvas, const ColumnLayout& columns, int y, const NodeView& node,
-             bool selected, bool stale) {
+             const std::string& filter, bool selected, bool stale) {
   if (selected) {
     canvas.Fill({0, y, columns.At(kNode, y).Right()}, ' ', kSelected);
     canvas.Put(0, y, '>', kSelected);
@@ -98,7 +102,7 @@ void DrawRow(Canvas& canvas, const ColumnLayout& columns, int y, const NodeView&
   columns.Write(canvas, kState, y, stale ? "stale" : EnumName(node.state),
                 stale ? kFaint : GlyphStyle{kColours[static_cast<std::size_t>(node.state)]});
   if (node.IsConnected() && !stale) {
-    DrawReadings(canvas, columns, y, node);
+    DrawReadings(canvas, columns, y, node, CountGpus(node, filter));
   } else {
     for (const ColumnId column : {kHealth, kGpus, kFree, kPower})
       columns.Write(canvas, column, y, "-", kFaint);
@@ -152,6 +156,8 @@ void DrawReport(Canvas& canvas, Area area, const TopData& data, const ViewState&
   const Area rule = area.TakeTop(1);
   if (const std::string note = FindMetricNote(node); !note.empty())
     canvas.Write(area.TakeTop(1), " ! " + note, {Colour::kYellow});
+  if (const std::string holders = SummarizeHolders(node.summary.gpus); !holders.empty() && !stale)
+    canvas.Write(area.TakeTop(1), " Held: " + holders, {Colour::kMagenta});
   const std::vector<DeviceRow> rows = DeviceRows(gpus, {}, false);
   canvas.DrawRule(
       rule, node.name,
@@ -165,7 +171,8 @@ void DrawReport(Canvas& canvas, Area area, const TopData& data, const ViewState&
 void DrawFleet(Canvas& canvas, Area area, const TopData& data, const ViewState& view) {
   const std::vector<FleetRow> rows = FleetRows(data.fleet->nodes, view.nodes);
   const bool stale = data.FleetIsStale();
-  if (!rows.empty() && !stale) canvas.Write(area.TakeTop(1), TotalsOf(rows), kStrong);
+  if (!rows.empty() && !stale)
+    canvas.Write(area.TakeTop(1), TotalsOf(rows, view.nodes.filter), kStrong);
   const int for_report = area.height >= 18 ? std::min(area.height / 2, 11) : 0;
   const ScrollWindow window(rows.size(), view.nodes.cursor_index, area.height - for_report - 2);
   canvas.DrawRule(area.TakeTop(1), "Nodes",
@@ -177,7 +184,7 @@ void DrawFleet(Canvas& canvas, Area area, const TopData& data, const ViewState& 
   const ColumnLayout columns = ColumnsFor(data.fleet->nodes, area.width);
   columns.WriteHeadings(canvas, area.TakeTop(1).y);
   for (std::size_t i = window.first; i < window.end; ++i)
-    DrawRow(canvas, columns, area.TakeTop(1).y, *rows[i].node,
+    DrawRow(canvas, columns, area.TakeTop(1).y, *rows[i].node, view.nodes.filter,
             rows[i].node->name == view.nodes.cursor, stale);
   if (for_report > 0)
     DrawReport(canvas, area, data, view,

@@ -181,6 +181,32 @@ TEST_F(Top, ANodeThatIsDownShowsNoneOfItsLastReadings) {
   EXPECT_THAT(Frame(), AllOf(HasSubstr("STALE"), Not(HasSubstr("%")), Not(HasSubstr(" up "))));
 }
 
+TEST_F(Top, AFilterThatNamesAModelCountsOnlyThatModelsFreeGpus) {
+  ShowFleet(1);
+  NodeView& node = data.fleet->nodes[0];
+  node.model = "H100";
+  node.free = node.other_models = 1;
+  node.summary.gpus[7].identity.name = "Radeon";
+  node.summary.gpus[7].allocation = Allocation::kUnallocated;
+  view.nodes.filter = "h100";
+  EXPECT_THAT(Frame(), AllOf(HasSubstr("7 GPUs, 0 free"), HasSubstr(" 0/7 ")));
+  view.nodes.filter = "radeon";
+  EXPECT_THAT(Frame(), AllOf(HasSubstr("1 GPUs, 1 free"), HasSubstr(" 1/1 ")));
+  view.nodes.filter = "n00";
+  EXPECT_THAT(Frame(), HasSubstr("8 GPUs, 1 free"));
+}
+
+TEST_F(Top, TheSelectedNodesHoldersAreShownAndCanBeSearchedFor) {
+  ShowFleet(3);
+  std::vector<GpuSummary>& gpus = data.fleet->nodes[2].summary.gpus;
+  gpus[0].holders = gpus[1].holders = {{OwnerKind::kSlurm, "42", "physics", "", "ada"}};
+  gpus[5].holders = {{OwnerKind::kPod, "train-0", "", "ml"}};
+  view.nodes.filter = "physics";
+  UpdateCursors(data, view);
+  EXPECT_THAT(Frame(), AllOf(HasSubstr("0-1 slurm 42 (ada, physics); 5 pod ml/train-0"),
+                             Not(HasSubstr("n00"))));
+}
+
 TEST_F(Top, EveryPageDrawsAtEverySizeInAsciiAlone) {
   const std::vector<KeyCode> tour{'?', ' ',  '\t',   'x',    'n',    kEnter,  ' ',     '\t',
                                   'p', kEnd, kEnter, kEnd,   kRight, kEscape, 'p',     'g',

@@ -6,6 +6,7 @@
 
 #include "base/text/strings.h"
 #include "cli/render/gpu_table.h"
+#include "cli/top/node_filter.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -86,7 +87,7 @@ SortKey SortKeyOf(const ProcessRow& row, ProcessOrder order) {
   }
 }
 
-SortKey SortKeyOf(const NodeView& node, NodeOrder order) {
+SortKey SortKeyOf(const NodeView& node, NodeOrder order, const std::string& filter) {
   switch (order) {
     case NodeOrder::kHealth:
       return Descending(node.health ? static_cast<double>(*node.health)
@@ -94,7 +95,8 @@ SortKey SortKeyOf(const NodeView& node, NodeOrder order) {
     case NodeOrder::kUtilization:
       return Descending(TotalOf(node, Metric::kUtilization));
     case NodeOrder::kFree:
-      return Descending(node.IsConnected() ? static_cast<double>(node.free) : NAN);
+      return Descending(node.IsConnected() ? static_cast<double>(CountGpus(node, filter).free)
+                                           : NAN);
     case NodeOrder::kPower:
       return Descending(TotalOf(node, Metric::kPower));
     default:
@@ -167,14 +169,9 @@ std::vector<ProcessRow> ProcessRows(const Node& node, const ListState& list) {
 std::vector<FleetRow> FleetRows(std::span<const NodeView> nodes, const ListState& list) {
   std::vector<FleetRow> rows;
   for (const NodeView& node : nodes) rows.push_back({&node});
-  const auto text = [](const FleetRow& row) {
-    const NodeView& node = *row.node;
-    return fmt::format("{} {} {} {} {} {}", node.name, EnumName(node.state),
-                       node.health ? EnumName(*node.health) : "", node.model, node.reason,
-                       node.problem);
-  };
+  const auto text = [](const FleetRow& row) { return SearchTextOf(*row.node); };
   FilterAndSort(rows, list, text, [&](const FleetRow& row) {
-    return SortKeyOf(*row.node, static_cast<NodeOrder>(list.order));
+    return SortKeyOf(*row.node, static_cast<NodeOrder>(list.order), list.filter);
   });
   return rows;
 }

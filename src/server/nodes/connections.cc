@@ -5,6 +5,7 @@
 
 #include "api/response.h"
 #include "base/log.h"
+#include "model/holders.h"
 #include "server/nodes/host_check.h"
 #include "server/nodes/session.h"
 
@@ -20,6 +21,7 @@ constexpr auto kSilenceCheckPeriod = 1s;
 constexpr auto kOpenCommandsPeriod = 2s;
 constexpr nanoseconds kMaxRenewalRetryDelay = 1min;
 constexpr std::size_t kMaxStringBytes = 256;
+static_assert(kMaxHolderTextBytes <= kMaxStringBytes);
 constexpr std::size_t kMaxReceiptsInMessage = 16;
 constexpr std::size_t kMaxUnresolvedInMessage = 16;
 constexpr double kBytesThatCountAsMessage = 16384;
@@ -61,10 +63,19 @@ Result<> NodeConnections::CheckReport(const NodeSummary& report) {
   for (const DriverStatus& driver : report.drivers)
     longest = std::max(longest, driver.version.size());
   std::vector<std::string_view> uuids;
+  std::size_t holders = 0;
   for (const GpuSummary& gpu : report.gpus) {
     const Identity& id = gpu.identity;
-    longest = std::max({longest, id.uuid.size(), id.name.size(), id.pci_address.size(),
-                        id.pci_id.size(), gpu.reason.size(), gpu.values.size()});
+    longest =
+        std::max({longest, id.uuid.size(), id.name.size(), id.pci_address.size(), id.pci_id.size(),
+                  gpu.reason.size(), gpu.values.size(), gpu.serial.size(), gpu.vbios.size()});
+    for (const GpuHolder& holder : gpu.holders) {
+      longest = std::max({longest, holder.id.size(), holder.account.size(),
+                          holder.pod_namespace.size(), holder.user.size()});
+    }
+    if (gpu.holders.size() > kMaxHoldersOfGpu)
+      return Fail(fmt::format("the node reported over {} holders of one GPU", kMaxHoldersOfGpu));
+    holders += gpu.holders.size();
     uuids.emplace_back(id.uuid);
   }
   for (const HealthReason& finding : report.findings) {
@@ -72,6 +83,8 @@ Result<> NodeConnections::CheckReport(const NodeSummary& report) {
         std::max({longest, finding.code.size(), finding.message.size(), finding.action.size()});
   }
   TRY(CheckSizes(std::max(report.gpus.size(), report.excluded_uuids.size()), longest));
+  if (holders > kMaxHoldersInReport)
+    return Fail(fmt::format("the node reported over {} holders", kMaxHoldersInReport));
   std::ranges::sort(uuids);
   if (std::ranges::adjacent_find(uuids) != uuids.end() || (!uuids.empty() && uuids.front().empty()))
     return Fail("the node reported a GPU whose UUID is empty or not unique");

@@ -517,6 +517,29 @@ TEST_F(Reports, ABadMessageDisconnectsTheNodeAndLeavesItsLastReport) {
   }
 }
 
+TEST_F(Reports, HoldersAndDetailsHaveLimits) {
+  const std::size_t of_gpu = Limit("Holders of one GPU in a node's report");
+  const std::size_t gpus = Limit("Holders in a node's report") / of_gpu;
+  const std::string too_long(Limit("A string in a node's report") + 1, 'x');
+  FromNode full = ReportOf(NumberedNames(gpus + 1));
+  for (std::size_t i = 0; i < gpus; ++i) full.report->gpus[i].holders.resize(of_gpu);
+  using Change = std::function<void(std::vector<GpuSummary>&)>;
+  const std::vector<std::pair<Change, std::string>> cases{
+      {[](auto& all) { all.front().holders.emplace_back(); }, "holders of one GPU"},
+      {[](auto& all) { all.back().holders.emplace_back(); }, "256 holders"},
+      {[&](auto& all) { all.front().holders[0].account = too_long; }, "bytes"},
+      {[&](auto& all) { all.front().vbios = too_long; }, "bytes"}};
+  for (const auto& [change, reason] : cases) {
+    FakeAgent& agent = Connect({"0"});
+    agent.Send(full);
+    ASSERT_EQ(View().state, NodeState::kUp);
+    FromNode bad = full;
+    change(bad.report->gpus);
+    agent.Send(bad);
+    EXPECT_THAT(View().reason, HasSubstr(reason));
+  }
+}
+
 TEST_F(Reports, AReportMayReachEveryLimit) {
   Strings uuids = NumberedNames(Limit("A node's GPUs"));
   uuids.back().resize(Limit("A string in a node's report"), 'x');

@@ -82,6 +82,14 @@ void SumUpHealthAndLoad(NodeView& view, const std::vector<GpuSummary>& gpus) {
   if (own && own->severity == Health::kFailed) view.problem = own->message;
 }
 
+/// Returns the UUIDs under which the node is indexed. A node whose replica has stopped stays in the
+/// index, because that does not change its entry.
+std::vector<std::string_view> IndexedUuids(const NodeEntry* entry) {
+  if (!entry || !entry->status.connected || entry->spec.revoked_at || entry->spec.removed)
+    return {};
+  return UniqueUuidsOf(entry->status.summary);
+}
+
 }  // namespace
 
 NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, WallTime now,
@@ -111,6 +119,8 @@ NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, 
   view.summary.findings.clear();
   for (GpuSummary& gpu : view.summary.gpus) {
     gpu.values.clear();
+    gpu.holders.clear();
+    gpu.links.reset();
     gpu.allocation = Allocation::kUnavailable;
     if (gpu.compute_mode) gpu.compute_mode = ComputeMode::kUnknown;
     if (gpu.health < Health::kUnresponsive) gpu.reason = "its node is not connected";
@@ -146,8 +156,8 @@ std::vector<std::string> NodeRegistry::Apply(std::vector<StoredNode> rows) {
     } else if (entry) {
       status = entry->status;
     }
-    entry =
-        std::make_shared<NodeEntry>(row.name, row.revision, std::move(row.spec), std::move(status));
+    Replace(entry, std::make_shared<NodeEntry>(row.name, row.revision, std::move(row.spec),
+                                               std::move(status)));
     changed.push_back(std::move(row.name));
   }
   return changed;
@@ -155,7 +165,45 @@ std::vector<std::string> NodeRegistry::Apply(std::vector<StoredNode> rows) {
 
 void NodeRegistry::SetStatus(const std::string& name, NodeStatus status) {
   std::shared_ptr<const NodeEntry>& entry = entries_.at(name);
-  entry = std::make_shared<NodeEntry>(name, entry->revision, entry->spec, std::move(status));
+  Replace(entry,
+          std::make_shared<NodeEntry>(name, entry->revision, entry->spec, std::move(status)));
+}
+
+void NodeRegistry::Replace(std::shared_ptr<const NodeEntry>& entry,
+                           std::shared_ptr<const NodeEntry> next) {
+  uuids_.Update(next->name, IndexedUuids(entry.get()), IndexedUuids(next.get()));
+  entry = std::move(next);
+}
+
+const std::string* NodeRegistry::FindOtherConnected(const std::set<std::string>& nodes,
+                                                    const std::string& node) const {
+  const auto other = std::ranges::find_if(nodes, [&](const std::string& name) {
+    return name != node && liveness_.alive.contains(entries_.at(name)->status.replica);
+  });
+  return other == nodes.end() ? nullptr : &*other;
+}
+
+std::vector<DuplicateUuid> NodeRegistry::DuplicateUuidsOf(const NodeEntry& entry) const {
+  std::vector<DuplicateUuid> duplicates;
+  if (!liveness_.alive.contains(entry.status.replica)) return duplicates;
+  for (const std::string_view uuid : IndexedUuids(&entry)) {
+    const auto shared = uuids_.Shared().find(uuid);
+    if (shared == uuids_.Shared().end()) continue;
+    if (const std::string* other = FindOtherConnected(shared->second, entry.name))
+      duplicates.push_back({shared->first, *other});
+  }
+  return duplicates;
+}
+
+std::map<std::string, std::vector<DuplicateUuid>> NodeRegistry::AllDuplicateUuids() const {
+  std::map<std::string, std::vector<DuplicateUuid>> duplicates;
+  for (const auto& [uuid, nodes] : uuids_.Shared()) {
+    for (const std::string& name : nodes) {
+      if (!duplicates.contains(name)) duplicates[name] = DuplicateUuidsOf(*entries_.at(name));
+    }
+  }
+  std::erase_if(duplicates, [](const auto& node) { return node.second.empty(); });
+  return duplicates;
 }
 
 }  // namespace gpuward::server

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "server/nodes/uuid_index.h"
 #include "server/records/fleet_store.h"
 
 namespace gpuward::server {
@@ -33,7 +34,8 @@ struct ReplicaLiveness {
 inline constexpr std::chrono::seconds kReconnectGracePeriod{150};
 
 /// Works out a node's state, health and totals. The view lists the GPUs only if `with_gpus` is set.
-/// The GPUs of a node that is not connected have no readings.
+/// The GPUs of a node that is not connected have no readings and no holders. The view has the
+/// holders' user names, and lacks `duplicate_uuids`.
 NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, WallTime now,
                        bool with_gpus);
 
@@ -63,10 +65,21 @@ class NodeRegistry {
 
   void SetStatus(const std::string& name, NodeStatus status);
 
+  /// Returns the node's GPUs that another node reports too, if both nodes are connected.
+  std::vector<DuplicateUuid> DuplicateUuidsOf(const NodeEntry& entry) const;
+  /// Returns the same for every node that has any, at a cost that grows only with their number.
+  std::map<std::string, std::vector<DuplicateUuid>> AllDuplicateUuids() const;
+
  private:
+  void Replace(std::shared_ptr<const NodeEntry>& entry, std::shared_ptr<const NodeEntry> next);
+  /// Returns the first of `nodes` that is connected and is not `node`, or else null.
+  const std::string* FindOtherConnected(const std::set<std::string>& nodes,
+                                        const std::string& node) const;
+
   std::string replica_id_;
   ReplicaLiveness liveness_;
   Entries entries_;
+  UuidIndex uuids_;
   std::int64_t revision_ = 0;
 };
 

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "api/fleet_documents.h"
+#include "api/node_diff_document.h"
 #include "base/text/strings.h"
 #include "export/prometheus_text.h"
 #include "model/catalogue/catalogue.h"
+#include "model/holders.h"
 #include "model/selector.h"
 #include "net/http/gzip.h"
 #include "server/routes/handlers.h"
+#include "wire/fleet/node_diff.h"
 
 namespace gpuward::server::routes {
 namespace {
@@ -17,21 +20,27 @@ namespace {
 using ForEachNode = std::function<void(const std::function<void(const NodeEntry&, NodeView)>&)>;
 
 /// Returns an awaitable that runs `render` on the background thread. `render` sees the nodes as
-/// they were when this function was called.
+/// they were when this function was called, and without what the caller may not see.
 auto RenderOffLoop(const ServerRequest& request, bool with_gpus,
                    std::function<net::HttpResponse(const ForEachNode&)> render) {
   NodeRegistry& registry = request.services.registry;
   const auto entries = std::make_shared<std::vector<std::shared_ptr<const NodeEntry>>>();
   entries->reserve(registry.All().size());
   for (const auto& [name, entry] : registry.All()) entries->push_back(entry);
-  return request.services.background.Run(
-      [entries, with_gpus, liveness = registry.Replicas(), render = std::move(render)] {
-        return render([&, now = std::chrono::system_clock::now()](const auto& each) {
-          for (const auto& entry : *entries) {
-            if (!entry->spec.removed) each(*entry, BuildNodeView(*entry, liveness, now, with_gpus));
-          }
-        });
-      });
+  return request.services.background.Run([entries, with_gpus, liveness = registry.Replicas(),
+                                          duplicates = registry.AllDuplicateUuids(),
+                                          sees_user_names = request.SeesUserNames(),
+                                          render = std::move(render)] {
+    return render([&, now = std::chrono::system_clock::now()](const auto& each) {
+      for (const auto& entry : *entries) {
+        if (entry->spec.removed) continue;
+        NodeView view = BuildNodeView(*entry, liveness, now, with_gpus);
+        if (duplicates.contains(view.name)) view.duplicate_uuids = duplicates.at(view.name);
+        if (!sees_user_names) RemoveUserNames(view.summary);
+        each(*entry, std::move(view));
+      }
+    });
+  });
 }
 
 template <typename Enum>
@@ -45,10 +54,21 @@ Result<std::vector<Enum>> ParseChoices(const ServerRequest& request, std::string
 }
 
 struct NodeFilter {
+  bool HasModel(const GpuSummary& gpu) const {
+    return GlobMatches("*" + model + "*", gpu.identity.name);
+  }
+
+  /// Returns how many of the node's free GPUs are of the model that was asked for.
+  int CountFree(const NodeEntry& entry, const NodeView& node) const {
+    if (model.empty() || node.free == 0) return node.free;
+    return static_cast<int>(
+        std::ranges::count_if(entry.status.summary.gpus, [&](const GpuSummary& gpu) {
+          return gpu.allocation == Allocation::kUnallocated && HasModel(gpu);
+        }));
+  }
+
   bool Admits(const NodeEntry& entry, const NodeView& node) const {
-    const auto has_model = [&](const GpuSummary& gpu) {
-      return GlobMatches("*" + model + "*", gpu.identity.name);
-    };
+    const auto has_model = [&](const GpuSummary& gpu) { return HasModel(gpu); };
     const auto is_in = [&](NodeState state) {
       return state == node.state || (state == NodeState::kDrained && node.drained);
     };
@@ -65,6 +85,15 @@ struct NodeFilter {
   std::string model;
   std::int64_t free;
 };
+
+/// A comparison that silently left out a mistyped name would look like a clean result.
+Result<> CheckNodesExist(const NodeRegistry& registry, const HostList& hosts) {
+  for (const std::string& name : hosts.Names()) {
+    if (!registry.Find(name))
+      return Fail(ErrorCode::kUnknownNode, "there is no node " + Quoted(name));
+  }
+  return {};
+}
 
 /// Sums over all nodes. Health, allocation and readings count only the connected nodes.
 struct FleetTotals {
@@ -232,10 +261,34 @@ AsyncResponse Nodes(const ServerRequest& request) {
       [filter, with_gpus, encoded = request.encoded](const ForEachNode& for_each_node) {
         wire::ApiReply reply;
         for_each_node([&](const NodeEntry& entry, NodeView node) {
+          node.free = filter.CountFree(entry, node);
           if (filter.Admits(entry, node)) reply.nodes.push_back(std::move(node));
         });
         return api::EncodedOrJson(encoded, reply,
                                   [&] { return api::NodesJson(reply.nodes, with_gpus); });
+      });
+}
+
+AsyncResponse Differences(const ServerRequest& request) {
+  const std::optional<HostList> hosts = co_await Try(request.Hosts());
+  if (const Result<> known =
+          hosts ? CheckNodesExist(request.services.registry, *hosts) : Result<>();
+      !known)
+    co_return Failure(known.error());
+  co_return co_await RenderOffLoop(
+      request, true, [hosts, encoded = request.encoded](const ForEachNode& for_each_node) {
+        std::vector<NodeView> nodes;
+        for_each_node([&](const NodeEntry&, NodeView node) {
+          if (!hosts || hosts->Covers(node.name)) nodes.push_back(std::move(node));
+        });
+        if (hosts && nodes.empty()) {
+          return api::ProblemResponse(
+              {ErrorCode::kUnknownNode,
+               "no node matches " + Quoted(gpuward::Join(hosts->Globs(), ","))});
+        }
+        const NodeDiff diff = DiffNodes(nodes);
+        return encoded ? api::EncodedResponse(wire::EncodeNodeDiff(diff))
+                       : api::JsonResponse(api::NodeDiffJson(diff));
       });
 }
 

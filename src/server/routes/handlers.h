@@ -9,6 +9,7 @@ namespace gpuward::server::routes {
 // fleet.cc
 AsyncResponse Nodes(const ServerRequest& request);
 AsyncResponse OneNode(const ServerRequest& request);
+AsyncResponse Differences(const ServerRequest& request);
 AsyncResponse Summary(const ServerRequest& request);
 AsyncResponse Map(const ServerRequest& request);
 AsyncResponse Metrics(const ServerRequest& request);

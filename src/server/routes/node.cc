@@ -126,8 +126,12 @@ AsyncResponse RespondAboutPast(const ServerRequest& request, wire::NodeQuery que
 }  // namespace
 
 AsyncResponse Gpus(const ServerRequest& request) {
-  return RespondFromSnapshot(request,
-                             [](const Node& node) { return api::GpusJson(node, node.taken_at); });
+  return RespondFromSnapshot(request, [&request](const Node& node) -> Result<std::string> {
+    // A node reports any change of its holders before it answers, so its entry is read anew.
+    const auto entry = TRY(request.NodeInPath());
+    const HoldersByUuid holders = HoldersIn(request.View(*entry, true).summary);
+    return api::GpusJson(node, node.taken_at, &holders);
+  });
 }
 
 AsyncResponse NodeHealth(const ServerRequest& request) {

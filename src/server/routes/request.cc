@@ -2,6 +2,7 @@
 
 #include "base/system/random.h"
 #include "base/text/strings.h"
+#include "model/holders.h"
 
 namespace gpuward::server {
 
@@ -20,8 +21,11 @@ Result<std::optional<HostList>> ServerRequest::Hosts() const {
 }
 
 NodeView ServerRequest::View(const NodeEntry& entry, bool with_gpus) const {
-  return BuildNodeView(entry, services.registry.Replicas(), std::chrono::system_clock::now(),
-                       with_gpus);
+  NodeView view = BuildNodeView(entry, services.registry.Replicas(),
+                                std::chrono::system_clock::now(), with_gpus);
+  view.duplicate_uuids = services.registry.DuplicateUuidsOf(entry);
+  if (!SeesUserNames()) RemoveUserNames(view.summary);
+  return view;
 }
 
 Receipt ServerRequest::AuditRecord(std::string node, Action action, std::string value) const {

@@ -37,7 +37,9 @@ struct ServerRequest : std::enable_shared_from_this<ServerRequest> {
   /// Reads the parameter `node`. Returns nothing if the parameter is absent or is `all`.
   Result<std::optional<HostList>> Hosts() const;
 
-  /// Returns the node's state at this moment.
+  bool SeesUserNames() const { return token.role >= Role::kOperator; }
+
+  /// Returns the node's state at this moment, without what the caller may not see.
   NodeView View(const NodeEntry& entry, bool with_gpus = false) const;
 
   /// Returns the audit log's record of this caller making a change to the server's own state.

@@ -1,6 +1,7 @@
 #include "server/routes/routes.h"
 
 #include "api/fleet_documents.h"
+#include "api/node_diff_document.h"
 #include "api/openapi.h"
 #include "api/page.h"
 #include "api/record_requests.h"
@@ -49,8 +50,10 @@ constexpr auto kRoutes = std::to_array<ServerRoute>({
       "Returns every GPU's health and use in a compact form.", kViewer}, routes::Map},
     {{"GET", api::kNodesRoute, "node state health model free gpus", "Nodes",
       "Returns the nodes as they last reported.", kViewer}, routes::Nodes},
+    {{"GET", api::kDifferencesRoute, "node", "Differences",
+      "Compares the nodes that have the same GPUs.", kViewer}, routes::Differences},
     {{"GET", "/v1/nodes/{node}/gpus", "gpu", "Gpus",
-      "Asks the node for its GPUs and their readings, without processes.", kViewer}, routes::Gpus},
+      "Asks the node for its GPUs, with holders but no processes.", kViewer}, routes::Gpus},
     {{"GET", "/v1/nodes/{node}/health", "gpu verbose", "NodeHealth",
       "Asks the node for its GPUs' health.", kViewer}, routes::NodeHealth},
     {{"GET", "/v1/nodes/{node}/topology", "gpu", "Topology",

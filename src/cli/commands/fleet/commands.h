@@ -12,6 +12,9 @@ Result<ExitStatus> DeclareNodes(api::FleetClient& client, const DelegatedCommand
 /// Runs `nodes drain`, `nodes resume`, `nodes revoke` or `nodes remove`.
 Result<ExitStatus> ChangeNodeState(api::FleetClient& client, const DelegatedCommand& call);
 
+// diff.cc
+Result<ExitStatus> CompareNodes(api::FleetClient& client, const DelegatedCommand& call);
+
 // tokens.cc
 Result<ExitStatus> CreateToken(api::FleetClient& client, const DelegatedCommand& call);
 Result<ExitStatus> ListTokens(api::FleetClient& client, const DelegatedCommand& call);

@@ -12,6 +12,7 @@ namespace {
 Result<ExitStatus> RunOnFleet(const DelegatedCommand& call) {
   const std::map<std::string, decltype(&ListNodes)> fleet_only{{"nodes", ListNodes},
                                                                {"nodes declare", DeclareNodes},
+                                                               {"nodes diff", CompareNodes},
                                                                {"nodes drain", ChangeNodeState},
                                                                {"nodes resume", ChangeNodeState},
                                                                {"nodes revoke", ChangeNodeState},

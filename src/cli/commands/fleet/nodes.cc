@@ -27,6 +27,8 @@ std::vector<TableCell> RowOf(const NodeView& node) {
   std::vector<std::string> notes{node.reason, node.problem};
   if (!node.IsConnected() && node.since) notes.front() += ", since " + FormatLocalTime(*node.since);
   if (!node.refused_hosts.empty()) notes.emplace_back("another host has its enrolment");
+  if (!node.duplicate_uuids.empty())
+    notes.push_back("shares a GPU's UUID with " + node.duplicate_uuids.front().other_node);
   std::erase(notes, "");
   const bool also_drained = node.drained && node.state != NodeState::kDrained;
   return {{node.name},

@@ -21,6 +21,12 @@ class FleetNodeClient : public NodeClient {
 
   Result<Node> Read() override { return ReadFleetNode(client_, name_, WithGpus({})); }
 
+  Result<HoldersByUuid> ReadHolders() override {
+    const wire::ApiReply reply = TRY(client_.Ask("GET", api::NodeRoute(name_, ""), {}));
+    if (reply.nodes.size() != 1) return Fail(ErrorCode::kBadAnswer, "the answer is damaged");
+    return HoldersIn(reply.nodes.front().summary);
+  }
+
   Result<> ReadEvents(const api::QueryParameters& period, bool /*follow*/,
                       EventCursor& cursor) override {
     const api::QueryParameters after{{"after", std::to_string(cursor.last_id)}};
