@@ -9,6 +9,7 @@
 #include "base/formats/csv.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
+#include "model/host_ranges.h"
 
 namespace gpuward::api {
 namespace {
@@ -105,7 +106,7 @@ std::string JobListCsv(std::span<const JobOverview> jobs) {
     text +=
         CsvRow({job.id, std::to_string(job.run), std::string(EnumName(job.kind)), job.name,
                 job.user, labels.cluster, labels.account, labels.partition, labels.pod_namespace,
-                labels.workload, std::string(EnumName(job.state)), Join(job.nodes, " "),
+                labels.workload, std::string(EnumName(job.state)), FoldHostNames(job.nodes),
                 job.simulated ? "true" : "false", FormatTime(job.start), FormatTime(job.end)},
                FiguresOf(job));
   }

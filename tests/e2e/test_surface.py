@@ -291,7 +291,7 @@ def test_the_snapshots_schema_and_the_numbers_of_its_words():
     tables = re.findall(r"EnumNamesOf\((\w+)\) \{\s+return \w+\((.*?)\);", model, re.S)
     tables.append(("ErrorCode", "".join(re.findall(r'X\(k\w+, (".*?")', model))))
     actions = dict(re.findall(r'case (k\w+):\s+return \{\.word = (".*?")', model))
-    in_order = re.findall(r"k\w+", re.search(r"enum class Action .*?\}", model, re.S)[0])
+    in_order = re.findall(r"\bk[A-Z]\w+", re.search(r"enum class Action .*?\}", model, re.S)[0])
     tables.append(("Action", "".join(actions[action] for action in in_order)))
     for enum, words in tables:
         if f"enum class {enum} : std::uint8_t" in model:

@@ -9,6 +9,7 @@
 #include "cli/render/table.h"
 #include "cli/render/units.h"
 #include "cli/source/gpu_selection.h"
+#include "model/host_ranges.h"
 #include "usage/meter.h"
 #include "wire/records/shared_records.h"
 
@@ -89,7 +90,7 @@ Result<ExitStatus> ListFleetJobs(NodeSource& source, const CommonOptions& common
 
   TextTable table = JobTable(options);
   for (const JobOverview& job : *jobs)
-    table.Add(RowOf(job, job.Seconds(), ShowNodes(job.nodes), std::to_string(job.devices)));
+    table.Add(RowOf(job, job.Seconds(), FoldHostNames(job.nodes), std::to_string(job.devices)));
   const Terminal terminal = Terminal::OfStdout();
   const bool simulated = std::ranges::any_of(*jobs, &JobOverview::simulated);
   return Print(ReportTitle(Join(common.nodes, ","), "jobs", simulated, terminal) +

@@ -9,6 +9,7 @@
 #include "cli/render/gpu_table.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
+#include "model/host_ranges.h"
 #include "usage/meter.h"
 
 namespace gpuward::cli {
@@ -205,8 +206,6 @@ std::string ReportTitle(std::string_view subject, std::string_view what, bool si
                        TextStyle::kBold);
 }
 
-std::string ShowNodes(const std::vector<std::string>& nodes) { return Join(nodes, ","); }
-
 std::string ShowUser(const JobOverview& job) {
   return job.user.empty() && job.uid != kNoUid ? std::to_string(job.uid) : job.user;
 }
@@ -275,18 +274,19 @@ std::string FleetJobReport(const FleetJob& job, const Terminal& terminal) {
   if (all.idle_gpu_hours) totals.push_back(fmt::format("{:.4f} of them idle", *all.idle_gpu_hours));
   if (all.energy_joules) totals.push_back(ShowEnergy(*all.energy_joules));
   totals.push_back(ShowFaultTotal({.fault_count = all.fault_count}));
-  std::string text = ReportTitle(ShowNodes(all.nodes), DescribeJob(all), all.simulated, terminal) +
-                     terminal.Wrap(ShowSpan({all.start, all.end, all.Seconds()})) +
-                     ShowLabels(all.labels, terminal) + table.Render(terminal) +
-                     terminal.Wrap("In all: " + Join(totals, ", "));
+  std::string text =
+      ReportTitle(FoldHostNames(all.nodes), DescribeJob(all), all.simulated, terminal) +
+      terminal.Wrap(ShowSpan({all.start, all.end, all.Seconds()})) +
+      ShowLabels(all.labels, terminal) + table.Render(terminal) +
+      terminal.Wrap("In all: " + Join(totals, ", "));
   if (!job.incomplete_nodes.empty()) {
     text += terminal.Wrap(fmt::format("The job was running on {} when the server last heard from "
                                       "there. What it has done there since is missing.",
-                                      ShowNodes(job.incomplete_nodes)),
+                                      FoldHostNames(job.incomplete_nodes)),
                           TextStyle::kYellow);
   }
   for (const auto& [note, nodes] : nodes_by_note | std::views::take(kMaxNotesOfFleetJob))
-    text += terminal.Wrap(ShowNodes(nodes) + ": " + note, TextStyle::kDim);
+    text += terminal.Wrap(FoldHostNames(nodes) + ": " + note, TextStyle::kDim);
   if (nodes_by_note.size() > kMaxNotesOfFleetJob)
     text += terminal.Wrap(fmt::format("{} more notes are left out. --json has their figures.",
                                       nodes_by_note.size() - kMaxNotesOfFleetJob),

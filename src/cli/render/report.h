@@ -14,8 +14,6 @@ std::string ReportTitle(const Node& node, std::string_view what, const Terminal&
 std::string ReportTitle(std::string_view subject, std::string_view what, bool simulated,
                         const Terminal& terminal);
 
-/// Returns a short form of a list of nodes' names.
-std::string ShowNodes(const std::vector<std::string>& nodes);
 /// Returns the name of the job's user, or else the user's number, or else an empty string.
 std::string ShowUser(const JobOverview& job);
 

@@ -4,6 +4,7 @@
 #include "cli/render/report.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
+#include "model/host_ranges.h"
 
 namespace gpuward::cli {
 namespace {
@@ -75,7 +76,7 @@ std::vector<std::string> NotesOn(const UsageReport& report) {
     notes.push_back(
         fmt::format("The latest use of {} is missing. A node that is down, or whose agent is of an "
                     "earlier release, sends no records.",
-                    ShowNodes(report.incomplete_nodes)));
+                    FoldHostNames(report.incomplete_nodes)));
   }
   if (report.only_own)
     notes.emplace_back("This node's privacy setting lets you see only your own use.");

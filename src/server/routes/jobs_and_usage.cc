@@ -36,12 +36,9 @@ struct RecordRequest {
 
 Result<std::shared_ptr<const RecordRequest>> RecordRequestOf(const ServerRequest& request) {
   NodeRegistry& registry = request.services.registry;
-  RecordRequest copy{TRY(request.Hosts()),
-                     {},
-                     registry.Replicas(),
-                     std::chrono::system_clock::now(),
-                     request.token.role >= Role::kOperator,
-                     request.encoded};
+  RecordRequest copy{TRY(request.Hosts()),    {},
+                     registry.Replicas(),     std::chrono::system_clock::now(),
+                     request.SeesUserNames(), request.encoded};
   copy.nodes.reserve(registry.All().size());
   for (const auto& [name, entry] : registry.All()) {
     if (!entry->spec.removed) copy.nodes.push_back(entry);
@@ -58,7 +55,7 @@ Failure UsersAreHidden(const Token& token) {
 
 Result<JobQuery> PermittedJobQuery(const ServerRequest& request) {
   JobQuery query = TRY(api::JobQueryOf(request.parameters));
-  if (query.user && request.token.role < Role::kOperator) return UsersAreHidden(request.token);
+  if (query.user && !request.SeesUserNames()) return UsersAreHidden(request.token);
   return query;
 }
 
