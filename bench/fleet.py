@@ -17,13 +17,16 @@ from typing import Any
 
 from rig import Bench, cpu_seconds, free_port, median_milliseconds, p99, report, running
 
+NODES_FOR_A_JOB_A_SECOND = 200
+
 
 class Server:
-    def __init__(self, bench: Bench, state: Path) -> None:
+    def __init__(self, bench: Bench, state: Path, *flags: str) -> None:
         self.port = free_port()
         self.files = state / "server"
         self.flags = [f"--state-dir={state}"]
         self.command = [bench.program, "server", *self.flags, f"--listen=127.0.0.1:{self.port}"]
+        self.command += flags
 
     @contextlib.contextmanager
     def started(self) -> Iterator[int]:
@@ -58,6 +61,10 @@ class Server:
         return took if status == 200 else None
 
 
+def peak_mebibytes(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
 def any_node(count: int) -> str:
     return f"n{random.randrange(count):05}"
 
@@ -76,7 +83,7 @@ def steady(bench: Bench, server: Server, pid: int, count: int) -> None:
         time.sleep(max(start + turn / 20 - time.monotonic(), 0))
     busy = (cpu_seconds(pid) - cpu) / (time.monotonic() - start)
     listing = median_milliseconds(bench, f"nodes {server.flags[0]}", 20)
-    peak = int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+    peak = peak_mebibytes(pid)
 
     of = f"{count:,} nodes"
     measured = f"{100 * quiet:.1f}%, and {100 * busy:.1f}% with the requests"
@@ -122,7 +129,8 @@ def swarming(bench: Bench, server: Server, count: int) -> Iterator[None]:
     swarm = str(Path(bench.program).parents[1] / "bench/swarm")
     environment = os.environ | {"GPUWARD_TOKEN": made["tokens"][0]["token"]}
     with subprocess.Popen(
-        [swarm, f"127.0.0.1:{server.port}", str(count)], env=environment
+        [swarm, f"127.0.0.1:{server.port}", str(count), str(count / NODES_FOR_A_JOB_A_SECOND)],
+        env=environment,
     ) as nodes:
         try:
             deadline = time.monotonic() + 600

@@ -12,6 +12,7 @@ from fleet import ten_thousand_nodes, thousand_nodes
 from node import at_rest, driver_calls, hang, initialisations, list_json, start_up, throughput
 from page import page
 from real_costs import real_costs
+from records import records_at_a_tenth, records_on_postgresql, records_on_sqlite
 from rig import Bench, free_port
 from scale import scale
 from top import top
@@ -39,6 +40,9 @@ def main() -> None:
         flat,
         thousand_nodes,
         ten_thousand_nodes,
+        records_at_a_tenth,
+        records_on_sqlite,
+        records_on_postgresql,
         kubernetes,
         vgpus,
         clients,

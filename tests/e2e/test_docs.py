@@ -52,6 +52,7 @@ COMMANDS = {
         "gpuward top": GoesOn("SIMULATED"),
         "gpuward run": TRAINS,
         "gpuward stats": Ends("PEAK MEMORY"),
+        "gpuward usage": Ends("^ACCOUNT +GPU-HOURS"),
         "gpuward health": Ends("^OK: 6 GPUs"),
         "gpuward diag": Ends("PASS: "),
         "gpuward set": Ends("ecc .* unchanged"),
@@ -69,6 +70,11 @@ COMMANDS = {
         "ctest": NotRun("it runs the tests"),
         "E2E_PIN=1 ctest": NotRun("it rewrites the pins"),
         "gpuward explain": Ends("^# Metrics"),
+    },
+    "docs/accounting.md": {
+        "gpuward usage --node": Ends("usage, 2026-12-01 to 2026-12-31 UTC"),
+        "gpuward usage --since": Ends("^user,model,gpu_hours"),
+        "gpuward job list": Ends("^all +jobs"),
     },
     "docs/agent.md": {
         "gpuward agent --background": Ends("http://"),
@@ -329,6 +335,7 @@ def for_xpu_manager(terminal, _):
 SCENES = {
     "README.md": for_readme,
     "CONTRIBUTING.md": lambda terminal, _: (terminal.home / "docs").mkdir(),
+    "docs/accounting.md": with_fleet,
     "docs/agent.md": with_no_agent,
     "docs/configuration.md": for_configuration,
     "docs/container.md": with_no_agent,
@@ -474,7 +481,7 @@ def test_the_projects_files_that_it_names_exist(page):
 
 def test_the_examples_of_config_files_and_scenarios_are_taken(node):
     examples = [text for page in PAGES for language, text in blocks(page) if language == "yaml"]
-    configs = [t for t in examples if re.search(r"^(listen|control|health|kube):", t, re.M)]
+    configs = [t for t in examples if re.search(r"^(listen|control|health|kube|prices):", t, re.M)]
     scenarios = [t for t in examples if re.search(r"^gpus:", t, re.M)]
     others = [t for t in examples if re.search(r"^(scrape_configs|spec):", t, re.M)]
     assert sorted(configs + scenarios + others) == sorted(examples)

@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/time/clock.h"
 #include "wire/records/records.h"
 
 namespace gpuward::agent {
@@ -24,20 +25,19 @@ Record AsStored(const Record& record) {
 
 /// A node with one whole GPU and one GPU in two partitions. Users start and stop jobs and runs at
 /// random, while the agent is paused, detached, killed and restarted. Every user has their own
-/// processes. One batch job without processes holds both GPUs all the time.
+/// processes. One batch job without processes holds the devices `held` all the time.
 class RandomNode {
  public:
-  RandomNode(unsigned seed, bool with_runs) : random_(seed), with_runs_(with_runs) {
+  RandomNode(unsigned seed, bool with_runs, std::vector<std::string> held = {"GPU-whole", "GPU-divided"})
+      : random_(seed), with_runs_(with_runs) {
     gpus_.push_back({.index = 0, .identity = {"GPU-whole"}});
     gpus_.push_back({.index = 1, .identity = {"GPU-divided"}});
     gpus_[1].sample.partitions = {{"MIG-large", "4g"}, {"MIG-small", "3g"}};
     StartAgent();
     Round();
     meter_at_start_ = Meter();
-    StartJob({.kind = JobKind::kSlurm,
-              .id = "holder",
-              .uid = 999,
-              .devices = {"GPU-whole", "GPU-divided"}});
+    began_at_ = now_;
+    StartJob({.kind = JobKind::kSlurm, .id = "holder", .uid = 999, .devices = std::move(held)});
   }
 
   void RunFor(int ticks) {
@@ -61,6 +61,13 @@ class RandomNode {
   double Charged() const { return charged_; }
   /// No run is charged for the time in which no agent ran.
   double MeteredWithoutAgent() const { return metered_without_agent_; }
+  /// Returns the daily usage that has been stored, for all owners and all kinds together.
+  UsageAmounts Booked() const {
+    UsageAmounts sum;
+    for (const auto& [key, amounts] : bookings_.All()) sum.Add(amounts);
+    return sum;
+  }
+  double GpuSeconds() const { return 2 * Seconds(now_ - began_at_); }
   double InHistory() const {
     double joules = 0;
     for (const auto& [key, usage] : history_) {
@@ -197,6 +204,7 @@ class RandomNode {
   }
 
   void StartJob(Job job) {
+    job.serial = ++last_serial_;
     ASSERT_TRUE(accounting_->Jobs().Start(std::move(job), kRoot, node_));
     StoreJobs();
   }
@@ -207,8 +215,16 @@ class RandomNode {
   }
 
   void StoreJobs() {
-    jobs_.clear();
+    const std::vector<Job> before = std::exchange(jobs_, {});
     for (const Job& job : accounting_->Jobs().Running()) jobs_.push_back(AsStored(job));
+    std::vector<Job> saved = accounting_->Jobs().TakeEnded();
+    saved.insert(saved.end(), jobs_.begin(), jobs_.end());
+    for (const Job& job : saved) {
+      const auto earlier = std::ranges::find(before, job.serial, &Job::serial);
+      bookings_.AddProgress(earlier == before.end() ? nullptr : &*earlier, job);
+    }
+    bookings_.Add(accounting_->Unheld().Take());
+    rounds_.capacity = accounting_->Unheld().Progress();
     rounds_.jobs = AsStored(accounting_->JobsRounds());
   }
 
@@ -263,6 +279,9 @@ class RandomNode {
   int agent_pid_ = 0;
   std::optional<UsageAccounting> accounting_;
   Node node_;
+  std::int64_t last_serial_ = 0;
+  std::chrono::nanoseconds began_at_{};
+  UsageBookings bookings_;
   std::vector<Job> jobs_;  // This member and the next two are what the agent has stored.
   Summaries history_;
   StoredRounds rounds_;
@@ -281,6 +300,15 @@ TEST(UsageAccounting, JobsAndHistoryEachAddUpToTheMeterAcrossPausesAndRestarts) 
     node.RunFor(kTicks);
     EXPECT_NEAR(node.Charged(), node.Metered(), kRounding) << "seed " << seed;
     EXPECT_NEAR(node.InHistory(), node.Metered(), kRounding) << "seed " << seed;
+  }
+}
+
+TEST(UsageAccounting, DailyUsageAddsUpToTheMeterAndToTheGpusTimeAcrossPausesAndRestarts) {
+  for (unsigned seed = 1; seed <= 20; ++seed) {
+    RandomNode node(seed, true, {"GPU-whole"});
+    node.RunFor(kTicks);
+    EXPECT_NEAR(node.Booked().energy_joules, node.Metered(), kRounding) << "seed " << seed;
+    EXPECT_NEAR(node.Booked().gpu_seconds, node.GpuSeconds(), kRounding) << "seed " << seed;
   }
 }
 
