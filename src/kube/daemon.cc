@@ -49,8 +49,11 @@ PluginDaemon::PluginDaemon(net::EventLoop& loop, const KubeArguments& arguments,
         config::StateDirectory(live_config->Current()) + "/kube-claims.json", BootId());
     dra_.emplace(loop, kubeconfig, node_name_, kubelet_dir_, prepared_claims);
   }
-  planner_ =
-      std::make_shared<NodePlanner>(std::move(live_config), runtime_dir, cluster, prepared_claims);
+  std::unique_ptr<PodLookups> pod_lookups;
+  if (has_api)
+    pod_lookups = std::make_unique<PodLookups>(PodLookups::FetchFromApiServer(kubeconfig));
+  planner_ = std::make_shared<NodePlanner>(std::move(live_config), runtime_dir, cluster,
+                                           prepared_claims, std::move(pod_lookups));
   tick_.After(0s);
 }
 

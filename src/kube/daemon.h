@@ -21,7 +21,7 @@ namespace gpuward::kube {
 class PluginDaemon {
  public:
   /// `has_api` says whether there are credentials for the API server. Without them, the node gets
-  /// no labels, condition or events.
+  /// no labels, condition or events, and the pods' workloads are unknown.
   PluginDaemon(net::EventLoop& loop, const KubeArguments& arguments,
                std::unique_ptr<LiveConfig> live_config, const std::string& runtime_dir,
                bool has_api);

@@ -22,6 +22,9 @@ dra: false
 # Name a built-in scenario, such as mixed, to simulate GPUs in place of each node's real GPUs.
 simulate: ""
 
+# This lets gpuward get a pod by its name, to record which workload owns each pod that holds a GPU.
+readPods: true
+
 # The admission policies limit each gpuward pod to its own node, and limit monitoring resources to
 # chosen namespaces. They need Kubernetes 1.30 or later.
 admissionPolicies: true

@@ -55,11 +55,13 @@ std::vector<DeviceRef> DevicesOfDra(std::span<const ResourceAssignment> assignme
 
 NodePlanner::NodePlanner(std::unique_ptr<LiveConfig> live_config, std::string runtime_dir,
                          std::shared_ptr<const volcano::ClusterCache> volcano,
-                         std::shared_ptr<const dra::PreparedClaims> prepared_claims)
+                         std::shared_ptr<const dra::PreparedClaims> prepared_claims,
+                         std::unique_ptr<PodLookups> pod_lookups)
     : live_config_(std::move(live_config)),
       runtime_dir_(std::move(runtime_dir)),
       volcano_(std::move(volcano)),
       prepared_claims_(std::move(prepared_claims)),
+      pod_lookups_(std::move(pod_lookups)),
       started_at_(SinceBoot()),
       agent_(runtime_dir_, started_at_),
       cdi_(live_config_->Current().policy.kube.cdi_dir),
@@ -111,7 +113,9 @@ Result<> NodePlanner::Decide(const Node& node, const PodListing& listing, NodePl
   if (prepared_claims_) sources.dra = prepared_claims_->All();
   const PodAllocations allocations =
       CollectAllocations(sources, node, files_by_uuid_, guard_, policy.volcano);
-  if (const Result<> written = claims_.Write(allocations, listing.answered_at); !written)
+  std::vector<wire::PodClaim> claims = ClaimsOf(allocations);
+  if (pod_lookups_) pod_lookups_->Apply(claims, node.gpus, now_);
+  if (const Result<> written = claims_.Write(std::move(claims), listing.answered_at); !written)
     plan.warnings.push_back("cannot tell the agent which pods hold GPUs: " +
                             MessageWithHint(written.error()));
 

@@ -15,6 +15,7 @@
 #include "kube/planning/collect_allocations.h"
 #include "kube/planning/live_config.h"
 #include "kube/planning/pod_claims_writer.h"
+#include "kube/planning/pod_lookups.h"
 #include "kube/plugin/pod_listing.h"
 #include "kube/plugin/vendor_plugins.h"
 #include "kube/volcano/vgpu_planner.h"
@@ -24,10 +25,11 @@ namespace gpuward::kube {
 class NodePlanner {
  public:
   /// `volcano` is null unless Volcano mode is on, and `prepared_claims` is null unless DRA mode is
-  /// on.
+  /// on. `pod_lookups` is null if there are no credentials for the API server.
   NodePlanner(std::unique_ptr<LiveConfig> live_config, std::string runtime_dir,
               std::shared_ptr<const volcano::ClusterCache> volcano,
-              std::shared_ptr<const dra::PreparedClaims> prepared_claims);
+              std::shared_ptr<const dra::PreparedClaims> prepared_claims,
+              std::unique_ptr<PodLookups> pod_lookups);
 
   /// Returns a new plan, or null if the last plan still holds. The plan's CDI specs and offer terms
   /// are written before it is returned.
@@ -55,6 +57,7 @@ class NodePlanner {
   std::string runtime_dir_;
   std::shared_ptr<const volcano::ClusterCache> volcano_;
   std::shared_ptr<const dra::PreparedClaims> prepared_claims_;
+  std::unique_ptr<PodLookups> pod_lookups_;
   // These times count from boot.
   std::chrono::nanoseconds started_at_;
   std::chrono::nanoseconds now_{};

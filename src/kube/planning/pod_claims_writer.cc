@@ -7,10 +7,8 @@
 
 namespace gpuward::kube {
 
-Result<> PodClaimsWriter::Write(const PodAllocations& allocations, std::chrono::nanoseconds as_of) {
-  // Until kubelet answers, the previous run's claims are better than none.
-  if (as_of.count() == 0) return {};
-  wire::PodClaims set{.boot_id = BootId(), .written_at = as_of};
+std::vector<wire::PodClaim> ClaimsOf(const PodAllocations& allocations) {
+  std::vector<wire::PodClaim> claims;
   for (const PodAllocation& allocation : allocations.all) {
     if (allocation.presumed) continue;
     const DeviceRef& device = allocation.device;
@@ -18,8 +16,16 @@ Result<> PodClaimsWriter::Write(const PodAllocations& allocations, std::chrono::
         device.gpu->identity.uuid,
         {allocation.pod, device.partition ? device.Uuid() : allocation.deleted_partition,
          allocation.memory_bytes, allocation.utilization_ratio}};
-    if (std::ranges::count(set.claims, claim) == 0) set.claims.push_back(std::move(claim));
+    if (std::ranges::count(claims, claim) == 0) claims.push_back(std::move(claim));
   }
+  return claims;
+}
+
+Result<> PodClaimsWriter::Write(std::vector<wire::PodClaim> claims,
+                                std::chrono::nanoseconds as_of) {
+  // Until kubelet answers, the previous run's claims are better than none.
+  if (as_of.count() == 0) return {};
+  wire::PodClaims set{.boot_id = BootId(), .written_at = as_of, .claims = std::move(claims)};
   if (written_ && written_->claims == set.claims &&
       as_of - written_->written_at < wire::PodClaims::kMaxAge / 5)
     return {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "kube/offer/reoffer_guard.h"
@@ -9,14 +10,16 @@
 
 namespace gpuward::kube {
 
+/// Returns the allocations as the agent's claims, which are not ResourceClaims.
+std::vector<wire::PodClaim> ClaimsOf(const PodAllocations& allocations);
+
 class PodClaimsWriter {
  public:
   explicit PodClaimsWriter(std::string path) : path_(std::move(path)) {}
 
-  /// Writes the allocations as the agent's claims (not ResourceClaims) if they have changed or will
-  /// soon expire. `as_of` is the time since boot at which kubelet last listed its pods. The agent
-  /// drops the claims if that time stops advancing.
-  Result<> Write(const PodAllocations& allocations, std::chrono::nanoseconds as_of);
+  /// Writes the claims if they have changed or will soon expire. `as_of` is the time since boot at
+  /// which kubelet last listed its pods. The agent drops the claims if that time stops advancing.
+  Result<> Write(std::vector<wire::PodClaim> claims, std::chrono::nanoseconds as_of);
 
  private:
   std::string path_;

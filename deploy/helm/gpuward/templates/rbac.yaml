@@ -11,6 +11,10 @@ rules:
   - {apiGroups: [""], resources: [nodes, nodes/status], verbs: [patch]}
   # gpuward watches the labels by which the GPU Operator pauses the driver's clients.
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  {{- if .Values.readPods }}
+  # gpuward fetches each pod that holds a GPU, for the pod's workload and phase.
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
