@@ -92,6 +92,7 @@ Agent::RoundChanges Agent::Annotate(Node& node) {
   reconciler_.Annotate(node, sampler_.SettingsFilter());
   node_records_.Jobs().Annotate(node);
   node_records_.Jobs().FillUserNames(std::bind_front(&ProcessTable::UserOf, &processes_));
+  node_records_.Jobs().FillFrom(job_environments_);
   // This follows the jobs, which would otherwise take its workers for their own processes.
   diag_runs_.Annotate(node);
   // This adds findings too.
@@ -177,6 +178,7 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
       fast_sampling_(loop, sampler_, [this] { Publish(); }),
       processes_(setup_.machine.proc_root, setup_.machine.sysroot,
                  PathUnder(config_.sysroot, "/var/log"), loop.Waker([this] { Publish(); })),
+      job_environments_(setup_.machine.proc_root),
       pod_claims_(setup_.runtime_dir + config::kPodClaimsFile),
       node_records_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
                     [this] { PublishSoon(); }),

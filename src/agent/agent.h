@@ -19,6 +19,7 @@
 #include "agent/health/kernel_log/kernel_log_watcher.h"
 #include "agent/health/node/port_watcher.h"
 #include "agent/health/peers/peer_checks.h"
+#include "agent/jobs/job_environments.h"
 #include "agent/jobs/over_share_monitor.h"
 #include "agent/jobs/pod_claims.h"
 #include "agent/jobs/process_table.h"
@@ -121,6 +122,7 @@ class Agent {
   Sampler sampler_;
   FastSampling fast_sampling_;
   ProcessTable processes_;
+  JobEnvironments job_environments_;
   PodClaimsFile pod_claims_;
   OverShareMonitor over_share_monitor_;
   PeerChecks peer_checks_;

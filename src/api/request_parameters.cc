@@ -13,8 +13,9 @@ using Pairs = std::vector<std::pair<std::string, std::string>>;
 
 /// Whether the value is only stored and shown. Such a value selects nothing, so it may be empty.
 bool IsFreeText(std::string_view path, std::string_view name) {
-  return name == "reason" ||
-         (path == kStartJobRoute && (name == "name" || name == "alias" || name == "user"));
+  return name == "reason" || (path == kStartJobRoute &&
+                              (name == "name" || name == "alias" || name == "user" ||
+                               name == "cluster" || name == "account" || name == "partition"));
 }
 
 /// An empty value is most often a script's unset variable. It must not come to mean "true", "all"

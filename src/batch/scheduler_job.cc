@@ -5,13 +5,19 @@
 #include "base/system/file.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "batch/slurm/job.h"
 #include "batch/torque/job.h"
 
 namespace gpuward::batch {
 
 Result<SchedulerJob> ReadSchedulerJob(const HookOptions& options) {
-  return options.arguments.empty() ? ReadSlurmJob() : ReadTorqueJob(options.arguments);
+  SchedulerJob job =
+      TRY(options.arguments.empty() ? ReadSlurmJob() : ReadTorqueJob(options.arguments));
+  for (std::string* text :
+       {&job.name, &job.labels.cluster, &job.labels.account, &job.labels.partition})
+    text->resize(TruncateToBytes(*text, kMaxJobTextBytes).size());
+  return job;
 }
 
 bool MayHaveGpus(const SchedulerJob& job, const HookOptions& options) {

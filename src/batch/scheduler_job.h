@@ -20,6 +20,7 @@ struct SchedulerJob {
   std::string alias;  ///< Slurm's second ID for the job (its SLUID), if there is one.
   User user;
   std::string directory;  ///< The default place for the job's report.
+  JobLabels labels;       ///< They are valid only in a prolog.
 };
 
 /// The GPUs and partitions that the scheduler gave to a job on this node.
@@ -28,7 +29,8 @@ struct JobDevices {
   std::vector<std::string> warnings;  ///< One for each device that could not be identified.
 };
 
-/// Reads TORQUE's arguments if there are any, and otherwise Slurm's environment variables.
+/// Reads TORQUE's arguments if there are any, and otherwise Slurm's environment variables. The name
+/// and the labels are cut to the length that the agent accepts.
 Result<SchedulerJob> ReadSchedulerJob(const HookOptions& options);
 
 /// Returns false only if the job certainly has no GPU on this node.

@@ -64,6 +64,39 @@ def test_the_hooks_claim_the_gpu_that_slurms_number_means(node, slurm):
     assert len(node.json("job", "list")["jobs"]) == 1
 
 
+LABELS = {
+    "SLURM_CLUSTER_NAME": "hpc",
+    "SLURM_JOB_ACCOUNT": "a&b=" + "é" * 200,
+    "SLURM_JOB_PARTITION": "gpu",
+}
+
+
+def labels(node, job):
+    shown = node.json("job", "show", job)
+    return shown["cluster"], shown["account"], shown["partition"]
+
+
+def test_a_job_has_its_labels_whether_or_not_an_agent_answers_the_prolog(node, slurm):
+    assert slurm("prolog", **LABELS) == ""
+    node.stop()
+    slurm("prolog", SLURM_JOB_ID="43", **LABELS)
+    node.restart()
+    assert labels(node, "42") == labels(node, "43") == ("hpc", "a&b=" + "é" * 126, "gpu")
+
+
+def test_a_jobs_process_gives_its_name_and_only_an_account_that_the_prolog_lacked(node, slurm):
+    (node.dir / "sim/proc").mkdir(exist_ok=True)
+    for job, from_prolog, wanted in [("42", "physics", "physics"), ("43", "", "own")]:
+        slurm("prolog", SLURM_JOB_ID=job, SLURM_JOB_ACCOUNT=from_prolog)
+        env = {"SLURM_JOB_ID": job, "SLURM_JOB_NAME": "big\x1b run", "SLURM_JOB_ACCOUNT": "own"}
+        pid = node.spawn(["sleep", "900"], env=env).pid
+        (node.dir / f"sim/proc/{pid}").symlink_to(f"/proc/{pid}")
+        until(lambda job=job: node.json("job", "show", job)["name"])
+        slurm("epilog", SLURM_JOB_ID=job)
+        assert "(big\\x1b run)" in (node.dir / f"work/gpuward-{job}-gpu01.txt").read_text()
+        assert labels(node, job)[1] == wanted
+
+
 def test_a_requeued_job_is_a_new_run(node, slurm):
     for hook in ("prolog", "epilog", "prolog", "prolog", "epilog"):
         slurm(hook)
@@ -297,6 +330,24 @@ def test_torque_reads_the_jobs_file_under_aux(node):
     )
     node.kill()
     assert node.run("batch", "healthcheck").stdout.startswith("ERROR gpuward: GPU 0 failed")
+
+
+def test_pbs_pros_cgroups_are_owners_and_belong_to_the_job_that_a_prologue_started(node):
+    node.env["PBS_HOME"] = str(node.dir / "pbs")
+    node.write("pbs/aux/9.headgpu", "gpu01-gpu1\n")
+    node.start_lasting(NODE)
+    node.run("batch", "prolog", "9.head", USER.pw_name, "users", "x", "nodes=1", "long", "physics")
+    for cgroup in ("jobid/9.head", "jobs/9.1/1", "jobid/10.head"):
+        node.sim("add-process", "--gpu=1", "--memory=1GiB", f"--cgroup=/pbs_jobs.service/{cgroup}")
+    processes = node.gpu_when(1, lambda gpu: len(gpu["processes"]) == 3)["processes"]
+    owners = sorted("{kind} {id}".format(**process["owners"][0]) for process in processes)
+    assert owners == ["pbs 10.head", "torque 9.head", "torque 9.head"]
+    until(lambda: "pbs 10.head" in node.run("list").stdout)
+    memory = "gpuward_owner_memory_used_bytes"
+    assert value_for(node.metrics(), memory, owner_kind="pbs", owner_id="10.head") == GIB
+    job = node.json("job", "stop", "9.head")
+    assert job["gpus"][0]["metrics"]["memory_used_bytes"]["max"] == 2 * GIB
+    assert labels(node, "9.head")[1:] == ("physics", "long")
 
 
 def modes(node):

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/text/strings.h"
 #include "usage/job.h"
@@ -23,8 +24,42 @@ bool IsSluid(std::string_view name) {
          IsMadeOf(name.substr(1), "0123456789ABCDEFGHJKMNPQRSTVWXYZ");
 }
 
+/// Undoes systemd's escapes in a unit's name, such as "\x5b" for "[".
+std::string Unescaped(std::string_view name) {
+  std::string text;
+  while (!name.empty()) {
+    const auto byte =
+        name.size() >= 4 && name.starts_with("\\x") ? FromHex(name.substr(2, 2)) : std::nullopt;
+    text += byte ? byte->front() : name.front();
+    name.remove_prefix(byte ? 4 : 1);
+  }
+  return text;
+}
+
+/// Returns the ID of the job whose cgroup PBS Pro has named `name`, or else an empty string. The
+/// prefix in these paths is a setting, whose default was "pbspro" and is now "pbs_jobs":
+///
+///     PREFIX.service/jobid/ID   PREFIX.service/jobs/ID   PREFIX.slice/PREFIX-ID.slice   PREFIX/ID
+std::string PbsJobIdIn(std::string_view grandparent, std::string_view parent,
+                       std::string_view name) {
+  const bool in_service =
+      grandparent.ends_with(".service") &&
+      (parent == "jobid" || (parent == "jobs" && grandparent.starts_with("pbs")));
+  const std::string_view prefix = parent.substr(0, parent.find('.'));
+  if (!in_service && prefix != "pbspro" && prefix != "pbs_jobs") return {};
+  // PBS Pro renames the cgroup of a job that has ended but still has processes.
+  if (name.ends_with(".orphan")) name.remove_suffix(7);
+  if (parent.ends_with(".slice") && name.ends_with(".slice") && name.starts_with(prefix)) {
+    name.remove_suffix(6);
+    name.remove_prefix(std::min(prefix.size() + 1, name.size()));
+  }
+  std::string id = Unescaped(name);
+  return LooksLikeSchedulerJobId(id) ? id : "";
+}
+
 std::optional<Owner> JobIn(const Path& path) {
   bool in_slurm = false;
+  std::string_view grandparent;
   for (std::string_view parent; const std::string_view name : path) {
     // Below this cgroup, a user can choose any names, and so could pose as a job.
     if (name.starts_with("user@")) break;
@@ -34,9 +69,11 @@ std::optional<Owner> JobIn(const Path& path) {
     if (in_slurm && IsSluid(name)) return Owner{OwnerKind::kSlurm, std::string(name)};
     if (parent == "torque" && LooksLikeSchedulerJobId(name))
       return Owner{OwnerKind::kTorque, std::string(name)};
+    if (std::string id = PbsJobIdIn(grandparent, parent, name); !id.empty())
+      return Owner{OwnerKind::kPbs, std::move(id)};
     in_slurm = in_slurm || name == "slurm" || name.starts_with("slurm_") ||
                name.ends_with("slurmstepd.scope");
-    parent = name;
+    grandparent = std::exchange(parent, name);
   }
   return std::nullopt;
 }
@@ -94,6 +131,13 @@ std::vector<Owner> OwnersInCgroups(std::string_view text) {
   if (job) owners.push_back(*std::move(job));
   if (container) owners.push_back(*std::move(container));
   return owners;
+}
+
+bool MayAbbreviatePbsJobId(std::string_view id, std::string_view full_id) {
+  const auto number = [](std::string_view text) {
+    return text.substr(0, text.find_first_of(".["));
+  };
+  return IsMadeOf(id, "0123456789.") && number(id) == number(full_id);
 }
 
 }  // namespace gpuward::agent

@@ -14,4 +14,8 @@ namespace gpuward::agent {
 /// a job in the result is its SLUID (Slurm's unique ID in text form), and not its job number.
 std::vector<Owner> OwnersInCgroups(std::string_view text);
 
+/// Whether `id`, from one of PBS Pro's cgroups, may stand for the job `full_id`. With cgroups v2,
+/// that ID is only a job number and perhaps a numeric suffix, so it fits every job of an array.
+bool MayAbbreviatePbsJobId(std::string_view id, std::string_view full_id);
+
 }  // namespace gpuward::agent

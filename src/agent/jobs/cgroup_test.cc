@@ -42,6 +42,30 @@ TEST(Cgroups, Torque) {
   EXPECT_EQ(OwnersOf("4:devices:/torque/12[3].head.org/R0.t0"), "torque 12[3].head.org;");
 }
 
+TEST(Cgroups, PbsPro) {
+  for (const char* text :
+       {"4:devices:/pbs_jobs.service/jobid/1234.head", "4:cpuset:/pbspro.service/jobid/1234.head",
+        "4:devices:/pbspro/1234.head", "4:memory:/site.service/jobid/1234.head/child",
+        "4:devices:/pbspro.slice/pbspro-1234.head.slice",
+        "4:devices:/pbs_jobs.service/jobid/1234.head.orphan"})
+    EXPECT_EQ(OwnersOf(text), "pbs 1234.head;") << text;
+  for (const char* text : {"4:devices:/pbs_jobs.service/jobid/12[3].head-1",
+                           R"(4:devices:/pbspro.slice/pbspro-12\x5b3\x5d.head\x2d1.slice)"})
+    EXPECT_EQ(OwnersOf(text), "pbs 12[3].head-1;") << text;
+  EXPECT_EQ(OwnersOf("0::/pbs_jobs.service/jobs/1234.1/3"), "pbs 1234.1;");
+  for (const char* text : {"0::/pbs_jobs.service/jobid", "0::/system.slice/pbs.service",
+                           "0::/ci.service/jobs/7", "0::/pbspro.slice/pbspro.slice",
+                           "0::/user.slice/user@1.service/pbs_jobs.service/jobid/7.head"})
+    EXPECT_EQ(OwnersOf(text), "") << text;
+}
+
+TEST(Cgroups, PbsProAbbreviatesAJobIdOnlyToNumbers) {
+  EXPECT_TRUE(MayAbbreviatePbsJobId("12", "12.head"));
+  EXPECT_TRUE(MayAbbreviatePbsJobId("12.4", "12[3].head"));
+  EXPECT_FALSE(MayAbbreviatePbsJobId("12.1", "123.head"));
+  EXPECT_FALSE(MayAbbreviatePbsJobId("12[4].head", "12[3].head"));
+}
+
 TEST(Cgroups, Kubernetes) {
   for (const char* text :
        {"0::/kubepods/pod{P}/{C}", "4:memory:/kubepods/besteffort/pod{P}/{C}",

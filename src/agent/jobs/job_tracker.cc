@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "agent/jobs/cgroup.h"
+#include "agent/jobs/job_environments.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
 #include "usage/faults.h"
@@ -70,6 +72,21 @@ void UpdateObserved(Job& job, const Job& now, const Node& node) {
     account.absent_seconds = job.summary.seconds;
     OpenAccount(job.summary, std::move(account));
   }
+}
+
+/// Under PBS Pro, the hooks record a job as TORQUE's, but its processes are in PBS Pro's cgroups.
+void AdoptPbsProcesses(const Job& job, Gpu& gpu) {
+  if (job.kind != JobKind::kTorque) return;
+  const auto adopt = [&](Process& process) {
+    const Owner* found = JobOf(process);
+    if (!found || found->kind != OwnerKind::kPbs) return;
+    if (found->id == job.id ||
+        (UsesGpu(job, gpu.identity.uuid) && MayAbbreviatePbsJobId(found->id, job.id)))
+      process.owners.front() = {OwnerKind::kTorque, job.id};
+  };
+  std::ranges::for_each(gpu.sample.processes, adopt);
+  for (MemorySample& memory_sample : gpu.sample.memory_samples)
+    std::ranges::for_each(memory_sample.processes, adopt);
 }
 
 /// Moves the job's end to `since_boot`, and records the time in between as a gap.
@@ -171,6 +188,8 @@ void JobTracker::FillUserNames(const std::function<std::string(std::uint32_t uid
   }
 }
 
+void JobTracker::FillFrom(JobEnvironments& environments) { environments.Fill(running_); }
+
 void JobTracker::EndLate(const EndOfJob& ended_at, std::chrono::nanoseconds before) {
   for (Job& job : std::exchange(running_, {})) {
     const auto end = job.AsOwner() ? ended_at(job) : std::nullopt;
@@ -249,6 +268,7 @@ void JobTracker::Annotate(Node& node) {
     };
     for (Gpu& gpu : node.gpus) {
       AddClaims(job, *owner, gpu);
+      AdoptPbsProcesses(job, gpu);
       std::ranges::for_each(gpu.sample.processes, rename);
       for (MemorySample& memory_sample : gpu.sample.memory_samples)
         std::ranges::for_each(memory_sample.processes, rename);

@@ -17,6 +17,8 @@
 
 namespace gpuward::agent {
 
+class JobEnvironments;
+
 /// The user who asks to start or stop a job.
 struct JobCaller {
   std::uint32_t uid;
@@ -63,6 +65,9 @@ class JobTracker {
 
   /// Gives a name to the user of each running job that started before the name had been looked up.
   void FillUserNames(const std::function<std::string(std::uint32_t uid)>& name_of);
+
+  /// Gives each running Slurm job the name and the account that have been found for it.
+  void FillFrom(JobEnvironments& environments);
 
   /// Adds the jobs' claims to the node's GPUs, and a finding for each process that has outlived its
   /// job. It also replaces a job's alias by the job's ID among the processes' owners.

@@ -142,6 +142,11 @@ Result<net::HttpResponse> StartJob(const AgentRequest& request) {
         TRY(request.parameters.Integer("uid", 0, UINT32_MAX)).value_or(job.uid));
     job.user = TRY(JobText(request, "user"));
     job.alias = TRY(JobText(request, "alias"));
+    job.labels = {.cluster = TRY(JobText(request, "cluster")),
+                  .account = TRY(JobText(request, "account")),
+                  .partition = TRY(JobText(request, "partition")),
+                  .restart_count = static_cast<int>(
+                      TRY(request.parameters.Integer("restart_count", 0, INT32_MAX)).value_or(0))};
   }
   ProcessTable& processes = request.context.processes;
   // This starts the look-up of the user's name, which can then finish during the round.

@@ -36,12 +36,18 @@ Result<SchedulerJob> ReadSlurmJob() {
     if (!known) return Fail(fmt::format("there is no user with UID {}", user.uid));
     user = *known;
   }
-  return SchedulerJob{.kind = JobKind::kSlurm,
-                      .id = Variable("SLURM_JOB_ID"),
-                      .name = Variable("SLURM_JOB_NAME"),
-                      .alias = Variable("SLURM_JOB_SLUID"),
-                      .user = user,
-                      .directory = Variable("SLURM_JOB_WORK_DIR")};
+  const std::uint64_t restarts = ParseUnsigned(Variable("SLURM_JOB_RESTART_COUNT")).value_or(0);
+  return SchedulerJob{
+      .kind = JobKind::kSlurm,
+      .id = Variable("SLURM_JOB_ID"),
+      .name = Variable("SLURM_JOB_NAME"),
+      .alias = Variable("SLURM_JOB_SLUID"),
+      .user = user,
+      .directory = Variable("SLURM_JOB_WORK_DIR"),
+      .labels = {.cluster = Variable("SLURM_CLUSTER_NAME"),
+                 .account = Variable("SLURM_JOB_ACCOUNT"),
+                 .partition = Variable("SLURM_JOB_PARTITION"),
+                 .restart_count = static_cast<int>(std::min<std::uint64_t>(restarts, INT32_MAX))}};
 }
 
 std::string SlurmGpuList() {

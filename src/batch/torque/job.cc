@@ -18,7 +18,13 @@ Result<SchedulerJob> ReadTorqueJob(const std::vector<std::string>& arguments) {
   }
   const std::optional<User> user = FindUser(arguments[1]);
   if (!user) return Fail("there is no user " + Quoted(arguments[1]));
-  return SchedulerJob{JobKind::kTorque, arguments[0], arguments[3], "", *user, user->home};
+  // These are the positions among a prologue's arguments. An epilogue has others there.
+  constexpr std::size_t kQueue = 5;
+  constexpr std::size_t kAccount = 6;
+  JobLabels labels;
+  if (arguments.size() > kQueue) labels.partition = arguments[kQueue];
+  if (arguments.size() > kAccount) labels.account = arguments[kAccount];
+  return SchedulerJob{JobKind::kTorque, arguments[0], arguments[3], "", *user, user->home, labels};
 }
 
 std::string PbsHome(const HookOptions& options) {

@@ -15,7 +15,6 @@
 #include "base/system/process.h"
 #include "base/system/random.h"
 #include "base/text/strings.h"
-#include "base/text/unicode.h"
 #include "base/time/clock.h"
 #include "batch/drain_reason.h"
 #include "batch/scheduler_job.h"
@@ -160,14 +159,15 @@ class SchedulerHook {
     const WallTime now = std::chrono::system_clock::now();
     Job job{.kind = scheduled.kind,
             .id = scheduled.id,
-            .name = std::string(TruncateToBytes(scheduled.name, kMaxJobTextBytes)),
+            .name = scheduled.name,
             .alias = scheduled.alias,
             .uid = scheduled.user.uid,
             .user = scheduled.user.name,
             .devices = TRY(DevicesOf(scheduled, *node)),
             .boot_id = node->boot_id,
             .started_at = SinceBoot(),
-            .summary = {now, now}};
+            .summary = {now, now},
+            .labels = scheduled.labels};
     if (job.devices.empty()) return Fail("the job has no GPU");
     OpenAccounts(job, node->gpus);
     const std::string marker = config::StartedJobFile(directory, EnumName(job.kind), job.id);
@@ -186,10 +186,14 @@ class SchedulerHook {
     api::QueryParameters parameters{
         {"kind", std::string(EnumName(scheduled.kind))},
         {"id", scheduled.id},
-        {"name", std::string(TruncateToBytes(scheduled.name, kMaxJobTextBytes))},
+        {"name", scheduled.name},
         {"alias", scheduled.alias},
         {"uid", std::to_string(scheduled.user.uid)},
-        {"user", scheduled.user.name}};
+        {"user", scheduled.user.name},
+        {"cluster", scheduled.labels.cluster},
+        {"account", scheduled.labels.account},
+        {"partition", scheduled.labels.partition},
+        {"restart_count", std::to_string(scheduled.labels.restart_count)}};
     for (const std::string& uuid : devices) parameters.emplace_back("gpu", uuid);
     TRY(agent_.Post(api::kStartJobRoute, parameters));
     return SetComputeMode(scheduled, node, devices);

@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("peers.browser", "peers.cluster")
+pytest.register_assert_rewrite("peers.browser", "peers.cluster", "peers.slurm")
 
 from peers.browser import Browser  # noqa: E402
 from peers.cluster import Cluster  # noqa: E402

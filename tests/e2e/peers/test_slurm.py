@@ -1,12 +1,11 @@
 """The hooks under a real Slurm, with the scripts that deploy/slurm ships."""
 
 import contextlib
-import shlex
-import subprocess
 
 import pytest
 from builds import needs_release_build
-from harness import PATIENCE, ROOT, children_of, needs_root, until
+from harness import needs_root, until
+from peers.slurm import Slurm
 
 pytestmark = [needs_root, needs_release_build]
 
@@ -18,103 +17,6 @@ NODE = "gpus:\n" + "".join(
     for n, minor in enumerate(MINORS, 1)
 )
 
-# The device files have no driver, so one that Slurm lets the job open says "No such device".
-JOB = """#!/bin/bash
-allowed=$(cat /dev/nvidia[0-9] /dev/nvidia-caps/* 2>&1 | grep 'No such device' | cut -d: -f2)
-echo $$ "$SLURM_JOB_GPUS" $allowed > "$SLURM_JOB_ID.new"
-mv "$SLURM_JOB_ID.new" "$SLURM_JOB_ID.began"
-until [[ -e $SLURM_JOB_ID.end ]]; do sleep 0.1; done
-"""
-
-
-class Cluster:
-    def __init__(self, node, gres, options):
-        self.node = node
-        self.log = node.write("hooks.log", "")
-        self.work = node.dir / "work"
-        self.work.mkdir()
-        self.work.chmod(0o777)
-        variables = "".join(
-            f"export {k}={shlex.quote(v)}\n" for k, v in node.env.items() if k != "PATH"
-        )
-        settings = "HealthCheckInterval=1\nGresTypes=gpu\n"
-        for key, hook in [
-            ("Prolog", "prolog"),
-            ("Epilog", "epilog"),
-            ("HealthCheckProgram", "healthcheck"),
-        ]:
-            shipped = (ROOT / "deploy/slurm" / hook).read_text()
-            if hook != "healthcheck":
-                shipped = shipped.replace(
-                    f"gpuward batch {hook}", f"gpuward batch {hook} {options}"
-                )
-            command = f"{variables}exec 2>>{self.log}\n{node.program}"
-            script = node.write(hook, shipped.replace("/usr/local/bin/gpuward", command))
-            script.chmod(0o755)
-            settings += f"{key}={script}\n"
-        files = [
-            "--conf",
-            node.write("slurm.conf", settings),
-            "--gres",
-            node.write("gres.conf", gres),
-        ]
-        waiter = ["sh", "-c", "echo $SLURM_UP_CGROUP; cat"]
-        rig = [ROOT / "tests/e2e/rigs/slurm-up.sh", "run", *files, "--", *waiter]
-        self.rig = node.spawn(rig, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        mode = self.rig.stdout.readline().strip()
-        assert mode in ("v1", "off"), "Slurm did not start"
-        self.has_cgroups = mode == "v1"
-        (unshare,) = children_of(self.rig.pid)
-        self.enter = ["nsenter", "--all", f"--target={children_of(unshare)[0]}"]
-        self.run(node.program, "agent", "--background", "--interval", "200ms", "--listen", "off")
-
-    def run(self, *command):
-        done = subprocess.run(
-            [*self.enter, *command],
-            env=self.node.env,
-            stdout=subprocess.PIPE,
-            text=True,
-            timeout=PATIENCE,
-            check=True,
-        )
-        return done.stdout.strip()
-
-    def submit(self, gres):
-        script = self.node.write("job.sh", JOB)
-        user = [
-            "setpriv",
-            "--reuid=65534",
-            "--regid=65534",
-            "--clear-groups",
-            "env",
-            "-C",
-            self.work,
-        ]
-        return self.run(*user, "sbatch", "--parsable", f"--gres={gres}", script)
-
-    def began(self, job):
-        """Its PID, Slurm's number for its GPU, and the device files that it may open."""
-        until((self.work / f"{job}.began").exists)
-        pid, number, *files = (self.work / f"{job}.began").read_text().split()
-        return pid, int(number), files
-
-    def finish(self, job):
-        (self.work / f"{job}.end").touch()
-        report = self.work / f"gpuward-{job}-gpu01.txt"
-        until(lambda: report.exists() and report.read_text())
-        return report
-
-    def state(self):
-        return tuple(self.run("sinfo", "-h", "-n", "node1", "-o", "%T|%E").split("|"))
-
-    def check_health(self):
-        self.run("env", "-i", "SLURMD_NODENAME=node1", self.node.dir / "healthcheck")
-
-    def close(self):
-        self.run(self.node.program, "agent", "--stop")
-        self.rig.communicate(timeout=PATIENCE)
-        print(self.log.read_text())
-
 
 @pytest.fixture
 def start(node):
@@ -125,7 +27,7 @@ def start(node):
             if gres is None:
                 gres = node.run("batch", "gres").stdout
                 node.run("agent", "--stop")
-            return stack.enter_context(contextlib.closing(Cluster(node, gres, options)))
+            return stack.enter_context(contextlib.closing(Slurm(node, gres, options)))
 
         yield start
 
@@ -161,6 +63,17 @@ def test_two_jobs_at_once_each_get_their_own_gpus_figures(node, start):
             100 * (index + 1) * shown["seconds"], rel=0.1
         )
     until(lambda: cluster.state() == ("idle", "none"))
+
+
+def test_a_job_that_never_uses_its_gpu_has_its_name_and_labels(node, start):
+    node.env["GPUWARD_PROC_ROOT"] = "/proc"
+    cluster = start("gpus: [{minor: 0}]", "Name=gpu File=/dev/nvidia0\n")
+    job = cluster.submit("gpu:1", "--job-name=big run", "--account=physics")
+    cluster.began(job)
+    shown = until(lambda: (shown := node.json("job", "show", job))["name"] and shown)
+    wanted = {"name": "big run", "cluster": "test", "account": "physics", "partition": "gpu"}
+    assert {key: shown[key] for key in wanted} == wanted
+    assert f"slurm job {job} (big run)" in cluster.finish(job).read_text()
 
 
 def test_slurm_numbers_its_gpus_type_by_type(node, start):
