@@ -11,6 +11,7 @@ from pathlib import Path
 from harness import BUILD, PATIENCE, PEERS, ROOT, children_of, series, until
 
 NODE = "test-node"
+NODE_ADDRESS = "192.0.2.1"
 DEPLOY = ROOT / "deploy/kubernetes"
 CONTROL = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"}
 STATE = Path("/var/lib/gpuward")
@@ -51,7 +52,9 @@ class Cluster:
             "CONTAINERD_NAMESPACE": "k8s.io",
         }
         (unshare,) = children_of(self.rig.pid)
-        self.enter = ["nsenter", "--all", f"--target={children_of(unshare)[0]}"]
+        init = children_of(unshare)[0]
+        self.enter = ["nsenter", "--all", f"--target={init}"]
+        self.network = f"--net=/proc/{init}/ns/net"  # This is an option of nsenter.
         self.run("mount", "-t", "tmpfs", "tmpfs", STATE)
         image = self.dir / "image.tar"
         subprocess.run([ROOT / "scripts/image", "--built", BUILD, "--output", image], check=True)
@@ -141,8 +144,9 @@ class Cluster:
         (pod,) = self.get("pods", "-n", "gpuward")["items"]
         return pod
 
-    def gpuward(self, *arguments):
-        return self.kubectl("-n", "gpuward", "exec", "ds/gpuward", "--", "gpuward", *arguments)
+    def gpuward(self, *arguments, stdin=None):
+        command = ["-n", "gpuward", "exec", "ds/gpuward", *(["--stdin"] if stdin else [])]
+        return self.kubectl(*command, "--", "gpuward", *arguments, input=stdin)
 
     def gpus(self):
         return json.loads(self.gpuward("list", "--json"))["gpus"]

@@ -1,12 +1,17 @@
 """The shipped image and manifests on a real kubelet, API server, scheduler and containerd."""
 
+import contextlib
 import json
 import shlex
+import time
 
+import pytest
 from builds import needs_release_build
 from cuda_image import COMPAT, write_image, write_libcuda
+from fleet import Server
 from harness import BUILD, GIB, ROOT, needs_root, until, value_for
-from peers.cluster import DEPLOY, NODE, drm_files, nvidia_files
+from peers.cluster import DEPLOY, NODE, NODE_ADDRESS, drm_files, nvidia_files
+from peers.slurm import Slurm
 
 pytestmark = [needs_root, needs_release_build]
 
@@ -323,3 +328,100 @@ def test_the_hook_gives_an_image_the_hosts_driver_or_its_own_newer_one(cluster):
         assert f"=> {folder}/libcuda.so.1\n" in cluster.shell(name, "/sbin/ldconfig -p")
         # This keeps NVIDIA's runtime, where pods do run under it, from adding the driver again.
         assert cluster.shell(name, "echo $NVIDIA_VISIBLE_DEVICES") == "void"
+
+
+@pytest.fixture
+def server(cluster):
+    """A fleet's server in the cluster's network, which the cluster's node has joined."""
+    with contextlib.closing(Server()) as made:
+        made.wrapper, made.host = ["nsenter", cluster.network], "0.0.0.0"
+        made.launch("--report-interval=1s")
+        made.join = ["join", f"--server={NODE_ADDRESS}:{made.port}", "--token-file=-"]
+        cluster.gpuward(*made.join, stdin=made.token("join"))
+        yield made
+
+
+@pytest.fixture
+def slurm(cluster, server, node):
+    """A real Slurm, whose node has joined the same server."""
+    node.env["GPUWARD_SIMULATE"] = str(node.scenario("gpus: [{minor: 0}, {minor: 1}, {minor: 2}]"))
+    gres = "Name=gpu File=/dev/nvidia[0-2]\n"
+    with contextlib.closing(Slurm(node, gres, network=[cluster.network])) as made:
+        node.wrapper = server.wrapper
+        node.run(*server.join, input=server.token("join"))
+        yield made
+
+
+def start_workloads(cluster):
+    """Starts a Deployment in one namespace, and a Job that soon succeeds in another."""
+    labels = {"app": "web"}
+    web = {"metadata": {"labels": labels}, "spec": cluster.manifest("", {GPU: 1})["spec"]}
+    train = cluster.manifest("", {GPU: 1}, command=["sleep", "5"])["spec"]
+    cluster.apply(
+        *(
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+            for name in ("vision", "speech")
+        )
+    )
+    for name in ("vision", "speech"):
+        until(lambda name=name: cluster.get("serviceaccounts", "-n", name)["items"])
+    cluster.apply(
+        {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": {"name": "web", "namespace": "vision"},
+            "spec": {"selector": {"matchLabels": labels}, "template": web},
+        },
+        {
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": {"name": "train", "namespace": "speech"},
+            "spec": {"template": {"spec": train | {"restartPolicy": "Never"}}},
+        },
+    )
+
+
+def test_its_pods_and_the_jobs_of_a_real_slurm_are_in_one_report(cluster, server, slurm):
+    gpus = {"physics": 1, "biology": 2}
+    before = time.monotonic()
+    jobs = {name: slurm.submit(f"gpu:{count}", f"--account={name}") for name, count in gpus.items()}
+    for job in jobs.values():
+        slurm.began(job)
+    time_to_start = time.monotonic() - before
+
+    def pods():
+        listed = json.loads(cluster.gpuward("job", "list", "--json"))["jobs"]
+        return {job["workload"]: job for job in listed if job["kind"] == "pod"}
+
+    start_workloads(cluster)
+    until(lambda: pods().get("Job/train", {}).get("state") == "stopped")
+    (finished,) = cluster.get("pods", "-n", "speech")["items"]
+    assert pods()["Job/train"]["id"] == f"speech/{finished['metadata']['name']}"
+    web = until(lambda: pods().get("Deployment/web"))
+    assert (web["namespace"], web["state"]) == ("vision", "running")
+    cluster.kubectl("-n", "vision", "delete", "deployment", "web")
+
+    before = time.monotonic()
+    for job in jobs.values():
+        slurm.finish(job)
+    # Slurm records whole seconds, and runs each hook somewhat later than the time that it records.
+    tolerance = 1 + max(time_to_start, time.monotonic() - before)
+
+    def report():
+        flags = ["--node=all", "--since=1h", "--by=account,namespace"]
+        rows = server.json("usage", *flags)["rows"]
+        return {(row["account"], row["namespace"]): 3600 * row["gpu_hours"] for row in rows}
+
+    until(lambda: pods()["Deployment/web"]["state"] == "stopped")
+    on_nodes = {(None, job["namespace"]): job["seconds"] for name, job in pods().items() if name}
+    for account, job in jobs.items():
+        on_nodes[account, None] = gpus[account] * slurm.node.json("job", "show", job)["seconds"]
+    assert len(on_nodes) == 4
+    wanted = pytest.approx(on_nodes, abs=0.5)
+    with contextlib.suppress(AssertionError):
+        until(lambda: {key: report().get(key, 0) for key in on_nodes} == wanted)
+    reported = report()
+    assert {key: reported.get(key) for key in on_nodes} == wanted
+    for account, job in jobs.items():
+        seconds = reported[account, None] / gpus[account]
+        assert seconds == pytest.approx(slurm.recorded_seconds(job), abs=tolerance)
