@@ -336,7 +336,8 @@ def test_pbs_pros_cgroups_are_owners_and_belong_to_the_job_that_a_prologue_start
     node.env["PBS_HOME"] = str(node.dir / "pbs")
     node.write("pbs/aux/9.headgpu", "gpu01-gpu1\n")
     node.start_lasting(NODE)
-    node.run("batch", "prolog", "9.head", USER.pw_name, "users", "x", "nodes=1", "long", "physics")
+    arguments = ["9.head", USER.pw_name, "users", "x", "nodes=1", "long", "physics"]
+    node.run("batch", "prolog", *arguments)
     for cgroup in ("jobid/9.head", "jobs/9.1/1", "jobid/10.head"):
         node.sim("add-process", "--gpu=1", "--memory=1GiB", f"--cgroup=/pbs_jobs.service/{cgroup}")
     processes = node.gpu_when(1, lambda gpu: len(gpu["processes"]) == 3)["processes"]
@@ -345,7 +346,8 @@ def test_pbs_pros_cgroups_are_owners_and_belong_to_the_job_that_a_prologue_start
     until(lambda: "pbs 10.head" in node.run("list").stdout)
     memory = "gpuward_owner_memory_used_bytes"
     assert value_for(node.metrics(), memory, owner_kind="pbs", owner_id="10.head") == GIB
-    job = node.json("job", "stop", "9.head")
+    assert "has left PID" in node.run("batch", "epilog", "--no-report", *arguments).stderr
+    (job,) = [job for job in node.json("job", "list")["jobs"] if job["id"] == "9.head"]
     assert job["gpus"][0]["metrics"]["memory_used_bytes"]["max"] == 2 * GIB
     assert labels(node, "9.head")[1:] == ("physics", "long")
 

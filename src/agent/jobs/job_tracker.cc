@@ -89,6 +89,14 @@ void AdoptPbsProcesses(const Job& job, Gpu& gpu) {
     std::ranges::for_each(memory_sample.processes, adopt);
 }
 
+/// Keeps a leftover of such a job from being recorded as a new job of PBS Pro with the same ID.
+void AdoptPbsLeftover(const Process& leftover, const std::string& job_id, Gpu& gpu) {
+  for (Process& process : gpu.sample.processes) {
+    if (process.pid == leftover.pid && JobOf(process) && JobOf(process)->kind == OwnerKind::kPbs)
+      process.owners.front() = {OwnerKind::kTorque, job_id};
+  }
+}
+
 /// Moves the job's end to `since_boot`, and records the time in between as a gap.
 void SkipTo(Job& job, std::chrono::nanoseconds since_boot, GapCause cause = GapCause::kNoAgent) {
   UsageSummary& summary = job.summary;
@@ -471,6 +479,7 @@ void JobTracker::WarnOfLeftovers(Node& node) {
     for (Gpu& gpu : node.gpus) {
       if (!HasProcess(gpu, leftover.process)) continue;
       still_present = true;
+      AdoptPbsLeftover(leftover.process, leftover.job_id, gpu);
       if (node.taken_at - leftover.since < kLeftoverGracePeriod || HasReason(gpu, kLeftoverCode))
         continue;
       AddReason(
