@@ -83,10 +83,10 @@ class Slurm:
         return self.run(*user, "sbatch", "--parsable", f"--gres={gres}", *flags, script)
 
     def began(self, job):
-        """Its PID, Slurm's number for its GPU, and the device files that it may open."""
+        """Its PID, Slurm's number for its first GPU, and the device files that it may open."""
         until((self.work / f"{job}.began").exists)
-        pid, number, *files = (self.work / f"{job}.began").read_text().split()
-        return pid, int(number), files
+        pid, numbers, *files = (self.work / f"{job}.began").read_text().split()
+        return pid, int(numbers.split(",")[0]), files
 
     def finish(self, job):
         (self.work / f"{job}.end").touch()

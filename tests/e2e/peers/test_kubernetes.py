@@ -408,7 +408,7 @@ def test_its_pods_and_the_jobs_of_a_real_slurm_are_in_one_report(cluster, server
     tolerance = 1 + max(time_to_start, time.monotonic() - before)
 
     def report():
-        flags = ["--node=all", "--since=1h", "--by=account,namespace"]
+        flags = ["--node=all", "--since=yesterday", "--by=account,namespace"]
         rows = server.json("usage", *flags)["rows"]
         return {(row["account"], row["namespace"]): 3600 * row["gpu_hours"] for row in rows}
 
