@@ -5,6 +5,7 @@
 #include <functional>
 #include <initializer_list>
 #include <span>
+#include <string>
 #include <string_view>
 #include <variant>
 
@@ -57,6 +58,9 @@ class SqlConnection {
   /// Is like `Run`, for a number of values that is not fixed.
   virtual Result<> RunWithList(std::string_view sql, std::span<const SqlValue> values,
                                const std::function<void(const SqlRow&)>& each) = 0;
+
+  /// Runs any number of statements that have no parameters, and ignores their results.
+  virtual Result<> Script(const std::string& sql) = 0;
 
   /// Runs a query and returns the first column of its last row. Returns 0 for NULL or for no rows.
   Result<std::int64_t> Integer(std::string_view sql, std::initializer_list<SqlValue> values = {}) {

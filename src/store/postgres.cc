@@ -70,12 +70,19 @@ bool PostgresDatabase::HasPassword(const std::string& url) {
 
 Result<std::unique_ptr<PostgresDatabase>> PostgresDatabase::Open(const std::string& url,
                                                                  SqlSchema schema) {
+  std::unique_ptr<PostgresDatabase> database = TRY(OpenWithoutMigrating(url));
+  TRY(database->Transact(true, [&] { return database->Migrate(schema); }));
+  return database;
+}
+
+Result<std::unique_ptr<PostgresDatabase>> PostgresDatabase::OpenWithoutMigrating(
+    const std::string& url) {
   // libpq's own error message would quote the URL, with its password.
   if (!OptionsPtr(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree))
     return BadInput("the database's URL is malformed",
                     "write it like postgresql://gpuward@db.example.org/gpuward");
   std::unique_ptr<PostgresDatabase> database(new PostgresDatabase(url));
-  TRY(database->Transact(true, [&] { return database->Migrate(schema); }));
+  TRY(database->Connect());
   return database;
 }
 

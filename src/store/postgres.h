@@ -19,11 +19,15 @@ class PostgresDatabase final : public SqlConnection {
   /// contains the URL's password.
   static Result<std::unique_ptr<PostgresDatabase>> Open(const std::string& url, SqlSchema schema);
 
+  /// Connects, and neither reads nor changes any table.
+  static Result<std::unique_ptr<PostgresDatabase>> OpenWithoutMigrating(const std::string& url);
+
   /// Whether the URL contains a password. Any text is safe to pass.
   static bool HasPassword(const std::string& url);
 
   Result<> RunWithList(std::string_view sql, std::span<const SqlValue> values,
                        const std::function<void(const SqlRow&)>& each) override;
+  Result<> Script(const std::string& sql) override;
   Result<> Transact(bool durable, const std::function<Result<>()>& body) override;
 
   /// Blocks until a NOTIFY arrives on the channel or the timeout passes, and may return early. A
@@ -34,7 +38,6 @@ class PostgresDatabase final : public SqlConnection {
   explicit PostgresDatabase(std::string url);
 
   Result<> Connect();
-  Result<> Script(const std::string& sql);
   Result<> Migrate(SqlSchema schema);
   Failure LastError() const;
 

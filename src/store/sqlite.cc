@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include "base/system/file.h"
+#include "base/text/strings.h"
 
 namespace gpuward::store {
 namespace {
@@ -50,8 +51,9 @@ class SteppedRow final : public SqlRow {
 };
 
 /// Opens the file and reads its schema. Returns SQLite's extended status.
-int Connect(const std::string& path, const char* locking, sqlite3*& handle) {
-  if (sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE, nullptr) != SQLITE_OK)
+int Connect(const std::string& path, const char* locking, sqlite3*& handle,
+            int flags = SQLITE_OPEN_READWRITE) {
+  if (sqlite3_open_v2(path.c_str(), &handle, flags, nullptr) != SQLITE_OK)
     return sqlite3_extended_errcode(handle);
   sqlite3_busy_timeout(handle, kTimeoutMilliseconds);
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
@@ -80,19 +82,46 @@ Result<std::unique_ptr<SqliteDatabase>> SqliteDatabase::Open(const std::string& 
     status = Connect(path, "PRAGMA locking_mode = EXCLUSIVE", handle);
   }
   if (status != SQLITE_OK) return database->LastError();
+  TRY(database->ReadVersion());
+  return database;
+}
 
-  const std::int64_t version = TRY(database->Integer("PRAGMA user_version"));
-  const bool blank = TRY(database->Integer("SELECT count(*) FROM sqlite_master")) == 0;
-  if (!blank && TRY(database->Integer("PRAGMA application_id")) != schema.application_id) {
-    return Fail(path + " is another program's database", "move the file away");
+Result<std::unique_ptr<SqliteDatabase>> SqliteDatabase::OpenCopy(const std::string& path,
+                                                                 SqlSchema schema) {
+  std::string uri = "file:";
+  for (const char byte : path) uri += '%' + Hex({&byte, 1});
+  // For an immutable file, SQLite creates no -wal and -shm files, but it also ignores their
+  // content.
+  if (ReadFileStamp(RealPath(path) + "-wal").size == 0) uri += "?immutable=1";
+  std::unique_ptr<SqliteDatabase> database(new SqliteDatabase(path, schema));
+  if (Connect(uri, "PRAGMA locking_mode = NORMAL", database->handle_,
+              SQLITE_OPEN_READONLY | SQLITE_OPEN_URI) != SQLITE_OK)
+    return database->LastError();
+  TRY(database->ReadVersion());
+  return database;
+}
+
+Result<std::unique_ptr<SqliteDatabase>> SqliteDatabase::OpenTemporary() {
+  std::unique_ptr<SqliteDatabase> database(
+      new SqliteDatabase("a temporary file in $TMPDIR or /var/tmp", {}));
+  if (Connect("", "PRAGMA locking_mode = EXCLUSIVE", database->handle_) != SQLITE_OK)
+    return database->LastError();
+  return database;
+}
+
+Result<> SqliteDatabase::ReadVersion() {
+  const std::int64_t version = TRY(Integer("PRAGMA user_version"));
+  const bool blank = TRY(Integer("SELECT count(*) FROM sqlite_master")) == 0;
+  if (!blank && TRY(Integer("PRAGMA application_id")) != schema_.application_id) {
+    return Fail(path_ + " is another program's database", "move the file away");
   }
-  if (version < 0 || version > std::ssize(schema.migrations)) {
+  if (version < 0 || version > std::ssize(schema_.migrations)) {
     return Fail(
-        fmt::format("{} has format version {}, which is from a later release", path, version),
+        fmt::format("{} has format version {}, which is from a later release", path_, version),
         "run that release, or move the file away");
   }
-  database->version_ = version;
-  return database;
+  version_ = version;
+  return {};
 }
 
 SqliteDatabase::~SqliteDatabase() {
@@ -177,9 +206,11 @@ Failure SqliteDatabase::LastError() {
 
 Failure SqliteDatabase::MarkDamaged(std::string_view what) {
   damaged_ = true;
-  return Fail(
-      fmt::format("{} is damaged ({})", path_, what),
-      "stop gpuward, move the file and its -wal and -shm files away, and start gpuward again");
+  return Failure(Error{
+      .message = fmt::format("{} is damaged ({})", path_, what),
+      .hint =
+          "stop gpuward, move the file and its -wal and -shm files away, and start gpuward again",
+      .system_code = EUCLEAN});
 }
 
 }  // namespace gpuward::store

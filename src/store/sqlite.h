@@ -19,6 +19,17 @@ class SqliteDatabase final : public SqlConnection {
   /// is damaged, belongs to another program or comes from a later release.
   static Result<std::unique_ptr<SqliteDatabase>> Open(const std::string& path, SqlSchema schema);
 
+  /// Is like `Open` for a copy that is only read, and that may be on a read-only file system.
+  static Result<std::unique_ptr<SqliteDatabase>> OpenCopy(const std::string& path,
+                                                          SqlSchema schema);
+
+  /// Opens an empty database that lasts as long as the object. Whatever does not fit in its cache
+  /// goes to a file that has no name.
+  static Result<std::unique_ptr<SqliteDatabase>> OpenTemporary();
+
+  /// Whether the error says that a file is damaged.
+  static bool IsDamage(const Error& error) { return error.system_code == EUCLEAN; }
+
   SqliteDatabase(const SqliteDatabase&) = delete;
   SqliteDatabase& operator=(const SqliteDatabase&) = delete;
   ~SqliteDatabase() override;
@@ -40,6 +51,7 @@ class SqliteDatabase final : public SqlConnection {
 
   Result<> RunWithList(std::string_view sql, std::span<const SqlValue> values,
                        const std::function<void(const SqlRow&)>& each) override;
+  Result<> Script(const std::string& sql) override;
   Result<> Transact(bool durable, const std::function<Result<>()>& body) override;
 
   /// Returns the size of the file without its free pages.
@@ -51,7 +63,7 @@ class SqliteDatabase final : public SqlConnection {
  private:
   SqliteDatabase(std::string path, SqlSchema schema) : path_(std::move(path)), schema_(schema) {}
 
-  Result<> Script(const std::string& sql);
+  Result<> ReadVersion();
   Failure LastError();
 
   std::string path_;
