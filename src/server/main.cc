@@ -2,7 +2,22 @@
 
 #include "base/command_parser.h"
 #include "base/system/process.h"
+#include "server/backup/commands.h"
 #include "server/startup.h"
+
+namespace {
+
+/// Gives `command` the server's options that are in `flags`.
+void ShareOptions(CLI::App& app, CLI::App& command,
+                  std::initializer_list<std::pair<const char*, std::string&>> flags) {
+  for (const auto& [flag, value] : flags) {
+    const CLI::Option* original = app.get_option(flag);
+    command.add_option(flag, value, original->get_description())
+        ->type_name(original->get_type_name());
+  }
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   using namespace gpuward;
@@ -41,8 +56,38 @@ int main(int argc, char** argv) {
         "Delete the oldest of those records once they take this much space [20GiB]");
     app.add_flag("--new-admin-token", options.new_admin_token,
                  "Replace the token admin and its file, and exit");
-    config::DeclareOptions(app, options.flags, "--config --state-dir --node-name");
-    const CommandParser parser(app, {"gpuward server --name fleet.example.org"});
+
+    std::string file;
+    CLI::App& backup = *app.add_subcommand(
+        "backup", "Copy the server's database to one file, even while the server runs");
+    backup.add_option("FILE", file, "The file to write. It will hold the fleet's secrets")
+        ->required();
+    ShareOptions(app, backup, {{"--database", options.database}});
+
+    server::backup::RestoreOptions choices;
+    CLI::App& restore =
+        *app.add_subcommand("restore", "Replace the database of a stopped server with a backup");
+    restore.add_option("FILE", file, "A backup, or a copy of a server's SQLite file")->required();
+    restore.add_flag("--yes", choices.confirmed, "Go ahead with the restore")
+        ->excludes(
+            restore.add_flag("--dry-run", choices.dry_run, "Only say what the restore would undo"));
+    restore.add_flag("--keep-tokens", choices.policy.keep_tokens,
+                     "Do not expire the backup's tokens");
+    restore.add_flag("--undo-revocations", choices.policy.undo_revocations,
+                     "Bring back the nodes and tokens that have been revoked since the backup");
+    ShareOptions(app, restore,
+                 {{"--database", options.database},
+                  {"--ca-cert", options.ca_certificate},
+                  {"--ca-key", options.ca_key}});
+    restore.get_option("--ca-cert")->needs("--ca-key");
+    restore.get_option("--ca-key")->needs("--ca-cert");
+
+    for (CLI::App* command : {&app, &backup, &restore})
+      config::DeclareOptions(*command, options.flags, "--config --state-dir --node-name");
+    const CommandParser parser(
+        app, {"gpuward server --name fleet.example.org", "gpuward server backup fleet.backup",
+              "gpuward server restore fleet.backup --dry-run",
+              "gpuward server restore fleet.backup --yes --keep-tokens"});
     const CommandArguments arguments = parser.Classify({argv + 1, argv + argc});
     if (!TRY(parser.Parse(arguments))) return ExitStatus::kDone;
     if (options.new_admin_token) {
@@ -53,6 +98,8 @@ int main(int argc, char** argv) {
     options.database_in_arguments = !options.database.empty();
     if (options.database.empty())
       options.database = GetEnvironmentVariable("GPUWARD_DATABASE").value_or("");
+    if (arguments.command == &backup) return server::backup::RunBackup(options, file);
+    if (arguments.command == &restore) return server::backup::RunRestore(options, file, choices);
     return server::RunServer(options);
   });
 }

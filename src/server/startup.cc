@@ -1,21 +1,21 @@
 #include "server/startup.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <csignal>
 
-#include "base/formats/text_file.h"
 #include "base/log.h"
 #include "base/system/process.h"
+#include "base/system/random.h"
 #include "base/text/quantity.h"
 #include "base/text/strings.h"
 #include "config/directories.h"
 #include "net/http/server.h"
 #include "net/tls/acceptor.h"
-#include "server/auth/token_secret.h"
+#include "server/auth/authority.h"
+#include "server/backup/file_swap.h"
 #include "server/live_environment.h"
+#include "server/records/database_location.h"
 #include "server/routes/routes.h"
 #include "store/sqlite.h"
 
@@ -26,7 +26,6 @@ using namespace std::chrono_literals;
 
 constexpr auto kOwnCertificatePeriod = 24h;
 constexpr auto kClockCheckPeriod = 2s;
-constexpr const char* kAdminName = "admin";
 
 /// The server's connections to its database.
 struct Databases {
@@ -39,24 +38,19 @@ struct Databases {
 };
 
 Result<Databases> OpenDatabases(const ServerOptions& options, const std::string& directory) {
-  const std::string& url = options.database;
-  if (url.starts_with("postgresql://") || url.starts_with("postgres://")) {
-    if (options.database_in_arguments && store::PostgresDatabase::HasPassword(url)) {
-      return BadInput("--database: anybody could read a password there with ps",
-                      "put it in ~/.pgpass or PGPASSWORD, or the whole URL in GPUWARD_DATABASE");
-    }
+  const auto [url, path] =
+      TRY(LocateDatabase(options.database, options.database_in_arguments, directory));
+  if (!url.empty()) {
     return Databases{
         std::make_shared<FleetStore>(TRY(store::PostgresDatabase::Open(url, FleetSchema()))),
         std::make_shared<FleetStore>(TRY(store::PostgresDatabase::Open(url, FleetSchema()))),
         TRY(store::PostgresDatabase::Open(url, FleetSchema())), Fd(), url};
   }
-  if (url.contains("://") || url.contains('='))
-    return BadInput("--database: the value is neither a file nor a postgresql:// URL");
-  const std::string path = url.empty() ? directory + "/fleet.db" : url;
-  Fd lock = TRY(Open(path + ".lock", O_RDWR | O_CREAT | O_NOFOLLOW, 0600));
-  if (!options.new_admin_token && flock(lock.Get(), LOCK_EX | LOCK_NB) != 0)
-    return Fail("another server uses " + path,
-                "for several replicas, use --database postgresql://…");
+  Fd lock;
+  if (!options.new_admin_token)
+    lock =
+        TRY(backup::LockAndFinishSwap(path, "for several replicas, use --database postgresql://…"));
+  TRY(backup::CheckNoSwapIsPending(path));
   auto file = TRY(store::SqliteDatabase::Open(path, FleetSchema()));
   TRY(file->MakeWritable());
   return Databases{.requests = std::make_shared<FleetStore>(std::move(file)),
@@ -67,24 +61,6 @@ Result<Databases> OpenDatabases(const ServerOptions& options, const std::string&
 /// Leaves an identical file alone, so that the server can restart on a full disk.
 Result<> WriteIfChanged(const std::string& path, const std::string& text) {
   return ReadFile(path, text.size() + 1) == text ? Result<>() : ReplaceFile(path, text, 0644);
-}
-
-Result<net::TlsCredentials> ReadCredentials(const std::string& certificate,
-                                            const std::string& key) {
-  return net::TlsCredentials{TRY(ReadTextFile(certificate)), TRY(ReadTextFile(key))};
-}
-
-Result<net::CertificateAuthority> LoadAuthority(const ServerOptions& options,
-                                                FleetStore& database) {
-  if (options.ca_certificate.empty())
-    return net::CertificateAuthority::Load(
-        TRY(database.LoadOrStoreAuthority(TRY(net::CertificateAuthority::Create()))));
-  Result<net::CertificateAuthority> site =
-      net::CertificateAuthority::Load(TRY(ReadCredentials(options.ca_certificate, options.ca_key)));
-  if (!site)
-    return BadInput(
-        fmt::format("{} or {}: {}", options.ca_certificate, options.ca_key, site.error().message));
-  return site;
 }
 
 Result<net::TlsContext> MakeTlsContext(const ServerOptions& options,
@@ -114,23 +90,8 @@ Result<> MakeAdminToken(FleetStore& database, const net::CertificateAuthority& a
                         const std::string& path, bool replace) {
   return database.Sql().Transact(true, [&]() -> Result<> {
     if (!TRY(database.ClaimFirstStart()) && !replace) return {};
-    const TokenSecret secret = NewTokenSecret(authority);
-    const WallTime now = std::chrono::system_clock::now();
-    TRY(database.RemoveToken(kAdminName));
-    TRY(database.AddToken(secret.hash, {.name = kAdminName,
-                                        .role = Role::kAdmin,
-                                        .created = now,
-                                        .creator = "server",
-                                        .reusable = true}));
-    TRY(database.InsertReceipt({"",
-                                {.id = RandomHex(8),
-                                 .time = now,
-                                 .who = "server",
-                                 .instructions = {{Action::kTokenCreate, "admin (admin)"}}},
-                                Outcome::kDone},
-                               false));
-    TRY(ReplaceFile(path, secret.text + '\n', 0600));
-    LogInfo("the token {} is in {}", kAdminName, path);
+    TRY(ReplaceFile(path, TRY(ReplaceAdminToken(database, authority)) + '\n', 0600));
+    LogInfo("the token {} is in {}", kAdminTokenName, path);
     return {};
   });
 }
@@ -269,7 +230,8 @@ Result<ExitStatus> RunServer(const ServerOptions& options) {
   const std::string directory = state + config::kServerDirectory;
   TRY(MakeDirectories(directory, 0755));
   Databases databases = TRY(OpenDatabases(options, directory));
-  const net::CertificateAuthority authority = TRY(LoadAuthority(options, *databases.requests));
+  const net::CertificateAuthority authority =
+      TRY(LoadAuthority(options.ca_certificate, options.ca_key, *databases.requests));
   TRY(WriteIfChanged(directory + "/ca.pem", authority.Pem()));
   TRY(MakeAdminToken(*databases.requests, authority, state + config::kAdminTokenFile,
                      options.new_admin_token));

@@ -108,7 +108,8 @@ def way_out(command, folder, ports):
                 return word
         if words[0] == "curl" and not any(w == "--unix-socket" or local.match(w) for w in words):
             return "curl"
-        if words[:2] == ["gpuward", "server"] and "--listen" not in words:
+        serves = words[:2] == ["gpuward", "server"] and words[2:3] not in (["backup"], ["restore"])
+        if serves and "--listen" not in words:
             return "server"
     return None
 

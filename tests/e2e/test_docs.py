@@ -91,6 +91,11 @@ COMMANDS = {
         "curl -s '127.0.0.1:9490/v1/stats": Ends('"energy_joules"'),
         "curl -s --unix-socket": Ends('"health":"ok"'),
     },
+    "docs/backup.md": {
+        "gpuward server backup": Ends("^Backed up"),
+        "gpuward server restore fleet.backup --dry-run": Ends("dry run"),
+        "gpuward server restore fleet.backup --yes": Ends("^Restored"),
+    },
     "docs/batch.md": {"gpuward batch gres": Ends("^Name=gpu Type=.* File=/dev/nvidia")},
     "docs/commands.md": {
         "gpuward": Ends("H100"),
@@ -231,6 +236,11 @@ def with_fleet(terminal, fleet, scenario="mixed"):
     terminal.env["GPUWARD_TOKEN"] = server.admin_token()
 
 
+def for_backup(terminal, fleet):
+    server = fleet.add_server(f"--state-dir={terminal.node.dir}/state")
+    terminal.before["gpuward server restore fleet.backup --yes"] = server.stop
+
+
 def for_configuration(terminal, _):
     """The page's example is the config. The harness's GPUWARD_LISTEN overrides its port."""
     terminal.node.env["GPUWARD_SIMULATE"] = "h100"
@@ -337,6 +347,7 @@ SCENES = {
     "CONTRIBUTING.md": lambda terminal, _: (terminal.home / "docs").mkdir(),
     "docs/accounting.md": with_fleet,
     "docs/agent.md": with_no_agent,
+    "docs/backup.md": for_backup,
     "docs/configuration.md": for_configuration,
     "docs/container.md": with_no_agent,
     "docs/control.md": for_control,

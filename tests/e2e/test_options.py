@@ -14,6 +14,7 @@ FREE_TEXT = {("job", "start", "--name"), ("nodes", "drain", "--reason"), ("sim",
 READERS = "list watch top topology explain stats run events health diag batch/gres"
 CHANGES = "set clear-ecc reset mig/create mig/delete mig/profiles health/clear health/accept"
 NODES = "nodes nodes/diff nodes/declare nodes/drain nodes/resume nodes/revoke nodes/remove"
+SERVER = "server server/backup server/restore"
 WITH_NODE = (
     f"list top health diag diag/history diag/show events audit detach attach {CHANGES} {NODES}"
 )
@@ -21,7 +22,7 @@ TAKERS = {
     "--gpu": f"{READERS} {CHANGES} audit diag/history job/start job/show job/list",
     "--node": WITH_NODE,
     "--server": f"{WITH_NODE} token/create token/list token/revoke join compat",
-    "--node-name": f"{READERS} doctor config/check join agent kube server",
+    "--node-name": f"{READERS} doctor config/check join agent kube {SERVER}",
     "--listen": "doctor config/check agent server",
     "--user": "job/show job/stop",
 }
@@ -32,7 +33,8 @@ def runnable():
     return [
         path
         for path in every_command()
-        if not help_of(*path).commands or path in ((), ("health",), ("diag",), ("nodes",))
+        if not help_of(*path).commands
+        or path in ((), ("health",), ("diag",), ("nodes",), ("server",))
     ]
 
 
@@ -127,6 +129,8 @@ def test_only_the_commands_that_use_an_option_show_it(flag):
         ("agent --stop=false", "--stop"),
         ("kube --status --dra", "--dra"),
         ("server --new-admin-token --listen :1", "--listen"),
+        ("server --listen :1 backup file", "--listen"),
+        ("server restore file --yes --dry-run", "--dry-run"),
     ],
 )
 def test_an_option_that_would_have_no_effect_is_refused(node, line, flag):
