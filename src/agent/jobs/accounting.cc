@@ -42,6 +42,7 @@ void UsageAccounting::AddToTotals(const Node& node, std::span<const DeviceInterv
     if (resumed_jobs_builder_->IsInStepWith(interval_builder_)) resumed_jobs_builder_.reset();
   }
   jobs_.ChargeJobs(node, intervals, events);
+  for (const Job& job : jobs_.TakeJustEnded()) unheld_.BookEndOf(job, node);
   unheld_.Book(node, intervals, jobs_.Running(), boot_id_);
   jobs_.NoteGaps(node, JobsBuilder().OpenGaps(node));
 }

@@ -213,6 +213,7 @@ void JobTracker::Interrupt(Job job, std::chrono::nanoseconds ended_at, GapCause 
   SkipTo(job, ended_at, cause);
   job.state = JobState::kInterrupted;
   ended_.push_back(job);
+  just_ended_.push_back(job);
   interrupted_.push_back(std::move(job));
   interrupted_until_.reset();
 }
@@ -493,6 +494,7 @@ void JobTracker::WarnOfLeftovers(Node& node) {
 
 Job JobTracker::End(std::vector<Job>::iterator job, JobState state) {
   job->state = state;
+  just_ended_.push_back(*job);
   ended_.push_back(std::move(*job));
   running_.erase(job);
   return ended_.back();

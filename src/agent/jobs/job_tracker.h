@@ -92,6 +92,8 @@ class JobTracker {
   bool TakeChange() { return std::exchange(started_unasked_, false) || !ended_.empty(); }
   /// Returns the jobs that have ended, or have changed after their end, since the last call.
   std::vector<Job> TakeEnded() { return std::exchange(ended_, {}); }
+  /// Returns the jobs of this boot that have ended since the last call, each of them once.
+  std::vector<Job> TakeJustEnded() { return std::exchange(just_ended_, {}); }
 
   /// Returns whether a job has shared a device with somebody else's process since the last call.
   /// The jobs must then be saved at once. Otherwise, after a restart they would be charged for
@@ -127,6 +129,7 @@ class JobTracker {
   std::string boot_id_;
   std::vector<Job> running_;
   std::vector<Job> ended_;
+  std::vector<Job> just_ended_;
   // Interrupted jobs are kept for a few seconds. The kernel log may still reveal their faults, and
   // their epilogs' requests may still arrive.
   std::vector<Job> interrupted_;

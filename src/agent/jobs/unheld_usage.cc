@@ -1,12 +1,14 @@
 #include "agent/jobs/unheld_usage.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "agent/jobs/job_shares.h"
 #include "agent/jobs/observed_jobs.h"
 #include "base/time/clock.h"
 #include "model/allocation.h"
+#include "usage/meter.h"
 
 namespace gpuward::agent {
 namespace {
@@ -16,15 +18,21 @@ bool IsHolder(const Job& job, DeviceRef device) {
   return job.kind != JobKind::kManual && job.Holds(device);
 }
 
-double UnheldFractionOf(const Gpu& gpu, std::span<const Job> running) {
-  const auto is_held = [&](DeviceRef device) {
-    return std::ranges::any_of(running, [&](const Job& job) { return IsHolder(job, device); });
+/// Returns the GPU-seconds of the last `length` before `now` that no running job held. A job can
+/// have started within that time if no agent answered its prolog.
+double UnheldSecondsOf(const Gpu& gpu, std::span<const Job> running, std::chrono::nanoseconds now,
+                       std::chrono::nanoseconds length) {
+  const auto held_seconds = [&](DeviceRef device) {
+    std::chrono::nanoseconds held{};
+    for (const Job& job : running) {
+      if (IsHolder(job, device)) held = std::max(held, now - job.started_at);
+    }
+    return Seconds(std::min(held, length));
   };
-  if (is_held({&gpu})) return 0;
-  double unheld = 1;
-  for (const Partition& partition : gpu.sample.partitions) {
-    if (is_held({&gpu, &partition})) unheld -= FractionOfGpu({&gpu, &partition});
-  }
+  const double as_whole = held_seconds({&gpu});
+  double unheld = Seconds(length) - as_whole;
+  for (const Partition& partition : gpu.sample.partitions)
+    unheld -= FractionOfGpu({&gpu, &partition}) * (held_seconds({&gpu, &partition}) - as_whole);
   return std::max(unheld, 0.0);
 }
 
@@ -80,6 +88,30 @@ void UnheldUsage::Book(const Node& node, std::span<const DeviceInterval> interva
   if (node.ready) BookCapacity(node, running, boot_id);
 }
 
+// `BookCapacity` has left out the job's devices up to `assumed_end`, and books them from there on.
+void UnheldUsage::BookEndOf(const Job& job, const Node& node) {
+  if (!booked_until_ || job.kind == JobKind::kManual) return;
+  const std::chrono::nanoseconds assumed_end =
+      booked_until_->boot_id == job.boot_id ? std::max(booked_until_->since_boot, job.started_at)
+                                            : job.started_at;
+  const double unheld_seconds = Seconds(assumed_end - job.started_at) - job.summary.seconds;
+  if (unheld_seconds == 0) return;
+  const auto later_end =
+      assumed_end + duration_cast<std::chrono::nanoseconds>(
+                        std::chrono::duration<double>(std::max(-unheld_seconds, 0.0)));
+  for (const UsageAccount& account : job.summary.accounts) {
+    const std::string& uuid =
+        account.partition_uuid.empty() ? account.gpu_uuid : account.partition_uuid;
+    if (std::ranges::count(job.devices, uuid) == 0 || IsIncludedInWholeGpu(job.summary, account))
+      continue;
+    const double held = HeldSeconds(job.summary, account);
+    const double share = held > 0 ? 1 - account.others_seconds / held : 1;
+    bookings_.Add({.kind = UsageKind::kUnobserved, .model = account.name},
+                  {.gpu_seconds = unheld_seconds * account.size * share},
+                  WallTimeOf(node, later_end), std::abs(unheld_seconds));
+  }
+}
+
 UsageOwner UnheldUsage::CapacityOf(const Gpu& gpu, bool observed) const {
   const bool is_under_test = std::ranges::any_of(
       gpu.claims, [](const Claim& claim) { return claim.owner.kind == OwnerKind::kDiag; });
@@ -104,7 +136,7 @@ void UnheldUsage::BookCapacity(const Node& node, std::span<const Job> running,
   const bool observed = !resuming && !FollowsPause(node, before->since_boot);
   for (const Gpu& gpu : node.gpus) {
     bookings_.Add(CapacityOf(gpu, observed),
-                  {.gpu_seconds = Seconds(running_time) * UnheldFractionOf(gpu, running)},
+                  {.gpu_seconds = UnheldSecondsOf(gpu, running, node.taken_at, running_time)},
                   node.time, Seconds(running_time));
     if (const double off_seconds = Seconds(elapsed - running_time); off_seconds > 0) {
       bookings_.Add({.kind = UsageKind::kOutOfService, .model = gpu.identity.name},

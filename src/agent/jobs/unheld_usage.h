@@ -26,6 +26,10 @@ class UnheldUsage {
   void Book(const Node& node, std::span<const DeviceInterval> intervals,
             std::span<const Job> running, const std::string& boot_id);
 
+  /// Corrects the unobserved time if the job did not end at the moment that the bookings reach,
+  /// which happens if it ended while no agent was watching. Call it before the next `Book`.
+  void BookEndOf(const Job& job, const Node& node);
+
   /// Returns what has been booked since the last call.
   UsageBookings Take() { return std::exchange(bookings_, {}); }
   const std::optional<BookedUntil>& Progress() const { return booked_until_; }
