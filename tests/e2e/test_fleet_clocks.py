@@ -1,6 +1,9 @@
 """A fleet states true ages, and a clock that is wrong for a while leaves nothing behind in it."""
 
+import contextlib
 import signal
+import sqlite3
+import time
 
 import pytest
 from clock import Clock
@@ -85,3 +88,26 @@ def test_a_relayed_reading_is_no_younger_than_on_its_node(fleet):
     relayed = server.request("GET", "/v1/nodes/gpu01/gpus").json
     for document in (relayed, server.json("list", "--node=gpu01")["nodes"][0]):
         assert document["gpus"][0]["age_seconds"] >= age
+
+
+def test_a_server_whose_clock_has_jumped_back_neither_drops_nor_backdates_records(fleet):
+    server, clock = clocked_server(fleet)
+    node = fleet.add_node("gpu01")
+
+    def query(statement):
+        with contextlib.closing(sqlite3.connect(server.files / "fleet.db.records")) as database:
+            return database.execute(statement).fetchone()[0]
+
+    until(lambda: server.json("usage", "--node=all")["total"]["gpu_hours"])
+    clock.set_ahead(-800 * DAY)
+    # No command can reach the server now, because its certificate's dates are wrong.
+    node.sim("add-process", "--gpu=0", "--uid=5001")
+    node.run("job", "start", "train")
+    node.sim("xid", "13", "--gpu=1")
+    until(node.events)
+    node.await_rounds(3)
+    node.run("job", "stop", "train")
+    until(lambda: query("SELECT count(*) FROM job_parts WHERE running = 0"))
+    assert query("SELECT count(*) FROM node_usage WHERE CAST(user_name AS TEXT) = '5001'") == 1
+    for oldest in ("SELECT min(last) FROM jobs", "SELECT min(time) FROM node_records"):
+        assert query(oldest) / 1000 > time.time() - 2 * DAY

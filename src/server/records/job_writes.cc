@@ -75,7 +75,7 @@ Result<> UpdateTotals(RecordTransaction& transaction, std::int64_t job, const Jo
     return ToThousandths(to.value_or(0) * factor) - ToThousandths(from.value_or(0) * factor);
   };
   // A time in the far future would keep the job from ever being deleted.
-  const WallTime end = std::min(part.end, transaction.now + 24h);
+  const WallTime end = std::min(part.end, transaction.latest_plausible_time);
   return transaction.sql.Run(
       "UPDATE jobs SET last = CASE WHEN last < ?2 THEN ?2 ELSE last END, gpu_ms = gpu_ms + ?3, "
       "idle_ms = idle_ms + ?4, energy_mj = energy_mj + ?5 WHERE id = ?1",

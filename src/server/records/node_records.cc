@@ -63,7 +63,7 @@ Result<bool> StoreNodeRecord(RecordTransaction& transaction, const std::string& 
                                   "kind = ?2 AND number = ?3 AND name = ?4",
                                   {node, kind_number, index->number, IndexedText(index->name)}));
   // A time in the far future would keep the record from ever being deleted.
-  const WallTime time = std::min(index->time, transaction.now + 24h);
+  const WallTime time = std::min(index->time, transaction.latest_plausible_time);
   TRY(
       transaction.sql.Run("INSERT INTO node_records VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON "
                           "CONFLICT (node, kind, number, name) "

@@ -1,5 +1,9 @@
 #include "server/records/record_transaction.h"
 
+#include <algorithm>
+
+#include "usage/daily_usage.h"
+
 namespace gpuward::server {
 namespace {
 
@@ -25,6 +29,8 @@ Result<> InRecordTransaction(store::SqlConnection& sql, WallTime now,
                   transaction.bytes = row.Integer(0);
                   transaction.last_id = row.Integer(1);
                 }));
+    const Day last_day = TRY(sql.Integer("SELECT max(day) FROM node_usage"));
+    transaction.latest_plausible_time = std::max(now + std::chrono::days(1), StartOf(last_day + 1));
     TRY(body(transaction));
     return sql.Run("UPDATE record_totals SET bytes = ?1, last_id = ?2",
                    {std::max<std::int64_t>(transaction.bytes, 0), transaction.last_id});

@@ -18,6 +18,9 @@ struct RecordTransaction {
   /// it does not fall when rows are deleted.
   std::int64_t bytes = 0;
   std::int64_t last_id = 0;  ///< The highest ID that a job or a log has been given.
+  /// A later time than this comes from a wrong clock. It allows for the latest day of any usage,
+  /// so that a server whose own clock has jumped back neither drops nor backdates records.
+  WallTime latest_plausible_time = {};
 };
 
 /// A power cut may lose the transaction. Nothing is lost by that, because the nodes' positions are

@@ -50,7 +50,9 @@ std::vector<SqlValue> WithUsageColumns(std::vector<SqlValue> values, const Usage
 
 Result<bool> UsageWriter::Store(std::int64_t log, std::string_view bytes) {
   const std::optional<DailyUsage> usage = wire::DecodeDailyUsage(bytes);
-  if (!usage || usage->day > DayOf(transaction_.now) + kMaxDaysAhead) return false;
+  const Day last_day = std::max(DayOf(transaction_.now) + kMaxDaysAhead,
+                                DayOf(transaction_.latest_plausible_time) - 1);
+  if (!usage || usage->day > last_day) return false;
   bool is_new = true;
   TRY(transaction_.sql.Run(
       "SELECT " GPUWARD_USAGE_COLUMNS " FROM node_usage WHERE day = ?1 AND log = ?2 AND id = ?3",
