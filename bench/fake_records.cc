@@ -15,7 +15,9 @@ constexpr int kUsers = 5000;
 constexpr int kUsersInAccount = 10;
 constexpr std::array kJobSizes{1, 1, 1, 1, 1, 1, 1, 2, 4, 8};
 
-std::string ModelOf(int node) { return node % 4 == 0 ? "NVIDIA A100-SXM4-80GB" : "NVIDIA H100 80GB HBM3"; }
+std::string ModelOf(int node) {
+  return node % 4 == 0 ? "NVIDIA A100-SXM4-80GB" : "NVIDIA H100 80GB HBM3";
+}
 
 wire::EncodedRecord Record(RecordKind kind, std::string bytes) {
   return {std::to_underlying(kind), std::move(bytes)};
@@ -79,7 +81,9 @@ wire::EncodedRecord UsageRecordOf(const Job& job) {
 }
 
 wire::EncodedRecord FreeCapacityRecord(int node, WallTime now) {
-  const DailyUsage usage{0, DayOf(now), {.kind = UsageKind::kFree, .model = ModelOf(node)},
+  const DailyUsage usage{0,
+                         DayOf(now),
+                         {.kind = UsageKind::kFree, .model = ModelOf(node)},
                          {.gpu_seconds = Seconds(now - StartOf(DayOf(now)))}};
   return Record(RecordKind::kDailyUsage, wire::Encode(usage));
 }
@@ -87,7 +91,8 @@ wire::EncodedRecord FreeCapacityRecord(int node, WallTime now) {
 wire::EncodedRecord GpuDayRecord(int node, WallTime now) {
   Job day{.summary = {StartOf(DayOf(now)), now}};
   SetFakeAccounts(day, node, kGpusOfFakeNode);
-  for (UsageAccount& account : day.summary.accounts) account = {.gpu_uuid = account.gpu_uuid, .usage = account.usage};
+  for (UsageAccount& account : day.summary.accounts)
+    account = {.gpu_uuid = account.gpu_uuid, .usage = account.usage};
   return Record(RecordKind::kGpuDay, wire::Encode(wire::UsageReply{.summary = day.summary}));
 }
 

@@ -98,11 +98,11 @@ def store_month(bench: Bench, records: Records, nodes: int) -> None:
         name = records.with_suffix("name", f"-{back}")
         shift = back * DAY_MS
         for statement in (
-            f"INSERT INTO jobs SELECT id + {back * ids}, {name}, scope, run, user_name, uid, account, "
-            f"namespace, start - {shift}, last - {shift}, gpu_ms, idle_ms, energy_mj FROM jobs "
-            f"WHERE id <= {ids}",
-            f"INSERT INTO job_parts SELECT node, serial + {back * 20}, job + {back * ids}, running, "
-            f"overview, record FROM job_parts WHERE job <= {ids}",
+            f"INSERT INTO jobs SELECT id + {back * ids}, {name}, scope, run, user_name, uid, "
+            f"account, namespace, start - {shift}, last - {shift}, gpu_ms, idle_ms, energy_mj "
+            f"FROM jobs WHERE id <= {ids}",
+            f"INSERT INTO job_parts SELECT node, serial + {back * 20}, job + {back * ids}, "
+            f"running, overview, record FROM job_parts WHERE job <= {ids}",
             f"INSERT INTO node_usage SELECT day - {back}, log, id, {OWNER}, {AMOUNTS} "
             f"FROM node_usage WHERE day = {day}",
             f"INSERT INTO fleet_usage SELECT day - {back}, {OWNER}, {AMOUNTS} "

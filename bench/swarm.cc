@@ -1,7 +1,8 @@
 // Simulates many nodes in one process, to load a server. Run it as
-// `swarm SERVERS COUNT JOBS_A_SECOND`, with a reusable join token in GPUWARD_TOKEN. Each node joins with a key of its own, connects with the
-// agent's real `FleetConnection`, reports eight made-up GPUs, and answers every command at once.
-// Each node also runs four made-up jobs at a time, and sends records as an agent would.
+// `swarm SERVERS COUNT JOBS_A_SECOND`, with a reusable join token in GPUWARD_TOKEN. Each node joins
+// with a key of its own, connects with the agent's real `FleetConnection`, reports eight made-up
+// GPUs, and answers every command at once. Each node also runs four made-up jobs at a time, and
+// sends records as an agent would.
 
 #include <sys/resource.h>
 
@@ -39,7 +40,8 @@ class FakeNode {
   void ReplaceJob() {
     if (!position_ || awaits_ack_) return;
     const Job ended = JobNumber(oldest_job_++, JobState::kStopped);
-    SendRecords({RecordOf(ended), UsageRecordOf(ended), RecordOf(JobNumber(oldest_job_ + kRunningJobs - 1))});
+    SendRecords({RecordOf(ended), UsageRecordOf(ended),
+                 RecordOf(JobNumber(oldest_job_ + kRunningJobs - 1))});
   }
 
   agent::FleetConnection& Connection() { return fleet_connection_; }
@@ -55,17 +57,20 @@ class FakeNode {
     progress_timer_.After(awaits_ack_ ? 1s : progress_period_);
     if (!position_ || awaits_ack_) return;
     std::vector records{GpuDayRecord(number_, Now())};
-    for (std::int64_t i = 0; i < kRunningJobs; ++i) records.push_back(RecordOf(JobNumber(oldest_job_ + i)));
+    for (std::int64_t i = 0; i < kRunningJobs; ++i)
+      records.push_back(RecordOf(JobNumber(oldest_job_ + i)));
     SendRecords(std::move(records));
   }
 
   /// The usage of the running jobs changes all the time, so every batch has it.
   void SendRecords(std::vector<wire::EncodedRecord> records) {
     records.push_back(FreeCapacityRecord(number_, Now()));
-    for (std::int64_t i = 0; i < kRunningJobs; ++i) records.push_back(UsageRecordOf(JobNumber(oldest_job_ + i)));
+    for (std::int64_t i = 0; i < kRunningJobs; ++i)
+      records.push_back(UsageRecordOf(JobNumber(oldest_job_ + i)));
     const std::int64_t after = position_.value_or(0);
     awaits_ack_ = true;
-    fleet_connection_.Send({.records = wire::RecordBatch{kFakeLogId, after, after + 1, std::move(records), true}});
+    fleet_connection_.Send(
+        {.records = wire::RecordBatch{kFakeLogId, after, after + 1, std::move(records), true}});
   }
 
   void OnMessage(const wire::FromServer& message) {
@@ -89,27 +94,27 @@ class FakeNode {
                         .listen = ":9490"};
     for (int index = 0; index < kGpusOfFakeNode; ++index) {
       const double load = Seconds(RandomDuration(1s));
-      summary.gpus.push_back(
-          {Vendor::kNvidia,
-           index,
-           index,
-           {UuidOf(index), "NVIDIA H100 80GB HBM3", fmt::format("0000:{:02x}:00.0", 16 + index),
-            "10de:2330", index},
-           Health::kOk,
-           "",
-           Allocation::kShared,
-           ComputeMode::kDefault,
-           {load, load / 2, load * 8e10, 8e10, 30 + 40 * load, 700 * load, 700, NAN, 1, 0, 0, 5, 16},
-           {{OwnerKind::kSlurm, "4711042", "project123", "", "user1234", true}},
-           "1654321098765", "96.00.74.00.01", 18});
+      summary.gpus.push_back({Vendor::kNvidia,
+                              index,
+                              index,
+                              {UuidOf(index), "NVIDIA H100 80GB HBM3",
+                               fmt::format("0000:{:02x}:00.0", 16 + index), "10de:2330", index},
+                              Health::kOk,
+                              "",
+                              Allocation::kShared,
+                              ComputeMode::kDefault,
+                              {load, load / 2, load * 8e10, 8e10, 30 + 40 * load, 700 * load, 700,
+                               NAN, 1, 0, 0, 5, 16},
+                              {{OwnerKind::kSlurm, "4711042", "project123", "", "user1234", true}},
+                              "1654321098765",
+                              "96.00.74.00.01",
+                              18});
     }
     return summary;
   }
 
   HostIdentity Introduction() const {
-    return {.name = FakeNodeName(number_),
-            .agent_run = agent_run_,
-            .gpus = PresentUuids(Report())};
+    return {.name = FakeNodeName(number_), .agent_run = agent_run_, .gpus = PresentUuids(Report())};
   }
 
   void AnswerCommand(const Command& command) {
@@ -151,10 +156,10 @@ Result<ExitStatus> Run(const std::string& servers, std::int64_t count, double jo
       api::FleetClient::Open(servers, GetEnvironmentVariable("GPUWARD_TOKEN").value_or(""), ""));
   for (int number = 0; number < count; ++number) {
     const net::KeyPair keys = TRY(net::NewKeyPair());
-    Enrolment enrolment = TRY(client.Ask("POST", api::kJoinRoute,
-                                         {{"node", FakeNodeName(number)},
-                                          {"public_key", Hex(keys.public_der)}}))
-                              .enrolment.value();
+    Enrolment enrolment =
+        TRY(client.Ask("POST", api::kJoinRoute,
+                       {{"node", FakeNodeName(number)}, {"public_key", Hex(keys.public_der)}}))
+            .enrolment.value();
     enrolment.servers = servers;
     enrolment.key = keys.private_pem;
     TRY(nodes.emplace_back(loop, dial_queues[number % dial_queues.size()], number)
@@ -181,6 +186,7 @@ int main(int argc, char** argv) {
   return RunProgram([&]() -> Result<ExitStatus> {
     const auto count = argc == 4 ? ParseInteger(argv[2]) : std::nullopt;
     const auto rate = argc == 4 ? ParseNumber(argv[3]) : std::nullopt;
-    return count && rate ? Run(argv[1], *count, *rate) : BadInput("usage: swarm SERVERS COUNT JOBS_A_SECOND");
+    return count && rate ? Run(argv[1], *count, *rate)
+                         : BadInput("usage: swarm SERVERS COUNT JOBS_A_SECOND");
   });
 }

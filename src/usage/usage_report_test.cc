@@ -17,7 +17,8 @@ TEST(UsageReport, AFigureThatWasNeverMeasuredIsMissingAndNotZero) {
   const UsageRow row = std::move(builder).Finish().value().rows.at(0);
   EXPECT_EQ(row.GpuHours(), 2);
   EXPECT_EQ(row.Coverage(), 0);
-  for (const auto figure : {row.IdleGpuHours(), row.MeanUtilization(), row.MeanSmActivity(), row.Energy(), row.cost})
+  for (const auto figure :
+       {row.IdleGpuHours(), row.MeanUtilization(), row.MeanSmActivity(), row.Energy(), row.cost})
     EXPECT_EQ(figure, std::nullopt);
 }
 
@@ -25,7 +26,8 @@ TEST(UsageReport, OwnersWhoseNamesRunTogetherStayApart) {
   UsageReportBuilder builder({0, 1, {UsageKey::kUser, UsageKey::kAccount}}, {});
   builder.Add({0, "", UsageKind::kUsed, "ab", "c", "", "", {1000}});
   builder.Add({0, "", UsageKind::kUsed, "a", "bc", "", "", {2000}});
-  EXPECT_EQ(std::move(builder).Finish().value().rows.at(1).keys, (std::vector<std::string>{"ab", "c"}));
+  EXPECT_EQ(std::move(builder).Finish().value().rows.at(1).keys,
+            (std::vector<std::string>{"ab", "c"}));
 }
 
 TEST(UsageReport, AReportWithTooManyRowsIsRefused) {

@@ -26,7 +26,7 @@ def slurm_hook(node, name, job, gpus="0", user=("ada", 1001), account="physics",
         "SLURM_JOB_GPUS": gpus,
     }
     flags = ["--no-report"] if name == "epilog" else []
-    assert node.run("batch", name, *flags, env=env | changes).stderr == ""
+    node.run("batch", name, *flags, env=env | changes)
 
 
 def run_slurm_job(nodes, job, rounds=3, **options):

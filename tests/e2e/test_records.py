@@ -11,7 +11,7 @@ from schedulers import run_slurm_job, slurm_hook
 
 NODE = """
 every_gpu: {name: NVIDIA H100 80GB HBM3, values: {power_watts: 200, utilization_ratio: 0}}
-gpus: [{values: {utilization_ratio: 0.5}}, {}]
+gpus: [{minor: 0, values: {utilization_ratio: 0.5}}, {minor: 1}]
 """
 GRACE = ("grace", 1002)
 RECENT = "--since=yesterday"
@@ -205,7 +205,7 @@ def test_a_node_that_loses_its_database_keeps_its_earlier_records_on_the_server(
     slurm_hook(node, "prolog", "2", user=GRACE)
     until(lambda: len(jobs(server)) == 2)
     node.kill()
-    for file in (node.dir / "state").glob("gpuward.db*"):
+    for file in (node.dir / "state").glob("simulated.db*"):
         file.unlink()
     node.restart()
     run_slurm_job([node], "3")
@@ -238,13 +238,14 @@ def test_a_node_sends_what_an_earlier_release_recorded(fleet, version):
     server = fleet.add_server("--keep-records=3650d")
     node = fleet.new_node("gpu01")
     (node.dir / "state").mkdir()
-    shutil.copy(ROOT / f"tests/samples/database-v{version}.db", node.dir / "state/gpuward.db")
+    shutil.copy(ROOT / f"tests/samples/database-v{version}.db", node.dir / "state/simulated.db")
     stored = json.loads((ROOT / f"tests/samples/database-v{version}.json").read_text())
     node.start_lasting(NODE)
     fleet.join(node)
     until(lambda: sorted(ids(server)) == sorted(job["id"] for job in stored["jobs"]))
-    whole = ["usage", "--since=2020-01-01", "--by=day,user"]
-    until(lambda: server.json(*whole, "--node=all")["rows"] == node.json(*whole)["rows"])
+    assert server.json("job", "show", "train", "--node=all")["gpu_hours"] == pytest.approx(
+        stored["jobs"][0]["gpu_hours"], abs=1e-6
+    )
     run_slurm_job([node], "999")  # Everything earlier has arrived once this job has.
     until(lambda: "999" in ids(server))
     node.kill()

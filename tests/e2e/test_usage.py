@@ -1,10 +1,11 @@
 """`gpuward usage` and the filters of `job list`, on one node with no server."""
 
+import contextlib
 import csv
 import datetime
 import io
-import json
 import shutil
+import sqlite3
 import time
 
 import pytest
@@ -15,9 +16,11 @@ from schedulers import add_pod_process, claim_for_pod, run_slurm_job, slurm_hook
 NODE = """
 every_gpu: {name: NVIDIA H100 80GB HBM3, values: {power_watts: 100, utilization_ratio: 0}}
 gpus:
-  - {uuid: GPU-11111111-2222-3333-4444-555555555555, values: {utilization_ratio: 0.5, power_watts: 300}}
-  - {}
-  - {name: NVIDIA L4}
+  - uuid: GPU-11111111-2222-3333-4444-555555555555
+    minor: 0
+    values: {utilization_ratio: 0.5, power_watts: 300}
+  - {minor: 1}
+  - {minor: 2, name: NVIDIA L4}
 """
 GRACE = ("grace", 1002)
 
@@ -166,15 +169,31 @@ def test_a_job_that_crosses_the_months_edge_is_divided(node):
     assert list(usage(node, "day", "--since=2030-03-01")[0]) == [("2030-03-31",), ("2030-04-01",)]
 
 
+def keep_only_what_release_1_stored(node):
+    """The samples have no batch job, so the agent's jobs are moved into the sample of version 1."""
+    file = node.dir / "state/simulated.db"
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        stored = database.execute("SELECT * FROM jobs").fetchall()
+    for part in file.parent.glob("simulated.db*"):
+        part.unlink()
+    shutil.copy(ROOT / "tests/samples/database-v1.db", file)
+    with contextlib.closing(sqlite3.connect(file)) as database, database:
+        database.execute("DELETE FROM jobs")
+        database.executemany("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", stored)
+
+
 def test_the_jobs_of_an_earlier_release_are_booked_once(node):
-    (node.dir / "state").mkdir()
-    shutil.copy(ROOT / "tests/samples/database-v1.db", node.dir / "state/gpuward.db")
-    stored = json.loads((ROOT / "tests/samples/database-v1.json").read_text())["jobs"]
-    expected = sum(job["gpu_hours"] for job in stored if job["kind"] != "manual")
-    assert expected > 0
     node.start_lasting(NODE)
+    run_slurm_job([node], "1")
+    slurm_hook(node, "prolog", "2", gpus="1,2")
+    node.await_rounds(3)
+    node.stop()
+    keep_only_what_release_1_stored(node)
+    node.restart()
+    slurm_hook(node, "epilog", "2", gpus="1,2")
+    expected = sum(job["gpu_hours"] for job in jobs(node))
     for _ in range(2):
-        assert usage(node, "user", "--since=2020-01-01")[1]["gpu_hours"] == hours(expected)
+        assert usage(node, "user")[1]["gpu_hours"] == hours(expected)
         node.kill()
         node.restart()
 

@@ -28,7 +28,8 @@ Record AsStored(const Record& record) {
 /// processes. One batch job without processes holds the devices `held` all the time.
 class RandomNode {
  public:
-  RandomNode(unsigned seed, bool with_runs, std::vector<std::string> held = {"GPU-whole", "GPU-divided"})
+  RandomNode(unsigned seed, bool with_runs,
+             std::vector<std::string> held = {"GPU-whole", "GPU-divided"})
       : random_(seed), with_runs_(with_runs) {
     gpus_.push_back({.index = 0, .identity = {"GPU-whole"}});
     gpus_.push_back({.index = 1, .identity = {"GPU-divided"}});

@@ -97,13 +97,20 @@ void AdoptPbsLeftover(const Process& leftover, const std::string& job_id, Gpu& g
   }
 }
 
+/// Records the time from the job's end up to `since_boot` as a gap, and returns the gap's end.
+WallTime AddGapUntil(Job& job, std::chrono::nanoseconds since_boot, GapCause cause = GapCause::kNoAgent) {
+  UsageSummary& summary = job.summary;
+  const std::chrono::duration<double> length(std::max(Seconds(since_boot - job.started_at) - summary.seconds, 0.0));
+  const WallTime end = summary.end + duration_cast<std::chrono::nanoseconds>(length);
+  AddGap(summary, {summary.end, end, cause});
+  return end;
+}
+
 /// Moves the job's end to `since_boot`, and records the time in between as a gap.
 void SkipTo(Job& job, std::chrono::nanoseconds since_boot, GapCause cause = GapCause::kNoAgent) {
   UsageSummary& summary = job.summary;
   const double seconds = std::max(Seconds(since_boot - job.started_at), summary.seconds);
-  const WallTime end = summary.end + duration_cast<std::chrono::nanoseconds>(
-                                         std::chrono::duration<double>(seconds - summary.seconds));
-  AddGap(summary, {summary.end, end, cause});
+  const WallTime end = AddGapUntil(job, since_boot, cause);
   for (UsageAccount& account : summary.accounts) {
     // Nobody saw who else held the device in the gap, so it counts as shared as much as before.
     const double held = HeldSeconds(summary, account);
@@ -300,7 +307,7 @@ void JobTracker::ChargeJobs(const Node& node, std::span<const DeviceInterval> in
   if (node.taken_at > *interrupted_until_) interrupted_.clear();
   if (std::exchange(resuming_, false)) {
     for (Job& job : running_) {
-      if (!job.IsObserved()) SkipTo(job, node.taken_at);
+      if (!job.IsObserved()) AddGapUntil(job, node.taken_at);
     }
   }
   AdvanceJobs(node);
@@ -341,17 +348,23 @@ void JobTracker::FollowObserved(const Node& node, std::vector<Job> observed,
   const auto is_unread = [](const Gpu& gpu) { return HasReason(gpu, "agent_resuming"); };
   if (resuming_ || std::ranges::any_of(node.gpus, is_unread)) return;
   const bool resuming = std::exchange(resuming_observed_, false);
-  for (std::size_t i = running_.size(); i-- > 0;) {
+  const auto find_now = [&](const Job& job) {
+    return std::ranges::find_if(
+        observed, [&](const Job& other) { return other.kind == job.kind && other.id == job.id; });
+  };
+  for (auto i = std::ssize(running_); i-- > 0;) {
     Job& job = running_[i];
     if (!job.IsObserved()) continue;
-    const auto now = std::ranges::find_if(
-        observed, [&](const Job& other) { return other.kind == job.kind && other.id == job.id; });
-    if (now == observed.end()) {
-      End(running_.begin() + static_cast<std::ptrdiff_t>(i),
-          resuming ? JobState::kInterrupted : JobState::kStopped);
-      continue;
+    if (find_now(job) == observed.end()) {
+      End(running_.begin() + i, resuming ? JobState::kInterrupted : JobState::kStopped);
+    } else if (resuming) {
+      AddGapUntil(job, node.taken_at);
     }
-    if (resuming) SkipTo(job, node.taken_at);
+  }
+  if (resuming) AdvanceJobs(node);
+  for (Job& job : running_) {
+    if (!job.IsObserved()) continue;
+    const auto now = find_now(job);
     UpdateObserved(job, *now, node);
     observed.erase(now);
   }

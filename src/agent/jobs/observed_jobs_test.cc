@@ -23,14 +23,16 @@ class ObservedJobsTest : public testing::Test {
       for (Gpu& gpu : node.gpus) {
         gpu.sample.read_at = node.taken_at;
         gpu.sample.readings[Metric::kPower] = 100;
-        gpu.sample.readings[Metric::kRunningProcesses] = static_cast<double>(gpu.sample.processes.size());
+        gpu.sample.readings[Metric::kRunningProcesses] =
+            static_cast<double>(gpu.sample.processes.size());
         gpu.allocation = Allocation::kUnallocated;
       }
       Node annotated = node;
       accounting.Jobs().Annotate(annotated);
       accounting.AddToTotals(annotated, accounting.Annotate(annotated), {});
-      accounting.Jobs().FollowObserved(annotated, ObserveJobs(annotated, [](const Owner&) { return "Job/train"; }),
-                                       [&] { return ++last_serial; });
+      accounting.Jobs().FollowObserved(
+          annotated, ObserveJobs(annotated, [](const Owner&) { return "Job/train"; }),
+          [&] { return ++last_serial; });
     }
   }
 
@@ -46,7 +48,11 @@ class ObservedJobsTest : public testing::Test {
     return used;
   }
 
-  Node node{.name = "gpu01", .ready = true, .time = WallTime(1000h), .taken_at = 1h, .max_age = 5s,
+  Node node{.name = "gpu01",
+            .ready = true,
+            .time = WallTime(1000h),
+            .taken_at = 1h,
+            .max_age = 5s,
             .gpus = {{.index = 0, .identity = {"GPU-0"}}, {.index = 1, .identity = {"GPU-1"}}}};
   UsageAccounting accounting{JobTracker({}, "boot", {}), {}, "boot"};
   std::int64_t last_serial = 0;
@@ -80,8 +86,9 @@ TEST_F(ObservedJobsTest, PodsThatShareAGpuAreTogetherChargedItsTimeOnce) {
 TEST_F(ObservedJobsTest, ABatchJobInsideAPodIsChargedInsteadOfThePod) {
   node.gpus[0].claims = {{Pod("slurmd")}};
   RunFor(5s);
-  ASSERT_TRUE(accounting.Jobs().Start({.kind = JobKind::kSlurm, .id = "1", .devices = {"GPU-0"}, .labels = {.account = "physics"}},
-                                      {0, true, true}, node));
+  ASSERT_TRUE(accounting.Jobs().Start(
+      {.kind = JobKind::kSlurm, .id = "1", .devices = {"GPU-0"}, .labels = {.account = "physics"}},
+      {0, true, true}, node));
   RunFor(10s);
   auto used = Used();
   EXPECT_DOUBLE_EQ(used["physics"].gpu_seconds, 10);
@@ -92,7 +99,8 @@ TEST_F(ObservedJobsTest, ABatchJobInsideAPodIsChargedInsteadOfThePod) {
 TEST_F(ObservedJobsTest, AnIntruderOnAClaimedGpuPaysForItsEnergyAndTakesNoTime) {
   node.gpus[0].claims = {{Pod("a")}};
   RunFor(1s);
-  node.gpus[0].sample.processes = {{.pid = 7, .uid = 0, .owners = {{OwnerKind::kPod, "uid", "other", "b"}}}};
+  node.gpus[0].sample.processes = {
+      {.pid = 7, .uid = 0, .owners = {{OwnerKind::kPod, "uid", "other", "b"}}}};
   RunFor(10s);
   EXPECT_EQ(accounting.Jobs().Running().size(), 1);
   auto used = Used();
@@ -104,7 +112,10 @@ TEST_F(ObservedJobsTest, AnIntruderOnAClaimedGpuPaysForItsEnergyAndTakesNoTime) 
 
 TEST(UnheldUsage, TheTimeWhileANodeWasOffIsOutOfServiceOnEachOfItsDays) {
   UnheldUsage unheld(BookedUntil{"earlier boot", 5h, StartOf(100) + 23h});
-  const Node node{.name = "gpu01", .ready = true, .time = StartOf(101) + 2h + 1min, .taken_at = 1min,
+  const Node node{.name = "gpu01",
+                  .ready = true,
+                  .time = StartOf(101) + 2h + 1min,
+                  .taken_at = 1min,
                   .gpus = {{.identity = {"GPU-0"}}}};
   unheld.Book(node, {}, {}, "boot");
   const UsageBookings::Entries booked = unheld.Take().All();

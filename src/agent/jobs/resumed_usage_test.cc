@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "agent/jobs/accounting.h"
+#include "base/time/clock.h"
 
 namespace gpuward::agent {
 namespace {
@@ -15,7 +16,7 @@ constexpr auto kLastSave = 100s;
 constexpr auto kRestart = 200s;
 
 Node NodeAt(nanoseconds since_boot) {
-  Node node{.time = kBootTime + since_boot, .taken_at = since_boot, .max_age = 5s};
+  Node node{.name = "gpu01", .time = kBootTime + since_boot, .taken_at = since_boot, .max_age = 5s};
   node.ready = true;
   node.gpus.push_back({.index = 0, .identity = {"GPU-a"}});
   return node;

@@ -14,6 +14,7 @@ using store::SqlRow;
 // Two parts with the same ID are of one job if their times come this close. It allows for hooks
 // that run at different moments, and for the age of a running job's stored end.
 constexpr auto kMaxGapBetweenParts = 10min;
+constexpr std::int64_t kMaxManualJobsOfUser = 5000;
 
 /// A part as it was stored before.
 struct StoredPart {
@@ -33,6 +34,22 @@ std::string ScopeOf(const JobOverview& part) {
   return fmt::format("{} {} in {}", kind, part.labels.restart_count, part.labels.cluster);
 }
 
+Result<> DeleteJob(RecordTransaction& transaction, std::int64_t job) {
+  TRY(transaction.sql.Run(
+      "DELETE FROM job_parts WHERE job = ?1 RETURNING length(overview) + length(record)", {job},
+      [&](const SqlRow& row) { transaction.CountRows(-1, -row.Integer(0)); }));
+  TRY(transaction.sql.Run("DELETE FROM jobs WHERE id = ?1", {job}));
+  return {};
+}
+
+/// Any user can start manual jobs without end, and must not push out other users' records by that.
+Result<> MakeRoomForManualJob(RecordTransaction& transaction, const std::string& scope) {
+  const std::int64_t oldest = TRY(transaction.sql.Integer(
+      "SELECT id FROM jobs WHERE scope = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2",
+      {IndexedText(scope), kMaxManualJobsOfUser - 1}));
+  return oldest == 0 ? Result<>() : DeleteJob(transaction, oldest);
+}
+
 /// Returns the ID of the job that a new part belongs to, and adds that job if it is new.
 Result<std::int64_t> JobOfNewPart(RecordTransaction& transaction, const JobOverview& part) {
   const std::string scope = ScopeOf(part);
@@ -45,6 +62,7 @@ Result<std::int64_t> JobOfNewPart(RecordTransaction& transaction, const JobOverv
       {IndexedText(part.id), Milliseconds(part.start - kMaxGapBetweenParts), IndexedText(scope),
        Milliseconds(part.end + kMaxGapBetweenParts), part.nodes.front(), start}));
   if (joined != 0) return joined;
+  if (part.kind == JobKind::kManual && part.uid != 0) TRY(MakeRoomForManualJob(transaction, scope));
   TRY(transaction.sql.Run(
       "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, 0, 0, 0, 0)",
       {++transaction.last_id, IndexedText(part.id), IndexedText(scope), part.run,
@@ -130,12 +148,7 @@ Result<std::int64_t> DeleteJobs(RecordTransaction& transaction, std::int64_t bef
   TRY(transaction.sql.Run("SELECT id FROM jobs WHERE last < ?1 ORDER BY last LIMIT ?2",
                           {before_ms, limit},
                           [&](const SqlRow& row) { jobs.push_back(row.Integer(0)); }));
-  for (const std::int64_t job : jobs) {
-    TRY(transaction.sql.Run(
-        "DELETE FROM job_parts WHERE job = ?1 RETURNING length(overview) + length(record)", {job},
-        [&](const SqlRow& row) { transaction.CountRows(-1, -row.Integer(0)); }));
-    TRY(transaction.sql.Run("DELETE FROM jobs WHERE id = ?1", {job}));
-  }
+  for (const std::int64_t job : jobs) TRY(DeleteJob(transaction, job));
   return std::ssize(jobs);
 }
 

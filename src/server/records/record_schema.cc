@@ -34,6 +34,7 @@ constexpr std::array<std::string_view, 1> kMigrations{R"(
   CREATE INDEX jobs_by_name ON jobs (name, last);
   CREATE INDEX jobs_by_start ON jobs (start, id);
   CREATE INDEX jobs_by_last ON jobs (last);
+  CREATE INDEX jobs_by_scope ON jobs (scope, id);
   CREATE INDEX jobs_by_user ON jobs (user_name, start, id);
   CREATE INDEX jobs_by_account ON jobs (account, start, id);
   CREATE INDEX jobs_by_namespace ON jobs (namespace, start, id);
