@@ -328,7 +328,7 @@ schemas:
         {type: object, additionalProperties: {$ref: "#/components/schemas/Statistic"}}
       missing: *missing
       timeline:
-        description: A job's use in at most 32 equal steps from its start. A list of jobs omits it.
+        description: A job's use in at most 32 equal steps from its start.
         type: object
         x-optional: true
         properties:

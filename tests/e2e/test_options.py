@@ -17,6 +17,7 @@ NODES = "nodes nodes/diff nodes/declare nodes/drain nodes/resume nodes/revoke no
 SERVER = "server server/backup server/restore"
 WITH_NODE = (
     f"list top health diag diag/history diag/show events audit detach attach {CHANGES} {NODES}"
+    " stats usage job/list job/show"
 )
 TAKERS = {
     "--gpu": f"{READERS} {CHANGES} audit diag/history job/start job/show job/list",
@@ -24,7 +25,7 @@ TAKERS = {
     "--server": f"{WITH_NODE} token/create token/list token/revoke join compat",
     "--node-name": f"{READERS} doctor config/check join agent kube {SERVER}",
     "--listen": "doctor config/check agent server",
-    "--user": "job/show job/stop",
+    "--user": "job/list job/show job/stop",
 }
 
 

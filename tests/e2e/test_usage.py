@@ -262,7 +262,6 @@ def test_the_list_of_jobs_is_filtered_ranked_and_paged(node):
     assert ids(node, "--user=grace") == ids(node, "--user=1002") == ["2"]
     assert ids(node, "--account=physics", "--user=ada") == ["1"]
     assert ids(node, "--until", jobs(node)[1]["end"]) == ["2", "1"]
-    assert "timeline" not in jobs(node)[0]["gpus"][0]
     timeline = node.json("job", "show", "2")["gpus"][0]["timeline"]
     assert (timeline["step_seconds"], timeline["utilization_ratio"][0]) == (15, 0.5)
 

@@ -43,12 +43,6 @@ Result<std::vector<std::string>> DevicesOf(const AgentRequest& request) {
   return devices;
 }
 
-void DropTimelines(std::vector<Job>& jobs) {
-  for (Job& job : jobs) {
-    for (UsageAccount& account : job.summary.accounts) account.timeline = {};
-  }
-}
-
 /// Who will read the response. A scheduler's hook runs as root, but writes the job that it stops
 /// into a report for the job's owner.
 enum class Audience { kCaller, kJobOwner };
@@ -122,7 +116,6 @@ Result<net::HttpResponse> Jobs(const AgentRequest& request) {
                                  .warning = history_store.TakeReadError()};
         if (records.jobs.empty() && !records.warning.empty())
           return UnreadableStore("jobs", records.warning);
-        if (!filter.query.id) DropTimelines(records.jobs);
         return access.UsageResponse(std::move(records), [&](const wire::UsageReply& shown) {
           return api::JobsJson(*node, shown.jobs, shown.warning);
         });
