@@ -90,9 +90,10 @@ void WriteItemsOfParts(JsonWriter& json, const FleetJob& job, ItemsOf items_of, 
 
 }  // namespace
 
-std::string JobListJson(std::span<const JobOverview> jobs) {
+std::string JobListJson(const FleetJobList& list) {
   return JsonObject([&](JsonWriter& json) {
-    json.Key("jobs").Objects(jobs, [&](const JobOverview& job) { WriteOverview(json, job); });
+    WriteNames(json.Key("incomplete_nodes"), list.incomplete_nodes);
+    json.Key("jobs").Objects(list.jobs, [&](const JobOverview& job) { WriteOverview(json, job); });
   });
 }
 

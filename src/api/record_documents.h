@@ -10,7 +10,7 @@
 
 namespace gpuward::api {
 
-std::string JobListJson(std::span<const JobOverview> jobs);
+std::string JobListJson(const FleetJobList& list);
 std::string JobListCsv(std::span<const JobOverview> jobs);
 
 /// Returns a job of the fleet, with one entry for each GPU of each of its nodes.

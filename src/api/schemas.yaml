@@ -429,6 +429,7 @@ schemas:
   FleetJobs:
     type: object
     properties:
+      incomplete_nodes: *strings
       jobs: {type: array, items: {$ref: "#/components/schemas/JobOverview"}}
 
   FleetJob:

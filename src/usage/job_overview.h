@@ -40,6 +40,13 @@ struct JobOverview {
 
 JobOverview OverviewOf(const Job& job, const std::string& node);
 
+/// One page of a fleet's jobs.
+struct FleetJobList {
+  std::vector<JobOverview> jobs = {};
+  /// The selected nodes whose latest jobs the server lacks, as in a `UsageReport`.
+  std::vector<std::string> incomplete_nodes = {};
+};
+
 /// One node's record of a job.
 struct JobPart {
   std::string node;

@@ -61,7 +61,7 @@ struct UsageReport {
   /// agents send no records.
   std::vector<std::string> incomplete_nodes = {};
   bool only_own = false;         ///< The node's privacy setting hides other users' use.
-  std::string store_error = {};  ///< Why some of a node's records could not be stored or read.
+  std::string store_error = {};  ///< Why some records could not be stored or read.
 };
 
 /// Formats a day as "2026-12-25".
@@ -76,11 +76,11 @@ class UsageReportBuilder {
     Day day;
     std::string_view node;
     UsageKind kind;
-    std::string_view user;
-    std::string_view account;
-    std::string_view pod_namespace;
-    std::string_view model;
-    ExactAmounts amounts;
+    std::string_view user = {};
+    std::string_view account = {};
+    std::string_view pod_namespace = {};
+    std::string_view model = {};
+    ExactAmounts amounts = {};
   };
 
   UsageReportBuilder(UsageQuery query, Prices prices);

@@ -164,6 +164,7 @@ def test_a_node_that_is_down_is_answered_for(fleets, kind):
     assert (job["state"], job["incomplete_nodes"]) == ("running", ["gpu01"])
     report = server.json("usage", "--node=all", RECENT)
     assert report["incomplete_nodes"] == ["gpu01"]
+    assert "latest records of gpu01 are missing" in server.run("job", "list", "--node=all").stderr
     assert report["total"]["out_of_service_gpu_hours"] > 0
 
     server.run("nodes", "remove", "gpu01")

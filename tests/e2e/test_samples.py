@@ -1,6 +1,7 @@
 """Files and messages of release 1, from tests/samples. Other suites read the rest of them."""
 
 import contextlib
+import json
 import shutil
 import socket
 import ssl
@@ -9,6 +10,7 @@ import subprocess
 import time
 
 import pytest
+from fleet import Server
 from harness import GIB, PATIENCE, ROOT, holds, until
 from manual import names_in_column
 
@@ -196,6 +198,25 @@ def test_what_an_agent_of_release_1_does_not_report_is_unknown(fleet):
         gpu = server.await_state("gpu01", "up")["gpus"][0]
         assert [gpu[key] for key in ("holders", "vbios_version", "links_up")] == [None] * 3
         server.run("nodes", "diff")
+
+
+def test_an_agent_of_release_1_is_named_as_missing_from_the_records(fleet):
+    server = fleet.add_server()
+    with dial_as_node(server, "gpu01") as link:
+        link.sendall((SAMPLES / "link-from-node-v1.bin").read_bytes())
+        server.await_state("gpu01", "down")
+    for command in (["usage"], ["job", "list"]):
+        assert server.json(*command, "--node=all")["incomplete_nodes"] == ["gpu01"]
+    assert "gpu01 is down" in server.run("events", "--node=gpu01", status=1).stderr
+
+
+def test_the_servers_records(fleet):
+    server = fleet.keep(Server())
+    server.write("state/server/fleet.db.records", (SAMPLES / "records-v1.db").read_bytes())
+    server.launch("--keep-records=3650d")
+    server.run("nodes", "declare", "gpu01", "--gpus=2")
+    for command, then in json.loads((SAMPLES / "records-v1.json").read_text()).items():
+        assert holds(server.json(*command.split()), then), command
 
 
 def test_what_a_server_says_on_its_link(fleet):

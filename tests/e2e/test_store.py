@@ -254,6 +254,7 @@ def test_only_the_agents_user_can_read_it(node):
         ("database-v1.db", "database-v1.json"),
         ("database-v2.db", "database-v2.json"),
         ("database-v3.db", "database-v3.json"),
+        ("database-v4.db", "database-v4.json"),
     ],
 )
 def test_a_database_of_each_version_opens_whole(node, stored, answers):
@@ -269,6 +270,9 @@ def test_a_database_of_each_version_opens_whole(node, stored, answers):
     node.run("job", "start", "new")  # It succeeds only if the file has been migrated and written.
     assert holds(node.json("job", "list")["jobs"][1:], expected["jobs"])
     assert holds(node.api("/v1/diag")["runs"], expected.get("runs", []))
+    owners = ["--since=2026-01-01", "--by=user,account,namespace,model,day"]
+    rows = node.json("usage", *owners)["rows"]
+    assert [row for row in expected.get("usage", []) if not any(holds(r, row) for r in rows)] == []
 
 
 def test_a_database_of_version_3_keeps_its_failed_tests_and_its_baselines(node):

@@ -76,8 +76,13 @@ export function meanUtilization(summary: WorkloadSummary): string {
 
 export const jobTitle = ({ id, run }: Job): string => `Job ${id}${run > 1 ? `, run ${run}` : ""}`;
 
+/** A pod has no user. */
+export const jobUser = ({ user, uid }: Job): string => user ?? (uid === null ? "" : `UID ${uid}`);
+
 export const jobFacts = (job: Job): string =>
-  [job.name, job.kind, job.user ?? `UID ${job.uid}`, job.state].filter(Boolean).join(" · ");
+  [job.name, job.kind, jobUser(job), job.account, job.workload, job.state]
+    .filter(Boolean)
+    .join(" · ");
 
 function statistic(title: string, key: string, which: "mean" | "max", other = key): Column<Row> {
   return {

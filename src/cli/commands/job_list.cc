@@ -82,19 +82,21 @@ Result<ExitStatus> ListFleetJobs(NodeSource& source, const CommonOptions& common
                                  const api::QueryParameters& parameters) {
   if (!common.gpus.empty())
     return BadInput("--gpu excludes --node here, because a job of the fleet is listed whole");
-  const auto jobs = wire::DecodeJobOverviews(TRY(source.Query(api::kJobsRoute, parameters)));
-  if (!jobs) return Fail(ErrorCode::kBadAnswer, "the answer is damaged");
-  WarnIfPageIsFull(jobs->size(), options);
-  if (common.json || options.csv)
-    return Print(common.json ? api::JobListJson(*jobs) : api::JobListCsv(*jobs));
+  const auto list = wire::DecodeFleetJobList(TRY(source.Query(api::kJobsRoute, parameters)));
+  if (!list) return Fail(ErrorCode::kBadAnswer, "the answer is damaged");
+  const std::vector<JobOverview>& jobs = list->jobs;
+  WarnIfPageIsFull(jobs.size(), options);
+  if (common.json) return Print(api::JobListJson(*list));
+  if (!list->incomplete_nodes.empty()) Warn(DescribeIncompleteNodes(list->incomplete_nodes));
+  if (options.csv) return Print(api::JobListCsv(jobs));
 
   TextTable table = JobTable(options);
-  for (const JobOverview& job : *jobs)
+  for (const JobOverview& job : jobs)
     table.Add(RowOf(job, job.Seconds(), FoldHostNames(job.nodes), std::to_string(job.devices)));
   const Terminal terminal = Terminal::OfStdout();
-  const bool simulated = std::ranges::any_of(*jobs, &JobOverview::simulated);
+  const bool simulated = std::ranges::any_of(jobs, &JobOverview::simulated);
   return Print(ReportTitle(Join(common.nodes, ","), "jobs", simulated, terminal) +
-               (jobs->empty() ? "None.\n" : table.Render(terminal)));
+               (jobs.empty() ? "None.\n" : table.Render(terminal)));
 }
 
 Result<ExitStatus> ListLocalJobs(const CommonOptions& common, const JobListOptions& options,

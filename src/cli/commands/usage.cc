@@ -2,7 +2,6 @@
 #include "api/record_requests.h"
 #include "base/text/strings.h"
 #include "cli/commands/commands.h"
-#include "cli/render/report.h"
 #include "cli/render/usage_report.h"
 #include "wire/records/shared_records.h"
 
@@ -29,17 +28,16 @@ Result<ExitStatus> ReportUsage(NodeSource& source, const CommonOptions& common,
   if (!report) return Fail(ErrorCode::kBadAnswer, "the answer is damaged");
   if (is_widened)
     Warn("usage is kept by UTC day, so this report covers " + ShowDays(report->query));
-  if (!common.json && !options.csv) {
-    const std::string subject = source.IsFleet() ? Join(common.nodes, ",") : "this node";
-    return PrintQueryResult(ShowUsageReport(*report, subject, Terminal::OfStdout()), "usage",
-                            report->store_error);
-  }
   if (options.csv) {
     if (report->simulated) Warn("these figures are from simulated GPUs");
     for (const std::string& note : NotesOn(*report)) Warn(note);
+    TRY(Print(api::UsageCsv(*report)));
+  } else {
+    const std::string subject = source.IsFleet() ? Join(common.nodes, ",") : "this node";
+    TRY(Print(common.json ? api::UsageJson(*report) : ShowUsageReport(*report, subject, Terminal::OfStdout())));
   }
-  return PrintQueryResult(common.json ? api::UsageJson(*report) : api::UsageCsv(*report), "usage",
-                          report->store_error);
+  if (report->store_error.empty()) return ExitStatus::kDone;
+  return Fail("this report is incomplete, because some use cannot be stored or read: " + report->store_error);
 }
 
 }  // namespace gpuward::cli

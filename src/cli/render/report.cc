@@ -327,6 +327,10 @@ std::string DescribeStoredAnswer(std::string_view node, WallTime as_of) {
       FormatLocalTime(as_of));
 }
 
+std::string DescribeIncompleteNodes(const std::vector<std::string>& nodes) {
+  return fmt::format("The latest records of {} are missing. A node sends none while it is down, while its disk is full, or if its agent is of an earlier release.", FoldHostNames(nodes));
+}
+
 Result<ExitStatus> PrintQueryResult(const std::string& text, std::string_view what,
                                     const std::string& store_error) {
   TRY(Print(text));

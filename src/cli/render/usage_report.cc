@@ -4,7 +4,6 @@
 #include "cli/render/report.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
-#include "model/host_ranges.h"
 
 namespace gpuward::cli {
 namespace {
@@ -72,12 +71,7 @@ std::vector<std::string> NotesOn(const UsageReport& report) {
   if (report.first_recorded_day > report.query.first_day)
     notes.push_back(fmt::format("There are no records from before {}.",
                                 FormatDay(report.first_recorded_day.value_or(0))));
-  if (!report.incomplete_nodes.empty()) {
-    notes.push_back(
-        fmt::format("The latest use of {} is missing. A node that is down, or whose agent is of an "
-                    "earlier release, sends no records.",
-                    FoldHostNames(report.incomplete_nodes)));
-  }
+  if (!report.incomplete_nodes.empty()) notes.push_back(DescribeIncompleteNodes(report.incomplete_nodes));
   if (report.only_own)
     notes.emplace_back("This node's privacy setting lets you see only your own use.");
   if (report.has_prices && !report.total.cost)

@@ -32,13 +32,14 @@ struct RecordRequest {
   WallTime now;
   bool sees_users;
   bool encoded;
+  std::string store_error;
 };
 
 Result<std::shared_ptr<const RecordRequest>> RecordRequestOf(const ServerRequest& request) {
   NodeRegistry& registry = request.services.registry;
   RecordRequest copy{TRY(request.Hosts()),    {},
                      registry.Replicas(),     std::chrono::system_clock::now(),
-                     request.SeesUserNames(), request.encoded};
+                     request.SeesUserNames(), request.encoded, request.services.records.StoreError()};
   copy.nodes.reserve(registry.All().size());
   for (const auto& [name, entry] : registry.All()) {
     if (!entry->spec.removed) copy.nodes.push_back(entry);
@@ -100,28 +101,55 @@ Result<SelectedLogs> SelectLogs(store::SqlConnection& sql, const RecordRequest& 
   return SelectedLogs{std::move(logs), all};
 }
 
-Result<NodeNames> SelectNodes(store::SqlConnection& sql, const RecordRequest& request) {
-  if (!request.hosts) return std::nullopt;
-  const SelectedLogs selected = TRY(SelectLogs(sql, request));
+NodeNames NodesOf(const SelectedLogs& selected) {
   if (selected.is_whole_fleet) return std::nullopt;
   std::set<std::string> names;
   for (const RecordLog& log : selected.logs) names.insert(log.node);
   return std::vector(names.begin(), names.end());
 }
 
+/// A node of the fleet whose latest records the server lacks.
+struct IncompleteNode {
+  const NodeEntry* entry;
+  std::optional<WallTime> down_since = {};  // It is set only for a node that has sent records.
+};
+
+/// Returns the selected nodes that may have more records from before `end`.
+std::vector<IncompleteNode> FindIncompleteNodes(const RecordRequest& request, std::span<const RecordLog> logs, WallTime end) {
+  std::unordered_map<std::string_view, WallTime> stored_at;
+  for (const RecordLog& log : logs) stored_at[log.node] = std::max(stored_at[log.node], log.stored_at);
+  std::vector<IncompleteNode> incomplete;
+  for (const auto& entry : request.nodes) {
+    if (!request.Selects(entry->name) || entry->spec.revoked_at || !entry->status.reported_at) continue;
+    const auto last = stored_at.find(entry->name);
+    if (last == stored_at.end()) {
+      incomplete.push_back({entry.get()});
+      continue;
+    }
+    const NodeView node = request.ViewOf(*entry);
+    const bool is_behind = !node.IsConnected() || request.now - last->second > kMaxAgeOfRecords;
+    if (is_behind && last->second < end)
+      incomplete.push_back({entry.get(), node.state == NodeState::kDown ? node.since : std::nullopt});
+  }
+  return incomplete;
+}
+
 Result<net::HttpResponse> RespondWithJobs(store::SqlConnection& sql, const RecordRequest& request,
                                           const JobQuery& query) {
-  std::vector<JobOverview> jobs = TRY(ListJobs(sql, query, TRY(SelectNodes(sql, request))));
-  for (JobOverview& job : jobs) {
+  const SelectedLogs selected = TRY(SelectLogs(sql, request));
+  FleetJobList list{TRY(ListJobs(sql, query, NodesOf(selected)))};
+  for (JobOverview& job : list.jobs) {
     if (!request.sees_users) HideUser(job);
   }
-  return request.encoded ? api::EncodedResponse(wire::Encode(jobs))
-                         : api::JsonResponse(api::JobListJson(jobs));
+  for (const IncompleteNode& node : FindIncompleteNodes(request, selected.logs, query.to))
+    list.incomplete_nodes.push_back(node.entry->name);
+  return request.encoded ? api::EncodedResponse(wire::Encode(list)) : api::JsonResponse(api::JobListJson(list));
 }
 
 Result<net::HttpResponse> RespondWithJob(store::SqlConnection& sql, const RecordRequest& request,
                                          const JobQuery& query) {
-  std::optional<FleetJob> job = TRY(FindJob(sql, query, TRY(SelectNodes(sql, request))));
+  const NodeNames nodes = request.hosts ? NodesOf(TRY(SelectLogs(sql, request))) : std::nullopt;
+  std::optional<FleetJob> job = TRY(FindJob(sql, query, nodes));
   if (!job) {
     return Fail(ErrorCode::kUnknownJob,
                 fmt::format("there is no {}job {} on those nodes", query.run ? "such run of " : "",
@@ -152,15 +180,12 @@ void AddDowntime(const NodeEntry& entry, WallTime since, WallTime now, const Usa
        ++day) {
     const std::int64_t down_ms =
         Milliseconds(std::min(now, StartOf(day + 1))) - Milliseconds(std::max(since, StartOf(day)));
-    for (const auto& [model, gpus] : gpus_by_model)
-      builder.Add({day,
-                   entry.name,
-                   UsageKind::kOutOfService,
-                   "",
-                   "",
-                   "",
-                   model,
-                   {std::max<std::int64_t>(down_ms, 0) * gpus}});
+    UsageReportBuilder::Entry downtime{.day = day, .node = entry.name, .kind = UsageKind::kOutOfService};
+    for (const auto& [model, gpus] : gpus_by_model) {
+      downtime.model = model;
+      downtime.amounts.front() = std::max<std::int64_t>(down_ms, 0) * gpus;
+      builder.Add(downtime);
+    }
   }
 }
 
@@ -170,22 +195,10 @@ Result<net::HttpResponse> RespondWithUsage(store::SqlConnection& sql, const Reco
   UsageReportBuilder builder(query, prices);
   TRY(AddStoredUsage(sql, query, logs, is_whole_fleet, builder));
 
-  std::unordered_map<std::string_view, WallTime> stored_at;
-  for (const RecordLog& log : logs)
-    stored_at[log.node] = std::max(stored_at[log.node], log.stored_at);
   std::vector<std::string> incomplete;
-  for (const auto& entry : request.nodes) {
-    if (!request.Selects(entry->name) || entry->spec.revoked_at || !entry->status.reported_at)
-      continue;
-    const NodeView node = request.ViewOf(*entry);
-    const auto last = stored_at.find(node.name);
-    const bool has_records = last != stored_at.end();
-    const bool is_behind =
-        !has_records || !node.IsConnected() || request.now - last->second > kMaxAgeOfRecords;
-    if (is_behind && (!has_records || last->second < StartOf(query.end_day)))
-      incomplete.push_back(node.name);
-    if (has_records && node.state == NodeState::kDown && node.since)
-      AddDowntime(*entry, *node.since, request.now, query, builder);
+  for (const auto& [entry, down_since] : FindIncompleteNodes(request, logs, StartOf(query.end_day))) {
+    incomplete.push_back(entry->name);
+    if (down_since) AddDowntime(*entry, *down_since, request.now, query, builder);
   }
 
   UsageReport report = TRY(std::move(builder).Finish());
@@ -193,6 +206,7 @@ Result<net::HttpResponse> RespondWithUsage(store::SqlConnection& sql, const Reco
   report.first_recorded_day =
       TRY(ReadRecordedDays(sql)).transform([](RecordedDays days) { return days.first; });
   report.incomplete_nodes = std::move(incomplete);
+  report.store_error = request.store_error;
   return request.encoded ? api::EncodedResponse(wire::Encode(report))
                          : api::JsonResponse(api::UsageJson(report));
 }

@@ -6,10 +6,6 @@
 namespace gpuward::wire {
 namespace {
 
-struct OverviewList {
-  std::vector<JobOverview> overviews = {};
-};
-
 /// A `JobPart`, whose job is a record of records.fbs.
 struct EncodedJobPart {
   std::string node = {};
@@ -63,7 +59,7 @@ constexpr std::tuple kFields<JobOverview>{&JobOverview::kind,
                                           &JobOverview::fault_count,
                                           &JobOverview::simulated};
 template <>
-constexpr std::tuple kFields<OverviewList>{&OverviewList::overviews};
+constexpr std::tuple kFields<FleetJobList>{&FleetJobList::jobs, &FleetJobList::incomplete_nodes};
 template <>
 constexpr std::tuple kFields<EncodedJobPart>{&EncodedJobPart::node, &EncodedJobPart::job};
 template <>
@@ -105,10 +101,7 @@ bool IsPlausible(Day day) { return day >= 0 && day < DayOf(WallTime::max()); }
 std::string Encode(const DailyUsage& usage) { return tables::TableWriter().Finish(usage); }
 std::string Encode(const JobOverview& overview) { return tables::TableWriter().Finish(overview); }
 std::string Encode(const UsageReport& report) { return tables::TableWriter().Finish(report); }
-
-std::string Encode(const std::vector<JobOverview>& overviews) {
-  return tables::TableWriter().Finish(OverviewList{overviews});
-}
+std::string Encode(const FleetJobList& list) { return tables::TableWriter().Finish(list); }
 
 std::string Encode(const FleetJob& job) {
   EncodedFleetJob encoded{job.overview, {}, job.incomplete_nodes, job.other_matches};
@@ -125,9 +118,8 @@ std::optional<JobOverview> DecodeJobOverview(std::string_view bytes) {
   return tables::ReadRoot<JobOverview>(bytes);
 }
 
-std::optional<std::vector<JobOverview>> DecodeJobOverviews(std::string_view bytes) {
-  std::optional<OverviewList> list = tables::ReadRoot<OverviewList>(bytes);
-  return list ? std::optional(std::move(list->overviews)) : std::nullopt;
+std::optional<FleetJobList> DecodeFleetJobList(std::string_view bytes) {
+  return tables::ReadRoot<FleetJobList>(bytes);
 }
 
 std::optional<FleetJob> DecodeFleetJob(std::string_view bytes) {

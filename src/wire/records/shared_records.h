@@ -24,14 +24,14 @@ enum class RecordKind : std::uint8_t {
 
 std::string Encode(const DailyUsage& usage);
 std::string Encode(const JobOverview& overview);
-std::string Encode(const std::vector<JobOverview>& overviews);
+std::string Encode(const FleetJobList& list);
 std::string Encode(const FleetJob& job);
 std::string Encode(const UsageReport& report);
 
 // These accept any bytes, and return nothing if the bytes are damaged.
 std::optional<DailyUsage> DecodeDailyUsage(std::string_view bytes);
 std::optional<JobOverview> DecodeJobOverview(std::string_view bytes);
-std::optional<std::vector<JobOverview>> DecodeJobOverviews(std::string_view bytes);
+std::optional<FleetJobList> DecodeFleetJobList(std::string_view bytes);
 std::optional<FleetJob> DecodeFleetJob(std::string_view bytes);
 std::optional<UsageReport> DecodeUsageReport(std::string_view bytes);
 

@@ -10,7 +10,7 @@ import {
   CHARTS_CAVEAT,
   summaryView,
   jobFacts,
-  jobTitle,
+  jobTitle, jobUser,
   meanUtilization,
   peakMemory,
 } from "../summary";
@@ -31,10 +31,10 @@ export function jobs(all: Job[]): Child {
       {
         title: "Job",
         cell: (job) =>
-          h("a", { href: href("jobs", job.id, String(job.run), String(job.uid)) }, job.id),
+          h("a", { href: href("jobs", job.id, String(job.run), String(job.uid ?? "")) }, job.id),
       },
       { title: "Name", kind: "prose", cell: ({ name }) => name },
-      { title: "User", cell: ({ user, uid }) => user ?? uid },
+      { title: "User", cell: jobUser },
       { title: "State", cell: ({ state }) => badge(state, state === "running" ? "ok" : "quiet") },
       { title: "Start", cell: ({ start }) => timeText(start) },
       { title: "Time", kind: "number", cell: (job) => duration(job.seconds) },
