@@ -393,6 +393,9 @@ def test_its_pods_and_the_jobs_of_a_real_slurm_are_in_one_report(cluster, server
         listed = json.loads(cluster.gpuward("job", "list", "--json"))["jobs"]
         return {job["workload"]: job for job in listed if job["kind"] == "pod"}
 
+    # The report would divide a GPU's time between the new pods and those of the earlier tests.
+    cluster.kubectl("delete", "pods", "--all")
+    until(lambda: not any(gpu["claims"] for gpu in cluster.gpus()))
     start_workloads(cluster)
     until(lambda: pods().get("Job/train", {}).get("state") == "stopped")
     (finished,) = cluster.get("pods", "-n", "speech")["items"]
