@@ -20,6 +20,8 @@
   X(DeviceGetName, (Device, char*, unsigned))                                             \
   X(DeviceGetSerial, (Device, char*, unsigned))                                           \
   X(DeviceGetVbiosVersion, (Device, char*, unsigned))                                     \
+  X(DeviceGetBoardPartNumber, (Device, char*, unsigned))                                  \
+  X(DeviceGetInforomImageVersion, (Device, char*, unsigned))                              \
   X(DeviceGetBrand, (Device, Brand*))                                                     \
   X(DeviceGetCudaComputeCapability, (Device, int*, int*))                                 \
   X(DeviceGetMinorNumber, (Device, unsigned*))                                            \

@@ -144,6 +144,8 @@ class AmdDevice final : public drm::CardDevice {
     for (std::size_t i = 0; i < sample.partitions.size(); ++i)
       ReadPartition(round, table, i, sample.partitions[i].readings);
     if (round.Due(Collector::kSettings, ReadPace::kEveryMinute)) {
+      SetAttribute(sample, "board_part_number", Text("product_number"));
+      SetAttribute(sample, "smc_firmware_version", Text("fw_version/smc_fw_version"));
       SetAttribute(sample, "product_name", Text("product_name"));
       SetAttribute(sample, "serial", Text("serial_number"));
       SetAttribute(sample, "vbios_version", Text("vbios_version"));

@@ -190,6 +190,7 @@ void Sysman::ReadAttributes(Sample& sample) const {
   const auto device = level_zero_.DeviceGetProperties.Fill(
       Typed<zes_device_properties_t>(ZES_STRUCTURE_TYPE_DEVICE_PROPERTIES), device_);
   if (device) drm::SetAttribute(sample, "serial", TextOf(device->serialNumber));
+  if (device) drm::SetAttribute(sample, "board_part_number", TextOf(device->boardNumber));
   const auto firmwares = Find(level_zero_.DeviceEnumFirmwares, level_zero_.FirmwareGetProperties,
                               ZES_STRUCTURE_TYPE_FIRMWARE_PROPERTIES);
   if (!firmwares) return;

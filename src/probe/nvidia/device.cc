@@ -224,14 +224,25 @@ class NvidiaDevice final : public VendorDevice {
     });
   }
 
-  std::vector<Attribute> ReadAttributes() const {
+  std::vector<Attribute> ReadAttributes() {
+    // These two come from the InfoROM, which is slow to read, and change only with a new driver
+    // load.
+    const auto read_once = [&](std::optional<std::string>& known, const auto& function) {
+      if (known) return *known;
+      const auto text = function.Text(device_);
+      if (text || MissingFor(text.error()) == Missing::kNotSupported) known = text.value_or("");
+      return known.value_or("");
+    };
     int major = 0;
     const auto minor = nvml_.DeviceGetCudaComputeCapability.Get(device_, &major);
     const auto cuda = nvml_.SystemGetCudaDriverVersion.Get();
     std::vector<Attribute> attributes{
+        {"board_part_number", read_once(part_number_, nvml_.DeviceGetBoardPartNumber)},
         {"brand", BrandOf(nvml_.DeviceGetBrand.Get(device_))},
         {"compute_capability", minor ? fmt::format("{}.{}", major, *minor) : ""},
         {"cuda_version", cuda ? fmt::format("{}.{}", *cuda / 1000, *cuda % 1000 / 10) : ""},
+        {"inforom_firmware_version",
+         read_once(inforom_version_, nvml_.DeviceGetInforomImageVersion)},
         {"serial", nvml_.DeviceGetSerial.Text(device_).value_or("")},
         {"vbios_version", nvml_.DeviceGetVbiosVersion.Text(device_).value_or("")},
     };
@@ -246,6 +257,8 @@ class NvidiaDevice final : public VendorDevice {
   EnergyCount energy_;
   UtilizationBuffer utilization_buffer_;
   std::string slot_;  // The sysfs directory of the PCIe port above the GPU.
+  std::optional<std::string> part_number_;
+  std::optional<std::string> inforom_version_;
   MigInstances mig_;
   NvLinks links_{nvml_, device_};
   Fabric fabric_{nvml_, device_};

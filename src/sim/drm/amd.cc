@@ -146,6 +146,7 @@ void AddAmd(const CardFolders& card) {
   if (gpu.uuid.View().starts_with("GPU-"))
     device.Fixed("unique_id", gpu.uuid.View().substr(4), AccessEffect::kEntersDriver);
   device.Fixed("serial_number", gpu.serial.View());
+  device.Fixed("product_number", "000-000000-01");
   device.Number("gpu_busy_percent", "utilization_ratio", 100);
   device.Number("mem_busy_percent", "memory_busy_ratio", 100);
   device.Number("mem_info_vram_total", "memory_total_bytes", 1, AccessEffect::kNone);

@@ -117,6 +117,18 @@ Return nvmlDeviceGetVbiosVersion(Device device, char* text, unsigned size) {
   });
 }
 
+Return nvmlDeviceGetBoardPartNumber(Device device, char* text, unsigned size) {
+  return OnGpu(NvmlCall::kDeviceGetBoardPartNumber, device, [&](const CallTarget& t) {
+    return t.gpu.name.View().contains("GeForce") ? Return::kNotSupported
+                                                 : CopyText("000-00000-0000-001", text, size);
+  });
+}
+
+Return nvmlDeviceGetInforomImageVersion(Device device, char* text, unsigned size) {
+  return OnGpu(NvmlCall::kDeviceGetInforomImageVersion, device,
+               [&](const CallTarget&) { return CopyText("0000.0000.00.01", text, size); });
+}
+
 Return nvmlDeviceGetBrand(Device device, Brand* brand) {
   return OnGpu(NvmlCall::kDeviceGetBrand, device, [&](const CallTarget& t) {
     if (t.gpu.name.View().contains("GeForce")) return Put(brand, Brand::kGeForce);
