@@ -205,6 +205,10 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
            [this](NodeSummary& summary, const Node& node) {
              AddHolders(summary, node, node_records_.Jobs().Running(),
                         config::SendsUserNames(config_, privacy_));
+           },
+           [this](const CardFaults& card) {
+             node_records_.Monitor().SetFaultsElsewhere(card.uuid, card);
+             PublishSoon();
            }}),
       heartbeat_(loop, [this] { Publish(); }),
       idle_timer_(loop, [this] { ExitIfIdle(); }),

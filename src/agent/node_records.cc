@@ -16,12 +16,15 @@ NodeRecords::NodeRecords(net::EventLoop& loop, const Machine& machine, const std
       stored_(store_worker_.Load()),
       last_id_(stored_.last_id),
       monitor_(std::move(stored_.health), machine.BootId(), stored_.gpus_in_history),
+      cards_(stored_.cards),
       accounting_(JobTracker(std::move(stored_.jobs), machine.BootId(),
                              [&](const Job& job) { return NotedEnd(runtime_dir, job); }),
                   stored_.rounds, machine.BootId()),
       feed_(loop),
-      writer_(store_worker_, monitor_, accounting_, feed_, persistent_, publish_soon) {
+      writer_(store_worker_, monitor_, cards_, accounting_, feed_, persistent_, publish_soon) {
   if (!persistent_) return;
+  for (const CardRecord& card : std::exchange(stored_.cards, {}).records)
+    monitor_.SetFaultsElsewhere(card.identity.uuid, card.elsewhere);
   // The job tracker has read the epilogs' notes. They can be removed once its jobs are saved.
   const std::string ended = runtime_dir + config::kEndedJobsDirectory;
   writer_.AfterNextSave([this, ended, files = ListDirectory(ended)] {

@@ -1,7 +1,7 @@
 // Owns what the agent remembers from one round to the next and across restarts: the GPUs' health,
-// the jobs, the history and the events. It loads them from the database and wires them to the
-// writer. The stages of `Agent::Publish` update the parts, and the routes and the controller query
-// the parts. All methods run on the event loop.
+// the cards, the jobs, the history and the events. It loads them from the database and wires them
+// to the writer. The stages of `Agent::Publish` update the parts, and the routes and the controller
+// query the parts. All methods run on the event loop.
 #pragma once
 
 #include <memory>
@@ -55,6 +55,7 @@ class NodeRecords {
   HistoryStore::Stored stored_;  // The constructor moves its contents into the members below.
   std::int64_t last_id_;
   HealthMonitor monitor_;
+  CardTracker cards_;
   UsageAccounting accounting_;
   EventFeed feed_;
   RecordWriter writer_;  // It is last, because its destructor saves the members above.

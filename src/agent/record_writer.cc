@@ -11,11 +11,12 @@ constexpr std::chrono::seconds kHistoryPeriod{20};
 
 }  // namespace
 
-RecordWriter::RecordWriter(StoreWorker& store_worker, HealthMonitor& monitor,
+RecordWriter::RecordWriter(StoreWorker& store_worker, HealthMonitor& monitor, CardTracker& cards,
                            UsageAccounting& accounting, EventFeed& feed, bool save_at_exit,
                            net::Task publish_soon)
     : store_worker_(store_worker),
       monitor_(monitor),
+      cards_(cards),
       accounting_(accounting),
       feed_(feed),
       save_at_exit_(save_at_exit),
@@ -23,6 +24,7 @@ RecordWriter::RecordWriter(StoreWorker& store_worker, HealthMonitor& monitor,
 
 RecordWriter::~RecordWriter() {
   if (!save_at_exit_ || !node_) return;
+  cards_.SaveAllSoon();
   StoreChanges last = TakeChanges(true);
   last.health = monitor_.Record();
   Save(std::move(last), [] {});
@@ -32,7 +34,8 @@ void RecordWriter::SaveIfDue(std::shared_ptr<const Node> node, std::vector<Event
   node_ = std::move(node);
   JobTracker& jobs = accounting_.Jobs();
   const bool jobs_changed = jobs.TakeChange();
-  const bool urgent = monitor_.TakeChange() || jobs_changed || !waiters_.empty();
+  const bool cards_changed = cards_.Update(*node_, monitor_.Record(), monitor_.FaultsElsewhere());
+  const bool urgent = monitor_.TakeChange() || jobs_changed || cards_changed || !waiters_.empty();
   if (jobs.TakeSharing()) jobs_due_ = {};
   // Queries find an era that has ended only in the database, so its summaries are saved at once.
   const std::int64_t era = accounting_.History().Era();
@@ -71,6 +74,7 @@ StoreChanges RecordWriter::TakeChanges(bool with_history) {
   JobTracker& jobs = accounting_.Jobs();
   StoreChanges changes{.jobs = jobs.TakeEnded()};
   changes.jobs.insert(changes.jobs.end(), jobs.Running().begin(), jobs.Running().end());
+  changes.cards = cards_.TakeChanges();
   changes.unheld_usage = accounting_.Unheld().Take();
   changes.rounds.jobs = accounting_.JobsRounds();
   changes.rounds.capacity = accounting_.Unheld().Progress();

@@ -1,6 +1,6 @@
-// Decides when the health, the jobs, the history and the events are saved, and hands them to the
-// database's thread. Important changes are saved at once, and running totals at fixed periods. All
-// methods and callbacks run on the event loop.
+// Decides when the health, the cards, the jobs, the history and the events are saved, and hands
+// them to the database's thread. Important changes are saved at once, and running totals at fixed
+// periods. All methods and callbacks run on the event loop.
 #pragma once
 
 #include <memory>
@@ -16,8 +16,9 @@ namespace gpuward::agent {
 class RecordWriter {
  public:
   /// The references must outlive this object. `publish_soon` asks for a new snapshot.
-  RecordWriter(StoreWorker& store_worker, HealthMonitor& monitor, UsageAccounting& accounting,
-               EventFeed& feed, bool save_at_exit, net::Task publish_soon);
+  RecordWriter(StoreWorker& store_worker, HealthMonitor& monitor, CardTracker& cards,
+               UsageAccounting& accounting, EventFeed& feed, bool save_at_exit,
+               net::Task publish_soon);
   ~RecordWriter();
 
   /// Sets the limit on the database's size.
@@ -45,6 +46,7 @@ class RecordWriter {
 
   StoreWorker& store_worker_;
   HealthMonitor& monitor_;
+  CardTracker& cards_;
   UsageAccounting& accounting_;
   EventFeed& feed_;
   bool save_at_exit_;

@@ -54,13 +54,18 @@ void WriteDiagReport(JsonWriter& json, const DiagReport& report) {
                            [&](const DeviceDiagnosis& device) { WriteDevice(json, device); });
 }
 
-std::string DiagReportJson(const DiagReport& report) {
-  return JsonObject([&](JsonWriter& json) { WriteDiagReport(json, report); });
+std::string DiagReportJson(const DiagReport& report, std::optional<WallTime> as_of) {
+  return JsonObject([&](JsonWriter& json) {
+    WriteDiagReport(json, report);
+    if (as_of) json.Field("as_of", FormatTime(*as_of));
+  });
 }
 
-std::string DiagRunsJson(const Node& node, std::span<const DiagReport> reports) {
+std::string DiagRunsJson(const Node& node, std::span<const DiagReport> reports,
+                         std::optional<WallTime> as_of) {
   return JsonObject([&](JsonWriter& json) {
     WriteHeading(json, node);
+    if (as_of) json.Field("as_of", FormatTime(*as_of));
     json.Key("runs").Objects(reports,
                              [&](const DiagReport& report) { WriteDiagReport(json, report); });
   });

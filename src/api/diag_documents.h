@@ -12,7 +12,9 @@
 namespace gpuward::api {
 
 void WriteDiagReport(JsonWriter& json, const DiagReport& report);
-std::string DiagReportJson(const DiagReport& report);
-std::string DiagRunsJson(const Node& node, std::span<const DiagReport> reports);
+// `as_of` is set if a server answers from its own records. It is when the node last sent any.
+std::string DiagReportJson(const DiagReport& report, std::optional<WallTime> as_of = {});
+std::string DiagRunsJson(const Node& node, std::span<const DiagReport> reports,
+                         std::optional<WallTime> as_of = {});
 
 }  // namespace gpuward::api

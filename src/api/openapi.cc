@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/card_document.h"
 #include "api/client.h"
 #include "api/fleet_documents.h"
 #include "api/response.h"
@@ -56,6 +57,7 @@ constexpr auto kParameters = std::to_array<ParameterDescription>({
     {"hosts", "string", "The host list of the nodes that may join with the token."},
     {"id", "string", "The job's ID.", kJobsRoute},
     {"id", "string", "The job's ID. It is required.", kFleetJobRoute},
+    {"id", "string", "The card's UUID or serial number. It is required.", kCardRoute},
     {"id", "string", kRunIdDescription, kDiagRoute},
     {"id", "string", kRunIdDescription, "/v1/nodes/{node}/diag"},
     {"id", "string", "The command's ID. A command is not run again if its ID is repeated."},

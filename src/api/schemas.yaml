@@ -550,6 +550,7 @@ schemas:
     properties:
       <<: *heading
       runs: {type: array, items: {$ref: "#/components/schemas/DiagReport"}}
+      as_of: *as_of
 
   DiagReport:
     description: One diagnostic run on one node. end and verdict are null while it goes on.
@@ -565,6 +566,7 @@ schemas:
       running: {<<: *string_or_null, description: The name of the test that is running.}
       progress_ratio: *number
       gpus: {type: array, items: {$ref: "#/components/schemas/DiagDevice"}}
+      as_of: *as_of
 
   DiagDevice:
     description: The results of a GPU or of a partition. index and gpu_uuid are the whole GPU's.
@@ -788,6 +790,58 @@ schemas:
             reason:
               type: string
               enum: [not_connected, no_peer, gpu_unavailable, old_agent, idle_link, not_reported]
+
+  Card:
+    description: One card's life across nodes. In each list, the oldest item comes first.
+    type: object
+    properties:
+      simulated: *boolean
+      uuid: *string
+      vendor: *string
+      name: *string_or_null
+      pci_id: *string_or_null
+      serial: *string_or_null
+      attributes:
+        description: The board's part number, and the versions of its firmware.
+        type: object
+        additionalProperties: *string
+      places:
+        type: array
+        items:
+          type: object
+          properties:
+            node: *string
+            pci_address: *string_or_null
+            first_seen: *time_or_null
+            last_seen: *time_or_null
+            driver_version: *string_or_null
+            current: {<<: *boolean, description: The node is connected and has the card now.}
+      repeat_offender: *boolean
+      new_start: {<<: *time_or_null, description: When it was last cleared as a repeat offender.}
+      fatal_faults:
+        type: array
+        items:
+          type: object
+          properties:
+            node: *string
+            time: *time
+            code: *string
+            counts: {<<: *boolean, description: The fault counts towards repeat_offender.}
+      events:
+        description: The events that point to the hardware.
+        type: array
+        items:
+          type: object
+          properties:
+            node: *string
+            time: *time
+            code: *string
+            severity: *health
+            message: *string
+            kernel_line: {<<: *string_or_null, description: It names no process.}
+      has_more_events: *boolean
+      wear: *metrics
+      tests: {type: array, items: {$ref: "#/components/schemas/DiagReport"}}
 
   Summary:
     description: A fleet's totals. Health, allocation and metrics count only connected nodes.

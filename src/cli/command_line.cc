@@ -404,7 +404,22 @@ class CommandLine : public CommandRegistry {
     add_for_hosts("resume", "Return drained nodes to service");
     add_for_hosts("revoke", "Refuse nodes' connections until they join again");
     add_for_hosts("remove", "Revoke nodes, and remove them from the list");
+    DeclareCard();
     DeclareTokens();
+  }
+
+  void DeclareCard() {
+    CLI::App* card = Add(
+        app_, "card", "Show a card's places, faults, wear and tests. It needs the fleet's server",
+        {.json = true, .node = true}, Delegated());
+    AddParameter(card, "id", "id",
+                 "The card's UUID, the UUID's first 8 digits, or its serial number")
+        ->required();
+    AddParameter(card, "--bundle", "bundle",
+                 "Also write a report for the vendor, without users' names, to this file")
+        ->type_name("FILE");
+    card->get_option("--node")->description(
+        "If several cards fit, choose the one that has been in these nodes");
   }
 
   void DeclareTokens() {

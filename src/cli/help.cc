@@ -9,7 +9,7 @@ void GroupCommandsByTask(CLI::App& root) {
   for (const auto& [heading, names] :
        {std::pair("Commands to watch GPUs", "list watch top topology explain"),
         {"Commands to measure use", "stats run job usage"},
-        {"Commands to find faults", "health diag events doctor"},
+        {"Commands to find faults", "health diag events card doctor"},
         {"Commands to change GPUs", "set clear-ecc reset mig detach attach audit"},
         {"Commands to run a fleet", "server nodes token join"},
         {"Commands for schedulers", "batch kube"},
@@ -53,6 +53,8 @@ std::vector<std::string_view> CommandExamples() {
       "gpuward diag history --since 30d --gpu 2",
       "gpuward diag show 5f3a9c1e7b2d4086 --html gpu2.html",
       "gpuward events --since 1h --follow",
+      "gpuward card GPU-8f6b2c1d",
+      "gpuward card 1652823055142 --bundle return.txt",
       "gpuward doctor",
       "gpuward doctor --capture node.yaml",
       "gpuward set --node 'gpu[01-16]' --gpu all --ecc on --dry-run",

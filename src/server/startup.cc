@@ -14,6 +14,7 @@
 #include "net/tls/acceptor.h"
 #include "server/auth/authority.h"
 #include "server/backup/file_swap.h"
+#include "server/cards/fault_feed.h"
 #include "server/live_environment.h"
 #include "server/records/database_location.h"
 #include "server/routes/routes.h"
@@ -165,6 +166,7 @@ Result<> Serve(const ServerOptions& options, Databases databases,
   connections.emplace(registry, environment, settings);
   relay.emplace(loop, registry, *connections, database_worker,
                 std::move(databases.replica_listener));
+  CardFaultFeed card_faults(loop, records, registry, *connections);
   LoginThrottle login_throttle;
   net::BackgroundQueue rendering(loop);
   const RouteServices services{registry,       registry_sync, *relay,    database_worker,

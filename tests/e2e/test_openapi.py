@@ -151,6 +151,9 @@ def test_every_response_of_the_server_fits_its_description(fleet, busy_node):
     assert check("GET", "/v1/job", id=job["id"])["gpus"][0]["node"] == "gpu01"
     assert check("GET", "/v1/jobs")["jobs"]
     assert check("GET", "/v1/usage", since="yesterday", by="node,day,model")["rows"]
+    uuid = busy_node.json()["gpus"][0]["uuid"]
+    until(lambda: server.request("GET", "/v1/card", id=uuid).json.get("events"))
+    assert check("GET", "/v1/card", id=uuid)["places"]
     # The requests that revoke and remove the node must come last.
     for method in ("GET", "POST", "DELETE"):
         for path in sorted(path for verb, path in description.unseen if verb == method):

@@ -17,7 +17,7 @@ NODES = "nodes nodes/diff nodes/declare nodes/drain nodes/resume nodes/revoke no
 SERVER = "server server/backup server/restore"
 WITH_NODE = (
     f"list top health diag diag/history diag/show events audit detach attach {CHANGES} {NODES}"
-    " stats usage job/list job/show"
+    " stats usage job/list job/show card"
 )
 TAKERS = {
     "--gpu": f"{READERS} {CHANGES} audit diag/history job/start job/show job/list",

@@ -29,6 +29,7 @@ LEAST_ROLES = {
     "GET /v1/map": "viewer",
     "GET /v1/nodes": "viewer",
     "GET /v1/differences": "viewer",
+    "GET /v1/card": "viewer",
     "GET /v1/nodes/{node}": "viewer",
     "GET /v1/nodes/{node}/gpus": "viewer",
     "GET /v1/nodes/{node}/health": "viewer",

@@ -143,6 +143,7 @@ void FleetSession::OnMessage(const wire::FromServer& message) {
   }
   if (message.record_ack) record_sender_.OnAck(*message.record_ack);
   if (message.drained) setup_.set_drained(*message.drained);
+  for (const CardFaults& card : message.card_faults) setup_.set_card_faults(card);
   if (message.dispatch) RunCommand(*message.dispatch);
   if (message.query) AnswerQuery(*message.query);
   if (!message.stored_receipt_ids.empty()) MarkSent(message.stored_receipt_ids);

@@ -28,6 +28,8 @@ class FleetSession {
     std::function<void(bool)> set_drained;
     /// Fills in who holds each GPU in the summary of this `Node`.
     std::function<void(NodeSummary&, const Node&)> add_holders;
+    /// Tells the agent which faults one of its cards has had elsewhere.
+    std::function<void(const CardFaults&)> set_card_faults;
   };
 
   FleetSession(net::EventLoop& loop, Controller& controller, FastSampling& fast_sampling,

@@ -70,6 +70,7 @@ bool HealthMonitor::AdvanceKernelSequence(std::uint64_t sequence) {
 
 std::vector<Event> HealthMonitor::Annotate(Node& node) {
   if (!first_round_at_) first_round_at_ = node.taken_at;
+  annotated_at_ = node.time;
   std::vector<Event> events;
   link_checks_.Observe(node);
   for (const Gpu& gpu : node.gpus) checks_[gpu.identity.uuid].Pcie().Observe(gpu.sample.readings);
@@ -121,7 +122,8 @@ void HealthMonitor::AnnotateGpu(const ErrorReports::Round& round, Gpu& gpu) {
   changed_ = link_checks_.RememberLinks(record) || changed_;
   for (HealthReason& reason : link_checks_.Findings(node, gpu, record))
     AddReason(gpu, std::move(reason));
-  changed_ = TrackFatalFaults(node, gpu, record, record_) || changed_;
+  const CardFaults& elsewhere = faults_elsewhere_[gpu.identity.uuid];
+  changed_ = TrackFatalFaults(node, gpu, record, record_, elsewhere) || changed_;
 
   gpu.xids = boot.xids;
   Reading& last_xid = gpu.sample.readings[Metric::kLastXid];
@@ -156,9 +158,13 @@ bool HealthMonitor::WasTested(const Gpu& gpu) const {
 void HealthMonitor::ClearLastingFindings(const std::string& uuid) {
   const auto record = std::ranges::find(record_.gpus, uuid, UuidOf);
   if (record == record_.gpus.end()) return;
-  GiveNewStart(*record);
+  GiveNewStart(*record, faults_elsewhere_[uuid], annotated_at_);
   record->diag_findings.clear();
   changed_ = true;
+}
+
+void HealthMonitor::SetFaultsElsewhere(const std::string& uuid, CardFaults faults) {
+  faults_elsewhere_[uuid] = std::move(faults);
 }
 
 void HealthMonitor::OnReceipt(const Receipt& receipt) {
@@ -188,6 +194,8 @@ GpuHealthRecord& HealthMonitor::RecordOf(const Gpu& gpu) {
       record.ongoing_faults = std::move(removed->ongoing_faults);
       record.diag_findings = std::move(removed->diag_findings);
       record.tested_at = removed->tested_at;
+      record.new_start_at = removed->new_start_at;
+      record.serial = std::move(removed->serial);
       record_.removed.erase(removed);
     }
   }
@@ -219,6 +227,13 @@ std::vector<Gpu> HealthMonitor::AbsentGpus(const Node& node) const {
 void HealthMonitor::KeepSerial(Gpu& gpu, GpuHealthRecord& record) {
   const std::string_view serial = AttributeOf(gpu, "serial");
   if (!serial.empty() && serial != record.serial) {
+    // Another card has the UUID now, as happens when the UUID is made from the slot.
+    if (!record.serial.empty()) {
+      record.fatal_faults.clear();
+      record.ongoing_faults.clear();
+      record.new_start_at.reset();
+      faults_elsewhere_.erase(gpu.identity.uuid);
+    }
     record.serial = serial;
     changed_ = true;
   } else if (serial.empty() && !record.serial.empty() && !IsUp(gpu)) {
@@ -238,7 +253,8 @@ void HealthMonitor::NoteRemoved(const GpuHealthRecord& record) {
                              .fatal_faults = record.fatal_faults,
                              .ongoing_faults = record.ongoing_faults,
                              .diag_findings = record.diag_findings,
-                             .tested_at = record.tested_at});
+                             .tested_at = record.tested_at,
+                             .new_start_at = record.new_start_at});
   changed_ = true;
 }
 

@@ -62,6 +62,10 @@ class HealthMonitor {
   /// Puts a repeat offender, or a GPU that has failed a diagnostic test, back in service. `Clear`
   /// does not, because a reset calls it too.
   void ClearLastingFindings(const std::string& uuid);
+  /// Replaces what the fleet's server has said about a card's faults on other nodes, and in the
+  /// times of this node's earlier databases. It takes effect in the next `Annotate`.
+  void SetFaultsElsewhere(const std::string& uuid, CardFaults faults);
+  const std::map<std::string, CardFaults>& FaultsElsewhere() const { return faults_elsewhere_; }
   /// Stores the settings that a command has made, so that they earn no notice of a difference.
   void OnReceipt(const Receipt& receipt);
   void SetAcceptedAddresses(const std::vector<std::string>& addresses);
@@ -96,8 +100,10 @@ class HealthMonitor {
   NodeMonitor node_monitor_;
   LinkChecks link_checks_;
   ErrorReports reports_;
-  std::map<std::string, std::string> how_cleared_;  // The key is the GPU's UUID.
+  std::map<std::string, std::string> how_cleared_;      // The key is the GPU's UUID.
+  std::map<std::string, CardFaults> faults_elsewhere_;  // The key is the GPU's UUID.
   std::vector<std::string> forgotten_;
+  WallTime annotated_at_;
   std::optional<std::chrono::nanoseconds> first_round_at_;
   bool changed_ = false;
 };

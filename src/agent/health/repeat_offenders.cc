@@ -16,7 +16,9 @@ using namespace std::chrono_literals;
 
 // Faults on different GPUs that begin this close together have a common cause.
 constexpr auto kSameMoment = 30s;
-constexpr std::size_t kMaxFaultsKept = 10;
+constexpr std::size_t kMaxFaultsInMessage = 10;
+// A new start can be a little ahead, because it follows the faults that other nodes have dated.
+constexpr auto kMaxClockDifference = 10min;
 
 /// How far a fatal finding shows that the card itself is faulty.
 enum class Blame : std::uint8_t {
@@ -109,8 +111,11 @@ bool HasRecovered(const Gpu& gpu, const FatalFault& fault, std::span<const Fatal
   return reading || IsAbsent(reading, Missing::kNotSupported);
 }
 
-bool IsRepeatOffender(const GpuHealthRecord& record) {
-  return record.fatal_faults.size() >= kFaultsOfRepeatOffender;
+std::vector<FatalFault> CountingFaultsOf(const GpuHealthRecord& record,
+                                         const CardFaults& elsewhere) {
+  std::vector<FatalFault> faults = record.fatal_faults;
+  faults.insert(faults.end(), elsewhere.faults.begin(), elsewhere.faults.end());
+  return CountingFaults(std::move(faults), std::max(record.new_start_at, elsewhere.new_start_at));
 }
 
 /// Returns whether an old record of the kernel log reports a fault that has been counted already,
@@ -122,14 +127,22 @@ bool IsReplayed(const FatalFault& fault, const GpuHealthRecord& record, WallTime
   return fault.time <= last && last < now;
 }
 
-// A repeat offender's faults never grow too old, so the finding does not lapse.
-void Count(const FatalFault& fault, GpuHealthRecord& record) {
+void Count(const FatalFault& fault, GpuHealthRecord& record, const CardFaults& elsewhere,
+           WallTime now) {
   std::vector<FatalFault>& faults = record.fatal_faults;
-  if (!IsRepeatOffender(record)) {
-    std::erase_if(faults,
-                  [&](const FatalFault& old) { return fault.time - old.time > kRepeatPeriod; });
+  // If the clock has been set back, the new start would excuse every fault until it had caught up.
+  if (record.new_start_at > now + kMaxClockDifference) {
+    faults.clear();
+    record.new_start_at = fault.time - 1s;
   }
-  if (faults.size() >= kMaxFaultsKept) faults.erase(faults.begin());
+  if (faults.size() >= kMaxFatalFaults) {
+    // The faults that have made the card a repeat offender stay.
+    std::vector<FatalFault> decisive = CountingFaultsOf(record, elsewhere);
+    decisive.resize(std::min(decisive.size(), kFaultsOfRepeatOffender));
+    const auto oldest = std::ranges::find_if(
+        faults, [&](const FatalFault& old) { return std::ranges::count(decisive, old) == 0; });
+    faults.erase(oldest == faults.end() ? faults.begin() : oldest);
+  }
   faults.push_back(fault);
 }
 
@@ -163,10 +176,10 @@ bool DiscountCommonCause(const Node& node, Vendor vendor, WallTime time, NodeHea
   return changed;
 }
 
-HealthReason FindingFor(const GpuHealthRecord& record) {
+HealthReason FindingFor(std::span<const FatalFault> counting) {
   std::vector<std::string> faults;
-  faults.reserve(record.fatal_faults.size());
-  for (const FatalFault& fault : record.fatal_faults)
+  faults.reserve(kMaxFaultsInMessage);
+  for (const FatalFault& fault : counting.last(std::min(counting.size(), kMaxFaultsInMessage)))
     faults.push_back(fmt::format("{} at {}", fault.code, FormatLocalTime(fault.time)));
   return {"repeat_offender",
           "the GPU keeps having fatal hardware faults: " + Join(faults, ", "),
@@ -178,8 +191,8 @@ HealthReason FindingFor(const GpuHealthRecord& record) {
 
 }  // namespace
 
-bool TrackFatalFaults(const Node& node, Gpu& gpu, GpuHealthRecord& record,
-                      NodeHealthRecord& stored) {
+bool TrackFatalFaults(const Node& node, Gpu& gpu, GpuHealthRecord& record, NodeHealthRecord& stored,
+                      const CardFaults& elsewhere) {
   // A placeholder's UUID may stand for another card the next time.
   if (gpu.identity.uuid.starts_with(kUnidentifiedPrefix)) return false;
   const std::vector<FatalFault> current = CurrentFaults(node, gpu, record);
@@ -192,19 +205,22 @@ bool TrackFatalFaults(const Node& node, Gpu& gpu, GpuHealthRecord& record,
   for (FatalFault fault : current) {
     if (fault.time == WallTime()) fault.time = node.time;
     if (std::ranges::count(ongoing, fault.code, &FatalFault::code) > 0) continue;
-    if (ongoing.empty() && !IsReplayed(fault, record, node.time)) Count(fault, record);
+    if (ongoing.empty() && !IsReplayed(fault, record, node.time))
+      Count(fault, record, elsewhere, node.time);
     ongoing.push_back(std::move(fault));
     has_grown = true;
   }
   // The cause may show only a little later than the fault.
   if (has_grown || (!ongoing.empty() && node.time - ongoing.front().time <= kSameMoment))
     changed = DiscountCommonCause(node, gpu.vendor, ongoing.front().time, stored) || changed;
-  if (IsRepeatOffender(record)) AddReason(gpu, FindingFor(record));
+  const std::vector<FatalFault> counting = CountingFaultsOf(record, elsewhere);
+  if (MakesRepeatOffender(counting)) AddReason(gpu, FindingFor(counting));
   return changed || has_grown;
 }
 
-void GiveNewStart(GpuHealthRecord& record) {
-  if (IsRepeatOffender(record)) record.fatal_faults.clear();
+void GiveNewStart(GpuHealthRecord& record, const CardFaults& elsewhere, WallTime now) {
+  const std::vector<FatalFault> counting = CountingFaultsOf(record, elsewhere);
+  if (MakesRepeatOffender(counting)) record.new_start_at = std::max(now, counting.back().time);
 }
 
 }  // namespace gpuward::agent

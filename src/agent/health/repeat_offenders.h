@@ -4,25 +4,20 @@
 // functions do no I/O and read no clock.
 #pragma once
 
-#include <chrono>
-
-#include "model/event.h"
+#include "model/card.h"
 #include "model/node.h"
 
 namespace gpuward::agent {
 
-/// A card is a repeat offender once it has had this many faults within this period.
-inline constexpr std::size_t kFaultsOfRepeatOffender = 3;
-inline constexpr std::chrono::days kRepeatPeriod{30};
-
 /// Updates `record` from the GPU's findings, which must include those that the record holds, and
 /// adds the finding `repeat_offender` if it is due. `record` is one of `stored.gpus`. The others
-/// change too if a fault turns out to have a common cause. Returns whether any record has changed.
-bool TrackFatalFaults(const Node& node, Gpu& gpu, GpuHealthRecord& record,
-                      NodeHealthRecord& stored);
+/// change too if a fault turns out to have a common cause. The faults `elsewhere` add to the card's
+/// own. Returns whether any record has changed.
+bool TrackFatalFaults(const Node& node, Gpu& gpu, GpuHealthRecord& record, NodeHealthRecord& stored,
+                      const CardFaults& elsewhere);
 
 /// Gives a repeat offender a new start. Any other card keeps its count, because operators clear
 /// each single fault as a matter of course.
-void GiveNewStart(GpuHealthRecord& record);
+void GiveNewStart(GpuHealthRecord& record, const CardFaults& elsewhere, WallTime now);
 
 }  // namespace gpuward::agent

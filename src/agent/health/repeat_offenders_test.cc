@@ -27,7 +27,7 @@ class RepeatOffendersTest : public testing::Test {
     for (std::size_t i = 0; i < gpus.size(); ++i) {
       for (const HeldFinding& held : records[i].boot.held_findings)
         AddReason(node.gpus[i], held.reason);
-      TrackFatalFaults(node, node.gpus[i], records[i], stored);
+      TrackFatalFaults(node, node.gpus[i], records[i], stored, i == 0 ? elsewhere : CardFaults());
     }
   }
 
@@ -61,6 +61,7 @@ class RepeatOffendersTest : public testing::Test {
 
   std::vector<Gpu> gpus;
   NodeHealthRecord stored;
+  CardFaults elsewhere;  // What the server has said about the first GPU.
   std::vector<GpuHealthRecord>& records = stored.gpus;
   Node node{.name = "gpu01", .ready = true, .time = WallTime(days(20'000))};
 };
@@ -68,7 +69,7 @@ class RepeatOffendersTest : public testing::Test {
 TEST_F(RepeatOffendersTest, TheThirdFaultKeepsTheCardFailedUntilItIsGivenANewStart) {
   for (int fault = 0; fault < 2; ++fault) {
     FailAndRecover(days(14));
-    GiveNewStart(records[0]);
+    GiveNewStart(records[0], elsewhere, node.time);
     EXPECT_FALSE(IsOffender());
   }
   FailAndRecover(days(100));
@@ -78,7 +79,7 @@ TEST_F(RepeatOffendersTest, TheThirdFaultKeepsTheCardFailedUntilItIsGivenANewSta
   FailAndRecover();
   EXPECT_TRUE(IsOffender());
 
-  GiveNewStart(records[0]);
+  GiveNewStart(records[0], elsewhere, node.time);
   FailAndRecover();
   FailAndRecover();
   EXPECT_FALSE(IsOffender());
@@ -87,6 +88,45 @@ TEST_F(RepeatOffendersTest, TheThirdFaultKeepsTheCardFailedUntilItIsGivenANewSta
 TEST_F(RepeatOffendersTest, FaultsThatAreSpreadOverMoreThanThirtyDaysDoNotAddUp) {
   for (int fault = 0; fault < 5; ++fault) FailAndRecover(days(15));
   EXPECT_FALSE(IsOffender());
+}
+
+TEST_F(RepeatOffendersTest, FaultsElsewhereAddToTheCardsOwnAndCanBeTakenBack) {
+  elsewhere.faults = {{node.time - days(31), "xid_48"}, {node.time - days(2), "xid_48"}};
+  FailAndRecover();
+  EXPECT_FALSE(IsOffender());
+  elsewhere.faults.push_back({node.time - days(1), "xid_95"});
+  Round();
+  EXPECT_TRUE(IsOffender());
+  EXPECT_EQ(Count(), 1);
+  elsewhere.faults.clear();
+  Round();
+  EXPECT_FALSE(IsOffender());
+}
+
+TEST_F(RepeatOffendersTest, ANewStartElsewhereExcusesOnlyTheFaultsBeforeIt) {
+  for (int fault = 0; fault < 3; ++fault) FailAndRecover();
+  elsewhere.new_start_at = node.time;
+  for (int fault = 0; fault < 2; ++fault) FailAndRecover();
+  EXPECT_FALSE(IsOffender());
+  FailAndRecover();
+  EXPECT_TRUE(IsOffender());
+}
+
+TEST_F(RepeatOffendersTest, AnOffenderStaysOneHoweverManyRareFaultsFollow) {
+  for (int fault = 0; fault < 3; ++fault) FailAndRecover();
+  for (std::size_t fault = 0; fault < kMaxFatalFaults; ++fault) FailAndRecover(days(31));
+  EXPECT_EQ(Count(), kMaxFatalFaults);
+  EXPECT_TRUE(IsOffender());
+}
+
+TEST_F(RepeatOffendersTest, FaultsCountAfterANewStartEvenIfTheClockIsSetBack) {
+  for (int fault = 0; fault < 3; ++fault) FailAndRecover();
+  GiveNewStart(records[0], elsewhere, node.time);
+  Round(-days(365));
+  for (int fault = 0; fault < 2; ++fault) FailAndRecover();
+  EXPECT_FALSE(IsOffender());
+  FailAndRecover();
+  EXPECT_TRUE(IsOffender());
 }
 
 TEST_F(RepeatOffendersTest, AFaultCountsOnceHoweverManyFindingsItRaisesAndHoweverLongItLasts) {

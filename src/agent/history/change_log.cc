@@ -1,5 +1,6 @@
 #include "agent/history/change_log.h"
 
+#include "agent/history/card_table.h"
 #include "agent/history/record_export.h"
 #include "agent/history/usage_table.h"
 #include "base/log.h"
@@ -36,6 +37,7 @@ Result<> UseNodeName(store::SqlConnection& database, const std::string& node) {
     LogInfo("the records from this node's time as {} are not sent as those of {}", earlier, node);
     TRY(database.Run("UPDATE change_log SET id = lower(hex(randomblob(16)))"));
     TRY(database.Run("DELETE FROM changes"));
+    TRY(RestartCards(database));
     return CloseDailyUsage(database);
   });
 }

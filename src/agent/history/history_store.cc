@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "agent/history/card_table.h"
 #include "agent/history/schema.h"
 #include "agent/history/usage_table.h"
 #include "base/text/strings.h"
@@ -103,6 +104,7 @@ Result<> HistoryStore::Read(Stored& stored) {
   if (database_->Version() >= kVersionWithDiagRuns) TRY(ReadDiagRecords(stored));
   if (database_->Version() >= kVersionWithDailyUsage)
     stored.rounds.capacity = TRY(ReadBookedUntil(*database_));
+  stored.cards = TRY(ReadCards(*database_, database_->Version() >= kVersionWithDailyUsage));
   stored.last_id = std::max(TRY(database_->Integer("SELECT max(id) FROM events")),
                             TRY(database_->Integer("SELECT max(serial) FROM jobs")));
   return intact ? Result<>() : database_->MarkDamaged("a record cannot be read");
@@ -135,6 +137,11 @@ void HistoryStore::Save(StoreChanges changes, std::int64_t max_bytes, WallTime n
   if (changes.rounds.jobs) rounds_.jobs = std::move(changes.rounds.jobs);
   if (changes.rounds.capacity) rounds_.capacity = std::move(changes.rounds.capacity);
   unheld_usage_.Add(changes.unheld_usage);
+  for (CardChange& change : changes.cards) {
+    CardChange& waiting = cards_[{change.record.created_at, change.record.identity.uuid}];
+    waiting.record = std::move(change.record);
+    waiting.is_for_server |= change.is_for_server;
+  }
   if (changes.diag_run) {
     const auto same = std::ranges::find(diag_runs_, changes.diag_run->id, &DiagReport::id);
     (same == diag_runs_.end() ? diag_runs_.emplace_back() : *same) = *std::move(changes.diag_run);
@@ -156,6 +163,7 @@ void HistoryStore::Save(StoreChanges changes, std::int64_t max_bytes, WallTime n
   DropOldest(summaries_);  // The order of the keys drops the minutes first.
   DropOldest(jobs_);
   DropOldest(events_);
+  DropOldest(cards_);
   if (diag_runs_.size() > kMaxWaitingDiagRuns) diag_runs_.erase(diag_runs_.begin());
 }
 
@@ -179,6 +187,7 @@ Result<> HistoryStore::Write(bool durable) {
           {event.id, UnixSeconds(event.reason.since), event.uuid, Blob{Encode(event)}}));
       TRY(NoteChange(database, {RecordKind::kEvent, event.id}));
     }
+    for (const CardChange& card : cards_ | std::views::values) TRY(WriteCard(database, card));
     if (health_) TRY(database.Run("REPLACE INTO health VALUES (1, ?)", {Blob{Encode(*health_)}}));
     for (const auto& [reached_by, rounds] :
          {std::pair<std::string_view, const std::optional<LastRounds>&>("history", rounds_.history),
@@ -199,6 +208,7 @@ Result<> HistoryStore::Write(bool durable) {
   summaries_.clear();
   jobs_.clear();
   events_.clear();
+  cards_.clear();
   health_.reset();
   rounds_ = {};
   return {};

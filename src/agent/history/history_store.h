@@ -1,6 +1,6 @@
-// The agent's database of summaries, jobs, daily usage, events, diagnostic runs and remembered
-// health. It blocks on the disk, and is used by one thread at a time. Records that cannot be
-// written wait in memory, up to a limit, and queries find them there.
+// The agent's database of summaries, jobs, daily usage, events, diagnostic runs, cards and
+// remembered health. It blocks on the disk, and is used by one thread at a time. Records that
+// cannot be written wait in memory, up to a limit, and queries find them there.
 #pragma once
 
 #include <map>
@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "agent/history/card_tracker.h"
 #include "agent/history/change_log.h"
 #include "agent/history/history_range.h"
 #include "agent/history/summary_builder.h"
@@ -33,6 +34,7 @@ struct StoreChanges {
   std::optional<DiagReport> diag_run = {};  ///< It replaces an earlier report of the same run.
   wire::SpeedBaselines speed_baselines = {};
   UsageBookings unheld_usage = {};  ///< What has been booked apart from the jobs' own use.
+  std::vector<CardChange> cards = {};
 };
 
 /// Selects the events that a query returns.
@@ -80,6 +82,7 @@ class HistoryStore {
     std::vector<std::string> gpus_in_history;  ///< The UUIDs that summaries or events name.
     std::vector<DiagReport> unfinished_diag_runs;
     wire::SpeedBaselines speed_baselines;
+    StoredCards cards;
   };
 
   /// If `path` is empty, nothing is ever written.
@@ -158,6 +161,7 @@ class HistoryStore {
   std::vector<DiagReport> diag_runs_;  // Oldest first.
   wire::SpeedBaselines speed_baselines_;
   UsageBookings unheld_usage_;
+  std::map<std::pair<WallTime, std::string>, CardChange> cards_;  // By creation and UUID.
   std::set<Day> noted_days_;    // The days whose summaries this agent has put in the change log.
   std::set<Day> changed_days_;  // The days whose summaries have changed since `NoteProgress`.
 };

@@ -1,5 +1,7 @@
 #include "agent/history/record_export.h"
 
+#include "agent/history/card_table.h"
+#include "agent/history/kernel_quote.h"
 #include "agent/history/schema.h"
 #include "base/log.h"
 #include "usage/meter.h"
@@ -48,8 +50,11 @@ Exported ExportUsage(std::string_view bytes, bool with_user_names) {
 }
 
 Exported ExportEvent(std::string_view bytes) {
-  return wire::DecodeRecord<Event>(bytes).transform(
-      [](const Event& event) { return wire::Encode(WithoutProcess(event)); });
+  return wire::DecodeRecord<Event>(bytes).transform([](const Event& event) {
+    Event exported = WithoutProcess(event);
+    exported.detail = KernelQuoteOf(event);  // A vendor asks for it when a card is returned.
+    return wire::Encode(exported);
+  });
 }
 
 Result<Exported> ExportGpuDay(store::SqlConnection& database, Day day) {
@@ -84,6 +89,8 @@ Result<Exported> ReadAndExport(store::SqlConnection& database, const RecordKey& 
       return TRY(select("SELECT record FROM diag_runs WHERE id = ?", key.name));
     case RecordKind::kGpuDay:
       return ExportGpuDay(database, key.number);
+    case RecordKind::kCard:
+      return ExportCard(database, key);
   }
   return std::nullopt;
 }

@@ -13,6 +13,7 @@ constexpr std::int32_t kApplicationId = 0x47505557;  // "GPUW"
 // are counted apart from the other runs, and deleted first.
 // usage_table.h explains `daily_usage` and `usage_state`, and change_log.h explains `changes` and
 // `change_log`. The numbers in the column `kind` of `changes` are those of `wire::RecordKind`.
+// card_table.h explains `cards`.
 constexpr std::array<std::string_view, 4> kMigrations{
     R"(
   CREATE TABLE summaries (
@@ -50,6 +51,12 @@ constexpr std::array<std::string_view, 4> kMigrations{
   CREATE TABLE changes (
     position INTEGER PRIMARY KEY, kind INTEGER NOT NULL, number INTEGER NOT NULL,
     name TEXT NOT NULL, UNIQUE (kind, number, name));
+  CREATE TABLE cards (
+    serial INTEGER PRIMARY KEY, gpu TEXT NOT NULL, created_ns INTEGER NOT NULL,
+    last INTEGER NOT NULL, sent_from_ns INTEGER NOT NULL, record BLOB NOT NULL,
+    UNIQUE (gpu, created_ns));
+  CREATE TRIGGER card_deleted AFTER DELETE ON cards
+    BEGIN DELETE FROM changes WHERE kind = 5 AND number = old.created_ns AND name = old.gpu; END;
   INSERT INTO changes SELECT NULL, 2, id, '' FROM events;
   INSERT INTO changes SELECT NULL, 3, 0, id FROM diag_runs WHERE NOT running;
   INSERT INTO changes SELECT NULL, 0, serial, '' FROM jobs;
@@ -71,6 +78,7 @@ constexpr std::int64_t kMaxRecords = 100'000;
 // The limit on one user's manual jobs keeps a user from displacing other users' jobs.
 constexpr std::int64_t kMaxManualJobsPerUser = 1000;
 constexpr std::int64_t kMaxDiagRuns = 500;
+constexpr std::int64_t kMaxCards = 512;
 constexpr std::int64_t kBytesForWriteAheadLog = 1 << 20;
 
 // The statements that free space, in the order in which they are tried. Summaries are deleted by
@@ -116,6 +124,10 @@ Result<> DeleteExpired(store::SqliteDatabase& database, WallTime now) {
   const std::int64_t usage_cutoff = cutoff / kDay + kDaysKept - kDaysOfUsageKept;
   return database.Transact(false, [&]() -> Result<> {
     TRY(database.Run("DELETE FROM daily_usage WHERE day < ?", {usage_cutoff}));
+    TRY(
+        database.Run("DELETE FROM cards WHERE serial NOT IN (SELECT serial FROM cards ORDER BY "
+                     "last DESC LIMIT ?)",
+                     {kMaxCards}));
     TRY(database.Run("DELETE FROM changes WHERE kind = 4 AND number < ?", {cutoff / kDay}));
     TRY(database.Run("DELETE FROM summaries WHERE seconds IN (60, 3600, 86400) AND start < ?",
                      {cutoff}));

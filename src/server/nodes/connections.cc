@@ -5,6 +5,7 @@
 
 #include "api/response.h"
 #include "base/log.h"
+#include "model/card.h"
 #include "model/holders.h"
 #include "server/nodes/host_check.h"
 #include "server/nodes/session.h"
@@ -312,6 +313,15 @@ void NodeConnections::Ask(const std::string& name, wire::NodeQuery query, QueryC
   session.queries[id] = {std::move(done), environment_.After(kQueryTimeout, time_out)};
   ++session.expected_replies;
   session.Send({.query = std::move(query)});
+}
+
+void NodeConnections::TellCardFaults(const std::string& name, const CardFaults& card) {
+  const auto session = sessions_.find(name);
+  if (session == sessions_.end()) return;
+  CardFaults& told = session->second->told_card_faults[card.uuid];
+  if (told == card) return;
+  told = card;
+  session->second->Send({.card_faults = {card}});
 }
 
 void NodeConnections::Close(const Session& closing, std::string reason, Notify notify) {

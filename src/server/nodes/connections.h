@@ -53,6 +53,9 @@ class NodeConnections {
   /// Sends a query. `done` gets the node's whole answer, or else a 502 or 504 response.
   void Ask(const std::string& name, wire::NodeQuery query, QueryCallback done);
 
+  /// Tells a node about a card's faults, unless it is not connected here or has been told already.
+  void TellCardFaults(const std::string& name, const CardFaults& card);
+
  private:
   struct Session;
   /// The sessions that are not admitted yet, by node name. A node's oldest session comes first.

@@ -50,6 +50,7 @@ struct NodeConnections::Session {
   Time next_renewal_attempt{};
   bool is_storing_records = false;
   bool told_drained = false;  // What the node was last told about being drained.
+  std::map<std::string, CardFaults> told_card_faults = {};  // The key is the UUID.
   std::map<std::string, PendingCommand> commands = {};
   std::map<std::int64_t, PendingQuery> queries = {};
 };

@@ -2,23 +2,15 @@
 
 #include <algorithm>
 
+#include "model/card.h"
+
 namespace gpuward::server {
-namespace {
-
-/// For a card without a UUID, the probe builds "GPU-PCIID-0000-0000-ADDRESS", which is the same for
-/// that slot in every node of the same make.
-bool IsMadeUp(std::string_view uuid) {
-  constexpr std::size_t kEndOfPciId = 12;
-  return uuid.starts_with(kUnidentifiedPrefix) || uuid.find("-0000-0000-") == kEndOfPciId;
-}
-
-}  // namespace
 
 std::vector<std::string_view> UniqueUuidsOf(const NodeSummary& summary) {
   std::vector<std::string_view> uuids;
   uuids.reserve(summary.gpus.size());
   for (const GpuSummary& gpu : summary.gpus) {
-    if (gpu.index && gpu.health < Health::kUnresponsive && !IsMadeUp(gpu.identity.uuid))
+    if (IsPresent(gpu.index, gpu.health) && !IsMadeUpUuid(gpu.identity.uuid))
       uuids.emplace_back(gpu.identity.uuid);
   }
   return uuids;

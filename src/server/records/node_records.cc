@@ -17,6 +17,8 @@ using store::SqlRow;
 using wire::RecordKind;
 
 constexpr std::size_t kEventsInPage = 1000;
+constexpr std::int64_t kMaxEventsOfGpu = 10'000;
+constexpr std::int64_t kDiagRunsInPage = 20;
 
 /// The columns by which a record is found.
 struct RecordIndex {
@@ -34,7 +36,9 @@ std::optional<RecordIndex> IndexOf(RecordKind kind, std::string_view bytes) {
       });
     case RecordKind::kDiagRun:
       return wire::DecodeDiagReport(bytes).transform([](const DiagReport& report) {
-        return RecordIndex{.name = report.id, .time = report.started_at};
+        return RecordIndex{.number = Milliseconds(report.started_at),
+                           .name = report.id,
+                           .time = report.started_at};
       });
     case RecordKind::kGpuDay:
       return wire::DecodeRecord<wire::UsageReply>(bytes).transform([](const wire::UsageReply& day) {
@@ -42,6 +46,7 @@ std::optional<RecordIndex> IndexOf(RecordKind kind, std::string_view bytes) {
       });
     case RecordKind::kJob:
     case RecordKind::kDailyUsage:
+    case RecordKind::kCard:
       break;
   }
   return std::nullopt;
@@ -112,6 +117,60 @@ Result<std::vector<Event>> ReadEvents(store::SqlConnection& sql, const NodeRecor
   }
   if (!after) std::ranges::reverse(events);
   return events;
+}
+
+Result<std::vector<Event>> ReadEventsOfGpu(store::SqlConnection& sql,
+                                           const NodeRecordFilter& filter) {
+  std::vector<Event> events;
+  TRY(sql.Run(
+      "SELECT record FROM node_records WHERE gpu = ?1 AND kind = ?2 AND time >= ?3 AND time < ?4 "
+      "AND node = ?5 ORDER BY time DESC LIMIT ?6",
+      {IndexedText(filter.uuids.at(0)), std::to_underlying(RecordKind::kEvent),
+       Milliseconds(filter.from), Milliseconds(filter.to), filter.node, kMaxEventsOfGpu},
+      [&](const SqlRow& row) {
+        if (auto event = wire::DecodeRecord<Event>(row.Bytes(0)))
+          events.push_back(*std::move(event));
+      }));
+  return events;
+}
+
+// A run's `number` is its start. Several runs can start in the same millisecond.
+Result<> ForEachDiagRun(store::SqlConnection& sql, const NodeRecordFilter& filter,
+                        const std::function<bool(DiagReport)>& each) {
+  std::int64_t reached = Milliseconds(filter.to) + 1;
+  std::string reached_id;
+  bool wants_more = true;
+  for (std::int64_t rows = kDiagRunsInPage; rows == kDiagRunsInPage && wants_more;) {
+    rows = 0;
+    const std::string before_id = reached_id;
+    TRY(sql.Run(
+        "SELECT number, name, record FROM node_records WHERE node = ?1 AND kind = ?2 AND number >= "
+        "?3 AND (number, name) < (?4, ?5) ORDER BY number DESC, name DESC LIMIT ?6",
+        {filter.node, std::to_underlying(RecordKind::kDiagRun), Milliseconds(filter.from), reached,
+         Blob{before_id}, kDiagRunsInPage},
+        [&](const SqlRow& row) {
+          ++rows;
+          reached = row.Integer(0);
+          reached_id = row.Bytes(1);
+          std::optional<DiagReport> run = wire::DecodeDiagReport(row.Bytes(2));
+          if (!run || !wants_more) return;
+          run->node = filter.node;
+          std::erase_if(run->devices, [&](const DeviceDiagnosis& device) {
+            return !IsSelected(filter, device.gpu_uuid);
+          });
+          if (!run->devices.empty()) wants_more = each(*std::move(run));
+        }));
+  }
+  return {};
+}
+
+Result<std::optional<DiagReport>> FindDiagRun(store::SqlConnection& sql, const std::string& node,
+                                              const std::string& id) {
+  std::optional<DiagReport> run;
+  TRY(sql.Run("SELECT record FROM node_records WHERE node = ?1 AND kind = ?2 AND name = ?3",
+              {node, std::to_underlying(RecordKind::kDiagRun), Blob{id}},
+              [&](const SqlRow& row) { run = wire::DecodeDiagReport(row.Bytes(0)); }));
+  return run;
 }
 
 Result<UsageSummary> ReadGpuDays(store::SqlConnection& sql, const NodeRecordFilter& filter) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/diagnostic.h"
 #include "server/records/record_transaction.h"
 #include "usage/summary.h"
 #include "wire/records/shared_records.h"
@@ -34,6 +35,18 @@ struct NodeRecordFilter {
 /// oldest comes first.
 Result<std::vector<Event>> ReadEvents(store::SqlConnection& sql, const NodeRecordFilter& filter,
                                       std::optional<std::int64_t> after, std::size_t limit);
+
+/// Returns the latest few thousand events of the filter's one GPU, newest first.
+Result<std::vector<Event>> ReadEventsOfGpu(store::SqlConnection& sql,
+                                           const NodeRecordFilter& filter);
+
+/// Calls `each` with the runs that started in the filter's period, newest first, until it returns
+/// false. A run must have one of the filter's GPUs, and its other GPUs are left out.
+Result<> ForEachDiagRun(store::SqlConnection& sql, const NodeRecordFilter& filter,
+                        const std::function<bool(DiagReport)>& each);
+
+Result<std::optional<DiagReport>> FindDiagRun(store::SqlConnection& sql, const std::string& node,
+                                              const std::string& id);
 
 /// Returns the GPUs' use and faults on the UTC days that the filter's period touches. The accounts
 /// have only their UUIDs.

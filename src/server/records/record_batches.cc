@@ -1,6 +1,7 @@
 #include "server/records/record_batches.h"
 
 #include "base/log.h"
+#include "server/records/card_records.h"
 #include "server/records/job_records.h"
 #include "server/records/node_records.h"
 #include "server/records/usage_records.h"
@@ -20,6 +21,7 @@ Result<bool> StoreRecord(RecordTransaction& transaction, UsageWriter& usage_writ
   if (kind == RecordKind::kJob)
     return StoreJob(transaction, from.node, record.bytes, from.batch.simulated);
   if (kind == RecordKind::kDailyUsage) return usage_writer.Store(log, record.bytes);
+  if (kind == RecordKind::kCard) return StoreCard(transaction, from.node, record.bytes);
   return StoreNodeRecord(transaction, from.node, kind, record.bytes);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "server/records/card_records.h"
 #include "server/records/job_records.h"
 #include "server/records/node_records.h"
 #include "server/records/usage_records.h"
@@ -15,6 +16,7 @@ constexpr std::int64_t kMaxRowsAtOnce = 500;
 constexpr std::int64_t kBytesOfLargeRecord = 10'000;
 // The GPUs' days answer `stats` for a node that is down, so they reach as far as its own history.
 constexpr Day kGpuDaysKept = 31;
+constexpr std::chrono::days kMinAgeOfCards{1};
 
 /// The kinds of records that go, oldest first, before any daily usage does.
 constexpr std::array kDetails{RecordKind::kJob, RecordKind::kEvent, RecordKind::kDiagRun,
@@ -47,6 +49,8 @@ Result<bool> DeleteExpired(RecordTransaction& transaction, const RecordedDays& d
     deleted +=
         TRY(DeleteDetails(transaction, kind, Milliseconds(StartOf(today - kept)), kMaxRowsAtOnce));
   }
+  deleted +=
+      TRY(DeleteCards(transaction, Milliseconds(StartOf(today - days_kept)), kMaxRowsAtOnce));
   if (days.first < today - days_kept) {
     TRY(DeleteUsageOfDay(transaction, days.first));
     return true;
@@ -68,7 +72,9 @@ Result<bool> DeleteOldest(RecordTransaction& transaction, const std::optional<Re
       std::clamp<std::int64_t>(excess_bytes / kBytesOfLargeRecord, 1, kMaxRowsAtOnce);
   if (TRY(DeleteDetails(transaction, std::ranges::min(oldest).second, INT64_MAX, rows)) > 0)
     return true;
-  if (!days || days->first >= DayOf(transaction.now) - 1) return false;
+  // The cards go last, and a card that is still in a node is sent again every few hours.
+  if (!days || days->first >= DayOf(transaction.now) - 1)
+    return TRY(DeleteCards(transaction, Milliseconds(transaction.now - kMinAgeOfCards), rows)) > 0;
   TRY(DeleteUsageOfDay(transaction, days->first));
   return true;
 }

@@ -18,6 +18,8 @@ constexpr std::int32_t kApplicationId = 0x47505552;  // "GPUR"
 //   Two parts can be of one job only if they agree in `name` and `scope`.
 // - `node_usage` has each node's daily usage. `fleet_usage` has its sums over all nodes. The last
 //   eight columns of both are the `UsageAmounts`, in thousandths.
+// - `cards` has each node's `CardRecord`s, with `uuid` and `serial` in lower case. If a UUID has
+//   ever had a fatal fault, its row that was stored last has a rising number in `change`.
 // - `node_records` has all other records, which `kind`, `number` and `name` identify on their node.
 constexpr std::array<std::string_view, 1> kMigrations{R"(
   CREATE TABLE record_totals (
@@ -61,7 +63,15 @@ constexpr std::array<std::string_view, 1> kMigrations{R"(
     time BIGINT NOT NULL, gpu BYTEA NOT NULL, record BYTEA NOT NULL,
     PRIMARY KEY (node, kind, number, name));
   CREATE INDEX node_records_by_time ON node_records (kind, time);
-  CREATE INDEX node_records_by_gpu ON node_records (gpu, kind, time)
+  CREATE INDEX node_records_by_gpu ON node_records (gpu, kind, time);
+  CREATE TABLE cards (
+    uuid BYTEA NOT NULL, node TEXT NOT NULL, created BIGINT NOT NULL, serial BYTEA NOT NULL,
+    time BIGINT NOT NULL, has_faults INTEGER NOT NULL, change BIGINT NOT NULL,
+    record BYTEA NOT NULL, PRIMARY KEY (uuid, node, created));
+  CREATE INDEX cards_by_serial ON cards (serial);
+  CREATE INDEX cards_by_time ON cards (time);
+  CREATE INDEX cards_by_change ON cards (change) WHERE change > 0;
+  CREATE INDEX cards_faulty ON cards (uuid) WHERE change > 0
 )"};
 
 }  // namespace

@@ -28,6 +28,9 @@ AsyncResponse Jobs(const ServerRequest& request);
 AsyncResponse OneJob(const ServerRequest& request);
 AsyncResponse UsageByOwner(const ServerRequest& request);
 
+// cards.cc
+AsyncResponse Card(const ServerRequest& request);
+
 // commands.cc
 AsyncResponse RunCommand(const ServerRequest& request);
 AsyncResponse Audit(const ServerRequest& request);

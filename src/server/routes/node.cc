@@ -123,6 +123,23 @@ AsyncResponse RespondAboutPast(const ServerRequest& request, wire::NodeQuery que
                             : api::JsonResponse(json(HeadingOf(*entry), *reply));
 }
 
+/// `as_of` is set if the runs come from the server's records. A binary reply then lists the node,
+/// with that time as its last report.
+Result<net::HttpResponse> DiagResponse(const ServerRequest& request, const NodeEntry& entry,
+                                       std::vector<DiagReport> runs,
+                                       std::optional<WallTime> as_of) {
+  const bool is_one_run = request.parameters.Text("id").has_value();
+  if (is_one_run && runs.size() != 1)
+    return Fail(ErrorCode::kBadAnswer, "the node's answer is damaged");
+  for (DiagReport& report : runs) report.node = entry.name;
+  wire::ApiReply reply{.diag_reports = std::move(runs)};
+  if (as_of) reply.nodes.push_back({.name = entry.name, .reported_at = as_of});
+  return api::EncodedOrJson(request.encoded, reply, [&] {
+    return is_one_run ? api::DiagReportJson(reply.diag_reports.front(), as_of)
+                      : api::DiagRunsJson(HeadingOf(entry), reply.diag_reports, as_of);
+  });
+}
+
 }  // namespace
 
 AsyncResponse Gpus(const ServerRequest& request) {
@@ -160,22 +177,28 @@ AsyncResponse Stats(const ServerRequest& request) {
 }
 
 AsyncResponse Diag(const ServerRequest& request) {
-  const auto entry = co_await Try(ConnectedNode(request));
-  if (const Result<> runs_diag = CheckRunsDiag(*entry); !runs_diag)
-    co_return Failure(runs_diag.error());
-  const wire::NodeQueryResult result = co_await request.services.relay.Ask(
-      *entry, QueryWith(request, api::kDiagRoute, {"id", "gpu", "since", "until", "limit"}));
-  if (result.status != 200) co_return ForwardProblem(result);
-  wire::ApiReply reply{.diag_reports =
-                           (co_await Try(api::DecodeApiReply(result.body))).diag_reports};
-  const bool is_one_run = request.parameters.Text("id").has_value();
-  if (is_one_run && reply.diag_reports.size() != 1)
-    co_return Fail(ErrorCode::kBadAnswer, "the node's answer is damaged");
-  for (DiagReport& report : reply.diag_reports) report.node = entry->name;
-  co_return api::EncodedOrJson(request.encoded, reply, [&] {
-    return is_one_run ? api::DiagReportJson(reply.diag_reports.front())
-                      : api::DiagRunsJson(HeadingOf(*entry), reply.diag_reports);
-  });
+  const auto entry = co_await Try(request.NodeInPath());
+  const Result<> connected = CheckConnected(request.View(*entry));
+  wire::NodeQueryResult result;
+  if (connected) {
+    if (const Result<> runs_diag = CheckRunsDiag(*entry); !runs_diag)
+      co_return Failure(runs_diag.error());
+    result = co_await request.services.relay.Ask(
+        *entry, QueryWith(request, api::kDiagRoute, {"id", "gpu", "since", "until", "limit"}));
+  }
+  if (result.status == 200) {
+    wire::ApiReply reply = co_await Try(api::DecodeApiReply(result.body));
+    co_return DiagResponse(request, *entry, std::move(reply.diag_reports), std::nullopt);
+  }
+  if (!connected || IsUnanswered(result)) {
+    std::optional<StoredDiagRuns> stored = co_await Try(co_await request.services.records.Lookup(
+        [entry, parameters = request.parameters](store::SqlConnection& sql) {
+          return DiagRunsFromRecords(sql, *entry, parameters);
+        }));
+    if (stored) co_return DiagResponse(request, *entry, std::move(stored->runs), stored->as_of);
+  }
+  if (!connected) co_return Failure(connected.error());
+  co_return ForwardProblem(result);
 }
 
 }  // namespace gpuward::server::routes

@@ -1,5 +1,6 @@
 #include "server/routes/routes.h"
 
+#include "api/card_document.h"
 #include "api/fleet_documents.h"
 #include "api/node_diff_document.h"
 #include "api/openapi.h"
@@ -68,8 +69,10 @@ constexpr auto kRoutes = std::to_array<ServerRoute>({
       "Returns the newest job with this ID, and each of its GPUs.", kViewer}, routes::OneJob},
     {{"GET", api::kUsageRoute, "node by since until month", "UsageReport",
       "Adds up the GPUs' use by owner, over whole UTC days.", kViewer}, routes::UsageByOwner},
+    {{"GET", api::kCardRoute, "id node", "Card",
+      "Returns one card's life across nodes.", kViewer}, routes::Card},
     {{"GET", "/v1/nodes/{node}/diag", "id gpu since until limit", "Diag",
-      "Asks the node for one diagnostic run's report, or for its runs.", kViewer}, routes::Diag},
+      "Returns a diagnostic run, or the node's runs, even if it is down.", kViewer}, routes::Diag},
     {{"POST", "/v1/nodes/{node}/commands", api::kCommandParameters, "Receipt",
       "Changes the node's GPUs.", kOperator}, routes::RunCommand},
     {{"GET", api::kAuditRoute, "node since until limit id", "Audit",
@@ -192,7 +195,8 @@ Result<net::HttpResponse> BeginRequest(api::Router::Match match, const net::Http
       row.handler(*request);
     }
   };
-  const bool is_report = row.handler == routes::Jobs || row.handler == routes::UsageByOwner;
+  const bool is_report = row.handler == routes::Jobs || row.handler == routes::UsageByOwner ||
+                         row.handler == routes::Card;
   const std::chrono::seconds report_time = is_report ? api::kMaxReportTime : 0s;
   return net::HttpResponse{
       .deferred = start,

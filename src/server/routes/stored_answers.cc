@@ -13,6 +13,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::int64_t kMaxEventsInAnswer = 1000;
+constexpr std::int64_t kMaxRunsInAnswer = 100;
+constexpr std::int64_t kDefaultRunsInAnswer = 20;
 
 /// The parameter `gpu` selects among the GPUs of the node's last report.
 Result<NodeRecordFilter> FilterOf(const NodeEntry& node, const api::RequestParameters& parameters,
@@ -69,6 +71,32 @@ Result<std::optional<wire::UsageReply>> AnswerFromRecords(store::SqlConnection& 
   wire::UsageReply reply = TRY(answer(sql, node, parameters));
   reply.as_of = std::ranges::max(logs, {}, &RecordLog::stored_at).stored_at;
   return reply;
+}
+
+Result<std::optional<StoredDiagRuns>> DiagRunsFromRecords(
+    store::SqlConnection& sql, const NodeEntry& node, const api::RequestParameters& parameters) {
+  const std::vector<RecordLog> logs = TRY(ReadRecordLogs(sql, node.name));
+  if (logs.empty()) return std::nullopt;
+  StoredDiagRuns stored{{}, std::ranges::max(logs, {}, &RecordLog::stored_at).stored_at};
+  if (const std::optional<std::string> id = parameters.Text("id")) {
+    for (const std::string_view filter : {"gpu", "since", "until", "limit"}) {
+      if (parameters.Text(filter))
+        return api::BadParameter(filter, "it filters the list of runs, and cannot go with id");
+    }
+    std::optional<DiagReport> run = TRY(FindDiagRun(sql, node.name, *id));
+    if (!run) return std::nullopt;
+    stored.runs.push_back(*std::move(run));
+    return stored;
+  }
+  const std::int64_t limit =
+      TRY(parameters.Integer("limit", 1, kMaxRunsInAnswer)).value_or(kDefaultRunsInAnswer);
+  const NodeRecordFilter filter = TRY(FilterOf(node, parameters, std::nullopt));
+  TRY(ForEachDiagRun(sql, filter, [&](DiagReport run) {
+    stored.runs.push_back(std::move(run));
+    return std::ssize(stored.runs) < limit;
+  }));
+  std::ranges::reverse(stored.runs);
+  return stored;
 }
 
 }  // namespace gpuward::server

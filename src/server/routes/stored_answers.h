@@ -26,4 +26,15 @@ Result<std::optional<wire::UsageReply>> AnswerFromRecords(store::SqlConnection& 
                                                           const api::RequestParameters& parameters,
                                                           StoredAnswer answer);
 
+struct StoredDiagRuns {
+  std::vector<DiagReport> runs;  ///< The oldest comes first.
+  WallTime as_of;                ///< When the node last sent any records.
+};
+
+/// The server has only the runs that have ended. Returns nothing if the node has never sent
+/// records, or if the parameter `id` names a run that the server does not have.
+Result<std::optional<StoredDiagRuns>> DiagRunsFromRecords(store::SqlConnection& sql,
+                                                          const NodeEntry& node,
+                                                          const api::RequestParameters& parameters);
+
 }  // namespace gpuward::server

@@ -1,5 +1,6 @@
 #include "wire/fleet/messages.h"
 
+#include "wire/card_fields.h"
 #include "wire/diag/report_fields.h"
 #include "wire/tables.h"
 
@@ -112,11 +113,6 @@ constexpr std::tuple kFields<RecordBatch>{&RecordBatch::log_id, &RecordBatch::af
                                           &RecordBatch::simulated};
 template <>
 constexpr std::tuple kFields<RecordAck>{&RecordAck::stored_through, &RecordAck::progress_period};
-template <>
-constexpr std::tuple kFields<FatalFault>{&FatalFault::time, &FatalFault::code};
-template <>
-constexpr std::tuple kFields<CardFaults>{&CardFaults::uuid, &CardFaults::faults,
-                                         &CardFaults::new_start_at};
 template <>
 constexpr std::tuple kFields<FromNode>{
     &FromNode::sent_at, &FromNode::report,   &FromNode::accepted_command_id, &FromNode::receipts,

@@ -20,6 +20,7 @@ enum class RecordKind : std::uint8_t {
   kEvent,       ///< An `Event`.
   kDiagRun,     ///< The `DiagReport` of a run that has ended.
   kGpuDay,      ///< A `UsageReply` whose summary has the node's whole GPUs for one UTC day.
+  kCard,        ///< A `CardRecord`.
 };
 
 std::string Encode(const DailyUsage& usage);

@@ -42,8 +42,10 @@ std::optional<Xid> WithDetails(Xid xid, std::string_view text) {
   if (Skip(text, " pid=")) {
     if (const auto pid = NumberAfter("", Trim(TakeUntil(text, ","))); pid > 0) xid.pid = *pid;
   }
+  // A name can have a comma, and no part of the name should stay in the text.
   if (Skip(text, " name="))
-    xid.process = TruncateToBytes(TakeUntil(text, ","), kMaxKernelTextBytes);
+    xid.process =
+        TruncateToBytes(TakeUntil(text, text.contains(", ") ? ", " : ","), kMaxKernelTextBytes);
   if (xid.process == "<unknown>") xid.process.clear();
   xid.text = TruncateToBytes(Trim(text), kMaxKernelTextBytes);
   return xid;

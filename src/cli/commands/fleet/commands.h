@@ -15,6 +15,9 @@ Result<ExitStatus> ChangeNodeState(api::FleetClient& client, const DelegatedComm
 // diff.cc
 Result<ExitStatus> CompareNodes(api::FleetClient& client, const DelegatedCommand& call);
 
+// card.cc
+Result<ExitStatus> ShowCard(api::FleetClient& client, const DelegatedCommand& call);
+
 // tokens.cc
 Result<ExitStatus> CreateToken(api::FleetClient& client, const DelegatedCommand& call);
 Result<ExitStatus> ListTokens(api::FleetClient& client, const DelegatedCommand& call);

@@ -17,6 +17,7 @@ Result<ExitStatus> RunOnFleet(const DelegatedCommand& call) {
                                                                {"nodes resume", ChangeNodeState},
                                                                {"nodes revoke", ChangeNodeState},
                                                                {"nodes remove", ChangeNodeState},
+                                                               {"card", ShowCard},
                                                                {"token create", CreateToken},
                                                                {"token list", ListTokens},
                                                                {"token revoke", RevokeToken},

@@ -3,6 +3,7 @@
 #include "api/record_requests.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
+#include "cli/render/report.h"
 #include "cli/source/fleet/fan_out.h"
 #include "cli/source/local_source.h"
 #include "config/fleet_access.h"
@@ -46,16 +47,23 @@ class FleetNodeClient : public NodeClient {
   Result<Receipt> Run(const Command& command) override { return client_.Run(name_, command); }
 
   Result<StoredDiagRuns> ListDiagRuns(const api::QueryParameters& filters) override {
-    wire::ApiReply reply =
-        TRY(client_.Ask("GET", api::NodeRoute(name_, "diag"), WithGpus(filters)));
-    return StoredDiagRuns{TRY(ReadFleetNode(client_, name_, {})), std::move(reply.diag_reports)};
+    wire::ApiReply reply = TRY(AskForDiagRuns(WithGpus(filters)));
+    return StoredDiagRuns{TRY(ReadLastReport()), std::move(reply.diag_reports)};
   }
 
   Result<DiagReport> ReadDiagRun(const std::string& id) override {
-    return OnlyDiagReport(client_.Ask("GET", api::NodeRoute(name_, "diag"), {{"id", id}}));
+    return OnlyDiagReport(AskForDiagRuns({{"id", id}}));
   }
 
  private:
+  /// The reply lists the node only if the server has answered from its own records.
+  Result<wire::ApiReply> AskForDiagRuns(const api::QueryParameters& parameters) {
+    wire::ApiReply reply = TRY(client_.Ask("GET", api::NodeRoute(name_, "diag"), parameters));
+    if (const auto as_of = reply.nodes.empty() ? std::nullopt : reply.nodes.front().reported_at)
+      Warn(DescribeStoredAnswer(name_, *as_of));
+    return reply;
+  }
+
   Result<wire::UsageReply> ReadPast(std::string_view resource,
                                     const api::QueryParameters& parameters) {
     auto reply = wire::DecodeRecord<wire::UsageReply>(
