@@ -79,5 +79,27 @@ TEST(ResumedUsage, TheTimeSinceAVanishedPodWasLastSeenIsUnobserved) {
   EXPECT_NEAR(UnobservedSeconds(accounting), 100, 1e-6);
 }
 
+TEST(ResumedUsage, AProcessesTimeIsTakenFromTheEntryThatHadIt) {
+  UsageAccounting accounting = Restarted({});
+  // The GPU is read while the agent is starting, and is later unavailable between two rounds.
+  for (int second = 0; second < 10; ++second) {
+    Node node = NodeAt(kRestart + second * 1s);
+    node.ready = second >= 3;
+    Gpu& gpu = node.gpus.front();
+    gpu.allocation = second == 6 ? Allocation::kUnavailable : Allocation::kShared;
+    gpu.sample.read_at = node.taken_at - (second == 6 ? 1s : 0s);
+    gpu.sample.readings[Metric::kRunningProcesses] = 1.0;
+    gpu.sample.processes = {{.pid = 7}};
+    accounting.AddToTotals(node, accounting.Annotate(node), {});
+  }
+  const UsageBookings bookings = accounting.Unheld().Take();
+  std::map<UsageKind, double> seconds;
+  for (const auto& [key, amounts] : bookings.All()) seconds[key.second.kind] += amounts.gpu_seconds;
+  EXPECT_NEAR(seconds[UsageKind::kUsed], 9, 1e-6);
+  EXPECT_NEAR(seconds[UsageKind::kUnobserved], 100, 1e-6);
+  EXPECT_NEAR(seconds[UsageKind::kFree], 0, 1e-6);
+  EXPECT_NEAR(seconds[UsageKind::kOutOfService], 0, 1e-6);
+}
+
 }  // namespace
 }  // namespace gpuward::agent

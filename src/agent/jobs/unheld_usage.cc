@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "agent/jobs/job_shares.h"
@@ -12,6 +13,8 @@
 
 namespace gpuward::agent {
 namespace {
+
+constexpr std::size_t kCapacityChangesKept = 8;
 
 /// A manual job only measures, so it does not keep a device from being free.
 bool IsHolder(const Job& job, DeviceRef device) {
@@ -82,10 +85,10 @@ UsageAmounts ActivityOf(const UsageOwner& owner, const DeviceInterval& device, b
 
 void UnheldUsage::Book(const Node& node, std::span<const DeviceInterval> intervals,
                        std::span<const Job> running, const std::string& boot_id) {
+  if (node.ready) BookCapacity(node, running, boot_id);
   for (const DeviceInterval& device : intervals) {
     if (!device.IsPartitioned() && device.interval.Seconds() > 0) BookProcesses(device, running);
   }
-  if (node.ready) BookCapacity(node, running, boot_id);
 }
 
 // `BookCapacity` has left out the job's devices up to `assumed_end`, and books them from there on.
@@ -135,7 +138,12 @@ void UnheldUsage::BookCapacity(const Node& node, std::span<const Job> running,
   const auto running_time = std::min(elapsed, node.taken_at);
   const bool observed = !resuming && !FollowsPause(node, before->since_boot);
   for (const Gpu& gpu : node.gpus) {
-    bookings_.Add(CapacityOf(gpu, observed),
+    const UsageOwner capacity = CapacityOf(gpu, observed);
+    std::vector<CapacityChange>& changes = capacity_changes_[gpu.identity.uuid];
+    if (changes.empty() || changes.back().kind != capacity.kind)
+      changes.push_back({node.taken_at - running_time, capacity.kind});
+    if (changes.size() > kCapacityChangesKept) changes.erase(changes.begin());
+    bookings_.Add(capacity,
                   {.gpu_seconds = UnheldSecondsOf(gpu, running, node.taken_at, running_time)},
                   node.time, Seconds(running_time));
     if (const double off_seconds = Seconds(elapsed - running_time); off_seconds > 0) {
@@ -187,8 +195,27 @@ void UnheldUsage::BookProcesses(const DeviceInterval& device, std::span<const Jo
     const UsageAmounts amounts =
         WithShareOfTime(ActivityOf(owner, device, time_shares.size() == 1), share);
     book(owner, amounts);
-    book(capacity, {.gpu_seconds = -amounts.gpu_seconds});
+    TakeFromCapacity(device, amounts.gpu_seconds);
   }
+}
+
+// Time that is taken from the wrong entry can make that entry negative. Reports count a negative
+// entry as zero, and so would count the time twice.
+void UnheldUsage::TakeFromCapacity(const DeviceInterval& device, double gpu_seconds) {
+  const Gpu& gpu = *device.gpu;
+  const double length = device.interval.Seconds();
+  double taken = 0;  // The seconds at the interval's end that have been dealt with.
+  const auto take = [&](UsageKind kind, double reach) {
+    if (reach <= taken) return;
+    bookings_.Add({.kind = kind, .model = gpu.identity.name},
+                  {.gpu_seconds = -gpu_seconds * (reach - taken) / length}, device.interval.end,
+                  length);
+    taken = reach;
+  };
+  for (const auto& [at, kind] : capacity_changes_[gpu.identity.uuid] | std::views::reverse)
+    take(kind, std::min(Seconds(gpu.sample.read_at - at), length));
+  // The time in which the agent is starting is booked as unobserved once the agent is ready.
+  take(CapacityOf(gpu, !resuming_).kind, length);
 }
 
 }  // namespace gpuward::agent

@@ -3,9 +3,12 @@
 // job is saved. It does no I/O, reads no clock, and is used by one thread.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "agent/history/summary_builder.h"
 #include "usage/daily_usage.h"
@@ -35,11 +38,20 @@ class UnheldUsage {
   const std::optional<BookedUntil>& Progress() const { return booked_until_; }
 
  private:
+  /// From this time since boot, a GPU's capacity has been booked as this kind.
+  struct CapacityChange {
+    std::chrono::nanoseconds at;
+    UsageKind kind;
+  };
+
   /// Returns the entry for a GPU's time while nobody uses the GPU.
   UsageOwner CapacityOf(const Gpu& gpu, bool observed) const;
   void BookCapacity(const Node& node, std::span<const Job> running, const std::string& boot_id);
   void BookProcesses(const DeviceInterval& device, std::span<const Job> running);
+  /// Takes `gpu_seconds` out of the entries in which the interval's time was booked as capacity.
+  void TakeFromCapacity(const DeviceInterval& device, double gpu_seconds);
 
+  std::map<std::string, std::vector<CapacityChange>> capacity_changes_;  // The last few, by UUID.
   std::optional<BookedUntil> booked_until_;
   bool resuming_ = true;
   bool drained_ = false;
