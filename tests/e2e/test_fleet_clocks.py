@@ -92,13 +92,13 @@ def test_a_relayed_reading_is_no_younger_than_on_its_node(fleet):
 
 def test_a_server_whose_clock_has_jumped_back_neither_drops_nor_backdates_records(fleet):
     server, clock = clocked_server(fleet)
-    node = fleet.add_node("gpu01")
+    node = fleet.add_node("gpu01", listen="127.0.0.1:0")
 
     def query(statement):
         with contextlib.closing(sqlite3.connect(server.files / "fleet.db.records")) as database:
             return database.execute(statement).fetchone()[0]
 
-    until(lambda: server.json("usage", "--node=all")["total"]["gpu_hours"])
+    until(lambda: node.json("usage") and server.json("usage", "--node=all")["total"]["gpu_hours"])
     clock.set_ahead(-800 * DAY)
     # No command can reach the server now, because its certificate's dates are wrong.
     node.sim("add-process", "--gpu=0", "--uid=5001")
@@ -111,3 +111,12 @@ def test_a_server_whose_clock_has_jumped_back_neither_drops_nor_backdates_record
     assert query("SELECT count(*) FROM node_usage WHERE CAST(user_name AS TEXT) = '5001'") == 1
     for oldest in ("SELECT min(last) FROM jobs", "SELECT min(time) FROM node_records"):
         assert query(oldest) / 1000 > time.time() - 2 * DAY
+
+    # A server looks for expired records as it starts.
+    node.stop()
+    server.stop()
+    server.launch(*server.flags)
+    node.restart()
+    node.run("job", "start", "later")
+    until(lambda: query("SELECT count(*) FROM jobs") == 2)
+    assert query("SELECT count(DISTINCT log) FROM node_usage") == 1, "the usage is stored twice"

@@ -1,5 +1,7 @@
 #include "server/records/record_batches.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "server/records/card_records.h"
 #include "server/records/job_records.h"
@@ -25,6 +27,13 @@ Result<bool> StoreRecord(RecordTransaction& transaction, UsageWriter& usage_writ
   return StoreNodeRecord(transaction, from.node, kind, record.bytes);
 }
 
+/// A log expires a year after its usage does. If a clock that is years behind dated the log, it
+/// would expire first, and its node would send the same usage again as that of a new log.
+std::int64_t TimeForLog(const RecordTransaction& transaction) {
+  return Milliseconds(
+      std::max(transaction.now, transaction.latest_plausible_time - std::chrono::days(367)));
+}
+
 Result<std::int64_t> StoreBatch(RecordTransaction& transaction, UsageWriter& usage_writer,
                                 const NodeBatch& from) {
   const auto& [node, batch] = from;
@@ -38,9 +47,9 @@ Result<std::int64_t> StoreBatch(RecordTransaction& transaction, UsageWriter& usa
       }));
   if (log == 0) {
     log = ++transaction.last_id;
-    TRY(transaction.sql.Run("INSERT INTO record_logs VALUES (?1, ?2, ?3, 0, ?4, ?5)",
-                            {node, IndexedText(batch.log_id), log, Milliseconds(transaction.now),
-                             batch.simulated ? 1 : 0}));
+    TRY(transaction.sql.Run(
+        "INSERT INTO record_logs VALUES (?1, ?2, ?3, 0, ?4, ?5)",
+        {node, IndexedText(batch.log_id), log, TimeForLog(transaction), batch.simulated ? 1 : 0}));
     transaction.CountRows(1, 0);
     TRY(InterruptRunningJobs(transaction, node));
   }
@@ -56,7 +65,7 @@ Result<std::int64_t> StoreBatch(RecordTransaction& transaction, UsageWriter& usa
   TRY(
       transaction.sql.Run("UPDATE record_logs SET stored_through = ?1, stored_at = ?2, simulated = "
                           "?3 WHERE node = ?4 AND log_id = ?5",
-                          {position, Milliseconds(transaction.now), batch.simulated ? 1 : 0, node,
+                          {position, TimeForLog(transaction), batch.simulated ? 1 : 0, node,
                            IndexedText(batch.log_id)}));
   return position;
 }
