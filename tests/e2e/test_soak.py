@@ -10,6 +10,7 @@ import pytest
 from builds import needs_release_build
 from harness import GIB, needs_root, until
 from soak import footprint, plan, readings, run
+from soak.reports import read_jobs
 from soak.truth import Timeline, Truth, memory_of, now, watts_of
 from soak.views import View
 
@@ -26,15 +27,26 @@ def soak(node):
 @needs_release_build
 def test_every_kind_of_fault_once(soak):
     soak.run(minutes=0, longest_fault=6)
-    assert soak.struck.keys() == set(plan.KINDS)
+    assert soak.struck.keys() == set(plan.kinds_on("sqlite"))
     assert all(soak.checked[surface] for surface in ["json", "metrics", "cli", "relay", "report"])
     assert soak.checked["snapshot"] or not soak.views.package
     assert all([soak.records.started, soak.records.receipts, soak.records.events])
     assert all([soak.orders.relayed, soak.orders.tokens, soak.offers.lists_checked])
+    assert all([soak.workload.pods, soak.workload.processes, soak.copies.events["gpu01"]])
+
+
+@needs_root
+@needs_release_build
+def test_records_outlast_the_faults_of_postgresql_and_its_replicas(node):
+    with contextlib.closing(run.Soak(node, SEED, "postgresql")) as soak:
+        soak.kinds = [*plan.ON_POSTGRESQL, "kill-peer", "cut-link"]
+        soak.run(minutes=0, longest_fault=3)
+        assert all([soak.struck.keys() == set(soak.kinds), soak.workload.pods])
 
 
 def test_a_seed_decides_the_steps():
-    assert plan.act(7, 3, True, 16) == plan.act(7, 3, True, 16) != plan.act(8, 3, True, 16)
+    first, again, other = (plan.act(s, 3, plan.kinds_on("sqlite"), True, 16) for s in (7, 7, 8))
+    assert first == again != other
 
 
 def change_gpu(**fields):
@@ -158,6 +170,90 @@ def test_a_loss_is_noticed(soak):
     job["gpus"][0]["energy_joules"] = 10**6
     with pytest.raises(AssertionError, match="cannot take so much"):
         records.check_sums(job, 0, math.inf)
+
+
+@contextlib.contextmanager
+def replaced(owner, name, value):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(owner, name, value)
+        yield
+
+
+@needs_root
+def test_a_record_that_is_lost_doubled_or_wrong_is_noticed(soak, monkeypatch):
+    soak.records.raise_xid()
+    soak.workload.resting = False
+    soak.workload.lanes.work()
+    soak.rest()
+    check_accounts_can_fail(soak)
+    monkeypatch.setattr("soak.copies.LOOKS_FOR_A_COPY", 1)
+    check_copies_can_fail(soak)
+
+
+def check_accounts_can_fail(soak):
+    accounts, workload, name = soak.accounts, soak.workload, "gpu02"
+    node = soak.rig.nodes[name]
+    jobs = read_jobs(node)
+    job = next(job for job in jobs if job["kind"] == "slurm")
+    others = [other for other in jobs if other is not job]
+    for check, spoiled, complaint in [
+        (accounts.check_jobs, others, "stored 0 times"),
+        (accounts.check_jobs, [*jobs, job], "stored 2 times"),
+        (accounts.check_jobs, [*jobs, job | {"id": "7"}], "never ran"),
+        (accounts.check_jobs, [*others, job | {"gpu_hours": 1}], "but is charged"),
+        (accounts.check_jobs, [*others, job | {"gpu_hours": -1}], "but is charged"),
+        (accounts.check_jobs, [*others, job | {"user": "nobody"}], "nobody"),
+        (accounts.check_owners, [*jobs, job | {"gpu_hours": 0.001}], f"s to {job['user']}"),
+    ]:
+        with pytest.raises(AssertionError, match=complaint):
+            check(name, spoiled)
+    with replaced(workload, "processes", []), pytest.raises(AssertionError, match="s to 5003"):
+        accounts.check_owners(name, jobs)
+
+    booked, *moments = accounts.last[name]
+    for spoiled in [
+        booked | {"For pods": booked["For pods"] + 1.5},
+        {model: seconds - 600 for model, seconds in booked.items()},
+    ]:
+        accounts.last[name] = spoiled, *moments
+        with pytest.raises(AssertionError, match="have passed on gpu02"):
+            accounts.check_all_time_is_booked_once(name)
+
+
+def check_copies_can_fail(soak):
+    copies = soak.copies
+
+    def spoil(statement, check, complaint):
+        def is_noticed():
+            with pytest.raises(AssertionError) as failure:
+                check()
+            return complaint in str(failure.value)  # Records on their way can fail it sooner.
+
+        tamper(soak.rig.server, "server/fleet.db.records", statement)
+        until(is_noticed)
+
+    spoil("UPDATE fleet_usage SET gpu = gpu + 1000", copies.check_fleet_sums, "fleet's total")
+    spoil("UPDATE node_usage SET id = -id", copies.check_usage, "differ in their usage")
+    copies.shown.clear()
+    spoil(
+        "UPDATE job_parts SET record = (SELECT record FROM job_parts ORDER BY serial LIMIT 1)",
+        copies.check_jobs,
+        "shows the GPUs",
+    )
+    spoil(
+        "INSERT INTO job_parts SELECT node, -serial, job, running, overview, record FROM job_parts",
+        copies.check_jobs,
+        "(1, 2)",
+    )
+    spoil("DELETE FROM job_parts", copies.check_jobs, "(1, None)")
+    job = read_jobs(soak.node)[-1] | {"state": "stopped"}
+    with pytest.raises(AssertionError, match="the server has the job"):
+        copies.check_job(job | {"gpu_hours": 9}, [job])
+
+    copies.note_events()
+    soak.rig.stop_nodes()
+    copies.check_events()
+    spoil("DELETE FROM node_records", copies.check_events, "differ in their events")
 
 
 @needs_root

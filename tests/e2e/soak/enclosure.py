@@ -10,21 +10,21 @@ from clock import Clock
 from harness import PATIENCE
 
 MOUNT = """
-for disk; do mount -t tmpfs -o size=32m,mode=755 tmpfs "$disk"; done
+for disk; do mount -t tmpfs -o size="$0",mode=755 tmpfs "$disk"; done
 echo mounted
 exec cat
 """
 
 
 class Enclosure:
-    def __init__(self, host):
+    def __init__(self, host, size="32m"):
         self.host = host
         self.clock = Clock(host)
         self.disks = {"state": host.dir / "state", "runtime": host.runtime}
         for disk in self.disks.values():
             disk.mkdir()
         # It holds the namespace until its input ends.
-        holder = ["unshare", "--mount", "sh", "-ec", MOUNT, "sh", *self.disks.values()]
+        holder = ["unshare", "--mount", "sh", "-ec", MOUNT, size, *self.disks.values()]
         self.holder = host.spawn(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.holder.stdout.readline(), "the disks cannot be mounted"
         host.wrapper = ["nsenter", f"--target={self.holder.pid}", "--mount", "--root", "--wd"]

@@ -71,13 +71,13 @@ class Faults:
         # In the middle of commands, somewhere in the 200 ms that they take.
         self.work()
         time.sleep(self.records.chance.uniform(0, 0.2))
-        process = self.rig.programs()[name]
+        process = (self.rig.programs() | self.rig.others())[name]
         process.kill()
         process.wait(PATIENCE)
         return self.absence(name, restart)
 
     def freeze(self, name):
-        process = self.rig.programs()[name]
+        process = (self.rig.programs() | self.rig.others())[name]
         process.send_signal(signal.SIGSTOP)
         until(lambda: "T (stopped)" in Path(f"/proc/{process.pid}/status").read_text())
         # A little later, so that the next request is already waiting when it wakes.
@@ -92,6 +92,15 @@ class Faults:
 
     def kill_plugin(self, _):
         return self.kill("plugin", self.rig.start_plugin)
+
+    def kill_peer(self, name):
+        return self.kill(name, partial(self.rig.start_peer, name))
+
+    def kill_replica(self, _):
+        return self.kill("replica", self.rig.start_replica)
+
+    def freeze_peer(self, name):
+        return self.freeze(name)
 
     def freeze_agent(self, _):
         return self.freeze("agent")
@@ -124,8 +133,34 @@ class Faults:
         return free
 
     def full_runtime_disk(self, _):
+        def free():
+            self.rig.at_node.free("runtime")
+            self.truth.runtime_room_since = now()
+
+        self.truth.runtime_room_since = math.inf
         self.rig.at_node.fill("runtime")
-        return partial(self.rig.at_node.free, "runtime")
+        return free
+
+    def cut_link(self, name):
+        self.rig.links[name].cut(["requests", "answers"])
+        return self.rig.links[name].mend
+
+    def lose_answers(self, name):
+        """The server stores what the node sends, and the node never learns of it."""
+        self.rig.links[name].cut(["answers"])
+        return self.rig.links[name].mend
+
+    def crash_database(self, _):
+        self.rig.database.crash()
+        return self.rig.database.start
+
+    def full_database_disk(self, _):
+        def free():
+            self.rig.database.enclosure.free("state")
+            self.rig.database.start()
+
+        self.rig.database.enclosure.fill("state")
+        return free
 
     def clock_step(self, seconds):
         self.rig.at_node.clock.set_ahead(seconds)

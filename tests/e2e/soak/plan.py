@@ -4,6 +4,7 @@ import itertools
 import random
 from dataclasses import dataclass
 
+from soak.rig import NAME, PEERS
 from soak.truth import DRIVERS, NVIDIA
 
 GPU_FAULTS = ["hang", "hang-forever", "hang-locked", "crash", "lost", "vanish"]
@@ -26,8 +27,16 @@ TAKES = {
     "wrong-server-clock": "server's clock",
     "kill-plugin": "plugin",
     "restart-kubelet": "kubelet",
+    "kill-peer": "peers",
+    "freeze-peer": "peers",
+    "cut-link": "links",
+    "lose-answers": "links",
+    # A server does not start without its database, nor the database on a full disk.
+    "kill-replica": "server",
+    "crash-database": "server",
+    "full-database-disk": "server",
 }
-KINDS = [*GPU_FAULTS, *TAKES]
+ON_POSTGRESQL = ["kill-replica", "crash-database", "full-database-disk"]
 KILLS = {"kill-agent", "kill-server", "kill-plugin"}
 INSTANT = {"mig-change", "kill-probe", "clock-step"}
 # They touch few days, since records may rightly expire once 30 later days have readings.
@@ -47,6 +56,11 @@ class Step:
         return self.kind if self.detail is None else f"{self.kind} {self.detail}"
 
 
+def kinds_on(database):
+    kinds = [*GPU_FAULTS, *TAKES]
+    return [kind for kind in kinds if database == "postgresql" or kind not in ON_POSTGRESQL]
+
+
 def detail_for(kind, chance):
     if kind in GPU_FAULTS:
         return chance.choice(NVIDIA if chance.random() < 0.6 else range(len(DRIVERS)))
@@ -56,15 +70,19 @@ def detail_for(kind, chance):
         "kill-probe": chance.randrange(100),
         "flood": chance.randrange(100),
         "flood-server": chance.randrange(100),
+        "kill-peer": chance.choice(PEERS),
+        "freeze-peer": chance.choice(PEERS),
+        "cut-link": chance.choice([NAME, *PEERS]),
+        "lose-answers": chance.choice([NAME, *PEERS]),
         "clock-step": chance.choice(CLOCK_OFFSETS),
         "wrong-server-clock": chance.choice(SERVER_CLOCK_OFFSETS),
     }.get(kind)
 
 
-def act(seed, number, kills, longest):
-    """Every kind of fault once. With no `kills` the programs live on, and could grow."""
+def act(seed, number, kinds, kills, longest):
+    """Each kind of fault once. With no `kills` the programs live on, and could grow."""
     chance = random.Random(f"{seed}/{number}")
-    kinds = [kind for kind in KINDS if kills or kind not in KILLS]
+    kinds = [kind for kind in kinds if kills or kind not in KILLS]
     chance.shuffle(kinds)
     free_at = {}
     steps = []

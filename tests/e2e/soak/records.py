@@ -55,7 +55,8 @@ class Records:
                 running.extendleft(
                     (job["id"], -math.inf, math.inf)
                     for job in (listed["jobs"] if listed else [])
-                    if job["state"] == "running" and job["id"] not in known
+                    if (job["kind"], job["state"]) == ("manual", "running")
+                    and job["id"] not in known
                 )
                 yield None
 

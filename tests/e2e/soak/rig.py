@@ -1,29 +1,52 @@
-"""An agent, the device plugin beside it, and a server that it has joined."""
+"""An agent, the device plugin beside it, a server that it has joined, and two smaller nodes.
+
+On PostgreSQL the server has a replica, and each of the smaller nodes uses either.
+"""
 
 import contextlib
 
 from fleet import Server
-from harness import until
+from harness import Node, until
 from kubelet import Kubelet
 
 from soak import truth
+from soak.database import Database
 from soak.enclosure import Enclosure
+from soak.links import Link
 
 INTERVAL = 0.5
 NAME = "gpu01"
 KEPT = 1  # The GPU whose power limit the config wants.
 KEPT_LIMIT = 450
+DATABASES = ["sqlite", "postgresql"]
+PEERS = ["gpu02", "gpu03"]
+# Each GPU of a peer is a model of its own, so that a report by model shows each GPU's time.
+PEER_SCENARIO = "gpus: [{name: For batch jobs}, {name: For pods}, {name: For processes}]"
+BATCH_GPU, POD_GPU, PROCESS_GPU = range(3)
 
 
 class Rig:
-    def __init__(self, node):
+    def __init__(self, node, database):
         self.node = node
+        self.database = self.replica = None
         with contextlib.ExitStack() as parts:
+            if database == "postgresql":
+                self.database = parts.enter_context(contextlib.closing(Database()))
+                self.replica = parts.enter_context(contextlib.closing(Server()))
             self.server = parts.enter_context(contextlib.closing(Server()))
             self.at_server = parts.enter_context(contextlib.closing(Enclosure(self.server)))
             self.at_node = parts.enter_context(contextlib.closing(Enclosure(node)))
             self.kubelet = parts.enter_context(contextlib.closing(Kubelet(node)))
+            self.peers = {name: parts.enter_context(contextlib.closing(Node())) for name in PEERS}
+            self.nodes = {NAME: node} | self.peers
             self.set_up()
+            self.links = {}
+            for name in self.nodes:
+                servers = [self.server, *([self.replica] if self.replica and name != NAME else [])]
+                link = Link([server.port for server in servers])
+                self.links[name] = parts.enter_context(contextlib.closing(link))
+                self.join(name)
+            self.start_plugin()
             self.close = parts.pop_all().close
 
     def set_up(self):
@@ -37,9 +60,15 @@ class Rig:
         gpus = until(lambda: len(found := node.gpus()) == len(truth.DRIVERS) and found)
         self.truth = truth.Truth([gpu["uuid"] for gpu in gpus])
         self.start_server()
-        address, token = f"127.0.0.1:{self.server.port}", self.server.token("join")
-        node.run("join", "--server", address, "--token-file=-", input=token)
-        self.start_plugin()
+        if self.replica:
+            self.start_replica()
+        for name, peer in self.peers.items():
+            peer.env |= {"NODE_NAME": name, "GPUWARD_SIM_DIR": str(peer.dir / "sim")}
+            self.start_peer(name, wait=True)
+
+    def join(self, name):
+        flags = [f"--server={self.links[name].addresses}", "--token-file=-"]
+        self.nodes[name].run("join", *flags, input=self.server.token("join"))
 
     def start_agent(self):
         options = {"wrapper": self.node.wrapper, "wait": False, **self.at_node.options}
@@ -47,7 +76,18 @@ class Rig:
         self.was_ready = False
 
     def start_server(self):
-        self.server.launch("--report-interval=1s", **self.at_server.options)
+        self.server.launch("--report-interval=1s", database=self.database, **self.at_server.options)
+
+    def start_replica(self):
+        self.replica.launch("--report-interval=1s", database=self.database)
+
+    def start_peer(self, name, wait=False):
+        peer = self.peers[name]
+        peer.start(peer.scenario(PEER_SCENARIO), interval=f"{INTERVAL}s", wait=wait)
+
+    def hosts(self):
+        of_postgresql = [self.replica, self.database.host] if self.database else []
+        return [*self.nodes.values(), self.server, *of_postgresql]
 
     def start_plugin(self):
         self.kubelet.spawn(**self.at_node.options)
@@ -74,8 +114,17 @@ class Rig:
             "plugin": beside & plugin,
         }
 
-    def stop(self):
+    def others(self):
+        """The programs whose growth is not watched, and which may be killed in any act."""
+        replica = {"replica": self.replica.agent} if self.replica else {}
+        return {name: peer.agent for name, peer in self.peers.items()} | replica
+
+    def stop_nodes(self):
         self.kubelet.end()
-        self.node.stop()
-        self.server.stop()
+        for node in self.nodes.values():
+            node.stop()
+
+    def stop_servers(self):
+        for server in filter(None, [self.server, self.replica]):
+            server.stop()
         until(lambda: not any(self.residents().values()))

@@ -7,6 +7,8 @@ import time
 from harness import PATIENCE
 
 from soak import plan, readings
+from soak.accounts import Accounts
+from soak.copies import Copies
 from soak.faults import Faults
 from soak.footprint import Footprint
 from soak.offers import Offers
@@ -15,6 +17,7 @@ from soak.records import Records
 from soak.rig import Rig
 from soak.truth import now, temperature_at
 from soak.views import Views
+from soak.workload import Workload
 
 GLANCES_IN_TICK = 4  # A tick is a second, or more on a busy machine.
 # The config's settings wait two minutes for a call that never returns, and then half a minute.
@@ -23,16 +26,21 @@ STEPS_SHOWN = 80
 
 
 class Soak:
-    def __init__(self, node, seed):
+    def __init__(self, node, seed, database="sqlite"):
         self.node = node
         self.seed = seed
+        self.database = database
+        self.kinds = plan.kinds_on(database)
         self.began = now()
-        self.rig = Rig(node)
+        self.rig = Rig(node, database)
         self.truth = self.rig.truth
         self.views = Views(self.rig)
         self.records = Records(self.rig, seed)
         self.orders = Orders(self.rig, self.records, seed)
         self.offers = Offers(self.rig)
+        self.workload = Workload(self.rig, self.records, seed)
+        self.accounts = Accounts(self.rig, self.workload)
+        self.copies = Copies(self.rig)
         self.faults = Faults(self.rig, self.records, self.work)
         self.footprints = {name: Footprint(name) for name in self.rig.programs()}
         self.ticks = 0
@@ -46,23 +54,35 @@ class Soak:
             self.rest()
             for number in itertools.count():
                 self.note(f"act {number}")
-                self.play(plan.act(self.seed, number, number <= minutes / 2, longest_fault))
+                kills = number <= minutes / 2
+                self.play(plan.act(self.seed, number, self.kinds, kills, longest_fault))
                 self.rest()
                 progress(f"{self.diary[-1]} after act {number}: {self.describe()}")
                 if now() - self.began >= 60 * minutes:
                     break
-            self.rig.stop()
+            self.finish()
         except Exception as error:
             steps = "\n".join(self.diary[-STEPS_SHOWN:])
-            again = f"scripts/soak --seed {self.seed} --minutes {minutes:g}"
+            again = (
+                f"scripts/soak --seed {self.seed} --minutes {minutes:g} --database {self.database}"
+            )
             error.add_note(f"\nThe last steps of seed {self.seed} ({again}):\n{steps}")
             raise
+
+    def finish(self):
+        """The server shows its own copy of a node's events only once that node is down."""
+        self.copies.note_events()
+        self.eventually(self.copies.check_usage)
+        self.rig.stop_nodes()
+        self.copies.check_events()
+        self.rig.stop_servers()
 
     def note(self, text):
         self.diary.append(f"{now() - self.began:7.1f} s  {text}")
 
     def play(self, steps):
         ends = {}
+        self.workload.resting = False
         for tick in range(max(step.end for step in steps) + 1):
             for step in steps:
                 if step.start == tick:
@@ -85,6 +105,7 @@ class Soak:
         if self.expects_answers():
             self.records.lanes.work()
         self.orders.lanes.work()
+        self.workload.lanes.work()
 
     def pass_tick(self):
         began = now()
@@ -106,7 +127,7 @@ class Soak:
 
     def expects_answers(self):
         """Of the agent."""
-        for name, process in self.rig.programs().items():
+        for name, process in (self.rig.programs() | self.rig.others()).items():
             assert name in self.truth.away or process.poll() is None, (
                 f"the {name} has ended by itself"
             )
@@ -120,16 +141,22 @@ class Soak:
         return views
 
     def rest(self):
+        self.eventually(self.workload.check_finished)
         self.eventually(self.check_recovered)
         self.eventually(self.offers.check_recovered)
         self.eventually(self.records.check_takes_work)
         self.eventually(self.orders.check_takes_work)
+        self.eventually(self.workload.check_takes_work)
         self.eventually(self.records.check_caught_up)
         self.eventually(self.orders.check_caught_up)
         self.eventually(self.check_settled)
         self.records.note_events()
         self.records.check_kept()
         self.orders.check_kept()
+        self.eventually(self.accounts.check_ended)
+        self.accounts.check()
+        self.eventually(self.copies.check_usage)
+        self.eventually(self.copies.check_jobs)
         self.note("all is well")
 
     def check_settled(self):
@@ -154,7 +181,7 @@ class Soak:
                 if now() > deadline:
                     raise
                 if tries % 20 == 0:
-                    self.note(f"still waiting: {error}")
+                    self.note(f"still waiting: {str(error)[:200]}")
             self.pass_tick()
 
     def describe(self):
@@ -162,14 +189,16 @@ class Soak:
         return "; ".join(self.footprints[name].describe(process.pid) for name, process in programs)
 
     def summary(self):
-        records = self.records
+        records, workload = self.records, self.workload
         return (
             f"Seed {self.seed} has passed: {self.struck.total()} faults in "
             f"{(now() - self.began) / 60:.1f} minutes. Readings checked: {dict(self.checked)}. "
             f"Kept: {len(records.started)} jobs, {len(records.events)} events, "
             f"{len(records.receipts)} audit records, of which {len(self.orders.relayed)} were "
             f"relayed, and {len(self.orders.tokens)} tokens. Kubelet got "
-            f"{self.offers.lists_checked} lists."
+            f"{self.offers.lists_checked} lists. Accounted for, on {self.database}: "
+            f"{len(workload.batch_jobs)} parts of batch jobs, {len(workload.pods)} pods and "
+            f"{len(workload.processes)} processes."
         )
 
     def close(self):

@@ -92,3 +92,4 @@ class Truth:
         self.silent_since = math.inf  # While the agent is dead or frozen.
         self.away = set()  # The programs that are dead or frozen.
         self.server_clock = Timeline(0)  # How far it is ahead.
+        self.runtime_room_since = 0  # When the node's runtime disk was last freed.

@@ -117,7 +117,7 @@ class Views:
         return json.loads(done.stdout)["nodes"][0] if done.returncode == 0 else None
 
     def relay(self):
-        if "server" in self.rig.truth.away:
+        if "server" in self.rig.truth.away or self.rig.links[NAME].lost:
             return None
         view = self.of_agent("relay", lambda: self.ask_server("list", f"--node={NAME}"))
         return view and view.gpus and dataclasses.replace(view, gpus=view.gpus["gpus"])
