@@ -4,6 +4,8 @@ On PostgreSQL the server has a replica, and each of the smaller nodes uses eithe
 """
 
 import contextlib
+import json
+import uuid
 
 from fleet import Server
 from harness import Node, until
@@ -21,8 +23,16 @@ KEPT_LIMIT = 450
 DATABASES = ["sqlite", "postgresql"]
 PEERS = ["gpu02", "gpu03"]
 # Each GPU of a peer is a model of its own, so that a report by model shows each GPU's time.
-PEER_SCENARIO = "gpus: [{name: For batch jobs}, {name: For pods}, {name: For processes}]"
+PEER_MODELS = ["For batch jobs", "For pods", "For processes"]
 BATCH_GPU, POD_GPU, PROCESS_GPU = range(3)
+
+
+def scenario_of(peer):
+    """Simulated nodes would otherwise all have the same UUIDs."""
+    gpus = []
+    for number, model in enumerate(PEER_MODELS, 100 * (1 + PEERS.index(peer))):
+        gpus.append({"name": model, "uuid": f"GPU-{uuid.UUID(int=number)}"})
+    return json.dumps({"gpus": gpus})
 
 
 class Rig:
@@ -83,7 +93,7 @@ class Rig:
 
     def start_peer(self, name, wait=False):
         peer = self.peers[name]
-        peer.start(peer.scenario(PEER_SCENARIO), interval=f"{INTERVAL}s", wait=wait)
+        peer.start(peer.scenario(scenario_of(name)), interval=f"{INTERVAL}s", wait=wait)
 
     def hosts(self):
         of_postgresql = [self.replica, self.database.host] if self.database else []

@@ -166,6 +166,10 @@ class Soak:
 
     def check_recovered(self):
         views = self.views
+        # A GPU that has been lost in three acts rightly stays failed until an operator clears it.
+        for gpu in self.node.gpus():
+            if any(reason["code"] == "repeat_offender" for reason in gpu["reasons"]):
+                self.node.run("health", "clear", f"--gpu={gpu['uuid']}", status=None)
         for surface in (views.json, views.metrics, views.cli, views.snapshot, views.report):
             if view := surface():
                 readings.check_recovered(view, self.truth)
